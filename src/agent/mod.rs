@@ -1,0 +1,1 @@
+//! Launches and watches an agent.

@@ -1,0 +1,5 @@
+//! What every layer speaks: errors with hints, untrusted text, and time.
+
+pub mod error;
+pub mod text;
+pub mod time;

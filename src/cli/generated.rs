@@ -1,0 +1,1 @@
+//! Keeps `man/` and `completions/` in step with the command lines.

@@ -1,0 +1,43 @@
+//! The command lines: one module a tool, and the one `main` that they share.
+
+mod classify;
+mod gate;
+#[cfg(test)]
+mod generated;
+mod kg;
+mod kg_ingest;
+mod memgate;
+mod pick;
+mod prd_create;
+mod prd_lint;
+mod queue;
+mod reap;
+mod retention;
+mod run;
+mod setup;
+mod shared;
+mod status;
+mod tick;
+
+use std::process::ExitCode;
+
+/// Names each tool once, for its entry point, its man page and its completions.
+macro_rules! tools {
+    ($($module:ident),* $(,)?) => {
+        /// The programs' entry points. They are for `src/bin` alone.
+        pub mod main {
+            use super::*;
+            $(pub fn $module() -> ExitCode { shared::main::<$module::Args>() })*
+        }
+
+        /// Every tool's command line.
+        fn commands() -> Vec<clap::Command> {
+            vec![$(shared::command::<$module::Args>()),*]
+        }
+    };
+}
+
+tools!(
+    classify, gate, kg, kg_ingest, memgate, pick, prd_create, prd_lint, queue, reap, retention,
+    run, setup, status, tick,
+);

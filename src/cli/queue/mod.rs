@@ -1,0 +1,46 @@
+//! `sm-queue`
+
+mod look;
+mod steer;
+mod tasks;
+
+use anyhow::Result;
+
+use super::shared::Tool;
+
+/// Look at the queue, and steer its jobs
+///
+/// A job is named by its slug (07-add-csv), its bare name (add-csv) or its number (7); `-` reads job
+/// rows from stdin. Each subcommand prints the rows that it found or changed, one a line.
+#[derive(clap::Parser)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Look(look::Command),
+    #[command(flatten)]
+    Steer(steer::Command),
+    #[command(flatten)]
+    Tasks(tasks::Command),
+}
+
+impl Tool for Args {
+    const NAME: &str = "sm-queue";
+    const EXAMPLES: &str = "\
+# What waits for a person
+sm-queue list --status needs_review,failed
+# Try every failed job again
+sm-queue list --status failed | sm-queue reset -";
+
+    fn run(self) -> Result<()> {
+        match self.command {
+            Command::Look(command) => command.run(),
+            Command::Steer(command) => command.run(),
+            Command::Tasks(command) => command.run(),
+        }
+    }
+}

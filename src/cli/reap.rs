@@ -1,0 +1,15 @@
+//! `sm-reap`
+
+use super::shared::Tool;
+
+#[derive(clap::Parser)]
+pub struct Args {}
+
+impl Tool for Args {
+    const NAME: &str = "sm-reap";
+    const EXAMPLES: &str = "";
+
+    fn run(self) -> anyhow::Result<()> {
+        anyhow::bail!("not built yet")
+    }
+}

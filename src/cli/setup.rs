@@ -1,0 +1,15 @@
+//! `sm-setup`
+
+use super::shared::Tool;
+
+#[derive(clap::Parser)]
+pub struct Args {}
+
+impl Tool for Args {
+    const NAME: &str = "sm-setup";
+    const EXAMPLES: &str = "";
+
+    fn run(self) -> anyhow::Result<()> {
+        anyhow::bail!("not built yet")
+    }
+}

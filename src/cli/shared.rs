@@ -1,0 +1,49 @@
+//! The `main` of every tool: exit codes, errors, hints and closed pipes.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::base::error;
+use crate::stream::ClosedPipe;
+
+pub trait Tool: Parser {
+    const NAME: &str;
+    /// Shell commands, each on one line under a `# comment`. A test runs them.
+    const EXAMPLES: &str;
+    /// What exit statuses 0, 1 and 2 mean.
+    const EXIT_CODES: [&str; 3] = [
+        "Done, or there was nothing to do",
+        "Something was refused or failed; the other records were still handled",
+        "Bad usage, or input that isn't JSON",
+    ];
+
+    fn run(self) -> Result<()>;
+}
+
+pub fn command<T: Tool>() -> clap::Command {
+    let examples: String = T::EXAMPLES.lines().map(|line| format!("  {line}\n")).collect();
+    let [done, failed, misused] = T::EXIT_CODES;
+    T::command().name(T::NAME).version(env!("CARGO_PKG_VERSION")).after_help(format!(
+        "Examples:\n{examples}\nExit status:\n  0  {done}\n  1  {failed}\n  2  {misused}"
+    ))
+}
+
+pub fn main<T: Tool>() -> ExitCode {
+    error::set_program(T::NAME);
+    let mut command = command::<T>();
+    let args = T::from_arg_matches_mut(&mut command.get_matches_mut());
+    exit_code(args.unwrap_or_else(|error| error.format(&mut command).exit()).run())
+}
+
+fn exit_code(result: Result<()>) -> ExitCode {
+    match result {
+        Ok(()) => ExitCode::from(u8::from(error::has_failed())),
+        Err(failure) if failure.is::<ClosedPipe>() => ExitCode::SUCCESS,
+        Err(failure) => {
+            error::report(&failure);
+            ExitCode::from(if error::is_misuse(&failure) { 2 } else { 1 })
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Finds the store and the config, reads the config, and lays the environment over it.
+
+use std::path::{Component, Path, PathBuf};
+use std::{env, fs, io};
+
+use anyhow::{Context, Result};
+
+use super::Config;
+use crate::base::error::refusal;
+use crate::base::text;
+
+const SLOTS_VARIABLE: &str = "SM_SCHEDULER_MAX_CONCURRENCY";
+
+/// Where this user's store and config are. Neither need exist.
+#[derive(Clone, Debug)]
+pub struct Paths {
+    pub store: PathBuf,
+    pub config: PathBuf,
+}
+
+impl Paths {
+    pub fn from_env() -> Result<Paths> {
+        let variable =
+            |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        if let Some(store) = variable("SM_HOME") {
+            let store = std::path::absolute(expand_home(&store))?;
+            return Ok(Paths { config: store.join("config.toml"), store });
+        }
+        let xdg = |name, default| match variable(name).filter(|path| path.is_absolute()) {
+            Some(path) => Ok(path),
+            None => home().map(|home| home.join(default)),
+        };
+        Ok(Paths {
+            store: xdg("XDG_STATE_HOME", ".local/state")?.join("sm"),
+            config: xdg("XDG_CONFIG_HOME", ".config")?.join("sm/config.toml"),
+        })
+    }
+}
+
+/// `$HOME`. The password file is not asked: a cleared environment must not find the real one.
+pub fn home() -> Result<PathBuf> {
+    let home = env::var_os("HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+    home.ok_or_else(|| {
+        refusal("HOME is not set", "set HOME, or set SM_HOME to the store's directory")
+    })
+}
+
+/// Replaces a leading `~`, as a shell would have.
+pub fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), home()) {
+        (Ok(rest), Ok(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
+impl Config {
+    pub fn load() -> Result<Config> {
+        let path = Paths::from_env()?.config;
+        let mut config = Config::read(&path).with_context(|| path.display().to_string())?;
+        if let Some(slots) = env::var(SLOTS_VARIABLE).ok().filter(|slots| !slots.is_empty()) {
+            config.schedule.slots = slots.trim().parse().map_err(|_| {
+                refusal(format!("{SLOTS_VARIABLE} is `{slots}`"), "set it to a whole number")
+            })?;
+        }
+        Ok(config)
+    }
+
+    fn read(path: &Path) -> Result<Config> {
+        let mut config = match fs::read(path) {
+            Ok(bytes) => Config::parse(&text::decode(&bytes)?)?,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Config::default(),
+            Err(error) => return Err(error.into()),
+        };
+        // Projects are known by their real paths.
+        for (root, overrides) in std::mem::take(&mut config.projects) {
+            let root = expand_home(&root);
+            config.projects.insert(root.canonicalize().unwrap_or(root), overrides);
+        }
+        Ok(config)
+    }
+
+    pub fn parse(source: &str) -> Result<Config> {
+        let hint = "correct it; `man 7 sm` lists every key";
+        let config: Config = toml::from_str(source).map_err(|error| {
+            let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
+            let index = before.matches('\n').count();
+            let line = text::clip(source.lines().nth(index).unwrap_or_default().trim(), 60);
+            let what = format!("line {} ({line}): {}", index + 1, error.message());
+            refusal(what, text::suggestion(error.message()).unwrap_or_else(|| hint.into()))
+        })?;
+        config.check().map_err(|what| refusal(what, hint))?;
+        Ok(config)
+    }
+
+    /// The rules that a key's type doesn't carry.
+    fn check(&self) -> Result<(), String> {
+        let limits = &self.limits;
+        if self.agent.command.first().is_none_or(String::is_empty) {
+            return Err("agent.command names no program".into());
+        }
+        let numbers = [
+            ("limits.five_hour_share", Some(limits.five_hour_share), 1.0),
+            ("limits.weekly_share", Some(limits.weekly_share), 1.0),
+            ("limits.job_usd", limits.job_usd, f64::INFINITY),
+            ("limits.daily_usd", limits.daily_usd, f64::INFINITY),
+            ("machine.max_load_per_core", Some(self.machine.max_load_per_core), f64::INFINITY),
+        ];
+        for (key, value, most) in numbers {
+            if let Some(value) = value.filter(|value| !(0.0..=most).contains(value)) {
+                let range = if most.is_finite() { "from 0 to 1" } else { "0 or more" };
+                return Err(format!("{key} is {value}, and must be {range}"));
+            }
+        }
+        if let Some(root) = self.projects.keys().find(|p| !p.has_root() && !p.starts_with("~")) {
+            return Err(format!("projects.{root:?} must be a path that starts with / or ~/"));
+        }
+        let tables = self.projects.values().chain([&self.project]);
+        let mut shared = tables.flat_map(|table| table.copy.iter().chain(&table.link).flatten());
+        match shared.find(|path| !is_inside(path)) {
+            Some(path) => Err(format!("copy and link take paths inside the project, not {path:?}")),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Whether a relative path names something below the directory that it starts from.
+pub fn is_inside(path: &Path) -> bool {
+    let mut parts = path.components().filter(|part| *part != Component::CurDir).peekable();
+    parts.peek().is_some()
+        && parts.all(|part| matches!(part, Component::Normal(name) if name != ".git"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::error::hint_of;
+    use crate::config::Land;
+
+    #[test]
+    fn an_unknown_key_is_an_error_with_a_suggestion() {
+        let error = Config::parse("[schedule]\nslot = 2").unwrap_err();
+        assert!(
+            error.to_string().starts_with("line 2 (slot = 2): unknown field `slot`"),
+            "{error}"
+        );
+        assert_eq!(hint_of(&error), Some("did you mean `slots`?"));
+    }
+
+    #[test]
+    fn a_value_out_of_range_names_its_key() {
+        let cases = [
+            ("[limits]\nweekly_share = 80", "weekly_share"),
+            ("[limits]\njob_usd = nan", "job_usd"),
+            ("[limits]\nidle = 20", "idle"),
+            ("[agent]\ncommand = []", "agent.command"),
+            ("[project]\ncopy = ['../secret']", "../secret"),
+            ("[projects.app]", "app"),
+        ];
+        for (source, named) in cases {
+            assert!(Config::parse(source).unwrap_err().to_string().contains(named), "{source}");
+        }
+    }
+
+    #[test]
+    fn a_project_overrides_only_the_keys_it_sets() {
+        let source = "[project]\ngate = ['make']\n[projects.'/app']\nland = 'review'";
+        let config = Config::parse(source).unwrap();
+        let app = config.project(Path::new("/app"));
+        assert_eq!((app.land, app.gate), (Land::Review, &["make".to_owned()][..]));
+        assert_eq!(config.project(Path::new("/other")).land, Land::Auto);
+    }
+}

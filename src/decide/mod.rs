@@ -1,0 +1,4 @@
+//! What happens after a run, and why a job stopped. Pure: every fact is passed in.
+
+pub mod diagnosis;
+pub mod remedy;

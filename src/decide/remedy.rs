@@ -1,0 +1,1 @@
+//! The command that moves a job on.

@@ -1,0 +1,18 @@
+//! Waiting for what the kernel offers no way to block on.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// Asks `probe` until it answers or `patience` runs out: often at first, then twenty times a second.
+pub fn until<T>(patience: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+    let start = Instant::now();
+    loop {
+        if let Some(answer) = probe() {
+            return Some(answer);
+        }
+        let waited = start.elapsed();
+        let left = patience.checked_sub(waited)?;
+        let pause = (waited / 8).clamp(Duration::from_micros(500), Duration::from_millis(50));
+        thread::sleep(pause.min(left));
+    }
+}

@@ -1,0 +1,79 @@
+//! A line of `events.jsonl`.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Job, Reason, RunId, Slug, Status, unset};
+use crate::base::time::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EventKind {
+    Created,
+    Status,
+    Paused,
+    Resumed,
+    /// A limit or an outage holds the queue, a model or a project.
+    Held,
+    /// The gates of a project's landed jobs were run again on its final tip.
+    Checked,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Event {
+    pub at: Time,
+    pub event: EventKind,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub project: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub slug: Option<Slug>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub title: Option<String>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub from: Option<Status>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub to: Option<Status>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub reason: Option<Reason>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub detail: Option<String>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub until: Option<Time>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub run_id: Option<RunId>,
+}
+
+impl Event {
+    pub fn new(event: EventKind, at: Time) -> Event {
+        Event {
+            at,
+            event,
+            project: None,
+            slug: None,
+            title: None,
+            from: None,
+            to: None,
+            reason: None,
+            detail: None,
+            until: None,
+            run_id: None,
+        }
+    }
+
+    /// An event that says where `job` now stands.
+    pub fn of_job(event: EventKind, job: &Job, at: Time) -> Event {
+        Event {
+            project: Some(job.project().to_owned()),
+            slug: Some(job.slug.clone()),
+            title: job.title.clone(),
+            to: Some(job.status),
+            reason: job.reason.clone(),
+            detail: job.error.clone(),
+            until: job.not_before,
+            run_id: job.run_id.clone(),
+            ..Event::new(event, at)
+        }
+    }
+}

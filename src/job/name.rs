@@ -1,0 +1,142 @@
+//! The names of jobs and runs. Each is safe as a file name.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::text;
+use crate::base::time::Time;
+
+macro_rules! file_name {
+    ($name:ident, $what:literal) => {
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(name: String) -> Result<Self, String> {
+                check($what, name).map($name)
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = String;
+
+            fn from_str(name: &str) -> Result<Self, String> {
+                name.to_owned().try_into()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+fn check(what: &str, name: String) -> Result<String, String> {
+    let fault = if name.is_empty() {
+        "is empty"
+    } else if name.len() > 240 {
+        "is longer than 240 bytes"
+    } else if name.starts_with('.') {
+        "starts with a dot"
+    } else if name.contains(|c: char| c == '/' || c.is_control()) {
+        "holds a slash or a control character"
+    } else {
+        return Ok(name);
+    };
+    Err(format!("the {what} `{}` {fault}", text::clip(&name, 60)))
+}
+
+/// A job's name within its project: `NN-name`, though rows from elsewhere may have no number.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Slug(String);
+file_name!(Slug, "slug");
+
+impl Slug {
+    /// Parts `NN-name` into its number, if it has one, and its bare name.
+    pub fn split(slug: &str) -> (Option<u64>, &str) {
+        let numbered = slug.split_once('-').filter(|(n, _)| n.bytes().all(|b| b.is_ascii_digit()));
+        match numbered.and_then(|(number, name)| Some((number.parse().ok()?, name))) {
+            Some((number, name)) => (Some(number), name),
+            None => (None, slug),
+        }
+    }
+
+    pub fn number(&self) -> Option<u64> {
+        Slug::split(&self.0).0
+    }
+
+    pub fn bare(&self) -> &str {
+        Slug::split(&self.0).1
+    }
+
+    /// Sorts `9-a` before `10-a`.
+    pub fn order(&self) -> (u64, &str) {
+        (self.number().unwrap_or(u64::MAX), &self.0)
+    }
+
+    /// The branch that holds the job's work. What git forbids in a name becomes a digest.
+    pub fn branch(&self) -> String {
+        let allowed = |c: char| c.is_alphanumeric() || "-_".contains(c) || !c.is_ascii();
+        if self.0.chars().all(allowed) {
+            return format!("sm-job/{self}");
+        }
+        format!("sm-job/{}-{}", self.0.replace(|c| !allowed(c), "-"), &text::digest(&self.0)[..6])
+    }
+}
+
+/// A job's identity.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct JobId {
+    pub project: PathBuf,
+    pub slug: Slug,
+}
+
+/// Names a run and its directory. Ours sort by age.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct RunId(String);
+file_name!(RunId, "run id");
+
+impl RunId {
+    pub fn new(now: Time, random: u32) -> RunId {
+        RunId(format!("{}-{random:08x}", now.0.strftime("%Y%m%dT%H%M%S%.3fZ")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slug_cannot_leave_its_directory() {
+        for name in ["", "..", "../x", "a/b", "a\nb", "a\0"] {
+            assert!(name.parse::<Slug>().is_err(), "{name:?}");
+        }
+    }
+
+    #[test]
+    fn only_a_leading_run_of_digits_is_a_number() {
+        assert_eq!(Slug::split("07-2fa-login"), (Some(7), "2fa-login"));
+        assert_eq!(Slug::split("2fa-login"), (None, "2fa-login"));
+        assert_eq!(Slug::split("-x"), (None, "-x"));
+    }
+
+    #[test]
+    fn a_slug_that_git_would_refuse_still_gets_a_branch_of_its_own() {
+        let branch = |slug: &str| slug.parse::<Slug>().unwrap().branch();
+        assert_eq!(branch("01-名前"), "sm-job/01-名前");
+        assert!(branch("01-a b.lock").starts_with("sm-job/01-a-b-lock-"));
+        assert_ne!(branch("01-a b"), branch("01-a:b"));
+    }
+}

@@ -1,0 +1,138 @@
+//! Why a job is in its status, and why a pending one waits.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use super::{Slug, Status, unset, word};
+use crate::base::time::Time;
+
+/// The code in a row's `reason` and in a hold's.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    // Completed.
+    Landed,
+    AlreadySatisfied,
+    /// A person merged its branch.
+    Merged,
+    /// Its fix plan landed.
+    Fixed,
+    MarkedDone,
+
+    // Sent back to the agent, and parked once its attempts are spent.
+    GateRed,
+    MergeConflict,
+    UncommittedChanges,
+    NoVerdict,
+    MaxTurns,
+    SharedPathCommitted,
+    ArtifactMissing,
+
+    // Parked.
+    AgentFail,
+    AgentError,
+    JobTime,
+    JobUsd,
+    Interrupted,
+    Idle,
+    SilentNoOp,
+    NoGate,
+    AwaitingApproval,
+    BaseMoved,
+    SubmoduleChanged,
+    BlockedByForeignWip,
+    Taken,
+
+    // Not the job's fault: it waits and is tried again.
+    RateLimited,
+    Transient,
+    Auth,
+    Billing,
+    LaunchFailed,
+    SetupFailed,
+    GitFailed,
+    DiskFull,
+    BaseMissing,
+    BaseBusy,
+    LandingBlocked,
+    LandingInterrupted,
+    PrdUnreadable,
+
+    // Skipped, cancelled or quarantined.
+    PrdMissing,
+    Cancelled,
+    Reverted,
+    Draft,
+    /// A PRD that appeared without a job.
+    Unadopted,
+    Imported,
+
+    // Only ever a hold.
+    Paused,
+    UsageShare,
+    Overage,
+    DailyUsd,
+    Hours,
+    /// One job goes first after a limit or an outage.
+    Probe,
+    Dependency,
+    UnresolvedDependency,
+    DependencyCycle,
+    Wave,
+    Slots,
+    ProjectSlots,
+    QuietMachine,
+    Memory,
+    Load,
+    Disk,
+
+    /// The word of a user's filter, or of another scheduler.
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&word(self))
+    }
+}
+
+/// Why a pending job waits. Any stage of the pipeline may set one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Hold {
+    pub reason: Reason,
+    #[serde(default)]
+    pub detail: String,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub until: Option<Time>,
+    /// The job at the root of the chain that this one waits for.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub root_slug: Option<Slug>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub root_status: Option<Status>,
+}
+
+impl Hold {
+    pub fn new(reason: Reason, detail: impl Into<String>) -> Hold {
+        Hold { reason, detail: detail.into(), until: None, root_slug: None, root_status: None }
+    }
+
+    pub fn until(self, until: Time) -> Hold {
+        Hold { until: Some(until), ..self }
+    }
+
+    /// A veto counts whatever its shape: `.hold = "not today"` must not start the job.
+    pub(super) fn from_anything<'de, D: Deserializer<'de>>(
+        input: D,
+    ) -> Result<Option<Hold>, D::Error> {
+        let veto = |detail: String| Hold::new(Reason::Other("vetoed".into()), detail);
+        Ok(match Value::deserialize(input)? {
+            Value::Null | Value::Bool(false) => None,
+            Value::String(detail) => Some(veto(detail)),
+            other => Some(Hold::deserialize(&other).unwrap_or_else(|_| veto(other.to_string()))),
+        })
+    }
+}

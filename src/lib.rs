@@ -1,0 +1,48 @@
+//! Small Unix tools that run a queue of coding tasks overnight.
+//!
+//! The programs are the interface; this library is only what they share, and has no API of its own.
+//! `docs/architecture.md` follows a job through the modules. Imports point only down this list,
+//! and rightwards within a row:
+//!
+//! ```text
+//! cli
+//! supervisor  kg  retention  setup  report
+//! queue  agent  workspace
+//! store  host
+//! decide
+//! schedule  transcript  prd
+//! job  config  stream  base
+//! ```
+
+mod agent;
+mod base;
+mod cli;
+mod config;
+mod decide;
+mod host;
+mod job;
+mod kg;
+mod prd;
+mod queue;
+mod report;
+mod retention;
+mod schedule;
+mod setup;
+mod store;
+mod stream;
+mod supervisor;
+mod transcript;
+mod workspace;
+
+#[doc(hidden)]
+pub use cli::main;
+
+/// Every property test tries the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,6 @@
+//! Which jobs may start. Pure: the time and every fact about the machine are passed in.
+
+pub mod admit;
+pub mod dependencies;
+pub mod holds;
+pub mod pick;

@@ -1,0 +1,187 @@
+//! Where everything in the store is.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Store, names_in};
+use crate::base::text;
+use crate::job::{JobId, RunId, Slug};
+
+/// `<name>-<hash>`: readable, and different for `/a/b` and `/a-b`.
+fn project_name(root: &Path) -> String {
+    let name = root.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
+    let whole: PathBuf = root.components().collect();
+    let digest = text::digest(whole.as_os_str().as_encoded_bytes());
+    format!("{}-{}", name.chars().take(40).collect::<String>(), &digest[..12])
+}
+
+impl Store {
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub(super) fn format_file(&self) -> PathBuf {
+        self.root.join("format")
+    }
+
+    pub fn machine_file(&self) -> PathBuf {
+        self.root.join("machine.json")
+    }
+
+    pub fn events_file(&self) -> PathBuf {
+        self.root.join("events.jsonl")
+    }
+
+    /// The events from before the last rotation.
+    pub fn rotated_events_file(&self) -> PathBuf {
+        self.root.join("events.jsonl.1")
+    }
+
+    /// The prompts that `sm-kg record` keeps.
+    pub fn prompt_log(&self) -> PathBuf {
+        self.root.join("prompts.jsonl")
+    }
+
+    /// Its modification time is when a tick last ran.
+    pub fn last_tick_file(&self) -> PathBuf {
+        self.root.join("last-tick")
+    }
+
+    /// A lock, or a flag that goes with one.
+    pub fn lock_file(&self, name: &str) -> PathBuf {
+        self.root.join("locks").join(name)
+    }
+
+    pub fn graphs_dir(&self) -> PathBuf {
+        self.root.join("graphs")
+    }
+
+    pub fn graph_file(&self, project: &Path) -> PathBuf {
+        self.graphs_dir().join(project_name(project) + ".json")
+    }
+
+    pub fn backups_dir(&self) -> PathBuf {
+        self.root.join("backups")
+    }
+
+    pub fn worktrees_dir(&self) -> PathBuf {
+        self.root.join("worktrees")
+    }
+
+    pub fn worktree(&self, id: &JobId) -> PathBuf {
+        self.worktrees_dir().join(project_name(&id.project)).join(id.slug.as_str())
+    }
+
+    pub fn runs_dir(&self) -> PathBuf {
+        self.root.join("runs")
+    }
+
+    pub fn run(&self, id: &RunId) -> RunDir {
+        RunDir { path: self.runs_dir().join(id.as_str()) }
+    }
+
+    pub fn project(&self, root: &Path) -> ProjectDir {
+        ProjectDir { path: self.root.join("projects").join(project_name(root)) }
+    }
+
+    pub fn projects(&self) -> Result<Vec<ProjectDir>> {
+        let directory = self.root.join("projects");
+        let paths = names_in(&directory)?.into_iter().map(|name| directory.join(name));
+        Ok(paths.filter(|path| path.is_dir()).map(|path| ProjectDir { path }).collect())
+    }
+}
+
+/// One project's part of the store.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProjectDir {
+    pub path: PathBuf,
+}
+
+impl ProjectDir {
+    /// Holds the project's root, which the directory's name doesn't give back.
+    pub(super) fn root_file(&self) -> PathBuf {
+        self.path.join("project.json")
+    }
+
+    pub fn root(&self) -> Result<Option<PathBuf>> {
+        super::file::read_json(&self.root_file())
+    }
+
+    pub fn job_file(&self, slug: &Slug) -> PathBuf {
+        self.path.join(format!("jobs/{slug}.json"))
+    }
+
+    /// The slugs of the live jobs, damaged ones included.
+    pub fn job_slugs(&self) -> Result<Vec<Slug>> {
+        let names = names_in(&self.path.join("jobs"))?;
+        Ok(names.iter().filter_map(|name| name.strip_suffix(".json")?.parse().ok()).collect())
+    }
+
+    pub fn prds_dir(&self) -> PathBuf {
+        self.path.join("prds")
+    }
+
+    pub fn archived_prds_dir(&self) -> PathBuf {
+        self.path.join("prds-archived")
+    }
+
+    pub fn prd_file(&self, slug: &Slug) -> PathBuf {
+        self.prds_dir().join(format!("{slug}.md"))
+    }
+
+    pub fn archived_prd_file(&self, slug: &Slug) -> PathBuf {
+        self.archived_prds_dir().join(format!("{slug}.md"))
+    }
+
+    pub fn history_file(&self) -> PathBuf {
+        self.path.join("history.jsonl")
+    }
+
+    /// Held from a rebase to the fast-forward that follows its gate.
+    pub fn landing_lock(&self) -> PathBuf {
+        self.path.join("landing.lock")
+    }
+
+    /// Held while worktrees and branches are added or removed, which race for `.git/config`.
+    pub fn worktree_lock(&self) -> PathBuf {
+        self.path.join("worktree.lock")
+    }
+}
+
+/// One run's files.
+#[derive(Clone, Debug)]
+pub struct RunDir {
+    pub path: PathBuf,
+}
+
+impl RunDir {
+    /// The run is alive exactly while this is held.
+    pub fn lock_file(&self) -> PathBuf {
+        self.path.join("lock")
+    }
+
+    pub fn is_alive(&self) -> bool {
+        super::Lock::is_held(&self.lock_file())
+    }
+
+    /// Holds the [`JobId`] of the job that this is a run of.
+    pub fn owner_file(&self) -> PathBuf {
+        self.path.join("job.json")
+    }
+
+    pub fn report_file(&self) -> PathBuf {
+        self.path.join("report.md")
+    }
+
+    /// The output of the run's latest gate.
+    pub fn gate_log(&self) -> PathBuf {
+        self.path.join("gate.log")
+    }
+
+    /// The output of the run's `number`th agent launch, counted from 1.
+    pub fn agent_log(&self, number: u32) -> PathBuf {
+        self.path.join(format!("agent-{number}.log"))
+    }
+}

@@ -1,0 +1,58 @@
+//! `flock`s. The kernel releases one when its holder dies, so none can go stale.
+//!
+//! They are taken in this order: tick, run, landing, worktree, store. No child inherits one, and
+//! none is unlinked while in use.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::file;
+use crate::host::wait;
+
+/// Held until dropped.
+#[derive(Debug)]
+pub struct Lock(File);
+
+impl Lock {
+    /// Waits for as long as it takes.
+    pub fn take(path: &Path) -> Result<Lock> {
+        let file = open(path)?;
+        file.lock().with_context(|| format!("cannot lock {}", path.display()))?;
+        Ok(Lock(file))
+    }
+
+    /// `None` if it is still held after `patience`.
+    pub fn take_within(path: &Path, patience: Duration) -> Result<Option<Lock>> {
+        let file = open(path)?;
+        let taken = wait::until(patience, || match file.try_lock() {
+            Ok(()) => Some(Ok(())),
+            Err(TryLockError::WouldBlock) => None,
+            Err(TryLockError::Error(error)) => Some(Err(error)),
+        });
+        let taken = taken.transpose().with_context(|| format!("cannot lock {}", path.display()))?;
+        Ok(taken.map(|()| Lock(file)))
+    }
+
+    /// Probes with a shared lock, so that two probes don't take each other for a holder.
+    pub fn is_held(path: &Path) -> bool {
+        File::open(path).is_ok_and(|file| file.try_lock_shared().is_err())
+    }
+}
+
+impl Drop for Lock {
+    /// Closing would not release it while a child that has yet to `exec` shares the descriptor.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+fn open(path: &Path) -> Result<File> {
+    path.parent().map_or(Ok(()), file::make_dir)?;
+    file::private()
+        .write(true)
+        .open(path)
+        .with_context(|| format!("cannot open {}", path.display()))
+}

@@ -1,0 +1,127 @@
+//! Cuts a byte stream into JSON values without parsing them, so that the limits on size and nesting
+//! hold before any memory or stack is spent. The elements of a top-level array are values too.
+
+use std::io::BufRead;
+
+use anyhow::{Error, Result};
+
+use crate::base::error::{misuse, refusal};
+
+const MAX_BYTES: usize = 64 << 20;
+const MAX_DEPTH: usize = 128;
+
+/// Where the reader stands between two values.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Top,
+    ArrayStart,
+    AfterElement,
+    AfterComma,
+}
+
+pub struct Frames<R> {
+    input: R,
+    place: Place,
+    line: usize,
+    value: Vec<u8>,
+}
+
+impl<R: BufRead> Frames<R> {
+    pub fn new(input: R) -> Self {
+        Frames { input, place: Place::Top, line: 1, value: Vec::new() }
+    }
+
+    /// The next value's first line and its bytes.
+    pub fn next(&mut self) -> Result<Option<(usize, &[u8])>> {
+        if !self.seek_value()? {
+            return Ok(None);
+        }
+        let line = self.line;
+        let mut scanner = Scanner::default();
+        self.value.clear();
+        loop {
+            let chunk = self.input.fill_buf()?;
+            let end = scanner.scan(chunk).map_err(|TooDeep| over(line, "nests deeper than 128"))?;
+            let (taken, done) = (end.unwrap_or(chunk.len()), end.is_some() || chunk.is_empty());
+            self.value.extend_from_slice(&chunk[..taken]);
+            self.input.consume(taken);
+            if self.value.len() > MAX_BYTES {
+                return Err(over(line, "is larger than 64 MiB"));
+            }
+            if done {
+                self.line += memchr::memchr_iter(b'\n', &self.value).count();
+                return Ok(Some((line, &self.value)));
+            }
+        }
+    }
+
+    /// Passes white space and an array's punctuation. False at the end of the input.
+    fn seek_value(&mut self) -> Result<bool> {
+        use Place::{AfterComma, AfterElement, ArrayStart, Top};
+        loop {
+            let chunk = self.input.fill_buf()?;
+            let mut width = 1;
+            match (chunk, self.place) {
+                ([], Top) => return Ok(false),
+                ([], _) => return Err(not_json(self.line, "the array is never closed")),
+                ([b'\n', ..], _) => self.line += 1,
+                ([b' ' | b'\t' | b'\r', ..], _) => {}
+                ([0xef, 0xbb, 0xbf, ..], Top) => width = 3,
+                ([b'[', ..], Top) => self.place = ArrayStart,
+                ([b']', ..], ArrayStart | AfterElement) => self.place = Top,
+                ([b',', ..], AfterElement) => self.place = AfterComma,
+                (_, AfterElement) => return Err(not_json(self.line, "expected `,` or `]`")),
+                ([b'{' | b'[' | b'"' | b'-' | b'0'..=b'9' | b't' | b'f' | b'n', ..], place) => {
+                    self.place = if place == Top { Top } else { AfterElement };
+                    return Ok(true);
+                }
+                // Box drawing, or the ASCII that stands in for it.
+                ([0xe2, 0x94 | 0x95, ..] | [b'+' | b'|' | 0x1b, ..], Top) => {
+                    let hint = "in Nushell, put `| to json` before this command";
+                    return Err(misuse("the input is a drawn table, not JSON", hint));
+                }
+                _ => return Err(not_json(self.line, "expected an object")),
+            }
+            self.input.consume(width);
+        }
+    }
+}
+
+struct TooDeep;
+
+#[derive(Default)]
+struct Scanner {
+    depth: usize,
+    in_string: bool,
+    escaped: bool,
+}
+
+impl Scanner {
+    /// Where in `chunk` the value ends, if it does.
+    fn scan(&mut self, chunk: &[u8]) -> Result<Option<usize>, TooDeep> {
+        for (at, byte) in chunk.iter().enumerate() {
+            match (self.in_string, byte) {
+                (true, _) if self.escaped => self.escaped = false,
+                (true, b'\\') => self.escaped = true,
+                (_, b'"') => self.in_string = !self.in_string,
+                (true, _) => {}
+                (_, b'{' | b'[') if self.depth == MAX_DEPTH => return Err(TooDeep),
+                (_, b'{' | b'[') => self.depth += 1,
+                (_, b',' | b']' | b'}' | ..=b' ') if self.depth == 0 => return Ok(Some(at)),
+                (_, b'}' | b']') if self.depth == 1 => return Ok(Some(at + 1)),
+                (_, b'}' | b']') => self.depth -= 1,
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+}
+
+pub fn not_json(line: usize, why: &str) -> Error {
+    let hint = "send JSON objects, one a line or in an array; `jq .` checks them";
+    misuse(format!("line {line} is not JSON: {why}"), hint)
+}
+
+fn over(line: usize, how: &str) -> Error {
+    refusal(format!("the record at line {line} {how}"), "send smaller records, one a line")
+}

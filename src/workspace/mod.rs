@@ -1,0 +1,1 @@
+//! Worktree, gate and landing.

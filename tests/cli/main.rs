@@ -1,0 +1,27 @@
+//! The programs, end to end. One test binary keeps linking quick.
+
+#![allow(clippy::unwrap_used)]
+
+mod classify;
+mod crash;
+mod create;
+mod docs;
+mod git_traps;
+mod import;
+mod kg;
+mod landing;
+mod limits;
+mod lint;
+mod memgate;
+mod pick;
+mod queue;
+mod real_claude;
+mod reap;
+mod retention;
+mod setup;
+mod status;
+mod steer;
+mod supervise;
+mod sync;
+mod tick;
+mod world;
