@@ -1,1 +1,119 @@
-//! .
+//! The npm build of Claude Code, talking to a scripted model and to nothing else.
+//!
+//! `tests/real-claude/mock_model.py` describes scenarios; `with-real-claude` describes the sandbox.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::world::{self, Ran, World};
+
+/// Where `scripts/test` keeps the programs that it fetches. Any user can read it.
+pub fn cache() -> PathBuf {
+    std::env::var_os("SM_TEST_CACHE").unwrap_or("/var/tmp/sm-tools-test-cache".into()).into()
+}
+
+/// Whether this process may make namespaces of its own. If not, the test is skipped.
+#[track_caller]
+pub fn has_namespaces(world: &World) -> bool {
+    let probe = "[ $(id -u) = 0 ]; unshare --net --uts --mount --pid --fork --mount-proc true";
+    let allowed = world.sh(probe).code == 0;
+    if !allowed {
+        world::skip("it needs root, to make private namespaces");
+    }
+    allowed
+}
+
+/// A [`World`] that belongs to an unprivileged user, whose agent is the real CLI.
+pub struct Real {
+    /// `$T` in scripts. It holds `home`, `store` and `repo`.
+    pub root: PathBuf,
+    world: World,
+}
+
+impl Real {
+    /// `None`, after saying that the test is skipped, where the CLI can't run.
+    #[track_caller]
+    pub fn new() -> Option<Real> {
+        let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+        let package = format!("claude/node_modules/@anthropic-ai/claude-code-linux-{arch}");
+        let cli = cache().join(package).join("claude");
+        if !cli.exists() {
+            world::skip("it needs the npm build of Claude Code, which scripts/test fetches");
+            return None;
+        }
+        let world = World::new();
+        if !has_namespaces(&world) {
+            return None;
+        }
+        world.config(r#"agent = { kind = "claude", command = ["claude"] }"#);
+        let paths = [
+            ("REAL_CLAUDE", &*cli),
+            ("PROGRAMS", world::programs()),
+            ("WRAPPER", &world::source("tests/real-claude")),
+        ];
+        for (name, path) in paths {
+            world.set_env(name, path.to_str().unwrap());
+        }
+        // Copies, because the checkout may be where that user can't read.
+        let copy = r#"
+            mkdir "$T/scenarios"
+            find "$PROGRAMS" -maxdepth 1 -name 'sm-*' ! -name '*.d' -exec install -t "$T/bin" {} +
+            install -t "$T/bin" "$WRAPPER/with-real-claude" "$WRAPPER/mock_model.py""#;
+        world.sh(copy).ok();
+        Some(Real { root: world.root.clone(), world })
+    }
+
+    /// What the model answers to a prompt that holds `MOCK_SCENARIO=name`. The scenario named
+    /// `default` answers every other prompt.
+    pub fn scenario(&self, name: &str, turns: Value) {
+        self.write(format!("scenarios/{name}.json"), turns.to_string());
+    }
+
+    /// Lays TOML over the config, key by key.
+    pub fn config(&self, source: &str) {
+        self.world.config(source);
+    }
+
+    /// Writes a file, given relative to the root.
+    pub fn write(&self, path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
+        self.world.write(path, contents)
+    }
+
+    /// Reads a file, given relative to the root. One that isn't there is empty.
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        self.world.read(path)
+    }
+
+    /// Runs `bash -e -o pipefail` in `repo`. `auth` is `oauth` (a subscription), `key`, `token` or
+    /// `none`. Files last from one call to the next; no process does.
+    pub fn sh(&self, auth: &str, script: &str) -> Ran {
+        self.write("script", format!("cd \"$T/repo\"\n{script}"));
+        self.world.sh(&format!(
+            r#"chown -hR 65534:65534 "$T"
+            with-real-claude -d "$T" -s "$T/scenarios" -a {auth} -t 170 \
+                -e "T=$T" -e "SM_HOME=$SM_HOME" -e GIT_CONFIG_NOSYSTEM=1 \
+                bash -e -o pipefail "$T/script""#
+        ))
+    }
+
+    /// Every request that the model has had, oldest first: `{time, scenario, turn, request}`.
+    pub fn requests(&self) -> Vec<Value> {
+        let log = self.read("requests.jsonl");
+        log.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+#[test]
+fn the_real_cli_follows_the_scripted_model_as_an_unprivileged_user() {
+    let Some(real) = Real::new() else { return };
+    let commit = "id -u >who; git add who; git commit -qm who";
+    real.scenario("who", json!([{"bash": commit}, {"text": "Committed."}]));
+    let ask = "echo MOCK_SCENARIO=who | claude -p --permission-mode bypassPermissions";
+    assert_eq!(real.sh("oauth", ask).ok().stdout, "Committed.\n");
+
+    let later = real.sh("none", "git show main:who; sm-tick --version; test -w $SM_HOME").ok();
+    assert!(later.stdout.starts_with("65534\nsm-tick "), "{later:#?}");
+    let turns: Vec<_> = real.requests().iter().map(|request| request["turn"].clone()).collect();
+    assert_eq!(turns, [0, 1]);
+}
