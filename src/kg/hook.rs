@@ -1,0 +1,106 @@
+//! Our own prompt log: the hook that appends to it, and its rotation.
+//!
+//! Both hold one lock, so no prompt is appended between the check that a log is all ingested and
+//! its rotation.
+
+use std::io::Read;
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::log::{Log, Offsets};
+use super::{INGEST_LOCK, mask};
+use crate::base::error::warn;
+use crate::base::text;
+use crate::base::time::Time;
+use crate::config;
+use crate::store::{Lock, Store, file};
+
+const APPEND_LOCK: &str = "prompts";
+
+/// Even with every character escaped, a line this long is one that an ingest reads.
+const MAX_CHARS: usize = 100_000;
+
+/// What we keep of the hook's payload.
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    #[serde(skip_deserializing, default = "Time::now")]
+    ts: Time,
+    cwd: PathBuf,
+    prompt: String,
+    session_id: Option<String>,
+}
+
+/// Appends the prompt in a `UserPromptSubmit` payload, unless no person typed it.
+pub fn record(mut payload: impl Read) -> Result<()> {
+    let mut bytes = Vec::new();
+    payload.read_to_end(&mut bytes)?;
+    if is_headless() {
+        return Ok(());
+    }
+    let mut entry: Entry = serde_json::from_str(&String::from_utf8_lossy(&bytes))
+        .context("stdin is not the payload of a UserPromptSubmit hook")?;
+    entry.prompt = text::clip(&mask::secrets(&entry.prompt), MAX_CHARS).into_owned();
+    let store = Store::open()?;
+    store.create()?;
+    let _appending = Lock::take(&store.lock_file(APPEND_LOCK))?;
+    file::append(&store.prompt_log(), [entry])
+}
+
+fn is_headless() -> bool {
+    let value = |name| env::var(name).unwrap_or_default();
+    !value("SM_KG_INTERNAL").is_empty()
+        || !value("SM_RUN_ID").is_empty()
+        || value("CLAUDE_CODE_ENTRYPOINT").starts_with("sdk-")
+        || value("CLAUDE_CODE_SESSION_ATTENDED") == "0"
+}
+
+/// The hook's log once it has recorded a prompt; until then Claude Code's own history.
+pub fn default_log(store: &Store) -> Option<PathBuf> {
+    const QUIET: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+    let directory = env::var_os("CLAUDE_CONFIG_DIR").filter(|name| !name.is_empty());
+    let directory =
+        directory.map(PathBuf::from).or_else(|| Some(config::home().ok()?.join(".claude")));
+    let written = |path: PathBuf| Some((Time::from(path.metadata().ok()?.modified().ok()?), path));
+    let history = directory.and_then(|directory| written(directory.join("history.jsonl")));
+    if let (Some((ours, _)), Some((theirs, history))) = (written(store.prompt_log()), &history)
+        && theirs.since(ours) > QUIET
+    {
+        warn(format!(
+            "the hook has recorded nothing for over a week; if it is gone, pass `--log {}`",
+            text::shell_word(&history.to_string_lossy())
+        ));
+    }
+    written(store.prompt_log()).or(history).map(|(_, path)| path)
+}
+
+/// Rotates the prompt log if it has `min_bytes` and all of it is ingested, and gives its size.
+/// Without `apply` it only says whether it would.
+pub fn rotate_prompt_log(store: &Store, min_bytes: u64, apply: bool) -> Result<Option<u64>> {
+    let path = store.prompt_log();
+    if file::optional(path.metadata(), &path)?.is_none_or(|log| log.len() < min_bytes.max(1)) {
+        return Ok(None);
+    }
+    let Some(_ingesting) = Lock::take_within(&store.lock_file(INGEST_LOCK), Duration::ZERO)? else {
+        return Ok(None);
+    };
+    let _appending = Lock::take(&store.lock_file(APPEND_LOCK))?;
+    let (log, mut offsets) = (Log::open(&path)?, Offsets::load(store)?);
+    if !offsets.is_at_end_of(&log) {
+        return Ok(None);
+    }
+    if apply {
+        // The log is never missing, which would send the next ingest to the history.
+        let rotated = path.with_extension("jsonl.1");
+        file::remove(&rotated)?;
+        fs::hard_link(&path, &rotated)
+            .or_else(|_| fs::copy(&path, &rotated).map(drop))
+            .with_context(|| format!("cannot write {}", rotated.display()))?;
+        file::write(&path, b"")?;
+        offsets.forget(&log)?;
+    }
+    Ok(log.size())
+}

@@ -1,0 +1,158 @@
+//! What a line of a prompt log holds. A [`Prompt`] is made only here, so every one is masked.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{mask, noise};
+use crate::base::text;
+use crate::base::time::Time;
+
+const MAX_CHARS: usize = 1200;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Prompt {
+    pub ts: Time,
+    pub source: Source,
+    #[serde(rename = "prompt")]
+    pub text: String,
+}
+
+/// Who wrote the line.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    Hook,
+    History,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Line {
+    Prompt { cwd: PathBuf, prompt: Prompt },
+    Blank,
+    Noise,
+    Malformed,
+}
+
+/// The keys of both formats.
+#[derive(Deserialize)]
+struct Fields {
+    #[serde(alias = "timestamp")]
+    ts: When,
+    #[serde(alias = "project")]
+    cwd: PathBuf,
+    prompt: Option<String>,
+    display: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum When {
+    Milliseconds(i64),
+    Written(Time),
+}
+
+pub fn parse(line: &[u8]) -> Line {
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+    if line.is_empty() {
+        return Line::Blank;
+    }
+    let fields = serde_json::from_slice(line).ok().filter(|_| line.starts_with(b"{"));
+    fields.and_then(read).unwrap_or(Line::Malformed)
+}
+
+fn read(fields: Fields) -> Option<Line> {
+    let ts = match fields.ts {
+        When::Milliseconds(count) => Time(Timestamp::from_millisecond(count).ok()?),
+        When::Written(time) => time,
+    };
+    let (source, whole) = match (&fields.prompt, &fields.display) {
+        (Some(prompt), _) => (Source::Hook, Cow::from(prompt)),
+        (None, display) => (Source::History, without_placeholders(display.as_ref()?)),
+    };
+    let cwd = Some(fields.cwd).filter(|cwd| Path::is_absolute(cwd))?;
+    if noise::is_noise(&whole) {
+        return Some(Line::Noise);
+    }
+    // Masking comes first: a key that was cut short would no longer look like one.
+    let text = text::clip(mask::secrets(&whole).trim(), MAX_CHARS).into_owned();
+    Some(Line::Prompt { cwd, prompt: Prompt { ts, source, text } })
+}
+
+/// The history shows `[Pasted text #1 +14 lines]` or `[Image #2]` for what was not typed.
+fn without_placeholders(display: &str) -> Cow<'_, str> {
+    if !display.contains('[') {
+        return Cow::Borrowed(display);
+    }
+    let pieces = display.split_inclusive(']').map(|piece| match piece.rsplit_once('[') {
+        Some((typed, rest)) if ["Pasted text #", "Image #"].iter().any(|p| rest.starts_with(p)) => {
+            typed
+        }
+        _ => piece,
+    });
+    Cow::Owned(pieces.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    fn text_of(line: serde_json::Value) -> String {
+        match parse(line.to_string().as_bytes()) {
+            Line::Prompt { cwd, prompt } => {
+                assert_eq!(cwd, Path::new("/a"));
+                assert_eq!(prompt.ts.to_string(), "1970-01-01T00:00:01Z");
+                prompt.text
+            }
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn both_formats_are_read() {
+        let hook = json!({"ts": "1970-01-01T00:00:01Z", "cwd": "/a", "prompt": " hi\n"});
+        assert_eq!(text_of(hook), "hi");
+        let display = "see a[0] [Pasted text #1 +14 lines][Image #2]";
+        assert_eq!(
+            text_of(json!({"timestamp": 1000, "project": "/a", "display": display})),
+            "see a[0]"
+        );
+    }
+
+    #[test]
+    fn a_key_at_the_cut_is_masked_whole() {
+        let prompt = format!("{} ghp_{} {}", "x".repeat(1188), "a".repeat(36), "y".repeat(50));
+        let text = text_of(json!({"ts": 1000, "cwd": "/a", "prompt": prompt}));
+        assert_eq!(text.chars().count(), MAX_CHARS);
+        assert!(!text.contains("ghp_"));
+    }
+
+    #[test]
+    fn a_line_without_a_time_a_place_or_a_text_is_malformed() {
+        for line in [
+            &br#"{"cwd":"/a","prompt":"p"}"#[..],
+            br#"{"ts":"soon","cwd":"/a","prompt":"p"}"#,
+            br#"{"ts":9000000000000000000,"cwd":"/a","prompt":"p"}"#,
+            br#"{"ts":1,"cwd":"a","prompt":"p"}"#,
+            br#"{"ts":1,"cwd":"/a"}"#,
+            br#"[1,"/a","p",null]"#,
+            b"{\"ts\":1,\"cwd\":\"/a\",\"prompt\":\"\xff\"}",
+        ] {
+            assert_eq!(parse(line), Line::Malformed, "{}", line.escape_ascii());
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn any_text_is_a_prompt_or_noise(text in any::<String>()) {
+            let line = json!({"timestamp": 1, "project": "/a", "display": text}).to_string();
+            prop_assert_ne!(parse(line.as_bytes()), Line::Malformed);
+        }
+    }
+}
