@@ -1,1 +1,149 @@
-//! .
+//! The queue as the scheduler sees it: live jobs, the history rows that they depend on, and holds.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::base::error::or_report;
+use crate::base::time::Time;
+use crate::config::Config;
+use crate::host::capacity::{self, Given};
+use crate::job::{Hold, Job, JobId, Reason, Slug, Status};
+use crate::schedule::dependencies::mark_archived;
+use crate::schedule::holds::Holds;
+use crate::schedule::pick::pick;
+use crate::store::{ProjectDir, Store};
+
+/// Adds the rows that `jobs` depend on and don't include; those from history are marked `archived`.
+///
+/// A pending job that may depend on a file that can't be read gets a `hold`: history must not speak
+/// for a job that has a file, and a namesake must not stand in for it.
+pub fn with_dependencies(store: &Store, mut jobs: Vec<Job>) -> Result<Vec<Job>> {
+    let mut projects: HashMap<&Path, Vec<&Job>> = HashMap::new();
+    for job in &jobs {
+        projects.entry(job.project()).or_default().push(job);
+    }
+    let mut added = Vec::new();
+    let mut holds = HashMap::new();
+    for (root, own) in projects {
+        let known: HashSet<&str> = own.iter().map(|job| job.slug.as_str()).collect();
+        let names = own.iter().flat_map(|job| &job.depends_on).map(String::as_str);
+        let names: BTreeSet<&str> = names.filter(|name| !known.contains(name)).collect();
+        if names.is_empty() {
+            continue;
+        }
+        let Found { rows, unreadable } = look_up(store, root, &names, &known)?;
+        added.extend(rows);
+        for job in own.iter().filter(|job| job.status == Status::Pending) {
+            if let Some(why) = job.depends_on.iter().find_map(|name| unreadable.get(name)) {
+                holds.insert(job.id(), Hold::new(Reason::UnresolvedDependency, why));
+            }
+        }
+    }
+    if !holds.is_empty() {
+        for job in &mut jobs {
+            job.hold = job.hold.take().or_else(|| holds.remove(&job.id()));
+        }
+    }
+    added.sort_by(|a, b| (a.project(), a.slug.order()).cmp(&(b.project(), b.slug.order())));
+    jobs.append(&mut added);
+    Ok(jobs)
+}
+
+#[derive(Default)]
+struct Found {
+    rows: Vec<Job>,
+    /// The names whose meaning can't be known, each with why.
+    unreadable: HashMap<String, String>,
+}
+
+/// The jobs of one project that `names` may mean, less those that are `known`.
+fn look_up(
+    store: &Store,
+    root: &Path,
+    names: &BTreeSet<&str>,
+    known: &HashSet<&str>,
+) -> Result<Found> {
+    let project = store.project(root);
+    let live: HashSet<Slug> = project.job_slugs()?.into_iter().collect();
+    let mut found = Found::default();
+    let mut gone = HashSet::new();
+    for slug in live.iter().filter(|slug| !known.contains(slug.as_str())) {
+        let meant: Vec<&str> =
+            [slug.as_str(), slug.bare()].into_iter().filter(|name| names.contains(name)).collect();
+        if meant.is_empty() {
+            continue;
+        }
+        match store.job(&JobId { project: root.to_owned(), slug: slug.clone() }) {
+            Ok(Some(job)) => found.rows.push(job),
+            Ok(None) => drop(gone.insert(slug)),
+            Err(error) => {
+                let why = format!("it depends on {slug}, and {error:#}");
+                found.unreadable.extend(meant.iter().map(|name| (name.to_string(), why.clone())));
+            }
+        }
+    }
+    let is_live = |slug: &Slug| {
+        known.contains(slug.as_str()) || (live.contains(slug) && !gone.contains(slug))
+    };
+    let archived = project.archived(names)?.into_iter().filter(|job| !is_live(&job.slug));
+    found.rows.extend(archived.map(mark_archived));
+    Ok(found)
+}
+
+/// What `sm-queue list` prints: [`with_dependencies`], held by pauses, limits and back-offs.
+pub fn with_holds(store: &Store, config: &Config, live: Vec<Job>, now: Time) -> Result<Vec<Job>> {
+    let mut jobs = with_dependencies(store, live)?;
+    if jobs.iter().any(|job| job.status == Status::Pending) {
+        let machine = store.machine()?;
+        let holds = Holds::new(&machine, config, &jobs, now.local());
+        for job in &mut jobs {
+            job.hold = holds.of(job).or(job.hold.take());
+        }
+    }
+    Ok(jobs)
+}
+
+/// Each of the `live` jobs, with the hold that `sm-queue list | sm-pick | sm-memgate` would give it.
+/// A pending job that has none starts at the next tick.
+pub fn explained(store: &Store, config: &Config, live: Vec<Job>, now: Time) -> Result<Vec<Job>> {
+    let count = live.len();
+    let mut jobs = with_holds(store, config, live, now)?;
+    let rows: Vec<&Job> = jobs.iter().collect();
+    let mut picked = pick(&rows, config, None);
+    let start: Vec<&Job> = picked.start.iter().map(|row| rows[*row]).collect();
+    let running: Vec<&Job> = jobs.iter().filter(|job| job.status.is_active()).collect();
+    let holds = capacity::holds(&start, &running, &config.machine, store.root(), Given::default());
+    picked
+        .held
+        .extend(picked.start.iter().zip(holds).filter_map(|(row, hold)| Some((*row, hold?))));
+    for (row, hold) in picked.held {
+        jobs[row].hold = Some(hold);
+    }
+    jobs.truncate(count);
+    Ok(jobs)
+}
+
+/// The finished and parked jobs of `projects`, live and archived, newest first. A job that was
+/// archived, reset and run again has a row for each time.
+pub fn history(projects: &[ProjectDir], limit: usize) -> Result<Vec<Job>> {
+    // Sorted as they come, so that no more than `limit` are ever held.
+    let mut newest = BTreeMap::new();
+    for (place, project) in projects.iter().enumerate() {
+        let mut keep = |job: Job| {
+            let slug = (job.slug.order().0, job.slug.clone());
+            newest.insert(Reverse((job.finished_at, place, slug, job.run_id.clone())), job);
+            if newest.len() > limit {
+                newest.pop_last();
+            }
+        };
+        // Read first and kept last: a job on its way to history is seen once, as the live row.
+        let live = project.jobs()?.reported();
+        or_report(project.scan_history(|job| keep(mark_archived(job))));
+        let stopped = |job: &Job| job.status.is_finished() || job.status.is_parked();
+        live.into_iter().filter(stopped).for_each(keep);
+    }
+    Ok(newest.into_values().collect())
+}

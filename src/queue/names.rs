@@ -1,1 +1,172 @@
-//! .
+//! Finds the job that a person means. A name that could mean two is refused, never guessed.
+//!
+//! Among the jobs that a name fits, the current directory's project comes first, then an exact
+//! slug, then a live job over an archived one.
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Error, Result};
+
+use crate::base::error::{or_report, refusal};
+use crate::base::text::{self, shell_word};
+use crate::config::expand_home;
+use crate::host::git::project_root;
+use crate::job::{Job, Row, Slug};
+use crate::store::{ProjectDir, Store};
+
+#[derive(clap::Args, Clone, Debug)]
+pub struct Names {
+    /// A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
+    #[arg(value_name = "JOB", required = true)]
+    pub jobs: Vec<String>,
+    /// Look only in the project that holds this directory
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    pub cwd: Option<PathBuf>,
+}
+
+impl Names {
+    /// The stored jobs, live or archived, once each. A name that means none or several is reported.
+    pub fn resolve(&self, store: &Store) -> Result<Vec<Job>> {
+        let finder = Finder::new(store, self.cwd.as_deref())?;
+        let mut jobs = Vec::new();
+        for name in &self.jobs {
+            if name == "-" {
+                let rows = Row::read_stdin("sm-queue list | sm-queue show -")?;
+                jobs.extend(rows.iter().filter_map(|row| or_report(finder.row(&row.job))));
+            } else {
+                jobs.extend(or_report(finder.name(name)));
+            }
+        }
+        let mut seen = HashSet::new();
+        jobs.retain(|job| seen.insert(job.id()));
+        Ok(jobs)
+    }
+}
+
+/// The one job, live or archived, that `name` means. `cwd` confines the search to its project.
+pub fn one(store: &Store, name: &str, cwd: Option<&Path>) -> Result<Job> {
+    Finder::new(store, cwd)?.name(name)
+}
+
+/// The project that holds `cwd`, or else every project.
+pub fn projects(store: &Store, cwd: Option<&Path>) -> Result<Vec<ProjectDir>> {
+    match cwd {
+        Some(cwd) => Ok(vec![project_of(store, cwd)?]),
+        None => store.projects(),
+    }
+}
+
+fn project_of(store: &Store, directory: &Path) -> Result<ProjectDir> {
+    let directory = std::path::absolute(expand_home(directory))?;
+    // A project's jobs outlive its directory.
+    let known = store.project(&directory);
+    if known.path.is_dir() {
+        return Ok(known);
+    }
+    let root = project_root(&directory)?;
+    // Outside git, a project is the directory that its jobs were created in.
+    let mut above = root.ancestors().map(|root| store.project(root));
+    let enclosing = above.find(|project| project.path.is_dir());
+    Ok(enclosing.filter(|_| !root.join(".git").exists()).unwrap_or_else(|| store.project(&root)))
+}
+
+struct Finder<'a> {
+    store: &'a Store,
+    /// Each with the slugs of its live jobs.
+    projects: Vec<(ProjectDir, Vec<Slug>)>,
+    here: OnceCell<Option<ProjectDir>>,
+}
+
+struct Match<'a> {
+    project: &'a ProjectDir,
+    slug: Slug,
+    archived: Option<Job>,
+}
+
+impl<'a> Finder<'a> {
+    fn new(store: &'a Store, cwd: Option<&Path>) -> Result<Self> {
+        let listed = |project: ProjectDir| project.job_slugs().map(|slugs| (project, slugs));
+        let projects = projects(store, cwd)?.into_iter().map(listed).collect::<Result<_>>()?;
+        Ok(Finder { store, projects, here: OnceCell::new() })
+    }
+
+    /// A row says only which job is meant: the rest of it may be stale, or edited.
+    fn row(&self, row: &Job) -> Result<Job> {
+        if row.project().as_os_str().is_empty() {
+            return self.name(row.slug.as_str());
+        }
+        let project = project_of(self.store, row.project())?;
+        project.find(&row.slug)?.ok_or_else(|| {
+            let what = format!("there is no job {} in {}", row.slug, row.project().display());
+            refusal(what, "`sm-queue list` shows the jobs")
+        })
+    }
+
+    fn name(&self, name: &str) -> Result<Job> {
+        let mut matches = Vec::new();
+        for (project, live) in &self.projects {
+            let fitting: Vec<&Slug> = live.iter().filter(|slug| fits(slug, name)).collect();
+            let archived = project.archived_as(name, |slug| fits(slug, name))?;
+            for job in archived.into_iter().filter(|job| !fitting.contains(&&job.slug)) {
+                matches.push(Match { project, slug: job.slug.clone(), archived: Some(job) });
+            }
+            let live = |slug: &Slug| Match { project, slug: slug.clone(), archived: None };
+            matches.extend(fitting.into_iter().map(live));
+        }
+        if matches.windows(2).any(|pair| pair[0].project != pair[1].project) {
+            let here = self.here.get_or_init(|| project_of(self.store, Path::new(".")).ok());
+            prefer(&mut matches, |found| Some(found.project) == here.as_ref());
+        }
+        prefer(&mut matches, |found| found.slug.as_str() == name);
+        prefer(&mut matches, |found| found.archived.is_none());
+        match &matches[..] {
+            [] => Err(self.unknown(name)),
+            [Match { archived: Some(job), .. }] => Ok(job.clone()),
+            [Match { project, slug, .. }] => {
+                project.find(slug)?.with_context(|| format!("{slug} has just left the store"))
+            }
+            _ => Err(ambiguous(name, &matches)),
+        }
+    }
+
+    fn unknown(&self, name: &str) -> Error {
+        let slugs = self.projects.iter().flat_map(|(_, slugs)| slugs);
+        let spelling = if Slug::split(name).0.is_some() { Slug::as_str } else { Slug::bare };
+        let mut near = text::nearest(name, slugs.map(spelling));
+        near.dedup();
+        near.truncate(3);
+        let hint = match &near[..] {
+            [] => "`sm-queue list` and `sm-queue history` show the jobs".into(),
+            near => format!("did you mean {}?", near.join(" or ")),
+        };
+        refusal(format!("there is no job {}", shell_word(name)), hint)
+    }
+}
+
+fn fits(slug: &Slug, name: &str) -> bool {
+    let same_number = slug.number().is_some() && slug.number() == name.parse().ok();
+    slug.as_str() == name || slug.bare() == name || same_number
+}
+
+/// Keeps the matches that are `better`, if there are any.
+fn prefer(matches: &mut Vec<Match>, better: impl Fn(&Match) -> bool) {
+    if matches.iter().any(&better) {
+        matches.retain(better);
+    }
+}
+
+fn ambiguous(name: &str, matches: &[Match]) -> Error {
+    const SHOWN: usize = 20;
+    let mut what = format!("{} could be any of {} jobs:", shell_word(name), matches.len());
+    for Match { project, slug, .. } in matches.iter().take(SHOWN) {
+        let root = project.root().ok().flatten().unwrap_or_else(|| project.path.clone());
+        let root = root.to_string_lossy();
+        what += &format!("\n  {} --cwd {}", shell_word(slug.as_str()), shell_word(&root));
+    }
+    if matches.len() > SHOWN {
+        what += "\n  ...";
+    }
+    refusal(what, "name one as it is written there")
+}

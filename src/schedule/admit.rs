@@ -1,1 +1,89 @@
-//! Which jobs fit.
+//! Which jobs fit the machine. What couldn't be measured holds nothing.
+//!
+//! Every job, running or new, is given `job_mb`. The memory that is available is already net of
+//! what running jobs hold, so that much is credited back, or they would be counted twice.
+
+use crate::config::Capacity;
+use crate::job::{Hold, Reason};
+
+const RESERVE_MB: u64 = 3000;
+const JOB_MB: u64 = 2500;
+
+/// The machine as it is now.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub total_mb: Option<u64>,
+    pub available_mb: Option<u64>,
+    pub load_per_core: Option<f64>,
+    pub running: u64,
+    /// What the running jobs hold.
+    pub consumed_mb: u64,
+}
+
+pub struct Admission<'a> {
+    pub facts: Facts,
+    pub limits: &'a Capacity,
+}
+
+impl Admission<'_> {
+    pub fn job_mb(&self) -> u64 {
+        self.limits.job_mb.unwrap_or_else(|| self.capped(JOB_MB))
+    }
+
+    fn reserve_mb(&self) -> u64 {
+        self.limits.reserve_mb.unwrap_or_else(|| self.capped(RESERVE_MB))
+    }
+
+    /// A default must leave a small machine room for one job.
+    fn capped(&self, default: u64) -> u64 {
+        self.facts.total_mb.map_or(default, |total| default.min(total / 4))
+    }
+
+    /// How many more jobs there is memory for.
+    pub fn room(&self) -> u64 {
+        let Some(available) = self.facts.available_mb else { return u64::MAX };
+        let credit = self.facts.consumed_mb.min(self.job_mb().saturating_mul(self.facts.running));
+        let budget = available.saturating_sub(self.reserve_mb()).saturating_add(credit);
+        let jobs = budget.checked_div(self.job_mb());
+        jobs.map_or(u64::MAX, |jobs| jobs.saturating_sub(self.facts.running))
+    }
+
+    /// The hold on each job in turn, given the free space where it would write.
+    pub fn holds(&self, free_disk_mb: impl IntoIterator<Item = Option<u64>>) -> Vec<Option<Hold>> {
+        let mut admitted = 0;
+        let decide = |free| {
+            let hold = self.disk(free).or_else(|| self.load()).or_else(|| self.memory(admitted));
+            admitted += u64::from(hold.is_none());
+            hold
+        };
+        free_disk_mb.into_iter().map(decide).collect()
+    }
+
+    fn disk(&self, free_mb: Option<u64>) -> Option<Hold> {
+        let least = self.limits.min_disk_mb;
+        let free = free_mb.filter(|free| *free < least)?;
+        let detail = format!("{free} MB of disk is free, and machine.min_disk_mb is {least}");
+        Some(Hold::new(Reason::Disk, detail))
+    }
+
+    /// Other people's load must not keep the queue from ever running.
+    fn load(&self) -> Option<Hold> {
+        let most = self.limits.max_load_per_core;
+        let applies = most > 0.0 && self.facts.running > 0;
+        let load = self.facts.load_per_core.filter(|load| applies && *load > most)?;
+        let detail =
+            format!("the load is {load:.2} a core, and machine.max_load_per_core is {most}");
+        Some(Hold::new(Reason::Load, detail))
+    }
+
+    fn memory(&self, admitted: u64) -> Option<Hold> {
+        let available = self.facts.available_mb.filter(|_| admitted >= self.room())?;
+        let (reserve, job) = (self.reserve_mb(), self.job_mb());
+        let ahead = self.facts.running.saturating_add(admitted);
+        let detail = format!(
+            "{available} MB is available, {reserve} MB is kept in reserve, and each job is given \
+             {job} MB, with {ahead} ahead of this one"
+        );
+        Some(Hold::new(Reason::Memory, detail))
+    }
+}

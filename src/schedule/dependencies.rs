@@ -1,1 +1,220 @@
-//! What a job waits for.
+//! What a job waits for: the one rule, for picking, the claim, creation and editing.
+//!
+//! A name is an exact slug in the job's project, else every other job there whose slug it is once
+//! `NN-` is removed. Only `completed` meets a dependency. The work is linear in jobs and names.
+
+mod components;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use crate::job::{Hold, Job, Reason, Status};
+
+/// The key that marks a printed row as one from history. It is never stored.
+const ARCHIVED: &str = "archived";
+
+pub fn mark_archived(mut job: Job) -> Job {
+    job.extra.insert(ARCHIVED.into(), true.into());
+    job
+}
+
+pub fn is_archived(job: &Job) -> bool {
+    job.extra.get(ARCHIVED).is_some_and(|mark| mark == true)
+}
+
+/// The jobs that `name` means in the `dependsOn` of `job`.
+pub fn resolve<'a>(name: &str, job: &Job, jobs: &'a [Job]) -> Vec<&'a Job> {
+    let near = jobs.iter().filter(|other| other.slug.as_str() == name || other.slug.bare() == name);
+    let near: Vec<&Job> = near.collect();
+    let index = Index::new(&near);
+    match index.find(name, job) {
+        Some(Node::Job(row)) => vec![near[row]],
+        Some(Node::Namesakes(set)) => {
+            let all = index.namesakes[set].iter().map(|row| near[*row]);
+            all.filter(|other| other.slug != job.slug).collect()
+        }
+        None => Vec::new(),
+    }
+}
+
+/// Why the dependencies of `job` hold it: `unresolved_dependency`, `dependency_cycle` or
+/// `dependency`. It stands in for its own row in `jobs`, so it may be new or edited.
+pub fn hold(job: &Job, jobs: &[Job]) -> Option<Hold> {
+    Graph::new(&standing_in(job, jobs)).hold(0)
+}
+
+/// `job`, then the rows of every other job.
+pub(super) fn standing_in<'a>(job: &'a Job, jobs: &'a [Job]) -> Vec<&'a Job> {
+    let others = jobs.iter().filter(|row| row.slug != job.slug || row.project() != job.project());
+    [job].into_iter().chain(others).collect()
+}
+
+/// What a name means. Jobs that share a bare name are one node, or the edges could number n².
+#[derive(Clone, Copy)]
+enum Node {
+    Job(usize),
+    Namesakes(usize),
+}
+
+struct Index<'a> {
+    jobs: &'a [&'a Job],
+    by_slug: HashMap<(&'a Path, &'a str), usize>,
+    by_bare_name: HashMap<(&'a Path, &'a str), usize>,
+    namesakes: Vec<Vec<usize>>,
+    /// The rows that speak for their jobs, in the order given.
+    current: Vec<usize>,
+}
+
+impl<'a> Index<'a> {
+    fn new(jobs: &'a [&'a Job]) -> Self {
+        // A live row beats history, where the last line wins. History holds only finished jobs.
+        let liveness =
+            |job: &Job| (!is_archived(job), job.status.is_active(), !job.status.is_finished());
+        let mut by_slug = HashMap::with_capacity(jobs.len());
+        for (row, job) in jobs.iter().enumerate() {
+            let kept = by_slug.entry((job.project(), job.slug.as_str())).or_insert(row);
+            if liveness(job) >= liveness(jobs[*kept]) {
+                *kept = row;
+            }
+        }
+        let mut current: Vec<usize> = by_slug.values().copied().collect();
+        current.sort_unstable();
+        let (mut by_bare_name, mut namesakes) = (HashMap::new(), Vec::new());
+        for &row in &current {
+            let key = (jobs[row].project(), jobs[row].slug.bare());
+            let set = *by_bare_name.entry(key).or_insert_with(|| {
+                namesakes.push(Vec::new());
+                namesakes.len() - 1
+            });
+            namesakes[set].push(row);
+        }
+        Index { jobs, by_slug, by_bare_name, namesakes, current }
+    }
+
+    fn find(&self, name: &str, job: &Job) -> Option<Node> {
+        let key = (job.project(), name);
+        if let Some(row) = self.by_slug.get(&key) {
+            return Some(Node::Job(*row));
+        }
+        let set = *self.by_bare_name.get(&key)?;
+        let any_other = self.namesakes[set].iter().any(|row| self.jobs[*row].slug != job.slug);
+        any_other.then_some(Node::Namesakes(set))
+    }
+}
+
+/// Why one job's dependencies are not met.
+#[derive(Clone, Copy)]
+enum Wait<'a> {
+    Unresolved(&'a str),
+    /// With this other row, or with itself.
+    Cycle(usize),
+    /// The row at the root of the chain.
+    Behind(usize),
+}
+
+/// The dependencies among some rows. Rows are named by their place in the slice.
+pub struct Graph<'a> {
+    index: Index<'a>,
+    waits: Vec<Option<Wait<'a>>>,
+}
+
+impl<'a> Graph<'a> {
+    pub fn new(jobs: &'a [&'a Job]) -> Self {
+        let mut graph = Graph { index: Index::new(jobs), waits: vec![None; jobs.len()] };
+        let edges = graph.link();
+        // For each node, the job to look at if you wait for it. Those it waits for come first.
+        let mut roots: Vec<Option<usize>> = vec![None; edges.len()];
+        components::each(&edges, |nodes| {
+            let rows: Vec<usize> = nodes.iter().copied().filter(|n| *n < jobs.len()).collect();
+            let beyond = nodes.iter().flat_map(|node| &edges[*node]).filter_map(|to| roots[*to]);
+            let behind = beyond.min_by_key(|root| graph.moves_by_itself(*root));
+            let root = match rows[..] {
+                [] => behind,
+                [row] if !edges[row].contains(&row) => {
+                    graph.waits[row] = graph.waits[row].or(behind.map(Wait::Behind));
+                    match (jobs[row].status, graph.waits[row]) {
+                        (Status::Pending, Some(Wait::Behind(root))) => Some(root),
+                        _ => Some(row),
+                    }
+                }
+                [first, ..] => {
+                    for (row, other) in rows.iter().zip(rows.iter().cycle().skip(1)) {
+                        graph.waits[*row].get_or_insert(Wait::Cycle(*other));
+                    }
+                    Some(first)
+                }
+            };
+            nodes.iter().for_each(|node| roots[*node] = root);
+        });
+        graph
+    }
+
+    /// The edges to what is not completed: from each row, then from each set of namesakes.
+    fn link(&mut self) -> Vec<Vec<usize>> {
+        let Index { jobs, namesakes, current, .. } = &self.index;
+        let unmet = |row: &usize| jobs[*row].status != Status::Completed;
+        let mut edges = vec![Vec::new(); jobs.len()];
+        for row in current.iter().copied().filter(unmet) {
+            for name in &jobs[row].depends_on {
+                match self.index.find(name, jobs[row]) {
+                    Some(Node::Job(other)) => edges[row].extend(Some(other).filter(unmet)),
+                    Some(Node::Namesakes(set)) => edges[row].push(jobs.len() + set),
+                    None => drop(self.waits[row].get_or_insert(Wait::Unresolved(name))),
+                }
+            }
+        }
+        edges.extend(namesakes.iter().map(|set| set.iter().copied().filter(unmet).collect()));
+        edges
+    }
+
+    /// Of several roots, the one worth naming is the one that needs a person.
+    fn moves_by_itself(&self, row: usize) -> bool {
+        let status = self.index.jobs[row].status;
+        status.is_active() || (status == Status::Pending && self.waits[row].is_none())
+    }
+
+    /// The rows that speak for their jobs: one for each project and slug.
+    pub fn current(&self) -> &[usize] {
+        &self.index.current
+    }
+
+    /// The job with exactly this slug.
+    pub fn job(&self, project: &Path, slug: &str) -> Option<&'a Job> {
+        self.index.by_slug.get(&(project, slug)).map(|row| self.index.jobs[*row])
+    }
+
+    pub fn hold(&self, row: usize) -> Option<Hold> {
+        let jobs = self.index.jobs;
+        Some(match self.waits[row]? {
+            Wait::Unresolved(name) => Hold::new(
+                Reason::UnresolvedDependency,
+                format!("it depends on `{name}`, which is no job of its project"),
+            ),
+            Wait::Cycle(other) if other == row => {
+                Hold::new(Reason::DependencyCycle, "it depends on itself")
+            }
+            Wait::Cycle(other) => Hold::new(
+                Reason::DependencyCycle,
+                format!("it and {} wait for each other", jobs[other].slug),
+            ),
+            Wait::Behind(root) => {
+                let state = match (jobs[root].status, self.waits[root]) {
+                    (Status::Pending, Some(Wait::Cycle(_))) => "is in a cycle".into(),
+                    (Status::Pending, Some(Wait::Unresolved(name))) => {
+                        format!("depends on the unknown `{name}`")
+                    }
+                    (Status::NeedsReview, _) => "needs review".into(),
+                    (status, _) => format!("is {status}"),
+                };
+                let detail = format!("it waits for {}, which {state}", jobs[root].slug);
+                blocked_by(jobs[root], Reason::Dependency, detail)
+            }
+        })
+    }
+}
+
+/// A hold that names the job to look at.
+pub(super) fn blocked_by(root: &Job, reason: Reason, detail: String) -> Hold {
+    let (root_slug, root_status) = (Some(root.slug.clone()), Some(root.status));
+    Hold { root_slug, root_status, ..Hold::new(reason, detail) }
+}

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::{ProjectDir, file};
 use crate::base::error::warn;
-use crate::job::Job;
+use crate::job::{Job, Slug};
 
 impl ProjectDir {
     /// Shows `visit` every row, oldest first.
@@ -38,5 +38,25 @@ impl ProjectDir {
             })?;
         }
         Ok(found.into_values().collect())
+    }
+
+    /// The last row of each archived job that `fits`, among those whose slug, bare name or number
+    /// is `name`.
+    pub fn archived_as(&self, _name: &str, fits: impl Fn(&Slug) -> bool) -> Result<Vec<Job>> {
+        let mut found = BTreeMap::new();
+        self.scan_history(|job| {
+            if fits(&job.slug) {
+                found.insert(job.slug.clone(), job);
+            }
+        })?;
+        Ok(found.into_values().collect())
+    }
+
+    /// A job's live row, or else its last one in history.
+    pub fn find(&self, slug: &Slug) -> Result<Option<Job>> {
+        match super::read_job(&self.job_file(slug))? {
+            Some(job) => Ok(Some(job)),
+            None => Ok(self.archived_as(slug.as_str(), |other| other == slug)?.pop()),
+        }
     }
 }

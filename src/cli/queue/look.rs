@@ -1,10 +1,169 @@
-//! .
+//! The subcommands of `sm-queue` that read the queue, and `import`.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::ValueHint;
+
+use crate::base::error::{refusal, report};
+use crate::base::text::shell_word;
+use crate::base::time::{self, Time, parse_duration};
+use crate::config::Config;
+use crate::job::{Job, Status};
+use crate::queue::events::{self, Follower, has_stopped};
+use crate::queue::list;
+use crate::queue::names::{self, Names};
+use crate::schedule::dependencies::mark_archived;
+use crate::store::Store;
+use crate::stream;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Print the live jobs, and the archived ones that they depend on
+    ///
+    /// A pending job that a pause, a limit or a back-off keeps waiting has a `hold`. A row from
+    /// history has `archived`. A damaged job file is reported, and the other rows are still printed.
+    List {
+        /// Only the jobs that have one of these statuses
+        #[arg(long, value_name = "STATUS,...", value_delimiter = ',')]
+        status: Vec<Status>,
+        /// Only the project that holds this directory
+        #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+        cwd: Option<PathBuf>,
+        /// The time to judge holds by, such as 2026-01-31T22:00:00Z
+        #[arg(long, value_name = "TIME")]
+        now: Option<Time>,
+    },
+    /// Print the named jobs, live or archived
+    Show(Names),
+    /// Print the jobs that have stopped, live and archived, newest first
+    History {
+        /// Only this many
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+        /// Only the project that holds this directory
+        #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+        cwd: Option<PathBuf>,
+    },
+    /// Print the log of status changes, pauses and holds, oldest first
+    Events {
+        /// Then stay, and print each new event as it happens
+        #[arg(long, short)]
+        follow: bool,
+    },
+    /// Wait for jobs to stop, and print them
+    ///
+    /// It succeeds only if every named job completed. With no JOB, it waits until no job is pending
+    /// or running, and prints nothing. It starts nothing: cron or `sm-tick` does that.
+    #[command(mut_arg("jobs", |jobs| jobs.required(false)))]
+    Wait {
+        #[command(flatten)]
+        names: Names,
+        /// Give up after this long, such as 90s or 8h
+        #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+        timeout: Option<Duration>,
+    },
+}
 
 impl Command {
-    pub fn run(self) -> anyhow::Result<()> {
-        match self {}
+    pub fn run(self) -> Result<()> {
+        let store = Store::open()?;
+        match self {
+            Command::List { status, cwd, now } => {
+                print_list(&store, &status, cwd, now.unwrap_or_else(Time::now))
+            }
+            Command::Show(names) => show(&store, names.resolve(&store)?),
+            Command::History { limit, cwd } => {
+                let projects = names::projects(&store, cwd.as_deref())?;
+                stream::print_all(list::history(&projects, limit.unwrap_or(usize::MAX))?)
+            }
+            Command::Events { follow } => print_events(&store, follow),
+            Command::Wait { names, timeout } => {
+                wait(&store, &names, timeout.unwrap_or(Duration::MAX))
+            }
+        }
     }
+}
+
+fn print_list(store: &Store, statuses: &[Status], cwd: Option<PathBuf>, now: Time) -> Result<()> {
+    let only = cwd.map(|cwd| names::projects(store, Some(&cwd))).transpose()?;
+    let wanted = |status: Status| statuses.is_empty() || statuses.contains(&status);
+    let mut jobs = store.jobs()?.reported();
+    // Running jobs have no holds and are never in history, and must be reaped whatever else is wrong.
+    if statuses.is_empty() || !statuses.iter().all(|status| status.is_active()) {
+        jobs = list::with_holds(store, &Config::load()?, jobs, now)?;
+    }
+    let in_scope =
+        |job: &Job| only.as_ref().is_none_or(|only| only.contains(&store.project(job.project())));
+    stream::print_all(jobs.iter().filter(|job| wanted(job.status) && in_scope(job)))
+}
+
+fn show(store: &Store, jobs: Vec<Job>) -> Result<()> {
+    let is_live = |job: &Job| store.project(job.project()).job_file(&job.slug).exists();
+    let mut jobs: Vec<Job> =
+        jobs.into_iter().map(|job| if is_live(&job) { job } else { mark_archived(job) }).collect();
+    if jobs.iter().any(|job| job.status == Status::Pending) {
+        let listed = list::with_holds(store, &Config::load()?, store.jobs()?.jobs, Time::now())?;
+        let mut holds: HashMap<_, _> = listed.into_iter().map(|job| (job.id(), job.hold)).collect();
+        jobs.iter_mut().for_each(|job| job.hold = holds.remove(&job.id()).flatten());
+    }
+    stream::print_all(jobs)
+}
+
+fn print_events(store: &Store, follow: bool) -> Result<()> {
+    let mut events = Follower::from_start(store);
+    loop {
+        stream::print_all(events.read()?)?;
+        if !follow || stream_closes_within(Duration::from_millis(100)) {
+            return Ok(());
+        }
+    }
+}
+
+/// Sleeps, unless whoever reads stdout goes away: `events --follow | head -1` must end without
+/// waiting for another event.
+fn stream_closes_within(patience: Duration) -> bool {
+    use std::os::fd::AsFd;
+
+    use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+    let stdout = std::io::stdout();
+    let timeout = PollTimeout::try_from(patience).unwrap_or(PollTimeout::MAX);
+    poll(&mut [PollFd::new(stdout.as_fd(), PollFlags::empty())], timeout) == Ok(1)
+}
+
+fn wait(store: &Store, names: &Names, patience: Duration) -> Result<()> {
+    let mut jobs = names.resolve(store)?;
+    let projects = || names::projects(store, names.cwd.as_deref());
+    let mut open = Vec::new();
+    events::until(store, patience, || {
+        if names.jobs.is_empty() {
+            open.clear();
+            for project in projects()? {
+                open.extend(project.jobs()?.jobs.into_iter().filter(|job| !has_stopped(job)));
+            }
+        } else {
+            for job in jobs.iter_mut().filter(|job| !has_stopped(job)) {
+                let found = store.project(job.project()).find(&job.slug)?;
+                *job = found.map_or_else(|| store.existing(&job.id()), Ok)?;
+            }
+            open = jobs.iter().filter(|job| !has_stopped(job)).cloned().collect();
+        }
+        Ok(open.is_empty().then_some(()))
+    })?;
+    stream::print_all(&jobs)?;
+    let see =
+        |job: &Job| format!("see why with `sm-status show {}`", shell_word(job.slug.as_str()));
+    for job in jobs.iter().filter(|job| has_stopped(job) && job.status != Status::Completed) {
+        report(&refusal(format!("{} is {}", job.slug, job.status), see(job)));
+    }
+    let Some(first) = open.first() else { return Ok(()) };
+    let others = if open.len() > 1 { format!(", and {} more", open.len() - 1) } else { "".into() };
+    let waited = time::brief(patience);
+    Err(refusal(
+        format!("after {waited}, {} is still {}{others}", first.slug, first.status),
+        see(first),
+    ))
 }

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# The whole scheduler. sm-tick runs it, or a tick.sh that you put beside config.toml:
+# start yours from `sm-tick --print`. Each line runs even if the one before failed.
+set -o pipefail
+status=0
+
+sm-queue sync || status=1
+sm-queue list --status running,investigating | sm-reap | sm-run || status=1
+sm-queue list | sm-pick | sm-memgate | sm-run || status=1
+
+exit "$status"

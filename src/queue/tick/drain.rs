@@ -1,0 +1,168 @@
+//! `sm-tick --drain`: stays until nothing runs and nothing can start.
+//!
+//! It never predicts what the script would start, since the script may be the user's. The queue has
+//! drained when no run was alive before a tick or after it, and the tick changed no job.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::Ticker;
+use super::progress::Progress;
+use crate::base::error::{refusal, warn};
+use crate::base::time::Time;
+use crate::config::Config;
+use crate::job::{Job, Phase, RunId, Slug, Status};
+use crate::queue::events::Follower;
+use crate::queue::list;
+use crate::schedule::dependencies::Graph;
+use crate::store::Store;
+
+/// Memory and load change, and jobs are added, without any job ending.
+const TICK_EVERY: Duration = Duration::from_secs(10);
+/// How often to look for events. A run's end is not polled for.
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// How many supervisors in a row may die at once, with nothing gained.
+const MOST_FALSE_STARTS: u32 = 10;
+
+/// With `sit_out`, it also waits for each hold that has an end.
+pub fn drain(mut ticker: Ticker, sit_out: bool) -> Result<()> {
+    let store = ticker.store.clone();
+    let mut events = Follower::from_now(&store)?;
+    let mut progress = Progress::new();
+    ticker.quiet = progress.replaces_stdout();
+    let mut runs = Runs::new(&store);
+    let (mut next_tick, mut false_starts) = (Time::now(), 0);
+    let mut queue = Queue::read(&store, &mut runs)?;
+    loop {
+        // While jobs run, each one's own closing tick starts the next.
+        if queue.is_idle() || !queue.orphans.is_empty() || Time::now() >= next_tick {
+            let ran = progress.suspend(|| ticker.tick_and_wait())?;
+            let before = std::mem::replace(&mut queue, Queue::read(&store, &mut runs)?);
+            next_tick = Time::now().plus(TICK_EVERY);
+            let unchanged = before.states().eq(queue.states());
+            if queue.is_idle() && !(ran && before.is_idle() && unchanged) {
+                continue;
+            }
+            // By `before`, since a hold that ended during the tick may have ended too late for it.
+            queue.until = before.until.into_iter().chain(queue.until).min();
+            if queue.is_idle() && !(sit_out && queue.until.is_some()) {
+                break;
+            }
+        }
+        next_tick = queue.until.map_or(next_tick, |until| until.min(next_tick));
+        progress.show(&queue.jobs, queue.until);
+
+        let began = Instant::now();
+        loop {
+            let ended = runs.wait(LOOK_EVERY);
+            let news = events.read()?;
+            progress.tell(&news);
+            if ended || !news.is_empty() || Time::now() >= next_tick {
+                break;
+            }
+        }
+        let before = std::mem::replace(&mut queue, Queue::read(&store, &mut runs)?);
+        let in_vain =
+            began.elapsed() < Duration::from_secs(1) && before.states().eq(queue.states());
+        false_starts = if in_vain && !queue.orphans.is_empty() { false_starts + 1 } else { 0 };
+        if let Some(slug) = queue.orphans.first().filter(|_| false_starts >= MOST_FALSE_STARTS) {
+            return Err(refusal(
+                format!("each new supervisor of {slug} dies at once"),
+                "see why with `sm-queue list | sm-reap | sm-run --wait`",
+            ));
+        }
+    }
+    progress.tell(&events.read()?);
+    progress.finish(&queue.jobs);
+    for slug in &queue.orphans {
+        warn(format_args!("{slug} has lost its supervisor, and the tick gave it no other"));
+    }
+    Ok(())
+}
+
+/// The queue at one moment.
+struct Queue {
+    jobs: Vec<Job>,
+    alive: usize,
+    /// Running, by their status, with no supervisor.
+    orphans: Vec<Slug>,
+    /// When the first hold ends that is all that keeps a job from starting.
+    until: Option<Time>,
+}
+
+impl Queue {
+    fn read(store: &Store, runs: &mut Runs) -> Result<Queue> {
+        // Damaged files are for the script to report.
+        let jobs = list::with_holds(store, &Config::load()?, store.jobs()?.jobs, Time::now())?;
+        runs.wait(Duration::ZERO);
+        let mut orphans = Vec::new();
+        for job in &jobs {
+            // A supervisor tidies up after its job's status has changed.
+            let alive = job.run_id.as_ref().is_some_and(|run| runs.watch(run));
+            if job.status.is_active() && !alive {
+                orphans.push(job.slug.clone());
+            }
+        }
+        Ok(Queue { until: first_release(&jobs), alive: runs.watched.len(), orphans, jobs })
+    }
+
+    fn is_idle(&self) -> bool {
+        self.alive == 0
+    }
+
+    fn states(&self) -> impl Iterator<Item = (&Slug, Status, Option<&RunId>, Option<Phase>)> {
+        self.jobs.iter().map(|job| (&job.slug, job.status, job.run_id.as_ref(), job.phase()))
+    }
+}
+
+fn first_release(jobs: &[Job]) -> Option<Time> {
+    let until = |job: &Job| job.hold.as_ref()?.until;
+    jobs.iter().find_map(until)?;
+    let rows: Vec<&Job> = jobs.iter().collect();
+    let graph = Graph::new(&rows);
+    let free = rows.iter().enumerate().filter(|(row, _)| graph.hold(*row).is_none());
+    free.filter_map(|(_, job)| until(job)).min()
+}
+
+/// The runs that are alive. A thread blocks on the lock of each, so the kernel reports its end.
+struct Runs<'a> {
+    store: &'a Store,
+    watched: HashSet<RunId>,
+    ends: (Sender<RunId>, Receiver<RunId>),
+}
+
+impl<'a> Runs<'a> {
+    fn new(store: &'a Store) -> Self {
+        Runs { store, watched: HashSet::new(), ends: mpsc::channel() }
+    }
+
+    /// Whether the run is alive.
+    fn watch(&mut self, id: &RunId) -> bool {
+        let run = self.store.run(id);
+        if !self.watched.contains(id) && run.is_alive() {
+            self.watched.insert(id.clone());
+            let (id, ends) = (id.clone(), self.ends.0.clone());
+            thread::spawn(move || {
+                // However this fails, the run is probed again.
+                let lock = File::open(run.lock_file());
+                let _ = lock.and_then(|lock| lock.lock_shared().and_then(|()| lock.unlock()));
+                let _ = ends.send(id);
+            });
+        }
+        self.watched.contains(id)
+    }
+
+    /// Whether any run ended within `patience`.
+    fn wait(&mut self, patience: Duration) -> bool {
+        let Ok(first) = self.ends.1.recv_timeout(patience) else { return false };
+        for id in [first].into_iter().chain(self.ends.1.try_iter()) {
+            self.watched.remove(&id);
+        }
+        true
+    }
+}
