@@ -1,15 +1,247 @@
 //! `sm-prd-create`
 
-use super::shared::Tool;
+use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::shared::Tool;
+use crate::base::error::{self, misuse, or_report, refusal};
+use crate::base::text;
+use crate::job::{Gate, Job, Row};
+use crate::prd::{self, Spec};
+use crate::queue::create::{self, Options, Plan, Task};
+use crate::store::Store;
+use crate::stream::{self, Record};
+
+/// Queue a task
+///
+/// The task is given by a title and flags, by a markdown file (--from), or as JSON specs on stdin.
+/// Several specs make a plan, in which each may depend on those before it; all are checked before
+/// any is written. Prints each job's row, with `created`. Nothing starts until the next tick.
+///
+/// A spec needs only `title`. Its other keys are cwd, base, goal, acceptanceCriteria, files,
+/// implementationNotes, outOfScope, gate, dependsOn, parallelGroup, quietMachine, estimateMinutes,
+/// tag, agentType, model, effort, deliverable, artifactPaths, isFixPlan, slug, key, sourcePromptId,
+/// sourceTabId, createdVia and issuedAt. A flag replaces that key in every spec, or in the file.
 #[derive(clap::Parser)]
-pub struct Args {}
+pub struct Args {
+    /// What to do, in a line
+    title: Option<String>,
+    /// Take the task from a markdown file, with or without front matter; `-` is stdin
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["goal", "criteria", "files", "notes", "out_of_scope"])]
+    from: Option<PathBuf>,
+    /// A command that must pass before the work lands; repeat it for more. `none` lands unverified
+    #[arg(long, value_name = "COMMAND")]
+    gate: Vec<String>,
+    /// What to do, in full
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    goal: Option<String>,
+    /// An acceptance criterion; repeat it for more
+    #[arg(long = "criterion", value_name = "TEXT", allow_hyphen_values = true)]
+    criteria: Vec<String>,
+    /// A file that the work should touch; repeat it for more
+    #[arg(long = "file", value_name = "PATH", value_hint = clap::ValueHint::FilePath)]
+    files: Vec<String>,
+    /// Implementation notes
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    notes: Option<String>,
+    /// Something to leave alone; repeat it for more
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    out_of_scope: Vec<String>,
+    /// A file that the job must write, instead of commits; repeat it for more
+    #[arg(long = "artifact", value_name = "PATH")]
+    artifacts: Vec<String>,
+    /// Where the agent works [default: the current directory]
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    cwd: Option<PathBuf>,
+    /// The branch to land on [default: the one that is checked out]
+    #[arg(long, value_name = "BRANCH")]
+    base: Option<String>,
+    /// Wait for a job, given by slug, bare name or number; `-` reads job rows from stdin
+    #[arg(long, value_name = "JOB", value_delimiter = ',')]
+    after: Vec<String>,
+    /// Make each spec wait for the one before it
+    #[arg(long)]
+    chain: bool,
+    /// Its priority in the project: lower goes first [default: its number]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    parallel_group: Option<i64>,
+    /// Run it with no other job beside it
+    #[arg(long)]
+    quiet_machine: bool,
+    /// How long it should take
+    #[arg(long, value_name = "N")]
+    estimate_minutes: Option<u32>,
+    /// A label of your own
+    #[arg(long)]
+    tag: Option<String>,
+    /// A persona: the NAME of .claude/agents/NAME.md
+    #[arg(long, value_name = "NAME")]
+    agent_type: Option<String>,
+    /// The model, instead of the persona's or the configured one
+    #[arg(long)]
+    model: Option<String>,
+    /// The model's effort, such as low or high
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<String>,
+    /// The job's name, less its number [default: made from the title]
+    #[arg(long, value_name = "NAME")]
+    slug: Option<String>,
+    /// If a job of the project was made with this key, print that job and make none
+    #[arg(long)]
+    key: Option<String>,
+    /// Quarantine the job until `sm-queue adopt`: for text that others wrote
+    #[arg(long)]
+    draft: bool,
+    /// Print the PRD, and queue nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(Serialize)]
+struct Printed<'a> {
+    #[serde(flatten)]
+    job: &'a Job,
+    created: bool,
+}
 
 impl Tool for Args {
     const NAME: &str = "sm-prd-create";
-    const EXAMPLES: &str = "";
+    const EXAMPLES: &str = r#"# Queue a task that lands once its gate passes
+sm-prd-create "Add JSON export" --gate 'cargo test'
+# Queue one that waits for it
+sm-prd-create "Document the export" --after add-json-export --gate 'make docs'
+# Queue a plan, each step after the one before
+echo '{"title":"Add the model"} {"title":"Add the view"}' | sm-prd-create --chain --gate 'make test'
+# Start a file to fill in, and queue it
+sm-prd-create "Speed up the import" --gate 'make bench' --dry-run >task.md && sm-prd-create --from task.md"#;
+    const EXIT_CODES: [&str; 3] = [
+        "Every job was queued, or was there already",
+        "A task was refused, and so none was queued; or the store could not be written",
+        "Bad usage, or input that isn't JSON",
+    ];
 
-    fn run(self) -> anyhow::Result<()> {
-        anyhow::bail!("not built yet")
+    fn run(self) -> Result<()> {
+        create::refuse_inside_a_job()?;
+        let store = Store::open()?;
+        let options = self.options()?;
+        let tasks = self.tasks()?;
+        if error::has_failed() || tasks.is_empty() {
+            return Ok(());
+        }
+        if self.dry_run {
+            return show(&Plan::new(&store, &tasks, &options)?);
+        }
+        let txn = store.lock()?;
+        let mut plan = Plan::new(&txn, &tasks, &options)?;
+        plan.write(&txn)?;
+        drop(txn);
+        let steps = plan.steps.iter();
+        stream::print_all(
+            steps.map(|step| Printed { job: &step.job, created: step.text.is_some() }),
+        )
     }
+}
+
+impl Args {
+    fn options(&self) -> Result<Options> {
+        let (dashes, after_names): (Vec<_>, _) =
+            self.after.iter().cloned().partition(|name| name == "-");
+        let mut options =
+            Options { draft: self.draft, chain: self.chain, after_names, after_jobs: vec![] };
+        if dashes.is_empty() {
+            return Ok(options);
+        }
+        let example = "sm-prd-create First | sm-prd-create Second --after -";
+        if self.from.as_ref().map_or(self.title.is_none(), |path| path == Path::new("-")) {
+            return Err(misuse(
+                "stdin cannot hold both the task and --after's rows",
+                format!("try `{example}`"),
+            ));
+        }
+        options.after_jobs = Row::read_stdin(example)?.iter().map(|row| row.job.id()).collect();
+        if options.after_jobs.is_empty() {
+            // Most likely the command before us failed, and the job must not run without it.
+            return Err(refusal("--after - was given no job", "check the command before this one"));
+        }
+        Ok(options)
+    }
+
+    /// The tasks that could run. Each of the others is reported.
+    fn tasks(&self) -> Result<Vec<Task>> {
+        if let Some(path) = &self.from {
+            return Ok(vec![self.task_from(path)?]);
+        }
+        if self.title.is_some() {
+            return Ok(vec![Task::check(self.over(Spec::default()), None, None)?]);
+        }
+        let mut tasks = Vec::new();
+        let example = "sm-prd-create \"Add CSV export\" --gate 'cargo test'";
+        for Record { line, object } in
+            stream::read_stdin("a title, --from FILE, or task specs", example)?
+        {
+            let task = stream::decode(&object)
+                .and_then(|spec| Task::check(self.over(spec), None, tasks.last()));
+            tasks.extend(or_report(task.with_context(|| format!("the spec at line {line}"))));
+        }
+        Ok(tasks)
+    }
+
+    fn task_from(&self, path: &Path) -> Result<Task> {
+        let is_stdin = path == Path::new("-");
+        let bytes = create::read_bounded(if is_stdin { Path::new("/dev/stdin") } else { path })?;
+        let check = || {
+            let source = prd::decode(&bytes)?.into_owned();
+            if source.trim().is_empty() {
+                return Err(refusal("it is empty", "write the task in it"));
+            }
+            let mut spec = self.over(prd::parse(&bytes)?.spec);
+            if spec.title.is_empty() && path.extension().is_some() {
+                spec.title = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            }
+            Task::check(spec, Some(source), None)
+        };
+        check().with_context(|| if is_stdin { "stdin".into() } else { path.display().to_string() })
+    }
+
+    /// The flags, laid over a spec.
+    fn over(&self, spec: Spec) -> Spec {
+        let list = |flag: &[String], own| if flag.is_empty() { own } else { flag.to_vec() };
+        let gate = (!self.gate.is_empty()).then(|| Gate::Commands(self.gate.clone()));
+        let deliverable = (!self.artifacts.is_empty()).then(|| "artifact".to_owned());
+        Spec {
+            title: self.title.clone().unwrap_or(spec.title),
+            cwd: self.cwd.clone().or(spec.cwd),
+            base: self.base.clone().or(spec.base),
+            estimate_minutes: self.estimate_minutes.map(Into::into).or(spec.estimate_minutes),
+            parallel_group: self.parallel_group.or(spec.parallel_group),
+            quiet_machine: self.quiet_machine || spec.quiet_machine,
+            tag: self.tag.clone().or(spec.tag),
+            agent_type: self.agent_type.clone().or(spec.agent_type),
+            model: self.model.clone().or(spec.model),
+            effort: self.effort.clone().or(spec.effort),
+            gate: gate.or(spec.gate),
+            deliverable: deliverable.or(spec.deliverable),
+            artifact_paths: list(&self.artifacts, spec.artifact_paths),
+            goal: self.goal.clone().or(spec.goal),
+            acceptance_criteria: list(&self.criteria, spec.acceptance_criteria),
+            files: list(&self.files, spec.files),
+            implementation_notes: self.notes.clone().or(spec.implementation_notes),
+            out_of_scope: list(&self.out_of_scope, spec.out_of_scope),
+            slug: self.slug.clone().or(spec.slug),
+            key: self.key.clone().or(spec.key),
+            ..spec
+        }
+    }
+}
+
+fn show(plan: &Plan) -> Result<()> {
+    for step in &plan.steps {
+        match &step.text {
+            Some(prd) => stream::print_text(text::printable(prd).as_bytes())?,
+            None => error::say(format_args!("{} has that key already", step.job.slug)),
+        }
+    }
+    Ok(())
 }

@@ -1,0 +1,164 @@
+//! The keys of the front matter, and how each one's value is read.
+
+use serde::Deserialize;
+use serde_json::{Number, Value};
+
+use super::front::{Document, Entry, Header};
+use super::spec::gate_of;
+use super::value::{self, Items};
+use super::{Finding, Spec};
+use crate::base::text::clip;
+use crate::stream::Object;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// Anything at all, `#` included.
+    Text,
+    /// A name that is passed to another program, so a comment can't be part of it.
+    Word,
+    Minutes,
+    Integer,
+    Flag,
+    List,
+    Gate,
+}
+
+/// In the order that they are written.
+pub const KEYS: [(&str, Kind); 19] = [
+    ("title", Kind::Text),
+    ("cwd", Kind::Text),
+    ("base", Kind::Word),
+    ("estimateMinutes", Kind::Minutes),
+    ("parallelGroup", Kind::Integer),
+    ("dependsOn", Kind::List),
+    ("quietMachine", Kind::Flag),
+    ("tag", Kind::Text),
+    ("agentType", Kind::Word),
+    ("model", Kind::Word),
+    ("effort", Kind::Word),
+    ("gate", Kind::Gate),
+    ("deliverable", Kind::Word),
+    ("artifactPaths", Kind::List),
+    ("isFixPlan", Kind::Flag),
+    ("sourcePromptId", Kind::Text),
+    ("sourceTabId", Kind::Text),
+    ("createdVia", Kind::Text),
+    ("issuedAt", Kind::Text),
+];
+
+/// What other tools call the keys whose loss would do harm.
+const SYNONYMS: [(&str, &str); 10] = [
+    ("after", "dependsOn"),
+    ("blockedby", "dependsOn"),
+    ("dependencies", "dependsOn"),
+    ("dependency", "dependsOn"),
+    ("depends", "dependsOn"),
+    ("deps", "dependsOn"),
+    ("needs", "dependsOn"),
+    ("requires", "dependsOn"),
+    ("gatecommands", "gate"),
+    ("basebranch", "base"),
+];
+
+pub fn kind(key: &str) -> Option<Kind> {
+    KEYS.iter().find(|(name, _)| *name == key).map(|(_, kind)| *kind)
+}
+
+/// The key of ours that `key` is, or nearly is.
+pub fn meant(key: &str) -> Option<&'static str> {
+    let ours = KEYS.iter().map(|(name, _)| (*name, *name));
+    ours.chain(SYNONYMS).find(|(name, _)| is_near(key, name)).map(|(_, key)| key)
+}
+
+/// Equal but for case, punctuation and a slip or two. `date` is no slip for `gate`.
+pub fn is_near(word: &str, name: &str) -> bool {
+    fn folded(text: &str) -> impl Iterator<Item = char> {
+        text.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase())
+    }
+    let is_long = name.len() >= 8;
+    word.len().abs_diff(name.len()) <= 5
+        && (is_long || folded(word).next() == folded(name).next())
+        && strsim::osa_distance(&String::from_iter(folded(word)), &String::from_iter(folded(name)))
+            <= 1 + usize::from(is_long)
+}
+
+pub fn read(document: &Document, findings: &mut Vec<Finding>) -> Spec {
+    if document.header == Header::Unclosed {
+        let message = "the front matter is never closed; end it with a line of `---`";
+        findings.push(Finding::error(1, "bad-front-matter", message));
+    }
+    for (line, text) in &document.strays {
+        let message = format!("`{}` is not `key: value`", clip(text, 60));
+        findings.push(Finding::error(*line, "bad-front-matter", message));
+    }
+    let mut object = Object::new();
+    for entry in &document.entries {
+        let Entry { line, key, .. } = *entry;
+        let Some(kind) = kind(key) else {
+            findings.extend(meant(key).map(|meant| {
+                let message = format!("`{key}` is not a key; did you mean `{meant}`?");
+                Finding::error(line, "misspelt-key", message)
+            }));
+            continue;
+        };
+        let value = read_value(kind, entry.value, &entry.more).unwrap_or_else(|fault| {
+            findings.push(Finding::error(line, "bad-value", format!("{key}: {fault}")));
+            Value::Null
+        });
+        if kind == Kind::Flag && value.is_null() && !["", "false"].contains(&entry.value) {
+            let message = format!("{key} is off: only `true` turns it on");
+            findings.push(Finding::warning(line, "ignored-value", message));
+        }
+        if object.insert(key.to_owned(), value).is_some() {
+            let message = format!("`{key}` is given twice; keep one");
+            findings.push(Finding::error(line, "duplicate-key", message));
+        }
+    }
+    object.retain(|_, value| !value.is_null());
+    Spec::deserialize(object).unwrap_or_else(|error| {
+        findings.push(Finding::error(1, "bad-value", error.to_string()));
+        Spec::default()
+    })
+}
+
+/// A value as a spec has it in JSON. Null means absent.
+pub fn read_value(kind: Kind, first: &str, more: &[&str]) -> Result<Value, String> {
+    if more.is_empty() && (first == "null" || (first == "~" && kind != Kind::Text)) {
+        return Ok(Value::Null);
+    }
+    let text = match kind {
+        Kind::List => {
+            let items = value::list(first, more, Items::Names)?;
+            return Ok(if items.is_empty() { Value::Null } else { items.into() });
+        }
+        Kind::Gate => {
+            let gate = gate_of(value::list(first, more, Items::Commands)?)?;
+            return serde_json::to_value(gate).map_err(|error| error.to_string());
+        }
+        Kind::Text => value::text(first, more),
+        _ if value::unquoted(first) != first => value::text(first, more),
+        _ => value::text(value::uncommented(first), more),
+    };
+    let not = |what: &str| format!("`{}` is not {what}", clip(&text, 60));
+    let number = text.parse().ok().filter(|number: &f64| number.abs() < 1e15);
+    let whole = number.filter(|number| number.fract() == 0.0).map(|number| number as i64);
+    match kind {
+        _ if text.trim().is_empty() => Ok(Value::Null),
+        Kind::Flag => Ok(if text == "true" { true.into() } else { Value::Null }),
+        Kind::Integer => whole.map(Value::from).ok_or_else(|| not("a whole number")),
+        Kind::Minutes => (number.filter(|minutes| *minutes >= 0.0))
+            .and_then(|minutes| whole.map(Number::from).or(Number::from_f64(minutes)))
+            .map(Value::from)
+            .ok_or_else(|| not("a number of minutes, such as 15")),
+        _ => Ok(text.into()),
+    }
+}
+
+/// The opposite of [`read_value`].
+pub fn write_value(value: &Value) -> String {
+    match value {
+        Value::String(text) => value::write_text(text),
+        Value::Array(items) => value::write_list(items.iter().filter_map(Value::as_str)),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,63 @@
+//! A job's bare name. It never looks numbered, and starts `fix-` only for a fix plan.
+
+use anyhow::Result;
+use unicode_width::UnicodeWidthChar;
+
+use super::Spec;
+use crate::base::error::refusal;
+use crate::base::text::clip;
+
+const MAX_CHARS: usize = 60;
+/// Leaves room in a file name for the number, and in a branch's for git's `.lock`.
+const MAX_BYTES: usize = 200;
+
+/// The spec's `slug`, else a name made from its title.
+pub fn of(spec: &Spec) -> Result<String> {
+    let Some(given) = spec.slug.as_deref() else {
+        return Ok(from_words(&spec.title, spec.is_fix_plan));
+    };
+    let is_allowed = |c: char| c.is_alphanumeric() || is_mark(c) || "-_.".contains(c);
+    let fault = if looks_numbered(given) {
+        "starts with a number, and the queue gives each job its own"
+    } else if given.to_lowercase().starts_with("fix-") && !spec.is_fix_plan {
+        "starts with `fix-`, which is kept for fix plans"
+    } else if !given.starts_with(char::is_alphanumeric) || !given.chars().all(is_allowed) {
+        "is not letters and digits joined by dashes"
+    } else if cut(given) != given {
+        "is longer than 60 characters"
+    } else {
+        return Ok(given.to_owned());
+    };
+    let better = from_words(crate::job::Slug::split(given).1, spec.is_fix_plan);
+    Err(refusal(format!("the slug `{}` {fault}", clip(given, 70)), format!("use `{better}`")))
+}
+
+/// Kebab-case, in any script.
+pub fn from_words(text: &str, is_fix_plan: bool) -> String {
+    let lower = text.to_lowercase();
+    let words = lower.split(|c: char| !c.is_alphanumeric() && !is_mark(c));
+    let words = words.map(|word| word.trim_start_matches(|c: char| !c.is_alphanumeric()));
+    let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
+    let prefix = match cut(&name) {
+        name if looks_numbered(name) || name.is_empty() => "task-",
+        name if name.starts_with("fix-") && !is_fix_plan => "bug",
+        _ => "",
+    };
+    cut(&format!("{prefix}{name}")).trim_end_matches('-').to_owned()
+}
+
+fn looks_numbered(name: &str) -> bool {
+    let first = name.split('-').next().unwrap_or_default();
+    !first.is_empty() && first.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// An accent or a vowel sign, as opposed to the other characters that take no room.
+fn is_mark(c: char) -> bool {
+    let is_invisible = matches!(c, '\u{61c}' | '\u{180e}' | '\u{2000}'..='\u{20ff}');
+    c.width() == Some(0) && ('\u{300}'..'\u{fe00}').contains(&c) && !is_invisible
+}
+
+fn cut(name: &str) -> &str {
+    let ends = name.char_indices().map(|(at, c)| at + c.len_utf8());
+    &name[..ends.take(MAX_CHARS).take_while(|end| *end <= MAX_BYTES).last().unwrap_or(0)]
+}

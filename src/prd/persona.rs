@@ -1,0 +1,111 @@
+//! A Claude Code agent file, `.claude/agents/NAME.md`.
+//!
+//! A file that may mean to limit the tools, in a way that we can't read, is an error: it never
+//! passes for one that allows them all.
+
+use anyhow::Result;
+
+use super::front::{Document, Entry, Header};
+use super::value::{self, Items};
+use super::{Finding, keys};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Persona {
+    pub body: String,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    /// Absent means all tools, and empty means none.
+    pub tools: Option<Vec<String>>,
+}
+
+pub fn parse(bytes: &[u8]) -> Result<Persona> {
+    read(&Document::split(&super::decode(bytes)?)).map_err(|finding| finding.refusal())
+}
+
+fn fault(line: usize, message: impl Into<String>) -> Finding {
+    Finding::error(line, "bad-persona", message)
+}
+
+fn read(document: &Document) -> Result<Persona, Finding> {
+    check_nothing_is_hidden(document)?;
+    let entry = |key: &str| {
+        let mut own = document.entries.iter().filter(|entry| entry.key == key);
+        match (own.next(), own.next()) {
+            (_, Some(again)) => Err(fault(again.line, format!("`{key}` is given twice; keep one"))),
+            (first, None) => Ok(first),
+        }
+    };
+    let word = |entry: &Entry| {
+        let word = value::text(value::uncommented(entry.value), &entry.more);
+        (!["", "inherit", "null", "~"].contains(&&*word.to_lowercase())).then_some(word)
+    };
+    let mut tools = entry("tools")?.map(tool_list).transpose()?.filter(|tools| *tools != ["*"]);
+    if let Some(entry) = entry("disallowedTools")? {
+        let denied = tool_list(entry)?;
+        let name = |tool: &String| tool.split('(').next().map(String::from);
+        match &mut tools {
+            Some(tools) => tools.retain(|tool| !denied.iter().any(|no| name(no) == name(tool))),
+            None if denied.is_empty() => {}
+            None => {
+                let message =
+                    "`disallowedTools` alone can't be enforced; list the `tools` to allow";
+                return Err(fault(entry.line, message));
+            }
+        }
+    }
+    Ok(Persona {
+        body: document.body.trim().replace("\r\n", "\n"),
+        model: entry("model")?.and_then(word),
+        effort: entry("effort")?.and_then(word),
+        tools,
+    })
+}
+
+fn check_nothing_is_hidden(document: &Document) -> Result<(), Finding> {
+    let is_near = |key: &str| {
+        ["tools", "allowedTools", "disallowedTools"].iter().any(|name| keys::is_near(key, name))
+    };
+    let starts_near =
+        |text: &str| text.trim().split([':', '=', ' ', '：']).next().is_some_and(is_near);
+    let is_entry = |text: &str| text.contains(':') && starts_near(text);
+    let unread = match document.header {
+        Header::Unclosed => return Err(fault(1, "the front matter is never closed with `---`")),
+        Header::Absent => document.body.lines().position(is_entry).map(|index| index + 1),
+        Header::Closed(_) => {
+            let hides = |entry: &&Entry| match entry.key {
+                "tools" | "disallowedTools" => false,
+                key if is_near(key) => true,
+                _ if entry.value.is_empty() || value::is_block(entry.value) => false,
+                _ => entry.more.iter().any(|text| is_entry(text)),
+            };
+            let stray = document.strays.iter().find(|(_, text)| starts_near(text));
+            stray.map(|(line, _)| *line).or(document.entries.iter().find(hides).map(|e| e.line))
+        }
+    };
+    let message = "this seems to list tools; write it in the front matter as `tools: Read, Grep`";
+    unread.map_or(Ok(()), |line| Err(fault(line, message)))
+}
+
+fn tool_list(entry: &Entry) -> Result<Vec<String>, Finding> {
+    let wrong = |why: String| fault(entry.line, format!("{}: {why}", entry.key));
+    let items = value::list(entry.value, &entry.more, Items::Names).map_err(wrong)?;
+    let mut tools = Vec::new();
+    for item in &items {
+        // `"Read, Grep"` is one item to YAML, and `Bash(git add, git commit)` is one tool.
+        let mut depth = 0;
+        let parts = item.split(|c: char| {
+            depth += i32::from(c == '(') - i32::from(c == ')');
+            depth == 0 && (c == ',' || c.is_whitespace())
+        });
+        tools.extend(parts.filter(|part| !part.is_empty()).map(String::from));
+    }
+    let is_tool = |tool: &&String| {
+        let name = tool.split('(').next().unwrap_or_default();
+        name.starts_with(|c: char| c.is_alphabetic() || c == '*')
+            && name.chars().all(|c| c.is_alphanumeric() || "_-.*".contains(c))
+    };
+    match tools.iter().find(|tool| !is_tool(tool)) {
+        Some(odd) => Err(wrong(format!("`{odd}` is not the name of a tool"))),
+        None => Ok(tools),
+    }
+}

@@ -1,0 +1,215 @@
+//! The sections of the body and its gate, and the quoting that keeps text from becoming either.
+
+use std::borrow::Cow;
+
+use super::front::{self, Document, Header};
+use super::markdown::{self, Line, Role};
+use super::spec::gate_of;
+use super::{Finding, Spec, keys};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Section {
+    Goal,
+    Criteria,
+    Files,
+    Notes,
+    OutOfScope,
+    Gate,
+}
+
+impl Section {
+    pub fn heading(self) -> &'static str {
+        match self {
+            Section::Goal => "Goal",
+            Section::Criteria => "Acceptance criteria",
+            Section::Files => "Files",
+            Section::Notes => "Implementation notes",
+            Section::OutOfScope => "Out of scope",
+            Section::Gate => "Gate",
+        }
+    }
+
+    fn named(name: &str) -> Option<Section> {
+        use Section::*;
+        let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let name = letters(name);
+        let all = [Goal, Criteria, Files, Notes, OutOfScope, Gate];
+        all.into_iter().find(|section| letters(section.heading()) == name)
+    }
+}
+
+/// The body's lines, each with the section that it is in. A section's own heading is in none.
+pub fn lines<'a>(document: &Document<'a>) -> Vec<(Option<Section>, Line<'a>)> {
+    let mut current: Option<(Section, usize)> = None;
+    let place = |line: Line<'a>| {
+        if let Role::Heading { level, name } = line.role {
+            if let Some(section) = Section::named(name) {
+                current = Some((section, level));
+                return (None, line);
+            }
+            current = current.filter(|(_, own_level)| level > *own_level);
+        }
+        (current.map(|(section, _)| section), line)
+    };
+    markdown::lines(document.body, document.body_line).into_iter().map(place).collect()
+}
+
+pub fn read(document: &Document, spec: &mut Spec, findings: &mut Vec<Finding>) {
+    let lines = lines(document);
+    let of = |section| lines.iter().filter(move |(own, _)| *own == Some(section)).map(|(_, l)| l);
+    spec.goal = prose(of(Section::Goal));
+    spec.implementation_notes = prose(of(Section::Notes));
+    spec.acceptance_criteria = items(of(Section::Criteria), unticked);
+    spec.out_of_scope = items(of(Section::OutOfScope), |item| item);
+    let files = of(Section::Files).filter_map(|line| markdown::list_item(line.text));
+    spec.files = files.map(|item| path(item).to_owned()).collect();
+
+    let all = || lines.iter().map(|(_, line)| line);
+    if spec.title.is_empty() {
+        spec.title = title(all()).unwrap_or_default().to_owned();
+    }
+    if document.header == Header::Absent {
+        findings.extend(all().filter_map(misplaced_key));
+    }
+    let commands = gate_commands(all(), findings);
+    if spec.gate.is_some() {
+        return;
+    }
+    let fence = all().find(|line| matches!(line.role, Role::Fence { is_gate: true, .. }));
+    if let Some(fence) = fence {
+        match gate_of(commands) {
+            Ok(gate) => spec.gate = gate,
+            Err(fault) => findings.push(Finding::error(fence.number, "bad-gate", fault)),
+        }
+    } else if let Some(line) = of(Section::Gate).find(|line| !line.text.trim().is_empty()) {
+        let message = "nothing under Gate would run; put the commands in a fence that opens \
+                       with ```gate, or write `gate: none` in the front matter";
+        findings.push(Finding::error(line.number, "bad-gate", message));
+    }
+}
+
+/// A file may open with its title as a heading.
+fn title<'a>(mut lines: impl Iterator<Item = &'a Line<'a>>) -> Option<&'a str> {
+    let first = lines.find_map(|line| match line.role {
+        Role::Heading { name, .. } => Some(name),
+        _ => None,
+    });
+    first.filter(|name| Section::named(name).is_none())
+}
+
+/// Front matter that doesn't open the file, or lacks its dashes, would pass for prose.
+fn misplaced_key(line: &Line) -> Option<Finding> {
+    let text = line.text.replacen('=', ":", 1);
+    let (key, _) = front::key_and_value(&text).filter(|_| line.role == Role::Prose)?;
+    let matters = ["gate", "cwd", "base"].contains(&key)
+        || (!key.contains(' ') && keys::is_near(key, "dependsOn"));
+    matters.then(|| {
+        let message = format!(
+            "`{key}` is outside the front matter, which must open the file between two lines of `---`"
+        );
+        Finding::error(line.number, "bad-front-matter", message)
+    })
+}
+
+/// The commands of every fence tagged `gate`, wherever it is.
+fn gate_commands<'a>(
+    lines: impl Iterator<Item = &'a Line<'a>>,
+    findings: &mut Vec<Finding>,
+) -> Vec<String> {
+    let mut commands: Vec<String> = Vec::new();
+    let mut empty_since = None;
+    for line in lines {
+        let text = line.text.trim();
+        match line.role {
+            Role::Fence { is_gate: true, is_closed: true } => empty_since = Some(line.number),
+            Role::Fence { is_gate: true, is_closed: false } => {
+                let message = "the gate fence is never closed";
+                findings.push(Finding::error(line.number, "bad-gate", message));
+            }
+            Role::SwallowedGate => {
+                let message = "this gate is inside a code block; close the fence above it";
+                findings.push(Finding::error(line.number, "bad-gate", message));
+            }
+            Role::Code { is_gate: true } if !text.is_empty() && !text.starts_with('#') => {
+                empty_since = None;
+                match commands.last_mut().filter(|command| command.ends_with('\\')) {
+                    Some(command) => command.replace_range(command.len() - 1.., text),
+                    None => commands.push(text.to_owned()),
+                }
+            }
+            Role::FenceEnd => findings.extend(empty_since.take().map(|number| {
+                let message = "the gate fence has no command; add one, or remove the fence";
+                Finding::error(number, "empty-gate", message)
+            })),
+            _ => {}
+        }
+    }
+    commands
+}
+
+fn prose<'a>(lines: impl Iterator<Item = &'a Line<'a>>) -> Option<String> {
+    let text = lines.map(|line| line.text).collect::<Vec<_>>().join("\n");
+    let text = trimmed(&text)?;
+    let inner: Option<Vec<&str>> = text.lines().map(unquoted_line).collect();
+    let inner = inner.map(|lines| lines.join("\n")).filter(|inner| needs_quoting(inner));
+    Some(inner.unwrap_or_else(|| text.to_owned()))
+}
+
+/// Less the blank lines at its ends; `None` if that is all there is.
+pub fn trimmed(text: &str) -> Option<&str> {
+    let first = text.find(|c: char| !c.is_whitespace())?;
+    Some(text[text[..first].rfind('\n').map_or(0, |at| at + 1)..].trim_end())
+}
+
+/// Text that could end its section or add a gate is written as a block quotation.
+pub fn quoted(text: &str) -> Cow<'_, str> {
+    if !needs_quoting(text) {
+        return text.into();
+    }
+    let quote = |line: &str| if line.is_empty() { ">".to_owned() } else { format!("> {line}") };
+    text.lines().map(quote).collect::<Vec<_>>().join("\n").into()
+}
+
+fn unquoted_line(line: &str) -> Option<&str> {
+    if line == ">" { Some("") } else { line.strip_prefix("> ") }
+}
+
+fn needs_quoting(text: &str) -> bool {
+    let escapes = |line: &Line| match line.role {
+        Role::Heading { level, name } => level == 1 || Section::named(name).is_some(),
+        Role::Fence { is_gate, is_closed } => is_gate || !is_closed,
+        Role::SwallowedGate => true,
+        _ => false,
+    };
+    // A quotation is quoted too, or reading could not tell it from one of ours.
+    text.lines().all(|line| unquoted_line(line).is_some())
+        || markdown::lines(text, 1).iter().any(escapes)
+}
+
+/// A list's items. A line with no bullet goes on with the item above.
+fn items<'a>(
+    lines: impl Iterator<Item = &'a Line<'a>>,
+    clean: impl Fn(&str) -> &str,
+) -> Vec<String> {
+    let mut items: Vec<String> = Vec::new();
+    let mut is_open = false;
+    for line in lines {
+        let text = if line.role == Role::Prose { line.text.trim() } else { "" };
+        match (markdown::list_item(text), items.last_mut()) {
+            _ if text.is_empty() => {}
+            (None, Some(item)) if is_open => item.extend([" ", text]),
+            (item, _) => items.push(clean(item.unwrap_or(text)).to_owned()),
+        }
+        is_open = !text.is_empty();
+    }
+    items
+}
+
+fn unticked(item: &str) -> &str {
+    ["[ ]", "[x]", "[X]"].iter().find_map(|tick| item.strip_prefix(tick)).unwrap_or(item).trim()
+}
+
+/// A path in backticks may have a remark after it.
+fn path(item: &str) -> &str {
+    item.strip_prefix('`').and_then(|rest| rest.split_once('`')).map_or(item, |(path, _)| path)
+}

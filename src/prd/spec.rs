@@ -1,0 +1,159 @@
+//! A task as data: what `sm-prd-create` takes, and what a file is read as.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::base::error::refusal;
+use crate::base::text;
+use crate::job::Gate;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Spec {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub title: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimate_minutes: Option<serde_json::Number>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parallel_group: Option<i64>,
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub quiet_machine: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
+    /// Absent means the project's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gate: Option<Gate>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deliverable: Option<String>,
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub artifact_paths: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_fix_plan: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_prompt_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_tab_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created_via: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issued_at: Option<String>,
+
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goal: Option<String>,
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub acceptance_criteria: Vec<String>,
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+    #[serde(deserialize_with = "lines", skip_serializing_if = "Option::is_none")]
+    pub implementation_notes: Option<String>,
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub out_of_scope: Vec<String>,
+
+    /// The job's name, less its number. Like `key`, it is for creation and is not in the file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slug: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+}
+
+impl Spec {
+    /// Its result is the files in `artifact_paths` rather than commits.
+    pub fn is_artifact(&self) -> bool {
+        self.deliverable.as_deref().is_some_and(|kind| kind.eq_ignore_ascii_case("artifact"))
+    }
+
+    /// The spec as a file can hold it: what must be one line is, and what is empty is absent.
+    pub fn tidied(mut self) -> Result<Spec> {
+        self.title = text::one_line(&self.title);
+        for line in [
+            &mut self.base,
+            &mut self.tag,
+            &mut self.agent_type,
+            &mut self.model,
+            &mut self.effort,
+            &mut self.deliverable,
+            &mut self.source_prompt_id,
+            &mut self.source_tab_id,
+            &mut self.created_via,
+            &mut self.issued_at,
+        ] {
+            *line = line.as_deref().map(text::one_line).filter(|line| !line.is_empty());
+        }
+        for prose in [&mut self.goal, &mut self.implementation_notes] {
+            let unix = prose.as_deref().map(|text| text.replace("\r\n", "\n").replace('\r', "\n"));
+            *prose = unix.as_deref().and_then(super::sections::trimmed).map(String::from);
+        }
+        for sentences in [&mut self.acceptance_criteria, &mut self.out_of_scope] {
+            *sentences = sentences.iter().map(|sentence| text::one_line(sentence)).collect();
+            sentences.retain(|sentence| !sentence.is_empty());
+        }
+        self.depends_on = exact_lines("dependsOn", &self.depends_on)?;
+        self.artifact_paths = exact_lines("artifactPaths", &self.artifact_paths)?;
+        self.files = exact_lines("files", &self.files)?;
+        if let Some(Gate::Commands(commands)) = &self.gate {
+            self.gate = gate_of(exact_lines("gate", commands)?)
+                .map_err(|fault| refusal(fault, "give one whole command for each entry"))?;
+        }
+        Ok(self)
+    }
+}
+
+/// The gate that a list of commands makes, wherever the list came from.
+pub(super) fn gate_of(commands: Vec<String>) -> Result<Option<Gate>, String> {
+    let is_none = |command: &String| command.eq_ignore_ascii_case("none");
+    if let Some(part) = commands.iter().find(|line| line.starts_with('#') || line.ends_with('\\')) {
+        return Err(format!("the gate `{}` is not a whole command", text::clip(part, 60)));
+    }
+    match &commands[..] {
+        [] => Ok(None),
+        [only] if is_none(only) => Ok(Some(Gate::None)),
+        _ if commands.iter().any(is_none) => Err("the gate has both `none` and commands".into()),
+        _ => Ok(Some(Gate::Commands(commands))),
+    }
+}
+
+/// Names, paths and commands are not reworded to fit. An empty one is most likely a variable that
+/// wasn't set, and to pass over it would drop a dependency or a gate.
+fn exact_lines(key: &str, items: &[String]) -> Result<Vec<String>> {
+    let exact = |item: &String| match item.trim() {
+        "" => Err(refusal(format!("{key} has an empty entry"), "fill it in, or leave it out")),
+        item if item.contains(['\n', '\r']) => Err(refusal(
+            format!("{key} has an entry of several lines: {:?}", text::clip(item, 60)),
+            "give each line as an entry of its own",
+        )),
+        item => Ok(item.to_owned()),
+    };
+    items.iter().map(exact).collect()
+}
+
+fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a string or a list of strings")]
+    enum Form {
+        One(String),
+        Many(Vec<String>),
+    }
+    Ok(match Form::deserialize(input)? {
+        Form::One(blank) if blank.is_empty() => Vec::new(),
+        Form::One(item) => vec![item],
+        Form::Many(items) => items,
+    })
+}
+
+fn lines<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(one_or_many(input)?.join("\n")))
+}

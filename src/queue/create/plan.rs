@@ -1,0 +1,152 @@
+//! Several tasks at once. All are checked, numbered and linked before any is written.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::ledger::Ledger;
+use super::links::Known;
+use super::place::Place;
+use super::{check_runnable, new_row, write};
+use crate::base::error::refusal;
+use crate::job::{Job, JobId, Reason, Slug, Status};
+use crate::prd::{self, Spec};
+use crate::store::{Store, Txn};
+
+/// A spec that could run.
+pub struct Task {
+    spec: Spec,
+    /// The file that it was read from, whose lines its PRD keeps.
+    source: Option<String>,
+    name: String,
+    place: Place,
+}
+
+impl Task {
+    /// Git is asked where the task is, unless the one `before` it has the same answer.
+    pub fn check(spec: Spec, source: Option<String>, before: Option<&Task>) -> Result<Task> {
+        let spec = spec.tidied()?;
+        if spec.key.as_ref().is_some_and(|key| key.trim().is_empty() || key.contains('\0')) {
+            return Err(refusal("the key is empty or holds a NUL", "fill it in, or leave it out"));
+        }
+        let place = match before.filter(|b| b.spec.cwd == spec.cwd && b.spec.base == spec.base) {
+            Some(before) => before.place.clone(),
+            None => {
+                Place::find(spec.cwd.as_deref().unwrap_or(Path::new(".")), spec.base.as_deref())?
+            }
+        };
+        check_runnable(&spec, &place.project)?;
+        let task = Task { name: prd::name::of(&spec)?, spec, source, place };
+        task.text(task.spec.depends_on.clone())?;
+        Ok(task)
+    }
+
+    fn text(&self, depends_on: Vec<String>) -> Result<String> {
+        let spec = Spec { cwd: Some(self.place.cwd.clone()), depends_on, ..self.spec.clone() };
+        match &self.source {
+            Some(source) => prd::write::with_keys(source, &spec),
+            None => prd::write::render(&spec),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Options {
+    pub draft: bool,
+    /// Each job depends on the one before.
+    pub chain: bool,
+    /// Every job depends on these, given by name or as rows.
+    pub after_names: Vec<String>,
+    pub after_jobs: Vec<JobId>,
+}
+
+pub struct Step {
+    pub job: Job,
+    /// The PRD to write. There is none where a job has the task's key already.
+    pub text: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub steps: Vec<Step>,
+    projects: HashMap<PathBuf, (Ledger, Known)>,
+}
+
+impl Plan {
+    /// Writes nothing. The plan holds for as long as the caller keeps the store's lock.
+    pub fn new(store: &Store, tasks: &[Task], options: &Options) -> Result<Plan> {
+        let mut plan = Plan::default();
+        for task in tasks {
+            let step = plan.step(store, task, options).with_context(|| task.name.clone())?;
+            plan.steps.push(step);
+        }
+        Ok(plan)
+    }
+
+    fn step(&mut self, store: &Store, task: &Task, options: &Options) -> Result<Step> {
+        let Task { spec, place, .. } = task;
+        let (ledger, known) = match self.projects.entry(place.project.clone()) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                let project = store.project(&place.project);
+                entry.insert((Ledger::read(project.clone())?, Known::new(project)))
+            }
+        };
+        let earlier = || {
+            self.steps
+                .iter()
+                .map(|step| &step.job)
+                .filter(|job| job.project().as_os_str() == place.project.as_os_str())
+        };
+        let twin = spec.key.as_ref().and_then(|_| earlier().find(|job| job.key == spec.key));
+        if let Some(job) = twin.cloned().or(ledger.job_with_key(spec.key.as_deref())?) {
+            return Ok(Step { job, text: None });
+        }
+
+        let previous = self.steps.last().filter(|_| options.chain).map(|step| step.job.id());
+        let mut names: Vec<&str> =
+            spec.depends_on.iter().chain(&options.after_names).map(|n| &**n).collect();
+        for id in options.after_jobs.iter().chain(&previous) {
+            // A row that names no directory is taken to be from here.
+            if id.project != place.project && id.project != Path::new("") {
+                return Err(refusal(
+                    format!("{} is in {}, another project", id.slug, id.project.display()),
+                    "a job can depend only on jobs of its own project",
+                ));
+            }
+            names.push(id.slug.as_str());
+        }
+        let mut depends_on = Vec::new();
+        if !names.is_empty() {
+            let planned: Vec<&Slug> = earlier().map(|job| &job.slug).collect();
+            for name in names {
+                let slug = known.newest(name, &planned)?.to_string();
+                if !depends_on.contains(&slug) {
+                    depends_on.push(slug);
+                }
+            }
+        }
+
+        let text = task.text(depends_on.clone())?;
+        let mut job = Job { depends_on, ..new_row(ledger.issue(&task.name)?, spec, place) };
+        if options.draft {
+            job.status = Status::Quarantined;
+            job.reason = Some(Reason::Draft);
+            job.error = Some("it is a draft, and waits for a person to read and adopt it".into());
+        }
+        Ok(Step { job, text: Some(text) })
+    }
+
+    /// Writes the new jobs in order, so that none is stored before one that it depends on.
+    pub fn write(&mut self, txn: &Txn) -> Result<()> {
+        for Step { job, text } in &mut self.steps {
+            if let (Some(text), Some((ledger, _))) = (text, self.projects.get_mut(job.project())) {
+                write(txn, ledger, job, text)
+                    .with_context(|| format!("cannot queue {}", job.slug))?;
+            }
+        }
+        Ok(())
+    }
+}
