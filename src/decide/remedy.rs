@@ -1,1 +1,222 @@
-//! The command that moves a job on.
+//! The commands that move a job on. No reason is a dead end: each has at least one.
+//!
+//! Every command can be pasted as it is. The first is the likeliest to be wanted, and none that
+//! skips a check comes first.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::base::text::shell_word;
+use crate::job::{Hold, Job, Reason, Slug, Status};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Remedy {
+    pub command: String,
+    /// What it does, in a few words.
+    pub does: &'static str,
+}
+
+/// What a command must know about the machine that it will be pasted on.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub config_file: &'a Path,
+    /// Whether more than one project has a job of this name.
+    pub is_ambiguous: &'a dyn Fn(&Slug) -> bool,
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    /// A command, and the flags that follow the job's name.
+    Own(&'static str, &'static str, &'static str),
+    /// Likewise, for the job that this one waits for.
+    Root(&'static str, &'static str, &'static str),
+    /// Likewise, but only where the job has work to land.
+    Accept(&'static str, &'static str),
+    Plain(&'static str, &'static str),
+    Configure(&'static str),
+}
+use Step::*;
+
+const RETRY: Step = Own("sm-queue reset", "", "try again; -m TEXT adds advice");
+const ACCEPT: Step = Accept("", "gate it and land it");
+const TAKE: Step = Own("sm-queue take", "", "finish it yourself");
+const INVESTIGATE: Step = Own("sm-queue investigate", "", "have an agent find the cause");
+const DONE: Step = Own("sm-queue archive", " --done", "close it as done");
+const DROP: Step = Own("sm-queue cancel", "", "give it up");
+const EDIT: Step = Own("sm-queue edit", "", "correct its task file");
+const ADOPT: Step = Own("sm-queue adopt", "", "let it run");
+const NOW: Step = Plain("sm-queue resume", "try again now");
+const REPAIRED: Step = Plain("sm-queue resume", "once that is put right");
+const DOCTOR: Step = Plain("sm-setup doctor", "find what is wrong");
+const SWEEP: Step = Plain("sm-retention --apply", "free old runs and worktrees");
+const WATCH: Step = Plain("sm-status --watch", "it starts by itself");
+
+/// What can be done about a job. `hold` is why it waits, if it does.
+pub fn remedies(job: &Job, hold: Option<&Hold>, context: Context) -> Vec<Remedy> {
+    let steps: &[Step] = match (job.status, hold, &job.reason) {
+        (Status::Pending, Some(hold), _) => for_reason(&hold.reason, Some(hold)),
+        (Status::Pending, None, _) => &[Plain("sm-tick", "start it now")],
+        (Status::Running | Status::Investigating, ..) => {
+            &[Own("sm-status log", " -f", "follow it")]
+        }
+        (Status::Completed, ..) if job.landed_commit.is_none() => &[],
+        (Status::Completed, ..) => &[Own("sm-queue revert", "", "take it back")],
+        (Status::Skipped, ..) => &[Own("sm-queue reset", " --force", "once its task file is back")],
+        (Status::Cancelled, ..) => &[Own("sm-queue reset", "", "queue it again")],
+        (Status::Quarantined, _, Some(Reason::PrdUnreadable)) => &[EDIT, ADOPT, DROP],
+        (Status::Quarantined, ..) => &[ADOPT, DROP],
+        (Status::NeedsReview | Status::Failed, _, Some(reason)) => for_reason(reason, None),
+        (Status::NeedsReview | Status::Failed, _, None) => &[RETRY, ACCEPT, DROP],
+    };
+    steps.iter().filter_map(|step| spell(*step, job, hold, context)).collect()
+}
+
+/// What can be done about a hold on the whole queue.
+pub fn for_queue(hold: &Hold, context: Context) -> Vec<Remedy> {
+    let steps = for_reason(&hold.reason, Some(hold)).iter();
+    let general = steps.filter(|step| matches!(step, Plain(..) | Configure(_)));
+    general.filter_map(|step| spell(*step, &Job::default(), None, context)).collect()
+}
+
+/// Whether waiting alone is unlikely to end a hold.
+pub fn needs_person(reason: &Reason) -> bool {
+    use Reason::*;
+    matches!(reason, Auth | Billing | LaunchFailed | SetupFailed | GitFailed | DiskFull | Disk)
+        || matches!(reason, BaseMissing | LandingBlocked | LandingInterrupted | PrdUnreadable)
+        || matches!(reason, UnresolvedDependency | DependencyCycle | BlockedByForeignWip | Paused)
+}
+
+/// A reason is on a held job, or else on a parked one.
+fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
+    use Reason::*;
+    match (reason, hold) {
+        (GateRed, None) => &[RETRY, TAKE, INVESTIGATE, Accept(" --force", "land it red")],
+        (MergeConflict | SharedPathCommitted, None) => &[RETRY, TAKE],
+        (UncommittedChanges, None) => {
+            &[Own("sm-queue reset", " -m 'Commit your work'", "have it commit"), TAKE]
+        }
+        (NoVerdict, None) => &[ACCEPT, RETRY, TAKE],
+        (AgentFail | AgentError | ArtifactMissing, None) => &[RETRY, TAKE, INVESTIGATE, DROP],
+        (MaxTurns | JobTime | JobUsd | Interrupted | Idle, None) => {
+            &[RETRY, ACCEPT, TAKE, INVESTIGATE]
+        }
+        (SilentNoOp, None) => &[RETRY, DONE],
+        (BaseMoved, None) => &[DONE, RETRY],
+        (NoGate, None) => &[Accept("", "land it unverified"), RETRY, DROP],
+        (AwaitingApproval | SubmoduleChanged | Taken, None) => &[ACCEPT, RETRY, DROP],
+        (BlockedByForeignWip, None) => {
+            &[Own("sm-queue reset", "", "once those files are committed"), DROP]
+        }
+        (_, None) => &[RETRY, ACCEPT, DROP],
+
+        (Paused, _) => &[Plain("sm-queue resume", "end the pause")],
+        (RateLimited | Transient | BaseBusy | Probe, _) => &[NOW],
+        (Auth, _) => &[Plain("claude auth login", "log in"), REPAIRED],
+        (LaunchFailed, _) => &[DOCTOR, REPAIRED],
+        (DiskFull, _) => &[SWEEP, REPAIRED],
+        (Billing | SetupFailed | GitFailed | LandingBlocked | LandingInterrupted, _) => &[REPAIRED],
+        (BaseMissing, _) => &[Plain("sm-queue resume", "once the branch is back"), DROP],
+        (PrdUnreadable, _) => &[EDIT, REPAIRED],
+        (BlockedByForeignWip, _) => &[Plain("sm-queue resume", "once those files are committed")],
+        (UsageShare, _) => {
+            &[Own("sm-queue start", "", "start it anyway"), Configure("raise the share")]
+        }
+        (Hours, _) => {
+            &[Own("sm-queue start", "", "start it anyway"), Configure("widen schedule.hours")]
+        }
+        (Overage, _) => &[Configure("set limits.overage = true")],
+        (DailyUsd, _) => &[Configure("raise limits.daily_usd")],
+        (Dependency | Wave, Some(hold)) => match hold.root_status {
+            Some(Status::Cancelled) => &[Root("sm-queue reset", "", "queue that job again"), EDIT],
+            Some(Status::Quarantined) => &[Root("sm-queue adopt", "", "let that job run"), EDIT],
+            Some(_) => &[Root("sm-status show", "", "see to that job first"), EDIT],
+            None => &[WATCH, EDIT],
+        },
+        (UnresolvedDependency | DependencyCycle, _) => {
+            &[Own("sm-queue edit", "", "correct dependsOn")]
+        }
+        (Slots, _) => &[Configure("raise schedule.slots")],
+        (ProjectSlots, _) => &[Configure("raise schedule.project_slots")],
+        (QuietMachine, _) => &[WATCH],
+        (Memory, _) => &[Configure("lower machine.job_mb or reserve_mb")],
+        (Load, _) => &[Configure("raise machine.max_load_per_core")],
+        (Disk, _) => &[SWEEP, Configure("lower machine.min_disk_mb")],
+        // Any of these holds a job only as its own back-off.
+        (
+            Landed | AlreadySatisfied | Merged | Fixed | MarkedDone | GateRed | MergeConflict
+            | UncommittedChanges | NoVerdict | MaxTurns | SharedPathCommitted | ArtifactMissing
+            | AgentFail | AgentError | JobTime | JobUsd | Interrupted | Idle | SilentNoOp | NoGate
+            | AwaitingApproval | BaseMoved | SubmoduleChanged | Taken | PrdMissing | Cancelled
+            | Reverted | Draft | Unadopted | Imported | Other(_),
+            Some(_),
+        ) => &[NOW],
+    }
+}
+
+fn spell(step: Step, job: &Job, hold: Option<&Hold>, context: Context) -> Option<Remedy> {
+    let on = |command: &str, slug: &Slug, flags: &str| {
+        let project = job.project().to_string_lossy();
+        let place =
+            (context.is_ambiguous)(slug).then(|| format!(" --cwd {}", shell_word(&project)));
+        format!("{command} {}{flags}{}", shell_word(slug.as_str()), place.unwrap_or_default())
+    };
+    let (command, does) = match step {
+        Own("sm-queue investigate", ..) if job.is_fix_plan => return None,
+        Own(command, flags, does) => (on(command, &job.slug, flags), does),
+        Root(command, flags, does) => (on(command, hold?.root_slug.as_ref()?, flags), does),
+        Accept(..) if job.status != Status::NeedsReview => return None,
+        Accept(flags, does) => (on("sm-queue accept", &job.slug, flags), does),
+        Plain(command, does) => (command.to_owned(), does),
+        Configure(does) => {
+            let file = context.config_file.to_string_lossy();
+            (format!("${{EDITOR:-vi}} {}", shell_word(&file)), does)
+        }
+    };
+    Some(Remedy { command, does })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn commands(job: &Job, hold: Option<&Hold>, is_ambiguous: bool) -> Vec<String> {
+        let context = Context { config_file: Path::new("/c"), is_ambiguous: &|_| is_ambiguous };
+        remedies(job, hold, context).into_iter().map(|remedy| remedy.command).collect()
+    }
+
+    fn job(status: Status, reason: Reason) -> Job {
+        let job = Job::new("01-a".parse().unwrap(), status);
+        Job { reason: Some(reason), project: Some("/my app".into()), ..job }
+    }
+
+    #[test]
+    fn only_a_job_with_work_is_offered_for_acceptance() {
+        let first = |status| commands(&job(status, Reason::NoVerdict), None, false).remove(0);
+        assert_eq!(first(Status::NeedsReview), "sm-queue accept 01-a");
+        assert_eq!(first(Status::Failed), "sm-queue reset 01-a");
+    }
+
+    #[test]
+    fn a_name_in_two_projects_gets_its_directory() {
+        let found = commands(&job(Status::NeedsReview, Reason::BaseMoved), None, true);
+        assert_eq!(found[0], "sm-queue archive 01-a --done --cwd '/my app'");
+    }
+
+    #[test]
+    fn a_dependent_is_sent_to_the_root_of_its_chain() {
+        let hold = Hold {
+            root_slug: "00-root".parse().ok(),
+            root_status: Some(Status::Cancelled),
+            ..Hold::new(Reason::Dependency, "")
+        };
+        let found = commands(&job(Status::Pending, Reason::Idle), Some(&hold), false);
+        assert_eq!(found[0], "sm-queue reset 00-root");
+    }
+
+    #[test]
+    fn a_fix_plan_is_never_offered_for_investigation() {
+        let plan = Job { is_fix_plan: true, ..job(Status::Failed, Reason::AgentFail) };
+        assert!(!commands(&plan, None, false).concat().contains("investigate"));
+    }
+}

@@ -1,1 +1,9 @@
-//! What people read.
+//! What people read: a job's report, the summary, the page, transcripts and diffs.
+//!
+//! Nothing here changes the queue or asks a model. Text from people and agents is escaped at the
+//! last step, by whatever writes the format that it ends up in.
+
+mod document;
+mod job;
+
+pub use job::{of_job, of_log, write_for};

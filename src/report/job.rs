@@ -1,0 +1,183 @@
+//! The report on one job or one log: what happened, in whose words, and how to go on.
+//!
+//! A report is wanted most when things are broken, so a file that can't be read is left out.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+
+use super::document::{Document, Part};
+use crate::base::text::{clip, shell_word};
+use crate::base::time::{Time, brief};
+use crate::config::Paths;
+use crate::decide::diagnosis::{Diagnosis, diagnose};
+use crate::decide::remedy::{Context, Remedy, remedies};
+use crate::job::{Gate, Job, Slug, word};
+use crate::store::{RunDir, Store, file};
+use crate::transcript::{self, Classification};
+
+const LAST_LINES: usize = 30;
+
+/// Writes a parked job's report in the directory of its latest run.
+pub fn write_for(store: &Store, job: &Job) -> Result<PathBuf> {
+    let run = job.run_id.as_ref().with_context(|| format!("{} has never run", job.slug))?;
+    let path = store.run(run).report_file();
+    file::write(&path, of_job(store, job)?.markdown().as_bytes())?;
+    Ok(path)
+}
+
+/// The report on a job as it stands now, with its `hold` if it has one.
+pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
+    let read = |path| transcript::classify(File::open(path).ok()?, &Time::now().local()).ok();
+    // A `command` agent's log is plain text, in which nothing signals anything.
+    let log = job.log.as_ref().and_then(read).filter(|log| log.session_id.is_some());
+    let title = match &job.title {
+        Some(title) => format!("{}: {title}", job.slug),
+        None => job.slug.to_string(),
+    };
+    let mut report = Document { title, parts: vec![Part::Sentence(standing(job))] };
+    let unread = Classification::default();
+    let diagnosis = diagnose(log.as_ref().unwrap_or(&unread), job.reason.as_ref());
+    let diagnosis = Some(diagnosis).filter(|_| job.status.is_parked());
+    report.parts.extend(diagnosis.as_ref().and_then(hint));
+    report.parts.push(Part::Facts(facts(job, diagnosis.as_ref())));
+
+    match &log {
+        Some(log) => quote_log(&mut report, log, job.summary.as_deref()),
+        None => report.quote(
+            "The agent's last lines",
+            job.log.as_deref().and_then(last_lines).or_else(|| job.summary.clone()),
+        ),
+    }
+    // After an investigation, the latest run is not the one that did the work.
+    let worked = job.log.as_deref().and_then(Path::parent).map(|path| RunDir { path: path.into() });
+    let runs: Vec<_> = job.run_id.iter().map(|id| store.run(id)).chain(worked).collect();
+    report.quote("The gate's last lines", runs.iter().find_map(|run| last_lines(&run.gate_log())));
+    let cause = runs.iter().find_map(|run| fs::read(run.path.join("rca.md")).ok());
+    report.quote("What the investigation found", cause.as_deref().map(String::from_utf8_lossy));
+
+    let projects = store.projects()?;
+    let is_ambiguous =
+        |slug: &Slug| projects.iter().filter(|project| project.job_file(slug).exists()).count() > 1;
+    let context = Context { config_file: &Paths::from_env()?.config, is_ambiguous: &is_ambiguous };
+    commands(&mut report, remedies(job, job.hold.as_ref(), context));
+    Ok(report)
+}
+
+/// The report on a log that may belong to no job.
+pub fn of_log(name: &str, log: &Classification) -> Document {
+    let verdict = match log.verdict {
+        Some(verdict) => format!("the verdict {}", word(&verdict).to_uppercase()),
+        None => "no verdict".to_owned(),
+    };
+    let ending = format!("The run ended as {}, with {verdict}.", word(&log.outcome));
+    let mut report = Document { title: name.to_owned(), parts: vec![Part::Sentence(ending)] };
+    let diagnosis = diagnose(log, None);
+    report.parts.extend(hint(&diagnosis));
+    let facts = present([
+        ("Diagnosis", class(&diagnosis)),
+        ("Limit", log.limit_type.clone()),
+        ("Resets", log.resets_at.map(|time| time.to_string())),
+        ("In the way", Some(log.foreign_wip_paths.join(", "))),
+        ("Turns", log.turns.map(|turns| turns.to_string())),
+        ("Cost", log.cost_usd.map(|cost| format!("${cost:.2}"))),
+        ("Session", log.session_id.clone()),
+    ]);
+    report.parts.extend((!facts.is_empty()).then_some(Part::Facts(facts)));
+    quote_log(&mut report, log, None);
+    let resume = log.session_id.as_deref().filter(|_| log.replied).map(|session| Remedy {
+        command: format!("claude --resume {}", shell_word(session)),
+        does: "open its session",
+    });
+    commands(&mut report, Vec::from_iter(resume));
+    report
+}
+
+fn standing(job: &Job) -> String {
+    let (reason, detail) = match &job.hold {
+        Some(hold) => (Some(&hold.reason), Some(hold.detail.as_str())),
+        None => (job.reason.as_ref(), job.error.as_deref()),
+    };
+    let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let detail = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
+    format!("{}{reason}{detail}", job.status)
+}
+
+fn hint(diagnosis: &Diagnosis) -> Option<Part> {
+    diagnosis.hint.map(|hint| Part::Sentence(hint.to_owned()))
+}
+
+fn class(diagnosis: &Diagnosis) -> Option<String> {
+    let class = diagnosis.failure_class?;
+    Some(format!("{}; recovery: {}", word(&class), word(&diagnosis.recovery_action)))
+}
+
+fn facts(job: &Job, diagnosis: Option<&Diagnosis>) -> Vec<(&'static str, String)> {
+    let path = |path: &Path| path.display().to_string();
+    let time = |time: Time| time.local().strftime("%a %-d %b %H:%M %Z").to_string();
+    let branch = job.branch.as_ref().filter(|_| job.landed_commit.is_none());
+    let branch = branch.zip(job.base.as_ref()).map(|(own, base)| format!("{own}, for {base}"));
+    let landed = job.landed_commit.as_deref().map(|commit| {
+        let checked = if job.verified == Some(true) { "gate passed" } else { "unverified" };
+        let base = job.base.as_ref().map(|base| format!(" on {base}")).unwrap_or_default();
+        format!("{}{base}, {checked}", commit.get(..10).unwrap_or(commit))
+    });
+    let gate = job.gate.as_ref().map(|gate| match gate {
+        Gate::None => "none".to_owned(),
+        Gate::Commands(commands) => commands.join("; "),
+    });
+    let spent = Duration::try_from_secs_f64(job.agent_seconds).ok().filter(|time| !time.is_zero());
+    present([
+        ("Diagnosis", diagnosis.and_then(class)),
+        ("Until", job.hold.as_ref().and_then(|hold| hold.until).map(time)),
+        ("Project", Some(path(job.project()))),
+        ("Branch", branch),
+        ("Landed", landed),
+        ("Gate", gate),
+        ("Depends on", Some(job.depends_on.join(", "))),
+        ("Finished", job.finished_at.map(time)),
+        ("Attempts", (job.attempts > 0).then(|| job.attempts.to_string())),
+        ("Agent time", spent.map(brief)),
+        ("Cost", job.cost_usd.map(|cost| format!("${cost:.2} at API prices"))),
+        ("Task", job.prd.as_deref().map(path)),
+        ("Worktree", job.worktree.as_deref().filter(|path| path.exists()).map(path)),
+        ("Log", job.log.as_deref().map(path)),
+    ])
+}
+
+fn present<const N: usize>(facts: [(&str, Option<String>); N]) -> Vec<(&str, String)> {
+    let known = facts.into_iter().filter_map(|(name, fact)| Some((name, fact?)));
+    known.filter(|(_, fact)| !fact.is_empty()).collect()
+}
+
+fn quote_log(report: &mut Document, log: &Classification, summary: Option<&str>) {
+    report.quote("The agent's reason", log.verdict_reason.as_deref());
+    report.quote("The agent's summary", log.summary.as_deref().or(summary));
+    report.quote("The error", log.error.as_deref());
+    let notes =
+        log.annotations.iter().map(|note| format!("{}: {}\n", word(&note.kind), note.detail));
+    report.quote("Seen in the log", Some(notes.collect::<String>()));
+}
+
+fn commands(report: &mut Document, remedies: Vec<Remedy>) {
+    if !remedies.is_empty() {
+        report.parts.extend([Part::Heading("What you can do"), Part::Commands(remedies)]);
+    }
+}
+
+/// The end of a file of any size.
+fn last_lines(path: &Path) -> Option<String> {
+    const WINDOW: u64 = 32 << 10;
+    let mut file = File::open(path).ok()?;
+    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(WINDOW))).ok()?;
+    let mut bytes = Vec::new();
+    file.take(WINDOW).read_to_end(&mut bytes).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    let lines = text.trim_end().lines().rev().take(LAST_LINES);
+    let mut lines: Vec<_> = lines.map(|line| clip(line, 400)).collect();
+    lines.reverse();
+    Some(lines.join("\n")).filter(|text| !text.is_empty())
+}
