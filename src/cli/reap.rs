@@ -1,15 +1,67 @@
 //! `sm-reap`
 
-use super::shared::Tool;
+use std::io::{Seek, Write};
+use std::process::Command;
+use std::time::Duration;
 
+use anyhow::{Context, Result};
+
+use super::shared::Tool;
+use crate::base::error::set_failed;
+use crate::base::time::{Time, parse_duration};
+use crate::host::child::{own_directory, scratch_file};
+use crate::job::Row;
+use crate::queue::reap::Reaper;
+use crate::store::Store;
+use crate::stream;
+
+/// Find the running jobs that have lost their supervisor
+///
+/// Reads job rows on stdin, and prints each running or investigating one that nothing supervises,
+/// with `reap`: {action, reason, pid, outcome}. The action is `adopt` where the agent still lives,
+/// and otherwise `finish`. Given such a row, sm-run starts a supervisor that carries on from where
+/// the last one stopped. It changes nothing without --apply.
+///
+/// A row from another scheduler is printed only once its agent is surely dead. That is judged by its
+/// `runtime.pid`, or else by looking for a process in its `worktree` or a claude that names its slug.
 #[derive(clap::Parser)]
-pub struct Args {}
+pub struct Args {
+    /// Hand the rows to sm-run, and print what it prints
+    #[arg(long)]
+    apply: bool,
+    /// How long after `startedAt` another scheduler's row may still lack a pid
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = parse_duration)]
+    grace: Duration,
+    /// The time to judge ages by, such as 2026-01-31T22:00:00Z
+    #[arg(long, value_name = "TIME")]
+    now: Option<Time>,
+}
 
 impl Tool for Args {
     const NAME: &str = "sm-reap";
-    const EXAMPLES: &str = "";
+    const EXAMPLES: &str = "\
+# Which jobs have lost their supervisor
+sm-queue list | sm-reap
+# Give each a new one, as every tick does
+sm-queue list | sm-reap --apply";
 
-    fn run(self) -> anyhow::Result<()> {
-        anyhow::bail!("not built yet")
+    fn run(self) -> Result<()> {
+        let now = self.now.unwrap_or_else(Time::now);
+        let reaper = Reaper { store: Store::open()?, grace: self.grace, now };
+        let mut rows = Row::read_stdin("sm-queue list | sm-reap")?;
+        rows.retain_mut(|row| reaper.judge(&row.job).map(|reap| row.set("reap", &reap)).is_some());
+        if self.apply && !rows.is_empty() { hand_over(&rows) } else { stream::print_all(rows) }
     }
+}
+
+fn hand_over(rows: &[Row]) -> Result<()> {
+    let mut input = scratch_file()?;
+    input.write_all(&serde_json::to_vec(rows)?)?;
+    input.rewind()?;
+    let program = own_directory()?.join("sm-run");
+    let status = Command::new(&program).stdin(input).status();
+    if !status.with_context(|| format!("cannot run {}", program.display()))?.success() {
+        set_failed();
+    }
+    Ok(())
 }

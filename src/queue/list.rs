@@ -88,8 +88,23 @@ fn look_up(
     let is_live = |slug: &Slug| {
         known.contains(slug.as_str()) || (live.contains(slug) && !gone.contains(slug))
     };
-    let archived = project.archived(names)?.into_iter().filter(|job| !is_live(&job.slug));
-    found.rows.extend(archived.map(mark_archived));
+    let mut archived = Vec::new();
+    match project.archived(names) {
+        Ok(rows) => archived = rows,
+        // One damaged line must hold only the jobs that depend on it.
+        Err(_) => {
+            for name in names {
+                match project.archived(&BTreeSet::from([*name])) {
+                    Ok(rows) => archived.extend(rows),
+                    Err(error) => {
+                        let why = format!("it depends on {name}, and {error:#}");
+                        found.unreadable.insert(name.to_string(), why);
+                    }
+                }
+            }
+        }
+    }
+    found.rows.extend(archived.into_iter().filter(|job| !is_live(&job.slug)).map(mark_archived));
     Ok(found)
 }
 

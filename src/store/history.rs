@@ -1,62 +1,140 @@
 //! A project's `history.jsonl`: the rows of archived jobs. For each slug, the last line wins.
+//!
+//! A row is appended before its job's file goes, so a job is always in one place or in both.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod index;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 
 use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-use super::{ProjectDir, file};
-use crate::base::error::warn;
-use crate::job::{Job, Slug};
+use super::{ProjectDir, Txn, file, read_job};
+use crate::base::error::{refusal, warn};
+use crate::base::time::Time;
+use crate::job::{Job, RunId, Slug, Status};
 
 impl ProjectDir {
     /// Shows `visit` every row, oldest first.
     pub fn scan_history(&self, mut visit: impl FnMut(Job)) -> Result<()> {
         let path = self.history_file();
         let Some(history) = file::optional(File::open(&path), &path)? else { return Ok(()) };
-        for (index, line) in BufReader::new(history).split(b'\n').enumerate() {
-            let line = line.with_context(|| format!("cannot read {}", path.display()))?;
-            match file::parse_json(&line) {
+        let mut number = 0;
+        let scanned = each_line(&history, 0, |_, line| {
+            number += 1;
+            match file::parse_json(line) {
                 Ok(job) => visit(job),
-                // A torn append, which was repeated: its job's file went only once it was whole.
-                Err(error) if error.downcast_ref().is_some_and(serde_json::Error::is_eof) => {}
-                Err(error) => warn(format_args!("{}, line {}: {error}", path.display(), index + 1)),
+                Err(_) if is_torn(line) => {}
+                Err(error) => warn(format_args!("{}, line {number}: {error}", path.display())),
             }
-        }
-        Ok(())
+        });
+        scanned.with_context(|| format!("cannot read {}", path.display()))
     }
 
     /// The last row of each archived job whose slug or bare name is one of `names`.
+    /// The cost doesn't grow with the history.
     pub fn archived(&self, names: &BTreeSet<&str>) -> Result<Vec<Job>> {
-        let mut found = BTreeMap::new();
-        if !names.is_empty() {
-            self.scan_history(|job| {
-                if names.contains(job.slug.as_str()) || names.contains(job.slug.bare()) {
-                    found.insert(job.slug.clone(), job);
-                }
-            })?;
-        }
-        Ok(found.into_values().collect())
+        self.last_rows(names, |slug| names.contains(slug.as_str()) || names.contains(slug.bare()))
     }
 
     /// The last row of each archived job that `fits`, among those whose slug, bare name or number
     /// is `name`.
-    pub fn archived_as(&self, _name: &str, fits: impl Fn(&Slug) -> bool) -> Result<Vec<Job>> {
-        let mut found = BTreeMap::new();
-        self.scan_history(|job| {
-            if fits(&job.slug) {
-                found.insert(job.slug.clone(), job);
+    pub fn archived_as(&self, name: &str, fits: impl Fn(&Slug) -> bool) -> Result<Vec<Job>> {
+        let number = name.parse::<u64>().ok().map(|number| number.to_string());
+        let names = [name].into_iter().chain(number.as_deref()).collect();
+        let mut jobs = self.last_rows(&names, fits)?;
+        for job in &mut jobs {
+            // Its PRD moves after its row is written.
+            let moved = self.archived_prd_file(&job.slug);
+            if !self.prd_file(&job.slug).exists() && moved.exists() {
+                job.prd = Some(moved);
             }
-        })?;
-        Ok(found.into_values().collect())
+        }
+        Ok(jobs)
     }
 
     /// A job's live row, or else its last one in history.
     pub fn find(&self, slug: &Slug) -> Result<Option<Job>> {
-        match super::read_job(&self.job_file(slug))? {
+        match read_job(&self.job_file(slug))? {
             Some(job) => Ok(Some(job)),
             None => Ok(self.archived_as(slug.as_str(), |other| other == slug)?.pop()),
         }
     }
+
+    fn last_rows(&self, names: &BTreeSet<&str>, fits: impl Fn(&Slug) -> bool) -> Result<Vec<Job>> {
+        let path = self.history_file();
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let Some(history) = file::optional(File::open(&path), &path)? else { return Ok(vec![]) };
+        let mut last = BTreeMap::new();
+        let mut keep = |line: &[u8]| {
+            if let Some(slug) = slug_of(line).filter(&fits) {
+                last.insert(slug, line.to_vec());
+            }
+        };
+        index::candidates(&history, &self.path.join("history.index"), names, &mut keep)
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        // An earlier line must not speak for a job whose last one is damaged.
+        let parse = |(slug, line): (Slug, Vec<u8>)| {
+            file::parse_json(&line).map_err(|error| {
+                let what = format!("the row of {slug} in {} is damaged: {error}", path.display());
+                refusal(what, "it has been left as it is: repair that line in an editor")
+            })
+        };
+        last.into_iter().map(parse).collect()
+    }
+}
+
+impl Txn<'_> {
+    /// Moves finished jobs of one project, read under this lock, to its history. It can be repeated.
+    pub fn move_to_history(&self, jobs: &[Job]) -> Result<()> {
+        let Some(project) = jobs.first().map(|job| self.project(job.project())) else {
+            return Ok(());
+        };
+        let slugs: BTreeSet<&str> = jobs.iter().map(|job| job.slug.as_str()).collect();
+        let last = project.last_rows(&slugs, |slug| slugs.contains(slug.as_str()))?;
+        let last: HashMap<&Slug, Ending> =
+            last.iter().map(|job| (&job.slug, ending(job))).collect();
+        let new: Vec<_> = jobs.iter().filter(|j| last.get(&j.slug) != Some(&ending(j))).collect();
+        if !new.is_empty() {
+            file::append(&project.history_file(), new)?;
+        }
+        jobs.iter().try_for_each(|job| file::remove(&project.job_file(&job.slug)))
+    }
+}
+
+/// What makes two rows of one job the same record.
+pub type Ending = (Option<RunId>, Status, Option<Time>);
+
+pub fn ending(job: &Job) -> Ending {
+    (job.run_id.clone(), job.status, job.finished_at)
+}
+
+/// Shows `visit` each line from the offset `from` on, with its own offset and its newline.
+fn each_line(mut file: &File, from: u64, mut visit: impl FnMut(u64, &[u8])) -> io::Result<()> {
+    let mut offset = file.seek(SeekFrom::Start(from))?;
+    let (mut reader, mut line) = (BufReader::with_capacity(64 << 10, file), Vec::new());
+    while reader.read_until(b'\n', &mut line)? > 0 {
+        visit(offset, &line);
+        offset += line.len() as u64;
+        line.clear();
+    }
+    Ok(())
+}
+
+fn slug_of(line: &[u8]) -> Option<Slug> {
+    #[derive(Deserialize)]
+    struct Named {
+        slug: Slug,
+    }
+    file::parse_json::<Named>(line).ok().map(|named| named.slug)
+}
+
+/// An append that was cut short was also repeated: its job's file went only once it was whole.
+fn is_torn(line: &[u8]) -> bool {
+    serde_json::from_slice::<IgnoredAny>(line.trim_ascii_end()).is_err_and(|error| error.is_eof())
 }
