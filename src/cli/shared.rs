@@ -6,6 +6,8 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::base::error;
+use crate::host::child::is_called;
+use crate::host::keeper;
 use crate::stream::ClosedPipe;
 
 pub trait Tool: Parser {
@@ -31,6 +33,9 @@ pub fn command<T: Tool>() -> clap::Command {
 }
 
 pub fn main<T: Tool>() -> ExitCode {
+    if is_called(keeper::NAME) {
+        return keeper::main();
+    }
     error::set_program(T::NAME);
     let mut command = command::<T>();
     let args = T::from_arg_matches_mut(&mut command.get_matches_mut());

@@ -1,4 +1,5 @@
 //! What happens after a run, and why a job stopped. Pure: every fact is passed in.
 
 pub mod diagnosis;
+pub mod ledger;
 pub mod remedy;

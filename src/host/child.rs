@@ -64,3 +64,24 @@ pub fn own_program(name: &str) -> io::Result<Command> {
     command.arg0(name);
     Ok(command)
 }
+
+/// Whether [`own_program`] started this process under `name`.
+pub fn is_called(name: &str) -> bool {
+    env::args_os().next().is_some_and(|called| called == name)
+}
+
+/// Makes `ps` and `pkill` know a process from [`own_program`] by its name.
+pub fn take_name(name: &'static str) {
+    crate::base::error::set_program(name);
+    let _ = std::fs::write("/proc/self/comm", name);
+}
+
+/// Closes every descriptor but the standard three, so that no caller's pipe or lock outlives the
+/// caller. It must run before this process opens anything.
+pub fn close_inherited() {
+    let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let open: Vec<i32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for descriptor in open.into_iter().filter(|descriptor| *descriptor > 2) {
+        let _ = nix::unistd::close(descriptor);
+    }
+}

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::{child, crash};
+use super::{child, crash, env};
 use crate::base::error::Hint;
 use crate::base::text;
 
@@ -95,9 +95,14 @@ impl Git {
         Git { input: input.into(), ..self.clone() }
     }
 
-    /// For a command that must never be signalled.
-    pub fn without_time_limit(self) -> Git {
-        Git { time_limit: None, ..self }
+    /// `None` is for a command that must never be signalled.
+    pub fn with_time_limit(self, time_limit: Option<Duration>) -> Git {
+        Git { time_limit, ..self }
+    }
+
+    /// Whether a command line is one that [`Git::try_run`] made.
+    pub fn is_ours(arguments: &[String]) -> bool {
+        arguments.iter().any(|argument| argument == SETTINGS[0])
     }
 
     /// Runs git, whatever its exit status turns out to be.
@@ -109,10 +114,7 @@ impl Git {
         let (mut stdout, mut stderr) = (child::scratch_file()?, child::scratch_file()?);
         let mut command = Command::new("git");
         command.arg("-C").arg(&self.dir).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
-        for variable in REPOSITORY_VARIABLES {
-            command.env_remove(variable);
-        }
-        command
+        env::scrub(&mut command)
             .args(&args)
             .envs([
                 ("GIT_TERMINAL_PROMPT", "0"),
@@ -129,7 +131,7 @@ impl Git {
             .hint("install git 2.38 or later, and put it on PATH")?;
         crash::point("started git", name.display());
         let Some(status) = child::wait_or_end(&mut git, self.time_limit)? else {
-            bail!("git {} did not finish in ten minutes", name.display());
+            bail!("git {} did not finish in time", name.display());
         };
         let stderr = String::from_utf8_lossy(&read_back(&mut stderr)?).into_owned();
         Ok(Output { status, stdout: read_back(&mut stdout)?, stderr })

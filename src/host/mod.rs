@@ -3,6 +3,8 @@
 pub mod capacity;
 pub mod child;
 pub mod crash;
+pub mod env;
 pub mod git;
+pub mod keeper;
 pub mod procs;
 pub mod wait;

@@ -10,13 +10,14 @@ use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
 
 use super::wait;
 
 /// How long a process has between TERM and KILL.
 pub const GRACE: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Process {
     pub pid: i32,
     /// In clock ticks since boot.
@@ -85,6 +86,11 @@ impl Process {
             entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="));
         Some(String::from_utf8_lossy(value?).into_owned())
     }
+}
+
+/// Start times count from boot, so one that was stored means nothing after the next.
+pub fn boot_id() -> String {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
 }
 
 /// Every living process but this one.

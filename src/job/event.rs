@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Job, Reason, RunId, Slug, Status, unset};
+use super::{Job, Reason, RunId, Slug, Status, Stoppage, unset};
 use crate::base::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,6 +59,16 @@ impl Event {
             detail: None,
             until: None,
             run_id: None,
+        }
+    }
+
+    pub fn of_hold(hold: &Stoppage, at: Time) -> Event {
+        Event {
+            project: hold.project.clone(),
+            reason: Some(hold.reason.clone()),
+            detail: Some(hold.detail.clone()),
+            until: Some(hold.until),
+            ..Event::new(EventKind::Held, at)
         }
     }
 

@@ -20,7 +20,7 @@ pub use name::{JobId, RunId, Slug};
 pub use reason::{Hold, Reason};
 pub use row::Row;
 pub use status::{By, Move, Status};
-pub use work::*;
+pub use work::{Approval, Landing, Launch, Parked, Phase, Runtime, Stop, Tree, Work};
 
 /// One job. Only `slug` and `status` are required, so that rows from elsewhere can be read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

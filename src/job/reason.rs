@@ -14,6 +14,8 @@ use crate::base::time::Time;
 pub enum Reason {
     // Completed.
     Landed,
+    /// It wrote its artifacts, and had no commit to land.
+    Delivered,
     AlreadySatisfied,
     /// A person merged its branch.
     Merged,
@@ -40,6 +42,7 @@ pub enum Reason {
     SilentNoOp,
     NoGate,
     AwaitingApproval,
+    PublishFailed,
     BaseMoved,
     SubmoduleChanged,
     BlockedByForeignWip,

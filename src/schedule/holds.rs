@@ -40,6 +40,7 @@ impl<'a> Holds<'a> {
         self.pause()
             .or_else(|| needs_model.then(|| self.on_model(job)).flatten())
             .or_else(|| self.back_off(job))
+            .or_else(|| foreign_work(job))
     }
 
     /// Why a running job may not launch its agent.
@@ -134,6 +135,12 @@ impl<'a> Holds<'a> {
         let opening = hours.next_opening(&self.local)?;
         Some(Hold::new(Reason::Hours, format!("schedule.hours is {hours}")).until(opening))
     }
+}
+
+fn foreign_work(job: &Job) -> Option<Hold> {
+    let paths = &job.work.awaited;
+    let detail = || format!("it waits until these are committed or stashed: {}", paths.join(", "));
+    (!paths.is_empty()).then(|| Hold::new(Reason::BlockedByForeignWip, detail()))
 }
 
 /// The model that a job's agent runs with: its own, else its persona's, else the config's.
