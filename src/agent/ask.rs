@@ -47,7 +47,14 @@ pub fn ask(store: &Store, config: &Config, question: &Question) -> Result<Answer
     // An empty directory has no project instructions or settings for the model to pick up.
     let scratch = tempfile::Builder::new().prefix("sm-ask-").tempdir()?;
     let log = scratch.path().join("agent.log");
-    let launch = Launch { log, kind: AgentKind::Claude, resumed: false, started_at: now, began_at: Some(now), stop: None };
+    let launch = Launch {
+        log,
+        kind: AgentKind::Claude,
+        resumed: false,
+        started_at: now,
+        began_at: Some(now),
+        stop: None,
+    };
     let request = Request {
         prompt: question.prompt,
         model: question.model,

@@ -103,7 +103,10 @@ fn argv(config: &Config, launch: &Launch, request: &Request, system: &Path) -> V
         argv.extend(config.agent.launcher.iter().cloned());
         if launch.kind == AgentKind::Command {
             // It may never print anything, and the clocks must start when it does.
-            argv.extend(["/bin/sh", "-c", &format!("echo '{BEGUN}' >&2; exec \"$@\""), "sh"].map(String::from));
+            argv.extend(
+                ["/bin/sh", "-c", &format!("echo '{BEGUN}' >&2; exec \"$@\""), "sh"]
+                    .map(String::from),
+            );
         }
     }
     argv.extend(config.agent.command.iter().cloned());
@@ -120,7 +123,9 @@ fn claude_flags(config: &Config, request: &Request, system: &Path) -> Vec<String
     match &request.session {
         Session::New(id) => add(&["--session-id", id]),
         Session::Resume(id) => add(&["--resume", id]),
-        Session::Throwaway => add(&["--no-session-persistence", "--settings", r#"{"disableAllHooks":true}"#]),
+        Session::Throwaway => {
+            add(&["--no-session-persistence", "--settings", r#"{"disableAllHooks":true}"#])
+        }
     }
     if request.tools.is_none_or(|tools| !tools.is_empty()) {
         // A resumed session does not remember its mode.

@@ -66,7 +66,8 @@ pub struct Ended {
 
 impl Watch {
     pub(super) fn new(launch: Launch, keeper: Keeper) -> Result<Watch> {
-        let log = File::open(&launch.log).with_context(|| format!("cannot read {}", launch.log.display()))?;
+        let log = File::open(&launch.log)
+            .with_context(|| format!("cannot read {}", launch.log.display()))?;
         Ok(Watch {
             running: launch.began_at.map(Stopwatch::from),
             silent: Stopwatch::from(log.metadata()?.modified()?.into()),
@@ -95,7 +96,8 @@ impl Watch {
         let mut buffer = vec![0; 64 << 10];
         let file = self.log.metadata()?;
         // Only what is there now: an agent that never stops printing must not outrun its watchdogs.
-        let mut unread = (&self.log).take(file.len().saturating_sub(std::io::Seek::stream_position(&mut &self.log)?));
+        let mut unread = (&self.log)
+            .take(file.len().saturating_sub(std::io::Seek::stream_position(&mut &self.log)?));
         while let count @ 1.. = unread.read(&mut buffer)? {
             let chunk = &buffer[..count];
             if self.launch.kind == AgentKind::Claude {
@@ -136,7 +138,12 @@ impl Watch {
             Some(Stop::AfterResult)
         } else if self.has_replied() && running >= time {
             Some(Stop::JobTime)
-        } else if self.classifier.cost_usd().zip(session_usd).is_some_and(|(cost, most)| cost >= most) {
+        } else if self
+            .classifier
+            .cost_usd()
+            .zip(session_usd)
+            .is_some_and(|(cost, most)| cost >= most)
+        {
             Some(Stop::JobUsd)
         } else {
             (silent >= limits.idle).then_some(Stop::Idle)
@@ -153,20 +160,30 @@ impl Watch {
         // What we are about to record must not be on disk before its evidence.
         let _ = file::sync(&self.launch.log);
         let record = self.keeper.record();
-        let unwatched = Time::now().since(record.ended_at.unwrap_or(self.log.metadata()?.modified()?.into()));
+        let unwatched =
+            Time::now().since(record.ended_at.unwrap_or(self.log.metadata()?.modified()?.into()));
         let agent_time = self.running.map(|running| running.elapsed().saturating_sub(unwatched));
         let mut run = match self.launch.kind {
             AgentKind::Claude => claude_run(self.classifier.finish(&Time::now().local()), &record),
             AgentKind::Command => command_run(&record, &self.tail, self.running.is_some()),
         };
         if let Some(Exit::NotStarted(why)) = &record.exit {
-            let error = format!("cannot run {why}; install it, or put its full path in agent.command");
-            run = Classification { outcome: Outcome::LaunchFailed, error: Some(error), ..Classification::default() };
+            let error =
+                format!("cannot run {why}; install it, or put its full path in agent.command");
+            run = Classification {
+                outcome: Outcome::LaunchFailed,
+                error: Some(error),
+                ..Classification::default()
+            };
         }
-        let key_withheld = config.agent.billing == Billing::Subscription && std::env::var_os(API_KEY).is_some();
+        let key_withheld =
+            config.agent.billing == Billing::Subscription && std::env::var_os(API_KEY).is_some();
         if run.outcome == Outcome::Auth && key_withheld {
-            let advice = format!("{API_KEY} is set, but is kept from the agent: to pay with it, add `billing = \"api\"` under [agent] in the config");
-            run.error = Some(format!("{}. {advice}", run.error.as_deref().unwrap_or("not logged in")));
+            let advice = format!(
+                "{API_KEY} is set, but is kept from the agent: to pay with it, add `billing = \"api\"` under [agent] in the config"
+            );
+            run.error =
+                Some(format!("{}. {advice}", run.error.as_deref().unwrap_or("not logged in")));
         }
         Ok(Ended {
             // Time spent waiting for an answer that never came is not the job's.
@@ -180,7 +197,9 @@ impl Watch {
 
 fn has_begun(kind: AgentKind, output: &[u8]) -> bool {
     match kind {
-        AgentKind::Claude => output.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"{\"")),
+        AgentKind::Claude => {
+            output.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"{\""))
+        }
         AgentKind::Command => memchr::memmem::find(output, BEGUN.as_bytes()).is_some(),
     }
 }
@@ -195,7 +214,9 @@ fn claude_run(mut run: Classification, record: &Record) -> Classification {
             run.outcome = Outcome::LaunchFailed;
             run.error = Some(format!("the agent {exit} and printed no event"));
         }
-        (Some(Exit::Signal(_)) | None, Outcome::LaunchFailed) if !run.resume_failed => run.outcome = Outcome::NoResult,
+        (Some(Exit::Signal(_)) | None, Outcome::LaunchFailed) if !run.resume_failed => {
+            run.outcome = Outcome::NoResult
+        }
         _ => {}
     }
     run
@@ -204,15 +225,20 @@ fn claude_run(mut run: Classification, record: &Record) -> Classification {
 /// A `command` agent has no protocol: its exit status is its verdict.
 fn command_run(record: &Record, tail: &[u8], began: bool) -> Classification {
     let output = String::from_utf8_lossy(tail).replace(BEGUN, "");
-    let last = output.lines().rfind(|line| !line.trim().is_empty()).map(|line| text::clip(line.trim(), 300).into_owned());
+    let last = output
+        .lines()
+        .rfind(|line| !line.trim().is_empty())
+        .map(|line| text::clip(line.trim(), 300).into_owned());
     let said = |exit: &Exit| match &last {
         Some(last) => format!("{exit}: {last}"),
         None => exit.to_string(),
     };
-    let mut run = Classification { replied: began, summary: last.clone(), ..Classification::default() };
+    let mut run =
+        Classification { replied: began, summary: last.clone(), ..Classification::default() };
     match &record.exit {
         Some(exit @ Exit::Code(_)) if !began => {
-            (run.outcome, run.error) = (Outcome::LaunchFailed, Some(format!("the launcher {}", said(exit))));
+            (run.outcome, run.error) =
+                (Outcome::LaunchFailed, Some(format!("the launcher {}", said(exit))));
         }
         Some(Exit::Code(0)) => (run.outcome, run.verdict) = (Outcome::Success, Some(Verdict::Pass)),
         Some(exit @ Exit::Code(_)) => {

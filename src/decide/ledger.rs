@@ -28,7 +28,12 @@ pub struct Entry<'a> {
 }
 
 /// Counts a run. Returns the hold that it newly puts on the queue, if any.
-pub fn count(machine: &mut Machine, entry: &Entry, limits: &Limits, now: &ZonedDateTime) -> Option<Stoppage> {
+pub fn count(
+    machine: &mut Machine,
+    entry: &Entry,
+    limits: &Limits,
+    now: &ZonedDateTime,
+) -> Option<Stoppage> {
     if machine.counted.contains(&entry.key) {
         return None;
     }
@@ -92,13 +97,17 @@ pub struct Cause {
 /// Stores a hold, and returns it unless it only prolongs one.
 pub fn hold(machine: &mut Machine, cause: Cause, limits: &Limits, now: Time) -> Option<Stoppage> {
     let Cause { reason, detail, until, model, project } = cause;
-    let same = |held: &Stoppage| (&held.reason, &held.model, &held.project) == (&reason, &model, &project);
+    let same =
+        |held: &Stoppage| (&held.reason, &held.model, &held.project) == (&reason, &model, &project);
     let earlier = machine.holds.iter().position(same).map(|index| machine.holds.remove(index));
     let known = until.filter(|until| *until > now);
-    let after = |repeats| known.unwrap_or(now.plus(doubled(limits.backoff, repeats, QUEUE_BACKOFF_CAP)));
+    let after =
+        |repeats| known.unwrap_or(now.plus(doubled(limits.backoff, repeats, QUEUE_BACKOFF_CAP)));
     let (until, repeats) = match &earlier {
         // Jobs that were running together met the same trouble once.
-        Some(held) if held.until > now => (known.map_or(held.until, |known| known.max(held.until)), held.repeats),
+        Some(held) if held.until > now => {
+            (known.map_or(held.until, |known| known.max(held.until)), held.repeats)
+        }
         Some(held) => (after(held.repeats.saturating_add(1)), held.repeats.saturating_add(1)),
         None => (after(0), 0),
     };
@@ -182,7 +191,12 @@ mod tests {
         for key in 0..10 {
             let run = &ended(Outcome::LaunchFailed);
             let entry = Entry { key: key.to_string(), run, usd: 0.0, is_retry: key > 0 };
-            count(&mut machine, &entry, &Limits::default(), &at(key).0.to_zoned_datetime(jiff::tz::TimeZone::UTC));
+            count(
+                &mut machine,
+                &entry,
+                &Limits::default(),
+                &at(key).0.to_zoned_datetime(jiff::tz::TimeZone::UTC),
+            );
         }
         assert_eq!(machine.holds, []);
     }

@@ -21,7 +21,11 @@ pub struct RunEnv {
 
 impl RunEnv {
     fn variables(&self) -> [(&'static str, String); 3] {
-        [(RUN_ID, self.run.to_string()), ("SM_JOB", self.slug.to_string()), ("SM_SLOT", self.slot.to_string())]
+        [
+            (RUN_ID, self.run.to_string()),
+            ("SM_JOB", self.slug.to_string()),
+            ("SM_SLOT", self.slot.to_string()),
+        ]
     }
 
     pub fn apply(&self, command: &mut Command) {
@@ -29,7 +33,9 @@ impl RunEnv {
     }
 
     pub fn git(&self, dir: impl Into<PathBuf>) -> Git {
-        self.variables().into_iter().fold(Git::new(dir), |git, (name, value)| git.with_env(name, value))
+        self.variables()
+            .into_iter()
+            .fold(Git::new(dir), |git, (name, value)| git.with_env(name, value))
     }
 }
 
@@ -47,7 +53,8 @@ fn is_of(stat: &Stat, run: &RunId) -> bool {
 pub fn end_run(run: &RunId) {
     procs::end(|| {
         let table = procs::all();
-        let ours = procs::trees(&table, |stat| is_of(stat, run)).into_iter().map(|stat| stat.process);
+        let ours =
+            procs::trees(&table, |stat| is_of(stat, run)).into_iter().map(|stat| stat.process);
         ours.filter(|process| process.variable(LANDING).is_none()).collect()
     });
 }
@@ -57,5 +64,8 @@ pub fn gits_of(run: &RunId) -> Vec<Process> {
     let leads_session = |stat: &Stat| stat.session == stat.process.pid;
     let is_git = |stat: &Stat| stat.process.arguments().is_some_and(|args| Git::is_ours(&args));
     let table = procs::all().into_iter();
-    table.filter(|stat| leads_session(stat) && is_git(stat) && is_of(stat, run)).map(|stat| stat.process).collect()
+    table
+        .filter(|stat| leads_session(stat) && is_git(stat) && is_of(stat, run))
+        .map(|stat| stat.process)
+        .collect()
 }

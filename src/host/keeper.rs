@@ -87,7 +87,10 @@ impl Keeper {
             _ => {}
         }
         let mut command = child::own_program(NAME)?;
-        command.arg(if matches!(life, Life::Tied) { "tied" } else { "free" }).arg(record).args(argv);
+        command
+            .arg(if matches!(life, Life::Tied) { "tied" } else { "free" })
+            .arg(record)
+            .args(argv);
         arrange(&mut command);
         let directory = command.get_current_dir().unwrap_or(Path::new(".")).to_owned();
         let mut keeper =
@@ -116,12 +119,18 @@ impl Keeper {
     /// The child, if it has outlived a keeper that was killed.
     fn orphan(&self) -> Option<Process> {
         let record = self.record();
-        record.child.filter(|child| record.exit.is_none() && record.boot == procs::boot_id() && child.is_alive())
+        record.child.filter(|child| {
+            record.exit.is_none() && record.boot == procs::boot_id() && child.is_alive()
+        })
     }
 
     /// Whether the keeper and its child have both ended, waiting up to `patience` for that.
     pub fn wait(&self, patience: Duration) -> bool {
-        if self.exited.as_ref().is_some_and(|exited| exited.recv_timeout(patience) == Err(RecvTimeoutError::Timeout)) {
+        if self
+            .exited
+            .as_ref()
+            .is_some_and(|exited| exited.recv_timeout(patience) == Err(RecvTimeoutError::Timeout))
+        {
             return false;
         }
         let ended = || !self.process.is_some_and(Process::is_alive) && self.orphan().is_none();

@@ -37,7 +37,8 @@ fn keep(tied: bool, path: &Path, command: &mut Command) -> io::Result<()> {
     setsid()?;
     adopt_orphans(tied)?;
     let mut file = File::options().create(true).append(true).mode(0o600).open(path)?;
-    let mut write = |record: &Record| file.write_all((serde_json::to_string(record)? + "\n").as_bytes());
+    let mut write =
+        |record: &Record| file.write_all((serde_json::to_string(record)? + "\n").as_bytes());
     // This first line takes the one block that the later ones need, so a full disk can't lose them.
     let mut record = Record { boot: procs::boot_id(), ..Record::default() };
     write(&record)?;
@@ -93,7 +94,9 @@ fn wait_for(child: Pid, signals: &SigSet) -> nix::Result<Exit> {
         let mut exit = None;
         reap(|status| match status {
             WaitStatus::Exited(pid, code) if pid == child => exit = Some(Exit::Code(code)),
-            WaitStatus::Signaled(pid, by, _) if pid == child => exit = Some(Exit::Signal(by as i32)),
+            WaitStatus::Signaled(pid, by, _) if pid == child => {
+                exit = Some(Exit::Signal(by as i32))
+            }
             _ => {}
         });
         if let Some(exit) = exit {
