@@ -65,6 +65,9 @@ pub struct Work {
     /// What the session had cost when it was last counted.
     #[serde(skip_serializing_if = "unset")]
     pub session_usd: f64,
+    /// What the job had cost when it was last reset.
+    #[serde(skip_serializing_if = "unset")]
+    pub reset_usd: f64,
     /// What the next launch must be told.
     #[serde(skip_serializing_if = "unset")]
     pub feedback: Option<String>,

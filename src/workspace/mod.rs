@@ -1,1 +1,180 @@
-//! Worktree, gate and landing.
+//! Where a job's agent works, and how that work is checked and landed.
+//!
+//! Every step here can be taken twice, and none destroys work that it hasn't first saved under
+//! `refs/sm/`. The state that a step needs is the job's [`Tree`], which the caller stores.
+
+mod base;
+pub mod check;
+mod clean;
+mod inspect;
+pub mod land;
+pub mod merged;
+mod prepare;
+mod rebase;
+mod retire;
+mod setup;
+pub mod shell;
+mod status;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Error, Result};
+
+use crate::base::text;
+use crate::decide::after_run::Why;
+use crate::host::git::Git;
+use crate::job::{Job, Reason, Tree};
+use crate::store::Store;
+pub use base::Base;
+pub use rebase::Rebased;
+pub use retire::retire;
+pub use status::dirty_paths;
+
+pub struct Workspace<'a> {
+    store: &'a Store,
+    job: Job,
+    pub state: Tree,
+    /// The project's repository.
+    repo: Git,
+    /// The worktree or, in place, the top of the person's checkout.
+    tree: Git,
+}
+
+/// A failure that is the environment's, with the reason that the job waits under.
+#[derive(Debug)]
+pub struct Trouble(pub Why);
+
+impl fmt::Display for Trouble {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.detail)
+    }
+}
+
+impl std::error::Error for Trouble {}
+
+pub fn trouble(reason: Reason, detail: impl Into<String>) -> Error {
+    Trouble(Why::new(reason, detail)).into()
+}
+
+impl<'a> Workspace<'a> {
+    /// `git` carries the environment for every git that this runs.
+    pub fn new(store: &'a Store, job: &Job, git: &Git) -> Workspace<'a> {
+        let state = job.work.tree.clone();
+        let top = match state.in_place {
+            true => job.cwd().ancestors().nth(state.subdir.iter().count()).unwrap_or(job.cwd()).to_owned(),
+            false => job.worktree.clone().unwrap_or_else(|| store.worktree(&job.id())),
+        };
+        Workspace { store, job: job.clone(), state, repo: git.at(job.project()), tree: git.at(top) }
+    }
+
+    /// For a tool that is no run.
+    pub fn of(store: &'a Store, job: &Job) -> Workspace<'a> {
+        Workspace::new(store, job, &Git::new(job.project()))
+    }
+
+    pub fn top(&self) -> &Path {
+        &self.tree.dir
+    }
+
+    /// Where the agent and the gate run.
+    pub fn cwd(&self) -> PathBuf {
+        self.top().components().chain(self.state.subdir.components()).collect()
+    }
+
+    /// Whether git knows of the work. Only a job that runs in place can be outside it.
+    pub fn is_in_git(&self) -> bool {
+        !self.state.in_place || self.state.fork.is_some()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        let whole = self.state.in_place || self.has_worktree();
+        self.state.prepared && !self.state.discard && whole
+    }
+
+    /// Without its `.git`, git would look above the directory and find some other repository.
+    fn has_worktree(&self) -> bool {
+        !self.state.in_place && self.top().join(".git").is_file()
+    }
+
+    pub fn branch(&self) -> String {
+        self.job.branch.clone().unwrap_or_else(|| self.job.slug.branch())
+    }
+
+    fn branch_ref(&self) -> String {
+        format!("refs/heads/{}", self.branch())
+    }
+
+    /// The job's corner of `refs/sm/`.
+    fn saved_ref(&self, name: &str) -> String {
+        format!("{}/{name}", self.job.slug.branch().replacen("sm-job/", "refs/sm/", 1))
+    }
+
+    /// Keeps a commit safe from garbage collection, and returns the ref that does so.
+    pub fn keep(&self, commit: &str) -> Result<String> {
+        let name = self.saved_ref(commit.get(..12).unwrap_or(commit));
+        self.repo.run(["update-ref", &name, commit])?;
+        Ok(name)
+    }
+
+    pub fn head(&self) -> Result<String> {
+        self.tree.run(["rev-parse", "--verify", "HEAD"])
+    }
+
+    /// The tip of the job's branch, if it has one.
+    pub fn branch_tip(&self) -> Result<Option<String>> {
+        self.repo.commit(&self.branch_ref())
+    }
+
+    fn fork(&self) -> Result<String> {
+        self.state.fork.clone().ok_or_else(|| anyhow::anyhow!("{} has no recorded fork point", self.job.slug))
+    }
+
+    /// The paths that differ between two commits.
+    fn changed(&self, from: &str, to: &str) -> Result<Vec<PathBuf>> {
+        if from == to {
+            return Ok(Vec::new());
+        }
+        self.repo.paths(["diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none", from, to])
+    }
+
+    fn subject(&self) -> String {
+        text::clip(&text::one_line(self.job.title()), 200).into_owned()
+    }
+}
+
+/// The directory that holds a checkout's HEAD, index and operations in progress.
+fn git_dir(top: &Path) -> PathBuf {
+    let entry = top.join(".git");
+    let link = std::fs::read_to_string(&entry).unwrap_or_default();
+    link.strip_prefix("gitdir: ").map_or(entry, |path| top.join(path.trim_end_matches('\n')))
+}
+
+/// The directory that a repository's worktrees share.
+fn common_dir(project: &Path) -> PathBuf {
+    if project.join(".git").exists() { git_dir(project) } else { project.to_owned() }
+}
+
+/// What git is in the middle of, in the checkout whose directory this is.
+fn operation(git_dir: &Path) -> Option<&'static str> {
+    let signs = [
+        ("rebase-merge", "rebase"),
+        ("rebase-apply/applying", "am"),
+        ("rebase-apply", "rebase"),
+        ("MERGE_HEAD", "merge"),
+        ("CHERRY_PICK_HEAD", "cherry-pick"),
+        ("REVERT_HEAD", "revert"),
+        ("BISECT_START", "bisect"),
+    ];
+    signs.into_iter().find(|(file, _)| git_dir.join(file).exists()).map(|(_, name)| name)
+}
+
+fn names(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<String> {
+    paths.into_iter().map(|path| path.as_ref().display().to_string()).collect()
+}
+
+/// Paths as `--pathspec-from-file=- --pathspec-file-nul` reads them, each meaning only itself.
+fn pathspecs(paths: &[PathBuf]) -> Vec<u8> {
+    let specs = paths.iter().map(|path| [b":(literal)", path.as_os_str().as_encoded_bytes(), b"\0"].concat());
+    specs.flatten().collect()
+}

@@ -1,0 +1,114 @@
+//! Brings a worktree back to exactly one commit, so that a gate judges that commit and nothing else.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use walkdir::WalkDir;
+
+use super::shell::{Red, Shell};
+use super::status::{Kind, status};
+use super::{Workspace, git_dir, operation};
+use crate::config::Project;
+
+impl Workspace<'_> {
+    /// Undoes whatever a rebase or a gate of ours has done since the tip was recorded.
+    pub fn restore(&self) -> Result<()> {
+        let Some(tip) = self.state.tip.as_deref().filter(|_| self.has_worktree()) else { return Ok(()) };
+        self.unlock()?;
+        if operation(&git_dir(self.top())) == Some("rebase") {
+            self.tree.run(["rebase", "--quit"])?;
+        }
+        // Not `checkout -B`, which would run the person's hooks again.
+        self.tree.run(["symbolic-ref", "HEAD", &self.branch_ref()])?;
+        self.tree.run(["reset", "--quiet", "--hard", tip])?;
+        self.clean()
+    }
+
+    /// Like [`restore`](Self::restore), where a person may have been in the worktree meanwhile.
+    pub fn save_and_restore(&self) -> Result<()> {
+        if self.state.tip.is_some() && self.has_worktree() {
+            self.unlock()?;
+            self.keep(&self.snapshot()?)?;
+        }
+        self.restore()
+    }
+
+    /// Removes every file that git doesn't track, but for set-up's, artifacts and build caches.
+    fn clean(&self) -> Result<()> {
+        for (kind, path) in status(&self.tree, &["--ignored=matching"])? {
+            let in_cache = || path.ancestors().any(|dir| self.is_cache(dir));
+            if kind == Kind::Untracked || (kind == Kind::Ignored && !in_cache()) {
+                self.remove_unless_kept(&path, kind)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_cache(&self, dir: &Path) -> bool {
+        !dir.as_os_str().is_empty() && self.top().join(dir).join("CACHEDIR.TAG").exists()
+    }
+
+    fn remove_unless_kept(&self, path: &Path, kind: Kind) -> Result<()> {
+        if self.is_foreign(path) || self.is_artifact(path) {
+            return Ok(());
+        }
+        // With its final slash, a link would be taken for the directory that it points to.
+        let whole: std::path::PathBuf = self.top().join(path).components().collect();
+        if !whole.symlink_metadata().is_ok_and(|entry| entry.is_dir()) {
+            return remove(&whole);
+        }
+        if kind == Kind::Ignored && self.is_cache(path) {
+            return Ok(());
+        }
+        let _ = fs::set_permissions(&whole, fs::Permissions::from_mode(0o755));
+        for entry in fs::read_dir(&whole)? {
+            self.remove_unless_kept(&path.join(entry?.file_name()), kind)?;
+        }
+        // It stays if anything in it did.
+        let _ = fs::remove_dir(&whole);
+        Ok(())
+    }
+
+    /// Readies the recorded tip for its gate. Returns a failure of set-up that the job brought about.
+    pub fn ready_for_gate(&mut self, settings: &Project, shell: &Shell) -> Result<Option<Red>> {
+        self.clean()?;
+        if self.top().join(".gitmodules").exists() {
+            self.tree.run(["submodule", "update", "--quiet", "--init", "--recursive"])?;
+        }
+        fs::create_dir_all(self.cwd())?;
+        let Some(red) = self.set_up(settings, shell)? else { return Ok(None) };
+        let (changed, locks) = (self.changed(&self.fork()?, &self.head()?)?, self.lock_files());
+        if changed.iter().any(|path| locks.contains(path)) {
+            return Ok(Some(red));
+        }
+        Err(super::setup::failed(&red))
+    }
+
+    /// Runs a gate on the recorded tip, and removes what it leaves. In place, it just runs it.
+    pub fn gate(&self, commands: &[String], shell: &Shell) -> Result<Option<Red>> {
+        let red = shell.lines("gate", commands, &self.cwd())?;
+        let Some(tip) = &self.state.tip else { return Ok(red) };
+        let (command, how) = (commands.join("; "), "moved HEAD off the commit under test".to_owned());
+        let moved = (self.head()? != *tip).then(|| Red { command, how, output: String::new() });
+        self.restore()?;
+        Ok(red.or(moved))
+    }
+}
+
+/// Removes a file or a tree, read-only directories included, following no link.
+pub(super) fn remove(path: &Path) -> Result<()> {
+    let removed = match path.symlink_metadata() {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(()),
+        Ok(entry) if entry.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            for dir in WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir()) {
+                fs::set_permissions(dir.path(), fs::Permissions::from_mode(0o700))?;
+            }
+            fs::remove_dir_all(path)
+        }),
+        _ => fs::remove_file(path),
+    };
+    removed.with_context(|| format!("cannot remove {}", path.display()))
+}

@@ -1,0 +1,166 @@
+//! `copy`, `link` and `setup`: what a fresh worktree needs before anything can run in it.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use walkdir::WalkDir;
+
+use super::shell::{Red, Shell};
+use super::status::{Kind, status};
+use super::{Workspace, trouble};
+use crate::base::text;
+use crate::config::Project;
+use crate::job::Reason;
+
+/// Each lock file, with the install that changes nothing in it.
+const INSTALLS: [(&str, &str); 5] = [
+    ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
+    ("package-lock.json", "npm ci"),
+    ("npm-shrinkwrap.json", "npm ci"),
+    ("yarn.lock", "yarn install --frozen-lockfile"),
+    ("uv.lock", "uv sync --frozen"),
+];
+
+/// A project's own set-up is also run again when one of these changes.
+const OTHER_LOCKS: [&str; 7] =
+    ["bun.lock", "Cargo.lock", "composer.lock", "Gemfile.lock", "go.sum", "poetry.lock", "requirements.txt"];
+
+/// Past this many, what set-up left is remembered by directory.
+const MAX_FOREIGN: usize = 200;
+
+impl Workspace<'_> {
+    pub(super) fn furnish(&mut self, settings: &Project, shell: &Shell) -> Result<()> {
+        (self.state.foreign, self.state.setup_digest) = (Vec::new(), None);
+        self.share(settings).map_err(|error| trouble(Reason::SetupFailed, format!("{error:#}")))?;
+        match self.set_up(settings, shell)? {
+            Some(red) => Err(failed(&red)),
+            None => Ok(()),
+        }
+    }
+
+    fn share(&mut self, settings: &Project) -> Result<()> {
+        let environments = [".venv", "venv"].map(PathBuf::from);
+        let by_default = if self.setup_commands(settings).is_empty() { &environments[..] } else { &[] };
+        let links = settings.link.unwrap_or(by_default).iter().map(|path| (path, true));
+        for (path, is_link) in settings.copy.iter().map(|path| (path, false)).chain(links) {
+            let path: PathBuf = path.components().filter(|part| part.as_os_str() != ".").collect();
+            let (from, to) = (self.job.project().join(&path), self.top().join(&path));
+            if !from.exists() || to.symlink_metadata().is_ok() {
+                continue;
+            }
+            to.parent().map_or(Ok(()), fs::create_dir_all)?;
+            if is_link {
+                self.check_linkable(&from, settings)?;
+                symlink(&from, &to).with_context(|| format!("cannot link {}", from.display()))?;
+            } else {
+                copy(&from, &to).with_context(|| format!("cannot copy {}", from.display()))?;
+            }
+            self.state.foreign.push(path);
+        }
+        Ok(())
+    }
+
+    /// An install through a linked `node_modules` empties the person's own.
+    fn check_linkable(&self, path: &Path, settings: &Project) -> Result<()> {
+        let signs = [path.join(".pnpm"), path.with_file_name("pnpm-lock.yaml"), self.top().join("pnpm-lock.yaml")];
+        let installs = settings.setup.is_none() && !self.setup_commands(settings).is_empty();
+        if path.ends_with("node_modules") {
+            anyhow::ensure!(!signs.iter().any(|sign| sign.exists()), "pnpm's node_modules cannot be linked, as an install would empty yours; take it out of `link`");
+            anyhow::ensure!(!installs, "the default set-up would install through the linked node_modules and empty yours; take it out of `link`, or set `setup = []`");
+        }
+        Ok(())
+    }
+
+    /// `cwd` and the directories above it, from the top of the worktree, nearest first.
+    fn lock_directories(&self) -> impl Iterator<Item = &Path> {
+        self.state.subdir.ancestors()
+    }
+
+    fn setup_commands(&self, settings: &Project) -> Vec<String> {
+        if let Some(commands) = settings.setup {
+            return commands.to_vec();
+        }
+        // One install for JavaScript and one for Python, each from the nearest lock file.
+        let nearest = |installs: &[(&str, &str)]| {
+            self.lock_directories().find_map(|dir| {
+                let (_, install) = installs.iter().find(|(lock, _)| self.top().join(dir).join(lock).exists())?;
+                Some(match dir.to_string_lossy() {
+                    name if name.is_empty() => (*install).to_owned(),
+                    name => format!("cd ./{} && {install}", text::shell_word(&name)),
+                })
+            })
+        };
+        let (javascript, python) = INSTALLS.split_at(INSTALLS.len() - 1);
+        nearest(javascript).into_iter().chain(nearest(python)).collect()
+    }
+
+    pub(super) fn lock_files(&self) -> Vec<PathBuf> {
+        let names = || INSTALLS.iter().map(|(name, _)| *name).chain(OTHER_LOCKS);
+        self.lock_directories().flat_map(|dir| names().map(|name| dir.join(name))).collect()
+    }
+
+    /// Runs set-up in a clean tree, unless it has run for these lock files. What it leaves is noted.
+    pub(super) fn set_up(&mut self, settings: &Project, shell: &Shell) -> Result<Option<Red>> {
+        let commands = self.setup_commands(settings);
+        if commands.is_empty() {
+            return Ok(None);
+        }
+        let locks = self.lock_files().into_iter().filter_map(|path| fs::read(self.top().join(path)).ok());
+        let digest = Some(text::digest(locks.map(text::digest).collect::<String>()));
+        if self.state.setup_digest == digest {
+            return Ok(None);
+        }
+        self.state.setup_digest = None;
+        if let Some(red) = shell.lines("setup", &commands, self.top())? {
+            return Ok(Some(red));
+        }
+        let mut left = status(&self.tree, &["--ignored=matching"])?;
+        if left.len() > MAX_FOREIGN {
+            left = status(&self.tree, &["--ignored=matching", "-unormal"])?;
+        }
+        if left.iter().any(|(kind, _)| *kind == Kind::Changed) {
+            self.tree.run(["reset", "--quiet", "--hard"])?;
+        }
+        for (_, path) in left.into_iter().filter(|(kind, _)| *kind != Kind::Changed) {
+            if !self.is_foreign(&path) {
+                self.state.foreign.push(storable(path));
+            }
+        }
+        self.state.setup_digest = digest;
+        Ok(None)
+    }
+
+    pub(super) fn is_foreign(&self, path: &Path) -> bool {
+        let path = storable(path.to_owned());
+        self.state.foreign.iter().any(|foreign| path.starts_with(foreign))
+    }
+}
+
+pub(super) fn failed(red: &Red) -> anyhow::Error {
+    trouble(Reason::SetupFailed, format!("set-up failed: {}", red.with_last_line()))
+}
+
+/// A path that JSON can hold.
+pub(super) fn storable(path: PathBuf) -> PathBuf {
+    path.to_string_lossy().into_owned().into()
+}
+
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    if from.is_file() {
+        return Ok(fs::copy(from, to).map(drop)?);
+    }
+    fs::create_dir(to)?;
+    for entry in WalkDir::new(from).min_depth(1) {
+        let entry = entry?;
+        let target = to.join(entry.path().strip_prefix(from)?);
+        match entry.file_type() {
+            kind if kind.is_dir() => fs::create_dir(target)?,
+            kind if kind.is_symlink() => symlink(fs::read_link(entry.path())?, target)?,
+            kind if kind.is_file() => drop(fs::copy(entry.path(), target)?),
+            _ => {}
+        }
+    }
+    Ok(())
+}
