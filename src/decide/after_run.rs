@@ -83,12 +83,18 @@ pub fn decide(facts: &Facts) -> Decision {
     let send_back = |why| unless_spent(job, limits, SendBack(why));
 
     if found.moved_base {
-        return Park(Why::new(Reason::BaseMoved, "its commits reached the base branch without passing the gate"));
+        return Park(Why::new(
+            Reason::BaseMoved,
+            "its commits reached the base branch without passing the gate",
+        ));
     }
     if passed && found.has_result && fault.is_none() {
         return match &found.submodules[..] {
             [] => Land,
-            paths => Park(Why::new(Reason::SubmoduleChanged, format!("it moves a submodule: {}", list(paths)))),
+            paths => Park(Why::new(
+                Reason::SubmoduleChanged,
+                format!("it moves a submodule: {}", list(paths)),
+            )),
         };
     }
     if facts.disk_full {
@@ -105,10 +111,16 @@ pub fn decide(facts: &Facts) -> Decision {
         (Some(Verdict::BlockedByForeignWip), _) => {
             let paths = &run.foreign_wip_paths;
             if paths.is_empty() || !paths.iter().all(|path| is_among(path, &found.foreign)) {
-                let detail = format!("the agent blamed files that were not dirty before it began: {}", list(paths));
+                let detail = format!(
+                    "the agent blamed files that were not dirty before it began: {}",
+                    list(paths)
+                );
                 Park(Why::new(Reason::AgentFail, detail))
             } else if job.work.blocked_runs + 1 >= BLOCKED_RUNS {
-                let detail = format!("uncommitted work blocked it {BLOCKED_RUNS} times in a row: {}", list(paths));
+                let detail = format!(
+                    "uncommitted work blocked it {BLOCKED_RUNS} times in a row: {}",
+                    list(paths)
+                );
                 Park(Why::new(Reason::BlockedByForeignWip, detail))
             } else {
                 AwaitClean(paths.clone())
@@ -117,8 +129,12 @@ pub fn decide(facts: &Facts) -> Decision {
         (_, Outcome::Failed) => Park(Why::new(Reason::AgentError, error())),
         (_, Outcome::Budget) => Park(Why::new(Reason::JobUsd, error())),
         (Some(Verdict::Pass), _) => fault.map_or(NothingChanged, send_back),
-        (None, Outcome::Success) => send_back(Why::new(Reason::NoVerdict, "the agent ended without a verdict")),
-        (None, Outcome::MaxTurns) => send_back(Why::new(Reason::MaxTurns, "the agent ran out of turns")),
+        (None, Outcome::Success) => {
+            send_back(Why::new(Reason::NoVerdict, "the agent ended without a verdict"))
+        }
+        (None, Outcome::MaxTurns) => {
+            send_back(Why::new(Reason::MaxTurns, "the agent ran out of turns"))
+        }
         (None, outcome) => match (trouble_of(outcome), stop) {
             (Some(reason), _) => Wait(Why::new(reason, error())),
             (None, Some(Stop::Person)) => Wait(Why::new(Reason::Paused, "a person stopped it")),
@@ -137,20 +153,29 @@ pub fn decide(facts: &Facts) -> Decision {
 /// Parks the job instead, where the counter that `decision` needs is spent.
 pub fn unless_spent(job: &Job, limits: &Limits, decision: Decision) -> Decision {
     let (why, key, limit) = match decision {
-        Decision::SendBack(why) if job.attempts >= limits.attempts => (why, "attempts", limits.attempts),
-        Decision::Resume(why) if job.interruptions >= limits.interruptions => (why, "interruptions", limits.interruptions),
+        Decision::SendBack(why) if job.attempts >= limits.attempts => {
+            (why, "attempts", limits.attempts)
+        }
+        Decision::Resume(why) if job.interruptions >= limits.interruptions => {
+            (why, "interruptions", limits.interruptions)
+        }
         Decision::SendBack(why) if exhausted(job, limits, None).is_some() => {
             let detail = format!("{}; it has no time or money left to try again", why.detail);
             return Decision::Park(Why { detail, ..why });
         }
         other => return other,
     };
-    Decision::Park(Why { detail: format!("{}; limits.{key} ({limit}) is spent", why.detail), ..why })
+    Decision::Park(Why {
+        detail: format!("{}; limits.{key} ({limit}) is spent", why.detail),
+        ..why
+    })
 }
 
 /// The agent time that a job has left.
 pub fn time_left(job: &Job, limits: &Limits) -> Duration {
-    limits.job_time.saturating_sub(Duration::try_from_secs_f64(job.agent_seconds).unwrap_or_default())
+    limits
+        .job_time
+        .saturating_sub(Duration::try_from_secs_f64(job.agent_seconds).unwrap_or_default())
 }
 
 /// The money that a job has left, if there is a limit. A `reset` gives it the whole limit again.
@@ -166,7 +191,9 @@ pub fn exhausted(job: &Job, limits: &Limits, stop: Option<Stop>) -> Option<Why> 
     }
     let spent = stop == Some(Stop::JobUsd) || usd_left(job, limits).is_some_and(|left| left <= 0.0);
     let cost = job.cost_usd.unwrap_or(0.0);
-    spent.then(|| Why::new(Reason::JobUsd, format!("it has cost ${cost:.2}, and reached limits.job_usd")))
+    spent.then(|| {
+        Why::new(Reason::JobUsd, format!("it has cost ${cost:.2}, and reached limits.job_usd"))
+    })
 }
 
 /// What keeps a PASS from the gate.
@@ -189,7 +216,8 @@ pub fn is_among(path: &str, paths: &[String]) -> bool {
 /// The first few of `paths`, for a sentence.
 pub fn list(paths: &[impl AsRef<str>]) -> String {
     const SHOWN: usize = 12;
-    let shown: Vec<_> = paths.iter().take(SHOWN).map(|path| text::one_line(path.as_ref())).collect();
+    let shown: Vec<_> =
+        paths.iter().take(SHOWN).map(|path| text::one_line(path.as_ref())).collect();
     match paths.len().checked_sub(SHOWN) {
         Some(more @ 1..) => format!("{} and {more} more", shown.join(", ")),
         _ if shown.is_empty() => "none".into(),
@@ -212,7 +240,11 @@ mod tests {
 
     fn ran(outcome: Outcome, verdict: Option<Verdict>) -> Case {
         let found = Findings { has_result: true, ..Findings::default() };
-        Case { run: Classification { outcome, verdict, ..Classification::default() }, found, ..Case::default() }
+        Case {
+            run: Classification { outcome, verdict, ..Classification::default() },
+            found,
+            ..Case::default()
+        }
     }
 
     fn pass() -> Case {
@@ -251,7 +283,10 @@ mod tests {
             (pass().with(|c| c.found.uncommitted = a()), "send back uncommitted_changes"),
             (pass().with(|c| c.found.shared = a()), "send back shared_path_committed"),
             (pass().with(|c| c.found.missing_artifacts = a()), "send back artifact_missing"),
-            (pass().with(|c| (c.found.uncommitted, c.job.attempts) = (a(), 3)), "park uncommitted_changes"),
+            (
+                pass().with(|c| (c.found.uncommitted, c.job.attempts) = (a(), 3)),
+                "park uncommitted_changes",
+            ),
             (pass().with(|c| c.found.has_result = false), "NothingChanged"),
             (ran(Success, Some(Verdict::Fail)), "park agent_fail"),
             (ran(Success, Some(Verdict::Fail)).with(|c| c.disk_full = true), "wait disk_full"),
@@ -265,7 +300,11 @@ mod tests {
             (ran(NoResult, None).with(|c| c.stop = Some(Stop::Idle)), "resume idle"),
             (ran(NoResult, None).with(|c| c.stop = Some(Stop::JobTime)), "park job_time"),
             (ran(NoResult, None).with(|c| c.job.agent_seconds = 4.0 * 3600.0), "park job_time"),
-            (ran(NoResult, None).with(|c| (c.stop, c.job.interruptions) = (Some(Stop::Person), 5)), "wait paused"),
+            (
+                ran(NoResult, None)
+                    .with(|c| (c.stop, c.job.interruptions) = (Some(Stop::Person), 5)),
+                "wait paused",
+            ),
         ];
         for (index, (case, expected)) in table.iter().enumerate() {
             assert_eq!(case.decided(), *expected, "row {index}");

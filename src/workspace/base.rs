@@ -23,23 +23,37 @@ impl Base {
             return Ok(Base { name: name.into(), tip, is_remote: false });
         }
         let missing = || {
-            let detail = format!("the base branch {name} does not exist in {}, or has no commit yet", repo.dir.display());
+            let detail = format!(
+                "the base branch {name} does not exist in {}, or has no commit yet",
+                repo.dir.display()
+            );
             trouble(Reason::BaseMissing, detail)
         };
         let remotes = repo.run(["remote"])?;
-        let split = remotes.lines().find_map(|remote| Some((remote, name.strip_prefix(remote)?.strip_prefix('/')?)));
+        let split = remotes
+            .lines()
+            .find_map(|remote| Some((remote, name.strip_prefix(remote)?.strip_prefix('/')?)));
         let (remote, branch) = split.ok_or_else(missing)?;
         let tracking = format!("refs/remotes/{name}");
         if fetch {
-            let network = repo.clone().with_env("LC_ALL", "C").with_time_limit(Some(Duration::from_secs(60)));
+            let network =
+                repo.clone().with_env("LC_ALL", "C").with_time_limit(Some(Duration::from_secs(60)));
             let refspec = format!("+refs/heads/{branch}:{tracking}");
-            let quietly = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
-            match network.run(["fetch"].into_iter().chain(quietly).chain(["--", remote, &refspec])) {
-                Err(error) if error.to_string().contains("couldn't find remote ref") => return Err(missing()),
+            let quietly =
+                ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
+            match network.run(["fetch"].into_iter().chain(quietly).chain(["--", remote, &refspec]))
+            {
+                Err(error) if error.to_string().contains("couldn't find remote ref") => {
+                    return Err(missing());
+                }
                 fetched => drop(fetched?),
             }
         }
-        Ok(Base { name: name.into(), tip: repo.commit(&tracking)?.ok_or_else(missing)?, is_remote: true })
+        Ok(Base {
+            name: name.into(),
+            tip: repo.commit(&tracking)?.ok_or_else(missing)?,
+            is_remote: true,
+        })
     }
 
     pub fn local_ref(&self) -> String {
@@ -59,6 +73,9 @@ impl Workspace<'_> {
     }
 
     fn base_name(&self) -> Result<&str> {
-        self.job.base.as_deref().ok_or_else(|| trouble(Reason::BaseMissing, "it has no base branch"))
+        self.job
+            .base
+            .as_deref()
+            .ok_or_else(|| trouble(Reason::BaseMissing, "it has no base branch"))
     }
 }

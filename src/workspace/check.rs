@@ -25,7 +25,13 @@ pub struct Checked {
 }
 
 /// The caller holds the project's landing lock, since there is one such worktree a project.
-pub fn on_base(store: &Store, job: &Job, gate: &[String], settings: &Project, shell: &Shell) -> Result<Checked> {
+pub fn on_base(
+    store: &Store,
+    job: &Job,
+    gate: &[String],
+    settings: &Project,
+    shell: &Shell,
+) -> Result<Checked> {
     let (commit, red) = if job.in_place {
         (None, shell.lines("base-gate", gate, job.cwd())?)
     } else {

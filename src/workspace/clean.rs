@@ -16,7 +16,9 @@ use crate::config::Project;
 impl Workspace<'_> {
     /// Undoes whatever a rebase or a gate of ours has done since the tip was recorded.
     pub fn restore(&self) -> Result<()> {
-        let Some(tip) = self.state.tip.as_deref().filter(|_| self.has_worktree()) else { return Ok(()) };
+        let Some(tip) = self.state.tip.as_deref().filter(|_| self.has_worktree()) else {
+            return Ok(());
+        };
         self.unlock()?;
         if operation(&git_dir(self.top())) == Some("rebase") {
             self.tree.run(["rebase", "--quit"])?;
@@ -91,7 +93,8 @@ impl Workspace<'_> {
     pub fn gate(&self, commands: &[String], shell: &Shell) -> Result<Option<Red>> {
         let red = shell.lines("gate", commands, &self.cwd())?;
         let Some(tip) = &self.state.tip else { return Ok(red) };
-        let (command, how) = (commands.join("; "), "moved HEAD off the commit under test".to_owned());
+        let (command, how) =
+            (commands.join("; "), "moved HEAD off the commit under test".to_owned());
         let moved = (self.head()? != *tip).then(|| Red { command, how, output: String::new() });
         self.restore()?;
         Ok(red.or(moved))
@@ -101,9 +104,13 @@ impl Workspace<'_> {
 /// Removes a file or a tree, read-only directories included, following no link.
 pub(super) fn remove(path: &Path) -> Result<()> {
     let removed = match path.symlink_metadata() {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(()),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(())
+        }
         Ok(entry) if entry.is_dir() => fs::remove_dir_all(path).or_else(|_| {
-            for dir in WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir()) {
+            for dir in
+                WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir())
+            {
                 fs::set_permissions(dir.path(), fs::Permissions::from_mode(0o700))?;
             }
             fs::remove_dir_all(path)

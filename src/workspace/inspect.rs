@@ -18,7 +18,8 @@ impl Workspace<'_> {
     pub fn inspect(&mut self) -> Result<Findings> {
         let artifacts = &self.job.work.artifacts;
         let missing = artifacts.iter().filter(|name| self.written_artifact(name).is_none());
-        let mut found = Findings { missing_artifacts: missing.cloned().collect(), ..Findings::default() };
+        let mut found =
+            Findings { missing_artifacts: missing.cloned().collect(), ..Findings::default() };
         found.has_result = found.missing_artifacts.len() < artifacts.len();
         if !self.is_in_git() {
             return Ok(found);
@@ -41,7 +42,14 @@ impl Workspace<'_> {
         self.take_head(&head)?;
         found.moved_base = self.follow_base(&head)?;
         // Each change is two entries: its modes and hashes, then its path.
-        let changes = self.tree.paths(["diff-tree", "-r", "-z", "--ignore-submodules=none", &self.fork()?, &head])?;
+        let changes = self.tree.paths([
+            "diff-tree",
+            "-r",
+            "-z",
+            "--ignore-submodules=none",
+            &self.fork()?,
+            &head,
+        ])?;
         for [modes, path] in changes.as_chunks().0 {
             found.has_result = true;
             if modes.to_string_lossy().split(' ').nth(1) == Some("160000") {
@@ -89,19 +97,28 @@ impl Workspace<'_> {
             }
             false => self.tree.try_run(commit)?,
         };
-        anyhow::ensure!(output.status.success() || !self.is_disk_full(), "git commit failed: {}", output.complaint());
+        anyhow::ensure!(
+            output.status.success() || !self.is_disk_full(),
+            "git commit failed: {}",
+            output.complaint()
+        );
         Ok((!output.status.success()).then(|| output.complaint()))
     }
 
     /// Puts paths in `git`'s index as they are on disk, be they there or not.
     pub(super) fn stage(&self, git: &crate::host::git::Git, paths: &[PathBuf]) -> Result<()> {
         let whole = paths.iter().map(|path| path.components().collect::<PathBuf>());
-        let list: Vec<u8> = whole.flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"].concat()).collect();
-        git.with_input(list).run(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]).map(drop)
+        let list: Vec<u8> =
+            whole.flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"].concat()).collect();
+        git.with_input(list)
+            .run(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"])
+            .map(drop)
     }
 
     pub fn is_disk_full(&self) -> bool {
-        [self.store.root(), self.top(), self.job.project()].into_iter().any(crate::host::keeper::is_full)
+        [self.store.root(), self.top(), self.job.project()]
+            .into_iter()
+            .any(crate::host::keeper::is_full)
     }
 
     /// Puts the job's branch where the worktree's HEAD is, and HEAD back on the branch.
@@ -153,12 +170,14 @@ impl Workspace<'_> {
             let (verb, rest) = action.split_once(':').unwrap_or((action, ""));
             let starts = ["commit", "cherry-pick", "revert", "am"];
             let ends = ["(pick)", "(squash)", "(fixup)", "(reword)", "(edit)", "(continue)"];
-            let creates = starts.iter().any(|s| verb.starts_with(s)) || ends.iter().any(|e| verb.ends_with(e));
+            let creates = starts.iter().any(|s| verb.starts_with(s))
+                || ends.iter().any(|e| verb.ends_with(e));
             (creates && rest != " fast-forward") || rest.starts_with(" Merge made")
         };
         let log = fs::read(git_dir(self.top()).join("logs/HEAD")).unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
-        let entries = log.lines().filter_map(|line| line.split_once('\t')).filter(|(_, action)| made(action));
+        let entries =
+            log.lines().filter_map(|line| line.split_once('\t')).filter(|(_, action)| made(action));
         entries.filter_map(|(ids, _)| ids.split(' ').nth(1).map(String::from)).collect()
     }
 
@@ -174,23 +193,34 @@ impl Workspace<'_> {
     }
 
     fn written_artifact(&self, name: &str) -> Option<PathBuf> {
-        let is_new = |path: &PathBuf| stamp(path).is_some_and(|now| self.state.stale_artifacts.get(path) != Some(&now));
+        let is_new = |path: &PathBuf| {
+            stamp(path).is_some_and(|now| self.state.stale_artifacts.get(path) != Some(&now))
+        };
         self.artifact_places(name).into_iter().find(is_new)
     }
 
     pub(super) fn note_stale_artifacts(&mut self) {
         let places = self.job.work.artifacts.iter().flat_map(|name| self.artifact_places(name));
-        self.state.stale_artifacts = places.filter_map(|path| Some((path.clone(), stamp(&path)?))).collect();
+        self.state.stale_artifacts =
+            places.filter_map(|path| Some((path.clone(), stamp(&path)?))).collect();
     }
 
     /// Copies the artifacts that are in the worktree, and would go with it, into `directory`.
     pub fn keep_artifacts(&self, directory: &Path) -> Result<()> {
         let written = self.job.work.artifacts.iter().filter_map(|name| self.written_artifact(name));
         for path in written.filter(|_| !self.state.in_place) {
-            let Some(inside) = path.strip_prefix(self.top()).ok().filter(|inside| crate::config::is_inside(inside)) else { continue };
+            let Some(inside) = path
+                .strip_prefix(self.top())
+                .ok()
+                .filter(|inside| crate::config::is_inside(inside))
+            else {
+                continue;
+            };
             let kept = directory.join(inside);
             kept.parent().map_or(Ok(()), file::make_dir)?;
-            fs::copy(&path, &kept).and_then(|_| file::sync(&kept)).with_context(|| format!("cannot keep {}", path.display()))?;
+            fs::copy(&path, &kept)
+                .and_then(|_| file::sync(&kept))
+                .with_context(|| format!("cannot keep {}", path.display()))?;
         }
         Ok(())
     }

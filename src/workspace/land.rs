@@ -33,22 +33,36 @@ impl Workspace<'_> {
     pub fn route(&self, base: &Base, commit: &str) -> Result<Route> {
         let lock = common_dir(self.job.project()).join(base.local_ref() + ".lock");
         if lock.exists() {
-            return Err(blocked(format!("{} exists: another git is at work, or was killed", lock.display())));
+            return Err(blocked(format!(
+                "{} exists: another git is at work, or was killed",
+                lock.display()
+            )));
         }
         let Some(top) = self.checkout_of(base)? else { return Ok(Route::Ref) };
         let own = git_dir(&top);
         if let Some(operation) = operation(&own) {
-            return Err(blocked(format!("a `git {operation}` is in progress in {}", top.display())));
+            return Err(blocked(format!(
+                "a `git {operation}` is in progress in {}",
+                top.display()
+            )));
         }
         if let Some(lock) = locks_in(&own).first() {
-            return Err(blocked(format!("{} exists: another git is at work, or was killed", lock.display())));
+            return Err(blocked(format!(
+                "{} exists: another git is at work, or was killed",
+                lock.display()
+            )));
         }
         // Git guards the rest, but would bring back a file that the person has deleted.
         let changed: HashSet<_> = self.changed(&base.tip, commit)?.into_iter().collect();
         let dirty = status(&self.repo.at(&top), &["-uno", "--ignore-submodules=all"])?;
-        let in_the_way = names(dirty.iter().map(|(_, path)| path).filter(|path| changed.contains(*path)));
+        let in_the_way =
+            names(dirty.iter().map(|(_, path)| path).filter(|path| changed.contains(*path)));
         if !in_the_way.is_empty() {
-            return Err(blocked(format!("uncommitted changes in {} are in the way: {}", top.display(), list(&in_the_way))));
+            return Err(blocked(format!(
+                "uncommitted changes in {} are in the way: {}",
+                top.display(),
+                list(&in_the_way)
+            )));
         }
         Ok(Route::Checkout(top))
     }
@@ -61,15 +75,22 @@ impl Workspace<'_> {
             let field = field.to_string_lossy();
             if let Some(path) = field.strip_prefix("worktree ") {
                 // A submodule's checkout is listed as its git directory.
-                let is_project = Path::new(path) == common_dir(self.job.project()).canonicalize().unwrap_or_default();
+                let is_project = Path::new(path)
+                    == common_dir(self.job.project()).canonicalize().unwrap_or_default();
                 top = if is_project { self.job.project().to_owned() } else { path.into() };
-            } else if field.strip_prefix("branch ") == Some(&base.local_ref()) || (field == "detached" && will_return_to(&git_dir(&top), base)) {
+            } else if field.strip_prefix("branch ") == Some(&base.local_ref())
+                || (field == "detached" && will_return_to(&git_dir(&top), base))
+            {
                 tops.push(top.clone());
             }
         }
         tops.retain(|top| top.join(".git").exists());
         if tops.len() > 1 {
-            return Err(blocked(format!("{} is checked out more than once: {}", base.name, list(&names(&tops)))));
+            return Err(blocked(format!(
+                "{} is checked out more than once: {}",
+                base.name,
+                list(&names(&tops))
+            )));
         }
         Ok(tops.pop())
     }
@@ -79,16 +100,26 @@ impl Workspace<'_> {
         let git = self.repo.clone().with_env(LANDING, "1").with_time_limit(None);
         let reason = format!("sm-run: land {}", self.job.slug);
         let output = match route {
-            Route::Ref => git.try_run(["update-ref", "-m", &reason, &base.local_ref(), commit, &base.tip])?,
+            Route::Ref => {
+                git.try_run(["update-ref", "-m", &reason, &base.local_ref(), commit, &base.tip])?
+            }
             Route::Checkout(top) => {
                 let git = git.at(top).with_env("GIT_REFLOG_ACTION", reason);
                 // A merge advances whichever branch is checked out, from wherever it now is.
-                if git.run(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD"])? != format!("{}\n{}", base.tip, base.local_ref()) {
+                if git.run(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD"])?
+                    != format!("{}\n{}", base.tip, base.local_ref())
+                {
                     return Ok(false);
                 }
                 let no_options = format!("branch.{}.mergeOptions=", base.name);
-                let safely = ["--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-squash"];
-                git.try_run(["-c", &no_options, "merge", "--quiet"].into_iter().chain(safely).chain([commit]))?
+                let safely =
+                    ["--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-squash"];
+                git.try_run(
+                    ["-c", &no_options, "merge", "--quiet"]
+                        .into_iter()
+                        .chain(safely)
+                        .chain([commit]),
+                )?
             }
         };
         if self.has_landed(commit)? {
@@ -98,7 +129,10 @@ impl Workspace<'_> {
             return Ok(false);
         }
         // Git turns a merge down before it writes anything, with one of its own messages.
-        if output.status.code().is_none() || self.is_disk_full() || output.stderr.contains("unable to") {
+        if output.status.code().is_none()
+            || self.is_disk_full()
+            || output.stderr.contains("unable to")
+        {
             self.check_not_cut_short(&base.tip, commit)?;
         }
         Err(blocked(format!("git would not move {}: {}", base.name, output.complaint())))
@@ -119,11 +153,18 @@ impl Workspace<'_> {
     /// Fails, with the command that repairs it, if a fast-forward was left half done.
     pub fn check_not_cut_short(&self, from: &str, commit: &str) -> Result<()> {
         let base = self.known_base()?;
-        let Some(top) = self.checkout_of(&base)?.filter(|_| base.tip == from) else { return Ok(()) };
+        let Some(top) = self.checkout_of(&base)?.filter(|_| base.tip == from) else {
+            return Ok(());
+        };
         let mut locks = locks_in(&git_dir(&top));
-        locks.extend(Some(common_dir(self.job.project()).join(base.local_ref() + ".lock")).filter(|lock| lock.exists()));
+        locks.extend(
+            Some(common_dir(self.job.project()).join(base.local_ref() + ".lock"))
+                .filter(|lock| lock.exists()),
+        );
         let changed: HashSet<_> = self.changed(from, commit)?.into_iter().collect();
-        if locks.is_empty() && !dirty_paths(&self.repo.at(&top))?.iter().any(|path| changed.contains(path)) {
+        if locks.is_empty()
+            && !dirty_paths(&self.repo.at(&top))?.iter().any(|path| changed.contains(path))
+        {
             return Ok(());
         }
         let word = |path: &Path| shell_word(&path.to_string_lossy()).into_owned();
@@ -142,11 +183,21 @@ impl Workspace<'_> {
     /// Puts the objects of `from..commit` on disk. The agent's git left them to the kernel.
     pub fn sync_objects(&self, from: &str, commit: &str) -> Result<()> {
         let objects = common_dir(self.job.project()).join("objects");
-        let ids = self.repo.run(["rev-list", "--objects", "--no-object-names", &format!("{from}..{commit}")])?;
+        let ids = self.repo.run([
+            "rev-list",
+            "--objects",
+            "--no-object-names",
+            &format!("{from}..{commit}"),
+        ])?;
         // Git does sync a pack.
-        let loose = ids.lines().filter_map(|id| id.split_at_checked(2)).map(|(dir, name)| objects.join(dir).join(name));
+        let loose = ids
+            .lines()
+            .filter_map(|id| id.split_at_checked(2))
+            .map(|(dir, name)| objects.join(dir).join(name));
         for path in loose.filter(|path| path.exists()) {
-            path.ancestors().take(2).try_for_each(|path| file::optional(file::sync(path), path).map(drop))?;
+            path.ancestors()
+                .take(2)
+                .try_for_each(|path| file::optional(file::sync(path), path).map(drop))?;
         }
         Ok(file::sync(&objects)?)
     }
@@ -159,6 +210,14 @@ fn locks_in(git_dir: &Path) -> Vec<PathBuf> {
 
 /// Whether a detached checkout is in an operation that ends by setting `base`.
 fn will_return_to(git_dir: &Path, base: &Base) -> bool {
-    let notes = ["rebase-merge/head-name", "rebase-merge/update-refs", "rebase-apply/head-name", "BISECT_START"];
-    notes.iter().filter_map(|name| fs::read_to_string(git_dir.join(name)).ok()).any(|note| note.lines().any(|line| line == base.name || line == base.local_ref()))
+    let notes = [
+        "rebase-merge/head-name",
+        "rebase-merge/update-refs",
+        "rebase-apply/head-name",
+        "BISECT_START",
+    ];
+    notes
+        .iter()
+        .filter_map(|name| fs::read_to_string(git_dir.join(name)).ok())
+        .any(|note| note.lines().any(|line| line == base.name || line == base.local_ref()))
 }

@@ -16,15 +16,28 @@ impl Workspace<'_> {
         if changed.is_empty() || base.tip == fork {
             return Ok(None);
         }
-        let paths = changed.iter().map(|path| path.to_string_lossy()).filter(|path| !path.contains('\n'));
-        let query = paths.fold(format!("{fork}..{}\n--\n", base.tip), |query, path| query + ":(literal)" + &path + "\n");
-        let commits = self.repo.with_input(query).run(["rev-list", "--first-parent", "--reverse", "--stdin"])?;
+        let paths =
+            changed.iter().map(|path| path.to_string_lossy()).filter(|path| !path.contains('\n'));
+        let query = paths.fold(format!("{fork}..{}\n--\n", base.tip), |query, path| {
+            query + ":(literal)" + &path + "\n"
+        });
+        let commits = self.repo.with_input(query).run([
+            "rev-list",
+            "--first-parent",
+            "--reverse",
+            "--stdin",
+        ])?;
         let commits: Vec<&str> = commits.lines().collect();
         // The base may have changed the same lines again since, so its tip alone would not tell.
         for commit in &commits[commits.len().saturating_sub(CANDIDATES)..] {
-            let merged = self.repo.ask(["merge-tree", "--write-tree", "--no-messages", commit, tip])?;
+            let merged =
+                self.repo.ask(["merge-tree", "--write-tree", "--no-messages", commit, tip])?;
             if merged == Some(self.repo.run(["rev-parse", &format!("{commit}^{{tree}}")])?) {
-                let before = match self.repo.run(["rev-list", "--first-parent", "-n1", &format!("{tip}..{commit}")])?.is_empty() {
+                let before = match self
+                    .repo
+                    .run(["rev-list", "--first-parent", "-n1", &format!("{tip}..{commit}")])?
+                    .is_empty()
+                {
                     true => fork,
                     false => self.repo.run(["rev-parse", &format!("{commit}^")])?,
                 };

@@ -62,7 +62,12 @@ impl<'a> Workspace<'a> {
     pub fn new(store: &'a Store, job: &Job, git: &Git) -> Workspace<'a> {
         let state = job.work.tree.clone();
         let top = match state.in_place {
-            true => job.cwd().ancestors().nth(state.subdir.iter().count()).unwrap_or(job.cwd()).to_owned(),
+            true => job
+                .cwd()
+                .ancestors()
+                .nth(state.subdir.iter().count())
+                .unwrap_or(job.cwd())
+                .to_owned(),
             false => job.worktree.clone().unwrap_or_else(|| store.worktree(&job.id())),
         };
         Workspace { store, job: job.clone(), state, repo: git.at(job.project()), tree: git.at(top) }
@@ -127,7 +132,10 @@ impl<'a> Workspace<'a> {
     }
 
     fn fork(&self) -> Result<String> {
-        self.state.fork.clone().ok_or_else(|| anyhow::anyhow!("{} has no recorded fork point", self.job.slug))
+        self.state
+            .fork
+            .clone()
+            .ok_or_else(|| anyhow::anyhow!("{} has no recorded fork point", self.job.slug))
     }
 
     /// The paths that differ between two commits.
@@ -135,7 +143,15 @@ impl<'a> Workspace<'a> {
         if from == to {
             return Ok(Vec::new());
         }
-        self.repo.paths(["diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none", from, to])
+        self.repo.paths([
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            "--ignore-submodules=none",
+            from,
+            to,
+        ])
     }
 
     fn subject(&self) -> String {
@@ -175,6 +191,8 @@ fn names(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<String> {
 
 /// Paths as `--pathspec-from-file=- --pathspec-file-nul` reads them, each meaning only itself.
 fn pathspecs(paths: &[PathBuf]) -> Vec<u8> {
-    let specs = paths.iter().map(|path| [b":(literal)", path.as_os_str().as_encoded_bytes(), b"\0"].concat());
+    let specs = paths
+        .iter()
+        .map(|path| [b":(literal)", path.as_os_str().as_encoded_bytes(), b"\0"].concat());
     specs.flatten().collect()
 }

@@ -33,7 +33,9 @@ impl Workspace<'_> {
             return Err(trouble(Reason::SetupFailed, detail));
         }
         let is_new = !self.state.prepared && self.state.fork.is_none();
-        if self.state.in_place || (is_new && (self.job.in_place || settings.isolation == Isolation::None)) {
+        if self.state.in_place
+            || (is_new && (self.job.in_place || settings.isolation == Isolation::None))
+        {
             return self.prepare_in_place();
         }
         let base = self.base()?;
@@ -44,7 +46,8 @@ impl Workspace<'_> {
             return Ok(fs::create_dir_all(self.cwd())?);
         }
 
-        let reuse = self.state.fork.is_some() && self.state.seed.is_none() && self.branch_tip()?.is_some();
+        let reuse =
+            self.state.fork.is_some() && self.state.seed.is_none() && self.branch_tip()?.is_some();
         let start = self.state.seed.clone().unwrap_or(base.tip.clone());
         self.add_worktree(|this| match reuse {
             true => Ok(vec![this.branch()]),
@@ -71,9 +74,18 @@ impl Workspace<'_> {
 
     /// A missing identity or key would stop a rebase halfway, after the agent has been paid for.
     fn check_can_commit(&self, commit: &str) -> Result<()> {
-        let signs = self.repo.ask(["config", "--type=bool", "commit.gpgsign"])?.is_some_and(|value| value == "true");
+        let signs = self
+            .repo
+            .ask(["config", "--type=bool", "commit.gpgsign"])?
+            .is_some_and(|value| value == "true");
         let signing = if signs { "--gpg-sign" } else { "--no-gpg-sign" };
-        let trial = self.repo.try_run(["commit-tree", signing, "-m", "trial", &format!("{commit}^{{tree}}")])?;
+        let trial = self.repo.try_run([
+            "commit-tree",
+            signing,
+            "-m",
+            "trial",
+            &format!("{commit}^{{tree}}"),
+        ])?;
         if trial.status.success() {
             return Ok(());
         }
@@ -81,14 +93,18 @@ impl Workspace<'_> {
     }
 
     /// Replaces whatever is at our path with a worktree. `target` gives git's words for what to check out.
-    pub(super) fn add_worktree(&mut self, target: impl FnOnce(&Self) -> Result<Vec<String>>) -> Result<()> {
+    pub(super) fn add_worktree(
+        &mut self,
+        target: impl FnOnce(&Self) -> Result<Vec<String>>,
+    ) -> Result<()> {
         self.state.subdir = self.subdir()?;
         let _lock = Lock::take(&self.store.project(self.job.project()).worktree_lock())?;
         self.remove_worktree()?;
         self.unlock()?;
         self.top().parent().map_or(Ok(()), file::make_dir)?;
         // The worktree's reflog is how we tell the job's commits from those that it merged.
-        let add = ["-c", "core.logAllRefUpdates=true", "worktree", "add", "--quiet"].map(String::from);
+        let add =
+            ["-c", "core.logAllRefUpdates=true", "worktree", "add", "--quiet"].map(String::from);
         let path = self.top().to_string_lossy().into_owned();
         self.repo.run(add.into_iter().chain([path]).chain(target(self)?))?;
         if self.top().join(".gitmodules").exists() {
@@ -102,10 +118,16 @@ impl Workspace<'_> {
     pub(super) fn remove_worktree(&self) -> Result<()> {
         let worktrees = self.store.worktrees_dir();
         let inside = self.top().strip_prefix(&worktrees).map_err(|_| {
-            anyhow::anyhow!("{} is outside the store, so it is not ours to remove", self.top().display())
+            anyhow::anyhow!(
+                "{} is outside the store, so it is not ours to remove",
+                self.top().display()
+            )
         })?;
         let real = worktrees.canonicalize().unwrap_or(worktrees.clone()).join(inside).join(".git");
-        let records = fs::read_dir(common_dir(self.job.project()).join("worktrees")).into_iter().flatten().flatten();
+        let records = fs::read_dir(common_dir(self.job.project()).join("worktrees"))
+            .into_iter()
+            .flatten()
+            .flatten();
         let is_ours = |record: &PathBuf| {
             let target = fs::read_to_string(record.join("gitdir")).unwrap_or_default();
             let target = record.join(target.trim_end_matches('\n'));
@@ -122,7 +144,11 @@ impl Workspace<'_> {
         let mut locks = vec![common_dir(self.job.project()).join(self.branch_ref() + ".lock")];
         if self.has_worktree() {
             let entries = fs::read_dir(git_dir(self.top())).into_iter().flatten().flatten();
-            locks.extend(entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|e| e == "lock")));
+            locks.extend(
+                entries
+                    .map(|entry| entry.path())
+                    .filter(|path| path.extension().is_some_and(|e| e == "lock")),
+            );
         }
         locks.iter().try_for_each(|lock| super::clean::remove(lock))
     }
@@ -145,7 +171,8 @@ impl Workspace<'_> {
         self.tree = self.repo.at(checkout.as_ref().map_or(&cwd, |checkout| &checkout.top));
         self.state.subdir = cwd.strip_prefix(self.top()).unwrap_or(Path::new("")).to_owned();
         if checkout.is_some() {
-            let unborn = || trouble(Reason::BaseMissing, format!("{} has no commit yet", cwd.display()));
+            let unborn =
+                || trouble(Reason::BaseMissing, format!("{} has no commit yet", cwd.display()));
             let head = self.tree.commit("HEAD")?.ok_or_else(unborn)?;
             self.check_can_commit(&head)?;
             // Until the job has a commit, those made between its runs are the person's.
@@ -153,7 +180,10 @@ impl Workspace<'_> {
                 (self.state.fork, self.state.base_seen) = (Some(head.clone()), Some(head));
             }
             let dirty = dirty_paths(&self.tree)?.into_iter();
-            self.state.foreign = dirty.filter(|path| !self.state.dirty.contains(path)).map(super::setup::storable).collect();
+            self.state.foreign = dirty
+                .filter(|path| !self.state.dirty.contains(path))
+                .map(super::setup::storable)
+                .collect();
         }
         if !self.state.prepared {
             self.note_stale_artifacts();

@@ -23,10 +23,21 @@ impl Workspace<'_> {
         if squash {
             self.squash(&fork, &tip)?;
         }
-        let plainly = ["--merge", "--empty=drop", "--no-update-refs", "--no-autosquash", "--no-autostash", "--no-fork-point", "--no-rerere-autoupdate"];
-        let output = self.tree.try_run(["rebase", "--quiet"].into_iter().chain(plainly).chain(["--onto", onto, &fork]))?;
+        let plainly = [
+            "--merge",
+            "--empty=drop",
+            "--no-update-refs",
+            "--no-autosquash",
+            "--no-autostash",
+            "--no-fork-point",
+            "--no-rerere-autoupdate",
+        ];
+        let output = self.tree.try_run(
+            ["rebase", "--quiet"].into_iter().chain(plainly).chain(["--onto", onto, &fork]),
+        )?;
         if !output.status.success() {
-            let unmerged = self.tree.paths(["diff-files", "-z", "--name-only", "--diff-filter=U"])?;
+            let unmerged =
+                self.tree.paths(["diff-files", "-z", "--name-only", "--diff-filter=U"])?;
             self.restore()?;
             if unmerged.is_empty() {
                 bail!("git rebase failed: {}", output.complaint());
@@ -52,15 +63,36 @@ impl Workspace<'_> {
             return Ok(false);
         }
         let commits = self.tree.run(["rev-list", &range])? + "\n";
-        let touched = self.tree.with_input(commits).paths(["diff-tree", "--stdin", "-r", "-z", "--name-only", "--no-commit-id"])?;
+        let touched = self.tree.with_input(commits).paths([
+            "diff-tree",
+            "--stdin",
+            "-r",
+            "-z",
+            "--name-only",
+            "--no-commit-id",
+        ])?;
         Ok(touched.iter().any(|path| self.is_foreign(path)))
     }
 
     fn squash(&self, fork: &str, tip: &str) -> Result<()> {
-        let subjects = self.tree.run(["rev-list", "--reverse", "--no-merges", "--no-commit-header", "--format=* %s", &format!("{fork}..{tip}")])?;
+        let subjects = self.tree.run([
+            "rev-list",
+            "--reverse",
+            "--no-merges",
+            "--no-commit-header",
+            "--format=* %s",
+            &format!("{fork}..{tip}"),
+        ])?;
         self.tree.run(["reset", "--quiet", "--soft", fork])?;
         let message = format!("{}\n\n{subjects}\n", self.subject());
-        let commit = ["commit", "--quiet", "--no-verify", "--allow-empty", "--cleanup=whitespace", "--file=-"];
+        let commit = [
+            "commit",
+            "--quiet",
+            "--no-verify",
+            "--allow-empty",
+            "--cleanup=whitespace",
+            "--file=-",
+        ];
         self.tree.with_input(message).run(commit).map(drop)
     }
 
@@ -71,7 +103,9 @@ impl Workspace<'_> {
 
     /// Whether commits that reached the base after the job was queued touch every file it declares.
     pub fn base_touched_its_files(&self) -> Result<bool> {
-        let (files, Some(queued)) = (&self.job.work.files, self.job.queued_at) else { return Ok(false) };
+        let (files, Some(queued)) = (&self.job.work.files, self.job.queued_at) else {
+            return Ok(false);
+        };
         if files.is_empty() || !self.is_in_git() {
             return Ok(false);
         }
@@ -79,17 +113,31 @@ impl Workspace<'_> {
         // Commit times are whole seconds, so one in the very second of queueing proves nothing.
         let since = format!("--max-age={}", queued.0.as_second() + 1);
         let commits = self.repo.run(["rev-list", &since, &tip])? + "\n";
-        let touched = self.repo.with_input(commits).paths(["diff-tree", "--stdin", "-r", "-z", "--name-only", "--no-commit-id"])?;
+        let touched = self.repo.with_input(commits).paths([
+            "diff-tree",
+            "--stdin",
+            "-r",
+            "-z",
+            "--name-only",
+            "--no-commit-id",
+        ])?;
         let is_touched = |file: &String| {
             let file = file.trim_start_matches("./");
-            touched.iter().any(|path| path.starts_with(file) || path.starts_with(self.state.subdir.join(file)))
+            touched.iter().any(|path| {
+                path.starts_with(file) || path.starts_with(self.state.subdir.join(file))
+            })
         };
         Ok(files.iter().all(is_touched))
     }
 
     /// Makes a commit on top of `to` that takes back everything after `from`.
     pub fn reversal(&self, from: &str, to: &str, message: &str) -> Result<String> {
-        let commit = self.repo.with_input(message).run(["commit-tree", "-p", to, &format!("{from}^{{tree}}")])?;
+        let commit = self.repo.with_input(message).run([
+            "commit-tree",
+            "-p",
+            to,
+            &format!("{from}^{{tree}}"),
+        ])?;
         self.keep(&commit)?;
         Ok(commit)
     }

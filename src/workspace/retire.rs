@@ -20,7 +20,9 @@ impl Workspace<'_> {
             return Ok(());
         }
         let base = self.known_base().ok();
-        let is_merged = |commit: &str| base.as_ref().map_or(Ok(false), |base| self.repo.is_ancestor(commit, &base.tip));
+        let is_merged = |commit: &str| {
+            base.as_ref().map_or(Ok(false), |base| self.repo.is_ancestor(commit, &base.tip))
+        };
         if self.has_worktree() && self.state.prepared {
             self.check_no_nested_work()?;
             let snapshot = self.snapshot()?;
@@ -44,13 +46,23 @@ impl Workspace<'_> {
     fn check_no_nested_work(&self) -> Result<()> {
         if self.top().join(".gitmodules").exists() {
             let own_work = "git status --porcelain -uall; git rev-list -n1 HEAD --branches --not --remotes --tags";
-            let found = self.tree.run(["submodule", "--quiet", "foreach", "--recursive", own_work])?;
-            ensure!(found.is_empty(), "a submodule in {} holds work that exists nowhere else", self.top().display());
+            let found =
+                self.tree.run(["submodule", "--quiet", "foreach", "--recursive", own_work])?;
+            ensure!(
+                found.is_empty(),
+                "a submodule in {} holds work that exists nowhere else",
+                self.top().display()
+            );
         }
         // One with its own `.git` directory was made there, rather than checked out as a submodule.
-        let tracked = self.tree.paths(["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
-        let nested = tracked.iter().find(|path| !self.is_foreign(path) && self.top().join(path).join(".git").is_dir());
-        nested.map_or(Ok(()), |path| anyhow::bail!("{} is a repository of its own", self.top().join(path).display()))
+        let tracked =
+            self.tree.paths(["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
+        let nested = tracked
+            .iter()
+            .find(|path| !self.is_foreign(path) && self.top().join(path).join(".git").is_dir());
+        nested.map_or(Ok(()), |path| {
+            anyhow::bail!("{} is a repository of its own", self.top().join(path).display())
+        })
     }
 
     /// HEAD if the worktree is clean; else a commit on top of it that holds everything unignored.
@@ -66,9 +78,19 @@ impl Workspace<'_> {
         let tree = aside.run(["write-tree"])?;
         fs::remove_file(index)?;
         // Saving must not depend on the person's identity or key.
-        let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
-        let anonymous = names.into_iter().fold(self.tree.clone(), |git, name| git.with_env(name, "sm-tools"));
-        anonymous.run(["commit-tree", "--no-gpg-sign", "-p", &head, "-m", &format!("Uncommitted work of {}", self.job.slug), &tree])
+        let names =
+            ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
+        let anonymous =
+            names.into_iter().fold(self.tree.clone(), |git, name| git.with_env(name, "sm-tools"));
+        anonymous.run([
+            "commit-tree",
+            "--no-gpg-sign",
+            "-p",
+            &head,
+            "-m",
+            &format!("Uncommitted work of {}", self.job.slug),
+            &tree,
+        ])
     }
 
     /// Puts back, uncommitted, what was uncommitted when this branch's last worktree was retired.

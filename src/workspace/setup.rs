@@ -24,8 +24,15 @@ const INSTALLS: [(&str, &str); 5] = [
 ];
 
 /// A project's own set-up is also run again when one of these changes.
-const OTHER_LOCKS: [&str; 7] =
-    ["bun.lock", "Cargo.lock", "composer.lock", "Gemfile.lock", "go.sum", "poetry.lock", "requirements.txt"];
+const OTHER_LOCKS: [&str; 7] = [
+    "bun.lock",
+    "Cargo.lock",
+    "composer.lock",
+    "Gemfile.lock",
+    "go.sum",
+    "poetry.lock",
+    "requirements.txt",
+];
 
 /// Past this many, what set-up left is remembered by directory.
 const MAX_FOREIGN: usize = 200;
@@ -42,7 +49,8 @@ impl Workspace<'_> {
 
     fn share(&mut self, settings: &Project) -> Result<()> {
         let environments = [".venv", "venv"].map(PathBuf::from);
-        let by_default = if self.setup_commands(settings).is_empty() { &environments[..] } else { &[] };
+        let by_default =
+            if self.setup_commands(settings).is_empty() { &environments[..] } else { &[] };
         let links = settings.link.unwrap_or(by_default).iter().map(|path| (path, true));
         for (path, is_link) in settings.copy.iter().map(|path| (path, false)).chain(links) {
             let path: PathBuf = path.components().filter(|part| part.as_os_str() != ".").collect();
@@ -64,11 +72,21 @@ impl Workspace<'_> {
 
     /// An install through a linked `node_modules` empties the person's own.
     fn check_linkable(&self, path: &Path, settings: &Project) -> Result<()> {
-        let signs = [path.join(".pnpm"), path.with_file_name("pnpm-lock.yaml"), self.top().join("pnpm-lock.yaml")];
+        let signs = [
+            path.join(".pnpm"),
+            path.with_file_name("pnpm-lock.yaml"),
+            self.top().join("pnpm-lock.yaml"),
+        ];
         let installs = settings.setup.is_none() && !self.setup_commands(settings).is_empty();
         if path.ends_with("node_modules") {
-            anyhow::ensure!(!signs.iter().any(|sign| sign.exists()), "pnpm's node_modules cannot be linked, as an install would empty yours; take it out of `link`");
-            anyhow::ensure!(!installs, "the default set-up would install through the linked node_modules and empty yours; take it out of `link`, or set `setup = []`");
+            anyhow::ensure!(
+                !signs.iter().any(|sign| sign.exists()),
+                "pnpm's node_modules cannot be linked, as an install would empty yours; take it out of `link`"
+            );
+            anyhow::ensure!(
+                !installs,
+                "the default set-up would install through the linked node_modules and empty yours; take it out of `link`, or set `setup = []`"
+            );
         }
         Ok(())
     }
@@ -85,7 +103,8 @@ impl Workspace<'_> {
         // One install for JavaScript and one for Python, each from the nearest lock file.
         let nearest = |installs: &[(&str, &str)]| {
             self.lock_directories().find_map(|dir| {
-                let (_, install) = installs.iter().find(|(lock, _)| self.top().join(dir).join(lock).exists())?;
+                let (_, install) =
+                    installs.iter().find(|(lock, _)| self.top().join(dir).join(lock).exists())?;
                 Some(match dir.to_string_lossy() {
                     name if name.is_empty() => (*install).to_owned(),
                     name => format!("cd ./{} && {install}", text::shell_word(&name)),
@@ -107,7 +126,8 @@ impl Workspace<'_> {
         if commands.is_empty() {
             return Ok(None);
         }
-        let locks = self.lock_files().into_iter().filter_map(|path| fs::read(self.top().join(path)).ok());
+        let locks =
+            self.lock_files().into_iter().filter_map(|path| fs::read(self.top().join(path)).ok());
         let digest = Some(text::digest(locks.map(text::digest).collect::<String>()));
         if self.state.setup_digest == digest {
             return Ok(None);

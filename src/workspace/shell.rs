@@ -55,7 +55,8 @@ impl Shell<'_> {
         let log = self.new_log(name)?;
         for line in lines.iter().map(AsRef::as_ref) {
             let argv = ["bash", "-o", "pipefail", "-c", "--", line];
-            let step = Step { shown: line, argv: &argv, cwd, variables: &[], limit: time_limit(line) };
+            let step =
+                Step { shown: line, argv: &argv, cwd, variables: &[], limit: time_limit(line) };
             if let Some(red) = self.run(&step, &log)? {
                 return Ok(Some(red));
             }
@@ -64,7 +65,13 @@ impl Shell<'_> {
     }
 
     /// Runs one program with no shell. The output goes to `<name>.log`.
-    pub fn program(&self, name: &str, argv: &[String], cwd: &Path, variables: &[(&str, &str)]) -> Result<Option<Red>> {
+    pub fn program(
+        &self,
+        name: &str,
+        argv: &[String],
+        cwd: &Path,
+        variables: &[(&str, &str)],
+    ) -> Result<Option<Red>> {
         let argv: Vec<&str> = argv.iter().map(String::as_str).collect();
         let step = Step { shown: &argv.join(" "), argv: &argv, cwd, variables, limit: TIME_LIMIT };
         self.run(&step, &self.new_log(name)?)
@@ -82,11 +89,12 @@ impl Shell<'_> {
         writeln!(output, "$ {}", step.shown)?;
         let start = output.metadata()?.len();
         let (stdout, stderr) = (output.try_clone()?, output.try_clone()?);
-        let keeper = Keeper::start(Life::Tied, &log.with_extension("exit"), step.argv, |command| {
-            self.env.apply(command);
-            command.current_dir(step.cwd).env("CI", "1").envs(step.variables.iter().copied());
-            command.stdin(std::process::Stdio::null()).stdout(stdout).stderr(stderr);
-        })?;
+        let keeper =
+            Keeper::start(Life::Tied, &log.with_extension("exit"), step.argv, |command| {
+                self.env.apply(command);
+                command.current_dir(step.cwd).env("CI", "1").envs(step.variables.iter().copied());
+                command.stdin(std::process::Stdio::null()).stdout(stdout).stderr(stderr);
+            })?;
 
         let (started, mut late) = (Instant::now(), false);
         while !keeper.wait(Duration::from_millis(100)) {
@@ -103,10 +111,17 @@ impl Shell<'_> {
         }
         let how = match record.exit {
             Some(Exit::Code(0)) => return Ok(None),
-            _ if record.disk_full => return Err(trouble(Reason::DiskFull, format!("the disk filled up while `{}` ran", step.shown))),
+            _ if record.disk_full => {
+                return Err(trouble(
+                    Reason::DiskFull,
+                    format!("the disk filled up while `{}` ran", step.shown),
+                ));
+            }
             _ if late => format!("did not finish in {}", brief(step.limit)),
             Some(exit) => exit.to_string(),
-            None => return Err(trouble(Reason::Interrupted, format!("`{}` was cut short", step.shown))),
+            None => {
+                return Err(trouble(Reason::Interrupted, format!("`{}` was cut short", step.shown)));
+            }
         };
         Ok(Some(Red { command: step.shown.to_owned(), how, output: tail(&mut output, start)? }))
     }

@@ -17,7 +17,8 @@ pub(super) enum Kind {
 
 /// Paths are from the top of the checkout. A directory's ends in `/`.
 pub(super) fn status(git: &Git, flags: &[&str]) -> Result<Vec<(Kind, PathBuf)>> {
-    let always = ["status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=none"];
+    let always =
+        ["status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=none"];
     let entries = git.paths(always.iter().chain(flags))?;
     let parsed = entries.iter().filter_map(|entry| {
         let (kind, path) = match entry.as_os_str().as_bytes() {
