@@ -102,6 +102,7 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
             &[RETRY, ACCEPT, TAKE, INVESTIGATE]
         }
         (SilentNoOp, None) => &[RETRY, DONE],
+        (PublishFailed, None) => &[Accept("", "try again"), DROP],
         (BaseMoved, None) => &[DONE, RETRY],
         (NoGate, None) => &[Accept("", "land it unverified"), RETRY, DROP],
         (AwaitingApproval | SubmoduleChanged | Taken, None) => &[ACCEPT, RETRY, DROP],
@@ -144,11 +145,12 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
         (Disk, _) => &[SWEEP, Configure("lower machine.min_disk_mb")],
         // Any of these holds a job only as its own back-off.
         (
-            Landed | AlreadySatisfied | Merged | Fixed | MarkedDone | GateRed | MergeConflict
-            | UncommittedChanges | NoVerdict | MaxTurns | SharedPathCommitted | ArtifactMissing
-            | AgentFail | AgentError | JobTime | JobUsd | Interrupted | Idle | SilentNoOp | NoGate
-            | AwaitingApproval | BaseMoved | SubmoduleChanged | Taken | PrdMissing | Cancelled
-            | Reverted | Draft | Unadopted | Imported | Other(_),
+            Landed | Delivered | PublishFailed | AlreadySatisfied | Merged | Fixed | MarkedDone
+            | GateRed | MergeConflict | UncommittedChanges | NoVerdict | MaxTurns
+            | SharedPathCommitted | ArtifactMissing | AgentFail | AgentError | JobTime | JobUsd
+            | Interrupted | Idle | SilentNoOp | NoGate | AwaitingApproval | BaseMoved
+            | SubmoduleChanged | Taken | PrdMissing | Cancelled | Reverted | Draft | Unadopted
+            | Imported | Other(_),
             Some(_),
         ) => &[NOW],
     }

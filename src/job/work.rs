@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Reason, RunId, Status, unset};
+use super::{Reason, Status, unset};
 use crate::base::time::Time;
 use crate::config::AgentKind;
 
@@ -187,9 +187,9 @@ pub enum Approval {
 /// The fast-forward that a run has committed itself to. From here a cancel is too late.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Landing {
-    /// Both are absent outside git, and equal where there is nothing to land.
-    pub from: Option<String>,
-    pub commit: Option<String>,
+    /// Equal to `commit` where there is nothing to land.
+    pub from: String,
+    pub commit: String,
     pub verified: bool,
 }
 
@@ -200,6 +200,5 @@ pub struct Parked {
     pub status: Status,
     pub reason: Option<Reason>,
     pub error: Option<String>,
-    pub run_id: Option<RunId>,
     pub log: Option<PathBuf>,
 }

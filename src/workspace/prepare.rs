@@ -10,7 +10,7 @@ use super::status::dirty_paths;
 use super::{Workspace, common_dir, git_dir, trouble};
 use crate::config::{Isolation, Project};
 use crate::host::git::Checkout;
-use crate::job::{Reason, Tree};
+use crate::job::{Reason, RunId, Tree};
 use crate::store::{Lock, file};
 
 impl Workspace<'_> {
@@ -22,6 +22,15 @@ impl Workspace<'_> {
         self.job.worktree = None;
         self.job.work.tree = Tree::default();
         *self = Workspace::new(self.store, &self.job, &self.repo);
+        Ok(())
+    }
+
+    /// Forgets a worktree that is no longer one. What is left of it is moved aside, not removed.
+    pub fn forget_damaged(&mut self, run: &RunId) -> Result<()> {
+        if self.top().exists() {
+            file::rename(self.top(), &self.store.run(run).path.join("damaged-worktree"))?;
+        }
+        self.state.prepared = false;
         Ok(())
     }
 

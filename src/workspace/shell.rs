@@ -120,7 +120,10 @@ impl Shell<'_> {
             _ if late => format!("did not finish in {}", brief(step.limit)),
             Some(exit) => exit.to_string(),
             None => {
-                return Err(trouble(Reason::Interrupted, format!("`{}` was cut short", step.shown)));
+                return Err(trouble(
+                    Reason::Interrupted,
+                    format!("`{}` was cut short", step.shown),
+                ));
             }
         };
         Ok(Some(Red { command: step.shown.to_owned(), how, output: tail(&mut output, start)? }))
