@@ -1,1 +1,160 @@
 //! What an agent is told.
+
+use std::fmt::Write;
+
+use crate::base::text::{fenced, one_line};
+use crate::config::AgentKind;
+use crate::decide::after_run::{Why, list};
+use crate::job::{Gate, Job, Reason};
+
+const VERDICT: &str = "End your last message with exactly one of these, on a line of its own:
+
+SCHEDULER_VERDICT: PASS
+SCHEDULER_VERDICT: FAIL <why, in one line>
+";
+
+/// The whole task, for a session that knows nothing yet. It never starts with a command's `/`.
+pub fn task(job: &Job, body: &str, dependencies: &[&Job], kind: AgentKind) -> String {
+    let mut text = format!("# Task: {}\n\n{}\n", one_line(job.title()), body.trim());
+    if !dependencies.is_empty() {
+        text += "\n# What the jobs before this one landed\n\n";
+    }
+    for done in dependencies {
+        let _ = match (&done.landed_from, &done.landed_commit) {
+            (Some(from), Some(to)) => {
+                write!(text, "- {}: commits {from:.12}..{to:.12}.", done.slug)
+            }
+            _ => write!(text, "- {}: no commits.", done.slug),
+        };
+        let _ = writeln!(text, " {}", one_line(done.summary.as_deref().unwrap_or_default()));
+    }
+    if let Some(feedback) = &job.work.feedback {
+        let _ = write!(
+            text,
+            "\n# From an earlier attempt, whose work is in this directory\n\n{feedback}\n"
+        );
+    }
+    if kind == AgentKind::Claude {
+        text += &protocol(job);
+    }
+    text
+}
+
+fn protocol(job: &Job) -> String {
+    let mut text = String::from(
+        "\n# How to finish\n\n\
+         You are running unattended, from a queue.\n\n\
+         - Ask nothing: nobody will answer. Choose sensibly, and say what you chose.\n\
+         - Bound every command with a time limit. Start nothing in the background, and never poll or wait for later.\n\
+         - Do this task and nothing extra. Do not queue or schedule it, or any part of it.\n\
+         - Commit your work on the branch that is checked out, and leave nothing of yours uncommitted.\n\
+         - Do not push, switch branch, or move any other branch. The queue lands your commits.\n",
+    );
+    if !job.work.artifacts.is_empty() {
+        let _ = writeln!(
+            text,
+            "- Write these files, which need not be committed: {}.",
+            job.work.artifacts.join(", ")
+        );
+    }
+    let tree = &job.work.tree;
+    let foreign: Vec<_> = tree.foreign.iter().map(|path| path.to_string_lossy()).collect();
+    if !foreign.is_empty() && !tree.in_place {
+        let _ = writeln!(text, "- Never commit what was put here for you: {}.", list(&foreign));
+    }
+    if let Some(Gate::Commands(commands)) = &job.gate
+        && !commands.is_empty()
+    {
+        let gate = fenced(&commands.join("\n"));
+        let _ = write!(
+            text,
+            "- Run this gate before you finish. It is run again on your commit, with ignored files removed, and must pass.\n\n{gate}\n"
+        );
+    }
+    if !foreign.is_empty() && tree.in_place {
+        let _ = write!(
+            text,
+            "\nThis is a person's own checkout, and these paths were dirty before you began. Never stage, commit, stash, reset or remove them.\n\n{}\n\n\
+             If they alone keep you from passing, end instead with the line `SCHEDULER_VERDICT: BLOCKED_BY_FOREIGN_WIP` and then \
+             the line `FOREIGN_WIP_PATHS: a, b`, naming those that are in the way.\n",
+            fenced(&foreign.join("\n"))
+        );
+    }
+    text + "\n" + VERDICT
+}
+
+/// What a session that has had the whole task needs in order to go on.
+pub fn follow_up(job: &Job) -> String {
+    let news = job
+        .work
+        .feedback
+        .as_deref()
+        .unwrap_or("You were cut off. Look at what is already done, then finish the task.");
+    format!("Carry on with the same task, under the same rules.\n\n{news}\n\n{VERDICT}")
+}
+
+/// Tells the agent why its work came back. `evidence` is a gate's output, or a command to run.
+pub fn sent_back(why: &Why, evidence: &str) -> String {
+    let advice = match why.reason {
+        Reason::GateRed => {
+            "Fix the cause and commit. The gate itself cannot be changed. Its output ended:"
+        }
+        Reason::MergeConflict => {
+            "Rebase with this command, resolve the conflicts so that both sides' changes still work, and finish the rebase:"
+        }
+        Reason::UncommittedChanges => "Commit what belongs to the task, and remove the rest.",
+        Reason::SharedPathCommitted => {
+            "Take those out of git with `git rm -r --cached`, and commit."
+        }
+        Reason::ArtifactMissing => "Write each of those files.",
+        _ => "Finish whatever is left.",
+    };
+    let evidence = if evidence.trim().is_empty() {
+        String::new()
+    } else {
+        format!("\n\n{}", fenced(evidence))
+    };
+    format!("Your work has not landed: {}.\n\n{advice}{evidence}", why.detail)
+}
+
+/// Asks why a job failed.
+pub fn investigation(body: &str, report: &str, log: Option<&std::path::Path>) -> String {
+    let log = log
+        .map(|log| format!("The failed run's whole log is {}.\n", log.display()))
+        .unwrap_or_default();
+    format!(
+        "Find out why an unattended coding job failed. Its work is in this directory. Read, and change nothing.\n{log}\n\
+         # The task that it was given\n\n{}\n\n# The report on its failure\n\n{}\n\n# Your answer\n\n\
+         Give the root cause between <RCA> and </RCA>. Then, between <PLAN> and </PLAN>, write a task that another agent can follow, \
+         starting from this work, so that the same gate passes. Leave the plan out if only a person can put this right.\n",
+        fenced(body),
+        fenced(report)
+    )
+}
+
+/// The cause and the plan in an investigation's answer.
+pub fn findings(answer: &str) -> (Option<&str>, Option<&str>) {
+    let block = |tag: &str| {
+        let (before, after) = answer.rsplit_once(&format!("</{tag}>"))?;
+        Some((before.rsplit_once(&format!("<{tag}>"))?.1.trim(), after.trim()))
+    };
+    let (cause, plan) = (block("RCA"), block("PLAN"));
+    let plan = plan.map(|(plan, _)| plan).or(cause.map(|(_, after)| after));
+    (
+        cause.map(|(cause, _)| cause),
+        plan.filter(|plan| !plan.is_empty() && !plan.starts_with("SCHEDULER_VERDICT")),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plan_is_its_block_or_else_what_follows_the_cause() {
+        assert_eq!(findings("x <RCA> a </RCA> y <PLAN>b</PLAN>"), (Some("a"), Some("b")));
+        assert_eq!(findings("<RCA>a</RCA>\n# Plan\nb"), (Some("a"), Some("# Plan\nb")));
+        assert_eq!(findings("<RCA>a</RCA>\n"), (Some("a"), None));
+        assert_eq!(findings("no idea"), (None, None));
+    }
+}

@@ -1,15 +1,58 @@
 //! `sm-gate`
 
-use super::shared::Tool;
+use anyhow::{Context, Result};
 
+use super::shared::Tool;
+use crate::base::error::{or_report, say, set_failed};
+use crate::config::Config;
+use crate::job::{Job, Row};
+use crate::queue::names;
+use crate::store::Store;
+use crate::stream;
+use crate::supervisor::recheck::Checker;
+
+/// Run each job's gate on the tip of its base branch
+///
+/// Reads job rows, and prints {project, slug, base, commit, gate, passed, error, output} for each job
+/// that has a gate. The gate runs in a worktree that is then thrown away, so neither your checkout
+/// nor the queue changes. Jobs with the same gate share one run.
 #[derive(clap::Parser)]
 pub struct Args {}
 
 impl Tool for Args {
     const NAME: &str = "sm-gate";
-    const EXAMPLES: &str = "";
+    const EXAMPLES: &str = "\
+# Is all that landed still green?
+sm-queue list --status completed | sm-gate";
+    const EXIT_CODES: [&str; 3] = [
+        "Every gate passed, or there was none",
+        "A gate is red or could not be run; the others were still run",
+        "Bad usage, or input that isn't JSON",
+    ];
 
-    fn run(self) -> anyhow::Result<()> {
-        anyhow::bail!("not built yet")
+    fn run(self) -> Result<()> {
+        let rows = Row::read_stdin("sm-queue list --status completed | sm-gate")?;
+        let (store, config) = (Store::open()?, Config::load()?);
+        let mut checker = Checker::new(&store, &config);
+        for Row { job, .. } in &rows {
+            let checked = stored(&store, job).and_then(|job| checker.check(&job));
+            match or_report(checked.with_context(|| job.slug.to_string())) {
+                Some(Some(checked)) => {
+                    if !checked.passed {
+                        set_failed();
+                    }
+                    stream::print(&checked)?;
+                }
+                Some(None) => say(format_args!("{} has no gate", job.slug)),
+                None => {}
+            }
+        }
+        Ok(())
     }
+}
+
+/// Commands come from the store, never from a row that anything upstream could have written.
+fn stored(store: &Store, row: &Job) -> Result<Job> {
+    let place = Some(row.project()).filter(|project| !project.as_os_str().is_empty());
+    names::one(store, row.slug.as_str(), place)
 }

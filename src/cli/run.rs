@@ -1,15 +1,80 @@
 //! `sm-run`
 
-use super::shared::Tool;
+use std::process::ExitCode;
 
+use anyhow::Result;
+
+use super::shared::Tool;
+use crate::base::error::{or_report, say};
+use crate::host::child::is_called;
+use crate::job::{Job, JobId, Row};
+use crate::queue::names;
+use crate::store::Store;
+use crate::stream;
+use crate::supervisor::{self, Started};
+
+/// Start each job on stdin under a supervisor of its own
+///
+/// Reads job rows, and prints the rows of those that it started. A supervisor is a detached process
+/// that prepares a worktree, runs the agent, rebases, gates and lands the work, and then runs sm-tick.
+///
+/// A row only names a job: its status, holds, slots and dependencies are checked again in the store,
+/// and one that may not start now is passed over. A row from sm-reap gets a new supervisor, which
+/// carries on from where the last one stopped.
 #[derive(clap::Parser)]
-pub struct Args {}
+pub struct Args {
+    /// Stay until these runs have ended, and print the rows as they then stand
+    #[arg(long)]
+    wait: bool,
+}
 
 impl Tool for Args {
     const NAME: &str = "sm-run";
-    const EXAMPLES: &str = "";
+    const EXAMPLES: &str = "\
+# Start whatever is ready and fits
+sm-queue list | sm-pick | sm-memgate | sm-run
+# Run only the jobs tagged docs, and wait for them
+sm-queue list | jq -c 'select(.tag == \"docs\")' | sm-pick | sm-run --wait";
 
-    fn run(self) -> anyhow::Result<()> {
-        anyhow::bail!("not built yet")
+    fn other_role() -> Option<ExitCode> {
+        is_called(supervisor::NAME).then(supervisor::main)
     }
+
+    fn run(self) -> Result<()> {
+        let rows = Row::read_stdin("sm-queue list | sm-pick | sm-memgate | sm-run")?;
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let store = Store::open()?;
+        let mut started = Vec::new();
+        for job in rows.iter().map(|row| &row.job).filter(|job| job.hold.is_none()) {
+            let is_takeover = job.extra.get("reap").is_some_and(|reap| !reap.is_null());
+            match or_report(
+                identify(&store, job).and_then(|id| supervisor::start(&store, &id, is_takeover)),
+            ) {
+                Some(Started::Yes(job, supervisor)) => started.push((*job, supervisor)),
+                Some(Started::NotNow(why)) => {
+                    say(format_args!("{} was not started: {why}", job.slug))
+                }
+                None => {}
+            }
+        }
+        if self.wait {
+            for (job, supervisor) in &mut started {
+                supervisor.wait()?;
+                *job = store.job(&job.id())?.unwrap_or(job.clone());
+            }
+        }
+        // Last, so that a closed pipe leaves no job unstarted.
+        stream::print_all(started.iter().map(|(job, _)| job))
+    }
+}
+
+/// A row that was written by hand may name its project loosely, or not at all.
+fn identify(store: &Store, job: &Job) -> Result<JobId> {
+    if store.project(job.project()).job_file(&job.slug).exists() {
+        return Ok(job.id());
+    }
+    let place = Some(job.project()).filter(|project| !project.as_os_str().is_empty());
+    Ok(names::one(store, job.slug.as_str(), place)?.id())
 }

@@ -22,6 +22,11 @@ pub trait Tool: Parser {
     ];
 
     fn run(self) -> Result<()>;
+
+    /// For a tool that starts itself again under another name: plays that part, if this is it.
+    fn other_role() -> Option<ExitCode> {
+        None
+    }
 }
 
 pub fn command<T: Tool>() -> clap::Command {
@@ -35,6 +40,9 @@ pub fn command<T: Tool>() -> clap::Command {
 pub fn main<T: Tool>() -> ExitCode {
     if is_called(keeper::NAME) {
         return keeper::main();
+    }
+    if let Some(code) = T::other_role() {
+        return code;
     }
     error::set_program(T::NAME);
     let mut command = command::<T>();

@@ -165,6 +165,22 @@ impl Job {
     pub fn phase(&self) -> Option<Phase> {
         self.runtime.as_ref()?.phase
     }
+
+    /// The next launch starts a new session, with the whole prompt.
+    pub fn forget_session(&mut self) {
+        (self.session_id, self.work.briefed, self.work.session_usd) = (None, false, 0.0);
+    }
+
+    /// Keeps millionths of a dollar, so that sums of tenths print as tenths.
+    pub fn add_cost(&mut self, usd: f64) {
+        self.cost_usd = Some(((self.cost_usd.unwrap_or(0.0) + usd) * 1e6).round() / 1e6);
+    }
+
+    /// What a parked job goes back to after an investigation.
+    pub fn standing(&self) -> Parked {
+        let Job { status, reason, error, log, .. } = self.clone();
+        Parked { status, reason, error, log }
+    }
 }
 
 /// What a job's next run does.

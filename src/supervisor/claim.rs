@@ -1,0 +1,157 @@
+//! The claim: under the store's lock, a pending job becomes a running one. It trusts no row.
+
+use std::fs;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::base::time::Time;
+use crate::config::Config;
+use crate::job::{By, Gate, Job, JobId, Move, Next, Phase, Reason, RunId, Runtime, Status};
+use crate::prd::Prd;
+use crate::queue::{create, list, sync};
+use crate::schedule::holds::{Holds, covers};
+use crate::schedule::pick::may_start;
+use crate::store::{Lock, Store, Txn};
+
+pub enum Claim {
+    Ours(Box<Claimed>),
+    NotNow(String),
+}
+
+pub struct Claimed {
+    pub job: Job,
+    pub run: RunId,
+    pub lock: Lock,
+    pub is_takeover: bool,
+}
+
+pub fn new_run_id() -> RunId {
+    RunId::new(Time::now(), uuid::Uuid::new_v4().as_fields().0)
+}
+
+pub fn claim(store: &Store, config: &Config, id: &JobId) -> Result<Claim> {
+    store.existing(id)?;
+    let run = new_run_id();
+    let dir = store.run(&run);
+    let lock = Lock::take(&dir.lock_file())?;
+    let started = fs::write(dir.owner_file(), serde_json::to_string(id)? + "\n")
+        .with_context(|| format!("cannot write in {}", dir.path.display()))
+        .and_then(|()| start(&store.lock()?, config, id, &run));
+    match started {
+        Ok(Ok(job)) => Ok(Claim::Ours(Box::new(Claimed { job, run, lock, is_takeover: false }))),
+        Ok(Err(why)) => {
+            let _ = fs::remove_dir_all(&dir.path);
+            Ok(Claim::NotNow(why))
+        }
+        Err(error) => {
+            // The row may have been written even so, and then its run must be there to take over.
+            if store.existing(id).is_ok_and(|job| job.run_id != Some(run)) {
+                let _ = fs::remove_dir_all(&dir.path);
+            }
+            Err(error)
+        }
+    }
+}
+
+/// The job as it now runs, or why it may not.
+fn start(txn: &Txn, config: &Config, id: &JobId, run: &RunId) -> Result<Result<Job, String>> {
+    let mut job = txn.existing(id)?;
+    if job.status != Status::Pending {
+        return Ok(Err(format!("it is {}", job.status)));
+    }
+    if job.runtime.is_some() {
+        return Ok(Err("its last run is still stopping".into()));
+    }
+    let now = Time::now();
+    let others = txn.jobs()?.jobs;
+    let (machine, slot) = (txn.machine()?, free_slot(&others));
+    let hold = Holds::new(&machine, config, &others, now.local()).of(&job);
+    let others = list::with_dependencies(txn, others)?;
+    let unreadable = others
+        .iter()
+        .find(|other| other.hold.is_some() && other.id() == *id)
+        .and_then(|own| own.hold.clone());
+    if let Some(hold) = hold.or(unreadable).or_else(|| may_start(&job, &others, config)) {
+        return Ok(Err(hold.detail));
+    }
+    if job.gate.is_none()
+        && let Err(error) = freeze(txn, config, &mut job)
+    {
+        (job.reason, job.error) = (Some(Reason::PrdUnreadable), Some(format!("{error:#}")));
+        job.not_before = Some(now.plus(config.limits.backoff));
+        txn.save(&job)?;
+        return Err(error);
+    }
+
+    if job.next() != Next::Land {
+        // Any hold on it has ended, so this is the job that goes first.
+        txn.update_machine(|machine| {
+            let ended = machine.holds.iter_mut().filter(|held| covers(held, &job, config));
+            ended.for_each(|held| held.probe = Some(run.clone()));
+        })?;
+    }
+    let phase = if job.work.landing.is_some() { Phase::Land } else { Phase::Prepare };
+    job.runtime = Some(Runtime {
+        supervisor_pid: Some(own_pid()),
+        pid: None,
+        phase: Some(phase),
+        slot: Some(slot),
+    });
+    (job.run_id, job.started_at, job.not_before) = (Some(run.clone()), Some(now), None);
+    let status =
+        if job.next() == Next::Investigate { Status::Investigating } else { Status::Running };
+    txn.move_job(&mut job, Move::new(status, By::Scheduler))?;
+    Ok(Ok(job))
+}
+
+fn own_pid() -> i32 {
+    std::process::id().cast_signed()
+}
+
+fn free_slot(jobs: &[Job]) -> u32 {
+    let taken: Vec<u32> = jobs.iter().filter_map(|job| job.runtime.as_ref()?.slot).collect();
+    (0..).find(|slot| !taken.contains(slot)).unwrap_or_default()
+}
+
+pub fn read_prd(store: &Store, job: &Job) -> Result<Prd> {
+    let project = store.project(job.project());
+    let found = sync::locate(&project, job)?.map(|(path, _)| path);
+    let archived = Some(project.archived_prd_file(&job.slug)).filter(|path| path.exists());
+    create::read_prd(&found.or(archived).unwrap_or(project.prd_file(&job.slug)))
+}
+
+/// Copies into the row what the work will be judged by, out of the agent's reach in the PRD.
+pub fn freeze(store: &Store, config: &Config, job: &mut Job) -> Result<()> {
+    let spec = read_prd(store, job)?.spec;
+    job.work.artifacts = if spec.is_artifact() { spec.artifact_paths } else { Vec::new() };
+    job.work.files = spec.files;
+    job.work.green = None;
+    job.gate = Some(
+        spec.gate.unwrap_or_else(|| Gate::Commands(config.project(job.project()).gate.to_vec())),
+    );
+    Ok(())
+}
+
+/// A job that has lost its supervisor needs only its run's lock.
+pub fn take_over(store: &Store, id: &JobId) -> Result<Claim> {
+    let seen = store.existing(id)?;
+    if !seen.status.is_active() {
+        return Ok(Claim::NotNow(format!("it is {}", seen.status)));
+    }
+    let run = seen.run_id.clone().unwrap_or_else(new_run_id);
+    // A probe holds the lock for a moment.
+    let Some(lock) = Lock::take_within(&store.run(&run).lock_file(), Duration::from_millis(250))?
+    else {
+        return Ok(Claim::NotNow("it has a supervisor".into()));
+    };
+    let txn = store.lock()?;
+    let mut job = txn.existing(id)?;
+    if !job.status.is_active() || job.run_id != seen.run_id {
+        return Ok(Claim::NotNow("it has moved on".into()));
+    }
+    job.run_id = Some(run.clone());
+    job.runtime.get_or_insert_default().supervisor_pid = Some(own_pid());
+    txn.save(&job)?;
+    Ok(Claim::Ours(Box::new(Claimed { job, run, lock, is_takeover: true })))
+}

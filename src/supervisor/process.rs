@@ -1,0 +1,138 @@
+//! How `sm-run` starts a supervisor, and the supervisor's own `main`.
+//!
+//! The supervisor takes the run's lock, claims the job, and only then answers, with one JSON line on
+//! stdout. It keeps nothing else of its caller's, so cron and `$(...)` return at once.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Child, ExitCode, Stdio};
+
+use anyhow::{Context as _, Result, bail};
+use nix::unistd::{dup2_stderr, dup2_stdout, setsid};
+use serde::{Deserialize, Serialize};
+
+use super::claim::{self, Claim, Claimed};
+use super::{Context, Run, notify, recheck};
+use crate::base::error::{hint_of, or_report, refusal};
+use crate::config::Config;
+use crate::host::child;
+use crate::host::env::{RunEnv, scrub};
+use crate::job::{Job, JobId};
+use crate::queue::tick;
+use crate::store::{Store, file};
+use crate::stream;
+
+pub const NAME: &str = "sm-supervisor";
+
+const TAKE_OVER: &str = "take-over";
+
+#[derive(Serialize, Deserialize)]
+enum Answer {
+    Started(Box<Job>),
+    NotNow(String),
+    Refused { what: String, hint: String },
+}
+
+pub enum Started {
+    Yes(Box<Job>, Child),
+    /// It is held, or another supervisor has it.
+    NotNow(String),
+}
+
+/// Starts a supervisor for a job, and waits only for its claim.
+pub fn start(store: &Store, id: &JobId, is_takeover: bool) -> Result<Started> {
+    let mut command = child::own_program(NAME)?;
+    scrub(&mut command)
+        .arg(if is_takeover { TAKE_OVER } else { "start" })
+        .arg(&id.project)
+        .arg(id.slug.as_str());
+    if std::env::var_os("SM_HOME").is_some_and(|home| !home.is_empty()) {
+        command.env("SM_HOME", store.root());
+    }
+    command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut supervisor = command.spawn().context("cannot start a supervisor")?;
+    let mut line = String::new();
+    BufReader::new(supervisor.stdout.take().context("no pipe to the supervisor")?)
+        .read_line(&mut line)?;
+    match serde_json::from_str(&line) {
+        Ok(Answer::Started(job)) => Ok(Started::Yes(job, supervisor)),
+        Ok(Answer::NotNow(why)) => Ok(Started::NotNow(why)),
+        Ok(Answer::Refused { what, hint }) => Err(refusal(what, hint)),
+        Err(_) => Err(refusal(
+            format!(
+                "the supervisor of {} ended before it answered ({})",
+                id.slug,
+                supervisor.wait()?
+            ),
+            "nothing is lost: the next `sm-tick` tries again",
+        )),
+    }
+}
+
+pub fn main() -> ExitCode {
+    child::close_inherited();
+    child::take_name(NAME);
+    let _ = setsid();
+    let claimed = open().and_then(|(store, config, id, is_takeover)| {
+        let claim = if is_takeover {
+            claim::take_over(&store, &id)
+        } else {
+            claim::claim(&store, &config, &id)
+        }?;
+        Ok((store, config, claim))
+    });
+    // Whether or not `sm-run` is still there to hear, a claimed job must be run.
+    let answer = |answer| drop(stream::print(&answer));
+    match claimed {
+        Ok((store, config, Claim::Ours(claimed))) => {
+            answer(Answer::Started(Box::new(claimed.job.clone())));
+            supervise(&store, &config, *claimed)
+        }
+        Ok((.., Claim::NotNow(why))) => {
+            answer(Answer::NotNow(why));
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            let hint = hint_of(&error).unwrap_or("the next `sm-tick` tries again").to_owned();
+            answer(Answer::Refused { what: format!("{error:#}"), hint });
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn open() -> Result<(Store, Config, JobId, bool)> {
+    let args: Vec<_> = std::env::args_os().skip(1).collect();
+    let [mode, project, slug] = &args[..] else { bail!("only sm-run starts a supervisor") };
+    let slug = slug.to_string_lossy().parse().map_err(anyhow::Error::msg)?;
+    Ok((
+        Store::open()?,
+        Config::load()?,
+        JobId { project: PathBuf::from(project), slug },
+        mode == TAKE_OVER,
+    ))
+}
+
+fn supervise(store: &Store, config: &Config, claimed: Claimed) -> ExitCode {
+    let Claimed { job, run, lock, is_takeover } = claimed;
+    let dir = store.run(&run);
+    let _ = File::create("/dev/null").map(dup2_stdout);
+    let _ = file::private().append(true).open(dir.path.join("supervisor.log")).map(dup2_stderr);
+    let slot = job.runtime.as_ref().and_then(|runtime| runtime.slot).unwrap_or_default();
+    let env = RunEnv { run, slug: job.slug.clone(), slot };
+    let context =
+        Context { store, config, settings: config.project(job.project()), id: job.id(), env, dir };
+
+    let mut run = Run::new(&context, job);
+    let ending = run.work(is_takeover).unwrap_or_else(|error| run.ending_for(&error));
+    // If even this can't be stored, the row still says `running`, and the next tick takes over.
+    if or_report(run.end(ending)).is_none() {
+        return ExitCode::FAILURE;
+    }
+    // The job is no longer running, so its slot is free. Our lock now only keeps `--drain` waiting.
+    tick::spawn();
+    notify::send(config, &run.news);
+    or_report(recheck::if_drained(&context, &run.job));
+    drop(lock);
+    ExitCode::SUCCESS
+}

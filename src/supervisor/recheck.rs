@@ -1,0 +1,159 @@
+//! Gates, run again on the tip of the base: a later job may have broken an earlier one.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use super::claim::{freeze, new_run_id};
+use super::{Context, notify};
+use crate::base::error::refusal;
+use crate::base::time::Time;
+use crate::config::Config;
+use crate::host::env::RunEnv;
+use crate::job::{Event, EventKind, Gate, Job, JobId, Reason, Status};
+use crate::queue::list;
+use crate::schedule::dependencies::Graph;
+use crate::store::{Lock, Store, file};
+use crate::workspace::Workspace;
+use crate::workspace::check::{self, Checked};
+use crate::workspace::shell::Shell;
+
+/// Runs gates on their bases, each distinct one once.
+pub struct Checker<'a> {
+    store: &'a Store,
+    config: &'a Config,
+    /// By project, `cwd`, base and commands.
+    known: HashMap<String, Checked>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(store: &'a Store, config: &'a Config) -> Self {
+        Checker { store, config, known: HashMap::new() }
+    }
+
+    /// `None` for a job with no gate.
+    pub fn check(&mut self, job: &Job) -> Result<Option<Checked>> {
+        let mut job = job.clone();
+        if job.gate.is_none() {
+            freeze(self.store, self.config, &mut job)?;
+        }
+        let Some(Gate::Commands(commands)) =
+            job.gate.as_ref().filter(|gate| **gate != Gate::Commands(Vec::new()))
+        else {
+            return Ok(None);
+        };
+        if let Some(known) = self.known.get(&sameness(&job)) {
+            return Ok(Some(Checked { job: job.id(), ..known.clone() }));
+        }
+        if !job.project().is_dir() {
+            return Err(refusal(
+                format!("{} does not exist", job.project().display()),
+                "check the row's `cwd`",
+            ));
+        }
+        self.store.create()?;
+        let logs = tempfile::Builder::new().prefix("sm-gate-").tempdir()?;
+        // Running jobs have the low slots.
+        let slot = u32::try_from(self.config.schedule.slots).unwrap_or(u32::MAX);
+        let env = RunEnv { run: new_run_id(), slug: job.slug.clone(), slot };
+        let started = Time::now();
+        let may_go_on = || match self.store.machine().ok().and_then(|machine| machine.paused) {
+            Some(pause) if pause.now && pause.at >= started => Err(super::Halt::Paused.into()),
+            _ => Ok(()),
+        };
+        let shell = Shell { env: &env, dir: logs.path(), may_go_on: &may_go_on };
+        let _lock = Lock::take(&self.store.project(job.project()).landing_lock())?;
+        let checked = check::on_base(
+            self.store,
+            &job,
+            commands,
+            &self.config.project(job.project()),
+            &shell,
+        )?;
+        self.known.insert(sameness(&job), checked.clone());
+        Ok(Some(checked))
+    }
+}
+
+/// Equal for two jobs whose gates would do the same thing.
+fn sameness(job: &Job) -> String {
+    format!("{:?}", (job.project(), job.cwd(), &job.base, &job.gate))
+}
+
+/// After a project's last job, checks the jobs that landed since its last check.
+pub(super) fn if_drained(context: &Context, ended: &Job) -> Result<()> {
+    if ended.status == Status::Pending || ended.in_place {
+        return Ok(());
+    }
+    let (store, project) = (context.store, context.store.project(ended.project()));
+    let jobs = list::with_dependencies(store, project.jobs()?.jobs)?;
+    if !has_drained(&jobs) {
+        return Ok(());
+    }
+    let (marker, now) = (project.path.join("last-check.json"), Time::now());
+    let since = {
+        // Two jobs that end together make one check.
+        let _txn = store.lock()?;
+        let since: Option<Time> = file::read_json(&marker)?;
+        file::write_json(&marker, &now)?;
+        since
+    };
+    let is_new = |job: &&Job| {
+        job.verified == Some(true) && job.landed_commit.is_some() && job.finished_at > since
+    };
+    let landed: Vec<&Job> =
+        jobs.iter().filter(|job| job.status == Status::Completed).filter(is_new).collect();
+
+    // The gate of the job that made the tip has just passed on it.
+    let mut tips = HashMap::new();
+    for job in &landed {
+        if !tips.contains_key(&job.base) {
+            tips.insert(&job.base, Workspace::of(store, job).known_base()?.tip);
+        }
+    }
+    let on_tip = landed.iter().filter(|job| job.landed_commit.as_ref() == tips.get(&job.base));
+    let proven: Vec<String> = on_tip.map(|job| sameness(job)).collect();
+    let mut checker = Checker::new(store, context.config);
+    let mut told = Vec::new();
+    for job in landed.into_iter().filter(|job| !proven.contains(&sameness(job))) {
+        let Some(checked) = checker.check(job)? else { continue };
+        let event = event_for(job, &checked);
+        store.lock()?.log(&event);
+        if !checked.passed && !told.contains(&sameness(job)) {
+            told.push(sameness(job));
+            notify::send(context.config, &[event]);
+        }
+    }
+    Ok(())
+}
+
+/// Nothing runs, and all that is pending waits for something that won't come by itself.
+fn has_drained(jobs: &[Job]) -> bool {
+    let rows: Vec<&Job> = jobs.iter().collect();
+    let graph = Graph::new(&rows);
+    let is_live = |(row, job): (usize, &Job)| {
+        job.status.is_active() || (job.status == Status::Pending && graph.hold(row).is_none())
+    };
+    !jobs.iter().enumerate().any(is_live)
+}
+
+fn event_for(job: &Job, checked: &Checked) -> Event {
+    let JobId { project, slug } = job.id();
+    let place = format!(
+        "{} at {:.12}",
+        checked.base.as_deref().unwrap_or_default(),
+        checked.commit.as_deref().unwrap_or_default()
+    );
+    let detail = match &checked.error {
+        Some(error) => format!("its gate is now red on {place}: {error}"),
+        None => format!("its gate is still green on {place}"),
+    };
+    Event {
+        project: Some(project),
+        slug: Some(slug),
+        title: job.title.clone(),
+        reason: (!checked.passed).then_some(Reason::GateRed),
+        detail: Some(detail),
+        ..Event::new(EventKind::Checked, Time::now())
+    }
+}
