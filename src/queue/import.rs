@@ -1,1 +1,165 @@
-//! .
+//! Brings in jobs from a backup, or from claude-code-session-manager's files.
+//!
+//! It only reads its sources, never replaces a job or a PRD that the store has, and can be cut short
+//! and repeated. Nothing that arrives can start until a person adopts it.
+
+pub mod backup;
+mod row;
+mod source;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::create::{self, stamp_of};
+use crate::base::error::{or_report, say, warn};
+use crate::job::{Job, Reason, Slug, Status};
+use crate::schedule::dependencies::mark_archived;
+use crate::store::{ProjectDir, Store, Txn, file};
+
+/// A job on its way in.
+struct Arrival {
+    job: Job,
+    prd: Option<Vec<u8>>,
+    from_history: bool,
+    /// The row is known to say all that the PRD does, so that `sync` need not read it again.
+    agrees_with_prd: bool,
+}
+
+/// Returns the rows that it added.
+pub fn import(store: &Store, sources: &[PathBuf]) -> Result<Vec<Job>> {
+    let mut projects: BTreeMap<PathBuf, Vec<Arrival>> = BTreeMap::new();
+    for arrival in source::read(sources)? {
+        projects.entry(arrival.job.project().to_owned()).or_default().push(arrival);
+    }
+    let (mut added, mut known) = (Vec::new(), 0);
+    for (root, arrivals) in projects {
+        let (history, live) = sort_out(arrivals);
+        let project = reserve(store, &root, &history, &live)?;
+        known += history.len() + live.len();
+        // Live jobs go first: once history knows a slug, it is taken to be finished.
+        for arrival in live {
+            added.extend(or_report(add_live(&store.lock()?, &project, arrival)).flatten());
+        }
+        added.extend(or_report(add_history(store, &project, history)).unwrap_or_default());
+    }
+    if known > added.len() {
+        say(format_args!("{} of {known} rows were not added", known - added.len()));
+    }
+    Ok(added)
+}
+
+/// Parts the finished rows of history from the one live row of each job that has one.
+fn sort_out(arrivals: Vec<Arrival>) -> (Vec<Arrival>, Vec<Arrival>) {
+    let mut history = Vec::new();
+    let mut live: HashMap<Slug, Arrival> = HashMap::new();
+    for arrival in arrivals {
+        // A live row beats history, where the last line wins.
+        let slug = arrival.job.slug.clone();
+        let stays = arrival.from_history && live.get(&slug).is_some_and(|row| !row.from_history);
+        if !stays {
+            live.remove(&slug);
+        }
+        if arrival.from_history && arrival.job.status.is_finished() {
+            history.push(arrival);
+        } else if !stays {
+            live.insert(slug, arrival);
+        }
+    }
+    let mut live: Vec<Arrival> = live.into_values().collect();
+    live.sort_by(|a, b| a.job.slug.order().cmp(&b.job.slug.order()));
+    (history, live)
+}
+
+/// Before any job is written, so that none that is created meanwhile takes one's number.
+fn reserve(
+    store: &Store,
+    root: &Path,
+    history: &[Arrival],
+    live: &[Arrival],
+) -> Result<ProjectDir> {
+    let jobs = history.iter().chain(live).map(|arrival| &arrival.job);
+    let highest = jobs.clone().max_by_key(|job| job.slug.number());
+    create::reserve(&store.lock()?, root, jobs.filter(|job| job.key.is_some()).chain(highest))?;
+    Ok(store.project(root))
+}
+
+fn add_live(txn: &Txn, project: &ProjectDir, arrival: Arrival) -> Result<Option<Job>> {
+    let Arrival { mut job, prd, agrees_with_prd, .. } = arrival;
+    if let Some(own) = project.find(&job.slug)? {
+        let is_live = project.job_file(&job.slug).exists();
+        // What `sync` makes of a PRD whose job file was lost only stands in for the job.
+        let stands_in = own.status == Status::Quarantined && own.reason == Some(Reason::Unadopted);
+        let ran_again = !is_live && job.started_at.max(job.finished_at) > own.finished_at;
+        if !stands_in && !ran_again {
+            if job.title.is_some() && own.title.is_some() && job.title != own.title {
+                warn(format_args!("{} was not imported: another job has that slug", job.slug));
+            }
+            return Ok(None);
+        }
+        file::remove(&project.job_file(&job.slug))?;
+    }
+    let path = project.prd_file(&job.slug);
+    (job.prd, job.prd_stamp) = (None, None);
+    if let Some(text) = prd.filter(|_| !path.exists()) {
+        file::write(&path, &text)?;
+        job.prd_stamp = stamp_of(&path)?.filter(|_| agrees_with_prd);
+    }
+    if path.exists() {
+        job.prd = Some(path);
+    } else if !job.status.is_finished() {
+        warn(format_args!("{} has no PRD: put one at {}", job.slug, path.display()));
+    }
+    txn.add(&job)?;
+    Ok(Some(job))
+}
+
+fn add_history(
+    store: &Store,
+    project: &ProjectDir,
+    mut arrivals: Vec<Arrival>,
+) -> Result<Vec<Job>> {
+    if arrivals.is_empty() {
+        return Ok(Vec::new());
+    }
+    let last: HashMap<Slug, Status> =
+        arrivals.iter().map(|arrival| (arrival.job.slug.clone(), arrival.job.status)).collect();
+    let mut prds = BTreeMap::new();
+    for Arrival { job, prd, .. } in &mut arrivals {
+        let path = match last.get(&job.slug) {
+            Some(Status::Completed) => project.archived_prd_file(&job.slug),
+            _ => project.prd_file(&job.slug),
+        };
+        (job.prd, job.prd_stamp) = (prd.is_some().then(|| path.clone()), None);
+        prds.extend(prd.take().map(|text| (job.slug.clone(), (path, text))));
+    }
+    let mut jobs: Vec<Job> = arrivals.into_iter().map(|arrival| arrival.job).collect();
+    let key = |job: &Job| (job.slug.clone(), job.ending());
+    let offered: HashSet<_> = jobs.iter().map(key).collect();
+
+    let txn = store.lock()?;
+    let (mut present, mut moved_on) = (HashSet::new(), BTreeSet::new());
+    project.scan_history(|own| {
+        if offered.contains(&key(&own)) {
+            present.insert(key(&own));
+        } else {
+            moved_on.insert(own.slug);
+        }
+    })?;
+    // The last line wins, so none may follow one that was written here.
+    jobs.retain(|job| !moved_on.contains(&job.slug) && present.insert(key(job)));
+    if !jobs.is_empty() {
+        file::append(&project.history_file(), &jobs)?;
+    }
+    drop(txn);
+
+    // After the rows, or `sync` would take these for new files.
+    for (slug, (path, text)) in prds {
+        let has_one = project.prd_file(&slug).exists() || project.archived_prd_file(&slug).exists();
+        if !has_one && !project.job_file(&slug).exists() {
+            file::write(&path, &text)?;
+        }
+    }
+    Ok(jobs.into_iter().map(mark_archived).collect())
+}

@@ -47,6 +47,22 @@ pub fn spawn() {
     }
 }
 
+/// Does `work` while no tick can start a job.
+pub fn between_ticks<T>(store: &Store, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let lock = Lock::take(&lock_file(store))?;
+    let result = work();
+    drop(lock);
+    // Whoever asked meanwhile took us for a tick.
+    if flag(store).exists() {
+        spawn();
+    }
+    result
+}
+
+fn lock_file(store: &Store) -> PathBuf {
+    store.lock_file("tick")
+}
+
 fn flag(store: &Store) -> PathBuf {
     store.lock_file("tick.asked")
 }
@@ -120,7 +136,9 @@ impl Ticker {
     pub fn answer(&self) -> Result<bool> {
         let (flag, mut ran) = (flag(&self.store), false);
         while flag.exists() {
-            let Some(_lock) = Lock::take_within(&self.lock_file(), Duration::ZERO)? else { break };
+            let Some(_lock) = Lock::take_within(&lock_file(&self.store), Duration::ZERO)? else {
+                break;
+            };
             ran |= self.run_if_asked()?;
         }
         Ok(ran)
@@ -129,14 +147,10 @@ impl Ticker {
     /// Returns once a whole tick has run since the call. True if this process ran one.
     fn tick_and_wait(&self) -> Result<bool> {
         ask(&self.store)?;
-        let lock = Lock::take(&self.lock_file())?;
+        let lock = Lock::take(&lock_file(&self.store))?;
         let ran = self.run_if_asked()?;
         drop(lock);
         Ok(self.answer()? || ran)
-    }
-
-    fn lock_file(&self) -> PathBuf {
-        self.store.lock_file("tick")
     }
 
     /// The caller holds the lock.

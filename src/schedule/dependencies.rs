@@ -18,6 +18,11 @@ pub fn mark_archived(mut job: Job) -> Job {
     job
 }
 
+/// Whether there was a mark to take off.
+pub fn take_archived_mark(job: &mut Job) -> bool {
+    job.extra.shift_remove(ARCHIVED).is_some_and(|mark| mark == true)
+}
+
 pub fn is_archived(job: &Job) -> bool {
     job.extra.get(ARCHIVED).is_some_and(|mark| mark == true)
 }

@@ -97,9 +97,8 @@ impl Txn<'_> {
         };
         let slugs: BTreeSet<&str> = jobs.iter().map(|job| job.slug.as_str()).collect();
         let last = project.last_rows(&slugs, |slug| slugs.contains(slug.as_str()))?;
-        let last: HashMap<&Slug, Ending> =
-            last.iter().map(|job| (&job.slug, ending(job))).collect();
-        let new: Vec<_> = jobs.iter().filter(|j| last.get(&j.slug) != Some(&ending(j))).collect();
+        let last: HashMap<_, _> = last.iter().map(|job| (&job.slug, job.ending())).collect();
+        let new: Vec<_> = jobs.iter().filter(|j| last.get(&j.slug) != Some(&j.ending())).collect();
         if !new.is_empty() {
             file::append(&project.history_file(), new)?;
         }
@@ -107,11 +106,11 @@ impl Txn<'_> {
     }
 }
 
-/// What makes two rows of one job the same record.
-pub type Ending = (Option<RunId>, Status, Option<Time>);
-
-pub fn ending(job: &Job) -> Ending {
-    (job.run_id.clone(), job.status, job.finished_at)
+impl Job {
+    /// What makes two rows of one job the same record.
+    pub fn ending(&self) -> (Option<RunId>, Status, Option<Time>) {
+        (self.run_id.clone(), self.status, self.finished_at)
+    }
 }
 
 /// Shows `visit` each line from the offset `from` on, with its own offset and its newline.

@@ -13,8 +13,8 @@ use crate::base::time::{self, Time, parse_duration};
 use crate::config::Config;
 use crate::job::{Job, Status};
 use crate::queue::events::{self, Follower, has_stopped};
-use crate::queue::list;
 use crate::queue::names::{self, Names};
+use crate::queue::{create, import, list};
 use crate::schedule::dependencies::mark_archived;
 use crate::store::Store;
 use crate::stream;
@@ -65,6 +65,16 @@ pub enum Command {
         #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
         timeout: Option<Duration>,
     },
+    /// Bring in jobs from a backup, or from claude-code-session-manager, and print those added
+    ///
+    /// It changes nothing at the source, replaces no job that is here, and can be repeated. It starts
+    /// nothing: a job that was still to run arrives quarantined, until `sm-queue adopt`.
+    Import {
+        /// A backup, queue.json or history.jsonl; a project that has session-manager-operations/;
+        /// a PRD or a folder of them; or `-` for rows on stdin
+        #[arg(value_name = "PATH", required = true, value_hint = ValueHint::AnyPath)]
+        sources: Vec<PathBuf>,
+    },
 }
 
 impl Command {
@@ -78,6 +88,10 @@ impl Command {
             Command::History { limit, cwd } => {
                 let projects = names::projects(&store, cwd.as_deref())?;
                 stream::print_all(list::history(&projects, limit.unwrap_or(usize::MAX))?)
+            }
+            Command::Import { sources } => {
+                create::refuse_inside_a_job()?;
+                stream::print_all(import::import(&store, &sources)?)
             }
             Command::Events { follow } => print_events(&store, follow),
             Command::Wait { names, timeout } => {

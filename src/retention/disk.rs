@@ -1,0 +1,52 @@
+//! Looks at the store's files without following a symbolic link, which could lead out of it.
+
+use std::fs::{self, Metadata};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use walkdir::WalkDir;
+
+use crate::base::time::Time;
+use crate::store::{Store, file};
+
+pub struct Entry {
+    pub name: String,
+    pub path: PathBuf,
+    pub metadata: Metadata,
+}
+
+impl Entry {
+    pub fn modified(&self) -> Time {
+        self.metadata.modified().map_or_else(|_| Time::now(), Time::from)
+    }
+}
+
+/// Whether `path` is reached from the store's root by no link.
+pub fn is_inside(store: &Store, path: &Path) -> bool {
+    !path.ancestors().take_while(|step| *step != store.root()).any(Path::is_symlink)
+}
+
+/// What a directory of the store holds, hidden names too, in order. A link holds nothing.
+pub fn entries(store: &Store, directory: &Path) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    if !is_inside(store, directory) {
+        return Ok(entries);
+    }
+    for entry in file::optional(fs::read_dir(directory), directory)?.into_iter().flatten() {
+        let entry = entry?;
+        let path = entry.path();
+        let metadata = file::optional(entry.metadata(), &path)?;
+        if let (Ok(name), Some(metadata)) = (entry.file_name().into_string(), metadata) {
+            entries.push(Entry { name, path, metadata });
+        }
+    }
+    entries.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(entries)
+}
+
+/// The bytes in a file, or in all the files below a directory.
+pub fn size(path: &Path) -> u64 {
+    let entries = WalkDir::new(path).follow_root_links(false).into_iter().flatten();
+    let files = entries.filter_map(|entry| entry.metadata().ok()).filter(Metadata::is_file);
+    files.map(|file| file.len()).sum()
+}
