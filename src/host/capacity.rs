@@ -164,3 +164,55 @@ fn field(table: &str, name: &str) -> Option<u64> {
     let mut lines = table.lines().map(str::split_whitespace);
     lines.find_map(|mut words| (words.next()? == name).then(|| words.next()?.parse().ok())?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MEMINFO: (&str, &str) =
+        ("proc/meminfo", "MemTotal:   16 kB\nMemFree: 1 kB\nMemAvailable:  8 kB\n");
+
+    fn memory(files: &[(&str, &str)]) -> Option<(u64, u64)> {
+        let root = tempfile::tempdir().unwrap();
+        for (name, contents) in files {
+            let path = root.path().join(name.replace("CG", "sys/fs/cgroup"));
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, contents).unwrap();
+        }
+        Memory::under(root.path()).map(|memory| (memory.total, memory.available))
+    }
+
+    #[test]
+    fn with_no_limit_the_machine_decides_and_with_no_proc_nothing_is_known() {
+        let own = ("proc/self/cgroup", "0::/a\n");
+        let unlimited = [MEMINFO, own, ("CG/a/memory.max", "max\n"), ("CG/a/memory.current", "5")];
+        assert_eq!(memory(&unlimited), Some((16_384, 8192)));
+        assert_eq!(memory(&[]), None);
+    }
+
+    #[test]
+    fn the_tightest_cgroup_above_us_decides_and_its_cache_is_free() {
+        let files = [
+            MEMINFO,
+            ("proc/self/cgroup", "0::/a/b\n"),
+            ("CG/a/b/memory.max", "5000\n"),
+            ("CG/a/b/memory.current", "100\n"),
+            ("CG/a/memory.max", "6000\n"),
+            ("CG/a/memory.current", "5500\n"),
+            ("CG/a/memory.stat", "anon 4000\nfile 1500\ninactive_file 700\nactive_file 300\n"),
+        ];
+        assert_eq!(memory(&files), Some((5000, 1500)));
+    }
+
+    #[test]
+    fn a_version_1_container_is_read_at_the_top_of_its_mount() {
+        let files = [
+            MEMINFO,
+            ("proc/self/cgroup", "5:cpu:/\n4:blkio,memory:/docker/abc\n0::/\n"),
+            ("CG/memory/memory.limit_in_bytes", "4000\n"),
+            ("CG/memory/memory.usage_in_bytes", "3900\n"),
+            ("CG/memory/memory.stat", "inactive_file 1\ntotal_inactive_file 900\n"),
+        ];
+        assert_eq!(memory(&files), Some((4000, 1000)));
+    }
+}

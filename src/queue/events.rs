@@ -130,3 +130,42 @@ pub fn until<T>(
         wait::until(left.min(UNPROMPTED), news).transpose()?;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn each_whole_line_is_seen_once_across_torn_lines_and_rotations() {
+        let directory = tempfile::tempdir().unwrap();
+        let store = Store::at(directory.path().to_owned()).unwrap();
+        let write = |text: &str| {
+            let mut log = file::private().append(true).open(store.events_file()).unwrap();
+            log.write_all(text.replace('<', "{\"n\":").replace('>', "}\n").as_bytes()).unwrap();
+        };
+        let rotate = || fs::rename(store.events_file(), store.rotated_events_file()).unwrap();
+        let read = |events: &mut Follower| -> Vec<u64> {
+            events.read().unwrap().iter().map(|line| line.0["n"].as_u64().unwrap()).collect()
+        };
+        let mut events = Follower::from_start(&store);
+        assert_eq!(read(&mut events), [0; 0]);
+        write("<1><2");
+        assert_eq!(read(&mut events), [1]);
+        write("><torn\n<3>");
+        rotate();
+        assert_eq!(read(&mut events), [2, 3]);
+        assert_eq!(read(&mut events), [0; 0]);
+        write("<4>");
+        assert_eq!(read(&mut events), [4]);
+        for lines in ["<5>", "<6>"] {
+            write(lines);
+            rotate();
+        }
+        write("<7>");
+        assert_eq!(read(&mut events), [5, 6, 7]);
+        assert_eq!(read(&mut Follower::from_start(&store)), [6, 7]);
+        assert_eq!(read(&mut Follower::from_now(&store).unwrap()), [0; 0]);
+    }
+}

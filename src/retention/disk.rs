@@ -47,6 +47,6 @@ pub fn entries(store: &Store, directory: &Path) -> Result<Vec<Entry>> {
 /// The bytes in a file, or in all the files below a directory.
 pub fn size(path: &Path) -> u64 {
     let entries = WalkDir::new(path).follow_root_links(false).into_iter().flatten();
-    let files = entries.filter_map(|entry| entry.metadata().ok()).filter(Metadata::is_file);
+    let files = entries.filter_map(|entry| entry.metadata().ok()).filter(|found| found.is_file());
     files.map(|file| file.len()).sum()
 }

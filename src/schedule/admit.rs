@@ -87,3 +87,73 @@ impl Admission<'_> {
         Some(Hold::new(Reason::Memory, detail))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn room(total: u64, available: u64, running: u64, consumed_mb: u64) -> u64 {
+        let (total_mb, available_mb) = (Some(total), Some(available));
+        let facts = Facts { total_mb, available_mb, running, consumed_mb, load_per_core: None };
+        Admission { facts, limits: &Capacity::default() }.room()
+    }
+
+    fn reasons(facts: Facts, free_disk_mb: &[Option<u64>]) -> Vec<Option<Reason>> {
+        let holds = Admission { facts, limits: &Capacity::default() }.holds(free_disk_mb.to_vec());
+        holds.into_iter().map(|hold| hold.map(|hold| hold.reason)).collect()
+    }
+
+    #[test]
+    fn jobs_that_have_yet_to_grow_keep_their_share() {
+        assert_eq!(room(24_000, 9000, 0, 0), 2);
+        assert_eq!(room(24_000, 8800, 2, 200), 0);
+    }
+
+    #[test]
+    fn running_jobs_are_not_counted_twice() {
+        assert_eq!(room(24_000, 11_000, 0, 0), 3);
+        assert_eq!(room(24_000, 6000, 2, 5000), 1);
+        // What they hold beyond their share is simply gone.
+        assert_eq!(room(24_000, 5000, 2, 20_000), 0);
+    }
+
+    #[test]
+    fn a_small_machine_still_runs_one_job() {
+        assert_eq!(room(2000, 1200, 0, 0), 1);
+    }
+
+    #[test]
+    fn what_is_unknown_holds_nothing() {
+        assert_eq!(reasons(Facts { running: 9, ..Facts::default() }, &[None, None]), [None, None]);
+    }
+
+    #[test]
+    fn load_holds_only_while_a_job_runs() {
+        let loaded = |running| Facts { load_per_core: Some(4.0), running, ..Facts::default() };
+        assert_eq!(reasons(loaded(0), &[None]), [None]);
+        assert_eq!(reasons(loaded(1), &[None]), [Some(Reason::Load)]);
+    }
+
+    #[test]
+    fn a_job_on_a_full_disk_leaves_its_memory_to_the_next() {
+        let facts = Facts { available_mb: Some(6000), ..Facts::default() };
+        let expected = [Some(Reason::Disk), None, Some(Reason::Memory)];
+        assert_eq!(reasons(facts, &[Some(999), Some(1000), None]), expected);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn the_room_is_the_largest_count_that_fits(
+            available in 0..40_000i64, running in 0..6i64, consumed in 0..20_000i64
+        ) {
+            let credit = consumed.min(2500 * running);
+            let fits = |n: &i64| (available - 3000).max(0) >= 2500 * (running + n) - credit;
+            let largest = (1..100).rfind(fits).unwrap_or(0);
+            prop_assert_eq!(room(64_000, available as u64, running as u64, consumed as u64), largest as u64);
+        }
+    }
+}

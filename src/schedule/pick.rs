@@ -124,3 +124,6 @@ fn take_turns(jobs: &[&Job], ready: &[usize], slots: &Slots) -> Vec<usize> {
     }
     turns
 }
+
+#[cfg(test)]
+mod tests;

@@ -137,3 +137,80 @@ fn slug_of(line: &[u8]) -> Option<Slug> {
 fn is_torn(line: &[u8]) -> bool {
     serde_json::from_slice::<IgnoredAny>(line.trim_ascii_end()).is_err_and(|error| error.is_eof())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    fn row(slug: &str, status: Status) -> Job {
+        Job::new(slug.parse().unwrap(), status)
+    }
+
+    /// A project whose history is long enough to be indexed.
+    fn long_history() -> (tempfile::TempDir, ProjectDir) {
+        let directory = tempfile::tempdir().unwrap();
+        let project = ProjectDir { path: directory.path().to_owned() };
+        let rows = (0..2000).map(|n| row(&format!("{n:02}-j{}", n % 1000), Status::Completed));
+        file::append(&project.history_file(), rows).unwrap();
+        assert_eq!(found(&project, "j7"), "07-j7 completed, 1007-j7 completed");
+        assert!(project.path.join("history.index").exists());
+        (directory, project)
+    }
+
+    fn found(project: &ProjectDir, name: &str) -> String {
+        let jobs = project.archived(&BTreeSet::from([name])).unwrap();
+        jobs.iter().map(|job| format!("{} {}", job.slug, job.status)).collect::<Vec<_>>().join(", ")
+    }
+
+    #[test]
+    fn the_last_line_wins_whether_or_not_the_index_has_caught_up() {
+        let (_directory, project) = long_history();
+        file::append(&project.history_file(), [row("07-j7", Status::Failed)]).unwrap();
+        assert_eq!(found(&project, "07-j7"), "07-j7 failed");
+        let more = (0..2000).map(|n| row(&format!("more{n}"), Status::Skipped));
+        file::append(&project.history_file(), more).unwrap();
+        assert_eq!(found(&project, "j7"), "07-j7 failed, 1007-j7 completed");
+        assert_eq!(found(&project, "more1999"), "more1999 skipped");
+        assert_eq!(found(&project, "j1000"), "");
+        assert_eq!(project.archived_as("007", |slug| slug.number() == Some(7)).unwrap().len(), 1);
+    }
+
+    #[test]
+    fn a_history_that_a_person_edited_is_indexed_again() {
+        let (_directory, project) = long_history();
+        let path = project.history_file();
+        let edited = fs::read_to_string(&path).unwrap().replace("\"07-j7\"", "\"07-renamed\"");
+        fs::write(&path, edited).unwrap();
+        assert_eq!(found(&project, "renamed"), "07-renamed completed");
+        assert_eq!(found(&project, "j7"), "1007-j7 completed");
+    }
+
+    #[test]
+    fn a_damaged_or_unwritable_index_changes_no_answer() {
+        let (_directory, project) = long_history();
+        let path = project.path.join("history.index");
+        let whole = fs::read(&path).unwrap();
+        let scrambled = [&whole[..48], &[0xff; 64], &whole[112..]].concat();
+        for damaged in [&[][..], &whole[..whole.len() - 16], &scrambled] {
+            fs::write(&path, damaged).unwrap();
+            assert_eq!(found(&project, "1999-j999"), "1999-j999 completed");
+            assert_eq!(fs::read(&path).unwrap(), whole);
+        }
+        fs::remove_file(&path).and_then(|()| fs::create_dir(&path)).unwrap();
+        assert_eq!(found(&project, "1999-j999"), "1999-j999 completed");
+    }
+
+    #[test]
+    fn a_torn_line_is_passed_over_but_a_damaged_row_is_an_error() {
+        let (_directory, project) = long_history();
+        let mut text = fs::read_to_string(project.history_file()).unwrap();
+        text +=
+            "{\"slug\":\"07-j7\",\"status\":\"fail\n{\"slug\":\"08-j8\",\"status\":\"faild\"}\n";
+        fs::write(project.history_file(), text).unwrap();
+        assert_eq!(found(&project, "07-j7"), "07-j7 completed");
+        let error = project.archived(&BTreeSet::from(["08-j8"])).unwrap_err();
+        assert!(error.to_string().contains("history.jsonl is damaged"), "{error}");
+    }
+}
