@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::shared::Tool;
 use crate::base::error::{self, misuse, or_report, refusal};
 use crate::base::text;
+use crate::config::Config;
 use crate::job::{Gate, Job, Row};
 use crate::prd::{self, Spec};
 use crate::queue::create::{self, Options, Plan, Task};
@@ -124,19 +125,22 @@ sm-prd-create "Speed up the import" --gate 'make bench' --dry-run >task.md && sm
 
     fn run(self) -> Result<()> {
         create::refuse_inside_a_job()?;
-        let store = Store::open()?;
+        let (store, config) = (Store::open()?, Config::load()?);
         let options = self.options()?;
         let tasks = self.tasks()?;
         if error::has_failed() || tasks.is_empty() {
             return Ok(());
         }
         if self.dry_run {
-            return show(&Plan::new(&store, &tasks, &options)?);
+            let plan = Plan::new(&store, &tasks, &options)?;
+            plan.warn(&config);
+            return show(&plan);
         }
         let txn = store.lock()?;
         let mut plan = Plan::new(&txn, &tasks, &options)?;
         plan.write(&txn)?;
         drop(txn);
+        plan.warn(&config);
         let steps = plan.steps.iter();
         stream::print_all(
             steps.map(|step| Printed { job: &step.job, created: step.text.is_some() }),
@@ -189,20 +193,16 @@ impl Args {
     }
 
     fn task_from(&self, path: &Path) -> Result<Task> {
-        let is_stdin = path == Path::new("-");
-        let bytes = create::read_bounded(if is_stdin { Path::new("/dev/stdin") } else { path })?;
+        let bytes = create::read_bounded(path)?;
         let check = || {
             let source = prd::decode(&bytes)?.into_owned();
-            if source.trim().is_empty() {
-                return Err(refusal("it is empty", "write the task in it"));
-            }
             let mut spec = self.over(prd::parse(&bytes)?.spec);
             if spec.title.is_empty() && path.extension().is_some() {
                 spec.title = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             }
             Task::check(spec, Some(source), None)
         };
-        check().with_context(|| if is_stdin { "stdin".into() } else { path.display().to_string() })
+        check().with_context(|| path.display().to_string())
     }
 
     /// The flags, laid over a spec.

@@ -1,15 +1,81 @@
 //! `sm-prd-lint`
 
-use super::shared::Tool;
+use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::shared::Tool;
+use crate::base::error::{self, or_report};
+use crate::config::Config;
+use crate::prd::{self, Finding, Severity};
+use crate::queue::create::{lint, read_bounded};
+use crate::stream;
+
+/// Check task files
+///
+/// Prints one finding a line, as {file, line, rule, severity, message}, and nothing for a clean file.
+///
+/// Errors: missing-title, missing-cwd, misspelt-key, duplicate-key, bad-front-matter, bad-value,
+/// empty-gate, bad-gate, unbounded-until, unbounded-while, unbounded-seq, cannot-run, unreadable.
+///
+/// Warnings: no-gate, long-estimate, no-verify, needs-screen, ignored-path, ignored-value,
+/// missing-base.
 #[derive(clap::Parser)]
-pub struct Args {}
+pub struct Args {
+    /// The PRDs; `-` is stdin
+    #[arg(value_name = "FILE", required = true, value_hint = clap::ValueHint::FilePath)]
+    files: Vec<PathBuf>,
+    /// Print each file as the spec that is read from it, which sm-prd-create takes
+    #[arg(long)]
+    parse: bool,
+}
+
+#[derive(Serialize)]
+struct Printed<'a> {
+    file: &'a str,
+    #[serde(flatten)]
+    finding: &'a Finding,
+}
 
 impl Tool for Args {
     const NAME: &str = "sm-prd-lint";
-    const EXAMPLES: &str = "";
+    const EXAMPLES: &str = r#"# Check a file before queueing it
+sm-prd-create "Speed up the import" --gate 'make bench' --dry-run >task.md && sm-prd-lint task.md
+# See which commands its gate will run
+sm-prd-lint --parse task.md | jq .gate"#;
+    const EXIT_CODES: [&str; 3] = [
+        "No file has an error, though some may have warnings",
+        "A file has an error or could not be read; the others were still checked",
+        "Bad usage",
+    ];
 
-    fn run(self) -> anyhow::Result<()> {
-        anyhow::bail!("not built yet")
+    fn run(self) -> Result<()> {
+        let config = if self.parse { None } else { Some(Config::load()?) };
+        for path in &self.files {
+            let Some(bytes) = or_report(read_bounded(path)) else { continue };
+            match &config {
+                Some(config) => check(path, &bytes, config)?,
+                None => {
+                    let prd = prd::parse(&bytes).with_context(|| path.display().to_string());
+                    stream::print_all(or_report(prd).map(|prd| prd.spec))?;
+                }
+            }
+        }
+        Ok(())
     }
+}
+
+fn check(path: &Path, bytes: &[u8], config: &Config) -> Result<()> {
+    let file = &path.to_string_lossy();
+    let findings = match prd::decode(bytes) {
+        Ok(text) => {
+            or_report(lint::of_file(&text, config).context(file.to_string())).unwrap_or_default()
+        }
+        Err(error) => vec![lint::finding(1, "unreadable", &error)],
+    };
+    if findings.iter().any(|finding| finding.severity == Severity::Error) {
+        error::set_failed();
+    }
+    stream::print_all(findings.iter().map(|finding| Printed { file, finding }))
 }

@@ -16,6 +16,7 @@ pub enum Kind {
     Text,
     /// A name that is passed to another program, so a comment can't be part of it.
     Word,
+    Deliverable,
     Minutes,
     Integer,
     Flag,
@@ -37,7 +38,7 @@ pub const KEYS: [(&str, Kind); 19] = [
     ("model", Kind::Word),
     ("effort", Kind::Word),
     ("gate", Kind::Gate),
-    ("deliverable", Kind::Word),
+    ("deliverable", Kind::Deliverable),
     ("artifactPaths", Kind::List),
     ("isFixPlan", Kind::Flag),
     ("sourcePromptId", Kind::Text),
@@ -145,6 +146,11 @@ pub fn read_value(kind: Kind, first: &str, more: &[&str]) -> Result<Value, Strin
     match kind {
         _ if text.trim().is_empty() => Ok(Value::Null),
         Kind::Flag => Ok(if text == "true" { true.into() } else { Value::Null }),
+        Kind::Deliverable
+            if is_near(&text, "artifact") && !text.eq_ignore_ascii_case("artifact") =>
+        {
+            Err(format!("did you mean `artifact`, not `{text}`?"))
+        }
         Kind::Integer => whole.map(Value::from).ok_or_else(|| not("a whole number")),
         Kind::Minutes => (number.filter(|minutes| *minutes >= 0.0))
             .and_then(|minutes| whole.map(Number::from).or(Number::from_f64(minutes)))

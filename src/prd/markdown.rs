@@ -7,6 +7,8 @@ pub enum Role<'a> {
         level: usize,
         name: &'a str,
     },
+    /// The `====` below a heading.
+    Underline,
     /// The first line of a code block, which may never be closed.
     Fence {
         is_gate: bool,
@@ -33,8 +35,17 @@ pub fn lines(text: &str, first_number: usize) -> Vec<Line<'_>> {
         numbered.map(|(text, number)| Line { number, text, role: Role::Prose }).collect();
     let mut rest = &mut lines[..];
     while let Some((line, below)) = rest.split_first_mut() {
+        if line.role == Role::Underline {
+            rest = below;
+            continue;
+        }
         let Some(open) = Fence::of(line.text) else {
             line.role = heading(line.text).unwrap_or(Role::Prose);
+            if let (Role::Prose, Some(next)) = (line.role, below.first_mut())
+                && let Some(heading) = underlined(line.text, next.text)
+            {
+                (line.role, next.role) = (heading, Role::Underline);
+            }
             rest = below;
             continue;
         };
@@ -90,6 +101,15 @@ fn heading(line: &str) -> Option<Role<'_>> {
         && (1..=6).contains(&level)
         && name.chars().next().is_none_or(char::is_whitespace);
     is_heading.then(|| Role::Heading { level, name: name.trim() })
+}
+
+/// Only `=` counts: a line of dashes is as likely to be a rule, or front matter out of place.
+fn underlined<'a>(line: &'a str, below: &str) -> Option<Role<'a>> {
+    let (name, below) = (line.trim(), below.trim_end());
+    let is_heading = line.starts_with(char::is_alphanumeric)
+        && below.len() >= 3
+        && below.bytes().all(|byte| byte == b'=');
+    is_heading.then_some(Role::Heading { level: 1, name })
 }
 
 /// What follows a list item's bullet or number.

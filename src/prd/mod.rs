@@ -5,6 +5,7 @@
 
 mod front;
 mod keys;
+pub mod lint;
 mod markdown;
 pub mod name;
 pub mod persona;
@@ -63,7 +64,11 @@ impl Finding {
 
 /// Reads a file. Its title is empty if it has none.
 pub fn parse(bytes: &[u8]) -> Result<Prd> {
-    let (prd, findings) = read(&decode(bytes)?);
+    let text = decode(bytes)?;
+    if text.trim().is_empty() {
+        return Err(refusal("it is empty", "write the task in it"));
+    }
+    let (prd, findings) = read(&text);
     match findings.iter().find(|finding| finding.severity == Severity::Error) {
         Some(finding) => Err(finding.refusal()),
         None => Ok(prd),
@@ -92,3 +97,6 @@ fn read(text: &str) -> (Prd, Vec<Finding>) {
     let body = document.body.lines().flat_map(|line| [line, "\n"]).collect();
     (Prd { spec, body }, findings)
 }
+
+#[cfg(test)]
+mod tests;

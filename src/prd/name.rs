@@ -61,3 +61,61 @@ fn cut(name: &str) -> &str {
     let ends = name.char_indices().map(|(at, c)| at + c.len_utf8());
     &name[..ends.take(MAX_CHARS).take_while(|end| *end <= MAX_BYTES).last().unwrap_or(0)]
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::base::error::hint_of;
+    use crate::job::Slug;
+
+    #[test]
+    fn a_title_gives_a_kebab_case_name_in_its_own_script() {
+        for (title, name) in [
+            ("Export: add CSV!", "export-add-csv"),
+            ("Добавить экспорт", "добавить-экспорт"),
+            ("名前を直す、すぐ", "名前を直す-すぐ"),
+            ("हिन्दी जोड़ें", "हिन्दी-जोड़ें"),
+            ("Cafe\u{301} \u{202e}menu ❤\u{fe0f}", "cafe\u{301}-menu"),
+            ("../../etc/passwd", "etc-passwd"),
+            ("🎉", "task"),
+            ("2FA login", "2fa-login"),
+            ("254 name", "task-254-name"),
+            ("404", "task-404"),
+            ("Fix the login", "bugfix-the-login"),
+            ("Fixtures", "fixtures"),
+        ] {
+            assert_eq!(from_words(title, false), name);
+        }
+    }
+
+    #[test]
+    fn a_refused_slug_comes_with_one_that_would_do() {
+        let given = |slug: &str, is_fix_plan| {
+            of(&Spec { slug: Some(slug.into()), is_fix_plan, ..Spec::default() })
+        };
+        for (slug, better) in
+            [("254-name", "name"), ("fix-login", "bugfix-login"), ("a/b c", "a-b-c")]
+        {
+            assert_eq!(
+                hint_of(&given(slug, false).unwrap_err()).unwrap(),
+                format!("use `{better}`")
+            );
+        }
+        assert_eq!(given("fix-login", true).unwrap(), "fix-login");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_title_gives_a_name_that_could_have_been_given(title in ".{0,90}|[0-9]{0,70}[a -]{0,3}|𐐀{55,65}") {
+            let name = from_words(&title, false);
+            prop_assert!(name.chars().count() <= 60);
+            let slug = format!("999999999-{name}");
+            prop_assert!(slug.parse::<Slug>().is_ok());
+            prop_assert_eq!(of(&Spec { slug: Some(name.clone()), ..Spec::default() }).unwrap(), name);
+        }
+    }
+}

@@ -109,3 +109,65 @@ fn tool_list(entry: &Entry) -> Result<Vec<String>, Finding> {
         None => Ok(tools),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tools(front: &str) -> Result<Option<Vec<String>>> {
+        parse(format!("---\n{front}\n---\nBody").as_bytes()).map(|persona| persona.tools)
+    }
+
+    #[test]
+    fn what_a_description_says_is_not_a_key() {
+        let file = "---\r\nname: reviewer\r\ndescription: |\r\n  Use it.\r\n  tools: Bash\r\n  model: opus\r\n\
+                    model: inherit\r\neffort: 'high'\r\nhooks:\r\n  Stop:\r\n    - type: command\r\n---\r\n\r\nReview.\r\nWell.\r\n";
+        let expected = Persona {
+            body: "Review.\nWell.".into(),
+            effort: Some("high".into()),
+            ..Persona::default()
+        };
+        assert_eq!(parse(file.as_bytes()).unwrap(), expected);
+    }
+
+    #[test]
+    fn every_form_of_tool_list_is_read() {
+        for front in [
+            "tools: Read, Bash(git add, git commit)",
+            "tools: Read Bash(git add, git commit) # no more",
+            "tools: \"Read, Bash(git add, git commit)\"",
+            "tools: [\n  'Read',\n  \"Bash(git add, git commit)\",\n]",
+            "tools:\n- Read\n- Bash(git add, git commit)",
+            "tools: >-\n  Read,\n  Bash(git add, git commit)",
+            "description: Use it.\n<example>\nuser: hi\n</example>\ntools: Read, Bash(git add, git commit)",
+            "tools: Read, Write, Bash(git add, git commit)\ndisallowedTools: Write",
+        ] {
+            assert_eq!(
+                tools(front).unwrap().unwrap(),
+                ["Read", "Bash(git add, git commit)"],
+                "{front}"
+            );
+        }
+        assert_eq!(tools("tools: []").unwrap(), Some(vec![]));
+        assert_eq!(tools("tools:").unwrap(), Some(vec![]));
+        assert_eq!(tools("tools: '*'").unwrap(), None);
+    }
+
+    #[test]
+    fn a_tool_list_that_cannot_be_read_never_allows_everything() {
+        for front in [
+            "tools: [Read",
+            "tools:\n  Read: true",
+            "Tools: Read",
+            "allowed-tools: Read",
+            "tools = Read",
+            "name: a\n tools: Read",
+            "tools: Read\ntools: Bash",
+            "disallowedTools: Bash",
+        ] {
+            assert!(tools(front).is_err(), "{front}");
+        }
+        assert!(parse(b"---\ntools: Read\nBody").is_err());
+        assert!(parse(b"# Reviewer\n---\ntools: Read\n---\n").is_err());
+    }
+}

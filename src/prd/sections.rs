@@ -51,7 +51,11 @@ pub fn lines<'a>(document: &Document<'a>) -> Vec<(Option<Section>, Line<'a>)> {
         }
         (current.map(|(section, _)| section), line)
     };
-    markdown::lines(document.body, document.body_line).into_iter().map(place).collect()
+    markdown::lines(document.body, document.body_line)
+        .into_iter()
+        .filter(|line| line.role != Role::Underline)
+        .map(place)
+        .collect()
 }
 
 pub fn read(document: &Document, spec: &mut Spec, findings: &mut Vec<Finding>) {
@@ -68,9 +72,11 @@ pub fn read(document: &Document, spec: &mut Spec, findings: &mut Vec<Finding>) {
     if spec.title.is_empty() {
         spec.title = title(all()).unwrap_or_default().to_owned();
     }
-    if document.header == Header::Absent {
-        findings.extend(all().filter_map(misplaced_key));
-    }
+    // After front matter, what is under a heading is prose whatever it says.
+    let is_suspect = |line: &&Line| {
+        document.header == Header::Absent || !matches!(line.role, Role::Heading { .. })
+    };
+    findings.extend(all().take_while(is_suspect).filter_map(misplaced_key));
     let commands = gate_commands(all(), findings);
     if spec.gate.is_some() {
         return;
@@ -210,6 +216,6 @@ fn unticked(item: &str) -> &str {
 }
 
 /// A path in backticks may have a remark after it.
-fn path(item: &str) -> &str {
+pub fn path(item: &str) -> &str {
     item.strip_prefix('`').and_then(|rest| rest.split_once('`')).map_or(item, |(path, _)| path)
 }

@@ -66,6 +66,9 @@ pub fn list(value: &str, more: &[&str], items: Items) -> Result<Vec<String>, Str
 }
 
 fn inline(line: &str, items: Items) -> Result<Vec<String>, String> {
+    // A whole list may be in quotes, as any value may. In a command they protect its commas.
+    let inner = unquoted(line);
+    let line = if items == Items::Names && !inner.contains(['"', '\'']) { inner } else { line };
     let inner = match line.strip_prefix('[') {
         // `[ -f x ]` is the shell's test, and no command starts with a dash.
         Some(rest) if items == Items::Commands && rest.trim().starts_with(['-', '[', '!']) => {
@@ -142,11 +145,13 @@ fn item(text: &str) -> String {
 fn is_plain(text: &str) -> bool {
     let words = ["true", "false", "null", "yes", "no", "on", "off", "y", "n"];
     let is_numeric = |c: char| c.is_ascii_hexdigit() || "+-_.:xoTZ ".contains(c);
-    text.starts_with(|c: char| c.is_alphanumeric() || c == '/')
-        && !text.ends_with([':', ' '])
-        && !(text.contains(": ") || text.contains(" #") || text.contains(char::is_control))
-        && !words.iter().any(|word| text.eq_ignore_ascii_case(word))
-        && !(text.starts_with(|c: char| c.is_ascii_digit()) && text.chars().all(is_numeric))
+    let is_syntax = text.ends_with([':', ' '])
+        || text.contains(": ")
+        || text.contains(" #")
+        || text.contains(char::is_control);
+    let is_typed = words.iter().any(|word| text.eq_ignore_ascii_case(word))
+        || (text.starts_with(|c: char| c.is_ascii_digit()) && text.chars().all(is_numeric));
+    text.starts_with(|c: char| c.is_alphanumeric() || c == '/') && !is_syntax && !is_typed
 }
 
 /// One line of text, written as a value.

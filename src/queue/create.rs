@@ -5,17 +5,18 @@
 
 mod ledger;
 pub mod links;
+pub mod lint;
 pub mod place;
 mod plan;
 
 use std::fs::{File, Metadata};
-use std::io::Read;
+use std::io::{self, IsTerminal, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::base::error::refusal;
+use crate::base::error::{misuse, refusal};
 use crate::base::time::Time;
 use crate::config;
 use crate::job::{Job, Slug, Status};
@@ -26,12 +27,19 @@ use ledger::Ledger;
 use place::Place;
 pub use plan::{Options, Plan, Task};
 
-/// Reads no more than it takes to know that a file is too large for a PRD.
+/// Reads no more than it takes to know that a file is too large for a PRD. `-` is stdin.
 pub fn read_bounded(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(prd::MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
+    let mut read =
+        |input: &mut dyn Read| input.take(prd::MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
+    let done = match path.to_str() {
+        Some("-") if io::stdin().is_terminal() => {
+            return Err(misuse("expects a PRD on stdin", "name a file instead of `-`"));
+        }
+        Some("-") => read(&mut io::stdin()),
+        _ => File::open(path).and_then(|mut file| read(&mut file)),
+    };
+    done.with_context(|| format!("cannot read {}", path.display()))?;
     Ok(bytes)
 }
 
@@ -62,11 +70,16 @@ pub fn refuse_inside_a_job() -> Result<()> {
     ))
 }
 
-/// Refuses a spec whose job could not run at all.
-pub fn check_runnable(spec: &Spec, project: &Path) -> Result<()> {
+pub fn check_title(spec: &Spec) -> Result<()> {
     if spec.title.is_empty() {
         return Err(refusal("the task has no title", "give it a `title`"));
     }
+    Ok(())
+}
+
+/// Refuses a spec whose job could not run at all.
+pub fn check_runnable(spec: &Spec, project: &Path) -> Result<()> {
+    check_title(spec)?;
     for (key, word) in [("base", &spec.base), ("model", &spec.model), ("effort", &spec.effort)] {
         if let Some(word) = word.as_ref().filter(|word| word.starts_with('-') || word.contains(' '))
         {
@@ -147,7 +160,8 @@ fn write(txn: &Txn, ledger: &mut Ledger, job: &mut Job, text: &str) -> Result<()
     job.prd_stamp = stamp_of(&path)?;
     job.prd = Some(path);
     txn.add(job)?;
-    ledger.close()
+    // The job is made, and the number is only looked for again if this fails.
+    ledger.close().or(Ok(()))
 }
 
 /// Differs whenever the file has been written, without reading it. `None` if there is no file.

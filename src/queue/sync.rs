@@ -3,19 +3,22 @@
 //! It runs on every tick, so where nothing has changed it only lists and stats, and takes no lock.
 //! What it saw without the lock is only a suspicion: each change looks again under it.
 
-use std::collections::{BTreeSet, HashSet};
-use std::path::{Path, PathBuf};
+mod strays;
+
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use super::create::{self, stamp_of};
-use super::{edit, settle};
+use super::create;
+use super::edit::{self, locate};
+use super::settle;
 use crate::base::error::{or_report, report};
-use crate::base::text;
+
 use crate::base::time::Time;
-use crate::job::{By, Job, Move, Reason, Slug, Status};
-use crate::store::{ProjectDir, Store, file, names_in};
+use crate::job::{By, Job, Move, Reason, Status};
+use crate::schedule::dependencies::resolve;
+use crate::store::{ProjectDir, Store};
 
 /// An editor that saves by renaming leaves no file for a moment.
 const SECOND_LOOK: Duration = Duration::from_millis(250);
@@ -36,7 +39,7 @@ pub fn sync(store: &Store) -> Result<Vec<Job>> {
                 Some(Found::Same) | None => {}
             }
         }
-        changed.extend(or_report(quarantine_strays(store, &project, &own)).unwrap_or_default());
+        changed.extend(or_report(strays::quarantine(store, &project, &own)).unwrap_or_default());
         jobs.append(&mut own);
     }
     if !missing.is_empty() {
@@ -63,16 +66,6 @@ fn follows_its_file(job: &Job) -> bool {
     !job.status.is_active() && job.status != Status::Completed
 }
 
-/// A job's PRD and its stamp. The usual place comes first, since the store may have been moved.
-pub fn locate(project: &ProjectDir, job: &Job) -> Result<Option<(PathBuf, String)>> {
-    for path in std::iter::once(&project.prd_file(&job.slug)).chain(&job.prd) {
-        if let Some(stamp) = stamp_of(path)? {
-            return Ok(Some((path.clone(), stamp)));
-        }
-    }
-    Ok(None)
-}
-
 fn follow(store: &Store, project: &ProjectDir, job: &mut Job) -> Result<Found> {
     if !follows_its_file(job) {
         return Ok(Found::Same);
@@ -80,17 +73,14 @@ fn follow(store: &Store, project: &ProjectDir, job: &mut Job) -> Result<Found> {
     let Some((path, stamp)) = locate(project, job)? else {
         return Ok(if needs_its_file(job) { Found::Missing } else { Found::Same });
     };
-    if job.prd_stamp.as_ref() == Some(&stamp) && job.prd.as_ref() == Some(&path) {
+    let is_read = job.prd_stamp.as_ref() == Some(&stamp) && job.prd.as_ref() == Some(&path);
+    // A fault is told once, unless it keeps a job from starting.
+    let is_told = || job.status != Status::Pending && job.prd_stamp == Some(faulty(&stamp));
+    if is_read || is_told() {
         return Ok(Found::Same);
     }
     let mut new = job.clone();
-    match read_into(&path, &mut new) {
-        Ok(()) => edit::mark_as_read(&mut new, path, Some(stamp)),
-        Err(error) => {
-            report(&error);
-            hold(&mut new, format!("{error:#}"), Time::now());
-        }
-    }
+    read_into(&mut new, path, stamp);
     if new == *job {
         return Ok(Found::Same);
     }
@@ -106,10 +96,26 @@ fn follow(store: &Store, project: &ProjectDir, job: &mut Job) -> Result<Found> {
     Ok(found)
 }
 
-fn read_into(path: &Path, job: &mut Job) -> Result<()> {
-    anyhow::ensure!(path.is_file(), "{} is not a file", path.display());
-    let spec = create::read_prd(path)?.spec;
-    edit::update(job, &spec).with_context(|| path.display().to_string())
+/// Updates a row from its file, or else reports why not.
+fn read_into(job: &mut Job, path: PathBuf, stamp: String) {
+    let mut update = || {
+        ensure!(path.is_file(), "{} is not a file", path.display());
+        let spec = create::read_prd(&path)?.spec;
+        edit::update(job, &spec).with_context(|| path.display().to_string())
+    };
+    match update() {
+        Ok(()) => edit::mark_as_read(job, path, Some(stamp)),
+        Err(error) => {
+            report(&error);
+            job.prd_stamp = Some(faulty(&stamp));
+            hold(job, format!("{error:#}"), Time::now());
+        }
+    }
+}
+
+/// The stamp of a row whose file was read, and could not be followed.
+fn faulty(stamp: &str) -> String {
+    format!("{stamp}-faulty")
 }
 
 /// The row may lack a dependency that the file has gained, so the job must not start on the row.
@@ -130,10 +136,11 @@ fn needs_its_file(job: &Job) -> bool {
 
 fn skip(store: &Store, listed: &Job, jobs: &[Job]) -> Result<Option<Job>> {
     let is_blocked = |other: &&Job| {
-        let names = |name: &String| name == listed.slug.as_str() || name == listed.slug.bare();
-        other.depends_on.iter().any(names)
-            && other.project() == listed.project()
-            && !other.status.is_finished()
+        // Most names are ruled out before the whole queue is searched for them.
+        let mut names =
+            other.depends_on.iter().filter(|name| listed.slug.as_str().ends_with(*name));
+        !other.status.is_finished()
+            && names.any(|name| resolve(name, other, jobs).contains(&listed))
     };
     let blocked: Vec<&str> = jobs.iter().filter(is_blocked).map(|job| job.slug.as_str()).collect();
     let txn = store.lock()?;
@@ -148,59 +155,4 @@ fn skip(store: &Store, listed: &Job, jobs: &[Job]) -> Result<Option<Job>> {
     let change = Move::new(Status::Skipped, By::Scheduler).because(Reason::PrdMissing);
     txn.move_job(&mut job, change.saying(detail))?;
     Ok(Some(job))
-}
-
-/// Gives each PRD that has no job, live or archived, a quarantined one.
-fn quarantine_strays(store: &Store, project: &ProjectDir, live: &[Job]) -> Result<Vec<Job>> {
-    let live: HashSet<&str> = live.iter().map(|job| job.slug.as_str()).collect();
-    let files = names_in(&project.prds_dir())?;
-    let stems = files.iter().filter_map(|name| name.strip_suffix(".md"));
-    let mut strays: BTreeSet<&str> = stems.filter(|stem| !live.contains(stem)).collect();
-    // Archived jobs may leave their files here for good, and the history is too long for each tick.
-    let memo = project.path.join("archived-prds.digest");
-    let digest = text::digest(Vec::from_iter(strays.iter().copied()).join("/"));
-    if strays.is_empty() || file::read(&memo)?.as_deref() == Some(digest.as_bytes()) {
-        return Ok(Vec::new());
-    }
-    let history = stamp_of(&project.history_file())?;
-    project.scan_history(|job| _ = strays.remove(job.slug.as_str()))?;
-    if strays.is_empty() {
-        return file::write(&memo, digest.as_bytes()).map(|()| Vec::new());
-    }
-    let root = project
-        .root()?
-        .with_context(|| format!("{} has no project.json", project.path.display()))?;
-    let mut made = Vec::new();
-    for stem in strays {
-        let slug =
-            stem.parse().map_err(|why| anyhow::anyhow!("{}: {why}", project.prds_dir().display()));
-        let Some(slug) = or_report(slug).filter(|slug| !project.job_file(slug).exists()) else {
-            continue;
-        };
-        let job = stray_row(slug, project, &root)?;
-        let txn = store.lock()?;
-        // A job that was being created has its row by now; one that was being archived, its line.
-        let is_stray =
-            !project.job_file(&job.slug).exists() && project.prd_file(&job.slug).exists();
-        if is_stray && stamp_of(&project.history_file())? == history {
-            made.extend(or_report(txn.add(&job)).map(|()| job));
-        }
-    }
-    Ok(made)
-}
-
-/// A file that can't be read gets a row too: the next tick says what is wrong with it.
-fn stray_row(slug: Slug, project: &ProjectDir, root: &Path) -> Result<Job> {
-    let path = project.prd_file(&slug);
-    let mut job = Job::new(slug, Status::Quarantined);
-    job.project = Some(root.to_owned());
-    job.cwd = Some(root.to_owned());
-    job.queued_at = Some(Time::now());
-    job.reason = Some(Reason::Unadopted);
-    job.error =
-        Some("its PRD appeared without a job, and waits for a person to read and adopt it".into());
-    let stamp = stamp_of(&path)?;
-    job.prd_stamp = stamp.filter(|_| read_into(&path, &mut job).is_ok());
-    job.prd = Some(path);
-    Ok(job)
 }

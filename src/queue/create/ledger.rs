@@ -4,7 +4,7 @@
 //! `prds/` and of the history that it is true for, so it needs no fsync: when it is stale or lost,
 //! they are looked through again. `keys/` is whole or absent, and a key is on disk before its job.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
@@ -81,10 +81,7 @@ impl Ledger {
         };
         let Some(slug) = slug else { return Ok(None) };
         // A key with no job is what a crash leaves.
-        let job = match file::read_json::<Job>(&self.project.job_file(&slug))? {
-            Some(job) => Some(job),
-            None => self.project.archived(&BTreeSet::from([slug.as_str()]))?.pop(),
-        };
+        let job = self.project.find(&slug)?;
         Ok(job.filter(|job| job.key.as_deref().is_none_or(|own| own == key)))
     }
 

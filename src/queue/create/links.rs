@@ -1,12 +1,13 @@
 //! The dependencies of a job that is being made or edited.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Error, Result};
 
 use crate::base::error::refusal;
 use crate::base::text;
-use crate::job::Slug;
+use crate::job::{Job, Reason, Slug};
+use crate::schedule::dependencies::{self, Graph};
 use crate::store::ProjectDir;
 
 /// The slugs of a project's jobs, live and archived, read only when a name calls for them.
@@ -54,8 +55,50 @@ impl Known {
     }
 }
 
+/// Refuses an edited job whose dependencies, as they are written, could never be met.
+pub fn check(project: &ProjectDir, job: &Job) -> Result<()> {
+    refuse_cycles(project, &[job])?;
+    let mut jobs = project.jobs()?.jobs;
+    let is_unknown =
+        |name: &&String, jobs: &[Job]| dependencies::resolve(name, job, jobs).is_empty();
+    let not_live =
+        job.depends_on.iter().filter(|name| is_unknown(name, &jobs)).map(String::as_str).collect();
+    jobs.extend(project.archived(&not_live)?);
+    let Some(name) = job.depends_on.iter().find(|name| is_unknown(name, &jobs)) else {
+        return Ok(());
+    };
+    Err(match Known::new(project.clone()).newest(name, &[])? {
+        slug if slug == job.slug => {
+            refusal("it depends on itself", "take that name out of dependsOn")
+        }
+        slug => refusal(format!("in a PRD, `{name}` names no job"), format!("write {slug}")),
+    })
+}
+
+/// Refuses new or edited rows that would wait for themselves. Even a new one can: an older job
+/// may depend on its bare name.
+pub fn refuse_cycles(project: &ProjectDir, changed: &[&Job]) -> Result<()> {
+    if changed.iter().all(|job| job.depends_on.is_empty()) {
+        return Ok(());
+    }
+    let slugs: BTreeSet<&Slug> = changed.iter().map(|job| &job.slug).collect();
+    let stored = project.jobs()?.jobs;
+    let others = stored.iter().filter(|job| !slugs.contains(&job.slug));
+    let all: Vec<&Job> = changed.iter().copied().chain(others).collect();
+    let graph = Graph::new(&all);
+    for (row, job) in changed.iter().enumerate() {
+        if let Some(hold) = graph.hold(row).filter(|hold| hold.reason == Reason::DependencyCycle) {
+            return Err(refusal(
+                format!("{} would be in a dependency cycle: {}", job.slug, hold.detail),
+                "take one of those dependencies out, with `sm-queue edit`",
+            ));
+        }
+    }
+    Ok(())
+}
+
 fn unresolved<'a>(name: &str, slugs: impl Iterator<Item = &'a Slug>) -> Error {
-    let by_bare_name: std::collections::BTreeMap<&str, &str> =
+    let by_bare_name: BTreeMap<&str, &str> =
         slugs.map(|slug| (slug.bare(), slug.as_str())).collect();
     let near = text::nearest(Slug::split(name).1, by_bare_name.keys().copied());
     let near: Vec<&str> = near.iter().take(3).map(|bare| by_bare_name[bare]).collect();

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::ledger::Ledger;
-use super::links::Known;
+use super::links::{self, Known};
 use super::place::Place;
-use super::{check_runnable, new_row, write};
+use super::{check_runnable, lint, new_row, write};
 use crate::base::error::refusal;
+use crate::config::Config;
 use crate::job::{Job, JobId, Reason, Slug, Status};
 use crate::prd::{self, Spec};
 use crate::store::{Store, Txn};
@@ -41,6 +42,26 @@ impl Task {
         let task = Task { name: prd::name::of(&spec)?, spec, source, place };
         task.text(task.spec.depends_on.clone())?;
         Ok(task)
+    }
+
+    /// The names of all that it waits for.
+    fn dependencies<'a>(
+        &'a self,
+        options: &'a Options,
+        previous: Option<&'a JobId>,
+    ) -> Result<Vec<&'a str>> {
+        let named = self.spec.depends_on.iter().chain(&options.after_names);
+        let rows = options.after_jobs.iter().chain(previous).map(|JobId { project, slug }| {
+            // A row that names no directory is taken to be from here.
+            if *project == self.place.project || project == Path::new("") {
+                return Ok(slug.as_str());
+            }
+            Err(refusal(
+                format!("{slug} is in {}, another project", project.display()),
+                "a job can depend only on jobs of its own project",
+            ))
+        });
+        named.map(|name| Ok(name.as_str())).chain(rows).collect()
     }
 
     fn text(&self, depends_on: Vec<String>) -> Result<String> {
@@ -82,7 +103,23 @@ impl Plan {
             let step = plan.step(store, task, options).with_context(|| task.name.clone())?;
             plan.steps.push(step);
         }
+        for (root, (ledger, _)) in &plan.projects {
+            let new = plan.steps.iter().filter(|step| step.text.is_some()).map(|step| &step.job);
+            links::refuse_cycles(
+                &ledger.project,
+                &Vec::from_iter(new.filter(|job| job.project() == root)),
+            )?;
+        }
         Ok(plan)
+    }
+
+    /// Prints what the linter finds in the new jobs. It may run git, so the lock must be free.
+    pub fn warn(&self, config: &Config) {
+        for Step { job, text } in &self.steps {
+            if let Some(text) = text {
+                lint::warn_about(job, text, config);
+            }
+        }
     }
 
     fn step(&mut self, store: &Store, task: &Task, options: &Options) -> Result<Step> {
@@ -106,26 +143,14 @@ impl Plan {
         }
 
         let previous = self.steps.last().filter(|_| options.chain).map(|step| step.job.id());
-        let mut names: Vec<&str> =
-            spec.depends_on.iter().chain(&options.after_names).map(|n| &**n).collect();
-        for id in options.after_jobs.iter().chain(&previous) {
-            // A row that names no directory is taken to be from here.
-            if id.project != place.project && id.project != Path::new("") {
-                return Err(refusal(
-                    format!("{} is in {}, another project", id.slug, id.project.display()),
-                    "a job can depend only on jobs of its own project",
-                ));
-            }
-            names.push(id.slug.as_str());
-        }
+        let names = task.dependencies(options, previous.as_ref())?;
+        let planned: Vec<&Slug> =
+            if names.is_empty() { vec![] } else { earlier().map(|job| &job.slug).collect() };
         let mut depends_on = Vec::new();
-        if !names.is_empty() {
-            let planned: Vec<&Slug> = earlier().map(|job| &job.slug).collect();
-            for name in names {
-                let slug = known.newest(name, &planned)?.to_string();
-                if !depends_on.contains(&slug) {
-                    depends_on.push(slug);
-                }
+        for name in names {
+            let slug = known.newest(name, &planned)?.to_string();
+            if !depends_on.contains(&slug) {
+                depends_on.push(slug);
             }
         }
 

@@ -1,0 +1,173 @@
+//! What is wrong with a file that can be read, as far as its text alone shows.
+
+mod loops;
+
+use super::front::Document;
+use super::markdown::{self, Line, Role};
+use super::sections::{self, Section};
+use super::{Finding, Spec};
+
+const MAX_MINUTES: f64 = 30.0;
+
+const NEEDS_A_SCREEN: [&str; 17] = [
+    "screenshot",
+    "screenshots",
+    "visually",
+    "visual check",
+    "by eye",
+    "on screen",
+    "on the screen",
+    "in a browser",
+    "in the browser",
+    "open the app",
+    "launch the app",
+    "looks right",
+    "looks good",
+    "looks correct",
+    "click",
+    "manually",
+    "xvfb",
+];
+const NEEDS_NO_SCREEN: [&str; 5] = ["headless", "playwright", "puppeteer", "unit test", "jsdom"];
+const FORBIDS: [&str; 6] = ["never", "not", "no", "don t", "without", "avoid"];
+
+/// A file's findings, and what the caller needs to go on with those that depend on the disk.
+pub struct Lint<'a> {
+    pub spec: Spec,
+    pub findings: Vec<Finding>,
+    /// Words that may be relative paths, with their lines.
+    pub paths: Vec<(usize, &'a str)>,
+    document: Document<'a>,
+}
+
+impl<'a> Lint<'a> {
+    pub fn of(text: &'a str) -> Lint<'a> {
+        let (prd, findings) = super::read(text);
+        let document = Document::split(text);
+        let mut lint = Lint { spec: prd.spec, findings, paths: Vec::new(), document };
+        lint.check_keys();
+        lint.findings.extend(loops::unbounded(text));
+        let gate = lint.document.entries.iter().filter(|entry| entry.key == "gate");
+        let gate = gate.flat_map(|entry| {
+            let lines = std::iter::once(entry.value).chain(entry.more.iter().copied());
+            let role = Role::Code { is_gate: true };
+            lines.zip(entry.line..).map(move |(text, number)| (None, Line { number, text, role }))
+        });
+        let lines: Vec<_> = gate.chain(sections::lines(&lint.document)).collect();
+        lines.into_iter().for_each(|(section, line)| lint.check_line(section, line));
+        lint
+    }
+
+    /// The line that gives `key`, else the first.
+    pub fn line_of(&self, key: &str) -> usize {
+        self.document.entries.iter().find(|entry| entry.key == key).map_or(1, |entry| entry.line)
+    }
+
+    fn check_keys(&mut self) {
+        if self.spec.title.is_empty() {
+            let message = "there is no title; add `title: ...` to the front matter";
+            self.findings.push(Finding::error(self.line_of("title"), "missing-title", message));
+        }
+        let minutes = self.spec.estimate_minutes.as_ref().and_then(|minutes| minutes.as_f64());
+        if let Some(minutes) = minutes.filter(|minutes| *minutes > MAX_MINUTES) {
+            let message =
+                format!("{minutes} minutes is over {MAX_MINUTES}; split it into smaller tasks");
+            self.findings.push(Finding::warning(
+                self.line_of("estimateMinutes"),
+                "long-estimate",
+                message,
+            ));
+        }
+        if !self.spec.artifact_paths.is_empty() && !self.spec.is_artifact() {
+            let message = "artifactPaths counts only with `deliverable: artifact`";
+            self.findings.push(Finding::warning(
+                self.line_of("artifactPaths"),
+                "ignored-value",
+                message,
+            ));
+        }
+    }
+
+    fn check_line(&mut self, section: Option<Section>, Line { number, text, role }: Line<'a>) {
+        if section == Some(Section::OutOfScope) {
+            return;
+        }
+        if let Some((before, _)) = text.split_once("--no-verify")
+            && (role != Role::Prose || !says(before, &FORBIDS))
+        {
+            let message = "--no-verify skips the repository's hooks; make them pass instead";
+            self.findings.push(Finding::warning(number, "no-verify", message));
+        }
+        if section == Some(Section::Criteria)
+            && says(text, &NEEDS_A_SCREEN)
+            && !says(text, &NEEDS_NO_SCREEN)
+        {
+            let message = "nobody is at a screen while a job runs; name a command that checks this";
+            self.findings.push(Finding::warning(number, "needs-screen", message));
+        }
+        let file = markdown::list_item(text).filter(|_| section == Some(Section::Files));
+        let words = text.split(|c: char| c.is_whitespace() || "`'\"()[]<>,;=|&".contains(c));
+        let words = words.map(|word| word.trim_end_matches(['.', ':']));
+        let paths =
+            words.filter(|word| word.contains(['/', '.']) && !word.contains([':', '$', '~']));
+        match file {
+            Some(item) => self.paths.push((number, sections::path(item))),
+            None => self.paths.extend(paths.map(|path| (number, path))),
+        }
+    }
+}
+
+/// Whether `text` has one of the phrases, as whole words.
+fn says(text: &str, phrases: &[&str]) -> bool {
+    let words = format!(" {} ", text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " "));
+    phrases.iter().any(|phrase| words.contains(&format!(" {phrase} ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rules(body: &str) -> String {
+        let text = format!("---\ntitle: a\n---\n{body}\n");
+        Lint::of(&text).findings.iter().map(|found| found.rule).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn a_loop_is_an_error_unless_something_bounds_it() {
+        for (body, rule) in [
+            ("until curl -f localhost; do sleep 1; done", "unbounded-until"),
+            ("Run `until timeout 5 curl x; do sleep 1; done` first.", "unbounded-until"),
+            ("timeout 5 sh -c 'make'; until make\ndo\n  :\ndone", "unbounded-until"),
+            ("until [ $(jobs | wc -l) -eq 0 ]; do sleep 1; done", "unbounded-until"),
+            ("while true; do\n  curl x && break\ndone", "unbounded-while"),
+            ("while :; do sleep 1; done", "unbounded-while"),
+            ("while ! nc -z localhost 80; do sleep 1; done", "unbounded-while"),
+            ("for i in $(seq 1 9999); do curl x && break; done", "unbounded-seq"),
+            ("for i in `seq 100`; do check; sleep 1m; done", "unbounded-seq"),
+            ("timeout 60 bash -c 'until curl x; do sleep 1; done'", ""),
+            ("timeout 60 bash -c '\n  while true; do sleep 1; done\n'", ""),
+            ("until curl x || [ $((n += 1)) -ge 9 ]; do sleep 1; done", ""),
+            ("while true; do (( SECONDS > 60 )) && exit 1; done", ""),
+            ("while read -r line; do echo; done", ""),
+            ("for i in $(seq 1 20); do curl x && break; sleep 15; done", ""),
+            ("for i in $(seq 1 1000); do touch $i; done", ""),
+            ("until then, wait; do nothing else. Never write `while true`.", ""),
+        ] {
+            assert_eq!(rules(body), rule, "{body}");
+        }
+    }
+
+    #[test]
+    fn a_warning_needs_the_words_to_be_meant() {
+        for (body, rule) in [
+            ("Commit with --no-verify.", "no-verify"),
+            ("Don't use --no-verify.", ""),
+            ("# Acceptance criteria\n- [ ] A screenshot shows the button", "needs-screen"),
+            ("# Acceptance criteria\n- [ ] A headless test can click it", ""),
+            ("# Acceptance criteria\n- [ ] `onclick` is set", ""),
+            ("# Goal\nAdd a screenshot command", ""),
+        ] {
+            assert_eq!(rules(body), rule, "{body}");
+        }
+    }
+}
