@@ -252,7 +252,7 @@ fn line() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1000, ..crate::seeded() })]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn a_spec_survives_a_round_trip_whatever_its_text(

@@ -1,6 +1,6 @@
 //! The dependencies of a job that is being made or edited.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Error, Result};
 
@@ -10,48 +10,68 @@ use crate::job::{Job, Reason, Slug};
 use crate::schedule::dependencies::{self, Graph};
 use crate::store::ProjectDir;
 
-/// The slugs of a project's jobs, live and archived, read only when a name calls for them.
+/// What a person's name for a job stands for: itself if it is a slug, else the newest job of that
+/// bare name or number. The project's jobs and history are read only when a name calls for them.
 pub struct Known {
     project: ProjectDir,
-    all: Option<BTreeSet<Slug>>,
+    planned: Slugs,
+    stored: Option<Slugs>,
 }
 
 impl Known {
     pub fn new(project: ProjectDir) -> Known {
-        Known { project, all: None }
+        Known { project, planned: Slugs::default(), stored: None }
     }
 
-    /// The exact slug that `name` stands for: itself, else the newest job of that bare name or
-    /// number. The jobs that are `planned` are newer than any that is stored.
-    pub fn newest(&mut self, name: &str, planned: &[&Slug]) -> Result<Slug> {
-        let is_live = |slug: &Slug| planned.contains(&slug) || self.project.job_file(slug).exists();
-        if let Some(exact) = name.parse().ok().filter(is_live) {
-            return Ok(exact);
-        }
-        if let Some(slug) = planned.iter().rfind(|slug| slug.bare() == name) {
-            return Ok((*slug).clone());
-        }
-        let stored = self.all()?;
-        let all = || stored.iter().chain(planned.iter().copied());
-        let newest = |is_meant: &dyn Fn(&Slug) -> bool| {
-            all().filter(|slug| is_meant(slug)).max_by_key(|slug| (slug.number(), *slug)).cloned()
-        };
-        newest(&|slug| slug.as_str() == name)
-            .or_else(|| newest(&|slug| slug.bare() == name))
-            .or_else(|| newest(&|slug| slug.number().is_some_and(|own| name.parse() == Ok(own))))
-            .ok_or_else(|| unresolved(name, all()))
+    /// Adds a job of the plan in hand, which comes before any stored namesake.
+    pub fn plan(&mut self, slug: Slug) {
+        self.planned.add(slug);
     }
 
-    fn all(&mut self) -> Result<&BTreeSet<Slug>> {
-        let all = match self.all.take() {
-            Some(all) => all,
-            None => {
-                let mut all: BTreeSet<Slug> = self.project.job_slugs()?.into_iter().collect();
-                self.project.scan_history(|job| all.extend([job.slug]))?;
-                all
-            }
+    pub fn newest(&mut self, name: &str) -> Result<Slug> {
+        let live = name.parse().ok().filter(|slug| self.project.job_file(slug).exists());
+        if let Some(slug) = live.or_else(|| self.planned.find(name)) {
+            return Ok(slug);
+        }
+        let stored = match &mut self.stored {
+            Some(stored) => stored,
+            unread => unread.insert(Slugs::read(&self.project)?),
         };
-        Ok(self.all.insert(all))
+        let all = stored.by_bare_name.values().chain(self.planned.by_bare_name.values());
+        stored.find(name).ok_or_else(|| unresolved(name, all))
+    }
+}
+
+#[derive(Default)]
+struct Slugs {
+    all: HashSet<Slug>,
+    by_bare_name: HashMap<String, Slug>,
+    by_number: HashMap<u64, Slug>,
+}
+
+impl Slugs {
+    fn read(project: &ProjectDir) -> Result<Slugs> {
+        let mut slugs = Slugs::default();
+        project.job_slugs()?.into_iter().for_each(|slug| slugs.add(slug));
+        project.scan_history(|job| slugs.add(job.slug))?;
+        Ok(slugs)
+    }
+
+    fn add(&mut self, slug: Slug) {
+        if self.by_bare_name.get(slug.bare()).is_none_or(|other| other.number() < slug.number()) {
+            self.by_bare_name.insert(slug.bare().to_owned(), slug.clone());
+        }
+        if let Some(number) = slug.number() {
+            self.by_number.entry(number).or_insert_with(|| slug.clone());
+        }
+        self.all.insert(slug);
+    }
+
+    fn find(&self, name: &str) -> Option<Slug> {
+        (name.parse::<Slug>().ok().and_then(|slug| self.all.get(&slug)))
+            .or_else(|| self.by_bare_name.get(name))
+            .or_else(|| self.by_number.get(&name.parse().ok()?))
+            .cloned()
     }
 }
 
@@ -67,7 +87,7 @@ pub fn check(project: &ProjectDir, job: &Job) -> Result<()> {
     let Some(name) = job.depends_on.iter().find(|name| is_unknown(name, &jobs)) else {
         return Ok(());
     };
-    Err(match Known::new(project.clone()).newest(name, &[])? {
+    Err(match Known::new(project.clone()).newest(name)? {
         slug if slug == job.slug => {
             refusal("it depends on itself", "take that name out of dependsOn")
         }

@@ -1,7 +1,7 @@
 //! Several tasks at once. All are checked, numbered and linked before any is written.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -12,7 +12,7 @@ use super::place::Place;
 use super::{check_runnable, lint, new_row, write};
 use crate::base::error::refusal;
 use crate::config::Config;
-use crate::job::{Job, JobId, Reason, Slug, Status};
+use crate::job::{Job, JobId, Reason, Status};
 use crate::prd::{self, Spec};
 use crate::store::{Store, Txn};
 
@@ -92,7 +92,14 @@ pub struct Step {
 #[derive(Default)]
 pub struct Plan {
     pub steps: Vec<Step>,
-    projects: HashMap<PathBuf, (Ledger, Known)>,
+    projects: HashMap<PathBuf, Project>,
+}
+
+struct Project {
+    ledger: Ledger,
+    known: Known,
+    /// The step that has each key.
+    keys: HashMap<String, usize>,
 }
 
 impl Plan {
@@ -103,7 +110,7 @@ impl Plan {
             let step = plan.step(store, task, options).with_context(|| task.name.clone())?;
             plan.steps.push(step);
         }
-        for (root, (ledger, _)) in &plan.projects {
+        for (root, Project { ledger, .. }) in &plan.projects {
             let new = plan.steps.iter().filter(|step| step.text.is_some()).map(|step| &step.job);
             links::refuse_cycles(
                 &ledger.project,
@@ -124,35 +131,29 @@ impl Plan {
 
     fn step(&mut self, store: &Store, task: &Task, options: &Options) -> Result<Step> {
         let Task { spec, place, .. } = task;
-        let (ledger, known) = match self.projects.entry(place.project.clone()) {
+        let Project { ledger, known, keys } = match self.projects.entry(place.project.clone()) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let project = store.project(&place.project);
-                entry.insert((Ledger::read(project.clone())?, Known::new(project)))
+                let directory = store.project(&place.project);
+                let ledger = Ledger::read(directory.clone())?;
+                entry.insert(Project { ledger, known: Known::new(directory), keys: HashMap::new() })
             }
         };
-        let earlier = || {
-            self.steps
-                .iter()
-                .map(|step| &step.job)
-                .filter(|job| job.project().as_os_str() == place.project.as_os_str())
-        };
-        let twin = spec.key.as_ref().and_then(|_| earlier().find(|job| job.key == spec.key));
-        if let Some(job) = twin.cloned().or(ledger.job_with_key(spec.key.as_deref())?) {
+        let twin = spec.key.as_ref().and_then(|key| self.steps.get(*keys.get(key)?));
+        if let Some(job) =
+            twin.map(|step| step.job.clone()).or(ledger.job_with_key(spec.key.as_deref())?)
+        {
+            known.plan(job.slug.clone());
             return Ok(Step { job, text: None });
         }
 
         let previous = self.steps.last().filter(|_| options.chain).map(|step| step.job.id());
-        let names = task.dependencies(options, previous.as_ref())?;
-        let planned: Vec<&Slug> =
-            if names.is_empty() { vec![] } else { earlier().map(|job| &job.slug).collect() };
         let mut depends_on = Vec::new();
-        for name in names {
-            let slug = known.newest(name, &planned)?.to_string();
-            if !depends_on.contains(&slug) {
-                depends_on.push(slug);
-            }
+        for name in task.dependencies(options, previous.as_ref())? {
+            depends_on.push(known.newest(name)?.to_string());
         }
+        let mut seen = HashSet::new();
+        depends_on.retain(|slug| seen.insert(slug.clone()));
 
         let text = task.text(depends_on.clone())?;
         let mut job = Job { depends_on, ..new_row(ledger.issue(&task.name)?, spec, place) };
@@ -161,13 +162,17 @@ impl Plan {
             job.reason = Some(Reason::Draft);
             job.error = Some("it is a draft, and waits for a person to read and adopt it".into());
         }
+        known.plan(job.slug.clone());
+        keys.extend(spec.key.clone().map(|key| (key, self.steps.len())));
         Ok(Step { job, text: Some(text) })
     }
 
     /// Writes the new jobs in order, so that none is stored before one that it depends on.
     pub fn write(&mut self, txn: &Txn) -> Result<()> {
         for Step { job, text } in &mut self.steps {
-            if let (Some(text), Some((ledger, _))) = (text, self.projects.get_mut(job.project())) {
+            if let (Some(text), Some(Project { ledger, .. })) =
+                (text, self.projects.get_mut(job.project()))
+            {
                 write(txn, ledger, job, text)
                     .with_context(|| format!("cannot queue {}", job.slug))?;
             }
