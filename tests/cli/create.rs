@@ -96,6 +96,7 @@ fn the_place_is_real_and_the_base_is_the_branch_that_is_checked_out_there() {
     );
     assert_eq!(place("cd ~/plain; sm-prd-create a"), "home/plain home/plain  true");
     world.sh("git checkout -q --detach; sm-prd-create a").fails(1, &["detached HEAD", "--base"]);
+    world.sh("git switch -qc sm-job/01-a; sm-prd-create a").fails(1, &["a job's own branch"]);
     assert_eq!(place("sm-prd-create a --base main"), "repo repo main");
 }
 
@@ -272,8 +273,10 @@ fn a_kill_at_any_step_leaves_a_whole_job_or_a_quarantined_one_or_none() {
         outcomes
             .insert(left.first().map_or("none", |row| row["status"].as_str().unwrap()).to_owned());
 
+        // The key finds whatever was left, so trying again doubles nothing.
         let again = world.sh(create).ok().rows().remove(0);
-        assert_eq!(again["status"], "pending", "step {step}");
+        assert_eq!(again["created"], left.is_empty(), "step {step}");
+        world.sh("sm-queue list --status quarantined | sm-queue adopt -").ok();
         assert_eq!(world.sh("sm-queue list --status pending").rows().len(), 2, "step {step}");
     }
     assert_eq!(Vec::from_iter(outcomes), ["none", "pending", "quarantined"]);

@@ -26,15 +26,7 @@ impl Place {
         };
         let base = match base {
             Some(base) => base.to_owned(),
-            None => Git::new(&cwd).branch()?.ok_or_else(|| {
-                refusal(
-                    format!(
-                        "{} is on a detached HEAD, so there is no branch to land on",
-                        cwd.display()
-                    ),
-                    "check out a branch, or name one as `base` (--base BRANCH)",
-                )
-            })?,
+            None => branch_to_land_on(&cwd)?,
         };
         Ok(Place { cwd, project: checkout.project, base: Some(base), in_place: false })
     }
@@ -53,6 +45,19 @@ impl Place {
             job.branch = Some(job.slug.branch());
         }
     }
+}
+
+fn branch_to_land_on(cwd: &Path) -> Result<String> {
+    let state = match Git::new(cwd).branch()? {
+        // It is deleted once its job lands.
+        Some(branch) if branch.starts_with("sm-job/") => "a job's own branch",
+        Some(branch) => return Ok(branch),
+        None => "a detached HEAD",
+    };
+    Err(refusal(
+        format!("{} is on {state}, so there is no branch to land on", cwd.display()),
+        "check out a branch, or name one as `base` (--base BRANCH)",
+    ))
 }
 
 /// A `cwd` as it is stored: absolute, with no `~` and no symbolic link.
