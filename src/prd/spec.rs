@@ -118,6 +118,10 @@ pub(super) fn gate_of(commands: Vec<String>) -> Result<Option<Gate>, String> {
     if let Some(part) = commands.iter().find(|line| line.starts_with('#') || line.ends_with('\\')) {
         return Err(format!("the gate `{}` is not a whole command", text::clip(part, 60)));
     }
+    // Whoever reads a draft must see all that its gate will run.
+    if let Some(odd) = commands.iter().find(|command| text::printable(command) != **command) {
+        return Err(format!("the gate `{}` holds a control character", text::clip(odd, 60)));
+    }
     match &commands[..] {
         [] => Ok(None),
         [only] if is_none(only) => Ok(Some(Gate::None)),

@@ -193,6 +193,7 @@ fn what_could_be_misread_is_refused_with_its_line() {
         ("---\ngate: [none, make]\n---", "both `none` and commands"),
         ("---\ngate: [ -f a ]\n---", "starts with `[`"),
         ("```gate\n# later\n```", "line 1: the gate fence has no command"),
+        ("```gate\n\x1b[8mmake\n```", "holds a control character"),
         ("```gate\nmake", "line 1: the gate fence is never closed"),
         ("```sh\nls\n# Gate\n```gate\nmake\n```", "line 4: this gate is inside a code block"),
         ("# Gate\n```bash\nmake\n```", "line 2: nothing under Gate would run"),

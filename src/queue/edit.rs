@@ -12,12 +12,13 @@ use anyhow::{Context, Error, Result};
 
 use super::create::place::{Place, real_directory};
 use super::create::{self, links, lint, stamp_of};
+use super::sync::locate;
 use crate::base::error::{hint_of, refusal};
 use crate::base::text::shell_word;
 use crate::config::{self, Config};
 use crate::job::{By, Job, Move, Reason, Status};
 use crate::prd::{self, Spec};
-use crate::store::{ProjectDir, Store, file};
+use crate::store::{Store, file};
 
 pub enum Change {
     /// Keys of the front matter, and their values as they would be written there.
@@ -197,16 +198,6 @@ fn place_of(job: &Job, spec: &Spec, base: Option<&str>) -> Result<Place> {
             "a job cannot change project: queue its file there with `sm-prd-create --from`, and run `sm-queue cancel {slug}`"
         ),
     ))
-}
-
-/// A job's PRD and its stamp. The usual place comes first, since the store may have been moved.
-pub fn locate(project: &ProjectDir, job: &Job) -> Result<Option<(PathBuf, String)>> {
-    for path in std::iter::once(&project.prd_file(&job.slug)).chain(&job.prd) {
-        if let Some(stamp) = stamp_of(path)? {
-            return Ok(Some((path.clone(), stamp)));
-        }
-    }
-    Ok(None)
 }
 
 /// Records which version of its file a row agrees with, and ends any wait for that file's repair.

@@ -10,9 +10,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::create;
-use super::edit::{self, locate};
-use super::settle;
+use super::create::{self, stamp_of};
+use super::{edit, settle};
 use crate::base::error::{or_report, report};
 
 use crate::base::time::Time;
@@ -64,6 +63,16 @@ enum Found {
 /// A running job catches up once it stops, and what a completed one was asked is past changing.
 fn follows_its_file(job: &Job) -> bool {
     !job.status.is_active() && job.status != Status::Completed
+}
+
+/// A job's PRD and its stamp. The usual place comes first, since the store may have been moved.
+pub fn locate(project: &ProjectDir, job: &Job) -> Result<Option<(PathBuf, String)>> {
+    for path in std::iter::once(&project.prd_file(&job.slug)).chain(&job.prd) {
+        if let Some(stamp) = stamp_of(path)? {
+            return Ok(Some((path.clone(), stamp)));
+        }
+    }
+    Ok(None)
 }
 
 fn follow(store: &Store, project: &ProjectDir, job: &mut Job) -> Result<Found> {
