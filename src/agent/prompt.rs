@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crate::base::text::{fenced, one_line};
 use crate::config::AgentKind;
 use crate::decide::after_run::{Why, list};
-use crate::job::{Gate, Job, Reason};
+use crate::job::{Job, Reason};
 
 const VERDICT: &str = "End your last message with exactly one of these, on a line of its own:
 
@@ -62,10 +62,8 @@ fn protocol(job: &Job) -> String {
     if !foreign.is_empty() && !tree.in_place {
         let _ = writeln!(text, "- Never commit what was put here for you: {}.", list(&foreign));
     }
-    if let Some(Gate::Commands(commands)) = &job.gate
-        && !commands.is_empty()
-    {
-        let gate = fenced(&commands.join("\n"));
+    if !job.gate_commands().is_empty() {
+        let gate = fenced(&job.gate_commands().join("\n"));
         let _ = write!(
             text,
             "- Run this gate before you finish. It is run again on your commit, with ignored files removed, and must pass.\n\n{gate}\n"

@@ -166,6 +166,19 @@ impl Job {
         self.runtime.as_ref()?.phase
     }
 
+    /// The gate as a PRD would give it: absent where the job has none at all.
+    pub fn own_gate(&self) -> Option<Gate> {
+        self.gate.clone().filter(|gate| *gate != Gate::Commands(Vec::new()))
+    }
+
+    /// What must pass. There is nothing with `gate: none`, or with no gate.
+    pub fn gate_commands(&self) -> &[String] {
+        match &self.gate {
+            Some(Gate::Commands(commands)) => commands,
+            _ => &[],
+        }
+    }
+
     /// The next launch starts a new session, with the whole prompt.
     pub fn forget_session(&mut self) {
         (self.session_id, self.work.briefed, self.work.session_usd) = (None, false, 0.0);

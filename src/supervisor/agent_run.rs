@@ -16,7 +16,7 @@ use crate::decide::after_run::{
 use crate::decide::ledger::{self, Entry};
 use crate::host::env::end_run;
 use crate::host::keeper::Life;
-use crate::job::{Event, Gate, Launch, Next, Phase, Reason, Stop, Usage};
+use crate::job::{Event, Launch, Next, Phase, Reason, Stop, Usage};
 use crate::prd::persona::Persona;
 use crate::queue::{create, list, tick};
 use crate::schedule::dependencies::resolve;
@@ -87,8 +87,7 @@ impl Run<'_> {
                 None
             }
             Decision::NothingChanged => {
-                let has_gate =
-                    matches!(&self.job.gate, Some(Gate::Commands(lines)) if !lines.is_empty());
+                let has_gate = !self.job.gate_commands().is_empty();
                 let maybe_done =
                     has_gate && or_report(self.space.base_touched_its_files()) == Some(true);
                 (self.job.next, self.job.work.no_op) = (Some(Next::Land), true);

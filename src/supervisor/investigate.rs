@@ -12,7 +12,7 @@ use crate::base::time::Time;
 use crate::decide::after_run::Why;
 use crate::decide::diagnosis::{RecoveryAction, diagnose};
 use crate::decide::ledger::trouble_of;
-use crate::job::{Gate, Job, Parked, Reason, Status, Stop};
+use crate::job::{Job, Parked, Reason, Status, Stop};
 use crate::prd::Spec;
 use crate::queue::create;
 use crate::report;
@@ -137,8 +137,7 @@ impl Run<'_> {
                 cause.unwrap_or("not found").replace('\0', ""),
                 job.prd.clone().unwrap_or_default().display()
             )),
-            // No gate is written as none at all, since `none` would land unchecked.
-            gate: job.gate.clone().filter(|gate| *gate != Gate::Commands(Vec::new())),
+            gate: job.own_gate(),
             base: job.base.clone(),
             depends_on: Vec::new(),
             acceptance_criteria: Vec::new(),

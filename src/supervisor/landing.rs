@@ -8,7 +8,7 @@ use super::{Ending, Halt, Run};
 use crate::base::error::warn;
 use crate::config::Land;
 use crate::decide::after_run::{Decision, Why, fault_in, list, unless_spent};
-use crate::job::{Approval, Gate, Landing, Phase, Reason};
+use crate::job::{Approval, Landing, Phase, Reason};
 use crate::store::Lock;
 use crate::workspace::shell::Red;
 use crate::workspace::{Base, Rebased, check, trouble};
@@ -84,12 +84,8 @@ impl Run<'_> {
 
     /// The commands that must pass: none where there is no gate, or the person has overruled it.
     fn gate_commands(&self) -> Vec<String> {
-        match &self.job.gate {
-            Some(Gate::Commands(lines)) if self.job.work.approval != Some(Approval::Forced) => {
-                lines.clone()
-            }
-            _ => Vec::new(),
-        }
+        let is_forced = self.job.work.approval == Some(Approval::Forced);
+        if is_forced { Vec::new() } else { self.job.gate_commands().to_vec() }
     }
 
     /// Whether a gate passed on `commit`, or the command that failed.
@@ -114,7 +110,7 @@ impl Run<'_> {
     /// Why green work must wait for a person, if it must.
     fn needs_a_person(&self, is_remote: bool, is_empty: bool) -> Option<Why> {
         let approved = self.job.work.approval.is_some();
-        if !approved && matches!(&self.job.gate, Some(Gate::Commands(lines)) if lines.is_empty()) {
+        if !approved && self.job.own_gate().is_none() {
             Some(Why::new(Reason::NoGate, "it is finished, but has no gate to check it"))
         } else if is_empty {
             None

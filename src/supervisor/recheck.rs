@@ -10,7 +10,7 @@ use crate::base::error::refusal;
 use crate::base::time::Time;
 use crate::config::Config;
 use crate::host::env::RunEnv;
-use crate::job::{Event, EventKind, Gate, Job, JobId, Reason, Status};
+use crate::job::{Event, EventKind, Job, JobId, Reason, Status};
 use crate::queue::list;
 use crate::schedule::dependencies::Graph;
 use crate::store::{Lock, Store, file};
@@ -37,11 +37,10 @@ impl<'a> Checker<'a> {
         if job.gate.is_none() {
             freeze(self.store, self.config, &mut job)?;
         }
-        let Some(Gate::Commands(commands)) =
-            job.gate.as_ref().filter(|gate| **gate != Gate::Commands(Vec::new()))
-        else {
+        let commands = job.gate_commands();
+        if commands.is_empty() {
             return Ok(None);
-        };
+        }
         if let Some(known) = self.known.get(&sameness(&job)) {
             return Ok(Some(Checked { job: job.id(), ..known.clone() }));
         }
