@@ -1,15 +1,179 @@
 //! `sm-status`
 
-use super::shared::Tool;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::thread;
+use std::time::Duration;
 
+use anyhow::Result;
+
+use super::shared::Tool;
+use crate::base::error::{misuse, say};
+use crate::base::time::{Time, parse_duration};
+use crate::config::Config;
+use crate::job::{Job, Status};
+use crate::queue::{list, names};
+use crate::report::changes::Changes;
+use crate::report::overview::Overview;
+use crate::report::terminal::Screen;
+use crate::report::{self, log, page, summary};
+use crate::store::Store;
+use crate::stream;
+
+const REFRESH: Duration = Duration::from_secs(2);
+
+/// See what needs you, what runs, what waits and what landed
+///
+/// Reads the store and prints a summary for people. Each job that is parked or waiting comes with
+/// its reason and a command to paste. It changes nothing. It fits the terminal, or COLUMNS, and
+/// uses colour only on a terminal where NO_COLOR is unset.
 #[derive(clap::Parser)]
-pub struct Args {}
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// How far back to show finished jobs; what needs you is shown however old it is
+    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = parse_duration)]
+    since: Duration,
+    /// Keep the summary up to date, until interrupted
+    #[arg(long)]
+    watch: bool,
+    /// Print the summary as one JSON line
+    #[arg(long)]
+    json: bool,
+    /// Print one offline page, with a timeline, the dependencies and the costs
+    #[arg(long, conflicts_with_all = ["json", "watch"])]
+    html: bool,
+    /// Judge holds and ages as of this time
+    #[arg(long, value_name = "TIME", global = true)]
+    now: Option<Time>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Print a job's report: what happened, and the commands to go on
+    Show(Which),
+    /// Print what a job landed, or else all its work so far, uncommitted files included
+    Diff(Which),
+    /// Print the transcript of a job's latest run
+    Log {
+        #[command(flatten)]
+        which: Which,
+        /// Keep printing until the job stops
+        #[arg(short, long)]
+        follow: bool,
+    },
+}
+
+#[derive(clap::Args)]
+struct Which {
+    /// A slug (07-add-csv), a bare name (add-csv) or a number (7)
+    job: String,
+    /// Look only in the project that holds this directory
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    cwd: Option<PathBuf>,
+}
 
 impl Tool for Args {
     const NAME: &str = "sm-status";
-    const EXAMPLES: &str = "";
+    const EXAMPLES: &str = "\
+# What happened overnight?
+sm-status --since 12h
+# A job's report
+sm-status show add-csv-export
+# What it changed
+sm-status diff add-csv-export
+# The night as a page
+sm-status --html > night.html
+# The first command for each job that needs you
+sm-status --json | jq -r '.jobs[] | select(.section == \"needs_you\") | .commands[0].command'";
+    const EXIT_CODES: [&str; 3] = [
+        "Shown, whether or not anything needs you",
+        "There is no such job, log or diff, or the store or the config can't be read",
+        "Bad usage",
+    ];
 
-    fn run(self) -> anyhow::Result<()> {
-        anyhow::bail!("not built yet")
+    fn run(self) -> Result<()> {
+        let store = Store::open()?;
+        let find = |which: &Which| names::one(&store, &which.job, which.cwd.as_deref());
+        match &self.command {
+            Some(Command::Show(which)) => show(&store, find(which)?, self.now()),
+            Some(Command::Diff(which)) => diff(&find(which)?),
+            Some(Command::Log { which, follow: true }) => log::follow(&store, find(which)?),
+            Some(Command::Log { which, follow: false }) => log::print(&find(which)?),
+            None if self.html && io::stdout().is_terminal() => {
+                Err(misuse("--html prints a page", "try `sm-status --html > night.html`"))
+            }
+            None if self.watch => self.watch(&store),
+            None => stream::print_text(self.render(&store)?),
+        }
     }
+}
+
+impl Args {
+    fn now(&self) -> Time {
+        self.now.unwrap_or_else(Time::now)
+    }
+
+    fn render(&self, store: &Store) -> Result<String> {
+        let overview = Overview::gather(store, &Config::load()?, self.now(), self.since)?;
+        if self.html {
+            return page::write(store, &overview);
+        }
+        if self.json {
+            return Ok(serde_json::to_string(&overview)? + "\n");
+        }
+        let mut screen = Screen::for_stdout();
+        summary::write(&overview, &mut screen);
+        Ok(screen.take())
+    }
+
+    /// Redraws a terminal in place. Anything else gets a new copy whenever it differs.
+    fn watch(&self, store: &Store) -> Result<()> {
+        let mut shown = String::new();
+        loop {
+            let mut text = self.render(store)?;
+            let size = terminal_size::terminal_size_of(io::stdout()).filter(|_| !self.json);
+            if let Some((_, rows)) = size {
+                text = frame(&text, usize::from(rows.0));
+            }
+            if text != shown {
+                stream::print_text(&text)?;
+                shown = text;
+            }
+            thread::sleep(REFRESH);
+        }
+    }
+}
+
+/// Overwrites the screen with as much of `text` as fits. The top matters most, so it is kept.
+fn frame(text: &str, rows: usize) -> String {
+    let mut lines: Vec<&str> = text.lines().collect();
+    if lines.len() >= rows {
+        lines.truncate(rows.saturating_sub(2));
+        lines.push("… `sm-status` shows the rest");
+    }
+    let cleared: String = lines.iter().map(|line| format!("\x1b[2K{line}\n")).collect();
+    format!("\x1b[H{cleared}\x1b[J")
+}
+
+fn show(store: &Store, mut job: Job, now: Time) -> Result<()> {
+    if job.status == Status::Pending {
+        let jobs = list::explained(store, &Config::load()?, store.jobs()?.jobs, now)?;
+        let id = job.id();
+        job = jobs.into_iter().find(|other| other.id() == id).unwrap_or(job);
+    }
+    let mut screen = Screen::for_stdout();
+    report::of_job(store, &job, now)?.write(&mut screen);
+    stream::print_text(screen.take())
+}
+
+fn diff(job: &Job) -> Result<()> {
+    let mut screen = Screen::for_stdout();
+    Changes::of(job)?.write(&mut screen)?;
+    let patch = screen.take();
+    if patch.is_empty() {
+        say(format_args!("{} has changed nothing", job.slug));
+    }
+    stream::print_text(patch)
 }

@@ -38,7 +38,7 @@ enum Step {
 }
 use Step::*;
 
-const RETRY: Step = Own("sm-queue reset", "", "try again; -m TEXT adds advice");
+const RETRY: Step = Own("sm-queue reset", "", "try again, with -m TEXT for advice");
 const ACCEPT: Step = Accept("", "gate it and land it");
 const TAKE: Step = Own("sm-queue take", "", "finish it yourself");
 const INVESTIGATE: Step = Own("sm-queue investigate", "", "have an agent find the cause");

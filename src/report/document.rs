@@ -1,7 +1,8 @@
-//! A report's parts, and their form as markdown.
+//! A report's parts, and their forms as markdown and on a terminal.
 
 use std::fmt::Write;
 
+use super::terminal::{Ink, Screen};
 use crate::base::text::{fenced, one_line, printable};
 use crate::decide::remedy::Remedy;
 
@@ -24,6 +25,28 @@ impl Document {
     pub fn quote(&mut self, heading: &'static str, text: Option<impl Into<String>>) {
         if let Some(text) = text.map(Into::into).filter(|text| !text.trim().is_empty()) {
             self.parts.extend([Part::Heading(heading), Part::Quote(text)]);
+        }
+    }
+
+    pub fn write(&self, screen: &mut Screen) {
+        screen.paragraph(0, Ink::Bold, &self.title, 3);
+        let mut follows_heading = false;
+        for part in &self.parts {
+            if !std::mem::replace(&mut follows_heading, matches!(part, Part::Heading(_))) {
+                screen.blank();
+            }
+            match part {
+                Part::Heading(heading) => screen.line(0, [Ink::Bold.on(heading)]),
+                Part::Sentence(sentence) => screen.block(0, Ink::Plain, sentence),
+                Part::Facts(facts) => {
+                    // Paths are left whole, to be copied.
+                    for (name, fact) in facts {
+                        screen.line(2, [Ink::Dim.on(name).padded(12), Ink::Plain.on(fact)]);
+                    }
+                }
+                Part::Quote(text) => screen.block(2, Ink::Plain, text),
+                Part::Commands(remedies) => screen.commands(2, remedies),
+            }
         }
     }
 

@@ -3,13 +3,14 @@
 //! A report is wanted most when things are broken, so a file that can't be read is left out.
 
 use std::fs::{self, File};
-use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 
 use super::document::{Document, Part};
+use super::log::tail;
+use super::phrases::{dollars, spoken, why};
 use crate::base::text::{clip, shell_word};
 use crate::base::time::{Time, brief};
 use crate::config::Paths;
@@ -25,20 +26,20 @@ const LAST_LINES: usize = 30;
 pub fn write_for(store: &Store, job: &Job) -> Result<PathBuf> {
     let run = job.run_id.as_ref().with_context(|| format!("{} has never run", job.slug))?;
     let path = store.run(run).report_file();
-    file::write(&path, of_job(store, job)?.markdown().as_bytes())?;
+    file::write(&path, of_job(store, job, Time::now())?.markdown().as_bytes())?;
     Ok(path)
 }
 
 /// The report on a job as it stands now, with its `hold` if it has one.
-pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
-    let read = |path| transcript::classify(File::open(path).ok()?, &Time::now().local()).ok();
+pub fn of_job(store: &Store, job: &Job, now: Time) -> Result<Document> {
+    let read = |path| transcript::classify(File::open(path).ok()?, &now.local()).ok();
     // A `command` agent's log is plain text, in which nothing signals anything.
     let log = job.log.as_ref().and_then(read).filter(|log| log.session_id.is_some());
     let title = match &job.title {
         Some(title) => format!("{}: {title}", job.slug),
         None => job.slug.to_string(),
     };
-    let mut report = Document { title, parts: vec![Part::Sentence(standing(job))] };
+    let mut report = Document { title, parts: vec![Part::Sentence(standing(job, now))] };
     let unread = Classification::default();
     let diagnosis = diagnose(log.as_ref().unwrap_or(&unread), job.reason.as_ref());
     let diagnosis = Some(diagnosis).filter(|_| job.status.is_parked());
@@ -83,7 +84,7 @@ pub fn of_log(name: &str, log: &Classification) -> Document {
         ("Resets", log.resets_at.map(|time| time.to_string())),
         ("In the way", Some(log.foreign_wip_paths.join(", "))),
         ("Turns", log.turns.map(|turns| turns.to_string())),
-        ("Cost", log.cost_usd.map(|cost| format!("${cost:.2}"))),
+        ("Cost", log.cost_usd.map(dollars)),
         ("Session", log.session_id.clone()),
     ]);
     report.parts.extend((!facts.is_empty()).then_some(Part::Facts(facts)));
@@ -96,14 +97,9 @@ pub fn of_log(name: &str, log: &Classification) -> Document {
     report
 }
 
-fn standing(job: &Job) -> String {
-    let (reason, detail) = match &job.hold {
-        Some(hold) => (Some(&hold.reason), Some(hold.detail.as_str())),
-        None => (job.reason.as_ref(), job.error.as_deref()),
-    };
-    let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
-    let detail = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
-    format!("{}{reason}{detail}", job.status)
+fn standing(job: &Job, now: Time) -> String {
+    let status = spoken(job.status).to_uppercase();
+    why(job, now).map_or_else(|| status.clone(), |why| format!("{status}: {why}"))
 }
 
 fn hint(diagnosis: &Diagnosis) -> Option<Part> {
@@ -132,7 +128,6 @@ fn facts(job: &Job, diagnosis: Option<&Diagnosis>) -> Vec<(&'static str, String)
     let spent = Duration::try_from_secs_f64(job.agent_seconds).ok().filter(|time| !time.is_zero());
     present([
         ("Diagnosis", diagnosis.and_then(class)),
-        ("Until", job.hold.as_ref().and_then(|hold| hold.until).map(time)),
         ("Project", Some(path(job.project()))),
         ("Branch", branch),
         ("Landed", landed),
@@ -141,7 +136,7 @@ fn facts(job: &Job, diagnosis: Option<&Diagnosis>) -> Vec<(&'static str, String)
         ("Finished", job.finished_at.map(time)),
         ("Attempts", (job.attempts > 0).then(|| job.attempts.to_string())),
         ("Agent time", spent.map(brief)),
-        ("Cost", job.cost_usd.map(|cost| format!("${cost:.2} at API prices"))),
+        ("Cost", job.cost_usd.map(|cost| format!("{} at API prices", dollars(cost)))),
         ("Task", job.prd.as_deref().map(path)),
         ("Worktree", job.worktree.as_deref().filter(|path| path.exists()).map(path)),
         ("Log", job.log.as_deref().map(path)),
@@ -170,11 +165,7 @@ fn commands(report: &mut Document, remedies: Vec<Remedy>) {
 
 /// The end of a file of any size.
 fn last_lines(path: &Path) -> Option<String> {
-    const WINDOW: u64 = 32 << 10;
-    let mut file = File::open(path).ok()?;
-    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(WINDOW))).ok()?;
-    let mut bytes = Vec::new();
-    file.take(WINDOW).read_to_end(&mut bytes).ok()?;
+    let bytes = tail(path)?;
     let text = String::from_utf8_lossy(&bytes);
     let lines = text.trim_end().lines().rev().take(LAST_LINES);
     let mut lines: Vec<_> = lines.map(|line| clip(line, 400)).collect();

@@ -3,7 +3,15 @@
 //! Nothing here changes the queue or asks a model. Text from people and agents is escaped at the
 //! last step, by whatever writes the format that it ends up in.
 
+pub mod changes;
 mod document;
 mod job;
+pub mod log;
+pub mod overview;
+pub mod page;
+mod phrases;
+pub mod summary;
+pub mod terminal;
+mod trouble;
 
 pub use job::{of_job, of_log, write_for};

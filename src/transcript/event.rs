@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::field::{Field, fields};
+use crate::base::text::clip;
 use crate::base::time::Time;
 use crate::job::{Usage, Window};
 
@@ -45,7 +46,9 @@ pub enum Event {
     Denied(Call),
     /// A line that isn't JSON.
     Stderr(String),
-    /// An event that tells us nothing, or a piece of one.
+    /// JSON that is no event, or a piece of one.
+    Unknown(String),
+    /// An event that tells us nothing.
     Other,
 }
 
@@ -143,11 +146,13 @@ pub fn parse(line: &[u8]) -> Option<Line> {
     }
     // Stderr that lacks its newline ends up in front of an event.
     let is_event = line.trim_start().starts_with('{') || line.contains(r#""session_id":"#);
-    let Some(json) = line.find('{').filter(|_| is_event).and_then(|start| line.get(start..)) else {
-        return bare(if is_event { Event::Other } else { Event::Stderr(line.to_owned()) });
-    };
-    let Some(Ok(raw)) = serde_json::Deserializer::from_str(json).into_iter::<Raw>().next() else {
-        return bare(Event::Other);
+    if !is_event {
+        return bare(Event::Stderr(line.to_owned()));
+    }
+    let json = line.find('{').and_then(|start| line.get(start..)).unwrap_or_default();
+    let raw = serde_json::Deserializer::from_str(json).into_iter::<Raw>().next();
+    let Some(raw) = raw.and_then(Result::ok).filter(|raw| raw.r#type.is_set()) else {
+        return bare(Event::Unknown(clip(line, 1000).into_owned()));
     };
     let at = raw.written_at.time().or_else(|| raw.timestamp.time());
     Some(Line {

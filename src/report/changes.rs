@@ -1,0 +1,151 @@
+//! What a job changed: the commits that landed, or else all that it has done since its fork.
+//!
+//! Looking changes nothing. Untracked files are listed in a copy of the index.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::phrases::count;
+use super::terminal::{Ink, Screen};
+use crate::base::error::refusal;
+use crate::base::text::shell_word;
+use crate::host::git::Git;
+use crate::job::{Job, Status};
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Diffstat {
+    pub files: usize,
+    pub insertions: u64,
+    pub deletions: u64,
+}
+
+impl fmt::Display for Diffstat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} +{} -{}", count(self.files, "file"), self.insertions, self.deletions)
+    }
+}
+
+pub struct Changes {
+    git: Git,
+    from: String,
+    /// None means the working tree.
+    to: Option<String>,
+    /// Paths in the working tree that aren't the job's work.
+    foreign: Vec<PathBuf>,
+}
+
+impl Changes {
+    pub fn of(job: &Job) -> Result<Changes> {
+        let none = |why: &str| {
+            let hint = format!("`sm-status show {}` says more", shell_word(job.slug.as_str()));
+            refusal(format!("{} has no diff: {why}", job.slug), hint)
+        };
+        if job.in_place {
+            return Err(none("its directory is outside git"));
+        }
+        let (git, tree) = (Git::new(job.project()), &job.work.tree);
+        let between = |git, from, to| Changes { git, from, to: Some(to), foreign: Vec::new() };
+        if let Some(landed) = &job.landed_commit {
+            let from = job.landed_from.clone().unwrap_or_else(|| format!("{landed}^"));
+            let (from, to) = (git.commit(&from)?, git.commit(landed)?);
+            let (from, to) = from.zip(to).ok_or_else(|| none("its commits are gone"))?;
+            return Ok(between(git, from, to));
+        }
+        let in_project = tree.in_place && job.status != Status::Completed;
+        let worktree = job.worktree.as_ref().filter(|path| path.join(".git").exists());
+        let working = worktree.map(Git::new).or_else(|| in_project.then(|| git.clone()));
+        // A rebase or a gate may be disturbing the worktree.
+        let working = working.filter(|_| tree.tip.is_none());
+        let tip = match (&working, tree.tip.as_ref().or(job.branch.as_ref())) {
+            (Some(working), _) => working.commit("HEAD")?,
+            (None, Some(branch)) => git.commit(branch)?,
+            (None, None) => None,
+        };
+        let tip = tip.ok_or_else(|| none("it has no branch and no worktree"))?;
+        let from = fork(&git, job, &tip)?.ok_or_else(|| none("where it began is not known"))?;
+        Ok(match working {
+            Some(git) => Changes { git, from, to: None, foreign: tree.foreign.clone() },
+            None => between(git, from, tip),
+        })
+    }
+
+    pub fn stat(&self) -> Result<Diffstat> {
+        let mut stat = Diffstat::default();
+        for line in self.diff(&["--numstat"])?.lines() {
+            // A binary file has `-` for both.
+            let mut numbers = line.split('\t').map(|number| number.parse().unwrap_or(0));
+            stat.files += 1;
+            stat.insertions += numbers.next().unwrap_or(0);
+            stat.deletions += numbers.next().unwrap_or(0);
+        }
+        Ok(stat)
+    }
+
+    /// The diffstat, then the patch.
+    pub fn write(&self, screen: &mut Screen) -> Result<()> {
+        let patch = self.diff(&["--patch", &format!("--stat={}", screen.columns)])?;
+        let mut in_header = false;
+        for line in patch.lines() {
+            in_header = line.starts_with("diff ") || (in_header && !line.starts_with("@@"));
+            let ink = match line.chars().next() {
+                _ if in_header => Ink::Bold,
+                Some('+') => Ink::Green,
+                Some('-') => Ink::Red,
+                Some('@') => Ink::Cyan,
+                _ => Ink::Plain,
+            };
+            screen.line(0, [ink.on(line)]);
+        }
+        Ok(())
+    }
+
+    fn diff(&self, flags: &[&str]) -> Result<String> {
+        let plain = ["diff", "--no-color", "--no-ext-diff", "--no-textconv", "--no-relative"];
+        let range = [self.from.as_str()].into_iter().chain(self.to.as_deref());
+        let words = plain.iter().chain(flags).copied().chain(range).chain(["--", ":/"]);
+        let excluded = self
+            .foreign
+            .iter()
+            .map(|path| OsString::from_iter([":(top,literal,exclude)".as_ref(), path.as_os_str()]));
+        let args: Vec<OsString> = words.map(OsString::from).chain(excluded).collect();
+        if self.to.is_some() {
+            return self.git.run(args);
+        }
+        let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
+        let (index, copy) = (self.index()?, scratch.path().join("index"));
+        if let Ok(written) = fs::metadata(&index).and_then(|index| index.modified()) {
+            fs::copy(&index, &copy).with_context(|| format!("cannot copy {}", index.display()))?;
+            // Git reads again any file that is as new as the index.
+            File::open(&copy)?.set_modified(written)?;
+        }
+        let git = self.git.clone().with_env("GIT_INDEX_FILE", copy);
+        // One path that can't be added, such as an empty nested repository, mustn't hide the rest.
+        git.try_run(["add", "--intent-to-add", "--ignore-errors", "--", ":/"])?;
+        git.run(args)
+    }
+
+    fn index(&self) -> Result<PathBuf> {
+        Ok(self.git.dir.join(self.git.run(["rev-parse", "--git-path", "index"])?))
+    }
+}
+
+/// The recorded fork, unless someone has since rebased the work further up its base.
+fn fork(git: &Git, job: &Job, tip: &str) -> Result<Option<String>> {
+    let known = |name: &Option<String>| name.as_ref().map_or(Ok(None), |name| git.commit(name));
+    let recorded = known(&job.work.tree.fork)?;
+    let shared = match known(&job.base)? {
+        Some(base) if !job.work.tree.in_place => git.ask(["merge-base", &base, tip])?,
+        _ => None,
+    };
+    Ok(match (recorded, shared) {
+        (Some(fork), Some(shared)) if shared != tip && git.is_ancestor(&fork, &shared)? => {
+            Some(shared)
+        }
+        (recorded, shared) => recorded.or(shared),
+    })
+}

@@ -1,0 +1,197 @@
+//! An agent's log as a person would read it: what it said, what it ran, and how each step ended.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::phrases::{self, count, dollars};
+use super::terminal::{Ink, Screen};
+use crate::base::error::{refusal, say};
+use crate::base::text::{clip, shell_word};
+use crate::host::wait;
+use crate::job::Job;
+use crate::queue::events::has_stopped;
+use crate::store::{RunDir, Store, file};
+use crate::stream;
+use crate::transcript::Lines;
+use crate::transcript::event::{self, AnswerState, Block, Event};
+
+/// Prints every launch of a job's latest run.
+pub fn print(job: &Job) -> Result<()> {
+    let mut logs = launches(job).into_iter().filter(|path| path.exists()).peekable();
+    if logs.peek().is_none() {
+        let why = if job.log.is_some() { "its log has been swept" } else { "no agent has run" };
+        let hint =
+            format!("`sm-status show {}` says where it stands", shell_word(job.slug.as_str()));
+        return Err(refusal(format!("{} has no log: {why}", job.slug), hint));
+    }
+    let mut reader = Reader::new();
+    logs.try_for_each(|path| reader.catch_up(&path))?;
+    reader.flush()
+}
+
+/// Prints a job's log as it grows, from launch to launch, until the job stops.
+pub fn follow(store: &Store, mut job: Job) -> Result<()> {
+    if has_stopped(&job) {
+        return print(&job);
+    }
+    if !job.status.is_active() {
+        say(format_args!("waiting for {} to start", job.slug));
+    }
+    let (id, mut reader) = (job.id(), Reader::new());
+    let mut step = || {
+        // The row is read before the log, so that the log's last lines aren't missed.
+        let live = store.job(&id)?;
+        let is_over = live.as_ref().is_none_or(has_stopped);
+        job = live.unwrap_or_else(|| job.clone());
+        launches(&job).iter().try_for_each(|path| reader.catch_up(path))?;
+        is_over.then(|| reader.flush()).transpose()
+    };
+    wait::until(Duration::MAX, || step().transpose()).transpose()?;
+    say(format_args!("{} is {}", job.slug, job.status));
+    Ok(())
+}
+
+/// The logs that the latest run has written, oldest first.
+fn launches(job: &Job) -> Vec<PathBuf> {
+    let Some(latest) = &job.log else { return Vec::new() };
+    let run = RunDir { path: latest.parent().unwrap_or(latest).to_owned() };
+    let earlier = (1..).map(|number| run.agent_log(number));
+    earlier.take_while(|path| path != latest && path.exists()).chain([latest.clone()]).collect()
+}
+
+struct Reader {
+    screen: Screen,
+    lines: Lines,
+    open: Option<File>,
+    opened: Vec<PathBuf>,
+}
+
+impl Reader {
+    fn new() -> Reader {
+        Reader { screen: Screen::for_stdout(), lines: Lines::default(), open: None, opened: vec![] }
+    }
+
+    /// Prints the rest of the open log, then `path` if it is a new one.
+    fn catch_up(&mut self, path: &Path) -> Result<()> {
+        self.read_on()?;
+        if !self.opened.iter().any(|known| known == path)
+            && let Some(log) = file::optional(File::open(path), path)?
+        {
+            self.flush()?;
+            if !self.opened.is_empty() {
+                self.screen.blank();
+                self.screen.line(0, [Ink::Bold.on("--- the agent was started again ---")]);
+            }
+            self.opened.push(path.to_owned());
+            self.open = Some(log);
+            self.read_on()?;
+        }
+        Ok(())
+    }
+
+    fn read_on(&mut self) -> Result<()> {
+        let Some(log) = &mut self.open else { return Ok(()) };
+        let mut chunk = [0; 32 << 10];
+        while let length @ 1.. = log.read(&mut chunk).context("cannot read the log")? {
+            self.lines.feed(&chunk[..length], |line| write(&mut self.screen, line));
+            stream::print_text(self.screen.take())?;
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.lines.flush(|line| write(&mut self.screen, line));
+        stream::print_text(self.screen.take())
+    }
+}
+
+fn write(screen: &mut Screen, bytes: &[u8]) {
+    let Some(line) = event::parse(bytes) else { return screen.blank() };
+    let indent = if line.nested { 4 } else { 0 };
+    let time = line.at.map(|at| at.local().strftime("%H:%M:%S ").to_string()).unwrap_or_default();
+    let mut note = |ink, text: String| screen.paragraph(indent, ink, &format!("{time}{text}"), 4);
+    match line.event {
+        Event::Init { model } => note(Ink::Dim, format!("started {}", model.unwrap_or_default())),
+        Event::Synthetic { complaint, .. } => note(Ink::Red, complaint.text),
+        Event::Retry { error } => {
+            note(Ink::Yellow, format!("retrying: {}", phrases::spoken(error)))
+        }
+        Event::Result(ending) => {
+            let turns = ending.turns.map(|turns| count(turns as usize, "turn"));
+            let facts: Vec<_> = turns.into_iter().chain(ending.cost_usd.map(dollars)).collect();
+            if ending.is_error || ending.turns == Some(0) {
+                note(Ink::Red, format!("stopped ({}): {}", facts.join(", "), ending.said.text));
+            } else {
+                note(Ink::Green, format!("finished ({})", facts.join(", ")));
+            }
+        }
+        Event::Assistant(blocks) | Event::User(blocks) => {
+            blocks.into_iter().for_each(|block| write_block(screen, indent, &time, block));
+        }
+        Event::Stderr(text) => screen.block(0, Ink::Plain, &text),
+        Event::Unknown(text) => screen.paragraph(0, Ink::Dim, &text, 2),
+        Event::Usage { .. } | Event::Background(_) | Event::Denied(_) | Event::Other => {}
+    }
+}
+
+fn write_block(screen: &mut Screen, indent: usize, time: &str, block: Block) {
+    match block {
+        Block::Text(text) => {
+            screen.blank();
+            screen.block(indent, Ink::Plain, text.trim());
+            screen.blank();
+        }
+        Block::Call(call) => {
+            let what = format!("{time}{} {}", call.tool, clip(&call.subject, 2000));
+            screen.paragraph(indent, Ink::Cyan, &what, 3);
+        }
+        Block::Answer(answer) => {
+            // Where a command fails, it is the end of its output that says why.
+            let (ink, head, tail) =
+                if answer.state == AnswerState::Ok { (Ink::Dim, 2, 2) } else { (Ink::Red, 2, 8) };
+            let lines: Vec<_> =
+                answer.text.lines().filter(|line| !line.trim().is_empty()).collect();
+            let hidden = Some(lines.len().saturating_sub(head + tail)).filter(|hidden| *hidden > 1);
+            let hidden = head..head + hidden.unwrap_or(0);
+            for (number, line) in lines.iter().enumerate() {
+                if !hidden.contains(&number) {
+                    screen.paragraph(indent + 4, ink, line, 1);
+                } else if number == hidden.start {
+                    screen
+                        .line(indent + 4, [Ink::Dim.on(&format!("… {} more lines", hidden.len()))]);
+                }
+            }
+        }
+    }
+}
+
+/// The last 64 KiB of a file.
+pub(super) fn tail(path: &Path) -> Option<Vec<u8>> {
+    const WINDOW: u64 = 64 << 10;
+    let mut file = File::open(path).ok()?;
+    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(WINDOW))).ok()?;
+    let mut bytes = Vec::new();
+    file.take(WINDOW).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
+/// The last thing that a log shows the agent saying or running.
+pub(super) fn latest_step(path: &Path) -> Option<String> {
+    let step = |bytes| match event::parse(bytes)?.event {
+        Event::Assistant(mut blocks) => match blocks.pop()? {
+            Block::Call(call) => Some(format!("{} {}", call.tool, call.subject)),
+            Block::Text(text) => Some(text),
+            Block::Answer(_) => None,
+        },
+        Event::Retry { error } => Some(format!("retrying: {}", phrases::spoken(error))),
+        Event::Stderr(text) => Some(text),
+        _ => None,
+    };
+    let tail = tail(path)?;
+    let step = tail.rsplit(|byte| *byte == b'\n').find_map(step)?;
+    Some(clip(&step, 200).into_owned())
+}

@@ -1,0 +1,188 @@
+//! The overview as one HTML page. It has no script and loads nothing, and its policy forbids both.
+
+mod graph;
+mod timeline;
+
+use anyhow::Result;
+
+use super::overview::{Entry, Overview, Section, Trouble};
+use super::phrases::{clock, dollars};
+use super::terminal::Ink;
+use crate::base::text::html;
+use crate::decide::remedy::Remedy;
+use crate::job::Status;
+use crate::store::Store;
+
+/// How many jobs any one part of the page shows.
+const MOST: usize = 200;
+
+pub fn write(store: &Store, overview: &Overview) -> Result<String> {
+    let headline = match overview.size(Section::NeedsYou) {
+        0 => "Nothing needs you".to_owned(),
+        1 => "1 thing needs you".to_owned(),
+        many => format!("{many} things need you"),
+    };
+    let list = |section: Section| part(section.heading(), jobs(overview, section));
+    let body = [
+        header(&headline, overview),
+        each(&overview.warnings, |warning| trouble(warning, "yellow")),
+        list(Section::NeedsYou),
+        list(Section::Running),
+        list(Section::Waiting),
+        list(Section::Landed),
+        list(Section::Dropped),
+        part("Timeline", timeline::write(store, overview)?),
+        part("Dependencies", graph::write(store, overview)?),
+        part("Costs", costs(overview)),
+    ];
+    Ok(format!(
+        r#"<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{headline} · sm-status</title>
+<style>
+{}</style>
+<main>
+{}</main>
+</html>
+"#,
+        include_str!("page/style.css"),
+        body.concat()
+    ))
+}
+
+fn each<T>(items: impl IntoIterator<Item = T>, write: impl FnMut(T) -> String) -> String {
+    items.into_iter().map(write).collect()
+}
+
+/// A headed part of the page, or nothing if it would be empty.
+fn part(heading: &str, content: String) -> String {
+    if content.is_empty() {
+        return content;
+    }
+    format!("<section id=\"{}\">\n<h2>{heading}</h2>\n{content}</section>\n", anchor(heading))
+}
+
+fn anchor(heading: &str) -> String {
+    heading.to_lowercase().replace(' ', "-")
+}
+
+fn colour(ink: Ink) -> &'static str {
+    match ink {
+        Ink::Red => "red",
+        Ink::Yellow => "yellow",
+        Ink::Green => "green",
+        Ink::Blue | Ink::Cyan => "blue",
+        Ink::Plain | Ink::Bold | Ink::Dim => "grey",
+    }
+}
+
+fn colour_of(status: Status) -> &'static str {
+    match status {
+        Status::Failed => "red",
+        Status::NeedsReview | Status::Quarantined => "yellow",
+        Status::Completed => "green",
+        Status::Running | Status::Investigating => "blue",
+        Status::Pending | Status::Skipped | Status::Cancelled => "grey",
+    }
+}
+
+fn left_out(total: usize) -> String {
+    match total.saturating_sub(MOST) {
+        0 => String::new(),
+        rest => format!("<p class=\"note\">and {rest} more</p>\n"),
+    }
+}
+
+fn header(headline: &str, overview: &Overview) -> String {
+    let link = |section: Section| {
+        let (heading, size) = (section.heading(), overview.size(section));
+        format!("<a href=\"#{}\"><b>{size}</b> {}</a>", anchor(heading), heading.to_lowercase())
+    };
+    let counts = each([Section::Running, Section::Waiting, Section::Landed], link);
+    let charts = each(["Timeline", "Dependencies", "Costs"], |heading| {
+        format!("<a href=\"#{}\">{}</a>", anchor(heading), anchor(heading))
+    });
+    let now = overview.now.local().strftime("%a %-d %b %Y, %H:%M %Z").to_string();
+    let since = clock(overview.since, overview.now);
+    format!(
+        "<h1>{headline}</h1>\n<nav>{counts}{charts}</nav>\n\
+         <p class=\"note\">As of {}. Finished jobs since {since}.</p>\n",
+        html(&now)
+    )
+}
+
+fn jobs(overview: &Overview, section: Section) -> String {
+    let problems = overview.problems.iter().filter(|_| section == Section::NeedsYou);
+    let entries = overview.section(section);
+    each(problems, |problem| trouble(problem, "red"))
+        + &each(entries.iter().take(MOST), |entry| card(entry, overview))
+        + &left_out(entries.len())
+}
+
+fn card(entry: &Entry, overview: &Overview) -> String {
+    let (state, ink) = entry.state();
+    let figures = entry.blocking().into_iter().chain(entry.figures(overview.now));
+    let figures = figures.collect::<Vec<_>>().join(" · ");
+    let paragraph = |class, text: Option<&String>| {
+        each(text, |text| format!("<p class=\"{class}\">{}</p>", html(text)))
+    };
+    let summary = entry.job.summary.as_ref().filter(|_| entry.section != Section::Running);
+    let most_commands = match entry.section {
+        Section::NeedsYou => usize::MAX,
+        Section::Waiting => 1,
+        Section::Running | Section::Landed | Section::Dropped => 0,
+    };
+    format!(
+        "<article class=\"{}\"><div><h3><span class=\"state\">{}</span> {} <code>{}</code></h3>\
+         {}{}{}</div>{}</article>\n",
+        colour(ink),
+        html(&state),
+        html(entry.job.title()),
+        html(&entry.name),
+        paragraph("why", entry.why.as_ref()),
+        paragraph("said", summary),
+        paragraph("note", Some(&figures).filter(|figures| !figures.is_empty())),
+        commands(entry.commands.iter().take(most_commands)),
+    )
+}
+
+fn trouble(trouble: &Trouble, colour: &str) -> String {
+    format!(
+        "<article class=\"{colour}\"><div><h3>{}</h3><p class=\"why\">{}</p></div>{}</article>\n",
+        html(&trouble.subject),
+        html(&trouble.detail),
+        commands(&trouble.commands)
+    )
+}
+
+fn commands<'a>(remedies: impl IntoIterator<Item = &'a Remedy>) -> String {
+    let items = each(remedies, |remedy| {
+        format!("<li><kbd>{}</kbd> <span>{}</span></li>", html(&remedy.command), html(remedy.does))
+    });
+    if items.is_empty() { items } else { format!("<ul>{items}</ul>") }
+}
+
+fn costs(overview: &Overview) -> String {
+    let costed = overview.jobs.iter().filter_map(|entry| Some((entry, entry.job.cost_usd?)));
+    let mut costed: Vec<_> = costed.filter(|(_, cost)| *cost > 0.0).collect();
+    costed.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let most = costed.first().map_or(1.0, |(_, cost)| *cost);
+    let bars = each(costed.iter().take(MOST), |(entry, cost)| {
+        let width = cost / most * 90.0;
+        format!(
+            "<div class=\"row\"><code>{}</code><div class=\"bar\"><i class=\"{}\" \
+             style=\"width:{width:.2}%\"></i>{}</div></div>\n",
+            html(&entry.name),
+            colour_of(entry.job.status),
+            html(&dollars(*cost))
+        )
+    });
+    let spending = overview.spending().unwrap_or_else(|| "No agent reported a cost.".into());
+    let used = overview.usage_lines().into_iter().map(|line| format!("Used: {line}"));
+    let lines =
+        each([spending].into_iter().chain(used), |line| format!("<p>{}</p>\n", html(&line)));
+    format!("<div class=\"chart\">\n{lines}{bars}{}</div>\n", left_out(costed.len()))
+}

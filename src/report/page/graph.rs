@@ -1,0 +1,111 @@
+//! Which job waits for which, as an SVG: each job stands to the right of all that it depends on.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+
+use super::{MOST, colour_of, each, left_out};
+use crate::base::text::html;
+use crate::job::Job;
+use crate::queue::list::with_dependencies;
+use crate::report::overview::{Overview, name};
+use crate::report::phrases::spoken;
+use crate::report::terminal::Ink;
+use crate::schedule::dependencies::resolve;
+use crate::store::Store;
+
+const BOX: (usize, usize) = (220, 44);
+const PITCH: (usize, usize) = (280, 58);
+
+pub fn write(store: &Store, overview: &Overview) -> Result<String> {
+    let jobs = with_dependencies(store, overview.jobs.iter().map(|e| e.job.clone()).collect())?;
+    let mut dependents: Vec<&Job> = jobs.iter().filter(|job| !job.depends_on.is_empty()).collect();
+    dependents.sort_by_key(|job| (job.project(), job.slug.order()));
+    let (mut nodes, mut places, mut edges) = (Vec::new(), HashMap::new(), Vec::new());
+    for job in dependents.iter().copied().take(MOST) {
+        for needed in job.depends_on.iter().flat_map(|name| resolve(name, job, &jobs)) {
+            edges.push([needed, job].map(|job| {
+                *places.entry(job.id()).or_insert_with(|| {
+                    nodes.push(job);
+                    nodes.len() - 1
+                })
+            }));
+        }
+    }
+    if edges.is_empty() {
+        return Ok("<p class=\"note\">No job depends on another.</p>\n".into());
+    }
+    let cells = lay_out(nodes.len(), &edges);
+    let corner = |node: usize| (cells[node].0 * PITCH.0 + 2, cells[node].1 * PITCH.1 + 2);
+    let arrows = each(&edges, |[from, to]| {
+        let ((x1, y1), (x2, y2)) = (corner(*from), corner(*to));
+        let (x1, y1, y2) = (x1 + BOX.0, y1 + BOX.1 / 2, y2 + BOX.1 / 2);
+        let (out, back) = (x1 + 36, x2.saturating_sub(36));
+        format!(
+            "<path d=\"M{x1} {y1}C{out} {y1} {back} {y2} {x2} {y2}\" marker-end=\"url(#tip)\"/>\n"
+        )
+    });
+    let has_several = nodes.windows(2).any(|pair| pair[0].project() != pair[1].project());
+    let boxes = each(nodes.iter().enumerate(), |(node, job)| {
+        let ((x, y), (width, height)) = (corner(node), BOX);
+        let name = name(job.project(), &job.slug, has_several);
+        format!(
+            "<g class=\"{}\" transform=\"translate({x} {y})\"><title>{}</title>\
+             <rect width=\"{width}\" height=\"{height}\" rx=\"6\"/><text x=\"10\" y=\"19\">{}</text>\
+             <text class=\"state\" x=\"10\" y=\"35\">{}</text></g>\n",
+            colour_of(job.status),
+            html(&format!("{name}: {}", job.title())),
+            html(Ink::Plain.within(&name, 26).text()),
+            spoken(job.status),
+        )
+    });
+    let width = (0..nodes.len()).map(|node| corner(node).0).max().unwrap_or(0) + BOX.0 + 2;
+    let height = (0..nodes.len()).map(|node| corner(node).1).max().unwrap_or(0) + BOX.1 + 2;
+    Ok(format!(
+        "<div class=\"chart\"><svg width=\"{width}\" height=\"{height}\" role=\"img\" \
+         aria-label=\"Dependencies\">\n<marker id=\"tip\" viewBox=\"0 0 8 8\" refX=\"8\" refY=\"4\" \
+         markerWidth=\"6\" markerHeight=\"6\" orient=\"auto\"><polygon points=\"0,0 8,4 0,8\"/>\
+         </marker>\n{arrows}{boxes}</svg>{}</div>\n",
+        left_out(dependents.len())
+    ))
+}
+
+/// Each node's column and row. A node takes the first free row from that of what it depends on.
+fn lay_out(count: usize, edges: &[[usize; 2]]) -> Vec<(usize, usize)> {
+    let mut needs = vec![Vec::new(); count];
+    edges.iter().for_each(|[from, to]| needs[*to].push(*from));
+    let mut cells: Vec<Option<(usize, usize)>> = vec![None; count];
+    let (mut taken, mut rows) = (HashSet::new(), 0);
+    loop {
+        let unplaced = || (0..count).filter(|node| cells[*node].is_none());
+        let is_ready = |node: &usize| needs[*node].iter().all(|need| cells[*need].is_some());
+        // In a cycle nothing is ready, and any of its nodes will do.
+        let Some(node) = unplaced().find(is_ready).or_else(|| unplaced().next()) else {
+            return cells.into_iter().flatten().collect();
+        };
+        let deepest = needs[node].iter().filter_map(|need| cells[*need]).max_by_key(|cell| cell.0);
+        let (column, mut row) = deepest.map_or((0, rows), |(column, row)| (column + 1, row));
+        // An arrow that skips a column would pass behind a box in its own row.
+        let skips_from = |row| {
+            let mut placed = needs[node].iter().filter_map(|need| cells[*need]);
+            placed.any(|cell| cell.1 == row && cell.0 + 1 < column)
+        };
+        while skips_from(row) || !taken.insert((column, row)) {
+            row += 1;
+        }
+        rows = rows.max(row + 1);
+        cells[node] = Some((column, row));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn jobs_stand_right_of_what_they_need_and_a_cycle_is_still_drawn() {
+        let diamond_and_cycle = [[0, 1], [0, 2], [1, 3], [2, 3], [4, 5], [5, 4]];
+        let cells = lay_out(6, &diamond_and_cycle);
+        assert_eq!(cells, [(0, 0), (1, 0), (1, 1), (2, 1), (0, 2), (1, 2)]);
+    }
+}

@@ -1,0 +1,166 @@
+//! When each job ran and how it ended, and when the queue was held, from `events.jsonl`.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{MOST, colour_of, each, left_out};
+use crate::base::text::html;
+use crate::base::time::Time;
+use crate::job::{Event, EventKind, Status};
+use crate::queue::events::Follower;
+use crate::report::overview::{Overview, name};
+use crate::report::phrases::{clock, roughly, spoken};
+use crate::store::Store;
+
+struct Mark {
+    from: Time,
+    /// None marks a moment.
+    to: Option<Time>,
+    class: &'static str,
+    label: String,
+}
+
+struct Lane {
+    name: String,
+    marks: Vec<Mark>,
+}
+
+pub fn write(store: &Store, overview: &Overview) -> Result<String> {
+    let lines = Follower::from_start(store).read()?;
+    let mut events: Vec<Event> = lines.iter().filter_map(|line| line.event()).collect();
+    events.retain(|event| event.at <= overview.now);
+    let lanes = lanes(&events, overview.since, overview.now);
+    // The axis covers the work. A wait that goes on after it would squeeze the night into a corner.
+    let work = lanes.iter().flat_map(|lane| &lane.marks).filter(|mark| mark.class != "held");
+    let times = work.flat_map(|mark| [mark.from, mark.to.unwrap_or(mark.from)]);
+    let Some((start, end)) = times.clone().min().zip(times.max()) else {
+        return Ok("<p class=\"note\">No job ran in this time.</p>\n".into());
+    };
+    let start = start.max(overview.since);
+    let length = end.since(start).max(Duration::from_secs(1));
+    let place = |time: Time| (time.since(start).div_duration_f64(length) * 98.0).min(99.0) + 1.0;
+
+    let ticks = ticks(start, length);
+    let axis =
+        each(&ticks, |(time, label)| format!("<b style=\"left:{:.2}%\">{label}</b>", place(*time)));
+    let grid = each(&ticks, |(time, _)| format!("<u style=\"left:{:.2}%\"></u>", place(*time)));
+    let rows = each(lanes.iter().take(MOST), |lane| {
+        let marks = each(&lane.marks, |mark| {
+            let (class, left, label) = (mark.class, place(mark.from), html(&mark.label));
+            let (shape, width) = match mark.to {
+                Some(to) => ("span", format!(";width:{:.2}%", place(to) - left)),
+                None => ("dot", String::new()),
+            };
+            format!(
+                "<i class=\"{shape} {class}\" style=\"left:{left:.2}%{width}\" title=\"{label}\"></i>"
+            )
+        });
+        let name = html(&lane.name);
+        format!(
+            "<div class=\"row\"><code>{name}</code><div class=\"lane\">{grid}{marks}</div></div>\n"
+        )
+    });
+    let keys = [
+        ("span blue", "running"),
+        ("dot green", "landed"),
+        ("dot yellow", "needs review"),
+        ("dot red", "failed"),
+        ("dot grey", "requeued or dropped"),
+        ("span held", "held or paused"),
+    ];
+    let keys =
+        each(keys, |(class, meaning)| format!("<span><i class=\"{class}\"></i>{meaning}</span>"));
+    Ok(format!(
+        "<div class=\"chart\">\n<div class=\"row\"><span></span><div class=\"axis\">{axis}</div></div>\n\
+         {rows}{}<p class=\"key\">{keys}</p>\n</div>\n",
+        left_out(lanes.len())
+    ))
+}
+
+/// The queue's lane, then one for each job in the order in which they first ran.
+fn lanes(events: &[Event], since: Time, now: Time) -> Vec<Lane> {
+    let mut by_job: HashMap<_, Vec<&Event>> = HashMap::new();
+    for event in events.iter().filter(|event| event.event == EventKind::Status) {
+        if let Some(job) = event.project.as_deref().zip(event.slug.as_ref()) {
+            by_job.entry(job).or_default().push(event);
+        }
+    }
+    let first_project = by_job.keys().next().map(|(project, _)| *project);
+    let has_several = by_job.keys().any(|(project, _)| Some(*project) != first_project);
+    let mut lanes: Vec<Lane> = by_job
+        .into_iter()
+        .map(|((project, slug), own)| Lane {
+            name: name(project, slug, has_several),
+            marks: runs(&own, now),
+        })
+        .collect();
+    lanes.sort_by_cached_key(|lane| (lane.marks.first().map(|mark| mark.from), lane.name.clone()));
+    lanes.insert(0, Lane { name: "the queue".into(), marks: holds(events, now) });
+    for lane in &mut lanes {
+        lane.marks.retain(|mark| mark.to.unwrap_or(mark.from) >= since);
+    }
+    lanes.retain(|lane| !lane.marks.is_empty());
+    lanes
+}
+
+fn runs(events: &[&Event], now: Time) -> Vec<Mark> {
+    let ends = events.iter().skip(1).map(|next| next.at).chain([now]);
+    let mark = |(event, end): (&&Event, Time)| {
+        let status = event.to?;
+        let to = status.is_active().then_some(end);
+        let more = match (to, &event.reason) {
+            (Some(to), _) => format!(" for {}", roughly(to.since(event.at))),
+            (None, Some(reason)) => format!(": {}", spoken(reason)),
+            (None, None) => String::new(),
+        };
+        let label = format!("{} {}{more}", clock(event.at, now), spoken(status));
+        (status != Status::Quarantined).then(|| Mark {
+            from: event.at,
+            to,
+            class: colour_of(status),
+            label,
+        })
+    };
+    events.iter().zip(ends).filter_map(mark).collect()
+}
+
+fn holds(events: &[Event], now: Time) -> Vec<Mark> {
+    let (mut marks, mut resumed) = (Vec::new(), now);
+    for event in events.iter().rev() {
+        let (to, what) = match event.event {
+            EventKind::Resumed => {
+                resumed = event.at;
+                continue;
+            }
+            EventKind::Paused => (resumed, "paused".into()),
+            EventKind::Held => {
+                (event.until.unwrap_or(now).min(resumed), event.detail.clone().unwrap_or_default())
+            }
+            _ => continue,
+        };
+        let label = format!("{} {what}", clock(event.at, now));
+        marks.push(Mark { from: event.at, to: Some(to.max(event.at)), class: "held", label });
+    }
+    marks
+}
+
+/// Up to ten round local times.
+fn ticks(start: Time, length: Duration) -> Vec<(Time, String)> {
+    const STEPS: [u64; 13] = [1, 5, 15, 30, 60, 300, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200];
+    let least = length.as_secs() / 10 + 1;
+    let step =
+        STEPS.into_iter().find(|step| *step >= least).unwrap_or(least.next_multiple_of(86_400));
+    let format = match step {
+        0..60 => "%H:%M:%S",
+        60..21_600 => "%H:%M",
+        21_600..86_400 => "%a %H:%M",
+        _ => "%-d %b",
+    };
+    let midnight = start.local().start_of_day().map_or(start, |day| Time(day.timestamp()));
+    let first = start.since(midnight).as_secs() / step;
+    let times = (first..first + 12).map(|n| midnight.plus(Duration::from_secs(n * step)));
+    let within = times.filter(|time| (start..=start.plus(length)).contains(time));
+    within.map(|time| (time, time.local().strftime(format).to_string())).collect()
+}

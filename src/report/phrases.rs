@@ -1,0 +1,62 @@
+//! The words that the summary, the page and the report share.
+
+use std::time::Duration;
+
+use crate::base::time::{Time, brief};
+use crate::job::{Hold, Job, Reason, Status};
+
+pub fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.005 { "<$0.01".into() } else { format!("${:.2}", amount + 0.0) }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A length of time, without its seconds once there are minutes.
+pub fn roughly(length: Duration) -> String {
+    let seconds = length.as_secs();
+    brief(Duration::from_secs(if seconds < 60 { seconds } else { seconds / 60 * 60 }))
+}
+
+/// A local time, with as much of its date as it takes to tell it from today.
+pub fn clock(time: Time, now: Time) -> String {
+    let format = match time.since(now).max(now.since(time)).as_secs() / 86_400 {
+        _ if time.local().date() == now.local().date() => "%H:%M",
+        0..6 => "%a %H:%M",
+        _ => "%-d %b %H:%M",
+    };
+    time.local().strftime(format).to_string()
+}
+
+/// A code such as `needs_review`, as words.
+pub fn spoken(code: impl ToString) -> String {
+    code.to_string().replace('_', " ")
+}
+
+pub fn held(hold: &Hold, now: Time) -> String {
+    let why = because(Some(&hold.reason), Some(&hold.detail)).unwrap_or_default();
+    match hold.until {
+        Some(until) => format!("{why} (until {})", clock(until, now)),
+        None => why,
+    }
+}
+
+/// Why a job stands where it does, if there is anything to say.
+pub fn why(job: &Job, now: Time) -> Option<String> {
+    match (&job.hold, job.status) {
+        (Some(hold), _) => Some(held(hold, now)),
+        (None, Status::Pending) => Some("ready: it starts at the next tick".into()),
+        (None, _) if job.reason == Some(Reason::Landed) => job.error.clone(),
+        (None, _) => because(job.reason.as_ref(), job.error.as_deref()),
+    }
+}
+
+fn because(reason: Option<&Reason>, detail: Option<&str>) -> Option<String> {
+    match (reason.map(spoken), detail.filter(|detail| !detail.is_empty())) {
+        (Some(reason), Some(detail)) if !detail.contains(&reason) => {
+            Some(format!("{reason}: {detail}"))
+        }
+        (reason, detail) => detail.map(str::to_owned).or(reason),
+    }
+}

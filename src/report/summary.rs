@@ -1,0 +1,181 @@
+//! The overview for a terminal: what needs a person first, and the least urgent last.
+
+use std::collections::HashMap;
+
+use super::overview::{Entry, Overview, Section, Trouble};
+use super::phrases::clock;
+use super::terminal::{Ink, Screen, Span};
+use crate::job::Status;
+
+/// How many items a section lists, but for what needs a person, which is never cut.
+const MOST_ITEMS: usize = 20;
+/// How many of the jobs that wait for one and the same reason are named.
+const MOST_ALIKE: usize = 5;
+
+pub fn write(overview: &Overview, screen: &mut Screen) {
+    headline(overview, screen);
+    let columns = Columns::fitting(overview, screen.columns);
+    for section in Section::ALL.into_iter().filter(|section| overview.size(*section) > 0) {
+        screen.blank();
+        screen.line(0, [Ink::Bold.on(&section.heading().to_uppercase())]);
+        let is_urgent = section == Section::NeedsYou;
+        let problems = if is_urgent { overview.problems.as_slice() } else { &[] };
+        for (number, problem) in problems.iter().enumerate() {
+            (number > 0).then(|| screen.blank());
+            trouble(screen, 2, Ink::Red, problem);
+        }
+        let groups = alike(overview.section(section));
+        let (shown, rest) =
+            groups.split_at(if is_urgent { groups.len() } else { groups.len().min(MOST_ITEMS) });
+        for (number, group) in shown.iter().enumerate() {
+            (is_urgent && number + problems.len() > 0).then(|| screen.blank());
+            item(screen, overview, &columns, group);
+        }
+        more(screen, rest.iter().map(Vec::len).sum());
+    }
+    footer(overview, screen);
+}
+
+fn headline(overview: &Overview, screen: &mut Screen) {
+    let (ink, first) = match overview.size(Section::NeedsYou) {
+        0 => (Ink::Green, "Nothing needs you".into()),
+        1 => (Ink::Yellow, "1 needs you".into()),
+        many => (Ink::Yellow, format!("{many} need you")),
+    };
+    let [running, waiting, landed] =
+        [Section::Running, Section::Waiting, Section::Landed].map(|section| overview.size(section));
+    let since = clock(overview.since, overview.now);
+    let rest = format!("{running} running · {waiting} waiting · {landed} landed since {since}");
+    let spans = [ink.on(&first), Ink::Plain.on(" · "), Ink::Plain.on(&rest)];
+    if spans.iter().map(Span::width).sum::<usize>() <= screen.columns {
+        screen.line(0, spans);
+    } else {
+        screen.paragraph(0, ink, &first, 1);
+        screen.paragraph(0, Ink::Plain, &rest, 3);
+    }
+}
+
+/// Pending jobs that wait for the same reason share one item.
+fn alike(entries: Vec<&Entry>) -> Vec<Vec<&Entry>> {
+    let mut groups: Vec<Vec<&Entry>> = Vec::new();
+    let mut places = HashMap::new();
+    for entry in entries {
+        let place = match entry.job.status {
+            Status::Pending => *places.entry(&entry.why).or_insert(groups.len()),
+            _ => groups.len(),
+        };
+        match groups.get_mut(place) {
+            Some(group) => group.push(entry),
+            None => groups.push(vec![entry]),
+        }
+    }
+    groups
+}
+
+/// The widths that line the jobs' first lines up. On a narrow screen titles give way first.
+struct Columns {
+    name: usize,
+    title: usize,
+}
+
+impl Columns {
+    fn fitting(overview: &Overview, screen: usize) -> Columns {
+        let widest =
+            |width: &dyn Fn(&Entry) -> usize| overview.jobs.iter().map(width).max().unwrap_or(0);
+        let name = widest(&|entry| Ink::Plain.on(&entry.name).width()).min(screen * 2 / 5);
+        let standing = widest(&|entry| standing(entry, overview).iter().map(Span::width).sum());
+        let title = widest(&|entry| Ink::Plain.within(entry.job.title(), 60).width());
+        let room = screen.saturating_sub(2 + name + 2 + 2 + standing);
+        Columns { name, title: if room >= title.min(20) { title.min(room) } else { 0 } }
+    }
+}
+
+fn standing(entry: &Entry, overview: &Overview) -> [Span; 2] {
+    let (state, ink) = entry.state();
+    let figures =
+        entry.figures(overview.now).iter().map(|figure| format!(" · {figure}")).collect::<String>();
+    [ink.on(&state), Ink::Dim.on(&figures)]
+}
+
+fn first_line(screen: &mut Screen, overview: &Overview, columns: &Columns, entry: &Entry) {
+    let name = Ink::Bold.within(&entry.name, screen.columns - 2);
+    let lead = columns.name + 2 + if columns.title > 0 { columns.title + 2 } else { 0 };
+    let mut spans = vec![name.clone().padded(columns.name.max(name.width()) + 2)];
+    let room = lead.saturating_sub(spans[0].width());
+    if room > 8 {
+        spans.push(Ink::Plain.within(entry.job.title(), room - 2).padded(room));
+    } else {
+        spans.push(Ink::Plain.on("").padded(room));
+    }
+    let [state, figures] = standing(entry, overview);
+    let used = 2 + spans.iter().map(Span::width).sum::<usize>() + state.width();
+    if used + figures.width() <= screen.columns {
+        screen.line(2, spans.into_iter().chain([state, figures]));
+    } else {
+        screen.line(2, [name]);
+        let (state, ink) = entry.state();
+        screen.paragraph(
+            4,
+            ink,
+            &[vec![state], entry.figures(overview.now)].concat().join(" · "),
+            2,
+        );
+    }
+}
+
+fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&Entry]) {
+    let Some(first) = group.first() else { return };
+    let (named, rest) = group.split_at(group.len().min(MOST_ALIKE));
+    named.iter().for_each(|entry| first_line(screen, overview, columns, entry));
+    more(screen, rest.len());
+    let why = first.why.iter().cloned().chain(first.blocking()).collect::<Vec<_>>().join("; ");
+    let (most_lines, most_commands) = match first.section {
+        // A repair may be spelt out in the reason, and must be whole.
+        Section::NeedsYou if first.job.status == Status::Pending => (20, 2),
+        Section::NeedsYou => (3, 2),
+        Section::Waiting => (2, 1),
+        Section::Running | Section::Landed | Section::Dropped => (1, 0),
+    };
+    if !why.is_empty() {
+        screen.paragraph(4, Ink::Plain, &why, most_lines);
+    }
+    if let Some(summary) = first.job.summary.as_ref().filter(|_| first.section == Section::Landed) {
+        screen.paragraph(4, Ink::Dim, summary, 2);
+    }
+    let mut commands = Vec::new();
+    for remedy in named.iter().flat_map(|entry| entry.commands.iter().take(most_commands)) {
+        if !commands.contains(&remedy) {
+            commands.push(remedy);
+        }
+    }
+    screen.commands(4, commands);
+}
+
+fn more(screen: &mut Screen, count: usize) {
+    if count > 0 {
+        screen.line(2, [Ink::Dim.on(&format!("and {count} more"))]);
+    }
+}
+
+fn trouble(screen: &mut Screen, indent: usize, ink: Ink, trouble: &Trouble) {
+    screen.paragraph(indent, ink, &trouble.subject, 3);
+    screen.paragraph(indent + 2, Ink::Plain, &trouble.detail, 20);
+    screen.commands(indent + 2, &trouble.commands);
+}
+
+fn footer(overview: &Overview, screen: &mut Screen) {
+    screen.blank();
+    let usage = Some(overview.usage_lines().join("; ")).filter(|line| !line.is_empty());
+    for (label, line) in [("Used", usage), ("Cost", overview.spending())] {
+        if let Some(line) = line {
+            screen.paragraph(0, Ink::Plain, &format!("{label}: {line}"), 4);
+        }
+    }
+    overview.warnings.iter().for_each(|warning| trouble(screen, 0, Ink::Yellow, warning));
+    let next = if overview.jobs.is_empty() {
+        "Queue a job with: sm-prd-create TITLE --gate COMMAND"
+    } else {
+        "More on a job: sm-status show JOB, diff JOB or log JOB"
+    };
+    screen.paragraph(0, Ink::Dim, next, 3);
+}
