@@ -164,7 +164,7 @@ fn show(store: &Store, mut job: Job, now: Time) -> Result<()> {
         job = jobs.into_iter().find(|other| other.id() == id).unwrap_or(job);
     }
     let mut screen = Screen::for_stdout();
-    report::of_job(store, &job, now)?.write(&mut screen);
+    report::of_job(store, &job)?.write(&mut screen);
     stream::print_text(screen.take())
 }
 

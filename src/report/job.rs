@@ -26,12 +26,13 @@ const LAST_LINES: usize = 30;
 pub fn write_for(store: &Store, job: &Job) -> Result<PathBuf> {
     let run = job.run_id.as_ref().with_context(|| format!("{} has never run", job.slug))?;
     let path = store.run(run).report_file();
-    file::write(&path, of_job(store, job, Time::now())?.markdown().as_bytes())?;
+    file::write(&path, of_job(store, job)?.markdown().as_bytes())?;
     Ok(path)
 }
 
 /// The report on a job as it stands now, with its `hold` if it has one.
-pub fn of_job(store: &Store, job: &Job, now: Time) -> Result<Document> {
+pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
+    let now = Time::now();
     let read = |path| transcript::classify(File::open(path).ok()?, &now.local()).ok();
     // A `command` agent's log is plain text, in which nothing signals anything.
     let log = job.log.as_ref().and_then(read).filter(|log| log.session_id.is_some());
@@ -98,8 +99,10 @@ pub fn of_log(name: &str, log: &Classification) -> Document {
 }
 
 fn standing(job: &Job, now: Time) -> String {
-    let status = spoken(job.status).to_uppercase();
-    why(job, now).map_or_else(|| status.clone(), |why| format!("{status}: {why}"))
+    let reason = job.hold.as_ref().map(|hold| &hold.reason).or(job.reason.as_ref());
+    let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let why = why(job, now).map(|why| format!(": {why}")).unwrap_or_default();
+    format!("{}{reason}{why}", job.status)
 }
 
 fn hint(diagnosis: &Diagnosis) -> Option<Part> {

@@ -5,6 +5,7 @@
 
 pub mod changes;
 mod document;
+mod entry;
 mod job;
 pub mod log;
 pub mod overview;

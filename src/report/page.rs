@@ -5,9 +5,11 @@ mod timeline;
 
 use anyhow::Result;
 
-use super::overview::{Entry, Overview, Section, Trouble};
+use super::entry::{Entry, Section};
+use super::overview::Overview;
 use super::phrases::{clock, dollars};
 use super::terminal::Ink;
+use super::trouble::Trouble;
 use crate::base::text::html;
 use crate::decide::remedy::Remedy;
 use crate::job::Status;

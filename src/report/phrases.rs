@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::base::time::{Time, brief};
-use crate::job::{Hold, Job, Reason, Status};
+use crate::job::{Hold, Job, Status};
 
 pub fn dollars(amount: f64) -> String {
     if amount > 0.0 && amount < 0.005 { "<$0.01".into() } else { format!("${:.2}", amount + 0.0) }
@@ -35,28 +35,18 @@ pub fn spoken(code: impl ToString) -> String {
 }
 
 pub fn held(hold: &Hold, now: Time) -> String {
-    let why = because(Some(&hold.reason), Some(&hold.detail)).unwrap_or_default();
+    let why = if hold.detail.is_empty() { spoken(&hold.reason) } else { hold.detail.clone() };
     match hold.until {
-        Some(until) => format!("{why} (until {})", clock(until, now)),
+        Some(until) => format!("until {}: {why}", clock(until, now)),
         None => why,
     }
 }
 
-/// Why a job stands where it does, if there is anything to say.
+/// Why a job stands where it does, if there is more to say than its status and its reason's code.
 pub fn why(job: &Job, now: Time) -> Option<String> {
     match (&job.hold, job.status) {
         (Some(hold), _) => Some(held(hold, now)),
-        (None, Status::Pending) => Some("ready: it starts at the next tick".into()),
-        (None, _) if job.reason == Some(Reason::Landed) => job.error.clone(),
-        (None, _) => because(job.reason.as_ref(), job.error.as_deref()),
-    }
-}
-
-fn because(reason: Option<&Reason>, detail: Option<&str>) -> Option<String> {
-    match (reason.map(spoken), detail.filter(|detail| !detail.is_empty())) {
-        (Some(reason), Some(detail)) if !detail.contains(&reason) => {
-            Some(format!("{reason}: {detail}"))
-        }
-        (reason, detail) => detail.map(str::to_owned).or(reason),
+        (None, Status::Pending) => Some("it starts at the next tick".into()),
+        (None, _) => job.error.clone(),
     }
 }

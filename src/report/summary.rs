@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::overview::{Entry, Overview, Section, Trouble};
+use super::entry::{Entry, Section};
+use super::overview::Overview;
 use super::phrases::clock;
 use super::terminal::{Ink, Screen, Span};
+use super::trouble::Trouble;
 use crate::job::Status;
 
 /// How many items a section lists, but for what needs a person, which is never cut.
@@ -128,6 +130,10 @@ fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&E
     let (named, rest) = group.split_at(group.len().min(MOST_ALIKE));
     named.iter().for_each(|entry| first_line(screen, overview, columns, entry));
     more(screen, rest.len());
+    let is_titled = columns.title > 0 || group.len() > 1 || first.section != Section::NeedsYou;
+    if let Some(title) = first.telling_title().filter(|_| !is_titled) {
+        screen.paragraph(4, Ink::Plain, title, 1);
+    }
     let why = first.why.iter().cloned().chain(first.blocking()).collect::<Vec<_>>().join("; ");
     let (most_lines, most_commands) = match first.section {
         // A repair may be spelt out in the reason, and must be whole.

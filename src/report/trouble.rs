@@ -1,11 +1,13 @@
 //! What is wrong with the queue itself rather than with one job.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Error;
+use memchr::memmem::Finder;
 use serde::Serialize;
 
 use super::phrases::{clock, held, roughly};
@@ -13,7 +15,8 @@ use crate::base::error::hint_of;
 use crate::base::text::shell_word;
 use crate::base::time::Time;
 use crate::decide::remedy::{self, Context, Remedy};
-use crate::job::{Event, EventKind, Hold, Machine, Reason};
+use crate::host::git::Git;
+use crate::job::{Event, EventKind, Hold, Job, Machine, Reason, Slug, Status};
 use crate::store::Store;
 
 /// Cron ticks every minute.
@@ -75,29 +78,67 @@ pub fn late_tick(last: Option<Time>, now: Time) -> Option<Trouble> {
     })
 }
 
-/// The projects whose latest check found that landed jobs break each other.
-pub fn red_tips(store: &Store, since: Time) -> Vec<Trouble> {
+/// The landed jobs whose gates were red when they were last run again: first those whose base has
+/// had no commit since, then those that one may have repaired.
+pub fn red_tips(
+    store: &Store,
+    jobs: &[Job],
+    since: Time,
+    now: Time,
+) -> (Vec<Trouble>, Vec<Trouble>) {
+    let (mut still_red, mut was_red, mut told) = (Vec::new(), Vec::new(), HashSet::new());
+    for (id, check) in latest_checks(store, since) {
+        let is_it = |job: &&Job| job.slug == id.1 && job.project() == id.0;
+        let Some(job) = jobs.iter().find(is_it).filter(|job| job.status == Status::Completed)
+        else {
+            continue;
+        };
+        // Jobs that share a gate share its failure.
+        if check.reason != Some(Reason::GateRed) || !told.insert((id.0, check.detail.clone())) {
+            continue;
+        }
+        let (slug, project) = (shell_word(job.slug.as_str()), job.project().to_string_lossy());
+        let command = format!("sm-queue show {slug} --cwd {} | sm-gate", shell_word(&project));
+        let is_stale = last_commit(job).is_some_and(|at| at > check.at);
+        if is_stale { &mut was_red } else { &mut still_red }.push(Trouble {
+            reason: Reason::GateRed,
+            subject: format!(
+                "{} landed, but failed its gate at {}",
+                job.slug,
+                clock(check.at, now)
+            ),
+            detail: check.detail.unwrap_or_default(),
+            commands: vec![Remedy { command, does: "run that gate again" }],
+        });
+    }
+    (still_red, was_red)
+}
+
+fn latest_checks(store: &Store, since: Time) -> BTreeMap<(PathBuf, Slug), Event> {
     let files = [store.rotated_events_file(), store.events_file()].map(File::open);
     let lines = files
         .into_iter()
         .flatten()
-        .flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
+        .flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
     // Few events are checks, and parsing the rest would be most of the summary's time.
-    let checks = lines.filter(|line| line.contains(r#""checked""#));
-    let checks = checks.filter_map(|line| serde_json::from_str::<Event>(&line).ok());
-    let checks = checks.filter(|event| event.event == EventKind::Checked && event.at >= since);
-    let latest: BTreeMap<_, _> = checks.filter_map(|e| Some((e.project.clone()?, e))).collect();
-    let red = latest.into_iter().filter(|(_, event)| event.reason == Some(Reason::GateRed));
-    red.map(|(project, event)| {
-        let place = project.to_string_lossy();
-        let command =
-            format!("sm-queue list --status completed --cwd {} | sm-gate", shell_word(&place));
-        Trouble {
-            reason: Reason::GateRed,
-            subject: format!("What landed in {place} no longer passes"),
-            detail: event.detail.unwrap_or_default(),
-            commands: vec![Remedy { command, does: "run the gates again" }],
-        }
-    })
-    .collect()
+    let sign = Finder::new(r#""checked""#);
+    lines
+        .filter(|line| sign.find(line).is_some())
+        .filter_map(|line| serde_json::from_slice::<Event>(&line).ok())
+        .filter(|event| event.event == EventKind::Checked && event.at >= since)
+        .filter_map(|event| Some((event.project.clone().zip(event.slug.clone())?, event)))
+        .collect()
+}
+
+fn last_commit(job: &Job) -> Option<Time> {
+    let args = [
+        "log",
+        "-1",
+        "--no-show-signature",
+        "--format=%cI",
+        "--end-of-options",
+        job.base.as_deref()?,
+        "--",
+    ];
+    Git::new(job.project()).run(args).ok()?.parse().ok()
 }

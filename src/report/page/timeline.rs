@@ -10,7 +10,8 @@ use crate::base::text::html;
 use crate::base::time::Time;
 use crate::job::{Event, EventKind, Status};
 use crate::queue::events::Follower;
-use crate::report::overview::{Overview, name};
+use crate::report::entry::name;
+use crate::report::overview::Overview;
 use crate::report::phrases::{clock, roughly, spoken};
 use crate::store::Store;
 

@@ -1,0 +1,213 @@
+//! A job as the overview shows it: its section, its commands and its figures.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::changes::{Changes, Diffstat};
+use super::log::latest_step;
+use super::phrases::{self, clock, count, dollars, roughly, spoken};
+use super::terminal::Ink;
+use crate::base::time::Time;
+use crate::decide::remedy::{self, Context, Remedy};
+use crate::job::{Hold, Job, Phase, Reason, Slug, Status, Work, word};
+use crate::store::Store;
+
+/// Each diffstat runs git, so only the first jobs of a section get one.
+const DIFFSTATS: usize = 50;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Section {
+    NeedsYou,
+    Running,
+    Waiting,
+    Landed,
+    /// Cancelled or skipped.
+    Dropped,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    #[serde(flatten)]
+    pub job: Job,
+    pub section: Section,
+    pub commands: Vec<Remedy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diffstat: Option<Diffstat>,
+    /// Its slug, after its project's name where there are several.
+    #[serde(skip)]
+    pub name: String,
+    /// Why it stands where it does; for a running job, what it is doing.
+    #[serde(skip)]
+    pub why: Option<String>,
+    /// How many jobs wait for it.
+    #[serde(skip)]
+    pub holds_up: usize,
+}
+
+/// `urgent` holds are listed once, for the queue; the jobs behind them merely wait.
+fn section_of(job: &Job, urgent: &[Hold], since: Time) -> Option<Section> {
+    let needs_person = |hold: &Hold| remedy::needs_person(&hold.reason) && !urgent.contains(hold);
+    let is_recent = job.finished_at >= Some(since);
+    match job.status {
+        Status::NeedsReview | Status::Failed | Status::Quarantined => Some(Section::NeedsYou),
+        Status::Pending if job.hold.as_ref().is_some_and(needs_person) => Some(Section::NeedsYou),
+        Status::Pending => Some(Section::Waiting),
+        Status::Running | Status::Investigating => Some(Section::Running),
+        Status::Completed => is_recent.then_some(Section::Landed),
+        Status::Cancelled | Status::Skipped => is_recent.then_some(Section::Dropped),
+    }
+}
+
+/// The jobs that are worth showing, in order.
+pub fn entries(
+    store: &Store,
+    jobs: Vec<Job>,
+    urgent: &[Hold],
+    context: Context,
+    since: Time,
+    now: Time,
+) -> Vec<Entry> {
+    let mut behind: HashMap<(PathBuf, Slug), usize> = HashMap::new();
+    for job in &jobs {
+        if let Some(root) = job.hold.as_ref().and_then(|hold| hold.root_slug.clone()) {
+            *behind.entry((job.project().to_owned(), root)).or_default() += 1;
+        }
+    }
+    let has_several = jobs.windows(2).any(|pair| pair[0].project() != pair[1].project());
+    let entry = |job: Job| {
+        let holds_up = behind.get(&(job.project().to_owned(), job.slug.clone())).copied();
+        // A job that was dropped still needs a decision while others wait for it.
+        let is_missed = holds_up.is_some() && job.status.is_finished();
+        let section = is_missed.then_some(Section::NeedsYou).or(section_of(&job, urgent, since))?;
+        Some(Entry {
+            section,
+            commands: remedy::remedies(&job, job.hold.as_ref(), context),
+            diffstat: None,
+            name: name(job.project(), &job.slug, has_several),
+            why: if job.status.is_active() {
+                doing(store, &job, now)
+            } else {
+                phrases::why(&job, now)
+            },
+            holds_up: holds_up.unwrap_or(0),
+            job,
+        })
+    };
+    let mut entries: Vec<Entry> = jobs.into_iter().filter_map(entry).collect();
+    entries.sort_by_key(|entry| {
+        let finished = entry.job.finished_at.filter(|_| entry.section >= Section::Landed);
+        let is_draft = entry.job.status == Status::Quarantined;
+        let weight = if entry.section == Section::NeedsYou { entry.holds_up } else { 0 };
+        (entry.section, Reverse(weight), is_draft, Reverse(finished), entry.job.hold.is_some())
+    });
+    for section in entries.chunk_by_mut(|a, b| a.section == b.section) {
+        let has_work = |entry: &&mut Entry| {
+            entry.job.status == Status::NeedsReview || entry.section == Section::Landed
+        };
+        for entry in section.iter_mut().filter(has_work).take(DIFFSTATS) {
+            let stat = Changes::of(&entry.job).and_then(|changes| changes.stat());
+            entry.diffstat = stat.ok().filter(|stat| stat.files > 0);
+        }
+    }
+    entries.iter_mut().for_each(|entry| entry.job.work = Work::default());
+    entries
+}
+
+pub fn name(project: &Path, slug: &Slug, with_project: bool) -> String {
+    match project.file_name().filter(|_| with_project) {
+        Some(project) => format!("{}/{slug}", project.display()),
+        None => slug.to_string(),
+    }
+}
+
+fn doing(store: &Store, job: &Job, now: Time) -> Option<String> {
+    if job.run_id.as_ref().is_some_and(|run| !store.run(run).is_alive()) {
+        return Some("its supervisor is gone: the next tick takes the job over".into());
+    }
+    let log = job.log.as_deref().filter(|_| job.phase() == Some(Phase::Agent))?;
+    let silence = modified(log).map(|at| now.since(at)).filter(|time| time.as_secs() >= 120);
+    let silence = silence.map(|time| format!("quiet for {}, after: ", roughly(time)));
+    Some(silence.unwrap_or_default() + &latest_step(log)?)
+}
+
+pub fn modified(path: &Path) -> Option<Time> {
+    fs::metadata(path).and_then(|file| file.modified()).ok().map(Time::from)
+}
+
+impl Section {
+    pub const ALL: [Section; 5] =
+        [Section::NeedsYou, Section::Running, Section::Waiting, Section::Landed, Section::Dropped];
+
+    pub fn heading(self) -> &'static str {
+        match self {
+            Section::NeedsYou => "Needs you",
+            Section::Running => "Running",
+            Section::Waiting => "Waiting",
+            Section::Landed => "Landed",
+            Section::Dropped => "Dropped",
+        }
+    }
+}
+
+impl Entry {
+    /// Its state in a few words, and the colour of that state.
+    pub fn state(&self) -> (String, Ink) {
+        let job = &self.job;
+        let with_reason = |state: &str, reason: Option<&Reason>| match reason.map(spoken) {
+            Some(reason) if reason != state => format!("{state}: {reason}"),
+            _ => state.to_owned(),
+        };
+        let own = |state| with_reason(state, job.reason.as_ref());
+        let hold = job.hold.as_ref().map(|hold| &hold.reason);
+        match job.status {
+            Status::Failed => (own("failed"), Ink::Red),
+            Status::NeedsReview => (own("review"), Ink::Yellow),
+            Status::Quarantined => (own("quarantined"), Ink::Yellow),
+            Status::Pending if self.section == Section::NeedsYou => {
+                (with_reason("held", hold), Ink::Yellow)
+            }
+            Status::Pending => (hold.map_or("ready".into(), spoken), Ink::Plain),
+            Status::Running => {
+                (job.phase().map_or("running".into(), |phase| word(&phase)), Ink::Blue)
+            }
+            Status::Investigating => ("investigating".into(), Ink::Blue),
+            Status::Completed => {
+                let reason = job.reason.as_ref().filter(|reason| **reason != Reason::Landed);
+                match job.verified {
+                    Some(true) => (reason.map_or("gate passed".into(), spoken), Ink::Green),
+                    _ => (with_reason("unverified", reason), Ink::Yellow),
+                }
+            }
+            Status::Cancelled => (own("cancelled"), Ink::Dim),
+            Status::Skipped => (own("skipped"), Ink::Dim),
+        }
+    }
+
+    /// Its size, its time and its cost, as far as they are known.
+    pub fn figures(&self, now: Time) -> Vec<String> {
+        let time = match self.section {
+            Section::Running => self.job.started_at.map(|at| roughly(now.since(at))),
+            _ => self.job.finished_at.map(|at| clock(at, now)),
+        };
+        let size = self.diffstat.map(|stat| stat.to_string());
+        let cost = self.job.cost_usd.filter(|cost| *cost > 0.0).map(dollars);
+        [size, time, cost].into_iter().flatten().collect()
+    }
+
+    /// Its title, unless its slug says the same.
+    pub fn telling_title(&self) -> Option<&str> {
+        let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        self.job.title.as_deref().filter(|title| letters(title) != letters(self.job.slug.bare()))
+    }
+
+    pub fn blocking(&self) -> Option<String> {
+        let matters = self.holds_up > 0 && self.section == Section::NeedsYou;
+        matters.then(|| format!("holds up {}", count(self.holds_up, "job")))
+    }
+}
