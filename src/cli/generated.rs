@@ -1,1 +1,95 @@
-//! Keeps `man/` and `completions/` in step with the command lines.
+//! Man pages and completions, made from the command lines.
+//!
+//! `sm-setup shell` installs what is made here, so it always matches the programs. A test keeps the
+//! copies in `man/` and `completions/` in step: `SM_REGENERATE=1 cargo test --lib generated`.
+
+mod man;
+
+use clap::Command;
+use clap_complete::{Generator, Shell};
+use clap_complete_nushell::Nushell;
+
+use crate::setup::shell::{Asset, Kind};
+
+pub fn assets() -> Vec<Asset> {
+    super::commands().into_iter().flat_map(assets_of).collect()
+}
+
+fn assets_of(command: Command) -> [Asset; 5] {
+    let name = command.get_name().to_owned();
+    let mut command = command.bin_name(&name).disable_help_subcommand(true);
+    command.build();
+    let complete = |shell: &dyn Generator| {
+        let mut bytes = Vec::new();
+        shell.generate(&command, &mut bytes);
+        String::from_utf8_lossy(&bytes).into_owned()
+    };
+    // clap_complete spells the hyphen of a program's name in two ways, which then never match.
+    let bash =
+        complete(&Shell::Bash).replace(&name.replace('-', "__subcmd__"), &name.replace('-', "__"));
+    [
+        (Kind::Man, format!("{name}.1"), man::page(&command)),
+        (Kind::Bash, name.clone(), bash),
+        (Kind::Zsh, format!("_{name}"), complete(&Shell::Zsh)),
+        (Kind::Fish, format!("{name}.fish"), complete(&Shell::Fish)),
+        (Kind::Nushell, format!("{name}.nu"), complete(&Nushell)),
+    ]
+    .map(|(kind, name, text)| Asset { kind, name, bytes: text.into() })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+    use std::fs;
+    use std::path::{Path, PathBuf};
+
+    use super::*;
+
+    #[test]
+    fn man_and_completions_match_the_command_lines() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let place = |asset: Asset| {
+            let directory = match asset.kind {
+                Kind::Man => "man".to_owned(),
+                shell => format!("completions/{shell:?}").to_lowercase(),
+            };
+            (root.join(directory).join(asset.name), asset.bytes)
+        };
+        let wanted: BTreeMap<PathBuf, Vec<u8>> = assets().into_iter().map(place).collect();
+        let found = ["man", "completions"]
+            .into_iter()
+            .flat_map(|directory| walkdir::WalkDir::new(root.join(directory)))
+            .filter_map(|entry| Some(entry.ok()?.path().to_owned()))
+            .filter(|path| path.is_file() && !path.ends_with("sm.7"));
+        let stale: Vec<PathBuf> = (found.filter(|path| !wanted.contains_key(path)))
+            .chain(wanted.keys().filter(|p| fs::read(p).ok().as_ref() != wanted.get(*p)).cloned())
+            .collect();
+        if std::env::var_os("SM_REGENERATE").is_none() {
+            let fix = "SM_REGENERATE=1 cargo test --lib generated";
+            return assert!(stale.is_empty(), "out of date, so run `{fix}`: {stale:#?}");
+        }
+        for path in stale {
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            match wanted.get(&path) {
+                Some(bytes) => fs::write(path, bytes).unwrap(),
+                None => fs::remove_file(path).unwrap(),
+            }
+        }
+    }
+
+    #[test]
+    fn every_tool_subcommand_and_flag_is_described() {
+        fn silent(command: &Command, path: &str) -> Vec<String> {
+            let path = format!("{path} {}", command.get_name());
+            let args =
+                command.get_arguments().filter(|a| !a.is_hide_set() && a.get_help().is_none());
+            let subcommands = command.get_subcommands().filter(|sub| !sub.is_hide_set());
+            (command.get_about().is_none().then(|| path.clone()).into_iter())
+                .chain(args.map(|arg| format!("{path} {}", arg.get_id())))
+                .chain(subcommands.flat_map(|sub| silent(sub, &path)))
+                .collect()
+        }
+        let silent: Vec<_> = crate::cli::commands().iter().flat_map(|c| silent(c, "")).collect();
+        assert!(silent.is_empty(), "no help for {silent:#?}");
+    }
+}

@@ -2,7 +2,6 @@
 
 mod classify;
 mod gate;
-#[cfg(test)]
 mod generated;
 mod kg;
 mod kg_ingest;

@@ -1,15 +1,127 @@
 //! `sm-setup`
 
-use super::shared::Tool;
+use std::env;
+use std::path::PathBuf;
 
+use anyhow::Result;
+
+use super::generated;
+use super::shared::Tool;
+use crate::base::time::Time;
+use crate::setup::{
+    apply, claude_hook, cron, doctor, git_hook, init, log, shell, systemd, uninstall,
+};
+use crate::stream;
+
+/// Install the scheduler, hooks, man pages and completions; check them; remove them
+///
+/// Each subcommand can be repeated, keeps what is yours, and prints one JSON line for each thing that
+/// it looked at: {part, action, path, detail, applied}, where action is install, remove or keep.
 #[derive(clap::Parser)]
-pub struct Args {}
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+    /// Print what would change, and change nothing
+    #[arg(long, short = 'n', global = true)]
+    dry_run: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Set up the store, this project's gate, cron and the shell's files, and check them
+    ///
+    /// On a terminal it shows what it will change, and asks. Without cron it uses systemd. It proposes
+    /// a gate from the project's files, and sets it only if you agree. The two hooks are left to you.
+    Init {
+        /// A command that must pass before this project's work lands; may be repeated
+        #[arg(long, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        gate: Vec<String>,
+        /// Agree to everything, the proposed gate included
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Have cron run sm-tick every minute and sm-retention --apply daily
+    ///
+    /// The entries carry the PATH, USER and store of now, so run this again when those change. No
+    /// secret is copied: put any in the file `env` beside the config. Output goes to cron.log in the store.
+    Cron(Schedule),
+    /// The same as cron, with systemd user timers; output goes to the journal
+    Systemd(Schedule),
+    /// In this repository, make a job of each commit that has an `SM-Task: title` trailer
+    GitHook,
+    /// Have Claude Code pass each prompt that you type to `sm-kg record`
+    ClaudeHook,
+    /// Install man pages, completions for bash, zsh, fish and Nushell, and the Nushell module
+    Shell,
+    /// Look, in cron's bare environment, for what would stop a job
+    ///
+    /// Prints {check, level, detail, fix} for each check, where level is ok, warning or error. It asks no model.
+    Doctor {
+        /// The time to judge the last tick by, in place of the clock's
+        #[arg(long, value_name = "TIME")]
+        now: Option<Time>,
+        /// Check in this very environment, for a person whose store is at this path
+        #[arg(long, hide = true)]
+        here_for: Option<PathBuf>,
+    },
+    /// Remove all that sm-setup installed; unmerged work is listed first, and kept
+    Uninstall {
+        /// Also delete the store: tasks, history, logs and graphs. The config stays
+        #[arg(long)]
+        purge: bool,
+    },
+    /// Add stdin to cron.log in the store, which is rotated at 1 MiB; cron's entries pipe into this
+    Log,
+}
+
+#[derive(clap::Args)]
+struct Schedule {
+    /// Also run sm-kg-ingest hourly, which spends model calls unless kg.extractor is lexical
+    #[arg(long)]
+    kg: bool,
+    /// Print the text that would be installed, and change nothing
+    #[arg(long)]
+    print: bool,
+}
 
 impl Tool for Args {
     const NAME: &str = "sm-setup";
-    const EXAMPLES: &str = "";
+    const EXAMPLES: &str = "\
+# Set everything up, with a gate for this project
+sm-setup init --gate 'make test'
+# See the crontab entries
+sm-setup cron --print
+# Let commit trailers make jobs
+sm-setup git-hook
+# What needs mending
+sm-setup doctor | jq 'select(.level != \"ok\")'
+# What would go
+sm-setup uninstall --purge --dry-run";
+    const EXIT_CODES: [&str; 3] = [
+        "Done, or it already was",
+        "Something was refused or failed, or a check found an error",
+        "Bad usage",
+    ];
 
-    fn run(self) -> anyhow::Result<()> {
-        anyhow::bail!("not built yet")
+    fn run(self) -> Result<()> {
+        let dry_run = self.dry_run;
+        match self.command {
+            Command::Init { gate, yes } => {
+                init::run(&init::Options { gate, yes, dry_run }, generated::assets())
+            }
+            Command::Cron(Schedule { kg, print: true }) => stream::print_text(cron::show(kg)?),
+            Command::Cron(Schedule { kg, .. }) => apply([cron::install(kg)?], dry_run),
+            Command::Systemd(Schedule { kg, print: true }) => {
+                stream::print_text(systemd::show(kg)?)
+            }
+            Command::Systemd(Schedule { kg, .. }) => apply([systemd::install(kg)?], dry_run),
+            Command::GitHook => apply([git_hook::install(&env::current_dir()?)?], dry_run),
+            Command::ClaudeHook => apply([claude_hook::install()?], dry_run),
+            Command::Shell => apply(shell::install(generated::assets())?, dry_run),
+            Command::Doctor { here_for: Some(store), .. } => doctor::run_here(&store),
+            Command::Doctor { now, .. } => doctor::run(now.unwrap_or_else(Time::now)),
+            Command::Uninstall { purge } => uninstall::run(purge, dry_run, generated::assets()),
+            Command::Log => log::keep(dry_run),
+        }
     }
 }

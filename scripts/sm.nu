@@ -1,0 +1,210 @@
+# sm-tools for Nushell: tables go in and come out, with real dates and durations.
+#
+#   use sm.nu
+#   sm queue list | where status == failed | sm queue reset
+#
+# `sm queue` is sm-queue, `sm prd create` is sm-prd-create, and so on. Each takes its tool's flags.
+
+# The keys that hold a length of time, and the unit that the tools count it in.
+const LENGTHS = {estimateMinutes: 1min, agentSeconds: 1sec, durationSeconds: 1sec, seconds: 1sec}
+const TIME_KEY = '^(at|ts|now|since|until|paused|notBefore|lastTick)$|[a-z](At|Ts)$'
+const TIME_TEXT = '^\d{4}-\d\d-\d\d[T ]\d\d:\d\d'
+const LENGTH_FLAGS = [--since --until --timeout --grace]
+
+# A tool leaves out a key that has no value, and `where` fails on a column that isn't there.
+const JOB_COLUMNS = [
+    slug status title project reason error hold dependsOn tag estimateMinutes agentSeconds costUsd
+    queuedAt startedAt finishedAt notBefore landedCommit verified
+]
+
+def kind []: any -> string {
+    describe | str replace --regex '[< ].*' ''
+}
+
+def typed []: any -> any {
+    let value = $in
+    match ($value | kind) {
+        "record" => ($value | transpose key value | reduce --fold $value {|it, record|
+            match ($it.value | kind) {
+                "string" if $it.key =~ $TIME_KEY and $it.value =~ $TIME_TEXT => {
+                    $record | update $it.key ($it.value | into datetime)
+                }
+                "int" | "float" if $it.key in $LENGTHS => {
+                    $record | update $it.key (($LENGTHS | get $it.key) * $it.value)
+                }
+                "record" | "table" | "list" => { $record | update $it.key ($it.value | typed) }
+                _ => $record
+            }
+        })
+        "table" | "list" => ($value | each --keep-empty { typed } | squared)
+        _ => $value
+    }
+}
+
+# Gives every row every column.
+def squared []: list -> list {
+    let rows = $in
+    if ($rows | any { ($in | kind) != "record" }) { return $rows }
+    let found = $rows | each { columns } | flatten | uniq
+    let columns = if slug in $found and status in $found { $JOB_COLUMNS ++ $found | uniq } else { $found }
+    let blank = $columns | each { {$in: null} } | into record
+    $rows | each {|row| $blank | merge $row }
+}
+
+# The tools read Nushell's dates as they are; its durations would arrive as nanoseconds.
+def json []: any -> string {
+    let input = $in
+    if ($input | kind) in [string binary] { return $input }
+    [] | append $input | each {|row|
+        if ($row | kind) != "record" { return $row }
+        $LENGTHS | transpose key unit | reduce --fold $row {|it, row|
+            let length = $row | get --optional $it.key
+            if ($length | kind) == "duration" { $row | update $it.key ($length / $it.unit) } else { $row }
+        }
+    } | to json --raw
+}
+
+# Arguments as an external command would get them. After a flag that takes one, 12hr is 12h.
+def spelt [args: list<string>]: nothing -> list<string> {
+    $args | zip ([""] ++ $args) | each {|pair|
+        let arg = $pair.0
+        let quoted = $arg | parse --regex `^(?<name>[\w=-]+=)(?<value>".*"|'.*')$`
+        if $pair.1 in $LENGTH_FLAGS and $arg =~ '^([\d.]+(sec|min|hr|day|wk) ?)+$' {
+            $"(($arg | into duration) / 1sec)s"
+        } else if $arg =~ '^~(/|$)' {
+            $arg | path expand --no-symlink
+        } else if ($quoted | is-not-empty) {
+            $quoted.0.name + ($quoted.0.value | from nuon)
+        } else {
+            $arg
+        }
+    }
+}
+
+# Expands the patterns among the arguments of a tool that takes files.
+def files [args: list<string>]: nothing -> list<string> {
+    $args | each {|arg|
+        let found = if $arg =~ '[*?]' and not ($arg | path exists) { glob $arg | sort }
+        if ($found | is-empty) { [$arg] } else { $found }
+    } | flatten
+}
+
+# Runs a tool on the input. If it fails with nothing to show, that is an error; what it says of
+# single records goes to stderr, and the rest are returned.
+def call [tool: string, args: list<string>]: any -> any {
+    let input = $in | default "" | json
+    let ran = $input | run-external $tool ...(spelt $args) | complete
+    if $ran.exit_code != 0 and ($ran.stdout | is-empty) {
+        error make --unspanned {msg: ($ran.stderr | str trim)}
+    }
+    print --stderr --no-newline $ran.stderr
+    if ($ran.stdout | is-empty) or ($ran.stdout | str starts-with '{"') {
+        $ran.stdout | from json --objects | collect | typed
+    } else {
+        $ran.stdout
+    }
+}
+
+# Adds the `-` by which a tool is told to read rows.
+def naming [input: any, args: list<string>]: nothing -> list<string> {
+    if $input == null or "-" in $args { $args } else { $args ++ ["-"] }
+}
+
+def jobs []: nothing -> table {
+    ^sm-queue list | complete | get stdout | from json --objects | each {|job|
+        {value: $job.slug, description: $"($job.status): ($job.title?)"}
+    }
+}
+
+# The subcommands, flags or jobs that can come next, going by the tool's own help.
+def next-words [spans: list<string>]: nothing -> any {
+    let words = [($spans.0 | split words | last)] ++ ($spans | skip 1)
+    let help = {|args| run-external $"sm-($words.0)" ...$args "-h" | complete | get stdout }
+    let section = {|text, pattern| $text | parse --regex $pattern | select value description }
+    let offers = if ($words | last | str starts-with "-") {
+        let text = do $help ($words | skip 1 | drop 1 | take 1 | where $it !~ '^-')
+        do $section $text '(?m)^ +(?:-\w, )?(?<value>--[\w-]+)(?: [<\[]\S+)?\s+(?<description>.*)'
+    } else if ($words | length) <= 2 {
+        let text = do $help [] | split row "\n\n" | where $it starts-with "Commands:" | str join
+        do $section $text '(?m)^  (?<value>[a-z][\w-]*) +(?<description>.*)'
+    } else if $words.0 in [queue status] {
+        jobs
+    }
+    if $offers != null { $offers | where value has ($words | last) }
+}
+
+# Look at the queue and steer it. Rows on the input name the jobs to act on.
+@complete next-words
+export def --wrapped queue [...args: string]: any -> any {
+    let input = $in
+    let words = spelt $args
+    if $words.0? == take or ($words.0? == edit and not ($words | any { $in starts-with "--set" })) {
+        # These hand the terminal to another program, so the job can't come on stdin.
+        let named = [] | append $input | each { get slug }
+        cd ([] | append $input | get --optional 0.project | default $env.PWD)
+        ^sm-queue ...$words ...$named
+    } else if $words.0? == events and ("--follow" in $words or "-f" in $words) {
+        ^sm-queue ...$words | lines | each { from json | typed }
+    } else {
+        $input | call sm-queue (naming $input $args)
+    }
+}
+
+# The summary as a record; with a subcommand, --watch or --html, what sm-status prints.
+@complete next-words
+export def --wrapped status [...args: string]: any -> any {
+    let words = spelt $args
+    if ($words | any { $in in [show diff log help --watch --html -h] }) {
+        ^sm-status ...$words
+    } else {
+        call sm-status ($args | where $it != "--json" | append "--json") | get 0
+    }
+}
+
+# Queue tasks: a table of specs on the input, or flags.
+export def --wrapped "prd create" [...args: string]: any -> any { call sm-prd-create $args }
+
+# Check task files.
+export def --wrapped "prd lint" [...args: string]: any -> any { call sm-prd-lint (files $args) }
+
+# Of the rows on the input, those to start now, best first.
+export def --wrapped pick [...args: string]: any -> any { call sm-pick $args }
+
+# Of the rows on the input, the leading ones that fit the machine.
+export def --wrapped memgate [...args: string]: any -> any { call sm-memgate $args }
+
+# Start the jobs on the input.
+export def --wrapped run [...args: string]: any -> any { call sm-run $args }
+
+# Of the rows on the input, those that lost their supervisor.
+export def --wrapped reap [...args: string]: any -> any { call sm-reap $args }
+
+# Run the gates of the jobs on the input, on their base branch.
+export def --wrapped gate [...args: string]: any -> any { call sm-gate $args }
+
+# Run the scheduler once.
+export def --wrapped tick [...args: string]: any -> any { call sm-tick $args }
+
+# Say how agents' runs ended, from their logs.
+export def --wrapped classify [...args: string]: any -> any { call sm-classify (files $args) }
+
+# What can be cleared from the store; --apply clears it.
+export def --wrapped retention [...args: string]: any -> any {
+    let input = $in
+    $input | call sm-retention (naming $input $args)
+}
+
+# Query the knowledge graph.
+@complete next-words
+export def --wrapped kg [...args: string]: any -> any { call sm-kg $args }
+
+# Add new prompts to the knowledge graph.
+export def --wrapped "kg ingest" [...args: string]: any -> any { call sm-kg-ingest $args }
+
+# Install, check or remove the scheduler and the hooks.
+@complete next-words
+export def --wrapped setup [...args: string]: any -> any {
+    let words = spelt $args
+    # It asks before it changes anything.
+    if $words.0? == init { ^sm-setup ...$words } else { call sm-setup $args }
+}

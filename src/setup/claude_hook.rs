@@ -1,0 +1,137 @@
+//! `sm-kg record` among the `UserPromptSubmit` hooks of Claude Code's settings.
+//!
+//! Every other setting keeps its value and its place. Settings that can't be understood are left
+//! alone. If the person has changed nothing since, `uninstall` puts back the very bytes.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::change::link_target;
+use super::installed::Installed;
+use super::{Action, Change, MARK, Part, Step, program, unattended, variable};
+use crate::base::error::{Hint, refusal};
+use crate::base::text;
+use crate::config::home;
+use crate::store::file;
+
+const EVENT: &str = "UserPromptSubmit";
+const MEND: &str = "correct it, and run this again; it has been left as it is";
+
+pub(super) fn settings_file() -> Result<PathBuf> {
+    let directory =
+        variable("CLAUDE_CONFIG_DIR").map_or_else(|| home().map(|h| h.join(".claude")), Ok);
+    Ok(std::path::absolute(directory?.join("settings.json"))?)
+}
+
+fn read(path: &Path) -> Result<Option<String>> {
+    let text = file::read(path)?.map(String::from_utf8).transpose();
+    text.with_context(|| path.display().to_string()).hint("save it as UTF-8")
+}
+
+fn parse(text: Option<&str>) -> Result<Value> {
+    match text::decode(text.unwrap_or_default().as_bytes())?.trim() {
+        "" => Ok(json!({})),
+        text => serde_json::from_str(text).hint(MEND),
+    }
+}
+
+fn render(settings: &Value) -> String {
+    format!("{settings:#}\n")
+}
+
+fn command_of(hook: &Value) -> &str {
+    hook["command"].as_str().unwrap_or_default()
+}
+
+fn is_ours(hook: &Value) -> bool {
+    command_of(hook).ends_with(&format!(" record {MARK}"))
+}
+
+/// `None` if the settings don't have the shape that Claude Code documents.
+fn add(settings: &mut Value, command: &str) -> Option<()> {
+    let events = settings.as_object_mut()?.entry("hooks").or_insert(json!({}));
+    let groups = events.as_object_mut()?.entry(EVENT).or_insert(json!([])).as_array_mut()?;
+    let hooks = groups.iter_mut().filter_map(|group| group.get_mut("hooks")?.as_array_mut());
+    let records = |hook: &&mut Value| is_ours(hook) || command_of(hook).contains("sm-kg record");
+    match hooks.flatten().find(records) {
+        Some(hook) if is_ours(hook) => hook["command"] = command.into(),
+        // The person's own call: a second would record each prompt twice.
+        Some(_) => {}
+        None => groups.push(json!({"hooks": [{"type": "command", "command": command}]})),
+    }
+    Some(())
+}
+
+/// Takes out our hook, and whatever held nothing else.
+fn take_out(settings: &mut Value) -> Option<()> {
+    let events = settings.get_mut("hooks")?.as_object_mut()?;
+    let groups = events.get_mut(EVENT)?.as_array_mut()?;
+    let before = groups.len();
+    groups.retain_mut(|group| match group.get_mut("hooks").and_then(Value::as_array_mut) {
+        Some(hooks) if hooks.iter().any(is_ours) => {
+            hooks.retain(|hook| !is_ours(hook));
+            !hooks.is_empty()
+        }
+        _ => true,
+    });
+    if before > 0 && groups.is_empty() {
+        events.shift_remove(EVENT);
+        if events.is_empty() {
+            settings.as_object_mut()?.shift_remove("hooks");
+        }
+    }
+    Some(())
+}
+
+fn without_ours(mut settings: Value) -> Value {
+    take_out(&mut settings);
+    settings
+}
+
+pub fn install() -> Result<Change> {
+    let path = settings_file()?;
+    let command = format!("{}{} record {MARK}", unattended::store_variables()?, program("sm-kg")?);
+    let text = read(&path)?;
+    let old = parse(text.as_deref()).with_context(|| path.display().to_string())?;
+    let mut new = old.clone();
+    add(&mut new, &command).ok_or_else(|| {
+        refusal(
+            format!("{}: expected an object whose hooks.{EVENT} is a list", path.display()),
+            MEND,
+        )
+    })?;
+    let mut steps = Vec::new();
+    if new != old {
+        if without_ours(old.clone()) == old {
+            let mut installed = Installed::load()?;
+            installed.claude_settings.insert(path.clone(), text);
+            steps.push(Step::Record(installed));
+        }
+        steps.extend(Step::write(&path, render(&new), 0o600)?);
+    }
+    let detail = "`sm-kg record` keeps each prompt that you type";
+    Ok(Change::new(Part::ClaudeHook, Action::Install, detail, steps).at(path))
+}
+
+/// `earlier` is the file's text from before we changed it; `None` if there was none.
+pub(super) fn uninstall(path: &Path, earlier: Option<&str>) -> Result<Option<Change>> {
+    let Some(text) = read(path)?.filter(|text| text.contains(MARK)) else { return Ok(None) };
+    let now = parse(Some(&text)).with_context(|| path.display().to_string())?;
+    let rest = without_ours(now.clone());
+    if rest == now {
+        return Ok(None);
+    }
+    // Adding and taking out drops the empty containers that `rest` has lost as well.
+    let is_as_before = parse(earlier).is_ok_and(|mut before| {
+        add(&mut before, &format!(" record {MARK}"));
+        without_ours(before) == rest
+    });
+    let step = match earlier {
+        None if is_as_before => Some(Step::Remove(link_target(path)?)),
+        Some(earlier) if is_as_before => Step::write(path, earlier, 0o600)?,
+        _ => Step::write(path, render(&rest), 0o600)?,
+    };
+    Ok(Change::removal(Part::ClaudeHook, "our hook", path, step.into_iter().collect()))
+}

@@ -1,0 +1,204 @@
+//! Finds what would stop a job tonight, and names the fix. It changes nothing and asks no model.
+//!
+//! What works at the person's prompt may not under cron. So the checks run in a second copy of this
+//! program, started with cron's bare environment and then the very preamble of the installed entry.
+
+mod agent;
+mod machine;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::unattended::{self, Task};
+use super::{complaint, cron, program, systemd, word};
+use crate::base::error::{self, hint_of, refusal};
+use crate::base::time::{Time, brief};
+use crate::config::{Config, Paths, home};
+use crate::store::Store;
+use crate::stream;
+
+/// A tick is due every minute.
+const LATE: Duration = Duration::from_secs(5 * 60);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Finding {
+    check: String,
+    level: Level,
+    detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fix: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    Ok,
+    Warning,
+    Error,
+}
+
+impl Finding {
+    /// What a check found: a description of what is well, or an error whose hint is the fix.
+    fn of(check: &str, result: Result<String>) -> Finding {
+        let (level, detail, fix) = match result {
+            Ok(detail) => (Level::Ok, detail, None),
+            Err(error) => {
+                let fix = hint_of(&error).unwrap_or("mend that, then run `sm-setup doctor` again");
+                (Level::Error, format!("{error:#}"), Some(fix.to_owned()))
+            }
+        };
+        Finding { check: check.into(), level, detail, fix }
+    }
+
+    /// The same, for a fault that need not stop every job.
+    fn mild(check: &str, result: Result<String>) -> Finding {
+        let level = if result.is_ok() { Level::Ok } else { Level::Warning };
+        Finding { level, ..Finding::of(check, result) }
+    }
+}
+
+pub fn run(now: Time) -> Result<()> {
+    let installed = scheduled();
+    let command = installed.as_ref().ok().cloned().flatten();
+    let mut findings = in_bare_environment(command.as_ref().map(|(_, command)| &**command))?;
+    let tick = last_tick(now, command.as_ref().map(|(by, _)| *by));
+    findings.extend(match installed {
+        Ok(Some((by, command))) => [Finding::of("scheduler", entry(by, &command)), Finding::of("tick", tick)],
+        Ok(None) => {
+            let what = "nothing runs sm-tick, so after a limit, an outage or a reboot the queue stays still";
+            let none = refusal(what, "run `sm-setup cron` or `sm-setup systemd`");
+            [Finding::mild("scheduler", Err(none)), Finding::mild("tick", tick)]
+        }
+        Err(error) => [Finding::mild("scheduler", Err(error)), Finding::mild("tick", tick)],
+    });
+    if findings.iter().any(|finding| finding.level == Level::Error) {
+        error::set_failed();
+    }
+    stream::print_all(findings)
+}
+
+/// Tells the person, on stderr, of what is still wrong after `init`. No tick has had time to run.
+pub(super) fn report_faults() -> Result<()> {
+    let command = scheduled().ok().flatten().map(|(_, command)| command);
+    for Finding { check, level, detail, fix } in in_bare_environment(command.as_deref())? {
+        let fix = fix.unwrap_or_default();
+        match level {
+            Level::Ok => {}
+            Level::Warning => error::warn(format!("{check}: {detail}\nhint: {fix}")),
+            Level::Error => error::report(&refusal(format!("{check}: {detail}"), fix)),
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+enum Scheduler {
+    Cron,
+    Systemd,
+}
+
+impl Scheduler {
+    fn name(self) -> &'static str {
+        match self {
+            Scheduler::Cron => "cron",
+            Scheduler::Systemd => "systemd",
+        }
+    }
+}
+
+/// What runs the tick, and its command.
+fn scheduled() -> Result<Option<(Scheduler, String)>> {
+    match systemd::installed(Task::Tick)? {
+        Some(command) => Ok(Some((Scheduler::Systemd, command))),
+        None => Ok(cron::installed(Task::Tick)?.map(|command| (Scheduler::Cron, command))),
+    }
+}
+
+fn entry(by: Scheduler, command: &str) -> Result<String> {
+    let (name, tick) = (by.name(), program(Task::Tick.tool())?);
+    if !command.contains(&format!(" {tick}")) {
+        return Err(refusal(
+            format!("{name} runs another sm-tick than {tick}"),
+            format!("run `sm-setup {name}` again"),
+        ));
+    }
+    Ok(format!("{name} runs {tick} every minute"))
+}
+
+fn last_tick(now: Time, by: Option<Scheduler>) -> Result<String> {
+    let store = Store::open()?;
+    let at = store.last_tick_file().metadata().and_then(|file| file.modified());
+    let age = at.ok().map(|at| now.since(at.into()));
+    let what =
+        age.map_or("no tick has run".into(), |age| format!("the last tick was {} ago", brief(age)));
+    if age.is_some_and(|age| age < LATE) {
+        return Ok(what);
+    }
+    let fix = match by {
+        None => "run `sm-setup cron`, or `sm-tick` by hand".into(),
+        Some(Scheduler::Systemd) => "give it a minute; then see `systemctl --user status sm-tick.timer sm-tick` and `loginctl enable-linger`".into(),
+        Some(Scheduler::Cron) => {
+            let log = word(&store.root().join(super::log::FILE))?;
+            format!("give it a minute; then see that cron runs (`pgrep cron`), and read {log}")
+        }
+    };
+    Err(refusal(what, fix))
+}
+
+/// With nothing installed, the environment is the one that `sm-setup cron` would record.
+fn in_bare_environment(installed: Option<&str>) -> Result<Vec<Finding>> {
+    let preamble = match installed.and_then(unattended::preamble_of) {
+        Some(preamble) => preamble.to_owned(),
+        None => unattended::preamble(&unattended::variables()?)?,
+    };
+    let (this, store) = (program("sm-setup")?, word(&Paths::from_env()?.store)?);
+    let output = Command::new("/bin/sh")
+        // Whatever the person's `env` file prints is no finding.
+        .args(["-c", &format!("{{ {preamble}; }} >&2; exec {this} doctor --here-for {store}")])
+        .env_clear()
+        .envs([("PATH", "/usr/bin:/bin"), ("SHELL", "/bin/sh")])
+        .env("HOME", home()?)
+        .stdin(Stdio::null())
+        .output()
+        .context("cannot run /bin/sh")?;
+    if !output.status.success() {
+        let what = format!("the environment cannot be set up: {}", complaint(&output));
+        let fix =
+            format!("correct {}, or run `sm-setup cron` again", word(&unattended::env_file()?)?);
+        return Ok(vec![Finding::of("environment", Err(refusal(what, fix)))]);
+    }
+    let findings = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
+    Ok(findings.collect::<Result<_, _>>()?)
+}
+
+/// The checks themselves, in whatever environment this process has. `wanted` is the person's store.
+pub fn run_here(wanted: &Path) -> Result<()> {
+    let paths = Paths::from_env()?;
+    if paths.store != wanted {
+        let what = format!(
+            "ticks use the store {}, and this shell {}",
+            paths.store.display(),
+            wanted.display()
+        );
+        let fix = "set SM_HOME to the first, or run `sm-setup cron` or `sm-setup systemd` again";
+        stream::print(&Finding::of("environment", Err(refusal(what, fix))))?;
+    }
+    let mut findings = Vec::new();
+    // With a bad config, the defaults would name the wrong agent.
+    match Config::load() {
+        Ok(config) => {
+            let absent =
+                if paths.config.exists() { "" } else { " is absent, so the defaults apply" };
+            findings.push(Finding::of("config", Ok(format!("{}{absent}", paths.config.display()))));
+            findings.extend(agent::findings(&config));
+            findings.extend(machine::room(&config, &paths.store));
+        }
+        Err(error) => findings.push(Finding::of("config", Err(error))),
+    }
+    findings.extend(machine::store_and_git());
+    stream::print_all(findings)
+}

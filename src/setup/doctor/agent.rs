@@ -1,0 +1,139 @@
+//! Whether the agent can start: it is there, takes our flags, is logged in, and isn't root.
+
+use std::io::{Read, Seek};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use nix::unistd::geteuid;
+
+use super::Finding;
+use crate::base::error::refusal;
+use crate::base::text;
+use crate::config::{AgentKind, Billing, Config};
+use crate::host::child;
+use crate::setup::{unattended, variable, word};
+
+/// What jobs pass to Claude Code, as its help spells them.
+const FLAGS: [&str; 11] = [
+    "--output-format",
+    "--verbose",
+    "--model",
+    "--session-id",
+    "--resume",
+    "--permission-mode",
+    "--disallowedTools",
+    "--tools",
+    "--effort",
+    "--append-system-prompt",
+    "--max-budget-usd",
+];
+const API_KEY: &str = "ANTHROPIC_API_KEY";
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub fn findings(config: &Config) -> Vec<Finding> {
+    let agent = &config.agent;
+    let mut findings = Vec::new();
+    findings
+        .extend(agent.launcher.first().map(|name| Finding::of("launcher", find(name, "launcher"))));
+    let found = find(agent.command.first().map_or("", String::as_str), "command");
+    let is_there = found.is_ok();
+    // A launcher may run it on another machine or as another user, where we can't look.
+    let finding = if agent.launcher.is_empty() { Finding::of } else { Finding::mild };
+    findings.push(finding("agent", found));
+    if agent.kind == AgentKind::Claude {
+        findings.push(finding("root", root(config)));
+        if is_there {
+            findings.extend([finding("flags", flags(config)), finding("login", login(config))]);
+        }
+    }
+    findings
+}
+
+fn find(name: &str, key: &str) -> Result<String> {
+    // sm-tick puts its own directory first.
+    let path = variable("PATH").unwrap_or_default();
+    let own = which::which_in(name, child::own_directory().ok(), ".");
+    own.or_else(|_| which::which(name)).map(|found| found.display().to_string()).map_err(|_| {
+        refusal(
+            format!("`{name}` is not on the PATH that ticks have: {}", path.display()),
+            format!("run `sm-setup cron` or `sm-setup systemd` from a shell that finds it, or put its full path in agent.{key}"),
+        )
+    })
+}
+
+fn root(config: &Config) -> Result<String> {
+    let mode = &config.agent.permission_mode;
+    let in_sandbox = variable("IS_SANDBOX").is_some_and(|value| value.as_os_str() == "1");
+    if geteuid().is_root() && mode == "bypassPermissions" && !in_sandbox {
+        return Err(refusal(
+            "Claude Code refuses bypassPermissions to root",
+            "run sm-tools as an ordinary user, or choose another agent.permission_mode",
+        ));
+    }
+    Ok(format!("user {} may use {mode}", geteuid()))
+}
+
+/// Whether the agent succeeded with these arguments, and all that it printed.
+fn ask(config: &Config, arguments: &[&str]) -> Result<(bool, String)> {
+    let (program, own) = config.agent.command.split_first().context("agent.command is empty")?;
+    let mut said = child::scratch_file()?;
+    let mut command = Command::new(program);
+    command
+        .args(own)
+        .args(arguments)
+        .stdin(Stdio::null())
+        .stdout(said.try_clone()?)
+        .stderr(said.try_clone()?);
+    if config.agent.billing == Billing::Subscription {
+        command.env_remove(API_KEY);
+    }
+    let mut agent = child::in_own_session(&mut command)
+        .spawn()
+        .with_context(|| format!("cannot run {program}"))?;
+    let status = child::wait_or_end(&mut agent, Some(PATIENCE))?.ok_or_else(|| {
+        refusal(format!("`{program} {}` did not answer", arguments.join(" ")), "try it by hand")
+    })?;
+    let mut bytes = Vec::new();
+    said.rewind()?;
+    said.take(1 << 20).read_to_end(&mut bytes)?;
+    Ok((status.success(), String::from_utf8_lossy(&bytes).into_owned()))
+}
+
+fn flags(config: &Config) -> Result<String> {
+    let (ok, help) = ask(config, &["--permission-mode", &config.agent.permission_mode, "--help"])?;
+    if !ok {
+        let what = format!("the agent fails: {}", text::clip(&text::one_line(&help), 300));
+        return Err(refusal(what, "check agent.command and agent.permission_mode in the config"));
+    }
+    let missing: Vec<_> = FLAGS.into_iter().filter(|flag| !help.contains(flag)).collect();
+    if !missing.is_empty() {
+        let what = format!("the agent's help lacks {}", missing.join(", "));
+        return Err(refusal(
+            what,
+            "run `claude update`; for another program, set agent.kind = \"command\"",
+        ));
+    }
+    Ok("the agent takes the flags that jobs use".into())
+}
+
+fn login(config: &Config) -> Result<String> {
+    let (ok, said) = ask(config, &["auth", "status"])?;
+    if ok {
+        let status: serde_json::Value = said.parse().unwrap_or_default();
+        return Ok(status["authMethod"]
+            .as_str()
+            .map_or("logged in".into(), |how| format!("logged in, by {how}")));
+    }
+    let file = word(&unattended::env_file()?)?;
+    let fix = match config.agent.billing {
+        Billing::Api => format!("put `{API_KEY}=...` in {file}, with mode 600"),
+        Billing::Subscription if variable(API_KEY).is_some() => format!(
+            "{API_KEY} is kept from the agent: to pay with it, add `billing = \"api\"` under [agent]; or run `claude auth login`"
+        ),
+        Billing::Subscription => format!(
+            "run `claude auth login`, or put `CLAUDE_CODE_OAUTH_TOKEN=...` from `claude setup-token` in {file}, with mode 600"
+        ),
+    };
+    Err(refusal("the agent is not logged in, in the environment that ticks have", fix))
+}

@@ -1,0 +1,106 @@
+//! Whether this machine can take a job: its store, its git, its memory and its disk.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use nix::unistd::{AccessFlags, access};
+
+use super::Finding;
+use crate::base::error::refusal;
+use crate::base::text::shell_word;
+use crate::config::{Capacity, Config};
+use crate::host::capacity::{self, Given};
+use crate::host::git::{Checkout, Git};
+use crate::job::Job;
+use crate::store::{Listing, Store};
+
+const OLDEST_GIT: (u32, u32) = (2, 38);
+
+/// Asks admission itself about one job on an idle machine, so that the two can't disagree.
+pub fn room(config: &Config, store: &Path) -> [Finding; 2] {
+    let check = |limits: Capacity, fits: &str, fix: &str| {
+        let holds = capacity::holds(&[&Job::default()], &[], &limits, store, Given::default());
+        match holds.into_iter().flatten().next() {
+            Some(hold) => Err(refusal(hold.detail, fix)),
+            None => Ok(fits.to_owned()),
+        }
+    };
+    let memory = check(
+        Capacity { min_disk_mb: 0, ..config.machine.clone() },
+        "there is memory for a job",
+        "free some memory, or lower machine.reserve_mb or machine.job_mb",
+    );
+    let disk = check(
+        Capacity { job_mb: Some(0), ..config.machine.clone() },
+        "there is disk space for a job",
+        "free some space, perhaps with `sm-retention --apply`, or lower machine.min_disk_mb",
+    );
+    // Memory comes back by itself, as when running jobs end.
+    [Finding::mild("memory", memory), Finding::of("disk", disk)]
+}
+
+pub fn store_and_git() -> Vec<Finding> {
+    let unreadable = |error| Listing { jobs: Vec::new(), damaged: vec![error] };
+    let Listing { jobs, damaged } = read_store().unwrap_or_else(unreadable);
+    let whole = damaged.is_empty().then(|| format!("every job can be read: {} in all", jobs.len()));
+    let results = damaged.into_iter().map(Err).chain(whole.map(Ok));
+    let mut findings: Vec<_> = results.map(|result| Finding::of("store", result)).collect();
+    let version = git_version();
+    let has_git = version.is_ok();
+    findings.push(Finding::of("git", version));
+    if has_git {
+        findings
+            .extend(repositories(&jobs).iter().map(|dir| Finding::of("identity", identity(dir))));
+    }
+    findings
+}
+
+fn read_store() -> Result<Listing> {
+    let store = Store::open()?;
+    let nearest = store.root().ancestors().find(|path| path.exists()).unwrap_or(store.root());
+    access(nearest, AccessFlags::W_OK)
+        .map_err(std::io::Error::from)
+        .with_context(|| format!("cannot write in {}", nearest.display()))?;
+    let mut listing = store.jobs()?;
+    listing.damaged.extend(store.machine().err());
+    Ok(listing)
+}
+
+fn git_version() -> Result<String> {
+    let said = Git::new("/").run(["--version"])?;
+    let mut numbers = said.split([' ', '.']).filter_map(|word| word.parse().ok());
+    let (major, minor) = OLDEST_GIT;
+    if numbers.next().zip(numbers.next()).is_some_and(|version| version < OLDEST_GIT) {
+        return Err(refusal(
+            format!("{said} is too old"),
+            format!("install git {major}.{minor} or later"),
+        ));
+    }
+    Ok(said)
+}
+
+/// This repository and those with work to do. With none, a place where only the global config counts.
+fn repositories(jobs: &[Job]) -> BTreeSet<PathBuf> {
+    let here = std::env::current_dir().ok().and_then(|here| Checkout::of(&here).ok()?);
+    let waiting = jobs.iter().filter(|job| !job.status.is_finished() && !job.in_place);
+    let projects = waiting.map(|job| job.project().to_owned()).chain(here.map(|here| here.project));
+    let mut found: BTreeSet<_> = projects.collect();
+    found.retain(|project| project.is_dir());
+    if found.is_empty() {
+        found.insert("/".into());
+    }
+    found
+}
+
+fn identity(repository: &Path) -> Result<String> {
+    let output = Git::new(repository).try_run(["var", "GIT_COMMITTER_IDENT"])?;
+    let place = shell_word(&repository.to_string_lossy()).into_owned();
+    match output.text().split_inclusive('>').next().filter(|_| output.status.success()) {
+        Some(who) => Ok(format!("{who} in {place}")),
+        None => Err(refusal(
+            format!("git has no name and address to commit with in {place}"),
+            "run `git config --global user.name NAME` and `git config --global user.email ADDRESS`",
+        )),
+    }
+}

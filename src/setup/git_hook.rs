@@ -1,0 +1,118 @@
+//! The post-commit hook, beside any that the person has.
+//!
+//! Ours is a file of its own, which one line of `post-commit` calls. Hook managers go by their own
+//! name and place, so a shell script stays where it is and gains that line. Anything else, such as
+//! a link that other repositories share, is moved aside unchanged and called after ours.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::installed::Installed;
+use super::{Action, Change, MARK, Part, Step, unattended, word};
+use crate::base::error::{refusal, warn};
+use crate::host::child;
+use crate::host::git::{Checkout, Git};
+use crate::store::file;
+
+const SCRIPT: &str = include_str!("../../scripts/post-commit");
+const HOOK: &str = "post-commit";
+const OURS: &str = "sm-post-commit";
+const ASIDE: &str = "post-commit.before-sm";
+/// The hook that our line goes into, where the person has no shell script to take it.
+const HOST: &str = "#!/bin/sh\n[ ! -x \"$0.before-sm\" ] || exec \"$0.before-sm\" \"$@\"\n";
+
+/// Where git looks for the hooks of the repository that holds `dir`. `None` outside git.
+pub(super) fn directory(dir: &Path) -> Result<Option<PathBuf>> {
+    let Some(checkout) = Checkout::of(&dir.canonicalize()?)? else { return Ok(None) };
+    let query = ["rev-parse", "--path-format=absolute", "--git-path", "hooks"];
+    Ok(Some(Git::new(checkout.top).run(query)?.into()))
+}
+
+/// The line finds our programs and this store even where an editor runs git.
+fn call() -> Result<String> {
+    let (programs, store) = (word(&child::own_directory()?)?, unattended::store_variables()?);
+    Ok(format!("PATH={programs}:\"$PATH\" {store}\"$(dirname \"$0\")/{OURS}\" || true {MARK}\n"))
+}
+
+fn without_call(script: &[u8]) -> Vec<u8> {
+    let ending = format!("/{OURS}\" || true {MARK}");
+    let lines = script.split_inclusive(|byte| *byte == b'\n');
+    let theirs = lines.filter(|line| !line.trim_ascii_end().ends_with(ending.as_bytes()));
+    theirs.flatten().copied().collect()
+}
+
+/// `script` with the call as its second line, above any `exit`. `None` if it isn't a shell script.
+fn with_call(script: &[u8], call: &str) -> Option<Vec<u8>> {
+    let script = without_call(script);
+    let (first, rest) = script.split_at(memchr::memchr(b'\n', &script)? + 1);
+    let mut words = str::from_utf8(first).ok()?.strip_prefix("#!")?.split([' ', '\t', '/', '\n']);
+    let is_shell = words.any(|word| ["sh", "bash", "dash", "ksh", "zsh"].contains(&word));
+    is_shell.then(|| [first, call.as_bytes(), rest].concat())
+}
+
+pub fn install(dir: &Path) -> Result<Change> {
+    let hooks = directory(dir)?.ok_or_else(|| {
+        let what = format!("{} is not in a git repository", dir.display());
+        refusal(what, "run this in the repository whose commits are to make jobs")
+    })?;
+    if let Some(shared) = Git::new(dir).ask(["config", "core.hooksPath"])? {
+        warn(format!("core.hooksPath is {shared}: whatever shares or tracks it gets the hook too"));
+    }
+    let (hook, aside, call) = (hooks.join(HOOK), hooks.join(ASIDE), call()?);
+    let mut installed = Installed::load()?;
+    let mut steps = Vec::new();
+    steps.extend(installed.git_hooks.insert(hooks.clone()).then_some(Step::Record(installed)));
+    steps.extend(Step::write(&hooks.join(OURS), SCRIPT, 0o755)?);
+
+    let existing = hook.symlink_metadata().ok();
+    let runs =
+        existing.as_ref().is_some_and(|m| m.is_file() && m.permissions().mode() & 0o100 != 0);
+    let script = if runs { file::read(&hook)? } else { None };
+    if let Some(script) = script.and_then(|script| with_call(&script, &call)) {
+        steps.extend(Step::write(&hook, script, 0o755)?);
+    } else {
+        if existing.is_some() {
+            if aside.symlink_metadata().is_ok() {
+                let what = format!("{} is in the way of moving {HOOK} aside", aside.display());
+                return Err(refusal(what, "remove whichever of the two you no longer use"));
+            }
+            steps.push(Step::Rename { from: hook.clone(), to: aside });
+        }
+        let bytes = with_call(HOST.as_bytes(), &call).unwrap_or_default();
+        steps.push(Step::Write { path: hook.clone(), bytes, mode: 0o755 });
+    }
+    let detail = "a commit with the trailer `SM-Task: title` makes a job";
+    Ok(Change::new(Part::GitHook, Action::Install, detail, steps).at(hook))
+}
+
+pub(super) fn uninstall(hooks: &Path) -> Result<Option<Change>> {
+    let (hook, aside) = (hooks.join(HOOK), hooks.join(ASIDE));
+    let mut steps = Vec::new();
+    if let Some(script) = file::read(&hook)? {
+        match without_call(&script) {
+            rest if rest != HOST.as_bytes() => steps.extend(Step::write(&hook, rest, 0o755)?),
+            _ if aside.symlink_metadata().is_err() => steps.push(Step::Remove(hook.clone())),
+            _ => steps.push(Step::Rename { from: aside, to: hook.clone() }),
+        }
+    }
+    steps.extend(Step::remove(&hooks.join(OURS)));
+    Ok(Change::removal(Part::GitHook, "our hook", &hook, steps))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_shell_script_takes_our_line() {
+        for shebang in ["#!/bin/sh\n", "#!/usr/bin/env bash\n", "#! /bin/zsh -e\n"] {
+            assert!(with_call(shebang.as_bytes(), "").is_some(), "{shebang}");
+        }
+        for other in ["#!/usr/bin/env python3\n", "#!/usr/bin/fish\n", "\x7fELF\n", "#!/bin/sh", ""]
+        {
+            assert!(with_call(other.as_bytes(), "").is_none(), "{other}");
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! All that a newcomer needs: the store, a gate for this project, a scheduler, and the shell's
+//! files. Whatever they have already chosen stays.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use toml_edit::{Array, DocumentMut, Item, Table};
+
+use super::shell::{self, Asset};
+use super::unattended::Task;
+use super::{Action, Change, Part, Step, apply, cron, doctor, systemd};
+use crate::base::error::{refusal, say, warn};
+use crate::base::text;
+use crate::config::{Config, Paths, expand_home};
+use crate::host::git::Checkout;
+use crate::job::word;
+use crate::store::{Store, file};
+
+pub struct Options {
+    pub gate: Vec<String>,
+    pub yes: bool,
+    pub dry_run: bool,
+}
+
+pub fn run(options: &Options, generated: Vec<Asset>) -> Result<()> {
+    let asks = !options.yes && !options.dry_run && io::stdin().is_terminal();
+    let store = Store::open()?;
+    let create = (!store.exists()).then_some(Step::CreateStore).into_iter().collect();
+    let mut plan =
+        vec![Change::new(Part::Store, Action::Install, "the queue", create).at(store.root())];
+    // A gate lets work land unseen, so one that we guessed needs a yes.
+    plan.extend(gate(&options.gate, asks || options.yes)?);
+    plan.push(scheduler()?);
+    plan.append(&mut shell::install(generated)?);
+    if asks && !is_agreed(&plan)? {
+        return Err(refusal("nothing was changed", "`sm-setup --help` lists the parts one by one"));
+    }
+    apply(plan, options.dry_run)?;
+    if !options.dry_run {
+        doctor::report_faults()?;
+        say("next: sm-prd-create \"Add CSV export\", then sm-status");
+    }
+    Ok(())
+}
+
+fn is_agreed(plan: &[Change]) -> Result<bool> {
+    let mut question = String::new();
+    for change in plan.iter().filter(|change| change.action != Action::Keep) {
+        question += &format!("  {:<8}{}\n", word(&change.part), change.detail);
+        question.extend(change.path.as_ref().map(|path| format!("{:10}{}\n", "", path.display())));
+    }
+    if question.is_empty() {
+        return Ok(true);
+    }
+    write!(io::stderr(), "This will install:\n{}Go on? [Y/n] ", text::printable(&question))?;
+    let mut answer = String::new();
+    let answered = io::stdin().read_line(&mut answer)? > 0;
+    Ok(answered && matches!(answer.trim().to_lowercase().as_str(), "" | "y" | "yes"))
+}
+
+/// The one in use, else cron, else systemd. With neither, all the rest is still worth having.
+fn scheduler() -> Result<Change> {
+    let has_timers = systemd::installed(Task::Tick)?.is_some();
+    let by_systemd = || systemd::install(systemd::installed(Task::Ingest)?.is_some());
+    if has_timers {
+        return by_systemd();
+    }
+    match cron::check() {
+        Ok(()) => cron::install(cron::installed(Task::Ingest)?.is_some()),
+        Err(_) if systemd::is_available() => by_systemd(),
+        Err(why) => {
+            warn(format!(
+                "{why:#}, and systemd has no user manager here\nhint: install cron and run this \
+                 again; until then, `sm-tick --drain --wait` runs the queue"
+            ));
+            Ok(Change::keep(Part::Cron, "no scheduler can be used"))
+        }
+    }
+}
+
+fn gate(given: &[String], may_guess: bool) -> Result<Option<Change>> {
+    let (config, path) = (Config::load()?, Paths::from_env()?.config);
+    let here = env::current_dir()?;
+    let (top, project) = match Checkout::of(&here)? {
+        Some(Checkout { top, project }) => (top, project),
+        None if given.is_empty() => return Ok(None),
+        None => (here.clone(), here),
+    };
+    let describe =
+        |gate: &[String]| format!("the gate of {}: `{}`", project.display(), gate.join("`, `"));
+    let keep = |detail: String| Ok(Some(Change::keep(Part::Config, detail).at(&path)));
+    let has = config.project(&project).gate;
+    if !has.is_empty() && (given.is_empty() || given == has) {
+        return keep(describe(has));
+    }
+    let gate = match (given, propose(|name| fs::read_to_string(top.join(name)).ok())) {
+        ([], None) => {
+            return keep(
+                "no gate: work waits for review until `sm-setup init --gate COMMAND`".into(),
+            );
+        }
+        ([], Some(guess)) if may_guess => vec![guess.into()],
+        ([], Some(guess)) => return keep(format!("no gate: `sm-setup init --yes` sets `{guess}`")),
+        _ => given.to_vec(),
+    };
+    let source = file::read(&path)?.unwrap_or_default();
+    let changed = with_gate(&text::decode(&source)?, &project, &gate)?;
+    let steps = Step::write(&path, changed, 0o600)?.into_iter().collect();
+    Ok(Some(Change::new(Part::Config, Action::Install, describe(&gate), steps).at(&path)))
+}
+
+/// The command that runs a project's tests, going by its files. `read` gives a file's text.
+fn propose(read: impl Fn(&str) -> Option<String>) -> Option<&'static str> {
+    let has = |name| read(name).is_some();
+    let has_rule = |names: [&str; 2], rule: &str| {
+        let starts = |line: &str| line.split([':', ' ']).next() == Some(rule) && line.contains(':');
+        names
+            .into_iter()
+            .filter_map(&read)
+            .any(|text| text.lines().any(|l| starts(l) && !l.contains(":=")))
+    };
+    let package: serde_json::Value =
+        read("package.json").and_then(|text| text.parse().ok()).unwrap_or_default();
+    // What `npm init` leaves is a test script that only fails.
+    let node =
+        package["scripts"]["test"].as_str().is_some_and(|s| !s.contains("no test specified"));
+    let pytest = has("pytest.ini") || read("pyproject.toml").is_some_and(|t| t.contains("pytest"));
+    let choices = [
+        (has_rule(["justfile", "Justfile"], "test"), "just test"),
+        (has_rule(["Makefile", "GNUmakefile"], "test"), "make test"),
+        (has("Cargo.toml"), "cargo test"),
+        (has("go.mod"), "go test ./..."),
+        (node && has("pnpm-lock.yaml"), "pnpm test"),
+        (node && has("yarn.lock"), "yarn test"),
+        (node, "npm test"),
+        (pytest && has("uv.lock"), "uv run pytest"),
+        (pytest && has(".venv/pyvenv.cfg"), ".venv/bin/python -m pytest"),
+        (pytest, "python3 -m pytest"),
+        (has("gradlew"), "./gradlew test"),
+        (has("pom.xml"), "mvn -q test"),
+        (has("mix.exs"), "mix test"),
+        (has_rule(["Makefile", "GNUmakefile"], "check"), "make check"),
+    ];
+    choices.into_iter().find_map(|(fits, gate)| fits.then_some(gate))
+}
+
+/// The config with a project's gate set, and the person's comments and layout as they were.
+fn with_gate(source: &str, project: &Path, gate: &[String]) -> Result<String> {
+    let mut config: DocumentMut = source.parse()?;
+    let mut heading = Table::new();
+    heading.set_implicit(true);
+    let projects = config.entry("projects").or_insert(Item::Table(heading));
+    let projects = projects.as_table_like_mut().context("`projects` is not a table")?;
+    let names_it =
+        |key: &str| expand_home(Path::new(key)).canonicalize().is_ok_and(|p| p == project);
+    let known = projects.iter().map(|(key, _)| key).find(|key| names_it(key));
+    let key = known.or(project.to_str()).context("the project's path is not UTF-8")?.to_owned();
+    if !projects.contains_key(&key) {
+        projects.insert(&key, toml_edit::table());
+    }
+    let own = projects.get_mut(&key).and_then(Item::as_table_like_mut);
+    own.context("a project's settings are not a table")?
+        .insert("gate", toml_edit::value(Array::from_iter(gate)));
+    Ok(config.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_proposed_gate_follows_the_projects_files() {
+        let script = ("package.json", r#"{"scripts": {"test": "vitest run"}}"#);
+        let stub = ("package.json", r#"{"scripts": {"test": "echo Error: no test specified"}}"#);
+        let cases: [(&[(&str, &str)], _); 9] = [
+            (&[("Cargo.toml", "")], Some("cargo test")),
+            (&[("Cargo.toml", ""), ("Makefile", "test: all\n")], Some("make test")),
+            (&[("go.mod", ""), ("Makefile", "test := 1\ntests:\n")], Some("go test ./...")),
+            (&[script], Some("npm test")),
+            (&[script, ("pnpm-lock.yaml", "")], Some("pnpm test")),
+            (&[("pyproject.toml", "[tool.pytest]"), ("uv.lock", "")], Some("uv run pytest")),
+            (&[stub], None),
+            (&[("package.json", "[")], None),
+            (&[], None),
+        ];
+        for (files, gate) in cases {
+            let read = |name: &str| files.iter().find(|f| f.0 == name).map(|f| f.1.to_owned());
+            assert_eq!(propose(read), gate, "{files:?}");
+        }
+    }
+
+    #[test]
+    fn setting_a_gate_keeps_the_rest_of_any_layout() {
+        let sources = [
+            "",
+            "# mine\n[schedule]\nslots = 1 # one\n",
+            "projects = { '/a' = { land = 'review' } }\n",
+            "projects.'/a'.land = 'review'\n",
+            "[projects.'/'] # root\nland = 'review'\ngate = ['old']\n",
+        ];
+        let gate = ["echo \"it's\"".to_owned()];
+        for source in sources {
+            let changed = with_gate(source, Path::new("/"), &gate).unwrap();
+            assert_eq!(Config::parse(&changed).unwrap().project(Path::new("/")).gate, gate);
+            for kept in ["# mine", "# one", "# root", "land = 'review'"] {
+                assert_eq!(changed.contains(kept), source.contains(kept), "{changed}");
+            }
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! What `uninstall` could not find by looking: which repositories have the hook, and how the
+//! settings were before we changed them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::store::{Store, file};
+
+pub const FILE: &str = "setup.json";
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Installed {
+    /// Directories of hooks.
+    pub git_hooks: BTreeSet<PathBuf>,
+    /// Each settings file's earlier text, or `None` where we made the file.
+    pub claude_settings: BTreeMap<PathBuf, Option<String>>,
+}
+
+impl Installed {
+    pub fn path() -> Result<PathBuf> {
+        Ok(Store::open()?.root().join(FILE))
+    }
+
+    pub fn load() -> Result<Installed> {
+        Ok(file::read_json(&Installed::path()?)?.unwrap_or_default())
+    }
+
+    pub fn save(&self) -> Result<()> {
+        Store::open()?.create()?;
+        file::write_json(&Installed::path()?, self)
+    }
+}

@@ -1,0 +1,111 @@
+//! Man pages, completions and the Nushell module, each where its program looks by itself.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Action, Change, MARK, Part, Step, config_home, word, xdg};
+use crate::config::home;
+use crate::host::child;
+use crate::store::file;
+
+const OVERVIEW: &str = include_str!("../../man/sm.7");
+const MODULE: &str = include_str!("../../scripts/sm.nu");
+
+pub struct Asset {
+    pub kind: Kind,
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Man,
+    Bash,
+    Zsh,
+    Fish,
+    Nushell,
+    NushellModule,
+}
+
+impl Kind {
+    /// Where files of this kind go, and what the person should know of them.
+    fn place(self) -> Result<(PathBuf, String)> {
+        let data = xdg("XDG_DATA_HOME", ".local/share")?;
+        let (directory, what) = match self {
+            Kind::Man => {
+                // `man` looks in share/man beside each bin on PATH, such as ~/.cargo/bin.
+                let (programs, home) = (child::own_directory()?, home()?);
+                let is_own = programs.starts_with(home.canonicalize().unwrap_or(home));
+                if is_own && programs.ends_with("bin") {
+                    (programs.with_file_name("share").join("man"), "man pages; start with `man sm`")
+                } else {
+                    (data.join("man"), "man pages; if `man sm` fails, add the path to MANPATH")
+                }
+            }
+            Kind::Bash => (data.join("bash-completion/completions"), "bash completions"),
+            Kind::Zsh => {
+                let directory = data.join("zsh/site-functions");
+                let line = format!("fpath+=({})", word(&directory)?);
+                return Ok((directory, format!("zsh completions; put `{line}` before compinit")));
+            }
+            Kind::Fish => (data.join("fish/vendor_completions.d"), "fish completions"),
+            Kind::Nushell => (data.join("nushell/vendor/autoload"), "Nushell completions"),
+            Kind::NushellModule => (
+                config_home()?.join("nushell/scripts"),
+                "the Nushell module; put `use sm.nu` in config.nu",
+            ),
+        };
+        Ok((directory, what.into()))
+    }
+}
+
+/// The files that go in one place.
+struct Group {
+    directory: PathBuf,
+    detail: String,
+    files: Vec<(PathBuf, Vec<u8>)>,
+}
+
+fn groups(generated: Vec<Asset>) -> Result<Vec<Group>> {
+    let written = [(Kind::Man, "sm.7", OVERVIEW), (Kind::NushellModule, "sm.nu", MODULE)]
+        .map(|(kind, name, text)| Asset { kind, name: name.into(), bytes: text.into() });
+    let mut kinds: BTreeMap<Kind, Vec<Asset>> = BTreeMap::new();
+    for asset in generated.into_iter().chain(written) {
+        kinds.entry(asset.kind).or_default().push(asset);
+    }
+    let group = |(kind, assets): (Kind, Vec<Asset>)| {
+        let (directory, detail) = kind.place()?;
+        let placed = |Asset { name, bytes, .. }| match name.rsplit_once('.') {
+            Some((_, n)) if kind == Kind::Man => (directory.join(format!("man{n}/{name}")), bytes),
+            _ => (directory.join(name), bytes),
+        };
+        let path = directory.join("sm.nu");
+        // It is the one file whose name could be somebody else's choice too.
+        if file::read(&path)?.is_some_and(|text| !text.starts_with(MARK.as_bytes())) {
+            let detail = "an sm.nu that we didn't write; move it away to get ours".into();
+            return Ok(Group { files: Vec::new(), directory, detail });
+        }
+        Ok(Group { files: assets.into_iter().map(placed).collect(), directory, detail })
+    };
+    kinds.into_iter().map(group).collect()
+}
+
+pub fn install(generated: Vec<Asset>) -> Result<Vec<Change>> {
+    let change = |Group { directory, detail, files }| {
+        let steps = files.into_iter().map(|(path, bytes)| Step::write(&path, bytes, 0o644));
+        let steps = steps.filter_map(Result::transpose).collect::<Result<_>>()?;
+        Ok(Change::new(Part::Shell, Action::Install, detail, steps).at(directory))
+    };
+    groups(generated)?.into_iter().map(change).collect()
+}
+
+pub(super) fn uninstall(generated: Vec<Asset>) -> Result<Vec<Change>> {
+    let change = |Group { directory, detail, files }| {
+        let steps = files.iter().filter_map(|(path, _)| Step::remove(path)).collect();
+        let what = detail.split(';').next().unwrap_or_default();
+        Change::removal(Part::Shell, what, &directory, steps)
+    };
+    Ok(groups(generated)?.into_iter().filter_map(change).collect())
+}

@@ -1,0 +1,153 @@
+//! User timers, for machines without cron. The journal is their log.
+//!
+//! A unit file is ours if it starts with our mark. No other is overwritten or removed.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::unattended::{self, Task};
+use super::{Action, Change, MARK, Part, Step, capture, complaint, config_home};
+use crate::base::error::{Hint, refusal};
+use crate::store::file;
+
+const START: &str = "ExecStart=/bin/sh -c ";
+/// What systemd would expand in a quoted argument, and how each is written to stay as it is.
+const ESCAPES: [(&str, &str); 4] = [("\\", r"\x5c"), ("\"", r"\x22"), ("%", "%%"), ("$", "$$")];
+
+fn directory() -> Result<PathBuf> {
+    Ok(config_home()?.join("systemd/user"))
+}
+
+fn service(task: Task) -> String {
+    format!("{}.service", task.tool())
+}
+
+fn timer(task: Task) -> String {
+    format!("{}.timer", task.tool())
+}
+
+/// The names and texts of a task's units.
+fn units(task: Task) -> Result<[(String, String); 2]> {
+    let command = task.command(&unattended::variables()?)?;
+    let command = ESCAPES.iter().fold(command, |text, (plain, safe)| text.replace(plain, safe));
+    let head = format!("{MARK}: `sm-setup systemd` rewrites this file.");
+    let tool = task.tool();
+    let unit = format!("{head}\n[Unit]\nDescription={tool}\nDocumentation=man:{tool}(1)\n");
+    let when = match task {
+        Task::Tick => "OnCalendar=minutely\nAccuracySec=1s",
+        Task::Retention => "OnCalendar=04:17\nPersistent=true",
+        Task::Ingest => "OnCalendar=*:43",
+    };
+    let outlive = match task {
+        Task::Tick => {
+            "# Jobs outlive the tick that starts them.\nKillMode=process\nOOMPolicy=continue\n"
+        }
+        _ => "",
+    };
+    Ok([
+        (
+            service(task),
+            format!("{unit}\n[Service]\nType=oneshot\n{outlive}{START}\"{command}\"\n"),
+        ),
+        (timer(task), format!("{unit}\n[Timer]\n{when}\n\n[Install]\nWantedBy=timers.target\n")),
+    ])
+}
+
+/// The text of a unit that we wrote.
+fn ours(path: &Path) -> Result<Option<String>> {
+    let text = file::read(path)?.and_then(|bytes| String::from_utf8(bytes).ok());
+    Ok(text.filter(|text| text.starts_with(MARK)))
+}
+
+pub(super) fn systemctl(arguments: &[String]) -> Result<()> {
+    let hint = "run this in a login session of systemd's, or use `sm-setup cron`";
+    let ran = capture(Command::new("systemctl").arg("--user").args(arguments));
+    let output = ran.context("cannot run systemctl").hint(hint)?;
+    if !output.status.success() {
+        let command = arguments.join(" ");
+        let what = format!("`systemctl --user {command}` failed: {}", complaint(&output));
+        return Err(refusal(what, hint));
+    }
+    Ok(())
+}
+
+pub(super) fn is_available() -> bool {
+    systemctl(&["show-environment".into()]).is_ok()
+}
+
+fn control(arguments: &[&str]) -> Step {
+    Step::Systemctl(arguments.iter().map(ToString::to_string).collect())
+}
+
+fn timer_is(state: &str, task: Task) -> bool {
+    systemctl(&[format!("is-{state}"), timer(task)]).is_ok()
+}
+
+/// The command that a timer runs for `task`, as the shell will get it.
+pub(super) fn installed(task: Task) -> Result<Option<String>> {
+    let text = ours(&directory()?.join(service(task)))?.unwrap_or_default();
+    let quoted = text.lines().find_map(|line| line.strip_prefix(START));
+    let command = quoted.map(|quoted| quoted.trim_matches('"').to_owned());
+    let unescape = |text: String, (plain, safe): &(&str, &str)| text.replace(safe, plain);
+    Ok(command.map(|command| ESCAPES.iter().rev().fold(command, unescape)))
+}
+
+pub fn show(with_graph: bool) -> Result<String> {
+    let mut shown = Vec::new();
+    for task in Task::chosen(with_graph) {
+        shown.extend(units(task)?.map(|(name, text)| format!("### {name}\n{text}")));
+    }
+    Ok(shown.join("\n"))
+}
+
+pub fn install(with_graph: bool) -> Result<Change> {
+    let directory = directory()?;
+    let mut steps = if with_graph { Vec::new() } else { removal(Task::Ingest)? };
+    for task in Task::chosen(with_graph) {
+        for (name, text) in units(task)? {
+            let path = directory.join(name);
+            if path.symlink_metadata().is_ok() && ours(&path)?.is_none() {
+                let what = format!("{} is not a unit that we wrote", path.display());
+                return Err(refusal(what, "move it away; `sm-setup systemd --print` shows ours"));
+            }
+            steps.extend(Step::write(&path, text, 0o644)?);
+        }
+    }
+    let runs = |task| timer_is("enabled", task) && timer_is("active", task);
+    if !steps.is_empty() || !Task::chosen(with_graph).all(runs) {
+        // The first of these finds out, before anything is written, whether there is a manager.
+        steps.insert(0, control(&["daemon-reload"]));
+        steps.push(control(&["daemon-reload"]));
+        steps.extend(Task::chosen(with_graph).map(|t| control(&["enable", "--now", &timer(t)])));
+    }
+    let summary = unattended::summary(with_graph);
+    let detail = format!("{summary}; `loginctl enable-linger` keeps them going after you log out");
+    Ok(Change::new(Part::Systemd, Action::Install, detail, steps).at(directory))
+}
+
+fn removal(task: Task) -> Result<Vec<Step>> {
+    let directory = directory()?;
+    let mut steps = Vec::new();
+    if ours(&directory.join(timer(task)))?.is_some() {
+        // With no manager to ask, nothing is running, and removing the link is all it would do.
+        steps.extend(timer_is("active", task).then(|| control(&["stop", &timer(task)])));
+        steps.extend(Step::remove(&directory.join("timers.target.wants").join(timer(task))));
+    }
+    for path in [timer(task), service(task)].map(|name| directory.join(name)) {
+        steps.extend(ours(&path)?.map(|_| Step::Remove(path)));
+    }
+    Ok(steps)
+}
+
+pub(super) fn uninstall() -> Result<Option<Change>> {
+    let mut steps = Vec::new();
+    for task in Task::ALL {
+        steps.append(&mut removal(task)?);
+    }
+    if steps.iter().any(|step| matches!(step, Step::Systemctl(_))) {
+        steps.push(control(&["daemon-reload"]));
+    }
+    Ok(Change::removal(Part::Systemd, "our timers", &directory()?, steps))
+}

@@ -1,0 +1,170 @@
+//! Takes out what `sm-setup` installed and, on request, the store.
+//!
+//! Work that is on none of the person's branches is listed first and always stays: its branch, its
+//! saved refs and its worktree. A part that can't be removed is reported, and the others still go.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use super::installed::{self, Installed};
+use super::shell::{self, Asset};
+use super::{Action, Change, Part, Step, apply, claude_hook, cron, git_hook, log, systemd};
+use crate::base::error::{has_failed, or_report, refusal};
+use crate::config::{Paths, home};
+use crate::host::git::Git;
+use crate::store::{Store, file, names_in};
+
+/// The revisions that are not ours. A published job branch doesn't count as merged.
+const THEIRS: [&str; 6] =
+    ["--not", "--exclude=sm-job/*", "--branches", "--exclude=*/sm-job/*", "--remotes", "--tags"];
+
+pub fn run(purge: bool, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
+    let store = Store::open()?;
+    if purge {
+        check_purge(&store)?;
+    }
+    let mut unmerged = Vec::new();
+    for project in store.projects()? {
+        let root = or_report(project.root()).flatten().filter(|root| root.exists());
+        unmerged
+            .extend(root.and_then(|root| or_report(unmerged_refs(&root))).into_iter().flatten());
+    }
+    let mut spare = Vec::new();
+    for worktree in worktrees(&store)? {
+        match reason_to_keep(&worktree) {
+            Some(why) => unmerged.push(Change::keep(Part::Work, why).at(worktree)),
+            None => spare.push(worktree),
+        }
+    }
+    apply(unmerged, dry_run)?;
+
+    let Installed { mut git_hooks, claude_settings } =
+        or_report(Installed::load()).unwrap_or_default();
+    git_hooks.extend(env::current_dir().ok().and_then(|here| git_hook::directory(&here).ok()?));
+    let mut settings = BTreeMap::from([(claude_hook::settings_file()?, Some("{}\n".to_owned()))]);
+    settings.extend(claude_settings);
+
+    let mut plans = vec![cron::uninstall(), systemd::uninstall()];
+    plans.extend(git_hooks.iter().map(|hooks| git_hook::uninstall(hooks)));
+    plans.extend(settings.iter().map(|(path, text)| claude_hook::uninstall(path, text.as_deref())));
+    plans.extend(shell::uninstall(generated)?.into_iter().map(|change| Ok(Some(change))));
+    for plan in plans {
+        or_report(plan.and_then(|change| apply(change, dry_run)));
+    }
+    if has_failed() {
+        let what = if purge { "the store was not purged" } else { "not everything was removed" };
+        return Err(refusal(what, "mend what is named above, then run this again"));
+    }
+    if !dry_run {
+        file::remove(&Installed::path()?)?;
+    }
+
+    let mut rest = Vec::new();
+    if purge && store.exists() {
+        let steps = spare.into_iter().map(Step::RemoveWorktree).chain([Step::Purge]).collect();
+        rest.push(Change::new(Part::Store, Action::Remove, "the queue", steps).at(store.root()));
+    } else if store.exists() {
+        rest.push(Change::keep(Part::Store, "the queue; --purge removes it").at(store.root()));
+    }
+    let config = Paths::from_env()?.config;
+    rest.extend(config.exists().then(|| Change::keep(Part::Config, "your settings").at(config)));
+    apply(rest, dry_run)
+}
+
+fn check_purge(store: &Store) -> Result<()> {
+    // In such a place, `backups` or `runs` may be the person's own.
+    let root = store.root().canonicalize().unwrap_or_else(|_| store.root().to_owned());
+    if home()?.canonicalize().is_ok_and(|home| home.starts_with(&root))
+        || root.join(".git").exists()
+    {
+        let what = format!("the store {} is also a home or a repository", root.display());
+        return Err(refusal(what, "uninstall without --purge, and remove its files by hand"));
+    }
+    let runs = store.runs_dir();
+    let is_alive = |name: &String| name.parse().is_ok_and(|id| store.run(&id).is_alive());
+    if names_in(&runs)?.iter().any(is_alive) {
+        return Err(refusal("a job is still running", "stop it with `sm-queue pause --now`"));
+    }
+    Ok(())
+}
+
+fn unmerged_commits(git: &Git, revision: &str) -> Result<usize> {
+    Ok(git.run(["rev-list", "--count", revision].into_iter().chain(THEIRS))?.parse()?)
+}
+
+fn unmerged_refs(project: &Path) -> Result<Vec<Change>> {
+    if !project.join(".git").exists() && !project.join("HEAD").exists() {
+        return Ok(Vec::new());
+    }
+    let git = Git::new(project);
+    let names = git.run(["for-each-ref", "--format=%(refname)", "refs/heads/sm-job", "refs/sm"])?;
+    let mut found = Vec::new();
+    for name in names.lines() {
+        let count = unmerged_commits(&git, name)?;
+        let plural = if count == 1 { "" } else { "s" };
+        let name = name.strip_prefix("refs/heads/").unwrap_or(name);
+        let detail = format!("{name} has {count} unmerged commit{plural}");
+        found.extend((count > 0).then(|| Change::keep(Part::Work, detail).at(project)));
+    }
+    Ok(found)
+}
+
+fn worktrees(store: &Store) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for project in names_in(&store.worktrees_dir())? {
+        let project = store.worktrees_dir().join(project);
+        found.extend(names_in(&project)?.iter().map(|name| project.join(name)));
+    }
+    Ok(found)
+}
+
+/// When in doubt, there is one.
+fn reason_to_keep(worktree: &Path) -> Option<&'static str> {
+    let git = Git::new(worktree);
+    let status = ["status", "--porcelain", "-uall", "--ignore-submodules=none"];
+    let state = || Ok::<_, anyhow::Error>((git.run(status)?, unmerged_commits(&git, "HEAD")?));
+    match worktree.join(".git").exists().then(state) {
+        Some(Ok((changes, _))) if !changes.is_empty() => {
+            Some("a worktree with uncommitted changes")
+        }
+        Some(Ok((_, 1..))) => Some("a worktree with unmerged commits"),
+        Some(Ok(_)) if worktree.join(".gitmodules").exists() => Some("a worktree with submodules"),
+        Some(Ok(_)) => None,
+        _ => Some("a worktree that git cannot read"),
+    }
+}
+
+/// Not forced, so git has the last word on whether anything would be lost.
+pub(super) fn remove_worktree(worktree: &Path) -> Result<()> {
+    Git::new(worktree).run(["worktree", "remove", "."]).map(drop)
+}
+
+/// Removes the store's own files by name, so that the config and anything of the person's stay.
+pub(super) fn purge() -> Result<()> {
+    let store = Store::open()?;
+    let root = store.root();
+    let projects = store.projects()?.into_iter().filter(|p| matches!(p.root(), Ok(Some(_))));
+    let trees = [store.runs_dir(), store.graphs_dir(), store.backups_dir(), root.join("locks")];
+    for tree in projects.map(|project| project.path).chain(trees) {
+        file::optional(fs::remove_dir_all(&tree), &tree).context("cannot purge the store")?;
+    }
+    let files =
+        [store.machine_file(), store.events_file(), store.prompt_log(), store.last_tick_file()];
+    let own = [log::FILE, installed::FILE, "format"].map(|name| root.join(name));
+    for path in files.into_iter().chain(own) {
+        let mut rotated = path.clone().into_os_string();
+        rotated.push(".1");
+        file::remove(rotated.as_ref())?;
+        file::remove(&path)?;
+    }
+    let worktrees = store.worktrees_dir();
+    let inner = names_in(&worktrees)?.into_iter().map(|name| worktrees.join(name));
+    for directory in inner.chain([worktrees.clone(), root.join("projects"), root.to_owned()]) {
+        // One that still holds something stays.
+        let _ = fs::remove_dir(directory);
+    }
+    Ok(())
+}
