@@ -1,0 +1,6 @@
+complete -c sm-tick -l drain -d 'Stay until nothing runs and nothing can start now, with progress on a terminal'
+complete -c sm-tick -l wait -d 'With --drain, also sit out usage limits, back-offs and schedule.hours'
+complete -c sm-tick -l print -d 'Print the script instead of running it'
+complete -c sm-tick -l if-asked -d 'The caller has asked for the tick, and another may have answered since'
+complete -c sm-tick -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c sm-tick -s V -l version -d 'Print version'

@@ -1,0 +1,75 @@
+module completions {
+
+  # Install the scheduler, hooks, man pages and completions; check them; remove them
+  export extern sm-setup [
+    --dry-run(-n)             # Print what would change, and change nothing
+    --help(-h)                # Print help (see more with '--help')
+    --version(-V)             # Print version
+  ]
+
+  # Set up the store, this project's gate, cron and the shell's files, and check them
+  export extern "sm-setup init" [
+    --gate: string            # A command that must pass before this project's work lands; may be repeated
+    --yes(-y)                 # Agree to everything, the proposed gate included
+    --dry-run(-n)             # Print what would change, and change nothing
+    --help(-h)                # Print help (see more with '--help')
+  ]
+
+  # Have cron run sm-tick every minute and sm-retention --apply daily
+  export extern "sm-setup cron" [
+    --kg                      # Also run sm-kg-ingest hourly, which spends model calls unless kg.extractor is lexical
+    --print                   # Print the text that would be installed, and change nothing
+    --dry-run(-n)             # Print what would change, and change nothing
+    --help(-h)                # Print help (see more with '--help')
+  ]
+
+  # The same as cron, with systemd user timers; output goes to the journal
+  export extern "sm-setup systemd" [
+    --kg                      # Also run sm-kg-ingest hourly, which spends model calls unless kg.extractor is lexical
+    --print                   # Print the text that would be installed, and change nothing
+    --dry-run(-n)             # Print what would change, and change nothing
+    --help(-h)                # Print help
+  ]
+
+  # In this repository, make a job of each commit that has an `SM-Task: title` trailer
+  export extern "sm-setup git-hook" [
+    --dry-run(-n)             # Print what would change, and change nothing
+    --help(-h)                # Print help
+  ]
+
+  # Have Claude Code pass each prompt that you type to `sm-kg record`
+  export extern "sm-setup claude-hook" [
+    --dry-run(-n)             # Print what would change, and change nothing
+    --help(-h)                # Print help
+  ]
+
+  # Install man pages, completions for bash, zsh, fish and Nushell, and the Nushell module
+  export extern "sm-setup shell" [
+    --dry-run(-n)             # Print what would change, and change nothing
+    --help(-h)                # Print help
+  ]
+
+  # Look, in cron's bare environment, for what would stop a job
+  export extern "sm-setup doctor" [
+    --now: string             # The time to judge the last tick by, in place of the clock's
+    --here-for: path          # Check in this very environment, for a person whose store is at this path
+    --dry-run(-n)             # Print what would change, and change nothing
+    --help(-h)                # Print help (see more with '--help')
+  ]
+
+  # Remove all that sm-setup installed; unmerged work is listed first, and kept
+  export extern "sm-setup uninstall" [
+    --purge                   # Also delete the store: tasks, history, logs and graphs. The config stays
+    --dry-run(-n)             # Print what would change, and change nothing
+    --help(-h)                # Print help
+  ]
+
+  # Add stdin to cron.log in the store, which is rotated at 1 MiB; cron's entries pipe into this
+  export extern "sm-setup log" [
+    --dry-run(-n)             # Print what would change, and change nothing
+    --help(-h)                # Print help
+  ]
+
+}
+
+export use completions *
