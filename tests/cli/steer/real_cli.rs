@@ -27,6 +27,8 @@ fn last_conversation(real: &Real) -> String {
 fn tools_of(request: &Value) -> Vec<&str> {
     let tools = request["request"]["tools"].as_array().unwrap();
     let mut names: Vec<_> = tools.iter().map(|tool| tool["name"].as_str().unwrap()).collect();
+    // The CLI adds this one to any list. It does nothing.
+    names.retain(|name| *name != "DeferredToolPlaceholder");
     names.sort_unstable();
     names
 }
