@@ -1,15 +1,232 @@
 //! `sm-kg`
 
-use super::shared::Tool;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 
+use anyhow::Result;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use serde_json::json;
+
+use super::shared::Tool;
+use crate::base::error::{misuse, or_report, refusal, say, warn};
+use crate::base::time::{Time, parse_duration};
+use crate::config::Config;
+use crate::kg::{self, Format, Journal, Overview, Period, View};
+use crate::store::Store;
+use crate::stream;
+
+/// Look at and question the graphs of what you have been asking for
+///
+/// `sm-kg-ingest` builds one graph for each project from your prompts. The subcommands use the graph
+/// of the current directory's project, or of --cwd, and print JSON lines unless they say otherwise.
 #[derive(clap::Parser)]
-pub struct Args {}
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Print each graph's project and totals
+    List,
+    /// Print a graph, as data or as a picture
+    Show {
+        #[command(flatten)]
+        project: Project,
+        /// How to write it
+        #[arg(long, default_value = "json")]
+        format: Format,
+        /// Show the top N nodes [default: all as JSON, 300 in HTML, 100 in DOT, 50 in Mermaid]
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+    },
+    /// Print a graph's nodes, best first by recency, degree and count
+    Nodes(Project),
+    /// Print a graph's edges, heaviest first
+    Edges(Project),
+    /// Print the nodes, then the dated prompts, that hold every word
+    Search {
+        /// Matched in any case, also as parts of words
+        #[arg(required = true)]
+        words: Vec<String>,
+        #[command(flatten)]
+        scope: Scope,
+        #[command(flatten)]
+        dates: Dates,
+    },
+    /// Answer a question, as text that cites dated prompts
+    ///
+    /// With `extractor = "lexical"` in the config, or when the model can't be reached, it prints the
+    /// matching prompts alone.
+    Ask {
+        /// The question, in quotes or not
+        #[arg(required = true)]
+        question: Vec<String>,
+        #[command(flatten)]
+        scope: Scope,
+        #[command(flatten)]
+        dates: Dates,
+        /// Print {answer, prompts} instead of text
+        #[arg(long)]
+        json: bool,
+    },
+    /// Delete a graph and its copy of the prompts
+    ///
+    /// Logs are left alone. After --all-projects, the next ingest reads each from its start.
+    Clear(Scope),
+    /// Log a prompt; this is Claude Code's UserPromptSubmit hook
+    ///
+    /// Reads the hook's payload on stdin, prints nothing and exits 0 whatever happens. Headless runs
+    /// are not recorded. `sm-setup claude-hook` installs it.
+    Record,
+}
+
+#[derive(clap::Args)]
+struct Project {
+    /// A directory of the project [default: the current one]
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+struct Scope {
+    #[command(flatten)]
+    project: Project,
+    /// Use every project's graph
+    #[arg(long, conflicts_with = "cwd")]
+    all_projects: bool,
+}
+
+#[derive(clap::Args)]
+struct Dates {
+    /// From this time, local date (2026-01-31) or length of time ago (7d)
+    #[arg(long, value_name = "WHEN")]
+    since: Option<String>,
+    /// Up to this time, the end of this local date, or this length of time ago
+    #[arg(long, value_name = "WHEN")]
+    until: Option<String>,
+    /// Take this as the present time
+    #[arg(long, value_name = "TIME")]
+    now: Option<Time>,
+}
 
 impl Tool for Args {
     const NAME: &str = "sm-kg";
-    const EXAMPLES: &str = "";
+    const EXAMPLES: &str = r#"# Start this project's graph with one prompt
+jq -nc '{ts: (now | todate), cwd: env.PWD, prompt: "Cache UserCard in Redis"}' | sm-kg-ingest --extractor lexical
+# A page to open in a browser
+sm-kg show --format html >graph.html
+# Where Redis came up this month, in any project
+sm-kg search redis --since 30d --all-projects
+# An answer that cites your prompts
+sm-kg ask "What did I want to cache?""#;
+    const EXIT_CODES: [&str; 3] = [
+        "Done, even if nothing matched",
+        "The project has no graph, or a graph is damaged; the others were still used",
+        "Bad usage",
+    ];
 
-    fn run(self) -> anyhow::Result<()> {
-        anyhow::bail!("not built yet")
+    fn run(self) -> Result<()> {
+        match self.command {
+            Command::List => {
+                let journals = Journal::all(&Store::open()?)?;
+                stream::print_all(journals.iter().filter_map(|one| or_report(Overview::of(one))))
+            }
+            Command::Show { project, format, limit } => project
+                .view(limit.or(format.room()), |view| stream::print_text(view.render(format)?)),
+            Command::Nodes(project) => project.view(None, |view| stream::print_all(view.nodes())),
+            Command::Edges(project) => project.view(None, |view| stream::print_all(view.edges())),
+            Command::Search { words, scope, dates } => {
+                let period = dates.period()?;
+                kg::search(&scope.journals(&Store::open()?)?, &words.join(" "), period)
+            }
+            Command::Ask { question, scope, dates, json } => {
+                let (period, store, config) = (dates.period()?, Store::open()?, Config::load()?);
+                let (journals, question) = (scope.journals(&store)?, question.join(" "));
+                let answer = kg::ask(&store, &config, &journals, &question, period, dates.now())?;
+                if answer.is_empty() {
+                    say("no prompt matches; try other words, other dates or --all-projects");
+                }
+                match json {
+                    true => stream::print(&answer),
+                    false => stream::print_text(answer.for_people(scope.all_projects)),
+                }
+            }
+            Command::Clear(scope) => {
+                let store = Store::open()?;
+                let journals = match scope.all_projects {
+                    true => kg::clear_all(&store)?,
+                    false => {
+                        let journal = scope.project.journal(&store)?;
+                        kg::clear(&store, &journal)?;
+                        vec![journal]
+                    }
+                };
+                stream::print_all(
+                    journals.iter().map(|one| json!({"cwd": one.cwd, "cleared": true})),
+                )
+            }
+            Command::Record if io::stdin().is_terminal() => Err(misuse(
+                "record expects a UserPromptSubmit payload on stdin",
+                "`sm-setup claude-hook` makes Claude Code send one with each prompt",
+            )),
+            Command::Record => {
+                if let Err(error) = kg::record(io::stdin().lock()) {
+                    warn(format!("the prompt was not recorded: {error:#}"));
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Project {
+    fn journal(&self, store: &Store) -> Result<Journal> {
+        let root = kg::project(self.cwd.as_deref().unwrap_or(".".as_ref()));
+        let journal = Journal::of(store, &root);
+        if journal.path.exists() || journal.graph_file.exists() {
+            return Ok(journal);
+        }
+        Err(refusal(
+            format!("there is no graph for {}", root.display()),
+            "`sm-kg list` shows the graphs, and `sm-kg-ingest` builds them",
+        ))
+    }
+
+    fn view(&self, limit: Option<usize>, print: impl FnOnce(View) -> Result<()>) -> Result<()> {
+        print(View::top(&kg::load(&self.journal(&Store::open()?)?)?, limit))
+    }
+}
+
+impl Scope {
+    fn journals(&self, store: &Store) -> Result<Vec<Journal>> {
+        if self.all_projects { Journal::all(store) } else { Ok(vec![self.project.journal(store)?]) }
+    }
+}
+
+impl Dates {
+    fn now(&self) -> Time {
+        self.now.unwrap_or_else(Time::now)
+    }
+
+    fn period(&self) -> Result<Period> {
+        use jiff::civil::Time as Clock;
+        let read = |when: &String, on_a_date: Clock| {
+            let local = || {
+                // A date's parser would also take the start of a whole time.
+                let date: Date = when.parse().ok().filter(|_| !when.contains(':'))?;
+                TimeZone::system().to_timestamp(date.to_datetime(on_a_date)).ok().map(Time)
+            };
+            let ago = || parse_duration(when).ok().map(|length| self.now().minus(length));
+            when.parse().ok().or_else(local).or_else(ago).ok_or_else(|| {
+                let hint = "write it as 2026-01-31, 2026-01-31T22:00:00Z or 7d";
+                misuse(format!("`{when}` is not a date, a time or a length of time"), hint)
+            })
+        };
+        Ok(Period {
+            since: self.since.as_ref().map(|when| read(when, Clock::MIN)).transpose()?,
+            until: self.until.as_ref().map(|when| read(when, Clock::MAX)).transpose()?,
+        })
     }
 }

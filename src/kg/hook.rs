@@ -44,7 +44,10 @@ pub fn record(mut payload: impl Read) -> Result<()> {
     let mut entry: Entry = serde_json::from_str(&String::from_utf8_lossy(&bytes))
         .context("stdin is not the payload of a UserPromptSubmit hook")?;
     entry.prompt = text::clip(&mask::secrets(&entry.prompt), MAX_CHARS).into_owned();
-    let store = Store::open()?;
+    append(&Store::open()?, entry)
+}
+
+fn append(store: &Store, entry: Entry) -> Result<()> {
     store.create()?;
     let _appending = Lock::take(&store.lock_file(APPEND_LOCK))?;
     file::append(&store.prompt_log(), [entry])
@@ -103,4 +106,57 @@ pub fn rotate_prompt_log(store: &Store, min_bytes: u64, apply: bool) -> Result<O
         offsets.forget(&log)?;
     }
     Ok(log.size())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn entry(number: usize) -> Entry {
+        Entry { ts: Time::now(), cwd: "/a".into(), prompt: number.to_string(), session_id: None }
+    }
+
+    /// Moves the offset to the end, as an ingest does, and gives the number of new lines.
+    fn read_on(store: &Store) -> usize {
+        let (mut log, mut offsets) =
+            (Log::open(&store.prompt_log()).unwrap(), Offsets::load(store).unwrap());
+        log.resume(&offsets).unwrap();
+        let lines = std::iter::from_fn(|| log.next().unwrap()).count();
+        let end = log.position();
+        log.close(end, &mut offsets).unwrap();
+        lines
+    }
+
+    #[test]
+    fn only_a_large_log_that_is_all_ingested_is_rotated() {
+        let directory = tempfile::tempdir().unwrap();
+        let store = Store::at(directory.path().into()).unwrap();
+        let rotate = |min_bytes, apply| rotate_prompt_log(&store, min_bytes, apply).unwrap();
+        assert_eq!(rotate(0, true), None);
+        append(&store, entry(1)).unwrap();
+        let log = fs::read(store.prompt_log()).unwrap();
+        let size = log.len() as u64;
+        assert_eq!(rotate(0, true), None);
+        read_on(&store);
+        assert_eq!([rotate(size + 1, true), rotate(size, false)], [None, Some(size)]);
+        assert_eq!([rotate(size, true), rotate(0, true)], [Some(size), None]);
+        assert_eq!(fs::read(directory.path().join("prompts.jsonl.1")).unwrap(), log);
+        assert_eq!(fs::read(store.prompt_log()).unwrap(), b"");
+    }
+
+    #[test]
+    fn no_prompt_is_lost_to_a_rotation() {
+        let directory = tempfile::tempdir().unwrap();
+        let store = Store::at(directory.path().into()).unwrap();
+        append(&store, entry(0)).unwrap();
+        let mut lines = 0;
+        std::thread::scope(|scope| {
+            let hook = scope.spawn(|| (1..200).for_each(|n| append(&store, entry(n)).unwrap()));
+            while !hook.is_finished() {
+                lines += read_on(&store);
+                rotate_prompt_log(&store, 1, true).unwrap();
+            }
+        });
+        assert_eq!(lines + read_on(&store), 200);
+    }
 }

@@ -80,6 +80,7 @@ fn is_given(found: &Captures) -> bool {
     let quoted = value.starts_with(['"', '\'']);
     let coded = value.len() >= 6 && value.contains(|c: char| c.is_ascii_digit());
     match link {
+        _ if value.starts_with(MASK) => false,
         "" => coded && !value.contains(['.', '/']),
         "is" => coded || quoted,
         ":" => coded || quoted || value.len() >= 16 || name.contains("pass"),

@@ -1,0 +1,292 @@
+//! A project's graph in memory: one node a key, and one edge a triple, between two different nodes.
+//!
+//! Years of prompts make a million edges, so an edge holds numbers and no text.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::digests::{ByDigest, digest};
+
+use crate::base::time::Time;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Project,
+    Feature,
+    Tool,
+    Tech,
+    Goal,
+    Person,
+    #[default]
+    #[serde(other)]
+    Concept,
+}
+
+/// A [`Time`] in half the space: milliseconds since 1970.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "Time", into = "Time")]
+pub struct Stamp(pub i64);
+
+impl From<Time> for Stamp {
+    fn from(time: Time) -> Stamp {
+        Stamp(time.0.as_millisecond())
+    }
+}
+
+impl From<Stamp> for Time {
+    fn from(stamp: Stamp) -> Time {
+        Time(Timestamp::from_millisecond(stamp.0).unwrap_or_default())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Node {
+    pub name: Box<str>,
+    #[serde(rename = "type")]
+    pub kind: Kind,
+    pub description: Box<str>,
+    /// The prompts that mention it.
+    pub count: u32,
+    pub first_ts: Stamp,
+    pub last_ts: Stamp,
+}
+
+impl Node {
+    /// As one prompt mentions it.
+    pub fn once(name: &str, kind: Kind, ts: Stamp) -> Node {
+        Node {
+            name: name.into(),
+            kind,
+            description: "".into(),
+            count: 1,
+            first_ts: ts,
+            last_ts: ts,
+        }
+    }
+
+    fn count_in(&mut self, count: u32, first: Stamp, last: Stamp) {
+        self.count = self.count.saturating_add(count);
+        (self.first_ts, self.last_ts) = (self.first_ts.min(first), self.last_ts.max(last));
+    }
+}
+
+/// A node as it is written.
+#[derive(Serialize)]
+pub struct Keyed<'a> {
+    key: Cow<'a, str>,
+    #[serde(flatten)]
+    node: &'a Node,
+}
+
+/// An edge, whose ends are [`Id`]s in memory and keys when written.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Edge<End, Text> {
+    pub src: End,
+    pub dst: End,
+    pub relation: Text,
+    pub weight: u32,
+    pub last_ts: Stamp,
+}
+
+pub type KeyedEdge<'a> = Edge<Cow<'a, str>, &'a str>;
+
+/// A node's place in its graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id(u32);
+
+/// The name in lower case, less its article, extra spaces and final punctuation.
+pub fn key(name: &str) -> Cow<'_, str> {
+    let ends = |c: char| matches!(c, '.' | ',' | ';' | ':' | '!' | '?' | '…' | '。');
+    let lower = lowercase(name.trim_end_matches(|c: char| c.is_whitespace() || ends(c)));
+    if !lower.contains(char::is_whitespace) {
+        return lower;
+    }
+    Cow::Owned(match &lower.split_whitespace().collect::<Vec<_>>()[..] {
+        ["a" | "an" | "the", rest @ ..] if !rest.is_empty() => rest.join(" "),
+        words => words.join(" "),
+    })
+}
+
+pub fn lowercase(text: &str) -> Cow<'_, str> {
+    let unchanged = text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
+    if unchanged { Cow::Borrowed(text) } else { Cow::Owned(text.to_lowercase()) }
+}
+
+#[derive(Debug, Default)]
+pub struct Graph {
+    pub cwd: PathBuf,
+    pub prompt_count: u64,
+    /// The time of the newest prompt, so that the same prompts always make the same graph.
+    pub updated_at: Option<Stamp>,
+    nodes: Vec<Node>,
+    by_key_digest: ByDigest<Id>,
+    relations: Vec<String>,
+    relation_numbers: ByDigest<u32>,
+    edges: BTreeMap<(Id, Id, u32), (u32, Stamp)>,
+}
+
+impl Graph {
+    pub fn new(cwd: &Path) -> Graph {
+        Graph { cwd: cwd.to_owned(), ..Graph::default() }
+    }
+
+    pub fn find(&self, key: &str) -> Option<Id> {
+        self.by_key_digest.get(&digest(key)).copied()
+    }
+
+    pub fn node(&self, id: Id) -> &Node {
+        &self.nodes[id.0 as usize]
+    }
+
+    pub fn keyed(&self, id: Id) -> Keyed<'_> {
+        Keyed { key: key(&self.node(id).name), node: self.node(id) }
+    }
+
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = Id> + use<> {
+        (0..self.nodes.len() as u32).map(Id)
+    }
+
+    /// Adds a node, or adds it to the one that has its key. `None` if its name leaves no key.
+    pub fn add(&mut self, new: Node) -> Option<Id> {
+        let key = Some(key(&new.name)).filter(|key| !key.is_empty())?;
+        let id = match self.by_key_digest.entry(digest(&key)) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(place) => {
+                let id = *place.insert(Id(self.nodes.len() as u32));
+                self.nodes.push(new);
+                return Some(id);
+            }
+        };
+        let node = &mut self.nodes[id.0 as usize];
+        // Only a model describes a node, and its latest word on the type beats a guess.
+        if !new.description.is_empty()
+            && (node.description.is_empty() || new.last_ts >= node.last_ts)
+        {
+            (node.description, node.kind) = (new.description, new.kind);
+        }
+        node.count_in(new.count, new.first_ts, new.last_ts);
+        Some(id)
+    }
+
+    /// Counts one more prompt for a node.
+    pub fn mention(&mut self, id: Id, ts: Stamp) {
+        self.nodes[id.0 as usize].count_in(1, ts, ts);
+    }
+
+    /// Adds an edge, or adds its weight to the one that has its triple.
+    pub fn relate(&mut self, edge: Edge<Id, &str>) {
+        if edge.src == edge.dst {
+            return;
+        }
+        let relation = *self.relation_numbers.entry(digest(edge.relation)).or_insert_with(|| {
+            self.relations.push(edge.relation.to_owned());
+            self.relations.len() as u32 - 1
+        });
+        let triple = (edge.src, edge.dst, relation);
+        let (weight, last_ts) = self.edges.entry(triple).or_insert((0, edge.last_ts));
+        (*weight, *last_ts) = (weight.saturating_add(edge.weight), edge.last_ts.max(*last_ts));
+    }
+
+    pub fn edges(&self) -> impl ExactSizeIterator<Item = Edge<Id, &str>> {
+        self.edges.iter().map(|(&(src, dst, relation), &(weight, last_ts))| Edge {
+            src,
+            dst,
+            relation: &*self.relations[relation as usize],
+            weight,
+            last_ts,
+        })
+    }
+
+    pub fn keyed_edge<'a>(&'a self, edge: &Edge<Id, &'a str>) -> KeyedEdge<'a> {
+        let Edge { relation, weight, last_ts, .. } = *edge;
+        let [src, dst] = [edge.src, edge.dst].map(|id| key(&self.node(id).name));
+        Edge { src, dst, relation, weight, last_ts }
+    }
+
+    /// Every node, best first: often mentioned, well connected and recent.
+    pub fn ranked(&self) -> Vec<Id> {
+        const MONTH: f64 = 30.0 * 86_400_000.0;
+        let mut degrees = vec![0u32; self.nodes.len()];
+        for (src, dst, _) in self.edges.keys() {
+            degrees[src.0 as usize] += 1;
+            degrees[dst.0 as usize] += 1;
+        }
+        let newest = self.nodes.iter().map(|node| node.last_ts.0).max().unwrap_or_default();
+        let score = |id: Id| {
+            let node = self.node(id);
+            let recency = 0.5_f64.powf((newest - node.last_ts.0) as f64 / MONTH);
+            let degree = f64::from(degrees[id.0 as usize]);
+            f64::from(node.count).ln_1p() + 0.5 * degree.ln_1p() + recency
+        };
+        let mut scored: Vec<_> = self.ids().map(|id| (score(id), id)).collect();
+        scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+        scored.into_iter().map(|(_, id)| id).collect()
+    }
+
+    pub fn most_frequent(&self, limit: usize) -> Vec<&str> {
+        let mut nodes: Vec<_> = self.nodes.iter().collect();
+        nodes.sort_by_key(|node| std::cmp::Reverse((node.count, node.last_ts)));
+        nodes.into_iter().take(limit).map(|node| &*node.name).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_drops_case_article_spaces_and_final_punctuation() {
+        for (name, wanted) in [
+            ("  The  CSV\tExport. ", "csv export"),
+            ("an API?!", "api"),
+            ("A", "a"),
+            ("Theme", "theme"),
+            ("C++", "c++"),
+            (".NET", ".net"),
+            ("ÉTÉ…", "été"),
+            ("?!", ""),
+        ] {
+            assert_eq!(key(name), wanted);
+        }
+    }
+
+    #[test]
+    fn mentions_merge_by_key_and_edges_by_triple() {
+        let mut graph = Graph::default();
+        let mut add = |name, ts| graph.add(Node::once(name, Kind::Tech, Stamp(ts)));
+        let (redis, again, api) = (add("Redis", 5), add("the redis.", 2), add("API", 3));
+        assert_eq!((again, add("...", 1)), (redis, None));
+        let (redis, api) = (redis.unwrap(), api.unwrap());
+        let node = graph.node(redis);
+        assert_eq!((&*node.name, node.count, node.first_ts.0, node.last_ts.0), ("Redis", 2, 2, 5));
+
+        for (dst, relation, ts) in
+            [(redis, "uses", 9), (redis, "uses", 4), (redis, "fills", 1), (api, "is", 1)]
+        {
+            graph.relate(Edge { src: api, dst, relation, weight: 1, last_ts: Stamp(ts) });
+        }
+        let edges: Vec<_> = graph.edges().map(|e| (e.relation, e.weight, e.last_ts.0)).collect();
+        assert_eq!(edges, [("uses", 2, 9), ("fills", 1, 1)]);
+    }
+
+    #[test]
+    fn recency_degree_and_count_each_raise_a_node() {
+        let mut graph = Graph::default();
+        let mut add = |name, ts| graph.add(Node::once(name, Kind::Tech, Stamp(ts))).unwrap();
+        let (plain, src, dst) = (add("plain", 0), add("src", 0), add("dst", 0));
+        add("recent", 1 << 33);
+        add("frequent", 0);
+        add("frequent", 0);
+        graph.relate(Edge { src, dst, relation: "uses", weight: 1, last_ts: Stamp(0) });
+        assert_eq!((graph.ranked().len(), graph.ranked()[4]), (5, plain));
+        assert_eq!(graph.most_frequent(2), ["frequent", "recent"]);
+    }
+}

@@ -1,0 +1,300 @@
+//! One run of `sm-kg-ingest`: sorts a log's new prompts into batches, and commits each in turn.
+//!
+//! A project's batch fills across other projects' prompts and noise. So when a run stops, some
+//! prompts may be counted that lie beyond others that aren't: the offset goes to the first that
+//! isn't, and the next run passes over the rest because their journals have them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use super::journal::{Batch, Journal, Outcome, Seen};
+use super::log::{Log, Offsets};
+use super::model::{Model, Stop};
+use super::prompt::{Line, Prompt};
+use super::snapshot;
+use crate::base::error::{or_report, refusal, report, warn};
+use crate::config::{Config, Extractor};
+use crate::job::Reason;
+use crate::store::Store;
+use crate::stream;
+
+const MAX_BYTES: u64 = 8 << 20;
+const MAX_CALLS: u32 = 30;
+const MODEL_BATCH: usize = 20;
+const KNOWN_NAMES: usize = 200;
+/// With no model, a batch's only cost is its fsync.
+const LEXICAL_BATCH: usize = 1000;
+
+pub struct Options {
+    pub extractor: Extractor,
+    pub all: bool,
+    pub retry_quarantined: bool,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    added: usize,
+    noise: u64,
+    malformed: u64,
+    quarantined: usize,
+    calls: u32,
+    projects: usize,
+    stopped: Option<Reason>,
+    more_remaining: bool,
+}
+
+#[derive(Serialize)]
+struct BatchLine<'a> {
+    cwd: &'a Path,
+    added: usize,
+    quarantined: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a str>,
+}
+
+/// A place in the log, with what this run passed over before it. The summary counts up to the new
+/// offset only, so that no two runs report the same line.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Mark {
+    offset: u64,
+    noise: u64,
+    malformed: u64,
+}
+
+struct Project {
+    journal: Journal,
+    /// `None` where the journal is damaged. The project's prompts then stay in the log.
+    seen: Option<Seen>,
+    pending: Vec<Prompt>,
+    /// Where its first prompt that is not yet committed starts.
+    since: Option<Mark>,
+    changed: bool,
+}
+
+struct Run<'a> {
+    model: Model<'a>,
+    options: &'a Options,
+    projects: BTreeMap<PathBuf, Project>,
+    /// Finding a directory's project runs git.
+    roots: HashMap<PathBuf, PathBuf>,
+    pending_bytes: usize,
+    summary: Summary,
+    stop: Option<Stop>,
+    bar: ProgressBar,
+}
+
+pub fn ingest(
+    store: &Store,
+    config: &Config,
+    log: Option<Log>,
+    options: &Options,
+) -> Result<Summary> {
+    let _ingesting = super::lock(store)?;
+    let mut offsets = Offsets::load(store)?;
+    let mut run = Run {
+        model: Model { store, config },
+        options,
+        projects: BTreeMap::new(),
+        roots: HashMap::new(),
+        pending_bytes: 0,
+        summary: Summary::default(),
+        stop: None,
+        bar: ProgressBar::hidden(),
+    };
+    if options.retry_quarantined {
+        run.retry()?;
+    }
+    let mut read = None;
+    if let Some(mut log) = log {
+        log.resume(&offsets)?;
+        read = Some((run.read(&mut log)?, log));
+    }
+    let summary = run.finish();
+    // The offset moves last, so the run after a crash meets the same projects and refreshes them.
+    if let Some((handled, log)) = read {
+        log.close(handled, &mut offsets)?;
+    }
+    Ok(summary)
+}
+
+impl Run<'_> {
+    fn retry(&mut self) -> Result<()> {
+        for journal in Journal::all(self.model.store)? {
+            for prompts in or_report(journal.quarantined()).unwrap_or_default() {
+                if !self.commit(&journal.cwd, prompts, true)? {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the offset below which all is handled.
+    fn read(&mut self, log: &mut Log) -> Result<u64> {
+        if let Some(size) = log.size().filter(|_| self.options.all) {
+            let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes} {eta}")?;
+            self.bar = ProgressBar::new(size).with_style(style).with_position(log.position());
+        }
+        let bounded = !self.options.all && !log.is_piped();
+        let mut mark = Mark { offset: log.position(), ..Mark::default() };
+        let (mut going, mut first_malformed) = (!self.summary.more_remaining, None);
+        while going && let Some(line) = log.next()? {
+            if bounded && log.taken() > MAX_BYTES {
+                self.summary.more_remaining = true;
+                break;
+            }
+            match line {
+                Line::Blank => {}
+                Line::Noise => mark.noise += 1,
+                Line::Malformed => {
+                    mark.malformed += 1;
+                    first_malformed.get_or_insert(mark.offset);
+                }
+                Line::Prompt { cwd, prompt } => going = self.take(cwd, prompt, mark)?,
+            }
+            mark.offset = log.position();
+            self.bar.set_position(mark.offset);
+        }
+        if going {
+            self.flush_all()?;
+        }
+        self.bar.finish_and_clear();
+
+        let handled =
+            self.projects.values().filter_map(|project| project.since).fold(mark, Mark::min);
+        self.summary.more_remaining |= handled != mark;
+        (self.summary.noise, self.summary.malformed) = (handled.noise, handled.malformed);
+        if let Some(at) = first_malformed.filter(|_| handled.malformed > 0) {
+            warn(format!("{}: the first malformed line starts at byte {at}", log.name()));
+        }
+        Ok(handled.offset)
+    }
+
+    fn project(&mut self, root: &Path) -> &mut Project {
+        self.projects.entry(root.to_owned()).or_insert_with(|| {
+            let journal = Journal::of(self.model.store, root);
+            let seen = or_report(journal.seen());
+            Project { journal, seen, pending: Vec::new(), since: None, changed: false }
+        })
+    }
+
+    /// Puts a prompt in its project's batch. This and the flushes say whether the run may go on.
+    fn take(&mut self, cwd: PathBuf, prompt: Prompt, at: Mark) -> Result<bool> {
+        let full = match self.options.extractor {
+            Extractor::Claude => MODEL_BATCH,
+            Extractor::Lexical => LEXICAL_BATCH,
+        };
+        let root = self.roots.entry(cwd).or_insert_with_key(|cwd| super::project(cwd)).clone();
+        let project = self.project(&root);
+        let is_new = project.seen.as_mut().map(|seen| seen.insert(&prompt));
+        if is_new != Some(false) {
+            project.since.get_or_insert(at);
+        }
+        if is_new != Some(true) {
+            return Ok(true);
+        }
+        let bytes = prompt.text.len();
+        project.pending.push(prompt);
+        let is_full = project.pending.len() == full;
+        self.pending_bytes += bytes;
+        match is_full {
+            true => self.flush(&root),
+            // Thousands of projects, each with part of a batch, must not fill memory.
+            false if self.pending_bytes as u64 > MAX_BYTES => self.flush_all(),
+            false => Ok(true),
+        }
+    }
+
+    /// Oldest first, which moves the offset furthest.
+    fn flush_all(&mut self) -> Result<bool> {
+        let waiting = self.projects.iter().filter(|(_, project)| !project.pending.is_empty());
+        let mut waiting: Vec<_> =
+            waiting.map(|(root, project)| (project.since, root.clone())).collect();
+        waiting.sort();
+        for (_, root) in waiting {
+            if !self.flush(&root)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn flush(&mut self, root: &Path) -> Result<bool> {
+        let prompts = std::mem::take(&mut self.project(root).pending);
+        self.pending_bytes -= prompts.iter().map(|prompt| prompt.text.len()).sum::<usize>();
+        let committed = self.commit(root, prompts, false)?;
+        if committed {
+            self.project(root).since = None;
+        }
+        Ok(committed)
+    }
+
+    /// Extracts and journals a batch. False if the run must end instead.
+    fn commit(&mut self, root: &Path, prompts: Vec<Prompt>, is_retry: bool) -> Result<bool> {
+        let journal = self.project(root).journal.clone();
+        let Some(outcome) = self.extract(&journal, &prompts)? else {
+            self.summary.more_remaining = true;
+            return Ok(false);
+        };
+        let batch = Batch { cwd: root.to_owned(), outcome, prompts };
+        if batch.is_counted() || !is_retry {
+            journal.append(&batch)?;
+        }
+        let (added, quarantined, error) = match &batch.outcome {
+            Outcome::Quarantined(why) => (0, batch.prompts.len(), Some(&**why)),
+            _ => (batch.prompts.len(), 0, None),
+        };
+        self.project(root).changed |= added > 0;
+        self.summary.added += added;
+        self.summary.quarantined += quarantined;
+        self.bar.suspend(|| stream::print(&BatchLine { cwd: root, added, quarantined, error }))?;
+        Ok(true)
+    }
+
+    fn extract(&mut self, journal: &Journal, prompts: &[Prompt]) -> Result<Option<Outcome>> {
+        if self.options.extractor == Extractor::Lexical {
+            return Ok(Some(Outcome::Lexical));
+        }
+        if self.summary.calls == MAX_CALLS && !self.options.all {
+            return Ok(None);
+        }
+        // A damaged graph file is reported when the run ends. Its journal can grow without it.
+        let graph = snapshot::refresh(journal).unwrap_or_default();
+        let reply = self.model.extract(&graph.most_frequent(KNOWN_NAMES), prompts)?;
+        self.summary.calls += u32::from(reply.as_ref().err().is_none_or(|stop| stop.launched));
+        Ok(reply.map_err(|stop| self.stop = Some(stop)).ok())
+    }
+
+    /// Brings each project's graph file up to date, with one graph in memory at a time.
+    fn finish(self) -> Summary {
+        let Run { projects, mut summary, stop, .. } = self;
+        summary.projects = projects.values().filter(|project| project.changed).count();
+        let sound = projects.into_values().filter(|project| project.seen.is_some());
+        for journal in sound.map(|project| project.journal).collect::<Vec<_>>() {
+            or_report(snapshot::refresh(&journal));
+        }
+        if summary.quarantined > 0 {
+            warn(
+                "some prompts are quarantined; `sm-kg-ingest --retry-quarantined` tries them again",
+            );
+        }
+        if let Some(stop) = stop {
+            let what = format!("stopped, with nothing skipped: {}", stop.describe());
+            match stop.why.reason {
+                // These don't pass with time.
+                Reason::Auth | Reason::Billing | Reason::LaunchFailed => report(&refusal(
+                    what,
+                    "`sm-setup doctor` checks Claude Code; `--extractor lexical` needs no model",
+                )),
+                _ => warn(what),
+            }
+            summary.stopped = Some(stop.why.reason);
+        }
+        summary
+    }
+}

@@ -1,0 +1,207 @@
+//! A project's journal: one line a batch, with its prompts and what became of them.
+//!
+//! Appending that line is the one step that counts a batch, so a crash leaves it counted or not.
+//! The graph is a function of the journal, and `ask` finds its prompts here, whatever has since
+//! happened to the log.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::extraction::Extraction;
+use super::graph::Stamp;
+use super::prompt::{Prompt, Source};
+use crate::base::error::{or_report, refusal};
+use crate::store::{self, Store, file};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Batch {
+    pub cwd: PathBuf,
+    pub outcome: Outcome,
+    pub prompts: Vec<Prompt>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    /// Its names are found as it is folded into the graph, since they depend on earlier prompts.
+    Lexical,
+    Extracted(Extraction),
+    /// With the reason. A later line may hold the same prompts and a better outcome.
+    Quarantined(String),
+}
+
+impl Batch {
+    pub fn is_counted(&self) -> bool {
+        !matches!(self.outcome, Outcome::Quarantined(_))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Journal {
+    pub cwd: PathBuf,
+    pub path: PathBuf,
+    pub graph_file: PathBuf,
+}
+
+impl Journal {
+    pub fn of(store: &Store, cwd: &Path) -> Journal {
+        let graph_file = store.graph_file(cwd);
+        Journal { cwd: cwd.to_owned(), path: graph_file.with_extension("jsonl"), graph_file }
+    }
+
+    /// Every project's, by directory. One that can't be read is reported and left out.
+    pub fn all(store: &Store) -> Result<Vec<Journal>> {
+        let directory = store.graphs_dir();
+        let mut all = Vec::new();
+        for name in store::names_in(&directory)?.iter().filter(|name| name.ends_with(".jsonl")) {
+            let first = Batches::open(&directory.join(name), 0).and_then(|mut lines| lines.next());
+            all.extend(or_report(first).flatten().map(|batch| Journal::of(store, &batch.cwd)));
+        }
+        all.sort_by(|a, b| a.cwd.cmp(&b.cwd));
+        Ok(all)
+    }
+
+    pub fn batches(&self, from: u64) -> Result<Batches> {
+        Batches::open(&self.path, from)
+    }
+
+    pub fn append(&self, batch: &Batch) -> Result<()> {
+        file::append(&self.path, [batch])
+    }
+
+    /// The quarantined batches that no later line has made good, oldest first.
+    pub fn quarantined(&self) -> Result<Vec<Vec<Prompt>>> {
+        let (mut batches, mut waiting) = (self.batches(0)?, Vec::new());
+        while let Some(batch) = batches.next()? {
+            if batch.is_counted() {
+                waiting.retain(|prompts| *prompts != batch.prompts);
+            } else {
+                waiting.push(batch.prompts);
+            }
+        }
+        Ok(waiting)
+    }
+
+    pub fn seen(&self) -> Result<Seen> {
+        let (mut batches, mut seen) = (self.batches(0)?, Seen::default());
+        while let Some(batch) = batches.next()? {
+            seen.0.extend(batch.prompts.iter().map(|prompt| identity(prompt, prompt.source)));
+        }
+        Ok(seen)
+    }
+
+    /// The graph goes first: without its journal it would be damaged, while the reverse is whole.
+    pub fn remove(&self) -> Result<()> {
+        file::remove(&self.graph_file)?;
+        file::remove(&self.path)
+    }
+}
+
+pub struct Batches {
+    path: PathBuf,
+    reader: Option<BufReader<File>>,
+    line: Vec<u8>,
+    /// Where the last batch that was read ends.
+    pub position: u64,
+}
+
+impl Batches {
+    fn open(path: &Path, position: u64) -> Result<Batches> {
+        let open = File::open(path).and_then(|mut file| {
+            file.seek(SeekFrom::Start(position))?;
+            Ok(BufReader::with_capacity(256 << 10, file))
+        });
+        let reader = file::optional(open, path)?;
+        Ok(Batches { path: path.to_owned(), reader, line: Vec::new(), position })
+    }
+
+    pub fn next(&mut self) -> Result<Option<Batch>> {
+        let Some(reader) = &mut self.reader else { return Ok(None) };
+        let mut end = self.position;
+        loop {
+            let start = end;
+            self.line.clear();
+            let length = reader.read_until(b'\n', &mut self.line);
+            end += length.with_context(|| format!("cannot read {}", self.path.display()))? as u64;
+            // A power cut may leave zeros where the rest of an append should be.
+            let written = memchr::memchr2(0, b'\n', &self.line).unwrap_or(self.line.len());
+            match serde_json::from_slice(&self.line[..written]) {
+                Ok(batch) => {
+                    self.position = end;
+                    return Ok(Some(batch));
+                }
+                Err(_) if end == start => return Ok(None),
+                // A torn append, whose batch was never counted.
+                Err(error) if error.is_eof() => {}
+                Err(error) => {
+                    return Err(refusal(
+                        format!("{} is damaged at byte {start}: {error}", self.path.display()),
+                        "repair or delete that line, then remove the .json file of the same name",
+                    ));
+                }
+            }
+        }
+    }
+}
+
+/// The prompts that a project has had.
+#[derive(Default)]
+pub struct Seen(BTreeSet<(u64, i64)>);
+
+impl Seen {
+    /// The hook and the history each take their own time for one prompt.
+    const SLACK_MS: i64 = 10_000;
+
+    /// Whether the prompt is new.
+    pub fn insert(&mut self, prompt: &Prompt) -> bool {
+        let other = if prompt.source == Source::Hook { Source::History } else { Source::Hook };
+        let (twin, ts) = identity(prompt, other);
+        self.0.range((twin, ts - Self::SLACK_MS)..=(twin, ts + Self::SLACK_MS)).next().is_none()
+            && self.0.insert(identity(prompt, prompt.source))
+    }
+}
+
+fn identity(prompt: &Prompt, source: Source) -> (u64, i64) {
+    (xxh3_64_with_seed(prompt.text.as_bytes(), source as u64), Stamp::from(prompt.ts).0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn prompt(source: Source, ms: i64) -> Prompt {
+        Prompt { ts: Stamp(ms).into(), source, text: "naïve \"\u{1}\"".into() }
+    }
+
+    #[test]
+    fn a_prompt_in_both_logs_is_one_and_a_repeated_prompt_is_two() {
+        let mut seen = Seen::default();
+        let (hook, history) = (Source::Hook, Source::History);
+        let new = [(history, 0), (history, 0), (hook, 300), (history, 1), (hook, 60_000)]
+            .map(|(source, ms)| seen.insert(&prompt(source, ms)));
+        assert_eq!(new, [true, false, false, true, true]);
+    }
+
+    #[test]
+    fn an_append_torn_at_any_byte_spoils_only_itself() {
+        let directory = tempfile::tempdir().unwrap();
+        let journal = Journal::of(&Store::at(directory.path().into()).unwrap(), Path::new("/a"));
+        let prompts = vec![prompt(Source::Hook, 1)];
+        let batch = Batch { cwd: "/a".into(), outcome: Outcome::Lexical, prompts };
+        journal.append(&batch).unwrap();
+        let line = std::fs::read(&journal.path).unwrap();
+        for cut in 0..line.len() {
+            let zeros = &[0; 3][..cut % 2 * 3];
+            std::fs::write(&journal.path, [&line[..cut], zeros, b"\n", &line].concat()).unwrap();
+            let mut batches = journal.batches(0).unwrap();
+            let count = std::iter::from_fn(|| batches.next().unwrap()).count();
+            assert_eq!(count, if cut == line.len() - 1 { 2 } else { 1 }, "cut at {cut}");
+        }
+    }
+}

@@ -1,0 +1,313 @@
+//! The extractor that needs no model.
+//!
+//! Identifiers, paths and names count at once. A phrase counts once a second prompt has it, and a
+//! lone word once a third has. What a prompt adds depends only on the prompts before it, never on
+//! where a batch or a run ended.
+
+mod tokens;
+mod words;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::digests::{ByDigest, digest};
+
+use super::graph::{Edge, Graph, Id, Kind, Node, Stamp, key};
+use super::prompt::Prompt;
+use tokens::{Shape, Token};
+use words::Class;
+pub use words::singular;
+
+const RELATION: &str = "mentioned with";
+
+/// A pasted list must not relate everything to everything: among a prompt's first few names, each
+/// is related to the next two.
+const RELATED: usize = 8;
+const NEIGHBOURS: usize = 2;
+
+/// Whether a word, in lower case, says nothing about a prompt's subject.
+pub fn is_stop_word(word: &str) -> bool {
+    words::class(word) == Some(Class::Stop)
+}
+
+/// Recent phrases that are not yet nodes, by digest: how many prompts had each, and when the first
+/// did. When the newer half is full the older is forgotten, which bounds them.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Candidates {
+    #[serde(serialize_with = "in_order")]
+    newer: ByDigest<(u32, i64)>,
+    #[serde(serialize_with = "in_order")]
+    older: ByDigest<(u32, i64)>,
+}
+
+fn in_order<S: Serializer>(half: &ByDigest<(u32, i64)>, out: S) -> Result<S::Ok, S::Error> {
+    half.iter().collect::<BTreeMap<_, _>>().serialize(out)
+}
+
+impl Candidates {
+    const HALF: usize = 2048;
+
+    fn get(&self, phrase: u64) -> Option<(u32, i64)> {
+        self.newer.get(&phrase).or_else(|| self.older.get(&phrase)).copied()
+    }
+
+    fn note(&mut self, phrase: u64, ts: Stamp) {
+        let (count, first) = self.get(phrase).unwrap_or((0, ts.0));
+        self.newer.insert(phrase, (count.saturating_add(1), first.min(ts.0)));
+        if self.newer.len() == Self::HALF {
+            self.older = std::mem::take(&mut self.newer);
+        }
+    }
+}
+
+pub fn add_to(graph: &mut Graph, candidates: &mut Candidates, prompt: &Prompt) {
+    let tokens = tokens::tokens(&prompt.text);
+    let ts = prompt.ts.into();
+    let project = graph.cwd.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let mut reading =
+        Reading { graph, project, candidates, ts, found: Vec::new(), unproven: Vec::new() };
+    let in_phrase = |token: &Token| !matches!(token.shape, Shape::Gap | Shape::Code);
+    let mut start = 0;
+    for run in tokens.chunk_by(|a, b| b.adjoins && in_phrase(a) && in_phrase(b)) {
+        let after = tokens.get(start + run.len());
+        start += run.len();
+        if run[0].shape != Shape::Gap {
+            reading.names(run, after);
+        }
+        if in_phrase(&run[0]) {
+            reading.phrases(run);
+        }
+    }
+    let Reading { found, mut unproven, .. } = reading;
+    unproven.sort_unstable();
+    unproven.dedup();
+    unproven.into_iter().for_each(|phrase| candidates.note(phrase, ts));
+
+    let related = &found[..found.len().min(RELATED)];
+    for (index, &a) in related.iter().enumerate() {
+        for &b in related[index + 1..].iter().take(NEIGHBOURS) {
+            let (src, dst) = (a.min(b), a.max(b));
+            graph.relate(Edge { src, dst, relation: RELATION, weight: 1, last_ts: ts });
+        }
+    }
+}
+
+/// One prompt's way into the graph. A run is words that no punctuation or stop word parts.
+struct Reading<'a> {
+    graph: &'a mut Graph,
+    /// The name of its directory, in lower case.
+    project: String,
+    candidates: &'a Candidates,
+    ts: Stamp,
+    found: Vec<Id>,
+    unproven: Vec<u64>,
+}
+
+impl Reading<'_> {
+    fn names(&mut self, run: &[Token], after: Option<&Token>) {
+        let speaks = after.is_some_and(|next| {
+            next.adjoins
+                && ["said", "asked", "thinks", "wants", "suggested"].contains(&&*next.lower)
+        });
+        let unlisted = if speaks { Kind::Person } else { Kind::Concept };
+        for words in run.chunk_by(|a, b| a.shape == Shape::Proper && b.shape == Shape::Proper) {
+            let listed = |token: &Token| matches!(token.class, Some(Class::Tool | Class::Tech));
+            // `React Native` is one name; `Redis Postgres` and a heading in title case are not.
+            if (2..=3).contains(&words.len()) && !words[1..].iter().any(listed) {
+                let kind = self.kind(&words[0]).unwrap_or(unlisted);
+                self.mention(&joined(words.iter().map(|word| word.text)), kind);
+                continue;
+            }
+            for word in words {
+                let free = word.class.is_none() && word.shape != Shape::Code;
+                let known = free.then(|| self.known(&word.lower)).flatten();
+                let kind = self.kind(word).or(match word.shape {
+                    Shape::Code => Some(Kind::Concept),
+                    Shape::Acronym => Some(Kind::Tech),
+                    Shape::Proper if free && words.len() <= 3 => Some(unlisted),
+                    _ => None,
+                });
+                match (known, kind) {
+                    (Some(id), _) => self.again(id),
+                    (None, Some(kind)) => self.mention(word.text, kind),
+                    (None, None) => {}
+                }
+            }
+        }
+    }
+
+    /// The type of a word that is a name however it is written.
+    fn kind(&self, word: &Token) -> Option<Kind> {
+        match word.class {
+            Some(Class::Tool) => Some(Kind::Tool),
+            Some(Class::Tech) => Some(Kind::Tech),
+            None => (word.lower == self.project).then_some(Kind::Project),
+            Some(_) => None,
+        }
+    }
+
+    fn phrases(&mut self, mut run: &[Token]) {
+        if let [word] = run {
+            let inflected = ["ed", "ly", "ing"].iter().any(|ending| word.lower.ends_with(ending));
+            let telling = word.class.is_none() && word.lower.len() >= 4 && !inflected;
+            if word.shape == Shape::Plain && telling {
+                self.repeated(run, if word.text.contains('-') { 1 } else { 2 }, Kind::Concept);
+            }
+        }
+        while run.len() > 1 {
+            let taken = [3, 2].into_iter().find(|&length| {
+                run.get(..length).is_some_and(|words| {
+                    !words.iter().all(|word| word.class == Some(Class::Generic))
+                        && self.repeated(words, 1, Kind::Feature)
+                })
+            });
+            run = &run[taken.unwrap_or(1)..];
+        }
+    }
+
+    /// Mentions the phrase if it is a node, or if `needed` earlier prompts have had it. Otherwise it
+    /// becomes a candidate.
+    fn repeated(&mut self, words: &[Token], needed: u32, kind: Kind) -> bool {
+        let lower = joined(words.iter().map(|word| &*word.lower));
+        if let Some(id) = self.known(&lower) {
+            self.again(id);
+            return true;
+        }
+        let phrase = digest(singular(&lower));
+        let Some((count, first)) =
+            self.candidates.get(phrase).filter(|(count, _)| *count >= needed)
+        else {
+            self.unproven.push(phrase);
+            return false;
+        };
+        let once = Node::once(&joined(words.iter().map(|word| word.text)), kind, self.ts);
+        let first_ts = Stamp(first).min(self.ts);
+        self.found.extend(self.graph.add(Node {
+            count: count.saturating_add(1),
+            first_ts,
+            ..once
+        }));
+        true
+    }
+
+    /// The node for a word or a phrase, in the singular or the plural.
+    fn known(&self, lower: &str) -> Option<Id> {
+        let one = singular(lower);
+        self.graph.find(one).or_else(|| self.graph.find(&[one, "s"].concat()))
+    }
+
+    fn mention(&mut self, name: &str, kind: Kind) {
+        match self.graph.find(&key(name)) {
+            Some(id) => self.again(id),
+            None => self.found.extend(self.graph.add(Node::once(name, kind, self.ts))),
+        }
+    }
+
+    /// Counts a node once, however often the prompt names it.
+    fn again(&mut self, id: Id) {
+        if !self.found.contains(&id) {
+            self.found.push(id);
+            self.graph.mention(id, self.ts);
+        }
+    }
+}
+
+fn joined<'a>(words: impl Iterator<Item = &'a str>) -> String {
+    let mut text = String::with_capacity(64);
+    words.for_each(|word| text.extend([word, " "]));
+    text.pop();
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::kg::prompt::Source;
+
+    fn graph_of(prompts: &[&str]) -> Graph {
+        let (mut graph, mut candidates) =
+            (Graph::new(Path::new("/code/acme")), Candidates::default());
+        for (ms, text) in (0..).zip(prompts) {
+            let prompt =
+                Prompt { ts: Stamp(ms).into(), source: Source::Hook, text: (*text).into() };
+            add_to(&mut graph, &mut candidates, &prompt);
+        }
+        graph
+    }
+
+    fn nodes<T>(prompts: &[&str], part: impl Fn(&Node) -> T) -> Vec<T> {
+        let graph = graph_of(prompts);
+        graph.ids().map(|id| part(graph.node(id))).collect()
+    }
+
+    #[test]
+    fn identifiers_paths_and_names_count_at_once() {
+        for (prompt, names) in [
+            (
+                "Fix parse_row() in @./src/csv.rs:12:3, then Store::open.",
+                "parse_row|src/csv.rs|Store::open",
+            ),
+            ("Why is UserCard's `on click` calling flush()?", "UserCard|on click|flush"),
+            ("Rework it for Apple Pay, with JWT and redis. Tidy up", "Apple Pay|JWT|redis"),
+            ("see https://example.invalid/a/b.js and/or me@example.invalid, v2, a1b2c3d, 3rd", ""),
+            ("It’s WRONG, I don’t want that on Monday; use [masked]", ""),
+            ("NO HACKS THIS ROUND", ""),
+            ("look:\n```\nat Foo.barBaz(Foo.java)\n```\nin C++", "C++"),
+            ("把UserCard改成React组件", "UserCard|React"),
+        ] {
+            assert_eq!(nodes(&[prompt], |node| node.name.clone()).join("|"), names, "{prompt}");
+        }
+    }
+
+    #[test]
+    fn a_phrase_counts_from_its_first_prompt_once_another_repeats_it() {
+        let counted = |prompts: &[&str]| {
+            nodes(prompts, |n| format!("{} {} {}", n.name, n.count, n.first_ts.0))
+        };
+        assert!(
+            counted(&["a credit note, yes, a credit note", "fix the test file", "the test file"])
+                .is_empty()
+        );
+        assert_eq!(
+            counted(&["add a credit note", "list credit notes", "the credit note"]),
+            ["credit notes 3 0"]
+        );
+        assert_eq!(
+            counted(&["the dead letter queue", "a dead letter queue"]),
+            ["dead letter queue 2 0"]
+        );
+        assert!(counted(&["the invoice", "an invoice"]).is_empty());
+        assert_eq!(counted(&["no", "the invoice", "an invoice", "my invoice"]), ["invoice 3 1"]);
+    }
+
+    #[test]
+    fn types_follow_from_the_word_and_its_neighbours() {
+        let prompts = ["in acme, Alice wants docker, Redis and dark mode in App.tsx", "dark mode"];
+        let kinds =
+            [Kind::Project, Kind::Person, Kind::Tool, Kind::Tech, Kind::Concept, Kind::Feature];
+        assert_eq!(nodes(&prompts, |node| node.kind), kinds);
+    }
+
+    #[test]
+    fn names_in_one_prompt_are_related_whatever_their_order() {
+        let graph = graph_of(&["redis or kafka, or redis", "kafka, not redis", "only nginx"]);
+        assert_eq!(graph.edges().map(|edge| edge.weight).collect::<Vec<_>>(), [2]);
+        assert_eq!(graph.node(graph.find("redis").unwrap()).count, 2);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn no_node_is_counted_more_often_than_there_are_prompts(
+            prompts in prop::collection::vec("(ab|Cd|İß|名|s|the|[ `_./:'’(\n-]| | ){0,30}", 0..8),
+        ) {
+            let prompts: Vec<&str> = prompts.iter().map(String::as_str).collect();
+            prop_assert!(nodes(&prompts, |node| node.count as usize).iter().all(|n| *n <= prompts.len()));
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Cuts a prompt into words, and tells from its shape what each one is.
+
+use std::borrow::Cow;
+
+use super::words::{self, Class};
+use crate::kg::graph::lowercase;
+
+const MAX_BYTES: usize = 80;
+
+const EXTENSIONS: &[&str] = &[
+    "c", "cc", "cfg", "conf", "cpp", "cs", "css", "csv", "dart", "env", "ex", "exs", "go",
+    "gradle", "h", "hpp", "html", "ini", "ipynb", "java", "js", "json", "jsonl", "jsx", "kt",
+    "lock", "lua", "md", "mjs", "nix", "php", "proto", "py", "rb", "rs", "scala", "scss", "sh",
+    "sql", "svelte", "swift", "tf", "toml", "ts", "tsx", "txt", "vue", "xml", "yaml", "yml", "zig",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shape {
+    /// A stop word, a number or a URL. No name reaches across one.
+    Gap,
+    /// A path, an identifier, or something short in backticks.
+    Code,
+    /// Capitals or digits that no sentence needs: `JWT`, `S3`.
+    Acronym,
+    /// A capital in the middle of a sentence.
+    Proper,
+    Plain,
+}
+
+#[derive(Debug)]
+pub struct Token<'a> {
+    pub text: &'a str,
+    pub lower: Cow<'a, str>,
+    pub shape: Shape,
+    pub class: Option<Class>,
+    /// Only spaces stand between it and the token before.
+    pub adjoins: bool,
+}
+
+pub fn tokens(prompt: &str) -> Vec<Token<'_>> {
+    let mut tokens = Vec::with_capacity(prompt.len() / 4);
+    // Fenced code and logs are what the person pasted, not what they asked for.
+    for line in prompt.split("```").step_by(2).flat_map(str::lines) {
+        let shouted = line.contains(' ') && !line.contains(char::is_lowercase);
+        let mut opens_sentence = true;
+        for (index, part) in line.split('`').enumerate() {
+            if index % 2 == 1 && is_short_code(part) {
+                tokens.push(token(part.trim().trim_end_matches("()"), false, |_, _| Shape::Code));
+                opens_sentence = false;
+            } else {
+                read_words(part, shouted, &mut opens_sentence, &mut tokens);
+            }
+        }
+    }
+    tokens
+}
+
+fn is_short_code(quoted: &str) -> bool {
+    (2..=40).contains(&quoted.len())
+        && quoted.split_whitespace().count() <= 3
+        && quoted.contains(char::is_alphabetic)
+        && !quoted.contains(['=', '[', '{', ';'])
+        && words::class(&quoted.to_lowercase()) != Some(Class::Stop)
+}
+
+fn read_words<'a>(
+    text: &'a str,
+    shouted: bool,
+    opens_sentence: &mut bool,
+    tokens: &mut Vec<Token<'a>>,
+) {
+    let mut adjoins = false;
+    for piece in text.split_inclusive(|c| !in_word(c)) {
+        let raw = piece.trim_end_matches(|c| !in_word(c));
+        let word = trimmed(raw);
+        if !word.is_empty() {
+            let sure_of_case = !*opens_sentence && !shouted;
+            tokens.push(token(word, adjoins && raw.starts_with(word), |lower, class| match shape(
+                word,
+                lower,
+                class,
+                piece.ends_with('('),
+            ) {
+                Shape::Proper if !sure_of_case => Shape::Plain,
+                Shape::Acronym if shouted => Shape::Plain,
+                shape => shape,
+            }));
+            *opens_sentence = false;
+        }
+        *opens_sentence |= raw.ends_with(['.', ':']) || piece.ends_with(['?', '!', '"']);
+        adjoins = !word.is_empty() && raw.ends_with(word) && piece.ends_with(' ');
+    }
+}
+
+fn in_word(c: char) -> bool {
+    match c {
+        '_' | '-' | '.' | '/' | ':' | '\'' | '’' | '+' | '#' | '@' | '~' => true,
+        // Chinese and Japanese put no spaces between words, so only the Latin names among them count.
+        '\u{3040}'..='\u{9fff}' => false,
+        _ => c.is_alphanumeric(),
+    }
+}
+
+/// Less the punctuation around it, a possessive, and a path's `:line:column`.
+fn trimmed(raw: &str) -> &str {
+    if raw.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+        return raw;
+    }
+    let word = raw.trim_start_matches(['-', ':', '\'', '’', '+', '#', '@']);
+    let word = word.trim_end_matches(['-', '.', '/', ':', '\'', '’']);
+    let word = word.strip_prefix("./").unwrap_or(word);
+    let word = ["'s", "’s"].iter().find_map(|ending| word.strip_suffix(ending)).unwrap_or(word);
+    match word.split_once(':') {
+        Some((path, line)) if line.starts_with(|c: char| c.is_ascii_digit()) => path,
+        _ => word,
+    }
+}
+
+fn token(text: &str, adjoins: bool, shape: impl FnOnce(&str, Option<Class>) -> Shape) -> Token<'_> {
+    let mut lower = lowercase(text);
+    if !lower.is_ascii() {
+        lower = lower.replace('’', "'").into();
+    }
+    let class = words::class(&lower);
+    Token { text, shape: shape(&lower, class), lower, class, adjoins }
+}
+
+fn shape(word: &str, lower: &str, class: Option<Class>, called: bool) -> Shape {
+    if class == Some(Class::Stop) || !(2..=MAX_BYTES).contains(&word.len()) {
+        return Shape::Gap;
+    }
+    // Most words end here.
+    if !called && word.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        return Shape::Plain;
+    }
+    let starts_well = word.starts_with(|c: char| c.is_alphabetic() || "_./~".contains(c));
+    if !starts_well || word.contains(['@', '\'', '’']) || !word.contains(char::is_alphabetic) {
+        return Shape::Gap;
+    }
+    if matches!(class, Some(Class::Tool | Class::Tech)) {
+        return if word == lower { Shape::Plain } else { Shape::Proper };
+    }
+    if word.contains(['/', '.', ':']) {
+        return if is_path_or_member(word) { Shape::Code } else { Shape::Gap };
+    }
+    let capitals = word.chars().filter(|c| c.is_uppercase()).count();
+    let all_capitals = capitals > 0 && !words::singular(word).contains(char::is_lowercase);
+    match capitals {
+        _ if word.contains('_') => Shape::Code,
+        _ if is_digest(word) => Shape::Gap,
+        _ if all_capitals && class.is_none() => Shape::Acronym,
+        _ if all_capitals || word.contains('-') => Shape::Plain,
+        0 if called && class.is_none() => Shape::Code,
+        0 => Shape::Plain,
+        1 if word.starts_with(char::is_uppercase) => Shape::Proper,
+        _ => Shape::Code,
+    }
+}
+
+/// `src/main.rs`, `.env`, `Store::open` and `user.firstName`, but not `and/or`, a URL or `done.Next`.
+fn is_path_or_member(word: &str) -> bool {
+    let extension = word.rsplit_once('.').map(|(_, extension)| extension);
+    let inner_capital = |part: &str| part.chars().skip(1).any(char::is_uppercase);
+    if word.contains("//") || word.contains("...") {
+        return false;
+    }
+    extension.is_some_and(|extension| EXTENSIONS.contains(&extension))
+        || word.contains("::")
+        || match word.split('/').collect::<Vec<_>>()[..] {
+            [_] => {
+                word.starts_with('.') || word.contains('_') || word.split('.').any(inner_capital)
+            }
+            [first, _] => ["src", "app", "lib", "tests", "docs", "scripts", "~"].contains(&first),
+            ref parts => !parts.iter().all(|part| words::class(part) == Some(Class::Stop)),
+        }
+}
+
+/// A commit hash, a UUID, or a version such as `v2`.
+fn is_digest(word: &str) -> bool {
+    let digit = |c: char| c.is_ascii_digit();
+    let hex = word.len() >= 7 && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    (hex && word.contains(digit)) || word.strip_prefix('v').is_some_and(|n| n.chars().all(digit))
+}

@@ -1,0 +1,184 @@
+//! A project's graph file: its journal, folded up to a stated byte.
+//!
+//! Loading folds in the rest, so a reader has the whole graph however stale the file is. The file
+//! is read and written as a stream, since its text is many times the size of the graph in memory.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Write};
+use std::marker::PhantomData;
+
+use anyhow::{Context, Result};
+use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::json;
+
+use super::graph::{Edge, Graph, Node, Stamp};
+use super::journal::{Batch, Journal, Outcome};
+use super::lexical::{self, Candidates};
+use crate::base::error::refusal;
+use crate::store::file;
+
+/// The project's whole graph.
+pub fn load(journal: &Journal) -> Result<Graph> {
+    let mut snapshot = Snapshot::read(journal)?;
+    snapshot.catch_up(journal)?;
+    Ok(snapshot.graph)
+}
+
+/// The project's whole graph, with its file brought up to date. The caller holds the ingest lock.
+pub fn refresh(journal: &Journal) -> Result<Graph> {
+    let mut snapshot = Snapshot::read(journal)?;
+    if snapshot.catch_up(journal)? {
+        let temporary = journal.graph_file.with_file_name(".tmp-graph");
+        let written =
+            file::private().write(true).truncate(true).open(&temporary).and_then(|file| {
+                let mut out = BufWriter::with_capacity(256 << 10, file);
+                snapshot.write(&mut out)?;
+                out.into_inner()?.sync_all()
+            });
+        written.with_context(|| format!("cannot write {}", journal.graph_file.display()))?;
+        file::rename(&temporary, &journal.graph_file)?;
+    }
+    Ok(snapshot.graph)
+}
+
+struct Snapshot {
+    graph: Graph,
+    journal_bytes: u64,
+    candidates: Candidates,
+}
+
+impl Snapshot {
+    fn read(journal: &Journal) -> Result<Snapshot> {
+        let (graph, path) = (Graph::new(&journal.cwd), &journal.graph_file);
+        let mut snapshot = Snapshot { graph, journal_bytes: 0, candidates: Candidates::default() };
+        let Some(file) = file::optional(File::open(path), path)? else { return Ok(snapshot) };
+        let damaged = |why: String| {
+            let hint = "remove it, and the graph is rebuilt from the .jsonl file of the same name";
+            refusal(format!("{} is damaged: {why}", path.display()), hint)
+        };
+        let mut json = serde_json::Deserializer::from_reader(BufReader::new(file));
+        let read = json.deserialize_map(&mut snapshot).and_then(|()| json.end());
+        read.map_err(|error| damaged(error.to_string()))?;
+        let length = journal.path.metadata().map_or(0, |journal| journal.len());
+        if !(1..=length).contains(&snapshot.journal_bytes) {
+            return Err(damaged("it does not match its journal".into()));
+        }
+        Ok(snapshot)
+    }
+
+    /// Whether the journal had more.
+    fn catch_up(&mut self, journal: &Journal) -> Result<bool> {
+        let mut batches = journal.batches(self.journal_bytes)?;
+        while let Some(batch) = batches.next()? {
+            self.fold(&batch);
+        }
+        Ok(std::mem::replace(&mut self.journal_bytes, batches.position) != batches.position)
+    }
+
+    fn fold(&mut self, Batch { outcome, prompts, .. }: &Batch) {
+        let graph = &mut self.graph;
+        match outcome {
+            Outcome::Quarantined(_) => return,
+            Outcome::Extracted(extraction) => extraction.add_to(graph, prompts),
+            Outcome::Lexical => {
+                prompts.iter().for_each(|one| lexical::add_to(graph, &mut self.candidates, one));
+            }
+        }
+        graph.prompt_count += prompts.len() as u64;
+        graph.updated_at = graph.updated_at.max(prompts.iter().map(|p| Stamp::from(p.ts)).max());
+    }
+
+    /// One JSON object, with a line for each node and edge.
+    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        let graph = &self.graph;
+        let (cwd, updated_at) = (json!(graph.cwd.to_string_lossy()), json!(graph.updated_at));
+        write!(out, r#"{{"cwd":{cwd},"promptCount":{},"#, graph.prompt_count)?;
+        write!(out, r#""updatedAt":{updated_at},"journalBytes":{},"#, self.journal_bytes)?;
+        write_list(out, "nodes", graph.ids().map(|id| graph.keyed(id)))?;
+        write_list(out, "edges", graph.edges().map(|edge| graph.keyed_edge(&edge)))?;
+        writeln!(out, "\n\"candidates\":{}}}", serde_json::to_string(&self.candidates)?)
+    }
+}
+
+fn write_list(
+    out: &mut impl Write,
+    name: &str,
+    items: impl Iterator<Item: Serialize>,
+) -> io::Result<()> {
+    write!(out, "\n\"{name}\":[")?;
+    for (index, item) in items.enumerate() {
+        out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
+        serde_json::to_writer(&mut *out, &item)?;
+    }
+    out.write_all(b"],")
+}
+
+impl<'de> Visitor<'de> for &mut Snapshot {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a graph")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        let graph = &mut self.graph;
+        while let Some(key) = map.next_key::<String>()? {
+            match &*key {
+                "promptCount" => graph.prompt_count = map.next_value()?,
+                "updatedAt" => graph.updated_at = map.next_value()?,
+                "journalBytes" => self.journal_bytes = map.next_value()?,
+                "candidates" => self.candidates = map.next_value()?,
+                "nodes" => map.next_value_seed(each(|node: Node| {
+                    graph.add(node).map(drop).ok_or("a node has no name")
+                }))?,
+                "edges" => map.next_value_seed(each(|edge: Edge<String, String>| {
+                    let Edge { relation, weight, last_ts, .. } = &edge;
+                    let ends = graph.find(&edge.src).zip(graph.find(&edge.dst));
+                    let (src, dst) =
+                        ends.ok_or("an edge names a node that isn't listed before it")?;
+                    graph.relate(Edge { src, dst, relation, weight: *weight, last_ts: *last_ts });
+                    Ok(())
+                }))?,
+                _ => drop(map.next_value::<IgnoredAny>()?),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads an array by handing each element to a function.
+struct Each<T, F>(F, PhantomData<T>);
+
+fn each<T, F: FnMut(T) -> Result<(), &'static str>>(take: F) -> Each<T, F> {
+    Each(take, PhantomData)
+}
+
+impl<'de, T, F> DeserializeSeed<'de> for Each<T, F>
+where
+    Self: Visitor<'de, Value = ()>,
+{
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
+        input.deserialize_seq(self)
+    }
+}
+
+impl<'de, T: Deserialize<'de>, F: FnMut(T) -> Result<(), &'static str>> Visitor<'de>
+    for Each<T, F>
+{
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut elements: A) -> Result<(), A::Error> {
+        while let Some(element) = elements.next_element()? {
+            (self.0)(element).map_err(de::Error::custom)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,174 @@
+//! A graph's top nodes and the edges among them, in each format. A name is text in all of them.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::graph::{Edge, Graph, Id, Keyed, KeyedEdge, Stamp};
+use super::journal::Journal;
+use crate::base::text;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    /// One object: cwd, promptCount, updatedAt, nodes and edges
+    Json,
+    /// For Graphviz
+    Dot,
+    /// A flowchart for markdown
+    Mermaid,
+    /// One page that needs no network, with search and each node's details
+    Html,
+}
+
+impl Format {
+    /// How many nodes stay readable.
+    pub fn room(self) -> Option<usize> {
+        match self {
+            Format::Json => None,
+            Format::Dot => Some(100),
+            Format::Mermaid => Some(50),
+            Format::Html => Some(300),
+        }
+    }
+}
+
+/// Mermaid refuses a chart that has more.
+const MERMAID_EDGES: usize = 500;
+
+/// A line of `sm-kg list`.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Overview {
+    cwd: PathBuf,
+    prompt_count: u64,
+    updated_at: Option<Stamp>,
+    nodes: usize,
+    edges: usize,
+    quarantined: usize,
+}
+
+impl Overview {
+    pub fn of(journal: &Journal) -> Result<Overview> {
+        let graph = super::load(journal)?;
+        Ok(Overview {
+            cwd: journal.cwd.clone(),
+            prompt_count: graph.prompt_count,
+            updated_at: graph.updated_at,
+            nodes: graph.ids().len(),
+            edges: graph.edges().len(),
+            quarantined: journal.quarantined()?.iter().map(Vec::len).sum(),
+        })
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Written<'a> {
+    cwd: &'a Path,
+    prompt_count: u64,
+    updated_at: Option<Stamp>,
+    nodes: Vec<Keyed<'a>>,
+    edges: Vec<KeyedEdge<'a>>,
+}
+
+pub struct View<'a> {
+    graph: &'a Graph,
+    /// Best first.
+    ids: Vec<Id>,
+    places: HashMap<Id, usize>,
+    /// Heaviest first.
+    edges: Vec<Edge<Id, &'a str>>,
+}
+
+impl<'a> View<'a> {
+    pub fn top(graph: &'a Graph, limit: Option<usize>) -> View<'a> {
+        let mut ids = graph.ranked();
+        ids.truncate(limit.unwrap_or(usize::MAX));
+        let places: HashMap<_, _> = ids.iter().copied().zip(0..).collect();
+        let shown =
+            |edge: &Edge<_, _>| places.contains_key(&edge.src) && places.contains_key(&edge.dst);
+        let mut edges: Vec<_> = graph.edges().filter(shown).collect();
+        edges.sort_by_key(|edge| std::cmp::Reverse((edge.weight, edge.last_ts)));
+        View { graph, ids, places, edges }
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = Keyed<'a>> {
+        self.ids.iter().map(|id| self.graph.keyed(*id))
+    }
+
+    pub fn edges(&self) -> impl Iterator<Item = KeyedEdge<'a>> {
+        self.edges.iter().map(|edge| self.graph.keyed_edge(edge))
+    }
+
+    pub fn render(&self, format: Format) -> Result<String> {
+        match format {
+            Format::Json => Ok(self.json()? + "\n"),
+            Format::Dot => self.dot(),
+            Format::Mermaid => self.mermaid(),
+            Format::Html => self.html(),
+        }
+    }
+
+    fn json(&self) -> Result<String> {
+        let Graph { cwd, prompt_count, updated_at, .. } = self.graph;
+        Ok(serde_json::to_string(&Written {
+            cwd,
+            prompt_count: *prompt_count,
+            updated_at: *updated_at,
+            nodes: self.nodes().collect(),
+            edges: self.edges().collect(),
+        })?)
+    }
+
+    fn dot(&self) -> Result<String> {
+        let quoted = |name: &str| {
+            text::printable(name).replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;")
+        };
+        let mut dot = String::from("digraph kg {\n  overlap=false; rankdir=LR;\n");
+        dot += "  node [shape=box, style=rounded]; edge [color=gray, fontsize=9];\n";
+        for (place, id) in self.ids.iter().enumerate() {
+            writeln!(dot, "  n{place} [label=\"{}\"];", quoted(&self.graph.node(*id).name))?;
+        }
+        for edge in &self.edges {
+            let (src, dst) = (self.places[&edge.src], self.places[&edge.dst]);
+            writeln!(dot, "  n{src} -> n{dst} [label=\"{}\"];", quoted(edge.relation))?;
+        }
+        Ok(dot + "}\n")
+    }
+
+    fn mermaid(&self) -> Result<String> {
+        // Mermaid reads HTML, markdown, maths and its own directives even inside quotes.
+        let quoted = |name: &str| -> String {
+            let spelt = |c: char| match c.is_alphanumeric() || " ./-".contains(c) {
+                true => c.to_string(),
+                false => format!("#{};", u32::from(c)),
+            };
+            text::printable(name).chars().map(spelt).collect()
+        };
+        let mut chart = String::from("flowchart LR\n");
+        for (place, id) in self.ids.iter().enumerate() {
+            writeln!(chart, "  n{place}[\"{}\"]", quoted(&self.graph.node(*id).name))?;
+        }
+        for edge in self.edges.iter().take(MERMAID_EDGES) {
+            let (src, dst) = (self.places[&edge.src], self.places[&edge.dst]);
+            writeln!(chart, "  n{src} -->|\"{}\"| n{dst}", quoted(edge.relation))?;
+        }
+        Ok(chart)
+    }
+
+    fn html(&self) -> Result<String> {
+        Ok(format!(
+            include_str!("page.html"),
+            title = text::html(&self.graph.cwd.to_string_lossy()),
+            total = self.graph.ids().len(),
+            // With no `<`, nothing in the data can end its element.
+            data = self.json()?.replace('<', r"\u003c"),
+            style = include_str!("page.css"),
+            layout = include_str!("layout.js"),
+            script = include_str!("page.js"),
+        ))
+    }
+}
