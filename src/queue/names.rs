@@ -1,7 +1,7 @@
 //! Finds the job that a person means. A name that could mean two is refused, never guessed.
 //!
 //! Among the jobs that a name fits, the current directory's project comes first, then an exact
-//! slug, then a live job over an archived one.
+//! slug, then, within one project, a live job over an archived one.
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
@@ -115,12 +115,16 @@ impl<'a> Finder<'a> {
             let live = |slug: &Slug| Match { project, slug: slug.clone(), archived: None };
             matches.extend(fitting.into_iter().map(live));
         }
-        if matches.windows(2).any(|pair| pair[0].project != pair[1].project) {
+        let spans_projects =
+            |all: &[Match]| all.iter().any(|found| found.project != all[0].project);
+        if spans_projects(&matches) {
             let here = self.here.get_or_init(|| project_of(self.store, Path::new(".")).ok());
             prefer(&mut matches, |found| Some(found.project) == here.as_ref());
         }
         prefer(&mut matches, |found| found.slug.as_str() == name);
-        prefer(&mut matches, |found| found.archived.is_none());
+        if !spans_projects(&matches) {
+            prefer(&mut matches, |found| found.archived.is_none());
+        }
         match &matches[..] {
             [] => Err(self.unknown(name)),
             [Match { archived: Some(job), .. }] => Ok(job.clone()),

@@ -12,6 +12,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::base::time::Time;
+use crate::config::AgentKind;
 use crate::host::procs::Stat;
 use crate::job::Job;
 use crate::store::Store;
@@ -90,8 +91,11 @@ impl Reaper {
         })
     }
 
-    /// `None` where there is a log that can't be read.
+    /// `None` where there is a log that can't be read, or one that only a person can read.
     fn outcome(&self, job: &Job) -> Option<Outcome> {
+        if job.work.launch.as_ref().is_some_and(|launch| launch.kind == AgentKind::Command) {
+            return None;
+        }
         let Some(path) = &job.log else { return Some(Outcome::NeverRan) };
         match path.metadata() {
             Err(error) => (error.kind() == ErrorKind::NotFound).then_some(Outcome::NeverRan),

@@ -6,76 +6,103 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::disk::Entry;
 use super::files::LEFTOVER;
 use super::{Action, Kind, Sweep, disk, is_over};
 use crate::base::error::or_report;
 use crate::base::time::{Time, brief};
 use crate::host::crash;
-use crate::job::{JobId, RunId};
+use crate::job::{Job, JobId, RunId};
 use crate::store::{RunDir, Store, file};
 
 /// A supervisor makes its directory before it can take the lock that is in it.
 const STARTING: Duration = Duration::from_secs(60);
 
+/// A supervisor moves what is left of a broken worktree here. It may be the only copy of some work.
+const RESCUED: &str = "damaged-worktree";
+
 impl Sweep<'_> {
     pub(super) fn runs(&mut self) -> Result<()> {
-        let (store, limits) = (self.store, &self.config.retention);
+        let store = self.store;
         let latest: HashMap<RunId, JobId> =
             self.live.values().filter_map(|job| Some((job.run_id.clone()?, job.id()))).collect();
-        // By the real clock, whatever `--now` says.
-        let starting =
-            RunId::new(Time::now().minus(STARTING), 0)..RunId::new(Time::now().plus(STARTING), 0);
-        let mut newer: HashMap<JobId, usize> = HashMap::new();
+        let mut seen = HashMap::new();
         for entry in disk::entries(store, &store.runs_dir())?.iter().rev() {
             let Some(id) = entry.name.parse().ok().filter(|_| entry.metadata.is_dir()) else {
                 continue;
             };
-            let run = store.run(&id);
-            let Some(owner) = or_report(file::read_json::<JobId>(&run.owner_file())) else {
-                continue;
-            };
-            let owner = owner.or_else(|| latest.get(&id).cloned());
-            let in_scope = owner.as_ref().map_or(self.only.is_none(), |owner| self.covers(owner));
-            let job = owner.as_ref().and_then(|owner| self.live.get(owner));
-            if !in_scope || job.is_some_and(|job| !is_over(store, job)) || run.is_alive() {
-                continue;
+            let Some(mut run) = or_report(Run::read(store, id)) else { continue };
+            run.owner = run.owner.or_else(|| latest.get(&run.id).cloned());
+            if let Some(why) = self.why_it_goes(&run, &mut seen) {
+                let action = Action::new(Kind::RemoveRun, entry.path.clone(), why);
+                self.take(run.owner.iter().fold(action, Action::of), || run.remove(store));
             }
-            let Some(files) = or_report(disk::entries(store, &run.path)) else { continue };
-            let why = if files.iter().all(|f| [run.lock_file(), run.owner_file()].contains(&f.path))
-            {
-                (!starting.contains(&id)).then(|| "it is empty".to_owned())
-            } else {
-                let is_kept = owner.clone().is_some_and(|owner| {
-                    let count = newer.entry(owner).or_default();
-                    *count += 1;
-                    *count <= limits.runs_keep
-                });
-                let written = files.iter().map(disk::Entry::modified).max();
-                let is_old = written.is_some_and(|at| self.now.since(at) >= limits.runs_max_age);
-                (is_old && !is_kept)
-                    .then(|| format!("it is older than {}", brief(limits.runs_max_age)))
-            };
-            let Some(why) = why else { continue };
-            let action = Action::new(Kind::RemoveRun, run.path.clone(), why);
-            let action = owner.iter().fold(action, Action::of);
-            self.take(action, || remove(store, &id, &run, owner.as_ref()));
         }
         Ok(())
     }
+
+    /// Runs come newest first, and `seen` counts each job's.
+    fn why_it_goes(&self, run: &Run, seen: &mut HashMap<JobId, usize>) -> Option<String> {
+        let limits = &self.config.retention;
+        let in_scope = run.owner.as_ref().map_or(self.only.is_none(), |owner| self.covers(owner));
+        let job = run.owner.as_ref().and_then(|owner| self.live.get(owner));
+        if !in_scope || run.is_in_use(self.store, job) {
+            return None;
+        }
+        if run.contents.is_empty() {
+            return Some("it is empty".into());
+        }
+        let is_among_newest = run.owner.clone().is_some_and(|owner| {
+            *seen.entry(owner).and_modify(|count| *count += 1).or_insert(1) <= limits.runs_keep
+        });
+        let is_kept = is_among_newest || run.contents.iter().any(|entry| entry.name == RESCUED);
+        let written = run.contents.iter().map(Entry::modified).max()?;
+        (!is_kept && self.now.since(written) >= limits.runs_max_age)
+            .then(|| format!("it is older than {}", brief(limits.runs_max_age)))
+    }
 }
 
-/// It is renamed first, so that the lock is brief and half a run is never taken for a whole one.
-fn remove(store: &Store, id: &RunId, run: &RunDir, owner: Option<&JobId>) -> Result<bool> {
-    let aside = store.runs_dir().join(format!("{LEFTOVER}{id}"));
-    {
+struct Run {
+    id: RunId,
+    dir: RunDir,
+    owner: Option<JobId>,
+    /// What a person could want from it.
+    contents: Vec<Entry>,
+}
+
+impl Run {
+    fn read(store: &Store, id: RunId) -> Result<Run> {
+        let dir = store.run(&id);
+        let mut contents = disk::entries(store, &dir.path)?;
+        contents.retain(|entry| !entry.metadata.is_file() || entry.metadata.len() > 0);
+        let owner = match contents.iter().position(|entry| entry.path == dir.owner_file()) {
+            Some(place) => file::read_json(&contents.remove(place).path)?,
+            None => None,
+        };
+        Ok(Run { id, dir, owner, contents })
+    }
+
+    fn is_in_use(&self, store: &Store, job: Option<&Job>) -> bool {
+        // By the real clock, whatever `--now` says.
+        let now = Time::now();
+        let starting = RunId::new(now.minus(STARTING), 0)..RunId::new(now.plus(STARTING), 0);
+        job.is_some_and(|job| !is_over(store, job))
+            || self.dir.is_alive()
+            || (self.contents.is_empty() && starting.contains(&self.id))
+    }
+
+    /// It is renamed first, so that the lock is brief and half a run is never taken for a whole one.
+    fn remove(&self, store: &Store) -> Result<bool> {
+        let aside = store.runs_dir().join(format!("{LEFTOVER}{}", self.id));
         let txn = store.lock()?;
-        let job = owner.map(|owner| txn.job(owner)).transpose()?.flatten();
-        if job.is_some_and(|job| !is_over(store, &job)) || run.is_alive() || !run.path.exists() {
+        let job = self.owner.as_ref().map(|owner| txn.job(owner)).transpose()?.flatten();
+        if self.is_in_use(store, job.as_ref()) || !self.dir.path.exists() {
             return Ok(false);
         }
-        file::rename(&run.path, &aside)?;
+        file::rename(&self.dir.path, &aside)?;
+        drop(txn);
+        crash::point("remove", aside.display());
+        file::optional(fs::remove_dir_all(&aside), &aside)?;
+        Ok(true)
     }
-    crash::point("remove", aside.display());
-    file::optional(fs::remove_dir_all(&aside), &aside)?;
-    Ok(true)
 }

@@ -158,10 +158,13 @@ fn only_wait_sits_out_a_back_off_and_only_one_that_is_worth_it() {
     world.config("project.gate = ['true']");
     let soon = add(&world, "soon", json!({"notBefore": "2999-01-01T00:00:00Z"}));
     add(&world, "hopeless", json!({"notBefore": "2999-01-01T00:00:00Z", "dependsOn": ["typo"]}));
-    world.drain();
+    add(&world, "unreadable", json!({}));
+    world
+        .sh("printf '\\377' >>$(sm-queue show unreadable | jq -r .prd); sm-tick --drain")
+        .fails(1, &[]);
     assert_eq!(world.state("soon"), "pending");
     change(&soon, json!({"notBefore": world.out("date -u -d '1 second' +%FT%T.%3NZ")}));
-    world.sh("sm-tick --drain --wait").ok();
+    world.sh("sm-tick --drain --wait").fails(1, &["03-unreadable.md"]);
     assert_eq!(world.state("soon"), "completed landed");
 }
 

@@ -1,11 +1,13 @@
 //! The subcommands of `sm-queue` that read the queue, and `import`.
 
 use std::collections::HashMap;
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::ValueHint;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use crate::base::error::{refusal, report};
 use crate::base::text::shell_word;
@@ -130,7 +132,7 @@ fn print_events(store: &Store, follow: bool) -> Result<()> {
     let mut events = Follower::from_start(store);
     loop {
         stream::print_all(events.read()?)?;
-        if !follow || stream_closes_within(Duration::from_millis(100)) {
+        if !follow || stdout_closes_within(Duration::from_millis(100)) {
             return Ok(());
         }
     }
@@ -138,11 +140,7 @@ fn print_events(store: &Store, follow: bool) -> Result<()> {
 
 /// Sleeps, unless whoever reads stdout goes away: `events --follow | head -1` must end without
 /// waiting for another event.
-fn stream_closes_within(patience: Duration) -> bool {
-    use std::os::fd::AsFd;
-
-    use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-
+fn stdout_closes_within(patience: Duration) -> bool {
     let stdout = std::io::stdout();
     let timeout = PollTimeout::try_from(patience).unwrap_or(PollTimeout::MAX);
     poll(&mut [PollFd::new(stdout.as_fd(), PollFlags::empty())], timeout) == Ok(1)

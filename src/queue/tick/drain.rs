@@ -16,7 +16,7 @@ use super::progress::Progress;
 use crate::base::error::{refusal, warn};
 use crate::base::time::Time;
 use crate::config::Config;
-use crate::job::{Job, Phase, RunId, Slug, Status};
+use crate::job::{Job, Phase, Reason, RunId, Slug, Status};
 use crate::queue::events::Follower;
 use crate::queue::list;
 use crate::schedule::dependencies::Graph;
@@ -121,7 +121,8 @@ impl Queue {
 }
 
 fn first_release(jobs: &[Job]) -> Option<Time> {
-    let until = |job: &Job| job.hold.as_ref()?.until;
+    // The hold on a job whose PRD can't be read is renewed until a person repairs the file.
+    let until = |job: &Job| job.hold.as_ref().filter(|h| h.reason != Reason::PrdUnreadable)?.until;
     jobs.iter().find_map(until)?;
     let rows: Vec<&Job> = jobs.iter().collect();
     let graph = Graph::new(&rows);
