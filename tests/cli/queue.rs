@@ -1,7 +1,7 @@
 //! Looking at the queue: `sm-queue list`, `show`, `history`, `events` and `wait`.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -22,7 +22,7 @@ pub fn add(world: &World, name: &str, keys: Value) -> PathBuf {
     file
 }
 
-pub fn change(file: &PathBuf, keys: Value) {
+pub fn change(file: &Path, keys: Value) {
     let mut row: serde_json::Map<String, Value> =
         serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
     let Value::Object(keys) = keys else { panic!("{keys}") };
@@ -36,7 +36,7 @@ pub fn finished(status: &str) -> Value {
 }
 
 /// Adds a job's row to its project's history, and leaves its file alone.
-fn copy_to_history(world: &World, file: &PathBuf) {
+fn copy_to_history(world: &World, file: &Path) {
     world
         .sh(&format!("f='{}'; jq -c . \"$f\" >>\"${{f%/jobs/*}}/history.jsonl\"", file.display()))
         .ok();
