@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use crate::base::time::Time;
 use crate::config::AgentKind;
+use crate::host::env::RUN_ID;
 use crate::host::procs::Stat;
 use crate::job::Job;
 use crate::store::Store;
@@ -111,6 +112,6 @@ impl Reaper {
 
 /// A process that was given a dead agent's pid doesn't carry the run's id.
 fn is_agent_of(job: &Job, pid: i32) -> bool {
-    let carried = Stat::of(pid).and_then(|stat| stat.process.variable("SM_RUN_ID"));
+    let carried = Stat::of(pid).and_then(|stat| stat.process.variable(RUN_ID));
     job.run_id.as_ref().is_some_and(|run| carried.as_deref() == Some(run.as_str()))
 }

@@ -19,14 +19,11 @@ use anyhow::{Context, Result};
 use crate::base::error::{Hint, refusal, report, set_failed, warn};
 use crate::config::Paths;
 use crate::host::child::{in_own_session, own_directory};
-use crate::host::git::REPOSITORY_VARIABLES;
+use crate::host::env::scrub;
 use crate::store::{Lock, Store, file};
 pub use drain::drain;
 
 const SCRIPT: &str = include_str!("../../scripts/tick.sh");
-
-/// A tick that carried these would be swept away with the job that they name.
-const JOB_VARIABLES: [&str; 3] = ["SM_RUN_ID", "SM_JOB", "SM_SLOT"];
 
 /// Asks for a tick, in the background. Cron's next one makes up for a failure, so it only warns.
 pub fn spawn() {
@@ -80,10 +77,9 @@ fn touch(path: &Path) -> Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// A tick that carried a run's id would be swept away with that run.
 fn clean_environment(command: &mut Command, store: &Store) {
-    for name in JOB_VARIABLES.iter().chain(&REPOSITORY_VARIABLES) {
-        command.env_remove(name);
-    }
+    scrub(command);
     if env::var_os("SM_HOME").is_some_and(|home| !home.is_empty()) {
         command.env("SM_HOME", store.root());
     }

@@ -42,18 +42,6 @@ pub fn resolve<'a>(name: &str, job: &Job, jobs: &'a [Job]) -> Vec<&'a Job> {
     }
 }
 
-/// Why the dependencies of `job` hold it: `unresolved_dependency`, `dependency_cycle` or
-/// `dependency`. It stands in for its own row in `jobs`, so it may be new or edited.
-pub fn hold(job: &Job, jobs: &[Job]) -> Option<Hold> {
-    Graph::new(&standing_in(job, jobs)).hold(0)
-}
-
-/// `job`, then the rows of every other job.
-pub(super) fn standing_in<'a>(job: &'a Job, jobs: &'a [Job]) -> Vec<&'a Job> {
-    let others = jobs.iter().filter(|row| row.slug != job.slug || row.project() != job.project());
-    [job].into_iter().chain(others).collect()
-}
-
 /// What a name means. Jobs that share a bare name are one node, or the edges could number n².
 #[derive(Clone, Copy)]
 enum Node {

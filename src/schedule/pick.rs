@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 use std::path::Path;
 
-use super::dependencies::{Graph, blocked_by, is_archived, standing_in};
+use super::dependencies::{Graph, blocked_by, is_archived};
 use crate::base::time::Time;
 use crate::config::Config;
 use crate::job::{Hold, Job, Next, Reason, Status};
@@ -73,8 +73,9 @@ pub fn pick(jobs: &[&Job], config: &Config, project_slots: Option<usize>) -> Pic
 ///
 /// A job that waits for quiet holds no other here: a user's filter may have vetoed it.
 pub fn may_start(job: &Job, jobs: &[Job], config: &Config) -> Option<Hold> {
-    let listed = jobs.iter().find(|row| row.slug == job.slug && row.project() == job.project());
-    let jobs = standing_in(job, jobs);
+    let is_own = |row: &&Job| row.slug == job.slug && row.project() == job.project();
+    let listed = jobs.iter().find(is_own);
+    let jobs: Vec<&Job> = [job].into_iter().chain(jobs.iter().filter(|row| !is_own(row))).collect();
     let graph = Graph::new(&jobs);
     let live = live_rows(&jobs, &graph);
     let others = || live.iter().filter(|row| **row != 0).map(|row| jobs[*row]);

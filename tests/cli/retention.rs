@@ -274,7 +274,7 @@ fn a_kill_at_any_step_loses_no_record_and_doubles_none() {
     let state = || {
         world.out(
             "cd $SM_HOME; cat projects/*/history.jsonl | jq -c '[.slug, .status]'; ls -A runs backups worktrees/* projects/*/{jobs,prds,prds-archived}
-            cd $T/repo; git branch; git worktree list | wc -l; git log -p --glob='refs/sm/*' | grep -q +precious",
+            cd $T/repo; git branch; git worktree list | wc -l; git log -p --glob='refs/sm/*' | grep +precious | uniq",
         )
     };
     world.sh(&format!("SM_CRASH_IN=sm-retention SM_CRASH_TRACE=$T/steps {apply}")).ok();

@@ -175,3 +175,23 @@ fn on_a_terminal_a_drain_says_what_happens_instead_of_printing_rows() {
     let screen = world.out("TERM=xterm script -qec 'sm-tick --drain' /dev/null");
     assert!(screen.contains("01-a completed (landed)") && !screen.contains("\"slug\""), "{screen}");
 }
+
+#[test]
+fn an_idle_tick_reads_next_to_nothing_of_a_long_history() {
+    let world = World::plain();
+    let job = add(&world, "waits", json!({}));
+    let row = |n: u32| {
+        let row = json!({"slug": format!("{}-old{n}", n + 100), "status": "failed",
+            "project": world.repo, "summary": "x".repeat(1000)});
+        format!("{row}\n")
+    };
+    let project = job.ancestors().nth(2).unwrap();
+    world.write(project.join("history.jsonl"), (0..5000).map(row).collect::<String>());
+    world.write(project.join("prds/107-old7.md"), "---\ntitle: failed, so its file stays\n---\n");
+    change(&job, json!({"dependsOn": ["old7", "4100-old4000"]}));
+    world.sh("sm-tick").ok();
+    // A process is charged with what the children that it has waited for have read.
+    let read: u64 = world.out("sm-tick; awk '/^rchar/ {print $2}' /proc/$$/io; :").parse().unwrap();
+    assert!(read < 1_000_000, "{read} bytes");
+    assert_eq!(world.out("sm-queue list | sm-pick --explain | jq -r .hold.rootSlug"), "107-old7");
+}

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::schedule::dependencies::{self, mark_archived, resolve};
+use crate::schedule::dependencies::{mark_archived, resolve};
 
 /// Reads `[project/]slug status [dependency...]`.
 fn job(line: &str) -> Job {
@@ -135,7 +135,7 @@ fn a_cycle_holds_its_members_and_is_the_root_for_those_behind_it() {
         ],
     );
     let rows = jobs("a pending, b pending a");
-    let edited = dependencies::hold(&job("a pending b"), &rows);
+    let edited = may_start(&job("a pending b"), &rows, &config(ROOMY));
     assert_eq!(edited.unwrap().detail, "it and b wait for each other");
 }
 
@@ -342,7 +342,9 @@ proptest! {
 
     #[test]
     fn the_graph_agrees_with_the_plain_rule(rows in any_queue()) {
-        for job in rows.iter().filter(|job| job.status == Status::Pending) {
+        let all: Vec<&Job> = rows.iter().collect();
+        let graph = Graph::new(&all);
+        for (row, job) in rows.iter().enumerate().filter(|(_, job)| job.status == Status::Pending) {
             let each: Vec<_> = job.depends_on.iter().map(|name| meant(name, job, &rows)).collect();
             let resolved: Vec<_> = job.depends_on.iter().map(|name| resolve(name, job, &rows)).collect();
             prop_assert_eq!(&resolved, &each);
@@ -353,7 +355,7 @@ proptest! {
             } else {
                 each.concat().iter().any(|job| job.status != Status::Completed).then_some(Reason::Dependency)
             };
-            prop_assert_eq!(dependencies::hold(job, &rows).map(|hold| hold.reason), expected);
+            prop_assert_eq!(graph.hold(row).map(|hold| hold.reason), expected);
         }
     }
 }
