@@ -23,6 +23,8 @@ pub struct Context<'a> {
     pub config_file: &'a Path,
     /// Whether more than one project has a job of this name.
     pub is_ambiguous: &'a dyn Fn(&Slug) -> bool,
+    /// Whether a job's base is a remote's branch, on which nothing can be accepted.
+    pub has_remote_base: &'a dyn Fn(&Job) -> bool,
 }
 
 #[derive(Clone, Copy)]
@@ -35,13 +37,15 @@ enum Step {
     Accept(&'static str, &'static str),
     Plain(&'static str, &'static str),
     Configure(&'static str),
+    /// Sends the job's branch to the remote that its base is on.
+    Push,
 }
 use Step::*;
 
-const RETRY: Step = Own("sm-queue reset", "", "try again, with -m TEXT for advice");
+const RETRY: Step = Own("sm-queue reset", "", "try again (-m adds advice)");
 const ACCEPT: Step = Accept("", "gate it and land it");
 const TAKE: Step = Own("sm-queue take", "", "finish it yourself");
-const INVESTIGATE: Step = Own("sm-queue investigate", "", "have an agent find the cause");
+const INVESTIGATE: Step = Own("sm-queue investigate", "", "find the cause");
 const DONE: Step = Own("sm-queue archive", " --done", "close it as done");
 const DROP: Step = Own("sm-queue cancel", "", "give it up");
 const EDIT: Step = Own("sm-queue edit", "", "correct its task file");
@@ -61,11 +65,18 @@ pub fn remedies(job: &Job, hold: Option<&Hold>, context: Context) -> Vec<Remedy>
             &[Own("sm-status log", " -f", "follow it")]
         }
         (Status::Completed, ..) if job.landed_commit.is_none() => &[],
-        (Status::Completed, ..) => &[Own("sm-queue revert", "", "take it back")],
+        (Status::Completed, ..) => {
+            &[Own("sm-status diff", "", "read it"), Own("sm-queue revert", "", "take it back")]
+        }
         (Status::Skipped, ..) => &[Own("sm-queue reset", " --force", "once its task file is back")],
         (Status::Cancelled, ..) => &[Own("sm-queue reset", "", "queue it again")],
         (Status::Quarantined, _, Some(Reason::PrdUnreadable)) => &[EDIT, ADOPT, DROP],
         (Status::Quarantined, ..) => &[ADOPT, DROP],
+        (Status::NeedsReview, _, Some(Reason::AwaitingApproval | Reason::NoGate))
+            if (context.has_remote_base)(job) =>
+        {
+            &[Push, RETRY, DROP]
+        }
         (Status::NeedsReview | Status::Failed, _, Some(reason)) => for_reason(reason, None),
         (Status::NeedsReview | Status::Failed, _, None) => &[RETRY, ACCEPT, DROP],
     };
@@ -102,7 +113,7 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
             &[RETRY, ACCEPT, TAKE, INVESTIGATE]
         }
         (SilentNoOp, None) => &[RETRY, DONE],
-        (PublishFailed, None) => &[Accept("", "try again"), DROP],
+        (PublishFailed, None) => &[Accept("", "try again"), RETRY, DROP],
         (BaseMoved, None) => &[DONE, RETRY],
         (NoGate, None) => &[Accept("", "land it unverified"), RETRY, DROP],
         (AwaitingApproval | SubmoduleChanged | Taken, None) => &[ACCEPT, RETRY, DROP],
@@ -118,8 +129,8 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
         (DiskFull, _) => &[SWEEP, REPAIRED],
         (Billing | SetupFailed | GitFailed | LandingBlocked | LandingInterrupted, _) => &[REPAIRED],
         (BaseMissing, _) => &[Plain("sm-queue resume", "once the branch is back"), DROP],
-        (PrdUnreadable, _) => &[EDIT, REPAIRED],
-        (BlockedByForeignWip, _) => &[Plain("sm-queue resume", "once those files are committed")],
+        (PrdUnreadable, _) => &[EDIT, DROP],
+        (BlockedByForeignWip, _) => &[Own("sm-queue start", "", "or commit those files")],
         (UsageShare, _) => {
             &[Own("sm-queue start", "", "start it anyway"), Configure("raise the share")]
         }
@@ -138,6 +149,8 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
             &[Own("sm-queue edit", "", "correct dependsOn")]
         }
         (Slots, _) => &[Configure("raise schedule.slots")],
+        // No setting lets two jobs share one directory.
+        (ProjectSlots, Some(hold)) if hold.detail.contains("in place") => &[WATCH],
         (ProjectSlots, _) => &[Configure("raise schedule.project_slots")],
         (QuietMachine, _) => &[WATCH],
         (Memory, _) => &[Configure("lower machine.job_mb or reserve_mb")],
@@ -170,6 +183,12 @@ fn spell(step: Step, job: &Job, hold: Option<&Hold>, context: Context) -> Option
         Accept(..) if job.status != Status::NeedsReview => return None,
         Accept(flags, does) => (on("sm-queue accept", &job.slug, flags), does),
         Plain(command, does) => (command.to_owned(), does),
+        Push => {
+            let (remote, _) = job.base.as_deref()?.split_once('/')?;
+            let (project, branch) = (job.project().to_string_lossy(), job.slug.branch());
+            let [project, remote, branch] = [&project, remote, &branch].map(shell_word);
+            (format!("git -C {project} push {remote} {branch}"), "then merge it there")
+        }
         Configure(does) => {
             let file = context.config_file.to_string_lossy();
             (format!("${{EDITOR:-vi}} {}", shell_word(&file)), does)
@@ -183,7 +202,11 @@ mod tests {
     use super::*;
 
     fn commands(job: &Job, hold: Option<&Hold>, is_ambiguous: bool) -> Vec<String> {
-        let context = Context { config_file: Path::new("/c"), is_ambiguous: &|_| is_ambiguous };
+        let context = Context {
+            config_file: Path::new("/c"),
+            is_ambiguous: &|_| is_ambiguous,
+            has_remote_base: &|_| false,
+        };
         remedies(job, hold, context).into_iter().map(|remedy| remedy.command).collect()
     }
 

@@ -16,6 +16,8 @@ use crate::base::error::refusal;
 use crate::base::text::shell_word;
 use crate::host::git::Git;
 use crate::job::{Job, Status};
+use crate::store::Store;
+use crate::workspace::Workspace;
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Diffstat {
@@ -132,6 +134,12 @@ impl Changes {
     fn index(&self) -> Result<PathBuf> {
         Ok(self.git.dir.join(self.git.run(["rev-parse", "--git-path", "index"])?))
     }
+}
+
+pub fn has_remote_base(store: &Store, job: &Job) -> bool {
+    job.base.as_ref().is_some_and(|base| base.contains('/'))
+        && !job.work.tree.in_place
+        && Workspace::of(store, job).known_base().is_ok_and(|base| base.is_remote)
 }
 
 /// The recorded fork, unless someone has since rebased the work further up its base.

@@ -1,7 +1,7 @@
 //! A job as the overview shows it: its section, its commands and its figures.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -39,7 +39,7 @@ pub struct Entry {
     pub commands: Vec<Remedy>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diffstat: Option<Diffstat>,
-    /// Its slug, after its project's name where there are several.
+    /// Its slug, with its project's name where there are several.
     #[serde(skip)]
     pub name: String,
     /// Why it stands where it does; for a running job, what it is doing.
@@ -79,12 +79,22 @@ pub fn entries(
             *behind.entry((job.project().to_owned(), root)).or_default() += 1;
         }
     }
+    let live: HashSet<_> =
+        jobs.iter().map(|job| (job.project().to_owned(), job.slug.clone())).collect();
     let has_several = jobs.windows(2).any(|pair| pair[0].project() != pair[1].project());
     let entry = |job: Job| {
         let holds_up = behind.get(&(job.project().to_owned(), job.slug.clone())).copied();
         // A job that was dropped still needs a decision while others wait for it.
         let is_missed = holds_up.is_some() && job.status.is_finished();
-        let section = is_missed.then_some(Section::NeedsYou).or(section_of(&job, urgent, since))?;
+        // Once that job is archived, only those that wait for it are left to say so.
+        let root = job.hold.as_ref().and_then(|hold| hold.root_slug.clone());
+        let is_stranded =
+            root.is_some_and(|root| !live.contains(&(job.project().to_owned(), root)));
+        let section = if is_missed || is_stranded {
+            Section::NeedsYou
+        } else {
+            section_of(&job, urgent, since)?
+        };
         Some(Entry {
             section,
             commands: remedy::remedies(&job, job.hold.as_ref(), context),
@@ -121,7 +131,7 @@ pub fn entries(
 
 pub fn name(project: &Path, slug: &Slug, with_project: bool) -> String {
     match project.file_name().filter(|_| with_project) {
-        Some(project) => format!("{}/{slug}", project.display()),
+        Some(project) => format!("{slug} ({})", project.display()),
         None => slug.to_string(),
     }
 }
@@ -133,7 +143,7 @@ fn doing(store: &Store, job: &Job, now: Time) -> Option<String> {
     let log = job.log.as_deref().filter(|_| job.phase() == Some(Phase::Agent))?;
     let silence = modified(log).map(|at| now.since(at)).filter(|time| time.as_secs() >= 120);
     let silence = silence.map(|time| format!("quiet for {}, after: ", roughly(time)));
-    Some(silence.unwrap_or_default() + &latest_step(log)?)
+    Some(silence.unwrap_or_else(|| "now: ".into()) + &latest_step(log)?)
 }
 
 pub fn modified(path: &Path) -> Option<Time> {
@@ -179,10 +189,8 @@ impl Entry {
             Status::Investigating => ("investigating".into(), Ink::Blue),
             Status::Completed => {
                 let reason = job.reason.as_ref().filter(|reason| **reason != Reason::Landed);
-                match job.verified {
-                    Some(true) => (reason.map_or("gate passed".into(), spoken), Ink::Green),
-                    _ => (with_reason("unverified", reason), Ink::Yellow),
-                }
+                let plain = if job.verified == Some(true) { "gate passed" } else { "unverified" };
+                (reason.map_or(plain.into(), spoken), Ink::Green)
             }
             Status::Cancelled => (own("cancelled"), Ink::Dim),
             Status::Skipped => (own("skipped"), Ink::Dim),

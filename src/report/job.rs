@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 
+use super::changes::has_remote_base;
 use super::document::{Document, Part};
 use super::log::tail;
 use super::phrases::{dollars, spoken, why};
@@ -64,7 +65,11 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     let projects = store.projects()?;
     let is_ambiguous =
         |slug: &Slug| projects.iter().filter(|project| project.job_file(slug).exists()).count() > 1;
-    let context = Context { config_file: &Paths::from_env()?.config, is_ambiguous: &is_ambiguous };
+    let context = Context {
+        config_file: &Paths::from_env()?.config,
+        is_ambiguous: &is_ambiguous,
+        has_remote_base: &|job| has_remote_base(store, job),
+    };
     commands(&mut report, remedies(job, job.hold.as_ref(), context));
     Ok(report)
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Error, Result};
 use serde::Serialize;
 
+use super::changes::has_remote_base;
 use super::entry::{Entry, Section, entries, modified};
 use super::phrases::{clock, dollars};
 use super::trouble::{self, Trouble};
@@ -60,7 +61,11 @@ impl Overview {
         jobs.iter().for_each(|job| *projects.entry(job.slug.clone()).or_default() += 1);
         let is_ambiguous = |slug: &Slug| projects.get(slug).is_some_and(|count| *count > 1);
         let config_file = Paths::from_env()?.config;
-        let context = Context { config_file: &config_file, is_ambiguous: &is_ambiguous };
+        let context = Context {
+            config_file: &config_file,
+            is_ambiguous: &is_ambiguous,
+            has_remote_base: &|job| has_remote_base(store, job),
+        };
         let (urgent, passing): (Vec<Hold>, _) =
             holds.into_iter().partition(|hold| remedy::needs_person(&hold.reason));
         let of_hold = |hold: &Hold| trouble::of_hold(hold, &machine, context, now);

@@ -29,11 +29,11 @@ pub fn write(store: &Store, overview: &Overview) -> Result<String> {
         header(&headline, overview),
         each(&overview.warnings, |warning| trouble(warning, "yellow")),
         list(Section::NeedsYou),
+        part("Timeline", timeline::write(store, overview)?),
         list(Section::Running),
         list(Section::Waiting),
         list(Section::Landed),
         list(Section::Dropped),
-        part("Timeline", timeline::write(store, overview)?),
         part("Dependencies", graph::write(store, overview)?),
         part("Costs", costs(overview)),
     ];

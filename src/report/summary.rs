@@ -13,6 +13,7 @@ use crate::job::Status;
 const MOST_ITEMS: usize = 20;
 /// How many of the jobs that wait for one and the same reason are named.
 const MOST_ALIKE: usize = 5;
+const SMALL_SCREEN: usize = 20;
 
 pub fn write(overview: &Overview, screen: &mut Screen) {
     headline(overview, screen);
@@ -38,12 +39,32 @@ pub fn write(overview: &Overview, screen: &mut Screen) {
     footer(overview, screen);
 }
 
+/// The top of a long summary scrolls away, so its last lines say what was there.
+fn reminder(overview: &Overview, screen: &mut Screen) {
+    let problems = overview.problems.iter().map(|problem| problem.subject.as_str());
+    let jobs = overview.section(Section::NeedsYou).into_iter().map(|entry| entry.name.as_str());
+    let all: Vec<_> = problems.chain(jobs).collect();
+    if !all.is_empty() && screen.height() > SMALL_SCREEN {
+        screen.paragraph(
+            0,
+            Ink::Yellow,
+            &format!("{} (above): {}", need_you(all.len()), all.join(", ")),
+            2,
+        );
+    }
+}
+
+fn need_you(count: usize) -> String {
+    match count {
+        0 => "Nothing needs you".into(),
+        1 => "1 needs you".into(),
+        many => format!("{many} need you"),
+    }
+}
+
 fn headline(overview: &Overview, screen: &mut Screen) {
-    let (ink, first) = match overview.size(Section::NeedsYou) {
-        0 => (Ink::Green, "Nothing needs you".into()),
-        1 => (Ink::Yellow, "1 needs you".into()),
-        many => (Ink::Yellow, format!("{many} need you")),
-    };
+    let urgent = overview.size(Section::NeedsYou);
+    let (ink, first) = (if urgent == 0 { Ink::Green } else { Ink::Yellow }, need_you(urgent));
     let [running, waiting, landed] =
         [Section::Running, Section::Waiting, Section::Landed].map(|section| overview.size(section));
     let since = clock(overview.since, overview.now);
@@ -177,7 +198,12 @@ fn footer(overview: &Overview, screen: &mut Screen) {
             screen.paragraph(0, Ink::Plain, &format!("{label}: {line}"), 4);
         }
     }
-    overview.warnings.iter().for_each(|warning| trouble(screen, 0, Ink::Yellow, warning));
+    for warning in &overview.warnings {
+        screen.blank();
+        trouble(screen, 0, Ink::Yellow, warning);
+    }
+    screen.blank();
+    reminder(overview, screen);
     let next = if overview.jobs.is_empty() {
         "Queue a job with: sm-prd-create TITLE --gate COMMAND"
     } else {

@@ -109,8 +109,15 @@ impl Screen {
         std::mem::take(&mut self.text)
     }
 
+    pub fn height(&self) -> usize {
+        self.text.lines().count()
+    }
+
+    /// Leaves an empty line, unless there is one already.
     pub fn blank(&mut self) {
-        self.text.push('\n');
+        if !self.text.ends_with("\n\n") {
+            self.text.push('\n');
+        }
     }
 
     pub fn line(&mut self, indent: usize, spans: impl IntoIterator<Item = Span>) {
@@ -132,7 +139,7 @@ impl Screen {
                 self.text.push_str(&text);
             }
         }
-        self.blank();
+        self.text.push('\n');
     }
 
     /// Wraps the words of `text` into at most `most` lines.

@@ -24,11 +24,11 @@ pub fn claim(reply: &str) -> Option<Claim> {
     let rest = rest.trim_start_matches(['*', '`']).trim_start_matches(|c| " \t:,.-–—".contains(c));
     let reason = Some(unwrapped(rest)).filter(|why| !why.is_empty());
     let reason = reason.map(|why| clip(why, 2000).into_owned());
+    // "PASS or FAIL" recites the protocol and claims nothing.
+    let recites =
+        ["or ", "|", "/"].iter().any(|join| rest.starts_with(join)) && rest.contains("FAIL");
     Some(match word.trim_end_matches('_').to_ascii_uppercase().as_str() {
-        // "PASS or FAIL" recites the protocol and claims nothing.
-        "PASS" if !rest.contains("FAIL") => {
-            Claim { verdict: Some(Verdict::Pass), ..Claim::default() }
-        }
+        "PASS" if !recites => Claim { verdict: Some(Verdict::Pass), ..Claim::default() },
         "FAIL" | "FAILED" => Claim { verdict: Some(Verdict::Fail), reason, paths: Vec::new() },
         "BLOCKED_BY_FOREIGN_WIP" => Claim {
             verdict: Some(Verdict::BlockedByForeignWip),
@@ -82,6 +82,7 @@ mod tests {
             ("**SCHEDULER_VERDICT: PASS**", Some(Pass), None),
             ("  `SCHEDULER_VERDICT: PASS`\r\nThanks.", Some(Pass), None),
             ("**SCHEDULER_VERDICT:** PASS.", Some(Pass), None),
+            ("SCHEDULER_VERDICT: PASS (9 ok, 0 FAILED)", Some(Pass), None),
             ("__SCHEDULER_VERDICT__: __PASS__", Some(Pass), None),
             ("SCHEDULER_VERDICT: PASS\nSCHEDULER_VERDICT: FAIL - no db", Some(Fail), Some("no db")),
             ("`SCHEDULER_VERDICT: FAIL no db`", Some(Fail), Some("no db")),

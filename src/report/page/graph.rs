@@ -16,7 +16,9 @@ use crate::schedule::dependencies::resolve;
 use crate::store::Store;
 
 const BOX: (usize, usize) = (220, 44);
-const PITCH: (usize, usize) = (280, 58);
+const PITCH: (usize, usize) = (280, 62);
+/// The room that an arrow takes to turn: half the gap between two columns.
+const TURN: usize = (PITCH.0 - BOX.0) / 2;
 
 pub fn write(store: &Store, overview: &Overview) -> Result<String> {
     let jobs = with_dependencies(store, overview.jobs.iter().map(|e| e.job.clone()).collect())?;
@@ -37,15 +39,8 @@ pub fn write(store: &Store, overview: &Overview) -> Result<String> {
         return Ok("<p class=\"note\">No job depends on another.</p>\n".into());
     }
     let cells = lay_out(nodes.len(), &edges);
-    let corner = |node: usize| (cells[node].0 * PITCH.0 + 2, cells[node].1 * PITCH.1 + 2);
-    let arrows = each(&edges, |[from, to]| {
-        let ((x1, y1), (x2, y2)) = (corner(*from), corner(*to));
-        let (x1, y1, y2) = (x1 + BOX.0, y1 + BOX.1 / 2, y2 + BOX.1 / 2);
-        let (out, back) = (x1 + 36, x2.saturating_sub(36));
-        format!(
-            "<path d=\"M{x1} {y1}C{out} {y1} {back} {y2} {x2} {y2}\" marker-end=\"url(#tip)\"/>\n"
-        )
-    });
+    let corner = |node: usize| (cells[node].0 * PITCH.0 + TURN, cells[node].1 * PITCH.1 + 2);
+    let arrows = each(&edges, |[from, to]| arrow(corner(*from), corner(*to)));
     let has_several = nodes.windows(2).any(|pair| pair[0].project() != pair[1].project());
     let boxes = each(nodes.iter().enumerate(), |(node, job)| {
         let ((x, y), (width, height)) = (corner(node), BOX);
@@ -60,8 +55,8 @@ pub fn write(store: &Store, overview: &Overview) -> Result<String> {
             spoken(job.status),
         )
     });
-    let width = (0..nodes.len()).map(|node| corner(node).0).max().unwrap_or(0) + BOX.0 + 2;
-    let height = (0..nodes.len()).map(|node| corner(node).1).max().unwrap_or(0) + BOX.1 + 2;
+    let width = (0..nodes.len()).map(|node| corner(node).0).max().unwrap_or(0) + BOX.0 + TURN;
+    let height = (0..nodes.len()).map(|node| corner(node).1).max().unwrap_or(0) + PITCH.1;
     Ok(format!(
         "<div class=\"chart\"><svg width=\"{width}\" height=\"{height}\" role=\"img\" \
          aria-label=\"Dependencies\">\n<marker id=\"tip\" viewBox=\"0 0 8 8\" refX=\"8\" refY=\"4\" \
@@ -69,6 +64,20 @@ pub fn write(store: &Store, overview: &Overview) -> Result<String> {
          </marker>\n{arrows}{boxes}</svg>{}</div>\n",
         left_out(dependents.len())
     ))
+}
+
+/// An arrow between two boxes, given their corners. A long one keeps to the gap between two rows.
+fn arrow(from: (usize, usize), to: (usize, usize)) -> String {
+    let (x1, y1, x2, y2) = (from.0 + BOX.0, from.1 + BOX.1 / 2, to.0, to.1 + BOX.1 / 2);
+    let (out, back) = (x1 + TURN, x2 - TURN);
+    let route = if out == back {
+        format!("C{out} {y1} {back} {y2} {x2} {y2}")
+    } else {
+        let gap = if y1 < y2 { y2 - PITCH.1 / 2 } else { y2 + PITCH.1 / 2 };
+        let (left, right) = if x1 < x2 { (out + TURN, back - TURN) } else { (x1, x2) };
+        format!("C{out} {y1} {out} {gap} {left} {gap}H{right}C{back} {gap} {back} {y2} {x2} {y2}")
+    };
+    format!("<path d=\"M{x1} {y1}{route}\" marker-end=\"url(#tip)\"/>\n")
 }
 
 /// Each node's column and row. A node takes the first free row from that of what it depends on.
@@ -86,12 +95,7 @@ fn lay_out(count: usize, edges: &[[usize; 2]]) -> Vec<(usize, usize)> {
         };
         let deepest = needs[node].iter().filter_map(|need| cells[*need]).max_by_key(|cell| cell.0);
         let (column, mut row) = deepest.map_or((0, rows), |(column, row)| (column + 1, row));
-        // An arrow that skips a column would pass behind a box in its own row.
-        let skips_from = |row| {
-            let mut placed = needs[node].iter().filter_map(|need| cells[*need]);
-            placed.any(|cell| cell.1 == row && cell.0 + 1 < column)
-        };
-        while skips_from(row) || !taken.insert((column, row)) {
+        while !taken.insert((column, row)) {
             row += 1;
         }
         rows = rows.max(row + 1);
