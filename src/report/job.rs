@@ -11,7 +11,7 @@ use anyhow::{Context as _, Result};
 use super::changes::has_remote_base;
 use super::document::{Document, Part};
 use super::log::tail;
-use super::phrases::{dollars, spoken, why};
+use super::phrases::{dollars, why};
 use crate::base::text::{clip, shell_word};
 use crate::base::time::{Time, brief};
 use crate::config::Paths;
