@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::watch::{BEGUN, Watch, record_of};
-use crate::config::{AgentKind, Billing, Config};
+use crate::config::{AgentKind, Billing, Config, expand_home};
 use crate::host::keeper::{Keeper, Life};
 use crate::job::Launch;
 use crate::store::file;
@@ -20,7 +20,7 @@ use crate::store::file;
 pub const API_KEY: &str = "ANTHROPIC_API_KEY";
 
 /// These wait for a person or a later time, or reach past the gate.
-const DENIED: [&str; 12] = [
+const DENIED: [&str; 14] = [
     "AskUserQuestion",
     "ScheduleWakeup",
     "Monitor",
@@ -32,6 +32,8 @@ const DENIED: [&str; 12] = [
     "EnterWorktree",
     "ExitWorktree",
     "Bash(git push *)",
+    "Bash(git -C * push)",
+    "Bash(git -C * push *)",
     "Bash(gh pr merge *)",
 ];
 
@@ -100,7 +102,7 @@ fn create(path: &Path, text: &str) -> Result<File> {
 fn argv(config: &Config, launch: &Launch, request: &Request, system: &Path) -> Vec<String> {
     let mut argv = Vec::new();
     if launch.began_at.is_none() {
-        argv.extend(config.agent.launcher.iter().cloned());
+        argv.extend(with_home(&config.agent.launcher));
         if launch.kind == AgentKind::Command {
             // It may never print anything, and the clocks must start when it does.
             argv.extend(
@@ -109,11 +111,18 @@ fn argv(config: &Config, launch: &Launch, request: &Request, system: &Path) -> V
             );
         }
     }
-    argv.extend(config.agent.command.iter().cloned());
+    argv.extend(with_home(&config.agent.command));
     if launch.kind == AgentKind::Claude {
         argv.extend(claude_flags(config, request, system));
     }
     argv
+}
+
+/// A configured command, whose program may start with `~`.
+fn with_home(command: &[String]) -> impl Iterator<Item = String> {
+    let program = command.first().map(|program| expand_home(program.as_ref()));
+    let program = program.map(|program| program.to_string_lossy().into_owned());
+    program.into_iter().chain(command.iter().skip(1).cloned())
 }
 
 fn claude_flags(config: &Config, request: &Request, system: &Path) -> Vec<String> {
@@ -168,7 +177,7 @@ fn claude_variables(idle: Duration) -> [(&'static str, String); 3] {
 pub fn resume_command(config: &Config, session: Option<&str>) -> Option<Command> {
     let (program, arguments) = config.agent.command.split_first()?;
     let session = session.filter(|_| config.agent.kind == AgentKind::Claude)?;
-    let mut command = Command::new(program);
+    let mut command = Command::new(expand_home(program.as_ref()));
     command.args(arguments).args(["--resume", session]);
     if config.agent.billing == Billing::Subscription {
         command.env_remove(API_KEY);

@@ -13,7 +13,7 @@ use super::launch::API_KEY;
 use crate::base::text;
 use crate::base::time::Time;
 use crate::config::{AgentKind, Billing, Config, Limits};
-use crate::host::keeper::{Exit, Keeper, Record};
+use crate::host::keeper::{Exit, Keeper, Record, is_full};
 use crate::job::{Launch, Stop};
 use crate::store::file;
 use crate::transcript::{Classification, Classifier, Outcome, Verdict};
@@ -48,6 +48,8 @@ impl Stopwatch {
 pub struct Watch {
     pub launch: Launch,
     keeper: Keeper,
+    /// The agent's, once it has started.
+    pid: Option<i32>,
     log: File,
     classifier: Classifier,
     tail: Vec<u8>,
@@ -73,6 +75,7 @@ impl Watch {
             silent: Stopwatch::from(log.metadata()?.modified()?.into()),
             classifier: Classifier::new(),
             tail: Vec::new(),
+            pid: None,
             launch,
             keeper,
             log,
@@ -81,13 +84,22 @@ impl Watch {
 
     /// Picks up a recorded launch, running or ended. `None` if it never started.
     pub fn adopt(launch: &Launch) -> Result<Option<Watch>> {
-        let keeper = Keeper::find(&record_of(launch)).filter(|_| launch.log.exists());
-        keeper.map(|keeper| Watch::new(launch.clone(), keeper)).transpose()
+        let Ok(log) = launch.log.metadata() else { return Ok(None) };
+        let keeper = Keeper::find(&record_of(launch));
+        // A power cut can lose the keeper's record and spare the log.
+        let has_started = keeper.has_started() || log.len() > 0;
+        has_started.then(|| Watch::new(launch.clone(), keeper)).transpose()
+    }
+
+    /// Whether a recorded launch still runs.
+    pub fn is_alive(launch: &Launch) -> bool {
+        !Keeper::find(&record_of(launch)).wait(Duration::ZERO)
     }
 
     /// Waits up to `patience` for the agent to end, and says whether it still runs.
     pub fn follow(&mut self, patience: Duration) -> Result<bool> {
         let ended = self.keeper.wait(patience);
+        self.pid = self.pid.or_else(|| self.keeper.record().child.map(|child| child.pid));
         self.read_log()?;
         Ok(!ended)
     }
@@ -116,7 +128,7 @@ impl Watch {
     }
 
     pub fn pid(&self) -> Option<i32> {
-        self.keeper.record().child.map(|child| child.pid)
+        self.pid
     }
 
     pub fn classifier(&self) -> &Classifier {
@@ -126,28 +138,23 @@ impl Watch {
     pub fn has_replied(&self) -> bool {
         match self.launch.kind {
             AgentKind::Claude => self.classifier.has_replied(),
-            AgentKind::Command => self.running.is_some(),
+            AgentKind::Command => self.running.is_some() && self.pid.is_some(),
         }
     }
 
     /// The watchdog that is due, given what the job has left of its time and of its session's money.
     pub fn due(&self, limits: &Limits, time: Duration, session_usd: Option<f64>) -> Option<Stop> {
         let (running, silent) = (self.running?.elapsed(), self.silent.elapsed());
-        let after_result = self.classifier.is_after_result();
-        if after_result && silent >= limits.after_result {
-            Some(Stop::AfterResult)
-        } else if self.has_replied() && running >= time {
-            Some(Stop::JobTime)
-        } else if self
-            .classifier
-            .cost_usd()
-            .zip(session_usd)
-            .is_some_and(|(cost, most)| cost >= most)
-        {
-            Some(Stop::JobUsd)
-        } else {
-            (silent >= limits.idle).then_some(Stop::Idle)
-        }
+        // Until the model answers, the time is not the job's; but it must not keep its slot for ever.
+        let time = if self.has_replied() { time } else { limits.job_time.max(2 * limits.idle) };
+        let cost = self.classifier.cost_usd().zip(session_usd);
+        let watchdogs = [
+            (Stop::AfterResult, self.classifier.is_after_result() && silent >= limits.after_result),
+            (Stop::JobTime, running >= time),
+            (Stop::JobUsd, cost.is_some_and(|(cost, most)| cost >= most)),
+            (Stop::Idle, silent >= limits.idle),
+        ];
+        watchdogs.into_iter().find_map(|(stop, is_due)| is_due.then_some(stop))
     }
 
     pub fn stop(&self) {
@@ -167,14 +174,18 @@ impl Watch {
             AgentKind::Claude => claude_run(self.classifier.finish(&Time::now().local()), &record),
             AgentKind::Command => command_run(&record, &self.tail, self.running.is_some()),
         };
-        if let Some(Exit::NotStarted(why)) = &record.exit {
-            let error =
-                format!("cannot run {why}; install it, or put its full path in agent.command");
-            run = Classification {
-                outcome: Outcome::LaunchFailed,
-                error: Some(error),
-                ..Classification::default()
-            };
+        let not_started = match &record.exit {
+            Some(Exit::NotStarted(why)) => {
+                Some(format!("cannot run {why}; install it, or put its full path in agent.command"))
+            }
+            None if !self.keeper.has_started() && self.tail.is_empty() => {
+                Some("its keeper ended before it could start the agent".to_owned())
+            }
+            _ => None,
+        };
+        if let Some(error) = not_started {
+            let outcome = Outcome::LaunchFailed;
+            run = Classification { outcome, error: Some(error), ..Classification::default() };
         }
         let key_withheld =
             config.agent.billing == Billing::Subscription && std::env::var_os(API_KEY).is_some();
@@ -188,7 +199,8 @@ impl Watch {
         Ok(Ended {
             // Time spent waiting for an answer that never came is not the job's.
             agent_time: agent_time.filter(|_| run.replied).unwrap_or_default(),
-            disk_full: record.disk_full,
+            // A keeper that recorded no end may have had no room to.
+            disk_full: record.disk_full || (record.exit.is_none() && is_full(&self.launch.log)),
             swept: record.swept,
             run,
         })
@@ -240,6 +252,8 @@ fn command_run(record: &Record, tail: &[u8], began: bool) -> Classification {
             (run.outcome, run.error) =
                 (Outcome::LaunchFailed, Some(format!("the launcher {}", said(exit))));
         }
+        // How a shell, `timeout` or `srun` says that its child was sent KILL or TERM.
+        Some(Exit::Code(137 | 143)) => run.outcome = Outcome::NoResult,
         Some(Exit::Code(0)) => (run.outcome, run.verdict) = (Outcome::Success, Some(Verdict::Pass)),
         Some(exit @ Exit::Code(_)) => {
             (run.outcome, run.verdict) = (Outcome::Success, Some(Verdict::Fail));

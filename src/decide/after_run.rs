@@ -100,6 +100,9 @@ pub fn decide(facts: &Facts) -> Decision {
     if facts.disk_full {
         return Wait(Why::new(Reason::DiskFull, "the disk filled up while the agent ran"));
     }
+    if stop == Some(Stop::JobTime) && !run.replied {
+        return Wait(Why::new(Reason::Transient, "the model never answered"));
+    }
     if let Some(why) = exhausted(job, limits, stop) {
         return Park(why);
     }
@@ -148,6 +151,11 @@ pub fn decide(facts: &Facts) -> Decision {
             }
         },
     }
+}
+
+/// Whether a resumed session is missing, or is one that the model will not take as it stands.
+pub fn is_unresumable(run: &Classification) -> bool {
+    run.resume_failed || (run.outcome == Outcome::Failed && !run.replied)
 }
 
 /// Parks the job instead, where the counter that `decision` needs is spent.
@@ -241,7 +249,7 @@ mod tests {
     fn ran(outcome: Outcome, verdict: Option<Verdict>) -> Case {
         let found = Findings { has_result: true, ..Findings::default() };
         Case {
-            run: Classification { outcome, verdict, ..Classification::default() },
+            run: Classification { outcome, verdict, replied: true, ..Classification::default() },
             found,
             ..Case::default()
         }
@@ -299,6 +307,11 @@ mod tests {
             (ran(Interrupted, None).with(|c| c.job.interruptions = 5), "park interrupted"),
             (ran(NoResult, None).with(|c| c.stop = Some(Stop::Idle)), "resume idle"),
             (ran(NoResult, None).with(|c| c.stop = Some(Stop::JobTime)), "park job_time"),
+            (
+                ran(NoResult, None)
+                    .with(|c| (c.stop, c.run.replied) = (Some(Stop::JobTime), false)),
+                "wait transient",
+            ),
             (ran(NoResult, None).with(|c| c.job.agent_seconds = 4.0 * 3600.0), "park job_time"),
             (
                 ran(NoResult, None)

@@ -50,7 +50,7 @@ pub fn count(
         machine.counted.truncate(64);
     }
     if let Some(usage) = &run.usage {
-        note_usage(machine, usage);
+        note_usage(machine, usage, Time(now.timestamp()));
     }
 
     let reason = trouble?;
@@ -100,20 +100,23 @@ pub fn hold(machine: &mut Machine, cause: Cause, limits: &Limits, now: Time) -> 
     let same =
         |held: &Stoppage| (&held.reason, &held.model, &held.project) == (&reason, &model, &project);
     let earlier = machine.holds.iter().position(same).map(|index| machine.holds.remove(index));
-    let known = until.filter(|until| *until > now);
-    let after =
-        |repeats| known.unwrap_or(now.plus(doubled(limits.backoff, repeats, QUEUE_BACKOFF_CAP)));
-    let (until, repeats) = match &earlier {
+    let reset = until.filter(|until| *until > now);
+    let back_off = |repeats| now.plus(doubled(limits.backoff, repeats, QUEUE_BACKOFF_CAP));
+    let (until, repeats, is_new) = match (earlier, reset) {
         // Jobs that were running together met the same trouble once.
-        Some(held) if held.until > now => {
-            (known.map_or(held.until, |known| known.max(held.until)), held.repeats)
+        (Some(held), _) if held.until > now => {
+            (reset.map_or(held.until, |reset| reset.max(held.until)), held.repeats, false)
         }
-        Some(held) => (after(held.repeats.saturating_add(1)), held.repeats.saturating_add(1)),
-        None => (after(0), 0),
+        (_, Some(reset)) => (reset, 0, true),
+        (Some(held), None) => {
+            let repeats = held.repeats.saturating_add(1);
+            (back_off(repeats), repeats, false)
+        }
+        (None, None) => (back_off(0), 0, true),
     };
     let stoppage = Stoppage { reason, detail, until, model, project, repeats, probe: None };
     machine.holds.push(stoppage.clone());
-    earlier.is_none().then_some(stoppage)
+    is_new.then_some(stoppage)
 }
 
 /// The model answered an agent that was launched at `launched`: the holds that had ended by then,
@@ -124,9 +127,11 @@ pub fn note_reply(machine: &mut Machine, launched: Time, covers: impl Fn(&Stoppa
 }
 
 /// Keeps the newer reading, and of the older any window that the newer is silent on.
-pub fn note_usage(machine: &mut Machine, reading: &Usage) {
+pub fn note_usage(machine: &mut Machine, reading: &Usage, now: Time) {
+    // With no time at all, a reading could neither hold the queue nor run out.
+    let reading = &Usage { at: reading.at.or(Some(now)), ..reading.clone() };
     let known = machine.usage.take().unwrap_or_default();
-    let is_stale = reading.at.is_some() && reading.at < known.at;
+    let is_stale = reading.at < known.at && known.at <= Some(now);
     let (old, new) = if is_stale { (reading, &known) } else { (&known, reading) };
     machine.usage = Some(Usage {
         five_hour: new.five_hour.or(old.five_hour),
@@ -146,7 +151,20 @@ pub fn job_backoff(reason: &Reason, repeats: u32, limits: &Limits) -> Duration {
     }
 }
 
+/// When a job that has met the trouble behind `held` once more may try again. `own` is the end of
+/// its own back-off, and `others` the number of jobs that wait with it.
+///
+/// The fault may be this job's after all, so another goes first. But it may not be, so the job
+/// stands aside no longer than it takes each of the others to have a turn.
+pub fn turn_after(held: &Stoppage, own: Time, others: u32, limits: &Limits) -> Time {
+    let next_turn = held.until.plus(doubled(limits.backoff, 0, QUEUE_BACKOFF_CAP));
+    let longest_turn = doubled(limits.backoff, u32::MAX, QUEUE_BACKOFF_CAP);
+    own.max(next_turn).min(held.until.plus(longest_turn.saturating_mul(others)))
+}
+
 fn doubled(first: Duration, repeats: u32, cap: Duration) -> Duration {
+    // Nothing, doubled, would retry in a tight loop for ever.
+    let first = first.max(Duration::from_millis(1));
     first.saturating_mul(2u32.saturating_pow(repeats)).min(cap.max(first))
 }
 
@@ -225,6 +243,71 @@ mod tests {
         };
         assert_eq!(until(90), at(90).plus(Duration::from_secs(30)));
         assert_eq!(until(7), at(11));
+    }
+
+    #[test]
+    fn a_second_limit_with_a_reset_of_its_own_is_news() {
+        let limit =
+            |reset| Classification { resets_at: Some(at(reset)), ..ended(Outcome::RateLimited) };
+        let mut machine = Machine::default();
+        assert!(enter(&mut machine, 0, &limit(60), at(0)));
+        assert!(!enter(&mut machine, 1, &limit(60), at(1)));
+        assert!(enter(&mut machine, 2, &limit(600), at(61)));
+    }
+
+    /// Plays an `auth` fault that lasts `outage` minutes, and for ever for the first `bad` jobs,
+    /// which are also first in line. Returns the minute at which a job first has a reply.
+    fn first_reply(jobs: usize, bad: usize, outage: u64) -> u64 {
+        let (mut machine, limits) = (Machine::default(), Limits::default());
+        let mut line = vec![(at(0), 0); jobs];
+        for minute in 0..100_000 {
+            let now = at(minute);
+            let is_held = machine.holds.iter().any(|held| held.until > now);
+            let first = line.iter().position(|(not_before, _)| *not_before <= now);
+            let Some(first) = first.filter(|_| !is_held) else { continue };
+            if first >= bad && minute >= outage {
+                return minute;
+            }
+            enter(&mut machine, minute, &ended(Outcome::Auth), now);
+            let repeats = line[first].1;
+            let own = now.plus(job_backoff(&Reason::Auth, repeats, &limits));
+            let others = u32::try_from(jobs - 1).unwrap();
+            line[first] = (turn_after(&machine.holds[0], own, others, &limits), repeats + 1);
+        }
+        u64::MAX
+    }
+
+    #[test]
+    fn work_goes_on_within_half_an_hour_of_an_outage_however_long() {
+        for jobs in 1..=5 {
+            for outage in (0..3000).step_by(97) {
+                assert!(first_reply(jobs, 0, outage) <= outage + 30, "{jobs} jobs, {outage}m");
+            }
+        }
+    }
+
+    #[test]
+    fn jobs_that_can_never_start_do_not_keep_the_first_turn() {
+        for bad in 1..=4 {
+            assert!(first_reply(bad + 1, bad, 0) < 24 * 60, "{bad} such jobs");
+        }
+    }
+
+    #[test]
+    fn a_backoff_of_nothing_still_grows() {
+        let limits = Limits { backoff: Duration::ZERO, ..Limits::default() };
+        assert!(job_backoff(&Reason::LaunchFailed, 10, &limits) > Duration::from_secs(1));
+    }
+
+    #[test]
+    fn an_older_reading_does_not_replace_a_newer_and_one_with_no_time_is_taken_as_new() {
+        let reading = |is_using_overage, at| Usage { is_using_overage, at, ..Usage::default() };
+        let mut machine = Machine::default();
+        note_usage(&mut machine, &reading(true, Some(at(5))), at(5));
+        note_usage(&mut machine, &reading(false, Some(at(4))), at(6));
+        assert_eq!(machine.usage, Some(reading(true, Some(at(5)))));
+        note_usage(&mut machine, &reading(false, None), at(7));
+        assert_eq!(machine.usage, Some(reading(false, Some(at(7)))));
     }
 
     #[test]

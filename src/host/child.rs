@@ -29,7 +29,9 @@ pub fn wait_or_end(child: &mut Child, limit: Option<Duration>) -> io::Result<Opt
         let timer = scope.spawn(move || {
             let overdue = |wait| waited.recv_timeout(wait) == Err(RecvTimeoutError::Timeout);
             let late = overdue(limit);
-            if late && killpg(group, Signal::SIGTERM).is_ok() && overdue(GRACE) {
+            if late && killpg(group, Signal::SIGTERM).is_ok() {
+                // Even if the leader goes, the rest of its group may not.
+                overdue(GRACE);
                 let _ = killpg(group, Signal::SIGKILL);
             }
             late

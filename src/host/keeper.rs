@@ -102,13 +102,17 @@ impl Keeper {
         Ok(Keeper { record: record.to_owned(), process, exited: Some(exited) })
     }
 
-    /// The keeper that was given `record`, living or not. `None` if none ever started its child.
-    pub fn find(record: &Path) -> Option<Keeper> {
-        let is_it = |args: Vec<String>| matches!(&args[..], [name, _, path, ..] if name == NAME && Path::new(path) == record);
+    /// The keeper that was given `record`, living or not.
+    pub fn find(record: &Path) -> Keeper {
         let mut table = procs::all().into_iter().map(|stat| stat.process);
-        let process = table.find(|process| process.arguments().is_some_and(is_it));
-        let started = process.is_some() || record.metadata().is_ok_and(|file| file.len() > 0);
-        started.then(|| Keeper { record: record.to_owned(), process, exited: None })
+        let process = table.find(|process| record_of(*process).is_some_and(|path| path == record));
+        Keeper { record: record.to_owned(), process, exited: None }
+    }
+
+    /// Whether it has started its child, or is about to.
+    pub fn has_started(&self) -> bool {
+        self.process.is_some_and(Process::is_alive)
+            || self.record.metadata().is_ok_and(|file| file.len() > 0)
     }
 
     pub fn record(&self) -> Record {
@@ -141,8 +145,25 @@ impl Keeper {
     pub fn stop(&self) {
         if let Some(keeper) = self.process {
             keeper.signal(Signal::SIGTERM);
+            keeper.signal(Signal::SIGCONT);
             wait::until(3 * procs::GRACE, || (!keeper.is_alive()).then_some(()));
         }
         procs::end(|| self.orphan().into_iter().collect());
     }
+}
+
+/// The record that a process keeps, if it is a keeper.
+fn record_of(process: Process) -> Option<PathBuf> {
+    match &process.arguments()?[..] {
+        [name, _, record, ..] if name == NAME => Some(record.into()),
+        _ => None,
+    }
+}
+
+/// Whether this process is below a keeper whose record is in `directory`, and so will end with it.
+pub fn is_kept_from(directory: &Path) -> bool {
+    let parent = Stat::of(nix::unistd::getppid().as_raw());
+    std::iter::successors(parent, |stat| Stat::of(stat.parent))
+        .filter(|stat| stat.name == NAME)
+        .any(|stat| record_of(stat.process).is_some_and(|record| record.starts_with(directory)))
 }

@@ -156,3 +156,6 @@ pub fn covers(stoppage: &Stoppage, job: &Job, config: &Config) -> bool {
             .as_deref()
             .is_none_or(|name| model_of(job, config).to_lowercase().contains(name))
 }
+
+#[cfg(test)]
+mod tests;

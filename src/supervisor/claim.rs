@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use crate::agent::Watch;
 use crate::base::time::Time;
 use crate::config::Config;
 use crate::job::{By, Gate, Job, JobId, Move, Next, Phase, Reason, RunId, Runtime, Status};
@@ -152,6 +153,8 @@ pub fn take_over(store: &Store, id: &JobId) -> Result<Claim> {
     }
     job.run_id = Some(run.clone());
     job.runtime.get_or_insert_default().supervisor_pid = Some(own_pid());
-    txn.save(&job)?;
+    // An agent that is at work needs its watchdogs even when the disk is full.
+    let is_at_work = job.work.launch.as_ref().is_some_and(Watch::is_alive);
+    txn.save(&job).or_else(|error| if is_at_work { Ok(()) } else { Err(error) })?;
     Ok(Claim::Ours(Box::new(Claimed { job, run, lock, is_takeover: true })))
 }

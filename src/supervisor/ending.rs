@@ -11,9 +11,10 @@ use crate::decide::after_run::Why;
 use crate::decide::ledger::{self, Cause};
 use crate::decide::remedy::needs_person;
 use crate::host::env::end_run;
-use crate::job::{By, Event, Move, Next, Reason, Status};
-use crate::queue::settle;
+use crate::job::{By, Event, Job, Move, Next, Reason, Status, Stoppage};
+use crate::queue::{list, settle};
 use crate::report;
+use crate::schedule::dependencies::Graph;
 use crate::schedule::holds::covers;
 use crate::store::Txn;
 use crate::workspace::Trouble;
@@ -154,23 +155,35 @@ impl Run<'_> {
             held.inspect(|held| txn.log(&Event::of_hold(held, now)));
         }
         let holds = txn.machine()?.holds;
-        let held = holds
-            .iter()
-            .filter(|held| held.reason == why.reason && held.until > now)
-            .max_by_key(|held| held.until);
+        let in_force = || holds.iter().filter(|held| held.reason == why.reason && held.until > now);
+        let mine = in_force().filter(|held| covers(held, &self.job, config));
         let repeats = self.job.work.backoffs;
         let own = now.plus(ledger::job_backoff(&why.reason, repeats, limits));
-        self.job.not_before = match held {
-            // A limit on some other model than the one that we asked for would not hold this job.
-            Some(held) if why.reason == Reason::RateLimited => {
-                (!covers(held, &self.job, config)).then_some(held.until)
+        let is_limit = why.reason == Reason::RateLimited;
+        self.job.not_before = match mine.max_by_key(|held| held.until) {
+            // The hold is enough, until a job that went first meets the same limit again.
+            Some(held) if is_limit && held.repeats == 0 => return Ok(()),
+            Some(held) if repeats > 0 => {
+                Some(ledger::turn_after(held, own, self.others_waiting(txn, held)?, limits))
             }
-            // In case the fault is this job's after all, another gets to go first next time.
-            Some(held) if repeats > 0 => Some(own.max(held.until.plus(limits.backoff))),
+            // The limit is on some other model than the one that we asked for.
+            None if is_limit => in_force().map(|held| held.until).min().or(Some(own)),
             _ => Some(own),
         };
-        self.job.work.backoffs =
-            repeats.saturating_add(u32::from(why.reason != Reason::RateLimited));
+        self.job.work.backoffs = repeats.saturating_add(1);
         Ok(())
+    }
+
+    /// How many other jobs could go first when `held` ends.
+    fn others_waiting(&self, txn: &Txn, held: &Stoppage) -> Result<u32> {
+        let jobs = list::with_dependencies(txn, txn.jobs()?.jobs)?;
+        let rows: Vec<&Job> = jobs.iter().collect();
+        let graph = Graph::new(&rows);
+        let waiting = jobs.iter().enumerate().filter(|(row, job)| {
+            job.status == Status::Pending
+                && graph.hold(*row).is_none()
+                && covers(held, job, self.context.config)
+        });
+        Ok(u32::try_from(waiting.count()).unwrap_or(u32::MAX))
     }
 }

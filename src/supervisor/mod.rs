@@ -18,7 +18,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::agent::Watch;
 use crate::config::{Config, Project};
 use crate::host::env::{self, RunEnv};
 use crate::host::wait;
@@ -62,7 +61,7 @@ impl Context<'_> {
 
     /// Fails with a [`Halt`] if there is one. A file that can't be read just now stops nothing.
     fn may_go_on(&self) -> Result<()> {
-        if self.store.job(&self.id).is_ok_and(|job| job.is_some_and(|job| !self.is_ours(&job))) {
+        if self.store.job(&self.id).is_ok_and(|job| job.is_none_or(|job| !self.is_ours(&job))) {
             return Err(Halt::Withdrawn.into());
         }
         if self.store.machine().is_ok_and(|machine| machine.paused.is_some_and(|pause| pause.now)) {
@@ -96,12 +95,11 @@ impl<'a> Run<'a> {
         if is_takeover {
             self.wait_out_git();
         }
-        let mut adopted = self.job.work.launch.as_ref().map(Watch::adopt).transpose()?.flatten();
+        let mut adopted = self.adopt()?;
         if adopted.is_none() {
             if is_takeover {
                 env::end_run(&self.context.env.run);
             }
-            self.job.work.launch = None;
             if let Some(ending) = self.recover_landing()? {
                 return Ok(ending);
             }
@@ -165,9 +163,13 @@ impl<'a> Run<'a> {
     }
 
     /// Makes `job` the stored row plus our progress. A person changes nothing else of a running job
-    /// but its status.
+    /// but its status. A row that has been replaced by another run's is not ours to write at all.
     fn catch_up(&mut self, txn: &Txn) -> Result<()> {
-        let Job { status, reason, error, finished_at, .. } = txn.existing(&self.context.id)?;
+        let Job { status, reason, error, finished_at, run_id, .. } =
+            txn.existing(&self.context.id)?;
+        if run_id != self.job.run_id {
+            return Err(Halt::Withdrawn.into());
+        }
         (self.job.status, self.job.reason, self.job.error) = (status, reason, error);
         self.job.finished_at = finished_at;
         self.sync_tree();

@@ -16,8 +16,8 @@ use super::claim::{self, Claim, Claimed};
 use super::{Context, Run, notify, recheck};
 use crate::base::error::{hint_of, or_report, refusal};
 use crate::config::Config;
-use crate::host::child;
 use crate::host::env::{RunEnv, scrub};
+use crate::host::{child, keeper};
 use crate::job::{Job, JobId};
 use crate::queue::tick;
 use crate::store::{Store, file};
@@ -75,7 +75,9 @@ pub fn main() -> ExitCode {
     child::take_name(NAME);
     let _ = setsid();
     let claimed = open().and_then(|(store, config, id, is_takeover)| {
-        let claim = if is_takeover {
+        let claim = if keeper::is_kept_from(store.root()) {
+            Ok(Claim::NotNow("it was asked for by another job, whose end would kill it".into()))
+        } else if is_takeover {
             claim::take_over(&store, &id)
         } else {
             claim::claim(&store, &config, &id)

@@ -13,7 +13,6 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getppid, setsid};
 
 use super::{Exit, NAME, Record};
-use crate::base::error::say;
 use crate::base::time::Time;
 use crate::host::child;
 use crate::host::procs::{self, Stat};
@@ -23,13 +22,9 @@ pub fn main() -> ExitCode {
     let args: Vec<OsString> = std::env::args_os().skip(1).collect();
     let [life, record, program, arguments @ ..] = &args[..] else { return ExitCode::from(2) };
     let mut command = Command::new(program);
-    match keep(life == "tied", Path::new(record), command.args(arguments)) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            say(format_args!("{}: {error}", record.display()));
-            ExitCode::FAILURE
-        }
-    }
+    // It says nothing: its stderr is its child's log, where words would pass for the child's.
+    let kept = keep(life == "tied", Path::new(record), command.args(arguments));
+    if kept.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 fn keep(tied: bool, path: &Path, command: &mut Command) -> io::Result<()> {

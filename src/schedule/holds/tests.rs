@@ -1,0 +1,205 @@
+use jiff::tz::TimeZone;
+
+use super::*;
+use crate::job::Pause;
+
+/// A time on the day of every case, which is judged at noon.
+fn at(clock: &str) -> Time {
+    format!("2026-07-13T{clock}:00Z").parse().unwrap()
+}
+
+fn run(number: u32) -> RunId {
+    RunId::new(at("11:00"), number)
+}
+
+#[derive(Default)]
+struct Case {
+    machine: Machine,
+    config: Config,
+    job: Job,
+    others: Vec<Job>,
+}
+
+impl Case {
+    fn stop(&mut self, reason: Reason, until: &str) -> &mut Stoppage {
+        let (detail, until) = (String::new(), at(until));
+        let (model, project, probe) = (None, None, None);
+        self.machine.holds.push(Stoppage {
+            reason,
+            detail,
+            until,
+            model,
+            project,
+            repeats: 0,
+            probe,
+        });
+        self.machine.holds.last_mut().unwrap()
+    }
+
+    fn limit(&mut self) -> &mut Stoppage {
+        self.stop(Reason::RateLimited, "14:00")
+    }
+
+    /// An outage that is over, and the job that went first after it.
+    fn probe(&mut self, status: Status) {
+        self.stop(Reason::Transient, "11:59").probe = Some(run(1));
+        self.others.push(Job { status, run_id: Some(run(1)), ..Job::default() });
+    }
+
+    fn usage(&mut self) -> &mut Usage {
+        self.machine.usage.get_or_insert(Usage { at: Some(at("11:00")), ..Usage::default() })
+    }
+
+    fn five_hour(&mut self, utilization: f64, reset: &str) {
+        self.usage().five_hour = Some(Window { utilization, resets_at: Some(at(reset)) });
+    }
+
+    fn spend(&mut self, day: &str, usd: f64) {
+        self.config.limits.daily_usd = Some(10.0);
+        self.machine.spend.insert(day.parse().unwrap(), usd);
+    }
+
+    fn hours(&mut self, hours: &str) {
+        self.config.schedule = toml::from_str(&format!("hours = '{hours}'")).unwrap();
+    }
+
+    fn pause(&mut self) {
+        self.machine.paused = Some(Pause { at: at("00:00"), now: false });
+    }
+
+    fn hold(&self) -> String {
+        let now = at("12:00").0.to_zoned_datetime(TimeZone::UTC);
+        match Holds::new(&self.machine, &self.config, &self.others, now).of(&self.job) {
+            Some(Hold { reason, until: Some(until), .. }) => {
+                format!("{reason} {}", until.to_string().replace("2026-07-13T", ""))
+            }
+            Some(hold) => hold.reason.to_string(),
+            None => "free".into(),
+        }
+    }
+}
+
+type Row<'a> = (&'a str, fn(&mut Case));
+
+#[track_caller]
+fn check(shared: fn(&mut Case), table: &[Row]) {
+    for (index, (expected, arrange)) in table.iter().enumerate() {
+        let mut case = Case::default();
+        shared(&mut case);
+        arrange(&mut case);
+        assert_eq!(case.hold(), *expected, "row {index}");
+    }
+}
+
+#[test]
+fn a_stored_hold_covers_the_machine_one_model_or_one_project() {
+    let held = "rate_limited 14:00:00Z";
+    check(
+        |case| _ = case.limit(),
+        &[
+            (held, |_| {}),
+            ("free", |c| c.machine.holds[0].until = at("12:00")),
+            ("free", |c| c.machine.holds[0].model = Some("opus".into())),
+            (held, |c| c.machine.holds[0].model = Some("sonnet".into())),
+            ("free", |c| c.machine.holds[0].project = Some("/other".into())),
+            ("auth 15:00:00Z", |c| _ = c.stop(Reason::Auth, "15:00")),
+            ("paused", Case::pause),
+            (held, |c| c.job.work.urgent = true),
+            ("free", |c| c.job.status = Status::Failed),
+        ],
+    );
+    check(
+        |case| case.limit().model = Some("opus".into()),
+        &[
+            (held, |c| c.job.model = Some("Claude-Opus-5".into())),
+            (held, |c| c.job.work.model = Some("opus".into())),
+            ("free", |c| {
+                (c.job.model, c.job.work.model) = (Some("haiku".into()), Some("opus".into()))
+            }),
+        ],
+    );
+}
+
+#[test]
+fn the_rest_wait_only_while_the_job_that_went_first_is_running() {
+    check(
+        |_| {},
+        &[("probe", |c| c.probe(Status::Running)), ("free", |c| c.probe(Status::Pending))],
+    );
+}
+
+#[test]
+fn a_share_holds_from_its_threshold_until_the_reset_and_its_margin() {
+    check(
+        |_| {},
+        &[
+            ("free", |c| c.five_hour(0.89, "13:00")),
+            ("usage_share 13:00:30Z", |c| c.five_hour(0.9, "13:00")),
+            ("usage_share 12:00:30Z", |c| c.five_hour(1.0, "12:00")),
+            ("free", |c| c.five_hour(1.0, "11:59")),
+            ("usage_share 2026-07-20T11:00:30Z", |c| {
+                c.usage().seven_day = Some(Window { utilization: 0.8, resets_at: None })
+            }),
+        ],
+    );
+}
+
+#[test]
+fn overage_holds_unless_it_is_allowed_and_then_the_shares_no_longer_do() {
+    check(
+        |case| {
+            case.five_hour(1.0, "13:00");
+            case.usage().is_using_overage = true;
+        },
+        &[
+            ("overage 16:00:30Z", |_| {}),
+            ("overage 13:00:30Z", |c| c.usage().resets_at = Some(at("13:00"))),
+            ("overage 16:00:30Z", |c| c.job.work.urgent = true),
+            ("free", |c| c.config.limits.overage = true),
+        ],
+    );
+}
+
+#[test]
+fn the_days_spend_holds_until_midnight_and_the_hours_until_they_open() {
+    check(
+        |_| {},
+        &[
+            ("free", |c| c.spend("2026-07-13", 9.99)),
+            ("daily_usd 2026-07-14T00:00:00Z", |c| c.spend("2026-07-13", 10.0)),
+            ("free", |c| c.spend("2026-07-12", 99.0)),
+            ("hours 22:00:00Z", |c| c.hours("22:00-07:00")),
+            ("free", |c| c.hours("09:00-17:00")),
+        ],
+    );
+}
+
+#[test]
+fn a_job_that_a_person_started_passes_the_hours_and_shares_but_no_limit_on_money() {
+    check(
+        |case| case.job.work.urgent = true,
+        &[
+            ("free", |c| c.hours("22:00-07:00")),
+            ("free", |c| c.five_hour(0.95, "13:00")),
+            ("daily_usd 2026-07-14T00:00:00Z", |c| c.spend("2026-07-13", 10.0)),
+            ("paused", Case::pause),
+        ],
+    );
+}
+
+#[test]
+fn only_a_pause_or_its_own_back_off_holds_a_job_that_waits_to_land() {
+    check(
+        |case| (case.job.next, case.job.reason) = (Some(Next::Land), Some(Reason::BaseBusy)),
+        &[
+            ("free", |c| _ = c.limit()),
+            ("free", |c| c.probe(Status::Running)),
+            ("free", |c| c.five_hour(1.0, "13:00")),
+            ("free", |c| c.spend("2026-07-13", 99.0)),
+            ("free", |c| c.hours("22:00-07:00")),
+            ("free", |c| c.job.not_before = Some(at("12:00"))),
+            ("base_busy 12:01:00Z", |c| c.job.not_before = Some(at("12:01"))),
+            ("paused", Case::pause),
+        ],
+    );
+}
