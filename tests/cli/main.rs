@@ -10,6 +10,7 @@ mod git_traps;
 mod import;
 mod kg;
 mod landing;
+mod layers;
 mod limits;
 mod lint;
 mod memgate;

@@ -58,7 +58,8 @@ pub fn resume(store: &Store) -> Result<Event> {
             // The reading that came with the limit would hold the queue in its place.
             machine.usage.take_if(|usage| !usage.is_using_overage);
         }
-        // They stay, ended, so that one job still goes first.
+        // They stay, ended, so that one job still goes first, unless that wait is what is being lifted.
+        machine.holds.retain(|held| held.until > now || held.probe.is_none());
         machine
             .holds
             .iter_mut()

@@ -83,9 +83,7 @@ impl Case {
     fn row(&self, name: &str) -> Value {
         let status: Value = serde_json::from_str(&self.0.sh("sm-status --json").stdout).unwrap();
         let mut jobs = status["jobs"].as_array().unwrap().iter();
-        jobs.find(|job| job["slug"].as_str().unwrap().ends_with(&format!("-{name}")))
-            .unwrap()
-            .clone()
+        jobs.find(|job| job["title"] == name).unwrap().clone()
     }
 
     /// Asserts that `sm-status` gives the reason that this test is named for.
@@ -200,7 +198,7 @@ cases! {
     draft: given("").job("a", "", "--gate true --draft").sticks().moves_on();
     unadopted: given("").a().sh("rm $SM_HOME/projects/*/jobs/*").sticks().moves_on();
     imported: given("").sh(r#"mkdir -p $T/old/state $T/old/prds; sm-prd-create a --gate true --dry-run >$T/old/prds/01-a.md
-        jq -n '{jobs: [{slug: "01-a", status: "pending", cwd: env.PWD}]}' >$T/old/state/queue.json; sm-queue import $T/old"#).sticks().moves_on();
+        jq -n '{jobs: [{slug: "01-a", title: "a", status: "pending", cwd: env.PWD}]}' >$T/old/state/queue.json; sm-queue import $T/old"#).sticks().moves_on();
 
     paused: given("").a().sh("sm-queue pause").sticks().moves_on();
     usage_share: given("").after("success_allowed_warning").a().sticks().moves_on();

@@ -1,0 +1,69 @@
+//! Imports point only down the list at the top of `src/lib.rs`, and its pure layers are pure.
+
+use std::fs;
+
+use walkdir::WalkDir;
+
+use crate::world::source;
+
+/// The modules, highest first.
+fn layers() -> Vec<String> {
+    let lib = fs::read_to_string(source("src/lib.rs")).unwrap();
+    let list = lib.split("```").nth(1).unwrap().trim_start_matches("text");
+    list.split_whitespace().filter(|word| *word != "//!").map(String::from).collect()
+}
+
+/// Each source file of a module, less its tests.
+fn files(module: &str) -> Vec<(String, String)> {
+    let paths = WalkDir::new(source("src").join(module))
+        .into_iter()
+        .map(|entry| entry.unwrap().into_path());
+    let sources = paths
+        .filter(|path| path.extension().is_some_and(|e| e == "rs") && !path.ends_with("tests.rs"));
+    let code = |text: String| text.split("#[cfg(test)]\nmod tests").next().unwrap().to_owned();
+    sources
+        .map(|path| (path.display().to_string(), code(fs::read_to_string(&path).unwrap())))
+        .collect()
+}
+
+#[test]
+fn every_module_is_on_the_list() {
+    let lib = fs::read_to_string(source("src/lib.rs")).unwrap();
+    let declared: Vec<_> =
+        lib.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).collect();
+    let mut listed = layers();
+    listed.sort();
+    assert_eq!(declared, listed);
+}
+
+#[test]
+fn imports_point_only_down() {
+    let layers = layers();
+    let path = regex::Regex::new(r"crate::(\{[^}]*|\w+)").unwrap();
+    for (rank, module) in layers.iter().enumerate() {
+        for (file, code) in files(module) {
+            for used in path.captures_iter(&code) {
+                let mut words = used[1].split(|c: char| !c.is_alphanumeric() && c != '_');
+                assert!(
+                    !words.any(|word| layers[..rank].iter().any(|above| above == word)),
+                    "{file}: {}",
+                    &used[0]
+                );
+            }
+            assert!(
+                !code.contains("super::super::super"),
+                "{file}: name a far module from `crate`"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_pure_layers_touch_no_disk_clock_process_or_environment() {
+    let impure =
+        regex::Regex::new(r"\b(fs|env|process)::|::now\(\)|\.local\(\)|\.exists\(\)|\.is_dir\(\)")
+            .unwrap();
+    for (file, code) in ["decide", "schedule", "transcript", "prd"].into_iter().flat_map(files) {
+        assert_eq!(impure.find(&code).map(|found| found.as_str()), None, "{file}");
+    }
+}
