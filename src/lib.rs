@@ -6,7 +6,7 @@
 //!
 //! ```text
 //! cli
-//! supervisor  kg  retention  setup  report
+//! supervisor  retention  kg  setup  report
 //! queue  agent  workspace
 //! store  host
 //! decide
