@@ -71,11 +71,13 @@ pub fn meant(key: &str) -> Option<&'static str> {
     ours.chain(SYNONYMS).find(|(name, _)| is_near(key, name)).map(|(_, key)| key)
 }
 
+/// Less its case and punctuation.
+pub fn folded(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase())
+}
+
 /// Equal but for case, punctuation and a slip or two. `date` is no slip for `gate`.
 pub fn is_near(word: &str, name: &str) -> bool {
-    fn folded(text: &str) -> impl Iterator<Item = char> {
-        text.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase())
-    }
     let is_long = name.len() >= 8;
     word.len().abs_diff(name.len()) <= 5
         && (is_long || folded(word).next() == folded(name).next())

@@ -31,10 +31,8 @@ impl Section {
 
     fn named(name: &str) -> Option<Section> {
         use Section::*;
-        let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-        let name = letters(name);
         let all = [Goal, Criteria, Files, Notes, OutOfScope, Gate];
-        all.into_iter().find(|section| letters(section.heading()) == name)
+        all.into_iter().find(|section| keys::folded(section.heading()).eq(keys::folded(name)))
     }
 }
 

@@ -267,3 +267,16 @@ fn a_refused_edit_is_kept_and_the_hinted_command_finishes_it() {
         assert_eq!(spec_of(&world, "b")["goal"], "An hour of work");
     }
 }
+
+#[test]
+fn a_job_that_has_started_takes_a_new_gate_from_an_edit() {
+    let world = World::new();
+    world.config("limits.attempts = 1");
+    world.task("a", "echo a >a", "--gate false");
+    world.drain();
+    assert_eq!(world.state("a"), "needs_review gate_red");
+    world.sh("sm-queue edit a --set 'gate=test -f a'; sm-queue accept a").ok();
+    world.drain();
+    assert_eq!(world.state("a"), "completed landed");
+    assert_eq!(world.job("a")["gate"], json!(["test -f a"]));
+}
