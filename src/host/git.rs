@@ -54,6 +54,7 @@ pub struct Git {
     env: Vec<(&'static str, OsString)>,
     input: Vec<u8>,
     time_limit: Option<Duration>,
+    is_confined: bool,
 }
 
 #[derive(Debug)]
@@ -78,12 +79,24 @@ impl Output {
 
 impl Git {
     pub fn new(dir: impl Into<PathBuf>) -> Git {
-        Git { dir: dir.into(), env: Vec::new(), input: Vec::new(), time_limit: Some(TIME_LIMIT) }
+        Git {
+            dir: dir.into(),
+            env: Vec::new(),
+            input: Vec::new(),
+            time_limit: Some(TIME_LIMIT),
+            is_confined: false,
+        }
     }
 
     /// The same git in another directory.
     pub fn at(&self, dir: impl Into<PathBuf>) -> Git {
         Git { dir: dir.into(), ..self.clone() }
+    }
+
+    /// For a git that is only ever run at the top of a repository. If that one is gone, it fails
+    /// rather than act on another further up, such as a home directory's.
+    pub fn confined(self) -> Git {
+        Git { is_confined: true, ..self }
     }
 
     pub fn with_env(mut self, name: &'static str, value: impl Into<OsString>) -> Git {
@@ -125,6 +138,9 @@ impl Git {
             .stdin(self.stdin()?)
             .stdout(stdout.try_clone()?)
             .stderr(stderr.try_clone()?);
+        if let Some(parent) = self.dir.parent().filter(|_| self.is_confined) {
+            command.env("GIT_CEILING_DIRECTORIES", parent);
+        }
         let mut git = child::in_own_session(&mut command)
             .spawn()
             .context("cannot run git")

@@ -19,6 +19,11 @@ const TRIES: usize = 3;
 impl Run<'_> {
     /// Checks work that has waited since an earlier run, as a person may have changed it.
     pub(super) fn look_again(&mut self) -> Result<Option<Ending>> {
+        if self.space.has_lost_its_work && !self.job.work.no_op {
+            self.job.forget_session();
+            let why = Why::new(Reason::GitFailed, "its worktree and its branch were both deleted");
+            return Ok(Some(Ending::Parked { why, has_work: false }));
+        }
         let complaint =
             if self.job.work.approval.is_some() { self.space.commit_leftovers()? } else { None };
         let mut found = self.space.inspect()?;
@@ -36,23 +41,23 @@ impl Run<'_> {
         if self.space.state.in_place {
             return self.finish_in_place();
         }
-        self.space.state.tip = Some(self.space.head()?);
+        let (own_tip, own_fork) = (self.space.head()?, self.space.state.fork.clone());
+        self.space.state.tip = Some(own_tip.clone());
         self.enter(Phase::Rebase)?;
         let _lock = self.landing_lock()?;
         for attempt in 0..TRIES {
             if attempt > 0 {
+                // The last rebase dropped whatever the base had then, which it may have lost since.
+                self.space.state.tip = Some(own_tip.clone());
+                self.space.state.fork.clone_from(&own_fork);
                 self.enter(Phase::Rebase)?;
+                self.space.restore()?;
             }
             let base = self.space.base()?;
-            let fork = self.space.state.fork.clone().unwrap_or_default();
-            if let Rebased::Conflict(paths) = self.space.rebase(&base.tip)? {
-                let why = Why::new(
-                    Reason::MergeConflict,
-                    format!("it conflicts with {} in {}", base.name, list(&paths)),
-                );
-                return self.turn_down(why, &format!("git rebase --onto {} {fork}", base.tip));
-            }
-            let tip = self.space.state.tip.clone().unwrap_or_default();
+            let tip = match self.space.rebase(&own_tip, &base.tip)? {
+                Rebased::Done(tip) => tip,
+                Rebased::Conflict(paths) => return self.turn_down_conflict(&base, &paths),
+            };
             let verified = match self.gate(Some(&tip))? {
                 Ok(verified) => verified,
                 Err(red) => return self.turn_down_red(&red),
@@ -150,14 +155,17 @@ impl Run<'_> {
 
     /// False if the base moved first.
     fn fast_forward(&mut self, base: &Base, landing: Landing) -> Result<bool> {
-        if landing.from == landing.commit {
-            return self.commit_to(landing).map(|()| true);
-        }
-        if self.space.known_base()?.tip != base.tip {
+        let is_empty = landing.from == landing.commit;
+        // Artifacts are delivered whatever becomes of the base.
+        let needs_base = !is_empty || self.job.work.artifacts.is_empty();
+        if needs_base && self.space.known_base()?.tip != base.tip {
             return Ok(false);
         }
-        let route = self.space.route(base, &landing.commit)?;
+        if is_empty {
+            return self.commit_to(landing).map(|()| true);
+        }
         self.space.sync_objects(&landing.from, &landing.commit)?;
+        let route = self.space.route(base, &landing.commit)?;
         let commit = landing.commit.clone();
         self.commit_to(landing)?;
         let moved = self.space.fast_forward(base, &route, &commit);
@@ -240,6 +248,13 @@ impl Run<'_> {
         }))
     }
 
+    fn turn_down_conflict(&mut self, base: &Base, paths: &[String]) -> Result<Option<Ending>> {
+        let detail = format!("it conflicts with {} in {}", base.name, list(paths));
+        let fork = self.space.state.fork.as_deref().unwrap_or_default();
+        let command = format!("git rebase --no-update-refs --onto {} {fork}", base.tip);
+        self.turn_down(Why::new(Reason::MergeConflict, detail), &command)
+    }
+
     fn turn_down_red(&mut self, red: &Red) -> Result<Option<Ending>> {
         if self.job.work.no_op && self.job.work.approval.is_none() {
             return Ok(Some(Ending::silent_no_op(", and its gate is red")));
@@ -270,6 +285,11 @@ impl Run<'_> {
     fn turn_down(&mut self, why: Why, evidence: &str) -> Result<Option<Ending>> {
         self.space.restore()?;
         self.space.state.tip = None;
-        self.act(self.fate_of(why), evidence, true)
+        let ending = self.act(self.fate_of(why), evidence, true)?;
+        // No agent is started in a worktree that the gate has destroyed: the next run makes another.
+        let is_gone = ending.is_none() && !self.space.is_ready();
+        let again =
+            || Ending::Pending(Why::new(Reason::GateRed, "the gate destroyed its worktree"));
+        Ok(ending.or(is_gone.then(again)))
     }
 }

@@ -19,8 +19,8 @@ pub struct Base {
 impl Base {
     /// Finds `name` among the local branches, else among a remote's.
     pub fn find(repo: &Git, name: &str, fetch: bool) -> Result<Base> {
-        if let Some(tip) = repo.commit(&format!("refs/heads/{name}"))? {
-            return Ok(Base { name: name.into(), tip, is_remote: false });
+        if let Some(base) = Base::local(repo, name)? {
+            return Ok(base);
         }
         let missing = || {
             let detail = format!(
@@ -54,6 +54,19 @@ impl Base {
             tip: repo.commit(&tracking)?.ok_or_else(missing)?,
             is_remote: true,
         })
+    }
+
+    /// A name that is an alias, as `master` may be of `main`, gives the branch that it stands for:
+    /// that is the one which a checkout has.
+    fn local(repo: &Git, name: &str) -> Result<Option<Base>> {
+        let wanted = format!("refs/heads/{name}");
+        let refs =
+            repo.run(["for-each-ref", "--format=%(refname) %(objectname) %(symref)", &wanted])?;
+        Ok(refs.lines().find_map(|line| {
+            let (tip, alias_of) = line.strip_prefix(&wanted)?.strip_prefix(' ')?.split_once(' ')?;
+            let name = alias_of.strip_prefix("refs/heads/").unwrap_or(name);
+            Some(Base { name: name.into(), tip: tip.into(), is_remote: false })
+        }))
     }
 
     pub fn local_ref(&self) -> String {

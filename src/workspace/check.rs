@@ -42,7 +42,7 @@ pub fn on_base(
         let mut space = Workspace::new(store, &scratch, &shell.env.git(job.project()));
         let tip = space.base()?.tip;
         let red = space
-            .add_worktree(|_| Ok(vec!["--detach".into(), tip.clone()]))
+            .add_worktree(&["--detach", &tip])
             .and_then(|()| space.furnish(settings, shell))
             .and_then(|()| shell.lines("base-gate", gate, &space.cwd()));
         let _lock = Lock::take(&store.project(job.project()).worktree_lock())?;

@@ -9,24 +9,47 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use super::shell::{Red, Shell};
-use super::status::{Kind, status};
+use super::status::{Kind, Status};
 use super::{Workspace, git_dir, operation};
 use crate::config::Project;
 
 impl Workspace<'_> {
     /// Undoes whatever a rebase or a gate of ours has done since the tip was recorded.
     pub fn restore(&self) -> Result<()> {
-        let Some(tip) = self.state.tip.as_deref().filter(|_| self.has_worktree()) else {
-            return Ok(());
-        };
-        self.unlock()?;
-        if operation(&git_dir(self.top())) == Some("rebase") {
-            self.tree.run(["rebase", "--quit"])?;
+        match self.state.tip.as_deref().filter(|_| self.has_worktree()) {
+            Some(tip) => self.return_to(tip).map(drop),
+            None => Ok(()),
         }
-        // Not `checkout -B`, which would run the person's hooks again.
-        self.tree.run(["symbolic-ref", "HEAD", &self.branch_ref()])?;
-        self.tree.run(["reset", "--quiet", "--hard", tip])?;
-        self.clean()
+    }
+
+    /// Leaves `tip`'s files, and of the others only set-up's, artifacts and build caches. Returns
+    /// whether HEAD was still there.
+    fn return_to(&self, tip: &str) -> Result<bool> {
+        const WITH_IGNORED: &[&str] = &["--ignored=matching"];
+        self.unlock()?;
+        let mut status = self.status(WITH_IGNORED)?;
+        let unfinished = operation(&git_dir(self.top()));
+        let was_there = status.head.as_deref() == Some(tip);
+        let is_on_branch = status.branch == Some(self.branch());
+        if !was_there || !is_on_branch || status.has_changes() || unfinished.is_some() {
+            match unfinished {
+                Some("bisect") => drop(self.tree.run(["bisect", "reset", "HEAD"])?),
+                Some(operation) => drop(self.tree.run([operation, "--quit"])?),
+                None => {}
+            }
+            // Not `checkout -B`, which would run the person's hooks again.
+            self.tree.run(["symbolic-ref", "HEAD", &self.branch_ref()])?;
+            self.tree.run(["reset", "--quiet", "--hard", tip])?;
+            self.update_submodules()?;
+            status = self.status(WITH_IGNORED)?;
+        }
+        for (kind, path) in status.entries {
+            let in_cache = || path.ancestors().any(|dir| self.is_cache(dir));
+            if kind == Kind::Untracked || (kind == Kind::Ignored && !in_cache()) {
+                self.remove_unless_kept(&path, kind)?;
+            }
+        }
+        Ok(was_there)
     }
 
     /// Like [`restore`](Self::restore), where a person may have been in the worktree meanwhile.
@@ -36,17 +59,6 @@ impl Workspace<'_> {
             self.keep(&self.snapshot()?)?;
         }
         self.restore()
-    }
-
-    /// Removes every file that git doesn't track, but for set-up's, artifacts and build caches.
-    fn clean(&self) -> Result<()> {
-        for (kind, path) in status(&self.tree, &["--ignored=matching"])? {
-            let in_cache = || path.ancestors().any(|dir| self.is_cache(dir));
-            if kind == Kind::Untracked || (kind == Kind::Ignored && !in_cache()) {
-                self.remove_unless_kept(&path, kind)?;
-            }
-        }
-        Ok(())
     }
 
     fn is_cache(&self, dir: &Path) -> bool {
@@ -76,10 +88,7 @@ impl Workspace<'_> {
 
     /// Readies the recorded tip for its gate. Returns a failure of set-up that the job brought about.
     pub fn ready_for_gate(&mut self, settings: &Project, shell: &Shell) -> Result<Option<Red>> {
-        self.clean()?;
-        if self.top().join(".gitmodules").exists() {
-            self.tree.run(["submodule", "update", "--quiet", "--init", "--recursive"])?;
-        }
+        self.restore()?;
         fs::create_dir_all(self.cwd())?;
         let Some(red) = self.set_up(settings, shell)? else { return Ok(None) };
         let (changed, locks) = (self.changed(&self.fork()?, &self.head()?)?, self.lock_files());
@@ -93,11 +102,15 @@ impl Workspace<'_> {
     pub fn gate(&self, commands: &[String], shell: &Shell) -> Result<Option<Red>> {
         let red = shell.lines("gate", commands, &self.cwd())?;
         let Some(tip) = &self.state.tip else { return Ok(red) };
-        let (command, how) =
-            (commands.join("; "), "moved HEAD off the commit under test".to_owned());
-        let moved = (self.head()? != *tip).then(|| Red { command, how, output: String::new() });
-        self.restore()?;
-        Ok(red.or(moved))
+        let how = if !self.has_worktree() {
+            "destroyed its worktree"
+        } else if !self.return_to(tip)? {
+            "moved HEAD off the commit under test"
+        } else {
+            return Ok(red);
+        };
+        let (command, output) = (commands.join("; "), String::new());
+        Ok(red.or(Some(Red { command, how: how.into(), output })))
     }
 }
 

@@ -3,98 +3,19 @@
 //! The person's checkout changes only by a fast-forward that overwrites nothing. Git's exit status
 //! proves nothing here: only the ref does. We never remove a lock of theirs.
 
-use std::collections::HashSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::status::{dirty_paths, status};
-use super::{Base, Workspace, common_dir, git_dir, names, operation, trouble};
+use super::route::{Route, blocked};
+use super::{Base, Workspace, common_dir, names, trouble, with_index_of};
 use crate::base::text::shell_word;
 use crate::decide::after_run::list;
 use crate::host::env::LANDING;
 use crate::job::Reason;
 use crate::store::file;
 
-/// How a base that nothing blocks is moved.
-pub enum Route {
-    /// It is checked out here.
-    Checkout(PathBuf),
-    Ref,
-}
-
-fn blocked(detail: String) -> anyhow::Error {
-    trouble(Reason::LandingBlocked, detail)
-}
-
 impl Workspace<'_> {
-    /// Finds how `base` can be moved to `commit`, or what is in the way.
-    pub fn route(&self, base: &Base, commit: &str) -> Result<Route> {
-        let lock = common_dir(self.job.project()).join(base.local_ref() + ".lock");
-        if lock.exists() {
-            return Err(blocked(format!(
-                "{} exists: another git is at work, or was killed",
-                lock.display()
-            )));
-        }
-        let Some(top) = self.checkout_of(base)? else { return Ok(Route::Ref) };
-        let own = git_dir(&top);
-        if let Some(operation) = operation(&own) {
-            return Err(blocked(format!(
-                "a `git {operation}` is in progress in {}",
-                top.display()
-            )));
-        }
-        if let Some(lock) = locks_in(&own).first() {
-            return Err(blocked(format!(
-                "{} exists: another git is at work, or was killed",
-                lock.display()
-            )));
-        }
-        // Git guards the rest, but would bring back a file that the person has deleted.
-        let changed: HashSet<_> = self.changed(&base.tip, commit)?.into_iter().collect();
-        let dirty = status(&self.repo.at(&top), &["-uno", "--ignore-submodules=all"])?;
-        let in_the_way =
-            names(dirty.iter().map(|(_, path)| path).filter(|path| changed.contains(*path)));
-        if !in_the_way.is_empty() {
-            return Err(blocked(format!(
-                "uncommitted changes in {} are in the way: {}",
-                top.display(),
-                list(&in_the_way)
-            )));
-        }
-        Ok(Route::Checkout(top))
-    }
-
-    /// The checkout that has `base` checked out. One that is rebasing or bisecting it counts,
-    /// though git lists it as detached.
-    fn checkout_of(&self, base: &Base) -> Result<Option<PathBuf>> {
-        let (mut tops, mut top) = (Vec::new(), PathBuf::new());
-        for field in self.repo.paths(["worktree", "list", "--porcelain", "-z"])? {
-            let field = field.to_string_lossy();
-            if let Some(path) = field.strip_prefix("worktree ") {
-                // A submodule's checkout is listed as its git directory.
-                let is_project = Path::new(path)
-                    == common_dir(self.job.project()).canonicalize().unwrap_or_default();
-                top = if is_project { self.job.project().to_owned() } else { path.into() };
-            } else if field.strip_prefix("branch ") == Some(&base.local_ref())
-                || (field == "detached" && will_return_to(&git_dir(&top), base))
-            {
-                tops.push(top.clone());
-            }
-        }
-        tops.retain(|top| top.join(".git").exists());
-        if tops.len() > 1 {
-            return Err(blocked(format!(
-                "{} is checked out more than once: {}",
-                base.name,
-                list(&names(&tops))
-            )));
-        }
-        Ok(tops.pop())
-    }
-
     /// Moves `base` to `commit`. False if someone else moved it first.
     pub fn fast_forward(&self, base: &Base, route: &Route, commit: &str) -> Result<bool> {
         let git = self.repo.clone().with_env(LANDING, "1").with_time_limit(None);
@@ -104,22 +25,19 @@ impl Workspace<'_> {
                 git.try_run(["update-ref", "-m", &reason, &base.local_ref(), commit, &base.tip])?
             }
             Route::Checkout(top) => {
-                let git = git.at(top).with_env("GIT_REFLOG_ACTION", reason);
                 // A merge advances whichever branch is checked out, from wherever it now is.
-                if git.run(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD"])?
-                    != format!("{}\n{}", base.tip, base.local_ref())
-                {
+                let head =
+                    self.repo.at(top).run(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD"])?;
+                if head != format!("{}\n{}", base.tip, base.local_ref()) {
                     return Ok(false);
                 }
+                // A strategy of `ours`, from either setting, makes a merge commit despite `--ff-only`.
                 let no_options = format!("branch.{}.mergeOptions=", base.name);
+                let merge = ["-c", &no_options, "merge", "--quiet", "--strategy=ort"];
                 let safely =
                     ["--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-squash"];
-                git.try_run(
-                    ["-c", &no_options, "merge", "--quiet"]
-                        .into_iter()
-                        .chain(safely)
-                        .chain([commit]),
-                )?
+                let git = git.at(top).with_env("GIT_REFLOG_ACTION", reason);
+                git.try_run(merge.into_iter().chain(safely).chain([commit]))?
             }
         };
         if self.has_landed(commit)? {
@@ -128,12 +46,11 @@ impl Workspace<'_> {
         if self.known_base()?.tip != base.tip {
             return Ok(false);
         }
-        // Git turns a merge down before it writes anything, with one of its own messages.
-        if output.status.code().is_none()
-            || self.is_disk_full()
-            || output.stderr.contains("unable to")
-        {
-            self.check_not_cut_short(&base.tip, commit)?;
+        match route {
+            _ if output.status.code().is_none() => self.check_not_cut_short(&base.tip, commit)?,
+            // A git that ended by itself took its locks with it, but maybe not its files.
+            Route::Checkout(top) => self.check_whole(base, top, commit, &[])?,
+            Route::Ref => {}
         }
         Err(blocked(format!("git would not move {}: {}", base.name, output.complaint())))
     }
@@ -153,29 +70,32 @@ impl Workspace<'_> {
     /// Fails, with the command that repairs it, if a fast-forward was left half done.
     pub fn check_not_cut_short(&self, from: &str, commit: &str) -> Result<()> {
         let base = self.known_base()?;
-        let Some(top) = self.checkout_of(&base)?.filter(|_| base.tip == from) else {
-            return Ok(());
-        };
-        let mut locks = locks_in(&git_dir(&top));
-        locks.extend(
-            Some(common_dir(self.job.project()).join(base.local_ref() + ".lock"))
-                .filter(|lock| lock.exists()),
-        );
-        let changed: HashSet<_> = self.changed(from, commit)?.into_iter().collect();
-        if locks.is_empty()
-            && !dirty_paths(&self.repo.at(&top))?.iter().any(|path| changed.contains(path))
-        {
+        match self.checkout_of(&base)?.filter(|_| base.tip == from) {
+            Some(top) => self.check_whole(&base, &top, commit, &self.locks(&base, Some(&top))),
+            None => Ok(()),
+        }
+    }
+
+    /// Nothing was in the way when the fast-forward began. So a file that is now is git's work if it
+    /// is missing, empty or as `commit` has it, and otherwise the person's.
+    fn check_whole(&self, base: &Base, top: &Path, commit: &str, locks: &[PathBuf]) -> Result<()> {
+        let touched = self.in_the_way(top, &base.tip, commit)?;
+        let mut edited = with_index_of(&self.repo.at(top), commit, |aside| {
+            aside.paths(["ls-files", "-z", "--modified"])
+        })?;
+        let has_text = |path| top.join(path).symlink_metadata().is_ok_and(|file| file.len() > 0);
+        edited.retain(|path| touched.contains(path) && has_text(path.clone()));
+        if locks.is_empty() && edited.len() == touched.len() {
             return Ok(());
         }
-        let word = |path: &Path| shell_word(&path.to_string_lossy()).into_owned();
-        let mut steps = vec![format!("cd {}", word(&top))];
-        steps.extend(locks.iter().map(|lock| format!("rm {}", word(lock))));
-        steps.push(format!("git read-tree --reset -u {from} {commit}"));
-        steps.push(format!("git merge --ff-only --no-squash --no-autostash {commit}"));
+        let caution = match &edited[..] {
+            [] => String::new(),
+            paths => format!(" and you have copied your changes to {}", list(&names(paths))),
+        };
         let detail = format!(
-            "a fast-forward of {} was cut short. Once no git runs there, this finishes it, overwriting the files that the job changes: {}",
+            "a fast-forward of {} was cut short. Once no git runs there{caution}, this finishes it, overwriting only the files that the job changes: {}",
             base.name,
-            steps.join(" && ")
+            repair(base, top, commit, locks)
         );
         Err(trouble(Reason::LandingInterrupted, detail))
     }
@@ -203,21 +123,16 @@ impl Workspace<'_> {
     }
 }
 
-fn locks_in(git_dir: &Path) -> Vec<PathBuf> {
-    let locks = ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"].map(|name| git_dir.join(name));
-    locks.into_iter().filter(|lock| lock.exists()).collect()
-}
-
-/// Whether a detached checkout is in an operation that ends by setting `base`.
-fn will_return_to(git_dir: &Path, base: &Base) -> bool {
-    let notes = [
-        "rebase-merge/head-name",
-        "rebase-merge/update-refs",
-        "rebase-apply/head-name",
-        "BISECT_START",
+/// A shell command that finishes a fast-forward. It does nothing once the checkout has moved on.
+fn repair(base: &Base, top: &Path, commit: &str, locks: &[PathBuf]) -> String {
+    let word = |path: &Path| shell_word(&path.to_string_lossy()).into_owned();
+    let (from, branch) = (&base.tip, shell_word(&base.local_ref()).into_owned());
+    let mut steps = vec![
+        format!("cd {}", word(top)),
+        format!("test \"$(git symbolic-ref HEAD) $(git rev-parse HEAD)\" = {branch}\\ {from}"),
     ];
-    notes
-        .iter()
-        .filter_map(|name| fs::read_to_string(git_dir.join(name)).ok())
-        .any(|note| note.lines().any(|line| line == base.name || line == base.local_ref()))
+    steps.extend(locks.iter().map(|lock| format!("rm -f {}", word(lock))));
+    steps.push(format!("git read-tree --reset -u {from} {commit}"));
+    steps.push(format!("git update-ref {branch} {commit} {from}"));
+    steps.join(" && ")
 }

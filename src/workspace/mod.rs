@@ -3,18 +3,22 @@
 //! Every step here can be taken twice, and none destroys work that it hasn't first saved under
 //! `refs/sm/`. The state that a step needs is the job's [`Tree`], which the caller stores.
 
+mod artifacts;
 mod base;
 pub mod check;
 mod clean;
+mod history;
 mod inspect;
-pub mod land;
+mod land;
 pub mod merged;
 mod prepare;
 mod rebase;
 mod retire;
+mod route;
 mod setup;
 pub mod shell;
 mod status;
+mod worktree;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -39,6 +43,8 @@ pub struct Workspace<'a> {
     repo: Git,
     /// The worktree or, in place, the top of the person's checkout.
     tree: Git,
+    /// This run found the job's worktree and branch both gone, and began again from the base.
+    pub has_lost_its_work: bool,
 }
 
 /// A failure that is the environment's, with the reason that the job waits under.
@@ -62,15 +68,12 @@ impl<'a> Workspace<'a> {
     pub fn new(store: &'a Store, job: &Job, git: &Git) -> Workspace<'a> {
         let state = job.work.tree.clone();
         let top = match state.in_place {
-            true => job
-                .cwd()
-                .ancestors()
-                .nth(state.subdir.iter().count())
-                .unwrap_or(job.cwd())
-                .to_owned(),
+            true => persons_checkout(job, &state).to_owned(),
             false => job.worktree.clone().unwrap_or_else(|| store.worktree(&job.id())),
         };
-        Workspace { store, job: job.clone(), state, repo: git.at(job.project()), tree: git.at(top) }
+        let git = git.clone().confined();
+        let (repo, tree) = (git.at(job.project()), git.at(top));
+        Workspace { store, job: job.clone(), state, repo, tree, has_lost_its_work: false }
     }
 
     /// For a tool that is no run.
@@ -95,11 +98,6 @@ impl<'a> Workspace<'a> {
     pub fn is_ready(&self) -> bool {
         let whole = self.state.in_place || self.has_worktree();
         self.state.prepared && !self.state.discard && whole
-    }
-
-    /// Without its `.git`, git would look above the directory and find some other repository.
-    fn has_worktree(&self) -> bool {
-        !self.state.in_place && self.top().join(".git").is_file()
     }
 
     pub fn branch(&self) -> String {
@@ -140,23 +138,18 @@ impl<'a> Workspace<'a> {
 
     /// The paths that differ between two commits.
     fn changed(&self, from: &str, to: &str) -> Result<Vec<PathBuf>> {
-        if from == to {
-            return Ok(Vec::new());
-        }
-        self.repo.paths([
-            "diff-tree",
-            "-r",
-            "-z",
-            "--name-only",
-            "--ignore-submodules=none",
-            from,
-            to,
-        ])
+        let changes = status::changes(&self.repo, from, to)?;
+        Ok(changes.into_iter().map(|change| change.path).collect())
     }
 
     fn subject(&self) -> String {
         text::clip(&text::one_line(self.job.title()), 200).into_owned()
     }
+}
+
+/// The top of the checkout that the job was queued in, which may be a linked worktree.
+fn persons_checkout<'a>(job: &'a Job, state: &Tree) -> &'a Path {
+    job.cwd().ancestors().nth(state.subdir.iter().count()).unwrap_or(job.cwd())
 }
 
 /// The directory that holds a checkout's HEAD, index and operations in progress.
@@ -189,10 +182,25 @@ fn names(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<String> {
     paths.into_iter().map(|path| path.as_ref().display().to_string()).collect()
 }
 
-/// Paths as `--pathspec-from-file=- --pathspec-file-nul` reads them, each meaning only itself.
-fn pathspecs(paths: &[PathBuf]) -> Vec<u8> {
-    let specs = paths
-        .iter()
-        .map(|path| [b":(literal)", path.as_os_str().as_encoded_bytes(), b"\0"].concat());
-    specs.flatten().collect()
+/// Paths as git reads them from stdin with `-z`, each after `prefix` and with no final slash.
+fn path_list(prefix: &str, paths: &[PathBuf]) -> Vec<u8> {
+    let entry = |path: &PathBuf| {
+        let path = path.components().as_path().as_os_str();
+        [prefix.as_bytes(), path.as_encoded_bytes(), b"\0"].concat()
+    };
+    paths.iter().flat_map(entry).collect()
+}
+
+/// Puts paths in `git`'s index as they are on disk, be they there or not.
+fn stage(git: &Git, paths: &[PathBuf]) -> Result<()> {
+    let update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+    git.with_input(path_list("", paths)).run(update).map(drop)
+}
+
+/// Gives `work` a git whose index holds `commit`, leaving the checkout's own index alone.
+fn with_index_of<T>(git: &Git, commit: &str, work: impl FnOnce(&Git) -> Result<T>) -> Result<T> {
+    let scratch = tempfile::Builder::new().prefix("sm-index-").tempdir()?;
+    let aside = git.clone().with_env("GIT_INDEX_FILE", scratch.path().join("index"));
+    aside.run(["read-tree", commit])?;
+    work(&aside)
 }

@@ -1,30 +1,37 @@
 //! Replays the job's own commits, and no others, on the base.
 
+use std::collections::HashMap;
+use std::iter::successors;
+use std::path::PathBuf;
+
 use anyhow::{Result, bail};
 
+use super::clean::remove;
+use super::status::touched_by;
 use super::{Workspace, names};
 
 pub enum Rebased {
-    /// The state has the new fork point and tip. Store it before going on.
-    Done,
+    /// The new tip. The state has it and the new fork point: store that before going on.
+    Done(String),
     /// These paths conflict. The worktree is as it was.
     Conflict(Vec<String>),
 }
 
 impl Workspace<'_> {
-    /// The tip must have been recorded, and stored: it is what a crash here goes back to.
-    pub fn rebase(&mut self, onto: &str) -> Result<Rebased> {
-        let (fork, tip) = (self.fork()?, self.head()?);
-        let squash = self.must_squash(&fork, &tip)?;
+    /// `tip` must have been recorded, and stored: it is what a crash here goes back to.
+    pub fn rebase(&mut self, tip: &str, onto: &str) -> Result<Rebased> {
+        let fork = self.fork()?;
+        let squash = self.must_squash(&fork, tip)?;
         if !squash && fork == onto {
-            return Ok(Rebased::Done);
+            return Ok(Rebased::Done(tip.to_owned()));
         }
-        self.keep(&tip)?;
+        self.keep(tip)?;
         if squash {
-            self.squash(&fork, &tip)?;
+            self.squash(&fork, tip)?;
         }
+        self.make_way(&fork, onto)?;
         let plainly = [
-            "--merge",
+            "--strategy=ort",
             "--empty=drop",
             "--no-update-refs",
             "--no-autosquash",
@@ -47,30 +54,43 @@ impl Workspace<'_> {
             self.state.base_seen = Some(onto.to_owned());
             return Ok(Rebased::Conflict(paths));
         }
-        self.state.tip = Some(self.head()?);
+        let tip = self.head()?;
+        self.state.tip = Some(tip.clone());
         (self.state.fork, self.state.base_seen) = (Some(onto.to_owned()), Some(onto.to_owned()));
-        Ok(Rebased::Done)
+        self.update_submodules()?;
+        Ok(Rebased::Done(tip))
     }
 
-    /// A rebase drops what was changed inside a merge; and a copied secret that one commit adds
-    /// and the next removes must not reach the base's history.
+    /// Removes what set-up left at a path that the base has since begun to track.
+    fn make_way(&mut self, fork: &str, onto: &str) -> Result<()> {
+        if self.state.foreign.is_empty() {
+            return Ok(());
+        }
+        let changed = self.changed(fork, onto)?;
+        let is_taken = |left: &mut PathBuf| changed.iter().any(|path| path.starts_with(&left));
+        for path in self.state.foreign.extract_if(.., is_taken).collect::<Vec<_>>() {
+            remove(self.top().join(path).components().as_path())?;
+            self.state.setup_digest = None;
+        }
+        Ok(())
+    }
+
+    /// Only a straight line of commits from the fork point is replayed one by one: a rebase drops
+    /// what was changed inside a merge, and history with a root of its own would replace the base's.
+    /// Nor may a copied secret that one commit adds and the next removes reach the base.
     fn must_squash(&self, fork: &str, tip: &str) -> Result<bool> {
-        let range = format!("{fork}..{tip}");
-        if !self.tree.run(["rev-list", "--merges", "-n1", &range])?.is_empty() {
+        let lines = self.tree.run(["rev-list", "--parents", &format!("{fork}..{tip}")])?;
+        let parents: HashMap<_, _> =
+            lines.lines().filter_map(|line| line.split_once(' ')).collect();
+        // A merge's two parents, as one word, name no commit.
+        let oldest = successors(Some(tip), |commit| parents.get(commit).copied()).last();
+        if oldest != Some(fork) {
             return Ok(true);
         }
         if self.state.foreign.is_empty() {
             return Ok(false);
         }
-        let commits = self.tree.run(["rev-list", &range])? + "\n";
-        let touched = self.tree.with_input(commits).paths([
-            "diff-tree",
-            "--stdin",
-            "-r",
-            "-z",
-            "--name-only",
-            "--no-commit-id",
-        ])?;
+        let touched = touched_by(&self.tree, parents.into_keys())?;
         Ok(touched.iter().any(|path| self.is_foreign(path)))
     }
 
@@ -112,15 +132,8 @@ impl Workspace<'_> {
         let tip = if self.state.in_place { self.head()? } else { self.base()?.tip };
         // Commit times are whole seconds, so one in the very second of queueing proves nothing.
         let since = format!("--max-age={}", queued.0.as_second() + 1);
-        let commits = self.repo.run(["rev-list", &since, &tip])? + "\n";
-        let touched = self.repo.with_input(commits).paths([
-            "diff-tree",
-            "--stdin",
-            "-r",
-            "-z",
-            "--name-only",
-            "--no-commit-id",
-        ])?;
+        let commits = self.repo.run(["rev-list", &since, &tip])?;
+        let touched = touched_by(&self.repo, commits.lines())?;
         let is_touched = |file: &String| {
             let file = file.trim_start_matches("./");
             touched.iter().any(|path| {
@@ -134,6 +147,7 @@ impl Workspace<'_> {
     pub fn reversal(&self, from: &str, to: &str, message: &str) -> Result<String> {
         let commit = self.repo.with_input(message).run([
             "commit-tree",
+            self.signing()?,
             "-p",
             to,
             &format!("{from}^{{tree}}"),

@@ -4,24 +4,33 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 use super::shell::{Red, Shell};
-use super::status::{Kind, status};
-use super::{Workspace, trouble};
+use super::status::Kind;
+use super::{Workspace, persons_checkout, trouble};
 use crate::base::text;
 use crate::config::Project;
 use crate::job::Reason;
 
-/// Each lock file, with the install that changes nothing in it.
-const INSTALLS: [(&str, &str); 5] = [
-    ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
-    ("package-lock.json", "npm ci"),
-    ("npm-shrinkwrap.json", "npm ci"),
-    ("yarn.lock", "yarn install --frozen-lockfile"),
-    ("uv.lock", "uv sync --frozen"),
+/// A lock file, and the install that changes nothing in it.
+struct Install {
+    lock: &'static str,
+    command: &'static str,
+    /// The directory that it fills, and may first empty.
+    into: &'static str,
+}
+
+const INSTALLS: [Install; 5] = [
+    Install { lock: "pnpm-lock.yaml", command: "pnpm install --frozen-lockfile", into: NODE },
+    Install { lock: "package-lock.json", command: "npm ci", into: NODE },
+    Install { lock: "npm-shrinkwrap.json", command: "npm ci", into: NODE },
+    Install { lock: "yarn.lock", command: "yarn install --frozen-lockfile", into: NODE },
+    Install { lock: "uv.lock", command: "uv sync --frozen", into: PYTHON },
 ];
+const NODE: &str = "node_modules";
+const PYTHON: &str = ".venv";
 
 /// A project's own set-up is also run again when one of these changes.
 const OTHER_LOCKS: [&str; 7] = [
@@ -54,10 +63,10 @@ impl Workspace<'_> {
         let links = settings.link.unwrap_or(by_default).iter().map(|path| (path, true));
         for (path, is_link) in settings.copy.iter().map(|path| (path, false)).chain(links) {
             let path: PathBuf = path.components().filter(|part| part.as_os_str() != ".").collect();
-            let (from, to) = (self.job.project().join(&path), self.top().join(&path));
-            if !from.exists() || to.symlink_metadata().is_ok() {
-                continue;
-            }
+            let checkouts = [persons_checkout(&self.job, &self.state), self.job.project()];
+            let from = checkouts.map(|top| top.join(&path)).into_iter().find(|from| from.exists());
+            let to = self.top().join(&path);
+            let Some(from) = from.filter(|_| to.symlink_metadata().is_err()) else { continue };
             to.parent().map_or(Ok(()), fs::create_dir_all)?;
             if is_link {
                 self.check_linkable(&from, settings)?;
@@ -70,24 +79,22 @@ impl Workspace<'_> {
         Ok(())
     }
 
-    /// An install through a linked `node_modules` empties the person's own.
+    /// An install through a link empties the person's own directory.
     fn check_linkable(&self, path: &Path, settings: &Project) -> Result<()> {
-        let signs = [
+        let signs_of_pnpm = [
             path.join(".pnpm"),
             path.with_file_name("pnpm-lock.yaml"),
             self.top().join("pnpm-lock.yaml"),
         ];
-        let installs = settings.setup.is_none() && !self.setup_commands(settings).is_empty();
-        if path.ends_with("node_modules") {
-            anyhow::ensure!(
-                !signs.iter().any(|sign| sign.exists()),
-                "pnpm's node_modules cannot be linked, as an install would empty yours; take it out of `link`"
-            );
-            anyhow::ensure!(
-                !installs,
-                "the default set-up would install through the linked node_modules and empty yours; take it out of `link`, or set `setup = []`"
-            );
-        }
+        ensure!(
+            !(path.ends_with(NODE) && signs_of_pnpm.iter().any(|sign| sign.exists())),
+            "pnpm's node_modules cannot be linked, as an install would empty yours; take it out of `link`"
+        );
+        ensure!(
+            !installs_into(&self.setup_commands(settings), path),
+            "set-up would install through the link to {} and empty it; take it out of `link`, or set `setup = []`",
+            path.display()
+        );
         Ok(())
     }
 
@@ -101,22 +108,22 @@ impl Workspace<'_> {
             return commands.to_vec();
         }
         // One install for JavaScript and one for Python, each from the nearest lock file.
-        let nearest = |installs: &[(&str, &str)]| {
+        let nearest = |into: &str| {
             self.lock_directories().find_map(|dir| {
-                let (_, install) =
-                    installs.iter().find(|(lock, _)| self.top().join(dir).join(lock).exists())?;
+                let mut installs = INSTALLS.iter().filter(|install| install.into == into);
+                let Install { command, .. } =
+                    installs.find(|install| self.top().join(dir).join(install.lock).exists())?;
                 Some(match dir.to_string_lossy() {
-                    name if name.is_empty() => (*install).to_owned(),
-                    name => format!("cd ./{} && {install}", text::shell_word(&name)),
+                    name if name.is_empty() => (*command).to_owned(),
+                    name => format!("cd ./{} && {command}", text::shell_word(&name)),
                 })
             })
         };
-        let (javascript, python) = INSTALLS.split_at(INSTALLS.len() - 1);
-        nearest(javascript).into_iter().chain(nearest(python)).collect()
+        [NODE, PYTHON].into_iter().filter_map(nearest).collect()
     }
 
     pub(super) fn lock_files(&self) -> Vec<PathBuf> {
-        let names = || INSTALLS.iter().map(|(name, _)| *name).chain(OTHER_LOCKS);
+        let names = || INSTALLS.iter().map(|install| install.lock).chain(OTHER_LOCKS);
         self.lock_directories().flat_map(|dir| names().map(|name| dir.join(name))).collect()
     }
 
@@ -133,18 +140,24 @@ impl Workspace<'_> {
             return Ok(None);
         }
         self.state.setup_digest = None;
+        // The links were made before the lock file came, if the job or the base has just added it.
+        for path in self.state.foreign.iter().map(|path| self.top().join(path)) {
+            if path.is_symlink() && installs_into(&commands, &path) {
+                fs::remove_file(path)?;
+            }
+        }
         if let Some(red) = shell.lines("setup", &commands, self.top())? {
             return Ok(Some(red));
         }
-        let mut left = status(&self.tree, &["--ignored=matching"])?;
-        if left.len() > MAX_FOREIGN {
-            left = status(&self.tree, &["--ignored=matching", "-unormal"])?;
+        let mut left = self.status(&["--ignored=matching"])?;
+        if left.entries.len() > MAX_FOREIGN {
+            left = self.status(&["--ignored=matching", "-unormal"])?;
         }
-        if left.iter().any(|(kind, _)| *kind == Kind::Changed) {
+        if left.has_changes() {
             self.tree.run(["reset", "--quiet", "--hard"])?;
         }
-        for (_, path) in left.into_iter().filter(|(kind, _)| *kind != Kind::Changed) {
-            if !self.is_foreign(&path) {
+        for (kind, path) in left.entries {
+            if kind != Kind::Changed && !self.is_foreign(&path) && !self.is_artifact(&path) {
                 self.state.foreign.push(storable(path));
             }
         }
@@ -156,6 +169,12 @@ impl Workspace<'_> {
         let path = storable(path.to_owned());
         self.state.foreign.iter().any(|foreign| path.starts_with(foreign))
     }
+}
+
+/// Whether one of `commands` is an install that fills a directory of this name.
+fn installs_into(commands: &[String], directory: &Path) -> bool {
+    let runs = |install: &Install| commands.iter().any(|line| line.contains(install.command));
+    INSTALLS.iter().any(|install| directory.ends_with(install.into) && runs(install))
 }
 
 pub(super) fn failed(red: &Red) -> anyhow::Error {

@@ -17,6 +17,9 @@ use crate::store::file;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 
+/// Lets a line's own `timeout` act first, so that what follows it on the line still runs.
+const SLACK: Duration = Duration::from_secs(2);
+
 pub struct Shell<'a> {
     pub env: &'a RunEnv,
     /// Holds the logs.
@@ -99,7 +102,7 @@ impl Shell<'_> {
         let (started, mut late) = (Instant::now(), false);
         while !keeper.wait(Duration::from_millis(100)) {
             let may_go_on = (self.may_go_on)();
-            late = started.elapsed() > step.limit;
+            late = started.elapsed() > step.limit.saturating_add(SLACK);
             if late || may_go_on.is_err() {
                 keeper.stop();
             }
@@ -110,7 +113,8 @@ impl Shell<'_> {
             end_run(&self.env.run);
         }
         let how = match record.exit {
-            Some(Exit::Code(0)) => return Ok(None),
+            // One that we had to stop has not passed, however politely it went.
+            Some(Exit::Code(0)) if !late => return Ok(None),
             _ if record.disk_full => {
                 return Err(trouble(
                     Reason::DiskFull,
