@@ -1,1 +1,5 @@
-//! .
+//! Where the obvious git command would do the wrong thing, with the settings that bring that about.
+
+mod commits;
+mod fast_forward;
+mod files;

@@ -1,0 +1,244 @@
+//! Moving the base, in the person's checkout or out of it.
+
+use crate::landing::{
+    JOB, belongings, ends, lands, launches, on_main, retry_after, run, run_with, strict,
+};
+use crate::world::World;
+
+fn hook(w: &World, name: &str, script: &str) {
+    w.program(&format!("../repo/.git/hooks/{name}"), &format!("#!/bin/bash\n{script}\n"));
+}
+
+#[test]
+fn ignored_files_are_not_overwritten_by_a_file_or_a_directory() {
+    for (mine, jobs) in [("x", "x"), ("x/inside", "x"), ("x", "x/inside")] {
+        let w = strict();
+        w.sh("save .gitignore x").ok();
+        w.write(format!("repo/{mine}"), "mine");
+        run(&w, &format!("save {jobs} job"), "true");
+        ends(&w, "pending landing_blocked", &["x"]);
+        assert_eq!(w.read(format!("repo/{mine}")), "mine");
+        retry_after(&w, "rm -r x");
+        lands(&w);
+    }
+}
+
+#[test]
+fn a_change_that_the_person_hid_from_git_is_neither_overwritten_nor_stashed() {
+    for flag in ["--assume-unchanged", "--skip-worktree"] {
+        let w = strict();
+        w.sh(&format!(
+            "git config merge.autoStash true; git update-index {flag} README; echo mine >README"
+        ))
+        .ok();
+        run(&w, "save README job", "true");
+        ends(&w, "pending landing_blocked", &["README"]);
+        assert_eq!(w.out("cat README; git stash list"), "mine");
+    }
+}
+
+#[test]
+fn no_merge_setting_changes_what_a_landing_is() {
+    for setting in [
+        "merge.autoStash true",
+        "branch.main.mergeOptions --squash",
+        "branch.main.mergeOptions '--no-ff --autostash -s ours'",
+        "merge.ff false",
+        "pull.twohead ours",
+    ] {
+        let w = strict();
+        w.sh(&format!("git config {setting}; echo mine >README; git add README")).ok();
+        let before = belongings(&w);
+        run(&w, "save a 1; person save theirs 1", "git rev-parse HEAD >$T/gated");
+        lands(&w);
+        assert_eq!(w.out("git rev-parse main"), w.read("gated").trim(), "{setting}");
+        assert_eq!((belongings(&w), on_main(&w)), (before, "README a theirs".into()), "{setting}");
+    }
+}
+
+#[test]
+fn only_the_ref_proves_a_landing() {
+    let w = strict();
+    w.program(
+        "git",
+        "#!/bin/bash\n[[ \" $* \" == *' merge '* ]] || PATH=${PATH#*:} exec git \"$@\"\n",
+    );
+    run(&w, "save a 1", "true");
+    ends(&w, "pending landing_blocked", &["would not move main"]);
+
+    hook(&w, "post-merge", "exit 1");
+    retry_after(&w, "rm $T/bin/git");
+    lands(&w);
+}
+
+#[test]
+fn a_branch_that_the_person_switches_to_during_the_gate_is_not_advanced() {
+    for switch in ["-b other", "--detach"] {
+        let w = strict();
+        run(&w, "save a 1", &format!("person git checkout -q {switch}"));
+        lands(&w);
+        assert_eq!(
+            (on_main(&w), w.out("git log --format=%s; ls")),
+            ("README a".into(), "init\nREADME".into())
+        );
+    }
+}
+
+/// Has the person run `script` just before our first git whose arguments hold `words`.
+fn just_before(w: &World, words: &str, script: &str) {
+    let git = format!(
+        "#!/bin/bash\nif [[ \" $* \" == *' {words}'* ]] && mkdir $T/once 2>/dev/null; then person sh -c '{script}'; fi\n\
+         PATH=${{PATH#*:}} exec git \"$@\"\n"
+    );
+    w.program("git", &git);
+}
+
+#[test]
+fn a_switch_at_the_last_moment_is_seen() {
+    let w = strict();
+    just_before(&w, "rev-parse HEAD --symbolic-full-name", "git checkout -qb other");
+    run(&w, "save a 1", "true");
+    lands(&w);
+    assert_eq!(w.out("git log --format=%s other"), "init");
+}
+
+#[test]
+fn a_base_that_is_not_checked_out_is_moved_only_from_the_tip_that_was_gated() {
+    let w = strict();
+    w.sh("git checkout -qb other; save theirs 1").ok();
+    just_before(&w, "update-ref -m", "git branch -f main other");
+    run_with(&w, "save a 1", "true", "--base main");
+    lands(&w);
+    assert_eq!(w.out("git log --format=%s main"), "a 1\ntheirs 1\ninit");
+}
+
+#[test]
+fn a_base_that_is_checked_out_in_another_worktree_or_by_another_name_is_merged_there() {
+    for (before, base, top) in [
+        ("git checkout -q --detach; git worktree add -q $T/side main", "main", "$T/side"),
+        ("git symbolic-ref refs/heads/master refs/heads/main", "master", "."),
+    ] {
+        let w = strict();
+        w.sh(before).ok();
+        run_with(&w, "save a 1", "true", &format!("--base {base}"));
+        lands(&w);
+        assert_eq!(w.out(&format!("cd {top}; cat a; git status -s")), "1");
+    }
+}
+
+#[test]
+fn an_operation_or_a_lock_of_the_persons_blocks_a_landing_until_it_ends() {
+    let cases = [
+        ("! git rebase other", "`git rebase`", "git rebase --abort"),
+        ("! git rebase --apply other", "`git rebase`", "git rebase --abort"),
+        (
+            "git checkout -qb top; save t 1; ! git rebase --update-refs other",
+            "`git rebase`",
+            "git rebase --abort",
+        ),
+        ("git bisect start HEAD HEAD~2", "`git bisect`", "git bisect reset"),
+        ("! git merge other", "`git merge`", "git merge --abort"),
+        ("! git cherry-pick other", "`git cherry-pick`", "git cherry-pick --abort"),
+        ("touch .git/index.lock", "index.lock", "rm .git/index.lock"),
+        ("touch .git/refs/heads/main.lock", "main.lock", "rm .git/refs/heads/main.lock"),
+        ("git worktree add -qf $T/twin main", "more than once", "git worktree remove $T/twin"),
+    ];
+    for (begin, cause, end) in cases {
+        let w = strict();
+        w.sh("git checkout -qb other; save f other; git checkout -q main; save f 1; save f 2").ok();
+        w.sh(begin).ok();
+        run_with(&w, "save a 1", "true", "--base main");
+        ends(&w, "pending landing_blocked", &[cause]);
+        assert_eq!(on_main(&w), "README f");
+        retry_after(&w, end);
+        assert_eq!(on_main(&w), "README a f", "{begin}");
+    }
+}
+
+/// A world where the person has uncommitted work, and checking out `m` for a landing runs `action`.
+fn cut_short_by(action: &str) -> World {
+    let w = strict();
+    w.program(
+        "smudge",
+        &format!("#!/bin/bash\nif test -n \"$SM_LANDING\"; then {action}; fi; cat\n"),
+    );
+    w.sh("echo 'm filter=x' >.git/info/attributes
+          git config filter.x.smudge smudge; git config filter.x.clean cat; git config filter.x.required true
+          save .gitignore .env; for f in b gone m staged z; do save $f old; done
+          echo mine | tee README staged untracked .env; git add staged")
+        .ok();
+    w
+}
+
+const BIG_JOB: &str = "echo job | tee a b m y z; rm gone";
+const KILL_GIT: &str = "until grep -qa ff-only /proc/${p:=$PPID}/cmdline; do p=$(cut -d' ' -f4 /proc/$p/stat); done; kill -9 $p";
+
+fn repair_command(w: &World) -> String {
+    let job = w.job(JOB);
+    let (_, command) = job["hold"]["detail"].as_str().unwrap().split_once(": cd ").unwrap();
+    format!("cd {command}")
+}
+
+#[test]
+fn a_fast_forward_that_was_cut_short_holds_with_a_repair_that_keeps_the_persons_work() {
+    for (action, is_killed) in [(KILL_GIT, true), ("exit 1", false)] {
+        let w = cut_short_by(action);
+        let before = belongings(&w);
+        run(&w, BIG_JOB, "true");
+        ends(&w, "pending landing_interrupted", &[]);
+        assert_eq!(w.out("cat a z"), "job\nold");
+
+        retry_after(&w, "");
+        ends(&w, "pending landing_interrupted", &[]);
+        assert_eq!(w.repo.join(".git/index.lock").exists(), is_killed);
+
+        retry_after(&w, &repair_command(&w));
+        lands(&w);
+        assert_eq!(w.out("cat a b m y z | uniq; test ! -e gone"), "job");
+        assert_eq!((belongings(&w), launches(&w)), (before, 1));
+        assert_eq!(w.job(JOB)["verified"], true);
+    }
+}
+
+#[test]
+fn a_fast_forward_that_was_killed_between_the_files_and_the_ref_is_repaired_too() {
+    let w = cut_short_by("true");
+    let before = belongings(&w);
+    let at_main = "test $1 = prepared -a -n \"$SM_LANDING\" && grep -q heads/main || exit 0";
+    hook(&w, "reference-transaction", &format!("{at_main}; {KILL_GIT}"));
+    run(&w, BIG_JOB, "true");
+    ends(&w, "pending landing_interrupted", &["main.lock"]);
+    retry_after(&w, &repair_command(&w));
+    lands(&w);
+    assert_eq!(belongings(&w), before);
+}
+
+#[test]
+fn a_repair_names_what_the_person_has_changed_since_and_does_nothing_on_another_branch() {
+    let w = cut_short_by("exit 1");
+    run(&w, BIG_JOB, "true");
+    retry_after(&w, "echo mine >z");
+    ends(&w, "pending landing_interrupted", &["copied your changes to z,"]);
+    w.sh("git checkout -qb other").ok();
+    w.sh(&repair_command(&w)).fails(1, &[]);
+    assert_eq!(w.read("repo/z"), "mine\n");
+}
+
+#[test]
+fn a_file_that_the_person_edits_at_the_last_moment_is_not_taken_for_half_a_landing() {
+    let w = strict();
+    just_before(&w, "merge --quiet", "echo mine >README");
+    run(&w, "save README job", "true");
+    ends(&w, "pending landing_blocked", &["README"]);
+    assert_eq!(w.read("repo/README"), "mine\n");
+}
+
+#[test]
+fn what_git_writes_for_us_is_synced_and_it_has_no_terminal() {
+    let w = strict();
+    let look = "echo $(git config core.fsync) $GIT_TERMINAL_PROMPT $(cut -d' ' -f7 /proc/$$/stat) >>$T/seen";
+    hook(&w, "post-commit", look);
+    hook(&w, "post-merge", look);
+    run(&w, "echo 1 >a", "true");
+    assert_eq!(w.read("seen"), "committed,reference 0 0\n".repeat(2));
+}
