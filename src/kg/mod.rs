@@ -55,7 +55,8 @@ fn lock(store: &Store) -> Result<Lock> {
 
 /// The project whose graph a directory's prompts go to. One that is gone stands for itself.
 pub fn project(dir: &Path) -> PathBuf {
-    git::project_root(dir).unwrap_or_else(|_| {
+    // JSON has no way to write a path that is not UTF-8, which a symbolic link may lead to.
+    git::project_root(dir).ok().filter(|root| root.to_str().is_some()).unwrap_or_else(|| {
         path::absolute(dir).unwrap_or_else(|_| dir.to_owned()).components().collect()
     })
 }

@@ -147,3 +147,12 @@ fn a_cleared_graph_stays_cleared_until_its_log_is_read_afresh() {
     assert_eq!(world.out("sm-kg clear --all-projects | wc -l; ls -A $SM_HOME/graphs"), "2");
     ingest(&world, LEXICAL, json!({"added": 4}));
 }
+
+#[test]
+fn a_link_to_a_directory_whose_name_is_not_utf8_stands_for_itself() {
+    let world = World::plain();
+    world.sh(r"mkdir $'caf\xe9'; ln -s caf* link").ok();
+    world.write(HISTORY, line(&format!("{}/link", world.repo.display()), 0, "use Redis"));
+    ingest(&world, LEXICAL, json!({"added": 1}));
+    assert_eq!(world.out("sm-kg nodes --cwd link | jq -r .name"), "Redis");
+}

@@ -136,6 +136,7 @@ fn the_hook_adds_nothing_to_the_models_input_and_records_none_of_our_runs() {
     real.scenario("default", json!([extraction(), {"text": "Done."}]));
     assert_summary(&real.sh("oauth", "sm-kg-ingest").ok(), json!({"added": 1}));
     assert_eq!(real.read("fired"), "\n", "our own calls run no hooks");
-    real.sh("oauth", "echo a job | SM_RUN_ID=r claude -p").ok();
+    real.scenario("default", json!([{"text": "No.\nSCHEDULER_VERDICT: FAIL"}]));
+    real.sh("oauth", "sm-prd-create 'A job' --gate true; sm-tick --drain").ok();
     assert_eq!((real.read("fired"), recorded()), ("\n\n".into(), log));
 }
