@@ -10,19 +10,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use crate::host::wait;
 use crate::job::{Event, Job, Status};
 use crate::store::{Store, file};
-use crate::stream::{self, Object};
 
 /// An event as it was written, with any keys that we don't know.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Line(Object);
+pub struct Line(Box<RawValue>);
 
 impl Line {
     pub fn event(&self) -> Option<Event> {
-        stream::decode(&self.0).ok()
+        serde_json::from_str(self.0.get()).ok()
     }
 }
 
@@ -98,7 +98,8 @@ impl Log {
         }
         while self.reader.read_until(b'\n', &mut self.partial)? > 0 {
             if self.partial.ends_with(b"\n") {
-                lines.extend(serde_json::from_slice(&self.partial).ok());
+                let line = serde_json::from_slice::<Line>(&self.partial).ok();
+                lines.extend(line.filter(|line| line.0.get().starts_with('{')));
                 self.partial.clear();
             }
         }
@@ -147,7 +148,12 @@ mod tests {
         };
         let rotate = || fs::rename(store.events_file(), store.rotated_events_file()).unwrap();
         let read = |events: &mut Follower| -> Vec<u64> {
-            events.read().unwrap().iter().map(|line| line.0["n"].as_u64().unwrap()).collect()
+            events
+                .read()
+                .unwrap()
+                .iter()
+                .map(|line| serde_json::to_value(line).unwrap()["n"].as_u64().unwrap())
+                .collect()
         };
         let mut events = Follower::from_start(&store);
         assert_eq!(read(&mut events), [0; 0]);

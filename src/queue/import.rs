@@ -90,8 +90,10 @@ fn add_live(txn: &Txn, project: &ProjectDir, arrival: Arrival) -> Result<Option<
     if let Some(own) = project.find(&job.slug)? {
         let is_live = project.job_file(&job.slug).exists();
         // What `sync` makes of a PRD whose job file was lost only stands in for the job.
-        let stands_in = own.status == Status::Quarantined && own.reason == Some(Reason::Unadopted);
-        let ran_again = !is_live && job.started_at.max(job.finished_at) > own.finished_at;
+        let is_stray = |job: &Job| job.reason == Some(Reason::Unadopted);
+        let stands_in = own.status == Status::Quarantined && is_stray(&own) && !is_stray(&job);
+        let last_seen = |job: &Job| job.started_at.max(job.finished_at);
+        let ran_again = !is_live && last_seen(&job) > last_seen(&own);
         if !stands_in && !ran_again {
             if job.title.is_some() && own.title.is_some() && job.title != own.title {
                 warn(format_args!("{} was not imported: another job has that slug", job.slug));

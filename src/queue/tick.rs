@@ -44,16 +44,30 @@ pub fn spawn() {
     }
 }
 
-/// Does `work` while no tick can start a job.
-pub fn between_ticks<T>(store: &Store, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let lock = Lock::take(&lock_file(store))?;
-    let result = work();
-    drop(lock);
-    // Whoever asked meanwhile took us for a tick.
-    if flag(store).exists() {
-        spawn();
+/// No tick runs while this is held.
+pub struct Interval<'a> {
+    store: &'a Store,
+    lock: Option<Lock>,
+}
+
+impl<'a> Interval<'a> {
+    /// The wait is bounded, since the caller may itself be part of a user's tick.
+    pub fn begin(store: &'a Store) -> Result<Self> {
+        let lock = Lock::take_within(&lock_file(store), Duration::from_secs(20))?;
+        let hint = "run this outside tick.sh, and check that no tick is stuck";
+        let lock = lock.ok_or_else(|| refusal("a tick has been running for 20s", hint))?;
+        Ok(Interval { store, lock: Some(lock) })
     }
-    result
+}
+
+impl Drop for Interval<'_> {
+    /// Whoever asked meanwhile took us for a tick.
+    fn drop(&mut self) {
+        self.lock = None;
+        if flag(self.store).exists() {
+            spawn();
+        }
+    }
 }
 
 fn lock_file(store: &Store) -> PathBuf {

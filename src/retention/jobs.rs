@@ -10,7 +10,7 @@ use crate::base::error::or_report;
 use crate::base::text;
 use crate::base::time::brief;
 use crate::job::{Job, JobId, Slug, Status};
-use crate::queue::tick;
+use crate::queue::tick::Interval;
 use crate::schedule::pick::holds_a_wave;
 use crate::store::{ProjectDir, Store, file};
 use crate::workspace;
@@ -33,9 +33,12 @@ impl Sweep<'_> {
                     continue;
                 };
                 let why = format!("its job is {}", job.status);
-                self.take(Action::new(Kind::RemoveWorktree, tree.path, why).of(&job.id()), || {
-                    retire(store, &project, &job.slug)
-                });
+                let action = Action::new(Kind::RemoveWorktree, tree.path, why).of(&job.id());
+                // Git can't run under the store's lock, so the job may be reset meanwhile. With no
+                // tick, it can't start in the worktree that is going.
+                let interval = self.apply.then(|| Interval::begin(store)).transpose();
+                let _interval = interval.context("worktrees were kept")?;
+                self.take(action, || retire(store, &project, &job.slug));
             }
         }
         Ok(())
@@ -121,17 +124,10 @@ impl Sweep<'_> {
     }
 }
 
-/// Git can't run under the store's lock. A job that is reset meanwhile can't start in the worktree
-/// that is going, because no tick runs.
 fn retire(store: &Store, project: &ProjectDir, slug: &Slug) -> Result<bool> {
-    tick::between_ticks(store, || {
-        let Some(job) = project.find(slug)?.filter(|job| is_over(store, job)) else {
-            return Ok(false);
-        };
-        workspace::retire(store, &job)
-            .with_context(|| format!("the worktree of {slug} was kept"))?;
-        Ok(true)
-    })
+    let Some(job) = project.find(slug)?.filter(|job| is_over(store, job)) else { return Ok(false) };
+    workspace::retire(store, &job).with_context(|| format!("the worktree of {slug} was kept"))?;
+    Ok(true)
 }
 
 /// Moves those of `batch` that have not been reset, or given a fix plan's result, since they were read.

@@ -24,7 +24,7 @@ fn project() -> World {
             json!({"runtime": {"pid": 1}, "gate": "none", "next": "land", "error": {"code": 3}}),
         ),
         row("13-stopped", "failed", json!({"cancelledAt": LONG_AGO})),
-        row("14-broke", "failed", json!({"error": "exit 1", "finishedAt": LONG_AGO})),
+        row("14-broke", "failed", json!({"error": "exit 1", "startedAt": LONG_AGO})),
     ];
     let history = [
         row("40-shipped", "failed", json!({"runId": "2020-01-01T00-00-00-000Z"})),

@@ -65,7 +65,6 @@ fn quarantine(job: &mut Job, was: &str) {
     job.error =
         Some(format!("it was {was} where it came from, and waits for a person to adopt it"));
     job.finished_at = None;
-    job.queued_at = job.queued_at.or(Some(Time::now()));
 }
 
 /// A row of claude-code-session-manager.
@@ -90,6 +89,8 @@ impl Foreign {
         let cancelled_at = self.row.get("cancelledAt").and_then(|at| at.as_str()?.parse().ok());
         let mut job = decode(self.row)?;
         job.finished_at = job.finished_at.or(cancelled_at);
+        // Fairness and retention both need an age.
+        job.queued_at = job.queued_at.or(job.started_at).or(job.finished_at).or(Some(Time::now()));
         match was.filter(|_| !job.status.is_finished()) {
             Some(was) => quarantine(&mut job, &was),
             None if job.status == Status::Cancelled => job.reason = Some(Reason::Cancelled),
