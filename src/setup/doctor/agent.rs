@@ -1,6 +1,7 @@
 //! Whether the agent can start: it is there, takes our flags, is logged in, and isn't root.
 
 use std::io::{Read, Seek};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -50,11 +51,14 @@ pub fn findings(config: &Config) -> Vec<Finding> {
     findings
 }
 
-fn find(name: &str, key: &str) -> Result<String> {
+fn locate(name: &str) -> which::Result<PathBuf> {
     // sm-tick puts its own directory first.
+    which::which_in(name, child::own_directory().ok(), ".").or_else(|_| which::which(name))
+}
+
+fn find(name: &str, key: &str) -> Result<String> {
     let path = variable("PATH").unwrap_or_default();
-    let own = which::which_in(name, child::own_directory().ok(), ".");
-    own.or_else(|_| which::which(name)).map(|found| found.display().to_string()).map_err(|_| {
+    locate(name).map(|found| found.display().to_string()).map_err(|_| {
         refusal(
             format!("`{name}` is not on the PATH that ticks have: {}", path.display()),
             format!("run `sm-setup cron` or `sm-setup systemd` from a shell that finds it, or put its full path in agent.{key}"),
@@ -78,7 +82,7 @@ fn root(config: &Config) -> Result<String> {
 fn ask(config: &Config, arguments: &[&str]) -> Result<(bool, String)> {
     let (program, own) = config.agent.command.split_first().context("agent.command is empty")?;
     let mut said = child::scratch_file()?;
-    let mut command = Command::new(program);
+    let mut command = Command::new(locate(program)?);
     command
         .args(own)
         .args(arguments)
