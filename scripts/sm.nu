@@ -8,7 +8,6 @@
 # The keys that hold a length of time, and the unit that the tools count it in.
 const LENGTHS = {estimateMinutes: 1min, agentSeconds: 1sec, durationSeconds: 1sec, seconds: 1sec}
 const TIME_KEY = '^(at|ts|now|since|until|paused|notBefore|lastTick)$|[a-z](At|Ts)$'
-const TIME_TEXT = '^\d{4}-\d\d-\d\d[T ]\d\d:\d\d'
 const LENGTH_FLAGS = [--since --until --timeout --grace]
 
 # A tool leaves out a key that has no value, and `where` fails on a column that isn't there.
@@ -18,50 +17,60 @@ const JOB_COLUMNS = [
 ]
 
 def kind []: any -> string {
-    describe | str replace --regex '[< ].*' ''
+    describe | split row "<" | first | split row " " | first
 }
 
-def typed []: any -> any {
-    let value = $in
-    match ($value | kind) {
-        "record" => ($value | transpose key value | reduce --fold $value {|it, record|
-            match ($it.value | kind) {
-                "string" if $it.key =~ $TIME_KEY and $it.value =~ $TIME_TEXT => {
-                    $record | update $it.key ($it.value | into datetime)
-                }
-                "int" | "float" if $it.key in $LENGTHS => {
-                    $record | update $it.key (($LENGTHS | get $it.key) * $it.value)
-                }
-                "record" | "table" | "list" => { $record | update $it.key ($it.value | typed) }
-                _ => $record
-            }
-        })
-        "table" | "list" => ($value | each --keep-empty { typed } | squared)
-        _ => $value
-    }
-}
-
-# Gives every row every column.
-def squared []: list -> list {
-    let rows = $in
-    if ($rows | any { ($in | kind) != "record" }) { return $rows }
-    let found = $rows | each { columns } | flatten | uniq
+# Gives every row every column, and each column its type. It goes by columns, since Nushell is
+# slow to run a closure for each cell.
+def typed []: list -> list {
+    mut rows = $in
+    let found = $rows | columns
     let columns = if slug in $found and status in $found { $JOB_COLUMNS ++ $found | uniq } else { $found }
-    let blank = $columns | each { {$in: null} } | into record
-    $rows | each {|row| $blank | merge $row }
+    if ($columns | is-empty) { return $rows }
+    let paths = $columns | each {|key| [{value: $key, optional: true}] | into cell-path }
+    $rows = $rows | select ...$paths
+    for key in $found {
+        let cells = $rows | get ([$key] | into cell-path) | typed-cells $key
+        if $cells != null { $rows = $rows | merge ($cells | wrap $key) }
+    }
+    $rows
+}
+
+# The cells of one column, or nothing where they are right as they are.
+def typed-cells [key: string]: list -> any {
+    let cells = $in
+    let given = $cells | compact
+    match ($given | get --optional 0 | kind) {
+        "string" if $key =~ $TIME_KEY => ($cells | each --keep-empty {|cell|
+            if $cell != null { try { $cell | into datetime } catch { $cell } }
+        })
+        "int" | "float" if $key in $LENGTHS => {
+            let unit = $LENGTHS | get $key
+            $cells | each --keep-empty {|cell| if $cell != null { $unit * $cell } }
+        }
+        "record" if ($given | kind) == "table" or ($given | all { kind | $in == "record" }) => {
+            let filled = $cells | each {|cell| $cell | default {} } | typed
+            $cells | zip $filled | each --keep-empty {|pair| if $pair.0 != null { $pair.1 } }
+        }
+        "table" | "list" if ($given | flatten | get --optional 0 | kind) == "record" => {
+            $cells | each --keep-empty {|cell| try { $cell | typed } catch { $cell } }
+        }
+    }
 }
 
 # The tools read Nushell's dates as they are; its durations would arrive as nanoseconds.
 def json []: any -> string {
     let input = $in
     if ($input | kind) in [string binary] { return $input }
-    [] | append $input | each {|row|
-        if ($row | kind) != "record" { return $row }
-        $LENGTHS | transpose key unit | reduce --fold $row {|it, row|
-            let length = $row | get --optional $it.key
-            if ($length | kind) == "duration" { $row | update $it.key ($length / $it.unit) } else { $row }
+    mut rows = [] | append $input
+    for key in ($rows | columns | where $it in $LENGTHS) {
+        let unit = $LENGTHS | get $key
+        $rows = $rows | upsert $key {|row|
+            let length = $row | get --optional $key
+            if ($length | describe) == "duration" { $length / $unit } else { $length }
         }
-    } | to json --raw
+    }
+    $rows | to json --raw
 }
 
 # Arguments as an external command would get them. After a flag that takes one, 12hr is 12h.
@@ -144,7 +153,7 @@ export def --wrapped queue [...args: string]: any -> any {
         cd ([] | append $input | get --optional 0.project | default $env.PWD)
         ^sm-queue ...$words ...$named
     } else if $words.0? == events and ("--follow" in $words or "-f" in $words) {
-        ^sm-queue ...$words | lines | each { from json | typed }
+        ^sm-queue ...$words | lines | each {|line| [($line | from json)] | typed | first }
     } else {
         $input | call sm-queue (naming $input $args)
     }
