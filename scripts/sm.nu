@@ -6,8 +6,8 @@
 # `sm queue` is sm-queue, `sm prd create` is sm-prd-create, and so on. Each takes its tool's flags.
 
 # The keys that hold a length of time, and the unit that the tools count it in.
-const LENGTHS = {estimateMinutes: 1min, agentSeconds: 1sec, durationSeconds: 1sec, seconds: 1sec}
-const TIME_KEY = '^(at|ts|now|since|until|paused|notBefore|lastTick)$|[a-z](At|Ts)$'
+const LENGTHS = {estimateMinutes: 1min, agentSeconds: 1sec}
+const TIME_KEY = '^(at|ts|now|since|until|notBefore)$|[a-z](At|Ts)$'
 const LENGTH_FLAGS = [--since --until --timeout --grace]
 
 # A tool leaves out a key that has no value, and `where` fails on a column that isn't there.
