@@ -44,7 +44,10 @@ fn slurm_passes_the_prompt_in_and_the_verdict_out_and_a_job_lands() {
     );
     world.task("bad", "exit 3", "--gate true");
     on_slurm(&world, "sm-tick --drain");
-    assert_eq!([world.state("good"), world.state("bad")], ["completed", "failed agent_fail"]);
+    assert_eq!(
+        [world.state("good"), world.state("bad")],
+        ["completed landed", "failed agent_fail"]
+    );
     assert_eq!(world.out("git show main:where"), "sm");
     assert!(world.read("prompt-01-good").contains("Reticulate"));
 }

@@ -94,11 +94,11 @@ fn the_tick_pipeline_takes_a_where_between_two_stages() {
         "sm queue list | sm pick | where tag == code | sm memgate | sm run --wait | get slug",
     );
     assert_eq!(started, r#"["02-two"]"#);
-    assert_eq!([world.state("one"), world.state("two")], ["pending", "completed"]);
+    assert_eq!([world.state("one"), world.state("two")], ["pending", "completed landed"]);
 
     let plain = "sm-queue list | sm-pick | from json --objects | where tag == docs | to json | sm-memgate | sm-run --wait";
     nu(&world, plain).ok();
-    assert_eq!(world.state("one"), "completed");
+    assert_eq!(world.state("one"), "completed landed");
 }
 
 #[test]

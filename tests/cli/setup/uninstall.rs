@@ -55,6 +55,19 @@ fn unmerged_work_is_listed_first_and_outlives_a_purge() {
 }
 
 #[test]
+fn work_that_was_rebased_and_landed_is_not_called_unmerged() {
+    let world = world();
+    world.task(
+        "one",
+        "touch one; git -C $T/repo commit -q --allow-empty -m meanwhile",
+        "--gate true",
+    );
+    world.drain();
+    assert_eq!(world.state("one"), "completed landed");
+    assert_eq!(actions(&world, "sm-setup uninstall"), ["store keep", "config keep"]);
+}
+
+#[test]
 fn purge_is_refused_while_a_job_runs_and_where_the_store_is_a_home() {
     let world = world();
     world.task("slow", "touch $T/began; sleep 600", "");
