@@ -15,7 +15,8 @@ use super::{Action, Change, Part, Step, apply, claude_hook, cron, git_hook, log,
 use crate::base::error::{has_failed, or_report, refusal};
 use crate::config::{Paths, home};
 use crate::host::git::Git;
-use crate::store::{Store, file, names_in};
+use crate::job::Status;
+use crate::store::{ProjectDir, Store, file, names_in};
 
 /// The revisions that are not ours. A published job branch doesn't count as merged.
 const THEIRS: [&str; 6] =
@@ -28,9 +29,7 @@ pub fn run(purge: bool, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
     }
     let mut unmerged = Vec::new();
     for project in store.projects()? {
-        let root = or_report(project.root()).flatten().filter(|root| root.exists());
-        unmerged
-            .extend(root.and_then(|root| or_report(unmerged_refs(&root))).into_iter().flatten());
+        unmerged.extend(or_report(unmerged_refs(&project)).into_iter().flatten());
     }
     let mut spare = Vec::new();
     for worktree in worktrees(&store)? {
@@ -64,6 +63,8 @@ pub fn run(purge: bool, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
 
     let mut rest = Vec::new();
     if purge && store.exists() {
+        // A last tick may have started a job before its entry went.
+        check_purge(&store)?;
         let steps = spare.into_iter().map(Step::RemoveWorktree).chain([Step::Purge]).collect();
         rest.push(Change::new(Part::Store, Action::Remove, "the queue", steps).at(store.root()));
     } else if store.exists() {
@@ -95,19 +96,24 @@ fn unmerged_commits(git: &Git, revision: &str) -> Result<usize> {
     Ok(git.run(["rev-list", "--count", revision].into_iter().chain(THEIRS))?.parse()?)
 }
 
-fn unmerged_refs(project: &Path) -> Result<Vec<Change>> {
-    if !project.join(".git").exists() && !project.join("HEAD").exists() {
-        return Ok(Vec::new());
-    }
-    let git = Git::new(project);
+fn unmerged_refs(project: &ProjectDir) -> Result<Vec<Change>> {
+    let is_repository = |root: &PathBuf| root.join(".git").exists() || root.join("HEAD").exists();
+    let Some(root) = project.root()?.filter(is_repository) else { return Ok(Vec::new()) };
+    // What a landed job saved is earlier versions of what landed, such as its tip before a rebase.
+    let is_superseded = |name: &&str| {
+        let slug = name.strip_prefix("refs/sm/").and_then(|rest| rest.split('/').next());
+        let job = slug.and_then(|slug| project.find(&slug.parse().ok()?).ok()?);
+        job.is_some_and(|job| job.status == Status::Completed)
+    };
+    let git = Git::new(&root);
     let names = git.run(["for-each-ref", "--format=%(refname)", "refs/heads/sm-job", "refs/sm"])?;
     let mut found = Vec::new();
-    for name in names.lines() {
+    for name in names.lines().filter(|name| !is_superseded(name)) {
         let count = unmerged_commits(&git, name)?;
         let plural = if count == 1 { "" } else { "s" };
         let name = name.strip_prefix("refs/heads/").unwrap_or(name);
         let detail = format!("{name} has {count} unmerged commit{plural}");
-        found.extend((count > 0).then(|| Change::keep(Part::Work, detail).at(project)));
+        found.extend((count > 0).then(|| Change::keep(Part::Work, detail).at(&root)));
     }
     Ok(found)
 }
