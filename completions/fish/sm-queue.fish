@@ -31,6 +31,19 @@ complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "show" -d 'Print t
 complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "history" -d 'Print the jobs that have stopped, live and archived, newest first'
 complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "events" -d 'Print the log of status changes, pauses and holds, oldest first'
 complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "wait" -d 'Wait for jobs to stop, and print them'
+complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "import" -d 'Bring in jobs from a backup, or from claude-code-session-manager, and print those added'
+complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "reset" -d 'Queue jobs again, to resume where they were with new counters and a fresh copy of their gate'
+complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "accept" -d 'Gate and land work that waits for review, in the background; `wait` says how that ends'
+complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "cancel" -d 'Stop jobs for good, keeping their branches and worktrees'
+complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "archive" -d 'Move jobs to history, cancelling those that haven\'t finished'
+complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "take" -d 'Stop a job and open its session in its worktree; `accept` lands the result'
+complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "revert" -d 'Land the reverse of a job\'s commits, through the gate, and hold its dependents'
+complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "start" -d 'Start jobs now, despite `hours`, the usage shares and their own back-off'
+complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "investigate" -d 'Have a read-only agent find why a job failed, and queue its plan as a fix'
+complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "pause" -d 'Start no more jobs'
+complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "resume" -d 'End a pause or, where there is none, every limit\'s hold and every back-off'
+complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "edit" -d 'Change a job\'s PRD, in $VISUAL or $EDITOR unless a flag says how'
+complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "adopt" -d 'Let a quarantined job run: a draft, an imported job, or a file that appeared by itself'
 complete -c sm-queue -n "__fish_sm_queue_needs_command" -f -a "sync" -d 'Bring jobs in line with their files'
 complete -c sm-queue -n "__fish_sm_queue_using_subcommand list" -l status -d 'Only the jobs that have one of these statuses' -r -f -a "pending\t''
 running\t''
@@ -54,4 +67,35 @@ complete -c sm-queue -n "__fish_sm_queue_using_subcommand events" -s h -l help -
 complete -c sm-queue -n "__fish_sm_queue_using_subcommand wait" -l cwd -d 'Look only in the project that holds this directory' -r -f -a "(__fish_complete_directories)"
 complete -c sm-queue -n "__fish_sm_queue_using_subcommand wait" -l timeout -d 'Give up after this long, such as 90s or 8h' -r
 complete -c sm-queue -n "__fish_sm_queue_using_subcommand wait" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand import" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand reset" -l cwd -d 'Look only in the project that holds this directory' -r -f -a "(__fish_complete_directories)"
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand reset" -s m -l message -d 'Feedback for the agent; on a completed job, the goal of a follow-up job' -r
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand reset" -l fresh -d 'Start over in a new worktree and session; the old work is kept under refs/sm/'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand reset" -l force -d 'Also run a completed or skipped job again'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand reset" -s h -l help -d 'Print help'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand accept" -l cwd -d 'Look only in the project that holds this directory' -r -f -a "(__fish_complete_directories)"
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand accept" -l force -d 'Land it without its gate, unverified'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand accept" -s h -l help -d 'Print help'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand cancel" -l cwd -d 'Look only in the project that holds this directory' -r -f -a "(__fish_complete_directories)"
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand cancel" -s h -l help -d 'Print help'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand archive" -l cwd -d 'Look only in the project that holds this directory' -r -f -a "(__fish_complete_directories)"
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand archive" -l done -d 'Complete them instead, which releases their dependents'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand archive" -s h -l help -d 'Print help'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand take" -l cwd -d 'Look only in the project that holds this directory' -r -f -a "(__fish_complete_directories)"
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand take" -s h -l help -d 'Print help'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand revert" -l cwd -d 'Look only in the project that holds this directory' -r -f -a "(__fish_complete_directories)"
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand revert" -s h -l help -d 'Print help'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand start" -l cwd -d 'Look only in the project that holds this directory' -r -f -a "(__fish_complete_directories)"
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand start" -s h -l help -d 'Print help'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand investigate" -l cwd -d 'Look only in the project that holds this directory' -r -f -a "(__fish_complete_directories)"
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand investigate" -s h -l help -d 'Print help'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand pause" -l now -d 'Also stop agents and gates, and block landings, spending nothing'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand pause" -s h -l help -d 'Print help'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand resume" -s h -l help -d 'Print help'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand edit" -l cwd -d 'Look only in the project that holds this directory' -r -f -a "(__fish_complete_directories)"
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand edit" -l set -d 'Set a key of the front matter, or remove it with an empty value; repeat it for more' -r
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand edit" -l from -d 'Replace the PRD with this file' -r -F
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand edit" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand adopt" -l cwd -d 'Look only in the project that holds this directory' -r -f -a "(__fish_complete_directories)"
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand adopt" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c sm-queue -n "__fish_sm_queue_using_subcommand sync" -s h -l help -d 'Print help (see more with \'--help\')'

@@ -46,6 +46,100 @@ module completions {
     ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
   ]
 
+  # Bring in jobs from a backup, or from claude-code-session-manager, and print those added
+  export extern "sm-queue import" [
+    --help(-h)                # Print help (see more with '--help')
+    ...sources: path          # A backup, queue.json or history.jsonl; a project that has session-manager-operations/; a PRD or a folder of them; or `-` for rows on stdin
+  ]
+
+  # Queue jobs again, to resume where they were with new counters and a fresh copy of their gate
+  export extern "sm-queue reset" [
+    --cwd: directory          # Look only in the project that holds this directory
+    --message(-m): string     # Feedback for the agent; on a completed job, the goal of a follow-up job
+    --fresh                   # Start over in a new worktree and session; the old work is kept under refs/sm/
+    --force                   # Also run a completed or skipped job again
+    --help(-h)                # Print help
+    ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
+  ]
+
+  # Gate and land work that waits for review, in the background; `wait` says how that ends
+  export extern "sm-queue accept" [
+    --cwd: directory          # Look only in the project that holds this directory
+    --force                   # Land it without its gate, unverified
+    --help(-h)                # Print help
+    ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
+  ]
+
+  # Stop jobs for good, keeping their branches and worktrees
+  export extern "sm-queue cancel" [
+    --cwd: directory          # Look only in the project that holds this directory
+    --help(-h)                # Print help
+    ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
+  ]
+
+  # Move jobs to history, cancelling those that haven't finished
+  export extern "sm-queue archive" [
+    --cwd: directory          # Look only in the project that holds this directory
+    --done                    # Complete them instead, which releases their dependents
+    --help(-h)                # Print help
+    ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
+  ]
+
+  # Stop a job and open its session in its worktree; `accept` lands the result
+  export extern "sm-queue take" [
+    --cwd: directory          # Look only in the project that holds this directory
+    --help(-h)                # Print help
+    job: string               # A slug, a bare name or a number
+  ]
+
+  # Land the reverse of a job's commits, through the gate, and hold its dependents
+  export extern "sm-queue revert" [
+    --cwd: directory          # Look only in the project that holds this directory
+    --help(-h)                # Print help
+    ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
+  ]
+
+  # Start jobs now, despite `hours`, the usage shares and their own back-off
+  export extern "sm-queue start" [
+    --cwd: directory          # Look only in the project that holds this directory
+    --help(-h)                # Print help
+    ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
+  ]
+
+  # Have a read-only agent find why a job failed, and queue its plan as a fix
+  export extern "sm-queue investigate" [
+    --cwd: directory          # Look only in the project that holds this directory
+    --help(-h)                # Print help
+    ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
+  ]
+
+  # Start no more jobs
+  export extern "sm-queue pause" [
+    --now                     # Also stop agents and gates, and block landings, spending nothing
+    --help(-h)                # Print help
+  ]
+
+  # End a pause or, where there is none, every limit's hold and every back-off
+  export extern "sm-queue resume" [
+    --help(-h)                # Print help
+  ]
+
+  # Change a job's PRD, in $VISUAL or $EDITOR unless a flag says how
+  export extern "sm-queue edit" [
+    --cwd: directory          # Look only in the project that holds this directory
+    --set: string             # Set a key of the front matter, or remove it with an empty value; repeat it for more
+    --from: path              # Replace the PRD with this file
+    --help(-h)                # Print help (see more with '--help')
+    ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
+  ]
+
+  # Let a quarantined job run: a draft, an imported job, or a file that appeared by itself
+  export extern "sm-queue adopt" [
+    --cwd: directory          # Look only in the project that holds this directory
+    --help(-h)                # Print help (see more with '--help')
+    ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
+  ]
+
   # Bring jobs in line with their files
   export extern "sm-queue sync" [
     --help(-h)                # Print help (see more with '--help')
