@@ -150,9 +150,12 @@ fn nushell_completes() {
 #[test]
 fn the_release_archive_is_a_prefix_with_programs_man_pages_and_completions() {
     let world = world();
-    let pack =
-        format!("'{}' '{}' $T/dist", source("scripts/release").display(), programs().display());
-    let unpack = "cd $T/dist; sha256sum --quiet -c *.sha256; mkdir ~/.local; tar -xf *.gz -C ~/.local --strip-components 1";
+    // Stand-ins, since debug builds are slow to compress.
+    for tool in tools() {
+        world.program(&format!("built/{tool}"), &format!("#!/bin/sh\necho {tool} 1.2.3"));
+    }
+    let pack = format!("'{}' $T/bin/built $T/dist", source("scripts/release").display());
+    let unpack = "cd $T/dist; sha256sum --quiet -c *.sha256; mkdir ~/.local; tar -xf sm-tools-1.2.3-*.gz -C ~/.local --strip-components 1";
     world.sh(&format!("{pack}; {unpack}; ~/.local/bin/sm-tick --version")).ok();
     for tool in tools() {
         let files = [
