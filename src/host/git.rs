@@ -282,6 +282,13 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_git_that_hangs_is_ended_at_its_time_limit() {
+        let git = Git::new("/").with_time_limit(Some(Duration::from_millis(50)));
+        let error = git.run(["-c", "alias.hang=!sleep 600", "hang"]).unwrap_err();
+        assert!(error.to_string().contains("did not finish in time"), "{error}");
+    }
+
+    #[test]
     fn every_repository_variable_of_this_git_is_cleared() {
         let listed = Git::new("/").run(["rev-parse", "--local-env-vars"]).unwrap();
         assert!(listed.lines().count() > 10);

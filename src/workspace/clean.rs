@@ -98,10 +98,20 @@ impl Workspace<'_> {
         Err(super::setup::failed(&red))
     }
 
+    /// Only for after a gate: they were clean before it, and nothing inside them is ever saved.
+    fn clean_submodules(&self) -> Result<()> {
+        if self.has_worktree() && self.top().join(".gitmodules").exists() {
+            let clean = "git reset --quiet --hard && git clean --quiet -fd";
+            self.tree.run(["submodule", "--quiet", "foreach", "--recursive", clean])?;
+        }
+        Ok(())
+    }
+
     /// Runs a gate on the recorded tip, and removes what it leaves. In place, it just runs it.
     pub fn gate(&self, commands: &[String], shell: &Shell) -> Result<Option<Red>> {
         let red = shell.lines("gate", commands, &self.cwd())?;
         let Some(tip) = &self.state.tip else { return Ok(red) };
+        self.clean_submodules()?;
         let how = if !self.has_worktree() {
             "destroyed its worktree"
         } else if !self.return_to(tip)? {

@@ -132,7 +132,7 @@ fn repair(base: &Base, top: &Path, commit: &str, locks: &[PathBuf]) -> String {
         format!("test \"$(git symbolic-ref HEAD) $(git rev-parse HEAD)\" = {branch}\\ {from}"),
     ];
     steps.extend(locks.iter().map(|lock| format!("rm -f {}", word(lock))));
-    steps.push(format!("git read-tree --reset -u {from} {commit}"));
+    steps.push(format!("git read-tree --no-recurse-submodules --reset -u {from} {commit}"));
     steps.push(format!("git update-ref {branch} {commit} {from}"));
     steps.join(" && ")
 }

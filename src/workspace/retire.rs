@@ -25,6 +25,7 @@ impl Workspace<'_> {
         if self.state.in_place || self.job.in_place {
             return Ok(());
         }
+        self.unlock()?;
         let base = self.known_base().ok();
         let is_merged = |commit: &str| {
             base.as_ref().map_or(Ok(false), |base| self.repo.is_ancestor(commit, &base.tip))
@@ -73,6 +74,7 @@ impl Workspace<'_> {
     /// Saves what can be saved of a damaged worktree, for the next one to start from, and moves
     /// what is left of its directory out of the way.
     pub(super) fn set_aside(&self, run: Option<&RunId>) -> Result<()> {
+        self.unlock()?;
         let tip = self.state.tip.clone().or(self.last_tip()?);
         for commit in self.recorded_head().into_iter().chain(self.branch_tip()?) {
             self.keep(&commit)?;

@@ -43,7 +43,6 @@ impl Workspace<'_> {
 
     /// Replaces whatever is at our path with a worktree. `target` is git's words for what to check out.
     pub(super) fn add_worktree(&mut self, target: &[&str]) -> Result<()> {
-        self.state.subdir = self.subdir()?;
         let _lock = Lock::take(&self.store.project(self.job.project()).worktree_lock())?;
         self.remove_worktree()?;
         self.unlock()?;
@@ -52,6 +51,7 @@ impl Workspace<'_> {
         let add = ["-c", "core.logAllRefUpdates=true", "worktree", "add", "--quiet"];
         self.repo.run(add.iter().chain([&&*self.top().to_string_lossy()]).chain(target))?;
         self.update_submodules()?;
+        self.state.subdir = self.subdir()?;
         Ok(fs::create_dir_all(self.cwd())?)
     }
 
@@ -61,11 +61,14 @@ impl Workspace<'_> {
         if cwd == project {
             return Ok(PathBuf::new());
         }
-        // It may be missing from the branch that the person has checked out just now.
-        let existing = cwd.ancestors().find(|dir| dir.is_dir()).unwrap_or(project);
-        let checkout = Checkout::of(existing)?.filter(|checkout| checkout.project == project);
-        let subdir = checkout.and_then(|checkout| cwd.strip_prefix(checkout.top).ok());
-        Ok(subdir.unwrap_or(&self.state.subdir).to_owned())
+        let checkout = if cwd.is_dir() { Checkout::of(cwd)? } else { None };
+        let known = checkout.and_then(|checkout| cwd.strip_prefix(checkout.top).ok());
+        // It has gone, with a branch or a whole checkout: take as much of its end as the worktree has.
+        let likeliest = || {
+            let ends = cwd.ancestors().filter_map(|top| cwd.strip_prefix(top).ok());
+            ends.filter(|end| self.top().join(end).is_dir()).last()
+        };
+        Ok(known.or_else(likeliest).map(Path::to_owned).unwrap_or_default())
     }
 
     pub(super) fn update_submodules(&self) -> Result<()> {
@@ -100,9 +103,11 @@ impl Workspace<'_> {
 
     /// Removes the locks that a killed git left on what only this job writes.
     pub fn unlock(&self) -> Result<()> {
-        let mut locks = vec![common_dir(self.job.project()).join(self.branch_ref() + ".lock")];
-        if self.has_worktree() {
-            let entries = fs::read_dir(git_dir(self.top())).into_iter().flatten().flatten();
+        let common = common_dir(self.job.project());
+        let mut locks = vec![common.join(self.branch_ref() + ".lock")];
+        let own_git_dir = self.has_worktree().then(|| git_dir(self.top()));
+        for directory in own_git_dir.into_iter().chain([common.join(self.saved_ref(""))]) {
+            let entries = fs::read_dir(directory).into_iter().flatten().flatten();
             let is_lock = |path: &PathBuf| path.extension().is_some_and(|end| end == "lock");
             locks.extend(entries.map(|entry| entry.path()).filter(is_lock));
         }

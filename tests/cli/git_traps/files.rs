@@ -187,3 +187,48 @@ fn a_removed_submodule_waits_for_a_person_too() {
     run(&w, "git rm -q lib", "true");
     ends(&w, "needs_review submodule_changed", &["lib"]);
 }
+
+#[test]
+fn what_a_gate_leaves_in_a_submodule_is_removed_too() {
+    let w = with_submodule();
+    run(&w, "save a 1", "echo 2 | tee lib/x lib/built");
+    lands(&w);
+    assert_eq!(w.out("git worktree list | wc -l"), "1");
+}
+
+/// Makes the first git that checks out the file `m` once `$T/armed` exists die there.
+fn kill_git_at_m(w: &World) {
+    w.program("smudge", "#!/bin/sh\nrm $T/armed 2>/dev/null && kill -9 0\nexec cat\n");
+    w.sh("echo 'm filter=x' >.git/info/attributes; git config filter.x.smudge smudge").ok();
+}
+
+#[test]
+fn half_a_worktree_is_never_reused() {
+    let w = strict();
+    kill_git_at_m(&w);
+    w.sh("save m 1; save z 1; touch $T/armed").ok();
+    run(&w, "echo 1 >a", "true");
+    ends(&w, "pending git_failed", &["SIGKILL"]);
+    retry_after(&w, "");
+    assert_eq!(on_main(&w), "README a m z");
+}
+
+#[test]
+fn a_rebase_that_was_killed_loses_no_commit() {
+    let w = strict();
+    kill_git_at_m(&w);
+    run(&w, "save a 1; save m 1; save z 1; person save theirs 1; touch $T/armed", "true");
+    ends(&w, "pending git_failed", &["SIGKILL"]);
+    retry_after(&w, "");
+    assert_eq!(w.out("git log --format=%s"), "z 1\nm 1\na 1\ntheirs 1\ninit");
+    assert_eq!(launches(&w), 1);
+}
+
+#[test]
+fn a_lock_that_a_killed_git_left_on_the_jobs_own_refs_stops_nothing() {
+    let w = strict();
+    let script = "save a 1; person save theirs 1; mkdir -p $T/repo/.git/refs/sm/01-job
+                  touch $T/repo/.git/refs/{heads/sm-job/01-job,sm/01-job/$(git rev-parse --short=12 HEAD)}.lock";
+    run(&w, script, "true");
+    lands(&w);
+}

@@ -32,6 +32,21 @@ fn a_cwd_in_a_linked_worktree_lands_there() {
 }
 
 #[test]
+fn a_cwd_that_has_gone_since_queueing_is_found_in_the_worktree() {
+    for (cwd, remove) in [
+        ("$T/side/sub", "git worktree remove $T/side"),
+        (".trees/side/sub", "git worktree remove .trees/side"),
+        ("sub", "git checkout -q --detach HEAD~"),
+    ] {
+        let w = strict();
+        w.sh("save sub/x 1; for at in $T .trees; do git worktree add -qd $at/side; done").ok();
+        w.task("job", "save a 1", &format!("--gate true --base main --cwd {cwd}"));
+        retry_after(&w, remove);
+        assert_eq!(on_main(&w), "README sub/a sub/x", "{cwd}");
+    }
+}
+
+#[test]
 fn a_cwd_in_a_submodule_lands_in_the_submodule() {
     let make = "git clone -q . $T/lib; git -c protocol.file.allow=always submodule -q add $T/lib; git commit -qm lib";
     let w = lands_in(make, "lib");
