@@ -150,7 +150,7 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
         }
         (Slots, _) => &[Configure("raise schedule.slots")],
         // No setting lets two jobs share one directory.
-        (ProjectSlots, Some(hold)) if hold.detail.contains("in place") => &[WATCH],
+        (InPlace, _) => &[WATCH],
         (ProjectSlots, _) => &[Configure("raise schedule.project_slots")],
         (QuietMachine, _) => &[WATCH],
         (Memory, _) => &[Configure("lower machine.job_mb or reserve_mb")],

@@ -86,6 +86,8 @@ pub enum Reason {
     Wave,
     Slots,
     ProjectSlots,
+    /// Another job is running in the same directory.
+    InPlace,
     QuietMachine,
     Memory,
     Load,

@@ -59,7 +59,7 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     let worked = job.log.as_deref().and_then(Path::parent).map(|path| RunDir { path: path.into() });
     let runs: Vec<_> = job.run_id.iter().map(|id| store.run(id)).chain(worked).collect();
     report.quote("The gate's last lines", runs.iter().find_map(|run| last_lines(&run.gate_log())));
-    let cause = runs.iter().find_map(|run| fs::read(run.path.join("rca.md")).ok());
+    let cause = runs.iter().find_map(|run| fs::read(run.cause_file()).ok());
     report.quote("What the investigation found", cause.as_deref().map(String::from_utf8_lossy));
 
     let projects = store.projects()?;

@@ -7,12 +7,11 @@ use anyhow::{Context, Result};
 
 use super::{Action, Kind, Sweep, disk, is_over};
 use crate::base::error::or_report;
-use crate::base::text;
 use crate::base::time::brief;
 use crate::job::{Job, JobId, Slug, Status};
 use crate::queue::tick::Interval;
 use crate::schedule::pick::holds_a_wave;
-use crate::store::{ProjectDir, Store, file};
+use crate::store::{ProjectDir, Store};
 use crate::workspace;
 
 /// How many rows move under one hold of the store's lock.
@@ -115,7 +114,7 @@ impl Sweep<'_> {
                     let (path, why) =
                         (project.prd_file(&id.slug), "its job is completed and in history");
                     self.take(Action::new(Kind::ArchivePrd, path, why).of(&id), || {
-                        archive_prd(store, &project, &id.slug)
+                        store.lock()?.archive_prd(&id)
                     });
                 }
             }
@@ -140,18 +139,4 @@ fn archive(store: &Store, batch: &[Job]) -> Result<Vec<Job>> {
     }
     txn.move_to_history(&jobs)?;
     Ok(jobs)
-}
-
-fn archive_prd(store: &Store, project: &ProjectDir, slug: &Slug) -> Result<bool> {
-    let _txn = store.lock()?;
-    if project.job_file(slug).exists() {
-        return Ok(false);
-    }
-    let (from, to) = (project.prd_file(slug), project.archived_prd_file(slug));
-    // A job that was reset and edited has been archived before, and both texts are records.
-    if let Some(earlier) = file::read(&to)? {
-        file::rename(&to, &to.with_extension(format!("{}.md", &text::digest(earlier)[..8])))?;
-    }
-    file::rename(&from, &to)?;
-    Ok(true)
 }

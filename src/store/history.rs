@@ -14,8 +14,9 @@ use serde::de::IgnoredAny;
 
 use super::{ProjectDir, Txn, file, read_job};
 use crate::base::error::{refusal, warn};
+use crate::base::text;
 use crate::base::time::Time;
-use crate::job::{Job, RunId, Slug, Status};
+use crate::job::{Job, JobId, RunId, Slug, Status};
 
 impl ProjectDir {
     /// Shows `visit` every row, oldest first.
@@ -103,6 +104,20 @@ impl Txn<'_> {
             file::append(&project.history_file(), new)?;
         }
         jobs.iter().try_for_each(|job| file::remove(&project.job_file(&job.slug)))
+    }
+
+    /// Moves a job's PRD to the archive, unless the job is live or has none. True if it did.
+    pub fn archive_prd(&self, JobId { project, slug }: &JobId) -> Result<bool> {
+        let project = self.project(project);
+        let (from, to) = (project.prd_file(slug), project.archived_prd_file(slug));
+        if project.job_file(slug).exists() || !from.exists() {
+            return Ok(false);
+        }
+        // A job that was reset and edited has been archived before, and both texts are records.
+        if let Some(earlier) = file::read(&to)? {
+            file::rename(&to, &to.with_extension(format!("{}.md", &text::digest(earlier)[..8])))?;
+        }
+        file::rename(&from, &to).map(|()| true)
     }
 }
 

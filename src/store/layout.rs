@@ -175,6 +175,11 @@ impl RunDir {
         self.path.join("report.md")
     }
 
+    /// What an investigation found.
+    pub fn cause_file(&self) -> PathBuf {
+        self.path.join("rca.md")
+    }
+
     /// The output of the run's latest gate.
     pub fn gate_log(&self) -> PathBuf {
         self.path.join("gate.log")

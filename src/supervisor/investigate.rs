@@ -25,15 +25,9 @@ const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 impl Run<'_> {
     /// Whether the project's `investigate` applies to a job that is being parked.
     pub(super) fn should_investigate(&self, job: &Job) -> bool {
-        use Reason::*;
-        let is_failure = !matches!(
-            job.reason,
-            Some(NoGate | AwaitingApproval | PublishFailed | SubmoduleChanged)
-        );
         // An investigation is more agent time, which a job at its limit must not have unasked.
-        let is_spent = matches!(job.reason, Some(JobTime | JobUsd));
+        let is_spent = matches!(job.reason, Some(Reason::JobTime | Reason::JobUsd));
         if !self.context.settings.investigate
-            || !is_failure
             || is_spent
             || job.is_fix_plan
             || job.work.investigated
@@ -121,7 +115,7 @@ impl Run<'_> {
     fn record_findings(&mut self, answer: &str) -> Result<()> {
         let (store, job) = (self.context.store, &self.job);
         let (cause, plan) = prompt::findings(answer);
-        file::write(&self.context.dir.path.join("rca.md"), cause.unwrap_or(answer).as_bytes())?;
+        file::write(&self.context.dir.cause_file(), cause.unwrap_or(answer).as_bytes())?;
         let Some(plan) = plan else { return Ok(()) };
 
         let original = read_prd(store, job)?;

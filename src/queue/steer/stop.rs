@@ -8,7 +8,7 @@ use crate::host::procs::GRACE;
 use crate::host::wait;
 use crate::job::{By, Job, Move, Reason, Status};
 use crate::queue::settle;
-use crate::store::{Store, file};
+use crate::store::Store;
 use crate::workspace::Workspace;
 
 /// Once the commit to land is recorded, the landing wins. One that was cut short waits for a person.
@@ -102,11 +102,8 @@ pub fn archive(store: &Store, job: &Job) -> Result<Job> {
         return Err(refuse(&job, &format!("has become {}", job.status), "run the command again"));
     }
     txn.move_to_history(std::slice::from_ref(&job))?;
-    let project = txn.project(job.project());
-    let (live, archived) = (project.prd_file(&job.slug), project.archived_prd_file(&job.slug));
-    if live.exists() {
-        file::rename(&live, &archived)?;
-        job.prd = Some(archived);
+    if txn.archive_prd(&job.id())? {
+        job.prd = Some(txn.project(job.project()).archived_prd_file(&job.slug));
     }
     Ok(job)
 }

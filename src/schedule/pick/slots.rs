@@ -66,7 +66,7 @@ impl<'a> Slots<'a> {
         } else if self.taken >= limit {
             (Reason::Slots, format!("{} of {limit} slots are taken", self.taken))
         } else if in_place && own.count > 0 {
-            (Reason::ProjectSlots, "its project runs in place, one job at a time".into())
+            (Reason::InPlace, "its project runs in place, one job at a time".into())
         } else if own.count >= project_limit {
             let detail = format!("{} of its project's {project_limit} slots are taken", own.count);
             (Reason::ProjectSlots, detail)

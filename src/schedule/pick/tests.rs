@@ -207,9 +207,9 @@ fn a_job_that_a_person_asked_for_goes_first_and_then_one_that_only_has_to_land()
 fn a_project_that_runs_in_place_runs_one_job() {
     let rows =
         [with("1-a pending", json!({"inPlace": true})), job("2-b pending"), job("q/3-c pending")];
-    assert_eq!(outcome(&rows, ROOMY), "1-a 3-c 2-b:project_slots");
+    assert_eq!(outcome(&rows, ROOMY), "1-a 3-c 2-b:in_place");
     let isolation = format!("{ROOMY}\n[projects.'/p']\nisolation = 'none'");
-    check(&isolation, &[("1-a running, 2-b pending, q/3-c pending", "3-c 2-b:project_slots")]);
+    check(&isolation, &[("1-a running, 2-b pending, q/3-c pending", "3-c 2-b:in_place")]);
 }
 
 #[test]

@@ -214,6 +214,7 @@ cases! {
     wave: given("schedule.order = 'groups'").after("verdict_fail").a().sticks().pasting(1, "a").pasting(1, "other").completes();
     slots: given("schedule.slots = 1").beside("").a().is_stuck().editing("s/slots = 1/slots = 2/").overtakes();
     project_slots: given("schedule.project_slots = 1").beside("").a().is_stuck().editing("s/slots = 1/slots = 2/").overtakes();
+    in_place: given("project.isolation = 'none'").beside("").a().is_stuck().completes();
     quiet_machine: given("").beside("--quiet-machine").a().is_stuck().completes();
     memory: given("machine.job_mb = 999999999").a().sticks().editing("s/999999999/1/").moves_on();
     load: given("machine.max_load_per_core = 0.000001").beside("").a()
