@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use super::shell::{Red, Shell};
-use super::status::{Kind, Status};
+use super::status::Kind;
 use super::{Workspace, git_dir, operation};
 use crate::config::Project;
 
