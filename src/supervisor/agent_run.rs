@@ -141,6 +141,8 @@ impl Run<'_> {
             Decision::Park(why) => {
                 // For the day that a person resets it.
                 self.job.work.feedback = Some(prompt::sent_back(&why, evidence));
+                // Even with no work, that is a claim for a person to judge.
+                let has_work = has_work || why.reason == Reason::BlockedByForeignWip;
                 Some(Ending::Parked { why, has_work })
             }
         })

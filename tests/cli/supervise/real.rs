@@ -56,6 +56,7 @@ fn a_five_hour_limit_in_mid_task_is_sat_out_and_the_session_resumes_and_lands() 
             "anthropic-ratelimit-unified-status": "rejected",
             "anthropic-ratelimit-unified-representative-claim": "five_hour",
             "anthropic-ratelimit-unified-overage-status": "rejected",
+            "anthropic-ratelimit-unified-overage-disabled-reason": "org_level_disabled",
             "anthropic-ratelimit-unified-reset": "RESET",
         },
         "unless_exists": real.root.join("reset"),
