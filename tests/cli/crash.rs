@@ -17,7 +17,7 @@ use crate::world::{World, wait_until};
 const TASK: &str = r#"
     reply
     echo $N >>draft; echo $N >>"$T/drafted"
-    until grep -q "\"pid\":$$," "$SM_HOME"/projects/*/jobs/01-a.json; do sleep 0.01; done
+    until grep -q "\"pid\":$$," "$SM_HOME"/projects/*/jobs/01-a.json; do sleep 0.03; done
     if grep -q 'gate is red' "$T/prompt-a-$N"; then
         cents=50; commit fixed
     else
