@@ -55,7 +55,7 @@ impl Complaint {
         let windows: [(_, &[_]); 3] = [
             ("five_hour", &["5 hour", "five hour", "session limit"]),
             ("seven_day", &["weekly", "7 day"]),
-            ("overage", &["extra usage"]),
+            ("overage", &["out of extra usage", "extra usage limit"]),
         ];
         windows.iter().find(|(_, phrases)| words.any(phrases)).map(|(name, _)| (*name).to_owned())
     }
@@ -100,7 +100,8 @@ impl Words {
     }
 
     fn status(&self) -> Option<u16> {
-        let leads = [" api error ", " status code ", " status ", " http ", " request rejected "];
+        let leads =
+            [" api error ", " status code ", " status ", " http ", " rejected ", " repeated "];
         leads.iter().find_map(|lead| {
             let number = self.0.split_once(lead)?.1.split(' ').next()?;
             number.parse().ok().filter(|status| (400..600).contains(status))
@@ -112,37 +113,54 @@ impl Words {
         if self.any(&["not your usage limit", "temporarily limiting"]) {
             return Some(Outcome::Transient);
         }
-        self.allowance().then_some(Outcome::RateLimited).or_else(|| {
-            let unpaid = ["credit balance", "insufficient credit", "insufficient credits"];
-            let more = ["insufficient funds", "out of credits", "payment required", "past due"];
-            (self.any(&unpaid) || self.any(&more)).then_some(Outcome::Billing)
-        })
+        let phrases: [(_, &[_]); 4] = [
+            (Outcome::Billing, &["credit balance", "insufficient credit", "insufficient credits"]),
+            (Outcome::Billing, &["insufficient funds", "out of credits", "payment required"]),
+            (Outcome::Billing, &["past due", "allocation has been disabled"]),
+            (Outcome::Auth, &["organization has been disabled", "account has been disabled"]),
+        ];
+        self.allowance().then_some(Outcome::RateLimited).or_else(|| self.first(&phrases))
     }
 
     fn allowance(&self) -> bool {
-        let limit = self.any(&["limit", "limits", "quota", "cap", "allowance"]);
-        let spent = self.any(&["hit", "reached", "exceeded", "exceed", "exhausted", "used up"]);
+        let limit = self.any(&["limit", "limits", "quota", "cap", "allowance", "usage"]);
+        let spent = self.any(&["hit", "reached", "exceeded", "exceed", "exhausted", "used up"])
+            || self.any(&["used all", "used 100", "run out", "ran out"]);
         let of_the_plan = self.any(&MODELS)
             || self.any(&["usage", "rate", "quota", "spend", "spending", "plan", "session"])
             || self.any(&["hour", "daily", "weekly", "monthly", "resets", "reset", "your limit"])
+            || self.any(&["again at", "again in"])
             || self.0 == " limit reached ";
-        let of_something_else = self.any(&["context", "output token", "heap", "disk", "size"]);
+        let of_something_else = self.any(&["context", "output token", "heap", "memory"])
+            || self.any(&["disk", "edquot", "size"]);
         let only_warns = self.any(&["approaching", "nearing", "close to", "about to", "warning"]);
-        let used_up = self.any(&["out of extra usage", "out of usage", "rate limited"])
-            || self.any(&["rate limit error", "too many requests"]);
+        let used_up = self.any(&["out of extra usage", "out of usage", "no usage left"])
+            || self.any(&["rate limited", "rate limit error", "too many requests"])
+            || (self.any(&["hit your", "reached your"]) && self.any(&["budget"]));
         !only_warns && (used_up || (limit && spent && of_the_plan && !of_something_else))
     }
 
     fn outage(&self) -> Option<Outcome> {
-        let phrases: [(_, &[_]); 7] = [
+        let phrases: [(_, &[_]); 11] = [
             (Outcome::Auth, &["not logged in", "run login", "invalid api key", "unauthorized"]),
             (Outcome::Auth, &["authenticate", "authentication", "oauth token", "login expired"]),
+            (Outcome::Auth, &["log in again", "login again", "sign in again", "bearer token"]),
             (Outcome::Transient, &["overloaded", "internal server error", "bad gateway"]),
             (Outcome::Transient, &["service unavailable", "timed out", "high load", "high demand"]),
             (Outcome::Transient, &["connection error", "connection refused", "connection reset"]),
             (Outcome::Transient, &["unable to connect", "socket hang up", "fetch failed"]),
             (Outcome::Transient, &["econnreset", "econnrefused", "etimedout", "enotfound"]),
+            (Outcome::Transient, &["eai again", "enetunreach", "ehostunreach", "network error"]),
+            (
+                Outcome::Transient,
+                &["connection closed", "connection was closed", "connection lost"],
+            ),
+            (Outcome::Transient, &["idle timeout", "gateway timeout", "api error terminated"]),
         ];
+        self.first(&phrases)
+    }
+
+    fn first(&self, phrases: &[(Outcome, &[&str])]) -> Option<Outcome> {
         phrases.iter().find(|(_, phrases)| self.any(phrases)).map(|(outcome, _)| *outcome)
     }
 }

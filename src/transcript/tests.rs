@@ -138,6 +138,21 @@ fn other_wordings_are_read_by_the_same_rules() {
         ("Request timed out.", Outcome::Transient),
         ("OAuth token revoked · Please run /login", Outcome::Auth),
         ("API Error: 400 Your credit balance is too low to access the API", Outcome::Billing),
+        ("You've used all your included usage · resets 4pm", Outcome::RateLimited),
+        ("You've used 100% of your weekly limit", Outcome::RateLimited),
+        ("You've hit your team's shared budget", Outcome::RateLimited),
+        ("Max 20x limit hit; available again at 5pm", Outcome::RateLimited),
+        ("API Error: terminated", Outcome::Transient),
+        ("API Error: Stream idle timeout - partial response received", Outcome::Transient),
+        ("API Error: The socket connection was closed unexpectedly.", Outcome::Transient),
+        ("getaddrinfo EAI_AGAIN", Outcome::Transient),
+        ("Repeated 503 errors", Outcome::Transient),
+        ("Your session has expired. Please log in again.", Outcome::Auth),
+        ("API Error: 400 This organization has been disabled.", Outcome::Auth),
+        ("Your usage allocation has been disabled by your admin", Outcome::Billing),
+        ("You've used 90% of your weekly limit · resets 4pm", Outcome::Failed),
+        ("EDQUOT: quota exceeded, write", Outcome::Failed),
+        ("Memory usage exceeded", Outcome::Failed),
         ("Context limit reached", Outcome::Failed),
         ("API Error: 400 input length and max_tokens exceed context limit", Outcome::Failed),
         ("API Error: 400 tools.3: authentication is not a valid key", Outcome::Failed),
@@ -146,6 +161,7 @@ fn other_wordings_are_read_by_the_same_rules() {
     }
     let sonnet = of(&[result("Sonnet weekly limit reached", true)]);
     assert_eq!(sonnet.limit_model.as_deref(), Some("sonnet"));
+    assert_eq!(of(&[result(&format!("{LIMIT} · run /extra-usage"), true)]).limit_type, None);
 }
 
 #[test]
