@@ -1,7 +1,6 @@
 //! What a line of a prompt log holds. A [`Prompt`] is made only here, so every one is masked.
 
-use std::borrow::Cow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -9,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{mask, noise};
 use crate::base::text;
 use crate::base::time::Time;
+use crate::transcript::Field;
 
 const MAX_CHARS: usize = 1200;
 
@@ -37,21 +37,15 @@ pub enum Line {
 }
 
 /// The keys of both formats.
-#[derive(Deserialize)]
-struct Fields {
-    #[serde(alias = "timestamp")]
-    ts: When,
-    #[serde(alias = "project")]
-    cwd: PathBuf,
-    prompt: Option<String>,
-    display: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum When {
-    Milliseconds(i64),
-    Written(Time),
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Fields<'a> {
+    ts: Field<'a>,
+    cwd: Field<'a>,
+    prompt: Field<'a>,
+    timestamp: Field<'a>,
+    project: Field<'a>,
+    display: Field<'a>,
 }
 
 pub fn parse(line: &[u8]) -> Line {
@@ -64,15 +58,15 @@ pub fn parse(line: &[u8]) -> Line {
 }
 
 fn read(fields: Fields) -> Option<Line> {
-    let ts = match fields.ts {
-        When::Milliseconds(count) => Time(Timestamp::from_millisecond(count).ok()?),
-        When::Written(time) => time,
+    let milliseconds = || Timestamp::from_millisecond(fields.timestamp.get::<f64>()? as i64).ok();
+    let ts =
+        fields.ts.time().or_else(|| fields.timestamp.get()).or_else(|| milliseconds().map(Time))?;
+    let (source, whole) = match fields.prompt.text() {
+        Some(prompt) => (Source::Hook, prompt),
+        None => (Source::History, without_placeholders(fields.display.text()?)),
     };
-    let (source, whole) = match (&fields.prompt, &fields.display) {
-        (Some(prompt), _) => (Source::Hook, Cow::from(prompt)),
-        (None, display) => (Source::History, without_placeholders(display.as_ref()?)),
-    };
-    let cwd = Some(fields.cwd).filter(|cwd| Path::is_absolute(cwd))?;
+    let cwd = fields.cwd.get().or_else(|| fields.project.get());
+    let cwd = cwd.filter(|cwd: &PathBuf| cwd.is_absolute())?;
     if noise::is_noise(&whole) {
         return Some(Line::Noise);
     }
@@ -82,9 +76,9 @@ fn read(fields: Fields) -> Option<Line> {
 }
 
 /// The history shows `[Pasted text #1 +14 lines]` or `[Image #2]` for what was not typed.
-fn without_placeholders(display: &str) -> Cow<'_, str> {
+fn without_placeholders(display: String) -> String {
     if !display.contains('[') {
-        return Cow::Borrowed(display);
+        return display;
     }
     let pieces = display.split_inclusive(']').map(|piece| match piece.rsplit_once('[') {
         Some((typed, rest)) if ["Pasted text #", "Image #"].iter().any(|p| rest.starts_with(p)) => {
@@ -92,7 +86,7 @@ fn without_placeholders(display: &str) -> Cow<'_, str> {
         }
         _ => piece,
     });
-    Cow::Owned(pieces.collect())
+    pieces.collect()
 }
 
 #[cfg(test)]
@@ -105,7 +99,7 @@ mod tests {
     fn text_of(line: serde_json::Value) -> String {
         match parse(line.to_string().as_bytes()) {
             Line::Prompt { cwd, prompt } => {
-                assert_eq!(cwd, Path::new("/a"));
+                assert_eq!(cwd, PathBuf::from("/a"));
                 assert_eq!(prompt.ts.to_string(), "1970-01-01T00:00:01Z");
                 prompt.text
             }
@@ -125,9 +119,19 @@ mod tests {
     }
 
     #[test]
+    fn a_line_is_read_as_nushell_and_javascript_write_it() {
+        let from_a_table = json!({
+            "ts": null, "cwd": null, "prompt": null, "timestamp": 1000.0, "project": "/a", "display": "hi"
+        });
+        assert_eq!(text_of(from_a_table), "hi");
+        let half_an_emoji = br#"{"timestamp":1,"project":"/a","display":"hi \ud83d"}"#;
+        assert!(matches!(parse(half_an_emoji), Line::Prompt { .. }));
+    }
+
+    #[test]
     fn a_key_at_the_cut_is_masked_whole() {
         let prompt = format!("{} ghp_{} {}", "x".repeat(1188), "a".repeat(36), "y".repeat(50));
-        let text = text_of(json!({"ts": 1000, "cwd": "/a", "prompt": prompt}));
+        let text = text_of(json!({"ts": 1, "cwd": "/a", "prompt": prompt}));
         assert_eq!(text.chars().count(), MAX_CHARS);
         assert!(!text.contains("ghp_"));
     }

@@ -25,6 +25,7 @@ use crate::base::time::Time;
 use crate::job::Usage;
 pub use annotate::{Annotation, AnnotationKind};
 pub use classifier::Classifier;
+pub use field::Field;
 pub use lines::Lines;
 
 /// How the run ended, whatever the agent made of its task.
