@@ -75,21 +75,54 @@ pub fn read(document: &Document, spec: &mut Spec, findings: &mut Vec<Finding>) {
         document.header == Header::Absent || !matches!(line.role, Role::Heading { .. })
     };
     findings.extend(all().take_while(is_suspect).filter_map(misplaced_key));
-    let commands = gate_commands(all(), findings);
+    read_gate(&lines, spec, findings);
+}
+
+fn read_gate(lines: &[(Option<Section>, Line)], spec: &mut Spec, findings: &mut Vec<Finding>) {
+    let opens_gate = |line: &&Line| matches!(line.role, Role::Fence { is_gate: true, .. });
+    let own = || lines.iter().filter(|(of, _)| *of == Some(Section::Gate)).map(|(_, line)| line);
+    // Where the gate has its own section, a fence in the task's prose is an example.
+    let has_own = own().any(|line| opens_gate(&line));
+    let is_example = |of| has_own && matches!(of, Some(Section::Goal | Section::Notes));
+    let counted = || lines.iter().filter(|(of, _)| !is_example(*of)).map(|(_, line)| line);
+    let commands = gate_commands(counted(), findings);
     if spec.gate.is_some() {
         return;
     }
-    let fence = all().find(|line| matches!(line.role, Role::Fence { is_gate: true, .. }));
-    if let Some(fence) = fence {
+    if let Some(fence) = counted().find(opens_gate) {
         match gate_of(commands) {
             Ok(gate) => spec.gate = gate,
             Err(fault) => findings.push(Finding::error(fence.number, "bad-gate", fault)),
         }
-    } else if let Some(line) = of(Section::Gate).find(|line| !line.text.trim().is_empty()) {
+        let examples = lines.iter().filter(|(of, _)| is_example(*of)).map(|(_, line)| line);
+        let untagged = own().filter(|line| matches!(line.role, Role::Fence { is_gate: false, .. }));
+        findings.extend(examples.filter(opens_gate).chain(untagged).map(|line| {
+            let message = "this block won't run; if it should, make it a ```gate fence under Gate";
+            Finding::warning(line.number, "ignored-value", message)
+        }));
+    } else if let Some(line) = own().find(|line| !line.text.trim().is_empty()) {
         let message = "nothing under Gate would run; put the commands in a fence that opens \
                        with ```gate, or write `gate: none` in the front matter";
-        findings.push(Finding::error(line.number, "bad-gate", message));
+        findings.push(match holds_a_command(own()) {
+            true => Finding::error(line.number, "bad-gate", message),
+            false => Finding::warning(line.number, "ignored-value", message),
+        });
     }
+}
+
+/// Whether there is code, or a paragraph or an item that doesn't start as a sentence does.
+fn holds_a_command<'a>(mut lines: impl Iterator<Item = &'a Line<'a>>) -> bool {
+    let mut above = "";
+    lines.any(|line| {
+        let above = std::mem::replace(&mut above, line.text.trim());
+        let is_new = above.is_empty() || above.ends_with(':');
+        let start = markdown::list_item(line.text).map(unticked).or(is_new.then_some(line.text));
+        let word = start.and_then(|text| text.split_whitespace().next()).unwrap_or_default();
+        matches!(line.role, Role::Fence { .. })
+            || line.text.contains('`')
+            || word.starts_with(|c: char| c.is_ascii_lowercase() || "$./".contains(c))
+            || word.contains('=')
+    })
 }
 
 /// A file may open with its title as a heading.

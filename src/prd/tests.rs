@@ -157,6 +157,23 @@ fn a_gate_in_the_front_matter_beats_the_fence_and_keeps_its_commands_whole() {
 }
 
 #[test]
+fn what_is_no_command_of_the_gate_is_passed_over_with_a_warning() {
+    let fence = |tag: &str, command: &str| format!("```{tag}\n{command}\n```\n");
+    let (a, b) = (fence("gate", "a"), fence("gate", "b"));
+    for (file, gate, warned) in [
+        ("# Gate\nNothing to run:  it is\nonly docs.".into(), json!(null), vec![2]),
+        ("# Gate\n<!-- later -->".into(), json!(null), vec![2]),
+        (format!("# Goal\n{a}# Gate\n{b}"), json!(["b"]), vec![2]),
+        (format!("# Gate\n{a}{}", fence("sh", "b")), json!(["a"]), vec![5]),
+        (format!("# Goal\n{a}"), json!(["a"]), vec![]),
+        (format!("# Gate\nRun these last.\n{a}Then:\n{b}"), json!(["a", "b"]), vec![]),
+    ] {
+        assert_eq!(spec(&file)["gate"], gate, "{file}");
+        assert_eq!(Vec::from_iter(read(&file).1.iter().map(|found| found.line)), warned, "{file}");
+    }
+}
+
+#[test]
 fn only_true_turns_a_flag_on() {
     assert_eq!(front("quietMachine: true # slow")["quietMachine"], true);
     assert_eq!(front("quietMachine: yes"), json!({}));
@@ -198,6 +215,9 @@ fn what_could_be_misread_is_refused_with_its_line() {
         ("```sh\nls\n# Gate\n```gate\nmake\n```", "line 4: this gate is inside a code block"),
         ("# Gate\n```bash\nmake\n```", "line 2: nothing under Gate would run"),
         ("# Gate\n- make", "line 2: nothing under Gate would run"),
+        ("# Gate\nRun:\nmake", "line 2: nothing under Gate would run"),
+        ("# Gate\nRun `make`.", "line 2: nothing under Gate would run"),
+        ("# Gate\nCI=1 make", "line 2: nothing under Gate would run"),
         ("Gate\n====\n```bash\nmake\n```", "line 3: nothing under Gate would run"),
         ("a\n\0", "line 2 holds a NUL"),
         (" \n", "it is empty"),
