@@ -13,7 +13,7 @@ use anyhow::{Context, Error, Result};
 use super::create::place::{Place, real_directory};
 use super::create::{self, links, lint, stamp_of};
 use super::sync::locate;
-use crate::base::error::{hint_of, refusal};
+use crate::base::error::{hint_of, refusal, warn};
 use crate::base::text::shell_word;
 use crate::config::{self, Config};
 use crate::job::{By, Job, Move, Reason, Status};
@@ -38,7 +38,7 @@ pub fn edit(store: &Store, config: &Config, job: &Job, change: &Change) -> Resul
     let old = if stamp.is_some() { create::read_bounded(&path)? } else { Vec::new() };
     let save = |new: &[u8]| {
         let spec = prd::parse(new)?.spec;
-        create::check_runnable(&spec, job.project())?;
+        check_runnable(job, &spec)?;
         // With `base` taken out of the file, it is the branch that is checked out, as at creation.
         let had_base = prd::parse(&old).is_ok_and(|old| old.spec.base.is_some());
         let place = place_of(job, &spec, job.base.as_deref().filter(|_| !had_base))?;
@@ -76,6 +76,18 @@ pub fn edit(store: &Store, config: &Config, job: &Job, change: &Change) -> Resul
             }
         }
     }
+}
+
+/// A missing persona is refused only where it is newly named. An imported job may well have one.
+fn check_runnable(job: &Job, spec: &Spec) -> Result<()> {
+    let mut spec = spec.clone();
+    if let Some(name) = job.agent_type.as_ref().filter(|_| spec.agent_type == job.agent_type)
+        && create::find_persona(job.project(), name)?.is_none()
+    {
+        warn(format_args!("there is no persona `{name}`, so {} will run without it", job.slug));
+        spec.agent_type = None;
+    }
+    create::check_runnable(&spec, job.project())
 }
 
 /// The job's live row, if it may be edited now.
@@ -137,7 +149,7 @@ pub fn adopt(store: &Store, config: &Config, job: &Job) -> Result<Job> {
     let bytes = create::read_bounded(&path)?;
     let check = || -> Result<(Spec, Place)> {
         let spec = prd::parse(&bytes)?.spec;
-        create::check_runnable(&spec, job.project())?;
+        check_runnable(job, &spec)?;
         let place = place_of(job, &spec, job.base.as_deref())?;
         Ok((spec, place))
     };

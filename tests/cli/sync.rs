@@ -162,6 +162,15 @@ fn a_draft_is_adopted_as_its_file_now_is() {
 }
 
 #[test]
+fn a_persona_that_was_missing_already_stops_no_edit_and_no_adoption() {
+    let world = two_jobs();
+    world.write(project_dir(&world).join("prds/07-c.md"), "---\ntitle: c\nagentType: lead\n---\n");
+    let ran = world.sh("sm-queue sync && sm-queue edit c --set tag=x && sm-queue adopt c").ok();
+    assert!(ran.stderr.contains("warning: there is no persona `lead`"), "{ran:?}");
+    assert_eq!(ran.rows().pop().unwrap()["status"], "pending");
+}
+
+#[test]
 fn a_damaged_row_is_not_replaced_by_a_quarantined_one() {
     let world = two_jobs();
     world.sh("echo '{' >$P/jobs/01-a.json; sm-queue sync").fails(1, &["01-a.json is damaged"]);
