@@ -5,15 +5,17 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::shared::Tool;
-use crate::base::error::set_failed;
+use crate::base::error::{or_report, set_failed};
 use crate::base::time::{Time, parse_duration};
 use crate::host::child::{own_directory, scratch_file};
 use crate::job::Row;
 use crate::queue::reap::Reaper;
 use crate::store::Store;
-use crate::stream;
+use crate::stream::{self, Record};
 
 /// Find the running jobs that have lost their supervisor
 ///
@@ -48,10 +50,25 @@ sm-queue list | sm-reap --apply";
     fn run(self) -> Result<()> {
         let now = self.now.unwrap_or_else(Time::now);
         let reaper = Reaper { store: Store::open()?, grace: self.grace, now };
-        let mut rows = Row::read_stdin("sm-queue list | sm-reap")?;
+        let mut rows = read_rows()?;
         rows.retain_mut(|row| reaper.judge(&row.job).map(|reap| row.set("reap", &reap)).is_some());
         if self.apply && !rows.is_empty() { hand_over(&rows) } else { stream::print_all(rows) }
     }
+}
+
+/// A `startedAt` that is no time leaves a row's age unknown. Its pid can still be judged.
+fn read_rows() -> Result<Vec<Row>> {
+    let read = |mut record: Record| {
+        let started = record.object.get_mut("startedAt");
+        let odd = started.filter(|time| Time::deserialize(&**time).is_err()).map(Value::take);
+        let mut row = or_report(Row::from_record(record))?;
+        if let Some(odd) = odd {
+            row.set("startedAt", &odd);
+        }
+        Some(row)
+    };
+    let records = stream::read_stdin("job rows", "sm-queue list | sm-reap")?;
+    Ok(records.into_iter().filter_map(read).collect())
 }
 
 fn hand_over(rows: &[Row]) -> Result<()> {

@@ -55,7 +55,8 @@ impl Action {
     }
 
     fn of(self, job: &JobId) -> Action {
-        Action { slug: Some(job.slug.clone()), project: Some(job.project.clone()), ..self }
+        let project = Some(job.project.clone()).filter(|root| !root.as_os_str().is_empty());
+        Action { slug: Some(job.slug.clone()), project, ..self }
     }
 }
 

@@ -182,3 +182,11 @@ fn with_every_job_file_deleted_the_backup_brings_the_queue_back() {
     world.drain();
     assert_eq!(world.state("waits"), "completed landed");
 }
+
+#[test]
+fn a_history_that_was_saved_as_one_array_is_read_whole() {
+    let world = World::plain();
+    let rows = r#"[{"slug":"01-a","status":"completed"}]"#;
+    let ran = world.pipe(rows, "jq . >history.json && sm-queue import history.json").ok();
+    assert_eq!(ran.slugs(), ["01-a"]);
+}

@@ -120,8 +120,14 @@ fn a_foreign_row_with_no_pid_has_its_grace_and_is_then_looked_for() {
 
 #[test]
 fn a_row_of_unknown_age_gets_a_warning_and_is_left_alone() {
-    let ran = World::plain().pipe(r#"{"slug":"a","status":"running"}"#, "sm-reap --grace 0").ok();
-    assert!(ran.stdout.is_empty() && ran.stderr.contains("warning: a has neither"), "{ran:?}");
+    let world = World::plain();
+    for started in [json!(null), json!("last night")] {
+        let row = json!({"slug": "a", "status": "running", "startedAt": started});
+        let ran = world.pipe(row.to_string(), "sm-reap --grace 0").ok();
+        assert!(ran.stdout.is_empty() && ran.stderr.contains("warning: a has neither"), "{ran:?}");
+        let dead = json!({"startedAt": started, "runtime": {"pid": dead_pid(&world)}});
+        assert_eq!(reap(&world, dead)["reason"], "pid_gone");
+    }
 }
 
 #[test]

@@ -233,7 +233,9 @@ fn rows_on_stdin_confine_it_to_those_jobs() {
         format!("sm-queue show a c | jq '. + {}' | sm-retention - --apply", finished("failed"));
     assert_eq!(world.sh(&lie).ok().slugs(), ["01-a"]);
     let foreign = json!({"slug": "x", "status": "failed", "finishedAt": LONG_AGO}).to_string();
-    assert_eq!(world.pipe(&foreign, "sm-retention -").ok().slugs(), ["x"]);
+    let ran = world.pipe(&foreign, "sm-retention -").ok();
+    assert_eq!(ran.slugs(), ["x"]);
+    assert_eq!(ran.rows()[0].get("project"), None);
     world.pipe(&foreign, "sm-retention - --apply").fails(1, &["no job x"]);
 }
 

@@ -94,7 +94,8 @@ impl Reader {
     fn file(&mut self, path: &Path) -> Result<()> {
         let name = || path.display().to_string();
         let input = BufReader::new(File::open(path).with_context(name)?);
-        let records = if is_history(path) { lines(input, path) } else { stream::read(input) };
+        let is_appended = is_history(path) && path.extension().is_none_or(|kind| kind != "json");
+        let records = if is_appended { lines(input, path) } else { stream::read(input) };
         let directory = path.parent().unwrap_or(path);
         let scheduler = directory.parent().filter(|_| directory.ends_with("state"));
         self.rows(records.with_context(name)?, path, scheduler.unwrap_or(directory))

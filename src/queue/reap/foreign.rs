@@ -19,7 +19,7 @@ pub fn death(job: &Job, pid: Option<i32>, grace: Duration, now: Time) -> Option<
         return death_of(pid);
     }
     let Some(started) = job.started_at else {
-        warn(format_args!("{} has neither a pid nor a startedAt, so it is left alone", job.slug));
+        warn(format_args!("{} has neither a pid nor a start time, so it is left alone", job.slug));
         return None;
     };
     // The command that feeds us may well name both the job and its agent.
