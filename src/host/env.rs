@@ -42,6 +42,8 @@ impl RunEnv {
 /// Removes what says that we were called from a git hook, a Claude Code session or another run.
 pub fn scrub(command: &mut Command) -> &mut Command {
     let others = ["CLAUDECODE", "CLAUDE_EFFORT", RUN_ID, "SM_JOB", "SM_SLOT", LANDING];
+    // It would rename the agent's commits in the reflog, by which we know them for the job's.
+    command.env_remove("GIT_REFLOG_ACTION");
     REPOSITORY_VARIABLES.into_iter().chain(others).fold(command, Command::env_remove)
 }
 

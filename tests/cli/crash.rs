@@ -60,7 +60,9 @@ fn recover(world: &World, point: &str) -> u64 {
         echo finished $(cat $SM_HOME/runs/*/agent-*.log | grep -c '"type":"result"')
         echo landings $(git reflog main | grep -c Fast-forward) of $(git log --format=%s | uniq)
         echo lost $(grep -vxFf draft $T/drafted)
-        echo left $(git status --porcelain; git worktree list | sed 1d; git branch --list 'sm-job/*')
+        echo left $(git status --porcelain; git worktree list | sed 1d)
+        # A killed `git commit` can leave this lock. It is not ours to remove, and keeps the branch.
+        [ -e .git/packed-refs.lock ] || git branch --list 'sm-job/*'
         sm-queue show a | jq '.interruptions // 0'"#,
     );
     let expected = r#"["completed","landed",1,0.5,true,true,true,null]

@@ -33,7 +33,7 @@ fn the_agent_and_the_gate_get_the_jobs_marks_and_lose_their_callers() {
     world.config("limits.idle = '100s'");
     let agent = r#"env >"$T/agent-env"; cat /proc/self/oom_score_adj >"$T/score"; commit; pass"#;
     world.task("a", agent, r#"--gate 'env >"$T/gate-env"'"#);
-    let inherited = "GIT_DIR=/none GIT_INDEX_FILE=/none CLAUDECODE=1 CLAUDE_EFFORT=max";
+    let inherited = "GIT_DIR=/none GIT_REFLOG_ACTION=pull CLAUDECODE=1 CLAUDE_EFFORT=max";
     world.sh(&format!("sm-queue list | {inherited} sm-run --wait")).ok();
     let run = format!("SM_RUN_ID={}", world.job("a")["runId"].as_str().unwrap());
     let has = |file, line: &str| world.read(file).lines().any(|known| known == line);
