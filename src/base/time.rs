@@ -19,7 +19,7 @@ impl Time {
 
     /// In this machine's time zone.
     pub fn local(self) -> ZonedDateTime {
-        self.0.to_zoned_datetime(TimeZone::system())
+        self.0.to_zoned_datetime(zone())
     }
 
     pub fn plus(self, length: Duration) -> Time {
@@ -34,6 +34,13 @@ impl Time {
     pub fn since(self, earlier: Time) -> Duration {
         self.0.duration_since(earlier.0).try_into().unwrap_or_default()
     }
+}
+
+/// This machine's time zone.
+pub fn zone() -> TimeZone {
+    // `TimeZone::system` lists the whole zone database to find its name, which takes milliseconds.
+    let local = || TimeZone::tzif("Local", &std::fs::read("/etc/localtime").ok()?).ok();
+    std::env::var_os("TZ").is_none().then(local).flatten().unwrap_or_else(TimeZone::system)
 }
 
 impl From<SystemTime> for Time {

@@ -5,12 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
 use serde_json::json;
 
 use super::shared::Tool;
 use crate::base::error::{misuse, or_report, refusal, say, warn};
-use crate::base::time::{Time, parse_duration};
+use crate::base::time::{Time, parse_duration, zone};
 use crate::config::Config;
 use crate::kg::{self, Format, Journal, Overview, Period, View};
 use crate::store::Store;
@@ -216,7 +215,7 @@ impl Dates {
             let local = || {
                 // A date's parser would also take the start of a whole time.
                 let date: Date = when.parse().ok().filter(|_| !when.contains(':'))?;
-                TimeZone::system().to_timestamp(date.to_datetime(on_a_date)).ok().map(Time)
+                zone().to_timestamp(date.to_datetime(on_a_date)).ok().map(Time)
             };
             let ago = || parse_duration(when).ok().map(|length| self.now().minus(length));
             when.parse().ok().or_else(local).or_else(ago).ok_or_else(|| {

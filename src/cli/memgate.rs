@@ -74,8 +74,7 @@ echo '{"slug":"01-a","status":"pending"}' | sm-memgate --available-mb 8000 --run
             let mut known: Vec<Job> = others.into_iter().map(|row| row.job).collect();
             let needs_rows = given.running.is_none() || given.consumed_mb.is_none();
             if needs_rows && !known.iter().any(|job| job.status.is_active()) {
-                // Damaged files are for `sm-queue list` to report.
-                known = Store::at(store.clone())?.jobs()?.jobs;
+                known = Store::at(store.clone())?.jobs_in_slots()?;
             }
             let running: Vec<&Job> = known.iter().filter(|job| job.status.is_active()).collect();
             let jobs: Vec<&Job> = ready.iter().map(|row| &row.job).collect();

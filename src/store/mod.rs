@@ -114,6 +114,24 @@ impl Store {
         }
         Ok(listing)
     }
+
+    /// The jobs that hold a slot: running ones, and stopped ones whose processes may be alive.
+    /// Damaged files are for a full listing to report.
+    pub fn jobs_in_slots(&self) -> Result<Vec<Job>> {
+        // Most rows can be ruled out without being parsed.
+        let words = ["running", "investigating", "runtime"].map(memchr::memmem::Finder::new);
+        let mut jobs = Vec::new();
+        for project in self.projects()? {
+            for path in project.job_slugs()?.iter().map(|slug| project.job_file(slug)) {
+                let bytes = fs::read(&path).unwrap_or_default();
+                if words.iter().any(|word| word.find(&bytes).is_some()) {
+                    jobs.extend(read_job(&path).ok().flatten());
+                }
+            }
+        }
+        jobs.retain(|job| job.status.is_active() || job.runtime.is_some());
+        Ok(jobs)
+    }
 }
 
 impl ProjectDir {

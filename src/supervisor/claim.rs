@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use crate::agent::Watch;
 use crate::base::time::Time;
-use crate::config::Config;
+use crate::config::{Config, Order};
 use crate::job::{By, Gate, Job, JobId, Move, Next, Phase, Reason, RunId, Runtime, Status};
 use crate::prd::Prd;
 use crate::queue::{create, list, sync};
@@ -65,7 +65,11 @@ fn start(txn: &Txn, config: &Config, id: &JobId, run: &RunId) -> Result<Result<J
         return Ok(Err("its last run is still stopping".into()));
     }
     let now = Time::now();
-    let others = txn.jobs()?.jobs;
+    // Waves aside, only the jobs that it depends on and those that hold a slot bear on this one.
+    let others = match config.schedule.order {
+        Order::Groups => txn.jobs()?.jobs,
+        Order::Dependencies => [txn.jobs_in_slots()?, vec![job.clone()]].concat(),
+    };
     let (machine, slot) = (txn.machine()?, free_slot(&others));
     let hold = Holds::new(&machine, config, &others, now.local()).of(&job);
     let others = list::with_dependencies(txn, others)?;
