@@ -6,5 +6,5 @@ pub mod prompt;
 mod watch;
 
 pub use ask::{Answer, Question, ask};
-pub use launch::{Request, Session, resume_command, start};
+pub use launch::{API_KEY, Request, Session, resume_command, start};
 pub use watch::{Ended, Watch};

@@ -10,7 +10,7 @@ use crate::base::error::or_report;
 use crate::base::time::brief;
 use crate::job::{Job, JobId, Slug, Status};
 use crate::queue::tick::Interval;
-use crate::schedule::pick::holds_a_wave;
+use crate::schedule::pick::{holds_a_wave, original};
 use crate::store::{ProjectDir, Store};
 use crate::workspace;
 
@@ -78,10 +78,10 @@ impl Sweep<'_> {
             if may_go && self.covers(&job.id()) && disk::is_inside(self.store, &file) {
                 due.push(job.clone());
             } else {
-                being_fixed.extend(&job.fix_for);
+                being_fixed.extend(original(job));
             }
         }
-        due.retain(|job| !being_fixed.contains(&job.slug));
+        due.retain(|job| !being_fixed.contains(job.slug.as_str()));
         due
     }
 

@@ -15,7 +15,7 @@ use crate::config::Config;
 use crate::job::{Hold, Job, Next, Reason, Status};
 use slots::Slots;
 use waves::Waves;
-pub use waves::holds_a_wave;
+pub use waves::{holds_a_wave, original};
 
 /// Every pending job, by its place in the input.
 #[derive(Debug, Default)]

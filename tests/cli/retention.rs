@@ -293,3 +293,11 @@ fn a_kill_at_any_step_loses_no_record_and_doubles_none() {
         assert_eq!(state(), expected, "{step}");
     }
 }
+
+#[test]
+fn a_job_stays_while_an_imported_fix_plan_that_names_it_is_live() {
+    let rows = r#"{"slug":"05-e","status":"failed","finishedAt":"2020-01-01T00:00:00Z"}
+        {"slug":"05-fix-e","status":"pending","isFixPlan":true}
+        {"slug":"06-f","status":"failed","finishedAt":"2020-01-01T00:00:00Z"}"#;
+    assert_eq!(World::plain().pipe(rows, "sm-retention -").ok().slugs(), ["06-f"]);
+}

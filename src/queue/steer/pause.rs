@@ -69,7 +69,11 @@ pub fn resume(store: &Store) -> Result<Event> {
     let waits = |job: &Job| {
         job.status == Status::Pending && (job.not_before.is_some() || !job.work.awaited.is_empty())
     };
-    for mut job in txn.jobs()?.reported().into_iter().filter(|job| !was_paused && waits(job)) {
+    let jobs = txn.jobs()?.reported();
+    let was_stopped =
+        |job: &Job| job.status == Status::Pending && job.reason == Some(Reason::Paused);
+    let any_stopped = jobs.iter().any(was_stopped);
+    for mut job in jobs.into_iter().filter(|job| !was_paused && waits(job)) {
         job.not_before = None;
         job.work.awaited.clear();
         txn.save(&job)?;
@@ -77,5 +81,10 @@ pub fn resume(store: &Store) -> Result<Event> {
     let detail = if was_paused { "the pause is over" } else { "every hold and back-off is lifted" };
     let event = Event { detail: Some(detail.into()), ..Event::new(EventKind::Resumed, now) };
     txn.log(&event);
+    drop(txn);
+    // What the pause cut off goes on at once. The rest starts when it would have.
+    if any_stopped {
+        tick::spawn();
+    }
     Ok(event)
 }

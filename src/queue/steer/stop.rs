@@ -11,7 +11,8 @@ use crate::queue::settle;
 use crate::store::Store;
 use crate::workspace::Workspace;
 
-/// Once the commit to land is recorded, the landing wins. One that was cut short waits for a person.
+/// Once the commit to land is recorded, the landing wins. One that was cut short, or whose base has
+/// gone, waits for a person.
 fn check_not_landing(job: &Job) -> Result<()> {
     let hint = "once it has landed, `sm-queue revert JOB` takes it back";
     if job.status == Status::Completed {
@@ -21,7 +22,8 @@ fn check_not_landing(job: &Job) -> Result<()> {
             "`sm-queue revert JOB` takes back what it landed",
         ));
     }
-    let is_stuck = job.status == Status::Pending && job.reason == Some(Reason::LandingInterrupted);
+    let is_stuck = job.status == Status::Pending
+        && matches!(job.reason, Some(Reason::LandingInterrupted | Reason::BaseMissing));
     if job.work.landing.is_some() && !is_stuck {
         return Err(refuse(job, "is landing: it is too late to stop it", hint));
     }

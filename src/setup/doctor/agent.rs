@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use nix::unistd::geteuid;
 
 use super::Finding;
+use crate::agent::API_KEY;
 use crate::base::error::refusal;
 use crate::base::text;
 use crate::config::{AgentKind, Billing, Config};
@@ -29,7 +30,6 @@ const FLAGS: [&str; 11] = [
     "--append-system-prompt",
     "--max-budget-usd",
 ];
-const API_KEY: &str = "ANTHROPIC_API_KEY";
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn findings(config: &Config) -> Vec<Finding> {

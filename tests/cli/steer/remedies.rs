@@ -88,7 +88,7 @@ impl Case {
 
     /// Asserts that `sm-status` gives the reason that this test is named for.
     #[track_caller]
-    fn is_stuck(self) -> Case {
+    fn stuck(self) -> Case {
         let thread = std::thread::current();
         let reason = thread.name().unwrap().rsplit("::").next().unwrap();
         let row = self.row("a");
@@ -102,7 +102,7 @@ impl Case {
 
     #[track_caller]
     fn sticks(self) -> Case {
-        self.drained().is_stuck()
+        self.drained().stuck()
     }
 
     /// Pastes the first `count` commands that are suggested for a job, whose agent behaves from now on.
@@ -205,20 +205,20 @@ cases! {
     overage: given("limits.overage = false").after("success_on_overage").a().sticks().editing("s/overage = false/overage = true/").moves_on();
     daily_usd: given("limits.daily_usd = 0.0001").after("verdict_pass").a().sticks().editing("/daily_usd/d").moves_on();
     hours: given("schedule.hours = 'HOURS'").sh(r#"sed -i "s/HOURS/$(date -d +2hours +%R)-$(date -d +3hours +%R)/" $SM_HOME/config.toml"#).a().sticks().moves_on();
-    probe: given("").after("no_credentials").sh("echo 'block; begin; work; pass' >$T/tasks/other; sm-queue resume; sm-tick").a().is_stuck().overtakes();
+    probe: given("").after("no_credentials").sh("echo 'block; begin; work; pass' >$T/tasks/other; sm-queue resume; sm-tick").a().stuck().overtakes();
     dependency: given("").job("other", "", "--gate true --draft").job("a", "", "--gate true --after other").sticks().moves_on();
     unresolved_dependency: given("").job("other", "", "--draft").job("a", "", "--gate true --after other")
         .sh("rm $SM_HOME/projects/*/*/01-other.*").sticks().editing("/dependsOn/d").moves_on();
     dependency_cycle: given("").job("other", "", "--gate true").job("a", "", "--gate true --after other")
         .sh("sed -i '2i dependsOn: [02-a]' $SM_HOME/projects/*/prds/01-other.md").sticks().editing("/dependsOn/d").moves_on();
     wave: given("schedule.order = 'groups'").after("verdict_fail").a().sticks().pasting(1, "a").pasting(1, "other").completes();
-    slots: given("schedule.slots = 1").beside("").a().is_stuck().editing("s/slots = 1/slots = 2/").overtakes();
-    project_slots: given("schedule.project_slots = 1").beside("").a().is_stuck().editing("s/slots = 1/slots = 2/").overtakes();
-    in_place: given("project.isolation = 'none'").beside("").a().is_stuck().completes();
-    quiet_machine: given("").beside("--quiet-machine").a().is_stuck().completes();
+    slots: given("schedule.slots = 1").beside("").a().stuck().editing("s/slots = 1/slots = 2/").overtakes();
+    project_slots: given("schedule.project_slots = 1").beside("").a().stuck().editing("s/slots = 1/slots = 2/").overtakes();
+    in_place: given("project.isolation = 'none'").beside("").a().stuck().completes();
+    quiet_machine: given("").beside("--quiet-machine").a().stuck().completes();
     memory: given("machine.job_mb = 999999999").a().sticks().editing("s/999999999/1/").moves_on();
     load: given("machine.max_load_per_core = 0.000001").beside("").a()
-        .sh("until grep -qv '^0.00' /proc/loadavg; do :; done").is_stuck().editing("s/max_load_per_core = .*/max_load_per_core = 0/").overtakes();
+        .sh("until grep -qv '^0.00' /proc/loadavg; do :; done").stuck().editing("s/max_load_per_core = .*/max_load_per_core = 0/").overtakes();
     disk: given("machine.min_disk_mb = 999999999").a().sticks().editing("s/999999999/0/").pasting(2, "a").completes();
 }
 
