@@ -137,6 +137,9 @@ pub struct Tree {
     /// What `copy`, `link` and set-up left; in place, what was dirty before. Never the job's work.
     #[serde(skip_serializing_if = "unset")]
     pub foreign: Vec<PathBuf>,
+    /// The directories that set-up made and left empty. What the job puts in them is its work.
+    #[serde(skip_serializing_if = "unset")]
+    pub empty_dirs: Vec<PathBuf>,
     /// In place, what the job itself has left dirty.
     #[serde(skip_serializing_if = "unset")]
     pub dirty: Vec<PathBuf>,

@@ -3,10 +3,10 @@
 use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::shell::{Red, Shell};
 use super::status::Kind;
@@ -44,8 +44,7 @@ impl Workspace<'_> {
             status = self.status(WITH_IGNORED)?;
         }
         for (kind, path) in status.entries {
-            let in_cache = || path.ancestors().any(|dir| self.is_cache(dir));
-            if kind == Kind::Untracked || (kind == Kind::Ignored && !in_cache()) {
+            if kind == Kind::Untracked || (kind == Kind::Ignored && !self.is_in_cache(&path)) {
                 self.remove_unless_kept(&path, kind)?;
             }
         }
@@ -61,6 +60,10 @@ impl Workspace<'_> {
         self.restore()
     }
 
+    fn is_in_cache(&self, path: &Path) -> bool {
+        path.ancestors().any(|dir| self.is_cache(dir))
+    }
+
     fn is_cache(&self, dir: &Path) -> bool {
         !dir.as_os_str().is_empty() && self.top().join(dir).join("CACHEDIR.TAG").exists()
     }
@@ -70,7 +73,7 @@ impl Workspace<'_> {
             return Ok(());
         }
         // With its final slash, a link would be taken for the directory that it points to.
-        let whole: std::path::PathBuf = self.top().join(path).components().collect();
+        let whole: PathBuf = self.top().join(path).components().collect();
         if !whole.symlink_metadata().is_ok_and(|entry| entry.is_dir()) {
             return remove(&whole);
         }
@@ -86,9 +89,33 @@ impl Workspace<'_> {
         Ok(())
     }
 
+    /// The directories that git has no file in, less set-up's and build caches. Each comes before
+    /// the one that holds it.
+    pub(super) fn untracked_directories(&self) -> Result<Vec<PathBuf>> {
+        let inside =
+            |entry: &DirEntry| Some(entry.path().strip_prefix(self.top()).ok()?.to_owned());
+        let is_wanted = |entry: &DirEntry| {
+            let is_ours = |dir: PathBuf| !self.is_foreign(&dir) && !self.is_in_cache(&dir);
+            entry.file_type().is_dir() && inside(entry).is_some_and(is_ours)
+        };
+        let mut found = Vec::new();
+        for path in self.tree.paths(["ls-files", "-z", "--others", "--directory"])? {
+            let walk = WalkDir::new(self.top().join(path)).follow_root_links(false).into_iter();
+            found.extend(walk.filter_entry(is_wanted).flatten().filter_map(|entry| inside(&entry)));
+        }
+        found.reverse();
+        Ok(found)
+    }
+
     /// Readies the recorded tip for its gate. Returns a failure of set-up that the job brought about.
     pub fn ready_for_gate(&mut self, settings: &Project, shell: &Shell) -> Result<Option<Red>> {
         self.restore()?;
+        // A commit can't hold an empty directory, so the gate must not pass on one.
+        for dir in self.untracked_directories()? {
+            if !self.state.empty_dirs.contains(&dir) {
+                let _ = fs::remove_dir(self.top().join(dir));
+            }
+        }
         fs::create_dir_all(self.cwd())?;
         let Some(red) = self.set_up(settings, shell)? else { return Ok(None) };
         let (changed, locks) = (self.changed(&self.fork()?, &self.head()?)?, self.lock_files());

@@ -161,6 +161,11 @@ impl Workspace<'_> {
                 self.state.foreign.push(storable(path));
             }
         }
+        let is_empty = |dir: &PathBuf| {
+            fs::read_dir(self.top().join(dir)).is_ok_and(|mut entries| entries.next().is_none())
+        };
+        let empty = self.untracked_directories()?.into_iter().filter(is_empty);
+        self.state.empty_dirs = empty.map(storable).collect();
         self.state.setup_digest = digest;
         Ok(None)
     }

@@ -15,6 +15,23 @@ fn a_gate_cannot_pass_on_an_ignored_file() {
 }
 
 #[test]
+fn a_gate_cannot_pass_on_an_empty_directory() {
+    for make in ["mkdir -p out/logs", "save .gitignore '*.o'; mkdir out; touch out/x.o"] {
+        let w = strict();
+        run(&w, &format!("save a 1; {make}"), "test -d out");
+        ends(&w, "needs_review gate_red", &[]);
+    }
+}
+
+#[test]
+fn an_empty_directory_of_set_ups_stays_for_the_gate_and_takes_the_jobs_files() {
+    let w = strict();
+    w.config("project.setup = ['mkdir -p tmp/cache new']");
+    run(&w, "save new/a 1; mkdir tmp/mine", "test -d tmp/cache -a ! -d tmp/mine");
+    assert_eq!(on_main(&w), "README new/a");
+}
+
+#[test]
 fn a_gate_cannot_pass_on_a_change_that_the_index_overlooks() {
     for hide in [
         "git update-index --assume-unchanged README; echo other >README",
