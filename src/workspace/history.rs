@@ -20,6 +20,9 @@ impl Workspace<'_> {
             && !self.tree.is_ancestor(&found, &fork)?
         {
             self.state.fork = Some(found);
+            // Stored here and now: once HEAD is back on the branch, nothing shows that it strayed.
+            self.store
+                .update(&self.job.id(), |job| job.work.tree.fork = self.state.fork.clone())?;
         }
         if tip != fork && tip != head {
             self.keep(&tip)?;

@@ -104,6 +104,19 @@ fn what_a_branch_held_before_the_agent_switched_to_it_does_not_land() {
 }
 
 #[test]
+fn nor_does_it_land_if_the_supervisor_dies_with_head_just_put_back() {
+    let w = strict();
+    w.sh("git checkout -qb draft; save unfinished 1; git checkout -q main").ok();
+    w.set_env("SM_CRASH_IN", "sm-supervisor");
+    w.set_env("SM_CRASH_TRACE", w.root.join("trace").to_str().unwrap());
+    w.set_env("SM_CRASH_AT", "started git symbolic-ref HEAD");
+    run(&w, "git checkout -q draft; save a 1", "true");
+    lands(&w);
+    assert!(w.read("trace").contains("started git symbolic-ref HEAD"));
+    assert_eq!(on_main(&w), "README a");
+}
+
+#[test]
 fn what_an_agent_leaves_with_the_base_checked_out_is_not_committed_to_it() {
     let w = strict();
     w.sh("git checkout -q --detach").ok();
