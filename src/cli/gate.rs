@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::shared::Tool;
 use crate::base::error::{or_report, say, set_failed};
 use crate::config::Config;
-use crate::job::{Job, Row};
+use crate::job::Row;
 use crate::queue::names;
 use crate::store::Store;
 use crate::stream;
@@ -35,7 +35,8 @@ sm-queue list --status completed | sm-gate";
         let (store, config) = (Store::open()?, Config::load()?);
         let mut checker = Checker::new(&store, &config);
         for Row { job, .. } in &rows {
-            let checked = stored(&store, job).and_then(|job| checker.check(&job));
+            // Commands come from the store, never from a row that anything upstream could have written.
+            let checked = names::of_row(&store, job).and_then(|job| checker.check(&job));
             match or_report(checked.with_context(|| job.slug.to_string())) {
                 Some(Some(checked)) => {
                     if !checked.passed {
@@ -49,10 +50,4 @@ sm-queue list --status completed | sm-gate";
         }
         Ok(())
     }
-}
-
-/// Commands come from the store, never from a row that anything upstream could have written.
-fn stored(store: &Store, row: &Job) -> Result<Job> {
-    let place = Some(row.project()).filter(|project| !project.as_os_str().is_empty());
-    names::one(store, row.slug.as_str(), place)
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::shared::Tool;
 use crate::base::error::{or_report, say};
 use crate::host::child::is_called;
-use crate::job::{Job, JobId, Row};
+use crate::job::{Job, Row};
 use crate::queue::names;
 use crate::store::Store;
 use crate::stream;
@@ -49,9 +49,8 @@ sm-queue list | jq -c 'select(.tag == \"docs\")' | sm-pick | sm-run --wait";
         let mut started = Vec::new();
         for job in rows.iter().map(|row| &row.job).filter(|job| job.hold.is_none()) {
             let is_takeover = job.extra.get("reap").is_some_and(|reap| !reap.is_null());
-            match or_report(
-                identify(&store, job).and_then(|id| supervisor::start(&store, &id, is_takeover)),
-            ) {
+            let start = |job: Job| supervisor::start(&store, &job.id(), is_takeover);
+            match or_report(names::of_row(&store, job).and_then(start)) {
                 Some(Started::Yes(job, supervisor)) => started.push((*job, supervisor)),
                 Some(Started::NotNow(why)) => {
                     say(format_args!("{} was not started: {why}", job.slug))
@@ -68,13 +67,4 @@ sm-queue list | jq -c 'select(.tag == \"docs\")' | sm-pick | sm-run --wait";
         // Last, so that a closed pipe leaves no job unstarted.
         stream::print_all(started.iter().map(|(job, _)| job))
     }
-}
-
-/// A row that was written by hand may name its project loosely, or not at all.
-fn identify(store: &Store, job: &Job) -> Result<JobId> {
-    if store.project(job.project()).job_file(&job.slug).exists() {
-        return Ok(job.id());
-    }
-    let place = Some(job.project()).filter(|project| !project.as_os_str().is_empty());
-    Ok(names::one(store, job.slug.as_str(), place)?.id())
 }

@@ -50,6 +50,14 @@ pub fn one(store: &Store, name: &str, cwd: Option<&Path>) -> Result<Job> {
     Finder::new(store, cwd)?.name(name)
 }
 
+/// The stored job that a row means. The rest of the row may be stale or edited, and one that was
+/// written by hand may name its job or its project loosely.
+pub fn of_row(store: &Store, row: &Job) -> Result<Job> {
+    let place = Some(row.project()).filter(|project| !project.as_os_str().is_empty());
+    let exact = place.map(|place| store.project(place).find(&row.slug)).transpose()?.flatten();
+    exact.map_or_else(|| one(store, row.slug.as_str(), place), Ok)
+}
+
 /// The project that holds `cwd`, or else every project.
 pub fn projects(store: &Store, cwd: Option<&Path>) -> Result<Vec<ProjectDir>> {
     match cwd {
@@ -92,7 +100,7 @@ impl<'a> Finder<'a> {
         Ok(Finder { store, projects, here: OnceCell::new() })
     }
 
-    /// A row says only which job is meant: the rest of it may be stale, or edited.
+    /// Where a row names its project, its slug must be exact: this is for changing jobs.
     fn row(&self, row: &Job) -> Result<Job> {
         if row.project().as_os_str().is_empty() {
             return self.name(row.slug.as_str());
