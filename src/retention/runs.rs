@@ -18,9 +18,6 @@ use crate::store::{RunDir, Store, file};
 /// A supervisor makes its directory before it can take the lock that is in it.
 const STARTING: Duration = Duration::from_secs(60);
 
-/// A supervisor moves what is left of a broken worktree here. It may be the only copy of some work.
-const RESCUED: &str = "damaged-worktree";
-
 impl Sweep<'_> {
     pub(super) fn runs(&mut self) -> Result<()> {
         let store = self.store;
@@ -55,9 +52,8 @@ impl Sweep<'_> {
         let is_among_newest = run.owner.clone().is_some_and(|owner| {
             *seen.entry(owner).and_modify(|count| *count += 1).or_insert(1) <= limits.runs_keep
         });
-        let is_kept = is_among_newest || run.contents.iter().any(|entry| entry.name == RESCUED);
         let written = run.contents.iter().map(Entry::modified).max()?;
-        (!is_kept && self.now.since(written) >= limits.runs_max_age)
+        (!is_among_newest && self.now.since(written) >= limits.runs_max_age)
             .then(|| format!("it is older than {}", brief(limits.runs_max_age)))
     }
 }

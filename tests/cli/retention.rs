@@ -130,7 +130,6 @@ fn runs_go_when_old_and_not_among_the_newest_but_never_an_unfinished_jobs() {
     }
     assert_eq!(acted_on(&world.sh("sm-retention --apply").ok().rows(), "remove_run"), ["a3", "a1"]);
     assert_eq!(world.out("ls -A $SM_HOME/runs | xargs"), "a2 a4 a5 b1 b2 b3 b4 b5");
-    world.write("store/runs/a0/damaged-worktree/work", "the only copy");
     let rows = world.sh(&format!("sm-retention {LATER}")).ok().rows();
     assert_eq!(acted_on(&rows, "remove_run"), ["a2"]);
 }
