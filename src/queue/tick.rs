@@ -2,8 +2,8 @@
 //!
 //! Asking is setting a flag, then trying the lock. Whoever holds the lock runs the script until the
 //! flag stays clear, and looks once more after unlocking. So a script always starts after the last
-//! request, and any number of requests during one run collapse into one more. Nothing may probe the
-//! tick's lock: a request that met the probe would take it for a holder.
+//! request, and any number of requests during one run collapse into one more. Whoever takes the
+//! lock, even for a moment, owes that last look: a request may have taken it for a tick.
 
 mod drain;
 mod progress;
@@ -32,6 +32,9 @@ pub fn spawn() {
         let mut command = Command::new(own_directory()?.join("sm-tick"));
         // Asking here lets a tick that is about to start anyway answer for this one.
         if ask(&store).is_ok() {
+            if Lock::take_within(&lock_file(&store), Duration::ZERO).is_ok_and(|it| it.is_none()) {
+                return Ok(());
+            }
             command.arg("--if-asked");
         }
         clean_environment(&mut command, &store);

@@ -8,7 +8,8 @@ use std::time::Duration;
 use jiff::civil::{self, Date};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Span, ZonedDateTime};
-use regex::{Captures, Regex};
+// Every supervisor and keeper would pay to load the full crate's tables.
+use regex_lite::{Captures, Regex};
 
 use super::field::epoch;
 use crate::base::time::Time;
@@ -20,7 +21,7 @@ const WEEKDAYS: &str = "mon|tue|wed|thu|fri|sat|sun";
 
 pub fn read(message: &str, now: &ZonedDateTime) -> Option<Time> {
     // Newer locale data puts a narrow space before "pm".
-    let message = message.replace(['\u{a0}', '\u{202f}'], " ");
+    let message = message.replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ");
     if let Some(found) = find(r"\|\s*(\d{9,13})\b", &message) {
         return epoch(number(&found, 1)?);
     }
@@ -38,9 +39,7 @@ pub fn read(message: &str, now: &ZonedDateTime) -> Option<Time> {
 }
 
 fn find<'a>(pattern: &str, text: &'a str) -> Option<Captures<'a>> {
-    Regex::new(&format!("(?i){}", pattern.replace(r"\b", r"(?-u:\b)").replace(r"\d", "[0-9]")))
-        .ok()?
-        .captures(text)
+    Regex::new(&format!("(?i){pattern}")).ok()?.captures(text)
 }
 
 fn number<T: std::str::FromStr>(found: &Captures, group: usize) -> Option<T> {
