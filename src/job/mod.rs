@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::sparse::Sparse;
 use crate::base::time::Time;
 use crate::stream::Object;
 pub use event::{Event, EventKind};
@@ -130,7 +131,7 @@ pub struct Job {
     #[serde(default, deserialize_with = "Hold::from_anything", skip_serializing_if = "unset")]
     pub hold: Option<Hold>,
     #[serde(default, skip_serializing_if = "unset")]
-    pub work: Work,
+    pub work: Sparse<Work>,
     /// Keys that we don't know, kept as they came.
     #[serde(flatten)]
     pub extra: Object,

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Reason, Status, unset};
+use crate::base::sparse::Blank;
 use crate::base::time::Time;
 use crate::config::AgentKind;
 
@@ -104,6 +106,13 @@ pub struct Work {
     pub parked: Option<Parked>,
     #[serde(skip_serializing_if = "unset")]
     pub investigated: bool,
+}
+
+impl Blank for Work {
+    fn blank() -> &'static Work {
+        static BLANK: LazyLock<Work> = LazyLock::new(Work::default);
+        &BLANK
+    }
 }
 
 /// The state of the place where the agent works.

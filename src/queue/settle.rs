@@ -119,7 +119,7 @@ pub fn complete(
     let record = |job: &mut Job| {
         (job.landed_from, job.landed_commit) = range.clone().unzip();
         (job.verified, job.next, job.not_before) = (Some(verified), None, None);
-        job.work = Work { tree: std::mem::take(&mut job.work.tree), ..Work::default() };
+        *job.work = Work { tree: std::mem::take(&mut job.work.tree), ..Work::default() };
     };
     // The original goes first: a crash between the two then repeats only this call.
     let fixed = job

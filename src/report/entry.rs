@@ -125,7 +125,7 @@ pub fn entries(
             entry.diffstat = stat.ok().filter(|stat| stat.files > 0);
         }
     }
-    entries.iter_mut().for_each(|entry| entry.job.work = Work::default());
+    entries.iter_mut().for_each(|entry| *entry.job.work = Work::default());
     entries
 }
 

@@ -64,7 +64,7 @@ impl Sweep<'_> {
             store.runs_dir(),
         ];
         for project in store.projects()? {
-            directories.extend([project.prds_dir(), project.path.join("jobs"), project.path]);
+            directories.extend([project.prds_dir(), project.jobs_dir(), project.path]);
         }
         for directory in directories {
             for entry in disk::entries(store, &directory)? {

@@ -109,13 +109,17 @@ impl ProjectDir {
         super::file::read_json(&self.root_file())
     }
 
+    pub fn jobs_dir(&self) -> PathBuf {
+        self.path.join("jobs")
+    }
+
     pub fn job_file(&self, slug: &Slug) -> PathBuf {
         self.path.join(format!("jobs/{slug}.json"))
     }
 
     /// The slugs of the live jobs, damaged ones included.
     pub fn job_slugs(&self) -> Result<Vec<Slug>> {
-        let names = names_in(&self.path.join("jobs"))?;
+        let names = names_in(&self.jobs_dir())?;
         Ok(names.iter().filter_map(|name| name.strip_suffix(".json")?.parse().ok()).collect())
     }
 

@@ -7,18 +7,21 @@
 pub mod file;
 mod history;
 mod layout;
+mod listing;
 mod lock;
 mod txn;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Error, Result};
+use anyhow::Result;
 
-use crate::base::error::{refusal, report};
+use crate::base::error::refusal;
 use crate::config::Paths;
 use crate::job::{Job, JobId, Machine};
 pub use layout::{ProjectDir, RunDir};
+pub use listing::Listing;
+use listing::read_job;
 pub use lock::Lock;
 pub use txn::Txn;
 
@@ -28,21 +31,6 @@ const FORMAT: u32 = 1;
 #[derive(Clone, Debug)]
 pub struct Store {
     root: PathBuf,
-}
-
-/// The jobs that could be read, and an error for each file that couldn't.
-#[derive(Debug, Default)]
-pub struct Listing {
-    pub jobs: Vec<Job>,
-    pub damaged: Vec<Error>,
-}
-
-impl Listing {
-    /// The jobs, after reporting each damaged file.
-    pub fn reported(self) -> Vec<Job> {
-        self.damaged.iter().for_each(report);
-        self.jobs
-    }
 }
 
 impl Store {
@@ -99,65 +87,6 @@ impl Store {
             refusal(what, "`sm-queue list` shows the jobs")
         })
     }
-
-    /// Every live job, by project and then by number.
-    pub fn jobs(&self) -> Result<Listing> {
-        let mut listing = Listing::default();
-        for project in self.projects()? {
-            match project.jobs() {
-                Ok(mut own) => {
-                    listing.jobs.append(&mut own.jobs);
-                    listing.damaged.append(&mut own.damaged);
-                }
-                Err(error) => listing.damaged.push(error),
-            }
-        }
-        Ok(listing)
-    }
-
-    /// The jobs that hold a slot: running ones, and stopped ones whose processes may be alive.
-    /// Damaged files are for a full listing to report.
-    pub fn jobs_in_slots(&self) -> Result<Vec<Job>> {
-        // Most rows can be ruled out without being parsed.
-        let words = ["running", "investigating", "runtime"].map(memchr::memmem::Finder::new);
-        let mut jobs = Vec::new();
-        for project in self.projects()? {
-            for path in project.job_slugs()?.iter().map(|slug| project.job_file(slug)) {
-                let bytes = fs::read(&path).unwrap_or_default();
-                if words.iter().any(|word| word.find(&bytes).is_some()) {
-                    jobs.extend(read_job(&path).ok().flatten());
-                }
-            }
-        }
-        jobs.retain(|job| job.status.is_active() || job.runtime.is_some());
-        Ok(jobs)
-    }
-}
-
-impl ProjectDir {
-    /// The project's live jobs, by number.
-    pub fn jobs(&self) -> Result<Listing> {
-        let mut slugs = self.job_slugs()?;
-        slugs.sort_by(|a, b| a.order().cmp(&b.order()));
-        let mut listing = Listing::default();
-        for slug in slugs {
-            match read_job(&self.job_file(&slug)) {
-                Ok(job) => listing.jobs.extend(job),
-                Err(error) => listing.damaged.push(error),
-            }
-        }
-        Ok(listing)
-    }
-}
-
-fn read_job(path: &Path) -> Result<Option<Job>> {
-    let Some(mut job) = file::read_json::<Job>(path)? else { return Ok(None) };
-    if path.file_stem().is_none_or(|stem| stem != job.slug.as_str()) {
-        let what = format!("{} holds the job {}", path.display(), job.slug);
-        return Err(refusal(what, "give the file its job's name, or move it out of the store"));
-    }
-    job.hold = None;
-    Ok(Some(job))
 }
 
 /// The names in a directory, sorted, less hidden ones. One that doesn't exist has none.

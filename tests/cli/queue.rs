@@ -100,6 +100,28 @@ fn list_adds_the_history_rows_that_live_jobs_depend_on() {
 }
 
 #[test]
+fn a_job_file_is_listed_and_holds_its_slot_however_long_it_is_or_was_saved() {
+    let saved: [fn(String) -> Vec<u8>; 4] = [
+        |row| (row + "\n").into(),
+        |row| (" ".repeat(5000) + &row + "\n").into(),
+        |row| format!("\u{feff}{row}\r\n").into(),
+        |row| format!("\u{feff}{row}\n").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    ];
+    for save in saved {
+        let world = World::plain();
+        let file = add(&world, "a", json!({"status": "running", "hold": "stale"}));
+        add(&world, "b", json!({}));
+        fs::write(&file, save(fs::read_to_string(&file).unwrap())).unwrap();
+        assert_eq!(
+            world.out("sm-queue list | jq -c '[.status, .hold]' | head -1"),
+            r#"["running",null]"#
+        );
+        let ran = world.sh("sm-queue show b | sm-run").ok();
+        assert!(ran.stderr.contains("02-b was not started"), "{}", ran.stderr);
+    }
+}
+
+#[test]
 fn a_torn_job_file_is_an_error_is_left_alone_and_holds_only_its_dependents() {
     let world = World::plain();
     let torn = add(&world, "a", finished("completed"));

@@ -42,11 +42,11 @@ fn renew(job: &mut Job, how: &Reset) {
     // What has been on the base once can't be built on: it starts over too.
     let fresh =
         how.fresh || job.status == Status::Completed || job.reason == Some(Reason::Reverted);
-    let old = std::mem::take(&mut job.work);
+    let old = std::mem::take(&mut *job.work);
     let advice =
         how.message.map(|message| format!("The person who queued this task says:\n\n{message}"));
     let feedback: Vec<String> = old.feedback.filter(|_| !fresh).into_iter().chain(advice).collect();
-    job.work = Work {
+    *job.work = Work {
         feedback: Some(feedback.join("\n\n")).filter(|text| !text.is_empty()),
         tree: Tree { discard: old.tree.discard || (fresh && job.run_id.is_some()), ..old.tree },
         reset_usd: job.cost_usd.unwrap_or(0.0),

@@ -1,0 +1,104 @@
+//! Reads the files of live jobs. Every tick reads them all, so this is where a long queue costs.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Error, Result};
+use nix::fcntl::{OFlag, openat};
+use nix::sys::stat::Mode;
+
+use super::{ProjectDir, Store, file};
+use crate::base::error::{refusal, report};
+use crate::job::Job;
+
+/// The jobs that could be read, and an error for each file that couldn't.
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub jobs: Vec<Job>,
+    pub damaged: Vec<Error>,
+}
+
+impl Listing {
+    /// The jobs, after reporting each damaged file.
+    pub fn reported(self) -> Vec<Job> {
+        self.damaged.iter().for_each(report);
+        self.jobs
+    }
+}
+
+impl Store {
+    /// Every live job, by project and then by number.
+    pub fn jobs(&self) -> Result<Listing> {
+        self.jobs_where(|_| true)
+    }
+
+    /// The jobs that hold a slot: running ones, and stopped ones whose processes may be alive.
+    /// Damaged files are for a full listing to report.
+    pub fn jobs_in_slots(&self) -> Result<Vec<Job>> {
+        let words = ["running", "investigating", "runtime"].map(memchr::memmem::Finder::new);
+        let mut jobs = self.jobs_where(|row| words.iter().any(|it| it.find(row).is_some()))?.jobs;
+        jobs.retain(|job| job.status.is_active() || job.runtime.is_some());
+        Ok(jobs)
+    }
+
+    fn jobs_where(&self, may_matter: impl Fn(&[u8]) -> bool) -> Result<Listing> {
+        let mut listing = Listing::default();
+        for project in self.projects()? {
+            if let Err(error) = project.list_into(&mut listing, &may_matter) {
+                listing.damaged.push(error);
+            }
+        }
+        Ok(listing)
+    }
+}
+
+impl ProjectDir {
+    /// The project's live jobs, by number.
+    pub fn jobs(&self) -> Result<Listing> {
+        let mut listing = Listing::default();
+        self.list_into(&mut listing, |_| true).map(|()| listing)
+    }
+
+    /// `may_matter` can spare a file from being parsed, by its bytes.
+    fn list_into(&self, listing: &mut Listing, may_matter: impl Fn(&[u8]) -> bool) -> Result<()> {
+        let mut slugs = self.job_slugs()?;
+        slugs.sort_by_cached_key(|slug| slug.order().0);
+        listing.jobs.reserve(slugs.len());
+        let (directory, mut buffer) = (File::open(self.jobs_dir()).ok(), [0; 4096]);
+        for slug in slugs {
+            // The usual file is short and as we wrote it. Any other is read again, with care.
+            let bytes = directory.as_ref().and_then(|it| glance(it, slug.as_str(), &mut buffer));
+            if bytes.is_some_and(|bytes| bytes.ends_with(b"}\n") && !may_matter(bytes)) {
+                continue;
+            }
+            let text = bytes.and_then(|bytes| str::from_utf8(bytes).ok());
+            match text.and_then(|text| serde_json::from_str::<Job>(text).ok()) {
+                Some(job) if job.slug == slug && job.hold.is_none() => listing.jobs.push(job),
+                _ => match read_job(&self.job_file(&slug)) {
+                    Ok(job) => listing.jobs.extend(job),
+                    Err(error) => listing.damaged.push(error),
+                },
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A job's file, if it fits in `buffer`: in three system calls, and with no path to walk.
+fn glance<'a>(directory: &File, slug: &str, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    let name = [slug, ".json"].concat();
+    let opened = openat(directory, &*name, OFlag::O_RDONLY | OFlag::O_CLOEXEC, Mode::empty());
+    let length = File::from(opened.ok()?).read(buffer).ok()?;
+    (length < buffer.len()).then(|| &buffer[..length])
+}
+
+pub(super) fn read_job(path: &Path) -> Result<Option<Job>> {
+    let Some(mut job) = file::read_json::<Job>(path)? else { return Ok(None) };
+    if path.file_stem().is_none_or(|stem| stem != job.slug.as_str()) {
+        let what = format!("{} holds the job {}", path.display(), job.slug);
+        return Err(refusal(what, "give the file its job's name, or move it out of the store"));
+    }
+    job.hold = None;
+    Ok(Some(job))
+}
