@@ -3,7 +3,6 @@
 //! Years of prompts make a million edges, so an edge holds numbers and no text.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 
@@ -96,11 +95,24 @@ pub struct Edge<End, Text> {
     pub last_ts: Stamp,
 }
 
+impl<'a> Edge<Id, &'a str> {
+    pub fn with_ends<End>(&self, end: impl Fn(Id) -> End) -> Edge<End, &'a str> {
+        let Edge { src, dst, relation, weight, last_ts } = *self;
+        Edge { src: end(src), dst: end(dst), relation, weight, last_ts }
+    }
+}
+
 pub type KeyedEdge<'a> = Edge<Cow<'a, str>, &'a str>;
 
 /// A node's place in its graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(u32);
+
+impl Id {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 /// The name in lower case, less its article, extra spaces and final punctuation.
 pub fn key(name: &str) -> Cow<'_, str> {
@@ -130,7 +142,16 @@ pub struct Graph {
     by_key_digest: ByDigest<Id>,
     relations: Vec<String>,
     relation_numbers: ByDigest<u32>,
-    edges: BTreeMap<(Id, Id, u32), (u32, Stamp)>,
+    /// Each node's edges out, in order.
+    links: Vec<Vec<Link>>,
+}
+
+#[derive(Debug)]
+struct Link {
+    dst: Id,
+    relation: u32,
+    weight: u32,
+    last_ts: Stamp,
 }
 
 impl Graph {
@@ -143,11 +164,15 @@ impl Graph {
     }
 
     pub fn node(&self, id: Id) -> &Node {
-        &self.nodes[id.0 as usize]
+        &self.nodes[id.index()]
+    }
+
+    pub fn key(&self, id: Id) -> Cow<'_, str> {
+        key(&self.node(id).name)
     }
 
     pub fn keyed(&self, id: Id) -> Keyed<'_> {
-        Keyed { key: key(&self.node(id).name), node: self.node(id) }
+        Keyed { key: self.key(id), node: self.node(id) }
     }
 
     pub fn ids(&self) -> impl ExactSizeIterator<Item = Id> + use<> {
@@ -162,10 +187,11 @@ impl Graph {
             Entry::Vacant(place) => {
                 let id = *place.insert(Id(self.nodes.len() as u32));
                 self.nodes.push(new);
+                self.links.push(Vec::new());
                 return Some(id);
             }
         };
-        let node = &mut self.nodes[id.0 as usize];
+        let node = &mut self.nodes[id.index()];
         // Only a model describes a node, and its latest word on the type beats a guess.
         if !new.description.is_empty()
             && (node.description.is_empty() || new.last_ts >= node.last_ts)
@@ -178,7 +204,7 @@ impl Graph {
 
     /// Counts one more prompt for a node.
     pub fn mention(&mut self, id: Id, ts: Stamp) {
-        self.nodes[id.0 as usize].count_in(1, ts, ts);
+        self.nodes[id.index()].count_in(1, ts, ts);
     }
 
     /// Adds an edge, or adds its weight to the one that has its triple.
@@ -190,40 +216,47 @@ impl Graph {
             self.relations.push(edge.relation.to_owned());
             self.relations.len() as u32 - 1
         });
-        let triple = (edge.src, edge.dst, relation);
-        let (weight, last_ts) = self.edges.entry(triple).or_insert((0, edge.last_ts));
-        (*weight, *last_ts) = (weight.saturating_add(edge.weight), edge.last_ts.max(*last_ts));
+        let (links, Edge { dst, weight, last_ts, .. }) = (&mut self.links[edge.src.index()], edge);
+        match links.binary_search_by_key(&(dst, relation), |link| (link.dst, link.relation)) {
+            Ok(place) => {
+                let link = &mut links[place];
+                link.weight = link.weight.saturating_add(weight);
+                link.last_ts = link.last_ts.max(last_ts);
+            }
+            // An edge is most often to a recent node, so few have to move.
+            Err(place) => links.insert(place, Link { dst, relation, weight, last_ts }),
+        }
     }
 
-    pub fn edges(&self) -> impl ExactSizeIterator<Item = Edge<Id, &str>> {
-        self.edges.iter().map(|(&(src, dst, relation), &(weight, last_ts))| Edge {
-            src,
-            dst,
-            relation: &*self.relations[relation as usize],
-            weight,
-            last_ts,
+    pub fn edges(&self) -> impl Iterator<Item = Edge<Id, &str>> {
+        self.ids().zip(&self.links).flat_map(move |(src, links)| {
+            links.iter().map(move |&Link { dst, relation, weight, last_ts }| Edge {
+                src,
+                dst,
+                relation: &*self.relations[relation as usize],
+                weight,
+                last_ts,
+            })
         })
     }
 
     pub fn keyed_edge<'a>(&'a self, edge: &Edge<Id, &'a str>) -> KeyedEdge<'a> {
-        let Edge { relation, weight, last_ts, .. } = *edge;
-        let [src, dst] = [edge.src, edge.dst].map(|id| key(&self.node(id).name));
-        Edge { src, dst, relation, weight, last_ts }
+        edge.with_ends(|id| self.key(id))
     }
 
     /// Every node, best first: often mentioned, well connected and recent.
     pub fn ranked(&self) -> Vec<Id> {
         const MONTH: f64 = 30.0 * 86_400_000.0;
         let mut degrees = vec![0u32; self.nodes.len()];
-        for (src, dst, _) in self.edges.keys() {
-            degrees[src.0 as usize] += 1;
-            degrees[dst.0 as usize] += 1;
+        for Edge { src, dst, .. } in self.edges() {
+            degrees[src.index()] += 1;
+            degrees[dst.index()] += 1;
         }
         let newest = self.nodes.iter().map(|node| node.last_ts.0).max().unwrap_or_default();
         let score = |id: Id| {
             let node = self.node(id);
             let recency = 0.5_f64.powf((newest - node.last_ts.0) as f64 / MONTH);
-            let degree = f64::from(degrees[id.0 as usize]);
+            let degree = f64::from(degrees[id.index()]);
             f64::from(node.count).ln_1p() + 0.5 * degree.ln_1p() + recency
         };
         let mut scored: Vec<_> = self.ids().map(|id| (score(id), id)).collect();

@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::digests::digest;
 use super::extraction::Extraction;
 use super::graph::Stamp;
 use super::prompt::{Prompt, Source};
@@ -91,7 +91,10 @@ impl Journal {
     pub fn seen(&self) -> Result<Seen> {
         let (mut batches, mut seen) = (self.batches(0)?, Seen::default());
         while let Some(batch) = batches.next()? {
-            seen.0.extend(batch.prompts.iter().map(|prompt| identity(prompt, prompt.source)));
+            batch
+                .prompts
+                .iter()
+                .for_each(|prompt| _ = seen.of(prompt.source).insert(identity(prompt)));
         }
         Ok(seen)
     }
@@ -152,7 +155,7 @@ impl Batches {
 
 /// The prompts that a project has had.
 #[derive(Default)]
-pub struct Seen(BTreeSet<(u64, i64)>);
+pub struct Seen([BTreeSet<(u64, i64)>; 2]);
 
 impl Seen {
     /// The hook and the history each take their own time for one prompt.
@@ -161,14 +164,18 @@ impl Seen {
     /// Whether the prompt is new.
     pub fn insert(&mut self, prompt: &Prompt) -> bool {
         let other = if prompt.source == Source::Hook { Source::History } else { Source::Hook };
-        let (twin, ts) = identity(prompt, other);
-        self.0.range((twin, ts - Self::SLACK_MS)..=(twin, ts + Self::SLACK_MS)).next().is_none()
-            && self.0.insert(identity(prompt, prompt.source))
+        let (text, ts) = identity(prompt);
+        let near = (text, ts - Self::SLACK_MS)..=(text, ts + Self::SLACK_MS);
+        self.of(other).range(near).next().is_none() && self.of(prompt.source).insert((text, ts))
+    }
+
+    fn of(&mut self, source: Source) -> &mut BTreeSet<(u64, i64)> {
+        &mut self.0[source as usize]
     }
 }
 
-fn identity(prompt: &Prompt, source: Source) -> (u64, i64) {
-    (xxh3_64_with_seed(prompt.text.as_bytes(), source as u64), Stamp::from(prompt.ts).0)
+fn identity(prompt: &Prompt) -> (u64, i64) {
+    (digest(&prompt.text), Stamp::from(prompt.ts).0)
 }
 
 #[cfg(test)]

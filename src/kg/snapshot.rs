@@ -82,9 +82,7 @@ impl Snapshot {
         match outcome {
             Outcome::Quarantined(_) => return,
             Outcome::Extracted(extraction) => extraction.add_to(graph, prompts),
-            Outcome::Lexical => {
-                prompts.iter().for_each(|one| lexical::add_to(graph, &mut self.candidates, one));
-            }
+            Outcome::Lexical => lexical::add_to(graph, &mut self.candidates, prompts),
         }
         graph.prompt_count += prompts.len() as u64;
         graph.updated_at = graph.updated_at.max(prompts.iter().map(|p| Stamp::from(p.ts)).max());
@@ -97,7 +95,8 @@ impl Snapshot {
         write!(out, r#"{{"cwd":{cwd},"promptCount":{},"#, graph.prompt_count)?;
         write!(out, r#""updatedAt":{updated_at},"journalBytes":{},"#, self.journal_bytes)?;
         write_list(out, "nodes", graph.ids().map(|id| graph.keyed(id)))?;
-        write_list(out, "edges", graph.edges().map(|edge| graph.keyed_edge(&edge)))?;
+        let keys: Vec<_> = graph.ids().map(|id| graph.key(id)).collect();
+        write_list(out, "edges", graph.edges().map(|edge| edge.with_ends(|id| &keys[id.index()])))?;
         writeln!(out, "\n\"candidates\":{}}}", serde_json::to_string(&self.candidates)?)
     }
 }

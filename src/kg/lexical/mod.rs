@@ -61,12 +61,35 @@ impl Candidates {
     }
 }
 
-pub fn add_to(graph: &mut Graph, candidates: &mut Candidates, prompt: &Prompt) {
+pub fn add_to(graph: &mut Graph, candidates: &mut Candidates, prompts: &[Prompt]) {
+    let project = graph.cwd.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let mut pairs = Vec::new();
+    for prompt in prompts {
+        let found = add_nodes(graph, &project, candidates, prompt);
+        let (related, ts) = (&found[..found.len().min(RELATED)], Stamp::from(prompt.ts));
+        for (index, &a) in related.iter().enumerate() {
+            let next = related[index + 1..].iter().take(NEIGHBOURS);
+            pairs.extend(next.map(|&b| (a.min(b), a.max(b), ts)));
+        }
+    }
+    // In order, each edge lands near the last one in memory.
+    pairs.sort_unstable_by_key(|&(src, dst, _)| (src, dst));
+    for (src, dst, last_ts) in pairs {
+        graph.relate(Edge { src, dst, relation: RELATION, weight: 1, last_ts });
+    }
+}
+
+/// Counts the nodes that a prompt mentions, and gives them in its order.
+fn add_nodes(
+    graph: &mut Graph,
+    project: &str,
+    candidates: &mut Candidates,
+    prompt: &Prompt,
+) -> Vec<Id> {
     let tokens = tokens::tokens(&prompt.text);
     let ts = prompt.ts.into();
-    let project = graph.cwd.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let mut reading =
-        Reading { graph, project, candidates, ts, found: Vec::new(), unproven: Vec::new() };
+    let (found, unproven) = (Vec::with_capacity(32), Vec::with_capacity(32));
+    let mut reading = Reading { graph, project, candidates, ts, found, unproven };
     let in_phrase = |token: &Token| !matches!(token.shape, Shape::Gap | Shape::Code);
     let mut start = 0;
     for run in tokens.chunk_by(|a, b| b.adjoins && in_phrase(a) && in_phrase(b)) {
@@ -83,21 +106,14 @@ pub fn add_to(graph: &mut Graph, candidates: &mut Candidates, prompt: &Prompt) {
     unproven.sort_unstable();
     unproven.dedup();
     unproven.into_iter().for_each(|phrase| candidates.note(phrase, ts));
-
-    let related = &found[..found.len().min(RELATED)];
-    for (index, &a) in related.iter().enumerate() {
-        for &b in related[index + 1..].iter().take(NEIGHBOURS) {
-            let (src, dst) = (a.min(b), a.max(b));
-            graph.relate(Edge { src, dst, relation: RELATION, weight: 1, last_ts: ts });
-        }
-    }
+    found
 }
 
 /// One prompt's way into the graph. A run is words that no punctuation or stop word parts.
 struct Reading<'a> {
     graph: &'a mut Graph,
     /// The name of its directory, in lower case.
-    project: String,
+    project: &'a str,
     candidates: &'a Candidates,
     ts: Stamp,
     found: Vec<Id>,
@@ -235,7 +251,7 @@ mod tests {
         for (ms, text) in (0..).zip(prompts) {
             let prompt =
                 Prompt { ts: Stamp(ms).into(), source: Source::Hook, text: (*text).into() };
-            add_to(&mut graph, &mut candidates, &prompt);
+            add_to(&mut graph, &mut candidates, &[prompt]);
         }
         graph
     }

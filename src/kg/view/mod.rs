@@ -58,7 +58,7 @@ impl Overview {
             prompt_count: graph.prompt_count,
             updated_at: graph.updated_at,
             nodes: graph.ids().len(),
-            edges: graph.edges().len(),
+            edges: graph.edges().count(),
             quarantined: journal.quarantined()?.iter().map(Vec::len).sum(),
         })
     }
