@@ -3,7 +3,9 @@
 //! The person's checkout changes only by a fast-forward that overwrites nothing. Git's exit status
 //! proves nothing here: only the ref does. We never remove a lock of theirs.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -12,13 +14,15 @@ use super::{Base, Workspace, common_dir, names, trouble, with_index_of};
 use crate::base::text::shell_word;
 use crate::decide::after_run::list;
 use crate::host::env::LANDING;
+use crate::host::git::Git;
+use crate::host::wait;
 use crate::job::Reason;
 use crate::store::file;
 
 impl Workspace<'_> {
     /// Moves `base` to `commit`. False if someone else moved it first.
     pub fn fast_forward(&self, base: &Base, route: &Route, commit: &str) -> Result<bool> {
-        let git = self.repo.clone().with_env(LANDING, "1").with_time_limit(None);
+        let git = self.landing_git();
         let reason = format!("sm-run: land {}", self.job.slug);
         let output = match route {
             Route::Ref => {
@@ -44,7 +48,7 @@ impl Workspace<'_> {
             return Ok(true);
         }
         if self.known_base()?.tip != base.tip {
-            return Ok(false);
+            return self.check_not_cut_short(&base.tip, commit).map(|()| false);
         }
         match route {
             _ if output.status.code().is_none() => self.check_not_cut_short(&base.tip, commit)?,
@@ -67,13 +71,41 @@ impl Workspace<'_> {
         Ok(landed)
     }
 
-    /// Fails, with the command that repairs it, if a fast-forward was left half done.
+    /// Fails, with the command that repairs it, if a fast-forward was left half done. One that the
+    /// base has since moved away from can't be finished, and is taken back.
     pub fn check_not_cut_short(&self, from: &str, commit: &str) -> Result<()> {
         let base = self.known_base()?;
-        match self.checkout_of(&base)?.filter(|_| base.tip == from) {
-            Some(top) => self.check_whole(&base, &top, commit, &self.locks(&base, Some(&top))),
+        match self.checkout_of(&base)? {
+            Some(top) if base.tip == from => {
+                self.check_whole(&base, &top, commit, &self.locks(&base, Some(&top)))
+            }
+            Some(top) => self.take_back(&base, &top, from, commit),
             None => Ok(()),
         }
+    }
+
+    /// A merge writes its files and then the ref. If the person's commit comes between the two, the
+    /// job's files stay staged, where their next commit would take them along.
+    fn take_back(&self, base: &Base, top: &Path, from: &str, commit: &str) -> Result<()> {
+        let (ours, theirs) = (self.changed(from, commit)?, self.changed(from, &base.tip)?);
+        let theirs: HashSet<_> = theirs.into_iter().collect();
+        if ours.iter().any(|path| theirs.contains(path))
+            || self.in_the_way(top, from, commit)?.is_empty()
+        {
+            return Ok(());
+        }
+        // The person's git may not be done. If they have edited one of these files, git changes none
+        // of them, and the next try names them as in the way.
+        wait::until(Duration::from_secs(5), || {
+            self.locks(base, Some(top)).is_empty().then_some(())
+        });
+        let undo = ["read-tree", "--no-recurse-submodules", "-m", "-u", commit, from];
+        self.landing_git().at(top).try_run(undo).map(drop)
+    }
+
+    /// A git that writes in the person's checkout, and so is never signalled.
+    fn landing_git(&self) -> Git {
+        self.repo.clone().with_env(LANDING, "1").with_time_limit(None)
     }
 
     /// Nothing was in the way when the fast-forward began. So a file that is now is git's work if it

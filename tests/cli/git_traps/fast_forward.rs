@@ -93,6 +93,44 @@ fn just_before(w: &World, words: &str, script: &str) {
     w.program("git", &git);
 }
 
+/// Has the person commit `tree` once our merge has written its files, and before it moves the ref.
+fn overtake(w: &World, tree: &str) {
+    w.sh("save gone 1; save kept 1; echo mine >kept; echo mine >staged; git add staged").ok();
+    let hook = format!(
+        "#!/bin/sh\n[ \"$SM_LANDING$1\" = 11 ] && mkdir $T/once 2>/dev/null || exit 0\n\
+         git update-ref refs/heads/main $(git commit-tree -p HEAD -m theirs {tree})\n"
+    );
+    w.program("../repo/.git/hooks/post-index-change", &hook);
+}
+
+const EACH_KIND_OF_CHANGE: &str = "git rm -q gone; save README 2; save a 1";
+
+#[test]
+fn a_merge_that_the_persons_commit_overtakes_leaves_nothing_staged_and_is_made_again() {
+    for crashes in [false, true] {
+        let w = strict();
+        overtake(&w, "HEAD^{tree}");
+        if crashes {
+            w.set_env("SM_CRASH_IN", "sm-supervisor");
+            w.set_env("SM_CRASH_TRACE", w.root.join("trace").to_str().unwrap());
+            w.set_env("SM_CRASH_AT", "started git -c branch.main.mergeOptions");
+        }
+        run(&w, EACH_KIND_OF_CHANGE, "true");
+        lands(&w);
+        assert_eq!(w.out("git log --format=%s -4"), "job\na 1\nREADME 2\ntheirs");
+        assert_eq!(w.out("git status --porcelain | xargs; cat kept"), "M kept A staged\nmine");
+    }
+}
+
+#[test]
+fn files_that_the_overtaking_commit_took_with_it_stay() {
+    let w = strict();
+    overtake(&w, "$(git write-tree)");
+    run(&w, EACH_KIND_OF_CHANGE, "true");
+    ends(&w, "completed already_satisfied", &[]);
+    assert_eq!(w.out("git status --porcelain | xargs; cat a"), "M kept\n1");
+}
+
 #[test]
 fn a_switch_at_the_last_moment_is_seen() {
     let w = strict();
