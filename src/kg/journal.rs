@@ -91,10 +91,9 @@ impl Journal {
     pub fn seen(&self) -> Result<Seen> {
         let (mut batches, mut seen) = (self.batches(0)?, Seen::default());
         while let Some(batch) = batches.next()? {
-            batch
-                .prompts
-                .iter()
-                .for_each(|prompt| _ = seen.of(prompt.source).insert(identity(prompt)));
+            for prompt in &batch.prompts {
+                seen.of(prompt.source).insert(identity(prompt));
+            }
         }
         Ok(seen)
     }

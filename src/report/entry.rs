@@ -11,9 +11,10 @@ use super::changes::{Changes, Diffstat};
 use super::log::latest_step;
 use super::phrases::{self, clock, count, dollars, roughly, spoken};
 use super::terminal::Ink;
+use crate::base::sparse::Sparse;
 use crate::base::time::Time;
 use crate::decide::remedy::{self, Context, Remedy};
-use crate::job::{Hold, Job, Phase, Reason, Slug, Status, Work, word};
+use crate::job::{Hold, Job, Phase, Reason, Slug, Status, word};
 use crate::store::Store;
 
 /// Each diffstat runs git, so only the first jobs of a section get one.
@@ -125,7 +126,7 @@ pub fn entries(
             entry.diffstat = stat.ok().filter(|stat| stat.files > 0);
         }
     }
-    entries.iter_mut().for_each(|entry| *entry.job.work = Work::default());
+    entries.iter_mut().for_each(|entry| entry.job.work = Sparse::default());
     entries
 }
 

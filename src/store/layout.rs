@@ -114,7 +114,7 @@ impl ProjectDir {
     }
 
     pub fn job_file(&self, slug: &Slug) -> PathBuf {
-        self.path.join(format!("jobs/{slug}.json"))
+        self.jobs_dir().join(format!("{slug}.json"))
     }
 
     /// The slugs of the live jobs, damaged ones included.

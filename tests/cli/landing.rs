@@ -22,6 +22,13 @@ pub fn strict() -> World {
     world
 }
 
+/// Has a supervisor die at the first crash point that holds `words`. The points go to `trace`.
+pub fn crash_at(world: &World, words: &str) {
+    world.set_env("SM_CRASH_IN", "sm-supervisor");
+    world.set_env("SM_CRASH_TRACE", world.root.join("trace").to_str().unwrap());
+    world.set_env("SM_CRASH_AT", words);
+}
+
 /// Queues [`JOB`] and runs the queue.
 #[track_caller]
 pub fn run(world: &World, script: &str, gate: &str) {

@@ -1,6 +1,8 @@
 //! Which commits are the job's, and replaying those alone.
 
-use crate::landing::{JOB, ends, lands, launches, on_main, retry_after, run, run_with, strict};
+use crate::landing::{
+    JOB, crash_at, ends, lands, launches, on_main, retry_after, run, run_with, strict,
+};
 
 #[test]
 fn a_commit_that_the_person_removed_from_the_base_does_not_come_back() {
@@ -107,9 +109,7 @@ fn what_a_branch_held_before_the_agent_switched_to_it_does_not_land() {
 fn nor_does_it_land_if_the_supervisor_dies_with_head_just_put_back() {
     let w = strict();
     w.sh("git checkout -qb draft; save unfinished 1; git checkout -q main").ok();
-    w.set_env("SM_CRASH_IN", "sm-supervisor");
-    w.set_env("SM_CRASH_TRACE", w.root.join("trace").to_str().unwrap());
-    w.set_env("SM_CRASH_AT", "started git symbolic-ref HEAD");
+    crash_at(&w, "started git symbolic-ref HEAD");
     run(&w, "git checkout -q draft; save a 1", "true");
     lands(&w);
     assert!(w.read("trace").contains("started git symbolic-ref HEAD"));

@@ -1,7 +1,7 @@
 //! Moving the base, in the person's checkout or out of it.
 
 use crate::landing::{
-    JOB, belongings, ends, lands, launches, on_main, retry_after, run, run_with, strict,
+    JOB, belongings, crash_at, ends, lands, launches, on_main, retry_after, run, run_with, strict,
 };
 use crate::world::World;
 
@@ -111,9 +111,7 @@ fn a_merge_that_the_persons_commit_overtakes_leaves_nothing_staged_and_is_made_a
         let w = strict();
         overtake(&w, "HEAD^{tree}");
         if crashes {
-            w.set_env("SM_CRASH_IN", "sm-supervisor");
-            w.set_env("SM_CRASH_TRACE", w.root.join("trace").to_str().unwrap());
-            w.set_env("SM_CRASH_AT", "started git -c branch.main.mergeOptions");
+            crash_at(&w, "started git -c branch.main.mergeOptions");
         }
         run(&w, EACH_KIND_OF_CHANGE, "true");
         lands(&w);
