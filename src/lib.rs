@@ -7,21 +7,25 @@
 //! ```text
 //! cli
 //! supervisor  retention  kg  setup  report
-//! queue  agent  workspace
-//! store  host
-//! decide
+//! upkeep  commands  intake  tick  queue  agent  workspace
+//! store  git  exec
+//! advice  lifecycle
 //! schedule  transcript  prd
 //! job  config  stream  base
 //! ```
 
+mod advice;
 mod agent;
 mod base;
 mod cli;
+mod commands;
 mod config;
-mod decide;
-mod host;
+mod exec;
+mod git;
+mod intake;
 mod job;
 mod kg;
+mod lifecycle;
 mod prd;
 mod queue;
 mod report;
@@ -31,7 +35,9 @@ mod setup;
 mod store;
 mod stream;
 mod supervisor;
+mod tick;
 mod transcript;
+mod upkeep;
 mod workspace;
 
 #[doc(hidden)]

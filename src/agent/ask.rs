@@ -7,11 +7,11 @@ use anyhow::Result;
 use super::{Request, start};
 use crate::base::time::Time;
 use crate::config::{AgentKind, Config};
-use crate::decide::ledger::{self, Entry};
-use crate::host::env::scrub;
-use crate::host::keeper::Life;
+use crate::exec::env::scrub;
+use crate::exec::keeper::Life;
 use crate::job::{Event, Hold, Job, Launch};
 use crate::schedule::holds::{Holds, covers};
+use crate::schedule::ledger::{self, Entry};
 use crate::store::Store;
 use crate::transcript::Classification;
 

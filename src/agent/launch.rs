@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 
 use super::watch::{BEGUN, Watch, record_of};
 use crate::config::{AgentKind, Billing, Config, expand_home};
-use crate::host::keeper::{Keeper, Life};
+use crate::exec::keeper::{Keeper, Life};
 use crate::job::Launch;
 use crate::store::file;
 

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use crate::base::text::{fenced, one_line};
 use crate::config::AgentKind;
-use crate::decide::after_run::{Why, list};
 use crate::job::{Job, Reason};
+use crate::lifecycle::after_run::{Why, list};
 
 const VERDICT: &str = "End your last message with exactly one of these, on a line of its own:
 

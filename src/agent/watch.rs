@@ -13,7 +13,7 @@ use super::launch::API_KEY;
 use crate::base::text;
 use crate::base::time::Time;
 use crate::config::{AgentKind, Billing, Config, Limits};
-use crate::host::keeper::{Exit, Keeper, Record, is_full};
+use crate::exec::keeper::{Exit, Keeper, Record, is_full};
 use crate::job::{Launch, Stop};
 use crate::store::file;
 use crate::transcript::{Classification, Classifier, Outcome, Verdict};

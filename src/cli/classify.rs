@@ -10,9 +10,9 @@ use jiff::ZonedDateTime;
 use serde::Serialize;
 
 use super::shared::Tool;
+use crate::advice::diagnosis::{Diagnosis, diagnose};
 use crate::base::error::{misuse, or_report};
 use crate::base::time::Time;
-use crate::decide::diagnosis::{Diagnosis, diagnose};
 use crate::transcript::{Classification, classify};
 use crate::{report, stream};
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::shared::Tool;
 use crate::config::{Config, Paths};
-use crate::host::capacity::{self, Given};
+use crate::exec::sys::capacity::{self, Given};
 use crate::job::{Job, Row, Status};
 use crate::store::Store;
 use crate::stream;

@@ -9,9 +9,9 @@ use super::shared::Tool;
 use crate::base::error::{self, misuse, or_report, refusal};
 use crate::base::text;
 use crate::config::Config;
+use crate::intake::create::{self, Options, Plan, Task};
 use crate::job::{Gate, Job, Row};
 use crate::prd::{self, Spec};
-use crate::queue::create::{self, Options, Plan, Task};
 use crate::store::Store;
 use crate::stream::{self, Record};
 

@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::shared::Tool;
 use crate::base::error::{self, or_report};
 use crate::config::Config;
+use crate::intake::create::{lint, read_bounded};
 use crate::prd::{self, Finding, Severity};
-use crate::queue::create::{lint, read_bounded};
 use crate::stream;
 
 /// Check task files

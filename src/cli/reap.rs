@@ -11,11 +11,11 @@ use serde_json::Value;
 use super::shared::Tool;
 use crate::base::error::{or_report, set_failed};
 use crate::base::time::{Time, parse_duration};
-use crate::host::child::{own_directory, scratch_file};
+use crate::exec::child::{own_directory, scratch_file};
 use crate::job::Row;
-use crate::queue::reap::Reaper;
 use crate::store::Store;
 use crate::stream::{self, Record};
+use crate::upkeep::reap::Reaper;
 
 /// Find the running jobs that have lost their supervisor
 ///

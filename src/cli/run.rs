@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::shared::Tool;
 use crate::base::error::{or_report, say};
-use crate::host::child::is_called;
+use crate::exec::child::is_called;
 use crate::job::{Job, Row};
 use crate::queue::names;
 use crate::store::Store;

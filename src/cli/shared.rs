@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::base::error;
-use crate::host::child::is_called;
-use crate::host::keeper;
+use crate::exec::child::is_called;
+use crate::exec::keeper;
 use crate::stream::ClosedPipe;
 
 pub trait Tool: Parser {

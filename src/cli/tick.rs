@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::shared::Tool;
-use crate::queue::tick::{Ticker, drain};
 use crate::stream;
+use crate::tick::{Ticker, drain};
 
 /// Start whatever can start
 ///

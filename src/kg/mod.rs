@@ -30,7 +30,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::base::error;
-use crate::host::git;
+use crate::git;
 use crate::store::{Lock, Store, file};
 pub use ask::ask;
 pub use hook::{default_log, record, rotate_prompt_log};

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::host::wait;
+use crate::exec::wait;
 use crate::job::{Event, Job, Status};
 use crate::store::{Store, file};
 

@@ -9,7 +9,7 @@ use anyhow::Result;
 use crate::base::error::or_report;
 use crate::base::time::Time;
 use crate::config::Config;
-use crate::host::capacity::{self, Given};
+use crate::exec::sys::capacity::{self, Given};
 use crate::job::{Hold, Job, JobId, Reason, Slug, Status};
 use crate::schedule::dependencies::mark_archived;
 use crate::schedule::holds::Holds;

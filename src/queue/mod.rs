@@ -1,13 +1,5 @@
-//! Creates, finds and moves jobs.
+//! Reading the queue: its jobs with their holds, a job by its name, and its events.
 
-pub mod create;
-pub mod edit;
 pub mod events;
-pub mod import;
 pub mod list;
 pub mod names;
-pub mod reap;
-pub mod settle;
-pub mod steer;
-pub mod sync;
-pub mod tick;

@@ -12,7 +12,7 @@ use anyhow::{Context, Error, Result};
 use crate::base::error::{or_report, refusal};
 use crate::base::text::{self, shell_word};
 use crate::config::expand_home;
-use crate::host::git::project_root;
+use crate::git::project_root;
 use crate::job::{Job, Row, Slug};
 use crate::store::{ProjectDir, Store};
 

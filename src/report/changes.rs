@@ -14,7 +14,7 @@ use super::phrases::count;
 use super::terminal::{Ink, Screen};
 use crate::base::error::refusal;
 use crate::base::text::shell_word;
-use crate::host::git::Git;
+use crate::git::Git;
 use crate::job::{Job, Status};
 use crate::store::Store;
 use crate::workspace::Workspace;

@@ -11,9 +11,9 @@ use super::changes::{Changes, Diffstat};
 use super::log::latest_step;
 use super::phrases::{self, clock, count, dollars, roughly, spoken};
 use super::terminal::Ink;
+use crate::advice::remedy::{self, Context, Remedy};
 use crate::base::sparse::Sparse;
 use crate::base::time::Time;
-use crate::decide::remedy::{self, Context, Remedy};
 use crate::job::{Hold, Job, Phase, Reason, Slug, Status, word};
 use crate::store::Store;
 

@@ -11,7 +11,7 @@ use super::phrases::{self, count, dollars};
 use super::terminal::{Ink, Screen};
 use crate::base::error::{refusal, say};
 use crate::base::text::{clip, shell_word};
-use crate::host::wait;
+use crate::exec::wait;
 use crate::job::Job;
 use crate::queue::events::has_stopped;
 use crate::store::{RunDir, Store, file};

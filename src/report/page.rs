@@ -10,8 +10,8 @@ use super::overview::Overview;
 use super::phrases::{clock, dollars};
 use super::terminal::Ink;
 use super::trouble::Trouble;
+use crate::advice::remedy::Remedy;
 use crate::base::text::html;
-use crate::decide::remedy::Remedy;
 use crate::job::Status;
 use crate::store::Store;
 

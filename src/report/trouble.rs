@@ -11,11 +11,11 @@ use memchr::memmem::Finder;
 use serde::Serialize;
 
 use super::phrases::{clock, held, roughly};
+use crate::advice::remedy::{self, Context, Remedy};
 use crate::base::error::hint_of;
 use crate::base::text::shell_word;
 use crate::base::time::Time;
-use crate::decide::remedy::{self, Context, Remedy};
-use crate::host::git::Git;
+use crate::git::Git;
 use crate::job::{Event, EventKind, Hold, Job, Machine, Reason, Slug, Status};
 use crate::store::Store;
 

@@ -8,9 +8,9 @@ use jiff::Timestamp;
 
 use super::{Action, Kind, Sweep, disk};
 use crate::base::time::Time;
+use crate::intake::import::backup;
 use crate::job::Job;
 use crate::kg;
-use crate::queue::import::backup;
 use crate::store::file;
 
 const BACKUPS_KEPT: usize = 5;

@@ -9,9 +9,9 @@ use super::{Action, Kind, Sweep, disk, is_over};
 use crate::base::error::or_report;
 use crate::base::time::brief;
 use crate::job::{Job, JobId, Slug, Status};
-use crate::queue::tick::Interval;
 use crate::schedule::pick::{holds_a_wave, original};
 use crate::store::{ProjectDir, Store};
+use crate::tick::Interval;
 use crate::workspace;
 
 /// How many rows move under one hold of the store's lock.

@@ -11,7 +11,7 @@ use super::files::LEFTOVER;
 use super::{Action, Kind, Sweep, disk, is_over};
 use crate::base::error::or_report;
 use crate::base::time::{Time, brief};
-use crate::host::crash;
+use crate::exec::crash;
 use crate::job::{Job, JobId, RunId};
 use crate::store::{RunDir, Store, file};
 

@@ -3,4 +3,5 @@
 pub mod admit;
 pub mod dependencies;
 pub mod holds;
+pub mod ledger;
 pub mod pick;

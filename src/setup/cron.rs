@@ -12,7 +12,7 @@ use super::unattended::{self, Task};
 use super::{Action, Change, MARK, Part, Step, capture, complaint, program, word};
 use crate::base::error::{Hint, refusal, warn};
 use crate::config::Paths;
-use crate::host::child;
+use crate::exec::child;
 
 /// Debian's cron refuses a longer command, and some others cut it short.
 const LONGEST_LINE: usize = 990;

@@ -12,8 +12,8 @@ use anyhow::Result;
 use super::installed::Installed;
 use super::{Action, Change, MARK, Part, Step, unattended, word};
 use crate::base::error::{refusal, warn};
-use crate::host::child;
-use crate::host::git::{Checkout, Git};
+use crate::exec::child;
+use crate::git::{Checkout, Git};
 use crate::store::file;
 
 const SCRIPT: &str = include_str!("../../scripts/post-commit");

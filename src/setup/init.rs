@@ -14,7 +14,7 @@ use super::{Action, Change, Part, Step, apply, cron, doctor, systemd};
 use crate::base::error::{refusal, say, warn};
 use crate::base::text;
 use crate::config::{Config, Paths, expand_home};
-use crate::host::git::Checkout;
+use crate::git::Checkout;
 use crate::job::word;
 use crate::store::{Store, file};
 

@@ -25,7 +25,7 @@ use anyhow::Result;
 use crate::base::error::refusal;
 use crate::base::text;
 use crate::config::home;
-use crate::host::child;
+use crate::exec::child;
 pub use change::apply;
 use change::{Action, Change, Part, Step};
 

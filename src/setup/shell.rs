@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::{Action, Change, MARK, Part, Step, config_home, word, xdg};
 use crate::config::home;
-use crate::host::child;
+use crate::exec::child;
 use crate::store::file;
 
 const OVERVIEW: &str = include_str!("../../man/sm.7");

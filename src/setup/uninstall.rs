@@ -14,7 +14,7 @@ use super::shell::{self, Asset};
 use super::{Action, Change, Part, Step, apply, claude_hook, cron, git_hook, log, systemd};
 use crate::base::error::{has_failed, or_report, refusal};
 use crate::config::{Paths, home};
-use crate::host::git::Git;
+use crate::git::Git;
 use crate::job::Status;
 use crate::store::{ProjectDir, Store, file, names_in};
 

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 use crate::base::error::refusal;
 use crate::base::text;
-use crate::host::crash;
+use crate::exec::crash;
 use crate::stream;
 
 /// `None` where the path doesn't exist; any other failure names it.

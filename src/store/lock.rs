@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::file;
-use crate::host::wait;
+use crate::exec::wait;
 
 /// Held until dropped.
 #[derive(Debug)]

@@ -13,11 +13,11 @@ use super::{Ending, Run};
 use crate::agent::{Ended, Watch, prompt};
 use crate::base::error::or_report;
 use crate::config::AgentKind;
-use crate::decide::after_run::{
+use crate::job::{Launch, Next, Reason};
+use crate::lifecycle::after_run::{
     Decision, Facts, Findings, Why, decide, exhausted, is_unresumable, time_left, unless_spent,
     usd_left,
 };
-use crate::job::{Launch, Next, Reason};
 use crate::transcript::{Outcome, Verdict};
 
 impl Run<'_> {

@@ -8,12 +8,14 @@ use anyhow::{Context, Result};
 use crate::agent::Watch;
 use crate::base::time::Time;
 use crate::config::{Config, Order};
+use crate::intake::create;
 use crate::job::{By, Gate, Job, JobId, Move, Next, Phase, Reason, RunId, Runtime, Status};
 use crate::prd::Prd;
-use crate::queue::{create, list, sync};
+use crate::queue::list;
 use crate::schedule::holds::{Holds, covers};
 use crate::schedule::pick::may_start;
 use crate::store::{Lock, Store, Txn};
+use crate::upkeep::sync;
 
 pub enum Claim {
     Ours(Box<Claimed>),

@@ -5,18 +5,19 @@ use std::io::ErrorKind;
 use anyhow::{Error, Result};
 
 use super::{Halt, Run};
+use crate::advice::remedy::needs_person;
 use crate::base::error::{io_kind, or_report, warn};
 use crate::base::time::Time;
-use crate::decide::after_run::Why;
-use crate::decide::ledger::{self, Cause};
-use crate::decide::remedy::needs_person;
-use crate::host::env::end_run;
+use crate::exec::env::end_run;
 use crate::job::{By, Event, Job, Move, Next, Reason, Status, Stoppage};
-use crate::queue::{list, settle};
+use crate::lifecycle::after_run::Why;
+use crate::queue::list;
 use crate::report;
 use crate::schedule::dependencies::Graph;
 use crate::schedule::holds::covers;
+use crate::schedule::ledger::{self, Cause};
 use crate::store::Txn;
+use crate::upkeep::settle;
 use crate::workspace::Trouble;
 
 pub(super) enum Ending {

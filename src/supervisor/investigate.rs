@@ -7,16 +7,16 @@ use anyhow::{Context, Result};
 
 use super::claim::read_prd;
 use super::{Ending, Run};
+use crate::advice::diagnosis::{RecoveryAction, diagnose};
 use crate::agent::{Request, Session, Watch, prompt};
 use crate::base::time::Time;
-use crate::decide::after_run::Why;
-use crate::decide::diagnosis::{RecoveryAction, diagnose};
-use crate::decide::ledger::trouble_of;
+use crate::intake::create;
 use crate::job::{Job, Parked, Reason, Status, Stop};
+use crate::lifecycle::after_run::Why;
 use crate::prd::Spec;
-use crate::queue::create;
 use crate::report;
 use crate::schedule::holds::model_of;
+use crate::schedule::ledger::trouble_of;
 use crate::store::file;
 use crate::transcript::{self, Outcome};
 

@@ -19,8 +19,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::config::{Config, Project};
-use crate::host::env::{self, RunEnv};
-use crate::host::wait;
+use crate::exec::env::{self, RunEnv};
+use crate::exec::wait;
 use crate::job::{Event, Job, Next, Phase};
 use crate::store::{RunDir, Store, Txn};
 use crate::workspace::Workspace;

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 
 use crate::base::error::warn;
 use crate::config::{Config, expand_home};
-use crate::host::{child, env};
+use crate::exec::child;
+use crate::exec::env;
 use crate::job::Event;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);

@@ -16,12 +16,13 @@ use super::claim::{self, Claim, Claimed};
 use super::{Context, Run, notify, recheck};
 use crate::base::error::{hint_of, or_report, refusal};
 use crate::config::Config;
-use crate::host::env::{RunEnv, scrub};
-use crate::host::{child, keeper};
+use crate::exec::child;
+use crate::exec::env::{RunEnv, scrub};
+use crate::exec::keeper;
 use crate::job::{Job, JobId};
-use crate::queue::tick;
 use crate::store::{Store, file};
 use crate::stream;
+use crate::tick;
 
 pub const NAME: &str = "sm-supervisor";
 

@@ -9,7 +9,7 @@ use super::{Context, notify};
 use crate::base::error::refusal;
 use crate::base::time::Time;
 use crate::config::Config;
-use crate::host::env::RunEnv;
+use crate::exec::env::RunEnv;
 use crate::job::{Event, EventKind, Job, JobId, Reason, Status};
 use crate::queue::list;
 use crate::schedule::dependencies::Graph;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Workspace, trouble};
-use crate::host::git::Git;
+use crate::git::Git;
 use crate::job::Reason;
 
 #[derive(Clone, Debug)]

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use super::setup::storable;
 use super::status::{Kind, Status, changes};
 use super::{Workspace, git_dir, names, operation, path_list, stage};
-use crate::decide::after_run::Findings;
+use crate::lifecycle::after_run::Findings;
 
 impl Workspace<'_> {
     /// What the job has to show. Outside git only its artifacts can be seen.
@@ -138,6 +138,6 @@ impl Workspace<'_> {
     pub fn is_disk_full(&self) -> bool {
         [self.store.root(), self.top(), self.job.project()]
             .into_iter()
-            .any(crate::host::keeper::is_full)
+            .any(crate::exec::keeper::is_full)
     }
 }

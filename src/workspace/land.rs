@@ -12,11 +12,11 @@ use anyhow::Result;
 use super::route::{Route, blocked};
 use super::{Base, Workspace, common_dir, names, trouble, with_index_of};
 use crate::base::text::shell_word;
-use crate::decide::after_run::list;
-use crate::host::env::LANDING;
-use crate::host::git::Git;
-use crate::host::wait;
+use crate::exec::env::LANDING;
+use crate::exec::wait;
+use crate::git::Git;
 use crate::job::Reason;
+use crate::lifecycle::after_run::list;
 use crate::store::file;
 
 impl Workspace<'_> {

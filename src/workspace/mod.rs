@@ -26,9 +26,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Error, Result};
 
 use crate::base::text;
-use crate::decide::after_run::Why;
-use crate::host::git::Git;
+use crate::git::Git;
 use crate::job::{Job, Reason, Tree};
+use crate::lifecycle::after_run::Why;
 use crate::store::Store;
 pub use base::Base;
 pub use rebase::Rebased;

@@ -9,7 +9,7 @@ use super::shell::Shell;
 use super::status::dirty_paths;
 use super::{Workspace, trouble};
 use crate::config::{Isolation, Project};
-use crate::host::git::Checkout;
+use crate::git::Checkout;
 use crate::job::{Reason, RunId, Tree};
 
 impl Workspace<'_> {

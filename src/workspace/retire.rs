@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::status::Kind;
 use super::{Workspace, common_dir, stage, with_index_of};
 use crate::base::error::warn;
-use crate::host::git::Git;
+use crate::git::Git;
 use crate::job::{Job, RunId};
 use crate::store::{Lock, Store, file};
 

@@ -8,8 +8,8 @@ use anyhow::{Error, Result};
 
 use super::status::{Change, Status, changes};
 use super::{Base, Workspace, common_dir, git_dir, names, operation, trouble};
-use crate::decide::after_run::list;
 use crate::job::Reason;
+use crate::lifecycle::after_run::list;
 
 /// How a base that nothing blocks is moved.
 pub enum Route {

@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 use super::trouble;
 use crate::base::text;
 use crate::base::time::{brief, parse_duration};
-use crate::host::env::{RunEnv, end_run};
-use crate::host::keeper::{Exit, Keeper, Life};
+use crate::exec::env::{RunEnv, end_run};
+use crate::exec::keeper::{Exit, Keeper, Life};
 use crate::job::Reason;
 use crate::store::file;
 

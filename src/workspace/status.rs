@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::host::git::Git;
+use crate::git::Git;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {

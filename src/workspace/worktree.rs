@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use super::clean::remove;
 use super::status::Status;
 use super::{Workspace, common_dir, git_dir};
-use crate::host::git::Checkout;
+use crate::git::Checkout;
 use crate::store::{Lock, file};
 
 impl Workspace<'_> {

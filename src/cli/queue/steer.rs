@@ -10,15 +10,16 @@ use crate::agent;
 use crate::base::error::{or_report, say};
 use crate::base::text::shell_word;
 use crate::base::time::Time;
+use crate::commands::steer::{self, Reset};
 use crate::config::Config;
-use crate::host::env::scrub;
+use crate::exec::env::scrub;
+use crate::intake::create::refuse_inside_a_job;
 use crate::job::Job;
-use crate::queue::create::refuse_inside_a_job;
+use crate::queue::list;
 use crate::queue::names::{self, Names};
-use crate::queue::steer::{self, Reset};
-use crate::queue::{list, tick};
 use crate::store::Store;
 use crate::stream;
+use crate::tick;
 use crate::workspace::Workspace;
 
 #[derive(clap::Subcommand)]

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::base::error::{misuse, or_report};
+use crate::commands::edit::{self, Change};
 use crate::config::Config;
+use crate::intake::create;
 use crate::job::Job;
-use crate::queue::edit::{self, Change};
 use crate::queue::names::Names;
-use crate::queue::{create, sync};
 use crate::store::Store;
 use crate::stream;
+use crate::upkeep::sync;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

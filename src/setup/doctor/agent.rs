@@ -13,7 +13,7 @@ use crate::agent::API_KEY;
 use crate::base::error::refusal;
 use crate::base::text;
 use crate::config::{AgentKind, Billing, Config};
-use crate::host::child;
+use crate::exec::child;
 use crate::setup::{unattended, variable, word};
 
 /// What jobs pass to Claude Code, as its help spells them.

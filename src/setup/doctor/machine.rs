@@ -10,8 +10,8 @@ use super::Finding;
 use crate::base::error::refusal;
 use crate::base::text::shell_word;
 use crate::config::{Capacity, Config};
-use crate::host::capacity::{self, Given};
-use crate::host::git::{Checkout, Git};
+use crate::exec::sys::capacity::{self, Given};
+use crate::git::{Checkout, Git};
 use crate::job::Job;
 use crate::store::{Listing, Store};
 

@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use crate::agent::Ended;
 use crate::base::time::Time;
-use crate::decide::ledger::{self, Entry};
 use crate::job::{Event, Launch};
 use crate::schedule::holds::covers;
+use crate::schedule::ledger::{self, Entry};
 use crate::supervisor::Run;
 use crate::transcript::Outcome;
 

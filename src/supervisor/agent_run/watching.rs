@@ -9,12 +9,12 @@ use anyhow::Result;
 
 use crate::agent::{Ended, Watch};
 use crate::base::time::Time;
-use crate::decide::ledger;
-use crate::host::env::end_run;
+use crate::exec::env::end_run;
 use crate::job::{Launch, Stop, Usage};
-use crate::queue::tick;
 use crate::schedule::holds::covers;
+use crate::schedule::ledger;
 use crate::supervisor::Run;
+use crate::tick;
 
 /// What the queue has been told of a running agent.
 #[derive(Default, PartialEq)]

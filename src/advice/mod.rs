@@ -1,0 +1,4 @@
+//! What kind of failure a job met, and which commands move it on. Pure.
+
+pub mod diagnosis;
+pub mod remedy;

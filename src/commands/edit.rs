@@ -1,0 +1,222 @@
+//! Changes a job through its PRD.
+//!
+//! A new text is checked as a new task is, and replaces the file only if it passes and nobody else
+//! has changed the file meanwhile. A job never leaves its project, where its number, its branch
+//! and its dependents are.
+
+mod editor;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Error, Result};
+
+use crate::base::error::{hint_of, refusal, warn};
+use crate::base::text::shell_word;
+use crate::config::{self, Config};
+use crate::intake::create::place::{Place, real_directory};
+use crate::intake::create::{self, links, lint, stamp_of};
+use crate::job::{By, Job, Move, Reason, Status};
+use crate::prd::{self, Spec};
+use crate::store::{Store, file};
+use crate::upkeep::sync::locate;
+
+pub enum Change {
+    /// Keys of the front matter, and their values as they would be written there.
+    Set(Vec<(String, String)>),
+    Replace(Vec<u8>),
+    InEditor,
+}
+
+pub fn edit(store: &Store, config: &Config, job: &Job, change: &Change) -> Result<Job> {
+    let job = &editable(store, job)?;
+    let project = store.project(job.project());
+    let (path, stamp) = match locate(&project, job)? {
+        Some((path, stamp)) => (path, Some(stamp)),
+        None if matches!(change, Change::Replace(_)) => (project.prd_file(&job.slug), None),
+        None => return Err(no_file(job)),
+    };
+    let old = if stamp.is_some() { create::read_bounded(&path)? } else { Vec::new() };
+    let save = |new: &[u8]| {
+        let spec = prd::parse(new)?.spec;
+        check_runnable(job, &spec)?;
+        // With `base` taken out of the file, it is the branch that is checked out, as at creation.
+        let had_base = prd::parse(&old).is_ok_and(|old| old.spec.base.is_some());
+        let place = place_of(job, &spec, job.base.as_deref().filter(|_| !had_base))?;
+
+        let txn = store.lock()?;
+        let mut job = editable(&txn, job)?;
+        if stamp_of(&path)? != stamp {
+            return Err(refusal("its PRD was changed by someone else meanwhile", "edit it again"));
+        }
+        let had = job.depends_on.clone();
+        create::apply(&spec, &mut job);
+        place.apply(&mut job);
+        if job.depends_on != had {
+            links::check(&project, &job)?;
+        }
+        file::write(&path, new)?;
+        mark_as_read(&mut job, path.clone(), stamp_of(&path)?);
+        // The next claim takes the gate, the files and the artifacts from the PRD again.
+        job.gate = None;
+        txn.save(&job)?;
+        drop(txn);
+        lint::warn_about(&job, &prd::decode(new)?, config);
+        Ok(job)
+    };
+    let save = |new: &[u8]| save(new).with_context(|| format!("{} is unchanged", job.slug));
+    match change {
+        Change::Set(pairs) => save(&with_pairs(&old, pairs)?),
+        Change::Replace(new) => save(new),
+        Change::InEditor => {
+            let draft = editor::Draft::new(&project, &job.slug, &old)?;
+            let saved = draft.edit().and_then(|new| save(&new));
+            match saved {
+                Err(error) if draft.differs_from(&old) => Err(kept(&error, job, &draft.path)),
+                _ => file::remove(&draft.path).and(saved),
+            }
+        }
+    }
+}
+
+/// A missing persona is refused only where it is newly named. An imported job may well have one.
+fn check_runnable(job: &Job, spec: &Spec) -> Result<()> {
+    let mut spec = spec.clone();
+    if let Some(name) = job.agent_type.as_ref().filter(|_| spec.agent_type == job.agent_type)
+        && create::find_persona(job.project(), name)?.is_none()
+    {
+        warn(format_args!("there is no persona `{name}`, so {} will run without it", job.slug));
+        spec.agent_type = None;
+    }
+    create::check_runnable(&spec, job.project())
+}
+
+/// The job's live row, if it may be edited now.
+fn editable(store: &Store, job: &Job) -> Result<Job> {
+    let slug = shell_word(job.slug.as_str());
+    match store.job(&job.id())? {
+        None => Err(refusal(
+            format!("{slug} is archived"),
+            format!("bring it back with `sm-queue reset {slug}`"),
+        )),
+        Some(job) if job.status.is_active() => Err(refusal(
+            format!("{slug} is {}, and cannot be edited", job.status),
+            format!("wait for it, or stop it with `sm-queue cancel {slug}`"),
+        )),
+        Some(job) => Ok(job),
+    }
+}
+
+fn with_pairs(old: &[u8], pairs: &[(String, String)]) -> Result<Vec<u8>> {
+    let mut text = prd::decode(old)?.into_owned();
+    for (key, value) in pairs {
+        // On a command line a relative path starts from here, and in the file from the project.
+        let cwd = (key == "cwd" && !value.is_empty()).then(|| real_directory(Path::new(value)));
+        let cwd = cwd.transpose()?;
+        text = prd::write::set(&text, key, cwd.as_deref().and_then(Path::to_str).unwrap_or(value))?;
+    }
+    let mark = if old.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" };
+    Ok([mark, &text].concat().into_bytes())
+}
+
+fn kept(error: &Error, job: &Job, draft: &Path) -> Error {
+    let draft = draft.to_string_lossy();
+    let (slug, draft) = (shell_word(job.slug.as_str()), shell_word(&draft));
+    let first = hint_of(error).map(|hint| format!("{hint}\n      ")).unwrap_or_default();
+    refusal(
+        format!("{error:#}"),
+        format!(
+            "{first}your edit is kept; once it is right, run `sm-queue edit {slug} --from {draft}`"
+        ),
+    )
+}
+
+fn no_file(job: &Job) -> Error {
+    let slug = shell_word(job.slug.as_str());
+    refusal(
+        format!("{slug} has no PRD"),
+        format!("give it one with `sm-queue edit {slug} --from FILE`"),
+    )
+}
+
+/// Lets a quarantined job run, as its file now is.
+pub fn adopt(store: &Store, config: &Config, job: &Job) -> Result<Job> {
+    let slug = shell_word(job.slug.as_str());
+    if job.status != Status::Quarantined {
+        let hint = format!("only a quarantined job is adopted; see `sm-status show {slug}`");
+        return Err(refusal(format!("{slug} is {}", job.status), hint));
+    }
+    let (path, stamp) = locate(&store.project(job.project()), job)?.ok_or_else(|| no_file(job))?;
+    let bytes = create::read_bounded(&path)?;
+    let check = || -> Result<(Spec, Place)> {
+        let spec = prd::parse(&bytes)?.spec;
+        check_runnable(job, &spec)?;
+        let place = place_of(job, &spec, job.base.as_deref())?;
+        Ok((spec, place))
+    };
+    let (spec, place) = check().with_context(|| path.display().to_string())?;
+
+    let txn = store.lock()?;
+    let mut job = txn.existing(&job.id())?;
+    if job.status != Status::Quarantined || stamp_of(&path)?.as_ref() != Some(&stamp) {
+        return Err(refusal(
+            format!("{slug} changed meanwhile"),
+            "look at it, then adopt it again",
+        ));
+    }
+    create::apply(&spec, &mut job);
+    place.apply(&mut job);
+    mark_as_read(&mut job, path, Some(stamp));
+    txn.move_job(&mut job, Move::new(Status::Pending, By::Person))?;
+    drop(txn);
+    lint::warn_about(&job, &prd::decode(&bytes)?, config);
+    Ok(job)
+}
+
+/// Brings a row in line with a PRD that was changed directly. It runs git only if the place has.
+pub fn update(job: &mut Job, spec: &Spec) -> Result<()> {
+    // A file that an editor has half written has no dependencies either.
+    create::check_title(spec)?;
+    let is_same_base = spec.base.is_none() || spec.base == job.base || job.in_place;
+    if cwd_of(job, spec) != job.cwd() || !is_same_base {
+        place_of(job, spec, job.base.as_deref())?.apply(job);
+    }
+    create::apply(spec, job);
+    Ok(())
+}
+
+fn cwd_of(job: &Job, spec: &Spec) -> PathBuf {
+    spec.cwd
+        .as_deref()
+        .map_or(job.cwd().to_owned(), |cwd| job.project().join(config::expand_home(cwd)))
+}
+
+/// Where a job's PRD puts it. `base` is for a PRD that names none.
+fn place_of(job: &Job, spec: &Spec, base: Option<&str>) -> Result<Place> {
+    let mut place = Place::find(&cwd_of(job, spec), spec.base.as_deref().or(base))?;
+    if place.in_place && place.cwd.starts_with(job.project()) {
+        place.project = job.project().to_owned();
+    }
+    if place.project == job.project() {
+        return Ok(place);
+    }
+    let slug = shell_word(job.slug.as_str());
+    Err(refusal(
+        format!(
+            "that cwd is in {}, but the job belongs to {}",
+            place.project.display(),
+            job.project().display()
+        ),
+        format!(
+            "a job cannot change project: queue its file there with `sm-prd-create --from`, and run `sm-queue cancel {slug}`"
+        ),
+    ))
+}
+
+/// Records which version of its file a row agrees with, and ends any wait for that file's repair.
+pub fn mark_as_read(job: &mut Job, path: PathBuf, stamp: Option<String>) {
+    job.prd = Some(path);
+    job.prd_stamp = stamp;
+    if job.reason == Some(Reason::PrdUnreadable) {
+        (job.reason, job.error, job.not_before) = (None, None, None);
+    }
+}

@@ -1,0 +1,4 @@
+//! What a person asks of a job, or of the whole queue.
+
+pub mod edit;
+pub mod steer;

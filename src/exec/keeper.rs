@@ -1,0 +1,169 @@
+//! The keeper: a small parent for each agent, gate and set-up command.
+//!
+//! It is a subreaper, so everything that its child starts stays below it, in whatever session, and
+//! when the child ends it ends them all. It writes how the child ended to a file, so the outcome
+//! doesn't depend on who is left to `wait` for it. TERM tells it to end the whole tree.
+//!
+//! Its command line is `sm-keeper tied|free RECORD PROGRAM [ARGUMENT...]`.
+
+mod inside;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
+use std::{fmt, fs, io, thread};
+
+use anyhow::{Context, Result};
+use nix::sys::signal::Signal;
+use serde::{Deserialize, Serialize};
+
+use super::sys::procs::{self, Process, Stat};
+use super::{child, crash, wait};
+use crate::base::time::Time;
+pub use inside::{is_full, main};
+
+pub const NAME: &str = "sm-keeper";
+
+/// Whether the command ends when its caller does.
+#[derive(Clone, Copy)]
+pub enum Life {
+    Tied,
+    Free,
+}
+
+/// What a keeper knows. It appends the whole record at each change, and the last line counts.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Record {
+    boot: String,
+    pub child: Option<Process>,
+    pub exit: Option<Exit>,
+    pub ended_at: Option<Time>,
+    /// The disk was full when the child ended, which may be why it did.
+    pub disk_full: bool,
+    /// Nothing that the child started is left.
+    pub swept: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    NotStarted(String),
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Exit::Code(code) => write!(f, "exited with status {code}"),
+            Exit::Signal(signal) => write!(f, "was killed by signal {signal}"),
+            Exit::NotStarted(why) => write!(f, "could not start: {why}"),
+        }
+    }
+}
+
+/// A handle on a keeper, ours or a dead supervisor's.
+pub struct Keeper {
+    record: PathBuf,
+    process: Option<Process>,
+    /// Disconnects when a keeper that we started exits.
+    exited: Option<Receiver<()>>,
+}
+
+impl Keeper {
+    /// Starts `argv` under a keeper. `arrange` sets its directory, environment and files.
+    pub fn start(
+        life: Life,
+        record: &Path,
+        argv: &[impl AsRef<OsStr>],
+        arrange: impl FnOnce(&mut Command),
+    ) -> Result<Keeper> {
+        crash::point("start", record.display());
+        match fs::remove_file(record) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
+            _ => {}
+        }
+        let mut command = child::own_program(NAME)?;
+        command
+            .arg(if matches!(life, Life::Tied) { "tied" } else { "free" })
+            .arg(record)
+            .args(argv);
+        arrange(&mut command);
+        let directory = command.get_current_dir().unwrap_or(Path::new(".")).to_owned();
+        let mut keeper =
+            command.spawn().with_context(|| format!("cannot start in {}", directory.display()))?;
+        let process = Stat::of(keeper.id().cast_signed()).map(|stat| stat.process);
+        let (running, exited) = mpsc::channel();
+        thread::spawn(move || (keeper.wait(), running));
+        crash::point("started", record.display());
+        Ok(Keeper { record: record.to_owned(), process, exited: Some(exited) })
+    }
+
+    /// The keeper that was given `record`, living or not.
+    pub fn find(record: &Path) -> Keeper {
+        let mut table = procs::all().into_iter().map(|stat| stat.process);
+        let process = table.find(|process| record_of(*process).is_some_and(|path| path == record));
+        Keeper { record: record.to_owned(), process, exited: None }
+    }
+
+    /// Whether it has started its child, or is about to.
+    pub fn has_started(&self) -> bool {
+        self.process.is_some_and(Process::is_alive)
+            || self.record.metadata().is_ok_and(|file| file.len() > 0)
+    }
+
+    pub fn record(&self) -> Record {
+        let lines = fs::read_to_string(&self.record).unwrap_or_default();
+        lines.lines().rev().find_map(|line| serde_json::from_str(line).ok()).unwrap_or_default()
+    }
+
+    /// The child, if it has outlived a keeper that was killed.
+    fn orphan(&self) -> Option<Process> {
+        let record = self.record();
+        record.child.filter(|child| {
+            record.exit.is_none() && record.boot == procs::boot_id() && child.is_alive()
+        })
+    }
+
+    /// Whether the keeper and its child have both ended, waiting up to `patience` for that.
+    pub fn wait(&self, patience: Duration) -> bool {
+        if self
+            .exited
+            .as_ref()
+            .is_some_and(|exited| exited.recv_timeout(patience) == Err(RecvTimeoutError::Timeout))
+        {
+            return false;
+        }
+        let ended = || !self.process.is_some_and(Process::is_alive) && self.orphan().is_none();
+        wait::until(patience, || ended().then_some(())).is_some()
+    }
+
+    /// Ends the child and all that it started.
+    pub fn stop(&self) {
+        if let Some(keeper) = self.process {
+            keeper.signal(Signal::SIGTERM);
+            keeper.signal(Signal::SIGCONT);
+            wait::until(3 * procs::GRACE, || (!keeper.is_alive()).then_some(()));
+        }
+        procs::end(|| self.orphan().into_iter().collect());
+    }
+}
+
+/// The record that a process keeps, if it is a keeper.
+fn record_of(process: Process) -> Option<PathBuf> {
+    match &process.arguments()?[..] {
+        [name, _, record, ..] if name == NAME => Some(record.into()),
+        _ => None,
+    }
+}
+
+/// Whether this process is below a keeper whose record is in `directory`, and so will end with it.
+pub fn is_kept_from(directory: &Path) -> bool {
+    let parent = Stat::of(nix::unistd::getppid().as_raw());
+    std::iter::successors(parent, |stat| Stat::of(stat.parent))
+        .filter(|stat| stat.name == NAME)
+        .any(|stat| record_of(stat.process).is_some_and(|record| record.starts_with(directory)))
+}

@@ -1,0 +1,8 @@
+//! Starting, watching and ending processes.
+
+pub mod child;
+pub mod crash;
+pub mod env;
+pub mod keeper;
+pub mod sys;
+pub mod wait;

@@ -1,0 +1,299 @@
+//! Runs the `git` program, so that hooks, config and signing behave as the person expects.
+//!
+//! It gets no terminal, a time limit, and none of the variables by which a hook that called us
+//! would point it at another repository.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{Read, Seek, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use crate::base::error::Hint;
+use crate::base::text;
+use crate::exec::{child, crash, env};
+
+/// `git rev-parse --local-env-vars`, which a test compares this with.
+pub const REPOSITORY_VARIABLES: [&str; 16] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_CONFIG_COUNT",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+const TIME_LIMIT: Duration = Duration::from_secs(10 * 60);
+
+/// What we write is on disk before we record it, and starts no maintenance that outlives us.
+const SETTINGS: [&str; 4] = [
+    "core.fsync=committed,reference",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "core.fsmonitor=false",
+];
+
+/// Git, run in one directory.
+#[derive(Clone, Debug)]
+pub struct Git {
+    pub dir: PathBuf,
+    env: Vec<(&'static str, OsString)>,
+    input: Vec<u8>,
+    time_limit: Option<Duration>,
+    is_confined: bool,
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl Output {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.stdout).trim_end_matches('\n').to_owned()
+    }
+
+    /// Git's own words for a failure, on one line.
+    pub fn complaint(&self) -> String {
+        let lines = self.stderr.lines().filter(|line| !line.starts_with("hint:"));
+        let said = text::one_line(&lines.collect::<Vec<_>>().join(" "));
+        if said.is_empty() { self.status.to_string() } else { text::clip(&said, 600).into_owned() }
+    }
+}
+
+impl Git {
+    pub fn new(dir: impl Into<PathBuf>) -> Git {
+        Git {
+            dir: dir.into(),
+            env: Vec::new(),
+            input: Vec::new(),
+            time_limit: Some(TIME_LIMIT),
+            is_confined: false,
+        }
+    }
+
+    /// The same git in another directory.
+    pub fn at(&self, dir: impl Into<PathBuf>) -> Git {
+        Git { dir: dir.into(), ..self.clone() }
+    }
+
+    /// For a git that is only ever run at the top of a repository. If that one is gone, it fails
+    /// rather than act on another further up, such as a home directory's.
+    pub fn confined(self) -> Git {
+        Git { is_confined: true, ..self }
+    }
+
+    pub fn with_env(mut self, name: &'static str, value: impl Into<OsString>) -> Git {
+        self.env.push((name, value.into()));
+        self
+    }
+
+    pub fn with_input(&self, input: impl Into<Vec<u8>>) -> Git {
+        Git { input: input.into(), ..self.clone() }
+    }
+
+    /// `None` is for a command that must never be signalled.
+    pub fn with_time_limit(self, time_limit: Option<Duration>) -> Git {
+        Git { time_limit, ..self }
+    }
+
+    /// Whether a command line is one that [`Git::try_run`] made.
+    pub fn is_ours(arguments: &[String]) -> bool {
+        arguments.iter().any(|argument| argument == SETTINGS[0])
+    }
+
+    /// Runs git, whatever its exit status turns out to be.
+    pub fn try_run<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<Output> {
+        let args: Vec<OsString> = args.into_iter().map(|arg| arg.as_ref().to_owned()).collect();
+        let name = args.join(OsStr::new(" "));
+        crash::point("git", name.display());
+        // Files, not pipes: git must outlive us unharmed, and a hook's daemon must not hold us up.
+        let (mut stdout, mut stderr) = (child::scratch_file()?, child::scratch_file()?);
+        let mut command = Command::new("git");
+        command.arg("-C").arg(&self.dir).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        env::scrub(&mut command)
+            .args(&args)
+            .envs([
+                ("GIT_TERMINAL_PROMPT", "0"),
+                ("GIT_EDITOR", "true"),
+                ("GIT_OPTIONAL_LOCKS", "0"),
+            ])
+            .envs(self.env.iter().cloned())
+            .stdin(self.stdin()?)
+            .stdout(stdout.try_clone()?)
+            .stderr(stderr.try_clone()?);
+        if let Some(parent) = self.dir.parent().filter(|_| self.is_confined) {
+            command.env("GIT_CEILING_DIRECTORIES", parent);
+        }
+        let mut git = child::in_own_session(&mut command)
+            .spawn()
+            .context("cannot run git")
+            .hint("install git 2.38 or later, and put it on PATH")?;
+        crash::point("started git", name.display());
+        let Some(status) = child::wait_or_end(&mut git, self.time_limit)? else {
+            bail!("git {} did not finish in time", name.display());
+        };
+        let stderr = String::from_utf8_lossy(&read_back(&mut stderr)?).into_owned();
+        Ok(Output { status, stdout: read_back(&mut stdout)?, stderr })
+    }
+
+    fn stdin(&self) -> Result<Stdio> {
+        if self.input.is_empty() {
+            return Ok(Stdio::null());
+        }
+        let mut file = child::scratch_file()?;
+        file.write_all(&self.input)?;
+        file.rewind()?;
+        Ok(file.into())
+    }
+
+    /// Runs git; a failure is an error in git's own words.
+    pub fn output<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<Output> {
+        let args: Vec<S> = args.into_iter().collect();
+        let output = self.try_run(&args)?;
+        if !output.status.success() {
+            let verb = args.first().map(AsRef::as_ref).unwrap_or_default();
+            bail!(
+                "git {} failed in {}: {}",
+                verb.display(),
+                self.dir.display(),
+                output.complaint()
+            );
+        }
+        Ok(output)
+    }
+
+    /// Git's stdout, less its final newline.
+    pub fn run<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<String> {
+        Ok(self.output(args)?.text())
+    }
+
+    /// The answer to a question that git says no to with exit status 1.
+    pub fn ask<S: AsRef<OsStr>>(
+        &self,
+        args: impl IntoIterator<Item = S>,
+    ) -> Result<Option<String>> {
+        let output = self.try_run(args)?;
+        match output.status.code() {
+            Some(0) => Ok(Some(output.text())),
+            Some(1) => Ok(None),
+            _ => bail!("git failed in {}: {}", self.dir.display(), output.complaint()),
+        }
+    }
+
+    /// The paths that a command given `-z` prints.
+    pub fn paths<S: AsRef<OsStr>>(
+        &self,
+        args: impl IntoIterator<Item = S>,
+    ) -> Result<Vec<PathBuf>> {
+        let stdout = self.output(args)?.stdout;
+        let entries = stdout.split(|byte| *byte == 0).filter(|entry| !entry.is_empty());
+        Ok(entries.map(|entry| OsStr::from_bytes(entry).into()).collect())
+    }
+
+    /// The commit that `revision` names, if it names one.
+    pub fn commit(&self, revision: &str) -> Result<Option<String>> {
+        self.ask([
+            "rev-parse",
+            "-q",
+            "--verify",
+            "--end-of-options",
+            &format!("{revision}^{{commit}}"),
+        ])
+    }
+
+    /// The branch that is checked out, born or not; `None` on a detached HEAD.
+    pub fn branch(&self) -> Result<Option<String>> {
+        let name = self.ask(["symbolic-ref", "-q", "HEAD"])?;
+        Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(String::from)))
+    }
+
+    pub fn is_ancestor(&self, ancestor: &str, of: &str) -> Result<bool> {
+        Ok(ancestor == of || self.ask(["merge-base", "--is-ancestor", ancestor, of])?.is_some())
+    }
+}
+
+fn read_back(file: &mut File) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Where a directory stands in git.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Checkout {
+    /// The top of the working tree that holds the directory.
+    pub top: PathBuf,
+    /// The main repository's root, which differs from `top` in a linked worktree.
+    pub project: PathBuf,
+}
+
+impl Checkout {
+    /// `None` outside git. `dir` is a real path, with no symbolic links.
+    pub fn of(dir: &Path) -> Result<Option<Checkout>> {
+        if !dir.ancestors().any(|dir| dir.join(".git").exists()) {
+            return Ok(None);
+        }
+        let git = Git::new(dir).with_env("LC_ALL", "C");
+        let query = ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir"];
+        let output = git.try_run(query.into_iter().chain(["--git-common-dir"]))?;
+        if output.stderr.contains("not a git repository (or any") {
+            return Ok(None);
+        }
+        let text = output.text();
+        let [top, own, common] = text.lines().map(Path::new).collect::<Vec<_>>()[..] else {
+            bail!("git cannot read {}: {}", dir.display(), output.complaint());
+        };
+        let project = match common.parent() {
+            _ if own == common => top,
+            Some(main) if common.ends_with(".git") => main,
+            // A bare repository: git runs as well there as in a checkout.
+            _ => common,
+        };
+        Ok(Some(Checkout { top: top.to_owned(), project: project.to_owned() }))
+    }
+}
+
+/// The root of the project that holds `dir`: its main repository, else `dir` itself.
+pub fn project_root(dir: &Path) -> Result<PathBuf> {
+    let dir = dir.canonicalize().with_context(|| format!("cannot use {}", dir.display()))?;
+    Ok(Checkout::of(&dir)?.map_or(dir, |checkout| checkout.project))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_git_that_hangs_is_ended_at_its_time_limit() {
+        let git = Git::new("/").with_time_limit(Some(Duration::from_millis(50)));
+        let error = git.run(["-c", "alias.hang=!sleep 600", "hang"]).unwrap_err();
+        assert!(error.to_string().contains("did not finish in time"), "{error}");
+    }
+
+    #[test]
+    fn every_repository_variable_of_this_git_is_cleared() {
+        let listed = Git::new("/").run(["rev-parse", "--local-env-vars"]).unwrap();
+        assert!(listed.lines().count() > 10);
+        for variable in listed.lines() {
+            assert!(REPOSITORY_VARIABLES.contains(&variable), "{variable}");
+        }
+    }
+}

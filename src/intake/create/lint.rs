@@ -1,0 +1,101 @@
+//! Lints a PRD against the disk, git and the config, as well as by its text.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Error, Result};
+
+use super::check_runnable;
+use super::place::real_directory;
+use crate::base::error::{hint_of, warn};
+use crate::config::{self, Config, Isolation};
+use crate::git::{Git, project_root};
+use crate::job::Job;
+use crate::prd::Finding;
+use crate::prd::lint::Lint;
+
+/// What set-up or a build makes anew in each worktree.
+const REMADE: [&str; 4] = ["node_modules", "target", ".venv", "venv"];
+
+/// Every finding for a file, by line. A relative `cwd` starts from the current directory.
+pub fn of_file(text: &str, config: &Config) -> Result<Vec<Finding>> {
+    let mut lint = Lint::of(text);
+    match real_directory(lint.spec.cwd.as_deref().unwrap_or(Path::new("."))) {
+        Ok(cwd) => {
+            let project = project_root(&cwd)?;
+            let fault =
+                check_runnable(&lint.spec, &project).err().filter(|_| !lint.spec.title.is_empty());
+            lint.findings.extend(fault.map(|error| finding(1, "cannot-run", &error)));
+            check_gate(&mut lint, config.project(&project));
+            check_in_git(&mut lint, &cwd, config.project(&project))?;
+        }
+        Err(error) => {
+            lint.findings.push(finding(lint.line_of("cwd"), "missing-cwd", &error));
+            check_gate(&mut lint, config.project(Path::new("")));
+        }
+    }
+    lint.findings.sort_by_key(|finding| finding.line);
+    Ok(lint.findings)
+}
+
+/// Tells the person what is doubtful in a job's PRD, which has been accepted all the same.
+pub fn warn_about(job: &Job, text: &str, config: &Config) {
+    let (mut lint, settings) = (Lint::of(text), config.project(job.project()));
+    check_gate(&mut lint, settings);
+    if !job.in_place
+        && let Err(error) = check_in_git(&mut lint, job.cwd(), settings)
+    {
+        warn(format_args!("{error:#}"));
+    }
+    for Finding { line, rule, message, .. } in lint.findings {
+        let place = if line > 1 { format!(", line {line}") } else { String::new() };
+        warn(format_args!("{}{place}: {message} [{rule}]", job.slug));
+    }
+}
+
+/// An error and its hint as one finding.
+pub fn finding(line: usize, rule: &'static str, error: &Error) -> Finding {
+    let hint = hint_of(error).map(|hint| format!("; {hint}")).unwrap_or_default();
+    Finding::error(line, rule, format!("{error:#}{hint}"))
+}
+
+fn check_gate(lint: &mut Lint, settings: config::Project) {
+    let is_reported = lint.findings.iter().any(|finding| finding.rule.ends_with("-gate"));
+    if lint.spec.gate.is_none() && settings.gate.is_empty() && !is_reported {
+        let message = "there is no gate, so the work will wait for `sm-queue accept`";
+        lint.findings.push(Finding::warning(1, "no-gate", message));
+    }
+}
+
+fn check_in_git(lint: &mut Lint, cwd: &Path, settings: config::Project) -> Result<()> {
+    if settings.isolation == Isolation::None {
+        return Ok(());
+    }
+    let git = Git::new(cwd);
+    // Outside git both questions fail, and neither matters.
+    if let Some(base) = lint.spec.base.as_ref().filter(|base| matches!(git.commit(base), Ok(None)))
+    {
+        let message = format!("there is no branch {base} yet, and the job will wait for it");
+        lint.findings.push(Finding::warning(lint.line_of("base"), "missing-base", message));
+    }
+    let supplied = settings.copy.iter().chain(settings.link.unwrap_or_default()).map(|p| &**p);
+    let made = lint.spec.artifact_paths.iter().map(String::as_str).chain(REMADE).map(Path::new);
+    let present: Vec<&Path> = supplied.chain(made).collect();
+    lint.paths.retain(|(_, path)| {
+        let path = Path::new(path.trim_start_matches("./"));
+        config::is_inside(path) && !present.iter().any(|there| path.starts_with(there))
+    });
+    if lint.paths.is_empty() {
+        return Ok(());
+    }
+    let input: String = lint.paths.iter().flat_map(|(_, path)| [path, "\0"]).collect();
+    let output = git.with_input(input).try_run(["check-ignore", "-z", "--stdin"])?.text();
+    let mut ignored: HashSet<&str> = output.split('\0').collect();
+    for (line, path) in lint.paths.iter().filter(|(_, path)| ignored.remove(path)) {
+        let message = format!(
+            "git ignores {path}, so a worktree won't have it; add it to `copy` in the config, or give its absolute path"
+        );
+        lint.findings.push(Finding::warning(*line, "ignored-path", message));
+    }
+    Ok(())
+}

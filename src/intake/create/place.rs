@@ -1,0 +1,76 @@
+//! Where a job works and where it lands.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::base::error::refusal;
+use crate::config;
+use crate::git::{Checkout, Git};
+use crate::job::Job;
+
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub cwd: PathBuf,
+    pub project: PathBuf,
+    pub base: Option<String>,
+    pub in_place: bool,
+}
+
+impl Place {
+    /// Asks git. With no `base`, it is the branch that is checked out at `cwd`.
+    pub fn find(cwd: &Path, base: Option<&str>) -> Result<Place> {
+        let cwd = real_directory(cwd)?;
+        let Some(checkout) = Checkout::of(&cwd)? else {
+            return Ok(Place { project: cwd.clone(), cwd, base: None, in_place: true });
+        };
+        let base = match base {
+            Some(base) => base.to_owned(),
+            None => branch_to_land_on(&cwd)?,
+        };
+        Ok(Place { cwd, project: checkout.project, base: Some(base), in_place: false })
+    }
+
+    pub fn of_job(job: &Job) -> Place {
+        let (cwd, project) = (job.cwd().to_owned(), job.project().to_owned());
+        Place { cwd, project, base: job.base.clone(), in_place: job.in_place }
+    }
+
+    pub fn apply(&self, job: &mut Job) {
+        job.cwd = Some(self.cwd.clone());
+        job.project = Some(self.project.clone());
+        job.base.clone_from(&self.base);
+        job.in_place = self.in_place;
+        if !self.in_place && job.branch.is_none() {
+            job.branch = Some(job.slug.branch());
+        }
+    }
+}
+
+fn branch_to_land_on(cwd: &Path) -> Result<String> {
+    let state = match Git::new(cwd).branch()? {
+        // It is deleted once its job lands.
+        Some(branch) if branch.starts_with("sm-job/") => "a job's own branch",
+        Some(branch) => return Ok(branch),
+        None => "a detached HEAD",
+    };
+    Err(refusal(
+        format!("{} is on {state}, so there is no branch to land on", cwd.display()),
+        "check out a branch, or name one as `base` (--base BRANCH)",
+    ))
+}
+
+/// A `cwd` as it is stored: absolute, with no `~` and no symbolic link.
+pub fn real_directory(cwd: &Path) -> Result<PathBuf> {
+    let fault = match config::expand_home(cwd).canonicalize() {
+        Ok(real) if !real.is_dir() => "is not a directory".into(),
+        Ok(real) if real.to_str().is_none() => "has a name that is not UTF-8".into(),
+        Ok(real) => return Ok(real),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => "does not exist".into(),
+        Err(error) => format!("cannot be used: {error}"),
+    };
+    Err(refusal(
+        format!("the cwd {} {fault}", cwd.display()),
+        "set `cwd` to the directory that the agent should work in",
+    ))
+}

@@ -1,0 +1,177 @@
+//! Makes a job of one imported row.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::Arrival;
+use super::backup::PRD_TEXT;
+use crate::base::error::warn;
+use crate::base::time::Time;
+use crate::config::expand_home;
+use crate::git::project_root;
+use crate::intake::create::{self, place::Place};
+use crate::job::{Job, Reason, Status};
+use crate::prd::{self, Spec};
+use crate::schedule::dependencies::take_archived_mark;
+use crate::stream::{self, Object};
+
+/// Without these read rightly, the row would be another job, or start too early.
+const ESSENTIAL_KEYS: [&str; 4] = ["slug", "status", "cwd", "dependsOn"];
+
+/// The other keys that mean the same there as here. Any of the rest could steer a run of ours.
+const SHARED_KEYS: [&str; 14] = [
+    "title",
+    "parallelGroup",
+    "quietMachine",
+    "tag",
+    "estimateMinutes",
+    "agentType",
+    "isFixPlan",
+    "runId",
+    "queuedAt",
+    "startedAt",
+    "finishedAt",
+    "error",
+    "landedCommit",
+    "costUsd",
+];
+
+/// Every row that we store has these two.
+pub fn is_ours(row: &Object) -> bool {
+    let project = row.get("project").and_then(Value::as_str);
+    project.is_some_and(|root| root.starts_with('/')) && row.contains_key("attempts")
+}
+
+/// A row of a backup, or of `sm-queue list`.
+pub fn restore(mut row: Object, from_history: bool) -> Result<Arrival> {
+    let prd = row.shift_remove(PRD_TEXT).and_then(|text| Some(text.as_str()?.into()));
+    let mut job: Job = stream::decode(&row)?;
+    let from_history = take_archived_mark(&mut job) || from_history;
+    (job.runtime, job.hold) = (None, None);
+    // Work that waits for review, and a draft, already wait for a person.
+    if job.status == Status::Pending || job.status.is_active() {
+        let was = job.status.to_string();
+        quarantine(&mut job, &was);
+    }
+    Ok(Arrival { job, prd, from_history, agrees_with_prd: false })
+}
+
+fn quarantine(job: &mut Job, was: &str) {
+    job.status = Status::Quarantined;
+    job.reason = Some(Reason::Imported);
+    job.error =
+        Some(format!("it was {was} where it came from, and waits for a person to adopt it"));
+    job.finished_at = None;
+}
+
+/// A row of claude-code-session-manager.
+pub struct Foreign {
+    pub row: Object,
+    pub prd: Option<Vec<u8>>,
+    pub default_cwd: PathBuf,
+    pub from_history: bool,
+}
+
+impl Foreign {
+    pub fn convert(mut self, places: &mut Places) -> Result<Arrival> {
+        self.row.retain(|_, value| !value.is_null());
+        let was = self.row.get("status").and_then(Value::as_str).map(str::to_owned);
+        let status = match was.as_deref() {
+            Some("failed") if self.row.contains_key("cancelledAt") => Some("cancelled"),
+            Some(word @ ("completed" | "failed" | "skipped" | "cancelled")) => Some(word),
+            Some(_) => Some("pending"),
+            None => None,
+        };
+        self.row.extend(status.map(|status| ("status".into(), status.into())));
+        let cancelled_at = self.row.get("cancelledAt").and_then(|at| at.as_str()?.parse().ok());
+        let mut job = decode(self.row)?;
+        job.finished_at = job.finished_at.or(cancelled_at);
+        // Fairness and retention both need an age.
+        job.queued_at = job.queued_at.or(job.started_at).or(job.finished_at).or(Some(Time::now()));
+        match was.filter(|_| !job.status.is_finished()) {
+            Some(was) => quarantine(&mut job, &was),
+            None if job.status == Status::Cancelled => job.reason = Some(Reason::Cancelled),
+            None => job.reason = Some(Reason::Imported),
+        }
+
+        // A PRD that can't be read still comes along: `sync` will say what is wrong with it.
+        let spec = self.prd.as_deref().and_then(|text| prd::parse(text).ok()).map(|prd| prd.spec);
+        let cwd = job.cwd.take().or_else(|| spec.as_ref()?.cwd.clone()).unwrap_or_default();
+        let cwd = self.default_cwd.join(expand_home(&cwd));
+        places.find(cwd, spec.as_ref().and_then(|spec| spec.base.clone())).apply(&mut job);
+        // Its work, if any, is not on a branch of ours.
+        job.branch = job.branch.filter(|_| !job.status.is_finished());
+        let mut prd = self.prd;
+        if let (Some(spec), Some(text)) = (&spec, &mut prd) {
+            reconcile(&mut job, spec, text)?;
+        }
+        Ok(Arrival { job, prd, from_history: self.from_history, agrees_with_prd: spec.is_some() })
+    }
+}
+
+/// What we don't know, or can't read, is kept under `imported`.
+fn decode(row: Object) -> Result<Job> {
+    let is_read = |key: &str| ESSENTIAL_KEYS.contains(&key) || SHARED_KEYS.contains(&key);
+    let (mut read, mut kept): (Object, Object) = row.into_iter().partition(|(key, _)| is_read(key));
+    let mut job: Job = stream::decode(&read).or_else(|_| {
+        let doubtful: Object =
+            SHARED_KEYS.iter().filter_map(|key| read.remove_entry(*key)).collect();
+        for (key, value) in doubtful {
+            read.insert(key.clone(), value);
+            if stream::decode::<Job>(&read).is_err() {
+                kept.extend(read.remove_entry(&key));
+            }
+        }
+        stream::decode(&read)
+    })?;
+    if !kept.is_empty() {
+        job.extra.insert("imported".into(), kept.into());
+    }
+    Ok(job)
+}
+
+/// From here on the PRD is the truth, so what only the row says of the job's order is written into
+/// our copy of it.
+fn reconcile(job: &mut Job, spec: &Spec, text: &mut Vec<u8>) -> Result<()> {
+    let mut merged = spec.clone();
+    let only_in_row = job.depends_on.iter().filter(|name| !spec.depends_on.contains(name));
+    merged.depends_on.extend(only_in_row.cloned());
+    let number = job.slug.number().and_then(|number| number.try_into().ok());
+    merged.parallel_group =
+        spec.parallel_group.or(job.parallel_group.filter(|group| Some(*group) != number));
+    merged.quiet_machine |= job.quiet_machine;
+    merged.is_fix_plan |= job.is_fix_plan;
+    if merged != *spec {
+        *text = prd::write::with_keys(&prd::decode(text)?, &merged)?.into_bytes();
+    }
+    let (title, group) = (job.title.take(), job.parallel_group);
+    create::apply(&merged, job);
+    job.title = job.title.take().or(title);
+    job.parallel_group = job.parallel_group.or(group);
+    Ok(())
+}
+
+/// Asks git once for each directory and base.
+#[derive(Default)]
+pub struct Places(HashMap<(PathBuf, Option<String>), Place>);
+
+impl Places {
+    fn find(&mut self, cwd: PathBuf, base: Option<String>) -> &Place {
+        self.0.entry((cwd, base)).or_insert_with_key(|(cwd, base)| {
+            Place::find(cwd, base.as_deref()).unwrap_or_else(|error| {
+                warn(format_args!("{error:#}"));
+                as_recorded(cwd)
+            })
+        })
+    }
+}
+
+/// A directory that is gone, or has no branch, still has its records.
+fn as_recorded(cwd: &Path) -> Place {
+    let cwd: PathBuf = cwd.components().collect();
+    let project = project_root(&cwd).unwrap_or_else(|_| cwd.clone());
+    Place { cwd, project, base: None, in_place: false }
+}

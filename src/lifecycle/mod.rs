@@ -1,0 +1,3 @@
+//! A job's life. Pure.
+
+pub mod after_run;
