@@ -110,7 +110,7 @@ impl<'a> Workspace<'a> {
 
     /// The job's corner of `refs/sm/`.
     fn saved_ref(&self, name: &str) -> String {
-        format!("{}/{name}", self.job.slug.branch().replacen("sm-job/", "refs/sm/", 1))
+        format!("{}/{name}", self.job.slug.saves_ref())
     }
 
     /// Keeps a commit safe from garbage collection, and returns the ref that does so.
