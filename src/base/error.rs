@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Error;
 
-use super::text;
+use super::terminal::printable;
 
 static PROGRAM: OnceLock<&'static str> = OnceLock::new();
 static REPORTED: AtomicBool = AtomicBool::new(false);
@@ -119,7 +119,7 @@ pub fn warn(message: impl fmt::Display) {
 
 /// Prints a line for the person on stderr, in one write so that a pipeline's don't interleave.
 pub fn say(message: impl fmt::Display) {
-    let line = format!("{}: {}\n", program(), text::printable(&message.to_string()));
+    let line = format!("{}: {}\n", program(), printable(&message.to_string()));
     // With stderr gone there is nobody left to tell.
     let _ = io::stderr().write_all(line.as_bytes());
 }

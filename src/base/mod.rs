@@ -2,5 +2,6 @@
 
 pub mod error;
 pub mod sparse;
+mod terminal;
 pub mod text;
 pub mod time;

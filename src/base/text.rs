@@ -1,64 +1,36 @@
 //! Text from people and agents: how it is decoded, shown and quoted so that it stays text.
 
 use std::borrow::Cow;
+use std::io::Read;
 
 use anyhow::Result;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::error::refusal;
+pub use super::terminal::printable;
 
-/// Decodes a file as editors save it: UTF-8 with or without a BOM, or UTF-16.
-pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    let hint = "save it as UTF-8";
-    let Some((bytes, unit)) = utf16(bytes) else {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        return str::from_utf8(bytes).map(Cow::Borrowed).map_err(|error| {
-            let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
-            refusal(format!("line {line} is not UTF-8"), hint)
-        });
+/// `input` as UTF-8, less its BOM. UTF-16 is known by its BOM; other bytes pass unchecked.
+pub fn as_utf8(input: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
+}
+
+/// What a NUL most likely means.
+pub const HOLDS_A_NUL: &str = "holds a NUL, as UTF-16 with no byte order mark does";
+
+/// Decodes a file as editors save it: UTF-8 with or without a BOM, or UTF-16 with one.
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    let mut utf8 = Vec::with_capacity(bytes.len());
+    as_utf8(bytes).read_to_end(&mut utf8)?;
+    let refuse = |before: &[u8], fault: &str| {
+        let line = 1 + memchr::memchr_iter(b'\n', before).count();
+        refusal(format!("line {line} {fault}"), "save it as plain text in UTF-8")
     };
-    let (pairs, rest) = bytes.as_chunks();
-    let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
-    match text {
-        Ok(text) if rest.is_empty() => Ok(Cow::Owned(text)),
-        _ => Err(refusal("it starts as UTF-16 but is damaged", hint)),
+    if let Some(at) = memchr::memchr(0, &utf8) {
+        return Err(refuse(&utf8[..at], HOLDS_A_NUL));
     }
-}
-
-/// Whether [`decode`] would read text that starts with these bytes as UTF-16.
-pub fn is_utf16(start: &[u8]) -> bool {
-    utf16(start).is_some()
-}
-
-type ByteOrder = fn([u8; 2]) -> u16;
-
-fn utf16(bytes: &[u8]) -> Option<(&[u8], ByteOrder)> {
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => Some((rest, u16::from_le_bytes)),
-        [0xfe, 0xff, rest @ ..] => Some((rest, u16::from_be_bytes)),
-        [1..=0x7f, 0, 1..=0x7f, 0, ..] => Some((bytes, u16::from_le_bytes)),
-        [0, 1..=0x7f, 0, 1..=0x7f, ..] => Some((bytes, u16::from_be_bytes)),
-        _ => None,
-    }
-}
-
-/// Text that is safe on a terminal: what could steer one is spelt out. Newlines and tabs stay.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        reorders || (c.is_control() && c != '\n' && c != '\t')
-    };
-    if !text.contains(steers) {
-        return Cow::Borrowed(text);
-    }
-    let mut safe = String::with_capacity(text.len());
-    for c in text.replace("\r\n", "\n").chars() {
-        if steers(c) {
-            safe.extend(c.escape_default());
-        } else {
-            safe.push(c);
-        }
-    }
-    Cow::Owned(safe)
+    String::from_utf8(utf8).map_err(|error| {
+        refuse(&error.as_bytes()[..error.utf8_error().valid_up_to()], "is not UTF-8")
+    })
 }
 
 /// The words of `text` on one line.
@@ -75,6 +47,8 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
 }
 
 /// One word of a POSIX shell command, quoted only where it needs to be.
+///
+/// Always in single quotes, which a crontab's escaping relies on. `shlex` also uses double ones.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
     let plain = |c: char| c.is_alphanumeric() || "-_./:@+,".contains(c);
     if !word.is_empty() && word.chars().all(plain) {
@@ -132,15 +106,21 @@ mod tests {
         let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
         let marked = [[&[0xff, 0xfe], &*little].concat(), [&[0xfe, 0xff], &*big].concat()];
-        for bytes in marked.into_iter().chain([little, big, format!("\u{feff}{text}").into()]) {
+        for bytes in marked.into_iter().chain([text.into(), format!("\u{feff}{text}").into()]) {
             assert_eq!(decode(&bytes).unwrap(), text);
         }
-        assert_eq!(decode(b"a\ncaf\xe9").unwrap_err().to_string(), "line 2 is not UTF-8");
+        for unmarked in [little, big] {
+            assert!(
+                decode(&unmarked).unwrap_err().to_string().contains("UTF-16 with no byte order")
+            );
+        }
     }
 
     #[test]
-    fn escapes_cannot_reach_a_terminal() {
-        assert_eq!(printable("a\x1b[2J\rb\r\n\u{9b}\u{202e}"), "a\\u{1b}[2J\\rb\n\\u{9b}\\u{202e}");
+    fn what_is_not_utf8_is_refused_and_never_replaced() {
+        for bytes in [&b"a\ncaf\xe9"[..], b"\xef\xbb\xbfa\ncaf\xe9"] {
+            assert_eq!(decode(bytes).unwrap_err().to_string(), "line 2 is not UTF-8");
+        }
     }
 
     #[test]

@@ -86,6 +86,8 @@ const UNITS: [(&str, f64); 6] =
     [("w", 604_800.0), ("d", 86_400.0), ("h", 3600.0), ("m", 60.0), ("s", 1.0), ("ms", 0.001)];
 
 /// Reads `90s`, `20m`, `7d` or `1h30m`. A bare number is refused: its unit would be a guess.
+///
+/// jiff's parser refuses `1.5d` and `30m1h`, which a config may hold.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let wrong = || format!("`{text}` is not a duration such as 90s, 20m, 4h or 7d");
     let mut rest = text.trim();
@@ -154,6 +156,11 @@ mod tests {
     fn durations_need_a_unit() {
         for (text, millis) in [("90s", 90_000), ("1h30m", 5_400_000), ("250ms", 250), ("0", 0)] {
             assert_eq!(parse_duration(text), Ok(Duration::from_millis(millis)));
+        }
+        for (text, seconds) in
+            [("1.5d", 129_600), ("30m1h", 5400), (".5h", 1800), ("1 h 5 m", 3900)]
+        {
+            assert_eq!(parse_duration(text), Ok(Duration::from_secs(seconds)));
         }
         for text in ["", "20", "-1s", "5x", "m", "1h30"] {
             assert!(parse_duration(text).is_err(), "{text}");

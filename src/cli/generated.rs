@@ -5,30 +5,30 @@
 
 mod man;
 
-use clap::Command;
 use clap_complete::{Generator, Shell};
 use clap_complete_nushell::Nushell;
 
+use super::shared::Manual;
 use crate::setup::shell::{Asset, Kind};
 
 pub fn assets() -> Vec<Asset> {
-    super::commands().into_iter().flat_map(assets_of).collect()
+    super::manuals().into_iter().flat_map(assets_of).collect()
 }
 
-fn assets_of(command: Command) -> [Asset; 5] {
-    let name = command.get_name().to_owned();
-    let mut command = command.bin_name(&name).disable_help_subcommand(true);
-    command.build();
+fn assets_of(mut manual: Manual) -> [Asset; 5] {
+    let name = manual.command.get_name().to_owned();
+    manual.command = manual.command.bin_name(&name).disable_help_subcommand(true);
+    manual.command.build();
     let complete = |shell: &dyn Generator| {
         let mut bytes = Vec::new();
-        shell.generate(&command, &mut bytes);
+        shell.generate(&manual.command, &mut bytes);
         String::from_utf8_lossy(&bytes).into_owned()
     };
     // clap_complete spells the hyphen of a program's name in two ways, which then never match.
     let bash =
         complete(&Shell::Bash).replace(&name.replace('-', "__subcmd__"), &name.replace('-', "__"));
     [
-        (Kind::Man, format!("{name}.1"), man::page(&command)),
+        (Kind::Man, format!("{name}.1"), man::page(&manual)),
         (Kind::Bash, name.clone(), bash),
         (Kind::Zsh, format!("_{name}"), complete(&Shell::Zsh)),
         (Kind::Fish, format!("{name}.fish"), complete(&Shell::Fish)),
@@ -42,6 +42,8 @@ mod tests {
     use std::collections::BTreeMap;
     use std::fs;
     use std::path::{Path, PathBuf};
+
+    use clap::Command;
 
     use super::*;
 
@@ -89,7 +91,21 @@ mod tests {
                 .chain(subcommands.flat_map(|sub| silent(sub, &path)))
                 .collect()
         }
-        let silent: Vec<_> = crate::cli::commands().iter().flat_map(|c| silent(c, "")).collect();
+        let silent: Vec<_> =
+            crate::cli::manuals().iter().flat_map(|manual| silent(&manual.command, "")).collect();
         assert!(silent.is_empty(), "no help for {silent:#?}");
+    }
+
+    #[test]
+    fn help_shows_every_example_whole_at_any_width() {
+        for width in [20, 40, 80] {
+            for Manual { command, examples, .. } in crate::cli::manuals() {
+                let mut command = command.term_width(width);
+                let shown: String = examples.lines().map(|line| format!("  {line}\n")).collect();
+                for help in [command.render_help(), command.render_long_help()] {
+                    assert!(help.to_string().contains(&shown), "{help}");
+                }
+            }
+        }
     }
 }

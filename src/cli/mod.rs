@@ -29,9 +29,9 @@ macro_rules! tools {
             $(pub fn $module() -> ExitCode { shared::main::<$module::Args>() })*
         }
 
-        /// Every tool's command line.
-        fn commands() -> Vec<clap::Command> {
-            vec![$(shared::command::<$module::Args>()),*]
+        /// Every tool's command line and examples.
+        fn manuals() -> Vec<shared::Manual> {
+            vec![$(shared::manual::<$module::Args>()),*]
         }
     };
 }

@@ -29,12 +29,26 @@ pub trait Tool: Parser {
     }
 }
 
-pub fn command<T: Tool>() -> clap::Command {
-    let examples: String = T::EXAMPLES.lines().map(|line| format!("  {line}\n")).collect();
+/// All that a tool says of itself, in its help and its man page.
+pub struct Manual {
+    pub command: clap::Command,
+    pub examples: &'static str,
+    pub exit_codes: [&'static str; 3],
+}
+
+pub fn manual<T: Tool>() -> Manual {
+    let examples: String = T::EXAMPLES.lines().map(|line| format!("\n  {line}")).collect();
     let [done, failed, misused] = T::EXIT_CODES;
-    T::command().name(T::NAME).version(env!("CARGO_PKG_VERSION")).after_help(format!(
-        "Examples:\n{examples}\nExit status:\n  0  {done}\n  1  {failed}\n  2  {misused}"
-    ))
+    // Clap wraps all but the template's own text, and a wrapped command can't be pasted.
+    let template = format!(
+        "{{about-with-newline}}\n{{usage-heading}} {{usage}}\n\n{{all-args}}\n\nExamples:{examples}{{after-help}}"
+    );
+    let command = T::command()
+        .name(T::NAME)
+        .version(env!("CARGO_PKG_VERSION"))
+        .help_template(template)
+        .after_help(format!("Exit status:\n  0  {done}\n  1  {failed}\n  2  {misused}"));
+    Manual { command, examples: T::EXAMPLES, exit_codes: T::EXIT_CODES }
 }
 
 pub fn main<T: Tool>() -> ExitCode {
@@ -45,7 +59,7 @@ pub fn main<T: Tool>() -> ExitCode {
         return code;
     }
     error::set_program(T::NAME);
-    let mut command = command::<T>();
+    let mut command = manual::<T>().command;
     let args = T::from_arg_matches_mut(&mut command.get_matches_mut());
     exit_code(args.unwrap_or_else(|error| error.format(&mut command).exit()).run())
 }

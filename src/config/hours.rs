@@ -18,7 +18,8 @@ pub struct Hours {
 impl Hours {
     /// When the hours next open, or `None` while they are open.
     pub fn next_opening(&self, now: &ZonedDateTime) -> Option<Time> {
-        let (started, ended) = (now.time() >= self.from, now.time() >= self.to);
+        let started = now.time() >= self.from;
+        let ended = now.time() >= self.to;
         let open = if self.from < self.to { started && !ended } else { started || !ended };
         if open {
             return None;

@@ -1,57 +1,16 @@
-//! Finds the store and the config, reads the config, and lays the environment over it.
+//! Reads the config, and lays the environment over it.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 use std::{env, fs, io};
 
 use anyhow::{Context, Result};
 
-use super::Config;
+use super::paths::{Paths, expand_home, is_inside};
+use super::settings::Config;
 use crate::base::error::refusal;
 use crate::base::text;
 
 const SLOTS_VARIABLE: &str = "SM_SCHEDULER_MAX_CONCURRENCY";
-
-/// Where this user's store and config are. Neither need exist.
-#[derive(Clone, Debug)]
-pub struct Paths {
-    pub store: PathBuf,
-    pub config: PathBuf,
-}
-
-impl Paths {
-    pub fn from_env() -> Result<Paths> {
-        let variable =
-            |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        if let Some(store) = variable("SM_HOME") {
-            let store = std::path::absolute(expand_home(&store))?;
-            return Ok(Paths { config: store.join("config.toml"), store });
-        }
-        let xdg = |name, default| match variable(name).filter(|path| path.is_absolute()) {
-            Some(path) => Ok(path),
-            None => home().map(|home| home.join(default)),
-        };
-        Ok(Paths {
-            store: xdg("XDG_STATE_HOME", ".local/state")?.join("sm"),
-            config: xdg("XDG_CONFIG_HOME", ".config")?.join("sm/config.toml"),
-        })
-    }
-}
-
-/// `$HOME`. The password file is not asked: a cleared environment must not find the real one.
-pub fn home() -> Result<PathBuf> {
-    let home = env::var_os("HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
-    home.ok_or_else(|| {
-        refusal("HOME is not set", "set HOME, or set SM_HOME to the store's directory")
-    })
-}
-
-/// Replaces a leading `~`, as a shell would have.
-pub fn expand_home(path: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), home()) {
-        (Ok(rest), Ok(home)) => home.join(rest),
-        _ => path.to_owned(),
-    }
-}
 
 impl Config {
     pub fn load() -> Result<Config> {
@@ -121,13 +80,6 @@ impl Config {
             None => Ok(()),
         }
     }
-}
-
-/// Whether a relative path names something below the directory that it starts from.
-pub fn is_inside(path: &Path) -> bool {
-    let mut parts = path.components().filter(|part| *part != Component::CurDir).peekable();
-    parts.peek().is_some()
-        && parts.all(|part| matches!(part, Component::Normal(name) if name != ".git"))
 }
 
 #[cfg(test)]

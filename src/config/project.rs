@@ -1,10 +1,8 @@
 //! One project's settings: `[projects."PATH"]` over `[project]` over the defaults.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Deserialize;
-
-use super::Config;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -50,21 +48,19 @@ pub struct Project<'a> {
     pub investigate: bool,
 }
 
-impl Config {
-    /// The settings of the project whose root is `root`.
-    pub fn project(&self, root: &Path) -> Project<'_> {
-        let all = &self.project;
-        let own = self.projects.get(root).unwrap_or(all);
+impl Overrides {
+    /// These settings, with those of `all` for the keys that they leave out.
+    pub(super) fn over<'a>(&'a self, all: &'a Overrides) -> Project<'a> {
         Project {
-            isolation: own.isolation.or(all.isolation).unwrap_or(Isolation::Worktree),
-            land: own.land.or(all.land).unwrap_or(Land::Auto),
-            gate: own.gate.as_deref().or(all.gate.as_deref()).unwrap_or_default(),
-            setup: own.setup.as_deref().or(all.setup.as_deref()),
-            copy: own.copy.as_deref().or(all.copy.as_deref()).unwrap_or_default(),
-            link: own.link.as_deref().or(all.link.as_deref()),
-            slots: own.slots.or(all.slots),
-            publish: own.publish.as_deref().or(all.publish.as_deref()).unwrap_or_default(),
-            investigate: own.investigate.or(all.investigate).unwrap_or(false),
+            isolation: self.isolation.or(all.isolation).unwrap_or(Isolation::Worktree),
+            land: self.land.or(all.land).unwrap_or(Land::Auto),
+            gate: self.gate.as_deref().or(all.gate.as_deref()).unwrap_or_default(),
+            setup: self.setup.as_deref().or(all.setup.as_deref()),
+            copy: self.copy.as_deref().or(all.copy.as_deref()).unwrap_or_default(),
+            link: self.link.as_deref().or(all.link.as_deref()),
+            slots: self.slots.or(all.slots),
+            publish: self.publish.as_deref().or(all.publish.as_deref()).unwrap_or_default(),
+            investigate: self.investigate.or(all.investigate).unwrap_or(false),
         }
     }
 }

@@ -3,61 +3,30 @@
 //! A job's PRD is written before its row, both under the store's lock. So `sync`, which looks again
 //! under that lock, never sees half a job, and a crash leaves at worst a PRD that it quarantines.
 
+mod check;
 mod ledger;
 pub mod links;
 pub mod lint;
 pub mod place;
 mod plan;
+mod read;
 
-use std::fs::{File, Metadata};
-use std::io::{self, IsTerminal, Read};
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use crate::base::error::{misuse, refusal};
+use crate::base::error::refusal;
 use crate::base::time::Time;
-use crate::config;
 use crate::job::{Job, Slug, Status};
-use crate::prd::persona::{self, Persona};
-use crate::prd::{self, Prd, Spec};
+use crate::prd::{self, Spec};
 use crate::store::{Txn, file};
+pub use check::{check_runnable, check_title};
 use ledger::Ledger;
 use place::Place;
 pub use plan::{Options, Plan, Task};
-
-/// Reads no more than it takes to know that a file is too large for a PRD. `-` is stdin.
-pub fn read_bounded(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let mut read =
-        |input: &mut dyn Read| input.take(prd::MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
-    let done = match path.to_str() {
-        Some("-") if io::stdin().is_terminal() => {
-            return Err(misuse("expects a PRD on stdin", "name a file instead of `-`"));
-        }
-        Some("-") => read(&mut io::stdin()),
-        _ => File::open(path).and_then(|mut file| read(&mut file)),
-    };
-    done.with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(bytes)
-}
-
-pub fn read_prd(path: &Path) -> Result<Prd> {
-    prd::parse(&read_bounded(path)?).with_context(|| path.display().to_string())
-}
-
-/// The persona that an `agentType` names: the project's, else the user's.
-pub fn find_persona(project: &Path, name: &str) -> Result<Option<Persona>> {
-    if name.parse::<Slug>().is_err() {
-        let hint = "agentType is the NAME of a file .claude/agents/NAME.md";
-        return Err(refusal(format!("`{name}` cannot name a persona"), hint));
-    }
-    let roots = [Some(project.to_owned()), config::home().ok()].into_iter().flatten();
-    let mut paths = roots.map(|root| root.join(format!(".claude/agents/{name}.md")));
-    let Some(path) = paths.find(|path| path.symlink_metadata().is_ok()) else { return Ok(None) };
-    persona::parse(&read_bounded(&path)?).map(Some).with_context(|| path.display().to_string())
-}
+pub use read::{find_persona, read_bounded, read_prd};
 
 /// An agent must not queue work, release a draft or loosen its own gate.
 pub fn refuse_inside_a_job() -> Result<()> {
@@ -68,38 +37,6 @@ pub fn refuse_inside_a_job() -> Result<()> {
         "jobs cannot be queued or changed from inside a job (SM_RUN_ID is set)",
         "do the work here, or name what is left in your final message",
     ))
-}
-
-pub fn check_title(spec: &Spec) -> Result<()> {
-    if spec.title.is_empty() {
-        return Err(refusal("the task has no title", "give it a `title`"));
-    }
-    Ok(())
-}
-
-/// Refuses a spec whose job could not run at all.
-pub fn check_runnable(spec: &Spec, project: &Path) -> Result<()> {
-    check_title(spec)?;
-    for (key, word) in [("base", &spec.base), ("model", &spec.model), ("effort", &spec.effort)] {
-        if let Some(word) = word.as_ref().filter(|word| word.starts_with('-') || word.contains(' '))
-        {
-            return Err(refusal(
-                format!("`{word}` cannot be a {key}"),
-                "give one name, such as main, opus or high",
-            ));
-        }
-    }
-    if spec.is_artifact() && spec.artifact_paths.is_empty() {
-        let hint = "list the files that the job must write in artifactPaths";
-        return Err(refusal("the deliverable is an artifact, but none is named", hint));
-    }
-    match &spec.agent_type {
-        Some(name) if find_persona(project, name)?.is_none() => Err(refusal(
-            format!("there is no persona `{name}`"),
-            format!("write .claude/agents/{name}.md in the project or in your home directory"),
-        )),
-        _ => Ok(()),
-    }
 }
 
 /// Queues a job that follows from `like`, in the same place. It runs no git.

@@ -23,6 +23,7 @@ const APPEND_LOCK: &str = "prompts";
 
 /// Even with every character escaped, a line this long is one that an ingest reads.
 const MAX_CHARS: usize = 100_000;
+const MAX_PAYLOAD: usize = 64 << 20;
 
 /// What we keep of the hook's payload.
 #[derive(Serialize, Deserialize)]
@@ -35,9 +36,10 @@ struct Entry {
 }
 
 /// Appends the prompt in a `UserPromptSubmit` payload, unless no person typed it.
-pub fn record(mut payload: impl Read) -> Result<()> {
+pub fn record(payload: impl Read) -> Result<()> {
     let mut bytes = Vec::new();
-    payload.read_to_end(&mut bytes)?;
+    payload.take(MAX_PAYLOAD as u64 + 1).read_to_end(&mut bytes)?;
+    anyhow::ensure!(bytes.len() <= MAX_PAYLOAD, "stdin is over the limit of 64 MiB for a prompt");
     if is_headless() {
         return Ok(());
     }

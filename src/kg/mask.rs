@@ -1,73 +1,151 @@
 //! Hides keys, tokens and passwords. Masking twice gives the same text as masking once.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
-use regex::{Captures, Regex};
+use regex_lite::{Captures, Regex};
 
 const MASK: &str = "[masked]";
 
-/// A pattern whose last group that took part is the secret, and a test that the groups must pass.
-type Rule = (&'static str, fn(&Captures) -> bool);
+struct Rule {
+    /// Its last group that took part is the secret.
+    pattern: &'static str,
+    spans_lines: bool,
+    /// True of any text, in lower case, where the rule finds a secret. It is far quicker to ask.
+    may_match: fn(&str) -> bool,
+    /// A test that the groups must pass.
+    confirms: fn(&Captures) -> bool,
+}
 
 const RULES: [Rule; 6] = [
     // A private key, to its end or to the end of the text.
-    (r"-----BEGIN [A-Z ]*PRIVATE KEY(?s:.*?)(?:-----END [A-Z ]*-----|\z)", |_| true),
+    Rule {
+        pattern: r"-----BEGIN [A-Z ]*PRIVATE KEY(?s:.*?)(?:-----END [A-Z ]*-----|\z)",
+        spans_lines: true,
+        may_match: |text| text.contains("-----begin "),
+        confirms: |_| true,
+    },
     // Tokens that announce their issuer.
-    (
-        r"(?x) (?-u:\b) (?:
+    Rule {
+        pattern: r"(?x) \b (?:
             (?: sk-ant- | sk-proj- | [sr]k_(?:live|test)_ | whsec_ | gh[pousr]_ | github_pat_
               | glpat- | xox[a-z]- | xapp- | AIza | ya29\. | pypi-Ag ) [A-Za-z0-9_-]{8,}
           | (?: sk- | npm_ | hf_ ) [A-Za-z0-9]{16,} [A-Za-z0-9_-]*
           | (?: AKIA | ASIA ) [A-Z0-9]{16}
           | (?: eyJ [A-Za-z0-9_-]{6,} | SG ) \. [A-Za-z0-9_-]{6,} \. [A-Za-z0-9_-]*
           | hooks\.slack\.com/services/ [A-Za-z0-9/]+ )",
-        |_| true,
-    ),
+        spans_lines: false,
+        may_match: |text| has_any(text, &ISSUERS),
+        confirms: |_| true,
+    },
     // The password in a URL.
-    (r"://[^\s:/@]*:([^\s/]+)@", |_| true),
+    Rule {
+        pattern: r"://[^\s:/@]*:([^\s/]+)@",
+        spans_lines: false,
+        may_match: |text| text.contains('@') && text.contains("://"),
+        confirms: |_| true,
+    },
     // An HTTP credential.
-    (r"(?i-u:bearer|authorization: *(?:basic|token)) +([A-Za-z0-9._~+/=-]{8,})", |found| {
-        found[1].len() >= 20 || !is_word(&found[1])
-    }),
+    Rule {
+        pattern: r"(?i:bearer|authorization: *(?:basic|token)) +([A-Za-z0-9._~+/=-]{8,})",
+        spans_lines: false,
+        may_match: |text| has_any(text, &["bearer ", "authorization:"]),
+        confirms: |found| found[1].len() >= 20 || !is_word(&found[1]),
+    },
     // A value that is given to a name such as `DB_PASSWORD`.
-    (
-        r#"(?x) ( (?i-u: passw(?:or)?d | passphrase | secret | token | _pass | _pwd | _key
+    Rule {
+        pattern: r#"(?x) ( (?i: passw(?:or)?d | passphrase | secret | token | _pass | _pwd | _key
                        | (?:api|access|secret|private) [\ -]? key ) )
            ( ["']? [\ \t]* (?: => | := | [=:] ) [\ \t]* | \ is\  | \  )
            ( "[^"\n]+" | '[^'\n]+' | [^\s"'`=:] [^\s"'`]* )"#,
-        is_given,
-    ),
+        spans_lines: false,
+        may_match: may_give_a_value,
+        confirms: is_given,
+    },
     // Whatever else looks random.
-    (r"[A-Za-z0-9+/_-]{32,}={0,2}", |found| looks_random(&found[0])),
+    Rule {
+        pattern: r"[A-Za-z0-9+/_-]{32,}={0,2}",
+        spans_lines: false,
+        may_match: |text| has_a_long_word(text),
+        confirms: |found| looks_random(&found[0]),
+    },
 ];
 
-static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-    RULES.iter().map(|(pattern, _)| Regex::new(pattern).expect("a constant pattern")).collect()
-});
+#[rustfmt::skip]
+const ISSUERS: [&str; 23] = [
+    "sk-", "k_live_", "k_test_", "whsec_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_",
+    "glpat-", "xox", "xapp-", "aiza", "ya29.", "pypi-ag", "npm_", "hf_", "akia", "asia", "eyj",
+    "sg.", "hooks.slack",
+];
+
+static PATTERNS: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
 
 pub fn secrets(text: &str) -> Cow<'_, str> {
     let mut text = Cow::Borrowed(text);
-    for (pattern, (_, confirms)) in PATTERNS.iter().zip(RULES) {
-        let mut from = 0;
-        let (mut masked, mut copied) = (String::new(), 0);
-        while pattern.is_match_at(&text, from)
-            && let Some(found) = pattern.captures_at(&text, from)
-            && let Some(secret) = found.iter().flatten().last()
+    let mut lower = text.to_ascii_lowercase();
+    for (rule, compiled) in RULES.iter().zip(&PATTERNS) {
+        if !(rule.may_match)(&lower) {
+            continue;
+        }
+        let pattern =
+            compiled.get_or_init(|| Regex::new(rule.pattern).expect("a constant pattern"));
+        let ends_piece = |c: char| c == '\n' && !rule.spans_lines;
+        let mut masked = String::with_capacity(text.len());
+        for (piece, lower) in
+            text.split_inclusive(ends_piece).zip(lower.split_inclusive(ends_piece))
         {
-            if confirms(&found) {
-                masked.extend([&text[copied..secret.start()], MASK]);
-                (from, copied) = (secret.end(), secret.end());
-            } else {
-                // What was taken for a value may be the next name, as in `token password=x`.
-                from = if found.len() > 1 { secret.start() } else { secret.end() };
+            match (rule.may_match)(lower) {
+                true => push_masked(&mut masked, piece, pattern, rule.confirms),
+                false => masked.push_str(piece),
             }
         }
-        if copied > 0 {
-            text = Cow::Owned(masked + &text[copied..]);
-        }
+        lower = masked.to_ascii_lowercase();
+        text = Cow::Owned(masked);
     }
     text
+}
+
+fn push_masked(masked: &mut String, text: &str, pattern: &Regex, confirms: fn(&Captures) -> bool) {
+    let mut from = 0;
+    let mut copied = 0;
+    while let Some(found) = pattern.captures_at(text, from)
+        && let Some(secret) = found.iter().flatten().last()
+    {
+        if confirms(&found) {
+            masked.extend([&text[copied..secret.start()], MASK]);
+            copied = secret.end();
+            from = secret.end();
+        } else {
+            // What was taken for a value may be the next name, as in `token password=x`.
+            from = if found.len() > 1 { secret.start() } else { secret.end() };
+        }
+    }
+    masked.push_str(&text[copied..]);
+}
+
+fn has_any(text: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| text.contains(word))
+}
+
+/// Whether 32 bytes go by with no space. They would cover one of the blocks of 16.
+fn has_a_long_word(text: &str) -> bool {
+    let has_no_space = |block: &[u8; 16]| !block.contains(&b' ');
+    let is_gap = |byte: &u8| !byte.is_ascii_alphanumeric() && !b"+/_-".contains(byte);
+    text.as_bytes().as_chunks().0.iter().any(has_no_space)
+        && text.as_bytes().split(is_gap).any(|word| word.len() >= 32)
+}
+
+/// Whether a name for a secret has a sign, a quote or a digit in the three words from it on.
+fn may_give_a_value(text: &str) -> bool {
+    let names = ["pass", "secret", "token", "_pwd", "key"].into_iter();
+    let mut found =
+        names.filter(|name| text.contains(name)).flat_map(|name| text.match_indices(name));
+    found.any(|(at, _)| {
+        let mut words = text[at..].split_ascii_whitespace().take(3);
+        words.any(|word| {
+            word.len() > 64 || word.contains(|c: char| c.is_ascii_digit() || "=:\"'".contains(c))
+        })
+    })
 }
 
 fn is_word(text: &str) -> bool {
@@ -76,7 +154,9 @@ fn is_word(text: &str) -> bool {
 
 /// `token=abc` gives a value; `the token: it expires` and `the password is wrong` do not.
 fn is_given(found: &Captures) -> bool {
-    let (name, link, value) = (found[1].to_ascii_lowercase(), found[2].trim(), &found[3]);
+    let name = found[1].to_ascii_lowercase();
+    let link = found[2].trim();
+    let value = &found[3];
     let quoted = value.starts_with(['"', '\'']);
     let coded = value.len() >= 6 && value.contains(|c: char| c.is_ascii_digit());
     match link {
@@ -106,8 +186,11 @@ mod tests {
     #[test]
     fn secrets_are_hidden_and_their_surroundings_stay() {
         let body = "a1B2c3D4e5F6g7H8i9J0";
-        let prefixed = ["sk-ant-api03-", "sk-", "sk_live_", "ghp_", "github_pat_", "xoxb-", "AIza"];
-        let bare = prefixed.map(|prefix| format!("{prefix}{body}")).into_iter().chain([
+        let prefixes = "sk-ant- sk-proj- sk- sk_live_ rk_test_ whsec_ ghp_ gho_ ghu_ ghs_ ghr_ \
+                        github_pat_ glpat- xoxb- xapp- AIza ya29. pypi-Ag npm_ hf_ SG.abcdef. \
+                        hooks.slack.com/services/";
+        let bare = prefixes.split(' ').map(|prefix| format!("{prefix}{}", &body[..16])).chain([
+            format!("ASIA{}", "A1".repeat(8)),
             format!("AKIA{}", "A1".repeat(8)),
             format!("eyJ{body}.{body}.{body}"),
             format!("-----BEGIN RSA PRIVATE KEY-----\n{body}\n-----END RSA PRIVATE KEY-----"),

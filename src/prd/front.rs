@@ -55,7 +55,8 @@ impl<'a> Document<'a> {
         let mut document = Document::default();
         for (number, line, bytes) in lines {
             if is_rule(line) || line == "..." {
-                let (header, body) = (Header::Closed(bytes.start), &text[bytes.end..]);
+                let header = Header::Closed(bytes.start);
+                let body = &text[bytes.end..];
                 return Document { header, body, body_line: number + 1, ..document };
             }
             document.take(number, line, bytes);

@@ -2,10 +2,11 @@
 
 mod loops;
 
+use super::finding::Finding;
 use super::front::Document;
 use super::markdown::{self, Line, Role};
 use super::sections::{self, Section};
-use super::{Finding, Spec};
+use super::spec::Spec;
 
 const MAX_MINUTES: f64 = 30.0;
 
@@ -42,7 +43,7 @@ pub struct Lint<'a> {
 
 impl<'a> Lint<'a> {
     pub fn of(text: &'a str) -> Lint<'a> {
-        let (prd, findings) = super::read(text);
+        let (prd, findings) = super::file::read(text);
         let document = Document::split(text);
         let mut lint = Lint { spec: prd.spec, findings, paths: Vec::new(), document };
         lint.check_keys();

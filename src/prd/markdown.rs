@@ -1,4 +1,7 @@
 //! As much of markdown as decides what a line is: prose, a heading, or part of a code block.
+//!
+//! It is more lenient than CommonMark, where an indent or an HTML tag above a fence would hide a
+//! gate, a block quotation would not, and a fence that is never closed is no fault.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role<'a> {
@@ -44,14 +47,16 @@ pub fn lines(text: &str, first_number: usize) -> Vec<Line<'_>> {
             if let (Role::Prose, Some(next)) = (line.role, below.first_mut())
                 && let Some(heading) = underlined(line.text, next.text)
             {
-                (line.role, next.role) = (heading, Role::Underline);
+                line.role = heading;
+                next.role = Role::Underline;
             }
             rest = below;
             continue;
         };
         let closes = |fence: Fence| fence.matches(open) && fence.info.is_empty();
         let end = below.iter().position(|line| Fence::of(line.text).is_some_and(closes));
-        let (is_gate, is_closed) = (open.is_gate(), end.is_some());
+        let is_gate = open.is_gate();
+        let is_closed = end.is_some();
         line.role = Role::Fence { is_gate, is_closed };
         let (block, after) = below.split_at_mut(end.map_or(below.len(), |end| end + 1));
         for line in block {
@@ -105,11 +110,11 @@ fn heading(line: &str) -> Option<Role<'_>> {
 
 /// Only `=` counts: a line of dashes is as likely to be a rule, or front matter out of place.
 fn underlined<'a>(line: &'a str, below: &str) -> Option<Role<'a>> {
-    let (name, below) = (line.trim(), below.trim_end());
+    let below = below.trim_end();
     let is_heading = line.starts_with(char::is_alphanumeric)
         && below.len() >= 3
         && below.bytes().all(|byte| byte == b'=');
-    is_heading.then_some(Role::Heading { level: 1, name })
+    is_heading.then_some(Role::Heading { level: 1, name: line.trim() })
 }
 
 /// What follows a list item's bullet or number.
@@ -118,4 +123,10 @@ pub fn list_item(line: &str) -> Option<&str> {
     let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
     let bullets: &[char] = if after_number == line { &['-', '*', '+', '•'] } else { &['.', ')'] };
     after_number.strip_prefix(bullets)?.strip_prefix(char::is_whitespace).map(str::trim)
+}
+
+/// Less the blank lines at its ends; `None` if that is all there is.
+pub fn trimmed(text: &str) -> Option<&str> {
+    let first = text.find(|c: char| !c.is_whitespace())?;
+    Some(text[text[..first].rfind('\n').map_or(0, |at| at + 1)..].trim_end())
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use unicode_width::UnicodeWidthChar;
 
-use super::Spec;
+use super::spec::Spec;
 use crate::base::error::refusal;
 use crate::base::text::clip;
 

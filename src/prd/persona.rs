@@ -5,9 +5,10 @@
 
 use anyhow::Result;
 
+use super::finding::Finding;
 use super::front::{Document, Entry, Header};
 use super::value::{self, Items};
-use super::{Finding, keys};
+use super::{file, keys};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Persona {
@@ -19,7 +20,7 @@ pub struct Persona {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Persona> {
-    read(&Document::split(&super::decode(bytes)?)).map_err(|finding| finding.refusal())
+    read(&Document::split(&file::decode(bytes)?)).map_err(|finding| finding.refusal())
 }
 
 fn fault(line: usize, message: impl Into<String>) -> Finding {

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
+use super::finding::Finding;
 use super::front::{self, Document, Header};
+use super::keys;
 use super::markdown::{self, Line, Role};
-use super::spec::gate_of;
-use super::{Finding, Spec, keys};
+use super::spec::{Spec, gate_of};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Section {
@@ -186,16 +187,10 @@ fn gate_commands<'a>(
 
 fn prose<'a>(lines: impl Iterator<Item = &'a Line<'a>>) -> Option<String> {
     let text = lines.map(|line| line.text).collect::<Vec<_>>().join("\n");
-    let text = trimmed(&text)?;
+    let text = markdown::trimmed(&text)?;
     let inner: Option<Vec<&str>> = text.lines().map(unquoted_line).collect();
     let inner = inner.map(|lines| lines.join("\n")).filter(|inner| needs_quoting(inner));
     Some(inner.unwrap_or_else(|| text.to_owned()))
-}
-
-/// Less the blank lines at its ends; `None` if that is all there is.
-pub fn trimmed(text: &str) -> Option<&str> {
-    let first = text.find(|c: char| !c.is_whitespace())?;
-    Some(text[text[..first].rfind('\n').map_or(0, |at| at + 1)..].trim_end())
 }
 
 /// Text that could end its section or add a gate is written as a block quotation.

@@ -95,7 +95,7 @@ impl Spec {
         }
         for prose in [&mut self.goal, &mut self.implementation_notes] {
             let unix = prose.as_deref().map(|text| text.replace("\r\n", "\n").replace('\r', "\n"));
-            *prose = unix.as_deref().and_then(super::sections::trimmed).map(String::from);
+            *prose = unix.as_deref().and_then(super::markdown::trimmed).map(String::from);
         }
         for sentences in [&mut self.acceptance_criteria, &mut self.out_of_scope] {
             *sentences = sentences.iter().map(|sentence| text::one_line(sentence)).collect();

@@ -5,8 +5,10 @@ use proptest::option::of as maybe;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::file::read;
 use super::*;
 use crate::base::error::hint_of;
+use crate::base::text;
 use crate::job::Gate;
 
 const SAMPLE: &str = "---

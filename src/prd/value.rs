@@ -97,8 +97,11 @@ struct Scan<'a> {
 }
 
 fn scan(line: &str, items: Items) -> Scan<'_> {
-    let (mut commas, mut quote, mut depth) = (Vec::new(), None, 0usize);
-    let (mut previous, mut end) = (' ', line.len());
+    let mut commas = Vec::new();
+    let mut quote = None;
+    let mut depth = 0usize;
+    let mut previous = ' ';
+    let mut end = line.len();
     let mut chars = line.char_indices();
     while let Some((at, c)) = chars.next() {
         let starts_word = previous.is_whitespace() || "[,'".contains(previous);
@@ -156,7 +159,8 @@ fn is_plain(text: &str) -> bool {
 
 /// One line of text, written as a value.
 pub fn write_text(text: &str) -> String {
-    let (single, double) = (format!("'{text}'"), format!("\"{text}\""));
+    let single = format!("'{text}'");
+    let double = format!("\"{text}\"");
     if is_plain(text) {
         text.to_owned()
     } else if !text.contains(['"', '\\']) {

@@ -3,10 +3,12 @@
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::entries::{read_value, write_value};
+use super::file::parse;
 use super::front::{Document, Header};
 use super::keys::{self, KEYS};
 use super::sections::{Section, quoted};
-use super::{Spec, parse};
+use super::spec::Spec;
 use crate::base::error::{misuse, refusal};
 use crate::base::text;
 use crate::job::Gate;
@@ -45,7 +47,8 @@ pub fn with_keys(file: &str, spec: &Spec) -> Result<String> {
     if !Document::split(file).entries.iter().any(|entry| entry.key == "title") {
         old.title.clear();
     }
-    let (old, new) = (serde_json::to_value(old)?, serde_json::to_value(spec)?);
+    let old = serde_json::to_value(old)?;
+    let new = serde_json::to_value(spec)?;
     let changed = KEYS.iter().filter(|(key, _)| old[key] != new[key]);
     let file = changed.fold(file.to_owned(), |file, (key, _)| put(&file, key, &new[key]));
     // What can't be read back is refused now, rather than found by the job at night.
@@ -69,7 +72,7 @@ pub fn set(file: &str, key: &str, value: &str) -> Result<String> {
     if value.contains(['\n', '\r']) {
         return Err(misuse(format!("the value of {key} has several lines"), "write it on one"));
     }
-    let value = keys::read_value(kind, value.trim(), &[])
+    let value = read_value(kind, value.trim(), &[])
         .map_err(|fault| refusal(format!("{key}: {fault}"), "correct the value"))?;
     Ok(put(file, key, &value))
 }
@@ -79,14 +82,15 @@ fn put(file: &str, key: &str, value: &Value) -> String {
     let end = if is_crlf { "\r\n" } else { "\n" };
     let mut line = match value {
         Value::Null => String::new(),
-        value => format!("{key}: {}{end}", keys::write_value(value)),
+        value => format!("{key}: {}{end}", write_value(value)),
     };
     let document = Document::split(file);
     let Header::Closed(close) = document.header else {
         return if line.is_empty() { file.into() } else { format!("---{end}{line}---{end}{file}") };
     };
     let own = document.entries.iter().filter(|entry| entry.key == key);
-    let (mut changed, mut kept) = (String::new(), 0);
+    let mut changed = String::new();
+    let mut kept = 0;
     for bytes in own.map(|entry| entry.bytes.clone()).chain(std::iter::once(close..close)) {
         changed.extend([&file[kept..bytes.start], &std::mem::take(&mut line)]);
         kept = bytes.end;

@@ -3,10 +3,11 @@
 //! A name is an exact slug in the job's project, else every other job there whose slug it is once
 //! `NN-` is removed. Only `completed` meets a dependency. The work is linear in jobs and names.
 
-mod components;
-
 use std::collections::HashMap;
 use std::path::Path;
+
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
 
 use crate::job::{Hold, Job, Reason, Status};
 
@@ -72,7 +73,8 @@ impl<'a> Index<'a> {
         }
         let mut current: Vec<usize> = by_slug.values().copied().collect();
         current.sort_unstable();
-        let (mut by_bare_name, mut namesakes) = (HashMap::new(), Vec::new());
+        let mut by_bare_name = HashMap::new();
+        let mut namesakes = Vec::new();
         for &row in &current {
             let key = (jobs[row].project(), jobs[row].slug.bare());
             let set = *by_bare_name.entry(key).or_insert_with(|| {
@@ -117,7 +119,7 @@ impl<'a> Graph<'a> {
         let edges = graph.link();
         // For each node, the job to look at if you wait for it. Those it waits for come first.
         let mut roots: Vec<Option<usize>> = vec![None; edges.len()];
-        components::each(&edges, |nodes| {
+        for nodes in components(&edges) {
             let rows: Vec<usize> = nodes.iter().copied().filter(|n| *n < jobs.len()).collect();
             let beyond = nodes.iter().flat_map(|node| &edges[*node]).filter_map(|to| roots[*to]);
             let behind = beyond.min_by_key(|root| graph.moves_by_itself(*root));
@@ -138,7 +140,7 @@ impl<'a> Graph<'a> {
                 }
             };
             nodes.iter().for_each(|node| roots[*node] = root);
-        });
+        }
         graph
     }
 
@@ -206,8 +208,43 @@ impl<'a> Graph<'a> {
     }
 }
 
+/// The sets of nodes that all reach each other. Each comes after every set that it has an edge to.
+fn components(edges: &[Vec<usize>]) -> impl Iterator<Item = Vec<usize>> + use<> {
+    let mut graph = DiGraph::<(), (), usize>::with_capacity(edges.len(), edges.len());
+    for _ in edges {
+        graph.add_node(());
+    }
+    for (from, targets) in edges.iter().enumerate() {
+        graph.extend_with_edges(targets.iter().map(|to| (from, *to)));
+    }
+    // `tarjan_scc` recurses, so a long chain would overflow the stack.
+    kosaraju_scc(&graph).into_iter().map(|nodes| {
+        let mut nodes: Vec<usize> = nodes.into_iter().map(NodeIndex::index).collect();
+        nodes.sort_unstable();
+        nodes
+    })
+}
+
 /// A hold that names the job to look at.
 pub(super) fn blocked_by(root: &Job, reason: Reason, detail: String) -> Hold {
-    let (root_slug, root_status) = (Some(root.slug.clone()), Some(root.status));
-    Hold { root_slug, root_status, ..Hold::new(reason, detail) }
+    Hold {
+        root_slug: Some(root.slug.clone()),
+        root_status: Some(root.status),
+        ..Hold::new(reason, detail)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_chain_or_a_ring_of_100_000_does_not_overflow_the_stack() {
+        const LAST: usize = 99_999;
+        let mut edges: Vec<Vec<usize>> = (1..=LAST).map(|next| vec![next]).collect();
+        edges.push(Vec::new());
+        assert!(components(&edges).eq((0..=LAST).rev().map(|node| vec![node])));
+        edges[LAST].push(0);
+        assert!(components(&edges).eq([Vec::from_iter(0..=LAST)]));
+    }
 }

@@ -1,14 +1,51 @@
 //! Cuts a byte stream into JSON values without parsing them, so that the limits on size and nesting
 //! hold before any memory or stack is spent. The elements of a top-level array are values too.
+//!
+//! serde_json's own stream reader takes an array as one value, and can't bound a value's size.
 
-use std::io::BufRead;
+use std::io::{BufRead, Take};
 
 use anyhow::{Error, Result};
 
 use crate::base::error::{misuse, refusal};
+use crate::base::text::HOLDS_A_NUL;
 
-const MAX_BYTES: usize = 64 << 20;
+const MAX_VALUE_BYTES: usize = 64 << 20;
 const MAX_DEPTH: usize = 128;
+
+/// How much one input may hold in all.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub mebibytes: u64,
+    pub values: usize,
+}
+
+/// One value's text.
+pub struct Frame {
+    pub line: usize,
+    pub bytes: Vec<u8>,
+}
+
+/// Adds each value of `input` to `frames`, which keeps those that came before an error.
+pub fn split(input: impl BufRead, limits: Limits, frames: &mut Vec<Frame>) -> Result<()> {
+    let too_much = |what: String| {
+        let hint = "send it in parts, and check that the command before this one ends";
+        refusal(format!("the input is over the limit of {what}"), hint)
+    };
+    let input = input.take((limits.mebibytes << 20) + 1);
+    let mut splitter = Splitter { input, place: Place::Top, line: 1 };
+    loop {
+        let next = splitter.next();
+        if splitter.input.limit() == 0 {
+            return Err(too_much(format!("{} MiB", limits.mebibytes)));
+        }
+        let Some(frame) = next? else { return Ok(()) };
+        if frames.len() == limits.values {
+            return Err(too_much(format!("{} records", limits.values)));
+        }
+        frames.push(frame);
+    }
+}
 
 /// Where the reader stands between two values.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,38 +56,34 @@ enum Place {
     AfterComma,
 }
 
-pub struct Frames<R> {
-    input: R,
+struct Splitter<R> {
+    input: Take<R>,
     place: Place,
     line: usize,
-    value: Vec<u8>,
 }
 
-impl<R: BufRead> Frames<R> {
-    pub fn new(input: R) -> Self {
-        Frames { input, place: Place::Top, line: 1, value: Vec::new() }
-    }
-
-    /// The next value's first line and its bytes.
-    pub fn next(&mut self) -> Result<Option<(usize, &[u8])>> {
+impl<R: BufRead> Splitter<R> {
+    fn next(&mut self) -> Result<Option<Frame>> {
         if !self.seek_value()? {
             return Ok(None);
         }
         let line = self.line;
         let mut scanner = Scanner::default();
-        self.value.clear();
+        let mut bytes = Vec::new();
         loop {
             let chunk = self.input.fill_buf()?;
             let end = scanner.scan(chunk).map_err(|TooDeep| over(line, "nests deeper than 128"))?;
-            let (taken, done) = (end.unwrap_or(chunk.len()), end.is_some() || chunk.is_empty());
-            self.value.extend_from_slice(&chunk[..taken]);
+            let taken = end.unwrap_or(chunk.len());
+            let is_whole = end.is_some() || chunk.is_empty();
+            bytes.extend_from_slice(&chunk[..taken]);
             self.input.consume(taken);
-            if self.value.len() > MAX_BYTES {
+            if bytes.len() > MAX_VALUE_BYTES {
                 return Err(over(line, "is larger than 64 MiB"));
             }
-            if done {
-                self.line += memchr::memchr_iter(b'\n', &self.value).count();
-                return Ok(Some((line, &self.value)));
+            if is_whole {
+                self.line += memchr::memchr_iter(b'\n', &bytes).count();
+                bytes.shrink_to_fit();
+                return Ok(Some(Frame { line, bytes }));
             }
         }
     }
@@ -70,6 +103,7 @@ impl<R: BufRead> Frames<R> {
                 ([b'[', ..], Top) => self.place = ArrayStart,
                 ([b']', ..], ArrayStart | AfterElement) => self.place = Top,
                 ([b',', ..], AfterElement) => self.place = AfterComma,
+                ([0, ..], _) => return Err(holds_a_nul(self.line)),
                 (_, AfterElement) => return Err(not_json(self.line, "expected `,` or `]`")),
                 ([b'{' | b'[' | b'"' | b'-' | b'0'..=b'9' | b't' | b'f' | b'n', ..], place) => {
                     self.place = if place == Top { Top } else { AfterElement };
@@ -120,6 +154,10 @@ impl Scanner {
 pub fn not_json(line: usize, why: &str) -> Error {
     let hint = "send JSON objects, one a line or in an array; `jq .` checks them";
     misuse(format!("line {line} is not JSON: {why}"), hint)
+}
+
+pub fn holds_a_nul(line: usize) -> Error {
+    misuse(format!("line {line} is not JSON: it {HOLDS_A_NUL}"), "send it as UTF-8")
 }
 
 fn over(line: usize, how: &str) -> Error {

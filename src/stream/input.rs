@@ -2,16 +2,18 @@
 //!
 //! The input is read whole before any of it is acted on, so half a stream changes nothing.
 
-use std::io::{self, BufRead, BufReader, IsTerminal, Read};
+use std::io::{self, BufReader, IsTerminal, Read};
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
-use super::frame::{Frames, not_json};
+use super::frame::{self, Frame, Limits, holds_a_nul, not_json};
 use crate::base::error::{misuse, refusal, report};
 use crate::base::text;
+
+/// Several times a history of 100,000 jobs.
+const LIMITS: Limits = Limits { mebibytes: 512, values: 1_000_000 };
 
 pub type Object = serde_json::Map<String, Value>;
 
@@ -35,21 +37,22 @@ pub fn read_stdin(expects: &str, example: &str) -> Result<Vec<Record>> {
 }
 
 /// Reads every record. A value that is JSON but no object is reported and passed.
-pub fn read(mut input: impl BufRead) -> Result<Vec<Record>> {
-    if !text::is_utf16(input.fill_buf()?) {
-        return read_utf8(input);
-    }
-    let mut bytes = Vec::new();
-    // UTF-16 is decoded in one piece, so its size is bounded in one piece.
-    input.take(256 << 20).read_to_end(&mut bytes)?;
-    read_utf8(text::decode(&bytes)?.as_bytes())
+pub fn read(input: impl Read) -> Result<Vec<Record>> {
+    read_within(input, LIMITS)
 }
 
-fn read_utf8(input: impl BufRead) -> Result<Vec<Record>> {
-    let mut frames = Frames::new(input);
-    let mut records = Vec::new();
-    while let Some((line, bytes)) = frames.next()? {
-        for value in unwrap_jobs(parse(line, bytes)?) {
+fn read_within(input: impl Read, limits: Limits) -> Result<Vec<Record>> {
+    // A record takes many times the memory of its text, so none is built until the input has ended.
+    let mut frames = Vec::new();
+    if let Err(error) = frame::split(BufReader::new(text::as_utf8(input)), limits, &mut frames) {
+        // An earlier fault may be the cause of this one.
+        frames.iter().try_for_each(|frame| parse::<IgnoredAny>(frame).map(drop))?;
+        return Err(error);
+    }
+    let mut records = Vec::with_capacity(frames.len());
+    for frame in frames {
+        let line = frame.line;
+        for value in unwrap_jobs(parse(&frame)?) {
             match value {
                 Value::Object(object) => records.push(Record { line, object }),
                 Value::Null => {}
@@ -63,17 +66,18 @@ fn read_utf8(input: impl BufRead) -> Result<Vec<Record>> {
     Ok(records)
 }
 
-fn parse(line: usize, bytes: &[u8]) -> Result<Value> {
-    let mut parser = serde_json::Deserializer::from_slice(bytes);
+fn parse<T: DeserializeOwned>(frame: &Frame) -> Result<T> {
+    let mut parser = serde_json::Deserializer::from_slice(&frame.bytes);
     // The framer has bounded the nesting.
     parser.disable_recursion_limit();
-    Value::deserialize(&mut parser).and_then(|value| parser.end().map(|()| value)).map_err(
-        |error| {
-            let message = error.to_string();
-            let why = message.rsplit_once(" at line ").map_or(&*message, |(why, _)| why);
-            not_json(line + error.line().saturating_sub(1), why)
-        },
-    )
+    T::deserialize(&mut parser).and_then(|value| parser.end().map(|()| value)).map_err(|error| {
+        let line = frame.line + error.line().saturating_sub(1);
+        if frame.bytes.contains(&0) {
+            return holds_a_nul(line);
+        }
+        let message = error.to_string();
+        not_json(line, message.rsplit_once(" at line ").map_or(&*message, |(why, _)| why))
+    })
 }
 
 fn unwrap_jobs(mut value: Value) -> Vec<Value> {
@@ -116,14 +120,17 @@ fn tidy(value: &Value) -> Value {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use serde::Deserialize;
     use serde_json::json;
 
     use super::*;
     use crate::base::error::{hint_of, is_misuse};
 
     fn values(input: impl AsRef<[u8]>) -> Result<Value> {
-        // A tiny buffer makes values straddle its refills.
-        let records = read(BufReader::with_capacity(7, input.as_ref()))?;
+        // Short reads make values straddle them.
+        let nothing: Box<dyn Read> = Box::new(io::empty());
+        let pieces = input.as_ref().chunks(7);
+        let records = read(pieces.fold(nothing, |start, piece| Box::new(start.chain(piece))))?;
         Ok(records.into_iter().map(|record| record.object).collect())
     }
 
@@ -137,7 +144,8 @@ mod tests {
             "{\"jobs\":[{\"a\":\"]}\\\"\"},{\"b\":[2]}],\"paused\":null}",
         ];
         for form in forms {
-            let wide: Vec<u8> = form.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            let marked = format!("\u{feff}{}", form.trim_start_matches('\u{feff}'));
+            let wide: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
             assert_eq!(values(form).unwrap(), json!([{"a": "]}\""}, {"b": [2]}]), "{form}");
             assert_eq!(values(wide).unwrap(), values(form).unwrap());
         }
@@ -151,6 +159,32 @@ mod tests {
             assert!(is_misuse(&error), "{input}");
             assert!(error.to_string().starts_with("line 2 is not JSON"), "{input}: {error}");
         }
+    }
+
+    #[test]
+    fn what_is_not_utf8_is_refused_with_the_cause() {
+        for form in ["{\"a\":1}\n", "[{}]", " {}"] {
+            for order in [u16::to_le_bytes, u16::to_be_bytes] {
+                let error =
+                    values(Vec::from_iter(form.encode_utf16().flat_map(order))).unwrap_err();
+                assert!(error.to_string().contains("UTF-16 with no byte order mark"), "{error}");
+            }
+        }
+        assert!(is_misuse(&values(b"\xef\xbb\xbf{\"a\":\"caf\xe9\"}").unwrap_err()));
+    }
+
+    #[test]
+    fn input_is_refused_once_it_passes_either_total() {
+        let limits = Limits { mebibytes: 1, values: 2000 };
+        let refusal =
+            |input: String| read_within(input.as_bytes(), limits).unwrap_err().to_string();
+        let large = format!("{{\"a\":\"{}\"}}\n", "x".repeat(1015));
+        assert_eq!(read_within(large.repeat(1024).as_bytes(), limits).unwrap().len(), 1024);
+        assert_eq!(read_within("{}".repeat(2000).as_bytes(), limits).unwrap().len(), 2000);
+        assert!(refusal(large.repeat(1025)).ends_with("limit of 1 MiB"));
+        assert!(refusal("\n".repeat(2 << 20)).ends_with("limit of 1 MiB"));
+        assert!(refusal(format!("[{}", "{},".repeat(2001))).ends_with("limit of 2000 records"));
+        assert!(refusal("nope\n".repeat(2001)).starts_with("line 1 is not JSON"));
     }
 
     #[test]
@@ -168,7 +202,7 @@ mod tests {
     #[test]
     fn an_endless_record_is_refused_at_the_limit() {
         let endless = b"{\"a\":\"".chain(io::repeat(b'x'));
-        assert!(read(BufReader::new(endless)).unwrap_err().to_string().contains("64 MiB"));
+        assert!(read(endless).unwrap_err().to_string().contains("64 MiB"));
     }
 
     #[test]

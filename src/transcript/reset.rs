@@ -8,7 +8,6 @@ use std::time::Duration;
 use jiff::civil::{self, Date};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Span, ZonedDateTime};
-// Every supervisor and keeper would pay to load the full crate's tables.
 use regex_lite::{Captures, Regex};
 
 use super::field::epoch;
@@ -76,7 +75,8 @@ fn on_the_clock(words: &str, now: &ZonedDateTime) -> Option<Time> {
     }
     let zone = zone(words, now)?;
     let today = zone.to_datetime(now.timestamp()).date();
-    let (now, clock) = (Time(now.timestamp()), clock(words));
+    let now = Time(now.timestamp());
+    let clock = clock(words);
     let instants = |date: Date| {
         let local = date.to_datetime(clock.unwrap_or(civil::Time::MIN));
         // When the clocks go back, an hour comes twice.
@@ -130,7 +130,8 @@ fn dates(words: &str, today: Date) -> Option<Vec<Date>> {
     if find(r"\btomorrow\b", words).is_some() {
         return Some(today.tomorrow().into_iter().collect());
     }
-    let (month, day) = (format!(r"(?<month>{MONTHS})[a-z]*\.?"), r"(?<day>\d\d?)(?:st|nd|rd|th)?");
+    let month = format!(r"(?<month>{MONTHS})[a-z]*\.?");
+    let day = r"(?<day>\d\d?)(?:st|nd|rd|th)?";
     let year = r"\b(?:,? (?<year>\d{4})\b)?";
     let found = find(&format!(r"\b{day} {month}{year}"), words)
         .or_else(|| find(&format!(r"\b{month} {day}{year}"), words))?;

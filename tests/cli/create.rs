@@ -114,7 +114,7 @@ fn one_bad_spec_keeps_the_whole_plan_out_and_says_how_to_fix_it() {
             json!({"title": "a", "dependsOn": ["export-modle"]}),
             ["matches no job", "01-export-model?"],
         ),
-        (json!({"title": "a", "goal": "b\0"}), ["NUL", "remove it"]),
+        (json!({"title": "a", "goal": "b\0"}), ["NUL", "plain text"]),
         (json!({"title": "a", "gate": ""}), ["empty entry", "leave it out"]),
         (json!({"title": "a", "gate": "b\nc"}), ["several lines", "entry of its own"]),
         (json!({"title": "a", "agentType": "nobody"}), ["no persona", ".claude/agents/nobody.md"]),

@@ -58,7 +58,7 @@ fn every_tools_help_has_its_exit_codes_and_examples_that_run() {
     let mut failures = Vec::new();
     for tool in tools() {
         let world = obliging();
-        let help = world.out(&format!("COLUMNS=1000 {tool} --help"));
+        let help = world.out(&format!("COLUMNS=40 {tool} --help"));
         let (examples, statuses) =
             help.split_once("\nExamples:\n").unwrap().1.split_once("Exit status:").unwrap();
         assert!(

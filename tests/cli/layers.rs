@@ -39,7 +39,7 @@ fn every_module_is_on_the_list() {
 #[test]
 fn imports_point_only_down() {
     let layers = layers();
-    let path = regex::Regex::new(r"crate::(\{[^}]*|\w+)").unwrap();
+    let path = regex_lite::Regex::new(r"crate::(\{[^}]*|\w+)").unwrap();
     for (rank, module) in layers.iter().enumerate() {
         for (file, code) in files(module) {
             for used in path.captures_iter(&code) {
@@ -60,9 +60,10 @@ fn imports_point_only_down() {
 
 #[test]
 fn the_pure_layers_touch_no_disk_clock_process_or_environment() {
-    let impure =
-        regex::Regex::new(r"\b(fs|env|process)::|::now\(\)|\.local\(\)|\.exists\(\)|\.is_dir\(\)")
-            .unwrap();
+    let impure = regex_lite::Regex::new(
+        r"\b(fs|env|process)::|::now\(\)|\.local\(\)|\.exists\(\)|\.is_dir\(\)",
+    )
+    .unwrap();
     for (file, code) in ["decide", "schedule", "transcript", "prd"].into_iter().flat_map(files) {
         assert_eq!(impure.find(&code).map(|found| found.as_str()), None, "{file}");
     }

@@ -83,7 +83,8 @@ fn overview(world: &World, flags: &str) -> Value {
 
 /// The summary, less what differs from run to run.
 fn steady(world: &World, text: &str) -> String {
-    let changing = regex::Regex::new(r"(\w{3} )?\d\d:\d\d|\b(\d+m)?\d+[sm]\b|\S+ today").unwrap();
+    let changing =
+        regex_lite::Regex::new(r"(\w{3} )?\d\d:\d\d|\b(\d+m)?\d+[sm]\b|\S+ today").unwrap();
     let text = text.replace(world.root.to_str().unwrap(), "$T");
     changing.replace_all(&text, "TIME").into_owned()
 }

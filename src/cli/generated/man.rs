@@ -3,11 +3,14 @@
 use clap::builder::StyledStr;
 use clap::{Arg, Command};
 
+use crate::cli::shared::Manual;
+
 /// When the pages were last revised. It is not the day of the build, which must be repeatable.
 const DATE: &str = "2026-12-25";
 
 /// The page of a command that has been built.
-pub fn page(command: &Command) -> String {
+pub fn page(manual: &Manual) -> String {
+    let command = &manual.command;
     let name = command.get_name();
     let mut page = Page::default();
     let version = command.get_version().unwrap_or_default();
@@ -26,7 +29,8 @@ pub fn page(command: &Command) -> String {
         page.raw(".SH COMMANDS");
         visible(command).for_each(|subcommand| page.subcommand(subcommand));
     }
-    page.after_help(&plain(command.get_after_help()));
+    page.exit_codes(manual.exit_codes);
+    page.examples(manual.examples);
     page.raw(".SH SEE ALSO\n.BR sm (7)");
     page.0
 }
@@ -113,7 +117,8 @@ impl Page {
             notes.extend(defaults.map(|value| format!("[default: {}]", value.display())));
         }
         notes.extend(arg.get_env().map(|name| format!("[env: {}]", name.display())));
-        let (mut values, mut explained) = (Vec::new(), String::new());
+        let mut values = Vec::new();
+        let mut explained = String::new();
         for value in arg.get_possible_values().iter().filter(|value| !value.is_hide_set()) {
             match value.get_help() {
                 Some(help) => explained += &format!("\n\n{}: {help}", value.get_name()),
@@ -135,15 +140,16 @@ impl Page {
         visible(command).for_each(|subcommand| self.subcommand(subcommand));
     }
 
-    /// The examples and exit statuses that end every tool's help.
-    fn after_help(&mut self, text: &str) {
-        let (examples, statuses) = text.split_once("\nExit status:\n").unwrap_or((text, ""));
+    fn exit_codes(&mut self, meanings: [&str; 3]) {
         self.raw(".SH EXIT STATUS");
-        for (status, meaning) in statuses.lines().filter_map(|line| line.trim().split_once(' ')) {
-            self.item(status, meaning.trim());
+        for (status, meaning) in meanings.iter().enumerate() {
+            self.item(&status.to_string(), meaning);
         }
+    }
+
+    fn examples(&mut self, examples: &str) {
         self.raw(".SH EXAMPLES");
-        for (index, line) in examples.lines().skip(1).map(str::trim).enumerate() {
+        for (index, line) in examples.lines().map(str::trim).enumerate() {
             if let Some(comment) = line.strip_prefix("# ") {
                 if index > 0 {
                     self.raw(".PP");

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Error, Result};
 
-use super::check_runnable;
+use super::check::check_runnable;
 use super::place::real_directory;
 use crate::base::error::{hint_of, warn};
 use crate::config::{self, Config, Isolation};
@@ -40,7 +40,8 @@ pub fn of_file(text: &str, config: &Config) -> Result<Vec<Finding>> {
 
 /// Tells the person what is doubtful in a job's PRD, which has been accepted all the same.
 pub fn warn_about(job: &Job, text: &str, config: &Config) {
-    let (mut lint, settings) = (Lint::of(text), config.project(job.project()));
+    let mut lint = Lint::of(text);
+    let settings = config.project(job.project());
     check_gate(&mut lint, settings);
     if !job.in_place
         && let Err(error) = check_in_git(&mut lint, job.cwd(), settings)

@@ -32,8 +32,12 @@ impl Place {
     }
 
     pub fn of_job(job: &Job) -> Place {
-        let (cwd, project) = (job.cwd().to_owned(), job.project().to_owned());
-        Place { cwd, project, base: job.base.clone(), in_place: job.in_place }
+        Place {
+            cwd: job.cwd().to_owned(),
+            project: job.project().to_owned(),
+            base: job.base.clone(),
+            in_place: job.in_place,
+        }
     }
 
     pub fn apply(&self, job: &mut Job) {

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::check::check_runnable;
 use super::ledger::Ledger;
 use super::links::{self, Known};
 use super::place::Place;
-use super::{check_runnable, lint, new_row, write};
+use super::{lint, new_row, write};
 use crate::base::error::refusal;
 use crate::config::Config;
 use crate::job::{Job, JobId, Reason, Status};

@@ -2,8 +2,6 @@
 //!
 //! It holds every live job, and the history rows that they depend on.
 
-use std::borrow::Cow;
-
 use anyhow::Result;
 
 use crate::base::text;
@@ -21,8 +19,8 @@ pub fn render(store: &Store, live: Vec<Job>) -> Result<Vec<u8>> {
         if let Some(path) = usual.iter().chain(&job.prd).find(|path| path.is_file())
             && let Some(prd) = file::read(path)?
         {
-            let prd = text::decode(&prd).unwrap_or_else(|_| String::from_utf8_lossy(&prd));
-            job.extra.insert(PRD_TEXT.into(), Cow::into_owned(prd).into());
+            let prd = text::decode(&prd).unwrap_or_else(|_| String::from_utf8_lossy(&prd).into());
+            job.extra.insert(PRD_TEXT.into(), prd.into());
         }
         job.hold = None;
         bytes.extend(if place == 0 { "\n" } else { ",\n" }.bytes());

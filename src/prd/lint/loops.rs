@@ -2,7 +2,7 @@
 //!
 //! A keyword counts only where `do` follows it as the shell has it, so that prose is left alone.
 
-use crate::prd::Finding;
+use crate::prd::finding::Finding;
 
 /// How far from its keyword a loop is read, which keeps the work linear.
 const REACH: usize = 600;

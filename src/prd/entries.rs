@@ -1,0 +1,98 @@
+//! Reads the front matter's entries as a spec, each by the kind of its key.
+
+use serde::Deserialize;
+use serde_json::{Number, Value};
+
+use super::finding::Finding;
+use super::front::{Document, Entry, Header};
+use super::keys::{Kind, is_near, kind, meant};
+use super::spec::{Spec, gate_of};
+use super::value::{self, Items};
+use crate::base::text::clip;
+use crate::stream::Object;
+
+pub fn read(document: &Document, findings: &mut Vec<Finding>) -> Spec {
+    if document.header == Header::Unclosed {
+        let message = "the front matter is never closed; end it with a line of `---`";
+        findings.push(Finding::error(1, "bad-front-matter", message));
+    }
+    for (line, text) in &document.strays {
+        let message = format!("`{}` is not `key: value`", clip(text, 60));
+        findings.push(Finding::error(*line, "bad-front-matter", message));
+    }
+    let mut object = Object::new();
+    for entry in &document.entries {
+        let Entry { line, key, .. } = *entry;
+        let Some(kind) = kind(key) else {
+            findings.extend(meant(key).map(|meant| {
+                let message = format!("`{key}` is not a key; did you mean `{meant}`?");
+                Finding::error(line, "misspelt-key", message)
+            }));
+            continue;
+        };
+        let value = read_value(kind, entry.value, &entry.more).unwrap_or_else(|fault| {
+            findings.push(Finding::error(line, "bad-value", format!("{key}: {fault}")));
+            Value::Null
+        });
+        if kind == Kind::Flag && value.is_null() && !["", "false"].contains(&entry.value) {
+            let message = format!("{key} is off: only `true` turns it on");
+            findings.push(Finding::warning(line, "ignored-value", message));
+        }
+        if object.insert(key.to_owned(), value).is_some() {
+            let message = format!("`{key}` is given twice; keep one");
+            findings.push(Finding::error(line, "duplicate-key", message));
+        }
+    }
+    object.retain(|_, value| !value.is_null());
+    Spec::deserialize(object).unwrap_or_else(|error| {
+        findings.push(Finding::error(1, "bad-value", error.to_string()));
+        Spec::default()
+    })
+}
+
+/// A value as a spec has it in JSON. Null means absent.
+pub fn read_value(kind: Kind, first: &str, more: &[&str]) -> Result<Value, String> {
+    if more.is_empty() && (first == "null" || (first == "~" && kind != Kind::Text)) {
+        return Ok(Value::Null);
+    }
+    let text = match kind {
+        Kind::List => {
+            let items = value::list(first, more, Items::Names)?;
+            return Ok(if items.is_empty() { Value::Null } else { items.into() });
+        }
+        Kind::Gate => {
+            let gate = gate_of(value::list(first, more, Items::Commands)?)?;
+            return serde_json::to_value(gate).map_err(|error| error.to_string());
+        }
+        Kind::Text => value::text(first, more),
+        _ if value::unquoted(first) != first => value::text(first, more),
+        _ => value::text(value::uncommented(first), more),
+    };
+    let not = |what: &str| format!("`{}` is not {what}", clip(&text, 60));
+    let number = text.parse().ok().filter(|number: &f64| number.abs() < 1e15);
+    let whole = number.filter(|number| number.fract() == 0.0).map(|number| number as i64);
+    match kind {
+        _ if text.trim().is_empty() => Ok(Value::Null),
+        Kind::Flag => Ok(if text == "true" { true.into() } else { Value::Null }),
+        Kind::Deliverable
+            if is_near(&text, "artifact") && !text.eq_ignore_ascii_case("artifact") =>
+        {
+            Err(format!("did you mean `artifact`, not `{text}`?"))
+        }
+        Kind::Integer => whole.map(Value::from).ok_or_else(|| not("a whole number")),
+        Kind::Minutes => (number.filter(|minutes| *minutes >= 0.0))
+            .and_then(|minutes| whole.map(Number::from).or(Number::from_f64(minutes)))
+            .map(Value::from)
+            .ok_or_else(|| not("a number of minutes, such as 15")),
+        _ => Ok(text.into()),
+    }
+}
+
+/// The opposite of [`read_value`].
+pub fn write_value(value: &Value) -> String {
+    match value {
+        Value::String(text) => value::write_text(text),
+        Value::Array(items) => value::write_list(items.iter().filter_map(Value::as_str)),
+        other => other.to_string(),
+    }
+}

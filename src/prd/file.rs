@@ -1,0 +1,53 @@
+//! Reads a whole task file.
+
+use std::borrow::Cow;
+
+use anyhow::Result;
+
+use super::finding::{Finding, Severity};
+use super::spec::Spec;
+use super::{entries, front, sections};
+use crate::base::error::refusal;
+use crate::base::text;
+
+pub const MAX_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Prd {
+    pub spec: Spec,
+    /// All that follows the front matter, with Unix line ends.
+    pub body: String,
+}
+
+/// Reads a file. Its title is empty if it has none.
+pub fn parse(bytes: &[u8]) -> Result<Prd> {
+    let text = decode(bytes)?;
+    if text.trim().is_empty() {
+        return Err(refusal("it is empty", "write the task in it"));
+    }
+    let (prd, findings) = read(&text);
+    match findings.iter().find(|finding| finding.severity == Severity::Error) {
+        Some(finding) => Err(finding.refusal()),
+        None => Ok(prd),
+    }
+}
+
+/// The text of a file, however it was saved.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    if bytes.len() > MAX_BYTES {
+        let hint = "keep long material in a file of its own, and name that file in the task";
+        return Err(refusal("it is larger than 1 MiB, the limit for a PRD", hint));
+    }
+    let text = text::decode(bytes)?;
+    Ok(if text.trim_end().contains('\n') { text } else { text.replace('\r', "\n") }.into())
+}
+
+/// As much of a file as can be read, and what stood in the way of the rest.
+pub(super) fn read(text: &str) -> (Prd, Vec<Finding>) {
+    let mut findings = Vec::new();
+    let document = front::Document::split(text);
+    let mut spec = entries::read(&document, &mut findings);
+    sections::read(&document, &mut spec, &mut findings);
+    let body = document.body.lines().flat_map(|line| [line, "\n"]).collect();
+    (Prd { spec, body }, findings)
+}
