@@ -125,21 +125,19 @@ sm-prd-create "Speed up the import" --gate 'make bench' --dry-run >task.md && sm
 
     fn run(self) -> Result<()> {
         create::refuse_inside_a_job()?;
-        let (store, config) = (Store::open()?, Config::load()?);
+        let store = Store::open()?;
+        let config = Config::load()?;
         let options = self.options()?;
         let tasks = self.tasks()?;
         if error::has_failed() || tasks.is_empty() {
             return Ok(());
         }
+        let mut plan = Plan::new(&store, &tasks, &options)?;
         if self.dry_run {
-            let plan = Plan::new(&store, &tasks, &options)?;
             plan.warn(&config);
             return show(&plan);
         }
-        let txn = store.lock()?;
-        let mut plan = Plan::new(&txn, &tasks, &options)?;
-        plan.write(&txn)?;
-        drop(txn);
+        plan.write(&store, &tasks)?;
         plan.warn(&config);
         let steps = plan.steps.iter();
         stream::print_all(

@@ -19,6 +19,8 @@ pub struct Txn<'a> {
 impl Store {
     pub fn lock(&self) -> Result<Txn<'_>> {
         self.create()?;
+        // `flock` is not fair. Whoever is next waits holding this, so the holder can't cut back in.
+        let _next = Lock::take(&self.lock_file("store.next"))?;
         Ok(Txn { store: self, _lock: Lock::take(&self.lock_file("store"))? })
     }
 

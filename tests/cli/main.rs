@@ -15,6 +15,7 @@ mod limits;
 mod lint;
 mod memgate;
 mod pick;
+mod plans;
 mod queue;
 mod real_claude;
 mod reap;

@@ -29,6 +29,8 @@ struct LastNumber {
 pub struct Ledger {
     pub project: ProjectDir,
     counter: LastNumber,
+    /// The last number that was handed out, entered or not.
+    issued: u64,
     /// Every key, where `keys/` was found missing and has yet to be written.
     rebuilt_keys: Option<HashMap<String, Slug>>,
 }
@@ -36,30 +38,45 @@ pub struct Ledger {
 impl Ledger {
     /// Writes nothing, so a dry run needs no lock.
     pub fn read(project: ProjectDir) -> Result<Ledger> {
-        let mut ledger = Ledger { project, counter: LastNumber::default(), rebuilt_keys: None };
-        let project = ledger.project.clone();
-        let stored = file::read(&ledger.counter_file())?.unwrap_or_default();
-        ledger.counter = file::parse_json(&stored).unwrap_or_default();
-        if ledger.counter.prds.is_none() || ledger.counter.prds != stamp_of(&project.prds_dir())? {
-            for directory in [project.prds_dir(), project.archived_prds_dir()] {
-                names_in(&directory)?.iter().for_each(|name| ledger.raise(name));
-            }
-            project.job_slugs()?.iter().for_each(|slug| ledger.raise(slug.as_str()));
-        }
-        let history = stamp_of(&project.history_file())?;
-        if ledger.counter.history != history {
-            project.scan_history(|job| ledger.raise(job.slug.as_str()))?;
-            ledger.counter.history = history;
-        }
+        let counter = LastNumber::default();
+        let mut ledger = Ledger { project, counter, issued: 0, rebuilt_keys: None };
+        ledger.catch_up()?;
         Ok(ledger)
+    }
+
+    /// Takes in what others have entered, and takes back the numbers that were issued but not
+    /// entered. A ledger may be written only under the hold of the lock in which it caught up.
+    pub fn catch_up(&mut self) -> Result<()> {
+        self.issued = 0;
+        self.rebuilt_keys = None;
+        let project = self.project.clone();
+        let stored = file::read(&self.counter_file())?.unwrap_or_default();
+        let stored: LastNumber = file::parse_json(&stored).unwrap_or_default();
+        self.counter.last = self.counter.last.max(stored.last);
+
+        let prds = stamp_of(&project.prds_dir())?;
+        if prds.is_none() || (prds != stored.prds && prds != self.counter.prds) {
+            for directory in [project.prds_dir(), project.archived_prds_dir()] {
+                names_in(&directory)?.iter().for_each(|name| self.raise(name));
+            }
+            project.job_slugs()?.iter().for_each(|slug| self.raise(slug.as_str()));
+        }
+        self.counter.prds = prds;
+
+        let history = stamp_of(&project.history_file())?;
+        if history != stored.history && history != self.counter.history {
+            project.scan_history(|job| self.raise(job.slug.as_str()))?;
+        }
+        self.counter.history = history;
+        Ok(())
     }
 
     /// The next slug. Nothing is stored until [`Ledger::enter`].
     pub fn issue(&mut self, name: &str) -> Result<Slug> {
         loop {
-            self.counter.last = self.counter.last.checked_add(1).context("no number is left")?;
-            let slug =
-                format!("{:02}-{name}", self.counter.last).parse().map_err(|e| anyhow!("{e}"))?;
+            let last = self.issued.max(self.counter.last);
+            self.issued = last.checked_add(1).context("no number is left")?;
+            let slug = format!("{:02}-{name}", self.issued).parse().map_err(|e| anyhow!("{e}"))?;
             if !self.project.job_file(&slug).exists() && !self.project.prd_file(&slug).exists() {
                 return Ok(slug);
             }
@@ -88,6 +105,7 @@ impl Ledger {
     /// Records a job's number and key, before the job is written.
     pub fn enter(&mut self, job: &Job) -> Result<()> {
         self.raise(job.slug.as_str());
+        self.counter.last = self.counter.last.max(self.issued);
         self.counter.prds = None;
         self.save()?;
         if let Some(keys) = self.rebuilt_keys.take() {
@@ -118,7 +136,8 @@ impl Ledger {
     }
 
     fn save(&self) -> Result<()> {
-        let (path, line) = (self.counter_file(), serde_json::to_string(&self.counter)? + "\n");
+        let path = self.counter_file();
+        let line = serde_json::to_string(&self.counter)? + "\n";
         (file::private().write(true).open(&path))
             .and_then(|file| {
                 file.write_all_at(line.as_bytes(), 0).and(file.set_len(line.len() as u64))

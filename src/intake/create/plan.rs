@@ -1,4 +1,8 @@
-//! Several tasks at once. All are checked, numbered and linked before any is written.
+//! Several tasks at once. All are checked and linked before any is written.
+//!
+//! A plan is made with no lock, and written a batch at a time, so others can add jobs meanwhile.
+//! Its numbers are therefore provisional: a job's number and key are settled under the lock that
+//! it is written under, and the jobs that depend on it follow.
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
@@ -13,9 +17,12 @@ use super::place::Place;
 use super::{lint, new_row, write};
 use crate::base::error::refusal;
 use crate::config::Config;
-use crate::job::{Job, JobId, Reason, Status};
+use crate::job::{Job, JobId, Reason, Slug, Status};
 use crate::prd::{self, Spec};
 use crate::store::{Store, Txn};
+
+/// How many jobs are written under one hold of the store's lock.
+const BATCH: usize = 16;
 
 /// A spec that could run.
 pub struct Task {
@@ -88,6 +95,8 @@ pub struct Step {
     pub job: Job,
     /// The PRD to write. There is none where a job has the task's key already.
     pub text: Option<String>,
+    /// The earlier step that has the same key.
+    twin: Option<usize>,
 }
 
 #[derive(Default)]
@@ -101,10 +110,12 @@ struct Project {
     known: Known,
     /// The step that has each key.
     keys: HashMap<String, usize>,
+    /// What each provisional slug has turned out to be.
+    settled: HashMap<String, Slug>,
 }
 
 impl Plan {
-    /// Writes nothing. The plan holds for as long as the caller keeps the store's lock.
+    /// Writes nothing, and takes no lock.
     pub fn new(store: &Store, tasks: &[Task], options: &Options) -> Result<Plan> {
         let mut plan = Plan::default();
         for task in tasks {
@@ -123,7 +134,7 @@ impl Plan {
 
     /// Prints what the linter finds in the new jobs. It may run git, so the lock must be free.
     pub fn warn(&self, config: &Config) {
-        for Step { job, text } in &self.steps {
+        for Step { job, text, .. } in &self.steps {
             if let Some(text) = text {
                 lint::warn_about(job, text, config);
             }
@@ -132,20 +143,28 @@ impl Plan {
 
     fn step(&mut self, store: &Store, task: &Task, options: &Options) -> Result<Step> {
         let Task { spec, place, .. } = task;
-        let Project { ledger, known, keys } = match self.projects.entry(place.project.clone()) {
+        let Project { ledger, known, keys, .. } = match self.projects.entry(place.project.clone()) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 let directory = store.project(&place.project);
                 let ledger = Ledger::read(directory.clone())?;
-                entry.insert(Project { ledger, known: Known::new(directory), keys: HashMap::new() })
+                let known = Known::new(directory);
+                entry.insert(Project {
+                    ledger,
+                    known,
+                    keys: HashMap::new(),
+                    settled: HashMap::new(),
+                })
             }
         };
-        let twin = spec.key.as_ref().and_then(|key| self.steps.get(*keys.get(key)?));
-        if let Some(job) =
-            twin.map(|step| step.job.clone()).or(ledger.job_with_key(spec.key.as_deref())?)
-        {
+        let twin = spec.key.as_ref().and_then(|key| keys.get(key)).copied();
+        let existing = match twin {
+            Some(twin) => Some(self.steps[twin].job.clone()),
+            None => ledger.job_with_key(spec.key.as_deref())?,
+        };
+        if let Some(job) = existing {
             known.plan(job.slug.clone());
-            return Ok(Step { job, text: None });
+            return Ok(Step { job, text: None, twin });
         }
 
         let previous = self.steps.last().filter(|_| options.chain).map(|step| step.job.id());
@@ -153,8 +172,7 @@ impl Plan {
         for name in task.dependencies(options, previous.as_ref())? {
             depends_on.push(known.newest(name)?.to_string());
         }
-        let mut seen = HashSet::new();
-        depends_on.retain(|slug| seen.insert(slug.clone()));
+        let depends_on = without_repeats(depends_on);
 
         let text = task.text(depends_on.clone())?;
         let mut job = Job { depends_on, ..new_row(ledger.issue(&task.name)?, spec, place) };
@@ -165,19 +183,64 @@ impl Plan {
         }
         known.plan(job.slug.clone());
         keys.extend(spec.key.clone().map(|key| (key, self.steps.len())));
-        Ok(Step { job, text: Some(text) })
+        Ok(Step { job, text: Some(text), twin: None })
     }
 
     /// Writes the new jobs in order, so that none is stored before one that it depends on.
-    pub fn write(&mut self, txn: &Txn) -> Result<()> {
-        for Step { job, text } in &mut self.steps {
-            if let (Some(text), Some(Project { ledger, .. })) =
-                (text, self.projects.get_mut(job.project()))
-            {
-                write(txn, ledger, job, text)
-                    .with_context(|| format!("cannot queue {}", job.slug))?;
+    /// `tasks` are those that the plan was made from.
+    pub fn write(&mut self, store: &Store, tasks: &[Task]) -> Result<()> {
+        for (number, batch) in tasks.chunks(BATCH).enumerate() {
+            let txn = store.lock()?;
+            let roots: HashSet<&PathBuf> = batch.iter().map(|task| &task.place.project).collect();
+            for root in roots {
+                Project::of(&mut self.projects, root)?.ledger.catch_up()?;
+            }
+            for (index, task) in (number * BATCH..).zip(batch) {
+                self.write_step(&txn, index, task)
+                    .with_context(|| format!("cannot queue {}", self.steps[index].job.slug))?;
             }
         }
         Ok(())
     }
+
+    fn write_step(&mut self, txn: &Txn, index: usize, task: &Task) -> Result<()> {
+        let project = Project::of(&mut self.projects, &task.place.project)?;
+        let provisional = self.steps[index].job.slug.to_string();
+        match self.steps[index].twin {
+            Some(twin) => self.steps[index].job = self.steps[twin].job.clone(),
+            None => project.write(txn, &mut self.steps[index], task)?,
+        }
+        project.settled.insert(provisional, self.steps[index].job.slug.clone());
+        Ok(())
+    }
+}
+
+impl Project {
+    fn of<'a>(all: &'a mut HashMap<PathBuf, Project>, root: &Path) -> Result<&'a mut Project> {
+        all.get_mut(root).with_context(|| format!("{} is not in the plan", root.display()))
+    }
+
+    fn write(&mut self, txn: &Txn, step: &mut Step, task: &Task) -> Result<()> {
+        let Some(text) = &mut step.text else { return Ok(()) };
+        let job = &mut step.job;
+        if let Some(made_meanwhile) = self.ledger.job_with_key(job.key.as_deref())? {
+            *job = made_meanwhile;
+            step.text = None;
+            return Ok(());
+        }
+        let settled = |slug: &String| self.settled.get(slug).map_or(slug.clone(), Slug::to_string);
+        let depends_on = without_repeats(job.depends_on.iter().map(settled).collect());
+        if depends_on != job.depends_on {
+            *text = task.text(depends_on.clone())?;
+            job.depends_on = depends_on;
+        }
+        job.slug = self.ledger.issue(&task.name)?;
+        write(txn, &mut self.ledger, job, text)
+    }
+}
+
+fn without_repeats(mut slugs: Vec<String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    slugs.retain(|slug| seen.insert(slug.clone()));
+    slugs
 }
