@@ -163,7 +163,7 @@ export def --wrapped queue [...args: string]: any -> any {
 @complete next-words
 export def --wrapped status [...args: string]: any -> any {
     let words = spelt $args
-    if ($words | any { $in in [show diff log help --watch --html -h] }) {
+    if ($words | any { $in in [show diff log help --watch --html -h --help -V --version] }) {
         ^sm-status ...$words
     } else {
         call sm-status ($args | where $it != "--json" | append "--json") | get 0
@@ -182,8 +182,12 @@ export def --wrapped pick [...args: string]: any -> any { call sm-pick $args }
 # Of the rows on the input, the leading ones that fit the machine.
 export def --wrapped memgate [...args: string]: any -> any { call sm-memgate $args }
 
-# Start the jobs on the input.
-export def --wrapped run [...args: string]: any -> any { call sm-run $args }
+# Where `run` is a keyword, from Nushell 0.114 on, `def run` is an error, but a submodule so named is
+# only passed over. `sm run` then reaches `main`, below.
+export module run {
+    # Start the jobs on the input.
+    export def --wrapped main [...args: string]: any -> any { call sm-run $args }
+}
 
 # Of the rows on the input, those that lost their supervisor.
 export def --wrapped reap [...args: string]: any -> any { call sm-reap $args }
@@ -216,4 +220,13 @@ export def --wrapped setup [...args: string]: any -> any {
     let words = spelt $args
     # It asks before it changes anything.
     if $words.0? == init { ^sm-setup ...$words } else { call sm-setup $args }
+}
+
+# Run the tool sm-TOOL. This serves any tool whose name Nushell keeps for itself, such as `sm run`.
+export def --wrapped main [tool: string, ...args: string]: any -> any {
+    let input = $in
+    if (which $"sm-($tool)" | is-empty) {
+        error make --unspanned {msg: $"there is no `sm ($tool)`; `help modules sm` lists the commands"}
+    }
+    $input | call $"sm-($tool)" $args
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::nushell::{completions, in_each_nushell};
 use super::{actions, has, world};
 use crate::docs::tools;
 use crate::world::{World, programs, source};
@@ -135,16 +136,14 @@ fn fish_completes() {
 
 #[test]
 fn nushell_completes() {
-    let Some(world) = installed(&["nu"]) else { return };
-    let autoload = world.out("nu -c '$nu.vendor-autoload-dirs | last'");
-    let sources: String =
-        tools().iter().map(|tool| format!("source {autoload}/{tool}.nu\n")).collect();
-    assert_eq!(
-        super::nushell::completions(&world, &format!("{sources}sm-queue list --stat")),
-        ["--status"]
-    );
-    let piped = format!("{sources}sm-queue list | sm-pick --slots 1 | sm-memgate");
-    assert_eq!(world.pipe(piped, r#"nu -c "$(cat)""#).ok().stderr, "");
+    in_each_nushell(|world| {
+        let autoload = world.out("nu -c '$nu.vendor-autoload-dirs | last'");
+        let sources: String =
+            tools().iter().map(|tool| format!("source {autoload}/{tool}.nu\n")).collect();
+        assert_eq!(completions(&world, &format!("{sources}sm-queue list --stat")), ["--status"]);
+        let piped = format!("{sources}sm-queue list | sm-pick --slots 1 | sm-memgate");
+        assert_eq!(world.pipe(piped, r#"nu -c "$(cat)""#).ok().stderr, "");
+    });
 }
 
 #[test]
