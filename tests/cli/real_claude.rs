@@ -39,7 +39,7 @@ impl Real {
         let package = format!("claude/node_modules/@anthropic-ai/claude-code-linux-{arch}");
         let cli = cache().join(package).join("claude");
         if !cli.exists() {
-            world::skip("it needs the npm build of Claude Code, which scripts/test fetches");
+            world::skip("it needs the npm build of Claude Code, which scripts/test --all fetches");
             return None;
         }
         let world = World::new();

@@ -80,7 +80,7 @@ fn a_login_that_only_the_shell_has_with_the_real_cli() {
 }
 
 #[test]
-fn root_and_a_cli_too_old_for_our_flags() {
+fn root_and_a_cli_too_old_for_our_flags_with_the_real_cli() {
     let world = healthy();
     if !has_namespaces(&world) {
         return;
