@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use regex::Regex;
+
 use crate::setup;
 use crate::world::{World, source};
 
@@ -91,4 +93,54 @@ fn a_fence_inside_another_is_only_text() {
     let page =
         "````text\n```sh\nno\n```\n````\n1. Step\n   ```sh\n   yes\n   ```\n```shell\nno\n```\n";
     assert_eq!(fences(page, "sh"), ["yes\n"]);
+}
+
+fn read(path: &str) -> String {
+    fs::read_to_string(source(path)).unwrap()
+}
+
+#[test]
+fn the_readme_lists_every_page_and_every_link_has_a_target() {
+    let link = Regex::new(r"\]\(([\w./-]*)(?:#([\w-]+))?\)").unwrap();
+    let anchor = |heading: &str| {
+        let kept = heading.replace(|c: char| !c.is_alphanumeric() && !" -".contains(c), "");
+        kept.trim().to_lowercase().replace(' ', "-")
+    };
+    let mut pages = vec!["README.md".to_owned(), "CONTRIBUTING.md".to_owned()];
+    for name in names_in("docs", ".md") {
+        assert!(read("README.md").contains(&format!("](docs/{name}.md) |")), "{name}");
+        pages.push(format!("docs/{name}.md"));
+    }
+    for page in pages {
+        for found in link.captures_iter(&read(&page)) {
+            let target = match &found[1] {
+                "" => source(&page),
+                path => source(&page).with_file_name(path),
+            };
+            assert!(target.exists(), "{page}: {}", &found[0]);
+            if let Some(wanted) = found.get(2) {
+                let text = fs::read_to_string(target).unwrap();
+                let mut headings = text.lines().filter(|line| line.starts_with('#'));
+                assert!(headings.any(|h| anchor(h) == wanted.as_str()), "{page}: {}", &found[0]);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_tables_of_holds_and_outcomes_name_every_reason() {
+    let first_column = |page: &str| -> String {
+        let page = read(page);
+        let table = page.lines().skip_while(|line| !line.starts_with("| `reason` |"));
+        table.map_while(|row| row.split('|').nth(1)).collect()
+    };
+    let listed = first_column("docs/scheduling.md") + &first_column("docs/outcomes.md");
+    let listed = listed.replace('_', "");
+
+    let code = read("src/job/reason.rs");
+    let variant = Regex::new(r"(?m)^ +([A-Z][A-Za-z]+),$").unwrap();
+    let reasons: Vec<_> = variant.captures_iter(&code).map(|c| c[1].to_lowercase()).collect();
+    assert!(reasons.iter().any(|reason| reason == "gatered"), "the reasons have moved");
+    let missing: Vec<_> = reasons.iter().filter(|r| !listed.contains(&format!("`{r}`"))).collect();
+    assert!(missing.is_empty(), "{missing:?}");
 }

@@ -1,4 +1,4 @@
-//! The recipes of `docs/launchers.md`, on a real Slurm and in a real bubblewrap.
+//! The launchers of `docs/recipes.md`, on a real Slurm and in a real bubblewrap.
 
 use serde_json::json;
 
@@ -9,7 +9,7 @@ use crate::world::{World, source};
 
 /// The `[agent]` table of the recipe that runs `program`.
 fn recipe(program: &str) -> String {
-    let page = std::fs::read_to_string(source("docs/launchers.md")).unwrap();
+    let page = std::fs::read_to_string(source("docs/recipes.md")).unwrap();
     let fence = fences(&page, "toml").into_iter().find(|fence| fence.contains(program)).unwrap();
     fence.split("\n\n").next().unwrap().to_owned()
 }
