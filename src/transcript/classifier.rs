@@ -2,22 +2,40 @@
 //!
 //! While the agent is simply at work, one more message of the conversation can't change how the
 //! run ends. Nearly all of a log is such lines, so they are set aside unparsed, and only the last
-//! few are read, for annotations. A line that can't be recognised as one at a glance is parsed.
+//! few are read, for annotations; of a reply, only its tokens are picked out. A line that can't be recognised as one at a glance is parsed.
 
 use std::collections::VecDeque;
+use std::io::{self, Read};
 use std::sync::LazyLock;
 
 use jiff::ZonedDateTime;
 use memchr::memmem::Finder;
 
 use super::annotate::{self, Annotator};
+use super::classification::{Classification, Outcome};
 use super::event::{self, Complaint, Ending, Event, Rejection};
 use super::lines::Lines;
-use super::{Classification, Outcome, failure, reset, verdict};
+use super::meter::Meter;
+use super::{failure, reset, verdict};
 use crate::base::text::{clip, one_line};
 use crate::job::Usage;
 
 const STDERR_LINES: usize = 20;
+const ASSISTANT: &[u8] = br#"{"type":"assistant","#;
+
+/// Classifies a whole log. A reset time that names no zone is read in the zone of `now`.
+pub fn classify(mut input: impl Read, now: &ZonedDateTime) -> io::Result<Classification> {
+    let mut classifier = Classifier::new();
+    let mut chunk = vec![0; 128 << 10];
+    loop {
+        match input.read(&mut chunk) {
+            Ok(0) => return Ok(classifier.finish(now)),
+            Ok(length) => classifier.feed(&chunk[..length]),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Classifier {
@@ -39,6 +57,8 @@ struct Run {
     rejection: Option<Rejection>,
     stderr: VecDeque<String>,
     annotator: Annotator,
+    /// The replies since the last result.
+    meter: Meter,
 }
 
 #[derive(Clone)]
@@ -74,8 +94,14 @@ impl Classifier {
         self.run.found.cost_usd
     }
 
+    /// [`Classification::unreported_usd`], so far.
+    pub fn unreported_usd(&self) -> f64 {
+        self.run.meter.usd()
+    }
+
     pub fn finish(mut self, now: &ZonedDateTime) -> Classification {
         self.lines.flush(|line| self.run.read(line));
+        self.run.found.unreported_usd = self.unreported_usd();
         self.run.finish(now)
     }
 }
@@ -87,8 +113,7 @@ fn is_plain_message(line: &[u8]) -> bool {
         signs.map(|sign| Finder::new(*sign)).collect()
     });
     line.starts_with(br#"{"type":"user","#)
-        || (line.starts_with(br#"{"type":"assistant","#)
-            && !SIGNS.iter().any(|sign| sign.find(line).is_some()))
+        || (line.starts_with(ASSISTANT) && !SIGNS.iter().any(|sign| sign.find(line).is_some()))
 }
 
 impl Run {
@@ -102,6 +127,9 @@ impl Run {
 
     fn read(&mut self, bytes: &[u8]) {
         if self.is_simply_at_work() && is_plain_message(bytes) {
+            if bytes.starts_with(ASSISTANT) {
+                self.meter.read(bytes);
+            }
             return self.annotator.set_aside(bytes);
         }
         let Some(line) = event::parse(bytes) else { return };
@@ -110,6 +138,9 @@ impl Run {
         if matches!(line.event, Event::Init { .. } | Event::Assistant(_) | Event::User(_)) {
             self.ending = None;
             self.stderr.clear();
+        }
+        if matches!(line.event, Event::Assistant(_)) {
+            self.meter.read(bytes);
         }
         if line.nested {
             return;
@@ -120,7 +151,8 @@ impl Run {
         match line.event {
             Event::Assistant(_) => {
                 self.found.replied = true;
-                (self.synthetic, self.rejection) = (None, None);
+                self.synthetic = None;
+                self.rejection = None;
             }
             Event::Synthetic { complaint, is_error } => {
                 self.synthetic = Some((complaint, is_error))
@@ -148,6 +180,7 @@ impl Run {
     }
 
     fn end(&mut self, ending: Ending) {
+        self.meter = Meter::default();
         self.found.cost_usd = ending.cost_usd.or(self.found.cost_usd);
         if let Some(turns) = ending.turns {
             self.found.turns = Some(self.found.turns.unwrap_or(0).saturating_add(turns));

@@ -3,7 +3,7 @@
 //! Codes and statuses outrank words, but for one case: limits and billing arrive under all sorts
 //! of statuses, and only their words tell them from a bad request.
 
-use super::Outcome;
+use super::classification::Outcome;
 use super::event::Complaint;
 
 const MODELS: [&str; 4] = ["opus", "sonnet", "haiku", "fable"];

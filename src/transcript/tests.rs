@@ -1,8 +1,9 @@
 use std::fs;
 use std::path::PathBuf;
 
+use jiff::ZonedDateTime;
 use proptest::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::job::word;
@@ -316,7 +317,8 @@ proptest! {
 
     #[test]
     fn a_truncated_log_invents_no_verdict_and_no_limit(log in any_recorded_log(), cut: prop::sample::Index) {
-        let (whole, part) = (read(&log), read(&log.as_bytes()[..cut.index(log.len())]));
+        let whole = read(&log);
+        let part = read(&log.as_bytes()[..cut.index(log.len())]);
         prop_assert!(part.verdict.is_none() || part.verdict == whole.verdict);
         prop_assert!(part.outcome != Outcome::RateLimited || whole.outcome == Outcome::RateLimited);
     }
@@ -333,5 +335,56 @@ proptest! {
     #[test]
     fn arbitrary_bytes_never_pass(bytes: Vec<u8>) {
         prop_assert_eq!(read(bytes).verdict, None);
+    }
+}
+
+#[test]
+fn the_prices_give_what_each_recorded_result_reports() {
+    let mut checked = 0;
+    for row in rows("logs/expected.jsonl") {
+        let log = recorded(row["name"].as_str().unwrap());
+        for event in log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
+            for (model, used) in event["modelUsage"].as_object().into_iter().flatten() {
+                let tokens = prices::Tokens {
+                    input_tokens: used["inputTokens"].as_u64(),
+                    output_tokens: used["outputTokens"].as_u64(),
+                    ..prices::Tokens::default()
+                };
+                let usd = prices::Price::of(model).usd(&tokens);
+                assert!((usd - used["costUSD"].as_f64().unwrap()).abs() < 1e-9, "{row}");
+                checked += 1;
+            }
+        }
+    }
+    assert!(checked > 20, "{checked}");
+}
+
+#[test]
+fn a_killed_run_costs_its_replies_and_its_subagents_since_the_last_result() {
+    let reply = |id: &str, parent: Value| {
+        let usage =
+            json!({"input_tokens": 499_500, "output_tokens": 100, "cache_read_input_tokens": null});
+        let message =
+            json!({"id": id, "model": "claude-sonnet-5-6", "content": [], "usage": usage});
+        json!({"type": "assistant", "message": message, "parent_tool_use_id": parent})
+    };
+    let result = json!({"type": "result", "result": "ok", "total_cost_usd": 7.0});
+    let mut log = vec![init(), reply("a", json!(null)), result];
+    assert_eq!(of(&log).unreported_usd, 0.0);
+    log.extend([reply("b", json!(null)), reply("c", json!("t")), reply("b", json!(null))]);
+    assert_eq!((of(&log).cost_usd, of(&log).unreported_usd), (Some(7.0), 2.0));
+
+    let mut running = Classifier::new();
+    log.iter().for_each(|event| running.feed(format!("{event}\n").as_bytes()));
+    assert_eq!(running.unreported_usd(), 2.0);
+}
+
+#[test]
+fn a_recorded_run_cut_before_its_result_costs_about_what_that_reports() {
+    for name in ["verdict_pass", "background_subagent"] {
+        let log = recorded(name);
+        let cut: Vec<&str> = log.lines().filter(|line| !line.contains("total_cost_usd")).collect();
+        let share = read(cut.join("\n")).unreported_usd / read(&log).cost_usd.unwrap();
+        assert!((0.8..1.5).contains(&share), "{name}: {share}");
     }
 }

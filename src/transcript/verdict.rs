@@ -1,6 +1,6 @@
 //! The finish protocol: the lines with which the agent ends its reply.
 
-use super::Verdict;
+use super::classification::Verdict;
 use crate::base::text::clip;
 
 const VERDICT: &str = "SCHEDULER_VERDICT";

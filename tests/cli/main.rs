@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod classify;
+mod cost;
 mod crash;
 mod create;
 mod docs;

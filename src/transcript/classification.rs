@@ -1,0 +1,82 @@
+//! What a log says of its run.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Annotation;
+use crate::base::time::Time;
+use crate::job::Usage;
+
+/// How the run ended, whatever the agent made of its task.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Success,
+    Failed,
+    RateLimited,
+    Transient,
+    Auth,
+    Billing,
+    LaunchFailed,
+    MaxTurns,
+    Budget,
+    Interrupted,
+    #[default]
+    NoResult,
+}
+
+/// What the agent claimed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    BlockedByForeignWip,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Classification {
+    pub outcome: Outcome,
+    pub verdict: Option<Verdict>,
+    pub verdict_reason: Option<String>,
+    pub foreign_wip_paths: Vec<String>,
+    pub resets_at: Option<Time>,
+    pub limit_type: Option<String>,
+    /// The last reading.
+    pub usage: Option<Usage>,
+    pub session_id: Option<String>,
+    /// The whole session's, earlier launches included.
+    pub cost_usd: Option<f64>,
+    /// What the replies after the last result cost, estimated from their tokens: all that is known
+    /// of a launch that was killed. It is no part of `cost_usd`.
+    ///
+    /// The CLI saves a session's cost as it exits. So after SIGTERM, the `cost_usd` of a launch that
+    /// resumes the session includes what the killed one really cost. After SIGKILL it does not, and
+    /// counts on from the last launch that exited.
+    #[serde(skip)]
+    pub unreported_usd: f64,
+    pub turns: Option<u64>,
+    pub error: Option<String>,
+    pub annotations: Vec<Annotation>,
+    /// In lower case, where the limit names one model.
+    #[serde(skip)]
+    pub limit_model: Option<String>,
+    /// The model itself answered.
+    #[serde(skip)]
+    pub replied: bool,
+    /// The session to resume was missing, or the new one's id was in use.
+    #[serde(skip)]
+    pub resume_failed: bool,
+    /// The text of the result that held the verdict, else of the last good one.
+    #[serde(skip)]
+    pub reply: Option<String>,
+    /// The start of `reply`, less the protocol's lines.
+    #[serde(skip)]
+    pub summary: Option<String>,
+    #[serde(skip)]
+    pub structured_output: Option<Value>,
+    /// The model declined to answer.
+    #[serde(skip)]
+    pub refused: bool,
+}
