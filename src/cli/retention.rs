@@ -21,7 +21,8 @@ use crate::stream;
 /// where they are.
 ///
 /// Uncommitted work is saved under refs/sm/ before a worktree goes, and an unmerged branch is never
-/// deleted. If any job file can't be read, nothing is removed.
+/// deleted. Those saves, and damaged worktrees that were set aside, go at the same age as runs if
+/// their job landed. If any job file can't be read, nothing is removed.
 #[derive(clap::Parser)]
 pub struct Args {
     /// Only what belongs to the jobs whose rows are on stdin
@@ -30,6 +31,10 @@ pub struct Args {
     /// Take the actions
     #[arg(long)]
     apply: bool,
+    /// Also remove the old saves and damaged worktrees of finished jobs that never landed, which
+    /// may be the only copy of their work
+    #[arg(long)]
+    unlanded: bool,
     /// The time to judge ages by, such as 2026-01-31T22:00:00Z
     #[arg(long, value_name = "TIME")]
     now: Option<Time>,
@@ -52,6 +57,7 @@ sm-retention --apply";
             apply: self.apply,
             archive_prds: env::var_os("SM_PRD_AUTOARCHIVE_DISABLE")
                 .is_none_or(|value| value != "1"),
+            unlanded: self.unlanded,
             now: self.now.unwrap_or_else(Time::now),
             only: rows.map(|rows| rows.into_iter().map(|row| row.job).collect()),
         };

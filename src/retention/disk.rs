@@ -1,6 +1,7 @@
 //! Looks at the store's files without following a symbolic link, which could lead out of it.
 
-use std::fs::{self, Metadata};
+use std::fs::{self, Metadata, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -46,7 +47,27 @@ pub fn entries(store: &Store, directory: &Path) -> Result<Vec<Entry>> {
 
 /// The bytes in a file, or in all the files below a directory.
 pub fn size(path: &Path) -> u64 {
-    let entries = WalkDir::new(path).follow_root_links(false).into_iter().flatten();
-    let files = entries.filter_map(|entry| entry.metadata().ok()).filter(|found| found.is_file());
-    files.map(|file| file.len()).sum()
+    files(path).map(|file| file.len()).sum()
+}
+
+/// When a file below a directory was last written.
+pub fn last_written(path: &Path) -> Option<Time> {
+    files(path).filter_map(|file| file.modified().ok()).max().map(Time::from)
+}
+
+/// Removes a tree, in which a build may have left read-only directories. False if it wasn't there.
+pub fn remove_tree(path: &Path) -> Result<bool> {
+    for directory in walk(path).filter(|entry| entry.file_type().is_dir()) {
+        // If this fails and matters, the removal says so.
+        let _ = fs::set_permissions(directory.path(), Permissions::from_mode(0o700));
+    }
+    Ok(file::optional(fs::remove_dir_all(path), path)?.is_some())
+}
+
+fn files(path: &Path) -> impl Iterator<Item = walkdir::Metadata> {
+    walk(path).filter_map(|entry| entry.metadata().ok()).filter(|found| found.is_file())
+}
+
+fn walk(path: &Path) -> impl Iterator<Item = walkdir::DirEntry> {
+    WalkDir::new(path).follow_root_links(false).into_iter().flatten()
 }

@@ -6,7 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::{Action, Kind, Sweep, disk};
+use super::action::{Action, Kind};
+use super::disk;
+use super::sweep::Sweep;
 use crate::base::time::Time;
 use crate::intake::import::backup;
 use crate::job::Job;
@@ -20,94 +22,86 @@ const ROTATE_AT_BYTES: u64 = 10 << 20;
 pub const LEFTOVER: &str = ".tmp-";
 const LONGEST_WRITE: Duration = Duration::from_secs(3600);
 
-impl Sweep<'_> {
-    pub(super) fn back_up(&mut self) -> Result<()> {
-        let directory = self.store.backups_dir();
-        let mut backups: Vec<_> = (disk::entries(self.store, &directory)?.into_iter())
-            .filter(|entry| entry.metadata.is_file())
-            .filter_map(|entry| Some((taken_at(&entry.name)?, entry.path)))
-            .collect();
-        let today = self.now.local().date();
-        // Backups of nothing would push out the ones that could bring a lost queue back.
-        let is_due =
-            !self.live.is_empty() && backups.iter().all(|(at, _)| at.local().date() != today);
-        let mut keep = BACKUPS_KEPT;
-        if is_due && disk::is_inside(self.store, &directory) {
-            let mut jobs: Vec<Job> = self.live.values().cloned().collect();
-            jobs.sort_by(|a, b| (a.project(), a.slug.order()).cmp(&(b.project(), b.slug.order())));
-            let bytes = backup::render(self.store, jobs)?;
-            let path = directory.join(format!("queue-{}.json", self.now.0.as_second()));
-            if self.apply {
-                file::write(&path, &bytes)?;
-            }
-            let action = Action::new(Kind::Backup, path, "there is none from today");
-            (self.tell)(Action { bytes: bytes.len() as u64, ..action });
-            keep -= 1;
+pub fn back_up(sweep: &mut Sweep) -> Result<()> {
+    let directory = sweep.store.backups_dir();
+    let mut backups: Vec<_> = (disk::entries(sweep.store, &directory)?.into_iter())
+        .filter(|entry| entry.metadata.is_file())
+        .filter_map(|entry| Some((taken_at(&entry.name)?, entry.path)))
+        .collect();
+    let today = sweep.now.local().date();
+    // Backups of nothing would push out the ones that could bring a lost queue back.
+    let is_due = !sweep.live.is_empty() && backups.iter().all(|(at, _)| at.local().date() != today);
+    let mut keep = BACKUPS_KEPT;
+    if is_due && disk::is_inside(sweep.store, &directory) {
+        let mut jobs: Vec<Job> = sweep.live.values().cloned().collect();
+        jobs.sort_by(|a, b| (a.project(), a.slug.order()).cmp(&(b.project(), b.slug.order())));
+        let bytes = backup::render(sweep.store, jobs)?;
+        let path = directory.join(format!("queue-{}.json", sweep.now.0.as_second()));
+        if sweep.apply {
+            file::write(&path, &bytes)?;
         }
-        backups.sort();
-        backups.truncate(backups.len().saturating_sub(keep));
-        for (_, path) in backups {
-            let why = format!("there are {BACKUPS_KEPT} newer ones");
-            self.take(Action::new(Kind::RemoveBackup, path.clone(), why), || {
-                file::remove(&path).map(|()| true)
-            });
-        }
-        Ok(())
+        let action = Action::new(Kind::Backup, path, "there is none from today");
+        (sweep.tell)(Action { bytes: bytes.len() as u64, ..action });
+        keep -= 1;
     }
+    backups.sort();
+    backups.truncate(backups.len().saturating_sub(keep));
+    for (_, path) in backups {
+        let why = format!("there are {BACKUPS_KEPT} newer ones");
+        sweep.take(Action::new(Kind::RemoveBackup, path.clone(), why), || {
+            file::remove(&path).map(|()| true)
+        });
+    }
+    Ok(())
+}
 
-    pub(super) fn leftovers(&mut self) -> Result<()> {
-        let store = self.store;
-        let mut directories = vec![
-            store.root().to_owned(),
-            store.backups_dir(),
-            store.graphs_dir(),
-            store.runs_dir(),
-        ];
-        for project in store.projects()? {
-            directories.extend([project.prds_dir(), project.jobs_dir(), project.path]);
-        }
-        for directory in directories {
-            for entry in disk::entries(store, &directory)? {
-                let is_run = entry.metadata.is_dir() && directory == store.runs_dir();
-                // By the real clock, whatever `--now` says.
-                let is_stale =
-                    entry.metadata.is_file() && Time::now().since(entry.modified()) > LONGEST_WRITE;
-                if entry.name.starts_with(LEFTOVER) && (is_run || is_stale) {
-                    let path = &entry.path;
-                    let action = Action::new(Kind::RemoveLeftover, path.clone(), "a crash left it");
-                    self.take(action, || {
-                        let removed =
-                            if is_run { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-                        Ok(file::optional(removed, path)?.is_some())
-                    });
-                }
+pub fn remove_leftovers(sweep: &mut Sweep) -> Result<()> {
+    let store = sweep.store;
+    let mut directories =
+        vec![store.root().to_owned(), store.backups_dir(), store.graphs_dir(), store.runs_dir()];
+    for project in store.projects()? {
+        directories.extend([project.prds_dir(), project.jobs_dir(), project.path]);
+    }
+    for directory in directories {
+        for entry in disk::entries(store, &directory)? {
+            let is_run = entry.metadata.is_dir() && directory == store.runs_dir();
+            // By the real clock, whatever `--now` says.
+            let is_stale =
+                entry.metadata.is_file() && Time::now().since(entry.modified()) > LONGEST_WRITE;
+            if entry.name.starts_with(LEFTOVER) && (is_run || is_stale) {
+                let path = &entry.path;
+                let action = Action::new(Kind::RemoveLeftover, path.clone(), "a crash left it");
+                sweep.take(action, || {
+                    let removed =
+                        if is_run { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+                    Ok(file::optional(removed, path)?.is_some())
+                });
             }
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    pub(super) fn rotate_logs(&mut self) -> Result<()> {
-        let store = self.store;
-        let (events, why) =
-            (store.events_file(), format!("it is over {} MiB", ROTATE_AT_BYTES >> 20));
-        let is_large = || disk::size(&events) >= ROTATE_AT_BYTES;
-        if is_large() {
-            self.take(Action::new(Kind::Rotate, events.clone(), &why), || {
-                // Events are appended under this lock.
-                let _txn = store.lock()?;
-                let rotated =
-                    is_large().then(|| file::rename(&events, &store.rotated_events_file()));
-                Ok(rotated.transpose()?.is_some())
-            });
-        }
-        if disk::is_inside(store, &store.prompt_log())
-            && let Some(bytes) = kg::rotate_prompt_log(store, ROTATE_AT_BYTES, self.apply)?
-        {
-            let action = Action::new(Kind::Rotate, store.prompt_log(), why + ", and all ingested");
-            (self.tell)(Action { bytes, ..action });
-        }
-        Ok(())
+pub fn rotate_logs(sweep: &mut Sweep) -> Result<()> {
+    let store = sweep.store;
+    let events = store.events_file();
+    let why = format!("it is over {} MiB", ROTATE_AT_BYTES >> 20);
+    let is_large = || disk::size(&events) >= ROTATE_AT_BYTES;
+    if is_large() {
+        sweep.take(Action::new(Kind::Rotate, events.clone(), &why), || {
+            // Events are appended under this lock.
+            let _txn = store.lock()?;
+            let rotated = is_large().then(|| file::rename(&events, &store.rotated_events_file()));
+            Ok(rotated.transpose()?.is_some())
+        });
     }
+    if disk::is_inside(store, &store.prompt_log())
+        && let Some(bytes) = kg::rotate_prompt_log(store, ROTATE_AT_BYTES, sweep.apply)?
+    {
+        let action = Action::new(Kind::Rotate, store.prompt_log(), why + ", and all ingested");
+        (sweep.tell)(Action { bytes, ..action });
+    }
+    Ok(())
 }
 
 /// Reads `queue-<epoch>.json`.

@@ -5,7 +5,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Action, Kind, Sweep, disk, is_over};
+use super::action::{Action, Kind};
+use super::disk;
+use super::sweep::{Sweep, ended_at, is_over};
 use crate::base::error::or_report;
 use crate::base::time::brief;
 use crate::job::{Job, JobId, Slug, Status};
@@ -17,110 +19,108 @@ use crate::workspace;
 /// How many rows move under one hold of the store's lock.
 const BATCH: usize = 100;
 
-impl Sweep<'_> {
-    pub(super) fn worktrees(&mut self) -> Result<()> {
-        let store = self.store;
-        for project in store.projects()? {
-            let trees = store.worktrees_dir().join(project.path.file_name().unwrap_or_default());
-            for tree in disk::entries(store, &trees)? {
-                let Some(slug) = tree.name.parse().ok().filter(|_| tree.metadata.is_dir()) else {
-                    continue;
-                };
-                let job = or_report(project.find(&slug)).flatten();
-                let Some(job) = job.filter(|job| is_over(store, job) && self.covers(&job.id()))
-                else {
-                    continue;
-                };
-                let why = format!("its job is {}", job.status);
-                let action = Action::new(Kind::RemoveWorktree, tree.path, why).of(&job.id());
-                // Git can't run under the store's lock, so the job may be reset meanwhile. With no
-                // tick, it can't start in the worktree that is going.
-                let interval = self.apply.then(|| Interval::begin(store)).transpose();
-                let _interval = interval.context("worktrees were kept")?;
-                self.take(action, || retire(store, &project, &job.slug));
-            }
-        }
-        Ok(())
-    }
-
-    /// Returns the jobs that went to history, or would.
-    pub(super) fn archive_jobs(&mut self) -> Vec<Job> {
-        let mut projects: BTreeMap<&Path, Vec<&Job>> = BTreeMap::new();
-        for job in self.live.values() {
-            projects.entry(job.project()).or_default().push(job);
-        }
-        let due: Vec<Vec<Job>> = projects.into_values().map(|jobs| self.due(jobs)).collect();
-        let mut archived = Vec::new();
-        for batch in due.iter().flat_map(|jobs| jobs.chunks(BATCH)) {
-            let mut actions: Vec<Action> = batch.iter().map(|job| self.archiving(job)).collect();
-            let moved = if self.apply { archive(self.store, batch) } else { Ok(batch.to_vec()) };
-            let moved = or_report(moved).unwrap_or_default();
-            actions
-                .retain(|action| moved.iter().any(|job| action.slug.as_ref() == Some(&job.slug)));
-            actions.into_iter().for_each(&mut self.tell);
-            archived.extend(moved);
-        }
-        archived
-    }
-
-    /// Which of one project's live jobs belong in its history.
-    fn due(&self, mut jobs: Vec<&Job>) -> Vec<Job> {
-        jobs.sort_by_key(|job| job.slug.order());
-        let holds_a_wave = holds_a_wave(&jobs, self.config.schedule.order);
-        let is_old = |job: &Job| {
-            let ended = job.finished_at.or(job.started_at).or(job.queued_at);
-            ended.is_some_and(|ended| self.now.since(ended) >= self.config.retention.history_after)
-        };
-        let (mut due, mut being_fixed) = (Vec::new(), HashSet::new());
-        for (job, holds_a_wave) in jobs.into_iter().zip(holds_a_wave) {
-            let file = self.store.project(job.project()).job_file(&job.slug);
-            let may_go = is_old(job) && !holds_a_wave && is_over(self.store, job);
-            if may_go && self.covers(&job.id()) && disk::is_inside(self.store, &file) {
-                due.push(job.clone());
-            } else {
-                being_fixed.extend(original(job));
-            }
-        }
-        due.retain(|job| !being_fixed.contains(job.slug.as_str()));
-        due
-    }
-
-    fn archiving(&self, job: &Job) -> Action {
-        let file = self.store.project(job.project()).job_file(&job.slug);
-        let why = format!("{} for over {}", job.status, brief(self.config.retention.history_after));
-        Action { path: None, ..Action::new(Kind::ArchiveJob, file, why).of(&job.id()) }
-    }
-
-    /// `archived` is what [`Sweep::archive_jobs`] returned.
-    pub(super) fn archive_prds(&mut self, archived: &[Job]) -> Result<()> {
-        let store = self.store;
-        for project in store.projects()? {
-            if !disk::is_inside(store, &project.archived_prds_dir()) {
+pub fn remove_worktrees(sweep: &mut Sweep) -> Result<()> {
+    let store = sweep.store;
+    for project in store.projects()? {
+        let trees = store.worktrees_dir().join(project.path.file_name().unwrap_or_default());
+        for tree in disk::entries(store, &trees)? {
+            let Some(slug) = tree.name.parse().ok().filter(|_| tree.metadata.is_dir()) else {
                 continue;
-            }
-            let mut prds = disk::entries(store, &project.prds_dir())?;
-            prds.retain(|prd| prd.metadata.is_file());
-            let slugs: BTreeSet<&str> =
-                prds.iter().filter_map(|prd| prd.name.strip_suffix(".md")).collect();
-            let live: HashSet<Slug> = project.job_slugs()?.into_iter().collect();
-            let earlier = project.archived(&slugs)?;
-            let earlier = earlier.iter().filter(|job| !live.contains(&job.slug));
-            let just_now = archived.iter().filter(|job| store.project(job.project()) == project);
-            let completed = earlier.chain(just_now).filter(|job| job.status == Status::Completed);
-            let due: BTreeSet<JobId> =
-                completed.filter(|job| slugs.contains(job.slug.as_str())).map(Job::id).collect();
-            for id in due {
-                if self.covers(&id) {
-                    let (path, why) =
-                        (project.prd_file(&id.slug), "its job is completed and in history");
-                    self.take(Action::new(Kind::ArchivePrd, path, why).of(&id), || {
-                        store.lock()?.archive_prd(&id)
-                    });
-                }
+            };
+            let job = or_report(project.find(&slug)).flatten();
+            let Some(job) = job.filter(|job| is_over(store, job) && sweep.covers(&job.id())) else {
+                continue;
+            };
+            let why = format!("its job is {}", job.status);
+            let action = Action::new(Kind::RemoveWorktree, tree.path, why).of(&job.id());
+            // Git can't run under the store's lock, so the job may be reset meanwhile. With no
+            // tick, it can't start in the worktree that is going.
+            let interval = sweep.apply.then(|| Interval::begin(store)).transpose();
+            let _interval = interval.context("worktrees were kept")?;
+            sweep.take(action, || retire(store, &project, &job.slug));
+        }
+    }
+    Ok(())
+}
+
+/// Returns the jobs that went to history, or would.
+pub fn archive_jobs(sweep: &mut Sweep) -> Vec<Job> {
+    let mut projects: BTreeMap<&Path, Vec<&Job>> = BTreeMap::new();
+    for job in sweep.live.values() {
+        projects.entry(job.project()).or_default().push(job);
+    }
+    let due: Vec<Vec<Job>> =
+        projects.into_values().map(|jobs| due_for_history(sweep, jobs)).collect();
+    let mut archived = Vec::new();
+    for batch in due.iter().flat_map(|jobs| jobs.chunks(BATCH)) {
+        let mut actions: Vec<Action> = batch.iter().map(|job| archiving(sweep, job)).collect();
+        let moved = if sweep.apply { archive(sweep.store, batch) } else { Ok(batch.to_vec()) };
+        let moved = or_report(moved).unwrap_or_default();
+        actions.retain(|action| moved.iter().any(|job| action.slug.as_ref() == Some(&job.slug)));
+        actions.into_iter().for_each(&mut sweep.tell);
+        archived.extend(moved);
+    }
+    archived
+}
+
+/// Which of one project's live jobs belong in its history.
+fn due_for_history(sweep: &Sweep, mut jobs: Vec<&Job>) -> Vec<Job> {
+    jobs.sort_by_key(|job| job.slug.order());
+    let holds_a_wave = holds_a_wave(&jobs, sweep.config.schedule.order);
+    let is_old = |job: &Job| {
+        ended_at(job)
+            .is_some_and(|ended| sweep.now.since(ended) >= sweep.config.retention.history_after)
+    };
+    let mut due = Vec::new();
+    let mut being_fixed = HashSet::new();
+    for (job, holds_a_wave) in jobs.into_iter().zip(holds_a_wave) {
+        let file = sweep.store.project(job.project()).job_file(&job.slug);
+        let may_go = is_old(job) && !holds_a_wave && is_over(sweep.store, job);
+        if may_go && sweep.covers(&job.id()) && disk::is_inside(sweep.store, &file) {
+            due.push(job.clone());
+        } else {
+            being_fixed.extend(original(job));
+        }
+    }
+    due.retain(|job| !being_fixed.contains(job.slug.as_str()));
+    due
+}
+
+fn archiving(sweep: &Sweep, job: &Job) -> Action {
+    let file = sweep.store.project(job.project()).job_file(&job.slug);
+    let why = format!("{} for over {}", job.status, brief(sweep.config.retention.history_after));
+    Action { path: None, ..Action::new(Kind::ArchiveJob, file, why).of(&job.id()) }
+}
+
+/// `archived` is what [`archive_jobs`] returned.
+pub fn archive_prds(sweep: &mut Sweep, archived: &[Job]) -> Result<()> {
+    let store = sweep.store;
+    for project in store.projects()? {
+        if !disk::is_inside(store, &project.archived_prds_dir()) {
+            continue;
+        }
+        let mut prds = disk::entries(store, &project.prds_dir())?;
+        prds.retain(|prd| prd.metadata.is_file());
+        let slugs: BTreeSet<&str> =
+            prds.iter().filter_map(|prd| prd.name.strip_suffix(".md")).collect();
+        let live: HashSet<Slug> = project.job_slugs()?.into_iter().collect();
+        let earlier = project.archived(&slugs)?;
+        let earlier = earlier.iter().filter(|job| !live.contains(&job.slug));
+        let just_now = archived.iter().filter(|job| store.project(job.project()) == project);
+        let completed = earlier.chain(just_now).filter(|job| job.status == Status::Completed);
+        let due: BTreeSet<JobId> =
+            completed.filter(|job| slugs.contains(job.slug.as_str())).map(Job::id).collect();
+        for id in due {
+            if sweep.covers(&id) {
+                let path = project.prd_file(&id.slug);
+                let why = "its job is completed and in history";
+                sweep.take(Action::new(Kind::ArchivePrd, path, why).of(&id), || {
+                    store.lock()?.archive_prd(&id)
+                });
             }
         }
-        Ok(())
     }
+    Ok(())
 }
 
 fn retire(store: &Store, project: &ProjectDir, slug: &Slug) -> Result<bool> {
@@ -134,7 +134,7 @@ fn archive(store: &Store, batch: &[Job]) -> Result<Vec<Job>> {
     let txn = store.lock()?;
     let mut jobs = Vec::new();
     for listed in batch {
-        let same = |job: &Job| (job.status, job.finished_at) == (listed.status, listed.finished_at);
+        let same = |job: &Job| job.status == listed.status && job.finished_at == listed.finished_at;
         jobs.extend(txn.job(&listed.id())?.filter(same));
     }
     txn.move_to_history(&jobs)?;

@@ -3,66 +3,32 @@
 //! Every step can be cut short and repeated. Nothing of an unfinished job is removed, nothing at all
 //! if part of the queue can't be read, and no symbolic link is followed.
 
+mod action;
 mod disk;
 mod files;
 mod jobs;
 mod runs;
+mod saves;
+mod sweep;
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
 
 use anyhow::Result;
-use serde::Serialize;
 
 use crate::base::error::{or_report, refusal, report};
 use crate::base::time::Time;
 use crate::config::Config;
-use crate::job::{Job, JobId, Slug};
+use crate::job::{Job, JobId};
 use crate::store::Store;
-
-/// One line of the output.
-#[derive(Debug, Serialize)]
-pub struct Action {
-    action: Kind,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    slug: Option<Slug>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    project: Option<PathBuf>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    path: Option<PathBuf>,
-    bytes: u64,
-    why: String,
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Kind {
-    Backup,
-    RemoveBackup,
-    RemoveWorktree,
-    ArchiveJob,
-    ArchivePrd,
-    RemoveRun,
-    RemoveLeftover,
-    Rotate,
-}
-
-impl Action {
-    /// Measures what is at `path`, so it is made before the action is taken.
-    fn new(action: Kind, path: PathBuf, why: impl Into<String>) -> Action {
-        let bytes = disk::size(&path);
-        Action { action, slug: None, project: None, path: Some(path), bytes, why: why.into() }
-    }
-
-    fn of(self, job: &JobId) -> Action {
-        let project = Some(job.project.clone()).filter(|root| !root.as_os_str().is_empty());
-        Action { slug: Some(job.slug.clone()), project, ..self }
-    }
-}
+pub use action::Action;
+pub use saves::has_landed;
+use sweep::Sweep;
 
 pub struct Options {
     pub apply: bool,
     pub archive_prds: bool,
+    /// Also the old saves of jobs whose work never landed.
+    pub unlanded: bool,
     pub now: Time,
     /// Only what belongs to these jobs.
     pub only: Option<Vec<Job>>,
@@ -83,23 +49,25 @@ pub fn sweep(
     }
     let mut live: HashMap<JobId, Job> =
         listing.jobs.into_iter().map(|job| (job.id(), job)).collect();
-    let Options { apply, archive_prds, now, only } = options;
+    let Options { apply, archive_prds, unlanded, now, only } = options;
     let only = only.map(|rows| scope(store, rows, &mut live, apply)).transpose()?;
     let mut sweep = Sweep { store, config, apply, now, live, only, tell };
 
     if sweep.only.is_none() {
         // Nothing goes unless the queue as it stands could be saved.
-        sweep.back_up()?;
+        files::back_up(&mut sweep)?;
     }
-    or_report(sweep.worktrees());
-    let archived = sweep.archive_jobs();
+    // Before worktrees, whose removal makes saves that a dry run could not foresee.
+    or_report(saves::remove_old(&mut sweep, unlanded));
+    or_report(jobs::remove_worktrees(&mut sweep));
+    let archived = jobs::archive_jobs(&mut sweep);
     if archive_prds {
-        or_report(sweep.archive_prds(&archived));
+        or_report(jobs::archive_prds(&mut sweep, &archived));
     }
-    or_report(sweep.runs());
+    or_report(runs::remove_old(&mut sweep));
     if sweep.only.is_none() {
-        or_report(sweep.leftovers());
-        or_report(sweep.rotate_logs());
+        or_report(files::remove_leftovers(&mut sweep));
+        or_report(files::rotate_logs(&mut sweep));
     }
     Ok(())
 }
@@ -124,35 +92,4 @@ fn scope(
         only.insert(id);
     }
     Ok(only)
-}
-
-struct Sweep<'a> {
-    store: &'a Store,
-    config: &'a Config,
-    apply: bool,
-    now: Time,
-    /// As they were when the sweep began.
-    live: HashMap<JobId, Job>,
-    only: Option<HashSet<JobId>>,
-    tell: &'a mut dyn FnMut(Action),
-}
-
-impl Sweep<'_> {
-    fn covers(&self, id: &JobId) -> bool {
-        self.only.as_ref().is_none_or(|only| only.contains(id))
-    }
-
-    /// `act` returns false if it finds that the action no longer applies. A failure stops no other.
-    fn take(&mut self, action: Action, act: impl FnOnce() -> Result<bool>) {
-        if !self.apply || or_report(act()) == Some(true) {
-            (self.tell)(action);
-        }
-    }
-}
-
-/// Finished, and with no process left that could still write.
-fn is_over(store: &Store, job: &Job) -> bool {
-    job.status.is_finished()
-        && job.runtime.is_none()
-        && job.run_id.as_ref().is_none_or(|run| !store.run(run).is_alive())
 }

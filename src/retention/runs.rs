@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::action::{Action, Kind};
+use super::disk;
 use super::disk::Entry;
 use super::files::LEFTOVER;
-use super::{Action, Kind, Sweep, disk, is_over};
+use super::sweep::{Sweep, is_over};
 use crate::base::error::or_report;
 use crate::base::time::{Time, brief};
 use crate::exec::crash;
@@ -18,44 +20,42 @@ use crate::store::{RunDir, Store, file};
 /// A supervisor makes its directory before it can take the lock that is in it.
 const STARTING: Duration = Duration::from_secs(60);
 
-impl Sweep<'_> {
-    pub(super) fn runs(&mut self) -> Result<()> {
-        let store = self.store;
-        let latest: HashMap<RunId, JobId> =
-            self.live.values().filter_map(|job| Some((job.run_id.clone()?, job.id()))).collect();
-        let mut seen = HashMap::new();
-        for entry in disk::entries(store, &store.runs_dir())?.iter().rev() {
-            let Some(id) = entry.name.parse().ok().filter(|_| entry.metadata.is_dir()) else {
-                continue;
-            };
-            let Some(mut run) = or_report(Run::read(store, id)) else { continue };
-            run.owner = run.owner.or_else(|| latest.get(&run.id).cloned());
-            if let Some(why) = self.why_it_goes(&run, &mut seen) {
-                let action = Action::new(Kind::RemoveRun, entry.path.clone(), why);
-                self.take(run.owner.iter().fold(action, Action::of), || run.remove(store));
-            }
+pub fn remove_old(sweep: &mut Sweep) -> Result<()> {
+    let store = sweep.store;
+    let latest: HashMap<RunId, JobId> =
+        sweep.live.values().filter_map(|job| Some((job.run_id.clone()?, job.id()))).collect();
+    let mut seen = HashMap::new();
+    for entry in disk::entries(store, &store.runs_dir())?.iter().rev() {
+        let Some(id) = entry.name.parse().ok().filter(|_| entry.metadata.is_dir()) else {
+            continue;
+        };
+        let Some(mut run) = or_report(Run::read(store, id)) else { continue };
+        run.owner = run.owner.or_else(|| latest.get(&run.id).cloned());
+        if let Some(why) = why_it_goes(sweep, &run, &mut seen) {
+            let action = Action::new(Kind::RemoveRun, entry.path.clone(), why);
+            sweep.take(run.owner.iter().fold(action, Action::of), || run.remove(store));
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    /// Runs come newest first, and `seen` counts each job's.
-    fn why_it_goes(&self, run: &Run, seen: &mut HashMap<JobId, usize>) -> Option<String> {
-        let limits = &self.config.retention;
-        let in_scope = run.owner.as_ref().map_or(self.only.is_none(), |owner| self.covers(owner));
-        let job = run.owner.as_ref().and_then(|owner| self.live.get(owner));
-        if !in_scope || run.is_in_use(self.store, job) {
-            return None;
-        }
-        if run.contents.is_empty() {
-            return Some("it is empty".into());
-        }
-        let is_among_newest = run.owner.clone().is_some_and(|owner| {
-            *seen.entry(owner).and_modify(|count| *count += 1).or_insert(1) <= limits.runs_keep
-        });
-        let written = run.contents.iter().map(Entry::modified).max()?;
-        (!is_among_newest && self.now.since(written) >= limits.runs_max_age)
-            .then(|| format!("it is older than {}", brief(limits.runs_max_age)))
+/// Runs come newest first, and `seen` counts each job's.
+fn why_it_goes(sweep: &Sweep, run: &Run, seen: &mut HashMap<JobId, usize>) -> Option<String> {
+    let limits = &sweep.config.retention;
+    let in_scope = run.owner.as_ref().map_or(sweep.only.is_none(), |owner| sweep.covers(owner));
+    let job = run.owner.as_ref().and_then(|owner| sweep.live.get(owner));
+    if !in_scope || run.is_in_use(sweep.store, job) {
+        return None;
     }
+    if run.contents.is_empty() {
+        return Some("it is empty".into());
+    }
+    let is_among_newest = run.owner.clone().is_some_and(|owner| {
+        *seen.entry(owner).and_modify(|count| *count += 1).or_insert(1) <= limits.runs_keep
+    });
+    let written = run.contents.iter().map(Entry::modified).max()?;
+    (!is_among_newest && sweep.now.since(written) >= limits.runs_max_age)
+        .then(|| format!("it is older than {}", brief(limits.runs_max_age)))
 }
 
 struct Run {

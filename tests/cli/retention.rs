@@ -1,5 +1,7 @@
 //! `sm-retention`: what goes, what never does, and that it can be killed anywhere.
 
+mod saves;
+
 use std::fs::{self, File};
 
 use serde_json::{Value, json};

@@ -1,0 +1,59 @@
+//! What a sweep does, as it is printed.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::disk;
+use crate::job::{JobId, Slug};
+
+/// One line of the output.
+#[derive(Debug, Serialize)]
+pub struct Action {
+    pub action: Kind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slug: Option<Slug>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<PathBuf>,
+    /// The commit that each removed ref named, which git keeps for a while yet.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub refs: BTreeMap<String, String>,
+    pub bytes: u64,
+    pub why: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Backup,
+    RemoveBackup,
+    RemoveSaves,
+    RemoveDamagedWorktree,
+    RemoveWorktree,
+    ArchiveJob,
+    ArchivePrd,
+    RemoveRun,
+    RemoveLeftover,
+    Rotate,
+}
+
+impl Action {
+    /// Measures what is at `path`, so it is made before the action is taken.
+    pub fn new(action: Kind, path: PathBuf, why: impl Into<String>) -> Action {
+        let bytes = disk::size(&path);
+        Action { path: Some(path), bytes, ..Action::without_path(action, why) }
+    }
+
+    pub fn without_path(action: Kind, why: impl Into<String>) -> Action {
+        let refs = BTreeMap::new();
+        Action { action, slug: None, project: None, path: None, refs, bytes: 0, why: why.into() }
+    }
+
+    pub fn of(self, job: &JobId) -> Action {
+        let project = Some(job.project.clone()).filter(|root| !root.as_os_str().is_empty());
+        Action { slug: Some(job.slug.clone()), project, ..self }
+    }
+}

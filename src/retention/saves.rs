@@ -1,0 +1,181 @@
+//! Removes the copies of a job's work that were set aside: its refs under `refs/sm/`, and its
+//! `~damaged` worktrees.
+//!
+//! Once a job has landed, they are earlier versions of what is on the base. Those of any other job
+//! may be the only copy, and go only when asked for. Those of no known job always stay.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::action::{Action, Kind};
+use super::disk;
+use super::sweep::{Sweep, ended_at, is_over};
+use crate::base::error::or_report;
+use crate::base::time::{Time, brief};
+use crate::git::Git;
+use crate::job::{Job, JobId, Reason, Slug, Status};
+use crate::schedule::pick::original;
+use crate::store::ProjectDir;
+use crate::tick::Interval;
+
+/// Whether the job's work went onto its base. A job can be completed with none that did.
+pub fn has_landed(job: &Job) -> bool {
+    job.status == Status::Completed
+        && match job.reason {
+            Some(Reason::Landed | Reason::Merged) => true,
+            Some(Reason::Fixed) => job.landed_commit.is_some(),
+            _ => false,
+        }
+}
+
+pub fn remove_old(sweep: &mut Sweep, unlanded: bool) -> Result<()> {
+    let seeds = seeds(sweep);
+    for directory in sweep.store.projects()? {
+        let Some(root) = or_report(directory.root()).flatten() else { continue };
+        if sweep.only.as_ref().is_some_and(|only| only.iter().all(|id| id.project != root)) {
+            continue;
+        }
+        let has_repository = root.join(".git").exists() || root.join("HEAD").is_file();
+        let project = Project { directory, has_repository, unlanded, seeds: &seeds };
+        if has_repository {
+            or_report(project.remove_refs(sweep, &root));
+        }
+        or_report(project.remove_damaged_worktrees(sweep));
+    }
+    Ok(())
+}
+
+/// The jobs whose work a fix plan or a revert may yet start from.
+fn seeds(sweep: &Sweep) -> HashSet<JobId> {
+    let open = sweep.live.values().filter(|job| job.status != Status::Completed);
+    let seed = |job: &Job| {
+        let slug = job.reverts.clone().or_else(|| original(job)?.parse().ok())?;
+        Some(JobId { project: job.project().to_owned(), slug })
+    };
+    open.filter_map(seed).collect()
+}
+
+struct Project<'a> {
+    directory: ProjectDir,
+    /// Without it, even what landed may be left only here.
+    has_repository: bool,
+    unlanded: bool,
+    seeds: &'a HashSet<JobId>,
+}
+
+impl Project<'_> {
+    fn remove_refs(&self, sweep: &mut Sweep, root: &Path) -> Result<()> {
+        let git = Git::new(root).confined();
+        let folders = saves(&git)?;
+        if folders.is_empty() {
+            return Ok(());
+        }
+        let owners = self.slugs_by_folder()?;
+        for (folder, saves) in folders {
+            let job = owners.get(&folder).and_then(|slug| self.job_that_is_due(sweep, slug));
+            let Some(job) = job.filter(|_| saves.newest.is_none_or(|at| is_old(sweep, at))) else {
+                continue;
+            };
+            // All go or none, and none that has moved since it was read.
+            let delete = |(name, commit)| format!("delete {name} {commit}\n");
+            let git = git.with_input(saves.refs.iter().map(delete).collect::<String>());
+            let action = Action::without_path(Kind::RemoveSaves, why(sweep, &job));
+            self.take(sweep, &job, Action { refs: saves.refs, ..action }, || {
+                git.run(["update-ref", "--no-deref", "--stdin"]).map(|_| true)
+            })?;
+        }
+        Ok(())
+    }
+
+    fn remove_damaged_worktrees(&self, sweep: &mut Sweep) -> Result<()> {
+        let name = self.directory.path.file_name().unwrap_or_default();
+        for tree in disk::entries(sweep.store, &sweep.store.worktrees_dir().join(name))? {
+            let slug = tree.name.rsplit_once("~damaged-").and_then(|(slug, _)| slug.parse().ok());
+            let slug = slug.filter(|_| tree.metadata.is_dir());
+            let Some(job) = slug.and_then(|slug| self.job_that_is_due(sweep, &slug)) else {
+                continue;
+            };
+            if disk::last_written(&tree.path).is_none_or(|at| is_old(sweep, at)) {
+                let why = why(sweep, &job);
+                let action = Action::new(Kind::RemoveDamagedWorktree, tree.path.clone(), why);
+                self.take(sweep, &job, action, || disk::remove_tree(&tree.path))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A folder's name doesn't give back a slug that git could not spell.
+    fn slugs_by_folder(&self) -> Result<HashMap<String, Slug>> {
+        let mut slugs = self.directory.job_slugs()?;
+        self.directory.scan_history(|job| slugs.push(job.slug))?;
+        Ok(slugs.into_iter().map(|slug| (slug.saves_ref(), slug)).collect())
+    }
+
+    /// The job as it now stands, if its copies may go.
+    fn job_that_is_due(&self, sweep: &Sweep, slug: &Slug) -> Option<Job> {
+        let job = or_report(self.directory.find(slug))??;
+        let is_due = (self.unlanded || (has_landed(&job) && self.has_repository))
+            && sweep.covers(&job.id())
+            && !self.seeds.contains(&job.id())
+            && is_over(sweep.store, &job)
+            && ended_at(&job).is_some_and(|at| is_old(sweep, at));
+        is_due.then_some(job)
+    }
+
+    /// The job may be reset at any moment. With no tick, it can't start from what is going.
+    fn take(
+        &self,
+        sweep: &mut Sweep,
+        job: &Job,
+        action: Action,
+        remove: impl FnOnce() -> Result<bool>,
+    ) -> Result<()> {
+        let store = sweep.store;
+        let interval = sweep.apply.then(|| Interval::begin(store)).transpose();
+        let _interval = interval.context("saved work was kept")?;
+        if self.job_that_is_due(sweep, &job.slug).is_some() {
+            sweep.take(action.of(&job.id()), remove);
+        }
+        Ok(())
+    }
+}
+
+/// One job's refs.
+#[derive(Default)]
+struct Saves {
+    /// The commit that each names.
+    refs: BTreeMap<String, String>,
+    /// When the newest of those commits was made.
+    newest: Option<Time>,
+}
+
+/// Every save in a repository, by folder.
+fn saves(git: &Git) -> Result<BTreeMap<String, Saves>> {
+    let format = "--format=%(refname) %(objectname) %(committerdate:unix)";
+    let mut folders: BTreeMap<String, Saves> = BTreeMap::new();
+    for line in git.run(["for-each-ref", format, "refs/sm/"])?.lines() {
+        let [name, commit, seconds] = line.split(' ').collect::<Vec<_>>()[..] else { continue };
+        let Some((folder, _)) = name.rsplit_once('/') else { continue };
+        let made = seconds.parse().ok().and_then(|seconds| Timestamp::from_second(seconds).ok());
+        let saves = folders.entry(folder.to_owned()).or_default();
+        saves.refs.insert(name.to_owned(), commit.to_owned());
+        saves.newest = saves.newest.max(made.map(Time));
+    }
+    Ok(folders)
+}
+
+fn is_old(sweep: &Sweep, at: Time) -> bool {
+    sweep.now.since(at) >= sweep.config.retention.runs_max_age
+}
+
+fn why(sweep: &Sweep, job: &Job) -> String {
+    let age = brief(sweep.config.retention.runs_max_age);
+    if has_landed(job) {
+        format!("its job landed over {age} ago")
+    } else {
+        format!("its job ended over {age} ago, without landing")
+    }
+}

@@ -1,0 +1,48 @@
+//! What every part of a sweep shares.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+
+use super::action::Action;
+use crate::base::error::or_report;
+use crate::base::time::Time;
+use crate::config::Config;
+use crate::job::{Job, JobId};
+use crate::store::Store;
+
+pub struct Sweep<'a> {
+    pub store: &'a Store,
+    pub config: &'a Config,
+    pub apply: bool,
+    pub now: Time,
+    /// As they were when the sweep began.
+    pub live: HashMap<JobId, Job>,
+    pub only: Option<HashSet<JobId>>,
+    pub tell: &'a mut dyn FnMut(Action),
+}
+
+impl Sweep<'_> {
+    pub fn covers(&self, id: &JobId) -> bool {
+        self.only.as_ref().is_none_or(|only| only.contains(id))
+    }
+
+    /// `act` returns false if it finds that the action no longer applies. A failure stops no other.
+    pub fn take(&mut self, action: Action, act: impl FnOnce() -> Result<bool>) {
+        if !self.apply || or_report(act()) == Some(true) {
+            (self.tell)(action);
+        }
+    }
+}
+
+/// Finished, and with no process left that could still write.
+pub fn is_over(store: &Store, job: &Job) -> bool {
+    job.status.is_finished()
+        && job.runtime.is_none()
+        && job.run_id.as_ref().is_none_or(|run| !store.run(run).is_alive())
+}
+
+/// When a finished job ended, as nearly as its row tells.
+pub fn ended_at(job: &Job) -> Option<Time> {
+    job.finished_at.or(job.started_at).or(job.queued_at)
+}
