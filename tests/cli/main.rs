@@ -27,4 +27,5 @@ mod steer;
 mod supervise;
 mod sync;
 mod tick;
+mod upgrade;
 mod world;
