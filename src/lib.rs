@@ -6,7 +6,7 @@
 //!
 //! ```text
 //! cli
-//! supervisor  retention  kg  setup  report
+//! supervisor  setup  retention  kg  report
 //! upkeep  commands  intake  tick  queue  agent  workspace
 //! store  git  exec
 //! advice  lifecycle

@@ -107,7 +107,8 @@ impl Answer {
             self.answer.as_ref().map(|answer| format!("{answer}\n\n")).unwrap_or_default();
         for Cited { n, prompt: Dated { ts, cwd, prompt } } in &self.prompts {
             let place = if with_projects { format!("  {}", cwd.display()) } else { String::new() };
-            let (date, prompt) = (ts.local().date(), text::one_line(prompt));
+            let date = ts.local().date();
+            let prompt = text::one_line(prompt);
             let _ = writeln!(page, "[{n}] {date}{place}  {}", text::clip(&prompt, 300));
         }
         text::printable(&page).into_owned()
@@ -149,7 +150,8 @@ impl Terms {
     /// The best prompts with their scores, best first. Rare terms weigh most, and of equals the
     /// newer wins, so a question that matches nothing gets the latest prompts.
     fn rank(&self, journals: &[Journal], period: Period) -> Vec<(u64, Dated)> {
-        let (mut total, mut having) = (0.0, vec![0.0_f64; self.0.len()]);
+        let mut total = 0.0;
+        let mut having = vec![0.0_f64; self.0.len()];
         let bits = |found: u64| (0..self.0.len()).filter(move |bit| found >> bit & 1 == 1);
         let readable = journals.iter().filter(|journal| {
             let counted = each_prompt(journal, period, |prompt| {

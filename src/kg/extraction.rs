@@ -100,7 +100,8 @@ impl Extraction {
 impl Entity {
     /// The prompts that the model gave, else those that hold the name, else the last.
     fn mentions(&self, prompts: &[Prompt]) -> BTreeSet<usize> {
-        let (all, key) = (0..prompts.len(), key(&self.name));
+        let all = 0..prompts.len();
+        let key = key(&self.name);
         let mut found: BTreeSet<_> =
             all.clone().filter(|i| self.prompts.contains(&(i + 1))).collect();
         if found.is_empty() {

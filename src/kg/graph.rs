@@ -72,7 +72,8 @@ impl Node {
 
     fn count_in(&mut self, count: u32, first: Stamp, last: Stamp) {
         self.count = self.count.saturating_add(count);
-        (self.first_ts, self.last_ts) = (self.first_ts.min(first), self.last_ts.max(last));
+        self.first_ts = self.first_ts.min(first);
+        self.last_ts = self.last_ts.max(last);
     }
 }
 
@@ -196,7 +197,8 @@ impl Graph {
         if !new.description.is_empty()
             && (node.description.is_empty() || new.last_ts >= node.last_ts)
         {
-            (node.description, node.kind) = (new.description, new.kind);
+            node.description = new.description;
+            node.kind = new.kind;
         }
         node.count_in(new.count, new.first_ts, new.last_ts);
         Some(id)
@@ -297,7 +299,8 @@ mod tests {
         let mut add = |name, ts| graph.add(Node::once(name, Kind::Tech, Stamp(ts)));
         let (redis, again, api) = (add("Redis", 5), add("the redis.", 2), add("API", 3));
         assert_eq!((again, add("...", 1)), (redis, None));
-        let (redis, api) = (redis.unwrap(), api.unwrap());
+        let redis = redis.unwrap();
+        let api = api.unwrap();
         let node = graph.node(redis);
         assert_eq!((&*node.name, node.count, node.first_ts.0, node.last_ts.0), ("Redis", 2, 2, 5));
 
@@ -314,7 +317,9 @@ mod tests {
     fn recency_degree_and_count_each_raise_a_node() {
         let mut graph = Graph::default();
         let mut add = |name, ts| graph.add(Node::once(name, Kind::Tech, Stamp(ts))).unwrap();
-        let (plain, src, dst) = (add("plain", 0), add("src", 0), add("dst", 0));
+        let plain = add("plain", 0);
+        let src = add("src", 0);
+        let dst = add("dst", 0);
         add("recent", 1 << 33);
         add("frequent", 0);
         add("frequent", 0);

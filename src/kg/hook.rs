@@ -11,8 +11,9 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::lock::INGEST_LOCK;
 use super::log::{Log, Offsets};
-use super::{INGEST_LOCK, mask};
+use super::mask;
 use crate::base::error::warn;
 use crate::base::text;
 use crate::base::time::Time;
@@ -93,7 +94,8 @@ pub fn rotate_prompt_log(store: &Store, min_bytes: u64, apply: bool) -> Result<O
         return Ok(None);
     };
     let _appending = Lock::take(&store.lock_file(APPEND_LOCK))?;
-    let (log, mut offsets) = (Log::open(&path)?, Offsets::load(store)?);
+    let log = Log::open(&path)?;
+    let mut offsets = Offsets::load(store)?;
     if !offsets.is_at_end_of(&log) {
         return Ok(None);
     }
@@ -120,8 +122,8 @@ mod tests {
 
     /// Moves the offset to the end, as an ingest does, and gives the number of new lines.
     fn read_on(store: &Store) -> usize {
-        let (mut log, mut offsets) =
-            (Log::open(&store.prompt_log()).unwrap(), Offsets::load(store).unwrap());
+        let mut log = Log::open(&store.prompt_log()).unwrap();
+        let mut offsets = Offsets::load(store).unwrap();
         log.resume(&offsets).unwrap();
         let lines = std::iter::from_fn(|| log.next().unwrap()).count();
         let end = log.position();

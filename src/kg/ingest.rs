@@ -94,7 +94,7 @@ pub fn ingest(
     log: Option<Log>,
     options: &Options,
 ) -> Result<Summary> {
-    let _ingesting = super::lock(store)?;
+    let _ingesting = super::lock::take(store)?;
     let mut offsets = Offsets::load(store)?;
     let mut run = Run {
         model: Model { store, config },
@@ -142,7 +142,8 @@ impl Run<'_> {
         }
         let bounded = !self.options.all && !log.is_piped();
         let mut mark = Mark { offset: log.position(), ..Mark::default() };
-        let (mut going, mut first_malformed) = (!self.summary.more_remaining, None);
+        let mut going = !self.summary.more_remaining;
+        let mut first_malformed = None;
         while going && let Some(line) = log.next()? {
             if bounded && log.taken() > MAX_BYTES {
                 self.summary.more_remaining = true;
@@ -168,7 +169,8 @@ impl Run<'_> {
         let handled =
             self.projects.values().filter_map(|project| project.since).fold(mark, Mark::min);
         self.summary.more_remaining |= handled != mark;
-        (self.summary.noise, self.summary.malformed) = (handled.noise, handled.malformed);
+        self.summary.noise = handled.noise;
+        self.summary.malformed = handled.malformed;
         if let Some(at) = first_malformed.filter(|_| handled.malformed > 0) {
             warn(format!("{}: the first malformed line starts at byte {at}", log.name()));
         }
@@ -189,7 +191,8 @@ impl Run<'_> {
             Extractor::Claude => MODEL_BATCH,
             Extractor::Lexical => LEXICAL_BATCH,
         };
-        let root = self.roots.entry(cwd).or_insert_with_key(|cwd| super::project(cwd)).clone();
+        let root =
+            self.roots.entry(cwd).or_insert_with_key(|cwd| super::project::project(cwd)).clone();
         let project = self.project(&root);
         let is_new = project.seen.as_mut().map(|seen| seen.insert(&prompt));
         if is_new != Some(false) {

@@ -77,7 +77,8 @@ impl Journal {
 
     /// The quarantined batches that no later line has made good, oldest first.
     pub fn quarantined(&self) -> Result<Vec<Vec<Prompt>>> {
-        let (mut batches, mut waiting) = (self.batches(0)?, Vec::new());
+        let mut batches = self.batches(0)?;
+        let mut waiting = Vec::new();
         while let Some(batch) = batches.next()? {
             if batch.is_counted() {
                 waiting.retain(|prompts| *prompts != batch.prompts);
@@ -89,7 +90,8 @@ impl Journal {
     }
 
     pub fn seen(&self) -> Result<Seen> {
-        let (mut batches, mut seen) = (self.batches(0)?, Seen::default());
+        let mut batches = self.batches(0)?;
+        let mut seen = Seen::default();
         while let Some(batch) = batches.next()? {
             for prompt in &batch.prompts {
                 seen.of(prompt.source).insert(identity(prompt));
@@ -188,7 +190,8 @@ mod tests {
     #[test]
     fn a_prompt_in_both_logs_is_one_and_a_repeated_prompt_is_two() {
         let mut seen = Seen::default();
-        let (hook, history) = (Source::Hook, Source::History);
+        let hook = Source::Hook;
+        let history = Source::History;
         let new = [(history, 0), (history, 0), (hook, 300), (history, 1), (hook, 60_000)]
             .map(|(source, ms)| seen.insert(&prompt(source, ms)));
         assert_eq!(new, [true, false, false, true, true]);

@@ -51,7 +51,8 @@ struct Snapshot {
 
 impl Snapshot {
     fn read(journal: &Journal) -> Result<Snapshot> {
-        let (graph, path) = (Graph::new(&journal.cwd), &journal.graph_file);
+        let graph = Graph::new(&journal.cwd);
+        let path = &journal.graph_file;
         let mut snapshot = Snapshot { graph, journal_bytes: 0, candidates: Candidates::default() };
         let Some(file) = file::optional(File::open(path), path)? else { return Ok(snapshot) };
         let damaged = |why: String| {
@@ -91,7 +92,8 @@ impl Snapshot {
     /// One JSON object, with a line for each node and edge.
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         let graph = &self.graph;
-        let (cwd, updated_at) = (json!(graph.cwd.to_string_lossy()), json!(graph.updated_at));
+        let cwd = json!(graph.cwd.to_string_lossy());
+        let updated_at = json!(graph.updated_at);
         write!(out, r#"{{"cwd":{cwd},"promptCount":{},"#, graph.prompt_count)?;
         write!(out, r#""updatedAt":{updated_at},"journalBytes":{},"#, self.journal_bytes)?;
         write_list(out, "nodes", graph.ids().map(|id| graph.keyed(id)))?;

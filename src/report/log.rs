@@ -41,7 +41,8 @@ pub fn follow(store: &Store, mut job: Job) -> Result<()> {
     if !job.status.is_active() {
         say(format_args!("waiting for {} to start", job.slug));
     }
-    let (id, mut reader) = (job.id(), Reader::new());
+    let id = job.id();
+    let mut reader = Reader::new();
     let mut step = || {
         // The row is read before the log, so that the log's last lines aren't missed.
         let live = store.job(&id)?;

@@ -1,5 +1,6 @@
 //! The overview as one HTML page. It has no script and loads nothing, and its policy forbids both.
 
+mod common;
 mod graph;
 mod timeline;
 
@@ -12,11 +13,8 @@ use super::terminal::Ink;
 use super::trouble::Trouble;
 use crate::advice::remedy::Remedy;
 use crate::base::text::html;
-use crate::job::Status;
 use crate::store::Store;
-
-/// How many jobs any one part of the page shows.
-const MOST: usize = 200;
+use common::{MOST, colour_of, each, left_out};
 
 pub fn write(store: &Store, overview: &Overview) -> Result<String> {
     let headline = match overview.size(Section::NeedsYou) {
@@ -55,10 +53,6 @@ pub fn write(store: &Store, overview: &Overview) -> Result<String> {
     ))
 }
 
-fn each<T>(items: impl IntoIterator<Item = T>, write: impl FnMut(T) -> String) -> String {
-    items.into_iter().map(write).collect()
-}
-
 /// A headed part of the page, or nothing if it would be empty.
 fn part(heading: &str, content: String) -> String {
     if content.is_empty() {
@@ -81,26 +75,10 @@ fn colour(ink: Ink) -> &'static str {
     }
 }
 
-fn colour_of(status: Status) -> &'static str {
-    match status {
-        Status::Failed => "red",
-        Status::NeedsReview | Status::Quarantined => "yellow",
-        Status::Completed => "green",
-        Status::Running | Status::Investigating => "blue",
-        Status::Pending | Status::Skipped | Status::Cancelled => "grey",
-    }
-}
-
-fn left_out(total: usize) -> String {
-    match total.saturating_sub(MOST) {
-        0 => String::new(),
-        rest => format!("<p class=\"note\">and {rest} more</p>\n"),
-    }
-}
-
 fn header(headline: &str, overview: &Overview) -> String {
     let link = |section: Section| {
-        let (heading, size) = (section.heading(), overview.size(section));
+        let heading = section.heading();
+        let size = overview.size(section);
         format!("<a href=\"#{}\"><b>{size}</b> {}</a>", anchor(heading), heading.to_lowercase())
     };
     let counts = each([Section::Running, Section::Waiting, Section::Landed], link);

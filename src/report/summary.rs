@@ -64,7 +64,8 @@ fn need_you(count: usize) -> String {
 
 fn headline(overview: &Overview, screen: &mut Screen) {
     let urgent = overview.size(Section::NeedsYou);
-    let (ink, first) = (if urgent == 0 { Ink::Green } else { Ink::Yellow }, need_you(urgent));
+    let ink = if urgent == 0 { Ink::Green } else { Ink::Yellow };
+    let first = need_you(urgent);
     let [running, waiting, landed] =
         [Section::Running, Section::Waiting, Section::Landed].map(|section| overview.size(section));
     let since = clock(overview.since, overview.now);

@@ -1,20 +1,13 @@
-//! What a plan is made of, and how it is carried out.
-//!
-//! A file is replaced by rename, so a reader never sees half of it. A symbolic link stays a link,
-//! and a file keeps its mode and its owner.
+//! What a plan is made of.
 
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Serialize;
 
 use super::installed::Installed;
-use super::{cron, systemd, uninstall};
-use crate::store::{Store, file};
-use crate::stream::{self, ClosedPipe};
+use crate::store::file;
 
 /// One line of output, and the steps that bring it about.
 #[derive(Serialize)]
@@ -24,9 +17,9 @@ pub struct Change {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<PathBuf>,
     pub detail: String,
-    applied: bool,
+    pub applied: bool,
     #[serde(skip)]
-    steps: Vec<Step>,
+    pub steps: Vec<Step>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -95,55 +88,6 @@ impl Step {
     pub fn remove(path: &Path) -> Option<Step> {
         path.symlink_metadata().is_ok().then(|| Step::Remove(path.to_owned()))
     }
-
-    fn take(&self) -> Result<()> {
-        match self {
-            Step::Write { path, bytes, mode } => replace(path, bytes, *mode)
-                .with_context(|| format!("cannot write {}", path.display())),
-            Step::Remove(path) => file::remove(path),
-            Step::Rename { from, to } => file::rename(from, to),
-            Step::CreateStore => Store::open()?.create(),
-            Step::Record(installed) => installed.save(),
-            Step::Crontab(table) => cron::write(table),
-            Step::Systemctl(arguments) => systemd::systemctl(arguments),
-            Step::RemoveWorktree(path) => uninstall::remove_worktree(path),
-            Step::Purge => uninstall::purge(),
-        }
-    }
-}
-
-/// Makes the changes, unless this is a dry run, and prints each. A closed pipe stops none of them.
-pub fn apply(changes: impl IntoIterator<Item = Change>, dry_run: bool) -> Result<()> {
-    for mut change in changes {
-        if !dry_run {
-            change.steps.iter().try_for_each(Step::take)?;
-            change.applied = !change.steps.is_empty();
-        }
-        match stream::print(&change) {
-            Err(error) if !error.is::<ClosedPipe>() => return Err(error),
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-fn replace(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
-    let path = link_target(path)?;
-    let directory = path.parent().unwrap_or(Path::new("."));
-    fs::create_dir_all(directory)?;
-    let mut builder = tempfile::Builder::new();
-    let old = fs::metadata(&path).ok();
-    builder.permissions(Permissions::from_mode(old.as_ref().map_or(mode, |_| 0o600)));
-    let mut temporary = builder.prefix(".sm-").tempfile_in(directory)?;
-    temporary.write_all(bytes)?;
-    if let Some(old) = old {
-        // Only root may give a file away, and only root could be writing to another's.
-        let _ = fchown(temporary.as_file(), Some(old.uid()), Some(old.gid()));
-        temporary.as_file().set_permissions(old.permissions())?;
-    }
-    temporary.as_file().sync_all()?;
-    temporary.persist(&path)?;
-    Ok(())
 }
 
 /// Where a chain of symbolic links ends, whether or not a file is there.

@@ -9,8 +9,11 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::change::link_target;
+use super::change::{Action, Change, Part, Step};
+use super::dirs::variable;
 use super::installed::Installed;
-use super::{Action, Change, MARK, Part, Step, program, unattended, variable};
+use super::unattended;
+use super::words::{MARK, program};
 use crate::base::error::{Hint, refusal};
 use crate::base::text;
 use crate::config::home;

@@ -8,8 +8,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use super::change::{Action, Change, Part, Step};
+use super::process::{capture, complaint};
 use super::unattended::{self, Task};
-use super::{Action, Change, MARK, Part, Step, capture, complaint, program, word};
+use super::words::{MARK, program, word};
 use crate::base::error::{Hint, refusal, warn};
 use crate::config::Paths;
 use crate::exec::child;

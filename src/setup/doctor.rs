@@ -4,6 +4,7 @@
 //! program, started with cron's bare environment and then the very preamble of the installed entry.
 
 mod agent;
+mod finding;
 mod machine;
 
 use std::path::Path;
@@ -11,55 +12,20 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
+use super::process::complaint;
 use super::unattended::{self, Task};
-use super::{complaint, cron, program, systemd, word};
-use crate::base::error::{self, hint_of, refusal};
+use super::words::{program, word};
+use super::{cron, systemd};
+use crate::base::error::{self, refusal};
 use crate::base::time::{Time, brief};
 use crate::config::{Config, Paths, home};
 use crate::store::Store;
 use crate::stream;
+use finding::{Finding, Level};
 
 /// A tick is due every minute.
 const LATE: Duration = Duration::from_secs(5 * 60);
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Finding {
-    check: String,
-    level: Level,
-    detail: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    fix: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Level {
-    Ok,
-    Warning,
-    Error,
-}
-
-impl Finding {
-    /// What a check found: a description of what is well, or an error whose hint is the fix.
-    fn of(check: &str, result: Result<String>) -> Finding {
-        let (level, detail, fix) = match result {
-            Ok(detail) => (Level::Ok, detail, None),
-            Err(error) => {
-                let fix = hint_of(&error).unwrap_or("mend that, then run `sm-setup doctor` again");
-                (Level::Error, format!("{error:#}"), Some(fix.to_owned()))
-            }
-        };
-        Finding { check: check.into(), level, detail, fix }
-    }
-
-    /// The same, for a fault that need not stop every job.
-    fn mild(check: &str, result: Result<String>) -> Finding {
-        let level = if result.is_ok() { Level::Ok } else { Level::Warning };
-        Finding { level, ..Finding::of(check, result) }
-    }
-}
 
 pub fn run(now: Time) -> Result<()> {
     let installed = scheduled();
@@ -119,7 +85,8 @@ fn scheduled() -> Result<Option<(Scheduler, String)>> {
 }
 
 fn entry(by: Scheduler, command: &str) -> Result<String> {
-    let (name, tick) = (by.name(), program(Task::Tick.tool())?);
+    let name = by.name();
+    let tick = program(Task::Tick.tool())?;
     if !command.contains(&format!(" {tick}")) {
         return Err(refusal(
             format!("{name} runs another sm-tick than {tick}"),
@@ -155,7 +122,8 @@ fn in_bare_environment(installed: Option<&str>) -> Result<Vec<Finding>> {
         Some(preamble) => preamble.to_owned(),
         None => unattended::preamble(&unattended::variables()?)?,
     };
-    let (this, store) = (program("sm-setup")?, word(&Paths::from_env()?.store)?);
+    let this = program("sm-setup")?;
+    let store = word(&Paths::from_env()?.store)?;
     let output = Command::new("/bin/sh")
         // Whatever the person's `env` file prints is no finding.
         .args(["-c", &format!("{{ {preamble}; }} >&2; exec {this} doctor --here-for {store}")])

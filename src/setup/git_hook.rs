@@ -9,8 +9,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::change::{Action, Change, Part, Step};
 use super::installed::Installed;
-use super::{Action, Change, MARK, Part, Step, unattended, word};
+use super::unattended;
+use super::words::{MARK, word};
 use crate::base::error::{refusal, warn};
 use crate::exec::child;
 use crate::git::{Checkout, Git};
@@ -32,7 +34,8 @@ pub(super) fn directory(dir: &Path) -> Result<Option<PathBuf>> {
 
 /// The line finds our programs and this store even where an editor runs git.
 fn call() -> Result<String> {
-    let (programs, store) = (word(&child::own_directory()?)?, unattended::store_variables()?);
+    let programs = word(&child::own_directory()?)?;
+    let store = unattended::store_variables()?;
     Ok(format!("PATH={programs}:\"$PATH\" {store}\"$(dirname \"$0\")/{OURS}\" || true {MARK}\n"))
 }
 
@@ -60,7 +63,9 @@ pub fn install(dir: &Path) -> Result<Change> {
     if let Some(shared) = Git::new(dir).ask(["config", "core.hooksPath"])? {
         warn(format!("core.hooksPath is {shared}: whatever shares or tracks it gets the hook too"));
     }
-    let (hook, aside, call) = (hooks.join(HOOK), hooks.join(ASIDE), call()?);
+    let hook = hooks.join(HOOK);
+    let aside = hooks.join(ASIDE);
+    let call = call()?;
     let mut installed = Installed::load()?;
     let mut steps = Vec::new();
     steps.extend(installed.git_hooks.insert(hooks.clone()).then_some(Step::Record(installed)));
@@ -88,7 +93,8 @@ pub fn install(dir: &Path) -> Result<Change> {
 }
 
 pub(super) fn uninstall(hooks: &Path) -> Result<Option<Change>> {
-    let (hook, aside) = (hooks.join(HOOK), hooks.join(ASIDE));
+    let hook = hooks.join(HOOK);
+    let aside = hooks.join(ASIDE);
     let mut steps = Vec::new();
     if let Some(script) = file::read(&hook)? {
         match without_call(&script) {

@@ -8,9 +8,11 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use toml_edit::{Array, DocumentMut, Item, Table};
 
+use super::apply::apply;
+use super::change::{Action, Change, Part, Step};
 use super::shell::{self, Asset};
 use super::unattended::Task;
-use super::{Action, Change, Part, Step, apply, cron, doctor, systemd};
+use super::{cron, doctor, systemd};
 use crate::base::error::{refusal, say, warn};
 use crate::base::text;
 use crate::config::{Config, Paths, expand_home};
@@ -81,7 +83,8 @@ fn scheduler() -> Result<Change> {
 }
 
 fn gate(given: &[String], may_guess: bool) -> Result<Option<Change>> {
-    let (config, path) = (Config::load()?, Paths::from_env()?.config);
+    let config = Config::load()?;
+    let path = Paths::from_env()?.config;
     let here = env::current_dir()?;
     let (top, project) = match Checkout::of(&here)? {
         Some(Checkout { top, project }) => (top, project),

@@ -24,7 +24,8 @@ pub fn keep(dry_run: bool) -> Result<()> {
     }
     // Not through `Store`, whose refusals are among the things to log.
     let store = Paths::from_env()?.store;
-    let (mut line, mut result) = (Vec::new(), Ok(()));
+    let mut line = Vec::new();
+    let mut result = Ok(());
     while input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
         if result.is_ok() && !dry_run {
             result = append(&store, &String::from_utf8_lossy(&line));

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Action, Change, MARK, Part, Step, config_home, word, xdg};
+use super::change::{Action, Change, Part, Step};
+use super::dirs::{config_home, xdg};
+use super::words::{MARK, word};
 use crate::config::home;
 use crate::exec::child;
 use crate::store::file;
@@ -36,7 +38,8 @@ impl Kind {
         let (directory, what) = match self {
             Kind::Man => {
                 // `man` looks in share/man beside each bin on PATH, such as ~/.cargo/bin.
-                let (programs, home) = (child::own_directory()?, home()?);
+                let programs = child::own_directory()?;
+                let home = home()?;
                 let is_own = programs.starts_with(home.canonicalize().unwrap_or(home));
                 if is_own && programs.ends_with("bin") {
                     (programs.with_file_name("share").join("man"), "man pages; start with `man sm`")

@@ -7,8 +7,11 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use super::change::{Action, Change, Part, Step};
+use super::dirs::config_home;
+use super::process::{capture, complaint};
 use super::unattended::{self, Task};
-use super::{Action, Change, MARK, Part, Step, capture, complaint, config_home};
+use super::words::MARK;
 use crate::base::error::{Hint, refusal};
 use crate::store::file;
 

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use nix::unistd::{User, getuid};
 
-use super::{program, variable, word};
+use super::dirs::variable;
+use super::words::{program, word};
 use crate::config::{Paths, expand_home, home};
 
 /// These say where the store and the config are.

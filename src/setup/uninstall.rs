@@ -4,18 +4,20 @@
 //! saved refs and its worktree. A part that can't be removed is reported, and the others still go.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::installed::{self, Installed};
+use super::apply::apply;
+use super::change::{Action, Change, Part, Step};
+use super::installed::Installed;
 use super::shell::{self, Asset};
-use super::{Action, Change, Part, Step, apply, claude_hook, cron, git_hook, log, systemd};
+use super::{claude_hook, cron, git_hook, systemd};
 use crate::base::error::{has_failed, or_report, refusal};
 use crate::config::{Paths, home};
 use crate::git::Git;
-use crate::job::Status;
+use crate::retention::has_landed;
 use crate::store::{ProjectDir, Store, file, names_in};
 
 /// The revisions that are not ours. A published job branch doesn't count as merged.
@@ -103,7 +105,7 @@ fn unmerged_refs(project: &ProjectDir) -> Result<Vec<Change>> {
     let is_superseded = |name: &&str| {
         let slug = name.strip_prefix("refs/sm/").and_then(|rest| rest.split('/').next());
         let job = slug.and_then(|slug| project.find(&slug.parse().ok()?).ok()?);
-        job.is_some_and(|job| job.status == Status::Completed)
+        job.is_some_and(|job| has_landed(&job))
     };
     let git = Git::new(&root);
     let names = git.run(["for-each-ref", "--format=%(refname)", "refs/heads/sm-job", "refs/sm"])?;
@@ -141,36 +143,4 @@ fn reason_to_keep(worktree: &Path) -> Option<&'static str> {
         Some(Ok(_)) => None,
         _ => Some("a worktree that git cannot read"),
     }
-}
-
-/// Not forced, so git has the last word on whether anything would be lost.
-pub(super) fn remove_worktree(worktree: &Path) -> Result<()> {
-    Git::new(worktree).run(["worktree", "remove", "."]).map(drop)
-}
-
-/// Removes the store's own files by name, so that the config and anything of the person's stay.
-pub(super) fn purge() -> Result<()> {
-    let store = Store::open()?;
-    let root = store.root();
-    let projects = store.projects()?.into_iter().filter(|p| matches!(p.root(), Ok(Some(_))));
-    let trees = [store.runs_dir(), store.graphs_dir(), store.backups_dir(), root.join("locks")];
-    for tree in projects.map(|project| project.path).chain(trees) {
-        file::optional(fs::remove_dir_all(&tree), &tree).context("cannot purge the store")?;
-    }
-    let files =
-        [store.machine_file(), store.events_file(), store.prompt_log(), store.last_tick_file()];
-    let own = [log::FILE, installed::FILE, "format"].map(|name| root.join(name));
-    for path in files.into_iter().chain(own) {
-        let mut rotated = path.clone().into_os_string();
-        rotated.push(".1");
-        file::remove(rotated.as_ref())?;
-        file::remove(&path)?;
-    }
-    let worktrees = store.worktrees_dir();
-    let inner = names_in(&worktrees)?.into_iter().map(|name| worktrees.join(name));
-    for directory in inner.chain([worktrees.clone(), root.join("projects"), root.to_owned()]) {
-        // One that still holds something stays.
-        let _ = fs::remove_dir(directory);
-    }
-    Ok(())
 }

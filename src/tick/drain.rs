@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::Ticker;
 use super::progress::Progress;
+use super::ticker::Ticker;
 use crate::base::error::{refusal, warn};
 use crate::base::time::Time;
 use crate::config::Config;
@@ -36,7 +36,8 @@ pub fn drain(mut ticker: Ticker, sit_out: bool) -> Result<()> {
     let mut progress = Progress::new();
     ticker.quiet = progress.replaces_stdout();
     let mut runs = Runs::new(&store);
-    let (mut next_tick, mut false_starts) = (Time::now(), 0);
+    let mut next_tick = Time::now();
+    let mut false_starts = 0;
     let mut queue = Queue::read(&store, &mut runs)?;
     loop {
         // While jobs run, each one's own closing tick starts the next.
@@ -147,7 +148,8 @@ impl<'a> Runs<'a> {
         let run = self.store.run(id);
         if !self.watched.contains(id) && run.is_alive() {
             self.watched.insert(id.clone());
-            let (id, ends) = (id.clone(), self.ends.0.clone());
+            let id = id.clone();
+            let ends = self.ends.0.clone();
             thread::spawn(move || {
                 // However this fails, the run is probed again.
                 let lock = File::open(run.lock_file());

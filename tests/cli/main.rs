@@ -6,6 +6,7 @@ mod classify;
 mod cost;
 mod crash;
 mod create;
+mod cycles;
 mod docs;
 mod git_traps;
 mod import;

@@ -66,7 +66,8 @@ pub fn add_to(graph: &mut Graph, candidates: &mut Candidates, prompts: &[Prompt]
     let mut pairs = Vec::new();
     for prompt in prompts {
         let found = add_nodes(graph, &project, candidates, prompt);
-        let (related, ts) = (&found[..found.len().min(RELATED)], Stamp::from(prompt.ts));
+        let related = &found[..found.len().min(RELATED)];
+        let ts = Stamp::from(prompt.ts);
         for (index, &a) in related.iter().enumerate() {
             let next = related[index + 1..].iter().take(NEIGHBOURS);
             pairs.extend(next.map(|&b| (a.min(b), a.max(b), ts)));
@@ -88,7 +89,8 @@ fn add_nodes(
 ) -> Vec<Id> {
     let tokens = tokens::tokens(&prompt.text);
     let ts = prompt.ts.into();
-    let (found, unproven) = (Vec::with_capacity(32), Vec::with_capacity(32));
+    let found = Vec::with_capacity(32);
+    let unproven = Vec::with_capacity(32);
     let mut reading = Reading { graph, project, candidates, ts, found, unproven };
     let in_phrase = |token: &Token| !matches!(token.shape, Shape::Gap | Shape::Code);
     let mut start = 0;
@@ -246,8 +248,8 @@ mod tests {
     use crate::kg::prompt::Source;
 
     fn graph_of(prompts: &[&str]) -> Graph {
-        let (mut graph, mut candidates) =
-            (Graph::new(Path::new("/code/acme")), Candidates::default());
+        let mut graph = Graph::new(Path::new("/code/acme"));
+        let mut candidates = Candidates::default();
         for (ms, text) in (0..).zip(prompts) {
             let prompt =
                 Prompt { ts: Stamp(ms).into(), source: Source::Hook, text: (*text).into() };

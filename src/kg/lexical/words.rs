@@ -15,7 +15,8 @@ pub enum Class {
 }
 
 static CLASSES: LazyLock<ByDigest<Class>> = LazyLock::new(|| {
-    let (mut classes, mut class) = (ByDigest::default(), Class::Stop);
+    let mut classes = ByDigest::default();
+    let mut class = Class::Stop;
     let lines = include_str!("words.txt").lines().filter(|line| !line.starts_with('#'));
     let mut listed = Vec::new();
     for word in lines.flat_map(str::split_whitespace) {

@@ -133,7 +133,8 @@ impl<'a> View<'a> {
             writeln!(dot, "  n{place} [label=\"{}\"];", quoted(&self.graph.node(*id).name))?;
         }
         for edge in &self.edges {
-            let (src, dst) = (self.places[&edge.src], self.places[&edge.dst]);
+            let src = self.places[&edge.src];
+            let dst = self.places[&edge.dst];
             writeln!(dot, "  n{src} -> n{dst} [label=\"{}\"];", quoted(edge.relation))?;
         }
         Ok(dot + "}\n")
@@ -153,7 +154,8 @@ impl<'a> View<'a> {
             writeln!(chart, "  n{place}[\"{}\"]", quoted(&self.graph.node(*id).name))?;
         }
         for edge in self.edges.iter().take(MERMAID_EDGES) {
-            let (src, dst) = (self.places[&edge.src], self.places[&edge.dst]);
+            let src = self.places[&edge.src];
+            let dst = self.places[&edge.dst];
             writeln!(chart, "  n{src} -->|\"{}\"| n{dst}", quoted(edge.relation))?;
         }
         Ok(chart)

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::{MOST, colour_of, each, left_out};
+use super::common::{MOST, colour_of, each, left_out};
 use crate::base::text::html;
 use crate::job::Job;
 use crate::queue::list::with_dependencies;
@@ -24,7 +24,9 @@ pub fn write(store: &Store, overview: &Overview) -> Result<String> {
     let jobs = with_dependencies(store, overview.jobs.iter().map(|e| e.job.clone()).collect())?;
     let mut dependents: Vec<&Job> = jobs.iter().filter(|job| !job.depends_on.is_empty()).collect();
     dependents.sort_by_key(|job| (job.project(), job.slug.order()));
-    let (mut nodes, mut places, mut edges) = (Vec::new(), HashMap::new(), Vec::new());
+    let mut nodes = Vec::new();
+    let mut places = HashMap::new();
+    let mut edges = Vec::new();
     for job in dependents.iter().copied().take(MOST) {
         for needed in job.depends_on.iter().flat_map(|name| resolve(name, job, &jobs)) {
             edges.push([needed, job].map(|job| {
@@ -68,8 +70,12 @@ pub fn write(store: &Store, overview: &Overview) -> Result<String> {
 
 /// An arrow between two boxes, given their corners. A long one keeps to the gap between two rows.
 fn arrow(from: (usize, usize), to: (usize, usize)) -> String {
-    let (x1, y1, x2, y2) = (from.0 + BOX.0, from.1 + BOX.1 / 2, to.0, to.1 + BOX.1 / 2);
-    let (out, back) = (x1 + TURN, x2 - TURN);
+    let x1 = from.0 + BOX.0;
+    let y1 = from.1 + BOX.1 / 2;
+    let x2 = to.0;
+    let y2 = to.1 + BOX.1 / 2;
+    let out = x1 + TURN;
+    let back = x2 - TURN;
     let route = if out == back {
         format!("C{out} {y1} {back} {y2} {x2} {y2}")
     } else {
@@ -85,7 +91,8 @@ fn lay_out(count: usize, edges: &[[usize; 2]]) -> Vec<(usize, usize)> {
     let mut needs = vec![Vec::new(); count];
     edges.iter().for_each(|[from, to]| needs[*to].push(*from));
     let mut cells: Vec<Option<(usize, usize)>> = vec![None; count];
-    let (mut taken, mut rows) = (HashSet::new(), 0);
+    let mut taken = HashSet::new();
+    let mut rows = 0;
     loop {
         let unplaced = || (0..count).filter(|node| cells[*node].is_none());
         let is_ready = |node: &usize| needs[*node].iter().all(|need| cells[*need].is_some());

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{MOST, colour_of, each, left_out};
+use super::common::{MOST, colour_of, each, left_out};
 use crate::base::text::html;
 use crate::base::time::Time;
 use crate::job::{Event, EventKind, Status};
@@ -49,7 +49,9 @@ pub fn write(store: &Store, overview: &Overview) -> Result<String> {
     let grid = each(&ticks, |(time, _)| format!("<u style=\"left:{:.2}%\"></u>", place(*time)));
     let rows = each(lanes.iter().take(MOST), |lane| {
         let marks = each(&lane.marks, |mark| {
-            let (class, left, label) = (mark.class, place(mark.from), html(&mark.label));
+            let class = mark.class;
+            let left = place(mark.from);
+            let label = html(&mark.label);
             let (shape, width) = match mark.to {
                 Some(to) => ("span", format!(";width:{:.2}%", place(to) - left)),
                 None => ("dot", String::new()),
@@ -128,7 +130,8 @@ fn runs(events: &[&Event], now: Time) -> Vec<Mark> {
 }
 
 fn holds(events: &[Event], now: Time) -> Vec<Mark> {
-    let (mut marks, mut resumed) = (Vec::new(), now);
+    let mut marks = Vec::new();
+    let mut resumed = now;
     for event in events.iter().rev() {
         let (to, what) = match event.event {
             EventKind::Resumed => {

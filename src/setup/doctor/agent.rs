@@ -8,13 +8,15 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use nix::unistd::geteuid;
 
-use super::Finding;
+use super::finding::Finding;
 use crate::agent::API_KEY;
 use crate::base::error::refusal;
 use crate::base::text;
 use crate::config::{AgentKind, Billing, Config};
 use crate::exec::child;
-use crate::setup::{unattended, variable, word};
+use crate::setup::dirs::variable;
+use crate::setup::unattended;
+use crate::setup::words::word;
 
 /// What jobs pass to Claude Code, as its help spells them.
 const FLAGS: [&str; 11] = [

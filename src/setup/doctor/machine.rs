@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use nix::unistd::{AccessFlags, access};
 
-use super::Finding;
+use super::finding::Finding;
 use crate::base::error::refusal;
 use crate::base::text::shell_word;
 use crate::config::{Capacity, Config};

@@ -1,0 +1,75 @@
+//! A new job's row: making it from a spec, and storing it with its PRD.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::ledger::Ledger;
+use super::place::Place;
+use super::stamp::stamp_of;
+use crate::base::time::Time;
+use crate::job::{Job, Slug, Status};
+use crate::prd::{self, Spec};
+use crate::store::{Txn, file};
+
+/// Queues a job that follows from `like`, in the same place. It runs no git.
+pub fn add(txn: &Txn, spec: Spec, like: &Job, adjust: impl FnOnce(&mut Job)) -> Result<Job> {
+    let mut spec = Spec { cwd: Some(like.cwd().to_owned()), ..spec }.tidied()?;
+    let mut ledger = Ledger::read(txn.project(like.project()))?;
+    if let Some(job) = ledger.job_with_key(spec.key.as_deref())? {
+        return Ok(job);
+    }
+    // The name may be derived from one that was as long as a name can be, or that came from elsewhere.
+    let name = prd::name::of(&spec).unwrap_or_else(|_| {
+        prd::name::from_words(&spec.slug.take().unwrap_or_default(), spec.is_fix_plan)
+    });
+    let text = prd::write::render(&spec)?;
+    let mut job = new_row(ledger.issue(&name)?, &spec, &Place::of_job(like));
+    adjust(&mut job);
+    write(txn, &mut ledger, &mut job, &text)?;
+    Ok(job)
+}
+
+/// Keeps the numbers and keys of jobs that came from elsewhere from being issued again.
+pub fn reserve<'a>(
+    txn: &Txn,
+    project: &Path,
+    jobs: impl IntoIterator<Item = &'a Job>,
+) -> Result<()> {
+    let mut ledger = Ledger::read(txn.register(project)?)?;
+    jobs.into_iter().try_for_each(|job| ledger.enter(job))?;
+    ledger.close()
+}
+
+pub fn new_row(slug: Slug, spec: &Spec, place: &Place) -> Job {
+    let mut job = Job::new(slug, Status::Pending);
+    job.key.clone_from(&spec.key);
+    job.queued_at = Some(Time::now());
+    place.apply(&mut job);
+    apply(spec, &mut job);
+    job
+}
+
+/// Copies into a row what it repeats of its PRD, but for its [`Place`].
+pub fn apply(spec: &Spec, job: &mut Job) {
+    job.title = Some(spec.title.clone()).filter(|title| !title.is_empty());
+    job.depends_on.clone_from(&spec.depends_on);
+    job.parallel_group = spec.parallel_group;
+    job.quiet_machine = spec.quiet_machine;
+    job.tag.clone_from(&spec.tag);
+    job.estimate_minutes.clone_from(&spec.estimate_minutes);
+    job.agent_type.clone_from(&spec.agent_type);
+    job.model.clone_from(&spec.model);
+    job.is_fix_plan = spec.is_fix_plan;
+}
+
+pub fn write(txn: &Txn, ledger: &mut Ledger, job: &mut Job, text: &str) -> Result<()> {
+    let path = txn.register(job.project())?.prd_file(&job.slug);
+    ledger.enter(job)?;
+    file::write(&path, text.as_bytes())?;
+    job.prd_stamp = stamp_of(&path)?;
+    job.prd = Some(path);
+    txn.add(job)?;
+    // The job is made, and the number is only looked for again if this fails.
+    ledger.close().or(Ok(()))
+}

@@ -1,0 +1,28 @@
+//! What the lines that we install are made of.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::base::error::refusal;
+use crate::base::text;
+use crate::exec::child;
+
+/// Ends each line that we add to a file of the person's, so that we can find it again.
+pub const MARK: &str = "# sm-tools";
+
+/// A path as one word of a one-line shell command.
+pub fn word(path: &Path) -> Result<String> {
+    match path.to_str().filter(|text| !text.contains(char::is_control)) {
+        Some(text) => Ok(text::shell_word(text).into_owned()),
+        None => Err(refusal(
+            format!("{path:?} holds a control character, or is not UTF-8"),
+            "rename it: it has to fit on one line of text",
+        )),
+    }
+}
+
+/// One of our programs, as a word of a shell command.
+pub fn program(name: &str) -> Result<String> {
+    word(&child::own_directory()?.join(name))
+}

@@ -1,0 +1,118 @@
+//! Answers requests for a tick, by running the script.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use super::request::{ask, clean_environment, flag, lock_file, touch};
+use crate::base::error::{Hint, refusal, report, set_failed, warn};
+use crate::config::Paths;
+use crate::exec::child::own_directory;
+use crate::store::{Lock, Store, file};
+
+const SCRIPT: &str = include_str!("../../scripts/tick.sh");
+
+/// PATH with our own directory first, and only there: ticks inherit it from each other.
+fn search_path() -> Result<OsString> {
+    let own = own_directory()?;
+    let path = env::var_os("PATH").filter(|path| !path.is_empty());
+    let path = path.unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+    let rest = env::split_paths(&path).filter(|directory| *directory != own);
+    env::join_paths([own.clone()].into_iter().chain(rest))
+        .with_context(|| format!("cannot put {} on PATH", own.display()))
+}
+
+pub struct Ticker {
+    pub(super) store: Store,
+    /// Where the user's own script would be.
+    own_script: PathBuf,
+    /// Discards the rows that the script prints.
+    pub(super) quiet: bool,
+}
+
+impl Ticker {
+    pub fn new() -> Result<Ticker> {
+        let paths = Paths::from_env()?;
+        let own_script = paths.config.with_file_name("tick.sh");
+        Ok(Ticker { store: Store::at(paths.store)?, own_script, quiet: false })
+    }
+
+    /// The script that a tick would run. An empty file is none, so that
+    /// `sm-tick --print >tick.sh` gives a copy of ours.
+    pub fn script(&self) -> Result<Vec<u8>> {
+        let own = if self.has_own_script()? { file::read(&self.own_script)? } else { None };
+        Ok(own.unwrap_or_else(|| SCRIPT.into()))
+    }
+
+    fn has_own_script(&self) -> Result<bool> {
+        let found = file::optional(fs::metadata(&self.own_script), &self.own_script)?;
+        Ok(found.is_some_and(|script| script.len() > 0))
+    }
+
+    /// Runs the script, or leaves that to the tick in progress.
+    pub fn tick(&self) -> Result<()> {
+        ask(&self.store)?;
+        self.answer().map(drop)
+    }
+
+    /// Runs the script for as long as it is asked for and no other tick does. True if it ran.
+    pub fn answer(&self) -> Result<bool> {
+        let flag = flag(&self.store);
+        let mut ran = false;
+        while flag.exists() {
+            let Some(_lock) = Lock::take_within(&lock_file(&self.store), Duration::ZERO)? else {
+                break;
+            };
+            ran |= self.run_if_asked()?;
+        }
+        Ok(ran)
+    }
+
+    /// Returns once a whole tick has run since the call. True if this process ran one.
+    pub(super) fn tick_and_wait(&self) -> Result<bool> {
+        ask(&self.store)?;
+        let lock = Lock::take(&lock_file(&self.store))?;
+        let ran = self.run_if_asked()?;
+        drop(lock);
+        Ok(self.answer()? || ran)
+    }
+
+    /// The caller holds the lock.
+    fn run_if_asked(&self) -> Result<bool> {
+        let flag = flag(&self.store);
+        if file::optional(fs::remove_file(&flag), &flag)?.is_none() {
+            return Ok(false);
+        }
+        if let Err(error) = touch(&self.store.last_tick_file()) {
+            warn(format_args!("{error:#}"));
+        }
+        let own = self.has_own_script()?;
+        let mut bash = Command::new("bash");
+        bash.args(["-o", "pipefail"]).env("PATH", search_path()?).stdin(Stdio::null());
+        if own {
+            bash.arg(&self.own_script);
+        } else {
+            bash.args(["-c", SCRIPT, "tick.sh"]);
+        }
+        if self.quiet {
+            bash.stdout(Stdio::null());
+        }
+        clean_environment(&mut bash, &self.store);
+        let status = bash.status().context("cannot run bash").hint("install bash, on PATH")?;
+        match status.code() {
+            Some(0) => {}
+            // The tool that failed has said why.
+            Some(_) if !own => set_failed(),
+            _ => {
+                let script = if own { &self.own_script } else { Path::new("the tick script") };
+                let what = format!("{} ended with {status}", script.display());
+                report(&refusal(what, "`sm-tick --print` shows the script"));
+            }
+        }
+        Ok(true)
+    }
+}
