@@ -13,7 +13,7 @@ use super::shared::Tool;
 use crate::advice::diagnosis::{Diagnosis, diagnose};
 use crate::base::error::{misuse, or_report};
 use crate::base::time::Time;
-use crate::transcript::{Classification, classify};
+use crate::transcript::{Classification, classify_without_estimate};
 use crate::{report, stream};
 
 /// Say how an agent's run ended, from its log
@@ -86,8 +86,8 @@ sm-classify --report \"$(sm-queue show add-csv-export | jq -r .log)\"";
 fn read(path: Option<&Path>, now: &ZonedDateTime) -> Result<Classification> {
     match path {
         Some(path) => File::open(path)
-            .and_then(|file| classify(file, now))
+            .and_then(|file| classify_without_estimate(file, now))
             .with_context(|| format!("cannot read {}", path.display())),
-        None => classify(io::stdin().lock(), now).context("cannot read stdin"),
+        None => classify_without_estimate(io::stdin().lock(), now).context("cannot read stdin"),
     }
 }

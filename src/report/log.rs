@@ -152,8 +152,10 @@ fn write_block(screen: &mut Screen, indent: usize, time: &str, block: Block) {
         }
         Block::Answer(answer) => {
             // Where a command fails, it is the end of its output that says why.
-            let (ink, head, tail) =
-                if answer.state == AnswerState::Ok { (Ink::Dim, 2, 2) } else { (Ink::Red, 2, 8) };
+            let is_ok = answer.state == AnswerState::Ok;
+            let ink = if is_ok { Ink::Dim } else { Ink::Red };
+            let head = 2;
+            let tail = if is_ok { 2 } else { 8 };
             let lines: Vec<_> =
                 answer.text.lines().filter(|line| !line.trim().is_empty()).collect();
             let hidden = Some(lines.len().saturating_sub(head + tail)).filter(|hidden| *hidden > 1);

@@ -24,8 +24,24 @@ const STDERR_LINES: usize = 20;
 const ASSISTANT: &[u8] = br#"{"type":"assistant","#;
 
 /// Classifies a whole log. A reset time that names no zone is read in the zone of `now`.
-pub fn classify(mut input: impl Read, now: &ZonedDateTime) -> io::Result<Classification> {
-    let mut classifier = Classifier::new();
+pub fn classify(input: impl Read, now: &ZonedDateTime) -> io::Result<Classification> {
+    read_all(Classifier::new(), input, now)
+}
+
+/// Leaves `unreported_usd` at zero, which halves the time that a log of short lines takes.
+pub fn classify_without_estimate(
+    input: impl Read,
+    now: &ZonedDateTime,
+) -> io::Result<Classification> {
+    let run = Run { skips_estimate: true, ..Run::default() };
+    read_all(Classifier { run, ..Classifier::default() }, input, now)
+}
+
+fn read_all(
+    mut classifier: Classifier,
+    mut input: impl Read,
+    now: &ZonedDateTime,
+) -> io::Result<Classification> {
     let mut chunk = vec![0; 128 << 10];
     loop {
         match input.read(&mut chunk) {
@@ -59,6 +75,7 @@ struct Run {
     annotator: Annotator,
     /// The replies since the last result.
     meter: Meter,
+    skips_estimate: bool,
 }
 
 #[derive(Clone)]
@@ -127,7 +144,7 @@ impl Run {
 
     fn read(&mut self, bytes: &[u8]) {
         if self.is_simply_at_work() && is_plain_message(bytes) {
-            if bytes.starts_with(ASSISTANT) {
+            if !self.skips_estimate && bytes.starts_with(ASSISTANT) {
                 self.meter.read(bytes);
             }
             return self.annotator.set_aside(bytes);
@@ -139,7 +156,7 @@ impl Run {
             self.ending = None;
             self.stderr.clear();
         }
-        if matches!(line.event, Event::Assistant(_)) {
+        if !self.skips_estimate && matches!(line.event, Event::Assistant(_)) {
             self.meter.read(bytes);
         }
         if line.nested {

@@ -20,6 +20,6 @@ mod verdict;
 
 pub use annotate::{Annotation, AnnotationKind};
 pub use classification::{Classification, Outcome, Verdict};
-pub use classifier::{Classifier, classify};
+pub use classifier::{Classifier, classify, classify_without_estimate};
 pub use field::Field;
 pub use lines::Lines;

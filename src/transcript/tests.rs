@@ -386,5 +386,7 @@ fn a_recorded_run_cut_before_its_result_costs_about_what_that_reports() {
         let cut: Vec<&str> = log.lines().filter(|line| !line.contains("total_cost_usd")).collect();
         let share = read(cut.join("\n")).unreported_usd / read(&log).cost_usd.unwrap();
         assert!((0.8..1.5).contains(&share), "{name}: {share}");
+        let quick = classify_without_estimate(cut.join("\n").as_bytes(), &now()).unwrap();
+        assert_eq!(quick, Classification { unreported_usd: 0.0, ..read(cut.join("\n")) });
     }
 }
