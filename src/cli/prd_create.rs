@@ -132,13 +132,14 @@ sm-prd-create "Speed up the import" --gate 'make bench' --dry-run >task.md && sm
         if error::has_failed() || tasks.is_empty() {
             return Ok(());
         }
+        tasks.iter().try_for_each(|task| task.check_config(&config))?;
         let mut plan = Plan::new(&store, &tasks, &options)?;
         if self.dry_run {
-            plan.warn(&config);
+            plan.warn(&store, &config);
             return show(&plan);
         }
         plan.write(&store, &tasks)?;
-        plan.warn(&config);
+        plan.warn(&store, &config);
         let steps = plan.steps.iter();
         stream::print_all(
             steps.map(|step| Printed { job: &step.job, created: step.text.is_some() }),

@@ -5,7 +5,7 @@ use std::{env, fs, io};
 
 use anyhow::{Context, Result};
 
-use super::paths::{Paths, expand_home, is_inside};
+use super::paths::{Paths, is_inside};
 use super::settings::Config;
 use crate::base::error::refusal;
 use crate::base::text;
@@ -30,11 +30,7 @@ impl Config {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Config::default(),
             Err(error) => return Err(error.into()),
         };
-        // Projects are known by their real paths.
-        for (root, overrides) in std::mem::take(&mut config.projects) {
-            let root = expand_home(&root);
-            config.projects.insert(root.canonicalize().unwrap_or(root), overrides);
-        }
+        config.projects.locate();
         Ok(config)
     }
 
@@ -70,10 +66,14 @@ impl Config {
                 return Err(format!("{key} is {value}, and must be {range}"));
             }
         }
-        if let Some(root) = self.projects.keys().find(|p| !p.has_root() && !p.starts_with("~")) {
-            return Err(format!("projects.{root:?} must be a path that starts with / or ~/"));
+        let is_rooted = |key: &str| key.starts_with('/') || Path::new(key).starts_with("~");
+        if let Some(table) = self.projects.iter().find(|table| !is_rooted(&table.key)) {
+            return Err(format!(
+                "projects.{:?} must be a path that starts with / or ~/",
+                table.key
+            ));
         }
-        let tables = self.projects.values().chain([&self.project]);
+        let tables = self.projects.iter().map(|table| &table.overrides).chain([&self.project]);
         let mut shared = tables.flat_map(|table| table.copy.iter().chain(&table.link).flatten());
         match shared.find(|path| !is_inside(path)) {
             Some(path) => Err(format!("copy and link take paths inside the project, not {path:?}")),
@@ -111,6 +111,19 @@ mod tests {
         for (source, named) in cases {
             assert!(Config::parse(source).unwrap_err().to_string().contains(named), "{source}");
         }
+    }
+
+    #[test]
+    fn one_string_will_do_for_a_list() {
+        let source = "[project]\ngate = 'npm test'\nsetup = \"a\\nb\\n\"\ncopy = '.env'\nlink = ''";
+        let config = Config::parse(source).unwrap();
+        let project = config.project(Path::new("/app"));
+        assert_eq!(project.gate, ["npm test"]);
+        assert_eq!(project.setup.unwrap(), ["a", "b"]);
+        assert_eq!(project.copy, [Path::new(".env")]);
+        assert!(project.link.unwrap().is_empty());
+        let error = Config::parse("project.gate = 5").unwrap_err().to_string();
+        assert!(error.contains("a string or a list of strings"), "{error}");
     }
 
     #[test]

@@ -2,9 +2,12 @@
 
 mod hours;
 mod load;
+mod locate;
 mod paths;
+pub mod patterns;
 mod project;
 mod settings;
+mod tables;
 
 pub use paths::{Paths, expand_home, home, is_inside};
 pub use project::{Isolation, Land, Project};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -23,9 +23,13 @@ pub enum Land {
 pub(super) struct Overrides {
     isolation: Option<Isolation>,
     land: Option<Land>,
+    #[serde(default, deserialize_with = "lines_or_list")]
     gate: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "lines_or_list")]
     setup: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "lines_or_list")]
     pub(super) copy: Option<Vec<PathBuf>>,
+    #[serde(default, deserialize_with = "lines_or_list")]
     pub(super) link: Option<Vec<PathBuf>>,
     slots: Option<usize>,
     publish: Option<Vec<String>>,
@@ -63,4 +67,20 @@ impl Overrides {
             investigate: self.investigate.or(all.investigate).unwrap_or(false),
         }
     }
+}
+
+/// A list, or a string whose lines are its items.
+fn lines_or_list<'de, D: Deserializer<'de>, T: From<String>>(
+    input: D,
+) -> Result<Option<Vec<T>>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a string or a list of strings")]
+    enum Form {
+        Lines(String),
+        List(Vec<String>),
+    }
+    Ok(Some(match Form::deserialize(input)? {
+        Form::Lines(text) => text.trim_end().lines().map(|line| line.to_owned().into()).collect(),
+        Form::List(items) => items.into_iter().map(T::from).collect(),
+    }))
 }

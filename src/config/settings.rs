@@ -1,13 +1,13 @@
 //! The tables of the config, and their defaults.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use serde::Deserialize;
 
 use super::hours::Hours;
 use super::project::{Overrides, Project};
+use super::tables::Tables;
 use crate::base::time::deserialize_duration;
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -24,13 +24,27 @@ pub struct Config {
     pub retention: Retention,
     pub kg: Kg,
     pub(super) project: Overrides,
-    pub(super) projects: BTreeMap<PathBuf, Overrides>,
+    pub projects: Tables,
 }
 
 impl Config {
     /// The settings of the project whose root is `root`.
     pub fn project(&self, root: &Path) -> Project<'_> {
-        self.projects.get(root).unwrap_or(&self.project).over(&self.project)
+        let own = self.projects.of(root).next().map(|table| &table.overrides);
+        own.unwrap_or(&self.project).over(&self.project)
+    }
+
+    /// Every `gate` and `setup`, each with words that say which it is.
+    pub fn shell_lines(&self) -> Vec<(String, &[String])> {
+        let own = self.projects.iter().map(|table| (table.heading(), &table.overrides));
+        let mut found = Vec::new();
+        for (heading, overrides) in [("[project]".to_owned(), &self.project)].into_iter().chain(own)
+        {
+            let settings = overrides.over(overrides);
+            found.push((format!("the gate of {heading}"), settings.gate));
+            found.push((format!("the setup of {heading}"), settings.setup.unwrap_or_default()));
+        }
+        found
     }
 }
 

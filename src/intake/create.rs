@@ -16,7 +16,7 @@ mod stamp;
 use anyhow::Result;
 
 use crate::base::error::refusal;
-pub use check::{check_runnable, check_title};
+pub use check::{check_gate, check_lines, check_runnable, check_title};
 pub use plan::{Options, Plan, Task};
 pub use read::{find_persona, read_bounded, read_prd};
 pub use row::{add, apply, reserve};

@@ -4,17 +4,28 @@ use serde::Deserialize;
 use serde_json::{Number, Value};
 
 use super::finding::Finding;
-use super::front::{Document, Entry, Header};
-use super::keys::{Kind, is_near, kind, meant};
-use super::spec::{Spec, gate_of};
-use super::value::{self, Items};
+use super::front::{Document, Entry, Header, MAX_KEYS};
+use super::gate::gate_of;
+use super::keys::{Kind, Wish, is_near, kind, lookalike, meant, wish};
+use super::list::{self, Items};
+use super::spec::Spec;
+use super::value;
 use crate::base::text::clip;
 use crate::stream::Object;
 
 pub fn read(document: &Document, findings: &mut Vec<Finding>) -> Spec {
-    if document.header == Header::Unclosed {
-        let message = "the front matter is never closed; end it with a line of `---`";
-        findings.push(Finding::error(1, "bad-front-matter", message));
+    match document.header {
+        Header::Unclosed => {
+            let message = "the front matter is never closed; end it with a line of `---`";
+            findings.push(Finding::error(1, "bad-front-matter", message));
+        }
+        Header::Overlong(line) => {
+            let message = format!(
+                "the front matter is over the limit of {MAX_KEYS} keys; move the data below its closing `---`"
+            );
+            findings.push(Finding::error(line, "bad-front-matter", message));
+        }
+        Header::Absent | Header::Closed(_) => {}
     }
     for (line, text) in &document.strays {
         let message = format!("`{}` is not `key: value`", clip(text, 60));
@@ -24,13 +35,10 @@ pub fn read(document: &Document, findings: &mut Vec<Finding>) -> Spec {
     for entry in &document.entries {
         let Entry { line, key, .. } = *entry;
         let Some(kind) = kind(key) else {
-            findings.extend(meant(key).map(|meant| {
-                let message = format!("`{key}` is not a key; did you mean `{meant}`?");
-                Finding::error(line, "misspelt-key", message)
-            }));
+            findings.extend(foreign(entry));
             continue;
         };
-        let value = read_value(kind, entry.value, &entry.more).unwrap_or_else(|fault| {
+        let value = read_value(kind, entry).unwrap_or_else(|fault| {
             findings.push(Finding::error(line, "bad-value", format!("{key}: {fault}")));
             Value::Null
         });
@@ -50,21 +58,55 @@ pub fn read(document: &Document, findings: &mut Vec<Finding>) -> Spec {
     })
 }
 
+/// What there is to say about a key that is not ours.
+fn foreign(entry: &Entry) -> Option<Finding> {
+    let Entry { line, key, value, .. } = *entry;
+    let error = |advice: &str| {
+        Finding::error(line, "misspelt-key", format!("`{key}` is not a key; {advice}"))
+    };
+    let warning = |advice: &str| {
+        Finding::warning(
+            line,
+            "ignored-value",
+            format!("`{key}` is not a key, and is ignored; {advice}"),
+        )
+    };
+    if let Some(meant) = meant(key) {
+        return Some(error(&format!("did you mean `{meant}`?")));
+    }
+    Some(match wish(key, value::uncommented(value)) {
+        Some(Wish::Draft) => {
+            error("to keep the job from running, remove it and use `sm-prd-create --draft`")
+        }
+        Some(Wish::Review) => {
+            error("remove it, and set `land = \"review\"` for the project in the config")
+        }
+        Some(Wish::Setting) => warning("set it for the project in the config"),
+        None => warning(&format!("did you mean `{}`?", lookalike(key)?)),
+    })
+}
+
 /// A value as a spec has it in JSON. Null means absent.
-pub fn read_value(kind: Kind, first: &str, more: &[&str]) -> Result<Value, String> {
+pub fn read_value(kind: Kind, entry: &Entry) -> Result<Value, String> {
+    let first = entry.value;
+    let more = &entry.more[..];
     if more.is_empty() && (first == "null" || (first == "~" && kind != Kind::Text)) {
         return Ok(Value::Null);
     }
     let text = match kind {
         Kind::List => {
-            let items = value::list(first, more, Items::Names)?;
+            list::check_no_name_is_a_comment(first, more)?;
+            let items = list::read(first, more, Items::Names)?;
             return Ok(if items.is_empty() { Value::Null } else { items.into() });
         }
         Kind::Gate => {
-            let gate = gate_of(value::list(first, more, Items::Commands)?)?;
+            let gate = gate_of(&list::commands(first, more, entry.below)?)?;
             return serde_json::to_value(gate).map_err(|error| error.to_string());
         }
         Kind::Text => value::text(first, more),
+        Kind::Word if list::is_numbered_comment(first) => {
+            return Err(list::taken_for_a_comment(first));
+        }
         _ if value::unquoted(first) != first => value::text(first, more),
         _ => value::text(value::uncommented(first), more),
     };

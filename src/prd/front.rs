@@ -7,6 +7,9 @@ use std::ops::Range;
 
 use super::{keys, value};
 
+/// Lines of `key: value`, or strays. Each is compared with every key of ours.
+pub const MAX_KEYS: usize = 1000;
+
 #[derive(Debug, Default)]
 pub struct Document<'a> {
     pub entries: Vec<Entry<'a>>,
@@ -23,6 +26,8 @@ pub enum Header {
     #[default]
     Absent,
     Unclosed,
+    /// Holds the number of the line that passes [`MAX_KEYS`].
+    Overlong(usize),
     /// Holds the offset of the closing line.
     Closed(usize),
 }
@@ -35,8 +40,19 @@ pub struct Entry<'a> {
     pub value: &'a str,
     /// The lines below that go on with it, trimmed.
     pub more: Vec<&'a str>,
+    /// The same lines as they were written, with the comments and blank lines among them.
+    pub below: &'a str,
     pub bytes: Range<usize>,
     indent: usize,
+    /// What is indented below it is its own, whatever that says.
+    nests: bool,
+}
+
+impl<'a> Entry<'a> {
+    /// A value that is in no file.
+    pub fn alone(value: &'a str) -> Entry<'a> {
+        Entry { value, ..Entry::default() }
+    }
 }
 
 impl<'a> Document<'a> {
@@ -53,11 +69,19 @@ impl<'a> Document<'a> {
             return whole;
         }
         let mut document = Document::default();
+        let mut pairs = 0;
         for (number, line, bytes) in lines {
             if is_rule(line) || line == "..." {
+                for entry in &mut document.entries {
+                    entry.below = text[entry.bytes.clone()].split_once('\n').unwrap_or_default().1;
+                }
                 let header = Header::Closed(bytes.start);
                 let body = &text[bytes.end..];
                 return Document { header, body, body_line: number + 1, ..document };
+            }
+            pairs += usize::from(key_and_value(line).is_some());
+            if pairs + document.strays.len() > MAX_KEYS {
+                return Document { header: Header::Overlong(number), ..Document::default() };
             }
             document.take(number, line, bytes);
         }
@@ -74,9 +98,7 @@ impl<'a> Document<'a> {
         if let Some(entry) = self.entries.last_mut() {
             // One of our keys is never taken for the tail of the value above, however indented.
             let is_ours = pair.is_some_and(|(key, _)| keys::meant(key).is_some());
-            let nests = value::is_block(entry.value)
-                || (entry.value.is_empty() && keys::meant(entry.key).is_none());
-            let is_below = indent > entry.indent && (nests || !is_ours);
+            let is_below = indent > entry.indent && (entry.nests || !is_ours);
             if is_below || text.starts_with(['-', ']']) {
                 entry.more.push(text);
                 entry.bytes.end = bytes.end;
@@ -85,7 +107,16 @@ impl<'a> Document<'a> {
         }
         match pair {
             Some((key, value)) => {
-                self.entries.push(Entry { line: number, key, value, more: vec![], bytes, indent });
+                let nests =
+                    value::is_block(value) || (value.is_empty() && keys::meant(key).is_none());
+                self.entries.push(Entry {
+                    line: number,
+                    key,
+                    bytes,
+                    indent,
+                    nests,
+                    ..Entry::alone(value)
+                });
             }
             None => self.strays.push((number, text)),
         }

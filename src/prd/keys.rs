@@ -38,7 +38,7 @@ pub const KEYS: [(&str, Kind); 19] = [
 ];
 
 /// What other tools call the keys whose loss would do harm.
-const SYNONYMS: [(&str, &str); 10] = [
+const SYNONYMS: [(&str, &str); 12] = [
     ("after", "dependsOn"),
     ("blockedby", "dependsOn"),
     ("dependencies", "dependsOn"),
@@ -49,7 +49,49 @@ const SYNONYMS: [(&str, &str); 10] = [
     ("requires", "dependsOn"),
     ("gatecommands", "gate"),
     ("basebranch", "base"),
+    ("branch", "base"),
+    ("targetbranch", "base"),
 ];
+
+/// Keys that may be another tool's own, or may be meant for ours.
+const LOOKALIKES: [(&str, &str); 4] = [
+    ("check checks test tests validate verify", "gate"),
+    ("dir directory project repo repository workdir workingdirectory", "cwd"),
+    ("into onto target", "base"),
+    ("blockers prerequisites waitfor", "dependsOn"),
+];
+
+/// A key that asks for something which a task's file has no say in.
+pub enum Wish {
+    /// That the job should not run yet.
+    Draft,
+    /// That its work should not land unread.
+    Review,
+    /// One of a project's other settings.
+    Setting,
+}
+
+pub fn wish(key: &str, value: &str) -> Option<Wish> {
+    let is_off = is_among("false no off 0 null", value) || folded(value).next().is_none();
+    if (is_among("draft isdraft disabled hold paused skip", key) && !is_off)
+        || (is_among("enabled", key) && is_among("false no off 0", value))
+    {
+        Some(Wish::Draft)
+    } else if is_among("land", key) && !is_among("auto", value) && !is_off {
+        Some(Wish::Review)
+    } else {
+        is_among("isolation setup copy publish", key).then_some(Wish::Setting)
+    }
+}
+
+/// The key of ours that `key` may stand for.
+pub fn lookalike(key: &str) -> Option<&'static str> {
+    LOOKALIKES.iter().find(|(names, _)| is_among(names, key)).map(|(_, ours)| *ours)
+}
+
+fn is_among(names: &str, word: &str) -> bool {
+    names.split(' ').any(|name| folded(word).eq(name.chars()))
+}
 
 pub fn kind(key: &str) -> Option<Kind> {
     KEYS.iter().find(|(name, _)| *name == key).map(|(_, kind)| *kind)

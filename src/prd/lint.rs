@@ -4,8 +4,9 @@ mod loops;
 
 use super::finding::Finding;
 use super::front::Document;
+use super::heading::Section;
 use super::markdown::{self, Line, Role};
-use super::sections::{self, Section};
+use super::sections;
 use super::spec::Spec;
 
 const MAX_MINUTES: f64 = 30.0;
@@ -62,6 +63,17 @@ impl<'a> Lint<'a> {
     /// The line that gives `key`, else the first.
     pub fn line_of(&self, key: &str) -> usize {
         self.document.entries.iter().find(|entry| entry.key == key).map_or(1, |entry| entry.line)
+    }
+
+    /// The line where the gate is given, else the first.
+    pub fn gate_line(&self) -> usize {
+        if self.document.entries.iter().any(|entry| entry.key == "gate") {
+            return self.line_of("gate");
+        }
+        let lines = markdown::lines(self.document.body, self.document.body_line);
+        let fence =
+            lines.iter().find(|line| matches!(line.role, Role::Fence { is_gate: true, .. }));
+        fence.map_or(1, |line| line.number)
     }
 
     fn check_keys(&mut self) {

@@ -94,7 +94,7 @@ impl<'a> Fence<'a> {
 
     fn is_gate(self) -> bool {
         let mut tags = self.info.split([' ', '\t', ',', ':', '{', '}']);
-        tags.any(|tag| tag.eq_ignore_ascii_case("gate"))
+        tags.any(|tag| tag.eq_ignore_ascii_case("gate") || tag.eq_ignore_ascii_case("gates"))
     }
 }
 
@@ -129,4 +129,11 @@ pub fn list_item(line: &str) -> Option<&str> {
 pub fn trimmed(text: &str) -> Option<&str> {
     let first = text.find(|c: char| !c.is_whitespace())?;
     Some(text[text[..first].rfind('\n').map_or(0, |at| at + 1)..].trim_end())
+}
+
+/// An item less its check box.
+pub fn unticked(item: &str) -> &str {
+    let is_tick = |c: char| c.is_whitespace() || c.eq_ignore_ascii_case(&'x');
+    let after_box = || item.strip_prefix('[')?.strip_prefix(is_tick)?.strip_prefix(']');
+    after_box().unwrap_or(item).trim()
 }

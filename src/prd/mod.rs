@@ -4,11 +4,15 @@
 //! that [`parse`] turns into an error, and whatever [`write`] is given reads back as it was given.
 
 mod entries;
+mod fence;
 mod file;
 mod finding;
 mod front;
+pub mod gate;
+mod heading;
 mod keys;
 pub mod lint;
+mod list;
 mod markdown;
 pub mod name;
 pub mod persona;

@@ -3,11 +3,14 @@
 //! A file that may mean to limit the tools, in a way that we can't read, is an error: it never
 //! passes for one that allows them all.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::finding::Finding;
-use super::front::{Document, Entry, Header};
-use super::value::{self, Items};
+use super::front::{Document, Entry, Header, MAX_KEYS};
+use super::list::{self, Items};
+use super::value;
 use super::{file, keys};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -42,10 +45,10 @@ fn read(document: &Document) -> Result<Persona, Finding> {
     };
     let mut tools = entry("tools")?.map(tool_list).transpose()?.filter(|tools| *tools != ["*"]);
     if let Some(entry) = entry("disallowedTools")? {
-        let denied = tool_list(entry)?;
         let name = |tool: &String| tool.split('(').next().map(String::from);
+        let denied: HashSet<_> = tool_list(entry)?.iter().map(name).collect();
         match &mut tools {
-            Some(tools) => tools.retain(|tool| !denied.iter().any(|no| name(no) == name(tool))),
+            Some(tools) => tools.retain(|tool| !denied.contains(&name(tool))),
             None if denied.is_empty() => {}
             None => {
                 let message =
@@ -71,6 +74,12 @@ fn check_nothing_is_hidden(document: &Document) -> Result<(), Finding> {
     let is_entry = |text: &str| text.contains(':') && starts_near(text);
     let unread = match document.header {
         Header::Unclosed => return Err(fault(1, "the front matter is never closed with `---`")),
+        Header::Overlong(line) => {
+            return Err(fault(
+                line,
+                format!("the front matter is over the limit of {MAX_KEYS} keys"),
+            ));
+        }
         Header::Absent => document.body.lines().position(is_entry).map(|index| index + 1),
         Header::Closed(_) => {
             let hides = |entry: &&Entry| match entry.key {
@@ -89,7 +98,7 @@ fn check_nothing_is_hidden(document: &Document) -> Result<(), Finding> {
 
 fn tool_list(entry: &Entry) -> Result<Vec<String>, Finding> {
     let wrong = |why: String| fault(entry.line, format!("{}: {why}", entry.key));
-    let items = value::list(entry.value, &entry.more, Items::Names).map_err(wrong)?;
+    let items = list::read(entry.value, &entry.more, Items::Names).map_err(wrong)?;
     let mut tools = Vec::new();
     for item in &items {
         // `"Read, Grep"` is one item to YAML, and `Bash(git add, git commit)` is one tool.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::gate::gate_of;
 use crate::base::error::refusal;
 use crate::base::text;
 use crate::job::Gate;
@@ -105,36 +106,38 @@ impl Spec {
         self.artifact_paths = exact_lines("artifactPaths", &self.artifact_paths)?;
         self.files = exact_lines("files", &self.files)?;
         if let Some(Gate::Commands(commands)) = &self.gate {
-            self.gate = gate_of(exact_lines("gate", commands)?)
-                .map_err(|fault| refusal(fault, "give one whole command for each entry"))?;
+            self.gate = tidied_gate(commands)?;
         }
         Ok(self)
     }
 }
 
-/// The gate that a list of commands makes, wherever the list came from.
-pub(super) fn gate_of(commands: Vec<String>) -> Result<Option<Gate>, String> {
-    let is_none = |command: &String| command.eq_ignore_ascii_case("none");
-    if let Some(part) = commands.iter().find(|line| line.starts_with('#') || line.ends_with('\\')) {
-        return Err(format!("the gate `{}` is not a whole command", text::clip(part, 60)));
+/// An entry with no command is most likely a variable that wasn't set.
+fn tidied_gate(entries: &[String]) -> Result<Option<Gate>> {
+    let refuse = |fault: String| refusal(fault, "give one whole command for each entry");
+    for entry in entries {
+        let is_remark = |line: &str| line.trim().is_empty() || line.trim().starts_with('#');
+        if entry.trim().is_empty() {
+            return Err(empty_entry("gate"));
+        } else if entry.lines().all(is_remark) {
+            return Err(refuse(format!(
+                "the gate `{}` is not a whole command",
+                text::clip(entry, 60)
+            )));
+        }
     }
-    // Whoever reads a draft must see all that its gate will run.
-    if let Some(odd) = commands.iter().find(|command| text::printable(command) != **command) {
-        return Err(format!("the gate `{}` holds a control character", text::clip(odd, 60)));
-    }
-    match &commands[..] {
-        [] => Ok(None),
-        [only] if is_none(only) => Ok(Some(Gate::None)),
-        _ if commands.iter().any(is_none) => Err("the gate has both `none` and commands".into()),
-        _ => Ok(Some(Gate::Commands(commands))),
-    }
+    gate_of(entries).map_err(refuse)
 }
 
-/// Names, paths and commands are not reworded to fit. An empty one is most likely a variable that
-/// wasn't set, and to pass over it would drop a dependency or a gate.
+fn empty_entry(key: &str) -> anyhow::Error {
+    refusal(format!("{key} has an empty entry"), "fill it in, or leave it out")
+}
+
+/// Names and paths are not reworded to fit. An empty one is most likely a variable that
+/// wasn't set, and to pass over it would drop a dependency.
 fn exact_lines(key: &str, items: &[String]) -> Result<Vec<String>> {
     let exact = |item: &String| match item.trim() {
-        "" => Err(refusal(format!("{key} has an empty entry"), "fill it in, or leave it out")),
+        "" => Err(empty_entry(key)),
         item if item.contains(['\n', '\r']) => Err(refusal(
             format!("{key} has an entry of several lines: {:?}", text::clip(item, 60)),
             "give each line as an entry of its own",

@@ -129,6 +129,8 @@ fn a_list_has_many_forms() {
         " [a,\n  b]",
         " \"[a, b]\"",
         " \"a, b\"",
+        "\n  a\n  b",
+        " a, b # see #2",
     ] {
         assert_eq!(front(&format!("dependsOn:{list}"))["dependsOn"], json!(["a", "b"]), "{list}");
     }
@@ -152,6 +154,13 @@ fn a_gate_in_the_front_matter_beats_the_fence_and_keeps_its_commands_whole() {
             json!(["[ -f a ]", "\"$A\" \"$B\"", "a, b"]),
         ),
         ("|\n  make\n  make test", json!(["make", "make test"])),
+        ("\n  make\n  # then\n  make test", json!(["make", "make test"])),
+        ("\n  make,\n  make test", json!(["make", "make test"])),
+        ("\n  for x in a; do\n    b\n  done", json!(["for x in a; do\n  b\ndone"])),
+        ("|\n  cat <<E\n   # a\n\n  E", json!(["cat <<E\n # a\n\nE"])),
+        ("cargo test\n  --all &&\n  make", json!(["cargo test --all && make"])),
+        (">\n  pytest\n  tests", json!(["pytest tests"])),
+        ("$ npm\u{a0}test", json!(["npm test"])),
     ] {
         let file = format!("---\ngate: {written}\n---\n```gate\nfenced\n```");
         assert_eq!(spec(file)["gate"], gate, "{written}");
@@ -173,6 +182,52 @@ fn what_is_no_command_of_the_gate_is_passed_over_with_a_warning() {
         assert_eq!(spec(&file)["gate"], gate, "{file}");
         assert_eq!(Vec::from_iter(read(&file).1.iter().map(|found| found.line)), warned, "{file}");
     }
+}
+
+#[test]
+fn any_heading_for_the_gate_is_as_good_as_the_plain_one() {
+    for heading in [
+        "## Gate (must pass)",
+        "## Gates",
+        "**Gate**",
+        "## 5. Gate",
+        "**Gate:**",
+        "__Gates__ (all)",
+        "5. **Gate**",
+        "## Step 5: Gate",
+        "## IV. Gate",
+        "### ✅ Quality gate",
+        "## Gate commands",
+        "## Gate: all must pass",
+        "## Gate — must pass",
+        "## `gate` ##",
+        "Gate:",
+        "Gate\n----",
+    ] {
+        let file =
+            |tag| format!("# A\n# Goal\n```gate\nexample\n```\n{heading}\n\n```{tag}\nmake\n```");
+        assert_eq!(spec(file("gate"))["gate"], json!(["make"]), "{heading}");
+        let untagged = file("bash").replace("```gate", "```text");
+        let error = parse(untagged.as_bytes()).expect_err(heading).to_string();
+        assert!(error.contains("nothing under Gate would run"), "{heading}: {error}");
+    }
+}
+
+#[test]
+fn other_talk_of_gates_is_left_alone() {
+    for title in ["Gate the export behind a flag", "Logic gates", "Gateway", "Gate: add a timeout"]
+    {
+        let file = format!("# {title}\nSee the\ngate\n```sh\nmake\n```");
+        assert_eq!(spec(&file), json!({"title": title}));
+        assert_eq!(read(&file).1, []);
+    }
+}
+
+#[test]
+fn a_key_that_may_be_meant_for_us_gets_a_warning() {
+    let (_, findings) = read("---\ntest: make\nsetup: make\ndraft: false\nowner: a\n---");
+    let found = findings.iter().map(|finding| (finding.line, finding.severity));
+    assert_eq!(Vec::from_iter(found), [(2, Severity::Warning), (3, Severity::Warning)]);
 }
 
 #[test]
@@ -221,6 +276,22 @@ fn what_could_be_misread_is_refused_with_its_line() {
         ("# Gate\nRun `make`.", "line 2: nothing under Gate would run"),
         ("# Gate\nCI=1 make", "line 2: nothing under Gate would run"),
         ("Gate\n====\n```bash\nmake\n```", "line 3: nothing under Gate would run"),
+        ("---\ndependsOn: #1\n---", "line 2: dependsOn: `#1` reads as a comment"),
+        ("---\ndependsOn: a #2\n---", "dependsOn: `#2` reads as a comment"),
+        ("---\ndependsOn: a, #b\n---", "dependsOn: `#b` reads as a comment"),
+        ("---\ndependsOn:\n  - #1\n---", "dependsOn: `#1` reads as a comment"),
+        ("---\nbase: #12\n---", "base: `#12` reads as a comment"),
+        ("---\nbranch: dev\n---", "`branch` is not a key; did you mean `base`?"),
+        ("---\ndraft: true\n---", "`draft` is not a key; to keep the job from running"),
+        ("---\nDraft: Yes # later\n---", "--draft"),
+        ("---\nland: review\n---", "`land` is not a key"),
+        ("---\ngate: make\n  make test\n---", "gate: `make test` may be a command or the rest"),
+        ("---\ngate: [make\n  make test]\n---", "may be a command or the rest"),
+        ("```gate\n$ make\nAll good\n```", "`All good` has no prompt"),
+        ("```gate\nmake \\\n```", "is not a whole command"),
+        ("# A\n**Gate:** `make`", "line 2: nothing under Gate would run"),
+        ("# A\n## Gate: `make`", "line 2: nothing under Gate would run"),
+        (&format!("---\n{}---", "a: b\n".repeat(90_000)), "line 1002: the front matter is over"),
         ("a\n\0", "line 2 holds a NUL"),
         (" \n", "it is empty"),
     ] {

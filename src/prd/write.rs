@@ -5,9 +5,10 @@ use serde_json::Value;
 
 use super::entries::{read_value, write_value};
 use super::file::parse;
-use super::front::{Document, Header};
+use super::front::{Document, Entry, Header};
+use super::heading::Section;
 use super::keys::{self, KEYS};
-use super::sections::{Section, quoted};
+use super::sections::quoted;
 use super::spec::Spec;
 use crate::base::error::{misuse, refusal};
 use crate::base::text;
@@ -72,7 +73,7 @@ pub fn set(file: &str, key: &str, value: &str) -> Result<String> {
     if value.contains(['\n', '\r']) {
         return Err(misuse(format!("the value of {key} has several lines"), "write it on one"));
     }
-    let value = read_value(kind, value.trim(), &[])
+    let value = read_value(kind, &Entry::alone(value.trim()))
         .map_err(|fault| refusal(format!("{key}: {fault}"), "correct the value"))?;
     Ok(put(file, key, &value))
 }

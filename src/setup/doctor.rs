@@ -6,6 +6,7 @@
 mod agent;
 mod finding;
 mod machine;
+mod projects;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -162,6 +163,7 @@ pub fn run_here(wanted: &Path) -> Result<()> {
             let absent =
                 if paths.config.exists() { "" } else { " is absent, so the defaults apply" };
             findings.push(Finding::of("config", Ok(format!("{}{absent}", paths.config.display()))));
+            findings.extend(projects::findings(&config));
             findings.extend(agent::findings(&config));
             findings.extend(machine::room(&config, &paths.store));
         }

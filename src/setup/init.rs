@@ -17,6 +17,7 @@ use crate::base::error::{refusal, say, warn};
 use crate::base::text;
 use crate::config::{Config, Paths, expand_home};
 use crate::git::Checkout;
+use crate::intake::create::check_lines;
 use crate::job::word;
 use crate::store::{Store, file};
 
@@ -83,6 +84,7 @@ fn scheduler() -> Result<Change> {
 }
 
 fn gate(given: &[String], may_guess: bool) -> Result<Option<Change>> {
+    check_lines("the gate", given)?;
     let config = Config::load()?;
     let path = Paths::from_env()?.config;
     let here = env::current_dir()?;

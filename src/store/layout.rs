@@ -86,6 +86,11 @@ impl Store {
         ProjectDir { path: self.root.join("projects").join(project_name(root)) }
     }
 
+    /// Whether the project has ever had a job.
+    pub fn knows(&self, root: &Path) -> bool {
+        self.project(root).path.is_dir()
+    }
+
     pub fn projects(&self) -> Result<Vec<ProjectDir>> {
         let directory = self.root.join("projects");
         let paths = names_in(&directory)?.into_iter().map(|name| directory.join(name));

@@ -116,7 +116,9 @@ fn one_bad_spec_keeps_the_whole_plan_out_and_says_how_to_fix_it() {
         ),
         (json!({"title": "a", "goal": "b\0"}), ["NUL", "plain text"]),
         (json!({"title": "a", "gate": ""}), ["empty entry", "leave it out"]),
-        (json!({"title": "a", "gate": "b\nc"}), ["several lines", "entry of its own"]),
+        (json!({"title": "a", "files": "b\nc"}), ["several lines", "entry of its own"]),
+        (json!({"title": "a", "gate": "b &&"}), ["bash cannot read `b &&`", "syntax error"]),
+        (json!({"title": "a", "gate": "b".repeat(200_000)}), ["100 KB", "put it in a script"]),
         (json!({"title": "a", "agentType": "nobody"}), ["no persona", ".claude/agents/nobody.md"]),
         (json!({"title": "a", "deliverable": "artifact"}), ["none is named", "artifactPaths"]),
         (json!({"title": "a", "goal": "b".repeat(1 << 20)}), ["1 MiB", "file of its own"]),
@@ -422,4 +424,23 @@ fn publishing_pushes_the_branch_and_opens_one_pull_request() {
         .sh(": >$T/open; SM_JOB=01-a SM_BRANCH=sm-job/01-a SM_TITLE=A SM_BASE=release/2 publish-pr")
         .ok();
     assert!(world.read("open").contains("--base release/2 "));
+}
+
+#[test]
+fn a_newline_in_a_path_is_refused_with_the_cause() {
+    let world = World::plain();
+    world.sh("git init -q $'a\\nb'; ln -s $'a\\nb' link").ok();
+    for command in ["cd $'a\\nb'; sm-prd-create a", "sm-prd-create a --cwd link"] {
+        world.sh(command).fails(1, &["a\\nb\" holds a newline", "rename"]);
+    }
+}
+
+#[test]
+fn endless_input_is_refused() {
+    let world = World::plain();
+    for tool in ["sm-prd-create", "sm-reap"] {
+        world.sh(&format!("{tool} < <(yes '{{}}')")).fails(1, &["limit of 1000000 records"]);
+    }
+    world.sh("sm-prd-lint --parse - < <(yes)").fails(1, &["1 MiB"]);
+    assert!(world.sh("sm-kg record < <(yes)").stderr.contains("64 MiB"));
 }

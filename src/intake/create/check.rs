@@ -1,12 +1,17 @@
 //! Refuses a task whose job could not run.
 
+use std::collections::BTreeSet;
 use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 
 use super::read::find_persona;
 use crate::base::error::refusal;
-use crate::prd::Spec;
+use crate::base::text::{clip, one_line};
+use crate::job::Gate;
+use crate::prd::{Spec, gate};
 
 pub fn check_title(spec: &Spec) -> Result<()> {
     if spec.title.is_empty() {
@@ -18,6 +23,7 @@ pub fn check_title(spec: &Spec) -> Result<()> {
 /// Refuses a spec whose job could not run at all.
 pub fn check_runnable(spec: &Spec, project: &Path) -> Result<()> {
     check_title(spec)?;
+    check_gate(spec)?;
     for (key, word) in [("base", &spec.base), ("model", &spec.model), ("effort", &spec.effort)] {
         if let Some(word) = word.as_ref().filter(|word| word.starts_with('-') || word.contains(' '))
         {
@@ -38,4 +44,47 @@ pub fn check_runnable(spec: &Spec, project: &Path) -> Result<()> {
         )),
         _ => Ok(()),
     }
+}
+
+/// Refuses a task's own gate, if no work could make it pass.
+pub fn check_gate(spec: &Spec) -> Result<()> {
+    match &spec.gate {
+        Some(Gate::Commands(lines)) => check_lines("the gate", lines),
+        _ => Ok(()),
+    }
+}
+
+/// Refuses shell lines that can't run as they were meant to. `what` names them. It runs none.
+pub fn check_lines(what: &str, lines: &[String]) -> Result<()> {
+    // The tasks of a plan tend to share their gate.
+    static VALID: Mutex<BTreeSet<Vec<String>>> = Mutex::new(BTreeSet::new());
+    let mut valid = VALID.lock().unwrap_or_else(PoisonError::into_inner);
+    if valid.contains(lines) {
+        return Ok(());
+    }
+    let has_extglob = lines.iter().any(|line| line.contains("extglob"));
+    let fault = gate::slip(lines)
+        .or_else(|| gate::doubtful(lines).find_map(|command| syntax_error(&command, has_extglob)));
+    if let Some(fault) = fault {
+        return Err(refusal(format!("{what} cannot run: {fault}"), "correct it, then try again"));
+    }
+    valid.insert(lines.to_vec());
+    Ok(())
+}
+
+/// What `bash -n` has against a command. Without a bash to ask, nothing.
+fn syntax_error(command: &str, has_extglob: bool) -> Option<String> {
+    let mut bash = Command::new("bash");
+    bash.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    bash.args([if has_extglob { "-O" } else { "+O" }, "extglob", "-n", "-c", "--", command]);
+    let output = bash.stdin(Stdio::null()).output().ok()?;
+    // A here-document that never ends is only a warning to bash.
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    let first = complaint.lines().next()?;
+    let why = first.split_once(" line ").and_then(|(_, rest)| rest.split_once(": "));
+    Some(format!(
+        "bash cannot read `{}`: {}",
+        one_line(&clip(command, 60)),
+        clip(why.map_or(first, |(_, why)| why), 200)
+    ))
 }

@@ -5,17 +5,21 @@ use std::path::Path;
 
 use anyhow::{Error, Result};
 
-use super::check::check_runnable;
+use super::check::{self, check_lines, check_runnable};
 use super::place::real_directory;
 use crate::base::error::{hint_of, warn};
 use crate::config::{self, Config, Isolation};
 use crate::git::{Git, project_root};
 use crate::job::Job;
-use crate::prd::Finding;
 use crate::prd::lint::Lint;
+use crate::prd::{Finding, Spec};
 
 /// What set-up or a build makes anew in each worktree.
 const REMADE: [&str; 4] = ["node_modules", "target", ".venv", "venv"];
+
+/// Git is asked about no more than these. Beyond them, the text is data rather than a task.
+const MOST_PATHS: usize = 2000;
+const LONGEST_PATH: usize = 500;
 
 /// Every finding for a file, by line. A relative `cwd` starts from the current directory.
 pub fn of_file(text: &str, config: &Config) -> Result<Vec<Finding>> {
@@ -23,10 +27,13 @@ pub fn of_file(text: &str, config: &Config) -> Result<Vec<Finding>> {
     match real_directory(lint.spec.cwd.as_deref().unwrap_or(Path::new("."))) {
         Ok(cwd) => {
             let project = project_root(&cwd)?;
-            let fault =
-                check_runnable(&lint.spec, &project).err().filter(|_| !lint.spec.title.is_empty());
+            // The gate's faults have a rule and a line of their own.
+            let spec = Spec { gate: None, ..lint.spec.clone() };
+            let fault = check_runnable(&spec, &project).err().filter(|_| !spec.title.is_empty());
             lint.findings.extend(fault.map(|error| finding(1, "cannot-run", &error)));
             check_gate(&mut lint, config.project(&project));
+            let mismatch = config.projects.mismatch(&project);
+            lint.findings.extend(mismatch.map(|why| Finding::warning(1, "config-mismatch", why)));
             check_in_git(&mut lint, &cwd, config.project(&project))?;
         }
         Err(error) => {
@@ -61,6 +68,14 @@ pub fn finding(line: usize, rule: &'static str, error: &Error) -> Finding {
 }
 
 fn check_gate(lint: &mut Lint, settings: config::Project) {
+    if let Err(error) = check::check_gate(&lint.spec) {
+        lint.findings.push(finding(lint.gate_line(), "bad-gate", &error));
+    }
+    if lint.spec.gate.is_none()
+        && let Err(error) = check_lines("the config's gate", settings.gate)
+    {
+        lint.findings.push(finding(1, "bad-gate", &error));
+    }
     let is_reported = lint.findings.iter().any(|finding| finding.rule.ends_with("-gate"));
     if lint.spec.gate.is_none() && settings.gate.is_empty() && !is_reported {
         let message = "there is no gate, so the work will wait for `sm-queue accept`";
@@ -79,12 +94,17 @@ fn check_in_git(lint: &mut Lint, cwd: &Path, settings: config::Project) -> Resul
         let message = format!("there is no branch {base} yet, and the job will wait for it");
         lint.findings.push(Finding::warning(lint.line_of("base"), "missing-base", message));
     }
-    let supplied = settings.copy.iter().chain(settings.link.unwrap_or_default()).map(|p| &**p);
+    let supplied = || settings.copy.iter().chain(settings.link.unwrap_or_default());
     let made = lint.spec.artifact_paths.iter().map(String::as_str).chain(REMADE).map(Path::new);
-    let present: Vec<&Path> = supplied.chain(made).collect();
+    let made: HashSet<&Path> = made.collect();
+    let mut seen = HashSet::new();
+    lint.paths.retain(|(_, path)| path.len() <= LONGEST_PATH && seen.insert(*path));
+    lint.paths.truncate(MOST_PATHS);
     lint.paths.retain(|(_, path)| {
         let path = Path::new(path.trim_start_matches("./"));
-        config::is_inside(path) && !present.iter().any(|there| path.starts_with(there))
+        config::is_inside(path)
+            && !path.ancestors().any(|path| made.contains(path))
+            && !supplied().any(|entry| config::patterns::supplies(entry, path))
     });
     if lint.paths.is_empty() {
         return Ok(());

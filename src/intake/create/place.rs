@@ -69,6 +69,11 @@ pub fn real_directory(cwd: &Path) -> Result<PathBuf> {
     let fault = match config::expand_home(cwd).canonicalize() {
         Ok(real) if !real.is_dir() => "is not a directory".into(),
         Ok(real) if real.to_str().is_none() => "has a name that is not UTF-8".into(),
+        // Git's answers, and the front matter, have one path a line.
+        Ok(real) if real.to_string_lossy().contains(['\n', '\r']) => {
+            let what = format!("the path {real:?} holds a newline");
+            return Err(refusal(what, "rename that directory: its path must fit on one line"));
+        }
         Ok(real) => return Ok(real),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => "does not exist".into(),
         Err(error) => format!("cannot be used: {error}"),

@@ -5,18 +5,18 @@
 //! it is written under, and the jobs that depend on it follow.
 
 use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::check::check_runnable;
+use super::check::{check_lines, check_runnable};
 use super::ledger::Ledger;
 use super::links::{self, Known};
 use super::lint;
 use super::place::Place;
 use super::row::{new_row, write};
-use crate::base::error::refusal;
+use crate::base::error::{refusal, warn};
 use crate::config::Config;
 use crate::job::{Job, JobId, Reason, Slug, Status};
 use crate::prd::{self, Spec};
@@ -51,6 +51,14 @@ impl Task {
         let task = Task { name: prd::name::of(&spec)?, spec, source, place };
         task.text(task.spec.depends_on.clone())?;
         Ok(task)
+    }
+
+    /// Refuses a task that would take a broken gate from the config.
+    pub fn check_config(&self, config: &Config) -> Result<()> {
+        match self.spec.gate {
+            Some(_) => Ok(()),
+            None => check_lines("the config's gate", config.project(&self.place.project).gate),
+        }
     }
 
     /// The names of all that it waits for.
@@ -134,7 +142,18 @@ impl Plan {
     }
 
     /// Prints what the linter finds in the new jobs. It may run git, so the lock must be free.
-    pub fn warn(&self, config: &Config) {
+    pub fn warn(&self, store: &Store, config: &Config) {
+        let projects: BTreeSet<&Path> = self.steps.iter().map(|step| step.job.project()).collect();
+        config
+            .projects
+            .unmatched(|root| projects.contains(root) || store.knows(root))
+            .iter()
+            .for_each(warn);
+        for project in projects {
+            if let Some(why) = config.projects.mismatch(project) {
+                warn(format_args!("the jobs of {} will wait: {why}", project.display()));
+            }
+        }
         for Step { job, text, .. } in &self.steps {
             if let Some(text) = text {
                 lint::warn_about(job, text, config);

@@ -1,0 +1,100 @@
+//! The gate that the body gives in its fences, and what looks like one but would not run.
+
+use super::finding::Finding;
+use super::gate::gate_of;
+use super::heading::{Section, after_gate_label};
+use super::markdown::{self, Line, Role, unticked};
+use super::spec::Spec;
+
+pub fn read(lines: &[(Option<Section>, Line)], spec: &mut Spec, findings: &mut Vec<Finding>) {
+    let opens_gate = |line: &&Line| matches!(line.role, Role::Fence { is_gate: true, .. });
+    let own = || lines.iter().filter(|(of, _)| *of == Some(Section::Gate)).map(|(_, line)| line);
+    // Where the gate has its own section, a fence in the task's prose is an example.
+    let has_own = own().any(|line| opens_gate(&line));
+    let is_example = |of| has_own && matches!(of, Some(Section::Goal | Section::Notes));
+    let counted = || lines.iter().filter(|(of, _)| !is_example(*of)).map(|(_, line)| line);
+    let commands = gate_lines(counted(), findings);
+    if spec.gate.is_some() {
+        return;
+    }
+    if let Some(fence) = counted().find(opens_gate) {
+        match gate_of(&commands) {
+            Ok(gate) => spec.gate = gate,
+            Err(fault) => findings.push(Finding::error(fence.number, "bad-gate", fault)),
+        }
+        let examples = lines.iter().filter(|(of, _)| is_example(*of)).map(|(_, line)| line);
+        let untagged = own().filter(|line| matches!(line.role, Role::Fence { is_gate: false, .. }));
+        findings.extend(examples.filter(opens_gate).chain(untagged).map(|line| {
+            let message = "this block won't run; if it should, make it a ```gate fence under Gate";
+            Finding::warning(line.number, "ignored-value", message)
+        }));
+    } else if let Some(line) = own().find(|line| !line.text.trim().is_empty()) {
+        findings.push(unfenced(line, holds_a_command(own())));
+    } else {
+        findings.extend(lines.iter().find_map(|(section, line)| {
+            let is_text = matches!(line.role, Role::Prose | Role::Heading { .. });
+            let rest = after_gate_label(line.text).filter(|_| is_text)?;
+            // In a list or a heading, it may well be about some other gate.
+            let is_command = rest.starts_with('`')
+                && !matches!(section, Some(Section::Criteria | Section::OutOfScope));
+            (is_command || line.role == Role::Prose).then(|| unfenced(line, is_command))
+        }));
+    }
+}
+
+fn unfenced(line: &Line, is_command: bool) -> Finding {
+    let message = "nothing under Gate would run; put the commands in a fence that opens \
+                   with ```gate, or write `gate: none` in the front matter";
+    match is_command {
+        true => Finding::error(line.number, "bad-gate", message),
+        false => Finding::warning(line.number, "ignored-value", message),
+    }
+}
+
+/// Whether there is code, or a paragraph or an item that doesn't start as a sentence does.
+fn holds_a_command<'a>(mut lines: impl Iterator<Item = &'a Line<'a>>) -> bool {
+    let mut above = "";
+    lines.any(|line| {
+        let above = std::mem::replace(&mut above, line.text.trim());
+        let is_new = above.is_empty() || above.ends_with(':');
+        let start = markdown::list_item(line.text).map(unticked).or(is_new.then_some(line.text));
+        let word = start.and_then(|text| text.split_whitespace().next()).unwrap_or_default();
+        matches!(line.role, Role::Fence { .. })
+            || line.text.contains('`')
+            || word.starts_with(|c: char| c.is_ascii_lowercase() || "$./".contains(c))
+            || word.contains('=')
+    })
+}
+
+/// The lines of every fence tagged `gate`, wherever it is.
+fn gate_lines<'a>(
+    lines: impl Iterator<Item = &'a Line<'a>>,
+    findings: &mut Vec<Finding>,
+) -> Vec<&'a str> {
+    let mut found = Vec::new();
+    let mut empty_since = None;
+    for line in lines {
+        let text = line.text.trim();
+        match line.role {
+            Role::Fence { is_gate: true, is_closed: true } => empty_since = Some(line.number),
+            Role::Fence { is_gate: true, is_closed: false } => {
+                let message = "the gate fence is never closed";
+                findings.push(Finding::error(line.number, "bad-gate", message));
+            }
+            Role::SwallowedGate => {
+                let message = "this gate is inside a code block; close the fence above it";
+                findings.push(Finding::error(line.number, "bad-gate", message));
+            }
+            Role::Code { is_gate: true } => {
+                empty_since = empty_since.filter(|_| text.is_empty() || text.starts_with('#'));
+                found.push(line.text);
+            }
+            Role::FenceEnd => findings.extend(empty_since.take().map(|number| {
+                let message = "the gate fence has no command; add one, or remove the fence";
+                Finding::error(number, "empty-gate", message)
+            })),
+            _ => {}
+        }
+    }
+    found
+}

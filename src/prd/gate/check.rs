@@ -1,0 +1,103 @@
+//! What is wrong with a gate, as far as its text shows without asking bash.
+
+use super::commands::{Command, commands};
+use super::scripts::{MAX_BYTES, TOO_LONG};
+use crate::base::text::{clip, one_line, printable};
+use crate::job::Gate;
+
+const MAX_COMMANDS: usize = 1000;
+
+/// Words that bash reads as grammar where a program's name would be.
+const RESERVED: &str =
+    "case coproc do done elif else esac fi for function if in select then time until while";
+
+/// The gate that a task's lines make, wherever in the task they were written.
+pub fn gate_of(lines: &[impl AsRef<str>]) -> Result<Option<Gate>, String> {
+    let commands = commands(lines);
+    for command in &commands {
+        if command.is_cut_short {
+            return Err(format!("the gate {} is not a whole command", quoted(command)));
+        }
+        // Whoever reads a draft must see all that its gate will run.
+        if has_a_control_character(command) {
+            return Err(format!("the gate {} holds a control character", quoted(command)));
+        }
+    }
+    let has_prompts = commands.iter().any(|command| command.has_prompt);
+    if let Some(bare) = commands.iter().find(|command| has_prompts && !command.has_prompt) {
+        let what = "has no prompt as other lines have, so it may be their output";
+        return Err(format!("the gate {} {what}; write only commands, with no `$`", quoted(bare)));
+    }
+    match &commands[..] {
+        [] => Ok(None),
+        [only] if is_none(only) => Ok(Some(Gate::None)),
+        _ if commands.iter().any(is_none) => Err("the gate has both `none` and commands".into()),
+        _ => Ok(Some(Gate::Commands(commands.into_iter().map(|command| command.text).collect()))),
+    }
+}
+
+/// Why these lines can't do what was meant, even if bash would take them.
+pub fn slip(lines: &[String]) -> Option<String> {
+    let commands = commands(lines);
+    match commands.len() {
+        0 if !lines.is_empty() => Some("it has no command".into()),
+        0..=MAX_COMMANDS => commands
+            .iter()
+            .find_map(|command| Some(format!("{} {}", quoted(command), slip_in(command)?))),
+        _ => Some(format!("it is over the limit of {MAX_COMMANDS} commands; put them in a script")),
+    }
+}
+
+fn slip_in(command: &Command) -> Option<String> {
+    let text = &command.text;
+    let first = text.split_whitespace().next().unwrap_or_default();
+    let is_number = |word: &str| word.parse::<u32>().is_ok();
+    let is_bullet = ["-", "*", "+", "•"].contains(&first)
+        || first.strip_suffix(['.', ')']).is_some_and(is_number);
+    let in_backticks = text.strip_prefix('`').and_then(|rest| rest.strip_suffix('`'));
+    let fault = match command.typographic {
+        _ if text.len() > MAX_BYTES => TOO_LONG,
+        _ if has_a_control_character(command) => "holds a control character",
+        _ if command.is_cut_short => "is not a whole command",
+        _ if is_none(command) => "is no command; only a task can say `gate: none`",
+        _ if is_bullet => "starts as a list's item does; write the command alone",
+        _ if first.len() > 1 && first.ends_with(':') && !first.contains('=') => {
+            "starts with a label; write the command alone"
+        }
+        _ if first == ">" => {
+            "would empty a file; remove the `>`, or write `: >FILE` if that is meant"
+        }
+        _ if in_backticks.is_some_and(|inner| !inner.contains('`')) => {
+            "is in backticks, so its output would be run; remove them"
+        }
+        Some(c) => {
+            let code = u32::from(c);
+            return Some(format!(
+                "holds {c} (U+{code:04X}); type it again in plain ASCII, or quote it"
+            ));
+        }
+        None => return None,
+    };
+    Some(fault.into())
+}
+
+/// The commands that may not be valid bash: all but those that are only plain words.
+pub fn doubtful(lines: &[String]) -> impl Iterator<Item = String> {
+    let is_plain = |text: &String| {
+        text.chars().all(|c| c.is_alphanumeric() || " -_./:,@+=*~".contains(c))
+            && !RESERVED.split(' ').any(|word| text.split(' ').next() == Some(word))
+    };
+    commands(lines).into_iter().map(|command| command.text).filter(move |text| !is_plain(text))
+}
+
+fn is_none(command: &Command) -> bool {
+    command.text.eq_ignore_ascii_case("none")
+}
+
+fn has_a_control_character(command: &Command) -> bool {
+    printable(&command.text) != command.text
+}
+
+fn quoted(command: &Command) -> String {
+    format!("`{}`", one_line(&clip(&command.text, 60)))
+}

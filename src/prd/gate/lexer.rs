@@ -1,0 +1,311 @@
+//! Enough of bash's grammar to tell where a command ends, and which programs it names.
+//!
+//! It refuses nothing: whether a command is valid is for `bash -n` to say.
+
+use std::collections::VecDeque;
+
+#[derive(Debug, PartialEq)]
+pub enum Token {
+    /// A simple command. Those in a substitution or a function's body are left out.
+    Words(Vec<String>),
+    /// `||` or `else`.
+    Otherwise,
+    Function,
+    /// The offset of a `;` that is inside nothing.
+    Semicolon(usize),
+}
+
+/// Something that has begun and must end.
+enum Open {
+    /// `'` or a backtick, in which nothing else begins.
+    Quote {
+        end: char,
+        has_escapes: bool,
+    },
+    DoubleQuote,
+    /// `${`
+    Expansion,
+    /// One parenthesis of `((`, or one inside it.
+    Arithmetic,
+    /// `$(`, `<(` or an array, and the words that it interrupts.
+    Substitution(Vec<String>),
+    /// A compound command, by what ends it.
+    Block(&'static str),
+}
+
+struct HereDocument {
+    end: String,
+    strips_tabs: bool,
+}
+
+/// Reads one command, a line at a time.
+#[derive(Default)]
+pub struct Lexer {
+    /// The command so far, with plain spaces and with no `\` that only continued a line.
+    pub text: String,
+    pub tokens: Vec<Token>,
+    /// A character outside quotes that a word processor or a web page is likely to have put there.
+    pub typographic: Option<char>,
+    /// A compound command goes on over a line's end.
+    pub has_long_block: bool,
+    /// The last line ended with a backslash.
+    pub is_continued: bool,
+    /// As in `echo it's`, which is not meant to quote the lines below.
+    pub has_stray_apostrophe: bool,
+    open: Vec<Open>,
+    here_documents: VecDeque<HereDocument>,
+    words: Vec<String>,
+    word: String,
+    substitutions: usize,
+    /// How much was open when the function that is being read began.
+    function_depth: Option<usize>,
+    /// An operator, or a function's name, has nothing after it yet.
+    expects_more: bool,
+}
+
+impl Lexer {
+    pub fn is_whole(&self) -> bool {
+        self.open.is_empty()
+            && self.here_documents.is_empty()
+            && !self.expects_more
+            && !self.is_continued
+    }
+
+    /// Whether the next line is text, in which blanks and `#` mean nothing.
+    pub fn is_in_text(&self) -> bool {
+        self.is_in_word() || (!self.here_documents.is_empty() && !self.is_continued)
+    }
+
+    fn is_in_word(&self) -> bool {
+        !matches!(self.open.last(), None | Some(Open::Substitution(_) | Open::Block(_)))
+    }
+
+    pub fn feed(&mut self, line: &str) {
+        let mut rest = line;
+        if self.is_continued {
+            rest = if self.text.ends_with(' ') { line.trim_start() } else { line };
+        } else if !self.text.is_empty() {
+            self.text.push('\n');
+            if let Some(document) = self.here_documents.front().filter(|_| !self.is_in_word()) {
+                let bare = if document.strips_tabs { line.trim_start_matches('\t') } else { line };
+                if bare == document.end {
+                    self.here_documents.pop_front();
+                }
+                return self.text.push_str(line);
+            }
+        }
+        self.is_continued = false;
+        while let Some(c) = rest.chars().next() {
+            let length = if self.is_in_word() { self.in_word(c, rest) } else { self.bare(c, rest) };
+            rest = &rest[length..];
+        }
+        if !self.is_continued && !self.is_in_word() {
+            self.end_command();
+            self.text.truncate(self.text.trim_end().len());
+            self.has_long_block |= matches!(self.open.first(), Some(Open::Block(_)));
+        }
+    }
+
+    /// Takes the start of `rest`, whose first character is `c`, and gives the length taken.
+    fn bare(&mut self, c: char, rest: &str) -> usize {
+        let after = &rest[c.len_utf8()..];
+        let is_redirection = self.word.ends_with(['<', '>']) || rest.starts_with("&>");
+        match c {
+            '\\' if after.trim_start().is_empty() => {
+                self.is_continued = true;
+                rest.len()
+            }
+            '#' if self.word.is_empty() => self.copy(rest),
+            _ if c.is_whitespace() => {
+                self.end_word();
+                self.text.push(if c.is_control() { c } else { ' ' });
+                c.len_utf8()
+            }
+            '&' | '|' if is_redirection => self.add(&rest[..1]),
+            ';' | '&' | '|' => self.operator(rest),
+            '<' if rest.starts_with("<<<") => self.add("<<<"),
+            '<' if rest.starts_with("<<") => self.here_document(rest),
+            '<' | '>' => {
+                if self.word.chars().any(|c| !c.is_ascii_digit()) {
+                    self.end_word();
+                }
+                self.add(&rest[..1])
+            }
+            '(' => self.open_parenthesis(rest),
+            ')' => self.close_parenthesis(),
+            _ => {
+                let starts_word = self.word.is_empty() || self.word.ends_with(['=', '-']);
+                let is_dash = "–—".contains(c) && after.starts_with(|c: char| !c.is_whitespace());
+                let is_invisible = "\u{ad}\u{200b}\u{2060}\u{feff}".contains(c);
+                if is_invisible || (starts_word && (is_dash || "‘“".contains(c))) {
+                    self.typographic.get_or_insert(c);
+                }
+                self.in_word(c, rest)
+            }
+        }
+    }
+
+    /// Likewise, for what is part of a word.
+    fn in_word(&mut self, c: char, rest: &str) -> usize {
+        let one = &rest[..c.len_utf8()];
+        let two = &rest[..rest.chars().take(2).map(char::len_utf8).sum()];
+        let quote = |end, has_escapes| Open::Quote { end, has_escapes };
+        match (self.open.last(), c) {
+            (Some(Open::Quote { end, .. }), _) if c == *end => self.close(one),
+            (Some(Open::Quote { has_escapes: false, .. }), _) => self.add(one),
+            (_, '\\') => self.add(two),
+            (Some(Open::Quote { .. }), _) => self.add(one),
+            (Some(Open::DoubleQuote), '"') => self.close(one),
+            (Some(Open::Expansion), '}') | (Some(Open::Arithmetic), ')') => self.close(one),
+            (Some(Open::Arithmetic), '(') => self.begin(Open::Arithmetic, one),
+            (_, '`') => self.begin(quote('`', true), one),
+            _ if two == "${" => self.begin(Open::Expansion, two),
+            _ if rest.starts_with("$((") => self.begin(Open::Arithmetic, two),
+            _ if two == "$(" => self.begin_substitution(two),
+            (Some(Open::DoubleQuote), _) => self.add(one),
+            _ if two == "$'" => self.begin(quote('\'', true), two),
+            (_, '\'') => {
+                self.has_stray_apostrophe |=
+                    self.word.ends_with(char::is_alphanumeric) && !rest[1..].contains('\'');
+                self.begin(quote('\'', false), one)
+            }
+            (_, '"') => self.begin(Open::DoubleQuote, one),
+            _ => self.add(one),
+        }
+    }
+
+    fn operator(&mut self, rest: &str) -> usize {
+        self.end_command();
+        let pair = ["&&", "||", "|&"].into_iter().find(|pair| rest.starts_with(pair));
+        let operator = pair.unwrap_or(&rest[..1]);
+        match operator {
+            ";" if self.open.is_empty() => self.emit(Token::Semicolon(self.text.len())),
+            "||" => self.emit(Token::Otherwise),
+            _ => {}
+        }
+        self.expects_more = !matches!(operator, ";" | "&");
+        self.copy(operator)
+    }
+
+    fn here_document(&mut self, rest: &str) -> usize {
+        self.end_word();
+        let strips_tabs = rest.starts_with("<<-");
+        let name = rest[2 + usize::from(strips_tabs)..].trim_start_matches([' ', '\t']);
+        let after = name.trim_start_matches(|c| !" \t;&|<>()".contains(c));
+        let end = name[..name.len() - after.len()].replace(['\'', '"', '\\'], "");
+        self.here_documents.push_back(HereDocument { end, strips_tabs });
+        self.copy(&rest[..rest.len() - after.len()])
+    }
+
+    fn open_parenthesis(&mut self, rest: &str) -> usize {
+        let names = self.words.len() + usize::from(!self.word.is_empty());
+        if rest.starts_with("()") && !self.word.ends_with('=') {
+            self.begin_function();
+            self.copy("()")
+        } else if rest.starts_with("((") && self.word.is_empty() {
+            self.begin(Open::Arithmetic, "(")
+        } else if names > 0 {
+            self.begin_substitution("(")
+        } else {
+            self.open.push(Open::Block(")"));
+            self.copy("(")
+        }
+    }
+
+    fn close_parenthesis(&mut self) -> usize {
+        if matches!(self.open.last(), Some(Open::Block("esac"))) && self.word != "esac" {
+            // It ends a pattern, which is no command.
+            self.words.clear();
+            self.word.clear();
+            return self.copy(")");
+        }
+        self.end_command();
+        if let Some(Open::Substitution(words)) = self.open.last_mut() {
+            self.words = std::mem::take(words);
+            self.word = self.words.pop().unwrap_or_default();
+            self.substitutions -= 1;
+            return self.close(")");
+        }
+        self.end_block(")");
+        self.copy(")")
+    }
+
+    fn begin_substitution(&mut self, mark: &str) -> usize {
+        self.add(mark);
+        self.words.push(std::mem::take(&mut self.word));
+        self.open.push(Open::Substitution(std::mem::take(&mut self.words)));
+        self.substitutions += 1;
+        mark.len()
+    }
+
+    fn begin_function(&mut self) {
+        self.words.clear();
+        self.word.clear();
+        self.emit(Token::Function);
+        self.function_depth.get_or_insert(self.open.len());
+        self.expects_more = true;
+    }
+
+    fn end_word(&mut self) {
+        let word = std::mem::take(&mut self.word);
+        if word.is_empty() {
+            return;
+        }
+        self.expects_more = false;
+        match (&self.words[..], word.as_str()) {
+            ([first], _) if first == "function" => self.begin_function(),
+            ([], "if") => self.open.push(Open::Block("fi")),
+            ([], "{") => self.open.push(Open::Block("}")),
+            ([], "while" | "until") => self.open.push(Open::Block("done")),
+            ([], "for" | "select" | "case") => {
+                self.open.push(Open::Block(if word == "case" { "esac" } else { "done" }));
+                self.words.push(word);
+            }
+            ([], "fi" | "}" | "done" | "esac") => self.end_block(&word),
+            ([], "else") => self.emit(Token::Otherwise),
+            ([], "then" | "elif" | "do" | "!" | "time") => {}
+            _ => self.words.push(word),
+        }
+    }
+
+    fn end_block(&mut self, word: &str) {
+        if matches!(self.open.last(), Some(Open::Block(end)) if *end == word) {
+            self.open.pop();
+            self.function_depth.take_if(|depth| *depth == self.open.len());
+        }
+    }
+
+    fn end_command(&mut self) {
+        self.end_word();
+        let words = std::mem::take(&mut self.words);
+        if !words.is_empty() {
+            self.emit(Token::Words(words));
+        }
+    }
+
+    fn emit(&mut self, token: Token) {
+        if self.substitutions == 0 && self.function_depth.is_none() {
+            self.tokens.push(token);
+        }
+    }
+
+    fn begin(&mut self, open: Open, mark: &str) -> usize {
+        self.open.push(open);
+        self.add(mark)
+    }
+
+    fn close(&mut self, mark: &str) -> usize {
+        self.open.pop();
+        self.add(mark)
+    }
+
+    fn add(&mut self, part: &str) -> usize {
+        self.word.push_str(part);
+        self.copy(part)
+    }
+
+    fn copy(&mut self, part: &str) -> usize {
+        self.text.push_str(part);
+        part.len()
+    }
+}

@@ -1,0 +1,70 @@
+//! Turns a gate into what each `bash -o pipefail -c` runs.
+
+use super::commands::{Command, commands};
+use super::lexer::Token;
+use super::state::sets_state;
+use crate::base::text::shell_word;
+
+/// Linux takes 128 KiB in one argument, and a script adds to its command.
+pub const MAX_BYTES: usize = 100_000;
+pub const TOO_LONG: &str = "is over the limit of 100 KB for a command; put it in a script";
+
+/// Unlike `set -e`, it stops after a failed `a && b`, and doesn't reach into a sourced file.
+const STOP_IF_FAILED: &str = "\ncase $? in 0) ;; *) exit ;; esac\n";
+
+#[derive(Debug)]
+pub struct Script {
+    /// As the person wrote it.
+    pub shown: String,
+    pub text: String,
+}
+
+/// The scripts for a gate's entries, to be run in order until one fails. `state_file` is the
+/// absolute path of a private file, through which they pass on what they set.
+pub fn scripts(entries: &[impl AsRef<str>], state_file: &str) -> Vec<Script> {
+    let file = shell_word(state_file);
+    let commands = commands(entries);
+    // The commands of one entry share a shell.
+    let groups: Vec<&[Command]> = commands.chunk_by(|_, next| next.shares_entry).collect();
+    let mut restore = String::new();
+    let mut scripts = Vec::new();
+    for (index, group) in groups.iter().enumerate() {
+        let body = group.iter().map(guarded).collect::<Vec<_>>().join(STOP_IF_FAILED);
+        let is_state = group.iter().all(|command| sets_state(&command.tokens));
+        let text = if body.len() > MAX_BYTES {
+            format!("echo 'this {TOO_LONG}' >&2; exit 2")
+        } else if is_state && index + 1 < groups.len() {
+            let text = format!(
+                "{}{restore}__sm_begin {file}\n{body}{STOP_IF_FAILED}__sm_end",
+                include_str!("state.sh"),
+            );
+            restore = format!(". {file}\n");
+            text
+        } else if !is_state && group.iter().any(|command| command.has_long_block) {
+            // Each line of a loop or an `if` must pass, as each line of the gate must.
+            format!("{restore}set -e\n{body}")
+        } else {
+            format!("{restore}{body}")
+        };
+        let shown = group.iter().map(|command| &*command.text).collect::<Vec<_>>().join("\n");
+        scripts.push(Script { shown, text });
+    }
+    scripts
+}
+
+/// In `cd web; export CI=1`, the `cd` must not fail unseen.
+fn guarded(command: &Command) -> String {
+    // A here-document must stay below the line that opens it.
+    if !sets_state(&command.tokens) || command.text.contains("<<") {
+        return command.text.clone();
+    }
+    let mut text = String::new();
+    let mut copied = 0;
+    for token in &command.tokens {
+        if let Token::Semicolon(at) = *token {
+            text.extend([&command.text[copied..at], STOP_IF_FAILED]);
+            copied = at + 1;
+        }
+    }
+    text + &command.text[copied..]
+}

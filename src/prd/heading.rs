@@ -1,0 +1,128 @@
+//! Which section a heading names, however it is numbered, stressed or remarked on.
+
+use super::keys::folded;
+use super::markdown::{Line, Role};
+
+/// The level of a line that only looks like a heading, such as `**Gate**`. Any heading ends it.
+const LABEL: usize = 7;
+
+/// As in "Quality gate" and "Gate commands".
+const BEFORE_GATE: &str =
+    "acceptance build ci final merge quality test the validation verification";
+const AFTER_GATE: &str = "check checks command commands must script steps that to";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Section {
+    Goal,
+    Criteria,
+    Files,
+    Notes,
+    OutOfScope,
+    Gate,
+}
+
+impl Section {
+    pub fn heading(self) -> &'static str {
+        match self {
+            Section::Goal => "Goal",
+            Section::Criteria => "Acceptance criteria",
+            Section::Files => "Files",
+            Section::Notes => "Implementation notes",
+            Section::OutOfScope => "Out of scope",
+            Section::Gate => "Gate",
+        }
+    }
+
+    /// The section that is called `name`, less a number before it and a remark in brackets.
+    pub fn named(name: &str) -> Option<Section> {
+        use Section::*;
+        let name = unnumbered(name);
+        let name = name.split(['(', '[', '{']).next().unwrap_or(name);
+        let mut all = [Goal, Criteria, Files, Notes, OutOfScope].into_iter();
+        all.find(|section| folded(section.heading()).eq(folded(name)))
+            .or_else(|| names_the_gate(name).then_some(Gate))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Heading {
+    pub level: usize,
+    pub section: Option<Section>,
+}
+
+impl Heading {
+    /// The heading that the first of `lines` is, if it is one.
+    pub fn of(lines: &[Line]) -> Option<Heading> {
+        let (line, below) = lines.split_first()?;
+        let text = line.text.trim();
+        let is_remarked = || after_gate_label(text).is_some() && has_fence_first(below);
+        let gate = |is_gate: bool| is_gate.then_some(Section::Gate);
+        match line.role {
+            Role::Heading { level, name } => Some(Heading {
+                level,
+                section: Section::named(name).or_else(|| gate(is_remarked())),
+            }),
+            Role::Prose => {
+                let is_stressed = is_stressed(text);
+                // The last line of a sentence is no label, even above a fence.
+                let is_label = is_stressed
+                    || (has_fence_first(below) && unnumbered(text).starts_with(char::is_uppercase));
+                let is_gate =
+                    is_label && (Section::named(text) == Some(Section::Gate) || is_remarked());
+                (is_stressed || is_gate).then_some(Heading { level: LABEL, section: gate(is_gate) })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// What follows the label in `Gate: make`, `**Gate** - make` or `## Gate: make`.
+pub fn after_gate_label(line: &str) -> Option<&str> {
+    let line = unnumbered(line.trim_start().trim_start_matches('#'));
+    let (label, rest) = line.split_once([':', '-', '–', '—', ','])?;
+    let rest = rest.trim_start_matches(['*', '_']);
+    (label.starts_with(char::is_uppercase) && rest.starts_with(' ') && names_the_gate(label))
+        .then(|| rest.trim())
+}
+
+fn names_the_gate(name: &str) -> bool {
+    let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let is_in = |list: &str, word: &str| list.split(' ').any(|own| own.eq_ignore_ascii_case(word));
+    let mut words = words.skip_while(|word| is_in(BEFORE_GATE, word));
+    words.next().is_some_and(|word| is_in("gate gates", word))
+        && words.next().is_none_or(|word| is_in(AFTER_GATE, word))
+}
+
+/// Less what comes before the name in `5. Gate`, `Step 5: Gate`, `**Gate**` or `✅ Gate`.
+fn unnumbered(name: &str) -> &str {
+    // A block quotation stays text.
+    let is_lead = |c: char| !c.is_alphabetic() && c != '>';
+    let name = name.trim_start_matches(is_lead);
+    let rest = name.trim_start_matches(char::is_alphabetic);
+    let word = &name[..name.len() - rest.len()];
+    let is_roman = word.chars().all(|c| "IVX".contains(c)) && rest.starts_with(['.', ')']);
+    let is_counted = ["Step", "Part", "Section"].contains(&word)
+        && rest.trim_start().starts_with(char::is_numeric);
+    if is_roman || is_counted { rest.trim_start_matches(is_lead) } else { name }
+}
+
+/// Whether a line is in bold or italics, but for a number before it and a remark after it.
+fn is_stressed(line: &str) -> bool {
+    let line = line.trim_start_matches(|c: char| c.is_ascii_digit() || ". ".contains(c));
+    let inner = line.trim_start_matches(['*', '_']);
+    let Some((_, after)) = inner.split_once(&line[..line.len() - inner.len()]) else {
+        return false;
+    };
+    let after = after.trim_matches([':', ' ']);
+    inner.len() < line.len()
+        && !inner.starts_with(' ')
+        && (after.is_empty() || (after.starts_with('(') && after.ends_with(')')))
+}
+
+/// Whether a code block comes before any words do.
+fn has_fence_first(lines: &[Line]) -> bool {
+    let is_fence = |line: &Line| matches!(line.role, Role::Fence { .. });
+    let mut near = lines.iter().take(5);
+    near.find(|line| is_fence(line) || line.text.contains(char::is_alphanumeric))
+        .is_some_and(is_fence)
+}

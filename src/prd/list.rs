@@ -1,0 +1,190 @@
+//! Lists in front matter: of names, and of a gate's commands.
+
+use super::value::{is_block, uncommented, unquoted};
+use crate::base::text::clip;
+
+/// What a list holds, which decides where its commas count.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Items {
+    Names,
+    /// A comma parts two only before a space, and outside the shell's quotes and brackets.
+    Commands,
+}
+
+/// Reads `[a, b]`, `a, b`, or a block of `- a` lines.
+pub fn read(value: &str, more: &[&str], items: Items) -> Result<Vec<String>, String> {
+    if is_block(value) && value.starts_with('|') {
+        return Ok(more.iter().map(|line| (*line).to_owned()).collect());
+    }
+    let is_folded = is_block(value);
+    let value = if is_block(value) || value.starts_with('#') { "" } else { value };
+    let lines: Vec<&str> = [value].into_iter().chain(more.iter().copied()).collect();
+    let lines = &lines[usize::from(value.is_empty())..];
+    let parts: Vec<String> = if lines.iter().all(is_item) {
+        lines.iter().map(|line| item(scan(&line[1..], items).text)).collect()
+    } else if lines.iter().any(is_item) {
+        return Err("write it on one line as [a, b], or as one `- item` a line".into());
+    } else {
+        inline(&joined(lines, items, is_folded)?, items)?
+    };
+    Ok(parts.into_iter().filter(|part| !part.is_empty()).collect())
+}
+
+fn is_item(line: &&str) -> bool {
+    line.strip_prefix('-').is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace))
+}
+
+/// The lines of a gate: a list, or one command a line. `below` is `more` as it was written.
+pub fn commands(value: &str, more: &[&str], below: &str) -> Result<Vec<String>, String> {
+    let is_literal = is_block(value) && value.starts_with('|');
+    let is_list = |line: &&str| is_item(line) || line.ends_with(',') || continues_a_command(line);
+    let opens_list = |line: &&str| {
+        line.starts_with(['"', '\'']) || (line.starts_with('[') && !line.starts_with("[ "))
+    };
+    let is_lines = uncommented(value).is_empty()
+        && more.len() > 1
+        && !more.first().is_some_and(opens_list)
+        && !more.iter().any(is_list);
+    if is_literal || is_lines {
+        return Ok(below.lines().map(String::from).collect());
+    }
+    let commands = read(value, more, Items::Commands)?;
+    match commands.iter().find(|command| command.starts_with('#')) {
+        Some(remark) => Err(format!("`{}` is not a whole command", clip(remark, 60))),
+        None => Ok(commands),
+    }
+}
+
+/// Whether a line starts as no command does.
+fn continues_a_command(line: &str) -> bool {
+    line.starts_with(['-', '&', '|'])
+}
+
+/// A list that is written over several lines, on one.
+fn joined(lines: &[&str], items: Items, is_folded: bool) -> Result<String, String> {
+    let mut whole = String::new();
+    for line in lines.iter().map(|line| scan(line, items).text).filter(|line| !line.is_empty()) {
+        let is_parted =
+            whole.is_empty() || whole.ends_with([',', '[']) || line.starts_with([',', ']']);
+        match items {
+            _ if is_parted || is_folded => {}
+            Items::Names => whole.push(','),
+            Items::Commands if whole.ends_with('\\') => drop(whole.pop()),
+            Items::Commands if whole.ends_with(['&', '|']) || continues_a_command(line) => {}
+            Items::Commands => {
+                return Err(format!(
+                    "`{}` may be a command or the rest of one; write one `- command` a line",
+                    clip(line, 60)
+                ));
+            }
+        }
+        whole.extend([if whole.is_empty() { "" } else { " " }, line]);
+    }
+    Ok(whole)
+}
+
+/// In `dependsOn: #1` and `a, #b`, what reads as a comment is more likely a name.
+pub fn check_no_name_is_a_comment(value: &str, more: &[&str]) -> Result<(), String> {
+    for line in [value].iter().chain(more) {
+        let before = scan(line, Items::Names).text;
+        let comment = line[before.len()..].trim_start();
+        let lacks_a_name =
+            before == "-" || before.ends_with(',') || (before.is_empty() && more.is_empty());
+        let is_word =
+            comment.strip_prefix('#').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+        if is_numbered_comment(comment) || (is_word && lacks_a_name) {
+            return Err(taken_for_a_comment(comment));
+        }
+    }
+    Ok(())
+}
+
+pub fn is_numbered_comment(text: &str) -> bool {
+    text.strip_prefix('#').is_some_and(|rest| rest.starts_with(char::is_numeric))
+}
+
+pub fn taken_for_a_comment(text: &str) -> String {
+    format!(
+        "`{}` reads as a comment; drop the `#`, or put a space after it if it is one",
+        clip(text, 60)
+    )
+}
+
+fn inline(line: &str, items: Items) -> Result<Vec<String>, String> {
+    // A whole list may be in quotes, as any value may. In a command they protect its commas.
+    let inner = unquoted(line);
+    let line = if items == Items::Names && !inner.contains(['"', '\'']) { inner } else { line };
+    let inner = match line.strip_prefix('[') {
+        // `[ -f x ]` is the shell's test, and no command starts with a dash.
+        Some(rest) if items == Items::Commands && rest.trim().starts_with(['-', '[', '!']) => {
+            return Err("put a command that starts with `[` on a `- ` line of its own".into());
+        }
+        Some(rest) => {
+            rest.strip_suffix(']').ok_or("the list opens with `[` but doesn't end with `]`")?
+        }
+        None => line,
+    };
+    let Scan { commas, is_open, .. } = scan(inner, items);
+    if is_open {
+        return Err("a quote or a bracket is never closed".into());
+    }
+    let starts = [0].into_iter().chain(commas.iter().map(|at| at + 1));
+    let ends = commas.iter().copied().chain([inner.len()]);
+    Ok(starts.zip(ends).map(|(start, end)| item(&inner[start..end])).collect())
+}
+
+struct Scan<'a> {
+    /// What comes before any comment.
+    text: &'a str,
+    /// The offsets of the commas that part items.
+    commas: Vec<usize>,
+    is_open: bool,
+}
+
+fn scan(line: &str, items: Items) -> Scan<'_> {
+    let mut commas = Vec::new();
+    let mut quote = None;
+    let mut depth = 0usize;
+    let mut previous = ' ';
+    let mut end = line.len();
+    let mut chars = line.char_indices();
+    while let Some((at, c)) = chars.next() {
+        let starts_word = previous.is_whitespace() || "[,'".contains(previous);
+        match (c, quote) {
+            ('\\', Some('"')) => drop(chars.next()),
+            ('\\', None) if items == Items::Commands => drop(chars.next()),
+            (_, Some(open)) if c == open => quote = None,
+            (_, Some(_)) => {}
+            ('"' | '\'', _) if starts_word || items == Items::Commands => quote = Some(c),
+            ('#', _) if previous.is_whitespace() => {
+                end = at;
+                break;
+            }
+            ('(' | '{', _) => depth += 1,
+            (')' | '}', _) => depth = depth.saturating_sub(1),
+            (',', _) if depth == 0 => {
+                let rest = &line[at + 1..];
+                let is_gap = rest.chars().next().is_none_or(char::is_whitespace);
+                let parts_quotes = "\"'".contains(previous) && rest.starts_with(['"', '\'']);
+                if items == Items::Names || is_gap || parts_quotes {
+                    commas.push(at);
+                }
+            }
+            _ => {}
+        }
+        previous = c;
+    }
+    Scan { text: line[..end].trim(), commas, is_open: quote.is_some() || depth > 0 }
+}
+
+/// An item in quotes has YAML's escapes, or a command could not hold both kinds of quote.
+fn item(text: &str) -> String {
+    let text = text.trim();
+    let inner = unquoted(text);
+    let plain = match text.chars().next() {
+        _ if inner == text => None,
+        Some('"') => serde_json::from_str(text).ok(),
+        _ => Some(inner.replace("''", "'")),
+    };
+    plain.as_deref().unwrap_or(inner).trim().to_owned()
+}

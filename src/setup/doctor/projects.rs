@@ -1,0 +1,20 @@
+//! Whether the config's project tables apply to anything, and whether their commands can run.
+
+use super::finding::Finding;
+use crate::base::error::refusal;
+use crate::config::Config;
+use crate::intake::create::check_lines;
+use crate::store::Store;
+
+/// Only faults are findings.
+pub fn findings(config: &Config) -> Vec<Finding> {
+    let store = Store::open().ok();
+    let unmatched = config.projects.unmatched(|root| store.as_ref().is_some_and(|s| s.knows(root)));
+    let fix = "give each project one table, named by its repository's root";
+    let tables = unmatched.into_iter().map(|what| Finding::mild("config", Err(refusal(what, fix))));
+    let broken = config
+        .shell_lines()
+        .into_iter()
+        .filter_map(|(what, lines)| check_lines(&what, lines).err());
+    tables.chain(broken.map(|error| Finding::of("config", Err(error)))).collect()
+}
