@@ -9,7 +9,7 @@ const LABEL: usize = 7;
 /// As in "Quality gate" and "Gate commands".
 const BEFORE_GATE: &str =
     "acceptance build ci final merge quality test the validation verification";
-const AFTER_GATE: &str = "check checks command commands must script steps that to";
+const AFTER_GATE: &str = "all be check checks command commands green must pass run script that to";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Section {
@@ -56,20 +56,18 @@ impl Heading {
         let (line, below) = lines.split_first()?;
         let text = line.text.trim();
         let is_remarked = || after_gate_label(text).is_some() && has_fence_first(below);
-        let gate = |is_gate: bool| is_gate.then_some(Section::Gate);
         match line.role {
             Role::Heading { level, name } => Some(Heading {
                 level,
-                section: Section::named(name).or_else(|| gate(is_remarked())),
+                section: Section::named(name).or_else(|| is_remarked().then_some(Section::Gate)),
             }),
             Role::Prose => {
-                let is_stressed = is_stressed(text);
                 // The last line of a sentence is no label, even above a fence.
-                let is_label = is_stressed
+                let is_label = is_stressed(text)
                     || (has_fence_first(below) && unnumbered(text).starts_with(char::is_uppercase));
                 let is_gate =
                     is_label && (Section::named(text) == Some(Section::Gate) || is_remarked());
-                (is_stressed || is_gate).then_some(Heading { level: LABEL, section: gate(is_gate) })
+                is_gate.then_some(Heading { level: LABEL, section: Some(Section::Gate) })
             }
             _ => None,
         }
@@ -79,7 +77,7 @@ impl Heading {
 /// What follows the label in `Gate: make`, `**Gate** - make` or `## Gate: make`.
 pub fn after_gate_label(line: &str) -> Option<&str> {
     let line = unnumbered(line.trim_start().trim_start_matches('#'));
-    let (label, rest) = line.split_once([':', '-', '–', '—', ','])?;
+    let (label, rest) = line.split_once([':', '-', '–', '—'])?;
     let rest = rest.trim_start_matches(['*', '_']);
     (label.starts_with(char::is_uppercase) && rest.starts_with(' ') && names_the_gate(label))
         .then(|| rest.trim())
@@ -90,7 +88,7 @@ fn names_the_gate(name: &str) -> bool {
     let is_in = |list: &str, word: &str| list.split(' ').any(|own| own.eq_ignore_ascii_case(word));
     let mut words = words.skip_while(|word| is_in(BEFORE_GATE, word));
     words.next().is_some_and(|word| is_in("gate gates", word))
-        && words.next().is_none_or(|word| is_in(AFTER_GATE, word))
+        && words.all(|word| is_in(AFTER_GATE, word))
 }
 
 /// Less what comes before the name in `5. Gate`, `Step 5: Gate`, `**Gate**` or `✅ Gate`.

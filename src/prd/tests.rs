@@ -202,6 +202,8 @@ fn any_heading_for_the_gate_is_as_good_as_the_plain_one() {
         "## Gate — must pass",
         "## `gate` ##",
         "Gate:",
+        "**Gate**\n**Run this last**",
+        "## Gates that must pass",
         "Gate\n----",
     ] {
         let file =
@@ -215,8 +217,13 @@ fn any_heading_for_the_gate_is_as_good_as_the_plain_one() {
 
 #[test]
 fn other_talk_of_gates_is_left_alone() {
-    for title in ["Gate the export behind a flag", "Logic gates", "Gateway", "Gate: add a timeout"]
-    {
+    for title in [
+        "Gate the export behind a flag",
+        "Logic gates",
+        "Gateway",
+        "The gate must reject a guest",
+        "Gate: add a timeout",
+    ] {
         let file = format!("# {title}\nSee the\ngate\n```sh\nmake\n```");
         assert_eq!(spec(&file), json!({"title": title}));
         assert_eq!(read(&file).1, []);
