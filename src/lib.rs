@@ -6,8 +6,10 @@
 //!
 //! ```text
 //! cli
-//! supervisor  setup  retention  kg  report
-//! upkeep  commands  intake  tick  queue  agent  workspace
+//! supervisor  commands  upkeep  setup  retention  kg
+//! steps  report
+//! intake  tick  queue
+//! agent  site  landing
 //! store  git  exec
 //! advice  lifecycle
 //! schedule  transcript  prd
@@ -25,6 +27,7 @@ mod git;
 mod intake;
 mod job;
 mod kg;
+mod landing;
 mod lifecycle;
 mod prd;
 mod queue;
@@ -32,13 +35,14 @@ mod report;
 mod retention;
 mod schedule;
 mod setup;
+mod site;
+mod steps;
 mod store;
 mod stream;
 mod supervisor;
 mod tick;
 mod transcript;
 mod upkeep;
-mod workspace;
 
 #[doc(hidden)]
 pub use cli::main;

@@ -39,6 +39,8 @@ enum Step {
     Configure(&'static str),
     /// Sends the job's branch to the remote that its base is on.
     Push,
+    /// The command that the job was stored with, if any.
+    Repair,
 }
 use Step::*;
 
@@ -127,7 +129,8 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
         (Auth, _) => &[Plain("claude auth login", "log in"), REPAIRED],
         (LaunchFailed, _) => &[DOCTOR, REPAIRED],
         (DiskFull, _) => &[SWEEP, REPAIRED],
-        (Billing | SetupFailed | GitFailed | LandingBlocked | LandingInterrupted, _) => &[REPAIRED],
+        (Billing | SetupFailed | GitFailed | LandingBlocked, _) => &[REPAIRED],
+        (LandingInterrupted, _) => &[Repair, REPAIRED],
         (BaseMissing, _) => &[Plain("sm-queue resume", "once the branch is back"), DROP],
         (PrdUnreadable, _) => &[EDIT, DROP],
         (BlockedByForeignWip, _) => &[Own("sm-queue start", "", "or commit those files")],
@@ -183,9 +186,11 @@ fn spell(step: Step, job: &Job, hold: Option<&Hold>, context: Context) -> Option
         Accept(..) if job.status != Status::NeedsReview => return None,
         Accept(flags, does) => (on("sm-queue accept", &job.slug, flags), does),
         Plain(command, does) => (command.to_owned(), does),
+        Repair => (job.repair()?, "finish the fast-forward"),
         Push => {
             let (remote, _) = job.base.as_deref()?.split_once('/')?;
-            let (project, branch) = (job.project().to_string_lossy(), job.slug.branch());
+            let project = job.project().to_string_lossy();
+            let branch = job.slug.branch();
             let [project, remote, branch] = [&project, remote, &branch].map(shell_word);
             (format!("git -C {project} push {remote} {branch}"), "then merge it there")
         }

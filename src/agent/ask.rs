@@ -7,9 +7,9 @@ use anyhow::Result;
 use super::{Request, start};
 use crate::base::time::Time;
 use crate::config::{AgentKind, Config};
-use crate::exec::env::scrub;
 use crate::exec::keeper::Life;
-use crate::job::{Event, Hold, Job, Launch};
+use crate::exec::spec::Spec;
+use crate::job::{Event, Hold, Job, Launch, Purpose};
 use crate::schedule::holds::{Holds, covers};
 use crate::schedule::ledger::{self, Entry};
 use crate::store::Store;
@@ -35,7 +35,9 @@ pub fn ask(store: &Store, config: &Config, question: &Question) -> Result<Answer
     // `hours` is about when jobs may change the person's projects.
     let mut config = config.clone();
     config.schedule.hours = None;
+    // It is then another agent than the queue's, with holds of its own.
     if config.agent.kind == AgentKind::Command {
+        config.agent.kind = AgentKind::Claude;
         config.agent.command = crate::config::Agent::default().command;
     }
     let now = Time::now();
@@ -48,6 +50,7 @@ pub fn ask(store: &Store, config: &Config, question: &Question) -> Result<Answer
     let scratch = tempfile::Builder::new().prefix("sm-ask-").tempdir()?;
     let log = scratch.path().join("agent.log");
     let launch = Launch {
+        purpose: Purpose::Work,
         log,
         kind: AgentKind::Claude,
         resumed: false,
@@ -56,18 +59,17 @@ pub fn ask(store: &Store, config: &Config, question: &Question) -> Result<Answer
         stop: None,
     };
     let request = Request {
-        prompt: question.prompt,
-        model: question.model,
-        system: Some(question.system),
-        schema: question.schema,
-        tools: Some(&[]),
+        prompt: question.prompt.into(),
+        model: question.model.into(),
+        system: Some(question.system.into()),
+        schema: question.schema.map(String::from),
+        tools: Some(Vec::new()),
         ..Request::default()
     };
-    let mut watch = start(&config, &launch, &request, Life::Tied, |command| {
-        // With attachments on, an `@path` in the prompt would send that file to the model.
-        let marks = [("SM_KG_INTERNAL", "1"), ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1")];
-        scrub(command).current_dir(scratch.path()).envs(marks);
-    })?;
+    // With attachments on, an `@path` in the prompt would send that file to the model.
+    let marks = [("SM_KG_INTERNAL", "1"), ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1")];
+    let place = Spec::at(scratch.path()).envs(marks);
+    let mut watch = start(&config, &launch, &request, place, Life::Tied)?;
     let started = Instant::now();
     while watch.follow(Duration::from_millis(200))? {
         if started.elapsed() >= question.time_limit {
@@ -81,11 +83,12 @@ pub fn ask(store: &Store, config: &Config, question: &Question) -> Result<Answer
 
     // Our flags differ from a job's, so a launch of ours that fails is no reason to hold jobs.
     let key = uuid::Uuid::new_v4().to_string();
-    let entry = Entry { key, run: &run, usd: run.cost_usd.unwrap_or(0.0), is_retry: true };
+    let usd = run.cost_usd.unwrap_or(0.0) + run.unreported_usd;
+    let entry = Entry { key, agent: launch.kind, run: &run, usd, is_retry: true };
     let txn = store.lock()?;
     let held = txn.update_machine(|machine| {
         if run.replied {
-            ledger::note_reply(machine, now, |held| covers(held, &asker, &config));
+            ledger::note_reply(machine, launch.kind, now, |held| covers(held, &asker, &config));
         }
         ledger::count(machine, &entry, &config.limits, &Time::now().local())
     })?;

@@ -2,10 +2,9 @@
 
 use std::fmt::Write;
 
+use crate::base::paths::{list, names};
 use crate::base::text::{fenced, one_line};
-use crate::config::AgentKind;
-use crate::job::{Job, Reason};
-use crate::lifecycle::after_run::{Why, list};
+use crate::job::Job;
 
 const VERDICT: &str = "End your last message with exactly one of these, on a line of its own:
 
@@ -14,7 +13,7 @@ SCHEDULER_VERDICT: FAIL <why, in one line>
 ";
 
 /// The whole task, for a session that knows nothing yet. It never starts with a command's `/`.
-pub fn task(job: &Job, body: &str, dependencies: &[&Job], kind: AgentKind) -> String {
+pub fn task(job: &Job, body: &str, dependencies: &[&Job], has_protocol: bool) -> String {
     let mut text = format!("# Task: {}\n\n{}\n", one_line(job.title()), body.trim());
     if !dependencies.is_empty() {
         text += "\n# What the jobs before this one landed\n\n";
@@ -34,7 +33,7 @@ pub fn task(job: &Job, body: &str, dependencies: &[&Job], kind: AgentKind) -> St
             "\n# From an earlier attempt, whose work is in this directory\n\n{feedback}\n"
         );
     }
-    if kind == AgentKind::Claude {
+    if has_protocol {
         text += &protocol(job);
     }
     text
@@ -57,9 +56,9 @@ fn protocol(job: &Job) -> String {
             job.work.artifacts.join(", ")
         );
     }
-    let tree = &job.work.tree;
-    let foreign: Vec<_> = tree.foreign.iter().map(|path| path.to_string_lossy()).collect();
-    if !foreign.is_empty() && !tree.in_place {
+    let is_in_place = job.site().is_in_place();
+    let foreign = names(job.site().foreign());
+    if !foreign.is_empty() && !is_in_place {
         let _ = writeln!(text, "- Never commit what was put here for you: {}.", list(&foreign));
     }
     if !job.gate_commands().is_empty() {
@@ -69,7 +68,7 @@ fn protocol(job: &Job) -> String {
             "- Run this gate before you finish. It is run again on your commit, with ignored files removed, and must pass.\n\n{gate}\n"
         );
     }
-    if !foreign.is_empty() && tree.in_place {
+    if !foreign.is_empty() && is_in_place {
         let _ = write!(
             text,
             "\nThis is a person's own checkout, and these paths were dirty before you began. Never stage, commit, stash, reset or remove them.\n\n{}\n\n\
@@ -89,30 +88,6 @@ pub fn follow_up(job: &Job) -> String {
         .as_deref()
         .unwrap_or("You were cut off. Look at what is already done, then finish the task.");
     format!("Carry on with the same task, under the same rules.\n\n{news}\n\n{VERDICT}")
-}
-
-/// Tells the agent why its work came back. `evidence` is a gate's output, or a command to run.
-pub fn sent_back(why: &Why, evidence: &str) -> String {
-    let advice = match why.reason {
-        Reason::GateRed => {
-            "Fix the cause and commit. The gate itself cannot be changed. Its output ended:"
-        }
-        Reason::MergeConflict => {
-            "Rebase with this command, resolve the conflicts so that both sides' changes still work, and finish the rebase:"
-        }
-        Reason::UncommittedChanges => "Commit what belongs to the task, and remove the rest.",
-        Reason::SharedPathCommitted => {
-            "Take those out of git with `git rm -r --cached`, and commit."
-        }
-        Reason::ArtifactMissing => "Write each of those files.",
-        _ => "Finish whatever is left.",
-    };
-    let evidence = if evidence.trim().is_empty() {
-        String::new()
-    } else {
-        format!("\n\n{}", fenced(evidence))
-    };
-    format!("Your work has not landed: {}.\n\n{advice}{evidence}", why.detail)
 }
 
 /// Asks why a job failed.
@@ -136,8 +111,8 @@ pub fn findings(answer: &str) -> (Option<&str>, Option<&str>) {
         let (before, after) = answer.rsplit_once(&format!("</{tag}>"))?;
         Some((before.rsplit_once(&format!("<{tag}>"))?.1.trim(), after.trim()))
     };
-    let (cause, plan) = (block("RCA"), block("PLAN"));
-    let plan = plan.map(|(plan, _)| plan).or(cause.map(|(_, after)| after));
+    let cause = block("RCA");
+    let plan = block("PLAN").map(|(plan, _)| plan).or(cause.map(|(_, after)| after));
     (
         cause.map(|(cause, _)| cause),
         plan.filter(|plan| !plan.is_empty() && !plan.starts_with("SCHEDULER_VERDICT")),

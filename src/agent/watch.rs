@@ -9,19 +9,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::launch::API_KEY;
-use crate::base::text;
+use super::adapter::Last;
+use super::{API_KEY, adapter};
 use crate::base::time::Time;
-use crate::config::{AgentKind, Billing, Config, Limits};
-use crate::exec::keeper::{Exit, Keeper, Record, is_full};
+use crate::config::{Billing, Config, Limits};
+use crate::exec::keeper::{Exit, Keeper};
+use crate::exec::sys::disk::is_full;
 use crate::job::{Launch, Stop};
+use crate::lifecycle::Ended;
 use crate::store::file;
-use crate::transcript::{Classification, Classifier, Outcome, Verdict};
+use crate::transcript::{Classification, Classifier, Outcome};
 
-/// What a `command` agent's log says once its launcher has let it begin.
-pub(super) const BEGUN: &str = "sm-run: the agent has begun";
-
-/// How much of a `command` agent's last output is kept.
+/// How much of an agent's last output is kept.
 const TAIL: usize = 64 << 10;
 
 pub(super) fn record_of(launch: &Launch) -> PathBuf {
@@ -55,15 +54,6 @@ pub struct Watch {
     tail: Vec<u8>,
     running: Option<Stopwatch>,
     silent: Stopwatch,
-}
-
-/// How a launch went.
-pub struct Ended {
-    pub run: Classification,
-    pub agent_time: Duration,
-    pub disk_full: bool,
-    /// Its keeper ended all that it started.
-    pub swept: bool,
 }
 
 impl Watch {
@@ -105,6 +95,7 @@ impl Watch {
     }
 
     fn read_log(&mut self) -> Result<()> {
+        let adapter = adapter(self.launch.kind);
         let mut buffer = vec![0; 64 << 10];
         let file = self.log.metadata()?;
         // Only what is there now: an agent that never stops printing must not outrun its watchdogs.
@@ -112,15 +103,16 @@ impl Watch {
             .take(file.len().saturating_sub(std::io::Seek::stream_position(&mut &self.log)?));
         while let count @ 1.. = unread.read(&mut buffer)? {
             let chunk = &buffer[..count];
-            if self.launch.kind == AgentKind::Claude {
+            if adapter.follows_protocol() {
                 self.classifier.feed(chunk);
             }
             self.silent = Stopwatch::from(file.modified()?.into());
             self.tail.extend_from_slice(chunk);
-            if self.running.is_none() && has_begun(self.launch.kind, &self.tail) {
+            if self.running.is_none() && adapter.has_begun(&self.tail) {
                 // Seen late, it gets the benefit of the doubt.
                 let began = file.modified()?.into();
-                (self.launch.began_at, self.running) = (Some(began), Some(Stopwatch::from(began)));
+                self.launch.began_at = Some(began);
+                self.running = Some(Stopwatch::from(began));
             }
             self.tail.drain(..self.tail.len().saturating_sub(TAIL));
         }
@@ -136,22 +128,22 @@ impl Watch {
     }
 
     pub fn has_replied(&self) -> bool {
-        match self.launch.kind {
-            AgentKind::Claude => self.classifier.has_replied(),
-            AgentKind::Command => self.running.is_some() && self.pid.is_some(),
+        if adapter(self.launch.kind).follows_protocol() {
+            return self.classifier.has_replied();
         }
+        self.running.is_some() && self.pid.is_some()
     }
 
-    /// The watchdog that is due, given what the job has left of its time and of its session's money.
-    pub fn due(&self, limits: &Limits, time: Duration, session_usd: Option<f64>) -> Option<Stop> {
-        let (running, silent) = (self.running?.elapsed(), self.silent.elapsed());
+    /// The watchdog that is due, given the time that the launch may take.
+    pub fn due(&self, limits: &Limits, time: Duration, is_over_budget: bool) -> Option<Stop> {
+        let running = self.running?.elapsed();
+        let silent = self.silent.elapsed();
         // Until the model answers, the time is not the job's; but it must not keep its slot for ever.
         let time = if self.has_replied() { time } else { limits.job_time.max(2 * limits.idle) };
-        let cost = self.classifier.cost_usd().zip(session_usd);
         let watchdogs = [
             (Stop::AfterResult, self.classifier.is_after_result() && silent >= limits.after_result),
             (Stop::JobTime, running >= time),
-            (Stop::JobUsd, cost.is_some_and(|(cost, most)| cost >= most)),
+            (Stop::JobUsd, is_over_budget),
             (Stop::Idle, silent >= limits.idle),
         ];
         watchdogs.into_iter().find_map(|(stop, is_due)| is_due.then_some(stop))
@@ -159,6 +151,11 @@ impl Watch {
 
     pub fn stop(&self) {
         self.keeper.stop();
+    }
+
+    /// Whether its keeper has ended all that it started.
+    pub fn is_swept(&self) -> bool {
+        self.keeper.record().swept
     }
 
     /// Classifies a launch that has ended.
@@ -170,10 +167,13 @@ impl Watch {
         let unwatched =
             Time::now().since(record.ended_at.unwrap_or(self.log.metadata()?.modified()?.into()));
         let agent_time = self.running.map(|running| running.elapsed().saturating_sub(unwatched));
-        let mut run = match self.launch.kind {
-            AgentKind::Claude => claude_run(self.classifier.finish(&Time::now().local()), &record),
-            AgentKind::Command => command_run(&record, &self.tail, self.running.is_some()),
-        };
+        let adapter = adapter(self.launch.kind);
+        let mut run = adapter.conclude(Last {
+            events: self.classifier.finish(&Time::now().local()),
+            record: &record,
+            tail: &self.tail,
+            has_begun: self.running.is_some(),
+        });
         let not_started = match &record.exit {
             Some(Exit::NotStarted(why)) => {
                 Some(format!("cannot run {why}; install it, or put its full path in agent.command"))
@@ -201,65 +201,12 @@ impl Watch {
             agent_time: agent_time.filter(|_| run.replied).unwrap_or_default(),
             // A keeper that recorded no end may have had no room to.
             disk_full: record.disk_full || (record.exit.is_none() && is_full(&self.launch.log)),
-            swept: record.swept,
+            leaves_commit: !adapter.follows_protocol(),
+            saved_its_cost: matches!(
+                record.exit,
+                Some(Exit::Code(0..=136 | 143) | Exit::Signal(15))
+            ),
             run,
         })
     }
-}
-
-fn has_begun(kind: AgentKind, output: &[u8]) -> bool {
-    match kind {
-        AgentKind::Claude => {
-            output.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"{\""))
-        }
-        AgentKind::Command => memchr::memmem::find(output, BEGUN.as_bytes()).is_some(),
-    }
-}
-
-/// A log with no event in it can't tell a launch that failed from one that was killed; its exit can.
-fn claude_run(mut run: Classification, record: &Record) -> Classification {
-    if run.session_id.is_some() || run.replied {
-        return run;
-    }
-    match (&record.exit, run.outcome) {
-        (Some(exit @ Exit::Code(_)), Outcome::NoResult) => {
-            run.outcome = Outcome::LaunchFailed;
-            run.error = Some(format!("the agent {exit} and printed no event"));
-        }
-        (Some(Exit::Signal(_)) | None, Outcome::LaunchFailed) if !run.resume_failed => {
-            run.outcome = Outcome::NoResult
-        }
-        _ => {}
-    }
-    run
-}
-
-/// A `command` agent has no protocol: its exit status is its verdict.
-fn command_run(record: &Record, tail: &[u8], began: bool) -> Classification {
-    let output = String::from_utf8_lossy(tail).replace(BEGUN, "");
-    let last = output
-        .lines()
-        .rfind(|line| !line.trim().is_empty())
-        .map(|line| text::clip(line.trim(), 300).into_owned());
-    let said = |exit: &Exit| match &last {
-        Some(last) => format!("{exit}: {last}"),
-        None => exit.to_string(),
-    };
-    let mut run =
-        Classification { replied: began, summary: last.clone(), ..Classification::default() };
-    match &record.exit {
-        Some(exit @ Exit::Code(_)) if !began => {
-            (run.outcome, run.error) =
-                (Outcome::LaunchFailed, Some(format!("the launcher {}", said(exit))));
-        }
-        // How a shell, `timeout` or `srun` says that its child was sent KILL or TERM.
-        Some(Exit::Code(137 | 143)) => run.outcome = Outcome::NoResult,
-        Some(Exit::Code(0)) => (run.outcome, run.verdict) = (Outcome::Success, Some(Verdict::Pass)),
-        Some(exit @ Exit::Code(_)) => {
-            (run.outcome, run.verdict) = (Outcome::Success, Some(Verdict::Fail));
-            run.verdict_reason = Some(format!("it {}", said(exit)));
-        }
-        _ => run.outcome = Outcome::NoResult,
-    }
-    Classification { reply: Some(output), ..run }
 }

@@ -38,6 +38,11 @@ pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// A title as one line of a commit message, which `git log` prints as it is.
+pub fn subject(title: &str) -> String {
+    printable(&one_line(title)).into_owned()
+}
+
 /// At most `limit` characters, the last of them `…` where some were cut.
 pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     if text.chars().nth(limit).is_none() {

@@ -4,21 +4,20 @@
 //! has changed the file meanwhile. A job never leaves its project, where its number, its branch
 //! and its dependents are.
 
-mod editor;
-
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Error, Result};
 
+use super::editor;
 use crate::base::error::{hint_of, refusal, warn};
 use crate::base::text::shell_word;
-use crate::config::{self, Config};
+use crate::config::Config;
 use crate::intake::create::place::{Place, real_directory};
-use crate::intake::create::{self, links, lint, stamp_of};
-use crate::job::{By, Job, Move, Reason, Status};
+use crate::intake::create::{self, links, lint, locate, mark_as_read, place_of, stamp_of};
+use crate::job::{Job, Status};
+use crate::lifecycle::{Input, Request};
 use crate::prd::{self, Spec};
 use crate::store::{Store, file};
-use crate::upkeep::sync::locate;
 
 pub enum Change {
     /// Keys of the front matter, and their values as they would be written there.
@@ -55,7 +54,7 @@ pub fn edit(store: &Store, config: &Config, job: &Job, change: &Change) -> Resul
             links::check(&project, &job)?;
         }
         file::write(&path, new)?;
-        mark_as_read(&mut job, path.clone(), stamp_of(&path)?);
+        mark_as_read(&mut job, path.clone(), stamp_of(&path)?)?;
         // The next claim takes the gate, the files and the artifacts from the PRD again.
         job.gate = None;
         txn.save(&job)?;
@@ -120,7 +119,8 @@ fn with_pairs(old: &[u8], pairs: &[(String, String)]) -> Result<Vec<u8>> {
 
 fn kept(error: &Error, job: &Job, draft: &Path) -> Error {
     let draft = draft.to_string_lossy();
-    let (slug, draft) = (shell_word(job.slug.as_str()), shell_word(&draft));
+    let draft = shell_word(&draft);
+    let slug = shell_word(job.slug.as_str());
     let first = hint_of(error).map(|hint| format!("{hint}\n      ")).unwrap_or_default();
     refusal(
         format!("{error:#}"),
@@ -165,58 +165,9 @@ pub fn adopt(store: &Store, config: &Config, job: &Job) -> Result<Job> {
     }
     create::apply(&spec, &mut job);
     place.apply(&mut job);
-    mark_as_read(&mut job, path, Some(stamp));
-    txn.move_job(&mut job, Move::new(Status::Pending, By::Person))?;
+    mark_as_read(&mut job, path, Some(stamp))?;
+    txn.advance(&mut job, Input::Person(Request::Adopt))?;
     drop(txn);
     lint::warn_about(&job, &prd::decode(&bytes)?, config);
     Ok(job)
-}
-
-/// Brings a row in line with a PRD that was changed directly. It runs git only if the place has.
-pub fn update(job: &mut Job, spec: &Spec) -> Result<()> {
-    // A file that an editor has half written has no dependencies either.
-    create::check_title(spec)?;
-    let is_same_base = spec.base.is_none() || spec.base == job.base || job.in_place;
-    if cwd_of(job, spec) != job.cwd() || !is_same_base {
-        place_of(job, spec, job.base.as_deref())?.apply(job);
-    }
-    create::apply(spec, job);
-    Ok(())
-}
-
-fn cwd_of(job: &Job, spec: &Spec) -> PathBuf {
-    spec.cwd
-        .as_deref()
-        .map_or(job.cwd().to_owned(), |cwd| job.project().join(config::expand_home(cwd)))
-}
-
-/// Where a job's PRD puts it. `base` is for a PRD that names none.
-fn place_of(job: &Job, spec: &Spec, base: Option<&str>) -> Result<Place> {
-    let mut place = Place::find(&cwd_of(job, spec), spec.base.as_deref().or(base))?;
-    if place.in_place && place.cwd.starts_with(job.project()) {
-        place.project = job.project().to_owned();
-    }
-    if place.project == job.project() {
-        return Ok(place);
-    }
-    let slug = shell_word(job.slug.as_str());
-    Err(refusal(
-        format!(
-            "that cwd is in {}, but the job belongs to {}",
-            place.project.display(),
-            job.project().display()
-        ),
-        format!(
-            "a job cannot change project: queue its file there with `sm-prd-create --from`, and run `sm-queue cancel {slug}`"
-        ),
-    ))
-}
-
-/// Records which version of its file a row agrees with, and ends any wait for that file's repair.
-pub fn mark_as_read(job: &mut Job, path: PathBuf, stamp: Option<String>) {
-    job.prd = Some(path);
-    job.prd_stamp = stamp;
-    if job.reason == Some(Reason::PrdUnreadable) {
-        (job.reason, job.error, job.not_before) = (None, None, None);
-    }
 }

@@ -1,16 +1,34 @@
 //! The environment of what a run starts, and the mark by which all of that can be found again.
 
-use std::path::PathBuf;
 use std::process::Command;
 
-use super::sys::procs::{self, Process, Stat};
-use crate::git::{Git, REPOSITORY_VARIABLES};
+use super::sys::procs::{self, Stat};
 use crate::job::{RunId, Slug};
 
 pub const RUN_ID: &str = "SM_RUN_ID";
 
 /// Marks the git that fast-forwards a base. Killing it would leave half the person's files.
 pub const LANDING: &str = "SM_LANDING";
+
+/// `git rev-parse --local-env-vars`, which a test compares this with.
+pub const REPOSITORY_VARIABLES: [&str; 16] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_CONFIG_COUNT",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
 
 #[derive(Clone, Debug)]
 pub struct RunEnv {
@@ -20,22 +38,12 @@ pub struct RunEnv {
 }
 
 impl RunEnv {
-    fn variables(&self) -> [(&'static str, String); 3] {
+    pub fn variables(&self) -> [(&'static str, String); 3] {
         [
             (RUN_ID, self.run.to_string()),
             ("SM_JOB", self.slug.to_string()),
             ("SM_SLOT", self.slot.to_string()),
         ]
-    }
-
-    pub fn apply(&self, command: &mut Command) {
-        scrub(command).envs(self.variables());
-    }
-
-    pub fn git(&self, dir: impl Into<PathBuf>) -> Git {
-        self.variables()
-            .into_iter()
-            .fold(Git::new(dir), |git, (name, value)| git.with_env(name, value))
     }
 }
 
@@ -47,7 +55,7 @@ pub fn scrub(command: &mut Command) -> &mut Command {
     REPOSITORY_VARIABLES.into_iter().chain(others).fold(command, Command::env_remove)
 }
 
-fn is_of(stat: &Stat, run: &RunId) -> bool {
+pub fn is_of(stat: &Stat, run: &RunId) -> bool {
     stat.process.variable(RUN_ID).is_some_and(|id| id == run.as_str())
 }
 
@@ -59,15 +67,4 @@ pub fn end_run(run: &RunId) {
             procs::trees(&table, |stat| is_of(stat, run)).into_iter().map(|stat| stat.process);
         ours.filter(|process| process.variable(LANDING).is_none()).collect()
     });
-}
-
-/// The gits that a run's dead supervisor left at work.
-pub fn gits_of(run: &RunId) -> Vec<Process> {
-    let leads_session = |stat: &Stat| stat.session == stat.process.pid;
-    let is_git = |stat: &Stat| stat.process.arguments().is_some_and(|args| Git::is_ours(&args));
-    let table = procs::all().into_iter();
-    table
-        .filter(|stat| leads_session(stat) && is_git(stat) && is_of(stat, run))
-        .map(|stat| stat.process)
-        .collect()
 }

@@ -4,5 +4,6 @@ pub mod child;
 pub mod crash;
 pub mod env;
 pub mod keeper;
+pub mod spec;
 pub mod sys;
 pub mod wait;

@@ -4,6 +4,7 @@
 //! under that lock, never sees half a job, and a crash leaves at worst a PRD that it quarantines.
 
 mod check;
+mod follow;
 mod ledger;
 pub mod links;
 pub mod lint;
@@ -17,9 +18,10 @@ use anyhow::Result;
 
 use crate::base::error::refusal;
 pub use check::{check_gate, check_lines, check_runnable, check_title};
+pub use follow::{locate, mark_as_read, place_of, read_prd_of, update};
 pub use plan::{Options, Plan, Task};
 pub use read::{find_persona, read_bounded, read_prd};
-pub use row::{add, apply, reserve};
+pub use row::{add, apply, reserve, tell};
 pub use stamp::stamp_of;
 
 /// An agent must not queue work, release a draft or loosen its own gate.

@@ -17,15 +17,7 @@ use crate::base::error::{or_report, say, warn};
 use crate::job::{Job, Reason, Slug, Status};
 use crate::schedule::dependencies::mark_archived;
 use crate::store::{ProjectDir, Store, Txn, file};
-
-/// A job on its way in.
-struct Arrival {
-    job: Job,
-    prd: Option<Vec<u8>>,
-    from_history: bool,
-    /// The row is known to say all that the PRD does, so that `sync` need not read it again.
-    agrees_with_prd: bool,
-}
+use row::Arrival;
 
 /// Returns the rows that it added.
 pub fn import(store: &Store, sources: &[PathBuf]) -> Result<Vec<Job>> {
@@ -33,7 +25,8 @@ pub fn import(store: &Store, sources: &[PathBuf]) -> Result<Vec<Job>> {
     for arrival in source::read(sources)? {
         projects.entry(arrival.job.project().to_owned()).or_default().push(arrival);
     }
-    let (mut added, mut known) = (Vec::new(), 0);
+    let mut added = Vec::new();
+    let mut known = 0;
     for (root, arrivals) in projects {
         let (history, live) = sort_out(arrivals);
         let project = reserve(store, &root, &history, &live)?;
@@ -103,7 +96,8 @@ fn add_live(txn: &Txn, project: &ProjectDir, arrival: Arrival) -> Result<Option<
         file::remove(&project.job_file(&job.slug))?;
     }
     let path = project.prd_file(&job.slug);
-    (job.prd, job.prd_stamp) = (None, None);
+    job.prd = None;
+    job.prd_stamp = None;
     if let Some(text) = prd.filter(|_| !path.exists()) {
         file::write(&path, &text)?;
         job.prd_stamp = stamp_of(&path)?.filter(|_| agrees_with_prd);
@@ -133,7 +127,8 @@ fn add_history(
             Some(Status::Completed) => project.archived_prd_file(&job.slug),
             _ => project.prd_file(&job.slug),
         };
-        (job.prd, job.prd_stamp) = (prd.is_some().then(|| path.clone()), None);
+        job.prd = prd.is_some().then(|| path.clone());
+        job.prd_stamp = None;
         prds.extend(prd.take().map(|text| (job.slug.clone(), (path, text))));
     }
     let mut jobs: Vec<Job> = arrivals.into_iter().map(|arrival| arrival.job).collect();
@@ -141,7 +136,8 @@ fn add_history(
     let offered: HashSet<_> = jobs.iter().map(key).collect();
 
     let txn = store.lock()?;
-    let (mut present, mut moved_on) = (HashSet::new(), BTreeSet::new());
+    let mut present = HashSet::new();
+    let mut moved_on = BTreeSet::new();
     project.scan_history(|own| {
         if offered.contains(&key(&own)) {
             present.insert(key(&own));

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Job, Reason, RunId, Slug, Status, Stoppage, unset};
+use super::json::unset;
+use super::{Job, Reason, RunId, Slug, Status, Stoppage};
 use crate::base::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

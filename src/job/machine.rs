@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::{Reason, RunId, unset};
+use super::json::unset;
+use super::{Reason, RunId};
 use crate::base::time::Time;
+use crate::config::AgentKind;
 use crate::stream::Object;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,8 +23,14 @@ pub struct Machine {
     /// Agent runs in a row that ended in an outage.
     #[serde(skip_serializing_if = "unset")]
     pub failures: u32,
+    /// The agent that had those failures. Absent means the queue's.
+    #[serde(skip_serializing_if = "unset")]
+    pub failures_of: Option<AgentKind>,
     #[serde(skip_serializing_if = "unset")]
     pub usage: Option<Usage>,
+    /// The agent whose plan that reading is of. Absent means the queue's.
+    #[serde(skip_serializing_if = "unset")]
+    pub usage_of: Option<AgentKind>,
     /// Dollars by local day.
     #[serde(skip_serializing_if = "unset")]
     pub spend: BTreeMap<Date, f64>,
@@ -40,13 +48,16 @@ pub struct Pause {
     pub now: bool,
 }
 
-/// A stored hold: on the whole queue, unless it names a model or a project.
+/// A stored hold: on every job, unless it names an agent, a model or a project.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Stoppage {
     pub reason: Reason,
     pub detail: String,
     pub until: Time,
+    /// The agent that met the trouble.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub agent: Option<AgentKind>,
     #[serde(default, skip_serializing_if = "unset")]
     pub model: Option<String>,
     #[serde(default, skip_serializing_if = "unset")]

@@ -1,6 +1,8 @@
-//! The names of jobs and runs. Each is safe as a file name.
+//! The names of jobs and runs, which are safe as file names, and of commits and sessions.
 
+use std::ffi::OsStr;
 use std::fmt;
+use std::ops::Deref;
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -116,6 +118,64 @@ file_name!(RunId, "run id");
 impl RunId {
     pub fn new(now: Time, random: u32) -> RunId {
         RunId(format!("{}-{random:08x}", now.0.strftime("%Y%m%dT%H%M%S%.3fZ")))
+    }
+}
+
+/// An id that another program gave out, and that we only hand back to it.
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn new(id: impl Into<String>) -> $name {
+                $name(id.into())
+            }
+        }
+
+        impl Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl AsRef<OsStr> for $name {
+            fn as_ref(&self) -> &OsStr {
+                self.0.as_ref()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+id! {
+    /// A commit's full id.
+    Commit
+}
+
+id! {
+    /// An agent's conversation, which a later launch can resume.
+    SessionId
+}
+
+/// The commits after `from`, up to and including `to`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Range {
+    pub from: Commit,
+    pub to: Commit,
+}
+
+impl fmt::Display for Range {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}..{}", self.from, self.to)
     }
 }
 

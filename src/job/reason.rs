@@ -5,7 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::{Slug, Status, unset, word};
+use super::json::unset;
+use super::{Slug, Status, word};
 use crate::base::time::Time;
 
 /// The code in a row's `reason` and in a hold's.
@@ -103,6 +104,40 @@ impl fmt::Display for Reason {
         f.pad(&word(self))
     }
 }
+
+/// A reason, and the sentence that goes with it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Why {
+    pub reason: Reason,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub detail: String,
+    /// A command of ours that puts it right. `detail` then ends with it too.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub repair: Option<String>,
+}
+
+impl Why {
+    pub fn new(reason: Reason, detail: impl Into<String>) -> Why {
+        Why { reason, detail: detail.into(), repair: None }
+    }
+
+    pub fn with_repair(self, command: String) -> Why {
+        Why { detail: format!("{self}: {command}"), repair: Some(command), ..self }
+    }
+
+    /// An error that is no fault of the job's, and that makes it wait under this reason.
+    pub fn trouble(reason: Reason, detail: impl Into<String>) -> anyhow::Error {
+        Why::new(reason, detail).into()
+    }
+}
+
+impl fmt::Display for Why {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.detail)
+    }
+}
+
+impl std::error::Error for Why {}
 
 /// Why a pending job waits. Any stage of the pipeline may set one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -29,7 +29,7 @@ pub struct Names {
 impl Names {
     /// The stored jobs, live or archived, once each. A name that means none or several is reported.
     pub fn resolve(&self, store: &Store) -> Result<Vec<Job>> {
-        let finder = Finder::new(store, self.cwd.as_deref())?;
+        let finder = Finder::new(store, self.cwd.as_deref());
         let mut jobs = Vec::new();
         for name in &self.jobs {
             if name == "-" {
@@ -47,15 +47,12 @@ impl Names {
 
 /// The one job, live or archived, that `name` means. `cwd` confines the search to its project.
 pub fn one(store: &Store, name: &str, cwd: Option<&Path>) -> Result<Job> {
-    Finder::new(store, cwd)?.name(name)
+    Finder::new(store, cwd).name(name)
 }
 
-/// The stored job that a row means. The rest of the row may be stale or edited, and one that was
-/// written by hand may name its job or its project loosely.
+/// The stored job that a row means.
 pub fn of_row(store: &Store, row: &Job) -> Result<Job> {
-    let place = Some(row.project()).filter(|project| !project.as_os_str().is_empty());
-    let exact = place.map(|place| store.project(place).find(&row.slug)).transpose()?.flatten();
-    exact.map_or_else(|| one(store, row.slug.as_str(), place), Ok)
+    Finder::new(store, None).row(row)
 }
 
 /// The project that holds `cwd`, or else every project.
@@ -82,8 +79,10 @@ fn project_of(store: &Store, directory: &Path) -> Result<ProjectDir> {
 
 struct Finder<'a> {
     store: &'a Store,
+    /// Confines the search to its project.
+    cwd: Option<&'a Path>,
     /// Each with the slugs of its live jobs.
-    projects: Vec<(ProjectDir, Vec<Slug>)>,
+    projects: OnceCell<Vec<(ProjectDir, Vec<Slug>)>>,
     here: OnceCell<Option<ProjectDir>>,
 }
 
@@ -94,27 +93,32 @@ struct Match<'a> {
 }
 
 impl<'a> Finder<'a> {
-    fn new(store: &'a Store, cwd: Option<&Path>) -> Result<Self> {
-        let listed = |project: ProjectDir| project.job_slugs().map(|slugs| (project, slugs));
-        let projects = projects(store, cwd)?.into_iter().map(listed).collect::<Result<_>>()?;
-        Ok(Finder { store, projects, here: OnceCell::new() })
+    fn new(store: &'a Store, cwd: Option<&'a Path>) -> Self {
+        Finder { store, cwd, projects: OnceCell::new(), here: OnceCell::new() }
     }
 
-    /// Where a row names its project, its slug must be exact: this is for changing jobs.
+    fn projects(&self) -> Result<&[(ProjectDir, Vec<Slug>)]> {
+        if let Some(known) = self.projects.get() {
+            return Ok(known);
+        }
+        let listed = |project: ProjectDir| project.job_slugs().map(|slugs| (project, slugs));
+        let all = projects(self.store, self.cwd)?.into_iter().map(listed).collect::<Result<_>>()?;
+        Ok(self.projects.get_or_init(|| all))
+    }
+
+    /// A row's slug is a name like any other, looked for in the row's project if it has one. The
+    /// rest of the row may be stale or edited.
     fn row(&self, row: &Job) -> Result<Job> {
         if row.project().as_os_str().is_empty() {
             return self.name(row.slug.as_str());
         }
-        let project = project_of(self.store, row.project())?;
-        project.find(&row.slug)?.ok_or_else(|| {
-            let what = format!("there is no job {} in {}", row.slug, row.project().display());
-            refusal(what, "`sm-queue list` shows the jobs")
-        })
+        let exact = self.store.project(row.project()).find(&row.slug)?;
+        exact.map_or_else(|| one(self.store, row.slug.as_str(), Some(row.project())), Ok)
     }
 
     fn name(&self, name: &str) -> Result<Job> {
         let mut matches = Vec::new();
-        for (project, live) in &self.projects {
+        for (project, live) in self.projects()? {
             let fitting: Vec<&Slug> = live.iter().filter(|slug| fits(slug, name)).collect();
             let archived = project.archived_as(name, |slug| fits(slug, name))?;
             for job in archived.into_iter().filter(|job| !fitting.contains(&&job.slug)) {
@@ -144,7 +148,7 @@ impl<'a> Finder<'a> {
     }
 
     fn unknown(&self, name: &str) -> Error {
-        let slugs = self.projects.iter().flat_map(|(_, slugs)| slugs);
+        let slugs = self.projects.get().into_iter().flatten().flat_map(|(_, slugs)| slugs);
         let spelling = if Slug::split(name).0.is_some() { Slug::as_str } else { Slug::bare };
         let mut near = text::nearest(name, slugs.map(spelling));
         near.dedup();

@@ -14,10 +14,9 @@ use super::phrases::count;
 use super::terminal::{Ink, Screen};
 use crate::base::error::refusal;
 use crate::base::text::shell_word;
-use crate::git::Git;
-use crate::job::{Job, Status};
-use crate::store::Store;
-use crate::workspace::Workspace;
+use crate::git::{Base, Git};
+use crate::job::{Commit, Job, Status};
+use crate::site;
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Diffstat {
@@ -34,9 +33,9 @@ impl fmt::Display for Diffstat {
 
 pub struct Changes {
     git: Git,
-    from: String,
+    from: Commit,
     /// None means the working tree.
-    to: Option<String>,
+    to: Option<Commit>,
     /// Paths in the working tree that aren't the job's work.
     foreign: Vec<PathBuf>,
 }
@@ -50,20 +49,21 @@ impl Changes {
         if job.in_place {
             return Err(none("its directory is outside git"));
         }
-        let (git, tree) = (Git::new(job.project()), &job.work.tree);
+        let git = Git::new(job.project());
         let between = |git, from, to| Changes { git, from, to: Some(to), foreign: Vec::new() };
         if let Some(landed) = &job.landed_commit {
             let from = job.landed_from.clone().unwrap_or_else(|| format!("{landed}^"));
-            let (from, to) = (git.commit(&from)?, git.commit(landed)?);
-            let (from, to) = from.zip(to).ok_or_else(|| none("its commits are gone"))?;
+            let ends = git.commit(&from)?.zip(git.commit(landed)?);
+            let (from, to) = ends.ok_or_else(|| none("its commits are gone"))?;
             return Ok(between(git, from, to));
         }
-        let in_project = tree.in_place && job.status != Status::Completed;
+        let in_project = job.site().is_in_place() && job.status != Status::Completed;
         let worktree = job.worktree.as_ref().filter(|path| path.join(".git").exists());
         let working = worktree.map(Git::new).or_else(|| in_project.then(|| git.clone()));
         // A rebase or a gate may be disturbing the worktree.
-        let working = working.filter(|_| tree.tip.is_none());
-        let tip = match (&working, tree.tip.as_ref().or(job.branch.as_ref())) {
+        let restore = job.stage().restore_point();
+        let working = working.filter(|_| restore.is_none());
+        let tip = match (&working, restore.as_deref().or(job.branch.as_deref())) {
             (Some(working), _) => working.commit("HEAD")?,
             (None, Some(branch)) => git.commit(branch)?,
             (None, None) => None,
@@ -71,7 +71,7 @@ impl Changes {
         let tip = tip.ok_or_else(|| none("it has no branch and no worktree"))?;
         let from = fork(&git, job, &tip)?.ok_or_else(|| none("where it began is not known"))?;
         Ok(match working {
-            Some(git) => Changes { git, from, to: None, foreign: tree.foreign.clone() },
+            Some(git) => Changes { git, from, to: None, foreign: job.site().foreign().to_vec() },
             None => between(git, from, tip),
         })
     }
@@ -108,7 +108,7 @@ impl Changes {
 
     fn diff(&self, flags: &[&str]) -> Result<String> {
         let plain = ["diff", "--no-color", "--no-ext-diff", "--no-textconv", "--no-relative"];
-        let range = [self.from.as_str()].into_iter().chain(self.to.as_deref());
+        let range = [&*self.from].into_iter().chain(self.to.as_deref());
         let words = plain.iter().chain(flags).copied().chain(range).chain(["--", ":/"]);
         let excluded = self
             .foreign
@@ -119,7 +119,8 @@ impl Changes {
             return self.git.run(args);
         }
         let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
-        let (index, copy) = (self.index()?, scratch.path().join("index"));
+        let index = self.index()?;
+        let copy = scratch.path().join("index");
         if let Ok(written) = fs::metadata(&index).and_then(|index| index.modified()) {
             fs::copy(&index, &copy).with_context(|| format!("cannot copy {}", index.display()))?;
             // Git reads again any file that is as new as the index.
@@ -136,22 +137,24 @@ impl Changes {
     }
 }
 
-pub fn has_remote_base(store: &Store, job: &Job) -> bool {
+pub fn has_remote_base(job: &Job) -> bool {
     job.base.as_ref().is_some_and(|base| base.contains('/'))
-        && !job.work.tree.in_place
-        && Workspace::of(store, job).known_base().is_ok_and(|base| base.is_remote)
+        && !job.site().is_in_place()
+        && Base::known(&site::repository(job), job).is_ok_and(|base| base.is_remote)
 }
 
 /// The recorded fork, unless someone has since rebased the work further up its base.
-fn fork(git: &Git, job: &Job, tip: &str) -> Result<Option<String>> {
-    let known = |name: &Option<String>| name.as_ref().map_or(Ok(None), |name| git.commit(name));
-    let recorded = known(&job.work.tree.fork)?;
-    let shared = match known(&job.base)? {
-        Some(base) if !job.work.tree.in_place => git.ask(["merge-base", &base, tip])?,
+fn fork(git: &Git, job: &Job, tip: &Commit) -> Result<Option<Commit>> {
+    let known = |name: Option<&str>| name.map_or(Ok(None), |name| git.commit(name));
+    let recorded = known(job.site().fork().map(|fork| &**fork))?;
+    let shared = match known(job.base.as_deref())? {
+        Some(base) if !job.site().is_in_place() => {
+            git.ask(["merge-base", &base, tip])?.map(Commit::new)
+        }
         _ => None,
     };
     Ok(match (recorded, shared) {
-        (Some(fork), Some(shared)) if shared != tip && git.is_ancestor(&fork, &shared)? => {
+        (Some(fork), Some(shared)) if shared != *tip && git.is_ancestor(&fork, &shared)? => {
             Some(shared)
         }
         (recorded, shared) => recorded.or(shared),

@@ -68,7 +68,7 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     let context = Context {
         config_file: &Paths::from_env()?.config,
         is_ambiguous: &is_ambiguous,
-        has_remote_base: &|job| has_remote_base(store, job),
+        has_remote_base: &has_remote_base,
     };
     commands(&mut report, remedies(job, job.hold.as_ref(), context));
     Ok(report)

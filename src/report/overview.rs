@@ -64,7 +64,7 @@ impl Overview {
         let context = Context {
             config_file: &config_file,
             is_ambiguous: &is_ambiguous,
-            has_remote_base: &|job| has_remote_base(store, job),
+            has_remote_base: &has_remote_base,
         };
         let (urgent, passing): (Vec<Hold>, _) =
             holds.into_iter().partition(|hold| remedy::needs_person(&hold.reason));

@@ -44,9 +44,12 @@ pub fn held(hold: &Hold, now: Time) -> String {
 
 /// Why a job stands where it does, if there is more to say than its status and its reason's code.
 pub fn why(job: &Job, now: Time) -> Option<String> {
-    match (&job.hold, job.status) {
-        (Some(hold), _) => Some(held(hold, now)),
-        (None, Status::Pending) => Some("it starts at the next tick".into()),
-        (None, _) => job.error.clone(),
-    }
+    let why = match (&job.hold, job.status) {
+        (Some(hold), _) => held(hold, now),
+        (None, Status::Pending) if job.repair().is_none() => "it starts at the next tick".into(),
+        (None, _) => job.error.clone()?,
+    };
+    // A repair is shown among the commands, which are never wrapped.
+    let sentence = job.repair().and_then(|command| why.strip_suffix(&format!(": {command}")));
+    Some(sentence.unwrap_or(&why).to_owned())
 }

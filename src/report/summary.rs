@@ -158,7 +158,7 @@ fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&E
     }
     let why = first.why.iter().cloned().chain(first.blocking()).collect::<Vec<_>>().join("; ");
     let (most_lines, most_commands) = match first.section {
-        // A repair may be spelt out in the reason, and must be whole.
+        // What to do before a repair is in the reason, and must be whole.
         Section::NeedsYou if first.job.status == Status::Pending => (20, 2),
         Section::NeedsYou => (3, 2),
         Section::Waiting => (2, 1),

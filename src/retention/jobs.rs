@@ -12,9 +12,9 @@ use crate::base::error::or_report;
 use crate::base::time::brief;
 use crate::job::{Job, JobId, Slug, Status};
 use crate::schedule::pick::{holds_a_wave, original};
+use crate::site;
 use crate::store::{ProjectDir, Store};
 use crate::tick::Interval;
-use crate::workspace;
 
 /// How many rows move under one hold of the store's lock.
 const BATCH: usize = 100;
@@ -125,7 +125,8 @@ pub fn archive_prds(sweep: &mut Sweep, archived: &[Job]) -> Result<()> {
 
 fn retire(store: &Store, project: &ProjectDir, slug: &Slug) -> Result<bool> {
     let Some(job) = project.find(slug)?.filter(|job| is_over(store, job)) else { return Ok(false) };
-    workspace::retire(store, &job).with_context(|| format!("the worktree of {slug} was kept"))?;
+    site::retire::of_job(store, &job)
+        .with_context(|| format!("the worktree of {slug} was kept"))?;
     Ok(true)
 }
 

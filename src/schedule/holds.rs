@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::ZonedDateTime;
 
 use crate::base::time::Time;
-use crate::config::Config;
+use crate::config::{AgentKind, Config};
 use crate::job::{Hold, Job, Machine, Next, Reason, RunId, Status, Stoppage, Usage, Window};
 
 const FIVE_HOURS: Duration = Duration::from_secs(5 * 3600);
@@ -50,7 +50,8 @@ impl<'a> Holds<'a> {
 
     /// What holds the whole queue, whether or not any job is waiting.
     pub fn on_queue(&self) -> Vec<Hold> {
-        let stored = self.machine.holds.iter().filter_map(|stoppage| self.in_force(stoppage));
+        let own = self.machine.holds.iter().filter(|held| is_own(held.agent, self.config));
+        let stored = own.filter_map(|stoppage| self.in_force(stoppage));
         let others = [self.overage(), self.daily_usd(), self.shares(), self.hours()];
         self.pause().into_iter().chain(stored).chain(others.into_iter().flatten()).collect()
     }
@@ -87,6 +88,10 @@ impl<'a> Holds<'a> {
         (job.run_id.as_ref() != Some(first)).then(|| Hold::new(Reason::Probe, detail))
     }
 
+    fn usage(&self) -> Option<&Usage> {
+        self.machine.usage.as_ref().filter(|_| is_own(self.machine.usage_of, self.config))
+    }
+
     /// When a window that was read in `usage` is over, if that is still to come.
     fn reset(&self, usage: &Usage, resets_at: Option<Time>, length: Duration) -> Option<Time> {
         let reset = resets_at.or(usage.at.map(|at| at.plus(length)))?;
@@ -96,8 +101,7 @@ impl<'a> Holds<'a> {
     fn shares(&self) -> Option<Hold> {
         let limits = &self.config.limits;
         // Once allowed overage has begun, nothing of the window is left to keep for the person.
-        let usage =
-            self.machine.usage.as_ref().filter(|u| !(u.is_using_overage && limits.overage))?;
+        let usage = self.usage().filter(|u| !(u.is_using_overage && limits.overage))?;
         let over = |window: Option<Window>, share: f64, key: &str, length| {
             let window = window.filter(|window| window.utilization >= share)?;
             let used = window.utilization * 100.0;
@@ -112,7 +116,7 @@ impl<'a> Holds<'a> {
 
     fn overage(&self) -> Option<Hold> {
         let allowed = self.config.limits.overage;
-        let usage = self.machine.usage.as_ref().filter(|u| u.is_using_overage && !allowed)?;
+        let usage = self.usage().filter(|u| u.is_using_overage && !allowed)?;
         let detail = "the plan is charging extra, and limits.overage is false";
         Some(Hold::new(Reason::Overage, detail).until(self.reset(
             usage,
@@ -138,7 +142,7 @@ impl<'a> Holds<'a> {
 }
 
 fn foreign_work(job: &Job) -> Option<Hold> {
-    let paths = &job.work.awaited;
+    let paths = job.stage().awaited();
     let detail = || format!("it waits until these are committed or stashed: {}", paths.join(", "));
     (!paths.is_empty()).then(|| Hold::new(Reason::BlockedByForeignWip, detail()))
 }
@@ -148,9 +152,15 @@ pub fn model_of<'a>(job: &'a Job, config: &'a Config) -> &'a str {
     job.model.as_deref().or(job.work.model.as_deref()).unwrap_or(&config.agent.model)
 }
 
+/// Whether what `agent` met bears on the agent that `config` runs.
+fn is_own(agent: Option<AgentKind>, config: &Config) -> bool {
+    agent.is_none_or(|agent| agent == config.agent.kind)
+}
+
 /// Whether a stored hold is about this job.
 pub fn covers(stoppage: &Stoppage, job: &Job, config: &Config) -> bool {
-    stoppage.project.as_deref().is_none_or(|project| project == job.project())
+    is_own(stoppage.agent, config)
+        && stoppage.project.as_deref().is_none_or(|project| project == job.project())
         && stoppage
             .model
             .as_deref()

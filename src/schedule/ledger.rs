@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::ZonedDateTime;
 
 use crate::base::time::Time;
-use crate::config::Limits;
+use crate::config::{AgentKind, Limits};
 use crate::job::{Machine, Reason, Stoppage, Usage};
 use crate::transcript::{Classification, Outcome};
 
@@ -20,6 +20,7 @@ const OUTAGE: u32 = 3;
 pub struct Entry<'a> {
     /// Names the launch, so that it is counted once.
     pub key: String,
+    pub agent: AgentKind,
     pub run: &'a Classification,
     /// What it added to its session's cost.
     pub usd: f64,
@@ -50,11 +51,14 @@ pub fn count(
         machine.counted.truncate(64);
     }
     if let Some(usage) = &run.usage {
-        note_usage(machine, usage, Time(now.timestamp()));
+        note_usage(machine, entry.agent, usage, Time(now.timestamp()));
     }
 
     let reason = trouble?;
     if matches!(reason, Reason::Transient | Reason::LaunchFailed) {
+        if machine.failures_of.replace(entry.agent).is_some_and(|other| other != entry.agent) {
+            machine.failures = 0;
+        }
         if reason == Reason::LaunchFailed && entry.is_retry && machine.failures < OUTAGE {
             return None;
         }
@@ -66,6 +70,7 @@ pub fn count(
     let cause = Cause {
         detail: run.error.clone().unwrap_or_else(|| reason.to_string()),
         until: run.resets_at.map(|reset| reset.plus(limits.reset_margin)),
+        agent: Some(entry.agent),
         model: run.limit_model.clone(),
         project: None,
         reason,
@@ -90,15 +95,18 @@ pub struct Cause {
     pub detail: String,
     /// When it is known to end.
     pub until: Option<Time>,
+    pub agent: Option<AgentKind>,
     pub model: Option<String>,
     pub project: Option<PathBuf>,
 }
 
 /// Stores a hold, and returns it unless it only prolongs one.
 pub fn hold(machine: &mut Machine, cause: Cause, limits: &Limits, now: Time) -> Option<Stoppage> {
-    let Cause { reason, detail, until, model, project } = cause;
-    let same =
-        |held: &Stoppage| (&held.reason, &held.model, &held.project) == (&reason, &model, &project);
+    let Cause { reason, detail, until, agent, model, project } = cause;
+    let same = |held: &Stoppage| {
+        let is_same_agent = held.agent.is_none() || held.agent == agent;
+        is_same_agent && held.reason == reason && held.model == model && held.project == project
+    };
     let earlier = machine.holds.iter().position(same).map(|index| machine.holds.remove(index));
     let reset = until.filter(|until| *until > now);
     let back_off = |repeats| now.plus(doubled(limits.backoff, repeats, QUEUE_BACKOFF_CAP));
@@ -114,25 +122,34 @@ pub fn hold(machine: &mut Machine, cause: Cause, limits: &Limits, now: Time) -> 
         }
         (None, None) => (back_off(0), 0, true),
     };
-    let stoppage = Stoppage { reason, detail, until, model, project, repeats, probe: None };
+    let stoppage = Stoppage { reason, detail, until, agent, model, project, repeats, probe: None };
     machine.holds.push(stoppage.clone());
     is_new.then_some(stoppage)
 }
 
 /// The model answered an agent that was launched at `launched`: the holds that had ended by then,
 /// and that `covers` says were about it, are over.
-pub fn note_reply(machine: &mut Machine, launched: Time, covers: impl Fn(&Stoppage) -> bool) {
+pub fn note_reply(
+    machine: &mut Machine,
+    agent: AgentKind,
+    launched: Time,
+    covers: impl Fn(&Stoppage) -> bool,
+) {
     machine.holds.retain(|held| held.until > launched || !covers(held));
-    machine.failures = 0;
+    if machine.failures_of.is_none_or(|failed| failed == agent) {
+        machine.failures = 0;
+        machine.failures_of = None;
+    }
 }
 
 /// Keeps the newer reading, and of the older any window that the newer is silent on.
-pub fn note_usage(machine: &mut Machine, reading: &Usage, now: Time) {
+pub fn note_usage(machine: &mut Machine, agent: AgentKind, reading: &Usage, now: Time) {
     // With no time at all, a reading could neither hold the queue nor run out.
     let reading = &Usage { at: reading.at.or(Some(now)), ..reading.clone() };
     let known = machine.usage.take().unwrap_or_default();
     let is_stale = reading.at < known.at && known.at <= Some(now);
     let (old, new) = if is_stale { (reading, &known) } else { (&known, reading) };
+    machine.usage_of = Some(agent);
     machine.usage = Some(Usage {
         five_hour: new.five_hour.or(old.five_hour),
         seven_day: new.seven_day.or(old.seven_day),
@@ -156,10 +173,35 @@ pub fn job_backoff(reason: &Reason, repeats: u32, limits: &Limits) -> Duration {
 ///
 /// The fault may be this job's after all, so another goes first. But it may not be, so the job
 /// stands aside no longer than it takes each of the others to have a turn.
-pub fn turn_after(held: &Stoppage, own: Time, others: u32, limits: &Limits) -> Time {
+fn turn_after(held: &Stoppage, own: Time, others: u32, limits: &Limits) -> Time {
     let next_turn = held.until.plus(doubled(limits.backoff, 0, QUEUE_BACKOFF_CAP));
     let longest_turn = doubled(limits.backoff, u32::MAX, QUEUE_BACKOFF_CAP);
     own.max(next_turn).min(held.until.plus(longest_turn.saturating_mul(others)))
+}
+
+/// When a job that has met `reason` may try again; `None` where a hold on the queue is wait enough.
+/// `covers` says whether a hold is about this job, and `others` how many more jobs wait for one.
+pub fn retry_at(
+    machine: &Machine,
+    reason: &Reason,
+    repeats: u32,
+    limits: &Limits,
+    now: Time,
+    covers: impl Fn(&Stoppage) -> bool,
+    others: impl FnOnce(&Stoppage) -> u32,
+) -> Option<Time> {
+    let in_force =
+        || machine.holds.iter().filter(|held| held.reason == *reason && held.until > now);
+    let own = now.plus(job_backoff(reason, repeats, limits));
+    let is_limit = *reason == Reason::RateLimited;
+    match in_force().filter(|held| covers(held)).max_by_key(|held| held.until) {
+        // The hold is enough, until a job that went first meets the same limit again.
+        Some(held) if is_limit && held.repeats == 0 => None,
+        Some(held) if repeats > 0 => Some(turn_after(held, own, others(held), limits)),
+        // The limit is on some other model than the one that we asked for.
+        None if is_limit => in_force().map(|held| held.until).min().or(Some(own)),
+        _ => Some(own),
+    }
 }
 
 fn doubled(first: Duration, repeats: u32, cap: Duration) -> Duration {
@@ -172,6 +214,8 @@ fn doubled(first: Duration, repeats: u32, cap: Duration) -> Duration {
 mod tests {
     use super::*;
 
+    const CLAUDE: AgentKind = AgentKind::Claude;
+
     fn at(minute: u64) -> Time {
         "2026-07-13T10:00:00Z".parse::<Time>().unwrap().plus(Duration::from_secs(minute * 60))
     }
@@ -181,7 +225,7 @@ mod tests {
     }
 
     fn enter(machine: &mut Machine, key: impl ToString, run: &Classification, now: Time) -> bool {
-        let entry = Entry { key: key.to_string(), run, usd: 1.0, is_retry: false };
+        let entry = Entry { key: key.to_string(), agent: CLAUDE, run, usd: 1.0, is_retry: false };
         let now = now.0.to_zoned_datetime(jiff::tz::TimeZone::UTC);
         count(machine, &entry, &Limits::default(), &now).is_some()
     }
@@ -208,7 +252,8 @@ mod tests {
         let mut machine = Machine::default();
         for key in 0..10 {
             let run = &ended(Outcome::LaunchFailed);
-            let entry = Entry { key: key.to_string(), run, usd: 0.0, is_retry: key > 0 };
+            let entry =
+                Entry { key: key.to_string(), agent: CLAUDE, run, usd: 0.0, is_retry: key > 0 };
             count(
                 &mut machine,
                 &entry,
@@ -221,7 +266,9 @@ mod tests {
 
     #[test]
     fn the_queue_backs_off_by_doubling_to_half_an_hour_and_a_job_to_six() {
-        let (mut machine, mut now, mut waits) = (Machine::default(), at(0), Vec::new());
+        let mut machine = Machine::default();
+        let mut now = at(0);
+        let mut waits = Vec::new();
         for key in 0..7 {
             // The second of two that fail together doubles nothing.
             enter(&mut machine, key, &ended(Outcome::Billing), now);
@@ -258,7 +305,8 @@ mod tests {
     /// Plays an `auth` fault that lasts `outage` minutes, and for ever for the first `bad` jobs,
     /// which are also first in line. Returns the minute at which a job first has a reply.
     fn first_reply(jobs: usize, bad: usize, outage: u64) -> u64 {
-        let (mut machine, limits) = (Machine::default(), Limits::default());
+        let mut machine = Machine::default();
+        let limits = Limits::default();
         let mut line = vec![(at(0), 0); jobs];
         for minute in 0..100_000 {
             let now = at(minute);
@@ -303,10 +351,10 @@ mod tests {
     fn an_older_reading_does_not_replace_a_newer_and_one_with_no_time_is_taken_as_new() {
         let reading = |is_using_overage, at| Usage { is_using_overage, at, ..Usage::default() };
         let mut machine = Machine::default();
-        note_usage(&mut machine, &reading(true, Some(at(5))), at(5));
-        note_usage(&mut machine, &reading(false, Some(at(4))), at(6));
+        note_usage(&mut machine, CLAUDE, &reading(true, Some(at(5))), at(5));
+        note_usage(&mut machine, CLAUDE, &reading(false, Some(at(4))), at(6));
         assert_eq!(machine.usage, Some(reading(true, Some(at(5)))));
-        note_usage(&mut machine, &reading(false, None), at(7));
+        note_usage(&mut machine, CLAUDE, &reading(false, None), at(7));
         assert_eq!(machine.usage, Some(reading(false, Some(at(7)))));
     }
 
@@ -314,9 +362,9 @@ mod tests {
     fn a_reply_ends_only_the_holds_that_were_over_at_its_launch() {
         let mut machine = Machine::default();
         enter(&mut machine, 0, &ended(Outcome::Auth), at(5));
-        note_reply(&mut machine, at(0), |_| true);
+        note_reply(&mut machine, CLAUDE, at(0), |_| true);
         assert_eq!(machine.holds.len(), 1);
-        note_reply(&mut machine, at(6), |_| true);
+        note_reply(&mut machine, CLAUDE, at(6), |_| true);
         assert_eq!(machine.holds, []);
     }
 }

@@ -30,6 +30,21 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     optional(fs::read(path), path)
 }
 
+/// The names in a directory, sorted, less hidden ones. One that doesn't exist has none.
+pub fn names_in(directory: &Path) -> Result<Vec<String>> {
+    let listed = || -> std::io::Result<Vec<String>> {
+        let mut names = Vec::new();
+        for entry in fs::read_dir(directory)? {
+            names.extend(
+                entry?.file_name().into_string().ok().filter(|name| !name.starts_with('.')),
+            );
+        }
+        names.sort_unstable();
+        Ok(names)
+    };
+    Ok(optional(listed(), directory)?.unwrap_or_default())
+}
+
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let Some(bytes) = read(path)? else { return Ok(None) };
     parse_json(&bytes).map(Some).map_err(|error| {

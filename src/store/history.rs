@@ -3,20 +3,20 @@
 //! A row is appended before its job's file goes, so a job is always in one place or in both.
 
 mod index;
+mod lines;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{ProjectDir, Txn, file, read_job};
+use super::listing::read_job;
+use super::{ProjectDir, Txn, file};
 use crate::base::error::{refusal, warn};
 use crate::base::text;
-use crate::base::time::Time;
-use crate::job::{Job, JobId, RunId, Slug, Status};
+use crate::job::{Job, JobId, Slug};
+use lines::{each_line, slug_of};
 
 impl ProjectDir {
     /// Shows `visit` every row, oldest first.
@@ -109,7 +109,8 @@ impl Txn<'_> {
     /// Moves a job's PRD to the archive, unless the job is live or has none. True if it did.
     pub fn archive_prd(&self, JobId { project, slug }: &JobId) -> Result<bool> {
         let project = self.project(project);
-        let (from, to) = (project.prd_file(slug), project.archived_prd_file(slug));
+        let from = project.prd_file(slug);
+        let to = project.archived_prd_file(slug);
         if project.job_file(slug).exists() || !from.exists() {
             return Ok(false);
         }
@@ -119,33 +120,6 @@ impl Txn<'_> {
         }
         file::rename(&from, &to).map(|()| true)
     }
-}
-
-impl Job {
-    /// What makes two rows of one job the same record.
-    pub fn ending(&self) -> (Option<RunId>, Status, Option<Time>) {
-        (self.run_id.clone(), self.status, self.finished_at)
-    }
-}
-
-/// Shows `visit` each line from the offset `from` on, with its own offset and its newline.
-fn each_line(mut file: &File, from: u64, mut visit: impl FnMut(u64, &[u8])) -> io::Result<()> {
-    let mut offset = file.seek(SeekFrom::Start(from))?;
-    let (mut reader, mut line) = (BufReader::with_capacity(64 << 10, file), Vec::new());
-    while reader.read_until(b'\n', &mut line)? > 0 {
-        visit(offset, &line);
-        offset += line.len() as u64;
-        line.clear();
-    }
-    Ok(())
-}
-
-fn slug_of(line: &[u8]) -> Option<Slug> {
-    #[derive(Deserialize)]
-    struct Named {
-        slug: Slug,
-    }
-    file::parse_json::<Named>(line).ok().map(|named| named.slug)
 }
 
 /// An append that was cut short was also repeated: its job's file went only once it was whole.
@@ -158,6 +132,7 @@ mod tests {
     use std::fs;
 
     use super::*;
+    use crate::job::Status;
 
     fn row(slug: &str, status: Status) -> Job {
         Job::new(slug.parse().unwrap(), status)

@@ -18,44 +18,36 @@ fn project_name(root: &Path) -> String {
 }
 
 impl Store {
-    pub fn root(&self) -> &Path {
-        &self.root
-    }
-
-    pub(super) fn format_file(&self) -> PathBuf {
-        self.root.join("format")
-    }
-
     pub fn machine_file(&self) -> PathBuf {
-        self.root.join("machine.json")
+        self.root().join("machine.json")
     }
 
     pub fn events_file(&self) -> PathBuf {
-        self.root.join("events.jsonl")
+        self.root().join("events.jsonl")
     }
 
     /// The events from before the last rotation.
     pub fn rotated_events_file(&self) -> PathBuf {
-        self.root.join("events.jsonl.1")
+        self.root().join("events.jsonl.1")
     }
 
     /// The prompts that `sm-kg record` keeps.
     pub fn prompt_log(&self) -> PathBuf {
-        self.root.join("prompts.jsonl")
+        self.root().join("prompts.jsonl")
     }
 
     /// Its modification time is when a tick last ran.
     pub fn last_tick_file(&self) -> PathBuf {
-        self.root.join("last-tick")
+        self.root().join("last-tick")
     }
 
     /// A lock, or a flag that goes with one.
     pub fn lock_file(&self, name: &str) -> PathBuf {
-        self.root.join("locks").join(name)
+        self.root().join("locks").join(name)
     }
 
     pub fn graphs_dir(&self) -> PathBuf {
-        self.root.join("graphs")
+        self.root().join("graphs")
     }
 
     pub fn graph_file(&self, project: &Path) -> PathBuf {
@@ -63,11 +55,11 @@ impl Store {
     }
 
     pub fn backups_dir(&self) -> PathBuf {
-        self.root.join("backups")
+        self.root().join("backups")
     }
 
     pub fn worktrees_dir(&self) -> PathBuf {
-        self.root.join("worktrees")
+        self.root().join("worktrees")
     }
 
     pub fn worktree(&self, id: &JobId) -> PathBuf {
@@ -75,7 +67,7 @@ impl Store {
     }
 
     pub fn runs_dir(&self) -> PathBuf {
-        self.root.join("runs")
+        self.root().join("runs")
     }
 
     pub fn run(&self, id: &RunId) -> RunDir {
@@ -83,7 +75,7 @@ impl Store {
     }
 
     pub fn project(&self, root: &Path) -> ProjectDir {
-        ProjectDir { path: self.root.join("projects").join(project_name(root)) }
+        ProjectDir { path: self.root().join("projects").join(project_name(root)) }
     }
 
     /// Whether the project has ever had a job.
@@ -92,7 +84,7 @@ impl Store {
     }
 
     pub fn projects(&self) -> Result<Vec<ProjectDir>> {
-        let directory = self.root.join("projects");
+        let directory = self.root().join("projects");
         let paths = names_in(&directory)?.into_iter().map(|name| directory.join(name));
         Ok(paths.filter(|path| path.is_dir()).map(|path| ProjectDir { path }).collect())
     }

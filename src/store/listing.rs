@@ -10,7 +10,7 @@ use nix::sys::stat::Mode;
 
 use super::{ProjectDir, Store, file};
 use crate::base::error::{refusal, report};
-use crate::job::Job;
+use crate::job::{Job, JobId, Machine};
 
 /// The jobs that could be read, and an error for each file that couldn't.
 #[derive(Debug, Default)]
@@ -28,6 +28,23 @@ impl Listing {
 }
 
 impl Store {
+    pub fn machine(&self) -> Result<Machine> {
+        Ok(file::read_json(&self.machine_file())?.unwrap_or_default())
+    }
+
+    /// A live job: one that has a file in `jobs/`.
+    pub fn job(&self, id: &JobId) -> Result<Option<Job>> {
+        read_job(&self.project(&id.project).job_file(&id.slug))
+    }
+
+    /// A live job that must exist.
+    pub fn existing(&self, id: &JobId) -> Result<Job> {
+        self.job(id)?.ok_or_else(|| {
+            let what = format!("there is no job {} in {}", id.slug, id.project.display());
+            refusal(what, "`sm-queue list` shows the jobs")
+        })
+    }
+
     /// Every live job, by project and then by number.
     pub fn jobs(&self) -> Result<Listing> {
         self.jobs_where(|_| true)
@@ -65,7 +82,8 @@ impl ProjectDir {
         let mut slugs = self.job_slugs()?;
         slugs.sort_by_cached_key(|slug| slug.order().0);
         listing.jobs.reserve(slugs.len());
-        let (directory, mut buffer) = (File::open(self.jobs_dir()).ok(), [0; 4096]);
+        let directory = File::open(self.jobs_dir()).ok();
+        let mut buffer = [0; 4096];
         for slug in slugs {
             // The usual file is short and as we wrote it. Any other is read again, with care.
             let bytes = directory.as_ref().and_then(|it| glance(it, slug.as_str(), &mut buffer));

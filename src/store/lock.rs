@@ -1,7 +1,7 @@
 //! `flock`s. The kernel releases one when its holder dies, so none can go stale.
 //!
-//! They are taken in this order: tick, run, landing, worktree, store. No child inherits one, and
-//! none is unlinked while in use.
+//! They are taken in this order: tick, run, landing, worktree, `store.next`, store. No child
+//! inherits one, and none is unlinked while in use.
 
 use std::fs::{File, TryLockError};
 use std::path::Path;

@@ -6,9 +6,10 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::{Lock, ProjectDir, Store, file};
-use crate::base::error::warn;
+use crate::base::error::{or_report, warn};
 use crate::base::time::Time;
-use crate::job::{Event, EventKind, Job, JobId, Machine, Move};
+use crate::job::{Event, EventKind, Job, JobId, Machine, Reason, Site, Stage, Status};
+use crate::lifecycle::{Input, Notice, Transition, advance};
 
 /// The store's lock. It is brief, and never held across a child process.
 pub struct Txn<'a> {
@@ -24,13 +25,18 @@ impl Store {
         Ok(Txn { store: self, _lock: Lock::take(&self.lock_file("store"))? })
     }
 
-    /// Changes a job, but not its status.
+    /// Changes a job, but not its stage.
     pub fn update(&self, id: &JobId, change: impl FnOnce(&mut Job)) -> Result<Job> {
         let txn = self.lock()?;
         let mut job = txn.existing(id)?;
         change(&mut job);
         txn.save(&job)?;
         Ok(job)
+    }
+
+    /// Stores a job's site ahead of its stage.
+    pub fn save_site(&self, id: &JobId, site: Site) -> Result<()> {
+        self.update(id, |job| job.set_site(site)).map(drop)
     }
 }
 
@@ -61,7 +67,7 @@ impl Txn<'_> {
         Ok(())
     }
 
-    /// Writes back a job that was read under this lock, with its status unchanged.
+    /// Writes back a job that was read under this lock, and has not moved.
     pub fn save(&self, job: &Job) -> Result<()> {
         let path = self.project(job.project()).job_file(&job.slug);
         match job.hold {
@@ -70,12 +76,43 @@ impl Txn<'_> {
         }
     }
 
-    /// The one way that a stored job changes status. Other changes to `job` are saved with it.
-    pub fn move_job(&self, job: &mut Job, change: Move) -> Result<Event> {
-        let event = job.make_move(change, Time::now())?;
+    /// Tells a job that was read under this lock of `input`, and stores what becomes of it.
+    pub fn advance(&self, job: &mut Job, input: Input) -> Result<()> {
+        let Transition { job: after, is_move } = advance(job, input, Time::now())?;
+        if is_move {
+            self.save_move(job.status, &after)?;
+        } else if after != *job {
+            self.save(&after)?;
+        }
+        *job = after;
+        Ok(())
+    }
+
+    /// Stores a job that has moved on `from` a status, and logs that.
+    pub fn save_move(&self, from: Status, job: &Job) -> Result<Event> {
+        // The original goes first: a crash between the two then repeats only this call.
+        self.complete_original(job)?;
         self.save(job)?;
+        let event =
+            Event { from: Some(from), ..Event::of_job(EventKind::Status, job, Time::now()) };
         self.log(&event);
         Ok(event)
+    }
+
+    /// A fix plan that completes by its work completes the job that it fixes too.
+    fn complete_original(&self, fix: &Job) -> Result<()> {
+        let fixed = fix.fix_for.clone().filter(|_| fix.is_fix_plan).zip(fix.completion());
+        let Some((slug, completion)) = fixed.filter(|(_, done)| done.reason != Reason::MarkedDone)
+        else {
+            return Ok(());
+        };
+        let original = or_report(self.job(&JobId { project: fix.project().to_owned(), slug }));
+        let is_open = |job: &Job| matches!(job.stage(), Stage::Parked(_) | Stage::Queued { .. });
+        let Some(mut original) = original.flatten().filter(is_open) else { return Ok(()) };
+        self.advance(
+            &mut original,
+            Input::Queue(Notice::Fixed { by: fix.slug.clone(), completion }),
+        )
     }
 
     /// Changes `machine.json`, writing it only if it differs.

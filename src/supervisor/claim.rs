@@ -9,13 +9,12 @@ use crate::agent::Watch;
 use crate::base::time::Time;
 use crate::config::{Config, Order};
 use crate::intake::create;
-use crate::job::{By, Gate, Job, JobId, Move, Next, Phase, Reason, RunId, Runtime, Status};
-use crate::prd::Prd;
+use crate::job::{Gate, Job, JobId, Next, RunId, Status};
+use crate::lifecycle::{Input, Notice, advance};
 use crate::queue::list;
 use crate::schedule::holds::{Holds, covers};
 use crate::schedule::pick::may_start;
 use crate::store::{Lock, Store, Txn};
-use crate::upkeep::sync;
 
 pub enum Claim {
     Ours(Box<Claimed>),
@@ -72,8 +71,8 @@ fn start(txn: &Txn, config: &Config, id: &JobId, run: &RunId) -> Result<Result<J
         Order::Groups => txn.jobs()?.jobs,
         Order::Dependencies => [txn.jobs_in_slots()?, vec![job.clone()]].concat(),
     };
-    let (machine, slot) = (txn.machine()?, free_slot(&others));
-    let hold = Holds::new(&machine, config, &others, now.local()).of(&job);
+    let slot = free_slot(&others);
+    let hold = Holds::new(&txn.machine()?, config, &others, now.local()).of(&job);
     let others = list::with_dependencies(txn, others)?;
     let unreadable = others
         .iter()
@@ -85,9 +84,9 @@ fn start(txn: &Txn, config: &Config, id: &JobId, run: &RunId) -> Result<Result<J
     if job.gate.is_none()
         && let Err(error) = freeze(txn, config, &mut job)
     {
-        (job.reason, job.error) = (Some(Reason::PrdUnreadable), Some(format!("{error:#}")));
-        job.not_before = Some(now.plus(config.limits.backoff));
-        txn.save(&job)?;
+        let until = now.plus(config.limits.backoff);
+        let unreadable = Notice::TaskUnreadable { detail: format!("{error:#}"), until };
+        txn.advance(&mut job, Input::Queue(unreadable))?;
         return Err(error);
     }
 
@@ -98,17 +97,8 @@ fn start(txn: &Txn, config: &Config, id: &JobId, run: &RunId) -> Result<Result<J
             ended.for_each(|held| held.probe = Some(run.clone()));
         })?;
     }
-    let phase = if job.work.landing.is_some() { Phase::Land } else { Phase::Prepare };
-    job.runtime = Some(Runtime {
-        supervisor_pid: Some(own_pid()),
-        pid: None,
-        phase: Some(phase),
-        slot: Some(slot),
-    });
-    (job.run_id, job.started_at, job.not_before) = (Some(run.clone()), Some(now), None);
-    let status =
-        if job.next() == Next::Investigate { Status::Investigating } else { Status::Running };
-    txn.move_job(&mut job, Move::new(status, By::Scheduler))?;
+    let claimed = Notice::Claimed { run: run.clone(), supervisor: own_pid(), slot };
+    txn.advance(&mut job, Input::Queue(claimed))?;
     Ok(Ok(job))
 }
 
@@ -121,19 +111,11 @@ fn free_slot(jobs: &[Job]) -> u32 {
     (0..).find(|slot| !taken.contains(slot)).unwrap_or_default()
 }
 
-pub fn read_prd(store: &Store, job: &Job) -> Result<Prd> {
-    let project = store.project(job.project());
-    let found = sync::locate(&project, job)?.map(|(path, _)| path);
-    let archived = Some(project.archived_prd_file(&job.slug)).filter(|path| path.exists());
-    create::read_prd(&found.or(archived).unwrap_or(project.prd_file(&job.slug)))
-}
-
 /// Copies into the row what the work will be judged by, out of the agent's reach in the PRD.
 pub fn freeze(store: &Store, config: &Config, job: &mut Job) -> Result<()> {
-    let spec = read_prd(store, job)?.spec;
+    let spec = create::read_prd_of(store, job)?.spec;
     job.work.artifacts = if spec.is_artifact() { spec.artifact_paths } else { Vec::new() };
     job.work.files = spec.files;
-    job.work.green = None;
     job.gate = Some(
         spec.gate.unwrap_or_else(|| Gate::Commands(config.project(job.project()).gate.to_vec())),
     );
@@ -153,14 +135,14 @@ pub fn take_over(store: &Store, id: &JobId) -> Result<Claim> {
         return Ok(Claim::NotNow("it has a supervisor".into()));
     };
     let txn = store.lock()?;
-    let mut job = txn.existing(id)?;
+    let job = txn.existing(id)?;
     if !job.status.is_active() || job.run_id != seen.run_id {
         return Ok(Claim::NotNow("it has moved on".into()));
     }
-    job.run_id = Some(run.clone());
-    job.runtime.get_or_insert_default().supervisor_pid = Some(own_pid());
+    let died = Notice::SupervisorDied { run: run.clone(), successor: own_pid() };
+    let job = advance(&job, Input::Queue(died), Time::now())?.job;
     // An agent that is at work needs its watchdogs even when the disk is full.
-    let is_at_work = job.work.launch.as_ref().is_some_and(Watch::is_alive);
+    let is_at_work = job.stage().launch().is_some_and(Watch::is_alive);
     txn.save(&job).or_else(|error| if is_at_work { Ok(()) } else { Err(error) })?;
     Ok(Claim::Ours(Box::new(Claimed { job, run, lock, is_takeover: true })))
 }

@@ -8,18 +8,19 @@ use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, ExitCode, Stdio};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context, Result, bail};
 use nix::unistd::{dup2_stderr, dup2_stdout, setsid};
 use serde::{Deserialize, Serialize};
 
 use super::claim::{self, Claim, Claimed};
-use super::{Context, Run, notify, recheck};
+use super::{drive, notify, recheck};
 use crate::base::error::{hint_of, or_report, refusal};
 use crate::config::Config;
 use crate::exec::child;
-use crate::exec::env::{RunEnv, scrub};
+use crate::exec::env::scrub;
 use crate::exec::keeper;
 use crate::job::{Job, JobId};
+use crate::steps::Run;
 use crate::store::{Store, file};
 use crate::stream;
 use crate::tick;
@@ -121,21 +122,15 @@ fn supervise(store: &Store, config: &Config, claimed: Claimed) -> ExitCode {
     let dir = store.run(&run);
     let _ = File::create("/dev/null").map(dup2_stdout);
     let _ = file::private().append(true).open(dir.path.join("supervisor.log")).map(dup2_stderr);
-    let slot = job.runtime.as_ref().and_then(|runtime| runtime.slot).unwrap_or_default();
-    let env = RunEnv { run, slug: job.slug.clone(), slot };
-    let context =
-        Context { store, config, settings: config.project(job.project()), id: job.id(), env, dir };
-
-    let mut run = Run::new(&context, job);
-    let ending = run.work(is_takeover).unwrap_or_else(|error| run.ending_for(&error));
-    // If even this can't be stored, the row still says `running`, and the next tick takes over.
-    if or_report(run.end(ending)).is_none() {
+    let mut run = Run::new(store, config, job, run);
+    // If even its end can't be stored, the row still says `running`, and the next tick takes over.
+    if or_report(drive::to_its_end(&mut run, is_takeover)).is_none() {
         return ExitCode::FAILURE;
     }
     // The job is no longer running, so its slot is free. Our lock now only keeps `--drain` waiting.
     tick::spawn();
     notify::send(config, &run.news);
-    or_report(recheck::if_drained(&context, &run.job));
+    or_report(recheck::if_drained(store, config, &run.job));
     drop(lock);
     ExitCode::SUCCESS
 }

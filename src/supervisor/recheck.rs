@@ -3,20 +3,37 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use serde::Serialize;
 
 use super::claim::{freeze, new_run_id};
-use super::{Context, notify};
+use super::notify;
 use crate::base::error::refusal;
 use crate::base::time::Time;
 use crate::config::Config;
 use crate::exec::env::RunEnv;
-use crate::job::{Event, EventKind, Job, JobId, Reason, Status};
+use crate::git::Base;
+use crate::job::{Commit, Event, EventKind, Job, JobId, Reason, Status, Why};
+use crate::lifecycle::Red;
 use crate::queue::list;
 use crate::schedule::dependencies::Graph;
+use crate::site::shell::Shell;
+use crate::site::{self, base_gate};
 use crate::store::{Lock, Store, file};
-use crate::workspace::Workspace;
-use crate::workspace::check::{self, Checked};
-use crate::workspace::shell::Shell;
+
+/// What `sm-gate` prints.
+#[derive(Clone, Debug, Serialize)]
+pub struct Checked {
+    #[serde(flatten)]
+    job: JobId,
+    base: Option<String>,
+    /// What the gate ran on; null outside git.
+    commit: Option<Commit>,
+    gate: Vec<String>,
+    pub passed: bool,
+    /// Which command failed, and how.
+    error: Option<String>,
+    output: Option<String>,
+}
 
 /// Runs gates on their bases, each distinct one once.
 pub struct Checker<'a> {
@@ -57,18 +74,25 @@ impl<'a> Checker<'a> {
         let env = RunEnv { run: new_run_id(), slug: job.slug.clone(), slot };
         let started = Time::now();
         let may_go_on = || match self.store.machine().ok().and_then(|machine| machine.paused) {
-            Some(pause) if pause.now && pause.at >= started => Err(super::Halt::Paused.into()),
+            Some(pause) if pause.now && pause.at >= started => {
+                Err(Why::trouble(Reason::Paused, "a person stopped the run"))
+            }
             _ => Ok(()),
         };
         let shell = Shell { env: &env, dir: logs.path(), may_go_on: &may_go_on };
         let _lock = Lock::take(&self.store.project(job.project()).landing_lock())?;
-        let checked = check::on_base(
-            self.store,
-            &job,
-            commands,
-            &self.config.project(job.project()),
-            &shell,
-        )?;
+        let settings = self.config.project(job.project());
+        let base_gate::Checked { commit, red } =
+            base_gate::run(self.store, &job, &settings, &shell)?;
+        let checked = Checked {
+            job: job.id(),
+            base: job.base.clone(),
+            commit,
+            gate: commands.to_vec(),
+            passed: red.is_none(),
+            error: red.as_ref().map(Red::sentence),
+            output: red.map(|red| red.output),
+        };
         self.known.insert(sameness(&job), checked.clone());
         Ok(Some(checked))
     }
@@ -76,25 +100,25 @@ impl<'a> Checker<'a> {
 
 /// Equal for two jobs whose gates would do the same thing.
 fn sameness(job: &Job) -> String {
-    format!("{:?}", (job.project(), job.cwd(), &job.base, &job.gate))
+    format!("{:?}", (job.project(), job.cwd(), &job.base, &job.gate, job.site().is_in_place()))
 }
 
 /// After a project's last job, checks the jobs that landed since its last check.
-pub(super) fn if_drained(context: &Context, ended: &Job) -> Result<()> {
+pub(super) fn if_drained(store: &Store, config: &Config, ended: &Job) -> Result<()> {
     if ended.status == Status::Pending || ended.in_place {
         return Ok(());
     }
-    let (store, project) = (context.store, context.store.project(ended.project()));
+    let project = store.project(ended.project());
     let jobs = list::with_dependencies(store, project.jobs()?.jobs)?;
     if !has_drained(&jobs) {
         return Ok(());
     }
-    let (marker, now) = (project.path.join("last-check.json"), Time::now());
+    let marker = project.path.join("last-check.json");
     let since = {
         // Two jobs that end together make one check.
         let _txn = store.lock()?;
         let since: Option<Time> = file::read_json(&marker)?;
-        file::write_json(&marker, &now)?;
+        file::write_json(&marker, &Time::now())?;
         since
     };
     let is_new = |job: &&Job| {
@@ -107,12 +131,12 @@ pub(super) fn if_drained(context: &Context, ended: &Job) -> Result<()> {
     let mut tips = HashMap::new();
     for job in &landed {
         if !tips.contains_key(&job.base) {
-            tips.insert(&job.base, Workspace::of(store, job).known_base()?.tip);
+            tips.insert(&job.base, Base::known(&site::repository(job), job)?.tip.to_string());
         }
     }
     let on_tip = landed.iter().filter(|job| job.landed_commit.as_ref() == tips.get(&job.base));
     let proven: Vec<String> = on_tip.map(|job| sameness(job)).collect();
-    let mut checker = Checker::new(store, context.config);
+    let mut checker = Checker::new(store, config);
     let mut told = Vec::new();
     for job in landed.into_iter().filter(|job| !proven.contains(&sameness(job))) {
         let Some(checked) = checker.check(job)? else { continue };
@@ -120,7 +144,7 @@ pub(super) fn if_drained(context: &Context, ended: &Job) -> Result<()> {
         store.lock()?.log(&event);
         if !checked.passed && !told.contains(&sameness(job)) {
             told.push(sameness(job));
-            notify::send(context.config, &[event]);
+            notify::send(config, &[event]);
         }
     }
     Ok(())

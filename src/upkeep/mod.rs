@@ -1,5 +1,8 @@
 //! What each tick puts right: rows that lag their files, lost supervisors, merges by hand.
 
+mod foreign;
 pub mod reap;
-pub mod settle;
+mod reread;
+mod settle;
+mod strays;
 pub mod sync;

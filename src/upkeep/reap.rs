@@ -3,16 +3,15 @@
 //! It judges only who is alive. What a run came to is for its new supervisor to decide, by the same
 //! code as any other. One of our runs is alive exactly while its lock is held.
 
-mod foreign;
-
 use std::fs::File;
 use std::io::ErrorKind;
 use std::time::Duration;
 
 use serde::Serialize;
 
+use super::foreign::{self, Death};
+use crate::agent::adapter;
 use crate::base::time::Time;
-use crate::config::AgentKind;
 use crate::exec::env::RUN_ID;
 use crate::exec::sys::procs::Stat;
 use crate::job::Job;
@@ -23,7 +22,7 @@ use crate::transcript;
 #[derive(Debug, Serialize)]
 pub struct Reap {
     action: Action,
-    reason: Why,
+    reason: Death,
     #[serde(skip_serializing_if = "Option::is_none")]
     pid: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -35,17 +34,6 @@ pub struct Reap {
 enum Action {
     Adopt,
     Finish,
-}
-
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Why {
-    SupervisorGone,
-    PidGone,
-    /// Another program has the pid now.
-    PidReused,
-    /// No pid was recorded, and no process looks like its agent.
-    NoProcess,
 }
 
 #[derive(Debug, Serialize)]
@@ -85,7 +73,7 @@ impl Reaper {
         if stored.is_some_and(|stored| !stored.status.is_active() || stored.run_id != job.run_id) {
             return None;
         }
-        let reason = Why::SupervisorGone;
+        let reason = Death::SupervisorGone;
         Some(match pid.filter(|pid| is_agent_of(job, *pid)) {
             Some(pid) => Reap { action: Action::Adopt, reason, pid: Some(pid), outcome: None },
             None => Reap { action: Action::Finish, reason, pid: None, outcome: self.outcome(job) },
@@ -94,7 +82,7 @@ impl Reaper {
 
     /// `None` where there is a log that can't be read, or one that only a person can read.
     fn outcome(&self, job: &Job) -> Option<Outcome> {
-        if job.work.launch.as_ref().is_some_and(|launch| launch.kind == AgentKind::Command) {
+        if job.stage().launch().is_some_and(|launch| !adapter(launch.kind).follows_protocol()) {
             return None;
         }
         let Some(path) = &job.log else { return Some(Outcome::NeverRan) };

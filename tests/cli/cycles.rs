@@ -11,10 +11,6 @@ use walkdir::WalkDir;
 
 use crate::world::source;
 
-/// The top-level modules that still have a cycle.
-const NOT_YET_CLEAN: &[&str] =
-    &["agent", "commands", "exec", "intake", "job", "store", "supervisor", "upkeep", "workspace"];
-
 /// The code of each module, by its path from the crate's root, such as `kg::view`.
 struct Tree {
     code: BTreeMap<String, String>,
@@ -154,8 +150,7 @@ fn top(module: &str) -> &str {
 
 #[test]
 fn no_files_of_one_module_import_each_other() {
-    let mut cycles = Tree::of_the_library().cycles();
-    cycles.retain(|module, _| !NOT_YET_CLEAN.contains(&module.as_str()));
+    let cycles = Tree::of_the_library().cycles();
     assert!(cycles.is_empty(), "move what these share to a file of its own: {cycles:#?}");
 }
 

@@ -70,3 +70,12 @@ fn the_pure_layers_touch_no_disk_clock_process_or_environment() {
         assert_eq!(impure.find(&code).map(|found| found.as_str()), None, "{file}");
     }
 }
+
+#[test]
+fn only_advance_changes_a_stage() {
+    let change = regex_lite::Regex::new(r"\.set_stage\(|\.(status|next) = ").unwrap();
+    for (file, code) in layers().iter().filter(|it| *it != "job").flat_map(|it| files(it)) {
+        let is_allowed = file.ends_with("lifecycle/advance.rs") || file.contains("/tests/");
+        assert!(is_allowed || !change.is_match(&code), "{file}");
+    }
+}

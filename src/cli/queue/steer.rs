@@ -10,17 +10,18 @@ use crate::agent;
 use crate::base::error::{or_report, say};
 use crate::base::text::shell_word;
 use crate::base::time::Time;
-use crate::commands::steer::{self, Reset};
+use crate::commands;
 use crate::config::Config;
-use crate::exec::env::scrub;
+use crate::exec::spec::Spec;
 use crate::intake::create::refuse_inside_a_job;
 use crate::job::Job;
+use crate::lifecycle::Request;
 use crate::queue::list;
 use crate::queue::names::{self, Names};
+use crate::site;
 use crate::store::Store;
 use crate::stream;
 use crate::tick;
-use crate::workspace::Workspace;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -84,48 +85,48 @@ impl Command {
     pub fn run(self) -> Result<()> {
         refuse_inside_a_job()?;
         let store = &Store::open()?;
-        let stopped = |jobs: Vec<Job>| each(jobs, |job| steer::wait_until_stopped(store, job));
+        let stopped = |jobs: Vec<Job>| each(jobs, |job| commands::wait_until_stopped(store, job));
         let rows = match self {
             Command::Reset { names, message, fresh, force } => {
-                let how = Reset {
-                    message: message.as_deref().filter(|text| !text.trim().is_empty()),
-                    fresh,
-                    force,
-                };
-                each(stopped(names.resolve(store)?), |job| steer::reset(store, job, &how))
+                let message = message.as_deref().filter(|text| !text.trim().is_empty());
+                let reset = |job: &Job| commands::reset(store, job, message, fresh, force);
+                each(stopped(names.resolve(store)?), reset)
             }
             Command::Accept { names, force } => set_going(
                 store,
-                each(stopped(names.resolve(store)?), |job| steer::accept(store, job, force)),
+                each(stopped(names.resolve(store)?), |job| commands::accept(store, job, force)),
             )?,
             // Every cancel is stored first, or the end of one job would start the next.
-            Command::Cancel(names) => {
-                stopped(each(names.resolve(store)?, |job| steer::cancel(store, job)))
-            }
+            Command::Cancel(names) => stopped(each(names.resolve(store)?, |job| {
+                commands::ask(store, job, Request::Cancel)
+            })),
             Command::Archive { names, done } => {
                 let finished = each(names.resolve(store)?, |job| match done {
-                    true => steer::mark_done(store, job),
+                    true => commands::mark_done(store, job),
                     false if job.status.is_finished() => Ok(job.clone()),
-                    false => steer::cancel(store, job),
+                    false => commands::ask(store, job, Request::Cancel),
                 });
-                each(stopped(finished), |job| steer::archive(store, job))
+                each(stopped(finished), |job| commands::archive(store, job))
             }
             Command::Take { job, cwd } => {
                 return take(store, &names::one(store, &job, cwd.as_deref())?);
             }
             Command::Revert(names) => {
                 let config = Config::load()?;
-                let pairs = each(names.resolve(store)?, |job| steer::revert(store, &config, job));
+                let pairs =
+                    each(names.resolve(store)?, |job| commands::revert(store, &config, job));
                 set_going(store, pairs.into_iter().flatten().collect())?
             }
-            Command::Start(names) => {
-                set_going(store, each(names.resolve(store)?, |job| steer::start(store, job)))?
-            }
-            Command::Investigate(names) => {
-                set_going(store, each(names.resolve(store)?, |job| steer::investigate(store, job)))?
-            }
-            Command::Pause { now } => return stream::print(&steer::pause(store, now)?),
-            Command::Resume => return stream::print(&steer::resume(store)?),
+            Command::Start(names) => set_going(
+                store,
+                each(names.resolve(store)?, |job| commands::ask(store, job, Request::Start)),
+            )?,
+            Command::Investigate(names) => set_going(
+                store,
+                each(names.resolve(store)?, |job| commands::ask(store, job, Request::Investigate)),
+            )?,
+            Command::Pause { now } => return stream::print(&commands::pause(store, now)?),
+            Command::Resume => return stream::print(&commands::resume(store)?),
         };
         stream::print_all(rows)
     }
@@ -154,15 +155,13 @@ fn set_going(store: &Store, jobs: Vec<Job>) -> Result<Vec<Job>> {
 
 fn take(store: &Store, job: &Job) -> Result<()> {
     let config = Config::load()?;
-    let job = steer::wait_until_stopped(store, &steer::take(store, job)?)?;
-    let directory = Workspace::of(store, &job).cwd();
-    let session = agent::resume_command(&config, job.session_id.as_deref());
+    let job = commands::wait_until_stopped(store, &commands::take(store, job)?)?;
+    let directory = site::cwd(&job);
+    let session = agent::resumption(&config, job.session_id.as_ref());
     let accept =
         format!("when it is done, `sm-queue accept {}` lands it", shell_word(job.slug.as_str()));
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
-        let words = session
-            .iter()
-            .flat_map(|command| [command.get_program()].into_iter().chain(command.get_args()));
+        let words = session.iter().flat_map(|spec| &spec.argv);
         let open: String =
             words.map(|word| format!(" {}", shell_word(&word.to_string_lossy()))).collect();
         let and = if open.is_empty() { "" } else { " &&" };
@@ -173,8 +172,8 @@ fn take(store: &Store, job: &Job) -> Result<()> {
         return stream::print(&job);
     }
     say(format_args!("you are in {}; {accept}", directory.display()));
-    let shell = || std::process::Command::new(std::env::var_os("SHELL").unwrap_or("sh".into()));
-    let mut command = session.unwrap_or_else(shell);
-    let error = scrub(&mut command).current_dir(directory).exec();
+    let shell = || Spec::new([std::env::var_os("SHELL").unwrap_or("sh".into())]);
+    let mut command = session.unwrap_or_else(shell).command();
+    let error = command.current_dir(directory).exec();
     Err(error).with_context(|| format!("cannot run {}", command.get_program().display()))
 }

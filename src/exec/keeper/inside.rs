@@ -8,13 +8,13 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use nix::sys::signal::{SigSet, Signal};
-use nix::sys::statvfs::statvfs;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getppid, setsid};
 
 use super::{Exit, NAME, Record};
 use crate::base::time::Time;
 use crate::exec::child;
+use crate::exec::sys::disk::is_full;
 use crate::exec::sys::procs::{self, Stat};
 
 pub fn main() -> ExitCode {
@@ -122,13 +122,4 @@ fn end_descendants() {
         let table = procs::all();
         procs::trees(&table, |stat| stat.parent == this).iter().map(|stat| stat.process).collect()
     });
-}
-
-/// Whether the disk that holds `path` has too little room to count on.
-pub fn is_full(path: &Path) -> bool {
-    const FLOOR: u128 = 256 << 10;
-    statvfs(path).is_ok_and(|disk| {
-        let bytes = u128::from(disk.blocks_available()) * u128::from(disk.fragment_size());
-        (disk.blocks() > 0 && bytes < FLOOR) || (disk.files() > 0 && disk.files_available() == 0)
-    })
 }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
-use nix::sys::statvfs::statvfs;
 use nix::unistd::{SysconfVar, sysconf};
 
+use super::disk::free_disk_mb;
 use super::procs;
 use crate::config::Capacity;
 use crate::job::{Hold, Job};
@@ -73,14 +73,6 @@ fn load_per_core() -> Option<f64> {
 
 fn setting(name: SysconfVar) -> Option<u64> {
     sysconf(name).ok()??.try_into().ok()
-}
-
-pub fn free_disk_mb(path: &Path) -> Option<u64> {
-    // Some network and FUSE file systems report no size at all.
-    let disk = statvfs(path).ok().filter(|disk| disk.blocks() > 0)?;
-    (u128::from(disk.blocks_available()) * u128::from(disk.fragment_size()) / u128::from(MB))
-        .try_into()
-        .ok()
 }
 
 /// In bytes: the lower of what the machine and each cgroup above us allow.

@@ -1,4 +1,5 @@
-//! What only the operating system can tell: processes, memory and load.
+//! What only the operating system can tell: processes, memory, load and disks.
 
 pub mod capacity;
+pub mod disk;
 pub mod procs;

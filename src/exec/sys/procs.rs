@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -91,6 +91,12 @@ impl Process {
 /// Start times count from boot, so one that was stored means nothing after the next.
 pub fn boot_id() -> String {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
+}
+
+pub fn boot_time() -> Option<SystemTime> {
+    let table = fs::read_to_string("/proc/stat").ok()?;
+    let seconds = table.lines().find_map(|line| line.strip_prefix("btime "))?.parse().ok()?;
+    SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds))
 }
 
 /// Every living process but this one.

@@ -18,7 +18,8 @@ use super::place::Place;
 use super::row::{new_row, write};
 use crate::base::error::{refusal, warn};
 use crate::config::Config;
-use crate::job::{Job, JobId, Reason, Slug, Status};
+use crate::job::{Job, JobId, Reason, Slug, Why};
+use crate::lifecycle::Notice;
 use crate::prd::{self, Spec};
 use crate::store::{Store, Txn};
 
@@ -197,9 +198,8 @@ impl Plan {
         let text = task.text(depends_on.clone())?;
         let mut job = Job { depends_on, ..new_row(ledger.issue(&task.name)?, spec, place) };
         if options.draft {
-            job.status = Status::Quarantined;
-            job.reason = Some(Reason::Draft);
-            job.error = Some("it is a draft, and waits for a person to read and adopt it".into());
+            let detail = "it is a draft, and waits for a person to read and adopt it";
+            super::tell(&mut job, Notice::Quarantined(Why::new(Reason::Draft, detail)))?;
         }
         known.plan(job.slug.clone());
         keys.extend(spec.key.clone().map(|key| (key, self.steps.len())));

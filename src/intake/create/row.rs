@@ -9,11 +9,17 @@ use super::place::Place;
 use super::stamp::stamp_of;
 use crate::base::time::Time;
 use crate::job::{Job, Slug, Status};
+use crate::lifecycle::{Input, Notice, advance};
 use crate::prd::{self, Spec};
 use crate::store::{Txn, file};
 
 /// Queues a job that follows from `like`, in the same place. It runs no git.
-pub fn add(txn: &Txn, spec: Spec, like: &Job, adjust: impl FnOnce(&mut Job)) -> Result<Job> {
+pub fn add(
+    txn: &Txn,
+    spec: Spec,
+    like: &Job,
+    adjust: impl FnOnce(&mut Job) -> Result<()>,
+) -> Result<Job> {
     let mut spec = Spec { cwd: Some(like.cwd().to_owned()), ..spec }.tidied()?;
     let mut ledger = Ledger::read(txn.project(like.project()))?;
     if let Some(job) = ledger.job_with_key(spec.key.as_deref())? {
@@ -25,9 +31,15 @@ pub fn add(txn: &Txn, spec: Spec, like: &Job, adjust: impl FnOnce(&mut Job)) -> 
     });
     let text = prd::write::render(&spec)?;
     let mut job = new_row(ledger.issue(&name)?, &spec, &Place::of_job(like));
-    adjust(&mut job);
+    adjust(&mut job)?;
     write(txn, &mut ledger, &mut job, &text)?;
     Ok(job)
+}
+
+/// Gives a notice to a job that the caller has yet to store.
+pub fn tell(job: &mut Job, notice: Notice) -> Result<()> {
+    *job = advance(job, Input::Queue(notice), Time::now())?.job;
+    Ok(())
 }
 
 /// Keeps the numbers and keys of jobs that came from elsewhere from being issued again.

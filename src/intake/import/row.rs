@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::Value;
 
-use super::Arrival;
 use super::backup::PRD_TEXT;
 use crate::base::error::warn;
 use crate::base::time::Time;
 use crate::config::expand_home;
 use crate::git::project_root;
 use crate::intake::create::{self, place::Place};
-use crate::job::{Job, Reason, Status};
+use crate::job::{Job, Reason, Status, Why};
+use crate::lifecycle::Notice;
 use crate::prd::{self, Spec};
 use crate::schedule::dependencies::take_archived_mark;
 use crate::stream::{self, Object};
@@ -39,6 +39,15 @@ const SHARED_KEYS: [&str; 14] = [
     "costUsd",
 ];
 
+/// A job on its way in.
+pub struct Arrival {
+    pub job: Job,
+    pub prd: Option<Vec<u8>>,
+    pub from_history: bool,
+    /// The row is known to say all that the PRD does, so that `sync` need not read it again.
+    pub agrees_with_prd: bool,
+}
+
 /// Every row that we store has these two.
 pub fn is_ours(row: &Object) -> bool {
     let project = row.get("project").and_then(Value::as_str);
@@ -50,21 +59,19 @@ pub fn restore(mut row: Object, from_history: bool) -> Result<Arrival> {
     let prd = row.shift_remove(PRD_TEXT).and_then(|text| Some(text.as_str()?.into()));
     let mut job: Job = stream::decode(&row)?;
     let from_history = take_archived_mark(&mut job) || from_history;
-    (job.runtime, job.hold) = (None, None);
+    job.runtime = None;
+    job.hold = None;
     // Work that waits for review, and a draft, already wait for a person.
     if job.status == Status::Pending || job.status.is_active() {
         let was = job.status.to_string();
-        quarantine(&mut job, &was);
+        quarantine(&mut job, &was)?;
     }
     Ok(Arrival { job, prd, from_history, agrees_with_prd: false })
 }
 
-fn quarantine(job: &mut Job, was: &str) {
-    job.status = Status::Quarantined;
-    job.reason = Some(Reason::Imported);
-    job.error =
-        Some(format!("it was {was} where it came from, and waits for a person to adopt it"));
-    job.finished_at = None;
+fn quarantine(job: &mut Job, was: &str) -> Result<()> {
+    let detail = format!("it was {was} where it came from, and waits for a person to adopt it");
+    create::tell(job, Notice::Quarantined(Why::new(Reason::Imported, detail)))
 }
 
 /// A row of claude-code-session-manager.
@@ -91,10 +98,12 @@ impl Foreign {
         job.finished_at = job.finished_at.or(cancelled_at);
         // Fairness and retention both need an age.
         job.queued_at = job.queued_at.or(job.started_at).or(job.finished_at).or(Some(Time::now()));
-        match was.filter(|_| !job.status.is_finished()) {
-            Some(was) => quarantine(&mut job, &was),
-            None if job.status == Status::Cancelled => job.reason = Some(Reason::Cancelled),
-            None => job.reason = Some(Reason::Imported),
+        if let Some(was) = was.filter(|_| !job.status.is_finished()) {
+            quarantine(&mut job, &was)?;
+        } else {
+            let is_cancelled = job.status == Status::Cancelled;
+            job.reason = Some(if is_cancelled { Reason::Cancelled } else { Reason::Imported });
+            job.take_stage_from_row();
         }
 
         // A PRD that can't be read still comes along: `sync` will say what is wrong with it.
@@ -147,7 +156,8 @@ fn reconcile(job: &mut Job, spec: &Spec, text: &mut Vec<u8>) -> Result<()> {
     if merged != *spec {
         *text = prd::write::with_keys(&prd::decode(text)?, &merged)?.into_bytes();
     }
-    let (title, group) = (job.title.take(), job.parallel_group);
+    let title = job.title.take();
+    let group = job.parallel_group;
     create::apply(&merged, job);
     job.title = job.title.take().or(title);
     job.parallel_group = job.parallel_group.or(group);

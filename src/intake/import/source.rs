@@ -11,8 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::Arrival;
-use super::row::{self, Foreign, Places};
+use super::row::{self, Arrival, Foreign, Places};
 use crate::base::error::{or_report, refusal, report};
 use crate::config::expand_home;
 use crate::intake::create::read_bounded;

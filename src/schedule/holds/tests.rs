@@ -22,16 +22,15 @@ struct Case {
 
 impl Case {
     fn stop(&mut self, reason: Reason, until: &str) -> &mut Stoppage {
-        let (detail, until) = (String::new(), at(until));
-        let (model, project, probe) = (None, None, None);
         self.machine.holds.push(Stoppage {
             reason,
-            detail,
-            until,
-            model,
-            project,
+            detail: String::new(),
+            until: at(until),
+            agent: None,
+            model: None,
+            project: None,
             repeats: 0,
-            probe,
+            probe: None,
         });
         self.machine.holds.last_mut().unwrap()
     }

@@ -36,7 +36,7 @@ impl<'a> Slots<'a> {
     pub fn take(&mut self, job: &'a Job) {
         let project = self.projects.entry(job.project()).or_default();
         project.count += 1;
-        project.in_place |= job.in_place || job.work.tree.in_place;
+        project.in_place |= job.in_place || job.site().is_in_place();
         self.taken += 1;
         self.quiet = self.quiet.or(job.quiet_machine.then_some(job));
     }

@@ -15,7 +15,7 @@ use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{each_line, slug_of};
+use super::lines::{each_line, slug_of};
 use crate::store::file;
 
 /// Scanning this much costs about as much as using the index.

@@ -1,0 +1,72 @@
+//! Any program as an agent. It gets the task on stdin, and its exit status is its verdict.
+
+use std::path::Path;
+
+use super::adapter::{Adapter, Last, Request};
+use crate::base::text;
+use crate::config::Config;
+use crate::exec::keeper::{Exit, Record};
+use crate::exec::spec::Spec;
+use crate::transcript::{Classification, Outcome, Verdict};
+
+/// What its log says once its launcher has let it begin.
+const BEGUN: &str = "sm-run: the agent has begun";
+
+pub struct AnyCommand;
+
+impl Adapter for AnyCommand {
+    fn follows_protocol(&self) -> bool {
+        false
+    }
+
+    /// It may never print anything, and the clocks must start when it does.
+    fn announcer(&self) -> Vec<String> {
+        let script = format!("echo '{BEGUN}' >&2; exec \"$@\"");
+        ["/bin/sh", "-c", &script, "sh"].map(String::from).into()
+    }
+
+    fn configure(&self, spec: Spec, _: &Config, _: &Request, _: &Path) -> Spec {
+        spec
+    }
+
+    fn has_begun(&self, output: &[u8]) -> bool {
+        memchr::memmem::find(output, BEGUN.as_bytes()).is_some()
+    }
+
+    fn conclude(&self, last: Last) -> Classification {
+        by_exit(last.record, last.tail, last.has_begun)
+    }
+}
+
+fn by_exit(record: &Record, tail: &[u8], began: bool) -> Classification {
+    let output = String::from_utf8_lossy(tail).replace(BEGUN, "");
+    let last = output
+        .lines()
+        .rfind(|line| !line.trim().is_empty())
+        .map(|line| text::clip(line.trim(), 300).into_owned());
+    let said = |exit: &Exit| match &last {
+        Some(last) => format!("{exit}: {last}"),
+        None => exit.to_string(),
+    };
+    let mut run =
+        Classification { replied: began, summary: last.clone(), ..Classification::default() };
+    match &record.exit {
+        Some(exit @ Exit::Code(_)) if !began => {
+            run.outcome = Outcome::LaunchFailed;
+            run.error = Some(format!("the launcher {}", said(exit)));
+        }
+        // How a shell, `timeout` or `srun` says that its child was sent KILL or TERM.
+        Some(Exit::Code(137 | 143)) => run.outcome = Outcome::NoResult,
+        Some(Exit::Code(0)) => {
+            run.outcome = Outcome::Success;
+            run.verdict = Some(Verdict::Pass);
+        }
+        Some(exit @ Exit::Code(_)) => {
+            run.outcome = Outcome::Success;
+            run.verdict = Some(Verdict::Fail);
+            run.verdict_reason = Some(format!("it {}", said(exit)));
+        }
+        _ => run.outcome = Outcome::NoResult,
+    }
+    Classification { reply: Some(output), ..run }
+}

@@ -1,0 +1,31 @@
+//! `archive`
+
+use anyhow::Result;
+
+use super::{ask, wait_until_stopped};
+use crate::job::Job;
+use crate::lifecycle::{Request, check_stopped, refuse};
+use crate::store::Store;
+
+/// Completes a job on the person's word.
+pub fn mark_done(store: &Store, job: &Job) -> Result<Job> {
+    if job.status.is_active() {
+        wait_until_stopped(store, &ask(store, job, Request::Cancel)?)?;
+    }
+    ask(store, job, Request::MarkDone)
+}
+
+/// Moves a finished job to history, and its PRD to the archive.
+pub fn archive(store: &Store, job: &Job) -> Result<Job> {
+    let txn = store.lock()?;
+    let Some(mut job) = txn.job(&job.id())? else { return Ok(job.clone()) };
+    check_stopped(&job)?;
+    if !job.status.is_finished() {
+        return Err(refuse(&job, &format!("has become {}", job.status), "run the command again"));
+    }
+    txn.move_to_history(std::slice::from_ref(&job))?;
+    if txn.archive_prd(&job.id())? {
+        job.prd = Some(txn.project(job.project()).archived_prd_file(&job.slug));
+    }
+    Ok(job)
+}

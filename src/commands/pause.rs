@@ -1,0 +1,87 @@
+//! `pause` and `resume`.
+
+use anyhow::Result;
+
+use crate::base::error::warn;
+use crate::base::time::Time;
+use crate::exec::sys::procs::GRACE;
+use crate::exec::wait;
+use crate::job::{Event, EventKind, Job, Pause, Reason, Status};
+use crate::lifecycle::{Input, Request};
+use crate::store::Store;
+use crate::tick;
+
+/// With `now`, it returns once the running jobs have stopped.
+pub fn pause(store: &Store, now: bool) -> Result<Event> {
+    let detail =
+        if now { "running jobs stop too" } else { "running jobs go on, and no other starts" };
+    let event = Event { detail: Some(detail.into()), ..Event::new(EventKind::Paused, Time::now()) };
+    {
+        let txn = store.lock()?;
+        txn.update_machine(|machine| {
+            let now = now || machine.paused.is_some_and(|pause| pause.now);
+            machine.paused = Some(Pause { at: event.at, now });
+        })?;
+        txn.log(&event);
+    }
+    if now {
+        wait_for_running_jobs(store)?;
+    }
+    Ok(event)
+}
+
+fn wait_for_running_jobs(store: &Store) -> Result<()> {
+    let mut running = store.jobs()?.jobs;
+    running.retain(|job| job.status.is_active());
+    // An agent whose supervisor is dead needs a new one to stop it.
+    if running.iter().any(|job| job.run_id.as_ref().is_none_or(|run| !store.run(run).is_alive())) {
+        tick::spawn();
+    }
+    wait::until(6 * GRACE, || {
+        running.retain(|job| {
+            store.job(&job.id()).is_ok_and(|now| now.is_some_and(|now| now.status.is_active()))
+        });
+        running.is_empty().then_some(())
+    });
+    running.iter().for_each(|job| warn(format_args!("{} is still stopping", job.slug)));
+    Ok(())
+}
+
+/// Ends a pause. Where there is none, it ends every stored hold and back-off instead, so that
+/// pausing and resuming never lifts a usage limit by the way.
+pub fn resume(store: &Store) -> Result<Event> {
+    let txn = store.lock()?;
+    let now = Time::now();
+    let was_paused = txn.update_machine(|machine| {
+        if machine.paused.take().is_some() {
+            return true;
+        }
+        if machine.holds.iter().any(|held| held.reason == Reason::RateLimited && held.until > now) {
+            // The reading that came with the limit would hold the queue in its place.
+            machine.usage.take_if(|usage| !usage.is_using_overage);
+        }
+        // They stay, ended, so that one job still goes first, unless that wait is what is being lifted.
+        machine.holds.retain(|held| held.until > now || held.probe.is_none());
+        for held in &mut machine.holds {
+            held.until = held.until.min(now);
+            held.repeats = 0;
+        }
+        false
+    })?;
+    let jobs = txn.jobs()?.reported();
+    let was_stopped =
+        |job: &Job| job.status == Status::Pending && job.reason == Some(Reason::Paused);
+    let any_stopped = jobs.iter().any(was_stopped);
+    for mut job in jobs.into_iter().filter(|job| !was_paused && job.status == Status::Pending) {
+        txn.advance(&mut job, Input::Person(Request::Resume))?;
+    }
+    let detail = if was_paused { "the pause is over" } else { "every hold and back-off is lifted" };
+    let event = Event { detail: Some(detail.into()), ..Event::new(EventKind::Resumed, now) };
+    txn.log(&event);
+    drop(txn);
+    // What the pause cut off goes on at once. The rest starts when it would have.
+    if any_stopped {
+        tick::spawn();
+    }
+    Ok(event)
+}

@@ -1,0 +1,33 @@
+//! `take`, and the wait that follows it or a `cancel`.
+
+use anyhow::Result;
+
+use super::ask::change;
+use crate::base::error::warn;
+use crate::exec::sys::procs::GRACE;
+use crate::exec::wait;
+use crate::job::Job;
+use crate::lifecycle::{Input, Request};
+use crate::store::Store;
+use crate::{site, steps};
+
+/// Parks a job for a person to finish in its site.
+pub fn take(store: &Store, job: &Job) -> Result<Job> {
+    change(store, job, |txn, job| {
+        let has_site = site::is_ready(store, job);
+        txn.advance(job, Input::Person(Request::Take { has_site }))
+    })
+}
+
+/// Waits for the processes of a job that is no longer running to end, and ends them if its
+/// supervisor is gone. Returns the row as it then stands.
+pub fn wait_until_stopped(store: &Store, job: &Job) -> Result<Job> {
+    let look = || match store.job(&job.id())? {
+        Some(now) if now.is_stopping() => steps::stop_unsupervised(store, &now),
+        now => Ok(Some(now.unwrap_or_else(|| job.clone()))),
+    };
+    wait::until(6 * GRACE, || look().transpose()).unwrap_or_else(|| {
+        warn(format_args!("{} is still stopping", job.slug));
+        Ok(job.clone())
+    })
+}

@@ -1,0 +1,128 @@
+//! Starting a keeper, finding one again, and stopping it.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
+use std::{fs, io, thread};
+
+use anyhow::{Context, Result};
+use nix::sys::signal::Signal;
+
+use super::{NAME, Record};
+use crate::exec::spec::Spec;
+use crate::exec::sys::procs::{self, Process, Stat};
+use crate::exec::{child, crash, wait};
+
+/// What a command reads, and where all that it prints goes.
+pub struct Files {
+    pub input: Stdio,
+    pub output: File,
+}
+
+/// Whether the command ends when its caller does.
+#[derive(Clone, Copy)]
+pub enum Life {
+    Tied,
+    Free,
+}
+
+/// A handle on a keeper, ours or a dead supervisor's.
+pub struct Keeper {
+    record: PathBuf,
+    process: Option<Process>,
+    /// Disconnects when a keeper that we started exits.
+    exited: Option<Receiver<()>>,
+}
+
+impl Keeper {
+    pub fn start(spec: &Spec, life: Life, record: &Path, files: Files) -> Result<Keeper> {
+        crash::point("start", record.display());
+        match fs::remove_file(record) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
+            _ => {}
+        }
+        let mut command = child::own_program(NAME)?;
+        command
+            .arg(if matches!(life, Life::Tied) { "tied" } else { "free" })
+            .arg(record)
+            .args(&spec.argv);
+        spec.surround(
+            command.stdin(files.input).stdout(files.output.try_clone()?).stderr(files.output),
+        );
+        let directory = command.get_current_dir().unwrap_or(Path::new(".")).to_owned();
+        let mut keeper =
+            command.spawn().with_context(|| format!("cannot start in {}", directory.display()))?;
+        let process = Stat::of(keeper.id().cast_signed()).map(|stat| stat.process);
+        let (running, exited) = mpsc::channel();
+        thread::spawn(move || (keeper.wait(), running));
+        crash::point("started", record.display());
+        Ok(Keeper { record: record.to_owned(), process, exited: Some(exited) })
+    }
+
+    /// The keeper that was given `record`, living or not.
+    pub fn find(record: &Path) -> Keeper {
+        let mut table = procs::all().into_iter().map(|stat| stat.process);
+        let process = table.find(|process| record_of(*process).is_some_and(|path| path == record));
+        Keeper { record: record.to_owned(), process, exited: None }
+    }
+
+    /// Whether it has started its child, or is about to.
+    pub fn has_started(&self) -> bool {
+        self.process.is_some_and(Process::is_alive)
+            || self.record.metadata().is_ok_and(|file| file.len() > 0)
+    }
+
+    pub fn record(&self) -> Record {
+        let lines = fs::read_to_string(&self.record).unwrap_or_default();
+        lines.lines().rev().find_map(|line| serde_json::from_str(line).ok()).unwrap_or_default()
+    }
+
+    /// The child, if it has outlived a keeper that was killed.
+    fn orphan(&self) -> Option<Process> {
+        let record = self.record();
+        record.child.filter(|child| {
+            record.exit.is_none() && record.boot == procs::boot_id() && child.is_alive()
+        })
+    }
+
+    /// Whether the keeper and its child have both ended, waiting up to `patience` for that.
+    pub fn wait(&self, patience: Duration) -> bool {
+        if self
+            .exited
+            .as_ref()
+            .is_some_and(|exited| exited.recv_timeout(patience) == Err(RecvTimeoutError::Timeout))
+        {
+            return false;
+        }
+        let ended = || !self.process.is_some_and(Process::is_alive) && self.orphan().is_none();
+        wait::until(patience, || ended().then_some(())).is_some()
+    }
+
+    /// Ends the child and all that it started.
+    pub fn stop(&self) {
+        if let Some(keeper) = self.process {
+            keeper.signal(Signal::SIGTERM);
+            keeper.signal(Signal::SIGCONT);
+            wait::until(3 * procs::GRACE, || (!keeper.is_alive()).then_some(()));
+        }
+        procs::end(|| self.orphan().into_iter().collect());
+    }
+}
+
+/// The record that a process keeps, if it is a keeper.
+fn record_of(process: Process) -> Option<PathBuf> {
+    match &process.arguments()?[..] {
+        [name, _, record, ..] if name == NAME => Some(record.into()),
+        _ => None,
+    }
+}
+
+/// Whether this process is below a keeper whose record is in `directory`, and so will end with it.
+pub fn is_kept_from(directory: &Path) -> bool {
+    let parent = Stat::of(nix::unistd::getppid().as_raw());
+    std::iter::successors(parent, |stat| Stat::of(stat.parent))
+        .filter(|stat| stat.name == NAME)
+        .any(|stat| record_of(stat.process).is_some_and(|record| record.starts_with(directory)))
+}

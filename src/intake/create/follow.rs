@@ -1,0 +1,79 @@
+//! Keeps a job's row in line with its PRD.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::place::Place;
+use super::{apply, check_title, read_prd, stamp_of, tell};
+use crate::base::error::refusal;
+use crate::base::text::shell_word;
+use crate::config;
+use crate::job::Job;
+use crate::lifecycle::Notice;
+use crate::prd::{Prd, Spec};
+use crate::store::{ProjectDir, Store};
+
+/// A job's PRD and its stamp. The usual place comes first, since the store may have been moved.
+pub fn locate(project: &ProjectDir, job: &Job) -> Result<Option<(PathBuf, String)>> {
+    for path in std::iter::once(&project.prd_file(&job.slug)).chain(&job.prd) {
+        if let Some(stamp) = stamp_of(path)? {
+            return Ok(Some((path.clone(), stamp)));
+        }
+    }
+    Ok(None)
+}
+
+pub fn read_prd_of(store: &Store, job: &Job) -> Result<Prd> {
+    let project = store.project(job.project());
+    let found = locate(&project, job)?.map(|(path, _)| path);
+    let archived = Some(project.archived_prd_file(&job.slug)).filter(|path| path.exists());
+    read_prd(&found.or(archived).unwrap_or(project.prd_file(&job.slug)))
+}
+
+/// Brings a row in line with a PRD that was changed directly. It runs git only if the place has.
+pub fn update(job: &mut Job, spec: &Spec) -> Result<()> {
+    // A file that an editor has half written has no dependencies either.
+    check_title(spec)?;
+    let is_same_base = spec.base.is_none() || spec.base == job.base || job.in_place;
+    if cwd_of(job, spec) != job.cwd() || !is_same_base {
+        place_of(job, spec, job.base.as_deref())?.apply(job);
+    }
+    apply(spec, job);
+    Ok(())
+}
+
+fn cwd_of(job: &Job, spec: &Spec) -> PathBuf {
+    spec.cwd
+        .as_deref()
+        .map_or(job.cwd().to_owned(), |cwd| job.project().join(config::expand_home(cwd)))
+}
+
+/// Where a job's PRD puts it. `base` is for a PRD that names none.
+pub fn place_of(job: &Job, spec: &Spec, base: Option<&str>) -> Result<Place> {
+    let mut place = Place::find(&cwd_of(job, spec), spec.base.as_deref().or(base))?;
+    if place.in_place && place.cwd.starts_with(job.project()) {
+        place.project = job.project().to_owned();
+    }
+    if place.project == job.project() {
+        return Ok(place);
+    }
+    let slug = shell_word(job.slug.as_str());
+    Err(refusal(
+        format!(
+            "that cwd is in {}, but the job belongs to {}",
+            place.project.display(),
+            job.project().display()
+        ),
+        format!(
+            "a job cannot change project: queue its file there with `sm-prd-create --from`, and run `sm-queue cancel {slug}`"
+        ),
+    ))
+}
+
+/// Records which version of its file a row agrees with, and ends any wait for that file's repair.
+pub fn mark_as_read(job: &mut Job, path: PathBuf, stamp: Option<String>) -> Result<()> {
+    job.prd = Some(path);
+    job.prd_stamp = stamp;
+    tell(job, Notice::TaskRead)
+}

@@ -1,0 +1,165 @@
+//! What finished work needs in order to land: someone's word, and a green gate on that very commit.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::json::unset;
+use super::{Commit, Range, Reason};
+use crate::base::text;
+
+/// Someone's word that the work is finished.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Approval {
+    pub by: Approver,
+    /// The commit that it was given for. Until the room has been looked at, it covers what is there.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub commit: Option<Commit>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub evidence: Option<Evidence>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Approver {
+    /// The agent said PASS.
+    Agent,
+    /// It said PASS and changed nothing, so only a green gate can show that nothing was needed.
+    IdleAgent,
+    /// `accept`.
+    Person,
+    /// `accept --force`, which needs no gate.
+    Force,
+}
+
+/// A gate passed. That says nothing of another commit, or of other commands.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    commit: Commit,
+    /// A digest of the commands.
+    gate: String,
+}
+
+impl Evidence {
+    fn new(commit: &Commit, gate: &[String]) -> Evidence {
+        Evidence { commit: commit.clone(), gate: text::digest(gate.join("\0")) }
+    }
+}
+
+impl Approval {
+    pub fn new(by: Approver) -> Approval {
+        Approval { by, commit: None, evidence: None }
+    }
+
+    pub fn is_by_person(&self) -> bool {
+        matches!(self.by, Approver::Person | Approver::Force)
+    }
+
+    /// Whether `gate` has yet to pass for this work to land.
+    pub fn needs(&self, gate: &[String]) -> bool {
+        !gate.is_empty() && self.by != Approver::Force
+    }
+
+    pub fn with_green(self, commit: &Commit, gate: &[String]) -> Approval {
+        Approval { evidence: Some(Evidence::new(commit, gate)), ..self }
+    }
+}
+
+/// The job's work, replayed on its base.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Candidate {
+    /// The job's commits as they were before this run rebased them.
+    pub own: Range,
+    pub onto: Commit,
+    pub tip: Commit,
+    /// All told, it changes nothing.
+    pub is_empty: bool,
+    /// The base is a remote's branch, on which only a person lands.
+    pub is_remote: bool,
+    /// How often this run has already tried to land it.
+    pub tries: u32,
+}
+
+/// A candidate that may land. There is no other way to make one than [`Cleared::new`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cleared {
+    pub(super) approval: Approval,
+    pub(super) candidate: Candidate,
+    pub(super) verified: bool,
+}
+
+impl Cleared {
+    /// `None` until `gate` has passed on the candidate's tip, where it must.
+    pub fn new(approval: &Approval, candidate: &Candidate, gate: &[String]) -> Option<Cleared> {
+        let verified = approval.needs(gate);
+        let is_green = approval.evidence == Some(Evidence::new(&candidate.tip, gate));
+        let cleared =
+            Cleared { approval: approval.clone(), candidate: candidate.clone(), verified };
+        (is_green || !verified).then_some(cleared)
+    }
+
+    pub fn approval(&self) -> &Approval {
+        &self.approval
+    }
+
+    pub fn candidate(&self) -> &Candidate {
+        &self.candidate
+    }
+
+    pub fn is_verified(&self) -> bool {
+        self.verified
+    }
+
+    /// What landing it adds to the base.
+    pub fn range(&self) -> Range {
+        Range { from: self.candidate.onto.clone(), to: self.candidate.tip.clone() }
+    }
+
+    pub fn after_a_try(mut self) -> Cleared {
+        self.candidate.tries += 1;
+        self
+    }
+}
+
+/// How a base is moved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Route {
+    /// By a merge in the checkout that has it.
+    Checkout(PathBuf),
+    /// It is checked out nowhere.
+    Ref,
+}
+
+/// A fast-forward that a run has committed itself to. From here a cancel is too late.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Landing {
+    pub cleared: Cleared,
+    pub route: Route,
+    /// Where its git logs what it does, which shows how far a killed one came.
+    pub trace: PathBuf,
+}
+
+/// What a completed job's row records.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Completion {
+    pub reason: Reason,
+    /// What it added to the base.
+    pub range: Option<Range>,
+    pub verified: bool,
+}
+
+impl Completion {
+    /// For work that reached the base in `range`. An empty range means that none was needed.
+    pub fn of(range: Option<Range>, has_artifacts: bool, verified: bool) -> Completion {
+        let is_empty = range.as_ref().is_some_and(|range| range.from == range.to);
+        let range = range.filter(|_| !is_empty);
+        let reason = match range {
+            None if has_artifacts => Reason::Delivered,
+            None if is_empty => Reason::AlreadySatisfied,
+            _ => Reason::Landed,
+        };
+        Completion { reason, range, verified }
+    }
+}

@@ -1,0 +1,91 @@
+//! One start of an agent: what it is for, and how it ended.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Why;
+use super::json::unset;
+use crate::base::time::Time;
+use crate::config::AgentKind;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Purpose {
+    /// To do the task.
+    #[default]
+    Work,
+    /// To find why the job failed. Afterwards it is parked again, with the failed run's `log`.
+    Investigate { parked: Parked, log: Option<PathBuf> },
+}
+
+/// How a job stands while it waits for a person.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Parked {
+    /// There is work, or a claim, to judge.
+    pub has_work: bool,
+    /// Only a row from elsewhere lacks it.
+    pub why: Option<Why>,
+}
+
+/// It is stored before the agent starts, so that none goes uncounted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Launch {
+    #[serde(default, skip_serializing_if = "unset")]
+    pub purpose: Purpose,
+    pub log: PathBuf,
+    pub kind: AgentKind,
+    pub resumed: bool,
+    pub started_at: Time,
+    /// When the agent itself began; absent while a launcher keeps it waiting.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub began_at: Option<Time>,
+    /// Why we ended it, recorded before the signal.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub stop: Option<Stop>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    Idle,
+    AfterResult,
+    JobTime,
+    JobUsd,
+    /// `pause --now`, a cancel or a `take`.
+    Person,
+}
+
+/// A launch that has been counted, and has yet to be judged by what it left.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ending {
+    pub said: Said,
+    pub stop: Option<Stop>,
+    /// The model answered at least once.
+    pub replied: bool,
+    pub disk_full: bool,
+    /// The agent finished, and is of a kind that leaves the commit to us.
+    pub needs_commit: bool,
+}
+
+/// An agent's last word.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Said {
+    Pass,
+    Fail(String),
+    /// These files of someone else's kept it from passing.
+    Blocked(Vec<String>),
+    NoVerdict,
+    OutOfTurns,
+    OverBudget(String),
+    /// An error that trying again won't cure.
+    Error(String),
+    /// A limit or an outage.
+    Outage(Why),
+    /// It was killed.
+    Nothing,
+}

@@ -1,0 +1,255 @@
+//! A job: what the store keeps of it, and the stream carries.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::json::unset;
+use super::{
+    Commit, Completion, Gate, Hold, JobId, Next, Parked, Phase, Range, Reason, RunId, Runtime,
+    SessionId, Site, Slug, Stage, Status, Work,
+};
+use crate::base::sparse::Sparse;
+use crate::base::time::Time;
+use crate::stream::Object;
+
+/// One job. Only `slug` and `status` are required, so that rows from elsewhere can be read.
+///
+/// `status`, `reason`, `error`, `next` and `runtime.phase` only show its [`Stage`] to scripts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self", rename_all = "camelCase")]
+pub struct Job {
+    pub slug: Slug,
+    pub status: Status,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub title: Option<String>,
+    /// Where the agent works.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub cwd: Option<PathBuf>,
+    /// The root of the repository that holds `cwd`.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub project: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub prd: Option<PathBuf>,
+    /// The branch it lands on.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub base: Option<String>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub branch: Option<String>,
+    /// Set where `cwd` is outside git, so that there can be no worktree.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub in_place: bool,
+
+    #[serde(default, skip_serializing_if = "unset")]
+    pub depends_on: Vec<String>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub parallel_group: Option<i64>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub quiet_machine: bool,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub tag: Option<String>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub estimate_minutes: Option<serde_json::Number>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub agent_type: Option<String>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub model: Option<String>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub is_fix_plan: bool,
+    /// The job that this fix plan completes by landing.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub fix_for: Option<Slug>,
+    /// The job whose commits this one takes back.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub reverts: Option<Slug>,
+    /// Makes creation repeatable: a second spec with this key returns this job.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub key: Option<String>,
+    /// Which version of its PRD the row was last brought in line with.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub prd_stamp: Option<String>,
+    /// Copied in at the first claim, so that the agent can't change it.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub gate: Option<Gate>,
+
+    #[serde(default, skip_serializing_if = "unset")]
+    pub queued_at: Option<Time>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub started_at: Option<Time>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub finished_at: Option<Time>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub not_before: Option<Time>,
+
+    #[serde(default, skip_serializing_if = "unset")]
+    pub run_id: Option<RunId>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub log: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub session_id: Option<SessionId>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub worktree: Option<PathBuf>,
+    /// Present for as long as a process of the run may be alive, which can outlast a cancel.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub runtime: Option<Runtime>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub next: Option<Next>,
+
+    #[serde(default)]
+    pub attempts: u32,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub interruptions: u32,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub agent_seconds: f64,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub cost_usd: Option<f64>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub landed_from: Option<String>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub landed_commit: Option<String>,
+    /// Whether our gate passed on what landed.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub verified: Option<bool>,
+    /// What the agent last said of its work.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub summary: Option<String>,
+
+    #[serde(default, skip_serializing_if = "unset")]
+    pub reason: Option<Reason>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub error: Option<String>,
+    /// Why it waits. Never stored.
+    #[serde(default, deserialize_with = "Hold::from_anything", skip_serializing_if = "unset")]
+    pub hold: Option<Hold>,
+    #[serde(default, skip_serializing_if = "Work::has_nothing_to_write")]
+    pub work: Sparse<Work>,
+    /// Keys that we don't know, kept as they came.
+    #[serde(flatten)]
+    pub extra: Object,
+}
+
+impl Serialize for Job {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Job::serialize(self, serializer)
+    }
+}
+
+impl Job {
+    pub fn stage(&self) -> &Stage {
+        &self.work.stage
+    }
+
+    /// Stores a stage, and shows it in the row. Only `lifecycle::advance` calls this.
+    pub fn set_stage(&mut self, stage: Stage) {
+        let why = stage.why();
+        self.status = stage.status();
+        self.error = why.as_ref().map(|why| why.detail.clone()).filter(|text| !text.is_empty());
+        self.reason = why.map(|why| why.reason);
+        self.next = stage.next();
+        if let (Some(runtime), Some(phase)) = (&mut self.runtime, stage.phase()) {
+            runtime.phase = Some(phase);
+        }
+        if self.work.stage != stage {
+            self.work.stage = stage;
+        }
+    }
+
+    /// The row as it would be shown if the job were parked. It is for reports, and is never stored.
+    pub fn as_if(mut self, parked: &Parked) -> Job {
+        self.runtime = None;
+        self.set_stage(Stage::Parked(parked.clone()));
+        self
+    }
+
+    pub fn site(&self) -> &Site {
+        &self.work.site
+    }
+
+    pub fn set_site(&mut self, site: Site) {
+        self.worktree = site.room().and_then(|room| room.path.clone());
+        self.work.site = site;
+    }
+
+    /// The project's root. Rows that name no directory share the empty path.
+    pub fn project(&self) -> &Path {
+        self.project.as_deref().or(self.cwd.as_deref()).unwrap_or(Path::new(""))
+    }
+
+    pub fn cwd(&self) -> &Path {
+        self.cwd.as_deref().unwrap_or(self.project())
+    }
+
+    /// The top of the checkout that it was queued in, which may be a linked worktree of the person's.
+    pub fn checkout(&self, subdir: &Path) -> &Path {
+        self.cwd().ancestors().nth(subdir.iter().count()).unwrap_or(self.cwd())
+    }
+
+    pub fn id(&self) -> JobId {
+        JobId { project: self.project().to_owned(), slug: self.slug.clone() }
+    }
+
+    pub fn title(&self) -> &str {
+        self.title.as_deref().unwrap_or(self.slug.as_str())
+    }
+
+    pub fn next(&self) -> Next {
+        self.next.unwrap_or(Next::Agent)
+    }
+
+    pub fn phase(&self) -> Option<Phase> {
+        self.runtime.as_ref()?.phase
+    }
+
+    /// The gate as a PRD would give it: absent where the job has none at all.
+    pub fn own_gate(&self) -> Option<Gate> {
+        self.gate.clone().filter(|gate| *gate != Gate::Commands(Vec::new()))
+    }
+
+    /// What must pass. There is nothing with `gate: none`, or with no gate.
+    pub fn gate_commands(&self) -> &[String] {
+        match &self.gate {
+            Some(Gate::Commands(commands)) => commands,
+            _ => &[],
+        }
+    }
+
+    /// The next launch starts a new session, with the whole prompt.
+    pub fn forget_session(&mut self) {
+        self.session_id = None;
+        self.work.briefed = false;
+        self.work.session_usd = 0.0;
+        self.work.prepaid_usd = 0.0;
+    }
+
+    /// Keeps millionths of a dollar, so that sums of tenths print as tenths.
+    pub fn add_cost(&mut self, usd: f64) {
+        self.cost_usd = Some(((self.cost_usd.unwrap_or(0.0) + usd) * 1e6).round() / 1e6);
+    }
+
+    /// The command that a person must run before it can go on, if there is one.
+    pub fn repair(&self) -> Option<String> {
+        self.stage().why()?.repair
+    }
+
+    /// What it added to its base.
+    pub fn landed(&self) -> Option<Range> {
+        let (from, to) = self.landed_from.as_ref().zip(self.landed_commit.as_ref())?;
+        Some(Range { from: Commit::new(from), to: Commit::new(to) })
+    }
+
+    pub fn completion(&self) -> Option<Completion> {
+        let reason = self.reason.clone().filter(|_| self.status == Status::Completed)?;
+        Some(Completion { reason, range: self.landed(), verified: self.verified == Some(true) })
+    }
+
+    /// Whether a process of its last run may still be alive, though its status says that it stopped.
+    pub fn is_stopping(&self) -> bool {
+        let has_process = self.runtime.is_some() && !self.status.is_active();
+        has_process || matches!(self.stage(), Stage::Stopping { .. })
+    }
+
+    /// What makes two rows of one job the same record.
+    pub fn ending(&self) -> (Option<RunId>, Status, Option<Time>) {
+        (self.run_id.clone(), self.status, self.finished_at)
+    }
+}

@@ -1,0 +1,116 @@
+//! What is stored about the place where a job's agent works.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::json::unset;
+use super::{Commit, Range};
+
+/// The size and time of each artifact path that existed before the job.
+pub type Stamps = BTreeMap<PathBuf, String>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Site {
+    /// The job has not started, so the config may still choose either.
+    #[default]
+    Unchosen,
+    InPlace(InPlace),
+    Apart(Room),
+}
+
+/// The person's own directory.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct InPlace {
+    /// `cwd`, from the top of the checkout.
+    #[serde(skip_serializing_if = "unset")]
+    pub subdir: PathBuf,
+    /// The job's commits. Absent outside git.
+    #[serde(skip_serializing_if = "unset")]
+    pub commits: Option<Range>,
+    /// What was dirty before the job, and so is the person's.
+    #[serde(skip_serializing_if = "unset")]
+    pub foreign: Vec<PathBuf>,
+    /// What the job itself has left dirty.
+    #[serde(skip_serializing_if = "unset")]
+    pub dirty: Vec<PathBuf>,
+    #[serde(skip_serializing_if = "unset")]
+    pub stale_artifacts: Stamps,
+}
+
+/// A worktree and a branch of the job's own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Room {
+    /// Set only once the worktree is whole: a killed `worktree add` leaves half a tree.
+    #[serde(skip_serializing_if = "unset")]
+    pub path: Option<PathBuf>,
+    /// Its work is to be saved and set aside before the job starts over.
+    #[serde(skip_serializing_if = "unset")]
+    pub discard: bool,
+    /// `cwd`, from the top of the worktree.
+    #[serde(skip_serializing_if = "unset")]
+    pub subdir: PathBuf,
+    /// The commit to start from, where that isn't the base's tip.
+    #[serde(skip_serializing_if = "unset")]
+    pub seed: Option<Commit>,
+    /// The job's own commits are those after this one.
+    #[serde(skip_serializing_if = "unset")]
+    pub fork: Option<Commit>,
+    /// The base's tip when we last looked.
+    #[serde(skip_serializing_if = "unset")]
+    pub base_seen: Option<Commit>,
+    /// What `copy`, `link` and set-up left, which is never the job's work.
+    #[serde(skip_serializing_if = "unset")]
+    pub foreign: Vec<PathBuf>,
+    /// The directories that set-up made and left empty. What the job puts in them is its work.
+    #[serde(skip_serializing_if = "unset")]
+    pub empty_dirs: Vec<PathBuf>,
+    /// The lock files that set-up last ran for.
+    #[serde(skip_serializing_if = "unset")]
+    pub setup_digest: Option<String>,
+    #[serde(skip_serializing_if = "unset")]
+    pub stale_artifacts: Stamps,
+}
+
+impl Site {
+    pub fn room(&self) -> Option<&Room> {
+        match self {
+            Site::Apart(room) => Some(room),
+            _ => None,
+        }
+    }
+
+    pub fn is_in_place(&self) -> bool {
+        matches!(self, Site::InPlace(_))
+    }
+
+    /// The commit that the job's own follow.
+    pub fn fork(&self) -> Option<&Commit> {
+        match self {
+            Site::Unchosen => None,
+            Site::InPlace(place) => place.commits.as_ref().map(|commits| &commits.from),
+            Site::Apart(room) => room.fork.as_ref(),
+        }
+    }
+
+    /// The paths that are there, and are not the job's work.
+    pub fn foreign(&self) -> &[PathBuf] {
+        match self {
+            Site::Unchosen => &[],
+            Site::InPlace(place) => &place.foreign,
+            Site::Apart(room) => &room.foreign,
+        }
+    }
+
+    pub fn subdir(&self) -> &Path {
+        match self {
+            Site::Unchosen => Path::new(""),
+            Site::InPlace(place) => &place.subdir,
+            Site::Apart(room) => &room.subdir,
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! What an agent is told when its work comes back.
+
+use crate::base::text::fenced;
+use crate::job::{Reason, Why};
+
+/// Tells the agent why its work came back. `evidence` is a gate's output, or a command to run.
+pub fn sent_back(why: &Why, evidence: &str) -> String {
+    let advice = match why.reason {
+        Reason::GateRed => {
+            "Fix the cause and commit. The gate itself cannot be changed. Its output ended:"
+        }
+        Reason::MergeConflict => {
+            "Rebase with this command, resolve the conflicts so that both sides' changes still work, and finish the rebase:"
+        }
+        Reason::UncommittedChanges => "Commit what belongs to the task, and remove the rest.",
+        Reason::SharedPathCommitted => {
+            "Take those out of git with `git rm -r --cached`, and commit."
+        }
+        Reason::ArtifactMissing => "Write each of those files.",
+        _ => "Finish whatever is left.",
+    };
+    let evidence = if evidence.trim().is_empty() {
+        String::new()
+    } else {
+        format!("\n\n{}", fenced(evidence))
+    };
+    format!("Your work has not landed: {}.\n\n{advice}{evidence}", why.detail)
+}
+
+pub fn from_person(message: &str) -> String {
+    format!("The person who queued this task says:\n\n{message}")
+}

@@ -1,0 +1,225 @@
+//! Everything that can happen to a job.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::base::text;
+use crate::base::time::Time;
+use crate::config::{Limits, Project};
+use crate::job::{Commit, Completion, Launch, Range, Route, RunId, SessionId, Slug, Why};
+use crate::transcript::Classification;
+
+#[derive(Clone, Debug)]
+pub enum Input<'a> {
+    Step(Report, Rules<'a>),
+    Person(Request),
+    Queue(Notice),
+}
+
+/// The settings that a step's report is judged by.
+#[derive(Clone, Copy, Debug)]
+pub struct Rules<'a> {
+    pub limits: &'a Limits,
+    pub project: Project<'a>,
+}
+
+/// What a step found or did.
+#[derive(Clone, Debug)]
+pub enum Report {
+    /// `lost_its_work`: the room and its branch were both gone, so it was made from the base.
+    Prepared {
+        lost_its_work: bool,
+    },
+    /// The agent may not start just now.
+    Held(Why),
+    /// The site is no longer whole.
+    SiteLost {
+        has_work: bool,
+    },
+    /// `session` is the one that this launch begins for the job's work.
+    Briefed {
+        launch: Launch,
+        session: Option<SessionId>,
+    },
+    /// The agent still runs, and more is known of it.
+    Watching {
+        launch: Launch,
+        pid: Option<i32>,
+    },
+    NeverStarted,
+    Ended(Box<Ended>),
+    Collected(Box<Findings>),
+    Rebased {
+        onto: Commit,
+        tip: Commit,
+        is_empty: bool,
+        is_remote: bool,
+    },
+    Conflict {
+        base: String,
+        onto: Commit,
+        paths: Vec<String>,
+    },
+    /// A gate or the `publish` command ran, and failed if this holds anything.
+    Ran(Option<Red>),
+    Routed {
+        route: Route,
+        trace: PathBuf,
+    },
+    /// The candidate changes nothing, and the base is still where it was gated.
+    NothingToLand,
+    BaseMoved,
+    /// The base is where it was and all is in order, so the fast-forward can be made again.
+    TryAgain(Why),
+    /// A fast-forward of an earlier supervisor's never reached the base, and has left nothing.
+    NotLanded,
+    Landed,
+    CleanedUp,
+    /// `is_puzzling`: the diagnosis is that someone should look for the cause.
+    Reported {
+        is_puzzling: bool,
+    },
+    /// With no `until`, a hold on the queue is wait enough.
+    BackedOff {
+        until: Option<Time>,
+    },
+    /// The step failed, or a pause stopped it. `is_restored`: the room is at its restore point.
+    Trouble {
+        why: Why,
+        is_restored: bool,
+    },
+}
+
+/// A person's command, with what it found out before it took the store's lock.
+#[derive(Clone, Debug)]
+pub enum Request {
+    Cancel,
+    Take {
+        has_site: bool,
+    },
+    Reset {
+        message: Option<String>,
+        fresh: bool,
+        force: bool,
+    },
+    /// `has_work`: a failed or cancelled job's site holds something to land.
+    Accept {
+        force: bool,
+        has_work: bool,
+    },
+    Investigate,
+    /// Start it despite `hours`, the usage shares and its own back-off.
+    Start,
+    /// Lift its back-off.
+    Resume,
+    Adopt,
+    MarkDone,
+    /// The job `by` takes its commits back.
+    Revert {
+        by: Slug,
+    },
+}
+
+/// What the scheduler noticed.
+#[derive(Clone, Debug)]
+pub enum Notice {
+    Claimed {
+        run: RunId,
+        supervisor: i32,
+        slot: u32,
+    },
+    SupervisorDied {
+        run: RunId,
+        successor: i32,
+    },
+    /// No process of a stopped run is left. It holds how the last launch ended, if one was at work.
+    Stopped(Option<Box<Ended>>),
+    /// A new job starts from these commits. `is_finished`: they need no agent, only the gate.
+    Seeded {
+        commits: Range,
+        is_finished: bool,
+    },
+    Quarantined(Why),
+    /// Its task file can't be followed, so it waits.
+    TaskUnreadable {
+        detail: String,
+        until: Time,
+    },
+    TaskRead,
+    TaskGone {
+        detail: String,
+    },
+    /// The paths that it waited for are clean.
+    PathsClean,
+    /// A person merged its branch.
+    Merged(Range),
+    /// Its fix plan `by` completed.
+    Fixed {
+        by: Slug,
+        completion: Completion,
+    },
+}
+
+/// How a launch went.
+#[derive(Clone, Debug, Default)]
+pub struct Ended {
+    pub run: Classification,
+    pub agent_time: Duration,
+    pub disk_full: bool,
+    /// This kind of agent doesn't commit its own work.
+    pub leaves_commit: bool,
+    /// It exited or got TERM, and so had the time to add its cost to its session's.
+    pub saved_its_cost: bool,
+}
+
+/// What is in a site.
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    /// Absent outside git, and while git is in the middle of something.
+    pub head: Option<Commit>,
+    /// Its commits change something, or it wrote its artifacts.
+    pub has_result: bool,
+    pub uncommitted: Vec<String>,
+    /// Git's words, if it would not commit what was left.
+    pub complaint: String,
+    /// Committed paths that `copy`, `link` or set-up put there.
+    pub shared: Vec<String>,
+    pub missing_artifacts: Vec<String>,
+    pub submodules: Vec<String>,
+    /// Commits of the job's are on the base, and we didn't put them there.
+    pub moved_base: bool,
+    /// Since the job was queued, the base has changed every file that it declares.
+    pub base_has_its_files: bool,
+    /// In place: what was dirty before the job.
+    pub foreign: Vec<String>,
+}
+
+impl Findings {
+    pub fn holds_work(&self) -> bool {
+        self.has_result || self.moved_base || !self.uncommitted.is_empty()
+    }
+}
+
+/// A command that failed.
+#[derive(Clone, Debug)]
+pub struct Red {
+    pub command: String,
+    /// Such as "exited with status 1".
+    pub how: String,
+    /// The last of its output.
+    pub output: String,
+}
+
+impl Red {
+    pub fn sentence(&self) -> String {
+        format!("`{}` {}", text::clip(&text::one_line(&self.command), 120), self.how)
+    }
+
+    /// The sentence, and the output's last line.
+    pub fn with_last_line(&self) -> String {
+        match self.output.lines().rfind(|line| !line.trim().is_empty()) {
+            Some(last) => format!("{}: {}", self.sentence(), text::clip(last.trim(), 300)),
+            None => self.sentence(),
+        }
+    }
+}

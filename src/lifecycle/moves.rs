@@ -1,0 +1,86 @@
+//! The moves that several inputs lead to.
+
+use super::accounts::exhausted;
+use super::feedback;
+use crate::config::Limits;
+use crate::job::{Completion, End, Errand, Job, Occasion, Parked, Purpose, Reason, Stage, Why};
+
+/// Starts an agent, if the job has the time and the money.
+pub fn launch(job: &Job, purpose: Purpose, limits: &Limits) -> Stage {
+    match exhausted(job, limits, None) {
+        Some(why) if purpose == Purpose::Work => Stage::Collect(Occasion::Spent(why)),
+        _ => Stage::Brief(purpose),
+    }
+}
+
+/// Gives the work back to the agent, which spends an attempt. `evidence` goes with it.
+pub fn send_back(
+    job: &mut Job,
+    why: Why,
+    evidence: &str,
+    has_work: bool,
+    limits: &Limits,
+) -> Stage {
+    if let Some(why) = no_attempt_left(job, &why, limits) {
+        return turn_down(job, why, evidence, has_work);
+    }
+    job.attempts += 1;
+    job.work.feedback = Some(feedback::sent_back(&why, evidence));
+    Stage::Brief(Purpose::Work)
+}
+
+/// Why the job is parked, where it can't be sent back for `why`.
+pub fn no_attempt_left(job: &Job, why: &Why, limits: &Limits) -> Option<Why> {
+    let more = if job.attempts >= limits.attempts {
+        format!("limits.attempts ({}) is spent", limits.attempts)
+    } else {
+        exhausted(job, limits, None)?;
+        "it has no time or money left to try again".to_owned()
+    };
+    Some(Why::new(why.reason.clone(), format!("{why}; {more}")))
+}
+
+/// Has a later run resume the agent, which spends an interruption.
+pub fn resume_later(job: &mut Job, why: Why, has_work: bool, limits: &Limits) -> Stage {
+    if job.interruptions >= limits.interruptions {
+        let detail = format!("{why}; limits.interruptions ({}) is spent", limits.interruptions);
+        return turn_down(job, Why::new(why.reason, detail), "", has_work);
+    }
+    job.interruptions += 1;
+    Stage::queued(Errand::default(), Some(why))
+}
+
+/// Waits out what is no fault of the job's, which spends nothing.
+pub fn wait(errand: Errand, why: Why) -> Stage {
+    match why.reason {
+        Reason::Paused => Stage::queued(errand, Some(why)),
+        _ => Stage::BackOff { errand, why },
+    }
+}
+
+/// Parks the job for a fault that its agent is told of if a person resets it.
+pub fn turn_down(job: &mut Job, why: Why, evidence: &str, has_work: bool) -> Stage {
+    job.work.feedback = Some(feedback::sent_back(&why, evidence));
+    park(why, has_work)
+}
+
+pub fn park(why: Why, has_work: bool) -> Stage {
+    Stage::Report(Parked { has_work, why: Some(why) })
+}
+
+/// There is no work, but there is a claim to judge.
+pub fn silent_no_op(more: &str) -> Stage {
+    park(
+        Why::new(Reason::SilentNoOp, format!("the agent said PASS but changed nothing{more}")),
+        true,
+    )
+}
+
+pub fn complete(job: &mut Job, completion: Completion, detail: &str) -> Stage {
+    let Completion { reason, range, verified } = completion;
+    job.landed_from = range.as_ref().map(|range| range.from.to_string());
+    job.landed_commit = range.as_ref().map(|range| range.to.to_string());
+    job.verified = Some(verified);
+    job.work.forget();
+    Stage::Done { end: End::Completed, why: Some(Why::new(reason, detail)) }
+}

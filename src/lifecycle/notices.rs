@@ -1,0 +1,77 @@
+//! What the scheduler does to a job between its runs, and at the start of each.
+
+use super::{Notice, accounts, moves};
+use crate::base::time::Time;
+use crate::job::{
+    Approval, Approver, Completion, End, Errand, Job, Parked, Reason, Room, Runtime, Site, Stage,
+    Why,
+};
+
+/// `None` where the job is no longer in a stage that the notice is about.
+pub fn after(job: &mut Job, notice: Notice, now: Time) -> Option<Stage> {
+    Some(match (notice, job.stage().clone()) {
+        (Notice::Claimed { run, supervisor, slot }, Stage::Queued { errand, .. }) => {
+            job.run_id = Some(run);
+            job.started_at = Some(now);
+            let supervisor_pid = Some(supervisor);
+            job.runtime = Some(Runtime { supervisor_pid, slot: Some(slot), ..Runtime::default() });
+            errand.stage()
+        }
+        (Notice::SupervisorDied { run, successor }, stage) if job.status.is_active() => {
+            job.run_id = Some(run);
+            job.runtime.get_or_insert_default().supervisor_pid = Some(successor);
+            stage.errand().map_or(stage, Errand::stage)
+        }
+        (Notice::Stopped(ended), Stage::Stopping { order, launch, .. }) => {
+            match (&launch, ended) {
+                (Some(launch), Some(ended)) => accounts::count(job, launch, &ended),
+                (Some(launch), None) => accounts::forget_unused_session(job, launch),
+                (None, _) => {}
+            }
+            job.runtime = None;
+            order.stage()
+        }
+        (Notice::Stopped(_), stage) if job.is_stopping() => {
+            job.runtime = None;
+            stage
+        }
+
+        (Notice::Seeded { commits, is_finished }, stage @ Stage::Queued { .. })
+            if *job.site() == Site::Unchosen && job.run_id.is_none() =>
+        {
+            let room = Room { seed: Some(commits.to), fork: Some(commits.from), ..Room::default() };
+            job.set_site(Site::Apart(room));
+            let to_land = Stage::queued(Errand::to_land(Approval::new(Approver::Person)), None);
+            if is_finished { to_land } else { stage }
+        }
+        (Notice::Quarantined(why), stage) => {
+            Stage::Quarantined { errand: stage.errand()?, why: Some(why) }
+        }
+
+        (Notice::TaskUnreadable { detail, until }, Stage::Queued { errand, awaited, .. }) => {
+            job.not_before = Some(until);
+            Stage::Queued { errand, why: Some(Why::new(Reason::PrdUnreadable, detail)), awaited }
+        }
+        (Notice::TaskRead, Stage::Queued { errand, why: Some(why), awaited })
+            if why.reason == Reason::PrdUnreadable =>
+        {
+            job.not_before = None;
+            Stage::Queued { errand, why: None, awaited }
+        }
+        (Notice::TaskRead, stage) => stage,
+        (Notice::TaskGone { detail }, Stage::Queued { .. } | Stage::Quarantined { .. }) => {
+            Stage::Done { end: End::Skipped, why: Some(Why::new(Reason::PrdMissing, detail)) }
+        }
+        (Notice::PathsClean, Stage::Queued { errand, why, .. }) => Stage::queued(errand, why),
+
+        (Notice::Merged(range), Stage::Parked(Parked { has_work: true, .. })) => {
+            let merged = Completion { reason: Reason::Merged, range: Some(range), verified: false };
+            moves::complete(job, merged, "")
+        }
+        (Notice::Fixed { by, completion }, Stage::Parked(_) | Stage::Queued { .. }) => {
+            let fixed = Completion { reason: Reason::Fixed, ..completion };
+            moves::complete(job, fixed, &format!("its fix plan {by} landed"))
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,180 @@
+//! What follows each step of a run, as far as the point where its work is approved.
+
+use super::after_run::{self, Decision};
+use super::{Ended, Findings, Report, Rules, accounts, landing, moves};
+use crate::base::time::Time;
+use crate::job::{
+    Approval, Approver, Ending, Errand, Goal, Job, Launch, Occasion, Parked, Purpose, Reason, Said,
+    Stage, Stop, Why,
+};
+use crate::schedule::ledger::job_backoff;
+
+/// `None` where the report is not one that this stage's step can give.
+pub fn after(job: &mut Job, report: Report, rules: Rules, now: Time) -> Option<Stage> {
+    if !job.status.is_active() {
+        return None;
+    }
+    Some(match (job.stage().clone(), report) {
+        (Stage::Prepare(Goal::Launch(purpose)), Report::Prepared { .. }) => {
+            moves::launch(job, purpose, rules.limits)
+        }
+        (Stage::Prepare(Goal::Land { approval, .. }), Report::Prepared { lost_its_work }) => {
+            if lost_its_work && approval.by != Approver::IdleAgent {
+                job.forget_session();
+                let detail = "its worktree and its branch were both deleted";
+                return Some(moves::park(Why::new(Reason::GitFailed, detail), false));
+            }
+            Stage::Collect(Occasion::Approved(approval))
+        }
+
+        (stage @ Stage::Brief(_), Report::Held(why)) => Stage::queued(stage.errand()?, Some(why)),
+        (Stage::Brief(purpose), Report::SiteLost { .. }) => Stage::Prepare(Goal::Launch(purpose)),
+        (Stage::Brief(purpose), Report::Briefed { launch, session }) => {
+            job.log = Some(launch.log.clone());
+            job.session_id = session.or(job.session_id.take());
+            Stage::Agent(Launch { purpose, ..launch })
+        }
+
+        (Stage::Agent(Launch { purpose, .. }), Report::Watching { launch, pid }) => {
+            job.runtime.get_or_insert_default().pid = pid;
+            Stage::Agent(Launch { purpose, ..launch })
+        }
+        (Stage::Agent(launch), Report::NeverStarted) => {
+            accounts::forget_unused_session(job, &launch);
+            Stage::Prepare(Goal::Launch(launch.purpose))
+        }
+        (Stage::Agent(launch), Report::Ended(ended)) => agent_ended(job, launch, &ended, rules),
+
+        (Stage::Collect(Occasion::Ended(ending)), Report::Collected(mut found)) => {
+            // Outside git there is only the agent's word.
+            let is_outside_git = job.site().is_in_place() && job.site().fork().is_none();
+            found.has_result |= is_outside_git && ending.said == Said::Pass;
+            judge(job, &ending, &found, rules)
+        }
+        (Stage::Collect(Occasion::Approved(approval)), Report::Collected(found)) => {
+            landing::after_waiting(job, approval, *found, rules)
+        }
+        (Stage::Collect(Occasion::Spent(why)), Report::Collected(found)) => {
+            moves::park(why, found.holds_work())
+        }
+        // It spends an interruption: an agent that removes its worktree may do so every time.
+        (Stage::Collect(_), Report::SiteLost { has_work }) => {
+            let place = job.worktree.as_deref().unwrap_or(job.cwd()).display();
+            let why = Why::new(Reason::Interrupted, format!("{place} is no longer a worktree"));
+            moves::resume_later(job, why, has_work, rules.limits)
+        }
+
+        (Stage::Report(parked), Report::Reported { is_puzzling }) => {
+            rest(job, parked, is_puzzling && rules.project.investigate)
+        }
+        (Stage::BackOff { errand, why }, Report::BackedOff { until }) => {
+            back_off(job, errand, why, until)
+        }
+
+        // The last two steps of a run only embellish an ending that is already decided.
+        (Stage::Report(parked), Report::Trouble { .. }) => rest(job, parked, false),
+        (Stage::BackOff { errand, why }, Report::Trouble { .. }) => {
+            let until = now.plus(job_backoff(&why.reason, job.work.backoffs, rules.limits));
+            back_off(job, errand, why, Some(until))
+        }
+        (stage, Report::Trouble { why, is_restored }) => {
+            let errand = match stage.errand()? {
+                Errand::Prepare(Goal::Land { approval, .. }) if is_restored => {
+                    Errand::to_land(approval)
+                }
+                // Git refused, and changed nothing. After any other trouble it may have landed.
+                Errand::Land(landing) if why.reason == Reason::LandingBlocked => {
+                    Errand::Prepare(landing::start_over(&landing.cleared))
+                }
+                errand => errand,
+            };
+            moves::wait(errand, why)
+        }
+
+        (stage, report) => landing::after(job, stage, report, rules)?,
+    })
+}
+
+fn agent_ended(job: &mut Job, launch: Launch, ended: &Ended, rules: Rules) -> Stage {
+    job.runtime.get_or_insert_default().pid = None;
+    if accounts::is_unresumable(&launch, &ended.run) {
+        job.forget_session();
+        return moves::launch(job, launch.purpose, rules.limits);
+    }
+    accounts::count(job, &launch, ended);
+    let ending = after_run::ending(&launch, ended);
+    let Purpose::Investigate { parked, .. } = launch.purpose.clone() else {
+        return Stage::Collect(Occasion::Ended(ending));
+    };
+
+    let again = Errand::Prepare(Goal::Launch(launch.purpose));
+    match (ending.said, ending.stop) {
+        (Said::Outage(why), _) => moves::wait(again, why),
+        (Said::Nothing, Some(Stop::Person)) => {
+            moves::wait(again, Why::new(Reason::Paused, "a person stopped its investigation"))
+        }
+        (Said::Nothing, None) if job.interruptions < rules.limits.interruptions => {
+            job.interruptions += 1;
+            let why = Why::new(Reason::Interrupted, "its investigation was killed");
+            Stage::queued(again, Some(why))
+        }
+        _ => {
+            job.work.investigated = true;
+            Stage::Report(parked)
+        }
+    }
+}
+
+fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> Stage {
+    let decision = after_run::decide(job, ending, found, rules.limits);
+    // An agent that was cut off has yet to act on what it was told.
+    if !matches!(decision, Decision::Wait(_) | Decision::Resume(_)) {
+        let is_blocked = matches!(decision, Decision::AwaitClean(_));
+        job.work.feedback = None;
+        job.work.blocked_runs = if is_blocked { job.work.blocked_runs + 1 } else { 0 };
+    }
+    let has_work = found.holds_work();
+    match decision {
+        Decision::Land => landing::begin(job, Approval::new(Approver::Agent), found, rules),
+        Decision::NothingChanged if found.base_has_its_files && !job.gate_commands().is_empty() => {
+            landing::begin(job, Approval::new(Approver::IdleAgent), found, rules)
+        }
+        Decision::NothingChanged => moves::silent_no_op(""),
+        Decision::SendBack(why) => {
+            moves::send_back(job, why, &found.complaint, has_work, rules.limits)
+        }
+        Decision::Resume(why) => moves::resume_later(job, why, has_work, rules.limits),
+        Decision::Wait(why) => moves::wait(Errand::default(), why),
+        Decision::AwaitClean(awaited) => {
+            let detail = "someone else's uncommitted work is in its way";
+            let why = Some(Why::new(Reason::BlockedByForeignWip, detail));
+            Stage::Queued { errand: Errand::default(), why, awaited }
+        }
+        Decision::Park(why) => {
+            // Even with no work, that is a claim for a person to judge.
+            let has_work = has_work || why.reason == Reason::BlockedByForeignWip;
+            moves::turn_down(job, why, &found.complaint, has_work)
+        }
+    }
+}
+
+/// Parks the job, or first queues its one unasked investigation.
+fn rest(job: &mut Job, parked: Parked, wants_investigation: bool) -> Stage {
+    job.work.urgent = false;
+    job.work.backoffs = 0;
+    // An investigation is more agent time, which a job at its limit must not have unasked.
+    let reason = parked.why.as_ref().map(|why| &why.reason);
+    let is_spent = matches!(reason, Some(Reason::JobTime | Reason::JobUsd));
+    if !wants_investigation || is_spent || job.is_fix_plan || job.work.investigated {
+        return Stage::Parked(parked);
+    }
+    let why = parked.why.clone();
+    let purpose = Purpose::Investigate { parked, log: job.log.clone() };
+    Stage::queued(Errand::Prepare(Goal::Launch(purpose)), why)
+}
+
+fn back_off(job: &mut Job, errand: Errand, why: Why, until: Option<Time>) -> Stage {
+    job.not_before = until;
+    job.work.backoffs = job.work.backoffs.saturating_add(until.is_some().into());
+    Stage::queued(errand, Some(why))
+}

@@ -1,0 +1,40 @@
+//! Runs a job's gate on its base alone, in the kind of place where the job ran it.
+
+use anyhow::Result;
+
+use super::furnish::furnish;
+use super::shell::Shell;
+use super::{Worktree, is_in_place};
+use crate::config::Project;
+use crate::git::{Base, Git};
+use crate::job::{Commit, Job, Room};
+use crate::lifecycle::Red;
+use crate::store::Store;
+
+pub struct Checked {
+    /// What the gate ran on; absent outside git.
+    pub commit: Option<Commit>,
+    pub red: Option<Red>,
+}
+
+/// The caller holds the project's landing lock, since there is one scratch worktree a project.
+pub fn run(store: &Store, job: &Job, settings: &Project, shell: &Shell) -> Result<Checked> {
+    let repo = Git::of_run(job.project(), shell.env).confined();
+    let gate = job.gate_commands();
+    if is_in_place(job, job.site(), settings) {
+        // Nothing furnishes such a job's directory, so its gate may need any file that is there.
+        let commit = if job.in_place { None } else { Git::new(job.cwd()).commit("HEAD")? };
+        return Ok(Checked { commit, red: shell.lines("base-gate", gate, job.cwd())? });
+    }
+    let scratch = Job { branch: Some("sm-job/.base".into()), ..job.clone() };
+    let path = store.worktree(&job.id()).with_file_name(".base");
+    let mut room = Room { path: Some(path), ..Room::default() };
+    let tree = Worktree::new(store, &scratch, &room, &repo);
+    let tip = Base::fetched(&repo, job)?.tip;
+    let red = tree
+        .add(&["--detach", &tip])
+        .and_then(|()| furnish(&tree, &mut room, settings, shell))
+        .and_then(|()| shell.lines("base-gate", gate, &tree.top().join(&room.subdir)));
+    tree.remove(&tree.lock()?)?;
+    Ok(Checked { commit: Some(tip), red: red? })
+}

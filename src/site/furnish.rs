@@ -1,0 +1,149 @@
+//! `copy`, `link` and `setup`: what a fresh worktree needs before anything can run in it.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Error, Result, ensure};
+
+use super::files::copy;
+use super::installs::{self, NODE};
+use super::shell::Shell;
+use super::{Worktree, clean};
+use crate::base::paths::{is_under, storable};
+use crate::base::text;
+use crate::config::Project;
+use crate::git::{Checkout, Kind};
+use crate::job::{Job, Reason, Room, Why};
+use crate::lifecycle::Red;
+
+/// Past this many, what set-up left is remembered by directory.
+const MAX_FOREIGN: usize = 200;
+
+/// Readies a worktree that has just been added.
+pub fn furnish(tree: &Worktree, room: &mut Room, settings: &Project, shell: &Shell) -> Result<()> {
+    room.subdir = subdir(tree.job, tree.top())?;
+    room.foreign.clear();
+    room.setup_digest = None;
+    fs::create_dir_all(tree.top().join(&room.subdir))?;
+    share(tree, room, settings)
+        .map_err(|error| Why::trouble(Reason::SetupFailed, format!("{error:#}")))?;
+    set_up(tree, room, settings, shell)?.map_or(Ok(()), |red| Err(failed(&red)))
+}
+
+/// Where `cwd` is in its checkout, which may be a linked worktree of the person's.
+fn subdir(job: &Job, worktree: &Path) -> Result<PathBuf> {
+    let cwd = job.cwd();
+    if cwd == job.project() {
+        return Ok(PathBuf::new());
+    }
+    let checkout = if cwd.is_dir() { Checkout::of(cwd)? } else { None };
+    let known = checkout.and_then(|checkout| cwd.strip_prefix(checkout.top).ok());
+    // It has gone, with a branch or a whole checkout: take as much of its end as the worktree has.
+    let likeliest = || {
+        let ends = cwd.ancestors().filter_map(|top| cwd.strip_prefix(top).ok());
+        ends.filter(|end| worktree.join(end).is_dir()).last()
+    };
+    Ok(known.or_else(likeliest).map(Path::to_owned).unwrap_or_default())
+}
+
+fn share(tree: &Worktree, room: &mut Room, settings: &Project) -> Result<()> {
+    let commands = installs::commands(settings, tree.top(), &room.subdir);
+    let environments = [".venv", "venv"].map(PathBuf::from);
+    let by_default = if commands.is_empty() { &environments[..] } else { &[] };
+    let links = settings.link.unwrap_or(by_default).iter().map(|path| (path, true));
+    let checkouts = [tree.job.checkout(&room.subdir), tree.job.project()];
+    for (path, is_link) in settings.copy.iter().map(|path| (path, false)).chain(links) {
+        let path: PathBuf = path.components().filter(|part| part.as_os_str() != ".").collect();
+        let from = checkouts.map(|top| top.join(&path)).into_iter().find(|from| from.exists());
+        let to = tree.top().join(&path);
+        let Some(from) = from.filter(|_| to.symlink_metadata().is_err()) else { continue };
+        to.parent().map_or(Ok(()), fs::create_dir_all)?;
+        if is_link {
+            check_linkable(&from, tree.top(), &commands)?;
+            symlink(&from, &to).with_context(|| format!("cannot link {}", from.display()))?;
+        } else {
+            copy(&from, &to).with_context(|| format!("cannot copy {}", from.display()))?;
+        }
+        room.foreign.push(path);
+    }
+    Ok(())
+}
+
+/// An install through a link empties the person's own directory.
+fn check_linkable(path: &Path, worktree: &Path, commands: &[String]) -> Result<()> {
+    let signs_of_pnpm = [
+        path.join(".pnpm"),
+        path.with_file_name("pnpm-lock.yaml"),
+        worktree.join("pnpm-lock.yaml"),
+    ];
+    ensure!(
+        !(path.ends_with(NODE) && signs_of_pnpm.iter().any(|sign| sign.exists())),
+        "pnpm's node_modules cannot be linked, as an install would empty yours; take it out of `link`"
+    );
+    ensure!(
+        !installs::fills(commands, path),
+        "set-up would install through the link to {} and empty it; take it out of `link`, or set `setup = []`",
+        path.display()
+    );
+    Ok(())
+}
+
+/// Runs set-up in a clean tree, unless it has run for these lock files. What it leaves is noted.
+pub fn set_up(
+    tree: &Worktree,
+    room: &mut Room,
+    settings: &Project,
+    shell: &Shell,
+) -> Result<Option<Red>> {
+    let top = tree.top();
+    let commands = installs::commands(settings, top, &room.subdir);
+    if commands.is_empty() {
+        return Ok(None);
+    }
+    let locks = installs::lock_files(&room.subdir);
+    let locks = locks.iter().filter_map(|path| fs::read(top.join(path)).ok());
+    let digest = Some(text::digest(locks.map(text::digest).collect::<String>()));
+    if room.setup_digest == digest {
+        return Ok(None);
+    }
+    room.setup_digest = None;
+    // The links were made before the lock file came, if the job or the base has just added it.
+    for path in room.foreign.iter().map(|path| top.join(path)) {
+        if path.is_symlink() && installs::fills(&commands, &path) {
+            fs::remove_file(path)?;
+        }
+    }
+    if let Some(red) = shell.lines("setup", &commands, top)? {
+        return Ok(Some(red));
+    }
+    note_what_is_left(tree, room)?;
+    room.setup_digest = digest;
+    Ok(None)
+}
+
+fn note_what_is_left(tree: &Worktree, room: &mut Room) -> Result<()> {
+    let mut left = tree.status(&["--ignored=matching"])?;
+    if left.entries.len() > MAX_FOREIGN {
+        left = tree.status(&["--ignored=matching", "-unormal"])?;
+    }
+    if left.has_changes() {
+        tree.git.run(["reset", "--quiet", "--hard"])?;
+    }
+    for (kind, path) in left.entries {
+        let is_known = is_under(&path, &room.foreign) || tree.artifacts(room).includes(&path);
+        if kind != Kind::Changed && !is_known {
+            room.foreign.push(storable(&path));
+        }
+    }
+    let is_empty = |dir: &&PathBuf| {
+        fs::read_dir(tree.top().join(dir)).is_ok_and(|mut entries| entries.next().is_none())
+    };
+    let directories = clean::untracked_directories(tree, room)?;
+    room.empty_dirs = directories.iter().filter(is_empty).map(|dir| storable(dir)).collect();
+    Ok(())
+}
+
+pub fn failed(red: &Red) -> Error {
+    Why::trouble(Reason::SetupFailed, format!("set-up failed: {}", red.with_last_line()))
+}

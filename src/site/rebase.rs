@@ -1,0 +1,99 @@
+//! Replays the job's own commits, and no others, on the base.
+
+use std::collections::HashMap;
+use std::iter::successors;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use super::files::remove;
+use super::{Worktree, clean, leftovers, saves};
+use crate::base::paths::{is_under, names};
+use crate::git::{changed, touched_by};
+use crate::job::{Commit, Range, Room};
+
+pub enum Rebased {
+    Done(Commit),
+    /// These paths conflict. The worktree is as it was.
+    Conflict(Vec<String>),
+}
+
+/// The worktree is at the end of `own`, which must have been stored: a crash here goes back to it.
+pub fn rebase(tree: &Worktree, room: &mut Room, own: &Range, onto: &Commit) -> Result<Rebased> {
+    let must_squash = must_squash(tree, room, own)?;
+    if !must_squash && own.from == *onto {
+        return Ok(Rebased::Done(own.to.clone()));
+    }
+    saves::keep(&tree.repo, tree.job, &own.to)?;
+    if must_squash {
+        squash(tree, own)?;
+    }
+    make_way(tree, room, &own.from, onto)?;
+    let plainly = [
+        "--strategy=ort",
+        "--empty=drop",
+        "--no-update-refs",
+        "--no-autosquash",
+        "--no-autostash",
+        "--no-fork-point",
+        "--no-rerere-autoupdate",
+    ];
+    let words = ["rebase", "--quiet"].into_iter().chain(plainly).chain(["--onto", onto, &own.from]);
+    let output = tree.git.try_run(words)?;
+    if output.status.success() {
+        room.base_seen = Some(onto.clone());
+        tree.update_submodules()?;
+        return tree.git.head().map(Rebased::Done);
+    }
+    let mut unmerged =
+        names(tree.git.paths(["diff-files", "-z", "--name-only", "--diff-filter=U"])?);
+    clean::restore(tree, room, &own.to)?;
+    if unmerged.is_empty() {
+        bail!("git rebase failed: {}", output.complaint());
+    }
+    unmerged.dedup();
+    room.base_seen = Some(onto.clone());
+    Ok(Rebased::Conflict(unmerged))
+}
+
+/// Removes what set-up left at a path that the base has since begun to track.
+fn make_way(tree: &Worktree, room: &mut Room, fork: &Commit, onto: &Commit) -> Result<()> {
+    if room.foreign.is_empty() {
+        return Ok(());
+    }
+    let changed = changed(&tree.repo, fork, onto)?;
+    let is_taken = |left: &mut PathBuf| changed.iter().any(|path| path.starts_with(&left));
+    for path in room.foreign.extract_if(.., is_taken).collect::<Vec<_>>() {
+        remove(tree.top().join(path).components().as_path())?;
+        room.setup_digest = None;
+    }
+    Ok(())
+}
+
+/// Only a straight line of commits from the fork point is replayed one by one: a rebase drops what
+/// was changed inside a merge, and history with a root of its own would replace the base's. Nor may
+/// a copied secret that one commit adds and the next removes reach the base.
+fn must_squash(tree: &Worktree, room: &Room, own: &Range) -> Result<bool> {
+    let lines = tree.git.run(["rev-list", "--parents", &own.to_string()])?;
+    let parents: HashMap<_, _> = lines.lines().filter_map(|line| line.split_once(' ')).collect();
+    // A merge's two parents, as one word, name no commit.
+    let oldest = successors(Some(&*own.to), |commit| parents.get(commit).copied()).last();
+    if oldest != Some(&own.from) {
+        return Ok(true);
+    }
+    if room.foreign.is_empty() {
+        return Ok(false);
+    }
+    let touched = touched_by(&tree.git, parents.into_keys())?;
+    Ok(touched.iter().any(|path| is_under(path, &room.foreign)))
+}
+
+fn squash(tree: &Worktree, own: &Range) -> Result<()> {
+    let list = ["rev-list", "--reverse", "--no-merges", "--no-commit-header", "--format=* %s"];
+    let subjects = tree.git.run(list.into_iter().chain([&*own.to_string()]))?;
+    tree.git.run(["reset", "--quiet", "--soft", &own.from])?;
+    let message = format!("{}\n\n{subjects}\n", leftovers::subject(tree.job));
+    let commit =
+        ["commit", "--quiet", "--no-verify", "--allow-empty", "--cleanup=whitespace", "--file=-"];
+    tree.git.with_input(message).run(commit).map(drop)
+}

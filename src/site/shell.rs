@@ -1,0 +1,167 @@
+//! Runs a gate, a set-up or a publish command, each under a keeper and a time limit.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use crate::base::text;
+use crate::base::time::{brief, parse_duration};
+use crate::exec::env::{RunEnv, end_run};
+use crate::exec::keeper::{Exit, Files, Keeper, Life};
+use crate::exec::spec::Spec;
+use crate::job::{Reason, Why};
+use crate::lifecycle::Red;
+use crate::store::file;
+
+const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+/// Lets a line's own `timeout` act first, so that what follows it on the line still runs.
+const SLACK: Duration = Duration::from_secs(2);
+
+pub struct Shell<'a> {
+    pub env: &'a RunEnv,
+    /// Holds the logs.
+    pub dir: &'a Path,
+    /// Asked while a command runs; its error ends the command.
+    pub may_go_on: &'a dyn Fn() -> Result<()>,
+}
+
+impl Shell<'_> {
+    /// Runs each line in bash until one fails. The output goes to `<name>.log`.
+    pub fn lines(&self, name: &str, lines: &[impl AsRef<str>], cwd: &Path) -> Result<Option<Red>> {
+        let log = self.new_log(name)?;
+        for line in lines.iter().map(AsRef::as_ref) {
+            let argv = ["bash", "-o", "pipefail", "-c", "--", line];
+            let step =
+                Step { shown: line, argv: &argv, cwd, variables: &[], limit: time_limit(line) };
+            if let Some(red) = self.run(&step, &log)? {
+                return Ok(Some(red));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Runs one program with no shell. The output goes to `<name>.log`.
+    pub fn program(
+        &self,
+        name: &str,
+        argv: &[String],
+        cwd: &Path,
+        variables: &[(&str, &str)],
+    ) -> Result<Option<Red>> {
+        let argv: Vec<&str> = argv.iter().map(String::as_str).collect();
+        let step = Step { shown: &argv.join(" "), argv: &argv, cwd, variables, limit: TIME_LIMIT };
+        self.run(&step, &self.new_log(name)?)
+    }
+
+    fn new_log(&self, name: &str) -> Result<PathBuf> {
+        let path = self.dir.join(format!("{name}.log"));
+        let created = file::private().write(true).truncate(true).open(&path);
+        created.with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
+    }
+
+    fn run(&self, step: &Step, log: &Path) -> Result<Option<Red>> {
+        let mut output = File::options().read(true).append(true).open(log)?;
+        writeln!(output, "$ {}", step.shown)?;
+        let start = output.metadata()?.len();
+        let spec = Spec::at(step.cwd)
+            .args(step.argv)
+            .envs(self.env.variables())
+            .envs([("CI", "1")])
+            .envs(step.variables.iter().copied());
+        let files = Files { input: Stdio::null(), output: output.try_clone()? };
+        let keeper = Keeper::start(&spec, Life::Tied, &log.with_extension("exit"), files)?;
+
+        let started = Instant::now();
+        let mut late = false;
+        while !keeper.wait(Duration::from_millis(100)) {
+            let may_go_on = (self.may_go_on)();
+            late = started.elapsed() > step.limit.saturating_add(SLACK);
+            if late || may_go_on.is_err() {
+                keeper.stop();
+            }
+            may_go_on?;
+        }
+        let record = keeper.record();
+        if !record.swept {
+            end_run(&self.env.run);
+        }
+        let how = match record.exit {
+            // One that we had to stop has not passed, however politely it went.
+            Some(Exit::Code(0)) if !late => return Ok(None),
+            _ if record.disk_full => {
+                return Err(Why::trouble(
+                    Reason::DiskFull,
+                    format!("the disk filled up while `{}` ran", step.shown),
+                ));
+            }
+            _ if late => format!("did not finish in {}", brief(step.limit)),
+            Some(exit) => exit.to_string(),
+            None => {
+                return Err(Why::trouble(
+                    Reason::Interrupted,
+                    format!("`{}` was cut short", step.shown),
+                ));
+            }
+        };
+        Ok(Some(Red { command: step.shown.to_owned(), how, output: tail(&mut output, start)? }))
+    }
+}
+
+struct Step<'a> {
+    shown: &'a str,
+    argv: &'a [&'a str],
+    cwd: &'a Path,
+    variables: &'a [(&'a str, &'a str)],
+    limit: Duration,
+}
+
+/// The last lines that follow `start`: enough to act on, and little enough for a prompt.
+fn tail(log: &mut File, start: u64) -> Result<String> {
+    const BYTES: u64 = 12 << 10;
+    let mut bytes = Vec::new();
+    log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(BYTES).max(start)))?;
+    log.take(BYTES).read_to_end(&mut bytes)?;
+    Ok(text::printable(&String::from_utf8_lossy(&bytes)).into_owned())
+}
+
+/// A line's own leading `timeout N`, else half an hour.
+fn time_limit(line: &str) -> Duration {
+    let mut words = line.split_whitespace();
+    if words.next() != Some("timeout") {
+        return TIME_LIMIT;
+    }
+    while let Some(word) = words.next() {
+        if matches!(word, "-k" | "-s" | "--kill-after" | "--signal") {
+            words.next();
+        } else if !word.starts_with('-') {
+            let own = parse_duration(word).or_else(|_| parse_duration(&format!("{word}s")));
+            return own.ok().filter(|limit| !limit.is_zero()).unwrap_or(TIME_LIMIT);
+        }
+    }
+    TIME_LIMIT
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_leading_timeout_is_the_limit_whether_shorter_or_longer() {
+        let cases = [
+            ("timeout 300 npm test", 300),
+            ("timeout -k 5 --foreground 2h make", 7200),
+            ("timeout 0 make", 1800),
+            ("timeout $N make", 1800),
+            ("make timeout 5", 1800),
+        ];
+        for (line, seconds) in cases {
+            assert_eq!(time_limit(line).as_secs(), seconds, "{line}");
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! `Agent`: starts the agent or adopts it, and stays until it and all that it started have ended.
+//!
+//! No write that is made meanwhile may end the watch by failing, or a full disk would leave the
+//! agent with no watchdog.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::run::HandedOn;
+use super::{Run, findings, tally};
+use crate::agent::{self, Watch};
+use crate::base::time::Time;
+use crate::exec::env::end_run;
+use crate::exec::keeper::Life;
+use crate::exec::spec::Spec;
+use crate::job::{Launch, Purpose, Stop, Usage};
+use crate::lifecycle::{Report, accounts};
+use crate::schedule::holds::covers;
+use crate::schedule::ledger;
+use crate::transcript::Outcome;
+use crate::{site, tick};
+
+const INVESTIGATION_TIME: Duration = Duration::from_secs(30 * 60);
+
+/// What the store has been told of a running agent.
+#[derive(Default)]
+struct Noted {
+    launch: Option<(Launch, Option<i32>)>,
+    replied: bool,
+    usage: Option<Usage>,
+}
+
+pub fn watch(run: &mut Run, launch: &Launch) -> Result<Report> {
+    let watch = match run.handed_on.take() {
+        Some(HandedOn::Request(request)) => {
+            let place = Spec::at(site::cwd(&run.job)).envs(run.env.variables());
+            Some(agent::start(run.config, launch, &request, place, Life::Free)?)
+        }
+        _ => Watch::adopt(launch)?,
+    };
+    let Some(mut watch) = watch else {
+        end_run(&run.env.run);
+        return Ok(Report::NeverStarted);
+    };
+
+    let mut noted = Noted::default();
+    let mut patience = Duration::from_millis(20);
+    while watch.follow(patience)? {
+        patience = Duration::from_millis(100);
+        let asked = run.may_go_on().is_err().then_some(Stop::Person);
+        watch.launch.stop = watch.launch.stop.or(asked).or_else(|| watchdog(run, &watch));
+        let _ = note_launch(run, &watch, &mut noted);
+        if watch.launch.stop.is_some() {
+            watch.stop();
+        }
+        let _ = note_progress(run, &watch, &mut noted);
+    }
+    if !watch.is_swept() {
+        end_run(&run.env.run);
+    }
+    let ended = watch.finish(run.config)?;
+    run.news.extend(tally::for_machine(run.store, run.config, &run.job, launch, &ended.run)?);
+    let answer = ended.run.reply.as_deref().filter(|_| ended.run.outcome == Outcome::Success);
+    if let Some(answer) = answer.filter(|_| launch.purpose != Purpose::Work) {
+        findings::record(run, answer)?;
+    }
+    Ok(Report::Ended(Box::new(ended)))
+}
+
+fn watchdog(run: &Run, watch: &Watch) -> Option<Stop> {
+    let limits = &run.config.limits;
+    if watch.launch.purpose != Purpose::Work {
+        return watch.due(limits, INVESTIGATION_TIME, false);
+    }
+    let log = watch.classifier();
+    let cost = accounts::cost_so_far(&run.job, &watch.launch, log.cost_usd(), 0.0);
+    let is_over_budget = accounts::usd_left(&run.job, limits).is_some_and(|left| cost >= left);
+    watch.due(limits, accounts::time_left(&run.job, limits), is_over_budget)
+}
+
+/// Stores the agent's pid, when it began, and why it is about to be stopped.
+fn note_launch(run: &mut Run, watch: &Watch, noted: &mut Noted) -> Result<()> {
+    let now = Some((watch.launch.clone(), watch.pid()));
+    if now == noted.launch {
+        return Ok(());
+    }
+    noted.launch = now;
+    run.advance(Report::Watching { launch: watch.launch.clone(), pid: watch.pid() })?;
+    run.store().map(drop)
+}
+
+/// Tells the queue what it should know before the run ends: that the model answers, and how much of
+/// the plan is used.
+fn note_progress(run: &Run, watch: &Watch, noted: &mut Noted) -> Result<()> {
+    let Launch { kind, started_at, .. } = watch.launch;
+    let usage = watch.classifier().usage();
+    let reading = usage.map(|usage| Usage { at: None, ..usage.clone() });
+    let is_first_reply = watch.has_replied() && !noted.replied;
+    if !is_first_reply && reading == noted.usage {
+        return Ok(());
+    }
+    let has_ended_a_hold = run.store.lock()?.update_machine(|machine| {
+        let held = machine.holds.len();
+        if is_first_reply {
+            ledger::note_reply(machine, kind, started_at, |held| {
+                covers(held, &run.job, run.config)
+            });
+        }
+        usage.inspect(|usage| ledger::note_usage(machine, kind, usage, Time::now()));
+        machine.holds.len() < held
+    })?;
+    if has_ended_a_hold {
+        tick::spawn();
+    }
+    noted.replied |= is_first_reply;
+    noted.usage = reading;
+    Ok(())
+}

@@ -1,0 +1,50 @@
+//! `Rebase` and the checks: makes a candidate, and runs the gate.
+
+use anyhow::Result;
+
+use super::Run;
+use crate::base::error::warn;
+use crate::git::{Base, changed};
+use crate::job::{Candidate, Range, Room};
+use crate::lifecycle::Report;
+use crate::site::rebase::{self, Rebased};
+use crate::site::{self, base_gate, clean};
+
+pub fn rebase(run: &mut Run, room: &mut Room, own: &Range, tries: u32) -> Result<Report> {
+    run.take_landing_lock()?;
+    let tree = run.worktree(room);
+    if tries > 0 {
+        clean::restore(&tree, room, &own.to)?;
+    }
+    let Base { name, tip: onto, is_remote } = Base::fetched(&run.repo, &run.job)?;
+    Ok(match rebase::rebase(&tree, room, own, &onto)? {
+        Rebased::Conflict(paths) => Report::Conflict { base: name, onto, paths },
+        Rebased::Done(tip) => {
+            let is_empty = changed(&run.repo, &onto, &tip)?.is_empty();
+            Report::Rebased { onto, tip, is_empty, is_remote }
+        }
+    })
+}
+
+pub fn gate(run: &Run, room: &mut Room, candidate: &Candidate) -> Result<Report> {
+    let tree = run.worktree(room);
+    run.with_shell(|shell| site::gate::run(&tree, room, candidate, &run.settings(), shell))
+        .map(Report::Ran)
+}
+
+pub fn gate_in_place(run: &Run) -> Result<Report> {
+    run.with_shell(|shell| shell.lines("gate", run.job.gate_commands(), run.job.cwd()))
+        .map(Report::Ran)
+}
+
+/// It only adds to a message, so nothing but a person may stop the job here.
+pub fn gate_on_base(run: &Run) -> Result<Report> {
+    match run.with_shell(|shell| base_gate::run(run.store, &run.job, &run.settings(), shell)) {
+        Ok(checked) => Ok(Report::Ran(checked.red)),
+        Err(error) => {
+            run.may_go_on()?;
+            warn(format_args!("cannot run the gate on the base: {error:#}"));
+            Ok(Report::Ran(None))
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! `Publish`, `Route`, `Land` and `Cleanup`: what becomes of work that may land.
+
+use anyhow::Result;
+
+use super::Run;
+use super::run::HandedOn;
+use crate::base::error::warn;
+use crate::base::text;
+use crate::git::{self, Base};
+use crate::job::{Cleared, Errand, Landing, Room, Site};
+use crate::landing::{self, Moved};
+use crate::lifecycle::Report;
+use crate::site::{clean, retire};
+
+pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> Result<Report> {
+    let tree = run.worktree(room);
+    let base = Base::known(&run.repo, &run.job)?;
+    let branch = tree.branch();
+    let title = text::one_line(run.job.title());
+    let variables = [("SM_BRANCH", &*branch), ("SM_BASE", &base.name), ("SM_TITLE", &title)];
+    let command = run.settings().publish;
+    let red = run.with_shell(|shell| shell.program("publish", command, tree.top(), &variables))?;
+    clean::restore(&tree, room, &cleared.candidate().tip)?;
+    Ok(Report::Ran(red))
+}
+
+pub fn route(run: &mut Run, cleared: &Cleared) -> Result<Report> {
+    let range = cleared.range();
+    let base = Base::known(&run.repo, &run.job)?;
+    if base.tip != range.from {
+        return Ok(Report::BaseMoved);
+    }
+    if cleared.candidate().is_empty {
+        return Ok(Report::NothingToLand);
+    }
+    landing::sync_objects(&run.repo, &range)?;
+    let route = landing::route(&run.repo, &base, &range).or_else(|blocked| {
+        if !mend_other_landings(run)? {
+            return Err(blocked);
+        }
+        landing::route(&run.repo, &base, &range)
+    })?;
+    run.handed_on = Some(HandedOn::Base(base));
+    Ok(Report::Routed { route, trace: run.dir.path.join("landing.trace") })
+}
+
+/// After a reboot, another job's half-made fast-forward may be what is in the way. We hold the
+/// landing lock, so no supervisor is at work on one. Returns whether there was any.
+fn mend_other_landings(run: &Run) -> Result<bool> {
+    let mut any = false;
+    for other in run.store.project(run.job.project()).jobs()?.jobs {
+        let Some(Errand::Land(landing)) = other.stage().errand() else { continue };
+        let has_a_git = other.run_id.as_ref().is_some_and(|id| !git::left_by(id).is_empty());
+        if other.slug != run.job.slug && !has_a_git {
+            // If it fails, that job's own next run says why.
+            any |= landing::recover(&run.repo, &other, &landing).is_ok();
+        }
+    }
+    Ok(any)
+}
+
+pub fn land(run: &mut Run, landing: &Landing) -> Result<Report> {
+    let Some(HandedOn::Base(base)) = run.handed_on.take() else {
+        run.take_landing_lock()?;
+        let has_landed = landing::recover(&run.repo, &run.job, landing)?;
+        return Ok(if has_landed { Report::Landed } else { Report::NotLanded });
+    };
+    Ok(match landing::fast_forward(&run.repo, &run.job, &base, landing)? {
+        Moved::Yes => Report::Landed,
+        Moved::Overtaken => Report::BaseMoved,
+        Moved::NotYet(why) => Report::TryAgain(why),
+    })
+}
+
+/// The work has landed, so a room that can't be removed is only kept.
+pub fn clean_up(run: &Run, site: &mut Site) -> Report {
+    if let Site::Apart(room) = site {
+        let tree = run.worktree(room);
+        let kept =
+            tree.artifacts(room).keep(&room.stale_artifacts, &run.dir.path.join("artifacts"));
+        match kept.and_then(|()| retire::retire(&tree, room)) {
+            Ok(()) => room.path = None,
+            Err(error) => warn(format_args!("the worktree is kept: {error:#}")),
+        }
+    }
+    Report::CleanedUp
+}

@@ -1,0 +1,21 @@
+//! What is done in each stage of a job. A step does I/O and reports; it decides nothing.
+//!
+//! Every step can be taken twice, since a supervisor may die before its report is stored.
+
+mod agent;
+mod back_off;
+mod brief;
+mod check;
+mod collect;
+mod dispatch;
+mod findings;
+mod land;
+mod prepare;
+mod report;
+mod run;
+mod stop;
+mod tally;
+
+pub use dispatch::{take, trouble};
+pub use run::{Run, Stored};
+pub use stop::{stop, stop_unsupervised};

@@ -1,0 +1,48 @@
+//! `Prepare`: makes the job's site, or finds it again and mends it.
+
+use anyhow::Result;
+
+use super::Run;
+use crate::job::{Reason, Room, Site, Why};
+use crate::lifecycle::Report;
+use crate::site::{self, clean, in_place, prepare, retire};
+
+pub fn prepare(run: &Run, site: &mut Site) -> Result<Report> {
+    let job = &run.job;
+    if !job.project().is_dir() {
+        let detail = format!("the project {} does not exist", job.project().display());
+        return Err(Why::trouble(Reason::SetupFailed, detail));
+    }
+    mend(run, site)?;
+    if site::is_in_place(job, site, &run.settings()) {
+        let earlier = if let Site::InPlace(place) = &*site { Some(place) } else { None };
+        *site = Site::InPlace(in_place::prepare(&run.repo, job, earlier)?);
+        return Ok(Report::Prepared { lost_its_work: false });
+    }
+    let mut room = site.room().cloned().unwrap_or_default();
+    let tree = run.worktree(&room);
+    let lost = run.with_shell(|shell| prepare::room(&tree, &mut room, &run.settings(), shell))?;
+    *site = Site::Apart(room);
+    Ok(Report::Prepared { lost_its_work: lost })
+}
+
+/// Deals with a room that is to be discarded, is damaged, or was left in the middle of a gate. That
+/// a room has gone is stored at once, as the next one is made at its path.
+fn mend(run: &Run, site: &mut Site) -> Result<()> {
+    let Some(room) = site.room() else { return Ok(()) };
+    let tree = run.worktree(room);
+    let restore = run.job.stage().restore_point();
+    let is_damaged = room.path.is_some() && !tree.is_whole();
+    if is_damaged {
+        retire::set_aside(&tree, room, restore.as_ref())?;
+    }
+    *site = if room.discard {
+        retire::retire(&tree, room)?;
+        Site::Unchosen
+    } else if is_damaged {
+        Site::Apart(Room { path: None, ..room.clone() })
+    } else {
+        return restore.map_or(Ok(()), |tip| clean::save_and_restore(&tree, room, &tip));
+    };
+    run.store.save_site(&run.job.id(), site.clone())
+}

@@ -1,0 +1,70 @@
+//! `Stopping`: ends the run of a job that a person has cancelled or taken, and counts what it spent.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Run, tally};
+use crate::agent::Watch;
+use crate::base::error::or_report;
+use crate::config::Config;
+use crate::exec::env::end_run;
+use crate::job::{Job, Launch, Room, Site};
+use crate::lifecycle::{Ended, Input, Notice};
+use crate::site::{self, Worktree, clean};
+use crate::store::{Lock, Store};
+
+/// For the job's supervisor. What it knew of the job is dropped, but for what it has made of the site.
+pub fn stop(run: &mut Run) -> Result<()> {
+    let mut job = run.store.existing(&run.job.id())?;
+    if job.run_id.as_ref() == Some(&run.env.run) && job.is_stopping() {
+        job.set_site(match (run.job.site().clone(), job.stage().restore_point()) {
+            // The fork point goes with the commit that the room is put back at.
+            (Site::Apart(room), Some(_)) => {
+                Site::Apart(Room { fork: job.site().fork().cloned(), ..room })
+            }
+            (site, _) => site,
+        });
+        job = finish(run.store, run.config, &job)?;
+    }
+    run.job = job;
+    Ok(())
+}
+
+/// For anyone else. `None` while the job's supervisor is still at it.
+pub fn stop_unsupervised(store: &Store, job: &Job) -> Result<Option<Job>> {
+    let take = |run| Lock::take_within(&store.run(run).lock_file(), Duration::ZERO);
+    let lock = job.run_id.as_ref().map(take).transpose()?;
+    if matches!(lock, Some(None)) {
+        return Ok(None);
+    }
+    let job = store.existing(&job.id())?;
+    if !job.is_stopping() {
+        return Ok(None);
+    }
+    // A mistake in the config must not keep a person from stopping an agent.
+    finish(store, &Config::load().unwrap_or_default(), &job).map(Some)
+}
+
+fn finish(store: &Store, config: &Config, job: &Job) -> Result<Job> {
+    job.run_id.iter().for_each(end_run);
+    let launch = job.stage().launch();
+    let ended = launch.and_then(|launch| or_report(count(store, config, job, launch))?);
+    if let Some((tip, room)) = job.stage().restore_point().zip(job.site().room()) {
+        let tree = Worktree::new(store, job, room, &site::repository(job));
+        or_report(clean::save_and_restore(&tree, room, &tip));
+    }
+    let txn = store.lock()?;
+    let mut stopped = txn.existing(&job.id())?;
+    stopped.set_site(job.site().clone());
+    txn.advance(&mut stopped, Input::Queue(Notice::Stopped(ended.map(Box::new))))?;
+    Ok(stopped)
+}
+
+/// `None` for a launch that never started.
+fn count(store: &Store, config: &Config, job: &Job, launch: &Launch) -> Result<Option<Ended>> {
+    let Some(watch) = Watch::adopt(launch)? else { return Ok(None) };
+    let ended = watch.finish(config)?;
+    tally::for_machine(store, config, job, launch, &ended.run)?;
+    Ok(Some(ended))
+}
