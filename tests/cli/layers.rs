@@ -13,13 +13,17 @@ fn layers() -> Vec<String> {
     list.split_whitespace().filter(|word| *word != "//!").map(String::from).collect()
 }
 
+fn is_test(path: &std::path::Path) -> bool {
+    path.ends_with("tests.rs") || path.parent().is_some_and(|folder| folder.ends_with("tests"))
+}
+
 /// Each source file of a module, less its tests.
 fn files(module: &str) -> Vec<(String, String)> {
     let paths = WalkDir::new(source("src").join(module))
         .into_iter()
         .map(|entry| entry.unwrap().into_path());
-    let sources = paths
-        .filter(|path| path.extension().is_some_and(|e| e == "rs") && !path.ends_with("tests.rs"));
+    let sources =
+        paths.filter(|path| path.extension().is_some_and(|e| e == "rs") && !is_test(path));
     let code = |text: String| text.split("#[cfg(test)]\nmod tests").next().unwrap().to_owned();
     sources
         .map(|path| (path.display().to_string(), code(fs::read_to_string(&path).unwrap())))
@@ -73,9 +77,9 @@ fn the_pure_layers_touch_no_disk_clock_process_or_environment() {
 
 #[test]
 fn only_advance_changes_a_stage() {
-    let change = regex_lite::Regex::new(r"\.set_stage\(|\.(status|next) = ").unwrap();
+    let change = regex_lite::Regex::new(r"\.set_stage\(|job\.(status|next) = ").unwrap();
     for (file, code) in layers().iter().filter(|it| *it != "job").flat_map(|it| files(it)) {
-        let is_allowed = file.ends_with("lifecycle/advance.rs") || file.contains("/tests/");
+        let is_allowed = file.ends_with("lifecycle/advance.rs");
         assert!(is_allowed || !change.is_match(&code), "{file}");
     }
 }

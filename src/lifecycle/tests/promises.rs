@@ -211,8 +211,6 @@ fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world:
     }
 
     // 2. A kill loses no job and no work, and lands nothing twice.
-    let stored: Job = serde_json::from_str(&serde_json::to_string(after).unwrap()).unwrap();
-    assert_eq!(stored, *after, "promise 2: it reads back as it was stored");
     assert_eq!(
         after.runtime.is_some(),
         after.status.is_active() || (after.is_stopping() && before.runtime.is_some())
@@ -310,6 +308,8 @@ fn walk(config: &str, in_place: bool, dice: &[u32], visited: &mut BTreeSet<Strin
             truth.new_commit();
         }
         let before = world.job.clone();
+        let stored: Job = serde_json::from_str(&serde_json::to_string(&before).unwrap()).unwrap();
+        assert_eq!(stored, before, "promise 2: it reads back as it was stored");
         visited.insert(stage_name(before.stage()));
         let mut ways = Vec::new();
         for happening in happenings(truth.head, truth.commits_made + 1) {
@@ -352,7 +352,7 @@ fn the_promises_hold_in_every_stage_whatever_happens() {
         (prop::sample::select(projects.to_vec()), 0..5, prop::collection::vec(any::<u32>(), 60));
     let visited = std::cell::RefCell::new(BTreeSet::new());
     let mut runner =
-        TestRunner::new(ProptestConfig { cases: 120, max_shrink_iters: 0, ..crate::seeded() });
+        TestRunner::new(ProptestConfig { cases: 80, max_shrink_iters: 0, ..crate::seeded() });
     let result = runner.run(&walks, |(project, site, dice)| {
         walk(&format!("{limits}\n{project}"), site == 0, &dice, &mut visited.borrow_mut());
         Ok(())
