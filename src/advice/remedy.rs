@@ -98,6 +98,7 @@ pub fn needs_person(reason: &Reason) -> bool {
     matches!(reason, Auth | Billing | LaunchFailed | SetupFailed | GitFailed | DiskFull | Disk)
         || matches!(reason, BaseMissing | LandingBlocked | LandingInterrupted | PrdUnreadable)
         || matches!(reason, UnresolvedDependency | DependencyCycle | BlockedByForeignWip | Paused)
+        || *reason == ConfigMismatch
 }
 
 /// A reason is on a held job, or else on a parked one.
@@ -133,6 +134,7 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
         (LandingInterrupted, _) => &[Repair, REPAIRED],
         (BaseMissing, _) => &[Plain("sm-queue resume", "once the branch is back"), DROP],
         (PrdUnreadable, _) => &[EDIT, DROP],
+        (ConfigMismatch, _) => &[Configure("correct the config")],
         (BlockedByForeignWip, _) => &[Own("sm-queue start", "", "or commit those files")],
         (UsageShare, _) => {
             &[Own("sm-queue start", "", "start it anyway"), Configure("raise the share")]

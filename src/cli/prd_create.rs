@@ -194,7 +194,7 @@ impl Args {
     fn task_from(&self, path: &Path) -> Result<Task> {
         let bytes = create::read_bounded(path)?;
         let check = || {
-            let source = prd::decode(&bytes)?.into_owned();
+            let source = prd::decode(&bytes)?;
             let mut spec = self.over(prd::parse(&bytes)?.spec);
             if spec.title.is_empty() && path.extension().is_some() {
                 spec.title = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();

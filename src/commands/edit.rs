@@ -106,7 +106,7 @@ fn editable(store: &Store, job: &Job) -> Result<Job> {
 }
 
 fn with_pairs(old: &[u8], pairs: &[(String, String)]) -> Result<Vec<u8>> {
-    let mut text = prd::decode(old)?.into_owned();
+    let mut text = prd::decode(old)?;
     for (key, value) in pairs {
         // On a command line a relative path starts from here, and in the file from the project.
         let cwd = (key == "cwd" && !value.is_empty()).then(|| real_directory(Path::new(value)));

@@ -63,6 +63,8 @@ pub enum Reason {
     LandingBlocked,
     LandingInterrupted,
     PrdUnreadable,
+    /// The config's table for its project doesn't apply, or gives it a gate that can't run.
+    ConfigMismatch,
 
     // Skipped, cancelled or quarantined.
     PrdMissing,

@@ -140,9 +140,9 @@ pub enum Notice {
         is_finished: bool,
     },
     Quarantined(Why),
-    /// Its task file can't be followed, so it waits.
+    /// Its task file, or the gate that it takes from the config, can't be followed, so it waits.
     TaskUnreadable {
-        detail: String,
+        why: Why,
         until: Time,
     },
     TaskRead,

@@ -48,9 +48,9 @@ pub fn after(job: &mut Job, notice: Notice, now: Time) -> Option<Stage> {
             Stage::Quarantined { errand: stage.errand()?, why: Some(why) }
         }
 
-        (Notice::TaskUnreadable { detail, until }, Stage::Queued { errand, awaited, .. }) => {
+        (Notice::TaskUnreadable { why, until }, Stage::Queued { errand, awaited, .. }) => {
             job.not_before = Some(until);
-            Stage::Queued { errand, why: Some(Why::new(Reason::PrdUnreadable, detail)), awaited }
+            Stage::Queued { errand, why: Some(why), awaited }
         }
         (Notice::TaskRead, Stage::Queued { errand, why: Some(why), awaited })
             if why.reason == Reason::PrdUnreadable =>

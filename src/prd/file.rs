@@ -1,7 +1,5 @@
 //! Reads a whole task file.
 
-use std::borrow::Cow;
-
 use anyhow::Result;
 
 use super::finding::{Finding, Severity};
@@ -33,13 +31,13 @@ pub fn parse(bytes: &[u8]) -> Result<Prd> {
 }
 
 /// The text of a file, however it was saved.
-pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
+pub fn decode(bytes: &[u8]) -> Result<String> {
     if bytes.len() > MAX_BYTES {
         let hint = "keep long material in a file of its own, and name that file in the task";
         return Err(refusal("it is larger than 1 MiB, the limit for a PRD", hint));
     }
     let text = text::decode(bytes)?;
-    Ok(if text.trim_end().contains('\n') { text } else { text.replace('\r', "\n") }.into())
+    Ok(if text.trim_end().contains('\n') { text } else { text.replace('\r', "\n") })
 }
 
 /// As much of a file as can be read, and what stood in the way of the rest.

@@ -71,11 +71,18 @@ impl Overview {
         let of_hold = |hold: &Hold| trouble::of_hold(hold, &machine, context, now);
         let problems = damaged.iter().map(trouble::of_error).chain(urgent.iter().map(of_hold));
         let (still_red, was_red) = trouble::red_tips(store, &jobs, since, now);
+        let unmatched = trouble::unmatched_tables(store, config, context);
         Ok(Overview {
             now,
             since,
             problems: problems.chain(still_red).collect(),
-            warnings: passing.iter().map(of_hold).chain(was_red).chain(late_tick).collect(),
+            warnings: passing
+                .iter()
+                .map(of_hold)
+                .chain(was_red)
+                .chain(late_tick)
+                .chain(unmatched)
+                .collect(),
             jobs: entries(store, jobs, &urgent, context, since, now),
             spent_today_usd: machine.spend.get(&now.local().date()).copied().unwrap_or(0.0),
             usage: machine.usage,

@@ -15,6 +15,7 @@ use crate::advice::remedy::{self, Context, Remedy};
 use crate::base::error::hint_of;
 use crate::base::text::shell_word;
 use crate::base::time::Time;
+use crate::config::Config;
 use crate::git::Git;
 use crate::job::{Event, EventKind, Hold, Job, Machine, Reason, Slug, Status};
 use crate::store::Store;
@@ -60,6 +61,17 @@ pub fn of_error(error: &Error) -> Trouble {
         detail: format!("{error:#}{hint}"),
         commands: Vec::new(),
     }
+}
+
+/// The config's project tables that apply to no project.
+pub fn unmatched_tables(store: &Store, config: &Config, context: Context) -> Vec<Trouble> {
+    let trouble = |detail: String| Trouble {
+        reason: Reason::ConfigMismatch,
+        subject: "Part of the config applies to nothing".into(),
+        commands: remedy::for_queue(&Hold::new(Reason::ConfigMismatch, ""), context),
+        detail,
+    };
+    config.projects.unmatched(|root| store.knows(root)).into_iter().map(trouble).collect()
 }
 
 pub fn late_tick(last: Option<Time>, now: Time) -> Option<Trouble> {

@@ -38,6 +38,7 @@ impl<'a> Holds<'a> {
         // Landing needs no model.
         let needs_model = job.next() != Next::Land;
         self.pause()
+            .or_else(|| self.config_mismatch(job))
             .or_else(|| needs_model.then(|| self.on_model(job)).flatten())
             .or_else(|| self.back_off(job))
             .or_else(|| foreign_work(job))
@@ -58,6 +59,11 @@ impl<'a> Holds<'a> {
 
     fn pause(&self) -> Option<Hold> {
         self.machine.paused.map(|_| Hold::new(Reason::Paused, "the queue is paused"))
+    }
+
+    fn config_mismatch(&self, job: &Job) -> Option<Hold> {
+        let why = self.config.projects.mismatch(job.project())?;
+        Some(Hold::new(Reason::ConfigMismatch, why))
     }
 
     fn back_off(&self, job: &Job) -> Option<Hold> {

@@ -12,7 +12,7 @@ use super::shell::Shell;
 use super::{Worktree, clean};
 use crate::base::paths::{is_under, storable};
 use crate::base::text;
-use crate::config::Project;
+use crate::config::{Project, patterns};
 use crate::git::{Checkout, Kind};
 use crate::job::{Job, Reason, Room, Why};
 use crate::lifecycle::Red;
@@ -53,8 +53,12 @@ fn share(tree: &Worktree, room: &mut Room, settings: &Project) -> Result<()> {
     let by_default = if commands.is_empty() { &environments[..] } else { &[] };
     let links = settings.link.unwrap_or(by_default).iter().map(|path| (path, true));
     let checkouts = [tree.job.checkout(&room.subdir), tree.job.project()];
-    for (path, is_link) in settings.copy.iter().map(|path| (path, false)).chain(links) {
-        let path: PathBuf = path.components().filter(|part| part.as_os_str() != ".").collect();
+    let entries = settings.copy.iter().map(|path| (path, false)).chain(links);
+    let paths = entries.flat_map(|(entry, is_link)| {
+        let found = checkouts.iter().flat_map(|top| patterns::expand(entry, top));
+        found.map(move |path| (path, is_link))
+    });
+    for (path, is_link) in paths {
         let from = checkouts.map(|top| top.join(&path)).into_iter().find(|from| from.exists());
         let to = tree.top().join(&path);
         let Some(from) = from.filter(|_| to.symlink_metadata().is_err()) else { continue };

@@ -15,6 +15,7 @@ use crate::exec::keeper::{Exit, Files, Keeper, Life};
 use crate::exec::spec::Spec;
 use crate::job::{Reason, Why};
 use crate::lifecycle::Red;
+use crate::prd::gate;
 use crate::store::file;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -31,13 +32,14 @@ pub struct Shell<'a> {
 }
 
 impl Shell<'_> {
-    /// Runs each line in bash until one fails. The output goes to `<name>.log`.
+    /// Runs each command in bash until one fails. The output goes to `<name>.log`.
     pub fn lines(&self, name: &str, lines: &[impl AsRef<str>], cwd: &Path) -> Result<Option<Red>> {
         let log = self.new_log(name)?;
-        for line in lines.iter().map(AsRef::as_ref) {
-            let argv = ["bash", "-o", "pipefail", "-c", "--", line];
-            let step =
-                Step { shown: line, argv: &argv, cwd, variables: &[], limit: time_limit(line) };
+        let state = tempfile::Builder::new().suffix(".state").tempfile_in(self.dir)?;
+        for script in gate::scripts(lines, &state.path().to_string_lossy()) {
+            let argv = ["bash", "-o", "pipefail", "-c", "--", &script.text];
+            let limit = time_limit(&script.shown);
+            let step = Step { shown: &script.shown, argv: &argv, cwd, variables: &[], limit };
             if let Some(red) = self.run(&step, &log)? {
                 return Ok(Some(red));
             }

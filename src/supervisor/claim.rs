@@ -3,13 +3,13 @@
 use std::fs;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result};
 
 use crate::agent::Watch;
 use crate::base::time::Time;
 use crate::config::{Config, Order};
 use crate::intake::create;
-use crate::job::{Gate, Job, JobId, Next, RunId, Status};
+use crate::job::{Gate, Job, JobId, Next, Reason, RunId, Status, Why};
 use crate::lifecycle::{Input, Notice, advance};
 use crate::queue::list;
 use crate::schedule::holds::{Holds, covers};
@@ -81,11 +81,9 @@ fn start(txn: &Txn, config: &Config, id: &JobId, run: &RunId) -> Result<Result<J
     if let Some(hold) = hold.or(unreadable).or_else(|| may_start(&job, &others, config)) {
         return Ok(Err(hold.detail));
     }
-    if job.gate.is_none()
-        && let Err(error) = freeze(txn, config, &mut job)
-    {
-        let until = now.plus(config.limits.backoff);
-        let unreadable = Notice::TaskUnreadable { detail: format!("{error:#}"), until };
+    if let Err((reason, error)) = settle_gate(txn, config, &mut job) {
+        let why = Why::new(reason, format!("{error:#}"));
+        let unreadable = Notice::TaskUnreadable { why, until: now.plus(config.limits.backoff) };
         txn.advance(&mut job, Input::Queue(unreadable))?;
         return Err(error);
     }
@@ -100,6 +98,25 @@ fn start(txn: &Txn, config: &Config, id: &JobId, run: &RunId) -> Result<Result<J
     let claimed = Notice::Claimed { run: run.clone(), supervisor: own_pid(), slot };
     txn.advance(&mut job, Input::Queue(claimed))?;
     Ok(Ok(job))
+}
+
+/// Gives the job its gate, unless an agent would be paid to work against one that can't run.
+fn settle_gate(store: &Store, config: &Config, job: &mut Job) -> Result<(), (Reason, Error)> {
+    let is_frozen = job.gate.is_some();
+    if !is_frozen {
+        freeze(store, config, job).map_err(|error| (Reason::PrdUnreadable, error))?;
+    }
+    if job.next() == Next::Land {
+        return Ok(());
+    }
+    let Err(error) = create::check_lines("its gate", job.gate_commands()) else { return Ok(()) };
+    // Only a person may replace a gate that an agent has worked against.
+    if is_frozen {
+        return Err((Reason::PrdUnreadable, error));
+    }
+    let is_configured = job.gate_commands() == config.project(job.project()).gate;
+    job.gate = None;
+    Err((if is_configured { Reason::ConfigMismatch } else { Reason::PrdUnreadable }, error))
 }
 
 fn own_pid() -> i32 {

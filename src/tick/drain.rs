@@ -122,8 +122,10 @@ impl Queue {
 }
 
 fn first_release(jobs: &[Job]) -> Option<Time> {
-    // The hold on a job whose PRD can't be read is renewed until a person repairs the file.
-    let until = |job: &Job| job.hold.as_ref().filter(|h| h.reason != Reason::PrdUnreadable)?.until;
+    // These holds are renewed until a person repairs the file.
+    let is_renewed =
+        |reason: &Reason| matches!(reason, Reason::PrdUnreadable | Reason::ConfigMismatch);
+    let until = |job: &Job| job.hold.as_ref().filter(|hold| !is_renewed(&hold.reason))?.until;
     jobs.iter().find_map(until)?;
     let rows: Vec<&Job> = jobs.iter().collect();
     let graph = Graph::new(&rows);

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use crate::base::error::report;
 use crate::base::time::Time;
 use crate::intake::create;
-use crate::job::{Job, Status};
+use crate::job::{Job, Reason, Status, Why};
 use crate::lifecycle::Notice;
 
 /// How long a job whose PRD can't be followed is held. Each tick renews it, and a repair ends it.
@@ -30,7 +30,8 @@ pub fn read_into(job: &mut Job, path: PathBuf, stamp: String) -> Result<()> {
     let now = Time::now();
     let until = job.not_before.filter(|until| until.since(now) >= HOLD / 2);
     let until = until.unwrap_or(now.plus(HOLD));
-    create::tell(job, Notice::TaskUnreadable { detail: format!("{error:#}"), until })
+    let why = Why::new(Reason::PrdUnreadable, format!("{error:#}"));
+    create::tell(job, Notice::TaskUnreadable { why, until })
 }
 
 /// The stamp of a row whose file was read, and could not be followed.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::place::Place;
-use super::{apply, check_title, read_prd, stamp_of, tell};
+use super::{apply, check_gate, check_title, read_prd, stamp_of, tell};
 use crate::base::error::refusal;
 use crate::base::text::shell_word;
 use crate::config;
@@ -35,6 +35,7 @@ pub fn read_prd_of(store: &Store, job: &Job) -> Result<Prd> {
 pub fn update(job: &mut Job, spec: &Spec) -> Result<()> {
     // A file that an editor has half written has no dependencies either.
     check_title(spec)?;
+    check_gate(spec)?;
     let is_same_base = spec.base.is_none() || spec.base == job.base || job.in_place;
     if cwd_of(job, spec) != job.cwd() || !is_same_base {
         place_of(job, spec, job.base.as_deref())?.apply(job);

@@ -114,7 +114,7 @@ fn happenings(head: u32, next: u32) -> Vec<Happening> {
         Notice::Stopped(Some(ended(Outcome::NoResult, None))),
         Notice::Seeded { commits: range.clone(), is_finished: false },
         Notice::Quarantined(why(Reason::Imported)),
-        Notice::TaskUnreadable { detail: "why".into(), until: now() },
+        Notice::TaskUnreadable { why: why(Reason::PrdUnreadable), until: now() },
         Notice::TaskRead,
         Notice::TaskGone { detail: "why".into() },
         Notice::PathsClean,

@@ -191,6 +191,7 @@ cases! {
         .sh(r#"printf '#!/bin/sh\n[ -z "$SM_LANDING" ] || ! grep -q main || kill -9 $PPID' >.git/hooks/reference-transaction; chmod +x .git/hooks/*"#)
         .sticks().sh(r#"rm .git/hooks/*; eval "$(sm-queue show a | jq -r .error | grep -o 'cd /.*')""#).moves_on();
     prd_unreadable: given("").a().sh("sed -i '2i depends_on: x' $SM_HOME/projects/*/prds/*").sticks().editing("/depends_on/d").moves_on();
+    config_mismatch: given("").a().sh(r#"echo "[projects.'$T/Repo']" >>$SM_HOME/config.toml"#).sticks().editing("s/Repo/repo/").moves_on();
 
     prd_missing: given("").a().sh("mv $SM_HOME/projects/*/prds/01-a.md $T").sticks().sh("mv $T/01-a.md $SM_HOME/projects/*/prds").moves_on();
     cancelled: given("").a().sh("sm-queue cancel a").sticks().moves_on();
