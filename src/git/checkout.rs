@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::Git;
+use crate::base::error::refusal;
 
 /// Where a directory stands in git.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +29,10 @@ impl Checkout {
             return Ok(None);
         }
         let text = output.text();
+        if text.lines().count() > 3 {
+            let what = format!("the path of the repository of {dir:?} holds a newline");
+            return Err(refusal(what, "rename that directory: its path must fit on one line"));
+        }
         let [top, own, common] = text.lines().map(Path::new).collect::<Vec<_>>()[..] else {
             bail!("git cannot read {}: {}", dir.display(), output.complaint());
         };

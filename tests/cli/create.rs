@@ -433,6 +433,8 @@ fn a_newline_in_a_path_is_refused_with_the_cause() {
     for command in ["cd $'a\\nb'; sm-prd-create a", "sm-prd-create a --cwd link"] {
         world.sh(command).fails(1, &["a\\nb\" holds a newline", "rename"]);
     }
+    world.sh("cd link; git commit -q --allow-empty -m a; git worktree add -q $T/linked").ok();
+    world.sh("sm-prd-create a --cwd $T/linked").fails(1, &["holds a newline", "rename"]);
 }
 
 #[test]
