@@ -19,16 +19,17 @@ pub fn action(slug: &Slug) -> String {
 /// A merge advances whichever branch is checked out, from wherever that is. If the person switched
 /// branch or dropped a commit just before, this puts back the branch and its files, and says so.
 pub fn undo_stray_merge(checkout: &Git, base: &Base, range: &Range, slug: &Slug) -> Result<bool> {
-    // While ours is the last thing that happened in the checkout, ORIG_HEAD is where it started.
-    let last =
-        ["log", "--walk-reflogs", "-1", "--no-show-signature", "--format=%H %gs", "HEAD", "--"];
-    if checkout.try_run(last)?.text() != format!("{} {}: Fast-forward", range.to, action(slug)) {
-        return Ok(false);
-    }
-    let now = checkout.try_run(["rev-parse", "ORIG_HEAD", "--symbolic-full-name", "HEAD"])?.text();
+    let now = checkout.try_run(["rev-parse", "ORIG_HEAD", "--symbolic-full-name", "HEAD"])?;
+    let now = if now.status.success() { now.text() } else { String::new() };
     let Some((before, branch)) = now.split_once('\n') else { return Ok(false) };
     let lost_commits = before != &*range.from && checkout.is_ancestor(before, &range.from)?;
     if branch == base.local_ref() && !lost_commits {
+        return Ok(false);
+    }
+    // Those were our merge's start and branch only if it is still the last thing that happened here.
+    let last =
+        ["log", "--walk-reflogs", "-1", "--no-show-signature", "--format=%H %gs", "HEAD", "--"];
+    if checkout.try_run(last)?.text() != format!("{} {}: Fast-forward", range.to, action(slug)) {
         return Ok(false);
     }
     // The files first: if this is cut short, the reflog still shows what is to be undone.

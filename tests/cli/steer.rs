@@ -1,5 +1,6 @@
 //! A person steers: reset, accept, take, revert, archive, and what follows from each.
 
+mod by_hand;
 mod in_place;
 mod investigation;
 mod real_cli;

@@ -188,3 +188,47 @@ fn the_old_backup_brings_the_queue_back() {
     assert_eq!(world.state("parked"), "needs_review uncommitted_changes");
     assert_eq!(world.state("mid-agent"), "quarantined imported");
 }
+
+#[test]
+fn reading_changes_nothing_and_the_first_write_raises_the_format_however_often_it_is_killed() {
+    let world = old_world();
+    let files = "cd $SM_HOME; cat format projects/*/jobs/* projects/*/history.jsonl | cksum";
+    let (before, listed) = (world.out(files), rows(&world, "sm-queue list"));
+    world.sh("sm-status; sm-queue history; sm-retention").ok();
+    assert_eq!(world.out(files), before);
+
+    for at in 1..=4 {
+        let crash = format!("SM_CRASH_IN=sm-queue SM_CRASH_TRACE=$T/trace-{at} SM_CRASH_AT={at}");
+        world.sh(&format!("echo 1 >$SM_HOME/format; {crash} sm-queue pause"));
+        assert_eq!(world.read("store/format"), if at == 1 { "1\n" } else { "2\n" });
+        let less_holds =
+            |rows: &[Value]| rows.iter().map(|row| row["reason"].clone()).collect::<Vec<_>>();
+        assert_eq!(less_holds(&rows(&world, "sm-queue list")), less_holds(&listed));
+    }
+}
+
+#[test]
+fn a_run_that_an_old_supervisor_still_holds_is_left_to_it_and_what_it_writes_is_read() {
+    let world = old_world();
+    let running = world.sh("sm-queue list --status running,investigating").ok().rows();
+    let hold = |row: &Value| {
+        let path = world.write(format!("store/runs/{}/lock", row["runId"].as_str().unwrap()), "");
+        let lock = fs::File::open(path).unwrap();
+        lock.lock().map(|()| lock).unwrap()
+    };
+    let locks: Vec<_> = running.iter().map(hold).collect();
+    let slugs: Vec<_> = running.iter().map(|row| row["slug"].as_str().unwrap()).collect();
+    let theirs = format!("cd $SM_HOME/projects/*/jobs; cat {{{}}}.json", slugs.join(","));
+    let before = world.out(&theirs);
+    world.sh("sm-tick; sm-retention --apply; sm-queue resume; sm-tick").ok();
+    assert_eq!((world.out(&theirs), world.read("store/format")), (before, "2\n".into()));
+
+    // It ends its run as format 1 does, in a store that is by now of format 2.
+    let gated = running.iter().find(|row| row["next"] == "land").unwrap()["slug"].as_str().unwrap();
+    let file = world.out(&format!("echo $SM_HOME/projects/*/jobs/{gated}.json"));
+    let end =
+        r#"del(.runtime, .next, .work.launch) + {status: "needs_review", reason: "no_verdict"}"#;
+    world.write(&file, world.out(&format!("jq -c '{end}' {file}")));
+    drop(locks);
+    world.sh(&format!("sm-queue accept --force {gated}; sm-queue wait --timeout 90s {gated}")).ok();
+}

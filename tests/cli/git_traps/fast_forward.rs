@@ -1,11 +1,11 @@
 //! Moving the base, in the person's checkout or out of it.
 
 use crate::landing::{
-    JOB, belongings, crash_at, ends, lands, launches, on_main, retry_after, run, run_with, strict,
+    belongings, crash_at, ends, lands, on_main, retry_after, run, run_with, strict,
 };
 use crate::world::World;
 
-fn hook(w: &World, name: &str, script: &str) {
+pub fn hook(w: &World, name: &str, script: &str) {
     w.program(&format!("../repo/.git/hooks/{name}"), &format!("#!/bin/bash\n{script}\n"));
 }
 
@@ -85,7 +85,7 @@ fn a_branch_that_the_person_switches_to_during_the_gate_is_not_advanced() {
 }
 
 /// Has the person run `script` just before our first git whose arguments hold `words`.
-fn just_before(w: &World, words: &str, script: &str) {
+pub fn just_before(w: &World, words: &str, script: &str) {
     let git = format!(
         "#!/bin/bash\nif [[ \" $* \" == *' {words}'* ]] && mkdir $T/once 2>/dev/null; then person sh -c '{script}'; fi\n\
          PATH=${{PATH#*:}} exec git \"$@\"\n"
@@ -189,84 +189,6 @@ fn an_operation_or_a_lock_of_the_persons_blocks_a_landing_until_it_ends() {
         retry_after(&w, end);
         assert_eq!(on_main(&w), "README a f", "{begin}");
     }
-}
-
-/// A world where the person has uncommitted work, and checking out `m` for a landing runs `action`.
-fn cut_short_by(action: &str) -> World {
-    let w = strict();
-    w.program(
-        "smudge",
-        &format!("#!/bin/bash\nif test -n \"$SM_LANDING\"; then {action}; fi; cat\n"),
-    );
-    w.sh("echo 'm filter=x' >.git/info/attributes
-          git config filter.x.smudge smudge; git config filter.x.clean cat; git config filter.x.required true
-          save .gitignore .env; for f in b gone m staged z; do save $f old; done
-          echo mine | tee README staged untracked .env; git add staged")
-        .ok();
-    w
-}
-
-const BIG_JOB: &str = "echo job | tee a b m y z; rm gone";
-const KILL_GIT: &str = "until grep -qa ff-only /proc/${p:=$PPID}/cmdline; do p=$(cut -d' ' -f4 /proc/$p/stat); done; kill -9 $p";
-
-fn repair_command(w: &World) -> String {
-    let job = w.job(JOB);
-    let (_, command) = job["hold"]["detail"].as_str().unwrap().split_once(": cd ").unwrap();
-    format!("cd {command}")
-}
-
-#[test]
-fn a_fast_forward_that_was_cut_short_holds_with_a_repair_that_keeps_the_persons_work() {
-    for (action, is_killed) in [(KILL_GIT, true), ("exit 1", false)] {
-        let w = cut_short_by(action);
-        let before = belongings(&w);
-        run(&w, BIG_JOB, "true");
-        ends(&w, "pending landing_interrupted", &[]);
-        assert_eq!(w.out("cat a z"), "job\nold");
-
-        retry_after(&w, "");
-        ends(&w, "pending landing_interrupted", &[]);
-        assert_eq!(w.repo.join(".git/index.lock").exists(), is_killed);
-
-        retry_after(&w, &repair_command(&w));
-        lands(&w);
-        assert_eq!(w.out("cat a b m y z | uniq; test ! -e gone"), "job");
-        assert_eq!((belongings(&w), launches(&w)), (before, 1));
-        assert_eq!(w.job(JOB)["verified"], true);
-    }
-}
-
-#[test]
-fn a_fast_forward_that_was_killed_between_the_files_and_the_ref_is_repaired_too() {
-    let w = cut_short_by("true");
-    let before = belongings(&w);
-    let at_main = "test $1 = prepared -a -n \"$SM_LANDING\" && grep -q heads/main || exit 0";
-    hook(&w, "reference-transaction", &format!("{at_main}; {KILL_GIT}"));
-    run(&w, BIG_JOB, "true");
-    ends(&w, "pending landing_interrupted", &["main.lock"]);
-    retry_after(&w, &repair_command(&w));
-    lands(&w);
-    assert_eq!(belongings(&w), before);
-}
-
-#[test]
-fn a_repair_names_what_the_person_has_changed_since_and_does_nothing_on_another_branch() {
-    let w = cut_short_by("exit 1");
-    run(&w, BIG_JOB, "true");
-    retry_after(&w, "echo mine >z");
-    ends(&w, "pending landing_interrupted", &["copied your changes to z,"]);
-    w.sh("git checkout -qb other").ok();
-    w.sh(&repair_command(&w)).fails(1, &[]);
-    assert_eq!(w.read("repo/z"), "mine\n");
-}
-
-#[test]
-fn a_file_that_the_person_edits_at_the_last_moment_is_not_taken_for_half_a_landing() {
-    let w = strict();
-    just_before(&w, "merge --quiet", "echo mine >README");
-    run(&w, "save README job", "true");
-    ends(&w, "pending landing_blocked", &["README"]);
-    assert_eq!(w.read("repo/README"), "mine\n");
 }
 
 #[test]

@@ -109,3 +109,24 @@ fn without_claude_the_error_offers_the_lexical_extractor() {
         json!({"quarantined": 0, "stopped": "launch_failed", "moreRemaining": true}),
     );
 }
+
+#[test]
+fn trouble_that_the_extractor_meets_holds_the_queue_only_if_that_has_the_same_agent() {
+    for log in ["no_credentials", "success_on_overage"] {
+        for (kind, is_held) in [("command", false), ("claude", true)] {
+            let world = with_model();
+            world.config(&format!("agent = {{ kind = '{kind}', command = ['claude'] }}"));
+            world.write("log", widgets(&["/a"], 0..1));
+            play(&world, 1, log);
+            world.sh(r#"sed -i -E 's/"resetsAt":[0-9]+/"resetsAt":4102444800/g' $T/play-1"#).ok();
+            world.sh(INGEST);
+            world.task("a", "", "--gate true");
+            assert_eq!(world.job("a")["hold"].is_object(), is_held, "{log} {kind}");
+            assert_eq!(world.sh("sm-status").stdout.contains("is held"), is_held, "{log} {kind}");
+
+            world.write("log", widgets(&["/a"], 0..2));
+            world.sh(INGEST);
+            assert_eq!(calls(&world).len(), 1, "its own next call is held: {log} {kind}");
+        }
+    }
+}

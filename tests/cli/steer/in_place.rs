@@ -110,3 +110,20 @@ fn blaming_a_file_that_was_clean_is_a_failure() {
     w.drain();
     assert_eq!(w.state("a"), "failed agent_fail");
 }
+
+#[test]
+fn a_gate_is_run_again_where_the_job_ran_it() {
+    let w = World::new();
+    w.config("project.isolation = 'none'");
+    w.sh("echo .env >.git/info/exclude; touch .env").ok();
+    writer(&w, "a", "--gate 'test -e .env -a -e a.txt'");
+    writer(&w, "b", "--gate true --after a");
+    w.drain();
+    let checked = w.sh("sm-queue show a | sm-gate").ok().rows().remove(0);
+    assert_eq!(
+        (&checked["passed"], &checked["commit"]),
+        (&true.into(), &w.job("b")["landedCommit"])
+    );
+    assert!(!w.out("sm-queue events").contains("gate_red"));
+    w.sh("rm .env; sm-queue show a | sm-gate").fails(1, &[]);
+}

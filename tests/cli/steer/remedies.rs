@@ -188,8 +188,8 @@ cases! {
         .sticks().sh("touch $T/calm").moves_on();
     landing_blocked: given("").a().sh("touch 01-a").sticks().sh("rm 01-a").moves_on();
     landing_interrupted: given("").a()
-        .sh(r#"printf '#!/bin/sh\n[ -z "$SM_LANDING" ] || ! grep -q main || kill -9 $PPID' >.git/hooks/reference-transaction; chmod +x .git/hooks/*"#)
-        .sticks().sh(r#"rm .git/hooks/*; eval "$(sm-queue show a | jq -r .error | grep -o 'cd /.*')""#).moves_on();
+        .sh(r#"printf '#!/bin/sh\n[ -z "$SM_LANDING" ] || ! grep -q main || { echo mine >README; kill -9 $PPID; }' >.git/hooks/reference-transaction; chmod +x .git/hooks/*"#)
+        .sh("echo 'begin; echo job >README; work; pass' >$T/tasks/a").sticks().sh("rm .git/hooks/*").pasting(2, "a").completes();
     prd_unreadable: given("").a().sh("sed -i '2i depends_on: x' $SM_HOME/projects/*/prds/*").sticks().editing("/depends_on/d").moves_on();
     config_mismatch: given("").a().sh(r#"echo "[projects.'$T/Repo']" >>$SM_HOME/config.toml"#).sticks().editing("s/Repo/repo/").moves_on();
 

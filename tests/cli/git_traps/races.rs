@@ -1,0 +1,87 @@
+//! The person's own git work, just before each git of ours between the gate and the end.
+
+use crate::landing::{JOB, crash_at, lands, on_main, run_with, strict};
+use crate::world::World;
+
+/// Runs `$T/act` in the person's checkout just before our `$AT`th git since the gate.
+const GIT: &str = r#"#!/bin/bash
+    PATH=${PATH#*:}
+    if [ -e "$T/gated" ] && [ -n "$SM_RUN_ID" ] && echo "$*" >>"$T/gits" && [ "$(wc -l <"$T/gits")" = "$AT" ]; then
+        git -C "$T/repo" rev-parse main >"$T/main-then"
+        (cd "$T/repo" && env -i HOME="$HOME" PATH="$PATH" sh "$T/act") >&2
+    fi
+    exec git "$@""#;
+
+/// Gives `check` a world for each moment at which the person can `act`, and whether the job's commit
+/// was on the base by then.
+fn at_every_moment(before: &str, act: &str, check: impl Fn(&World, bool)) {
+    for at in 1.. {
+        let w = race(before, act, at);
+        if w.read("main-then").is_empty() {
+            assert!(at > 12, "{}", w.read("gits"));
+            return;
+        }
+        lands(&w);
+        assert_eq!(w.out("git status --porcelain"), "", "before git {at}:\n{}", w.read("gits"));
+        check(&w, w.read("gated").starts_with(&w.read("main-then")));
+    }
+}
+
+fn race(before: &str, act: &str, at: usize) -> World {
+    let w = strict();
+    w.sh(before).ok();
+    w.write("act", act);
+    w.program("git", GIT);
+    w.set_env("AT", &at.to_string());
+    run_with(&w, "save a 1", "git rev-parse HEAD >>$T/gated", "--base main");
+    w
+}
+
+fn was_gated(w: &World) -> bool {
+    w.read("gated").contains(w.job(JOB)["landedCommit"].as_str().unwrap())
+}
+
+#[test]
+fn after_a_switch_to_the_base_checkout_and_ref_agree() {
+    at_every_moment("git switch -qc other", "git switch -q main", |w, _| {
+        assert_eq!((w.out("cat a"), on_main(w)), ("1".into(), "README a".into()));
+    });
+}
+
+#[test]
+fn after_a_switch_to_another_branch_only_the_base_has_moved() {
+    for away in ["old", "--detach old"] {
+        at_every_moment("git branch old; save b 1", &format!("git switch -q {away}"), |w, _| {
+            assert_eq!(w.out("git log --format=%s HEAD old; ls"), "init\nREADME");
+            assert!(on_main(w) == "README a b" && was_gated(w));
+        });
+    }
+}
+
+#[test]
+fn a_switch_to_a_branch_that_has_diverged_only_delays_the_landing() {
+    let before = "git switch -qc other; save c 1; git switch -q main";
+    at_every_moment(before, "git switch -q other", |w, _| {
+        assert_eq!((w.out("ls | xargs"), on_main(w)), ("README c".into(), "README a".into()));
+    });
+}
+
+#[test]
+fn a_commit_that_the_person_drops_does_not_come_back() {
+    at_every_moment("git tag old; save dropped 1", "git reset -q --hard old", |w, had_landed| {
+        // After the landing, the person drops the job's commit as well.
+        assert!(on_main(w) == "README a" || (had_landed && on_main(w) == "README"));
+        assert!(was_gated(w));
+    });
+}
+
+#[test]
+fn a_merge_that_went_astray_is_taken_back_by_the_next_supervisor_too() {
+    let w = strict();
+    w.sh("git tag old; save dropped 1").ok();
+    super::fast_forward::just_before(&w, "merge --quiet", "git reset -q --hard old");
+    crash_at(&w, "started git -c branch.main.mergeOptions");
+    run_with(&w, "save a 1", "true", "");
+    lands(&w);
+    assert_eq!(w.out("git status --porcelain; git log --format=%s"), "a 1\ninit");
+}
