@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::base::paths::{list, names};
-use crate::base::text::{fenced, one_line};
+use crate::base::text::{fenced, one_line, subject};
 use crate::job::Job;
 
 const VERDICT: &str = "End your last message with exactly one of these, on a line of its own:
@@ -14,7 +14,7 @@ SCHEDULER_VERDICT: FAIL <why, in one line>
 
 /// The whole task, for a session that knows nothing yet. It never starts with a command's `/`.
 pub fn task(job: &Job, body: &str, dependencies: &[&Job], has_protocol: bool) -> String {
-    let mut text = format!("# Task: {}\n\n{}\n", one_line(job.title()), body.trim());
+    let mut text = format!("# Task: {}\n\n{}\n", subject(job.title()), body.trim());
     if !dependencies.is_empty() {
         text += "\n# What the jobs before this one landed\n\n";
     }

@@ -9,6 +9,7 @@ use anyhow::{Result, bail};
 use super::files::remove;
 use super::{Worktree, clean, leftovers, saves};
 use crate::base::paths::{is_under, names};
+use crate::base::text;
 use crate::git::{changed, touched_by};
 use crate::job::{Commit, Range, Room};
 
@@ -92,6 +93,7 @@ fn squash(tree: &Worktree, own: &Range) -> Result<()> {
     let list = ["rev-list", "--reverse", "--no-merges", "--no-commit-header", "--format=* %s"];
     let subjects = tree.git.run(list.into_iter().chain([&*own.to_string()]))?;
     tree.git.run(["reset", "--quiet", "--soft", &own.from])?;
+    let subjects = text::printable(&subjects);
     let message = format!("{}\n\n{subjects}\n", leftovers::subject(tree.job));
     let commit =
         ["commit", "--quiet", "--no-verify", "--allow-empty", "--cleanup=whitespace", "--file=-"];

@@ -16,7 +16,7 @@ pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> Result<Report> {
     let tree = run.worktree(room);
     let base = Base::known(&run.repo, &run.job)?;
     let branch = tree.branch();
-    let title = text::one_line(run.job.title());
+    let title = text::subject(run.job.title());
     let variables = [("SM_BRANCH", &*branch), ("SM_BASE", &base.name), ("SM_TITLE", &title)];
     let command = run.settings().publish;
     let red = run.with_shell(|shell| shell.program("publish", command, tree.top(), &variables))?;

@@ -30,5 +30,6 @@ mod steer;
 mod supervise;
 mod sync;
 mod tick;
+mod titles;
 mod upgrade;
 mod world;
