@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::Git;
+use super::{Git, check_version};
 use crate::base::error::refusal;
 
 /// Where a directory stands in git.
@@ -30,6 +30,8 @@ impl Checkout {
         }
         let text = output.text();
         if text.lines().count() > 3 {
+            // An old git prints back the option that it doesn't know.
+            check_version(&git)?;
             let what = format!("the path of the repository of {dir:?} holds a newline");
             return Err(refusal(what, "rename that directory: its path must fit on one line"));
         }

@@ -5,9 +5,11 @@ mod checkout;
 mod index;
 mod run;
 mod status;
+mod version;
 
 pub use base::Base;
 pub use checkout::{Checkout, common_dir, git_dir, operation, project_root};
 pub use index::{path_list, stage, with_index_of};
 pub use run::{Git, Output, left_by};
 pub use status::{Change, Kind, Status, changed, changes, dirty_paths, touched_by};
+pub use version::check_version;

@@ -19,6 +19,7 @@ use crate::job::{Hold, Job, Slug, Status, Usage, Window};
 use crate::queue::list;
 use crate::schedule::holds::Holds;
 use crate::store::Store;
+use crate::tick::Failures;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -69,7 +70,7 @@ impl Overview {
         let (urgent, passing): (Vec<Hold>, _) =
             holds.into_iter().partition(|hold| remedy::needs_person(&hold.reason));
         let of_hold = |hold: &Hold| trouble::of_hold(hold, &machine, context, now);
-        let problems = damaged.iter().map(trouble::of_error).chain(urgent.iter().map(of_hold));
+        let problems = faults(store, &damaged, now).into_iter().chain(urgent.iter().map(of_hold));
         let (still_red, was_red) = trouble::red_tips(store, &jobs, since, now);
         let unmatched = trouble::unmatched_tables(store, config, context);
         Ok(Overview {
@@ -126,6 +127,16 @@ impl Overview {
             )
         })
     }
+}
+
+/// What is wrong with the store, or else that ticks fail for a cause that we can't see from here.
+fn faults(store: &Store, damaged: &[Error], now: Time) -> Vec<Trouble> {
+    let mut faults: Vec<_> = store.unwritable().iter().map(trouble::of_unwritable).collect();
+    faults.extend(damaged.iter().map(trouble::of_error));
+    if faults.is_empty() {
+        faults.extend(Failures::persistent(store).map(|it| trouble::of_failed_ticks(&it, now)));
+    }
+    faults
 }
 
 /// The completed jobs that have left the queue, and that no live job has replaced.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, ErrorKind};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -18,7 +18,8 @@ use crate::base::time::Time;
 use crate::config::Config;
 use crate::git::Git;
 use crate::job::{Event, EventKind, Hold, Job, Machine, Reason, Slug, Status};
-use crate::store::Store;
+use crate::store::{Store, Unwritable};
+use crate::tick::Failures;
 
 /// Cron ticks every minute.
 const LATE: Duration = Duration::from_secs(10 * 60);
@@ -72,6 +73,35 @@ pub fn unmatched_tables(store: &Store, config: &Config, context: Context) -> Vec
         detail,
     };
     config.projects.unmatched(|root| store.knows(root)).into_iter().map(trouble).collect()
+}
+
+pub fn of_unwritable(place: &Unwritable) -> Trouble {
+    let path = place.path.to_string_lossy();
+    let steps: &[_] = match place.error.kind() {
+        ErrorKind::ReadOnlyFilesystem => &[("findmnt -T", "see what is mounted read-only")],
+        _ => &[("chmod -R u+rwX", "make it writable"), ("ls -ld", "see who owns it")],
+    };
+    let remedy =
+        |&(command, does)| Remedy { command: format!("{command} {}", shell_word(&path)), does };
+    Trouble {
+        reason: Reason::Other("unwritable".into()),
+        subject: "Part of the store can't be written".into(),
+        detail: place.to_string(),
+        commands: steps.iter().map(remedy).collect(),
+    }
+}
+
+pub fn of_failed_ticks(failures: &Failures, now: Time) -> Trouble {
+    Trouble {
+        reason: Reason::Other("tick_failing".into()),
+        subject: "Ticks keep failing".into(),
+        detail: format!(
+            "{} in a row have failed, since {}",
+            failures.count,
+            clock(failures.since, now)
+        ),
+        commands: vec![Remedy { command: "sm-tick".into(), does: "run one, and see why" }],
+    }
 }
 
 pub fn late_tick(last: Option<Time>, now: Time) -> Option<Trouble> {

@@ -23,6 +23,7 @@ use crate::base::time::{Time, brief};
 use crate::config::{Config, Paths, home};
 use crate::store::Store;
 use crate::stream;
+use crate::tick::Failures;
 use finding::{Finding, Level};
 
 /// A tick is due every minute.
@@ -99,6 +100,10 @@ fn entry(by: Scheduler, command: &str) -> Result<String> {
 
 fn last_tick(now: Time, by: Option<Scheduler>) -> Result<String> {
     let store = Store::open()?;
+    if let Some(Failures { count, .. }) = Failures::persistent(&store) {
+        let what = format!("the last {count} ticks have failed");
+        return Err(refusal(what, "run `sm-tick`, which says why"));
+    }
     let at = store.last_tick_file().metadata().and_then(|file| file.modified());
     let age = at.ok().map(|at| now.since(at.into()));
     let what =

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::Run;
+use crate::git::check_version;
 use crate::job::{Reason, Room, Site, Why};
 use crate::lifecycle::Report;
 use crate::site::{self, clean, in_place, prepare, retire};
@@ -12,6 +13,9 @@ pub fn prepare(run: &Run, site: &mut Site) -> Result<Report> {
     if !job.project().is_dir() {
         let detail = format!("the project {} does not exist", job.project().display());
         return Err(Why::trouble(Reason::SetupFailed, detail));
+    }
+    if !job.in_place {
+        check_version(&run.repo)?;
     }
     mend(run, site)?;
     if site::is_in_place(job, site, &run.settings()) {

@@ -43,7 +43,15 @@ impl Store {
 
     /// A lock, or a flag that goes with one.
     pub fn lock_file(&self, name: &str) -> PathBuf {
-        self.root().join("locks").join(name)
+        self.locks_dir().join(name)
+    }
+
+    pub(super) fn locks_dir(&self) -> PathBuf {
+        self.root().join("locks")
+    }
+
+    pub(super) fn projects_dir(&self) -> PathBuf {
+        self.root().join("projects")
     }
 
     pub fn graphs_dir(&self) -> PathBuf {
@@ -75,7 +83,7 @@ impl Store {
     }
 
     pub fn project(&self, root: &Path) -> ProjectDir {
-        ProjectDir { path: self.root().join("projects").join(project_name(root)) }
+        ProjectDir { path: self.projects_dir().join(project_name(root)) }
     }
 
     /// Whether the project has ever had a job.
@@ -84,7 +92,7 @@ impl Store {
     }
 
     pub fn projects(&self) -> Result<Vec<ProjectDir>> {
-        let directory = self.root().join("projects");
+        let directory = self.projects_dir();
         let paths = names_in(&directory)?.into_iter().map(|name| directory.join(name));
         Ok(paths.filter(|path| path.is_dir()).map(|path| ProjectDir { path }).collect())
     }

@@ -4,6 +4,7 @@
 //! store's lock. A file that can't be parsed is an error that names it: it is never read as empty,
 //! never overwritten, and stops no other job.
 
+mod access;
 pub mod file;
 mod history;
 mod layout;
@@ -12,6 +13,7 @@ mod lock;
 mod root;
 mod txn;
 
+pub use access::Unwritable;
 pub use file::names_in;
 pub use layout::{ProjectDir, RunDir};
 pub use listing::Listing;

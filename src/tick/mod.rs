@@ -6,10 +6,12 @@
 //! lock, even for a moment, owes that last look: a request may have taken it for a tick.
 
 mod drain;
+mod failures;
 mod progress;
 mod request;
 mod ticker;
 
 pub use drain::drain;
+pub use failures::Failures;
 pub use request::{Interval, spawn};
 pub use ticker::Ticker;

@@ -8,6 +8,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
+use super::failures;
 use super::request::{ask, clean_environment, flag, lock_file, touch};
 use crate::base::error::{Hint, refusal, report, set_failed, warn};
 use crate::config::Paths;
@@ -90,6 +91,14 @@ impl Ticker {
         if let Err(error) = touch(&self.store.last_tick_file()) {
             warn(format_args!("{error:#}"));
         }
+        let passed = self.run_script();
+        // A store that can't take this is named by `sm-status` itself.
+        let _ = failures::note(&self.store, !matches!(passed, Ok(true)));
+        passed.map(|_| true)
+    }
+
+    /// Whether the script succeeded.
+    fn run_script(&self) -> Result<bool> {
         let own = self.has_own_script()?;
         let mut bash = Command::new("bash");
         bash.args(["-o", "pipefail"]).env("PATH", search_path()?).stdin(Stdio::null());
@@ -113,6 +122,6 @@ impl Ticker {
                 report(&refusal(what, "`sm-tick --print` shows the script"));
             }
         }
-        Ok(true)
+        Ok(status.success())
     }
 }

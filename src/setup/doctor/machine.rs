@@ -3,19 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use nix::unistd::{AccessFlags, access};
+use anyhow::Result;
 
 use super::finding::Finding;
 use crate::base::error::refusal;
 use crate::base::text::shell_word;
 use crate::config::{Capacity, Config};
 use crate::exec::sys::capacity::{self, Given};
-use crate::git::{Checkout, Git};
+use crate::git::{Checkout, Git, check_version};
 use crate::job::Job;
 use crate::store::{Listing, Store};
-
-const OLDEST_GIT: (u32, u32) = (2, 38);
 
 /// Asks admission itself about one job on an idle machine, so that the two can't disagree.
 pub fn room(config: &Config, store: &Path) -> [Finding; 2] {
@@ -46,7 +43,7 @@ pub fn store_and_git() -> Vec<Finding> {
     let whole = damaged.is_empty().then(|| format!("every job can be read: {} in all", jobs.len()));
     let results = damaged.into_iter().map(Err).chain(whole.map(Ok));
     let mut findings: Vec<_> = results.map(|result| Finding::of("store", result)).collect();
-    let version = git_version();
+    let version = check_version(&Git::new("/"));
     let has_git = version.is_ok();
     findings.push(Finding::of("git", version));
     if has_git {
@@ -58,26 +55,11 @@ pub fn store_and_git() -> Vec<Finding> {
 
 fn read_store() -> Result<Listing> {
     let store = Store::open()?;
-    let nearest = store.root().ancestors().find(|path| path.exists()).unwrap_or(store.root());
-    access(nearest, AccessFlags::W_OK)
-        .map_err(std::io::Error::from)
-        .with_context(|| format!("cannot write in {}", nearest.display()))?;
     let mut listing = store.jobs()?;
+    let fix = "make it writable: `ls -ld` shows its owner and mode, and `findmnt -T` its mount";
+    listing.damaged.extend(store.unwritable().iter().map(|place| refusal(place.to_string(), fix)));
     listing.damaged.extend(store.machine().err());
     Ok(listing)
-}
-
-fn git_version() -> Result<String> {
-    let said = Git::new("/").run(["--version"])?;
-    let mut numbers = said.split([' ', '.']).filter_map(|word| word.parse().ok());
-    let (major, minor) = OLDEST_GIT;
-    if numbers.next().zip(numbers.next()).is_some_and(|version| version < OLDEST_GIT) {
-        return Err(refusal(
-            format!("{said} is too old"),
-            format!("install git {major}.{minor} or later"),
-        ));
-    }
-    Ok(said)
 }
 
 /// This repository and those with work to do. With none, a place where only the global config counts.
