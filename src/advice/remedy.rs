@@ -112,9 +112,10 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
         }
         (NoVerdict, None) => &[ACCEPT, RETRY, TAKE],
         (AgentFail | AgentError | ArtifactMissing, None) => &[RETRY, TAKE, INVESTIGATE, DROP],
-        (MaxTurns | JobTime | JobUsd | Interrupted | Idle, None) => {
+        (MaxTurns | JobTime | JobUsd | Interrupted | Idle | Flooded, None) => {
             &[RETRY, ACCEPT, TAKE, INVESTIGATE]
         }
+        (DiskFull, None) => &[RETRY, TAKE, DROP],
         (SilentNoOp, None) => &[RETRY, DONE],
         (PublishFailed, None) => &[Accept("", "try again"), RETRY, DROP],
         (BaseMoved, None) => &[DONE, RETRY],
@@ -164,7 +165,7 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
         // Any of these holds a job only as its own back-off.
         (
             Landed | Delivered | PublishFailed | AlreadySatisfied | Merged | Fixed | MarkedDone
-            | GateRed | MergeConflict | UncommittedChanges | NoVerdict | MaxTurns
+            | Flooded | GateRed | MergeConflict | UncommittedChanges | NoVerdict | MaxTurns
             | SharedPathCommitted | ArtifactMissing | AgentFail | AgentError | JobTime | JobUsd
             | Interrupted | Idle | SilentNoOp | NoGate | AwaitingApproval | BaseMoved
             | SubmoduleChanged | Taken | PrdMissing | Cancelled | Reverted | Draft | Unadopted

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use super::watch::{Watch, record_of};
 use super::{API_KEY, Request, adapter};
 use crate::config::{Billing, Config, expand_home};
-use crate::exec::keeper::{Files, Keeper, Life};
+use crate::exec::keeper::{Bounds, Files, Keeper, Life};
 use crate::exec::spec::Spec;
 use crate::job::{Launch, SessionId};
 use crate::store::file;
@@ -31,7 +31,11 @@ pub fn start(
     if let Some(text) = &request.system {
         create(&system, text)?;
     }
-    let files = Files { input: File::open(&prompt)?.into(), output: create(&launch.log, "")? };
+    let files = Files {
+        input: File::open(&prompt)?.into(),
+        output: create(&launch.log, "")?,
+        bounds: Bounds::of(config),
+    };
     let adapter = adapter(launch.kind);
     let launcher = match launch.began_at {
         Some(_) => place,
@@ -53,7 +57,7 @@ fn with_command(spec: Spec, config: &Config) -> Spec {
 }
 
 fn create(path: &Path, text: &str) -> Result<File> {
-    let written = file::private().append(true).open(path).and_then(|mut file| {
+    let written = file::private().read(true).append(true).open(path).and_then(|mut file| {
         file.set_len(0)?;
         file.write_all(text.as_bytes())?;
         Ok(file)

@@ -3,7 +3,7 @@
 //! It is the same for an agent that we started and for one that a dead supervisor left.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Seek};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,7 @@ use super::adapter::Last;
 use super::{API_KEY, adapter};
 use crate::base::time::Time;
 use crate::config::{Billing, Config, Limits};
-use crate::exec::keeper::{Exit, Keeper};
+use crate::exec::keeper::{Exit, Keeper, Overrun};
 use crate::exec::sys::disk::is_full;
 use crate::job::{Launch, Stop};
 use crate::lifecycle::Ended;
@@ -99,8 +99,8 @@ impl Watch {
         let mut buffer = vec![0; 64 << 10];
         let file = self.log.metadata()?;
         // Only what is there now: an agent that never stops printing must not outrun its watchdogs.
-        let mut unread = (&self.log)
-            .take(file.len().saturating_sub(std::io::Seek::stream_position(&mut &self.log)?));
+        let mut unread =
+            (&self.log).take(file.len().saturating_sub((&self.log).stream_position()?));
         while let count @ 1.. = unread.read(&mut buffer)? {
             let chunk = &buffer[..count];
             if adapter.follows_protocol() {
@@ -160,10 +160,18 @@ impl Watch {
 
     /// Classifies a launch that has ended.
     pub fn finish(mut self, config: &Config) -> Result<Ended> {
+        let record = self.keeper.record();
+        let flooded = record.overrun == Some(Overrun::Log);
+        let mut seen_usd = 0.0;
+        if flooded {
+            // The keeper has shortened the log under us. Only the cost of its middle is worth keeping.
+            let seen = std::mem::replace(&mut self.classifier, Classifier::new());
+            seen_usd = seen.finish(&Time::now().local()).unreported_usd;
+            self.log.rewind()?;
+        }
         self.read_log()?;
         // What we are about to record must not be on disk before its evidence.
         let _ = file::sync(&self.launch.log);
-        let record = self.keeper.record();
         let unwatched =
             Time::now().since(record.ended_at.unwrap_or(self.log.metadata()?.modified()?.into()));
         let agent_time = self.running.map(|running| running.elapsed().saturating_sub(unwatched));
@@ -174,6 +182,13 @@ impl Watch {
             tail: &self.tail,
             has_begun: self.running.is_some(),
         });
+        if run.cost_usd.is_none() {
+            run.unreported_usd = run.unreported_usd.max(seen_usd);
+        }
+        // However little sense its output made, it did start, and other jobs need not be held.
+        if record.overrun.is_some() && run.outcome == Outcome::LaunchFailed {
+            run.outcome = Outcome::NoResult;
+        }
         let not_started = match &record.exit {
             Some(Exit::NotStarted(why)) => {
                 Some(format!("cannot run {why}; install it, or put its full path in agent.command"))
@@ -201,6 +216,7 @@ impl Watch {
             agent_time: agent_time.filter(|_| run.replied).unwrap_or_default(),
             // A keeper that recorded no end may have had no room to.
             disk_full: record.disk_full || (record.exit.is_none() && is_full(&self.launch.log)),
+            flooded,
             leaves_commit: !adapter.follows_protocol(),
             saved_its_cost: matches!(
                 record.exit,

@@ -138,6 +138,7 @@ pub struct Limits {
     pub after_result: Duration,
     #[serde(deserialize_with = "deserialize_duration")]
     pub job_time: Duration,
+    pub log_mb: u64,
     pub job_usd: Option<f64>,
     pub daily_usd: Option<f64>,
     pub five_hour_share: f64,
@@ -157,6 +158,7 @@ impl Default for Limits {
             idle: 20 * MINUTE,
             after_result: Duration::from_secs(90),
             job_time: 4 * 60 * MINUTE,
+            log_mb: 500,
             job_usd: None,
             daily_usd: None,
             five_hour_share: 0.9,

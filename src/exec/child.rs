@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 use nix::sys::signal::{Signal, killpg};
@@ -22,16 +22,31 @@ pub fn in_own_session(command: &mut Command) -> &mut Command {
 
 /// Waits for a child that leads its own group. `None` if it had to be ended at `limit`.
 pub fn wait_or_end(child: &mut Child, limit: Option<Duration>) -> io::Result<Option<ExitStatus>> {
-    let Some(limit) = limit else { return child.wait().map(Some) };
+    wait_unless(child, limit, || false)
+}
+
+/// Likewise, and ends it once `has_overrun`. With no `limit`, that is asked but nothing is ended.
+pub fn wait_unless(
+    child: &mut Child,
+    limit: Option<Duration>,
+    mut has_overrun: impl FnMut() -> bool + Send,
+) -> io::Result<Option<ExitStatus>> {
+    const LOOK_EVERY: Duration = Duration::from_millis(25);
+    let started = Instant::now();
     let group = Pid::from_raw(child.id().cast_signed());
     let (waiting, waited) = mpsc::channel::<()>();
     thread::scope(|scope| {
         let timer = scope.spawn(move || {
             let overdue = |wait| waited.recv_timeout(wait) == Err(RecvTimeoutError::Timeout);
-            let late = overdue(limit);
+            let mut late = false;
+            while !late && overdue(LOOK_EVERY) {
+                let has_overrun = has_overrun();
+                late = limit.is_some_and(|limit| has_overrun || started.elapsed() >= limit);
+            }
             if late && killpg(group, Signal::SIGTERM).is_ok() {
+                let told = Instant::now();
+                while overdue(LOOK_EVERY) && told.elapsed() < GRACE && !has_overrun() {}
                 // Even if the leader goes, the rest of its group may not.
-                overdue(GRACE);
                 let _ = killpg(group, Signal::SIGKILL);
             }
             late

@@ -4,12 +4,17 @@
 //! when the child ends it ends them all. It writes how the child ended to a file, so the outcome
 //! doesn't depend on who is left to `wait` for it. TERM tells it to end the whole tree.
 //!
-//! Its command line is `sm-keeper tied|free RECORD PROGRAM [ARGUMENT...]`.
+//! It also ends a child that floods its log or eats the disk, since it is there when no supervisor
+//! is. Output never passes through it: it only looks at the file's size.
+//!
+//! Its command line is `sm-keeper tied|free RECORD LOG_MB MIN_DISK_MB PROGRAM [ARGUMENT...]`.
 
+mod bounds;
 mod handle;
 mod inside;
 mod record;
 
+pub use bounds::{Bounds, Overrun};
 pub use handle::{Files, Keeper, Life, is_kept_from};
 pub use inside::main;
 pub use record::{Exit, NAME, Record};

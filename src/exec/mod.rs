@@ -4,6 +4,7 @@ pub mod child;
 pub mod crash;
 pub mod env;
 pub mod keeper;
+pub mod output;
 pub mod spec;
 pub mod sys;
 pub mod wait;

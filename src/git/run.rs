@@ -11,14 +11,14 @@ use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::base::error::Hint;
 use crate::base::text;
 use crate::exec::env::{self, RunEnv};
 use crate::exec::spec::Spec;
 use crate::exec::sys::procs::{self, Process, Stat};
-use crate::exec::{child, crash};
+use crate::exec::{child, crash, output};
 use crate::job::{Commit, RunId};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10 * 60);
@@ -111,18 +111,25 @@ impl Git {
         crash::point("git", name.display());
         // Files, not pipes: git must outlive us unharmed, and a hook's daemon must not hold us up.
         let mut stdout = child::scratch_file()?;
-        let mut stderr = child::scratch_file()?;
+        let stderr = child::scratch_file()?;
         let mut command = self.spec(&args).command();
         command.stdin(self.stdin()?).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         let mut git = child::in_own_session(&mut command)
             .spawn()
             .context("cannot run git")
-            .hint("install git 2.38 or later, and put it on PATH")?;
+            .hint("install git, and put it on PATH")?;
         crash::point("started git", name.display());
-        let Some(status) = child::wait_or_end(&mut git, self.time_limit)? else {
+        let mut has_flooded = false;
+        let ended = child::wait_unless(&mut git, self.time_limit, || {
+            has_flooded |= output::spill(&stderr);
+            has_flooded
+        });
+        let Some(status) = ended? else {
+            let most = output::MOST_SAID_MB;
+            ensure!(!has_flooded, "git {} or its hook printed more than {most} MB", name.display());
             bail!("git {} did not finish in time", name.display());
         };
-        let stderr = String::from_utf8_lossy(&read_back(&mut stderr)?).into_owned();
+        let stderr = output::said(&stderr)?;
         Ok(Output { status, stdout: read_back(&mut stdout)?, stderr })
     }
 
@@ -251,6 +258,17 @@ mod tests {
         let git = Git::new("/").with_time_limit(Some(Duration::from_millis(50)));
         let error = git.run(["-c", "alias.hang=!sleep 600", "hang"]).unwrap_err();
         assert!(error.to_string().contains("did not finish in time"), "{error}");
+    }
+
+    #[test]
+    fn a_git_that_floods_is_ended_unless_it_must_never_be_signalled() {
+        let error = Git::new("/").run(["-c", "alias.flood=!yes >&2", "flood"]).unwrap_err();
+        assert!(error.to_string().contains("printed more than 64 MB"), "{error}");
+
+        let flood = "alias.flood=!exec >&2; echo first; yes | head -c 70M; sleep 0.1; echo last #";
+        let said =
+            Git::new("/").with_time_limit(None).output(["-c", flood, "flood"]).unwrap().stderr;
+        assert!(said.starts_with("first\n") && said.ends_with("last\n") && said.len() < 1 << 20);
     }
 
     #[test]

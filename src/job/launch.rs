@@ -54,6 +54,8 @@ pub enum Stop {
     AfterResult,
     JobTime,
     JobUsd,
+    /// Its keeper ended it for printing too much.
+    Flood,
     /// `pause --now`, a cancel or a `take`.
     Person,
 }

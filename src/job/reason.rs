@@ -40,6 +40,8 @@ pub enum Reason {
     JobUsd,
     Interrupted,
     Idle,
+    /// The agent printed more than `limits.log_mb`.
+    Flooded,
     SilentNoOp,
     NoGate,
     AwaitingApproval,

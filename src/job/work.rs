@@ -66,6 +66,9 @@ pub struct Work {
     /// Runs in a row that someone else's dirty files blocked.
     #[serde(skip_serializing_if = "unset")]
     pub blocked_runs: u32,
+    /// How often the disk has filled up under its agent or one of its commands.
+    #[serde(skip_serializing_if = "unset")]
+    pub full_disks: u32,
     /// A person asked for it to start despite `hours` and the usage shares.
     #[serde(skip_serializing_if = "unset")]
     pub urgent: bool,

@@ -24,6 +24,8 @@ pub enum Decision {
     Resume(Why),
     /// No fault of the job's.
     Wait(Why),
+    /// That may be no fault of the job's either, unless it keeps happening.
+    FilledDisk(Why),
     /// Wait for these paths of someone else's to be clean.
     AwaitClean(Vec<String>),
     Park(Why),
@@ -33,7 +35,7 @@ pub fn ending(launch: &Launch, ended: &Ended) -> Ending {
     let has_finished = ended.run.outcome == Outcome::Success && !ended.disk_full;
     Ending {
         said: said(&ended.run),
-        stop: launch.stop,
+        stop: ended.flooded.then_some(Stop::Flood).or(launch.stop),
         replied: ended.run.replied,
         disk_full: ended.disk_full,
         needs_commit: ended.leaves_commit && has_finished,
@@ -61,7 +63,7 @@ fn said(run: &Classification) -> Said {
 
 /// `job` has had this launch's time and cost counted.
 pub fn decide(job: &Job, ending: &Ending, found: &Findings, limits: &Limits) -> Decision {
-    use Decision::{Land, NothingChanged, Park, Resume, SendBack, Wait};
+    use Decision::{FilledDisk, Land, NothingChanged, Park, Resume, SendBack, Wait};
     let fault = fault_in(found);
 
     if found.moved_base {
@@ -75,8 +77,13 @@ pub fn decide(job: &Job, ending: &Ending, found: &Findings, limits: &Limits) -> 
             _ => Park(Why::new(Reason::SubmoduleChanged, moves_a_submodule)),
         };
     }
+    if ending.stop == Some(Stop::Flood) {
+        let detail =
+            format!("the agent printed more than limits.log_mb ({} MB) allows", limits.log_mb);
+        return Park(Why::new(Reason::Flooded, detail));
+    }
     if ending.disk_full {
-        return Wait(Why::new(Reason::DiskFull, "the disk filled up while the agent ran"));
+        return FilledDisk(Why::new(Reason::DiskFull, "the disk filled up while the agent ran"));
     }
     if ending.stop == Some(Stop::JobTime) && !ending.replied {
         return Wait(Why::new(Reason::Transient, "the model never answered"));

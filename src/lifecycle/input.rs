@@ -88,6 +88,11 @@ pub enum Report {
         why: Why,
         is_restored: bool,
     },
+    /// Trouble of one kind: the disk had room when a command began, and ran short under it.
+    FilledDisk {
+        why: Why,
+        is_restored: bool,
+    },
 }
 
 /// A person's command, with what it found out before it took the store's lock.
@@ -166,6 +171,8 @@ pub struct Ended {
     pub run: Classification,
     pub agent_time: Duration,
     pub disk_full: bool,
+    /// It printed more than a log may hold.
+    pub flooded: bool,
     /// This kind of agent doesn't commit its own work.
     pub leaves_commit: bool,
     /// It exited or got TERM, and so had the time to add its cost to its session's.

@@ -5,6 +5,9 @@ use super::feedback;
 use crate::config::Limits;
 use crate::job::{Completion, End, Errand, Job, Occasion, Parked, Purpose, Reason, Stage, Why};
 
+/// How often the disk may fill up under a job before the job is taken for the cause.
+const FULL_DISKS: u32 = 3;
+
 /// Starts an agent, if the job has the time and the money.
 pub fn launch(job: &Job, purpose: Purpose, limits: &Limits) -> Stage {
     match exhausted(job, limits, None) {
@@ -56,6 +59,14 @@ pub fn wait(errand: Errand, why: Why) -> Stage {
         Reason::Paused => Stage::queued(errand, Some(why)),
         _ => Stage::BackOff { errand, why },
     }
+}
+
+/// Counts a disk that filled up under the job, and says why it is parked if that was once too often.
+pub fn note_full_disk(job: &mut Job, why: &Why) -> Option<Why> {
+    job.work.full_disks = job.work.full_disks.saturating_add(1);
+    let detail =
+        format!("{why}; that has happened {FULL_DISKS} times, so this job may be the cause");
+    (job.work.full_disks >= FULL_DISKS).then(|| Why::new(Reason::DiskFull, detail))
 }
 
 /// Parks the job for a fault that its agent is told of if a person resets it.

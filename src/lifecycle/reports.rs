@@ -4,8 +4,8 @@ use super::after_run::{self, Decision};
 use super::{Ended, Findings, Report, Rules, accounts, landing, moves};
 use crate::base::time::Time;
 use crate::job::{
-    Approval, Approver, Ending, Errand, Goal, Job, Launch, Occasion, Parked, Purpose, Reason, Said,
-    Stage, Stop, Why,
+    Approval, Approver, Ending, Errand, Goal, Job, Launch, Next, Occasion, Parked, Purpose, Reason,
+    Said, Stage, Stop, Why,
 };
 use crate::schedule::ledger::job_backoff;
 
@@ -71,6 +71,15 @@ pub fn after(job: &mut Job, report: Report, rules: Rules, now: Time) -> Option<S
             back_off(job, errand, why, until)
         }
 
+        (stage, Report::FilledDisk { why, is_restored }) => {
+            // A person must not be handed a room that still holds what a gate left.
+            let is_tidy = is_restored || !stage.is_landing();
+            match moves::note_full_disk(job, &why).filter(|_| is_tidy) {
+                Some(why) => moves::park(why, job.work.briefed || job.next() == Next::Land),
+                None => return after(job, Report::Trouble { why, is_restored }, rules, now),
+            }
+        }
+
         // The last two steps of a run only embellish an ending that is already decided.
         (Stage::Report(parked), Report::Trouble { .. }) => rest(job, parked, false),
         (Stage::BackOff { errand, why }, Report::Trouble { .. }) => {
@@ -97,7 +106,7 @@ pub fn after(job: &mut Job, report: Report, rules: Rules, now: Time) -> Option<S
 
 fn agent_ended(job: &mut Job, launch: Launch, ended: &Ended, rules: Rules) -> Stage {
     job.runtime.get_or_insert_default().pid = None;
-    if accounts::is_unresumable(&launch, &ended.run) {
+    if accounts::is_unresumable(&launch, &ended.run) && !ended.flooded {
         job.forget_session();
         return moves::launch(job, launch.purpose, rules.limits);
     }
@@ -108,7 +117,12 @@ fn agent_ended(job: &mut Job, launch: Launch, ended: &Ended, rules: Rules) -> St
     };
 
     let again = Errand::Prepare(Goal::Launch(launch.purpose));
+    let full_disk = Why::new(Reason::DiskFull, "the disk filled up while it was investigated");
     match (ending.said, ending.stop) {
+        (Said::Nothing, None) if ending.disk_full => match moves::note_full_disk(job, &full_disk) {
+            Some(_) => end_investigation(job, parked),
+            None => moves::wait(again, full_disk),
+        },
         (Said::Outage(why), _) => moves::wait(again, why),
         (Said::Nothing, Some(Stop::Person)) => {
             moves::wait(again, Why::new(Reason::Paused, "a person stopped its investigation"))
@@ -118,17 +132,19 @@ fn agent_ended(job: &mut Job, launch: Launch, ended: &Ended, rules: Rules) -> St
             let why = Why::new(Reason::Interrupted, "its investigation was killed");
             Stage::queued(again, Some(why))
         }
-        _ => {
-            job.work.investigated = true;
-            Stage::Report(parked)
-        }
+        _ => end_investigation(job, parked),
     }
+}
+
+fn end_investigation(job: &mut Job, parked: Parked) -> Stage {
+    job.work.investigated = true;
+    Stage::Report(parked)
 }
 
 fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> Stage {
     let decision = after_run::decide(job, ending, found, rules.limits);
     // An agent that was cut off has yet to act on what it was told.
-    if !matches!(decision, Decision::Wait(_) | Decision::Resume(_)) {
+    if !matches!(decision, Decision::Wait(_) | Decision::FilledDisk(_) | Decision::Resume(_)) {
         let is_blocked = matches!(decision, Decision::AwaitClean(_));
         job.work.feedback = None;
         job.work.blocked_runs = if is_blocked { job.work.blocked_runs + 1 } else { 0 };
@@ -145,6 +161,10 @@ fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> Stag
         }
         Decision::Resume(why) => moves::resume_later(job, why, has_work, rules.limits),
         Decision::Wait(why) => moves::wait(Errand::default(), why),
+        Decision::FilledDisk(why) => match moves::note_full_disk(job, &why) {
+            Some(why) => moves::park(why, has_work),
+            None => moves::wait(Errand::default(), why),
+        },
         Decision::AwaitClean(awaited) => {
             let detail = "someone else's uncommitted work is in its way";
             let why = Some(Why::new(Reason::BlockedByForeignWip, detail));
@@ -162,6 +182,7 @@ fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> Stag
 fn rest(job: &mut Job, parked: Parked, wants_investigation: bool) -> Stage {
     job.work.urgent = false;
     job.work.backoffs = 0;
+    job.work.full_disks = 0;
     // An investigation is more agent time, which a job at its limit must not have unasked.
     let reason = parked.why.as_ref().map(|why| &why.reason);
     let is_spent = matches!(reason, Some(Reason::JobTime | Reason::JobUsd));

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result};
 
 use crate::base::text;
 use crate::base::time::{brief, parse_duration};
 use crate::exec::env::{RunEnv, end_run};
-use crate::exec::keeper::{Exit, Files, Keeper, Life};
+use crate::exec::keeper::{Bounds, Exit, Files, Keeper, Life, Overrun};
 use crate::exec::spec::Spec;
 use crate::job::{Reason, Why};
 use crate::lifecycle::Red;
@@ -27,6 +27,7 @@ pub struct Shell<'a> {
     pub env: &'a RunEnv,
     /// Holds the logs.
     pub dir: &'a Path,
+    pub bounds: Bounds,
     /// Asked while a command runs; its error ends the command.
     pub may_go_on: &'a dyn Fn() -> Result<()>,
 }
@@ -70,13 +71,14 @@ impl Shell<'_> {
     fn run(&self, step: &Step, log: &Path) -> Result<Option<Red>> {
         let mut output = File::options().read(true).append(true).open(log)?;
         writeln!(output, "$ {}", step.shown)?;
-        let start = output.metadata()?.len();
+        let mut start = output.metadata()?.len();
         let spec = Spec::at(step.cwd)
             .args(step.argv)
             .envs(self.env.variables())
             .envs([("CI", "1")])
             .envs(step.variables.iter().copied());
-        let files = Files { input: Stdio::null(), output: output.try_clone()? };
+        let files =
+            Files { input: Stdio::null(), output: output.try_clone()?, bounds: self.bounds };
         let keeper = Keeper::start(&spec, Life::Tied, &log.with_extension("exit"), files)?;
 
         let started = Instant::now();
@@ -94,13 +96,20 @@ impl Shell<'_> {
             end_run(&self.env.run);
         }
         let how = match record.exit {
+            _ if record.overrun == Some(Overrun::Log) => {
+                // The log has been shortened since.
+                start = 0;
+                format!("printed more than limits.log_mb ({} MB) allows", self.bounds.log_mb)
+            }
             // One that we had to stop has not passed, however politely it went.
             Some(Exit::Code(0)) if !late => return Ok(None),
             _ if record.disk_full => {
-                return Err(Why::trouble(
-                    Reason::DiskFull,
-                    format!("the disk filled up while `{}` ran", step.shown),
-                ));
+                let detail = format!("the disk filled up while `{}` ran", step.shown);
+                let why = Why::new(Reason::DiskFull, detail);
+                return Err(match record.overrun {
+                    Some(overrun) => Error::new(overrun).context(why),
+                    None => why.into(),
+                });
             }
             _ if late => format!("did not finish in {}", brief(step.limit)),
             Some(exit) => exit.to_string(),

@@ -7,6 +7,7 @@ use anyhow::{Error, Result, bail};
 use super::{Run, agent, back_off, brief, check, collect, land, prepare, report};
 use crate::base::error::{io_kind, or_report};
 use crate::exec::env::end_run;
+use crate::exec::keeper::Overrun;
 use crate::exec::sys::disk::is_full;
 use crate::job::{Reason, Site, Stage, Why};
 use crate::lifecycle::Report;
@@ -56,6 +57,9 @@ pub fn trouble(run: &mut Run, error: &Error) -> Report {
     });
     let repair = error.downcast_ref::<Why>().and_then(|why| why.repair.clone());
     let why = Why { reason: reason_for(run, error), detail: format!("{error:#}"), repair };
+    if error.downcast_ref() == Some(&Overrun::Disk) {
+        return Report::FilledDisk { why, is_restored };
+    }
     Report::Trouble { why, is_restored }
 }
 

@@ -8,6 +8,7 @@ use crate::agent::Request;
 use crate::base::time::Time;
 use crate::config::{Config, Project};
 use crate::exec::env::RunEnv;
+use crate::exec::keeper::Bounds;
 use crate::git::{Base, Git};
 use crate::job::{Event, Job, Reason, Room, RunId, Stage, Why};
 use crate::lifecycle::{Input, Report, Rules, advance};
@@ -116,7 +117,12 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn with_shell<T>(&self, work: impl FnOnce(&Shell) -> T) -> T {
-        work(&Shell { env: &self.env, dir: &self.dir.path, may_go_on: &|| self.may_go_on() })
+        work(&Shell {
+            env: &self.env,
+            dir: &self.dir.path,
+            bounds: Bounds::of(self.config),
+            may_go_on: &|| self.may_go_on(),
+        })
     }
 }
 

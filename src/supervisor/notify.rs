@@ -8,8 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::base::error::warn;
 use crate::config::{Config, expand_home};
-use crate::exec::child;
-use crate::exec::env;
+use crate::exec::{child, env, output};
 use crate::job::Event;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -29,8 +28,11 @@ fn run(command: &mut Command, event: &Event) -> Result<()> {
     writeln!(input, "{}", serde_json::to_string(event)?)?;
     input.rewind()?;
     child::in_own_session(env::scrub(command)).stdin(input).stdout(Stdio::null());
-    let status = child::wait_or_end(&mut command.spawn()?, Some(TIME_LIMIT))?
-        .context("it did not finish in time")?;
+    let said = child::scratch_file()?;
+    let mut notifier = command.stderr(said.try_clone()?).spawn()?;
+    let status = child::wait_unless(&mut notifier, Some(TIME_LIMIT), || output::spill(&said))?;
+    let _ = std::io::stderr().write_all(output::said(&said)?.as_bytes());
+    let status = status.context("it did not finish in time, or printed without end")?;
     ensure!(status.success(), "{status}");
     Ok(())
 }

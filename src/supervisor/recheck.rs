@@ -11,6 +11,7 @@ use crate::base::error::refusal;
 use crate::base::time::Time;
 use crate::config::Config;
 use crate::exec::env::RunEnv;
+use crate::exec::keeper::Bounds;
 use crate::git::Base;
 use crate::job::{Commit, Event, EventKind, Job, JobId, Reason, Status, Why};
 use crate::lifecycle::Red;
@@ -79,7 +80,12 @@ impl<'a> Checker<'a> {
             }
             _ => Ok(()),
         };
-        let shell = Shell { env: &env, dir: logs.path(), may_go_on: &may_go_on };
+        let shell = Shell {
+            env: &env,
+            dir: logs.path(),
+            bounds: Bounds::of(self.config),
+            may_go_on: &may_go_on,
+        };
         let _lock = Lock::take(&self.store.project(job.project()).landing_lock())?;
         let settings = self.config.project(job.project());
         let base_gate::Checked { commit, red } =

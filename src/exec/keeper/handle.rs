@@ -10,7 +10,7 @@ use std::{fs, io, thread};
 use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
 
-use super::{NAME, Record};
+use super::{Bounds, NAME, Record};
 use crate::exec::spec::Spec;
 use crate::exec::sys::procs::{self, Process, Stat};
 use crate::exec::{child, crash, wait};
@@ -18,7 +18,9 @@ use crate::exec::{child, crash, wait};
 /// What a command reads, and where all that it prints goes.
 pub struct Files {
     pub input: Stdio,
+    /// Open to read and to append.
     pub output: File,
+    pub bounds: Bounds,
 }
 
 /// Whether the command ends when its caller does.
@@ -47,6 +49,7 @@ impl Keeper {
         command
             .arg(if matches!(life, Life::Tied) { "tied" } else { "free" })
             .arg(record)
+            .args([files.bounds.log_mb, files.bounds.min_disk_mb].map(|mb| mb.to_string()))
             .args(&spec.argv);
         spec.surround(
             command.stdin(files.input).stdout(files.output.try_clone()?).stderr(files.output),

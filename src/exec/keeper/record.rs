@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::bounds::Overrun;
 use crate::base::time::Time;
 use crate::exec::sys::procs::Process;
 
@@ -19,6 +20,7 @@ pub struct Record {
     pub ended_at: Option<Time>,
     /// The disk was full when the child ended, which may be why it did.
     pub disk_full: bool,
+    pub overrun: Option<Overrun>,
     /// Nothing that the child started is left.
     pub swept: bool,
 }

@@ -164,6 +164,7 @@ cases! {
     job_usd: given("limits.job_usd = 0.1").job("a", "replay max_budget", "--gate true").sticks().moves_on();
     interrupted: agent("begin; kill -9 $$").sticks().moves_on();
     idle: given("limits.idle = '5s'").job("a", "begin; block", "--gate true").sticks().moves_on();
+    flooded: given("limits.log_mb = 1").job("a", "begin; yes $(seq 99)", "--gate true").sticks().moves_on();
     silent_no_op: agent("begin; pass").sticks().moves_on();
     no_gate: given("").job("a", "", "").sticks().moves_on();
     awaiting_approval: given("project.land = 'review'").a().sticks().moves_on();

@@ -1,0 +1,73 @@
+//! Output too long to keep: its head and its tail stand for it.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+
+use memchr::{memchr, memrchr};
+
+/// All of `file`, or about `each` bytes of either end around a line that says what is left out.
+/// The cuts are between lines where they can be, so that JSON lines stay whole.
+pub fn ends(file: &File, each: u64) -> io::Result<Vec<u8>> {
+    let length = file.metadata()?.len();
+    let read = |from: u64, count: u64| -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; usize::try_from(count).map_err(io::Error::other)?];
+        file.read_exact_at(&mut bytes, from).map(|()| bytes)
+    };
+    if length <= 2 * each {
+        return read(0, length);
+    }
+    let head = read(0, each)?;
+    let head = &head[..memrchr(b'\n', &head).unwrap_or(head.len())];
+    let tail = read(length - each, each)?;
+    let tail = &tail[memchr(b'\n', tail.trim_ascii_end()).map_or(0, |end| end + 1)..];
+    let left_out = length - (head.len() + tail.len()) as u64;
+    let note = format!("\n[sm-tools left out {left_out} bytes of output here]\n");
+    Ok([head, note.as_bytes(), tail].concat())
+}
+
+/// Cuts a log down to its [`ends`]. It is open to read and to append, and has no other writer left.
+/// It is done in place, which takes no room on a disk that may have none.
+pub fn shorten(mut log: &File, each: u64) -> io::Result<()> {
+    let kept = ends(log, each)?;
+    log.set_len(0)?;
+    log.write_all(&kept)
+}
+
+/// How much a helper, such as git with its hooks, may say on stderr. It is held in memory.
+pub const MOST_SAID_MB: u64 = 64;
+const SAID_END: u64 = 256 << 10;
+
+/// Whether a helper has said too much. If so, all but the head is dropped, even as it writes on.
+pub fn spill(said: &File) -> bool {
+    let is_flood = said.metadata().is_ok_and(|file| file.len() > MOST_SAID_MB << 20);
+    if is_flood {
+        let _ = said.set_len(SAID_END);
+    }
+    is_flood
+}
+
+/// What a helper said, as far as a message could use it.
+pub fn said(file: &File) -> io::Result<String> {
+    // What was spilt reads as NULs.
+    Ok(String::from_utf8_lossy(&ends(file, SAID_END)?).replace('\0', ""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ends_of(text: &str) -> String {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(text.as_bytes()).unwrap();
+        String::from_utf8(ends(&file, 6).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn the_ends_are_whole_lines_where_there_are_any() {
+        let note = |count| format!("\n[sm-tools left out {count} bytes of output here]\n");
+        assert_eq!(ends_of("one\ntwo\nsix\n"), "one\ntwo\nsix\n");
+        assert_eq!(ends_of("one\ntwo\nsix\nten\n"), format!("one{}ten\n", note(9)));
+        assert_eq!(ends_of("abcdefghijklmnop\n"), format!("abcdef{}lmnop\n", note(5)));
+    }
+}
