@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use anyhow::Result;
+
 use crate::config::Config;
 use crate::exec::keeper::Record;
 use crate::exec::spec::Spec;
@@ -18,7 +20,13 @@ pub trait Adapter {
     }
 
     /// Adds its flags and variables. `system` is a file that holds the request's system prompt.
-    fn configure(&self, spec: Spec, config: &Config, request: &Request, system: &Path) -> Spec;
+    fn configure(
+        &self,
+        spec: Spec,
+        config: &Config,
+        request: &Request,
+        system: &Path,
+    ) -> Result<Spec>;
 
     /// Whether its output shows that a launcher has let it begin.
     fn has_begun(&self, output: &[u8]) -> bool;
@@ -63,4 +71,16 @@ pub struct Request {
     pub tools: Option<Vec<String>>,
     pub budget_usd: Option<f64>,
     pub schema: Option<String>,
+}
+
+impl Request {
+    pub fn has_tools(&self) -> bool {
+        self.tools.as_ref().is_none_or(|tools| !tools.is_empty())
+    }
+
+    /// The only MCP tools that it may use.
+    pub fn mcp_tools(&self) -> Option<Vec<&str>> {
+        let tools = self.tools.as_ref()?.iter().map(String::as_str);
+        Some(tools.filter(|tool| tool.starts_with("mcp__")).collect())
+    }
 }

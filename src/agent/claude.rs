@@ -1,19 +1,24 @@
 //! Claude Code, run headless.
 
+use std::ffi::OsString;
 use std::path::Path;
-use std::time::Duration;
+
+use anyhow::Result;
 
 use super::adapter::{Adapter, Last, Request, Session};
+use super::claude_settings::{merge, of_command, settings, variables};
+use super::files;
 use crate::config::Config;
 use crate::exec::keeper::{Exit, Record};
 use crate::exec::spec::Spec;
-use crate::job::SessionId;
+use crate::job::{Reason, SessionId, Why};
 use crate::transcript::{Classification, Outcome};
 
 pub const API_KEY: &str = "ANTHROPIC_API_KEY";
 
-/// These wait for a person or a later time, or reach past the gate.
-const DENIED: [&str; 14] = [
+/// These wait for a person or a later time, work on in the background or in other sessions, or
+/// reach past the gate.
+const DENIED: [&str; 18] = [
     "AskUserQuestion",
     "ScheduleWakeup",
     "Monitor",
@@ -24,6 +29,10 @@ const DENIED: [&str; 14] = [
     "ExitPlanMode",
     "EnterWorktree",
     "ExitWorktree",
+    "Workflow",
+    "RemoteTrigger",
+    "ListAgents",
+    "SendMessage",
     "Bash(git push *)",
     "Bash(git -C * push)",
     "Bash(git -C * push *)",
@@ -37,8 +46,16 @@ impl Adapter for Claude {
         true
     }
 
-    fn configure(&self, spec: Spec, config: &Config, request: &Request, system: &Path) -> Spec {
-        spec.args(flags(config, request, system)).envs(variables(config.limits.idle))
+    fn configure(
+        &self,
+        spec: Spec,
+        config: &Config,
+        request: &Request,
+        system: &Path,
+    ) -> Result<Spec> {
+        let settings = settings_value(&spec, config, request, &system.with_extension("settings"))?;
+        let spec = spec.args(flags(config, request, system)).args(["--settings".into(), settings]);
+        Ok(spec.envs(variables(config, request)))
     }
 
     fn has_begun(&self, output: &[u8]) -> bool {
@@ -61,21 +78,22 @@ fn flags(config: &Config, request: &Request, system: &Path) -> Vec<String> {
     match &request.session {
         Session::New(id) => add(&["--session-id", id]),
         Session::Resume(id) => add(&["--resume", id]),
-        Session::Throwaway => {
-            add(&["--no-session-persistence", "--settings", r#"{"disableAllHooks":true}"#])
-        }
+        Session::Throwaway => add(&["--no-session-persistence"]),
     }
-    if request.tools.as_ref().is_none_or(|tools| !tools.is_empty()) {
+    let mut denied = Vec::new();
+    if request.has_tools() {
         // A resumed session does not remember its mode.
         add(&["--permission-mode", &config.agent.permission_mode]);
-        add(&["--disallowedTools", &DENIED.join(",")]);
+        denied.extend(DENIED);
     }
+    // `--tools` limits only the built-in ones, and a managed MCP config forbids
+    // `--strict-mcp-config`.
+    if request.mcp_tools().is_some_and(|tools| tools.is_empty()) {
+        denied.push("mcp__*");
+    }
+    add(&["--disallowedTools", &denied.join(",")]);
     if let Some(tools) = &request.tools {
         add(&["--tools", &tools.join(",")]);
-        // `--tools` limits only the built-in ones.
-        if !tools.iter().any(|tool| tool.starts_with("mcp__")) {
-            add(&["--strict-mcp-config"]);
-        }
     }
     let budget = request.budget_usd.map(|usd| format!("{:.4}", usd.max(0.0001)));
     let system = request.system.as_ref().map(|_| system.to_string_lossy());
@@ -91,15 +109,22 @@ fn flags(config: &Config, request: &Request, system: &Path) -> Vec<String> {
     flags
 }
 
-/// A command is silent while it runs, so its time-out must come before the idle watchdog's.
-fn variables(idle: Duration) -> [(&'static str, String); 3] {
-    let longest = idle.mul_f64(0.9);
-    let usual = longest.min(Duration::from_secs(10 * 60));
-    [
-        ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1".to_owned()),
-        ("BASH_DEFAULT_TIMEOUT_MS", usual.as_millis().to_string()),
-        ("BASH_MAX_TIMEOUT_MS", longest.as_millis().to_string()),
-    ]
+/// The one value of `--settings`. The CLI reads only the last, so ours takes in any that
+/// `agent.command` has. Those may hold secrets, and go in `file`, where `ps` doesn't show them.
+fn settings_value(
+    spec: &Spec,
+    config: &Config,
+    request: &Request,
+    file: &Path,
+) -> Result<OsString> {
+    let ours = settings(config, request);
+    let dir = spec.dir.as_deref().unwrap_or(Path::new("."));
+    let theirs = of_command(&config.agent.command, dir)
+        .map_err(|error| Why::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
+    let Some(mut both) = theirs else { return Ok(ours.to_string().into()) };
+    merge(&mut both, ours);
+    files::create(file, &both.to_string())?;
+    Ok(file.into())
 }
 
 /// A log with no event in it can't tell a launch that failed from one that was killed; its exit can.

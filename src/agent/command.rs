@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use anyhow::Result;
+
 use super::adapter::{Adapter, Last, Request};
 use crate::base::text;
 use crate::config::Config;
@@ -25,8 +27,8 @@ impl Adapter for AnyCommand {
         ["/bin/sh", "-c", &script, "sh"].map(String::from).into()
     }
 
-    fn configure(&self, spec: Spec, _: &Config, _: &Request, _: &Path) -> Spec {
-        spec
+    fn configure(&self, spec: Spec, _: &Config, _: &Request, _: &Path) -> Result<Spec> {
+        Ok(spec)
     }
 
     fn has_begun(&self, output: &[u8]) -> bool {

@@ -4,18 +4,16 @@
 //! straight to the log, so the agent outlives whoever started it.
 
 use std::fs::File;
-use std::io::Write;
-use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use super::files::create;
 use super::watch::{Watch, record_of};
 use super::{API_KEY, Request, adapter};
 use crate::config::{Billing, Config, expand_home};
 use crate::exec::keeper::{Bounds, Files, Keeper, Life};
 use crate::exec::spec::Spec;
 use crate::job::{Launch, SessionId};
-use crate::store::file;
 
 /// Starts the agent that `launch` describes. `place` has its directory and its marks.
 pub fn start(
@@ -41,7 +39,7 @@ pub fn start(
         Some(_) => place,
         None => place.args(with_home(&config.agent.launcher)).args(adapter.announcer()),
     };
-    let spec = adapter.configure(with_command(launcher, config), config, request, &system);
+    let spec = adapter.configure(with_command(launcher, config), config, request, &system)?;
     Watch::new(launch.clone(), Keeper::start(&spec, life, &record_of(launch), files)?)
 }
 
@@ -54,15 +52,6 @@ pub fn resumption(config: &Config, session: Option<&SessionId>) -> Option<Spec> 
 fn with_command(spec: Spec, config: &Config) -> Spec {
     let spec = spec.args(with_home(&config.agent.command));
     if config.agent.billing == Billing::Subscription { spec.without(API_KEY) } else { spec }
-}
-
-fn create(path: &Path, text: &str) -> Result<File> {
-    let written = file::private().read(true).append(true).open(path).and_then(|mut file| {
-        file.set_len(0)?;
-        file.write_all(text.as_bytes())?;
-        Ok(file)
-    });
-    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// A configured command, whose program may start with `~`.

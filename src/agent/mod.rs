@@ -3,10 +3,15 @@
 mod adapter;
 mod ask;
 mod claude;
+mod claude_settings;
 mod command;
+mod files;
 mod kinds;
 mod launch;
+mod one_off;
 pub mod prompt;
+mod terms;
+mod trial;
 mod watch;
 
 pub use adapter::{Request, Session};
@@ -14,4 +19,6 @@ pub use ask::{Answer, Question, ask};
 pub use claude::API_KEY;
 pub use kinds::adapter;
 pub use launch::{resumption, start};
+pub use terms::{Breach, terms};
+pub use trial::trial;
 pub use watch::Watch;

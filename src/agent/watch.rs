@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::adapter::Last;
+use super::terms::Breach;
 use super::{API_KEY, adapter};
 use crate::base::time::Time;
 use crate::config::{Billing, Config, Limits};
@@ -22,6 +23,9 @@ use crate::transcript::{Classification, Classifier, Outcome};
 
 /// How much of an agent's last output is kept.
 const TAIL: usize = 64 << 10;
+
+/// How often we look for an agent's opening. Its first request follows at once.
+const OPENING_POLL: Duration = Duration::from_millis(10);
 
 pub(super) fn record_of(launch: &Launch) -> PathBuf {
     launch.log.with_extension("exit")
@@ -86,12 +90,28 @@ impl Watch {
         !Keeper::find(&record_of(launch)).wait(Duration::ZERO)
     }
 
-    /// Waits up to `patience` for the agent to end, and says whether it still runs.
+    /// Waits up to `patience` for the agent to end, and says whether it still runs. One that
+    /// breaks its terms is stopped; its log says why to whoever finishes the watch.
     pub fn follow(&mut self, patience: Duration) -> Result<bool> {
+        let patience = if self.is_about_to_open() { patience.min(OPENING_POLL) } else { patience };
         let ended = self.keeper.wait(patience);
         self.pid = self.pid.or_else(|| self.keeper.record().child.map(|child| child.pid));
         self.read_log()?;
+        if !ended && self.breach().is_some() {
+            self.stop();
+        }
         Ok(!ended)
+    }
+
+    fn is_about_to_open(&self) -> bool {
+        self.running.is_some()
+            && adapter(self.launch.kind).follows_protocol()
+            && self.classifier.opening().is_none()
+            && !self.classifier.has_replied()
+    }
+
+    fn breach(&self) -> Option<Breach> {
+        Breach::of(&self.launch.terms, self.classifier.opening()?)
     }
 
     fn read_log(&mut self) -> Result<()> {
@@ -129,7 +149,7 @@ impl Watch {
 
     pub fn has_replied(&self) -> bool {
         if adapter(self.launch.kind).follows_protocol() {
-            return self.classifier.has_replied();
+            return self.classifier.has_replied() && self.breach().is_none();
         }
         self.running.is_some() && self.pid.is_some()
     }
@@ -201,6 +221,10 @@ impl Watch {
         if let Some(error) = not_started {
             let outcome = Outcome::LaunchFailed;
             run = Classification { outcome, error: Some(error), ..Classification::default() };
+        }
+        let opening = run.opening.as_ref();
+        if let Some(breach) = opening.and_then(|opening| Breach::of(&self.launch.terms, opening)) {
+            run = breach.overrule(run);
         }
         let key_withheld =
             config.agent.billing == Billing::Subscription && std::env::var_os(API_KEY).is_some();

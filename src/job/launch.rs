@@ -37,6 +37,8 @@ pub struct Launch {
     pub purpose: Purpose,
     pub log: PathBuf,
     pub kind: AgentKind,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub terms: Terms,
     pub resumed: bool,
     pub started_at: Time,
     /// When the agent itself began; absent while a launcher keeps it waiting.
@@ -45,6 +47,17 @@ pub struct Launch {
     /// Why we ended it, recorded before the signal.
     #[serde(default, skip_serializing_if = "unset")]
     pub stop: Option<Stop>,
+}
+
+/// What a launch was asked to keep to, and the agent's own settings can overrule.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Terms {
+    /// No API key may pay for it.
+    pub on_subscription: bool,
+    /// Absent where it has no tools.
+    #[serde(skip_serializing_if = "unset")]
+    pub permission_mode: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

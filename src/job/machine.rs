@@ -34,6 +34,9 @@ pub struct Machine {
     /// Dollars by local day.
     #[serde(skip_serializing_if = "unset")]
     pub spend: BTreeMap<Date, f64>,
+    /// When a run that an API key paid for last ended.
+    #[serde(skip_serializing_if = "unset")]
+    pub billed_at: Option<Time>,
     /// The latest launches that this file has counted, so that a takeover counts none twice.
     #[serde(skip_serializing_if = "unset")]
     pub counted: Vec<String>,

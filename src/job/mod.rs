@@ -20,7 +20,7 @@ pub use approval::{Approval, Approver, Candidate, Cleared, Completion, Landing, 
 pub use event::{Event, EventKind};
 pub use gate::Gate;
 pub use json::word;
-pub use launch::{Ending, Launch, Parked, Purpose, Said, Stop};
+pub use launch::{Ending, Launch, Parked, Purpose, Said, Stop, Terms};
 pub use machine::{Machine, Pause, Stoppage, Usage, Window};
 pub use name::{Commit, JobId, Range, RunId, SessionId, Slug};
 pub use reason::{Hold, Reason, Why};

@@ -116,7 +116,9 @@ fn write(screen: &mut Screen, bytes: &[u8]) {
     let time = line.at.map(|at| at.local().strftime("%H:%M:%S ").to_string()).unwrap_or_default();
     let mut note = |ink, text: String| screen.paragraph(indent, ink, &format!("{time}{text}"), 4);
     match line.event {
-        Event::Init { model } => note(Ink::Dim, format!("started {}", model.unwrap_or_default())),
+        Event::Init { model, .. } => {
+            note(Ink::Dim, format!("started {}", model.unwrap_or_default()))
+        }
         Event::Synthetic { complaint, .. } => note(Ink::Red, complaint.text),
         Event::Retry { error } => {
             note(Ink::Yellow, format!("retrying: {}", phrases::spoken(error)))

@@ -34,7 +34,7 @@ pub struct Overview {
     pub warnings: Vec<Trouble>,
     pub usage: Option<Usage>,
     pub spent_today_usd: f64,
-    /// On a subscription, dollars are what the API would have charged.
+    /// On a subscription, dollars are what the API would have charged, unless a key may have paid some.
     pub notional: bool,
     pub last_tick_at: Option<Time>,
 }
@@ -73,6 +73,12 @@ impl Overview {
         let problems = faults(store, &damaged, now).into_iter().chain(urgent.iter().map(of_hold));
         let (still_red, was_red) = trouble::red_tips(store, &jobs, since, now);
         let unmatched = trouble::unmatched_tables(store, config, context);
+        let jobs = entries(store, jobs, &urgent, context, since, now);
+        let has_billed_cost = machine.billed_at.is_some_and(|billed| {
+            let mut paid = jobs.iter().filter(|entry| entry.job.cost_usd.is_some());
+            billed.local().date() == now.local().date()
+                || paid.any(|entry| entry.job.queued_at <= Some(billed))
+        });
         Ok(Overview {
             now,
             since,
@@ -84,10 +90,10 @@ impl Overview {
                 .chain(late_tick)
                 .chain(unmatched)
                 .collect(),
-            jobs: entries(store, jobs, &urgent, context, since, now),
+            jobs,
             spent_today_usd: machine.spend.get(&now.local().date()).copied().unwrap_or(0.0),
             usage: machine.usage,
-            notional: config.agent.billing == Billing::Subscription,
+            notional: config.agent.billing == Billing::Subscription && !has_billed_cost,
             last_tick_at,
         })
     }

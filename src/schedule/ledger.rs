@@ -46,6 +46,9 @@ pub fn count(
             machine.spend.pop_first();
         }
     }
+    if run.opening.as_ref().is_some_and(|opening| opening.key_source.is_some()) {
+        machine.billed_at = Some(Time(now.timestamp()));
+    }
     if entry.usd > 0.0 || trouble.is_some() {
         machine.counted.insert(0, entry.key.clone());
         machine.counted.truncate(64);
@@ -55,7 +58,7 @@ pub fn count(
     }
 
     let reason = trouble?;
-    if matches!(reason, Reason::Transient | Reason::LaunchFailed) {
+    if matches!(reason, Reason::Transient | Reason::LaunchFailed) && !run.is_misconfigured {
         if machine.failures_of.replace(entry.agent).is_some_and(|other| other != entry.agent) {
             machine.failures = 0;
         }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Run;
 use super::run::HandedOn;
-use crate::agent::{Request, Session, adapter, prompt};
+use crate::agent::{Request, Session, adapter, prompt, terms};
 use crate::base::error::warn;
 use crate::base::time::Time;
 use crate::intake::create;
@@ -49,6 +49,7 @@ pub fn brief(run: &mut Run, purpose: Purpose) -> Result<Report> {
         purpose,
         log: logs.find(|log| !log.exists()).unwrap_or_default(),
         kind: run.config.agent.kind,
+        terms: terms(run.config, &request),
         resumed: matches!(request.session, Session::Resume(_)),
         started_at: now,
         began_at: run.config.agent.launcher.is_empty().then_some(now),

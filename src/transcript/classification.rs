@@ -34,6 +34,14 @@ pub enum Verdict {
     BlockedByForeignWip,
 }
 
+/// What the CLI made of its flags and its own settings, as it says before it asks the model.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Opening {
+    /// Where it found the API key that it pays with, if it uses one.
+    pub key_source: Option<String>,
+    pub permission_mode: Option<String>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Classification {
@@ -79,4 +87,9 @@ pub struct Classification {
     /// The model declined to answer.
     #[serde(skip)]
     pub refused: bool,
+    #[serde(skip)]
+    pub opening: Option<Opening>,
+    /// The agent's own settings are the cause of `outcome`, so the next launch would end the same.
+    #[serde(skip)]
+    pub is_misconfigured: bool,
 }

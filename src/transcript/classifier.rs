@@ -12,7 +12,7 @@ use jiff::ZonedDateTime;
 use memchr::memmem::Finder;
 
 use super::annotate::{self, Annotator};
-use super::classification::{Classification, Outcome};
+use super::classification::{Classification, Opening, Outcome};
 use super::event::{self, Complaint, Ending, Event, Rejection};
 use super::lines::Lines;
 use super::meter::Meter;
@@ -94,6 +94,10 @@ impl Classifier {
         self.lines.feed(chunk, |line| self.run.read(line));
     }
 
+    pub fn opening(&self) -> Option<&Opening> {
+        self.run.found.opening.as_ref()
+    }
+
     pub fn has_replied(&self) -> bool {
         self.run.found.replied
     }
@@ -166,6 +170,9 @@ impl Run {
             self.found.session_id = line.session_id;
         }
         match line.event {
+            Event::Init { opening, .. } => {
+                self.found.opening.get_or_insert(opening);
+            }
             Event::Assistant(_) => {
                 self.found.replied = true;
                 self.synthetic = None;

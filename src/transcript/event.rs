@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 
+use serde::Deserialize;
 use serde_json::Value;
 
+use super::classification::Opening;
 use super::field::{Field, fields};
 use crate::base::text::clip;
 use crate::base::time::Time;
@@ -23,6 +25,7 @@ pub enum Event {
     /// The CLI starts a turn.
     Init {
         model: Option<String>,
+        opening: Opening,
     },
     /// The model speaks.
     Assistant(Vec<Block>),
@@ -124,6 +127,7 @@ fields!("snake_case" Raw {
     errors, num_turns, total_cost_usd, structured_output, permission_denials, terminal_reason,
     stop_reason, startup_failure_reason,
 });
+fields!("camelCase" Init { api_key_source, permission_mode });
 fields!("snake_case" Message { model, content, stop_reason });
 fields!("snake_case" RawBlock { r#type, text, id, name, input, tool_use_id, content, is_error });
 fields!("snake_case" Input {
@@ -156,14 +160,14 @@ pub fn parse(line: &[u8]) -> Option<Line> {
     };
     let at = raw.written_at.time().or_else(|| raw.timestamp.time());
     Some(Line {
-        event: event(&raw, at),
+        event: event(&raw, json, at),
         session_id: raw.session_id.text().filter(|id| !id.is_empty()),
         at,
         nested: raw.parent_tool_use_id.is_set(),
     })
 }
 
-fn event(raw: &Raw, at: Option<Time>) -> Event {
+fn event(raw: &Raw, json: &str, at: Option<Time>) -> Event {
     match (raw.r#type.or_default(), raw.subtype.or_default()) {
         ("assistant", _) => assistant(raw),
         ("user", _) => Event::User(blocks(raw.message.or_default::<Message>().content, raw)),
@@ -172,13 +176,22 @@ fn event(raw: &Raw, at: Option<Time>) -> Event {
             let limit = raw.rate_limit_info.or_default();
             Event::Usage { usage: usage(&limit, at), rejection: rejection(&limit) }
         }
-        ("system", "init") => Event::Init { model: raw.model.text() },
+        ("system", "init") => Event::Init { model: raw.model.text(), opening: opening(json) },
         ("system", "api_retry") => Event::Retry { error: raw.error.text().unwrap_or_default() },
         ("system", "background_tasks_changed") => {
             Event::Background(raw.tasks.items().map(|task| subject(&task.or_default())).collect())
         }
         ("system", "permission_denied") => Event::Denied(denial(raw)),
         _ => Event::Other,
+    }
+}
+
+fn opening(json: &str) -> Opening {
+    let init = Init::deserialize(&mut serde_json::Deserializer::from_str(json)).unwrap_or_default();
+    let is_key = |source: &String| !matches!(source.as_str(), "" | "none" | "oauth");
+    Opening {
+        key_source: init.api_key_source.text().filter(is_key),
+        permission_mode: init.permission_mode.text(),
     }
 }
 

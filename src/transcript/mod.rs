@@ -19,7 +19,7 @@ mod tests;
 mod verdict;
 
 pub use annotate::{Annotation, AnnotationKind};
-pub use classification::{Classification, Outcome, Verdict};
+pub use classification::{Classification, Opening, Outcome, Verdict};
 pub use classifier::{Classifier, classify, classify_without_estimate};
 pub use field::Field;
 pub use lines::Lines;

@@ -37,6 +37,8 @@ fn with_model() -> World {
 
 /// Makes the stand-in's call number `call` go as a recorded log went.
 fn play(world: &World, call: usize, log: &str) {
+    // Most were recorded with an API key.
+    world.config("agent.billing = 'api'");
     let path = world::source(&format!("tests/fixtures/claude-cli/logs/{log}.log"));
     world.write(format!("play-{call}"), std::fs::read(path).unwrap());
 }

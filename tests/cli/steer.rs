@@ -154,7 +154,7 @@ fn take_stops_the_agent_and_accept_lands_what_the_person_finished() {
 #[test]
 fn on_a_terminal_take_opens_the_session_in_the_worktree() {
     let w = World::new();
-    w.config("agent = { kind = 'claude', command = ['claude'] }");
+    w.config("agent = { kind = 'claude', command = ['claude'], billing = 'api' }");
     let log = crate::world::source("tests/fixtures/claude-cli/logs/verdict_fail.log");
     let script = format!(
         "#!/bin/sh\n[ $1 != -p ] || exec cat {}\necho \"$PWD $* $SM_RUN_ID\" >$T/opened",

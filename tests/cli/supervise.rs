@@ -2,6 +2,7 @@
 
 mod launch;
 mod real;
+mod settings;
 mod stopping;
 mod watchdogs;
 

@@ -37,6 +37,7 @@ pub fn died() -> Notice {
 
 pub fn launch() -> Launch {
     Launch {
+        terms: Default::default(),
         purpose: Purpose::Work,
         log: "/log".into(),
         kind: AgentKind::Claude,

@@ -1,4 +1,5 @@
-//! Whether the agent can start: it is there, takes our flags, is logged in, and isn't root.
+//! Whether the agent can start: it is there, takes our flags, is logged in, isn't root, and has
+//! no settings that overrule ours.
 
 use std::io::{Read, Seek};
 use std::path::PathBuf;
@@ -8,8 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use nix::unistd::geteuid;
 
-use super::finding::Finding;
-use crate::agent::API_KEY;
+use super::finding::{Finding, Level};
+use crate::agent::{API_KEY, Breach, trial};
 use crate::base::error::refusal;
 use crate::base::text;
 use crate::config::{AgentKind, Billing, Config};
@@ -19,7 +20,7 @@ use crate::setup::unattended;
 use crate::setup::words::word;
 
 /// What jobs pass to Claude Code, as its help spells them.
-const FLAGS: [&str; 11] = [
+const FLAGS: [&str; 12] = [
     "--output-format",
     "--verbose",
     "--model",
@@ -29,6 +30,7 @@ const FLAGS: [&str; 11] = [
     "--disallowedTools",
     "--tools",
     "--effort",
+    "--settings",
     "--append-system-prompt",
     "--max-budget-usd",
 ];
@@ -49,8 +51,36 @@ pub fn findings(config: &Config) -> Vec<Finding> {
         if is_there {
             findings.extend([finding("flags", flags(config)), finding("login", login(config))]);
         }
+        if findings.iter().all(|finding| finding.level == Level::Ok) {
+            match settings(config) {
+                Ok(checks) => findings.extend(checks.map(|(check, found)| finding(check, found))),
+                Err(error) => findings.push(Finding::mild("settings", Err(error))),
+            }
+        }
     }
     findings
+}
+
+/// Whether its own settings leave a job the billing and the permission mode of our config.
+fn settings(config: &Config) -> Result<[(&'static str, Result<String>); 2]> {
+    let mut config = config.clone();
+    if let Some(program) = config.agent.command.first_mut() {
+        *program = locate(program)?.to_string_lossy().into_owned();
+    }
+    let (terms, opening) = trial(&config, PATIENCE)?;
+    let unless = |breach: Option<Breach>, well: String| match breach {
+        Some(breach) => Err(refusal(breach.what, breach.fix)),
+        None => Ok(well),
+    };
+    let billing = match &opening.key_source {
+        Some(source) => format!("an API key from {source} pays"),
+        None => "the agent uses no API key".to_owned(),
+    };
+    let mode = format!("the agent's settings allow {}", config.agent.permission_mode);
+    Ok([
+        ("billing", unless(Breach::of_billing(&terms, &opening), billing)),
+        ("permissions", unless(Breach::of_mode(&terms, &opening), mode)),
+    ])
 }
 
 fn locate(name: &str) -> which::Result<PathBuf> {

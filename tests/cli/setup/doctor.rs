@@ -80,6 +80,23 @@ fn a_login_that_only_the_shell_has_with_the_real_cli() {
 }
 
 #[test]
+fn settings_that_bill_a_key_or_forbid_our_mode_with_the_real_cli() {
+    let Some(real) = Real::new() else { return };
+    real.write("bin/crontab", include_str!("crontab"));
+    real.write(
+        "home/.claude/settings.json",
+        r#"{"apiKeyHelper": "echo dummy", "permissions": {"disableBypassPermissionsMode": "disable"}}"#,
+    );
+    let ran = real.sh("none", "sm-setup cron >&2; sm-tick; sm-setup doctor");
+    finds(&ran, "billing", "apiKeyHelper", "billing = \"api\"");
+    finds(&ran, "permissions", "bypassPermissions", "disableBypassPermissionsMode");
+
+    real.config("agent = { billing = 'api', permission_mode = 'manual' }");
+    real.sh("none", "sm-tick; sm-setup doctor").ok();
+    assert_eq!(real.requests(), [] as [Value; 0]);
+}
+
+#[test]
 fn root_and_a_cli_too_old_for_our_flags_with_the_real_cli() {
     let world = healthy();
     if !has_namespaces(&world) {

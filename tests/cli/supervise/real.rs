@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use crate::real_claude::Real;
 
 const CREATE: &str = "sm-prd-create a --gate 'test -e done' >/dev/null";
-const FINISH: &str = "touch done; git add -A; git commit -qm done";
-const PASS: &str = "SCHEDULER_VERDICT: PASS";
+pub const FINISH: &str = "touch done; git add -A; git commit -qm done";
+pub const PASS: &str = "SCHEDULER_VERDICT: PASS";
 
 /// What the CLI charges for one [`paid`] turn.
 const TURN_USD: f64 = 0.1002;
@@ -167,9 +167,11 @@ fn the_denied_tools_are_not_offered_and_a_push_is_refused() {
     let last = real.requests().pop().unwrap();
     let said = last["request"]["messages"].to_string();
     assert_eq!(said.matches("has been denied").count(), pushes.len(), "{said}");
-    let tools = last["request"]["tools"].as_array().unwrap();
-    let offered: Vec<_> = tools.iter().map(|tool| tool["name"].as_str().unwrap()).collect();
-    let waits = ["AskUser", "Wakeup", "Monitor", "Cron", "PlanMode", "Worktree"];
-    assert!(offered.contains(&"Bash"));
-    assert!(!waits.iter().any(|part| offered.join(" ").contains(part)), "{offered:?}");
+    let log = real.read(job["log"].as_str().unwrap());
+    let events = log.lines().filter_map(|line| line.parse::<Value>().ok());
+    let init = events.into_iter().find(|event| event["subtype"] == "init").unwrap();
+    // A tool that a newer CLI adds must be judged, and then be denied or listed here.
+    let harmless = "Task Bash Edit NotebookEdit Read ReportFindings Skill TaskStop ToolSearch \
+        WebFetch WebSearch Write";
+    assert_eq!(init["tools"], json!(harmless.split(' ').collect::<Vec<_>>()));
 }

@@ -1,0 +1,92 @@
+//! What Claude Code gets as `--settings`. That outranks the person's and the project's settings,
+//! whose `env` in turn outranks the environment. Only managed settings outrank it.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde_json::{Map, Value, json};
+
+use super::adapter::{Request, Session};
+use crate::config::Config;
+
+pub fn settings(config: &Config, request: &Request) -> Value {
+    let env: Map<_, _> = variables(config, request)
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value.into()))
+        .collect();
+    let mut settings = json!({"env": env});
+    if request.session == Session::Throwaway {
+        settings["disableAllHooks"] = true.into();
+    }
+    match request.mcp_tools().as_deref() {
+        None => {}
+        Some([]) => settings["allowedMcpServers"] = json!([]),
+        Some(tools) => settings["hooks"] = json!({"PreToolUse": [refuse_all_but(tools)]}),
+    }
+    settings
+}
+
+pub fn variables(config: &Config, request: &Request) -> Vec<(&'static str, String)> {
+    // A command is silent while it runs, so its time-out must come before the idle watchdog's.
+    let longest = config.limits.idle.mul_f64(0.9);
+    let usual = longest.min(Duration::from_secs(10 * 60));
+    let mut variables = vec![
+        ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1".to_owned()),
+        ("BASH_DEFAULT_TIMEOUT_MS", usual.as_millis().to_string()),
+        ("BASH_MAX_TIMEOUT_MS", longest.as_millis().to_string()),
+    ];
+    // It outranks `--effort`.
+    variables.extend(request.effort.clone().map(|effort| ("CLAUDE_CODE_EFFORT_LEVEL", effort)));
+    if request.session == Session::Throwaway {
+        // With attachments on, an `@path` in the prompt would send that file to the model.
+        variables.push(("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1".to_owned()));
+    }
+    variables
+}
+
+/// A hook that refuses every other MCP tool, which no deny rule can say. A name may be a server's,
+/// or hold a `*`.
+fn refuse_all_but(tools: &[&str]) -> Value {
+    let pattern = |tool: &&str| {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-*".contains(c);
+        let name = tool.replace(|c| !is_plain(c), "_").replace('*', ".*");
+        if tool.matches("__").count() == 1 { format!("{name}(__.*)?") } else { name }
+    };
+    let asked: Vec<_> = tools.iter().map(pattern).collect();
+    let refusal = "echo 'This tool is not on the list of your persona.' >&2; exit 2";
+    json!({
+        "matcher": format!("^(?!({})$)mcp__", asked.join("|")),
+        "hooks": [{"type": "command", "command": refusal}],
+    })
+}
+
+/// The settings that `agent.command` itself passes, as JSON or as a file under `dir`.
+pub fn of_command(command: &[String], dir: &Path) -> Result<Option<Value>> {
+    let value = |(index, word): (usize, &String)| match word.as_str() {
+        "--settings" => command.get(index + 1).cloned(),
+        _ => word.strip_prefix("--settings=").map(String::from),
+    };
+    let Some(value) = command.iter().enumerate().rev().find_map(value) else { return Ok(None) };
+    let read = || -> Result<Map<String, Value>> {
+        if value.trim_start().starts_with('{') {
+            return Ok(serde_json::from_str(&value)?);
+        }
+        let text = std::fs::read_to_string(dir.join(&value)).with_context(|| value.clone())?;
+        Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
+    };
+    Ok(Some(read().context("cannot read the --settings in agent.command")?.into()))
+}
+
+/// Lays `ours` over `theirs` as Claude Code does its files: objects merge, and lists add up.
+pub fn merge(theirs: &mut Value, ours: Value) {
+    match (theirs, ours) {
+        (Value::Object(theirs), Value::Object(ours)) => {
+            for (key, value) in ours {
+                merge(theirs.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (Value::Array(theirs), Value::Array(ours)) => theirs.extend(ours),
+        (theirs, ours) => *theirs = ours,
+    }
+}
