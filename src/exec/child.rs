@@ -20,12 +20,8 @@ pub fn in_own_session(command: &mut Command) -> &mut Command {
     unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) }
 }
 
-/// Waits for a child that leads its own group. `None` if it had to be ended at `limit`.
-pub fn wait_or_end(child: &mut Child, limit: Option<Duration>) -> io::Result<Option<ExitStatus>> {
-    wait_unless(child, limit, || false)
-}
-
-/// Likewise, and ends it once `has_overrun`. With no `limit`, that is asked but nothing is ended.
+/// Waits for a child that leads its own group. `None` if it had to be ended, at `limit` or once it
+/// `has_overrun`. With no `limit`, that is still asked, but the child is never signalled.
 pub fn wait_unless(
     child: &mut Child,
     limit: Option<Duration>,

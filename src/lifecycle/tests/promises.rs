@@ -15,7 +15,7 @@ use crate::job::{
     Commit, Completion, Errand, InPlace, Job, Occasion, Purpose, Range, Reason, Said, Site, Stage,
     Status, Why,
 };
-use crate::lifecycle::{Findings, Notice, Report, Request};
+use crate::lifecycle::{Ended, Findings, Notice, Report, Request};
 use crate::transcript::{Outcome, Verdict};
 
 #[derive(Clone, Debug)]
@@ -83,6 +83,8 @@ fn happenings(head: u32, next: u32) -> Vec<Happening> {
         trouble(Reason::Paused, true),
         trouble(Reason::LandingBlocked, true),
         trouble(Reason::LandingInterrupted, false),
+        Report::FilledDisk { why: why(Reason::DiskFull), is_restored: true },
+        Report::Ended(Box::new(Ended { flooded: true, ..*ended(Outcome::NoResult, None) })),
     ];
     let verdicts = [Verdict::Pass, Verdict::Pass, Verdict::Fail, Verdict::BlockedByForeignWip];
     steps.extend(verdicts.map(|verdict| Report::Ended(ended(Outcome::Success, Some(verdict)))));

@@ -70,6 +70,8 @@ fn after_an_agents_run_the_first_row_that_fits_wins() {
         (ran(Success, Some(Fail)), "needs_review agent_fail 0/0"),
         (ran(Success, Some(Fail)).with(|c| c.found.has_result = false), "failed agent_fail 0/0"),
         (ran(Success, Some(Fail)).with(|c| c.ended.disk_full = true), "pending disk_full 0/0"),
+        (pass().with(|c| c.ended.flooded = true), "Rebase 0/0"),
+        (ran(Success, None).with(|c| c.ended.flooded = true), "needs_review flooded 0/0"),
         (ran(Failed, None), "needs_review agent_error 0/0"),
         (ran(Budget, None), "needs_review job_usd 0/0"),
         (ran(Success, None), "Brief 1/0"),

@@ -14,7 +14,7 @@ use crate::agent::{API_KEY, Breach, trial};
 use crate::base::error::refusal;
 use crate::base::text;
 use crate::config::{AgentKind, Billing, Config};
-use crate::exec::child;
+use crate::exec::{child, output};
 use crate::setup::dirs::variable;
 use crate::setup::unattended;
 use crate::setup::words::word;
@@ -127,7 +127,8 @@ fn ask(config: &Config, arguments: &[&str]) -> Result<(bool, String)> {
     let mut agent = child::in_own_session(&mut command)
         .spawn()
         .with_context(|| format!("cannot run {program}"))?;
-    let status = child::wait_or_end(&mut agent, Some(PATIENCE))?.ok_or_else(|| {
+    let status = child::wait_unless(&mut agent, Some(PATIENCE), || output::spill(&said))?;
+    let status = status.ok_or_else(|| {
         refusal(format!("`{program} {}` did not answer", arguments.join(" ")), "try it by hand")
     })?;
     let mut bytes = Vec::new();
