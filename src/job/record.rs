@@ -110,6 +110,15 @@ pub struct Job {
     /// Whether our gate passed on what landed.
     #[serde(default, skip_serializing_if = "unset")]
     pub verified: Option<bool>,
+    /// Whether its latest run was confined.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub sandboxed: Option<bool>,
+    /// The files of the person's checkout that changed while its agent ran unconfined.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub checkout_changes: Vec<String>,
+    /// The hook files that its work changes, and that we therefore did not run when it landed.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub skipped_hooks: Vec<String>,
     /// What the agent last said of its work.
     #[serde(default, skip_serializing_if = "unset")]
     pub summary: Option<String>,

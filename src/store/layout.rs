@@ -74,6 +74,17 @@ impl Store {
         self.worktrees_dir().join(project_name(&id.project)).join(id.slug.as_str())
     }
 
+    pub fn rooms_dir(&self) -> PathBuf {
+        self.root().join("rooms")
+    }
+
+    /// What a worktree keeps outside itself: `git`, its private repository, and `build`.
+    pub fn room_of(&self, worktree: &Path) -> PathBuf {
+        let name =
+            |path: Option<&Path>| path.and_then(Path::file_name).unwrap_or_default().to_owned();
+        self.rooms_dir().join(name(worktree.parent())).join(name(Some(worktree)))
+    }
+
     pub fn runs_dir(&self) -> PathBuf {
         self.root().join("runs")
     }
