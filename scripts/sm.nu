@@ -195,6 +195,9 @@ export def --wrapped reap [...args: string]: any -> any { call sm-reap $args }
 # Run the gates of the jobs on the input, on their base branch.
 export def --wrapped gate [...args: string]: any -> any { call sm-gate $args }
 
+# Run a command that can write only to the current directory.
+export def --wrapped sandbox [...args: string]: any -> any { ^sm-sandbox ...$args }
+
 # Run the scheduler once.
 export def --wrapped tick [...args: string]: any -> any { call sm-tick $args }
 

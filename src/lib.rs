@@ -12,7 +12,7 @@
 //! agent  site  landing
 //! store  git  exec
 //! advice  lifecycle
-//! schedule  transcript  prd
+//! schedule  transcript  prd  sandbox
 //! job  config  stream  base
 //! ```
 
@@ -33,6 +33,7 @@ mod prd;
 mod queue;
 mod report;
 mod retention;
+mod sandbox;
 mod schedule;
 mod setup;
 mod site;

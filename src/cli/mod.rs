@@ -13,6 +13,7 @@ mod queue;
 mod reap;
 mod retention;
 mod run;
+mod sandbox;
 mod setup;
 mod shared;
 mod status;
@@ -38,5 +39,5 @@ macro_rules! tools {
 
 tools!(
     classify, gate, kg, kg_ingest, memgate, pick, prd_create, prd_lint, queue, reap, retention,
-    run, setup, status, tick,
+    run, sandbox, setup, status, tick,
 );

@@ -107,6 +107,7 @@ mod tests {
             ("[agent]\ncommand = []", "agent.command"),
             ("[project]\ncopy = ['../secret']", "../secret"),
             ("[projects.app]", "app"),
+            ("project.sandbox = 'yes'", "true, false or \"auto\""),
         ];
         for (source, named) in cases {
             assert!(Config::parse(source).unwrap_err().to_string().contains(named), "{source}");

@@ -6,9 +6,11 @@ mod locate;
 mod paths;
 pub mod patterns;
 mod project;
+mod sandbox;
 mod settings;
 mod tables;
 
 pub use paths::{Paths, expand_home, home, is_inside};
 pub use project::{Isolation, Land, Project};
+pub use sandbox::{SandboxMode, SandboxPaths};
 pub use settings::*;

@@ -1,8 +1,11 @@
 //! One project's settings: `[projects."PATH"]` over `[project]` over the defaults.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer};
+
+use super::sandbox::{SandboxMode, SandboxPaths};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -34,6 +37,13 @@ pub(super) struct Overrides {
     slots: Option<usize>,
     publish: Option<Vec<String>>,
     investigate: Option<bool>,
+    sandbox: Option<SandboxMode>,
+    #[serde(default, deserialize_with = "lines_or_list")]
+    sandbox_write: Option<Vec<PathBuf>>,
+    #[serde(default, deserialize_with = "lines_or_list")]
+    sandbox_read: Option<Vec<PathBuf>>,
+    #[serde(default, deserialize_with = "lines_or_list")]
+    sandbox_hide: Option<Vec<PathBuf>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +60,26 @@ pub struct Project<'a> {
     pub slots: Option<usize>,
     pub publish: &'a [String],
     pub investigate: bool,
+    /// Absent means off, and that nobody has chosen.
+    pub sandbox: Option<SandboxMode>,
+    /// The project's own table, then `[project]`.
+    tables: [&'a Overrides; 2],
+}
+
+impl Project<'_> {
+    /// A project's own lists add to those of `[project]`, so that writing one reveals nothing.
+    pub fn sandbox_paths(&self) -> SandboxPaths {
+        let both = |list: fn(&Overrides) -> &Option<Vec<PathBuf>>| {
+            let paths = self.tables.into_iter().flat_map(list).flatten();
+            let named: BTreeSet<_> = paths.filter(|path| !path.as_os_str().is_empty()).collect();
+            named.into_iter().cloned().collect()
+        };
+        SandboxPaths {
+            write: both(|table| &table.sandbox_write),
+            read: both(|table| &table.sandbox_read),
+            hide: both(|table| &table.sandbox_hide),
+        }
+    }
 }
 
 impl Overrides {
@@ -65,6 +95,8 @@ impl Overrides {
             slots: self.slots.or(all.slots),
             publish: self.publish.as_deref().or(all.publish.as_deref()).unwrap_or_default(),
             investigate: self.investigate.or(all.investigate).unwrap_or(false),
+            sandbox: self.sandbox.or(all.sandbox),
+            tables: [self, all],
         }
     }
 }

@@ -2,9 +2,12 @@
 
 pub mod child;
 pub mod crash;
+pub mod entry;
 pub mod env;
+pub mod foreground;
 pub mod keeper;
 pub mod output;
+pub mod sandbox;
 pub mod spec;
 pub mod sys;
 pub mod wait;

@@ -4,7 +4,11 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::Command;
 
+use super::entry;
 use super::env::scrub;
+use super::sandbox::Sandbox;
+use super::sys::confinement;
+use crate::sandbox::Policy;
 
 /// It inherits our environment, less what [`scrub`] removes.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +18,7 @@ pub struct Spec {
     pub dir: Option<PathBuf>,
     /// In order. A variable with no value is removed.
     env: Vec<(OsString, Option<OsString>)>,
+    policy: Option<Policy>,
 }
 
 impl Spec {
@@ -45,16 +50,44 @@ impl Spec {
         self
     }
 
+    /// Confines the process and all that it starts. `sandbox` must outlive them.
+    pub fn confined(self, sandbox: Option<&Sandbox>) -> Spec {
+        let Some(sandbox) = sandbox else { return self };
+        Spec { policy: Some(sandbox.policy.clone()), ..self.with_temporary(sandbox) }
+    }
+
+    /// Confines only the command whose words come next. Those so far, a launcher's, stay outside.
+    pub fn confined_from_here(self, sandbox: Option<&Sandbox>) -> anyhow::Result<Spec> {
+        match sandbox {
+            Some(sandbox) if !self.argv.is_empty() => {
+                Ok(self.with_temporary(sandbox).args(entry::words(&sandbox.policy)?))
+            }
+            _ => Ok(self.confined(sandbox)),
+        }
+    }
+
+    fn with_temporary(self, sandbox: &Sandbox) -> Spec {
+        self.envs([("TMPDIR", sandbox.temporary.path())])
+    }
+
     /// The process itself.
     pub fn command(&self) -> Command {
         let mut argv = self.argv.iter();
         let mut command = Command::new(argv.next().cloned().unwrap_or_default());
-        self.surround(command.args(argv));
+        self.place(command.args(argv));
+        if let Some(policy) = &self.policy {
+            confinement::confine(&mut command, policy, false);
+        }
         command
     }
 
-    /// Gives the directory and the environment to a process that will pass them on.
-    pub fn surround(&self, command: &mut Command) {
+    /// Gives the directory, the environment and the policy to a keeper, which will pass them on.
+    pub fn surround(&self, keeper: &mut Command) {
+        self.place(keeper);
+        keeper.envs(self.policy.iter().map(|policy| (entry::FOR_CHILD, entry::encode(policy))));
+    }
+
+    fn place(&self, command: &mut Command) {
         scrub(command);
         for (name, value) in &self.env {
             match value {

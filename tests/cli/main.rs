@@ -26,6 +26,7 @@ mod queue;
 mod real_claude;
 mod reap;
 mod retention;
+mod sandbox;
 mod setup;
 mod status;
 mod steer;

@@ -1,0 +1,111 @@
+//! How a policy reaches a process that we don't start ourselves.
+//!
+//! A keeper finds its child's in a variable. After a launcher, and for each command of an agent's,
+//! `sm-sandbox` is run with a flag that is ours alone: it confines itself and becomes the command.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, anyhow};
+
+use super::child::own_directory;
+use super::sandbox::make_temporary;
+use super::sys::confinement;
+use crate::base::error;
+use crate::sandbox::Policy;
+
+pub const TOOL: &str = "sm-sandbox";
+
+/// Holds the policy for a keeper's child.
+pub const FOR_CHILD: &str = "SM_SANDBOX_CHILD";
+
+/// Holds the policy for the commands that an agent runs.
+const FOR_COMMANDS: &str = "SM_SANDBOX_COMMANDS";
+
+/// `sm-sandbox --enter POLICY PROGRAM [ARGUMENT...]`
+const ENTER: &str = "--enter";
+
+/// `sm-sandbox --enter-shell SCRIPT`
+const ENTER_SHELL: &str = "--enter-shell";
+
+/// One that JSON can't hold becomes one that can't be read, and so starts nothing.
+pub fn encode(policy: &Policy) -> String {
+    serde_json::to_string(policy).unwrap_or_default()
+}
+
+fn decode(text: &OsStr) -> Result<Policy> {
+    serde_json::from_slice(text.as_encoded_bytes())
+        .context("cannot read the sandbox's policy, whose paths must be UTF-8")
+}
+
+/// For a keeper: confines its child, if it was asked to.
+pub fn confine_child(command: &mut Command) -> Result<()> {
+    if let Some(text) = env::var_os(FOR_CHILD) {
+        confinement::confine(command.env_remove(FOR_CHILD), &decode(&text)?, true);
+    }
+    Ok(())
+}
+
+fn tool() -> Result<PathBuf> {
+    let path = own_directory()?.join(TOOL);
+    anyhow::ensure!(path.exists(), "{} is missing; install all the tools again", path.display());
+    Ok(path)
+}
+
+/// The words that confine the command that follows them.
+pub fn words(policy: &Policy) -> Result<[OsString; 3]> {
+    Ok([tool()?.into(), ENTER.into(), encode(policy).into()])
+}
+
+/// What runs a shell script, given as one more argument, in a sandbox within the agent's.
+#[derive(Clone, Debug)]
+pub struct ShellPrefix {
+    pub program: PathBuf,
+    pub flag: &'static str,
+    /// It must be in the environment.
+    pub variable: (&'static str, String),
+}
+
+impl ShellPrefix {
+    pub fn new(policy: Policy) -> Result<ShellPrefix> {
+        let variable = (FOR_COMMANDS, encode(&Policy { is_inner: true, ..policy }));
+        Ok(ShellPrefix { program: tool()?, flag: ENTER_SHELL, variable })
+    }
+}
+
+/// Becomes the confined command, if that is what this process was started for.
+pub fn main() -> Option<ExitCode> {
+    let args: Vec<OsString> = env::args_os().skip(1).collect();
+    let Err(failure) = match &args[..] {
+        [flag, policy, program, arguments @ ..] if flag == ENTER => {
+            // A launcher may have brought us to another machine.
+            let temporary = env::temp_dir();
+            let made = if temporary.exists() { Ok(()) } else { make_temporary(&temporary) };
+            made.and_then(|()| enter(policy, Command::new(program).args(arguments)))
+        }
+        [flag, script] if flag == ENTER_SHELL => {
+            let policy = env::var_os(FOR_COMMANDS).unwrap_or_default();
+            enter(&policy, Command::new(shell()).arg("-c").arg(script))
+        }
+        _ => return None,
+    };
+    error::set_program(TOOL);
+    error::report(&failure);
+    Some(ExitCode::from(126))
+}
+
+fn enter(policy: &OsStr, command: &mut Command) -> Result<std::convert::Infallible> {
+    confinement::check().map_err(|why| anyhow!(why))?;
+    confinement::confine(command, &decode(policy)?, true);
+    Err(command.exec()).with_context(|| format!("cannot run {}", command.get_program().display()))
+}
+
+/// The shell that the agent wrote its script for.
+fn shell() -> PathBuf {
+    let chosen = ["CLAUDE_CODE_SHELL", "SHELL"].into_iter().filter_map(env::var_os);
+    let is_known = |path: &PathBuf| path.ends_with("bash") || path.ends_with("zsh");
+    chosen.map(PathBuf::from).find(is_known).unwrap_or_else(|| "bash".into())
+}

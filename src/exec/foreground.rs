@@ -1,0 +1,34 @@
+//! Runs a command in our place, and outlives it only to tidy up.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::Command;
+
+use nix::sys::signal::Signal::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use nix::sys::signal::{SigSet, kill};
+use nix::unistd::{Pid, getpgrp, tcgetpgrp};
+
+/// Passes on the signals that would end us, and returns its status as a shell would.
+#[allow(unsafe_code)]
+pub fn run(command: &mut Command) -> io::Result<i32> {
+    let signals = SigSet::from_iter([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM]);
+    signals.thread_block()?;
+    // SAFETY: changing the mask is async-signal-safe.
+    let mut child = unsafe { command.pre_exec(move || Ok(signals.thread_unblock()?)) }.spawn()?;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()));
+        }
+        match signals.wait()? {
+            SIGCHLD => {}
+            // The terminal has sent it one too.
+            SIGINT | SIGQUIT if has_the_terminal() => {}
+            signal => kill(Pid::from_raw(child.id().cast_signed()), signal)?,
+        }
+    }
+}
+
+fn has_the_terminal() -> bool {
+    File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
+}

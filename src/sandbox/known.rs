@@ -1,0 +1,109 @@
+//! Where programs keep secrets, start-up files and caches.
+//!
+//! A place is written `~/path` or `$VARIABLE/path`. One whose variable is unset is nowhere.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+/// The environment, less its empty variables.
+pub type Variables = BTreeMap<String, PathBuf>;
+
+const DEFAULTS: [(&str, &str); 7] = [
+    ("CARGO_HOME", "~/.cargo"),
+    ("CLAUDE_CONFIG_DIR", "~/.claude"),
+    ("GOPATH", "~/go"),
+    ("GRADLE_USER_HOME", "~/.gradle"),
+    ("XDG_CACHE_HOME", "~/.cache"),
+    ("XDG_CONFIG_HOME", "~/.config"),
+    ("XDG_DATA_HOME", "~/.local/share"),
+];
+
+pub const DEVICES: &str = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom \
+    /dev/tty /dev/ptmx /dev/pts /dev/shm";
+
+/// `~/.npmrc` and its like are not here, since an install can't do without them.
+pub const SECRETS: &str = "~/.ssh ~/.gnupg $GNUPGHOME ~/.netrc ~/.authinfo ~/.password-store \
+    ~/.git-credentials $XDG_CONFIG_HOME/git/credentials \
+    ~/.config/gh $XDG_CONFIG_HOME/gh $GH_CONFIG_DIR $XDG_CONFIG_HOME/hub $XDG_CONFIG_HOME/glab-cli \
+    ~/.aws ~/.azure ~/.config/gcloud ~/.oci ~/.kube ~/.docker/config.json ~/.vault-token \
+    ~/.terraform.d/credentials.tfrc.json $XDG_CONFIG_HOME/rclone $XDG_CONFIG_HOME/sops \
+    $XDG_CONFIG_HOME/op $XDG_DATA_HOME/keyrings $XDG_DATA_HOME/kwalletd ~/.pgpass ~/.my.cnf \
+    $CARGO_HOME/credentials $CARGO_HOME/credentials.toml ~/.pypirc ~/.gem/credentials \
+    $CLAUDE_CONFIG_DIR/.credentials.json \
+    ~/.bash_history ~/.zsh_history $XDG_DATA_HOME/fish/fish_history \
+    ~/.mozilla ~/.thunderbird $XDG_CONFIG_HOME/google-chrome $XDG_CONFIG_HOME/chromium \
+    $XDG_CONFIG_HOME/BraveSoftware $XDG_CONFIG_HOME/microsoft-edge";
+
+/// What a login, or the person's next git, cargo, npm or claude, runs or obeys. They matter where
+/// a directory above them is made writable.
+pub const START_UP: &str = "~/.profile ~/.bash_profile ~/.bash_login ~/.bash_logout ~/.bashrc \
+    ~/.bash_aliases ~/.bashrc.d ~/.zshenv ~/.zprofile ~/.zshrc ~/.zlogin ~/.zlogout ~/.oh-my-zsh \
+    ~/.xprofile ~/.xinitrc ~/.xsession ~/.pam_environment ~/.nvm/nvm.sh ~/.local/bin ~/bin \
+    $XDG_CONFIG_HOME/fish $XDG_CONFIG_HOME/nushell $XDG_CONFIG_HOME/autostart \
+    $XDG_CONFIG_HOME/systemd $XDG_CONFIG_HOME/environment.d $XDG_CONFIG_HOME/sm \
+    $XDG_DATA_HOME/systemd $XDG_DATA_HOME/bash-completion \
+    ~/.gitconfig $XDG_CONFIG_HOME/git ~/.npmrc ~/.yarnrc ~/.yarnrc.yml \
+    $CARGO_HOME/bin $CARGO_HOME/env $CARGO_HOME/config $CARGO_HOME/config.toml \
+    $CLAUDE_CONFIG_DIR ~/.claude.json";
+
+/// The programs that use them, and their directories. Never all of `~/.cache`: shells keep code there.
+const CACHES: [(&str, &str); 17] = [
+    ("cargo", "$CARGO_HOME/registry $CARGO_HOME/git"),
+    ("npm", "~/.npm $npm_config_cache $NPM_CONFIG_CACHE $XDG_CACHE_HOME/node-gyp"),
+    ("corepack", "$XDG_CACHE_HOME/node/corepack"),
+    ("pnpm", "$XDG_DATA_HOME/pnpm/store $PNPM_HOME/store $XDG_CACHE_HOME/pnpm"),
+    ("yarn", "$XDG_CACHE_HOME/yarn ~/.yarn/berry $YARN_CACHE_FOLDER"),
+    ("bun", "~/.bun/install/cache"),
+    ("deno", "$XDG_CACHE_HOME/deno"),
+    ("python3", "$XDG_CACHE_HOME/pip $PIP_CACHE_DIR"),
+    ("uv", "$XDG_CACHE_HOME/uv $UV_CACHE_DIR"),
+    ("poetry", "$XDG_CACHE_HOME/pypoetry"),
+    ("pre-commit", "$XDG_CACHE_HOME/pre-commit"),
+    ("go", "$GOPATH/pkg $GOMODCACHE $XDG_CACHE_HOME/go-build $GOCACHE"),
+    ("mvn", "~/.m2/repository"),
+    (
+        "java",
+        "$GRADLE_USER_HOME/caches $GRADLE_USER_HOME/wrapper $GRADLE_USER_HOME/daemon \
+         $GRADLE_USER_HOME/native $GRADLE_USER_HOME/.tmp",
+    ),
+    ("composer", "$XDG_CACHE_HOME/composer"),
+    ("ccache", "$XDG_CACHE_HOME/ccache $CCACHE_DIR"),
+    ("playwright", "$XDG_CACHE_HOME/ms-playwright"),
+];
+
+/// Cargo locks these while it changes its caches. It must not be let into their directory.
+const CARGO_LOCKS: &str = "$CARGO_HOME/.package-cache $CARGO_HOME/.package-cache-mutate";
+
+pub struct Cache {
+    /// Where this is installed, a missing cache is made: from inside, it couldn't be.
+    pub program: &'static str,
+    pub path: PathBuf,
+    pub is_file: bool,
+}
+
+pub fn caches(variables: &Variables) -> Vec<Cache> {
+    let directories = CACHES.into_iter().map(|(program, list)| (program, list, false));
+    let of_program = |(program, list, is_file)| {
+        places(list, variables).map(move |path| Cache { program, path, is_file })
+    };
+    directories.chain([("cargo", CARGO_LOCKS, true)]).flat_map(of_program).collect()
+}
+
+/// The paths that one of these lists names.
+pub fn places<'a>(list: &'a str, variables: &'a Variables) -> impl Iterator<Item = PathBuf> + 'a {
+    list.split_whitespace().filter_map(|word| place(word, variables))
+}
+
+fn place(word: &str, variables: &Variables) -> Option<PathBuf> {
+    let (first, rest) = word.split_once('/').unwrap_or((word, ""));
+    let name = match first {
+        "" => return Some(word.into()),
+        "~" => "HOME",
+        _ => first.trim_start_matches('$'),
+    };
+    let start = variables.get(name).filter(|path| path.is_absolute()).cloned().or_else(|| {
+        let (_, default) = DEFAULTS.iter().find(|(known, _)| *known == name)?;
+        place(default, variables)
+    })?;
+    Some(start.components().chain(Path::new(rest).components()).collect())
+}
