@@ -1,5 +1,7 @@
 //! The environment of what a run starts, and the mark by which all of that can be found again.
 
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::Command;
 
 use super::sys::procs::{self, Stat};
@@ -35,21 +37,27 @@ pub struct RunEnv {
     pub run: RunId,
     pub slug: Slug,
     pub slot: u32,
+    /// The checkout that the job was queued in.
+    pub project: PathBuf,
+    /// What a process in the job's room needs as well.
+    pub room: Vec<(&'static str, OsString)>,
 }
 
 impl RunEnv {
-    pub fn variables(&self) -> [(&'static str, String); 3] {
+    pub fn variables(&self) -> [(&'static str, OsString); 4] {
         [
-            (RUN_ID, self.run.to_string()),
-            ("SM_JOB", self.slug.to_string()),
-            ("SM_SLOT", self.slot.to_string()),
+            (RUN_ID, self.run.to_string().into()),
+            ("SM_JOB", self.slug.to_string().into()),
+            ("SM_SLOT", self.slot.to_string().into()),
+            ("SM_PROJECT", self.project.clone().into()),
         ]
     }
 }
 
 /// Removes what says that we were called from a git hook, a Claude Code session or another run.
 pub fn scrub(command: &mut Command) -> &mut Command {
-    let others = ["CLAUDECODE", "CLAUDE_EFFORT", RUN_ID, "SM_JOB", "SM_SLOT", LANDING];
+    let others =
+        ["CLAUDECODE", "CLAUDE_EFFORT", RUN_ID, "SM_JOB", "SM_SLOT", "SM_PROJECT", LANDING];
     // It would rename the agent's commits in the reflog, by which we know them for the job's.
     command.env_remove("GIT_REFLOG_ACTION");
     REPOSITORY_VARIABLES.into_iter().chain(others).fold(command, Command::env_remove)

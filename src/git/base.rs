@@ -80,6 +80,10 @@ impl Base {
         }))
     }
 
+    pub fn full_ref(&self) -> String {
+        if self.is_remote { format!("refs/remotes/{}", self.name) } else { self.local_ref() }
+    }
+
     pub fn local_ref(&self) -> String {
         format!("refs/heads/{}", self.name)
     }

@@ -7,6 +7,9 @@ use anyhow::{Context, Result, bail};
 use super::{Git, check_version};
 use crate::base::error::refusal;
 
+/// In a room's private repository, this names the project that the room is for.
+pub const PROJECT_FILE: &str = "sm-project";
+
 /// Where a directory stands in git.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Checkout {
@@ -38,6 +41,9 @@ impl Checkout {
         let [top, own, common] = text.lines().map(Path::new).collect::<Vec<_>>()[..] else {
             bail!("git cannot read {}: {}", dir.display(), output.complaint());
         };
+        if let Ok(project) = std::fs::read_to_string(own.join(PROJECT_FILE)) {
+            return Ok(Some(Checkout { top: top.to_owned(), project: project.into() }));
+        }
         let project = match common.parent() {
             _ if own == common => top,
             Some(main) if common.ends_with(".git") => main,

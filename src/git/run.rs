@@ -36,6 +36,7 @@ const SETTINGS: [&str; 4] = [
 pub struct Git {
     pub dir: PathBuf,
     env: Vec<(&'static str, OsString)>,
+    settings: Vec<OsString>,
     input: Vec<u8>,
     time_limit: Option<Duration>,
     is_confined: bool,
@@ -66,6 +67,7 @@ impl Git {
         Git {
             dir: dir.into(),
             env: Vec::new(),
+            settings: Vec::new(),
             input: Vec::new(),
             time_limit: Some(TIME_LIMIT),
             is_confined: false,
@@ -93,6 +95,17 @@ impl Git {
     pub fn with_env(mut self, name: &'static str, value: impl Into<OsString>) -> Git {
         self.env.push((name, value.into()));
         self
+    }
+
+    /// `setting` is `key=value`, and beats every config file.
+    pub fn with_setting(mut self, setting: impl Into<OsString>) -> Git {
+        self.settings.extend(["-c".into(), setting.into()]);
+        self
+    }
+
+    /// Runs the hooks of this directory, and no others.
+    pub fn with_hooks(self, directory: impl AsRef<OsStr>) -> Git {
+        self.with_setting(OsString::from_iter(["core.hooksPath=".as_ref(), directory.as_ref()]))
     }
 
     pub fn with_input(&self, input: impl Into<Vec<u8>>) -> Git {
@@ -137,6 +150,7 @@ impl Git {
         let ceiling = self.dir.parent().filter(|_| self.is_confined);
         Spec::new(["git".as_ref(), "-C".as_ref(), self.dir.as_os_str()])
             .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))
+            .args(&self.settings)
             .args(args)
             .envs([
                 ("GIT_TERMINAL_PROMPT", "0"),

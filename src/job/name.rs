@@ -96,6 +96,11 @@ impl Slug {
         format!("sm-job/{}-{}", self.0.replace(|c| !allowed(c), "-"), &text::digest(&self.0)[..6])
     }
 
+    /// The folder of the refs that last as long as the job's room does.
+    pub fn pins_ref(&self) -> String {
+        self.branch().replacen("sm-job/", "refs/sm-room/", 1)
+    }
+
     /// The folder of refs under which the job's work is saved, with no final slash.
     pub fn saves_ref(&self) -> String {
         self.branch().replacen("sm-job/", "refs/sm/", 1)

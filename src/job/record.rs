@@ -193,6 +193,11 @@ impl Job {
         self.cwd().ancestors().nth(subdir.iter().count()).unwrap_or(self.cwd())
     }
 
+    /// The same, for a caller that doesn't know the way from there to `cwd`.
+    pub fn own_checkout(&self) -> &Path {
+        self.cwd().ancestors().find(|top| top.join(".git").exists()).unwrap_or(self.project())
+    }
+
     pub fn id(&self) -> JobId {
         JobId { project: self.project().to_owned(), slug: self.slug.clone() }
     }

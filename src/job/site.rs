@@ -69,6 +69,9 @@ pub struct Room {
     /// The directories that set-up made and left empty. What the job puts in them is its work.
     #[serde(skip_serializing_if = "unset")]
     pub empty_dirs: Vec<PathBuf>,
+    /// The tip that we last signed for a confined job.
+    #[serde(skip_serializing_if = "unset")]
+    pub signed: Option<Commit>,
     /// The lock files that set-up last ran for.
     #[serde(skip_serializing_if = "unset")]
     pub setup_digest: Option<String>,

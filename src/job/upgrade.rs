@@ -232,6 +232,7 @@ impl Tree {
                 base_seen,
                 foreign,
                 empty_dirs: self.empty_dirs,
+                signed: None,
                 setup_digest: self.setup_digest,
                 stale_artifacts,
             })

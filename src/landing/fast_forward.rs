@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::route::blocked;
-use super::{cut_short, locks, races};
+use super::{Hooks, cut_short, locks, races};
 use crate::exec::env::LANDING;
 use crate::git::{Base, Git, Output, common_dir};
 use crate::job::{Job, Landing, Range, Reason, Route, Why};
@@ -28,6 +28,8 @@ pub fn fast_forward(repo: &Git, job: &Job, base: &Base, landing: &Landing) -> Re
         }
         Route::Checkout(top) => merge(&repo.at(top), job, base, landing)?,
     };
+    // Until it has landed, the hooks in the checkout may be the job's.
+    let repo = &repo.clone().with_hooks("/dev/null");
     let (base, was_undone) = undo_races(repo, job, landing)?;
     if has_landed(repo, &base, &range)? {
         return Ok(Moved::Yes);
@@ -54,6 +56,7 @@ pub fn fast_forward(repo: &Git, job: &Job, base: &Base, landing: &Landing) -> Re
 /// Whether a fast-forward that an earlier supervisor began has reached the base. If not, whatever
 /// it had written is undone.
 pub fn recover(repo: &Git, job: &Job, landing: &Landing) -> Result<bool> {
+    let repo = &repo.clone().with_hooks("/dev/null");
     let (base, _) = undo_races(repo, job, landing)?;
     if has_landed(repo, &base, &landing.cleared.range())? {
         // A git that was killed just after it moved the ref still holds the lock of HEAD.
@@ -78,6 +81,9 @@ fn merge(checkout: &Git, job: &Job, base: &Base, landing: &Landing) -> Result<Op
     let safely = ["--no-overwrite-ignore", "--no-autostash", "--no-squash", &range.to];
     let git =
         landing_git(checkout, landing)?.with_env("GIT_REFLOG_ACTION", races::action(&job.slug));
+    let hooks = (!job.skipped_hooks.is_empty()).then(|| Hooks::of(checkout, &range)?.untouched());
+    let hooks = hooks.transpose()?.flatten();
+    let git = hooks.iter().fold(git, |git, hooks| git.with_hooks(hooks.path()));
     git.try_run(settings.into_iter().chain(merge).chain(safely)).map(Some)
 }
 

@@ -5,7 +5,7 @@
 use std::ffi::OsString;
 use std::fmt;
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -14,7 +14,7 @@ use super::phrases::count;
 use super::terminal::{Ink, Screen};
 use crate::base::error::refusal;
 use crate::base::text::shell_word;
-use crate::git::{Base, Git};
+use crate::git::{Base, Git, common_dir, git_dir};
 use crate::job::{Commit, Job, Status};
 use crate::site;
 
@@ -59,7 +59,8 @@ impl Changes {
         }
         let in_project = job.site().is_in_place() && job.status != Status::Completed;
         let worktree = job.worktree.as_ref().filter(|path| path.join(".git").exists());
-        let working = worktree.map(Git::new).or_else(|| in_project.then(|| git.clone()));
+        let working = worktree.map(|top| Git::new(top).confined());
+        let working = working.or_else(|| in_project.then(|| git.clone()));
         // A rebase or a gate may be disturbing the worktree.
         let restore = job.stage().restore_point();
         let working = working.filter(|_| restore.is_none());
@@ -69,9 +70,21 @@ impl Changes {
             (None, None) => None,
         };
         let tip = tip.ok_or_else(|| none("it has no branch and no worktree"))?;
+        // An agent may have written the room's config, so the person's repository does the looking.
+        let room = worktree.map(|top| git_dir(top).join("objects")).filter(|it| it.is_dir());
+        let git = room.into_iter().fold(git, |git, objects| {
+            git.with_env("GIT_ALTERNATE_OBJECT_DIRECTORIES", c_quoted(&objects))
+        });
         let from = fork(&git, job, &tip)?.ok_or_else(|| none("where it began is not known"))?;
         Ok(match working {
-            Some(git) => Changes { git, from, to: None, foreign: job.site().foreign().to_vec() },
+            Some(Git { dir, .. }) => {
+                let git = git
+                    .at(&dir)
+                    .with_env("GIT_DIR", common_dir(job.project()))
+                    .with_env("GIT_WORK_TREE", dir);
+                let git = git.with_hooks("/dev/null").with_setting("core.bare=false");
+                Changes { git, from, to: None, foreign: job.site().foreign().to_vec() }
+            }
             None => between(git, from, tip),
         })
     }
@@ -107,7 +120,14 @@ impl Changes {
     }
 
     fn diff(&self, flags: &[&str]) -> Result<String> {
-        let plain = ["diff", "--no-color", "--no-ext-diff", "--no-textconv", "--no-relative"];
+        let plain = [
+            "diff",
+            "--no-color",
+            "--no-ext-diff",
+            "--no-textconv",
+            "--no-relative",
+            "--ignore-submodules=dirty",
+        ];
         let range = [&*self.from].into_iter().chain(self.to.as_deref());
         let words = plain.iter().chain(flags).copied().chain(range).chain(["--", ":/"]);
         let excluded = self
@@ -119,7 +139,7 @@ impl Changes {
             return self.git.run(args);
         }
         let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
-        let index = self.index()?;
+        let index = git_dir(&self.git.dir).join("index");
         let copy = scratch.path().join("index");
         if let Ok(written) = fs::metadata(&index).and_then(|index| index.modified()) {
             fs::copy(&index, &copy).with_context(|| format!("cannot copy {}", index.display()))?;
@@ -131,10 +151,11 @@ impl Changes {
         git.try_run(["add", "--intent-to-add", "--ignore-errors", "--", ":/"])?;
         git.run(args)
     }
+}
 
-    fn index(&self) -> Result<PathBuf> {
-        Ok(self.git.dir.join(self.git.run(["rev-parse", "--git-path", "index"])?))
-    }
+/// As git reads a list of paths, in which a colon would otherwise part two.
+fn c_quoted(path: &Path) -> String {
+    format!("\"{}\"", path.to_string_lossy().replace('\\', r"\\").replace('"', "\\\""))
 }
 
 pub fn has_remote_base(job: &Job) -> bool {

@@ -11,7 +11,7 @@ use anyhow::{Context as _, Result};
 use super::changes::has_remote_base;
 use super::document::{Document, Part};
 use super::log::tail;
-use super::phrases::{dollars, why};
+use super::phrases::{cautions, dollars, why};
 use crate::advice::diagnosis::{Diagnosis, diagnose};
 use crate::advice::remedy::{Context, Remedy, remedies};
 use crate::base::text::{clip, shell_word};
@@ -46,6 +46,7 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     let diagnosis = diagnose(log.as_ref().unwrap_or(&unread), job.reason.as_ref());
     let diagnosis = Some(diagnosis).filter(|_| job.status.is_parked());
     report.parts.extend(diagnosis.as_ref().and_then(hint));
+    report.parts.extend(cautions(job).into_iter().map(Part::Sentence));
     report.parts.push(Part::Facts(facts(job, diagnosis.as_ref())));
 
     match &log {

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::entry::{Entry, Section};
 use super::overview::Overview;
-use super::phrases::{clock, dollars};
+use super::phrases::{self, clock, dollars};
 use super::terminal::Ink;
 use super::trouble::Trouble;
 use crate::advice::remedy::Remedy;
@@ -117,12 +117,16 @@ fn card(entry: &Entry, overview: &Overview) -> String {
     };
     format!(
         "<article class=\"{}\"><div><h3><span class=\"state\">{}</span> {} <code>{}</code></h3>\
-         {}{}{}</div>{}</article>\n",
+         {}{}{}{}</div>{}</article>\n",
         colour(ink),
         html(&state),
         html(entry.job.title()),
         html(&entry.name),
         paragraph("why", entry.why.as_ref()),
+        each(phrases::cautions(&entry.job), |caution| format!(
+            "<p class=\"why\">{}</p>",
+            html(&caution)
+        )),
         paragraph("said", summary),
         paragraph("note", Some(&figures).filter(|figures| !figures.is_empty())),
         commands(entry.commands.iter().take(most_commands)),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::base::paths::list;
 use crate::base::time::{Time, brief};
 use crate::job::{Hold, Job, Status};
 
@@ -40,6 +41,16 @@ pub fn held(hold: &Hold, now: Time) -> String {
         Some(until) => format!("until {}: {why}", clock(until, now)),
         None => why,
     }
+}
+
+/// What a person should know of a job, however it stands.
+pub fn cautions(job: &Job) -> Vec<String> {
+    let cautions = [
+        ("changed in your checkout while its agent ran", &job.checkout_changes),
+        ("git hooks that it changed, so they were not run when it landed", &job.skipped_hooks),
+    ];
+    let found = cautions.into_iter().filter(|(_, paths)| !paths.is_empty());
+    found.map(|(what, paths)| format!("{what}: {}", list(paths))).collect()
 }
 
 /// Why a job stands where it does, if there is more to say than its status and its reason's code.

@@ -167,6 +167,9 @@ fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&E
     if !why.is_empty() {
         screen.paragraph(4, Ink::Plain, &why, most_lines);
     }
+    for caution in named.iter().flat_map(|entry| super::phrases::cautions(&entry.job)) {
+        screen.paragraph(4, Ink::Yellow, &caution, 4);
+    }
     if let Some(summary) = first.job.summary.as_ref().filter(|_| first.section == Section::Landed) {
         screen.paragraph(4, Ink::Dim, summary, 2);
     }

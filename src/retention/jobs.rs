@@ -22,8 +22,13 @@ const BATCH: usize = 100;
 pub fn remove_worktrees(sweep: &mut Sweep) -> Result<()> {
     let store = sweep.store;
     for project in store.projects()? {
-        let trees = store.worktrees_dir().join(project.path.file_name().unwrap_or_default());
-        for tree in disk::entries(store, &trees)? {
+        let name = project.path.file_name().unwrap_or_default();
+        let mut trees = disk::entries(store, &store.worktrees_dir().join(name))?;
+        // A room's repository is still there after a person has deleted its worktree.
+        let mut rooms = disk::entries(store, &store.rooms_dir().join(name))?;
+        rooms.retain(|room| trees.iter().all(|tree| tree.name != room.name));
+        trees.append(&mut rooms);
+        for tree in trees {
             let Some(slug) = tree.name.parse().ok().filter(|_| tree.metadata.is_dir()) else {
                 continue;
             };

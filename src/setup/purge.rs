@@ -6,12 +6,14 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::{installed, log};
-use crate::git::Git;
+use crate::site::retire;
 use crate::store::{Store, file, names_in};
 
-/// Not forced, so git has the last word on whether anything would be lost.
+/// Whatever only it holds is saved first.
 pub fn remove_worktree(worktree: &Path) -> Result<()> {
-    Git::new(worktree).run(["worktree", "remove", "."]).map(drop)
+    let store = Store::open()?;
+    let job = store.job_of_worktree(worktree)?.context("its job is not in the store")?;
+    retire::of_job(&store, &job)
 }
 
 /// Removes the store's own files by name, so that the config and anything of the person's stay.
@@ -32,9 +34,12 @@ pub fn remove_store() -> Result<()> {
         file::remove(rotated.as_ref())?;
         file::remove(&path)?;
     }
-    let worktrees = store.worktrees_dir();
-    let inner = names_in(&worktrees)?.into_iter().map(|name| worktrees.join(name));
-    for directory in inner.chain([worktrees.clone(), root.join("projects"), root.to_owned()]) {
+    let mut emptied = Vec::new();
+    for top in [store.worktrees_dir(), store.rooms_dir()] {
+        emptied.extend(names_in(&top)?.into_iter().map(|name| top.join(name)));
+        emptied.push(top);
+    }
+    for directory in emptied.into_iter().chain([root.join("projects"), root.to_owned()]) {
         // One that still holds something stays.
         let _ = fs::remove_dir(directory);
     }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::apply::apply;
 use super::change::{Action, Change, Part, Step};
@@ -35,7 +35,7 @@ pub fn run(purge: bool, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
     }
     let mut spare = Vec::new();
     for worktree in worktrees(&store)? {
-        match reason_to_keep(&worktree) {
+        match reason_to_keep(&store, &worktree) {
             Some(why) => unmerged.push(Change::keep(Part::Work, why).at(worktree)),
             None => spare.push(worktree),
         }
@@ -130,10 +130,16 @@ fn worktrees(store: &Store) -> Result<Vec<PathBuf>> {
 }
 
 /// When in doubt, there is one.
-fn reason_to_keep(worktree: &Path) -> Option<&'static str> {
+fn reason_to_keep(store: &Store, worktree: &Path) -> Option<&'static str> {
     let git = Git::new(worktree);
-    let status = ["status", "--porcelain", "-uall", "--ignore-submodules=none"];
-    let state = || Ok::<_, anyhow::Error>((git.run(status)?, unmerged_commits(&git, "HEAD")?));
+    let status = ["status", "--porcelain", "-uall", "--ignore-submodules=dirty"];
+    let state = || -> Result<_> {
+        let job = store.job_of_worktree(worktree)?.context("it is no job's")?;
+        let repo = Git::new(job.project());
+        // A commit that the project lacks is only in the room.
+        let head = repo.commit(&git.head()?)?;
+        Ok((git.run(status)?, head.map_or(Ok(1), |head| unmerged_commits(&repo, &head))?))
+    };
     match worktree.join(".git").exists().then(state) {
         Some(Ok((changes, _))) if !changes.is_empty() => {
             Some("a worktree with uncommitted changes")

@@ -3,9 +3,11 @@
 use anyhow::Result;
 
 use super::furnish::furnish;
+use super::prepare::check_out;
 use super::shell::Shell;
-use super::{Worktree, is_in_place};
+use super::{Worktree, environment, is_in_place};
 use crate::config::Project;
+use crate::exec::env::RunEnv;
 use crate::git::{Base, Git};
 use crate::job::{Commit, Job, Room};
 use crate::lifecycle::Red;
@@ -26,15 +28,18 @@ pub fn run(store: &Store, job: &Job, settings: &Project, shell: &Shell) -> Resul
         let commit = if job.in_place { None } else { Git::new(job.cwd()).commit("HEAD")? };
         return Ok(Checked { commit, red: shell.lines("base-gate", gate, job.cwd())? });
     }
-    let scratch = Job { branch: Some("sm-job/.base".into()), ..job.clone() };
+    let scratch = Job { branch: Some("sm-job/the-base".into()), ..job.clone() };
     let path = store.worktree(&job.id()).with_file_name(".base");
     let mut room = Room { path: Some(path), ..Room::default() };
     let tree = Worktree::new(store, &scratch, &room, &repo);
-    let tip = Base::fetched(&repo, job)?.tip;
+    let base = Base::fetched(&repo, job)?;
+    let variables = environment::for_room(store, job.own_checkout(), tree.top());
+    let shell = &Shell { env: &RunEnv { room: variables, ..shell.env.clone() }, ..*shell };
     let red = tree
-        .add(&["--detach", &tip])
+        .add(&base.tip)
+        .and_then(|()| check_out(&tree, &base.tip, &base))
         .and_then(|()| furnish(&tree, &mut room, settings, shell))
         .and_then(|()| shell.lines("base-gate", gate, &tree.top().join(&room.subdir)));
     tree.remove(&tree.lock()?)?;
-    Ok(Checked { commit: Some(tip), red: red? })
+    Ok(Checked { commit: Some(base.tip), red: red? })
 }

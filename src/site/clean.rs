@@ -22,10 +22,10 @@ pub fn restore(tree: &Worktree, room: &Room, tip: &Commit) -> Result<()> {
 /// Like [`restore`], where a person may have been in the worktree meanwhile.
 pub fn save_and_restore(tree: &Worktree, room: &Room, tip: &Commit) -> Result<()> {
     if tree.is_whole() {
-        tree.unlock()?;
+        tree.reclaim()?;
         let found = saves::snapshot(tree, room)?;
         if found != *tip {
-            let name = saves::keep(&tree.repo, tree.job, &found)?;
+            let name = saves::keep_from(tree, &found)?;
             warn(format_args!("what a cut-off rebase or gate left in the worktree is now {name}"));
         }
     }
@@ -36,20 +36,20 @@ pub fn save_and_restore(tree: &Worktree, room: &Room, tip: &Commit) -> Result<()
 /// whether HEAD was still there.
 pub(super) fn return_to(tree: &Worktree, room: &Room, tip: &Commit) -> Result<bool> {
     const WITH_IGNORED: &[&str] = &["--ignored=matching"];
-    tree.unlock()?;
+    tree.reclaim()?;
     let mut status = tree.status(WITH_IGNORED)?;
     let unfinished = operation(&git_dir(tree.top()));
     let was_there = status.head.as_ref() == Some(tip);
     let is_on_branch = status.branch == Some(tree.branch());
     if !was_there || !is_on_branch || status.has_changes() || unfinished.is_some() {
         match unfinished {
-            Some("bisect") => drop(tree.git.run(["bisect", "reset", "HEAD"])?),
-            Some(operation) => drop(tree.git.run([operation, "--quit"])?),
+            Some("bisect") => drop(tree.git()?.run(["bisect", "reset", "HEAD"])?),
+            Some(operation) => drop(tree.git()?.run([operation, "--quit"])?),
             None => {}
         }
         // Not `checkout -B`, which would run the person's hooks again.
-        tree.git.run(["symbolic-ref", "HEAD", &tree.branch_ref()])?;
-        tree.git.run(["reset", "--quiet", "--hard", tip])?;
+        tree.git()?.run(["symbolic-ref", "HEAD", &tree.branch_ref()])?;
+        tree.git()?.run(["reset", "--quiet", "--hard", tip])?;
         tree.update_submodules()?;
         status = tree.status(WITH_IGNORED)?;
     }
@@ -100,7 +100,7 @@ pub(super) fn untracked_directories(tree: &Worktree, room: &Room) -> Result<Vec<
         entry.file_type().is_dir() && inside(entry).is_some_and(is_ours)
     };
     let mut found = Vec::new();
-    for path in tree.git.paths(["ls-files", "-z", "--others", "--directory"])? {
+    for path in tree.git()?.paths(["ls-files", "-z", "--others", "--directory"])? {
         let walk = WalkDir::new(top.join(path)).follow_root_links(false).into_iter();
         found.extend(walk.filter_entry(is_wanted).flatten().filter_map(|entry| inside(&entry)));
     }

@@ -1,4 +1,4 @@
-//! Copying and removing whole trees.
+//! Copying, replacing and removing files and trees.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -8,10 +8,13 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-/// Copies a file or a tree. Links inside it stay links.
+use crate::store::file;
+
+/// Copies a file or a tree. Links inside it stay links, and files keep their times, by which build
+/// tools know what is stale.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     if from.is_file() {
-        return Ok(fs::copy(from, to).map(drop)?);
+        return copy_file(from, to);
     }
     fs::create_dir(to)?;
     for entry in WalkDir::new(from).min_depth(1) {
@@ -20,11 +23,33 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
         match entry.file_type() {
             kind if kind.is_dir() => fs::create_dir(target)?,
             kind if kind.is_symlink() => symlink(fs::read_link(entry.path())?, target)?,
-            kind if kind.is_file() => drop(fs::copy(entry.path(), target)?),
+            kind if kind.is_file() => copy_file(entry.path(), &target)?,
             _ => {}
         }
     }
     Ok(())
+}
+
+fn copy_file(from: &Path, to: &Path) -> Result<()> {
+    fs::copy(from, to)?;
+    Ok(fs::File::open(to)?.set_modified(from.metadata()?.modified()?)?)
+}
+
+/// Writes a file below `top`, or removes it if `bytes` is empty. An agent may have put links there,
+/// and none is followed.
+pub fn replace(top: &Path, name: &Path, bytes: &[u8]) -> Result<()> {
+    let above: Vec<_> = name.ancestors().skip(1).map(|folder| top.join(folder)).collect();
+    for folder in above.iter().rev().skip(1) {
+        if !folder.symlink_metadata().is_ok_and(|entry| entry.is_dir()) {
+            remove(folder)?;
+            fs::create_dir(folder)?;
+        }
+    }
+    let path = top.join(name);
+    if bytes.is_empty() || path.symlink_metadata().is_ok_and(|entry| entry.is_dir()) {
+        remove(&path)?;
+    }
+    if bytes.is_empty() { Ok(()) } else { file::write(&path, bytes) }
 }
 
 /// Removes a file or a tree, read-only directories included, following no link.

@@ -1,18 +1,17 @@
 //! `copy`, `link` and `setup`: what a fresh worktree needs before anything can run in it.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Error, Result};
 
-use super::files::copy;
-use super::installs::{self, NODE};
+use super::installs;
+use super::share::share;
 use super::shell::Shell;
 use super::{Worktree, clean};
 use crate::base::paths::{is_under, storable};
 use crate::base::text;
-use crate::config::{Project, patterns};
+use crate::config::Project;
 use crate::git::{Checkout, Kind};
 use crate::job::{Job, Reason, Room, Why};
 use crate::lifecycle::Red;
@@ -47,52 +46,6 @@ fn subdir(job: &Job, worktree: &Path) -> Result<PathBuf> {
     Ok(known.or_else(likeliest).map(Path::to_owned).unwrap_or_default())
 }
 
-fn share(tree: &Worktree, room: &mut Room, settings: &Project) -> Result<()> {
-    let commands = installs::commands(settings, tree.top(), &room.subdir);
-    let environments = [".venv", "venv"].map(PathBuf::from);
-    let by_default = if commands.is_empty() { &environments[..] } else { &[] };
-    let links = settings.link.unwrap_or(by_default).iter().map(|path| (path, true));
-    let checkouts = [tree.job.checkout(&room.subdir), tree.job.project()];
-    let entries = settings.copy.iter().map(|path| (path, false)).chain(links);
-    let paths = entries.flat_map(|(entry, is_link)| {
-        let found = checkouts.iter().flat_map(|top| patterns::expand(entry, top));
-        found.map(move |path| (path, is_link))
-    });
-    for (path, is_link) in paths {
-        let from = checkouts.map(|top| top.join(&path)).into_iter().find(|from| from.exists());
-        let to = tree.top().join(&path);
-        let Some(from) = from.filter(|_| to.symlink_metadata().is_err()) else { continue };
-        to.parent().map_or(Ok(()), fs::create_dir_all)?;
-        if is_link {
-            check_linkable(&from, tree.top(), &commands)?;
-            symlink(&from, &to).with_context(|| format!("cannot link {}", from.display()))?;
-        } else {
-            copy(&from, &to).with_context(|| format!("cannot copy {}", from.display()))?;
-        }
-        room.foreign.push(path);
-    }
-    Ok(())
-}
-
-/// An install through a link empties the person's own directory.
-fn check_linkable(path: &Path, worktree: &Path, commands: &[String]) -> Result<()> {
-    let signs_of_pnpm = [
-        path.join(".pnpm"),
-        path.with_file_name("pnpm-lock.yaml"),
-        worktree.join("pnpm-lock.yaml"),
-    ];
-    ensure!(
-        !(path.ends_with(NODE) && signs_of_pnpm.iter().any(|sign| sign.exists())),
-        "pnpm's node_modules cannot be linked, as an install would empty yours; take it out of `link`"
-    );
-    ensure!(
-        !installs::fills(commands, path),
-        "set-up would install through the link to {} and empty it; take it out of `link`, or set `setup = []`",
-        path.display()
-    );
-    Ok(())
-}
-
 /// Runs set-up in a clean tree, unless it has run for these lock files. What it leaves is noted.
 pub fn set_up(
     tree: &Worktree,
@@ -121,6 +74,7 @@ pub fn set_up(
     if let Some(red) = shell.lines("setup", &commands, top)? {
         return Ok(Some(red));
     }
+    tree.reclaim()?;
     note_what_is_left(tree, room)?;
     room.setup_digest = digest;
     Ok(None)
@@ -132,7 +86,7 @@ fn note_what_is_left(tree: &Worktree, room: &mut Room) -> Result<()> {
         left = tree.status(&["--ignored=matching", "-unormal"])?;
     }
     if left.has_changes() {
-        tree.git.run(["reset", "--quiet", "--hard"])?;
+        tree.git()?.run(["reset", "--quiet", "--hard"])?;
     }
     for (kind, path) in left.entries {
         let is_known = is_under(&path, &room.foreign) || tree.artifacts(room).includes(&path);

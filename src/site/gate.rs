@@ -8,7 +8,7 @@ use super::shell::Shell;
 use super::{Worktree, clean, furnish, installs};
 use crate::base::paths::storable;
 use crate::config::Project;
-use crate::git::changed;
+use crate::git::{changed, submodules};
 use crate::job::{Candidate, Room};
 use crate::lifecycle::Red;
 
@@ -53,9 +53,12 @@ pub fn run(
 
 /// Only for after a gate: they were clean before it, and nothing inside them is ever saved.
 fn clean_submodules(tree: &Worktree) -> Result<()> {
-    if tree.is_whole() && tree.has_submodules() {
-        let clean = "git reset --quiet --hard && git clean --quiet -fd";
-        tree.git.run(["submodule", "--quiet", "foreach", "--recursive", clean])?;
+    if tree.is_whole() && tree.top().join(".gitmodules").exists() {
+        tree.reclaim()?;
+        for inner in submodules::checked_out(&tree.git()?)? {
+            inner.run(["reset", "--quiet", "--hard"])?;
+            inner.run(["clean", "--quiet", "-fd"])?;
+        }
     }
     Ok(())
 }

@@ -20,16 +20,16 @@ pub fn take_head(tree: &Worktree, room: &mut Room, head: &Commit, vouches: bool)
     let fork = fork(room)?;
     let tip = tree.branch_tip()?.unwrap_or(fork.clone());
     if !vouches
-        && let Some(found) = newest_made_elsewhere(&tree.git, head, &tip)?
-        && (tip == fork || !tree.git.is_ancestor(&tip, &found)?)
-        && !tree.git.is_ancestor(&found, &fork)?
+        && let Some(found) = newest_made_elsewhere(&tree.git()?, head, &tip)?
+        && (tip == fork || !tree.git()?.is_ancestor(&tip, &found)?)
+        && !tree.git()?.is_ancestor(&found, &fork)?
     {
         room.fork = Some(found);
         // Stored here and now: once HEAD is back on the branch, nothing shows that it strayed.
         tree.store.save_site(&tree.job.id(), Site::Apart(room.clone()))?;
     }
     if tip != fork && tip != *head {
-        saves::keep(&tree.repo, tree.job, &tip)?;
+        saves::keep_from(tree, &tip)?;
     }
     tree.point_at(head)
 }
@@ -43,7 +43,7 @@ fn newest_made_elsewhere(git: &Git, head: &Commit, tip: &Commit) -> Result<Optio
 /// Moves the fork point past any of the base that the agent rebased on or merged. Returns whether
 /// the base has gained commits that were made in this worktree.
 pub fn follow_base(tree: &Worktree, room: &mut Room, head: &Commit) -> Result<bool> {
-    let git = &tree.git;
+    let git = &tree.git()?;
     let mut fork = fork(room)?;
     let seen = room.base_seen.clone().unwrap_or(fork.clone());
     // A base that is missing is reported when the job comes to land.
@@ -79,7 +79,7 @@ fn commits_made_here(git: &Git) -> Result<HashSet<String>> {
     Ok(entries.filter(|(_, action)| makes_a_commit(action)).map(|(id, _)| id.into()).collect())
 }
 
-fn makes_a_commit(reflog_entry: &str) -> bool {
+pub fn makes_a_commit(reflog_entry: &str) -> bool {
     let (verb, rest) = reflog_entry.split_once(':').unwrap_or((reflog_entry, ""));
     let commands = ["commit", "cherry-pick", "revert", "am"];
     let rebase_steps = ["(pick)", "(squash)", "(fixup)", "(reword)", "(edit)", "(continue)"];

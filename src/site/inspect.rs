@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Worktree, history, in_place, leftovers};
+use super::{Worktree, branch, history, in_place, leftovers, line_ends};
 use crate::base::paths::{is_under, names};
 use crate::git::{Base, Git, Kind, Status, changes, git_dir, operation, path_list, touched_by};
 use crate::job::{Job, Room, Site};
@@ -33,6 +33,10 @@ pub fn site(store: &Store, repo: &Git, job: &Job, site: &mut Site, how: How) -> 
         }
         Site::Apart(room) => {
             let tree = Worktree::new(store, job, room, repo);
+            tree.reclaim()?;
+            if tree.top().join(".gitattributes").exists() {
+                line_ends::spare(&tree)?;
+            }
             if how.commits {
                 complaint = commit_leftovers(&tree, room)?;
             }
@@ -46,19 +50,21 @@ fn inspect(tree: &Worktree, room: &mut Room, vouched: bool) -> Result<Findings> 
     let mut found = tree.artifacts(room).findings(&room.stale_artifacts);
     let mut status = tree.status(&[])?;
     // A gate would see the changes that the index was told to overlook.
-    if stop_overlooking(&tree.git)? {
+    if stop_overlooking(&tree.git()?)? {
         status = tree.status(&[])?;
     }
     found.uncommitted = names(own_paths(tree, room, &status));
     if let Some(operation) = operation(&git_dir(tree.top())) {
         found.uncommitted.insert(0, format!("an unfinished `git {operation}`"));
+        branch::catch_up(tree)?;
         return Ok(found);
     }
 
-    let head = status.head.map_or_else(|| tree.git.head(), Ok)?;
+    let head = status.head.map_or_else(|| tree.git()?.head(), Ok)?;
     if status.branch != Some(tree.branch()) {
         history::take_head(tree, room, &head, vouched)?;
     }
+    branch::publish(tree, &head)?;
     found.moved_base = history::follow_base(tree, room, &head)?;
     for change in changes(&tree.repo, &history::fork(room)?, &head)? {
         found.has_result = true;
@@ -113,9 +119,9 @@ fn commit_leftovers(tree: &Worktree, room: &Room) -> Result<String> {
     }
     // Our commit must not go on a branch of the person's that the agent switched to.
     if let Some(head) = status.head.filter(|_| status.branch != Some(tree.branch())) {
-        tree.git.run(["update-ref", "--no-deref", "HEAD", &head])?;
+        tree.git()?.run(["update-ref", "--no-deref", "HEAD", &head])?;
     }
-    leftovers::commit(&tree.git, tree.job, &dirty)
+    leftovers::commit(&tree.git()?, tree.job, &dirty)
 }
 
 /// Whether commits that reached the base after the job was queued touch every file it declares.

@@ -6,7 +6,9 @@
 
 mod artifacts;
 pub mod base_gate;
+pub mod branch;
 pub mod clean;
+pub mod environment;
 mod files;
 mod furnish;
 pub mod gate;
@@ -15,12 +17,19 @@ pub mod in_place;
 pub mod inspect;
 mod installs;
 mod leftovers;
+mod line_ends;
+mod persons;
 mod place;
 pub mod prepare;
+mod private;
 pub mod rebase;
 pub mod retire;
 pub mod saves;
+mod share;
 pub mod shell;
+mod signing;
+pub mod trespass;
+mod venv;
 mod worktree;
 
 pub use artifacts::Artifacts;

@@ -2,14 +2,15 @@
 
 use std::fs;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use super::files::remove;
 use super::furnish::furnish;
 use super::shell::Shell;
-use super::{Worktree, leftovers, saves};
+use super::{Worktree, branch, leftovers, line_ends, saves};
 use crate::config::Project;
-use crate::git::Base;
-use crate::job::Room;
+use crate::git::{Base, path_list};
+use crate::job::{Commit, Room};
 
 /// Where the room has no `path`, whatever is at that path is thrown away, so its loss must be stored
 /// first. Returns whether the job's worktree and branch were both gone, so that it begins again.
@@ -17,26 +18,24 @@ pub fn room(tree: &Worktree, room: &mut Room, settings: &Project, shell: &Shell)
     let base = Base::fetched(&tree.repo, tree.job)?;
     leftovers::check_can_commit(&tree.repo, &base.tip)?;
     if room.path.is_some() {
+        tree.reclaim()?;
+        branch::refresh(tree, &base, None)?;
+        branch::follow_person(tree)?;
         room.base_seen.get_or_insert(base.tip);
-        tree.unlock()?;
         fs::create_dir_all(tree.top().join(&room.subdir))?;
         return Ok(false);
     }
 
     let has_run = room.fork.is_some() && room.seed.is_none();
-    let earlier = tree.branch_tip()?;
-    let has_branch = earlier.is_some();
-    if has_run && has_branch {
-        tree.add(&[&tree.branch()])?;
-        furnish(tree, room, settings, shell)?;
+    let earlier = tree.repo.commit(&tree.branch_ref())?.filter(|_| has_run);
+    let start = earlier.clone().or(room.seed.clone()).unwrap_or(base.tip.clone());
+    tree.add(&start)?;
+    branch::begin(tree, &start, &base)?;
+    check_out(tree, &start, &base)?;
+    furnish(tree, room, settings, shell)?;
+    if earlier.is_some() {
         saves::put_back(tree)?;
     } else {
-        let start = room.seed.clone().unwrap_or(base.tip.clone());
-        if let Some(earlier) = earlier.filter(|tip| *tip != start) {
-            saves::keep(&tree.repo, tree.job, &earlier)?;
-        }
-        tree.add(&["--no-track", "-B", &tree.branch(), &start])?;
-        furnish(tree, room, settings, shell)?;
         room.stale_artifacts = tree.artifacts(room).stamps();
         if room.seed.take().is_none() {
             room.fork = Some(start);
@@ -44,5 +43,40 @@ pub fn room(tree: &Worktree, room: &mut Room, settings: &Project, shell: &Shell)
     }
     room.base_seen = Some(base.tip);
     room.path = Some(tree.top().to_owned());
-    Ok(has_run && !has_branch)
+    Ok(has_run && earlier.is_none())
+}
+
+/// Fills a worktree that has just been added, as `git worktree add` would.
+pub(super) fn check_out(tree: &Worktree, start: &Commit, base: &Base) -> Result<()> {
+    branch::refresh(tree, base, Some(&base.tip))?;
+    let git = tree.git()?;
+    git.run(["reset", "--quiet", "--hard", "--no-recurse-submodules"])?;
+    let spared = line_ends::spare(tree)?;
+    if !spared.is_empty() {
+        spared.iter().try_for_each(|path| remove(&tree.top().join(path)))?;
+        git.with_input(path_list("", &spared)).try_run([
+            "checkout-index",
+            "-u",
+            "-z",
+            "--stdin",
+        ])?;
+    }
+    tree.update_submodules()?;
+
+    let hook = tree.hooks()?.join("post-checkout");
+    if hook.exists() {
+        let nothing = "0".repeat(start.len());
+        let ran = git.try_run([
+            "hook",
+            "run",
+            "--ignore-missing",
+            "post-checkout",
+            "--",
+            &nothing,
+            start,
+            "1",
+        ])?;
+        ensure!(ran.status.success(), "your hook {} failed: {}", hook.display(), ran.complaint());
+    }
+    Ok(())
 }

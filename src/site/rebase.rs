@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use super::files::remove;
-use super::{Worktree, clean, leftovers, saves};
+use super::{Worktree, branch, clean, leftovers, line_ends, saves, signing};
 use crate::base::paths::{is_under, names};
 use crate::base::text;
-use crate::git::{changed, touched_by};
+use crate::git::{Base, changed, touched_by};
 use crate::job::{Commit, Range, Room};
 
 pub enum Rebased {
@@ -20,7 +20,27 @@ pub enum Rebased {
 }
 
 /// The worktree is at the end of `own`, which must have been stored: a crash here goes back to it.
-pub fn rebase(tree: &Worktree, room: &mut Room, own: &Range, onto: &Commit) -> Result<Rebased> {
+pub fn rebase(tree: &Worktree, room: &mut Room, own: &Range, base: &Base) -> Result<Rebased> {
+    tree.reclaim()?;
+    branch::refresh(tree, base, room.base_seen.as_ref())?;
+    let mut tip = match replay(tree, room, own, &base.tip)? {
+        Rebased::Done(tip) => tip,
+        conflict => return branch::publish(tree, &own.to).map(|()| conflict),
+    };
+    branch::publish(tree, &tip)?;
+    if tree.job.sandboxed == Some(true) && room.signed.as_ref() != Some(&tip) {
+        let signed = signing::sign(&tree.repo, &Range { from: base.tip.clone(), to: tip.clone() })?;
+        if signed != tip {
+            tip = signed;
+            tree.point_at(&tip)?;
+            branch::publish(tree, &tip)?;
+            room.signed = Some(tip.clone());
+        }
+    }
+    Ok(Rebased::Done(tip))
+}
+
+fn replay(tree: &Worktree, room: &mut Room, own: &Range, onto: &Commit) -> Result<Rebased> {
     let must_squash = must_squash(tree, room, own)?;
     if !must_squash && own.from == *onto {
         return Ok(Rebased::Done(own.to.clone()));
@@ -40,14 +60,18 @@ pub fn rebase(tree: &Worktree, room: &mut Room, own: &Range, onto: &Commit) -> R
         "--no-rerere-autoupdate",
     ];
     let words = ["rebase", "--quiet"].into_iter().chain(plainly).chain(["--onto", onto, &own.from]);
-    let output = tree.git.try_run(words)?;
+    // With `strip`, a line of a message that starts with `#` would be taken for a comment.
+    let output = tree.git()?.with_setting("commit.cleanup=verbatim").try_run(words)?;
     if output.status.success() {
         room.base_seen = Some(onto.clone());
         tree.update_submodules()?;
-        return tree.git.head().map(Rebased::Done);
+        if tree.top().join(".gitattributes").exists() {
+            line_ends::spare(tree)?;
+        }
+        return tree.git()?.head().map(Rebased::Done);
     }
     let mut unmerged =
-        names(tree.git.paths(["diff-files", "-z", "--name-only", "--diff-filter=U"])?);
+        names(tree.git()?.paths(["diff-files", "-z", "--name-only", "--diff-filter=U"])?);
     clean::restore(tree, room, &own.to)?;
     if unmerged.is_empty() {
         bail!("git rebase failed: {}", output.complaint());
@@ -75,7 +99,7 @@ fn make_way(tree: &Worktree, room: &mut Room, fork: &Commit, onto: &Commit) -> R
 /// was changed inside a merge, and history with a root of its own would replace the base's. Nor may
 /// a copied secret that one commit adds and the next removes reach the base.
 fn must_squash(tree: &Worktree, room: &Room, own: &Range) -> Result<bool> {
-    let lines = tree.git.run(["rev-list", "--parents", &own.to_string()])?;
+    let lines = tree.git()?.run(["rev-list", "--parents", &own.to_string()])?;
     let parents: HashMap<_, _> = lines.lines().filter_map(|line| line.split_once(' ')).collect();
     // A merge's two parents, as one word, name no commit.
     let oldest = successors(Some(&*own.to), |commit| parents.get(commit).copied()).last();
@@ -85,17 +109,17 @@ fn must_squash(tree: &Worktree, room: &Room, own: &Range) -> Result<bool> {
     if room.foreign.is_empty() {
         return Ok(false);
     }
-    let touched = touched_by(&tree.git, parents.into_keys())?;
+    let touched = touched_by(&tree.git()?, parents.into_keys())?;
     Ok(touched.iter().any(|path| is_under(path, &room.foreign)))
 }
 
 fn squash(tree: &Worktree, own: &Range) -> Result<()> {
     let list = ["rev-list", "--reverse", "--no-merges", "--no-commit-header", "--format=* %s"];
-    let subjects = tree.git.run(list.into_iter().chain([&*own.to_string()]))?;
-    tree.git.run(["reset", "--quiet", "--soft", &own.from])?;
+    let subjects = tree.git()?.run(list.into_iter().chain([&*own.to_string()]))?;
+    tree.git()?.run(["reset", "--quiet", "--soft", &own.from])?;
     let subjects = text::printable(&subjects);
     let message = format!("{}\n\n{subjects}\n", leftovers::subject(tree.job));
     let commit =
         ["commit", "--quiet", "--no-verify", "--allow-empty", "--cleanup=whitespace", "--file=-"];
-    tree.git.with_input(message).run(commit).map(drop)
+    tree.git()?.with_input(message).run(commit).map(drop)
 }

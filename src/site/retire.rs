@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Worktree, repository, saves};
+use super::{Worktree, branch, repository, saves};
 use crate::base::error::warn;
 use crate::base::paths::is_under;
-use crate::git::Base;
+use crate::git::{Base, dirty_paths, submodules};
 use crate::job::{Commit, Job, Room, RunId, Site};
 use crate::store::{Store, file};
 
@@ -23,10 +23,10 @@ pub fn of_job(store: &Store, job: &Job) -> Result<()> {
 }
 
 pub fn retire(tree: &Worktree, room: &Room) -> Result<()> {
-    tree.unlock()?;
+    tree.reclaim()?;
     let base = Base::known(&tree.repo, tree.job).ok();
     let is_merged = |commit: &Commit| {
-        base.as_ref().map_or(Ok(false), |base| tree.repo.is_ancestor(commit, &base.tip))
+        base.as_ref().map_or(Ok(false), |base| tree.refs().is_ancestor(commit, &base.tip))
     };
     let held = if room.path.is_none() {
         None
@@ -43,13 +43,33 @@ pub fn retire(tree: &Worktree, room: &Room) -> Result<()> {
     {
         saves::keep_as_last(tree, &commit)?;
     }
+    if room.path.is_some() {
+        keep_branches(tree, is_merged)?;
+    }
     let lock = tree.lock()?;
     tree.remove(&lock)?;
+    branch::unpin(tree)?;
     if let Some(tip) = tree.branch_tip()?
         && is_merged(&tip)?
     {
         // Git refuses if the person has it checked out, and then it is theirs to keep.
         tree.repo.try_run(["branch", "--quiet", "-D", "--", &tree.branch()])?;
+    }
+    Ok(())
+}
+
+/// Sends home the job's branch, and saves any other branch or stash that only its room has.
+fn keep_branches(tree: &Worktree, is_merged: impl Fn(&Commit) -> Result<bool>) -> Result<()> {
+    let Some(private) = tree.private() else { return Ok(()) };
+    if let Some(tip) = tree.branch_tip()?
+        && !is_merged(&tip)?
+    {
+        branch::publish(tree, &tip)?;
+    }
+    for commit in private.other_work(&tree.refs(), &tree.branch_ref())? {
+        if !is_merged(&commit)? {
+            saves::keep_from(tree, &commit)?;
+        }
     }
     Ok(())
 }
@@ -63,14 +83,18 @@ fn recorded_head(tree: &Worktree) -> Option<Commit> {
 /// Saves what can be saved of a damaged worktree, for the next one to start from, and moves what is
 /// left of its directory out of the way. What differs from a `restore` point is a gate's or a rebase's.
 pub fn set_aside(tree: &Worktree, room: &Room, restore: Option<&Commit>) -> Result<()> {
-    tree.unlock()?;
-    let tip = restore.cloned().or(tree.last_tip()?);
-    for commit in recorded_head(tree).into_iter().chain(tree.branch_tip()?) {
-        saves::keep(&tree.repo, tree.job, &commit)?;
+    tree.reclaim()?;
+    let head = recorded_head(tree);
+    // Git reads nothing of a repository whose HEAD is damaged.
+    if let Some(private) = tree.private().filter(|_| head.is_none()) {
+        private.write("HEAD", format!("ref: {}\n", tree.branch_ref()))?;
     }
-    if let Some(tip) = &tip
-        && tree.branch_tip()?.as_ref() != Some(tip)
-    {
+    let tip = restore.cloned().or(tree.last_tip()?);
+    keep_branches(tree, |_| Ok(false))?;
+    for commit in head.into_iter().chain(tree.branch_tip()?).chain(tip.clone()) {
+        saves::keep_from(tree, &commit)?;
+    }
+    if let Some(tip) = &tip {
         tree.repo.run(["update-ref", &tree.branch_ref(), tip])?;
     }
     if tree.top().symlink_metadata().is_err() {
@@ -92,21 +116,19 @@ pub fn set_aside(tree: &Worktree, room: &Room, restore: Option<&Commit>) -> Resu
 /// A commit of ours can't hold what is inside another repository.
 fn check_no_nested_work(tree: &Worktree, room: &Room) -> Result<()> {
     let top = tree.top();
-    if tree.has_submodules() {
-        let own_work =
-            "git status --porcelain -uall; git rev-list -n1 HEAD --branches --not --remotes --tags";
-        let found = tree.git.run(["submodule", "--quiet", "foreach", "--recursive", own_work])?;
+    for inner in submodules::checked_out(&tree.git()?)? {
+        let unpushed = ["rev-list", "-n1", "HEAD", "--branches", "--not", "--remotes", "--tags"];
         ensure!(
-            found.is_empty(),
-            "a submodule in {} holds work that exists nowhere else",
-            top.display()
+            dirty_paths(&inner)?.is_empty() && inner.run(unpushed)?.is_empty(),
+            "the submodule {} holds work that exists nowhere else",
+            inner.dir.display()
         );
     }
     // One with its own `.git` directory was made there, rather than checked out as a submodule.
     let is_nested =
         |path: &&PathBuf| !is_under(path, &room.foreign) && top.join(path).join(".git").is_dir();
     let unignored =
-        tree.git.paths(["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
+        tree.git()?.paths(["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
     if let Some(path) = unignored.iter().find(is_nested) {
         bail!("{} is a repository of its own", top.join(path).display());
     }

@@ -19,9 +19,15 @@ pub fn keep(repo: &Git, job: &Job, commit: &Commit) -> Result<String> {
     Ok(name)
 }
 
+/// The same, for a commit that may be only in the room.
+pub(super) fn keep_from(tree: &Worktree, commit: &Commit) -> Result<String> {
+    tree.private().map_or(Ok(()), |private| private.send_home(commit))?;
+    keep(&tree.repo, tree.job, commit)
+}
+
 /// Also names it as what the job's last worktree held.
 pub(super) fn keep_as_last(tree: &Worktree, commit: &Commit) -> Result<()> {
-    keep(&tree.repo, tree.job, commit)?;
+    keep_from(tree, commit)?;
     tree.repo.run(["update-ref", &last_ref(tree.job), commit]).map(drop)
 }
 
@@ -33,19 +39,20 @@ fn last_ref(job: &Job) -> String {
 /// for what was copied, linked or installed.
 pub(super) fn snapshot(tree: &Worktree, room: &Room) -> Result<Commit> {
     let mut status = tree.status(&[])?;
-    let head = status.head.take().map_or_else(|| tree.git.head(), Ok)?;
+    let head = status.head.take().map_or_else(|| tree.git()?.head(), Ok)?;
     status.entries.retain(|(kind, path)| *kind == Kind::Changed || !is_under(path, &room.foreign));
     let dirty = status.into_paths();
     if dirty.is_empty() {
         return Ok(head);
     }
-    with_index_of(&tree.git, &head, |aside| commit_aside(aside, tree.job, &head, &dirty))
+    with_index_of(&tree.git()?, &head, |aside| commit_aside(aside, tree.job, &head, &dirty))
 }
 
 /// Saves the files of a damaged worktree that differ from `tip`. One that is missing is taken for
 /// part of the damage.
 pub(super) fn salvage(tree: &Worktree, room: &Room, tip: &Commit) -> Result<()> {
-    let git = tree.git.clone().with_env("GIT_DIR", common_dir(tree.job.project()));
+    let git = tree.repo.at(tree.top()).with_hooks("/dev/null");
+    let git = git.with_env("GIT_DIR", common_dir(tree.job.project()));
     let saved = with_index_of(&git.with_env("GIT_WORK_TREE", tree.top()), tip, |aside| {
         let mut paths =
             aside.paths(["ls-files", "-z", "--modified", "--others", "--exclude-standard"])?;
@@ -74,8 +81,8 @@ pub(super) fn put_back(tree: &Worktree) -> Result<()> {
     let Some(last) = tree.repo.commit(&last_ref(tree.job))? else { return Ok(()) };
     let origin =
         tree.repo.run(["rev-list", "-n1", "--no-commit-header", "--format=%an %P", &last])?;
-    if origin == format!("{SAVER} {}", tree.git.head()?) {
-        tree.git.run(["restore", "--worktree", "--source", &last, "--", "."])?;
+    if origin == format!("{SAVER} {}", tree.git()?.head()?) {
+        tree.git()?.run(["restore", "--worktree", "--source", &last, "--", "."])?;
     }
     Ok(())
 }

@@ -75,6 +75,7 @@ impl Shell<'_> {
         let spec = Spec::at(step.cwd)
             .args(step.argv)
             .envs(self.env.variables())
+            .envs(self.env.room.clone())
             .envs([("CI", "1")])
             .envs(step.variables.iter().copied());
         let files =

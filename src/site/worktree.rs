@@ -1,14 +1,19 @@
-//! A room's worktree and git's record of it: adding, mending and removing that one, and no other.
+//! A room's worktree and its repository: adding, mending and removing that one, and no other.
+//!
+//! A room of store format 1 is a linked worktree of the person's repository, and has no private one.
 
+use std::cell::OnceCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Artifacts;
 use super::files::remove;
-use crate::git::{Git, Status, common_dir, git_dir};
-use crate::job::{Commit, Job, Room};
+use super::persons::Persons;
+use super::private::Private;
+use super::{Artifacts, environment};
+use crate::git::{Git, Status, common_dir, git_dir, submodules};
+use crate::job::{Commit, Job, Room, Stage};
 use crate::store::{Lock, Store, file};
 
 pub struct Worktree<'a> {
@@ -16,19 +21,62 @@ pub struct Worktree<'a> {
     pub(super) job: &'a Job,
     /// Git in the project's repository.
     pub repo: Git,
-    /// Git at the top of the worktree.
-    pub git: Git,
+    top: PathBuf,
+    persons: OnceCell<Persons>,
 }
 
 impl<'a> Worktree<'a> {
     /// `repo` carries the environment for every git that this runs.
     pub fn new(store: &'a Store, job: &'a Job, room: &Room, repo: &Git) -> Worktree<'a> {
         let top = room.path.clone().unwrap_or_else(|| store.worktree(&job.id()));
-        Worktree { store, job, repo: repo.clone(), git: repo.at(top) }
+        Worktree { store, job, repo: repo.clone(), top, persons: OnceCell::new() }
     }
 
     pub fn top(&self) -> &Path {
-        &self.git.dir
+        &self.top
+    }
+
+    /// Our git at the top of the worktree. It runs the person's own hooks, and never the room's.
+    /// If anyone else may have been in the room, [`Worktree::reclaim`] it first.
+    pub fn git(&self) -> Result<Git> {
+        // Once a job that changed them has landed, they are its own.
+        let has_landed_hooks =
+            matches!(self.job.stage(), Stage::Cleanup(_)) && !self.job.skipped_hooks.is_empty();
+        let hooks = if has_landed_hooks { Path::new("/dev/null") } else { self.hooks()? };
+        let git = self.repo.at(self.top()).with_hooks(hooks);
+        // With a replacement, the files that are gated would not be those of the commit.
+        let git = git.with_setting("core.useReplaceRefs=false");
+        let variables = environment::for_room(self.store, self.job.own_checkout(), self.top());
+        Ok(variables.into_iter().fold(git, |git, (name, value)| git.with_env(name, value)))
+    }
+
+    /// The person's own hooks.
+    pub fn hooks(&self) -> Result<&Path> {
+        Ok(&self.persons()?.hooks)
+    }
+
+    pub(super) fn persons(&self) -> Result<&Persons> {
+        if let Some(known) = self.persons.get() {
+            return Ok(known);
+        }
+        Persons::read(&self.repo).map(|read| self.persons.get_or_init(|| read))
+    }
+
+    fn private_place(&self) -> Private<'_> {
+        Private { dir: self.store.room_of(self.top()).join("git"), repo: &self.repo }
+    }
+
+    /// The room's own repository, if it has one.
+    pub(super) fn private(&self) -> Option<Private<'_>> {
+        Some(self.private_place()).filter(Private::exists)
+    }
+
+    /// A git that only reads the room's refs, whether or not its files are still there.
+    pub(super) fn refs(&self) -> Git {
+        match self.private().filter(|private| has_sound_head(&private.dir)) {
+            Some(private) => self.repo.clone().with_env("GIT_DIR", private.dir),
+            None => self.repo.clone(),
+        }
     }
 
     pub fn artifacts(&'a self, room: &'a Room) -> Artifacts<'a> {
@@ -45,7 +93,7 @@ impl<'a> Worktree<'a> {
 
     /// The tip of the job's branch, if it has one.
     pub fn branch_tip(&self) -> Result<Option<Commit>> {
-        self.repo.commit(&self.branch_ref())
+        self.refs().commit(&self.branch_ref())
     }
 
     /// The tip of the job's branch or, once that is deleted, where the worktree last saw it.
@@ -57,23 +105,22 @@ impl<'a> Worktree<'a> {
         };
         match self.branch_tip()? {
             Some(tip) => Ok(Some(tip)),
-            None => logged().map_or(Ok(None), |id| self.repo.commit(&id)),
+            None => logged().map_or(Ok(None), |id| self.refs().commit(&id)),
         }
     }
 
     /// Puts the branch at `tip` and HEAD on the branch, changing no file.
     pub(super) fn point_at(&self, tip: &Commit) -> Result<()> {
-        self.git.run(["update-ref", &self.branch_ref(), tip])?;
-        self.git.run(["symbolic-ref", "HEAD", &self.branch_ref()]).map(drop)
+        self.git()?.run(["update-ref", &self.branch_ref(), tip])?;
+        self.git()?.run(["symbolic-ref", "HEAD", &self.branch_ref()]).map(drop)
     }
 
     /// Whether our directory and a sound record of git's name each other. If not, a git that we ran
     /// there would fail for ever, or act on some other checkout.
     pub fn is_whole(&self) -> bool {
         let record = git_dir(self.top());
-        let head = fs::read_to_string(record.join("HEAD")).unwrap_or_default();
-        let is_id = head.len() >= 40 && head.trim_end().chars().all(|c| c.is_ascii_hexdigit());
-        (is_id || head.starts_with("ref: refs/")) && self.is_our_record(&record)
+        let is_private = self.private().is_some_and(|private| real(&private.dir) == real(&record));
+        has_sound_head(&record) && (is_private || self.is_our_record(&record))
     }
 
     fn is_our_record(&self, record: &Path) -> bool {
@@ -82,8 +129,11 @@ impl<'a> Worktree<'a> {
         })
     }
 
-    /// Git's records of a worktree at our path. They outlast the directory.
+    /// Where git keeps the HEAD of a worktree at our path. It outlasts the directory.
     pub(super) fn records(&self) -> Vec<PathBuf> {
+        if let Some(private) = self.private() {
+            return vec![private.dir];
+        }
         let all = fs::read_dir(common_dir(self.job.project()).join("worktrees"));
         let all = all.into_iter().flatten().flatten().map(|entry| entry.path());
         all.filter(|record| self.is_our_record(record)).collect()
@@ -94,30 +144,33 @@ impl<'a> Worktree<'a> {
         Lock::take(&self.store.project(self.job.project()).worktree_lock())
     }
 
-    /// Replaces whatever is at our path with a worktree. `target` is git's words for what to check out.
-    pub(super) fn add(&self, target: &[&str]) -> Result<()> {
-        let lock = self.lock()?;
-        self.remove(&lock)?;
-        self.unlock()?;
+    /// Replaces whatever is at our path with a repository whose branch is at `start`. Its files are
+    /// yet to be checked out.
+    pub(super) fn add(&self, start: &Commit) -> Result<()> {
+        self.remove(&self.lock()?)?;
+        let private = self.private_place();
+        private.create(self.persons()?, &self.branch_ref(), start)?;
         self.top().parent().map_or(Ok(()), file::make_dir)?;
-        // The worktree's reflog is how we tell the job's commits from those that it merged.
-        let add = ["-c", "core.logAllRefUpdates=true", "worktree", "add", "--quiet"];
-        self.repo.run(add.iter().chain([&&*self.top().to_string_lossy()]).chain(target))?;
-        self.update_submodules()
+        fs::create_dir(self.top())?;
+        file::write(
+            &self.top().join(".git"),
+            format!("gitdir: {}\n", private.dir.display()).as_bytes(),
+        )?;
+        self.reclaim()
     }
 
-    pub(super) fn has_submodules(&self) -> bool {
-        self.top().join(".gitmodules").exists()
-    }
-
+    /// The person's own clones of them come first: they need no network, and no key.
     pub(super) fn update_submodules(&self) -> Result<()> {
-        if self.has_submodules() {
-            self.git.run(["submodule", "update", "--quiet", "--init", "--recursive"])?;
+        let git = self.git()?;
+        let mirrors = &self.persons()?.mirrors;
+        let local = mirrors.iter().fold(git.clone(), Git::with_setting);
+        if !mirrors.is_empty() && submodules::update(&local).is_ok() {
+            return Ok(());
         }
-        Ok(())
+        submodules::update(&git)
     }
 
-    /// Removes our worktree and git's record of it. `worktree prune` would also forget the person's
+    /// Removes our worktree and its repository or record. `worktree prune` would also forget the person's
     /// own on a disk that isn't mounted.
     pub(super) fn remove(&self, _held: &Lock) -> Result<()> {
         let above = real(self.top().parent().unwrap_or(self.top()));
@@ -131,7 +184,10 @@ impl<'a> Worktree<'a> {
         let doomed = self.beside("removing");
         remove(&doomed)?;
         file::optional(fs::rename(self.top(), &doomed), self.top())?;
-        records.iter().chain([&doomed]).try_for_each(|path| remove(path))
+        // Without this file it is no repository, so that half of one is never used.
+        remove(&self.private_place().dir.join("objects/info/alternates"))?;
+        let room = self.store.room_of(self.top());
+        records.iter().chain([&room, &doomed]).try_for_each(|path| remove(path))
     }
 
     /// A path next to the worktree's, and so on its file system.
@@ -141,36 +197,50 @@ impl<'a> Worktree<'a> {
         path.into()
     }
 
-    /// Removes the locks that a killed git left on what only this job writes.
-    pub fn unlock(&self) -> Result<()> {
+    /// Makes the room safe for our git again, once nothing else runs in it: removes the locks that a
+    /// killed git left on what only this job writes, and the config that others have set.
+    pub fn reclaim(&self) -> Result<()> {
         let common = common_dir(self.job.project());
+        let linked = (self.is_whole() && self.private().is_none()).then(|| git_dir(self.top()));
+        let ours =
+            [self.job.slug.saves_ref(), self.job.slug.pins_ref()].map(|name| common.join(name));
         let mut locks = vec![common.join(self.branch_ref() + ".lock")];
-        let own_git_dir = self.is_whole().then(|| git_dir(self.top()));
-        for directory in own_git_dir.into_iter().chain([common.join(self.job.slug.saves_ref())]) {
+        for directory in linked.into_iter().flat_map(|it| [it.join("reftable"), it]).chain(ours) {
             let entries = fs::read_dir(directory).into_iter().flatten().flatten();
             let is_lock = |path: &PathBuf| path.extension().is_some_and(|end| end == "lock");
             locks.extend(entries.map(|entry| entry.path()).filter(is_lock));
         }
-        locks.iter().try_for_each(|lock| remove(lock))
+        let private = self.private();
+        locks.extend(private.iter().flat_map(Private::locks));
+        locks.iter().try_for_each(|lock| remove(lock))?;
+        let is_sandboxed = self.job.sandboxed == Some(true);
+        private.map_or(Ok(()), |private| private.reset_config(self.persons()?, is_sandboxed))
     }
 
     /// A worktree whose index can't be read, or whose HEAD names no commit, is mended first, which
     /// changes none of its files.
     pub(super) fn status(&self, flags: &[&str]) -> Result<Status> {
-        let status = Status::of(&self.git, flags);
+        let status = Status::of(&self.git()?, flags);
         if status.as_ref().is_ok_and(|status| status.head.is_some()) || !self.is_whole() {
             return status;
         }
-        if self.git.commit("HEAD")?.is_none() {
+        if self.git()?.commit("HEAD")?.is_none() {
             let tip = self.last_tip()?.or(self.job.site().fork().cloned());
             self.point_at(&tip.context("the worktree's HEAD names no commit")?)?;
         }
-        if self.git.run(["ls-files", "--unmerged"]).is_err() {
+        if self.git()?.run(["ls-files", "--unmerged"]).is_err() {
             remove(&git_dir(self.top()).join("index"))?;
-            self.git.run(["read-tree", "HEAD"])?;
+            self.git()?.run(["read-tree", "HEAD"])?;
         }
-        Status::of(&self.git, flags)
+        Status::of(&self.git()?, flags)
     }
+}
+
+fn has_sound_head(git_dir: &Path) -> bool {
+    let head = git_dir.join("HEAD");
+    let head = head.is_file().then(|| fs::read_to_string(head).ok()).flatten().unwrap_or_default();
+    let is_id = head.len() >= 40 && head.trim_end().chars().all(|c| c.is_ascii_hexdigit());
+    is_id || head.starts_with("ref: refs/")
 }
 
 /// `path` with no symbolic link in as much of it as exists.

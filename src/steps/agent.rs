@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::run::HandedOn;
-use super::{Run, findings, tally};
+use super::{Run, checkout, findings, tally};
 use crate::agent::{self, Watch};
 use crate::base::time::Time;
 use crate::exec::env::end_run;
@@ -34,7 +34,9 @@ struct Noted {
 pub fn watch(run: &mut Run, launch: &Launch) -> Result<Report> {
     let watch = match run.handed_on.take() {
         Some(HandedOn::Request(request)) => {
-            let place = Spec::at(site::cwd(&run.job)).envs(run.env.variables());
+            checkout::before(&run.repo, &run.job, launch);
+            let place =
+                Spec::at(site::cwd(&run.job)).envs(run.env.variables()).envs(run.env.room.clone());
             Some(agent::start(run.config, launch, &request, place, Life::Free)?)
         }
         _ => Watch::adopt(launch)?,
@@ -60,6 +62,7 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<Report> {
         end_run(&run.env.run);
     }
     let ended = watch.finish(run.config)?;
+    checkout::after(&run.repo, &mut run.job, launch);
     run.news.extend(tally::for_machine(run.store, run.config, &run.job, launch, &ended.run)?);
     let answer = ended.run.reply.as_deref().filter(|_| ended.run.outcome == Outcome::Success);
     if let Some(answer) = answer.filter(|_| launch.purpose != Purpose::Work) {

@@ -16,8 +16,10 @@ pub fn rebase(run: &mut Run, room: &mut Room, own: &Range, tries: u32) -> Result
     if tries > 0 {
         clean::restore(&tree, room, &own.to)?;
     }
-    let Base { name, tip: onto, is_remote } = Base::fetched(&run.repo, &run.job)?;
-    Ok(match rebase::rebase(&tree, room, own, &onto)? {
+    let base = Base::fetched(&run.repo, &run.job)?;
+    let rebased = rebase::rebase(&tree, room, own, &base)?;
+    let Base { name, tip: onto, is_remote } = base;
+    Ok(match rebased {
         Rebased::Conflict(paths) => Report::Conflict { base: name, onto, paths },
         Rebased::Done(tip) => {
             let is_empty = changed(&run.repo, &onto, &tip)?.is_empty();

@@ -6,16 +6,16 @@ use super::Run;
 use crate::base::error::or_report;
 use crate::job::{Occasion, Said, Site};
 use crate::lifecycle::Report;
+use crate::site::branch;
 use crate::site::inspect::{self, How};
 
 pub fn collect(run: &Run, site: &mut Site, occasion: &Occasion) -> Result<Report> {
     if let Some(room) = site.room() {
         let tree = run.worktree(room);
         if room.path.is_none() || !tree.is_whole() {
-            let tip = or_report(tree.branch_tip()).flatten();
+            let tip = or_report(branch::catch_up(&tree)).flatten();
             return Ok(Report::SiteLost { has_work: tip.is_some() && tip != room.fork });
         }
-        tree.unlock()?;
     }
     let how = match occasion {
         Occasion::Ended(ending) => How { commits: ending.needs_commit, vouched: false },

@@ -8,6 +8,7 @@ use crate::intake::create;
 use crate::job::Range;
 use crate::lifecycle::Notice;
 use crate::prd::Spec;
+use crate::site::branch;
 use crate::store::file;
 
 /// It can be called twice for one answer: the key makes the second plan the first.
@@ -35,7 +36,8 @@ pub fn record(run: &Run, answer: &str) -> Result<()> {
         acceptance_criteria: Vec::new(),
         ..create::read_prd_of(run.store, job)?.spec
     };
-    let tip = job.site().room().map(|room| run.worktree(room).branch_tip()).transpose()?.flatten();
+    let tip =
+        job.site().room().map(|room| branch::catch_up(&run.worktree(room))).transpose()?.flatten();
     let commits = job.site().fork().cloned().zip(tip).map(|(from, to)| Range { from, to });
     let txn = run.store.lock()?;
     if run.owns(&txn.existing(&job.id())?) {

@@ -5,10 +5,11 @@ use anyhow::Result;
 use super::Run;
 use super::run::HandedOn;
 use crate::base::error::warn;
+use crate::base::paths::names;
 use crate::base::text;
 use crate::git::{self, Base};
-use crate::job::{Cleared, Errand, Landing, Room, Site};
-use crate::landing::{self, Moved};
+use crate::job::{Cleared, Errand, Landing, Room, Route, Site};
+use crate::landing::{self, Hooks, Moved};
 use crate::lifecycle::Report;
 use crate::site::{clean, retire};
 
@@ -18,6 +19,15 @@ pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> Result<Report> {
     let branch = tree.branch();
     let title = text::subject(run.job.title());
     let variables = [("SM_BRANCH", &*branch), ("SM_BASE", &base.name), ("SM_TITLE", &title)];
+    // It runs outside the sandbox, so its git must not run the room's hooks.
+    tree.reclaim()?;
+    let hooks = tree.hooks()?.to_string_lossy();
+    let trusted = [
+        ("GIT_CONFIG_COUNT", "1"),
+        ("GIT_CONFIG_KEY_0", "core.hooksPath"),
+        ("GIT_CONFIG_VALUE_0", &hooks),
+    ];
+    let variables = [variables, trusted].concat();
     let command = run.settings().publish;
     let red = run.with_shell(|shell| shell.program("publish", command, tree.top(), &variables))?;
     clean::restore(&tree, room, &cleared.candidate().tip)?;
@@ -40,6 +50,9 @@ pub fn route(run: &mut Run, cleared: &Cleared) -> Result<Report> {
         }
         landing::route(&run.repo, &base, &range)
     })?;
+    if let Route::Checkout(top) = &route {
+        run.job.skipped_hooks = names(Hooks::of(&run.repo.at(top), &range)?.changed);
+    }
     run.handed_on = Some(HandedOn::Base(base));
     Ok(Report::Routed { route, trace: run.dir.path.join("landing.trace") })
 }
@@ -75,7 +88,11 @@ pub fn land(run: &mut Run, landing: &Landing) -> Result<Report> {
 /// The work has landed, so a room that can't be removed is only kept.
 pub fn clean_up(run: &Run, site: &mut Site) -> Report {
     if let Site::Apart(room) = site {
-        let tree = run.worktree(room);
+        // The checkout now has the job's hooks, which we don't run either.
+        let mut tree = run.worktree(room);
+        if !run.job.skipped_hooks.is_empty() {
+            tree.repo = tree.repo.with_hooks("/dev/null");
+        }
         let kept =
             tree.artifacts(room).keep(&room.stale_artifacts, &run.dir.path.join("artifacts"));
         match kept.and_then(|()| retire::retire(&tree, room)) {

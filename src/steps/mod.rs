@@ -6,6 +6,7 @@ mod agent;
 mod back_off;
 mod brief;
 mod check;
+mod checkout;
 mod collect;
 mod dispatch;
 mod findings;

@@ -12,8 +12,8 @@ use crate::exec::keeper::Bounds;
 use crate::git::{Base, Git};
 use crate::job::{Event, Job, Reason, Room, RunId, Stage, Why};
 use crate::lifecycle::{Input, Report, Rules, advance};
-use crate::site::Worktree;
 use crate::site::shell::Shell;
+use crate::site::{self, Worktree, environment};
 use crate::store::{Lock, RunDir, Store};
 
 pub struct Run<'a> {
@@ -49,7 +49,12 @@ impl<'a> Run<'a> {
     pub fn new(store: &'a Store, config: &'a Config, job: Job, run: RunId) -> Run<'a> {
         let slot = job.runtime.as_ref().and_then(|runtime| runtime.slot).unwrap_or_default();
         let dir = store.run(&run);
-        let env = RunEnv { run, slug: job.slug.clone(), slot };
+        let project = job.own_checkout().to_owned();
+        let room = match site::is_in_place(&job, job.site(), &config.project(job.project())) {
+            true => Vec::new(),
+            false => environment::for_room(store, &project, &store.worktree(&job.id())),
+        };
+        let env = RunEnv { run, slug: job.slug.clone(), slot, project, room };
         let repo = Git::of_run(job.project(), &env).confined();
         let news = Vec::new();
         Run { store, config, env, job, news, dir, repo, handed_on: None, landing_lock: None }

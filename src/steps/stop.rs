@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Run, tally};
+use super::{Run, checkout, tally};
 use crate::agent::Watch;
 use crate::base::error::or_report;
 use crate::config::Config;
 use crate::exec::env::end_run;
 use crate::job::{Job, Launch, Room, Site};
 use crate::lifecycle::{Ended, Input, Notice};
-use crate::site::{self, Worktree, clean};
+use crate::site::{self, Worktree, branch, clean};
 use crate::store::{Lock, Store};
 
 /// For the job's supervisor. What it knew of the job is dropped, but for what it has made of the site.
@@ -50,13 +50,20 @@ fn finish(store: &Store, config: &Config, job: &Job) -> Result<Job> {
     job.run_id.iter().for_each(end_run);
     let launch = job.stage().launch();
     let ended = launch.and_then(|launch| or_report(count(store, config, job, launch))?);
-    if let Some((tip, room)) = job.stage().restore_point().zip(job.site().room()) {
+    if let Some(room) = job.site().room().filter(|room| room.path.is_some()) {
         let tree = Worktree::new(store, job, room, &site::repository(job));
-        or_report(clean::save_and_restore(&tree, room, &tip));
+        or_report(match job.stage().restore_point() {
+            Some(tip) => clean::save_and_restore(&tree, room, &tip),
+            None => tree.reclaim(),
+        });
+        or_report(branch::catch_up(&tree));
     }
+    let mut job = job.clone();
+    launch.inspect(|launch| checkout::after(&site::repository(&job), &mut job, launch));
     let txn = store.lock()?;
     let mut stopped = txn.existing(&job.id())?;
     stopped.set_site(job.site().clone());
+    stopped.checkout_changes = job.checkout_changes;
     txn.advance(&mut stopped, Input::Queue(Notice::Stopped(ended.map(Box::new))))?;
     Ok(stopped)
 }

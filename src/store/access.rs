@@ -43,7 +43,9 @@ impl Store {
         let mut places =
             vec![root.ancestors().find(|path| path.exists()).unwrap_or(root).to_owned()];
         places.extend([self.runs_dir(), self.graphs_dir(), self.backups_dir(), self.events_file()]);
-        for folder in [self.locks_dir(), self.worktrees_dir(), self.projects_dir()] {
+        for folder in
+            [self.locks_dir(), self.worktrees_dir(), self.rooms_dir(), self.projects_dir()]
+        {
             let inner = entries(&folder);
             places.push(folder);
             places.extend(inner);

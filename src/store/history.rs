@@ -7,12 +7,13 @@ mod lines;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::de::IgnoredAny;
 
 use super::listing::read_job;
-use super::{ProjectDir, Txn, file};
+use super::{ProjectDir, Store, Txn, file};
 use crate::base::error::{refusal, warn};
 use crate::base::text;
 use crate::job::{Job, JobId, Slug};
@@ -87,6 +88,18 @@ impl ProjectDir {
             })
         };
         last.into_iter().map(parse).collect()
+    }
+}
+
+impl Store {
+    /// The job, live or archived, whose worktree this is.
+    pub fn job_of_worktree(&self, worktree: &Path) -> Result<Option<Job>> {
+        let slug = worktree.file_name().and_then(|name| name.to_str()?.parse().ok());
+        let is_its = |project: &ProjectDir| {
+            project.path.file_name() == worktree.parent().and_then(Path::file_name)
+        };
+        let project = self.projects()?.into_iter().find(is_its);
+        project.zip(slug).map_or(Ok(None), |(project, slug)| project.find(&slug))
     }
 }
 

@@ -72,7 +72,9 @@ impl<'a> Checker<'a> {
         let logs = tempfile::Builder::new().prefix("sm-gate-").tempdir()?;
         // Running jobs have the low slots.
         let slot = u32::try_from(self.config.schedule.slots).unwrap_or(u32::MAX);
-        let env = RunEnv { run: new_run_id(), slug: job.slug.clone(), slot };
+        let project = job.own_checkout().to_owned();
+        let env =
+            RunEnv { run: new_run_id(), slug: job.slug.clone(), slot, project, room: Vec::new() };
         let started = Time::now();
         let may_go_on = || match self.store.machine().ok().and_then(|machine| machine.paused) {
             Some(pause) if pause.now && pause.at >= started => {

@@ -11,7 +11,7 @@ use crate::git::{Base, Git, dirty_paths};
 use crate::job::{Job, Range, Reason, Status};
 use crate::landing::merged::merged_by;
 use crate::lifecycle::{Input, Notice};
-use crate::site::{self, Worktree};
+use crate::site::{self, Worktree, branch};
 use crate::steps;
 use crate::store::Store;
 
@@ -63,8 +63,10 @@ fn complete_if_merged(store: &Store, job: &Job, bases: &mut Bases) -> Result<Opt
     else {
         return Ok(None);
     };
-    // Merging often deletes the branch, which leaves the worktree's own record of it.
-    let Some(tip) = Worktree::new(store, job, room, &repo).last_tip()? else { return Ok(None) };
+    // A person may have committed in the room, and merging often deletes their copy of the branch.
+    let Some(tip) = branch::catch_up(&Worktree::new(store, job, room, &repo))? else {
+        return Ok(None);
+    };
     let checked = Some(format!("{} {tip}", base.tip));
     if job.work.merge_checked == checked || *fork == base.tip {
         return Ok(None);

@@ -27,6 +27,7 @@ mod real_claude;
 mod reap;
 mod retention;
 mod sandbox;
+mod rooms;
 mod setup;
 mod status;
 mod steer;

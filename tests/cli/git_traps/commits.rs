@@ -4,6 +4,9 @@ use crate::landing::{
     JOB, crash_at, ends, lands, launches, on_main, retry_after, run, run_with, strict,
 };
 
+/// A room has the person's branches as they were when its agent started.
+const FETCH: &str = "git fetch -q $SM_PROJECT main:main";
+
 #[test]
 fn a_commit_that_the_person_removed_from_the_base_does_not_come_back() {
     let remove = "person git reset -q --hard HEAD~";
@@ -28,7 +31,7 @@ fn a_commit_that_the_person_removed_from_the_base_does_not_come_back() {
 fn base_commits_that_the_agent_took_in_are_not_the_jobs() {
     for take_in in ["git rebase -q main", "git merge -q --no-edit main"] {
         let w = strict();
-        let script = format!("save a 1; person save theirs 1; {take_in}");
+        let script = format!("save a 1; person save theirs 1; {FETCH}; {take_in}");
         run(&w, &script, "test ! -e theirs || person git reset -q --hard HEAD~");
         lands(&w);
         assert_eq!(on_main(&w), "README a", "{take_in}");
@@ -38,8 +41,10 @@ fn base_commits_that_the_agent_took_in_are_not_the_jobs() {
 #[test]
 fn a_change_inside_a_merge_commit_lands_and_the_tip_from_before_is_kept() {
     let w = strict();
-    let script = "save a 1; person save theirs 1; git merge -q --no-commit main; echo 1 >inside
-                  git add .; git commit -qm merge; git rev-parse HEAD >$T/tip; person save later 1";
+    let script = &format!(
+        "save a 1; person save theirs 1; {FETCH}; git merge -q --no-commit main; echo 1 >inside
+                  git add .; git commit -qm merge; git rev-parse HEAD >$T/tip; person save later 1"
+    );
     run(&w, script, "true");
     lands(&w);
     assert_eq!(on_main(&w), "README a inside later theirs");
@@ -56,7 +61,7 @@ fn no_rebase_setting_moves_another_branch_or_rewrites_the_jobs_commits() {
     )
     .ok();
     let script =
-        "save a 1; person git branch mine $(git rev-parse HEAD); git rev-parse HEAD >$T/mine
+        "save a 1; git push -q $SM_PROJECT HEAD:refs/heads/mine; git rev-parse HEAD >$T/mine
                   echo 2 >a; git commit -qa --fixup HEAD; person save theirs 1";
     run(&w, script, "true");
     assert_eq!(w.out("git log --format=%s"), "fixup! a 1\na 1\ntheirs 1\ninit");
@@ -153,9 +158,9 @@ fn a_history_with_a_root_of_its_own_never_replaces_the_bases() {
 #[test]
 fn an_agent_that_moves_the_base_itself_is_parked() {
     for script in [
-        "save a 1; git update-ref refs/heads/main HEAD",
-        "git checkout -q main; save a 1",
-        "save a 1; git branch -f main; git reset -q --hard HEAD~",
+        "save a 1; git push -q $SM_PROJECT HEAD:main",
+        "git checkout -q main; save a 1; git push -q $SM_PROJECT main",
+        "save a 1; git push -q $SM_PROJECT HEAD:main; git reset -q --hard HEAD~",
     ] {
         let w = strict();
         w.sh("git config core.logAllRefUpdates false; git checkout -q --detach").ok();
@@ -208,7 +213,7 @@ fn a_rebase_that_fails_without_a_conflict_holds_with_gits_words_and_spends_nothi
         ("git branch -m main trunk", "pending base_missing", "main", "git branch -m main"),
     ] {
         let w = strict();
-        run(&w, &format!("save a 1; save b 1; person save theirs 1; {fault}"), "true");
+        run(&w, &format!("save a 1; save b 1; person save theirs 1; cd $T/repo; {fault}"), "true");
         ends(&w, state, &[word]);
         assert_eq!(w.out("git log --format=%s sm-job/01-job"), "b 1\na 1\ninit");
         retry_after(&w, mend);

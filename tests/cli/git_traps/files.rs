@@ -150,7 +150,7 @@ fn before_a_worktree_goes_its_head_and_everything_unignored_is_saved() {
 #[test]
 fn a_worktree_that_cannot_be_saved_is_kept() {
     for (script, words) in [
-        ("echo 1 >a; git update-ref refs/sm/01-job HEAD", "refs/sm/01-job"),
+        ("echo 1 >a; person git update-ref refs/sm/01-job HEAD", "refs/sm/01-job"),
         ("echo 1 >a; git init -q inner; cd inner; save x 1", "a repository of its own"),
     ] {
         let w = strict();

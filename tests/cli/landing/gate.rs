@@ -108,6 +108,6 @@ fn a_parked_job_says_whether_its_gate_is_red_on_base_too() {
         run(&w, "save a 1", gate);
         let error = w.job(JOB)["error"].to_string();
         assert_eq!(error.contains("red on base too"), is_red_on_base, "{error}");
-        assert_eq!(w.out("git worktree list | wc -l"), "2");
+        assert_eq!(w.out("git worktree list | wc -l"), "1");
     }
 }

@@ -136,7 +136,7 @@ fn an_agent_that_breaks_its_worktree_gets_another_with_its_work_in_it() {
         "echo junk >\"$(git rev-parse --git-dir)/HEAD\"",
     ] {
         let w = strict();
-        run(&w, &format!("save a 1; echo 2 >b; rm README; {damage}"), "true");
+        run(&w, &format!("mkdir $T/once; save a 1; echo 2 >b; rm README; {damage}"), "true");
         assert_eq!(w.out("git status -s; git rev-list --count main"), "1", "{damage}");
         w.write("tasks/job", "true");
         retry_after(&w, "sm-queue reset 01-job");
@@ -164,7 +164,7 @@ fn a_broken_index_or_a_head_with_no_commit_is_mended() {
 fn a_worktree_that_the_person_deleted_is_made_again_from_its_branch() {
     for delete in [
         "rm -rf WT",
-        "git worktree remove WT",
+        "rm -rf WT $SM_HOME/rooms",
         "rm -rf WT; git update-ref -d refs/heads/sm-job/01-job",
     ] {
         let w = strict();
@@ -182,7 +182,7 @@ fn a_job_whose_worktree_and_branch_are_both_gone_is_not_called_done() {
     run(&w, "save a 1; echo mine >$T/repo/a", "true");
     retry_after(
         &w,
-        &format!("rm a; git worktree remove {}; git branch -qD sm-job/01-job", worktree(&w)),
+        &format!("rm -rf a {} $SM_HOME/rooms; git branch -qD sm-job/01-job", worktree(&w)),
     );
     ends(&w, "failed git_failed", &["both deleted"]);
     w.write("tasks/job", "save a 2");

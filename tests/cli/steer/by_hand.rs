@@ -22,7 +22,7 @@ fn edits_made_after_git_failed_are_gated_and_land() {
             w.drain();
             assert_eq!(w.state("a"), "pending git_failed");
 
-            w.sh(REPAIR_GIT).ok();
+            in_worktree(&w, REPAIR_GIT);
             in_worktree(&w, &steps.replace("EDIT", "echo mine | tee a >new"));
             w.sh("sm-queue accept a; sm-queue wait a").ok();
             assert_eq!((w.out("cat a new"), launches(&w)), ("mine\nmine".into(), 1), "{steps}");

@@ -1,0 +1,105 @@
+//! Gives a room its own copy of a Python virtual environment.
+//!
+//! Through a link, an editable install would import the checkout's code in place of the job's, and an
+//! install in the room would change the person's environment.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use walkdir::WalkDir;
+
+use crate::base::text::shell_word;
+
+/// Linux reads no more of a `#!` line than this.
+const LONGEST_SHEBANG: usize = 255;
+
+/// Scripts and the files of editable installs are small; programs in `bin` may not be.
+const LARGEST: u64 = 1 << 20;
+
+pub fn is_one(path: &Path) -> bool {
+    path.join("pyvenv.cfg").is_file()
+}
+
+/// In the `copy` of an environment, makes each of the paths that `moves` lists point to its new place.
+pub fn repoint(copy: &Path, moves: &[(&Path, &Path)]) -> Result<()> {
+    // As deep as `lib/pythonX.Y/site-packages/NAME.dist-info/direct_url.json`.
+    for entry in WalkDir::new(copy).max_depth(5).into_iter().flatten() {
+        let is_small =
+            || entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST);
+        if !may_name_a_path(entry.path().strip_prefix(copy)?) || !is_small() {
+            continue;
+        }
+        let Ok(text) = fs::read_to_string(entry.path()) else { continue };
+        let new = with_working_shebang(moved(&text, moves), copy);
+        if new != text {
+            fs::write(entry.path(), new)?;
+        }
+    }
+    Ok(())
+}
+
+fn may_name_a_path(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    path.starts_with("bin")
+        || [".pth", ".egg-link", "direct_url.json"].iter().any(|end| name.ends_with(end))
+        || (name.contains("editable")
+            && path.parent().is_some_and(|it| it.ends_with("site-packages")))
+}
+
+/// In one pass, since a room may lie inside the checkout. `/app` is not the start of `/app2`.
+fn moved(mut text: &str, moves: &[(&Path, &Path)]) -> String {
+    let moves: Vec<_> =
+        moves.iter().filter_map(|(from, to)| from.to_str().zip(to.to_str())).collect();
+    let mut new = String::new();
+    while let Some(slash) = text.find('/') {
+        new += &text[..slash];
+        text = &text[slash..];
+        let goes_on =
+            |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || "-_.".contains(c));
+        let found =
+            moves.iter().find(|(from, _)| text.strip_prefix(from).is_some_and(|it| !goes_on(it)));
+        let (from, to) = found.unwrap_or(&("/", "/"));
+        new += to;
+        text = &text[from.len()..];
+    }
+    new + text
+}
+
+/// A `#!` line can't hold a space or be long. As pip does, such a script starts as a shell script.
+fn with_working_shebang(script: String, environment: &Path) -> String {
+    let Some((first, rest)) = script.split_once('\n') else { return script };
+    let python =
+        first.strip_prefix("#!").filter(|python| Path::new(python).starts_with(environment));
+    let has_space = environment.to_string_lossy().contains(' ');
+    match python.filter(|_| has_space || first.len() > LONGEST_SHEBANG) {
+        Some(python) => {
+            format!("#!/bin/sh\n'''exec' {} \"$0\" \"$@\"\n' '''\n{rest}", shell_word(python))
+        }
+        None => script,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_paths_move_and_each_moves_once() {
+        let moves = [
+            (Path::new("/app/.venv"), Path::new("/app/room/v")),
+            (Path::new("/app"), Path::new("/app/room")),
+        ];
+        let text = "/app\n'/app/src' /app2 file:///app\" /app/.venv/bin";
+        assert_eq!(
+            moved(text, &moves),
+            "/app/room\n'/app/room/src' /app2 file:///app/room\" /app/room/v/bin"
+        );
+    }
+
+    #[test]
+    fn a_script_still_starts_from_a_path_with_a_space() {
+        let script = with_working_shebang("#!/a b/bin/python\nmain()\n".into(), Path::new("/a b"));
+        assert_eq!(script, "#!/bin/sh\n'''exec' '/a b/bin/python' \"$0\" \"$@\"\n' '''\nmain()\n");
+    }
+}

@@ -1,0 +1,89 @@
+//! Each gate tests its own job's code: real Python and real Cargo.
+
+use crate::landing::{ends, lands, run, strict};
+use crate::world::{World, skip};
+
+/// A project that is installed, editable, in its own virtual environment. Pip writes the same files.
+fn python_project() -> Option<World> {
+    let w = strict();
+    if w.sh("python3 -m venv --without-pip .venv").code != 0 {
+        skip("python3 has no venv");
+        return None;
+    }
+    w.sh(r#"save .gitignore $'.venv\n__pycache__'; save src/app.py 'OK = True'
+        echo $PWD/src >$(echo .venv/lib/*/site-packages)/__editable__.app.pth
+        printf '#!%s\nimport app\nassert app.OK\n' $PWD/.venv/bin/python >.venv/bin/check; chmod +x .venv/bin/check"#)
+        .ok();
+    Some(w)
+}
+
+#[test]
+fn a_gate_imports_the_jobs_code_and_not_the_checkouts() {
+    for gate in [".venv/bin/check", "source .venv/bin/activate && check", "check"] {
+        for (code, state) in [("False", "needs_review gate_red"), ("1", "completed landed")] {
+            let Some(w) = python_project() else { return };
+            w.task("job", &format!("save src/app.py 'OK = {code}'"), &format!("--gate '{gate}'"));
+            // As from a shell in which the person has activated it.
+            w.sh(". .venv/bin/activate; PYTHONPATH=$PWD/src sm-tick --drain").ok();
+            ends(&w, state, &[]);
+        }
+    }
+}
+
+#[test]
+fn an_install_in_a_room_leaves_the_persons_environment_alone() {
+    let Some(w) = python_project() else { return };
+    let look = "find .venv -type f | sort | xargs cksum";
+    let before = w.out(look);
+    let site = ".venv/bin/python -c 'import site; print(site.getsitepackages()[0])'";
+    run(&w, &format!("echo $PWD/src >$({site})/__editable__.app.pth; save a 1"), ".venv/bin/check");
+    lands(&w);
+    assert_eq!(w.out(look), before);
+}
+
+#[test]
+fn a_linked_build_folder_is_the_jobs_own() {
+    let w = strict();
+    w.config("project.link = ['build', 'target', 'data']");
+    w.sh("for d in build target data; do mkdir $d; echo theirs >$d/x; done; touch -d 2020-01-01 build/x").ok();
+    run(
+        &w,
+        "test README -nt build/x -a ! -e target/x; echo job | tee build/x target/x data/x a",
+        "true",
+    );
+    lands(&w);
+    assert_eq!(w.out("cat build/x target/x data/x | xargs"), "theirs theirs job");
+}
+
+#[test]
+fn with_real_cargo_one_jobs_build_never_passes_anothers_gate() {
+    let toolchain =
+        std::process::Command::new("rustc").args(["--print", "sysroot"]).output().unwrap();
+    let toolchain = String::from_utf8(toolchain.stdout).unwrap();
+    for share in [
+        "mkdir target; printf '[project]\\nlink = [\"target\"]\\n' >>$SM_HOME/config.toml",
+        "export CARGO_TARGET_DIR=$T/shared",
+    ] {
+        let w = strict();
+        w.sh(r#"save .gitignore $'target\nCargo.lock'; save src/main.rs 'fn main() {}'
+            save Cargo.toml $'[package]\nname = "app"\nedition = "2021"'"#)
+            .ok();
+        // The broken job's source is the older, and the good job builds last before its gate.
+        let wait = |name| format!("until [ -e $T/{name} ]; do sleep 0.02; done");
+        let gate = "--gate 'cargo run -q --offline'";
+        w.task(
+            "broken",
+            &format!(
+                "save src/main.rs 'fn main() {{ panic!() }}'; touch $T/written; {}",
+                wait("built")
+            ),
+            gate,
+        );
+        w.task("good", &format!("{}; save a 1; cargo build -q --offline; touch $T/built; sm-queue wait broken || true", wait("written")), gate);
+        w.sh(&format!("{share}; PATH=$PATH:{}/bin sm-tick --drain", toolchain.trim())).ok();
+        assert_eq!(
+            [w.state("broken"), w.state("good")],
+            ["needs_review gate_red", "completed landed"]
+        );
+    }
+}
