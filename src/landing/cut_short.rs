@@ -1,9 +1,10 @@
 //! Undoes a fast-forward that stopped halfway: git was killed, a write failed, or a commit of the
 //! person's came between its files and its ref.
 //!
-//! Nothing was in the way when it began. So a file that is in the way now is git's work if it is
-//! missing, or holds the start or the whole of what git was writing. Any other is the person's, and
-//! then nothing is touched: the job waits, with a command for them to run.
+//! Nothing was in the way when it began. So a file that is in the way now is git's work if it
+//! holds the whole of what git was writing, or if it went missing or was left with the start of that
+//! while git ran. Any other is the person's, and then nothing is touched: the job waits, with a
+//! command for them to run.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -22,6 +23,9 @@ use crate::git::{Base, Git, changed, git_dir, path_list, with_index_of};
 use crate::job::{Commit, Job, Landing, Range, Reason, Route, Why};
 use crate::store::file;
 
+/// How long git may write files without adding to its trace.
+const SILENCE: Duration = Duration::from_secs(60);
+
 /// The caller holds the landing lock, and `landing`'s git has ended without moving the base.
 pub fn mend(repo: &Git, job: &Job, landing: &Landing) -> Result<()> {
     let base = Base::known(repo, job)?;
@@ -32,7 +36,7 @@ pub fn mend(repo: &Git, job: &Job, landing: &Landing) -> Result<()> {
         return Ok(());
     }
     let checkout = repo.at(top);
-    let Damage { ours, theirs } = damage(&checkout, &range)?;
+    let Damage { ours, theirs } = damage(&checkout, landing)?;
     // With nothing of ours there, whatever is in the way just blocks the next try.
     if ours.is_empty() {
         return Ok(());
@@ -70,7 +74,8 @@ struct Damage {
     theirs: Vec<PathBuf>,
 }
 
-fn damage(checkout: &Git, range: &Range) -> Result<Damage> {
+fn damage(checkout: &Git, landing: &Landing) -> Result<Damage> {
+    let range = &landing.cleared.range();
     let mut touched = in_the_way(checkout, range)?;
     // What has been committed since is no longer half done, whoever wrote it.
     let committed = set(changed(checkout, &range.from, &checkout.head()?)?);
@@ -88,16 +93,29 @@ fn damage(checkout: &Git, range: &Range) -> Result<Damage> {
         Ok((list("--cached")?, list("--modified")?))
     })?;
     for path in touched {
-        let is_ours = match checkout.dir.join(&path).symlink_metadata() {
+        let place = checkout.dir.join(&path);
+        let is_ours = match place.symlink_metadata() {
             _ if staged_by_them.contains(&path) => false,
-            Err(_) => true,
+            Err(_) => changed_while_git_ran(&place, landing),
             Ok(entry) if !written.contains(&path) => entry.is_dir(),
             Ok(_) if !unlike.contains(&path) => true,
-            Ok(entry) => entry.is_file() && is_start_of(checkout, &range.to, &path)?,
+            Ok(entry) => {
+                entry.is_file()
+                    && changed_while_git_ran(&place, landing)
+                    && is_start_of(checkout, &range.to, &path)?
+            }
         };
         if is_ours { &mut damage.ours } else { &mut damage.theirs }.push(path);
     }
     Ok(damage)
+}
+
+/// A person deletes and shortens files too, so only the time tells their doing from git's. That of a
+/// missing file is its directory's. A git with no trace never started.
+fn changed_while_git_ran(place: &Path, landing: &Landing) -> bool {
+    let modified = |path: &Path| path.symlink_metadata().ok()?.modified().ok();
+    let times = place.ancestors().find_map(modified).zip(modified(&landing.trace));
+    times.is_some_and(|(changed, last_traced)| changed <= last_traced + SILENCE)
 }
 
 fn set(paths: Vec<PathBuf>) -> HashSet<PathBuf> {

@@ -148,3 +148,36 @@ fn what_the_person_does_at_the_last_moment_is_not_taken_for_half_a_landing() {
         assert_eq!(on_main(&w), "README");
     }
 }
+
+#[test]
+fn what_the_person_deletes_or_shortens_long_after_a_kill_stays_so() {
+    for (act, look, seen) in [
+        ("printf jo >z; touch -d '1 hour' z", "cat z", "jo"),
+        ("rm z; touch -d '1 hour' .", "test -e z || echo gone", "gone"),
+    ] {
+        let w = cut_short_by(&once("touch $T/writing; sleep 600"));
+        w.task("job", BIG_JOB, "--gate true");
+        w.sh("sm-tick").ok();
+        wait_until("git is among the files", || w.root.join("writing").exists());
+        w.kill_all();
+        w.sh(act).ok();
+        w.drain();
+        ends(&w, "pending landing_interrupted", &["changes to", "z,"]);
+        assert_eq!(w.out(look), seen);
+    }
+}
+
+#[test]
+fn a_landing_whose_git_never_started_has_written_nothing_to_undo() {
+    let w = strict();
+    w.sh("save long one; save other old").ok();
+    just_before(&w, "merge --quiet", "touch $T/merging; sleep 600");
+    w.task("job", "echo two | tee -a long other", "--gate true");
+    w.sh("sm-tick").ok();
+    wait_until("git is about to start", || w.root.join("merging").exists());
+    w.kill_all();
+    w.sh(": >long; rm other").ok();
+    w.drain();
+    ends(&w, "pending landing_blocked", &["long, other"]);
+    assert_eq!(w.out("git status --porcelain | xargs"), "M long D other");
+}
