@@ -91,8 +91,10 @@ pub fn after(job: &mut Job, report: Report, rules: Rules, now: Time) -> Option<S
                 Errand::Prepare(Goal::Land { approval, .. }) if is_restored => {
                     Errand::to_land(approval)
                 }
-                // Git refused, and changed nothing. After any other trouble it may have landed.
-                Errand::Land(landing) if why.reason == Reason::LandingBlocked => {
+                // Git refused, or a pause came before it. After any other trouble it may have landed.
+                Errand::Land(landing)
+                    if matches!(why.reason, Reason::LandingBlocked | Reason::Paused) =>
+                {
                     Errand::Prepare(landing::start_over(&landing.cleared))
                 }
                 errand => errand,

@@ -205,7 +205,9 @@ fn a_room_that_a_person_takes_or_accepts_is_never_put_back() {
 #[test]
 fn a_stored_landing_is_too_late_to_stop_unless_it_waits_for_a_person() {
     let landing = || World::new("").gating().report(Report::Ran(None)).report(routed());
-    for (reason, can_stop) in [(Reason::GitFailed, false), (Reason::LandingInterrupted, true)] {
+    let waits =
+        [(Reason::GitFailed, false), (Reason::LandingInterrupted, true), (Reason::Paused, true)];
+    for (reason, can_stop) in waits {
         let mut world = landing().report(trouble(reason, false));
         world.outcome();
         assert_eq!(world.try_request(Request::Cancel), can_stop);
