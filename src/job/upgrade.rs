@@ -150,6 +150,7 @@ impl Job {
             let tip = old.tree.as_ref().and_then(|tree| tree.tip.clone());
             let commit = tip.filter(|_| old.approval.is_none() || self.status.is_active());
             let is_disturbed = commit.is_some();
+            let commit = commit.or_else(|| self.passed_commit(old));
             let approval = Approval { commit, ..self.approval_of(old) };
             return Errand::Prepare(Goal::Land { approval, is_disturbed });
         }
@@ -157,6 +158,13 @@ impl Job {
             Some(launch) => Errand::Watch(launch),
             None => Errand::Prepare(Goal::Launch(self.purpose_of(old))),
         }
+    }
+
+    /// Format 1 doesn't say which commit a PASS was for. But work that only its base kept from landing
+    /// was left at the commit that had just been gated.
+    fn passed_commit(&self, old: &Format1) -> Option<Commit> {
+        let was_gated = matches!(self.reason, Some(Reason::LandingBlocked | Reason::BaseBusy));
+        old.green.clone().filter(|_| was_gated && old.approval.is_none())
     }
 
     fn landing_of(&self, old: &Format1, landing: &FastForward) -> Errand {
@@ -277,6 +285,16 @@ mod tests {
         let work = json!({"launch": launch(), "approval": "accepted", "tree": tree});
         let job = read("pending", json!({"next": "land", "worktree": "/w", "work": work}));
         assert_eq!(job.stage().errand(), Some(Errand::to_land(Approval::new(Approver::Person))));
+    }
+
+    #[test]
+    fn a_pass_that_waits_for_its_base_covers_only_the_gated_commit() {
+        let work = json!({"green": "g", "tree": {"prepared": true, "fork": "f"}});
+        let row = json!({"next": "land", "reason": "landing_blocked", "work": work});
+        let gated = Commit::new("g");
+        let approval = Approval::new(Approver::Agent).with_green(&gated, &[]);
+        let bound = Errand::to_land(Approval { commit: Some(gated), ..approval });
+        assert_eq!(read("pending", row).stage().errand(), Some(bound));
     }
 
     #[test]
