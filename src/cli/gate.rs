@@ -32,7 +32,8 @@ sm-queue list --status completed | sm-gate";
 
     fn run(self) -> Result<()> {
         let rows = Row::read_stdin("sm-queue list --status completed | sm-gate")?;
-        let (store, config) = (Store::open()?, Config::load()?);
+        let store = Store::open()?;
+        let config = Config::load()?;
         let mut checker = Checker::new(&store, &config);
         for Row { job, .. } in &rows {
             // Commands come from the store, never from a row that anything upstream could have written.

@@ -141,8 +141,11 @@ sm-kg ask "What did I want to cache?""#;
                 kg::search(&scope.journals(&Store::open()?)?, &words.join(" "), period)
             }
             Command::Ask { question, scope, dates, json } => {
-                let (period, store, config) = (dates.period()?, Store::open()?, Config::load()?);
-                let (journals, question) = (scope.journals(&store)?, question.join(" "));
+                let period = dates.period()?;
+                let store = Store::open()?;
+                let config = Config::load()?;
+                let journals = scope.journals(&store)?;
+                let question = question.join(" ");
                 let answer = kg::ask(&store, &config, &journals, &question, period, dates.now())?;
                 if answer.is_empty() {
                     say("no prompt matches; try other words, other dates or --all-projects");

@@ -49,7 +49,8 @@ jq -nc '{ts: (now | todate), cwd: env.PWD, prompt: "Cache UserCard in Redis"}' |
     ];
 
     fn run(self) -> Result<()> {
-        let (store, config) = (Store::open()?, Config::load()?);
+        let store = Store::open()?;
+        let config = Config::load()?;
         let log = match &self.log {
             Some(path) => Some(Log::open(path)?),
             None => match Log::piped()? {

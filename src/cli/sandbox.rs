@@ -81,7 +81,8 @@ impl Args {
         };
         let sandbox = Sandbox::open(&needs, Temporary::unique())?;
         if let Some(kept) = sandbox.policy.exceptions(&here, Access::Write).next() {
-            let (here, kept) = (here.display(), kept.display());
+            let here = here.display();
+            let kept = kept.display();
             warn(format_args!("nothing can be added to {here} itself, as it holds {kept}"));
         }
         let mut command = process::Command::new(&self.command[0]);

@@ -164,7 +164,7 @@ impl Job {
     }
 
     /// The row as it would be shown if the job were parked. It is for reports, and is never stored.
-    pub fn as_if(mut self, parked: &Parked) -> Job {
+    pub fn into_parked(mut self, parked: &Parked) -> Job {
         self.runtime = None;
         self.set_stage(Stage::Parked(parked.clone()));
         self

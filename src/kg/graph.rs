@@ -218,7 +218,8 @@ impl Graph {
             self.relations.push(edge.relation.to_owned());
             self.relations.len() as u32 - 1
         });
-        let (links, Edge { dst, weight, last_ts, .. }) = (&mut self.links[edge.src.index()], edge);
+        let links = &mut self.links[edge.src.index()];
+        let Edge { dst, weight, last_ts, .. } = edge;
         match links.binary_search_by_key(&(dst, relation), |link| (link.dst, link.relation)) {
             Ok(place) => {
                 let link = &mut links[place];
@@ -297,7 +298,9 @@ mod tests {
     fn mentions_merge_by_key_and_edges_by_triple() {
         let mut graph = Graph::default();
         let mut add = |name, ts| graph.add(Node::once(name, Kind::Tech, Stamp(ts)));
-        let (redis, again, api) = (add("Redis", 5), add("the redis.", 2), add("API", 3));
+        let redis = add("Redis", 5);
+        let again = add("the redis.", 2);
+        let api = add("API", 3);
         assert_eq!((again, add("...", 1)), (redis, None));
         let redis = redis.unwrap();
         let api = api.unwrap();

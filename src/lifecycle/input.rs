@@ -20,7 +20,7 @@ pub enum Input<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Rules<'a> {
     pub limits: &'a Limits,
-    pub project: Project<'a>,
+    pub project: &'a Project<'a>,
 }
 
 /// What a step found or did.

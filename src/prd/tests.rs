@@ -170,7 +170,8 @@ fn a_gate_in_the_front_matter_beats_the_fence_and_keeps_its_commands_whole() {
 #[test]
 fn what_is_no_command_of_the_gate_is_passed_over_with_a_warning() {
     let fence = |tag: &str, command: &str| format!("```{tag}\n{command}\n```\n");
-    let (a, b) = (fence("gate", "a"), fence("gate", "b"));
+    let a = fence("gate", "a");
+    let b = fence("gate", "b");
     for (file, gate, warned) in [
         ("# Gate\nNothing to run:  it is\nonly docs.".into(), json!(null), vec![2]),
         ("# Gate\n<!-- later -->".into(), json!(null), vec![2]),

@@ -58,7 +58,8 @@ impl<'a> Follower<'a> {
 
     /// The events since the last call.
     pub fn read(&mut self) -> Result<Vec<Line>> {
-        let (path, mut lines) = (self.store.events_file(), Vec::new());
+        let path = self.store.events_file();
+        let mut lines = Vec::new();
         // Asked before the open file is read to its end, so that its last lines aren't missed.
         let current = file::optional(fs::metadata(&path), &path)?.map(|found| found.ino());
         self.read_open(&mut lines)?;
@@ -66,7 +67,8 @@ impl<'a> Follower<'a> {
             return Ok(lines);
         }
         // Opened newest first: a rotation between the two then gives one file twice, and loses none.
-        let (newer, older) = (Log::open(&path)?, Log::open(&self.store.rotated_events_file())?);
+        let newer = Log::open(&path)?;
+        let older = Log::open(&self.store.rotated_events_file())?;
         for next in [older, newer].into_iter().flatten() {
             if self.log.as_ref().is_none_or(|log| log.inode != next.inode) {
                 self.log = Some(next);

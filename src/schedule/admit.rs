@@ -78,7 +78,8 @@ impl Admission<'_> {
 
     fn memory(&self, admitted: u64) -> Option<Hold> {
         let available = self.facts.available_mb.filter(|_| admitted >= self.room())?;
-        let (reserve, job) = (self.reserve_mb(), self.job_mb());
+        let reserve = self.reserve_mb();
+        let job = self.job_mb();
         let ahead = self.facts.running.saturating_add(admitted);
         let detail = format!(
             "{available} MB is available, {reserve} MB is kept in reserve, and each job is given \
@@ -95,7 +96,8 @@ mod tests {
     use super::*;
 
     fn room(total: u64, available: u64, running: u64, consumed_mb: u64) -> u64 {
-        let (total_mb, available_mb) = (Some(total), Some(available));
+        let total_mb = Some(total);
+        let available_mb = Some(available);
         let facts = Facts { total_mb, available_mb, running, consumed_mb, load_per_core: None };
         Admission { facts, limits: &Capacity::default() }.room()
     }

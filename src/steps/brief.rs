@@ -100,7 +100,7 @@ fn task(run: &Run, prd: Prd, persona: Persona) -> Result<Request> {
 }
 
 fn investigation(run: &Run, prd: &Prd, parked: &Parked, failed: Job) -> Result<Request> {
-    let failed = failed.as_if(parked);
+    let failed = failed.into_parked(parked);
     let report = report::of_job(run.store, &failed)?.markdown();
     Ok(Request {
         prompt: prompt::investigation(&prd.body, &report, failed.log.as_deref()),

@@ -11,7 +11,7 @@ use crate::lifecycle::Report;
 use crate::{report, transcript};
 
 pub fn write(run: &Run, parked: Parked) -> Report {
-    let job = Job { finished_at: Some(Time::now()), ..run.job.clone() }.as_if(&parked);
+    let job = Job { finished_at: Some(Time::now()), ..run.job.clone() }.into_parked(&parked);
     if let Err(error) = report::write_for(run.store, &job) {
         warn(format_args!("no report was written: {error:#}"));
     }

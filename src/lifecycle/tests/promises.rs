@@ -62,7 +62,10 @@ fn happenings(head: u32, next: u32) -> Vec<Happening> {
         finding(|found| found.uncommitted = vec!["a".into()]),
         finding(|found| found.moved_base = true),
         finding(|found| found.has_result = false),
-        finding(|found| (found.has_result, found.base_has_its_files) = (false, true)),
+        finding(|found| {
+            found.has_result = false;
+            found.base_has_its_files = true;
+        }),
         rebase(head, false, false),
         rebase(next, false, false),
         rebase(next, true, false),

@@ -104,7 +104,7 @@ impl World {
     }
 
     pub fn try_report(&mut self, report: Report) -> bool {
-        let project = self.config.project(self.job.project());
+        let project = &self.config.project(self.job.project());
         let rules = Rules { limits: &self.config.limits, project };
         World::give(&mut self.job, Input::Step(report, rules))
     }

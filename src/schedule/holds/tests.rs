@@ -113,7 +113,8 @@ fn a_stored_hold_covers_the_machine_one_model_or_one_project() {
             (held, |c| c.job.model = Some("Claude-Opus-5".into())),
             (held, |c| c.job.work.model = Some("opus".into())),
             ("free", |c| {
-                (c.job.model, c.job.work.model) = (Some("haiku".into()), Some("opus".into()))
+                c.job.model = Some("haiku".into());
+                c.job.work.model = Some("opus".into());
             }),
         ],
     );
@@ -189,7 +190,10 @@ fn a_job_that_a_person_started_passes_the_hours_and_shares_but_no_limit_on_money
 #[test]
 fn only_a_pause_or_its_own_back_off_holds_a_job_that_waits_to_land() {
     check(
-        |case| (case.job.next, case.job.reason) = (Some(Next::Land), Some(Reason::BaseBusy)),
+        |case| {
+            case.job.next = Some(Next::Land);
+            case.job.reason = Some(Reason::BaseBusy);
+        },
         &[
             ("free", |c| _ = c.limit()),
             ("free", |c| c.probe(Status::Running)),

@@ -57,7 +57,8 @@ impl<'a> Slots<'a> {
             return Some(blocked_by(quiet, Reason::QuietMachine, detail));
         }
         let own = self.projects.get(job.project()).copied().unwrap_or_default();
-        let (limit, project_limit) = (self.config.schedule.slots, self.project_limit(job));
+        let limit = self.config.schedule.slots;
+        let project_limit = self.project_limit(job);
         let in_place = job.in_place
             || own.in_place
             || self.config.project(job.project()).isolation == Isolation::None;

@@ -301,7 +301,8 @@ fn meant<'a>(name: &str, job: &Job, jobs: &'a [Job]) -> Vec<&'a Job> {
 }
 
 fn reaches_itself(job: &Job, jobs: &[Job]) -> bool {
-    let (mut seen, mut next) = (HashSet::new(), vec![job]);
+    let mut seen = HashSet::new();
+    let mut next = vec![job];
     while let Some(from) = next.pop() {
         let to = from.depends_on.iter().flat_map(|name| meant(name, from, jobs));
         next.extend(to.filter(|to| to.status != Status::Completed && seen.insert(to.id())));

@@ -46,7 +46,8 @@ pub fn candidates(
     for name in names {
         offsets.extend(index.offsets(xxh3_64(name.as_bytes()))?);
     }
-    let (mut reader, mut line) = (BufReader::with_capacity(2 << 10, history), Vec::new());
+    let mut reader = BufReader::with_capacity(2 << 10, history);
+    let mut line = Vec::new();
     for offset in offsets {
         line.clear();
         reader.seek(SeekFrom::Start(offset))?;
@@ -97,7 +98,8 @@ impl Index {
     }
 
     fn entries(&self, from_bucket: usize, to_bucket: usize) -> io::Result<Vec<Entry>> {
-        let (from, to) = (self.starts[from_bucket] as usize, self.starts[to_bucket] as usize);
+        let from = self.starts[from_bucket] as usize;
+        let to = self.starts[to_bucket] as usize;
         let words = read_words(&self.file, HEADER_WORDS + 2 * from, 2 * (to - from))?;
         Ok(words.as_chunks().0.to_vec())
     }
