@@ -9,7 +9,7 @@ use super::shared::Tool;
 use crate::base::error::{self, or_report};
 use crate::config::Config;
 use crate::intake::create::{lint, read_bounded};
-use crate::prd::{self, Finding, Severity};
+use crate::prd::{self, Finding, Severity, Spec};
 use crate::stream;
 
 /// Check task files
@@ -20,7 +20,7 @@ use crate::stream;
 /// empty-gate, bad-gate, unbounded-until, unbounded-while, unbounded-seq, cannot-run, unreadable.
 ///
 /// Warnings: no-gate, long-estimate, no-verify, needs-screen, ignored-path, ignored-value,
-/// missing-base.
+/// missing-base, config-mismatch.
 #[derive(clap::Parser)]
 pub struct Args {
     /// The PRDs; `-` is stdin
@@ -57,13 +57,19 @@ sm-prd-lint --parse task.md | jq .gate"#;
             match &config {
                 Some(config) => check(path, &bytes, config)?,
                 None => {
-                    let prd = prd::parse(&bytes).with_context(|| path.display().to_string());
-                    stream::print_all(or_report(prd).map(|prd| prd.spec))?;
+                    let spec = parse(&bytes).with_context(|| path.display().to_string());
+                    stream::print_all(or_report(spec))?;
                 }
             }
         }
         Ok(())
     }
+}
+
+fn parse(bytes: &[u8]) -> Result<Spec> {
+    let spec = prd::parse(bytes)?.spec;
+    lint::check_branch_here(&spec)?;
+    Ok(spec)
 }
 
 fn check(path: &Path, bytes: &[u8], config: &Config) -> Result<()> {

@@ -78,6 +78,9 @@ fn foreign(entry: &Entry) -> Option<Finding> {
         Some(Wish::Draft) => {
             error("to keep the job from running, remove it and use `sm-prd-create --draft`")
         }
+        Some(Wish::PerhapsDraft) => {
+            warning("only `sm-prd-create --draft` keeps a job from running")
+        }
         Some(Wish::Review) => {
             error("remove it, and set `land = \"review\"` for the project in the config")
         }

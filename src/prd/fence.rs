@@ -2,7 +2,7 @@
 
 use super::finding::Finding;
 use super::gate::gate_of;
-use super::heading::{Section, after_gate_label};
+use super::heading::{Section, after_gate_label, is_qualified};
 use super::markdown::{self, Line, Role, unticked};
 use super::spec::Spec;
 
@@ -29,13 +29,20 @@ pub fn read(lines: &[(Option<Section>, Line)], spec: &mut Spec, findings: &mut V
             Finding::warning(line.number, "ignored-value", message)
         }));
     } else if let Some(line) = own().find(|line| !line.text.trim().is_empty()) {
-        findings.push(unfenced(line, holds_a_command(own())));
+        // "Quality gates" tends to list, for the agent, what the project's own gate checks.
+        let is_advice = lines.windows(2).all(|pair| match pair {
+            [(None, heading), (Some(Section::Gate), _)] => is_qualified(heading.text),
+            _ => true,
+        });
+        let has_fence = own().any(|line| matches!(line.role, Role::Fence { .. }));
+        findings.push(unfenced(line, has_fence || (!is_advice && holds_a_command(own()))));
     } else {
         findings.extend(lines.iter().find_map(|(section, line)| {
             let is_text = matches!(line.role, Role::Prose | Role::Heading { .. });
             let rest = after_gate_label(line.text).filter(|_| is_text)?;
             // In a list or a heading, it may well be about some other gate.
             let is_command = rest.starts_with('`')
+                && quotes_a_command(rest)
                 && !matches!(section, Some(Section::Criteria | Section::OutOfScope));
             (is_command || line.role == Role::Prose).then(|| unfenced(line, is_command))
         }));
@@ -59,11 +66,19 @@ fn holds_a_command<'a>(mut lines: impl Iterator<Item = &'a Line<'a>>) -> bool {
         let is_new = above.is_empty() || above.ends_with(':');
         let start = markdown::list_item(line.text).map(unticked).or(is_new.then_some(line.text));
         let word = start.and_then(|text| text.split_whitespace().next()).unwrap_or_default();
-        matches!(line.role, Role::Fence { .. })
-            || line.text.contains('`')
+        quotes_a_command(line.text)
             || word.starts_with(|c: char| c.is_ascii_lowercase() || "$./".contains(c))
             || word.contains('=')
     })
+}
+
+/// Whether any code in a line is more than a name such as `AND`, `beta_users` or `is_on()`.
+fn quotes_a_command(text: &str) -> bool {
+    let is_name = |code: &str| {
+        code.chars().all(|c| c.is_alphanumeric() || "_()".contains(c))
+            && code.contains(|c: char| c.is_uppercase() || "_(".contains(c))
+    };
+    !text.split('`').skip(1).step_by(2).all(is_name)
 }
 
 /// The lines of every fence tagged `gate`, wherever it is.

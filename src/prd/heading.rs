@@ -83,6 +83,11 @@ pub fn after_gate_label(line: &str) -> Option<&str> {
         .then(|| rest.trim())
 }
 
+/// Whether a heading of the gate has a word before that one, as "Quality gates" has.
+pub fn is_qualified(heading: &str) -> bool {
+    !String::from_iter(folded(unnumbered(heading))).starts_with("gate")
+}
+
 fn names_the_gate(name: &str) -> bool {
     let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let is_in = |list: &str, word: &str| list.split(' ').any(|own| own.eq_ignore_ascii_case(word));

@@ -15,10 +15,11 @@ pub enum Kind {
 }
 
 /// In the order that they are written.
-pub const KEYS: [(&str, Kind); 19] = [
+pub const KEYS: [(&str, Kind); 20] = [
     ("title", Kind::Text),
     ("cwd", Kind::Text),
     ("base", Kind::Word),
+    ("branch", Kind::Word),
     ("estimateMinutes", Kind::Minutes),
     ("parallelGroup", Kind::Integer),
     ("dependsOn", Kind::List),
@@ -65,6 +66,8 @@ const LOOKALIKES: [(&str, &str); 4] = [
 pub enum Wish {
     /// That the job should not run yet.
     Draft,
+    /// Perhaps the same, as in `status: draft` or `skip: slow tests`.
+    PerhapsDraft,
     /// That its work should not land unread.
     Review,
     /// One of a project's other settings.
@@ -72,11 +75,17 @@ pub enum Wish {
 }
 
 pub fn wish(key: &str, value: &str) -> Option<Wish> {
-    let is_off = is_among("false no off 0 null", value) || folded(value).next().is_none();
-    if (is_among("draft isdraft disabled hold paused skip", key) && !is_off)
+    let is_off =
+        is_among("false no off 0 null none never", value) || folded(value).next().is_none();
+    if (is_among("draft isdraft disabled hold paused", key) && !is_off)
+        || (is_among("skip", key) && is_among("true yes on 1", value))
         || (is_among("enabled", key) && is_among("false no off 0", value))
     {
         Some(Wish::Draft)
+    } else if (is_among("skip", key) && !is_off)
+        || (is_among("status state", key) && is_among("draft", value))
+    {
+        Some(Wish::PerhapsDraft)
     } else if is_among("land", key) && !is_among("auto", value) && !is_off {
         Some(Wish::Review)
     } else {
@@ -100,7 +109,7 @@ pub fn kind(key: &str) -> Option<Kind> {
 /// The key of ours that `key` is, or nearly is.
 pub fn meant(key: &str) -> Option<&'static str> {
     let ours = KEYS.iter().map(|(name, _)| (*name, *name));
-    ours.chain(SYNONYMS).find(|(name, _)| is_near(key, name)).map(|(_, key)| key)
+    SYNONYMS.into_iter().chain(ours).find(|(name, _)| is_near(key, name)).map(|(_, key)| key)
 }
 
 /// Less its case and punctuation.

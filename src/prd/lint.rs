@@ -81,6 +81,12 @@ impl<'a> Lint<'a> {
             let message = "there is no title; add `title: ...` to the front matter";
             self.findings.push(Finding::error(self.line_of("title"), "missing-title", message));
         }
+        if let Some((base, branch)) = self.spec.base.as_ref().zip(self.spec.branch.as_ref())
+            && base != branch
+        {
+            let message = format!("`branch` is ignored; the work lands on {base}");
+            self.findings.push(Finding::warning(self.line_of("branch"), "ignored-value", message));
+        }
         let minutes = self.spec.estimate_minutes.as_ref().and_then(|minutes| minutes.as_f64());
         if let Some(minutes) = minutes.filter(|minutes| *minutes > MAX_MINUTES) {
             let message =

@@ -57,7 +57,14 @@ pub fn commands(value: &str, more: &[&str], below: &str) -> Result<Vec<String>, 
 
 /// Whether a line starts as no command does.
 fn continues_a_command(line: &str) -> bool {
-    line.starts_with(['-', '&', '|'])
+    let first = line.split_whitespace().next().unwrap_or_default();
+    let is_folder = first.ends_with('/') && !first.contains('=');
+    is_folder || line.starts_with(['-', '&', '|'])
+}
+
+/// Whether a command stops inside its own quotes or brackets, as `pytest -k "a or` does.
+fn is_inside_a_word(start: &str) -> bool {
+    !start.starts_with(['"', '\'', '[']) && scan(start, Items::Commands).is_open
 }
 
 /// A list that is written over several lines, on one.
@@ -71,6 +78,7 @@ fn joined(lines: &[&str], items: Items, is_folded: bool) -> Result<String, Strin
             Items::Names => whole.push(','),
             Items::Commands if whole.ends_with('\\') => drop(whole.pop()),
             Items::Commands if whole.ends_with(['&', '|']) || continues_a_command(line) => {}
+            Items::Commands if is_inside_a_word(&whole) => {}
             Items::Commands => {
                 return Err(format!(
                     "`{}` may be a command or the rest of one; write one `- command` a line",
@@ -92,7 +100,8 @@ pub fn check_no_name_is_a_comment(value: &str, more: &[&str]) -> Result<(), Stri
             before == "-" || before.ends_with(',') || (before.is_empty() && more.is_empty());
         let is_word =
             comment.strip_prefix('#').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
-        if is_numbered_comment(comment) || (is_word && lacks_a_name) {
+        let is_closed = before.ends_with(']') && before != "[]";
+        if (is_numbered_comment(comment) && !is_closed) || (is_word && lacks_a_name) {
             return Err(taken_for_a_comment(comment));
         }
     }

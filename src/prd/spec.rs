@@ -19,6 +19,9 @@ pub struct Spec {
     pub cwd: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
+    /// What other tools call the base, or else the branch to work on. It chooses neither here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimate_minutes: Option<serde_json::Number>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -82,6 +85,7 @@ impl Spec {
         self.title = text::one_line(&self.title);
         for line in [
             &mut self.base,
+            &mut self.branch,
             &mut self.tag,
             &mut self.agent_type,
             &mut self.model,

@@ -289,7 +289,7 @@ fn what_could_be_misread_is_refused_with_its_line() {
         ("---\ndependsOn: a, #b\n---", "dependsOn: `#b` reads as a comment"),
         ("---\ndependsOn:\n  - #1\n---", "dependsOn: `#1` reads as a comment"),
         ("---\nbase: #12\n---", "base: `#12` reads as a comment"),
-        ("---\nbranch: dev\n---", "`branch` is not a key; did you mean `base`?"),
+        ("---\nBranch: dev\n---", "`Branch` is not a key; did you mean `base`?"),
         ("---\ndraft: true\n---", "`draft` is not a key; to keep the job from running"),
         ("---\nDraft: Yes # later\n---", "--draft"),
         ("---\nland: review\n---", "`land` is not a key"),
@@ -309,6 +309,33 @@ fn what_could_be_misread_is_refused_with_its_line() {
 }
 
 #[test]
+fn what_may_well_be_harmless_is_only_a_warning() {
+    for file in [
+        "---\nskip: slow tests\n---",
+        "---\nstatus: draft\n---",
+        "# Goal\nGate: `beta_users` must be on.",
+        "## Gates\nThe `AND` and `OR` gates are simulated.",
+        "## Quality gates\n- `npm test` passes",
+    ] {
+        let rules = Vec::from_iter(read(file).1.iter().map(|found| (found.rule, found.severity)));
+        assert_eq!(rules, [("ignored-value", Severity::Warning)], "{file}");
+    }
+    for file in ["---\nskip: true\n---", "Gate: `make`", "## Quality gates\n```sh\nmake\n```"] {
+        assert!(parse(file.as_bytes()).is_err(), "{file}");
+    }
+}
+
+#[test]
+fn a_value_with_one_meaning_is_read() {
+    let file = "---\nhold: none\ndependsOn: [a] #1 first\ngate: pytest -k 'a or\n  b'\n---";
+    let spec = parse(file.as_bytes()).unwrap().spec;
+    assert_eq!(spec.depends_on, ["a"]);
+    assert_eq!(spec.gate, Some(Gate::Commands(vec!["pytest -k 'a or b'".into()])));
+    let wrapped = parse(b"---\ngate:\n  eslint\n  src/ tests/\n---").unwrap().spec;
+    assert_eq!(wrapped.gate, Some(Gate::Commands(vec!["eslint src/ tests/".into()])));
+}
+
+#[test]
 fn a_file_over_the_limit_is_refused() {
     assert!(parse(&vec![b'a'; MAX_BYTES]).is_ok());
     assert!(parse(&vec![b'a'; MAX_BYTES + 1]).unwrap_err().to_string().contains("1 MiB"));
@@ -322,6 +349,7 @@ fn an_edit_keeps_every_line_that_it_does_not_change() {
     let list = "dependsOn:\r\n  - a\r\n  - b\r\n";
     assert_eq!(set("dependsOn", "c, d"), file.replace(list, "dependsOn: [c, d]\r\n"));
     assert_eq!(set("dependsOn", "[]"), file.replace(list, ""));
+    assert_eq!(set("mine", ""), file.replace("mine: [x\r\n", ""));
     assert_eq!(set("tag", "a: b"), file.replace("[x\r\n", "[x\r\ntag: \"a: b\"\r\n"));
     assert_eq!(write::set("Body", "gate", "none").unwrap(), "---\ngate: none\n---\nBody");
 }

@@ -62,6 +62,10 @@ pub fn with_keys(file: &str, spec: &Spec) -> Result<String> {
 
 /// `file`, with `key` set to a value written as in front matter. An empty one removes the key.
 pub fn set(file: &str, key: &str, value: &str) -> Result<String> {
+    // A key that is not ours may be what keeps the file from being read.
+    if value.trim().is_empty() && Document::split(file).entries.iter().any(|own| own.key == key) {
+        return Ok(put(file, key, &Value::Null));
+    }
     let Some(kind) = keys::kind(key) else {
         let names = KEYS.map(|(name, _)| name);
         let hint = match keys::meant(key).or(text::nearest(key, names).first().copied()) {

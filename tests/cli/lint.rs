@@ -86,3 +86,17 @@ fn parse_prints_a_spec_that_create_takes_with_the_gate_as_a_list() {
     assert_eq!(ran.rows(), vec![json!({"title": "a", "gate": ["make"]}); 2]);
     assert_eq!(world.pipe(ran.stdout, "sm-prd-create").ok().slugs(), ["01-a", "02-a"]);
 }
+
+#[test]
+fn a_branch_key_is_refused_only_where_the_work_would_land_elsewhere() {
+    let world = World::new();
+    let file = |keys: &str| format!("---\ntitle: a\ngate: true\n{keys}\n---\n");
+    for tool in ["sm-prd-create --from -", "sm-prd-lint --parse -", "sm-queue edit a --from -"] {
+        world.pipe(file("branch: main"), tool).ok();
+        world.pipe(file("branch: dev"), tool).fails(1, &["`branch` is dev", "`base`"]);
+    }
+    let found = world.pipe(file("branch: dev"), "sm-prd-lint -").fails(1, &[]).rows().remove(0);
+    assert_eq!(found["rule"], "misspelt-key");
+    let found = world.pipe(file("base: main\nbranch: dev"), "sm-prd-lint -").ok().rows().remove(0);
+    assert_eq!(found["rule"], "ignored-value");
+}

@@ -46,6 +46,17 @@ pub fn check_runnable(spec: &Spec, project: &Path) -> Result<()> {
     }
 }
 
+/// Refuses a task whose `branch` may have been meant as its base, and is not the `base` it gets.
+pub fn check_branch(spec: &Spec, base: Option<&str>) -> Result<()> {
+    match spec.branch.as_deref().zip(base) {
+        Some((branch, base)) if spec.base.is_none() && branch != base => Err(refusal(
+            format!("`branch` is {}, but `base` would be {base}", clip(branch, 60)),
+            "name the branch to land on as `base`, or remove `branch`",
+        )),
+        _ => Ok(()),
+    }
+}
+
 /// Refuses a task's own gate, if no work could make it pass.
 pub fn check_gate(spec: &Spec) -> Result<()> {
     match &spec.gate {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::check::check_branch;
 use super::place::Place;
 use super::{apply, check_gate, check_title, read_prd, stamp_of, tell};
 use crate::base::error::refusal;
@@ -28,7 +29,9 @@ pub fn read_prd_of(store: &Store, job: &Job) -> Result<Prd> {
     let project = store.project(job.project());
     let found = locate(&project, job)?.map(|(path, _)| path);
     let archived = Some(project.archived_prd_file(&job.slug)).filter(|path| path.exists());
-    read_prd(&found.or(archived).unwrap_or(project.prd_file(&job.slug)))
+    let prd = read_prd(&found.or(archived).unwrap_or(project.prd_file(&job.slug)))?;
+    check_branch(&prd.spec, job.base.as_deref())?;
+    Ok(prd)
 }
 
 /// Brings a row in line with a PRD that was changed directly. It runs git only if the place has.
@@ -36,6 +39,7 @@ pub fn update(job: &mut Job, spec: &Spec) -> Result<()> {
     // A file that an editor has half written has no dependencies either.
     check_title(spec)?;
     check_gate(spec)?;
+    check_branch(spec, job.base.as_deref())?;
     let is_same_base = spec.base.is_none() || spec.base == job.base || job.in_place;
     if cwd_of(job, spec) != job.cwd() || !is_same_base {
         place_of(job, spec, job.base.as_deref())?.apply(job);
@@ -53,6 +57,7 @@ fn cwd_of(job: &Job, spec: &Spec) -> PathBuf {
 /// Where a job's PRD puts it. `base` is for a PRD that names none.
 pub fn place_of(job: &Job, spec: &Spec, base: Option<&str>) -> Result<Place> {
     let mut place = Place::find(&cwd_of(job, spec), spec.base.as_deref().or(base))?;
+    check_branch(spec, place.base.as_deref())?;
     if place.in_place && place.cwd.starts_with(job.project()) {
         place.project = job.project().to_owned();
     }

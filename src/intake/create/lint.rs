@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Error, Result};
 
 use super::check::{self, check_lines, check_runnable};
-use super::place::real_directory;
+use super::place::{Place, real_directory};
 use crate::base::error::{hint_of, warn};
 use crate::config::{self, Config, Isolation};
 use crate::git::{Git, project_root};
@@ -32,6 +32,9 @@ pub fn of_file(text: &str, config: &Config) -> Result<Vec<Finding>> {
             let fault = check_runnable(&spec, &project).err().filter(|_| !spec.title.is_empty());
             lint.findings.extend(fault.map(|error| finding(1, "cannot-run", &error)));
             check_gate(&mut lint, config.project(&project));
+            let fault = check_branch_here(&lint.spec).err();
+            let line = lint.line_of("branch");
+            lint.findings.extend(fault.map(|error| finding(line, "misspelt-key", &error)));
             let mismatch = config.projects.mismatch(&project);
             lint.findings.extend(mismatch.map(|why| Finding::warning(1, "config-mismatch", why)));
             check_in_git(&mut lint, &cwd, config.project(&project))?;
@@ -43,6 +46,15 @@ pub fn of_file(text: &str, config: &Config) -> Result<Vec<Finding>> {
     }
     lint.findings.sort_by_key(|finding| finding.line);
     Ok(lint.findings)
+}
+
+/// Refuses a `branch` that is not the base which the task would get if it were queued from here.
+pub fn check_branch_here(spec: &Spec) -> Result<()> {
+    if spec.branch.is_none() {
+        return Ok(());
+    }
+    let place = Place::find(spec.cwd.as_deref().unwrap_or(Path::new(".")), spec.base.as_deref())?;
+    check::check_branch(spec, place.base.as_deref())
 }
 
 /// Tells the person what is doubtful in a job's PRD, which has been accepted all the same.

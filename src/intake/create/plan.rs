@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::check::{check_lines, check_runnable};
+use super::check::{check_branch, check_lines, check_runnable};
 use super::ledger::Ledger;
 use super::links::{self, Known};
 use super::lint;
@@ -49,6 +49,7 @@ impl Task {
             }
         };
         check_runnable(&spec, &place.project)?;
+        check_branch(&spec, place.base.as_deref())?;
         let task = Task { name: prd::name::of(&spec)?, spec, source, place };
         task.text(task.spec.depends_on.clone())?;
         Ok(task)

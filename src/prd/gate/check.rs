@@ -41,11 +41,27 @@ pub fn slip(lines: &[String]) -> Option<String> {
     let commands = commands(lines);
     match commands.len() {
         0 if !lines.is_empty() => Some("it has no command".into()),
+        1.. if has_a_joined_prompt(&commands[0]) => Some(format!(
+            "{} starts with a prompt, which reads as a variable; remove the `$`",
+            quoted(&commands[0])
+        )),
         0..=MAX_COMMANDS => commands
             .iter()
             .find_map(|command| Some(format!("{} {}", quoted(command), slip_in(command)?))),
         _ => Some(format!("it is over the limit of {MAX_COMMANDS} commands; put them in a script")),
     }
+}
+
+/// `$make` would run nothing, and pass. Only the first command is sure to have no such variable.
+fn has_a_joined_prompt(first: &Command) -> bool {
+    let word = first.text.split_whitespace().next().unwrap_or_default();
+    let is_program = |name: &str| name.starts_with("./") || name.chars().all(char::is_lowercase);
+    word.strip_prefix('$').is_some_and(is_program)
+}
+
+/// `> out.log` is a redirection, where `> make` is a prompt.
+fn names_a_log(word: &str) -> bool {
+    word == "/dev/null" || [".log", ".out", ".txt"].iter().any(|end| word.ends_with(end))
 }
 
 fn slip_in(command: &Command) -> Option<String> {
@@ -64,7 +80,7 @@ fn slip_in(command: &Command) -> Option<String> {
         _ if first.len() > 1 && first.ends_with(':') && !first.contains('=') => {
             "starts with a label; write the command alone"
         }
-        _ if first == ">" => {
+        _ if first == ">" && !text.split_whitespace().nth(1).is_some_and(names_a_log) => {
             "would empty a file; remove the `>`, or write `: >FILE` if that is meant"
         }
         _ if in_backticks.is_some_and(|inner| !inner.contains('`')) => {

@@ -137,7 +137,9 @@ impl Lexer {
                 let starts_word = self.word.is_empty() || self.word.ends_with(['=', '-']);
                 let is_dash = "–—".contains(c) && after.starts_with(|c: char| !c.is_whitespace());
                 let is_invisible = "\u{ad}\u{200b}\u{2060}\u{feff}".contains(c);
-                if is_invisible || (starts_word && (is_dash || "‘“".contains(c))) {
+                let is_prose = self.words.first().is_some_and(|name| name == "echo");
+                if !is_prose && (is_invisible || (starts_word && (is_dash || "‘“".contains(c))))
+                {
                     self.typographic.get_or_insert(c);
                 }
                 self.in_word(c, rest)

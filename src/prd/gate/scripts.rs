@@ -29,7 +29,7 @@ pub fn scripts(entries: &[impl AsRef<str>], state_file: &str) -> Vec<Script> {
     let mut restore = String::new();
     let mut scripts = Vec::new();
     for (index, group) in groups.iter().enumerate() {
-        let body = group.iter().map(guarded).collect::<Vec<_>>().join(STOP_IF_FAILED);
+        let body = joined(group);
         let is_state = group.iter().all(|command| sets_state(&command.tokens));
         let text = if body.len() > MAX_BYTES {
             format!("echo 'this {TOO_LONG}' >&2; exit 2")
@@ -40,7 +40,7 @@ pub fn scripts(entries: &[impl AsRef<str>], state_file: &str) -> Vec<Script> {
             );
             restore = format!(". {file}\n");
             text
-        } else if !is_state && group.iter().any(|command| command.has_long_block) {
+        } else if !is_state && needs_errexit(group) {
             // Each line of a loop or an `if` must pass, as each line of the gate must.
             format!("{restore}set -e\n{body}")
         } else {
@@ -50,6 +50,33 @@ pub fn scripts(entries: &[impl AsRef<str>], state_file: &str) -> Vec<Script> {
         scripts.push(Script { shown, text });
     }
     scripts
+}
+
+/// One shell's commands. The first to fail ends it, unless the next line asks how it went.
+fn joined(group: &[Command]) -> String {
+    let mut body = String::new();
+    for command in group {
+        if !body.is_empty() {
+            let is_asked = command.text.lines().next().is_some_and(reads_status);
+            body.push_str(if is_asked { "\n" } else { STOP_IF_FAILED });
+        }
+        body.push_str(&guarded(command));
+    }
+    body
+}
+
+/// Whether there is a block of several lines, whose author doesn't see to their failures.
+fn needs_errexit(group: &[Command]) -> bool {
+    group.iter().any(|command| command.has_long_block)
+        && !group.iter().flat_map(|command| command.text.lines()).any(reads_status)
+}
+
+/// Whether a line starts by keeping or testing the status of the line above. To print it is not.
+fn reads_status(line: &str) -> bool {
+    let first = line.split([';', '&', '|', '#']).next().unwrap_or(line);
+    let name = first.split_whitespace().next().unwrap_or_default();
+    name.ends_with("=$?")
+        || (["[", "[[", "((", "test", "if", "case"].contains(&name) && first.contains("$?"))
 }
 
 /// In `cd web; export CI=1`, the `cd` must not fail unseen.

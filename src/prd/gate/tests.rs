@@ -104,6 +104,9 @@ fn what_bash_would_take_but_nobody_means_is_a_slip() {
         ("1. npm test", "list's item"),
         ("run: npm test", "label"),
         ("> make", "empty a file"),
+        ("> ./check", "empty a file"),
+        ("$make", "remove the `$`"),
+        ("$./check", "remove the `$`"),
         ("`npm test`", "backticks"),
         ("pytest -k “a b”", "U+201C"),
         ("cargo test —all", "U+2014"),
@@ -116,6 +119,27 @@ fn what_bash_would_take_but_nobody_means_is_a_slip() {
         assert!(slip(&[line.into()]).is_some_and(|slip| slip.contains(words)), "{words}");
     }
     assert_eq!(slip(&["echo it’s — '“a”'".into(), ": >log".into(), "`which a` `b`".into()]), None);
+}
+
+#[test]
+fn what_only_looks_like_a_slip_is_none() {
+    for line in ["echo “all good”", "> out.log make", "$MAKE test", "run=make\n$run test"] {
+        assert_eq!(slip(&[line.into()]), None, "{line}");
+    }
+}
+
+#[test]
+fn a_script_may_look_at_a_status_itself() {
+    let passes = |entry: &str| {
+        let script = scripts(&[entry], "/f").remove(0);
+        let mut bash = std::process::Command::new("bash");
+        bash.env_clear().args(["-c", &script.text]).output().unwrap().status.success()
+    };
+    assert!(passes("false\ntest $? -eq 1"));
+    assert!(passes("for x in a b; do\n  false\n  [ $? = 1 ] || exit 1\ndone"));
+    assert!(!passes("false\nrc=$?\ntrue\nexit $rc"));
+    assert!(!passes("false\necho $?"));
+    assert!(!passes("false\ntrue\ntest $? = 0"));
 }
 
 #[test]
