@@ -92,7 +92,9 @@ pub fn after(job: &mut Job, stage: Stage, report: Report, rules: Rules) -> Optio
             moves::park(Why::new(Reason::PublishFailed, detail), true)
         }
 
-        (Stage::Route(cleared), Report::Routed { route, trace }) => {
+        (Stage::Route(cleared), Report::Routed { route, trace })
+            if !cleared.candidate().is_empty =>
+        {
             Stage::Land(Landing { cleared, route, trace })
         }
         (Stage::Route(cleared), Report::NothingToLand) if cleared.candidate().is_empty => {

@@ -11,6 +11,7 @@ use proptest::test_runner::TestRunner;
 
 use super::world::*;
 use crate::advice::remedy::{Context, remedies};
+use crate::config::Land;
 use crate::job::{
     Commit, Completion, Errand, InPlace, Job, Occasion, Purpose, Range, Reason, Said, Site, Stage,
     Status, Why,
@@ -139,6 +140,8 @@ struct Truth {
     /// The agent passed, or the person accepted, the work that is now in the room.
     is_approved: bool,
     is_forced: bool,
+    /// A person has accepted it since an agent last worked on it.
+    is_accepted: bool,
     /// A person has accepted whatever will be in the room when it is next looked at.
     accepts_what_is_there: bool,
     green: BTreeSet<String>,
@@ -154,6 +157,7 @@ impl Truth {
                 self.new_commit();
                 self.accepts_what_is_there = false;
                 self.is_forced = false;
+                self.is_accepted = false;
             }
             (Happening::Step(Report::Collected(_)), Stage::Collect(occasion)) => {
                 self.is_the_persons = false;
@@ -174,6 +178,7 @@ impl Truth {
             (Happening::Person(Request::Accept { force, .. }), _) => {
                 self.accepts_what_is_there = true;
                 self.is_forced |= force;
+                self.is_accepted = true;
                 self.is_the_persons = true;
             }
             (Happening::Person(Request::Reset { message, fresh, .. }), _) => {
@@ -213,6 +218,20 @@ fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world:
         assert!(truth.is_approved && **tip == truth.head.to_string(), "promise 1");
         assert!(truth.has_seen_green(tip) || truth.is_forced, "promise 1");
         assert!(truth.has_seen_green(tip) || !landing.cleared.is_verified(), "promise 1");
+        let needs_review = world.config.project(after.project()).land == Land::Review;
+        assert!(truth.is_accepted || !needs_review, "promise 1: review");
+    }
+    let is_faulty = match happening {
+        Happening::Step(Report::Collected(found)) => !found.uncommitted.is_empty(),
+        Happening::Step(Report::Ran(red)) => red.is_some(),
+        _ => false,
+    };
+    if is_faulty {
+        let goes_on = matches!(
+            stage,
+            Stage::Rebase { .. } | Stage::CheckInPlace(_) | Stage::Route(_) | Stage::Cleanup(_)
+        );
+        assert!(!goes_on && after.status != Status::Completed, "promise 1: red or uncommitted");
     }
 
     // 2. A kill loses no job and no work, and lands nothing twice.
@@ -269,6 +288,12 @@ fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world:
     {
         assert!(stage.launch().is_some(), "promise 5: a stopped launch is still counted");
     }
+    if let Happening::Step(Report::Ended(ended)) | Happening::Queue(Notice::Stopped(Some(ended))) =
+        happening
+    {
+        let seconds = if was_at_work { ended.agent_time.as_secs_f64() } else { 0.0 };
+        assert_eq!(after.agent_seconds, before.agent_seconds + seconds, "promise 5: counted once");
+    }
 
     // 6. The base moves only from the tip that the candidate was built on, and never in place.
     if let Stage::Land(landing) = stage {
@@ -278,6 +303,9 @@ fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world:
 
     // Nothing that a person saved is dropped: not their files, and not their advice.
     assert!(!truth.is_the_persons || stage.restore_point().is_none(), "their files");
+    let is_stop = matches!(happening, Happening::Person(Request::Cancel | Request::Take { .. }));
+    let was_at_rest = before.runtime.is_none();
+    assert!(!(is_stop && was_at_rest) || stage.restore_point().is_none(), "their files");
     let discards = |job: &Job| job.site().room().is_some_and(|room| room.discard);
     let is_reset = matches!(happening, Happening::Person(Request::Reset { .. }));
     assert!(discards(before) || !discards(after) || is_reset, "their files");
