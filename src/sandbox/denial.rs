@@ -34,8 +34,9 @@ fn is_denial(line: &str) -> bool {
 /// name for itself, before the first colon, is none.
 fn paths_in(line: &str) -> Vec<&str> {
     let quotes = ['\'', '"', '`', '‘', '’'];
-    let said =
-        line.split_once(": ").filter(|(name, rest)| !name.contains(' ') && rest.contains(['/', ':']));
+    let said = line
+        .split_once(": ")
+        .filter(|(name, rest)| !name.contains(' ') && rest.contains(['/', ':']));
     let said = said.map_or(line, |(_, rest)| rest);
     let quoted = said.split(quotes).skip(1).step_by(2).filter(|it| it.starts_with('/'));
     let fields = said.rsplit(": ").filter(|field| field.starts_with('/'));
