@@ -34,4 +34,5 @@ mod worktree;
 
 pub use artifacts::Artifacts;
 pub use place::{cwd, is_in_place, is_ready, repository};
+pub use share::ignored_but_wanted;
 pub use worktree::Worktree;

@@ -72,7 +72,7 @@ fn is_build_folder(path: &Path) -> bool {
 }
 
 /// The ignored files that are meant for an agent, or that `.worktreeinclude` lists.
-fn ignored_but_wanted(checkout: &Git, subdir: &Path) -> Result<Vec<PathBuf>> {
+pub fn ignored_but_wanted(checkout: &Git, subdir: &Path) -> Result<Vec<PathBuf>> {
     let top = &checkout.dir;
     if !top.join(".git").exists() {
         return Ok(Vec::new());

@@ -60,7 +60,7 @@ fn recover(world: &World, point: &str) -> u64 {
         echo finished $(cat $SM_HOME/runs/*/agent-*.log | grep -c '"type":"result"')
         echo landings $(git reflog main | grep -c Fast-forward) of $(git log --format=%s | uniq)
         echo lost $(grep -vxFf draft $T/drafted)
-        echo left $(git status --porcelain; git worktree list | sed 1d)
+        echo left $(git status --porcelain; find $SM_HOME/{rooms,worktrees} -mindepth 2 -maxdepth 2)
         # A killed `git commit` can leave this lock. It is not ours to remove, and keeps the branch.
         [ -e .git/packed-refs.lock ] || git branch --list 'sm-job/*'
         sm-queue show a | jq '.interruptions // 0'"#,
@@ -84,7 +84,7 @@ left
 fn at_every_point(case: impl Fn(&World, &str) + Sync) {
     let (world, points) = run_until(0);
     assert_eq!(recover(&world, "no point"), 0);
-    for step in ["worktree add", "rebase", "merge", "agent-2.exit", "gate.exit", "machine.json"] {
+    for step in ["reset", "fetch", "rebase", "merge", "agent-2.exit", "gate.exit", "machine.json"] {
         assert!(points.iter().any(|point| point.contains(step)), "no crash point has `{step}`");
     }
     println!("{} crash points", points.len());

@@ -65,6 +65,13 @@ fn what_the_config_supplies_is_not_missed() {
 }
 
 #[test]
+fn what_every_room_is_given_is_not_missed() {
+    let world = World::new();
+    world.sh("printf '.env\\nCLAUDE.md\\n' >.gitignore; echo .env >.worktreeinclude; touch .env CLAUDE.md").ok();
+    assert_eq!(lint(&world, "# A title\nRead ./.env and ./CLAUDE.md first.").1, ["1 warning no-gate"]);
+}
+
+#[test]
 fn a_file_that_cannot_be_read_stops_no_other() {
     let world = World::new();
     world.write("repo/a b.md", "# A title");

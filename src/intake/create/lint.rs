@@ -8,8 +8,10 @@ use anyhow::{Error, Result};
 use super::check::{self, check_lines, check_runnable};
 use super::place::{Place, real_directory};
 use crate::base::error::{hint_of, warn};
+use crate::base::paths::is_under;
 use crate::config::{self, Config, Isolation};
-use crate::git::{Git, project_root};
+use crate::git::{Checkout, Git, project_root};
+use crate::site;
 use crate::job::Job;
 use crate::prd::lint::Lint;
 use crate::prd::{Finding, Spec};
@@ -124,6 +126,11 @@ fn check_in_git(lint: &mut Lint, cwd: &Path, settings: config::Project) -> Resul
     let input: String = lint.paths.iter().flat_map(|(_, path)| [path, "\0"]).collect();
     let output = git.with_input(input).try_run(["check-ignore", "-z", "--stdin"])?.text();
     let mut ignored: HashSet<&str> = output.split('\0').collect();
+    if let Some(Checkout { top, .. }) = Checkout::of(cwd)?.filter(|_| !output.is_empty()) {
+        let subdir = cwd.strip_prefix(&top).unwrap_or(Path::new(""));
+        let copied = site::ignored_but_wanted(&git.at(&top), subdir)?;
+        ignored.retain(|path| !is_under(&subdir.join(path.trim_start_matches("./")), &copied));
+    }
     for (line, path) in lint.paths.iter().filter(|(_, path)| ignored.remove(path)) {
         let message = format!(
             "git ignores {path}, so a worktree won't have it; add it to `copy` in the config, or give its absolute path"
