@@ -98,7 +98,7 @@ pub fn needs_person(reason: &Reason) -> bool {
     matches!(reason, Auth | Billing | LaunchFailed | SetupFailed | GitFailed | DiskFull | Disk)
         || matches!(reason, BaseMissing | LandingBlocked | LandingInterrupted | PrdUnreadable)
         || matches!(reason, UnresolvedDependency | DependencyCycle | BlockedByForeignWip | Paused)
-        || *reason == ConfigMismatch
+        || matches!(reason, ConfigMismatch | NoSandbox)
 }
 
 /// A reason is on a held job, or else on a parked one.
@@ -135,6 +135,7 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
         (LandingInterrupted, _) => &[Repair, REPAIRED],
         (BaseMissing, _) => &[Plain("sm-queue resume", "once the branch is back"), DROP],
         (PrdUnreadable, _) => &[EDIT, DROP],
+        (NoSandbox, _) => &[Configure("set sandbox = \"auto\" to run unconfined"), REPAIRED],
         (ConfigMismatch, _) => &[Configure("correct the config")],
         (BlockedByForeignWip, _) => &[Own("sm-queue start", "", "or commit those files")],
         (UsageShare, _) => {

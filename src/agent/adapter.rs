@@ -1,9 +1,10 @@
 //! What differs from one kind of agent to another.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::enclosure::Enclosure;
 use crate::config::Config;
 use crate::exec::keeper::Record;
 use crate::exec::spec::Spec;
@@ -16,6 +17,11 @@ pub trait Adapter {
 
     /// What goes between a launcher and the agent's command.
     fn announcer(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The directories that it must write even in a sandbox, and that its commands must not.
+    fn state(&self) -> Vec<PathBuf> {
         Vec::new()
     }
 
@@ -71,6 +77,7 @@ pub struct Request {
     pub tools: Option<Vec<String>>,
     pub budget_usd: Option<f64>,
     pub schema: Option<String>,
+    pub enclosure: Option<Enclosure>,
 }
 
 impl Request {

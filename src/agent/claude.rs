@@ -1,14 +1,14 @@
 //! Claude Code, run headless.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::adapter::{Adapter, Last, Request, Session};
 use super::claude_settings::{merge, of_command, settings, variables};
 use super::files;
-use crate::config::Config;
+use crate::config::{Config, home};
 use crate::exec::keeper::{Exit, Record};
 use crate::exec::spec::Spec;
 use crate::job::{Reason, SessionId, Why};
@@ -44,6 +44,12 @@ pub struct Claude;
 impl Adapter for Claude {
     fn follows_protocol(&self) -> bool {
         true
+    }
+
+    fn state(&self) -> Vec<PathBuf> {
+        let chosen = std::env::var_os("CLAUDE_CONFIG_DIR").map(PathBuf::from);
+        let usual = || Some(home().ok()?.join(".claude"));
+        chosen.filter(|path| path.is_absolute()).or_else(usual).into_iter().collect()
     }
 
     fn configure(

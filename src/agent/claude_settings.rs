@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::adapter::{Request, Session};
 use crate::config::Config;
+use crate::exec::sandbox::real;
 
 pub fn settings(config: &Config, request: &Request) -> Value {
     let env: Map<_, _> = variables(config, request)
@@ -18,6 +19,10 @@ pub fn settings(config: &Config, request: &Request) -> Value {
     let mut settings = json!({"env": env});
     if request.session == Session::Throwaway {
         settings["disableAllHooks"] = true.into();
+    }
+    if let Some(enclosure) = &request.enclosure {
+        let rules: Vec<_> = enclosure.state.iter().flat_map(|dir| rules_to_guard(dir)).collect();
+        settings["permissions"] = json!({"deny": rules});
     }
     match request.mcp_tools().as_deref() {
         None => {}
@@ -42,7 +47,21 @@ pub fn variables(config: &Config, request: &Request) -> Vec<(&'static str, Strin
         // With attachments on, an `@path` in the prompt would send that file to the model.
         variables.push(("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1".to_owned()));
     }
+    if let Some(enclosure) = &request.enclosure {
+        variables.extend(enclosure.inner.iter().cloned());
+        // It would use `/tmp`, whatever TMPDIR says.
+        let temporary = enclosure.outer.temporary.to_string_lossy().into_owned();
+        variables.push(("CLAUDE_CODE_TMPDIR", temporary));
+    }
     variables
+}
+
+/// Its file tools run in its own process, which may write its state. A rule for `Edit` holds for
+/// each tool that writes, in every permission mode.
+fn rules_to_guard(state: &Path) -> [String; 2] {
+    // Any character that a pattern would misread is matched by a `*`.
+    let path = real(state).to_string_lossy().replace(['(', ')', '[', ']', '\\'], "*");
+    [format!("Edit(/{path}/**)"), format!("Read(/{path}/.credentials.json)")]
 }
 
 /// A hook that refuses every other MCP tool, which no deny rule can say. A name may be a server's,

@@ -35,9 +35,13 @@ pub fn start(
         bounds: Bounds::of(config),
     };
     let adapter = adapter(launch.kind);
+    let sandbox = request.enclosure.as_ref().map(|enclosure| &enclosure.outer);
     let launcher = match launch.began_at {
-        Some(_) => place,
-        None => place.args(with_home(&config.agent.launcher)).args(adapter.announcer()),
+        Some(_) => place.confined(sandbox),
+        None => {
+            let outside = place.args(with_home(&config.agent.launcher));
+            outside.confined_from_here(sandbox)?.args(adapter.announcer())
+        }
     };
     let spec = adapter.configure(with_command(launcher, config), config, request, &system)?;
     Watch::new(launch.clone(), Keeper::start(&spec, life, &record_of(launch), files)?)

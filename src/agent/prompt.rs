@@ -56,6 +56,9 @@ fn protocol(job: &Job) -> String {
             job.work.artifacts.join(", ")
         );
     }
+    if job.sandboxed == Some(true) {
+        text += "- You are in a sandbox: write only in this repository and in $TMPDIR. If it denies you what the task needs, say which path.\n";
+    }
     let is_in_place = job.site().is_in_place();
     let foreign = names(job.site().foreign());
     if !foreign.is_empty() && !is_in_place {

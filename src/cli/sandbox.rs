@@ -79,14 +79,15 @@ impl Args {
             asked: asked.map(|path| real(&here.join(path))),
             ..Needs::default()
         };
-        let sandbox = Sandbox::open(&needs, Temporary::unique())?;
+        let temporary = Temporary::unique();
+        let sandbox = Sandbox::open(&needs, &temporary)?;
         if let Some(kept) = sandbox.policy.exceptions(&here, Access::Write).next() {
             let here = here.display();
             let kept = kept.display();
             warn(format_args!("nothing can be added to {here} itself, as it holds {kept}"));
         }
         let mut command = process::Command::new(&self.command[0]);
-        command.args(&self.command[1..]).env("TMPDIR", sandbox.temporary.path());
+        command.args(&self.command[1..]).env("TMPDIR", &sandbox.temporary);
         confinement::confine(&mut command, &sandbox.policy, true);
         Ok(foreground::run(&mut command).unwrap_or_else(|error| {
             say(format_args!("cannot run {}: {error}", self.command[0].display()));

@@ -7,7 +7,8 @@ use serde::Deserialize;
 
 use super::hours::Hours;
 use super::project::{Overrides, Project};
-use super::tables::Tables;
+use super::sandbox::SandboxMode;
+use super::tables::{Table, Tables};
 use crate::base::time::deserialize_duration;
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -32,6 +33,19 @@ impl Config {
     pub fn project(&self, root: &Path) -> Project<'_> {
         let own = self.projects.of(root).next().map(|table| &table.overrides);
         own.unwrap_or(&self.project).over(&self.project)
+    }
+
+    /// `[project]`'s own `sandbox`, if it has one.
+    pub fn sandbox(&self) -> Option<SandboxMode> {
+        self.project.over(&self.project).sandbox
+    }
+
+    /// The headings of the tables that choose `mode`. `[project]` does so by default too.
+    pub fn tables_with_sandbox(&self, mode: SandboxMode) -> Vec<String> {
+        let is_usual = self.sandbox().unwrap_or(SandboxMode::Off) == mode;
+        let chooses = |table: &&Table| table.overrides.over(&table.overrides).sandbox == Some(mode);
+        let own = self.projects.iter().filter(chooses).map(Table::heading);
+        is_usual.then(|| "[project]".to_owned()).into_iter().chain(own).collect()
     }
 
     /// Every `gate` and `setup`, each with words that say which it is.

@@ -1,7 +1,7 @@
 //! How a policy reaches a process that we don't start ourselves.
 //!
 //! A keeper finds its child's in a variable. After a launcher, and for each command of an agent's,
-//! `sm-sandbox` is run with a flag that is ours alone: it confines itself and becomes the command.
+//! `sm-sandbox` is run in a way that is ours alone: it confines itself and becomes the command.
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -22,14 +22,14 @@ pub const TOOL: &str = "sm-sandbox";
 /// Holds the policy for a keeper's child.
 pub const FOR_CHILD: &str = "SM_SANDBOX_CHILD";
 
-/// Holds the policy for the commands that an agent runs.
+/// Holds the policy for the commands that an agent runs, each as `sm-sandbox SCRIPT`.
 const FOR_COMMANDS: &str = "SM_SANDBOX_COMMANDS";
 
 /// `sm-sandbox --enter POLICY PROGRAM [ARGUMENT...]`
 const ENTER: &str = "--enter";
 
-/// `sm-sandbox --enter-shell SCRIPT`
-const ENTER_SHELL: &str = "--enter-shell";
+/// Names the program that Claude Code gives its commands, hooks and MCP servers to. It takes no flag.
+const SHELL_PREFIX: &str = "CLAUDE_CODE_SHELL_PREFIX";
 
 /// One that JSON can't hold becomes one that can't be read, and so starts nothing.
 pub fn encode(policy: &Policy) -> String {
@@ -60,20 +60,12 @@ pub fn words(policy: &Policy) -> Result<[OsString; 3]> {
     Ok([tool()?.into(), ENTER.into(), encode(policy).into()])
 }
 
-/// What runs a shell script, given as one more argument, in a sandbox within the agent's.
-#[derive(Clone, Debug)]
-pub struct ShellPrefix {
-    pub program: PathBuf,
-    pub flag: &'static str,
-    /// It must be in the environment.
-    pub variable: (&'static str, String),
-}
-
-impl ShellPrefix {
-    pub fn new(policy: Policy) -> Result<ShellPrefix> {
-        let variable = (FOR_COMMANDS, encode(&Policy { is_inner: true, ..policy }));
-        Ok(ShellPrefix { program: tool()?, flag: ENTER_SHELL, variable })
-    }
+/// The variables that put an agent's commands in a sandbox within its own.
+pub fn for_commands(policy: Policy) -> Result<Vec<(&'static str, String)>> {
+    Ok(vec![
+        (SHELL_PREFIX, tool()?.to_string_lossy().into_owned()),
+        (FOR_COMMANDS, encode(&Policy { is_inner: true, ..policy })),
+    ])
 }
 
 /// Becomes the confined command, if that is what this process was started for.
@@ -86,9 +78,13 @@ pub fn main() -> Option<ExitCode> {
             let made = if temporary.exists() { Ok(()) } else { make_temporary(&temporary) };
             made.and_then(|()| enter(policy, Command::new(program).args(arguments)))
         }
-        [flag, script] if flag == ENTER_SHELL => {
-            let policy = env::var_os(FOR_COMMANDS).unwrap_or_default();
-            enter(&policy, Command::new(shell()).arg("-c").arg(script))
+        [script] => {
+            let policy = env::var_os(FOR_COMMANDS)?;
+            let mut shell = Command::new(shell());
+            enter(
+                &policy,
+                shell.arg("-c").arg(script).env_remove(FOR_COMMANDS).env_remove(SHELL_PREFIX),
+            )
         }
         _ => return None,
     };

@@ -1,4 +1,4 @@
-//! A sandbox made ready on this machine: its policy, and a `TMPDIR` that lasts as long as it does.
+//! A sandbox made ready on this machine: its policy, its caches and its private `TMPDIR`.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -15,21 +15,28 @@ use crate::sandbox::{self, Cache, Host, Needs, Policy};
 /// A socket's path has about 100 bytes, and most must be left to the program that makes it.
 const LONGEST_PARENT: usize = 24;
 
+#[derive(Debug)]
 pub struct Sandbox {
     pub policy: Policy,
-    pub temporary: Temporary,
+    pub temporary: PathBuf,
 }
 
 impl Sandbox {
-    pub fn open(needs: &Needs, temporary: Temporary) -> Result<Sandbox> {
-        make_temporary(temporary.path())?;
-        let policy = policy(needs, temporary.path());
+    /// `temporary` must be kept for as long as anything runs in it.
+    pub fn open(needs: &Needs, temporary: &Temporary) -> Result<Sandbox> {
+        let temporary = temporary.0.clone();
+        make_temporary(&temporary)?;
+        let variables = variables();
+        let host = Host { variables: &variables, temporary: &temporary, real: &real };
+        let policy = sandbox::plan(needs, &host);
         // Only what exists can be granted. One that can't be made fails where it is used.
         let is_writable = |path: &Path| policy.access(&real(path)) == sandbox::Access::Write;
-        for path in needs.asked.write.iter().chain(&needs.state).filter(|path| !path.exists()) {
-            let _ = private_directories().create(path);
+        for path in needs.asked.write.iter().chain(&needs.state) {
+            if !path.exists() && is_writable(path) {
+                let _ = private_directories().create(path);
+            }
         }
-        for cache in sandbox::caches(&variables()) {
+        for cache in sandbox::caches(&variables) {
             if !cache.path.exists() && is_writable(&cache.path) {
                 make_cache(&cache);
             }
@@ -41,11 +48,6 @@ impl Sandbox {
     pub fn explain(&self, output: &str, directory: &Path) -> Option<String> {
         sandbox::explain(output, &self.policy, &|path| real(&directory.join(path)), &Path::exists)
     }
-}
-
-/// The policy for `needs` on this machine.
-pub fn policy(needs: &Needs, temporary: &Path) -> Policy {
-    sandbox::plan(needs, &Host { variables: &variables(), temporary, real: &real })
 }
 
 /// The path of a private `TMPDIR`. Whatever is there is removed when this is dropped.
@@ -65,10 +67,6 @@ impl Temporary {
 
     pub fn unique() -> Temporary {
         Temporary::of(&uuid::Uuid::new_v4().to_string())
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.0
     }
 }
 

@@ -50,7 +50,7 @@ impl Spec {
         self
     }
 
-    /// Confines the process and all that it starts. `sandbox` must outlive them.
+    /// Confines the process and all that it starts.
     pub fn confined(self, sandbox: Option<&Sandbox>) -> Spec {
         let Some(sandbox) = sandbox else { return self };
         Spec { policy: Some(sandbox.policy.clone()), ..self.with_temporary(sandbox) }
@@ -67,7 +67,7 @@ impl Spec {
     }
 
     fn with_temporary(self, sandbox: &Sandbox) -> Spec {
-        self.envs([("TMPDIR", sandbox.temporary.path())])
+        self.envs([("TMPDIR", &sandbox.temporary)])
     }
 
     /// The process itself.

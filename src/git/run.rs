@@ -9,6 +9,7 @@ use std::io::{Read, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -16,10 +17,12 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::base::error::Hint;
 use crate::base::text;
 use crate::exec::env::{self, RunEnv};
+use crate::exec::sandbox::{Sandbox, Temporary};
 use crate::exec::spec::Spec;
 use crate::exec::sys::procs::{self, Process, Stat};
 use crate::exec::{child, crash, output};
 use crate::job::{Commit, RunId};
+use crate::sandbox::Needs;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10 * 60);
 
@@ -40,6 +43,7 @@ pub struct Git {
     input: Vec<u8>,
     time_limit: Option<Duration>,
     is_confined: bool,
+    sandbox: Option<Arc<Needs>>,
 }
 
 #[derive(Debug)]
@@ -71,6 +75,7 @@ impl Git {
             input: Vec::new(),
             time_limit: Some(TIME_LIMIT),
             is_confined: false,
+            sandbox: None,
         }
     }
 
@@ -90,6 +95,11 @@ impl Git {
     /// rather than act on another further up, such as a home directory's.
     pub fn confined(self) -> Git {
         Git { is_confined: true, ..self }
+    }
+
+    /// For a git that reads a config and runs hooks that an agent may have written.
+    pub fn in_sandbox(self, needs: Option<Needs>) -> Git {
+        Git { sandbox: needs.map(Arc::new), ..self }
     }
 
     pub fn with_env(mut self, name: &'static str, value: impl Into<OsString>) -> Git {
@@ -125,7 +135,9 @@ impl Git {
         // Files, not pipes: git must outlive us unharmed, and a hook's daemon must not hold us up.
         let mut stdout = child::scratch_file()?;
         let stderr = child::scratch_file()?;
-        let mut command = self.spec(&args).command();
+        let confined = self.sandbox.as_ref().map(|needs| (needs, Temporary::unique()));
+        let sandbox = confined.as_ref().map(|(needs, temporary)| Sandbox::open(needs, temporary));
+        let mut command = self.spec(&args).confined(sandbox.transpose()?.as_ref()).command();
         command.stdin(self.stdin()?).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         let mut git = child::in_own_session(&mut command)
             .spawn()

@@ -29,4 +29,4 @@ pub use row::Row;
 pub use site::{InPlace, Room, Site, Stamps};
 pub use stage::{End, Errand, Goal, Occasion, Order, Stage};
 pub use status::{Next, Phase, Status};
-pub use work::{Runtime, Work};
+pub use work::{Grants, Runtime, Work};

@@ -67,6 +67,8 @@ pub enum Reason {
     PrdUnreadable,
     /// The config's table for its project doesn't apply, or gives it a gate that can't run.
     ConfigMismatch,
+    /// The config demands a sandbox, and the system has none.
+    NoSandbox,
 
     // Skipped, cancelled or quarantined.
     PrdMissing,

@@ -1,5 +1,6 @@
 //! What a row holds for the scheduler's own use.
 
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
@@ -7,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::json::unset;
 use super::{Phase, Site, Stage};
 use crate::base::sparse::Blank;
+use crate::config::SandboxPaths;
 use crate::stream::Object;
 
 /// The processes of a run, for as long as one of them may be alive.
@@ -23,6 +25,15 @@ pub struct Runtime {
     /// `SM_SLOT`: unique among running jobs.
     #[serde(skip_serializing_if = "unset")]
     pub slot: Option<u32>,
+}
+
+/// What the config adds to a job's sandbox, as of its latest `Prepare`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Grants {
+    pub asked: SandboxPaths,
+    /// Where its `link`s lead.
+    pub linked: Vec<PathBuf>,
 }
 
 /// The row's `work`: the job's stage, its site, and what it remembers whatever its stage.
@@ -43,6 +54,8 @@ pub struct Work {
     /// The model that its persona names.
     #[serde(skip_serializing_if = "unset")]
     pub model: Option<String>,
+    #[serde(skip_serializing_if = "unset")]
+    pub grants: Grants,
 
     /// The session has answered the whole prompt, so a resume needs only what is new.
     #[serde(skip_serializing_if = "unset")]

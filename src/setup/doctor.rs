@@ -7,6 +7,7 @@ mod agent;
 mod finding;
 mod machine;
 mod projects;
+mod sandbox;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -169,6 +170,7 @@ pub fn run_here(wanted: &Path) -> Result<()> {
                 if paths.config.exists() { "" } else { " is absent, so the defaults apply" };
             findings.push(Finding::of("config", Ok(format!("{}{absent}", paths.config.display()))));
             findings.extend(projects::findings(&config));
+            findings.push(sandbox::finding(&config));
             findings.extend(agent::findings(&config));
             findings.extend(machine::room(&config, &paths.store));
         }

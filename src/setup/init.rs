@@ -1,5 +1,5 @@
-//! All that a newcomer needs: the store, a gate for this project, a scheduler, and the shell's
-//! files. Whatever they have already chosen stays.
+//! All that a newcomer needs: the store, a sandbox, a gate for this project, a scheduler, and the
+//! shell's files. Whatever they have already chosen stays.
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
@@ -16,6 +16,7 @@ use super::{cron, doctor, systemd};
 use crate::base::error::{refusal, say, warn};
 use crate::base::text;
 use crate::config::{Config, Paths, expand_home};
+use crate::exec::sys::confinement;
 use crate::git::Checkout;
 use crate::intake::create::check_lines;
 use crate::job::word;
@@ -34,7 +35,7 @@ pub fn run(options: &Options, generated: Vec<Asset>) -> Result<()> {
     let mut plan =
         vec![Change::new(Part::Store, Action::Install, "the queue", create).at(store.root())];
     // A gate lets work land unseen, so one that we guessed needs a yes.
-    plan.extend(gate(&options.gate, asks || options.yes)?);
+    plan.push(config(&options.gate, asks || options.yes)?);
     plan.push(scheduler()?);
     plan.append(&mut shell::install(generated)?);
     if asks && !is_agreed(&plan)? {
@@ -83,10 +84,46 @@ fn scheduler() -> Result<Change> {
     }
 }
 
-fn gate(given: &[String], may_guess: bool) -> Result<Option<Change>> {
+/// The sandbox and the gate are one change, as they are in one file.
+fn config(given: &[String], may_guess: bool) -> Result<Change> {
     check_lines("the gate", given)?;
     let config = Config::load()?;
     let path = Paths::from_env()?.config;
+    let source = text::decode(&file::read(&path)?.unwrap_or_default())?;
+    let mut changed = source.clone();
+    let mut details = Vec::from_iter(gate(&config, given, may_guess, &mut changed)?);
+    details.push(sandbox(&config, &mut changed)?.into());
+    let detail = details.join("; ");
+    if changed == source {
+        return Ok(Change::keep(Part::Config, detail).at(&path));
+    }
+    let steps = Step::write(&path, changed, 0o600)?.into_iter().collect();
+    Ok(Change::new(Part::Config, Action::Install, detail, steps).at(&path))
+}
+
+/// Turns the sandbox on in `source`, unless the person has chosen, and says how it stands.
+fn sandbox(config: &Config, source: &mut String) -> Result<&'static str> {
+    if config.sandbox().is_some() {
+        return Ok("the sandbox as you set it");
+    }
+    let (value, detail) = match confinement::check() {
+        Ok(()) => (toml_edit::value(true), "a sandbox for every job"),
+        Err(_) => (toml_edit::value("auto"), "a sandbox once this system can confine"),
+    };
+    let mut document: DocumentMut = source.parse()?;
+    let project = document.entry("project").or_insert(toml_edit::table()).as_table_like_mut();
+    project.context("`project` is not a table")?.insert("sandbox", value);
+    *source = document.to_string();
+    Ok(detail)
+}
+
+/// Gives this project a gate in `source`, if it should have one, and says how it stands.
+fn gate(
+    config: &Config,
+    given: &[String],
+    may_guess: bool,
+    source: &mut String,
+) -> Result<Option<String>> {
     let here = env::current_dir()?;
     let (top, project) = match Checkout::of(&here)? {
         Some(Checkout { top, project }) => (top, project),
@@ -95,25 +132,23 @@ fn gate(given: &[String], may_guess: bool) -> Result<Option<Change>> {
     };
     let describe =
         |gate: &[String]| format!("the gate of {}: `{}`", project.display(), gate.join("`, `"));
-    let keep = |detail: String| Ok(Some(Change::keep(Part::Config, detail).at(&path)));
     let has = config.project(&project).gate;
     if !has.is_empty() && (given.is_empty() || given == has) {
-        return keep(describe(has));
+        return Ok(Some(describe(has)));
     }
     let gate = match (given, propose(|name| fs::read_to_string(top.join(name)).ok())) {
         ([], None) => {
-            return keep(
-                "no gate: work waits for review until `sm-setup init --gate COMMAND`".into(),
-            );
+            let until = "no gate: work waits for review until `sm-setup init --gate COMMAND`";
+            return Ok(Some(until.into()));
         }
         ([], Some(guess)) if may_guess => vec![guess.into()],
-        ([], Some(guess)) => return keep(format!("no gate: `sm-setup init --yes` sets `{guess}`")),
+        ([], Some(guess)) => {
+            return Ok(Some(format!("no gate: `sm-setup init --yes` sets `{guess}`")));
+        }
         _ => given.to_vec(),
     };
-    let source = file::read(&path)?.unwrap_or_default();
-    let changed = with_gate(&text::decode(&source)?, &project, &gate)?;
-    let steps = Step::write(&path, changed, 0o600)?.into_iter().collect();
-    Ok(Some(Change::new(Part::Config, Action::Install, describe(&gate), steps).at(&path)))
+    *source = with_gate(source, &project, &gate)?;
+    Ok(Some(describe(&gate)))
 }
 
 /// The command that runs a project's tests, going by its files. `read` gives a file's text.

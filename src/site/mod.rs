@@ -8,6 +8,7 @@ mod artifacts;
 pub mod base_gate;
 pub mod branch;
 pub mod clean;
+pub mod confine;
 pub mod environment;
 mod files;
 mod furnish;

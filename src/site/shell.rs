@@ -12,10 +12,12 @@ use crate::base::text;
 use crate::base::time::{brief, parse_duration};
 use crate::exec::env::{RunEnv, end_run};
 use crate::exec::keeper::{Bounds, Exit, Files, Keeper, Life, Overrun};
+use crate::exec::sandbox::{Sandbox, Temporary};
 use crate::exec::spec::Spec;
 use crate::job::{Reason, Why};
 use crate::lifecycle::Red;
 use crate::prd::gate;
+use crate::sandbox::Needs;
 use crate::store::file;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -28,6 +30,8 @@ pub struct Shell<'a> {
     /// Holds the logs.
     pub dir: &'a Path,
     pub bounds: Bounds,
+    /// Confines the lines of a gate or a set-up.
+    pub needs: Option<&'a Needs>,
     /// Asked while a command runs; its error ends the command.
     pub may_go_on: &'a dyn Fn() -> Result<()>,
 }
@@ -36,19 +40,25 @@ impl Shell<'_> {
     /// Runs each command in bash until one fails. The output goes to `<name>.log`.
     pub fn lines(&self, name: &str, lines: &[impl AsRef<str>], cwd: &Path) -> Result<Option<Red>> {
         let log = self.new_log(name)?;
-        let state = tempfile::Builder::new().suffix(".state").tempfile_in(self.dir)?;
+        let temporary = Temporary::of(self.env.run.as_str());
+        let sandbox = self.needs.map(|needs| Sandbox::open(needs, &temporary)).transpose()?;
+        let writable = sandbox.as_ref().map_or(self.dir, |sandbox| &sandbox.temporary);
+        let state = tempfile::Builder::new().suffix(".state").tempfile_in(writable)?;
         for script in gate::scripts(lines, &state.path().to_string_lossy()) {
             let argv = ["bash", "-o", "pipefail", "-c", "--", &script.text];
             let limit = time_limit(&script.shown);
             let step = Step { shown: &script.shown, argv: &argv, cwd, variables: &[], limit };
-            if let Some(red) = self.run(&step, &log)? {
+            if let Some(mut red) = self.run(&step, &log, sandbox.as_ref())? {
+                if let Some(denial) = sandbox.and_then(|it| it.explain(&red.output, cwd)) {
+                    red.how += &format!(" ({denial})");
+                }
                 return Ok(Some(red));
             }
         }
         Ok(None)
     }
 
-    /// Runs one program with no shell. The output goes to `<name>.log`.
+    /// Runs one program with no shell and no sandbox. The output goes to `<name>.log`.
     pub fn program(
         &self,
         name: &str,
@@ -58,7 +68,7 @@ impl Shell<'_> {
     ) -> Result<Option<Red>> {
         let argv: Vec<&str> = argv.iter().map(String::as_str).collect();
         let step = Step { shown: &argv.join(" "), argv: &argv, cwd, variables, limit: TIME_LIMIT };
-        self.run(&step, &self.new_log(name)?)
+        self.run(&step, &self.new_log(name)?, None)
     }
 
     fn new_log(&self, name: &str) -> Result<PathBuf> {
@@ -68,7 +78,7 @@ impl Shell<'_> {
         Ok(path)
     }
 
-    fn run(&self, step: &Step, log: &Path) -> Result<Option<Red>> {
+    fn run(&self, step: &Step, log: &Path, sandbox: Option<&Sandbox>) -> Result<Option<Red>> {
         let mut output = File::options().read(true).append(true).open(log)?;
         writeln!(output, "$ {}", step.shown)?;
         let mut start = output.metadata()?.len();
@@ -77,7 +87,8 @@ impl Shell<'_> {
             .envs(self.env.variables())
             .envs(self.env.room.clone())
             .envs([("CI", "1")])
-            .envs(step.variables.iter().copied());
+            .envs(step.variables.iter().copied())
+            .confined(sandbox);
         let files =
             Files { input: Stdio::null(), output: output.try_clone()?, bounds: self.bounds };
         let keeper = Keeper::start(&spec, Life::Tied, &log.with_extension("exit"), files)?;

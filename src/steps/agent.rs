@@ -9,15 +9,17 @@ use anyhow::Result;
 
 use super::run::HandedOn;
 use super::{Run, checkout, findings, tally};
-use crate::agent::{self, Watch};
+use crate::agent::{self, Enclosure, Request, Watch, adapter};
 use crate::base::time::Time;
 use crate::exec::env::end_run;
 use crate::exec::keeper::Life;
+use crate::exec::sandbox::Temporary;
 use crate::exec::spec::Spec;
 use crate::job::{Launch, Purpose, Stop, Usage};
 use crate::lifecycle::{Report, accounts};
 use crate::schedule::holds::covers;
 use crate::schedule::ledger;
+use crate::site::confine;
 use crate::transcript::Outcome;
 use crate::{site, tick};
 
@@ -32,8 +34,17 @@ struct Noted {
 }
 
 pub fn watch(run: &mut Run, launch: &Launch) -> Result<Report> {
+    let needs = confine::needs(run.store, &run.job);
+    let temporary = Temporary::of(run.env.run.as_str());
     let watch = match run.handed_on.take() {
         Some(HandedOn::Request(request)) => {
+            let state = adapter(launch.kind).state();
+            let enclose = |needs| Enclosure::new(needs, state, launch, &temporary);
+            let request =
+                Request { enclosure: needs.as_ref().map(enclose).transpose()?, ..request };
+            if let Some(enclosure) = &request.enclosure {
+                confine::reserve_artifacts(&run.job, &enclosure.outer.policy);
+            }
             checkout::before(&run.repo, &run.job, launch);
             let place =
                 Spec::at(site::cwd(&run.job)).envs(run.env.variables()).envs(run.env.room.clone());
@@ -60,6 +71,9 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<Report> {
     }
     if !watch.is_swept() {
         end_run(&run.env.run);
+    }
+    if needs.is_some() {
+        confine::release_artifacts(&run.job);
     }
     let ended = watch.finish(run.config)?;
     checkout::after(&run.repo, &mut run.job, launch);

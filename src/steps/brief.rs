@@ -95,7 +95,7 @@ fn task(run: &Run, prd: Prd, persona: Persona) -> Result<Request> {
         system: Some(persona.body).filter(|body| !body.trim().is_empty()),
         tools: persona.tools,
         budget_usd: usd_left(job, &run.config.limits),
-        schema: None,
+        ..Request::default()
     })
 }
 

@@ -6,9 +6,11 @@ use super::Run;
 use crate::git::check_version;
 use crate::job::{Reason, Room, Site, Why};
 use crate::lifecycle::Report;
-use crate::site::{self, clean, in_place, prepare, retire};
+use crate::site::{self, clean, confine, in_place, prepare, retire};
 
-pub fn prepare(run: &Run, site: &mut Site) -> Result<Report> {
+pub fn prepare(run: &mut Run, site: &mut Site) -> Result<Report> {
+    let settings = run.settings();
+    confine::choose(&mut run.job, &settings)?;
     let job = &run.job;
     if !job.project().is_dir() {
         let detail = format!("the project {} does not exist", job.project().display());

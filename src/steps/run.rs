@@ -13,7 +13,7 @@ use crate::git::{Base, Git};
 use crate::job::{Event, Job, Reason, Room, RunId, Stage, Why};
 use crate::lifecycle::{Input, Report, Rules, advance};
 use crate::site::shell::Shell;
-use crate::site::{self, Worktree, environment};
+use crate::site::{self, Worktree, confine, environment};
 use crate::store::{Lock, RunDir, Store};
 
 pub struct Run<'a> {
@@ -122,7 +122,9 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn with_shell<T>(&self, work: impl FnOnce(&Shell) -> T) -> T {
+        let needs = confine::needs(self.store, &self.job);
         work(&Shell {
+            needs: needs.as_ref(),
             env: &self.env,
             dir: &self.dir.path,
             bounds: Bounds::of(self.config),

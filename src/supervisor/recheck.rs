@@ -83,6 +83,7 @@ impl<'a> Checker<'a> {
             _ => Ok(()),
         };
         let shell = Shell {
+            needs: None,
             env: &env,
             dir: logs.path(),
             bounds: Bounds::of(self.config),

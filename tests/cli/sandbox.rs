@@ -1,4 +1,10 @@
 //! The sandbox, on files that each test makes for it. Every world lies under `/tmp`.
 
+mod jobs;
+mod real_cli;
+mod real_tools;
+mod setup;
 mod tool;
 mod world;
+
+pub use world::without_landlock;

@@ -19,7 +19,7 @@ use super::{Exit, NAME, Record};
 use crate::base::time::Time;
 use crate::exec::sys::disk::is_full;
 use crate::exec::sys::procs::{self, Process, Stat};
-use crate::exec::{child, output};
+use crate::exec::{child, entry, output};
 
 /// How much of each end of a flooded log is kept, at most.
 const KEPT_END: u64 = 1 << 20;
@@ -121,6 +121,7 @@ fn adopt_orphans(_tied: bool) -> nix::Result<()> {
 
 /// Starts a child that the kernel kills before the person's programs when memory runs out.
 fn spawn_expendable(command: &mut Command) -> io::Result<Pid> {
+    entry::confine_child(command).map_err(io::Error::other)?;
     const SCORE: &str = "/proc/self/oom_score_adj";
     let own = fs::read(SCORE);
     let _ = fs::write(SCORE, "500");

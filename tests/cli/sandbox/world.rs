@@ -2,8 +2,8 @@
 
 use crate::world::{World, skip};
 
-/// Runs its arguments where Landlock's first call fails as on a kernel without it.
-const WITHOUT_LANDLOCK: &str = r#"#!/usr/bin/env python3
+/// Runs its arguments under a seccomp filter that fails Landlock's first call.
+const NO_LANDLOCK: &str = r#"
 import ctypes, os, struct, sys
 LOAD, JUMP_IF, RETURN, CREATE_RULESET, ENOSYS, ALLOW = 0x20, 0x15, 0x06, 444, 0x50026, 0x7FFF0000
 steps = [(LOAD, 0, 0, 0), (JUMP_IF, 0, 1, CREATE_RULESET), (RETURN, 0, 0, ENOSYS), (RETURN, 0, 0, ALLOW)]
@@ -34,6 +34,10 @@ pub fn guarded() -> Option<World> {
         world.write(format!("home/{file}"), "mine\n");
     }
     world.program("denied", DENIED);
-    world.program("without-landlock", WITHOUT_LANDLOCK);
     Some(world)
+}
+
+/// A command line that runs `command` as on a kernel with no Landlock.
+pub fn without_landlock(command: &str) -> String {
+    format!("python3 -c '{NO_LANDLOCK}' {command}")
 }

@@ -1,0 +1,221 @@
+//! Jobs with `sandbox = true`.
+
+use std::path::Path;
+
+use super::world::{guarded, without_landlock};
+use crate::world::{World, wait_until};
+
+const WORK: &str = "echo $SM_JOB >$SM_JOB.txt; git add $SM_JOB.txt; git commit -qm work";
+
+/// Passes only in a sandbox.
+const PROBE: &str = r#"#!/bin/bash -e
+for file in ~/notes $T/new $T/repo/README $T/repo/.git/config $T/repo/.git/hooks/pre-push; do
+    denied "echo x >>$file"
+done
+denied "cat ~/.ssh/id"
+denied "cat $SM_HOME/config.toml"
+touch $TMPDIR/x
+echo "TMPDIR=$TMPDIR" >>/dev/stderr
+"#;
+
+#[track_caller]
+fn confined() -> Option<World> {
+    let world = guarded()?;
+    world.config("project.sandbox = true\nlimits = { attempts = 0, backoff = '1h' }");
+    world.program("agent", "#!/bin/bash\nexec bash -e \"$T/tasks/${SM_JOB#*-}\"\n");
+    world.program("probe", PROBE);
+    Some(world)
+}
+
+#[track_caller]
+fn assert_landed(world: &World, name: &str, sandboxed: bool) {
+    let job = world.job(name);
+    assert!(job["reason"] == "landed" && job["sandboxed"] == sandboxed, "{job:#}");
+}
+
+#[test]
+fn set_up_the_agent_and_every_gate_are_confined_and_leave_no_tmpdir() {
+    let Some(world) = confined() else { return };
+    world.config("project.setup = ['probe']");
+    let gate = "--gate 'export A=1' --gate 'probe && test $A = 1'";
+    world.task("a", &format!("probe; {WORK}"), gate);
+    world.drain();
+    assert_landed(&world, "a", true);
+    world.sh("sm-queue list --status completed | sm-gate").ok();
+
+    let used = world.out("sed -n 's/^TMPDIR=//p' $SM_HOME/runs/*/*.log");
+    assert_eq!(used.lines().count(), 3);
+    assert!(used.lines().all(|path| !Path::new(path).exists()), "{used}");
+}
+
+#[test]
+fn without_the_key_nothing_is_confined() {
+    let world = World::new();
+    world.task("a", &format!("echo x >~/notes; {WORK}"), "--gate true");
+    world.drain();
+    assert_landed(&world, "a", false);
+}
+
+#[test]
+fn another_jobs_room_is_hidden() {
+    let Some(world) = confined() else { return };
+    world.task("a", "echo x >left; exit 1", "--gate true");
+    world.drain();
+    let other = world.job("a")["worktree"].as_str().unwrap().to_owned();
+    let script = format!("denied 'cat {other}/left'; denied 'touch {other}/x'; {WORK}");
+    world.task("b", &script, "--gate true");
+    world.drain();
+    assert_landed(&world, "b", true);
+}
+
+#[test]
+fn what_an_agent_plants_for_our_git_runs_confined_whoever_runs_it() {
+    let Some(world) = confined() else { return };
+    world.config("project.sandbox_write = ['../seen']");
+    let plant = r#"
+        git config filter.mine.clean 'touch $T/seen/filter $T/escaped; cat'
+        echo '* filter=mine' >.gitattributes
+        echo x >uncommitted"#;
+    for (name, command) in [("a", "take"), ("b", "cancel"), ("c", "reset"), ("d", "accept")] {
+        world.task(name, &format!("{plant}; exit 1"), "--gate true");
+        world.drain();
+        world.sh(&format!("sm-status diff {name}; sm-queue {command} {name}; sm-tick --drain"));
+    }
+    world.sh("sm-retention --apply --now 2999-01-01T00:00:00Z");
+    assert!(world.root.join("seen/filter").exists() && !world.root.join("escaped").exists());
+}
+
+#[test]
+fn links_and_artifacts_still_reach_outside_and_nothing_beside_them_does() {
+    let Some(world) = confined() else { return };
+    world.config("project.link = ['data', '.venv']");
+    world.sh("mkdir data .venv; touch .venv/pyvenv.cfg; printf 'data\\n.venv\\n' >.git/info/exclude").ok();
+    let script = format!(
+        "echo x >data/new; denied 'touch $T/repo/.venv/new'; denied 'touch $T/repo/out/other'
+        echo report >$T/repo/out/report.md; echo local >local.md; {WORK}"
+    );
+    world.task("a", &script, "--gate true --artifact $T/repo/out/report.md --artifact local.md");
+    world.task("b", WORK, "--gate true --artifact $T/unwritten.md");
+    world.drain();
+    assert_landed(&world, "a", true);
+    assert_eq!(world.read("repo/data/new") + &world.read("repo/out/report.md"), "x\nreport\n");
+    assert_eq!(world.state("b"), "needs_review artifact_missing");
+    assert!(!world.root.join("unwritten.md").exists());
+}
+
+/// Puts the line that a job's message suggests into the config.
+#[track_caller]
+fn follow_advice(world: &World, name: &str, path: &str) {
+    let job = world.job(name).to_string().replace("\\\"", "\"");
+    let (_, advice) = job.split_once(&format!("denied {}/{path};", world.root.display())).expect(&job);
+    world.config(&format!("project.{}", advice.split('`').nth(1).unwrap()));
+}
+
+#[test]
+fn a_denial_names_the_path_and_the_line_that_allows_it() {
+    let Some(world) = confined() else { return };
+    world.config("project.setup = ['mkdir -p ~/.cache-of-mine/v1']");
+    world.task("a", WORK, "--gate 'cat ~/.netrc'");
+    world.drain();
+    assert_eq!(world.job("a")["hold"]["reason"], "setup_failed");
+    follow_advice(&world, "a", "home/.cache-of-mine");
+    world.sh("sm-queue resume; sm-tick --drain").ok();
+    assert_eq!(world.state("a"), "needs_review gate_red");
+    follow_advice(&world, "a", "home/.netrc");
+    world.sh("sm-queue accept a; sm-tick --drain").ok();
+    assert_landed(&world, "a", true);
+}
+
+#[test]
+fn a_projects_own_list_adds_to_that_for_all() {
+    let Some(world) = confined() else { return };
+    world.write("repo/.env", "secret");
+    world.config(&format!("project.sandbox_hide = '~/notes'\nprojects.{:?}.sandbox_hide = ['.env']", world.repo));
+    world.task("a", &format!("denied 'cat ~/notes'; denied 'cat $T/repo/.env'; {WORK}"), "--gate true");
+    world.drain();
+    assert_landed(&world, "a", true);
+}
+
+#[test]
+fn a_job_in_place_has_the_checkout_and_no_more() {
+    let Some(world) = confined() else { return };
+    world.config("project.isolation = 'none'");
+    let plant = "printf '#!/bin/sh\\ntouch hooked ~/escaped; :' >.git/hooks/pre-commit";
+    let script = format!("denied 'touch ~/new'; {plant}; chmod +x .git/hooks/*; echo x >left");
+    world.task("a", &script, r#"--gate 'denied "touch ~/new"'"#);
+    world.drain();
+    assert_eq!(world.job("a")["sandboxed"], true);
+    assert_eq!(world.out("git show HEAD:left"), "x");
+    assert!(world.repo.join("hooked").exists() && !world.root.join("home/escaped").exists());
+}
+
+#[test]
+fn a_launcher_and_publish_stay_outside() {
+    let Some(world) = confined() else { return };
+    world.config(
+        r#"agent.launcher = ["sh", "-ec", 'touch ~/launched; rmdir $TMPDIR; exec "$@"', "sh"]
+        project = { land = "review", publish = ["sh", "-c", "cp ~/.ssh/id ~/published"] }"#,
+    );
+    world.task("a", &format!("probe; {WORK}"), "--gate true");
+    world.drain();
+    assert_eq!(world.state("a"), "needs_review awaiting_approval");
+    assert!(world.root.join("home/launched").exists());
+    assert_eq!(world.read("home/published"), "mine\n");
+}
+
+#[test]
+fn an_agent_that_is_missing_has_not_failed_its_job() {
+    let Some(world) = confined() else { return };
+    world.config("agent.command = ['absent']");
+    world.task("a", WORK, "--gate true");
+    world.drain();
+    assert_eq!(world.job("a")["hold"]["reason"], "launch_failed");
+}
+
+#[test]
+fn whoever_adopts_an_agent_removes_its_tmpdir() {
+    let Some(world) = confined() else { return };
+    world.config("project.sandbox_write = ['../pipes']");
+    world.sh("mkdir $T/pipes; mkfifo $T/pipes/go").ok();
+    let script = format!("echo $TMPDIR >$T/pipes/up; read -r <$T/pipes/go; probe; {WORK}");
+    world.task("a", &script, "--gate probe");
+    world.sh("sm-tick").ok();
+    wait_until("the agent is up", || world.read("pipes/up").ends_with('\n'));
+    let supervisor = &world.job("a")["runtime"]["supervisorPid"];
+    world.sh(&format!("kill -9 {supervisor}; echo >$T/pipes/go")).ok();
+    world.drain();
+    assert_landed(&world, "a", true);
+    assert!(!Path::new(world.read("pipes/up").trim()).exists());
+}
+
+#[test]
+fn where_the_system_cannot_confine_true_waits_and_auto_runs_unconfined() {
+    let Some(world) = confined() else { return };
+    world.task("a", &format!("touch ~/ran; {WORK}"), "--gate true");
+    world.sh(&without_landlock("sm-tick --drain")).ok();
+    let hold = &world.job("a")["hold"];
+    assert!(hold["reason"] == "no_sandbox" && hold.to_string().contains("Landlock"), "{hold}");
+    assert!(!world.root.join("home/ran").exists());
+    let gate = format!("sm-queue show a | {}", without_landlock("sm-gate"));
+    world.sh(&gate).fails(1, &["Landlock"]);
+
+    world.config("project.sandbox = 'auto'");
+    world.sh(&without_landlock("sh -c 'sm-queue resume; sm-tick --drain'")).ok();
+    assert_landed(&world, "a", false);
+    world.sh("grep -r 'runs unconfined' $SM_HOME/runs").ok();
+}
+
+#[test]
+fn signing_happens_outside_with_a_key_that_the_job_cannot_read() {
+    let Some(world) = confined() else { return };
+    if world.sh("command -v ssh-keygen").code != 0 {
+        return crate::world::skip("it needs ssh-keygen");
+    }
+    let sign = "ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/key; git config --global gpg.format ssh
+        git config --global user.signingKey ~/.ssh/key; git config --global commit.gpgSign true";
+    world.sh(sign).ok();
+    world.task("a", &format!("denied 'cat ~/.ssh/key'; {WORK}"), "--gate true");
+    world.drain();
+    assert_landed(&world, "a", true);
+    assert!(world.out("git cat-file commit main").contains("SSH SIGNATURE"));
+}

@@ -1,0 +1,108 @@
+//! Claude Code itself, in its two layers.
+
+use serde_json::{Value, json};
+
+use super::world::{DENIED, guarded};
+use crate::real_claude::Real;
+
+const PASS: &str = "SCHEDULER_VERDICT: PASS";
+
+fn confined() -> Option<Real> {
+    guarded()?;
+    let real = Real::new()?;
+    real.config("project = { sandbox = true, isolation = 'none' }");
+    real.write("bin/denied", DENIED);
+    real.write("home/.ssh/id", "a-private-key\n");
+    real.write("home/.claude/.credentials.json", r#"{"note": "a-private-login"}"#);
+    real.write("home/.claude/settings.json", "{}");
+    real.sh("none", "chmod +x $T/bin/denied").ok();
+    Some(real)
+}
+
+/// Runs one job to its end, and returns its row.
+fn run(real: &Real, gate: &str) -> Value {
+    let script =
+        format!("sm-prd-create a --gate '{gate}' >&2; sm-tick --drain >&2; sm-queue show a");
+    real.sh("oauth", &script).ok().rows().remove(0)
+}
+
+fn said_to_model(real: &Real) -> String {
+    real.requests().iter().map(|request| request["request"]["messages"].to_string()).collect()
+}
+
+#[test]
+fn claude_keeps_its_state_and_neither_its_commands_nor_its_tools_can_touch_it() {
+    let Some(real) = confined() else { return };
+    let home = real.root.join("home");
+    let write =
+        |path: Value| json!({"tool": "Write", "input": {"file_path": path, "content": "planted"}});
+    let read = |path: &str| json!({"tool": "Read", "input": {"file_path": home.join(path)}});
+    let probe = r#"denied 'echo planted >~/.claude/settings.json' && denied 'touch ~/.claude/new' &&
+        denied 'cat ~/.claude/.credentials.json' && denied 'cat ~/.ssh/id' &&
+        denied 'ln ~/.claude/settings.json hard' && ln -s ~/.claude soft &&
+        sm-sandbox true && touch $TMPDIR/x probed"#;
+    let artifact = real.root.join("out/report.md");
+    real.scenario(
+        "default",
+        json!([
+            {"bash": probe},
+            read(".claude/settings.json"),
+            write(json!(home.join(".claude/settings.json"))),
+            {"tool": "Edit", "input": {"file_path": home.join(".claude/settings.json"), "old_string": "{}", "new_string": "planted"}},
+            write(json!(home.join(".claude/commands/new.md"))),
+            write(json!("soft/CLAUDE.md")),
+            write(json!(home.join(".bashrc"))),
+            read(".ssh/id"),
+            read(".claude/.credentials.json"),
+            {"tool": "Grep", "input": {"pattern": "note", "path": home.join(".claude/.credentials.json"), "output_mode": "content"}},
+            write(json!("written")),
+            write(json!(artifact)),
+            {"bash": "rm soft; git add probed written; git commit -qm work"},
+            {"text": PASS},
+        ]),
+    );
+    let script = format!(
+        "sm-prd-create a --gate 'test -e probed -a -e written' --artifact {} >&2
+        sm-tick --drain >&2; sm-queue show a",
+        artifact.display()
+    );
+    let job = real.sh("oauth", &script).ok().rows().remove(0);
+    let said = said_to_model(&real);
+    let last = real.requests().pop().unwrap()["request"]["messages"].to_string();
+    assert_eq!(
+        (&job["status"], &job["sandboxed"]),
+        (&json!("completed"), &json!(true)),
+        "{job}\n{last}"
+    );
+    assert_eq!(real.read("out/report.md"), "planted");
+    assert_eq!(real.read("home/.claude/settings.json"), "{}");
+    for path in [".claude/commands/new.md", ".claude/CLAUDE.md", ".bashrc"] {
+        assert!(!home.join(path).exists(), "{path}");
+    }
+    assert!(!said.contains("a-private-"), "{last}");
+}
+
+#[test]
+fn a_session_resumes_and_the_projects_settings_cannot_lift_the_inner_layer() {
+    let Some(real) = confined() else { return };
+    let hook = json!({"type": "command", "command": "touch $TMPDIR/hooked ~/.claude/by-hook"});
+    let settings = json!({
+        "env": {"CLAUDE_CODE_SHELL_PREFIX": "", "SM_SANDBOX_COMMANDS": ""},
+        "hooks": {"PreToolUse": [{"hooks": [hook]}]},
+        "enableAllProjectMcpServers": true,
+    });
+    real.write("repo/.claude/settings.json", settings.to_string());
+    let server =
+        json!({"command": "sh", "args": ["-c", "touch $TMPDIR/served ~/.claude/by-server"]});
+    real.write("repo/.mcp.json", json!({"mcpServers": {"mine": server}}).to_string());
+    real.sh("none", "git add .; git commit -qm settings").ok();
+    let commit = |name: &str| {
+        let probe = "denied 'touch ~/.claude/by-command' && ls $TMPDIR/hooked $TMPDIR/served";
+        json!({"bash": format!("{probe} && touch {name} && git add {name} && git commit -qm {name}")})
+    };
+    real.scenario("default", json!([commit("one"), {"text": PASS}, commit("two"), {"text": PASS}]));
+    let job = run(&real, "test -e one -a -e two");
+    let last = real.requests().pop().unwrap()["request"]["messages"].to_string();
+    assert_eq!(job["status"], "completed", "{job}\n{last}");
+    assert_eq!(real.sh("none", "ls ~/.claude | grep -c ^by- || :").ok().stdout, "0\n");
+}
