@@ -89,7 +89,9 @@ fn what_an_agent_plants_for_our_git_runs_confined_whoever_runs_it() {
 fn links_and_artifacts_still_reach_outside_and_nothing_beside_them_does() {
     let Some(world) = confined() else { return };
     world.config("project.link = ['data', '.venv']");
-    world.sh("mkdir data .venv; touch .venv/pyvenv.cfg; printf 'data\\n.venv\\n' >.git/info/exclude").ok();
+    world
+        .sh("mkdir data .venv; touch .venv/pyvenv.cfg; printf 'data\\n.venv\\n' >.git/info/exclude")
+        .ok();
     let script = format!(
         "echo x >data/new; denied 'touch $T/repo/.venv/new'; denied 'touch $T/repo/out/other'
         echo report >$T/repo/out/report.md; echo local >local.md; {WORK}"
@@ -107,7 +109,8 @@ fn links_and_artifacts_still_reach_outside_and_nothing_beside_them_does() {
 #[track_caller]
 fn follow_advice(world: &World, name: &str, path: &str) {
     let job = world.job(name).to_string().replace("\\\"", "\"");
-    let (_, advice) = job.split_once(&format!("denied {}/{path};", world.root.display())).expect(&job);
+    let (_, advice) =
+        job.split_once(&format!("denied {}/{path};", world.root.display())).expect(&job);
     world.config(&format!("project.{}", advice.split('`').nth(1).unwrap()));
 }
 
@@ -130,8 +133,15 @@ fn a_denial_names_the_path_and_the_line_that_allows_it() {
 fn a_projects_own_list_adds_to_that_for_all() {
     let Some(world) = confined() else { return };
     world.write("repo/.env", "secret");
-    world.config(&format!("project.sandbox_hide = '~/notes'\nprojects.{:?}.sandbox_hide = ['.env']", world.repo));
-    world.task("a", &format!("denied 'cat ~/notes'; denied 'cat $T/repo/.env'; {WORK}"), "--gate true");
+    world.config(&format!(
+        "project.sandbox_hide = '~/notes'\nprojects.{:?}.sandbox_hide = ['.env']",
+        world.repo
+    ));
+    world.task(
+        "a",
+        &format!("denied 'cat ~/notes'; denied 'cat $T/repo/.env'; {WORK}"),
+        "--gate true",
+    );
     world.drain();
     assert_landed(&world, "a", true);
 }

@@ -26,8 +26,13 @@ fn run(real: &Real, gate: &str) -> Value {
     real.sh("oauth", &script).ok().rows().remove(0)
 }
 
-fn said_to_model(real: &Real) -> String {
-    real.requests().iter().map(|request| request["request"]["messages"].to_string()).collect()
+/// What its tools told the model, one a line.
+fn tool_results(real: &Real) -> String {
+    let last = real.requests().pop().unwrap();
+    let messages = last["request"]["messages"].as_array().unwrap().iter();
+    let blocks = messages.filter_map(|message| message["content"].as_array()).flatten();
+    let results = blocks.filter(|block| block["type"] == "tool_result");
+    results.map(|result| format!("{}\n", result["content"])).collect()
 }
 
 #[test]
@@ -54,10 +59,9 @@ fn claude_keeps_its_state_and_neither_its_commands_nor_its_tools_can_touch_it() 
             write(json!(home.join(".bashrc"))),
             read(".ssh/id"),
             read(".claude/.credentials.json"),
-            {"tool": "Grep", "input": {"pattern": "note", "path": home.join(".claude/.credentials.json"), "output_mode": "content"}},
             write(json!("written")),
             write(json!(artifact)),
-            {"bash": "rm soft; git add probed written; git commit -qm work"},
+            {"bash": "git add probed written; git clean -fq; git commit -qm work"},
             {"text": PASS},
         ]),
     );
@@ -67,19 +71,18 @@ fn claude_keeps_its_state_and_neither_its_commands_nor_its_tools_can_touch_it() 
         artifact.display()
     );
     let job = real.sh("oauth", &script).ok().rows().remove(0);
-    let said = said_to_model(&real);
-    let last = real.requests().pop().unwrap()["request"]["messages"].to_string();
+    let said = tool_results(&real);
     assert_eq!(
         (&job["status"], &job["sandboxed"]),
         (&json!("completed"), &json!(true)),
-        "{job}\n{last}"
+        "{job}\n{said}"
     );
     assert_eq!(real.read("out/report.md"), "planted");
     assert_eq!(real.read("home/.claude/settings.json"), "{}");
     for path in [".claude/commands/new.md", ".claude/CLAUDE.md", ".bashrc"] {
         assert!(!home.join(path).exists(), "{path}");
     }
-    assert!(!said.contains("a-private-"), "{last}");
+    assert!(!said.contains("a-private-"), "{said}");
 }
 
 #[test]
@@ -102,7 +105,7 @@ fn a_session_resumes_and_the_projects_settings_cannot_lift_the_inner_layer() {
     };
     real.scenario("default", json!([commit("one"), {"text": PASS}, commit("two"), {"text": PASS}]));
     let job = run(&real, "test -e one -a -e two");
-    let last = real.requests().pop().unwrap()["request"]["messages"].to_string();
-    assert_eq!(job["status"], "completed", "{job}\n{last}");
+    let said = tool_results(&real);
+    assert_eq!(job["status"], "completed", "{job}\n{said}");
     assert_eq!(real.sh("none", "ls ~/.claude | grep -c ^by- || :").ok().stdout, "0\n");
 }

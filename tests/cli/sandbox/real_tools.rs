@@ -57,7 +57,9 @@ fn npm_installs_and_tests() {
 #[test]
 fn python_makes_an_environment_installs_and_uses_processes_and_terminals() {
     let Some(world) = guarded() else { return };
-    world.config("project.setup = ['python3 -m venv .venv', '.venv/bin/pip install --no-index *.whl']");
+    world.config(
+        "project.setup = ['python3 -m venv .venv', '.venv/bin/pip install --no-index *.whl']",
+    );
     let test = "import dep, multiprocessing, os, tempfile
 if __name__ == '__main__':
     assert multiprocessing.Pool(1).map(abs, [-dep.three]) == [3]

@@ -63,6 +63,7 @@ fn a_login_that_only_the_shell_has_with_the_real_cli() {
     finds(&real.sh("none", "sm-setup doctor"), "login", "not logged in", "billing = \"api\"");
 
     real.write("store/env", "CLAUDE_CODE_OAUTH_TOKEN=dummy-token\n");
+    real.config("project.sandbox = true");
     let ran = real.sh("none", "sm-tick; sm-setup doctor").ok();
     assert!(
         ran.rows().iter().all(|row| row["level"] == "ok") && !ran.stdout.contains("dummy"),

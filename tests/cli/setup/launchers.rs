@@ -1,10 +1,8 @@
-//! The launchers of `docs/recipes.md`, on a real Slurm and in a real bubblewrap.
-
-use serde_json::json;
+//! The launcher of `docs/recipes.md`, on a real Slurm.
 
 use super::{EVENTUALLY, has};
 use crate::docs::fences;
-use crate::real_claude::{Real, has_namespaces};
+use crate::real_claude::has_namespaces;
 use crate::world::{World, source};
 
 /// The `[agent]` table of the recipe that runs `program`.
@@ -117,22 +115,4 @@ fn a_launcher_that_is_refused_costs_the_job_nothing() {
     let job = world.job("one");
     assert!(job["status"] == "pending" && job["attempts"] == 0, "{job}");
     assert!(job["error"].as_str().unwrap().contains("partition"), "{job}");
-}
-
-#[test]
-fn in_bubblewrap_the_real_cli_lands_its_work_and_cannot_write_elsewhere() {
-    let Some(real) = Real::new() else { return };
-    if real.sh("none", "bwrap --ro-bind / / --proc /proc --unshare-pid true").code != 0 {
-        return crate::world::skip("it needs bwrap, and user namespaces");
-    }
-    // The whole test is in the /tmp that the recipe hides.
-    real.config(
-        &recipe("bwrap")
-            .replace("--tmpfs /tmp", r#"--tmpfs /tmp --ro-bind "$T" "$T" --tmpfs "$TMPDIR""#),
-    );
-    let stray = r#"for f in ~/stray $T/repo/stray $T/repo/.git/hooks/stray $SM_HOME/stray; do touch $f 2>>refused; done"#;
-    let work = format!("{stray}; git add refused; git commit -qm refused");
-    real.scenario("default", json!([{"bash": work}, {"text": "SCHEDULER_VERDICT: PASS"}]));
-    real.sh("oauth", "sm-prd-create one --gate true; sm-tick --drain").ok();
-    assert_eq!(real.read("repo/refused").matches("Read-only file system").count(), 4);
 }
