@@ -6,6 +6,7 @@ use std::{env, fs, io};
 use anyhow::{Context, Result};
 
 use super::paths::{Paths, is_inside};
+use super::sandbox::SandboxPaths;
 use super::settings::Config;
 use crate::base::error::refusal;
 use crate::base::text;
@@ -74,6 +75,15 @@ impl Config {
             ));
         }
         let tables = self.projects.iter().map(|table| &table.overrides).chain([&self.project]);
+        // Taken as it stands, it would hide nothing.
+        for SandboxPaths { write, read, hide } in
+            tables.clone().map(|it| it.over(it).sandbox_paths())
+        {
+            let mut paths = write.iter().chain(&read).chain(&hide);
+            if let Some(path) = paths.find(|path| path.to_string_lossy().contains(['*', '$'])) {
+                return Err(format!("the sandbox takes no pattern or variable, such as {path:?}"));
+            }
+        }
         let mut shared = tables.flat_map(|table| table.copy.iter().chain(&table.link).flatten());
         match shared.find(|path| !is_inside(path)) {
             Some(path) => Err(format!("copy and link take paths inside the project, not {path:?}")),
@@ -107,6 +117,7 @@ mod tests {
             ("[agent]\ncommand = []", "agent.command"),
             ("[project]\ncopy = ['../secret']", "../secret"),
             ("[projects.app]", "app"),
+            ("project.sandbox_hide = ['~/*.pem']", "no pattern"),
             ("project.sandbox = 'yes'", "true, false or \"auto\""),
         ];
         for (source, named) in cases {

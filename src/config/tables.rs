@@ -45,7 +45,7 @@ impl Tables {
         }
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Table> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Table> + Clone {
         self.0.iter()
     }
 

@@ -30,6 +30,7 @@ const ENTER: &str = "--enter";
 
 /// Names the program that Claude Code gives its commands, hooks and MCP servers to. It takes no flag.
 const SHELL_PREFIX: &str = "CLAUDE_CODE_SHELL_PREFIX";
+const SHELL: &str = "CLAUDE_CODE_SHELL";
 
 /// One that JSON can't hold becomes one that can't be read, and so starts nothing.
 pub fn encode(policy: &Policy) -> String {
@@ -64,6 +65,8 @@ pub fn words(policy: &Policy) -> Result<[OsString; 3]> {
 pub fn for_commands(policy: Policy) -> Result<Vec<(&'static str, String)>> {
     Ok(vec![
         (SHELL_PREFIX, tool()?.to_string_lossy().into_owned()),
+        // Left to choose, it might write for another shell than the one that we run.
+        (SHELL, which::which(shell()).context("cannot find bash")?.to_string_lossy().into_owned()),
         (FOR_COMMANDS, encode(&Policy { is_inner: true, ..policy })),
     ])
 }
@@ -101,7 +104,8 @@ fn enter(policy: &OsStr, command: &mut Command) -> Result<std::convert::Infallib
 
 /// The shell that the agent wrote its script for.
 fn shell() -> PathBuf {
-    let chosen = ["CLAUDE_CODE_SHELL", "SHELL"].into_iter().filter_map(env::var_os);
-    let is_known = |path: &PathBuf| path.ends_with("bash") || path.ends_with("zsh");
+    let chosen = [SHELL, "SHELL"].into_iter().filter_map(env::var_os);
+    let is_known =
+        |path: &PathBuf| (path.ends_with("bash") || path.ends_with("zsh")) && path.exists();
     chosen.map(PathBuf::from).find(is_known).unwrap_or_else(|| "bash".into())
 }
