@@ -62,7 +62,7 @@ const CACHES: [(&str, &str); 17] = [
     ("go", "$GOPATH/pkg $GOMODCACHE $XDG_CACHE_HOME/go-build $GOCACHE"),
     ("mvn", "~/.m2/repository"),
     (
-        "java",
+        "gradle",
         "$GRADLE_USER_HOME/caches $GRADLE_USER_HOME/wrapper $GRADLE_USER_HOME/daemon \
          $GRADLE_USER_HOME/native $GRADLE_USER_HOME/.tmp",
     ),
