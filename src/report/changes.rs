@@ -59,7 +59,9 @@ impl Changes {
         }
         let in_project = job.site().is_in_place() && job.status != Status::Completed;
         let worktree = job.worktree.as_ref().filter(|path| path.join(".git").exists());
-        let working = worktree.map(|top| Git::new(top).confined());
+        // To fetch an object that is missing, git would run what the room's config says.
+        let offline = |top| Git::new(top).confined().with_env("GIT_ALLOW_PROTOCOL", "");
+        let working = worktree.map(offline);
         let working = working.or_else(|| in_project.then(|| git.clone()));
         // A rebase or a gate may be disturbing the worktree.
         let restore = job.stage().restore_point();

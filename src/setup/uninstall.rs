@@ -18,6 +18,7 @@ use crate::base::error::{has_failed, or_report, refusal};
 use crate::config::{Paths, home};
 use crate::git::Git;
 use crate::retention::has_landed;
+use crate::site::confine;
 use crate::store::{ProjectDir, Store, file, names_in};
 
 /// The revisions that are not ours. A published job branch doesn't count as merged.
@@ -131,10 +132,10 @@ fn worktrees(store: &Store) -> Result<Vec<PathBuf>> {
 
 /// When in doubt, there is one.
 fn reason_to_keep(store: &Store, worktree: &Path) -> Option<&'static str> {
-    let git = Git::new(worktree);
     let status = ["status", "--porcelain", "-uall", "--ignore-submodules=dirty"];
     let state = || -> Result<_> {
         let job = store.job_of_worktree(worktree)?.context("it is no job's")?;
+        let git = Git::new(worktree).in_sandbox(confine::in_room(store, &job, worktree));
         let repo = Git::new(job.project());
         // A commit that the project lacks is only in the room.
         let head = repo.commit(&git.head()?)?;

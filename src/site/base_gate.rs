@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::furnish::furnish;
 use super::prepare::check_out;
 use super::shell::Shell;
-use super::{Worktree, environment, is_in_place};
+use super::{Worktree, confine, environment, is_in_place};
 use crate::config::Project;
 use crate::exec::env::RunEnv;
 use crate::git::{Base, Git};
@@ -23,9 +23,14 @@ pub struct Checked {
 pub fn run(store: &Store, job: &Job, settings: &Project, shell: &Shell) -> Result<Checked> {
     let repo = Git::of_run(job.project(), shell.env).confined();
     let gate = job.gate_commands();
+    let mut job = job.clone();
+    confine::choose(&mut job, settings)?;
+    let job = &job;
     if is_in_place(job, job.site(), settings) {
         // Nothing furnishes such a job's directory, so its gate may need any file that is there.
         let commit = if job.in_place { None } else { Git::new(job.cwd()).commit("HEAD")? };
+        let needs = confine::in_place(store, job);
+        let shell = Shell { needs: needs.as_ref(), ..*shell };
         return Ok(Checked { commit, red: shell.lines("base-gate", gate, job.cwd())? });
     }
     let scratch = Job { branch: Some("sm-job/the-base".into()), ..job.clone() };
@@ -34,7 +39,9 @@ pub fn run(store: &Store, job: &Job, settings: &Project, shell: &Shell) -> Resul
     let tree = Worktree::new(store, &scratch, &room, &repo);
     let base = Base::fetched(&repo, job)?;
     let variables = environment::for_room(store, job.own_checkout(), tree.top());
-    let shell = &Shell { env: &RunEnv { room: variables, ..shell.env.clone() }, ..*shell };
+    let env = &RunEnv { room: variables, ..shell.env.clone() };
+    let needs = confine::in_room(store, job, tree.top());
+    let shell = &Shell { env, needs: needs.as_ref(), ..*shell };
     let red = tree
         .add(&base.tip)
         .and_then(|()| check_out(&tree, &base.tip, &base))

@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::links::link_targets;
 use crate::base::error::warn;
-use crate::config::{Project, SandboxMode, expand_home, is_inside, patterns};
+use crate::config::{Project, SandboxMode, expand_home, is_inside};
 use crate::exec::sandbox::real;
 use crate::exec::sys::confinement;
-use crate::git::common_dir;
+use crate::git::{Git, common_dir};
 use crate::job::{Grants, Job, Reason, Why};
 use crate::sandbox::{Access, Needs, Policy};
 use crate::store::Store;
@@ -36,7 +37,7 @@ pub fn choose(job: &mut Job, settings: &Project) -> Result<()> {
 fn grants(job: &Job, settings: &Project) -> Grants {
     Grants {
         asked: settings.sandbox_paths().map(|path| job.project().join(path)),
-        linked: Vec::new(),
+        linked: link_targets(settings, [job.own_checkout(), job.project()]),
     }
 }
 
@@ -51,9 +52,14 @@ pub fn needs(store: &Store, job: &Job) -> Option<Needs> {
 pub fn in_room(store: &Store, job: &Job, top: &Path) -> Option<Needs> {
     let mut needs = anywhere(store, job)?;
     needs.own = vec![top.to_owned(), store.room_of(top)];
-    needs.inputs = vec![job.project().to_owned(), common_dir(job.project())];
+    needs.inputs = vec![job.project().into(), job.own_checkout().into(), common_dir(job.project())];
     needs.shared.extend(job.work.grants.linked.iter().cloned());
     Some(needs)
+}
+
+/// `git`, confined as a job in the person's own checkout is.
+pub fn git_in_place(store: &Store, job: &Job, git: &Git) -> Git {
+    git.clone().in_sandbox(in_place(store, job))
 }
 
 /// The person's checkout is the job's, with its repository.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Worktree, branch, history, in_place, leftovers, line_ends};
+use super::{confine, Worktree, branch, history, in_place, leftovers, line_ends};
 use crate::base::paths::{is_under, names};
 use crate::git::{Base, Git, Kind, Status, changes, git_dir, operation, path_list, touched_by};
 use crate::job::{Job, Room, Site};
@@ -26,6 +26,7 @@ pub fn site(store: &Store, repo: &Git, job: &Job, site: &mut Site, how: How) -> 
     let found = match site {
         Site::Unchosen => Findings::default(),
         Site::InPlace(place) => {
+            let repo = &confine::git_in_place(store, job, repo);
             if how.commits {
                 complaint = in_place::commit_leftovers(repo, job, place)?;
             }

@@ -19,6 +19,7 @@ pub mod inspect;
 mod installs;
 mod leftovers;
 mod line_ends;
+mod links;
 mod persons;
 mod place;
 pub mod prepare;

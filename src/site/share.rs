@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::files::copy;
 use super::installs::{self, NODE};
-use super::{Worktree, venv};
+use super::{Worktree, links, venv};
 use crate::config::{Project, patterns};
 use crate::git::Git;
 use crate::job::Room;
@@ -17,9 +17,6 @@ use crate::job::Room;
 const INSTRUCTIONS: [&str; 5] =
     ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules"];
 const AGENT_SETTINGS: &str = ".claude/settings*.json";
-
-/// Through a link to one of these, one job's products would pass another's gate.
-const BUILD_FOLDERS: [&str; 5] = ["build", "_build", ".build", "dist", ".next"];
 
 pub fn share(tree: &Worktree, room: &mut Room, settings: &Project) -> Result<()> {
     let commands = installs::commands(settings, tree.top(), &room.subdir);
@@ -45,9 +42,9 @@ pub fn share(tree: &Worktree, room: &mut Room, settings: &Project) -> Result<()>
         let from = checkout.join(&path);
         to.parent().map_or(Ok(()), fs::create_dir_all)?;
         let cannot = |what| format!("cannot {what} {}", from.display());
-        if is_link && starts_empty(&from) {
+        if is_link && links::starts_empty(&from) {
             fs::create_dir(&to)?;
-        } else if is_link && !venv::is_one(&from) && !is_build_folder(&from) {
+        } else if is_link && links::is_linked(&from) {
             check_linkable(&from, tree.top(), &commands)?;
             symlink(&from, &to).with_context(|| cannot("link"))?;
         } else {
@@ -59,16 +56,6 @@ pub fn share(tree: &Worktree, room: &mut Room, settings: &Project) -> Result<()>
         room.foreign.push(path);
     }
     Ok(())
-}
-
-/// Cargo's `target` may be very large, and CMake's folder has its own path in it.
-fn starts_empty(path: &Path) -> bool {
-    let signs = [".rustc_info.json", "CMakeCache.txt"];
-    path.is_dir() && (path.ends_with("target") || signs.iter().any(|sign| path.join(sign).exists()))
-}
-
-fn is_build_folder(path: &Path) -> bool {
-    path.is_dir() && BUILD_FOLDERS.iter().any(|name| path.ends_with(name))
 }
 
 /// The ignored files that are meant for an agent, or that `.worktreeinclude` lists.

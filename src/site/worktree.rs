@@ -11,7 +11,8 @@ use anyhow::{Context, Result, ensure};
 use super::files::remove;
 use super::persons::Persons;
 use super::private::Private;
-use super::{Artifacts, environment};
+use super::{Artifacts, confine, environment};
+use crate::exec::sandbox::real;
 use crate::git::{Git, Status, common_dir, git_dir, submodules};
 use crate::job::{Commit, Job, Room, Stage};
 use crate::store::{Lock, Store, file};
@@ -43,11 +44,21 @@ impl<'a> Worktree<'a> {
         let has_landed_hooks =
             matches!(self.job.stage(), Stage::Cleanup(_)) && !self.job.skipped_hooks.is_empty();
         let hooks = if has_landed_hooks { Path::new("/dev/null") } else { self.hooks()? };
-        let git = self.repo.at(self.top()).with_hooks(hooks);
+        let git = self.sandboxed().at(self.top()).with_hooks(hooks);
         // With a replacement, the files that are gated would not be those of the commit.
         let git = git.with_setting("core.useReplaceRefs=false");
         let variables = environment::for_room(self.store, self.job.own_checkout(), self.top());
         Ok(variables.into_iter().fold(git, |git, (name, value)| git.with_env(name, value)))
+    }
+
+    /// Any git that reads the room's config is confined as its job is.
+    fn sandboxed(&self) -> Git {
+        self.repo.clone().in_sandbox(confine::in_room(self.store, self.job, self.top()))
+    }
+
+    /// Whether it is a linked worktree, whose commits go straight into the person's repository.
+    pub fn is_linked(&self) -> bool {
+        self.private().is_none() && !self.records().is_empty()
     }
 
     /// The person's own hooks.
@@ -74,7 +85,7 @@ impl<'a> Worktree<'a> {
     /// A git that only reads the room's refs, whether or not its files are still there.
     pub(super) fn refs(&self) -> Git {
         match self.private().filter(|private| has_sound_head(&private.dir)) {
-            Some(private) => self.repo.clone().with_env("GIT_DIR", private.dir),
+            Some(private) => self.sandboxed().with_env("GIT_DIR", private.dir),
             None => self.repo.clone(),
         }
     }
@@ -241,13 +252,4 @@ fn has_sound_head(git_dir: &Path) -> bool {
     let head = head.is_file().then(|| fs::read_to_string(head).ok()).flatten().unwrap_or_default();
     let is_id = head.len() >= 40 && head.trim_end().chars().all(|c| c.is_ascii_hexdigit());
     is_id || head.starts_with("ref: refs/")
-}
-
-/// `path` with no symbolic link in as much of it as exists.
-fn real(path: &Path) -> PathBuf {
-    let resolved = |known: &Path| {
-        let rest = path.strip_prefix(known).ok()?.components();
-        Some(known.canonicalize().ok()?.components().chain(rest).collect())
-    };
-    path.ancestors().find_map(resolved).unwrap_or_else(|| path.to_owned())
 }

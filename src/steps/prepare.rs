@@ -3,26 +3,27 @@
 use anyhow::Result;
 
 use super::Run;
+use crate::base::error::warn;
 use crate::git::check_version;
 use crate::job::{Reason, Room, Site, Why};
 use crate::lifecycle::Report;
 use crate::site::{self, clean, confine, in_place, prepare, retire};
 
 pub fn prepare(run: &mut Run, site: &mut Site) -> Result<Report> {
-    let settings = run.settings();
-    confine::choose(&mut run.job, &settings)?;
-    let job = &run.job;
-    if !job.project().is_dir() {
-        let detail = format!("the project {} does not exist", job.project().display());
+    let project = run.job.project();
+    if !project.is_dir() {
+        let detail = format!("the project {} does not exist", project.display());
         return Err(Why::trouble(Reason::SetupFailed, detail));
     }
-    if !job.in_place {
+    if !run.job.in_place {
         check_version(&run.repo)?;
     }
-    mend(run, site)?;
+    confine_and_mend(run, site)?;
+    let job = &run.job;
     if site::is_in_place(job, site, &run.settings()) {
         let earlier = if let Site::InPlace(place) = &*site { Some(place) } else { None };
-        *site = Site::InPlace(in_place::prepare(&run.repo, job, earlier)?);
+        let repo = confine::git_in_place(run.store, job, &run.repo);
+        *site = Site::InPlace(in_place::prepare(&repo, job, earlier)?);
         return Ok(Report::Prepared { lost_its_work: false });
     }
     let mut room = site.room().cloned().unwrap_or_default();
@@ -30,6 +31,27 @@ pub fn prepare(run: &mut Run, site: &mut Site) -> Result<Report> {
     let lost = run.with_shell(|shell| prepare::room(&tree, &mut room, &run.settings(), shell))?;
     *site = Site::Apart(room);
     Ok(Report::Prepared { lost_its_work: lost })
+}
+
+/// No sandbox can let a linked worktree commit and yet keep it out of the person's repository. So a
+/// job that has one finishes as it began, unconfined, unless mending gives it a new room.
+fn confine_and_mend(run: &mut Run, site: &mut Site) -> Result<()> {
+    let is_linked = |run: &Run, site: &Site| {
+        site.room().is_some_and(|room| room.path.is_some() && run.worktree(room).is_linked())
+    };
+    let settings = run.settings();
+    confine::choose(&mut run.job, &settings)?;
+    if run.job.sandboxed != Some(true) || !is_linked(run, site) {
+        return mend(run, site);
+    }
+    run.job.sandboxed = Some(false);
+    mend(run, site)?;
+    if is_linked(run, site) {
+        warn(format_args!("{} runs unconfined: an earlier release made its worktree", run.job.slug));
+    } else {
+        run.job.sandboxed = Some(true);
+    }
+    Ok(())
 }
 
 /// Deals with a room that is to be discarded, is damaged, or was left in the middle of a gate. That
