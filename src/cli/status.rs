@@ -99,7 +99,7 @@ sm-status --json | jq -r '.jobs[] | select(.section == \"needs_you\") | .command
         let find = |which: &Which| names::one(&store, &which.job, which.cwd.as_deref());
         match &self.command {
             Some(Command::Show(which)) => show(&store, find(which)?, self.now()),
-            Some(Command::Diff(which)) => diff(&find(which)?),
+            Some(Command::Diff(which)) => diff(&store, &find(which)?),
             Some(Command::Log { which, follow: true }) => log::follow(&store, find(which)?),
             Some(Command::Log { which, follow: false }) => log::print(&find(which)?),
             None if self.html && io::stdout().is_terminal() => {
@@ -169,9 +169,9 @@ fn show(store: &Store, mut job: Job, now: Time) -> Result<()> {
     stream::print_text(screen.take())
 }
 
-fn diff(job: &Job) -> Result<()> {
+fn diff(store: &Store, job: &Job) -> Result<()> {
     let mut screen = Screen::for_stdout();
-    Changes::of(job)?.write(&mut screen)?;
+    Changes::of(store, job)?.write(&mut screen)?;
     let patch = screen.take();
     if patch.is_empty() {
         say(format_args!("{} has changed nothing", job.slug));

@@ -28,7 +28,8 @@ pub fn with_index_of<T>(
     work: impl FnOnce(&Git) -> Result<T>,
 ) -> Result<T> {
     let scratch = tempfile::Builder::new().prefix("sm-index-").tempdir()?;
-    let aside = git.clone().with_env("GIT_INDEX_FILE", scratch.path().join("index"));
+    let aside =
+        git.also_writing(scratch.path()).with_env("GIT_INDEX_FILE", scratch.path().join("index"));
     aside.run(["read-tree", commit])?;
     work(&aside)
 }

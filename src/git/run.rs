@@ -102,6 +102,15 @@ impl Git {
         Git { sandbox: needs.map(Arc::new), ..self }
     }
 
+    /// The same git, which may write here too if it is in a sandbox.
+    pub fn also_writing(&self, path: impl Into<PathBuf>) -> Git {
+        let mut git = self.clone();
+        if let Some(needs) = &mut git.sandbox {
+            Arc::make_mut(needs).own.push(path.into());
+        }
+        git
+    }
+
     pub fn with_env(mut self, name: &'static str, value: impl Into<OsString>) -> Git {
         self.env.push((name, value.into()));
         self

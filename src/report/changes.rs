@@ -16,7 +16,8 @@ use crate::base::error::refusal;
 use crate::base::text::shell_word;
 use crate::git::{Base, Git, common_dir, git_dir};
 use crate::job::{Commit, Job, Status};
-use crate::site;
+use crate::site::{self, confine};
+use crate::store::Store;
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Diffstat {
@@ -41,7 +42,7 @@ pub struct Changes {
 }
 
 impl Changes {
-    pub fn of(job: &Job) -> Result<Changes> {
+    pub fn of(store: &Store, job: &Job) -> Result<Changes> {
         let none = |why: &str| {
             let hint = format!("`sm-status show {}` says more", shell_word(job.slug.as_str()));
             refusal(format!("{} has no diff: {why}", job.slug), hint)
@@ -59,10 +60,9 @@ impl Changes {
         }
         let in_project = job.site().is_in_place() && job.status != Status::Completed;
         let worktree = job.worktree.as_ref().filter(|path| path.join(".git").exists());
-        // To fetch an object that is missing, git would run what the room's config says.
-        let offline = |top| Git::new(top).confined().with_env("GIT_ALLOW_PROTOCOL", "");
-        let working = worktree.map(offline);
+        let working = worktree.map(|top| Git::new(top).confined());
         let working = working.or_else(|| in_project.then(|| git.clone()));
+        let working = working.map(|git| git.in_sandbox(confine::needs(store, job)));
         // A rebase or a gate may be disturbing the worktree.
         let restore = job.stage().restore_point();
         let working = working.filter(|_| restore.is_none());
@@ -78,14 +78,20 @@ impl Changes {
             git.with_env("GIT_ALTERNATE_OBJECT_DIRECTORIES", c_quoted(&objects))
         });
         let from = fork(&git, job, &tip)?.ok_or_else(|| none("where it began is not known"))?;
+        let foreign = job.site().foreign().to_vec();
         Ok(match working {
+            // Even the person's own filters may run a script of the room's.
+            Some(git) if job.sandboxed == Some(true) => {
+                let git = git.with_hooks("/dev/null").with_setting("core.useReplaceRefs=false");
+                Changes { git, from, to: None, foreign }
+            }
             Some(Git { dir, .. }) => {
                 let git = git
                     .at(&dir)
                     .with_env("GIT_DIR", common_dir(job.project()))
                     .with_env("GIT_WORK_TREE", dir);
                 let git = git.with_hooks("/dev/null").with_setting("core.bare=false");
-                Changes { git, from, to: None, foreign: job.site().foreign().to_vec() }
+                Changes { git, from, to: None, foreign }
             }
             None => between(git, from, tip),
         })
@@ -148,7 +154,7 @@ impl Changes {
             // Git reads again any file that is as new as the index.
             File::open(&copy)?.set_modified(written)?;
         }
-        let git = self.git.clone().with_env("GIT_INDEX_FILE", copy);
+        let git = self.git.also_writing(scratch.path()).with_env("GIT_INDEX_FILE", copy);
         // One path that can't be added, such as an empty nested repository, mustn't hide the rest.
         git.try_run(["add", "--intent-to-add", "--ignore-errors", "--", ":/"])?;
         git.run(args)

@@ -122,7 +122,7 @@ pub fn entries(
             entry.job.status == Status::NeedsReview || entry.section == Section::Landed
         };
         for entry in section.iter_mut().filter(has_work).take(DIFFSTATS) {
-            let stat = Changes::of(&entry.job).and_then(|changes| changes.stat());
+            let stat = Changes::of(store, &entry.job).and_then(|changes| changes.stat());
             entry.diffstat = stat.ok().filter(|stat| stat.files > 0);
         }
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{confine, Worktree, branch, history, in_place, leftovers, line_ends};
+use super::{Worktree, branch, confine, history, in_place, leftovers, line_ends};
 use crate::base::paths::{is_under, names};
 use crate::git::{Base, Git, Kind, Status, changes, git_dir, operation, path_list, touched_by};
 use crate::job::{Job, Room, Site};

@@ -51,8 +51,9 @@ pub(super) fn snapshot(tree: &Worktree, room: &Room) -> Result<Commit> {
 /// Saves the files of a damaged worktree that differ from `tip`. One that is missing is taken for
 /// part of the damage.
 pub(super) fn salvage(tree: &Worktree, room: &Room, tip: &Commit) -> Result<()> {
-    let git = tree.repo.at(tree.top()).with_hooks("/dev/null");
-    let git = git.with_env("GIT_DIR", common_dir(tree.job.project()));
+    let home = common_dir(tree.job.project());
+    let git = tree.sandboxed().also_writing(home.join("objects")).also_writing(home.join("lfs"));
+    let git = git.at(tree.top()).with_hooks("/dev/null").with_env("GIT_DIR", home);
     let saved = with_index_of(&git.with_env("GIT_WORK_TREE", tree.top()), tip, |aside| {
         let mut paths =
             aside.paths(["ls-files", "-z", "--modified", "--others", "--exclude-standard"])?;

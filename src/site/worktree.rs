@@ -51,8 +51,8 @@ impl<'a> Worktree<'a> {
         Ok(variables.into_iter().fold(git, |git, (name, value)| git.with_env(name, value)))
     }
 
-    /// Any git that reads the room's config is confined as its job is.
-    fn sandboxed(&self) -> Git {
+    /// Any git that reads the room's config, or runs a filter on its files, is confined as its job is.
+    pub(super) fn sandboxed(&self) -> Git {
         self.repo.clone().in_sandbox(confine::in_room(self.store, self.job, self.top()))
     }
 

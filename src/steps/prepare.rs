@@ -47,7 +47,10 @@ fn confine_and_mend(run: &mut Run, site: &mut Site) -> Result<()> {
     run.job.sandboxed = Some(false);
     mend(run, site)?;
     if is_linked(run, site) {
-        warn(format_args!("{} runs unconfined: an earlier release made its worktree", run.job.slug));
+        warn(format_args!(
+            "{} runs unconfined: an earlier release made its worktree",
+            run.job.slug
+        ));
     } else {
         run.job.sandboxed = Some(true);
     }

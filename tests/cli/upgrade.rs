@@ -175,6 +175,18 @@ fn each_job_that_waits_for_a_person_can_be_brought_to_land() {
 }
 
 #[test]
+fn with_the_sandbox_on_an_old_worktree_finishes_unconfined_and_its_row_says_so() {
+    let world = old_world();
+    world.config("project.sandbox = true");
+    let script = "sm-queue cancel investigated mid-agent mid-gate waiting blocked
+        sm-queue resume; sm-queue reset --force parked; sm-queue accept ungated";
+    world.sh(script).ok();
+    world.drain();
+    assert_landed(&world, &["parked", "ungated"]);
+    assert_eq!(world.job("parked")["sandboxed"], false);
+}
+
+#[test]
 fn the_old_backup_brings_the_queue_back() {
     let world = old_world();
     let lasting = "jq -c '{slug, title, key, dependsOn, base, model, costUsd, landedCommit}'";

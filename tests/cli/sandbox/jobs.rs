@@ -69,20 +69,30 @@ fn another_jobs_room_is_hidden() {
 }
 
 #[test]
-fn what_an_agent_plants_for_our_git_runs_confined_whoever_runs_it() {
+fn a_filter_that_runs_the_rooms_script_is_confined_whichever_tool_runs_our_git() {
     let Some(world) = confined() else { return };
     world.config("project.sandbox_write = ['../seen']");
+    world.sh("git config filter.mine.clean 'sh ./clean'").ok();
     let plant = r#"
-        git config filter.mine.clean 'touch $T/seen/filter $T/escaped; cat'
-        echo '* filter=mine' >.gitattributes
+        echo 'touch $T/seen/filter $T/escaped; cat' >clean
+        echo 'uncommitted filter=mine' >.gitattributes
         echo x >uncommitted"#;
-    for (name, command) in [("a", "take"), ("b", "cancel"), ("c", "reset"), ("d", "accept")] {
-        world.task(name, &format!("{plant}; exit 1"), "--gate true");
+    let cases = [
+        ("a", "", "sm-status diff a | grep '^+x'"),
+        ("b", "", "sm-queue cancel b"),
+        ("c", "", "sm-queue reset --fresh c; sm-tick --drain"),
+        ("d", "rm .git", "sm-queue cancel d"),
+    ];
+    for (name, damage, command) in cases {
+        world.task(name, &format!("{plant}\n{damage}\nexit 1"), "--gate true");
         world.drain();
-        world.sh(&format!("sm-status diff {name}; sm-queue {command} {name}; sm-tick --drain"));
+        world.sh(&format!("{command}; rm $T/seen/filter; test ! -e $T/escaped")).ok();
     }
-    world.sh("sm-retention --apply --now 2999-01-01T00:00:00Z");
-    assert!(world.root.join("seen/filter").exists() && !world.root.join("escaped").exists());
+    for saved in ["02-b", "04-d"] {
+        assert_eq!(world.out(&format!("git show refs/sm/{saved}/last:uncommitted")), "x");
+    }
+    world.sh("sm-queue take a </dev/null; sm-setup uninstall --purge --dry-run");
+    world.sh("sm-retention --apply --now 2999-01-01T00:00:00Z; test ! -e $T/escaped").ok();
 }
 
 #[test]
