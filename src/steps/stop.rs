@@ -9,6 +9,7 @@ use crate::agent::Watch;
 use crate::base::error::or_report;
 use crate::config::Config;
 use crate::exec::env::end_run;
+use crate::exec::sandbox::Temporary;
 use crate::job::{Job, Launch, Room, Site};
 use crate::lifecycle::{Ended, Input, Notice};
 use crate::site::{self, Worktree, branch, clean};
@@ -48,6 +49,8 @@ pub fn stop_unsupervised(store: &Store, job: &Job) -> Result<Option<Job>> {
 
 fn finish(store: &Store, config: &Config, job: &Job) -> Result<Job> {
     job.run_id.iter().for_each(end_run);
+    // A supervisor that was killed has left it.
+    drop(job.run_id.as_ref().map(|run| Temporary::of(run.as_str())));
     let launch = job.stage().launch();
     let ended = launch.and_then(|launch| or_report(count(store, config, job, launch))?);
     if let Some(room) = job.site().room().filter(|room| room.path.is_some()) {

@@ -68,7 +68,10 @@ fn what_the_config_supplies_is_not_missed() {
 fn what_every_room_is_given_is_not_missed() {
     let world = World::new();
     world.sh("printf '.env\\nCLAUDE.md\\n' >.gitignore; echo .env >.worktreeinclude; touch .env CLAUDE.md").ok();
-    assert_eq!(lint(&world, "# A title\nRead ./.env and ./CLAUDE.md first.").1, ["1 warning no-gate"]);
+    assert_eq!(
+        lint(&world, "# A title\nRead ./.env and ./CLAUDE.md first.").1,
+        ["1 warning no-gate"]
+    );
 }
 
 #[test]

@@ -11,10 +11,10 @@ use crate::base::error::{hint_of, warn};
 use crate::base::paths::is_under;
 use crate::config::{self, Config, Isolation};
 use crate::git::{Checkout, Git, project_root};
-use crate::site;
 use crate::job::Job;
 use crate::prd::lint::Lint;
 use crate::prd::{Finding, Spec};
+use crate::site;
 
 /// What set-up or a build makes anew in each worktree.
 const REMADE: [&str; 4] = ["node_modules", "target", ".venv", "venv"];

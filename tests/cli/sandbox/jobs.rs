@@ -78,21 +78,44 @@ fn a_filter_that_runs_the_rooms_script_is_confined_whichever_tool_runs_our_git()
         echo 'uncommitted filter=mine' >.gitattributes
         echo x >uncommitted"#;
     let cases = [
-        ("a", "", "sm-status diff a | grep '^+x'"),
-        ("b", "", "sm-queue cancel b"),
-        ("c", "", "sm-queue reset --fresh c; sm-tick --drain"),
-        ("d", "rm .git", "sm-queue cancel d"),
+        ("a", "", "sm-tick --drain; rm $T/seen/filter; sm-status diff a | grep '^+x'"),
+        ("b", "", "sm-tick --drain; rm $T/seen/filter; sm-queue reset --fresh b; sm-tick --drain"),
+        ("c", "rm .git", "sm-tick --drain; sm-queue reset --fresh c; sm-tick --drain"),
     ];
-    for (name, damage, command) in cases {
+    for (name, damage, script) in cases {
         world.task(name, &format!("{plant}\n{damage}\nexit 1"), "--gate true");
-        world.drain();
-        world.sh(&format!("{command}; rm $T/seen/filter; test ! -e $T/escaped")).ok();
+        world.sh(&format!("{script}; rm $T/seen/filter; test ! -e $T/escaped")).ok();
     }
-    for saved in ["02-b", "04-d"] {
+    for saved in ["02-b", "03-c"] {
         assert_eq!(world.out(&format!("git show refs/sm/{saved}/last:uncommitted")), "x");
     }
     world.sh("sm-queue take a </dev/null; sm-setup uninstall --purge --dry-run");
     world.sh("sm-retention --apply --now 2999-01-01T00:00:00Z; test ! -e $T/escaped").ok();
+}
+
+#[test]
+fn submodules_large_files_and_secrets_work_and_a_rebase_does() {
+    let Some(world) = confined() else { return };
+    if world.sh("command -v git-lfs; command -v git-crypt").code != 0 {
+        return crate::world::skip("it needs git-lfs and git-crypt");
+    }
+    let make = "git clone -q . $T/lib; git -c protocol.file.allow=always submodule -q add $T/lib
+        git lfs install --local; git lfs track '*.bin'; echo large >old.bin
+        git-crypt init; echo '*.key filter=git-crypt' >>.gitattributes; echo hush >old.key
+        git add -A; git commit -qm all";
+    world.sh(make).ok();
+    for name in ["a", "b"] {
+        let script = format!("cat old.bin lib/README >{name}.bin; cp old.key {name}.key");
+        world.task(
+            name,
+            &script,
+            &format!("--gate 'grep large {name}.bin && grep hush {name}.key'"),
+        );
+    }
+    world.drain();
+    assert_landed(&world, "a", true);
+    assert_landed(&world, "b", true);
+    assert_eq!(world.out("cat b.bin b.key"), "large\nhello\nhush");
 }
 
 #[test]

@@ -10,7 +10,7 @@ const PASS: &str = "SCHEDULER_VERDICT: PASS";
 fn confined() -> Option<Real> {
     guarded()?;
     let real = Real::new()?;
-    real.config("project = { sandbox = true, isolation = 'none' }");
+    real.config("project.sandbox = true");
     real.write("bin/denied", DENIED);
     real.write("home/.ssh/id", "a-private-key\n");
     real.write("home/.claude/.credentials.json", r#"{"note": "a-private-login"}"#);
@@ -108,4 +108,21 @@ fn a_session_resumes_and_the_projects_settings_cannot_lift_the_inner_layer() {
     let said = tool_results(&real);
     assert_eq!(job["status"], "completed", "{job}\n{said}");
     assert_eq!(real.sh("none", "ls ~/.claude | grep -c ^by- || :").ok().stdout, "0\n");
+}
+
+#[test]
+fn an_investigation_reads_the_failed_runs_log_and_no_other_file_of_the_store() {
+    let Some(real) = confined() else { return };
+    real.scenario("default", json!([{"text": "SCHEDULER_VERDICT: FAIL out of cheese"}]));
+    let failed = run(&real, "true");
+    let read = |path: Value| json!({"tool": "Read", "input": {"file_path": path}});
+    let answer = json!({"text": "<RCA>No cheese.</RCA>"});
+    real.scenario(
+        "default",
+        json!([read(failed["log"].clone()), read(failed["prd"].clone()), answer]),
+    );
+    real.sh("oauth", "sm-queue investigate a; sm-tick --drain").ok();
+    let said = tool_results(&real);
+    let (log, task) = said.split_once('\n').unwrap();
+    assert!(log.contains("out of cheese") && task.contains("EACCES"), "{said}");
 }
