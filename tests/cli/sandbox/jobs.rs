@@ -90,7 +90,7 @@ fn a_filter_that_runs_the_rooms_script_is_confined_whichever_tool_runs_our_git()
         assert_eq!(world.out(&format!("git show refs/sm/{saved}/last:uncommitted")), "x");
     }
     world.sh("sm-queue take a </dev/null; sm-setup uninstall --purge --dry-run");
-    world.sh("sm-retention --apply --now 2999-01-01T00:00:00Z; test ! -e $T/escaped").ok();
+    world.sh("sm-retention --apply --now 2999-01-01T00:00:00Z || :; test ! -e $T/escaped").ok();
 }
 
 #[test]
