@@ -8,7 +8,7 @@ use super::{Worktree, branch, repository, saves};
 use crate::base::error::warn;
 use crate::base::paths::is_under;
 use crate::git::{Base, dirty_paths, submodules};
-use crate::job::{Commit, Job, Room, RunId, Site};
+use crate::job::{Commit, Job, Room, RunId, Site, Status};
 use crate::store::{Store, file};
 
 /// Removes a stopped job's worktree, and its branch if that is merged. An error means that the
@@ -38,10 +38,14 @@ pub fn retire(tree: &Worktree, room: &Room) -> Result<()> {
         ensure!(!top.exists(), "{} is no longer a worktree, so it can't be saved", top.display());
         recorded_head(tree)
     };
+    let mut may_resume = false;
     if let Some(commit) = held
         && !is_merged(&commit)?
     {
         saves::keep_as_last(tree, &commit)?;
+        // A `reset` finds uncommitted work by the branch that it was made on.
+        let status = tree.job.stage().status();
+        may_resume = status.is_finished() && status != Status::Completed;
     }
     if room.path.is_some() {
         keep_branches(tree, is_merged)?;
@@ -49,7 +53,7 @@ pub fn retire(tree: &Worktree, room: &Room) -> Result<()> {
     let lock = tree.lock()?;
     tree.remove(&lock)?;
     branch::unpin(tree)?;
-    if let Some(tip) = tree.branch_tip()?
+    if let Some(tip) = tree.branch_tip()?.filter(|_| !may_resume)
         && is_merged(&tip)?
     {
         // Git refuses if the person has it checked out, and then it is theirs to keep.

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Annotation;
+use super::event::Opening;
 use crate::base::time::Time;
 use crate::job::Usage;
 
@@ -32,14 +33,6 @@ pub enum Verdict {
     Pass,
     Fail,
     BlockedByForeignWip,
-}
-
-/// What the CLI made of its flags and its own settings, as it says before it asks the model.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Opening {
-    /// Where it found the API key that it pays with, if it uses one.
-    pub key_source: Option<String>,
-    pub permission_mode: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

@@ -12,8 +12,8 @@ use jiff::ZonedDateTime;
 use memchr::memmem::Finder;
 
 use super::annotate::{self, Annotator};
-use super::classification::{Classification, Opening, Outcome};
-use super::event::{self, Complaint, Ending, Event, Rejection};
+use super::classification::{Classification, Outcome};
+use super::event::{self, Complaint, Ending, Event, Opening, Rejection};
 use super::lines::Lines;
 use super::meter::Meter;
 use super::{failure, reset, verdict};

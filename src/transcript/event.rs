@@ -5,11 +5,18 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::classification::Opening;
 use super::field::{Field, fields};
 use crate::base::text::clip;
 use crate::base::time::Time;
 use crate::job::{Usage, Window};
+
+/// What the CLI made of its flags and its own settings, as it says before it asks the model.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Opening {
+    /// Where it found the API key that it pays with, if it uses one.
+    pub key_source: Option<String>,
+    pub permission_mode: Option<String>,
+}
 
 #[derive(Debug)]
 pub struct Line {

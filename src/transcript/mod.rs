@@ -19,7 +19,8 @@ mod tests;
 mod verdict;
 
 pub use annotate::{Annotation, AnnotationKind};
-pub use classification::{Classification, Opening, Outcome, Verdict};
+pub use classification::{Classification, Outcome, Verdict};
 pub use classifier::{Classifier, classify, classify_without_estimate};
+pub use event::Opening;
 pub use field::Field;
 pub use lines::Lines;

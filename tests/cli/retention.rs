@@ -172,6 +172,21 @@ fn a_finished_jobs_worktree_goes_only_with_its_work_saved() {
 }
 
 #[test]
+fn a_job_that_had_committed_nothing_resumes_among_its_files_after_retention() {
+    let world = World::new();
+    world.task("a", "echo precious >draft; exit 1", "--gate true");
+    world.drain();
+    world.sh(&format!("sm-queue cancel a; sm-retention --apply {LATER}")).ok();
+    world.write("tasks/a", "grep -q precious draft");
+    world.sh("sm-queue reset a").ok();
+    world.drain();
+    assert_eq!(
+        (world.state("a"), world.out("cat draft")),
+        ("completed landed".into(), "precious".into())
+    );
+}
+
+#[test]
 fn one_backup_is_written_a_day_and_five_are_kept() {
     let world = World::plain();
     let job = add(&world, "a", json!({}));

@@ -5,9 +5,9 @@ use crate::world::World;
 
 /// Runs `$T/act` in the person's checkout just before our `$AT`th git since the gate.
 const GIT: &str = r#"#!/bin/bash
-    PATH=${PATH#*:}
+    PATH=${PATH#*"$T/bin:"}
     if [ -e "$T/gated" ] && [ -n "$SM_RUN_ID" ] && echo "$*" >>"$T/gits" && [ "$(wc -l <"$T/gits")" = "$AT" ]; then
-        git -C "$T/repo" rev-parse main >"$T/main-then"
+        git --git-dir "$T/repo/.git" rev-parse main >"$T/main-then"
         (cd "$T/repo" && env -i HOME="$HOME" PATH="$PATH" sh "$T/act") >&2
     fi
     exec git "$@""#;
@@ -70,7 +70,12 @@ fn a_switch_to_a_branch_that_has_diverged_only_delays_the_landing() {
 fn a_commit_that_the_person_drops_does_not_come_back() {
     at_every_moment("git tag old; save dropped 1", "git reset -q --hard old", |w, had_landed| {
         // After the landing, the person drops the job's commit as well.
-        assert!(on_main(w) == "README a" || (had_landed && on_main(w) == "README"));
+        let files = on_main(w);
+        assert!(
+            files == "README a" || (had_landed && files == "README"),
+            "{files}\n{}",
+            w.read("gits")
+        );
         assert!(was_gated(w));
     });
 }

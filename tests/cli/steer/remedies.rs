@@ -172,7 +172,7 @@ cases! {
     no_gate: given("").job("a", "", "").sticks().moves_on();
     awaiting_approval: given("project.land = 'review'").a().sticks().moves_on();
     publish_failed: given("project = { land = 'review', publish = ['false'] }").a().sticks().moves_on();
-    base_moved: agent("begin; work; git -C $T/repo merge -q sm-job/01-a; pass").sticks().moves_on();
+    base_moved: agent("begin; work; git -C $T/repo pull -q $PWD HEAD; pass").sticks().moves_on();
     submodule_changed: agent(ADD_SUBMODULE).sticks().moves_on();
     blocked_by_foreign_wip: given("project.isolation = 'none'").sh("echo mine >README").job("a", BLAME, "--gate true")
         .sticks().sh("git commit -qam mine").moves_on();
