@@ -41,7 +41,7 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<Report> {
             let state = adapter(launch.kind).state();
             let enclose = |needs| Enclosure::new(needs, state, launch, &temporary);
             let request =
-                Request { enclosure: needs.as_ref().map(enclose).transpose()?, ..request };
+                Request { enclosure: needs.as_ref().map(enclose).transpose()?, ..*request };
             if let Some(enclosure) = &request.enclosure {
                 confine::reserve_artifacts(&run.job, &enclosure.outer.policy);
             }

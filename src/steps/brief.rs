@@ -55,7 +55,7 @@ pub fn brief(run: &mut Run, purpose: Purpose) -> Result<Report> {
         began_at: run.config.agent.launcher.is_empty().then_some(now),
         stop: None,
     };
-    run.handed_on = Some(HandedOn::Request(request));
+    run.handed_on = Some(HandedOn::Request(Box::new(request)));
     Ok(Report::Briefed { launch, session })
 }
 

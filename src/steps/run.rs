@@ -34,7 +34,7 @@ pub struct Run<'a> {
 /// What a step leaves for the very next one. Without it, that step is another supervisor's, which
 /// may have been taken already.
 pub(super) enum HandedOn {
-    Request(Request),
+    Request(Box<Request>),
     Base(Base),
 }
 
