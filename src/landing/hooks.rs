@@ -19,6 +19,13 @@ const AT_LANDING: [&str; 3] = ["post-merge", "post-index-change", "reference-tra
 const HOOK_NAMES: [&str; 6] =
     ["pre-", "post-", "prepare-", "commit-msg", "applypatch-", "reference-"];
 
+/// Programs that a hook hands over to, and the files that tell them what to run.
+const RUNNERS: [(&str, &[&str]); 3] = [
+    ("lefthook", &["lefthook.", "lefthook-local.", ".lefthook", ".config/lefthook"]),
+    ("pre-commit", &[".pre-commit-config."]),
+    ("overcommit", &[".overcommit.", ".git-hooks/"]),
+];
+
 pub struct Hooks {
     directory: PathBuf,
     /// The files of hooks that the landing changes, from the top of the checkout.
@@ -39,8 +46,15 @@ impl Hooks {
         let home = if directory.ends_with("_") { directory.parent() } else { Some(&*directory) };
         let folder = home.and_then(inside).filter(|folder| *folder != Path::new(""));
         let targets = AT_LANDING.map(|name| inside(&directory.join(name)));
+        let texts = AT_LANDING.map(|name| {
+            let files = [Some(&*directory), home].into_iter().flatten().map(|it| it.join(name));
+            files.filter_map(|file| fs::read_to_string(file).ok()).collect::<Vec<_>>().join("\n")
+        });
         let mut hooks = Hooks { directory, changed: Vec::new(), trusted: AT_LANDING.into() };
-        if folder.is_none() && targets.iter().all(Option::is_none) {
+        if folder.is_none()
+            && targets.iter().all(Option::is_none)
+            && texts.iter().all(String::is_empty)
+        {
             return Ok(hooks);
         }
         for path in changed(checkout, &range.from, &range.to)? {
@@ -49,11 +63,13 @@ impl Hooks {
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             // Any hook may read a file beside it that is no hook itself.
             let is_shared = !HOOK_NAMES.iter().any(|start| name.starts_with(start));
-            let runs = |(hook, target): &(&&str, &Option<PathBuf>)| {
-                target.as_ref() == Some(&path) || (is_among_hooks && (is_shared || **hook == name))
+            let runs = |&index: &usize| {
+                targets[index].as_ref() == Some(&path)
+                    || (is_among_hooks && (is_shared || AT_LANDING[index] == name))
+                    || hands_over_to(&texts[index], &path)
             };
             let tainted: Vec<_> =
-                AT_LANDING.iter().zip(&targets).filter(runs).map(|(hook, _)| *hook).collect();
+                (0..AT_LANDING.len()).filter(runs).map(|index| AT_LANDING[index]).collect();
             hooks.trusted.retain(|hook| !tainted.contains(hook));
             if is_among_hooks || !tainted.is_empty() {
                 hooks.changed.push(path);
@@ -76,4 +92,18 @@ impl Hooks {
         }
         Ok(Some(stand_in))
     }
+}
+
+/// Whether a hook's text gives the path of this file, or names a runner that it configures. A bare
+/// name such as `package.json` is only looked for in the diff, unless it is a shell script's.
+fn hands_over_to(hook: &str, file: &Path) -> bool {
+    let name = file.to_string_lossy();
+    let configures = |(runner, starts): &(&str, &[&str])| {
+        starts.iter().any(|start| name.starts_with(start)) && hook.contains(runner)
+    };
+    let mut words = hook.split(|c: char| c.is_whitespace() || "\"'`;&|()".contains(c));
+    let is_path = |word: &str| word.contains('/') || word.ends_with(".sh");
+    RUNNERS.iter().any(configures)
+        || (hook.contains(&*name)
+            && words.any(|word| is_path(word) && Path::new(word).ends_with(file)))
 }

@@ -62,7 +62,12 @@ fn a_hook_that_the_job_changed_is_skipped_and_reported_and_the_others_run() {
         printf '#!/bin/sh\nsh $(dirname $0)/../post-merge' >.husky/_/post-merge; chmod +x .husky/_/post-merge"#;
     let linked =
         "hook scripts/merged theirs-merge; ln -s ../../scripts/merged .git/hooks/post-merge";
+    let calls = r#"hook scripts/merged theirs-merge; hook .git/hooks/post-merge theirs-merge
+        echo '"$(dirname $0)/../../scripts/merged"' >>.git/hooks/post-merge"#;
+    let runner = "hook lefthook.yml theirs; hook .git/hooks/post-merge lefthook";
     for (before, path, ran) in [
+        (calls, "scripts/merged", ""),
+        (runner, "lefthook.yml", ""),
         (tracked, ".husky/pre-commit", "theirs-commit theirs-merge"),
         (tracked, ".husky/post-merge", "theirs-commit"),
         (tracked, ".husky/reference-transaction", "theirs-commit theirs-merge"),
@@ -82,6 +87,15 @@ fn a_hook_that_the_job_changed_is_skipped_and_reported_and_the_others_run() {
             w.out("COLUMNS=200 sm-status").contains(&format!("not run when it landed: {path}"))
         );
     }
+}
+
+#[test]
+fn a_hook_that_only_watches_a_changed_file_runs() {
+    let w = with_hooks();
+    w.sh("hook .git/hooks/post-merge package.json").ok();
+    run(&w, "save package.json 1; save lefthook.yml 1", "true");
+    lands(&w);
+    assert_eq!(w.read("ran"), "package.json\n");
 }
 
 #[test]
