@@ -102,6 +102,10 @@ impl Git {
         Git { sandbox: needs.map(Arc::new), ..self }
     }
 
+    pub fn is_in_sandbox(&self) -> bool {
+        self.sandbox.is_some()
+    }
+
     /// The same git, which may write here too if it is in a sandbox.
     pub fn also_writing(&self, path: impl Into<PathBuf>) -> Git {
         let mut git = self.clone();

@@ -12,11 +12,18 @@ use crate::job::{Commit, Job, Reason, Why};
 /// A missing identity or key would stop a rebase halfway, after the agent has been paid for.
 pub fn check_can_commit(repo: &Git, commit: &Commit) -> Result<()> {
     let tree = format!("{commit}^{{tree}}");
-    let trial = repo.try_run(["commit-tree", repo.signing()?, "-m", "trial", &tree])?;
+    let commit = |signing| repo.try_run(["commit-tree", signing, "-m", "trial", &tree]);
+    let trial = commit(repo.signing()?)?;
     if trial.status.success() {
         return Ok(());
     }
-    Err(Why::trouble(Reason::GitFailed, format!("git cannot make a commit: {}", trial.complaint())))
+    let cause = if repo.is_in_sandbox() && commit("--no-gpg-sign")?.status.success() {
+        "the sandbox hides your signing key from a job that runs in place; run it in a worktree, \
+         or turn off `sandbox` or git's `commit.gpgSign` for this project. Git said"
+    } else {
+        "git cannot make a commit"
+    };
+    Err(Why::trouble(Reason::GitFailed, format!("{cause}: {}", trial.complaint())))
 }
 
 pub fn subject(job: &Job) -> String {

@@ -261,4 +261,10 @@ fn signing_happens_outside_with_a_key_that_the_job_cannot_read() {
     world.drain();
     assert_landed(&world, "a", true);
     assert!(world.out("git cat-file commit main").contains("SSH SIGNATURE"));
+
+    world.config("project.isolation = 'none'");
+    world.task("b", "echo x >b", "--gate true");
+    world.drain();
+    assert_eq!(world.state("b"), "pending git_failed");
+    assert!(world.job("b").to_string().contains("the sandbox hides your signing key"));
 }
