@@ -65,3 +65,9 @@ pub fn fills(commands: &[String], directory: &Path) -> bool {
     let runs = |install: &Install| commands.iter().any(|line| line.contains(install.command));
     INSTALLS.iter().any(|install| directory.ends_with(install.into) && runs(install))
 }
+
+/// Whether `commands` make this virtual environment themselves. `uv venv` refuses one that is there.
+pub fn makes_environment(commands: &[String], environment: &Path) -> bool {
+    let mut words = commands.iter().flat_map(|line| line.split([' ', ';']));
+    fills(commands, environment) || words.any(|word| matches!(word, "venv" | "virtualenv"))
+}

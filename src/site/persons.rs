@@ -49,7 +49,7 @@ impl Persons {
                 .map_or(common.join("hooks"), |it| repo.dir.join(expand_home(Path::new(it)))),
             has_hooks_path: hooks_path.is_some(),
             mirrors: all.iter().filter_map(mirror).collect(),
-            settings: for_a_room(all),
+            settings: for_a_room(all).into_iter().map(|it| anchored(it, &repo.dir)).collect(),
         })
     }
 }
@@ -67,4 +67,16 @@ fn for_a_room(all: Vec<(String, Setting)>) -> Vec<Setting> {
     };
     let own = all.into_iter().skip_while(is_read_anyway).filter(|(scope, _)| scope != "command");
     own.map(|(_, setting)| setting).filter(is_shared).collect()
+}
+
+/// A remote such as `../app.git` is found from the top of their checkout, which is not the room's.
+fn anchored(setting: Setting, top: &Path) -> Setting {
+    let is_url = setting.section() == "remote"
+        && [".url", ".pushurl"].iter().any(|end| setting.key.ends_with(end));
+    // With a colon it names a host. A bare word may be one that `insteadOf` rewrites.
+    let is_path = |url: &&str| is_url && !url.contains(':') && top.join(url).exists();
+    match setting.value.as_deref().filter(is_path).filter(|url| !url.is_empty()) {
+        Some(url) => Setting::new(&setting.key, top.join(url).to_string_lossy()),
+        None => setting,
+    }
 }

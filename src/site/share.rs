@@ -25,11 +25,14 @@ pub fn share(tree: &Worktree, room: &mut Room, settings: &Project) -> Result<()>
         let found = |entry| checkouts.iter().flat_map(move |top| patterns::expand(entry, top));
         entries.iter().map(PathBuf::as_path).flat_map(found).collect()
     };
-    let environments = [".venv", "venv"].map(PathBuf::from);
+    let environments: Vec<_> =
+        room.subdir.ancestors().flat_map(|dir| [dir.join(".venv"), dir.join("venv")]).collect();
     let by_default = if commands.is_empty() { &environments[..] } else { &[] };
     let copies = expand(settings.copy).into_iter().map(|path| (path, false));
     let links = expand(settings.link.unwrap_or(by_default)).into_iter().map(|path| (path, true));
-    let unasked = ignored_but_wanted(&tree.repo.at(checkouts[0]), &room.subdir)?;
+    let mut unasked = venv::on_path(checkouts[0]);
+    unasked.retain(|path| !installs::makes_environment(&commands, path));
+    unasked.extend(ignored_but_wanted(&tree.repo.at(checkouts[0]), &room.subdir)?);
 
     for (path, is_link) in copies.chain(links).chain(unasked.into_iter().map(|path| (path, false)))
     {
@@ -72,7 +75,9 @@ pub fn ignored_but_wanted(checkout: &Git, subdir: &Path) -> Result<Vec<PathBuf>>
     let ignored = matching("--exclude-standard")?;
     let is_instructions = |path: &&PathBuf| INSTRUCTIONS.iter().any(|name| path.ends_with(name));
     let mut wanted: Vec<PathBuf> = ignored.iter().filter(is_instructions).cloned().collect();
-    for folder in subdir.ancestors() {
+    // Git lists an ignored directory without what is in it.
+    let with_claude = ignored.iter().filter(|path| path.ends_with(".claude"));
+    for folder in subdir.ancestors().chain(with_claude.filter_map(|path| path.parent())) {
         let names = INSTRUCTIONS.into_iter().chain([AGENT_SETTINGS]);
         wanted.extend(names.flat_map(|name| patterns::expand(&folder.join(name), top)));
     }

@@ -3,8 +3,8 @@
 //! Through a link, an editable install would import the checkout's code in place of the job's, and an
 //! install in the room would change the person's environment.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use anyhow::Result;
 use walkdir::WalkDir;
@@ -19,6 +19,15 @@ const LARGEST: u64 = 1 << 20;
 
 pub fn is_one(path: &Path) -> bool {
     path.join("pyvenv.cfg").is_file()
+}
+
+/// The environments in `checkout` that a job's commands would find on PATH, relative to it.
+pub fn on_path(checkout: &Path) -> Vec<PathBuf> {
+    let inside = |bin: PathBuf| {
+        let environment = bin.parent().filter(|it| is_one(it))?;
+        Some(environment.strip_prefix(checkout).ok()?.to_owned())
+    };
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).filter_map(inside).collect()
 }
 
 /// In the `copy` of an environment, makes each of the paths that `moves` lists point to its new place.

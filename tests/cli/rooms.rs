@@ -52,6 +52,16 @@ fn a_room_has_the_persons_remotes_tags_and_identity() {
 }
 
 #[test]
+fn a_remote_with_a_relative_path_is_reached_from_a_room() {
+    let w = strict();
+    w.config("project = { land = 'review', publish = ['git', 'push', '-q', 'origin', 'HEAD'] }");
+    w.sh("git clone -q --bare . ../origin; git remote add origin ../origin").ok();
+    run(&w, "git fetch -q origin; save a 1", "true");
+    ends(&w, "needs_review awaiting_approval", &[]);
+    assert_eq!(w.out(&format!("git -C ../origin show sm-job/{JOB}:a")), "1");
+}
+
+#[test]
 fn the_gate_sees_the_base_where_it_now_is() {
     let w = strict();
     run(&w, "save a 1; person save theirs 1", "test $(git diff --name-only main) = a");
@@ -129,7 +139,7 @@ fn a_rebase_keeps_the_lines_of_a_message_that_start_with_a_hash() {
 #[test]
 fn ignored_instructions_and_what_worktreeinclude_lists_are_copied_and_never_land() {
     let w = strict();
-    let copied = ".claude/rules/a.md .claude/settings.json .claude/settings.local.json .env AGENTS.md CLAUDE.local.md CLAUDE.md keys/a keys/b out/needed.txt web/CLAUDE.md";
+    let copied = ".claude/rules/a.md .claude/settings.json .claude/settings.local.json .env AGENTS.md CLAUDE.local.md CLAUDE.md keys/a keys/b out/needed.txt web/.claude/rules/b.md web/CLAUDE.md";
     w.sh(&format!(
         "save web/x 1; save .gitignore $'*.md\\n.claude/\\n.env\\nkeys/\\nout/\\n*.log'
          save .worktreeinclude $'# for agents\\r\\n.env\\r\\nkeys/\\r\\nout/*.txt\\r\\nuntracked'

@@ -31,6 +31,32 @@ fn a_gate_imports_the_jobs_code_and_not_the_checkouts() {
 }
 
 #[test]
+fn an_active_environment_is_copied_whatever_its_name_and_the_set_up() {
+    for (name, config) in [("env", "project.link = []"), (".venv", "project.setup = ['true']")] {
+        for (code, state) in [("False", "needs_review gate_red"), ("1", "completed landed")] {
+            let Some(w) = python_project() else { return };
+            w.config(config);
+            w.sh(&format!(
+                "[ -d {name} ] || mv .venv {name}; sed -i s,/.venv/,/{name}/, {name}/bin/check"
+            ))
+            .ok();
+            w.task("job", &format!("save src/app.py 'OK = {code}'"), "--gate check");
+            w.sh(&format!("PATH=$PWD/{name}/bin:$PATH sm-tick --drain")).ok();
+            ends(&w, state, &[]);
+        }
+    }
+}
+
+#[test]
+fn the_environment_in_a_jobs_own_directory_is_found() {
+    let Some(w) = python_project() else { return };
+    w.sh("save api/x 1; mv .venv api; sed -i s,/.venv/,/api/.venv/, api/.venv/bin/check").ok();
+    w.task("job", "save a 1", "--cwd api --gate .venv/bin/check");
+    w.drain();
+    lands(&w);
+}
+
+#[test]
 fn an_install_in_a_room_leaves_the_persons_environment_alone() {
     let Some(w) = python_project() else { return };
     let look = "find .venv -type f | sort | xargs cksum";
