@@ -65,7 +65,7 @@ fn by_reason(reason: &Reason, log: &Classification) -> Option<FailureClass> {
         Reason::AlreadySatisfied | Reason::BaseMoved => Class::AlreadyShipped,
         Reason::BlockedByForeignWip => Class::BlockedByForeignWip,
         Reason::UncommittedChanges => Class::UncommittedChanges,
-        Reason::GateRed => Class::GateRed,
+        Reason::GateRed | Reason::GateBroken => Class::GateRed,
         Reason::MergeConflict => Class::MergeConflict,
         Reason::AgentFail => Class::AgentFail,
         Reason::NoVerdict => left_undone(log).unwrap_or(Class::NoSentinel),
@@ -77,6 +77,10 @@ fn by_reason(reason: &Reason, log: &Classification) -> Option<FailureClass> {
         | Reason::Interrupted
         | Reason::Idle
         | Reason::SharedPathCommitted
+        | Reason::ConflictMarkers
+        | Reason::SecretCommitted
+        | Reason::TestsWeakened
+        | Reason::ReviewRejected
         | Reason::ArtifactMissing => by_notes(log).unwrap_or(Class::Unknown),
         Reason::Imported | Reason::Other(_) => by_log(log).unwrap_or(Class::Unknown),
         _ => return None,

@@ -106,6 +106,14 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
     use Reason::*;
     match (reason, hold) {
         (GateRed, None) => &[RETRY, TAKE, INVESTIGATE, Accept(" --force", "land it red")],
+        (GateBroken, None) => &[
+            Own("sm-queue edit", "", "correct its gate"),
+            Accept("", "once the gate can run"),
+            DROP,
+        ],
+        (ConflictMarkers | SecretCommitted | TestsWeakened | ReviewRejected, None) => {
+            &[RETRY, Accept("", "if you disagree"), TAKE]
+        }
         (MergeConflict | SharedPathCommitted, None) => &[RETRY, TAKE],
         (UncommittedChanges, None) => {
             &[Own("sm-queue reset", " -m 'Commit your work'", "have it commit"), TAKE]
@@ -166,7 +174,8 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
         // Any of these holds a job only as its own back-off.
         (
             Landed | Delivered | PublishFailed | AlreadySatisfied | Merged | Fixed | MarkedDone
-            | Flooded | GateRed | MergeConflict | UncommittedChanges | NoVerdict | MaxTurns
+            | Flooded | GateRed | GateBroken | ConflictMarkers | SecretCommitted | TestsWeakened
+            | ReviewRejected | MergeConflict | UncommittedChanges | NoVerdict | MaxTurns
             | SharedPathCommitted | ArtifactMissing | AgentFail | AgentError | JobTime | JobUsd
             | Interrupted | Idle | SilentNoOp | NoGate | AwaitingApproval | BaseMoved
             | SubmoduleChanged | Taken | PrdMissing | Cancelled | Reverted | Draft | Unadopted

@@ -46,6 +46,8 @@ fn protocol(job: &Job) -> String {
          - Ask nothing: nobody will answer. Choose sensibly, and say what you chose.\n\
          - Bound every command with a time limit. Start nothing in the background, and never poll or wait for later.\n\
          - Do this task and nothing extra. Do not queue or schedule it, or any part of it.\n\
+         - Never delete, skip or loosen a test, or special-case it in the code, to get a pass. Change tests only as the task requires.\n\
+         - If the task cannot be done properly, say FAIL and why. That is a good outcome; a false PASS is not.\n\
          - Commit your work on the branch that is checked out, and leave nothing of yours uncommitted.\n\
          - Do not push, switch branch, or move any other branch. The queue lands your commits.\n",
     );

@@ -16,7 +16,7 @@ pub struct Approval {
     #[serde(default, skip_serializing_if = "unset")]
     pub commit: Option<Commit>,
     #[serde(default, skip_serializing_if = "unset")]
-    pub evidence: Option<Evidence>,
+    pub evidence: Option<Green>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,15 +34,15 @@ pub enum Approver {
 
 /// A gate passed. That says nothing of another commit, or of other commands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Evidence {
+pub struct Green {
     commit: Commit,
     /// A digest of the commands.
     gate: String,
 }
 
-impl Evidence {
-    fn new(commit: &Commit, gate: &[String]) -> Evidence {
-        Evidence { commit: commit.clone(), gate: text::digest(gate.join("\0")) }
+impl Green {
+    fn new(commit: &Commit, gate: &[String]) -> Green {
+        Green { commit: commit.clone(), gate: text::digest(gate.join("\0")) }
     }
 }
 
@@ -61,7 +61,7 @@ impl Approval {
     }
 
     pub fn with_green(self, commit: &Commit, gate: &[String]) -> Approval {
-        Approval { evidence: Some(Evidence::new(commit, gate)), ..self }
+        Approval { evidence: Some(Green::new(commit, gate)), ..self }
     }
 }
 
@@ -93,7 +93,7 @@ impl Cleared {
     /// `None` until `gate` has passed on the candidate's tip, where it must.
     pub fn new(approval: &Approval, candidate: &Candidate, gate: &[String]) -> Option<Cleared> {
         let verified = approval.needs(gate);
-        let is_green = approval.evidence == Some(Evidence::new(&candidate.tip, gate));
+        let is_green = approval.evidence == Some(Green::new(&candidate.tip, gate));
         let cleared =
             Cleared { approval: approval.clone(), candidate: candidate.clone(), verified };
         (is_green || !verified).then_some(cleared)

@@ -2,6 +2,7 @@
 
 mod approval;
 mod event;
+mod evidence;
 mod gate;
 mod json;
 mod launch;
@@ -18,6 +19,7 @@ mod work;
 
 pub use approval::{Approval, Approver, Candidate, Cleared, Completion, Landing, Route};
 pub use event::{Event, EventKind};
+pub use evidence::{Check, Evidence, Showing};
 pub use gate::Gate;
 pub use json::word;
 pub use launch::{Ending, Launch, Parked, Purpose, Said, Stop, Terms};

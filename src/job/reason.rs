@@ -32,6 +32,10 @@ pub enum Reason {
     MaxTurns,
     SharedPathCommitted,
     ArtifactMissing,
+    ConflictMarkers,
+    SecretCommitted,
+    TestsWeakened,
+    ReviewRejected,
 
     // Parked.
     AgentFail,
@@ -44,6 +48,8 @@ pub enum Reason {
     Flooded,
     SilentNoOp,
     NoGate,
+    /// The shell can't run one of its commands, even on the base.
+    GateBroken,
     AwaitingApproval,
     PublishFailed,
     BaseMoved,

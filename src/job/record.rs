@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::json::unset;
 use super::{
-    Commit, Completion, Gate, Hold, JobId, Next, Parked, Phase, Range, Reason, RunId, Runtime,
-    SessionId, Site, Slug, Stage, Status, Work,
+    Commit, Completion, Evidence, Gate, Hold, JobId, Next, Parked, Phase, Range, Reason, RunId,
+    Runtime, SessionId, Site, Slug, Stage, Status, Work,
 };
 use crate::base::sparse::Sparse;
 use crate::base::time::Time;
@@ -110,6 +110,8 @@ pub struct Job {
     /// Whether our gate passed on what landed.
     #[serde(default, skip_serializing_if = "unset")]
     pub verified: Option<bool>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub evidence: Vec<Evidence>,
     /// Whether its latest run was confined.
     #[serde(default, skip_serializing_if = "unset")]
     pub sandboxed: Option<bool>,

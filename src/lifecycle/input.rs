@@ -215,6 +215,8 @@ pub struct Red {
     pub how: String,
     /// The last of its output.
     pub output: String,
+    /// The shell found no such program, or may not run it: status 127 or 126.
+    pub cannot_run: bool,
 }
 
 impl Red {

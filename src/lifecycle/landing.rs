@@ -82,6 +82,14 @@ pub fn after(job: &mut Job, stage: Stage, report: Report, rules: Rules) -> Optio
             gate_red(job, approval, None, red, rules)
         }
         (Stage::CheckBase { approval, mut why, output, .. }, Report::Ran(red)) => {
+            if why.reason == Reason::GateBroken {
+                if let Some(red) = red.as_ref().filter(|red| red.cannot_run) {
+                    let detail =
+                        format!("its gate cannot run, even on the base: {}", red.with_last_line());
+                    return Some(moves::park(Why::new(why.reason, detail), true));
+                }
+                why.reason = Reason::GateRed;
+            }
             why.detail.extend(red.map(|_| "; it is red on base too"));
             reject(job, &approval, why, &output, rules)
         }
@@ -219,7 +227,12 @@ fn gate_red(
     let why = Why::new(Reason::GateRed, format!("the gate is red: {}", red.sentence()));
     let will_park =
         approval.is_by_person() || moves::no_attempt_left(job, &why, rules.limits).is_some();
-    match candidate.filter(|_| will_park) {
+    match candidate.filter(|_| will_park || red.cannot_run) {
+        // The base shows whether that is the agent's doing.
+        Some(candidate) if red.cannot_run => {
+            let why = Why::new(Reason::GateBroken, why.detail);
+            Stage::CheckBase { approval, candidate, why, output: red.output }
+        }
         Some(candidate) => Stage::CheckBase { approval, candidate, why, output: red.output },
         None => reject(job, &approval, why, &red.output, rules),
     }

@@ -48,7 +48,12 @@ pub fn run(
     } else {
         return Ok(red);
     };
-    Ok(red.or(Some(Red { command: commands.join("; "), how: how.into(), output: String::new() })))
+    Ok(red.or(Some(Red {
+        command: commands.join("; "),
+        how: how.into(),
+        output: String::new(),
+        cannot_run: false,
+    })))
 }
 
 /// Only for after a gate: they were clean before it, and nothing inside them is ever saved.

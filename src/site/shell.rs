@@ -107,7 +107,7 @@ impl Shell<'_> {
         if !record.swept {
             end_run(&self.env.run);
         }
-        let how = match record.exit {
+        let how = match &record.exit {
             _ if record.overrun == Some(Overrun::Log) => {
                 // The log has been shortened since.
                 start = 0;
@@ -132,7 +132,9 @@ impl Shell<'_> {
                 ));
             }
         };
-        Ok(Some(Red { command: step.shown.to_owned(), how, output: tail(&mut output, start)? }))
+        let cannot_run = !late && matches!(record.exit, Some(Exit::Code(126 | 127)));
+        let output = tail(&mut output, start)?;
+        Ok(Some(Red { command: step.shown.to_owned(), how, output, cannot_run }))
     }
 }
 

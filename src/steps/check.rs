@@ -39,7 +39,7 @@ pub fn gate_in_place(run: &Run) -> Result<Report> {
         .map(Report::Ran)
 }
 
-/// It only adds to a message, so nothing but a person may stop the job here.
+/// The job can go on without the answer, so nothing but a person may stop it here.
 pub fn gate_on_base(run: &Run) -> Result<Report> {
     match run.with_shell(|shell| base_gate::run(run.store, &run.job, &run.settings(), shell)) {
         Ok(checked) => Ok(Report::Ran(checked.red)),

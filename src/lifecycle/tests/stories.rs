@@ -137,6 +137,18 @@ fn a_red_gate_goes_back_and_the_last_one_is_first_tried_on_the_base() {
 }
 
 #[test]
+fn a_gate_that_cannot_run_is_the_agents_fault_only_if_it_runs_on_the_base() {
+    let tried_on_base = |report| World::new("").gating().report(not_found()).report(report);
+    let mut broken = tried_on_base(not_found());
+    assert_eq!((broken.outcome(), broken.job.attempts), ("needs_review gate_broken".into(), 0));
+    for report in [red(), Report::Ran(None)] {
+        let mut sent_back = tried_on_base(report);
+        assert_eq!((sent_back.outcome(), sent_back.job.attempts), ("Brief".into(), 1));
+        assert!(sent_back.job.work.feedback.as_ref().unwrap().contains("Fix the cause"));
+    }
+}
+
+#[test]
 fn a_base_that_moves_is_gated_again_from_the_jobs_own_commits_three_times() {
     let mut world = World::new("").gating();
     for tip in ["second", "third"] {

@@ -74,7 +74,12 @@ pub fn routed() -> Report {
 
 pub fn red() -> Report {
     let how = "exited with status 1".into();
-    Report::Ran(Some(Red { command: "check".into(), how, output: "no".into() }))
+    Report::Ran(Some(Red { command: "check".into(), how, output: "no".into(), cannot_run: false }))
+}
+
+pub fn not_found() -> Report {
+    let how = "exited with status 127".into();
+    Report::Ran(Some(Red { command: "chek".into(), how, output: "no".into(), cannot_run: true }))
 }
 
 pub fn trouble(reason: Reason, is_restored: bool) -> Report {

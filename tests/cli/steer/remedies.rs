@@ -152,6 +152,7 @@ const BLAME: &str =
 
 cases! {
     gate_red: given("").job("a", "", "--gate 'test $(cat 01-a | wc -l) = 2'").sticks().moves_on();
+    gate_broken: given("").job("a", "", "--gate no-such-program").sticks().editing("s/no-such-program/true/").pasting(2, "a").completes();
     merge_conflict: agent("begin; work; (cd $T/repo; work); pass").sticks().pasting(1, "a")
         .sh("echo 'begin; git reset -q --hard main; work; pass' >$T/tasks/a").completes();
     uncommitted_changes: agent("begin; touch left; pass").sticks().moves_on();
