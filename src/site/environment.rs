@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use super::files::below;
 use super::venv;
 use crate::config::home;
 use crate::store::Store;
@@ -32,7 +33,7 @@ pub fn for_room(store: &Store, checkout: &Path, top: &Path) -> Vec<(&'static str
         variables.push(("UV_PROJECT_ENVIRONMENT", ".venv".into()));
     }
 
-    let in_room = |path: &Path| Some(top.join(path.strip_prefix(checkout).ok()?));
+    let in_room = |path: &Path| Some(top.join(below(path, checkout)?));
     for name in ["PYTHONPATH", "VIRTUAL_ENV", "PATH"] {
         let Some(value) = env::var_os(name) else { continue };
         let entry = |path: PathBuf| match in_room(&path) {

@@ -10,6 +10,18 @@ use walkdir::WalkDir;
 
 use crate::store::file;
 
+/// The start of an absolute `path` that is `directory`, or leads there through symbolic links.
+pub fn alias_in<'a>(path: &'a Path, directory: &Path) -> Option<&'a Path> {
+    let leads_there =
+        |start: &&Path| *start == directory || start.canonicalize().is_ok_and(|it| it == directory);
+    path.ancestors().filter(|start| start.is_absolute()).find(leads_there)
+}
+
+/// What is left of `path` below `directory`, by whichever name it gives that.
+pub fn below<'a>(path: &'a Path, directory: &Path) -> Option<&'a Path> {
+    path.strip_prefix(alias_in(path, directory)?).ok()
+}
+
 /// Copies a file or a tree. Links inside it stay links, and files keep their times, by which build
 /// tools know what is stale.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {

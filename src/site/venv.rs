@@ -3,12 +3,14 @@
 //! Through a link, an editable install would import the checkout's code in place of the job's, and an
 //! install in the room would change the person's environment.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::Result;
 use walkdir::WalkDir;
 
+use super::files::{alias_in, below};
 use crate::base::text::shell_word;
 
 /// Linux reads no more of a `#!` line than this.
@@ -25,7 +27,7 @@ pub fn is_one(path: &Path) -> bool {
 pub fn on_path(checkout: &Path) -> Vec<PathBuf> {
     let inside = |bin: PathBuf| {
         let environment = bin.parent().filter(|it| is_one(it))?;
-        Some(environment.strip_prefix(checkout).ok()?.to_owned())
+        Some(below(environment, checkout)?.to_owned())
     };
     env::split_paths(&env::var_os("PATH").unwrap_or_default()).filter_map(inside).collect()
 }
@@ -40,7 +42,7 @@ pub fn repoint(copy: &Path, moves: &[(&Path, &Path)]) -> Result<()> {
             continue;
         }
         let Ok(text) = fs::read_to_string(entry.path()) else { continue };
-        let new = with_working_shebang(moved(&text, moves), copy);
+        let new = with_working_shebang(moved(&text, &with_aliases(&text, moves)), copy);
         if new != text {
             fs::write(entry.path(), new)?;
         }
@@ -54,6 +56,20 @@ fn may_name_a_path(path: &Path) -> bool {
         || [".pth", ".egg-link", "direct_url.json"].iter().any(|end| name.ends_with(end))
         || (name.contains("editable")
             && path.parent().is_some_and(|it| it.ends_with("site-packages")))
+}
+
+/// An environment that was made through a symbolic link has that name for itself in its scripts.
+fn with_aliases<'a>(text: &'a str, moves: &[(&'a Path, &'a Path)]) -> Vec<(&'a Path, &'a Path)> {
+    let pieces = text.split(['\n', '\'', '"']);
+    let paths = pieces.filter_map(|piece| Some(&piece[piece.find('/')?..]));
+    let paths: BTreeSet<&Path> =
+        paths.map(|it| Path::new(it.strip_prefix("//").unwrap_or(it))).collect();
+    let mut all = Vec::new();
+    for &(from, to) in moves {
+        all.push((from, to));
+        all.extend(paths.iter().filter_map(|path| Some((alias_in(path, from)?, to))));
+    }
+    all
 }
 
 /// In one pass, since a room may lie inside the checkout. `/app` is not the start of `/app2`.

@@ -48,6 +48,20 @@ fn an_active_environment_is_copied_whatever_its_name_and_the_set_up() {
 }
 
 #[test]
+fn paths_that_reach_the_checkout_through_a_link_move_to_the_room() {
+    for gate in [".venv/bin/check", "check"] {
+        for (code, state) in [("False", "needs_review gate_red"), ("1", "completed landed")] {
+            let Some(w) = python_project() else { return };
+            w.sh("ln -s repo $T/via; sed -i s,/repo/,/via/, .venv/bin/check .venv/lib/*/*/*.pth")
+                .ok();
+            w.task("job", &format!("save src/app.py 'OK = {code}'"), &format!("--gate {gate}"));
+            w.sh("PATH=$T/via/.venv/bin:$PATH PYTHONPATH=$T/via/src sm-tick --drain").ok();
+            ends(&w, state, &[]);
+        }
+    }
+}
+
+#[test]
 fn the_environment_in_a_jobs_own_directory_is_found() {
     let Some(w) = python_project() else { return };
     w.sh("save api/x 1; mv .venv api; sed -i s,/.venv/,/api/.venv/, api/.venv/bin/check").ok();
