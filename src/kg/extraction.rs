@@ -6,9 +6,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::graph::{Edge, Graph, Id, Kind, Node, Stamp, key};
-use super::mask;
 use super::prompt::Prompt;
-use crate::base::text;
+use crate::base::{mask, text};
 
 pub const SCHEMA: &str = r#"{"type":"object","required":["entities","relations"],"properties":{
 "entities":{"type":"array","items":{"type":"object","required":["name","type"],"properties":{

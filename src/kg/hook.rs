@@ -13,10 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::lock::INGEST_LOCK;
 use super::log::{Log, Offsets};
-use super::mask;
 use crate::base::error::warn;
-use crate::base::text;
 use crate::base::time::Time;
+use crate::base::{mask, text};
 use crate::config;
 use crate::store::{Lock, Store, file};
 

@@ -17,7 +17,6 @@ mod journal;
 mod lexical;
 mod lock;
 mod log;
-mod mask;
 mod model;
 mod noise;
 mod project;

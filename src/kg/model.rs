@@ -11,7 +11,7 @@ use super::journal::Outcome;
 use super::noise::OWN_MARK;
 use super::prompt::Prompt;
 use crate::agent::{self, Answer, Question};
-use crate::base::text;
+use crate::base::{mask, text};
 use crate::config::Config;
 use crate::job::{Hold, Reason};
 use crate::store::Store;
@@ -115,7 +115,7 @@ pub fn complaint(run: &Classification, otherwise: &str) -> String {
 }
 
 fn quarantined(why: String) -> Outcome {
-    Outcome::Quarantined(text::clip(&super::mask::secrets(&why), 300).into_owned())
+    Outcome::Quarantined(text::clip(&mask::secrets(&why), 300).into_owned())
 }
 
 /// As JSON escapes, `<` opens no tag and `@` makes Claude Code attach no file.

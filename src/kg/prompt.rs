@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{mask, noise};
-use crate::base::text;
+use super::noise;
 use crate::base::time::Time;
+use crate::base::{mask, text};
 use crate::transcript::Field;
 
 const MAX_CHARS: usize = 1200;

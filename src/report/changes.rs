@@ -109,19 +109,13 @@ impl Changes {
         Ok(stat)
     }
 
-    /// The diffstat, then the patch.
+    /// The diffstat, `columns` wide, then the patch.
+    pub fn patch(&self, columns: usize) -> Result<String> {
+        self.diff(&["--patch", &format!("--stat={columns}")])
+    }
+
     pub fn write(&self, screen: &mut Screen) -> Result<()> {
-        let patch = self.diff(&["--patch", &format!("--stat={}", screen.columns)])?;
-        let mut in_header = false;
-        for line in patch.lines() {
-            in_header = line.starts_with("diff ") || (in_header && !line.starts_with("@@"));
-            let ink = match line.chars().next() {
-                _ if in_header => Ink::Bold,
-                Some('+') => Ink::Green,
-                Some('-') => Ink::Red,
-                Some('@') => Ink::Cyan,
-                _ => Ink::Plain,
-            };
+        for (ink, line) in inked(&self.patch(screen.columns)?) {
             screen.line(0, [ink.on(line)]);
         }
         Ok(())
@@ -159,6 +153,27 @@ impl Changes {
         git.try_run(["add", "--intent-to-add", "--ignore-errors", "--", ":/"])?;
         git.run(args)
     }
+}
+
+/// The lines of a patch, each with its colour.
+pub(super) fn inked(patch: &str) -> impl Iterator<Item = (Ink, &str)> {
+    let mut in_header = false;
+    patch.lines().map(move |line| {
+        in_header = line.starts_with("diff ") || (in_header && !line.starts_with("@@"));
+        let ink = match line.chars().next() {
+            _ if in_header => Ink::Bold,
+            Some('+') => Ink::Green,
+            Some('-') => Ink::Red,
+            Some('@') => Ink::Cyan,
+            _ => Ink::Plain,
+        };
+        (ink, line)
+    })
+}
+
+/// Whether a job has finished work to look at.
+pub(super) fn has_work(job: &Job) -> bool {
+    matches!(job.status, Status::NeedsReview | Status::Completed)
 }
 
 /// As git reads a list of paths, in which a colon would otherwise part two.

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::changes::{Changes, Diffstat};
+use super::changes::{Changes, Diffstat, has_work};
+use super::checks::{Concern, concern};
 use super::log::latest_step;
 use super::phrases::{self, clock, count, dollars, roughly, spoken};
 use super::terminal::Ink;
@@ -40,6 +41,9 @@ pub struct Entry {
     pub commands: Vec<Remedy>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diffstat: Option<Diffstat>,
+    /// What `diffstat` measures.
+    #[serde(skip)]
+    pub changes: Option<Changes>,
     /// Its slug, with its project's name where there are several.
     #[serde(skip)]
     pub name: String,
@@ -100,6 +104,7 @@ pub fn entries(
             section,
             commands: remedy::remedies(&job, job.hold.as_ref(), context),
             diffstat: None,
+            changes: None,
             name: name(job.project(), &job.slug, has_several),
             why: if job.status.is_active() {
                 doing(store, &job, now)
@@ -115,15 +120,15 @@ pub fn entries(
         let finished = entry.job.finished_at.filter(|_| entry.section >= Section::Landed);
         let is_draft = entry.job.status == Status::Quarantined;
         let weight = if entry.section == Section::NeedsYou { entry.holds_up } else { 0 };
-        (entry.section, Reverse(weight), is_draft, Reverse(finished), entry.job.hold.is_some())
+        let concern = if has_work(&entry.job) { concern(&entry.job) } else { Concern::None };
+        let urgency = Reverse((weight, concern));
+        (entry.section, urgency, is_draft, Reverse(finished), entry.job.hold.is_some())
     });
     for section in entries.chunk_by_mut(|a, b| a.section == b.section) {
-        let has_work = |entry: &&mut Entry| {
-            entry.job.status == Status::NeedsReview || entry.section == Section::Landed
-        };
-        for entry in section.iter_mut().filter(has_work).take(DIFFSTATS) {
-            let stat = Changes::of(store, &entry.job).and_then(|changes| changes.stat());
-            entry.diffstat = stat.ok().filter(|stat| stat.files > 0);
+        for entry in section.iter_mut().filter(|entry| has_work(&entry.job)).take(DIFFSTATS) {
+            entry.changes = Changes::of(store, &entry.job).ok();
+            let stat = entry.changes.as_ref().and_then(|changes| changes.stat().ok());
+            entry.diffstat = stat.filter(|stat| stat.files > 0);
         }
     }
     entries.iter_mut().for_each(|entry| entry.job.work = Sparse::default());
@@ -178,6 +183,9 @@ impl Entry {
         let hold = job.hold.as_ref().map(|hold| &hold.reason);
         match job.status {
             Status::Failed => (own("failed"), Ink::Red),
+            Status::NeedsReview if job.reason == Some(Reason::ReviewRejected) => {
+                ("review: rejected".into(), Ink::Yellow)
+            }
             Status::NeedsReview => (own("review"), Ink::Yellow),
             Status::Quarantined => (own("quarantined"), Ink::Yellow),
             Status::Pending if self.section == Section::NeedsYou => {
@@ -191,7 +199,9 @@ impl Entry {
             Status::Completed => {
                 let reason = job.reason.as_ref().filter(|reason| **reason != Reason::Landed);
                 let plain = if job.verified == Some(true) { "gate passed" } else { "unverified" };
-                (reason.map_or(plain.into(), spoken), Ink::Green)
+                let ink =
+                    if concern(job) > Concern::Inconclusive { Ink::Yellow } else { Ink::Green };
+                (reason.map_or(plain.into(), spoken), ink)
             }
             Status::Cancelled => (own("cancelled"), Ink::Dim),
             Status::Skipped => (own("skipped"), Ink::Dim),

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 
-use super::changes::has_remote_base;
+use super::changes::{Changes, has_remote_base, has_work};
+use super::checks;
 use super::document::{Document, Part};
 use super::log::tail;
 use super::phrases::{cautions, dollars, why};
@@ -17,7 +18,7 @@ use crate::advice::remedy::{Context, Remedy, remedies};
 use crate::base::text::{clip, shell_word};
 use crate::base::time::{Time, brief};
 use crate::config::Paths;
-use crate::job::{Gate, Job, Slug, word};
+use crate::job::{Evidence, Gate, Job, Slug, word};
 use crate::store::{RunDir, Store, file};
 use crate::transcript::{self, Classification};
 
@@ -44,10 +45,16 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     let mut report = Document { title, parts: vec![Part::Sentence(standing(job, now))] };
     let unread = Classification::default();
     let diagnosis = diagnose(log.as_ref().unwrap_or(&unread), job.reason.as_ref());
-    let diagnosis = Some(diagnosis).filter(|_| job.status.is_parked());
+    let advice = job.reason.as_ref().and_then(checks::advice).filter(|_| job.status.is_parked());
+    let diagnosis = Some(diagnosis).filter(|_| job.status.is_parked() && advice.is_none());
+    report.parts.extend(advice.map(|advice| Part::Sentence(advice.to_owned())));
     report.parts.extend(diagnosis.as_ref().and_then(hint));
     report.parts.extend(cautions(job).into_iter().map(Part::Sentence));
-    report.parts.push(Part::Facts(facts(job, diagnosis.as_ref())));
+    report.parts.push(Part::Facts(facts(store, job, diagnosis.as_ref())));
+    report.quote(
+        "The checks",
+        Some(checks::in_order(job).into_iter().map(check).collect::<String>()),
+    );
 
     match &log {
         Some(log) => quote_log(&mut report, log, job.summary.as_deref()),
@@ -120,15 +127,37 @@ fn class(diagnosis: &Diagnosis) -> Option<String> {
     Some(format!("{}; recovery: {}", word(&class), word(&diagnosis.recovery_action)))
 }
 
-fn facts(job: &Job, diagnosis: Option<&Diagnosis>) -> Vec<(&'static str, String)> {
+fn time(time: Time) -> String {
+    time.local().strftime("%a %-d %b %H:%M %Z").to_string()
+}
+
+fn short(commit: &str) -> &str {
+    commit.get(..10).unwrap_or(commit)
+}
+
+/// A check's result, with the whole of what it found indented below.
+fn check(evidence: &Evidence) -> String {
+    let commit = evidence.commit.as_deref().map(|commit| format!(" on {}", short(commit)));
+    format!(
+        "{}: {}{}, {}\n  {}\n",
+        checks::name(evidence.check),
+        word(&evidence.result),
+        commit.unwrap_or_default(),
+        time(evidence.at),
+        checks::finding(evidence).replace('\n', "\n  ")
+    )
+}
+
+fn facts(store: &Store, job: &Job, diagnosis: Option<&Diagnosis>) -> Vec<(&'static str, String)> {
     let path = |path: &Path| path.display().to_string();
-    let time = |time: Time| time.local().strftime("%a %-d %b %H:%M %Z").to_string();
+    let changes = has_work(job).then(|| Changes::of(store, job)?.stat());
+    let changed = changes.and_then(Result::ok).map(|stat| stat.to_string());
     let branch = job.branch.as_ref().filter(|_| job.landed_commit.is_none());
     let branch = branch.zip(job.base.as_ref()).map(|(own, base)| format!("{own}, for {base}"));
     let landed = job.landed_commit.as_deref().map(|commit| {
         let checked = if job.verified == Some(true) { "gate passed" } else { "unverified" };
         let base = job.base.as_ref().map(|base| format!(" on {base}")).unwrap_or_default();
-        format!("{}{base}, {checked}", commit.get(..10).unwrap_or(commit))
+        format!("{}{base}, {checked}", short(commit))
     });
     let gate = job.gate.as_ref().map(|gate| match gate {
         Gate::None => "none".to_owned(),
@@ -140,6 +169,7 @@ fn facts(job: &Job, diagnosis: Option<&Diagnosis>) -> Vec<(&'static str, String)
         ("Project", Some(path(job.project()))),
         ("Branch", branch),
         ("Landed", landed),
+        ("Changed", changed),
         ("Gate", gate),
         ("Depends on", Some(job.depends_on.join(", "))),
         ("Finished", job.finished_at.map(time)),

@@ -4,6 +4,7 @@
 //! last step, by whatever writes the format that it ends up in.
 
 pub mod changes;
+mod checks;
 mod document;
 mod entry;
 mod job;

@@ -1,20 +1,25 @@
 //! The overview as one HTML page. It has no script and loads nothing, and its policy forbids both.
 
 mod common;
+mod diffs;
 mod graph;
 mod timeline;
 
 use anyhow::Result;
 
+use super::checks;
 use super::entry::{Entry, Section};
 use super::overview::Overview;
 use super::phrases::{self, clock, dollars};
 use super::terminal::Ink;
 use super::trouble::Trouble;
 use crate::advice::remedy::Remedy;
+use crate::base::mask;
 use crate::base::text::html;
+use crate::job::Evidence;
 use crate::store::Store;
 use common::{MOST, colour_of, each, left_out};
+use diffs::Diffs;
 
 pub fn write(store: &Store, overview: &Overview) -> Result<String> {
     let headline = match overview.size(Section::NeedsYou) {
@@ -22,7 +27,8 @@ pub fn write(store: &Store, overview: &Overview) -> Result<String> {
         1 => "1 thing needs you".to_owned(),
         many => format!("{many} things need you"),
     };
-    let list = |section: Section| part(section.heading(), jobs(overview, section));
+    let mut diffs = Diffs::new();
+    let mut list = |section: Section| part(section.heading(), jobs(overview, section, &mut diffs));
     let body = [
         header(&headline, overview),
         each(&overview.warnings, |warning| trouble(warning, "yellow")),
@@ -94,20 +100,20 @@ fn header(headline: &str, overview: &Overview) -> String {
     )
 }
 
-fn jobs(overview: &Overview, section: Section) -> String {
+fn jobs(overview: &Overview, section: Section, diffs: &mut Diffs) -> String {
     let problems = overview.problems.iter().filter(|_| section == Section::NeedsYou);
     let entries = overview.section(section);
     each(problems, |problem| trouble(problem, "red"))
-        + &each(entries.iter().take(MOST), |entry| card(entry, overview))
+        + &each(entries.iter().take(MOST), |entry| card(entry, overview, diffs))
         + &left_out(entries.len())
 }
 
-fn card(entry: &Entry, overview: &Overview) -> String {
+fn card(entry: &Entry, overview: &Overview, diffs: &mut Diffs) -> String {
     let (state, ink) = entry.state();
     let figures = entry.blocking().into_iter().chain(entry.figures(overview.now));
     let figures = figures.collect::<Vec<_>>().join(" · ");
     let paragraph = |class, text: Option<&String>| {
-        each(text, |text| format!("<p class=\"{class}\">{}</p>", html(text)))
+        each(text, |text| format!("<p class=\"{class}\">{}</p>", html(&mask::secrets(text))))
     };
     let summary = entry.job.summary.as_ref().filter(|_| entry.section != Section::Running);
     let most_commands = match entry.section {
@@ -117,7 +123,7 @@ fn card(entry: &Entry, overview: &Overview) -> String {
     };
     format!(
         "<article class=\"{}\"><div><h3><span class=\"state\">{}</span> {} <code>{}</code></h3>\
-         {}{}{}{}</div>{}</article>\n",
+         {}{}{}{}{}</div>{}{}</article>\n",
         colour(ink),
         html(&state),
         html(entry.job.title()),
@@ -127,9 +133,20 @@ fn card(entry: &Entry, overview: &Overview) -> String {
             "<p class=\"why\">{}</p>",
             html(&caution)
         )),
+        each(checks::in_order(&entry.job), check),
         paragraph("said", summary),
         paragraph("note", Some(&figures).filter(|figures| !figures.is_empty())),
         commands(entry.commands.iter().take(most_commands)),
+        diffs.write(entry),
+    )
+}
+
+fn check(evidence: &Evidence) -> String {
+    format!(
+        "<p class=\"check {}\"><b>{}</b> {}</p>",
+        colour(checks::ink(evidence.result)),
+        checks::name(evidence.check),
+        html(&checks::finding(evidence))
     )
 }
 

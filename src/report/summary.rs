@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
+use super::changes::has_work;
+use super::checks;
 use super::entry::{Entry, Section};
 use super::overview::Overview;
 use super::phrases::clock;
 use super::terminal::{Ink, Screen, Span};
 use super::trouble::Trouble;
-use crate::job::Status;
+use crate::job::{Check, Evidence, Showing, Status};
 
 /// How many items a section lists, but for what needs a person, which is never cut.
 const MOST_ITEMS: usize = 20;
@@ -170,6 +172,9 @@ fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&E
     for caution in named.iter().flat_map(|entry| super::phrases::cautions(&entry.job)) {
         screen.paragraph(4, Ink::Yellow, &caution, 4);
     }
+    if has_work(&first.job) {
+        evidence(screen, first);
+    }
     if let Some(summary) = first.job.summary.as_ref().filter(|_| first.section == Section::Landed) {
         screen.paragraph(4, Ink::Dim, summary, 2);
     }
@@ -180,6 +185,29 @@ fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&E
         }
     }
     screen.commands(4, commands);
+}
+
+/// What did not pass, with the reviewer's answer to it, then one line for what did.
+fn evidence(screen: &mut Screen, entry: &Entry) {
+    let all = checks::in_order(&entry.job);
+    let has_passed = |evidence: &&Evidence| evidence.result == Showing::Passed;
+    let is_clean = all.iter().all(has_passed);
+    let why = entry.why.as_deref().unwrap_or_default();
+    for evidence in &all {
+        // The job's first line says how its gate went.
+        let is_told = evidence.check == Check::Gate
+            || !evidence.detail.is_empty() && why.contains(&evidence.detail);
+        if !has_passed(evidence) && !is_told {
+            screen.paragraph(4, Ink::Yellow, &checks::finding(evidence), 2);
+        } else if has_passed(evidence) && evidence.check == Check::Review && !is_clean {
+            screen.paragraph(4, Ink::Plain, &checks::finding(evidence), 2);
+        }
+    }
+    let passed: Vec<_> =
+        all.into_iter().filter(has_passed).map(|it| checks::name(it.check)).collect();
+    if !passed.is_empty() {
+        screen.paragraph(4, Ink::Dim, &format!("passed: {}", passed.join(", ")), 1);
+    }
 }
 
 fn more(screen: &mut Screen, count: usize) {

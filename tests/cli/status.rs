@@ -1,5 +1,7 @@
 //! `sm-status`, on jobs that went through the real pipeline.
 
+mod evidence;
+
 use std::collections::BTreeSet;
 use std::fs::File;
 

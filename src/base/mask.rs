@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use regex_lite::{Captures, Regex};
 
-const MASK: &str = "[masked]";
+pub const MASK: &str = "[masked]";
 
 struct Rule {
     /// Its last group that took part is the secret.

@@ -1,0 +1,105 @@
+//! What the checks found in a job's work: in words, and how much it deserves a look.
+
+use super::terminal::Ink;
+use crate::base::mask;
+use crate::job::{Check, Evidence, Job, Reason, Showing, Status};
+
+/// Why work deserves a look, the least reason first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Concern {
+    None,
+    Inconclusive,
+    Declared,
+    Unverified,
+    Failed,
+}
+
+pub fn concern(job: &Job) -> Concern {
+    let of_check = |evidence: &Evidence| match (evidence.check, evidence.result) {
+        // A red gate is the ordinary way to be parked, and what lands despite one is unverified.
+        (_, Showing::Passed) | (Check::Gate, _) => Concern::None,
+        (_, Showing::Inconclusive) => Concern::Inconclusive,
+        (_, Showing::Declared) => Concern::Declared,
+        (_, Showing::Failed) => Concern::Failed,
+    };
+    let is_unverified = job.status == Status::Completed && job.verified != Some(true);
+    let least = if is_unverified { Concern::Unverified } else { Concern::None };
+    job.evidence.iter().map(of_check).fold(least, Concern::max)
+}
+
+/// A job's evidence, with what did not pass first.
+pub fn in_order(job: &Job) -> Vec<&Evidence> {
+    let mut all: Vec<_> = job.evidence.iter().collect();
+    all.sort_by_key(|evidence| (evidence.result == Showing::Passed, evidence.check));
+    all
+}
+
+pub fn name(check: Check) -> &'static str {
+    match check {
+        Check::Diff => "diff",
+        Check::Gate => "gate",
+        Check::BaseTests => "base tests",
+        Check::NewTests => "new tests",
+        Check::Review => "review",
+    }
+}
+
+pub fn ink(result: Showing) -> Ink {
+    match result {
+        Showing::Passed => Ink::Green,
+        Showing::Failed => Ink::Red,
+        Showing::Declared | Showing::Inconclusive => Ink::Yellow,
+    }
+}
+
+/// What a result means, then what was found or said, with its secrets masked.
+pub fn finding(evidence: &Evidence) -> String {
+    let meaning = meaning(evidence.check, evidence.result);
+    match evidence.detail.trim() {
+        "" => meaning.to_owned(),
+        detail => format!("{meaning}: {}", mask::secrets(detail)),
+    }
+}
+
+fn meaning(check: Check, result: Showing) -> &'static str {
+    use {Check::*, Showing::*};
+    match (check, result) {
+        (Diff, Passed) => "nothing in the diff was flagged",
+        (Diff, Failed) => "the diff was flagged",
+        (Diff, Declared) => "the diff was flagged, as the task declared",
+        (Diff, Inconclusive) => "the diff could not be judged",
+        (Gate, Passed) => "the gate passed",
+        (Gate, Failed | Declared) => "the gate is red",
+        (Gate, Inconclusive) => "the gate gave no result",
+        (BaseTests, Passed) => "the base's tests pass",
+        (BaseTests, Failed) => "the base's tests fail",
+        (BaseTests, Declared) => "the base's tests fail, as the task declared",
+        (BaseTests, Inconclusive) => "the base's tests gave no result",
+        (NewTests, Passed) => "the added tests fail without the change",
+        (NewTests, Failed | Declared) => "the added tests do not bear the change out",
+        (NewTests, Inconclusive) => "the added tests pass without the change",
+        (Review, Passed) => "the reviewer approved",
+        (Review, Failed | Declared) => "the reviewer rejected it",
+        (Review, Inconclusive) => "the reviewer gave no answer",
+    }
+}
+
+/// What to do about a job that a check parked. Its agent's log has nothing to add.
+pub fn advice(reason: &Reason) -> Option<&'static str> {
+    Some(match reason {
+        Reason::GateBroken => {
+            "The gate can't run on the base either. Correct it, or install what it calls."
+        }
+        Reason::ConflictMarkers => "Say which side of the conflict wins, or take over.",
+        Reason::SecretCommitted => {
+            "A real secret must leave every commit of the job, not only the last."
+        }
+        Reason::TestsWeakened => {
+            "Read what it did to the tests, and accept it if they were meant to change."
+        }
+        Reason::ReviewRejected => {
+            "Read the reviewer's words beside the diff, and accept it if you disagree."
+        }
+        _ => return None,
+    })
+}
