@@ -195,6 +195,9 @@ export def --wrapped reap [...args: string]: any -> any { call sm-reap $args }
 # Run the gates of the jobs on the input, on their base branch.
 export def --wrapped gate [...args: string]: any -> any { call sm-gate $args }
 
+# Look in a range of commits for weakened tests, conflict markers and secrets.
+export def --wrapped check [...args: string]: any -> any { call sm-check $args }
+
 # Run a command that can write only to the current directory.
 export def --wrapped sandbox [...args: string]: any -> any { ^sm-sandbox ...$args }
 

@@ -10,6 +10,7 @@
 //! steps  report
 //! intake  tick  queue
 //! agent  site  landing
+//! check
 //! store  git  exec
 //! advice  lifecycle
 //! schedule  transcript  prd  sandbox
@@ -19,6 +20,7 @@
 mod advice;
 mod agent;
 mod base;
+mod check;
 mod cli;
 mod commands;
 mod config;

@@ -1,5 +1,6 @@
 //! The command lines: one module a tool, and the one `main` that they share.
 
+mod check;
 mod classify;
 mod gate;
 mod generated;
@@ -38,6 +39,6 @@ macro_rules! tools {
 }
 
 tools!(
-    classify, gate, kg, kg_ingest, memgate, pick, prd_create, prd_lint, queue, reap, retention,
-    run, sandbox, setup, status, tick,
+    check, classify, gate, kg, kg_ingest, memgate, pick, prd_create, prd_lint, queue, reap,
+    retention, run, sandbox, setup, status, tick,
 );

@@ -2,6 +2,7 @@
 
 mod base;
 mod checkout;
+pub mod history;
 mod index;
 mod run;
 pub mod settings;

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod bounds;
+mod check;
 mod classify;
 mod cost;
 mod crash;

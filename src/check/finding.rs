@@ -1,0 +1,90 @@
+//! What the rules are given, and what they say.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use serde::{Deserialize, Serialize};
+
+use crate::job::Commit;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum Rule {
+    TestsWeakened,
+    ConflictMarkers,
+    SecretCommitted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub rule: Rule,
+    /// From the top of the repository.
+    pub file: String,
+    /// From 1, in the version that holds the thing: for what was removed, the base's.
+    pub line: usize,
+    /// Never holds a secret.
+    pub detail: String,
+}
+
+/// What a rule noted in a file, before and after it changed.
+pub struct Change<T> {
+    pub commit: Commit,
+    pub file: String,
+    pub is_new: bool,
+    pub before: Vec<T>,
+    pub after: Vec<T>,
+}
+
+impl<T> Change<T> {
+    pub fn finding(&self, rule: Rule, line: usize, detail: impl Into<String>) -> Finding {
+        Finding { rule, file: self.file.clone(), line, detail: detail.into() }
+    }
+}
+
+type Side<T> = fn(&Change<T>) -> &Vec<T>;
+
+/// The notes on one side that have no twin on the other. A twin has the same key, and is sought in
+/// the same file first. A note with no key is left out.
+fn unmatched<'a, T, K: Hash + Eq>(
+    changes: &'a [Change<T>],
+    side: Side<T>,
+    other: Side<T>,
+    key: impl Fn(&'a T) -> Option<K>,
+) -> Vec<(&'a Change<T>, &'a T)> {
+    let mut left = Vec::new();
+    let mut spare: HashMap<K, usize> = HashMap::new();
+    for change in changes {
+        let mut twins = HashMap::new();
+        for key in other(change).iter().filter_map(&key) {
+            *twins.entry(key).or_default() += 1;
+        }
+        let lone = |note: &&'a T| key(note).is_some_and(|key| !take(&mut twins, &key));
+        left.extend(side(change).iter().filter(lone).map(|note| (change, note)));
+        for (key, count) in twins {
+            *spare.entry(key).or_default() += count;
+        }
+    }
+    left.retain(|(_, note)| key(note).is_some_and(|key| !take(&mut spare, &key)));
+    left
+}
+
+fn take<K: Hash + Eq>(counts: &mut HashMap<K, usize>, key: &K) -> bool {
+    counts.get_mut(key).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
+}
+
+/// The notes that the changes brought, and did not just move.
+pub fn added<'a, T, K: Hash + Eq>(
+    changes: &'a [Change<T>],
+    key: impl Fn(&'a T) -> Option<K>,
+) -> Vec<(&'a Change<T>, &'a T)> {
+    unmatched(changes, |change| &change.after, |change| &change.before, key)
+}
+
+/// The notes that the changes took away, and did not just move.
+pub fn removed<'a, T, K: Hash + Eq>(
+    changes: &'a [Change<T>],
+    key: impl Fn(&'a T) -> Option<K>,
+) -> Vec<(&'a Change<T>, &'a T)> {
+    unmatched(changes, |change| &change.before, |change| &change.after, key)
+}

@@ -1,0 +1,90 @@
+//! The rule `conflict_markers`.
+//!
+//! A line of `=` is never enough, since it also underlines a heading.
+
+use super::code::{self, has_any, starts_with_any};
+use super::finding::{Change, Finding, Rule, added};
+use super::paths::{self, Language};
+
+/// A conflict, or the half of one that was left.
+#[derive(Clone)]
+pub struct Conflict {
+    line: usize,
+    marker: String,
+}
+
+/// Git's own length for a marker. An attribute can make it longer.
+const USUAL: usize = 7;
+
+struct Marker<'a> {
+    line: usize,
+    text: &'a str,
+    sign: char,
+    length: usize,
+    /// In a string or a fenced block, where it may be an example.
+    is_quoted: bool,
+}
+
+impl Marker<'_> {
+    fn label(&self) -> &str {
+        self.text[self.length..].trim()
+    }
+
+    /// Whether its label is `1a2b3c4 (subject)`, as a rebase or a cherry-pick writes.
+    fn names_a_commit(&self) -> bool {
+        let id = self.label().split_once(" (").map_or("", |(id, _)| id);
+        id.len() >= 7 && id.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }
+}
+
+pub fn scan(file: &str, text: &str) -> Vec<Conflict> {
+    let is_data = paths::is_fixture(file) || matches!(paths::extension(file), "diff" | "patch");
+    if is_data || !has_any(text, &["<<<<<<<", ">>>>>>>"]) {
+        return Vec::new();
+    }
+    let markers = markers(file, text);
+    let mut rest = markers.as_slice();
+    let mut found = Vec::new();
+    while let Some(first) = rest.first() {
+        let is_whole = |three: &&[Marker]| {
+            three.iter().map(|it| it.sign).eq(['<', '=', '>']) && three[2].length == first.length
+        };
+        let whole = rest.get(..3).filter(is_whole);
+        let is_real = match whole {
+            Some(three) => !first.is_quoted || three[2].names_a_commit(),
+            None => first.sign != '=' && first.length == USUAL && !first.is_quoted,
+        };
+        found.extend(is_real.then(|| Conflict { line: first.line, marker: first.text.into() }));
+        rest = &rest[whole.map_or(1, <[_]>::len)..];
+    }
+    found
+}
+
+fn markers<'a>(file: &str, text: &'a str) -> Vec<Marker<'a>> {
+    let code = Language::of(file).map(|language| code::only(text, language));
+    let has_fences = matches!(paths::extension(file), "md" | "mdx" | "markdown");
+    let mut is_fenced = false;
+    let mut markers = Vec::new();
+    for (line, (text, code)) in (1..).zip(text.lines().zip(code.as_deref().unwrap_or(text).lines()))
+    {
+        is_fenced ^= has_fences && starts_with_any(text.trim_start(), &["```", "~~~"]);
+        let Some(sign @ ('<' | '=' | '>')) = text.chars().next() else { continue };
+        let label = text.trim_start_matches(sign);
+        let length = text.len() - label.len();
+        let is_labelled = label.starts_with(' ') && !label.trim().is_empty();
+        if length >= USUAL && if sign == '=' { label.trim().is_empty() } else { is_labelled } {
+            let is_quoted = is_fenced || !code.starts_with(sign);
+            markers.push(Marker { line, text: text.trim_end(), sign, length, is_quoted });
+        }
+    }
+    // An underline inside a conflict is not a second middle.
+    markers.dedup_by(|this, last| this.sign == '=' && last.sign == '=');
+    markers
+}
+
+pub fn judge(changes: &[Change<Conflict>]) -> Vec<Finding> {
+    let detail = "a conflict marker is left in the file";
+    (added(changes, |conflict| Some(&conflict.marker)).into_iter())
+        .map(|(change, conflict)| change.finding(Rule::ConflictMarkers, conflict.line, detail))
+        .collect()
+}

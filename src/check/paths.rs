@@ -1,0 +1,94 @@
+//! What a file is, by its path.
+
+use glob::Pattern;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Language {
+    Python,
+    Rust,
+    JavaScript,
+    Go,
+}
+
+impl Language {
+    pub fn of(file: &str) -> Option<Language> {
+        match extension(file) {
+            "py" => Some(Language::Python),
+            "rs" => Some(Language::Rust),
+            "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => {
+                Some(Language::JavaScript)
+            }
+            "go" => Some(Language::Go),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// The runner collects its tests.
+    Tests,
+    /// It serves tests: its assertions count, but the runner collects nothing from it.
+    Helper,
+    /// Source that may have a module of tests.
+    Inline,
+}
+
+/// Globs for the files that are tests, besides those that each language's runners take for tests.
+#[derive(Clone, Debug, Default)]
+pub struct TestPaths(pub Vec<Pattern>);
+
+impl TestPaths {
+    pub fn role(&self, file: &str) -> Option<Role> {
+        let language = Language::of(file)?;
+        if self.names(file) {
+            return Some(Role::Tests);
+        }
+        if is_under(file, &["vendor", "node_modules", "third_party", "testdata"]) {
+            return None;
+        }
+        let stem = name(file).rsplit_once('.')?.0;
+        let is_among_tests = is_under(file, &["test", "tests", "__tests__", "spec"]);
+        let is_collected = match language {
+            Language::Python => stem.starts_with("test") || stem.ends_with("_test"),
+            Language::Rust => is_among_tests || stem == "tests",
+            Language::JavaScript => {
+                let mut ends = stem.rsplit(['.', '_', '-']);
+                is_among_tests
+                    || stem.starts_with("test-")
+                    || matches!(ends.next(), Some("test" | "spec"))
+            }
+            Language::Go => stem.ends_with("_test"),
+        };
+        match language {
+            _ if is_collected => Some(Role::Tests),
+            Language::Rust => Some(Role::Inline),
+            _ => is_among_tests.then_some(Role::Helper),
+        }
+    }
+
+    /// Whether a glob matches the file or a directory above it.
+    fn names(&self, file: &str) -> bool {
+        let directories = file.match_indices('/').flat_map(|(at, _)| [&file[..at], &file[..=at]]);
+        directories.chain([file]).any(|path| self.0.iter().any(|glob| glob.matches(path)))
+    }
+}
+
+/// Whether it is data for tests, which may well be a conflict or a throwaway key.
+pub fn is_fixture(file: &str) -> bool {
+    let folders =
+        ["testdata", "test-data", "test_data", "fixtures", "__fixtures__", "__snapshots__"];
+    is_under(file, &folders) || extension(file) == "snap"
+}
+
+fn is_under(file: &str, folders: &[&str]) -> bool {
+    file.rsplit('/').skip(1).any(|part| folders.iter().any(|it| part.eq_ignore_ascii_case(it)))
+}
+
+pub fn name(file: &str) -> &str {
+    file.rsplit_once('/').map_or(file, |(_, name)| name)
+}
+
+pub fn extension(file: &str) -> &str {
+    name(file).rsplit_once('.').map_or("", |(_, extension)| extension)
+}
