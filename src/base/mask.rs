@@ -20,7 +20,7 @@ struct Rule {
 const RULES: [Rule; 6] = [
     // A private key, to its end or to the end of the text.
     Rule {
-        pattern: r"-----BEGIN [A-Z ]*PRIVATE KEY(?s:.*?)(?:-----END [A-Z ]*-----|\z)",
+        pattern: r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?s:.*?)(?:-----END [A-Z0-9 ]*-----|\z)",
         spans_lines: true,
         may_match: |text| text.contains("-----begin "),
         confirms: |_| true,
@@ -28,7 +28,7 @@ const RULES: [Rule; 6] = [
     // Tokens that announce their issuer.
     Rule {
         pattern: r"(?x) \b (?:
-            (?: sk-ant- | sk-proj- | [sr]k_(?:live|test)_ | whsec_ | gh[pousr]_ | github_pat_
+            (?: sk-(?:ant|proj|svcacct)- | [sr]k_(?:live|test)_ | whsec_ | gh[pousr]_ | github_pat_
               | glpat- | xox[a-z]- | xapp- | AIza | ya29\. | pypi-Ag ) [A-Za-z0-9_-]{8,}
           | (?: sk- | npm_ | hf_ ) [A-Za-z0-9]{16,} [A-Za-z0-9_-]*
           | (?: AKIA | ASIA ) [A-Z0-9]{16}
@@ -188,7 +188,7 @@ mod tests {
         let body = "a1B2c3D4e5F6g7H8i9J0";
         let prefixes = "sk-ant- sk-proj- sk- sk_live_ rk_test_ whsec_ ghp_ gho_ ghu_ ghs_ ghr_ \
                         github_pat_ glpat- xoxb- xapp- AIza ya29. pypi-Ag npm_ hf_ SG.abcdef. \
-                        hooks.slack.com/services/";
+                        sk-svcacct- hooks.slack.com/services/";
         let bare = prefixes.split(' ').map(|prefix| format!("{prefix}{}", &body[..16])).chain([
             format!("ASIA{}", "A1".repeat(8)),
             format!("AKIA{}", "A1".repeat(8)),
