@@ -40,10 +40,10 @@ pub struct TestPaths(pub Vec<Pattern>);
 
 impl TestPaths {
     pub fn role(&self, file: &str) -> Option<Role> {
-        let language = Language::of(file)?;
         if self.names(file) {
             return Some(Role::Tests);
         }
+        let language = Language::of(file)?;
         if is_under(file, &["vendor", "node_modules", "third_party", "testdata"]) {
             return None;
         }

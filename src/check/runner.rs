@@ -211,7 +211,7 @@ pub fn judge(changes: &[Change<Setting>]) -> Vec<Finding> {
     let finding = |(change, setting): (&Change<Setting>, &Setting)| {
         let detail = match setting.effect {
             Effect::Excludes => "the runner may now leave tests out",
-            Effect::Alters => "what the runner runs, or makes of it, has changed",
+            Effect::Alters => "a line that picks the tests or decides their result has changed",
             Effect::Forces => "the runner may now succeed when a test fails",
         };
         change.finding(Rule::TestsWeakened, setting.line, detail)

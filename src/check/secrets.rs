@@ -40,7 +40,7 @@ const fn shape(
     Shape { kind, prefixes, length, allows }
 }
 
-const SHAPES: [Shape; 12] = [
+const SHAPES: [Shape; 13] = [
     shape("an AWS access key", &["AKIA", "ASIA"], (16, 16), is_capital_or_digit),
     shape("a GitHub token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], (36, 255), is_alphanumeric),
     shape("a GitHub token", &["github_pat_"], (60, 255), is_url_safe),
@@ -49,6 +49,7 @@ const SHAPES: [Shape; 12] = [
     shape("a Stripe key", &["sk_live_", "rk_live_"], (24, 255), is_alphanumeric),
     shape("an Anthropic key", &["sk-ant-"], (32, 255), is_url_safe),
     shape("an OpenAI key", &["sk-proj-", "sk-svcacct-"], (40, 255), is_url_safe),
+    shape("an OpenAI key", &["sk-"], (48, 48), is_alphanumeric),
     shape("a Google API key", &["AIza"], (35, 35), is_url_safe),
     shape("an npm token", &["npm_"], (36, 36), is_alphanumeric),
     shape("a PyPI token", &["pypi-AgE"], (50, 1000), is_url_safe),

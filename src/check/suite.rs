@@ -32,8 +32,10 @@ pub enum Escape {
 }
 
 pub fn scan(file: &str, text: &str, paths: &TestPaths) -> Vec<Note> {
-    let (Some(language), Some(role)) = (Language::of(file), paths.role(file)) else {
-        return Vec::new();
+    let Some(role) = paths.role(file) else { return Vec::new() };
+    let Some(language) = Language::of(file) else {
+        // In a language that we can't read, the whole file is one test.
+        return vec![Note { line: 1, kind: Kind::Test, text: file.into() }];
     };
     if role == Role::Inline && !text.contains("test") {
         return Vec::new();

@@ -85,6 +85,15 @@ fn a_project_can_say_which_paths_are_tests() {
 }
 
 #[test]
+fn a_named_test_in_another_language_may_be_moved_but_not_removed() {
+    let world = World::new();
+    let script = "echo true >a.bats; save; git mv a.bats b.bats; save";
+    assert!(found(&world, script, "HEAD~.. --tests '*.bats'").is_empty());
+    let removed = found(&world, "rm b.bats; save", "HEAD~.. --tests '*.bats'");
+    assert_eq!(removed, ["tests_weakened b.bats:1"]);
+}
+
+#[test]
 fn every_error_is_status_2() {
     let world = World::new();
     world.sh("sm-check main").fails(2, &["not a range", "BASE..TIP"]);
