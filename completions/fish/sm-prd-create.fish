@@ -19,6 +19,7 @@ complete -c sm-prd-create -l slug -d 'The job\'s name, less its number [default:
 complete -c sm-prd-create -l key -d 'If a job of the project was made with this key, print that job and make none' -r
 complete -c sm-prd-create -l chain -d 'Make each spec wait for the one before it'
 complete -c sm-prd-create -l quiet-machine -d 'Run it with no other job beside it'
+complete -c sm-prd-create -l changes-tests -d 'It is meant to change what existing tests expect'
 complete -c sm-prd-create -l draft -d 'Quarantine the job until `sm-queue adopt`: for text that others wrote'
 complete -c sm-prd-create -l dry-run -d 'Print the PRD, and queue nothing'
 complete -c sm-prd-create -s h -l help -d 'Print help (see more with \'--help\')'

@@ -16,6 +16,7 @@ module completions {
     --chain                   # Make each spec wait for the one before it
     --parallel-group: string  # Its priority in the project: lower goes first [default: its number]
     --quiet-machine           # Run it with no other job beside it
+    --changes-tests           # It is meant to change what existing tests expect
     --estimate-minutes: string # How long it should take
     --tag: string             # A label of your own
     --agent-type: string      # A persona: the NAME of .claude/agents/NAME.md

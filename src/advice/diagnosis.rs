@@ -65,7 +65,7 @@ fn by_reason(reason: &Reason, log: &Classification) -> Option<FailureClass> {
         Reason::AlreadySatisfied | Reason::BaseMoved => Class::AlreadyShipped,
         Reason::BlockedByForeignWip => Class::BlockedByForeignWip,
         Reason::UncommittedChanges => Class::UncommittedChanges,
-        Reason::GateRed | Reason::GateBroken => Class::GateRed,
+        Reason::GateRed => Class::GateRed,
         Reason::MergeConflict => Class::MergeConflict,
         Reason::AgentFail => Class::AgentFail,
         Reason::NoVerdict => left_undone(log).unwrap_or(Class::NoSentinel),

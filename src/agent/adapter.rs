@@ -76,6 +76,8 @@ pub struct Request {
     /// The only tools that it may use.
     pub tools: Option<Vec<String>>,
     pub budget_usd: Option<f64>,
+    /// It must not take instructions from the files of its directory.
+    pub distrusts_files: bool,
     pub schema: Option<String>,
     pub enclosure: Option<Enclosure>,
 }

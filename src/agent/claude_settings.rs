@@ -17,7 +17,7 @@ pub fn settings(config: &Config, request: &Request) -> Value {
         .map(|(name, value)| (name.to_owned(), value.into()))
         .collect();
     let mut settings = json!({"env": env});
-    if request.session == Session::Throwaway {
+    if request.session == Session::Throwaway || request.distrusts_files {
         settings["disableAllHooks"] = true.into();
     }
     if let Some(enclosure) = &request.enclosure {
@@ -43,9 +43,12 @@ pub fn variables(config: &Config, request: &Request) -> Vec<(&'static str, Strin
     ];
     // It outranks `--effort`.
     variables.extend(request.effort.clone().map(|effort| ("CLAUDE_CODE_EFFORT_LEVEL", effort)));
-    if request.session == Session::Throwaway {
+    if request.session == Session::Throwaway || request.distrusts_files {
         // With attachments on, an `@path` in the prompt would send that file to the model.
         variables.push(("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1".to_owned()));
+    }
+    if request.distrusts_files {
+        variables.push(("CLAUDE_CODE_DISABLE_CLAUDE_MDS", "1".to_owned()));
     }
     if let Some(enclosure) = &request.enclosure {
         variables.extend(enclosure.inner.iter().cloned());

@@ -27,11 +27,16 @@ impl Enclosure {
         launch: &Launch,
         temporary: &Temporary,
     ) -> Result<Enclosure> {
+        let mut site = site.clone();
+        if matches!(launch.purpose, Purpose::Review(_)) {
+            site.inputs.append(&mut site.own);
+            site.shared.clear();
+        }
         let inner = match state[..] {
             [] => Vec::new(),
-            _ => entry::for_commands(Sandbox::open(site, temporary)?.policy)?,
+            _ => entry::for_commands(Sandbox::open(&site, temporary)?.policy)?,
         };
-        let mut needs = Needs { state: state.clone(), ..site.clone() };
+        let mut needs = Needs { state: state.clone(), ..site };
         needs
             .inputs
             .extend(["prompt", "system", "settings"].map(|it| launch.log.with_extension(it)));

@@ -34,6 +34,7 @@ pub fn start(
         output: create(&launch.log, "")?,
         bounds: Bounds::of(config),
     };
+    let place = place.envs([("SM_PURPOSE", launch.purpose.name())]);
     let adapter = adapter(launch.kind);
     let sandbox = request.enclosure.as_ref().map(|enclosure| &enclosure.outer);
     let launcher = match launch.began_at {

@@ -5,16 +5,8 @@ use std::hash::Hash;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::config::Rule;
 use crate::job::Commit;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "snake_case")]
-#[value(rename_all = "snake_case")]
-pub enum Rule {
-    TestsWeakened,
-    ConflictMarkers,
-    SecretCommitted,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {

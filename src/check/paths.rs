@@ -67,6 +67,11 @@ impl TestPaths {
         }
     }
 
+    /// Whether a file in any language is among the tests, as their data or their script.
+    pub fn serves(&self, file: &str) -> bool {
+        self.names(file) || is_fixture(file) || is_under(file, &["test", "tests", "__tests__"])
+    }
+
     /// Whether a glob matches the file or a directory above it.
     fn names(&self, file: &str) -> bool {
         let directories = file.match_indices('/').flat_map(|(at, _)| [&file[..at], &file[..=at]]);

@@ -13,12 +13,6 @@ use crate::git::Git;
 use crate::git::history::{self, Edit};
 use crate::job::Range;
 
-/// The conflict markers at the end of `range`, and the secrets in any commit of it.
-#[allow(dead_code)]
-pub fn leaks(git: &Git, range: &Range) -> Result<Vec<Finding>> {
-    findings(git, range, &[Rule::ConflictMarkers, Rule::SecretCommitted], &TestPaths::default())
-}
-
 /// What these rules find in `range`.
 pub fn findings(
     git: &Git,

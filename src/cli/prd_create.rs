@@ -23,8 +23,9 @@ use crate::stream::{self, Record};
 ///
 /// A spec needs only `title`. Its other keys are cwd, base, goal, acceptanceCriteria, files,
 /// implementationNotes, outOfScope, gate, dependsOn, parallelGroup, quietMachine, estimateMinutes,
-/// tag, agentType, model, effort, deliverable, artifactPaths, isFixPlan, slug, key, sourcePromptId,
-/// sourceTabId, createdVia and issuedAt. A flag replaces that key in every spec, or in the file.
+/// tag, agentType, model, effort, deliverable, artifactPaths, changesTests, isFixPlan, slug, key,
+/// sourcePromptId, sourceTabId, createdVia and issuedAt. A flag replaces that key in every spec, or
+/// in the file.
 #[derive(clap::Parser)]
 pub struct Args {
     /// What to do, in a line
@@ -71,6 +72,9 @@ pub struct Args {
     /// Run it with no other job beside it
     #[arg(long)]
     quiet_machine: bool,
+    /// It is meant to change what existing tests expect
+    #[arg(long)]
+    changes_tests: bool,
     /// How long it should take
     #[arg(long, value_name = "N")]
     estimate_minutes: Option<u32>,
@@ -215,6 +219,7 @@ impl Args {
             base: self.base.clone().or(spec.base),
             estimate_minutes: self.estimate_minutes.map(Into::into).or(spec.estimate_minutes),
             parallel_group: self.parallel_group.or(spec.parallel_group),
+            changes_tests: self.changes_tests || spec.changes_tests,
             quiet_machine: self.quiet_machine || spec.quiet_machine,
             tag: self.tag.clone().or(spec.tag),
             agent_type: self.agent_type.clone().or(spec.agent_type),

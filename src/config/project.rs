@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer};
 
+use super::checks::{Glob, Reviewer, Rule};
 use super::sandbox::{SandboxMode, SandboxPaths};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -37,6 +38,10 @@ pub(super) struct Overrides {
     slots: Option<usize>,
     publish: Option<Vec<String>>,
     investigate: Option<bool>,
+    reviewer: Option<Reviewer>,
+    reviewer_model: Option<String>,
+    skip_rules: Option<Vec<Rule>>,
+    test_paths: Option<Vec<Glob>>,
     sandbox: Option<SandboxMode>,
     #[serde(default, deserialize_with = "lines_or_list")]
     sandbox_write: Option<Vec<PathBuf>>,
@@ -60,6 +65,12 @@ pub struct Project<'a> {
     pub slots: Option<usize>,
     pub publish: &'a [String],
     pub investigate: bool,
+    /// Absent means `doubtful`, unless the agent is a `command`.
+    pub reviewer: Option<Reviewer>,
+    /// Absent means the author's.
+    pub reviewer_model: Option<&'a str>,
+    skip_rules: &'a [Rule],
+    pub test_paths: &'a [Glob],
     /// Absent means off, and that nobody has chosen.
     pub sandbox: Option<SandboxMode>,
     /// The project's own table, then `[project]`.
@@ -67,6 +78,10 @@ pub struct Project<'a> {
 }
 
 impl Project<'_> {
+    pub fn has_rule(&self, rule: Rule) -> bool {
+        !self.skip_rules.contains(&rule)
+    }
+
     /// A project's own lists add to those of `[project]`, so that writing one reveals nothing.
     pub fn sandbox_paths(&self) -> SandboxPaths {
         let both = |list: fn(&Overrides) -> &Option<Vec<PathBuf>>| {
@@ -95,6 +110,18 @@ impl Overrides {
             slots: self.slots.or(all.slots),
             publish: self.publish.as_deref().or(all.publish.as_deref()).unwrap_or_default(),
             investigate: self.investigate.or(all.investigate).unwrap_or(false),
+            reviewer: self.reviewer.or(all.reviewer),
+            reviewer_model: self.reviewer_model.as_deref().or(all.reviewer_model.as_deref()),
+            skip_rules: self
+                .skip_rules
+                .as_deref()
+                .or(all.skip_rules.as_deref())
+                .unwrap_or_default(),
+            test_paths: self
+                .test_paths
+                .as_deref()
+                .or(all.test_paths.as_deref())
+                .unwrap_or_default(),
             sandbox: self.sandbox.or(all.sandbox),
             tables: [self, all],
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use super::checks::Reviewer;
 use super::hours::Hours;
 use super::project::{Overrides, Project};
 use super::sandbox::SandboxMode;
@@ -33,6 +34,14 @@ impl Config {
     pub fn project(&self, root: &Path) -> Project<'_> {
         let own = self.projects.of(root).next().map(|table| &table.overrides);
         own.unwrap_or(&self.project).over(&self.project)
+    }
+
+    /// A `command` may not know what a review is, so it is asked only where the person says so.
+    pub fn reviewer(&self, root: &Path) -> Reviewer {
+        self.project(root).reviewer.unwrap_or(match self.agent.kind {
+            AgentKind::Claude => Reviewer::Doubtful,
+            AgentKind::Command => Reviewer::Never,
+        })
     }
 
     /// `[project]`'s own `sandbox`, if it has one.

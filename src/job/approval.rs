@@ -17,6 +17,9 @@ pub struct Approval {
     pub commit: Option<Commit>,
     #[serde(default, skip_serializing_if = "unset")]
     pub evidence: Option<Green>,
+    /// The work has passed the checks that follow a green gate. A rebase doesn't undo that.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub is_examined: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,11 +51,16 @@ impl Green {
 
 impl Approval {
     pub fn new(by: Approver) -> Approval {
-        Approval { by, commit: None, evidence: None }
+        Approval { by, commit: None, evidence: None, is_examined: false }
     }
 
     pub fn is_by_person(&self) -> bool {
         matches!(self.by, Approver::Person | Approver::Force)
+    }
+
+    /// Only an agent's word is checked. A person may disagree with every check but the gate.
+    pub fn needs_examining(&self) -> bool {
+        self.by == Approver::Agent && !self.is_examined
     }
 
     /// Whether `gate` has yet to pass for this work to land.

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Why;
 use super::json::unset;
+use super::{Approval, Range, Why};
 use crate::base::time::Time;
 use crate::config::AgentKind;
 
@@ -17,6 +17,38 @@ pub enum Purpose {
     Work,
     /// To find why the job failed. Afterwards it is parked again, with the failed run's `log`.
     Investigate { parked: Parked, log: Option<PathBuf> },
+    /// To judge work whose gate is green.
+    Review(Box<Review>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    pub approval: Approval,
+    pub work: Range,
+    /// What the other checks found.
+    pub findings: String,
+    /// The author's.
+    pub log: Option<PathBuf>,
+}
+
+impl Purpose {
+    /// `SM_PURPOSE`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Purpose::Work => "work",
+            Purpose::Investigate { .. } => "investigate",
+            Purpose::Review(_) => "review",
+        }
+    }
+
+    /// What the row's `log` goes back to, after a launch that is not the author's.
+    pub fn authors_log(&self) -> Option<&Option<PathBuf>> {
+        match self {
+            Purpose::Work => None,
+            Purpose::Investigate { log, .. } => Some(log),
+            Purpose::Review(review) => Some(&review.log),
+        }
+    }
 }
 
 /// How a job stands while it waits for a person.

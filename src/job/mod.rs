@@ -22,7 +22,7 @@ pub use event::{Event, EventKind};
 pub use evidence::{Check, Evidence, Showing};
 pub use gate::Gate;
 pub use json::word;
-pub use launch::{Ending, Launch, Parked, Purpose, Said, Stop, Terms};
+pub use launch::{Ending, Launch, Parked, Purpose, Review, Said, Stop, Terms};
 pub use machine::{Machine, Pause, Stoppage, Usage, Window};
 pub use name::{Commit, JobId, Range, RunId, SessionId, Slug};
 pub use reason::{Hold, Reason, Why};

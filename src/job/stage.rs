@@ -45,6 +45,11 @@ pub enum Stage {
         approval: Approval,
         candidate: Candidate,
     },
+    /// The gate is green. See whether that is because the job changed the tests.
+    Examine {
+        approval: Approval,
+        candidate: Candidate,
+    },
     /// Run the gate in the person's directory, where the work already is.
     CheckInPlace(Approval),
     /// The gate was red with this `output`. Before the job is parked, run it on the base alone.
@@ -218,9 +223,9 @@ impl Stage {
                 Errand::to_land(approval.clone())
             }
             Stage::Rebase { approval, own, .. } => to_land(approval, &own.to),
-            Stage::Check { approval, candidate } | Stage::CheckBase { approval, candidate, .. } => {
-                to_land(approval, &candidate.tip)
-            }
+            Stage::Check { approval, candidate }
+            | Stage::Examine { approval, candidate }
+            | Stage::CheckBase { approval, candidate, .. } => to_land(approval, &candidate.tip),
             Stage::Publish { cleared, .. } | Stage::Route(cleared) => {
                 to_land(cleared.approval(), &cleared.candidate().tip)
             }
@@ -232,10 +237,13 @@ impl Stage {
         })
     }
 
-    /// The commit to put the room back at, while a rebase or a gate may have disturbed it.
+    /// The commit to put the room back at, while a rebase, a gate or a reviewer may have disturbed it.
     pub fn restore_point(&self) -> Option<Commit> {
         match (self, self.errand()) {
             (Stage::Stopping { restore, .. }, _) => restore.clone(),
+            (Stage::Agent(Launch { purpose: Purpose::Review(review), .. }), _) => {
+                Some(review.work.to.clone())
+            }
             (_, Some(Errand::Prepare(Goal::Land { approval, is_disturbed: true }))) => {
                 approval.commit
             }
@@ -252,6 +260,11 @@ impl Stage {
             Stage::Stopping { launch, .. } => launch.as_ref(),
             _ => None,
         }
+    }
+
+    /// Whether a reviewer is at work on it, or is the next to be.
+    pub fn is_for_review(&self) -> bool {
+        matches!(self.errand().as_ref().and_then(Errand::purpose), Some(Purpose::Review(_)))
     }
 
     pub fn awaited(&self) -> &[String] {
@@ -281,6 +294,7 @@ impl Stage {
             self,
             Stage::Rebase { .. }
                 | Stage::Check { .. }
+                | Stage::Examine { .. }
                 | Stage::CheckBase { .. }
                 | Stage::Publish { .. }
                 | Stage::Route(_)
@@ -330,7 +344,7 @@ impl Stage {
     /// The row's `next`, which is left out where it is the agent.
     pub fn next(&self) -> Option<Next> {
         match self.errand()?.purpose() {
-            Some(Purpose::Work) => None,
+            Some(Purpose::Work | Purpose::Review(_)) => None,
             Some(Purpose::Investigate { .. }) => Some(Next::Investigate),
             None => Some(Next::Land),
         }
@@ -340,9 +354,10 @@ impl Stage {
     pub fn phase(&self) -> Option<Phase> {
         Some(match self {
             Stage::Prepare(_) => Phase::Prepare,
+            Stage::Agent(Launch { purpose: Purpose::Review(_), .. }) => Phase::Review,
             Stage::Agent(_) | Stage::Collect(Occasion::Ended(_)) => Phase::Agent,
             Stage::Rebase { .. } => Phase::Rebase,
-            Stage::Check { .. } | Stage::CheckInPlace(_) => Phase::Gate,
+            Stage::Check { .. } | Stage::Examine { .. } | Stage::CheckInPlace(_) => Phase::Gate,
             Stage::Land(_) => Phase::Land,
             Stage::Cleanup(_) => Phase::Cleanup,
             _ => return None,

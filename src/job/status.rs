@@ -64,6 +64,7 @@ pub enum Phase {
     Agent,
     Rebase,
     Gate,
+    Review,
     Land,
     Cleanup,
     /// Another scheduler's word.

@@ -51,6 +51,9 @@ pub struct Work {
     /// The files that it must write, frozen likewise.
     #[serde(skip_serializing_if = "unset")]
     pub artifacts: Vec<String>,
+    /// The PRD's `changesTests`, frozen likewise.
+    #[serde(skip_serializing_if = "unset")]
+    pub changes_tests: bool,
     /// The model that its persona names.
     #[serde(skip_serializing_if = "unset")]
     pub model: Option<String>,

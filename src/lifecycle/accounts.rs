@@ -60,7 +60,7 @@ pub(super) fn count(job: &mut Job, launch: &Launch, ended: &Ended) {
     if run.cost_usd.is_some() || usd > 0.0 {
         job.add_cost(usd);
     }
-    if let Purpose::Investigate { log, .. } = &launch.purpose {
+    if let Some(log) = launch.purpose.authors_log() {
         job.log.clone_from(log);
         return;
     }

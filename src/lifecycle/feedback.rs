@@ -17,6 +17,16 @@ pub fn sent_back(why: &Why, evidence: &str) -> String {
             "Take those out of git with `git rm -r --cached`, and commit."
         }
         Reason::ArtifactMissing => "Write each of those files.",
+        Reason::ConflictMarkers => "Finish resolving those conflicts, and commit.",
+        Reason::SecretCommitted => {
+            "Take the secret out of those files, and commit. Your commits will be squashed, so that it never lands."
+        }
+        Reason::TestsWeakened => {
+            "Put the tests and their runner back as they were, and make the code right. If the task cannot be done without changing them, say FAIL and why."
+        }
+        Reason::ReviewRejected => {
+            "Put right what the reviewer found, and commit. If the task cannot be done properly, say FAIL and why. The reviewer said:"
+        }
         _ => "Finish whatever is left.",
     };
     let evidence = if evidence.trim().is_empty() {

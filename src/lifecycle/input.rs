@@ -1,11 +1,11 @@
 //! Everything that can happen to a job.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::base::text;
 use crate::base::time::Time;
-use crate::config::{Limits, Project};
+use crate::config::{Config, Limits, Project, Reviewer};
 use crate::job::{Commit, Completion, Launch, Range, Route, RunId, SessionId, Slug, Why};
 use crate::transcript::Classification;
 
@@ -21,6 +21,13 @@ pub enum Input<'a> {
 pub struct Rules<'a> {
     pub limits: &'a Limits,
     pub project: &'a Project<'a>,
+    pub reviewer: Reviewer,
+}
+
+impl<'a> Rules<'a> {
+    pub fn new(config: &'a Config, project: &'a Project<'a>, root: &Path) -> Rules<'a> {
+        Rules { limits: &config.limits, project, reviewer: config.reviewer(root) }
+    }
 }
 
 /// What a step found or did.
@@ -55,6 +62,12 @@ pub enum Report {
         is_empty: bool,
         is_remote: bool,
     },
+    /// Rebased, but the result holds a conflict marker or a secret.
+    Leaks {
+        onto: Commit,
+        tip: Commit,
+        why: Why,
+    },
     Conflict {
         base: String,
         onto: Commit,
@@ -62,6 +75,7 @@ pub enum Report {
     },
     /// A gate or the `publish` command ran, and failed if this holds anything.
     Ran(Option<Red>),
+    Examined(Box<Examination>),
     Routed {
         route: Route,
         trace: PathBuf,
@@ -205,6 +219,29 @@ impl Findings {
     pub fn holds_work(&self) -> bool {
         self.has_result || self.moved_base || !self.uncommitted.is_empty()
     }
+}
+
+/// What a green candidate did to the tests.
+#[derive(Clone, Debug, Default)]
+pub struct Examination {
+    /// Where the diff has fewer tests or assertions, a new skip, or a changed runner.
+    pub weakened: Vec<String>,
+    /// Where the source looks written for its tests.
+    pub signs: Vec<String>,
+    pub changes_source: bool,
+    /// Absent where it changes no existing test and no runner, or has no gate.
+    pub base_tests: Option<BaseTests>,
+    /// Where it adds tests: whether the gate is red with them on the base's source.
+    pub new_tests_fail_on_base: Option<bool>,
+}
+
+/// The gate, with `files` as the base has them.
+#[derive(Clone, Debug)]
+pub struct BaseTests {
+    pub files: Vec<String>,
+    /// The task said that it would change them.
+    pub is_declared: bool,
+    pub red: Option<Red>,
 }
 
 /// A command that failed.

@@ -1,7 +1,7 @@
 //! What follows each step from approved work to the base.
 
 use super::after_run::fault_in;
-use super::{Findings, Red, Report, Rules, moves};
+use super::{Findings, Red, Report, Rules, moves, scrutiny};
 use crate::base::paths::list;
 use crate::config::Land;
 use crate::job::{
@@ -62,6 +62,10 @@ pub fn after(job: &mut Job, stage: Stage, report: Report, rules: Rules) -> Optio
             set_fork(job, &onto);
             clear(job, approval, Candidate { own, onto, tip, is_empty, is_remote, tries }, rules)
         }
+        (Stage::Rebase { approval, .. }, Report::Leaks { onto, why, .. }) => {
+            set_fork(job, &onto);
+            reject(job, &approval, why, "", rules)
+        }
         (Stage::Rebase { approval, own, .. }, Report::Conflict { base, onto, paths }) => {
             let detail = format!("it conflicts with {base} in {}", list(&paths));
             let command = format!("git rebase --no-update-refs --onto {onto} {}", own.from);
@@ -74,6 +78,11 @@ pub fn after(job: &mut Job, stage: Stage, report: Report, rules: Rules) -> Optio
         }
         (Stage::Check { approval, candidate }, Report::Ran(Some(red))) => {
             gate_red(job, approval, Some(candidate), red, rules)
+        }
+        (Stage::Examine { approval, candidate }, Report::Examined(found)) => {
+            scrutiny::after_examining(job, &approval, &candidate, &found, rules).unwrap_or_else(
+                || clear(job, Approval { is_examined: true, ..approval }, candidate, rules),
+            )
         }
         (Stage::CheckInPlace(approval), Report::Ran(None)) => {
             finish_in_place(job, &approval, rules)
@@ -149,12 +158,15 @@ fn set_fork(job: &mut Job, fork: &Commit) {
     }
 }
 
-/// Gates a candidate, unless it has passed or needs no gate.
+/// Takes a candidate to the next check that it has yet to pass.
 fn clear(job: &Job, approval: Approval, candidate: Candidate, rules: Rules) -> Stage {
     let Some(cleared) = Cleared::new(&approval, &candidate, job.gate_commands()) else {
         return Stage::Check { approval, candidate };
     };
     let Candidate { is_remote, is_empty, .. } = candidate;
+    if approval.needs_examining() && !is_empty {
+        return Stage::Examine { approval, candidate };
+    }
     let Some(why) = needs_a_person(job, &approval, is_remote, is_empty, rules) else {
         // Artifacts are delivered whatever becomes of the base.
         let is_delivered = is_empty && !job.work.artifacts.is_empty();

@@ -6,6 +6,7 @@
 pub mod accounts;
 mod advance;
 mod after_run;
+mod evidence;
 mod feedback;
 mod input;
 mod landing;
@@ -13,9 +14,13 @@ mod moves;
 mod notices;
 mod reports;
 mod requests;
+mod review;
+mod scrutiny;
 #[cfg(test)]
 mod tests;
 
 pub use advance::{Transition, advance};
-pub use input::{Ended, Findings, Input, Notice, Red, Report, Request, Rules};
+pub use input::{
+    BaseTests, Ended, Examination, Findings, Input, Notice, Red, Report, Request, Rules,
+};
 pub use requests::{check_stopped, refuse};

@@ -1,6 +1,6 @@
 //! The moves that several inputs lead to.
 
-use super::accounts::exhausted;
+use super::accounts::{exhausted, usd_left};
 use super::feedback;
 use crate::config::Limits;
 use crate::job::{Completion, End, Errand, Job, Occasion, Parked, Purpose, Reason, Stage, Why};
@@ -12,6 +12,12 @@ const FULL_DISKS: u32 = 3;
 pub fn launch(job: &Job, purpose: Purpose, limits: &Limits) -> Stage {
     match exhausted(job, limits, None) {
         Some(why) if purpose == Purpose::Work => Stage::Collect(Occasion::Spent(why)),
+        _ if matches!(purpose, Purpose::Review(_))
+            && usd_left(job, limits).is_some_and(|left| left <= 0.0) =>
+        {
+            let detail = "it is finished, but limits.job_usd leaves nothing for its review";
+            park(Why::new(Reason::JobUsd, detail), true)
+        }
         _ => Stage::Brief(purpose),
     }
 }

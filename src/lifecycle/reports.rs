@@ -1,7 +1,7 @@
 //! What follows each step of a run, as far as the point where its work is approved.
 
 use super::after_run::{self, Decision};
-use super::{Ended, Findings, Report, Rules, accounts, landing, moves};
+use super::{Ended, Findings, Report, Rules, accounts, evidence, landing, moves, scrutiny};
 use crate::base::time::Time;
 use crate::job::{
     Approval, Approver, Ending, Errand, Goal, Job, Launch, Next, Occasion, Parked, Purpose, Reason,
@@ -14,7 +14,16 @@ pub fn after(job: &mut Job, report: Report, rules: Rules, now: Time) -> Option<S
     if !job.status.is_active() {
         return None;
     }
+    evidence::note(job, &report, now);
     Some(match (job.stage().clone(), report) {
+        // The work that was to be reviewed has gone, so the author begins again.
+        (
+            Stage::Prepare(Goal::Launch(Purpose::Review(_))),
+            Report::Prepared { lost_its_work: true },
+        ) => {
+            job.forget_session();
+            moves::launch(job, Purpose::Work, rules.limits)
+        }
         (Stage::Prepare(Goal::Launch(purpose)), Report::Prepared { .. }) => {
             moves::launch(job, purpose, rules.limits)
         }
@@ -114,27 +123,42 @@ fn agent_ended(job: &mut Job, launch: Launch, ended: &Ended, rules: Rules) -> St
     }
     accounts::count(job, &launch, ended);
     let ending = after_run::ending(&launch, ended);
-    let Purpose::Investigate { parked, .. } = launch.purpose.clone() else {
-        return Stage::Collect(Occasion::Ended(ending));
-    };
-
-    let again = Errand::Prepare(Goal::Launch(launch.purpose));
-    let full_disk = Why::new(Reason::DiskFull, "the disk filled up while it was investigated");
-    match (ending.said, ending.stop) {
-        (Said::Nothing, None) if ending.disk_full => match moves::note_full_disk(job, &full_disk) {
-            Some(_) => end_investigation(job, parked),
-            None => moves::wait(again, full_disk),
-        },
-        (Said::Outage(why), _) => moves::wait(again, why),
-        (Said::Nothing, Some(Stop::Person)) => {
-            moves::wait(again, Why::new(Reason::Paused, "a person stopped its investigation"))
-        }
-        (Said::Nothing, None) if job.interruptions < rules.limits.interruptions => {
+    let again = Errand::Prepare(Goal::Launch(launch.purpose.clone()));
+    if launch.purpose != Purpose::Work
+        && let Some(why) = reason_to_wait(job, &ending)
+    {
+        return moves::wait(again, why);
+    }
+    match launch.purpose {
+        Purpose::Work => Stage::Collect(Occasion::Ended(ending)),
+        Purpose::Review(review) => scrutiny::after_review(job, *review, ended, rules),
+        Purpose::Investigate { parked, .. } => {
+            let was_killed =
+                (ending.said, ending.stop, ending.disk_full) == (Said::Nothing, None, false);
+            if !was_killed || job.interruptions >= rules.limits.interruptions {
+                return end_investigation(job, parked);
+            }
             job.interruptions += 1;
-            let why = Why::new(Reason::Interrupted, "its investigation was killed");
-            Stage::queued(again, Some(why))
+            Stage::queued(
+                again,
+                Some(Why::new(Reason::Interrupted, "its investigation was killed")),
+            )
         }
-        _ => end_investigation(job, parked),
+    }
+}
+
+/// Why a review or an investigation is to be tried again later, at no cost to the job.
+fn reason_to_wait(job: &mut Job, ending: &Ending) -> Option<Why> {
+    match (&ending.said, ending.stop) {
+        (Said::Nothing, None) if ending.disk_full => {
+            let why = Why::new(Reason::DiskFull, "the disk filled up while an agent read its work");
+            moves::note_full_disk(job, &why).is_none().then_some(why)
+        }
+        (Said::Outage(why), _) => Some(why.clone()),
+        (Said::Nothing, Some(Stop::Person)) => {
+            Some(Why::new(Reason::Paused, "a person stopped it"))
+        }
+        _ => None,
     }
 }
 
@@ -150,6 +174,9 @@ fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> Stag
         let is_blocked = matches!(decision, Decision::AwaitClean(_));
         job.work.feedback = None;
         job.work.blocked_runs = if is_blocked { job.work.blocked_runs + 1 } else { 0 };
+    }
+    if matches!(decision, Decision::Land | Decision::NothingChanged) {
+        evidence::start_afresh(job);
     }
     let has_work = found.holds_work();
     match decision {

@@ -112,17 +112,17 @@ fn stop(job: &mut Job, order: Order) -> Result<Stage> {
     // While no run had the room a person may have been in it, so it is left as it is.
     let has_run = job.status.is_active() || job.is_stopping();
     let restore = job.stage().restore_point().filter(|_| has_run);
-    end_investigation(job);
+    restore_log(job);
     if has_run || launch.is_some() {
         return Ok(Stage::Stopping { order, launch, restore });
     }
     Ok(order.stage())
 }
 
-/// The row's log is the failed run's again.
-fn end_investigation(job: &mut Job) {
+/// The row's log is the author's again.
+fn restore_log(job: &mut Job) {
     let errand = job.stage().errand();
-    if let Some(Purpose::Investigate { log, .. }) = errand.as_ref().and_then(Errand::purpose) {
+    if let Some(log) = errand.as_ref().and_then(Errand::purpose).and_then(Purpose::authors_log) {
         job.log.clone_from(log);
     }
 }
@@ -150,7 +150,7 @@ fn reset(job: &mut Job, message: Option<String>, fresh: bool, force: bool) -> Re
         }
         _ => Errand::default(),
     };
-    end_investigation(job);
+    restore_log(job);
     renew(job, message, fresh);
     Ok(Stage::queued(errand, None))
 }
@@ -169,6 +169,7 @@ fn renew(job: &mut Job, message: Option<String>, fresh: bool) {
     if fresh {
         job.forget_session();
         job.summary = None;
+        job.evidence.clear();
     }
     if fresh && job.run_id.is_some() {
         job.set_site(match job.site().clone() {
@@ -192,7 +193,7 @@ fn accept(job: &mut Job, force: bool, site_holds_work: bool) -> Result<Stage> {
     check_stopped(job)?;
     let has_work = match job.status {
         Status::NeedsReview => job.site().is_in_place() || job.site().fork().is_some(),
-        Status::Pending => job.next() == Next::Land,
+        Status::Pending => job.next() == Next::Land || job.stage().is_for_review(),
         // A person may have finished by hand what the agent could not.
         Status::Failed | Status::Cancelled => site_holds_work,
         _ => false,

@@ -15,7 +15,7 @@ pub enum Kind {
 }
 
 /// In the order that they are written.
-pub const KEYS: [(&str, Kind); 20] = [
+pub const KEYS: [(&str, Kind); 21] = [
     ("title", Kind::Text),
     ("cwd", Kind::Text),
     ("base", Kind::Word),
@@ -29,6 +29,7 @@ pub const KEYS: [(&str, Kind); 20] = [
     ("model", Kind::Word),
     ("effort", Kind::Word),
     ("gate", Kind::Gate),
+    ("changesTests", Kind::Flag),
     ("deliverable", Kind::Deliverable),
     ("artifactPaths", Kind::List),
     ("isFixPlan", Kind::Flag),

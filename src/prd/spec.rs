@@ -47,6 +47,9 @@ pub struct Spec {
     pub artifact_paths: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_fix_plan: bool,
+    /// It is meant to change what existing tests expect.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub changes_tests: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_prompt_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

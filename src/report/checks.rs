@@ -92,7 +92,7 @@ pub fn advice(reason: &Reason) -> Option<&'static str> {
         }
         Reason::ConflictMarkers => "Say which side of the conflict wins, or take over.",
         Reason::SecretCommitted => {
-            "A real secret must leave every commit of the job, not only the last."
+            "Have it take the secret out, or accept it if that is no real one."
         }
         Reason::TestsWeakened => {
             "Read what it did to the tests, and accept it if they were meant to change."

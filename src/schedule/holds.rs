@@ -155,7 +155,10 @@ fn foreign_work(job: &Job) -> Option<Hold> {
 
 /// The model that a job's agent runs with: its own, else its persona's, else the config's.
 pub fn model_of<'a>(job: &'a Job, config: &'a Config) -> &'a str {
-    job.model.as_deref().or(job.work.model.as_deref()).unwrap_or(&config.agent.model)
+    let reviewers =
+        job.stage().is_for_review().then(|| config.project(job.project()).reviewer_model);
+    let authors = job.model.as_deref().or(job.work.model.as_deref());
+    reviewers.flatten().or(authors).unwrap_or(&config.agent.model)
 }
 
 /// Whether what `agent` met bears on the agent that `config` runs.

@@ -57,7 +57,7 @@ pub fn run(
 }
 
 /// Only for after a gate: they were clean before it, and nothing inside them is ever saved.
-fn clean_submodules(tree: &Worktree) -> Result<()> {
+pub(super) fn clean_submodules(tree: &Worktree) -> Result<()> {
     if tree.is_whole() && tree.top().join(".gitmodules").exists() {
         tree.reclaim()?;
         for inner in submodules::checked_out(&tree.git()?)? {

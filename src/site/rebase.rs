@@ -7,9 +7,10 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use super::files::remove;
-use super::{Worktree, branch, clean, leftovers, line_ends, saves, signing};
+use super::{Worktree, branch, clean, examine, leftovers, line_ends, saves, stamp};
 use crate::base::paths::{is_under, names};
 use crate::base::text;
+use crate::config::{Project, Rule};
 use crate::git::{Base, changed, touched_by};
 use crate::job::{Commit, Range, Room};
 
@@ -20,28 +21,40 @@ pub enum Rebased {
 }
 
 /// The worktree is at the end of `own`, which must have been stored: a crash here goes back to it.
-pub fn rebase(tree: &Worktree, room: &mut Room, own: &Range, base: &Base) -> Result<Rebased> {
+pub fn rebase(
+    tree: &Worktree,
+    room: &mut Room,
+    own: &Range,
+    base: &Base,
+    settings: &Project,
+) -> Result<Rebased> {
     tree.reclaim()?;
     branch::refresh(tree, base, room.base_seen.as_ref())?;
-    let mut tip = match replay(tree, room, own, &base.tip)? {
+    let mut tip = match replay(tree, room, own, &base.tip, settings)? {
         Rebased::Done(tip) => tip,
         conflict => return branch::publish(tree, &own.to).map(|()| conflict),
     };
     branch::publish(tree, &tip)?;
-    if tree.job.sandboxed == Some(true) && room.signed.as_ref() != Some(&tip) {
-        let signed = signing::sign(&tree.repo, &Range { from: base.tip.clone(), to: tip.clone() })?;
-        if signed != tip {
-            tip = signed;
-            tree.point_at(&tip)?;
-            branch::publish(tree, &tip)?;
-            room.signed = Some(tip.clone());
-        }
+    let may_be_unsigned = tree.job.sandboxed == Some(true) && room.signed.as_ref() != Some(&tip);
+    let line = Range { from: base.tip.clone(), to: tip.clone() };
+    let stamped = stamp::stamp(&tree.repo, &tree.job.slug, &line, may_be_unsigned)?;
+    if stamped != tip {
+        tip = stamped;
+        tree.point_at(&tip)?;
+        branch::publish(tree, &tip)?;
+        room.signed = Some(tip.clone());
     }
     Ok(Rebased::Done(tip))
 }
 
-fn replay(tree: &Worktree, room: &mut Room, own: &Range, onto: &Commit) -> Result<Rebased> {
-    let must_squash = must_squash(tree, room, own)?;
+fn replay(
+    tree: &Worktree,
+    room: &mut Room,
+    own: &Range,
+    onto: &Commit,
+    settings: &Project,
+) -> Result<Rebased> {
+    let must_squash = must_squash(tree, room, own, settings)?;
     if !must_squash && own.from == *onto {
         return Ok(Rebased::Done(own.to.clone()));
     }
@@ -97,13 +110,19 @@ fn make_way(tree: &Worktree, room: &mut Room, fork: &Commit, onto: &Commit) -> R
 
 /// Only a straight line of commits from the fork point is replayed one by one: a rebase drops what
 /// was changed inside a merge, and history with a root of its own would replace the base's. Nor may
-/// a copied secret that one commit adds and the next removes reach the base.
-fn must_squash(tree: &Worktree, room: &Room, own: &Range) -> Result<bool> {
+/// a secret that one commit adds and the next removes reach the base.
+fn must_squash(tree: &Worktree, room: &Room, own: &Range, settings: &Project) -> Result<bool> {
     let lines = tree.git()?.run(["rev-list", "--parents", &own.to_string()])?;
     let parents: HashMap<_, _> = lines.lines().filter_map(|line| line.split_once(' ')).collect();
     // A merge's two parents, as one word, name no commit.
     let oldest = successors(Some(&*own.to), |commit| parents.get(commit).copied()).last();
     if oldest != Some(&own.from) {
+        return Ok(true);
+    }
+    if parents.len() > 1
+        && settings.has_rule(Rule::SecretCommitted)
+        && examine::has_secret(&tree.repo, own)?
+    {
         return Ok(true);
     }
     if room.foreign.is_empty() {

@@ -19,11 +19,12 @@ use crate::job::{Launch, Purpose, Stop, Usage};
 use crate::lifecycle::{Report, accounts};
 use crate::schedule::holds::covers;
 use crate::schedule::ledger;
-use crate::site::confine;
+use crate::site::{clean, confine};
 use crate::transcript::Outcome;
 use crate::{site, tick};
 
-const INVESTIGATION_TIME: Duration = Duration::from_secs(30 * 60);
+/// For an investigation or a review.
+const READING_TIME: Duration = Duration::from_secs(30 * 60);
 
 /// What the store has been told of a running agent.
 #[derive(Default)]
@@ -79,8 +80,13 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<Report> {
     checkout::after(&run.repo, &mut run.job, launch);
     run.news.extend(tally::for_machine(run.store, run.config, &run.job, launch, &ended.run)?);
     let answer = ended.run.reply.as_deref().filter(|_| ended.run.outcome == Outcome::Success);
-    if let Some(answer) = answer.filter(|_| launch.purpose != Purpose::Work) {
-        findings::record(run, answer)?;
+    match (&launch.purpose, answer, run.job.site().room()) {
+        (Purpose::Investigate { .. }, Some(answer), _) => findings::record(run, answer)?,
+        // Outside a sandbox, nothing keeps a `command` from writing.
+        (Purpose::Review(review), _, Some(room)) => {
+            clean::save_and_restore(&run.worktree(room), room, &review.work.to)?;
+        }
+        _ => {}
     }
     Ok(Report::Ended(Box::new(ended)))
 }
@@ -88,7 +94,7 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<Report> {
 fn watchdog(run: &Run, watch: &Watch) -> Option<Stop> {
     let limits = &run.config.limits;
     if watch.launch.purpose != Purpose::Work {
-        return watch.due(limits, INVESTIGATION_TIME, false);
+        return watch.due(limits, READING_TIME, false);
     }
     let log = watch.classifier();
     let cost = accounts::cost_so_far(&run.job, &watch.launch, log.cost_usd(), 0.0);

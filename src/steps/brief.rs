@@ -8,7 +8,7 @@ use crate::agent::{Request, Session, adapter, prompt, terms};
 use crate::base::error::warn;
 use crate::base::time::Time;
 use crate::intake::create;
-use crate::job::{Job, Launch, Parked, Purpose, Reason, SessionId, Why};
+use crate::job::{Job, Launch, Parked, Purpose, Reason, Review, SessionId, Why};
 use crate::lifecycle::Report;
 use crate::lifecycle::accounts::usd_left;
 use crate::prd::Prd;
@@ -17,6 +17,8 @@ use crate::queue::list;
 use crate::schedule::dependencies::resolve;
 use crate::schedule::holds::{Holds, model_of};
 use crate::{report, site};
+
+const READ_ONLY: [&str; 3] = ["Read", "Grep", "Glob"];
 
 pub fn brief(run: &mut Run, purpose: Purpose) -> Result<Report> {
     if !site::is_ready(run.store, &run.job) {
@@ -36,6 +38,7 @@ pub fn brief(run: &mut Run, purpose: Purpose) -> Result<Report> {
         .map_err(|error| Why::trouble(Reason::PrdUnreadable, format!("{error:#}")))?;
     let request = match &purpose {
         Purpose::Work => task(run, prd, persona.unwrap_or_default())?,
+        Purpose::Review(asked) => review(run, &prd, asked)?,
         Purpose::Investigate { parked, log } => {
             investigation(run, &prd, parked, Job { log: log.clone(), ..run.job.clone() })?
         }
@@ -106,8 +109,21 @@ fn investigation(run: &Run, prd: &Prd, parked: &Parked, failed: Job) -> Result<R
         prompt: prompt::investigation(&prd.body, &report, failed.log.as_deref()),
         session: new_session(),
         model: model_of(&failed, run.config).to_owned(),
-        tools: Some(["Read", "Grep", "Glob"].map(String::from).into()),
+        tools: Some(READ_ONLY.map(String::from).into()),
         budget_usd: run.config.limits.job_usd,
+        ..Request::default()
+    })
+}
+
+fn review(run: &Run, prd: &Prd, review: &Review) -> Result<Request> {
+    let diff = site::examine::diff_for_review(&run.repo, &review.work)?;
+    Ok(Request {
+        prompt: prompt::review(&run.job, &prd.body, &review.findings, &diff),
+        model: model_of(&run.job, run.config).to_owned(),
+        tools: Some(READ_ONLY.map(String::from).into()),
+        budget_usd: usd_left(&run.job, &run.config.limits),
+        session: new_session(),
+        distrusts_files: true,
         ..Request::default()
     })
 }

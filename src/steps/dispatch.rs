@@ -29,10 +29,13 @@ fn step(run: &mut Run, site: &mut Site) -> Result<Report> {
         (Stage::Brief(purpose), _) => brief::brief(run, purpose),
         (Stage::Agent(launch), _) => agent::watch(run, &launch),
         (Stage::Collect(occasion), site) => collect::collect(run, site, &occasion),
-        (Stage::Rebase { own, tries, .. }, Site::Apart(room)) => {
-            check::rebase(run, room, &own, tries)
+        (Stage::Rebase { approval, own, tries }, Site::Apart(room)) => {
+            check::rebase(run, room, &approval, &own, tries)
         }
         (Stage::Check { candidate, .. }, Site::Apart(room)) => check::gate(run, room, &candidate),
+        (Stage::Examine { candidate, .. }, Site::Apart(room)) => {
+            check::examine(run, room, &candidate)
+        }
         (Stage::CheckInPlace(_), _) => check::gate_in_place(run),
         (Stage::CheckBase { .. }, _) => check::gate_on_base(run),
         (Stage::Publish { cleared, .. }, Site::Apart(room)) => land::publish(run, room, &cleared),

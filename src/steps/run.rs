@@ -62,7 +62,8 @@ impl<'a> Run<'a> {
 
     /// Moves the job on, in memory.
     pub fn advance(&mut self, report: Report) -> Result<()> {
-        let rules = Rules { limits: &self.config.limits, project: &self.settings() };
+        let settings = self.settings();
+        let rules = Rules::new(self.config, &settings, self.job.project());
         self.job = advance(&self.job, Input::Step(report, rules), Time::now())?.job;
         if !self.job.stage().is_landing() {
             self.landing_lock = None;

@@ -133,6 +133,7 @@ pub fn freeze(store: &Store, config: &Config, job: &mut Job) -> Result<()> {
     let spec = create::read_prd_of(store, job)?.spec;
     job.work.artifacts = if spec.is_artifact() { spec.artifact_paths } else { Vec::new() };
     job.work.files = spec.files;
+    job.work.changes_tests = spec.changes_tests;
     job.gate = Some(
         spec.gate.unwrap_or_else(|| Gate::Commands(config.project(job.project()).gate.to_vec())),
     );

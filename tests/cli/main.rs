@@ -29,6 +29,7 @@ mod reap;
 mod retention;
 mod rooms;
 mod sandbox;
+mod scrutiny;
 mod setup;
 mod status;
 mod steer;

@@ -13,8 +13,8 @@ use super::world::*;
 use crate::advice::remedy::{Context, remedies};
 use crate::config::Land;
 use crate::job::{
-    Commit, Completion, Errand, InPlace, Job, Occasion, Purpose, Range, Reason, Said, Site, Stage,
-    Status, Why,
+    Approver, Commit, Completion, Errand, InPlace, Job, Occasion, Purpose, Range, Reason, Said,
+    Site, Stage, Status, Why,
 };
 use crate::lifecycle::{Ended, Findings, Notice, Report, Request};
 use crate::transcript::{Outcome, Verdict};
@@ -74,6 +74,16 @@ fn happenings(head: u32, next: u32) -> Vec<Happening> {
         Report::Conflict { base: "main".into(), onto: commit("onto"), paths: vec!["a".into()] },
         Report::Ran(None),
         red(),
+        not_found(),
+        Report::Leaks {
+            onto: commit("onto"),
+            tip: commit(head),
+            why: why(Reason::SecretCommitted),
+        },
+        examined(|_| {}),
+        examined(breaks_base_tests),
+        replies("SCHEDULER_REVIEW: APPROVE"),
+        replies("SCHEDULER_REVIEW: REJECT"),
         routed(),
         Report::NothingToLand,
         Report::BaseMoved,
@@ -145,6 +155,8 @@ struct Truth {
     /// A person has accepted whatever will be in the room when it is next looked at.
     accepts_what_is_there: bool,
     green: BTreeSet<String>,
+    /// The work that is now in the room has passed the base's tests, or a reviewer.
+    is_sound: bool,
     /// A person has been told that the room is theirs, and no run has looked at it since.
     is_the_persons: bool,
     has_unheard_advice: bool,
@@ -158,6 +170,12 @@ impl Truth {
                 self.accepts_what_is_there = false;
                 self.is_forced = false;
                 self.is_accepted = false;
+            }
+            (Happening::Step(Report::Examined(found)), _) => {
+                self.is_sound = found.base_tests.is_none()
+            }
+            (Happening::Step(Report::Ended(ended)), stage) if stage.is_for_review() => {
+                self.is_sound = ended.run.reply.as_ref().is_some_and(|it| it.ends_with("APPROVE"));
             }
             (Happening::Step(Report::Collected(_)), Stage::Collect(occasion)) => {
                 self.is_the_persons = false;
@@ -202,6 +220,7 @@ impl Truth {
         self.commits_made += 1;
         self.head = self.commits_made;
         self.is_approved = false;
+        self.is_sound = false;
     }
 
     fn has_seen_green(&self, commit: &Commit) -> bool {
@@ -218,6 +237,12 @@ fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world:
         assert!(truth.is_approved && **tip == truth.head.to_string(), "promise 1");
         assert!(truth.has_seen_green(tip) || truth.is_forced, "promise 1");
         assert!(truth.has_seen_green(tip) || !landing.cleared.is_verified(), "promise 1");
+        assert!(
+            truth.is_sound
+                || truth.is_accepted
+                || landing.cleared.approval().by == Approver::IdleAgent,
+            "promise 1: weakened tests"
+        );
         let needs_review = world.config.project(after.project()).land == Land::Review;
         assert!(truth.is_accepted || !needs_review, "promise 1: review");
     }
@@ -391,7 +416,7 @@ fn the_promises_hold_in_every_stage_whatever_happens() {
         Ok(())
     });
     result.unwrap();
-    let every_stage = "Agent BackOff Brief Check CheckBase CheckInPlace Cleanup Collect Done Land \
+    let every_stage = "Agent BackOff Brief Check CheckBase CheckInPlace Cleanup Collect Done Examine Land \
         Parked Prepare Publish Quarantined Queued Rebase Report Route Stopping";
     assert_eq!(Vec::from_iter(visited.into_inner()).join(" "), every_stage);
 }

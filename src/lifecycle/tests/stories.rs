@@ -2,7 +2,7 @@
 
 use super::world::*;
 use crate::job::{InPlace, Job, Reason, Site, Stage, Stop};
-use crate::lifecycle::{Ended, Findings, Notice, Report, Request};
+use crate::lifecycle::{Ended, Examination, Findings, Notice, Report, Request};
 use crate::transcript::Outcome::{self, *};
 use crate::transcript::Verdict::{self, BlockedByForeignWip, Fail, Pass};
 
@@ -115,7 +115,7 @@ fn only_files_that_were_dirty_before_can_be_blamed() {
 
 #[test]
 fn green_work_lands_as_the_commit_that_was_gated() {
-    let world = World::new("").gating().report(Report::Ran(None)).report(routed());
+    let world = World::new("").gating().green().report(routed());
     let mut world = world.report(Report::Landed).report(Report::CleanedUp);
     assert_eq!(world.outcome(), "completed landed");
     assert_eq!(world.job.landed().unwrap().to_string(), "onto..tip");
@@ -149,22 +149,74 @@ fn a_gate_that_cannot_run_is_the_agents_fault_only_if_it_runs_on_the_base() {
 }
 
 #[test]
+fn work_that_breaks_the_bases_tests_goes_on_only_if_declared_or_approved() {
+    let after = |config: &str, change: fn(&mut Examination)| {
+        let mut world =
+            World::new(config).gating().report(Report::Ran(None)).report(examined(change));
+        if world.job.stage().is_for_review() { "review".into() } else { world.outcome() }
+    };
+    let never = "project.reviewer = 'never'\nlimits.attempts = 0";
+    let signs: fn(&mut Examination) = |found| found.signs = paths(&["a"]);
+    assert_eq!(after("", |found| found.weakened = paths(&["a"])), "Route");
+    assert_eq!(after("project.reviewer = 'always'", |_| {}), "review");
+    for doubt in [breaks_base_tests, signs] {
+        assert_eq!(after("", doubt), "review");
+        assert_eq!(after(never, doubt), "needs_review tests_weakened");
+        assert_eq!(after("agent.kind = 'command'", doubt), "Brief");
+    }
+    let only_tests = |found: &mut Examination| {
+        breaks_base_tests(found);
+        found.changes_source = false;
+    };
+    assert_eq!(after("limits.attempts = 0", only_tests), "needs_review tests_weakened");
+    let declared = |found: &mut Examination| {
+        breaks_base_tests(found);
+        found.base_tests.as_mut().unwrap().is_declared = true;
+    };
+    assert_eq!(after(never, declared), "Route");
+}
+
+#[test]
+fn only_an_approval_lets_reviewed_work_go_on() {
+    let after = |report| {
+        let world = World::new("limits = { attempts = 0, interruptions = 0 }").gating();
+        let world = world.report(Report::Ran(None)).report(examined(breaks_base_tests));
+        world.report(briefed()).report(report)
+    };
+    let approved = after(replies("SCHEDULER_REVIEW: APPROVE")).report(PREPARED);
+    assert_eq!(
+        approved.report(Report::Collected(found("tip"))).report(rebased("tip")).outcome(),
+        "Route"
+    );
+    for report in [
+        replies("SCHEDULER_REVIEW: REJECT no"),
+        replies("fine"),
+        Report::Ended(ended(NoResult, None)),
+    ] {
+        assert_eq!(after(report).outcome(), "needs_review review_rejected");
+    }
+    let mut limited = after(Report::Ended(ended(RateLimited, None)));
+    assert_eq!(limited.outcome(), "pending rate_limited");
+    assert!(limited.job.stage().is_for_review());
+}
+
+#[test]
 fn a_base_that_moves_is_gated_again_from_the_jobs_own_commits_three_times() {
     let mut world = World::new("").gating();
     for tip in ["second", "third"] {
-        world = world.report(Report::Ran(None)).report(Report::BaseMoved);
+        world = world.green().report(Report::BaseMoved);
         assert_eq!(world.job.site().fork(), Some(&commit("base")));
         assert_eq!(world.job.stage().restore_point(), Some(commit("own")));
         world = world.report(rebased(tip));
         assert_eq!(world.outcome(), "Check");
     }
-    let mut world = world.report(Report::Ran(None)).report(Report::BaseMoved);
+    let mut world = world.green().report(Report::BaseMoved);
     assert_eq!(world.outcome(), "pending base_busy");
 }
 
 /// Green work that the person's files keep from landing, at the start of its next run.
 fn blocked(world: World) -> World {
-    let mut world = world.report(Report::Ran(None)).report(trouble(Reason::LandingBlocked, true));
+    let mut world = world.green().report(trouble(Reason::LandingBlocked, true));
     assert_eq!(world.outcome(), "pending landing_blocked");
     world.notice(claimed()).report(PREPARED)
 }
@@ -216,7 +268,7 @@ fn a_room_that_a_person_takes_or_accepts_is_never_put_back() {
 
 #[test]
 fn a_stored_landing_is_too_late_to_stop_unless_it_waits_for_a_person() {
-    let landing = || World::new("").gating().report(Report::Ran(None)).report(routed());
+    let landing = || World::new("").gating().green().report(routed());
     let waits =
         [(Reason::GitFailed, false), (Reason::LandingInterrupted, true), (Reason::Paused, true)];
     for (reason, can_stop) in waits {
@@ -235,7 +287,7 @@ fn in_place_the_gate_only_decides_whether_the_job_completes() {
         let world = world.at_work().report(Report::Ended(ended(Success, Some(Pass))));
         world.report(Report::Collected(Box::default()))
     };
-    assert_eq!(gating("").report(Report::Ran(None)).outcome(), "completed landed");
+    assert_eq!(gating("").green().outcome(), "completed landed");
     assert_eq!(gating("limits.attempts = 0").report(red()).outcome(), "needs_review gate_red");
 }
 

@@ -7,7 +7,9 @@ use crate::config::{AgentKind, Config};
 use crate::job::{
     Commit, Gate, Job, Launch, Purpose, Reason, Room, Route, SessionId, Site, Stage, Status, Why,
 };
-use crate::lifecycle::{Ended, Findings, Input, Notice, Red, Report, Request, Rules, advance};
+use crate::lifecycle::{
+    BaseTests, Ended, Examination, Findings, Input, Notice, Red, Report, Request, Rules, advance,
+};
 use crate::transcript::{Classification, Outcome, Verdict};
 
 pub struct World {
@@ -77,6 +79,29 @@ pub fn red() -> Report {
     Report::Ran(Some(Red { command: "check".into(), how, output: "no".into(), cannot_run: false }))
 }
 
+pub fn examined(change: fn(&mut Examination)) -> Report {
+    let mut found = Examination { changes_source: true, ..Examination::default() };
+    change(&mut found);
+    Report::Examined(Box::new(found))
+}
+
+pub fn breaks_base_tests(found: &mut Examination) {
+    let red = Red {
+        command: "check".into(),
+        how: "failed".into(),
+        output: "no".into(),
+        cannot_run: false,
+    };
+    found.base_tests =
+        Some(BaseTests { files: vec!["t".into()], is_declared: false, red: Some(red) });
+}
+
+pub fn replies(words: &str) -> Report {
+    let mut ended = ended(Outcome::Success, None);
+    ended.run.reply = Some(words.into());
+    Report::Ended(ended)
+}
+
 pub fn not_found() -> Report {
     let how = "exited with status 127".into();
     Report::Ran(Some(Red { command: "chek".into(), how, output: "no".into(), cannot_run: true }))
@@ -110,7 +135,7 @@ impl World {
 
     pub fn try_report(&mut self, report: Report) -> bool {
         let project = &self.config.project(self.job.project());
-        let rules = Rules { limits: &self.config.limits, project };
+        let rules = Rules::new(&self.config, project, self.job.project());
         World::give(&mut self.job, Input::Step(report, rules))
     }
 
@@ -153,6 +178,13 @@ impl World {
             .report(Report::Ended(ended(Outcome::Success, Some(Verdict::Pass))))
             .report(Report::Collected(found("own")))
             .report(rebased("tip"))
+    }
+
+    /// The gate is green, and nothing is amiss.
+    pub fn green(self) -> World {
+        let world = self.report(Report::Ran(None));
+        let is_due = matches!(world.job.stage(), Stage::Examine { .. });
+        if is_due { world.report(examined(|_| {})) } else { world }
     }
 
     /// Takes the steps that end a run, and says where the job is: its stage, or its row's words.

@@ -1,0 +1,86 @@
+//! What becomes of green work that may have been made green the wrong way.
+
+use super::{BaseTests, Ended, Examination, Rules, evidence, moves, review};
+use crate::base::paths::list;
+use crate::base::text::{clip, one_line};
+use crate::config::Reviewer;
+use crate::job::{
+    Approval, Candidate, Goal, Job, Purpose, Range, Reason, Review, Showing, Stage, Why,
+};
+
+/// The most findings that an agent is shown.
+const MOST_FINDINGS: usize = 40;
+
+/// `None` where nothing stands in the work's way.
+pub fn after_examining(
+    job: &mut Job,
+    approval: &Approval,
+    candidate: &Candidate,
+    found: &Examination,
+    rules: Rules,
+) -> Option<Stage> {
+    let broken = match &found.base_tests {
+        Some(BaseTests { files, is_declared: false, red: Some(red) }) => Some((files, red)),
+        _ => None,
+    };
+    let doubt = match broken {
+        Some((files, _)) => {
+            Some(format!("it changes {}, and its gate is red without that change", list(files)))
+        }
+        None if found.signs.is_empty() => None,
+        None => Some(format!("its code looks written for the tests: {}", list(&found.signs))),
+    };
+    let flags = found.signs.iter().chain(&found.weakened).take(MOST_FINDINGS);
+    let output = broken
+        .map(|(_, red)| format!("With the base's tests, {}:\n{}", red.sentence(), red.output));
+    let findings = flags.cloned().chain(output).collect::<Vec<_>>().join("\n");
+
+    let wants_review = match rules.reviewer {
+        _ if broken.is_some() && !found.changes_source => false,
+        Reviewer::Always => true,
+        Reviewer::Doubtful => doubt.is_some() || job.evidence.iter().any(evidence::is_rejection),
+        Reviewer::Never => false,
+    };
+    if !wants_review {
+        let why = Why::new(Reason::TestsWeakened, doubt?);
+        return Some(moves::send_back(job, why, &findings, true, rules.limits));
+    }
+    let review = Review {
+        approval: Approval { commit: Some(candidate.tip.clone()), ..approval.clone() },
+        work: Range { from: candidate.onto.clone(), to: candidate.tip.clone() },
+        findings: [doubt.unwrap_or_default(), findings].join("\n").trim().to_owned(),
+        log: job.log.clone(),
+    };
+    Some(moves::launch(job, Purpose::Review(Box::new(review)), rules.limits))
+}
+
+/// For a reviewer that met no outage, and that nobody stopped.
+pub fn after_review(job: &mut Job, review: Review, ended: &Ended, rules: Rules) -> Stage {
+    let answer = review::answer(&ended.run).filter(|_| !ended.flooded);
+    match answer.map(|answer| (answer.showing, answer.words)) {
+        Some((Showing::Passed, _)) => {
+            let approval = Approval { is_examined: true, ..review.approval };
+            Stage::Prepare(Goal::Land { approval, is_disturbed: false })
+        }
+        Some((Showing::Failed, words)) => {
+            let detail = format!("the reviewer rejected it: {}", clip(&one_line(&words), 300));
+            moves::send_back(
+                job,
+                Why::new(Reason::ReviewRejected, detail),
+                &words,
+                true,
+                rules.limits,
+            )
+        }
+        _ if job.interruptions < rules.limits.interruptions => {
+            job.interruptions += 1;
+            moves::launch(job, Purpose::Review(Box::new(review)), rules.limits)
+        }
+        _ => {
+            let spent = rules.limits.interruptions;
+            let detail =
+                format!("the reviewer gave no answer; limits.interruptions ({spent}) is spent");
+            moves::park(Why::new(Reason::ReviewRejected, detail), true)
+        }
+    }
+}
