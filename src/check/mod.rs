@@ -22,4 +22,5 @@ mod weakened;
 pub use finding::{Finding, Rule};
 pub use paths::TestPaths;
 pub use read::findings;
+pub use secrets::holds_secret;
 pub use survey::{Undo, survey};

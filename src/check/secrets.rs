@@ -81,6 +81,10 @@ pub fn scan(file: &str, text: &str) -> Vec<Secret> {
     found
 }
 
+pub fn holds_secret(text: &str) -> bool {
+    !scan("", text).is_empty()
+}
+
 /// Gives the line of each offset, as long as they come in order.
 fn line_counter(text: &str) -> impl FnMut(usize) -> usize {
     let mut line = 1;

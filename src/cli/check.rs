@@ -31,6 +31,10 @@ pub struct Args {
     /// top of the repository
     #[arg(long, value_name = "GLOB")]
     tests: Vec<glob::Pattern>,
+
+    /// Also report, as tests_weakened, signs that the source was written for the tests
+    #[arg(long)]
+    signs: bool,
 }
 
 impl Tool for Args {
@@ -69,7 +73,12 @@ impl Args {
         let range = resolve(&git, &self.range)?;
         let mut rules = Rule::value_variants().to_vec();
         rules.retain(|rule| !self.skip.contains(rule));
-        check::findings(&git, &range, &rules, &TestPaths(self.tests))
+        let tests = TestPaths(self.tests);
+        let mut found = check::findings(&git, &range, &rules, &tests)?;
+        if self.signs {
+            found.extend(check::survey(&git, &range, &tests, &[])?.signs);
+        }
+        Ok(found)
     }
 }
 

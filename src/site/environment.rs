@@ -35,7 +35,12 @@ pub fn for_room(store: &Store, checkout: &Path, top: &Path) -> Vec<(&'static str
 
     let in_room = |path: &Path| Some(top.join(below(path, checkout)?));
     for name in ["PYTHONPATH", "VIRTUAL_ENV", "PATH"] {
-        let Some(value) = env::var_os(name) else { continue };
+        let value = env::var_os(name).unwrap_or_default();
+        let mut paths: Vec<_> = env::split_paths(&value).filter(|_| !value.is_empty()).collect();
+        // It comes before an environment's own packages, so the room's code is what is imported.
+        if name == "PYTHONPATH" {
+            paths.extend(venv::imported_from(checkout));
+        }
         let entry = |path: PathBuf| match in_room(&path) {
             // The person's own stays behind the room's, which may have no such environment.
             Some(own) if name == "PATH" && path.parent().is_some_and(venv::is_one) => {
@@ -44,7 +49,7 @@ pub fn for_room(store: &Store, checkout: &Path, top: &Path) -> Vec<(&'static str
             Some(own) if name != "PATH" => vec![own],
             _ => vec![path],
         };
-        let new = env::join_paths(env::split_paths(&value).flat_map(entry)).ok();
+        let new = env::join_paths(paths.into_iter().flat_map(entry)).ok();
         variables.extend(new.filter(|new| *new != value).map(|new| (name, new)));
     }
     variables

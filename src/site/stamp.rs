@@ -1,8 +1,11 @@
 //! Gives a job's commits their `Sm-Job` trailer and, if the person signs theirs, a signature. It
-//! happens before the gate, and outside the sandbox, where the person's keys are.
+//! happens before the gate, and outside the sandbox, where the person's keys are. A secret in a message
+//! is masked.
 
 use anyhow::{Context, Result};
 
+use crate::base::mask;
+use crate::check::holds_secret;
 use crate::git::Git;
 use crate::job::{Commit, Range, Slug};
 
@@ -18,7 +21,9 @@ pub fn stamp(repo: &Git, slug: &Slug, line: &Range, may_be_unsigned: bool) -> Re
     let has_trailer = |message: &str| message.lines().any(|line| line == trailer);
     let signing = repo.signing()?;
     let needs_signing = may_be_unsigned && signing == "--gpg-sign";
-    if !needs_signing && commits.iter().all(|[.., message]| has_trailer(message)) {
+    if !needs_signing
+        && commits.iter().all(|[.., message]| has_trailer(message) && !holds_secret(message))
+    {
         return Ok(line.to.clone());
     }
 
@@ -26,6 +31,9 @@ pub fn stamp(repo: &Git, slug: &Slug, line: &Range, may_be_unsigned: bool) -> Re
     let mut parent = line.from.clone();
     for [tree, name, email, date, message] in commits {
         let mut message = format!("{}\n", message.trim_end());
+        if holds_secret(&message) {
+            message = mask::secrets(&message).to_string();
+        }
         if !has_trailer(&message) {
             let add = [
                 "interpret-trailers",

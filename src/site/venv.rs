@@ -12,6 +12,7 @@ use walkdir::WalkDir;
 
 use super::files::{alias_in, below};
 use crate::base::text::shell_word;
+use crate::config::patterns;
 
 /// Linux reads no more of a `#!` line than this.
 const LONGEST_SHEBANG: usize = 255;
@@ -30,6 +31,37 @@ pub fn on_path(checkout: &Path) -> Vec<PathBuf> {
         Some(below(environment, checkout)?.to_owned())
     };
     env::split_paths(&env::var_os("PATH").unwrap_or_default()).filter_map(inside).collect()
+}
+
+/// The directories of `checkout` that an environment outside it, on PATH, imports from.
+pub fn imported_from(checkout: &Path) -> BTreeSet<PathBuf> {
+    let bins: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    let environments = bins.iter().filter_map(|bin| bin.parent());
+    let outside = environments.filter(|it| {
+        (is_one(it) || it.join("conda-meta").is_dir()) && below(it, checkout).is_none()
+    });
+    let mut found = BTreeSet::new();
+    for environment in outside {
+        let files = |name: &str| {
+            patterns::expand(&Path::new("lib/python*/site-packages").join(name), environment)
+        };
+        let read = |file: PathBuf| fs::read_to_string(environment.join(file)).unwrap_or_default();
+        for text in files("*.pth").into_iter().map(read) {
+            found.extend(text.lines().map(PathBuf::from));
+        }
+        // Setuptools' finder maps each package to its directory, or a module to its file.
+        for text in files("__editable__*finder.py").into_iter().map(read) {
+            let packages = text
+                .lines()
+                .filter(|line| line.starts_with("MAPPING"))
+                .flat_map(|line| line.split('\''));
+            found.extend(
+                packages.filter_map(|package| Some(Path::new(package).parent()?.to_owned())),
+            );
+        }
+    }
+    found.retain(|path| path.is_absolute() && below(path, checkout).is_some());
+    found
 }
 
 /// In the `copy` of an environment, makes each of the paths that `moves` lists point to its new place.

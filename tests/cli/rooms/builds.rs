@@ -31,6 +31,17 @@ fn a_gate_imports_the_jobs_code_and_not_the_checkouts() {
 }
 
 #[test]
+fn an_active_environment_outside_the_checkout_imports_the_jobs_code_too() {
+    for (code, state) in [("False", "needs_review gate_red"), ("1", "completed landed")] {
+        let Some(w) = python_project() else { return };
+        let gate = r#"--gate 'python -c "import app; assert app.OK"'"#;
+        w.task("job", &format!("save src/app.py 'OK = {code}'"), gate);
+        w.sh("mv .venv $T/env; PATH=$T/env/bin:$PATH sm-tick --drain").ok();
+        ends(&w, state, &[]);
+    }
+}
+
+#[test]
 fn an_active_environment_is_copied_whatever_its_name_and_the_set_up() {
     for (name, config) in [("env", "project.link = []"), (".venv", "project.setup = ['true']")] {
         for (code, state) in [("False", "needs_review gate_red"), ("1", "completed landed")] {
