@@ -133,7 +133,7 @@ fn a_rebase_keeps_the_lines_of_a_message_that_start_with_a_hash() {
         "git commit -q --allow-empty -m x; touch a; git add a; git commit -q --amend --cleanup=verbatim -m a -m '#12 is fixed'; person save theirs 1",
         "true",
     );
-    assert_eq!(w.out("git log -1 --format=%b"), "#12 is fixed");
+    assert_eq!(w.out("git log -1 --format=%b"), "#12 is fixed\n\nSm-Job: 01-job");
 }
 
 #[test]

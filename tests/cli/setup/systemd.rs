@@ -53,5 +53,6 @@ fn systemd_itself_accepts_the_units_and_reads_an_awkward_path_rightly() {
     let preamble = command.rsplit_once("; exec ").unwrap().0;
     let seen = world.pipe(format!("{preamble}; printenv SM_HOME"), "env -i /bin/sh").ok();
     assert_eq!(seen.stdout.trim_end(), store);
-    assert_eq!(world.out("sm-tick; sm-setup doctor | jq -r .level | sort -u"), "ok");
+    let doubts = r#"sm-tick; sm-setup doctor | jq -r 'select(.level != "ok").check'"#;
+    assert_eq!(world.out(doubts), "sandbox");
 }

@@ -82,7 +82,7 @@ fn a_job_that_a_check_parked_says_so_once() {
     for (reason, state, advice) in [
         ("gate_broken", "review: gate broken", "install what it calls"),
         ("conflict_markers", "review: conflict markers", "which side"),
-        ("secret_committed", "review: secret committed", "every commit"),
+        ("secret_committed", "review: secret committed", "take the secret out"),
         ("tests_weakened", "review: tests weakened", "meant to change"),
         ("review_rejected", "review: rejected", "if you disagree"),
     ] {

@@ -153,6 +153,15 @@ const BLAME: &str =
 cases! {
     gate_red: given("").job("a", "", "--gate 'test $(cat 01-a | wc -l) = 2'").sticks().moves_on();
     gate_broken: given("").job("a", "", "--gate no-such-program").sticks().editing("s/no-such-program/true/").pasting(2, "a").completes();
+    conflict_markers: agent(r"begin; printf '<<<<<<< HEAD\n=======\n>>>>>>> b\n' >01-a; work; pass").sticks().pasting(1, "a")
+        .sh("echo 'begin; rm 01-a; work; pass' >$T/tasks/a").completes();
+    secret_committed: agent("begin; echo PASSWORD=hunter2hunter2 >.env; work; pass").sticks().pasting(1, "a")
+        .sh("echo 'begin; rm .env; work; pass' >$T/tasks/a").completes();
+    tests_weakened: given("").sh("echo false >check.sh; git add .; git commit -qm check")
+        .job("a", "begin; echo true >check.sh; git commit -qam a; pass", "--gate 'sh check.sh'").sticks().sh("sm-queue accept a").completes();
+    review_rejected: given("project.reviewer = 'always'")
+        .job("a", "begin; if [ $SM_PURPOSE = work ]; then work; pass; else say 'SCHEDULER_REVIEW: REJECT no'; fi", "--gate true")
+        .sticks().sh("sm-queue accept a").completes();
     merge_conflict: agent("begin; work; (cd $T/repo; work); pass").sticks().pasting(1, "a")
         .sh("echo 'begin; git reset -q --hard main; work; pass' >$T/tasks/a").completes();
     uncommitted_changes: agent("begin; touch left; pass").sticks().moves_on();
