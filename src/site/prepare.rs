@@ -50,7 +50,8 @@ pub fn room(tree: &Worktree, room: &mut Room, settings: &Project, shell: &Shell)
 pub(super) fn check_out(tree: &Worktree, start: &Commit, base: &Base) -> Result<()> {
     branch::refresh(tree, base, Some(&base.tip))?;
     let git = tree.git()?;
-    git.run(["reset", "--quiet", "--hard", "--no-recurse-submodules"])?;
+    let on_every_core = git.clone().with_setting("checkout.workers=0");
+    on_every_core.run(["reset", "--quiet", "--hard", "--no-recurse-submodules"])?;
     let spared = line_ends::spare(tree)?;
     if !spared.is_empty() {
         spared.iter().try_for_each(|path| remove(&tree.top().join(path)))?;
