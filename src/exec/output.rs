@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 
 use memchr::{memchr, memrchr};
 
@@ -40,7 +40,8 @@ const SAID_END: u64 = 256 << 10;
 
 /// Whether a helper has said too much. If so, all but the head is dropped, even as it writes on.
 pub fn spill(said: &File) -> bool {
-    let is_flood = said.metadata().is_ok_and(|file| file.len() > MOST_SAID_MB << 20);
+    // Not its length: the writer goes on at its old offset, past a hole.
+    let is_flood = said.metadata().is_ok_and(|file| file.blocks() * 512 > MOST_SAID_MB << 20);
     if is_flood {
         let _ = said.set_len(SAID_END);
     }

@@ -304,7 +304,8 @@ mod tests {
         let error = Git::new("/").run(["-c", "alias.flood=!yes >&2", "flood"]).unwrap_err();
         assert!(error.to_string().contains("printed more than 64 MB"), "{error}");
 
-        let flood = "alias.flood=!exec >&2; echo first; yes | head -c 70M; sleep 0.1; echo last #";
+        let flood = "alias.flood=!exec >&2; echo first; yes | head -c 70M; \
+            until [ $(stat -Lc %b /dev/stderr) -lt 99999 ]; do sleep 0.01; done; echo last #";
         let said =
             Git::new("/").with_time_limit(None).output(["-c", flood, "flood"]).unwrap().stderr;
         assert!(said.starts_with("first\n") && said.ends_with("last\n") && said.len() < 1 << 20);

@@ -80,6 +80,16 @@ left
     interruptions.trim().parse().unwrap()
 }
 
+/// A death beside a git that only reads leaves what a death before the next write does.
+fn only_reads(point: &str) -> bool {
+    let readers =
+        "cat-file config diff-tree for-each-ref log ls-files merge-base rev-list rev-parse status";
+    let command = point.trim_start_matches("started ").strip_prefix("git ");
+    command.is_some_and(|command| {
+        readers.split(' ').any(|reader| command.split(' ').next() == Some(reader))
+    })
+}
+
 /// Calls `case` with a world whose supervisor has just died, once for every crash point.
 fn at_every_point(case: impl Fn(&World, &str) + Sync) {
     let (world, points) = run_until(0);
@@ -89,6 +99,9 @@ fn at_every_point(case: impl Fn(&World, &str) + Sync) {
     }
     println!("{} crash points", points.len());
     for_each_of(points.len(), |at| {
+        if only_reads(&points[at - 1]) {
+            return;
+        }
         let (world, passed) = run_until(at);
         match passed.get(at - 1) {
             Some(point) => case(&world, &format!("{at}: {point}")),
