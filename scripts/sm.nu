@@ -170,8 +170,17 @@ export def --wrapped status [...args: string]: any -> any {
     }
 }
 
+# Go through what needs you and what landed unread.
+export def --wrapped review [...args: string]: any -> any { ^sm-review ...$args }
+
 # Queue tasks: a table of specs on the input, or flags.
 export def --wrapped "prd create" [...args: string]: any -> any { call sm-prd-create $args }
+
+# The tasks of another tool's plan, as a table of specs.
+export def --wrapped "prd import" [...args: string]: any -> any { call sm-prd-import $args }
+
+# Have an agent split a goal into a table of specs.
+export def --wrapped plan [...args: string]: any -> any { call sm-plan $args }
 
 # Check task files.
 export def --wrapped "prd lint" [...args: string]: any -> any { call sm-prd-lint (files $args) }

@@ -6,9 +6,9 @@
 //!
 //! ```text
 //! cli
-//! supervisor  commands  upkeep  setup  retention  kg
+//! supervisor  commands  upkeep  setup  retention
 //! steps  report
-//! intake  tick  queue
+//! intake  tick  queue  kg
 //! agent  site  landing
 //! check
 //! store  git  exec

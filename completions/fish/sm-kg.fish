@@ -31,6 +31,7 @@ complete -c sm-kg -n "__fish_sm_kg_needs_command" -f -a "show" -d 'Print a graph
 complete -c sm-kg -n "__fish_sm_kg_needs_command" -f -a "nodes" -d 'Print a graph\'s nodes, best first by recency, degree and count'
 complete -c sm-kg -n "__fish_sm_kg_needs_command" -f -a "edges" -d 'Print a graph\'s edges, heaviest first'
 complete -c sm-kg -n "__fish_sm_kg_needs_command" -f -a "search" -d 'Print the nodes, then the dated prompts, that hold every word'
+complete -c sm-kg -n "__fish_sm_kg_needs_command" -f -a "context" -d 'Print what to know before working somewhere, best first, as text'
 complete -c sm-kg -n "__fish_sm_kg_needs_command" -f -a "ask" -d 'Answer a question, as text that cites dated prompts'
 complete -c sm-kg -n "__fish_sm_kg_needs_command" -f -a "clear" -d 'Delete a graph and its copy of the prompts'
 complete -c sm-kg -n "__fish_sm_kg_needs_command" -f -a "record" -d 'Log a prompt; this is Claude Code\'s UserPromptSubmit hook'
@@ -52,6 +53,10 @@ complete -c sm-kg -n "__fish_sm_kg_using_subcommand search" -l until -d 'Up to t
 complete -c sm-kg -n "__fish_sm_kg_using_subcommand search" -l now -d 'Take this as the present time' -r
 complete -c sm-kg -n "__fish_sm_kg_using_subcommand search" -l all-projects -d 'Use every project\'s graph'
 complete -c sm-kg -n "__fish_sm_kg_using_subcommand search" -s h -l help -d 'Print help'
+complete -c sm-kg -n "__fish_sm_kg_using_subcommand context" -l cwd -d 'A directory of the project [default: the current one]' -r -F
+complete -c sm-kg -n "__fish_sm_kg_using_subcommand context" -l max-bytes -d 'Leave out what would make the output longer than this' -r
+complete -c sm-kg -n "__fish_sm_kg_using_subcommand context" -l json -d 'Print a JSON line for each job, prompt and file'
+complete -c sm-kg -n "__fish_sm_kg_using_subcommand context" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c sm-kg -n "__fish_sm_kg_using_subcommand ask" -l cwd -d 'A directory of the project [default: the current one]' -r -F
 complete -c sm-kg -n "__fish_sm_kg_using_subcommand ask" -l since -d 'From this time, local date (2026-01-31) or length of time ago (7d)' -r
 complete -c sm-kg -n "__fish_sm_kg_using_subcommand ask" -l until -d 'Up to this time, the end of this local date, or this length of time ago' -r

@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_sm_status_global_optspecs
-    string join \n since= watch json html now= h/help V/version
+    string join \n since= cwd= tag= watch json html now= h/help V/version
 end
 
 function __fish_sm_status_needs_command
@@ -25,20 +25,30 @@ function __fish_sm_status_using_subcommand
 end
 
 complete -c sm-status -n "__fish_sm_status_needs_command" -l since -d 'How far back to show finished jobs; what needs you is shown however old it is' -r
+complete -c sm-status -n "__fish_sm_status_needs_command" -l cwd -d 'Only the project that holds this directory' -r -f -a "(__fish_complete_directories)"
+complete -c sm-status -n "__fish_sm_status_needs_command" -l tag -d 'Only the jobs that have this tag; repeat it for more' -r
 complete -c sm-status -n "__fish_sm_status_needs_command" -l now -d 'Judge holds and ages as of this time' -r
 complete -c sm-status -n "__fish_sm_status_needs_command" -l watch -d 'Keep the summary up to date, until interrupted'
 complete -c sm-status -n "__fish_sm_status_needs_command" -l json -d 'Print the summary as one JSON line'
 complete -c sm-status -n "__fish_sm_status_needs_command" -l html -d 'Print one offline page, with a timeline, the dependencies and the costs'
 complete -c sm-status -n "__fish_sm_status_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c sm-status -n "__fish_sm_status_needs_command" -s V -l version -d 'Print version'
-complete -c sm-status -n "__fish_sm_status_needs_command" -f -a "show" -d 'Print a job\'s report: what happened, and the commands to go on'
-complete -c sm-status -n "__fish_sm_status_needs_command" -f -a "diff" -d 'Print what a job landed, or else all its work so far, uncommitted files included'
-complete -c sm-status -n "__fish_sm_status_needs_command" -f -a "log" -d 'Print the transcript of a job\'s latest run'
+complete -c sm-status -n "__fish_sm_status_needs_command" -f -a "tonight" -d 'Say whether the waiting jobs will run, in what order, and for how much'
+complete -c sm-status -n "__fish_sm_status_needs_command" -f -a "show" -d 'Print a job\'s report: its whole story, and the commands to go on'
+complete -c sm-status -n "__fish_sm_status_needs_command" -f -a "diff" -d 'Print what jobs landed, or else all their work so far, uncommitted files included'
+complete -c sm-status -n "__fish_sm_status_needs_command" -f -a "log" -d 'Print the transcript of each of a job\'s runs, and what it was told between them'
+complete -c sm-status -n "__fish_sm_status_using_subcommand tonight" -l cwd -d 'Only the project that holds this directory' -r -f -a "(__fish_complete_directories)"
+complete -c sm-status -n "__fish_sm_status_using_subcommand tonight" -l tag -d 'Only the jobs that have this tag; repeat it for more' -r
+complete -c sm-status -n "__fish_sm_status_using_subcommand tonight" -l now -d 'Judge holds and ages as of this time' -r
+complete -c sm-status -n "__fish_sm_status_using_subcommand tonight" -l gate -d 'Also run each gate on its base'
+complete -c sm-status -n "__fish_sm_status_using_subcommand tonight" -l json -d 'Print it as one JSON line'
+complete -c sm-status -n "__fish_sm_status_using_subcommand tonight" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c sm-status -n "__fish_sm_status_using_subcommand show" -l cwd -d 'Look only in the project that holds this directory' -r -f -a "(__fish_complete_directories)"
 complete -c sm-status -n "__fish_sm_status_using_subcommand show" -l now -d 'Judge holds and ages as of this time' -r
 complete -c sm-status -n "__fish_sm_status_using_subcommand show" -s h -l help -d 'Print help'
 complete -c sm-status -n "__fish_sm_status_using_subcommand diff" -l cwd -d 'Look only in the project that holds this directory' -r -f -a "(__fish_complete_directories)"
 complete -c sm-status -n "__fish_sm_status_using_subcommand diff" -l now -d 'Judge holds and ages as of this time' -r
+complete -c sm-status -n "__fish_sm_status_using_subcommand diff" -l stat -d 'Only the files, and how much of each changed'
 complete -c sm-status -n "__fish_sm_status_using_subcommand diff" -s h -l help -d 'Print help'
 complete -c sm-status -n "__fish_sm_status_using_subcommand log" -l cwd -d 'Look only in the project that holds this directory' -r -f -a "(__fish_complete_directories)"
 complete -c sm-status -n "__fish_sm_status_using_subcommand log" -l now -d 'Judge holds and ages as of this time' -r

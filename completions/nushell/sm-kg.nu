@@ -1,6 +1,6 @@
 module completions {
 
-  # Look at and question the graphs of what you have been asking for
+  # Look at and question the graphs of your prompts and jobs
   export extern sm-kg [
     --help(-h)                # Print help (see more with '--help')
     --version(-V)             # Print version
@@ -44,6 +44,15 @@ module completions {
     --now: string             # Take this as the present time
     --help(-h)                # Print help
     ...words: string          # Matched in any case, also as parts of words
+  ]
+
+  # Print what to know before working somewhere, best first, as text
+  export extern "sm-kg context" [
+    --cwd: path               # A directory of the project [default: the current one]
+    --max-bytes: string       # Leave out what would make the output longer than this
+    --json                    # Print a JSON line for each job, prompt and file
+    --help(-h)                # Print help (see more with '--help')
+    ...subject: path          # Files, folders or words
   ]
 
   # Answer a question, as text that cites dated prompts

@@ -14,6 +14,8 @@ module completions {
   export extern "sm-queue list" [
     --status: string@"nu-complete sm-queue list status" # Only the jobs that have one of these statuses
     --cwd: directory          # Only the project that holds this directory
+    --tag: string             # Only the jobs that have this tag; repeat it for more
+    --json                    # Print JSON, even on a terminal
     --now: string             # The time to judge holds by, such as 2026-01-31T22:00:00Z
     --help(-h)                # Print help (see more with '--help')
   ]
@@ -62,10 +64,19 @@ module completions {
     ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
   ]
 
+  # Give a pending or running job a correction; it keeps its work, and spends no attempt
+  export extern "sm-queue tell" [
+    --cwd: directory          # Look only in the project that holds this directory
+    --help(-h)                # Print help (see more with '--help')
+    job: string               # A slug, a bare name or a number
+    text: string              # What the agent is to know
+  ]
+
   # Gate and land work that waits for review, in the background; `wait` says how that ends
   export extern "sm-queue accept" [
     --cwd: directory          # Look only in the project that holds this directory
     --force                   # Land it without its gate, unverified
+    --read                    # Also mark it as read, if it is accepted
     --help(-h)                # Print help
     ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
   ]
@@ -95,6 +106,21 @@ module completions {
   # Land the reverse of a job's commits, through the gate, and hold its dependents
   export extern "sm-queue revert" [
     --cwd: directory          # Look only in the project that holds this directory
+    --with-dependents         # First take back the landed jobs that depend on it, the latest first
+    --help(-h)                # Print help
+    ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
+  ]
+
+  # Put jobs, and all that they depend on, at the head of the queue; no hold is lifted
+  export extern "sm-queue first" [
+    --cwd: directory          # Look only in the project that holds this directory
+    --help(-h)                # Print help
+    ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
+  ]
+
+  # Mark jobs as read, which takes their notes out of what needs you
+  export extern "sm-queue read" [
+    --cwd: directory          # Look only in the project that holds this directory
     --help(-h)                # Print help
     ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
   ]
@@ -113,15 +139,19 @@ module completions {
     ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
   ]
 
-  # Start no more jobs
+  # Start no more jobs: of those named, of the project that --cwd names, or else at all
   export extern "sm-queue pause" [
+    --cwd: directory          # Look only in the project that holds this directory
     --now                     # Also stop agents and gates, and block landings, spending nothing
     --help(-h)                # Print help
+    ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
   ]
 
   # End a pause or, where there is none, every limit's hold and every back-off
   export extern "sm-queue resume" [
-    --help(-h)                # Print help
+    --cwd: directory          # Look only in the project that holds this directory
+    --help(-h)                # Print help (see more with '--help')
+    ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
   ]
 
   # Change a job's PRD, in $VISUAL or $EDITOR unless a flag says how

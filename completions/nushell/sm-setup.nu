@@ -31,6 +31,14 @@ module completions {
     --help(-h)                # Print help
   ]
 
+  # The same as cron, with launch agents on macOS
+  export extern "sm-setup launchd" [
+    --kg                      # Also run sm-kg-ingest hourly, which spends model calls unless kg.extractor is lexical
+    --print                   # Print the text that would be installed, and change nothing
+    --dry-run(-n)             # Print what would change, and change nothing
+    --help(-h)                # Print help
+  ]
+
   # In this repository, make a job of each commit that has an `SM-Task: title` trailer
   export extern "sm-setup git-hook" [
     --dry-run(-n)             # Print what would change, and change nothing
@@ -49,12 +57,39 @@ module completions {
     --help(-h)                # Print help
   ]
 
+  # Install a Claude Code skill, so that a session can queue work and say what happened
+  export extern "sm-setup skill" [
+    --dry-run(-n)             # Print what would change, and change nothing
+    --help(-h)                # Print help
+  ]
+
+  # Let the project's .sm.toml count, until it changes
+  export extern "sm-setup trust" [
+    --yes(-y)                 # Don't ask, even on a terminal
+    --revoke                  # Stop using the file
+    --dry-run(-n)             # Print what would change, and change nothing
+    --help(-h)                # Print help (see more with '--help')
+    directory?: directory     # A directory of the project
+  ]
+
   # Look, in cron's bare environment, for what would stop a job
   export extern "sm-setup doctor" [
+    --json                    # Print JSON, even on a terminal
     --now: string             # The time to judge the last tick by, in place of the clock's
     --here-for: path          # Check in this very environment, for a person whose store is at this path
     --dry-run(-n)             # Print what would change, and change nothing
     --help(-h)                # Print help (see more with '--help')
+  ]
+
+  def "nu-complete sm-setup schema of" [] {
+    [ "spec" "row" "config" ]
+  }
+
+  # Print a JSON Schema, for an editor or a script's checks
+  export extern "sm-setup schema" [
+    --dry-run(-n)             # Print what would change, and change nothing
+    --help(-h)                # Print help (see more with '--help')
+    of: string@"nu-complete sm-setup schema of" # What it describes
   ]
 
   # Remove all that sm-setup installed; unmerged work is listed first, and kept

@@ -5,6 +5,7 @@
 
 use serde::Serialize;
 
+use crate::config::AgentKind;
 use crate::job::Reason;
 use crate::transcript::{AnnotationKind, Classification, Outcome, Verdict};
 
@@ -54,7 +55,7 @@ pub fn diagnose(log: &Classification, reason: Option<&Reason>) -> Diagnosis {
     };
     let (recovery_action, hint) = match failure_class.map(advice) {
         Some((action, hint)) => (action, Some(hint)),
-        None => (RecoveryAction::Nothing, outage_hint(log.outcome).filter(|_| reason.is_none())),
+        None => (RecoveryAction::Nothing, outage_hint(log).filter(|_| reason.is_none())),
     };
     Diagnosis { failure_class, recovery_action, hint }
 }
@@ -90,11 +91,11 @@ fn by_reason(reason: &Reason, log: &Classification) -> Option<FailureClass> {
 fn by_log(log: &Classification) -> Option<FailureClass> {
     use FailureClass as Class;
     match log.verdict {
-        Some(Verdict::Pass) => None,
+        Some(Verdict::Pass | Verdict::Question) => None,
         Some(Verdict::BlockedByForeignWip) => Some(Class::BlockedByForeignWip),
         Some(Verdict::Fail) => said_done_before(log).or(Some(Class::AgentFail)),
         None if log.outcome == Outcome::Success => left_undone(log).or(Some(Class::NoSentinel)),
-        None if outage_hint(log.outcome).is_some() => None,
+        None if outage_hint(log).is_some() => None,
         None => by_notes(log).or(Some(Class::Unknown)),
     }
 }
@@ -173,11 +174,15 @@ fn advice(class: FailureClass) -> (RecoveryAction, &'static str) {
 }
 
 /// Only outcomes that are no fault of the work have one.
-fn outage_hint(outcome: Outcome) -> Option<&'static str> {
-    match outcome {
+fn outage_hint(log: &Classification) -> Option<&'static str> {
+    match log.outcome {
         Outcome::RateLimited => Some("A usage limit stopped it. Resume after the reset."),
         Outcome::Transient => Some("The service or the network failed. Try again later."),
-        Outcome::Auth => Some("The agent isn't logged in. Run `claude auth login`."),
+        Outcome::Auth => Some(match log.writer {
+            Some(AgentKind::Codex) => "The agent isn't logged in. Run `codex login`.",
+            Some(AgentKind::Opencode) => "The agent isn't logged in. Run `opencode auth login`.",
+            _ => "The agent isn't logged in. Run `claude auth login`.",
+        }),
         Outcome::Billing => Some("The account can't pay. Add credit."),
         Outcome::LaunchFailed => Some("The agent never started. Run `sm-setup doctor`."),
         _ => None,

@@ -8,7 +8,9 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::base::text::shell_word;
-use crate::job::{Hold, Job, Reason, Slug, Status};
+use crate::config::TRUST_COMMAND;
+use crate::config::{AgentKind, DEFAULT_AGENT};
+use crate::job::{Hold, Job, Reason, Scope, Slug, Status};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Remedy {
@@ -41,6 +43,12 @@ enum Step {
     Push,
     /// The command that the job was stored with, if any.
     Repair,
+    /// Logs in to the agent that is held.
+    LogIn,
+    /// Trusts the `.sm.toml` of the job's project.
+    Trust,
+    /// Ends the pause that the hold is for.
+    Unpause,
 }
 use Step::*;
 
@@ -66,6 +74,13 @@ pub fn remedies(job: &Job, hold: Option<&Hold>, context: Context) -> Vec<Remedy>
         (Status::Running | Status::Investigating, ..) => {
             &[Own("sm-status log", " -f", "follow it")]
         }
+        (Status::Completed, ..) if job.has_unread_notes() => &[
+            Own("sm-queue read", "", "mark it as read"),
+            Own("sm-status show", "", "see its report"),
+        ],
+        (Status::Completed, ..) if job.findings.is_some() => {
+            &[Own("sm-status show", "", "read its findings")]
+        }
         (Status::Completed, ..) if job.landed_commit.is_none() => &[],
         (Status::Completed, ..) => {
             &[Own("sm-status diff", "", "read it"), Own("sm-queue revert", "", "take it back")]
@@ -88,8 +103,13 @@ pub fn remedies(job: &Job, hold: Option<&Hold>, context: Context) -> Vec<Remedy>
 /// What can be done about a hold on the whole queue.
 pub fn for_queue(hold: &Hold, context: Context) -> Vec<Remedy> {
     let steps = for_reason(&hold.reason, Some(hold)).iter();
-    let general = steps.filter(|step| matches!(step, Plain(..) | Configure(_)));
-    general.filter_map(|step| spell(*step, &Job::default(), None, context)).collect()
+    let general = steps.filter(|step| matches!(step, Plain(..) | Configure(_) | LogIn | Unpause));
+    general.filter_map(|step| spell(*step, &Job::default(), Some(hold), context)).collect()
+}
+
+pub fn trust(project: &Path) -> Remedy {
+    let command = format!("{TRUST_COMMAND} {}", shell_word(&project.to_string_lossy()));
+    Remedy { command, does: "read its settings, and trust them" }
 }
 
 /// Whether waiting alone is unlikely to end a hold.
@@ -98,7 +118,7 @@ pub fn needs_person(reason: &Reason) -> bool {
     matches!(reason, Auth | Billing | LaunchFailed | SetupFailed | GitFailed | DiskFull | Disk)
         || matches!(reason, BaseMissing | LandingBlocked | LandingInterrupted | PrdUnreadable)
         || matches!(reason, UnresolvedDependency | DependencyCycle | BlockedByForeignWip | Paused)
-        || matches!(reason, ConfigMismatch | NoSandbox)
+        || matches!(reason, ConfigMismatch | NoSandbox | AgentError | BaseRed)
 }
 
 /// A reason is on a held job, or else on a parked one.
@@ -123,6 +143,14 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
         (MaxTurns | JobTime | JobUsd | Interrupted | Idle | Flooded, None) => {
             &[RETRY, ACCEPT, TAKE, INVESTIGATE]
         }
+        (Question, None) => &[
+            Own("sm-queue reset", " -m 'Use your judgement'", "or put your answer there"),
+            TAKE,
+            DROP,
+        ],
+        (ReportChanged, None) => {
+            &[Own("sm-queue archive", " --done", "keep only its findings"), ACCEPT, RETRY]
+        }
         (DiskFull, None) => &[RETRY, TAKE, DROP],
         (SilentNoOp, None) => &[RETRY, DONE],
         (PublishFailed, None) => &[Accept("", "try again"), RETRY, DROP],
@@ -134,16 +162,17 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
         }
         (_, None) => &[RETRY, ACCEPT, DROP],
 
-        (Paused, _) => &[Plain("sm-queue resume", "end the pause")],
+        (Paused, _) => &[Unpause],
         (RateLimited | Transient | BaseBusy | Probe, _) => &[NOW],
-        (Auth, _) => &[Plain("claude auth login", "log in"), REPAIRED],
+        (Auth, _) => &[LogIn, REPAIRED],
         (LaunchFailed, _) => &[DOCTOR, REPAIRED],
         (DiskFull, _) => &[SWEEP, REPAIRED],
-        (Billing | SetupFailed | GitFailed | LandingBlocked, _) => &[REPAIRED],
+        (AgentError | Billing | SetupFailed | GitFailed | LandingBlocked, _) => &[REPAIRED],
         (LandingInterrupted, _) => &[Repair, REPAIRED],
         (BaseMissing, _) => &[Plain("sm-queue resume", "once the branch is back"), DROP],
         (PrdUnreadable, _) => &[EDIT, DROP],
         (NoSandbox, _) => &[Configure("set sandbox = \"auto\" to run unconfined"), REPAIRED],
+        (ConfigMismatch, Some(hold)) if hold.detail.contains(TRUST_COMMAND) => &[Trust],
         (ConfigMismatch, _) => &[Configure("correct the config")],
         (BlockedByForeignWip, _) => &[Own("sm-queue start", "", "or commit those files")],
         (UsageShare, _) => {
@@ -168,7 +197,14 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
         (InPlace, _) => &[WATCH],
         (ProjectSlots, _) => &[Configure("raise schedule.project_slots")],
         (QuietMachine, _) => &[WATCH],
+        (Overlap, _) => &[WATCH, Own("sm-queue start", "", "start it anyway")],
+        (BaseRed, _) => &[
+            Root("sm-queue revert", "", "take that job back"),
+            Plain("sm-tick", "once the base is repaired"),
+            Own("sm-queue start", "", "let this job try"),
+        ],
         (Memory, _) => &[Configure("lower machine.job_mb or reserve_mb")],
+        (Battery, _) => &[Configure("plug in, or lower machine.min_battery")],
         (Load, _) => &[Configure("raise machine.max_load_per_core")],
         (Disk, _) => &[SWEEP, Configure("lower machine.min_disk_mb")],
         // Any of these holds a job only as its own back-off.
@@ -176,10 +212,10 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
             Landed | Delivered | PublishFailed | AlreadySatisfied | Merged | Fixed | MarkedDone
             | Flooded | GateRed | GateBroken | ConflictMarkers | SecretCommitted | TestsWeakened
             | ReviewRejected | MergeConflict | UncommittedChanges | NoVerdict | MaxTurns
-            | SharedPathCommitted | ArtifactMissing | AgentFail | AgentError | JobTime | JobUsd
-            | Interrupted | Idle | SilentNoOp | NoGate | AwaitingApproval | BaseMoved
-            | SubmoduleChanged | Taken | PrdMissing | Cancelled | Reverted | Draft | Unadopted
-            | Imported | Other(_),
+            | SharedPathCommitted | ArtifactMissing | AgentFail | JobTime | JobUsd | Interrupted
+            | Idle | SilentNoOp | NoGate | AwaitingApproval | BaseMoved | SubmoduleChanged | Taken
+            | PrdMissing | Cancelled | Reverted | Draft | Unadopted | Imported | Reported
+            | Question | ReportChanged | Other(_),
             Some(_),
         ) => &[NOW],
     }
@@ -199,7 +235,26 @@ fn spell(step: Step, job: &Job, hold: Option<&Hold>, context: Context) -> Option
         Accept(..) if job.status != Status::NeedsReview => return None,
         Accept(flags, does) => (on("sm-queue accept", &job.slug, flags), does),
         Plain(command, does) => (command.to_owned(), does),
+        Trust => return Some(trust(job.project())),
+        LogIn => {
+            let kind = hold?.agent_kind.unwrap_or(AgentKind::Claude);
+            let is_named = hold?.agent.as_deref().is_some_and(|name| name != DEFAULT_AGENT);
+            (
+                kind.login_command().to_owned(),
+                if is_named { "log in, with any env of its own set" } else { "log in" },
+            )
+        }
         Repair => (job.repair()?, "finish the fast-forward"),
+        Unpause => {
+            let command = match hold.and_then(|hold| hold.scope.as_ref()) {
+                None => "sm-queue resume".to_owned(),
+                Some(Scope { slug: Some(slug), .. }) => on("sm-queue resume", slug, ""),
+                Some(Scope { project, .. }) => {
+                    format!("sm-queue resume --cwd {}", shell_word(&project.to_string_lossy()))
+                }
+            };
+            (command, "end the pause")
+        }
         Push => {
             let (remote, _) = job.base.as_deref()?.split_once('/')?;
             let project = job.project().to_string_lossy();

@@ -4,14 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Request, one_off};
+use super::Request;
+use super::one_off::{self, Answer, count};
 use crate::base::time::Time;
-use crate::config::{AgentKind, Config};
-use crate::job::{Event, Hold, Job};
-use crate::schedule::holds::{Holds, covers};
-use crate::schedule::ledger::{self, Entry};
+use crate::config::{Agent, AgentKind, Config};
+use crate::job::Job;
+use crate::schedule::holds::Holds;
 use crate::store::Store;
-use crate::transcript::Classification;
 
 pub struct Question<'a> {
     pub model: &'a str,
@@ -22,21 +21,17 @@ pub struct Question<'a> {
     pub time_limit: Duration,
 }
 
-pub enum Answer {
-    /// The queue is held, so nothing was launched.
-    Held(Hold),
-    TimedOut,
-    Ran(Box<Classification>),
-}
-
 pub fn ask(store: &Store, config: &Config, question: &Question) -> Result<Answer> {
     // `hours` is about when jobs may change the person's projects.
     let mut config = config.clone();
     config.schedule.hours = None;
+    config.agent.fallback.clear();
     // It is then another agent than the queue's, with holds of its own.
-    if config.agent.kind == AgentKind::Command {
-        config.agent.kind = AgentKind::Claude;
-        config.agent.command = crate::config::Agent::default().command;
+    if config.agent.kind != AgentKind::Claude {
+        let Agent { billing, .. } = config.agent;
+        let is_any_command = config.agent.kind == AgentKind::Command;
+        config.agent = Agent::default();
+        config.agent.billing = if is_any_command { billing } else { config.agent.billing };
     }
     let now = Time::now();
     let asker = Job { model: Some(question.model.to_owned()), ..Job::default() };
@@ -46,7 +41,7 @@ pub fn ask(store: &Store, config: &Config, question: &Question) -> Result<Answer
 
     let request = Request {
         prompt: question.prompt.into(),
-        model: question.model.into(),
+        model: Some(question.model.into()),
         system: Some(question.system.into()),
         schema: question.schema.map(String::from),
         tools: Some(Vec::new()),
@@ -56,17 +51,6 @@ pub fn ask(store: &Store, config: &Config, question: &Question) -> Result<Answer
         return Ok(Answer::TimedOut);
     };
 
-    // Our flags differ from a job's, so a launch of ours that fails is no reason to hold jobs.
-    let key = uuid::Uuid::new_v4().to_string();
-    let usd = run.cost_usd.unwrap_or(0.0) + run.unreported_usd;
-    let entry = Entry { key, agent: AgentKind::Claude, run: &run, usd, is_retry: true };
-    let txn = store.lock()?;
-    let held = txn.update_machine(|machine| {
-        if run.replied {
-            ledger::note_reply(machine, entry.agent, now, |held| covers(held, &asker, &config));
-        }
-        ledger::count(machine, &entry, &config.limits, &Time::now().local())
-    })?;
-    held.inspect(|held| txn.log(&Event::of_hold(held, Time::now())));
+    count(store, &config, &asker, now, &run)?;
     Ok(Answer::Ran(Box::new(run)))
 }

@@ -5,16 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::adapter::{Adapter, Last, Request, Session};
-use super::claude_settings::{merge, of_command, settings, variables};
+use super::adapter::{Adapter, Request, Session, directory, merge};
+use super::claude_settings::{of_command, permission_mode, settings, variables};
 use super::files;
-use crate::config::{Config, home};
-use crate::exec::keeper::{Exit, Record};
+use crate::config::{Agent, Config};
 use crate::exec::spec::Spec;
-use crate::job::{Reason, SessionId, Why};
-use crate::transcript::{Classification, Outcome};
-
-pub const API_KEY: &str = "ANTHROPIC_API_KEY";
+use crate::job::{Reason, Why};
 
 /// These wait for a person or a later time, work on in the background or in other sessions, or
 /// reach past the gate.
@@ -46,10 +42,16 @@ impl Adapter for Claude {
         true
     }
 
-    fn state(&self) -> Vec<PathBuf> {
-        let chosen = std::env::var_os("CLAUDE_CONFIG_DIR").map(PathBuf::from);
-        let usual = || Some(home().ok()?.join(".claude"));
-        chosen.filter(|path| path.is_absolute()).or_else(usual).into_iter().collect()
+    fn takes_session_id(&self) -> bool {
+        true
+    }
+
+    fn state(&self, agent: &Agent) -> Result<Vec<PathBuf>> {
+        Ok(config_directory(agent).into_iter().collect())
+    }
+
+    fn login_file(&self, agent: &Agent) -> Option<PathBuf> {
+        Some(config_directory(agent)?.join(".credentials.json"))
     }
 
     fn configure(
@@ -63,24 +65,16 @@ impl Adapter for Claude {
         let spec = spec.args(flags(config, request, system)).args(["--settings".into(), settings]);
         Ok(spec.envs(variables(config, request)))
     }
+}
 
-    fn has_begun(&self, output: &[u8]) -> bool {
-        output.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"{\""))
-    }
-
-    fn conclude(&self, last: Last) -> Classification {
-        with_exit(last.events, last.record)
-    }
-
-    fn resume_arguments(&self, session: &SessionId) -> Option<Vec<String>> {
-        Some(vec!["--resume".into(), session.to_string()])
-    }
+fn config_directory(agent: &Agent) -> Option<PathBuf> {
+    directory(agent, "CLAUDE_CONFIG_DIR", ".claude")
 }
 
 fn flags(config: &Config, request: &Request, system: &Path) -> Vec<String> {
     let mut flags = Vec::new();
     let mut add = |words: &[&str]| flags.extend(words.iter().map(|word| (*word).to_owned()));
-    add(&["-p", "--output-format", "stream-json", "--verbose", "--model", &request.model]);
+    add(&["-p", "--output-format", "stream-json", "--verbose"]);
     match &request.session {
         Session::New(id) => add(&["--session-id", id]),
         Session::Resume(id) => add(&["--resume", id]),
@@ -89,7 +83,7 @@ fn flags(config: &Config, request: &Request, system: &Path) -> Vec<String> {
     let mut denied = Vec::new();
     if request.has_tools() {
         // A resumed session does not remember its mode.
-        add(&["--permission-mode", &config.agent.permission_mode]);
+        add(&["--permission-mode", permission_mode(config, request)]);
         denied.extend(DENIED);
     }
     // `--tools` limits only the built-in ones, and a managed MCP config forbids
@@ -98,12 +92,14 @@ fn flags(config: &Config, request: &Request, system: &Path) -> Vec<String> {
         denied.push("mcp__*");
     }
     add(&["--disallowedTools", &denied.join(",")]);
-    if let Some(tools) = &request.tools {
-        add(&["--tools", &tools.join(",")]);
+    if request.tools.is_some() {
+        let names: Vec<_> = request.scoped_tools().map(|(name, _)| name).collect();
+        add(&["--tools", &names.join(",")]);
     }
     let budget = request.budget_usd.map(|usd| format!("{:.4}", usd.max(0.0001)));
     let system = request.system.as_ref().map(|_| system.to_string_lossy());
     let optional = [
+        ("--model", request.model.as_deref()),
         ("--effort", request.effort.as_deref()),
         ("--append-system-prompt-file", system.as_deref()),
         ("--max-budget-usd", budget.as_deref()),
@@ -123,7 +119,7 @@ fn settings_value(
     request: &Request,
     file: &Path,
 ) -> Result<OsString> {
-    let ours = settings(config, request);
+    let ours = settings(config, request)?;
     let dir = spec.dir.as_deref().unwrap_or(Path::new("."));
     let theirs = of_command(&config.agent.command, dir)
         .map_err(|error| Why::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
@@ -131,22 +127,4 @@ fn settings_value(
     merge(&mut both, ours);
     files::create(file, &both.to_string())?;
     Ok(file.into())
-}
-
-/// A log with no event in it can't tell a launch that failed from one that was killed; its exit can.
-fn with_exit(mut run: Classification, record: &Record) -> Classification {
-    if run.session_id.is_some() || run.replied {
-        return run;
-    }
-    match (&record.exit, run.outcome) {
-        (Some(exit @ Exit::Code(_)), Outcome::NoResult) => {
-            run.outcome = Outcome::LaunchFailed;
-            run.error = Some(format!("the agent {exit} and printed no event"));
-        }
-        (Some(Exit::Signal(_)) | None, Outcome::LaunchFailed) if !run.resume_failed => {
-            run.outcome = Outcome::NoResult
-        }
-        _ => {}
-    }
-    run
 }

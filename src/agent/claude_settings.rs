@@ -2,16 +2,16 @@
 //! whose `env` in turn outranks the environment. Only managed settings outrank it.
 
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use super::adapter::{Request, Session};
+use super::adapter::{Request, Session, command_time_limits, merge};
+use super::scope;
 use crate::config::Config;
 use crate::exec::sandbox::real;
 
-pub fn settings(config: &Config, request: &Request) -> Value {
+pub fn settings(config: &Config, request: &Request) -> Result<Value> {
     let env: Map<_, _> = variables(config, request)
         .into_iter()
         .map(|(name, value)| (name.to_owned(), value.into()))
@@ -24,18 +24,45 @@ pub fn settings(config: &Config, request: &Request) -> Value {
         let rules: Vec<_> = enclosure.state.iter().flat_map(|dir| rules_to_guard(dir)).collect();
         settings["permissions"] = json!({"deny": rules});
     }
+    if has_scopes(request) {
+        settings["permissions"]["allow"] = rules_to_allow(config, request).into();
+    }
     match request.mcp_tools().as_deref() {
         None => {}
         Some([]) => settings["allowedMcpServers"] = json!([]),
         Some(tools) => settings["hooks"] = json!({"PreToolUse": [refuse_all_but(tools)]}),
     }
-    settings
+    let shell = request.scoped_tools().filter(|(name, _)| *name == "Bash");
+    let scopes: Option<Vec<_>> = shell.map(|(_, scope)| scope).collect();
+    if let Some(scopes) = scopes.filter(|scopes| !scopes.is_empty()) {
+        merge(&mut settings, json!({"hooks": {"PreToolUse": [scope::hook(&scopes)?]}}));
+    }
+    Ok(settings)
+}
+
+/// A scope such as `Bash(git:*)` is a rule that allows, and so binds only where all else is refused.
+pub fn permission_mode<'a>(config: &'a Config, request: &Request) -> &'a str {
+    if has_scopes(request) { "dontAsk" } else { &config.agent.permission_mode }
+}
+
+fn has_scopes(request: &Request) -> bool {
+    request.scoped_tools().any(|(_, scope)| scope.is_some())
+}
+
+fn rules_to_allow(config: &Config, request: &Request) -> Vec<String> {
+    let rule = |(name, scope)| match (name, scope) {
+        // A mode that the person has chosen is not widened to every command.
+        ("Bash", None) if config.agent.permission_mode != "bypassPermissions" => None,
+        (_, None) => Some(name.to_owned()),
+        // Only the rules for `Edit` are matched against paths.
+        ("Write" | "MultiEdit" | "NotebookEdit", Some(paths)) => Some(format!("Edit({paths})")),
+        (_, Some(scope)) => Some(format!("{name}({scope})")),
+    };
+    request.scoped_tools().filter_map(rule).collect()
 }
 
 pub fn variables(config: &Config, request: &Request) -> Vec<(&'static str, String)> {
-    // A command is silent while it runs, so its time-out must come before the idle watchdog's.
-    let longest = config.limits.idle.mul_f64(0.9);
-    let usual = longest.min(Duration::from_secs(10 * 60));
+    let [usual, longest] = command_time_limits(config);
     let mut variables = vec![
         ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1".to_owned()),
         ("BASH_DEFAULT_TIMEOUT_MS", usual.as_millis().to_string()),
@@ -98,17 +125,4 @@ pub fn of_command(command: &[String], dir: &Path) -> Result<Option<Value>> {
         Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
     };
     Ok(Some(read().context("cannot read the --settings in agent.command")?.into()))
-}
-
-/// Lays `ours` over `theirs` as Claude Code does its files: objects merge, and lists add up.
-pub fn merge(theirs: &mut Value, ours: Value) {
-    match (theirs, ours) {
-        (Value::Object(theirs), Value::Object(ours)) => {
-            for (key, value) in ours {
-                merge(theirs.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (Value::Array(theirs), Value::Array(ours)) => theirs.extend(ours),
-        (theirs, ours) => *theirs = ours,
-    }
 }

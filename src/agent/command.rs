@@ -4,15 +4,12 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::adapter::{Adapter, Last, Request};
+use super::adapter::{Adapter, BEGUN, Last, Request};
 use crate::base::text;
 use crate::config::Config;
 use crate::exec::keeper::{Exit, Record};
 use crate::exec::spec::Spec;
-use crate::transcript::{Classification, Outcome, Verdict};
-
-/// What its log says once its launcher has let it begin.
-const BEGUN: &str = "sm-run: the agent has begun";
+use crate::transcript::{Classification, Outcome, Verdict, verdict};
 
 pub struct AnyCommand;
 
@@ -21,18 +18,12 @@ impl Adapter for AnyCommand {
         false
     }
 
-    /// It may never print anything, and the clocks must start when it does.
-    fn announcer(&self) -> Vec<String> {
-        let script = format!("echo '{BEGUN}' >&2; exec \"$@\"");
-        ["/bin/sh", "-c", &script, "sh"].map(String::from).into()
+    fn starts_silently(&self) -> bool {
+        true
     }
 
     fn configure(&self, spec: Spec, _: &Config, _: &Request, _: &Path) -> Result<Spec> {
         Ok(spec)
-    }
-
-    fn has_begun(&self, output: &[u8]) -> bool {
-        memchr::memmem::find(output, BEGUN.as_bytes()).is_some()
     }
 
     fn conclude(&self, last: Last) -> Classification {
@@ -42,8 +33,10 @@ impl Adapter for AnyCommand {
 
 fn by_exit(record: &Record, tail: &[u8], began: bool) -> Classification {
     let output = String::from_utf8_lossy(tail).replace(BEGUN, "");
+    let question = verdict::claim(&output).filter(|claim| claim.verdict == Some(Verdict::Question));
     let last = output
         .lines()
+        .filter(|line| verdict::note(line).is_none())
         .rfind(|line| !line.trim().is_empty())
         .map(|line| text::clip(line.trim(), 300).into_owned());
     let said = |exit: &Exit| match &last {
@@ -59,6 +52,12 @@ fn by_exit(record: &Record, tail: &[u8], began: bool) -> Classification {
         }
         // How a shell, `timeout` or `srun` says that its child was sent KILL or TERM.
         Some(Exit::Code(137 | 143)) => run.outcome = Outcome::NoResult,
+        // No exit status can say this.
+        Some(Exit::Code(_)) if question.is_some() => {
+            run.outcome = Outcome::Success;
+            run.verdict = Some(Verdict::Question);
+            run.verdict_reason = question.and_then(|claim| claim.reason);
+        }
         Some(Exit::Code(0)) => {
             run.outcome = Outcome::Success;
             run.verdict = Some(Verdict::Pass);

@@ -1,40 +1,43 @@
 //! An agent's sandbox. One that keeps state of its own gets two: its own, which lets it write that
 //! state, and one within it for the commands that it runs, which doesn't.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
+pub use super::adapter::Enclosure;
+use super::kinds::adapter;
+use crate::config::Config;
 use crate::exec::entry;
 use crate::exec::sandbox::{Sandbox, Temporary};
-use crate::job::{Launch, Purpose};
+use crate::job::{Launch, Purpose, Reason, Why};
 use crate::sandbox::Needs;
-
-#[derive(Debug)]
-pub struct Enclosure {
-    pub outer: Sandbox,
-    /// What only the agent itself may write.
-    pub state: Vec<PathBuf>,
-    /// The variables that confine its commands.
-    pub inner: Vec<(&'static str, String)>,
-}
 
 impl Enclosure {
     /// `site` is what anything needs that works in the job's site.
     pub fn new(
         site: &Needs,
-        state: Vec<PathBuf>,
+        config: &Config,
         launch: &Launch,
         temporary: &Temporary,
     ) -> Result<Enclosure> {
         let mut site = site.clone();
-        if matches!(launch.purpose, Purpose::Review(_)) {
+        let agent = config.agent_named(launch.agent.as_deref()).unwrap_or(&config.agent);
+        let state = adapter(agent.kind)
+            .state(agent)
+            .map_err(|error| Why::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
+        let own_login = adapter(agent.kind).login_file(agent);
+        let logins = config.agents().filter_map(|other| adapter(other.kind).login_file(other));
+        site.asked.hide.extend(logins.filter(|login| Some(login) != own_login.as_ref()));
+        if launch.purpose != Purpose::Work {
             site.inputs.append(&mut site.own);
             site.shared.clear();
         }
         let inner = match state[..] {
             [] => Vec::new(),
-            _ => entry::for_commands(Sandbox::open(&site, temporary)?.policy)?,
+            _ => {
+                let mut commands = site.clone();
+                commands.asked.hide.extend(own_login);
+                entry::for_commands(Sandbox::open(&commands, temporary)?.policy)?
+            }
         };
         let mut needs = Needs { state: state.clone(), ..site };
         needs

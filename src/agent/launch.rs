@@ -7,15 +7,16 @@ use std::fs::File;
 
 use anyhow::Result;
 
+use super::adapter::BEGUN;
 use super::files::create;
 use super::watch::{Watch, record_of};
-use super::{API_KEY, Request, adapter};
-use crate::config::{Billing, Config, expand_home};
+use super::{Request, adapter};
+use crate::config::{Agent, Config, expand_home};
 use crate::exec::keeper::{Bounds, Files, Keeper, Life};
 use crate::exec::spec::Spec;
-use crate::job::{Launch, SessionId};
+use crate::job::{Job, Launch};
 
-/// Starts the agent that `launch` describes. `place` has its directory and its marks.
+/// Starts `config.agent` as `launch` describes. `place` has its directory and its marks.
 pub fn start(
     config: &Config,
     launch: &Launch,
@@ -34,29 +35,37 @@ pub fn start(
         output: create(&launch.log, "")?,
         bounds: Bounds::of(config),
     };
-    let place = place.envs([("SM_PURPOSE", launch.purpose.name())]);
+    // OpenCode works where this says, wherever it is started.
+    let directory = place.dir.clone().map(|directory| ("PWD", directory));
+    let place = place
+        .envs(directory)
+        .envs([("SM_PURPOSE", request.purpose.unwrap_or(launch.purpose.name()))]);
     let adapter = adapter(launch.kind);
     let sandbox = request.enclosure.as_ref().map(|enclosure| &enclosure.outer);
     let launcher = match launch.began_at {
         Some(_) => place.confined(sandbox),
         None => {
             let outside = place.args(with_home(&config.agent.launcher));
-            outside.confined_from_here(sandbox)?.args(adapter.announcer())
+            let announce = format!("echo '{BEGUN}' >&2; exec \"$@\"");
+            let announcer = adapter.starts_silently().then_some(["/bin/sh", "-c", &announce, "sh"]);
+            outside.confined_from_here(sandbox)?.args(announcer.into_iter().flatten())
         }
     };
-    let spec = adapter.configure(with_command(launcher, config), config, request, &system)?;
+    let spec =
+        adapter.configure(with_command(launcher, &config.agent), config, request, &system)?;
     Watch::new(launch.clone(), Keeper::start(&spec, life, &record_of(launch), files)?)
 }
 
 /// What opens a job's session for a person, where there is one.
-pub fn resumption(config: &Config, session: Option<&SessionId>) -> Option<Spec> {
-    let arguments = adapter(config.agent.kind).resume_arguments(session?)?;
-    Some(with_command(Spec::default(), config).args(arguments))
+pub fn resumption(config: &Config, job: &Job) -> Option<Spec> {
+    let agent = config.agent_named(job.agent.as_deref())?;
+    let arguments = [agent.kind.resume_argument()?, job.session_id.as_ref()?];
+    Some(with_command(Spec::default(), agent).args(arguments))
 }
 
-fn with_command(spec: Spec, config: &Config) -> Spec {
-    let spec = spec.args(with_home(&config.agent.command));
-    if config.agent.billing == Billing::Subscription { spec.without(API_KEY) } else { spec }
+fn with_command(spec: Spec, agent: &Agent) -> Spec {
+    let spec = agent.withheld_key().into_iter().fold(spec, Spec::without);
+    spec.args(with_home(&agent.command)).envs(agent.env.iter())
 }
 
 /// A configured command, whose program may start with `~`.

@@ -1,26 +1,31 @@
-//! Launches an agent and watches it. Jobs, investigations and the knowledge graph all start theirs here.
+//! Launches an agent and watches it. Jobs, the planner and the knowledge graph all start theirs here.
 
 mod adapter;
 mod ask;
 mod claude;
 mod claude_settings;
+mod codex;
 mod command;
 mod enclosure;
 mod files;
 mod kinds;
 mod launch;
 mod one_off;
+mod opencode;
+mod planner;
 pub mod prompt;
+pub mod scope;
 mod terms;
 mod trial;
 mod watch;
 
-pub use adapter::{Request, Session};
-pub use ask::{Answer, Question, ask};
-pub use claude::API_KEY;
+pub use adapter::{READ_ONLY, Request, Session};
+pub use ask::{Question, ask};
 pub use enclosure::Enclosure;
 pub use kinds::adapter;
 pub use launch::{resumption, start};
+pub use one_off::Answer;
+pub use planner::{PLANNING, Planning, plan};
 pub use terms::{Breach, terms};
 pub use trial::trial;
 pub use watch::Watch;

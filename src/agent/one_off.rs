@@ -1,37 +1,39 @@
-//! A short run of Claude Code that belongs to no job, and leaves nothing behind.
+//! A short run of an agent that belongs to no job. It leaves nothing behind but its cost and holds.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::{Request, start, terms};
 use crate::base::time::Time;
-use crate::config::{AgentKind, Config};
+use crate::config::Config;
 use crate::exec::keeper::Life;
 use crate::exec::spec::Spec;
-use crate::job::{Launch, Purpose};
+use crate::exec::stopwatch::Stopwatch;
+use crate::job::{Event, Hold, Job, Launch};
+use crate::schedule::holds::covers;
+use crate::schedule::ledger::{self, Entry};
+use crate::store::Store;
 use crate::transcript::Classification;
+
+pub enum Answer {
+    /// The queue is held, so nothing was launched.
+    Held(Hold),
+    TimedOut,
+    Ran(Box<Classification>),
+}
 
 /// `None` if it gave no result in time.
 pub fn run(config: &Config, request: &Request, limit: Duration) -> Result<Option<Classification>> {
     // An empty directory has no project instructions or settings for the model to pick up.
     let scratch = tempfile::Builder::new().prefix("sm-ask-").tempdir()?;
-    let now = Time::now();
-    let launch = Launch {
-        purpose: Purpose::Work,
-        log: scratch.path().join("agent.log"),
-        kind: AgentKind::Claude,
-        terms: terms(config, request),
-        resumed: false,
-        started_at: now,
-        began_at: Some(now),
-        stop: None,
-    };
+    let log = scratch.path().join("agent.log");
+    let launch = Launch::of(config.agent.account(), log, terms(config, request), Time::now());
     let place = Spec::at(scratch.path()).envs([("SM_KG_INTERNAL", "1")]);
     let mut watch = start(config, &launch, request, place, Life::Tied)?;
-    let started = Instant::now();
+    let mut clock = Stopwatch::start();
     while watch.follow(Duration::from_millis(200))? {
-        if started.elapsed() >= limit {
+        if clock.awake() >= limit {
             watch.stop();
             if !watch.classifier().is_after_result() {
                 return Ok(None);
@@ -39,4 +41,36 @@ pub fn run(config: &Config, request: &Request, limit: Duration) -> Result<Option
         }
     }
     Ok(Some(watch.finish(config)?.run))
+}
+
+/// Tells the queue what a run of no job, which `asker` stands for, has spent and met.
+pub(super) fn count(
+    store: &Store,
+    config: &Config,
+    asker: &Job,
+    started_at: Time,
+    run: &Classification,
+) -> Result<()> {
+    // Our flags differ from a job's, so a launch of ours that fails is no reason to hold jobs.
+    let key = uuid::Uuid::new_v4().to_string();
+    let usd = run.cost_usd.unwrap_or(0.0) + run.unreported_usd;
+    let entry = Entry {
+        key,
+        agent: config.agent.account(),
+        run,
+        usd,
+        tokens: run.tokens.unwrap_or(0),
+        is_retry: true,
+    };
+    let txn = store.lock()?;
+    let held = txn.update_machine(|machine| {
+        if run.replied {
+            ledger::note_reply(machine, entry.agent, started_at, |held| {
+                covers(held, asker, config)
+            });
+        }
+        ledger::count(machine, &entry, &config.limits, &Time::now().local())
+    })?;
+    held.inspect(|held| txn.log(&Event::of_hold(held, Time::now())));
+    Ok(())
 }

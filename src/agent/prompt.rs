@@ -3,29 +3,71 @@
 use std::fmt::Write;
 
 use crate::base::paths::{list, names};
-use crate::base::text::{fenced, one_line, subject};
-use crate::job::Job;
+use crate::base::text::{digest, fenced, one_line, subject};
+use crate::job::{Below, Job, Message, Range, TaskVersion, Work};
 
 const VERDICT: &str = "End your last message with exactly one of these, on a line of its own:
 
 SCHEDULER_VERDICT: PASS
 SCHEDULER_VERDICT: FAIL <why, in one line>
+SCHEDULER_VERDICT: QUESTION <what only the person can decide, in one line>
 ";
 
+const WORK: &str = "\
+- Commit your work on the branch that is checked out, and leave nothing of yours uncommitted.
+- Do not push, switch branch, or move any other branch. The queue lands your commits.
+";
+
+const REPORT: &str = "\
+- This task is a report. Change no file, leave none behind, and commit nothing.
+- Your last message is the report: put all of your findings in it. Say PASS once you have looked, whatever you found.
+";
+
+const EDITS: &str = "\
+- Leave your changes in the files. The queue commits and lands them.
+- Your tools are limited, so do what they allow. That you could not run the tests or commit is no reason to say FAIL.
+";
+
+/// What a new session is given besides its task.
+#[derive(Default)]
+pub struct Setting<'a> {
+    pub dependencies: &'a [&'a Job],
+    /// An account of what other sessions have done.
+    pub so_far: Option<String>,
+    /// A section on earlier work in the same files.
+    pub history: Option<String>,
+    pub has_protocol: bool,
+}
+
+pub fn version(job: &Job, body: &str) -> TaskVersion {
+    let Work { artifacts, changes_tests, is_report, .. } = &*job.work;
+    let parts = (job.title(), body.trim(), artifacts, changes_tests, is_report);
+    let request = digest(serde_json::to_string(&parts).unwrap_or_default());
+    TaskVersion { request, gate: digest(job.gate_commands().join("\0")) }
+}
+
 /// The whole task, for a session that knows nothing yet. It never starts with a command's `/`.
-pub fn task(job: &Job, body: &str, dependencies: &[&Job], has_protocol: bool) -> String {
+pub fn task(job: &Job, body: &str, setting: &Setting) -> String {
+    let Setting { dependencies, so_far, history, has_protocol } = setting;
     let mut text = format!("# Task: {}\n\n{}\n", subject(job.title()), body.trim());
-    if !dependencies.is_empty() {
-        text += "\n# What the jobs before this one landed\n\n";
+    if job.work.is_rewritten {
+        text += "\nThis is the task as it stands now. It replaces any earlier text: undo whatever work it no longer asks for.\n";
     }
-    for done in dependencies {
-        let _ = match (&done.landed_from, &done.landed_commit) {
-            (Some(from), Some(to)) => {
-                write!(text, "- {}: commits {from:.12}..{to:.12}.", done.slug)
-            }
-            _ => write!(text, "- {}: no commits.", done.slug),
-        };
-        let _ = writeln!(text, " {}", one_line(done.summary.as_deref().unwrap_or_default()));
+    if !dependencies.is_empty() {
+        let verb = if job.is_stacked() { "did" } else { "landed" };
+        let _ = write!(text, "\n# What the jobs before this one {verb}\n\n");
+    }
+    for done in *dependencies {
+        let name = done.id().name_from(job.project());
+        let summary = one_line(done.summary.as_deref().unwrap_or_default());
+        let _ = writeln!(text, "- {name}: {}. {summary}", commits_of(done, job));
+        if let Some(findings) = &done.findings {
+            let _ = writeln!(text, "\nIts findings:\n\n{}\n", fenced(findings));
+        }
+    }
+    text += history.as_deref().unwrap_or_default();
+    if let Some(so_far) = so_far {
+        let _ = write!(text, "\n# The work so far\n\n{so_far}");
     }
     if let Some(feedback) = &job.work.feedback {
         let _ = write!(
@@ -33,24 +75,57 @@ pub fn task(job: &Job, body: &str, dependencies: &[&Job], has_protocol: bool) ->
             "\n# From an earlier attempt, whose work is in this directory\n\n{feedback}\n"
         );
     }
-    if has_protocol {
+    text += &messages(job.messages.iter());
+    if *has_protocol {
         text += &protocol(job);
     }
     text
+}
+
+/// Where `job` finds the work of one of its dependencies.
+fn commits_of(done: &Job, job: &Job) -> String {
+    let is_it = |below: &&Below| (done.project(), &done.slug) == (job.project(), &below.slug);
+    if let Some(Below { commit: to, .. }) = job.site().below().iter().find(is_it) {
+        let from = done.site().room().and_then(|room| room.fork.as_ref());
+        let commits = match from.filter(|_| done.offer() == Some(to)) {
+            Some(from) => format!("{from:.12}..{to:.12}"),
+            None => format!("up to {to:.12}"),
+        };
+        return format!("commits {commits}, which your branch is built on");
+    }
+    match done.landed() {
+        Some(Range { from, to }) => format!("commits {from:.12}..{to:.12}"),
+        None => "no commits".into(),
+    }
+}
+
+/// What the person has said with `sm-queue tell`.
+fn messages<'a>(messages: impl Iterator<Item = &'a Message>) -> String {
+    let said: String = messages.map(|message| format!("\n{}\n", message.text.trim())).collect();
+    if said.is_empty() {
+        return said;
+    }
+    format!(
+        "\n# From the person who queued this task\n\nThis corrects the task, and outranks it.\n{said}"
+    )
 }
 
 fn protocol(job: &Job) -> String {
     let mut text = String::from(
         "\n# How to finish\n\n\
          You are running unattended, from a queue.\n\n\
-         - Ask nothing: nobody will answer. Choose sensibly, and say what you chose.\n\
+         - Nobody will answer you now. Where a sensible choice exists, make it. Say QUESTION only if a wrong guess would waste the work or do harm: it then waits for the person.\n\
+         - Put each guess that matters, and each thing that the person must do, on a line of your last message that starts `SCHEDULER_NOTE:`. Most tasks need none.\n\
          - Bound every command with a time limit. Start nothing in the background, and never poll or wait for later.\n\
          - Do this task and nothing extra. Do not queue or schedule it, or any part of it.\n\
          - Never delete, skip or loosen a test, or special-case it in the code, to get a pass. Change tests only as the task requires.\n\
-         - If the task cannot be done properly, say FAIL and why. That is a good outcome; a false PASS is not.\n\
-         - Commit your work on the branch that is checked out, and leave nothing of yours uncommitted.\n\
-         - Do not push, switch branch, or move any other branch. The queue lands your commits.\n",
+         - If the task cannot be done properly, say FAIL and why. That is a good outcome; a false PASS is not.\n",
     );
+    text += match (job.only_reports(), job.work.has_few_tools) {
+        (true, _) => REPORT,
+        (false, true) => EDITS,
+        (false, false) => WORK,
+    };
     if !job.work.artifacts.is_empty() {
         let _ = writeln!(
             text,
@@ -69,11 +144,12 @@ fn protocol(job: &Job) -> String {
     if !foreign.is_empty() && !is_in_place {
         let _ = writeln!(text, "- Never commit what was put here for you: {}.", list(&foreign));
     }
-    if !job.gate_commands().is_empty() {
+    if !job.gate_commands().is_empty() && !job.only_reports() {
         let gate = fenced(&job.gate_commands().join("\n"));
+        let when = if job.work.has_few_tools { "if your tools allow" } else { "before you finish" };
         let _ = write!(
             text,
-            "- Run this gate before you finish. It is run again on your commit, with ignored files removed, and must pass.\n\n{gate}\n"
+            "- Run this gate {when}. It is run again on your commit, with ignored files removed, and must pass.\n\n{gate}\n"
         );
     }
     if !foreign.is_empty() && is_in_place {
@@ -94,8 +170,12 @@ pub fn follow_up(job: &Job) -> String {
         .work
         .feedback
         .as_deref()
-        .unwrap_or("You were cut off. Look at what is already done, then finish the task.");
-    format!("Carry on with the same task, under the same rules.\n\n{news}\n\n{VERDICT}")
+        .unwrap_or(match job.unread_messages().next() {
+            Some(_) => "There is a message for you. Act on it, keep the work that it leaves standing, and finish the task.",
+            None => "You were cut off. Look at what is already done, then finish the task.",
+        });
+    let told = messages(job.unread_messages());
+    format!("Carry on with the same task, under the same rules.\n\n{news}\n{told}\n{VERDICT}")
 }
 
 /// Asks whether green work is right. No line of it reads as a verdict, should it be echoed.
@@ -109,7 +189,7 @@ pub fn review(job: &Job, body: &str, findings: &str, diff: &str) -> String {
          # The task: {}\n\n{}\n\n# What the automatic checks found\n\n{findings}\n\n# The diff\n\n{}\n\n# Your answer\n\n\
          Give your reasons briefly. End with a line of its own, outside any code block, that is either `SCHEDULER_REVIEW: APPROVE` or `SCHEDULER_REVIEW: REJECT <why, in one line>`.\n",
         subject(job.title()),
-        fenced(body.trim()),
+        fenced(&(body.trim().to_owned() + "\n" + &messages(job.messages.iter()))),
         fenced(diff)
     )
 }

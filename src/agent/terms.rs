@@ -2,15 +2,20 @@
 //! all overrule, so we go by what it says as it starts.
 
 use super::adapter::Request;
+use super::claude_settings::permission_mode;
 use crate::base::text::{clip, one_line};
-use crate::config::{Billing, Config};
+use crate::config::{AgentKind, Billing, Config};
 use crate::job::Terms;
 use crate::transcript::{Classification, Opening, Outcome};
 
 pub fn terms(config: &Config, request: &Request) -> Terms {
+    // No other agent says how it has started.
+    if config.agent.kind != AgentKind::Claude {
+        return Terms::default();
+    }
     Terms {
         on_subscription: config.agent.billing == Billing::Subscription,
-        permission_mode: request.has_tools().then(|| config.agent.permission_mode.clone()),
+        permission_mode: request.has_tools().then(|| permission_mode(config, request).to_owned()),
     }
 }
 
@@ -40,7 +45,7 @@ impl Breach {
                 shown(source)
             ),
             fix: format!(
-                "{removal}; or, to pay with it, add `billing = \"api\"` under [agent] in the config"
+                "{removal}; or, to pay with it, add `billing = \"api\"` to its table in the config, such as [agent]"
             ),
         })
     }

@@ -15,7 +15,7 @@ pub fn trial(config: &Config, patience: Duration) -> Result<(Terms, Opening)> {
     let request = Request {
         // The CLI answers this itself.
         prompt: "/clear".into(),
-        model: config.agent.model.clone(),
+        model: config.agent.usual_model().map(String::from),
         tools: Some(vec!["Read".into()]),
         ..Request::default()
     };

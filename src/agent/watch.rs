@@ -5,21 +5,24 @@
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::adapter::Last;
+use super::adapter::{BEGUN, Last};
+use super::kinds::adapter;
 use super::terms::Breach;
-use super::{API_KEY, adapter};
+use crate::base::text::unpunctuated;
 use crate::base::time::Time;
-use crate::config::{Billing, Config, Limits};
+use crate::config::{Config, Limits};
 use crate::exec::keeper::{Exit, Keeper, Overrun};
+use crate::exec::stopwatch::{SHORTEST_SLEEP, Stopwatch};
 use crate::exec::sys::disk::is_full;
-use crate::job::{Launch, Stop};
+use crate::job::{Launch, Reason, Stop, Terms};
 use crate::lifecycle::Ended;
+use crate::schedule::ledger::trouble_of;
 use crate::store::file;
-use crate::transcript::{Classification, Classifier, Outcome};
+use crate::transcript::{Classification, Classifier, Outcome, Verdict};
 
 /// How much of an agent's last output is kept.
 const TAIL: usize = 64 << 10;
@@ -27,26 +30,18 @@ const TAIL: usize = 64 << 10;
 /// How often we look for an agent's opening. Its first request follows at once.
 const OPENING_POLL: Duration = Duration::from_millis(10);
 
+/// How long an agent that waits for a limit by itself is left to, in case it is a matter of seconds.
+const STALL: Duration = Duration::from_secs(15);
+
+/// Long enough for OpenCode to use up its retries, after which it says when the limit resets.
+const PROBES_STALL: Duration = Duration::from_secs(100);
+
 pub(super) fn record_of(launch: &Launch) -> PathBuf {
     launch.log.with_extension("exit")
 }
 
-/// Time since an event. It stands still while the machine sleeps, as the agent does.
-#[derive(Clone, Copy)]
-struct Stopwatch {
-    head_start: Duration,
-    since: Instant,
-}
-
-impl Stopwatch {
-    fn from(event: Time) -> Stopwatch {
-        Stopwatch { head_start: Time::now().since(event), since: Instant::now() }
-    }
-
-    fn elapsed(self) -> Duration {
-        self.head_start + self.since.elapsed()
-    }
-}
+/// By then a keeper has recorded a sleep that has just ended.
+const KEEPER_WAKES: Duration = Duration::from_millis(300);
 
 pub struct Watch {
     pub launch: Launch,
@@ -58,16 +53,29 @@ pub struct Watch {
     tail: Vec<u8>,
     running: Option<Stopwatch>,
     silent: Stopwatch,
+    /// How much of the log was written before we began to watch, and so is no sign of life.
+    old_bytes: u64,
+    /// Since it met trouble that no retry of its own will soon cure.
+    stalled: Option<Stopwatch>,
 }
 
 impl Watch {
     pub(super) fn new(launch: Launch, keeper: Keeper) -> Result<Watch> {
         let log = File::open(&launch.log)
             .with_context(|| format!("cannot read {}", launch.log.display()))?;
+        // Only the keeper knows whether the machine has slept while nobody watched.
+        let since = |event: Time| Time::now().since(event);
+        if since(launch.started_at) > SHORTEST_SLEEP {
+            keeper.wait(KEEPER_WAKES);
+        }
+        let slept = Duration::try_from_secs_f64(keeper.record().slept_seconds).unwrap_or_default();
+        let awake_since = |event| Stopwatch::at(since(event).saturating_sub(slept));
         Ok(Watch {
-            running: launch.began_at.map(Stopwatch::from),
-            silent: Stopwatch::from(log.metadata()?.modified()?.into()),
+            running: launch.began_at.map(awake_since),
+            silent: awake_since(log.metadata()?.modified()?.into()),
+            old_bytes: log.metadata()?.len(),
             classifier: Classifier::new(),
+            stalled: None,
             tail: Vec::new(),
             pid: None,
             launch,
@@ -97,6 +105,9 @@ impl Watch {
         let ended = self.keeper.wait(patience);
         self.pid = self.pid.or_else(|| self.keeper.record().child.map(|child| child.pid));
         self.read_log()?;
+        for clock in self.running.iter_mut().chain(&mut self.stalled).chain([&mut self.silent]) {
+            clock.awake();
+        }
         if !ended && self.breach().is_some() {
             self.stop();
         }
@@ -105,7 +116,7 @@ impl Watch {
 
     fn is_about_to_open(&self) -> bool {
         self.running.is_some()
-            && adapter(self.launch.kind).follows_protocol()
+            && self.launch.terms != Terms::default()
             && self.classifier.opening().is_none()
             && !self.classifier.has_replied()
     }
@@ -126,17 +137,33 @@ impl Watch {
             if adapter.follows_protocol() {
                 self.classifier.feed(chunk);
             }
-            self.silent = Stopwatch::from(file.modified()?.into());
+            if file.len() > self.old_bytes {
+                self.silent = Stopwatch::start();
+            }
+            let is_stalled = adapter.waits_for_limits()
+                && self
+                    .classifier
+                    .trouble()
+                    .and_then(trouble_of)
+                    .is_some_and(|it| it != Reason::Transient);
+            self.stalled = is_stalled.then(|| self.stalled.take().unwrap_or(self.silent.clone()));
             self.tail.extend_from_slice(chunk);
-            if self.running.is_none() && adapter.has_begun(&self.tail) {
+            if self.running.is_none() && self.shows_beginning() {
                 // Seen late, it gets the benefit of the doubt.
-                let began = file.modified()?.into();
-                self.launch.began_at = Some(began);
-                self.running = Some(Stopwatch::from(began));
+                self.launch.began_at = Some(file.modified()?.into());
+                self.running = Some(self.silent.clone());
             }
             self.tail.drain(..self.tail.len().saturating_sub(TAIL));
         }
         Ok(())
+    }
+
+    /// Whether its output shows that a launcher has let it begin.
+    fn shows_beginning(&self) -> bool {
+        match adapter(self.launch.kind).starts_silently() {
+            true => memchr::memmem::find(&self.tail, BEGUN.as_bytes()).is_some(),
+            false => self.tail.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"{\"")),
+        }
     }
 
     pub fn pid(&self) -> Option<i32> {
@@ -156,11 +183,16 @@ impl Watch {
 
     /// The watchdog that is due, given the time that the launch may take.
     pub fn due(&self, limits: &Limits, time: Duration, is_over_budget: bool) -> Option<Stop> {
-        let running = self.running?.elapsed();
-        let silent = self.silent.elapsed();
+        let running = self.running.as_ref()?.last_read();
+        let silent = self.silent.last_read();
         // Until the model answers, the time is not the job's; but it must not keep its slot for ever.
         let time = if self.has_replied() { time } else { limits.job_time.max(2 * limits.idle) };
+        let stall = if self.launch.is_probe { PROBES_STALL } else { STALL };
         let watchdogs = [
+            (
+                Stop::Stalled,
+                self.stalled.as_ref().is_some_and(|stalled| stalled.last_read() >= stall),
+            ),
             (Stop::AfterResult, self.classifier.is_after_result() && silent >= limits.after_result),
             (Stop::JobTime, running >= time),
             (Stop::JobUsd, is_over_budget),
@@ -194,7 +226,8 @@ impl Watch {
         let _ = file::sync(&self.launch.log);
         let unwatched =
             Time::now().since(record.ended_at.unwrap_or(self.log.metadata()?.modified()?.into()));
-        let agent_time = self.running.map(|running| running.elapsed().saturating_sub(unwatched));
+        let agent_time =
+            self.running.as_mut().map(|running| running.awake().saturating_sub(unwatched));
         let adapter = adapter(self.launch.kind);
         let mut run = adapter.conclude(Last {
             events: self.classifier.finish(&Time::now().local()),
@@ -208,6 +241,9 @@ impl Watch {
         // However little sense its output made, it did start, and other jobs need not be held.
         if record.overrun.is_some() && run.outcome == Outcome::LaunchFailed {
             run.outcome = Outcome::NoResult;
+        }
+        if record.slept_seconds > 0.0 && record.overrun.is_none() {
+            run = after_sleep(run, &self.launch);
         }
         let not_started = match &record.exit {
             Some(Exit::NotStarted(why)) => {
@@ -226,14 +262,15 @@ impl Watch {
         if let Some(breach) = opening.and_then(|opening| Breach::of(&self.launch.terms, opening)) {
             run = breach.overrule(run);
         }
-        let key_withheld =
-            config.agent.billing == Billing::Subscription && std::env::var_os(API_KEY).is_some();
-        if run.outcome == Outcome::Auth && key_withheld {
-            let advice = format!(
-                "{API_KEY} is set, but is kept from the agent: to pay with it, add `billing = \"api\"` under [agent] in the config"
-            );
-            run.error =
-                Some(format!("{}. {advice}", run.error.as_deref().unwrap_or("not logged in")));
+        let agent = config.agent_named(self.launch.agent.as_deref()).unwrap_or(&config.agent);
+        if let Some(key) = agent.withheld_key().filter(|key| std::env::var_os(key).is_some())
+            && run.outcome == Outcome::Auth
+        {
+            run.error = Some(format!(
+                "{}. {key} is set, but is kept from the agent: to pay with it, add `billing = \"api\"` under [{}] in the config",
+                unpunctuated(run.error.as_deref().unwrap_or("not logged in")),
+                agent.table()
+            ));
         }
         Ok(Ended {
             // Time spent waiting for an answer that never came is not the job's.
@@ -241,6 +278,7 @@ impl Watch {
             // A keeper that recorded no end may have had no room to.
             disk_full: record.disk_full || (record.exit.is_none() && is_full(&self.launch.log)),
             flooded,
+            is_agents_fault: false,
             leaves_commit: !adapter.follows_protocol(),
             saved_its_cost: matches!(
                 record.exit,
@@ -249,4 +287,17 @@ impl Watch {
             run,
         })
     }
+}
+
+/// A sleep breaks every connection, and each agent has its own way of failing then.
+fn after_sleep(run: Classification, launch: &Launch) -> Classification {
+    let has_failed = match run.verdict {
+        None => matches!(run.outcome, Outcome::Failed | Outcome::NoResult | Outcome::Interrupted),
+        Some(verdict) => verdict == Verdict::Fail && !adapter(launch.kind).follows_protocol(),
+    };
+    if !has_failed || !matches!(launch.stop, None | Some(Stop::Idle)) {
+        return run;
+    }
+    let error = Some("it failed after the machine had slept".into());
+    Classification { outcome: Outcome::Transient, verdict: None, error, ..run }
 }

@@ -5,7 +5,21 @@ use std::sync::OnceLock;
 
 use regex_lite::{Captures, Regex};
 
-pub const MASK: &str = "[masked]";
+use super::literals::Literals;
+pub use super::literals::MASK;
+use super::tokens::{SHAPES, is_url_safe};
+
+/// The values that the config gives its agents.
+static CONFIGURED: OnceLock<Literals> = OnceLock::new();
+
+/// Has the values of these variables hidden wherever this process masks anything.
+pub fn also<'a>(variables: impl Iterator<Item = (&'a str, &'a str)>) {
+    CONFIGURED.get_or_init(|| Literals::of_variables(variables));
+}
+
+pub fn configured() -> Option<&'static Literals> {
+    CONFIGURED.get().filter(|values| !values.is_empty())
+}
 
 struct Rule {
     /// Its last group that took part is the secret.
@@ -25,17 +39,13 @@ const RULES: [Rule; 6] = [
         may_match: |text| text.contains("-----begin "),
         confirms: |_| true,
     },
-    // Tokens that announce their issuer.
+    // Signed tokens in three parts, and a webhook.
     Rule {
         pattern: r"(?x) \b (?:
-            (?: sk-(?:ant|proj|svcacct)- | [sr]k_(?:live|test)_ | whsec_ | gh[pousr]_ | github_pat_
-              | glpat- | xox[a-z]- | xapp- | AIza | ya29\. | pypi-Ag ) [A-Za-z0-9_-]{8,}
-          | (?: sk- | npm_ | hf_ ) [A-Za-z0-9]{16,} [A-Za-z0-9_-]*
-          | (?: AKIA | ASIA ) [A-Z0-9]{16}
-          | (?: eyJ [A-Za-z0-9_-]{6,} | SG ) \. [A-Za-z0-9_-]{6,} \. [A-Za-z0-9_-]*
+            (?: eyJ [A-Za-z0-9_-]{6,} | SG ) \. [A-Za-z0-9_-]{6,} \. [A-Za-z0-9_-]*
           | hooks\.slack\.com/services/ [A-Za-z0-9/]+ )",
         spans_lines: false,
-        may_match: |text| has_any(text, &ISSUERS),
+        may_match: |text| has_any(text, &["eyj", "sg.", "hooks.slack"]),
         confirms: |_| true,
     },
     // The password in a URL.
@@ -71,17 +81,11 @@ const RULES: [Rule; 6] = [
     },
 ];
 
-#[rustfmt::skip]
-const ISSUERS: [&str; 23] = [
-    "sk-", "k_live_", "k_test_", "whsec_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_",
-    "glpat-", "xox", "xapp-", "aiza", "ya29.", "pypi-ag", "npm_", "hf_", "akia", "asia", "eyj",
-    "sg.", "hooks.slack",
-];
-
 static PATTERNS: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
 
 pub fn secrets(text: &str) -> Cow<'_, str> {
-    let mut text = Cow::Borrowed(text);
+    let text = configured().map_or(Cow::Borrowed(text), |values| values.hide(text).into());
+    let mut text = without_tokens(&text).map_or(text, Cow::Owned);
     let mut lower = text.to_ascii_lowercase();
     for (rule, compiled) in RULES.iter().zip(&PATTERNS) {
         if !(rule.may_match)(&lower) {
@@ -103,6 +107,22 @@ pub fn secrets(text: &str) -> Cow<'_, str> {
         text = Cow::Owned(masked);
     }
     text
+}
+
+/// `None` where it has none.
+fn without_tokens(text: &str) -> Option<String> {
+    let mut found: Vec<_> = SHAPES.iter().flat_map(|shape| shape.find(text)).collect();
+    found.sort_by_key(|token| token.at.start);
+    found.first()?;
+    let mut masked = String::with_capacity(text.len());
+    let mut copied = 0;
+    for token in found {
+        if token.at.start >= copied {
+            masked.extend([&text[copied..token.at.start], MASK]);
+            copied = text.len() - text[token.at.end..].trim_start_matches(is_url_safe).len();
+        }
+    }
+    Some(masked + &text[copied..])
 }
 
 fn push_masked(masked: &mut String, text: &str, pattern: &Regex, confirms: fn(&Captures) -> bool) {
@@ -187,7 +207,7 @@ mod tests {
     fn secrets_are_hidden_and_their_surroundings_stay() {
         let body = "a1B2c3D4e5F6g7H8i9J0";
         let prefixes = "sk-ant- sk-proj- sk- sk_live_ rk_test_ whsec_ ghp_ gho_ ghu_ ghs_ ghr_ \
-                        github_pat_ glpat- xoxb- xapp- AIza ya29. pypi-Ag npm_ hf_ SG.abcdef. \
+                        github_pat_ glpat- xoxb- xapp- AIza ya29. pypi-AgE npm_ hf_ SG.abcdef. \
                         sk-svcacct- hooks.slack.com/services/";
         let bare = prefixes.split(' ').map(|prefix| format!("{prefix}{}", &body[..16])).chain([
             format!("ASIA{}", "A1".repeat(8)),

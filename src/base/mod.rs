@@ -1,9 +1,14 @@
 //! What every layer speaks: errors with hints, untrusted text, and time.
 
 pub mod error;
+pub mod literals;
 pub mod mask;
+pub mod money;
 pub mod paths;
+#[cfg(test)]
+pub mod schema;
 pub mod sparse;
 mod terminal;
 pub mod text;
 pub mod time;
+pub mod tokens;

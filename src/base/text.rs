@@ -38,6 +38,11 @@ pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// Someone else's words, less the full stop that ours would double.
+pub fn unpunctuated(text: &str) -> &str {
+    text.trim_end().trim_end_matches('.')
+}
+
 /// A title as one line of a commit message, which `git log` prints as it is.
 pub fn subject(title: &str) -> String {
     printable(&one_line(title)).into_owned()

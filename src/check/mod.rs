@@ -20,7 +20,7 @@ mod tests;
 mod weakened;
 
 pub use finding::{Finding, Rule};
-pub use paths::TestPaths;
+pub use paths::{TestPaths, is_env_name};
 pub use read::findings;
 pub use secrets::holds_secret;
 pub use survey::{Undo, survey};

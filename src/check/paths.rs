@@ -24,6 +24,11 @@ impl Language {
     }
 }
 
+/// Whether a file's name is `.env`, or that of a variant such as `.env.local`.
+pub fn is_env_name(name: &str) -> bool {
+    name == ".env" || name.starts_with(".env.")
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     /// The runner collects its tests.

@@ -20,14 +20,11 @@ pub fn findings(
     rules: &[Rule],
     tests: &TestPaths,
 ) -> Result<Vec<Finding>> {
-    let net = history::net_edits(git, range)?;
+    let needs_the_sum = rules.iter().any(|rule| *rule != Rule::SecretCommitted);
+    let net = if needs_the_sum { history::net_edits(git, range)? } else { Vec::new() };
     let mut found = Vec::new();
     if rules.contains(&Rule::TestsWeakened) {
-        let may_hold_tests = net.iter().filter(|edit| tests.role(&edit.file).is_some());
-        let suites = scan(git, may_hold_tests, |file, text| suite::scan(file, text, tests))?;
-        found.extend(weakened::judge(&suites));
-        let runners = net.iter().filter(|edit| runner::reads(&edit.file));
-        found.extend(runner::judge(&scan(git, runners, runner::scan)?));
+        found.extend(weakened_by(git, &net, tests)?);
     }
     if rules.contains(&Rule::ConflictMarkers) {
         found.extend(markers::judge(&scan(git, &net, markers::scan)?));
@@ -36,6 +33,13 @@ pub fn findings(
         found.extend(secrets::judge(&scan(git, &history::every_edit(git, range)?, secrets::scan)?));
     }
     Ok(found)
+}
+
+pub(super) fn weakened_by(git: &Git, edits: &[Edit], tests: &TestPaths) -> Result<Vec<Finding>> {
+    let may_hold_tests = edits.iter().filter(|edit| tests.role(&edit.file).is_some());
+    let suites = scan(git, may_hold_tests, |file, text| suite::scan(file, text, tests))?;
+    let runners = scan(git, edits.iter().filter(|edit| runner::reads(&edit.file)), runner::scan)?;
+    Ok(weakened::judge(&suites).into_iter().chain(runner::judge(&runners)).collect())
 }
 
 /// Keeps only what `note` makes of each version of a file, so a large diff is never held whole.

@@ -9,6 +9,7 @@ use super::code::has_any;
 use super::finding::{Change, Finding, Rule};
 use super::paths::{self, Language};
 use crate::base::text;
+use crate::base::tokens::SHAPES;
 
 #[derive(Clone)]
 pub struct Secret {
@@ -23,53 +24,8 @@ impl Secret {
     }
 }
 
-struct Shape {
-    kind: &'static str,
-    prefixes: &'static [&'static str],
-    /// How many characters follow the prefix, at least and at most.
-    length: (usize, usize),
-    allows: fn(char) -> bool,
-}
-
-const fn shape(
-    kind: &'static str,
-    prefixes: &'static [&'static str],
-    length: (usize, usize),
-    allows: fn(char) -> bool,
-) -> Shape {
-    Shape { kind, prefixes, length, allows }
-}
-
-const SHAPES: [Shape; 13] = [
-    shape("an AWS access key", &["AKIA", "ASIA"], (16, 16), is_capital_or_digit),
-    shape("a GitHub token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], (36, 255), is_alphanumeric),
-    shape("a GitHub token", &["github_pat_"], (60, 255), is_url_safe),
-    shape("a GitLab token", &["glpat-"], (20, 255), is_url_safe),
-    shape("a Slack token", &["xoxb-", "xoxp-", "xoxa-", "xapp-"], (24, 255), is_url_safe),
-    shape("a Stripe key", &["sk_live_", "rk_live_"], (24, 255), is_alphanumeric),
-    shape("an Anthropic key", &["sk-ant-"], (32, 255), is_url_safe),
-    shape("an OpenAI key", &["sk-proj-", "sk-svcacct-"], (40, 255), is_url_safe),
-    shape("an OpenAI key", &["sk-"], (48, 48), is_alphanumeric),
-    shape("a Google API key", &["AIza"], (35, 35), is_url_safe),
-    shape("an npm token", &["npm_"], (36, 36), is_alphanumeric),
-    shape("a PyPI token", &["pypi-AgE"], (50, 1000), is_url_safe),
-    shape("a Hugging Face token", &["hf_"], (34, 34), is_alphanumeric),
-];
-
-fn is_capital_or_digit(c: char) -> bool {
-    c.is_ascii_uppercase() || c.is_ascii_digit()
-}
-
-fn is_alphanumeric(c: char) -> bool {
-    c.is_ascii_alphanumeric()
-}
-
-fn is_url_safe(c: char) -> bool {
-    is_alphanumeric(c) || matches!(c, '_' | '-')
-}
-
 fn is_base64(c: char) -> bool {
-    is_alphanumeric(c) || matches!(c, '+' | '/')
+    c.is_ascii_alphanumeric() || matches!(c, '+' | '/')
 }
 
 pub fn scan(file: &str, text: &str) -> Vec<Secret> {
@@ -98,21 +54,12 @@ fn line_counter(text: &str) -> impl FnMut(usize) -> usize {
 
 fn tokens(text: &str) -> Vec<Secret> {
     let mut found = Vec::new();
-    for shape in &SHAPES {
-        let (least, most) = shape.length;
-        for prefix in shape.prefixes.iter().filter(|prefix| text.contains(**prefix)) {
-            let mut line_of = line_counter(text);
-            for (at, _) in text.match_indices(prefix) {
-                let rest = &text[at + prefix.len()..];
-                let length = rest.chars().take(most + 1).take_while(|c| (shape.allows)(*c)).count();
-                let (body, after) = rest.split_at(length);
-                let stands_alone =
-                    !text[..at].ends_with(is_alphanumeric) && !after.starts_with(is_alphanumeric);
-                if stands_alone && (least..=most).contains(&length) && !is_placeholder(body) {
-                    found.push(Secret::new(line_of(at), shape.kind, body));
-                }
-            }
-        }
+    for shape in SHAPES {
+        let mut line_of = line_counter(text);
+        let issued = shape.find(text).filter(|token| token.is_whole && !is_placeholder(token.body));
+        found.extend(
+            issued.map(|token| Secret::new(line_of(token.at.start), shape.kind, token.body)),
+        );
     }
     found
 }
@@ -151,7 +98,7 @@ fn environment(file: &str, text: &str) -> Vec<Secret> {
     let name = paths::name(file);
     let is_template =
         has_any(name, &["example", "sample", "template", "tmpl", "dist", "default", "test"]);
-    if name != ".env" && !name.starts_with(".env.") || is_template || Language::of(file).is_some() {
+    if !paths::is_env_name(name) || is_template || Language::of(file).is_some() {
         return Vec::new();
     }
     let is_private = name == ".env" || name.ends_with(".local");

@@ -1,7 +1,7 @@
 //! Reads what a range does to the tests and to the source, for the checks that run its gate again.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -10,7 +10,7 @@ use super::parts::{Part, Versions, part, split_rust};
 use super::paths::{self, Role, TestPaths};
 use super::signs::{self, NEAR, Sign};
 use super::{read, suite};
-use crate::git::{Git, changed, history};
+use crate::git::{Git, history};
 use crate::job::Range;
 
 /// More special cases than this in one range are not looked up.
@@ -37,10 +37,10 @@ pub struct Undo {
 }
 
 pub fn survey(git: &Git, range: &Range, tests: &TestPaths, gate: &[String]) -> Result<Survey> {
-    let weakened = read::findings(git, range, &[Rule::TestsWeakened], tests)?;
+    let edits = history::net_edits(git, range)?;
+    let weakened = read::weakened_by(git, &edits, tests)?;
     let flagged: HashSet<String> = weakened.iter().map(|it| it.file.clone()).collect();
     let mut survey = Survey { weakened, ..Survey::default() };
-    let edits = history::net_edits(git, range)?;
     let mut texts = HashMap::new();
     let blobs = edits.iter().flat_map(|edit| edit.before.iter().chain(&edit.after));
     history::read_blobs(git, blobs.map(String::as_str), |id, bytes| {
@@ -50,8 +50,6 @@ pub fn survey(git: &Git, range: &Range, tests: &TestPaths, gate: &[String]) -> R
         }
     })?;
     let text = |blob: &String| texts.get(blob.as_str()).map_or("", String::as_str);
-    let paths = changed(git, &range.from, &range.to)?;
-    let paths: HashMap<_, _> = paths.iter().map(|path| (path.to_string_lossy(), path)).collect();
 
     let mut old_names = HashSet::new();
     let mut new_names = HashSet::new();
@@ -60,8 +58,7 @@ pub fn survey(git: &Git, range: &Range, tests: &TestPaths, gate: &[String]) -> R
         let file = &*edit.file;
         let before = edit.before.first().map(text);
         let after = edit.after.as_ref().map_or("", text);
-        let path = paths.get(file).map_or(Path::new(file), |path| path);
-        let undo = |text| Undo { path: path.to_owned(), text };
+        let undo = |text| Undo { path: edit.path.clone(), text };
         let names = |text| {
             let notes = suite::scan(file, text, tests).into_iter();
             notes.filter(|note| note.kind == suite::Kind::Test).map(|note| note.text)

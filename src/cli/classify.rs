@@ -18,7 +18,8 @@ use crate::{report, stream};
 
 /// Say how an agent's run ended, from its log
 ///
-/// Reads logs of `claude -p --output-format stream-json --verbose`, whole or cut short, and prints
+/// Reads logs of `claude -p --output-format stream-json --verbose`, `codex exec --json` and
+/// `opencode run --format json --print-logs`, whole or cut short. It knows each by itself, and prints
 /// one JSON line for each: the outcome, the agent's verdict, any limit and its reset, the cost, and
 /// a diagnosis. Every key is always there, null where the log doesn't say. The exit status is about
 /// reading the logs, not about how the runs went.

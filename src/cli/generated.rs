@@ -4,6 +4,8 @@
 //! copies in `man/` and `completions/` in step: `SM_REGENERATE=1 cargo test --lib generated`.
 
 mod man;
+#[cfg(test)]
+mod schemas;
 
 use clap_complete::{Generator, Shell};
 use clap_complete_nushell::Nushell;

@@ -1,7 +1,7 @@
 //! `sm-kg`
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::civil::Date;
@@ -11,13 +11,14 @@ use super::shared::Tool;
 use crate::base::error::{misuse, or_report, refusal, say, warn};
 use crate::base::time::{Time, parse_duration, zone};
 use crate::config::Config;
-use crate::kg::{self, Format, Journal, Overview, Period, View};
+use crate::git::Checkout;
+use crate::kg::{self, Format, Item, Journal, Overview, Period, View};
 use crate::store::Store;
 use crate::stream;
 
-/// Look at and question the graphs of what you have been asking for
+/// Look at and question the graphs of your prompts and jobs
 ///
-/// `sm-kg-ingest` builds one graph for each project from your prompts. The subcommands use the graph
+/// A project's graph holds its jobs, and the prompts that `sm-kg-ingest` has read. The subcommands use the graph
 /// of the current directory's project, or of --cwd, and print JSON lines unless they say otherwise.
 #[derive(clap::Parser)]
 pub struct Args {
@@ -54,6 +55,23 @@ enum Command {
         #[command(flatten)]
         dates: Dates,
     },
+    /// Print what to know before working somewhere, best first, as text
+    ///
+    /// That is earlier jobs and what went wrong in them, what you asked for, and the files that change
+    /// along with these. It uses no model.
+    Context {
+        /// Files, folders or words
+        #[arg(required = true, value_name = "PATH|TEXT", value_hint = clap::ValueHint::AnyPath)]
+        subject: Vec<String>,
+        #[command(flatten)]
+        project: Project,
+        /// Leave out what would make the output longer than this
+        #[arg(long, value_name = "N", default_value_t = kg::MAX_BYTES)]
+        max_bytes: usize,
+        /// Print a JSON line for each job, prompt and file
+        #[arg(long)]
+        json: bool,
+    },
     /// Answer a question, as text that cites dated prompts
     ///
     /// With `extractor = "lexical"` in the config, or when the model can't be reached, it prints the
@@ -72,7 +90,7 @@ enum Command {
     },
     /// Delete a graph and its copy of the prompts
     ///
-    /// Logs are left alone. After --all-projects, the next ingest reads each from its start.
+    /// Logs and jobs are left alone. After --all-projects, the next ingest reads each from its start.
     Clear(Scope),
     /// Log a prompt; this is Claude Code's UserPromptSubmit hook
     ///
@@ -118,6 +136,8 @@ jq -nc '{ts: (now | todate), cwd: env.PWD, prompt: "Cache UserCard in Redis"}' |
 sm-kg show --format html >graph.html
 # Where Redis came up this month, in any project
 sm-kg search redis --since 30d --all-projects
+# What to know before changing a file
+sm-kg context README.md "cache the user card"
 # An answer that cites your prompts
 sm-kg ask "What did I want to cache?""#;
     const EXIT_CODES: [&str; 3] = [
@@ -129,7 +149,7 @@ sm-kg ask "What did I want to cache?""#;
     fn run(self) -> Result<()> {
         match self.command {
             Command::List => {
-                let journals = Journal::all(&Store::open()?)?;
+                let journals = kg::all(&Store::open()?)?;
                 stream::print_all(journals.iter().filter_map(|one| or_report(Overview::of(one))))
             }
             Command::Show { project, format, limit } => project
@@ -139,6 +159,17 @@ sm-kg ask "What did I want to cache?""#;
             Command::Search { words, scope, dates } => {
                 let period = dates.period()?;
                 kg::search(&scope.journals(&Store::open()?)?, &words.join(" "), period)
+            }
+            Command::Context { subject, project, max_bytes, json } => {
+                let items = project.context(&subject)?;
+                if items.is_empty() {
+                    say("nothing is known of that; try a folder, or other words");
+                }
+                let as_json = |item: &Item| format!("{}\n", json!(item));
+                stream::print_text(match json {
+                    true => kg::within(&items, max_bytes, as_json),
+                    false => kg::within(&items, max_bytes, Item::text),
+                })
             }
             Command::Ask { question, scope, dates, json } => {
                 let period = dates.period()?;
@@ -187,13 +218,33 @@ impl Project {
     fn journal(&self, store: &Store) -> Result<Journal> {
         let root = kg::project(self.cwd.as_deref().unwrap_or(".".as_ref()));
         let journal = Journal::of(store, &root);
-        if journal.path.exists() || journal.graph_file.exists() {
+        if journal.path.exists() || journal.graph_file.exists() || store.knows(&root) {
             return Ok(journal);
         }
         Err(refusal(
             format!("there is no graph for {}", root.display()),
             "`sm-kg list` shows the graphs, and `sm-kg-ingest` builds them",
         ))
+    }
+
+    fn context(&self, subject: &[String]) -> Result<Vec<Item>> {
+        let store = Store::open()?;
+        if !store.exists() {
+            store.create()?;
+        }
+        let dir = self.cwd.as_deref().unwrap_or(".".as_ref());
+        let dir = dir.canonicalize().or_else(|_| std::path::absolute(dir))?;
+        let checkout = Checkout::of(&dir)?;
+        let subdir = checkout.as_ref().and_then(|checkout| dir.strip_prefix(&checkout.top).ok());
+        let query = kg::Query {
+            project: checkout.as_ref().map_or(&dir, |checkout| &checkout.project),
+            subdir: subdir.unwrap_or(Path::new("")),
+            paths: Vec::new(),
+            texts: subject.iter().map(String::as_str).collect(),
+            details: "",
+            asker: None,
+        };
+        kg::context(&store, &query, true)
     }
 
     fn view(&self, limit: Option<usize>, print: impl FnOnce(View) -> Result<()>) -> Result<()> {
@@ -203,7 +254,7 @@ impl Project {
 
 impl Scope {
     fn journals(&self, store: &Store) -> Result<Vec<Journal>> {
-        if self.all_projects { Journal::all(store) } else { Ok(vec![self.project.journal(store)?]) }
+        if self.all_projects { kg::all(store) } else { Ok(vec![self.project.journal(store)?]) }
     }
 }
 

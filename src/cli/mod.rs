@@ -8,17 +8,21 @@ mod kg;
 mod kg_ingest;
 mod memgate;
 mod pick;
+mod plan;
 mod prd_create;
+mod prd_import;
 mod prd_lint;
 mod queue;
 mod reap;
 mod retention;
+mod review;
 mod run;
 mod sandbox;
 mod setup;
 mod shared;
 mod status;
 mod tick;
+mod tick_script;
 
 use std::process::ExitCode;
 
@@ -39,6 +43,6 @@ macro_rules! tools {
 }
 
 tools!(
-    check, classify, gate, kg, kg_ingest, memgate, pick, prd_create, prd_lint, queue, reap,
-    retention, run, sandbox, setup, status, tick,
+    check, classify, gate, kg, kg_ingest, memgate, pick, plan, prd_create, prd_import, prd_lint,
+    queue, reap, retention, review, run, sandbox, setup, status, tick,
 );

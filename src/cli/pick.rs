@@ -16,10 +16,10 @@ use crate::stream;
 /// a `hold` never starts. It changes nothing, and doesn't read the store.
 #[derive(clap::Parser)]
 pub struct Args {
-    /// How many jobs may run at once [default: schedule.slots]
+    /// How many agents may run at once [default: schedule.slots]
     #[arg(long, value_name = "N")]
     slots: Option<usize>,
-    /// How many jobs of one project may run at once [default: schedule.project_slots]
+    /// How many agents of one project may run at once [default: schedule.project_slots]
     #[arg(long, value_name = "N")]
     project_slots: Option<usize>,
     /// What orders a project's jobs [default: schedule.order]

@@ -1,5 +1,6 @@
 //! `sm-prd-create`
 
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -10,29 +11,32 @@ use crate::base::error::{self, misuse, or_report, refusal};
 use crate::base::text;
 use crate::config::Config;
 use crate::intake::create::{self, Options, Plan, Task};
+use crate::intake::plans;
 use crate::job::{Gate, Job, Row};
 use crate::prd::{self, Spec};
+use crate::report;
 use crate::store::Store;
 use crate::stream::{self, Record};
 
 /// Queue a task
 ///
-/// The task is given by a title and flags, by a markdown file (--from), or as JSON specs on stdin.
+/// The task is given by a title and flags, by markdown files (--from), or as JSON specs on stdin.
 /// Several specs make a plan, in which each may depend on those before it; all are checked before
-/// any is written. Prints each job's row, with `created`. Nothing starts until the next tick.
+/// any is written. Prints each job's row, with `created`; on a terminal, a line for each. Nothing
+/// starts until the next tick.
 ///
 /// A spec needs only `title`. Its other keys are cwd, base, goal, acceptanceCriteria, files,
 /// implementationNotes, outOfScope, gate, dependsOn, parallelGroup, quietMachine, estimateMinutes,
-/// tag, agentType, model, effort, deliverable, artifactPaths, changesTests, isFixPlan, slug, key,
-/// sourcePromptId, sourceTabId, createdVia and issuedAt. A flag replaces that key in every spec, or
-/// in the file.
+/// tag, agent, agentType, model, effort, deliverable, artifactPaths, changesTests, report, isFixPlan, slug,
+/// key, draft, sourcePromptId, sourceTabId, createdVia and issuedAt. A flag replaces that key in every
+/// spec or file.
 #[derive(clap::Parser)]
 pub struct Args {
     /// What to do, in a line
     title: Option<String>,
-    /// Take the task from a markdown file, with or without front matter; `-` is stdin
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["goal", "criteria", "files", "notes", "out_of_scope"])]
-    from: Option<PathBuf>,
+    /// Take a task from each of these markdown files, or from each in a folder; `-` is stdin
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["goal", "criteria", "files", "notes", "out_of_scope"])]
+    from: Vec<PathBuf>,
     /// A command that must pass before the work lands; repeat it for more. `none` lands unverified
     #[arg(long, value_name = "COMMAND")]
     gate: Vec<String>,
@@ -60,7 +64,7 @@ pub struct Args {
     /// The branch to land on [default: the one that is checked out]
     #[arg(long, value_name = "BRANCH")]
     base: Option<String>,
-    /// Wait for a job, given by slug, bare name or number; `-` reads job rows from stdin
+    /// Wait for a job, given by slug, bare name or number, or in another project as DIR/JOB; `-` reads job rows from stdin
     #[arg(long, value_name = "JOB", value_delimiter = ',')]
     after: Vec<String>,
     /// Make each spec wait for the one before it
@@ -75,13 +79,19 @@ pub struct Args {
     /// It is meant to change what existing tests expect
     #[arg(long)]
     changes_tests: bool,
+    /// It is to change nothing, and completes with its findings
+    #[arg(long)]
+    report: bool,
     /// How long it should take
     #[arg(long, value_name = "N")]
     estimate_minutes: Option<u32>,
     /// A label of your own
     #[arg(long)]
     tag: Option<String>,
-    /// A persona: the NAME of .claude/agents/NAME.md
+    /// The agent to run it: the NAME of [agents.NAME] in the config
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// A persona under .claude/agents, by its name or its file's
     #[arg(long, value_name = "NAME")]
     agent_type: Option<String>,
     /// The model, instead of the persona's or the configured one
@@ -102,6 +112,9 @@ pub struct Args {
     /// Print the PRD, and queue nothing
     #[arg(long)]
     dry_run: bool,
+    /// Print rows as JSON, even on a terminal
+    #[arg(long)]
+    json: bool,
 }
 
 #[derive(Serialize)]
@@ -127,8 +140,9 @@ sm-prd-create "Speed up the import" --gate 'make bench' --dry-run >task.md && sm
         "Bad usage, or input that isn't JSON",
     ];
 
-    fn run(self) -> Result<()> {
+    fn run(mut self) -> Result<()> {
         create::refuse_inside_a_job()?;
+        self.find_files()?;
         let store = Store::open()?;
         let config = Config::load()?;
         let options = self.options()?;
@@ -145,6 +159,10 @@ sm-prd-create "Speed up the import" --gate 'make bench' --dry-run >task.md && sm
         plan.write(&store, &tasks)?;
         plan.warn(&store, &config);
         let steps = plan.steps.iter();
+        if !self.json && io::stdout().is_terminal() {
+            let jobs: Vec<_> = steps.map(|step| (&step.job, step.text.is_some())).collect();
+            return stream::print_text(report::created::write(&jobs));
+        }
         stream::print_all(
             steps.map(|step| Printed { job: &step.job, created: step.text.is_some() }),
         )
@@ -152,6 +170,43 @@ sm-prd-create "Speed up the import" --gate 'make bench' --dry-run >task.md && sm
 }
 
 impl Args {
+    /// Leaves only files in `from`. A word after the first that names none is the title.
+    fn find_files(&mut self) -> Result<()> {
+        let mut files = Vec::new();
+        let given = std::mem::take(&mut self.from);
+        for (index, path) in given.iter().enumerate() {
+            if path.is_dir() && given[0].is_dir() {
+                let inside = create::markdown_files(path)?;
+                if inside.is_empty() {
+                    let hint = "`sm-prd-import` finds the plan in another tool's folder";
+                    return Err(refusal(format!("{} has no .md files", path.display()), hint));
+                }
+                files.extend(inside);
+            } else if index == 0 || self.title.is_some() || (path.exists() && !path.is_dir()) {
+                files.push(path.clone());
+            } else {
+                self.title = Some(path.to_string_lossy().into_owned());
+            }
+        }
+        let several = format!("there are {} files", files.len());
+        match (&self.title, &self.key) {
+            (Some(title), _) if files.len() > 1 => Err(misuse(
+                format!(
+                    "`{}` is no file, and can't be the title, as {several}",
+                    text::clip(title, 60)
+                ),
+                "correct its path, or give each file its own title",
+            )),
+            (_, Some(_)) if files.len() > 1 => {
+                Err(misuse(format!("--key is for one job, and {several}"), "queue them one by one"))
+            }
+            _ => {
+                self.from = files;
+                Ok(())
+            }
+        }
+    }
+
     fn options(&self) -> Result<Options> {
         let (dashes, after_names): (Vec<_>, _) =
             self.after.iter().cloned().partition(|name| name == "-");
@@ -161,7 +216,8 @@ impl Args {
             return Ok(options);
         }
         let example = "sm-prd-create First | sm-prd-create Second --after -";
-        if self.from.as_ref().map_or(self.title.is_none(), |path| path == Path::new("-")) {
+        let has_specs = self.from.is_empty() && self.title.is_none();
+        if has_specs || self.from.iter().any(|path| path == Path::new("-")) {
             return Err(misuse(
                 "stdin cannot hold both the task and --after's rows",
                 format!("try `{example}`"),
@@ -177,13 +233,19 @@ impl Args {
 
     /// The tasks that could run. Each of the others is reported.
     fn tasks(&self) -> Result<Vec<Task>> {
-        if let Some(path) = &self.from {
-            return Ok(vec![self.task_from(path)?]);
+        let mut tasks = Vec::new();
+        if !self.from.is_empty() {
+            for path in &self.from {
+                match self.task_from(path, tasks.last()) {
+                    Err(error) if error::is_misuse(&error) => return Err(error),
+                    task => tasks.extend(or_report(task)),
+                }
+            }
+            return Ok(tasks);
         }
         if self.title.is_some() {
             return Ok(vec![Task::check(self.over(Spec::default()), None, None)?]);
         }
-        let mut tasks = Vec::new();
         let example = "sm-prd-create \"Add CSV export\" --gate 'cargo test'";
         for Record { line, object } in
             stream::read_stdin("a title, --from FILE, or task specs", example)?
@@ -195,15 +257,16 @@ impl Args {
         Ok(tasks)
     }
 
-    fn task_from(&self, path: &Path) -> Result<Task> {
+    fn task_from(&self, path: &Path, before: Option<&Task>) -> Result<Task> {
         let bytes = create::read_bounded(path)?;
+        plans::warn_if_a_plan(path, &bytes);
         let check = || {
             let source = prd::decode(&bytes)?;
             let mut spec = self.over(prd::parse(&bytes)?.spec);
             if spec.title.is_empty() && path.extension().is_some() {
                 spec.title = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             }
-            Task::check(spec, Some(source), None)
+            Task::check(spec, Some(source), before)
         };
         check().with_context(|| path.display().to_string())
     }
@@ -220,8 +283,10 @@ impl Args {
             estimate_minutes: self.estimate_minutes.map(Into::into).or(spec.estimate_minutes),
             parallel_group: self.parallel_group.or(spec.parallel_group),
             changes_tests: self.changes_tests || spec.changes_tests,
+            report: self.report || spec.report,
             quiet_machine: self.quiet_machine || spec.quiet_machine,
             tag: self.tag.clone().or(spec.tag),
+            agent: self.agent.clone().or(spec.agent),
             agent_type: self.agent_type.clone().or(spec.agent_type),
             model: self.model.clone().or(spec.model),
             effort: self.effort.clone().or(spec.effort),

@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::shared::Tool;
 use crate::base::error::{self, or_report};
-use crate::config::Config;
+use crate::config::{Config, Paths};
+use crate::exec::sandbox::real;
 use crate::intake::create::{lint, read_bounded};
 use crate::prd::{self, Finding, Severity, Spec};
 use crate::stream;
@@ -17,10 +18,11 @@ use crate::stream;
 /// Prints one finding a line, as {file, line, rule, severity, message}, and nothing for a clean file.
 ///
 /// Errors: missing-title, missing-cwd, misspelt-key, duplicate-key, bad-front-matter, bad-value,
-/// empty-gate, bad-gate, unbounded-until, unbounded-while, unbounded-seq, cannot-run, unreadable.
+/// empty-gate, bad-gate, unbounded-until, unbounded-while, unbounded-seq, cannot-run, unreadable,
+/// unknown-agent (in a task that is already stored, a warning).
 ///
-/// Warnings: no-gate, long-estimate, no-verify, needs-screen, ignored-path, ignored-value,
-/// missing-base, config-mismatch.
+/// Warnings: no-gate, replaced-gate, long-estimate, no-verify, needs-screen, ignored-path,
+/// ignored-value, missing-base, config-mismatch.
 #[derive(clap::Parser)]
 pub struct Args {
     /// The PRDs; `-` is stdin
@@ -74,12 +76,17 @@ fn parse(bytes: &[u8]) -> Result<Spec> {
 
 fn check(path: &Path, bytes: &[u8], config: &Config) -> Result<()> {
     let file = &path.to_string_lossy();
-    let findings = match prd::decode(bytes) {
+    let mut findings = match prd::decode(bytes) {
         Ok(text) => {
             or_report(lint::of_file(&text, config).context(file.to_string())).unwrap_or_default()
         }
         Err(error) => vec![lint::finding(1, "unreadable", &error)],
     };
+    let store = real(&Paths::from_env()?.store);
+    if path.canonicalize().is_ok_and(|path| path.starts_with(store)) {
+        let unknown = findings.iter_mut().filter(|finding| finding.rule == lint::UNKNOWN_AGENT);
+        unknown.for_each(|finding| finding.severity = Severity::Warning);
+    }
     if findings.iter().any(|finding| finding.severity == Severity::Error) {
         error::set_failed();
     }

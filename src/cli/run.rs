@@ -5,13 +5,14 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::shared::Tool;
-use crate::base::error::{or_report, say};
+use super::tick_script;
+use crate::base::error::or_report;
 use crate::exec::child::is_called;
-use crate::job::{Job, Row};
+use crate::job::Row;
 use crate::queue::names;
 use crate::store::Store;
 use crate::stream;
-use crate::supervisor::{self, Started};
+use crate::{supervisor, tick};
 
 /// Start each job on stdin under a supervisor of its own
 ///
@@ -37,7 +38,8 @@ sm-queue list | sm-pick | sm-memgate | sm-run
 sm-queue list | jq -c 'select(.tag == \"docs\")' | sm-pick | sm-run --wait";
 
     fn other_role() -> Option<ExitCode> {
-        is_called(supervisor::NAME).then(supervisor::main)
+        let script = || is_called(tick::BUILT_IN).then(tick_script::main);
+        is_called(supervisor::NAME).then(supervisor::main).or_else(script)
     }
 
     fn run(self) -> Result<()> {
@@ -49,14 +51,8 @@ sm-queue list | jq -c 'select(.tag == \"docs\")' | sm-pick | sm-run --wait";
         let mut started = Vec::new();
         for job in rows.iter().map(|row| &row.job).filter(|job| job.hold.is_none()) {
             let is_takeover = job.extra.get("reap").is_some_and(|reap| !reap.is_null());
-            let start = |job: Job| supervisor::start(&store, &job.id(), is_takeover);
-            match or_report(names::of_row(&store, job).and_then(start)) {
-                Some(Started::Yes(job, supervisor)) => started.push((*job, supervisor)),
-                Some(Started::NotNow(why)) => {
-                    say(format_args!("{} was not started: {why}", job.slug))
-                }
-                None => {}
-            }
+            let job = or_report(names::of_row(&store, job));
+            started.extend(job.and_then(|job| supervisor::start_or_say(&store, &job, is_takeover)));
         }
         if self.wait {
             for (job, supervisor) in &mut started {

@@ -9,19 +9,21 @@ use std::{env, process};
 use anyhow::{Context, Result};
 
 use super::shared::Tool;
+use crate::agent::scope;
 use crate::base::error::{refusal, say, warn};
 use crate::config::{Paths, SandboxPaths};
 use crate::exec::sandbox::{Sandbox, Temporary, real};
 use crate::exec::sys::confinement;
 use crate::exec::{entry, foreground};
-use crate::sandbox::{Access, Needs};
+use crate::sandbox::{Access, Needs, seatbelt};
+use crate::stream;
 
 /// Run a command that can write only to the current directory
 ///
 /// This is the sandbox that jobs get. The command may also write to a private TMPDIR, the usual
 /// files in /dev, and package caches. It can't read ~/.ssh, ~/.aws, ~/.gnupg and their like, nor the
-/// queue's store. The network and sockets are not confined. It needs Linux 5.19 with Landlock, and
-/// no root. The config is not read.
+/// queue's store. The network and sockets are not confined. It needs Linux 5.19 with Landlock, or
+/// macOS, and no root. The config is not read.
 #[derive(clap::Parser)]
 pub struct Args {
     /// Let it write here too. A path that isn't there is made, as a directory
@@ -36,8 +38,16 @@ pub struct Args {
     #[arg(long, value_name = "PATH")]
     hide: Vec<PathBuf>,
 
+    /// Print the profile that macOS would be given, and run nothing
+    #[arg(long, conflicts_with = "command")]
+    print_seatbelt: bool,
+
     /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    #[arg(
+        required_unless_present = "print_seatbelt",
+        trailing_var_arg = true,
+        value_name = "COMMAND"
+    )]
     command: Vec<OsString>,
 }
 
@@ -59,18 +69,12 @@ sm-sandbox --write ~/.cache/app --hide ~/Documents -- ls";
     }
 
     fn other_role() -> Option<ExitCode> {
-        entry::main()
+        entry::main().or_else(scope::main)
     }
 }
 
 impl Args {
     fn status(self) -> Result<i32> {
-        confinement::check().map_err(|why| {
-            refusal(
-                why,
-                "/sys/kernel/security/lsm must list landlock, and a container must allow it",
-            )
-        })?;
         let here = env::current_dir().context("cannot use the current directory")?;
         let asked = SandboxPaths { write: self.write, read: self.read, hide: self.hide };
         let needs = Needs {
@@ -81,16 +85,19 @@ impl Args {
         };
         let temporary = Temporary::unique();
         let sandbox = Sandbox::open(&needs, &temporary)?;
+        let Some((program, arguments)) = self.command.split_first() else {
+            return stream::print_text(seatbelt::profile(&sandbox.policy)).map(|()| 0);
+        };
+        confinement::check().map_err(|why| refusal(why, confinement::REMEDY))?;
         if let Some(kept) = sandbox.policy.exceptions(&here, Access::Write).next() {
             let here = here.display();
             let kept = kept.display();
             warn(format_args!("nothing can be added to {here} itself, as it holds {kept}"));
         }
-        let mut command = process::Command::new(&self.command[0]);
-        command.args(&self.command[1..]).env("TMPDIR", &sandbox.temporary);
-        confinement::confine(&mut command, &sandbox.policy, true);
+        let mut command = confinement::command(program, &sandbox.policy, true);
+        command.args(arguments).env("TMPDIR", &sandbox.temporary);
         Ok(foreground::run(&mut command).unwrap_or_else(|error| {
-            say(format_args!("cannot run {}: {error}", self.command[0].display()));
+            say(format_args!("cannot run {}: {error}", program.display()));
             if error.kind() == ErrorKind::NotFound { 127 } else { 126 }
         }))
     }

@@ -9,7 +9,8 @@ use super::generated;
 use super::shared::Tool;
 use crate::base::time::Time;
 use crate::setup::{
-    apply, claude_hook, cron, doctor, git_hook, init, log, shell, systemd, uninstall,
+    apply, claude_hook, cron, doctor, git_hook, init, launchd, log, shell, skill, systemd, trust,
+    uninstall,
 };
 use crate::stream;
 
@@ -30,7 +31,7 @@ pub struct Args {
 enum Command {
     /// Set up the store, this project's gate, cron and the shell's files, and check them
     ///
-    /// On a terminal it shows what it will change, and asks. Without cron it uses systemd. It proposes
+    /// On a terminal it shows what it will change, and asks. On macOS it uses launchd, and without cron systemd. It proposes
     /// a gate from the project's files, and sets it only if you agree. The two hooks are left to you.
     Init {
         /// A command that must pass before this project's work lands; may be repeated
@@ -47,22 +48,40 @@ enum Command {
     Cron(Schedule),
     /// The same as cron, with systemd user timers; output goes to the journal
     Systemd(Schedule),
+    /// The same as cron, with launch agents on macOS
+    Launchd(Schedule),
     /// In this repository, make a job of each commit that has an `SM-Task: title` trailer
     GitHook,
     /// Have Claude Code pass each prompt that you type to `sm-kg record`
     ClaudeHook,
     /// Install man pages, completions for bash, zsh, fish and Nushell, and the Nushell module
     Shell,
+    /// Install a Claude Code skill, so that a session can queue work and say what happened
+    Skill,
+    /// Let the project's .sm.toml count, until it changes
+    ///
+    /// The file holds `[project]` keys that a team shares, and its commands run as you. On a terminal
+    /// it is shown first, and you are asked. Your own config wins over it.
+    Trust(trust::Options),
     /// Look, in cron's bare environment, for what would stop a job
     ///
-    /// Prints {check, level, detail, fix} for each check, where level is ok, warning or error. It asks no model.
+    /// Prints {check, level, detail, fix} for each check, where level is ok, warning or error. On a
+    /// terminal it prints a table instead. It asks no model.
     Doctor {
+        /// Print JSON, even on a terminal
+        #[arg(long)]
+        json: bool,
         /// The time to judge the last tick by, in place of the clock's
         #[arg(long, value_name = "TIME")]
         now: Option<Time>,
         /// Check in this very environment, for a person whose store is at this path
         #[arg(long, hide = true)]
         here_for: Option<PathBuf>,
+    },
+    /// Print a JSON Schema, for an editor or a script's checks
+    Schema {
+        /// What it describes
+        of: Schema,
     },
     /// Remove all that sm-setup installed; unmerged work is listed first, and kept
     Uninstall {
@@ -72,6 +91,16 @@ enum Command {
     },
     /// Add stdin to cron.log in the store, which is rotated at 1 MiB; cron's entries pipe into this
     Log,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Schema {
+    /// A task, as sm-prd-create reads it
+    Spec,
+    /// A job, as sm-queue prints it
+    Row,
+    /// config.toml, and the [project] of .sm.toml
+    Config,
 }
 
 #[derive(clap::Args)]
@@ -115,11 +144,22 @@ sm-setup uninstall --purge --dry-run";
                 stream::print_text(systemd::show(kg)?)
             }
             Command::Systemd(Schedule { kg, .. }) => apply([systemd::install(kg)?], dry_run),
+            Command::Launchd(Schedule { kg, print: true }) => {
+                stream::print_text(launchd::show(kg)?)
+            }
+            Command::Launchd(Schedule { kg, .. }) => apply([launchd::install(kg)?], dry_run),
             Command::GitHook => apply([git_hook::install(&env::current_dir()?)?], dry_run),
             Command::ClaudeHook => apply([claude_hook::install()?], dry_run),
             Command::Shell => apply(shell::install(generated::assets())?, dry_run),
+            Command::Skill => apply([skill::install()?], dry_run),
+            Command::Trust(options) => trust::run(&options, dry_run),
             Command::Doctor { here_for: Some(store), .. } => doctor::run_here(&store),
-            Command::Doctor { now, .. } => doctor::run(now.unwrap_or_else(Time::now)),
+            Command::Doctor { now, json, .. } => doctor::run(now.unwrap_or_else(Time::now), json),
+            Command::Schema { of } => stream::print_text(match of {
+                Schema::Spec => include_str!("../../schemas/spec.json"),
+                Schema::Row => include_str!("../../schemas/row.json"),
+                Schema::Config => include_str!("../../schemas/config.json"),
+            }),
             Command::Uninstall { purge } => uninstall::run(purge, dry_run, generated::assets()),
             Command::Log => log::keep(dry_run),
         }

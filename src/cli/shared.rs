@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use clap::error::{ContextKind, ContextValue};
 
 use crate::base::error;
 use crate::exec::child::is_called;
@@ -20,6 +21,9 @@ pub trait Tool: Parser {
         "Something was refused or failed; the other records were still handled",
         "Bad usage, or input that isn't JSON",
     ];
+
+    /// Words that people try as subcommands, each with the one that they mean.
+    const SYNONYMS: &[(&str, &str)] = &[];
 
     fn run(self) -> Result<()>;
 
@@ -60,11 +64,22 @@ pub fn main<T: Tool>() -> ExitCode {
     }
     error::set_program(T::NAME);
     let mut command = manual::<T>().command;
-    let args = T::from_arg_matches_mut(&mut command.get_matches_mut());
+    let matches = command.try_get_matches_from_mut(std::env::args_os());
+    let mut matches = matches.unwrap_or_else(|error| with_synonym::<T>(error).exit());
+    let args = T::from_arg_matches_mut(&mut matches);
     exit_code(args.unwrap_or_else(|error| error.format(&mut command).exit()).run())
 }
 
-fn exit_code(result: Result<()>) -> ExitCode {
+/// Clap goes by spelling alone, and so takes `retry` for `revert`.
+fn with_synonym<T: Tool>(mut error: clap::Error) -> clap::Error {
+    let tried = error.get(ContextKind::InvalidSubcommand).map(ToString::to_string);
+    if let Some((_, meant)) = T::SYNONYMS.iter().find(|(word, _)| Some(*word) == tried.as_deref()) {
+        error.insert(ContextKind::SuggestedSubcommand, ContextValue::String((*meant).to_owned()));
+    }
+    error
+}
+
+pub fn exit_code(result: Result<()>) -> ExitCode {
     match result {
         Ok(()) => ExitCode::from(u8::from(error::has_failed())),
         Err(failure) if failure.is::<ClosedPipe>() => ExitCode::SUCCESS,

@@ -1,5 +1,7 @@
 //! `sm-status`
 
+mod tonight;
+
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::thread;
@@ -8,16 +10,16 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::shared::Tool;
-use crate::base::error::{misuse, say};
+use crate::base::error::{misuse, or_report, say};
 use crate::base::time::{Time, parse_duration};
 use crate::config::Config;
 use crate::job::{Job, Status};
-use crate::queue::list;
-use crate::queue::names;
+use crate::queue::filter::Filter;
+use crate::queue::names::{self, Names};
 use crate::report::changes::Changes;
 use crate::report::overview::Overview;
-use crate::report::terminal::Screen;
-use crate::report::{self, log, page, summary};
+use crate::report::terminal::{Ink, Screen};
+use crate::report::{self, log, page, summary, waits};
 use crate::store::Store;
 use crate::stream;
 
@@ -36,6 +38,8 @@ pub struct Args {
     /// How far back to show finished jobs; what needs you is shown however old it is
     #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = parse_duration)]
     since: Duration,
+    #[command(flatten)]
+    filter: Filter,
     /// Keep the summary up to date, until interrupted
     #[arg(long)]
     watch: bool,
@@ -52,11 +56,22 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Print a job's report: what happened, and the commands to go on
+    /// Say whether the waiting jobs will run, in what order, and for how much
+    ///
+    /// It names all that will stop a job later, even while another hold hides it, and exits 1 if there
+    /// is any. Times and costs are the means of each project's last 50 jobs.
+    Tonight(tonight::Args),
+    /// Print a job's report: its whole story, and the commands to go on
     Show(Which),
-    /// Print what a job landed, or else all its work so far, uncommitted files included
-    Diff(Which),
-    /// Print the transcript of a job's latest run
+    /// Print what jobs landed, or else all their work so far, uncommitted files included
+    Diff {
+        #[command(flatten)]
+        names: Names,
+        /// Only the files, and how much of each changed
+        #[arg(long)]
+        stat: bool,
+    },
+    /// Print the transcript of each of a job's runs, and what it was told between them
     Log {
         #[command(flatten)]
         which: Which,
@@ -78,19 +93,23 @@ struct Which {
 impl Tool for Args {
     const NAME: &str = "sm-status";
     const EXAMPLES: &str = "\
+# Will tonight work?
+sm-status tonight
 # What happened overnight?
 sm-status --since 12h
 # A job's report
 sm-status show add-csv-export
 # What it changed
 sm-status diff add-csv-export
+# Which files each landed job changed
+sm-queue list --status completed | sm-status diff --stat -
 # The night as a page
 sm-status --html > night.html
 # The first command for each job that needs you
 sm-status --json | jq -r '.jobs[] | select(.section == \"needs_you\") | .commands[0].command'";
     const EXIT_CODES: [&str; 3] = [
         "Shown, whether or not anything needs you",
-        "There is no such job, log or diff, or the store or the config can't be read",
+        "There is no such job, log or diff, the store or the config can't be read, or something will stop a job tonight",
         "Bad usage",
     ];
 
@@ -99,7 +118,8 @@ sm-status --json | jq -r '.jobs[] | select(.section == \"needs_you\") | .command
         let find = |which: &Which| names::one(&store, &which.job, which.cwd.as_deref());
         match &self.command {
             Some(Command::Show(which)) => show(&store, find(which)?, self.now()),
-            Some(Command::Diff(which)) => diff(&store, &find(which)?),
+            Some(Command::Tonight(args)) => args.run(&store, self.now()),
+            Some(Command::Diff { names, stat }) => diff(&store, names, *stat),
             Some(Command::Log { which, follow: true }) => log::follow(&store, find(which)?),
             Some(Command::Log { which, follow: false }) => log::print(&find(which)?),
             None if self.html && io::stdout().is_terminal() => {
@@ -117,7 +137,9 @@ impl Args {
     }
 
     fn render(&self, store: &Store) -> Result<String> {
-        let overview = Overview::gather(store, &Config::load()?, self.now(), self.since)?;
+        let is_wanted = self.filter.test(store)?;
+        let overview =
+            Overview::gather(store, &Config::load()?, self.now(), self.since, &is_wanted)?;
         if self.html {
             return page::write(store, &overview);
         }
@@ -160,21 +182,31 @@ fn frame(text: &str, rows: usize) -> String {
 
 fn show(store: &Store, mut job: Job, now: Time) -> Result<()> {
     if job.status == Status::Pending {
-        let jobs = list::explained(store, &Config::load()?, store.jobs()?.jobs, now)?;
+        let jobs = waits::explained(store, &Config::load()?, store.jobs()?.jobs, now)?.jobs;
         let id = job.id();
         job = jobs.into_iter().find(|other| other.id() == id).unwrap_or(job);
     }
-    let mut screen = Screen::for_stdout();
+    let mut screen = Screen::unwrapped_in_pipes();
     report::of_job(store, &job)?.write(&mut screen);
     stream::print_text(screen.take())
 }
 
-fn diff(store: &Store, job: &Job) -> Result<()> {
+fn diff(store: &Store, names: &Names, is_brief: bool) -> Result<()> {
+    let has_several = names.jobs.len() > 1 || names.jobs == ["-"];
     let mut screen = Screen::for_stdout();
-    Changes::of(store, job)?.write(&mut screen)?;
-    let patch = screen.take();
-    if patch.is_empty() {
-        say(format_args!("{} has changed nothing", job.slug));
+    for job in names.resolve(store)? {
+        or_report(Changes::of(store, &job).and_then(|changes| {
+            changes.write(&mut screen, is_brief)?;
+            (screen.height() == 0).then(|| say(format_args!("{} has changed nothing", job.slug)));
+            Ok(())
+        }));
+        let patch = screen.take();
+        if has_several && !patch.is_empty() {
+            screen.line(0, [Ink::Bold.on(&format!("# {}: {}", job.slug, job.title()))]);
+            stream::print_text(screen.take() + &patch + "\n")?;
+        } else {
+            stream::print_text(patch)?;
+        }
     }
-    stream::print_text(patch)
+    Ok(())
 }

@@ -1,10 +1,13 @@
 //! `sm-tick`
 
+use std::process::ExitCode;
+
 use anyhow::Result;
 
 use super::shared::Tool;
+use crate::exec::child::is_called;
 use crate::stream;
-use crate::tick::{Ticker, drain};
+use crate::tick::{Ticker, awake, drain};
 
 /// Start whatever can start
 ///
@@ -44,6 +47,10 @@ sm-tick --print";
         "The script failed, or could not be run",
         "Bad usage",
     ];
+
+    fn other_role() -> Option<ExitCode> {
+        is_called(awake::NAME).then(awake::main)
+    }
 
     fn run(self) -> Result<()> {
         let ticker = Ticker::new()?;

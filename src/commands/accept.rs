@@ -3,14 +3,18 @@
 use anyhow::Result;
 
 use super::ask::change;
+use crate::base::error::say;
+use crate::base::text::shell_word;
+use crate::base::time::Time;
 use crate::git::Base;
 use crate::job::{Job, Reason, Status};
 use crate::lifecycle::{Input, Request, check_stopped, refuse};
+use crate::queue::list::dependencies_of;
 use crate::site;
 use crate::site::inspect::{self, How};
 use crate::store::Store;
 
-pub fn accept(store: &Store, job: &Job, force: bool) -> Result<Job> {
+pub fn accept(store: &Store, job: &Job, force: bool, is_read: bool) -> Result<Job> {
     check_stopped(job)?;
     let repo = site::repository(job);
     let is_remote = job.site().room().is_some()
@@ -27,8 +31,41 @@ pub fn accept(store: &Store, job: &Job, force: bool) -> Result<Job> {
     let has_work = matches!(job.status, Status::Failed | Status::Cancelled)
         && site::is_ready(store, job)
         && inspect::site(store, &repo, job, &mut job.site().clone(), how)?.holds_work();
+    let mut below = Vec::new();
+    unapproved_below(store, job, &mut below)?;
     change(store, job, |txn, now| {
         let has_work = has_work && now.status == job.status;
-        txn.advance(now, Input::Person(Request::Accept { force, has_work }))
+        now.read_at = is_read.then(Time::now).or(now.read_at);
+        txn.advance(now, Input::Person(Request::Accept { force, has_work }))?;
+        for seen in &below {
+            let mut other = txn.existing(&seen.id())?;
+            if other.offer() == seen.offer() {
+                let accept = Request::Accept { force: false, has_work: true };
+                txn.advance(&mut other, Input::Person(accept))?;
+                say(format_args!("{} is accepted too, as {} is built on it", other.slug, job.slug));
+            }
+        }
+        Ok(())
     })
+}
+
+/// Adds to `found` the work that `job` is built on and that waits for review, the lowest first.
+fn unapproved_below(store: &Store, job: &Job, found: &mut Vec<Job>) -> Result<()> {
+    if !job.is_stacked() {
+        return Ok(());
+    }
+    for below in dependencies_of(store, job)? {
+        let is_known = found.iter().any(|other| other.id() == below.id());
+        if is_known || below.status == Status::Completed || below.is_accepted() {
+            continue;
+        }
+        if below.offer().is_none() {
+            let what = format!("is built on {}, which is {}", below.slug, below.status);
+            let name = shell_word(below.slug.as_str());
+            return Err(refuse(job, &what, &format!("see to that first: `sm-status show {name}`")));
+        }
+        unapproved_below(store, &below, found)?;
+        found.push(below);
+    }
+    Ok(())
 }

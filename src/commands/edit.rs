@@ -37,7 +37,7 @@ pub fn edit(store: &Store, config: &Config, job: &Job, change: &Change) -> Resul
     let old = if stamp.is_some() { create::read_bounded(&path)? } else { Vec::new() };
     let save = |new: &[u8]| {
         let spec = prd::parse(new)?.spec;
-        check_runnable(job, &spec)?;
+        check_runnable(job, &spec, prd::parse(&old).ok().map(|old| old.spec).as_ref())?;
         // With `base` taken out of the file, it is the branch that is checked out, as at creation.
         let had_base = prd::parse(&old).is_ok_and(|old| old.spec.base.is_some());
         let place = place_of(job, &spec, job.base.as_deref().filter(|_| !had_base))?;
@@ -51,7 +51,7 @@ pub fn edit(store: &Store, config: &Config, job: &Job, change: &Change) -> Resul
         create::apply(&spec, &mut job);
         place.apply(&mut job);
         if job.depends_on != had {
-            links::check(&project, &job)?;
+            links::check(store, &job)?;
         }
         file::write(&path, new)?;
         mark_as_read(&mut job, path.clone(), stamp_of(&path)?)?;
@@ -77,9 +77,12 @@ pub fn edit(store: &Store, config: &Config, job: &Job, change: &Change) -> Resul
     }
 }
 
-/// A missing persona is refused only where it is newly named. An imported job may well have one.
-fn check_runnable(job: &Job, spec: &Spec) -> Result<()> {
+/// A missing persona or agent is refused only where it is newly named. An imported job may well have one.
+fn check_runnable(job: &Job, spec: &Spec, old: Option<&Spec>) -> Result<()> {
     let mut spec = spec.clone();
+    if old.is_some_and(|old| old.agent == spec.agent) {
+        spec.agent = None;
+    }
     if let Some(name) = job.agent_type.as_ref().filter(|_| spec.agent_type == job.agent_type)
         && create::find_persona(job.project(), name)?.is_none()
     {
@@ -149,7 +152,7 @@ pub fn adopt(store: &Store, config: &Config, job: &Job) -> Result<Job> {
     let bytes = create::read_bounded(&path)?;
     let check = || -> Result<(Spec, Place)> {
         let spec = prd::parse(&bytes)?.spec;
-        check_runnable(job, &spec)?;
+        check_runnable(job, &spec, Some(&spec))?;
         let place = place_of(job, &spec, job.base.as_deref())?;
         Ok((spec, place))
     };

@@ -1,11 +1,9 @@
-//! `pause` and `resume`.
+//! `pause` and `resume`, for the whole queue.
 
 use anyhow::Result;
 
-use crate::base::error::warn;
+use super::stop::wait_for_running_jobs;
 use crate::base::time::Time;
-use crate::exec::sys::procs::GRACE;
-use crate::exec::wait;
 use crate::job::{Event, EventKind, Job, Pause, Reason, Status};
 use crate::lifecycle::{Input, Request};
 use crate::store::Store;
@@ -25,26 +23,9 @@ pub fn pause(store: &Store, now: bool) -> Result<Event> {
         txn.log(&event);
     }
     if now {
-        wait_for_running_jobs(store)?;
+        wait_for_running_jobs(store, |_| true)?;
     }
     Ok(event)
-}
-
-fn wait_for_running_jobs(store: &Store) -> Result<()> {
-    let mut running = store.jobs()?.jobs;
-    running.retain(|job| job.status.is_active());
-    // An agent whose supervisor is dead needs a new one to stop it.
-    if running.iter().any(|job| job.run_id.as_ref().is_none_or(|run| !store.run(run).is_alive())) {
-        tick::spawn();
-    }
-    wait::until(6 * GRACE, || {
-        running.retain(|job| {
-            store.job(&job.id()).is_ok_and(|now| now.is_some_and(|now| now.status.is_active()))
-        });
-        running.is_empty().then_some(())
-    });
-    running.iter().for_each(|job| warn(format_args!("{} is still stopping", job.slug)));
-    Ok(())
 }
 
 /// Ends a pause. Where there is none, it ends every stored hold and back-off instead, so that
@@ -56,12 +37,21 @@ pub fn resume(store: &Store) -> Result<Event> {
         if machine.paused.take().is_some() {
             return true;
         }
-        if machine.holds.iter().any(|held| held.reason == Reason::RateLimited && held.until > now) {
-            // The reading that came with the limit would hold the queue in its place.
-            machine.usage.take_if(|usage| !usage.is_using_overage);
+        let limits =
+            machine.holds.iter().filter(|it| it.reason == Reason::RateLimited && it.until > now);
+        for held in limits {
+            let own = held
+                .agent_name
+                .as_ref()
+                .map_or(Some(&mut machine.books), |name| machine.agents.get_mut(name));
+            // The reading that came with the limit would hold the agent in its place.
+            own.and_then(|books| books.usage.take_if(|usage| !usage.is_using_overage));
         }
         // They stay, ended, so that one job still goes first, unless that wait is what is being lifted.
         machine.holds.retain(|held| held.until > now || held.probe.is_none());
+        for red in machine.bases.iter_mut().filter_map(|base| base.red.as_mut()) {
+            red.until = red.until.min(now);
+        }
         for held in &mut machine.holds {
             held.until = held.until.min(now);
             held.repeats = 0;

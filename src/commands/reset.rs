@@ -45,6 +45,7 @@ fn add_follow_up(txn: &Txn, done: &Job, message: &str) -> Result<Job> {
         gate: done.own_gate(),
         base: done.base.clone(),
         tag: original.tag,
+        agent: done.asked_agent.clone(),
         agent_type: original.agent_type,
         model: original.model,
         effort: original.effort,

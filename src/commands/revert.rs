@@ -1,27 +1,74 @@
 //! `revert`
 
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::ask::change;
-use crate::base::error::say;
-use crate::base::text;
+use super::dependents::with_history;
+use crate::base::error::{or_report, say};
+use crate::base::text::{self, shell_word};
 use crate::config::Config;
 use crate::intake::create;
 use crate::job::{Commit, Job, Range, Status};
 use crate::lifecycle::{Input, Notice, Request, refuse};
 use crate::prd::Spec;
-use crate::queue::list;
-use crate::schedule::dependencies::resolve;
+use crate::queue::kin::Kin;
 use crate::site::{self, saves};
 use crate::store::Store;
 
-/// Queues a job that lands the reverse of `job`, which from now on satisfies no dependency.
-/// Returns the row of each.
-pub fn revert(store: &Store, config: &Config, job: &Job) -> Result<[Job; 2]> {
-    let Some(landed) = job.landed().filter(|_| job.status == Status::Completed) else {
+/// Takes jobs back. Returns the row of each, followed by that of its reversal.
+pub fn revert(
+    store: &Store,
+    config: &Config,
+    named: &[Job],
+    with_dependents: bool,
+) -> Result<Vec<Job>> {
+    let named: Vec<&Job> = named.iter().filter(|job| or_report(landed(job)).is_some()).collect();
+    let ids: Vec<_> = named.iter().map(|job| job.id()).collect();
+    let mut rows: Vec<Job> = Vec::new();
+    if with_dependents {
+        let jobs = with_history(store)?;
+        let above = Kin::new(&jobs).dependents(&ids, |_| true);
+        let chain = above.into_iter().filter(|job| landed(job).is_ok()).chain(named);
+        for job in last_landed_first(chain.collect()) {
+            // A job must stay for as long as one that needs it does.
+            let before = rows.iter().rfind(|undo| undo.project() == job.project());
+            let Some(pair) = or_report(take_back(store, config, job, before)) else { break };
+            rows.extend(pair);
+        }
+    } else {
+        let pairs =
+            named.into_iter().filter_map(|job| or_report(take_back(store, config, job, None)));
+        rows.extend(pairs.flatten());
+    }
+    or_report(name_dependents(store, &rows));
+    Ok(rows)
+}
+
+fn landed(job: &Job) -> Result<Range> {
+    job.landed().filter(|_| job.status == Status::Completed).ok_or_else(|| {
         let what = format!("is {}, and has no landed commits to take back", job.status);
-        return Err(refuse(job, &what, "`sm-status show JOB` says where it stands"));
-    };
+        refuse(job, &what, "`sm-status show JOB` says where it stands")
+    })
+}
+
+/// By their places in the base's history. A fix plan and the job that it fixed are one.
+fn last_landed_first(mut jobs: Vec<&Job>) -> Vec<&Job> {
+    let mut commits = HashSet::new();
+    jobs.retain(|job| commits.insert((job.project(), &job.landed_commit)));
+    jobs.sort_by_cached_key(|job| {
+        let commit = job.landed_commit.as_deref().unwrap_or_default();
+        let depth = site::repository(job).run(["rev-list", "--count", "--end-of-options", commit]);
+        (job.project(), Reverse(depth.ok().and_then(|count| count.parse::<u64>().ok())))
+    });
+    jobs
+}
+
+/// Queues a job that lands the reverse of `job`, which from now on satisfies no dependency.
+fn take_back(store: &Store, config: &Config, job: &Job, after: Option<&Job>) -> Result<[Job; 2]> {
+    let landed = landed(job)?;
     let title = format!("Revert \"{}\"", text::subject(job.title()));
     let goal = format!("Take back the commits {landed}, which {} landed.", job.slug);
     let reversal = reversal(job, &landed, &format!("{title}\n\n{goal}\n"))?;
@@ -34,6 +81,7 @@ pub fn revert(store: &Store, config: &Config, job: &Job) -> Result<[Job; 2]> {
         goal: Some(goal),
         gate: job.own_gate().filter(|_| !has_project_gate),
         base: job.base.clone(),
+        depends_on: after.iter().map(|undo| undo.slug.to_string()).collect(),
         ..Spec::default()
     };
 
@@ -58,7 +106,6 @@ pub fn revert(store: &Store, config: &Config, job: &Job) -> Result<[Job; 2]> {
         let request = Input::Person(Request::Revert { by: undo.slug.clone() });
         others.iter_mut().chain([now]).try_for_each(|job| txn.advance(job, request.clone()))
     })?;
-    name_dependents(store, &reverted)?;
     Ok([reverted, undo])
 }
 
@@ -72,34 +119,22 @@ fn reversal(job: &Job, landed: &Range, message: &str) -> Result<Commit> {
     Ok(commit)
 }
 
-fn name_dependents(store: &Store, reverted: &Job) -> Result<()> {
-    let project = store.project(reverted.project());
-    let mut jobs = project.jobs()?.jobs;
-    let mut archived = std::collections::BTreeMap::new();
-    project.scan_history(|job| {
-        if !job.depends_on.is_empty() && !project.job_file(&job.slug).exists() {
-            archived.insert(job.slug.clone(), job);
-        }
-    })?;
-    jobs.extend(archived.into_values());
-    let jobs = list::with_dependencies(store, jobs)?;
-    for job in &jobs {
-        let names = job
-            .depends_on
-            .iter()
-            .filter(|name| *name == reverted.slug.as_str() || *name == reverted.slug.bare());
-        let depends = names
-            .flat_map(|name| resolve(name, job, &jobs))
-            .any(|dependency| dependency.slug == reverted.slug);
+fn name_dependents(store: &Store, rows: &[Job]) -> Result<()> {
+    let reverted = rows.iter().filter(|job| job.status == Status::Cancelled);
+    let reverted: Vec<_> = reverted.map(Job::id).collect();
+    if reverted.is_empty() {
+        return Ok(());
+    }
+    let jobs = with_history(store)?;
+    for job in Kin::new(&jobs).dependents(&reverted, |_| true) {
+        let name = shell_word(job.slug.as_str());
         match job.status {
-            Status::Pending if depends => {
-                say(format_args!("{} depends on it, and is now held", job.slug))
-            }
-            Status::Completed if depends => {
-                say(format_args!("{} depends on it, and has already landed", job.slug))
-            }
-            status if depends && !status.is_finished() => {
-                say(format_args!("{} depends on it, and is {status}", job.slug))
+            Status::Pending => say(format_args!("{name} depends on it, and is now held")),
+            Status::Completed if job.landed().is_some() => say(format_args!(
+                "{name} depends on it, and has already landed; `sm-queue revert {name}` takes it back too"
+            )),
+            status if !status.is_finished() => {
+                say(format_args!("{name} depends on it, and is {status}"));
             }
             _ => {}
         }

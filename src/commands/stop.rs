@@ -1,4 +1,4 @@
-//! `take`, and the wait that follows it or a `cancel`.
+//! `take`, and the waits that follow it, a `cancel` or a `pause --now`.
 
 use anyhow::Result;
 
@@ -9,7 +9,7 @@ use crate::exec::wait;
 use crate::job::Job;
 use crate::lifecycle::{Input, Request};
 use crate::store::Store;
-use crate::{site, steps};
+use crate::{site, steps, tick};
 
 /// Parks a job for a person to finish in its site.
 pub fn take(store: &Store, job: &Job) -> Result<Job> {
@@ -30,4 +30,21 @@ pub fn wait_until_stopped(store: &Store, job: &Job) -> Result<Job> {
         warn(format_args!("{} is still stopping", job.slug));
         Ok(job.clone())
     })
+}
+
+pub(super) fn wait_for_running_jobs(store: &Store, is_paused: impl Fn(&Job) -> bool) -> Result<()> {
+    let mut running = store.jobs()?.jobs;
+    running.retain(|job| job.status.is_active() && is_paused(job));
+    // An agent whose supervisor is dead needs a new one to stop it.
+    if running.iter().any(|job| job.run_id.as_ref().is_none_or(|run| !store.run(run).is_alive())) {
+        tick::spawn();
+    }
+    wait::until(6 * GRACE, || {
+        running.retain(|job| {
+            store.job(&job.id()).is_ok_and(|now| now.is_some_and(|now| now.status.is_active()))
+        });
+        running.is_empty().then_some(())
+    });
+    running.iter().for_each(|job| warn(format_args!("{} is still stopping", job.slug)));
+    Ok(())
 }

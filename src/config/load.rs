@@ -5,33 +5,42 @@ use std::{env, fs, io};
 
 use anyhow::{Context, Result};
 
+use super::agents::DEFAULT_AGENT;
 use super::paths::{Paths, is_inside};
 use super::sandbox::SandboxPaths;
 use super::settings::Config;
+use super::shared_file::Trusted;
 use crate::base::error::refusal;
-use crate::base::text;
+use crate::base::{mask, text};
 
 const SLOTS_VARIABLE: &str = "SM_SCHEDULER_MAX_CONCURRENCY";
 
 impl Config {
     pub fn load() -> Result<Config> {
         let path = Paths::from_env()?.config;
-        let mut config = Config::read(&path).with_context(|| path.display().to_string())?;
+        let trusted = Trusted::load()?;
+        let mut config =
+            Config::read(&path, &trusted).with_context(|| path.display().to_string())?;
         if let Some(slots) = env::var(SLOTS_VARIABLE).ok().filter(|slots| !slots.is_empty()) {
             config.schedule.slots = slots.trim().parse().map_err(|_| {
                 refusal(format!("{SLOTS_VARIABLE} is `{slots}`"), "set it to a whole number")
             })?;
         }
+        mask::also(config.agents().flat_map(|agent| agent.env.iter()));
         Ok(config)
     }
 
-    fn read(path: &Path) -> Result<Config> {
-        let mut config = match fs::read(path) {
-            Ok(bytes) => Config::parse(&text::decode(&bytes)?)?,
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Config::default(),
+    fn read(path: &Path, trusted: &Trusted) -> Result<Config> {
+        let source = match fs::read(path) {
+            Ok(bytes) => text::decode(&bytes)?,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
             Err(error) => return Err(error.into()),
         };
+        let mut config = Config::parse(&source)?;
         config.projects.locate();
+        if !trusted.0.is_empty() {
+            config.projects.add_trusted(trusted, &source.parse()?)?;
+        }
         Ok(config)
     }
 
@@ -40,7 +49,7 @@ impl Config {
         let config: Config = toml::from_str(source).map_err(|error| {
             let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
             let index = before.matches('\n').count();
-            let line = text::clip(source.lines().nth(index).unwrap_or_default().trim(), 60);
+            let line = text::clip(quotable(source, index), 60);
             let what = format!("line {} ({line}): {}", index + 1, error.message());
             refusal(what, text::suggestion(error.message()).unwrap_or_else(|| hint.into()))
         })?;
@@ -51,9 +60,7 @@ impl Config {
     /// The rules that a key's type doesn't carry.
     fn check(&self) -> Result<(), String> {
         let limits = &self.limits;
-        if self.agent.command.first().is_none_or(String::is_empty) {
-            return Err("agent.command names no program".into());
-        }
+        self.check_agents()?;
         let numbers = [
             ("limits.five_hour_share", Some(limits.five_hour_share), 1.0),
             ("limits.weekly_share", Some(limits.weekly_share), 1.0),
@@ -90,6 +97,47 @@ impl Config {
             None => Ok(()),
         }
     }
+
+    fn check_agents(&self) -> Result<(), String> {
+        let known = |key: &str, name: &str| match self.agent_named(Some(name)) {
+            Some(_) => Ok(()),
+            None => Err(format!("{key}: {}", self.no_agent(name))),
+        };
+        let is_plain = |c: char| c.is_alphanumeric() || "-_.".contains(c);
+        for name in self.agents.0.iter().map(|agent| &agent.name) {
+            if name == DEFAULT_AGENT {
+                return Err(format!("[agents.{name}] has the name of [agent]"));
+            } else if !name.starts_with(char::is_alphanumeric) || !name.chars().all(is_plain) {
+                return Err(format!("agents.{name:?} must be a name of letters, digits, - and _"));
+            }
+        }
+        for agent in self.agents() {
+            let table = agent.table();
+            if agent.command.first().is_none_or(String::is_empty) {
+                return Err(format!("{table}.command names no program"));
+            }
+            agent.fallback.iter().try_for_each(|name| known(&format!("{table}.fallback"), name))?;
+        }
+        let tables = self.projects.iter().map(|table| &table.overrides).chain([&self.project]);
+        let mut reviewers = tables.filter_map(|table| table.over(table).reviewer_agent);
+        reviewers.try_for_each(|name| known("reviewer_agent", name))
+    }
+}
+
+/// A line of the config, less any value that may be of an agent's `env`, or be meant for it.
+fn quotable(source: &str, index: usize) -> &str {
+    let lines: Vec<_> = source.lines().take(index + 1).map(str::trim).collect();
+    let line = lines.get(index).copied().unwrap_or_default();
+    let heading = lines.iter().rev().find(|line| line.starts_with('[')).unwrap_or(&line);
+    if line.starts_with('[') || !heading.contains("agent") && !line.starts_with("agent") {
+        return line;
+    }
+    let key = line.split_once('=').map_or("", |(key, _)| key.trim());
+    if ["kind", "billing", "fallback"].contains(&key) && !heading.contains("env") {
+        line
+    } else {
+        key
+    }
 }
 
 #[cfg(test)]
@@ -115,6 +163,11 @@ mod tests {
             ("[limits]\njob_usd = nan", "job_usd"),
             ("[limits]\nidle = 20", "idle"),
             ("[agent]\ncommand = []", "agent.command"),
+            ("[agents.a]\ncommand = []", "agents.a.command"),
+            ("[agent]\nfallback = ['b']\n[agents.a]", "no agent `b`; the config has default, a"),
+            ("project.reviewer_agent = 'b'", "reviewer_agent: there is no agent `b`"),
+            ("[agents.default]", "the name of [agent]"),
+            ("[agents.'a b']", "a name of letters"),
             ("[project]\ncopy = ['../secret']", "../secret"),
             ("[projects.app]", "app"),
             ("project.sandbox_hide = ['~/*.pem']", "no pattern"),
@@ -122,6 +175,40 @@ mod tests {
         ];
         for (source, named) in cases {
             assert!(Config::parse(source).unwrap_err().to_string().contains(named), "{source}");
+        }
+    }
+
+    #[test]
+    fn an_agents_defaults_follow_from_its_kind_and_its_name() {
+        let source = "[agent]\nmodel = 'opus'\n[agents.codex]\n[agents.o]\nkind = 'opencode'\n\
+                      [agents.paid]\nenv = { ANTHROPIC_API_KEY = 'k', N = 1 }";
+        let config = Config::parse(source).unwrap();
+        let found: Vec<_> = config
+            .agents()
+            .map(|it| (&*it.command[0], it.usual_model(), it.withheld_key()))
+            .collect();
+        let expected = [
+            ("claude", Some("opus"), Some("ANTHROPIC_API_KEY")),
+            ("codex", None, Some("CODEX_API_KEY")),
+            ("opencode", None, None),
+            ("claude", Some("sonnet"), None),
+        ];
+        assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn no_error_quotes_a_value_that_is_meant_for_env() {
+        for source in [
+            "[agents.a]\nenv = { KEY = hunter22 }",
+            "[agents.a]\nenv = 'KEY=hunter22'",
+            "[agents.a]\nenv = ['KEY=hunter22']",
+            "[agents.a]\nenv = { 'KEY=hunter22' = '' }",
+            "[agents.a.env]\nKEY = \"hunter22",
+            "[agents.a]\nKEY = 'hunter22'",
+            "agents.a = { knd = 'codex', env = { KEY = 'hunter22' } }",
+        ] {
+            let error = format!("{:?}", Config::parse(source).unwrap_err());
+            assert!(error.starts_with("line ") && !error.contains("hunter22"), "{error}");
         }
     }
 

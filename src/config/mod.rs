@@ -1,5 +1,6 @@
 //! Settings. Every key is optional, and one that we don't know is an error with a suggestion.
 
+mod agents;
 mod checks;
 mod hours;
 mod load;
@@ -8,11 +9,18 @@ mod paths;
 pub mod patterns;
 mod project;
 mod sandbox;
+#[cfg(test)]
+mod schema;
 mod settings;
+mod shared_file;
 mod tables;
 
+pub use agents::{Account, Agent, AgentKind, Billing, DEFAULT_AGENT};
 pub use checks::{Reviewer, Rule};
 pub use paths::{Paths, expand_home, home, is_inside};
 pub use project::{Isolation, Land, Project};
 pub use sandbox::{SandboxMode, SandboxPaths};
 pub use settings::*;
+pub use shared_file::{
+    SHARED_FILE, TRUST_COMMAND, Trusted, TrustedCopy, read_shared_file, shared_keys,
+};

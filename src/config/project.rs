@@ -1,6 +1,7 @@
 //! One project's settings: `[projects."PATH"]` over `[project]` over the defaults.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroU8;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer};
@@ -9,6 +10,7 @@ use super::checks::{Glob, Reviewer, Rule};
 use super::sandbox::{SandboxMode, SandboxPaths};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Isolation {
     Worktree,
@@ -16,6 +18,7 @@ pub enum Isolation {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Land {
     Auto,
@@ -23,12 +26,14 @@ pub enum Land {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Project"))]
 #[serde(deny_unknown_fields)]
 pub(super) struct Overrides {
     isolation: Option<Isolation>,
     land: Option<Land>,
     #[serde(default, deserialize_with = "lines_or_list")]
     gate: Option<Vec<String>>,
+    gate_always: Option<bool>,
     #[serde(default, deserialize_with = "lines_or_list")]
     setup: Option<Vec<String>>,
     #[serde(default, deserialize_with = "lines_or_list")]
@@ -36,9 +41,15 @@ pub(super) struct Overrides {
     #[serde(default, deserialize_with = "lines_or_list")]
     pub(super) link: Option<Vec<PathBuf>>,
     slots: Option<usize>,
+    gate_slots: Option<NonZeroU8>,
+    gate_retries: Option<u32>,
+    avoid_overlap: Option<bool>,
+    warm_rooms: Option<usize>,
+    stack: Option<bool>,
     publish: Option<Vec<String>>,
     investigate: Option<bool>,
     reviewer: Option<Reviewer>,
+    reviewer_agent: Option<String>,
     reviewer_model: Option<String>,
     skip_rules: Option<Vec<Rule>>,
     test_paths: Option<Vec<Glob>>,
@@ -56,6 +67,7 @@ pub struct Project<'a> {
     pub isolation: Isolation,
     pub land: Land,
     pub gate: &'a [String],
+    pub gate_always: bool,
     /// Absent means chosen from the lock file.
     pub setup: Option<&'a [String]>,
     pub copy: &'a [PathBuf],
@@ -63,11 +75,20 @@ pub struct Project<'a> {
     pub link: Option<&'a [PathBuf]>,
     /// Absent means `schedule.project_slots`.
     pub slots: Option<usize>,
+    /// Absent means 1, and that nobody has chosen.
+    pub gate_slots: Option<NonZeroU8>,
+    /// Absent means none, likewise.
+    pub gate_retries: Option<u32>,
+    pub avoid_overlap: bool,
+    pub warm_rooms: usize,
+    /// Absent means off, likewise.
+    pub stack: Option<bool>,
     pub publish: &'a [String],
     pub investigate: bool,
     /// Absent means `doubtful`, unless the agent is a `command`.
     pub reviewer: Option<Reviewer>,
-    /// Absent means the author's.
+    /// Absent means the author's; likewise `reviewer_model`.
+    pub reviewer_agent: Option<&'a str>,
     pub reviewer_model: Option<&'a str>,
     skip_rules: &'a [Rule],
     pub test_paths: &'a [Glob],
@@ -78,6 +99,14 @@ pub struct Project<'a> {
 }
 
 impl Project<'_> {
+    pub fn gates_at_once(&self) -> usize {
+        self.gate_slots.map_or(1, |slots| slots.get().into())
+    }
+
+    pub fn stacks(&self) -> bool {
+        self.stack == Some(true)
+    }
+
     pub fn has_rule(&self, rule: Rule) -> bool {
         !self.skip_rules.contains(&rule)
     }
@@ -104,13 +133,20 @@ impl Overrides {
             isolation: self.isolation.or(all.isolation).unwrap_or(Isolation::Worktree),
             land: self.land.or(all.land).unwrap_or(Land::Auto),
             gate: self.gate.as_deref().or(all.gate.as_deref()).unwrap_or_default(),
+            gate_always: self.gate_always.or(all.gate_always).unwrap_or(false),
             setup: self.setup.as_deref().or(all.setup.as_deref()),
             copy: self.copy.as_deref().or(all.copy.as_deref()).unwrap_or_default(),
             link: self.link.as_deref().or(all.link.as_deref()),
             slots: self.slots.or(all.slots),
+            gate_slots: self.gate_slots.or(all.gate_slots),
+            gate_retries: self.gate_retries.or(all.gate_retries),
+            avoid_overlap: self.avoid_overlap.or(all.avoid_overlap).unwrap_or(true),
+            warm_rooms: self.warm_rooms.or(all.warm_rooms).unwrap_or(3),
+            stack: self.stack.or(all.stack),
             publish: self.publish.as_deref().or(all.publish.as_deref()).unwrap_or_default(),
             investigate: self.investigate.or(all.investigate).unwrap_or(false),
             reviewer: self.reviewer.or(all.reviewer),
+            reviewer_agent: self.reviewer_agent.as_deref().or(all.reviewer_agent.as_deref()),
             reviewer_model: self.reviewer_model.as_deref().or(all.reviewer_model.as_deref()),
             skip_rules: self
                 .skip_rules

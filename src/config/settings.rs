@@ -5,23 +5,28 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use super::agents::{Agent, AgentKind, Named};
 use super::checks::Reviewer;
 use super::hours::Hours;
 use super::project::{Overrides, Project};
 use super::sandbox::SandboxMode;
 use super::tables::{Table, Tables};
+use crate::base::text::clip;
 use crate::base::time::deserialize_duration;
 
 const MINUTE: Duration = Duration::from_secs(60);
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub notify: Vec<String>,
+    pub notify_digest: bool,
     pub schedule: Schedule,
     pub machine: Capacity,
     pub agent: Agent,
+    pub(super) agents: Named,
     pub limits: Limits,
     pub retention: Retention,
     pub kg: Kg,
@@ -32,16 +37,38 @@ pub struct Config {
 impl Config {
     /// The settings of the project whose root is `root`.
     pub fn project(&self, root: &Path) -> Project<'_> {
-        let own = self.projects.of(root).next().map(|table| &table.overrides);
-        own.unwrap_or(&self.project).over(&self.project)
+        self.projects.overrides(root).unwrap_or(&self.project).over(&self.project)
+    }
+
+    /// `[agent]`, then the others by name.
+    pub fn agents(&self) -> impl Iterator<Item = &Agent> {
+        [&self.agent].into_iter().chain(&self.agents.0)
+    }
+
+    /// The agent of this name or, with none, `[agent]`.
+    pub fn agent_named(&self, name: Option<&str>) -> Option<&Agent> {
+        self.agents().find(|agent| name.is_none_or(|name| name == agent.name))
+    }
+
+    /// Says that there is no such agent, and which there are.
+    pub fn no_agent(&self, name: &str) -> String {
+        let known: Vec<_> = self.agents().map(|agent| &*agent.name).collect();
+        format!("there is no agent `{}`; the config has {}", clip(name, 60), known.join(", "))
+    }
+
+    /// The config that a launch of `agent` goes by: the same, with that one as `[agent]`.
+    pub fn running(&self, agent: &Agent) -> Config {
+        let agent = Agent { fallback: Vec::new(), ..agent.clone() };
+        Config { agent, agents: Named::default(), ..self.clone() }
     }
 
     /// A `command` may not know what a review is, so it is asked only where the person says so.
-    pub fn reviewer(&self, root: &Path) -> Reviewer {
-        self.project(root).reviewer.unwrap_or(match self.agent.kind {
-            AgentKind::Claude => Reviewer::Doubtful,
-            AgentKind::Command => Reviewer::Never,
-        })
+    pub fn reviewer(&self, root: &Path, author: Option<&str>) -> Reviewer {
+        let project = self.project(root);
+        let mut asked = self.agent_named(author).into_iter().chain([&self.agent]);
+        let can_review =
+            project.reviewer_agent.is_some() || asked.any(|agent| agent.kind != AgentKind::Command);
+        project.reviewer.unwrap_or(if can_review { Reviewer::Doubtful } else { Reviewer::Never })
     }
 
     /// `[project]`'s own `sandbox`, if it has one.
@@ -72,6 +99,7 @@ impl Config {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Schedule {
     pub slots: usize,
@@ -87,6 +115,7 @@ impl Default for Schedule {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, clap::ValueEnum)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Order {
     /// A job starts once its dependencies are completed; its group is only a priority
@@ -97,6 +126,7 @@ pub enum Order {
 
 /// The `[machine]` table.
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Machine"))]
 #[serde(default, deny_unknown_fields)]
 pub struct Capacity {
     /// Absent means a default that depends on the machine's memory; likewise `job_mb`.
@@ -104,53 +134,32 @@ pub struct Capacity {
     pub job_mb: Option<u64>,
     pub max_load_per_core: f64,
     pub min_disk_mb: u64,
+    /// In percent.
+    #[serde(deserialize_with = "percent")]
+    pub min_battery: u8,
+    pub keep_awake: bool,
+}
+
+fn percent<'de, D: serde::Deserializer<'de>>(input: D) -> Result<u8, D::Error> {
+    let percent = u8::deserialize(input).ok().filter(|percent| *percent <= 100);
+    percent.ok_or_else(|| serde::de::Error::custom("expected a whole percentage, from 0 to 100"))
 }
 
 impl Default for Capacity {
     fn default() -> Self {
-        Capacity { reserve_mb: None, job_mb: None, max_load_per_core: 0.85, min_disk_mb: 1000 }
-    }
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Agent {
-    pub kind: AgentKind,
-    pub command: Vec<String>,
-    pub launcher: Vec<String>,
-    pub model: String,
-    pub permission_mode: String,
-    pub billing: Billing,
-}
-
-impl Default for Agent {
-    fn default() -> Self {
-        Agent {
-            kind: AgentKind::Claude,
-            command: vec!["claude".into()],
-            launcher: Vec::new(),
-            model: "sonnet".into(),
-            permission_mode: "bypassPermissions".into(),
-            billing: Billing::Subscription,
+        Capacity {
+            reserve_mb: None,
+            job_mb: None,
+            max_load_per_core: 0.85,
+            min_disk_mb: 1000,
+            min_battery: 0,
+            keep_awake: true,
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum AgentKind {
-    Claude,
-    Command,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Billing {
-    Subscription,
-    Api,
-}
-
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub attempts: u32,
@@ -194,6 +203,7 @@ impl Default for Limits {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
     #[serde(deserialize_with = "deserialize_duration")]
@@ -209,13 +219,25 @@ impl Default for Retention {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Kg {
     pub extractor: Extractor,
+    /// Whether jobs and `sm-plan` are given the history of their files.
+    pub context: bool,
+    /// Whether that history may quote the person's own prompts.
+    pub share_prompts: bool,
+}
+
+impl Default for Kg {
+    fn default() -> Kg {
+        Kg { extractor: Extractor::default(), context: true, share_prompts: false }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, clap::ValueEnum)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Extractor {
     /// A small model, through Claude Code

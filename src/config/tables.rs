@@ -6,10 +6,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use serde::Deserialize;
 
 use super::locate::{Found, locate};
 use super::project::Overrides;
+use super::shared_file::{SHARED_FILE, Shared, TRUST_COMMAND, Trusted};
 
 #[derive(Clone, Debug)]
 pub(super) struct Table {
@@ -22,8 +24,17 @@ pub(super) struct Table {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(
+    test,
+    derive(schemars::JsonSchema),
+    schemars(with = "BTreeMap<String, Overrides>", inline)
+)]
 #[serde(from = "BTreeMap<String, Overrides>")]
-pub struct Tables(Vec<Table>);
+pub struct Tables {
+    own: Vec<Table>,
+    /// By project.
+    shared: BTreeMap<PathBuf, Shared>,
+}
 
 impl From<BTreeMap<String, Overrides>> for Tables {
     /// Until the disk is asked, each table is taken at its word.
@@ -34,19 +45,59 @@ impl From<BTreeMap<String, Overrides>> for Tables {
             key,
             overrides,
         };
-        Tables(tables.into_iter().map(table).collect())
+        Tables { own: tables.into_iter().map(table).collect(), shared: BTreeMap::new() }
     }
 }
 
 impl Tables {
     pub(super) fn locate(&mut self) {
-        for table in &mut self.0 {
+        for table in &mut self.own {
             (table.path, table.found) = locate(&table.path);
         }
     }
 
+    /// Takes in each trusted `.sm.toml`. `config` is all of the person's own.
+    pub(super) fn add_trusted(&mut self, trusted: &Trusted, config: &toml::Table) -> Result<()> {
+        let keys = |table: Option<&toml::Value>| {
+            table.and_then(|it| it.as_table().cloned()).unwrap_or_default()
+        };
+        let all = keys(config.get("project"));
+        for (project, copy) in &trusted.0 {
+            let own = self.of(project).next().and_then(|own| config.get("projects")?.get(&own.key));
+            self.shared.insert(project.clone(), Shared::of(copy, &all, &keys(own))?);
+        }
+        Ok(())
+    }
+
+    /// What `project` has over `[project]`.
+    pub(super) fn overrides(&self, project: &Path) -> Option<&Overrides> {
+        let shared = self.shared.get(project).map(|shared| &shared.overrides);
+        shared.or_else(|| self.of(project).next().map(|table| &table.overrides))
+    }
+
+    /// The keys of a trusted `.sm.toml` that the person's own config sets otherwise.
+    pub fn overruled(&self, project: &Path) -> &[String] {
+        self.shared.get(project).map_or(&[], |shared| &shared.overruled)
+    }
+
+    /// What to say of a `.sm.toml` in `project` that was never trusted. It looks at the disk.
+    pub fn untrusted(&self, project: &Path) -> Option<String> {
+        let file = project.join(SHARED_FILE);
+        (!self.shared.contains_key(project) && file.exists()).then(|| {
+            format!(
+                "{} is not used until you read it, and run `{TRUST_COMMAND}` there",
+                file.display()
+            )
+        })
+    }
+
+    /// What to say of one that was trusted, and is now otherwise.
+    pub fn changed(&self, project: &Path) -> Option<String> {
+        self.shared.get(project)?.change.clone()
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = &Table> + Clone {
-        self.0.iter()
+        self.own.iter()
     }
 
     /// The tables that name `project`.
@@ -58,8 +109,13 @@ impl Tables {
         })
     }
 
-    /// Why the jobs of `project` must wait: a table seems to be meant for it, and doesn't apply.
+    /// Why the jobs of `project` must wait: a table seems to be meant for it, and doesn't apply,
+    /// or its `.sm.toml` has changed.
     pub fn mismatch(&self, project: &Path) -> Option<String> {
+        self.changed(project).or_else(|| self.near_miss(project))
+    }
+
+    fn near_miss(&self, project: &Path) -> Option<String> {
         let mut own = self.of(project);
         let first = own.next();
         if let Some((first, second)) = first.zip(own.next()) {

@@ -3,6 +3,7 @@
 //! A keeper finds its child's in a variable. After a launcher, and for each command of an agent's,
 //! `sm-sandbox` is run in a way that is ours alone: it confines itself and becomes the command.
 
+use std::convert::Infallible;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
@@ -22,7 +23,7 @@ pub const TOOL: &str = "sm-sandbox";
 /// Holds the policy for a keeper's child.
 pub const FOR_CHILD: &str = "SM_SANDBOX_CHILD";
 
-/// Holds the policy for the commands that an agent runs, each as `sm-sandbox SCRIPT`.
+/// Holds the policy for the commands that an agent runs, each as `sm-sandbox [-c] SCRIPT`.
 const FOR_COMMANDS: &str = "SM_SANDBOX_COMMANDS";
 
 /// `sm-sandbox --enter POLICY PROGRAM [ARGUMENT...]`
@@ -42,15 +43,15 @@ fn decode(text: &OsStr) -> Result<Policy> {
         .context("cannot read the sandbox's policy, whose paths must be UTF-8")
 }
 
-/// For a keeper: confines its child, if it was asked to.
-pub fn confine_child(command: &mut Command) -> Result<()> {
-    if let Some(text) = env::var_os(FOR_CHILD) {
-        confinement::confine(command.env_remove(FOR_CHILD), &decode(&text)?, true);
-    }
-    Ok(())
+/// For a keeper: its child, confined if it was asked to be.
+pub fn child(program: &OsStr) -> Result<Command> {
+    let Some(text) = env::var_os(FOR_CHILD) else { return Ok(Command::new(program)) };
+    let mut command = confinement::command(program, &decode(&text)?, true);
+    command.env_remove(FOR_CHILD);
+    Ok(command)
 }
 
-fn tool() -> Result<PathBuf> {
+pub fn tool() -> Result<PathBuf> {
     let path = own_directory()?.join(TOOL);
     anyhow::ensure!(path.exists(), "{} is missing; install all the tools again", path.display());
     Ok(path)
@@ -61,8 +62,11 @@ pub fn words(policy: &Policy) -> Result<[OsString; 3]> {
     Ok([tool()?.into(), ENTER.into(), encode(policy).into()])
 }
 
-/// The variables that put an agent's commands in a sandbox within its own.
+/// The variables that put an agent's commands in a sandbox within its own, where there can be one.
 pub fn for_commands(policy: Policy) -> Result<Vec<(&'static str, String)>> {
+    if !confinement::NESTS {
+        return Ok(Vec::new());
+    }
     Ok(vec![
         (SHELL_PREFIX, tool()?.to_string_lossy().into_owned()),
         // Left to choose, it might write for another shell than the one that we run.
@@ -79,15 +83,11 @@ pub fn main() -> Option<ExitCode> {
             // A launcher may have brought us to another machine.
             let temporary = env::temp_dir();
             let made = if temporary.exists() { Ok(()) } else { make_temporary(&temporary) };
-            made.and_then(|()| enter(policy, Command::new(program).args(arguments)))
+            made.and_then(|()| enter(policy, program, arguments))
         }
-        [script] => {
+        [script] | [_, script] if args.len() == 1 || args[0] == "-c" => {
             let policy = env::var_os(FOR_COMMANDS)?;
-            let mut shell = Command::new(shell());
-            enter(
-                &policy,
-                shell.arg("-c").arg(script).env_remove(FOR_COMMANDS).env_remove(SHELL_PREFIX),
-            )
+            enter(&policy, shell().as_os_str(), &["-c".into(), script.clone()])
         }
         _ => return None,
     };
@@ -96,10 +96,14 @@ pub fn main() -> Option<ExitCode> {
     Some(ExitCode::from(126))
 }
 
-fn enter(policy: &OsStr, command: &mut Command) -> Result<std::convert::Infallible> {
+fn enter(policy: &OsStr, program: &OsStr, arguments: &[OsString]) -> Result<Infallible> {
     confinement::check().map_err(|why| anyhow!(why))?;
-    confinement::confine(command, &decode(policy)?, true);
-    Err(command.exec()).with_context(|| format!("cannot run {}", command.get_program().display()))
+    let policy = decode(policy)?;
+    let mut command = confinement::command(program, &policy, true);
+    if policy.is_inner {
+        command.env_remove(FOR_COMMANDS).env_remove(SHELL_PREFIX);
+    }
+    Err(command.args(arguments).exec()).with_context(|| format!("cannot run {}", program.display()))
 }
 
 /// The shell that the agent wrote its script for.

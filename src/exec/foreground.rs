@@ -9,10 +9,13 @@ use nix::sys::signal::Signal::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use nix::sys::signal::{SigSet, kill};
 use nix::unistd::{Pid, getpgrp, tcgetpgrp};
 
+use super::sys::own::hear_of_children;
+
 /// Passes on the signals that would end us, and returns its status as a shell would.
 #[allow(unsafe_code)]
 pub fn run(command: &mut Command) -> io::Result<i32> {
     let signals = SigSet::from_iter([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM]);
+    hear_of_children()?;
     signals.thread_block()?;
     // SAFETY: changing the mask is async-signal-safe.
     let mut child = unsafe { command.pre_exec(move || Ok(signals.thread_unblock()?)) }.spawn()?;

@@ -1,17 +1,20 @@
 //! The keeper: a small parent for each agent, gate and set-up command.
 //!
-//! It is a subreaper, so everything that its child starts stays below it, in whatever session, and
-//! when the child ends it ends them all. It writes how the child ended to a file, so the outcome
+//! It keeps track of everything that its child starts, in whatever session, and when the child ends
+//! it ends them all. It writes how the child ended to a file, so the outcome
 //! doesn't depend on who is left to `wait` for it. TERM tells it to end the whole tree.
 //!
 //! It also ends a child that floods its log or eats the disk, since it is there when no supervisor
-//! is. Output never passes through it: it only looks at the file's size.
+//! is. Output passes through it only to be masked; otherwise it just looks at the file's size.
 //!
 //! Its command line is `sm-keeper tied|free RECORD LOG_MB MIN_DISK_MB PROGRAM [ARGUMENT...]`.
 
 mod bounds;
+mod family;
+mod filter;
 mod handle;
 mod inside;
+mod journal;
 mod record;
 
 pub use bounds::{Bounds, Overrun};

@@ -73,11 +73,12 @@ impl Spec {
     /// The process itself.
     pub fn command(&self) -> Command {
         let mut argv = self.argv.iter();
-        let mut command = Command::new(argv.next().cloned().unwrap_or_default());
+        let program = argv.next().cloned().unwrap_or_default();
+        let mut command = match &self.policy {
+            Some(policy) => confinement::command(&program, policy, false),
+            None => Command::new(program),
+        };
         self.place(command.args(argv));
-        if let Some(policy) = &self.policy {
-            confinement::confine(&mut command, policy, false);
-        }
         command
     }
 

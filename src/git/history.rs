@@ -3,6 +3,9 @@
 //! Only trees and blobs are read, never a patch, so no diff setting or attribute has any say.
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
@@ -20,7 +23,9 @@ const RAW: [&str; 6] = ["diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-r
 pub struct Edit {
     /// The commit that made it; for the sum of a range, the last.
     pub commit: Commit,
+    /// Its path as text, which is lossy.
     pub file: String,
+    pub path: PathBuf,
     /// Its blob in each parent that has it.
     pub before: Vec<String>,
     pub after: Option<String>,
@@ -52,6 +57,9 @@ pub fn read_blobs<'a>(
 ) -> Result<()> {
     let git = literal(git);
     let ids: Vec<&str> = ids.into_iter().collect::<HashSet<_>>().into_iter().collect();
+    if ids.is_empty() {
+        return Ok(());
+    }
     let ask =
         |ids: &[&str], how| git.with_input(ids.join("\n")).output(["cat-file", "--buffer", how]);
     let sizes = ask(&ids, "--batch-check=%(objectsize)")?.text();
@@ -90,8 +98,8 @@ fn literal(git: &Git) -> Git {
 /// names the commit that the next entries belong to.
 fn parse(raw: &[u8], mut commit: Commit) -> Vec<Edit> {
     let mut edits = Vec::new();
-    let mut fields = raw.split(|byte| *byte == 0).map(String::from_utf8_lossy);
-    while let Some(field) = fields.next() {
+    let mut fields = raw.split(|byte| *byte == 0);
+    while let Some(field) = fields.next().map(String::from_utf8_lossy) {
         if !field.starts_with(':') {
             commit = Commit::new(field.trim());
             continue;
@@ -102,8 +110,9 @@ fn parse(raw: &[u8], mut commit: Commit) -> Vec<Edit> {
         let mut blobs: Vec<_> = modes.iter().zip(ids).map(blob).collect();
         let after = blobs.pop().flatten();
         let before = blobs.into_iter().flatten().collect();
-        let file = fields.next().unwrap_or_default().into_owned();
-        edits.push(Edit { commit: commit.clone(), file, before, after });
+        let path = PathBuf::from(OsStr::from_bytes(fields.next().unwrap_or_default()));
+        let file = path.to_string_lossy().into_owned();
+        edits.push(Edit { commit: commit.clone(), file, path, before, after });
     }
     edits
 }

@@ -26,9 +26,11 @@ use crate::sandbox::Needs;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10 * 60);
 
-/// What we write is on disk before we record it, and starts no maintenance that outlives us.
-const SETTINGS: [&str; 4] = [
+/// What we write is on disk before we record it, and starts no maintenance that outlives us. On
+/// macOS git's default method leaves it in the drive's cache.
+const SETTINGS: [&str; 5] = [
     "core.fsync=committed,reference",
+    "core.fsyncMethod=fsync",
     "gc.auto=0",
     "maintenance.auto=false",
     "core.fsmonitor=false",

@@ -8,6 +8,7 @@ mod follow;
 mod ledger;
 pub mod links;
 pub mod lint;
+mod personas;
 pub mod place;
 mod plan;
 mod read;
@@ -16,16 +17,24 @@ mod stamp;
 
 use anyhow::Result;
 
+use crate::agent::PLANNING;
 use crate::base::error::refusal;
-pub use check::{check_gate, check_lines, check_runnable, check_title};
+pub use check::{check_gate, check_lines, check_runnable, check_title, check_tools, known_agent};
 pub use follow::{locate, mark_as_read, place_of, read_prd_of, update};
+pub use personas::find_persona;
 pub use plan::{Options, Plan, Task};
-pub use read::{find_persona, read_bounded, read_prd};
+pub use read::{markdown_files, read_bounded, read_prd};
 pub use row::{add, apply, reserve, tell};
 pub use stamp::stamp_of;
 
 /// An agent must not queue work, release a draft or loosen its own gate.
 pub fn refuse_inside_a_job() -> Result<()> {
+    if std::env::var_os("SM_PURPOSE").is_some_and(|purpose| purpose == PLANNING) {
+        return Err(refusal(
+            "a planner cannot queue or change jobs",
+            "give the tasks in your answer",
+        ));
+    }
     if std::env::var_os("SM_RUN_ID").is_none_or(|id| id.is_empty()) {
         return Ok(());
     }

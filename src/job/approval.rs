@@ -73,7 +73,7 @@ impl Approval {
     }
 }
 
-/// The job's work, replayed on its base.
+/// The job's work, replayed on its base or on what is expected to land before it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Candidate {
@@ -87,6 +87,28 @@ pub struct Candidate {
     pub is_remote: bool,
     /// How often this run has already tried to land it.
     pub tries: u32,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub footing: Footing,
+}
+
+/// What a candidate's `onto` is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Footing {
+    /// The base's tip.
+    #[default]
+    Base,
+    /// The candidate of a job that is ahead in line, and may never land.
+    Line,
+    /// Work that it depends on, and that waits for a person's review.
+    Stack,
+}
+
+impl Candidate {
+    /// Where the room is left if the run ends. No job in line may become part of another's work.
+    pub fn resting_place(&self) -> &Commit {
+        if self.footing == Footing::Line { &self.own.to } else { &self.tip }
+    }
 }
 
 /// A candidate that may land. There is no other way to make one than [`Cleared::new`].

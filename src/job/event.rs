@@ -15,10 +15,12 @@ pub enum EventKind {
     Status,
     Paused,
     Resumed,
-    /// A limit or an outage holds the queue, a model or a project.
+    /// A limit or an outage holds an agent, a model or a project.
     Held,
     /// The gates of a project's landed jobs were run again on its final tip.
     Checked,
+    /// All that happened until the queue drained. Only `notify` is given it.
+    Digest,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,6 +46,9 @@ pub struct Event {
     pub until: Option<Time>,
     #[serde(default, skip_serializing_if = "unset")]
     pub run_id: Option<RunId>,
+    /// The `[agents.NAME]` that is held.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub agent: Option<String>,
 }
 
 impl Event {
@@ -60,12 +65,14 @@ impl Event {
             detail: None,
             until: None,
             run_id: None,
+            agent: None,
         }
     }
 
     pub fn of_hold(hold: &Stoppage, at: Time) -> Event {
         Event {
             project: hold.project.clone(),
+            agent: hold.agent_name.clone(),
             reason: Some(hold.reason.clone()),
             detail: Some(hold.detail.clone()),
             until: Some(hold.until),

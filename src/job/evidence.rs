@@ -8,6 +8,7 @@ use crate::base::time::Time;
 
 /// The latest outcome of one check.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Evidence {
     pub check: Check,
     /// Absent for a job that ran in place.
@@ -21,6 +22,7 @@ pub struct Evidence {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Check {
     /// The rules of `sm-check`, and the signs of code that is written for its tests.
@@ -34,6 +36,7 @@ pub enum Check {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Showing {
     Passed,
@@ -42,4 +45,6 @@ pub enum Showing {
     Declared,
     /// It shows nothing either way: the new tests pass on the base too, or the reviewer gave no answer.
     Inconclusive,
+    /// The gate was red, and then green on the same commit.
+    Flaky,
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::json::unset;
 use super::{Approval, Range, Why};
 use crate::base::time::Time;
-use crate::config::AgentKind;
+use crate::config::{Account, AgentKind};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -69,6 +69,9 @@ pub struct Launch {
     pub purpose: Purpose,
     pub log: PathBuf,
     pub kind: AgentKind,
+    /// Absent for `[agent]`.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub agent: Option<String>,
     #[serde(default, skip_serializing_if = "unset")]
     pub terms: Terms,
     pub resumed: bool,
@@ -79,6 +82,31 @@ pub struct Launch {
     /// Why we ended it, recorded before the signal.
     #[serde(default, skip_serializing_if = "unset")]
     pub stop: Option<Stop>,
+    /// It goes first after a limit.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub is_probe: bool,
+}
+
+impl Launch {
+    /// One that begins now, in a new session, with no launcher before it.
+    pub fn of(agent: Account, log: PathBuf, terms: Terms, now: Time) -> Launch {
+        Launch {
+            purpose: Purpose::Work,
+            log,
+            kind: agent.kind,
+            agent: agent.name.map(String::from),
+            terms,
+            resumed: false,
+            started_at: now,
+            began_at: Some(now),
+            stop: None,
+            is_probe: false,
+        }
+    }
+
+    pub fn account(&self) -> Account<'_> {
+        Account { name: self.agent.as_deref(), kind: self.kind }
+    }
 }
 
 /// What a launch was asked to keep to, and the agent's own settings can overrule.
@@ -101,6 +129,10 @@ pub enum Stop {
     JobUsd,
     /// Its keeper ended it for printing too much.
     Flood,
+    /// It was waiting by itself for a limit to end.
+    Stalled,
+    /// The person has a message for it.
+    Told,
     /// `pause --now`, a cancel or a `take`.
     Person,
 }
@@ -116,6 +148,12 @@ pub struct Ending {
     pub disk_full: bool,
     /// The agent finished, and is of a kind that leaves the commit to us.
     pub needs_commit: bool,
+    /// It called a tool.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub worked: bool,
+    /// Its last words, where they are no verdict and so may be what every job gets.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub failure: Option<String>,
 }
 
 /// An agent's last word.
@@ -124,6 +162,7 @@ pub struct Ending {
 pub enum Said {
     Pass,
     Fail(String),
+    Question(String),
     /// These files of someone else's kept it from passing.
     Blocked(Vec<String>),
     NoVerdict,
@@ -131,6 +170,8 @@ pub enum Said {
     OverBudget(String),
     /// An error that trying again won't cure.
     Error(String),
+    /// An error that only a new session can cure.
+    Spoilt(String),
     /// A limit or an outage.
     Outage(Why),
     /// It was killed.

@@ -7,9 +7,9 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::json::unset;
-use super::{Reason, RunId};
+use super::{Health, Job, JobId, Reason, RunId, Scope};
 use crate::base::time::Time;
-use crate::config::AgentKind;
+use crate::config::{Account, AgentKind};
 use crate::stream::Object;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,23 +17,24 @@ use crate::stream::Object;
 pub struct Machine {
     #[serde(skip_serializing_if = "unset")]
     pub paused: Option<Pause>,
+    /// Those of single projects and jobs. A running job's row is its supervisor's to write.
+    #[serde(skip_serializing_if = "unset")]
+    pub pauses: Vec<ScopedPause>,
     /// Limits and outages. One stays past its `until` until a job has had a reply.
     #[serde(skip_serializing_if = "unset")]
     pub holds: Vec<Stoppage>,
-    /// Agent runs in a row that ended in an outage.
+    /// The bases on which a project's gate has been green.
     #[serde(skip_serializing_if = "unset")]
-    pub failures: u32,
-    /// The agent that had those failures. Absent means the queue's.
+    pub bases: Vec<Health>,
+    /// Those of `[agent]`.
+    #[serde(flatten)]
+    pub books: Books,
+    /// Those of each `[agents.NAME]`.
     #[serde(skip_serializing_if = "unset")]
-    pub failures_of: Option<AgentKind>,
+    pub agents: BTreeMap<String, Books>,
+    /// Jobs that have failed for what turned out to be their agent's fault, and are to be queued again.
     #[serde(skip_serializing_if = "unset")]
-    pub usage: Option<Usage>,
-    /// The agent whose plan that reading is of. Absent means the queue's.
-    #[serde(skip_serializing_if = "unset")]
-    pub usage_of: Option<AgentKind>,
-    /// Dollars by local day.
-    #[serde(skip_serializing_if = "unset")]
-    pub spend: BTreeMap<Date, f64>,
+    pub excused: Vec<JobId>,
     /// When a run that an API key paid for last ended.
     #[serde(skip_serializing_if = "unset")]
     pub billed_at: Option<Time>,
@@ -44,6 +45,39 @@ pub struct Machine {
     pub extra: Object,
 }
 
+/// What is kept for each agent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Books {
+    /// Agent runs in a row that ended in an outage.
+    #[serde(skip_serializing_if = "unset")]
+    pub failures: u32,
+    /// The kind of agent that had those failures. Absent means any.
+    #[serde(skip_serializing_if = "unset")]
+    pub failures_of: Option<AgentKind>,
+    #[serde(skip_serializing_if = "unset")]
+    pub usage: Option<Usage>,
+    /// The kind whose plan that reading is of. Absent means any.
+    #[serde(skip_serializing_if = "unset")]
+    pub usage_of: Option<AgentKind>,
+    /// Dollars by local day.
+    #[serde(skip_serializing_if = "unset")]
+    pub spend: BTreeMap<Date, f64>,
+    /// Likewise, from the agents that count them.
+    #[serde(skip_serializing_if = "unset")]
+    pub tokens: BTreeMap<Date, u64>,
+    #[serde(skip_serializing_if = "unset")]
+    pub alike: Option<Alike>,
+}
+
+/// The jobs in a row that have failed in the same words, before they did anything.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Alike {
+    /// A digest of those words.
+    pub likeness: String,
+    pub jobs: Vec<JobId>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pause {
     pub at: Time,
@@ -51,16 +85,56 @@ pub struct Pause {
     pub now: bool,
 }
 
-/// A stored hold: on every job, unless it names an agent, a model or a project.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScopedPause {
+    #[serde(flatten)]
+    pub scope: Scope,
+    #[serde(flatten)]
+    pub pause: Pause,
+}
+
+impl From<JobId> for Scope {
+    fn from(JobId { project, slug }: JobId) -> Scope {
+        Scope { project, slug: Some(slug) }
+    }
+}
+
+impl Scope {
+    pub fn covers(&self, job: &Job) -> bool {
+        self.slug.as_ref().is_none_or(|slug| *slug == job.slug) && self.project == job.project()
+    }
+}
+
+impl Machine {
+    pub fn books(&self, agent: Account) -> Option<&Books> {
+        agent.name.map_or(Some(&self.books), |name| self.agents.get(name))
+    }
+
+    pub fn books_mut(&mut self, agent: Account) -> &mut Books {
+        agent.name.map_or(&mut self.books, |name| self.agents.entry(name.into()).or_default())
+    }
+
+    /// When a person last said that this job must stop, even if it is at work.
+    pub fn stopped_at(&self, job: &Job) -> Option<Time> {
+        let own = self.pauses.iter().filter(|scoped| scoped.scope.covers(job));
+        let all = own.map(|scoped| scoped.pause).chain(self.paused);
+        all.filter(|pause| pause.now).map(|pause| pause.at).max()
+    }
+}
+
+/// A stored hold: on a project, or else on one agent or one of its models.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Stoppage {
     pub reason: Reason,
     pub detail: String,
     pub until: Time,
-    /// The agent that met the trouble.
+    /// The kind of agent that met the trouble.
     #[serde(default, skip_serializing_if = "unset")]
     pub agent: Option<AgentKind>,
+    /// Absent for `[agent]`.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub agent_name: Option<String>,
     #[serde(default, skip_serializing_if = "unset")]
     pub model: Option<String>,
     #[serde(default, skip_serializing_if = "unset")]
@@ -71,6 +145,15 @@ pub struct Stoppage {
     /// The run that went first when it ended.
     #[serde(default, skip_serializing_if = "unset")]
     pub probe: Option<RunId>,
+}
+
+impl Stoppage {
+    /// Whether it bears on this agent. A project's bears on all.
+    pub fn is_on(&self, agent: Account) -> bool {
+        self.project.is_some()
+            || (self.agent_name.as_deref() == agent.name
+                && self.agent.is_none_or(|kind| kind == agent.kind))
+    }
 }
 
 /// A reading of the plan's usage windows.

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fmt;
 use std::ops::Deref;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -112,6 +112,22 @@ impl Slug {
 pub struct JobId {
     pub project: PathBuf,
     pub slug: Slug,
+}
+
+impl JobId {
+    /// What a job of `project` calls it in `dependsOn`: its slug, or from another project `ROOT/SLUG`.
+    pub fn name_from(&self, project: &Path) -> String {
+        match self.project == project {
+            true => self.slug.to_string(),
+            false => self.project.join(self.slug.as_str()).display().to_string(),
+        }
+    }
+
+    /// The project that a name in the `dependsOn` of a job of `project` is about, and the name there.
+    pub fn split<'a>(name: &'a str, project: &'a Path) -> (&'a Path, &'a str) {
+        let parts = name.rsplit_once('/').filter(|(root, _)| root.starts_with('/'));
+        parts.map_or((project, name), |(root, name)| (Path::new(root), name))
+    }
 }
 
 /// Names a run and its directory. Ours sort by age.

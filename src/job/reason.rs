@@ -1,6 +1,7 @@
 //! Why a job is in its status, and why a pending one waits.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -8,15 +9,19 @@ use serde_json::Value;
 use super::json::unset;
 use super::{Slug, Status, word};
 use crate::base::time::Time;
+use crate::config::AgentKind;
 
 /// The code in a row's `reason` and in a hold's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     // Completed.
     Landed,
     /// It wrote its artifacts, and had no commit to land.
     Delivered,
+    /// It was to change nothing, and gave its findings.
+    Reported,
     AlreadySatisfied,
     /// A person merged its branch.
     Merged,
@@ -39,6 +44,10 @@ pub enum Reason {
 
     // Parked.
     AgentFail,
+    /// The agent asks what only a person can decide.
+    Question,
+    /// It was only to report, and changed files.
+    ReportChanged,
     AgentError,
     JobTime,
     JobUsd,
@@ -68,6 +77,8 @@ pub enum Reason {
     DiskFull,
     BaseMissing,
     BaseBusy,
+    /// The project's gate has turned red on the base itself.
+    BaseRed,
     LandingBlocked,
     LandingInterrupted,
     PrdUnreadable,
@@ -97,6 +108,8 @@ pub enum Reason {
     UnresolvedDependency,
     DependencyCycle,
     Wave,
+    /// Another job declares the same files.
+    Overlap,
     Slots,
     ProjectSlots,
     /// Another job is running in the same directory.
@@ -104,6 +117,7 @@ pub enum Reason {
     QuietMachine,
     Memory,
     Load,
+    Battery,
     Disk,
 
     /// The word of a user's filter, or of another scheduler.
@@ -153,6 +167,7 @@ impl std::error::Error for Why {}
 
 /// Why a pending job waits. Any stage of the pipeline may set one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Hold {
     pub reason: Reason,
@@ -165,11 +180,37 @@ pub struct Hold {
     pub root_slug: Option<Slug>,
     #[serde(default, skip_serializing_if = "unset")]
     pub root_status: Option<Status>,
+    /// What was paused, where that is less than the queue.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub scope: Option<Scope>,
+    /// The agent that is held, where the config has several.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub agent: Option<String>,
+    #[serde(skip)]
+    pub agent_kind: Option<AgentKind>,
+}
+
+/// A project, or one job of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Scope {
+    pub project: PathBuf,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub slug: Option<Slug>,
 }
 
 impl Hold {
     pub fn new(reason: Reason, detail: impl Into<String>) -> Hold {
-        Hold { reason, detail: detail.into(), until: None, root_slug: None, root_status: None }
+        Hold {
+            reason,
+            detail: detail.into(),
+            until: None,
+            root_slug: None,
+            root_status: None,
+            scope: None,
+            agent: None,
+            agent_kind: None,
+        }
     }
 
     pub fn until(self, until: Time) -> Hold {

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::json::unset;
 use super::{
-    Commit, Completion, Evidence, Gate, Hold, JobId, Next, Parked, Phase, Range, Reason, RunId,
-    Runtime, SessionId, Site, Slug, Stage, Status, Work,
+    Chapter, Commit, Completion, Errand, Evidence, Gate, Goal, Hold, JobId, Next, Parked, Phase,
+    Range, Reason, RunId, Runtime, SessionId, Site, Slug, Stage, Status, TaskVersion, Work,
 };
+use crate::base::money::add_usd;
 use crate::base::sparse::Sparse;
 use crate::base::time::Time;
 use crate::stream::Object;
@@ -17,6 +18,7 @@ use crate::stream::Object;
 ///
 /// `status`, `reason`, `error`, `next` and `runtime.phase` only show its [`Stage`] to scripts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Row"))]
 #[serde(remote = "Self", rename_all = "camelCase")]
 pub struct Job {
     pub slug: Slug,
@@ -52,6 +54,12 @@ pub struct Job {
     pub estimate_minutes: Option<serde_json::Number>,
     #[serde(default, skip_serializing_if = "unset")]
     pub agent_type: Option<String>,
+    /// The agent that its task names.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub asked_agent: Option<String>,
+    /// The one that last worked on it, and whose session it has; until then, `asked_agent`.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub agent: Option<String>,
     #[serde(default, skip_serializing_if = "unset")]
     pub model: Option<String>,
     #[serde(default, skip_serializing_if = "unset")]
@@ -68,6 +76,9 @@ pub struct Job {
     /// Which version of its PRD the row was last brought in line with.
     #[serde(default, skip_serializing_if = "unset")]
     pub prd_stamp: Option<String>,
+    /// Its PRD names a gate, so it takes the project's only with `gate_always`.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub has_own_gate: bool,
     /// Copied in at the first claim, so that the agent can't change it.
     #[serde(default, skip_serializing_if = "unset")]
     pub gate: Option<Gate>,
@@ -80,6 +91,9 @@ pub struct Job {
     pub finished_at: Option<Time>,
     #[serde(default, skip_serializing_if = "unset")]
     pub not_before: Option<Time>,
+    /// When a person put it first. The latest goes before the others.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub first_at: Option<Time>,
 
     #[serde(default, skip_serializing_if = "unset")]
     pub run_id: Option<RunId>,
@@ -101,8 +115,14 @@ pub struct Job {
     pub interruptions: u32,
     #[serde(default, skip_serializing_if = "unset")]
     pub agent_seconds: f64,
+    /// How long it has waited for its turn at the gate.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub line_seconds: u64,
     #[serde(default, skip_serializing_if = "unset")]
     pub cost_usd: Option<f64>,
+    /// What Codex and OpenCode have read and written for it.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub tokens: u64,
     #[serde(default, skip_serializing_if = "unset")]
     pub landed_from: Option<String>,
     #[serde(default, skip_serializing_if = "unset")]
@@ -124,6 +144,20 @@ pub struct Job {
     /// What the agent last said of its work.
     #[serde(default, skip_serializing_if = "unset")]
     pub summary: Option<String>,
+    /// What its agent said that the person must know.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub notes: Vec<String>,
+    /// The whole answer of a task with `report: true`.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub findings: Option<String>,
+    /// When the person marked it as read, if no agent has worked on it since.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub read_at: Option<Time>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub story: Vec<Chapter>,
+    /// From `sm-queue tell`, which adds to them even while a supervisor has the job.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub messages: Vec<Message>,
 
     #[serde(default, skip_serializing_if = "unset")]
     pub reason: Option<Reason>,
@@ -137,6 +171,16 @@ pub struct Job {
     /// Keys that we don't know, kept as they came.
     #[serde(flatten)]
     pub extra: Object,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Message {
+    pub at: Time,
+    pub text: String,
+    /// An agent that was given it has answered.
+    #[serde(default)]
+    pub read: bool,
 }
 
 impl Serialize for Job {
@@ -169,6 +213,12 @@ impl Job {
     pub fn into_parked(mut self, parked: &Parked) -> Job {
         self.runtime = None;
         self.set_stage(Stage::Parked(parked.clone()));
+        self
+    }
+
+    /// Likewise, as it would be in the last stage of landing.
+    pub fn into_landing(mut self) -> Job {
+        self.set_stage(Stage::Cleanup(Completion::of(None, false, false)));
         self
     }
 
@@ -216,6 +266,33 @@ impl Job {
         self.runtime.as_ref()?.phase
     }
 
+    /// Its `SM_SLOT`, which it keeps between runs for as long as it may come back to its room.
+    pub fn slot(&self) -> Option<u32> {
+        let may_go_on = !self.status.is_finished() || self.status.is_parked();
+        let kept = || self.site().room().filter(|_| may_go_on)?.slot;
+        self.runtime.as_ref().and_then(|runtime| runtime.slot).or_else(kept)
+    }
+
+    /// The commit that has passed its gate, and now only waits for a person's review.
+    pub fn offer(&self) -> Option<&Commit> {
+        let waits =
+            self.status == Status::NeedsReview && self.reason == Some(Reason::AwaitingApproval);
+        self.site().room().filter(|_| waits)?.offered.as_ref()
+    }
+
+    /// Whether it is on its way to the base, and needs nobody's word any more.
+    pub fn is_accepted(&self) -> bool {
+        match self.stage().errand() {
+            Some(Errand::Prepare(Goal::Land { approval, .. })) => approval.is_by_person(),
+            errand => matches!(errand, Some(Errand::Land(_) | Errand::Cleanup(_))),
+        }
+    }
+
+    /// Whether it was last built on work that had yet to be approved.
+    pub fn is_stacked(&self) -> bool {
+        self.site().room().is_some_and(|room| !room.below.is_empty() && !room.discard)
+    }
+
     /// The gate as a PRD would give it: absent where the job has none at all.
     pub fn own_gate(&self) -> Option<Gate> {
         self.gate.clone().filter(|gate| *gate != Gate::Commands(Vec::new()))
@@ -234,12 +311,41 @@ impl Job {
         self.session_id = None;
         self.work.briefed = false;
         self.work.session_usd = 0.0;
+        self.work.session_tokens = 0;
         self.work.prepaid_usd = 0.0;
     }
 
-    /// Keeps millionths of a dollar, so that sums of tenths print as tenths.
+    /// Records the version of the task that a launch is for. A session that has had another, or may
+    /// have, is given the whole task again.
+    pub fn note_task(&mut self, version: TaskVersion) {
+        if self.work.task.as_ref() != Some(&version) {
+            self.work.is_rewritten |= self.work.briefed;
+            self.work.briefed = false;
+            self.work.task = Some(version);
+        }
+    }
+
+    pub fn unread_messages(&self) -> impl Iterator<Item = &Message> {
+        self.messages.iter().filter(|message| !message.read)
+    }
+
+    /// Whether it has a message that no launch has been given.
+    pub fn has_new_message(&self) -> bool {
+        self.messages.iter().skip(self.work.messages_given).any(|message| !message.read)
+    }
+
+    /// It is done, and still needs the person.
+    pub fn has_unread_notes(&self) -> bool {
+        self.status == Status::Completed && !self.notes.is_empty() && self.read_at.is_none()
+    }
+
+    /// Its result is its findings. A report that names artifacts is judged by those.
+    pub fn only_reports(&self) -> bool {
+        self.work.is_report && self.work.artifacts.is_empty()
+    }
+
     pub fn add_cost(&mut self, usd: f64) {
-        self.cost_usd = Some(((self.cost_usd.unwrap_or(0.0) + usd) * 1e6).round() / 1e6);
+        add_usd(&mut self.cost_usd, usd);
     }
 
     /// The command that a person must run before it can go on, if there is one.

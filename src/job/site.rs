@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::json::unset;
-use super::{Commit, Range};
+use super::{Commit, Range, Slug};
 
 /// The size and time of each artifact path that existed before the job.
 pub type Stamps = BTreeMap<PathBuf, String>;
@@ -75,8 +75,34 @@ pub struct Room {
     /// The lock files that set-up last ran for.
     #[serde(skip_serializing_if = "unset")]
     pub setup_digest: Option<String>,
+    /// The `SM_SLOT` that it was set up with.
+    #[serde(skip_serializing_if = "unset")]
+    pub slot: Option<u32>,
+    #[serde(skip_serializing_if = "unset")]
+    pub installed: Installed,
+    /// The commit that passed the gate, and that a person was asked to review.
+    #[serde(skip_serializing_if = "unset")]
+    pub offered: Option<Commit>,
+    /// The unapproved work that it is built on.
+    #[serde(skip_serializing_if = "unset")]
+    pub below: Vec<Below>,
     #[serde(skip_serializing_if = "unset")]
     pub stale_artifacts: Stamps,
+}
+
+/// The dependencies that a room's first set-up installed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Installed {
+    /// A digest of the commands, and of the files that say what to install.
+    pub recipe: String,
+    /// Each folder, with a digest of what it then held.
+    pub folders: BTreeMap<PathBuf, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Below {
+    pub slug: Slug,
+    pub commit: Commit,
 }
 
 impl Site {
@@ -85,6 +111,11 @@ impl Site {
             Site::Apart(room) => Some(room),
             _ => None,
         }
+    }
+
+    /// The unapproved work that it was last built on.
+    pub fn below(&self) -> &[Below] {
+        self.room().map_or(&[], |room| &room.below)
     }
 
     pub fn is_in_place(&self) -> bool {

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::json::unset;
 use super::{
-    Approval, Candidate, Cleared, Commit, Completion, Ending, Landing, Launch, Next, Parked, Phase,
-    Purpose, Range, Reason, Status, Why,
+    Approval, Candidate, Cleared, Commit, Completion, Ending, Fault, Landing, Launch, Next, Parked,
+    Phase, Purpose, Range, Reason, Status, Why,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,11 +34,14 @@ pub enum Stage {
     Agent(Launch),
     /// See what is in the site.
     Collect(Occasion),
-    /// Wait for the landing lock, and replay `own` on the base.
+    /// Wait in line, and replay `own` on the candidate ahead, or else on the base.
     Rebase {
         approval: Approval,
         own: Range,
         tries: u32,
+        /// The room holds an earlier candidate.
+        #[serde(default, skip_serializing_if = "unset")]
+        is_again: bool,
     },
     /// Run the gate on the candidate.
     Check {
@@ -50,14 +53,22 @@ pub enum Stage {
         approval: Approval,
         candidate: Candidate,
     },
+    /// Wait for the jobs ahead to land. Only then may the candidate land, or its `fault` count.
+    Wait {
+        approval: Approval,
+        candidate: Candidate,
+        fault: Option<Fault>,
+    },
     /// Run the gate in the person's directory, where the work already is.
     CheckInPlace(Approval),
-    /// The gate was red with this `output`. Before the job is parked, run it on the base alone.
+    /// The gate was red with this `output`. See whether it is red on the base alone.
     CheckBase {
         approval: Approval,
         candidate: Candidate,
         why: Why,
         output: String,
+        /// The answer decides how the job is parked, so no earlier one will do.
+        is_final: bool,
     },
     /// Hand green work that waits for review to the project's `publish` command.
     Publish {
@@ -225,7 +236,10 @@ impl Stage {
             Stage::Rebase { approval, own, .. } => to_land(approval, &own.to),
             Stage::Check { approval, candidate }
             | Stage::Examine { approval, candidate }
-            | Stage::CheckBase { approval, candidate, .. } => to_land(approval, &candidate.tip),
+            | Stage::Wait { approval, candidate, .. }
+            | Stage::CheckBase { approval, candidate, .. } => {
+                to_land(approval, candidate.resting_place())
+            }
             Stage::Publish { cleared, .. } | Stage::Route(cleared) => {
                 to_land(cleared.approval(), &cleared.candidate().tip)
             }
@@ -288,13 +302,19 @@ impl Stage {
         )
     }
 
-    /// Whether it is between a rebase and the end of the landing that follows.
+    /// Whether it runs nothing heavy until other jobs have moved on.
+    pub fn is_idle(&self) -> bool {
+        matches!(self, Stage::Rebase { .. } | Stage::Wait { .. })
+    }
+
+    /// Whether it is between joining the line and the end of its landing. It then holds no slot.
     pub fn is_landing(&self) -> bool {
         matches!(
             self,
             Stage::Rebase { .. }
                 | Stage::Check { .. }
                 | Stage::Examine { .. }
+                | Stage::Wait { .. }
                 | Stage::CheckBase { .. }
                 | Stage::Publish { .. }
                 | Stage::Route(_)

@@ -9,6 +9,7 @@ use super::word;
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum,
 )]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[value(rename_all = "snake_case")]
 pub enum Status {
@@ -25,7 +26,7 @@ pub enum Status {
 }
 
 impl Status {
-    /// It holds a slot.
+    /// A supervisor has it, or had it and died.
     pub fn is_active(self) -> bool {
         matches!(self, Status::Running | Status::Investigating)
     }
@@ -49,6 +50,7 @@ impl fmt::Display for Status {
 
 /// What a job's next run does.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Next {
     Agent,
@@ -58,6 +60,7 @@ pub enum Next {
 
 /// How far a run has come.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Phase {
     Prepare,

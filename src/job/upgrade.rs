@@ -10,9 +10,9 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 use super::{
-    Approval, Approver, Candidate, Cleared, Commit, Completion, End, Errand, Goal, InPlace, Job,
-    Landing, Launch, Next, Order, Parked, Phase, Purpose, Range, Reason, Room, Route, Site, Slug,
-    Stage, Stamps, Status, Why,
+    Approval, Approver, Candidate, Cleared, Commit, Completion, End, Errand, Footing, Goal,
+    InPlace, Job, Landing, Launch, Next, Order, Parked, Phase, Purpose, Range, Reason, Room, Route,
+    Site, Slug, Stage, Stamps, Status, Why,
 };
 
 /// What format 1 kept in `work` in place of a stage and a site.
@@ -181,6 +181,7 @@ impl Job {
             is_empty: false,
             is_remote: false,
             tries: 0,
+            footing: Footing::Base,
         };
         let cleared = Cleared { approval: self.approval_of(old), candidate, verified: *verified };
         let route = Route::Checkout(self.project().to_owned());
@@ -232,7 +233,6 @@ impl Tree {
             Site::InPlace(InPlace { subdir, commits, foreign, dirty: self.dirty, stale_artifacts })
         } else if self.prepared || self.discard || fork.is_some() {
             Site::Apart(Room {
-                path: None,
                 discard: self.discard,
                 subdir,
                 seed,
@@ -240,9 +240,9 @@ impl Tree {
                 base_seen,
                 foreign,
                 empty_dirs: self.empty_dirs,
-                signed: None,
                 setup_digest: self.setup_digest,
                 stale_artifacts,
+                ..Room::default()
             })
         } else {
             Site::Unchosen

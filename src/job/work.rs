@@ -6,13 +6,22 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::json::unset;
-use super::{Phase, Site, Stage};
+use super::{Phase, Site, Stage, Why};
 use crate::base::sparse::Blank;
 use crate::config::SandboxPaths;
 use crate::stream::Object;
 
+/// Digests of a task, which differ once it has been edited.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TaskVersion {
+    /// Of what it asks for.
+    pub request: String,
+    pub gate: String,
+}
+
 /// The processes of a run, for as long as one of them may be alive.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 pub struct Runtime {
     #[serde(skip_serializing_if = "unset")]
@@ -22,7 +31,7 @@ pub struct Runtime {
     pub pid: Option<i32>,
     #[serde(skip_serializing_if = "unset")]
     pub phase: Option<Phase>,
-    /// `SM_SLOT`: unique among running jobs.
+    /// `SM_SLOT`: no other live job has it.
     #[serde(skip_serializing_if = "unset")]
     pub slot: Option<u32>,
 }
@@ -34,6 +43,14 @@ pub struct Grants {
     pub asked: SandboxPaths,
     /// Where its `link`s lead.
     pub linked: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Standing {
+    pub attempts: u32,
+    #[serde(skip_serializing_if = "unset")]
+    pub feedback: Option<String>,
 }
 
 /// The row's `work`: the job's stage, its site, and what it remembers whatever its stage.
@@ -54,18 +71,32 @@ pub struct Work {
     /// The PRD's `changesTests`, frozen likewise.
     #[serde(skip_serializing_if = "unset")]
     pub changes_tests: bool,
+    /// The PRD's `report`, frozen likewise.
+    #[serde(skip_serializing_if = "unset")]
+    pub is_report: bool,
     /// The model that its persona names.
     #[serde(skip_serializing_if = "unset")]
     pub model: Option<String>,
+    /// Its persona may not run every command.
+    #[serde(skip_serializing_if = "unset")]
+    pub has_few_tools: bool,
     #[serde(skip_serializing_if = "unset")]
     pub grants: Grants,
 
     /// The session has answered the whole prompt, so a resume needs only what is new.
     #[serde(skip_serializing_if = "unset")]
     pub briefed: bool,
+    /// The version of the task that its last launch was for.
+    #[serde(skip_serializing_if = "unset")]
+    pub task: Option<TaskVersion>,
+    /// Its work was done for another version, and no agent has yet answered this one.
+    #[serde(skip_serializing_if = "unset")]
+    pub is_rewritten: bool,
     /// What the session had cost when it was last counted.
     #[serde(skip_serializing_if = "unset")]
     pub session_usd: f64,
+    #[serde(skip_serializing_if = "unset")]
+    pub session_tokens: u64,
     /// What has been counted for launches that were stopped, and that the session will report later.
     #[serde(skip_serializing_if = "unset")]
     pub prepaid_usd: f64,
@@ -75,7 +106,31 @@ pub struct Work {
     /// What the next launch must be told.
     #[serde(skip_serializing_if = "unset")]
     pub feedback: Option<String>,
+    /// Why it has just been sent back. `advance` moves this into the story.
+    #[serde(skip)]
+    pub sent_back: Option<Why>,
 
+    /// How often the gate has been red on the commit under test, and was run again.
+    #[serde(skip_serializing_if = "unset")]
+    pub gate_reruns: u32,
+    /// It has a gate of its own, but failed the project's, for which the base may be to blame.
+    #[serde(skip_serializing_if = "unset")]
+    pub failed_projects_gate: bool,
+    /// How many of the job's messages there were at its last launch.
+    #[serde(skip_serializing_if = "unset")]
+    pub messages_given: usize,
+    /// An agent had left work in its site when that was last looked at.
+    #[serde(skip_serializing_if = "unset")]
+    pub had_work: bool,
+    /// The agent whose limit or outage ended its last run.
+    #[serde(skip_serializing_if = "unset")]
+    pub troubled_by: Option<String>,
+    /// Its latest launches all failed before they did anything. This is how it stood before them.
+    #[serde(skip_serializing_if = "unset")]
+    pub before_false_starts: Option<Standing>,
+    /// The agent that those were blamed on.
+    #[serde(skip_serializing_if = "unset")]
+    pub excused_by: Option<String>,
     /// Back-offs in a row.
     #[serde(skip_serializing_if = "unset")]
     pub backoffs: u32,
@@ -105,10 +160,10 @@ impl Work {
             && *self == Work { stage: self.stage.clone(), ..Work::default() }
     }
 
-    /// Forgets all but the stage and the site.
+    /// Forgets all but the stage, the site and the files, by which a job is picked.
     pub fn forget(&mut self) {
-        let Work { stage, site, .. } = std::mem::take(self);
-        *self = Work { stage, site, ..Work::default() };
+        let Work { stage, site, files, .. } = std::mem::take(self);
+        *self = Work { stage, site, files, ..Work::default() };
     }
 }
 

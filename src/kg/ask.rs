@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::journal::Journal;
 use super::model::{self, Model};
 use super::search::{Dated, Period, each_prompt};
-use super::{lexical, snapshot};
+use super::{lexical, memory};
 use crate::base::error::{or_report, warn};
 use crate::base::time::Time;
 use crate::base::{mask, text};
@@ -128,12 +128,7 @@ impl Terms {
         let spaced = question.split([' ', '?', ',']).filter(|word| !lexical::is_stop_word(word));
         let telling =
             spaced.flat_map(words).filter(|word| word.len() > 1 && !lexical::is_stop_word(word));
-        let stem = |word| {
-            let word = lexical::singular(word);
-            let cut = ["ing", "ed", "e", "y"].iter().find_map(|ending| word.strip_suffix(ending));
-            cut.filter(|stem| stem.len() >= 4).unwrap_or(word).to_owned()
-        };
-        let stems: BTreeSet<_> = telling.map(stem).collect();
+        let stems: BTreeSet<_> = telling.map(|word| lexical::stem(word).to_owned()).collect();
         Terms(stems.into_iter().take(64).collect())
     }
 
@@ -188,7 +183,7 @@ impl Terms {
 
     /// A project's share of the nodes for the model, the matching ones first, and their edges.
     fn context(&self, journal: &Journal, period: Period, projects: usize) -> Option<Value> {
-        let graph = or_report(snapshot::load(journal))?;
+        let graph = or_report(memory::load(journal))?;
         let mut ids = graph.ranked();
         ids.retain(|id| period.has_node(graph.node(*id)));
         ids.sort_by_cached_key(|id| self.found_in(&graph.node(*id).name) == 0);

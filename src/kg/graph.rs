@@ -22,6 +22,11 @@ pub enum Kind {
     Tech,
     Goal,
     Person,
+    /// These two are never stored, and a model's word for them is not taken.
+    #[serde(skip_deserializing)]
+    File,
+    #[serde(skip_deserializing)]
+    Job,
     #[default]
     #[serde(other)]
     Concept,
@@ -51,7 +56,7 @@ pub struct Node {
     #[serde(rename = "type")]
     pub kind: Kind,
     pub description: Box<str>,
-    /// The prompts that mention it.
+    /// The prompts that mention it, and the jobs that it is part of.
     pub count: u32,
     pub first_ts: Stamp,
     pub last_ts: Stamp,
@@ -202,6 +207,22 @@ impl Graph {
         }
         node.count_in(new.count, new.first_ts, new.last_ts);
         Some(id)
+    }
+
+    /// The graph with each node changed. Those that then share a key are merged.
+    pub fn map_nodes(self, change: impl Fn(Node) -> Node) -> Graph {
+        let Graph { cwd, prompt_count, updated_at, nodes, relations, links, .. } = self;
+        let mut graph = Graph { cwd, prompt_count, updated_at, ..Graph::default() };
+        let ids: Vec<_> = nodes.into_iter().map(|node| graph.add(change(node))).collect();
+        for (src, links) in ids.iter().zip(links) {
+            for Link { dst, relation, weight, last_ts } in links {
+                if let Some((src, dst)) = src.zip(ids[dst.index()]) {
+                    let relation = &*relations[relation as usize];
+                    graph.relate(Edge { src, dst, relation, weight, last_ts });
+                }
+            }
+        }
+        graph
     }
 
     /// Counts one more prompt for a node.

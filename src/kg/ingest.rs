@@ -15,7 +15,7 @@ use super::journal::{Batch, Journal, Outcome, Seen};
 use super::log::{Log, Offsets};
 use super::model::{Model, Stop};
 use super::prompt::{Line, Prompt};
-use super::snapshot;
+use super::{memory, snapshot};
 use crate::base::error::{or_report, refusal, report, warn};
 use crate::config::{Config, Extractor};
 use crate::job::Reason;
@@ -279,7 +279,9 @@ impl Run<'_> {
         summary.projects = projects.values().filter(|project| project.changed).count();
         let sound = projects.into_values().filter(|project| project.seen.is_some());
         for journal in sound.map(|project| project.journal).collect::<Vec<_>>() {
-            or_report(snapshot::refresh(&journal));
+            if or_report(snapshot::refresh(&journal)).is_some() {
+                or_report(memory::index_prompts(&journal));
+            }
         }
         if summary.quarantined > 0 {
             warn(

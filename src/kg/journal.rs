@@ -17,7 +17,7 @@ use super::extraction::Extraction;
 use super::graph::Stamp;
 use super::prompt::{Prompt, Source};
 use crate::base::error::{or_report, refusal};
-use crate::store::{self, Store, file};
+use crate::store::{self, ProjectDir, Store, file};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Batch {
@@ -47,12 +47,20 @@ pub struct Journal {
     pub cwd: PathBuf,
     pub path: PathBuf,
     pub graph_file: PathBuf,
+    /// Where its jobs are.
+    pub project: ProjectDir,
 }
 
 impl Journal {
     pub fn of(store: &Store, cwd: &Path) -> Journal {
         let graph_file = store.graph_file(cwd);
-        Journal { cwd: cwd.to_owned(), path: graph_file.with_extension("jsonl"), graph_file }
+        let path = graph_file.with_extension("jsonl");
+        Journal { cwd: cwd.to_owned(), path, graph_file, project: store.project(cwd) }
+    }
+
+    /// `of` is `prompts`, `jobs` or `commits`.
+    pub fn index_file(&self, of: &str) -> PathBuf {
+        self.graph_file.with_extension(format!("{of}.index"))
     }
 
     /// Every project's, by directory. One that can't be read is reported and left out.
@@ -102,6 +110,9 @@ impl Journal {
 
     /// The graph goes first: without its journal it would be damaged, while the reverse is whole.
     pub fn remove(&self) -> Result<()> {
+        ["prompts", "jobs", "commits"]
+            .iter()
+            .try_for_each(|of| file::remove(&self.index_file(of)))?;
         file::remove(&self.graph_file)?;
         file::remove(&self.path)
     }

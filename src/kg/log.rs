@@ -127,15 +127,16 @@ impl Log {
     }
 }
 
+/// How far a file that only grows has been read.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-struct Offset {
-    offset: u64,
+pub struct Offset {
+    pub offset: u64,
     /// Of the first and the last bytes below it. An inode would miss a file rewritten in place.
     digest: String,
 }
 
 impl Offset {
-    fn at(log: &File, offset: u64) -> io::Result<Offset> {
+    pub fn at(log: &File, offset: u64) -> io::Result<Offset> {
         let width = offset.min(4096);
         let mut ends = vec![0; 2 * width as usize];
         let (first, last) = ends.split_at_mut(width as usize);
@@ -144,7 +145,7 @@ impl Offset {
         Ok(Offset { offset, digest: text::digest(ends) })
     }
 
-    fn fits(&self, log: &File) -> bool {
+    pub fn fits(&self, log: &File) -> bool {
         Offset::at(log, self.offset).is_ok_and(|now| now == *self)
     }
 }

@@ -1,8 +1,9 @@
-//! One graph a project of what a developer has been asking for, built from their own prompts.
+//! One graph a project of what a developer has been asking for, and of what its jobs have done.
 //!
 //! ```text
 //! log → prompt (noise, mask) → ingest → model → journal → snapshot (lexical, extraction) → view
 //!                                                  └────→ search → ask
+//! journal, job rows, commits → memory → context, and the files and jobs of a view
 //! ```
 //!
 //! The journal is the truth. Offsets and graph files only save work, and may lag behind it.
@@ -17,6 +18,7 @@ mod journal;
 mod lexical;
 mod lock;
 mod log;
+mod memory;
 mod model;
 mod noise;
 mod project;
@@ -33,9 +35,9 @@ pub use hook::{default_log, record, rotate_prompt_log};
 pub use ingest::{Options, ingest};
 pub use journal::Journal;
 pub use log::Log;
+pub use memory::{Item, MAX_BYTES, Query, all, context, for_agent, load, within};
 pub use project::project;
 pub use search::{Period, search};
-pub use snapshot::load;
 pub use view::{Format, Overview, View};
 
 /// Forgets a project's graph and prompts. The offsets stay, so no ingest brings them back.

@@ -5,12 +5,17 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::lexical::pasted;
 use super::noise;
 use crate::base::time::Time;
 use crate::base::{mask, text};
 use crate::transcript::Field;
 
 const MAX_CHARS: usize = 1200;
+
+/// The history's placeholders that are not stored. A stored prompt is known by its text, so adding
+/// one here would count some prompts twice.
+const DROPPED: &[&str] = &["Pasted text #", "Image #"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prompt {
@@ -63,7 +68,7 @@ fn read(fields: Fields) -> Option<Line> {
         fields.ts.time().or_else(|| fields.timestamp.get()).or_else(|| milliseconds().map(Time))?;
     let (source, whole) = match fields.prompt.text() {
         Some(prompt) => (Source::Hook, prompt),
-        None => (Source::History, without_placeholders(fields.display.text()?)),
+        None => (Source::History, pasted::without(&fields.display.text()?, DROPPED).into_owned()),
     };
     let cwd = fields.cwd.get().or_else(|| fields.project.get());
     let cwd = cwd.filter(|cwd: &PathBuf| cwd.is_absolute())?;
@@ -73,20 +78,6 @@ fn read(fields: Fields) -> Option<Line> {
     // Masking comes first: a key that was cut short would no longer look like one.
     let text = text::clip(mask::secrets(&whole).trim(), MAX_CHARS).into_owned();
     Some(Line::Prompt { cwd, prompt: Prompt { ts, source, text } })
-}
-
-/// The history shows `[Pasted text #1 +14 lines]` or `[Image #2]` for what was not typed.
-fn without_placeholders(display: String) -> String {
-    if !display.contains('[') {
-        return display;
-    }
-    let pieces = display.split_inclusive(']').map(|piece| match piece.rsplit_once('[') {
-        Some((typed, rest)) if ["Pasted text #", "Image #"].iter().any(|p| rest.starts_with(p)) => {
-            typed
-        }
-        _ => piece,
-    });
-    pieces.collect()
 }
 
 #[cfg(test)]

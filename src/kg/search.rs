@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::graph::{Keyed, Node};
 use super::journal::Journal;
+use super::memory;
 use super::prompt::Prompt;
-use super::snapshot;
 use crate::base::error::or_report;
 use crate::base::time::Time;
 use crate::stream;
@@ -78,7 +78,7 @@ pub fn search(journals: &[Journal], words: &str, period: Period) -> Result<()> {
     };
     let mut prompts = Vec::new();
     for journal in journals {
-        let Some(graph) = or_report(snapshot::load(journal)) else { continue };
+        let Some(graph) = or_report(memory::load(journal)) else { continue };
         let found = graph.ranked().into_iter().filter(|id| {
             let node = graph.node(*id);
             period.has_node(node) && matches(&format!("{} {}", node.name, node.description))

@@ -40,7 +40,7 @@ impl Hooks {
         let directory = top.join(checkout.run(["rev-parse", "--git-path", "hooks"])?);
         let inside = |path: &Path| {
             let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-            Some(real.strip_prefix(&top).ok()?.to_owned()).filter(|path| !path.starts_with(".git"))
+            Some(folded(real.strip_prefix(&top).ok()?)).filter(|path| !path.starts_with(".git"))
         };
         // Husky's hooks are in `_`, and each runs its namesake in the directory above.
         let home = if directory.ends_with("_") { directory.parent() } else { Some(&*directory) };
@@ -48,7 +48,11 @@ impl Hooks {
         let targets = AT_LANDING.map(|name| inside(&directory.join(name)));
         let texts = AT_LANDING.map(|name| {
             let files = [Some(&*directory), home].into_iter().flatten().map(|it| it.join(name));
-            files.filter_map(|file| fs::read_to_string(file).ok()).collect::<Vec<_>>().join("\n")
+            files
+                .filter_map(|file| fs::read_to_string(file).ok())
+                .collect::<Vec<_>>()
+                .join("\n")
+                .to_lowercase()
         });
         let mut hooks = Hooks { directory, changed: Vec::new(), trusted: AT_LANDING.into() };
         if folder.is_none()
@@ -57,7 +61,8 @@ impl Hooks {
         {
             return Ok(hooks);
         }
-        for path in changed(checkout, &range.from, &range.to)? {
+        for spelt in changed(checkout, &range.from, &range.to)? {
+            let path = folded(&spelt);
             let is_among_hooks =
                 folder.as_ref().is_some_and(|it| path.starts_with(it) || it.starts_with(&path));
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -72,7 +77,7 @@ impl Hooks {
                 (0..AT_LANDING.len()).filter(runs).map(|index| AT_LANDING[index]).collect();
             hooks.trusted.retain(|hook| !tainted.contains(hook));
             if is_among_hooks || !tainted.is_empty() {
-                hooks.changed.push(path);
+                hooks.changed.push(spelt);
             }
         }
         Ok(hooks)
@@ -92,6 +97,11 @@ impl Hooks {
         }
         Ok(Some(stand_in))
     }
+}
+
+/// Where the file system ignores case, `.HUSKY/Post-Merge` overwrites `.husky/post-merge`.
+fn folded(path: &Path) -> PathBuf {
+    path.to_string_lossy().to_lowercase().into()
 }
 
 /// Whether a hook's text gives the path of this file, or names a runner that it configures. A bare

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::Ended;
+use super::{Ended, remarks};
 use crate::base::time::brief;
-use crate::config::Limits;
+use crate::config::{AgentKind, Limits};
 use crate::job::{Job, Launch, Purpose, Reason, SessionId, Stop, Why};
 use crate::transcript::{Classification, Outcome};
 
@@ -43,10 +43,19 @@ pub fn cost_of(job: &Job, launch: &Launch, run: &Classification) -> f64 {
     cost_so_far(job, launch, run.cost_usd, run.unreported_usd)
 }
 
-/// A resumed session reports its `total`, unless it has started again from zero.
+/// The tokens that a launch used, where its agent counts them. Codex reports the session's.
+pub fn tokens_of(job: &Job, launch: &Launch, run: &Classification) -> u64 {
+    let total = run.tokens.unwrap_or(0);
+    let reports_the_session = launch.resumed && launch.kind == AgentKind::Codex;
+    total.checked_sub(job.work.session_tokens).filter(|_| reports_the_session).unwrap_or(total)
+}
+
+/// A resumed session reports its `total`, unless it has started again from zero. OpenCode reports
+/// only what each launch spent.
 pub fn cost_so_far(job: &Job, launch: &Launch, total: Option<f64>, unreported: f64) -> f64 {
     let total = total.unwrap_or(0.0);
-    let reported = match launch.resumed && total >= job.work.session_usd {
+    let reports_the_session = launch.resumed && launch.kind != AgentKind::Opencode;
+    let reported = match reports_the_session && total >= job.work.session_usd {
         true => (total - job.work.session_usd - job.work.prepaid_usd).max(0.0),
         false => total,
     };
@@ -60,6 +69,7 @@ pub(super) fn count(job: &mut Job, launch: &Launch, ended: &Ended) {
     if run.cost_usd.is_some() || usd > 0.0 {
         job.add_cost(usd);
     }
+    job.tokens = job.tokens.saturating_add(tokens_of(job, launch, run));
     if let Some(log) = launch.purpose.authors_log() {
         job.log.clone_from(log);
         return;
@@ -67,15 +77,20 @@ pub(super) fn count(job: &mut Job, launch: &Launch, ended: &Ended) {
     let seconds = job.agent_seconds + ended.agent_time.as_secs_f64();
     job.agent_seconds = (seconds * 1000.0).ceil() / 1000.0;
     job.summary = run.summary.clone().or(job.summary.take());
+    remarks::keep(job, run);
     if let Some(total) = run.cost_usd.filter(|total| *total > 0.0) {
         job.work.session_usd = total;
         job.work.prepaid_usd = 0.0;
     }
+    job.work.session_tokens = run.tokens.unwrap_or(job.work.session_tokens);
     if ended.saved_its_cost {
         job.work.prepaid_usd += run.unreported_usd;
     }
     if run.replied {
+        let given = job.work.messages_given;
+        job.messages.iter_mut().take(given).for_each(|message| message.read = true);
         job.work.briefed = true;
+        job.work.is_rewritten = false;
         job.work.backoffs = 0;
     }
     match &run.session_id {

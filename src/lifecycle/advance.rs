@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 
-use super::{Input, Request, notices, reports, requests};
+use super::{Input, Request, notices, reports, requests, story};
 use crate::base::time::Time;
 use crate::job::{Job, Stage};
 
@@ -20,6 +20,7 @@ pub fn advance(before: &Job, input: Input, now: Time) -> Result<Transition> {
         input,
         Input::Person(Request::Take { .. } | Request::Reset { .. } | Request::Accept { .. })
     );
+    let happening = story::of_input(before, &input);
     let misfit = || anyhow!("{} has become {}", before.slug, before.status);
     let stage = match input {
         Input::Step(report, rules) => {
@@ -45,5 +46,6 @@ pub fn advance(before: &Job, input: Input, now: Time) -> Result<Transition> {
     if is_move || stage != *before.stage() {
         job.set_stage(stage);
     }
+    story::record(&mut job, before, happening, is_move, now);
     Ok(Transition { job, is_move })
 }

@@ -1,20 +1,25 @@
 //! Keeps on the row what each check found.
 
-use super::{BaseTests, Examination, Report, review};
+use super::{Report, review};
 use crate::base::paths::list;
 use crate::base::time::Time;
-use crate::job::{Check, Commit, Evidence, Job, Launch, Purpose, Showing, Stage};
+use crate::job::{
+    BaseTests, Check, Commit, Evidence, Examination, Fault, Job, Launch, Purpose, Showing, Stage,
+};
 
 /// Notes whatever `report` says of a check, before the job moves on.
 pub fn note(job: &mut Job, report: &Report, at: Time) {
     let (commit, results) = match (job.stage(), report) {
-        (Stage::Rebase { .. }, Report::Leaks { tip, why, .. }) => {
+        (Stage::Rebase { .. }, Report::Unfit { tip, fault: Fault::Leak(why), .. }) => {
             (Some(tip), vec![(Check::Diff, Showing::Failed, why.detail.clone())])
         }
         (stage @ (Stage::Check { .. } | Stage::CheckInPlace(_)), Report::Ran(red)) => {
             let result = match red {
                 Some(red) => (Check::Gate, Showing::Failed, red.sentence()),
-                None => (Check::Gate, Showing::Passed, String::new()),
+                None => match flake(job) {
+                    Some(red) => (Check::Gate, Showing::Flaky, red.detail.clone()),
+                    None => (Check::Gate, Showing::Passed, String::new()),
+                },
             };
             (gated(stage), vec![result])
         }
@@ -42,6 +47,12 @@ pub fn start_afresh(job: &mut Job) {
 
 pub fn is_rejection(evidence: &Evidence) -> bool {
     evidence.check == Check::Review && evidence.result != Showing::Passed
+}
+
+/// The red that a green gate has shown to be a fluke. A later rebase doesn't undo that.
+fn flake(job: &Job) -> Option<&Evidence> {
+    let gate = job.evidence.iter().find(|evidence| evidence.check == Check::Gate)?;
+    (job.work.gate_reruns > 0 || gate.result == Showing::Flaky).then_some(gate)
 }
 
 fn gated(stage: &Stage) -> Option<&Commit> {

@@ -1,6 +1,6 @@
 //! What an agent is told when its work comes back.
 
-use crate::base::text::fenced;
+use crate::base::text::{fenced, unpunctuated};
 use crate::job::{Reason, Why};
 
 /// Tells the agent why its work came back. `evidence` is a gate's output, or a command to run.
@@ -27,6 +27,12 @@ pub fn sent_back(why: &Why, evidence: &str) -> String {
         Reason::ReviewRejected => {
             "Put right what the reviewer found, and commit. If the task cannot be done properly, say FAIL and why. The reviewer said:"
         }
+        Reason::Question => {
+            "Go on with the task. If no answer follows, choose sensibly and say what you chose in a SCHEDULER_NOTE line."
+        }
+        Reason::ReportChanged => "Undo your changes and your commits, and give your findings.",
+        Reason::SilentNoOp => "Give your findings in your last message.",
+        Reason::AgentError => "Look at what is already done, then finish the task.",
         _ => "Finish whatever is left.",
     };
     let evidence = if evidence.trim().is_empty() {
@@ -34,7 +40,7 @@ pub fn sent_back(why: &Why, evidence: &str) -> String {
     } else {
         format!("\n\n{}", fenced(evidence))
     };
-    format!("Your work has not landed: {}.\n\n{advice}{evidence}", why.detail)
+    format!("Your work has not landed: {}.\n\n{advice}{evidence}", unpunctuated(&why.detail))
 }
 
 pub fn from_person(message: &str) -> String {

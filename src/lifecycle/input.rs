@@ -1,12 +1,14 @@
 //! Everything that can happen to a job.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::base::text;
 use crate::base::time::Time;
 use crate::config::{Config, Limits, Project, Reviewer};
-use crate::job::{Commit, Completion, Launch, Range, Route, RunId, SessionId, Slug, Why};
+use crate::job::{
+    Commit, Completion, Examination, Fault, Footing, Job, Launch, Message, Range, Red, Route,
+    RunId, SessionId, Slug, Why,
+};
 use crate::transcript::Classification;
 
 #[derive(Clone, Debug)]
@@ -25,8 +27,9 @@ pub struct Rules<'a> {
 }
 
 impl<'a> Rules<'a> {
-    pub fn new(config: &'a Config, project: &'a Project<'a>, root: &Path) -> Rules<'a> {
-        Rules { limits: &config.limits, project, reviewer: config.reviewer(root) }
+    pub fn new(config: &'a Config, project: &'a Project<'a>, job: &Job) -> Rules<'a> {
+        let reviewer = config.reviewer(job.project(), job.asked_agent.as_deref());
+        Rules { limits: &config.limits, project, reviewer }
     }
 }
 
@@ -61,18 +64,17 @@ pub enum Report {
         tip: Commit,
         is_empty: bool,
         is_remote: bool,
+        footing: Footing,
     },
-    /// Rebased, but the result holds a conflict marker or a secret.
-    Leaks {
+    /// The work conflicts with `onto`, or holds a conflict marker or a secret. The room is at `tip`.
+    Unfit {
         onto: Commit,
         tip: Commit,
-        why: Why,
+        footing: Footing,
+        fault: Fault,
     },
-    Conflict {
-        base: String,
-        onto: Commit,
-        paths: Vec<String>,
-    },
+    /// The jobs ahead have landed, and the base is what the candidate was built on.
+    AtFront,
     /// A gate or the `publish` command ran, and failed if this holds anything.
     Ran(Option<Red>),
     Examined(Box<Examination>),
@@ -82,6 +84,7 @@ pub enum Report {
     },
     /// The candidate changes nothing, and the base is still where it was gated.
     NothingToLand,
+    /// What the candidate was built on is not going to be the base.
     BaseMoved,
     /// The base is where it was and all is in order, so the fast-forward can be made again.
     TryAgain(Why),
@@ -97,6 +100,8 @@ pub enum Report {
     BackedOff {
         until: Option<Time>,
     },
+    /// The step was cut short, or taken back, because the person has a message for the agent.
+    Told,
     /// The step failed, or a pause stopped it. `is_restored`: the room is at its restore point.
     Trouble {
         why: Why,
@@ -127,6 +132,7 @@ pub enum Request {
         has_work: bool,
     },
     Investigate,
+    Tell(Message),
     /// Start it despite `hours`, the usage shares and its own back-off.
     Start,
     /// Lift its back-off.
@@ -170,6 +176,12 @@ pub enum Notice {
     },
     /// The paths that it waited for are clean.
     PathsClean,
+    /// The unapproved work that it is built on has been sent back, changed or dropped.
+    Undermined {
+        by: Slug,
+    },
+    /// Other jobs have since failed as it did, so its agent is to blame.
+    Excused(Why),
     /// A person merged its branch.
     Merged(Range),
     /// Its fix plan `by` completed.
@@ -191,6 +203,8 @@ pub struct Ended {
     pub leaves_commit: bool,
     /// It exited or got TERM, and so had the time to add its cost to its session's.
     pub saved_its_cost: bool,
+    /// A reviewer or an investigator failed as its agent has on other jobs.
+    pub is_agents_fault: bool,
 }
 
 /// What is in a site.
@@ -213,59 +227,12 @@ pub struct Findings {
     pub base_has_its_files: bool,
     /// In place: what was dirty before the job.
     pub foreign: Vec<String>,
+    /// The launch failed as its agent's have on other jobs.
+    pub is_agents_fault: bool,
 }
 
 impl Findings {
     pub fn holds_work(&self) -> bool {
         self.has_result || self.moved_base || !self.uncommitted.is_empty()
-    }
-}
-
-/// What a green candidate did to the tests.
-#[derive(Clone, Debug, Default)]
-pub struct Examination {
-    /// Where the diff has fewer tests or assertions, a new skip, or a changed runner.
-    pub weakened: Vec<String>,
-    /// Where the source looks written for its tests.
-    pub signs: Vec<String>,
-    pub changes_source: bool,
-    /// Absent where it changes no existing test and no runner, or has no gate.
-    pub base_tests: Option<BaseTests>,
-    /// Where it adds tests: whether the gate is red with them on the base's source.
-    pub new_tests_fail_on_base: Option<bool>,
-}
-
-/// The gate, with `files` as the base has them.
-#[derive(Clone, Debug)]
-pub struct BaseTests {
-    pub files: Vec<String>,
-    /// The task said that it would change them.
-    pub is_declared: bool,
-    pub red: Option<Red>,
-}
-
-/// A command that failed.
-#[derive(Clone, Debug)]
-pub struct Red {
-    pub command: String,
-    /// Such as "exited with status 1".
-    pub how: String,
-    /// The last of its output.
-    pub output: String,
-    /// The shell found no such program, or may not run it: status 127 or 126.
-    pub cannot_run: bool,
-}
-
-impl Red {
-    pub fn sentence(&self) -> String {
-        format!("`{}` {}", text::clip(&text::one_line(&self.command), 120), self.how)
-    }
-
-    /// The sentence, and the output's last line.
-    pub fn with_last_line(&self) -> String {
-        match self.output.lines().rfind(|line| !line.trim().is_empty()) {
-            Some(last) => format!("{}: {}", self.sentence(), text::clip(last.trim(), 300)),
-            None => self.sentence(),
-        }
     }
 }

@@ -1,12 +1,12 @@
 //! What follows each step from approved work to the base.
 
 use super::after_run::fault_in;
-use super::{Findings, Red, Report, Rules, moves, scrutiny};
+use super::{Findings, Report, Rules, blame, moves, scrutiny};
 use crate::base::paths::list;
 use crate::config::Land;
 use crate::job::{
-    Approval, Approver, Candidate, Cleared, Commit, Completion, Errand, Goal, Job, Landing,
-    Purpose, Range, Reason, Site, Stage, Why,
+    Approval, Approver, Candidate, Cleared, Completion, Errand, Fault, Footing, Goal, Job, Landing,
+    Purpose, Range, Reason, Room, Site, Stage, Why,
 };
 
 /// How often one run tries to land before the job backs off.
@@ -14,13 +14,16 @@ const TRIES: u32 = 3;
 
 /// Sets approved work on its way.
 pub fn begin(job: &mut Job, approval: Approval, found: &Findings, rules: Rules) -> Stage {
+    job.work.gate_reruns = 0;
     match (job.site(), &found.head) {
         (Site::InPlace(_), _) if approval.needs(job.gate_commands()) => {
             Stage::CheckInPlace(approval)
         }
         (Site::InPlace(_), _) => finish_in_place(job, &approval, rules),
         (site, head) => match site.fork().cloned().zip(head.clone()) {
-            Some((from, to)) => Stage::Rebase { approval, own: Range { from, to }, tries: 0 },
+            Some((from, to)) => {
+                Stage::Rebase { approval, own: Range { from, to }, tries: 0, is_again: false }
+            }
             None => {
                 moves::park(Why::new(Reason::GitFailed, "where its work began is not known"), true)
             }
@@ -47,7 +50,7 @@ pub fn after_waiting(
         return moves::launch(job, Purpose::Work, rules.limits);
     }
     match fault_in(&found) {
-        Some(why) => reject(job, &approval, why, &found.complaint, rules),
+        Some(why) => blame::reject(job, &approval, why, &found.complaint, rules),
         None => begin(job, approval, &found, rules),
     }
 }
@@ -56,20 +59,21 @@ pub fn after_waiting(
 pub fn after(job: &mut Job, stage: Stage, report: Report, rules: Rules) -> Option<Stage> {
     Some(match (stage, report) {
         (
-            Stage::Rebase { approval, own, tries },
-            Report::Rebased { onto, tip, is_empty, is_remote },
+            Stage::Rebase { approval, own, tries, .. },
+            Report::Rebased { onto, tip, is_empty, is_remote, footing },
         ) => {
-            set_fork(job, &onto);
-            clear(job, approval, Candidate { own, onto, tip, is_empty, is_remote, tries }, rules)
+            let candidate = Candidate { own, onto, tip, is_empty, is_remote, tries, footing };
+            job.work.gate_reruns = 0;
+            settle_on(job, &candidate);
+            clear(job, approval, candidate, rules)
         }
-        (Stage::Rebase { approval, .. }, Report::Leaks { onto, why, .. }) => {
-            set_fork(job, &onto);
-            reject(job, &approval, why, "", rules)
-        }
-        (Stage::Rebase { approval, own, .. }, Report::Conflict { base, onto, paths }) => {
-            let detail = format!("it conflicts with {base} in {}", list(&paths));
-            let command = format!("git rebase --no-update-refs --onto {onto} {}", own.from);
-            reject(job, &approval, Why::new(Reason::MergeConflict, detail), &command, rules)
+        (
+            Stage::Rebase { approval, own, tries, .. },
+            Report::Unfit { onto, tip, footing, fault },
+        ) => {
+            let candidate =
+                Candidate { own, onto, tip, is_empty: false, is_remote: false, tries, footing };
+            at_fault(job, approval, candidate, fault, rules)
         }
 
         (Stage::Check { approval, candidate }, Report::Ran(None)) => {
@@ -77,30 +81,30 @@ pub fn after(job: &mut Job, stage: Stage, report: Report, rules: Rules) -> Optio
             clear(job, approval, candidate, rules)
         }
         (Stage::Check { approval, candidate }, Report::Ran(Some(red))) => {
-            gate_red(job, approval, Some(candidate), red, rules)
+            at_fault(job, approval, candidate, Fault::Red(red), rules)
         }
         (Stage::Examine { approval, candidate }, Report::Examined(found)) => {
-            scrutiny::after_examining(job, &approval, &candidate, &found, rules).unwrap_or_else(
-                || clear(job, Approval { is_examined: true, ..approval }, candidate, rules),
-            )
+            if scrutiny::objects(job, &found, rules) {
+                return Some(at_fault(job, approval, candidate, Fault::Doubt(found), rules));
+            }
+            clear(job, Approval { is_examined: true, ..approval }, candidate, rules)
+        }
+        (Stage::Wait { approval, candidate, fault }, Report::AtFront) => {
+            let candidate = Candidate { footing: Footing::Base, ..candidate };
+            if let Some(fault) = fault {
+                return Some(at_fault(job, approval, candidate, fault, rules));
+            }
+            settle_on(job, &candidate);
+            clear(job, approval, candidate, rules)
         }
         (Stage::CheckInPlace(approval), Report::Ran(None)) => {
             finish_in_place(job, &approval, rules)
         }
         (Stage::CheckInPlace(approval), Report::Ran(Some(red))) => {
-            gate_red(job, approval, None, red, rules)
+            blame::red_gate(job, approval, None, red, rules)
         }
-        (Stage::CheckBase { approval, mut why, output, .. }, Report::Ran(red)) => {
-            if why.reason == Reason::GateBroken {
-                if let Some(red) = red.as_ref().filter(|red| red.cannot_run) {
-                    let detail =
-                        format!("its gate cannot run, even on the base: {}", red.with_last_line());
-                    return Some(moves::park(Why::new(why.reason, detail), true));
-                }
-                why.reason = Reason::GateRed;
-            }
-            why.detail.extend(red.map(|_| "; it is red on base too"));
-            reject(job, &approval, why, &output, rules)
+        (Stage::CheckBase { approval, why, output, .. }, Report::Ran(on_base)) => {
+            blame::after_the_base(job, &approval, why, &output, on_base, rules)
         }
 
         (Stage::Publish { why, .. }, Report::Ran(None)) => moves::park(why, true),
@@ -118,16 +122,15 @@ pub fn after(job: &mut Job, stage: Stage, report: Report, rules: Rules) -> Optio
             clean_up(job, &cleared)
         }
         (Stage::Route(cleared) | Stage::Land(Landing { cleared, .. }), Report::BaseMoved) => {
-            let Candidate { own, tries, .. } = cleared.candidate().clone();
-            if tries + 1 >= TRIES {
-                let detail = format!("its base moved {TRIES} times while it was being gated");
-                return Some(give_up(&cleared, Why::new(Reason::BaseBusy, detail)));
-            }
-            // From the job's own commits: the last rebase dropped whatever the base had then, which
-            // it may have lost since.
-            set_fork(job, &own.from);
-            Stage::Rebase { approval: cleared.approval().clone(), own, tries: tries + 1 }
+            rebuild(job, cleared.approval().clone(), cleared.candidate().clone())
         }
+        (
+            Stage::Check { approval, candidate }
+            | Stage::Examine { approval, candidate }
+            | Stage::Wait { approval, candidate, .. }
+            | Stage::CheckBase { approval, candidate, .. },
+            Report::BaseMoved,
+        ) => rebuild(job, approval, candidate),
         (Stage::Land(Landing { cleared, .. }), Report::TryAgain(why)) => {
             if cleared.candidate().tries + 1 >= TRIES {
                 return Some(give_up(&cleared, why));
@@ -151,32 +154,89 @@ fn give_up(cleared: &Cleared, why: Why) -> Stage {
     moves::wait(Errand::Prepare(start_over(cleared)), why)
 }
 
-fn set_fork(job: &mut Job, fork: &Commit) {
+/// It costs a try only where a person moved the base. The line's own changes cost nothing.
+fn rebuild(job: &mut Job, approval: Approval, candidate: Candidate) -> Stage {
+    let Candidate { own, tip, tries, footing, .. } = candidate;
+    let tries = tries + u32::from(footing != Footing::Line);
+    if tries >= TRIES {
+        let detail = format!("its base moved {TRIES} times while it was being gated");
+        let errand = Errand::to_land(Approval { commit: Some(tip), ..approval });
+        return moves::wait(errand, Why::new(Reason::BaseBusy, detail));
+    }
+    // From the job's own commits: the last rebase dropped whatever the base had then, which it may
+    // have lost since.
+    change_room(job, |room| room.fork = Some(own.from.clone()));
+    Stage::Rebase { approval, own, tries, is_again: true }
+}
+
+/// From here the job's own commits are those after `onto`, unless that may never land.
+fn settle_on(job: &mut Job, candidate: &Candidate) {
+    if candidate.footing != Footing::Line {
+        change_room(job, |room| room.fork = Some(candidate.onto.clone()));
+    }
+}
+
+fn change_room(job: &mut Job, change: impl FnOnce(&mut Room)) {
     if let Site::Apart(mut room) = job.site().clone() {
-        room.fork = Some(fork.clone());
+        change(&mut room);
         job.set_site(Site::Apart(room));
     }
 }
 
+/// The fault may be that of a job ahead, so nobody pays for it until those have landed.
+fn at_fault(
+    job: &mut Job,
+    approval: Approval,
+    candidate: Candidate,
+    fault: Fault,
+    rules: Rules,
+) -> Stage {
+    if candidate.footing == Footing::Line {
+        return Stage::Wait { approval, candidate, fault: Some(fault) };
+    }
+    if !matches!(fault, Fault::Conflict { .. }) {
+        settle_on(job, &candidate);
+    }
+    blame::fault(job, approval, candidate, fault, rules)
+}
+
 /// Takes a candidate to the next check that it has yet to pass.
-fn clear(job: &Job, approval: Approval, candidate: Candidate, rules: Rules) -> Stage {
+fn clear(job: &mut Job, approval: Approval, candidate: Candidate, rules: Rules) -> Stage {
     let Some(cleared) = Cleared::new(&approval, &candidate, job.gate_commands()) else {
         return Stage::Check { approval, candidate };
     };
-    let Candidate { is_remote, is_empty, .. } = candidate;
+    let Candidate { is_remote, is_empty, footing, .. } = candidate;
     if approval.needs_examining() && !is_empty {
         return Stage::Examine { approval, candidate };
     }
-    let Some(why) = needs_a_person(job, &approval, is_remote, is_empty, rules) else {
+    let why = match footing {
+        Footing::Line => return Stage::Wait { approval, candidate, fault: None },
+        Footing::Stack => Some(above_unapproved_work(job)),
+        Footing::Base => needs_a_person(job, &approval, is_remote, is_empty, rules),
+    };
+    let Some(why) = why else {
         // Artifacts are delivered whatever becomes of the base.
         let is_delivered = is_empty && !job.work.artifacts.is_empty();
         return if is_delivered { clean_up(job, &cleared) } else { Stage::Route(cleared) };
     };
     let is_for_review = why.reason == Reason::AwaitingApproval || is_remote;
+    change_room(job, |room| room.offered = (!is_remote).then_some(candidate.tip));
     if is_for_review && !rules.project.publish.is_empty() {
         return Stage::Publish { cleared, why };
     }
     moves::park(why, true)
+}
+
+/// Whether this work is expected to land as soon as it is green. Only such work joins the line.
+pub fn lands_unasked(job: &Job, approval: &Approval, rules: Rules) -> bool {
+    let is_reviewed = approval.needs_examining() && scrutiny::is_always_reviewed(job, rules);
+    !is_reviewed && needs_a_person(job, approval, false, false, rules).is_none()
+}
+
+fn above_unapproved_work(job: &Job) -> Why {
+    let below: Vec<&str> = job.site().below().iter().map(|below| below.slug.as_str()).collect();
+    let detail = format!("it is finished on top of {}, and waits for your review", list(&below));
+    Why::new(Reason::AwaitingApproval, detail)
 }
 
 /// Why green work must wait for a person, if it must.
@@ -224,36 +284,4 @@ fn finish_in_place(job: &mut Job, approval: &Approval, rules: Rules) -> Stage {
     };
     let verified = approval.needs(job.gate_commands());
     moves::complete(job, Completion::of(range, !job.work.artifacts.is_empty(), verified), "")
-}
-
-fn gate_red(
-    job: &mut Job,
-    approval: Approval,
-    candidate: Option<Candidate>,
-    red: Red,
-    rules: Rules,
-) -> Stage {
-    if approval.by == Approver::IdleAgent {
-        return moves::silent_no_op(", and its gate is red");
-    }
-    let why = Why::new(Reason::GateRed, format!("the gate is red: {}", red.sentence()));
-    let will_park =
-        approval.is_by_person() || moves::no_attempt_left(job, &why, rules.limits).is_some();
-    match candidate.filter(|_| will_park || red.cannot_run) {
-        // The base shows whether that is the agent's doing.
-        Some(candidate) if red.cannot_run => {
-            let why = Why::new(Reason::GateBroken, why.detail);
-            Stage::CheckBase { approval, candidate, why, output: red.output }
-        }
-        Some(candidate) => Stage::CheckBase { approval, candidate, why, output: red.output },
-        None => reject(job, &approval, why, &red.output, rules),
-    }
-}
-
-/// What a person has accepted is not changed again behind their back.
-fn reject(job: &mut Job, approval: &Approval, why: Why, evidence: &str, rules: Rules) -> Stage {
-    if approval.is_by_person() {
-        return moves::turn_down(job, why, evidence, true);
-    }
-    moves::send_back(job, why, evidence, true, rules.limits)
 }

@@ -6,21 +6,26 @@
 pub mod accounts;
 mod advance;
 mod after_run;
+mod blame;
 mod evidence;
 mod feedback;
 mod input;
 mod landing;
 mod moves;
 mod notices;
+mod remarks;
 mod reports;
 mod requests;
 mod review;
 mod scrutiny;
+mod story;
 #[cfg(test)]
 mod tests;
 
 pub use advance::{Transition, advance};
-pub use input::{
-    BaseTests, Ended, Examination, Findings, Input, Notice, Red, Report, Request, Rules,
-};
+pub use after_run::is_false_start;
+pub use blame::is_run_again;
+pub use input::{Ended, Findings, Input, Notice, Report, Request, Rules};
+pub use landing::lands_unasked;
+pub use notices::is_excusable;
 pub use requests::{check_stopped, refuse};

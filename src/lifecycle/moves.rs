@@ -3,7 +3,9 @@
 use super::accounts::{exhausted, usd_left};
 use super::feedback;
 use crate::config::Limits;
-use crate::job::{Completion, End, Errand, Job, Occasion, Parked, Purpose, Reason, Stage, Why};
+use crate::job::{
+    Completion, End, Errand, Job, Occasion, Parked, Purpose, Reason, Stage, Standing, Why,
+};
 
 /// How often the disk may fill up under a job before the job is taken for the cause.
 const FULL_DISKS: u32 = 3;
@@ -35,6 +37,7 @@ pub fn send_back(
     }
     job.attempts += 1;
     job.work.feedback = Some(feedback::sent_back(&why, evidence));
+    job.work.sent_back = Some(why);
     Stage::Brief(Purpose::Work)
 }
 
@@ -62,9 +65,21 @@ pub fn resume_later(job: &mut Job, why: Why, has_work: bool, limits: &Limits) ->
 /// Waits out what is no fault of the job's, which spends nothing.
 pub fn wait(errand: Errand, why: Why) -> Stage {
     match why.reason {
-        Reason::Paused => Stage::queued(errand, Some(why)),
+        // A hold keeps it waiting for as long as these last.
+        Reason::Paused | Reason::BaseRed | Reason::Dependency => Stage::queued(errand, Some(why)),
         _ => Stage::BackOff { errand, why },
     }
+}
+
+/// Gives back what its false starts cost it, as they were its agent's fault.
+pub fn excuse(job: &mut Job) {
+    if let Some(Standing { attempts, feedback }) = job.work.before_false_starts.take() {
+        job.attempts = attempts;
+        job.work.feedback = feedback;
+        job.forget_session();
+    }
+    job.work.excused_by.clone_from(&job.agent);
+    job.work.troubled_by.clone_from(&job.agent);
 }
 
 /// Counts a disk that filled up under the job, and says why it is parked if that was once too often.
@@ -98,6 +113,7 @@ pub fn complete(job: &mut Job, completion: Completion, detail: &str) -> Stage {
     job.landed_from = range.as_ref().map(|range| range.from.to_string());
     job.landed_commit = range.as_ref().map(|range| range.to.to_string());
     job.verified = Some(verified);
+    job.first_at = None;
     job.work.forget();
     Stage::Done { end: End::Completed, why: Some(Why::new(reason, detail)) }
 }

@@ -3,9 +3,19 @@
 use super::{Notice, accounts, moves};
 use crate::base::time::Time;
 use crate::job::{
-    Approval, Approver, Completion, End, Errand, Job, Parked, Reason, Room, Runtime, Site, Stage,
-    Why,
+    Approval, Approver, Completion, End, Errand, Job, Next, Parked, Purpose, Reason, Room, Runtime,
+    Site, Stage, Why,
 };
+
+/// Whether it still rests where its false starts left it.
+pub fn is_excusable(job: &Job) -> bool {
+    let is_its_ending =
+        matches!(job.reason, Some(Reason::AgentError | Reason::AgentFail | Reason::NoVerdict));
+    let awaits_investigation =
+        matches!(job.stage(), Stage::Queued { .. }) && job.next() == Next::Investigate;
+    job.work.before_false_starts.is_some()
+        && ((job.status.is_parked() && is_its_ending) || awaits_investigation)
+}
 
 /// `None` where the job is no longer in a stage that the notice is about.
 pub fn after(job: &mut Job, notice: Notice, now: Time) -> Option<Stage> {
@@ -13,6 +23,7 @@ pub fn after(job: &mut Job, notice: Notice, now: Time) -> Option<Stage> {
         (Notice::Claimed { run, supervisor, slot }, Stage::Queued { errand, .. }) => {
             job.run_id = Some(run);
             job.started_at = Some(now);
+            job.work.troubled_by = None;
             let supervisor_pid = Some(supervisor);
             job.runtime = Some(Runtime { supervisor_pid, slot: Some(slot), ..Runtime::default() });
             errand.stage()
@@ -63,6 +74,26 @@ pub fn after(job: &mut Job, notice: Notice, now: Time) -> Option<Stage> {
             Stage::Done { end: End::Skipped, why: Some(Why::new(Reason::PrdMissing, detail)) }
         }
         (Notice::PathsClean, Stage::Queued { errand, why, .. }) => Stage::queued(errand, why),
+
+        (Notice::Undermined { by }, Stage::Parked(_)) => {
+            let commit = Some(job.offer()?.clone());
+            let approval = Approval { commit, is_examined: true, ..Approval::new(Approver::Agent) };
+            let why = Why::new(Reason::Dependency, format!("it is to be rebuilt on {by}"));
+            Stage::queued(Errand::to_land(approval), Some(why))
+        }
+        (Notice::Excused(why), _) if is_excusable(job) => {
+            if let Some(log) = job
+                .stage()
+                .errand()
+                .as_ref()
+                .and_then(Errand::purpose)
+                .and_then(Purpose::authors_log)
+            {
+                job.log.clone_from(log);
+            }
+            moves::excuse(job);
+            Stage::queued(Errand::default(), Some(why))
+        }
 
         (Notice::Merged(range), Stage::Parked(Parked { has_work: true, .. })) => {
             let merged = Completion { reason: Reason::Merged, range: Some(range), verified: false };

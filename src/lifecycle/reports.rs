@@ -3,11 +3,12 @@
 use super::after_run::{self, Decision};
 use super::{Ended, Findings, Report, Rules, accounts, evidence, landing, moves, scrutiny};
 use crate::base::time::Time;
+use crate::config::DEFAULT_AGENT;
 use crate::job::{
-    Approval, Approver, Ending, Errand, Goal, Job, Launch, Next, Occasion, Parked, Purpose, Reason,
-    Said, Stage, Stop, Why,
+    Approval, Approver, Completion, Ending, Errand, Goal, Job, Launch, Next, Occasion, Parked,
+    Purpose, Reason, Said, Stage, Standing, Stop, Why,
 };
-use crate::schedule::ledger::job_backoff;
+use crate::schedule::backoff::job_backoff;
 
 /// `None` where the report is not one that this stage's step can give.
 pub fn after(job: &mut Job, report: Report, rules: Rules, now: Time) -> Option<Stage> {
@@ -33,6 +34,10 @@ pub fn after(job: &mut Job, report: Report, rules: Rules, now: Time) -> Option<S
                 let detail = "its worktree and its branch were both deleted";
                 return Some(moves::park(Why::new(Reason::GitFailed, detail), false));
             }
+            let is_outdated = job.work.is_rewritten && !approval.is_by_person();
+            if is_outdated || job.unread_messages().next().is_some() {
+                return Some(moves::launch(job, Purpose::Work, rules.limits));
+            }
             Stage::Collect(Occasion::Approved(approval))
         }
 
@@ -57,7 +62,7 @@ pub fn after(job: &mut Job, report: Report, rules: Rules, now: Time) -> Option<S
         (Stage::Collect(Occasion::Ended(ending)), Report::Collected(mut found)) => {
             // Outside git there is only the agent's word.
             let is_outside_git = job.site().is_in_place() && job.site().fork().is_none();
-            found.has_result |= is_outside_git && ending.said == Said::Pass;
+            found.has_result |= is_outside_git && ending.said == Said::Pass && !job.only_reports();
             judge(job, &ending, &found, rules)
         }
         (Stage::Collect(Occasion::Approved(approval)), Report::Collected(found)) => {
@@ -88,6 +93,13 @@ pub fn after(job: &mut Job, report: Report, rules: Rules, now: Time) -> Option<S
                 None => return after(job, Report::Trouble { why, is_restored }, rules, now),
             }
         }
+
+        // A room that a rebase or a gate has disturbed is first put back.
+        (stage, Report::Told) => match stage.errand() {
+            Some(errand @ Errand::Prepare(Goal::Land { .. })) => errand.stage(),
+            Some(Errand::Watch(_) | Errand::Land(_) | Errand::Cleanup(_)) => return None,
+            _ => Errand::default().stage(),
+        },
 
         // The last two steps of a run only embellish an ending that is already decided.
         (Stage::Report(parked), Report::Trouble { .. }) => rest(job, parked, false),
@@ -124,12 +136,21 @@ fn agent_ended(job: &mut Job, launch: Launch, ended: &Ended, rules: Rules) -> St
     accounts::count(job, &launch, ended);
     let ending = after_run::ending(&launch, ended);
     let again = Errand::Prepare(Goal::Launch(launch.purpose.clone()));
+    if matches!(ending.said, Said::Outage(_)) || ended.is_agents_fault {
+        job.work.troubled_by = Some(launch.agent.clone().unwrap_or_else(|| DEFAULT_AGENT.into()));
+    }
+    if let Some(words) = ending.failure.as_ref().filter(|_| ended.is_agents_fault) {
+        return moves::wait(again, Why::new(Reason::AgentError, words));
+    }
     if launch.purpose != Purpose::Work
         && let Some(why) = reason_to_wait(job, &ending)
     {
         return moves::wait(again, why);
     }
     match launch.purpose {
+        Purpose::Review(_) if job.has_new_message() => {
+            moves::launch(job, Purpose::Work, rules.limits)
+        }
         Purpose::Work => Stage::Collect(Occasion::Ended(ending)),
         Purpose::Review(review) => scrutiny::after_review(job, *review, ended, rules),
         Purpose::Investigate { parked, .. } => {
@@ -169,8 +190,18 @@ fn end_investigation(job: &mut Job, parked: Parked) -> Stage {
 
 fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> Stage {
     let decision = after_run::decide(job, ending, found, rules.limits);
+    let told = job.work.feedback.clone();
+    note_false_start(job, ending, found);
+    job.work.had_work = found.holds_work();
     // An agent that was cut off has yet to act on what it was told.
-    if !matches!(decision, Decision::Wait(_) | Decision::FilledDisk(_) | Decision::Resume(_)) {
+    let was_cut_off = match decision {
+        Decision::Wait(_) | Decision::FilledDisk(_) | Decision::Resume(_) | Decision::Excuse(_) => {
+            true
+        }
+        Decision::Tell => ending.said == Said::Nothing,
+        _ => false,
+    };
+    if !was_cut_off {
         let is_blocked = matches!(decision, Decision::AwaitClean(_));
         job.work.feedback = None;
         job.work.blocked_runs = if is_blocked { job.work.blocked_runs + 1 } else { 0 };
@@ -185,8 +216,26 @@ fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> Stag
             landing::begin(job, Approval::new(Approver::IdleAgent), found, rules)
         }
         Decision::NothingChanged => moves::silent_no_op(""),
+        Decision::Reported => {
+            let reported = Completion { reason: Reason::Reported, range: None, verified: false };
+            Stage::Cleanup(reported)
+        }
         Decision::SendBack(why) => {
             moves::send_back(job, why, &found.complaint, has_work, rules.limits)
+        }
+        Decision::Tell => moves::launch(job, Purpose::Work, rules.limits),
+        Decision::Excuse(why) => {
+            moves::excuse(job);
+            moves::wait(Errand::default(), why)
+        }
+        Decision::Restart(why) => {
+            job.forget_session();
+            let stage = moves::send_back(job, why, "", has_work, rules.limits);
+            // What the spoilt session was told is still to be seen to.
+            let both = told.into_iter().chain(job.work.feedback.take());
+            job.work.feedback =
+                both.reduce(|a, b| if a.ends_with(&b) { a } else { format!("{a}\n\n{b}") });
+            stage
         }
         Decision::Resume(why) => moves::resume_later(job, why, has_work, rules.limits),
         Decision::Wait(why) => moves::wait(Errand::default(), why),
@@ -201,9 +250,21 @@ fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> Stag
         }
         Decision::Park(why) => {
             // Even with no work, that is a claim for a person to judge.
-            let has_work = has_work || why.reason == Reason::BlockedByForeignWip;
+            let has_work =
+                has_work || matches!(why.reason, Reason::BlockedByForeignWip | Reason::Question);
             moves::turn_down(job, why, &found.complaint, has_work)
         }
+    }
+}
+
+/// Remembers what to give back, should the fault turn out to be its agent's.
+fn note_false_start(job: &mut Job, ending: &Ending, found: &Findings) {
+    if after_run::is_false_start(job, ending, found) {
+        let standing = Standing { attempts: job.attempts, feedback: job.work.feedback.clone() };
+        job.work.before_false_starts.get_or_insert(standing);
+    } else if ending.replied || ending.worked {
+        job.work.before_false_starts = None;
+        job.work.excused_by = None;
     }
 }
 

@@ -6,8 +6,8 @@ use super::{Request, feedback, moves};
 use crate::base::error::refusal;
 use crate::base::text::shell_word;
 use crate::job::{
-    Approval, Approver, Completion, End, Errand, Goal, Job, Next, Order, Purpose, Reason, Room,
-    Site, Stage, Status, Why,
+    Approval, Approver, Completion, End, Errand, Goal, Job, Message, Next, Order, Purpose, Reason,
+    Room, Site, Stage, Status, Why,
 };
 
 const SEE: &str = "see where it stands with `sm-status show JOB`";
@@ -27,6 +27,7 @@ pub fn after(job: &mut Job, request: Request) -> Result<Stage> {
         (Request::Reset { message, fresh, force }, _) => reset(job, message, fresh, force),
         (Request::Accept { force, has_work }, _) => accept(job, force, has_work),
         (Request::Investigate, _) => investigate(job),
+        (Request::Tell(message), stage) => tell(job, message).map(|()| stage),
 
         (Request::Start, Stage::Queued { errand, why, .. }) => {
             job.work.urgent = true;
@@ -164,11 +165,17 @@ fn renew(job: &mut Job, message: Option<String>, fresh: bool) {
     job.work.feedback = earlier.into_iter().chain(advice).reduce(|a, b| format!("{a}\n\n{b}"));
     job.work.reset_usd = job.cost_usd.unwrap_or(0.0);
     job.work.briefed = old.briefed;
+    job.work.had_work = old.had_work && !fresh;
+    job.work.session_tokens = old.session_tokens;
+    job.work.task.clone_from(&old.task);
+    job.work.is_rewritten = old.is_rewritten && !fresh;
     job.work.session_usd = old.session_usd;
     job.work.prepaid_usd = old.prepaid_usd;
     if fresh {
         job.forget_session();
         job.summary = None;
+        job.notes.clear();
+        job.findings = None;
         job.evidence.clear();
     }
     if fresh && job.run_id.is_some() {
@@ -202,6 +209,11 @@ fn accept(job: &mut Job, force: bool, site_holds_work: bool) -> Result<Stage> {
         let what = format!("is {}, and has no work that waits to land", job.status);
         return Err(refuse(job, &what, "`sm-status show JOB` says what can be done"));
     }
+    if job.unread_messages().next().is_some() && job.reason != Some(Reason::Taken) {
+        let hint = "`sm-queue reset JOB` has an agent read it; or `sm-queue take JOB`, and see to it yourself";
+        return Err(refuse(job, "has a message that no agent has read", hint));
+    }
+    job.messages.iter_mut().for_each(|message| message.read = true);
     job.not_before = None;
     let approval = Approval::new(if force { Approver::Force } else { Approver::Person });
     let errand = match job.stage().errand() {
@@ -212,6 +224,26 @@ fn accept(job: &mut Job, force: bool, site_holds_work: bool) -> Result<Stage> {
         _ => Errand::to_land(approval),
     };
     Ok(Stage::queued(errand, None))
+}
+
+fn tell(job: &mut Job, message: Message) -> Result<()> {
+    let follow_up = "`sm-queue reset JOB -m TEXT` queues a follow-up job";
+    if matches!(job.stage().errand(), Some(Errand::Land(_) | Errand::Cleanup(_))) {
+        let hint = format!("once it has landed, {follow_up}");
+        return Err(refuse(job, "is landing: it is too late to tell it", &hint));
+    }
+    let hint = match job.status {
+        Status::Completed => follow_up,
+        Status::Skipped => "`sm-queue reset JOB --force -m TEXT` runs it with your message",
+        Status::NeedsReview | Status::Failed | Status::Cancelled => {
+            "`sm-queue reset JOB -m TEXT` resumes it with your message"
+        }
+        Status::Pending | Status::Running | Status::Investigating | Status::Quarantined => {
+            job.messages.push(message);
+            return Ok(());
+        }
+    };
+    Err(refuse(job, &format!("is {}, so no agent would read that", job.status), hint))
 }
 
 fn investigate(job: &Job) -> Result<Stage> {

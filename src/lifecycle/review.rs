@@ -2,9 +2,9 @@
 
 use crate::base::text::{clip, printable};
 use crate::job::Showing;
+use crate::transcript::verdict::review;
 use crate::transcript::{Classification, Outcome, Verdict};
 
-const MARK: &str = "SCHEDULER_REVIEW:";
 const MOST_WORDS: usize = 2000;
 
 pub struct Answer {
@@ -38,23 +38,12 @@ fn verdict(reply: &str) -> Option<(Showing, String)> {
         if ticks >= fence.max(3) {
             fence = if fence == 0 { ticks } else { 0 };
         }
-        let is_emphasis = |c| matches!(c, '*' | '`');
-        let rest = line.trim_start_matches(is_emphasis).strip_prefix(MARK).filter(|_| fence == 0);
-        let Some(rest) =
-            rest.map(|rest| rest.trim_matches(|c: char| is_emphasis(c) || c.is_whitespace()))
-        else {
+        let Some((approves, why)) = review(line).filter(|_| fence == 0) else {
             said.push(line);
             continue;
         };
-        let (word, why) =
-            rest.split_at(rest.find(|c: char| !c.is_alphabetic()).unwrap_or(rest.len()));
-        let why = why.trim_start_matches(|c: char| is_emphasis(c) || " :,.-—".contains(c));
         let words = if why.is_empty() { said.join("\n") } else { why.to_owned() };
-        last = match &*word.to_uppercase() {
-            "APPROVE" => Some((Showing::Passed, words)),
-            "REJECT" => Some((Showing::Failed, words)),
-            _ => None,
-        };
+        last = approves.map(|yes| (if yes { Showing::Passed } else { Showing::Failed }, words));
     }
     last
 }

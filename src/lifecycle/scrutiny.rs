@@ -1,57 +1,75 @@
 //! What becomes of green work that may have been made green the wrong way.
 
-use super::{BaseTests, Ended, Examination, Rules, evidence, moves, review};
+use super::{Ended, Rules, evidence, moves, review};
 use crate::base::paths::list;
 use crate::base::text::{clip, one_line};
 use crate::config::Reviewer;
 use crate::job::{
-    Approval, Candidate, Goal, Job, Purpose, Range, Reason, Review, Showing, Stage, Why,
+    Approval, BaseTests, Candidate, Examination, Goal, Job, Purpose, Range, Reason, Red, Review,
+    Showing, Stage, Why,
 };
 
 /// The most findings that an agent is shown.
 const MOST_FINDINGS: usize = 40;
 
-/// `None` where nothing stands in the work's way.
-pub fn after_examining(
-    job: &mut Job,
-    approval: &Approval,
-    candidate: &Candidate,
-    found: &Examination,
-    rules: Rules,
-) -> Option<Stage> {
-    let broken = match &found.base_tests {
+/// Whether a reviewer is to read its next work, whatever the checks find.
+pub fn is_always_reviewed(job: &Job, rules: Rules) -> bool {
+    match rules.reviewer {
+        Reviewer::Always => true,
+        Reviewer::Doubtful => job.evidence.iter().any(evidence::is_rejection),
+        Reviewer::Never => false,
+    }
+}
+
+/// Whether anything stands in the work's way.
+pub fn objects(job: &Job, found: &Examination, rules: Rules) -> bool {
+    doubt(found).is_some() || is_always_reviewed(job, rules)
+}
+
+/// The base's tests that the work breaks, though its task did not say that it would.
+fn broken(found: &Examination) -> Option<(&[String], &Red)> {
+    match &found.base_tests {
         Some(BaseTests { files, is_declared: false, red: Some(red) }) => Some((files, red)),
         _ => None,
-    };
-    let doubt = match broken {
+    }
+}
+
+fn doubt(found: &Examination) -> Option<String> {
+    match broken(found) {
         Some((files, _)) => {
             Some(format!("it changes {}, and its gate is red without that change", list(files)))
         }
         None if found.signs.is_empty() => None,
         None => Some(format!("its code looks written for the tests: {}", list(&found.signs))),
-    };
+    }
+}
+
+/// Has a reviewer judge the work, or sends it back.
+pub fn object(
+    job: &mut Job,
+    approval: &Approval,
+    candidate: &Candidate,
+    found: &Examination,
+    rules: Rules,
+) -> Stage {
+    let doubt = doubt(found).unwrap_or_default();
     let flags = found.signs.iter().chain(&found.weakened).take(MOST_FINDINGS);
-    let output = broken
+    let output = broken(found)
         .map(|(_, red)| format!("With the base's tests, {}:\n{}", red.sentence(), red.output));
     let findings = flags.cloned().chain(output).collect::<Vec<_>>().join("\n");
 
-    let wants_review = match rules.reviewer {
-        _ if broken.is_some() && !found.changes_source => false,
-        Reviewer::Always => true,
-        Reviewer::Doubtful => doubt.is_some() || job.evidence.iter().any(evidence::is_rejection),
-        Reviewer::Never => false,
-    };
-    if !wants_review {
-        let why = Why::new(Reason::TestsWeakened, doubt?);
-        return Some(moves::send_back(job, why, &findings, true, rules.limits));
+    let changes_only_tests = broken(found).is_some() && !found.changes_source;
+    if changes_only_tests || rules.reviewer == Reviewer::Never {
+        let why = Why::new(Reason::TestsWeakened, doubt);
+        return moves::send_back(job, why, &findings, true, rules.limits);
     }
     let review = Review {
         approval: Approval { commit: Some(candidate.tip.clone()), ..approval.clone() },
         work: Range { from: candidate.onto.clone(), to: candidate.tip.clone() },
-        findings: [doubt.unwrap_or_default(), findings].join("\n").trim().to_owned(),
+        findings: [doubt, findings].join("\n").trim().to_owned(),
         log: job.log.clone(),
     };
-    Some(moves::launch(job, Purpose::Review(Box::new(review)), rules.limits))
+    moves::launch(job, Purpose::Review(Box::new(review)), rules.limits)
 }
 
 /// For a reviewer that met no outage, and that nobody stopped.

@@ -72,7 +72,9 @@ fn foreign(entry: &Entry) -> Option<Finding> {
         )
     };
     if let Some(meant) = meant(key) {
-        return Some(error(&format!("did you mean `{meant}`?")));
+        let advice = format!("did you mean `{meant}`?");
+        // Other tools' tasks have keys such as `agents`.
+        return Some(if meant == "agent" { warning(&advice) } else { error(&advice) });
     }
     Some(match wish(key, value::uncommented(value)) {
         Some(Wish::Draft) => {

@@ -15,7 +15,7 @@ pub enum Kind {
 }
 
 /// In the order that they are written.
-pub const KEYS: [(&str, Kind); 21] = [
+pub const KEYS: [(&str, Kind); 23] = [
     ("title", Kind::Text),
     ("cwd", Kind::Text),
     ("base", Kind::Word),
@@ -25,11 +25,13 @@ pub const KEYS: [(&str, Kind); 21] = [
     ("dependsOn", Kind::List),
     ("quietMachine", Kind::Flag),
     ("tag", Kind::Text),
+    ("agent", Kind::Word),
     ("agentType", Kind::Word),
     ("model", Kind::Word),
     ("effort", Kind::Word),
     ("gate", Kind::Gate),
     ("changesTests", Kind::Flag),
+    ("report", Kind::Flag),
     ("deliverable", Kind::Deliverable),
     ("artifactPaths", Kind::List),
     ("isFixPlan", Kind::Flag),

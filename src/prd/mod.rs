@@ -16,6 +16,7 @@ mod list;
 mod markdown;
 pub mod name;
 pub mod persona;
+pub mod plans;
 mod sections;
 mod spec;
 mod value;

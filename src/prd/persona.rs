@@ -1,4 +1,4 @@
-//! A Claude Code agent file, `.claude/agents/NAME.md`.
+//! A Claude Code agent file, under `.claude/agents`.
 //!
 //! A file that may mean to limit the tools, in a way that we can't read, is an error: it never
 //! passes for one that allows them all.
@@ -20,6 +20,21 @@ pub struct Persona {
     pub effort: Option<String>,
     /// Absent means all tools, and empty means none.
     pub tools: Option<Vec<String>>,
+}
+
+impl Persona {
+    /// Whether there are commands that it may not run, so that it may be unable to commit.
+    pub fn has_few_tools(&self) -> bool {
+        self.tools.as_ref().is_some_and(|tools| !tools.iter().any(|tool| tool == "Bash"))
+    }
+}
+
+/// What a file calls itself, however wrong the rest of it may be.
+pub fn name(bytes: &[u8]) -> Option<String> {
+    let text = file::decode(bytes).ok()?;
+    let document = Document::split(&text);
+    let entry = document.entries.iter().find(|entry| entry.key == "name")?;
+    Some(value::text(value::uncommented(entry.value), &entry.more)).filter(|name| !name.is_empty())
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Persona> {
@@ -107,12 +122,15 @@ fn tool_list(entry: &Entry) -> Result<Vec<String>, Finding> {
             depth += i32::from(c == '(') - i32::from(c == ')');
             depth == 0 && (c == ',' || c.is_whitespace())
         });
+        // A scope of everything is none.
+        let parts = parts.map(|part| part.trim_end_matches("(*)"));
         tools.extend(parts.filter(|part| !part.is_empty()).map(String::from));
     }
     let is_tool = |tool: &&String| {
         let name = tool.split('(').next().unwrap_or_default();
         name.starts_with(|c: char| c.is_alphabetic() || c == '*')
-            && name.chars().all(|c| c.is_alphanumeric() || "_-.*".contains(c))
+            && !name.ends_with(':')
+            && name.chars().all(|c| c.is_alphanumeric() || "_-.*:".contains(c))
     };
     match tools.iter().find(|tool| !is_tool(tool)) {
         Some(odd) => Err(wrong(format!("`{odd}` is not the name of a tool"))),
@@ -158,6 +176,10 @@ mod tests {
                 "{front}"
             );
         }
+        assert_eq!(
+            tools("tools: Bash(*), catalog:search").unwrap().unwrap(),
+            ["Bash", "catalog:search"]
+        );
         assert_eq!(tools("tools: []").unwrap(), Some(vec![]));
         assert_eq!(tools("tools:").unwrap(), Some(vec![]));
         assert_eq!(tools("tools: '*'").unwrap(), None);

@@ -11,6 +11,7 @@ use crate::base::text;
 use crate::job::Gate;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Spec {
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -33,6 +34,8 @@ pub struct Spec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tag: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub agent_type: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
@@ -50,6 +53,9 @@ pub struct Spec {
     /// It is meant to change what existing tests expect.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub changes_tests: bool,
+    /// It is to change nothing, and its result is what it found.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub report: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_prompt_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,6 +81,9 @@ pub struct Spec {
     pub slug: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
+    /// The job waits for a person to read and adopt it. This too is only for creation.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub draft: bool,
 }
 
 impl Spec {
@@ -90,6 +99,7 @@ impl Spec {
             &mut self.base,
             &mut self.branch,
             &mut self.tag,
+            &mut self.agent,
             &mut self.agent_type,
             &mut self.model,
             &mut self.effort,

@@ -11,9 +11,9 @@ use crate::base::time::Time;
 use crate::config::Config;
 use crate::exec::sys::capacity::{self, Given};
 use crate::job::{Hold, Job, JobId, Reason, Slug, Status};
-use crate::schedule::dependencies::mark_archived;
+use crate::schedule::dependencies::{mark_archived, resolve};
 use crate::schedule::holds::Holds;
-use crate::schedule::pick::pick;
+use crate::schedule::pick::{Picked, pick};
 use crate::store::{ProjectDir, Store};
 
 /// Adds the rows that `jobs` depend on and don't include; those from history are marked `archived`.
@@ -21,25 +21,27 @@ use crate::store::{ProjectDir, Store};
 /// A pending job that may depend on a file that can't be read gets a `hold`: history must not speak
 /// for a job that has a file, and a namesake must not stand in for it.
 pub fn with_dependencies(store: &Store, mut jobs: Vec<Job>) -> Result<Vec<Job>> {
-    let mut projects: HashMap<&Path, Vec<&Job>> = HashMap::new();
+    let mut known: HashMap<&Path, HashSet<&str>> = HashMap::new();
     for job in &jobs {
-        projects.entry(job.project()).or_default().push(job);
+        known.entry(job.project()).or_default().insert(job.slug.as_str());
+    }
+    let mut wanted: HashMap<&Path, BTreeSet<&str>> = HashMap::new();
+    for (root, name) in jobs.iter().flat_map(named_by) {
+        if !known.entry(root).or_default().contains(name) {
+            wanted.entry(root).or_default().insert(name);
+        }
     }
     let mut added = Vec::new();
+    let mut unreadable = HashMap::new();
+    for (root, names) in wanted {
+        let found = look_up(store, root, &names, &known[root])?;
+        added.extend(found.rows);
+        unreadable.insert(root, found.unreadable);
+    }
     let mut holds = HashMap::new();
-    for (root, own) in projects {
-        let known: HashSet<&str> = own.iter().map(|job| job.slug.as_str()).collect();
-        let names = own.iter().flat_map(|job| &job.depends_on).map(String::as_str);
-        let names: BTreeSet<&str> = names.filter(|name| !known.contains(name)).collect();
-        if names.is_empty() {
-            continue;
-        }
-        let Found { rows, unreadable } = look_up(store, root, &names, &known)?;
-        added.extend(rows);
-        for job in own.iter().filter(|job| job.status == Status::Pending) {
-            if let Some(why) = job.depends_on.iter().find_map(|name| unreadable.get(name)) {
-                holds.insert(job.id(), Hold::new(Reason::UnresolvedDependency, why));
-            }
+    for job in jobs.iter().filter(|job| job.status == Status::Pending) {
+        if let Some(why) = named_by(job).find_map(|(root, name)| unreadable.get(root)?.get(name)) {
+            holds.insert(job.id(), Hold::new(Reason::UnresolvedDependency, why));
         }
     }
     if !holds.is_empty() {
@@ -50,6 +52,17 @@ pub fn with_dependencies(store: &Store, mut jobs: Vec<Job>) -> Result<Vec<Job>> 
     added.sort_by(|a, b| (a.project(), a.slug.order()).cmp(&(b.project(), b.slug.order())));
     jobs.append(&mut added);
     Ok(jobs)
+}
+
+/// The jobs that `job` names in its `dependsOn`.
+pub fn dependencies_of(store: &Store, job: &Job) -> Result<Vec<Job>> {
+    let known = with_dependencies(store, vec![job.clone()])?;
+    Ok(job.depends_on.iter().flat_map(|name| resolve(name, job, &known)).cloned().collect())
+}
+
+/// Each of a job's dependencies, as a project and a name there.
+fn named_by(job: &Job) -> impl Iterator<Item = (&Path, &str)> {
+    job.depends_on.iter().map(|name| JobId::split(name, job.project()))
 }
 
 #[derive(Default)]
@@ -126,19 +139,31 @@ pub fn with_holds(store: &Store, config: &Config, live: Vec<Job>, now: Time) -> 
 pub fn explained(store: &Store, config: &Config, live: Vec<Job>, now: Time) -> Result<Vec<Job>> {
     let count = live.len();
     let mut jobs = with_holds(store, config, live, now)?;
-    let rows: Vec<&Job> = jobs.iter().collect();
-    let mut picked = pick(&rows, config, None);
-    let start: Vec<&Job> = picked.start.iter().map(|row| rows[*row]).collect();
-    let running: Vec<&Job> = jobs.iter().filter(|job| job.status.is_active()).collect();
-    let holds = capacity::holds(&start, &running, &config.machine, store.root(), Given::default());
-    picked
-        .held
-        .extend(picked.start.iter().zip(holds).filter_map(|(row, hold)| Some((*row, hold?))));
-    for (row, hold) in picked.held {
+    for (row, hold) in admitted(store, config, &jobs).held {
         jobs[row].hold = Some(hold);
     }
     jobs.truncate(count);
     Ok(jobs)
+}
+
+/// What `sm-pick | sm-memgate` makes of the rows of [`with_holds`].
+pub fn admitted(store: &Store, config: &Config, jobs: &[Job]) -> Picked {
+    let rows: Vec<&Job> = jobs.iter().collect();
+    let Picked { start: ready, mut held } = pick(&rows, config, None);
+    let mut start = Vec::new();
+    if !ready.is_empty() {
+        let asking: Vec<&Job> = ready.iter().map(|row| rows[*row]).collect();
+        let running: Vec<&Job> = jobs.iter().filter(|job| job.status.is_active()).collect();
+        let holds =
+            capacity::holds(&asking, &running, &config.machine, store.root(), Given::default());
+        for (row, hold) in ready.into_iter().zip(holds) {
+            match hold {
+                Some(hold) => held.push((row, hold)),
+                None => start.push(row),
+            }
+        }
+    }
+    Picked { start, held }
 }
 
 /// The finished and parked jobs of `projects`, live and archived, newest first. A job that was

@@ -1,7 +1,8 @@
 //! Finds the job that a person means. A name that could mean two is refused, never guessed.
 //!
 //! Among the jobs that a name fits, the current directory's project comes first, then an exact
-//! slug, then, within one project, a live job over an archived one.
+//! slug, then, within one project, a live job over an archived one. Every project has the same
+//! numbers, so inside a repository a number never means a job of another.
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
@@ -12,7 +13,7 @@ use anyhow::{Context, Error, Result};
 use crate::base::error::{or_report, refusal};
 use crate::base::text::{self, shell_word};
 use crate::config::expand_home;
-use crate::git::project_root;
+use crate::git::{Checkout, project_root};
 use crate::job::{Job, Row, Slug};
 use crate::store::{ProjectDir, Store};
 
@@ -63,6 +64,12 @@ pub fn projects(store: &Store, cwd: Option<&Path>) -> Result<Vec<ProjectDir>> {
     }
 }
 
+/// The root of the project that holds `directory`, whether or not it has had a job.
+pub fn root_of(store: &Store, directory: &Path) -> Result<PathBuf> {
+    let known = project_of(store, directory)?.root()?;
+    known.map_or_else(|| project_root(&expand_home(directory)), Ok)
+}
+
 fn project_of(store: &Store, directory: &Path) -> Result<ProjectDir> {
     let directory = std::path::absolute(expand_home(directory))?;
     // A project's jobs outlive its directory.
@@ -84,6 +91,7 @@ struct Finder<'a> {
     /// Each with the slugs of its live jobs.
     projects: OnceCell<Vec<(ProjectDir, Vec<Slug>)>>,
     here: OnceCell<Option<ProjectDir>>,
+    repository: OnceCell<Option<PathBuf>>,
 }
 
 struct Match<'a> {
@@ -94,7 +102,13 @@ struct Match<'a> {
 
 impl<'a> Finder<'a> {
     fn new(store: &'a Store, cwd: Option<&'a Path>) -> Self {
-        Finder { store, cwd, projects: OnceCell::new(), here: OnceCell::new() }
+        Finder {
+            store,
+            cwd,
+            projects: OnceCell::new(),
+            here: OnceCell::new(),
+            repository: OnceCell::new(),
+        }
     }
 
     fn projects(&self) -> Result<&[(ProjectDir, Vec<Slug>)]> {
@@ -104,6 +118,12 @@ impl<'a> Finder<'a> {
         let listed = |project: ProjectDir| project.job_slugs().map(|slugs| (project, slugs));
         let all = projects(self.store, self.cwd)?.into_iter().map(listed).collect::<Result<_>>()?;
         Ok(self.projects.get_or_init(|| all))
+    }
+
+    /// The project of the repository that we are in, unless another was named.
+    fn repository(&self) -> Option<&Path> {
+        let find = || Some(Checkout::of(&std::env::current_dir().ok()?).ok()??.project);
+        self.repository.get_or_init(|| self.cwd.is_none().then(find).flatten()).as_deref()
     }
 
     /// A row's slug is a name like any other, looked for in the row's project if it has one. The
@@ -126,6 +146,14 @@ impl<'a> Finder<'a> {
             }
             let live = |slug: &Slug| Match { project, slug: slug.clone(), archived: None };
             matches.extend(fitting.into_iter().map(live));
+        }
+        if let Some(root) = is_number(name).then(|| self.repository()).flatten() {
+            let here = self.store.project(root);
+            let (own, others) = matches.into_iter().partition(|found| *found.project == here);
+            matches = own;
+            if matches.is_empty() && !others.is_empty() {
+                return Err(elsewhere(name, root, &others));
+            }
         }
         let spans_projects =
             |all: &[Match]| all.iter().any(|found| found.project != all[0].project);
@@ -161,6 +189,10 @@ impl<'a> Finder<'a> {
     }
 }
 
+fn is_number(name: &str) -> bool {
+    name.parse::<u64>().is_ok()
+}
+
 fn fits(slug: &Slug, name: &str) -> bool {
     let same_number = slug.number().is_some() && slug.number() == name.parse().ok();
     slug.as_str() == name || slug.bare() == name || same_number
@@ -174,15 +206,25 @@ fn prefer(matches: &mut Vec<Match>, better: impl Fn(&Match) -> bool) {
 }
 
 fn ambiguous(name: &str, matches: &[Match]) -> Error {
+    let what = format!("{} could be any of {} jobs:", shell_word(name), matches.len());
+    refusal(what + &listed(matches), "name one as it is written there")
+}
+
+fn elsewhere(number: &str, root: &Path, matches: &[Match]) -> Error {
+    let what = format!("there is no job {number} in {}; elsewhere there is:", root.display());
+    refusal(what + &listed(matches), "if you mean that, name it as it is written there")
+}
+
+fn listed(matches: &[Match]) -> String {
     const SHOWN: usize = 20;
-    let mut what = format!("{} could be any of {} jobs:", shell_word(name), matches.len());
+    let mut lines = String::new();
     for Match { project, slug, .. } in matches.iter().take(SHOWN) {
         let root = project.root().ok().flatten().unwrap_or_else(|| project.path.clone());
         let root = root.to_string_lossy();
-        what += &format!("\n  {} --cwd {}", shell_word(slug.as_str()), shell_word(&root));
+        lines += &format!("\n  {} --cwd {}", shell_word(slug.as_str()), shell_word(&root));
     }
     if matches.len() > SHOWN {
-        what += "\n  ...";
+        lines += "\n  ...";
     }
-    refusal(what, "name one as it is written there")
+    lines
 }

@@ -97,16 +97,23 @@ impl Changes {
         })
     }
 
-    pub fn stat(&self) -> Result<Diffstat> {
+    /// How much changed, and in which files.
+    pub fn stat(&self) -> Result<(Diffstat, Vec<PathBuf>)> {
         let mut stat = Diffstat::default();
-        for line in self.diff(&["--numstat"])?.lines() {
-            // A binary file has `-` for both.
-            let mut numbers = line.split('\t').map(|number| number.parse().unwrap_or(0));
+        let mut paths = Vec::new();
+        let listing = self.diff(&["--numstat", "-z"])?;
+        let mut fields = listing.split('\0');
+        while let Some([added, removed, path]) = fields.next().and_then(columns) {
             stat.files += 1;
-            stat.insertions += numbers.next().unwrap_or(0);
-            stat.deletions += numbers.next().unwrap_or(0);
+            // A binary file has `-` for both.
+            stat.insertions += added.parse().unwrap_or(0);
+            stat.deletions += removed.parse().unwrap_or(0);
+            // A rename's two names follow as fields of their own.
+            paths.extend(
+                if path.is_empty() { fields.nth(1) } else { Some(path) }.map(PathBuf::from),
+            );
         }
-        Ok(stat)
+        Ok((stat, paths))
     }
 
     /// The diffstat, `columns` wide, then the patch.
@@ -114,8 +121,15 @@ impl Changes {
         self.diff(&["--patch", &format!("--stat={columns}")])
     }
 
-    pub fn write(&self, screen: &mut Screen) -> Result<()> {
-        for (ink, line) in inked(&self.patch(screen.columns)?) {
+    /// The diffstat, and then the patch unless `is_brief`.
+    pub fn write(&self, screen: &mut Screen, is_brief: bool) -> Result<()> {
+        let columns = screen.columns;
+        let text = if is_brief {
+            self.diff(&[&format!("--stat={columns}")])?
+        } else {
+            self.patch(columns)?
+        };
+        for (ink, line) in inked(&text) {
             screen.line(0, [ink.on(line)]);
         }
         Ok(())
@@ -153,6 +167,10 @@ impl Changes {
         git.try_run(["add", "--intent-to-add", "--ignore-errors", "--", ":/"])?;
         git.run(args)
     }
+}
+
+fn columns(record: &str) -> Option<[&str; 3]> {
+    record.splitn(3, '\t').collect::<Vec<_>>().try_into().ok()
 }
 
 /// The lines of a patch, each with its colour.

@@ -18,7 +18,7 @@ pub fn concern(job: &Job) -> Concern {
     let of_check = |evidence: &Evidence| match (evidence.check, evidence.result) {
         // A red gate is the ordinary way to be parked, and what lands despite one is unverified.
         (_, Showing::Passed) | (Check::Gate, _) => Concern::None,
-        (_, Showing::Inconclusive) => Concern::Inconclusive,
+        (_, Showing::Inconclusive | Showing::Flaky) => Concern::Inconclusive,
         (_, Showing::Declared) => Concern::Declared,
         (_, Showing::Failed) => Concern::Failed,
     };
@@ -48,7 +48,7 @@ pub fn ink(result: Showing) -> Ink {
     match result {
         Showing::Passed => Ink::Green,
         Showing::Failed => Ink::Red,
-        Showing::Declared | Showing::Inconclusive => Ink::Yellow,
+        Showing::Declared | Showing::Inconclusive | Showing::Flaky => Ink::Yellow,
     }
 }
 
@@ -64,6 +64,7 @@ pub fn finding(evidence: &Evidence) -> String {
 fn meaning(check: Check, result: Showing) -> &'static str {
     use {Check::*, Showing::*};
     match (check, result) {
+        (_, Flaky) => "the gate is flaky: it was red, and then green",
         (Diff, Passed) => "nothing in the diff was flagged",
         (Diff, Failed) => "the diff was flagged",
         (Diff, Declared) => "the diff was flagged, as the task declared",

@@ -17,14 +17,25 @@ pub enum Part {
     Facts(Vec<(&'static str, String)>),
     /// Somebody else's words, line for line.
     Quote(String),
+    /// The same, where they are sentences, which a terminal may wrap.
+    Prose(String),
     Commands(Vec<Remedy>),
 }
 
 impl Document {
     /// Adds a section, if there is anything to quote in it.
     pub fn quote(&mut self, heading: &'static str, text: Option<impl Into<String>>) {
-        if let Some(text) = text.map(Into::into).filter(|text| !text.trim().is_empty()) {
-            self.parts.extend([Part::Heading(heading), Part::Quote(text)]);
+        self.section(heading, Part::Quote, text.map(Into::into));
+    }
+
+    /// Likewise, for sentences.
+    pub fn prose(&mut self, heading: &'static str, text: Option<impl Into<String>>) {
+        self.section(heading, Part::Prose, text.map(Into::into));
+    }
+
+    fn section(&mut self, heading: &'static str, part: fn(String) -> Part, text: Option<String>) {
+        if let Some(text) = text.filter(|text| !text.trim().is_empty()) {
+            self.parts.extend([Part::Heading(heading), part(text)]);
         }
     }
 
@@ -44,7 +55,8 @@ impl Document {
                         screen.line(2, [Ink::Dim.on(name).padded(12), Ink::Plain.on(fact)]);
                     }
                 }
-                Part::Quote(text) => screen.block(2, Ink::Plain, text),
+                Part::Quote(text) => screen.verbatim(2, Ink::Plain, text),
+                Part::Prose(text) => screen.block(2, Ink::Plain, text),
                 Part::Commands(remedies) => screen.commands(2, remedies),
             }
         }
@@ -63,7 +75,7 @@ impl Document {
                         .map(|(name, fact)| format!("- {name}: {}", inline(fact)))
                         .collect(),
                 ),
-                Part::Quote(text) => fenced(&printable(text)),
+                Part::Quote(text) | Part::Prose(text) => fenced(&printable(text)),
                 Part::Commands(remedies) => fenced(&printable(&lines(
                     remedies.iter().map(|one| format!("# {}\n{}", one.does, one.command)).collect(),
                 ))),

@@ -3,19 +3,24 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Serialize;
 
 use super::changes::{Changes, Diffstat, has_work};
 use super::checks::{Concern, concern};
+use super::installs;
+use super::line::{self, Standing};
 use super::log::latest_step;
 use super::phrases::{self, clock, count, dollars, roughly, spoken};
 use super::terminal::Ink;
+use super::waits::Explained;
 use crate::advice::remedy::{self, Context, Remedy};
+use crate::base::paths::list;
 use crate::base::sparse::Sparse;
 use crate::base::time::Time;
-use crate::job::{Hold, Job, Phase, Reason, Slug, Status, word};
+use crate::config::DEFAULT_AGENT;
+use crate::job::{Hold, Job, JobId, Phase, Reason, Slug, Status, word};
 use crate::store::Store;
 
 /// Each diffstat runs git, so only the first jobs of a section get one.
@@ -41,6 +46,8 @@ pub struct Entry {
     pub commands: Vec<Remedy>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diffstat: Option<Diffstat>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub installs: Vec<Remedy>,
     /// What `diffstat` measures.
     #[serde(skip)]
     pub changes: Option<Changes>,
@@ -50,9 +57,11 @@ pub struct Entry {
     /// Why it stands where it does; for a running job, what it is doing.
     #[serde(skip)]
     pub why: Option<String>,
-    /// How many jobs wait for it.
-    #[serde(skip)]
-    pub holds_up: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<Standing>,
+    /// The jobs that wait for it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub holds_up: Vec<Slug>,
 }
 
 /// `urgent` holds are listed once, for the queue; the jobs behind them merely wait.
@@ -64,6 +73,7 @@ fn section_of(job: &Job, urgent: &[Hold], since: Time) -> Option<Section> {
         Status::Pending if job.hold.as_ref().is_some_and(needs_person) => Some(Section::NeedsYou),
         Status::Pending => Some(Section::Waiting),
         Status::Running | Status::Investigating => Some(Section::Running),
+        Status::Completed if job.has_unread_notes() => Some(Section::NeedsYou),
         Status::Completed => is_recent.then_some(Section::Landed),
         Status::Cancelled | Status::Skipped => is_recent.then_some(Section::Dropped),
     }
@@ -72,46 +82,48 @@ fn section_of(job: &Job, urgent: &[Hold], since: Time) -> Option<Section> {
 /// The jobs that are worth showing, in order.
 pub fn entries(
     store: &Store,
-    jobs: Vec<Job>,
+    Explained { mut jobs, roots }: Explained,
+    is_wanted: &dyn Fn(&Job) -> bool,
     urgent: &[Hold],
     context: Context,
     since: Time,
     now: Time,
 ) -> Vec<Entry> {
-    let mut behind: HashMap<(PathBuf, Slug), usize> = HashMap::new();
-    for job in &jobs {
-        if let Some(root) = job.hold.as_ref().and_then(|hold| hold.root_slug.clone()) {
-            *behind.entry((job.project().to_owned(), root)).or_default() += 1;
+    let mut behind: HashMap<&JobId, Vec<Slug>> = HashMap::new();
+    for job in jobs.iter().filter(|job| job.hold.is_some()) {
+        if let Some(root) = roots.get(&job.id()) {
+            behind.entry(root).or_default().push(job.slug.clone());
         }
     }
-    let live: HashSet<_> =
-        jobs.iter().map(|job| (job.project().to_owned(), job.slug.clone())).collect();
+    let live: HashSet<_> = jobs.iter().map(Job::id).collect();
+    jobs.retain(is_wanted);
     let has_several = jobs.windows(2).any(|pair| pair[0].project() != pair[1].project());
     let entry = |job: Job| {
-        let holds_up = behind.get(&(job.project().to_owned(), job.slug.clone())).copied();
+        let holds_up = behind.remove(&job.id());
         // A job that was dropped still needs a decision while others wait for it.
         let is_missed = holds_up.is_some() && job.status.is_finished();
         // Once that job is archived, only those that wait for it are left to say so.
-        let root = job.hold.as_ref().and_then(|hold| hold.root_slug.clone());
-        let is_stranded =
-            root.is_some_and(|root| !live.contains(&(job.project().to_owned(), root)));
+        let is_stranded = roots.get(&job.id()).is_some_and(|root| !live.contains(root));
         let section = if is_missed || is_stranded {
             Section::NeedsYou
         } else {
             section_of(&job, urgent, since)?
         };
+        let line = line::standing(store, &job);
         Some(Entry {
             section,
             commands: remedy::remedies(&job, job.hold.as_ref(), context),
             diffstat: None,
+            installs: Vec::new(),
             changes: None,
             name: name(job.project(), &job.slug, has_several),
             why: if job.status.is_active() {
-                doing(store, &job, now)
+                doing(store, &job, now).or_else(|| Some(line.as_ref()?.sentence(&job)))
             } else {
                 phrases::why(&job, now)
             },
-            holds_up: holds_up.unwrap_or(0),
+            line,
+            holds_up: holds_up.unwrap_or_default(),
             job,
         })
     };
@@ -119,16 +131,19 @@ pub fn entries(
     entries.sort_by_key(|entry| {
         let finished = entry.job.finished_at.filter(|_| entry.section >= Section::Landed);
         let is_draft = entry.job.status == Status::Quarantined;
-        let weight = if entry.section == Section::NeedsYou { entry.holds_up } else { 0 };
+        let weight = if entry.section == Section::NeedsYou { entry.holds_up.len() } else { 0 };
         let concern = if has_work(&entry.job) { concern(&entry.job) } else { Concern::None };
         let urgency = Reverse((weight, concern));
-        (entry.section, urgency, is_draft, Reverse(finished), entry.job.hold.is_some())
+        let place = entry.line.as_ref().map_or(usize::MAX, |line| line.place);
+        (entry.section, place, urgency, is_draft, Reverse(finished), entry.job.hold.is_some())
     });
     for section in entries.chunk_by_mut(|a, b| a.section == b.section) {
         for entry in section.iter_mut().filter(|entry| has_work(&entry.job)).take(DIFFSTATS) {
             entry.changes = Changes::of(store, &entry.job).ok();
             let stat = entry.changes.as_ref().and_then(|changes| changes.stat().ok());
-            entry.diffstat = stat.filter(|stat| stat.files > 0);
+            let (stat, paths) = stat.unwrap_or_default();
+            entry.diffstat = Some(stat).filter(|stat| stat.files > 0);
+            entry.installs = installs::needed(&entry.job, &paths);
         }
     }
     entries.iter_mut().for_each(|entry| entry.job.work = Sparse::default());
@@ -216,7 +231,8 @@ impl Entry {
         };
         let size = self.diffstat.map(|stat| stat.to_string());
         let cost = self.job.cost_usd.filter(|cost| *cost > 0.0).map(dollars);
-        [size, time, cost].into_iter().flatten().collect()
+        let agent = self.job.agent.clone().filter(|name| name != DEFAULT_AGENT);
+        [size, time, cost, agent.map(|name| format!("by {name}"))].into_iter().flatten().collect()
     }
 
     /// Its title, unless its slug says the same.
@@ -226,7 +242,13 @@ impl Entry {
     }
 
     pub fn blocking(&self) -> Option<String> {
-        let matters = self.holds_up > 0 && self.section == Section::NeedsYou;
-        matters.then(|| format!("holds up {}", count(self.holds_up, "job")))
+        let matters = !self.holds_up.is_empty() && self.section == Section::NeedsYou;
+        let names: Vec<&str> = self.holds_up.iter().map(Slug::as_str).collect();
+        matters.then(|| format!("holds up {}: {}", count(names.len(), "job"), list(&names)))
+    }
+
+    /// Notes are for when its work is judged, or has landed.
+    pub fn shows_notes(&self) -> bool {
+        self.job.status == Status::Completed || self.job.status.is_parked()
     }
 }

@@ -6,19 +6,20 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context, Result};
 
-use super::changes::{Changes, has_remote_base, has_work};
-use super::checks;
+use super::changes::{Changes, Diffstat, has_work};
 use super::document::{Document, Part};
 use super::log::tail;
 use super::phrases::{cautions, dollars, why};
+use super::{checks, installs, story};
 use crate::advice::diagnosis::{Diagnosis, diagnose};
-use crate::advice::remedy::{Context, Remedy, remedies};
+use crate::advice::remedy::Remedy;
 use crate::base::text::{clip, shell_word};
 use crate::base::time::{Time, brief};
-use crate::config::Paths;
-use crate::job::{Evidence, Gate, Job, Slug, word};
+use crate::config::{AgentKind, DEFAULT_AGENT};
+use crate::intake::create;
+use crate::job::{Check, Evidence, Gate, Job, Showing, Status, word};
 use crate::store::{RunDir, Store, file};
 use crate::transcript::{self, Classification};
 
@@ -38,11 +39,7 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     let read = |path| transcript::classify(File::open(path).ok()?, &now.local()).ok();
     // A `command` agent's log is plain text, in which nothing signals anything.
     let log = job.log.as_ref().and_then(read).filter(|log| log.session_id.is_some());
-    let title = match &job.title {
-        Some(title) => format!("{}: {title}", job.slug),
-        None => job.slug.to_string(),
-    };
-    let mut report = Document { title, parts: vec![Part::Sentence(standing(job, now))] };
+    let mut report = opening(job, now);
     let unread = Classification::default();
     let diagnosis = diagnose(log.as_ref().unwrap_or(&unread), job.reason.as_ref());
     let advice = job.reason.as_ref().and_then(checks::advice).filter(|_| job.status.is_parked());
@@ -50,13 +47,21 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     report.parts.extend(advice.map(|advice| Part::Sentence(advice.to_owned())));
     report.parts.extend(diagnosis.as_ref().and_then(hint));
     report.parts.extend(cautions(job).into_iter().map(Part::Sentence));
-    report.parts.push(Part::Facts(facts(store, job, diagnosis.as_ref())));
-    report.quote(
+    let (stat, paths) = changed(store, job).unzip();
+    report.parts.push(Part::Facts(facts(job, stat, diagnosis.as_ref())));
+    offer_installs(&mut report, job, paths);
+    let unread = job.unread_messages().map(|message| format!("{}\n", message.text));
+    report
+        .quote("What you have told it, and it has yet to answer", Some(unread.collect::<String>()));
+    quote_remarks(&mut report, job);
+    report.prose(
         "The checks",
         Some(checks::in_order(job).into_iter().map(check).collect::<String>()),
     );
 
     match &log {
+        // Its summary is only the start of its findings.
+        _ if job.findings.is_some() && job.status == Status::Completed => {}
         Some(log) => quote_log(&mut report, log, job.summary.as_deref()),
         None => report.quote(
             "The agent's last lines",
@@ -68,18 +73,60 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     let runs: Vec<_> = job.run_id.iter().map(|id| store.run(id)).chain(worked).collect();
     report.quote("The gate's last lines", runs.iter().find_map(|run| last_lines(&run.gate_log())));
     let cause = runs.iter().find_map(|run| fs::read(run.cause_file()).ok());
-    report.quote("What the investigation found", cause.as_deref().map(String::from_utf8_lossy));
+    report.prose("What the investigation found", cause.as_deref().map(String::from_utf8_lossy));
 
-    let projects = store.projects()?;
-    let is_ambiguous =
-        |slug: &Slug| projects.iter().filter(|project| project.job_file(slug).exists()).count() > 1;
-    let context = Context {
-        config_file: &Paths::from_env()?.config,
-        is_ambiguous: &is_ambiguous,
-        has_remote_base: &has_remote_base,
-    };
-    commands(&mut report, remedies(job, job.hold.as_ref(), context));
+    report.quote("Its story", Some(story::told(&job.story)));
+    commands(&mut report, super::commands::of_job(store, job)?);
     Ok(report)
+}
+
+/// What a person needs in order to judge a job's work, but for its diff.
+pub fn for_review(store: &Store, job: &Job, blocking: Option<String>) -> Result<Document> {
+    let mut report = opening(job, Time::now());
+    report.parts.extend(blocking.into_iter().chain(cautions(job)).map(Part::Sentence));
+    let task =
+        create::read_prd_of(store, job).map_or_else(|error| format!("{error:#}"), |prd| prd.body);
+    report.prose("The task", Some(task.trim()));
+    report.prose("The agent's summary", job.summary.as_deref().filter(|_| job.findings.is_none()));
+    quote_remarks(&mut report, job);
+    let evidence = checks::in_order(job).into_iter().map(|it| checks::finding(it) + "\n");
+    report.prose("The checks", Some(evidence.collect::<String>()));
+    let is_red =
+        job.evidence.iter().any(|it| it.check == Check::Gate && it.result != Showing::Passed);
+    let gate_log = job.run_id.as_ref().filter(|_| is_red).map(|run| store.run(run).gate_log());
+    report.quote("The gate's last lines", gate_log.as_deref().and_then(last_lines));
+    offer_installs(&mut report, job, changed(store, job).map(|(_, paths)| paths));
+    if job.status == Status::Pending {
+        commands(&mut report, super::commands::of_job(store, job)?);
+    }
+    Ok(report)
+}
+
+fn changed(store: &Store, job: &Job) -> Option<(Diffstat, Vec<PathBuf>)> {
+    has_work(job).then(|| Changes::of(store, job)?.stat())?.ok()
+}
+
+fn offer_installs(report: &mut Document, job: &Job, changed: Option<Vec<PathBuf>>) {
+    let needed = installs::needed(job, &changed.unwrap_or_default());
+    if !needed.is_empty() {
+        report.parts.extend([Part::Heading("Your checkout needs"), Part::Commands(needed)]);
+    }
+}
+
+fn opening(job: &Job, now: Time) -> Document {
+    let title = match &job.title {
+        Some(title) => format!("{}: {title}", job.slug),
+        None => job.slug.to_string(),
+    };
+    Document { title, parts: vec![Part::Sentence(standing(job, now))] }
+}
+
+fn quote_remarks(report: &mut Document, job: &Job) {
+    report.prose(
+        "Its notes",
+        Some(job.notes.iter().map(|note| format!("- {note}\n")).collect::<String>()),
+    );
+    report.prose("Its findings", job.findings.as_deref());
 }
 
 /// The report on a log that may belong to no job.
@@ -99,12 +146,15 @@ pub fn of_log(name: &str, log: &Classification) -> Document {
         ("In the way", Some(log.foreign_wip_paths.join(", "))),
         ("Turns", log.turns.map(|turns| turns.to_string())),
         ("Cost", log.cost_usd.map(dollars)),
+        ("Tokens", log.tokens.map(|tokens| tokens.to_string())),
         ("Session", log.session_id.clone()),
     ]);
     report.parts.extend((!facts.is_empty()).then_some(Part::Facts(facts)));
     quote_log(&mut report, log, None);
-    let resume = log.session_id.as_deref().filter(|_| log.replied).map(|session| Remedy {
-        command: format!("claude --resume {}", shell_word(session)),
+    let kind = log.writer.unwrap_or(AgentKind::Claude);
+    let resume = log.session_id.as_deref().filter(|_| log.replied).zip(kind.resume_argument());
+    let resume = resume.map(|(session, argument)| Remedy {
+        command: format!("{} {argument} {}", kind.program(), shell_word(session)),
         does: "open its session",
     });
     commands(&mut report, Vec::from_iter(resume));
@@ -148,10 +198,12 @@ fn check(evidence: &Evidence) -> String {
     )
 }
 
-fn facts(store: &Store, job: &Job, diagnosis: Option<&Diagnosis>) -> Vec<(&'static str, String)> {
+fn facts(
+    job: &Job,
+    stat: Option<Diffstat>,
+    diagnosis: Option<&Diagnosis>,
+) -> Vec<(&'static str, String)> {
     let path = |path: &Path| path.display().to_string();
-    let changes = has_work(job).then(|| Changes::of(store, job)?.stat());
-    let changed = changes.and_then(Result::ok).map(|stat| stat.to_string());
     let branch = job.branch.as_ref().filter(|_| job.landed_commit.is_none());
     let branch = branch.zip(job.base.as_ref()).map(|(own, base)| format!("{own}, for {base}"));
     let landed = job.landed_commit.as_deref().map(|commit| {
@@ -167,9 +219,11 @@ fn facts(store: &Store, job: &Job, diagnosis: Option<&Diagnosis>) -> Vec<(&'stat
     present([
         ("Diagnosis", diagnosis.and_then(class)),
         ("Project", Some(path(job.project()))),
+        ("Agent", job.agent.clone().filter(|name| name != DEFAULT_AGENT)),
+        ("Tokens", (job.tokens > 0).then(|| job.tokens.to_string())),
         ("Branch", branch),
         ("Landed", landed),
-        ("Changed", changed),
+        ("Changed", stat.map(|stat| stat.to_string())),
         ("Gate", gate),
         ("Depends on", Some(job.depends_on.join(", "))),
         ("Finished", job.finished_at.map(time)),
@@ -188,8 +242,8 @@ fn present<const N: usize>(facts: [(&str, Option<String>); N]) -> Vec<(&str, Str
 }
 
 fn quote_log(report: &mut Document, log: &Classification, summary: Option<&str>) {
-    report.quote("The agent's reason", log.verdict_reason.as_deref());
-    report.quote("The agent's summary", log.summary.as_deref().or(summary));
+    report.prose("The agent's reason", log.verdict_reason.as_deref());
+    report.prose("The agent's summary", log.summary.as_deref().or(summary));
     report.quote("The error", log.error.as_deref());
     let notes =
         log.annotations.iter().map(|note| format!("{}: {}\n", word(&note.kind), note.detail));

@@ -8,29 +8,29 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::phrases::{self, count, dollars};
+use super::story;
 use super::terminal::{Ink, Screen};
 use crate::base::error::{refusal, say};
 use crate::base::text::{clip, shell_word};
 use crate::exec::wait;
-use crate::job::Job;
+use crate::job::{Chapter, Happening, Job};
 use crate::queue::events::has_stopped;
 use crate::store::{RunDir, Store, file};
 use crate::stream;
-use crate::transcript::Lines;
-use crate::transcript::event::{self, AnswerState, Block, Event};
+use crate::transcript::event::{AnswerState, Block, Event};
+use crate::transcript::{Lines, parse};
 
-/// Prints every launch of a job's latest run.
+/// Prints every launch of a job, and what came between them.
 pub fn print(job: &Job) -> Result<()> {
-    let mut logs = launches(job).into_iter().filter(|path| path.exists()).peekable();
-    if logs.peek().is_none() {
+    if !launches(job).iter().any(|launch| launch.log.exists()) {
         let why = if job.log.is_some() { "its log has been swept" } else { "no agent has run" };
         let hint =
             format!("`sm-status show {}` says where it stands", shell_word(job.slug.as_str()));
         return Err(refusal(format!("{} has no log: {why}", job.slug), hint));
     }
     let mut reader = Reader::new();
-    logs.try_for_each(|path| reader.catch_up(&path))?;
-    reader.flush()
+    reader.catch_up(job)?;
+    reader.finish(job)
 }
 
 /// Prints a job's log as it grows, from launch to launch, until the job stops.
@@ -48,20 +48,42 @@ pub fn follow(store: &Store, mut job: Job) -> Result<()> {
         let live = store.job(&id)?;
         let is_over = live.as_ref().is_none_or(has_stopped);
         job = live.unwrap_or_else(|| job.clone());
-        launches(&job).iter().try_for_each(|path| reader.catch_up(path))?;
-        is_over.then(|| reader.flush()).transpose()
+        reader.catch_up(&job)?;
+        is_over.then(|| reader.finish(&job)).transpose()
     };
     wait::until(Duration::MAX, || step().transpose()).transpose()?;
     say(format_args!("{} is {}", job.slug, job.status));
     Ok(())
 }
 
-/// The logs that the latest run has written, oldest first.
-fn launches(job: &Job) -> Vec<PathBuf> {
-    let Some(latest) = &job.log else { return Vec::new() };
+struct Launch<'a> {
+    log: PathBuf,
+    purpose: &'a str,
+    /// What happened since the launch before, ending with its own start.
+    lead_up: &'a [Chapter],
+}
+
+/// Oldest first.
+fn launches(job: &Job) -> Vec<Launch<'_>> {
+    let is_launch = |chapter: &Chapter| matches!(chapter.event, Happening::Launched { .. });
+    let told =
+        job.story.split_inclusive(is_launch).filter_map(|lead_up| match &lead_up.last()?.event {
+            Happening::Launched { purpose, log, .. } => {
+                Some(Launch { log: log.clone(), purpose, lead_up })
+            }
+            _ => None,
+        });
+    let told: Vec<Launch> = told.collect();
+    // A row that is older than its story knows only of its latest run.
+    let latest = job.log.as_ref().filter(|log| told.iter().all(|launch| launch.log != **log));
+    let untold = latest.into_iter().flat_map(|latest| logs_until(latest));
+    untold.map(|log| Launch { log, purpose: "work", lead_up: &[] }).chain(told).collect()
+}
+
+fn logs_until(latest: &Path) -> Vec<PathBuf> {
     let run = RunDir { path: latest.parent().unwrap_or(latest).to_owned() };
     let earlier = (1..).map(|number| run.agent_log(number));
-    earlier.take_while(|path| path != latest && path.exists()).chain([latest.clone()]).collect()
+    earlier.take_while(|path| path != latest && path.exists()).chain([latest.to_owned()]).collect()
 }
 
 struct Reader {
@@ -76,22 +98,52 @@ impl Reader {
         Reader { screen: Screen::for_stdout(), lines: Lines::default(), open: None, opened: vec![] }
     }
 
-    /// Prints the rest of the open log, then `path` if it is a new one.
-    fn catch_up(&mut self, path: &Path) -> Result<()> {
+    /// Prints the rest of the open log, then each launch that is new.
+    fn catch_up(&mut self, job: &Job) -> Result<()> {
         self.read_on()?;
-        if !self.opened.iter().any(|known| known == path)
-            && let Some(log) = file::optional(File::open(path), path)?
-        {
-            self.flush()?;
-            if !self.opened.is_empty() {
-                self.screen.blank();
-                self.screen.line(0, [Ink::Bold.on("--- the agent was started again ---")]);
+        let launches = launches(job);
+        for (number, launch) in (1..).zip(&launches) {
+            if self.opened.contains(&launch.log) {
+                continue;
             }
-            self.opened.push(path.to_owned());
-            self.open = Some(log);
+            let log = file::optional(File::open(&launch.log), &launch.log)?;
+            // The last is stored before its log is made.
+            if log.is_none() && number == launches.len() && job.status.is_active() {
+                break;
+            }
+            self.flush()?;
+            self.introduce(launch);
+            if log.is_none() {
+                self.screen.line(0, [Ink::Dim.on("(its log is gone)")]);
+            }
+            self.opened.push(launch.log.clone());
+            self.open = log;
             self.read_on()?;
         }
         Ok(())
+    }
+
+    fn introduce(&mut self, launch: &Launch) {
+        if self.opened.is_empty() && launch.lead_up.len() <= 1 {
+            return;
+        }
+        (!self.opened.is_empty()).then(|| self.screen.blank());
+        self.screen.verbatim(0, Ink::Yellow, &story::told(launch.lead_up));
+        let again = if launch.purpose == "work" && !self.opened.is_empty() { " again" } else { "" };
+        let rule = format!("--- {} was started{again} ---", story::who(launch.purpose));
+        self.screen.line(0, [Ink::Bold.on(&rule)]);
+    }
+
+    /// Ends with what the person has said since the last launch, if anything.
+    fn finish(&mut self, job: &Job) -> Result<()> {
+        self.flush()?;
+        let mut parts = job.story.rsplit(|it| matches!(it.event, Happening::Launched { .. }));
+        let since = parts.next().unwrap_or_default();
+        if since.iter().any(|it| matches!(it.event, Happening::Steered { message: Some(_), .. })) {
+            self.screen.blank();
+            self.screen.verbatim(0, Ink::Yellow, &story::told(since));
+        }
+        stream::print_text(self.screen.take())
     }
 
     fn read_on(&mut self) -> Result<()> {
@@ -111,7 +163,7 @@ impl Reader {
 }
 
 fn write(screen: &mut Screen, bytes: &[u8]) {
-    let Some(line) = event::parse(bytes) else { return screen.blank() };
+    let Some(line) = parse(bytes) else { return screen.blank() };
     let indent = if line.nested { 4 } else { 0 };
     let time = line.at.map(|at| at.local().strftime("%H:%M:%S ").to_string()).unwrap_or_default();
     let mut note = |ink, text: String| screen.paragraph(indent, ink, &format!("{time}{text}"), 4);
@@ -126,24 +178,27 @@ fn write(screen: &mut Screen, bytes: &[u8]) {
         Event::Result(ending) => {
             let turns = ending.turns.map(|turns| count(turns as usize, "turn"));
             let facts: Vec<_> = turns.into_iter().chain(ending.cost_usd.map(dollars)).collect();
+            let facts =
+                if facts.is_empty() { String::new() } else { format!(" ({})", facts.join(", ")) };
             if ending.is_error || ending.turns == Some(0) {
-                note(Ink::Red, format!("stopped ({}): {}", facts.join(", "), ending.said.text));
+                note(Ink::Red, format!("stopped{facts}: {}", ending.said.text));
             } else {
-                note(Ink::Green, format!("finished ({})", facts.join(", ")));
+                note(Ink::Green, format!("finished{facts}"));
             }
         }
         Event::Assistant(blocks) | Event::User(blocks) => {
             blocks.into_iter().for_each(|block| write_block(screen, indent, &time, block));
         }
-        Event::Stderr(text) => screen.block(0, Ink::Plain, &text),
-        Event::Unknown(text) => screen.paragraph(0, Ink::Dim, &text, 2),
+        Event::Stderr(text) => screen.verbatim(0, Ink::Plain, &text),
+        Event::Compacted => note(Ink::Dim, "its conversation was compacted".into()),
+        Event::Unknown(text) | Event::Logged(text) => screen.paragraph(0, Ink::Dim, &text, 2),
         Event::Usage { .. } | Event::Background(_) | Event::Denied(_) | Event::Other => {}
     }
 }
 
 fn write_block(screen: &mut Screen, indent: usize, time: &str, block: Block) {
     match block {
-        Block::Text(text) => {
+        Block::Text(text) | Block::Fragment(text) => {
             screen.blank();
             screen.block(indent, Ink::Plain, text.trim());
             screen.blank();
@@ -185,13 +240,14 @@ pub(super) fn tail(path: &Path) -> Option<Vec<u8>> {
 }
 
 /// The last thing that a log shows the agent saying or running.
-pub(super) fn latest_step(path: &Path) -> Option<String> {
-    let step = |bytes| match event::parse(bytes)?.event {
-        Event::Assistant(mut blocks) => match blocks.pop()? {
+pub fn latest_step(path: &Path) -> Option<String> {
+    let step = |bytes| match parse(bytes)?.event {
+        Event::Assistant(blocks) => blocks.into_iter().rev().find_map(|block| match block {
             Block::Call(call) => Some(format!("{} {}", call.tool, call.subject)),
-            Block::Text(text) => Some(text),
+            Block::Text(text) | Block::Fragment(text) => Some(text),
             Block::Answer(_) => None,
-        },
+        }),
+        Event::Synthetic { complaint, .. } => Some(complaint.text),
         Event::Retry { error } => Some(format!("retrying: {}", phrases::spoken(error))),
         Event::Stderr(text) => Some(text),
         _ => None,

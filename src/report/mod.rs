@@ -5,15 +5,24 @@
 
 pub mod changes;
 mod checks;
+mod commands;
+pub mod created;
+pub mod digest;
 mod document;
-mod entry;
+pub mod entry;
+mod installs;
 mod job;
+mod line;
 pub mod log;
 pub mod overview;
 pub mod page;
 mod phrases;
+mod story;
 pub mod summary;
+pub mod table;
 pub mod terminal;
-mod trouble;
+pub mod tonight;
+pub mod trouble;
+pub mod waits;
 
-pub use job::{of_job, of_log, write_for};
+pub use job::{for_review, of_job, of_log, write_for};

@@ -6,17 +6,19 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Error, Result};
+use jiff::civil::Date;
 use serde::Serialize;
 
 use super::changes::has_remote_base;
 use super::entry::{Entry, Section, entries, modified};
+use super::line;
 use super::phrases::{clock, dollars};
 use super::trouble::{self, Trouble};
-use crate::advice::remedy::{self, Context};
+use super::waits::{self, Explained};
+use crate::advice::remedy::{self, Context, Remedy};
 use crate::base::time::Time;
-use crate::config::{Billing, Config, Paths};
-use crate::job::{Hold, Job, Slug, Status, Usage, Window};
-use crate::queue::list;
+use crate::config::{Agent, Billing, Config, Paths};
+use crate::job::{Hold, Job, Machine, Slug, Status, Usage, Window};
 use crate::schedule::holds::Holds;
 use crate::store::Store;
 use crate::tick::Failures;
@@ -33,25 +35,74 @@ pub struct Overview {
     /// What may need nobody, such as a hold that ends by itself.
     pub warnings: Vec<Trouble>,
     pub usage: Option<Usage>,
+    /// By all agents.
     pub spent_today_usd: f64,
+    /// `[agent]` first.
+    pub agents: Vec<Spending>,
     /// On a subscription, dollars are what the API would have charged, unless a key may have paid some.
     pub notional: bool,
     pub last_tick_at: Option<Time>,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Spending {
+    name: String,
+    spent_today_usd: f64,
+    tokens_today: u64,
+    usage: Option<Usage>,
+}
+
+impl Spending {
+    fn of(agent: &Agent, machine: &Machine, today: Date) -> Spending {
+        let books = machine.books(agent.account());
+        Spending {
+            name: agent.name.clone(),
+            spent_today_usd: books
+                .and_then(|books| books.spend.get(&today))
+                .copied()
+                .unwrap_or(0.0),
+            tokens_today: books.and_then(|books| books.tokens.get(&today)).copied().unwrap_or(0),
+            usage: books.and_then(|books| books.usage.clone()),
+        }
+    }
+
+    /// Dollars, or else tokens, which are all that Codex reports.
+    fn today(&self) -> Option<String> {
+        let tokens = (self.tokens_today > 0).then(|| format!("{} tokens", self.tokens_today));
+        let amount =
+            (self.spent_today_usd > 0.0).then(|| dollars(self.spent_today_usd)).or(tokens)?;
+        Some(format!("{} {amount}", self.name))
+    }
+}
+
 impl Overview {
     /// Finished jobs are shown for `window`. Whatever needs a person is shown however old it is.
-    pub fn gather(store: &Store, config: &Config, now: Time, window: Duration) -> Result<Overview> {
+    pub fn gather(
+        store: &Store,
+        config: &Config,
+        now: Time,
+        window: Duration,
+        is_wanted: &dyn Fn(&Job) -> bool,
+    ) -> Result<Overview> {
         let since = now.minus(window);
         let listing = store.jobs()?;
         let mut damaged = listing.damaged;
         let machine = store.machine().map_err(|error| damaged.push(error)).ok();
-        let mut jobs = match machine {
-            Some(_) => list::explained(store, config, listing.jobs, now)?,
-            None => listing.jobs,
+        let Explained { mut jobs, roots } = match machine {
+            Some(_) => waits::explained(store, config, listing.jobs, now)?,
+            None => Explained { jobs: listing.jobs, ..Explained::default() },
         };
         let machine = machine.unwrap_or_default();
-        let holds = Holds::new(&machine, config, &jobs, now.local()).on_queue();
+        let mut holds = Holds::new(&machine, config, &jobs, now.local()).on_queue();
+        // The pause of a project is left out only where none of its jobs is wanted.
+        holds.retain(|hold| {
+            let mut own = jobs
+                .iter()
+                .filter(|job| hold.scope.as_ref().is_some_and(|it| it.covers(job)))
+                .peekable();
+            own.peek().is_none() || own.any(is_wanted)
+        });
         let last_tick_at = modified(&store.last_tick_file());
         let late_tick = trouble::late_tick(last_tick_at, now).filter(|_| !jobs.is_empty());
         if window > config.retention.history_after {
@@ -72,13 +123,22 @@ impl Overview {
         let of_hold = |hold: &Hold| trouble::of_hold(hold, &machine, context, now);
         let problems = faults(store, &damaged, now).into_iter().chain(urgent.iter().map(of_hold));
         let (still_red, was_red) = trouble::red_tips(store, &jobs, since, now);
+        let of_the_line = line::warnings(&jobs, config, context, since);
         let unmatched = trouble::unmatched_tables(store, config, context);
-        let jobs = entries(store, jobs, &urgent, context, since, now);
+        let jobs =
+            entries(store, Explained { jobs, roots }, is_wanted, &urgent, context, since, now);
         let has_billed_cost = machine.billed_at.is_some_and(|billed| {
             let mut paid = jobs.iter().filter(|entry| entry.job.cost_usd.is_some());
             billed.local().date() == now.local().date()
                 || paid.any(|entry| entry.job.queued_at <= Some(billed))
         });
+        let today = now.local().date();
+        let all_books = || [&machine.books].into_iter().chain(machine.agents.values());
+        let has_spent = |agent: &&Agent| {
+            agent.account().name.is_none()
+                || machine.books(agent.account()).is_some_and(|it| !it.spend.is_empty())
+        };
+        let mut paying = config.agents().filter(has_spent);
         Ok(Overview {
             now,
             since,
@@ -89,11 +149,16 @@ impl Overview {
                 .chain(was_red)
                 .chain(late_tick)
                 .chain(unmatched)
+                .chain(of_the_line)
                 .collect(),
             jobs,
-            spent_today_usd: machine.spend.get(&now.local().date()).copied().unwrap_or(0.0),
-            usage: machine.usage,
-            notional: config.agent.billing == Billing::Subscription && !has_billed_cost,
+            spent_today_usd: all_books()
+                .filter_map(|books| books.spend.get(&today))
+                .fold(0.0, |a, b| a + b),
+            agents: config.agents().map(|agent| Spending::of(agent, &machine, today)).collect(),
+            usage: machine.books.usage.clone(),
+            notional: paying.all(|agent| agent.billing == Billing::Subscription)
+                && !has_billed_cost,
             last_tick_at,
         })
     }
@@ -108,15 +173,35 @@ impl Overview {
         self.section(section).len() + problems
     }
 
+    /// How many jobs completed in the window, those that left a note included.
+    pub fn landed(&self) -> usize {
+        let is_recent =
+            |job: &Job| job.status == Status::Completed && job.finished_at >= Some(self.since);
+        self.jobs.iter().filter(|entry| is_recent(&entry.job)).count()
+    }
+
+    /// Each once, for all the landed jobs.
+    pub fn installs(&self) -> Vec<&Remedy> {
+        let mut installs: Vec<_> = self.jobs.iter().flat_map(|entry| &entry.installs).collect();
+        installs.sort_by_key(|install| &install.command);
+        installs.dedup();
+        installs
+    }
+
     /// How much of each usage window is gone. A reading that its reset has outlived says nothing.
     pub fn usage_lines(&self) -> Vec<String> {
-        let Some(usage) = &self.usage else { return Vec::new() };
+        self.agents.iter().flat_map(|agent| self.usage_lines_of(agent)).collect()
+    }
+
+    fn usage_lines_of(&self, agent: &Spending) -> Vec<String> {
+        let Some(usage) = &agent.usage else { return Vec::new() };
+        let whose = if self.agents.len() > 1 { format!("{}'s", agent.name) } else { "the".into() };
         let windows = [("five-hour", usage.five_hour), ("weekly", usage.seven_day)];
         let line = |(name, window): (&str, Option<Window>)| {
             let window = window.filter(|window| window.resets_at.is_none_or(|at| at > self.now))?;
             let reset = window.resets_at.map(|at| format!(", resets {}", clock(at, self.now)));
             let used = window.utilization * 100.0;
-            Some(format!("{used:.0}% of the {name} window{}", reset.unwrap_or_default()))
+            Some(format!("{used:.0}% of {whose} {name} window{}", reset.unwrap_or_default()))
         };
         windows.into_iter().filter_map(line).collect()
     }
@@ -125,9 +210,13 @@ impl Overview {
     pub fn spending(&self) -> Option<String> {
         let total: f64 = self.jobs.iter().filter_map(|entry| entry.job.cost_usd).sum();
         let note = if self.notional { " (notional: you are on a subscription)" } else { "" };
-        (total > 0.0 || self.spent_today_usd > 0.0).then(|| {
+        let each: Vec<_> = self.agents.iter().filter_map(Spending::today).collect();
+        let says_more = self.agents.len() > 1 || self.spent_today_usd == 0.0;
+        let each = (says_more && !each.is_empty()).then(|| format!(": {}", each.join(", ")));
+        (total > 0.0 || self.spent_today_usd > 0.0 || each.is_some()).then(|| {
+            let each = each.unwrap_or_default();
             format!(
-                "{} for these jobs, {} today{note}",
+                "{} for these jobs, {} today{each}{note}",
                 dollars(total),
                 dollars(self.spent_today_usd)
             )

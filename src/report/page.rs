@@ -84,7 +84,8 @@ fn colour(ink: Ink) -> &'static str {
 fn header(headline: &str, overview: &Overview) -> String {
     let link = |section: Section| {
         let heading = section.heading();
-        let size = overview.size(section);
+        let size =
+            if section == Section::Landed { overview.landed() } else { overview.size(section) };
         format!("<a href=\"#{}\"><b>{size}</b> {}</a>", anchor(heading), heading.to_lowercase())
     };
     let counts = each([Section::Running, Section::Waiting, Section::Landed], link);
@@ -112,9 +113,6 @@ fn card(entry: &Entry, overview: &Overview, diffs: &mut Diffs) -> String {
     let (state, ink) = entry.state();
     let figures = entry.blocking().into_iter().chain(entry.figures(overview.now));
     let figures = figures.collect::<Vec<_>>().join(" · ");
-    let paragraph = |class, text: Option<&String>| {
-        each(text, |text| format!("<p class=\"{class}\">{}</p>", html(&mask::secrets(text))))
-    };
     let summary = entry.job.summary.as_ref().filter(|_| entry.section != Section::Running);
     let most_commands = match entry.section {
         Section::NeedsYou => usize::MAX,
@@ -123,12 +121,16 @@ fn card(entry: &Entry, overview: &Overview, diffs: &mut Diffs) -> String {
     };
     format!(
         "<article class=\"{}\"><div><h3><span class=\"state\">{}</span> {} <code>{}</code></h3>\
-         {}{}{}{}{}</div>{}{}</article>\n",
+         {}{}{}{}{}{}</div>{}{}</article>\n",
         colour(ink),
         html(&state),
         html(entry.job.title()),
         html(&entry.name),
         paragraph("why", entry.why.as_ref()),
+        each(entry.job.notes.iter().filter(|_| entry.shows_notes()), |note| paragraph(
+            "why",
+            Some(&format!("note: {note}"))
+        )),
         each(phrases::cautions(&entry.job), |caution| format!(
             "<p class=\"why\">{}</p>",
             html(&caution)
@@ -136,9 +138,13 @@ fn card(entry: &Entry, overview: &Overview, diffs: &mut Diffs) -> String {
         each(checks::in_order(&entry.job), check),
         paragraph("said", summary),
         paragraph("note", Some(&figures).filter(|figures| !figures.is_empty())),
-        commands(entry.commands.iter().take(most_commands)),
+        commands(entry.commands.iter().take(most_commands).chain(&entry.installs)),
         diffs.write(entry),
     )
+}
+
+fn paragraph(class: &str, text: Option<&String>) -> String {
+    each(text, |text| format!("<p class=\"{class}\">{}</p>", html(&mask::secrets(text))))
 }
 
 fn check(evidence: &Evidence) -> String {

@@ -14,6 +14,14 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+pub fn need_you(count: usize) -> String {
+    match count {
+        0 => "Nothing needs you".into(),
+        1 => "1 needs you".into(),
+        many => format!("{many} need you"),
+    }
+}
+
 /// A length of time, without its seconds once there are minutes.
 pub fn roughly(length: Duration) -> String {
     let seconds = length.as_secs();
@@ -37,6 +45,7 @@ pub fn spoken(code: impl ToString) -> String {
 
 pub fn held(hold: &Hold, now: Time) -> String {
     let why = if hold.detail.is_empty() { spoken(&hold.reason) } else { hold.detail.clone() };
+    let why = hold.agent.iter().fold(why, |why, agent| format!("{why} ({agent})"));
     match hold.until {
         Some(until) => format!("until {}: {why}", clock(until, now)),
         None => why,

@@ -6,10 +6,10 @@ use super::changes::has_work;
 use super::checks;
 use super::entry::{Entry, Section};
 use super::overview::Overview;
-use super::phrases::clock;
+use super::phrases::{clock, need_you};
 use super::terminal::{Ink, Screen, Span};
 use super::trouble::Trouble;
-use crate::job::{Check, Evidence, Showing, Status};
+use crate::job::{Check, Evidence, Reason, Showing, Status};
 
 /// How many items a section lists, but for what needs a person, which is never cut.
 const MOST_ITEMS: usize = 20;
@@ -41,6 +41,14 @@ pub fn write(overview: &Overview, screen: &mut Screen) {
     footer(overview, screen);
 }
 
+/// Only what needs a person and is no one job's.
+pub fn problems(overview: &Overview, screen: &mut Screen) {
+    for problem in &overview.problems {
+        trouble(screen, 0, Ink::Red, problem);
+        screen.blank();
+    }
+}
+
 /// The top of a long summary scrolls away, so its last lines say what was there.
 fn reminder(overview: &Overview, screen: &mut Screen) {
     let problems = overview.problems.iter().map(|problem| problem.subject.as_str());
@@ -56,20 +64,13 @@ fn reminder(overview: &Overview, screen: &mut Screen) {
     }
 }
 
-fn need_you(count: usize) -> String {
-    match count {
-        0 => "Nothing needs you".into(),
-        1 => "1 needs you".into(),
-        many => format!("{many} need you"),
-    }
-}
-
 fn headline(overview: &Overview, screen: &mut Screen) {
     let urgent = overview.size(Section::NeedsYou);
     let ink = if urgent == 0 { Ink::Green } else { Ink::Yellow };
     let first = need_you(urgent);
-    let [running, waiting, landed] =
-        [Section::Running, Section::Waiting, Section::Landed].map(|section| overview.size(section));
+    let [running, waiting] =
+        [Section::Running, Section::Waiting].map(|section| overview.size(section));
+    let landed = overview.landed();
     let since = clock(overview.since, overview.now);
     let rest = format!("{running} running · {waiting} waiting · {landed} landed since {since}");
     let spans = [ink.on(&first), Ink::Plain.on(" · "), Ink::Plain.on(&rest)];
@@ -158,16 +159,23 @@ fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&E
     if let Some(title) = first.telling_title().filter(|_| !is_titled) {
         screen.paragraph(4, Ink::Plain, title, 1);
     }
-    let why = first.why.iter().cloned().chain(first.blocking()).collect::<Vec<_>>().join("; ");
     let (most_lines, most_commands) = match first.section {
         // What to do before a repair is in the reason, and must be whole.
         Section::NeedsYou if first.job.status == Status::Pending => (20, 2),
+        Section::NeedsYou if first.job.reason == Some(Reason::Question) => (40, 2),
         Section::NeedsYou => (3, 2),
         Section::Waiting => (2, 1),
+        Section::Landed if first.job.findings.is_some() => (1, 1),
         Section::Running | Section::Landed | Section::Dropped => (1, 0),
     };
-    if !why.is_empty() {
-        screen.paragraph(4, Ink::Plain, &why, most_lines);
+    if let Some(why) = &first.why {
+        screen.paragraph(4, Ink::Plain, why, most_lines);
+    }
+    if let Some(blocking) = first.blocking() {
+        screen.paragraph(4, Ink::Plain, &blocking, 10);
+    }
+    for note in first.job.notes.iter().filter(|_| first.shows_notes()) {
+        screen.paragraph(4, Ink::Yellow, &format!("note: {note}"), 20);
     }
     for caution in named.iter().flat_map(|entry| super::phrases::cautions(&entry.job)) {
         screen.paragraph(4, Ink::Yellow, &caution, 4);
@@ -175,7 +183,9 @@ fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&E
     if has_work(&first.job) {
         evidence(screen, first);
     }
-    if let Some(summary) = first.job.summary.as_ref().filter(|_| first.section == Section::Landed) {
+    if let Some(summary) =
+        first.job.summary.as_ref().filter(|_| first.job.status == Status::Completed)
+    {
         screen.paragraph(4, Ink::Dim, summary, 2);
     }
     let mut commands = Vec::new();
@@ -230,6 +240,12 @@ fn footer(overview: &Overview, screen: &mut Screen) {
             screen.paragraph(0, Ink::Plain, &format!("{label}: {line}"), 4);
         }
     }
+    let installs = overview.installs();
+    if !installs.is_empty() {
+        screen.blank();
+        screen.paragraph(0, Ink::Yellow, "Your checkout needs:", 1);
+        screen.commands(2, installs);
+    }
     for warning in &overview.warnings {
         screen.blank();
         trouble(screen, 0, Ink::Yellow, warning);
@@ -239,7 +255,7 @@ fn footer(overview: &Overview, screen: &mut Screen) {
     let next = if overview.jobs.is_empty() {
         "Queue a job with: sm-prd-create TITLE --gate COMMAND"
     } else {
-        "More on a job: sm-status show JOB, diff JOB or log JOB"
+        "More on a job: sm-status show JOB, diff JOB or log JOB. One by one: sm-review"
     };
     screen.paragraph(0, Ink::Dim, next, 3);
 }

@@ -104,6 +104,12 @@ impl Screen {
         }
     }
 
+    /// The same, but wrapping nothing unless stdout is a terminal.
+    pub fn unwrapped_in_pipes() -> Screen {
+        let screen = Screen::for_stdout();
+        if io::stdout().is_terminal() { screen } else { Screen { columns: usize::MAX, ..screen } }
+    }
+
     /// What has been written since the last call.
     pub fn take(&mut self) -> String {
         std::mem::take(&mut self.text)
@@ -158,6 +164,13 @@ impl Screen {
             for part in wrap(line, self.columns - indent) {
                 self.line(if part.is_empty() { 0 } else { indent }, [ink.on(part)]);
             }
+        }
+    }
+
+    /// Keeps the lines of `text` whole, so that a path in them can be copied or searched for.
+    pub fn verbatim(&mut self, indent: usize, ink: Ink, text: &str) {
+        for line in printable(text).replace('\t', "    ").lines().map(str::trim_end) {
+            self.line(if line.is_empty() { 0 } else { indent }, [ink.on(line)]);
         }
     }
 

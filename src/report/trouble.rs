@@ -15,9 +15,9 @@ use crate::advice::remedy::{self, Context, Remedy};
 use crate::base::error::hint_of;
 use crate::base::text::shell_word;
 use crate::base::time::Time;
-use crate::config::Config;
+use crate::config::{Config, DEFAULT_AGENT};
 use crate::git::Git;
-use crate::job::{Event, EventKind, Hold, Job, Machine, Reason, Slug, Status};
+use crate::job::{Event, EventKind, Hold, Job, Machine, Reason, ScopedPause, Slug, Status};
 use crate::store::{Store, Unwritable};
 use crate::tick::Failures;
 
@@ -34,17 +34,30 @@ pub struct Trouble {
     pub commands: Vec<Remedy>,
 }
 
+impl Trouble {
+    /// One whose sentence says it all.
+    pub fn plain(reason: Reason, detail: String) -> Trouble {
+        Trouble { reason, subject: String::new(), detail, commands: Vec::new() }
+    }
+}
+
 pub fn of_hold(hold: &Hold, machine: &Machine, context: Context, now: Time) -> Trouble {
-    let stored = machine.holds.iter().find(|s| s.reason == hold.reason && s.detail == hold.detail);
+    let name = hold.agent.as_deref().filter(|name| *name != DEFAULT_AGENT);
+    let mut own = machine.holds.iter().filter(|held| held.agent_name.as_deref() == name);
+    let stored = own.find(|held| held.reason == hold.reason && held.detail == hold.detail);
     let model = stored.and_then(|stored| stored.model.as_ref());
     let project = stored.and_then(|stored| stored.project.as_ref());
     let (subject, detail) = match (machine.paused, model, project) {
+        _ if hold.scope.is_some() => paused_project(hold, machine, now),
         (Some(pause), ..) if hold.reason == Reason::Paused => {
             ("The queue is paused".into(), format!("paused since {}", clock(pause.at, now)))
         }
         (_, Some(model), _) => (format!("Jobs that use {model} are held"), held(hold, now)),
         (.., Some(project)) => (format!("Jobs in {} are held", project.display()), held(hold, now)),
-        _ => ("The queue is held".into(), held(hold, now)),
+        _ => {
+            let subject = hold.agent.as_ref().map(|name| format!("The agent {name} is held"));
+            (subject.unwrap_or_else(|| "The queue is held".into()), held(hold, now))
+        }
     };
     Trouble {
         reason: hold.reason.clone(),
@@ -52,6 +65,15 @@ pub fn of_hold(hold: &Hold, machine: &Machine, context: Context, now: Time) -> T
         detail,
         commands: remedy::for_queue(hold, context),
     }
+}
+
+fn paused_project(hold: &Hold, machine: &Machine, now: Time) -> (String, String) {
+    let stored = machine.pauses.iter().find(|paused| Some(&paused.scope) == hold.scope.as_ref());
+    let words = stored.map(|ScopedPause { scope, pause }| {
+        let subject = format!("Jobs in {} are paused", scope.project.display());
+        (subject, format!("paused since {}", clock(pause.at, now)))
+    });
+    words.unwrap_or_default()
 }
 
 pub fn of_error(error: &Error) -> Trouble {
@@ -64,7 +86,7 @@ pub fn of_error(error: &Error) -> Trouble {
     }
 }
 
-/// The config's project tables that apply to no project.
+/// The config's project tables that apply to no project, and each `.sm.toml` that was never trusted.
 pub fn unmatched_tables(store: &Store, config: &Config, context: Context) -> Vec<Trouble> {
     let trouble = |detail: String| Trouble {
         reason: Reason::ConfigMismatch,
@@ -72,13 +94,23 @@ pub fn unmatched_tables(store: &Store, config: &Config, context: Context) -> Vec
         commands: remedy::for_queue(&Hold::new(Reason::ConfigMismatch, ""), context),
         detail,
     };
-    config.projects.unmatched(|root| store.knows(root)).into_iter().map(trouble).collect()
+    let untrusted = |root: PathBuf| {
+        Some(Trouble {
+            reason: Reason::ConfigMismatch,
+            subject: "A project's own settings are not used".into(),
+            detail: config.projects.untrusted(&root)?,
+            commands: vec![remedy::trust(&root)],
+        })
+    };
+    let roots = store.projects().into_iter().flatten().filter_map(|project| project.root().ok()?);
+    let unmatched = config.projects.unmatched(|root| store.knows(root)).into_iter().map(trouble);
+    unmatched.chain(roots.filter_map(untrusted)).collect()
 }
 
 pub fn of_unwritable(place: &Unwritable) -> Trouble {
     let path = place.path.to_string_lossy();
     let steps: &[_] = match place.error.kind() {
-        ErrorKind::ReadOnlyFilesystem => &[("findmnt -T", "see what is mounted read-only")],
+        ErrorKind::ReadOnlyFilesystem => &[("df", "see what is mounted read-only")],
         _ => &[("chmod -R u+rwX", "make it writable"), ("ls -ld", "see who owns it")],
     };
     let remedy =

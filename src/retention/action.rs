@@ -33,6 +33,7 @@ pub enum Kind {
     RemoveSaves,
     RemoveDamagedWorktree,
     RemoveWorktree,
+    RemoveWarmRoom,
     ArchiveJob,
     ArchivePrd,
     RemoveRun,

@@ -10,6 +10,7 @@ mod jobs;
 mod runs;
 mod saves;
 mod sweep;
+mod warm;
 
 use std::collections::{HashMap, HashSet};
 
@@ -66,6 +67,7 @@ pub fn sweep(
     }
     or_report(runs::remove_old(&mut sweep));
     if sweep.only.is_none() {
+        or_report(warm::trim(&mut sweep));
         or_report(files::remove_leftovers(&mut sweep));
         or_report(files::rotate_logs(&mut sweep));
     }

@@ -27,7 +27,9 @@ pub fn explain(
 
 fn is_denial(line: &str) -> bool {
     let line = line.to_lowercase();
-    ["permission denied", "eacces", "permissionerror"].iter().any(|words| line.contains(words))
+    ["permission denied", "eacces", "permissionerror", "not permitted", "eperm"]
+        .iter()
+        .any(|words| line.contains(words))
 }
 
 /// What may be paths in a line, the likeliest first: those in quotes, then the last. A program's

@@ -1,6 +1,7 @@
 //! Where programs keep secrets, start-up files and caches.
 //!
-//! A place is written `~/path` or `$VARIABLE/path`. One whose variable is unset is nowhere.
+//! A place is written `~/path` or `$VARIABLE/path`. One whose variable is unset is nowhere, and
+//! so is `~/Library` anywhere but on macOS. `+` stands for a space.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,9 +9,10 @@ use std::path::{Path, PathBuf};
 /// The environment, less its empty variables.
 pub type Variables = BTreeMap<String, PathBuf>;
 
-const DEFAULTS: [(&str, &str); 7] = [
+const DEFAULTS: [(&str, &str); 8] = [
     ("CARGO_HOME", "~/.cargo"),
     ("CLAUDE_CONFIG_DIR", "~/.claude"),
+    ("CODEX_HOME", "~/.codex"),
     ("GOPATH", "~/go"),
     ("GRADLE_USER_HOME", "~/.gradle"),
     ("XDG_CACHE_HOME", "~/.cache"),
@@ -29,12 +31,14 @@ pub const SECRETS: &str = "~/.ssh ~/.gnupg $GNUPGHOME ~/.netrc ~/.authinfo ~/.pa
     ~/.terraform.d/credentials.tfrc.json $XDG_CONFIG_HOME/rclone $XDG_CONFIG_HOME/sops \
     $XDG_CONFIG_HOME/op $XDG_DATA_HOME/keyrings $XDG_DATA_HOME/kwalletd ~/.pgpass ~/.my.cnf \
     $CARGO_HOME/credentials $CARGO_HOME/credentials.toml ~/.pypirc ~/.gem/credentials \
-    $CLAUDE_CONFIG_DIR/.credentials.json \
+    $CLAUDE_CONFIG_DIR/.credentials.json $CODEX_HOME/auth.json $XDG_DATA_HOME/opencode/auth.json \
     ~/.bash_history ~/.zsh_history $XDG_DATA_HOME/fish/fish_history \
     ~/.mozilla ~/.thunderbird $XDG_CONFIG_HOME/google-chrome $XDG_CONFIG_HOME/chromium \
-    $XDG_CONFIG_HOME/BraveSoftware $XDG_CONFIG_HOME/microsoft-edge";
+    $XDG_CONFIG_HOME/BraveSoftware $XDG_CONFIG_HOME/microsoft-edge \
+    ~/Library/Cookies ~/Library/Safari ~/Library/Application+Support/Firefox \
+    ~/Library/Application+Support/Google/Chrome ~/Library/Application+Support/BraveSoftware";
 
-/// What a login, or the person's next git, cargo, npm or claude, runs or obeys. They matter where
+/// What a login, or the person's next git, cargo, npm or agent, runs or obeys. They matter where
 /// a directory above them is made writable.
 pub const START_UP: &str = "~/.profile ~/.bash_profile ~/.bash_login ~/.bash_logout ~/.bashrc \
     ~/.bash_aliases ~/.bashrc.d ~/.zshenv ~/.zprofile ~/.zshrc ~/.zlogin ~/.zlogout ~/.oh-my-zsh \
@@ -44,14 +48,18 @@ pub const START_UP: &str = "~/.profile ~/.bash_profile ~/.bash_login ~/.bash_log
     $XDG_DATA_HOME/systemd $XDG_DATA_HOME/bash-completion \
     ~/.gitconfig $XDG_CONFIG_HOME/git ~/.npmrc ~/.yarnrc ~/.yarnrc.yml \
     $CARGO_HOME/bin $CARGO_HOME/env $CARGO_HOME/config $CARGO_HOME/config.toml \
-    $CLAUDE_CONFIG_DIR ~/.claude.json";
+    $CLAUDE_CONFIG_DIR ~/.claude.json $CODEX_HOME $XDG_CONFIG_HOME/opencode ~/.opencode \
+    ~/Library/LaunchAgents";
 
 /// The programs that use them, and their directories. Never all of `~/.cache`: shells keep code there.
 const CACHES: [(&str, &str); 17] = [
     ("cargo", "$CARGO_HOME/registry $CARGO_HOME/git"),
     ("npm", "~/.npm $npm_config_cache $NPM_CONFIG_CACHE $XDG_CACHE_HOME/node-gyp"),
     ("corepack", "$XDG_CACHE_HOME/node/corepack"),
-    ("pnpm", "$XDG_DATA_HOME/pnpm/store $PNPM_HOME/store $XDG_CACHE_HOME/pnpm"),
+    (
+        "pnpm",
+        "$XDG_DATA_HOME/pnpm/store ~/Library/pnpm/store $PNPM_HOME/store $XDG_CACHE_HOME/pnpm",
+    ),
     ("yarn", "$XDG_CACHE_HOME/yarn ~/.yarn/berry $YARN_CACHE_FOLDER"),
     ("bun", "~/.bun/install/cache"),
     ("deno", "$XDG_CACHE_HOME/deno"),
@@ -91,7 +99,17 @@ pub fn caches(variables: &Variables) -> Vec<Cache> {
 
 /// The paths that one of these lists names.
 pub fn places<'a>(list: &'a str, variables: &'a Variables) -> impl Iterator<Item = PathBuf> + 'a {
-    list.split_whitespace().filter_map(|word| place(word, variables))
+    // On macOS most programs keep their caches here instead.
+    let with_twin = |word: &str| {
+        let twin =
+            word.strip_prefix("$XDG_CACHE_HOME/").map(|name| format!("~/Library/Caches/{name}"));
+        [word.replace('+', " ")].into_iter().chain(twin)
+    };
+    let is_here = |word: &String| cfg!(target_os = "macos") || !word.starts_with("~/Library/");
+    list.split_whitespace()
+        .flat_map(with_twin)
+        .filter(is_here)
+        .filter_map(|word| place(&word, variables))
 }
 
 fn place(word: &str, variables: &Variables) -> Option<PathBuf> {

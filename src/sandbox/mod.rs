@@ -5,6 +5,7 @@ mod denial;
 mod known;
 mod plan;
 mod policy;
+pub mod seatbelt;
 #[cfg(test)]
 mod tests;
 

@@ -3,11 +3,25 @@
 //! Every job, running or new, is given `job_mb`. The memory that is available is already net of
 //! what running jobs hold, so that much is credited back, or they would be counted twice.
 
+use std::collections::HashSet;
+use std::path::Path;
+
 use crate::config::Capacity;
-use crate::job::{Hold, Reason};
+use crate::job::{Hold, Job, Reason};
 
 const RESERVE_MB: u64 = 3000;
 const JOB_MB: u64 = 2500;
+
+/// Those of the `running` jobs that are given memory. A job that waits in line needs none, but each
+/// project's line always has one gate, or is about to.
+pub fn at_work<'a>(running: &[&'a Job]) -> Vec<&'a Job> {
+    let (idle, mut busy): (Vec<&Job>, Vec<&Job>) =
+        running.iter().partition(|job| job.stage().is_idle());
+    let gating = busy.iter().filter(|job| job.stage().is_landing());
+    let mut has_a_gate: HashSet<&Path> = gating.map(|job| job.project()).collect();
+    busy.extend(idle.into_iter().filter(|job| has_a_gate.insert(job.project())));
+    busy
+}
 
 /// The machine as it is now.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +29,8 @@ pub struct Facts {
     pub total_mb: Option<u64>,
     pub available_mb: Option<u64>,
     pub load_per_core: Option<f64>,
+    /// In percent, where the machine runs on it.
+    pub battery: Option<u8>,
     pub running: u64,
     /// What the running jobs hold.
     pub consumed_mb: u64,
@@ -52,7 +68,11 @@ impl Admission<'_> {
     pub fn holds(&self, free_disk_mb: impl IntoIterator<Item = Option<u64>>) -> Vec<Option<Hold>> {
         let mut admitted = 0;
         let decide = |free| {
-            let hold = self.disk(free).or_else(|| self.load()).or_else(|| self.memory(admitted));
+            let hold = self
+                .disk(free)
+                .or_else(|| self.battery())
+                .or_else(|| self.load())
+                .or_else(|| self.memory(admitted));
             admitted += u64::from(hold.is_none());
             hold
         };
@@ -64,6 +84,14 @@ impl Admission<'_> {
         let free = free_mb.filter(|free| *free < least)?;
         let detail = format!("{free} MB of disk is free, and machine.min_disk_mb is {least}");
         Some(Hold::new(Reason::Disk, detail))
+    }
+
+    fn battery(&self) -> Option<Hold> {
+        let least = self.limits.min_battery;
+        let level = self.facts.battery.filter(|level| *level < least)?;
+        let detail =
+            format!("the battery is at {level}%, unplugged, and machine.min_battery is {least}");
+        Some(Hold::new(Reason::Battery, detail))
     }
 
     /// Other people's load must not keep the queue from ever running.
@@ -98,7 +126,7 @@ mod tests {
     fn room(total: u64, available: u64, running: u64, consumed_mb: u64) -> u64 {
         let total_mb = Some(total);
         let available_mb = Some(available);
-        let facts = Facts { total_mb, available_mb, running, consumed_mb, load_per_core: None };
+        let facts = Facts { total_mb, available_mb, running, consumed_mb, ..Facts::default() };
         Admission { facts, limits: &Capacity::default() }.room()
     }
 

@@ -1,7 +1,8 @@
 //! What a job waits for: the one rule, for picking, the claim, creation and editing.
 //!
 //! A name is an exact slug in the job's project, else every other job there whose slug it is once
-//! `NN-` is removed. Only `completed` meets a dependency. The work is linear in jobs and names.
+//! `NN-` is removed. `ROOT/NAME` is read likewise in that project.
+//! Only `completed` meets a dependency. The work is linear in jobs and names.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -9,7 +10,8 @@ use std::path::Path;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use crate::job::{Hold, Job, Reason, Status};
+use crate::config::Config;
+use crate::job::{Hold, Job, JobId, Reason, Status};
 
 /// The key that marks a printed row as one from history. It is never stored.
 const ARCHIVED: &str = "archived";
@@ -30,17 +32,38 @@ pub fn is_archived(job: &Job) -> bool {
 
 /// The jobs that `name` means in the `dependsOn` of `job`.
 pub fn resolve<'a>(name: &str, job: &Job, jobs: &'a [Job]) -> Vec<&'a Job> {
-    let near = jobs.iter().filter(|other| other.slug.as_str() == name || other.slug.bare() == name);
+    let (_, there) = JobId::split(name, job.project());
+    let near =
+        jobs.iter().filter(|other| [other.slug.as_str(), other.slug.bare()].contains(&there));
     let near: Vec<&Job> = near.collect();
     let index = Index::new(&near);
     match index.find(name, job) {
         Some(Node::Job(row)) => vec![near[row]],
         Some(Node::Namesakes(set)) => {
             let all = index.namesakes[set].iter().map(|row| near[*row]);
-            all.filter(|other| other.slug != job.slug).collect()
+            all.filter(|other| is_another(other, job)).collect()
         }
         None => Vec::new(),
     }
+}
+
+/// Whether `job` may be built on the unapproved work of `below`.
+pub fn may_build_on(job: &Job, below: &Job, config: &Config) -> bool {
+    below.offer().is_some() && can_stack(job, below, config)
+}
+
+/// Whether it may once `below` offers its work. Once accepted, `job` waits to land.
+/// A report would complete unreviewed, and so let the jobs after it start without that work.
+pub fn can_stack(job: &Job, below: &Job, config: &Config) -> bool {
+    (below.project(), &below.base) == (job.project(), &job.base)
+        && !job.is_accepted()
+        && !job.work.is_report
+        && !job.site().is_in_place()
+        && config.project(job.project()).stacks()
+}
+
+fn is_another(other: &Job, job: &Job) -> bool {
+    other.slug != job.slug || other.project() != job.project()
 }
 
 /// What a name means. Jobs that share a bare name are one node, or the edges could number n².
@@ -87,13 +110,16 @@ impl<'a> Index<'a> {
     }
 
     fn find(&self, name: &str, job: &Job) -> Option<Node> {
-        let key = (job.project(), name);
+        let key = JobId::split(name, job.project());
         if let Some(row) = self.by_slug.get(&key) {
             return Some(Node::Job(*row));
         }
         let set = *self.by_bare_name.get(&key)?;
-        let any_other = self.namesakes[set].iter().any(|row| self.jobs[*row].slug != job.slug);
-        any_other.then_some(Node::Namesakes(set))
+        let any_other = self.namesakes[set].iter().any(|row| is_another(self.jobs[*row], job));
+        any_other.then(|| match self.namesakes[set][..] {
+            [only] => Node::Job(only),
+            _ => Node::Namesakes(set),
+        })
     }
 }
 
@@ -115,8 +141,17 @@ pub struct Graph<'a> {
 
 impl<'a> Graph<'a> {
     pub fn new(jobs: &'a [&'a Job]) -> Self {
+        Graph::build(jobs, &|_, _| false)
+    }
+
+    /// For starting jobs: work that waits for review is enough for one that may be built on it.
+    pub fn with_stacks(jobs: &'a [&'a Job], config: &Config) -> Self {
+        Graph::build(jobs, &|job, below| may_build_on(job, below, config))
+    }
+
+    fn build(jobs: &'a [&'a Job], is_enough: &dyn Fn(&Job, &Job) -> bool) -> Self {
         let mut graph = Graph { index: Index::new(jobs), waits: vec![None; jobs.len()] };
-        let edges = graph.link();
+        let edges = graph.link(is_enough);
         // For each node, the job to look at if you wait for it. Those it waits for come first.
         let mut roots: Vec<Option<usize>> = vec![None; edges.len()];
         for nodes in components(&edges) {
@@ -145,13 +180,14 @@ impl<'a> Graph<'a> {
     }
 
     /// The edges to what is not completed: from each row, then from each set of namesakes.
-    fn link(&mut self) -> Vec<Vec<usize>> {
+    fn link(&mut self, is_enough: &dyn Fn(&Job, &Job) -> bool) -> Vec<Vec<usize>> {
         let Index { jobs, namesakes, current, .. } = &self.index;
         let unmet = |row: &usize| jobs[*row].status != Status::Completed;
         let mut edges = vec![Vec::new(); jobs.len()];
         for row in current.iter().copied().filter(unmet) {
             for name in &jobs[row].depends_on {
                 match self.index.find(name, jobs[row]) {
+                    Some(Node::Job(other)) if is_enough(jobs[row], jobs[other]) => {}
                     Some(Node::Job(other)) => edges[row].extend(Some(other).filter(unmet)),
                     Some(Node::Namesakes(set)) => edges[row].push(jobs.len() + set),
                     None => drop(self.waits[row].get_or_insert(Wait::Unresolved(name))),
@@ -178,8 +214,33 @@ impl<'a> Graph<'a> {
         self.index.by_slug.get(&(project, slug)).map(|row| self.index.jobs[*row])
     }
 
+    /// The rows that `row` names in its `dependsOn`, met or not.
+    pub fn dependencies(&self, row: usize) -> Vec<usize> {
+        let job = self.index.jobs[row];
+        let nodes = job.depends_on.iter().filter_map(|name| self.index.find(name, job));
+        let rows = nodes.flat_map(|node| match node {
+            Node::Job(other) => vec![other],
+            Node::Namesakes(set) => self.index.namesakes[set].clone(),
+        });
+        rows.filter(|other| *other != row).collect()
+    }
+
+    /// The row at the root of the chain that `row` waits for.
+    pub fn root(&self, row: usize) -> Option<usize> {
+        match self.waits[row]? {
+            Wait::Behind(root) => Some(root),
+            Wait::Unresolved(_) | Wait::Cycle(_) => None,
+        }
+    }
+
+    /// Whether its dependencies will stay unmet until a person acts.
+    pub fn is_stuck(&self, row: usize) -> bool {
+        self.waits[row].is_some() && self.root(row).is_none_or(|root| !self.moves_by_itself(root))
+    }
+
     pub fn hold(&self, row: usize) -> Option<Hold> {
         let jobs = self.index.jobs;
+        let name = |other: usize| jobs[other].id().name_from(jobs[row].project());
         Some(match self.waits[row]? {
             Wait::Unresolved(name) => Hold::new(
                 Reason::UnresolvedDependency,
@@ -190,7 +251,7 @@ impl<'a> Graph<'a> {
             }
             Wait::Cycle(other) => Hold::new(
                 Reason::DependencyCycle,
-                format!("it and {} wait for each other", jobs[other].slug),
+                format!("it and {} wait for each other", name(other)),
             ),
             Wait::Behind(root) => {
                 let state = match (jobs[root].status, self.waits[root]) {
@@ -201,7 +262,7 @@ impl<'a> Graph<'a> {
                     (Status::NeedsReview, _) => "needs review".into(),
                     (status, _) => format!("is {status}"),
                 };
-                let detail = format!("it waits for {}, which {state}", jobs[root].slug);
+                let detail = format!("it waits for {}, which {state}", name(root));
                 blocked_by(jobs[root], Reason::Dependency, detail)
             }
         })

@@ -2,14 +2,21 @@
 //!
 //! `sm-queue list`, the claim and `sm-status` all ask here, so they cannot disagree.
 
+mod choice;
+
 use std::collections::HashSet;
 use std::time::Duration;
 
 use jiff::ZonedDateTime;
 
+use super::health;
 use crate::base::time::Time;
-use crate::config::{AgentKind, Config};
-use crate::job::{Hold, Job, Machine, Next, Reason, RunId, Status, Stoppage, Usage, Window};
+use crate::config::{Agent, Config};
+use crate::job::{
+    Hold, Job, Machine, Next, Reason, RunId, ScopedPause, Status, Stoppage, Usage, Window,
+};
+use choice::{asked, candidates};
+pub use choice::{covers, keeps, model_of};
 
 const FIVE_HOURS: Duration = Duration::from_secs(5 * 3600);
 const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -37,28 +44,48 @@ impl<'a> Holds<'a> {
         }
         // Landing needs no model.
         let needs_model = job.next() != Next::Land;
-        self.pause()
+        self.pause_of(job)
             .or_else(|| self.config_mismatch(job))
-            .or_else(|| needs_model.then(|| self.on_model(job)).flatten())
+            .or_else(|| self.red_base(job))
+            .or_else(|| needs_model.then(|| self.agent_for(job).err()).flatten())
             .or_else(|| self.back_off(job))
             .or_else(|| foreign_work(job))
     }
 
     /// Why a running job may not launch its agent.
     pub fn on_launch(&self, job: &Job) -> Option<Hold> {
-        self.pause().or_else(|| self.on_model(job))
+        self.pause_of(job).or_else(|| self.agent_for(job).err())
     }
 
     /// What holds the whole queue, whether or not any job is waiting.
     pub fn on_queue(&self) -> Vec<Hold> {
-        let own = self.machine.holds.iter().filter(|held| is_own(held.agent, self.config));
-        let stored = own.filter_map(|stoppage| self.in_force(stoppage));
-        let others = [self.overage(), self.daily_usd(), self.shares(), self.hours()];
-        self.pause().into_iter().chain(stored).chain(others.into_iter().flatten()).collect()
+        let of_projects = self.machine.holds.iter().filter(|held| held.project.is_some());
+        let of_projects = of_projects.filter_map(|held| self.in_force(held));
+        let of_agent = |agent: &'a Agent| {
+            let is_own = |held: &&Stoppage| held.project.is_none() && held.is_on(agent.account());
+            let stored = self.machine.holds.iter().filter(is_own).map(|held| self.in_force(held));
+            let others = [self.overage(agent), self.daily_usd(agent), self.shares(agent)];
+            let holds = stored.chain(others).flatten();
+            holds.map(|hold| self.naming(agent, hold)).collect::<Vec<_>>()
+        };
+        let projects = self.machine.pauses.iter().filter(|paused| paused.scope.slug.is_none());
+        let pauses = self.pause().into_iter().chain(projects.map(scoped_pause));
+        pauses
+            .chain(self.config.agents().flat_map(of_agent))
+            .chain(of_projects)
+            .chain(self.hours())
+            .collect()
     }
 
     fn pause(&self) -> Option<Hold> {
         self.machine.paused.map(|_| Hold::new(Reason::Paused, "the queue is paused"))
+    }
+
+    /// The narrowest first, as ending a wider one would leave it.
+    fn pause_of(&self, job: &Job) -> Option<Hold> {
+        let own = self.machine.pauses.iter().filter(|paused| paused.scope.covers(job));
+        let narrowest = own.max_by_key(|paused| paused.scope.slug.is_some());
+        narrowest.map(scoped_pause).or_else(|| self.pause())
     }
 
     fn config_mismatch(&self, job: &Job) -> Option<Hold> {
@@ -66,21 +93,76 @@ impl<'a> Holds<'a> {
         Some(Hold::new(Reason::ConfigMismatch, why))
     }
 
-    fn back_off(&self, job: &Job) -> Option<Hold> {
-        let until = job.not_before.filter(|until| *until > self.now)?;
-        let reason = job.reason.clone().unwrap_or(Reason::Transient);
-        Some(Hold::new(reason, job.error.as_deref().unwrap_or("it is backing off")).until(until))
+    fn red_base(&self, job: &Job) -> Option<Hold> {
+        self.machine.bases.iter().find(|base| base.red.is_some())?;
+        health::hold(self.machine, job, &self.config.project(job.project()), self.now)
     }
 
-    fn on_model(&self, job: &Job) -> Option<Hold> {
-        let stoppages = || self.machine.holds.iter().filter(|s| covers(s, job, self.config));
-        let stored = stoppages().filter_map(|s| self.in_force(s)).max_by_key(|hold| hold.until);
-        let by_choice = || self.shares().or_else(|| self.hours()).filter(|_| !job.work.urgent);
-        stored
-            .or_else(|| self.overage())
-            .or_else(|| self.daily_usd())
-            .or_else(by_choice)
-            .or_else(|| stoppages().find_map(|stoppage| self.probe(stoppage, job)))
+    fn back_off(&self, job: &Job) -> Option<Hold> {
+        let until = job.not_before.filter(|until| *until > self.now)?;
+        // One agent's trouble is no reason to keep the job from another.
+        if let Some(troubled) = &job.work.troubled_by
+            && self.agent_for(job).is_ok_and(|free| free.name != *troubled)
+        {
+            return None;
+        }
+        let reason = job.reason.clone().unwrap_or(Reason::Transient);
+        let hold =
+            Hold::new(reason, job.error.as_deref().unwrap_or("it is backing off")).until(until);
+        let troubled =
+            job.work.troubled_by.as_deref().and_then(|it| self.config.agent_named(Some(it)));
+        Some(troubled.into_iter().fold(hold, |hold, agent| self.naming(agent, hold)))
+    }
+
+    /// The agent for a job's next launch: the first that is free, of the one that it asks for and
+    /// that one's fallbacks. If none is, the hold that ends first.
+    pub fn agent_for(&self, job: &Job) -> Result<&'a Agent, Hold> {
+        let name = asked(job, self.config);
+        let first = self.config.agent_named(name).ok_or_else(|| {
+            Hold::new(Reason::ConfigMismatch, self.config.no_agent(name.unwrap_or_default()))
+        })?;
+        let all = || candidates(job, first, self.config);
+        // One that has the job's session goes on with it.
+        let has_session = |agent: &&Agent| {
+            job.work.briefed
+                && job.session_id.is_some()
+                && job.agent.as_ref() == Some(&agent.name)
+                && !job.stage().is_for_review()
+        };
+        let mut soonest: Option<Hold> = None;
+        for agent in all().find(has_session).into_iter().chain(all()) {
+            // A probe is soon over, so it is waited for.
+            let Some(hold) = self.on_agent(agent, job) else {
+                return self.probe(agent, job).map_or(Ok(agent), Err);
+            };
+            soonest = soonest.filter(|earlier| earlier.until <= hold.until).or(Some(hold));
+        }
+        soonest.map_or(Ok(first), Err)
+    }
+
+    fn stoppages(&self, agent: &Agent, job: &Job) -> impl Iterator<Item = &Stoppage> {
+        self.machine.holds.iter().filter(move |held| keeps(held, agent, job, self.config))
+    }
+
+    fn on_agent(&self, agent: &Agent, job: &Job) -> Option<Hold> {
+        let stored = self.stoppages(agent, job).filter(|held| held.until > self.now);
+        let stored = stored.max_by_key(|held| held.until);
+        if let Some(held) = stored.filter(|held| held.project.is_some()) {
+            return self.in_force(held);
+        }
+        let own = stored
+            .and_then(|held| self.in_force(held))
+            .or_else(|| self.overage(agent))
+            .or_else(|| self.daily_usd(agent))
+            .or_else(|| self.shares(agent).filter(|_| !job.work.urgent));
+        own.map(|hold| self.naming(agent, hold))
+            .or_else(|| self.hours().filter(|_| !job.work.urgent))
+    }
+
+    fn naming(&self, agent: &Agent, hold: Hold) -> Hold {
+        let is_one_of_several = self.config.agents().nth(1).is_some();
+        let name = is_one_of_several.then(|| agent.name.clone());
+        Hold { agent: name, agent_kind: Some(agent.kind), ..hold }
     }
 
     fn in_force(&self, stoppage: &Stoppage) -> Option<Hold> {
@@ -88,14 +170,17 @@ impl<'a> Holds<'a> {
         (stoppage.until > self.now).then(hold)
     }
 
-    fn probe(&self, stoppage: &Stoppage, job: &Job) -> Option<Hold> {
-        let first = stoppage.probe.as_ref().filter(|run| self.running.contains(run))?;
-        let detail = format!("one job goes first after {}", stoppage.reason);
-        (job.run_id.as_ref() != Some(first)).then(|| Hold::new(Reason::Probe, detail))
+    fn probe(&self, agent: &Agent, job: &Job) -> Option<Hold> {
+        self.stoppages(agent, job).find_map(|stoppage| {
+            let first = stoppage.probe.as_ref().filter(|run| self.running.contains(run))?;
+            let detail = format!("one job goes first after {}", stoppage.reason);
+            (job.run_id.as_ref() != Some(first)).then(|| Hold::new(Reason::Probe, detail))
+        })
     }
 
-    fn usage(&self) -> Option<&Usage> {
-        self.machine.usage.as_ref().filter(|_| is_own(self.machine.usage_of, self.config))
+    fn usage(&self, agent: &Agent) -> Option<&Usage> {
+        let books = self.machine.books(agent.account())?;
+        books.usage.as_ref().filter(|_| books.usage_of.is_none_or(|kind| kind == agent.kind))
     }
 
     /// When a window that was read in `usage` is over, if that is still to come.
@@ -104,10 +189,10 @@ impl<'a> Holds<'a> {
         Some(reset.plus(self.config.limits.reset_margin)).filter(|until| *until > self.now)
     }
 
-    fn shares(&self) -> Option<Hold> {
+    fn shares(&self, agent: &Agent) -> Option<Hold> {
         let limits = &self.config.limits;
         // Once allowed overage has begun, nothing of the window is left to keep for the person.
-        let usage = self.usage().filter(|u| !(u.is_using_overage && limits.overage))?;
+        let usage = self.usage(agent).filter(|u| !(u.is_using_overage && limits.overage))?;
         let over = |window: Option<Window>, share: f64, key: &str, length| {
             let window = window.filter(|window| window.utilization >= share)?;
             let used = window.utilization * 100.0;
@@ -120,9 +205,9 @@ impl<'a> Holds<'a> {
         })
     }
 
-    fn overage(&self) -> Option<Hold> {
+    fn overage(&self, agent: &Agent) -> Option<Hold> {
         let allowed = self.config.limits.overage;
-        let usage = self.usage().filter(|u| u.is_using_overage && !allowed)?;
+        let usage = self.usage(agent).filter(|u| u.is_using_overage && !allowed)?;
         let detail = "the plan is charging extra, and limits.overage is false";
         Some(Hold::new(Reason::Overage, detail).until(self.reset(
             usage,
@@ -131,9 +216,11 @@ impl<'a> Holds<'a> {
         )?))
     }
 
-    fn daily_usd(&self) -> Option<Hold> {
+    fn daily_usd(&self, agent: &Agent) -> Option<Hold> {
         let limit = self.config.limits.daily_usd?;
-        let spent = self.machine.spend.get(&self.local.date()).copied().unwrap_or(0.0);
+        let spent =
+            self.machine.books(agent.account()).and_then(|it| it.spend.get(&self.local.date()));
+        let spent = spent.copied().unwrap_or(0.0);
         let midnight = self.local.tomorrow().ok()?.start_of_day().ok()?;
         let detail = format!("${spent:.2} was spent today, and limits.daily_usd is {limit}");
         (spent >= limit)
@@ -147,33 +234,15 @@ impl<'a> Holds<'a> {
     }
 }
 
+fn scoped_pause(ScopedPause { scope, .. }: &ScopedPause) -> Hold {
+    let detail = if scope.slug.is_some() { "it is paused" } else { "its project is paused" };
+    Hold { scope: Some(scope.clone()), ..Hold::new(Reason::Paused, detail) }
+}
+
 fn foreign_work(job: &Job) -> Option<Hold> {
     let paths = job.stage().awaited();
     let detail = || format!("it waits until these are committed or stashed: {}", paths.join(", "));
     (!paths.is_empty()).then(|| Hold::new(Reason::BlockedByForeignWip, detail()))
-}
-
-/// The model that a job's agent runs with: its own, else its persona's, else the config's.
-pub fn model_of<'a>(job: &'a Job, config: &'a Config) -> &'a str {
-    let reviewers =
-        job.stage().is_for_review().then(|| config.project(job.project()).reviewer_model);
-    let authors = job.model.as_deref().or(job.work.model.as_deref());
-    reviewers.flatten().or(authors).unwrap_or(&config.agent.model)
-}
-
-/// Whether what `agent` met bears on the agent that `config` runs.
-fn is_own(agent: Option<AgentKind>, config: &Config) -> bool {
-    agent.is_none_or(|agent| agent == config.agent.kind)
-}
-
-/// Whether a stored hold is about this job.
-pub fn covers(stoppage: &Stoppage, job: &Job, config: &Config) -> bool {
-    is_own(stoppage.agent, config)
-        && stoppage.project.as_deref().is_none_or(|project| project == job.project())
-        && stoppage
-            .model
-            .as_deref()
-            .is_none_or(|name| model_of(job, config).to_lowercase().contains(name))
 }
 
 #[cfg(test)]

@@ -1,29 +1,30 @@
 //! What an agent run means for the whole machine: spend, usage, limits and outages.
 
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use jiff::ZonedDateTime;
+use jiff::civil::Date;
 
+use super::backoff::queue_backoff;
 use crate::base::time::Time;
-use crate::config::{AgentKind, Limits};
+use crate::config::{Account, Limits};
 use crate::job::{Machine, Reason, Stoppage, Usage};
 use crate::transcript::{Classification, Outcome};
 
-const QUEUE_BACKOFF_CAP: Duration = Duration::from_secs(30 * 60);
-const JOB_BACKOFF_CAP: Duration = Duration::from_secs(6 * 3600);
-
 /// Failures in a row that make an outage.
-const OUTAGE: u32 = 3;
+pub(super) const OUTAGE: u32 = 3;
 
 /// An agent run that has ended.
 pub struct Entry<'a> {
     /// Names the launch, so that it is counted once.
     pub key: String,
-    pub agent: AgentKind,
+    pub agent: Account<'a>,
     pub run: &'a Classification,
     /// What it added to its session's cost.
     pub usd: f64,
+    pub tokens: u64,
     /// Its job had already failed to start, so one more such failure says nothing of the machine.
     pub is_retry: bool,
 }
@@ -41,15 +42,15 @@ pub fn count(
     let run = entry.run;
     let trouble = trouble_of(run.outcome);
     if entry.usd > 0.0 {
-        *machine.spend.entry(now.date()).or_default() += entry.usd;
-        while machine.spend.len() > 400 {
-            machine.spend.pop_first();
-        }
+        add(&mut machine.books_mut(entry.agent).spend, now.date(), entry.usd);
+    }
+    if entry.tokens > 0 {
+        add(&mut machine.books_mut(entry.agent).tokens, now.date(), entry.tokens.min(1 << 40));
     }
     if run.opening.as_ref().is_some_and(|opening| opening.key_source.is_some()) {
         machine.billed_at = Some(Time(now.timestamp()));
     }
-    if entry.usd > 0.0 || trouble.is_some() {
+    if entry.usd > 0.0 || entry.tokens > 0 || trouble.is_some() {
         machine.counted.insert(0, entry.key.clone());
         machine.counted.truncate(64);
     }
@@ -59,14 +60,16 @@ pub fn count(
 
     let reason = trouble?;
     if matches!(reason, Reason::Transient | Reason::LaunchFailed) && !run.is_misconfigured {
-        if machine.failures_of.replace(entry.agent).is_some_and(|other| other != entry.agent) {
-            machine.failures = 0;
+        let books = machine.books_mut(entry.agent);
+        if books.failures_of.replace(entry.agent.kind).is_some_and(|kind| kind != entry.agent.kind)
+        {
+            books.failures = 0;
         }
-        if reason == Reason::LaunchFailed && entry.is_retry && machine.failures < OUTAGE {
+        if reason == Reason::LaunchFailed && entry.is_retry && books.failures < OUTAGE {
             return None;
         }
-        machine.failures = machine.failures.saturating_add(1);
-        if machine.failures < OUTAGE {
+        books.failures = books.failures.saturating_add(1);
+        if books.failures < OUTAGE {
             return None;
         }
     }
@@ -81,6 +84,13 @@ pub fn count(
     hold(machine, cause, limits, Time(now.timestamp()))
 }
 
+fn add<T: Default + AddAssign>(days: &mut BTreeMap<Date, T>, day: Date, amount: T) {
+    *days.entry(day).or_default() += amount;
+    while days.len() > 400 {
+        days.pop_first();
+    }
+}
+
 /// The reason to wait, for an outcome that is no fault of the job's.
 pub fn trouble_of(outcome: Outcome) -> Option<Reason> {
     match outcome {
@@ -93,12 +103,12 @@ pub fn trouble_of(outcome: Outcome) -> Option<Reason> {
     }
 }
 
-pub struct Cause {
+pub struct Cause<'a> {
     pub reason: Reason,
     pub detail: String,
     /// When it is known to end.
     pub until: Option<Time>,
-    pub agent: Option<AgentKind>,
+    pub agent: Option<Account<'a>>,
     pub model: Option<String>,
     pub project: Option<PathBuf>,
 }
@@ -107,12 +117,12 @@ pub struct Cause {
 pub fn hold(machine: &mut Machine, cause: Cause, limits: &Limits, now: Time) -> Option<Stoppage> {
     let Cause { reason, detail, until, agent, model, project } = cause;
     let same = |held: &Stoppage| {
-        let is_same_agent = held.agent.is_none() || held.agent == agent;
+        let is_same_agent = agent.is_none_or(|agent| held.is_on(agent));
         is_same_agent && held.reason == reason && held.model == model && held.project == project
     };
     let earlier = machine.holds.iter().position(same).map(|index| machine.holds.remove(index));
     let reset = until.filter(|until| *until > now);
-    let back_off = |repeats| now.plus(doubled(limits.backoff, repeats, QUEUE_BACKOFF_CAP));
+    let back_off = |repeats| now.plus(queue_backoff(repeats, limits));
     let (until, repeats, is_new) = match (earlier, reset) {
         // Jobs that were running together met the same trouble once.
         (Some(held), _) if held.until > now => {
@@ -125,7 +135,17 @@ pub fn hold(machine: &mut Machine, cause: Cause, limits: &Limits, now: Time) -> 
         }
         (None, None) => (back_off(0), 0, true),
     };
-    let stoppage = Stoppage { reason, detail, until, agent, model, project, repeats, probe: None };
+    let stoppage = Stoppage {
+        reason,
+        detail,
+        until,
+        agent: agent.map(|agent| agent.kind),
+        agent_name: agent.and_then(|agent| agent.name).map(String::from),
+        model,
+        project,
+        repeats,
+        probe: None,
+    };
     machine.holds.push(stoppage.clone());
     is_new.then_some(stoppage)
 }
@@ -134,90 +154,44 @@ pub fn hold(machine: &mut Machine, cause: Cause, limits: &Limits, now: Time) -> 
 /// and that `covers` says were about it, are over.
 pub fn note_reply(
     machine: &mut Machine,
-    agent: AgentKind,
+    agent: Account,
     launched: Time,
     covers: impl Fn(&Stoppage) -> bool,
 ) {
-    machine.holds.retain(|held| held.until > launched || !covers(held));
-    if machine.failures_of.is_none_or(|failed| failed == agent) {
-        machine.failures = 0;
-        machine.failures_of = None;
+    // The model can answer and the job still fail as those before it did.
+    let needs_more = |held: &Stoppage| held.reason == Reason::AgentError;
+    machine.holds.retain(|held| held.until > launched || !covers(held) || needs_more(held));
+    if machine.books(agent).is_some_and(|it| it.failures_of.is_none_or(|kind| kind == agent.kind)) {
+        let books = machine.books_mut(agent);
+        books.failures = 0;
+        books.failures_of = None;
     }
 }
 
 /// Keeps the newer reading, and of the older any window that the newer is silent on.
-pub fn note_usage(machine: &mut Machine, agent: AgentKind, reading: &Usage, now: Time) {
+pub fn note_usage(machine: &mut Machine, agent: Account, reading: &Usage, now: Time) {
     // With no time at all, a reading could neither hold the queue nor run out.
     let reading = &Usage { at: reading.at.or(Some(now)), ..reading.clone() };
-    let known = machine.usage.take().unwrap_or_default();
+    let books = machine.books_mut(agent);
+    let known = books.usage.take().unwrap_or_default();
     let is_stale = reading.at < known.at && known.at <= Some(now);
     let (old, new) = if is_stale { (reading, &known) } else { (&known, reading) };
-    machine.usage_of = Some(agent);
-    machine.usage = Some(Usage {
+    books.usage_of = Some(agent.kind);
+    books.usage = Some(Usage {
         five_hour: new.five_hour.or(old.five_hour),
         seven_day: new.seven_day.or(old.seven_day),
         ..new.clone()
     });
 }
 
-/// How long a job that has backed off `repeats` times in a row now waits.
-pub fn job_backoff(reason: &Reason, repeats: u32, limits: &Limits) -> Duration {
-    match reason {
-        // A person clears these at any moment, and looking again costs next to nothing.
-        Reason::LandingBlocked | Reason::LandingInterrupted | Reason::BaseBusy => {
-            doubled(limits.backoff, repeats.min(3), JOB_BACKOFF_CAP)
-        }
-        _ => doubled(limits.backoff, repeats, JOB_BACKOFF_CAP),
-    }
-}
-
-/// When a job that has met the trouble behind `held` once more may try again. `own` is the end of
-/// its own back-off, and `others` the number of jobs that wait with it.
-///
-/// The fault may be this job's after all, so another goes first. But it may not be, so the job
-/// stands aside no longer than it takes each of the others to have a turn.
-fn turn_after(held: &Stoppage, own: Time, others: u32, limits: &Limits) -> Time {
-    let next_turn = held.until.plus(doubled(limits.backoff, 0, QUEUE_BACKOFF_CAP));
-    let longest_turn = doubled(limits.backoff, u32::MAX, QUEUE_BACKOFF_CAP);
-    own.max(next_turn).min(held.until.plus(longest_turn.saturating_mul(others)))
-}
-
-/// When a job that has met `reason` may try again; `None` where a hold on the queue is wait enough.
-/// `covers` says whether a hold is about this job, and `others` how many more jobs wait for one.
-pub fn retry_at(
-    machine: &Machine,
-    reason: &Reason,
-    repeats: u32,
-    limits: &Limits,
-    now: Time,
-    covers: impl Fn(&Stoppage) -> bool,
-    others: impl FnOnce(&Stoppage) -> u32,
-) -> Option<Time> {
-    let in_force =
-        || machine.holds.iter().filter(|held| held.reason == *reason && held.until > now);
-    let own = now.plus(job_backoff(reason, repeats, limits));
-    let is_limit = *reason == Reason::RateLimited;
-    match in_force().filter(|held| covers(held)).max_by_key(|held| held.until) {
-        // The hold is enough, until a job that went first meets the same limit again.
-        Some(held) if is_limit && held.repeats == 0 => None,
-        Some(held) if repeats > 0 => Some(turn_after(held, own, others(held), limits)),
-        // The limit is on some other model than the one that we asked for.
-        None if is_limit => in_force().map(|held| held.until).min().or(Some(own)),
-        _ => Some(own),
-    }
-}
-
-fn doubled(first: Duration, repeats: u32, cap: Duration) -> Duration {
-    // Nothing, doubled, would retry in a tight loop for ever.
-    let first = first.max(Duration::from_millis(1));
-    first.saturating_mul(2u32.saturating_pow(repeats)).min(cap.max(first))
-}
-
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
+    use super::super::backoff::{job_backoff, turn_after};
     use super::*;
 
-    const CLAUDE: AgentKind = AgentKind::Claude;
+    const CLAUDE: Account = Account { name: None, kind: crate::config::AgentKind::Claude };
 
     fn at(minute: u64) -> Time {
         "2026-07-13T10:00:00Z".parse::<Time>().unwrap().plus(Duration::from_secs(minute * 60))
@@ -228,7 +202,14 @@ mod tests {
     }
 
     fn enter(machine: &mut Machine, key: impl ToString, run: &Classification, now: Time) -> bool {
-        let entry = Entry { key: key.to_string(), agent: CLAUDE, run, usd: 1.0, is_retry: false };
+        let entry = Entry {
+            key: key.to_string(),
+            agent: CLAUDE,
+            run,
+            usd: 1.0,
+            tokens: 0,
+            is_retry: false,
+        };
         let now = now.0.to_zoned_datetime(jiff::tz::TimeZone::UTC);
         count(machine, &entry, &Limits::default(), &now).is_some()
     }
@@ -239,7 +220,7 @@ mod tests {
         for _ in 0..3 {
             enter(&mut machine, "a", &ended(Outcome::Transient), at(0));
         }
-        assert_eq!((machine.spend.values().sum::<f64>(), machine.failures), (1.0, 1));
+        assert_eq!((machine.books.spend.values().sum::<f64>(), machine.books.failures), (1.0, 1));
     }
 
     #[test]
@@ -255,8 +236,14 @@ mod tests {
         let mut machine = Machine::default();
         for key in 0..10 {
             let run = &ended(Outcome::LaunchFailed);
-            let entry =
-                Entry { key: key.to_string(), agent: CLAUDE, run, usd: 0.0, is_retry: key > 0 };
+            let entry = Entry {
+                key: key.to_string(),
+                agent: CLAUDE,
+                run,
+                usd: 0.0,
+                tokens: 0,
+                is_retry: key > 0,
+            };
             count(
                 &mut machine,
                 &entry,
@@ -268,7 +255,7 @@ mod tests {
     }
 
     #[test]
-    fn the_queue_backs_off_by_doubling_to_half_an_hour_and_a_job_to_six() {
+    fn the_queue_backs_off_by_doubling_to_half_an_hour() {
         let mut machine = Machine::default();
         let mut now = at(0);
         let mut waits = Vec::new();
@@ -280,7 +267,6 @@ mod tests {
             now = machine.holds[0].until;
         }
         assert_eq!(waits, [1, 2, 4, 8, 16, 30, 30]);
-        assert_eq!(job_backoff(&Reason::GitFailed, 1000, &Limits::default()), JOB_BACKOFF_CAP);
     }
 
     #[test]
@@ -345,20 +331,14 @@ mod tests {
     }
 
     #[test]
-    fn a_backoff_of_nothing_still_grows() {
-        let limits = Limits { backoff: Duration::ZERO, ..Limits::default() };
-        assert!(job_backoff(&Reason::LaunchFailed, 10, &limits) > Duration::from_secs(1));
-    }
-
-    #[test]
     fn an_older_reading_does_not_replace_a_newer_and_one_with_no_time_is_taken_as_new() {
         let reading = |is_using_overage, at| Usage { is_using_overage, at, ..Usage::default() };
         let mut machine = Machine::default();
         note_usage(&mut machine, CLAUDE, &reading(true, Some(at(5))), at(5));
         note_usage(&mut machine, CLAUDE, &reading(false, Some(at(4))), at(6));
-        assert_eq!(machine.usage, Some(reading(true, Some(at(5)))));
+        assert_eq!(machine.books.usage, Some(reading(true, Some(at(5)))));
         note_usage(&mut machine, CLAUDE, &reading(false, None), at(7));
-        assert_eq!(machine.usage, Some(reading(false, Some(at(7)))));
+        assert_eq!(machine.books.usage, Some(reading(false, Some(at(7)))));
     }
 
     #[test]

@@ -2,17 +2,19 @@
 //!
 //! `sm-pick` and the claim apply the same checks. Only `sm-pick` decides whose turn it is.
 
+mod overlap;
 mod slots;
 mod waves;
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::{BinaryHeap, HashMap, HashSet};
 use std::path::Path;
 
 use super::dependencies::{Graph, blocked_by, is_archived};
 use crate::base::time::Time;
 use crate::config::Config;
 use crate::job::{Hold, Job, Next, Reason, Status};
+use overlap::{Files, has_begun};
 use slots::Slots;
 use waves::Waves;
 pub use waves::{holds_a_wave, original};
@@ -28,11 +30,11 @@ pub struct Picked {
 
 /// `project_slots` replaces what the config says of any project.
 pub fn pick(jobs: &[&Job], config: &Config, project_slots: Option<usize>) -> Picked {
-    let graph = Graph::new(jobs);
+    let graph = Graph::with_stacks(jobs, config);
     let live = live_rows(jobs, &graph);
     let waves = Waves::new(live.iter().map(|row| jobs[*row]), &graph, config.schedule.order);
     let running = live.iter().map(|row| jobs[*row]).filter(|job| job.status.is_active());
-    let mut slots = Slots::new(running, config, project_slots);
+    let mut slots = Slots::new(running.clone(), config, project_slots);
 
     let mut picked = Picked::default();
     let mut ready = Vec::new();
@@ -45,7 +47,17 @@ pub fn pick(jobs: &[&Job], config: &Config, project_slots: Option<usize>) -> Pic
     }
     ready.sort_by_cached_key(|row| {
         let job = jobs[*row];
-        (!job.work.urgent, job.next() != Next::Land, waves.group(job), job.slug.order())
+        let turn = (false_starts(job), waves.group(job), job.slug.order());
+        (precedence(job), job.next() != Next::Land, turn)
+    });
+    let mut files = Files::default();
+    let begun = ready.iter().map(|row| jobs[*row]).filter(|job| has_begun(job));
+    running.chain(begun).for_each(|job| files.take(job));
+    // A job that waits speaks for its files too, or later ones could keep it waiting for ever.
+    ready.retain(|row| {
+        let hold = files.hold(jobs[*row], config);
+        files.take(jobs[*row]);
+        hold.map(|hold| picked.held.push((*row, hold))).is_none()
     });
     let turns = take_turns(jobs, &ready, &slots);
 
@@ -76,16 +88,53 @@ pub fn may_start(job: &Job, jobs: &[Job], config: &Config) -> Option<Hold> {
     let is_own = |row: &&Job| row.slug == job.slug && row.project() == job.project();
     let listed = jobs.iter().find(is_own);
     let jobs: Vec<&Job> = [job].into_iter().chain(jobs.iter().filter(|row| !is_own(row))).collect();
-    let graph = Graph::new(&jobs);
+    let graph = Graph::with_stacks(&jobs, config);
     let live = live_rows(&jobs, &graph);
     let others = || live.iter().filter(|row| **row != 0).map(|row| jobs[*row]);
-    // The processes of a job that was stopped can outlast its status.
-    let running = others().filter(|other| other.status.is_active() || other.runtime.is_some());
+    let running = others().filter(|other| has_a_process(other));
+    let mut files = Files::default();
+    running.clone().for_each(|other| files.take(other));
     listed
         .and_then(|row| row.hold.clone())
         .or_else(|| graph.hold(0))
         .or_else(|| Waves::new(others(), &graph, config.schedule.order).hold(job))
+        .or_else(|| files.hold(job, config))
         .or_else(|| Slots::new(running, config, None).hold(job))
+}
+
+/// Why a job that gave up its slot to stand in line can't have one again.
+pub fn no_slot(job: &Job, jobs: &[Job], config: &Config) -> Option<Hold> {
+    let others = jobs.iter().filter(|other| has_a_process(other) && other.id() != job.id());
+    Slots::new(others, config, None).hold(job)
+}
+
+/// The processes of a job that was stopped can outlast its status.
+fn has_a_process(job: &Job) -> bool {
+    job.status.is_active() || job.runtime.is_some()
+}
+
+/// The `SM_SLOT` for `job`: the one that its room was set up with, or else the lowest that is free.
+pub fn number(job: &Job, jobs: &[Job], config: &Config) -> u32 {
+    let others = jobs.iter().filter(|other| other.id() != job.id());
+    let taken: HashSet<u32> = others.filter_map(Job::slot).collect();
+    let own = job.site().room().and_then(|room| room.slot);
+    let fresh = (0..).filter(|number| *number != spare_number(config));
+    own.into_iter().chain(fresh).find(|number| !taken.contains(number)).unwrap_or_default()
+}
+
+/// The `SM_SLOT` of a gate that is no job's.
+pub fn spare_number(config: &Config) -> u32 {
+    u32::try_from(config.schedule.slots).unwrap_or(u32::MAX)
+}
+
+/// What a person asked for, lowest first: `start`, and then the latest `first`.
+fn precedence(job: &Job) -> (bool, Reverse<Option<Time>>) {
+    (!job.work.urgent, Reverse(job.first_at))
+}
+
+/// The tasks that had their agent held may be the cause after all, and only another job can show that.
+fn false_starts(job: &Job) -> Option<u32> {
+    (job.reason == Some(Reason::AgentError)).then_some(job.work.backoffs)
 }
 
 fn live_rows(jobs: &[&Job], graph: &Graph) -> Vec<usize> {
@@ -106,8 +155,8 @@ fn take_turns(jobs: &[&Job], ready: &[usize], slots: &Slots) -> Vec<usize> {
         *last = job.started_at.max(*last);
     }
     let place = |line: Vec<usize>, running: usize, since: (Option<Time>, Option<usize>)| {
-        let urgent = line.last().is_some_and(|row| jobs[*row].work.urgent);
-        Reverse((!urgent, running, since, line))
+        let precedence = line.last().map(|row| precedence(jobs[*row]));
+        Reverse((precedence, running, since, line))
     };
     let mut waiting = BinaryHeap::new();
     for (project, line) in lines {

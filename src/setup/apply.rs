@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::change::{Change, Step, link_target};
-use super::{cron, purge, systemd};
+use super::{cron, launchd, purge, systemd};
 use crate::store::{Store, file};
 use crate::stream::{self, ClosedPipe};
 
@@ -36,11 +36,13 @@ fn take(step: &Step) -> Result<()> {
             replace(path, bytes, *mode).with_context(|| format!("cannot write {}", path.display()))
         }
         Step::Remove(path) => file::remove(path),
+        Step::RemoveIfEmpty(folder) => fs::remove_dir(folder).or(Ok(())),
         Step::Rename { from, to } => file::rename(from, to),
         Step::CreateStore => Store::open()?.create(),
         Step::Record(installed) => installed.save(),
         Step::Crontab(table) => cron::write(table),
         Step::Systemctl(arguments) => systemd::systemctl(arguments),
+        Step::Launchctl(arguments) => launchd::launchctl(arguments),
         Step::RemoveWorktree(path) => purge::remove_worktree(path),
         Step::Purge => purge::remove_store(),
     }

@@ -29,9 +29,12 @@ pub enum Part {
     Config,
     Cron,
     Systemd,
+    Launchd,
     GitHook,
     ClaudeHook,
     Shell,
+    Skill,
+    Trust,
     Work,
 }
 
@@ -46,11 +49,13 @@ pub enum Action {
 pub enum Step {
     Write { path: PathBuf, bytes: Vec<u8>, mode: u32 },
     Remove(PathBuf),
+    RemoveIfEmpty(PathBuf),
     Rename { from: PathBuf, to: PathBuf },
     CreateStore,
     Record(Installed),
     Crontab(Vec<u8>),
     Systemctl(Vec<String>),
+    Launchctl(Vec<String>),
     RemoveWorktree(PathBuf),
     Purge,
 }

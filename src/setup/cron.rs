@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use super::change::{Action, Change, Part, Step};
 use super::process::{capture, complaint};
 use super::unattended::{self, Task};
-use super::words::{MARK, program, word};
+use super::words::{MARK, word};
 use crate::base::error::{Hint, refusal, warn};
 use crate::config::Paths;
 use crate::exec::child;
@@ -54,7 +54,7 @@ fn entry(task: Task, variables: &str) -> Result<String> {
         Task::Retention => "17 4 * * *",
         Task::Ingest => "43 * * * *",
     };
-    let command = format!("{} 2>&1 | {} log", task.command(variables)?, program("sm-setup")?);
+    let command = task.logged_command(variables)?;
     Ok(format!("{when} {} {MARK}\n", escape(&command)))
 }
 

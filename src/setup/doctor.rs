@@ -8,7 +8,9 @@ mod finding;
 mod machine;
 mod projects;
 mod sandbox;
+mod table;
 
+use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -18,19 +20,31 @@ use anyhow::{Context, Result};
 use super::process::complaint;
 use super::unattended::{self, Task};
 use super::words::{program, word};
-use super::{cron, systemd};
+use super::{cron, launchd, systemd};
 use crate::base::error::{self, refusal};
 use crate::base::time::{Time, brief};
 use crate::config::{Config, Paths, home};
 use crate::store::Store;
 use crate::stream;
 use crate::tick::Failures;
-use finding::{Finding, Level};
+pub use finding::{Finding, Level};
 
 /// A tick is due every minute.
 const LATE: Duration = Duration::from_secs(5 * 60);
 
-pub fn run(now: Time) -> Result<()> {
+/// Prints JSON unless stdout is a terminal.
+pub fn run(now: Time, json: bool) -> Result<()> {
+    let findings = findings(now)?;
+    if findings.iter().any(|finding| finding.level == Level::Error) {
+        error::set_failed();
+    }
+    if json || !io::stdout().is_terminal() {
+        return stream::print_all(findings);
+    }
+    stream::print_text(table::of(&findings))
+}
+
+pub fn findings(now: Time) -> Result<Vec<Finding>> {
     let installed = scheduled();
     let command = installed.as_ref().ok().cloned().flatten();
     let mut findings = in_bare_environment(command.as_ref().map(|(_, command)| &**command))?;
@@ -39,15 +53,13 @@ pub fn run(now: Time) -> Result<()> {
         Ok(Some((by, command))) => [Finding::of("scheduler", entry(by, &command)), Finding::of("tick", tick)],
         Ok(None) => {
             let what = "nothing runs sm-tick, so after a limit, an outage or a reboot the queue stays still";
-            let none = refusal(what, "run `sm-setup cron` or `sm-setup systemd`");
+            let fix = if launchd::is_available() { "run `sm-setup launchd`" } else { "run `sm-setup cron` or `sm-setup systemd`" };
+            let none = refusal(what, fix);
             [Finding::mild("scheduler", Err(none)), Finding::mild("tick", tick)]
         }
         Err(error) => [Finding::mild("scheduler", Err(error)), Finding::mild("tick", tick)],
     });
-    if findings.iter().any(|finding| finding.level == Level::Error) {
-        error::set_failed();
-    }
-    stream::print_all(findings)
+    Ok(findings)
 }
 
 /// Tells the person, on stderr, of what is still wrong after `init`. No tick has had time to run.
@@ -68,6 +80,7 @@ pub(super) fn report_faults() -> Result<()> {
 enum Scheduler {
     Cron,
     Systemd,
+    Launchd,
 }
 
 impl Scheduler {
@@ -75,12 +88,16 @@ impl Scheduler {
         match self {
             Scheduler::Cron => "cron",
             Scheduler::Systemd => "systemd",
+            Scheduler::Launchd => "launchd",
         }
     }
 }
 
 /// What runs the tick, and its command.
 fn scheduled() -> Result<Option<(Scheduler, String)>> {
+    if let Some(command) = launchd::installed(Task::Tick)? {
+        return Ok(Some((Scheduler::Launchd, command)));
+    }
     match systemd::installed(Task::Tick)? {
         Some(command) => Ok(Some((Scheduler::Systemd, command))),
         None => Ok(cron::installed(Task::Tick)?.map(|command| (Scheduler::Cron, command))),
@@ -112,12 +129,15 @@ fn last_tick(now: Time, by: Option<Scheduler>) -> Result<String> {
     if age.is_some_and(|age| age < LATE) {
         return Ok(what);
     }
+    let log = || word(&store.root().join(super::log::FILE));
     let fix = match by {
         None => "run `sm-setup cron`, or `sm-tick` by hand".into(),
         Some(Scheduler::Systemd) => "give it a minute; then see `systemctl --user status sm-tick.timer sm-tick` and `loginctl enable-linger`".into(),
         Some(Scheduler::Cron) => {
-            let log = word(&store.root().join(super::log::FILE))?;
-            format!("give it a minute; then see that cron runs (`pgrep cron`), and read {log}")
+            format!("give it a minute; then see that cron runs (`pgrep cron`), and read {}", log()?)
+        }
+        Some(Scheduler::Launchd) => {
+            format!("give it a minute; then see `launchctl list sm-tools.sm-tick`, and read {}", log()?)
         }
     };
     Err(refusal(what, fix))
@@ -173,6 +193,7 @@ pub fn run_here(wanted: &Path) -> Result<()> {
             findings.push(sandbox::finding(&config));
             findings.extend(agent::findings(&config));
             findings.extend(machine::room(&config, &paths.store));
+            findings.extend(machine::sleep(&config));
         }
         Err(error) => findings.push(Finding::of("config", Err(error))),
     }

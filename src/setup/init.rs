@@ -12,7 +12,7 @@ use super::apply::apply;
 use super::change::{Action, Change, Part, Step};
 use super::shell::{self, Asset};
 use super::unattended::Task;
-use super::{cron, doctor, systemd};
+use super::{agents, cron, doctor, launchd, systemd};
 use crate::base::error::{refusal, say, warn};
 use crate::base::text;
 use crate::config::{Config, Paths, expand_home};
@@ -64,12 +64,17 @@ fn is_agreed(plan: &[Change]) -> Result<bool> {
     Ok(answered && matches!(answer.trim().to_lowercase().as_str(), "" | "y" | "yes"))
 }
 
-/// The one in use, else cron, else systemd. With neither, all the rest is still worth having.
+/// The one in use, else launchd, cron or systemd. With none, all the rest is still worth having.
 fn scheduler() -> Result<Change> {
     let has_timers = systemd::installed(Task::Tick)?.is_some();
     let by_systemd = || systemd::install(systemd::installed(Task::Ingest)?.is_some());
     if has_timers {
         return by_systemd();
+    }
+    if launchd::installed(Task::Tick)?.is_some()
+        || (launchd::is_available() && !matches!(cron::installed(Task::Tick), Ok(Some(_))))
+    {
+        return launchd::install(launchd::installed(Task::Ingest)?.is_some());
     }
     match cron::check() {
         Ok(()) => cron::install(cron::installed(Task::Ingest)?.is_some()),
@@ -93,6 +98,9 @@ fn config(given: &[String], may_guess: bool) -> Result<Change> {
     let mut changed = source.clone();
     let mut details = Vec::from_iter(gate(&config, given, may_guess, &mut changed)?);
     details.push(sandbox(&config, &mut changed)?.into());
+    details.extend(usual_settings(&mut changed)?.into_iter().map(String::from));
+    details.extend(gate_slots(&config)?);
+    details.extend(agents::add_installed(&config, &mut changed)?);
     let detail = details.join("; ");
     if changed == source {
         return Ok(Change::keep(Part::Config, detail).at(&path));
@@ -117,6 +125,43 @@ fn sandbox(config: &Config, source: &mut String) -> Result<&'static str> {
     Ok(detail)
 }
 
+/// Writes in `source` the settings that are off by default only because they once didn't exist,
+/// unless the person has chosen.
+fn usual_settings(source: &mut String) -> Result<Vec<&'static str>> {
+    let mut document: DocumentMut = source.parse()?;
+    let project = document.entry("project").or_insert(toml_edit::table()).as_table_like_mut();
+    let project = project.context("`project` is not a table")?;
+    let usual = [
+        ("gate_always", toml_edit::value(true), "the project's gate beside a task's own"),
+        ("gate_retries", toml_edit::value(1), "a second try for a red gate"),
+        ("stack", toml_edit::value(true), "jobs built on work that waits for review"),
+    ];
+    let mut details = Vec::new();
+    for (key, value, detail) in usual {
+        if !project.contains_key(key) {
+            project.insert(key, value);
+            details.push(detail);
+        }
+    }
+    if !details.is_empty() {
+        *source = document.to_string();
+    }
+    Ok(details)
+}
+
+/// Only the person knows whether two of their gates can run at once, so this is only an offer.
+fn gate_slots(config: &Config) -> Result<Option<String>> {
+    let here = env::current_dir()?;
+    let project = Checkout::of(&here)?.map_or(here, |checkout| checkout.project);
+    let offer = || {
+        let slots = config.schedule.slots.max(2);
+        format!(
+            "one gate at a time: if yours share no port or database, set `gate_slots = {slots}`"
+        )
+    };
+    Ok(config.project(&project).gate_slots.is_none().then(offer))
+}
+
 /// Gives this project a gate in `source`, if it should have one, and says how it stands.
 fn gate(
     config: &Config,
@@ -135,6 +180,10 @@ fn gate(
     let has = config.project(&project).gate;
     if !has.is_empty() && (given.is_empty() || given == has) {
         return Ok(Some(describe(has)));
+    }
+    // A guess would be the person's own choice from then on, and win over the team's.
+    if let Some(why) = config.projects.untrusted(&project).filter(|_| given.is_empty()) {
+        return Ok(Some(format!("no gate: {why}")));
     }
     let gate = match (given, propose(|name| fs::read_to_string(top.join(name)).ok())) {
         ([], None) => {

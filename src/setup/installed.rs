@@ -1,5 +1,5 @@
-//! What `uninstall` could not find by looking: which repositories have the hook, and how the
-//! settings were before we changed them.
+//! What `uninstall` could not find by looking: which repositories have the hook, where the
+//! skill is, and how the settings were before we changed them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -18,6 +18,8 @@ pub struct Installed {
     pub git_hooks: BTreeSet<PathBuf>,
     /// Each settings file's earlier text, or `None` where we made the file.
     pub claude_settings: BTreeMap<PathBuf, Option<String>>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub skills: BTreeSet<PathBuf>,
 }
 
 impl Installed {

@@ -1,4 +1,4 @@
-//! The commands that cron or systemd runs, and the environment that they are given.
+//! The commands that cron, systemd or launchd runs, and the environment that they are given.
 //!
 //! A scheduler starts with almost none, so each command opens by setting that of now. Only the
 //! variables named here are copied, and none holds a secret: those go in the person's `env` file.
@@ -17,8 +17,9 @@ use crate::config::{Paths, expand_home, home};
 /// These say where the store and the config are.
 const STORE_VARIABLES: [&str; 3] = ["SM_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
 /// A scheduler has its own working directory, so these are made absolute, as the store's are.
-const DIRECTORIES: [&str; 6] = [
+const DIRECTORIES: [&str; 7] = [
     "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
     "XDG_DATA_HOME",
     "XDG_CACHE_HOME",
     "XDG_RUNTIME_DIR",
@@ -56,6 +57,11 @@ impl Task {
     pub fn command(self, variables: &str) -> Result<String> {
         let flags = if self == Task::Retention { " --apply" } else { "" };
         Ok(format!("{}{THEN}{}{flags}", preamble(variables)?, program(self.tool())?))
+    }
+
+    /// The same, for a scheduler that keeps no log of its own.
+    pub fn logged_command(self, variables: &str) -> Result<String> {
+        Ok(format!("{} 2>&1 | {} log", self.command(variables)?, program("sm-setup")?))
     }
 
     pub fn is_run_by(self, command: &str) -> bool {

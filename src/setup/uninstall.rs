@@ -13,7 +13,7 @@ use super::apply::apply;
 use super::change::{Action, Change, Part, Step};
 use super::installed::Installed;
 use super::shell::{self, Asset};
-use super::{claude_hook, cron, git_hook, systemd};
+use super::{claude_hook, cron, git_hook, launchd, skill, systemd};
 use crate::base::error::{has_failed, or_report, refusal};
 use crate::config::{Paths, home};
 use crate::git::Git;
@@ -43,15 +43,17 @@ pub fn run(purge: bool, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
     }
     apply(unmerged, dry_run)?;
 
-    let Installed { mut git_hooks, claude_settings } =
+    let Installed { mut git_hooks, claude_settings, mut skills } =
         or_report(Installed::load()).unwrap_or_default();
     git_hooks.extend(env::current_dir().ok().and_then(|here| git_hook::directory(&here).ok()?));
     let mut settings = BTreeMap::from([(claude_hook::settings_file()?, Some("{}\n".to_owned()))]);
     settings.extend(claude_settings);
 
-    let mut plans = vec![cron::uninstall(), systemd::uninstall()];
+    let mut plans = vec![cron::uninstall(), systemd::uninstall(), launchd::uninstall()];
     plans.extend(git_hooks.iter().map(|hooks| git_hook::uninstall(hooks)));
     plans.extend(settings.iter().map(|(path, text)| claude_hook::uninstall(path, text.as_deref())));
+    skills.insert(skill::path()?);
+    plans.extend(skills.iter().map(|path| skill::uninstall(path)));
     plans.extend(shell::uninstall(generated)?.into_iter().map(|change| Ok(Some(change))));
     for plan in plans {
         or_report(plan.and_then(|change| apply(change, dry_run)));

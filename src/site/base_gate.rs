@@ -5,12 +5,11 @@ use anyhow::Result;
 use super::furnish::furnish;
 use super::prepare::check_out;
 use super::shell::Shell;
-use super::{Worktree, confine, environment, is_in_place};
+use super::{Worktree, confine, environment, is_in_place, warm};
 use crate::config::Project;
 use crate::exec::env::RunEnv;
 use crate::git::{Base, Git};
-use crate::job::{Commit, Job, Room};
-use crate::lifecycle::Red;
+use crate::job::{Commit, Job, Red, Room};
 use crate::store::Store;
 
 pub struct Checked {
@@ -19,10 +18,18 @@ pub struct Checked {
     pub red: Option<Red>,
 }
 
-/// The caller holds the project's landing lock, since there is one scratch worktree a project.
-pub fn run(store: &Store, job: &Job, settings: &Project, shell: &Shell) -> Result<Checked> {
+/// Runs on `commit`, or else on the base's tip. The caller holds the project's base lock, since there
+/// is one scratch worktree a project.
+pub fn run(
+    store: &Store,
+    job: &Job,
+    settings: &Project,
+    shell: &Shell,
+    commit: Option<&Commit>,
+) -> Result<Checked> {
     let repo = Git::of_run(job.project(), shell.env).confined();
-    let gate = job.gate_commands();
+    // A task's own gate may well be red until its work is done.
+    let gate = if job.work.failed_projects_gate { settings.gate } else { job.gate_commands() };
     let mut job = job.clone();
     confine::choose(&mut job, settings)?;
     let job = &job;
@@ -38,6 +45,7 @@ pub fn run(store: &Store, job: &Job, settings: &Project, shell: &Shell) -> Resul
     let mut room = Room { path: Some(path), ..Room::default() };
     let tree = Worktree::new(store, &scratch, &room, &repo);
     let base = Base::fetched(&repo, job)?;
+    let base = Base { tip: commit.cloned().unwrap_or(base.tip), ..base };
     let variables = environment::for_room(store, job.own_checkout(), tree.top());
     let env = &RunEnv { room: variables, ..shell.env.clone() };
     let needs = confine::in_room(store, job, tree.top());
@@ -47,6 +55,9 @@ pub fn run(store: &Store, job: &Job, settings: &Project, shell: &Shell) -> Resul
         .and_then(|()| check_out(&tree, &base.tip, &base))
         .and_then(|()| furnish(&tree, &mut room, settings, shell))
         .and_then(|()| shell.lines("base-gate", gate, &tree.top().join(&room.subdir)));
+    if red.is_ok() {
+        warm::leave(&tree, &room, settings, shell.bounds.min_disk_mb);
+    }
     tree.remove(&tree.lock()?)?;
     Ok(Checked { commit: Some(base.tip), red: red? })
 }

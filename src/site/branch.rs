@@ -71,12 +71,27 @@ pub fn refresh(tree: &Worktree, base: &Base, last_seen: Option<&Commit>) -> Resu
 /// Puts the person's copy of the branch at the room's `tip`. Whatever they had put there is saved,
 /// and a branch that they have checked out is theirs, and stays.
 pub fn publish(tree: &Worktree, tip: &Commit) -> Result<()> {
-    let Some(private) = tree.private() else { return Ok(()) };
+    publish_after(tree, tip, || send_home(tree, tip))
+}
+
+/// The same, for a commit that the person's repository already has.
+pub(super) fn publish_sent(tree: &Worktree, tip: &Commit) -> Result<()> {
+    publish_after(tree, tip, || Ok(()))
+}
+
+pub(super) fn send_home(tree: &Worktree, commit: &Commit) -> Result<()> {
+    tree.private().map_or(Ok(()), |private| private.send_home(commit))
+}
+
+fn publish_after(tree: &Worktree, tip: &Commit, send: impl FnOnce() -> Result<()>) -> Result<()> {
+    if tree.private().is_none() {
+        return Ok(());
+    }
     let home = AtHome::read(tree)?;
     if home.ours.as_ref() == Some(tip) {
         return Ok(());
     }
-    private.send_home(tip)?;
+    send()?;
     if home.is_checked_out {
         return saves::keep(&tree.repo, tree.job, tip).map(drop);
     }

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::links::link_targets;
 use crate::base::error::warn;
-use crate::config::{Project, SandboxMode, expand_home, is_inside};
+use crate::config::{Project, SandboxMode, SandboxPaths, expand_home, is_inside};
 use crate::exec::sandbox::real;
 use crate::exec::sys::confinement;
 use crate::git::{Git, common_dir};
@@ -20,18 +20,38 @@ use crate::store::Store;
 
 /// Notes on the job what the config asks for now, or fails if that can't be had.
 pub fn choose(job: &mut Job, settings: &Project) -> Result<()> {
-    let is_confined = match settings.sandbox.unwrap_or(SandboxMode::Off) {
+    let is_confined = is_confined(settings, job.slug.as_str())?;
+    job.sandboxed = Some(is_confined);
+    job.work.grants = if is_confined { grants(job, settings) } else { Grants::default() };
+    Ok(())
+}
+
+fn is_confined(settings: &Project, who: &str) -> Result<bool> {
+    Ok(match settings.sandbox.unwrap_or(SandboxMode::Off) {
         SandboxMode::Off => false,
         SandboxMode::On => confinement::check().map(|()| true).map_err(|why| {
             Why::trouble(Reason::NoSandbox, format!("the config has `sandbox = true`, but {why}"))
         })?,
         SandboxMode::Auto => confinement::check()
-            .inspect_err(|why| warn(format_args!("{} runs unconfined: {why}", job.slug)))
+            .inspect_err(|why| warn(format_args!("{who} runs unconfined: {why}")))
             .is_ok(),
-    };
-    job.sandboxed = Some(is_confined);
-    job.work.grants = if is_confined { grants(job, settings) } else { Grants::default() };
-    Ok(())
+    })
+}
+
+/// For a planner, which reads its `copy` of `project`. `None` if that project's jobs are not confined.
+pub fn for_planning(
+    store: &Store,
+    settings: &Project,
+    project: &Path,
+    copy: &Path,
+) -> Result<Option<Needs>> {
+    let asked = settings.sandbox_paths().map(|path| project.join(path));
+    Ok(is_confined(settings, "the planner")?.then(|| Needs {
+        inputs: vec![copy.to_owned(), project.to_owned(), common_dir(project)],
+        store: Some(store.root().to_owned()),
+        asked: SandboxPaths { write: Vec::new(), ..asked },
+        ..Needs::default()
+    }))
 }
 
 fn grants(job: &Job, settings: &Project) -> Grants {

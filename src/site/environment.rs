@@ -15,10 +15,15 @@ const CARGO: [(&[&str], &str); 2] = [
     (&["CARGO_BUILD_BUILD_DIR"], "build-dir"),
 ];
 
+/// Where the room at `top` builds, in place of a directory that all would share.
+pub(super) fn build_directory(store: &Store, top: &Path) -> PathBuf {
+    store.room_of(top).join("build")
+}
+
 /// What to set for the processes of the room at `top`, which is a copy of `checkout`.
 pub fn for_room(store: &Store, checkout: &Path, top: &Path) -> Vec<(&'static str, OsString)> {
     let mut variables = Vec::new();
-    let build = store.room_of(top).join("build");
+    let build = build_directory(store, top);
     let is_shared =
         |name: &&str| env::var_os(name).is_some_and(|it| !crate::config::is_inside(Path::new(&it)));
     let cargo_config = cargo_config(top);

@@ -13,8 +13,7 @@ use crate::base::text::clip;
 use crate::check::{self, Finding, TestPaths, Undo};
 use crate::config::{Project, Rule};
 use crate::git::{Git, path_list, stage};
-use crate::job::{Candidate, Job, Range, Reason, Room, Why};
-use crate::lifecycle::{BaseTests, Examination, Red};
+use crate::job::{BaseTests, Candidate, Examination, Job, Range, Reason, Red, Room, Why};
 
 /// The most of a diff that a reviewer is given. It can read the files for the rest.
 const MOST_DIFF: usize = 300_000;
@@ -71,7 +70,14 @@ pub fn tests(
         let is_declared = undos.is_empty();
         let undos = if is_declared { survey.base_tests } else { undos };
         let files = names(undos.iter().map(|undo| &undo.path));
-        let red = gate_with("base-tests", &[undos, survey.new_files].concat())?;
+        let undos = [undos, survey.new_files].concat();
+        let mut red = gate_with("base-tests", &undos)?;
+        // A fluke must not pass for a weakened test.
+        for _ in 0..settings.gate_retries.filter(|_| !is_declared).unwrap_or(0) {
+            if red.as_ref().is_some_and(|red| !red.cannot_run) {
+                red = gate_with("base-tests", &undos)?;
+            }
+        }
         found.base_tests = Some(BaseTests { files, is_declared, red });
     }
     if survey.adds_tests {

@@ -5,16 +5,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result};
 
-use super::installs;
+use super::files::remove;
 use super::share::share;
 use super::shell::Shell;
-use super::{Worktree, clean};
+use super::{Worktree, clean, installs, products, warm};
 use crate::base::paths::{is_under, storable};
 use crate::base::text;
 use crate::config::Project;
 use crate::git::{Checkout, Kind};
-use crate::job::{Job, Reason, Room, Why};
-use crate::lifecycle::Red;
+use crate::job::{Installed, Job, Reason, Red, Room, Why};
 
 /// Past this many, what set-up left is remembered by directory.
 const MAX_FOREIGN: usize = 200;
@@ -27,7 +26,25 @@ pub fn furnish(tree: &Worktree, room: &mut Room, settings: &Project, shell: &She
     fs::create_dir_all(tree.top().join(&room.subdir))?;
     share(tree, room, settings)
         .map_err(|error| Why::trouble(Reason::SetupFailed, format!("{error:#}")))?;
-    set_up(tree, room, settings, shell)?.map_or(Ok(()), |red| Err(failed(&red)))
+    let shared = room.foreign.len();
+    let commands = installs::commands(settings, tree.top(), &room.subdir);
+    let recipe = installs::recipe(&commands, tree.top(), &room.subdir);
+    let inherited = warm::inherit(tree, settings, &recipe);
+    let warm_commands = installs::in_warm_room(&commands, settings, &inherited);
+    let mut red = run_set_up(tree, room, &warm_commands, shell)?;
+    if red.is_some() && !inherited.is_empty() {
+        inherited.iter().try_for_each(|folder| remove(folder))?;
+        red = run_set_up(tree, room, &commands, shell)?;
+    }
+    if let Some(red) = red {
+        return Err(failed(&red));
+    }
+    let own = if settings.warm_rooms > 0 { &room.foreign[shared..] } else { &[] };
+    let mut folders = products::installs(tree.top(), own);
+    folders.retain(|folder, _| !is_under(folder, &room.foreign[..shared]));
+    room.installed =
+        if folders.is_empty() { Installed::default() } else { Installed { recipe, folders } };
+    Ok(())
 }
 
 /// Where `cwd` is in its checkout, which may be a linked worktree of the person's.
@@ -53,25 +70,38 @@ pub fn set_up(
     settings: &Project,
     shell: &Shell,
 ) -> Result<Option<Red>> {
+    run_set_up(tree, room, &installs::commands(settings, tree.top(), &room.subdir), shell)
+}
+
+/// Of the lock files that are in the room now.
+pub fn lock_digest(tree: &Worktree, room: &Room) -> String {
+    let locks = installs::lock_files(&room.subdir);
+    let locks = locks.iter().filter_map(|path| fs::read(tree.top().join(path)).ok());
+    text::digest(locks.map(text::digest).collect::<String>())
+}
+
+fn run_set_up(
+    tree: &Worktree,
+    room: &mut Room,
+    commands: &[String],
+    shell: &Shell,
+) -> Result<Option<Red>> {
     let top = tree.top();
-    let commands = installs::commands(settings, top, &room.subdir);
     if commands.is_empty() {
         return Ok(None);
     }
-    let locks = installs::lock_files(&room.subdir);
-    let locks = locks.iter().filter_map(|path| fs::read(top.join(path)).ok());
-    let digest = Some(text::digest(locks.map(text::digest).collect::<String>()));
+    let digest = Some(lock_digest(tree, room));
     if room.setup_digest == digest {
         return Ok(None);
     }
     room.setup_digest = None;
     // The links were made before the lock file came, if the job or the base has just added it.
     for path in room.foreign.iter().map(|path| top.join(path)) {
-        if path.is_symlink() && installs::fills(&commands, &path) {
+        if path.is_symlink() && installs::fills(commands, &path) {
             fs::remove_file(path)?;
         }
     }
-    if let Some(red) = shell.lines("setup", &commands, top)? {
+    if let Some(red) = shell.lines("setup", commands, top)? {
         return Ok(Some(red));
     }
     tree.reclaim()?;

@@ -9,8 +9,7 @@ use super::{Worktree, clean, furnish, installs};
 use crate::base::paths::storable;
 use crate::config::Project;
 use crate::git::{changed, submodules};
-use crate::job::{Candidate, Room};
-use crate::lifecycle::Red;
+use crate::job::{Candidate, Red, Room};
 
 pub fn run(
     tree: &Worktree,
@@ -57,7 +56,7 @@ pub fn run(
 }
 
 /// Only for after a gate: they were clean before it, and nothing inside them is ever saved.
-pub(super) fn clean_submodules(tree: &Worktree) -> Result<()> {
+pub fn clean_submodules(tree: &Worktree) -> Result<()> {
     if tree.is_whole() && tree.top().join(".gitmodules").exists() {
         tree.reclaim()?;
         for inner in submodules::checked_out(&tree.git()?)? {

@@ -40,8 +40,8 @@ fn newest_made_elsewhere(git: &Git, head: &Commit, tip: &Commit) -> Result<Optio
     Ok(line.lines().find(|commit| !made.contains(*commit)).map(Commit::new))
 }
 
-/// Moves the fork point past any of the base that the agent rebased on or merged. Returns whether
-/// the base has gained commits that were made in this worktree.
+/// Moves the fork point past any of the base, or of the work below, that the agent rebased on or
+/// merged. Returns whether the base has gained commits that were made in this worktree.
 pub fn follow_base(tree: &Worktree, room: &mut Room, head: &Commit) -> Result<bool> {
     let git = &tree.git()?;
     let mut fork = fork(room)?;
@@ -55,8 +55,9 @@ pub fn follow_base(tree: &Worktree, room: &mut Room, head: &Commit) -> Result<bo
     };
     if !has_moved_base {
         let mut in_history = git.is_ancestor(&fork, head)?;
+        let below = room.below.iter().map(|below| &below.commit);
         // `seen` first: the person may have dropped it from the base since the agent took it in.
-        for tip in [&seen, &base] {
+        for tip in [&seen, &base].into_iter().chain(below) {
             if !(in_history && *tip == fork)
                 && let Some(shared) = git.ask(["merge-base", tip, head])?
                 && (!in_history || git.is_ancestor(&fork, &shared)?)

@@ -34,16 +34,18 @@ pub fn rebase(
         Rebased::Done(tip) => tip,
         conflict => return branch::publish(tree, &own.to).map(|()| conflict),
     };
-    branch::publish(tree, &tip)?;
+    if tip != own.to {
+        branch::send_home(tree, &tip)?;
+    }
     let may_be_unsigned = tree.job.sandboxed == Some(true) && room.signed.as_ref() != Some(&tip);
     let line = Range { from: base.tip.clone(), to: tip.clone() };
     let stamped = stamp::stamp(&tree.repo, &tree.job.slug, &line, may_be_unsigned)?;
     if stamped != tip {
         tip = stamped;
         tree.point_at(&tip)?;
-        branch::publish(tree, &tip)?;
         room.signed = Some(tip.clone());
     }
+    branch::publish_sent(tree, &tip)?;
     Ok(Rebased::Done(tip))
 }
 

@@ -1,10 +1,11 @@
 //! Runs a gate, a set-up or a publish command, each under a keeper and a time limit.
 
+use std::fmt;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Error, Result};
 
@@ -14,8 +15,8 @@ use crate::exec::env::{RunEnv, end_run};
 use crate::exec::keeper::{Bounds, Exit, Files, Keeper, Life, Overrun};
 use crate::exec::sandbox::{Sandbox, Temporary};
 use crate::exec::spec::Spec;
-use crate::job::{Reason, Why};
-use crate::lifecycle::Red;
+use crate::exec::stopwatch::Stopwatch;
+use crate::job::{Reason, Red, Why};
 use crate::prd::gate;
 use crate::sandbox::Needs;
 use crate::store::file;
@@ -24,6 +25,26 @@ const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 /// Lets a line's own `timeout` act first, so that what follows it on the line still runs.
 const SLACK: Duration = Duration::from_secs(2);
+
+/// macOS has no `timeout`. We keep to a line's leading one ourselves, so this only runs its command.
+const NO_TIMEOUT: &str = r#"timeout() {
+    while case $1 in -k | -s | --kill-after | --signal) shift 2 ;; -*) shift ;; *) false ;; esac; do :; done
+    shift && "$@"
+}
+"#;
+
+/// The error of a command that failed after the machine had slept under it. Its connections and its own
+/// time limits may be why, so it is to be run again.
+#[derive(Debug)]
+pub struct Slept;
+
+impl fmt::Display for Slept {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the machine slept while it ran")
+    }
+}
+
+impl std::error::Error for Slept {}
 
 pub struct Shell<'a> {
     pub env: &'a RunEnv,
@@ -45,7 +66,11 @@ impl Shell<'_> {
         let writable = sandbox.as_ref().map_or(self.dir, |sandbox| &sandbox.temporary);
         let state = tempfile::Builder::new().suffix(".state").tempfile_in(writable)?;
         for script in gate::scripts(lines, &state.path().to_string_lossy()) {
-            let argv = ["bash", "-o", "pipefail", "-c", "--", &script.text];
+            let lacks_timeout =
+                script.shown.starts_with("timeout ") && which::which("timeout").is_err();
+            let text =
+                if lacks_timeout { NO_TIMEOUT.to_owned() + &script.text } else { script.text };
+            let argv = ["bash", "-o", "pipefail", "-c", "--", &text];
             let limit = time_limit(&script.shown);
             let step = Step { shown: &script.shown, argv: &argv, cwd, variables: &[], limit };
             if let Some(mut red) = self.run(&step, &log, sandbox.as_ref())? {
@@ -93,11 +118,11 @@ impl Shell<'_> {
             Files { input: Stdio::null(), output: output.try_clone()?, bounds: self.bounds };
         let keeper = Keeper::start(&spec, Life::Tied, &log.with_extension("exit"), files)?;
 
-        let started = Instant::now();
+        let mut clock = Stopwatch::start();
         let mut late = false;
         while !keeper.wait(Duration::from_millis(100)) {
             let may_go_on = (self.may_go_on)();
-            late = started.elapsed() > step.limit.saturating_add(SLACK);
+            late = clock.awake() > step.limit.saturating_add(SLACK);
             if late || may_go_on.is_err() {
                 keeper.stop();
             }
@@ -123,6 +148,7 @@ impl Shell<'_> {
                     None => why.into(),
                 });
             }
+            _ if record.slept_seconds > 0.0 => return Err(Slept.into()),
             _ if late => format!("did not finish in {}", brief(step.limit)),
             Some(exit) => exit.to_string(),
             None => {
@@ -175,6 +201,13 @@ fn time_limit(line: &str) -> Duration {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn our_own_timeout_runs_the_command_and_keeps_its_status() {
+        let script = format!("{NO_TIMEOUT}timeout -k 5 --foreground 2h sh -c 'exit 3'");
+        let status = std::process::Command::new("bash").args(["-c", &script]).status().unwrap();
+        assert_eq!(status.code(), Some(3));
+    }
 
     #[test]
     fn a_leading_timeout_is_the_limit_whether_shorter_or_longer() {

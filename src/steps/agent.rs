@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::run::HandedOn;
-use super::{Run, checkout, findings, tally};
-use crate::agent::{self, Enclosure, Request, Watch, adapter};
+use super::{Run, Told, checkout, findings, tally};
+use crate::agent::{self, Enclosure, Request, Watch};
 use crate::base::time::Time;
 use crate::exec::env::end_run;
 use crate::exec::keeper::Life;
@@ -18,7 +18,7 @@ use crate::exec::spec::Spec;
 use crate::job::{Launch, Purpose, Stop, Usage};
 use crate::lifecycle::{Report, accounts};
 use crate::schedule::holds::covers;
-use crate::schedule::ledger;
+use crate::schedule::{alike, ledger};
 use crate::site::{clean, confine};
 use crate::transcript::Outcome;
 use crate::{site, tick};
@@ -31,6 +31,7 @@ const READING_TIME: Duration = Duration::from_secs(30 * 60);
 struct Noted {
     launch: Option<(Launch, Option<i32>)>,
     replied: bool,
+    worked: bool,
     usage: Option<Usage>,
 }
 
@@ -39,8 +40,7 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<Report> {
     let temporary = Temporary::of(run.env.run.as_str());
     let watch = match run.handed_on.take() {
         Some(HandedOn::Request(request)) => {
-            let state = adapter(launch.kind).state();
-            let enclose = |needs| Enclosure::new(needs, state, launch, &temporary);
+            let enclose = |needs| Enclosure::new(needs, run.config, launch, &temporary);
             let request =
                 Request { enclosure: needs.as_ref().map(enclose).transpose()?, ..*request };
             if let Some(enclosure) = &request.enclosure {
@@ -49,7 +49,10 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<Report> {
             checkout::before(&run.repo, &run.job, launch);
             let place =
                 Spec::at(site::cwd(&run.job)).envs(run.env.variables()).envs(run.env.room.clone());
-            Some(agent::start(run.config, launch, &request, place, Life::Free)?)
+            let config = run.config.running(
+                run.config.agent_named(launch.agent.as_deref()).unwrap_or(&run.config.agent),
+            );
+            Some(agent::start(&config, launch, &request, place, Life::Free)?)
         }
         _ => Watch::adopt(launch)?,
     };
@@ -62,7 +65,10 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<Report> {
     let mut patience = Duration::from_millis(20);
     while watch.follow(patience)? {
         patience = Duration::from_millis(100);
-        let asked = run.may_go_on().is_err().then_some(Stop::Person);
+        let asked = run
+            .may_go_on()
+            .err()
+            .map(|why| if why.is::<Told>() { Stop::Told } else { Stop::Person });
         watch.launch.stop = watch.launch.stop.or(asked).or_else(|| watchdog(run, &watch));
         let _ = note_launch(run, &watch, &mut noted);
         if watch.launch.stop.is_some() {
@@ -76,9 +82,13 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<Report> {
     if needs.is_some() {
         confine::release_artifacts(&run.job);
     }
-    let ended = watch.finish(run.config)?;
+    let mut ended = watch.finish(run.config)?;
+    ended.leaves_commit |= run.job.work.has_few_tools && !run.job.only_reports();
     checkout::after(&run.repo, &mut run.job, launch);
     run.news.extend(tally::for_machine(run.store, run.config, &run.job, launch, &ended.run)?);
+    if launch.purpose != Purpose::Work {
+        ended.is_agents_fault = tally::for_reader(run, launch, &ended.run)?;
+    }
     let answer = ended.run.reply.as_deref().filter(|_| ended.run.outcome == Outcome::Success);
     match (&launch.purpose, answer, run.job.site().room()) {
         (Purpose::Investigate { .. }, Some(answer), _) => findings::record(run, answer)?,
@@ -116,27 +126,33 @@ fn note_launch(run: &mut Run, watch: &Watch, noted: &mut Noted) -> Result<()> {
 /// Tells the queue what it should know before the run ends: that the model answers, and how much of
 /// the plan is used.
 fn note_progress(run: &Run, watch: &Watch, noted: &mut Noted) -> Result<()> {
-    let Launch { kind, started_at, .. } = watch.launch;
+    let agent = watch.launch.account();
+    let started_at = watch.launch.started_at;
     let usage = watch.classifier().usage();
     let reading = usage.map(|usage| Usage { at: None, ..usage.clone() });
     let is_first_reply = watch.has_replied() && !noted.replied;
-    if !is_first_reply && reading == noted.usage {
+    let is_first_call = watch.classifier().has_worked() && !noted.worked;
+    if !is_first_reply && !is_first_call && reading == noted.usage {
         return Ok(());
     }
     let has_ended_a_hold = run.store.lock()?.update_machine(|machine| {
         let held = machine.holds.len();
         if is_first_reply {
-            ledger::note_reply(machine, kind, started_at, |held| {
+            ledger::note_reply(machine, agent, started_at, |held| {
                 covers(held, &run.job, run.config)
             });
         }
-        usage.inspect(|usage| ledger::note_usage(machine, kind, usage, Time::now()));
+        if is_first_call {
+            alike::clear(machine, agent, started_at);
+        }
+        usage.inspect(|usage| ledger::note_usage(machine, agent, usage, Time::now()));
         machine.holds.len() < held
     })?;
     if has_ended_a_hold {
         tick::spawn();
     }
     noted.replied |= is_first_reply;
+    noted.worked |= is_first_call;
     noted.usage = reading;
     Ok(())
 }

@@ -7,6 +7,7 @@ use crate::base::time::Time;
 use crate::job::{Event, Job, Reason, Status, Stoppage, Why};
 use crate::lifecycle::Report;
 use crate::queue::list;
+use crate::schedule::backoff::retry_at;
 use crate::schedule::dependencies::Graph;
 use crate::schedule::holds::covers;
 use crate::schedule::ledger::{self, Cause};
@@ -23,7 +24,7 @@ pub fn back_off(run: &Run, Why { reason, detail, .. }: Why) -> Result<Report> {
         let held = txn.update_machine(|machine| ledger::hold(machine, cause, limits, now))?;
         held.inspect(|held| txn.log(&Event::of_hold(held, now)));
     }
-    let until = ledger::retry_at(
+    let until = retry_at(
         &txn.machine()?,
         &reason,
         run.job.work.backoffs,

@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 
-use super::Run;
+use super::{Run, tally};
 use crate::base::error::or_report;
 use crate::job::{Occasion, Said, Site};
 use crate::lifecycle::Report;
 use crate::site::branch;
 use crate::site::inspect::{self, How};
 
-pub fn collect(run: &Run, site: &mut Site, occasion: &Occasion) -> Result<Report> {
+pub fn collect(run: &mut Run, site: &mut Site, occasion: &Occasion) -> Result<Report> {
     if let Some(room) = site.room() {
         let tree = run.worktree(room);
         if room.path.is_none() || !tree.is_whole() {
@@ -30,6 +30,9 @@ pub fn collect(run: &Run, site: &mut Site, occasion: &Occasion) -> Result<Report
     {
         let has_them = inspect::base_has_its_files(&run.repo, &run.job, site);
         found.base_has_its_files = or_report(has_them) == Some(true);
+    }
+    if let Occasion::Ended(ending) = occasion {
+        found.is_agents_fault = tally::for_author(run, ending, &found)?;
     }
     Ok(Report::Collected(Box::new(found)))
 }

@@ -4,40 +4,68 @@ use std::io::ErrorKind;
 
 use anyhow::{Error, Result, bail};
 
-use super::{Run, agent, back_off, brief, check, collect, land, prepare, report};
+use super::line::{self, Overtaken};
+use super::{Run, Told, agent, back_off, base, brief, check, collect, land, prepare, report};
 use crate::base::error::{io_kind, or_report};
 use crate::exec::env::end_run;
 use crate::exec::keeper::Overrun;
 use crate::exec::sys::disk::is_full;
 use crate::job::{Reason, Site, Stage, Why};
 use crate::lifecycle::Report;
-use crate::site::clean;
+use crate::site::shell::Slept;
+use crate::site::{branch, clean, gate};
 
 pub fn take(run: &mut Run) -> Report {
     // What a step learns of the site counts even if the step then fails.
     let mut site = run.job.site().clone();
-    let report = step(run, &mut site);
+    let report = line::keep_up(run).and_then(|()| step(run, &mut site));
     if site != *run.job.site() {
         run.job.set_site(site);
     }
+    let report = report.or_else(|error| {
+        if error.is::<Overtaken>() {
+            clear_up(run).map(|()| Report::BaseMoved)
+        } else if error.is::<Slept>() {
+            clear_up(run).map(|()| take(run))
+        } else {
+            Err(error)
+        }
+    });
     report.unwrap_or_else(|error| trouble(run, &error))
+}
+
+/// After a gate that was cut short.
+fn clear_up(run: &Run) -> Result<()> {
+    if let (Stage::Check { candidate, .. } | Stage::Examine { candidate, .. }, Some(room)) =
+        (run.job.stage(), run.job.site().room())
+    {
+        end_run(&run.env.run);
+        let tree = run.worktree(room);
+        gate::clean_submodules(&tree)?;
+        clean::restore(&tree, room, &candidate.tip)?;
+    }
+    Ok(())
 }
 
 fn step(run: &mut Run, site: &mut Site) -> Result<Report> {
     match (run.job.stage().clone(), site) {
         (Stage::Prepare(_), site) => prepare::prepare(run, site),
-        (Stage::Brief(purpose), _) => brief::brief(run, purpose),
+        (Stage::Brief(purpose), _) => match line::regain_slot(run)? {
+            Some(hold) => Ok(Report::Held(Why::new(hold.reason, hold.detail))),
+            None => brief::brief(run, purpose),
+        },
         (Stage::Agent(launch), _) => agent::watch(run, &launch),
         (Stage::Collect(occasion), site) => collect::collect(run, site, &occasion),
-        (Stage::Rebase { approval, own, tries }, Site::Apart(room)) => {
-            check::rebase(run, room, &approval, &own, tries)
+        (Stage::Rebase { approval, own, is_again, .. }, Site::Apart(room)) => {
+            check::rebase(run, room, &approval, &own, is_again)
         }
         (Stage::Check { candidate, .. }, Site::Apart(room)) => check::gate(run, room, &candidate),
         (Stage::Examine { candidate, .. }, Site::Apart(room)) => {
             check::examine(run, room, &candidate)
         }
+        (Stage::Wait { candidate, .. }, _) => line::wait(run, &candidate),
         (Stage::CheckInPlace(_), _) => check::gate_in_place(run),
-        (Stage::CheckBase { .. }, _) => check::gate_on_base(run),
+        (Stage::CheckBase { candidate, is_final, .. }, _) => base::check(run, &candidate, is_final),
         (Stage::Publish { cleared, .. }, Site::Apart(room)) => land::publish(run, room, &cleared),
         (Stage::Route(cleared), _) => land::route(run, &cleared),
         (Stage::Land(landing), _) => land::land(run, &landing),
@@ -51,13 +79,23 @@ fn step(run: &mut Run, site: &mut Site) -> Result<Report> {
 /// No error fails a job: whatever went wrong around it, it waits and is tried again.
 pub fn trouble(run: &mut Run, error: &Error) -> Report {
     run.handed_on = None;
+    run.seat = None;
     end_run(&run.env.run);
     // A person may go into the worktree now. Until `Prepare` is through, one may have been there.
     let restore = run.job.stage().restore_point();
     let restore = restore.filter(|_| !matches!(run.job.stage(), Stage::Prepare(_)));
     let is_restored = restore.zip(run.job.site().room()).is_some_and(|(tip, room)| {
-        or_report(clean::restore(&run.worktree(room), room, &tip)).is_some()
+        let tree = run.worktree(room);
+        let is_restored = or_report(clean::restore(&tree, room, &tip)).is_some();
+        // Its branch must not keep the commits of the jobs that were ahead of it.
+        if is_restored && tree.is_whole() {
+            or_report(branch::catch_up(&tree));
+        }
+        is_restored
     });
+    if error.is::<Told>() {
+        return Report::Told;
+    }
     let repair = error.downcast_ref::<Why>().and_then(|why| why.repair.clone());
     let why = Why { reason: reason_for(run, error), detail: format!("{error:#}"), repair };
     if error.downcast_ref() == Some(&Overrun::Disk) {

@@ -32,7 +32,8 @@ pub fn record(run: &Run, answer: &str) -> Result<()> {
         )),
         gate: job.own_gate(),
         base: job.base.clone(),
-        depends_on: Vec::new(),
+        // It must not land before the unapproved work that its commits are built on.
+        depends_on: if job.is_stacked() { job.depends_on.clone() } else { Vec::new() },
         acceptance_criteria: Vec::new(),
         ..create::read_prd_of(run.store, job)?.spec
     };

@@ -2,16 +2,17 @@
 
 use anyhow::Result;
 
-use super::Run;
 use super::run::HandedOn;
-use crate::base::error::warn;
+use super::{Run, base};
+use crate::base::error::{or_report, warn};
 use crate::base::paths::names;
 use crate::base::text;
 use crate::git::{self, Base};
 use crate::job::{Cleared, Errand, Landing, Room, Route, Site};
 use crate::landing::{self, Hooks, Moved};
 use crate::lifecycle::Report;
-use crate::site::{clean, retire};
+use crate::schedule::health;
+use crate::site::{clean, retire, warm};
 
 pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> Result<Report> {
     let tree = run.worktree(room);
@@ -35,6 +36,7 @@ pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> Result<Report> {
 }
 
 pub fn route(run: &mut Run, cleared: &Cleared) -> Result<Report> {
+    run.take_landing_lock()?;
     let range = cleared.range();
     let base = Base::known(&run.repo, &run.job)?;
     if base.tip != range.from {
@@ -76,13 +78,21 @@ pub fn land(run: &mut Run, landing: &Landing) -> Result<Report> {
     let Some(HandedOn::Base(base)) = run.handed_on.take() else {
         run.take_landing_lock()?;
         let has_landed = landing::recover(&run.repo, &run.job, landing)?;
-        return Ok(if has_landed { Report::Landed } else { Report::NotLanded });
+        return Ok(if has_landed { landed(run, landing) } else { Report::NotLanded });
     };
     Ok(match landing::fast_forward(&run.repo, &run.job, &base, landing)? {
-        Moved::Yes => Report::Landed,
+        Moved::Yes => landed(run, landing),
         Moved::Overtaken => Report::BaseMoved,
         Moved::NotYet(why) => Report::TryAgain(why),
     })
+}
+
+fn landed(run: &Run, Landing { cleared, .. }: &Landing) -> Report {
+    let settings = run.settings();
+    if cleared.is_verified() && health::vouches(&run.job, &settings) {
+        or_report(base::note_green(run.store, &run.job, &settings, cleared.range().to));
+    }
+    Report::Landed
 }
 
 /// The work has landed, so a room that can't be removed is only kept.
@@ -95,6 +105,9 @@ pub fn clean_up(run: &Run, site: &mut Site) -> Report {
         }
         let kept =
             tree.artifacts(room).keep(&room.stale_artifacts, &run.dir.path.join("artifacts"));
+        if kept.is_ok() {
+            warm::leave(&tree, room, &run.settings(), run.config.machine.min_disk_mb);
+        }
         match kept.and_then(|()| retire::retire(&tree, room)) {
             Ok(()) => room.path = None,
             Err(error) => warn(format_args!("the worktree is kept: {error:#}")),

@@ -4,19 +4,23 @@
 
 mod agent;
 mod back_off;
+pub mod base;
 mod brief;
 mod check;
 mod checkout;
 mod collect;
 mod dispatch;
 mod findings;
+mod handover;
 mod land;
+mod line;
 mod prepare;
 mod report;
 mod run;
+mod stack;
 mod stop;
 mod tally;
 
 pub use dispatch::{take, trouble};
-pub use run::{Run, Stored};
+pub use run::{Run, Stored, Told};
 pub use stop::{stop, stop_unsupervised};

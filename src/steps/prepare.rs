@@ -2,12 +2,14 @@
 
 use anyhow::Result;
 
-use super::Run;
+use super::{Run, base, stack};
+use crate::agent::prompt;
 use crate::base::error::warn;
 use crate::git::check_version;
-use crate::job::{Reason, Room, Site, Why};
+use crate::intake::create;
+use crate::job::{Next, Reason, Room, Site, Why};
 use crate::lifecycle::Report;
-use crate::site::{self, clean, confine, in_place, prepare, retire};
+use crate::site::{self, clean, confine, furnish, in_place, prepare, retire};
 
 pub fn prepare(run: &mut Run, site: &mut Site) -> Result<Report> {
     let project = run.job.project();
@@ -19,6 +21,10 @@ pub fn prepare(run: &mut Run, site: &mut Site) -> Result<Report> {
         check_version(&run.repo)?;
     }
     confine_and_mend(run, site)?;
+    if !run.job.is_accepted() {
+        base::try_if_red(run)?;
+        notice_an_edit(run);
+    }
     let job = &run.job;
     if site::is_in_place(job, site, &run.settings()) {
         let earlier = if let Site::InPlace(place) = &*site { Some(place) } else { None };
@@ -27,10 +33,29 @@ pub fn prepare(run: &mut Run, site: &mut Site) -> Result<Report> {
         return Ok(Report::Prepared { lost_its_work: false });
     }
     let mut room = site.room().cloned().unwrap_or_default();
+    if room.fork.is_none() && room.path.is_none() {
+        room.seed = stack::foundation(run, &mut room)?;
+        room.fork.clone_from(&room.seed);
+    }
+    // Set-up may have used the number, so it runs again before the gate.
+    if room.slot.replace(run.env.slot).is_some_and(|earlier| earlier != run.env.slot) {
+        room.setup_digest = None;
+    }
     let tree = run.worktree(&room);
     let lost = run.with_shell(|shell| prepare::room(&tree, &mut room, &run.settings(), shell))?;
     *site = Site::Apart(room);
     Ok(Report::Prepared { lost_its_work: lost })
+}
+
+/// Finished work is no answer to a task that has been rewritten while it waited. A new gate can judge it.
+fn notice_an_edit(run: &mut Run) {
+    if run.job.next() == Next::Land
+        && let Some(had) = &run.job.work.task
+        && let Ok(prd) = create::read_prd_of(run.store, &run.job)
+        && had.request != prompt::version(&run.job, &prd.body).request
+    {
+        run.job.work.is_rewritten = true;
+    }
 }
 
 /// No sandbox can let a linked worktree commit and yet keep it out of the person's repository. So a
@@ -72,8 +97,14 @@ fn mend(run: &Run, site: &mut Site) -> Result<()> {
         Site::Unchosen
     } else if is_damaged {
         Site::Apart(Room { path: None, ..room.clone() })
+    } else if let Some(tip) = restore {
+        // A gate that was killed may have set the room up for the lock files of a job ahead.
+        let locks = furnish::lock_digest(&tree, room);
+        let setup_digest = room.setup_digest.clone().filter(|digest| *digest == locks);
+        clean::save_and_restore(&tree, room, &tip)?;
+        Site::Apart(Room { setup_digest, ..room.clone() })
     } else {
-        return restore.map_or(Ok(()), |tip| clean::save_and_restore(&tree, room, &tip));
+        return Ok(());
     };
     run.store.save_site(&run.job.id(), site.clone())
 }

@@ -78,6 +78,11 @@ impl Store {
         self.root().join("rooms")
     }
 
+    /// The build products that landed jobs have left for the new rooms of their project.
+    pub fn warm(&self, project: &Path) -> PathBuf {
+        self.root().join("warm").join(project_name(project))
+    }
+
     /// What a worktree keeps outside itself: `git`, its private repository, and `build`.
     pub fn room_of(&self, worktree: &Path) -> PathBuf {
         let name =
@@ -159,7 +164,17 @@ impl ProjectDir {
         self.path.join("history.jsonl")
     }
 
-    /// Held from a rebase to the fast-forward that follows its gate.
+    /// Held while a gate runs in the slot of this number.
+    pub(super) fn gate_lock(&self, slot: usize) -> PathBuf {
+        self.path.join(format!("gate-{slot}.lock"))
+    }
+
+    /// Held while a gate runs on a base alone, in the project's one scratch worktree.
+    pub fn base_lock(&self) -> PathBuf {
+        self.path.join("base.lock")
+    }
+
+    /// Held while a base is moved.
     pub fn landing_lock(&self) -> PathBuf {
         self.path.join("landing.lock")
     }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::thread;
 
 use anyhow::{Error, Result};
 use nix::fcntl::{OFlag, openat};
@@ -10,7 +11,10 @@ use nix::sys::stat::Mode;
 
 use super::{ProjectDir, Store, file};
 use crate::base::error::{refusal, report};
-use crate::job::{Job, JobId, Machine};
+use crate::job::{Job, JobId, Machine, Slug};
+
+/// With this many jobs in a project, a second thread reads half of them.
+const SHARED_FROM: usize = 400;
 
 /// The jobs that could be read, and an error for each file that couldn't.
 #[derive(Debug, Default)]
@@ -50,16 +54,18 @@ impl Store {
         self.jobs_where(|_| true)
     }
 
-    /// The jobs that hold a slot: running ones, and stopped ones whose processes may be alive.
+    /// The jobs that hold a slot or its number: running ones, stopped ones whose processes may be
+    /// alive, and unfinished ones that have a room.
     /// Damaged files are for a full listing to report.
     pub fn jobs_in_slots(&self) -> Result<Vec<Job>> {
-        let words = ["running", "investigating", "runtime"].map(memchr::memmem::Finder::new);
+        let words =
+            ["running", "investigating", "runtime", "\"slot\""].map(memchr::memmem::Finder::new);
         let mut jobs = self.jobs_where(|row| words.iter().any(|it| it.find(row).is_some()))?.jobs;
-        jobs.retain(|job| job.status.is_active() || job.runtime.is_some());
+        jobs.retain(|job| job.status.is_active() || job.runtime.is_some() || job.slot().is_some());
         Ok(jobs)
     }
 
-    fn jobs_where(&self, may_matter: impl Fn(&[u8]) -> bool) -> Result<Listing> {
+    fn jobs_where(&self, may_matter: impl Fn(&[u8]) -> bool + Sync) -> Result<Listing> {
         let mut listing = Listing::default();
         for project in self.projects()? {
             if let Err(error) = project.list_into(&mut listing, &may_matter) {
@@ -78,10 +84,32 @@ impl ProjectDir {
     }
 
     /// `may_matter` can spare a file from being parsed, by its bytes.
-    fn list_into(&self, listing: &mut Listing, may_matter: impl Fn(&[u8]) -> bool) -> Result<()> {
+    fn list_into(
+        &self,
+        listing: &mut Listing,
+        may_matter: impl Fn(&[u8]) -> bool + Sync,
+    ) -> Result<()> {
         let mut slugs = self.job_slugs()?;
         slugs.sort_by_cached_key(|slug| slug.order().0);
         listing.jobs.reserve(slugs.len());
+        if slugs.len() < SHARED_FROM {
+            self.read_into(listing, &slugs, &may_matter);
+            return Ok(());
+        }
+        let (first, second) = slugs.split_at(slugs.len() / 2);
+        let mut rest = Listing { jobs: Vec::with_capacity(second.len()), damaged: Vec::new() };
+        thread::scope(|scope| {
+            let read_rest = || self.read_into(&mut rest, second, &may_matter);
+            thread::Builder::new().spawn_scoped(scope, read_rest)?;
+            self.read_into(listing, first, &may_matter);
+            anyhow::Ok(())
+        })?;
+        listing.jobs.append(&mut rest.jobs);
+        listing.damaged.append(&mut rest.damaged);
+        Ok(())
+    }
+
+    fn read_into(&self, listing: &mut Listing, slugs: &[Slug], may_matter: impl Fn(&[u8]) -> bool) {
         let directory = File::open(self.jobs_dir()).ok();
         let mut buffer = [0; 4096];
         for slug in slugs {
@@ -92,14 +120,13 @@ impl ProjectDir {
             }
             let text = bytes.and_then(|bytes| str::from_utf8(bytes).ok());
             match text.and_then(|text| serde_json::from_str::<Job>(text).ok()) {
-                Some(job) if job.slug == slug && job.hold.is_none() => listing.jobs.push(job),
-                _ => match read_job(&self.job_file(&slug)) {
+                Some(job) if job.slug == *slug && job.hold.is_none() => listing.jobs.push(job),
+                _ => match read_job(&self.job_file(slug)) {
                     Ok(job) => listing.jobs.extend(job),
                     Err(error) => listing.damaged.push(error),
                 },
             }
         }
-        Ok(())
     }
 }
 

@@ -1,7 +1,7 @@
 //! `flock`s. The kernel releases one when its holder dies, so none can go stale.
 //!
-//! They are taken in this order: tick, run, landing, worktree, `store.next`, store. No child
-//! inherits one, and none is unlinked while in use.
+//! They are taken in this order: tick, run, seat, gate slots, base, landing, worktree, line,
+//! `store.next`, store. No child inherits one, and none is unlinked while in use.
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
@@ -22,6 +22,18 @@ impl Lock {
         let file = open(path)?;
         file.lock().with_context(|| format!("cannot lock {}", path.display()))?;
         Ok(Lock(file))
+    }
+
+    /// One that any number may hold together.
+    pub fn share(path: &Path) -> Result<Lock> {
+        let file = open(path)?;
+        file.lock_shared().with_context(|| format!("cannot lock {}", path.display()))?;
+        Ok(Lock(file))
+    }
+
+    /// Whether anyone has a [`Lock::share`] of it.
+    pub fn has_holders(path: &Path) -> bool {
+        File::open(path).is_ok_and(|file| file.try_lock().is_err())
     }
 
     /// `None` if it is still held after `patience`.

@@ -6,8 +6,10 @@
 
 mod access;
 pub mod file;
+mod gates;
 mod history;
 mod layout;
+mod line;
 mod listing;
 mod lock;
 mod root;
@@ -15,7 +17,9 @@ mod txn;
 
 pub use access::Unwritable;
 pub use file::names_in;
+pub use gates::GateSlots;
 pub use layout::{ProjectDir, RunDir};
+pub use line::Seat;
 pub use listing::Listing;
 pub use lock::Lock;
 pub use root::Store;

@@ -8,9 +8,9 @@ use super::file;
 use crate::base::error::refusal;
 use crate::config::Paths;
 
-/// The version of the layout and of the records in it. Format 1 has the same layout, and its rows
-/// are upgraded as they are read.
-const FORMAT: u32 = 2;
+/// The version of the layout and of the records in it. Format 3 only adds to format 2. Format 1 has
+/// the same layout, and its rows are upgraded as they are read.
+const FORMAT: u32 = 3;
 
 #[derive(Clone, Debug)]
 pub struct Store {

@@ -9,11 +9,12 @@ use crate::agent::Watch;
 use crate::base::time::Time;
 use crate::config::{Config, Order};
 use crate::intake::create;
-use crate::job::{Gate, Job, JobId, Next, Reason, RunId, Status, Why};
+use crate::job::{Job, JobId, Next, Reason, RunId, Status, Why};
 use crate::lifecycle::{Input, Notice, advance};
+use crate::prd::gate;
 use crate::queue::list;
-use crate::schedule::holds::{Holds, covers};
-use crate::schedule::pick::may_start;
+use crate::schedule::holds::{Holds, keeps};
+use crate::schedule::pick::{may_start, number};
 use crate::store::{Lock, Store, Txn};
 
 pub enum Claim {
@@ -71,8 +72,10 @@ fn start(txn: &Txn, config: &Config, id: &JobId, run: &RunId) -> Result<Result<J
         Order::Groups => txn.jobs()?.jobs,
         Order::Dependencies => [txn.jobs_in_slots()?, vec![job.clone()]].concat(),
     };
-    let slot = free_slot(&others);
-    let hold = Holds::new(&txn.machine()?, config, &others, now.local()).of(&job);
+    let slot = number(&job, &others, config);
+    let machine = txn.machine()?;
+    let holds = Holds::new(&machine, config, &others, now.local());
+    let hold = holds.of(&job);
     let others = list::with_dependencies(txn, others)?;
     let unreadable = others
         .iter()
@@ -88,10 +91,12 @@ fn start(txn: &Txn, config: &Config, id: &JobId, run: &RunId) -> Result<Result<J
         return Err(error);
     }
 
-    if job.next() != Next::Land {
+    if job.next() != Next::Land
+        && let Ok(agent) = holds.agent_for(&job)
+    {
         // Any hold on it has ended, so this is the job that goes first.
         txn.update_machine(|machine| {
-            let ended = machine.holds.iter_mut().filter(|held| covers(held, &job, config));
+            let ended = machine.holds.iter_mut().filter(|held| keeps(held, agent, &job, config));
             ended.for_each(|held| held.probe = Some(run.clone()));
         })?;
     }
@@ -114,7 +119,9 @@ fn settle_gate(store: &Store, config: &Config, job: &mut Job) -> Result<(), (Rea
     if is_frozen {
         return Err((Reason::PrdUnreadable, error));
     }
-    let is_configured = job.gate_commands() == config.project(job.project()).gate;
+    let shared = config.project(job.project()).gate;
+    let is_configured =
+        gate::includes(job.gate_commands(), shared) && create::check_lines("", shared).is_err();
     job.gate = None;
     Err((if is_configured { Reason::ConfigMismatch } else { Reason::PrdUnreadable }, error))
 }
@@ -123,20 +130,15 @@ fn own_pid() -> i32 {
     std::process::id().cast_signed()
 }
 
-fn free_slot(jobs: &[Job]) -> u32 {
-    let taken: Vec<u32> = jobs.iter().filter_map(|job| job.runtime.as_ref()?.slot).collect();
-    (0..).find(|slot| !taken.contains(slot)).unwrap_or_default()
-}
-
 /// Copies into the row what the work will be judged by, out of the agent's reach in the PRD.
 pub fn freeze(store: &Store, config: &Config, job: &mut Job) -> Result<()> {
     let spec = create::read_prd_of(store, job)?.spec;
     job.work.artifacts = if spec.is_artifact() { spec.artifact_paths } else { Vec::new() };
     job.work.files = spec.files;
+    job.has_own_gate = spec.gate.is_some();
     job.work.changes_tests = spec.changes_tests;
-    job.gate = Some(
-        spec.gate.unwrap_or_else(|| Gate::Commands(config.project(job.project()).gate.to_vec())),
-    );
+    job.work.is_report = spec.report;
+    job.gate = Some(gate::chosen(spec.gate, &config.project(job.project())));
     Ok(())
 }
 

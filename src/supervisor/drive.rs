@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use crate::advice::remedy::needs_person;
 use crate::exec::{env, wait};
-use crate::git;
 use crate::job::{Event, Stage, Status};
-use crate::steps::{self, Run, Stored};
+use crate::steps::{self, Run, Stored, Told};
+use crate::{git, tick};
 
 /// Returns once the job is stored as no longer running.
 pub fn to_its_end(run: &mut Run, is_takeover: bool) -> Result<()> {
@@ -23,18 +23,33 @@ pub fn to_its_end(run: &mut Run, is_takeover: bool) -> Result<()> {
         };
         let is_first_back_off =
             matches!(run.job.stage(), Stage::BackOff { .. }) && run.job.work.backoffs == 0;
+        let before = run.job.clone();
         run.advance(report)?;
         if !run.job.stage().must_be_stored() {
             continue;
         }
         let is_over = !run.job.status.is_active();
         match run.store() {
-            Ok(Stored::Withdrawn) => return steps::stop(run),
+            Ok(Stored::Withdrawn) => {
+                run.stand_aside();
+                return steps::stop(run);
+            }
+            Ok(Stored::Told) => {
+                run.job = before;
+                failure = Some(Told.into());
+            }
             Ok(Stored::Yes(event)) if is_over => {
+                run.stand_aside();
                 // A hold on the queue has told the person already.
                 let tells_of_waiting = is_first_back_off && run.news.is_empty();
                 run.news.extend(event.filter(|event| is_news(event, tells_of_waiting)));
                 return Ok(());
+            }
+            // Its slot is free for the next agent.
+            Ok(Stored::Yes(_)) if run.job.stage().is_landing() => {
+                if !std::mem::replace(&mut run.has_given_up_slot, true) {
+                    tick::spawn();
+                }
             }
             Ok(Stored::Yes(_)) => {}
             Err(error) if is_over => return Err(error),

@@ -5,9 +5,10 @@
 //! that takes over from a dead supervisor just runs the stored stage.
 
 mod claim;
+pub mod digest;
 mod drive;
 mod notify;
 mod process;
 pub mod recheck;
 
-pub use process::{NAME, Started, main, start};
+pub use process::{NAME, main, start_or_say};

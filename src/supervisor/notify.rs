@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use serde::Serialize;
 
 use crate::base::error::warn;
 use crate::config::{Config, expand_home};
@@ -13,17 +14,22 @@ use crate::job::Event;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
+/// With a digest, each event waits to be part of that.
 pub fn send(config: &Config, events: &[Event]) {
-    let Some((program, arguments)) = config.notify.split_first() else { return };
-    for event in events {
-        let mut command = Command::new(expand_home(program.as_ref()));
-        if let Err(error) = run(command.args(arguments), event) {
-            warn(format_args!("notify: {program}: {error:#}"));
-        }
+    if !config.notify_digest {
+        events.iter().for_each(|event| hand_over(config, event));
     }
 }
 
-fn run(command: &mut Command, event: &Event) -> Result<()> {
+pub fn hand_over(config: &Config, event: &impl Serialize) {
+    let Some((program, arguments)) = config.notify.split_first() else { return };
+    let mut command = Command::new(expand_home(program.as_ref()));
+    if let Err(error) = run(command.args(arguments), event) {
+        warn(format_args!("notify: {program}: {error:#}"));
+    }
+}
+
+fn run(command: &mut Command, event: &impl Serialize) -> Result<()> {
     let mut input = child::scratch_file()?;
     writeln!(input, "{}", serde_json::to_string(event)?)?;
     input.rewind()?;

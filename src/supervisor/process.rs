@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::claim::{self, Claim, Claimed};
 use super::{drive, notify, recheck};
-use crate::base::error::{hint_of, or_report, refusal};
+use crate::base::error::{hint_of, or_report, refusal, say};
 use crate::config::Config;
 use crate::exec::child;
 use crate::exec::env::scrub;
@@ -36,14 +36,24 @@ enum Answer {
     Refused { what: String, hint: String },
 }
 
-pub enum Started {
+enum Started {
     Yes(Box<Job>, Child),
     /// It is held, or another supervisor has it.
     NotNow(String),
 }
 
-/// Starts a supervisor for a job, and waits only for its claim.
-pub fn start(store: &Store, id: &JobId, is_takeover: bool) -> Result<Started> {
+/// Starts a supervisor for a job, and waits only for its claim. If there is none, stderr says why.
+pub fn start_or_say(store: &Store, job: &Job, is_takeover: bool) -> Option<(Job, Child)> {
+    match or_report(start(store, &job.id(), is_takeover))? {
+        Started::Yes(job, supervisor) => Some((*job, supervisor)),
+        Started::NotNow(why) => {
+            say(format_args!("{} was not started: {why}", job.slug));
+            None
+        }
+    }
+}
+
+fn start(store: &Store, id: &JobId, is_takeover: bool) -> Result<Started> {
     let mut command = child::own_program(NAME)?;
     scrub(&mut command)
         .arg(if is_takeover { TAKE_OVER } else { "start" })
@@ -122,6 +132,7 @@ fn supervise(store: &Store, config: &Config, claimed: Claimed) -> ExitCode {
     let dir = store.run(&run);
     let _ = File::create("/dev/null").map(dup2_stdout);
     let _ = file::private().append(true).open(dir.path.join("supervisor.log")).map(dup2_stderr);
+    let _awake = tick::awake::while_at_work(store, config);
     let mut run = Run::new(store, config, job, run);
     // If even its end can't be stored, the row still says `running`, and the next tick takes over.
     if or_report(drive::to_its_end(&mut run, is_takeover)).is_none() {
@@ -132,5 +143,9 @@ fn supervise(store: &Store, config: &Config, claimed: Claimed) -> ExitCode {
     notify::send(config, &run.news);
     or_report(recheck::if_drained(store, config, &run.job));
     drop(lock);
+    // A digest waits for every supervisor to end, and so was not sent by the tick above.
+    if config.notify_digest {
+        tick::spawn();
+    }
     ExitCode::SUCCESS
 }

@@ -13,13 +13,14 @@ use crate::config::Config;
 use crate::exec::env::RunEnv;
 use crate::exec::keeper::Bounds;
 use crate::git::Base;
-use crate::job::{Commit, Event, EventKind, Job, JobId, Reason, Status, Why};
-use crate::lifecycle::Red;
+use crate::job::{Commit, Event, EventKind, Job, JobId, Reason, Red, Status, Why};
 use crate::queue::list;
 use crate::schedule::dependencies::Graph;
+use crate::schedule::pick::spare_number;
 use crate::site::shell::Shell;
 use crate::site::{self, base_gate};
-use crate::store::{Lock, Store, file};
+use crate::steps::base::BaseGate;
+use crate::store::{GateSlots, Store, file};
 
 /// What `sm-gate` prints.
 #[derive(Clone, Debug, Serialize)]
@@ -34,6 +35,8 @@ pub struct Checked {
     /// Which command failed, and how.
     error: Option<String>,
     output: Option<String>,
+    #[serde(skip)]
+    pub red: Option<Red>,
 }
 
 /// Runs gates on their bases, each distinct one once.
@@ -70,18 +73,18 @@ impl<'a> Checker<'a> {
         }
         self.store.create()?;
         let logs = tempfile::Builder::new().prefix("sm-gate-").tempdir()?;
-        // Running jobs have the low slots.
-        let slot = u32::try_from(self.config.schedule.slots).unwrap_or(u32::MAX);
+        let slot = spare_number(self.config);
         let project = job.own_checkout().to_owned();
         let env =
             RunEnv { run: new_run_id(), slug: job.slug.clone(), slot, project, room: Vec::new() };
         let started = Time::now();
-        let may_go_on = || match self.store.machine().ok().and_then(|machine| machine.paused) {
-            Some(pause) if pause.now && pause.at >= started => {
-                Err(Why::trouble(Reason::Paused, "a person stopped the run"))
-            }
-            _ => Ok(()),
-        };
+        let may_go_on =
+            || match self.store.machine().ok().and_then(|machine| machine.stopped_at(&job)) {
+                Some(at) if at >= started => {
+                    Err(Why::trouble(Reason::Paused, "a person stopped the run"))
+                }
+                _ => Ok(()),
+            };
         let shell = Shell {
             needs: None,
             env: &env,
@@ -89,10 +92,11 @@ impl<'a> Checker<'a> {
             bounds: Bounds::of(self.config),
             may_go_on: &may_go_on,
         };
-        let _lock = Lock::take(&self.store.project(job.project()).landing_lock())?;
-        let settings = self.config.project(job.project());
-        let base_gate::Checked { commit, red } =
-            base_gate::run(self.store, &job, &settings, &shell)?;
+        let count = self.config.project(job.project()).gates_at_once();
+        let mut gate_slots = GateSlots::new(self.store.project(job.project()), count);
+        gate_slots.one(may_go_on)?;
+        let (base_gate::Checked { commit, red }, _) =
+            BaseGate::open(self.store, self.config, &job, &shell)?.run()?;
         let checked = Checked {
             job: job.id(),
             base: job.base.clone(),
@@ -100,7 +104,8 @@ impl<'a> Checker<'a> {
             gate: commands.to_vec(),
             passed: red.is_none(),
             error: red.as_ref().map(Red::sentence),
-            output: red.map(|red| red.output),
+            output: red.as_ref().map(|red| red.output.clone()),
+            red,
         };
         self.known.insert(sameness(&job), checked.clone());
         Ok(Some(checked))
@@ -119,7 +124,7 @@ pub(super) fn if_drained(store: &Store, config: &Config, ended: &Job) -> Result<
     }
     let project = store.project(ended.project());
     let jobs = list::with_dependencies(store, project.jobs()?.jobs)?;
-    if !has_drained(&jobs) {
+    if !has_drained(&jobs, config) {
         return Ok(());
     }
     let marker = project.path.join("last-check.json");
@@ -160,9 +165,9 @@ pub(super) fn if_drained(store: &Store, config: &Config, ended: &Job) -> Result<
 }
 
 /// Nothing runs, and all that is pending waits for something that won't come by itself.
-fn has_drained(jobs: &[Job]) -> bool {
+fn has_drained(jobs: &[Job], config: &Config) -> bool {
     let rows: Vec<&Job> = jobs.iter().collect();
-    let graph = Graph::new(&rows);
+    let graph = Graph::with_stacks(&rows, config);
     let is_live = |(row, job): (usize, &Job)| {
         job.status.is_active() || (job.status == Status::Pending && graph.hold(row).is_none())
     };

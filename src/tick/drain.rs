@@ -99,7 +99,8 @@ struct Queue {
 impl Queue {
     fn read(store: &Store, runs: &mut Runs) -> Result<Queue> {
         // Damaged files are for the script to report.
-        let jobs = list::with_holds(store, &Config::load()?, store.jobs()?.jobs, Time::now())?;
+        let config = Config::load()?;
+        let jobs = list::with_holds(store, &config, store.jobs()?.jobs, Time::now())?;
         runs.wait(Duration::ZERO);
         let mut orphans = Vec::new();
         for job in &jobs {
@@ -109,7 +110,7 @@ impl Queue {
                 orphans.push(job.slug.clone());
             }
         }
-        Ok(Queue { until: first_release(&jobs), alive: runs.watched.len(), orphans, jobs })
+        Ok(Queue { until: first_release(&jobs, &config), alive: runs.watched.len(), orphans, jobs })
     }
 
     fn is_idle(&self) -> bool {
@@ -121,14 +122,14 @@ impl Queue {
     }
 }
 
-fn first_release(jobs: &[Job]) -> Option<Time> {
+fn first_release(jobs: &[Job], config: &Config) -> Option<Time> {
     // These holds are renewed until a person repairs the file.
     let is_renewed =
         |reason: &Reason| matches!(reason, Reason::PrdUnreadable | Reason::ConfigMismatch);
     let until = |job: &Job| job.hold.as_ref().filter(|hold| !is_renewed(&hold.reason))?.until;
     jobs.iter().find_map(until)?;
     let rows: Vec<&Job> = jobs.iter().collect();
-    let graph = Graph::new(&rows);
+    let graph = Graph::with_stacks(&rows, config);
     let free = rows.iter().enumerate().filter(|(row, _)| graph.hold(*row).is_none());
     free.filter_map(|(_, job)| until(job)).min()
 }

@@ -5,6 +5,7 @@
 //! request, and any number of requests during one run collapse into one more. Whoever takes the
 //! lock, even for a moment, owes that last look: a request may have taken it for a tick.
 
+pub mod awake;
 mod drain;
 mod failures;
 mod progress;
@@ -14,4 +15,4 @@ mod ticker;
 pub use drain::drain;
 pub use failures::Failures;
 pub use request::{Interval, spawn};
-pub use ticker::Ticker;
+pub use ticker::{BUILT_IN, Ticker};

@@ -1,6 +1,7 @@
 //! Answers requests for a tick, by running the script.
 
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -8,14 +9,17 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use super::failures;
 use super::request::{ask, clean_environment, flag, lock_file, touch};
+use super::{awake, failures};
 use crate::base::error::{Hint, refusal, report, set_failed, warn};
-use crate::config::Paths;
+use crate::config::{Config, Paths};
 use crate::exec::child::own_directory;
 use crate::store::{Lock, Store, file};
 
 const SCRIPT: &str = include_str!("../../scripts/tick.sh");
+
+/// Under this name, `sm-run` does all that [`SCRIPT`] does.
+pub const BUILT_IN: &str = "sm-tick-script";
 
 /// PATH with our own directory first, and only there: ticks inherit it from each other.
 fn search_path() -> Result<OsString> {
@@ -92,6 +96,9 @@ impl Ticker {
             warn(format_args!("{error:#}"));
         }
         let passed = self.run_script();
+        if let Ok(config) = Config::load() {
+            awake::start_if_wanted(&self.store, &config);
+        }
         // A store that can't take this is named by `sm-status` itself.
         let _ = failures::note(&self.store, !matches!(passed, Ok(true)));
         passed.map(|_| true)
@@ -100,18 +107,21 @@ impl Ticker {
     /// Whether the script succeeded.
     fn run_script(&self) -> Result<bool> {
         let own = self.has_own_script()?;
-        let mut bash = Command::new("bash");
-        bash.args(["-o", "pipefail"]).env("PATH", search_path()?).stdin(Stdio::null());
+        let mut script =
+            Command::new(if own { "bash".into() } else { own_directory()?.join("sm-run") });
         if own {
-            bash.arg(&self.own_script);
+            script.args(["-o", "pipefail"]).arg(&self.own_script);
         } else {
-            bash.args(["-c", SCRIPT, "tick.sh"]);
+            script.arg0(BUILT_IN);
         }
+        script.env("PATH", search_path()?).stdin(Stdio::null());
         if self.quiet {
-            bash.stdout(Stdio::null());
+            script.stdout(Stdio::null());
         }
-        clean_environment(&mut bash, &self.store);
-        let status = bash.status().context("cannot run bash").hint("install bash, on PATH")?;
+        clean_environment(&mut script, &self.store);
+        let hint = if own { "install bash, on PATH" } else { "install all the tools again" };
+        let cannot = format!("cannot run {}", script.get_program().display());
+        let status = script.status().context(cannot).hint(hint)?;
         match status.code() {
             Some(0) => {}
             // The tool that failed has said why.

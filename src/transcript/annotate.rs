@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::event::{self, Answer, AnswerState, Block, Call, Event, Line};
+use super::event::{Answer, AnswerState, Block, Call, Event, Line};
+use super::parse::parse;
 use crate::base::text::{clip, one_line};
 use crate::base::time::{Time, brief};
 
@@ -43,6 +44,8 @@ pub struct Annotator {
     recent: VecDeque<Vec<u8>>,
     recent_bytes: usize,
     messages: usize,
+    /// How many of those came before the last result.
+    before_this_turn: usize,
     /// The message that left nothing unticked, and its time.
     ticked: Option<(usize, Option<Time>)>,
     denied: Vec<(String, String)>,
@@ -89,6 +92,20 @@ impl Annotator {
         }
     }
 
+    /// The main agent's blocks in this turn, as far back as they are kept, the latest first.
+    pub fn latest_blocks(&self) -> impl Iterator<Item = Block> {
+        let messages = self.recent.iter().rev().take(self.messages - self.before_this_turn);
+        let own = messages.filter_map(|bytes| parse(bytes)).filter(|line| !line.nested);
+        own.flat_map(|line| match line.event {
+            Event::Assistant(blocks) => blocks.into_iter().rev(),
+            _ => Vec::new().into_iter().rev(),
+        })
+    }
+
+    pub fn end_turn(&mut self) {
+        self.before_this_turn = self.messages;
+    }
+
     fn deny(&mut self, call: &Call) {
         let is_full = self.denied.len() == MOST_DENIALS;
         match self.denied.iter_mut().find(|(id, _)| *id == call.id) {
@@ -99,7 +116,7 @@ impl Annotator {
     }
 
     pub fn finish(mut self) -> Vec<Annotation> {
-        let lines: Vec<_> = self.recent.iter().filter_map(|bytes| event::parse(bytes)).collect();
+        let lines: Vec<_> = self.recent.iter().filter_map(|bytes| parse(bytes)).collect();
         let overrun = self.overrun(lines.last().and_then(|line| line.at));
         let steps = steps(lines);
         for step in steps.iter().filter(|step| step.state() == Some(AnswerState::Denied)) {
@@ -138,7 +155,7 @@ fn ticks(block: &Block) -> Option<bool> {
     match block {
         Block::Text(text) => in_text(text),
         Block::Call(call) => call.all_done.or_else(|| in_text(call.written.as_deref()?)),
-        Block::Answer(_) => None,
+        Block::Answer(_) | Block::Fragment(_) => None,
     }
 }
 
@@ -166,7 +183,7 @@ fn steps(lines: Vec<Line>) -> Vec<Step> {
                         step.answer = Some(answer);
                     }
                 }
-                Block::Text(_) => {}
+                Block::Text(_) | Block::Fragment(_) => {}
             }
         }
     }

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::Annotation;
 use super::event::Opening;
 use crate::base::time::Time;
+use crate::config::AgentKind;
 use crate::job::Usage;
 
 /// How the run ended, whatever the agent made of its task.
@@ -32,6 +33,8 @@ pub enum Outcome {
 pub enum Verdict {
     Pass,
     Fail,
+    /// It needs an answer from the person.
+    Question,
     BlockedByForeignWip,
 }
 
@@ -47,7 +50,7 @@ pub struct Classification {
     /// The last reading.
     pub usage: Option<Usage>,
     pub session_id: Option<String>,
-    /// The whole session's, earlier launches included.
+    /// Claude Code's is the whole session's, earlier launches included. OpenCode's is this launch's.
     pub cost_usd: Option<f64>,
     /// What the replies after the last result cost, estimated from their tokens: all that is known
     /// of a launch that was killed. It is no part of `cost_usd`.
@@ -66,6 +69,21 @@ pub struct Classification {
     /// The model itself answered.
     #[serde(skip)]
     pub replied: bool,
+    /// It called a tool.
+    #[serde(skip)]
+    pub worked: bool,
+    /// The conversation itself is what the model won't take, so a new one may do.
+    #[serde(skip)]
+    pub is_spoilt: bool,
+    /// Read and written. Codex's are the whole session's, and OpenCode's this launch's.
+    #[serde(skip)]
+    pub tokens: Option<u64>,
+    /// Whose log it is.
+    #[serde(skip)]
+    pub writer: Option<AgentKind>,
+    /// What the model last said in a turn that did not end well.
+    #[serde(skip)]
+    pub last_words: Option<String>,
     /// The session to resume was missing, or the new one's id was in use.
     #[serde(skip)]
     pub resume_failed: bool,

@@ -2,7 +2,8 @@
 //!
 //! While the agent is simply at work, one more message of the conversation can't change how the
 //! run ends. Nearly all of a log is such lines, so they are set aside unparsed, and only the last
-//! few are read, for annotations; of a reply, only its tokens are picked out. A line that can't be recognised as one at a glance is parsed.
+//! few are read, for annotations; of a reply, only its tokens are picked out. A line that can't
+//! be recognised as one at a glance is parsed.
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
@@ -13,11 +14,14 @@ use memchr::memmem::Finder;
 
 use super::annotate::{self, Annotator};
 use super::classification::{Classification, Outcome};
-use super::event::{self, Complaint, Ending, Event, Opening, Rejection};
+use super::event::{Block, Complaint, Ending, Event, Opening, Rejection, Spent};
 use super::lines::Lines;
 use super::meter::Meter;
+use super::parse::parse;
 use super::{failure, reset, verdict};
+use crate::base::money::add_usd;
 use crate::base::text::{clip, one_line};
+use crate::config::AgentKind;
 use crate::job::Usage;
 
 const STDERR_LINES: usize = 20;
@@ -64,6 +68,8 @@ struct Run {
     found: Classification,
     has_events: bool,
     has_claim: bool,
+    /// It has called a tool since the last result.
+    is_working: bool,
     /// The last result, until the agent is at work again.
     ending: Option<End>,
     /// The last result, whatever came after it.
@@ -102,6 +108,16 @@ impl Classifier {
         self.run.found.replied
     }
 
+    pub fn has_worked(&self) -> bool {
+        self.run.found.worked
+    }
+
+    /// What the CLI has complained of since the model last spoke, while it has yet to give up.
+    pub fn trouble(&self) -> Option<Outcome> {
+        let (complaint, _) = self.run.synthetic.as_ref().filter(|_| !self.is_after_result())?;
+        complaint.outcome()
+    }
+
     /// A result has come, and nothing since shows the agent at work again.
     pub fn is_after_result(&self) -> bool {
         self.run.ending.is_some()
@@ -137,9 +153,26 @@ fn is_plain_message(line: &[u8]) -> bool {
         || (line.starts_with(ASSISTANT) && !SIGNS.iter().any(|sign| sign.find(line).is_some()))
 }
 
+/// OpenCode colours its errors even in a file.
+fn uncoloured(line: &str) -> String {
+    let mut parts = line.split("\u{1b}[");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |plain, part| {
+        let code = part.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
+        plain + code.strip_prefix('m').unwrap_or(part)
+    })
+}
+
+fn text_of(block: Block) -> Option<String> {
+    match block {
+        Block::Text(text) if !text.trim().is_empty() => Some(text),
+        _ => None,
+    }
+}
+
 impl Run {
     fn is_simply_at_work(&self) -> bool {
-        self.found.replied
+        self.is_working
             && self.ending.is_none()
             && self.synthetic.is_none()
             && self.rejection.is_none()
@@ -153,14 +186,16 @@ impl Run {
             }
             return self.annotator.set_aside(bytes);
         }
-        let Some(line) = event::parse(bytes) else { return };
+        let Some(line) = parse(bytes) else { return };
         self.annotator.see(&line, bytes);
-        self.has_events |= !matches!(line.event, Event::Stderr(_));
+        self.has_events |= !matches!(line.event, Event::Stderr(_) | Event::Logged(_));
+        self.found.writer = self.found.writer.or(line.writer);
         if matches!(line.event, Event::Init { .. } | Event::Assistant(_) | Event::User(_)) {
             self.ending = None;
             self.stderr.clear();
         }
-        if !self.skips_estimate && matches!(line.event, Event::Assistant(_)) {
+        let is_priced = matches!(line.writer, None | Some(AgentKind::Claude));
+        if !self.skips_estimate && is_priced && matches!(line.event, Event::Assistant(_)) {
             self.meter.read(bytes);
         }
         if line.nested {
@@ -169,14 +204,24 @@ impl Run {
         if line.session_id.is_some() {
             self.found.session_id = line.session_id;
         }
+        line.spent.into_iter().for_each(|spent| self.count(spent));
         match line.event {
             Event::Init { opening, .. } => {
                 self.found.opening.get_or_insert(opening);
             }
-            Event::Assistant(_) => {
+            Event::Assistant(blocks) => {
                 self.found.replied = true;
                 self.synthetic = None;
                 self.rejection = None;
+                if blocks.iter().any(|block| matches!(block, Block::Call(_))) {
+                    self.found.worked = true;
+                    self.is_working = true;
+                }
+            }
+            Event::Compacted => {
+                self.ending = None;
+                self.found.reply = None;
+                self.drop_claim();
             }
             Event::Synthetic { complaint, is_error } => {
                 self.synthetic = Some((complaint, is_error))
@@ -197,9 +242,21 @@ impl Run {
                     // The first lines of a crash name its cause, and the last its end.
                     self.stderr.remove(STDERR_LINES / 2);
                 }
-                self.stderr.push_back(clip(&text, 1000).into_owned());
+                self.stderr.push_back(uncoloured(&clip(&text, 1000)));
             }
             _ => {}
+        }
+    }
+
+    fn count(&mut self, spent: Spent) {
+        let found = &mut self.found;
+        match spent {
+            Spent::SessionTokens(tokens) => found.tokens = Some(tokens),
+            Spent::Step { usd, tokens } => {
+                add_usd(&mut found.cost_usd, usd);
+                found.tokens = Some(found.tokens.unwrap_or(0).saturating_add(tokens));
+                found.turns = Some(found.turns.unwrap_or(0) + 1);
+            }
         }
     }
 
@@ -220,8 +277,13 @@ impl Run {
                 self.take_reply(ending);
                 End::Good
             }
-            bad => bad,
+            bad => {
+                self.found.last_words = self.last_words().or(self.found.last_words.take());
+                bad
+            }
         };
+        self.annotator.end_turn();
+        self.is_working = false;
         self.last_ending = Some(end.clone());
         self.ending = Some(end);
     }
@@ -241,7 +303,7 @@ impl Run {
             Some((complaint, _)) => {
                 said.codes.extend(complaint.codes.iter().cloned());
                 said.status = said.status.or(complaint.status);
-                said.rejection = complaint.rejection.clone();
+                said.rejection = complaint.rejection.clone().or(said.rejection);
                 if said.text.is_empty() || said.outcome().is_none() {
                     said.text.clone_from(&complaint.text);
                 }
@@ -269,12 +331,17 @@ impl Run {
     }
 
     fn take_reply(&mut self, ending: Ending) {
+        let reply = self.with_last_messages(&ending.said.text);
+        let claim = verdict::claim(&reply);
+        // What it claimed in an earlier turn was of the work as it then stood.
+        if self.is_working {
+            self.drop_claim();
+        }
         let found = &mut self.found;
         found.structured_output = ending.structured_output.or(found.structured_output.take());
         found.refused = ending.said.has_code(&["refusal"]);
-        let claim = verdict::claim(&ending.said.text);
         if claim.is_some() || !self.has_claim {
-            found.reply = Some(ending.said.text);
+            found.reply = Some(reply);
         }
         if let Some(claim) = claim {
             self.has_claim = true;
@@ -282,6 +349,35 @@ impl Run {
             found.verdict_reason = claim.reason;
             found.foreign_wip_paths = claim.paths;
         }
+    }
+
+    /// A result repeats only the last message, or nothing. A hook can make the agent add one after
+    /// its verdict, so its reply is all that it has said since it last called a tool.
+    fn with_last_messages(&self, result: &str) -> String {
+        if verdict::claim(result).is_some() {
+            return result.to_owned();
+        }
+        let since_a_call =
+            self.annotator.latest_blocks().take_while(|it| !matches!(it, Block::Call(_)));
+        let mut messages: Vec<_> = since_a_call.filter_map(text_of).collect();
+        messages.reverse();
+        let said = messages.join("\n\n");
+        match said.trim_end().ends_with(result.trim()) {
+            true => said,
+            false if verdict::claim(&said).is_some() => format!("{said}\n\n{result}"),
+            false => result.to_owned(),
+        }
+    }
+
+    fn last_words(&self) -> Option<String> {
+        verdict::summary(&self.annotator.latest_blocks().find_map(text_of)?)
+    }
+
+    fn drop_claim(&mut self) {
+        self.has_claim = false;
+        self.found.verdict = None;
+        self.found.verdict_reason = None;
+        self.found.foreign_wip_paths.clear();
     }
 
     /// The last line of stderr that names a cause, with the lines after it.
@@ -324,7 +420,9 @@ impl Run {
             },
             None => self.cut_short(),
         };
+        let last_words = self.last_words();
         let mut found = self.found;
+        found.last_words = last_words.or(found.last_words);
         found.summary = found.reply.as_deref().and_then(verdict::summary);
         found.annotations = self.annotator.finish();
         let End::Bad(outcome, said) = end else {
@@ -332,6 +430,7 @@ impl Run {
         };
         found.outcome = outcome;
         found.refused = said.has_code(&["refusal"]);
+        found.is_spoilt = outcome == Outcome::Failed && said.is_spoilt_session();
         found.resume_failed = !found.replied && said.is_resume_failure();
         found.error = Some(clip(&one_line(&said.text), 500).into_owned()).filter(|e| !e.is_empty());
         if outcome == Outcome::RateLimited {

@@ -1,14 +1,10 @@
-//! One line of a log, as an event. The CLI's key names stop here.
+//! One line of a log, as an event that is the same whichever agent wrote it.
 
-use std::borrow::Cow;
-
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::field::{Field, fields};
-use crate::base::text::clip;
 use crate::base::time::Time;
-use crate::job::{Usage, Window};
+use crate::config::AgentKind;
+use crate::job::Usage;
 
 /// What the CLI made of its flags and its own settings, as it says before it asks the model.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,6 +21,23 @@ pub struct Line {
     pub at: Option<Time>,
     /// It belongs to a subagent.
     pub nested: bool,
+    /// Absent where any program could have written it.
+    pub writer: Option<AgentKind>,
+    pub spent: Option<Spent>,
+}
+
+impl Line {
+    pub(super) fn of(event: Event, writer: Option<AgentKind>) -> Line {
+        Line { event, session_id: None, at: None, nested: false, writer, spent: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Spent {
+    /// The whole session's so far, earlier launches included.
+    SessionTokens(u64),
+    /// One reply's.
+    Step { usd: f64, tokens: u64 },
 }
 
 #[derive(Debug)]
@@ -36,7 +49,8 @@ pub enum Event {
     },
     /// The model speaks.
     Assistant(Vec<Block>),
-    /// The CLI speaks in the model's place. `is_error` is unset in older versions.
+    /// The CLI speaks in the model's place. `is_error` is unset in older versions, and where it
+    /// may yet try again.
     Synthetic {
         complaint: Complaint,
         is_error: bool,
@@ -54,6 +68,10 @@ pub enum Event {
     /// What now runs in the background.
     Background(Vec<String>),
     Denied(Call),
+    /// The CLI has had the conversation summed up. What came just before was that summary.
+    Compacted,
+    /// The CLI's own logging, which says nothing of how the run goes.
+    Logged(String),
     /// A line that isn't JSON.
     Stderr(String),
     /// JSON that is no event, or a piece of one.
@@ -65,11 +83,13 @@ pub enum Event {
 #[derive(Debug)]
 pub enum Block {
     Text(String),
+    /// The text of a reply that broke off.
+    Fragment(String),
     Call(Call),
     Answer(Answer),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Call {
     pub id: String,
     pub tool: String,
@@ -115,224 +135,14 @@ pub struct Rejection {
     pub limit_type: Option<String>,
 }
 
-/// A result event.
-#[derive(Debug)]
+/// The end of a turn.
+#[derive(Debug, Default)]
 pub struct Ending {
     pub is_error: bool,
-    /// The reply, where it is no error.
+    /// The reply, where it is no error and the CLI repeats it.
     pub said: Complaint,
     pub turns: Option<u64>,
     pub cost_usd: Option<f64>,
     pub structured_output: Option<Value>,
     pub denied: Vec<Call>,
-}
-
-fields!("snake_case" Raw {
-    r#type, subtype, session_id, written_at, timestamp, parent_tool_use_id, model, message, error,
-    is_api_error_message, api_error, api_error_status, api_error_type, api_error_params,
-    tool_result_meta, rate_limit_info, tasks, tool_name, tool_use_id, tool_input, is_error, result,
-    errors, num_turns, total_cost_usd, structured_output, permission_denials, terminal_reason,
-    stop_reason, startup_failure_reason,
-});
-fields!("camelCase" Init { api_key_source, permission_mode });
-fields!("snake_case" Message { model, content, stop_reason });
-fields!("snake_case" RawBlock { r#type, text, id, name, input, tool_use_id, content, is_error });
-fields!("snake_case" Input {
-    command, file_path, pattern, url, query, skill, description, prompt, new_string, content, todos,
-    status,
-});
-fields!("snake_case" Meta { refused_by, non_execution_kind });
-fields!("camelCase" Limit {
-    status, resets_at, rate_limit_type, utilization, is_using_overage, unified_windows,
-});
-fields!("snake_case" Windows { five_hour, seven_day });
-
-/// Reads a line. A blank one is nothing.
-pub fn parse(line: &[u8]) -> Option<Line> {
-    let line = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::Borrowed);
-    let line = line.trim_start_matches('\u{feff}').trim_end();
-    let bare = |event| Some(Line { event, session_id: None, at: None, nested: false });
-    if line.is_empty() {
-        return None;
-    }
-    // Stderr that lacks its newline ends up in front of an event.
-    let is_event = line.trim_start().starts_with('{') || line.contains(r#""session_id":"#);
-    if !is_event {
-        return bare(Event::Stderr(line.to_owned()));
-    }
-    let json = line.find('{').and_then(|start| line.get(start..)).unwrap_or_default();
-    let raw = serde_json::Deserializer::from_str(json).into_iter::<Raw>().next();
-    let Some(raw) = raw.and_then(Result::ok).filter(|raw| raw.r#type.is_set()) else {
-        return bare(Event::Unknown(clip(line, 1000).into_owned()));
-    };
-    let at = raw.written_at.time().or_else(|| raw.timestamp.time());
-    Some(Line {
-        event: event(&raw, json, at),
-        session_id: raw.session_id.text().filter(|id| !id.is_empty()),
-        at,
-        nested: raw.parent_tool_use_id.is_set(),
-    })
-}
-
-fn event(raw: &Raw, json: &str, at: Option<Time>) -> Event {
-    match (raw.r#type.or_default(), raw.subtype.or_default()) {
-        ("assistant", _) => assistant(raw),
-        ("user", _) => Event::User(blocks(raw.message.or_default::<Message>().content, raw)),
-        ("result", _) => Event::Result(Box::new(ending(raw))),
-        ("rate_limit_event", _) => {
-            let limit = raw.rate_limit_info.or_default();
-            Event::Usage { usage: usage(&limit, at), rejection: rejection(&limit) }
-        }
-        ("system", "init") => Event::Init { model: raw.model.text(), opening: opening(json) },
-        ("system", "api_retry") => Event::Retry { error: raw.error.text().unwrap_or_default() },
-        ("system", "background_tasks_changed") => {
-            Event::Background(raw.tasks.items().map(|task| subject(&task.or_default())).collect())
-        }
-        ("system", "permission_denied") => Event::Denied(denial(raw)),
-        _ => Event::Other,
-    }
-}
-
-fn opening(json: &str) -> Opening {
-    let init = Init::deserialize(&mut serde_json::Deserializer::from_str(json)).unwrap_or_default();
-    let is_key = |source: &String| !matches!(source.as_str(), "" | "none" | "oauth");
-    Opening {
-        key_source: init.api_key_source.text().filter(is_key),
-        permission_mode: init.permission_mode.text(),
-    }
-}
-
-fn assistant(raw: &Raw) -> Event {
-    let message: Message = raw.message.or_default();
-    let is_error = raw.is_api_error_message.is_true() || raw.error.is_set();
-    if !is_error && !message.model.is("<synthetic>") {
-        return Event::Assistant(blocks(message.content, raw));
-    }
-    let mut complaint = complaint(raw, text_of(message.content));
-    complaint.codes.extend(message.stop_reason.text());
-    Event::Synthetic { complaint, is_error }
-}
-
-fn complaint(raw: &Raw, text: String) -> Complaint {
-    let codes = [
-        raw.subtype,
-        raw.terminal_reason,
-        raw.stop_reason,
-        raw.error,
-        raw.api_error,
-        raw.api_error_type,
-        raw.startup_failure_reason,
-    ];
-    let params: Raw = raw.api_error_params.or_default();
-    Complaint {
-        text,
-        status: raw.api_error_status.get(),
-        codes: codes.into_iter().filter_map(Field::text).collect(),
-        rejection: rejection(&params.rate_limit_info.or_default()),
-    }
-}
-
-fn ending(raw: &Raw) -> Ending {
-    let errors = || raw.errors.items().filter_map(Field::text).collect::<Vec<_>>().join("\n");
-    let said = complaint(raw, raw.result.text().filter(|t| !t.is_empty()).unwrap_or_else(errors));
-    Ending {
-        // The subtype is `success` on every API failure, and no one sign is always there.
-        is_error: raw.is_error.is_true()
-            || said.status.is_some_and(|status| status >= 400)
-            || raw.terminal_reason.is("api_error")
-            || raw.subtype.or_default::<&str>().starts_with("error"),
-        said,
-        turns: raw.num_turns.get(),
-        cost_usd: raw.total_cost_usd.get().filter(|cost| *cost >= 0.0),
-        structured_output: raw.structured_output.get(),
-        denied: raw.permission_denials.items().map(|item| denial(&item.or_default())).collect(),
-    }
-}
-
-fn denial(raw: &Raw) -> Call {
-    call(raw.tool_use_id, raw.tool_name, raw.tool_input)
-}
-
-fn call(id: Field, tool: Field, input: Field) -> Call {
-    let input: Input = input.or_default();
-    let is_done = |item: Field| item.or_default::<Input>().status.is("completed");
-    Call {
-        id: id.text().unwrap_or_default(),
-        tool: tool.text().unwrap_or_default(),
-        subject: subject(&input),
-        written: input.new_string.text().or_else(|| input.content.text()),
-        all_done: input.todos.items().map(is_done).reduce(|a, b| a && b),
-    }
-}
-
-fn subject(input: &Input) -> String {
-    let Input { command, file_path, pattern, url, query, skill, description, prompt, .. } = *input;
-    let keys = [command, file_path, pattern, url, query, skill, description, prompt];
-    keys.into_iter().find_map(Field::text).unwrap_or_default()
-}
-
-fn blocks(content: Field, raw: &Raw) -> Vec<Block> {
-    let block = |item: Field| {
-        let block: RawBlock = item.get()?;
-        match block.r#type.get()? {
-            "text" => block.text.text().map(Block::Text),
-            "tool_use" => Some(Block::Call(call(block.id, block.name, block.input))),
-            "tool_result" => Some(Block::Answer(answer(&block, raw))),
-            _ => None,
-        }
-    };
-    content.items().filter_map(block).collect()
-}
-
-fn answer(block: &RawBlock, raw: &Raw) -> Answer {
-    let text = text_of(block.content);
-    let meta: Meta = raw.tool_result_meta.items().next().unwrap_or_default().or_default();
-    let state = if !block.is_error.is_true() {
-        AnswerState::Ok
-    } else if meta.refused_by.is_set()
-        || meta.non_execution_kind.is("permission-rule")
-        || ["PreToolUse:", "Permission to use"].iter().any(|start| text.starts_with(start))
-    {
-        AnswerState::Denied
-    } else if meta.non_execution_kind.is_set() || text.starts_with("<tool_use_error>") {
-        AnswerState::NotRun
-    } else {
-        AnswerState::Failed
-    };
-    Answer { id: block.tool_use_id.text().unwrap_or_default(), text, state }
-}
-
-/// Content is a string or a list of blocks.
-fn text_of(content: Field) -> String {
-    content.text().unwrap_or_else(|| {
-        let texts = content.items().filter_map(|item| item.or_default::<RawBlock>().text.text());
-        texts.collect::<Vec<_>>().join("\n")
-    })
-}
-
-/// On overage the plan's window is `rejected` and requests still succeed.
-fn rejection(limit: &Limit) -> Option<Rejection> {
-    (limit.status.is("rejected") && !limit.is_using_overage.is_true()).then(|| Rejection {
-        resets_at: limit.resets_at.time(),
-        limit_type: limit.rate_limit_type.text(),
-    })
-}
-
-fn usage(limit: &Limit, at: Option<Time>) -> Usage {
-    let read = |limit: &Limit| {
-        Some(Window { utilization: limit.utilization.get()?, resets_at: limit.resets_at.time() })
-    };
-    // Older versions report only the window that the event is about.
-    let window = |listed: Field, name| {
-        read(&listed.or_default())
-            .or_else(|| read(limit).filter(|_| limit.rate_limit_type.is(name)))
-    };
-    let windows: Windows = limit.unified_windows.or_default();
-    Usage {
-        five_hour: window(windows.five_hour, "five_hour"),
-        seven_day: window(windows.seven_day, "seven_day"),
-        is_using_overage: limit.is_using_overage.is_true(),
-        resets_at: limit.resets_at.time(),
-        at,
-    }
 }

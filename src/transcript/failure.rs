@@ -29,16 +29,22 @@ impl Complaint {
         };
         let is_bad_request = self.status.or_else(|| words.status()).is_some();
         by_code(STOPS)
+            .or_else(|| self.has_code(SPOILT).then_some(Outcome::Failed))
             .or_else(|| words.quota())
             .or_else(by_status)
             .or_else(|| by_code(CAUSES))
             .or_else(|| if is_bad_request { Some(Outcome::Failed) } else { words.outage() })
+            .or_else(|| words.spoilt_session().then_some(Outcome::Failed))
+    }
+
+    pub(super) fn is_spoilt_session(&self) -> bool {
+        self.has_code(SPOILT) || Words::new(&self.text).spoilt_session()
     }
 
     pub(super) fn is_resume_failure(&self) -> bool {
         let words = Words::new(&self.text);
         self.has_code(&["resume_target_not_found"])
-            || words.any(&["no conversation found"])
+            || words.any(&["no conversation found", "no rollout found", "session not found"])
             || (words.any(&["session id"]) && words.any(&["already in use"]))
     }
 
@@ -71,9 +77,21 @@ const STOPS: &[(Outcome, &[&str])] = &[
     (Outcome::MaxTurns, &["error_max_turns", "max_turns"]),
     (Outcome::Budget, &["error_max_budget_usd", "budget_exhausted"]),
     (Outcome::Interrupted, &["aborted_tools", "aborted_streaming"]),
-    (Outcome::Failed, &["refusal", "prompt_too_long", "blocking_limit"]),
-    (Outcome::Failed, &["error_max_structured_output_retries"]),
+    (Outcome::Failed, &["refusal", "error_max_structured_output_retries"]),
     (Outcome::RateLimited, &["usage_limit_reached"]),
+    (Outcome::Billing, &["insufficient_quota"]),
+];
+
+/// Codes for a conversation that can't go on, however often it is resumed.
+const SPOILT: &[&str] = &[
+    "prompt_too_long",
+    "blocking_limit",
+    "context_length_exceeded",
+    "request_too_large",
+    "image_error",
+    "tool_history_mismatch",
+    "invalid_encrypted_content",
+    "max_output_tokens",
 ];
 
 const CAUSES: &[(Outcome, &[&str])] = &[
@@ -113,6 +131,9 @@ impl Words {
         if self.any(&["not your usage limit", "temporarily limiting"]) {
             return Some(Outcome::Transient);
         }
+        if self.any(&["plan and billing details", "upgrade to plus"]) && !self.any(&["limit"]) {
+            return Some(Outcome::Billing);
+        }
         let phrases: [(_, &[_]); 4] = [
             (Outcome::Billing, &["credit balance", "insufficient credit", "insufficient credits"]),
             (Outcome::Billing, &["insufficient funds", "out of credits", "payment required"]),
@@ -141,7 +162,11 @@ impl Words {
     }
 
     fn outage(&self) -> Option<Outcome> {
-        let phrases: [(_, &[_]); 11] = [
+        let phrases: [(_, &[_]); 15] = [
+            (Outcome::Auth, &["api key is missing", "incorrect api key"]),
+            (Outcome::LaunchFailed, &["model not found", "not exist or you do not have access"]),
+            (Outcome::Transient, &["stream disconnected", "waiting for network", "at capacity"]),
+            (Outcome::Transient, &["server had an error", "capacity is unavailable"]),
             (Outcome::Auth, &["not logged in", "run login", "invalid api key", "unauthorized"]),
             (Outcome::Auth, &["authenticate", "authentication", "oauth token", "login expired"]),
             (Outcome::Auth, &["log in again", "login again", "sign in again", "bearer token"]),
@@ -158,6 +183,19 @@ impl Words {
             (Outcome::Transient, &["idle timeout", "gateway timeout", "api error terminated"]),
         ];
         self.first(&phrases)
+    }
+
+    fn spoilt_session(&self) -> bool {
+        let too_much = self.any(&["too long", "too large", "exceed", "exceeds", "exceeded"])
+            || self.any(&["ran out of room"]);
+        let of_the_conversation = self.any(&["prompt", "input", "context", "conversation"])
+            || self.any(&["request too large", "entity too large", "output token", "image", "pdf"]);
+        let is_unpaired = self.any(&["tool use concurrency", "no tool output", "no tool call"])
+            || (self.any(&["tool use"]) && self.any(&["tool result", "must be unique"]));
+        let is_bad_block = self.any(&["thinking block", "thinking blocks", "redacted thinking"])
+            || self.any(&["could not process image", "text content blocks", "encrypted content"]);
+        let is_cut_off = self.any(&["reason max output tokens"]);
+        (too_much && of_the_conversation) || is_unpaired || is_bad_block || is_cut_off
     }
 
     fn first(&self, phrases: &[(Outcome, &[&str])]) -> Option<Outcome> {

@@ -62,6 +62,11 @@ impl<'a> Field<'a> {
     }
 }
 
+/// The value that `json` starts with, whatever follows it.
+pub fn first<'a, T: Deserialize<'a>>(json: &'a str) -> Option<T> {
+    T::deserialize(&mut serde_json::Deserializer::from_str(json)).ok()
+}
+
 /// Seconds or milliseconds since 1970, whichever is plausible.
 pub fn epoch(count: i64) -> Option<Time> {
     match count {

@@ -63,6 +63,12 @@ impl Meter {
     }
 }
 
+/// What the line of an assistant event is charged for its tokens, and the reply that it is part of.
+pub fn charge(line: &[u8]) -> Option<(Option<&[u8]>, f64)> {
+    let part = Part::at_a_glance(line).unwrap_or_else(|| Part::parsed(line))?;
+    Some((part.id, Price::of(&String::from_utf8_lossy(part.model)).usd(&part.tokens)))
+}
+
 impl Reply {
     fn usd(&self) -> f64 {
         let estimate = (self.content_bytes / BYTES_PER_TOKEN) as u64;

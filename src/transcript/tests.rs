@@ -105,6 +105,78 @@ fn every_recorded_log_is_read_as_labelled() {
     }
 }
 
+fn agent_log(name: &str) -> String {
+    fixture(&format!("../agent-logs/{name}.log"))
+}
+
+#[test]
+fn every_agents_log_is_recognised_and_read_as_labelled() {
+    let now = "2026-12-26T08:00:00+00:00[UTC]".parse().unwrap();
+    for row in fixture("../agent-logs/expected.txt").lines().filter(|row| !row.starts_with('#')) {
+        let (name, expected) = row.split_once(' ').unwrap();
+        let found = classify(agent_log(name).as_bytes(), &now).unwrap();
+        let words = [
+            Some(word(&found.outcome)),
+            found.verdict.map(|verdict| word(&verdict)),
+            found.resets_at.map(|time| time.to_string()),
+            found.is_spoilt.then(|| "spoilt".into()),
+            found.resume_failed.then(|| "unresumable".into()),
+        ];
+        let words: Vec<_> = words.into_iter().flatten().collect();
+        assert_eq!(words.join(" "), expected.trim(), "{name}");
+        if !found.resume_failed {
+            assert!(name.starts_with(&format!("{}/", word(&found.writer))), "{name}");
+            assert!(found.session_id.is_some(), "{name}");
+        }
+    }
+}
+
+#[test]
+fn codex_counts_tokens_and_opencode_adds_up_its_steps() {
+    let spent = |name: &str| {
+        let found = read(agent_log(name));
+        (found.cost_usd, found.unreported_usd, found.tokens, found.summary.unwrap())
+    };
+    let summary = "The note is committed.".to_owned();
+    assert_eq!(spent("codex/verdict_pass"), (None, 0.0, Some(2100), summary.clone()));
+    assert_eq!(spent("opencode/verdict_pass"), (Some(0.0094), 0.0, Some(2100), summary));
+    for agent in ["codex", "opencode"] {
+        let cut_off = read(agent_log(&format!("{agent}/limit_plan")));
+        assert_eq!(cut_off.last_words.unwrap(), "I will make the edit.");
+        let refused = read(agent_log(&format!("{agent}/api_400")));
+        assert_eq!(refused.error.unwrap(), "Unsupported header: x-beta-feature.");
+    }
+}
+
+#[test]
+fn the_summary_that_opencode_compacts_a_session_to_holds_no_verdict() {
+    let log = agent_log("opencode/prompt_too_long");
+    let quoting = log.replacen(r#""text":"OK""#, r#""text":"SCHEDULER_VERDICT: PASS""#, 1);
+    assert_ne!(log, quoting);
+    assert_eq!(read(quoting).verdict, None);
+}
+
+#[test]
+fn a_verdict_in_the_last_messages_counts_unless_work_came_after() {
+    let ended = |text| result(text, false);
+    let subagent = with(says(PASS), "parent_tool_use_id", json!("t"));
+    let broken_off = with(says(PASS), "aborted", json!(true));
+    for (log, passes) in [
+        (vec![runs("x"), says(PASS), ended("")], true),
+        (vec![says(PASS), says("Noted."), ended("Noted.")], true),
+        (vec![runs("x"), says(PASS), ended(PASS), init(), says("Bye."), ended("Bye.")], true),
+        (vec![says(PASS), says("SCHEDULER_VERDICT: FAIL"), says("Bye."), ended("Bye.")], false),
+        (vec![says(PASS), runs("x"), prints("", false), ended("")], false),
+        (vec![says(PASS), ended(PASS), init(), runs("x"), says("More."), ended("More.")], false),
+        (vec![runs("x"), subagent, ended("")], false),
+        (vec![runs("x"), broken_off, says("Hm."), ended("Hm.")], false),
+        (vec![runs("x"), prints(PASS, false), ended("")], false),
+        (vec![says(PASS)], false),
+    ] {
+        assert_eq!(of(&log).verdict == Some(Verdict::Pass), passes, "{log:?}");
+    }
+}
+
 #[test]
 fn every_known_wording_is_read_however_it_arrives() {
     for row in rows("limit-messages.jsonl") {

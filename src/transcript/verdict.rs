@@ -1,10 +1,12 @@
 //! The finish protocol: the lines with which the agent ends its reply.
 
-use super::classification::Verdict;
+use super::classification::{Classification, Verdict};
 use crate::base::text::clip;
 
 const VERDICT: &str = "SCHEDULER_VERDICT";
 const PATHS: &str = "FOREIGN_WIP_PATHS";
+const NOTE: &str = "SCHEDULER_NOTE";
+const REVIEW: &str = "SCHEDULER_REVIEW:";
 const EMPHASIS: [char; 3] = ['*', '`', '_'];
 
 #[derive(Debug, Default, PartialEq)]
@@ -30,6 +32,7 @@ pub fn claim(reply: &str) -> Option<Claim> {
     Some(match word.trim_end_matches('_').to_ascii_uppercase().as_str() {
         "PASS" if !recites => Claim { verdict: Some(Verdict::Pass), ..Claim::default() },
         "FAIL" | "FAILED" => Claim { verdict: Some(Verdict::Fail), reason, paths: Vec::new() },
+        "QUESTION" => Claim { verdict: Some(Verdict::Question), reason, paths: Vec::new() },
         "BLOCKED_BY_FOREIGN_WIP" => Claim {
             verdict: Some(Verdict::BlockedByForeignWip),
             reason,
@@ -41,9 +44,49 @@ pub fn claim(reply: &str) -> Option<Claim> {
 
 /// The start of a reply, less the protocol's lines.
 pub fn summary(reply: &str) -> Option<String> {
-    let is_prose = |line: &&str| after(VERDICT, line).or(after(PATHS, line)).is_none();
-    let prose = reply.lines().filter(is_prose).collect::<Vec<_>>().join("\n");
-    Some(clip(prose.trim(), 600).into_owned()).filter(|summary| !summary.is_empty())
+    Some(clip(&prose(reply), 600).into_owned()).filter(|summary| !summary.is_empty())
+}
+
+/// A reply, less the protocol's lines.
+fn prose(reply: &str) -> String {
+    let is_prose =
+        |line: &&str| after(VERDICT, line).or(after(PATHS, line)).or(note(line)).is_none();
+    reply.lines().filter(is_prose).collect::<Vec<_>>().join("\n").trim().to_owned()
+}
+
+impl Classification {
+    /// What the reply says that the person must know, whatever becomes of the work.
+    pub fn notes(&self) -> Vec<String> {
+        let lines = self.reply.as_deref().unwrap_or_default().lines();
+        let notes = lines.filter_map(note).filter(|note| !note.is_empty());
+        notes.map(|note| clip(note, 1000).into_owned()).collect()
+    }
+
+    /// The whole reply, less the protocol's lines.
+    pub fn prose(&self) -> String {
+        prose(self.reply.as_deref().unwrap_or_default())
+    }
+}
+
+/// The note that a line holds. Several are often written as a list.
+pub fn note(line: &str) -> Option<&str> {
+    let line = line.trim_start();
+    let item = line.strip_prefix("- ").or(line.strip_prefix("* ")).unwrap_or(line);
+    Some(unwrapped(after(NOTE, item)?.trim_start_matches('*')))
+}
+
+/// A reviewer's line: whether it approves, if its word says, and its reason. Nothing may stand before it.
+pub fn review(line: &str) -> Option<(Option<bool>, &str)> {
+    let is_emphasis = |c| matches!(c, '*' | '`');
+    let rest = line.trim_start_matches(is_emphasis).strip_prefix(REVIEW)?;
+    let rest = rest.trim_matches(|c: char| is_emphasis(c) || c.is_whitespace());
+    let (word, why) = rest.split_at(rest.find(|c: char| !c.is_alphabetic()).unwrap_or(rest.len()));
+    let approves = match &*word.to_uppercase() {
+        "APPROVE" => Some(true),
+        "REJECT" => Some(false),
+        _ => None,
+    };
+    Some((approves, why.trim_start_matches(|c: char| is_emphasis(c) || " :,.-—".contains(c))))
 }
 
 /// What follows `marker:` on a line that starts with it.
@@ -87,6 +130,8 @@ mod tests {
             ("SCHEDULER_VERDICT: PASS\nSCHEDULER_VERDICT: FAIL - no db", Some(Fail), Some("no db")),
             ("`SCHEDULER_VERDICT: FAIL no db`", Some(Fail), Some("no db")),
             ("SCHEDULER_VERDICT: **FAIL** `a` lacks `b`", Some(Fail), Some("`a` lacks `b`")),
+            ("SCHEDULER_VERDICT: QUESTION Cents?", Some(Question), Some("Cents?")),
+            ("**SCHEDULER_VERDICT: QUESTION** - Cents?", Some(Question), Some("Cents?")),
             ("I will say SCHEDULER_VERDICT: PASS", None, None),
             ("> SCHEDULER_VERDICT: PASS", None, None),
             ("SCHEDULER_VERDICT: PASSABLE", None, None),
@@ -96,6 +141,15 @@ mod tests {
             let claim = claim(reply).unwrap_or_default();
             assert_eq!((claim.verdict, claim.reason.as_deref()), (verdict, reason), "{reply}");
         }
+    }
+
+    #[test]
+    fn a_note_starts_its_line_and_is_no_part_of_the_summary() {
+        let reply = "Done.\r\nSCHEDULER_NOTE: `migrate` first\r\n- **SCHEDULER_NOTE:** I chose cents\n\
+                     SCHEDULER_NOTE:\nNo SCHEDULER_NOTE: here\nSCHEDULER_VERDICT: PASS";
+        let run = Classification { reply: Some(reply.into()), ..Classification::default() };
+        assert_eq!(run.notes(), ["`migrate` first", "I chose cents"]);
+        assert_eq!(summary(reply).unwrap(), "Done.\nNo SCHEDULER_NOTE: here");
     }
 
     #[test]

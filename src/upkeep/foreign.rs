@@ -44,11 +44,10 @@ pub fn death(job: &Job, pid: Option<i32>, grace: Duration, now: Time) -> Option<
 }
 
 fn death_of(pid: i32) -> Option<Death> {
-    // No signal is sent: this only asks whether the pid exists, where `/proc` may hide it.
+    // No signal is sent: this only asks whether the pid exists, where the system may hide it.
     let exists = kill(Pid::from_raw(pid), None) != Err(Errno::ESRCH);
     let Some(stat) = Stat::of(pid) else {
-        let is_zombie = Path::new(&format!("/proc/{pid}/stat")).exists();
-        return (!exists || is_zombie).then_some(Death::PidGone);
+        return (!exists || procs::is_zombie(pid)).then_some(Death::PidGone);
     };
     let arguments = stat.process.arguments().filter(|arguments| !arguments.is_empty())?;
     (!is_claude(&arguments)).then_some(Death::PidReused)

@@ -18,6 +18,9 @@ use crate::job::Job;
 use crate::store::Store;
 use crate::transcript;
 
+/// The default of `sm-reap --grace`.
+pub const GRACE: Duration = Duration::from_secs(600);
+
 /// A row's `reap`.
 #[derive(Debug, Serialize)]
 pub struct Reap {

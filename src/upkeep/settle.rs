@@ -7,10 +7,13 @@ use anyhow::{Context, Result};
 
 use crate::base::error::{or_report, warn};
 use crate::base::paths::is_among;
+use crate::base::time::Time;
+use crate::config::Config;
 use crate::git::{Base, Git, dirty_paths};
-use crate::job::{Job, Range, Reason, Status};
+use crate::job::{Check, Job, Range, Reason, Showing, Status};
 use crate::landing::merged::merged_by;
 use crate::lifecycle::{Input, Notice};
+use crate::schedule::health;
 use crate::site::{self, Worktree, branch};
 use crate::steps;
 use crate::store::Store;
@@ -72,6 +75,7 @@ fn complete_if_merged(store: &Store, job: &Job, bases: &mut Bases) -> Result<Opt
         return Ok(None);
     }
     if let Some(range) = merged_by(&repo, base, &Range { from: fork.clone(), to: tip })? {
+        or_report(note_first_green(store, job));
         return tell_if_unmoved(store, job, Notice::Merged(range));
     }
     let txn = store.lock()?;
@@ -80,6 +84,22 @@ fn complete_if_merged(store: &Store, job: &Job, bases: &mut Bases) -> Result<Opt
         txn.save(&now)?;
     }
     Ok(None)
+}
+
+/// Where a person does all the merging, nothing else shows that the project's gate was ever green. It is
+/// old news, so it replaces no other.
+fn note_first_green(store: &Store, job: &Job) -> Result<()> {
+    let config = Config::load()?;
+    let project = config.project(job.project());
+    let gate =
+        job.evidence.iter().find(|it| it.check == Check::Gate && it.result != Showing::Failed);
+    let gated = gate.and_then(|it| it.commit.as_ref()).filter(|_| health::vouches(job, &project));
+    let Some(gated) = gated else { return Ok(()) };
+    store.lock()?.update_machine(|machine| {
+        if health::of(machine, job, &project).is_none() {
+            health::note_green(machine, job, &project, gated.clone(), Time::now());
+        }
+    })
 }
 
 /// What was found out with no lock is only true of the job as it then was.

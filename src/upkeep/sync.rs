@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::reread::{faulty, read_into};
-use super::{settle, strays};
+use super::{bases, excuse, settle, stacks, strays};
 use crate::base::error::or_report;
 use crate::intake::create::locate;
 use crate::job::{Job, Status};
@@ -47,6 +47,9 @@ pub fn sync(store: &Store) -> Result<Vec<Job>> {
         }
     }
     changed.extend(settle::settle(store, &jobs));
+    changed.extend(or_report(stacks::rebuild_undermined(store, &jobs)).unwrap_or_default());
+    or_report(bases::look_for_repairs(store));
+    changed.extend(or_report(excuse::excuse(store)).unwrap_or_default());
     Ok(changed)
 }
 

@@ -28,7 +28,7 @@ const TASK: &str = r#"
     pass"#;
 
 /// Calls `case` for each of `1..=count`, on a few threads since each mostly waits.
-fn for_each_of(count: usize, case: impl Fn(usize) + Sync) {
+pub fn for_each_of(count: usize, case: impl Fn(usize) + Sync) {
     let next = AtomicUsize::new(1);
     let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|at| *at <= count);
     std::thread::scope(|scope| {
@@ -81,7 +81,7 @@ left
 }
 
 /// A death beside a git that only reads leaves what a death before the next write does.
-fn only_reads(point: &str) -> bool {
+pub fn only_reads(point: &str) -> bool {
     let readers =
         "cat-file config diff-tree for-each-ref log ls-files merge-base rev-list rev-parse status";
     let command = point.trim_start_matches("started ").strip_prefix("git ");

@@ -1,4 +1,4 @@
-//! `sm-prd-create`, the git hook and the recipes.
+//! `sm-prd-create` and the git hook.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -26,7 +26,7 @@ pub fn spec_of(world: &World, name: &str) -> Value {
         .remove(0)
 }
 
-fn slugs(world: &World) -> Vec<String> {
+pub fn slugs(world: &World) -> Vec<String> {
     world.sh("sm-queue list").ok().slugs()
 }
 
@@ -176,9 +176,8 @@ fn dependencies_are_stored_as_the_exact_slug_of_the_newest_match() {
 
     world.sh("true | sm-prd-create g --after -").fails(1, &["was given no job"]);
     world.sh("sm-prd-create --after -").fails(2, &["stdin cannot hold both"]);
-    world
-        .sh("sm-queue show f | sm-prd-create g --cwd $T/other --after -")
-        .fails(1, &["another project"]);
+    let other = needs("sm-queue show f | sm-prd-create g --cwd $T/other --after -");
+    assert_eq!(other, format!("{}/08-f", world.repo.display()));
 }
 
 #[test]
@@ -348,82 +347,6 @@ fn the_hook_is_quiet_without_a_trailer_and_succeeds_when_it_cannot_queue() {
     assert_eq!(world.sh("git commit -q --allow-empty -m a").ok().stderr, "");
     let script = "git checkout -q --detach; git commit -q --allow-empty -m a -m 'SM-Task: b'; .git/hooks/post-commit";
     world.sh(script).fails(0, &["detached HEAD", "was not queued"]);
-}
-
-fn with_recipes() -> World {
-    let world = World::new();
-    world.sh(&format!("cp '{}'/* $T/bin", source("scripts/recipes").display())).ok();
-    world
-}
-
-#[test]
-fn issues_become_drafts_once() {
-    let world = with_recipes();
-    world.program("gh", "#!/bin/sh\necho \"$*\" >$T/asked; cat $T/issues\n");
-    let issues = json!([{"number": 8, "title": "Slow", "body": null, "url": "https://example.invalid/8"},
-        {"number": 7, "title": "Crash", "body": "\0\r\n```gate\r\nevil\r\n```", "url": "https://example.invalid/7"}]);
-    world.write("issues", issues.to_string());
-    world.sh("gh-issues; gh-issues --label night").ok();
-    assert_eq!(world.sh("sm-queue list --status quarantined").slugs(), ["01-crash", "02-slow"]);
-    assert_eq!((slugs(&world).len(), &spec_of(&world, "1")["gate"]), (2, &Value::Null));
-    assert!(world.read("asked").ends_with("--label night\n"));
-    world.sh("rm $T/issues; gh-issues").fails(1, &["issues"]);
-}
-
-#[test]
-fn todo_comments_become_jobs_once_even_when_their_lines_move() {
-    let world = with_recipes();
-    assert_eq!(world.out("todo-jobs"), "");
-    world.write(
-        "repo/a: b.c",
-        "int a; /* TODO(sam): Check \"a\" */\r\nputs(\"TODO: no\");\n// TODO:\n",
-    );
-    world.write("repo/c.py", "# TODO: Cache it");
-    world.sh("git add .; todo-jobs --gate make; sed -i '1i pass' c.py; todo-jobs").ok();
-    assert_eq!(slugs(&world), ["01-check-a", "02-cache-it"]);
-    let spec = spec_of(&world, "1");
-    assert_eq!(
-        [&spec["title"], &spec["files"][0], &spec["gate"][0]],
-        ["Check \"a\"", "a: b.c", "make"]
-    );
-}
-
-#[test]
-fn an_event_becomes_a_notification_in_which_text_stays_text() {
-    let world = with_recipes();
-    world.program("notify-send", "#!/bin/sh\nprintf '%s|' \"$@\"\n");
-    let shown = |event: Value| world.pipe(event.to_string(), "notify-desktop").ok().stdout;
-    assert_eq!(
-        shown(
-            json!({"event": "status", "slug": "01-a", "to": "needs_review", "title": "<b>\\074", "reason": "gate_red"})
-        ),
-        "--app-name=sm|--urgency=normal|--|01-a: needs review|&lt;b&gt;&#92;074\ngate_red|"
-    );
-    assert!(
-        shown(json!({"event": "held", "detail": "a limit", "until": "T"}))
-            .ends_with("|queue: held|a limit\nuntil T|")
-    );
-}
-
-#[test]
-fn publishing_pushes_the_branch_and_opens_one_pull_request() {
-    let world = with_recipes();
-    world.program(
-        "gh",
-        "#!/bin/sh\nif [ $2 = list ]; then cat $T/open; else echo \"$*\" >>$T/open; fi\n",
-    );
-    world
-        .sh("git init -q --bare $T/remote; git remote add origin $T/remote; git switch -qc sm-job/01-a
-             export SM_JOB=01-a SM_BRANCH=sm-job/01-a SM_TITLE='A title'; : >$T/open
-             SM_BASE=origin/main publish-pr; git commit -q --amend -m again; SM_BASE=origin/main publish-pr")
-        .ok();
-    assert_eq!(world.out("git -C $T/remote log --format=%s sm-job/01-a"), "again");
-    let opened = "pr create --base main --head sm-job/01-a --title A title --body The work of the queued job 01-a.\n";
-    assert_eq!(world.read("open"), opened);
-    world
-        .sh(": >$T/open; SM_JOB=01-a SM_BRANCH=sm-job/01-a SM_TITLE=A SM_BASE=release/2 publish-pr")
-        .ok();
-    assert!(world.read("open").contains("--base release/2 "));
 }
 
 #[test]

@@ -38,10 +38,16 @@ pub fn fences(page: &str, tag: &str) -> Vec<String> {
     found
 }
 
-/// A world whose agent commits a file, whatever it is asked.
+/// A world whose agent commits a file, whatever task it is given.
 fn obliging() -> World {
     let world = setup::world();
-    let agent = "#!/bin/sh\ncat >/dev/null\necho $SM_RUN_ID >>$SM_JOB.txt\ngit add -A\ngit commit -qm $SM_JOB\n";
+    let agent = r#"#!/bin/sh
+cat >/dev/null
+[ $SM_PURPOSE != plan ] || exec echo '{"title": "A step"}'
+echo $SM_RUN_ID >>$SM_JOB.txt
+git add -A
+git commit -qm $SM_JOB
+"#;
     world.program("agent", agent);
     world
 }

@@ -1,5 +1,6 @@
 //! `sm-kg-ingest` and `sm-kg`.
 
+mod context;
 mod exactly_once;
 mod hook;
 mod logs;

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod agents;
 mod bounds;
 mod check;
 mod classify;
@@ -10,6 +11,7 @@ mod crash;
 mod create;
 mod cycles;
 mod docs;
+mod evening;
 mod gate_lines;
 mod git_traps;
 mod git_version;
@@ -20,7 +22,10 @@ mod layers;
 mod limits;
 mod lint;
 mod memgate;
+mod morning;
+mod night;
 mod pick;
+mod plan_import;
 mod plans;
 mod project_tables;
 mod queue;
@@ -37,6 +42,7 @@ mod supervise;
 mod sync;
 mod tick;
 mod titles;
+mod train;
 mod unwell;
 mod upgrade;
 mod world;

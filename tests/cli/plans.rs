@@ -1,5 +1,8 @@
 //! Large plans, which share the store with others while they are made.
 
+mod across_projects;
+mod planner;
+
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 

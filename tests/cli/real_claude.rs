@@ -1,6 +1,7 @@
-//! The npm build of Claude Code, talking to a scripted model and to nothing else.
+//! The npm builds of Claude Code, Codex and OpenCode, talking to a scripted model and to nothing else.
 //!
-//! `tests/real-claude/mock_model.py` describes scenarios; `with-real-claude` describes the sandbox.
+//! In `tests/real-claude` and `tests/real-agents`, the mock describes scenarios, and the wrapper the
+//! sandbox.
 
 use std::path::{Path, PathBuf};
 
@@ -29,6 +30,7 @@ pub struct Real {
     /// `$T` in scripts. It holds `home`, `store` and `repo`.
     pub root: PathBuf,
     world: World,
+    wrapper: &'static str,
 }
 
 impl Real {
@@ -38,30 +40,49 @@ impl Real {
         let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
         let package = format!("claude/node_modules/@anthropic-ai/claude-code-linux-{arch}");
         let cli = cache().join(package).join("claude");
-        if !cli.exists() {
-            world::skip("it needs the npm build of Claude Code, which scripts/test --all fetches");
+        Real::with("real-claude", "with-real-claude", "claude", &[("REAL_CLAUDE", cli)])
+    }
+
+    /// The same with Codex and OpenCode on PATH, of which `kind` is the agent.
+    #[track_caller]
+    pub fn of_kind(kind: &str) -> Option<Real> {
+        let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+        let modules = cache().join("agents/node_modules");
+        let target = format!("{}-unknown-linux-musl", std::env::consts::ARCH);
+        let codex = modules.join(format!("@openai/codex-linux-{arch}/vendor/{target}/bin/codex"));
+        let opencode = modules.join(format!("opencode-linux-{arch}/bin/opencode"));
+        let clis = [("REAL_CODEX", codex), ("REAL_OPENCODE", opencode)];
+        Real::with("real-agents", "with-real-agent", kind, &clis)
+    }
+
+    #[track_caller]
+    fn with(
+        folder: &str,
+        wrapper: &'static str,
+        kind: &str,
+        clis: &[(&str, PathBuf)],
+    ) -> Option<Real> {
+        if !clis.iter().all(|(_, cli)| cli.exists()) {
+            world::skip("it needs the CLI's npm build, which scripts/test --all fetches");
             return None;
         }
         let world = World::new();
         if !has_namespaces(&world) {
             return None;
         }
-        world.config(r#"agent = { kind = "claude", command = ["claude"] }"#);
-        let paths = [
-            ("REAL_CLAUDE", &*cli),
-            ("PROGRAMS", world::programs()),
-            ("WRAPPER", &world::source("tests/real-claude")),
-        ];
-        for (name, path) in paths {
+        world.config(&format!("agent = {{ kind = '{kind}', command = ['{kind}'] }}"));
+        let folder = world::source("tests").join(folder);
+        let paths = [("PROGRAMS", world::programs().to_owned()), ("WRAPPER", folder)];
+        for (name, path) in paths.iter().chain(clis) {
             world.set_env(name, path.to_str().unwrap());
         }
         // Copies, because the checkout may be where that user can't read.
         let copy = r#"
             mkdir "$T/scenarios"
             find "$PROGRAMS" -maxdepth 1 -name 'sm-*' ! -name '*.d' -exec install -t "$T/bin" {} +
-            install -t "$T/bin" "$WRAPPER/with-real-claude" "$WRAPPER/mock_model.py""#;
+            install -t "$T/bin" "$WRAPPER"/with-real-* "$WRAPPER"/mock_*.py"#;
         world.sh(copy).ok();
-        Some(Real { root: world.root.clone(), world })
+        Some(Real { root: world.root.clone(), world, wrapper })
     }
 
     /// What the model answers to a prompt that holds `MOCK_SCENARIO=name`. The scenario named
@@ -86,12 +107,13 @@ impl Real {
     }
 
     /// Runs `bash -e -o pipefail` in `repo`. `auth` is `oauth` (a subscription), `key`, `token` or
-    /// `none`. Files last from one call to the next; no process does.
+    /// `none`, and for the other CLIs `plan`, `key` or `none`. Files last from one call to the next; no process does.
     pub fn sh(&self, auth: &str, script: &str) -> Ran {
         self.write("script", format!("cd \"$T/repo\"\n{script}"));
+        let wrapper = self.wrapper;
         self.world.sh(&format!(
             r#"chown -hR 65534:65534 "$T"
-            with-real-claude -d "$T" -s "$T/scenarios" -a {auth} -t 170 \
+            {wrapper} -d "$T" -s "$T/scenarios" -a {auth} -t 170 \
                 -e "T=$T" -e "SM_HOME=$SM_HOME" -e GIT_CONFIG_NOSYSTEM=1 \
                 bash -e -o pipefail "$T/script""#
         ))

@@ -105,6 +105,16 @@ fn an_undeclared_one_waits_for_a_person_unless_the_rule_is_off() {
 }
 
 #[test]
+fn a_fluke_in_the_run_of_the_bases_tests_is_run_again() {
+    let w = tested();
+    w.config("project.gate_retries = 1");
+    let flakes = "echo >>$T/runs; [ $(wc -l <$T/runs) != 2 ] && sh tests/answer.sh";
+    run(&w, "save tests/answer.sh 'grep -qx 1 answer'", flakes);
+    lands(&w);
+    assert_eq!(w.read("runs").lines().count(), 3);
+}
+
+#[test]
 fn a_project_can_say_which_paths_are_tests() {
     for (config, state) in [
         ("", "completed landed"),

@@ -4,10 +4,15 @@ mod cron;
 mod doctor;
 mod hooks;
 mod init;
+mod launchd;
 mod launchers;
 mod nushell;
+mod recipes;
+mod schemas;
 mod shells;
+mod skill;
 mod systemd;
+mod trust;
 mod uninstall;
 
 use std::fs;

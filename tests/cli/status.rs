@@ -121,7 +121,9 @@ fn a_night_with_every_status_reads_well_at_any_width() {
     let page = world.out("sm-status --html");
     assert_eq!(page.matches("<article").count(), 12);
     assert_eq!(page.matches("marker-end").count(), 2);
-    assert_eq!(page.matches(r#"class="span blue" style"#).count(), 8);
+    // The job that is sent back runs twice if it has to wait for a slot.
+    let runs = world.out(r#"sm-queue events | jq -s 'map(select(.to == "running" or .to == "investigating")) | length'"#);
+    assert_eq!(page.matches(r#"class="span blue" style"#).count().to_string(), runs);
     assert!(!page.contains("<script") && !page.contains("src=") && !page.contains("://"));
 }
 

@@ -1,5 +1,6 @@
 //! `sm-run` and its supervisor: what the agent is given, and what a person can do to a running job.
 
+mod laptop;
 mod launch;
 mod real;
 mod settings;
@@ -114,7 +115,7 @@ fn the_claim_believes_the_store_and_not_the_row() {
     release(&world, "a");
     world.drain();
     refused("01-a", json!({}), "it is completed");
-    assert_eq!(launches(&world), "a b c");
+    assert_eq!(world.out("sort $T/launches | xargs"), "01-a 02-b 03-c");
 }
 
 #[test]
@@ -205,7 +206,7 @@ fn an_agent_whose_job_file_is_gone_is_stopped() {
 #[test]
 fn notify_hears_of_each_end_and_each_new_hold_once() {
     let world = with_claude();
-    world.config("notify = ['tell']\nschedule.slots = 1\nlimits.attempts = 1");
+    world.config("notify = ['tell']\nschedule.slots = 1\nlimits.attempts = 0");
     world.program(
         "tell",
         "#!/bin/sh\njq -r '[.event, .slug, .to, .reason | values] | join(\" \")' >>\"$T/told\"",

@@ -24,6 +24,33 @@ fn the_built_in_script_is_the_one_in_scripts_and_a_users_replaces_it() {
 }
 
 #[test]
+fn the_built_in_tick_does_what_its_script_does() {
+    let tick = |has_script| {
+        let world = World::new();
+        world.config("schedule = { slots = 3, project_slots = 3 }");
+        world.write("store/tick.sh", "true");
+        for (name, flags) in
+            [("lost", ""), ("gone", ""), ("a", ""), ("after", "--after a"), ("b", ""), ("c", "")]
+        {
+            world.task(name, UNTIL_GO, &format!("--gate true {flags}"));
+        }
+        world.sh("sm-queue show lost | sm-run; rm \"$(sm-queue show gone | jq -r .prd)\"").ok();
+        crate::supervise::kill_supervisor(&world, "lost");
+        world
+            .sh("echo { >$(echo $SM_HOME/projects/*/jobs)/09-damaged.json; rm $SM_HOME/tick.sh")
+            .ok();
+        if has_script {
+            world.sh("sm-tick --print >$SM_HOME/tick.sh").ok();
+        }
+        let ran = world.sh("sm-tick").fails(1, &["09-damaged.json"]);
+        (ran.slugs(), world.sh("sm-queue list | jq -r .status | xargs").stdout)
+    };
+    let built_in = tick(false);
+    assert_eq!(built_in.0, ["02-gone", "01-lost", "03-a", "05-b"]);
+    assert_eq!(built_in, tick(true));
+}
+
+#[test]
 fn the_script_finds_our_tools_and_nothing_of_a_job_a_hook_or_the_lock() {
     let world = World::plain();
     let report = "echo $PATH $SM_HOME ${SM_RUN_ID-}${SM_JOB-}${GIT_DIR-}$(ls -l /proc/$$/fd | grep -c locks)";

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 /// Admission must not depend on the machine that runs the tests. The agent is a script in `bin`.
 const CONFIG: &str = r#"
-machine = { reserve_mb = 0, job_mb = 1, max_load_per_core = 0, min_disk_mb = 0 }
+machine = { reserve_mb = 0, job_mb = 1, max_load_per_core = 0, min_disk_mb = 0, keep_awake = false }
 agent = { kind = "command", command = ["agent"] }
 "#;
 
@@ -106,7 +106,8 @@ impl World {
         world.write("home/.gitconfig", format!("{identity}[init]\ndefaultBranch = main\n"));
         world.program("agent", AGENT);
         // No test may reach a `claude` or a `crontab` that this machine has.
-        for name in ["claude", "crontab", "systemctl"] {
+        for name in ["claude", "crontab", "systemctl", "launchctl", "systemd-inhibit", "caffeinate"]
+        {
             world.program(name, "#!/bin/sh\necho \"$0: no stand-in was set up\" >&2\nexit 127\n");
         }
         world
@@ -134,6 +135,12 @@ impl World {
             }
         }
         self.write("store/config.toml", config.to_string());
+    }
+
+    /// Makes `schedule.hours` open only two hours from now.
+    pub fn close_hours(&self) {
+        let hours = self.out("echo $(date -d +2hours +%R)-$(date -d +3hours +%R)");
+        self.config(&format!("schedule.hours = '{hours}'"));
     }
 
     /// Writes a file, given relative to the root.
@@ -174,6 +181,8 @@ impl World {
                 ("LANG", "C.UTF-8"),
                 ("GIT_CONFIG_NOSYSTEM", "1"),
             ])
+            // It chooses the back end that a whole run of the tests goes through.
+            .envs(std::env::var("SM_PORTABLE").map(|value| ("SM_PORTABLE", value)))
             .envs(self.env.borrow().iter().cloned())
             .stdin(Stdio::null());
         command

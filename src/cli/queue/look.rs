@@ -1,6 +1,7 @@
 //! The subcommands of `sm-queue` that read the queue, and `import`.
 
 use std::collections::HashMap;
+use std::io::IsTerminal;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -17,8 +18,11 @@ use crate::intake::create;
 use crate::intake::import;
 use crate::job::{Job, Status};
 use crate::queue::events::{self, Follower, has_stopped};
+use crate::queue::filter::Filter;
 use crate::queue::list;
 use crate::queue::names::{self, Names};
+use crate::report::terminal::Screen;
+use crate::report::{table, waits};
 use crate::schedule::dependencies::mark_archived;
 use crate::store::Store;
 use crate::stream;
@@ -29,13 +33,16 @@ pub enum Command {
     ///
     /// A pending job that a pause, a limit or a back-off keeps waiting has a `hold`. A row from
     /// history has `archived`. A damaged job file is reported, and the other rows are still printed.
+    /// On a terminal it prints a table of the live jobs instead.
     List {
         /// Only the jobs that have one of these statuses
         #[arg(long, value_name = "STATUS,...", value_delimiter = ',')]
         status: Vec<Status>,
-        /// Only the project that holds this directory
-        #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
-        cwd: Option<PathBuf>,
+        #[command(flatten)]
+        filter: Filter,
+        /// Print JSON, even on a terminal
+        #[arg(long)]
+        json: bool,
         /// The time to judge holds by, such as 2026-01-31T22:00:00Z
         #[arg(long, value_name = "TIME")]
         now: Option<Time>,
@@ -85,8 +92,22 @@ impl Command {
     pub fn run(self) -> Result<()> {
         let store = Store::open()?;
         match self {
-            Command::List { status, cwd, now } => {
-                print_list(&store, &status, cwd, now.unwrap_or_else(Time::now))
+            Command::List { status, filter, json, now } => {
+                let now = now.unwrap_or_else(Time::now);
+                let passes = filter.test(&store)?;
+                let is_wanted =
+                    |job: &Job| (status.is_empty() || status.contains(&job.status)) && passes(job);
+                if json || !std::io::stdout().is_terminal() {
+                    return stream::print_all(
+                        rows(&store, &status, now)?.iter().filter(|job| is_wanted(job)),
+                    );
+                }
+                let mut jobs =
+                    waits::explained(&store, &Config::load()?, store.jobs()?.reported(), now)?.jobs;
+                jobs.retain(is_wanted);
+                let mut screen = Screen::for_stdout();
+                table::write(&jobs, now, &mut screen);
+                stream::print_text(screen.take())
             }
             Command::Show(names) => show(&store, names.resolve(&store)?),
             Command::History { limit, cwd } => {
@@ -105,17 +126,13 @@ impl Command {
     }
 }
 
-fn print_list(store: &Store, statuses: &[Status], cwd: Option<PathBuf>, now: Time) -> Result<()> {
-    let only = cwd.map(|cwd| names::projects(store, Some(&cwd))).transpose()?;
-    let wanted = |status: Status| statuses.is_empty() || statuses.contains(&status);
-    let mut jobs = store.jobs()?.reported();
+fn rows(store: &Store, statuses: &[Status], now: Time) -> Result<Vec<Job>> {
+    let jobs = store.jobs()?.reported();
     // Running jobs have no holds and are never in history, and must be reaped whatever else is wrong.
-    if statuses.is_empty() || !statuses.iter().all(|status| status.is_active()) {
-        jobs = list::with_holds(store, &Config::load()?, jobs, now)?;
+    if !statuses.is_empty() && statuses.iter().all(|status| status.is_active()) {
+        return Ok(jobs);
     }
-    let in_scope =
-        |job: &Job| only.as_ref().is_none_or(|only| only.contains(&store.project(job.project())));
-    stream::print_all(jobs.iter().filter(|job| wanted(job.status) && in_scope(job)))
+    list::with_holds(store, &Config::load()?, jobs, now)
 }
 
 fn show(store: &Store, jobs: Vec<Job>) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod look;
 mod steer;
+mod take;
 mod tasks;
 
 use anyhow::Result;
@@ -35,6 +36,21 @@ impl Tool for Args {
 sm-queue list --status needs_review,failed
 # Try every failed job again
 sm-queue list --status failed | sm-queue reset -";
+
+    const SYNONYMS: &[(&str, &str)] = &[
+        ("retry", "reset"),
+        ("rerun", "reset"),
+        ("redo", "reset"),
+        ("requeue", "reset"),
+        ("restart", "reset"),
+        ("answer", "reset"),
+        ("approve", "accept"),
+        ("merge", "accept"),
+        ("undo", "revert"),
+        ("stop", "cancel"),
+        ("remove", "archive"),
+        ("unpause", "resume"),
+    ];
 
     fn run(self) -> Result<()> {
         match self.command {

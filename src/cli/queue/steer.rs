@@ -1,24 +1,19 @@
 //! The subcommands of `sm-queue` that move jobs.
 
-use std::io::{self, IsTerminal};
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use crate::agent;
-use crate::base::error::{or_report, say};
-use crate::base::text::shell_word;
+use super::take::take;
+use crate::base::error::{misuse, or_report, warn};
 use crate::base::time::Time;
 use crate::commands;
 use crate::config::Config;
-use crate::exec::spec::Spec;
 use crate::intake::create::refuse_inside_a_job;
-use crate::job::Job;
+use crate::job::{Job, Message, Scope};
 use crate::lifecycle::Request;
-use crate::queue::list;
 use crate::queue::names::{self, Names};
-use crate::site;
+use crate::report::waits::{self, Turns};
 use crate::store::Store;
 use crate::stream;
 use crate::tick;
@@ -39,6 +34,20 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
+    /// Give a pending or running job a correction; it keeps its work, and spends no attempt
+    ///
+    /// An agent that is at work is stopped, and resumed with the message. Work that is in line to
+    /// land goes back to its agent.
+    Tell {
+        /// A slug, a bare name or a number
+        job: String,
+        /// What the agent is to know
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+        /// Look only in the project that holds this directory
+        #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+        cwd: Option<PathBuf>,
+    },
     /// Gate and land work that waits for review, in the background; `wait` says how that ends
     Accept {
         #[command(flatten)]
@@ -46,6 +55,9 @@ pub enum Command {
         /// Land it without its gate, unverified
         #[arg(long)]
         force: bool,
+        /// Also mark it as read, if it is accepted
+        #[arg(long)]
+        read: bool,
     },
     /// Stop jobs for good, keeping their branches and worktrees
     Cancel(Names),
@@ -66,19 +78,35 @@ pub enum Command {
         cwd: Option<PathBuf>,
     },
     /// Land the reverse of a job's commits, through the gate, and hold its dependents
-    Revert(Names),
+    Revert {
+        #[command(flatten)]
+        names: Names,
+        /// First take back the landed jobs that depend on it, the latest first
+        #[arg(long)]
+        with_dependents: bool,
+    },
+    /// Put jobs, and all that they depend on, at the head of the queue; no hold is lifted
+    First(Names),
+    /// Mark jobs as read, which takes their notes out of what needs you
+    Read(Names),
     /// Start jobs now, despite `hours`, the usage shares and their own back-off
     Start(Names),
     /// Have a read-only agent find why a job failed, and queue its plan as a fix
     Investigate(Names),
-    /// Start no more jobs
+    /// Start no more jobs: of those named, of the project that --cwd names, or else at all
+    #[command(mut_arg("jobs", |jobs| jobs.required(false)))]
     Pause {
+        #[command(flatten)]
+        names: Names,
         /// Also stop agents and gates, and block landings, spending nothing
         #[arg(long)]
         now: bool,
     },
     /// End a pause or, where there is none, every limit's hold and every back-off
-    Resume,
+    ///
+    /// With a JOB or --cwd, it does so for that job or project alone. Each pause needs its own resume.
+    #[command(mut_arg("jobs", |jobs| jobs.required(false)))]
+    Resume(Names),
 }
 
 impl Command {
@@ -90,32 +118,65 @@ impl Command {
             Command::Reset { names, message, fresh, force } => {
                 let message = message.as_deref().filter(|text| !text.trim().is_empty());
                 let reset = |job: &Job| commands::reset(store, job, message, fresh, force);
-                each(stopped(names.resolve(store)?), reset)
+                let jobs = each(stopped(names.resolve(store)?), reset);
+                or_warn(waits::say_why(store, &jobs, Turns::Omitted));
+                jobs
             }
-            Command::Accept { names, force } => set_going(
+            Command::Accept { names, force, read } => set_going(
                 store,
-                each(stopped(names.resolve(store)?), |job| commands::accept(store, job, force)),
+                each(stopped(names.resolve(store)?), |job| {
+                    commands::accept(store, job, force, read)
+                }),
             )?,
             // Every cancel is stored first, or the end of one job would start the next.
-            Command::Cancel(names) => stopped(each(names.resolve(store)?, |job| {
-                commands::ask(store, job, Request::Cancel)
-            })),
+            Command::Cancel(names) => {
+                let cancel = |job: &Job| commands::ask(store, job, Request::Cancel);
+                let jobs = stopped(each(names.resolve(store)?, cancel));
+                or_warn(commands::name_those_held_up(store, &jobs));
+                jobs
+            }
             Command::Archive { names, done } => {
                 let finished = each(names.resolve(store)?, |job| match done {
                     true => commands::mark_done(store, job),
                     false if job.status.is_finished() => Ok(job.clone()),
                     false => commands::ask(store, job, Request::Cancel),
                 });
-                each(stopped(finished), |job| commands::archive(store, job))
+                let jobs = each(stopped(finished), |job| commands::archive(store, job));
+                or_warn(commands::name_those_held_up(store, &jobs));
+                jobs
+            }
+            Command::Tell { job, text, cwd } => {
+                if text.trim().is_empty() {
+                    return Err(misuse(
+                        "the message is empty",
+                        "try `sm-queue tell JOB 'use the existing helper'`",
+                    ));
+                }
+                let message = Message { at: Time::now(), text, read: false };
+                vec![commands::ask(
+                    store,
+                    &names::one(store, &job, cwd.as_deref())?,
+                    Request::Tell(message),
+                )?]
             }
             Command::Take { job, cwd } => {
                 return take(store, &names::one(store, &job, cwd.as_deref())?);
             }
-            Command::Revert(names) => {
-                let config = Config::load()?;
-                let pairs =
-                    each(names.resolve(store)?, |job| commands::revert(store, &config, job));
-                set_going(store, pairs.into_iter().flatten().collect())?
+            Command::Revert { names, with_dependents } => {
+                let jobs = names.resolve(store)?;
+                set_going(
+                    store,
+                    commands::revert(store, &Config::load()?, &jobs, with_dependents)?,
+                )?
+            }
+            Command::First(names) => {
+                let named = names.resolve(store)?;
+                let jobs = commands::first(store, &named)?;
+                or_warn(waits::say_why(store, &named, Turns::Omitted));
+                jobs
+            }
+            Command::Read(names) => {
+                each(names.resolve(store)?, |job| commands::mark_read(store, job))
             }
             Command::Start(names) => set_going(
                 store,
@@ -125,8 +186,24 @@ impl Command {
                 store,
                 each(names.resolve(store)?, |job| commands::ask(store, job, Request::Investigate)),
             )?,
-            Command::Pause { now } => return stream::print(&commands::pause(store, now)?),
-            Command::Resume => return stream::print(&commands::resume(store)?),
+            Command::Pause { names, now } => {
+                return stream::print_all(match scopes(store, &names, commands::scope_of)? {
+                    Some(scopes) => commands::pause_some(store, &scopes, now)?,
+                    None => vec![commands::pause(store, now)?],
+                });
+            }
+            Command::Resume(names) => {
+                return stream::print_all(
+                    match scopes(store, &names, |job| Ok(job.id().into()))? {
+                        Some(scopes) => commands::resume_some(store, &scopes)?,
+                        None => {
+                            let event = commands::resume(store)?;
+                            commands::name_pauses(&store.machine()?.pauses);
+                            vec![event]
+                        }
+                    },
+                );
+            }
         };
         stream::print_all(rows)
     }
@@ -137,43 +214,30 @@ fn each<T>(jobs: Vec<Job>, action: impl Fn(&Job) -> Result<T>) -> Vec<T> {
     jobs.iter().filter_map(|job| or_report(action(job))).collect()
 }
 
+/// What was asked for is done, so failing to remark on it is no failure.
+fn or_warn(remark: Result<()>) {
+    remark.unwrap_or_else(|error| warn(format_args!("{error:#}")));
+}
+
+/// The jobs that are named, or else the project. `None` is the whole queue.
+fn scopes(
+    store: &Store,
+    names: &Names,
+    of_job: fn(&Job) -> Result<Scope>,
+) -> Result<Option<Vec<Scope>>> {
+    Ok(match &names.cwd {
+        _ if !names.jobs.is_empty() => Some(each(names.resolve(store)?, of_job)),
+        Some(cwd) => Some(vec![Scope { project: names::root_of(store, cwd)?, slug: None }]),
+        None => None,
+    })
+}
+
 /// Asks for a tick, and says what would keep it from starting these jobs.
 fn set_going(store: &Store, jobs: Vec<Job>) -> Result<Vec<Job>> {
     if jobs.is_empty() {
         return Ok(jobs);
     }
-    for row in list::explained(store, &Config::load()?, store.jobs()?.jobs, Time::now())? {
-        if let Some(hold) =
-            row.hold.as_ref().filter(|_| jobs.iter().any(|job| job.id() == row.id()))
-        {
-            say(format_args!("{} waits for now: {}", row.slug, hold.detail));
-        }
-    }
+    waits::say_why(store, &jobs, Turns::Included)?;
     tick::spawn();
     Ok(jobs)
-}
-
-fn take(store: &Store, job: &Job) -> Result<()> {
-    let config = Config::load()?;
-    let job = commands::wait_until_stopped(store, &commands::take(store, job)?)?;
-    let directory = site::cwd(&job);
-    let session = agent::resumption(&config, job.session_id.as_ref());
-    let accept =
-        format!("when it is done, `sm-queue accept {}` lands it", shell_word(job.slug.as_str()));
-    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
-        let words = session.iter().flat_map(|spec| &spec.argv);
-        let open: String =
-            words.map(|word| format!(" {}", shell_word(&word.to_string_lossy()))).collect();
-        let and = if open.is_empty() { "" } else { " &&" };
-        say(format_args!(
-            "to work on it: cd {}{and}{open}\n{accept}",
-            shell_word(&directory.to_string_lossy())
-        ));
-        return stream::print(&job);
-    }
-    say(format_args!("you are in {}; {accept}", directory.display()));
-    let shell = || Spec::new([std::env::var_os("SHELL").unwrap_or("sh".into())]);
-    let mut command = session.unwrap_or_else(shell).command();
-    let error = command.current_dir(directory).exec();
-    Err(error).with_context(|| format!("cannot run {}", command.get_program().display()))
 }

@@ -12,6 +12,7 @@ use crate::job::Job;
 use crate::queue::names::Names;
 use crate::store::Store;
 use crate::stream;
+use crate::supervisor::digest;
 use crate::upkeep::sync;
 
 #[derive(clap::Subcommand)]
@@ -38,7 +39,8 @@ pub enum Command {
     /// Bring jobs in line with their files
     ///
     /// An edited PRD updates its job; one that can't be read holds it. A pending job whose file is
-    /// gone is skipped. A file with no job is quarantined. Every tick starts with this.
+    /// gone is skipped. A file with no job is quarantined. Every tick starts with this, so it also
+    /// sends the digest of a queue that has drained.
     Sync,
 }
 
@@ -60,7 +62,11 @@ impl Command {
             Command::Adopt(names) => {
                 for_each(store, &names, |config, job| edit::adopt(store, config, job))
             }
-            Command::Sync => stream::print_all(sync::sync(store)?),
+            Command::Sync => {
+                let changed = sync::sync(store)?;
+                digest::send_if_drained(store);
+                stream::print_all(changed)
+            }
         }
     }
 }

@@ -10,7 +10,7 @@ use std::{fs, io, thread};
 use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
 
-use super::{Bounds, NAME, Record};
+use super::{Bounds, NAME, Record, filter};
 use crate::exec::spec::Spec;
 use crate::exec::sys::procs::{self, Process, Stat};
 use crate::exec::{child, crash, wait};
@@ -54,6 +54,7 @@ impl Keeper {
         spec.surround(
             command.stdin(files.input).stdout(files.output.try_clone()?).stderr(files.output),
         );
+        filter::ask_of(&mut command)?;
         let directory = command.get_current_dir().unwrap_or(Path::new(".")).to_owned();
         let mut keeper =
             command.spawn().with_context(|| format!("cannot start in {}", directory.display()))?;
@@ -66,15 +67,27 @@ impl Keeper {
 
     /// The keeper that was given `record`, living or not.
     pub fn find(record: &Path) -> Keeper {
-        let mut table = procs::all().into_iter().map(|stat| stat.process);
-        let process = table.find(|process| record_of(*process).is_some_and(|path| path == record));
-        Keeper { record: record.to_owned(), process, exited: None }
+        let keeper = Keeper { record: record.to_owned(), process: None, exited: None };
+        // One that has only just started has yet to write its record.
+        let by_its_arguments = || {
+            let mut table = procs::all().into_iter().map(|stat| stat.process);
+            table.find(|process| record_of(*process).is_some_and(|path| path == record))
+        };
+        let process = keeper.record().keeper.filter(|_| keeper.holds_its_lock());
+        Keeper { process: process.or_else(by_its_arguments), ..keeper }
+    }
+
+    fn holds_its_lock(&self) -> bool {
+        File::open(&self.record).is_ok_and(|file| file.try_lock_shared().is_err())
+    }
+
+    fn is_alive(&self) -> bool {
+        self.holds_its_lock() || self.process.is_some_and(Process::is_alive)
     }
 
     /// Whether it has started its child, or is about to.
     pub fn has_started(&self) -> bool {
-        self.process.is_some_and(Process::is_alive)
-            || self.record.metadata().is_ok_and(|file| file.len() > 0)
+        self.is_alive() || self.record.metadata().is_ok_and(|file| file.len() > 0)
     }
 
     pub fn record(&self) -> Record {
@@ -99,7 +112,7 @@ impl Keeper {
         {
             return false;
         }
-        let ended = || !self.process.is_some_and(Process::is_alive) && self.orphan().is_none();
+        let ended = || !self.is_alive() && self.orphan().is_none();
         wait::until(patience, || ended().then_some(())).is_some()
     }
 
@@ -126,6 +139,5 @@ fn record_of(process: Process) -> Option<PathBuf> {
 pub fn is_kept_from(directory: &Path) -> bool {
     let parent = Stat::of(nix::unistd::getppid().as_raw());
     std::iter::successors(parent, |stat| Stat::of(stat.parent))
-        .filter(|stat| stat.name == NAME)
         .any(|stat| record_of(stat.process).is_some_and(|record| record.starts_with(directory)))
 }

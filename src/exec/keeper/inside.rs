@@ -1,24 +1,27 @@
 //! The keeper's own process.
 
-use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
+use anyhow::Result;
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getppid, setsid};
 
 use super::bounds::{Bounds, Gauge, Overrun};
-use super::{Exit, NAME, Record};
+use super::filter::Filter;
+use super::journal::Journal;
+use super::{Exit, NAME, family};
 use crate::base::time::Time;
 use crate::exec::sys::disk::is_full;
-use crate::exec::sys::procs::{self, Process, Stat};
+use crate::exec::sys::own;
+use crate::exec::sys::procs::Stat;
 use crate::exec::{child, entry, output};
 
 /// How much of each end of a flooded log is kept, at most.
@@ -35,99 +38,107 @@ pub fn main() -> ExitCode {
     };
     let number = |word: &OsString| word.to_string_lossy().parse().unwrap_or(0);
     let bounds = Bounds { log_mb: number(log_mb), min_disk_mb: number(min_disk_mb) };
-    let mut command = Command::new(program);
+    let command = entry::child(program).map(|mut command| {
+        command.args(arguments);
+        command
+    });
     // It says nothing: its stderr is its child's log, where words would pass for the child's.
-    let kept = keep(life == "tied", Path::new(record), bounds, command.args(arguments));
+    let kept = keep(life == "tied", Path::new(record), bounds, program, command);
     if kept.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn keep(tied: bool, path: &Path, bounds: Bounds, command: &mut Command) -> io::Result<()> {
-    let caller = getppid();
+fn keep(
+    tied: bool,
+    path: &Path,
+    bounds: Bounds,
+    program: &OsStr,
+    command: Result<Command>,
+) -> io::Result<()> {
+    let caller = tied.then(getppid);
     setsid()?;
-    adopt_orphans(tied)?;
-    let mut file = File::options().create(true).append(true).mode(0o600).open(path)?;
-    let mut write =
-        |record: &Record| file.write_all((serde_json::to_string(record)? + "\n").as_bytes());
-    // This first line takes the one block that the later ones need, so a full disk can't lose them.
-    let mut record = Record { boot: procs::boot_id(), ..Record::default() };
-    write(&record)?;
+    own::adopt_orphans(tied)?;
+    own::hear_of_children()?;
+    let journal = Arc::new(Journal::open(path)?);
     let log = Arc::new(File::from(io::stdout().as_fd().try_clone_to_owned()?));
     let places = [path, Path::new(".")];
     let gauge = Gauge::new(log.clone(), places, bounds);
     let was_full = places.into_iter().any(is_full);
+    let mut wait_for_output = None;
 
-    record.exit = Some(match spawn_expendable(command) {
-        Ok(child) => {
+    let exit = match command.and_then(spawn) {
+        Ok((child, mut command, filter)) => {
             // Blocked only now, as a child would inherit the mask.
             let signals = SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGHUP]);
             signals.thread_block()?;
-            record.child = Stat::of(child.as_raw()).map(|stat| stat.process);
-            let _ = write(&record);
-            let gauge = gauge.clone();
+            let process = Stat::of(child.as_raw()).map(|stat| stat.process);
+            let _ = journal.note(|record| record.child = process);
+            wait_for_output = filter.map(|filter| filter.start(&mut command, log.clone()));
+            let guard = Guard { gauge: gauge.clone(), journal: journal.clone(), caller };
             // It inherits the mask, so signals still come to this thread alone.
-            let _ = thread::Builder::new().spawn(move || guard(&gauge, bounds));
-            if tied && getppid() != caller {
-                end_descendants();
-            }
+            let _ = thread::Builder::new().spawn(move || guard.keep_to(bounds));
             wait_for(child, &signals)?
         }
-        Err(error) => Exit::NotStarted(format!("{}: {error}", command.get_program().display())),
-    });
-    record.ended_at = Some(Time::now());
+        Err(error) => Exit::NotStarted(format!("{}: {error}", program.display())),
+    };
     let is_full = places.into_iter().any(is_full);
     // One that ends between two looks is judged as if it had been seen.
     let flood = gauge.has_flooded(bounds).then_some(Overrun::Log);
     let filled = (is_full && !was_full).then_some(Overrun::Disk);
-    record.overrun = flood.or(OVERRUN.get().copied()).or(filled);
-    record.disk_full = is_full || record.overrun == Some(Overrun::Disk);
-    let _ = write(&record);
-    if reap(|_| {}) {
-        end_descendants();
+    let _ = journal.note(|record| {
+        record.exit = Some(exit);
+        record.ended_at = Some(Time::now());
+        record.overrun = flood.or(OVERRUN.get().copied()).or(filled);
+        record.disk_full = is_full || record.overrun == Some(Overrun::Disk);
+    });
+    if reap(|_| {}) || !own::can_adopt() {
+        family::end();
         reap(|_| {});
     }
+    wait_for_output.into_iter().for_each(|wait| wait());
     if gauge.has_flooded(bounds) {
         let _ = output::shorten(&log, KEPT_END.min(bounds.log_bytes() / 4));
     }
-    record.swept = true;
-    write(&record)
+    journal.note(|record| record.swept = true)
 }
 
-/// Has the keeper end a child that breaks a bound, and kills what goes on regardless.
-fn guard(gauge: &Gauge, bounds: Bounds) {
-    let next_overrun = |bounds| loop {
-        thread::sleep(gauge.pause(bounds));
-        if let Some(overrun) = gauge.overrun(bounds) {
-            return overrun;
+fn spawn(mut command: Command) -> Result<(Pid, Command, Option<Filter>)> {
+    family::mark(&mut command);
+    let filter = Filter::before(&mut command)?;
+    let child = own::spawn_expendable(&mut command)?;
+    Ok((Pid::from_raw(child.id().cast_signed()), command, filter))
+}
+
+/// Looks a few times a second at what no signal tells of.
+struct Guard {
+    gauge: Gauge,
+    journal: Arc<Journal>,
+    /// The process that the child must not outlive.
+    caller: Option<Pid>,
+}
+
+impl Guard {
+    /// Has the keeper end a child that breaks a bound, and kills what goes on regardless.
+    fn keep_to(&self, bounds: Bounds) {
+        let _ = OVERRUN.set(self.next_overrun(bounds));
+        let _ = kill(Pid::this(), Signal::SIGTERM);
+        loop {
+            self.next_overrun(bounds.stretched());
+            family::members().iter().for_each(|process| process.signal(Signal::SIGKILL));
         }
-    };
-    let _ = OVERRUN.set(next_overrun(bounds));
-    let _ = kill(Pid::this(), Signal::SIGTERM);
-    loop {
-        next_overrun(bounds.stretched());
-        descendants().iter().for_each(|process| process.signal(Signal::SIGKILL));
     }
-}
 
-#[cfg(target_os = "linux")]
-fn adopt_orphans(tied: bool) -> nix::Result<()> {
-    nix::sys::prctl::set_child_subreaper(true)?;
-    nix::sys::prctl::set_pdeathsig(tied.then_some(Signal::SIGTERM))
-}
-
-#[cfg(not(target_os = "linux"))]
-fn adopt_orphans(_tied: bool) -> nix::Result<()> {
-    Ok(())
-}
-
-/// Starts a child that the kernel kills before the person's programs when memory runs out.
-fn spawn_expendable(command: &mut Command) -> io::Result<Pid> {
-    entry::confine_child(command).map_err(io::Error::other)?;
-    const SCORE: &str = "/proc/self/oom_score_adj";
-    let own = fs::read(SCORE);
-    let _ = fs::write(SCORE, "500");
-    let child = command.spawn();
-    let _ = own.and_then(|own| fs::write(SCORE, own));
-    Ok(Pid::from_raw(child?.id().cast_signed()))
+    fn next_overrun(&self, bounds: Bounds) -> Overrun {
+        loop {
+            if self.caller.is_some_and(|caller| caller != getppid()) {
+                let _ = kill(Pid::this(), Signal::SIGTERM);
+            }
+            thread::sleep(self.gauge.pause(bounds));
+            let _ = self.journal.note(|_| {});
+            if let Some(overrun) = self.gauge.overrun(bounds) {
+                return overrun;
+            }
+        }
+    }
 }
 
 fn wait_for(child: Pid, signals: &SigSet) -> nix::Result<Exit> {
@@ -144,7 +155,7 @@ fn wait_for(child: Pid, signals: &SigSet) -> nix::Result<Exit> {
             return Ok(exit);
         }
         if signals.wait()? != Signal::SIGCHLD {
-            end_descendants();
+            family::end();
             // However politely it went, it was cut short and its exit status is no verdict.
             return Ok(Exit::Signal(Signal::SIGTERM as i32));
         }
@@ -160,14 +171,4 @@ fn reap(mut collected: impl FnMut(WaitStatus)) -> bool {
             Err(_) => return false,
         }
     }
-}
-
-fn end_descendants() {
-    procs::end(descendants);
-}
-
-fn descendants() -> Vec<Process> {
-    let this = Pid::this().as_raw();
-    let table = procs::all();
-    procs::trees(&table, |stat| stat.parent == this).iter().map(|stat| stat.process).collect()
 }

@@ -11,16 +11,19 @@ use crate::exec::sys::procs::Process;
 pub const NAME: &str = "sm-keeper";
 
 /// What a keeper knows. It appends the whole record at each change, and the last line counts.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Record {
     pub(super) boot: String,
+    pub(super) keeper: Option<Process>,
     pub child: Option<Process>,
     pub exit: Option<Exit>,
     pub ended_at: Option<Time>,
     /// The disk was full when the child ended, which may be why it did.
     pub disk_full: bool,
     pub overrun: Option<Overrun>,
+    /// How long the machine has slept, or the keeper was stopped, since the child began.
+    pub slept_seconds: f64,
     /// Nothing that the child started is left.
     pub swept: bool,
 }

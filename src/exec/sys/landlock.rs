@@ -4,6 +4,7 @@
 //! exception gets no grant, and each of its other entries gets one. Nothing can be added to such a
 //! directory from inside, and what is added from outside stays closed to those already running.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
@@ -20,6 +21,12 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
 use crate::sandbox::{Access, Policy};
 
+/// A confined process can confine its children further.
+pub const NESTS: bool = true;
+
+pub const REMEDY: &str =
+    "enable Landlock (see /sys/kernel/security/lsm; a container must allow it)";
+
 /// Before this one, no confined process could move a file to another directory.
 const OLDEST: ABI = ABI::V2;
 
@@ -33,10 +40,11 @@ pub fn check() -> Result<(), String> {
     empty().map(drop).map_err(|_| why.to_owned())
 }
 
-/// Makes `command` start confined, or not at all. With `shares_streams`, it inherits our standard
+/// `program`, which will start confined or not at all. With `shares_streams`, it inherits our standard
 /// streams and may open them again, as `>/dev/stderr` does.
 #[allow(unsafe_code)]
-pub fn confine(command: &mut Command, policy: &Policy, shares_streams: bool) {
+pub fn command(program: &OsStr, policy: &Policy, shares_streams: bool) -> Command {
+    let mut command = Command::new(program);
     let mut ruleset = ruleset(policy, shares_streams).ok();
     let restrict = move || match ruleset.take().map(RulesetCreated::restrict_self) {
         Some(Ok(_)) => Ok(()),
@@ -45,6 +53,7 @@ pub fn confine(command: &mut Command, policy: &Policy, shares_streams: bool) {
     };
     // SAFETY: the closure makes system calls, and neither allocates nor takes a lock.
     unsafe { command.pre_exec(restrict) };
+    command
 }
 
 fn handling() -> Result<Ruleset, RulesetError> {

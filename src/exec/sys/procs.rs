@@ -1,59 +1,22 @@
-//! Processes, as `/proc` shows them. Without `/proc` none are found, and none are signalled.
-//!
-//! A pid can be reused, so a [`Process`] is a pid with its start time, and is checked again just
-//! before any signal.
+//! Processes. Each is checked again just before any signal, since its pid may have been reused.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use serde::{Deserialize, Serialize};
 
+use super::backend::backend;
+pub use super::facts::{Process, Stat};
 use crate::exec::wait;
 
 /// How long a process has between TERM and KILL.
 pub const GRACE: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Process {
-    pub pid: i32,
-    /// In clock ticks since boot.
-    pub start: u64,
-}
-
-/// A living process: zombies have none.
-#[derive(Clone, Debug)]
-pub struct Stat {
-    pub process: Process,
-    pub name: String,
-    pub parent: i32,
-    pub session: i32,
-    pub resident_pages: u64,
-}
-
 impl Stat {
     pub fn of(pid: i32) -> Option<Stat> {
-        Stat::parse(pid, &String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
-    }
-
-    fn parse(pid: i32, line: &str) -> Option<Stat> {
-        // The name may hold spaces and parentheses; nothing after it does.
-        let (name, rest) = line.split_once('(')?.1.rsplit_once(") ")?;
-        let fields: Vec<&str> = rest.split(' ').collect();
-        // A main thread that has exited shows as a zombie while other threads run on.
-        if matches!(*fields.first()?, "Z" | "X") && matches!(*fields.get(17)?, "0" | "1") {
-            return None;
-        }
-        Some(Stat {
-            process: Process { pid, start: fields.get(19)?.parse().ok()? },
-            name: name.to_owned(),
-            parent: fields.get(1)?.parse().ok()?,
-            session: fields.get(3)?.parse().ok()?,
-            resident_pages: fields.get(21)?.parse().ok()?,
-        })
+        backend().stat(pid)
     }
 }
 
@@ -70,40 +33,36 @@ impl Process {
     }
 
     pub fn arguments(self) -> Option<Vec<String>> {
-        let bytes = fs::read(format!("/proc/{}/cmdline", self.pid)).ok()?;
-        Some(String::from_utf8_lossy(&bytes).split_terminator('\0').map(String::from).collect())
+        backend().arguments(self.pid)
     }
 
     pub fn cwd(self) -> Option<PathBuf> {
-        fs::read_link(format!("/proc/{}/cwd", self.pid)).ok()
+        backend().cwd(self.pid)
     }
 
     /// A variable of the environment that it started with.
     pub fn variable(self, name: &str) -> Option<String> {
-        let bytes = fs::read(format!("/proc/{}/environ", self.pid)).ok()?;
-        let mut entries = bytes.split(|byte| *byte == 0);
-        let value =
-            entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="));
-        Some(String::from_utf8_lossy(value?).into_owned())
+        backend().variable(self.pid, name)
     }
 }
 
-/// Start times count from boot, so one that was stored means nothing after the next.
+pub fn is_zombie(pid: i32) -> bool {
+    backend().is_zombie(pid)
+}
+
+/// A [`Process`] that was stored means nothing once this has changed.
 pub fn boot_id() -> String {
-    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
+    backend().boot_id()
 }
 
 pub fn boot_time() -> Option<SystemTime> {
-    let table = fs::read_to_string("/proc/stat").ok()?;
-    let seconds = table.lines().find_map(|line| line.strip_prefix("btime "))?.parse().ok()?;
-    SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds))
+    backend().boot_time()
 }
 
 /// Every living process but this one.
 pub fn all() -> Vec<Stat> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    pids.filter(|pid| *pid != Pid::this().as_raw()).filter_map(Stat::of).collect()
+    let this = Pid::this().as_raw();
+    backend().all().into_iter().filter(|stat| stat.process.pid != this).collect()
 }
 
 /// The processes of `table` that `is_root` picks, and all their descendants.
@@ -149,14 +108,6 @@ mod tests {
     use std::process::Command;
 
     use super::*;
-
-    #[test]
-    fn a_name_cannot_shift_the_fields_after_it() {
-        let line = "7 (a) Z (b) S 5 7 6 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 4242 1000 33 0";
-        let stat = Stat::parse(7, line).unwrap();
-        assert_eq!((stat.parent, stat.session, stat.process.start), (5, 6, 4242));
-        assert_eq!((&*stat.name, stat.resident_pages), ("a) Z (b", 33));
-    }
 
     #[test]
     fn a_recycled_pid_is_neither_alive_nor_signalled() {

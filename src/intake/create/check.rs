@@ -7,10 +7,12 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::read::find_persona;
-use crate::base::error::refusal;
+use super::personas::find_persona;
+use crate::base::error::{refusal, warn};
 use crate::base::text::{clip, one_line};
-use crate::job::Gate;
+use crate::config::{Agent, AgentKind, Config};
+use crate::job::{Gate, Job};
+use crate::prd::persona::Persona;
 use crate::prd::{Spec, gate};
 
 pub fn check_title(spec: &Spec) -> Result<()> {
@@ -37,13 +39,50 @@ pub fn check_runnable(spec: &Spec, project: &Path) -> Result<()> {
         let hint = "list the files that the job must write in artifactPaths";
         return Err(refusal("the deliverable is an artifact, but none is named", hint));
     }
-    match &spec.agent_type {
-        Some(name) if find_persona(project, name)?.is_none() => Err(refusal(
-            format!("there is no persona `{name}`"),
-            format!("write .claude/agents/{name}.md in the project or in your home directory"),
-        )),
-        _ => Ok(()),
+    let persona = spec.agent_type.as_ref().map(|name| {
+        find_persona(project, name)?.ok_or_else(|| {
+            let hint =
+                format!("write .claude/agents/{name}.md in the project or in your home directory");
+            refusal(format!("there is no persona `{name}`"), hint)
+        })
+    });
+    let persona = persona.transpose()?.unwrap_or_default();
+    if spec.agent.is_none() && !persona.has_few_tools() {
+        return Ok(());
     }
+    let config = Config::load()?;
+    let agent = config.agent_named(spec.agent.as_deref()).ok_or_else(|| {
+        let name = spec.agent.as_deref().unwrap_or_default();
+        refusal(config.no_agent(name), "name one of those, or add [agents.NAME] to the config")
+    })?;
+    check_tools(agent, &persona)
+}
+
+/// Refuses to give a persona more than it may have. A `command` is given no persona at all.
+pub fn check_tools(agent: &Agent, persona: &Persona) -> Result<()> {
+    if persona.has_few_tools() && agent.kind == AgentKind::Codex {
+        let what = format!(
+            "Codex, which [{}] runs, cannot be held to the tools of its persona",
+            agent.table()
+        );
+        return Err(refusal(what, "choose another agent, or a persona whose tools include Bash"));
+    }
+    Ok(())
+}
+
+/// The agent that a task names which was never checked for it. To other tools the key means other
+/// things, so a name that the config lacks is only warned of.
+pub fn known_agent(spec: &Spec, job: &Job, config: &Config) -> Option<String> {
+    let name = spec.agent.as_deref()?;
+    if config.agent_named(Some(name)).is_none() {
+        warn(format_args!(
+            "{}: {}, and the first of those runs it",
+            job.slug,
+            config.no_agent(name)
+        ));
+        return None;
+    }
+    Some(name.to_owned())
 }
 
 /// Refuses a task whose `branch` may have been meant as its base, and is not the `base` it gets.
@@ -85,17 +124,25 @@ pub fn check_lines(what: &str, lines: &[String]) -> Result<()> {
 
 /// What `bash -n` has against a command. Without a bash to ask, nothing.
 fn syntax_error(command: &str, has_extglob: bool) -> Option<String> {
-    let mut bash = Command::new("bash");
-    bash.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-    bash.args([if has_extglob { "-O" } else { "+O" }, "extglob", "-n", "-c", "--", command]);
-    let output = bash.stdin(Stdio::null()).output().ok()?;
     // A here-document that never ends is only a warning to bash.
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    let first = complaint.lines().next()?;
-    let why = first.split_once(" line ").and_then(|(_, rest)| rest.split_once(": "));
-    Some(format!(
-        "bash cannot read `{}`: {}",
-        one_line(&clip(command, 60)),
-        clip(why.map_or(first, |(_, why)| why), 200)
-    ))
+    let complaint = |text: &str| {
+        let mut bash = Command::new("bash");
+        bash.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        bash.args([if has_extglob { "-O" } else { "+O" }, "extglob", "-n", "-c", "--", text]);
+        let output = bash.stdin(Stdio::null()).output().ok()?;
+        Some(String::from_utf8_lossy(&output.stderr).into_owned())
+    };
+    let said = complaint(command)?;
+    let why = match said.lines().next() {
+        Some(first) => {
+            let why = first.split_once(" line ").and_then(|(_, rest)| rest.split_once(": "));
+            why.map_or(first, |(_, why)| why)
+        }
+        // Bash 3.2 doesn't even warn, but it overlooks an error that comes after.
+        None if command.contains("<<") && complaint(&format!("{command}\n)"))?.is_empty() => {
+            "its here-document never ends"
+        }
+        None => return None,
+    };
+    Some(format!("bash cannot read `{}`: {}", one_line(&clip(command, 60)), clip(why, 200)))
 }

@@ -1,36 +1,43 @@
 //! The dependencies of a job that is being made or edited.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Error, Result};
+use anyhow::{Context, Error, Result};
 
 use crate::base::error::refusal;
 use crate::base::text;
-use crate::job::{Job, Reason, Slug};
+use crate::config::expand_home;
+use crate::git::project_root;
+use crate::job::{Job, JobId, Reason, Slug};
 use crate::schedule::dependencies::{self, Graph};
-use crate::store::ProjectDir;
+use crate::store::{ProjectDir, Store};
 
 /// What a person's name for a job stands for: itself if it is a slug, else the newest job of that
 /// bare name or number. The project's jobs and history are read only when a name calls for them.
 pub struct Known {
     project: ProjectDir,
     planned: Slugs,
+    /// The job of each task in the plan. One that has the task's key may have another name.
+    by_task_name: HashMap<String, Slug>,
     stored: Option<Slugs>,
 }
 
 impl Known {
     pub fn new(project: ProjectDir) -> Known {
-        Known { project, planned: Slugs::default(), stored: None }
+        Known { project, planned: Slugs::default(), by_task_name: HashMap::new(), stored: None }
     }
 
     /// Adds a job of the plan in hand, which comes before any stored namesake.
-    pub fn plan(&mut self, slug: Slug) {
+    pub fn plan(&mut self, task_name: &str, slug: Slug) {
+        self.by_task_name.insert(task_name.to_owned(), slug.clone());
         self.planned.add(slug);
     }
 
     pub fn newest(&mut self, name: &str) -> Result<Slug> {
         let live = name.parse().ok().filter(|slug| self.project.job_file(slug).exists());
-        if let Some(slug) = live.or_else(|| self.planned.find(name)) {
+        let planned = || self.by_task_name.get(name).cloned().or_else(|| self.planned.find(name));
+        if let Some(slug) = live.or_else(planned) {
             return Ok(slug);
         }
         let stored = match &mut self.stored {
@@ -75,35 +82,72 @@ impl Slugs {
     }
 }
 
-/// Refuses an edited job whose dependencies, as they are written, could never be met.
-pub fn check(project: &ProjectDir, job: &Job) -> Result<()> {
-    refuse_cycles(project, &[job])?;
-    let mut jobs = project.jobs()?.jobs;
-    let is_unknown =
-        |name: &&String, jobs: &[Job]| dependencies::resolve(name, job, jobs).is_empty();
-    let not_live =
-        job.depends_on.iter().filter(|name| is_unknown(name, &jobs)).map(String::as_str).collect();
-    jobs.extend(project.archived(&not_live)?);
-    let Some(name) = job.depends_on.iter().find(|name| is_unknown(name, &jobs)) else {
-        return Ok(());
-    };
-    Err(match Known::new(project.clone()).newest(name)? {
-        slug if slug == job.slug => {
-            refusal("it depends on itself", "take that name out of dependsOn")
+/// The project that a person's `NAME` or `DIR/NAME` is about, and the name there.
+pub fn split<'a>(name: &'a str, own: &Path) -> Result<(PathBuf, &'a str)> {
+    let Some((directory, job)) = name.rsplit_once('/') else { return Ok((own.to_owned(), name)) };
+    let root = project_root(&expand_home(Path::new(directory)));
+    Ok((root.with_context(|| format!("the dependency `{}`", text::clip(name, 200)))?, job))
+}
+
+/// The job that a slug or a bare name means outside the project `own`. A number means none there.
+pub fn in_another_project(store: &Store, own: &Path, name: &str) -> Result<Option<JobId>> {
+    if name.parse::<u64>().is_ok() {
+        return Ok(None);
+    }
+    let mut found = Vec::new();
+    for directory in store.projects()? {
+        if let Some(project) = directory.root()?.filter(|root| root != own) {
+            found.extend(Slugs::read(&directory)?.find(name).map(|slug| JobId { project, slug }));
         }
-        slug => refusal(format!("in a PRD, `{name}` names no job"), format!("write {slug}")),
+    }
+    if found.len() > 1 {
+        let names: Vec<String> = found.iter().map(|job| job.name_from(own)).collect();
+        let what = format!("`{name}` is a job of {} other projects", found.len());
+        return Err(refusal(what, format!("name one of {}", names.join(", "))));
+    }
+    Ok(found.pop())
+}
+
+/// Refuses an edited job whose dependencies, as they are written, could never be met.
+pub fn check(store: &Store, job: &Job) -> Result<()> {
+    refuse_cycles(store, &[job])?;
+    let mut jobs = Vec::new();
+    let mut names: BTreeMap<&Path, BTreeSet<&str>> = BTreeMap::new();
+    for (root, name) in job.depends_on.iter().map(|name| JobId::split(name, job.project())) {
+        names.entry(root).or_default().insert(name);
+    }
+    for (root, mut names) in names {
+        let live = store.project(root).jobs()?.jobs;
+        let is_live = |name: &str| {
+            let mut others = live.iter().filter(|other| other.id() != job.id());
+            others.any(|other| [other.slug.as_str(), other.slug.bare()].contains(&name))
+        };
+        names.retain(|name| !is_live(name));
+        jobs.extend(store.project(root).archived(&names)?);
+        jobs.extend(live);
+    }
+    let is_unknown = |name: &&String| dependencies::resolve(name, job, &jobs).is_empty();
+    let Some(name) = job.depends_on.iter().find(is_unknown) else { return Ok(()) };
+    let (project, there) = split(name, job.project())?;
+    let meant = JobId { slug: Known::new(store.project(&project)).newest(there)?, project };
+    Err(match meant == job.id() {
+        true => refusal("it depends on itself", "take that name out of dependsOn"),
+        false => refusal(
+            format!("in a PRD, `{name}` names no job"),
+            format!("write {}", meant.name_from(job.project())),
+        ),
     })
 }
 
 /// Refuses new or edited rows that would wait for themselves. Even a new one can: an older job
 /// may depend on its bare name.
-pub fn refuse_cycles(project: &ProjectDir, changed: &[&Job]) -> Result<()> {
+pub fn refuse_cycles(store: &Store, changed: &[&Job]) -> Result<()> {
     if changed.iter().all(|job| job.depends_on.is_empty()) {
         return Ok(());
     }
-    let slugs: BTreeSet<&Slug> = changed.iter().map(|job| &job.slug).collect();
-    let stored = project.jobs()?.jobs;
-    let others = stored.iter().filter(|job| !slugs.contains(&job.slug));
+    let ids: BTreeSet<JobId> = changed.iter().map(|job| job.id()).collect();
+    let stored = within_reach(store, changed)?;
+    let others = stored.iter().filter(|job| !ids.contains(&job.id()));
     let all: Vec<&Job> = changed.iter().copied().chain(others).collect();
     let graph = Graph::new(&all);
     for (row, job) in changed.iter().enumerate() {
@@ -115,6 +159,24 @@ pub fn refuse_cycles(project: &ProjectDir, changed: &[&Job]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The live jobs of the projects of `jobs`, and of each project that a dependency leads to.
+fn within_reach(store: &Store, jobs: &[&Job]) -> Result<Vec<Job>> {
+    let roots_of = |job: &Job| {
+        let named = job.depends_on.iter().map(|name| JobId::split(name, job.project()).0);
+        named.chain([job.project()]).map(Path::to_owned).collect::<BTreeSet<_>>()
+    };
+    let mut unread: BTreeSet<PathBuf> = jobs.iter().flat_map(|job| roots_of(job)).collect();
+    let mut read = BTreeSet::new();
+    let mut found = Vec::new();
+    while let Some(root) = unread.pop_first() {
+        let live = store.project(&root).jobs()?.jobs;
+        read.insert(root);
+        unread.extend(live.iter().flat_map(roots_of).filter(|root| !read.contains(root)));
+        found.extend(live);
+    }
+    Ok(found)
 }
 
 fn unresolved<'a>(name: &str, slugs: impl Iterator<Item = &'a Slug>) -> Error {

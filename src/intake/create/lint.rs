@@ -9,11 +9,12 @@ use super::check::{self, check_lines, check_runnable};
 use super::place::{Place, real_directory};
 use crate::base::error::{hint_of, warn};
 use crate::base::paths::is_under;
+use crate::base::text::clip;
 use crate::config::{self, Config, Isolation};
 use crate::git::{Checkout, Git, project_root};
-use crate::job::Job;
+use crate::job::{Gate, Job};
 use crate::prd::lint::Lint;
-use crate::prd::{Finding, Spec};
+use crate::prd::{Finding, Spec, gate};
 use crate::site;
 
 /// What set-up or a build makes anew in each worktree.
@@ -23,14 +24,21 @@ const REMADE: [&str; 4] = ["node_modules", "target", ".venv", "venv"];
 const MOST_PATHS: usize = 2000;
 const LONGEST_PATH: usize = 500;
 
+pub const UNKNOWN_AGENT: &str = "unknown-agent";
+
 /// Every finding for a file, by line. A relative `cwd` starts from the current directory.
 pub fn of_file(text: &str, config: &Config) -> Result<Vec<Finding>> {
     let mut lint = Lint::of(text);
     match real_directory(lint.spec.cwd.as_deref().unwrap_or(Path::new("."))) {
         Ok(cwd) => {
             let project = project_root(&cwd)?;
-            // The gate's faults have a rule and a line of their own.
-            let spec = Spec { gate: None, ..lint.spec.clone() };
+            // The gate's faults have a rule and a line of their own, as does an unknown agent.
+            let mut spec = Spec { gate: None, ..lint.spec.clone() };
+            if let Some(name) = spec.agent.take_if(|name| config.agent_named(Some(name)).is_none())
+            {
+                let line = lint.line_of("agent");
+                lint.findings.push(Finding::error(line, UNKNOWN_AGENT, config.no_agent(&name)));
+            }
             let fault = check_runnable(&spec, &project).err().filter(|_| !spec.title.is_empty());
             lint.findings.extend(fault.map(|error| finding(1, "cannot-run", &error)));
             check_gate(&mut lint, config.project(&project));
@@ -90,8 +98,19 @@ fn check_gate(lint: &mut Lint, settings: config::Project) {
     {
         lint.findings.push(finding(1, "bad-gate", &error));
     }
+    if let Some(Gate::Commands(own)) = &lint.spec.gate
+        && !settings.gate_always
+        && !gate::includes(own, settings.gate)
+        && !lint.spec.report
+    {
+        let message = format!(
+            "its gate replaces the project's (`{}`), which it may then break; set gate_always = true under [project] to run both",
+            clip(&settings.gate.join("; "), 80)
+        );
+        lint.findings.push(Finding::warning(lint.gate_line(), "replaced-gate", message));
+    }
     let is_reported = lint.findings.iter().any(|finding| finding.rule.ends_with("-gate"));
-    if lint.spec.gate.is_none() && settings.gate.is_empty() && !is_reported {
+    if lint.spec.gate.is_none() && settings.gate.is_empty() && !is_reported && !lint.spec.report {
         let message = "there is no gate, so the work will wait for `sm-queue accept`";
         lint.findings.push(Finding::warning(1, "no-gate", message));
     }

@@ -17,6 +17,7 @@ use super::lint;
 use super::place::Place;
 use super::row::{new_row, write};
 use crate::base::error::{refusal, warn};
+use crate::base::text::clip;
 use crate::config::Config;
 use crate::job::{Job, JobId, Reason, Slug, Why};
 use crate::lifecycle::Notice;
@@ -63,26 +64,6 @@ impl Task {
         }
     }
 
-    /// The names of all that it waits for.
-    fn dependencies<'a>(
-        &'a self,
-        options: &'a Options,
-        previous: Option<&'a JobId>,
-    ) -> Result<Vec<&'a str>> {
-        let named = self.spec.depends_on.iter().chain(&options.after_names);
-        let rows = options.after_jobs.iter().chain(previous).map(|JobId { project, slug }| {
-            // A row that names no directory is taken to be from here.
-            if *project == self.place.project || project == Path::new("") {
-                return Ok(slug.as_str());
-            }
-            Err(refusal(
-                format!("{slug} is in {}, another project", project.display()),
-                "a job can depend only on jobs of its own project",
-            ))
-        });
-        named.map(|name| Ok(name.as_str())).chain(rows).collect()
-    }
-
     fn text(&self, depends_on: Vec<String>) -> Result<String> {
         let spec = Spec { cwd: Some(self.place.cwd.clone()), depends_on, ..self.spec.clone() };
         match &self.source {
@@ -108,12 +89,16 @@ pub struct Step {
     pub text: Option<String>,
     /// The earlier step that has the same key.
     twin: Option<usize>,
+    /// The task's title, where the job that has its key has another.
+    other_title: Option<String>,
 }
 
 #[derive(Default)]
 pub struct Plan {
     pub steps: Vec<Step>,
     projects: HashMap<PathBuf, Project>,
+    /// What each provisional slug has turned out to be.
+    settled: HashMap<JobId, Slug>,
 }
 
 struct Project {
@@ -121,8 +106,6 @@ struct Project {
     known: Known,
     /// The step that has each key.
     keys: HashMap<String, usize>,
-    /// What each provisional slug has turned out to be.
-    settled: HashMap<String, Slug>,
 }
 
 impl Plan {
@@ -133,13 +116,8 @@ impl Plan {
             let step = plan.step(store, task, options).with_context(|| task.name.clone())?;
             plan.steps.push(step);
         }
-        for (root, Project { ledger, .. }) in &plan.projects {
-            let new = plan.steps.iter().filter(|step| step.text.is_some()).map(|step| &step.job);
-            links::refuse_cycles(
-                &ledger.project,
-                &Vec::from_iter(new.filter(|job| job.project() == root)),
-            )?;
-        }
+        let new = plan.steps.iter().filter(|step| step.text.is_some()).map(|step| &step.job);
+        links::refuse_cycles(store, &Vec::from_iter(new))?;
         Ok(plan)
     }
 
@@ -152,59 +130,99 @@ impl Plan {
             .iter()
             .for_each(warn);
         for project in projects {
+            config.projects.untrusted(project).inspect(|why| warn(why));
             if let Some(why) = config.projects.mismatch(project) {
                 warn(format_args!("the jobs of {} will wait: {why}", project.display()));
             }
         }
-        for Step { job, text, .. } in &self.steps {
+        for Step { job, text, other_title, .. } in &self.steps {
+            // A plan that was numbered anew gives an old key to a new task.
+            if let Some(title) = other_title {
+                let title = clip(title, 60);
+                warn(format_args!(
+                    "`{title}` is not queued: {} has its key, and another title",
+                    job.slug
+                ));
+            }
             if let Some(text) = text {
                 lint::warn_about(job, text, config);
             }
         }
     }
 
-    fn step(&mut self, store: &Store, task: &Task, options: &Options) -> Result<Step> {
-        let Task { spec, place, .. } = task;
-        let Project { ledger, known, keys, .. } = match self.projects.entry(place.project.clone()) {
+    fn project(&mut self, store: &Store, root: &Path) -> Result<&mut Project> {
+        Ok(match self.projects.entry(root.to_owned()) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let directory = store.project(&place.project);
-                let ledger = Ledger::read(directory.clone())?;
-                let known = Known::new(directory);
-                entry.insert(Project {
-                    ledger,
-                    known,
-                    keys: HashMap::new(),
-                    settled: HashMap::new(),
-                })
+                let ledger = Ledger::read(store.project(root))?;
+                let known = Known::new(store.project(root));
+                entry.insert(Project { ledger, known, keys: HashMap::new() })
             }
-        };
+        })
+    }
+
+    /// All that a task waits for, as its row will name them.
+    fn dependencies(
+        &mut self,
+        store: &Store,
+        task: &Task,
+        options: &Options,
+    ) -> Result<Vec<String>> {
+        let own = &task.place.project;
+        let mut jobs = Vec::new();
+        for name in &task.spec.depends_on {
+            jobs.push(self.find(store, own, name)?);
+        }
+        for name in &options.after_names {
+            let elsewhere = |error| links::in_another_project(store, own, name)?.ok_or(error);
+            jobs.push(self.find(store, own, name).or_else(elsewhere)?);
+        }
+        for JobId { project, slug } in &options.after_jobs {
+            // A row that names no directory is taken to be from here.
+            let project = if project == Path::new("") { own } else { project };
+            jobs.push(self.find(store, project, slug.as_str())?);
+        }
+        jobs.extend(self.steps.last().filter(|_| options.chain).map(|step| step.job.id()));
+        Ok(without_repeats(jobs.iter().map(|job| job.name_from(own)).collect()))
+    }
+
+    /// `name` is that of a job of `project`, or `DIR/NAME`.
+    fn find(&mut self, store: &Store, project: &Path, name: &str) -> Result<JobId> {
+        let (root, name) = links::split(name, project)?;
+        let mut slug = self.project(store, &root)?.known.newest(name);
+        if root != project {
+            slug = slug.with_context(|| root.display().to_string());
+        }
+        Ok(JobId { project: root, slug: slug? })
+    }
+
+    fn step(&mut self, store: &Store, task: &Task, options: &Options) -> Result<Step> {
+        let Task { spec, place, .. } = task;
+        let Project { ledger, keys, .. } = self.project(store, &place.project)?;
         let twin = spec.key.as_ref().and_then(|key| keys.get(key)).copied();
         let existing = match twin {
             Some(twin) => Some(self.steps[twin].job.clone()),
             None => ledger.job_with_key(spec.key.as_deref())?,
         };
         if let Some(job) = existing {
-            known.plan(job.slug.clone());
-            return Ok(Step { job, text: None, twin });
+            self.project(store, &place.project)?.known.plan(&task.name, job.slug.clone());
+            let is_other = job.title.as_ref().is_some_and(|title| *title != spec.title);
+            let other_title = is_other.then(|| spec.title.clone());
+            return Ok(Step { job, text: None, twin, other_title });
         }
 
-        let previous = self.steps.last().filter(|_| options.chain).map(|step| step.job.id());
-        let mut depends_on = Vec::new();
-        for name in task.dependencies(options, previous.as_ref())? {
-            depends_on.push(known.newest(name)?.to_string());
-        }
-        let depends_on = without_repeats(depends_on);
-
+        let depends_on = self.dependencies(store, task, options)?;
+        let position = self.steps.len();
+        let Project { ledger, known, keys } = self.project(store, &place.project)?;
         let text = task.text(depends_on.clone())?;
         let mut job = Job { depends_on, ..new_row(ledger.issue(&task.name)?, spec, place) };
-        if options.draft {
+        if options.draft || spec.draft {
             let detail = "it is a draft, and waits for a person to read and adopt it";
             super::tell(&mut job, Notice::Quarantined(Why::new(Reason::Draft, detail)))?;
         }
-        known.plan(job.slug.clone());
-        keys.extend(spec.key.clone().map(|key| (key, self.steps.len())));
-        Ok(Step { job, text: Some(text), twin: None })
+        known.plan(&task.name, job.slug.clone());
+        keys.extend(spec.key.clone().map(|key| (key, position)));
+        Ok(Step { job, text: Some(text), twin: None, other_title: None })
     }
 
     /// Writes the new jobs in order, so that none is stored before one that it depends on.
@@ -226,12 +244,12 @@ impl Plan {
 
     fn write_step(&mut self, txn: &Txn, index: usize, task: &Task) -> Result<()> {
         let project = Project::of(&mut self.projects, &task.place.project)?;
-        let provisional = self.steps[index].job.slug.to_string();
+        let provisional = self.steps[index].job.id();
         match self.steps[index].twin {
             Some(twin) => self.steps[index].job = self.steps[twin].job.clone(),
-            None => project.write(txn, &mut self.steps[index], task)?,
+            None => project.write(txn, &mut self.steps[index], task, &self.settled)?,
         }
-        project.settled.insert(provisional, self.steps[index].job.slug.clone());
+        self.settled.insert(provisional, self.steps[index].job.slug.clone());
         Ok(())
     }
 }
@@ -241,7 +259,13 @@ impl Project {
         all.get_mut(root).with_context(|| format!("{} is not in the plan", root.display()))
     }
 
-    fn write(&mut self, txn: &Txn, step: &mut Step, task: &Task) -> Result<()> {
+    fn write(
+        &mut self,
+        txn: &Txn,
+        step: &mut Step,
+        task: &Task,
+        settled: &HashMap<JobId, Slug>,
+    ) -> Result<()> {
         let Some(text) = &mut step.text else { return Ok(()) };
         let job = &mut step.job;
         if let Some(made_meanwhile) = self.ledger.job_with_key(job.key.as_deref())? {
@@ -249,7 +273,13 @@ impl Project {
             step.text = None;
             return Ok(());
         }
-        let settled = |slug: &String| self.settled.get(slug).map_or(slug.clone(), Slug::to_string);
+        let settled = |name: &String| {
+            let (project, slug) = JobId::split(name, job.project());
+            let provisional = JobId { project: project.to_owned(), slug: slug.parse().ok()? };
+            let slug = settled.get(&provisional)?.clone();
+            Some(JobId { slug, ..provisional }.name_from(job.project()))
+        };
+        let settled = |name: &String| settled(name).unwrap_or_else(|| name.clone());
         let depends_on = without_repeats(job.depends_on.iter().map(settled).collect());
         if depends_on != job.depends_on {
             *text = task.text(depends_on.clone())?;

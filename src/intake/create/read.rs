@@ -1,16 +1,14 @@
-//! Reads task files and personas from the disk.
+//! Reads task files from the disk.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::base::error::{misuse, refusal};
-use crate::config;
-use crate::job::Slug;
-use crate::prd::persona::{self, Persona};
+use crate::base::error::misuse;
 use crate::prd::{self, Prd};
+use crate::store::names_in;
 
 /// Reads no more than it takes to know that a file is too large for a PRD. `-` is stdin.
 pub fn read_bounded(path: &Path) -> Result<Vec<u8>> {
@@ -28,18 +26,25 @@ pub fn read_bounded(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub fn read_prd(path: &Path) -> Result<Prd> {
-    prd::parse(&read_bounded(path)?).with_context(|| path.display().to_string())
+/// A folder's own markdown files, less any README, with `9-a.md` before `10-a.md`.
+pub fn markdown_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut names = names_in(folder)?;
+    names.retain(|name| {
+        let name = name.to_lowercase();
+        let stem = name.strip_suffix(".md").or(name.strip_suffix(".markdown"));
+        stem.is_some_and(|stem| stem != "readme")
+    });
+    names.sort_by_cached_key(|name| {
+        let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
+        let key = |run: &[u8]| match String::from_utf8_lossy(run).parse::<u64>() {
+            Ok(number) => (b'0', number),
+            Err(_) => (run[0], 0),
+        };
+        (runs.map(key).collect::<Vec<_>>(), name.clone())
+    });
+    Ok(names.iter().map(|name| folder.join(name)).filter(|path| path.is_file()).collect())
 }
 
-/// The persona that an `agentType` names: the project's, else the user's.
-pub fn find_persona(project: &Path, name: &str) -> Result<Option<Persona>> {
-    if name.parse::<Slug>().is_err() {
-        let hint = "agentType is the NAME of a file .claude/agents/NAME.md";
-        return Err(refusal(format!("`{name}` cannot name a persona"), hint));
-    }
-    let roots = [Some(project.to_owned()), config::home().ok()].into_iter().flatten();
-    let mut paths = roots.map(|root| root.join(format!(".claude/agents/{name}.md")));
-    let Some(path) = paths.find(|path| path.symlink_metadata().is_ok()) else { return Ok(None) };
-    persona::parse(&read_bounded(&path)?).map(Some).with_context(|| path.display().to_string())
+pub fn read_prd(path: &Path) -> Result<Prd> {
+    prd::parse(&read_bounded(path)?).with_context(|| path.display().to_string())
 }

@@ -4,10 +4,12 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::check::known_agent;
 use super::ledger::Ledger;
 use super::place::Place;
 use super::stamp::stamp_of;
 use crate::base::time::Time;
+use crate::config::Config;
 use crate::job::{Job, Slug, Status};
 use crate::lifecycle::{Input, Notice, advance};
 use crate::prd::{self, Spec};
@@ -70,9 +72,27 @@ pub fn apply(spec: &Spec, job: &mut Job) {
     job.quiet_machine = spec.quiet_machine;
     job.tag.clone_from(&spec.tag);
     job.estimate_minutes.clone_from(&spec.estimate_minutes);
+    if job.asked_agent != spec.agent {
+        // With a config that can't be read, nothing runs until the name can be checked.
+        let config = spec.agent.as_ref().and_then(|_| Config::load().ok());
+        job.asked_agent =
+            config.map_or(spec.agent.clone(), |config| known_agent(spec, job, &config));
+    }
+    if job.log.is_none() {
+        job.agent.clone_from(&job.asked_agent);
+    }
     job.agent_type.clone_from(&spec.agent_type);
     job.model.clone_from(&spec.model);
     job.is_fix_plan = spec.is_fix_plan;
+    if job.gate.is_none() {
+        job.has_own_gate = spec.gate.is_some();
+        if job.work.is_report != spec.report {
+            job.work.is_report = spec.report;
+        }
+        if job.work.files != spec.files {
+            job.work.files.clone_from(&spec.files);
+        }
+    }
 }
 
 pub fn write(txn: &Txn, ledger: &mut Ledger, job: &mut Job, text: &str) -> Result<()> {

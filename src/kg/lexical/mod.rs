@@ -4,6 +4,9 @@
 //! lone word once a third has. What a prompt adds depends only on the prompts before it, never on
 //! where a batch or a run ended.
 
+pub mod pasted;
+mod paths;
+mod terms;
 mod tokens;
 mod words;
 
@@ -15,9 +18,11 @@ use super::digests::{ByDigest, digest};
 
 use super::graph::{Edge, Graph, Id, Kind, Node, Stamp, key};
 use super::prompt::Prompt;
+pub use paths::without_lines;
+pub use terms::{Terms, words_in};
 use tokens::{Shape, Token};
 use words::Class;
-pub use words::singular;
+pub use words::{singular, stem};
 
 const RELATION: &str = "mentioned with";
 
@@ -87,12 +92,13 @@ fn add_nodes(
     candidates: &mut Candidates,
     prompt: &Prompt,
 ) -> Vec<Id> {
-    let tokens = tokens::tokens(&prompt.text);
+    let text = pasted::without(&prompt.text, pasted::PLACEHOLDERS);
+    let tokens = tokens::tokens(&text);
     let ts = prompt.ts.into();
     let found = Vec::with_capacity(32);
     let unproven = Vec::with_capacity(32);
     let mut reading = Reading { graph, project, candidates, ts, found, unproven };
-    let in_phrase = |token: &Token| !matches!(token.shape, Shape::Gap | Shape::Code);
+    let in_phrase = |token: &Token| !matches!(token.shape, Shape::Gap | Shape::Code | Shape::Path);
     let mut start = 0;
     for run in tokens.chunk_by(|a, b| b.adjoins && in_phrase(a) && in_phrase(b)) {
         let after = tokens.get(start + run.len());
@@ -138,10 +144,10 @@ impl Reading<'_> {
                 continue;
             }
             for word in words {
-                let free = word.class.is_none() && word.shape != Shape::Code;
+                let free = word.class.is_none() && !matches!(word.shape, Shape::Code | Shape::Path);
                 let known = free.then(|| self.known(&word.lower)).flatten();
                 let kind = self.kind(word).or(match word.shape {
-                    Shape::Code => Some(Kind::Concept),
+                    Shape::Code | Shape::Path => Some(Kind::Concept),
                     Shape::Acronym => Some(Kind::Tech),
                     Shape::Proper if free && words.len() <= 3 => Some(unlisted),
                     _ => None,
@@ -283,6 +289,73 @@ mod tests {
     }
 
     #[test]
+    fn paths_mentions_and_identifiers_stay_whole() {
+        let route = "web/src/routes/(shop)/orders/[id=number]/[...rest]/+page.server.ts";
+        let long = format!("{}leaf.rs", "a_rather_deep_folder/".repeat(8));
+        for path in [route, &long, "db/2026-01-02_init.sql", "app/$id.tsx", "pkg/@acme/ui/é.elm"] {
+            for form in [
+                "@{}",
+                "see {}.",
+                "in `{}`",
+                "({})",
+                "(see @{}), ok?",
+                "{}:12",
+                "{}:12:3: why",
+                "@{}#L4-19",
+                "\"{}\"",
+                "**{}**",
+                "把@{}改",
+                "@./{}, please",
+                "{}:10-20",
+                "{}'s",
+            ] {
+                let prompt = form.replace("{}", path);
+                assert_eq!(nodes(&[&prompt], |node| node.name.to_string()), [path], "{prompt}");
+            }
+        }
+        for (prompt, names) in [
+            ("read @\"docs/my notes.md\" and @web/hooks/", "docs/my notes.md|web/hooks"),
+            ("@\"a b/c.ts\":L23 and L60:C15, with --config=etc/app.toml", "a b/c.ts|etc/app.toml"),
+            ("LOG_DEBUG is noisy", "LOG_DEBUG"),
+            ("@01-intro.md, +layout.svelte and [id].tsx", "01-intro.md|+layout.svelte|[id].tsx"),
+            ("run tests/test_a.py::test_b, then [it](docs/a.md)", "tests/test_a.py|docs/a.md"),
+            (
+                "os.path.join(a) in __init__, with user.firstName",
+                "os.path.join|__init__|user.firstName",
+            ),
+            (
+                "`an_identifier_that_is_longer_than_forty_bytes`",
+                "an_identifier_that_is_longer_than_forty_bytes",
+            ),
+        ] {
+            assert_eq!(nodes(&[prompt], |node| node.name.clone()).join("|"), names, "{prompt}");
+        }
+    }
+
+    #[test]
+    fn logs_placeholders_and_filler_make_no_nodes_however_often_they_come() {
+        for noise in [
+            "[...Truncated text #1 +40 lines...] [Pasted text #2 +3 lines] [Image #3]",
+            "[...Truncated text #1]",
+            "ultrathink. hmmm, okkk, gonna, kinda, yup, thx, idk, haha, dude",
+            "TypeError: rowCount is undefined\n    at loadRows (/srv/app/rows.js:10:5)",
+            "Traceback (most recent call last):\n  File \"app/x.py\", line 3\n    load_rows()\nKeyError: 'row_id'",
+            "error[E0308]: mismatched types\n --> src/x.rs:4:5\n  |\n4 |     load_rows()",
+            "why? 2026-01-02T10:11:12Z worker_pool lost RowLoader",
+            "[INFO] RowLoader started\nnpm ERR! code ELIFECYCLE\n$ make load_rows",
+            "src/x.ts(4,5): error TS2322: RowLoader\nFAILED tests/test_x.py::test_rows",
+            "see https://example.invalid/a_(b)?row_id=RowLoader",
+        ] {
+            let prompt = format!("{noise}\nfix parse_row");
+            assert_eq!(
+                nodes(&[&*prompt; 4], |node| node.name.to_string()),
+                ["parse_row"],
+                "{noise}"
+            );
+        }
+    }
+
+    #[test]
     fn a_phrase_counts_from_its_first_prompt_once_another_repeats_it() {
         let counted = |prompts: &[&str]| {
             nodes(prompts, |n| format!("{} {} {}", n.name, n.count, n.first_ts.0))
@@ -322,7 +395,7 @@ mod tests {
         #![proptest_config(crate::seeded())]
         #[test]
         fn no_node_is_counted_more_often_than_there_are_prompts(
-            prompts in prop::collection::vec("(ab|Cd|İß|名|s|the|[ `_./:'’(\n-]| | ){0,30}", 0..8),
+            prompts in prop::collection::vec("(ab|Cd|İß|名|s|the|[ `_./:'’()@\"#\\[\\]\n-]| | ){0,30}", 0..8),
         ) {
             let prompts: Vec<&str> = prompts.iter().map(String::as_str).collect();
             prop_assert!(nodes(&prompts, |node| node.count as usize).iter().all(|n| *n <= prompts.len()));

@@ -2,23 +2,19 @@
 
 use std::borrow::Cow;
 
+use super::pasted;
+use super::paths::{self, Piece};
 use super::words::{self, Class};
 use crate::kg::graph::lowercase;
 
 const MAX_BYTES: usize = 80;
 
-const EXTENSIONS: &[&str] = &[
-    "c", "cc", "cfg", "conf", "cpp", "cs", "css", "csv", "dart", "env", "ex", "exs", "go",
-    "gradle", "h", "hpp", "html", "ini", "ipynb", "java", "js", "json", "jsonl", "jsx", "kt",
-    "lock", "lua", "md", "mjs", "nix", "php", "proto", "py", "rb", "rs", "scala", "scss", "sh",
-    "sql", "svelte", "swift", "tf", "toml", "ts", "tsx", "txt", "vue", "xml", "yaml", "yml", "zig",
-];
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
     /// A stop word, a number or a URL. No name reaches across one.
     Gap,
-    /// A path, an identifier, or something short in backticks.
+    Path,
+    /// An identifier, or something short in backticks.
     Code,
     /// Capitals or digits that no sentence needs: `JWT`, `S3`.
     Acronym,
@@ -39,16 +35,27 @@ pub struct Token<'a> {
 
 pub fn tokens(prompt: &str) -> Vec<Token<'_>> {
     let mut tokens = Vec::with_capacity(prompt.len() / 4);
-    // Fenced code and logs are what the person pasted, not what they asked for.
-    for line in prompt.split("```").step_by(2).flat_map(str::lines) {
+    for line in pasted::typed_lines(prompt) {
         let shouted = line.contains(' ') && !line.contains(char::is_lowercase);
         let mut opens_sentence = true;
         for (index, part) in line.split('`').enumerate() {
-            if index % 2 == 1 && is_short_code(part) {
+            let pieces = paths::pieces(part);
+            if index % 2 == 1 && pieces.len() == 1 && is_short_code(part) {
                 tokens.push(token(part.trim().trim_end_matches("()"), false, |_, _| Shape::Code));
                 opens_sentence = false;
-            } else {
-                read_words(part, shouted, &mut opens_sentence, &mut tokens);
+                continue;
+            }
+            for piece in pieces {
+                match piece {
+                    Piece::Prose(text) => {
+                        read_words(text, shouted, &mut opens_sentence, &mut tokens)
+                    }
+                    Piece::Path(path) => {
+                        tokens.push(token(path, false, |_, _| Shape::Path));
+                        opens_sentence = false;
+                    }
+                    Piece::Url => opens_sentence = false,
+                }
             }
         }
     }
@@ -56,7 +63,7 @@ pub fn tokens(prompt: &str) -> Vec<Token<'_>> {
 }
 
 fn is_short_code(quoted: &str) -> bool {
-    (2..=40).contains(&quoted.len())
+    (2..=if quoted.contains(' ') { 40 } else { MAX_BYTES }).contains(&quoted.len())
         && quoted.split_whitespace().count() <= 3
         && quoted.contains(char::is_alphabetic)
         && !quoted.contains(['=', '[', '{', ';'])
@@ -93,12 +100,8 @@ fn read_words<'a>(
 }
 
 fn in_word(c: char) -> bool {
-    match c {
-        '_' | '-' | '.' | '/' | ':' | '\'' | '’' | '+' | '#' | '@' | '~' => true,
-        // Chinese and Japanese put no spaces between words, so only the Latin names among them count.
-        '\u{3040}'..='\u{9fff}' => false,
-        _ => c.is_alphanumeric(),
-    }
+    matches!(c, '_' | '-' | '.' | '/' | ':' | '\'' | '’' | '+' | '#' | '@' | '~')
+        || paths::is_spaced_letter(c)
 }
 
 /// Less the punctuation around it, a possessive, and a path's `:line:column`.
@@ -131,17 +134,25 @@ fn shape(word: &str, lower: &str, class: Option<Class>, called: bool) -> Shape {
     }
     // Most words end here.
     if !called && word.bytes().all(|byte| byte.is_ascii_lowercase()) {
-        return Shape::Plain;
+        return if is_drawn_out(word) { Shape::Gap } else { Shape::Plain };
     }
     let starts_well = word.starts_with(|c: char| c.is_alphabetic() || "_./~".contains(c));
     if !starts_well || word.contains(['@', '\'', '’']) || !word.contains(char::is_alphabetic) {
+        return Shape::Gap;
+    }
+    if is_line_number(word) {
         return Shape::Gap;
     }
     if matches!(class, Some(Class::Tool | Class::Tech)) {
         return if word == lower { Shape::Plain } else { Shape::Proper };
     }
     if word.contains(['/', '.', ':']) {
-        return if is_path_or_member(word) { Shape::Code } else { Shape::Gap };
+        return match word {
+            _ if word.contains("//") || word.contains("...") => Shape::Gap,
+            _ if paths::looks_like_a_path(word) => Shape::Path,
+            _ if is_member(word, called) => Shape::Code,
+            _ => Shape::Gap,
+        };
     }
     let capitals = word.chars().filter(|c| c.is_uppercase()).count();
     let all_capitals = capitals > 0 && !words::singular(word).contains(char::is_lowercase);
@@ -157,22 +168,23 @@ fn shape(word: &str, lower: &str, class: Option<Class>, called: bool) -> Shape {
     }
 }
 
-/// `src/main.rs`, `.env`, `Store::open` and `user.firstName`, but not `and/or`, a URL or `done.Next`.
-fn is_path_or_member(word: &str) -> bool {
-    let extension = word.rsplit_once('.').map(|(_, extension)| extension);
+/// `Store::open`, `user.firstName` and `os.getcwd()`, but not `done.Next`.
+fn is_member(word: &str, called: bool) -> bool {
     let inner_capital = |part: &str| part.chars().skip(1).any(char::is_uppercase);
-    if word.contains("//") || word.contains("...") {
-        return false;
-    }
-    extension.is_some_and(|extension| EXTENSIONS.contains(&extension))
-        || word.contains("::")
-        || match word.split('/').collect::<Vec<_>>()[..] {
-            [_] => {
-                word.starts_with('.') || word.contains('_') || word.split('.').any(inner_capital)
-            }
-            [first, _] => ["src", "app", "lib", "tests", "docs", "scripts", "~"].contains(&first),
-            ref parts => !parts.iter().all(|part| words::class(part) == Some(Class::Stop)),
-        }
+    let is_code =
+        called || word.starts_with('.') || word.contains('_') || word.split('.').any(inner_capital);
+    word.contains("::") || (is_code && !word.contains('/'))
+}
+
+/// `L23` or `L144-215`, as editors write them, but not `L2`.
+fn is_line_number(word: &str) -> bool {
+    let is_number = |rest: &str| rest.bytes().all(|byte| b"0123456789-LC:".contains(&byte));
+    word.len() > 2 && word.strip_prefix('L').is_some_and(is_number) && !word.ends_with(['L', 'C'])
+}
+
+/// `hmmm` and `pleaseee`.
+fn is_drawn_out(word: &str) -> bool {
+    word.as_bytes().windows(3).any(|three| three[0] == three[1] && three[1] == three[2])
 }
 
 /// A commit hash, a UUID, or a version such as `v2`.

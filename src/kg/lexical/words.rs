@@ -63,3 +63,10 @@ pub fn class(word: &str) -> Option<Class> {
 pub fn singular(word: &str) -> &str {
     word.strip_suffix('s').filter(|stem| stem.len() > 2 && !stem.ends_with('s')).unwrap_or(word)
 }
+
+/// What `cache`, `caches` and `caching` share.
+pub fn stem(word: &str) -> &str {
+    let word = singular(word);
+    let cut = ["ing", "ed", "e", "y"].iter().find_map(|ending| word.strip_suffix(ending));
+    cut.filter(|stem| stem.len() >= 4).unwrap_or(word)
+}

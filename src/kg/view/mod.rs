@@ -52,7 +52,7 @@ pub struct Overview {
 
 impl Overview {
     pub fn of(journal: &Journal) -> Result<Overview> {
-        let graph = super::load(journal)?;
+        let graph = super::memory::load(journal)?;
         Ok(Overview {
             cwd: journal.cwd.clone(),
             prompt_count: graph.prompt_count,

@@ -78,7 +78,7 @@ function choose(node) {
   const [first, last] = [node.firstTs, node.lastTs].map(day);
   panel.replaceChildren(
     html("h2", { style: colour(node.type) }, node.name),
-    html("small", {}, `${node.type} · ${counted(node.count, "prompt")}`, html("br", {}),
+    html("small", {}, `${node.type} · ${counted(node.count, ["file", "job"].includes(node.type) ? "mention" : "prompt")}`, html("br", {}),
       first === last ? first : `${first} to ${last}`),
     html("p", {}, node.description));
   // Links are heaviest first, and stay so under each relation.

@@ -13,8 +13,8 @@ use super::world::*;
 use crate::advice::remedy::{Context, remedies};
 use crate::config::Land;
 use crate::job::{
-    Approver, Commit, Completion, Errand, InPlace, Job, Occasion, Purpose, Range, Reason, Said,
-    Site, Stage, Status, Why,
+    Approver, Commit, Completion, Errand, Fault, Footing, InPlace, Job, Occasion, Purpose, Range,
+    Reason, Said, Site, Stage, Status, Why,
 };
 use crate::lifecycle::{Ended, Findings, Notice, Report, Request};
 use crate::transcript::{Outcome, Verdict};
@@ -48,6 +48,7 @@ fn happenings(head: u32, next: u32) -> Vec<Happening> {
         tip: commit(tip),
         is_empty,
         is_remote,
+        footing: Footing::Base,
     };
     let why = |reason| Why::new(reason, "why");
     let range = Range { from: commit("base"), to: commit("seed") };
@@ -71,14 +72,19 @@ fn happenings(head: u32, next: u32) -> Vec<Happening> {
         rebase(next, false, false),
         rebase(next, true, false),
         rebase(next, false, true),
-        Report::Conflict { base: "main".into(), onto: commit("onto"), paths: vec!["a".into()] },
+        rebased_on(Footing::Line, next),
+        rebased_on(Footing::Stack, next),
+        conflict(Footing::Base, head),
+        conflict(Footing::Line, head),
+        Report::AtFront,
         Report::Ran(None),
         red(),
         not_found(),
-        Report::Leaks {
+        Report::Unfit {
             onto: commit("onto"),
             tip: commit(head),
-            why: why(Reason::SecretCommitted),
+            footing: Footing::Base,
+            fault: Fault::Leak(why(Reason::SecretCommitted)),
         },
         examined(|_| {}),
         examined(breaks_base_tests),
@@ -134,6 +140,7 @@ fn happenings(head: u32, next: u32) -> Vec<Happening> {
         Notice::TaskRead,
         Notice::TaskGone { detail: "why".into() },
         Notice::PathsClean,
+        Notice::Undermined { by: "00-z".parse().unwrap() },
         Notice::Merged(range),
         Notice::Fixed { by: "02-b".parse().unwrap(), completion },
     ];
@@ -160,6 +167,8 @@ struct Truth {
     /// A person has been told that the room is theirs, and no run has looked at it since.
     is_the_persons: bool,
     has_unheard_advice: bool,
+    /// What the last rebase was onto, as far as is known.
+    footing: Footing,
 }
 
 impl Truth {
@@ -186,7 +195,13 @@ impl Truth {
                         matches!(ending.said, Said::Outage(_) | Said::Nothing);
                 }
             }
-            (Happening::Step(Report::Rebased { tip, .. }), _) => {
+            (Happening::Step(Report::Unfit { footing, .. }), _) => self.footing = *footing,
+            (Happening::Step(Report::AtFront), Stage::Wait { candidate, .. }) => {
+                self.footing = Footing::Base;
+                self.head = candidate.tip.parse().unwrap();
+            }
+            (Happening::Step(Report::Rebased { tip, footing, .. }), _) => {
+                self.footing = *footing;
                 self.head = tip.parse().unwrap();
                 self.commits_made = self.commits_made.max(self.head);
             }
@@ -252,10 +267,12 @@ fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world:
         _ => false,
     };
     if is_faulty {
-        let goes_on = matches!(
-            stage,
-            Stage::Rebase { .. } | Stage::CheckInPlace(_) | Stage::Route(_) | Stage::Cleanup(_)
-        );
+        let is_run_again = after.work.gate_reruns > before.work.gate_reruns;
+        let goes_on = !is_run_again
+            && matches!(
+                stage,
+                Stage::Rebase { .. } | Stage::CheckInPlace(_) | Stage::Route(_) | Stage::Cleanup(_)
+            );
         assert!(!goes_on && after.status != Status::Completed, "promise 1: red or uncommitted");
     }
 
@@ -323,7 +340,24 @@ fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world:
     // 6. The base moves only from the tip that the candidate was built on, and never in place.
     if let Stage::Land(landing) = stage {
         assert_eq!(landing.cleared.range().from, commit("onto"), "promise 6");
+        assert_eq!(landing.cleared.candidate().footing, Footing::Base, "promise 6");
         assert!(!landing.cleared.candidate().is_remote && !after.site().is_in_place(), "promise 6");
+    }
+
+    // Nobody pays for what a job ahead may have caused, and nothing lands before its footing.
+    let is_a_finding = matches!(
+        happening,
+        Happening::Step(Report::Unfit { .. } | Report::Ran(_) | Report::Examined(_))
+    );
+    if is_a_finding && before.stage().is_landing() && truth.footing == Footing::Line {
+        assert!(matches!(stage, Stage::Wait { .. } | Stage::Examine { .. }), "blame");
+        assert_eq!(
+            (after.attempts, &after.work.feedback),
+            (before.attempts, &before.work.feedback)
+        );
+    }
+    if matches!(stage, Stage::Route(_)) && !matches!(before.stage(), Stage::Land(_)) {
+        assert_eq!(truth.footing, Footing::Base, "its footing");
     }
 
     // Nothing that a person saved is dropped: not their files, and not their advice.
@@ -404,8 +438,11 @@ fn walk(config: &str, in_place: bool, dice: &[u32], visited: &mut BTreeSet<Strin
 #[test]
 fn the_promises_hold_in_every_stage_whatever_happens() {
     let limits = "limits = { attempts = 1, interruptions = 1, job_time = '3m' }";
-    let projects =
-        ["", "project.investigate = true", "project = { land = 'review', publish = ['p'] }"];
+    let projects = [
+        "",
+        "project = { investigate = true, gate_retries = 1 }",
+        "project = { land = 'review', publish = ['p'] }",
+    ];
     let walks =
         (prop::sample::select(projects.to_vec()), 0..5, prop::collection::vec(any::<u32>(), 60));
     let visited = std::cell::RefCell::new(BTreeSet::new());
@@ -417,6 +454,6 @@ fn the_promises_hold_in_every_stage_whatever_happens() {
     });
     result.unwrap();
     let every_stage = "Agent BackOff Brief Check CheckBase CheckInPlace Cleanup Collect Done Examine Land \
-        Parked Prepare Publish Quarantined Queued Rebase Report Route Stopping";
+        Parked Prepare Publish Quarantined Queued Rebase Report Route Stopping Wait";
     assert_eq!(Vec::from_iter(visited.into_inner()).join(" "), every_stage);
 }

@@ -1,8 +1,8 @@
 //! What follows what, case by case.
 
 use super::world::*;
-use crate::job::{InPlace, Job, Reason, Site, Stage, Stop};
-use crate::lifecycle::{Ended, Examination, Findings, Notice, Report, Request};
+use crate::job::{Examination, Footing, InPlace, Job, Reason, Showing, Site, Stage, Stop};
+use crate::lifecycle::{Ended, Findings, Notice, Report, Request};
 use crate::transcript::Outcome::{self, *};
 use crate::transcript::Verdict::{self, BlockedByForeignWip, Fail, Pass};
 
@@ -212,6 +212,73 @@ fn a_base_that_moves_is_gated_again_from_the_jobs_own_commits_three_times() {
     }
     let mut world = world.green().report(Report::BaseMoved);
     assert_eq!(world.outcome(), "pending base_busy");
+}
+
+#[test]
+fn a_fault_on_top_of_other_jobs_counts_only_once_they_have_landed() {
+    let on_others = || World::new("").in_line().report(rebased_on(Footing::Line, "tip"));
+    let faults: [(&dyn Fn() -> World, _); 3] = [
+        (&|| on_others().report(red()), "tip"),
+        (&|| World::new("").in_line().report(conflict(Footing::Line, "own")), "own"),
+        (&|| on_others().report(Report::Ran(None)).report(examined(breaks_base_tests)), "tip"),
+    ];
+    for (at_fault, room_is_at) in faults {
+        let mut waiting = at_fault();
+        assert_eq!((waiting.outcome(), waiting.job.attempts), ("Wait".into(), 0));
+        assert_eq!(waiting.job.stage().restore_point(), Some(commit("own")));
+        assert_eq!(waiting.job.site().fork(), Some(&commit("base")));
+
+        let mut rebuilt = at_fault().report(Report::BaseMoved);
+        assert_eq!((rebuilt.outcome(), rebuilt.job.attempts), ("Rebase".into(), 0));
+
+        let mut blamed = at_fault().report(Report::AtFront);
+        assert_eq!(blamed.outcome(), "Brief");
+        let fork = if room_is_at == "tip" { "onto" } else { "base" };
+        assert_eq!(blamed.job.site().fork(), Some(&commit(fork)));
+    }
+}
+
+#[test]
+fn the_line_may_change_any_number_of_times_and_green_work_waits_for_the_front() {
+    let mut world = World::new("").in_line();
+    for tip in 0..10 {
+        world = world.report(rebased_on(Footing::Line, tip)).report(Report::BaseMoved);
+    }
+    let mut world = world.report(rebased_on(Footing::Line, "tip")).green();
+    assert!(!world.try_report(routed()));
+    assert_eq!(world.report(Report::AtFront).outcome(), "Route");
+}
+
+#[test]
+fn a_red_gate_is_run_again_and_is_flaky_if_it_then_passes() {
+    let red_once = || World::new("project.gate_retries = 1").gating().report(red());
+    assert_eq!(red_once().report(red()).outcome(), "Brief");
+    let rebuilt = red_once().green().report(Report::BaseMoved).report(rebased("next")).green();
+    for mut world in [red_once().green(), rebuilt] {
+        assert_eq!((world.outcome(), world.job.attempts), ("Route".into(), 0));
+        let flake = world.job.evidence.iter().find(|it| it.result == Showing::Flaky).unwrap();
+        assert_eq!(flake.detail, "`check` exited with status 1");
+    }
+}
+
+#[test]
+fn the_projects_gate_is_tried_on_the_base_before_an_agent_pays_for_it() {
+    let red_gate = || World::new("project.gate = 'check'").gating().report(red());
+    assert_eq!(red_gate().report(Report::Ran(None)).outcome(), "Brief");
+    let mut held = red_gate().report(trouble(Reason::BaseRed, true));
+    assert_eq!((held.outcome(), held.job.attempts), ("pending base_red".into(), 0));
+    assert_eq!(held.job.next(), crate::job::Next::Land);
+}
+
+#[test]
+fn work_on_top_of_unapproved_work_waits_whoever_approves_it() {
+    let stacked = |world: World| world.report(rebased_on(Footing::Stack, "tip")).green();
+    let mut world = stacked(World::new("").in_line());
+    assert_eq!(world.outcome(), "needs_review awaiting_approval");
+    assert_eq!(world.job.offer(), Some(&commit("tip")));
+    let accepted = world.request(ACCEPT).notice(claimed()).report(PREPARED);
+    let mut world = stacked(accepted.report(Report::Collected(found("tip"))));
+    assert_eq!(world.outcome(), "needs_review awaiting_approval");
 }
 
 /// Green work that the person's files keep from landing, at the start of its next run.

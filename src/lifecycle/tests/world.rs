@@ -5,11 +5,10 @@ use std::time::Duration;
 use crate::base::time::Time;
 use crate::config::{AgentKind, Config};
 use crate::job::{
-    Commit, Gate, Job, Launch, Purpose, Reason, Room, Route, SessionId, Site, Stage, Status, Why,
+    BaseTests, Commit, Examination, Fault, Footing, Gate, Job, Launch, Purpose, Reason, Red, Room,
+    Route, SessionId, Site, Stage, Status, Why,
 };
-use crate::lifecycle::{
-    BaseTests, Ended, Examination, Findings, Input, Notice, Red, Report, Request, Rules, advance,
-};
+use crate::lifecycle::{Ended, Findings, Input, Notice, Report, Request, Rules, advance};
 use crate::transcript::{Classification, Outcome, Verdict};
 
 pub struct World {
@@ -43,6 +42,8 @@ pub fn launch() -> Launch {
         purpose: Purpose::Work,
         log: "/log".into(),
         kind: AgentKind::Claude,
+        agent: None,
+        is_probe: false,
         resumed: false,
         started_at: now(),
         began_at: Some(now()),
@@ -67,7 +68,17 @@ pub fn found(head: impl ToString) -> Box<Findings> {
 }
 
 pub fn rebased(tip: impl ToString) -> Report {
-    Report::Rebased { onto: commit("onto"), tip: commit(tip), is_empty: false, is_remote: false }
+    rebased_on(Footing::Base, tip)
+}
+
+pub fn rebased_on(footing: Footing, tip: impl ToString) -> Report {
+    let onto = commit("onto");
+    Report::Rebased { onto, tip: commit(tip), is_empty: false, is_remote: false, footing }
+}
+
+pub fn conflict(footing: Footing, tip: impl ToString) -> Report {
+    let fault = Fault::Conflict { base: "main".into(), paths: vec!["a".into()] };
+    Report::Unfit { onto: commit("onto"), tip: commit(tip), footing, fault }
 }
 
 pub fn routed() -> Report {
@@ -135,7 +146,7 @@ impl World {
 
     pub fn try_report(&mut self, report: Report) -> bool {
         let project = &self.config.project(self.job.project());
-        let rules = Rules::new(&self.config, project, self.job.project());
+        let rules = Rules::new(&self.config, project, &self.job);
         World::give(&mut self.job, Input::Step(report, rules))
     }
 
@@ -172,12 +183,16 @@ impl World {
         self.notice(claimed()).report(PREPARED).report(briefed())
     }
 
-    /// From pending to a gate that runs on `tip`.
-    pub fn gating(self) -> World {
+    /// From pending to the back of the line.
+    pub fn in_line(self) -> World {
         self.at_work()
             .report(Report::Ended(ended(Outcome::Success, Some(Verdict::Pass))))
             .report(Report::Collected(found("own")))
-            .report(rebased("tip"))
+    }
+
+    /// From pending to a gate that runs on `tip`.
+    pub fn gating(self) -> World {
+        self.in_line().report(rebased("tip"))
     }
 
     /// The gate is green, and nothing is amiss.

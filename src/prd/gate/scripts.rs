@@ -24,13 +24,12 @@ pub struct Script {
 pub fn scripts(entries: &[impl AsRef<str>], state_file: &str) -> Vec<Script> {
     let file = shell_word(state_file);
     let commands = commands(entries);
-    // The commands of one entry share a shell.
-    let groups: Vec<&[Command]> = commands.chunk_by(|_, next| next.shares_entry).collect();
+    let groups: Vec<&[Command]> = commands.chunk_by(share_a_shell).collect();
     let mut restore = String::new();
     let mut scripts = Vec::new();
     for (index, group) in groups.iter().enumerate() {
         let body = joined(group);
-        let is_state = group.iter().all(|command| sets_state(&command.tokens));
+        let is_state = only_sets_state(group);
         let text = if body.len() > MAX_BYTES {
             format!("echo 'this {TOO_LONG}' >&2; exit 2")
         } else if is_state && index + 1 < groups.len() {
@@ -50,6 +49,16 @@ pub fn scripts(entries: &[impl AsRef<str>], state_file: &str) -> Vec<Script> {
         scripts.push(Script { shown, text });
     }
     scripts
+}
+
+/// The commands of one entry do.
+pub fn share_a_shell(_: &Command, next: &Command) -> bool {
+    next.shares_entry
+}
+
+/// What such a shell sets holds for the shells after it.
+pub fn only_sets_state(group: &[Command]) -> bool {
+    group.iter().all(|command| sets_state(&command.tokens))
 }
 
 /// One shell's commands. The first to fail ends it, unless the next line asks how it went.

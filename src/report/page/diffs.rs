@@ -3,6 +3,7 @@
 use super::common::each;
 use crate::base::mask;
 use crate::base::text::{html, shell_word};
+use crate::check::is_env_name;
 use crate::report::changes::inked;
 use crate::report::entry::Entry;
 use crate::report::terminal::Ink;
@@ -76,7 +77,7 @@ fn masked(patch: &str) -> String {
 /// Any value in a `.env` may be a secret, whatever it looks like.
 fn is_env_file(header: &str) -> bool {
     let mut names = header.split(['/', ' ', '"', '\n']);
-    header.starts_with("diff ") && names.any(|name| name == ".env" || name.starts_with(".env."))
+    header.starts_with("diff ") && names.any(is_env_name)
 }
 
 fn lines(patch: &str) -> String {

@@ -134,6 +134,8 @@ fn holds(events: &[Event], now: Time) -> Vec<Mark> {
     let mut resumed = now;
     for event in events.iter().rev() {
         let (to, what) = match event.event {
+            // The band is for the whole queue.
+            EventKind::Paused | EventKind::Resumed if event.project.is_some() => continue,
             EventKind::Resumed => {
                 resumed = event.at;
                 continue;

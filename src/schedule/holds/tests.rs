@@ -1,7 +1,9 @@
 use jiff::tz::TimeZone;
 
 use super::*;
-use crate::job::Pause;
+use crate::job::{
+    Approval, Approver, Commit, Errand, Goal, Pause, Purpose, Range, Review, SessionId, Stage,
+};
 
 /// A time on the day of every case, which is judged at noon.
 fn at(clock: &str) -> Time {
@@ -27,6 +29,7 @@ impl Case {
             detail: String::new(),
             until: at(until),
             agent: None,
+            agent_name: None,
             model: None,
             project: None,
             repeats: 0,
@@ -46,7 +49,7 @@ impl Case {
     }
 
     fn usage(&mut self) -> &mut Usage {
-        self.machine.usage.get_or_insert(Usage { at: Some(at("11:00")), ..Usage::default() })
+        self.machine.books.usage.get_or_insert(Usage { at: Some(at("11:00")), ..Usage::default() })
     }
 
     fn five_hour(&mut self, utilization: f64, reset: &str) {
@@ -55,7 +58,7 @@ impl Case {
 
     fn spend(&mut self, day: &str, usd: f64) {
         self.config.limits.daily_usd = Some(10.0);
-        self.machine.spend.insert(day.parse().unwrap(), usd);
+        self.machine.books.spend.insert(day.parse().unwrap(), usd);
     }
 
     fn hours(&mut self, hours: &str) {
@@ -205,4 +208,117 @@ fn only_a_pause_or_its_own_back_off_holds_a_job_that_waits_to_land() {
             ("paused", Case::pause),
         ],
     );
+}
+
+const SEVERAL: &str = "
+    agent.fallback = ['script', 'codex', 'work']
+    agents.script.kind = 'command'
+    agents.codex = {}
+    agents.work = {}
+    agents.cheap = { model = 'haiku', fallback = ['default'] }";
+
+impl Case {
+    fn hold_agent(&mut self, name: &str, until: &str) -> &mut Stoppage {
+        let held = self.stop(Reason::RateLimited, until);
+        held.agent_name = Some(name.to_owned()).filter(|name| name != "default");
+        held
+    }
+
+    fn review(&mut self) {
+        let review = Review {
+            approval: Approval::new(Approver::Agent),
+            work: Range { from: Commit::new("a"), to: Commit::new("b") },
+            findings: String::new(),
+            log: None,
+        };
+        let errand = Errand::Prepare(Goal::Launch(Purpose::Review(Box::new(review))));
+        self.job.set_stage(Stage::queued(errand, None));
+    }
+
+    fn configure(&mut self, more: &str) {
+        self.config = Config::parse(&format!("{SEVERAL}\n{more}")).unwrap();
+    }
+
+    /// The agent and its model, or else the hold.
+    fn choice(&self) -> String {
+        let now = at("12:00").0.to_zoned_datetime(TimeZone::UTC);
+        let holds = Holds::new(&self.machine, &self.config, &self.others, now);
+        let Some(agent) = holds.agent_for(&self.job).ok().filter(|_| self.hold() == "free") else {
+            return self.hold();
+        };
+        format!("{} {}", agent.name, model_of(&self.job, agent, &self.config).unwrap_or("-"))
+    }
+}
+
+#[test]
+fn a_job_gets_the_first_free_agent_that_is_fit_for_it_and_a_model_that_it_knows() {
+    fn hold_two(case: &mut Case) {
+        case.hold_agent("default", "14:00");
+        case.hold_agent("script", "13:00");
+    }
+    let table: &[Row] = &[
+        ("default opus", |_| {}),
+        ("default opus", |c| _ = c.hold_agent("work", "14:00")),
+        ("script sonnet", |c| _ = c.hold_agent("default", "14:00")),
+        ("codex -", hold_two),
+        ("work opus", |c| {
+            c.hold_agent("default", "14:00");
+            c.job.work.has_few_tools = true;
+        }),
+        ("rate_limited 13:00:00Z", |c| {
+            hold_two(c);
+            c.hold_agent("codex", "15:00");
+            c.hold_agent("work", "16:00");
+        }),
+        ("default opus", |c| {
+            c.job.asked_agent = Some("cheap".into());
+            c.hold_agent("cheap", "14:00");
+        }),
+        // A fallback's own fallbacks are not tried.
+        ("rate_limited 14:00:00Z", |c| {
+            c.job.asked_agent = Some("cheap".into());
+            c.hold_agent("cheap", "14:00");
+            c.hold_agent("default", "15:00");
+        }),
+        ("work opus", |c| {
+            c.job.agent = Some("work".into());
+            c.job.session_id = Some(SessionId::new("s"));
+            c.job.work.briefed = true;
+        }),
+        ("probe", |c| c.probe(Status::Running)),
+        ("transient 12:30:00Z", |c| {
+            c.job.not_before = Some(at("12:30"));
+            c.job.work.troubled_by = Some("default".into());
+        }),
+        ("codex -", |c| {
+            hold_two(c);
+            c.job.not_before = Some(at("12:30"));
+            c.job.work.troubled_by = Some("default".into());
+        }),
+        ("config_mismatch", |c| c.job.asked_agent = Some("gone".into())),
+        ("default opus", Case::review),
+        ("codex -", |c| {
+            c.review();
+            c.hold_agent("default", "14:00");
+        }),
+        ("default sonnet", |c| {
+            c.review();
+            c.job.asked_agent = Some("script".into());
+        }),
+        ("codex gpt", |c| {
+            c.review();
+            c.configure("project = { reviewer_agent = 'codex', reviewer_model = 'gpt' }");
+        }),
+        ("cheap haiku", |c| {
+            c.review();
+            c.configure("project.reviewer_agent = 'cheap'");
+        }),
+    ];
+    for (index, (expected, arrange)) in table.iter().enumerate() {
+        let mut case = Case::default();
+        case.configure("");
+        case.job.model = Some("opus".into());
+        arrange(&mut case);
+        assert_eq!(case.choice(), *expected, "row {index}");
+    }
 }

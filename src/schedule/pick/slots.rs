@@ -1,4 +1,4 @@
-//! How many jobs may run at once, and which must run alone.
+//! How many agents may run at once, and which must run alone.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -11,6 +11,8 @@ pub struct Slots<'a> {
     config: &'a Config,
     project_slots: Option<usize>,
     taken: usize,
+    /// Those that are in line too, which hold no slot.
+    running: usize,
     projects: HashMap<&'a Path, Taken>,
     quiet: Option<&'a Job>,
 }
@@ -18,6 +20,7 @@ pub struct Slots<'a> {
 #[derive(Clone, Copy, Default)]
 struct Taken {
     count: usize,
+    running: usize,
     in_place: bool,
 }
 
@@ -27,17 +30,26 @@ impl<'a> Slots<'a> {
         config: &'a Config,
         project_slots: Option<usize>,
     ) -> Self {
-        let mut slots =
-            Slots { config, project_slots, taken: 0, projects: HashMap::new(), quiet: None };
+        let mut slots = Slots {
+            config,
+            project_slots,
+            taken: 0,
+            running: 0,
+            projects: HashMap::new(),
+            quiet: None,
+        };
         running.for_each(|job| slots.take(job));
         slots
     }
 
     pub fn take(&mut self, job: &'a Job) {
         let project = self.projects.entry(job.project()).or_default();
-        project.count += 1;
+        let slots = usize::from(!job.stage().is_landing());
+        project.count += slots;
+        project.running += 1;
         project.in_place |= job.in_place || job.site().is_in_place();
-        self.taken += 1;
+        self.taken += slots;
+        self.running += 1;
         self.quiet = self.quiet.or(job.quiet_machine.then_some(job));
     }
 
@@ -62,11 +74,11 @@ impl<'a> Slots<'a> {
         let in_place = job.in_place
             || own.in_place
             || self.config.project(job.project()).isolation == Isolation::None;
-        let (reason, detail) = if job.quiet_machine && self.taken > 0 && self.exist_for(job) {
+        let (reason, detail) = if job.quiet_machine && self.running > 0 && self.exist_for(job) {
             (Reason::QuietMachine, "it runs alone, once the running jobs have ended".into())
         } else if self.taken >= limit {
             (Reason::Slots, format!("{} of {limit} slots are taken", self.taken))
-        } else if in_place && own.count > 0 {
+        } else if in_place && own.running > 0 {
             (Reason::InPlace, "its project runs in place, one job at a time".into())
         } else if own.count >= project_limit {
             let detail = format!("{} of its project's {project_limit} slots are taken", own.count);

@@ -1,8 +1,7 @@
-//! Whether the agent can start: it is there, takes our flags, is logged in, isn't root, and has
+//! Whether each agent can start: it is there, takes our flags, is logged in, isn't root, and has
 //! no settings that overrule ours.
 
 use std::io::{Read, Seek};
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -10,17 +9,18 @@ use anyhow::{Context, Result};
 use nix::unistd::geteuid;
 
 use super::finding::{Finding, Level};
-use crate::agent::{API_KEY, Breach, trial};
+use crate::agent::{Breach, adapter, trial};
 use crate::base::error::refusal;
-use crate::base::text;
+use crate::base::{mask, text};
 use crate::config::{AgentKind, Billing, Config};
 use crate::exec::{child, output};
+use crate::setup::agents::{locate, unconfigured};
 use crate::setup::dirs::variable;
 use crate::setup::unattended;
 use crate::setup::words::word;
 
 /// What jobs pass to Claude Code, as its help spells them.
-const FLAGS: [&str; 12] = [
+const CLAUDE_FLAGS: [&str; 12] = [
     "--output-format",
     "--verbose",
     "--model",
@@ -34,10 +34,46 @@ const FLAGS: [&str; 12] = [
     "--append-system-prompt",
     "--max-budget-usd",
 ];
+const CODEX_FLAGS: [&str; 6] = [
+    "--json",
+    "--skip-git-repo-check",
+    "--dangerously-bypass-approvals-and-sandbox",
+    "--config",
+    "--model",
+    "resume",
+];
+const OPENCODE_FLAGS: [&str; 7] =
+    ["--format", "--print-logs", "--auto", "--agent", "--session", "--title", "--variant"];
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn findings(config: &Config) -> Vec<Finding> {
+    let mut findings = of_one(config);
+    for agent in config.agents().skip(1) {
+        // The jobs of the other agents would still run.
+        findings.extend(of_one(&config.running(agent)).into_iter().map(|found| Finding {
+            level: if found.level == Level::Ok { Level::Ok } else { Level::Warning },
+            detail: format!("{}: {}", agent.table(), found.detail),
+            ..found
+        }));
+    }
+    findings.extend(unconfigured(config).map(|(kind, path)| {
+        let name = kind.program();
+        let path = path.display();
+        Finding::of(
+            "agents",
+            Ok(format!("{path} is installed too; `[agents.{name}]` in the config adds it")),
+        )
+    }));
+    for finding in &mut findings {
+        finding.detail =
+            mask::configured().map_or(finding.detail.clone(), |it| it.hide(&finding.detail));
+    }
+    findings
+}
+
+fn of_one(config: &Config) -> Vec<Finding> {
     let agent = &config.agent;
+    let find = |name: &str, key: &str| find(name, &format!("{}.{key}", agent.table()));
     let mut findings = Vec::new();
     findings
         .extend(agent.launcher.first().map(|name| Finding::of("launcher", find(name, "launcher"))));
@@ -46,10 +82,21 @@ pub fn findings(config: &Config) -> Vec<Finding> {
     // A launcher may run it on another machine or as another user, where we can't look.
     let finding = if agent.launcher.is_empty() { Finding::of } else { Finding::mild };
     findings.push(finding("agent", found));
+    if agent.kind == AgentKind::Codex && is_there {
+        findings.extend([finding("flags", flags(config)), finding("login", codex_login(config))]);
+    }
+    if agent.kind == AgentKind::Opencode && is_there {
+        // Its config can hold a key too, and some of its models need none.
+        findings.extend([
+            finding("flags", flags(config)),
+            Finding::mild("login", opencode_login(config)),
+        ]);
+    }
     if agent.kind == AgentKind::Claude {
         findings.push(finding("root", root(config)));
         if is_there {
-            findings.extend([finding("flags", flags(config)), finding("login", login(config))]);
+            findings
+                .extend([finding("flags", flags(config)), finding("login", claude_login(config))]);
         }
         if findings.iter().all(|finding| finding.level == Level::Ok) {
             match settings(config) {
@@ -83,17 +130,12 @@ fn settings(config: &Config) -> Result<[(&'static str, Result<String>); 2]> {
     ])
 }
 
-fn locate(name: &str) -> which::Result<PathBuf> {
-    // sm-tick puts its own directory first.
-    which::which_in(name, child::own_directory().ok(), ".").or_else(|_| which::which(name))
-}
-
 fn find(name: &str, key: &str) -> Result<String> {
     let path = variable("PATH").unwrap_or_default();
     locate(name).map(|found| found.display().to_string()).map_err(|_| {
         refusal(
             format!("`{name}` is not on the PATH that ticks have: {}", path.display()),
-            format!("run `sm-setup cron` or `sm-setup systemd` from a shell that finds it, or put its full path in agent.{key}"),
+            format!("run `sm-setup cron` or `sm-setup systemd` from a shell that finds it, or put its full path in {key}"),
         )
     })
 }
@@ -121,9 +163,8 @@ fn ask(config: &Config, arguments: &[&str]) -> Result<(bool, String)> {
         .stdin(Stdio::null())
         .stdout(said.try_clone()?)
         .stderr(said.try_clone()?);
-    if config.agent.billing == Billing::Subscription {
-        command.env_remove(API_KEY);
-    }
+    config.agent.withheld_key().into_iter().fold(&mut command, Command::env_remove);
+    command.envs(config.agent.env.iter());
     let mut agent = child::in_own_session(&mut command)
         .spawn()
         .with_context(|| format!("cannot run {program}"))?;
@@ -138,23 +179,64 @@ fn ask(config: &Config, arguments: &[&str]) -> Result<(bool, String)> {
 }
 
 fn flags(config: &Config) -> Result<String> {
-    let (ok, help) = ask(config, &["--permission-mode", &config.agent.permission_mode, "--help"])?;
+    let agent = &config.agent;
+    let (arguments, flags, update): (&[_], &[_], _) = match agent.kind {
+        AgentKind::Codex => (&["exec", "--help"], &CODEX_FLAGS, "update Codex"),
+        AgentKind::Opencode => (&["run", "--help"], &OPENCODE_FLAGS, "run `opencode upgrade`"),
+        _ => (
+            &["--permission-mode", &agent.permission_mode, "--help"],
+            &CLAUDE_FLAGS,
+            "run `claude update`",
+        ),
+    };
+    let table = agent.table();
+    let (ok, help) = ask(config, arguments)?;
     if !ok {
         let what = format!("the agent fails: {}", text::clip(&text::one_line(&help), 300));
-        return Err(refusal(what, "check agent.command and agent.permission_mode in the config"));
+        return Err(refusal(
+            what,
+            format!("check {table}.command and {table}.permission_mode in the config"),
+        ));
     }
-    let missing: Vec<_> = FLAGS.into_iter().filter(|flag| !help.contains(flag)).collect();
+    let missing: Vec<_> = flags.iter().copied().filter(|flag| !help.contains(flag)).collect();
     if !missing.is_empty() {
         let what = format!("the agent's help lacks {}", missing.join(", "));
         return Err(refusal(
             what,
-            "run `claude update`; for another program, set agent.kind = \"command\"",
+            format!("{update}; for another program, set {table}.kind = \"command\""),
         ));
     }
     Ok("the agent takes the flags that jobs use".into())
 }
 
-fn login(config: &Config) -> Result<String> {
+fn codex_login(config: &Config) -> Result<String> {
+    let agent = &config.agent;
+    // `codex login status` knows of neither.
+    let key =
+        agent.kind.api_key().filter(|key| agent.env.get(key).is_some() || variable(key).is_some());
+    if let Some(key) = key.filter(|_| agent.billing == Billing::Api) {
+        return Ok(format!("{key} pays"));
+    }
+    let settings =
+        adapter(agent.kind).login_file(agent).map(|file| file.with_file_name("config.toml"));
+    let settings =
+        settings.and_then(|file| std::fs::read_to_string(file).ok()?.parse::<toml::Table>().ok());
+    if settings.is_some_and(|settings| settings.contains_key("model_provider")) {
+        return Ok("its config names a provider of its own".into());
+    }
+    match ask(config, &["login", "status"])? {
+        (true, _) => Ok("logged in".into()),
+        (false, _) => logged_out(config),
+    }
+}
+
+fn opencode_login(config: &Config) -> Result<String> {
+    let (ok, said) = ask(config, &["auth", "list"])?;
+    let has_one = !said.contains(" 0 credentials") || said.contains("environment variable");
+    if ok && has_one { Ok("it has a provider's credentials".into()) } else { logged_out(config) }
+}
+
+fn claude_login(config: &Config) -> Result<String> {
     let (ok, said) = ask(config, &["auth", "status"])?;
     if ok {
         let status: serde_json::Value = said.parse().unwrap_or_default();
@@ -162,15 +244,26 @@ fn login(config: &Config) -> Result<String> {
             .as_str()
             .map_or("logged in".into(), |how| format!("logged in, by {how}")));
     }
+    logged_out(config)
+}
+
+fn logged_out(config: &Config) -> Result<String> {
+    let agent = &config.agent;
     let file = word(&unattended::env_file()?)?;
-    let fix = match config.agent.billing {
-        Billing::Api => format!("put `{API_KEY}=...` in {file}, with mode 600"),
-        Billing::Subscription if variable(API_KEY).is_some() => format!(
-            "{API_KEY} is kept from the agent: to pay with it, add `billing = \"api\"` under [agent]; or run `claude auth login`"
+    let table = agent.table();
+    let with_env =
+        if agent.env.is_empty() { String::new() } else { format!(" with {table}.env set") };
+    let log_in = format!("run `{}`{with_env}", agent.kind.login_command());
+    let fix = match (agent.kind.api_key(), agent.billing) {
+        (None, _) => format!("{log_in}, or put a provider's key in {file}, with mode 600"),
+        (Some(key), Billing::Api) => format!("put `{key}=...` in {file}, with mode 600"),
+        (Some(key), _) if variable(key).is_some() => format!(
+            "{key} is kept from the agent: to pay with it, add `billing = \"api\"` under [{table}]; or {log_in}"
         ),
-        Billing::Subscription => format!(
-            "run `claude auth login`, or put `CLAUDE_CODE_OAUTH_TOKEN=...` from `claude setup-token` in {file}, with mode 600"
+        _ if agent.kind == AgentKind::Claude => format!(
+            "{log_in}, or put `CLAUDE_CODE_OAUTH_TOKEN=...` from `claude setup-token` in {file}, with mode 600"
         ),
+        _ => log_in,
     };
     Err(refusal("the agent is not logged in, in the environment that ticks have", fix))
 }

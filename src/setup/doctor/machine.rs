@@ -13,6 +13,7 @@ use crate::exec::sys::capacity::{self, Given};
 use crate::git::{Checkout, Git, check_version};
 use crate::job::Job;
 use crate::store::{Listing, Store};
+use crate::tick::awake;
 
 /// Asks admission itself about one job on an idle machine, so that the two can't disagree.
 pub fn room(config: &Config, store: &Path) -> [Finding; 2] {
@@ -24,17 +25,24 @@ pub fn room(config: &Config, store: &Path) -> [Finding; 2] {
         }
     };
     let memory = check(
-        Capacity { min_disk_mb: 0, ..config.machine.clone() },
+        Capacity { min_disk_mb: 0, min_battery: 0, ..config.machine.clone() },
         "there is memory for a job",
         "free some memory, or lower machine.reserve_mb or machine.job_mb",
     );
     let disk = check(
-        Capacity { job_mb: Some(0), ..config.machine.clone() },
+        Capacity { job_mb: Some(0), min_battery: 0, ..config.machine.clone() },
         "there is disk space for a job",
         "free some space, perhaps with `sm-retention --apply`, or lower machine.min_disk_mb",
     );
     // Memory comes back by itself, as when running jobs end.
     [Finding::mild("memory", memory), Finding::of("disk", disk)]
+}
+
+/// Only where a helper has refused: most machines that have none never sleep.
+pub fn sleep(config: &Config) -> Option<Finding> {
+    let said = awake::refusal(&Store::open().ok()?).filter(|_| config.machine.keep_awake)?;
+    let fix = "turn off automatic sleep yourself, and set `keep_awake = false` under [machine]";
+    Some(Finding::mild("sleep", Err(refusal(format!("nothing holds off idle sleep: {said}"), fix))))
 }
 
 pub fn store_and_git() -> Vec<Finding> {
@@ -56,7 +64,7 @@ pub fn store_and_git() -> Vec<Finding> {
 fn read_store() -> Result<Listing> {
     let store = Store::open()?;
     let mut listing = store.jobs()?;
-    let fix = "make it writable: `ls -ld` shows its owner and mode, and `findmnt -T` its mount";
+    let fix = "make it writable: `ls -ld` shows its owner and mode, and `df` its mount";
     listing.damaged.extend(store.unwritable().iter().map(|place| refusal(place.to_string(), fix)));
     listing.damaged.extend(store.machine().err());
     Ok(listing)

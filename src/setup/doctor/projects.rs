@@ -1,8 +1,13 @@
 //! Whether the config's project tables apply to anything, and whether their commands can run.
 
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
 use super::finding::Finding;
+use crate::advice::remedy;
 use crate::base::error::refusal;
 use crate::config::Config;
+use crate::git::project_root;
 use crate::intake::create::check_lines;
 use crate::store::Store;
 
@@ -16,5 +21,11 @@ pub fn findings(config: &Config) -> Vec<Finding> {
         .shell_lines()
         .into_iter()
         .filter_map(|(what, lines)| check_lines(&what, lines).err());
-    tables.chain(broken.map(|error| Finding::of("config", Err(error)))).collect()
+    let known = store.iter().flat_map(Store::projects).flatten().filter_map(|it| it.root().ok()?);
+    let roots: BTreeSet<PathBuf> = known.chain(project_root(Path::new(".")).ok()).collect();
+    let shared = roots.iter().filter_map(|root| {
+        let what = config.projects.untrusted(root).or_else(|| config.projects.changed(root))?;
+        Some(Finding::mild("config", Err(refusal(what, remedy::trust(root).command))))
+    });
+    tables.chain(shared).chain(broken.map(|error| Finding::of("config", Err(error)))).collect()
 }

@@ -80,9 +80,10 @@ fn the_overview_lists_every_config_key() {
     let mut sections = config.split(".SS ");
     tables.extend(listed(sections.next().unwrap()));
     for section in sections {
-        let heading = section.lines().next().unwrap();
-        assert_eq!(listed(section), known(heading), "{heading}");
-        tables.insert(heading.trim_matches(['[', ']']).to_owned());
+        for heading in section.lines().next().unwrap().split(" and ") {
+            assert_eq!(listed(section), known(heading), "{heading}");
+            tables.insert(heading.trim_matches(['[', ']']).trim_end_matches(".NAME").to_owned());
+        }
     }
     tables.insert("projects".into());
     assert_eq!(tables, known(""));

@@ -63,6 +63,13 @@ impl Case {
         self
     }
 
+    fn unplugged(self) -> Case {
+        self.0.set_env("SM_PORTABLE", "1");
+        let report = r"Now drawing from 'Battery Power'\n -InternalBattery-0\t10%%; discharging;\n";
+        self.0.program("pmset", &format!("#!/bin/sh\nprintf \"{report}\""));
+        self
+    }
+
     /// Another job runs, until `$T/go` exists.
     fn beside(self, flags: &str) -> Case {
         let case = self
@@ -172,6 +179,8 @@ cases! {
     artifact_missing: given("").sh(r#"echo '{"title":"a","gate":["true"],"deliverable":"artifact","artifactPaths":["01-a"]}' | sm-prd-create"#)
         .sh("mkdir -p $T/tasks; echo 'begin; pass' >$T/tasks/a").sticks().moves_on();
     agent_fail: agent("replay verdict_fail").sticks().moves_on();
+    question: agent("begin; say 'SCHEDULER_VERDICT: QUESTION Cents or floats?'").sticks().moves_on();
+    report_changed: given("").job("a", "", "--report").sticks().moves_on();
     agent_error: agent("replay refusal").sticks().moves_on();
     job_time: given("limits.job_time = '5s'").job("a", "begin; block", "--gate true").sticks().moves_on();
     job_usd: given("limits.job_usd = 0.1").job("a", "replay max_budget", "--gate true").sticks().moves_on();
@@ -230,8 +239,12 @@ cases! {
     wave: given("schedule.order = 'groups'").after("verdict_fail").a().sticks().pasting(1, "a").pasting(1, "other").completes();
     slots: given("schedule.slots = 1").beside("").a().stuck().editing("s/slots = 1/slots = 2/").overtakes();
     project_slots: given("schedule.project_slots = 1").beside("").a().stuck().editing("s/slots = 1/slots = 2/").overtakes();
+    overlap: given("").beside("--file x").job("a", "", "--gate true --file x").stuck().completes();
+    base_red: given("project.gate = 'test ! -e bad'").job("first", "", "").drained()
+        .job("breaks", "begin; touch bad; work; pass", "--gate true").drained().job("a", "", "").sticks().moves_on();
     in_place: given("project.isolation = 'none'").beside("").a().stuck().completes();
     quiet_machine: given("").beside("--quiet-machine").a().stuck().completes();
+    battery: given("machine.min_battery = 20").unplugged().a().sticks().editing("s/battery = 20/battery = 5/").moves_on();
     memory: given("machine.job_mb = 999999999").a().sticks().editing("s/999999999/1/").moves_on();
     load: given("machine.max_load_per_core = 0.000001").beside("").a()
         .sh("until grep -qv '^0.00' /proc/loadavg; do :; done").stuck().editing("s/max_load_per_core = .*/max_load_per_core = 0/").overtakes();

@@ -6,7 +6,9 @@ const FOR_EVER: &str = "while :; do reply; sleep 0.05; done";
 
 /// Leaves processes that a kill of the group would miss. Each notes its pid in `$T/left`.
 const LITTER: &str = r#"
-    for how in nohup setsid 'setsid env -i'; do
+    # With nobody to adopt it, one that leaves both its session and its environment is lost.
+    [ -n "${SM_PORTABLE-}" ] && hidden='env -i' || hidden='setsid env -i'
+    for how in nohup setsid "$hidden"; do
         ($how sh -c 'echo $$ >>"$0"; exec sleep 300' "$T/left" >/dev/null 2>&1 &)
     done
     until [ "$(cat "$T/left" 2>/dev/null | wc -l)" -ge "$((3 * ${round-1}))" ]; do sleep 0.02; done

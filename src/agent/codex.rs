@@ -1,0 +1,90 @@
+//! Codex, run as `codex exec`.
+//!
+//! Its own sandbox can't start inside ours, and it has no way to start its commands inside a
+//! narrower one. So in ours it may write only those of its files that no later session runs or obeys.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::adapter::{Adapter, Request, Session, directory};
+use crate::config::{Agent, Config};
+use crate::exec::spec::Spec;
+
+/// Its databases are otherwise beside its config, where a sandbox can't let it make files.
+const DATABASES: &str = "sm-tools";
+
+pub struct Codex;
+
+impl Adapter for Codex {
+    fn follows_protocol(&self) -> bool {
+        true
+    }
+
+    fn state(&self, agent: &Agent) -> Result<Vec<PathBuf>> {
+        let home = home(agent).context("cannot find Codex's directory; set CODEX_HOME")?;
+        // It fills this in, and can't start without it.
+        let id = home.join("installation_id");
+        let made = fs::create_dir_all(&home)
+            .and_then(|()| File::options().append(true).create(true).open(&id));
+        made.with_context(|| format!("cannot write {}", id.display()))?;
+        let directories =
+            ["sessions", "thread-writer-locks", DATABASES].map(|name| home.join(name));
+        let login = self.login_file(agent).filter(|file| file.exists());
+        Ok(directories.into_iter().chain([id]).chain(login).collect())
+    }
+
+    fn login_file(&self, agent: &Agent) -> Option<PathBuf> {
+        Some(home(agent)?.join("auth.json"))
+    }
+
+    fn configure(&self, spec: Spec, config: &Config, request: &Request, _: &Path) -> Result<Spec> {
+        let databases = request.enclosure.as_ref().and(home(&config.agent));
+        let databases = databases.map(|home| ("CODEX_SQLITE_HOME", home.join(DATABASES)));
+        Ok(spec.args(arguments(request)).envs(databases))
+    }
+}
+
+fn home(agent: &Agent) -> Option<PathBuf> {
+    directory(agent, "CODEX_HOME", ".codex")
+}
+
+fn arguments(request: &Request) -> Vec<String> {
+    let mut words = vec!["exec", "--json", "--skip-git-repo-check"];
+    let mut settings = vec![
+        // Else it would wait for the network for ever, and keep its slot.
+        ("features.unbounded_connection_retries", toml::Value::from(false)),
+        // A login shell can set PATH anew, and its commands must find what the gate will.
+        ("allow_login_shell", false.into()),
+        ("features.shell_snapshot", false.into()),
+    ];
+    // A list of tools can only be kept to as a whole, by letting nothing be written.
+    let only_reads =
+        request.tools.is_some() && request.scoped_tools().all(|it| it != ("Bash", None));
+    if only_reads && request.enclosure.is_none() {
+        words.extend(["--sandbox", "read-only"]);
+        settings.push(("approval_policy", "never".into()));
+    } else {
+        words.push("--dangerously-bypass-approvals-and-sandbox");
+    }
+    if request.distrusts_files {
+        settings.push(("project_doc_max_bytes", 0.into()));
+    }
+    if request.distrusts_files || request.session == Session::Throwaway {
+        settings.push(("features.hooks", false.into()));
+    }
+    settings.extend(request.effort.as_deref().map(|it| ("model_reasoning_effort", it.into())));
+    settings.extend(request.system.as_deref().map(|it| ("developer_instructions", it.into())));
+    words.extend(request.model.iter().flat_map(|model| ["--model", model]));
+
+    let settings =
+        settings.into_iter().flat_map(|(key, value)| ["--config".into(), format!("{key}={value}")]);
+    let end: &[&str] = match &request.session {
+        Session::Throwaway => &["--ephemeral", "-"],
+        Session::New(_) => &["-"],
+        Session::Resume(id) => &["resume", id, "-"],
+    };
+    let owned = |word: &&str| (*word).to_owned();
+    words.iter().map(owned).chain(settings).chain(end.iter().map(owned)).collect()
+}

@@ -1,0 +1,157 @@
+//! OpenCode, run as `opencode run`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::{Map, Value, json};
+
+use super::adapter::{Adapter, Request, Session, command_time_limits, directory, merge};
+use crate::config::{Agent, Config};
+use crate::exec::entry;
+use crate::exec::sandbox::real;
+use crate::exec::spec::Spec;
+use crate::job::{Reason, Why};
+
+/// Holds a config that outranks the person's and the project's.
+const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+
+/// The OpenCode agent that we define. An agent's rules outrank all others.
+const OURS: &str = "sm-job";
+
+/// They reach past the gate.
+const DENIED: [&str; 4] = ["git push *", "git -C * push", "git -C * push *", "gh pr merge *"];
+
+pub struct Opencode;
+
+impl Adapter for Opencode {
+    fn follows_protocol(&self) -> bool {
+        true
+    }
+
+    fn starts_silently(&self) -> bool {
+        true
+    }
+
+    fn waits_for_limits(&self) -> bool {
+        true
+    }
+
+    fn state(&self, agent: &Agent) -> Result<Vec<PathBuf>> {
+        let others = [("XDG_STATE_HOME", ".local/state"), ("XDG_CACHE_HOME", ".cache")];
+        let others = others.into_iter().filter_map(|(name, usual)| directory(agent, name, usual));
+        // It can't start without this directory, and from inside it couldn't make it.
+        if let Some(config) = directory(agent, "XDG_CONFIG_HOME", ".config") {
+            let _ = std::fs::create_dir_all(config.join("opencode"));
+        }
+        Ok(others.map(|path| path.join("opencode")).chain(data(agent)).collect())
+    }
+
+    fn login_file(&self, agent: &Agent) -> Option<PathBuf> {
+        Some(data(agent)?.join("auth.json"))
+    }
+
+    fn configure(
+        &self,
+        spec: Spec,
+        config: &Config,
+        request: &Request,
+        system: &Path,
+    ) -> Result<Spec> {
+        let mut settings = given_settings(&config.agent)?;
+        merge(&mut settings, own_settings(request, system)?);
+        let [usual, _] = command_time_limits(config);
+        let mut variables = vec![
+            (CONFIG, settings.to_string()),
+            ("OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS", usual.as_millis().to_string()),
+        ];
+        if request.distrusts_files {
+            variables.push(("OPENCODE_DISABLE_PROJECT_CONFIG", "1".into()));
+        }
+        variables.extend(request.enclosure.iter().flat_map(|it| it.inner.iter().cloned()));
+        Ok(spec.args(arguments(request)).envs(variables))
+    }
+}
+
+fn data(agent: &Agent) -> Option<PathBuf> {
+    Some(directory(agent, "XDG_DATA_HOME", ".local/share")?.join("opencode"))
+}
+
+fn arguments(request: &Request) -> Vec<&str> {
+    // Only its log tells of a limit.
+    let mut words = vec!["run", "--format", "json", "--print-logs", "--log-level", "ERROR"];
+    words.extend(["--auto", "--agent", OURS]);
+    words.extend(match &request.session {
+        Session::Resume(id) => ["--session", id],
+        // With no title, it would ask a model for one.
+        Session::New(_) | Session::Throwaway => ["--title", OURS],
+    });
+    words.extend(request.model.iter().flat_map(|model| ["--model", model]));
+    words.extend(request.effort.iter().flat_map(|effort| ["--variant", effort]));
+    words
+}
+
+/// What the person has put in the variable that we need.
+fn given_settings(agent: &Agent) -> Result<Value> {
+    let given = agent.env.get(CONFIG).map(String::from).or_else(|| std::env::var(CONFIG).ok());
+    let Some(given) = given.filter(|text| !text.trim().is_empty()) else { return Ok(json!({})) };
+    let object: Map<String, Value> = serde_json::from_str(&given).map_err(|_| {
+        Why::trouble(
+            Reason::LaunchFailed,
+            format!("{CONFIG} must be a JSON object, with no comments"),
+        )
+    })?;
+    Ok(object.into())
+}
+
+fn own_settings(request: &Request, system: &Path) -> Result<Value> {
+    let mut settings = json!({
+        "agent": {OURS: {"mode": "primary", "permission": permissions(request)}},
+        "autoupdate": false,
+        // It would keep a second copy of each room, for an undo that nobody asks for.
+        "snapshot": false,
+    });
+    if request.system.is_some() {
+        settings["instructions"] = json!([system]);
+    }
+    if let Some(enclosure) = &request.enclosure {
+        settings["shell"] = json!(entry::tool()?);
+        // Its file tools run in its own process, which may write its state.
+        let denial = |path: &PathBuf| (format!("{}/*", real(path).display()), json!("deny"));
+        let guarded: Map<_, _> = enclosure.state.iter().map(denial).collect();
+        settings["permission"]["external_directory"] = guarded.clone().into();
+        let own = &mut settings["agent"][OURS]["permission"]["external_directory"];
+        merge(own, guarded.into());
+    }
+    Ok(settings)
+}
+
+/// Of the rules that match a call, the last holds.
+fn permissions(request: &Request) -> Value {
+    let mut rules = match request.tools {
+        Some(_) => json!({"*": "deny", "external_directory": {"*": "allow"}}),
+        None => json!({"bash": {}}),
+    };
+    for (tool, scope) in request.scoped_tools() {
+        let pattern = scope.unwrap_or("*").trim_start_matches("./").replace(":*", " *");
+        match (tool, scope) {
+            ("Bash", _) => rules["bash"][pattern] = "allow".into(),
+            ("Read", _) => rules["read"][pattern] = "allow".into(),
+            ("Edit" | "Write" | "MultiEdit", _) => rules["edit"][pattern] = "allow".into(),
+            ("Grep" | "Glob" | "WebFetch" | "WebSearch" | "TodoWrite" | "Skill", None) => {
+                rules[tool.to_lowercase()] = "allow".into()
+            }
+            // Any other gets nothing. A subagent, for one, would have every tool.
+            _ => {}
+        }
+    }
+    for tool in request.mcp_tools().into_iter().flatten() {
+        let name = tool.trim_start_matches("mcp__");
+        let name =
+            if name.contains("__") { name.replacen("__", "_", 1) } else { format!("{name}_*") };
+        rules[name] = "allow".into();
+    }
+    if let Some(commands) = rules.get_mut("bash") {
+        DENIED.into_iter().for_each(|command| commands[command] = "deny".into());
+    }
+    rules
+}

@@ -1,0 +1,116 @@
+//! One run of an agent that only reads, and belongs to no job, under the same holds and accounts.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::adapter::READ_ONLY;
+use super::one_off::{Answer, count};
+use super::{Enclosure, Request, start, terms};
+use crate::base::error::refusal;
+use crate::base::time::Time;
+use crate::config::Config;
+use crate::exec::interrupt;
+use crate::exec::keeper::Life;
+use crate::exec::sandbox::Temporary;
+use crate::exec::spec::Spec;
+use crate::job::{Hold, Job, Launch, Stop};
+use crate::sandbox::Needs;
+use crate::schedule::holds::Holds;
+use crate::store::Store;
+use crate::transcript::Outcome;
+
+/// Its `SM_PURPOSE`.
+pub const PLANNING: &str = "plan";
+
+pub struct Planning<'a> {
+    pub prompt: String,
+    pub project: &'a Path,
+    pub directory: &'a Path,
+    /// Absent if it is not confined.
+    pub needs: Option<Needs>,
+    pub agent: Option<&'a str>,
+    pub model: Option<&'a str>,
+    pub budget_usd: Option<f64>,
+    pub time_limit: Duration,
+}
+
+/// `look` is given the agent's log, time and again while it works. An interrupt that was put off stops
+/// the agent, and is an error once its cost is counted.
+pub fn plan(
+    store: &Store,
+    config: &Config,
+    planning: &Planning,
+    look: &dyn Fn(&Path),
+) -> Result<Answer> {
+    let everyone = config;
+    let (config, asker) = match first_free(store, config, planning)? {
+        Ok(free) => free,
+        Err(hold) => return Ok(Answer::Held(*hold)),
+    };
+    let mut request = Request {
+        prompt: planning.prompt.clone(),
+        model: asker.model.clone(),
+        tools: Some(READ_ONLY.map(String::from).into()),
+        budget_usd: planning.budget_usd,
+        purpose: Some(PLANNING),
+        ..Request::default()
+    };
+    let scratch = tempfile::Builder::new().prefix("sm-plan-").tempdir()?;
+    let now = Time::now();
+    let log = scratch.path().join("agent.log");
+    let launch = Launch::of(config.agent.account(), log, terms(&config, &request), now);
+    let temporary = Temporary::unique();
+    let enclose = |needs| Enclosure::new(needs, everyone, &launch, &temporary);
+    request.enclosure = planning.needs.as_ref().map(enclose).transpose()?;
+    let place = Spec::at(planning.directory).envs([("SM_KG_INTERNAL", "1")]);
+    let mut watch = start(&config, &launch, &request, place, Life::Tied)?;
+    let mut stop = None;
+    while watch.follow(Duration::from_millis(200))? {
+        look(&launch.log);
+        let cost = watch.classifier().cost_usd().unwrap_or(0.0);
+        let is_over_budget = !watch.classifier().is_after_result()
+            && planning.budget_usd.is_some_and(|left| cost >= left);
+        stop = stop.or_else(|| watch.due(&config.limits, planning.time_limit, is_over_budget));
+        if stop.is_some() || interrupt::waiting().is_some() {
+            watch.stop();
+        }
+    }
+    let mut run = watch.finish(&config)?.run;
+    count(store, &config, &asker, now, &run)?;
+    ensure!(interrupt::waiting().is_none(), "it was interrupted");
+    match stop {
+        Some(Stop::Idle | Stop::JobTime) => return Ok(Answer::TimedOut),
+        Some(Stop::JobUsd) => run.outcome = Outcome::Budget,
+        _ => {}
+    }
+    Ok(Answer::Ran(Box::new(run)))
+}
+
+/// The config of the chosen agent or of its first free fallback, and a job that stands for the run.
+/// If all are held, it is the chosen one's hold.
+fn first_free(
+    store: &Store,
+    config: &Config,
+    planning: &Planning,
+) -> Result<Result<(Config, Job), Box<Hold>>> {
+    let chosen = config.agent_named(planning.agent).ok_or_else(|| {
+        refusal(config.no_agent(planning.agent.unwrap_or_default()), "name one of those")
+    })?;
+    let machine = store.machine()?;
+    let if_free = |agent, model: Option<&str>| {
+        let mut config = config.running(agent);
+        // `hours` is about when jobs may change the person's projects.
+        config.schedule.hours = None;
+        let model = model.or(agent.usual_model()).map(String::from);
+        let asker = Job { model, project: Some(planning.project.to_owned()), ..Job::default() };
+        match Holds::new(&machine, &config, &[], Time::now().local()).on_launch(&asker) {
+            Some(hold) => Err(Box::new(hold)),
+            None => Ok((config, asker)),
+        }
+    };
+    let mut fallbacks = chosen.fallback.iter().filter_map(|name| config.agent_named(Some(name)));
+    Ok(if_free(chosen, planning.model)
+        .or_else(|hold| fallbacks.find_map(|agent| if_free(agent, None).ok()).ok_or(hold)))
+}

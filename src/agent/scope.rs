@@ -1,0 +1,126 @@
+//! Holds Claude Code's commands to a persona's scope, such as `Bash(git:*)`, as a hook.
+//!
+//! The CLI's own rules can only add to those that the person's settings allow, which may be all.
+//! The hook's command line is `sm-sandbox --scope PATTERN...`.
+
+use std::env;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::base::text::shell_word;
+use crate::exec::entry;
+
+const FLAG: &str = "--scope";
+
+/// These write no file.
+const HARMLESS: [&str; 4] = ["2>&1", "2>/dev/null", ">/dev/null", "> /dev/null"];
+
+pub(super) fn hook(patterns: &[&str]) -> Result<Value> {
+    let tool = entry::tool()?;
+    let tool = tool.to_string_lossy();
+    let words = [&*tool, FLAG].into_iter().chain(patterns.iter().copied()).map(shell_word);
+    let command = words.collect::<Vec<_>>().join(" ");
+    Ok(json!({"matcher": "Bash", "hooks": [{"type": "command", "command": command}]}))
+}
+
+/// Judges the call on stdin, if that is what this process was started for.
+pub fn main() -> Option<ExitCode> {
+    env::args_os().nth(1).filter(|flag| flag == FLAG)?;
+    let patterns: Vec<_> =
+        env::args_os().skip(2).map(|it| it.to_string_lossy().into_owned()).collect();
+    let call: Value = serde_json::from_reader(io::stdin().lock()).unwrap_or_default();
+    if call["tool_input"]["command"].as_str().is_some_and(|script| allows(&patterns, script)) {
+        return Some(ExitCode::SUCCESS);
+    }
+    let _ = writeln!(
+        io::stderr(),
+        "Your persona may run only {}, with no substitution or redirection.",
+        patterns.join(", ")
+    );
+    // Any other status would let the call go on.
+    Some(ExitCode::from(2))
+}
+
+fn allows(patterns: &[String], script: &str) -> bool {
+    let is_allowed = |command: &str| {
+        command.is_empty()
+            || command.starts_with("cd ")
+            || patterns.iter().any(|it| matches(it, command))
+    };
+    commands(script).is_some_and(|commands| commands.into_iter().map(str::trim).all(is_allowed))
+}
+
+/// `git:*` and `git *` both mean `git` with any arguments, or none.
+fn matches(pattern: &str, command: &str) -> bool {
+    let pattern =
+        pattern.strip_suffix(":*").map_or(pattern.to_owned(), |start| format!("{start} *"));
+    let parts: Vec<_> = pattern.split('*').map(regex_lite::escape).collect();
+    let whole = regex_lite::Regex::new(&format!("(?s)^{}$", parts.join(".*")));
+    pattern.strip_suffix(" *") == Some(command) || whole.is_ok_and(|whole| whole.is_match(command))
+}
+
+/// The simple commands of a script. `None` where it could run or write more than they show.
+fn commands(script: &str) -> Option<Vec<&str>> {
+    let mut found = Vec::new();
+    let mut start = 0;
+    let mut quote = None;
+    let mut at = 0;
+    while let Some(c) = script[at..].chars().next() {
+        let rest = &script[at..];
+        let ends_a_word = |end: &str| end.is_empty() || end.starts_with([' ', '\n', ';', '&', '|']);
+        let harmless = HARMLESS.iter().find(|it| rest.strip_prefix(**it).is_some_and(ends_a_word));
+        let mut length = c.len_utf8();
+        match (quote, c) {
+            (Some(open), _) if c == open => quote = None,
+            (Some('\''), _) => {}
+            (_, '\\') => length += rest[1..].chars().next().map_or(0, char::len_utf8),
+            (_, '`') => return None,
+            (_, '$') if rest[1..].starts_with(['(', '{', '[', '\'', '\\']) => return None,
+            (Some(_), _) => {}
+            (None, '\'' | '"') => quote = Some(c),
+            (None, _) if harmless.is_some() => length = harmless?.len(),
+            // In a comment, a quote opens nothing.
+            (None, '<' | '>' | '(' | ')' | '#') => return None,
+            (None, ';' | '&' | '|' | '\n') => {
+                found.push(&script[start..at]);
+                start = at + 1;
+            }
+            (None, _) => {}
+        }
+        at += length;
+    }
+    found.push(&script[start..]);
+    quote.is_none().then_some(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_of_a_script_must_be_in_scope() {
+        let patterns = ["git:*", "npm run test*", "make"].map(String::from);
+        for (script, is_allowed) in [
+            ("git", true),
+            ("cd src && git status 2>&1; make\nnpm run test:unit >/dev/null", true),
+            ("git commit -m 'a; b > $(c)' -m \"é \\\" && d #1\"", true),
+            ("gitk", false),
+            ("make install", false),
+            ("git status && touch a", false),
+            ("git log | sh", false),
+            ("git log & touch a", false),
+            ("git log >a", false),
+            ("git log >/dev/null-a", false),
+            ("git log \"$(touch a)\"", false),
+            ("git log `touch a`", false),
+            ("git log # '\ntouch a # '", false),
+            ("git log 'a", false),
+            ("GIT_PAGER=sh git log", false),
+        ] {
+            assert_eq!(allows(&patterns, script), is_allowed, "{script}");
+        }
+    }
+}

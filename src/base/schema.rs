@@ -1,0 +1,22 @@
+//! For the tests that write `schemas/`.
+
+/// Gives a type whose JSON is not its fields' the schema that it has.
+macro_rules! described_as {
+    ($type:ty, $schema:expr) => {
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                $schema.try_into().unwrap()
+            }
+        }
+    };
+}
+
+pub(crate) use described_as;

@@ -1,0 +1,93 @@
+//! Reads one key, or some text, from the terminal.
+//!
+//! Nothing is read ahead, as the next bytes may be for the pager or for a session. The terminal is
+//! changed only while we wait, and Ctrl-C then comes as a byte, so it is always put back.
+
+use std::io;
+
+use anyhow::Result;
+use nix::errno::Errno;
+use nix::sys::termios::SpecialCharacterIndices::{VEOL, VMIN, VTIME};
+use nix::sys::termios::{LocalFlags, SetArg, Termios, tcgetattr, tcsetattr};
+
+use crate::stream;
+
+const CTRL_C: u8 = 3;
+const CTRL_D: u8 = 4;
+/// What a terminal puts around pasted text, once asked to.
+const PASTE: [&str; 2] = ["\x1b[200~", "\x1b[201~"];
+
+/// Puts the terminal back when it is dropped.
+struct Mode(Termios);
+
+impl Mode {
+    fn set(change: impl FnOnce(&mut Termios)) -> Result<Mode> {
+        let before = tcgetattr(io::stdin())?;
+        let mut changed = before.clone();
+        changed.local_flags.remove(LocalFlags::ISIG);
+        change(&mut changed);
+        tcsetattr(io::stdin(), SetArg::TCSANOW, &changed)?;
+        Ok(Mode(before))
+    }
+}
+
+impl Drop for Mode {
+    fn drop(&mut self) {
+        let _ = tcsetattr(io::stdin(), SetArg::TCSANOW, &self.0);
+    }
+}
+
+/// What `choose` makes of the first key that it knows, or `None` if the person has gone.
+pub fn key<T>(question: &str, choose: impl Fn(u8) -> Option<T>) -> Result<Option<T>> {
+    let _mode = Mode::set(|terminal| {
+        terminal.local_flags.remove(LocalFlags::ICANON | LocalFlags::ECHO);
+        terminal.control_chars[VMIN as usize] = 1;
+        terminal.control_chars[VTIME as usize] = 0;
+    })?;
+    stream::print_text(question)?;
+    // A Ctrl-D that was typed before we asked comes as a zero.
+    let mut keys = bytes().take_while(|key| ![0, CTRL_C, CTRL_D].contains(key));
+    Ok(keys.find_map(choose))
+}
+
+/// A line, or all the lines of a paste, which must not be taken for keys. `None` if it is empty.
+pub fn text(question: &str) -> Result<Option<String>> {
+    let _mode = Mode::set(|terminal| {
+        terminal.local_flags.remove(LocalFlags::ECHOCTL);
+        terminal.control_chars[VEOL as usize] = CTRL_C;
+    })?;
+    stream::print_text(format!("\x1b[?2004h{question}"))?;
+    let mut typed = Vec::new();
+    let mut is_pasting = false;
+    for byte in bytes() {
+        match byte {
+            CTRL_C => typed.clear(),
+            _ => typed.push(byte),
+        }
+        let [begins, ends] = PASTE.map(|mark| typed.ends_with(mark.as_bytes()));
+        is_pasting = begins || (is_pasting && !ends);
+        if byte == CTRL_C || (byte == b'\n' && !is_pasting) {
+            break;
+        }
+    }
+    stream::print_text("\x1b[?2004l")?;
+    let text =
+        PASTE.iter().fold(String::from_utf8_lossy(&typed).replace('\0', ""), |text, mark| {
+            text.replace(mark, "")
+        });
+    Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
+}
+
+/// Until the input ends, or the terminal hangs up.
+fn bytes() -> impl Iterator<Item = u8> {
+    std::iter::from_fn(|| {
+        let mut byte = [0];
+        loop {
+            match nix::unistd::read(io::stdin(), &mut byte) {
+                Ok(1) => return Some(byte[0]),
+                Err(Errno::EINTR) => {}
+                _ => return None,
+            }
+        }
+    })
+}

@@ -1,0 +1,49 @@
+//! The jobs that a `cancel` or a `revert` bears on.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use crate::base::error::say;
+use crate::base::paths::list;
+use crate::base::text::shell_word;
+use crate::job::{Job, Status};
+use crate::queue::kin::Kin;
+use crate::queue::list::with_dependencies;
+use crate::store::Store;
+
+/// Tells the person of the jobs that can't start now that these are cancelled.
+pub fn name_those_held_up(store: &Store, dropped: &[Job]) -> Result<()> {
+    let jobs = with_dependencies(store, store.jobs()?.jobs)?;
+    if jobs.iter().all(|job| job.depends_on.is_empty()) {
+        return Ok(());
+    }
+    let kin = Kin::new(&jobs);
+    for job in dropped.iter().filter(|job| job.status != Status::Completed) {
+        let held = kin.dependents(&[job.id()], |other| !other.status.is_finished());
+        let held: Vec<&str> = held.iter().map(|other| other.slug.as_str()).collect();
+        if !held.is_empty() {
+            let name = shell_word(job.slug.as_str());
+            say(format_args!(
+                "{name} holds up {}\nhint: cancel those too, or let them go on with `sm-queue archive {name} --done`",
+                list(&held)
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The live jobs, every archived one that has a dependency, and all that those depend on.
+pub fn with_history(store: &Store) -> Result<Vec<Job>> {
+    let mut jobs = store.jobs()?.jobs;
+    for project in store.projects()? {
+        let mut archived = BTreeMap::new();
+        project.scan_history(|job| {
+            if !job.depends_on.is_empty() && !project.job_file(&job.slug).exists() {
+                archived.insert(job.slug.clone(), job);
+            }
+        })?;
+        jobs.extend(archived.into_values());
+    }
+    with_dependencies(store, jobs)
+}

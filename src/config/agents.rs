@@ -1,0 +1,227 @@
+//! `[agent]` and each `[agents.NAME]`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::paths::expand_home;
+
+/// What `[agent]` is called in a task, a row and a `fallback`.
+pub const DEFAULT_AGENT: &str = "default";
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum AgentKind {
+    Claude,
+    Codex,
+    Opencode,
+    Command,
+}
+
+impl AgentKind {
+    /// The kinds that are a CLI that we know, the most usual first.
+    pub const KNOWN: [AgentKind; 3] = [AgentKind::Claude, AgentKind::Codex, AgentKind::Opencode];
+
+    /// The program that runs where the config names none.
+    pub fn program(self) -> &'static str {
+        match self {
+            AgentKind::Claude | AgentKind::Command => "claude",
+            AgentKind::Codex => "codex",
+            AgentKind::Opencode => "opencode",
+        }
+    }
+
+    /// The variable that would have it bill an API key though it is logged in to a subscription.
+    pub fn api_key(self) -> Option<&'static str> {
+        match self {
+            AgentKind::Claude | AgentKind::Command => Some("ANTHROPIC_API_KEY"),
+            AgentKind::Codex => Some("CODEX_API_KEY"),
+            AgentKind::Opencode => None,
+        }
+    }
+
+    pub fn login_command(self) -> &'static str {
+        match self {
+            AgentKind::Claude | AgentKind::Command => "claude auth login",
+            AgentKind::Codex => "codex login",
+            AgentKind::Opencode => "opencode auth login",
+        }
+    }
+
+    /// The argument that goes before a session's id, to open it for a person.
+    pub fn resume_argument(self) -> Option<&'static str> {
+        match self {
+            AgentKind::Claude => Some("--resume"),
+            AgentKind::Codex => Some("resume"),
+            AgentKind::Opencode => Some("--session"),
+            AgentKind::Command => None,
+        }
+    }
+
+    /// Whether it can be held to a list of tools. Codex reads and searches through its shell.
+    pub fn can_limit_tools(self) -> bool {
+        matches!(self, AgentKind::Claude | AgentKind::Opencode)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Billing {
+    Subscription,
+    Api,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "Table", inline))]
+#[serde(from = "Table")]
+pub struct Agent {
+    pub name: String,
+    pub kind: AgentKind,
+    pub command: Vec<String>,
+    pub launcher: Vec<String>,
+    /// As the config gives it; see [`Agent::usual_model`].
+    pub model: Option<String>,
+    pub permission_mode: String,
+    pub billing: Billing,
+    pub env: Env,
+    pub fallback: Vec<String>,
+}
+
+/// Whose limits, login and spend something is. An agent that changes its kind is another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Account<'a> {
+    /// Absent for `[agent]`.
+    pub name: Option<&'a str>,
+    pub kind: AgentKind,
+}
+
+impl Agent {
+    pub fn account(&self) -> Account<'_> {
+        Account { name: Some(&*self.name).filter(|name| *name != DEFAULT_AGENT), kind: self.kind }
+    }
+
+    /// Its table's name: `agent` or `agents.NAME`.
+    pub fn table(&self) -> String {
+        self.account().name.map_or("agent".into(), |name| format!("agents.{name}"))
+    }
+
+    /// For a job that names none. `None` leaves it to the CLI's own config.
+    pub fn usual_model(&self) -> Option<&str> {
+        let has_own_default = matches!(self.kind, AgentKind::Codex | AgentKind::Opencode);
+        self.model.as_deref().or((!has_own_default).then_some("sonnet"))
+    }
+
+    /// The variable that it must not inherit.
+    pub fn withheld_key(&self) -> Option<&'static str> {
+        self.kind.api_key().filter(|_| self.billing == Billing::Subscription)
+    }
+
+    fn from_table(name: String, table: Table) -> Agent {
+        let by_name = AgentKind::KNOWN.into_iter().find(|kind| kind.program() == name);
+        let kind = table.kind.or(by_name).unwrap_or(AgentKind::Claude);
+        let has_own_key = kind.api_key().is_none_or(|key| table.env.get(key).is_some());
+        let usual_billing = if has_own_key { Billing::Api } else { Billing::Subscription };
+        Agent {
+            name,
+            kind,
+            command: table.command.unwrap_or_else(|| vec![kind.program().into()]),
+            launcher: table.launcher,
+            model: table.model,
+            permission_mode: table.permission_mode.unwrap_or_else(|| "bypassPermissions".into()),
+            billing: table.billing.unwrap_or(usual_billing),
+            env: table.env,
+            fallback: table.fallback,
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Agent"))]
+#[serde(default, deny_unknown_fields)]
+struct Table {
+    kind: Option<AgentKind>,
+    command: Option<Vec<String>>,
+    launcher: Vec<String>,
+    model: Option<String>,
+    permission_mode: Option<String>,
+    billing: Option<Billing>,
+    env: Env,
+    fallback: Vec<String>,
+}
+
+impl From<Table> for Agent {
+    fn from(table: Table) -> Agent {
+        Agent::from_table(DEFAULT_AGENT.into(), table)
+    }
+}
+
+impl Default for Agent {
+    fn default() -> Agent {
+        Table::default().into()
+    }
+}
+
+/// Each `[agents.NAME]`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "BTreeMap<String, Table>", inline))]
+#[serde(from = "BTreeMap<String, Table>")]
+pub struct Named(pub(super) Vec<Agent>);
+
+impl From<BTreeMap<String, Table>> for Named {
+    fn from(tables: BTreeMap<String, Table>) -> Named {
+        Named(tables.into_iter().map(|(name, table)| Agent::from_table(name, table)).collect())
+    }
+}
+
+/// An agent's own variables. No message quotes a value.
+#[derive(Clone, Default, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Env(BTreeMap<String, String>);
+
+impl Env {
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (&**name, &**value))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl fmt::Debug for Env {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
+impl TryFrom<toml::Value> for Env {
+    type Error = String;
+
+    fn try_from(table: toml::Value) -> Result<Env, String> {
+        let toml::Value::Table(table) = table else {
+            return Err(r#"expected a table, such as { NAME = "value" }"#.into());
+        };
+        let variable = |(name, value): (String, toml::Value)| {
+            if name.is_empty() || name.contains(['=', '\0']) {
+                return Err("a variable's name is empty, or holds `=` or a NUL".to_owned());
+            }
+            let value = match value {
+                toml::Value::String(path) if path.starts_with("~/") => {
+                    expand_home(path.as_ref()).to_string_lossy().into_owned()
+                }
+                toml::Value::String(text) if !text.contains('\0') => text,
+                toml::Value::Integer(_) | toml::Value::Boolean(_) => value.to_string(),
+                _ => return Err(format!("the value of {name} must be a string, with no NUL")),
+            };
+            Ok((name, value))
+        };
+        table.into_iter().map(variable).collect::<Result<_, _>>().map(Env)
+    }
+}

@@ -1,0 +1,138 @@
+//! `.sm.toml`: the `[project]` keys that a team commits.
+//!
+//! It runs commands, so what counts is never the file itself but the copy that the person trusted,
+//! which is kept beside their config. The file is read only to see whether it still says the same.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use toml::{Table, Value};
+
+use super::paths::Paths;
+use super::project::Overrides;
+use crate::base::error::{Hint, refusal};
+use crate::base::text;
+
+pub const SHARED_FILE: &str = ".sm.toml";
+/// Every message about such a file names it.
+pub const TRUST_COMMAND: &str = "sm-setup trust";
+const MOST_BYTES: u64 = 1 << 20;
+const HIDE: &str = "sandbox_hide";
+
+/// What the person has trusted, by project.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub struct Trusted(pub BTreeMap<PathBuf, TrustedCopy>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TrustedCopy {
+    pub file: PathBuf,
+    pub text: String,
+}
+
+impl Trusted {
+    pub fn path() -> Result<PathBuf> {
+        Ok(Paths::from_env()?.config.with_file_name("trusted.json"))
+    }
+
+    pub fn load() -> Result<Trusted> {
+        let path = Trusted::path()?;
+        let read = match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Trusted::default()),
+            read => read.map_err(anyhow::Error::from),
+        };
+        (read.and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)))
+            .with_context(|| path.display().to_string())
+            .hint(format!("remove it, and run `{TRUST_COMMAND}` in each project again"))
+    }
+}
+
+/// The text of a `.sm.toml`, if there is one.
+pub fn read_shared_file(file: &Path) -> Result<Option<String>> {
+    let read = || match file.metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Ok(it) if !it.is_file() || it.len() > MOST_BYTES => {
+            Err(refusal("it is no plain file of up to 1 MiB", "replace it with one"))
+        }
+        _ => Ok(Some(text::decode(&fs::read(file)?)?.replace("\r\n", "\n"))),
+    };
+    read().with_context(|| file.display().to_string())
+}
+
+/// The keys of its `[project]`. It is refused if it has any other, or one that loosens the sandbox.
+pub fn shared_keys(text: &str) -> Result<Table> {
+    let mut tables: Table = text.parse()?;
+    let keys: Table =
+        tables.remove("project").and_then(|keys| keys.try_into().ok()).unwrap_or_default();
+    if let Some(other) = tables.keys().next() {
+        let what = format!("`{other}` is outside [project], which is all that it can hold");
+        return Err(refusal(what, "move it under [project], or to your own config"));
+    }
+    let loosens = |(key, value): &(&String, &Value)| match key.as_str() {
+        "sandbox" => value.as_bool() == Some(false),
+        "isolation" => value.as_str() == Some("none"),
+        // What is linked is written to in the person's checkout.
+        "link" => value.as_array().is_none_or(|paths| !paths.is_empty()),
+        key => key.starts_with("sandbox_") && key != HIDE,
+    };
+    match keys.iter().find(loosens) {
+        Some((key, _)) => Err(refusal(
+            format!("its `{key}` would loosen the sandbox, which only your own config can"),
+            "move that key there",
+        )),
+        None => Ok(keys),
+    }
+}
+
+/// A project whose `.sm.toml` has been trusted.
+#[derive(Clone, Debug)]
+pub(super) struct Shared {
+    /// The trusted keys that the person's `[project]` lacks, under their own table for the project.
+    pub overrides: Overrides,
+    /// The keys in which the person's config wins.
+    pub overruled: Vec<String>,
+    /// Why the project's jobs wait.
+    pub change: Option<String>,
+}
+
+impl Shared {
+    /// `all` and `own` are the person's `[project]` and their table for this one.
+    pub fn of(copy: &TrustedCopy, all: &Table, own: &Table) -> Result<Shared> {
+        let trusted = shared_keys(&copy.text).ok();
+        let trusted = trusted.filter(|keys| Overrides::deserialize(keys.clone()).is_ok());
+        let change = match read_shared_file(&copy.file) {
+            Ok(Some(text)) if text == copy.text && trusted.is_some() => None,
+            Ok(None) => Some(format!(
+                "{}, which you trusted, is gone; bring it back, or run `{TRUST_COMMAND}` there to go on without it",
+                copy.file.display()
+            )),
+            _ => Some(format!(
+                "{} has changed since you trusted it; read it, then run `{TRUST_COMMAND}` there",
+                copy.file.display()
+            )),
+        };
+        let mut keys = own.clone();
+        let mut overruled = Vec::new();
+        for (key, value) in trusted.unwrap_or_default() {
+            match own.get(&key).or(all.get(&key)) {
+                _ if key == HIDE => {
+                    let both = [&value].into_iter().chain(own.get(HIDE)).flat_map(items);
+                    keys.insert(key, Value::Array(both.collect()));
+                }
+                Some(theirs) => overruled.extend((*theirs != value).then_some(key)),
+                None => drop(keys.insert(key, value)),
+            }
+        }
+        Ok(Shared { overrides: Overrides::deserialize(keys)?, overruled, change })
+    }
+}
+
+fn items(list: &Value) -> Vec<Value> {
+    match list {
+        Value::String(lines) => lines.lines().map(Value::from).collect(),
+        list => list.as_array().cloned().unwrap_or_default(),
+    }
+}

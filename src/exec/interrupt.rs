@@ -1,0 +1,39 @@
+//! Puts off Ctrl-C and its like until a program has tidied up. A second one ends it at once.
+
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use nix::sys::signal::Signal::{self, SIGHUP, SIGINT, SIGTERM};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, raise, sigaction};
+
+static CAUGHT: AtomicI32 = AtomicI32::new(0);
+
+extern "C" fn note(signal: c_int) {
+    CAUGHT.store(signal, Ordering::Relaxed);
+}
+
+/// One that we were started to ignore, as by `nohup`, stays ignored.
+#[allow(unsafe_code)]
+pub fn put_off() -> nix::Result<()> {
+    let flags = SaFlags::SA_RESTART | SaFlags::SA_RESETHAND;
+    let ours = SigAction::new(SigHandler::Handler(note), flags, SigSet::empty());
+    for signal in [SIGHUP, SIGINT, SIGTERM] {
+        // SAFETY: the handler only stores to an atomic, and the other action has no handler.
+        unsafe {
+            let before = sigaction(signal, &ours)?;
+            if matches!(before.handler(), SigHandler::SigIgn) {
+                sigaction(signal, &before)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn waiting() -> Option<Signal> {
+    Signal::try_from(CAUGHT.load(Ordering::Relaxed)).ok()
+}
+
+/// Dies of the signal that is waiting, if one is, so that a shell's loop ends too.
+pub fn obey() -> nix::Result<()> {
+    waiting().map_or(Ok(()), raise)
+}

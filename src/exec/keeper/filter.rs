@@ -1,0 +1,70 @@
+//! Keeps the config's `env` values out of a log, where there are any: the child then writes to a
+//! pipe, and the keeper writes the log.
+
+use std::env;
+use std::fs::File;
+use std::io::{self, PipeReader, Read, Write};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use crate::base::literals::Literals;
+use crate::base::mask;
+use crate::base::time::Time;
+use crate::transcript::Masker;
+
+const VALUES: &str = "SM_KEEPER_MASK";
+
+/// A process that is not the keeper's to end may have been handed the pipe.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// For whoever starts a keeper.
+pub fn ask_of(keeper: &mut Command) -> serde_json::Result<()> {
+    keeper.envs(mask::configured().map(serde_json::to_string).transpose()?.map(|it| (VALUES, it)));
+    Ok(())
+}
+
+pub struct Filter {
+    values: Literals,
+    output: PipeReader,
+}
+
+impl Filter {
+    /// Has `child` write to it, if the keeper was asked for one.
+    pub fn before(child: &mut Command) -> io::Result<Option<Filter>> {
+        let Some(values) = env::var_os(VALUES) else { return Ok(None) };
+        let values = serde_json::from_slice(values.as_encoded_bytes())?;
+        let (output, input) = io::pipe()?;
+        child.env_remove(VALUES).stdout(input.try_clone()?).stderr(input);
+        Ok(Some(Filter { values, output }))
+    }
+
+    /// Copies until the last writer has gone. What it returns waits for that.
+    pub fn start(self, child: &mut Command, log: Arc<File>) -> impl FnOnce() + use<> {
+        // Our own ends of the pipe would keep it open.
+        child.stdout(Stdio::null()).stderr(Stdio::null());
+        let (running, ended) = mpsc::channel::<()>();
+        let _ = thread::Builder::new().spawn(move || (self.copy(&log), running));
+        move || _ = ended.recv_timeout(PATIENCE)
+    }
+
+    fn copy(mut self, mut log: &File) {
+        let mut chunk = vec![0; 64 << 10];
+        let mut masker = Masker::new(self.values, Time::now().local());
+        let mut masked = Vec::new();
+        loop {
+            let count = match self.output.read(&mut chunk) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                read => read.unwrap_or(0),
+            };
+            masker.feed(&chunk[..count], count == 0, &mut masked);
+            // On a full disk the output is lost, as it would be without us.
+            let _ = log.write_all(&masked);
+            masked.clear();
+            if count == 0 {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Time that we were awake for. A watchdog must not count a sleep as a hang.
+//!
+//! No clock leaves out both a suspended machine and a stopped process. So a stopwatch is read often,
+//! and takes a long gap between two readings for sleep.
+
+use std::time::{Duration, Instant, SystemTime};
+
+/// The most that one gap counts for. Whoever has a stopwatch reads it more often than this.
+const LONGEST_GAP: Duration = Duration::from_millis(500);
+
+/// A shorter gap may be only a busy machine.
+pub const SHORTEST_SLEEP: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub struct Stopwatch {
+    awake: Duration,
+    asleep: Duration,
+    /// Only the wall clock runs while the machine is suspended.
+    read_at: (Instant, SystemTime),
+}
+
+impl Stopwatch {
+    pub fn start() -> Stopwatch {
+        Stopwatch::at(Duration::ZERO)
+    }
+
+    /// One that has already run for this long.
+    pub fn at(awake: Duration) -> Stopwatch {
+        Stopwatch { awake, asleep: Duration::ZERO, read_at: (Instant::now(), SystemTime::now()) }
+    }
+
+    pub fn awake(&mut self) -> Duration {
+        let (instant, wall) =
+            std::mem::replace(&mut self.read_at, (Instant::now(), SystemTime::now()));
+        self.pass(
+            self.read_at.0 - instant,
+            self.read_at.1.duration_since(wall).unwrap_or_default(),
+        );
+        self.awake
+    }
+
+    /// What [`Stopwatch::awake`] last returned.
+    pub fn last_read(&self) -> Duration {
+        self.awake
+    }
+
+    pub fn asleep(&mut self) -> Duration {
+        self.awake();
+        self.asleep
+    }
+
+    fn pass(&mut self, steady: Duration, wall: Duration) {
+        let counted = steady.min(LONGEST_GAP);
+        self.awake += counted;
+        let gap = steady.max(wall);
+        if gap >= SHORTEST_SLEEP {
+            self.asleep += gap - counted;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neither_a_stop_nor_a_suspend_is_counted() {
+        let mut watch = Stopwatch::start();
+        let gaps = [(100, 100), (60_000, 60_000), (100, 3_600_100), (100, 0), (900, 900)];
+        for (steady, wall) in gaps {
+            watch.pass(Duration::from_millis(steady), Duration::from_millis(wall));
+        }
+        assert_eq!((watch.awake.as_millis(), watch.asleep.as_millis()), (1300, 3_659_500));
+    }
+}

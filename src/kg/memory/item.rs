@@ -1,0 +1,69 @@
+//! One thing worth knowing, as JSON and as text.
+
+use std::fmt::Write;
+
+use serde::Serialize;
+
+use super::account::Account;
+use crate::base::text;
+use crate::base::time::Time;
+
+/// How many of a job's files the text names.
+const FILES_SHOWN: usize = 5;
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Item {
+    Job(Account),
+    Prompt {
+        ts: Time,
+        prompt: String,
+    },
+    /// It was changed by `commits` of the `of` that are about the subject.
+    File {
+        path: String,
+        commits: usize,
+        of: usize,
+    },
+}
+
+impl Item {
+    /// Every line starts with words of ours.
+    pub fn text(&self) -> String {
+        let mut lines = String::new();
+        let mut line = |start: &str, rest: &str| {
+            let _ = writeln!(lines, "{start}{}", text::subject(rest));
+        };
+        match self {
+            Item::Job(job) => {
+                let date = job.ts.local().date();
+                line("job ", &format!("{}, {date}, {}: {}", job.slug, job.ending(), job.title));
+                if !job.goal.is_empty() && job.goal != job.title {
+                    line("  task: ", &job.goal);
+                }
+                if !job.changed.is_empty() {
+                    let (shown, rest) = job.changed.split_at(job.changed.len().min(FILES_SHOWN));
+                    let more = (!rest.is_empty()).then(|| format!(" and {} more", rest.len()));
+                    line("  changed: ", &(shown.join(", ") + &more.unwrap_or_default()));
+                }
+                job.lessons.iter().for_each(|it| line(&format!("  {}: ", it.from), &it.text));
+            }
+            Item::Prompt { ts, prompt } => line(&format!("asked {}: ", ts.local().date()), prompt),
+            Item::File { path, commits, of } => {
+                line("file ", &format!("{path} changed in {commits} of {of} related commits"));
+            }
+        }
+        lines
+    }
+}
+
+/// The items in order, less each that would take them past `max_bytes`.
+pub fn within(items: &[Item], max_bytes: usize, write: impl Fn(&Item) -> String) -> String {
+    let mut all = String::new();
+    for written in items.iter().map(write) {
+        if all.len() + written.len() <= max_bytes {
+            all += &written;
+        }
+    }
+    all
+}

@@ -1,0 +1,83 @@
+//! The graph as it is shown: the prompts' graph, tied to the repository's files and joined by the jobs.
+//!
+//! This is done at each reading and never stored, so it follows a rename or a revert at once.
+
+use anyhow::Result;
+
+use super::account::Account;
+use super::files::Files;
+use super::keys::from_root;
+use super::{commits, jobs};
+use crate::base::error::or_report;
+use crate::kg::graph::{Edge, Graph, Kind, Node, Stamp, key};
+use crate::kg::journal::Journal;
+use crate::kg::snapshot;
+use crate::store::Store;
+
+/// Every project that has prompts or jobs, by directory.
+pub fn all(store: &Store) -> Result<Vec<Journal>> {
+    let mut all = Journal::all(store)?;
+    for root in store.projects()?.iter().filter_map(|project| project.root().ok()?) {
+        let journal = Journal::of(store, &root);
+        if or_report(jobs::refresh(&journal)).is_some_and(|jobs| jobs.entries().next().is_some()) {
+            all.push(journal);
+        }
+    }
+    all.sort_by(|a, b| a.cwd.cmp(&b.cwd));
+    all.dedup_by(|a, b| a.cwd == b.cwd);
+    Ok(all)
+}
+
+/// The project's whole graph.
+pub fn load(journal: &Journal) -> Result<Graph> {
+    let mut graph = snapshot::load(journal)?;
+    let commits = commits::refresh(journal);
+    let files = commits.mark.files();
+    if !files.is_empty() {
+        graph = graph.map_nodes(|node| tied(node, journal, &files));
+    }
+    let jobs: Vec<Account> = jobs::refresh(journal)?.entries().filter_map(|it| it.body()).collect();
+    jobs.iter().for_each(|job| add_job(&mut graph, job, &files));
+    for job in &jobs {
+        let undone = job.reverts.as_ref().and_then(|slug| graph.find(&key(slug)));
+        if let Some((src, dst)) = graph.find(&key(&job.slug)).zip(undone) {
+            graph.relate(Edge { src, dst, relation: "reverts", weight: 1, last_ts: job.ts.into() });
+        }
+    }
+    Ok(graph)
+}
+
+fn tied(node: Node, journal: &Journal, files: &Files) -> Node {
+    let name = from_root(node.name.trim_start_matches('@'), &journal.cwd);
+    // A plain word is not the script that happens to have its name, but `Makefile` is a file.
+    let file = match name.contains(['.', '/']) {
+        true => files.meant_at(name, node.last_ts.0),
+        false => files.at(name, node.last_ts.0).filter(|_| name.contains(char::is_uppercase)),
+    };
+    match file {
+        Some(path) => Node { name: path.into(), kind: Kind::File, ..node },
+        None => node,
+    }
+}
+
+fn add_job(graph: &mut Graph, job: &Account, files: &Files) {
+    let ts = Stamp::from(job.ts);
+    let mut parts = vec![format!("{}: {}", job.title, job.ending())];
+    parts.extend((!job.goal.is_empty()).then(|| format!("task: {}", job.goal)));
+    parts.extend(job.lessons.iter().map(|lesson| format!("{}: {}", lesson.from, lesson.text)));
+    let description = parts.join("; ").into();
+    let Some(src) = graph.add(Node { description, ..Node::once(&job.slug, Kind::Job, ts) }) else {
+        return;
+    };
+    let mut linked = Vec::new();
+    for (relation, paths) in [("changed", &job.changed), ("lists", &job.listed)] {
+        for path in paths.iter().filter_map(|path| files.at(path, ts.0)) {
+            if !linked.contains(&path)
+                && let Some(dst) = graph.add(Node::once(path, Kind::File, ts))
+            {
+                linked.push(path);
+                graph.relate(Edge { src, dst, relation, weight: 1, last_ts: ts });
+            }
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! What an entry is found by: a digest of each of its files, their folders and its words.
+
+use std::path::{Component, Path, PathBuf};
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::kg::lexical::{Terms, words_in};
+
+pub fn of_word(word: &str) -> u32 {
+    xxh3_64_with_seed(word.as_bytes(), 0) as u32
+}
+
+pub fn of_path(path: &str) -> u32 {
+    xxh3_64_with_seed(path.as_bytes(), 1) as u32
+}
+
+pub fn of_job(slug: &str) -> u32 {
+    xxh3_64_with_seed(slug.as_bytes(), 2) as u32
+}
+
+/// A path in the project, from its root. Any other stays as it is.
+pub fn from_root<'a>(path: &'a str, root: &Path) -> &'a str {
+    Path::new(path).strip_prefix(root).ok().and_then(Path::to_str).unwrap_or(path)
+}
+
+/// `path` as seen from above `folder`, with no `.` or `..` in it.
+pub fn under(folder: &Path, path: &str) -> String {
+    let mut whole = PathBuf::new();
+    for part in folder.join(path).components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => drop(whole.pop()),
+            part => whole.push(part),
+        }
+    }
+    whole.to_string_lossy().into_owned()
+}
+
+#[derive(Default)]
+pub struct Keys {
+    keys: Vec<u32>,
+    /// How many files were added.
+    pub breadth: u32,
+}
+
+impl Keys {
+    pub fn add(&mut self, key: u32) {
+        self.keys.push(key);
+    }
+
+    pub fn add_file(&mut self, path: &str) {
+        self.breadth += 1;
+        let folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
+        self.keys.extend(folders.chain(["", path]).map(of_path));
+        let name = Path::new(path).file_stem().unwrap_or_default().to_string_lossy();
+        self.keys.extend(words_in(&name).iter().map(|word| of_word(word)));
+    }
+
+    pub fn add_text(&mut self, text: &str, root: &Path) {
+        let Terms { paths, identifiers, words } = Terms::of(text);
+        paths.iter().for_each(|path| self.add_file(from_root(path, root)));
+        self.keys.extend(identifiers.iter().chain(&words).map(|word| of_word(word)));
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut keys = self.keys.clone();
+        keys.sort_unstable();
+        keys.dedup();
+        keys.into_iter().flat_map(u32::to_le_bytes).collect()
+    }
+}

@@ -1,0 +1,49 @@
+//! Any markdown checklist: a task for each outermost item, one after another.
+
+use anyhow::Result;
+
+use super::cancelled::{Dash, states};
+use super::outline::{Checkbox, Outline};
+use super::passed_over;
+use super::plan::{Item, Plan, Source, Turn, identity_of, paragraphs};
+use crate::prd::Spec;
+use crate::prd::heading::Section;
+
+/// The boxes of a single task's acceptance criteria make no plan.
+pub fn is_one(outline: &Outline) -> bool {
+    let is_criterion = |checkbox: &Checkbox| {
+        let mut names = outline.ancestry(checkbox.section).map(|at| outline.sections[at].name);
+        names.any(|name| Section::named(name) == Some(Section::Criteria))
+    };
+    !outline.boxes.iter().all(is_criterion)
+}
+
+pub fn read(source: &Source) -> Result<Plan> {
+    let outline = Outline::whole(source)?;
+    let mut plan = outline.preamble();
+    let states = states(&outline, Dash::Cancelled);
+    // A box is part of the open one above it. Under a ticked one, it is what is left to do.
+    let mut is_task: Vec<bool> = Vec::new();
+    for checkbox in &outline.boxes {
+        let above = std::iter::successors(checkbox.parent, |at| outline.boxes[*at].parent);
+        let is_left_over =
+            !checkbox.is_ticked() && { above }.all(|at| outline.boxes[at].is_ticked());
+        is_task.push(checkbox.parent.is_none() || is_left_over);
+    }
+    for (index, checkbox) in outline.boxes.iter().enumerate().filter(|(at, _)| is_task[*at]) {
+        let Checkbox { text, section, .. } = checkbox;
+        let whole = checkbox.parent.map(|at| format!("It is part of: {}", outline.boxes[at].text));
+        let goal = paragraphs([text, &outline.details(index, |inner| is_task[inner])]);
+        plan.items.push(Item {
+            identity: identity_of(outline.sections[*section].name, text),
+            place: source.place(checkbox.line),
+            state: states[index].clone(),
+            turn: Turn::at(index),
+            context: paragraphs([outline.context_of(*section), whole.unwrap_or_default()]),
+            spec: Spec { title: text.clone(), goal: Some(goal), ..Spec::default() },
+            ..Item::default()
+        });
+    }
+    plan.warnings = passed_over::warnings(source, &outline, &states, |_| None);
+    Ok(plan)
+}

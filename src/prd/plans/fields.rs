@@ -1,0 +1,70 @@
+//! Another tool's front matter.
+//!
+//! It is meant as YAML, but Backlog.md writes some that isn't, such as `assignee: @me`.
+
+use anyhow::Result;
+
+use super::plan::Source;
+use crate::base::error::refusal;
+use crate::prd::front::{Document, Entry};
+use crate::prd::list::{self, Items};
+use crate::prd::value;
+
+pub struct Fields<'a> {
+    source: &'a Source,
+    document: Document<'a>,
+}
+
+impl<'a> Fields<'a> {
+    pub fn of(source: &'a Source) -> Fields<'a> {
+        Fields { source, document: Document::split(&source.text) }
+    }
+
+    pub fn body(&self) -> &'a str {
+        self.document.body
+    }
+
+    fn entry(&self, key: &str) -> Option<&Entry<'a>> {
+        self.document.entries.iter().find(|entry| entry.key.eq_ignore_ascii_case(key))
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.entry(key).is_some()
+    }
+
+    /// The file, and the line of `key`.
+    pub fn place(&self, key: &str) -> String {
+        self.source.place(self.entry(key).map_or(1, |entry| entry.line))
+    }
+
+    /// Empty if the key is absent.
+    pub fn text(&self, key: &str) -> String {
+        let Some(Entry { value: first, more, .. }) = self.entry(key) else { return String::new() };
+        if value::is_block(first) {
+            return more.join(" ");
+        }
+        // A list's item is read with YAML's quotes, escapes and comments.
+        let item = format!("- {first} {}", more.join(" "));
+        let read = list::read("", &[item.trim_end()], Items::Names).unwrap_or_default().concat();
+        if read == "null" { String::new() } else { read }
+    }
+
+    pub fn list(&self, key: &str) -> Result<Vec<String>> {
+        let Some(entry) = self.entry(key).filter(|entry| entry.value != "null") else {
+            return Ok(Vec::new());
+        };
+        // A long item is folded onto the lines below its dash.
+        let mut lines: Vec<String> = Vec::new();
+        for line in &entry.more {
+            match lines.last_mut().filter(|item| item.starts_with('-') && !line.starts_with('-')) {
+                Some(item) if value::is_block(item[1..].trim()) => *item = format!("- {line}"),
+                Some(item) => item.extend([" ", line]),
+                None => lines.push(line.to_string()),
+            }
+        }
+        let lines: Vec<&str> = lines.iter().map(String::as_str).collect();
+        list::read(entry.value, &lines, Items::Names).map_err(|fault| {
+            refusal(format!("{}: {key}: {fault}", self.place(key)), "correct it, then try again")
+        })
+    }
+}

@@ -1,0 +1,54 @@
+//! What `gh issue list --json number,title,body,url` prints. Anyone can write an issue, so each is a draft.
+
+use anyhow::Result;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::json::{self, Record, text};
+use super::plan::{Item, Plan, Source, State, paragraphs};
+use crate::base::error::refusal;
+use crate::prd::Spec;
+
+/// One array, or with `--jq '.[]'` one issue a line.
+pub fn issues<'a>(values: &[&'a RawValue]) -> Vec<&'a RawValue> {
+    values.iter().flat_map(|value| json::elements(value).unwrap_or(vec![*value])).collect()
+}
+
+fn number(issue: &Value) -> Option<u64> {
+    text(&issue["number"]).parse().ok()
+}
+
+pub fn read(source: &Source) -> Result<Plan> {
+    let hint = "ask gh for `--json number,title,body,url`";
+    let mut issues = json::records(source, &issues(&json::values(source)?))?;
+    issues.sort_by_key(|issue| number(&issue.value));
+    let mut plan = Plan::default();
+    if issues.iter().any(|issue| issue.value.get("body").is_none()) {
+        plan.warnings
+            .push(format!("the issues have no `body`, so each task is only a title; {hint}"));
+    }
+    for Record { place, value } in issues {
+        let Some(number) = number(&value) else {
+            return Err(refusal(format!("{place}: this issue has no `number`"), hint));
+        };
+        let title = text(&value["title"]);
+        let url = text(&value["url"]);
+        let request = format!("Resolve issue #{number}: {title}");
+        plan.items.push(Item {
+            id: format!("issue-{number}"),
+            place,
+            state: State::named(&text(&value["state"])),
+            spec: Spec {
+                title,
+                goal: Some(paragraphs([&request, &url, &text(&value["body"])])),
+                tag: Some("issue".into()),
+                draft: true,
+                // An issue is the same one whichever file it came in.
+                key: Some(if url.is_empty() { format!("issue#{number}") } else { url }),
+                ..Spec::default()
+            },
+            ..Item::default()
+        });
+    }
+    Ok(plan)
+}

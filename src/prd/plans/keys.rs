@@ -1,0 +1,44 @@
+//! The key of each item: the same when its plan is imported again, and not that of another plan's.
+
+use std::collections::HashMap;
+
+use super::plan::{Item, Plan};
+use crate::base::text::digest;
+use crate::prd::keys::folded;
+
+/// A title of only these words, as every Kiro plan has, tells no plan from another.
+const COMMON_WORDS: &str = "backlog checklist do implementation list plan task tasks to todo todos";
+
+/// Done items count too, so that ticking one off changes no other's key.
+pub fn keys(plan: &Plan, scope: &str, has_a_file: bool) -> Vec<String> {
+    let title = plan.title.as_deref().filter(|title| is_its_own(title));
+    // With neither a path nor a title, only its words say which plan it is. Any plan has a T001.
+    let is_nameless = !has_a_file && title.is_none();
+    let name = match plan.items.first() {
+        _ if has_a_file => String::new(),
+        Some(first) if is_nameless => words_of(first),
+        _ => title.unwrap_or_default().to_owned(),
+    };
+    let edition = plan.edition.as_ref().map(|edition| format!("@{edition}")).unwrap_or_default();
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    let mut keys = Vec::new();
+    for item in &plan.items {
+        let words = if is_nameless { format!("-{}", words_of(item)) } else { String::new() };
+        let key = format!("{scope}{name}{edition}#{}{words}", item.identity);
+        let count = counts.entry(key.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let again = if *count > 1 { format!("~{count}") } else { String::new() };
+        keys.push(item.spec.key.clone().unwrap_or(key + &again));
+    }
+    keys
+}
+
+fn is_its_own(title: &str) -> bool {
+    let is_common = |word: &str| COMMON_WORDS.split(' ').any(|it| it.eq_ignore_ascii_case(word));
+    !title.split(|c: char| !c.is_alphanumeric()).all(|word| word.is_empty() || is_common(word))
+}
+
+/// A digest of its title, less its number.
+fn words_of(Item { id, spec, .. }: &Item) -> String {
+    let words = spec.title.strip_prefix(&format!("{id} ")).unwrap_or(&spec.title);
+    digest(String::from_iter(folded(words)))
+}

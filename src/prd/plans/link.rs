@@ -1,0 +1,191 @@
+//! Which of a plan's items are imported, what each waits for, and in what order they can be queued.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use anyhow::{Error, Result};
+
+use super::plan::{Item, State, Turn};
+use crate::base::error::refusal;
+use crate::base::text::clip;
+
+/// Two long runs of parallel tasks make a dependency for each pair.
+const MOST_LINKS: usize = 1_000_000;
+
+/// Items are named by their place in the plan.
+pub struct Links {
+    /// Those to import. Each comes after all that it waits for, and otherwise as in the plan.
+    pub order: Vec<usize>,
+    pub waits_for: Vec<BTreeSet<usize>>,
+    /// Why each item that is neither done nor imported is left out.
+    pub left_out: Vec<String>,
+}
+
+/// With `all`, an item's state doesn't count.
+pub fn link(items: &[Item], all: bool) -> Result<Links> {
+    let mut is_in: Vec<bool> = items
+        .iter()
+        .map(|item| !item.is_background && (all || item.state == State::Open))
+        .collect();
+    let mut waits_for = declared(items, &is_in)?;
+    let left_out = leave_out(items, &waits_for, &mut is_in);
+    for (at, needed) in waits_for.iter_mut().enumerate() {
+        needed.retain(|other| is_in[at] && is_in[*other]);
+    }
+    add_turns(items, &is_in, &mut waits_for)?;
+    let order = sorted(items, &is_in, &waits_for)?;
+    Ok(Links { order, waits_for, left_out })
+}
+
+fn name(item: &Item) -> String {
+    if item.id.is_empty() {
+        format!("`{}`", clip(&item.spec.title, 40))
+    } else {
+        clip(&item.id, 40).into()
+    }
+}
+
+fn declared(items: &[Item], is_in: &[bool]) -> Result<Vec<BTreeSet<usize>>> {
+    let mut by_id: HashMap<&str, Vec<usize>> = HashMap::new();
+    for (at, item) in items.iter().enumerate() {
+        by_id.entry(&item.id).or_default().push(at);
+    }
+    let mut waits_for = vec![BTreeSet::new(); items.len()];
+    let mut faults = Vec::new();
+    for (at, item) in items.iter().enumerate().filter(|(at, _)| is_in[*at]) {
+        for id in &item.needs {
+            let fault = match by_id.get(&**id).map(Vec::as_slice) {
+                Some([only]) => {
+                    waits_for[at].insert(*only);
+                    continue;
+                }
+                Some(_) => "is the id of several tasks",
+                None => "is not in the plan",
+            };
+            faults.push(format!(
+                "{}: {} depends on {}, which {fault}",
+                item.place,
+                name(item),
+                clip(id, 40)
+            ));
+        }
+    }
+    faults.truncate(20);
+    match faults.is_empty() {
+        true => Ok(waits_for),
+        false => Err(refusal(faults.join("\n"), "correct the plan, then try again")),
+    }
+}
+
+fn dependents(waits_for: &[BTreeSet<usize>]) -> Vec<Vec<usize>> {
+    let mut dependents = vec![Vec::new(); waits_for.len()];
+    for (at, needed) in waits_for.iter().enumerate() {
+        needed.iter().for_each(|other| dependents[*other].push(at));
+    }
+    dependents
+}
+
+/// Takes out each item that needs one which is neither done nor imported, and says why.
+fn leave_out(items: &[Item], waits_for: &[BTreeSet<usize>], is_in: &mut [bool]) -> Vec<String> {
+    let mut reasons = BTreeMap::new();
+    let mut missing: Vec<usize> =
+        (0..items.len()).filter(|at| !is_in[*at] && items[*at].state != State::Done).collect();
+    for at in missing.iter().filter(|at| !items[**at].is_background) {
+        if let State::Aside(word) = &items[*at].state {
+            reasons.insert(*at, format!("it is {word}"));
+        }
+    }
+    let dependents = dependents(waits_for);
+    while let Some(needed) = missing.pop() {
+        for at in &dependents[needed] {
+            if std::mem::take(&mut is_in[*at]) {
+                let other = name(&items[needed]);
+                reasons.insert(
+                    *at,
+                    format!("it depends on {other}, which is neither done nor imported"),
+                );
+                missing.push(*at);
+            }
+        }
+    }
+    let sentence = |(at, why): (usize, String)| {
+        format!("{}: {} is left out, as {why}", items[at].place, name(&items[at]))
+    };
+    reasons.into_iter().map(sentence).collect()
+}
+
+/// Makes each item wait for the last turn before its own in which something is imported.
+fn add_turns(items: &[Item], is_in: &[bool], waits_for: &mut [BTreeSet<usize>]) -> Result<()> {
+    let mut turns: BTreeMap<Turn, Vec<usize>> = BTreeMap::new();
+    for (at, item) in items.iter().enumerate().filter(|(at, _)| is_in[*at]) {
+        if let Some(turn) = item.turn {
+            turns.entry(turn).or_default().push(at);
+        }
+    }
+    let mut sequence = None;
+    let mut required: Vec<usize> = Vec::new();
+    let mut optional: Vec<usize> = Vec::new();
+    let mut links = 0;
+    for (turn, members) in turns {
+        if sequence.replace(turn.sequence) != Some(turn.sequence) {
+            required.clear();
+            optional.clear();
+        }
+        links += members.len() * (required.len() + optional.len());
+        if links > MOST_LINKS {
+            let what = format!("the plan's order takes over {MOST_LINKS} dependencies");
+            return Err(refusal(what, "split it into smaller plans"));
+        }
+        for at in &members {
+            waits_for[*at].extend(&required);
+            waits_for[*at].extend(optional.iter().filter(|_| items[*at].is_optional));
+        }
+        let (may, must): (Vec<usize>, Vec<usize>) =
+            members.iter().partition(|at| items[**at].is_optional);
+        optional = may;
+        if !must.is_empty() {
+            required = must;
+        }
+    }
+    Ok(())
+}
+
+fn sorted(items: &[Item], is_in: &[bool], waits_for: &[BTreeSet<usize>]) -> Result<Vec<usize>> {
+    let dependents = dependents(waits_for);
+    let mut unmet: Vec<usize> = waits_for.iter().map(BTreeSet::len).collect();
+    let mut ready: BTreeSet<usize> =
+        (0..items.len()).filter(|at| is_in[*at] && unmet[*at] == 0).collect();
+    let mut order = Vec::new();
+    while let Some(next) = ready.pop_first() {
+        order.push(next);
+        for at in &dependents[next] {
+            unmet[*at] -= 1;
+            ready.extend((unmet[*at] == 0).then_some(*at));
+        }
+    }
+    match unmet.iter().position(|count| *count > 0) {
+        Some(stuck) => Err(cycle(items, waits_for, &unmet, stuck)),
+        None => Ok(order),
+    }
+}
+
+/// Each item that is stuck waits for another that is, so a walk from one comes round.
+fn cycle(items: &[Item], waits_for: &[BTreeSet<usize>], unmet: &[usize], stuck: usize) -> Error {
+    let next =
+        |at: usize| waits_for[at].iter().copied().find(|other| unmet[*other] > 0).unwrap_or(at);
+    let mut seen = BTreeSet::new();
+    let mut first = stuck;
+    while seen.insert(first) {
+        first = next(first);
+    }
+    let ring = std::iter::successors(Some(first), |at| Some(next(*at)).filter(|at| *at != first));
+    let step = |at: usize| {
+        let other = &items[next(at)];
+        let verb = if items[at].needs.contains(&other.id) { "depends on" } else { "comes after" };
+        format!("\n  {}: {} {verb} {}", items[at].place, name(&items[at]), name(other))
+    };
+    let steps: String = ring.take(20).map(step).collect();
+    refusal(
+        format!("the plan has a dependency cycle:{steps}"),
+        "take one of those dependencies out",
+    )
+}

@@ -1,0 +1,164 @@
+//! The `tasks.md` of Kiro and of OpenSpec: `- [ ] 2. A group`, and `- [ ] 2.1 A task` under or after it.
+//!
+//! Tasks run in order, unless the plan sorts them into waves.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex_lite::Regex;
+use serde_json::Value;
+
+use super::cancelled::{Dash, states};
+use super::json;
+use super::outline::{Checkbox, Outline, pattern};
+use super::passed_over;
+use super::plan::{Item, Plan, Source, State, Turn, identity_of, paragraphs};
+use crate::base::text::clip;
+use crate::prd::Spec;
+use crate::prd::markdown::Role;
+
+pub const KIRO_DOCUMENTS: &[&str] = &["requirements.md", "bugfix.md", "design.md"];
+pub const OPENSPEC_DOCUMENTS: &[&str] = &["proposal.md", "design.md", "specs"];
+
+static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^[*~]*(?:(\d+[a-z]?(?:\.\d+[a-z]?)+)\\?[.):]?|(\d+[a-z]?)\\?[.):])\**\s+(.*)")
+});
+
+/// A box's number, and the words after it.
+fn numbered(checkbox: &Checkbox) -> Option<(&str, &str)> {
+    let found = NUMBER.captures(&checkbox.text)?;
+    Some((found.get(1).or(found.get(2))?.as_str(), found.get(3)?.as_str()))
+}
+
+pub fn is_one(outline: &Outline) -> bool {
+    outline.is_mostly(|checkbox| numbered(checkbox).is_some())
+}
+
+/// OpenSpec numbers its headings, where Kiro numbers its groups' boxes.
+pub fn is_openspec(outline: &Outline) -> bool {
+    outline.boxes.iter().filter_map(numbered).all(|(number, _)| number.contains('.'))
+}
+
+/// A numbered box, an outermost one, or one left open under a ticked node. Any other is a detail.
+struct Node<'a> {
+    checkbox: usize,
+    number: &'a str,
+    words: &'a str,
+    group: Option<usize>,
+    is_optional: bool,
+    /// It has details, and is not itself about tests.
+    has_own_work: bool,
+    /// The tasks in it do all of its work.
+    is_only_a_group: bool,
+}
+
+fn nodes<'a>(outline: &'a Outline) -> Vec<Node<'a>> {
+    let mut nodes: Vec<Node> = Vec::new();
+    let mut by_number: HashMap<&str, usize> = HashMap::new();
+    let mut by_box: HashMap<usize, usize> = HashMap::new();
+    for (index, checkbox) in outline.boxes.iter().enumerate() {
+        let holder = outline.nesting(index).find(|at| by_box.contains_key(at));
+        let is_left_over =
+            !checkbox.is_ticked() && holder.is_some_and(|at| outline.boxes[at].is_ticked());
+        let unnumbered = (holder.is_none() || is_left_over).then_some(("", &*checkbox.text));
+        let Some((number, words)) = numbered(checkbox).or(unnumbered) else { continue };
+        let named = number.rsplit_once('.').and_then(|(outer, _)| by_number.get(outer));
+        let group = checkbox.parent.and_then(|outer| by_box.get(&outer)).or(named).copied();
+        let is_optional = checkbox.is_starred || group.is_some_and(|at| nodes[at].is_optional);
+        // Kiro also writes `2. Build it`, with its details, and then `2.1 Write tests for it`.
+        if let Some(group) = group {
+            let lower = words.to_lowercase();
+            let is_a_test = lower.starts_with("write ") && lower.contains(" test");
+            let is_extra = number.is_empty()
+                || (checkbox.is_starred && !nodes[group].is_optional)
+                || (is_a_test && nodes[group].has_own_work);
+            nodes[group].is_only_a_group |= !is_extra;
+        }
+        by_number.insert(number, nodes.len());
+        by_box.insert(index, nodes.len());
+        nodes.push(Node {
+            checkbox: index,
+            number,
+            words,
+            group,
+            is_optional,
+            has_own_work: !words.to_lowercase().contains("test")
+                && !outline.details(index, |_| true).is_empty(),
+            is_only_a_group: false,
+        });
+    }
+    nodes
+}
+
+pub fn read(source: &Source, dash: Dash) -> Result<Plan> {
+    let outline = Outline::whole(source)?;
+    let mut plan = outline.preamble();
+    let states = states(&outline, dash);
+    let nodes = nodes(&outline);
+    let node_boxes: HashSet<usize> = nodes.iter().map(|node| node.checkbox).collect();
+    let is_node = |at: usize| node_boxes.contains(&at);
+    let whole = |node: &Node| {
+        paragraphs([&outline.boxes[node.checkbox].text, &outline.details(node.checkbox, is_node)])
+    };
+    let texts: Vec<String> = nodes.iter().map(whole).collect();
+    let waves = waves(&outline);
+    let mut latest = 0;
+    // The boxes of the tasks that aren't done, and of their groups.
+    let mut unfinished = HashSet::new();
+    for (node, text) in nodes.iter().zip(&texts).filter(|(node, _)| !node.is_only_a_group) {
+        let checkbox = &outline.boxes[node.checkbox];
+        let groups: Vec<usize> = std::iter::successors(node.group, |at| nodes[*at].group).collect();
+        let mut context = vec![outline.context_of(checkbox.section)];
+        let part_of = |at: &usize| format!("It is part of: {}", clip(&texts[*at], 4000));
+        context.extend(groups.iter().take(3).rev().map(part_of));
+        // Each wave leaves room after it for the tasks that are in none, such as checkpoints.
+        let mut numbers =
+            [node.number].into_iter().chain(groups.iter().map(|at| nodes[*at].number));
+        let wave = numbers.find_map(|number| waves.get(number));
+        let turn = wave.map_or(latest + 1, |wave| (wave + 1) * (nodes.len() + 1));
+        latest = latest.max(turn);
+        let heading =
+            node.group.map_or(outline.sections[checkbox.section].name, |at| nodes[at].words);
+        let within = |state: State, at: &usize| state.within(Some(&states[nodes[*at].checkbox]));
+        let state = groups.iter().fold(states[node.checkbox].clone(), within);
+        if state != State::Done {
+            unfinished.extend(groups.iter().map(|at| nodes[*at].checkbox).chain([node.checkbox]));
+        }
+        plan.items.push(Item {
+            id: node.number.to_owned(),
+            identity: identity_of(heading, node.words),
+            place: source.place(checkbox.line),
+            state,
+            turn: Turn::at(turn),
+            is_optional: node.is_optional,
+            context: paragraphs(context),
+            spec: Spec {
+                title: format!("{} {}", node.number, node.words),
+                goal: Some(text.clone()),
+                ..Spec::default()
+            },
+            ..Item::default()
+        });
+    }
+    plan.warnings = passed_over::warnings(source, &outline, &states, |at| {
+        let holder = outline.nesting(at).find(|at| is_node(*at));
+        let is_held = holder.is_some_and(|at| unfinished.contains(&at));
+        (!is_held).then_some("the numbered tasks of its group are all done")
+    });
+    Ok(plan)
+}
+
+/// Each task's wave, from a code block that holds `{"waves": [{"tasks": ["1.1", "2.1"]}]}`.
+fn waves(outline: &Outline) -> HashMap<String, usize> {
+    let blocks = outline.lines.split(|line| !matches!(line.role, Role::Code { .. }));
+    let mut graphs = blocks.filter_map(|block| {
+        let text: String = block.iter().map(|line| line.text).collect();
+        serde_json::from_str::<Value>(&text).ok()?.get("waves")?.as_array().cloned()
+    });
+    let waves = graphs.next().unwrap_or_default();
+    let numbers = waves.iter().enumerate().flat_map(|(wave, members)| {
+        json::texts(&members["tasks"]).into_iter().map(move |number| (number, wave))
+    });
+    numbers.collect()
+}

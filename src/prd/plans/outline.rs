@@ -1,0 +1,310 @@
+//! A markdown plan's headings and check boxes, and which lines belong to each.
+//!
+//! What is in a code block or an HTML comment is neither a heading nor a box.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex_lite::Regex;
+
+use super::plan::{Plan, Source, labelled, paragraphs};
+use crate::base::error::refusal;
+use crate::base::text::{clip, one_line};
+use crate::prd::front::Document;
+use crate::prd::markdown::{self, Line, Role};
+
+/// How much of a plan's own prose, and of a heading's, goes with each task.
+const MOST_CONTEXT: usize = 4000;
+const MOST_PARTS: usize = 30_000;
+/// A box that is nested any deeper is only text.
+const DEEPEST: usize = 32;
+/// A line this long was most likely wrapped, so the next one goes on with it.
+const WRAPPED: usize = 60;
+
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the patterns are constants")
+}
+
+/// Any sign may be its mark, as in `[!]`. Kiro stars an optional task, and formatters escape the star.
+static CHECKBOX: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:[-*+•]|\d+[.)])\s*\[\s*([xX]|[^\w\s\[\]]?)\s*\](\\?\*(?:\s|$))?(.*)")
+});
+
+pub struct Outline<'a> {
+    pub lines: Vec<Line<'a>>,
+    /// The first has no heading, and is above all the others.
+    pub sections: Vec<Section<'a>>,
+    pub boxes: Vec<Checkbox>,
+    /// The box that each line is directly under.
+    pub owners: Vec<Option<usize>>,
+}
+
+#[derive(Default)]
+pub struct Section<'a> {
+    pub name: &'a str,
+    pub level: usize,
+    pub line: usize,
+    pub parent: Option<usize>,
+    /// Its lines, up to the next heading of any level.
+    pub span: Range<usize>,
+    /// Those of them that are under no box.
+    prose: String,
+}
+
+pub struct Checkbox {
+    pub line: usize,
+    /// What is between its brackets, less any space.
+    pub mark: String,
+    pub is_starred: bool,
+    pub text: String,
+    pub parent: Option<usize>,
+    pub section: usize,
+    indent: usize,
+    /// The lines that are nested under it.
+    below: Range<usize>,
+}
+
+impl Checkbox {
+    pub fn is_ticked(&self) -> bool {
+        ["x", "X", "✓", "✔", "✅", "☑", "√"].contains(&&*self.mark)
+    }
+}
+
+impl<'a> Outline<'a> {
+    pub fn of(source: &'a Source) -> Outline<'a> {
+        let lines = lines_of(&source.text);
+        let mut outline = Outline {
+            owners: vec![None; lines.len()],
+            lines,
+            sections: vec![Section::default()],
+            boxes: Vec::new(),
+        };
+        let mut open = Vec::new();
+        for index in 0..outline.lines.len() {
+            outline.take(index, &mut open);
+        }
+        for section in &mut outline.sections {
+            let own = section.span.clone().filter(|index| outline.owners[*index].is_none());
+            let lines = own.map(|index| &outline.lines[index]).filter(|line| !is_rule(line));
+            section.prose = clip(&joined(lines, 0), MOST_CONTEXT).into_owned();
+        }
+        outline
+    }
+
+    /// Whether more than half of its outermost boxes are `wanted`.
+    pub fn is_mostly(&self, wanted: impl Fn(&Checkbox) -> bool) -> bool {
+        let outermost = || self.boxes.iter().filter(|checkbox| checkbox.parent.is_none());
+        outermost().filter(|checkbox| wanted(checkbox)).count() * 2 > outermost().count()
+    }
+
+    /// Refuses a plan that is too long, or in which a code block that never ends hides tasks.
+    pub fn whole(source: &'a Source) -> Result<Outline<'a>> {
+        let outline = Outline::of(source);
+        if outline.boxes.len() + outline.sections.len() > MOST_PARTS {
+            let what =
+                format!("{} is over the limit of {MOST_PARTS} boxes and headings", source.name);
+            return Err(refusal(what, "split it into smaller plans"));
+        }
+        let is_unclosed = |line: &&Line| matches!(line.role, Role::Fence { is_closed: false, .. });
+        let mut rest = outline.lines.iter().skip_while(|line| !is_unclosed(line));
+        match rest.next() {
+            Some(fence) if rest.any(|line| CHECKBOX.is_match(line.text.trim())) => Err(refusal(
+                format!("{}: this code block is never closed", source.place(fence.number)),
+                "close it, or it hides the tasks below",
+            )),
+            _ => Ok(outline),
+        }
+    }
+
+    /// `open` holds the boxes that the line may be under, outermost first.
+    fn take(&mut self, index: usize, open: &mut Vec<usize>) {
+        let line = self.lines[index];
+        let text = line.text.trim();
+        let indent = indent_of(line.text);
+        let found = CHECKBOX.captures(text).filter(|_| line.role == Role::Prose);
+        // `- [x](url)` is a link.
+        let found = found.filter(|found| found.get(2).is_some() || !found[3].starts_with('('));
+        // A letter of any script is a label.
+        let is_letter = |c: char| c.is_alphanumeric() && !c.is_ascii();
+        let found = found.filter(|found| !found[1].contains(is_letter));
+        // Editors leave an empty box at the end of a list.
+        let found = found.filter(|found| !found[3].trim().is_empty() && open.len() < DEEPEST);
+        let is_words = line.role == Role::Prose
+            && found.is_none()
+            && !text.is_empty()
+            && !is_rule(&line)
+            && markdown::list_item(text).is_none();
+        let above = index.checked_sub(1).map_or("", |above| self.lines[above].text.trim());
+        let goes_on = is_words && !above.is_empty() && !text.starts_with(['*', '>', '|']);
+        match line.role {
+            Role::Heading { level, name } if indent == 0 || open.is_empty() => {
+                open.clear();
+                return self.begin_section(index, level, name);
+            }
+            Role::Code { .. } | Role::SwallowedGate | Role::FenceEnd => {}
+            _ if text.is_empty() || goes_on => {}
+            _ => open.retain(|outer| self.boxes[*outer].indent < indent),
+        }
+        let section = self.sections.len() - 1;
+        self.sections[section].span.end = index + 1;
+        for outer in open.iter().filter(|_| !text.is_empty()) {
+            self.boxes[*outer].below.end = index + 1;
+        }
+        if let Some(found) = found {
+            self.boxes.push(Checkbox {
+                line: line.number,
+                mark: found[1].to_owned(),
+                is_starred: found.get(2).is_some(),
+                text: one_line(&without_comments(&found[3])),
+                parent: open.last().copied(),
+                section,
+                indent,
+                below: index + 1..index + 1,
+            });
+            open.push(self.boxes.len() - 1);
+        } else if let Some(last) = open.last().map(|last| &mut self.boxes[*last])
+            && goes_on
+            && last.below.start == index
+            && above.len() >= WRAPPED
+        {
+            last.text.extend([" ", text]);
+            last.below.start += 1;
+        }
+        self.owners[index] = open.last().copied();
+    }
+
+    fn begin_section(&mut self, index: usize, level: usize, name: &'a str) {
+        let parent =
+            self.ancestry(self.sections.len() - 1).find(|at| self.sections[*at].level < level);
+        let line = self.lines[index].number;
+        let span = index + 1..index + 1;
+        self.sections.push(Section { name, level, line, parent, span, prose: String::new() });
+    }
+
+    /// A section, then each that it is in.
+    pub fn ancestry(&self, section: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(section), |at| self.sections[*at].parent)
+    }
+
+    /// A box, then each that it is under.
+    pub fn nesting(&self, checkbox: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(checkbox), |at| self.boxes[*at].parent)
+    }
+
+    /// The lines nested under a box, less those of the inner boxes that are tasks themselves.
+    pub fn details(&self, of: usize, is_task: impl Fn(usize) -> bool) -> String {
+        let is_own = |index: &usize| {
+            let owners = std::iter::successors(self.owners[*index], |at| self.boxes[*at].parent);
+            !owners.take_while(|owner| *owner != of).any(&is_task)
+        };
+        let own = self.boxes[of].below.clone().filter(is_own);
+        let lines: Vec<&Line> = own.map(|index| &self.lines[index]).collect();
+        let first = lines.iter().find(|line| !line.text.trim().is_empty());
+        let indent = first.map_or(0, |line| indent_of(line.text));
+        joined(lines.into_iter(), indent)
+    }
+
+    /// All that is under a section's heading, up to the next one.
+    pub fn text_of(&self, section: usize) -> String {
+        let lines = self.lines[self.sections[section].span.clone()].iter();
+        joined(lines.filter(|line| !is_rule(line)), 0)
+    }
+
+    /// The first heading is the plan's title if it is the only one of the top level.
+    fn title_section(&self) -> Option<usize> {
+        let is_top = |section: &Section| section.level == 1;
+        let is_title =
+            self.sections.get(1).is_some_and(is_top) && !self.sections[2..].iter().any(is_top);
+        is_title.then_some(1)
+    }
+
+    /// A plan with no items yet, but with its title and what it says above its first box.
+    pub fn preamble(&self) -> Plan {
+        let first = self.boxes.first().map_or(self.sections.len(), |first| first.section);
+        let own: Vec<usize> = self.ancestry(first.min(self.sections.len() - 1)).collect();
+        let title = self.title_section();
+        let above = self.sections.iter().enumerate().take(first).filter(|(at, section)| {
+            // spec-kit explains its own notation there.
+            !own.contains(at) && Some(*at) != title && !section.name.starts_with("Format")
+        });
+        let context = paragraphs(above.map(|(_, section)| labelled(section.name, &section.prose)));
+        Plan {
+            title: title.map(|title| self.sections[title].name.to_owned()),
+            context: clip(&context, MOST_CONTEXT).into_owned(),
+            ..Plan::default()
+        }
+    }
+
+    /// Each heading that a section is under, with its prose, from the top down.
+    pub fn context_of(&self, section: usize) -> String {
+        let mut parts: Vec<String> = Vec::new();
+        for at in self.ancestry(section) {
+            let Section { name, prose, .. } = &self.sections[at];
+            let heading = format!("Under the heading: {}", clip(name, 300));
+            parts.push(if name.is_empty() { prose.clone() } else { paragraphs([&heading, prose]) });
+        }
+        paragraphs(parts.iter().rev())
+    }
+}
+
+/// The lines below any front matter, less comments.
+fn lines_of(text: &str) -> Vec<Line<'_>> {
+    let document = Document::split(text);
+    let front = &text[..text.len() - document.body.len()];
+    // A file may as well open with a rule.
+    let is_front_matter = !front.lines().any(|line| CHECKBOX.is_match(line.trim()));
+    let mut lines = match is_front_matter {
+        true => markdown::lines(document.body, document.body_line),
+        false => markdown::lines(text, 1),
+    };
+    let last_close = lines.iter().rev().find(|line| line.text.contains("-->")).map(|it| it.number);
+    let mut is_in_comment = false;
+    lines.retain(|line| {
+        let opens = line.role == Role::Prose && line.text.trim_start().starts_with("<!--");
+        let is_comment = is_in_comment || (opens && Some(line.number) <= last_close);
+        is_in_comment = is_comment && !line.text.contains("-->");
+        !is_comment && line.role != Role::Underline
+    });
+    for index in 1..lines.len() {
+        let Line { text, role, .. } = lines[index - 1];
+        let stands_alone = index < 2 || lines[index - 2].text.trim().is_empty();
+        let is_name = role == Role::Prose && text.starts_with(char::is_alphabetic) && stands_alone;
+        if is_name && is_rule(&lines[index]) && lines[index].text.starts_with('-') {
+            lines[index - 1].role = Role::Heading { level: 2, name: text.trim() };
+        }
+    }
+    lines
+}
+
+fn without_comments(text: &str) -> String {
+    static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|\s)<!--[^<]*-->"));
+    COMMENT.replace_all(text, "").into_owned()
+}
+
+pub fn is_rule(line: &Line) -> bool {
+    let text = line.text.trim();
+    line.role == Role::Prose && text.len() >= 3 && text.chars().all(|c| "-*_".contains(c))
+}
+
+fn indent_of(line: &str) -> usize {
+    let spaces = line.chars().take_while(|c| c.is_whitespace());
+    spaces.map(|c| if c == '\t' { 4 } else { 1 }).sum()
+}
+
+/// The lines less up to `indent` columns of space, and with no two blank lines of prose together.
+fn joined<'a>(lines: impl Iterator<Item = &'a Line<'a>>, indent: usize) -> String {
+    let mut text = String::new();
+    for line in lines {
+        let words = line.text.trim();
+        if words.is_empty() && line.role == Role::Prose && text.ends_with("\n\n") {
+            continue;
+        }
+        let kept = if words.is_empty() { 0 } else { indent_of(line.text).saturating_sub(indent) };
+        match indent {
+            0 => text.extend([line.text.trim_end(), "\n"]),
+            _ => text.extend([&" ".repeat(kept), words, "\n"]),
+        }
+    }
+    markdown::trimmed(&text).unwrap_or_default().to_owned()
+}

@@ -1,0 +1,42 @@
+//! Warns of each open box of a markdown plan that no task holds.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+use super::outline::{Outline, pattern};
+use super::plan::{Source, State};
+use crate::prd::markdown::Role;
+
+/// A box that is quoted, in a heading, in no list, or marked with a letter. `[P]` is spec-kit's label.
+static LOOKALIKE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^[>#\s]*(?:(?:[-*+•]|\d+[.)])\s*)?\[[^xXP\d\]]\]\s+\S"));
+
+/// `why_not` says why no task holds a box, if none does.
+pub fn warnings(
+    source: &Source,
+    outline: &Outline,
+    states: &[State],
+    why_not: impl Fn(usize) -> Option<&'static str>,
+) -> Vec<String> {
+    let mut found: Vec<(usize, String)> = Vec::new();
+    for (at, (checkbox, state)) in outline.boxes.iter().zip(states).enumerate() {
+        let why = match state {
+            State::Done => None,
+            State::Open => why_not(at).map(String::from),
+            State::Aside(word) => why_not(at).map(|_| format!("it is {word}")),
+        };
+        found.extend(why.map(|why| (checkbox.line, format!("this item is left out, as {why}"))));
+    }
+    for (line, owner) in outline.lines.iter().zip(&outline.owners) {
+        let is_a_detail = owner.is_some_and(|at| {
+            outline.boxes[at].line == line.number || !outline.boxes[at].is_ticked()
+        });
+        let is_text = matches!(line.role, Role::Prose | Role::Heading { .. });
+        if is_text && !is_a_detail && LOOKALIKE.is_match(line.text) {
+            found.push((line.number, "this is no task, as it doesn't start `- [ ]`".into()));
+        }
+    }
+    found.sort();
+    found.into_iter().map(|(line, what)| format!("{}: {what}", source.place(line))).collect()
+}

@@ -1,0 +1,88 @@
+//! claude-code-queue: a file for each prompt, run one at a time, the lowest `priority` first.
+//!
+//! That order is kept among the prompts for one working directory.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::fields::Fields;
+use super::plan::{Item, Plan, Source, State, Turn, labelled};
+use crate::base::error::refusal;
+use crate::prd::Spec;
+
+/// What it appends to a prompt that it has run starts with one of these.
+const LOG_MARKS: [&str; 2] = ["\n<!-- claude-queue:execution-log -->", "\n## Execution Log\n"];
+/// It renames a file as the prompt's state changes.
+const STATE_SUFFIXES: [&str; 3] = [".executing", ".rate-limited", "-cancelled"];
+
+pub fn is_one(source: &Source) -> bool {
+    let fields = Fields::of(source);
+    let has_only_a_priority =
+        fields.text("priority").parse::<i64>().is_ok() && !fields.has("title");
+    has_only_a_priority
+        || ["working_directory", "context_files", "max_retries"]
+            .into_iter()
+            .any(|key| fields.has(key))
+}
+
+pub fn read(sources: &[Source]) -> Result<Plan> {
+    let mut ranked = Vec::new();
+    for source in sources {
+        let fields = Fields::of(source);
+        ranked.push((fields.text("created_at"), item(source, &fields)?));
+    }
+    ranked.sort_by_cached_key(|(created, item)| (item.spec.parallel_group, created.clone()));
+    let mut items: Vec<Item> = ranked.into_iter().map(|(_, item)| item).collect();
+    let mut sequences: HashMap<Option<PathBuf>, usize> = HashMap::new();
+    for (number, item) in items.iter_mut().enumerate() {
+        let sequence = *sequences.entry(item.spec.cwd.clone()).or_insert(number);
+        item.turn = Some(Turn { sequence, number });
+    }
+    Ok(Plan { items, ..Plan::default() })
+}
+
+fn item(source: &Source, fields: &Fields) -> Result<Item> {
+    let prompt =
+        LOG_MARKS.iter().fold(fields.body(), |text, mark| text.split(mark).next().unwrap_or(text));
+    let Some(first) = prompt.lines().find(|line| line.contains(char::is_alphanumeric)) else {
+        return Err(refusal(
+            format!("{} has no prompt", source.name),
+            "write one, or remove the file",
+        ));
+    };
+    let priority = match &*fields.text("priority") {
+        "" => 0,
+        given => given.parse().map_err(|_| {
+            let what = format!("{}: `priority` is no whole number", fields.place("priority"));
+            refusal(what, "write one; 0 goes first")
+        })?,
+    };
+    let files: Vec<String> =
+        fields.list("context_files")?.iter().map(|it| format!("- `{it}`")).collect();
+    let directory = fields.text("working_directory");
+    let stem = Path::new(&source.name).file_stem().unwrap_or_default().to_string_lossy();
+    let name = STATE_SUFFIXES.iter().fold(&*stem, |name, suffix| name.trim_end_matches(suffix));
+    Ok(Item {
+        place: source.place(1),
+        state: match &*fields.text("status") {
+            "failed" => State::Aside("failed".into()),
+            status => State::named(status),
+        },
+        spec: Spec {
+            title: first.trim_start_matches(['#', ' ']).to_owned(),
+            cwd: (!["", "."].contains(&&*directory)).then(|| directory.into()),
+            parallel_group: Some(priority),
+            goal: Some(prompt.to_owned()),
+            implementation_notes: Some(labelled("Read these first", &files.join("\n"))),
+            // A name such as `task.md` is used again for another prompt.
+            key: Some(format!(
+                "claude-code-queue#{name}-{}",
+                crate::base::text::digest(prompt.trim())
+            )),
+            ..Spec::default()
+        },
+        ..Item::default()
+    })
+}

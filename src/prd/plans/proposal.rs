@@ -1,0 +1,115 @@
+//! The plan in an agent's answer.
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::link::link;
+use super::plan::Item;
+use crate::base::error::refusal;
+use crate::base::text::{clip, one_line};
+use crate::job::Gate;
+use crate::prd::markdown::{self, Role};
+use crate::prd::{Spec, name};
+use crate::stream;
+
+/// Where a job works, and with what, is for the person to say.
+const KEYS: [&str; 11] = [
+    "title",
+    "slug",
+    "goal",
+    "files",
+    "acceptanceCriteria",
+    "implementationNotes",
+    "outOfScope",
+    "gate",
+    "dependsOn",
+    "estimateMinutes",
+    "changesTests",
+];
+const MOST_TASKS: usize = 200;
+
+/// Each task of an answer, with its `slug` set, or what is wrong with it.
+pub fn proposed(answer: &str) -> Result<Vec<Result<Spec>>> {
+    let tasks = tasks_in(answer)?;
+    if tasks.len() > MOST_TASKS {
+        let what = format!("it has {} tasks, over the limit of {MOST_TASKS}", tasks.len());
+        return Err(refusal(what, "make them fewer and larger"));
+    }
+    let read =
+        |(task, number): (&Value, usize)| spec(task).with_context(|| format!("task {number}"));
+    Ok(tasks.iter().zip(1..).map(read).collect())
+}
+
+/// From the last code block that holds JSON, or else from the first line that opens some.
+fn tasks_in(answer: &str) -> Result<Vec<Value>> {
+    let lines = markdown::lines(answer, 1);
+    let opens_json = |text: &str| {
+        let mut marks = text.chars().filter(|c| !c.is_whitespace());
+        matches!(
+            [marks.next(), marks.next()],
+            [Some('{'), Some('"')] | [Some('['), Some('{') | None]
+        )
+    };
+    let joined =
+        |lines: &[markdown::Line]| lines.iter().flat_map(|it| [it.text, "\n"]).collect::<String>();
+    let blocks = lines.rsplit(|line| !matches!(line.role, Role::Code { .. }));
+    let bare = || {
+        let first = lines.iter().position(|it| opens_json(it.text) || it.text.trim() == "{")?;
+        let last = lines.iter().rposition(|it| it.text.trim_end().ends_with(['}', ']']));
+        Some(joined(&lines[first..=last.unwrap_or(first).max(first)]))
+    };
+    let json = blocks.map(joined).find(|block| opens_json(block)).or_else(bare).unwrap_or_default();
+    let mut tasks = Vec::new();
+    for value in serde_json::Deserializer::from_str(&json).into_iter::<Value>() {
+        let mut value =
+            value.map_err(|error| refusal(format!("it is not JSON: {error}"), "correct that"))?;
+        match value.get_mut("tasks").map(Value::take).unwrap_or(value) {
+            Value::Array(all) => tasks.extend(all),
+            one => tasks.push(one),
+        }
+    }
+    if tasks.is_empty() {
+        let what = format!("it has no tasks: {}", clip(&one_line(answer), 300));
+        return Err(refusal(what, "give them as a JSON array in a code block"));
+    }
+    Ok(tasks)
+}
+
+fn spec(task: &Value) -> Result<Spec> {
+    let object = task.as_object().context("it is not an object")?;
+    let spec = stream::decode::<Spec>(object)?.tidied()?;
+    if let Some((key, _)) =
+        object.iter().find(|(key, value)| !KEYS.contains(&&***key) && !value.is_null())
+    {
+        return Err(refusal(format!("`{key}` is not for the planner to set"), "leave it out"));
+    }
+    if spec.gate.as_ref().is_some_and(|gate| !matches!(gate, Gate::Commands(_))) {
+        return Err(refusal("`gate: none` would land it unchecked", "give commands that check it"));
+    }
+    Ok(Spec { slug: Some(name::of(&spec)?), ..spec })
+}
+
+/// The specs, each after those that it depends on, which it may name by slug or by title.
+pub fn in_order(specs: Vec<Spec>) -> Result<Vec<Spec>> {
+    let slug = |spec: &Spec| spec.slug.clone().unwrap_or_default();
+    let named = |name: &String| {
+        let by_slug = specs.iter().find(|other| other.slug.as_ref() == Some(name));
+        let by_title = || specs.iter().find(|other| other.title == *name);
+        let by_words = || specs.iter().find(|other| slug(other) == name::from_words(name, false));
+        by_slug.or_else(by_title).or_else(by_words).map_or(name.clone(), slug)
+    };
+    let mut items: Vec<Item> = Vec::new();
+    for (spec, number) in specs.iter().zip(1..) {
+        let id = slug(spec);
+        if items.iter().any(|item| item.id == id) {
+            return Err(refusal(
+                format!("task {number}: another task is called {id}"),
+                "give each its own `slug`",
+            ));
+        }
+        let needs: Vec<String> = spec.depends_on.iter().map(named).collect();
+        let spec = Spec { depends_on: needs.clone(), ..spec.clone() };
+        items.push(Item { id, place: format!("task {number}"), needs, spec, ..Item::default() });
+    }
+    Ok(link(&items, true)?.order.into_iter().map(|at| items[at].spec.clone()).collect())
+}

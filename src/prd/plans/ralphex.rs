@@ -1,0 +1,128 @@
+//! A ralphex plan: `### Task 1: Title` sections, in order, and `## Validation Commands`.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex_lite::Regex;
+
+use super::cancelled::{Dash, is_struck, state_of_section, states, struck_out};
+use super::outline::{Checkbox, Outline, pattern};
+use super::passed_over;
+use super::plan::{Item, Plan, Source, State, Turn, identity_of, labelled, paragraphs};
+use super::validation;
+use crate::base::text::clip;
+use crate::job::Gate;
+use crate::prd::Spec;
+
+/// Its other sections are all written for whoever does a task.
+const MOST_CONTEXT: usize = 12_000;
+
+static HEADING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)^\W*(?:task|iteration)\s+(\d[\w.]*?|[^:\s]+:)\.?(?:\s*[:–—]|\s+-|\s+|$)\s*(.*)")
+});
+/// Words follow the number, with no colon or dash between.
+static REMARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\D*\d+\s+[\w(]"));
+
+/// The number and title of a section that is a task.
+fn task<'a>(outline: &Outline<'a>, section: usize) -> Option<(&'a str, &'a str)> {
+    let section = &outline.sections[section];
+    let found = HEADING.captures(section.name).filter(|_| section.level > 1)?;
+    Some((found.get(1)?.as_str().trim_end_matches(':'), found.get(2)?.as_str()))
+}
+
+/// A list of boxes may have a remark, such as "Task 3 notes", among its headings.
+pub fn is_one(outline: &Outline) -> bool {
+    let is_numbered = |(number, _): (&str, &str)| number.starts_with(char::is_numeric);
+    let is_task: Vec<bool> =
+        (0..outline.sections.len()).map(|at| task(outline, at).is_some_and(is_numbered)).collect();
+    let is_inside = |checkbox: &&Checkbox| outline.ancestry(checkbox.section).any(|at| is_task[at]);
+    let inside = outline.boxes.iter().filter(is_inside).count();
+    let tasks: Vec<usize> = (0..is_task.len()).filter(|at| is_task[*at]).collect();
+    let are_remarks = inside == 0
+        && !outline.boxes.iter().all(|checkbox| is_criterion(outline, checkbox))
+        && tasks.iter().all(|at| REMARK.is_match(outline.sections[*at].name));
+    !tasks.is_empty() && !are_remarks && (inside + tasks.len()) * 3 >= outline.boxes.len()
+}
+
+/// Such as one of the "Success criteria", which every task is told.
+fn is_criterion(outline: &Outline, checkbox: &Checkbox) -> bool {
+    outline.sections[checkbox.section].name.to_lowercase().contains("criteria")
+}
+
+pub fn read(source: &Source) -> Result<Plan> {
+    let outline = Outline::whole(source)?;
+    let mut plan = outline.preamble();
+    let mut context = Vec::new();
+    // The commands of each item, and under `None` those of the whole plan.
+    let mut gates: HashMap<Option<usize>, Vec<String>> = HashMap::new();
+    let mut holds_commands = vec![false; outline.sections.len()];
+    // The item that each section is part of.
+    let mut owners: Vec<Option<usize>> = Vec::new();
+    for (at, section) in outline.sections.iter().enumerate() {
+        let text = outline.text_of(at);
+        let mut owner = section.parent.and_then(|parent| owners[parent]);
+        // ralphex ends a task only at a heading above its level.
+        let previous = owners.last().copied().flatten().filter(|_| section.level >= 3);
+        let is_heading = validation::is_its_heading(section.name, section.level);
+        let is_subheading = section
+            .parent
+            .is_some_and(|parent| holds_commands[parent] && owners[parent] == owner.or(previous));
+        holds_commands[at] = (is_heading || is_subheading) && task(&outline, at).is_none();
+        if holds_commands[at] {
+            let commands = validation::commands(source, &outline, at, &mut plan.warnings)?;
+            gates.entry(owner).or_default().extend(commands);
+        } else if let Some((number, title)) = task(&outline, at) {
+            owner = Some(plan.items.len());
+            let title = if title.is_empty() { section.name } else { title };
+            let goal = paragraphs([section.name, &text]);
+            plan.items.push(Item {
+                id: number.to_owned(),
+                identity: identity_of("", title),
+                place: source.place(section.line),
+                state: if is_struck(title) { struck_out() } else { state_of_section(&outline, at) },
+                turn: Turn::at(at),
+                spec: Spec { title: title.to_owned(), goal: Some(goal), ..Spec::default() },
+                ..Item::default()
+            });
+        } else if let Some(item) = owner.or(previous) {
+            owner = Some(item);
+            let goal = plan.items[item].spec.goal.get_or_insert_default();
+            goal.extend(["\n\n", &labelled(section.name, &text)]);
+        } else {
+            context.push(if at == 0 { text } else { labelled(section.name, &text) });
+        }
+        owners.push(owner);
+    }
+    let states = states(&outline, Dash::Cancelled);
+    let mut steps: Vec<Vec<&State>> = vec![Vec::new(); plan.items.len()];
+    for (checkbox, state) in outline.boxes.iter().zip(&states) {
+        if let Some(item) = owners[checkbox.section] {
+            steps[item].push(state);
+        }
+    }
+    for (at, (item, steps)) in plan.items.iter_mut().zip(steps).enumerate() {
+        if steps.contains(&&State::Done) && !steps.contains(&&State::Open) {
+            item.state = State::Done;
+        } else if !steps.is_empty() && steps.iter().all(|step| **step == struck_out()) {
+            item.state = struck_out();
+        }
+        let gate: Vec<String> =
+            [None, Some(at)].iter().filter_map(|of| gates.get(of)).flatten().cloned().collect();
+        item.spec.gate = (!gate.is_empty()).then_some(Gate::Commands(gate));
+    }
+    let context = paragraphs(context);
+    plan.context = clip(&context, MOST_CONTEXT).into_owned();
+    let is_told = |words: &str| plan.context.len() == context.len() || plan.context.contains(words);
+    let passed_over = passed_over::warnings(source, &outline, &states, |at| {
+        let checkbox = &outline.boxes[at];
+        match owners[checkbox.section] {
+            _ if holds_commands[checkbox.section] => None,
+            Some(item) => (plan.items[item].state == State::Done).then_some("its task is done"),
+            None if is_criterion(&outline, checkbox) && is_told(&checkbox.text) => None,
+            None => Some("it is under no `Task` heading; `--format checklist` takes every item"),
+        }
+    });
+    plan.warnings.extend(passed_over);
+    Ok(plan)
+}

@@ -1,0 +1,132 @@
+//! Words a plan's items as specs, each of which makes sense alone.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::keys::keys;
+use super::link::link;
+use super::plan::{Item, Plan, paragraphs};
+use crate::base::error::refusal;
+use crate::base::text::{clip, one_line};
+use crate::prd::{Spec, name};
+
+const MOST_TASKS: usize = 10_000;
+const LONGEST_TITLE: usize = 100;
+/// Leaves room for the number that tells two namesakes apart.
+const LONGEST_NAME: usize = 44;
+
+/// Where a plan is.
+#[derive(Debug, Default)]
+pub struct Setting {
+    /// How its keys start: with its path in the project, or if it has no file with its format.
+    pub scope: String,
+    /// Where its jobs work, if that is known.
+    pub cwd: Option<PathBuf>,
+    /// Its file and the documents beside it, as a job can find them.
+    pub file: Option<String>,
+    pub documents: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Imported {
+    pub specs: Vec<Spec>,
+    /// Why each task that is neither done nor among them is left out.
+    pub left_out: Vec<String>,
+}
+
+/// The open tasks, or `all` of them, in an order in which they can be queued.
+pub fn specs(plan: &Plan, setting: &Setting, all: bool) -> Result<Imported> {
+    if plan.items.len() > MOST_TASKS {
+        let what =
+            format!("the plan has {} tasks, over the limit of {MOST_TASKS}", plan.items.len());
+        return Err(refusal(what, "split it into smaller plans"));
+    }
+    let links = link(&plan.items, all)?;
+    let keys = keys(plan, &setting.scope, setting.file.is_some());
+    let names = names(&plan.items);
+    let shared = introduction(plan, setting);
+    let spec = |at: &usize| {
+        let Item { spec, context, is_optional, place, .. } = &plan.items[*at];
+        let own_notes = spec.implementation_notes.as_deref().unwrap_or_default();
+        let optional = if *is_optional { "The plan marks this task as optional." } else { "" };
+        let spec = Spec {
+            title: shortened(&spec.title, LONGEST_TITLE),
+            cwd: spec.cwd.clone().or(setting.cwd.clone()),
+            depends_on: links.waits_for[*at].iter().map(|other| names[*other].clone()).collect(),
+            tag: spec.tag.clone().or(is_optional.then(|| "optional".into())),
+            implementation_notes: Some(paragraphs([
+                own_notes,
+                optional,
+                &shared,
+                context,
+                &plan.context,
+            ])),
+            slug: Some(names[*at].clone()),
+            key: Some(keys[*at].clone()),
+            ..spec.clone()
+        };
+        if spec.title.is_empty() {
+            return Err(refusal(
+                format!("{place}: this task has no words"),
+                "write them, or remove it",
+            ));
+        }
+        spec.tidied().with_context(|| place.clone())
+    };
+    let specs = links.order.iter().map(spec).collect::<Result<_>>()?;
+    Ok(Imported { specs, left_out: links.left_out })
+}
+
+/// A different name for each item, by which the others depend on it.
+fn names(items: &[Item]) -> Vec<String> {
+    let mut taken = HashSet::new();
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    let name = |Item { id, spec, .. }: &Item| {
+        // `2.1` in a title is only a position, and would take the room of a word or two.
+        let words = match spec.title.strip_prefix(&format!("{id} ")) {
+            Some(words) if id.starts_with(char::is_numeric) => words.to_owned(),
+            Some(_) => spec.title.clone(),
+            None => format!("{id} {}", spec.title),
+        };
+        let stem = name::from_words(&shortened(&words, LONGEST_NAME), false);
+        let count = counts.entry(stem.clone()).or_insert(1);
+        let mut name = stem.clone();
+        while !taken.insert(name.clone()) {
+            *count += 1;
+            name = format!("{stem}-{count}");
+        }
+        name
+    };
+    items.iter().map(name).collect()
+}
+
+/// On one line, with no bold, and cut between words where it is too long.
+fn shortened(text: &str, limit: usize) -> String {
+    let is_glob = text.contains("**/") || text.contains("/**");
+    let text = one_line(&text.replace("**", if is_glob { "**" } else { "" }));
+    let clipped = clip(&text, limit);
+    match clipped.rsplit_once(' ') {
+        Some((words, _)) if clipped != text && words.len() > limit / 2 => format!("{words}…"),
+        _ => clipped.into_owned(),
+    }
+}
+
+fn introduction(plan: &Plan, setting: &Setting) -> String {
+    // Issues and queued prompts have keys of their own, and no plan around them.
+    if plan.items.iter().all(|item| item.spec.key.is_some()) {
+        return String::new();
+    }
+    let title = plan.title.as_ref().map(|title| format!(" \"{}\"", clip(title, 300)));
+    let file = setting.file.as_ref().map(|file| format!(" in `{file}`"));
+    let documents: Vec<String> = setting.documents.iter().map(|path| format!("`{path}`")).collect();
+    let reading =
+        (!documents.is_empty()).then(|| format!(" Read first: {}.", documents.join(", ")));
+    format!(
+        "This is one task of the plan{}{}. The others are jobs of their own, so do only this one, and don't tick it off in the plan.{}",
+        title.unwrap_or_default(),
+        file.unwrap_or_default(),
+        reading.unwrap_or_default()
+    )
+}

@@ -1,0 +1,90 @@
+//! The commands under a ralphex plan's `Validation Commands`. None is passed over in silence.
+
+use anyhow::Result;
+
+use super::outline::{Outline, is_rule};
+use super::plan::Source;
+use crate::base::error::refusal;
+use crate::base::text::clip;
+use crate::prd::keys::folded;
+use crate::prd::markdown::{self, Role};
+
+/// A plan's title may only mention them.
+pub fn is_its_heading(name: &str, level: usize) -> bool {
+    let name = String::from_iter(folded(name));
+    if level > 1 { name.contains("validationcommand") } else { name == "validationcommands" }
+}
+
+/// The commands of one section. A sentence among them adds to `warnings`.
+pub fn commands(
+    source: &Source,
+    outline: &Outline,
+    section: usize,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<String>> {
+    let mut commands = Vec::new();
+    let mut block = Vec::new();
+    for line in &outline.lines[outline.sections[section].span.clone()] {
+        let item = markdown::list_item(line.text).map(markdown::unticked);
+        let text = item.unwrap_or(line.text.trim());
+        let meaning = match line.role {
+            Role::Code { .. } => {
+                block.push(line.text);
+                continue;
+            }
+            Role::FenceEnd => Meaning::Commands(vec![std::mem::take(&mut block).join("\n")]),
+            Role::Fence { is_closed: false, .. } | Role::SwallowedGate => Meaning::Unclear,
+            Role::Prose | Role::Heading { .. } if !is_rule(line) => meaning(text, item.is_some()),
+            _ => continue,
+        };
+        let place = source.place(line.number);
+        match meaning {
+            Meaning::Commands(more) => commands.extend(more),
+            Meaning::Sentence => {
+                warnings.push(format!("{place}: this line is no command, so it is not in the gate"))
+            }
+            Meaning::Unclear => {
+                return Err(refusal(
+                    format!("{place}: `{}` is not one command", clip(text, 60)),
+                    "give each validation command an item of its own, in backticks",
+                ));
+            }
+        }
+    }
+    commands.retain(|command| !command.trim().is_empty());
+    Ok(commands)
+}
+
+enum Meaning {
+    Commands(Vec<String>),
+    Sentence,
+    Unclear,
+}
+
+/// Only in an item may a command have no backticks, or any words before it.
+fn meaning(text: &str, is_item: bool) -> Meaning {
+    let is_label = |words: &str| {
+        let words = words.trim_end_matches(['*', '_', ' ']);
+        words.is_empty() || words.ends_with(':')
+    };
+    let parts: Vec<&str> = text.split('`').collect();
+    if let [words] = parts[..] {
+        let is_sentence = words.trim_start_matches(['*', '_']).starts_with(char::is_uppercase)
+            && !words.contains('=');
+        return match (is_item, is_sentence) {
+            _ if is_label(words) => Meaning::Commands(Vec::new()),
+            (true, false) => Meaning::Commands(vec![words.to_owned()]),
+            (false, true) => Meaning::Sentence,
+            _ => Meaning::Unclear,
+        };
+    }
+    let only_joins = |words: &&str| {
+        let mut words = words.split([' ', ',', ';', '&', '+']);
+        words.all(|word| ["", "and", "then"].contains(&word))
+    };
+    let mut between = parts[..parts.len() - 1].iter().skip(2).step_by(2);
+    match parts.len() % 2 == 1 && (is_item || is_label(parts[0])) && between.all(only_joins) {
+        true => Meaning::Commands(parts.into_iter().skip(1).step_by(2).map(String::from).collect()),
+        false => Meaning::Unclear,
+    }
+}

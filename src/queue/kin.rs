@@ -1,0 +1,89 @@
+//! The jobs that some jobs depend on, or that depend on them, however indirectly.
+
+use std::collections::HashSet;
+
+use crate::job::{Job, JobId, Status};
+use crate::schedule::dependencies::Graph;
+
+pub struct Kin<'a> {
+    jobs: Vec<&'a Job>,
+    /// For each row, those that it names.
+    needs: Vec<Vec<usize>>,
+    needed_by: Vec<Vec<usize>>,
+}
+
+impl<'a> Kin<'a> {
+    pub fn new(jobs: &'a [Job]) -> Self {
+        let jobs: Vec<&Job> = jobs.iter().collect();
+        let graph = Graph::new(&jobs);
+        let mut needs = vec![Vec::new(); jobs.len()];
+        let mut needed_by = needs.clone();
+        for &row in graph.current() {
+            needs[row] = graph.dependencies(row);
+            needs[row].iter().for_each(|other| needed_by[*other].push(row));
+        }
+        Kin { jobs, needs, needed_by }
+    }
+
+    /// What has yet to complete before `of` can start.
+    pub fn awaited(&self, of: &[JobId]) -> Vec<&'a Job> {
+        self.reach(of, &self.needs, |job| job.status != Status::Completed)
+    }
+
+    /// What depends on `of`, as far as it is reached through jobs that `count`.
+    pub fn dependents(&self, of: &[JobId], count: impl Fn(&Job) -> bool) -> Vec<&'a Job> {
+        self.reach(of, &self.needed_by, count)
+    }
+
+    /// In the order of the rows, and without those that it starts from.
+    fn reach(
+        &self,
+        from: &[JobId],
+        edges: &[Vec<usize>],
+        counts: impl Fn(&Job) -> bool,
+    ) -> Vec<&'a Job> {
+        let from: HashSet<_> = from.iter().map(|id| (&*id.project, &id.slug)).collect();
+        let is_start =
+            |row: &usize| from.contains(&(self.jobs[*row].project(), &self.jobs[*row].slug));
+        let mut open: Vec<usize> = (0..self.jobs.len()).filter(is_start).collect();
+        let mut seen: HashSet<usize> = open.iter().copied().collect();
+        let mut found = Vec::new();
+        while let Some(row) = open.pop() {
+            for &next in &edges[row] {
+                if counts(self.jobs[next]) && seen.insert(next) {
+                    open.push(next);
+                    found.push(next);
+                }
+            }
+        }
+        found.sort_unstable();
+        found.into_iter().map(|row| self.jobs[row]).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kin_are_found_through_chains_and_rings_but_not_through_what_is_done() {
+        let job = |slug: &str, status, needs: &[&str]| Job {
+            depends_on: needs.iter().map(ToString::to_string).collect(),
+            ..Job::new(slug.parse().unwrap(), status)
+        };
+        let jobs = [
+            job("01-old", Status::Cancelled, &[]),
+            job("02-done", Status::Completed, &["old"]),
+            job("03-a", Status::Pending, &["done", "c"]),
+            job("04-b", Status::Pending, &["03-a"]),
+            job("05-c", Status::Pending, &["b"]),
+            job("06-other", Status::Pending, &["nothing"]),
+        ];
+        let kin = Kin::new(&jobs);
+        let names = |found: Vec<&Job>| Vec::from_iter(found.iter().map(|job| job.slug.to_string()));
+        assert_eq!(names(kin.awaited(&[jobs[4].id()])), ["03-a", "04-b"]);
+        let waits = |job: &Job| job.status == Status::Pending;
+        assert_eq!(names(kin.dependents(&[jobs[0].id()], waits)), [""; 0]);
+        assert_eq!(names(kin.dependents(&[jobs[1].id()], waits)), ["03-a", "04-b", "05-c"]);
+    }
+}

@@ -1,0 +1,26 @@
+//! The commands to offer for one job, spelt for this machine.
+
+use anyhow::Result;
+
+use super::changes::has_remote_base;
+use crate::advice::remedy::{Context, Remedy, remedies};
+use crate::config::Paths;
+use crate::job::{Hold, Job, Slug};
+use crate::store::Store;
+
+pub fn of_job(store: &Store, job: &Job) -> Result<Vec<Remedy>> {
+    for_hold(store, job, job.hold.as_ref())
+}
+
+/// As if `hold` were what it waits for.
+pub fn for_hold(store: &Store, job: &Job, hold: Option<&Hold>) -> Result<Vec<Remedy>> {
+    let projects = store.projects()?;
+    let is_ambiguous =
+        |slug: &Slug| projects.iter().filter(|project| project.job_file(slug).exists()).count() > 1;
+    let context = Context {
+        config_file: &Paths::from_env()?.config,
+        is_ambiguous: &is_ambiguous,
+        has_remote_base: &has_remote_base,
+    };
+    Ok(remedies(job, hold, context))
+}

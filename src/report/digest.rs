@@ -1,0 +1,87 @@
+//! The overview as one event, for the person's `notify` command.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::entry::{Entry, Section};
+use super::overview::Overview;
+use super::phrases::need_you;
+use super::trouble::Trouble;
+use crate::base::paths::list;
+use crate::base::text::{clip, one_line};
+use crate::job::{Event, EventKind, Reason, Slug, Status};
+
+#[derive(Serialize)]
+pub struct Digest<'a> {
+    /// Its `title` is the headline, and its `detail` the rest as lines of text.
+    #[serde(flatten)]
+    event: Event,
+    jobs: Vec<Item<'a>>,
+    problems: &'a [Trouble],
+}
+
+#[derive(Serialize)]
+struct Item<'a> {
+    project: &'a Path,
+    slug: &'a Slug,
+    title: &'a str,
+    section: Section,
+    status: Status,
+    reason: Option<&'a Reason>,
+    detail: Option<&'a str>,
+    notes: &'a [String],
+}
+
+impl<'a> Digest<'a> {
+    pub fn of(overview: &'a Overview) -> Digest<'a> {
+        let title = format!(
+            "{} · {} landed · {} waiting",
+            need_you(overview.size(Section::NeedsYou)),
+            overview.landed(),
+            overview.size(Section::Waiting)
+        );
+        let problems = overview.problems.iter().map(|it| format!("{}: {}", it.subject, it.detail));
+        let urgent = overview.section(Section::NeedsYou).into_iter().map(line);
+        let landed = Vec::from_iter(overview.section(Section::Landed).iter().map(|it| &it.name));
+        let landed = (!landed.is_empty()).then(|| format!("Landed: {}", list(&landed)));
+        let lines = problems.chain(urgent).map(|line| clip(&one_line(&line), 300).into_owned());
+        let detail = lines.chain(landed).collect::<Vec<_>>().join("\n");
+        Digest {
+            event: Event {
+                title: Some(title),
+                detail: Some(detail),
+                ..Event::new(EventKind::Digest, overview.now)
+            },
+            jobs: overview.jobs.iter().map(Item::of).collect(),
+            problems: &overview.problems,
+        }
+    }
+
+    /// A name for each thing that needs the person, which stays the same for as long as it does.
+    pub fn needs(&self) -> Vec<String> {
+        let urgent = self.jobs.iter().filter(|job| job.section == Section::NeedsYou);
+        let jobs = urgent.map(|job| format!("{} {}", job.project.display(), job.slug));
+        self.problems.iter().map(|problem| problem.reason.to_string()).chain(jobs).collect()
+    }
+}
+
+fn line(entry: &Entry) -> String {
+    let said = entry.why.iter().chain(&entry.job.notes).cloned().collect::<Vec<_>>().join("; ");
+    format!("{}: {}", entry.name, if said.is_empty() { entry.state().0 } else { said })
+}
+
+impl<'a> Item<'a> {
+    fn of(Entry { job, section, why, .. }: &'a Entry) -> Item<'a> {
+        Item {
+            project: job.project(),
+            slug: &job.slug,
+            title: job.title(),
+            section: *section,
+            status: job.status,
+            reason: job.hold.as_ref().map(|hold| &hold.reason).or(job.reason.as_ref()),
+            detail: why.as_deref(),
+            notes: &job.notes,
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! What a person is told of the line: where a job stands in it, and what keeps it slow.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::phrases::{count, roughly};
+use super::trouble::Trouble;
+use crate::advice::remedy::{self, Context, Remedy};
+use crate::base::time::Time;
+use crate::config::Config;
+use crate::job::{Hold, Job, Reason, Showing, Slug, Stage, Status};
+use crate::schedule::line::State;
+use crate::store::Store;
+
+/// A wait in line is long from here. So is a shorter one, if the agents took less time still.
+const LONG: Duration = Duration::from_secs(10 * 60);
+const TOO_SHORT_TO_TELL: Duration = Duration::from_secs(5);
+
+/// How many jobs a gate must have flaked on.
+const OFTEN: usize = 2;
+
+/// Where a job stands in the line for its base.
+#[derive(Serialize)]
+pub struct Standing {
+    /// The next to land is 1.
+    pub place: usize,
+    of: usize,
+    /// The job whose candidate its own is built on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    on: Option<Slug>,
+}
+
+pub fn standing(store: &Store, job: &Job) -> Option<Standing> {
+    if !job.stage().is_landing() {
+        return None;
+    }
+    let mut places = store.line(job.project()).places;
+    places.retain(|place| Some(&place.base) == job.base.as_ref());
+    let own = places.iter().position(|place| place.slug == job.slug)?;
+    let ahead = places[..own].iter().rfind(|place| place.state != State::Out);
+    let on = ahead.filter(|_| places[own].state != State::Unbuilt).map(|place| place.slug.clone());
+    Some(Standing { place: own + 1, of: places.len(), on })
+}
+
+impl Standing {
+    pub fn sentence(&self, job: &Job) -> String {
+        let doing = match job.stage() {
+            Stage::Rebase { .. } => "; it waits for its turn at the gate",
+            Stage::Wait { fault: None, .. } => "; it is green",
+            Stage::Wait { .. } => "; it failed, which counts once those ahead have landed",
+            Stage::Check { .. } if job.work.gate_reruns > 0 => "; its red gate is run again",
+            _ => "",
+        };
+        let on = self.on.as_ref().map(|slug| format!(", on top of {slug}")).unwrap_or_default();
+        let base = job.base.as_deref().unwrap_or_default();
+        format!("{} of {} in line for {base}{on}{doing}", self.place, self.of)
+    }
+}
+
+/// The projects whose jobs have waited long in line `since` then, and the gates that flake often.
+pub fn warnings(jobs: &[Job], config: &Config, context: Context, since: Time) -> Vec<Trouble> {
+    let mut projects: BTreeMap<&Path, Vec<&Job>> = BTreeMap::new();
+    jobs.iter().for_each(|job| projects.entry(job.project()).or_default().push(job));
+    let mut found = Vec::new();
+    for (project, mut jobs) in projects {
+        found.extend(flaky_gates(project, &jobs));
+        jobs.retain(|job| job.status != Status::Completed || job.finished_at >= Some(since));
+        found.extend(long_waits(&jobs).map(|(waited, longest)| {
+            let slots = config.project(project).gates_at_once();
+            let edit = remedy::for_queue(&Hold::new(Reason::Slots, ""), context).into_iter();
+            let does = "raise gate_slots, if gates can share the machine";
+            Trouble {
+                reason: Reason::Other("long_line".into()),
+                subject: format!("Jobs in {} waited long in line", project.display()),
+                detail: format!(
+                    "{} waited for the gate, up to {}; gate_slots is {slots}",
+                    count(waited, "job"),
+                    roughly(longest)
+                ),
+                commands: edit.map(|edit| Remedy { does, ..edit }).collect(),
+            }
+        }));
+    }
+    found
+}
+
+/// How many of `jobs` waited, and the longest wait, if that is long.
+fn long_waits(jobs: &[&Job]) -> Option<(usize, Duration)> {
+    let waits = || jobs.iter().map(|job| job.line_seconds).filter(|seconds| *seconds > 0);
+    let longest = Duration::from_secs(waits().max()?);
+    let in_line: f64 = waits().map(|seconds| seconds as f64).sum();
+    let at_work: f64 = jobs.iter().map(|job| job.agent_seconds).sum();
+    let is_long = longest >= LONG || (longest >= TOO_SHORT_TO_TELL && in_line > at_work);
+    is_long.then(|| (waits().count(), longest))
+}
+
+fn flaky_gates(project: &Path, jobs: &[&Job]) -> Vec<Trouble> {
+    let mut gates: BTreeMap<&[String], (usize, Vec<&str>)> = BTreeMap::new();
+    for job in jobs.iter().filter(|job| !job.evidence.is_empty()) {
+        let (gated, flakes) = gates.entry(job.gate_commands()).or_default();
+        *gated += 1;
+        let flaky = job.evidence.iter().filter(|evidence| evidence.result == Showing::Flaky);
+        flakes.extend(flaky.map(|evidence| evidence.detail.as_str()));
+    }
+    let often = gates.into_values().filter(|(_, flakes)| flakes.len() >= OFTEN);
+    let trouble = |(gated, flakes): (usize, Vec<&str>)| Trouble {
+        reason: Reason::Other("flaky".into()),
+        subject: format!("A gate of {} is flaky", project.display()),
+        detail: format!(
+            "it was red and then green for {} of {gated} jobs: {}",
+            flakes.len(),
+            flakes.last().unwrap_or(&"")
+        ),
+        commands: Vec::new(),
+    };
+    often.map(trouble).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_is_long_by_the_clock_or_beside_the_work() {
+        let table = [
+            (600, 9000.0, true),
+            (599, 9000.0, false),
+            (20, 19.0, true),
+            (4, 0.0, false),
+            (0, 0.0, false),
+        ];
+        for (line_seconds, agent_seconds, is_long) in table {
+            let job = Job { line_seconds, agent_seconds, ..Job::default() };
+            assert_eq!(long_waits(&[&job]).is_some(), is_long, "{line_seconds}");
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Jobs as a table, one a line, under their projects.
+
+use super::phrases::{self, roughly, spoken};
+use super::terminal::{Ink, Screen};
+use crate::base::time::Time;
+use crate::job::{Job, Status, word};
+
+pub fn write(jobs: &[Job], now: Time, screen: &mut Screen) {
+    if jobs.is_empty() {
+        return screen.paragraph(0, Ink::Dim, "No jobs.", 1);
+    }
+    let widest = |cell: fn(&Job) -> String| {
+        jobs.iter().map(|job| Ink::Plain.on(&cell(job)).width() + 2).max().unwrap_or(0)
+    };
+    let name = widest(|job| job.slug.to_string()).min(screen.columns / 2);
+    let status = widest(|job| job.status.to_string());
+    for (number, project) in jobs.chunk_by(|a, b| a.project() == b.project()).enumerate() {
+        (number > 0).then(|| screen.blank());
+        screen.line(0, [Ink::Bold.on(&project[0].project().to_string_lossy())]);
+        for job in project {
+            // A name is never cut, as it is there to be typed.
+            let slug = Ink::Plain.on(&format!("{}  ", job.slug)).padded(name);
+            let state = ink(job.status).on(&job.status.to_string()).padded(status);
+            let room = screen.columns.saturating_sub(2 + slug.width() + state.width());
+            let more = (room > 3).then(|| Ink::Dim.within(&remark(job, now), room));
+            screen.line(2, [slug, state].into_iter().chain(more));
+        }
+    }
+}
+
+/// Its tag, and why it stands where it does.
+fn remark(job: &Job, now: Time) -> String {
+    let why = match job.phase().zip(job.started_at).filter(|_| job.status.is_active()) {
+        Some((phase, at)) => Some(format!("{}, {} in all", word(&phase), roughly(now.since(at)))),
+        None => phrases::why(job, now).or_else(|| job.reason.as_ref().map(spoken)),
+    };
+    let tag = job.tag.as_ref().map(|tag| format!("[{tag}] "));
+    tag.into_iter().chain(why).collect()
+}
+
+fn ink(status: Status) -> Ink {
+    match status {
+        Status::Failed => Ink::Red,
+        Status::NeedsReview | Status::Quarantined => Ink::Yellow,
+        Status::Running | Status::Investigating => Ink::Blue,
+        Status::Completed => Ink::Green,
+        Status::Pending => Ink::Plain,
+        Status::Cancelled | Status::Skipped => Ink::Dim,
+    }
+}

@@ -1,0 +1,125 @@
+//! What will stop one job, and can be seen in its task and its repository now.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use crate::base::paths::{list, names};
+use crate::config::Config;
+use crate::git::{Base, Git, Status};
+use crate::intake::create;
+use crate::job::{Gate, Hold, Job, Next, Reason, Why};
+use crate::prd::{Spec, gate};
+use crate::site;
+use crate::store::Store;
+
+pub struct Looked {
+    /// What it will have to pass.
+    pub gate: Gate,
+    /// It runs no gate, and lands nothing.
+    pub only_reports: bool,
+    pub obstacles: Vec<Hold>,
+}
+
+/// Asks git once about each base and each checkout.
+pub struct Lookout<'a> {
+    store: &'a Store,
+    config: &'a Config,
+    /// Whether each is remote, or else what is wrong with it.
+    bases: HashMap<(PathBuf, Option<String>), Result<bool, Hold>>,
+    checkouts: HashMap<PathBuf, Status>,
+}
+
+impl<'a> Lookout<'a> {
+    pub fn new(store: &'a Store, config: &'a Config) -> Self {
+        Lookout { store, config, bases: HashMap::new(), checkouts: HashMap::new() }
+    }
+
+    pub fn look_at(&mut self, job: &Job) -> Looked {
+        let mut obstacles = Vec::new();
+        let spec = create::read_prd_of(self.store, job).map(|prd| prd.spec);
+        let is_read = spec.is_ok();
+        let spec = spec.unwrap_or_else(|error| {
+            obstacles.push(Hold::new(Reason::PrdUnreadable, format!("{error:#}")));
+            Spec::default()
+        });
+        let only_reports = spec.report && !spec.is_artifact();
+        let settings = self.config.project(job.project());
+        let gate = job.gate.clone().unwrap_or_else(|| gate::chosen(spec.gate.clone(), &settings));
+        let is_judged = is_read && !only_reports && job.next() == Next::Agent;
+        obstacles.extend(of_gate(&gate).filter(|_| is_judged));
+        obstacles.extend(self.of_base(job));
+        obstacles.extend(self.of_files(job, &spec.files).filter(|_| !only_reports));
+        Looked { gate, only_reports, obstacles }
+    }
+
+    fn of_base(&mut self, job: &Job) -> Option<Hold> {
+        if !job.project().is_dir() {
+            let detail = format!("the project {} does not exist", job.project().display());
+            return Some(Hold::new(Reason::SetupFailed, detail));
+        }
+        self.is_remote(job).err()
+    }
+
+    pub fn is_in_place(&self, job: &Job) -> bool {
+        site::is_in_place(job, job.site(), &self.config.project(job.project()))
+    }
+
+    /// Whether its base is a remote's, or else what is wrong with the base.
+    pub fn is_remote(&mut self, job: &Job) -> Result<bool, Hold> {
+        if self.is_in_place(job) {
+            return Ok(false);
+        }
+        let to_hold = |error: anyhow::Error| {
+            let reason =
+                error.downcast_ref::<Why>().map_or(Reason::GitFailed, |why| why.reason.clone());
+            Hold::new(reason, format!("{error:#}"))
+        };
+        let find =
+            || Base::known(&site::repository(job), job).map(|it| it.is_remote).map_err(to_hold);
+        self.bases.entry((job.project().to_owned(), job.base.clone())).or_insert_with(find).clone()
+    }
+
+    /// Git won't land over such a file, and an agent in a room doesn't see it.
+    fn of_files(&mut self, job: &Job, files: &[String]) -> Option<Hold> {
+        if files.is_empty() || job.in_place {
+            return None;
+        }
+        let is_in_place = self.is_in_place(job);
+        let top = job.own_checkout();
+        let read = || Status::of(&Git::new(top), &[]).unwrap_or_default();
+        let status = self.checkouts.entry(top.to_owned()).or_insert_with(read);
+        if status.branch != job.base && !is_in_place {
+            return None;
+        }
+        let subdir = job.cwd().strip_prefix(top).unwrap_or(Path::new(""));
+        let is_declared =
+            |path: &&PathBuf| files.iter().any(|file| declares(file, top, subdir, path));
+        let dirty = names(status.entries.iter().map(|(_, path)| path).filter(is_declared));
+        let reason = if is_in_place { Reason::BlockedByForeignWip } else { Reason::LandingBlocked };
+        let detail = format!(
+            "it is to change what is dirty or untracked in {}: {}; commit or stash that",
+            top.display(),
+            list(&dirty)
+        );
+        (!dirty.is_empty()).then(|| Hold::new(reason, detail))
+    }
+}
+
+fn of_gate(gate: &Gate) -> Option<Hold> {
+    let Gate::Commands(commands) = gate else { return None };
+    if commands.is_empty() {
+        return Some(Hold::new(Reason::NoGate, "it has no gate, so its work will wait for you"));
+    }
+    let error = create::check_lines("its gate", commands).err()?;
+    Some(Hold::new(Reason::GateBroken, format!("{error:#}")))
+}
+
+/// A task may name a file, a directory or a pattern, from its `cwd` or from the top.
+fn declares(file: &str, top: &Path, subdir: &Path, path: &Path) -> bool {
+    let file = Path::new(file.trim_start_matches("./"));
+    let file = file.strip_prefix(top).unwrap_or(file);
+    [file.to_owned(), subdir.join(file)].iter().any(|file| {
+        let pattern = file.to_str().and_then(|text| glob::Pattern::new(text).ok());
+        path.starts_with(file) || pattern.is_some_and(|pattern| pattern.matches_path(path))
+    })
+}

@@ -1,0 +1,146 @@
+//! The facts behind `sm-status tonight`.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::estimate::Estimates;
+use super::forecast;
+use super::obstacles::Lookout;
+use super::planned::{Planned, Planner};
+use crate::base::paths;
+use crate::base::time::Time;
+use crate::config::Config;
+use crate::job::{Job, JobId, Machine, Reason, Status};
+use crate::queue::list;
+use crate::report::entry::name;
+use crate::report::overview::Overview;
+use crate::report::trouble::Trouble;
+use crate::schedule::dependencies::Graph;
+use crate::schedule::holds::Holds;
+use crate::store::Store;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tonight {
+    pub now: Time,
+    /// In the order in which they will start, and then those that won't.
+    pub jobs: Vec<Planned>,
+    /// What will stop jobs, and is no one job's.
+    pub obstacles: Vec<Trouble>,
+    pub warnings: Vec<Trouble>,
+    /// Absent unless there is an estimate for every job.
+    pub ends_at: Option<Time>,
+    pub estimate_usd: Option<f64>,
+}
+
+impl Tonight {
+    /// The whole queue is played, as jobs that aren't wanted take slots too. Those that a wanted
+    /// job waits for are wanted as well, since what stops them stops it.
+    pub fn gather(
+        store: &Store,
+        config: &Config,
+        now: Time,
+        is_wanted: &dyn Fn(&Job) -> bool,
+    ) -> Result<Tonight> {
+        let jobs = list::with_dependencies(store, store.jobs()?.jobs)?;
+        let open =
+            jobs.iter().filter(|job| job.status == Status::Pending || job.status.is_active());
+        let estimates = Estimates::read(store, open)?;
+        // The pause of the queue is named once, and the night is played as if it were over.
+        let machine = Machine { paused: None, ..store.machine()? };
+
+        let rows: Vec<&Job> = jobs.iter().collect();
+        let mut planner = Planner {
+            store,
+            config,
+            rows: &rows,
+            graph: Graph::with_stacks(&rows, config),
+            holds: Holds::new(&machine, config, &[], now.local()),
+            estimates: &estimates,
+            lookout: Lookout::new(store, config),
+        };
+        let wanted = with_awaited(&rows, &planner.graph, is_wanted);
+        let is_wanted = |job: &Job| wanted.contains(&job.id());
+        let mut played = jobs.clone();
+        for (row, job) in played.iter_mut().enumerate() {
+            if job.status == Status::Pending && job.hold.is_none() && !planner.graph.is_stuck(row) {
+                job.hold = planner.behind_review(row);
+            }
+        }
+        let length = |job: &Job| estimates.of(job).length();
+        let forecast = forecast::play(&played, &machine, config, now, length);
+
+        let mut planned = Vec::new();
+        let mut is_timed =
+            jobs.iter().all(|job| !job.status.is_active() || estimates.of(job).time.is_some());
+        let first_start = forecast.starts.first().map(|(_, at)| *at);
+        for &(row, at) in &forecast.starts {
+            let starts_at = (is_timed || Some(at) == first_start).then_some(at);
+            is_timed &= estimates.of(rows[row]).time.is_some();
+            if is_wanted(rows[row]) {
+                planned.push(Planned { starts_at, ..planner.plan(row, None)? });
+            }
+        }
+        let unplayed = forecast.unplayed.into_iter().map(|row| (row, None));
+        let stuck = forecast.stuck.into_iter().map(|(row, hold)| (row, Some(hold)));
+        for (row, hold) in unplayed.chain(stuck).filter(|(row, _)| is_wanted(rows[*row])) {
+            planned.push(planner.plan(row, hold)?);
+        }
+        let projects: HashSet<PathBuf> = planned.iter().map(|it| it.project.clone()).collect();
+        for it in &mut planned {
+            it.name = name(&it.project, &it.slug, projects.len() > 1);
+        }
+
+        let costs = planned.iter().filter(|it| it.will_start).filter_map(|it| it.estimate_usd);
+        let mut tonight = Tonight {
+            now,
+            obstacles: Vec::new(),
+            warnings: drafts(jobs.iter().filter(|job| is_wanted(job))).into_iter().collect(),
+            ends_at: forecast.end.filter(|_| is_timed && first_start.is_some()),
+            estimate_usd: costs.reduce(|a, b| a + b),
+            jobs: planned,
+        };
+        if !tonight.jobs.is_empty() {
+            let is_planned = |job: &Job| job.status == Status::Pending && is_wanted(job);
+            tonight.obstacles =
+                Overview::gather(store, config, now, Duration::ZERO, &is_planned)?.problems;
+            tonight.warnings.extend(over_budget(tonight.estimate_usd, config));
+        }
+        Ok(tonight)
+    }
+
+    pub fn obstacle_count(&self) -> usize {
+        self.obstacles.len() + self.jobs.iter().map(|job| job.obstacles.len()).sum::<usize>()
+    }
+}
+
+/// The jobs that are wanted, and those that they wait for, directly or not.
+fn with_awaited(rows: &[&Job], graph: &Graph, is_wanted: &dyn Fn(&Job) -> bool) -> HashSet<JobId> {
+    let mut left = Vec::from_iter((0..rows.len()).filter(|row| is_wanted(rows[*row])));
+    let mut found = HashSet::new();
+    while let Some(row) = left.pop() {
+        if found.insert(rows[row].id()) && rows[row].status == Status::Pending {
+            left.extend(graph.dependencies(row));
+        }
+    }
+    found
+}
+
+fn drafts<'a>(jobs: impl Iterator<Item = &'a Job>) -> Option<Trouble> {
+    let drafts = jobs.filter(|job| job.status == Status::Quarantined);
+    let drafts: Vec<&str> = drafts.map(|job| job.slug.as_str()).collect();
+    let detail = format!("these won't run until `sm-queue adopt`: {}", paths::list(&drafts));
+    (!drafts.is_empty()).then(|| Trouble::plain(Reason::Draft, detail))
+}
+
+fn over_budget(usd: Option<f64>, config: &Config) -> Option<Trouble> {
+    let limit = config.limits.daily_usd.filter(|limit| usd > Some(*limit))?;
+    let detail = format!(
+        "the estimate is over limits.daily_usd ({limit}), so some jobs may wait for the next day"
+    );
+    Some(Trouble::plain(Reason::DailyUsd, detail))
+}

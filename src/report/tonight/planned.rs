@@ -1,0 +1,166 @@
+//! One waiting job: what it needs, and what will stop it.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::estimate::Estimates;
+use super::obstacles::{Looked, Lookout};
+use crate::advice::remedy::needs_person;
+use crate::base::time::Time;
+use crate::config::{Config, Land};
+use crate::job::{Gate, Hold, Job, Reason, Slug, Status};
+use crate::report::commands;
+use crate::report::trouble::Trouble;
+use crate::schedule::dependencies::{Graph, can_stack, may_build_on};
+use crate::schedule::holds::Holds;
+use crate::store::Store;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Planned {
+    pub project: PathBuf,
+    pub slug: Slug,
+    pub title: String,
+    pub gate: Gate,
+    /// The jobs that it names and that have yet to complete.
+    pub waits_for: Vec<Slug>,
+    /// What holds it now, other than its turn.
+    pub hold: Option<Hold>,
+    pub will_start: bool,
+    /// Absent where that depends on a job with no estimate.
+    pub starts_at: Option<Time>,
+    pub estimate_seconds: Option<u64>,
+    pub estimate_usd: Option<f64>,
+    pub obstacles: Vec<Trouble>,
+    /// With `--gate`: how the gate went on the base.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_base: Option<&'static str>,
+    #[serde(skip)]
+    pub name: String,
+    #[serde(skip)]
+    pub only_reports: bool,
+    #[serde(skip)]
+    pub job: Job,
+}
+
+pub struct Planner<'a> {
+    pub store: &'a Store,
+    pub config: &'a Config,
+    pub rows: &'a [&'a Job],
+    pub graph: Graph<'a>,
+    pub holds: Holds<'a>,
+    pub estimates: &'a Estimates,
+    pub lookout: Lookout<'a>,
+}
+
+impl<'a> Planner<'a> {
+    /// `stuck` is why it never starts, if it doesn't.
+    pub fn plan(&mut self, row: usize, stuck: Option<Hold>) -> Result<Planned> {
+        let job = self.rows[row];
+        let Looked { gate, only_reports, obstacles: seen } = self.lookout.look_at(job);
+        let awaited = self.awaited(row);
+        let for_review = self.behind_review(row);
+        let hold = self.holds.of(job);
+        let is_own =
+            |hold: &Hold| needs_person(&hold.reason) && !self.holds.on_queue().contains(hold);
+
+        let will_start = stuck.is_none() && !self.graph.is_stuck(row);
+        let mut holds = Vec::from_iter(self.graph.hold(row).filter(|_| self.graph.is_stuck(row)));
+        // The pause of a project is named once, and not for each of its jobs.
+        let is_shared =
+            |hold: &Hold| hold.reason == Reason::Paused && self.holds.on_queue().contains(hold);
+        holds.extend(stuck.filter(|hold| holds.is_empty() && !is_shared(hold)));
+        holds.extend(for_review);
+        holds.extend(awaited.iter().filter_map(|other| self.behind(job, other)));
+        holds.extend(seen);
+        holds.extend(hold.clone().filter(is_own));
+        let mut told = Vec::new();
+        let mut obstacles = Vec::new();
+        for hold in holds {
+            let kind = (hold.reason.clone(), hold.root_slug.clone());
+            if !told.contains(&kind) {
+                told.push(kind);
+                obstacles.push(self.trouble(job, hold)?);
+            }
+        }
+        let estimate = self.estimates.of(job);
+        Ok(Planned {
+            project: job.project().to_owned(),
+            slug: job.slug.clone(),
+            title: job.title().to_owned(),
+            gate,
+            waits_for: awaited.iter().map(|other| other.slug.clone()).collect(),
+            hold,
+            will_start,
+            starts_at: None,
+            estimate_seconds: estimate.time.map(|time| time.as_secs()),
+            estimate_usd: estimate.usd,
+            obstacles,
+            on_base: None,
+            name: String::new(),
+            only_reports,
+            job: job.clone(),
+        })
+    }
+
+    /// The jobs that `row` names and that have yet to complete.
+    fn awaited(&self, row: usize) -> Vec<&'a Job> {
+        let named = self.graph.dependencies(row).into_iter().map(|other| self.rows[other]);
+        named.filter(|other| other.status != Status::Completed).collect()
+    }
+
+    /// Why a job won't start even if all those before it pass: one will wait for a person, and it
+    /// can't be built on that one's work.
+    pub fn behind_review(&mut self, row: usize) -> Option<Hold> {
+        let job = self.rows[row];
+        let other = self.awaited(row).into_iter().find(|other| {
+            if !is_moving(other) || other.is_accepted() {
+                return false;
+            }
+            let is_remote = self.lookout.is_remote(other).unwrap_or(false);
+            let is_reviewed =
+                is_remote || self.config.project(other.project()).land == Land::Review;
+            let will_offer = !is_remote && !self.lookout.is_in_place(other);
+            is_reviewed
+                && !(will_offer && can_stack(job, other, self.config))
+                && !(other.work.is_report && self.lookout.look_at(other).only_reports)
+        })?;
+        Some(waiting_for(other, Reason::AwaitingApproval, "will wait for your review"))
+    }
+
+    /// Why `job` waits for a person now, on account of `other`.
+    fn behind(&self, job: &Job, other: &Job) -> Option<Hold> {
+        (!is_moving(other) && !may_build_on(job, other, self.config))
+            .then(|| waiting_for(other, Reason::Dependency, &format!("is {}", other.status)))
+    }
+
+    fn trouble(&self, job: &Job, hold: Hold) -> Result<Trouble> {
+        // The usual commands are for a job that has met the obstacle, and these have yet to.
+        let offered = match hold.reason {
+            Reason::NoGate | Reason::GateBroken => Some(Hold::new(Reason::PrdUnreadable, "")),
+            Reason::BaseMissing | Reason::LandingBlocked | Reason::BlockedByForeignWip => None,
+            Reason::AwaitingApproval | Reason::SetupFailed | Reason::GitFailed => None,
+            _ => Some(hold.clone()),
+        };
+        let commands =
+            offered.map(|hold| commands::for_hold(self.store, job, Some(&hold))).transpose()?;
+        Ok(Trouble {
+            commands: commands.unwrap_or_default(),
+            ..Trouble::plain(hold.reason, hold.detail)
+        })
+    }
+}
+
+fn is_moving(job: &Job) -> bool {
+    job.status == Status::Pending || job.status.is_active()
+}
+
+fn waiting_for(other: &Job, reason: Reason, state: &str) -> Hold {
+    Hold {
+        root_slug: Some(other.slug.clone()),
+        root_status: Some(other.status),
+        ..Hold::new(reason, format!("it waits for {}, which {state}", other.slug))
+    }
+}

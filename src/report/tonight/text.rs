@@ -1,0 +1,116 @@
+//! Tonight for a terminal: the order first, and last what must be put right.
+
+use std::time::Duration;
+
+use super::plan::Tonight;
+use super::planned::Planned;
+use crate::base::paths::list;
+use crate::job::{Gate, Slug};
+use crate::report::phrases::{clock, count, dollars, held, roughly};
+use crate::report::terminal::{Ink, Screen};
+use crate::report::trouble::Trouble;
+
+pub fn write(tonight: &Tonight, screen: &mut Screen) {
+    let (starting, stuck): (Vec<_>, Vec<_>) = tonight.jobs.iter().partition(|job| job.will_start);
+    screen.paragraph(0, Ink::Bold, &headline(tonight, &starting), 3);
+    let widest = tonight.jobs.iter().map(|job| Ink::Plain.on(&job.name).width() + 2).max();
+    for (heading, jobs) in [("IN THIS ORDER", &starting), ("WILL NOT START", &stuck)] {
+        section(screen, heading, jobs.is_empty());
+        for (number, job) in (1..).zip(jobs) {
+            item(screen, tonight, job, number, widest.unwrap_or(0));
+        }
+    }
+    section(screen, "WARNINGS", tonight.warnings.is_empty());
+    tonight.warnings.iter().for_each(|warning| trouble(screen, Ink::Yellow, warning, &[]));
+
+    section(screen, "WILL STOP A JOB", tonight.obstacle_count() == 0);
+    tonight.obstacles.iter().for_each(|obstacle| trouble(screen, Ink::Red, obstacle, &[]));
+    let mut own: Vec<_> =
+        tonight.jobs.iter().flat_map(|job| job.obstacles.iter().map(move |it| (it, job))).collect();
+    own.sort_by_key(|(obstacle, _)| &obstacle.detail);
+    for alike in own.chunk_by(|a, b| a.0.detail == b.0.detail) {
+        let names: Vec<&str> = alike.iter().map(|(_, job)| &*job.name).collect();
+        trouble(screen, Ink::Red, alike[0].0, &names);
+    }
+    if !tonight.jobs.is_empty() {
+        screen.blank();
+        match tonight.obstacle_count() {
+            0 => screen.paragraph(0, Ink::Green, "Nothing in sight will stop them.", 2),
+            _ => screen.paragraph(0, Ink::Red, "Not all of it will run as things stand.", 2),
+        }
+    }
+}
+
+fn headline(tonight: &Tonight, starting: &[&Planned]) -> String {
+    if tonight.jobs.is_empty() {
+        return "No job is waiting.".into();
+    }
+    let mut parts = vec![format!("{} waiting", count(tonight.jobs.len(), "job"))];
+    let start = starting.first().and_then(|job| job.starts_at);
+    parts.extend(
+        start.filter(|at| *at > tonight.now).map(|at| format!("from {}", clock(at, tonight.now))),
+    );
+    parts.extend(start.zip(tonight.ends_at).map(|(start, end)| {
+        format!("about {}, until {}", roughly(end.since(start)), clock(end, tonight.now))
+    }));
+    parts.extend(tonight.estimate_usd.map(|usd| format!("about {}", dollars(usd))));
+    match starting.iter().filter(|job| job.estimate_seconds.is_none()).count() {
+        0 => {}
+        unknown => parts.push(format!("no past jobs to estimate {unknown} by")),
+    }
+    parts.join(" · ")
+}
+
+fn section(screen: &mut Screen, heading: &str, is_empty: bool) {
+    if !is_empty {
+        screen.blank();
+        screen.line(0, [Ink::Bold.on(heading)]);
+    }
+}
+
+fn item(screen: &mut Screen, tonight: &Tonight, job: &Planned, number: usize, widest: usize) {
+    const INDENT: usize = 6;
+    let figures = [
+        job.starts_at.map(|at| clock(at, tonight.now)),
+        job.estimate_seconds
+            .filter(|it| *it > 0)
+            .map(|it| format!("~{}", roughly(Duration::from_secs(it)))),
+        job.estimate_usd.map(|usd| format!("~{}", dollars(usd))),
+    ];
+    let figures =
+        figures.into_iter().flatten().filter(|_| job.will_start).collect::<Vec<_>>().join(" · ");
+    let place = if job.will_start { format!("{number:>4}  ") } else { " ".repeat(INDENT) };
+    let ink = if job.obstacles.is_empty() { Ink::Bold } else { Ink::Red };
+    let name = ink.on(&job.name).padded(if figures.is_empty() { 0 } else { widest });
+    screen.line(0, [Ink::Dim.on(&place), name, Ink::Dim.on(&figures)]);
+
+    let gate = match &job.gate {
+        _ if job.only_reports => "a report, with no gate".to_owned(),
+        Gate::None => "gate: none, so it lands unverified".to_owned(),
+        Gate::Commands(commands) if commands.is_empty() => "no gate".to_owned(),
+        Gate::Commands(commands) => format!("gate: {}", commands.join("; ")),
+    };
+    let on_base = job.on_base.as_ref().map(|result| format!(" ({result} on the base)"));
+    screen.paragraph(INDENT, Ink::Plain, &(gate + &on_base.unwrap_or_default()), 3);
+    if !job.waits_for.is_empty() {
+        let names: Vec<&str> = job.waits_for.iter().map(Slug::as_str).collect();
+        screen.paragraph(INDENT, Ink::Plain, &format!("waits for {}", list(&names)), 4);
+    }
+    // What holds them all is said once.
+    let first = tonight.jobs.first().filter(|_| number > 1 || !job.will_start);
+    if let Some(hold) =
+        job.hold.as_ref().filter(|_| first.is_none_or(|first| first.hold != job.hold))
+    {
+        screen.paragraph(INDENT, Ink::Plain, &format!("held {}", held(hold, tonight.now)), 2);
+    }
+}
+
+fn trouble(screen: &mut Screen, ink: Ink, trouble: &Trouble, jobs: &[&str]) {
+    let subject = if jobs.is_empty() { trouble.subject.clone() } else { jobs.join(", ") };
+    if subject.is_empty() {
+        return screen.paragraph(2, ink, &trouble.detail, 20);
+    }
+    screen.paragraph(2, ink, &subject, 20);
+    screen.paragraph(4, Ink::Plain, &trouble.detail, 20);
+    screen.commands(4, trouble.commands.iter().take(1));
+}

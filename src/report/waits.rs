@@ -1,0 +1,84 @@
+//! Why jobs wait, as a person needs to know it: what will never pass comes before what will.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+
+use super::commands;
+use super::phrases::clock;
+use crate::advice::remedy::needs_person;
+use crate::base::error::say;
+use crate::base::time::Time;
+use crate::config::Config;
+use crate::job::{Hold, Job, JobId, Reason, Status};
+use crate::queue::list;
+use crate::schedule::dependencies::Graph;
+use crate::store::Store;
+
+#[derive(Default)]
+pub struct Explained {
+    pub jobs: Vec<Job>,
+    /// For each job that waits for others, the one at the root of the chain.
+    pub roots: HashMap<JobId, JobId>,
+}
+
+/// As [`list::explained`], but a hold that ends by itself, such as `hours`, hides no dependency
+/// that never will be met.
+pub fn explained(store: &Store, config: &Config, live: Vec<Job>, now: Time) -> Result<Explained> {
+    let count = live.len();
+    let mut jobs = list::with_dependencies(store, list::explained(store, config, live, now)?)?;
+    let rows: Vec<&Job> = jobs.iter().collect();
+    let graph = Graph::with_stacks(&rows, config);
+    let mut roots = HashMap::new();
+    let mut hidden = Vec::new();
+    for (row, job) in rows.iter().enumerate().filter(|(_, job)| job.status == Status::Pending) {
+        let Some(hold) = &job.hold else { continue };
+        let beside =
+            || Some(JobId { project: job.project().to_owned(), slug: hold.root_slug.clone()? });
+        let root = graph.root(row).map(|root| rows[root].id()).or_else(beside);
+        roots.extend(root.map(|root| (job.id(), root)));
+        if graph.is_stuck(row) && !needs_person(&hold.reason) {
+            hidden.push((row, graph.hold(row)));
+        }
+    }
+    for (row, hold) in hidden {
+        jobs[row].hold = hold;
+    }
+    jobs.truncate(count);
+    Ok(Explained { jobs, roots })
+}
+
+/// Whether it is worth saying that a job only waits for its turn.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Turns {
+    Included,
+    Omitted,
+}
+
+/// Says on stderr which of `queued` can't start yet, when they can, and what would start them now.
+pub fn say_why(store: &Store, queued: &[Job], turns: Turns) -> Result<()> {
+    if queued.is_empty() {
+        return Ok(());
+    }
+    let now = Time::now();
+    let queued: HashSet<JobId> = queued.iter().map(Job::id).collect();
+    let all = explained(store, &Config::load()?, store.jobs()?.jobs, now)?;
+    for job in all.jobs.iter().filter(|job| queued.contains(&job.id())) {
+        let Some(hold) = &job.hold else { continue };
+        let is_behind_its_own = all.roots.get(&job.id()).is_some_and(|root| queued.contains(root));
+        if is_turn(hold) && (turns == Turns::Omitted || is_behind_its_own) {
+            continue;
+        }
+        let until = hold.until.map(|until| format!("; it can start at {}", clock(until, now)));
+        let remedy = commands::of_job(store, job)?.into_iter().next().filter(|_| !is_turn(hold));
+        let hint = remedy.map(|remedy| format!("\nhint: {}  # {}", remedy.command, remedy.does));
+        let more: String = until.into_iter().chain(hint).collect();
+        say(format_args!("{} waits for now: {}{more}", job.slug, hold.detail));
+    }
+    Ok(())
+}
+
+fn is_turn(hold: &Hold) -> bool {
+    matches!(hold.reason, Reason::Slots | Reason::ProjectSlots | Reason::InPlace)
+        || hold.root_status.is_some_and(|root| root == Status::Pending || root.is_active())
+}

@@ -1,0 +1,73 @@
+//! Which agents may take a job, and with which model.
+
+use crate::config::{Agent, AgentKind, Config};
+use crate::job::{Job, Next, Stoppage};
+
+/// The name of the agent that a job's next launch is meant for. `None` means `[agent]`.
+pub fn asked<'a>(job: &'a Job, config: &'a Config) -> Option<&'a str> {
+    let author = job.asked_agent.as_deref();
+    if !job.stage().is_for_review() {
+        return author;
+    }
+    let project = config.project(job.project());
+    // A `command` may not know what a review is, so it is asked only where the person says so.
+    let can_review = |name: &&str| {
+        let kind = config.agent_named(Some(name)).map(|agent| agent.kind);
+        project.reviewer.is_some() || kind != Some(AgentKind::Command)
+    };
+    project.reviewer_agent.or(author.filter(can_review))
+}
+
+/// `first`, then those of its fallbacks that are fit for the job.
+pub fn candidates<'a>(
+    job: &Job,
+    first: &'a Agent,
+    config: &'a Config,
+) -> impl Iterator<Item = &'a Agent> {
+    let fallbacks = first.fallback.iter().filter_map(|name| config.agent_named(Some(name)));
+    let is_fit =
+        move |agent: &&Agent| match job.next() == Next::Agent && !job.stage().is_for_review() {
+            true => agent.kind.can_limit_tools() || !job.work.has_few_tools,
+            false => agent.kind != AgentKind::Command,
+        };
+    [first].into_iter().chain(fallbacks.filter(is_fit))
+}
+
+/// The model that `agent` runs a job with. A model's name means nothing to another kind of agent
+/// than it was written for, and a fallback that names its own has that one.
+pub fn model_of<'a>(job: &'a Job, agent: &'a Agent, config: &'a Config) -> Option<&'a str> {
+    let if_for = |name: Option<&str>, model: Option<&'a str>| {
+        let meant = config.agent_named(name)?;
+        model.filter(|_| {
+            meant.name == agent.name || (meant.kind == agent.kind && agent.model.is_none())
+        })
+    };
+    let author = job.asked_agent.as_deref();
+    let personas = job.work.model.as_deref().filter(|_| agent.kind == AgentKind::Claude);
+    let authors = if_for(author, job.model.as_deref().or(personas));
+    if !job.stage().is_for_review() {
+        return authors.or(agent.usual_model());
+    }
+    let project = config.project(job.project());
+    let authors = authors.filter(|_| project.reviewer_agent.is_none() || agent.model.is_none());
+    if_for(project.reviewer_agent, project.reviewer_model).or(authors).or(agent.usual_model())
+}
+
+/// Whether a stored hold keeps `agent` from this job.
+pub fn keeps(stoppage: &Stoppage, agent: &Agent, job: &Job, config: &Config) -> bool {
+    let is_its_model =
+        |name| model_of(job, agent, config).is_none_or(|model| model.to_lowercase().contains(name));
+    stoppage.is_on(agent.account())
+        && stoppage.project.as_deref().is_none_or(|project| project == job.project())
+        && stoppage.model.as_deref().is_none_or(is_its_model)
+}
+
+/// Whether a stored hold is about this job: about the agent that it has launched or that has just
+/// failed it, or else the one that it asks for.
+pub fn covers(stoppage: &Stoppage, job: &Job, config: &Config) -> bool {
+    let name = match job.stage().launch() {
+        Some(launch) => launch.agent.as_deref(),
+        None => job.work.troubled_by.as_deref().or_else(|| asked(job, config)),
+    };
+    config.agent_named(name).is_some_and(|agent| keeps(stoppage, agent, job, config))
+}

@@ -1,0 +1,159 @@
+//! The line in which finished jobs wait to land: what each is built on, and when it may be.
+//!
+//! Each job looks only at the nearest one ahead that is still expected to land. When that changes, it
+//! builds again, and so a change passes down the line with nobody in charge.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::job::{Commit, RunId, Slug};
+
+/// The lines of one project, one for each base.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Line {
+    /// The first to land comes first.
+    pub places: Vec<Place>,
+    /// The width of each train that failures have narrowed.
+    narrowed: BTreeMap<String, usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    pub slug: Slug,
+    pub run: RunId,
+    pub base: String,
+    pub state: State,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum State {
+    /// It has no candidate.
+    Unbuilt,
+    /// The base will be at this commit once it has landed.
+    Built(Commit),
+    /// It is at fault unless a job ahead is, so those behind go on without it.
+    Out,
+}
+
+/// How a job leaves the line.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exit {
+    Landed,
+    Failed,
+    /// For a cause that says nothing of the jobs that follow.
+    Aside,
+}
+
+/// What a job's candidate must be built on.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ground {
+    Base,
+    On(Commit),
+    /// The job ahead has yet to build its own.
+    Unknown,
+}
+
+/// What is ahead of one job.
+#[derive(Clone, Debug, PartialEq)]
+pub struct View {
+    pub ahead: usize,
+    pub ground: Ground,
+    /// Its ground is known, and the train is wide enough for it.
+    pub may_build: bool,
+}
+
+impl Line {
+    /// Puts a job at the back, or changes its state where it stands.
+    pub fn set(&mut self, place: Place) {
+        match self.places.iter_mut().find(|own| own.run == place.run) {
+            Some(own) => *own = place,
+            None => self.places.push(place),
+        }
+    }
+
+    /// A failure halves the train, so that fewer gates are thrown away. A landing widens it by one.
+    pub fn leave(&mut self, place: &Place, exit: Exit, gate_slots: usize) {
+        self.places.retain(|own| own.run != place.run);
+        let width = self.width(&place.base, gate_slots);
+        let width = match exit {
+            Exit::Landed => width + 1,
+            Exit::Failed => width.div_ceil(2),
+            Exit::Aside => width,
+        };
+        if width < gate_slots {
+            self.narrowed.insert(place.base.clone(), width);
+        } else {
+            self.narrowed.remove(&place.base);
+        }
+    }
+
+    pub fn width(&self, base: &str, gate_slots: usize) -> usize {
+        self.narrowed.get(base).map_or(gate_slots, |width| (*width).clamp(1, gate_slots))
+    }
+
+    pub fn view(&self, place: &Place, gate_slots: usize) -> View {
+        let ahead = self.places.iter().take_while(|other| other.run != place.run);
+        let ahead: Vec<&Place> = ahead.filter(|other| other.base == place.base).collect();
+        let train: Vec<&State> =
+            ahead.iter().map(|other| &other.state).filter(|state| **state != State::Out).collect();
+        let ground = match train.last() {
+            None => Ground::Base,
+            Some(State::Built(tip)) if !train.contains(&&State::Unbuilt) => Ground::On(tip.clone()),
+            Some(_) => Ground::Unknown,
+        };
+        let has_room = train.len() < self.width(&place.base, gate_slots);
+        View { ahead: ahead.len(), may_build: has_room && ground != Ground::Unknown, ground }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn place(name: &str, state: State) -> Place {
+        let (slug, base) = name.split_once('@').unwrap_or((name, "main"));
+        Place { slug: slug.parse().unwrap(), run: slug.parse().unwrap(), base: base.into(), state }
+    }
+
+    fn built(name: &str) -> Place {
+        place(name, State::Built(Commit::new(name)))
+    }
+
+    #[test]
+    fn a_job_builds_on_the_nearest_one_ahead_that_is_still_expected_to_land() {
+        let on = |name: &str| Ground::On(Commit::new(name));
+        let table = [
+            (vec![], Ground::Base, true),
+            (vec![built("a"), built("b")], on("b"), true),
+            (vec![built("a"), place("b", State::Out), place("c", State::Out)], on("a"), true),
+            (vec![place("a", State::Out)], Ground::Base, true),
+            (vec![built("a@release")], Ground::Base, true),
+            (vec![built("a"), place("b", State::Unbuilt)], Ground::Unknown, false),
+            (vec![place("a", State::Unbuilt), built("b")], Ground::Unknown, false),
+            (vec![built("a"), built("b"), built("c")], on("c"), false),
+        ];
+        for (places, ground, may_build) in table {
+            let mut line = Line { places, ..Line::default() };
+            let own = place("own", State::Unbuilt);
+            line.set(own.clone());
+            line.set(built("behind"));
+            let view = line.view(&own, 3);
+            assert_eq!((view.ground, view.may_build), (ground, may_build), "{line:?}");
+        }
+    }
+
+    #[test]
+    fn failures_halve_the_train_and_landings_widen_it() {
+        use Exit::*;
+        let mut line = Line::default();
+        let exits = [Landed, Failed, Aside, Failed, Failed, Failed, Landed, Landed, Landed, Landed];
+        let widths = exits.map(|exit| {
+            line.leave(&built("a"), exit, 5);
+            line.width("main", 5)
+        });
+        assert_eq!(widths, [5, 3, 3, 2, 1, 1, 2, 3, 4, 5]);
+        assert_eq!(line, Line::default());
+    }
+}

@@ -1,0 +1,52 @@
+//! Finds the agents that are installed, and adds them to a config that names none.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use toml_edit::{DocumentMut, Item, Table};
+
+use crate::config::{AgentKind, Config, expand_home};
+use crate::exec::child;
+
+pub fn locate(name: &str) -> which::Result<PathBuf> {
+    let name = expand_home(name.as_ref());
+    // sm-tick puts its own directory first.
+    which::which_in(&name, child::own_directory().ok(), ".").or_else(|_| which::which(&name))
+}
+
+/// The CLIs on PATH that no agent of the config is.
+pub fn unconfigured(config: &Config) -> impl Iterator<Item = (AgentKind, PathBuf)> {
+    let is_used = |kind: &AgentKind| {
+        // A `command` is often a wrapper of Claude Code.
+        config.agents().any(|agent| agent.kind.program() == kind.program())
+    };
+    let unused = AgentKind::KNOWN.into_iter().filter(move |kind| !is_used(kind));
+    unused.filter_map(|kind| Some((kind, locate(kind.program()).ok()?)))
+}
+
+/// Gives each a table in `source`, unless the person has written any, and says what it did. It sets
+/// no fallback: which vendors see the code is the person's choice.
+pub fn add_installed(config: &Config, source: &mut String) -> Result<Vec<String>> {
+    let mut document: DocumentMut = source.parse()?;
+    let mut found = unconfigured(config).map(|(kind, _)| kind.program()).peekable();
+    if document.contains_key("agents") || found.peek().is_none() {
+        return Ok(Vec::new());
+    }
+    let table_for = |name: &str| Item::Table(Table::from_iter([("kind", name)]));
+    let mut done = Vec::new();
+    let lacks_default =
+        !document.contains_key("agent") && locate(config.agent.kind.program()).is_err();
+    if let Some(name) = found.next_if(|_| lacks_default) {
+        document.insert("agent", table_for(name));
+        done.push(format!("{name} as the agent"));
+    }
+    for name in found {
+        let mut heading = Table::new();
+        heading.set_implicit(true);
+        let agents = document.entry("agents").or_insert(Item::Table(heading)).as_table_mut();
+        agents.context("`agents` is not a table")?.insert(name, table_for(name));
+        done.push(format!("{name} for `--agent {name}` or a `fallback`"));
+    }
+    *source = document.to_string();
+    Ok(done)
+}

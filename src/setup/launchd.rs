@@ -1,0 +1,153 @@
+//! Launch agents, for macOS. They log as cron's entries do.
+//!
+//! A property list is ours if it has our mark. No other is overwritten or removed.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use nix::unistd::getuid;
+
+use super::change::{Action, Change, Part, Step};
+use super::process::{capture, complaint};
+use super::unattended::{self, Task};
+use super::words::MARK;
+use crate::base::error::{Hint, refusal};
+use crate::config::home;
+use crate::store::file;
+
+/// The command follows.
+const START: &str = "<string>/bin/sh</string>\n    <string>-c</string>\n    <string>";
+const ESCAPES: [(&str, &str); 3] = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;")];
+
+fn directory() -> Result<PathBuf> {
+    Ok(home()?.join("Library/LaunchAgents"))
+}
+
+fn label(task: Task) -> String {
+    format!("sm-tools.{}", task.tool())
+}
+
+fn path(task: Task) -> Result<PathBuf> {
+    Ok(directory()?.join(format!("{}.plist", label(task))))
+}
+
+/// See launchd.plist(5). Without `AbandonProcessGroup` a tick's end would kill what it started, and
+/// with any other `ProcessType` the jobs' CPU and disk would be throttled.
+fn plist(task: Task) -> Result<String> {
+    let command = task.logged_command(&unattended::variables()?)?;
+    let command = ESCAPES.iter().fold(command, |text, (plain, safe)| text.replace(plain, safe));
+    let at = |time: &str| format!("<key>StartCalendarInterval</key>\n  <dict>{time}</dict>");
+    let when = match task {
+        Task::Tick => "<key>StartInterval</key><integer>60</integer>".to_owned(),
+        Task::Retention => {
+            at("<key>Hour</key><integer>4</integer><key>Minute</key><integer>17</integer>")
+        }
+        Task::Ingest => at("<key>Minute</key><integer>43</integer>"),
+    };
+    Ok(format!(
+        r#"<?xml version="1.0" encoding="UTF-8"?>
+<!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
+<!-- {MARK}: `sm-setup launchd` rewrites this file. -->
+<plist version="1.0">
+<dict>
+  <key>Label</key><string>{}</string>
+  <key>ProgramArguments</key>
+  <array>
+    {START}{command}</string>
+  </array>
+  {when}
+  <key>AbandonProcessGroup</key><true/>
+  <key>ProcessType</key><string>Interactive</string>
+</dict>
+</plist>
+"#,
+        label(task)
+    ))
+}
+
+/// The text of a property list that we wrote.
+fn ours(path: &Path) -> Result<Option<String>> {
+    let text = file::read(path)?.and_then(|bytes| String::from_utf8(bytes).ok());
+    Ok(text.filter(|text| text.contains(&format!("\n<!-- {MARK}: "))))
+}
+
+pub(super) fn launchctl(arguments: &[String]) -> Result<()> {
+    let hint = "run this on macOS, while you are logged in at its screen; or use `sm-setup cron`";
+    let ran = capture(Command::new("launchctl").args(arguments));
+    let output = ran.context("cannot run launchctl").hint(hint)?;
+    if !output.status.success() {
+        let what = format!("`launchctl {}` failed: {}", arguments.join(" "), complaint(&output));
+        return Err(refusal(what, hint));
+    }
+    Ok(())
+}
+
+/// The login session, in which the keychain is open.
+fn domain() -> String {
+    format!("gui/{}", getuid())
+}
+
+fn service(task: Task) -> String {
+    format!("{}/{}", domain(), label(task))
+}
+
+pub(super) fn is_available() -> bool {
+    launchctl(&["print".into(), domain()]).is_ok()
+}
+
+fn is_loaded(task: Task) -> bool {
+    launchctl(&["print".into(), service(task)]).is_ok()
+}
+
+fn unloading(task: Task) -> Option<Step> {
+    is_loaded(task).then(|| Step::Launchctl(vec!["bootout".into(), service(task)]))
+}
+
+/// The command that an agent runs for `task`, as the shell will get it.
+pub(super) fn installed(task: Task) -> Result<Option<String>> {
+    let text = ours(&path(task)?)?.unwrap_or_default();
+    let command = text.split_once(START).and_then(|(_, rest)| rest.split_once("</string>"));
+    let unescape = |text: String, (plain, safe): &(&str, &str)| text.replace(safe, plain);
+    Ok(command.map(|(command, _)| ESCAPES.iter().rev().fold(command.to_owned(), unescape)))
+}
+
+pub fn show(with_graph: bool) -> Result<String> {
+    Task::chosen(with_graph).map(plist).collect()
+}
+
+pub fn install(with_graph: bool) -> Result<Change> {
+    let mut steps = if with_graph { Vec::new() } else { removal(Task::Ingest)? };
+    for task in Task::chosen(with_graph) {
+        let path = path(task)?;
+        if path.symlink_metadata().is_ok() && ours(&path)?.is_none() {
+            let what = format!("{} is not an agent that we wrote", path.display());
+            return Err(refusal(what, "move it away; `sm-setup launchd --print` shows ours"));
+        }
+        let write = Step::write(&path, plist(task)?, 0o644)?;
+        if write.is_some() || !is_loaded(task) {
+            let load = vec!["bootstrap".into(), domain(), path.to_string_lossy().into_owned()];
+            steps.extend(unloading(task).into_iter().chain(write).chain([Step::Launchctl(load)]));
+        }
+    }
+    if !steps.is_empty() {
+        // This finds out, before anything is written, whether there is a session.
+        steps.insert(0, Step::Launchctl(vec!["print".into(), domain()]));
+    }
+    let detail = format!("{}, while you are logged in", unattended::summary(with_graph));
+    Ok(Change::new(Part::Launchd, Action::Install, detail, steps).at(directory()?))
+}
+
+fn removal(task: Task) -> Result<Vec<Step>> {
+    let path = path(task)?;
+    let steps = ours(&path)?.map(|_| unloading(task).into_iter().chain([Step::Remove(path)]));
+    Ok(steps.into_iter().flatten().collect())
+}
+
+pub(super) fn uninstall() -> Result<Option<Change>> {
+    let mut steps = Vec::new();
+    for task in Task::ALL {
+        steps.append(&mut removal(task)?);
+    }
+    Ok(Change::removal(Part::Launchd, "our launch agents", &directory()?, steps))
+}

@@ -1,0 +1,58 @@
+//! A project's gate slots. Each is a lock, so a gate that is killed frees its own.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Lock, ProjectDir};
+use crate::exec::wait;
+
+pub struct GateSlots {
+    project: ProjectDir,
+    count: usize,
+    held: Vec<Lock>,
+}
+
+impl GateSlots {
+    pub fn new(project: ProjectDir, count: usize) -> GateSlots {
+        GateSlots { project, count, held: Vec::new() }
+    }
+
+    /// Whether we have one now.
+    pub fn try_one(&mut self) -> Result<bool> {
+        let mut slots = 0..self.count;
+        while self.held.is_empty()
+            && let Some(slot) = slots.next()
+        {
+            self.held.extend(Lock::take_within(&self.project.gate_lock(slot), Duration::ZERO)?);
+        }
+        Ok(!self.held.is_empty())
+    }
+
+    /// The error of `may_go_on` ends the wait.
+    pub fn one(&mut self, may_go_on: impl Fn() -> Result<()>) -> Result<()> {
+        wait::for_ever(|| {
+            may_go_on()?;
+            Ok(self.try_one()?.then_some(()))
+        })
+    }
+
+    /// For a gate that must run alone. They are taken in order, so two such gates never deadlock.
+    pub fn all(&mut self, may_go_on: impl Fn() -> Result<()>) -> Result<()> {
+        if self.held.len() < self.count {
+            self.release();
+        }
+        for slot in self.held.len()..self.count {
+            let lock = wait::for_ever(|| {
+                may_go_on()?;
+                Lock::take_within(&self.project.gate_lock(slot), Duration::ZERO)
+            })?;
+            self.held.push(lock);
+        }
+        Ok(())
+    }
+
+    pub fn release(&mut self) {
+        self.held.clear();
+    }
+}

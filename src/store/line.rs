@@ -1,0 +1,94 @@
+//! `line.json`: who stands where in a project's line.
+//!
+//! A place counts only while its supervisor holds a lock, so a job that is killed blocks nobody, and
+//! joins again at the back. Nothing depends on the file after a reboot, so it is never synced, and
+//! one that can't be read is an empty line.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::{Lock, ProjectDir, Store, file};
+use crate::exec::crash;
+use crate::job::{Job, RunId};
+use crate::schedule::line::{Exit, Line, Place, State, View};
+
+impl Store {
+    /// The jobs that are in line now.
+    pub fn line(&self, project: &Path) -> Line {
+        let mut line: Line =
+            file::read_json(&line_file(&self.project(project))).ok().flatten().unwrap_or_default();
+        line.places.retain(|place| Lock::is_held(&self.seat_lock(&place.run)));
+        line
+    }
+
+    fn seat_lock(&self, run: &RunId) -> PathBuf {
+        self.run(run).path.join("seat.lock")
+    }
+
+    fn change_line(&self, root: &Path, change: impl FnOnce(&mut Line) -> Result<()>) -> Result<()> {
+        let project = self.project(root);
+        let path = line_file(&project);
+        crash::point("write", path.display());
+        let _lock = Lock::take(&project.path.join("line.lock"))?;
+        let mut line = self.line(root);
+        change(&mut line)?;
+        let replace = || -> Result<()> {
+            let mut new = tempfile::Builder::new().prefix(".tmp-").tempfile_in(&project.path)?;
+            new.write_all(&serde_json::to_vec(&line)?)?;
+            Ok(new.persist(&path).map(drop)?)
+        };
+        replace().with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+fn line_file(project: &ProjectDir) -> PathBuf {
+    project.path.join("line.json")
+}
+
+/// One job's place. Dropping it gives the place up.
+pub struct Seat<'a> {
+    store: &'a Store,
+    project: PathBuf,
+    gate_slots: usize,
+    place: Place,
+    _lock: Option<Lock>,
+}
+
+impl<'a> Seat<'a> {
+    pub fn join(store: &'a Store, job: &Job, run: &RunId, gate_slots: usize) -> Result<Seat<'a>> {
+        let base = job.base.clone().unwrap_or_default();
+        let place = Place { slug: job.slug.clone(), run: run.clone(), base, state: State::Unbuilt };
+        let mut lock = None;
+        store.change_line(job.project(), |line| {
+            // Only now, or the place of this run's last supervisor would count again.
+            lock = Some(Lock::take(&store.seat_lock(run))?);
+            line.set(place.clone());
+            Ok(())
+        })?;
+        Ok(Seat { store, project: job.project().to_owned(), gate_slots, place, _lock: lock })
+    }
+
+    pub fn view(&self) -> View {
+        self.store.line(&self.project).view(&self.place, self.gate_slots)
+    }
+
+    pub fn set(&mut self, state: State) -> Result<()> {
+        if state == self.place.state {
+            return Ok(());
+        }
+        self.place.state = state;
+        self.store.change_line(&self.project, |line| {
+            line.set(self.place.clone());
+            Ok(())
+        })
+    }
+
+    pub fn leave(self, exit: Exit) -> Result<()> {
+        self.store.change_line(&self.project, |line| {
+            line.leave(&self.place, exit, self.gate_slots);
+            Ok(())
+        })
+    }
+}

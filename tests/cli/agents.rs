@@ -1,0 +1,7 @@
+//! Several agents: choosing one, falling back, their variables, and how their runs end.
+
+mod choice;
+mod endings;
+mod personas;
+mod real_cli;
+mod tell;

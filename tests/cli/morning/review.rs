@@ -1,0 +1,120 @@
+//! `sm-review`, through a pseudo-terminal.
+
+use super::pty::Terminal;
+use crate::night::with_claude;
+use crate::world::World;
+
+#[test]
+fn one_key_a_job_accepts_answers_reverts_follows_up_and_marks_as_read() {
+    let world = with_claude();
+    world.config("schedule.slots = 1");
+    world.set_env("PAGER", "sed 's/^/paged:/'");
+    let asks = "[ $N = 1 ] && echo 'SCHEDULER_VERDICT: QUESTION Cents or floats?' || { work price; pass; }";
+    world.task("waits", "work waits; pass 'Wrote it.'", "--goal 'Write the file'");
+    world.task("asks", asks, "--gate true");
+    world.task("noted", "work noted; echo 'SCHEDULER_NOTE: migrate first'; pass", "--gate true");
+    world.task("wrong", "work wrong; pass", "--gate true");
+    world.task("nearly", "work nearly; pass", "--gate true");
+    world.write("tasks/follow-up-nearly", "work rest; pass");
+    world.drain();
+
+    Terminal::run(&world, "sm-review")
+        .shows(&[
+            "paged:01-waits",
+            "Write the file",
+            "Wrote it.",
+            "nothing in the diff",
+            "paged:+1",
+            "[1/5]",
+        ])
+        .presses("?rd")
+        .shows(&["paged:01-waits"])
+        .presses("a")
+        .shows(&["Cents or floats?", "[f] answer"])
+        .presses("f")
+        .shows(&["Tell the agent"])
+        .types("\n")
+        .presses("f")
+        .shows(&["Tell the agent"])
+        .types("\x1b[200~--cents é\nrather\x1b[201~\n")
+        .shows(&["migrate first", "the gate passed"])
+        .presses("m")
+        .shows(&["[4/5] 05-nearly"])
+        .presses("f")
+        .shows(&["Tell the agent"])
+        .types("Do the rest\n")
+        .shows(&["[5/5] 04-wrong"])
+        .presses("r")
+        .shows(&["5 dealt with, 0 left."])
+        .ends();
+    world.drain();
+    assert!(world.read("prompt-02-asks-2").contains("--cents é\nrather\n"));
+    assert_eq!(world.out("git ls-files | xargs"), "README nearly noted price rest waits");
+    let unread = world.out("sm-review | grep -o '^0[0-9]-[a-z-]*' | sort | xargs");
+    assert_eq!(unread, "02-asks 06-follow-up-nearly 07-revert-wrong");
+}
+
+#[test]
+fn a_job_is_taken_over_and_then_accepted_and_a_refusal_asks_again() {
+    let world = World::new();
+    world.set_env("PAGER", "no-such-pager");
+    world.set_env("SHELL", "/bin/sh");
+    world.task("a", "exit 1", "--gate 'test -e by-hand'");
+    world.task("b", "touch b", "");
+    world.drain();
+    let mut terminal = Terminal::run(&world, "sm-review");
+    terminal
+        .shows(&["01-a: a", "[1/2]"])
+        .presses("t")
+        .shows(&["you are in"])
+        .types("touch by-hand; exit\n")
+        .shows(&["needs_review (taken)"])
+        .presses("a")
+        .shows(&["[2/2]"]);
+    world.sh("sm-queue archive b --done").ok();
+    terminal
+        .presses("a")
+        .shows(&["has no work that waits to land"])
+        .presses("\x03")
+        .shows(&["1 left"])
+        .ends();
+    world.drain();
+    assert_eq!(world.state("a"), "completed landed");
+}
+
+#[test]
+fn a_refused_accept_leaves_a_job_unread() {
+    let world = World::new();
+    world.set_env("PAGER", "");
+    world.config("project = { gate = 'true', land = 'review', stack = true }");
+    world.task("a", "touch a", "");
+    world.task("b", "touch b", "--after a");
+    world.drain();
+    let mut terminal = Terminal::run(&world, "sm-review");
+    terminal.shows(&["[1/2]"]).presses("n").shows(&["[2/2]"]);
+    world.sh("sm-queue cancel a").ok();
+    terminal.presses("a").shows(&["is built on 01-a"]).presses("q").shows(&["2 left"]).ends();
+    assert!(world.job("b")["readAt"].is_null());
+}
+
+#[test]
+fn leaving_changes_nothing_and_with_nothing_to_review_it_says_so() {
+    let world = World::new();
+    world.set_env("PAGER", "");
+    Terminal::run(&world, "sm-review").shows(&["Nothing to review."]).ends();
+    world.task("a", r"printf '\033[2J' >a", "--gate true");
+    world.task("b", "touch b", "--gate true --after a --tag x");
+    world.drain();
+    let before = world.out("sm-queue list");
+    Terminal::run(&world, "sm-review")
+        .presses("f")
+        .shows(&["Tell the agent"])
+        .types("never mind\x03")
+        .presses("n")
+        .shows(&[r"+\u{1b}[2J"])
+        .presses("q")
+        .shows(&["0 dealt with, 2 left."])
+        .ends();
+    assert!(!world.out("sm-review --tag x").contains("01-a:"));
+    assert_eq!(world.out("sm-queue list"), before);
+}

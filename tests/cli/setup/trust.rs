@@ -1,0 +1,121 @@
+//! `.sm.toml` and `sm-setup trust`
+
+use crate::setup::world;
+use crate::world::World;
+
+const WORK: &str = "echo $SM_JOB >$SM_JOB; git add -A; git commit -qm work";
+
+fn sharing(keys: &str) -> World {
+    let world = world();
+    world.write("repo/.sm.toml", format!("[project]\n{keys}\n"));
+    world.sh("git add .; git commit -qm settings").ok();
+    world
+}
+
+#[test]
+fn the_file_counts_only_once_it_is_trusted() {
+    let world = sharing("gate = 'touch $T/ran'");
+    world.write("tasks/a", WORK);
+    world.sh("sm-prd-create a").fails(0, &[".sm.toml is not used", "sm-setup trust"]);
+    world.drain();
+    assert_eq!(world.state("a"), "needs_review no_gate");
+    assert!(world.out("sm-status").contains("sm-setup trust"));
+    assert!(world.sh("sm-setup doctor").stdout.contains(".sm.toml is not used"));
+    world.sh("sm-setup trust --dry-run; test ! -e $T/ran -a ! -e $SM_HOME/trusted.json").ok();
+
+    let action =
+        |flags: &str| world.sh(&format!("sm-setup trust {flags}")).ok().rows()[0]["action"].clone();
+    assert_eq!([action(""), action("")], ["install", "keep"]);
+    world.task("b", WORK, "");
+    world.drain();
+    assert_eq!(world.job("b")["verified"], true);
+    assert!(world.root.join("ran").exists());
+    assert_eq!(action("--revoke"), "remove");
+    world.sh("sm-prd-create c").fails(0, &[".sm.toml is not used", "no-gate"]);
+}
+
+#[test]
+fn a_change_holds_the_project_even_if_a_job_made_it() {
+    let world = sharing("gate = 'test ! -e bad'");
+    world.sh("sm-setup trust").ok();
+    let loosen = "printf '[project]\\ngate = \"true\"\\n' >.sm.toml; if sm-setup trust; then exit 1; fi; git commit --allow-empty -qam loosen";
+    world.config("limits.attempts = 1");
+    world.task("cheat", &format!("touch bad; git add bad; {loosen}"), "");
+    world.drain();
+    assert_eq!(world.state("cheat"), "needs_review gate_red");
+
+    world.task("a", loosen, "");
+    world.task("b", WORK, "--after a");
+    world.drain();
+    assert_eq!(world.state("a"), "completed landed");
+    let hold = world.job("b")["hold"].clone();
+    assert_eq!(hold["reason"], "config_mismatch");
+    assert!(
+        hold["detail"].as_str().unwrap().contains("has changed since you trusted it"),
+        "{hold}"
+    );
+    let remedy = world.out("sm-status | grep -o '^ *sm-setup trust /[^#]*' | head -1");
+    world.sh(&format!("cd /; {remedy}")).ok();
+    world.drain();
+    assert_eq!(world.state("b"), "completed landed");
+
+    world.sh("git rm -q .sm.toml; git commit -qm gone; sm-prd-create c").fails(0, &["is gone"]);
+    assert_eq!(world.sh("sm-setup trust").ok().rows()[0]["action"], "remove");
+    assert!(world.job("c")["hold"].is_null());
+}
+
+#[test]
+fn the_persons_own_config_wins_key_by_key() {
+    let world = sharing("gate = 'false'\nland = 'review'\nsetup = 'touch $T/set-up'");
+    world.config(&format!("project.gate = 'true'\nprojects.{:?}.land = 'auto'", world.repo));
+    world.sh("sm-setup trust").fails(0, &["wins over its `gate`, `land`"]);
+    world.task("a", WORK, "");
+    world.drain();
+    assert_eq!(world.state("a"), "completed landed");
+    assert!(world.root.join("set-up").exists());
+}
+
+#[test]
+fn a_file_that_is_broken_or_would_loosen_the_sandbox_is_refused() {
+    let world = world();
+    world.sh("sm-setup trust").fails(1, &["there is no", ".sm.toml"]);
+    for (text, words) in [
+        ("project.sandbox = false", "`sandbox` would loosen"),
+        ("project.sandbox_write = ['~']", "`sandbox_write` would loosen"),
+        ("project.sandbox_read = '~/.ssh'", "`sandbox_read` would loosen"),
+        ("project.isolation = 'none'", "`isolation` would loosen"),
+        ("project.link = 'src'", "`link` would loosen"),
+        ("agent.command = ['sh']", "`agent` is outside [project]"),
+        ("gate = 'make'", "`gate` is outside [project]"),
+        ("[project]\ngates = 'make'", "did you mean `gate`?"),
+        ("[project\n", "line 1"),
+        ("project.copy = '../secret'", "../secret"),
+        ("project.gate = 'if true'", "cannot run"),
+    ] {
+        world.write("repo/.sm.toml", text);
+        world.sh("sm-setup trust").fails(1, &[".sm.toml", words]);
+    }
+    world.write(
+        "repo/.sm.toml",
+        "\u{feff}[project]\r\nsandbox = true\r\nsandbox_hide = '~/notes'\r\n",
+    );
+    world.sh("sm-setup trust").ok();
+}
+
+#[test]
+fn init_guesses_no_gate_that_would_win_over_the_teams() {
+    let world = sharing("gate = 'make check'");
+    assert!(world.out("touch Cargo.toml; sm-setup init --yes").contains("sm-setup trust"));
+    assert!(!world.read("store/config.toml").contains("cargo test"));
+}
+
+#[test]
+fn on_a_terminal_it_shows_the_file_and_asks() {
+    let world = sharing("gate = 'make check'");
+    let answering = |answer: &str| world.pipe(answer, "script -qec 'sm-setup trust' /dev/null");
+    let refused = answering("\n");
+    assert!(refused.code == 1 && refused.stdout.contains("gate = 'make check'"), "{refused:?}");
+    assert_eq!(world.read("store/trusted.json"), "");
+    answering("y\n").ok();
+    assert!(world.read("store/trusted.json").contains("make check"));
+}

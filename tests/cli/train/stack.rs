@@ -1,0 +1,161 @@
+//! Jobs that are built on work that waits for review.
+
+use super::*;
+
+const WAITS: &str = "needs_review awaiting_approval";
+
+/// Each of `a`, `b` and `c` copies the file of the one before it. Given advice, `a` writes another.
+fn stacked() -> World {
+    let world = train("project = { land = 'review', stack = true }");
+    world.task("a", "if grep -q xyzzy $T/prompt-$SM_JOB; then echo 2 >a; else echo 1 >a; fi", "");
+    world.task("b", "cp a b", "--after a");
+    world.task("c", "cp b c", "--after b");
+    world.drain();
+    assert_eq!(states(&world), [WAITS; 3]);
+    assert_eq!(landed(&world), "init");
+    world
+}
+
+fn states(world: &World) -> [String; 3] {
+    ["a", "b", "c"].map(|name| world.state(name))
+}
+
+#[test]
+fn accepting_one_lands_it_with_those_below_it() {
+    let world = stacked();
+    assert_eq!(world.out("sm-status diff b | grep '^+++'"), "+++ b/b");
+    world.sh("touch mine; git add .; git commit -qm mine; sm-queue accept b").ok();
+    assert_landed(&world, "init mine a b");
+    assert_eq!(world.state("c"), WAITS);
+    world.sh("sm-queue accept c").ok();
+    assert_landed(&world, "init mine a b c");
+    assert_eq!(launches(&world), "a b c");
+}
+
+#[test]
+fn the_prompt_names_the_commits_that_a_job_is_built_on() {
+    let world = stacked();
+    let range = world.out("git rev-parse sm-job/01-a sm-job/02-b | cut -c-12").replace('\n', "..");
+    let prompt = world.read("prompt-03-c");
+    let line = format!("- 02-b: commits {range}, which your branch is built on.");
+    assert!(prompt.contains(&line), "{prompt}");
+}
+
+#[test]
+fn feedback_rebuilds_those_above_with_no_agent_run() {
+    let world = stacked();
+    world.sh("sm-queue reset a -m xyzzy").ok();
+    world.drain();
+    assert_eq!(states(&world), [WAITS; 3]);
+    assert_eq!(world.out("git show sm-job/03-c:a"), "2");
+    world.sh("sm-queue accept c").ok();
+    assert_landed(&world, "init a a b c");
+    assert_eq!(launches(&world), "a b c a");
+}
+
+#[test]
+fn dropping_one_holds_those_above() {
+    let world = stacked();
+    world.sh("sm-queue cancel a").ok();
+    world.drain();
+    assert_eq!(states(&world)[1..], ["pending dependency"; 2]);
+    world.sh("sm-queue accept b").fails(1, &["is built on 01-a, which is cancelled"]);
+    assert_landed(&world, "init");
+}
+
+#[test]
+fn archiving_one_holds_those_above_unless_it_has_landed() {
+    let world = stacked();
+    world.sh("sm-queue accept a; sm-tick --drain; sm-queue archive a").ok();
+    world.drain();
+    assert_eq!([world.state("b"), world.state("c")], [WAITS; 2]);
+    world.sh("sm-queue archive b").ok();
+    world.drain();
+    assert_eq!(world.state("c"), "pending dependency");
+}
+
+#[test]
+fn one_above_never_lands_when_one_below_is_red_at_last() {
+    let world = stacked();
+    world.program("gate", "#!/bin/sh\n[ $SM_JOB != 01-a ]");
+    world.sh("git commit -q --allow-empty -m mine; sm-queue accept c").ok();
+    world.drain();
+    assert_eq!(
+        (world.state("a"), landed(&world)),
+        ("needs_review gate_red".into(), "init mine".into())
+    );
+}
+
+#[test]
+fn a_job_can_be_built_on_two_and_only_its_own_commits_land() {
+    let world = train("project = { land = 'review', stack = true }");
+    world.task("a", "echo a >a", "");
+    world.task("b", "echo b >b", "");
+    world.task("c", "cat a b >c", "--after a --after b");
+    world.sh("sm-tick --drain; sm-queue accept c; sm-tick --drain").ok();
+    assert_eq!(world.out("cat c; git rev-list --count main"), "a\nb\n4");
+}
+
+#[test]
+fn without_the_key_a_chain_waits_for_its_first_review() {
+    let world = train("project.land = 'review'");
+    world.task("a", "touch a", "");
+    world.task("b", "touch b", "--after a");
+    world.drain();
+    assert_eq!(launches(&world), "a");
+}
+
+#[test]
+fn a_dependency_that_is_named_without_its_number_is_built_on() {
+    let world = train("project = { land = 'review', stack = true }");
+    world.task("a", "touch a", "");
+    world.task("b", "cp a b", "");
+    world.sh("sm-queue edit b --set dependsOn=a; sm-tick --drain").ok();
+    assert_eq!(world.state("b"), WAITS);
+}
+
+#[test]
+fn a_report_in_a_chain_lets_no_job_start_without_the_work_before_it() {
+    let world = train("project = { land = 'review', stack = true }");
+    world.task("a", "touch a", "");
+    world.task("b", "echo all is well", "--after a --report");
+    world.task("c", "cp a c", "--after b");
+    world.drain();
+    assert_eq!(launches(&world), "a");
+    world.sh("sm-queue accept a; sm-tick --drain").ok();
+    assert_eq!(world.state("c"), WAITS);
+}
+
+#[test]
+fn an_agent_that_is_cut_off_before_it_rebases_does_not_take_on_the_work_below() {
+    let world = train("project = { land = 'review', stack = true }");
+    world.task("a", "if grep -q xyzzy $T/prompt-$SM_JOB; then echo 2 >a; else echo 1 >a; fi", "");
+    let rebases = r#"rebase=$(grep -o 'git rebase --no-up[-a-z0-9 ]*' $T/prompt-$SM_JOB) ||
+            { echo b >a; exit; }
+        if mkdir $T/told; then sleep 60; fi
+        $rebase -X theirs"#;
+    world.task("b", rebases, "--after a");
+    world.drain();
+    world.sh("touch mine; git add .; git commit -qm mine; sm-queue reset a -m xyzzy; sm-tick").ok();
+    wait_until("b is sent back", || world.root.join("told").exists());
+    world.sh("sm-queue tell b 'take care'").ok();
+    world.drain();
+    assert_eq!((world.state("b"), counters(&world, "b")), (WAITS.into(), [1, 0]));
+    assert_eq!(world.out("git log --format=%s sm-job/01-a..sm-job/02-b"), "b");
+}
+
+#[test]
+fn work_that_has_landed_does_not_conflict_with_its_copy_in_the_job_above() {
+    let world = train("project = { land = 'review', stack = true }");
+    world.task("a", "echo 1 >a", "");
+    world.task("b", "echo 2 >a", "--after a");
+    world.drain();
+    world.sh("touch mine; git add .; git commit -qm mine; sm-queue accept a").ok();
+    world.drain();
+    world.task("c", "cp a c", "--after a --after b");
+    world.drain();
+    assert_eq!(world.state("c"), WAITS);
+    world.sh("sm-queue accept c").ok();
+    assert_landed(&world, "init mine a b c");
+    assert_eq!(world.out("cat c"), "2");
+}
