@@ -9,6 +9,9 @@ use super::{Worktree, saves};
 use crate::git::Base;
 use crate::job::{Commit, Job};
 
+/// What the branch's reflog says of our own moves.
+const MOVED_BY_US: &str = "sm: follow the room";
+
 fn pin(job: &Job, name: &str) -> String {
     format!("{}/{name}", job.slug.pins_ref())
 }
@@ -35,6 +38,22 @@ impl AtHome {
                 }
                 [name, id, _] if name == mark => found.ours = Some(Commit::new(id)),
                 _ => {}
+            }
+        }
+        // Git moves the two refs one after the other, and a reboot can come between.
+        if let Some(tip) = found.theirs().cloned() {
+            let log = [
+                "log",
+                "--walk-reflogs",
+                "-1",
+                "--no-show-signature",
+                "--format=%H %gs",
+                &branch,
+                "--",
+            ];
+            if tree.repo.try_run(log)?.text() == format!("{tip} {MOVED_BY_US}") {
+                update(tree, &[(mark, &tip)])?;
+                found.ours = Some(tip);
             }
         }
         Ok(found)
@@ -134,5 +153,6 @@ pub fn unpin(tree: &Worktree) -> Result<()> {
 fn update(tree: &Worktree, refs: &[(String, &Commit)]) -> Result<()> {
     let lines: String =
         refs.iter().map(|(name, commit)| format!("update {name} {commit}\n")).collect();
-    tree.repo.with_input(lines).run(["update-ref", "--stdin"]).map(drop)
+    let git = tree.repo.with_input(lines).with_setting("core.logAllRefUpdates=true");
+    git.run(["update-ref", "-m", MOVED_BY_US, "--stdin"]).map(drop)
 }

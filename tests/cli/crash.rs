@@ -235,3 +235,15 @@ fn half_a_worktree_and_half_a_rebase_are_not_taken_for_the_jobs_work() {
         assert_eq!(world.out("git ls-files"), "README\na\ntheirs");
     }
 }
+
+#[test]
+fn a_move_of_the_branch_that_was_cut_off_halfway_is_not_taken_for_a_persons() {
+    let (_, points) = run_until(0);
+    let rebased = points.iter().position(|point| point.contains("git rebase")).unwrap();
+    let is_move =
+        |point: &String| point.starts_with("started git update-ref") && point.contains("--stdin");
+    let (world, _) = run_until(rebased + points[rebased..].iter().position(is_move).unwrap() + 1);
+    assert_no_process_is_left(&world);
+    world.sh("git update-ref refs/sm-room/01-a/tip 'sm-job/01-a@{1}'").ok();
+    assert_eq!((recover(&world, "half a move"), launches(&world)), (0, "a a".into()));
+}
