@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::adapter::READ_ONLY;
 use super::one_off::{Answer, count};
-use super::{Enclosure, Request, start, terms};
+use super::{Enclosure, Request, adapter, start, terms};
 use crate::base::error::refusal;
 use crate::base::time::Time;
 use crate::config::Config;
@@ -23,6 +23,8 @@ use crate::transcript::Outcome;
 
 /// Its `SM_PURPOSE`.
 pub const PLANNING: &str = "plan";
+
+const MOST_OUTPUT_MB: u64 = 16;
 
 pub struct Planning<'a> {
     pub prompt: String,
@@ -79,6 +81,10 @@ pub fn plan(
     }
     let mut run = watch.finish(&config)?.run;
     count(store, &config, &asker, now, &run)?;
+    // A watch keeps only the end of what a command prints.
+    if !adapter(launch.kind).follows_protocol() {
+        run.reply = Some(all_output(&launch.log)?);
+    }
     ensure!(interrupt::waiting().is_none(), "it was interrupted");
     match stop {
         Some(Stop::Idle | Stop::JobTime) => return Ok(Answer::TimedOut),
@@ -86,6 +92,14 @@ pub fn plan(
         _ => {}
     }
     Ok(Answer::Ran(Box::new(run)))
+}
+
+fn all_output(log: &Path) -> Result<String> {
+    if log.metadata()?.len() > MOST_OUTPUT_MB << 20 {
+        let what = format!("the agent printed over {MOST_OUTPUT_MB} MB");
+        return Err(refusal(what, "have it print only the tasks"));
+    }
+    Ok(String::from_utf8_lossy(&std::fs::read(log)?).into_owned())
 }
 
 /// The config of the chosen agent or of its first free fallback, and a job that stands for the run.

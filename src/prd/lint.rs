@@ -130,7 +130,9 @@ impl<'a> Lint<'a> {
         let paths =
             words.filter(|word| word.contains(['/', '.']) && !word.contains([':', '$', '~']));
         match file {
-            Some(item) => self.paths.push((number, sections::path(item))),
+            Some(item) => {
+                self.paths.extend(sections::paths(item).into_iter().map(|path| (number, path)))
+            }
             None => self.paths.extend(paths.map(|path| (number, path))),
         }
     }

@@ -36,7 +36,7 @@ pub fn read(document: &Document, spec: &mut Spec, findings: &mut Vec<Finding>) {
     spec.acceptance_criteria = items(of(Section::Criteria), unticked);
     spec.out_of_scope = items(of(Section::OutOfScope), |item| item);
     let files = of(Section::Files).filter_map(|line| markdown::list_item(line.text));
-    spec.files = files.map(|item| path(item).to_owned()).collect();
+    spec.files = files.flat_map(paths).map(String::from).collect();
 
     let all = || lines.iter().map(|(_, line)| line);
     if spec.title.is_empty() {
@@ -129,7 +129,41 @@ fn items<'a>(
     items
 }
 
-/// A path in backticks may have a remark after it.
-pub fn path(item: &str) -> &str {
-    item.strip_prefix('`').and_then(|rest| rest.split_once('`')).map_or(item, |(path, _)| path)
+/// An item is a path, or several in backticks. It may have a label such as `Modify:` before those,
+/// and a remark after them or in brackets.
+pub fn paths(item: &str) -> Vec<&str> {
+    let parts: Vec<&str> = item.split('`').collect();
+    let label = parts[0].trim_end_matches(['*', '_', ' ']);
+    let is_label = label.is_empty() || label.strip_suffix(':').is_some_and(says_what_to_do);
+    if parts.len() < 3 || !is_label {
+        let remarked = item.split_once(" (").filter(|_| item.ends_with(')'));
+        return vec![remarked.map_or(item, |(path, _)| path)];
+    }
+    let only_joins =
+        |words: &str| words.split([' ', ',', ';', '&']).all(|it| ["", "and"].contains(&it));
+    let others = parts[2..].windows(3).step_by(2).take_while(|next| only_joins(next[0]));
+    [parts[1]].into_iter().chain(others.map(|next| next[1])).collect()
+}
+
+fn says_what_to_do(label: &str) -> bool {
+    let verbs = ["add", "change", "create", "delete", "edit", "modify", "new", "test", "update"];
+    verbs.contains(&&*String::from_iter(keys::folded(label)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_item_gives_its_paths_and_not_its_remarks() {
+        for (item, wanted) in [
+            ("my notes (1).txt", &["my notes (1).txt"][..]),
+            ("README (add a line)", &["README"]),
+            ("`a.py`, `b.py` and `c.py`: see `d.py`", &["a.py", "b.py", "c.py"]),
+            ("`a.py`: call `run`", &["a.py"]),
+            ("**Modify:** `src/a.py`", &["src/a.py"]),
+        ] {
+            assert_eq!(paths(item), wanted, "{item}");
+        }
+    }
 }

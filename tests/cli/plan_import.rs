@@ -167,3 +167,15 @@ fn on_a_terminal_new_jobs_are_lines_for_people_unless_json_is_asked_for() {
     assert!(shown.contains("2 jobs queued"), "{shown}");
     assert!(on_a_terminal("sm-prd-create a --gate true --json").starts_with(r#"{"slug":"03-a""#));
 }
+
+#[test]
+fn a_task_that_is_added_waits_for_a_new_one_above_an_old_one() {
+    let world = World::new();
+    let queue = |plan: &str| {
+        world.write("repo/TODO.md", plan);
+        world.sh("sm-prd-import TODO.md | sm-prd-create --gate true").ok().rows()
+    };
+    queue("- [ ] a\n- [ ] b\n- [ ] c\n");
+    let rows = queue("- [ ] a\n- [ ] x\n- [ ] b\n- [ ] c\n- [ ] d\n");
+    assert_eq!(rows[4]["dependsOn"], json!(["03-c", "04-x"]));
+}

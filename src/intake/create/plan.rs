@@ -6,6 +6,7 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -99,6 +100,9 @@ pub struct Plan {
     projects: HashMap<PathBuf, Project>,
     /// What each provisional slug has turned out to be.
     settled: HashMap<JobId, Slug>,
+    /// For each job of the plan, the new jobs that whatever waits for it must wait for. One that was
+    /// there already doesn't itself wait for the tasks that have since been put before it.
+    stands_for: HashMap<JobId, Vec<JobId>>,
 }
 
 struct Project {
@@ -183,7 +187,19 @@ impl Plan {
             jobs.push(self.find(store, project, slug.as_str())?);
         }
         jobs.extend(self.steps.last().filter(|_| options.chain).map(|step| step.job.id()));
-        Ok(without_repeats(jobs.iter().map(|job| job.name_from(own)).collect()))
+        let new = jobs.iter().filter_map(|job| self.stands_for.get(job)).flatten();
+        Ok(without_repeats(jobs.iter().chain(new).map(|job| job.name_from(own)).collect()))
+    }
+
+    /// The new jobs that the plan puts before a task which has a job already.
+    fn new_before(&mut self, store: &Store, task: &Task) -> Vec<JobId> {
+        if self.stands_for.is_empty() {
+            return Vec::new();
+        }
+        let find = |name: &String| self.find(store, &task.place.project, name).ok();
+        let named: Vec<JobId> = task.spec.depends_on.iter().filter_map(find).collect();
+        let new = named.iter().filter_map(|job| self.stands_for.get(job)).flatten();
+        without_repeats(new.cloned().collect())
     }
 
     /// `name` is that of a job of `project`, or `DIR/NAME`.
@@ -205,6 +221,10 @@ impl Plan {
             None => ledger.job_with_key(spec.key.as_deref())?,
         };
         if let Some(job) = existing {
+            let new = self.new_before(store, task);
+            if twin.is_none() && !new.is_empty() {
+                self.stands_for.insert(job.id(), new);
+            }
             self.project(store, &place.project)?.known.plan(&task.name, job.slug.clone());
             let is_other = job.title.as_ref().is_some_and(|title| *title != spec.title);
             let other_title = is_other.then(|| spec.title.clone());
@@ -222,6 +242,7 @@ impl Plan {
         }
         known.plan(&task.name, job.slug.clone());
         keys.extend(spec.key.clone().map(|key| (key, position)));
+        self.stands_for.insert(job.id(), vec![job.id()]);
         Ok(Step { job, text: Some(text), twin: None, other_title: None })
     }
 
@@ -290,8 +311,8 @@ impl Project {
     }
 }
 
-fn without_repeats(mut slugs: Vec<String>) -> Vec<String> {
+fn without_repeats<T: Clone + Eq + Hash>(mut names: Vec<T>) -> Vec<T> {
     let mut seen = HashSet::new();
-    slugs.retain(|slug| seen.insert(slug.clone()));
-    slugs
+    names.retain(|name| seen.insert(name.clone()));
+    names
 }

@@ -116,19 +116,7 @@ fn ask(
     let mut faults = Vec::new();
     let attempts = config.limits.attempts.max(1);
     for attempt in 1..=attempts {
-        if planning.budget_usd.is_some_and(|left| left <= 0.0) {
-            return Err(over_budget());
-        }
-        let run = match agent::plan(store, config, &planning, &|log| tell(News::Working(log)))? {
-            Answer::Ran(run) => run,
-            Answer::Held(hold) => return Err(held(&hold)),
-            Answer::TimedOut => {
-                return Err(refusal("the agent gave no plan in time", "try a smaller goal"));
-            }
-        };
-        progress.cost_usd += run.cost_usd.unwrap_or(0.0) + run.unreported_usd;
-        planning.budget_usd = config.limits.job_usd.map(|limit| limit - progress.cost_usd);
-        let answer = answer_of(*run)?;
+        let answer = answer_of(run_agent(store, config, &mut planning, tell, progress)?)?;
         let Checked { specs, faults: found } = check(&answer, cwd, config);
         faults = found.iter().take(MOST_FAULTS).map(|it| clip(it, 1000).into()).collect();
         if let Some(specs) = specs {
@@ -149,6 +137,37 @@ fn ask(
         ),
         "make the goal more definite, or try another --model",
     ))
+}
+
+/// An agent that meets a limit or is logged out is held from then on, so its fallback goes next.
+fn run_agent(
+    store: &Store,
+    config: &Config,
+    planning: &mut Planning,
+    tell: &dyn Fn(News),
+    progress: &mut Progress,
+) -> Result<Classification> {
+    let mut fallbacks = config.agent_named(planning.agent).map_or(0, |agent| agent.fallback.len());
+    loop {
+        if planning.budget_usd.is_some_and(|left| left <= 0.0) {
+            return Err(over_budget());
+        }
+        let run = match agent::plan(store, config, planning, &|log| tell(News::Working(log)))? {
+            Answer::Ran(run) => *run,
+            Answer::Held(hold) => return Err(held(&hold)),
+            Answer::TimedOut => {
+                return Err(refusal("the agent gave no plan in time", "try a smaller goal"));
+            }
+        };
+        progress.cost_usd += run.cost_usd.unwrap_or(0.0) + run.unreported_usd;
+        planning.budget_usd = config.limits.job_usd.map(|limit| limit - progress.cost_usd);
+        let is_held =
+            matches!(run.outcome, Outcome::RateLimited | Outcome::Auth | Outcome::Billing);
+        if !is_held || fallbacks == 0 {
+            return Ok(run);
+        }
+        fallbacks -= 1;
+    }
 }
 
 fn answer_of(run: Classification) -> Result<String> {

@@ -7,6 +7,7 @@ use regex_lite::Regex;
 use super::outline::{Outline, pattern};
 use super::plan::State;
 use crate::prd::heading::Section;
+use crate::prd::keys::folded;
 
 /// What `[-]` means.
 #[derive(Clone, Copy, PartialEq)]
@@ -15,6 +16,9 @@ pub enum Dash {
     /// As in Kiro.
     InProgress,
 }
+
+/// Headings that mean what "Out of scope" does, as they are folded.
+const NOT_TO_DO: [&str; 6] = ["canceled", "cancelled", "nongoals", "notdoing", "wontdo", "wontfix"];
 
 /// A number and labels may come before the stroke, and a remark after it.
 static STRUCK: LazyLock<Regex> = LazyLock::new(|| {
@@ -32,7 +36,11 @@ pub fn is_struck(words: &str) -> bool {
 
 pub fn state_of_section(outline: &Outline, section: usize) -> State {
     let names = || outline.ancestry(section).map(|at| outline.sections[at].name);
-    if names().any(|name| Section::named(name) == Some(Section::OutOfScope)) {
+    let rules_out = |name| {
+        let letters = String::from_iter(folded(name));
+        Section::named(name) == Some(Section::OutOfScope) || NOT_TO_DO.contains(&&*letters)
+    };
+    if names().any(rules_out) {
         State::Aside("out of scope".into())
     } else if names().any(is_struck) {
         struck_out()

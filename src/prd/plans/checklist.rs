@@ -3,9 +3,11 @@
 use anyhow::Result;
 
 use super::cancelled::{Dash, states};
+use super::keys::identity_of;
+use super::numbered::numbered;
 use super::outline::{Checkbox, Outline};
 use super::passed_over;
-use super::plan::{Item, Plan, Source, Turn, identity_of, paragraphs};
+use super::plan::{Item, Plan, Source, Turn, paragraphs};
 use crate::prd::Spec;
 use crate::prd::heading::Section;
 
@@ -34,8 +36,10 @@ pub fn read(source: &Source) -> Result<Plan> {
         let Checkbox { text, section, .. } = checkbox;
         let whole = checkbox.parent.map(|at| format!("It is part of: {}", outline.boxes[at].text));
         let goal = paragraphs([text, &outline.details(index, |inner| is_task[inner])]);
+        // As it grows, a numbered plan may come to be read as a checklist.
+        let words = numbered(checkbox).map_or(&**text, |(_, words)| words);
         plan.items.push(Item {
-            identity: identity_of(outline.sections[*section].name, text),
+            identity: identity_of(outline.sections[*section].name, words),
             place: source.place(checkbox.line),
             state: states[index].clone(),
             turn: Turn::at(index),

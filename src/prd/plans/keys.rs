@@ -1,13 +1,32 @@
 //! The key of each item: the same when its plan is imported again, and not that of another plan's.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
-use super::plan::{Item, Plan};
-use crate::base::text::digest;
+use regex_lite::Regex;
+
+use super::outline::pattern;
+use super::plan::{Item, Plan, State};
+use crate::base::text::{digest, one_line};
 use crate::prd::keys::folded;
 
 /// A title of only these words, as every Kiro plan has, tells no plan from another.
-const COMMON_WORDS: &str = "backlog checklist do implementation list plan task tasks to todo todos";
+const COMMON_WORDS: &str =
+    "backlog checklist do implementation list my our plan project task tasks the to todo todos";
+
+/// `2.1`, `3)` or `Phase 2:` before a heading or a task. A date or a version is more than a position.
+static POSITION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)^\W*(?:(?:phase|step|part|stage|section|task)\s*)?\d{1,3}(?:\.\d+)*[a-z]?[\\.):*]*(?:\s|$)",
+    )
+});
+
+/// The identity of a task whose number is only its position, and shifts as the plan grows.
+pub fn identity_of(heading: &str, title: &str) -> String {
+    let heading = POSITION.replace(heading, "");
+    let heading = String::from_iter(folded(&heading).filter(|_| is_its_own(&heading)));
+    digest(format!("{heading}\n{}", one_line(title).to_lowercase()))
+}
 
 /// Done items count too, so that ticking one off changes no other's key.
 pub fn keys(plan: &Plan, scope: &str, has_a_file: bool) -> Vec<String> {
@@ -21,13 +40,16 @@ pub fn keys(plan: &Plan, scope: &str, has_a_file: bool) -> Vec<String> {
     };
     let edition = plan.edition.as_ref().map(|edition| format!("@{edition}")).unwrap_or_default();
     let mut counts: HashMap<String, usize> = HashMap::new();
-    let mut keys = Vec::new();
-    for item in &plan.items {
+    let mut keys = vec![String::new(); plan.items.len()];
+    // Of two that are worded alike, the one that is done is the older, wherever it stands.
+    let mut items = Vec::from_iter(plan.items.iter().enumerate());
+    items.sort_by_key(|(_, item)| item.state != State::Done);
+    for (at, item) in items {
         let words = if is_nameless { format!("-{}", words_of(item)) } else { String::new() };
         let key = format!("{scope}{name}{edition}#{}{words}", item.identity);
         let count = counts.entry(key.clone()).and_modify(|count| *count += 1).or_insert(1);
         let again = if *count > 1 { format!("~{count}") } else { String::new() };
-        keys.push(item.spec.key.clone().unwrap_or(key + &again));
+        keys[at] = item.spec.key.clone().unwrap_or(key + &again);
     }
     keys
 }

@@ -11,9 +11,10 @@ use serde_json::Value;
 
 use super::cancelled::{Dash, states};
 use super::json;
+use super::keys::identity_of;
 use super::outline::{Checkbox, Outline, pattern};
 use super::passed_over;
-use super::plan::{Item, Plan, Source, State, Turn, identity_of, paragraphs};
+use super::plan::{Item, Plan, Source, State, Turn, paragraphs};
 use crate::base::text::clip;
 use crate::prd::Spec;
 use crate::prd::markdown::Role;
@@ -26,7 +27,7 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// A box's number, and the words after it.
-fn numbered(checkbox: &Checkbox) -> Option<(&str, &str)> {
+pub fn numbered(checkbox: &Checkbox) -> Option<(&str, &str)> {
     let found = NUMBER.captures(&checkbox.text)?;
     Some((found.get(1).or(found.get(2))?.as_str(), found.get(3)?.as_str()))
 }

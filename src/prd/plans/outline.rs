@@ -26,9 +26,10 @@ pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the patterns are constants")
 }
 
-/// Any sign may be its mark, as in `[!]`. Kiro stars an optional task, and formatters escape the star.
+/// Any sign may be its mark, as in `[!]`. Kiro stars an optional task, and formatters escape
+/// the star and the brackets.
 static CHECKBOX: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(?:[-*+•]|\d+[.)])\s*\[\s*([xX]|[^\w\s\[\]]?)\s*\](\\?\*(?:\s|$))?(.*)")
+    pattern(r"^(?:[-*+•]|\d+[.)])\s*\\?\[\s*([xX]|[^\w\s\[\]\\]?)\s*\\?\](\\?\*(?:\s|$))?(.*)")
 });
 
 pub struct Outline<'a> {
@@ -185,6 +186,16 @@ impl<'a> Outline<'a> {
     /// A section, then each that it is in.
     pub fn ancestry(&self, section: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(section), |at| self.sections[*at].parent)
+    }
+
+    /// Whether words that belong to no box stand between a box and the one before.
+    pub fn has_words_before(&self, checkbox: usize) -> bool {
+        let end = self.boxes[checkbox].below.start;
+        let above = self.lines[..end].iter().zip(&self.owners[..end]).rev();
+        let mut between = above
+            .skip_while(|(_, owner)| **owner == Some(checkbox))
+            .take_while(|(_, owner)| owner.is_none());
+        between.any(|(line, _)| line.text.contains(char::is_alphanumeric))
     }
 
     /// A box, then each that it is under.

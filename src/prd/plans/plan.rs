@@ -1,6 +1,6 @@
 //! What every format is read as.
 
-use crate::base::text::{self, one_line};
+use crate::base::text::one_line;
 use crate::prd::Spec;
 
 /// One file of a plan.
@@ -97,12 +97,6 @@ impl Source {
     pub fn place(&self, line: usize) -> String {
         format!("{}, line {line}", self.name)
     }
-}
-
-/// The identity of a task whose number is only its position, and shifts as the plan grows.
-pub fn identity_of(heading: &str, title: &str) -> String {
-    let heading: String = heading.chars().filter(|c| c.is_alphabetic()).collect();
-    text::digest(format!("{heading}\n{}", one_line(title)).to_lowercase())
 }
 
 /// The parts that aren't empty, with a blank line between each two.

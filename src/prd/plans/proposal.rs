@@ -1,5 +1,7 @@
 //! The plan in an agent's answer.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
 use serde_json::Value;
 
@@ -58,19 +60,34 @@ fn tasks_in(answer: &str) -> Result<Vec<Value>> {
         let last = lines.iter().rposition(|it| it.text.trim_end().ends_with(['}', ']']));
         Some(joined(&lines[first..=last.unwrap_or(first).max(first)]))
     };
-    let json = blocks.map(joined).find(|block| opens_json(block)).or_else(bare).unwrap_or_default();
+    let mut blocks = blocks.map(joined).filter(|block| opens_json(block));
+    let tasks = listed(&blocks.next().or_else(bare).unwrap_or_default())?;
+    // An earlier block may be a draft, or the first half.
+    let titles: HashSet<&str> = tasks.iter().filter_map(|task| task["title"].as_str()).collect();
+    let is_lost =
+        |task: &Value| task["title"].as_str().is_some_and(|title| !titles.contains(title));
+    if blocks.flat_map(|block| listed(&block)).flatten().any(|task| is_lost(&task)) {
+        return Err(refusal(
+            "its tasks are in several code blocks",
+            "give only one, with them all",
+        ));
+    }
+    if tasks.is_empty() {
+        let what = format!("it has no tasks: {}", clip(&one_line(answer), 300));
+        return Err(refusal(what, "give them as a JSON array in a code block"));
+    }
+    Ok(tasks)
+}
+
+fn listed(json: &str) -> Result<Vec<Value>> {
     let mut tasks = Vec::new();
-    for value in serde_json::Deserializer::from_str(&json).into_iter::<Value>() {
+    for value in serde_json::Deserializer::from_str(json).into_iter::<Value>() {
         let mut value =
             value.map_err(|error| refusal(format!("it is not JSON: {error}"), "correct that"))?;
         match value.get_mut("tasks").map(Value::take).unwrap_or(value) {
             Value::Array(all) => tasks.extend(all),
             one => tasks.push(one),
         }
-    }
-    if tasks.is_empty() {
-        let what = format!("it has no tasks: {}", clip(&one_line(answer), 300));
-        return Err(refusal(what, "give them as a JSON array in a code block"));
     }
     Ok(tasks)
 }

@@ -4,7 +4,8 @@ use anyhow::Result;
 use serde_json::value::RawValue;
 
 use super::json::{self, Members, Record, text, texts};
-use super::plan::{Item, Plan, Source, State, Turn, identity_of, paragraphs};
+use super::keys::identity_of;
+use super::plan::{Item, Plan, Source, State, Turn, paragraphs};
 use crate::base::error::refusal;
 use crate::prd::Spec;
 

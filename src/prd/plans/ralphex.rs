@@ -7,9 +7,10 @@ use anyhow::Result;
 use regex_lite::Regex;
 
 use super::cancelled::{Dash, is_struck, state_of_section, states, struck_out};
+use super::keys::identity_of;
 use super::outline::{Checkbox, Outline, pattern};
 use super::passed_over;
-use super::plan::{Item, Plan, Source, State, Turn, identity_of, labelled, paragraphs};
+use super::plan::{Item, Plan, Source, State, Turn, labelled, paragraphs};
 use super::validation;
 use crate::base::text::clip;
 use crate::job::Gate;
@@ -78,7 +79,7 @@ pub fn read(source: &Source) -> Result<Plan> {
             let goal = paragraphs([section.name, &text]);
             plan.items.push(Item {
                 id: number.to_owned(),
-                identity: identity_of("", title),
+                identity: identity_of(plan.title.as_deref().unwrap_or_default(), title),
                 place: source.place(section.line),
                 state: if is_struck(title) { struck_out() } else { state_of_section(&outline, at) },
                 turn: Turn::at(at),
@@ -124,5 +125,6 @@ pub fn read(source: &Source) -> Result<Plan> {
         }
     });
     plan.warnings.extend(passed_over);
+    plan.warnings.extend(validation::mere_labels(source, &outline));
     Ok(plan)
 }

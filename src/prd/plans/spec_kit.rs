@@ -70,7 +70,9 @@ pub fn read(source: &Source) -> Result<Plan> {
         let goal = paragraphs([&checkbox.text, &outline.details(index, |at| tasks[at].is_some())]);
         let mut files = named_files(words);
         files.retain(|file| !DOCUMENTS.contains(&file.rsplit('/').next().unwrap_or(file)));
-        let joins = *is_parallel && run == Some(checkbox.section);
+        // A phase may be named in bold, and not by a heading.
+        let joins =
+            *is_parallel && run == Some(checkbox.section) && !outline.has_words_before(index);
         if !joins || files.iter().any(|file| taken.contains(file)) {
             turn += 1;
             taken.clear();

@@ -9,7 +9,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::json::{self, Members, Record, text, texts};
-use super::plan::{Item, Plan, Source, State, identity_of, labelled, paragraphs};
+use super::keys::identity_of;
+use super::plan::{Item, Plan, Source, State, labelled, paragraphs};
 use crate::base::error::refusal;
 use crate::prd::Spec;
 

@@ -424,3 +424,41 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_plan_that_grew_has_exactly_these_new_tasks() {
+    let setting = Setting { file: Some("plan".into()), ..Setting::default() };
+    let import = |text: &str| {
+        let format = recognise(&source(text)).unwrap().unwrap();
+        specs(&read(format, &[source(text)], None).unwrap(), &setting, false).unwrap().specs
+    };
+    for (before, after, new) in [
+        ("## 2026-12-28\n- [ ] a", "## 2026-12-29\n- [ ] a", "a"),
+        ("## Week 1\n- [ ] a", "## Week 2\n- [ ] a\n## Week 1\n- [ ] a", "a"),
+        ("## Step 1\n- [ ] a", "## Step 2\n- [ ] a\n## Step 1\n- [x] a", "a"),
+        ("## Phase 1: Models\n- [ ] a", "## Phase 2: Models\n- [ ] a", ""),
+        ("# Login\n### Task 1: a", "# Billing\n### Task 1: a", "a"),
+        ("- [ ] 1. a\n- [ ] 2. b", "- [ ] 1. a\n- [ ] 2. b\n- [ ] c\n- [ ] d", "c d"),
+        ("- [ ] a\n- [ ] b", "# My plan\n- [ ] a\n- [ ] b", ""),
+    ] {
+        let old = import(before);
+        let mut added = import(after);
+        added.retain(|spec| old.iter().all(|it| it.key != spec.key));
+        assert_eq!(Vec::from_iter(added.iter().map(|spec| &*spec.title)).join(" "), new, "{after}");
+    }
+}
+
+#[test]
+fn bold_and_escapes_hide_no_phase_box_or_command() {
+    assert_eq!(
+        graph(&import("- [ ] T1 [P] a\n\n**Phase 2**\n- [ ] T2 [P] b\n- [ ] T3 [P] c")),
+        "T1 T2<T1 T3<T1"
+    );
+    assert_eq!(
+        graph(&import("- \\[ \\] a\n- \\[x\\] b\n## Won’t do\n- [ ] c\n## Non-goals\n- [ ] d")),
+        "a"
+    );
+    assert!(warnings("- **[ ] a**\n- [ ] b")[0].starts_with("plan, line 1: this is no task"));
+    let label = warnings("**Validation Commands:**\n- `make`\n### Task 1: a");
+    assert!(label[0].starts_with("plan, line 1: this is no heading"));
+}

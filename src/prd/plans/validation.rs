@@ -7,12 +7,20 @@ use super::plan::Source;
 use crate::base::error::refusal;
 use crate::base::text::clip;
 use crate::prd::keys::folded;
-use crate::prd::markdown::{self, Role};
+use crate::prd::markdown::{self, Line, Role};
 
 /// A plan's title may only mention them.
 pub fn is_its_heading(name: &str, level: usize) -> bool {
     let name = String::from_iter(folded(name));
     if level > 1 { name.contains("validationcommand") } else { name == "validationcommands" }
+}
+
+/// Warns of each `**Validation Commands:**`, which does not show where they end as a heading does.
+pub fn mere_labels(source: &Source, outline: &Outline) -> Vec<String> {
+    let is_label = |line: &&Line| line.role == Role::Prose && is_its_heading(line.text, 1);
+    let what = "this is no heading, so its commands are not in the gate; put `##` before it";
+    let warning = |line: &Line| format!("{}: {what}", source.place(line.number));
+    outline.lines.iter().filter(is_label).map(warning).collect()
 }
 
 /// The commands of one section. A sentence among them adds to `warnings`.

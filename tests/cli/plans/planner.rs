@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::real_claude::Real;
 use crate::supervise::is_alive;
-use crate::world::World;
+use crate::world::{World, source};
 
 /// Gives `$T/answer-N` as its Nth answer, after trying to change what it reads.
 const AGENT: &str = r#"#!/bin/bash
@@ -198,4 +198,24 @@ fn the_real_cli_plans_with_tools_that_only_read_and_its_spend_counts() {
     let capped =
         "printf '[limits]\\ndaily_usd = 0.0000001\\n' >>$SM_HOME/config.toml; sm-plan more";
     real.sh("oauth", capped).fails(1, &["daily_usd"]);
+}
+
+#[test]
+fn a_long_answer_is_read_whole_and_one_in_two_blocks_is_sent_back() {
+    let task =
+        |number| json!({"title": format!("t{number}"), "goal": "x ".repeat(700), "gate": "true"});
+    let halves = fenced(json!([task(0)])) + "\n" + &fenced(json!([task(1)]));
+    let world = answering(&[halves, (0..60).map(|number| format!("{}\n", task(number))).collect()]);
+    assert_eq!(world.sh("sm-plan goal").ok().rows().len(), 60);
+    assert!(world.read("prompt-2").contains("several code blocks"));
+}
+
+#[test]
+fn a_planner_that_turns_out_to_be_logged_out_passes_the_goal_to_its_fallback() {
+    let world = answering(&[good()]);
+    let log = source("tests/fixtures/claude-cli/logs/no_credentials.log");
+    world.program("claude", &format!("#!/bin/sh\ncat >/dev/null; cat '{}'; exit 1", log.display()));
+    world.config("agent = { kind = 'claude', command = ['claude'], fallback = ['spare'] }");
+    world.config("agents.spare = { kind = 'command', command = ['agent'] }");
+    assert_eq!(world.sh("sm-plan goal").ok().rows().len(), 2);
 }
