@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use crate::base::paths::{list, names};
 use crate::base::text::{digest, fenced, one_line, subject};
-use crate::job::{Below, Job, Message, Range, TaskVersion, Work};
+use crate::job::{Below, Happening, Job, Message, Range, Reason, TaskVersion, Work};
 
 const VERDICT: &str = "End your last message with exactly one of these, on a line of its own:
 
@@ -69,6 +69,7 @@ pub fn task(job: &Job, body: &str, setting: &Setting) -> String {
     if let Some(so_far) = so_far {
         let _ = write!(text, "\n# The work so far\n\n{so_far}");
     }
+    text += &advice(job);
     if let Some(feedback) = &job.work.feedback {
         let _ = write!(
             text,
@@ -96,6 +97,42 @@ fn commits_of(done: &Job, job: &Job) -> String {
     match done.landed() {
         Some(Range { from, to }) => format!("commits {from:.12}..{to:.12}"),
         None => "no commits".into(),
+    }
+}
+
+/// What the person has said with `sm-queue reset` since the work began, each with any question that
+/// it answered. What is still in its `feedback` is left to that.
+fn advice(job: &Job) -> String {
+    let mut said = String::new();
+    let mut question = None;
+    for chapter in &job.story {
+        match &chapter.event {
+            Happening::Became { reason: Some(Reason::Question), detail, .. } => {
+                question = detail.as_ref()
+            }
+            Happening::Steered { message, .. } => {
+                if chapter.event.starts_afresh() {
+                    said.clear();
+                }
+                let is_in_feedback = |it: &&String| {
+                    job.work.feedback.as_ref().is_some_and(|told| told.contains(*it))
+                };
+                if let Some(message) = message.as_ref().filter(|it| !is_in_feedback(it)) {
+                    said.extend(
+                        question
+                            .take()
+                            .map(|asked| format!("\nAn agent asked:\n\n{}\n", fenced(asked))),
+                    );
+                    let _ = write!(said, "\n{}\n", message.trim());
+                }
+            }
+            _ => {}
+        }
+    }
+    if said.is_empty() {
+        said
+    } else {
+        format!("\n# What the person has said of this task so far\n{said}")
     }
 }
 
@@ -189,7 +226,7 @@ pub fn review(job: &Job, body: &str, findings: &str, diff: &str) -> String {
          # The task: {}\n\n{}\n\n# What the automatic checks found\n\n{findings}\n\n# The diff\n\n{}\n\n# Your answer\n\n\
          Give your reasons briefly. End with a line of its own, outside any code block, that is either `SCHEDULER_REVIEW: APPROVE` or `SCHEDULER_REVIEW: REJECT <why, in one line>`.\n",
         subject(job.title()),
-        fenced(&(body.trim().to_owned() + "\n" + &messages(job.messages.iter()))),
+        fenced(&(body.trim().to_owned() + "\n" + &advice(job) + &messages(job.messages.iter()))),
         fenced(diff)
     )
 }

@@ -21,6 +21,11 @@ pub fn configured() -> Option<&'static Literals> {
     CONFIGURED.get().filter(|values| !values.is_empty())
 }
 
+/// Hides those values, and nothing else.
+pub fn configured_values(text: &str) -> Cow<'_, str> {
+    configured().map_or(Cow::Borrowed(text), |values| values.hide(text).into())
+}
+
 struct Rule {
     /// Its last group that took part is the secret.
     pattern: &'static str,
@@ -84,7 +89,7 @@ const RULES: [Rule; 6] = [
 static PATTERNS: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
 
 pub fn secrets(text: &str) -> Cow<'_, str> {
-    let text = configured().map_or(Cow::Borrowed(text), |values| values.hide(text).into());
+    let text = configured_values(text);
     let mut text = without_tokens(&text).map_or(text, Cow::Owned);
     let mut lower = text.to_ascii_lowercase();
     for (rule, compiled) in RULES.iter().zip(&PATTERNS) {

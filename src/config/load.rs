@@ -14,6 +14,7 @@ use crate::base::error::refusal;
 use crate::base::{mask, text};
 
 const SLOTS_VARIABLE: &str = "SM_SCHEDULER_MAX_CONCURRENCY";
+const HINT: &str = "correct it; `man 7 sm` lists every key";
 
 impl Config {
     pub fn load() -> Result<Config> {
@@ -45,16 +46,32 @@ impl Config {
     }
 
     pub fn parse(source: &str) -> Result<Config> {
-        let hint = "correct it; `man 7 sm` lists every key";
-        let config: Config = toml::from_str(source).map_err(|error| {
+        Config::parse_unchecked(source)?.checked()
+    }
+
+    /// A `.sm.toml` as a config of its own, but with our agents.
+    pub fn parse_shared(&self, source: &str) -> Result<Config> {
+        Config {
+            agents: self.agents.clone(),
+            agent: self.agent.clone(),
+            ..Config::parse_unchecked(source)?
+        }
+        .checked()
+    }
+
+    fn parse_unchecked(source: &str) -> Result<Config> {
+        toml::from_str(source).map_err(|error| {
             let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
             let index = before.matches('\n').count();
             let line = text::clip(quotable(source, index), 60);
             let what = format!("line {} ({line}): {}", index + 1, error.message());
-            refusal(what, text::suggestion(error.message()).unwrap_or_else(|| hint.into()))
-        })?;
-        config.check().map_err(|what| refusal(what, hint))?;
-        Ok(config)
+            refusal(what, text::suggestion(error.message()).unwrap_or_else(|| HINT.into()))
+        })
+    }
+
+    fn checked(self) -> Result<Config> {
+        self.check().map_err(|what| refusal(what, HINT))?;
+        Ok(self)
     }
 
     /// The rules that a key's type doesn't carry.

@@ -15,7 +15,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::base::error::Hint;
-use crate::base::text;
+use crate::base::{mask, text};
 use crate::exec::env::{self, RunEnv};
 use crate::exec::sandbox::{Sandbox, Temporary};
 use crate::exec::spec::Spec;
@@ -169,7 +169,8 @@ impl Git {
             ensure!(!has_flooded, "git {} or its hook printed more than {most} MB", name.display());
             bail!("git {} did not finish in time", name.display());
         };
-        let stderr = output::said(&stderr)?;
+        // A hook may quote what an agent wrote.
+        let stderr = mask::configured_values(&output::said(&stderr)?).into_owned();
         Ok(Output { status, stdout: read_back(&mut stdout)?, stderr })
     }
 

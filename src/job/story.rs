@@ -53,3 +53,12 @@ pub enum Happening {
     #[serde(other)]
     Unknown,
 }
+
+impl Happening {
+    /// The `command` after which a job has none of its earlier work.
+    pub const FRESH_RESET: &str = "reset --fresh";
+
+    pub fn starts_afresh(&self) -> bool {
+        matches!(self, Happening::Steered { command, .. } if command == Happening::FRESH_RESET)
+    }
+}

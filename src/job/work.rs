@@ -1,5 +1,6 @@
 //! What a row holds for the scheduler's own use.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -125,6 +126,9 @@ pub struct Work {
     /// The agent whose limit or outage ended its last run.
     #[serde(skip_serializing_if = "unset")]
     pub troubled_by: Option<String>,
+    /// How often in a row each agent has failed to start for it.
+    #[serde(skip_serializing_if = "unset")]
+    pub failed_launches: BTreeMap<String, u32>,
     /// Its latest launches all failed before they did anything. This is how it stood before them.
     #[serde(skip_serializing_if = "unset")]
     pub before_false_starts: Option<Standing>,

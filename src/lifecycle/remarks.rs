@@ -17,7 +17,8 @@ pub fn keep(job: &mut Job, run: &Classification) {
         }
     }
     if job.work.is_report {
-        job.findings = added(job.findings.take().unwrap_or_default(), run.prose());
+        let earlier = job.findings.take().filter(|_| !job.work.is_rewritten);
+        job.findings = added(earlier.unwrap_or_default(), run.prose());
     }
 }
 

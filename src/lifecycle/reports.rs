@@ -9,6 +9,7 @@ use crate::job::{
     Purpose, Reason, Said, Stage, Standing, Stop, Why,
 };
 use crate::schedule::backoff::job_backoff;
+use crate::transcript::Outcome;
 
 /// `None` where the report is not one that this stage's step can give.
 pub fn after(job: &mut Job, report: Report, rules: Rules, now: Time) -> Option<Stage> {
@@ -136,8 +137,14 @@ fn agent_ended(job: &mut Job, launch: Launch, ended: &Ended, rules: Rules) -> St
     accounts::count(job, &launch, ended);
     let ending = after_run::ending(&launch, ended);
     let again = Errand::Prepare(Goal::Launch(launch.purpose.clone()));
+    let agent = launch.agent.as_deref().unwrap_or(DEFAULT_AGENT);
     if matches!(ending.said, Said::Outage(_)) || ended.is_agents_fault {
-        job.work.troubled_by = Some(launch.agent.clone().unwrap_or_else(|| DEFAULT_AGENT.into()));
+        job.work.troubled_by = Some(agent.into());
+    }
+    if ended.run.outcome == Outcome::LaunchFailed {
+        *job.work.failed_launches.entry(agent.into()).or_default() += 1;
+    } else if ended.run.replied {
+        job.work.failed_launches.remove(agent);
     }
     if let Some(words) = ending.failure.as_ref().filter(|_| ended.is_agents_fault) {
         return moves::wait(again, Why::new(Reason::AgentError, words));

@@ -5,9 +5,10 @@ use crate::base::paths::list;
 use crate::base::text::{clip, one_line};
 use crate::config::Reviewer;
 use crate::job::{
-    Approval, BaseTests, Candidate, Examination, Goal, Job, Purpose, Range, Reason, Red, Review,
-    Showing, Stage, Why,
+    Approval, BaseTests, Candidate, Errand, Examination, Goal, Job, Purpose, Range, Reason, Red,
+    Review, Showing, Stage, Why,
 };
+use crate::transcript::Outcome;
 
 /// The most findings that an agent is shown.
 const MOST_FINDINGS: usize = 40;
@@ -92,7 +93,16 @@ pub fn after_review(job: &mut Job, review: Review, ended: &Ended, rules: Rules) 
         }
         _ if job.interruptions < rules.limits.interruptions => {
             job.interruptions += 1;
-            moves::launch(job, Purpose::Review(Box::new(review)), rules.limits)
+            let again = Purpose::Review(Box::new(review));
+            // Its agent may be failing every job, which only time and other jobs can show.
+            let is_false_start = ended.run.outcome == Outcome::Failed && !ended.run.worked;
+            match ended.run.error.as_ref().filter(|_| is_false_start) {
+                Some(words) => {
+                    let why = Why::new(Reason::AgentError, format!("the reviewer failed: {words}"));
+                    moves::wait(Errand::Prepare(Goal::Launch(again)), why)
+                }
+                None => moves::launch(job, again, rules.limits),
+            }
         }
         _ => {
             let spent = rules.limits.interruptions;

@@ -32,7 +32,7 @@ fn of_request(request: &Request) -> Option<Happening> {
     let command = match request {
         Request::Cancel => "cancel",
         Request::Take { .. } => "take",
-        Request::Reset { fresh: true, .. } => "reset --fresh",
+        Request::Reset { fresh: true, .. } => Happening::FRESH_RESET,
         Request::Reset { .. } => "reset",
         Request::Accept { force: true, .. } => "accept --force",
         Request::Accept { .. } => "accept",

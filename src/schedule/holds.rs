@@ -10,6 +10,7 @@ use std::time::Duration;
 use jiff::ZonedDateTime;
 
 use super::health;
+use super::ledger::OUTAGE;
 use crate::base::time::Time;
 use crate::config::{Agent, Config};
 use crate::job::{
@@ -129,8 +130,13 @@ impl<'a> Holds<'a> {
                 && job.agent.as_ref() == Some(&agent.name)
                 && !job.stage().is_for_review()
         };
+        let mut in_turn = Vec::from_iter(all().find(has_session).into_iter().chain(all()));
+        // One job's failures to start hold no agent, so after a few it tries the next by itself.
+        in_turn.sort_by_key(|agent| {
+            job.work.failed_launches.get(&agent.name).map_or(0, |count| count / OUTAGE)
+        });
         let mut soonest: Option<Hold> = None;
-        for agent in all().find(has_session).into_iter().chain(all()) {
+        for agent in in_turn {
             // A probe is soon over, so it is waited for.
             let Some(hold) = self.on_agent(agent, job) else {
                 return self.probe(agent, job).map_or(Ok(agent), Err);
@@ -138,6 +144,13 @@ impl<'a> Holds<'a> {
             soonest = soonest.filter(|earlier| earlier.until <= hold.until).or(Some(hold));
         }
         soonest.map_or(Ok(first), Err)
+    }
+
+    /// What holds each of the agents that could take the job.
+    pub fn on_its_agents(&self, job: &Job) -> Vec<Hold> {
+        let first = self.config.agent_named(asked(job, self.config));
+        let all = first.into_iter().flat_map(|first| candidates(job, first, self.config));
+        all.filter_map(|agent| self.on_agent(agent, job)).collect()
     }
 
     fn stoppages(&self, agent: &Agent, job: &Job) -> impl Iterator<Item = &Stoppage> {

@@ -37,7 +37,7 @@ pub fn run(options: &Options, dry_run: bool) -> Result<()> {
     let text = if options.revoke { None } else { config::read_shared_file(&file)? };
     let (action, detail) = match text {
         Some(text) => {
-            check(&text).with_context(|| file.display().to_string())?;
+            check(&text, &Config::load()?).with_context(|| file.display().to_string())?;
             let is_new = before.as_ref().is_none_or(|before| before.text != text);
             let asks = is_new && !options.yes && !dry_run && io::stdin().is_terminal();
             if asks && !is_agreed(&file, &text, before.as_ref())? {
@@ -77,12 +77,12 @@ fn locate(directory: &Path) -> Result<(PathBuf, PathBuf)> {
     Ok((project, file))
 }
 
-fn check(text: &str) -> Result<()> {
+fn check(text: &str, own: &Config) -> Result<()> {
     // What isn't TOML is left to the config's reader, which names the line.
     if text.parse::<toml::Table>().is_ok() {
         config::shared_keys(text)?;
     }
-    Config::parse(text)?
+    own.parse_shared(text)?
         .shell_lines()
         .into_iter()
         .try_for_each(|(what, lines)| check_lines(&what, lines))

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::fs::File;
 
 use super::Run;
+use crate::base::mask;
 use crate::base::text::{clip, fenced};
 use crate::base::time::Time;
 use crate::job::{Happening, Purpose};
@@ -20,6 +21,7 @@ pub fn account(run: &Run, is_another_agent: bool) -> String {
     );
     let mut add = |heading: &str, part: Option<String>| {
         if let Some(part) = part.filter(|part| !part.trim().is_empty()) {
+            let part = mask::configured_values(&part);
             let _ = write!(text, "\n{heading}:\n\n{}\n", fenced(&clip(&part, LONGEST_LIST)));
         }
     };

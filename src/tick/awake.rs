@@ -18,8 +18,9 @@ use crate::config::Config;
 use crate::exec::child::{in_own_session, own_directory};
 use crate::exec::sys::{own, power};
 use crate::exec::wait;
-use crate::job::{Job, Reason, Status};
+use crate::job::{Hold, Job, Reason, Status};
 use crate::queue::list;
+use crate::schedule::holds::Holds;
 use crate::store::{Lock, Store, file};
 
 pub const NAME: &str = "sm-awake";
@@ -141,17 +142,12 @@ impl Wish {
             return true;
         }
         let now = Time::now();
-        let jobs =
-            store.jobs().and_then(|listing| list::with_holds(store, config, listing.jobs, now));
-        self.is_worth_waiting(&jobs.unwrap_or_default(), now)
+        self.is_worth_waiting(&with_limits_first(store, config, now).unwrap_or_default(), now)
     }
 
     fn is_worth_waiting(&mut self, jobs: &[Job], now: Time) -> bool {
-        use Reason::{Overage, RateLimited, Transient, UsageShare};
         let pending = || jobs.iter().filter(|job| job.status == Status::Pending);
-        let limits = pending().filter_map(|job| job.hold.as_ref());
-        let limits = limits
-            .filter(|hold| matches!(hold.reason, RateLimited | UsageShare | Overage | Transient));
+        let limits = pending().filter_map(|job| job.hold.as_ref()).filter(|hold| is_a_limit(hold));
         if let Some(end) =
             limits.filter_map(|hold| hold.until).min().filter(|end| end.since(now) <= NIGHT)
         {
@@ -163,10 +159,27 @@ impl Wish {
     }
 }
 
+fn is_a_limit(hold: &Hold) -> bool {
+    use Reason::{Overage, RateLimited, Transient, UsageShare};
+    matches!(hold.reason, RateLimited | UsageShare | Overage | Transient)
+}
+
+/// The live jobs. One that waits for several agents has the hold of the first limit to end, if any.
+fn with_limits_first(store: &Store, config: &Config, now: Time) -> Result<Vec<Job>> {
+    let mut jobs = list::with_holds(store, config, store.jobs()?.jobs, now)?;
+    let machine = store.machine()?;
+    let holds = Holds::new(&machine, config, &[], now.local());
+    for job in jobs.iter_mut().filter(|job| job.hold.as_ref().is_some_and(|it| it.agent.is_some()))
+    {
+        let limits = holds.on_its_agents(job).into_iter().filter(is_a_limit);
+        job.hold = limits.min_by_key(|hold| hold.until).or(job.hold.take());
+    }
+    Ok(jobs)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::job::Hold;
 
     #[test]
     fn only_a_limit_that_ends_within_the_night_is_waited_for_and_then_its_tick() {

@@ -230,3 +230,17 @@ fn a_digest_comes_once_when_the_queue_drains() {
     world.task("e", "touch e", "");
     assert_eq!(heard()[1]["title"], "1 needs you · 1 landed · 1 waiting");
 }
+
+#[test]
+fn a_rewritten_report_loses_its_old_findings() {
+    let world = with_claude();
+    world.task(
+        "a",
+        "[ $N = 1 ] && printf 'Old\\nSCHEDULER_VERDICT: FAIL no\\n' || pass New",
+        "--report",
+    );
+    world
+        .sh("sm-tick --drain; sm-queue edit a --set title=other; sm-queue reset a; sm-tick --drain")
+        .ok();
+    assert_eq!(world.job("a")["findings"], "New");
+}

@@ -38,7 +38,10 @@ impl Account {
     /// With no files yet. `None` for a job that has neither ended nor anything to teach.
     pub fn of(job: &Job) -> Option<Account> {
         let lessons = lessons(job);
-        let has_ended = job.status.is_finished() || job.status.is_parked();
+        // It may be a draft in other people's words, which the person has turned down.
+        let is_untried =
+            matches!(job.status, Status::Cancelled | Status::Skipped) && job.run_id.is_none();
+        let has_ended = (job.status.is_finished() || job.status.is_parked()) && !is_untried;
         if !has_ended && lessons.is_empty() {
             return None;
         }
@@ -171,5 +174,6 @@ mod tests {
         ];
         assert_eq!(lessons_of(row).unwrap(), wanted);
         assert_eq!(lessons_of(json!({"slug": "a", "status": "pending"})), None);
+        assert_eq!(lessons_of(json!({"slug": "draft", "status": "cancelled"})), None);
     }
 }

@@ -143,3 +143,41 @@ fn values_that_are_words_of_the_protocol_change_no_run() {
     );
     assert_eq!(world.job("a")["summary"], "[masked].");
 }
+
+#[test]
+fn a_lone_job_whose_agent_cannot_start_goes_to_the_fallback() {
+    let world = with_three();
+    world.config(
+        "agent = { command = ['no-such-program'], fallback = ['spare'] }\nlimits.backoff = '1ms'",
+    );
+    world.task("a", "commit; pass", GREEN);
+    world.sh("timeout 60 sm-tick --drain --wait").ok();
+    assert_eq!((world.state("a"), agents(&world)), ("completed landed".into(), "spare".into()));
+}
+
+#[test]
+fn a_persons_answer_reaches_every_later_session() {
+    let world = World::new();
+    let script = "touch a; [ ! -e asked ] || exit 0; touch asked; echo SCHEDULER_VERDICT: QUESTION Which store";
+    world.config("limits.attempts = 1");
+    world.task("a", script, "--gate false");
+    world.sh("sm-tick --drain; sm-queue reset a -m 'Use Postgres'; sm-tick --drain").ok();
+    let prompt = world.read("prompt-01-a");
+    for part in ["Which store", "Use Postgres", "the gate is red"] {
+        assert_eq!(prompt.matches(part).count(), 1, "{part}: {prompt}");
+    }
+    world.sh("sm-queue reset a --fresh; sm-tick --drain").ok();
+    assert!(!world.read("prompt-01-a").contains("Postgres"));
+}
+
+#[test]
+fn a_hook_that_quotes_a_variables_value_puts_it_nowhere() {
+    let world = World::new();
+    world.config("agent.env.TOKEN = 'zq81Secret77xyz'\nlimits.attempts = 1");
+    world.program("hook", "#!/bin/sh\necho \"found $(cat leak)\" >&2; exit 1");
+    world.sh("cp $T/bin/hook .git/hooks/pre-commit").ok();
+    world.task("a", "echo $TOKEN >leak", GREEN);
+    world.drain();
+    let kept = world.out("sm-queue list; cat $T/prompt-* $SM_HOME/runs/*/report.md");
+    assert!(kept.contains("found [masked]") && !kept.contains("zq81"), "{kept}");
+}

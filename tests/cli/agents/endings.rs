@@ -109,3 +109,17 @@ fn sm_classify_gives_every_agents_log_the_same_keys() {
         "{report}"
     );
 }
+
+#[test]
+fn a_reviewer_that_fails_every_job_parks_none() {
+    let world = with_claude();
+    world.config("project = { reviewer = 'always', reviewer_agent = 'judge' }\nagents.judge = {}");
+    let review = "[ -e $T/accepted ] || error 400 'Accept the terms'; reply; result false 'SCHEDULER_REVIEW: APPROVE'";
+    let script =
+        format!("if [ $SM_PURPOSE = review ]; then {review}; else {CALL}; commit; pass; fi");
+    ["a", "b", "c"].iter().for_each(|name| world.task(name, &script, GREEN));
+    world.drain();
+    assert_eq!(states(&world), ["pending:0"; 3].join(" "));
+    world.sh("touch $T/accepted; sm-queue resume; sm-tick --drain").ok();
+    assert_eq!(states(&world), ["completed:0"; 3].join(" "));
+}

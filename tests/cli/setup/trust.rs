@@ -119,3 +119,11 @@ fn on_a_terminal_it_shows_the_file_and_asks() {
     answering("y\n").ok();
     assert!(world.read("store/trusted.json").contains("make check"));
 }
+
+#[test]
+fn it_may_name_a_reviewer_that_the_persons_config_has() {
+    let world = sharing("reviewer_agent = 'judge'");
+    world.sh("sm-setup trust").fails(1, &["no agent `judge`"]);
+    world.config("agents.judge = {}");
+    world.sh("sm-setup trust").ok();
+}

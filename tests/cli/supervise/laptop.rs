@@ -117,3 +117,13 @@ fn a_helper_that_refuses_stops_no_job_and_the_doctor_tells_of_it() {
     assert_eq!(world.state("a"), "completed landed");
     assert!(world.sh("sm-setup doctor").stdout.contains("nothing holds off idle sleep"));
 }
+
+#[test]
+fn a_fallbacks_limit_is_waited_for_though_the_first_agent_is_logged_out() {
+    let world = kept_awake();
+    world.config("agent.fallback = ['spare']\nagents.spare.env.WHO = 'spare'");
+    world.task("a", "[ -n \"${WHO-}\" ] || error 401 'Not logged in'; reply; limit 3600", GREEN);
+    world.sh("sm-tick --drain; sleep 2").ok();
+    assert_eq!(world.job("a")["hold"]["reason"], "auth");
+    assert!(world.root.join("awake").exists());
+}
