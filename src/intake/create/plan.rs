@@ -6,8 +6,8 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::hash::Hash;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
@@ -100,9 +100,9 @@ pub struct Plan {
     projects: HashMap<PathBuf, Project>,
     /// What each provisional slug has turned out to be.
     settled: HashMap<JobId, Slug>,
-    /// For each job of the plan, the new jobs that whatever waits for it must wait for. One that was
-    /// there already doesn't itself wait for the tasks that have since been put before it.
-    stands_for: HashMap<JobId, Vec<JobId>>,
+    /// For each job of the plan, the steps of the new jobs that whatever waits for it must wait for. One
+    /// that was there already doesn't itself wait for the tasks that have since been put before it.
+    stands_for: HashMap<JobId, Rc<BTreeSet<usize>>>,
 }
 
 struct Project {
@@ -187,19 +187,29 @@ impl Plan {
             jobs.push(self.find(store, project, slug.as_str())?);
         }
         jobs.extend(self.steps.last().filter(|_| options.chain).map(|step| step.job.id()));
-        let new = jobs.iter().filter_map(|job| self.stands_for.get(job)).flatten();
-        Ok(without_repeats(jobs.iter().chain(new).map(|job| job.name_from(own)).collect()))
+        let new = self.new_behind(&jobs);
+        jobs.extend(new.iter().map(|step| self.steps[*step].job.id()));
+        Ok(without_repeats(jobs.iter().map(|job| job.name_from(own)).collect()))
     }
 
-    /// The new jobs that the plan puts before a task which has a job already.
-    fn new_before(&mut self, store: &Store, task: &Task) -> Vec<JobId> {
-        if self.stands_for.is_empty() {
-            return Vec::new();
-        }
+    /// What a task that has a job already would wait for, as far as that can be found.
+    fn put_before(&mut self, store: &Store, task: &Task, options: &Options) -> Vec<JobId> {
         let find = |name: &String| self.find(store, &task.place.project, name).ok();
-        let named: Vec<JobId> = task.spec.depends_on.iter().filter_map(find).collect();
-        let new = named.iter().filter_map(|job| self.stands_for.get(job)).flatten();
-        without_repeats(new.cloned().collect())
+        let mut jobs: Vec<JobId> = task.spec.depends_on.iter().filter_map(find).collect();
+        jobs.extend(self.steps.last().filter(|_| options.chain).map(|step| step.job.id()));
+        jobs
+    }
+
+    /// All that `jobs` stand for. A long chain of old jobs shares one set.
+    fn new_behind(&self, jobs: &[JobId]) -> Rc<BTreeSet<usize>> {
+        let mut sets = jobs.iter().filter_map(|job| self.stands_for.get(job));
+        let mut all = sets.next().cloned().unwrap_or_default();
+        for set in sets {
+            if !Rc::ptr_eq(set, &all) && !set.is_subset(&all) {
+                Rc::make_mut(&mut all).extend(set.iter());
+            }
+        }
+        all
     }
 
     /// `name` is that of a job of `project`, or `DIR/NAME`.
@@ -221,9 +231,9 @@ impl Plan {
             None => ledger.job_with_key(spec.key.as_deref())?,
         };
         if let Some(job) = existing {
-            let new = self.new_before(store, task);
-            if twin.is_none() && !new.is_empty() {
-                self.stands_for.insert(job.id(), new);
+            if twin.is_none() && !self.stands_for.is_empty() {
+                let before = self.put_before(store, task, options);
+                self.stands_for.insert(job.id(), self.new_behind(&before));
             }
             self.project(store, &place.project)?.known.plan(&task.name, job.slug.clone());
             let is_other = job.title.as_ref().is_some_and(|title| *title != spec.title);
@@ -242,7 +252,7 @@ impl Plan {
         }
         known.plan(&task.name, job.slug.clone());
         keys.extend(spec.key.clone().map(|key| (key, position)));
-        self.stands_for.insert(job.id(), vec![job.id()]);
+        self.stands_for.insert(job.id(), Rc::new([position].into()));
         Ok(Step { job, text: Some(text), twin: None, other_title: None })
     }
 
@@ -311,8 +321,8 @@ impl Project {
     }
 }
 
-fn without_repeats<T: Clone + Eq + Hash>(mut names: Vec<T>) -> Vec<T> {
+fn without_repeats(mut slugs: Vec<String>) -> Vec<String> {
     let mut seen = HashSet::new();
-    names.retain(|name| seen.insert(name.clone()));
-    names
+    slugs.retain(|slug| seen.insert(slug.clone()));
+    slugs
 }
