@@ -92,7 +92,7 @@ complete -c sm-queue -n "__fish_sm_queue_using_subcommand archive" -s h -l help 
 complete -c sm-queue -n "__fish_sm_queue_using_subcommand take" -l cwd -d 'Look only in the project that holds this directory' -r -f -a "(__fish_complete_directories)"
 complete -c sm-queue -n "__fish_sm_queue_using_subcommand take" -s h -l help -d 'Print help'
 complete -c sm-queue -n "__fish_sm_queue_using_subcommand revert" -l cwd -d 'Look only in the project that holds this directory' -r -f -a "(__fish_complete_directories)"
-complete -c sm-queue -n "__fish_sm_queue_using_subcommand revert" -l with-dependents -d 'First take back the landed jobs that depend on it, the latest first'
+complete -c sm-queue -n "__fish_sm_queue_using_subcommand revert" -l with-dependents -d 'Also take back the landed jobs that depend on it'
 complete -c sm-queue -n "__fish_sm_queue_using_subcommand revert" -s h -l help -d 'Print help'
 complete -c sm-queue -n "__fish_sm_queue_using_subcommand first" -l cwd -d 'Look only in the project that holds this directory' -r -f -a "(__fish_complete_directories)"
 complete -c sm-queue -n "__fish_sm_queue_using_subcommand first" -s h -l help -d 'Print help'

@@ -106,7 +106,7 @@ module completions {
   # Land the reverse of a job's commits, through the gate, and hold its dependents
   export extern "sm-queue revert" [
     --cwd: directory          # Look only in the project that holds this directory
-    --with-dependents         # First take back the landed jobs that depend on it, the latest first
+    --with-dependents         # Also take back the landed jobs that depend on it
     --help(-h)                # Print help
     ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
   ]

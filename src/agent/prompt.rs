@@ -111,7 +111,7 @@ fn advice(job: &Job) -> String {
                 question = detail.as_ref()
             }
             Happening::Steered { message, .. } => {
-                if chapter.event.starts_afresh() {
+                if chapter.event.is_by(Happening::FRESH_RESET) {
                     said.clear();
                 }
                 let is_in_feedback = |it: &&String| {

@@ -1,14 +1,16 @@
 //! `accept`
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
 use super::ask::change;
+use super::dependents::with_history;
 use crate::base::error::say;
 use crate::base::text::shell_word;
 use crate::base::time::Time;
 use crate::git::Base;
 use crate::job::{Job, Reason, Status};
 use crate::lifecycle::{Input, Request, check_stopped, refuse};
+use crate::queue::kin::Kin;
 use crate::queue::list::dependencies_of;
 use crate::site;
 use crate::site::inspect::{self, How};
@@ -56,16 +58,30 @@ fn unapproved_below(store: &Store, job: &Job, found: &mut Vec<Job>) -> Result<()
     }
     for below in dependencies_of(store, job)? {
         let is_known = found.iter().any(|other| other.id() == below.id());
+        if below.reason == Some(Reason::MarkedDone) {
+            check_nothing_waits_below(store, job, &below)?;
+        }
         if is_known || below.status == Status::Completed || below.is_accepted() {
             continue;
         }
         if below.offer().is_none() {
-            let what = format!("is built on {}, which is {}", below.slug, below.status);
-            let name = shell_word(below.slug.as_str());
-            return Err(refuse(job, &what, &format!("see to that first: `sm-status show {name}`")));
+            return Err(built_on(job, &below));
         }
         unapproved_below(store, &below, found)?;
         found.push(below);
     }
     Ok(())
+}
+
+/// With `dropped` out of the stack, no dependency makes `job` land after the work below that.
+fn check_nothing_waits_below(store: &Store, job: &Job, dropped: &Job) -> Result<()> {
+    let jobs = with_history(store)?;
+    let awaited = Kin::new(&jobs).below(&[dropped.id()]);
+    awaited.into_iter().find(|it| it.offer().is_some()).map_or(Ok(()), |it| Err(built_on(job, it)))
+}
+
+fn built_on(job: &Job, below: &Job) -> Error {
+    let what = format!("is built on {}, which is {}", below.slug, below.status);
+    let name = shell_word(below.slug.as_str());
+    refuse(job, &what, &format!("see to that first: `sm-status show {name}`"))
 }

@@ -17,10 +17,17 @@ pub fn change(
     job: &Job,
     change: impl FnOnce(&Txn, &mut Job) -> Result<()>,
 ) -> Result<Job> {
-    let txn = store.lock()?;
+    change_within(&store.lock()?, job, change)
+}
+
+pub fn change_within(
+    txn: &Txn,
+    job: &Job,
+    change: impl FnOnce(&Txn, &mut Job) -> Result<()>,
+) -> Result<Job> {
     let project = txn.project(job.project());
     let mut job = project.find(&job.slug)?.unwrap_or_else(|| job.clone());
-    change(&txn, &mut job)?;
+    change(txn, &mut job)?;
     // A job that has come back from history brings its PRD with it.
     let archived = project.archived_prd_file(&job.slug);
     let live = project.prd_file(&job.slug);

@@ -14,6 +14,7 @@ mod pause;
 mod pause_some;
 mod read;
 mod reset;
+mod reversal;
 mod revert;
 mod stop;
 

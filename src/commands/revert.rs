@@ -5,20 +5,21 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::ask::change;
+use super::ask::{change, change_within};
 use super::dependents::with_history;
+use super::reversal::{self, Reversal, landed};
 use crate::base::error::{or_report, say};
-use crate::base::text::{self, shell_word};
+use crate::base::text::shell_word;
 use crate::config::Config;
 use crate::intake::create;
-use crate::job::{Commit, Job, Range, Status};
+use crate::job::{Job, Status};
 use crate::lifecycle::{Input, Notice, Request, refuse};
 use crate::prd::Spec;
 use crate::queue::kin::Kin;
-use crate::site::{self, saves};
-use crate::store::Store;
+use crate::site;
+use crate::store::{Store, Txn};
 
-/// Takes jobs back. Returns the row of each, followed by that of its reversal.
+/// Takes jobs back. The row of each reversal follows those of the jobs that it takes back.
 pub fn revert(
     store: &Store,
     config: &Config,
@@ -32,26 +33,18 @@ pub fn revert(
         let jobs = with_history(store)?;
         let above = Kin::new(&jobs).dependents(&ids, |_| true);
         let chain = above.into_iter().filter(|job| landed(job).is_ok()).chain(named);
-        for job in last_landed_first(chain.collect()) {
+        for reversal in Reversal::of_chain(last_landed_first(chain.collect()))? {
             // A job must stay for as long as one that needs it does.
-            let before = rows.iter().rfind(|undo| undo.project() == job.project());
-            let Some(pair) = or_report(take_back(store, config, job, before)) else { break };
-            rows.extend(pair);
+            let before = rows.iter().rfind(|undo| undo.project() == reversal.root.project());
+            let Some(taken) = or_report(take_back(store, config, reversal, before)) else { break };
+            rows.extend(taken);
         }
     } else {
-        let pairs =
-            named.into_iter().filter_map(|job| or_report(take_back(store, config, job, None)));
-        rows.extend(pairs.flatten());
+        let alone = |job| take_back(store, config, Reversal::of(job)?, None);
+        rows.extend(named.into_iter().filter_map(|job| or_report(alone(job))).flatten());
     }
     or_report(name_dependents(store, &rows));
     Ok(rows)
-}
-
-fn landed(job: &Job) -> Result<Range> {
-    job.landed().filter(|_| job.status == Status::Completed).ok_or_else(|| {
-        let what = format!("is {}, and has no landed commits to take back", job.status);
-        refuse(job, &what, "`sm-status show JOB` says where it stands")
-    })
 }
 
 /// By their places in the base's history. A fix plan and the job that it fixed are one.
@@ -66,18 +59,21 @@ fn last_landed_first(mut jobs: Vec<&Job>) -> Vec<&Job> {
     jobs
 }
 
-/// Queues a job that lands the reverse of `job`, which from now on satisfies no dependency.
-fn take_back(store: &Store, config: &Config, job: &Job, after: Option<&Job>) -> Result<[Job; 2]> {
-    let landed = landed(job)?;
-    let title = format!("Revert \"{}\"", text::subject(job.title()));
-    let goal = format!("Take back the commits {landed}, which {} landed.", job.slug);
-    let reversal = reversal(job, &landed, &format!("{title}\n\n{goal}\n"))?;
+/// Queues a job that lands `reversal`. The jobs that it takes back satisfy no dependency from now on.
+fn take_back(
+    store: &Store,
+    config: &Config,
+    reversal: Reversal,
+    after: Option<&Job>,
+) -> Result<Vec<Job>> {
+    let Reversal { root: job, above, commits, goal } = reversal;
+    let more = if above.is_empty() { "" } else { " and what came after it" };
     // The job's own gate may well test for the very thing that is being taken out.
     let has_project_gate = !config.project(job.project()).gate.is_empty();
     let spec = Spec {
-        title,
+        title: reversal::title(job) + more,
         slug: Some(format!("revert-{}", job.slug.bare())),
-        key: Some(format!("revert:{reversal}")),
+        key: Some(format!("revert:{}", commits.to)),
         goal: Some(goal),
         gate: job.own_gate().filter(|_| !has_project_gate),
         base: job.base.clone(),
@@ -86,6 +82,7 @@ fn take_back(store: &Store, config: &Config, job: &Job, after: Option<&Job>) -> 
     };
 
     let mut undo = Job::default();
+    let mut rows = Vec::new();
     let reverted = change(store, job, |txn, now| {
         if now.status != Status::Completed {
             let what = format!("has become {}", now.status);
@@ -93,30 +90,31 @@ fn take_back(store: &Store, config: &Config, job: &Job, after: Option<&Job>) -> 
         }
         undo = create::add(txn, spec, now, |undo| {
             undo.reverts = Some(job.slug.clone());
-            let commits = Range { from: landed.to, to: reversal };
             create::tell(undo, Notice::Seeded { commits, is_finished: true })
         })?;
-        // A fix plan and the job that it fixed landed the same commits.
-        let mut others = txn.project(now.project()).jobs()?.jobs;
-        others.retain(|other| {
-            other.slug != now.slug
-                && other.status == Status::Completed
-                && other.landed_commit == now.landed_commit
-        });
         let request = Input::Person(Request::Revert { by: undo.slug.clone() });
-        others.iter_mut().chain([now]).try_for_each(|job| txn.advance(job, request.clone()))
+        let cancel = |txn: &Txn, job: &mut Job| txn.advance(job, request.clone());
+        for job in &above {
+            rows.extend(or_report(change_within(txn, job, cancel)));
+        }
+        // A fix plan and the job that it fixed landed the same commits, as do jobs that were merged as one.
+        for mut other in txn.project(now.project()).jobs()?.jobs {
+            let twin =
+                above.iter().chain([&job]).find(|it| it.landed_commit == other.landed_commit);
+            if let Some(twin) =
+                twin.filter(|it| it.slug != other.slug && other.status == Status::Completed)
+            {
+                cancel(txn, &mut other)?;
+                say(format_args!(
+                    "{} is taken back too, as it landed with {}",
+                    other.slug, twin.slug
+                ));
+            }
+        }
+        cancel(txn, now)
     })?;
-    Ok([reverted, undo])
-}
-
-/// Makes a commit on top of `landed` that takes all of it back.
-fn reversal(job: &Job, landed: &Range, message: &str) -> Result<Commit> {
-    let repo = site::repository(job);
-    let before = format!("{}^{{tree}}", landed.from);
-    let words = ["commit-tree", repo.signing()?, "-p", &landed.to, &before];
-    let commit = Commit::new(repo.with_input(message).run(words)?);
-    saves::keep(&repo, job, &commit)?;
-    Ok(commit)
+    rows.extend([reverted, undo]);
+    Ok(rows)
 }
 
 fn name_dependents(store: &Store, rows: &[Job]) -> Result<()> {
@@ -126,13 +124,23 @@ fn name_dependents(store: &Store, rows: &[Job]) -> Result<()> {
         return Ok(());
     }
     let jobs = with_history(store)?;
-    for job in Kin::new(&jobs).dependents(&reverted, |_| true) {
+    let kin = Kin::new(&jobs);
+    // A completed job in between still meets the dependencies of those after it.
+    let held = kin.dependents(&reverted, |job| job.status != Status::Completed);
+    let held: HashSet<_> = held.into_iter().map(Job::id).collect();
+    for job in kin.dependents(&reverted, |_| true) {
+        let is_held = held.contains(&job.id());
         let name = shell_word(job.slug.as_str());
         match job.status {
-            Status::Pending => say(format_args!("{name} depends on it, and is now held")),
+            Status::Pending if is_held => {
+                say(format_args!("{name} depends on it, and is now held"))
+            }
             Status::Completed if job.landed().is_some() => say(format_args!(
                 "{name} depends on it, and has already landed; `sm-queue revert {name}` takes it back too"
             )),
+            status if is_held && status.is_active() && !job.site().is_in_place() => {
+                say(format_args!("{name} depends on it, and will be held before it lands"));
+            }
             status if !status.is_finished() => {
                 say(format_args!("{name} depends on it, and is {status}"));
             }

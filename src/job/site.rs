@@ -72,7 +72,7 @@ pub struct Room {
     /// The tip that we last signed for a confined job.
     #[serde(skip_serializing_if = "unset")]
     pub signed: Option<Commit>,
-    /// The lock files that set-up last ran for.
+    /// Of the commands and inputs that set-up last ran with.
     #[serde(skip_serializing_if = "unset")]
     pub setup_digest: Option<String>,
     /// The `SM_SLOT` that it was set up with.

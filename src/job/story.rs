@@ -55,10 +55,11 @@ pub enum Happening {
 }
 
 impl Happening {
-    /// The `command` after which a job has none of its earlier work.
     pub const FRESH_RESET: &str = "reset --fresh";
+    pub const REVERT: &str = "revert";
 
-    pub fn starts_afresh(&self) -> bool {
-        matches!(self, Happening::Steered { command, .. } if command == Happening::FRESH_RESET)
+    /// Whether it is a person's use of `subcommand`.
+    pub fn is_by(&self, subcommand: &str) -> bool {
+        matches!(self, Happening::Steered { command, .. } if command == subcommand)
     }
 }

@@ -17,21 +17,41 @@ pub fn merged_by(repo: &Git, base: &Base, own: &Range) -> Result<Option<Range>> 
     }
     let paths =
         changed.iter().map(|path| path.to_string_lossy()).filter(|path| !path.contains('\n'));
-    let query = paths.fold(format!("{}..{}\n--\n", own.from, base.tip), |query, path| {
-        query + ":(literal)" + &path + "\n"
-    });
-    let commits =
-        repo.with_input(query).run(["rev-list", "--first-parent", "--reverse", "--stdin"])?;
-    let commits: Vec<&str> = commits.lines().collect();
+    let since = format!("{}..{}", own.from, base.tip);
+    let query =
+        paths.fold(format!("{since}\n--\n"), |query, path| query + ":(literal)" + &path + "\n");
+    let list = ["rev-list", "--first-parent", "--reverse"];
+    let touching = repo.with_input(query).run(list.into_iter().chain(["--stdin"]))?;
+    // Given paths, git leaves out a merge whose first parent is behind `own.from`, as a stack's is.
+    let all = repo.run(list.into_iter().chain([&*since]))?;
+    let mut commits: Vec<&str> = all.lines().take(1).chain(touching.lines()).collect();
+    commits.dedup();
     // The base may have changed the same lines again since, so its tip alone would not tell.
     for commit in &commits[commits.len().saturating_sub(CANDIDATES)..] {
         let merged = repo.ask(["merge-tree", "--write-tree", "--no-messages", commit, &own.to])?;
         if merged == Some(repo.run(["rev-parse", &format!("{commit}^{{tree}}")])?) {
             let to = Commit::new(*commit);
+            if brought_more(repo, &to, own)? {
+                return Ok(Some(own.clone()));
+            }
             return Ok(Some(Range { from: before_merge(repo, &to, own)?, to }));
         }
     }
     Ok(None)
+}
+
+/// Whether `merge` brought in the job's very commits, and others with them.
+fn brought_more(repo: &Git, merge: &Commit, own: &Range) -> Result<bool> {
+    if *merge == own.to || !repo.is_ancestor(&own.to, merge)? {
+        return Ok(false);
+    }
+    let count = |ranges: &[&str]| -> Result<usize> {
+        Ok(repo.run(["rev-list", "--count", "--no-merges"].iter().chain(ranges))?.parse()?)
+    };
+    let (range, not_before) = (own.to_string(), format!("^{merge}^"));
+    let length = count(&[&range])?;
+    // If a person has brought the base into the branch, not all of the range is the job's.
+    Ok(count(&[&range, &not_before])? == length && count(&[merge, &not_before])? > length)
 }
 
 /// The base just before the job's work, all of which `merge` has.

@@ -39,7 +39,7 @@ fn of_request(request: &Request) -> Option<Happening> {
         Request::Investigate => "investigate",
         Request::Adopt => "adopt",
         Request::MarkDone => "archive --done",
-        Request::Revert { .. } => "revert",
+        Request::Revert { .. } => Happening::REVERT,
         Request::Start | Request::Resume | Request::Tell(_) => return None,
     };
     let message = match request {

@@ -30,6 +30,11 @@ impl<'a> Kin<'a> {
         self.reach(of, &self.needs, |job| job.status != Status::Completed)
     }
 
+    /// What `of` depend on, as far as it is reached through jobs that have landed nothing.
+    pub fn below(&self, of: &[JobId]) -> Vec<&'a Job> {
+        self.reach(of, &self.needs, |job| job.landed().is_none())
+    }
+
     /// What depends on `of`, as far as it is reached through jobs that `count`.
     pub fn dependents(&self, of: &[JobId], count: impl Fn(&Job) -> bool) -> Vec<&'a Job> {
         self.reach(of, &self.needed_by, count)

@@ -10,9 +10,11 @@ use crate::advice::remedy::needs_person;
 use crate::base::error::say;
 use crate::base::time::Time;
 use crate::config::Config;
-use crate::job::{Hold, Job, JobId, Reason, Status};
+use crate::job::{Health, Hold, Job, JobId, Machine, Reason, Status};
 use crate::queue::list;
 use crate::schedule::dependencies::Graph;
+use crate::schedule::health;
+use crate::site::base_gate;
 use crate::store::Store;
 
 #[derive(Default)]
@@ -22,8 +24,25 @@ pub struct Explained {
     pub roots: HashMap<JobId, JobId>,
 }
 
+/// The bases that have not moved since they were red. Their holds lapse, so that a job tries them
+/// again, but until one has there is no cause to think them green.
+pub struct RedBases(Machine);
+
+impl RedBases {
+    pub fn of(machine: &Machine) -> RedBases {
+        let is_red = |base: &&Health| base.red.is_some() && !base_gate::has_moved_since_red(base);
+        let bases = machine.bases.iter().filter(is_red).cloned().collect();
+        RedBases(Machine { bases, ..Machine::default() })
+    }
+
+    pub fn hold(&self, job: &Job, config: &Config) -> Option<Hold> {
+        let hold = health::lasting_hold(&self.0, job, &config.project(job.project()))?;
+        Some(Hold { until: None, ..hold })
+    }
+}
+
 /// As [`list::explained`], but a hold that ends by itself, such as `hours`, hides no dependency
-/// that never will be met.
+/// that never will be met, and no red base.
 pub fn explained(store: &Store, config: &Config, live: Vec<Job>, now: Time) -> Result<Explained> {
     let count = live.len();
     let mut jobs = list::with_dependencies(store, list::explained(store, config, live, now)?)?;
@@ -31,6 +50,7 @@ pub fn explained(store: &Store, config: &Config, live: Vec<Job>, now: Time) -> R
     let graph = Graph::with_stacks(&rows, config);
     let mut roots = HashMap::new();
     let mut hidden = Vec::new();
+    let red_bases = RedBases::of(&store.machine()?);
     for (row, job) in rows.iter().enumerate().filter(|(_, job)| job.status == Status::Pending) {
         let Some(hold) = &job.hold else { continue };
         let beside =
@@ -39,6 +59,8 @@ pub fn explained(store: &Store, config: &Config, live: Vec<Job>, now: Time) -> R
         roots.extend(root.map(|root| (job.id(), root)));
         if graph.is_stuck(row) && !needs_person(&hold.reason) {
             hidden.push((row, graph.hold(row)));
+        } else if hold.until.is_some() && !needs_person(&hold.reason) {
+            hidden.extend(red_bases.hold(job, config).map(|hold| (row, Some(hold))));
         }
     }
     for (row, hold) in hidden {

@@ -60,10 +60,15 @@ pub fn green_nearby(machine: &Machine, job: &Job, project: &Project) -> Option<C
 
 /// The hold lapses when the base is due to be tried again, which the next job to start then does.
 pub fn hold(machine: &Machine, job: &Job, project: &Project, now: Time) -> Option<Hold> {
+    lasting_hold(machine, job, project).filter(|hold| hold.until > Some(now))
+}
+
+/// The same, whether or not it has lapsed.
+pub fn lasting_hold(machine: &Machine, job: &Job, project: &Project) -> Option<Hold> {
     let health = of(machine, job, project).filter(|_| binds(job, project))?;
     // What a person has accepted may be the repair, so it has one try.
     let has_a_try = job.is_accepted() && job.reason != Some(Reason::BaseRed);
-    let red = health.red.as_ref().filter(|red| red.until > now && !has_a_try)?;
+    let red = health.red.as_ref().filter(|_| !has_a_try)?;
     let hold = Hold::new(Reason::BaseRed, sentence(&health.base, red)).until(red.until);
     Some(Hold { root_slug: red.since.clone(), ..hold })
 }

@@ -65,7 +65,7 @@ pub fn findings(now: Time) -> Result<Vec<Finding>> {
 /// Tells the person, on stderr, of what is still wrong after `init`. No tick has had time to run.
 pub(super) fn report_faults() -> Result<()> {
     let command = scheduled().ok().flatten().map(|(_, command)| command);
-    for Finding { check, level, detail, fix } in in_bare_environment(command.as_deref())? {
+    for Finding { check, level, detail, fix, .. } in in_bare_environment(command.as_deref())? {
         let fix = fix.unwrap_or_default();
         match level {
             Level::Ok => {}

@@ -9,13 +9,19 @@ use super::{Worktree, confine, environment, is_in_place, warm};
 use crate::config::Project;
 use crate::exec::env::RunEnv;
 use crate::git::{Base, Git};
-use crate::job::{Commit, Job, Red, Room};
+use crate::job::{Commit, Health, Job, Red, Room};
 use crate::store::Store;
 
 pub struct Checked {
     /// What the gate ran on; absent outside git.
     pub commit: Option<Commit>,
     pub red: Option<Red>,
+}
+
+pub fn has_moved_since_red(health: &Health) -> bool {
+    let Some(red) = &health.red else { return false };
+    let tip = Git::new(&health.cwd).commit(&health.base);
+    tip.ok().flatten().is_some_and(|tip| tip != red.commit)
 }
 
 /// Runs on `commit`, or else on the base's tip. The caller holds the project's base lock, since there
@@ -27,6 +33,7 @@ pub fn run(
     shell: &Shell,
     commit: Option<&Commit>,
 ) -> Result<Checked> {
+    let shell = &Shell { prefix: "base-", ..*shell };
     let repo = Git::of_run(job.project(), shell.env).confined();
     // A task's own gate may well be red until its work is done.
     let gate = if job.work.failed_projects_gate { settings.gate } else { job.gate_commands() };
@@ -38,7 +45,7 @@ pub fn run(
         let commit = if job.in_place { None } else { Git::new(job.cwd()).commit("HEAD")? };
         let needs = confine::in_place(store, job);
         let shell = Shell { needs: needs.as_ref(), ..*shell };
-        return Ok(Checked { commit, red: shell.lines("base-gate", gate, job.cwd())? });
+        return Ok(Checked { commit, red: shell.lines("gate", gate, job.cwd())? });
     }
     let scratch = Job { branch: Some("sm-job/the-base".into()), ..job.clone() };
     let path = store.worktree(&job.id()).with_file_name(".base");
@@ -54,7 +61,7 @@ pub fn run(
         .add(&base.tip)
         .and_then(|()| check_out(&tree, &base.tip, &base))
         .and_then(|()| furnish(&tree, &mut room, settings, shell))
-        .and_then(|()| shell.lines("base-gate", gate, &tree.top().join(&room.subdir)));
+        .and_then(|()| shell.lines("gate", gate, &tree.top().join(&room.subdir)));
     if red.is_ok() {
         warm::leave(&tree, &room, settings, shell.bounds.min_disk_mb);
     }

@@ -8,9 +8,8 @@ use anyhow::{Error, Result};
 use super::files::remove;
 use super::share::share;
 use super::shell::Shell;
-use super::{Worktree, clean, installs, products, warm};
+use super::{Worktree, clean, installs, products, venv, warm};
 use crate::base::paths::{is_under, storable};
-use crate::base::text;
 use crate::config::Project;
 use crate::git::{Checkout, Kind};
 use crate::job::{Installed, Job, Reason, Red, Room, Why};
@@ -28,20 +27,24 @@ pub fn furnish(tree: &Worktree, room: &mut Room, settings: &Project, shell: &She
         .map_err(|error| Why::trouble(Reason::SetupFailed, format!("{error:#}")))?;
     let shared = room.foreign.len();
     let commands = installs::commands(settings, tree.top(), &room.subdir);
-    let recipe = installs::recipe(&commands, tree.top(), &room.subdir);
+    let tracked = tracked(tree, &commands)?;
+    let recipe = installs::recipe(&commands, tree.top(), &room.subdir, &tracked);
     let inherited = warm::inherit(tree, settings, &recipe);
     let warm_commands = installs::in_warm_room(&commands, settings, &inherited);
-    let mut red = run_set_up(tree, room, &warm_commands, shell)?;
+    let mut red = run_set_up(tree, room, &warm_commands, &recipe, shell)?;
     if red.is_some() && !inherited.is_empty() {
         inherited.iter().try_for_each(|folder| remove(folder))?;
-        red = run_set_up(tree, room, &commands, shell)?;
+        red = run_set_up(tree, room, &commands, &recipe, shell)?;
     }
     if let Some(red) = red {
         return Err(failed(&red));
     }
-    let own = if settings.warm_rooms > 0 { &room.foreign[shared..] } else { &[] };
-    let mut folders = products::installs(tree.top(), own);
-    folders.retain(|folder, _| !is_under(folder, &room.foreign[..shared]));
+    let mut folders = products::installs(tree.top(), &room.foreign[shared..]);
+    let holds_more = |folder: &Path| {
+        let mut others = room.foreign[..shared].iter().chain(&tracked);
+        is_under(folder, &room.foreign[..shared]) || others.any(|path| path.starts_with(folder))
+    };
+    folders.retain(|folder, _| !holds_more(folder));
     room.installed =
         if folders.is_empty() { Installed::default() } else { Installed { recipe, folders } };
     Ok(())
@@ -63,35 +66,56 @@ fn subdir(job: &Job, worktree: &Path) -> Result<PathBuf> {
     Ok(known.or_else(likeliest).map(Path::to_owned).unwrap_or_default())
 }
 
-/// Runs set-up in a clean tree, unless it has run for these lock files. What it leaves is noted.
+/// Runs set-up in a clean tree, unless it has run for these inputs. What it leaves is noted.
 pub fn set_up(
     tree: &Worktree,
     room: &mut Room,
     settings: &Project,
     shell: &Shell,
 ) -> Result<Option<Red>> {
-    run_set_up(tree, room, &installs::commands(settings, tree.top(), &room.subdir), shell)
+    let commands = installs::commands(settings, tree.top(), &room.subdir);
+    let recipe = recipe(tree, room, &commands)?;
+    if commands.is_empty() || room.setup_digest.as_ref() == Some(&recipe) {
+        return Ok(None);
+    }
+    // `pip install` removes no package that has left its list, and `uv venv` refuses what is there.
+    if installs::always_makes_environment(&commands) {
+        let folders: Vec<PathBuf> = room.installed.folders.keys().cloned().collect();
+        let folders =
+            products::installs(tree.top(), &folders).into_keys().map(|it| tree.top().join(it));
+        folders.filter(|folder| venv::is_one(folder)).try_for_each(|folder| remove(&folder))?;
+    }
+    run_set_up(tree, room, &commands, &recipe, shell)
 }
 
-/// Of the lock files that are in the room now.
-pub fn lock_digest(tree: &Worktree, room: &Room) -> String {
-    let locks = installs::lock_files(&room.subdir);
-    let locks = locks.iter().filter_map(|path| fs::read(tree.top().join(path)).ok());
-    text::digest(locks.map(text::digest).collect::<String>())
+/// Whether set-up last ran for the inputs that are in the room now.
+pub fn is_set_up(tree: &Worktree, room: &Room, settings: &Project) -> Result<bool> {
+    let commands = installs::commands(settings, tree.top(), &room.subdir);
+    if commands.is_empty() || room.setup_digest.is_none() {
+        return Ok(false);
+    }
+    tree.reclaim()?;
+    Ok(room.setup_digest == Some(recipe(tree, room, &commands)?))
+}
+
+fn recipe(tree: &Worktree, room: &Room, commands: &[String]) -> Result<String> {
+    Ok(installs::recipe(commands, tree.top(), &room.subdir, &tracked(tree, commands)?))
+}
+
+/// A room with no set-up is spared the listing.
+fn tracked(tree: &Worktree, commands: &[String]) -> Result<Vec<PathBuf>> {
+    if commands.is_empty() { Ok(Vec::new()) } else { tree.git()?.paths(["ls-files", "-z"]) }
 }
 
 fn run_set_up(
     tree: &Worktree,
     room: &mut Room,
     commands: &[String],
+    recipe: &str,
     shell: &Shell,
 ) -> Result<Option<Red>> {
     let top = tree.top();
     if commands.is_empty() {
-        return Ok(None);
-    }
-    let digest = Some(lock_digest(tree, room));
-    if room.setup_digest == digest {
         return Ok(None);
     }
     room.setup_digest = None;
@@ -106,7 +130,7 @@ fn run_set_up(
     }
     tree.reclaim()?;
     note_what_is_left(tree, room)?;
-    room.setup_digest = digest;
+    room.setup_digest = Some(recipe.to_owned());
     Ok(None)
 }
 

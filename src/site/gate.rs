@@ -30,8 +30,8 @@ pub fn run(
     fs::create_dir_all(&cwd)?;
     if let Some(red) = furnish::set_up(tree, room, settings, shell)? {
         // It is the job's fault only if the job changed what set-up installs.
-        let locks = installs::lock_files(&room.subdir);
-        if !changed(&tree.repo, &candidate.onto, tip)?.iter().any(|path| locks.contains(path)) {
+        let commands = installs::commands(settings, tree.top(), &room.subdir);
+        if installs::inputs(&commands, changed(&tree.repo, &candidate.onto, tip)?).is_empty() {
             return Err(furnish::failed(&red));
         }
         return clean::restore(tree, room, tip).map(|()| Some(red));

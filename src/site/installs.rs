@@ -1,10 +1,13 @@
 //! Which commands set a room up, and which files say that they must run again.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use glob::Pattern;
+
 use crate::base::text;
-use crate::config::{Project, patterns};
+use crate::config::Project;
 
 /// A lock file, and the install that changes nothing in it.
 struct Install {
@@ -36,16 +39,13 @@ const OTHER_LOCKS: [(&str, Option<&str>); 7] = [
     ("requirements.txt", Some("pip install -r requirements.txt")),
 ];
 
-/// These say what to install too, where there is no lock file or beside one.
-const MANIFESTS: [&str; 7] = [
-    "package.json",
-    "patches/*",
-    "pyproject.toml",
-    "requirements*",
-    "requirements/*",
-    "setup.cfg",
-    "setup.py",
-];
+/// Besides lock files, these say what to install, in whichever folder they are.
+const MANIFESTS: &str = "*.lock *constraints*.txt *requirements*.in *requirements*.txt .npmrc Gemfile \
+    Pipfile composer.json environment.yml package.json patches/* pnpm-workspace.yaml pyproject.toml \
+    requirements/* setup.cfg setup.py";
+
+/// A program, and the file that it reads unasked.
+const RUNNERS: [(&str, &str); 2] = [("just", "justfile"), ("make", "makefile")];
 
 /// `npm ci` empties `node_modules` first. These leave what is in order, and run the install scripts.
 const NPM_IN_PLACE: &str = "npm install --no-save --no-audit --no-fund && npm rebuild";
@@ -76,22 +76,51 @@ pub fn commands(settings: &Project, top: &Path, subdir: &Path) -> Vec<String> {
     [NODE, PYTHON].into_iter().filter_map(nearest).collect()
 }
 
+fn lock_names() -> impl Iterator<Item = &'static str> {
+    INSTALLS.iter().map(|install| install.lock).chain(OTHER_LOCKS.map(|(name, _)| name))
+}
+
 /// Where a lock file may be, in `subdir` and in each directory above it.
-pub fn lock_files(subdir: &Path) -> Vec<PathBuf> {
-    let names =
-        || INSTALLS.iter().map(|install| install.lock).chain(OTHER_LOCKS.map(|(name, _)| name));
-    subdir.ancestors().flat_map(|dir| names().map(|name| dir.join(name))).collect()
+fn lock_files(subdir: &Path) -> Vec<PathBuf> {
+    subdir.ancestors().flat_map(|dir| lock_names().map(|name| dir.join(name))).collect()
+}
+
+/// Those of `paths` that `commands` are taken to read: lock files, manifests, and any file whose name
+/// is a word of theirs.
+pub fn inputs(commands: &[String], mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    let ends_word = |c: char| c.is_whitespace() || "/\"'=;&|()<>".contains(c);
+    let mut named: HashSet<String> =
+        commands.iter().flat_map(|line| line.split(ends_word)).map(str::to_lowercase).collect();
+    for (program, file) in RUNNERS {
+        if named.contains(program) {
+            named.insert(file.to_owned());
+        }
+    }
+    let known = lock_names().chain(MANIFESTS.split(' '));
+    let known: Vec<Pattern> = known.flat_map(Pattern::new).collect();
+    paths.retain(|path| {
+        let name = Path::new(path.file_name().unwrap_or_default());
+        let folder = Path::new(path.parent().and_then(Path::file_name).unwrap_or_default());
+        let in_folder = folder.join(name);
+        let is_it = |known: &Pattern| known.matches_path(name) || known.matches_path(&in_folder);
+        named.contains(&name.to_string_lossy().to_lowercase()) || known.iter().any(is_it)
+    });
+    paths
 }
 
 /// Equal for two rooms in which `commands` would install the same.
-pub fn recipe(commands: &[String], top: &Path, subdir: &Path) -> String {
+pub fn recipe(commands: &[String], top: &Path, subdir: &Path, tracked: &[PathBuf]) -> String {
     if commands.is_empty() {
         return String::new();
     }
-    let manifests = subdir.ancestors().flat_map(|dir| MANIFESTS.map(|name| dir.join(name)));
-    let files = manifests.flat_map(|name| patterns::expand(&name, top)).chain(lock_files(subdir));
-    let texts = files.filter_map(|path| fs::read(top.join(path)).ok()).map(text::digest);
-    text::digest(texts.chain(commands.iter().cloned()).collect::<Vec<_>>().join("\0"))
+    // A lock file may be ignored, and copied in.
+    let paths = [tracked, &lock_files(subdir)].concat();
+    let version = |path: PathBuf| {
+        let contents = fs::read(top.join(&path)).ok()?;
+        Some(format!("{} {}", path.display(), text::digest(contents)))
+    };
+    let versions = inputs(commands, paths).into_iter().filter_map(version);
+    text::digest(versions.chain(commands.iter().cloned()).collect::<Vec<_>>().join("\0"))
 }
 
 /// Our own `commands`, for a room that has `inherited` what they installed by the same recipe.
@@ -114,4 +143,27 @@ pub fn fills(commands: &[String], directory: &Path) -> bool {
 pub fn makes_environment(commands: &[String], environment: &Path) -> bool {
     let mut words = commands.iter().flat_map(|line| line.split([' ', ';']));
     fills(commands, environment) || words.any(|word| matches!(word, "venv" | "virtualenv"))
+}
+
+/// Whether they make one at every run. A `make` target may take a stamp file's word that it is there.
+pub fn always_makes_environment(commands: &[String]) -> bool {
+    commands
+        .iter()
+        .any(|line| ["-m venv ", "uv venv", "virtualenv "].iter().any(|it| line.contains(it)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn set_up_reads_manifests_at_any_depth_and_the_files_that_it_names() {
+        let commands =
+            ["cd web && ./install.sh --from=deps/list".to_owned(), "make env".to_owned()];
+        let read = "web/install.sh deps/list Makefile web/package-lock.json api/dev-requirements.txt \
+            api/requirements/base.txt Pipfile.lock a/b/pyproject.toml";
+        let unread = "web/index.js README.md docs/requirements.md justfile";
+        let paths = |list: &str| Vec::from_iter(list.split(' ').map(PathBuf::from));
+        assert_eq!(inputs(&commands, [paths(unread), paths(read)].concat()), paths(read));
+    }
 }

@@ -50,6 +50,8 @@ pub struct Shell<'a> {
     pub env: &'a RunEnv,
     /// Holds the logs.
     pub dir: &'a Path,
+    /// Begins each log's name.
+    pub prefix: &'a str,
     pub bounds: Bounds,
     /// Confines the lines of a gate or a set-up.
     pub needs: Option<&'a Needs>,
@@ -97,7 +99,7 @@ impl Shell<'_> {
     }
 
     fn new_log(&self, name: &str) -> Result<PathBuf> {
-        let path = self.dir.join(format!("{name}.log"));
+        let path = self.dir.join(format!("{}{name}.log", self.prefix));
         let created = file::private().write(true).truncate(true).open(&path);
         created.with_context(|| format!("cannot write {}", path.display()))?;
         Ok(path)

@@ -219,9 +219,12 @@ pub(super) fn check(run: &mut Run, candidate: &Candidate, is_final: bool) -> Res
     if let Err(error) = try_where_green_nearby(run) {
         return go_on_without(run, &error);
     }
-    let started = run.job.started_at;
+    // A gate can turn red with no commit, as when its database goes down.
+    let built_at = run.built_at;
     let has_just_passed = |health: &Health| {
-        health.red.is_none() && health.green == candidate.onto && Some(health.green_at) >= started
+        health.red.is_none()
+            && health.green == candidate.onto
+            && built_at.is_some_and(|at| health.green_at >= at)
     };
     if !is_final && health_for(run)?.is_none_or(|health| has_just_passed(&health)) {
         return Ok(Report::Ran(None));

@@ -4,6 +4,7 @@ use anyhow::{Error, Result};
 
 use super::line::{self, Lookout, Overtaken};
 use super::{Run, base, stack};
+use crate::base::time::Time;
 use crate::git::{Base, changed};
 use crate::job::{Approval, Candidate, Fault, Footing, Range, Reason, Room, Why};
 use crate::lifecycle::{Report, Rules, lands_unasked};
@@ -23,6 +24,7 @@ pub fn rebase(
         clean::restore(&run.worktree(room), room, &own.to)?;
     }
     let (base, footing) = ground(run, room, approval)?;
+    run.built_at = Some(Time::now());
     let rebased = rebase::rebase(&run.worktree(room), room, own, &base, &run.settings())?;
     let Base { name, tip: onto, is_remote } = base;
     let tip = match rebased {
@@ -46,6 +48,7 @@ pub fn rebase(
 
 /// Waits for the job's turn, and returns its base with the commit to build on for a tip.
 fn ground(run: &mut Run, room: &mut Room, approval: &Approval) -> Result<(Base, Footing)> {
+    stack::check_none_reverted(run)?;
     let below = stack::foundation(run, room)?;
     let settings = run.settings();
     let rules = Rules::new(run.config, &settings, &run.job);

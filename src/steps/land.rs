@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::run::HandedOn;
-use super::{Run, base};
+use super::{Run, base, stack};
 use crate::base::error::{or_report, warn};
 use crate::base::paths::names;
 use crate::base::text;
@@ -37,6 +37,7 @@ pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> Result<Report> {
 
 pub fn route(run: &mut Run, cleared: &Cleared) -> Result<Report> {
     run.take_landing_lock()?;
+    stack::check_none_reverted(run)?;
     let range = cleared.range();
     let base = Base::known(&run.repo, &run.job)?;
     if base.tip != range.from {

@@ -98,9 +98,9 @@ fn mend(run: &Run, site: &mut Site) -> Result<()> {
     } else if is_damaged {
         Site::Apart(Room { path: None, ..room.clone() })
     } else if let Some(tip) = restore {
-        // A gate that was killed may have set the room up for the lock files of a job ahead.
-        let locks = furnish::lock_digest(&tree, room);
-        let setup_digest = room.setup_digest.clone().filter(|digest| *digest == locks);
+        // A gate that was killed may have set the room up for the inputs of a job ahead.
+        let is_set_up = furnish::is_set_up(&tree, room, &run.settings()).unwrap_or(false);
+        let setup_digest = room.setup_digest.clone().filter(|_| is_set_up);
         clean::save_and_restore(&tree, room, &tip)?;
         Site::Apart(Room { setup_digest, ..room.clone() })
     } else {

@@ -31,6 +31,8 @@ pub struct Run<'a> {
     /// Its place in line.
     pub(super) seat: Option<Seat<'a>>,
     pub(super) gate_slots: GateSlots,
+    /// When this supervisor last began to build a candidate.
+    pub(super) built_at: Option<Time>,
     /// It has been in line since it last had an agent's slot.
     pub has_given_up_slot: bool,
     landing_lock: Option<Lock>,
@@ -85,6 +87,7 @@ impl<'a> Run<'a> {
             handed_on: None,
             seat: None,
             gate_slots: gate_slots(store, config, &job),
+            built_at: None,
             has_given_up_slot: false,
             landing_lock: None,
             job,
@@ -219,6 +222,7 @@ impl<'a> Run<'a> {
             needs: needs.as_ref(),
             env: &self.env,
             dir: &self.dir.path,
+            prefix: "",
             bounds: Bounds::of(self.config),
             may_go_on: &|| self.may_go_on(),
         })

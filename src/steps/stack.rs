@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Run;
 use crate::base::paths::list;
-use crate::job::{Below, Commit, Job, JobId, Reason, Room, Status, Why};
+use crate::job::{Below, Commit, Happening, Job, JobId, Reason, Room, Status, Why};
 use crate::queue::list::dependencies_of;
 use crate::schedule::dependencies::may_build_on;
 
@@ -46,6 +46,26 @@ pub fn foundation(run: &Run, room: &mut Room) -> Result<Option<Commit>> {
     let landed = landed.iter().filter(is_near).filter(is_lacking);
     let landed = landed.filter_map(|other| other.landed_commit.as_deref());
     merge(run, room, room.below.iter().map(|below| &*below.commit).chain(landed)).map(Some)
+}
+
+/// Fails if a dependency has been taken back since the job began.
+pub fn check_none_reverted(run: &Run) -> Result<()> {
+    if run.job.depends_on.is_empty() {
+        return Ok(());
+    }
+    let is_reverted = |other: &Job| {
+        let is_back =
+            other.status == Status::Completed || may_build_on(&run.job, other, run.config);
+        !is_back
+            && (other.reason == Some(Reason::Reverted)
+                || other.story.iter().any(|it| it.event.is_by(Happening::REVERT)))
+    };
+    match dependencies_of(run.store, &run.job)?.into_iter().find(is_reverted) {
+        Some(Job { slug, .. }) => {
+            Err(Why::trouble(Reason::Dependency, format!("it needs {slug}, which was reverted")))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Every job that `jobs` depend on, directly or not, and whose work theirs therefore holds.

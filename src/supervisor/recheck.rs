@@ -89,6 +89,7 @@ impl<'a> Checker<'a> {
             needs: None,
             env: &env,
             dir: logs.path(),
+            prefix: "",
             bounds: Bounds::of(self.config),
             may_go_on: &may_go_on,
         };

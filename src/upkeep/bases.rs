@@ -3,16 +3,14 @@
 use anyhow::Result;
 
 use crate::base::time::Time;
-use crate::git::Git;
 use crate::job::Health;
+use crate::site::base_gate::has_moved_since_red;
 use crate::store::Store;
 
 pub fn look_for_repairs(store: &Store) -> Result<()> {
     let now = Time::now();
     let has_moved = |health: &Health| {
-        let Some(red) = health.red.as_ref().filter(|red| red.until > now) else { return false };
-        let tip = Git::new(&health.cwd).commit(&health.base);
-        tip.ok().flatten().is_some_and(|tip| tip != red.commit)
+        health.red.as_ref().is_some_and(|red| red.until > now) && has_moved_since_red(health)
     };
     // The listing reports a file that can't be read.
     let mut moved = store.machine().unwrap_or_default().bases;

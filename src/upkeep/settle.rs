@@ -10,7 +10,7 @@ use crate::base::paths::is_among;
 use crate::base::time::Time;
 use crate::config::Config;
 use crate::git::{Base, Git, dirty_paths};
-use crate::job::{Check, Job, Range, Reason, Showing, Status};
+use crate::job::{Check, Commit, Job, Range, Reason, Showing, Status};
 use crate::landing::merged::merged_by;
 use crate::lifecycle::{Input, Notice};
 use crate::schedule::health;
@@ -74,7 +74,8 @@ fn complete_if_merged(store: &Store, job: &Job, bases: &mut Bases) -> Result<Opt
     if job.work.merge_checked == checked || *fork == base.tip {
         return Ok(None);
     }
-    if let Some(range) = merged_by(&repo, base, &Range { from: fork.clone(), to: tip })? {
+    let from = later_fork(&repo, job, fork, &tip).unwrap_or(fork.clone());
+    if let Some(range) = merged_by(&repo, base, &Range { from, to: tip })? {
         or_report(note_first_green(store, job));
         return tell_if_unmoved(store, job, Notice::Merged(range));
     }
@@ -84,6 +85,13 @@ fn complete_if_merged(store: &Store, job: &Job, bases: &mut Bases) -> Result<Opt
         txn.save(&now)?;
     }
     Ok(None)
+}
+
+/// Where the job's own commits begin, if a person has rebased them on the base as we last saw it.
+fn later_fork(repo: &Git, job: &Job, fork: &Commit, tip: &Commit) -> Option<Commit> {
+    let (seen, _) = job.work.merge_checked.as_ref()?.split_once(' ')?;
+    let shared = Commit::new(repo.ask(["merge-base", seen, tip]).ok()??);
+    (shared != *tip && repo.is_ancestor(fork, &shared).ok()?).then_some(shared)
 }
 
 /// Where a person does all the merging, nothing else shows that the project's gate was ever green. It is

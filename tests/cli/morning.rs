@@ -37,7 +37,7 @@ fn a_chain_is_taken_back_from_its_top_even_from_history() {
     world.task("later", "touch later", "--after c");
     let ran = world.sh("sm-queue archive b >/dev/null; sm-queue revert a --with-dependents");
     let slugs = ran.fails(0, &["06-later depends on it, and is now held"]).slugs();
-    assert_eq!(slugs, ["04-c", "07-revert-c", "02-b", "08-revert-b", "01-a", "09-revert-a"]);
+    assert_eq!(slugs, ["04-c", "02-b", "01-a", "07-revert-a"]);
     world.drain();
     assert_eq!(world.out("git ls-files | xargs; cat README"), "README other\nhello");
     assert_eq!([world.state("revert-a"), world.state("later")], ["completed landed", "pending"]);
@@ -92,5 +92,22 @@ fn a_gates_output_is_never_wrapped() {
             .out("COLUMNS=40 sm-status show a")
             .lines()
             .any(|it| it.starts_with("needs_review") && it.contains("red on base too"))
+    );
+}
+
+#[test]
+fn a_dependent_that_is_at_work_does_not_land_on_what_was_reverted() {
+    let world = World::new();
+    world.config("project.gate = 'true'");
+    world.task("a", "touch a", "");
+    world.task("b", "touch b $T/begun; until [ -e $T/go ]; do sleep 0.02; done", "--after a");
+    world.sh("sm-tick; until [ -e $T/begun ]; do sleep 0.02; done").ok();
+    world
+        .sh("sm-queue revert a --with-dependents")
+        .fails(0, &["02-b depends on it, and will be held"]);
+    world.sh("touch $T/go; sm-tick --drain").ok();
+    assert_eq!(
+        (world.state("b"), world.out("git ls-files")),
+        ("pending dependency".into(), "README".into())
     );
 }

@@ -81,7 +81,7 @@ pub enum Command {
     Revert {
         #[command(flatten)]
         names: Names,
-        /// First take back the landed jobs that depend on it, the latest first
+        /// Also take back the landed jobs that depend on it
         #[arg(long)]
         with_dependents: bool,
     },

@@ -34,7 +34,7 @@ impl Args {
         if !tonight.jobs.is_empty() {
             doctor::findings(Time::now())?
                 .into_iter()
-                .for_each(|finding| add(&mut tonight, finding));
+                .for_each(|finding| add(&mut tonight, &config, finding));
         }
         if self.gate {
             let mut checker = Checker::new(store, &config);
@@ -53,9 +53,12 @@ impl Args {
     }
 }
 
-fn add(tonight: &mut Tonight, Finding { check, level, detail, fix }: Finding) {
+fn add(tonight: &mut Tonight, config: &Config, finding: Finding) {
+    let Finding { check, level, detail, fix, stops } = finding;
+    let is_needed = stops.is_some_and(|agent| tonight.asks_for(&agent, config));
     let list = match (&*check, level) {
         (_, Level::Ok) => return,
+        _ if is_needed => &mut tonight.obstacles,
         // Whether one has run lately says little: the entry may be a minute old.
         ("tick", Level::Warning) => return,
         ("tick", Level::Error) => &mut tonight.warnings,

@@ -10,7 +10,7 @@ use super::{apply, check_gate, check_title, read_prd, stamp_of, tell};
 use crate::base::error::refusal;
 use crate::base::text::shell_word;
 use crate::config;
-use crate::job::Job;
+use crate::job::{Gate, Job};
 use crate::lifecycle::Notice;
 use crate::prd::{Prd, Spec};
 use crate::store::{ProjectDir, Store};
@@ -32,6 +32,14 @@ pub fn read_prd_of(store: &Store, job: &Job) -> Result<Prd> {
     let prd = read_prd(&found.or(archived).unwrap_or(project.prd_file(&job.slug)))?;
     check_branch(&prd.spec, job.base.as_deref())?;
     Ok(prd)
+}
+
+/// The gate of a task that follows from `job`. There is none where `job` only had the project's, which
+/// the new task must take as that stands, and with its holds.
+pub fn gate_to_pass_on(store: &Store, job: &Job) -> Option<Gate> {
+    // A row that an earlier release stored does not say.
+    let names_one = || !read_prd_of(store, job).is_ok_and(|prd| prd.spec.gate.is_none());
+    job.own_gate().filter(|_| job.has_own_gate || names_one())
 }
 
 /// Brings a row in line with a PRD that was changed directly. It runs git only if the place has.

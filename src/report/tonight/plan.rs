@@ -14,11 +14,14 @@ use super::planned::{Planned, Planner};
 use crate::base::paths;
 use crate::base::time::Time;
 use crate::config::Config;
-use crate::job::{Job, JobId, Machine, Reason, Status};
+use crate::exec::sys::capacity::{self, Given};
+use crate::intake::create;
+use crate::job::{Hold, Job, JobId, Machine, Reason, Status};
 use crate::queue::list;
 use crate::report::entry::name;
 use crate::report::overview::Overview;
 use crate::report::trouble::Trouble;
+use crate::report::waits::RedBases;
 use crate::schedule::dependencies::Graph;
 use crate::schedule::holds::Holds;
 use crate::store::Store;
@@ -46,7 +49,9 @@ impl Tonight {
         now: Time,
         is_wanted: &dyn Fn(&Job) -> bool,
     ) -> Result<Tonight> {
-        let jobs = list::with_dependencies(store, store.jobs()?.jobs)?;
+        let mut live = store.jobs()?.jobs;
+        live.iter_mut().for_each(|job| follow_its_file(store, job));
+        let jobs = list::with_dependencies(store, live)?;
         let open =
             jobs.iter().filter(|job| job.status == Status::Pending || job.status.is_active());
         let estimates = Estimates::read(store, open)?;
@@ -61,19 +66,22 @@ impl Tonight {
             graph: Graph::with_stacks(&rows, config),
             holds: Holds::new(&machine, config, &[], now.local()),
             estimates: &estimates,
+            red_bases: RedBases::of(&machine),
             lookout: Lookout::new(store, config),
         };
         let wanted = with_awaited(&rows, &planner.graph, is_wanted);
         let is_wanted = |job: &Job| wanted.contains(&job.id());
+        let for_review = Vec::from_iter((0..rows.len()).map(|row| planner.behind_review(row)));
         let mut played = jobs.clone();
         for (row, job) in played.iter_mut().enumerate() {
-            if job.status == Status::Pending && job.hold.is_none() && !planner.graph.is_stuck(row) {
-                job.hold = planner.behind_review(row);
+            if job.hold.is_none() && !planner.graph.is_stuck(row) {
+                job.hold.clone_from(&for_review[row]);
             }
         }
         let length = |job: &Job| estimates.of(job).length();
         let forecast = forecast::play(&played, &machine, config, now, length);
 
+        let mut plan = |row: usize, stuck| planner.plan(row, stuck, for_review[row].clone());
         let mut planned = Vec::new();
         let mut is_timed =
             jobs.iter().all(|job| !job.status.is_active() || estimates.of(job).time.is_some());
@@ -82,13 +90,13 @@ impl Tonight {
             let starts_at = (is_timed || Some(at) == first_start).then_some(at);
             is_timed &= estimates.of(rows[row]).time.is_some();
             if is_wanted(rows[row]) {
-                planned.push(Planned { starts_at, ..planner.plan(row, None)? });
+                planned.push(Planned { starts_at, ..plan(row, None)? });
             }
         }
         let unplayed = forecast.unplayed.into_iter().map(|row| (row, None));
         let stuck = forecast.stuck.into_iter().map(|(row, hold)| (row, Some(hold)));
         for (row, hold) in unplayed.chain(stuck).filter(|(row, _)| is_wanted(rows[*row])) {
-            planned.push(planner.plan(row, hold)?);
+            planned.push(plan(row, hold)?);
         }
         let projects: HashSet<PathBuf> = planned.iter().map(|it| it.project.clone()).collect();
         for it in &mut planned {
@@ -104,18 +112,45 @@ impl Tonight {
             estimate_usd: costs.reduce(|a, b| a + b),
             jobs: planned,
         };
-        if !tonight.jobs.is_empty() {
+        if let Some(first) = tonight.jobs.first() {
             let is_planned = |job: &Job| job.status == Status::Pending && is_wanted(job);
             tonight.obstacles =
                 Overview::gather(store, config, now, Duration::ZERO, &is_planned)?.problems;
+            tonight.obstacles.extend(low_battery(store, config, &first.job));
             tonight.warnings.extend(over_budget(tonight.estimate_usd, config));
         }
         Ok(tonight)
     }
 
+    /// Whether a waiting job is to be written or reviewed by this agent.
+    pub fn asks_for(&self, agent: &str, config: &Config) -> bool {
+        self.jobs.iter().any(|Planned { job, .. }| {
+            let reviewer = config.project(job.project()).reviewer_agent;
+            [job.asked_agent.as_deref(), reviewer].contains(&Some(agent))
+        })
+    }
+
     pub fn obstacle_count(&self) -> usize {
         self.obstacles.len() + self.jobs.iter().map(|job| job.obstacles.len()).sum::<usize>()
     }
+}
+
+/// As the next tick will. A file that can't be read is among its job's obstacles.
+fn follow_its_file(store: &Store, job: &mut Job) {
+    if job.status == Status::Pending
+        && let Ok(Some((path, stamp))) = create::locate(&store.project(job.project()), job)
+        && job.prd_stamp != Some(stamp)
+        && let Ok(prd) = create::read_prd(&path)
+        && let Err(error) = create::update(job, &prd.spec)
+    {
+        job.hold = Some(Hold::new(Reason::PrdUnreadable, format!("{error:#}")));
+    }
+}
+
+fn low_battery(store: &Store, config: &Config, job: &Job) -> Option<Trouble> {
+    let holds = capacity::holds(&[job], &[], &config.machine, store.root(), Given::default());
+    let hold = holds.into_iter().flatten().find(|hold| hold.reason == Reason::Battery)?;
+    Some(Trouble::plain(hold.reason, format!("{}; plug in", hold.detail)))
 }
 
 /// The jobs that are wanted, and those that they wait for, directly or not.

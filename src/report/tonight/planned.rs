@@ -13,6 +13,7 @@ use crate::config::{Config, Land};
 use crate::job::{Gate, Hold, Job, Reason, Slug, Status};
 use crate::report::commands;
 use crate::report::trouble::Trouble;
+use crate::report::waits::RedBases;
 use crate::schedule::dependencies::{Graph, can_stack, may_build_on};
 use crate::schedule::holds::Holds;
 use crate::store::Store;
@@ -52,16 +53,22 @@ pub struct Planner<'a> {
     pub graph: Graph<'a>,
     pub holds: Holds<'a>,
     pub estimates: &'a Estimates,
+    pub red_bases: RedBases,
     pub lookout: Lookout<'a>,
 }
 
 impl<'a> Planner<'a> {
-    /// `stuck` is why it never starts, if it doesn't.
-    pub fn plan(&mut self, row: usize, stuck: Option<Hold>) -> Result<Planned> {
+    /// `stuck` is why the forecast never starts it, if it doesn't. `for_review` is what
+    /// [`Planner::behind_review`] said of it.
+    pub fn plan(
+        &mut self,
+        row: usize,
+        stuck: Option<Hold>,
+        for_review: Option<Hold>,
+    ) -> Result<Planned> {
         let job = self.rows[row];
         let Looked { gate, only_reports, obstacles: seen } = self.lookout.look_at(job);
         let awaited = self.awaited(row);
-        let for_review = self.behind_review(row);
         let hold = self.holds.of(job);
         let is_own =
             |hold: &Hold| needs_person(&hold.reason) && !self.holds.on_queue().contains(hold);
@@ -76,6 +83,7 @@ impl<'a> Planner<'a> {
         holds.extend(awaited.iter().filter_map(|other| self.behind(job, other)));
         holds.extend(seen);
         holds.extend(hold.clone().filter(is_own));
+        holds.extend(self.red_bases.hold(job, self.config));
         let mut told = Vec::new();
         let mut obstacles = Vec::new();
         for hold in holds {
@@ -114,7 +122,7 @@ impl<'a> Planner<'a> {
     /// Why a job won't start even if all those before it pass: one will wait for a person, and it
     /// can't be built on that one's work.
     pub fn behind_review(&mut self, row: usize) -> Option<Hold> {
-        let job = self.rows[row];
+        let job = Some(self.rows[row]).filter(|job| job.status == Status::Pending)?;
         let other = self.awaited(row).into_iter().find(|other| {
             if !is_moving(other) || other.is_accepted() {
                 return false;

@@ -52,6 +52,7 @@ pub fn findings(config: &Config) -> Vec<Finding> {
         // The jobs of the other agents would still run.
         findings.extend(of_one(&config.running(agent)).into_iter().map(|found| Finding {
             level: if found.level == Level::Ok { Level::Ok } else { Level::Warning },
+            stops: (found.level == Level::Error).then(|| agent.name.clone()),
             detail: format!("{}: {}", agent.table(), found.detail),
             ..found
         }));
@@ -65,8 +66,7 @@ pub fn findings(config: &Config) -> Vec<Finding> {
         )
     }));
     for finding in &mut findings {
-        finding.detail =
-            mask::configured().map_or(finding.detail.clone(), |it| it.hide(&finding.detail));
+        finding.detail = mask::configured_values(&finding.detail).into_owned();
     }
     findings
 }

@@ -12,6 +12,9 @@ pub struct Finding {
     pub detail: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fix: Option<String>,
+    /// The one of `[agents]` whose jobs it stops, though others would run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stops: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,7 +35,7 @@ impl Finding {
                 (Level::Error, format!("{error:#}"), Some(fix.to_owned()))
             }
         };
-        Finding { check: check.into(), level, detail, fix }
+        Finding { check: check.into(), level, detail, fix, stops: None }
     }
 
     /// The same, for a fault that need not stop every job.

@@ -8,7 +8,7 @@ pub fn of(findings: &[Finding]) -> String {
     const LEVEL: usize = 9;
     let mut screen = Screen::for_stdout();
     let widest = findings.iter().map(|finding| finding.check.len() + 2).max().unwrap_or(0);
-    for Finding { check, level, detail, fix } in findings {
+    for Finding { check, level, detail, fix, .. } in findings {
         let ink = match level {
             Level::Ok => Ink::Green,
             Level::Warning => Ink::Yellow,

@@ -220,3 +220,39 @@ fn on_the_base_only_the_projects_gate_must_be_green() {
         ["01-a gate_red", "02-b gate_red", "04-typo gate_broken"]
     );
 }
+
+#[test]
+fn a_named_agent_that_cannot_start_is_an_obstacle_once_a_job_asks_for_it() {
+    let world = evening();
+    world.config(
+        "project.gate = 'true'\nagents.gone = { kind = 'command', command = ['no-such-program'] }",
+    );
+    world.task("a", "true", "");
+    assert_eq!(tonight(&world, "").0, 0);
+    world.task("b", "true", "--agent gone");
+    let (code, plan) = tonight(&world, "");
+    assert_eq!((code, obstacles(&plan)), (1, vec!["agent".into()]));
+}
+
+#[test]
+fn a_task_that_was_edited_since_the_last_tick_is_read_as_it_is() {
+    let world = evening();
+    world.task("a", "true", "--gate true");
+    world.sh("sed -i '1a dependsOn: nothing' $(sm-queue show a | jq -r .prd)").ok();
+    assert_eq!(obstacles(&tonight(&world, "").1), ["01-a unresolved_dependency"]);
+}
+
+#[test]
+fn a_base_that_was_found_red_is_named_until_it_moves() {
+    let world = setup::world();
+    world.config("project.gate = 'test ! -e bad'\nlimits.backoff = '1ms'");
+    world.task("a", "touch a", "");
+    world.sh("sm-setup cron; sm-tick --drain; touch bad; git add .; git commit -qm mine").ok();
+    world.close_hours();
+    world.task("b", "touch b", "");
+    assert_eq!(tonight(&world, "--gate").0, 1);
+    assert_eq!(obstacles(&tonight(&world, "").1), ["02-b base_red"]);
+    assert!(world.out("sm-status").starts_with("1 need"), "{}", world.out("sm-status"));
+    world.sh("git rm -q bad; git commit -qm fix").ok();
+    assert_eq!(tonight(&world, "").0, 0);
+}

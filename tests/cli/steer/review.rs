@@ -123,3 +123,20 @@ fn red_work_is_never_published_and_a_failed_publish_can_be_tried_again() {
         ("needs_review awaiting_approval".into(), "origin/main a\n".into())
     );
 }
+
+#[test]
+fn what_a_person_brought_in_from_the_base_before_merging_is_not_the_jobs() {
+    for (update, merge) in [("merge --no-edit", "--no-ff --no-edit"), ("rebase", "--ff-only")] {
+        let world = World::new();
+        world.config("project = { land = 'review', gate = 'true' }");
+        world.task("a", "touch a", "");
+        world.sh("sm-tick --drain; touch mine; git add .; git commit -qm mine; sm-tick").ok();
+        world.sh(&format!("git switch -q sm-job/01-a; git {update} main; git switch -q main")).ok();
+        world
+            .sh(&format!(
+                "git merge {merge} sm-job/01-a; sm-tick; sm-queue revert a; sm-tick --drain"
+            ))
+            .ok();
+        assert_eq!(world.out("git ls-files | xargs"), "README mine", "{update}");
+    }
+}

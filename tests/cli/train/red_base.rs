@@ -67,6 +67,18 @@ fn finished_work_waits_and_is_gated_again_with_no_agent_run() {
 }
 
 #[test]
+fn the_bases_logs_stand_beside_the_jobs_own() {
+    let world = once_green("limits.backoff = '1h'\nproject.setup = 'basename $PWD'");
+    world.sh("touch x.bad; git add .; git commit -qm mine").ok();
+    world.task("a", "touch a", "");
+    world.drain();
+    let last_line = |log| {
+        world.out(&format!("tail -n 1 $T/store/runs/$(sm-queue show a | jq -r .runId)/{log}"))
+    };
+    assert_eq!([last_line("setup.log"), last_line("base-setup.log")], ["02-a", ".base"]);
+}
+
+#[test]
 fn a_job_that_is_started_by_hand_may_repair_it() {
     let world = broken();
     world.task("a", "git rm -q x.bad", "");
@@ -208,4 +220,37 @@ fn waiting_work_goes_back_to_its_agent_if_the_task_is_rewritten_but_not_for_a_ne
         assert_eq!((&*world.state("a"), &*launches(&world)), ("completed landed", launched));
         assert_eq!(world.read("prompt-02-a").contains("NEW"), edit.contains("NEW"), "{edit}");
     }
+}
+
+#[test]
+fn a_chain_that_broke_it_is_taken_back_in_one_landing() {
+    let world = once_green("limits.backoff = '1h'");
+    world.task("a", "touch x.bad", "--gate true");
+    world.task("b", "touch b", "--gate true --after a");
+    world.task("finds", "touch finds", "--after first --parallel-group 9");
+    world.sh("sm-queue pause finds; sm-tick --drain; sm-queue resume finds; sm-tick --drain").ok();
+    assert_eq!(hold(&world, "finds"), "base_red 02-a");
+    world.sh("sm-queue revert a --with-dependents; sm-tick --drain").ok();
+    assert_eq!(world.out("git ls-files | xargs"), "README finds first");
+}
+
+#[test]
+fn a_gate_that_turns_red_with_no_commit_costs_no_agent_run() {
+    let world = train("limits.backoff = '1h'\nschedule.slots = 2");
+    world.config("project.gate = 'test ! -e $T/down'");
+    world.task("a", "until [ -e $T/begun ]; do sleep 0.02; done; touch a", "");
+    let after_a = "touch $T/begun; sm-queue wait --cwd $SM_PROJECT a";
+    world.task("b", &format!("{after_a}; touch $T/down b"), "");
+    world.drain();
+    assert_eq!((world.state("b"), counters(&world, "b")), ("pending base_red".into(), [0, 0]));
+}
+
+#[test]
+fn a_follow_up_takes_the_projects_gate_as_it_stands_and_waits_with_it() {
+    let world = once_green("limits.backoff = '1h'");
+    world.write("tasks/follow-up-first", "touch more");
+    world.sh("sm-queue reset first -m more; touch x.bad; git add .; git commit -qm mine").ok();
+    world.drain();
+    assert_eq!(world.state("follow-up-first"), "pending base_red");
+    assert_eq!(launches(&world), "first follow-up-first");
 }

@@ -159,3 +159,19 @@ fn work_that_has_landed_does_not_conflict_with_its_copy_in_the_job_above() {
     assert_landed(&world, "init mine a b c");
     assert_eq!(world.out("cat c"), "2");
 }
+
+#[test]
+fn with_its_middle_dropped_the_top_still_waits_for_the_bottom() {
+    let world = stacked();
+    world.sh("sm-queue cancel b; sm-queue archive b --done; sm-tick --drain").ok();
+    world.sh("sm-queue accept c").fails(1, &["is built on 01-a"]);
+}
+
+#[test]
+fn each_job_of_a_stack_that_a_person_merges_keeps_its_own_commits() {
+    let world = stacked();
+    world.sh("git merge -q --no-ff --no-edit sm-job/02-b; sm-tick --drain").ok();
+    assert_eq!(states(&world), ["completed merged", "completed merged", WAITS]);
+    let files = |name| world.out(&format!("sm-status diff {name} | grep '^+++'"));
+    assert_eq!([files("a"), files("b")], ["+++ b/a", "+++ b/b"]);
+}

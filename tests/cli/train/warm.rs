@@ -131,3 +131,35 @@ fn real_cargo_keeps_its_dependencies_and_builds_the_rooms_own_code() {
     run(&world, "d", "touch d");
     assert_eq!(run(&world, "e", "sed -i s/made/other/ build.rs"), "needs_review gate_red");
 }
+
+#[test]
+fn set_up_starts_clean_whenever_a_file_that_it_reads_has_changed() {
+    let world = train("limits.attempts = 0");
+    world.config("project.setup = 'virtualenv env && xargs -I{} touch env/{} <deps/list'");
+    world.config("project.gate = 'xargs -I{} test -e env/{} <uses'");
+    world.program("virtualenv", "#!/bin/sh\nmkdir -p $1/bin; touch $1/pyvenv.cfg");
+    world.write("repo/.gitignore", "env\n");
+    world.write("repo/deps/list", "one\ntwo\nthree\n");
+    world.sh("echo one >uses; git add .; git commit -qm project").ok();
+    let (lands, is_red) = ("completed landed", "needs_review gate_red");
+    assert_eq!(run(&world, "adds", "echo four | tee -a uses >>deps/list"), lands);
+    assert_eq!(run(&world, "fills-the-pool", "touch a"), lands);
+    world.sh("sed -i /two/d deps/list; git commit -qam mine").ok();
+    assert_eq!(run(&world, "inherits", "echo two >>uses"), is_red);
+    assert_eq!(run(&world, "drops", "sed -i /three/d deps/list; echo three >>uses"), is_red);
+}
+
+#[test]
+fn a_second_set_up_keeps_what_it_would_not_make_again() {
+    let by_stamp = "test -e stamp || { mkdir env; touch stamp env/pyvenv.cfg env/kept; }";
+    for set_up in [by_stamp, "virtualenv src; test -e src/kept"] {
+        let world = train(&format!(
+            "limits.attempts = 0\nproject = {{ setup = '{set_up}', gate = 'ls */kept' }}"
+        ));
+        world.program("virtualenv", "#!/bin/sh\ntouch $1/pyvenv.cfg");
+        world.write("repo/.gitignore", "stamp\nenv\npyvenv.cfg\n");
+        world.write(if set_up == by_stamp { "repo/src/other" } else { "repo/src/kept" }, "");
+        world.sh("git add .; git commit -qm project").ok();
+        assert_eq!(run(&world, "a", "touch requirements.txt"), "completed landed", "{set_up}");
+    }
+}
