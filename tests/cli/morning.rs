@@ -97,17 +97,19 @@ fn a_gates_output_is_never_wrapped() {
 
 #[test]
 fn a_dependent_that_is_at_work_does_not_land_on_what_was_reverted() {
-    let world = World::new();
-    world.config("project.gate = 'true'");
-    world.task("a", "touch a", "");
-    world.task("b", "touch b $T/begun; until [ -e $T/go ]; do sleep 0.02; done", "--after a");
-    world.sh("sm-tick; until [ -e $T/begun ]; do sleep 0.02; done").ok();
-    world
-        .sh("sm-queue revert a --with-dependents")
-        .fails(0, &["02-b depends on it, and will be held"]);
-    world.sh("touch $T/go; sm-tick --drain").ok();
-    assert_eq!(
-        (world.state("b"), world.out("git ls-files")),
-        ("pending dependency".into(), "README".into())
-    );
+    for then in ["true", "sm-queue pause; sm-queue reset a; sm-queue pause a; sm-queue resume"] {
+        let world = World::new();
+        world.config("project.gate = 'true'");
+        world.task("a", "touch a", "");
+        world.task("b", "touch b $T/begun; until [ -e $T/go ]; do sleep 0.02; done", "--after a");
+        world.sh("sm-tick; until [ -e $T/begun ]; do sleep 0.02; done").ok();
+        world
+            .sh("sm-queue revert a --with-dependents")
+            .fails(0, &["02-b depends on it, and will be held"]);
+        world.sh(&format!("{then}; touch $T/go; sm-tick --drain")).ok();
+        assert_eq!(
+            (world.state("b"), world.out("git ls-files")),
+            ("pending dependency".into(), "README".into())
+        );
+    }
 }

@@ -22,7 +22,7 @@ fn it_waits_for_that_job_and_starts_once_it_has_landed_even_if_archived() {
     let api = format!("{}/lib/01-api", world.root.display());
     let held = world.out("sm-queue list | sm-pick --explain | jq -r '.hold.detail // empty'");
     assert_eq!(held, format!("it waits for {api}, which is quarantined"));
-    assert!(world.out("sm-status --cwd .").contains("which is quarantined"));
+    assert!(world.out("COLUMNS=1000 sm-status --cwd .").contains("which is quarantined"));
 
     world.sh("sm-queue adopt api").ok();
     world.drain();

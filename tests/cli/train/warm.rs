@@ -42,7 +42,11 @@ fn a_new_room_inherits_installs_and_caches_but_no_stale_green() {
 
 #[test]
 fn an_install_that_is_not_what_set_up_would_make_is_left_behind() {
-    for script in ["touch a node_modules/undeclared", "echo 2 >package.json"] {
+    // A new manifest has set-up run again in the first room.
+    for (script, set_ups) in [
+        ("touch a node_modules/undeclared", "cold\ncold\n"),
+        ("echo 2 >package.json", "cold\nwarm\ncold\n"),
+    ] {
         let world = project();
         run(&world, "a", script);
         run(
@@ -52,7 +56,7 @@ fn an_install_that_is_not_what_set_up_would_make_is_left_behind() {
         );
         assert_eq!(
             (world.state("b"), world.read("set-ups")),
-            ("completed landed".into(), "cold\ncold\n".into())
+            ("completed landed".into(), set_ups.into())
         );
     }
 }
