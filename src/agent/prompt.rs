@@ -31,7 +31,7 @@ const EDITS: &str = "\
 /// What a new session is given besides its task.
 #[derive(Default)]
 pub struct Setting<'a> {
-    pub dependencies: &'a [&'a Job],
+    pub dependencies: &'a [Job],
     /// An account of what other sessions have done.
     pub so_far: Option<String>,
     /// A section on earlier work in the same files.

@@ -37,9 +37,10 @@ pub fn edit(store: &Store, config: &Config, job: &Job, change: &Change) -> Resul
     let old = if stamp.is_some() { create::read_bounded(&path)? } else { Vec::new() };
     let save = |new: &[u8]| {
         let spec = prd::parse(new)?.spec;
-        check_runnable(job, &spec, prd::parse(&old).ok().map(|old| old.spec).as_ref())?;
+        let before = prd::parse(&old).ok().map(|old| old.spec);
+        check_runnable(job, &spec, before.as_ref())?;
         // With `base` taken out of the file, it is the branch that is checked out, as at creation.
-        let had_base = prd::parse(&old).is_ok_and(|old| old.spec.base.is_some());
+        let had_base = before.is_some_and(|before| before.base.is_some());
         let place = place_of(job, &spec, job.base.as_deref().filter(|_| !had_base))?;
 
         let txn = store.lock()?;

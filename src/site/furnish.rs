@@ -80,9 +80,8 @@ pub fn set_up(
     }
     // `pip install` removes no package that has left its list, and `uv venv` refuses what is there.
     if installs::always_makes_environment(&commands) {
-        let folders: Vec<PathBuf> = room.installed.folders.keys().cloned().collect();
-        let folders =
-            products::installs(tree.top(), &folders).into_keys().map(|it| tree.top().join(it));
+        let folders = products::install_folders(tree.top(), room.installed.folders.keys());
+        let folders = folders.iter().map(|folder| tree.top().join(folder));
         folders.filter(|folder| venv::is_one(folder)).try_for_each(|folder| remove(&folder))?;
     }
     run_set_up(tree, room, &commands, &recipe, shell)

@@ -53,10 +53,17 @@ fn holding<'a>(
     paths.into_iter().filter_map(outermost).collect()
 }
 
+pub fn install_folders<'a>(
+    top: &Path,
+    paths: impl IntoIterator<Item = &'a PathBuf>,
+) -> BTreeSet<PathBuf> {
+    holding(top, paths, is_install)
+}
+
 /// The installs among `paths`, each with a digest of what it holds.
 pub fn installs(top: &Path, paths: &[PathBuf]) -> BTreeMap<PathBuf, String> {
     let with_digest = |folder: PathBuf| (folder.clone(), digest(&top.join(folder)));
-    holding(top, paths, is_install).into_iter().map(with_digest).collect()
+    install_folders(top, paths).into_iter().map(with_digest).collect()
 }
 
 pub fn caches(top: &Path, ignored: &[PathBuf]) -> BTreeSet<PathBuf> {

@@ -15,7 +15,6 @@ use crate::lifecycle::accounts::usd_left;
 use crate::prd::Prd;
 use crate::prd::persona::Persona;
 use crate::queue::list;
-use crate::schedule::dependencies::resolve;
 use crate::schedule::holds::{Holds, model_of};
 use crate::{kg, report, site};
 
@@ -36,7 +35,7 @@ pub fn brief(run: &mut Run, purpose: Purpose) -> Result<Report> {
     let now = Time::now();
     let machine = run.store.machine()?;
     let holds = Holds::new(&machine, run.config, &[], now.local());
-    let agent = match holds.on_launch(&run.job).map_or_else(|| holds.agent_for(&run.job), Err) {
+    let agent = match holds.agent_to_launch(&run.job) {
         Ok(agent) => agent,
         Err(hold) => return Ok(Report::Held(Why::new(hold.reason, hold.detail))),
     };
@@ -105,9 +104,7 @@ fn task(run: &mut Run, agent: &Agent, prd: Prd, persona: Persona) -> Result<Requ
     let prompt = if job.work.briefed && matches!(session, Session::Resume(_)) {
         prompt::follow_up(job)
     } else {
-        let known = list::with_dependencies(run.store, vec![job.clone()])?;
-        let landed: Vec<_> =
-            job.depends_on.iter().flat_map(|name| resolve(name, job, &known)).collect();
+        let landed = list::dependencies_of(run.store, job)?;
         let is_taking_over =
             job.work.had_work && !job.work.is_rewritten && (has_protocol || is_another_agent);
         let so_far = is_taking_over.then(|| handover::account(run, is_another_agent));
