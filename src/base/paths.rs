@@ -4,6 +4,15 @@ use std::path::{Path, PathBuf};
 
 use super::text;
 
+/// In prose, a word with a dot and no folder is a file only if it ends in one of these: `user.name` is not.
+pub const EXTENSIONS: &[&str] = &[
+    "astro", "c", "cc", "cfg", "cjs", "conf", "cpp", "cs", "css", "csv", "dart", "erb", "ex",
+    "exs", "go", "gradle", "graphql", "h", "hpp", "hs", "html", "ini", "ipynb", "java", "jpg",
+    "js", "json", "jsonl", "jsx", "kt", "kts", "lock", "lua", "md", "mdx", "mjs", "mod", "nix",
+    "nu", "php", "png", "prisma", "proto", "py", "rb", "rs", "rst", "scala", "scss", "sh", "sql",
+    "svelte", "svg", "swift", "tf", "toml", "ts", "tsx", "txt", "vue", "xml", "yaml", "yml", "zig",
+];
+
 /// Whether `path` is one of `paths`, or a directory that holds one, as `git status` shortens them.
 pub fn is_among(path: &str, paths: &[impl AsRef<Path>]) -> bool {
     let path = path.trim_start_matches("./");

@@ -247,9 +247,12 @@ impl Args {
             return Ok(vec![Task::check(self.over(Spec::default()), None, None)?]);
         }
         let example = "sm-prd-create \"Add CSV export\" --gate 'cargo test'";
-        for Record { line, object } in
-            stream::read_stdin("a title, --from FILE, or task specs", example)?
-        {
+        let records = stream::read_stdin("a title, --from FILE, or task specs", example)?;
+        if self.key.is_some() && records.len() > 1 {
+            let what = format!("--key is for one job, and there are {} specs", records.len());
+            return Err(misuse(what, "give each spec its own `key`"));
+        }
+        for Record { line, object } in records {
             let task = stream::decode(&object)
                 .and_then(|spec| Task::check(self.over(spec), None, tasks.last()));
             tasks.extend(or_report(task.with_context(|| format!("the spec at line {line}"))));

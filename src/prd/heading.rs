@@ -36,12 +36,17 @@ impl Section {
     /// The section that is called `name`, less a number before it and a remark in brackets.
     pub fn named(name: &str) -> Option<Section> {
         use Section::*;
-        let name = unnumbered(name);
-        let name = name.split(['(', '[', '{']).next().unwrap_or(name);
+        let name = bare(name);
         let mut all = [Goal, Criteria, Files, Notes, OutOfScope].into_iter();
         all.find(|section| folded(section.heading()).eq(folded(name)))
             .or_else(|| names_the_gate(name).then_some(Gate))
     }
+}
+
+/// A heading's words, less a number before them and a remark in brackets.
+pub fn bare(name: &str) -> &str {
+    let name = unnumbered(name);
+    name.split(['(', '[', '{']).next().unwrap_or(name)
 }
 
 #[derive(Clone, Copy)]

@@ -41,10 +41,12 @@ pub fn commands(value: &str, more: &[&str], below: &str) -> Result<Vec<String>, 
     let opens_list = |line: &&str| {
         line.starts_with(['"', '\'']) || (line.starts_with('[') && !line.starts_with("[ "))
     };
+    let after_ends = more.windows(2).filter(|pair| !pair[0].ends_with('\\')).map(|pair| &pair[1]);
+    let mut starts = more.first().into_iter().chain(after_ends);
     let is_lines = uncommented(value).is_empty()
         && more.len() > 1
         && !more.first().is_some_and(opens_list)
-        && !more.iter().any(is_list);
+        && !starts.any(is_list);
     if is_literal || is_lines {
         return Ok(below.lines().map(String::from).collect());
     }

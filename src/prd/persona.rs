@@ -3,9 +3,8 @@
 //! A file that may mean to limit the tools, in a way that we can't read, is an error: it never
 //! passes for one that allows them all.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
+use glob::Pattern;
 
 use super::finding::Finding;
 use super::front::{Document, Entry, Header, MAX_KEYS};
@@ -60,10 +59,19 @@ fn read(document: &Document) -> Result<Persona, Finding> {
     };
     let mut tools = entry("tools")?.map(tool_list).transpose()?.filter(|tools| *tools != ["*"]);
     if let Some(entry) = entry("disallowedTools")? {
-        let name = |tool: &String| tool.split('(').next().map(String::from);
-        let denied: HashSet<_> = tool_list(entry)?.iter().map(name).collect();
+        let denied = tool_list(entry)?;
         match &mut tools {
-            Some(tools) => tools.retain(|tool| !denied.contains(&name(tool))),
+            Some(tools) => {
+                tools.retain(|tool| !denied.iter().any(|it| includes(it, tool)));
+                if let Some(wide) =
+                    tools.iter().find(|tool| denied.iter().any(|it| includes(tool, it)))
+                {
+                    let message = format!(
+                        "`disallowedTools` can't take a part out of `{wide}`; list the tools of it to allow"
+                    );
+                    return Err(fault(entry.line, message));
+                }
+            }
             None if denied.is_empty() => {}
             None => {
                 let message =
@@ -78,6 +86,15 @@ fn read(document: &Document) -> Result<Persona, Finding> {
         effort: entry("effort")?.and_then(word),
         tools,
     })
+}
+
+/// Whether `tool` is `wider`, whatever their scopes, or is of the MCP server or the pattern that that names.
+fn includes(wider: &str, tool: &str) -> bool {
+    let [wider, tool] = [wider, tool].map(|it| it.split('(').next().unwrap_or(it));
+    let matches = |pattern: &str| Pattern::new(pattern).is_ok_and(|it| it.matches(tool));
+    wider == tool
+        || matches(wider)
+        || (wider.starts_with("mcp__") && matches(&format!("{wider}__*")))
 }
 
 fn check_nothing_is_hidden(document: &Document) -> Result<(), Finding> {
@@ -169,6 +186,7 @@ mod tests {
             "tools: >-\n  Read,\n  Bash(git add, git commit)",
             "description: Use it.\n<example>\nuser: hi\n</example>\ntools: Read, Bash(git add, git commit)",
             "tools: Read, Write, Bash(git add, git commit)\ndisallowedTools: Write",
+            "tools: Read, mcp__a__b, mcp__c__d, Bash(git add, git commit)\ndisallowedTools: mcp__a, mcp__c__*",
         ] {
             assert_eq!(
                 tools(front).unwrap().unwrap(),
@@ -196,6 +214,8 @@ mod tests {
             "name: a\n tools: Read",
             "tools: Read\ntools: Bash",
             "disallowedTools: Bash",
+            "tools: mcp__db\ndisallowedTools: mcp__db__drop",
+            "tools: mcp__db__*\ndisallowedTools: mcp__db__drop",
         ] {
             assert!(tools(front).is_err(), "{front}");
         }

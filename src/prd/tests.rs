@@ -331,6 +331,9 @@ fn a_value_with_one_meaning_is_read() {
     let spec = parse(file.as_bytes()).unwrap().spec;
     assert_eq!(spec.depends_on, ["a"]);
     assert_eq!(spec.gate, Some(Gate::Commands(vec!["pytest -k 'a or b'".into()])));
+    let lines = "  pytest \\\n    -k a\n  ruff check\n---";
+    let gate = |start: &str| parse(format!("---\n{start}\n{lines}").as_bytes()).unwrap().spec.gate;
+    assert_eq!(gate("gate:"), gate("gate: |"));
     let wrapped = parse(b"---\ngate:\n  eslint\n  src/ tests/\n---").unwrap().spec;
     assert_eq!(wrapped.gate, Some(Gate::Commands(vec!["eslint src/ tests/".into()])));
 }

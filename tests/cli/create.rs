@@ -369,3 +369,20 @@ fn endless_input_is_refused() {
     world.sh("sm-prd-lint --parse - < <(yes)").fails(1, &["1 MiB"]);
     assert!(world.sh("sm-kg record < <(yes)").stderr.contains("64 MiB"));
 }
+
+#[test]
+fn one_key_for_several_specs_is_refused() {
+    let world = World::new();
+    let specs = r#"{"title": "one"} {"title": "two"}"#;
+    world.pipe(specs, "sm-prd-create --key sprint").fails(2, &["--key is for one job"]);
+    assert_eq!(world.out("sm-queue list"), "");
+}
+
+#[test]
+fn a_number_that_two_imported_jobs_share_is_not_guessed() {
+    let world = World::new();
+    world
+        .sh("sm-prd-create a; cd $SM_HOME/projects/*/jobs; sed s/01-a/01-b/ 01-a.json >01-b.json")
+        .ok();
+    world.sh("sm-prd-create c --after 1").fails(1, &["01-a", "01-b"]);
+}

@@ -44,6 +44,12 @@ impl Known {
             Some(stored) => stored,
             unread => unread.insert(Slugs::read(&self.project)?),
         };
+        let numbered = name.parse().ok().and_then(|number| stored.by_number.get(&number));
+        if let Some(several) = numbered.filter(|slugs| slugs.len() > 1) {
+            let names = Vec::from_iter(several.iter().map(Slug::as_str)).join(", ");
+            let what = format!("{} jobs have the number {name}", several.len());
+            return Err(refusal(what, format!("name one of {names}")));
+        }
         let all = stored.by_bare_name.values().chain(self.planned.by_bare_name.values());
         stored.find(name).ok_or_else(|| unresolved(name, all))
     }
@@ -53,7 +59,8 @@ impl Known {
 struct Slugs {
     all: HashSet<Slug>,
     by_bare_name: HashMap<String, Slug>,
-    by_number: HashMap<u64, Slug>,
+    /// In an imported queue, several may share one.
+    by_number: HashMap<u64, BTreeSet<Slug>>,
 }
 
 impl Slugs {
@@ -69,7 +76,7 @@ impl Slugs {
             self.by_bare_name.insert(slug.bare().to_owned(), slug.clone());
         }
         if let Some(number) = slug.number() {
-            self.by_number.entry(number).or_insert_with(|| slug.clone());
+            self.by_number.entry(number).or_default().insert(slug.clone());
         }
         self.all.insert(slug);
     }
@@ -77,7 +84,7 @@ impl Slugs {
     fn find(&self, name: &str) -> Option<Slug> {
         (name.parse::<Slug>().ok().and_then(|slug| self.all.get(&slug)))
             .or_else(|| self.by_bare_name.get(name))
-            .or_else(|| self.by_number.get(&name.parse().ok()?))
+            .or_else(|| self.by_number.get(&name.parse().ok()?)?.first())
             .cloned()
     }
 }

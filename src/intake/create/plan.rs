@@ -98,6 +98,8 @@ pub struct Step {
 pub struct Plan {
     pub steps: Vec<Step>,
     projects: HashMap<PathBuf, Project>,
+    /// The names that, from some project, mean a job of another. Finding one reads every history.
+    elsewhere: HashMap<(PathBuf, String), JobId>,
     /// What each provisional slug has turned out to be.
     settled: HashMap<JobId, Slug>,
     /// For each job of the plan, the steps of the new jobs that whatever waits for it must wait for. One
@@ -178,8 +180,7 @@ impl Plan {
             jobs.push(self.find(store, own, name)?);
         }
         for name in &options.after_names {
-            let elsewhere = |error| links::in_another_project(store, own, name)?.ok_or(error);
-            jobs.push(self.find(store, own, name).or_else(elsewhere)?);
+            jobs.push(self.find_anywhere(store, own, name)?);
         }
         for JobId { project, slug } in &options.after_jobs {
             // A row that names no directory is taken to be from here.
@@ -210,6 +211,20 @@ impl Plan {
             }
         }
         all
+    }
+
+    /// As [`Plan::find`], or else the one job of that name in another project.
+    fn find_anywhere(&mut self, store: &Store, own: &Path, name: &str) -> Result<JobId> {
+        let key = (own.to_owned(), name.to_owned());
+        if let Some(job) = self.elsewhere.get(&key) {
+            return Ok(job.clone());
+        }
+        let elsewhere = |error| links::in_another_project(store, own, name)?.ok_or(error);
+        let job = self.find(store, own, name).or_else(elsewhere)?;
+        if job.project != own {
+            self.elsewhere.insert(key, job.clone());
+        }
+        Ok(job)
     }
 
     /// `name` is that of a job of `project`, or `DIR/NAME`.

@@ -1,16 +1,9 @@
 //! Finds the paths in a line, before its words are cut at the brackets and signs that a path may hold.
 
 use super::words::{self, Class};
+use crate::base::paths::EXTENSIONS;
 
 const MAX_BYTES: usize = 400;
-
-const EXTENSIONS: &[&str] = &[
-    "astro", "c", "cc", "cfg", "cjs", "conf", "cpp", "cs", "css", "csv", "dart", "env", "erb",
-    "ex", "exs", "go", "gradle", "graphql", "h", "hpp", "hs", "html", "ini", "ipynb", "java",
-    "jpg", "js", "json", "jsonl", "jsx", "kt", "kts", "lock", "lua", "md", "mdx", "mjs", "nix",
-    "nu", "php", "png", "prisma", "proto", "py", "rb", "rs", "rst", "scala", "scss", "sh", "sql",
-    "svelte", "svg", "swift", "tf", "toml", "ts", "tsx", "txt", "vue", "xml", "yaml", "yml", "zig",
-];
 
 #[derive(Debug, PartialEq)]
 pub enum Piece<'a> {
@@ -118,7 +111,8 @@ pub fn without_lines(path: &str) -> &str {
 }
 
 fn has_known_extension(path: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(_, extension)| EXTENSIONS.contains(&extension))
+    path.rsplit_once('.')
+        .is_some_and(|(_, extension)| extension == "env" || EXTENSIONS.contains(&extension))
 }
 
 /// `src/main.rs`, `.env` and `app/models`, but not `and/or`, `Node.js` or `done.Next`.

@@ -56,9 +56,13 @@ pub fn read(sources: &[Source]) -> Result<Plan> {
         }
     }
     for (parent, children) in children {
-        let open = children.iter().map(|at| &items[*at]).filter(|it| it.state == State::Open);
+        // One that was put aside unbegun keeps nothing waiting.
+        let counts =
+            |it: &&Item| !matches!(it.state, State::Aside(_)) || it.state == State::named("review");
+        let parts = children.iter().map(|at| &items[*at]).filter(counts);
         let goes_first = children.iter().any(|at| items[*at].needs.contains(&items[parent].id));
-        let ids: Vec<String> = open.filter(|_| !goes_first).map(|child| child.id.clone()).collect();
+        let ids: Vec<String> =
+            parts.filter(|_| !goes_first).map(|child| child.id.clone()).collect();
         items[parent].needs.extend(ids);
     }
     Ok(Plan { items, ..Plan::default() })

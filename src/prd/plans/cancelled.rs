@@ -6,7 +6,7 @@ use regex_lite::Regex;
 
 use super::outline::{Outline, pattern};
 use super::plan::State;
-use crate::prd::heading::Section;
+use crate::prd::heading::{Section, bare};
 use crate::prd::keys::folded;
 
 /// What `[-]` means.
@@ -37,7 +37,7 @@ pub fn is_struck(words: &str) -> bool {
 pub fn state_of_section(outline: &Outline, section: usize) -> State {
     let names = || outline.ancestry(section).map(|at| outline.sections[at].name);
     let rules_out = |name| {
-        let letters = String::from_iter(folded(name));
+        let letters = String::from_iter(folded(bare(name)));
         Section::named(name) == Some(Section::OutOfScope) || NOT_TO_DO.contains(&&*letters)
     };
     if names().any(rules_out) {

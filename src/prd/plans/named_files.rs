@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-/// A name with no folder is a file only if it ends in one of these: `user.name` is not.
-const EXTENSIONS: &str = "c cfg cpp cs css dart ex go gradle h html ini java js json jsx kt lock md \
-    mjs mod php prisma proto py rb rs scss sh sql svelte swift tf toml ts tsx txt vue xml yaml yml";
-/// Files with no such ending. They may have another, as in `Dockerfile.dev` and `.env.example`.
+use crate::base::paths::EXTENSIONS;
+
+/// Files with none of the `EXTENSIONS`. They may have another, as in `Dockerfile.dev` and `.env.example`.
 const NAMES: &str = "Brewfile CODEOWNERS Caddyfile Containerfile Dockerfile GNUmakefile Gemfile \
     Jenkinsfile Justfile LICENSE Makefile Pipfile Podfile Procfile Rakefile Vagrantfile justfile \
     .editorconfig .env .gitattributes .gitmodules .htaccess";
@@ -35,7 +34,7 @@ fn is_file(word: &str) -> bool {
         && !word.contains(['*', '{', '}', '<', '>', '$', '|', '\\', '#'])
         && !word.contains("//")
         && !word.contains("..");
-    let is_known = EXTENSIONS.split(' ').any(|known| known == extension);
+    let is_known = EXTENSIONS.contains(&extension);
     // `key.create/key.revoke` is a choice of two.
     let is_likely = word
         .rsplit_once('/')

@@ -29,7 +29,9 @@ pub fn pattern(source: &str) -> Regex {
 /// Any sign may be its mark, as in `[!]`. Kiro stars an optional task, and formatters escape
 /// the star and the brackets.
 static CHECKBOX: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(?:[-*+•]|\d+[.)])\s*\\?\[\s*([xX]|[^\w\s\[\]\\]?)\s*\\?\](\\?\*(?:\s|$))?(.*)")
+    pattern(
+        r"^(?:[-*+•]|\d+[.)])\s*\\?\[\s*([xX]|[^\w\s\[\]\\]?)\x{FE0F}?\s*\\?\](\\?\*(?:\s|$))?(.*)",
+    )
 });
 
 pub struct Outline<'a> {
@@ -237,7 +239,8 @@ impl<'a> Outline<'a> {
         let title = self.title_section();
         let above = self.sections.iter().enumerate().take(first).filter(|(at, section)| {
             // spec-kit explains its own notation there.
-            !own.contains(at) && Some(*at) != title && !section.name.starts_with("Format")
+            let is_notation = section.name.starts_with("Format") && section.name.contains("[ID]");
+            !own.contains(at) && Some(*at) != title && !is_notation
         });
         let context = paragraphs(above.map(|(_, section)| labelled(section.name, &section.prose)));
         Plan {

@@ -9,8 +9,9 @@ use super::plan::{Source, State};
 use crate::prd::markdown::Role;
 
 /// A box that is quoted, stressed, in a heading, in no list, or marked with a letter. `[P]` is spec-kit's label.
-static LOOKALIKE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^[>#\s]*(?:(?:[-*+•]|\d+[.)])\s*)?[*_`]*\[[^xXP\d\]]\][*_`]*\s+\S"));
+static LOOKALIKE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^[>#\s]*(?:(?:[-*+•]|\d+[.)])\s*)?[*_`]*\[[^xXP\d\]]\x{FE0F}?\][*_`]*\s+\S")
+});
 
 /// `why_not` says why no task holds a box, if none does.
 pub fn warnings(

@@ -95,7 +95,8 @@ fn names(items: &[Item]) -> Vec<String> {
         let mut name = stem.clone();
         while !taken.insert(name.clone()) {
             *count += 1;
-            name = format!("{stem}-{count}");
+            let start: String = stem.chars().take(LONGEST_NAME).collect();
+            name = name::from_words(&format!("{start}-{count}"), false);
         }
         name
     };

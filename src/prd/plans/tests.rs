@@ -462,3 +462,47 @@ fn bold_and_escapes_hide_no_phase_box_or_command() {
     let label = warnings("**Validation Commands:**\n- `make`\n### Task 1: a");
     assert!(label[0].starts_with("plan, line 1: this is no heading"));
 }
+
+#[test]
+fn a_heading_rules_its_boxes_out_with_a_number_or_a_remark_too() {
+    for heading in ["5. Non-goals", "Non-Goals (Out of Scope)", "Won't do (for now)"] {
+        assert_eq!(graph(&import(&format!("## Work\n- [ ] a\n## {heading}\n- [ ] b"))), "a");
+    }
+}
+
+#[test]
+fn tasks_with_one_title_get_slugs_that_can_be_queued() {
+    let specs = import("## A\n- [ ] Fix\n## B\n- [ ] Fix");
+    let names = specs.iter().map(|spec| prd::name::of(spec).unwrap());
+    assert_eq!(Vec::from_iter(names), ["fix", "bugfix-2"]);
+}
+
+#[test]
+fn of_the_sections_above_the_tasks_only_spec_kits_notation_is_left_out() {
+    let plan =
+        "## Formatting\nUse tabs.\n## Format: `[ID] [P?] Words`\nP is parallel.\n## Work\n- [ ] a";
+    assert_says(&import(plan)[0], &["Use tabs."], &["P is parallel."]);
+}
+
+#[test]
+fn a_mark_may_be_an_emoji() {
+    assert_eq!(graph(&import("- [\u{26a0}\u{fe0f}] a\n- [\u{2714}\u{fe0f}] b\n- [ ] c")), "a c<a");
+}
+
+#[test]
+fn a_backlog_parent_waits_for_a_subtask_in_review_and_follows_a_done_one() {
+    let imported = |status: &str, all| {
+        let part = format!(
+            "---\nid: task-1.1\ntitle: Part\nstatus: {status}\nparent_task_id: task-1\n---\n"
+        );
+        let tasks = [
+            "---\nid: task-1\ntitle: Whole\nstatus: To Do\n---\n",
+            &part,
+            "---\nid: task-2\ntitle: Other\nstatus: To Do\n---\n",
+        ];
+        graph(&try_import(&tasks, all).unwrap().specs)
+    };
+    assert_eq!(imported("In Review", false), "Other");
+    assert_eq!(imported("Done", true), "Part Whole<Part Other");
+    assert_eq!(imported("Cancelled", false), "Whole Other");
+}
