@@ -12,3 +12,4 @@ mod terminal;
 pub mod text;
 pub mod time;
 pub mod tokens;
+pub mod tree;

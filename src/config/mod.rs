@@ -17,7 +17,7 @@ mod tables;
 
 pub use agents::{Account, Agent, AgentKind, Billing, DEFAULT_AGENT};
 pub use checks::{Reviewer, Rule};
-pub use paths::{Paths, expand_home, home, is_inside};
+pub use paths::{Paths, config_home, expand_home, home, is_inside, variable, xdg};
 pub use project::{Isolation, Land, Project};
 pub use sandbox::{SandboxMode, SandboxPaths};
 pub use settings::*;

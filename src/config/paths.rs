@@ -16,21 +16,27 @@ pub struct Paths {
 
 impl Paths {
     pub fn from_env() -> Result<Paths> {
-        let variable =
-            |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         if let Some(store) = variable("SM_HOME") {
             let store = std::path::absolute(expand_home(&store))?;
             return Ok(Paths { config: store.join("config.toml"), store });
         }
-        let xdg = |name, default| match variable(name).filter(|path| path.is_absolute()) {
-            Some(path) => Ok(path),
-            None => home().map(|home| home.join(default)),
-        };
         Ok(Paths {
             store: xdg("XDG_STATE_HOME", ".local/state")?.join("sm"),
-            config: xdg("XDG_CONFIG_HOME", ".config")?.join("sm/config.toml"),
+            config: config_home()?.join("sm/config.toml"),
         })
     }
+}
+
+pub fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+pub fn xdg(name: &str, default: &str) -> Result<PathBuf> {
+    variable(name).filter(|path| path.is_absolute()).map_or_else(|| Ok(home()?.join(default)), Ok)
+}
+
+pub fn config_home() -> Result<PathBuf> {
+    xdg("XDG_CONFIG_HOME", ".config")
 }
 
 /// `$HOME`. The password file is not asked: a cleared environment must not find the real one.

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use nix::unistd::geteuid;
 
-use crate::base::text;
+use crate::base::{text, tree};
 use crate::sandbox::{self, Cache, Host, Needs, Policy};
 
 /// A socket's path has about 100 bytes, and most must be left to the program that makes it.
@@ -72,18 +72,9 @@ impl Temporary {
 
 impl Drop for Temporary {
     fn drop(&mut self) {
-        if self.0.parent().is_some_and(is_private) && fs::remove_dir_all(&self.0).is_err() {
-            open_up(&self.0);
-            let _ = fs::remove_dir_all(&self.0);
+        if self.0.parent().is_some_and(is_private) {
+            let _ = tree::remove(&self.0);
         }
-    }
-}
-
-/// Lets us empty the directories that were made read-only.
-fn open_up(path: &Path) {
-    if path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-        let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o700));
-        fs::read_dir(path).into_iter().flatten().flatten().for_each(|it| open_up(&it.path()));
     }
 }
 

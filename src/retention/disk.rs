@@ -1,13 +1,13 @@
 //! Looks at the store's files without following a symbolic link, which could lead out of it.
 
-use std::fs::{self, Metadata, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use walkdir::WalkDir;
 
 use crate::base::time::Time;
+use crate::base::tree;
 use crate::store::{Store, file};
 
 pub struct Entry {
@@ -55,13 +55,9 @@ pub fn last_written(path: &Path) -> Option<Time> {
     files(path).filter_map(|file| file.modified().ok()).max().map(Time::from)
 }
 
-/// Removes a tree, in which a build may have left read-only directories. False if it wasn't there.
+/// False if it wasn't there.
 pub fn remove_tree(path: &Path) -> Result<bool> {
-    for directory in walk(path).filter(|entry| entry.file_type().is_dir()) {
-        // If this fails and matters, the removal says so.
-        let _ = fs::set_permissions(directory.path(), Permissions::from_mode(0o700));
-    }
-    Ok(file::optional(fs::remove_dir_all(path), path)?.is_some())
+    Ok(file::optional(tree::remove(path), path)?.is_some())
 }
 
 fn files(path: &Path) -> impl Iterator<Item = walkdir::Metadata> {

@@ -10,6 +10,7 @@ use super::action::{Action, Kind};
 use super::disk;
 use super::sweep::Sweep;
 use crate::base::time::Time;
+use crate::base::tree;
 use crate::intake::import::backup;
 use crate::job::Job;
 use crate::kg;
@@ -72,8 +73,7 @@ pub fn remove_leftovers(sweep: &mut Sweep) -> Result<()> {
                 let path = &entry.path;
                 let action = Action::new(Kind::RemoveLeftover, path.clone(), "a crash left it");
                 sweep.take(action, || {
-                    let removed =
-                        if is_run { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+                    let removed = if is_run { tree::remove(path) } else { fs::remove_file(path) };
                     Ok(file::optional(removed, path)?.is_some())
                 });
             }

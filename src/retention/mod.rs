@@ -22,7 +22,7 @@ use crate::config::Config;
 use crate::job::{Job, JobId};
 use crate::store::Store;
 pub use action::Action;
-pub use saves::has_landed;
+pub use saves::{has_landed, is_repository, slugs_by_folder};
 use sweep::Sweep;
 
 pub struct Options {

@@ -1,7 +1,6 @@
 //! Removes old run directories, and empty ones.
 
 use std::collections::HashMap;
-use std::fs;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -98,7 +97,7 @@ impl Run {
         file::rename(&self.dir.path, &aside)?;
         drop(txn);
         crash::point("remove", aside.display());
-        file::optional(fs::remove_dir_all(&aside), &aside)?;
+        disk::remove_tree(&aside)?;
         Ok(true)
     }
 }

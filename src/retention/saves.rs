@@ -31,6 +31,18 @@ pub fn has_landed(job: &Job) -> bool {
         }
 }
 
+/// Each job of a project, by its folder of saves. That name doesn't give back a slug that git can't spell.
+pub fn slugs_by_folder(project: &ProjectDir) -> Result<HashMap<String, Slug>> {
+    let mut slugs = project.job_slugs()?;
+    project.scan_history(|job| slugs.push(job.slug))?;
+    Ok(slugs.into_iter().map(|slug| (slug.saves_ref(), slug)).collect())
+}
+
+/// A checkout, or a bare one.
+pub fn is_repository(root: &Path) -> bool {
+    root.join(".git").exists() || root.join("HEAD").is_file()
+}
+
 pub fn remove_old(sweep: &mut Sweep, unlanded: bool) -> Result<()> {
     let seeds = seeds(sweep);
     for directory in sweep.store.projects()? {
@@ -38,7 +50,7 @@ pub fn remove_old(sweep: &mut Sweep, unlanded: bool) -> Result<()> {
         if sweep.only.as_ref().is_some_and(|only| only.iter().all(|id| id.project != root)) {
             continue;
         }
-        let has_repository = root.join(".git").exists() || root.join("HEAD").is_file();
+        let has_repository = is_repository(&root);
         let project = Project { directory, has_repository, unlanded, seeds: &seeds };
         if has_repository {
             or_report(project.remove_refs(sweep, &root));
@@ -73,7 +85,7 @@ impl Project<'_> {
         if folders.is_empty() {
             return Ok(());
         }
-        let owners = self.slugs_by_folder()?;
+        let owners = slugs_by_folder(&self.directory)?;
         for (folder, saves) in folders {
             let job = owners.get(&folder).and_then(|slug| self.job_that_is_due(sweep, slug));
             let Some(job) = job.filter(|_| saves.newest.is_none_or(|at| is_old(sweep, at))) else {
@@ -105,13 +117,6 @@ impl Project<'_> {
             }
         }
         Ok(())
-    }
-
-    /// A folder's name doesn't give back a slug that git could not spell.
-    fn slugs_by_folder(&self) -> Result<HashMap<String, Slug>> {
-        let mut slugs = self.directory.job_slugs()?;
-        self.directory.scan_history(|job| slugs.push(job.slug))?;
-        Ok(slugs.into_iter().map(|slug| (slug.saves_ref(), slug)).collect())
     }
 
     /// The job as it now stands, if its copies may go.

@@ -10,13 +10,12 @@ use serde_json::{Value, json};
 
 use super::change::link_target;
 use super::change::{Action, Change, Part, Step};
-use super::dirs::variable;
 use super::installed::Installed;
 use super::unattended;
 use super::words::{MARK, program};
 use crate::base::error::{Hint, refusal};
 use crate::base::text;
-use crate::config::home;
+use crate::config::{home, variable};
 use crate::store::file;
 
 const EVENT: &str = "UserPromptSubmit";

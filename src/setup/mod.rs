@@ -8,7 +8,6 @@ mod apply;
 mod change;
 pub mod claude_hook;
 pub mod cron;
-mod dirs;
 pub mod doctor;
 pub mod git_hook;
 pub mod init;

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::{installed, log};
+use crate::base::tree;
 use crate::site::retire;
 use crate::store::{Store, file, names_in};
 
@@ -21,12 +22,23 @@ pub fn remove_store() -> Result<()> {
     let store = Store::open()?;
     let root = store.root();
     let projects = store.projects()?.into_iter().filter(|p| matches!(p.root(), Ok(Some(_))));
-    let trees = [store.runs_dir(), store.graphs_dir(), store.backups_dir(), root.join("locks")];
-    for tree in projects.map(|project| project.path).chain(trees) {
-        file::optional(fs::remove_dir_all(&tree), &tree).context("cannot purge the store")?;
+    let trees = [
+        store.runs_dir(),
+        store.graphs_dir(),
+        store.backups_dir(),
+        store.warm_dir(),
+        root.join("locks"),
+    ];
+    for top in projects.map(|project| project.path).chain(trees) {
+        file::optional(tree::remove(&top), &top).context("cannot purge the store")?;
     }
-    let files =
-        [store.machine_file(), store.events_file(), store.prompt_log(), store.last_tick_file()];
+    let files = [
+        store.machine_file(),
+        store.events_file(),
+        store.prompt_log(),
+        store.last_tick_file(),
+        store.last_digest_file(),
+    ];
     let own = [log::FILE, installed::FILE, "format"].map(|name| root.join(name));
     for path in files.into_iter().chain(own) {
         let mut rotated = path.clone().into_os_string();

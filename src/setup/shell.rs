@@ -6,9 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::change::{Action, Change, Part, Step};
-use super::dirs::{config_home, xdg};
 use super::words::{MARK, word};
-use crate::config::home;
+use crate::config::{config_home, home, xdg};
 use crate::exec::child;
 use crate::store::file;
 

@@ -8,11 +8,11 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::change::{Action, Change, Part, Step};
-use super::dirs::config_home;
 use super::process::{capture, complaint};
 use super::unattended::{self, Task};
 use super::words::MARK;
 use crate::base::error::{Hint, refusal};
+use crate::config::config_home;
 use crate::store::file;
 
 const START: &str = "ExecStart=/bin/sh -c ";

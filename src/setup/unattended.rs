@@ -10,9 +10,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use nix::unistd::{User, getuid};
 
-use super::dirs::variable;
 use super::words::{program, word};
-use crate::config::{Paths, expand_home, home};
+use crate::config::{Paths, expand_home, home, variable};
 
 /// These say where the store and the config are.
 const STORE_VARIABLES: [&str; 3] = ["SM_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];

@@ -17,7 +17,7 @@ use super::{claude_hook, cron, git_hook, launchd, skill, systemd};
 use crate::base::error::{has_failed, or_report, refusal};
 use crate::config::{Paths, home};
 use crate::git::Git;
-use crate::retention::has_landed;
+use crate::retention::{has_landed, is_repository, slugs_by_folder};
 use crate::site::confine;
 use crate::store::{ProjectDir, Store, file, names_in};
 
@@ -102,12 +102,15 @@ fn unmerged_commits(git: &Git, revision: &str) -> Result<usize> {
 }
 
 fn unmerged_refs(project: &ProjectDir) -> Result<Vec<Change>> {
-    let is_repository = |root: &PathBuf| root.join(".git").exists() || root.join("HEAD").exists();
-    let Some(root) = project.root()?.filter(is_repository) else { return Ok(Vec::new()) };
+    let Some(root) = project.root()?.filter(|root| is_repository(root)) else {
+        return Ok(Vec::new());
+    };
+    // Where history can't be read, more is kept.
+    let owners = slugs_by_folder(project).unwrap_or_default();
     // What a landed job saved is earlier versions of what landed, such as its tip before a rebase.
     let is_superseded = |name: &&str| {
-        let slug = name.strip_prefix("refs/sm/").and_then(|rest| rest.split('/').next());
-        let job = slug.and_then(|slug| project.find(&slug.parse().ok()?).ok()?);
+        let slug = name.match_indices('/').find_map(|(end, _)| owners.get(&name[..end]));
+        let job = slug.and_then(|slug| project.find(slug).ok()?);
         job.is_some_and(|job| has_landed(&job))
     };
     let git = Git::new(&root);

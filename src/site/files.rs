@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
+use crate::base::tree;
 use crate::store::file;
 
 /// The start of an absolute `path` that is `directory`, or leads there through symbolic links.
@@ -70,14 +71,7 @@ pub fn remove(path: &Path) -> Result<()> {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Ok(())
         }
-        Ok(entry) if entry.is_dir() => fs::remove_dir_all(path).or_else(|_| {
-            for dir in
-                WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir())
-            {
-                fs::set_permissions(dir.path(), fs::Permissions::from_mode(0o700))?;
-            }
-            fs::remove_dir_all(path)
-        }),
+        Ok(entry) if entry.is_dir() => tree::remove(path),
         _ => fs::remove_file(path),
     };
     removed.with_context(|| format!("cannot remove {}", path.display()))

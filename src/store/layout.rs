@@ -41,6 +41,11 @@ impl Store {
         self.root().join("last-tick")
     }
 
+    /// Says when `notify` last had a digest.
+    pub fn last_digest_file(&self) -> PathBuf {
+        self.root().join("last-digest.json")
+    }
+
     /// A lock, or a flag that goes with one.
     pub fn lock_file(&self, name: &str) -> PathBuf {
         self.locks_dir().join(name)
@@ -80,7 +85,11 @@ impl Store {
 
     /// The build products that landed jobs have left for the new rooms of their project.
     pub fn warm(&self, project: &Path) -> PathBuf {
-        self.root().join("warm").join(project_name(project))
+        self.warm_dir().join(project_name(project))
+    }
+
+    pub fn warm_dir(&self) -> PathBuf {
+        self.root().join("warm")
     }
 
     /// What a worktree keeps outside itself: `git`, its private repository, and `build`.

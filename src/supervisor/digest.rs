@@ -40,7 +40,7 @@ pub fn send_if_drained(store: &Store) {
 }
 
 fn send(store: &Store, config: &Config, now: Time) -> Result<()> {
-    let marker = store.root().join("last-digest.json");
+    let marker = store.last_digest_file();
     let last = || file::read_json::<Sent>(&marker).ok().flatten();
     let sent = last();
     let since = sent.as_ref().map_or(now.minus(FIRST_WINDOW), |sent| sent.at);

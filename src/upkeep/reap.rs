@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::foreign::{self, Death};
 use crate::agent::adapter;
 use crate::base::time::Time;
-use crate::exec::env::RUN_ID;
+use crate::exec::env;
 use crate::exec::sys::procs::Stat;
 use crate::job::Job;
 use crate::store::Store;
@@ -103,6 +103,5 @@ impl Reaper {
 
 /// A process that was given a dead agent's pid doesn't carry the run's id.
 fn is_agent_of(job: &Job, pid: i32) -> bool {
-    let carried = Stat::of(pid).and_then(|stat| stat.process.variable(RUN_ID));
-    job.run_id.as_ref().is_some_and(|run| carried.as_deref() == Some(run.as_str()))
+    Stat::of(pid).zip(job.run_id.as_ref()).is_some_and(|(stat, run)| env::is_of(&stat, run))
 }

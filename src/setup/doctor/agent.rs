@@ -12,10 +12,9 @@ use super::finding::{Finding, Level};
 use crate::agent::{Breach, adapter, trial};
 use crate::base::error::refusal;
 use crate::base::{mask, text};
-use crate::config::{AgentKind, Billing, Config};
+use crate::config::{AgentKind, Billing, Config, variable};
 use crate::exec::{child, output};
 use crate::setup::agents::{locate, unconfigured};
-use crate::setup::dirs::variable;
 use crate::setup::unattended;
 use crate::setup::words::word;
 

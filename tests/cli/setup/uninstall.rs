@@ -25,6 +25,8 @@ fn purge_leaves_only_the_config_and_the_persons_own_files() {
     world.task("one", "touch one", "--gate true");
     world.drain();
     world.write("store/projects/mine/notes", "mine");
+    world.write("store/warm/repo/1/target/built", "");
+    world.write("store/last-digest.json", "{}");
     let use_it = r#"sm-setup init; sm-setup git-hook; echo hello | sm-setup log; sm-retention --apply
         echo '{"cwd": "/", "prompt": "Add ParseTree to src/tree.rs"}' | sm-kg record
         sm-kg-ingest --extractor lexical"#;
