@@ -15,7 +15,7 @@ pub struct Diagnosis {
     /// None where the work didn't fail: it passed, waits for approval, or met an outage.
     pub failure_class: Option<FailureClass>,
     pub recovery_action: RecoveryAction,
-    pub hint: Option<&'static str>,
+    pub hint: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -54,7 +54,7 @@ pub fn diagnose(log: &Classification, reason: Option<&Reason>) -> Diagnosis {
         None => by_log(log),
     };
     let (recovery_action, hint) = match failure_class.map(advice) {
-        Some((action, hint)) => (action, Some(hint)),
+        Some((action, hint)) => (action, Some(hint.to_owned())),
         None => (RecoveryAction::Nothing, outage_hint(log).filter(|_| reason.is_none())),
     };
     Diagnosis { failure_class, recovery_action, hint }
@@ -145,12 +145,16 @@ fn advice(class: FailureClass) -> (RecoveryAction, &'static str) {
         _ => RecoveryAction::Investigate,
     };
     let hint = match class {
-        AlreadyShipped => "The work seems to be on the base branch. Check, then archive the job.",
+        AlreadyShipped => {
+            "The work seems to be on the base branch. Check, then `archive --done` the job."
+        }
         BlockedByForeignWip => {
             "Someone else's uncommitted files are in the way. Archive the job, or commit them and \
              reset it."
         }
-        UncommittedChanges => "The work is there but not committed. Resume the job to commit it.",
+        UncommittedChanges => {
+            "The work is there but not committed. Have the agent commit it, with `reset -m`."
+        }
         NoSentinel => {
             "The agent ended without a verdict. Read its diff, and accept it if it is done."
         }
@@ -174,19 +178,16 @@ fn advice(class: FailureClass) -> (RecoveryAction, &'static str) {
 }
 
 /// Only outcomes that are no fault of the work have one.
-fn outage_hint(log: &Classification) -> Option<&'static str> {
-    match log.outcome {
-        Outcome::RateLimited => Some("A usage limit stopped it. Resume after the reset."),
-        Outcome::Transient => Some("The service or the network failed. Try again later."),
-        Outcome::Auth => Some(match log.writer {
-            Some(AgentKind::Codex) => "The agent isn't logged in. Run `codex login`.",
-            Some(AgentKind::Opencode) => "The agent isn't logged in. Run `opencode auth login`.",
-            _ => "The agent isn't logged in. Run `claude auth login`.",
-        }),
-        Outcome::Billing => Some("The account can't pay. Add credit."),
-        Outcome::LaunchFailed => Some("The agent never started. Run `sm-setup doctor`."),
-        _ => None,
-    }
+fn outage_hint(log: &Classification) -> Option<String> {
+    let log_in = log.writer.unwrap_or(AgentKind::Claude).login_command();
+    Some(match log.outcome {
+        Outcome::RateLimited => "A usage limit stopped it. Resume after the reset.".into(),
+        Outcome::Transient => "The service or the network failed. Try again later.".into(),
+        Outcome::Auth => format!("The agent isn't logged in. Run `{log_in}`."),
+        Outcome::Billing => "The account can't pay. Add credit.".into(),
+        Outcome::LaunchFailed => "The agent never started. Run `sm-setup doctor`.".into(),
+        _ => return None,
+    })
 }
 
 #[cfg(test)]

@@ -222,16 +222,20 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
 }
 
 fn spell(step: Step, job: &Job, hold: Option<&Hold>, context: Context) -> Option<Remedy> {
-    let on = |command: &str, slug: &Slug, flags: &str| {
-        let project = job.project().to_string_lossy();
+    let on_job_of = |project: &Path, command: &str, slug: &Slug, flags: &str| {
+        let project = project.to_string_lossy();
         let place =
             (context.is_ambiguous)(slug).then(|| format!(" --cwd {}", shell_word(&project)));
         format!("{command} {}{flags}{}", shell_word(slug.as_str()), place.unwrap_or_default())
     };
+    let on = |command, slug, flags| on_job_of(job.project(), command, slug, flags);
     let (command, does) = match step {
         Own("sm-queue investigate", ..) if job.is_fix_plan => return None,
         Own(command, flags, does) => (on(command, &job.slug, flags), does),
-        Root(command, flags, does) => (on(command, hold?.root_slug.as_ref()?, flags), does),
+        Root(command, flags, does) => {
+            let project = hold?.root_project.as_deref().unwrap_or(job.project());
+            (on_job_of(project, command, hold?.root_slug.as_ref()?, flags), does)
+        }
         Accept(..) if job.status != Status::NeedsReview => return None,
         Accept(flags, does) => (on("sm-queue accept", &job.slug, flags), does),
         Plain(command, does) => (command.to_owned(), does),

@@ -178,6 +178,9 @@ pub struct Hold {
     /// The job at the root of the chain that this one waits for.
     #[serde(default, skip_serializing_if = "unset")]
     pub root_slug: Option<Slug>,
+    /// Absent means that of the job that waits.
+    #[serde(skip)]
+    pub root_project: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "unset")]
     pub root_status: Option<Status>,
     /// What was paused, where that is less than the queue.
@@ -206,6 +209,7 @@ impl Hold {
             detail: detail.into(),
             until: None,
             root_slug: None,
+            root_project: None,
             root_status: None,
             scope: None,
             agent: None,

@@ -56,6 +56,30 @@ pub fn of_row(store: &Store, row: &Job) -> Result<Job> {
     Finder::new(store, None).row(row)
 }
 
+/// Those of `slugs` that several projects have, live or archived. A command for one needs `--cwd`.
+pub fn in_several_projects<'a>(
+    projects: &[ProjectDir],
+    slugs: impl IntoIterator<Item = &'a Slug>,
+) -> HashSet<Slug> {
+    if projects.len() < 2 {
+        return HashSet::new();
+    }
+    let slugs: HashSet<&Slug> = slugs.into_iter().collect();
+    let names = slugs.iter().map(|slug| slug.as_str()).collect();
+    let mut seen = HashSet::new();
+    let mut shared = HashSet::new();
+    for project in projects {
+        // A history that can't be read is for its readers to report.
+        let archived = project.archived(&names).unwrap_or_default();
+        let archived: HashSet<Slug> = archived.into_iter().map(|job| job.slug).collect();
+        let own = slugs
+            .iter()
+            .filter(|slug| archived.contains(**slug) || project.job_file(slug).exists());
+        shared.extend(own.filter(|slug| !seen.insert(**slug)).map(|slug| (*slug).clone()));
+    }
+    shared
+}
+
 /// The project that holds `cwd`, or else every project.
 pub fn projects(store: &Store, cwd: Option<&Path>) -> Result<Vec<ProjectDir>> {
     match cwd {

@@ -176,7 +176,8 @@ fn columns(record: &str) -> Option<[&str; 3]> {
 /// The lines of a patch, each with its colour.
 pub(super) fn inked(patch: &str) -> impl Iterator<Item = (Ink, &str)> {
     let mut in_header = false;
-    patch.lines().map(move |line| {
+    // A `\r` stays, or a change of line ends would look like none.
+    patch.split_terminator('\n').map(move |line| {
         in_header = line.starts_with("diff ") || (in_header && !line.starts_with("@@"));
         let ink = match line.chars().next() {
             _ if in_header => Ink::Bold,

@@ -6,6 +6,7 @@ use super::changes::has_remote_base;
 use crate::advice::remedy::{Context, Remedy, remedies};
 use crate::config::Paths;
 use crate::job::{Hold, Job, Slug};
+use crate::queue::names;
 use crate::store::Store;
 
 pub fn of_job(store: &Store, job: &Job) -> Result<Vec<Remedy>> {
@@ -15,8 +16,7 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Vec<Remedy>> {
 /// As if `hold` were what it waits for.
 pub fn for_hold(store: &Store, job: &Job, hold: Option<&Hold>) -> Result<Vec<Remedy>> {
     let projects = store.projects()?;
-    let is_ambiguous =
-        |slug: &Slug| projects.iter().filter(|project| project.job_file(slug).exists()).count() > 1;
+    let is_ambiguous = |slug: &Slug| !names::in_several_projects(&projects, [slug]).is_empty();
     let context = Context {
         config_file: &Paths::from_env()?.config,
         is_ambiguous: &is_ambiguous,

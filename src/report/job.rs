@@ -169,7 +169,7 @@ fn standing(job: &Job, now: Time) -> String {
 }
 
 fn hint(diagnosis: &Diagnosis) -> Option<Part> {
-    diagnosis.hint.map(|hint| Part::Sentence(hint.to_owned()))
+    diagnosis.hint.clone().map(Part::Sentence)
 }
 
 fn class(diagnosis: &Diagnosis) -> Option<String> {

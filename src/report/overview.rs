@@ -19,6 +19,7 @@ use crate::advice::remedy::{self, Context, Remedy};
 use crate::base::time::Time;
 use crate::config::{Agent, Billing, Config, Paths};
 use crate::job::{Hold, Job, Machine, Slug, Status, Usage, Window};
+use crate::queue::names;
 use crate::schedule::holds::Holds;
 use crate::store::Store;
 use crate::tick::Failures;
@@ -109,9 +110,10 @@ impl Overview {
             jobs.extend(archived_since(store, since, &mut damaged)?);
         }
 
-        let mut projects: HashMap<Slug, usize> = HashMap::new();
-        jobs.iter().for_each(|job| *projects.entry(job.slug.clone()).or_default() += 1);
-        let is_ambiguous = |slug: &Slug| projects.get(slug).is_some_and(|count| *count > 1);
+        let awaited = roots.values().map(|root| &root.slug);
+        let slugs = jobs.iter().map(|job| &job.slug).chain(awaited);
+        let ambiguous = names::in_several_projects(&store.projects()?, slugs);
+        let is_ambiguous = |slug: &Slug| ambiguous.contains(slug);
         let config_file = Paths::from_env()?.config;
         let context = Context {
             config_file: &config_file,

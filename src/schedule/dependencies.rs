@@ -287,9 +287,10 @@ fn components(edges: &[Vec<usize>]) -> impl Iterator<Item = Vec<usize>> + use<> 
 }
 
 /// A hold that names the job to look at.
-pub(super) fn blocked_by(root: &Job, reason: Reason, detail: String) -> Hold {
+pub fn blocked_by(root: &Job, reason: Reason, detail: String) -> Hold {
     Hold {
         root_slug: Some(root.slug.clone()),
+        root_project: Some(root.project().to_owned()),
         root_status: Some(root.status),
         ..Hold::new(reason, detail)
     }

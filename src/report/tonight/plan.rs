@@ -13,10 +13,11 @@ use super::obstacles::Lookout;
 use super::planned::{Planned, Planner};
 use crate::base::paths;
 use crate::base::time::Time;
-use crate::config::Config;
+use crate::config::{Config, DEFAULT_AGENT};
 use crate::exec::sys::capacity::{self, Given};
 use crate::intake::create;
-use crate::job::{Hold, Job, JobId, Machine, Reason, Status};
+use crate::job::{Hold, Job, JobId, Machine, Reason, Status, Stoppage};
+use crate::queue::kin::Kin;
 use crate::queue::list;
 use crate::report::entry::name;
 use crate::report::overview::Overview;
@@ -69,7 +70,7 @@ impl Tonight {
             red_bases: RedBases::of(&machine),
             lookout: Lookout::new(store, config),
         };
-        let wanted = with_awaited(&rows, &planner.graph, is_wanted);
+        let wanted = with_awaited(&jobs, is_wanted);
         let is_wanted = |job: &Job| wanted.contains(&job.id());
         let for_review = Vec::from_iter((0..rows.len()).map(|row| planner.behind_review(row)));
         let mut played = jobs.clone();
@@ -114,12 +115,30 @@ impl Tonight {
         };
         if let Some(first) = tonight.jobs.first() {
             let is_planned = |job: &Job| job.status == Status::Pending && is_wanted(job);
-            tonight.obstacles =
+            let problems =
                 Overview::gather(store, config, now, Duration::ZERO, &is_planned)?.problems;
+            let (idle, stopping): (Vec<_>, _) = problems.into_iter().partition(|problem| {
+                tonight.escapes(&problem.reason, &machine, &planner.holds, config)
+            });
+            tonight.obstacles = stopping;
             tonight.obstacles.extend(low_battery(store, config, &first.job));
+            tonight.warnings.extend(idle);
             tonight.warnings.extend(over_budget(tonight.estimate_usd, config));
         }
         Ok(tonight)
+    }
+
+    /// Whether what is held for this reason is only agents and projects that no waiting job needs.
+    fn escapes(&self, reason: &Reason, machine: &Machine, holds: &Holds, config: &Config) -> bool {
+        let held = || machine.holds.iter().filter(|held| held.reason == *reason);
+        let is_asked_for = |held: &Stoppage| {
+            held.agent.is_some()
+                && self.asks_for(held.agent_name.as_deref().unwrap_or(DEFAULT_AGENT), config)
+        };
+        let mut met = self.jobs.iter().flat_map(|it| holds.on_its_agents(&it.job));
+        held().next().is_some()
+            && !held().any(is_asked_for)
+            && !met.any(|hold| hold.reason == *reason)
     }
 
     /// Whether a waiting job is to be written or reviewed by this agent.
@@ -154,15 +173,10 @@ fn low_battery(store: &Store, config: &Config, job: &Job) -> Option<Trouble> {
 }
 
 /// The jobs that are wanted, and those that they wait for, directly or not.
-fn with_awaited(rows: &[&Job], graph: &Graph, is_wanted: &dyn Fn(&Job) -> bool) -> HashSet<JobId> {
-    let mut left = Vec::from_iter((0..rows.len()).filter(|row| is_wanted(rows[*row])));
-    let mut found = HashSet::new();
-    while let Some(row) = left.pop() {
-        if found.insert(rows[row].id()) && rows[row].status == Status::Pending {
-            left.extend(graph.dependencies(row));
-        }
-    }
-    found
+fn with_awaited(jobs: &[Job], is_wanted: &dyn Fn(&Job) -> bool) -> HashSet<JobId> {
+    let wanted = || jobs.iter().filter(|job| is_wanted(job));
+    let waiting = wanted().filter(|job| job.status == Status::Pending).map(Job::id);
+    wanted().chain(Kin::new(jobs).awaited(&Vec::from_iter(waiting))).map(Job::id).collect()
 }
 
 fn drafts<'a>(jobs: impl Iterator<Item = &'a Job>) -> Option<Trouble> {

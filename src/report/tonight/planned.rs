@@ -14,7 +14,7 @@ use crate::job::{Gate, Hold, Job, Reason, Slug, Status};
 use crate::report::commands;
 use crate::report::trouble::Trouble;
 use crate::report::waits::RedBases;
-use crate::schedule::dependencies::{Graph, can_stack, may_build_on};
+use crate::schedule::dependencies::{Graph, blocked_by, can_stack, may_build_on};
 use crate::schedule::holds::Holds;
 use crate::store::Store;
 
@@ -166,9 +166,5 @@ fn is_moving(job: &Job) -> bool {
 }
 
 fn waiting_for(other: &Job, reason: Reason, state: &str) -> Hold {
-    Hold {
-        root_slug: Some(other.slug.clone()),
-        root_status: Some(other.status),
-        ..Hold::new(reason, format!("it waits for {}, which {state}", other.slug))
-    }
+    blocked_by(other, reason, format!("it waits for {}, which {state}", other.slug))
 }

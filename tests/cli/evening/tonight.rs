@@ -256,3 +256,19 @@ fn a_base_that_was_found_red_is_named_until_it_moves() {
     world.sh("git rm -q bad; git commit -qm fix").ok();
     assert_eq!(tonight(&world, "").0, 0);
 }
+
+#[test]
+fn a_hold_on_another_project_is_only_a_warning() {
+    let world = setup::world();
+    world
+        .config("project = { gate = 'true', setup = ['test ! -e broken'] }\nlimits.backoff = '1h'");
+    let other = "git clone -q . $T/lib; cd $T/lib; touch broken; git add .; git commit -qm broken";
+    world.sh(&format!("sm-setup cron; {other}")).ok();
+    world.task("there", "touch a", "--cwd $T/lib");
+    world.drain();
+    world.task("here", "touch a", "");
+    let (code, here) = tonight(&world, "--cwd .");
+    assert_eq!((code, obstacles(&here)), (0, vec![]));
+    assert!(here["warnings"].to_string().contains("setup_failed"), "{here:#}");
+    assert!(obstacles(&tonight(&world, "--cwd ../lib").1).contains(&"setup_failed".into()));
+}

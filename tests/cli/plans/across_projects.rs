@@ -58,3 +58,18 @@ fn a_chain_may_cross_projects() {
     let rows = world.pipe(plan.to_string(), "sm-prd-create --chain").ok().rows();
     assert_eq!(rows[1]["dependsOn"], json!([world.root.join("lib/02-one")]));
 }
+
+#[test]
+fn an_offered_command_names_the_project_of_the_job_that_it_is_for() {
+    let world = world("--draft");
+    world.task("api", WORK, "--gate true");
+    world.task("client", WORK, "--gate true --after ../lib/api");
+    world.drain();
+    let adopt = format!("sm-queue adopt 01-api --cwd {}/lib", world.root.display());
+    assert!(world.out("sm-status show client").contains(&adopt));
+
+    // Pasted in the other project, a bare name would mean the job there.
+    world.sh("sm-queue archive api --cwd .").ok();
+    assert!(world.out("sm-status show client").contains(&adopt));
+    assert!(world.out("sm-status --cwd ../lib").contains(&adopt));
+}
