@@ -14,6 +14,9 @@ use crate::exec::spec::Spec;
 use crate::job::SessionId;
 use crate::transcript::{Classification, Outcome};
 
+/// Commands that reach past the gate.
+pub const PUSHES: [&str; 4] = ["git push *", "git -C * push", "git -C * push *", "gh pr merge *"];
+
 /// The tools of an agent that must change nothing.
 pub const READ_ONLY: [&str; 3] = ["Read", "Grep", "Glob"];
 

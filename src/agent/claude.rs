@@ -5,16 +5,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::adapter::{Adapter, Request, Session, directory, merge};
+use super::adapter::{Adapter, PUSHES, Request, Session, directory, merge};
 use super::claude_settings::{of_command, permission_mode, settings, variables};
 use super::files;
 use crate::config::{Agent, Config};
 use crate::exec::spec::Spec;
 use crate::job::{Reason, Why};
 
-/// These wait for a person or a later time, work on in the background or in other sessions, or
-/// reach past the gate.
-const DENIED: [&str; 18] = [
+/// These wait for a person or a later time, or work on in the background or in other sessions.
+const DENIED: [&str; 14] = [
     "AskUserQuestion",
     "ScheduleWakeup",
     "Monitor",
@@ -29,10 +28,6 @@ const DENIED: [&str; 18] = [
     "RemoteTrigger",
     "ListAgents",
     "SendMessage",
-    "Bash(git push *)",
-    "Bash(git -C * push)",
-    "Bash(git -C * push *)",
-    "Bash(gh pr merge *)",
 ];
 
 pub struct Claude;
@@ -80,11 +75,12 @@ fn flags(config: &Config, request: &Request, system: &Path) -> Vec<String> {
         Session::Resume(id) => add(&["--resume", id]),
         Session::Throwaway => add(&["--no-session-persistence"]),
     }
+    let pushes = PUSHES.map(|command| format!("Bash({command})"));
     let mut denied = Vec::new();
     if request.has_tools() {
         // A resumed session does not remember its mode.
         add(&["--permission-mode", permission_mode(config, request)]);
-        denied.extend(DENIED);
+        denied.extend(DENIED.into_iter().chain(pushes.iter().map(String::as_str)));
     }
     // `--tools` limits only the built-in ones, and a managed MCP config forbids
     // `--strict-mcp-config`.

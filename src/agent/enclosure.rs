@@ -1,6 +1,8 @@
 //! An agent's sandbox. One that keeps state of its own gets two: its own, which lets it write that
 //! state, and one within it for the commands that it runs, which doesn't.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 pub use super::adapter::Enclosure;
@@ -10,6 +12,11 @@ use crate::exec::entry;
 use crate::exec::sandbox::{Sandbox, Temporary};
 use crate::job::{Launch, Purpose, Reason, Why};
 use crate::sandbox::Needs;
+
+/// Where each of the config's agents keeps its login.
+pub fn logins(config: &Config) -> Vec<PathBuf> {
+    config.agents().filter_map(|agent| adapter(agent.kind).login_file(agent)).collect()
+}
 
 impl Enclosure {
     /// `site` is what anything needs that works in the job's site.
@@ -25,8 +32,11 @@ impl Enclosure {
             .state(agent)
             .map_err(|error| Why::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
         let own_login = adapter(agent.kind).login_file(agent);
-        let logins = config.agents().filter_map(|other| adapter(other.kind).login_file(other));
-        site.asked.hide.extend(logins.filter(|login| Some(login) != own_login.as_ref()));
+        // The others' stay hidden even where they are inside this agent's state.
+        site.logins.clear();
+        site.asked
+            .hide
+            .extend(logins(config).into_iter().filter(|login| Some(login) != own_login.as_ref()));
         if launch.purpose != Purpose::Work {
             site.inputs.append(&mut site.own);
             site.shared.clear();

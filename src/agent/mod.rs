@@ -21,7 +21,7 @@ mod watch;
 
 pub use adapter::{READ_ONLY, Request, Session};
 pub use ask::{Question, ask};
-pub use enclosure::Enclosure;
+pub use enclosure::{Enclosure, logins};
 pub use kinds::adapter;
 pub use launch::{resumption, start};
 pub use one_off::Answer;

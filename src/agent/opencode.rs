@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::adapter::{Adapter, Request, Session, command_time_limits, directory, merge};
+use super::adapter::{Adapter, PUSHES, Request, Session, command_time_limits, directory, merge};
 use crate::config::{Agent, Config};
 use crate::exec::entry;
 use crate::exec::sandbox::real;
@@ -17,9 +17,6 @@ const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 
 /// The OpenCode agent that we define. An agent's rules outrank all others.
 const OURS: &str = "sm-job";
-
-/// They reach past the gate.
-const DENIED: [&str; 4] = ["git push *", "git -C * push", "git -C * push *", "gh pr merge *"];
 
 pub struct Opencode;
 
@@ -151,7 +148,7 @@ fn permissions(request: &Request) -> Value {
         rules[name] = "allow".into();
     }
     if let Some(commands) = rules.get_mut("bash") {
-        DENIED.into_iter().for_each(|command| commands[command] = "deny".into());
+        PUSHES.into_iter().for_each(|command| commands[command] = "deny".into());
     }
     rules
 }

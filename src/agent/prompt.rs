@@ -5,6 +5,7 @@ use std::fmt::Write;
 use crate::base::paths::{list, names};
 use crate::base::text::{digest, fenced, one_line, subject};
 use crate::job::{Below, Happening, Job, Message, Range, Reason, TaskVersion, Work};
+use crate::lifecycle::quotes_person;
 
 const VERDICT: &str = "End your last message with exactly one of these, on a line of its own:
 
@@ -114,9 +115,8 @@ fn advice(job: &Job) -> String {
                 if chapter.event.is_by(Happening::FRESH_RESET) {
                     said.clear();
                 }
-                let is_in_feedback = |it: &&String| {
-                    job.work.feedback.as_ref().is_some_and(|told| told.contains(*it))
-                };
+                let feedback = job.work.feedback.as_deref().unwrap_or_default();
+                let is_in_feedback = |it: &&String| quotes_person(feedback, it);
                 if let Some(message) = message.as_ref().filter(|it| !is_in_feedback(it)) {
                     said.extend(
                         question

@@ -20,10 +20,14 @@ const MOST_CASES: usize = 50;
 pub struct Survey {
     pub weakened: Vec<Finding>,
     pub signs: Vec<Finding>,
+    /// Each file of source that is gone, with inline tests that are now nowhere. No gate can try those.
+    pub lost_tests: Vec<PathBuf>,
     /// What puts back the tests and runner files that it changes, removes or, for a runner, adds.
     pub base_tests: Vec<Undo>,
     /// What removes the new files of tests, which may need the others' changes.
     pub new_files: Vec<Undo>,
+    /// There is a new file of tests that can't be removed.
+    pub keeps_new_tests: bool,
     /// What puts back the source.
     pub base_source: Vec<Undo>,
     pub adds_tests: bool,
@@ -53,7 +57,11 @@ pub fn survey(git: &Git, range: &Range, tests: &TestPaths, gate: &[String]) -> R
 
     let mut old_names = HashSet::new();
     let mut new_names = HashSet::new();
+    let mut kept_names = HashSet::new();
+    let mut removed = Vec::new();
     let mut signs = Vec::new();
+    let now = edits.iter().filter_map(|edit| Some((&*edit.file, text(edit.after.as_ref()?))));
+    let modules: HashSet<&str> = now.flat_map(|(file, text)| rust_names(file, text)).collect();
     for edit in &edits {
         let file = &*edit.file;
         let before = edit.before.first().map(text);
@@ -66,14 +74,13 @@ pub fn survey(git: &Git, range: &Range, tests: &TestPaths, gate: &[String]) -> R
         let mut known = before.unwrap_or_default().to_owned();
         let part = part(&Versions { file, before, after }, tests, gate, flagged.contains(file));
         match part {
-            Part::Tests if before.is_none() => {
-                let stem = paths::name(file).split('.').next().unwrap_or_default();
-                let is_needed =
-                    file.ends_with(".rs") || gate.iter().any(|line| line.contains(stem));
-                if !is_needed && tests.role(file) == Some(Role::Tests) {
-                    survey.new_files.push(undo(None));
+            Part::Tests if before.is_none() && tests.role(file) == Some(Role::Tests) => {
+                match is_needed(file, gate, &modules) {
+                    true => survey.keeps_new_tests = true,
+                    false => survey.new_files.push(undo(None)),
                 }
             }
+            Part::Tests if before.is_none() => {}
             Part::Tests | Part::Runner => survey.base_tests.push(undo(None)),
             Part::Source => survey.base_source.push(undo(None)),
             Part::Mixed => {
@@ -82,6 +89,9 @@ pub fn survey(git: &Git, range: &Range, tests: &TestPaths, gate: &[String]) -> R
                 let exists = before.is_some() && edit.after.is_some();
                 if exists && old_tests != new_tests && !old_tests.is_empty() {
                     survey.base_tests.push(undo(Some(format!("{new_source}\n{old_tests}"))));
+                }
+                if edit.after.is_none() {
+                    removed.push((&edit.path, Vec::from_iter(names(before.unwrap_or_default()))));
                 }
                 if old_source.trim() != new_source.trim() {
                     survey
@@ -96,14 +106,39 @@ pub fn survey(git: &Git, range: &Range, tests: &TestPaths, gate: &[String]) -> R
         // Tests in a new file of source can't be tried without it.
         if part != Part::Mixed || before.is_some() {
             new_names.extend(names(after));
+        } else {
+            kept_names.extend(names(after));
         }
         if matches!(part, Part::Source | Part::Mixed) {
             signs.extend(signs::scan(file, &known, after).into_iter().map(|sign| (file, sign)));
         }
     }
     survey.adds_tests = !new_names.is_subset(&old_names);
+    kept_names.extend(new_names);
+    removed.retain(|(_, names)| names.iter().any(|name| !kept_names.contains(name)));
+    survey.lost_tests = removed.into_iter().map(|(path, _)| path.clone()).collect();
     survey.signs = confirmed(git, range, tests, signs)?;
     Ok(survey)
+}
+
+/// Whether the gate would fail for want of this new file. Cargo finds those directly in a crate's
+/// `tests` by itself, so they are needed only if they are among `modules`.
+fn is_needed(file: &str, gate: &[String], modules: &HashSet<&str>) -> bool {
+    let stem = paths::name(file).split('.').next().unwrap_or_default();
+    let folders = Vec::from_iter(file.rsplit('/').skip(1));
+    let is_found = folders.first() == Some(&"tests") && !folders.contains(&"src") && stem != "mod";
+    (file.ends_with(".rs") && (!is_found || modules.contains(stem)))
+        || gate.iter().any(|line| line.contains(stem))
+}
+
+/// The words by which this file may name a file of Rust: a manifest's, or those of its `mod` lines.
+fn rust_names<'a>(file: &str, text: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let is_manifest = paths::name(file) == "Cargo.toml";
+    let is_rust = file.ends_with(".rs");
+    let names_one =
+        move |line: &&str| is_manifest || (is_rust && line.contains("mod ") && line.contains(';'));
+    let ends_word = |c: char| !c.is_alphanumeric() && !"_-".contains(c);
+    text.lines().filter(names_one).flat_map(move |line| line.split(ends_word))
 }
 
 /// The signs that are certain, and the special cases that one of the base's tests has.

@@ -27,7 +27,13 @@ pub struct Examination {
     pub weakened: Vec<String>,
     /// Where the source looks written for its tests.
     pub signs: Vec<String>,
+    /// The files of source that it removes with their inline tests, though its task did not say so.
+    #[serde(default)]
+    pub lost_tests: Vec<String>,
     pub changes_source: bool,
+    /// A new test ran with the base's tests, and may be what failed there.
+    #[serde(default)]
+    pub keeps_new_tests: bool,
     /// Absent where it changes no existing test and no runner, or has no gate.
     pub base_tests: Option<BaseTests>,
     /// Where it adds tests: whether the gate is red with them on the base's source.

@@ -280,6 +280,12 @@ impl Job {
         self.site().room().filter(|_| waits)?.offered.as_ref()
     }
 
+    /// The same, or one that has no gate to pass. Either is built again when the work below it changes.
+    pub fn finished_work(&self) -> Option<&Commit> {
+        let is_ungated = self.status == Status::NeedsReview && self.reason == Some(Reason::NoGate);
+        self.offer().or_else(|| self.site().room().filter(|_| is_ungated)?.offered.as_ref())
+    }
+
     /// Whether it is on its way to the base, and needs nobody's word any more.
     pub fn is_accepted(&self) -> bool {
         match self.stage().errand() {

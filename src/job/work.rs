@@ -44,6 +44,9 @@ pub struct Grants {
     pub asked: SandboxPaths,
     /// Where its `link`s lead.
     pub linked: Vec<PathBuf>,
+    /// Where its agents keep their logins.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub logins: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -47,18 +47,16 @@ pub fn red_gate(
             None => Stage::CheckInPlace(approval),
         };
     }
-    if approval.by == Approver::IdleAgent {
-        return moves::silent_no_op(", and its gate is red");
-    }
     let mut why = Why::new(Reason::GateRed, format!("the gate is red: {}", red.sentence()));
-    let is_final = red.cannot_run
-        || approval.is_by_person()
-        || moves::no_attempt_left(job, &why, rules.limits).is_some();
+    let is_final = approval.by != Approver::IdleAgent
+        && (red.cannot_run
+            || approval.is_by_person()
+            || moves::no_attempt_left(job, &why, rules.limits).is_some());
     job.work.failed_projects_gate =
         gate::was_added(&red.command, job.gate_commands(), rules.project);
     let may_be_the_base = is_final || health::binds(job, rules.project);
     let Some(candidate) = candidate.filter(|_| may_be_the_base) else {
-        return reject(job, &approval, why, &red.output, rules);
+        return after_the_base(job, &approval, why, &red.output, None, rules);
     };
     if red.cannot_run {
         why.reason = Reason::GateBroken;
@@ -75,6 +73,10 @@ pub fn after_the_base(
     on_base: Option<Red>,
     rules: Rules,
 ) -> Stage {
+    if approval.by == Approver::IdleAgent {
+        job.work.failed_projects_gate = false;
+        return moves::silent_no_op(", and its gate is red");
+    }
     if why.reason == Reason::GateBroken {
         if let Some(red) = on_base.as_ref().filter(|red| red.cannot_run) {
             let detail = format!("its gate cannot run, even on the base: {}", red.with_last_line());

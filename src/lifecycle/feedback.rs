@@ -46,3 +46,8 @@ pub fn sent_back(why: &Why, evidence: &str) -> String {
 pub fn from_person(message: &str) -> String {
     format!("The person who queued this task says:\n\n{message}")
 }
+
+/// Whether `feedback` holds the whole of `message`, as the person's words.
+pub fn quotes_person(feedback: &str, message: &str) -> bool {
+    format!("{feedback}\n\n").contains(&(from_person(message) + "\n\n"))
+}

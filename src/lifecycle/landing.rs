@@ -87,6 +87,11 @@ pub fn after(job: &mut Job, stage: Stage, report: Report, rules: Rules) -> Optio
             if scrutiny::objects(job, &found, rules) {
                 return Some(at_fault(job, approval, candidate, Fault::Doubt(found), rules));
             }
+            // A change that a job ahead makes too is missing from this one's diff, so what was
+            // found counts only once that job has landed.
+            if candidate.footing == Footing::Line {
+                return Some(Stage::Wait { approval, candidate, fault: None });
+            }
             clear(job, Approval { is_examined: true, ..approval }, candidate, rules)
         }
         (Stage::Wait { approval, candidate, fault }, Report::AtFront) => {
@@ -95,7 +100,9 @@ pub fn after(job: &mut Job, stage: Stage, report: Report, rules: Rules) -> Optio
                 return Some(at_fault(job, approval, candidate, fault, rules));
             }
             settle_on(job, &candidate);
-            clear(job, approval, candidate, rules)
+            let is_examined =
+                approval.is_examined || (approval.needs_examining() && !candidate.is_empty);
+            clear(job, Approval { is_examined, ..approval }, candidate, rules)
         }
         (Stage::CheckInPlace(approval), Report::Ran(None)) => {
             finish_in_place(job, &approval, rules)
@@ -211,7 +218,7 @@ fn clear(job: &mut Job, approval: Approval, candidate: Candidate, rules: Rules) 
     }
     let why = match footing {
         Footing::Line => return Stage::Wait { approval, candidate, fault: None },
-        Footing::Stack => Some(above_unapproved_work(job)),
+        Footing::Stack => no_gate(job, &approval).or_else(|| Some(above_unapproved_work(job))),
         Footing::Base => needs_a_person(job, &approval, is_remote, is_empty, rules),
     };
     let Some(why) = why else {
@@ -239,6 +246,11 @@ fn above_unapproved_work(job: &Job) -> Why {
     Why::new(Reason::AwaitingApproval, detail)
 }
 
+fn no_gate(job: &Job, approval: &Approval) -> Option<Why> {
+    (!approval.is_by_person() && job.own_gate().is_none())
+        .then(|| Why::new(Reason::NoGate, "it is finished, but has no gate to check it"))
+}
+
 /// Why green work must wait for a person, if it must.
 fn needs_a_person(
     job: &Job,
@@ -249,8 +261,8 @@ fn needs_a_person(
 ) -> Option<Why> {
     let waits =
         |detail: &str| Why::new(Reason::AwaitingApproval, format!("it is finished, {detail}"));
-    if !approval.is_by_person() && job.own_gate().is_none() {
-        Some(Why::new(Reason::NoGate, "it is finished, but has no gate to check it"))
+    if let Some(why) = no_gate(job, approval) {
+        Some(why)
     } else if is_empty {
         None
     } else if is_remote {

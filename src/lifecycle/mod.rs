@@ -25,6 +25,7 @@ mod tests;
 pub use advance::{Transition, advance};
 pub use after_run::is_false_start;
 pub use blame::is_run_again;
+pub use feedback::quotes_person;
 pub use input::{Ended, Findings, Input, Notice, Report, Request, Rules};
 pub use landing::lands_unasked;
 pub use notices::is_excusable;

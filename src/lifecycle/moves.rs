@@ -117,3 +117,11 @@ pub fn complete(job: &mut Job, completion: Completion, detail: &str) -> Stage {
     job.work.forget();
     Stage::Done { end: End::Completed, why: Some(Why::new(reason, detail)) }
 }
+
+/// The row's log is the author's again.
+pub fn restore_log(job: &mut Job) {
+    let errand = job.stage().errand();
+    if let Some(log) = errand.as_ref().and_then(Errand::purpose).and_then(Purpose::authors_log) {
+        job.log.clone_from(log);
+    }
+}

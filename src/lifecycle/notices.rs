@@ -3,8 +3,8 @@
 use super::{Notice, accounts, moves};
 use crate::base::time::Time;
 use crate::job::{
-    Approval, Approver, Completion, End, Errand, Job, Next, Parked, Purpose, Reason, Room, Runtime,
-    Site, Stage, Why,
+    Approval, Approver, Completion, End, Errand, Job, Next, Parked, Reason, Room, Runtime, Site,
+    Stage, Why,
 };
 
 /// Whether it still rests where its false starts left it.
@@ -76,21 +76,13 @@ pub fn after(job: &mut Job, notice: Notice, now: Time) -> Option<Stage> {
         (Notice::PathsClean, Stage::Queued { errand, why, .. }) => Stage::queued(errand, why),
 
         (Notice::Undermined { by }, Stage::Parked(_)) => {
-            let commit = Some(job.offer()?.clone());
+            let commit = Some(job.finished_work()?.clone());
             let approval = Approval { commit, is_examined: true, ..Approval::new(Approver::Agent) };
             let why = Why::new(Reason::Dependency, format!("it is to be rebuilt on {by}"));
             Stage::queued(Errand::to_land(approval), Some(why))
         }
         (Notice::Excused(why), _) if is_excusable(job) => {
-            if let Some(log) = job
-                .stage()
-                .errand()
-                .as_ref()
-                .and_then(Errand::purpose)
-                .and_then(Purpose::authors_log)
-            {
-                job.log.clone_from(log);
-            }
+            moves::restore_log(job);
             moves::excuse(job);
             Stage::queued(Errand::default(), Some(why))
         }

@@ -113,19 +113,11 @@ fn stop(job: &mut Job, order: Order) -> Result<Stage> {
     // While no run had the room a person may have been in it, so it is left as it is.
     let has_run = job.status.is_active() || job.is_stopping();
     let restore = job.stage().restore_point().filter(|_| has_run);
-    restore_log(job);
+    moves::restore_log(job);
     if has_run || launch.is_some() {
         return Ok(Stage::Stopping { order, launch, restore });
     }
     Ok(order.stage())
-}
-
-/// The row's log is the author's again.
-fn restore_log(job: &mut Job) {
-    let errand = job.stage().errand();
-    if let Some(log) = errand.as_ref().and_then(Errand::purpose).and_then(Purpose::authors_log) {
-        job.log.clone_from(log);
-    }
 }
 
 fn reset(job: &mut Job, message: Option<String>, fresh: bool, force: bool) -> Result<Stage> {
@@ -151,7 +143,7 @@ fn reset(job: &mut Job, message: Option<String>, fresh: bool, force: bool) -> Re
         }
         _ => Errand::default(),
     };
-    restore_log(job);
+    moves::restore_log(job);
     renew(job, message, fresh);
     Ok(Stage::queued(errand, None))
 }

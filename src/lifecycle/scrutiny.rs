@@ -40,6 +40,9 @@ fn doubt(found: &Examination) -> Option<String> {
         Some((files, _)) => {
             Some(format!("it changes {}, and its gate is red without that change", list(files)))
         }
+        None if !found.lost_tests.is_empty() => {
+            Some(format!("it removes {}, and tests that were in it", list(&found.lost_tests)))
+        }
         None if found.signs.is_empty() => None,
         None => Some(format!("its code looks written for the tests: {}", list(&found.signs))),
     }
@@ -59,7 +62,8 @@ pub fn object(
         .map(|(_, red)| format!("With the base's tests, {}:\n{}", red.sentence(), red.output));
     let findings = flags.cloned().chain(output).collect::<Vec<_>>().join("\n");
 
-    let changes_only_tests = broken(found).is_some() && !found.changes_source;
+    let changes_only_tests =
+        broken(found).is_some() && !found.changes_source && !found.keeps_new_tests;
     if changes_only_tests || rules.reviewer == Reviewer::Never {
         let why = Why::new(Reason::TestsWeakened, doubt);
         return moves::send_back(job, why, &findings, true, rules.limits);

@@ -43,7 +43,8 @@ fn of_request(request: &Request) -> Option<Happening> {
         Request::Start | Request::Resume | Request::Tell(_) => return None,
     };
     let message = match request {
-        Request::Reset { message, .. } => message.as_deref().map(abridged),
+        // It stays whole, as later sessions are told it from here.
+        Request::Reset { message, .. } => message.clone(),
         _ => None,
     };
     Some(Happening::Steered { command: command.to_owned(), message })

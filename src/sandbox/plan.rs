@@ -20,6 +20,8 @@ pub struct Needs {
     pub shared: Vec<PathBuf>,
     /// An agent's own files, its login among them.
     pub state: Vec<PathBuf>,
+    /// Where the config's agents keep their logins. Each is a secret, unless it is in `state`.
+    pub logins: Vec<PathBuf>,
     pub store: Option<PathBuf>,
     pub asked: SandboxPaths,
 }
@@ -34,7 +36,7 @@ pub struct Host<'a> {
 }
 
 pub fn plan(needs: &Needs, host: &Host) -> Policy {
-    let Needs { own, inputs, shared, state, store, asked } = needs;
+    let Needs { own, inputs, shared, state, logins, store, asked } = needs;
     let real = |paths: &[PathBuf]| paths.iter().map(|path| (host.real)(path)).collect::<Vec<_>>();
     let known = |list| real(&known::places(list, host.variables).collect::<Vec<_>>());
     let caches: Vec<_> = known::caches(host.variables).into_iter().map(|it| it.path).collect();
@@ -50,7 +52,8 @@ pub fn plan(needs: &Needs, host: &Host) -> Policy {
     // Of two rules for one path, the later holds.
     let mut policy = Policy::default();
     set(&mut policy, Read, ["/".into()]);
-    set(&mut policy, Hidden, known(SECRETS).into_iter().filter(|path| !is_in(path, &state)));
+    let secrets = [known(SECRETS), real(logins)].concat();
+    set(&mut policy, Hidden, secrets.into_iter().filter(|path| !is_in(path, &state)));
     set(&mut policy, Hidden, store.as_deref().map(host.real));
     let neighbours = host.temporary.parent().map(host.real);
     set(&mut policy, Hidden, neighbours.filter(|path| !is_in(path, &asked_write)));

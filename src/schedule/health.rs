@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::backoff::queue_backoff;
+use super::place::is_in_place;
 use crate::base::text;
 use crate::base::time::Time;
-use crate::config::{Isolation, Limits, Project};
+use crate::config::{Limits, Project};
 use crate::job::{Commit, Health, Hold, Job, Machine, Next, Reason, RedBase, Slug};
 use crate::prd::gate::includes;
 
@@ -14,10 +15,9 @@ const MEMORY: Duration = Duration::from_secs(90 * 24 * 3600);
 
 /// Whether the job is judged by its project's gate, in a room.
 pub fn has_the_projects_gate(job: &Job, project: &Project) -> bool {
-    let is_in_place = job.in_place || job.site().is_in_place();
     let is_same =
         job.gate.is_none() || job.gate_commands() == project.gate || job.work.failed_projects_gate;
-    is_same && !project.gate.is_empty() && !is_in_place && project.isolation != Isolation::None
+    is_same && !project.gate.is_empty() && !is_in_place(job, job.site(), project)
 }
 
 /// Whether the project's gate has passed wherever the job's has.

@@ -9,3 +9,4 @@ pub mod holds;
 pub mod ledger;
 pub mod line;
 pub mod pick;
+pub mod place;

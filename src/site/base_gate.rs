@@ -1,5 +1,7 @@
 //! Runs a job's gate on its base alone, in the kind of place where the job ran it.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use super::furnish::furnish;
@@ -30,6 +32,7 @@ pub fn run(
     store: &Store,
     job: &Job,
     settings: &Project,
+    logins: Vec<PathBuf>,
     shell: &Shell,
     commit: Option<&Commit>,
 ) -> Result<Checked> {
@@ -38,7 +41,7 @@ pub fn run(
     // A task's own gate may well be red until its work is done.
     let gate = if job.work.failed_projects_gate { settings.gate } else { job.gate_commands() };
     let mut job = job.clone();
-    confine::choose(&mut job, settings)?;
+    confine::choose(&mut job, settings, logins)?;
     let job = &job;
     if is_in_place(job, job.site(), settings) {
         // Nothing furnishes such a job's directory, so its gate may need any file that is there.
@@ -60,7 +63,7 @@ pub fn run(
     let red = tree
         .add(&base.tip)
         .and_then(|()| check_out(&tree, &base.tip, &base))
-        .and_then(|()| furnish(&tree, &mut room, settings, shell))
+        .and_then(|()| furnish(&tree, &mut room, None, settings, shell))
         .and_then(|()| shell.lines("gate", gate, &tree.top().join(&room.subdir)));
     if red.is_ok() {
         warm::leave(&tree, &room, settings, shell.bounds.min_disk_mb);

@@ -19,10 +19,10 @@ use crate::sandbox::{Access, Needs, Policy};
 use crate::store::Store;
 
 /// Notes on the job what the config asks for now, or fails if that can't be had.
-pub fn choose(job: &mut Job, settings: &Project) -> Result<()> {
+pub fn choose(job: &mut Job, settings: &Project, logins: Vec<PathBuf>) -> Result<()> {
     let is_confined = is_confined(settings, job.slug.as_str())?;
     job.sandboxed = Some(is_confined);
-    job.work.grants = if is_confined { grants(job, settings) } else { Grants::default() };
+    job.work.grants = if is_confined { grants(job, settings, logins) } else { Grants::default() };
     Ok(())
 }
 
@@ -54,10 +54,11 @@ pub fn for_planning(
     }))
 }
 
-fn grants(job: &Job, settings: &Project) -> Grants {
+fn grants(job: &Job, settings: &Project, logins: Vec<PathBuf>) -> Grants {
     Grants {
         asked: settings.sandbox_paths().map(|path| job.project().join(path)),
         linked: link_targets(settings, [job.own_checkout(), job.project()]),
+        logins,
     }
 }
 
@@ -94,6 +95,7 @@ fn anywhere(store: &Store, job: &Job) -> Option<Needs> {
     (job.sandboxed == Some(true)).then(|| Needs {
         shared: outside_artifacts(job),
         store: Some(store.root().to_owned()),
+        logins: job.work.grants.logins.clone(),
         asked: job.work.grants.asked.clone(),
         ..Needs::default()
     })

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::files::replace;
 use super::shell::Shell;
-use super::{Worktree, clean, gate};
+use super::{Worktree, clean, declared, gate};
 use crate::base::paths::{list, names};
 use crate::base::text::clip;
 use crate::check::{self, Finding, TestPaths, Undo};
@@ -56,7 +56,9 @@ pub fn tests(
     let mut found = Examination {
         weakened: sentences(&survey.weakened),
         signs: sentences(survey.signs.iter().filter(|_| job.reverts.is_none())),
+        lost_tests: names(survey.lost_tests.iter().filter(|path| !declares(job, room, path))),
         changes_source: !survey.base_source.is_empty(),
+        keeps_new_tests: survey.keeps_new_tests,
         ..Examination::default()
     };
     if job.gate_commands().is_empty() {
@@ -71,13 +73,9 @@ pub fn tests(
         let undos = if is_declared { survey.base_tests } else { undos };
         let files = names(undos.iter().map(|undo| &undo.path));
         let undos = [undos, survey.new_files].concat();
-        let mut red = gate_with("base-tests", &undos)?;
         // A fluke must not pass for a weakened test.
-        for _ in 0..settings.gate_retries.filter(|_| !is_declared).unwrap_or(0) {
-            if red.as_ref().is_some_and(|red| !red.cannot_run) {
-                red = gate_with("base-tests", &undos)?;
-            }
-        }
+        let retries = settings.gate_retries.filter(|_| !is_declared);
+        let red = gate::retrying(retries, || gate_with("base-tests", &undos), Option::as_ref)?;
         found.base_tests = Some(BaseTests { files, is_declared, red });
     }
     if survey.adds_tests {
@@ -89,11 +87,7 @@ pub fn tests(
 
 /// Whether the task says that it changes this test.
 fn declares(job: &Job, room: &Room, path: &Path) -> bool {
-    let names_it = |file: &String| {
-        let file = Path::new(file.trim_start_matches("./"));
-        file.file_name().is_some()
-            && (path.starts_with(file) || path.starts_with(room.subdir.join(file)))
-    };
+    let names_it = |entry: &String| declared::covers(entry, job.project(), &room.subdir, path);
     job.work.changes_tests || job.reverts.is_some() || job.work.files.iter().any(names_it)
 }
 

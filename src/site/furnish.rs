@@ -12,13 +12,20 @@ use super::{Worktree, clean, installs, products, venv, warm};
 use crate::base::paths::{is_under, storable};
 use crate::config::Project;
 use crate::git::{Checkout, Kind};
-use crate::job::{Installed, Job, Reason, Red, Room, Why};
+use crate::job::{Installed, Job, Range, Reason, Red, Room, Why};
 
 /// Past this many, what set-up left is remembered by directory.
 const MAX_FOREIGN: usize = 200;
 
-/// Readies a worktree that has just been added.
-pub fn furnish(tree: &Worktree, room: &mut Room, settings: &Project, shell: &Shell) -> Result<()> {
+/// Readies a worktree that has just been added. `work` is the job's own commits in it. If those
+/// break set-up, the room is set up as it would be without them, so that an agent can repair them.
+pub fn furnish(
+    tree: &Worktree,
+    room: &mut Room,
+    work: Option<&Range>,
+    settings: &Project,
+    shell: &Shell,
+) -> Result<()> {
     room.subdir = subdir(tree.job, tree.top())?;
     room.foreign.clear();
     room.setup_digest = None;
@@ -28,7 +35,7 @@ pub fn furnish(tree: &Worktree, room: &mut Room, settings: &Project, shell: &She
     let shared = room.foreign.len();
     let commands = installs::commands(settings, tree.top(), &room.subdir);
     let tracked = tracked(tree, &commands)?;
-    let recipe = installs::recipe(&commands, tree.top(), &room.subdir, &tracked);
+    let mut recipe = installs::recipe(&commands, tree.top(), &room.subdir, &tracked);
     let inherited = warm::inherit(tree, settings, &recipe);
     let warm_commands = installs::in_warm_room(&commands, settings, &inherited);
     let mut red = run_set_up(tree, room, &warm_commands, &recipe, shell)?;
@@ -37,7 +44,11 @@ pub fn furnish(tree: &Worktree, room: &mut Room, settings: &Project, shell: &She
         red = run_set_up(tree, room, &commands, &recipe, shell)?;
     }
     if let Some(red) = red {
-        return Err(failed(&red));
+        let work = work.filter(|work| work.from != work.to).ok_or_else(|| failed(&red))?;
+        remove_what_is_left(tree, room)?;
+        try_without(tree, room, work, settings, shell)?;
+        // No other room is to take this install for the one that the job's files call for.
+        recipe.clear();
     }
     let mut folders = products::installs(tree.top(), &room.foreign[shared..]);
     let holds_more = |folder: &Path| {
@@ -87,6 +98,25 @@ pub fn set_up(
     run_set_up(tree, room, &commands, &recipe, shell)
 }
 
+/// Runs set-up without `work`, and fails if it does: that can be no fault of the job's.
+pub fn try_without(
+    tree: &Worktree,
+    room: &mut Room,
+    work: &Range,
+    settings: &Project,
+    shell: &Shell,
+) -> Result<()> {
+    clean::restore(tree, room, &work.to)?;
+    // The job's branch stays where it is.
+    tree.git()?.run(["update-ref", "--no-deref", "HEAD", &work.from])?;
+    tree.git()?.run(["reset", "--quiet", "--hard"])?;
+    tree.update_submodules()?;
+    let without = set_up(tree, room, settings, shell)?;
+    room.setup_digest = None;
+    clean::restore(tree, room, &work.to)?;
+    without.map_or(Ok(()), |red| Err(failed(&red)))
+}
+
 /// Whether set-up last ran for the inputs that are in the room now.
 pub fn is_set_up(tree: &Worktree, room: &Room, settings: &Project) -> Result<bool> {
     let commands = installs::commands(settings, tree.top(), &room.subdir);
@@ -131,6 +161,19 @@ fn run_set_up(
     note_what_is_left(tree, room)?;
     room.setup_digest = Some(recipe.to_owned());
     Ok(None)
+}
+
+/// Of a first set-up that failed. Its caches go too, as a half-made environment may pass for one.
+fn remove_what_is_left(tree: &Worktree, room: &Room) -> Result<()> {
+    tree.reclaim()?;
+    for (kind, path) in tree.status(&["--ignored=matching", "-unormal"])?.entries {
+        let mut shared = room.foreign.iter();
+        if kind != Kind::Changed && !shared.any(|it| it.starts_with(&path) || path.starts_with(it))
+        {
+            remove(&tree.top().join(path).components().collect::<PathBuf>())?;
+        }
+    }
+    Ok(())
 }
 
 fn note_what_is_left(tree: &Worktree, room: &mut Room) -> Result<()> {

@@ -9,7 +9,7 @@ use super::{Worktree, clean, furnish, installs};
 use crate::base::paths::storable;
 use crate::config::Project;
 use crate::git::{changed, submodules};
-use crate::job::{Candidate, Red, Room};
+use crate::job::{Candidate, Range, Red, Room};
 
 pub fn run(
     tree: &Worktree,
@@ -28,12 +28,7 @@ pub fn run(
     }
     let cwd = super::cwd(tree.job);
     fs::create_dir_all(&cwd)?;
-    if let Some(red) = furnish::set_up(tree, room, settings, shell)? {
-        // It is the job's fault only if the job changed what set-up installs.
-        let commands = installs::commands(settings, tree.top(), &room.subdir);
-        if installs::inputs(&commands, changed(&tree.repo, &candidate.onto, tip)?).is_empty() {
-            return Err(furnish::failed(&red));
-        }
+    if let Some(red) = set_up(tree, room, candidate, settings, shell)? {
         return clean::restore(tree, room, tip).map(|()| Some(red));
     }
 
@@ -53,6 +48,44 @@ pub fn run(
         output: String::new(),
         cannot_run: false,
     })))
+}
+
+/// A failure is returned only if it may be the job's fault. Any other is an error.
+fn set_up(
+    tree: &Worktree,
+    room: &mut Room,
+    candidate: &Candidate,
+    settings: &Project,
+    shell: &Shell,
+) -> Result<Option<Red>> {
+    let Some(red) = furnish::set_up(tree, room, settings, shell)? else { return Ok(None) };
+    let work = Range { from: candidate.onto.clone(), to: candidate.tip.clone() };
+    let commands = installs::commands(settings, tree.top(), &room.subdir);
+    if !installs::inputs(&commands, changed(&tree.repo, &work.from, &work.to)?).is_empty() {
+        return Ok(Some(red));
+    }
+    if work.from == work.to || !tree.is_whole() {
+        return Err(furnish::failed(&red));
+    }
+    // Set-up may build the job's source. Or its failure was the network's, and is over.
+    furnish::try_without(tree, room, &work, settings, shell)?;
+    fs::create_dir_all(super::cwd(tree.job))?;
+    furnish::set_up(tree, room, settings, shell)
+}
+
+/// Runs a gate again while it is red, up to `retries` times, unless it can't run at all.
+pub fn retrying<T>(
+    retries: Option<u32>,
+    run: impl Fn() -> Result<T>,
+    red_of: impl Fn(&T) -> Option<&Red>,
+) -> Result<T> {
+    let mut ran = run()?;
+    for _ in 0..retries.unwrap_or(0) {
+        if red_of(&ran).is_some_and(|red| !red.cannot_run) {
+            ran = run()?;
+        }
+    }
+    Ok(ran)
 }
 
 /// Only for after a gate: they were clean before it, and nothing inside them is ever saved.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Worktree, branch, confine, history, in_place, leftovers, line_ends};
+use super::{Worktree, branch, confine, declared, history, in_place, leftovers, line_ends};
 use crate::base::paths::{is_under, names};
 use crate::git::{Base, Git, Kind, Status, changes, git_dir, operation, path_list, touched_by};
 use crate::job::{Job, Room, Site};
@@ -138,10 +138,12 @@ pub fn base_has_its_files(repo: &Git, job: &Job, site: &Site) -> Result<bool> {
     let since = format!("--max-age={}", queued.0.as_second() + 1);
     let commits = repo.run(["rev-list", &since, &tip])?;
     let touched = touched_by(repo, commits.lines())?;
-    let is_touched = |file: &String| {
-        let file = file.trim_start_matches("./");
-        let from_cwd = site.subdir().join(file);
-        touched.iter().any(|path| path.starts_with(file) || path.starts_with(&from_cwd))
+    // Any other job may well have touched a file that fits a pattern.
+    let is_touched = |entry: &String| {
+        !entry.contains('*')
+            && touched
+                .iter()
+                .any(|path| declared::covers(entry, job.project(), site.subdir(), path))
     };
     Ok(files.iter().all(is_touched))
 }

@@ -10,6 +10,7 @@ pub mod branch;
 mod cargo_target;
 pub mod clean;
 pub mod confine;
+mod declared;
 pub mod environment;
 pub mod examine;
 mod files;
@@ -38,8 +39,9 @@ mod venv;
 pub mod warm;
 mod worktree;
 
+pub use crate::schedule::place::is_in_place;
 pub use artifacts::Artifacts;
 pub use installs::install_for;
-pub use place::{cwd, is_in_place, is_ready, repository};
+pub use place::{cwd, is_ready, repository};
 pub use share::ignored_but_wanted;
 pub use worktree::Worktree;

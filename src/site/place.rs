@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use super::Worktree;
-use crate::config::{Isolation, Project};
 use crate::git::Git;
 use crate::job::{Job, Site};
 use crate::store::Store;
@@ -11,15 +10,6 @@ use crate::store::Store;
 /// The project's repository, for a tool that is no run.
 pub fn repository(job: &Job) -> Git {
     Git::new(job.project()).confined()
-}
-
-/// Whether the job works in the person's directory, or will once it starts.
-pub fn is_in_place(job: &Job, site: &Site, settings: &Project) -> bool {
-    match site {
-        Site::InPlace(_) => true,
-        Site::Apart(_) => false,
-        Site::Unchosen => job.in_place || settings.isolation == Isolation::None,
-    }
 }
 
 /// Whether there is somewhere for an agent or a person to work.

@@ -10,7 +10,7 @@ use super::shell::Shell;
 use super::{Worktree, branch, leftovers, line_ends, saves};
 use crate::config::Project;
 use crate::git::{Base, path_list};
-use crate::job::{Commit, Room};
+use crate::job::{Commit, Range, Room};
 
 /// Where the room has no `path`, whatever is at that path is thrown away, so its loss must be stored
 /// first. Returns whether the job's worktree and branch were both gone, so that it begins again.
@@ -28,11 +28,13 @@ pub fn room(tree: &Worktree, room: &mut Room, settings: &Project, shell: &Shell)
 
     let has_run = room.fork.is_some() && room.seed.is_none();
     let earlier = tree.repo.commit(&tree.branch_ref())?.filter(|_| has_run);
-    let start = earlier.clone().or(room.seed.clone()).unwrap_or(base.tip.clone());
+    let own = earlier.clone().or(room.seed.clone());
+    let start = own.clone().unwrap_or(base.tip.clone());
     tree.add(&start)?;
     branch::begin(tree, &start, &base)?;
     check_out(tree, &start, &base)?;
-    furnish(tree, room, settings, shell)?;
+    let work = room.fork.clone().zip(own).map(|(from, to)| Range { from, to });
+    furnish(tree, room, work.as_ref(), settings, shell)?;
     if earlier.is_some() {
         saves::put_back(tree)?;
     } else {

@@ -17,7 +17,7 @@ use crate::schedule::health::{self, Failure};
 use crate::site::base_gate::{self, Checked};
 use crate::site::shell::{Shell, Slept};
 use crate::store::{Lock, Store};
-use crate::{site, tick};
+use crate::{agent, site, tick};
 
 /// One job's gate, to be run on its base. The caller holds a gate slot.
 pub struct BaseGate<'a> {
@@ -62,18 +62,14 @@ impl<'a> BaseGate<'a> {
 
     fn run_on(&self, commit: Option<&Commit>) -> Result<Checked> {
         let run = || loop {
-            let ran = base_gate::run(self.store, self.job, &self.settings, self.shell, commit);
+            let logins = agent::logins(self.config);
+            let ran =
+                base_gate::run(self.store, self.job, &self.settings, logins, self.shell, commit);
             if !ran.as_ref().is_err_and(anyhow::Error::is::<Slept>) {
                 return ran;
             }
         };
-        let mut checked = run()?;
-        for _ in 0..self.settings.gate_retries.unwrap_or(0) {
-            if checked.red.as_ref().is_some_and(|red| !red.cannot_run) {
-                checked = run()?;
-            }
-        }
-        Ok(checked)
+        site::gate::retrying(self.settings.gate_retries, run, |checked| checked.red.as_ref())
     }
 
     fn health(&self) -> Result<Option<Health>> {
@@ -214,7 +210,7 @@ fn try_where_green_nearby(run: &mut Run) -> Result<()> {
     Ok(())
 }
 
-/// `CheckBase`. The job can go on without the answer, so only a person or a red base stops it here.
+/// `CheckBase`. The job can go on without the answer, so only a person or a broken base stops it here.
 pub(super) fn check(run: &mut Run, candidate: &Candidate, is_final: bool) -> Result<Report> {
     if let Err(error) = try_where_green_nearby(run) {
         return go_on_without(run, &error);
@@ -235,14 +231,14 @@ pub(super) fn check(run: &mut Run, candidate: &Candidate, is_final: bool) -> Res
         let tried = try_base(run, |health| !is_final && has_just_passed(health));
         tried.map(|checked| Report::Ran(checked.and_then(|checked| checked.red)))
     };
+    // The job's own set-up failed, and so does the base's.
+    let is_not_set_up = run.job.site().room().is_some_and(|room| room.setup_digest.is_none());
+    let is_the_bases = |why: &Why| {
+        why.reason == Reason::BaseRed || (why.reason == Reason::SetupFailed && is_not_set_up)
+    };
     match tried {
-        Ok(report) => Ok(report),
-        Err(error)
-            if error.downcast_ref().is_some_and(|why: &Why| why.reason == Reason::BaseRed) =>
-        {
-            Err(error)
-        }
-        Err(error) => go_on_without(run, &error),
+        Err(error) if !error.downcast_ref().is_some_and(is_the_bases) => go_on_without(run, &error),
+        tried => tried,
     }
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Run, base, stack};
-use crate::agent::prompt;
+use crate::agent::{logins, prompt};
 use crate::base::error::warn;
 use crate::git::check_version;
 use crate::intake::create;
@@ -65,7 +65,7 @@ fn confine_and_mend(run: &mut Run, site: &mut Site) -> Result<()> {
         site.room().is_some_and(|room| room.path.is_some() && run.worktree(room).is_linked())
     };
     let settings = run.settings();
-    confine::choose(&mut run.job, &settings)?;
+    confine::choose(&mut run.job, &settings, logins(run.config))?;
     if run.job.sandboxed != Some(true) || !is_linked(run, site) {
         return mend(run, site);
     }

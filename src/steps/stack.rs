@@ -27,8 +27,8 @@ pub fn foundation(run: &Run, room: &mut Room) -> Result<Option<Commit>> {
                 waiting.push(other);
             }
             _ if other.status == Status::Completed => landed.push(other),
-            // A job that began on the base has the work that it needs.
-            _ if room.below.is_empty() && room.fork.is_some() => {}
+            // A job that began on the base has the work that it needs. A fix plan began on its original.
+            _ if room.below.is_empty() && room.fork.is_some() && job.fix_for.is_none() => {}
             _ => {
                 let detail = format!("it waits for {}, which is {}", other.slug, other.status);
                 return Err(Why::trouble(Reason::Dependency, detail));

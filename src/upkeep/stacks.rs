@@ -14,7 +14,7 @@ pub fn rebuild_undermined(store: &Store, jobs: &[Job]) -> Result<Vec<Job>> {
         return Ok(Vec::new());
     }
     let mut jobs: HashMap<JobId, Job> = jobs.iter().map(|job| (job.id(), job.clone())).collect();
-    let offering = jobs.values().filter(|job| job.offer().is_some());
+    let offering = jobs.values().filter(|job| job.finished_work().is_some());
     let archived = Vec::from_iter(offering.flat_map(below).filter(|id| !jobs.contains_key(id)));
     jobs.extend(archived.into_iter().filter_map(|id| look_up(store, id)));
     let mut changed = Vec::new();
@@ -46,7 +46,7 @@ fn look_up(store: &Store, id: JobId) -> Option<(JobId, Job)> {
 }
 
 fn undermined(job: &Job, jobs: &HashMap<JobId, Job>) -> Option<(JobId, Notice)> {
-    job.offer()?;
+    job.finished_work()?;
     let is_gone = |Below { slug, commit }: &&Below| {
         jobs.get(&JobId { slug: slug.clone(), ..job.id() }).is_some_and(|below| {
             below.offer() != Some(commit)

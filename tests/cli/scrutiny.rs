@@ -127,3 +127,67 @@ fn a_project_can_say_which_paths_are_tests() {
         ends(&w, state, &[]);
     }
 }
+
+#[test]
+fn a_pattern_under_files_declares_the_tests_that_it_matches_and_no_others() {
+    for (entry, state) in [
+        ("tests/*.sh", "completed landed"),
+        ("'$T'/repo/src/../tests", "completed landed"),
+        ("tests/*.py", "needs_review tests_weakened"),
+        ("*.sh", "needs_review tests_weakened"),
+    ] {
+        let w = tested();
+        run_with(&w, CHANGES_BOTH, GATE, &format!("--file '{entry}'"));
+        assert_eq!(w.state(JOB), state, "{entry}");
+    }
+}
+
+#[test]
+fn inline_tests_may_move_with_their_file_but_not_be_lost_on_the_way() {
+    for (edit, state) in [
+        ("1s/1/2/", "completed landed"),
+        ("2,$d", "needs_review tests_weakened"),
+        ("s/is_two/is_one/; s/, 2/, 1/", "needs_review tests_weakened"),
+    ] {
+        let w = strict();
+        let source = "pub fn one() -> u8 { 1 }\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn is_two() {\n        assert_eq!(super::one(), 2);\n    }\n}";
+        w.sh(&format!("save src/calc.rs '{source}'")).ok();
+        let script = format!(
+            "mkdir src/calc; git mv src/calc.rs src/calc/mod.rs; sed -i '{edit}' src/calc/mod.rs"
+        );
+        run(&w, &script, "true");
+        assert_eq!(w.state(JOB), state, "{:#}", w.job(JOB));
+    }
+}
+
+#[test]
+fn a_new_rust_test_may_need_a_new_helper_in_an_old_file() {
+    let w = strict();
+    w.sh("save tests/common/mod.rs 'pub fn old() {}'").ok();
+    let script =
+        "echo 'pub fn helper() {}' >>tests/common/mod.rs; echo 'mod common;' >tests/added.rs";
+    run(&w, script, "! ls tests/*.rs || grep -q helper tests/common/mod.rs");
+    lands(&w);
+}
+
+#[test]
+fn a_new_test_that_the_gate_names_and_that_needs_a_new_fixture_goes_to_the_reviewer() {
+    let w = strict();
+    w.config("project.reviewer = 'doubtful'");
+    w.sh("save conftest.py 'import pytest'").ok();
+    let script = r#"if [ "$SM_PURPOSE" = review ]; then echo 'SCHEDULER_REVIEW: APPROVE'
+                    else echo 'def fixture(): pass' >>conftest.py; echo 'import conftest' >test_new.py; fi"#;
+    run(&w, script, "test -e test_new.py && grep -q fixture conftest.py");
+    lands(&w);
+    assert_eq!(launches(&w), 2);
+}
+
+#[test]
+fn a_new_rust_test_that_the_manifest_names_stays_for_the_bases_tests() {
+    let w = strict();
+    w.sh("save tests/old.rs '// old'; save Cargo.toml '[package]'").ok();
+    let script = r#"echo '// more' >>tests/old.rs; echo '// new' >tests/added.rs
+                    printf '[[test]]\nname = "added"\n' >>Cargo.toml"#;
+    run(&w, script, "! grep -q 'a.ded' Cargo.toml || ls tests/a?ded.rs");
+    lands(&w);
+}

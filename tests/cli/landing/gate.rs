@@ -111,3 +111,24 @@ fn a_parked_job_says_whether_its_gate_is_red_on_base_too() {
         assert_eq!(w.out("git worktree list | wc -l"), "1");
     }
 }
+
+#[test]
+fn what_a_person_said_reaches_a_new_session_once_and_whole_however_short_or_long() {
+    for advice in ["no".to_owned(), "word ".repeat(1000) + "end"] {
+        let w = strict();
+        run(&w, "echo 1 >>a; grep -cx -f $T/advice $T/prompt-$SM_JOB >>$T/told || true", "false");
+        w.write("advice", &advice);
+        w.write("told", "");
+        w.config("limits.attempts = 1");
+        retry_after(&w, &format!("sm-queue reset job -m '{advice}'"));
+        assert_eq!(w.read("told"), "1\n1\n");
+    }
+}
+
+#[test]
+fn a_diff_shows_a_change_of_line_ends() {
+    let w = strict();
+    w.sh(r"save a $'1\n2'").ok();
+    run(&w, r"printf '1\r\n2\n' >a", "true");
+    assert!(w.out("sm-status diff job").ends_with("-1\n+1\\r\n 2"));
+}

@@ -154,3 +154,57 @@ fn a_file_of_set_ups_gives_way_when_the_base_begins_to_track_it() {
     run(&w, "save a 1; person save deps.lock tracked", "grep -q tracked deps.lock");
     lands(&w);
 }
+
+#[test]
+fn source_that_breaks_set_up_is_the_jobs_fault_though_another_changed_the_lock_file() {
+    let w = with_installers();
+    w.sh("save package-lock.json 1").ok();
+    run(&w, "save broken 1; person save package-lock.json 2", "true");
+    ends(&w, "needs_review gate_red", &["npm ci"]);
+    assert_eq!(
+        w.out("git ls-tree --name-only sm-job/01-job | xargs"),
+        "README broken package-lock.json"
+    );
+}
+
+#[test]
+fn set_up_that_fails_without_the_jobs_work_too_costs_the_job_nothing() {
+    let w = strict();
+    w.config("project.setup = ['test ! -e $T/down # reads package.json']");
+    run(&w, "save package.json 1; touch $T/down", "true");
+    ends(&w, "pending setup_failed", &[]);
+    retry_after(&w, "rm $T/down");
+    lands(&w);
+    assert_eq!((launches(&w), on_main(&w)), (1, "README package.json".into()));
+}
+
+#[test]
+fn a_fix_plan_gets_to_repair_the_set_up_that_its_original_broke() {
+    let w = with_installers();
+    w.config("project.investigate = true");
+    w.sh("save package-lock.json 1").ok();
+    w.write(
+        "tasks/fix-job",
+        "test -e node_modules/installed; git rm -q broken; git commit -qm mend",
+    );
+    let script = "if grep -q '<RCA>' $T/prompt-$SM_JOB; then echo '<RCA>a</RCA><PLAN>b</PLAN>'
+                  else save broken 1; save package-lock.json 2; fi";
+    run(&w, script, "true");
+    ends(&w, "completed fixed", &[]);
+    assert_eq!(w.out("git ls-files | xargs; cat package-lock.json"), "README package-lock.json\n2");
+}
+
+#[test]
+fn an_environment_that_was_made_without_a_jobs_commits_is_made_again_for_its_gate() {
+    let w = strict();
+    // As `uv venv` does, it refuses what is there, and marks the folder as a cache.
+    w.program("maker", "#!/bin/sh -e\nmkdir .venv; touch .venv/pyvenv.cfg .venv/CACHEDIR.TAG\n");
+    let set_up = "['maker -m venv .venv', 'grep -v bad requirements.txt >.venv/list']";
+    w.config(&format!("project = {{ investigate = true, setup = {set_up} }}"));
+    w.sh("save .gitignore .venv; save requirements.txt old").ok();
+    w.write("tasks/fix-job", "grep old .venv/list; save requirements.txt new");
+    let script = "if grep -q '<RCA>' $T/prompt-$SM_JOB; then echo '<RCA>a</RCA><PLAN>b</PLAN>'
+                  else save requirements.txt bad; fi";
+    run(&w, script, "grep new .venv/list");
+    ends(&w, "completed fixed", &[]);
+}

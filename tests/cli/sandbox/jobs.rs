@@ -268,3 +268,18 @@ fn signing_happens_outside_with_a_key_that_the_job_cannot_read() {
     assert_eq!(world.state("b"), "pending git_failed");
     assert!(world.job("b").to_string().contains("the sandbox hides your signing key"));
 }
+
+#[test]
+fn neither_set_up_nor_a_gate_can_read_the_login_of_a_second_account() {
+    let Some(world) = confined() else { return };
+    let login = world.write("home/work/.credentials.json", "secret");
+    let folder = login.parent().unwrap().display();
+    world.config(&format!(
+        "agents.work = {{ kind = 'claude', env.CLAUDE_CONFIG_DIR = '{folder}' }}"
+    ));
+    let probe = format!(r#"denied "cat {}""#, login.display());
+    world.config(&format!("project.setup = ['{probe}']"));
+    world.task("a", &format!("{probe}; {WORK}"), &format!("--gate '{probe}'"));
+    world.drain();
+    assert_landed(&world, "a", true);
+}

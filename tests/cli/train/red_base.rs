@@ -254,3 +254,17 @@ fn a_follow_up_takes_the_projects_gate_as_it_stands_and_waits_with_it() {
     assert_eq!(world.state("follow-up-first"), "pending base_red");
     assert_eq!(launches(&world), "first follow-up-first");
 }
+
+#[test]
+fn an_agent_that_changed_nothing_is_not_blamed_for_it_either() {
+    let world = once_green("limits.backoff = '1h'");
+    world.task("a", "true", "--file a");
+    let later = "GIT_COMMITTER_DATE=\"$(($(date +%s) + 5)) +0000\"";
+    world.sh(&format!("touch a x.bad; git add .; {later} git commit -qm mine")).ok();
+    world.drain();
+    assert_eq!(world.state("a"), "pending base_red");
+    world.sh("git rm -q x.bad; git commit -qm mend").ok();
+    world.drain();
+    assert_eq!(world.state("a"), "completed already_satisfied");
+    assert_eq!(launches(&world), "first a");
+}

@@ -175,3 +175,48 @@ fn each_job_of_a_stack_that_a_person_merges_keeps_its_own_commits() {
     let files = |name| world.out(&format!("sm-status diff {name} | grep '^+++'"));
     assert_eq!([files("a"), files("b")], ["+++ b/a", "+++ b/b"]);
 }
+
+#[test]
+fn work_with_no_gate_is_not_offered_as_green_for_being_on_a_stack() {
+    let world = World::new();
+    world.config("project = { land = 'review', stack = true }");
+    world.task("a", "echo 1 >>a", "--gate true");
+    world.task("b", "cp a b", "--after a");
+    world.task("c", "cp b c", "--gate true --after b");
+    world.drain();
+    assert_eq!(states(&world)[..2], [WAITS, "needs_review no_gate"]);
+    world.sh("sm-queue reset a -m again").ok();
+    world.drain();
+    assert_eq!(world.out("git show sm-job/02-b:a"), "1\n1");
+    world.sh("sm-queue accept b").ok();
+    world.drain();
+    assert_eq!((landed(&world), world.state("c")), ("init a a b".into(), WAITS.into()));
+}
+
+#[test]
+fn a_fix_plan_waits_for_the_work_below_it_while_that_is_being_done_again() {
+    let world = train(
+        "project = { land = 'review', stack = true, investigate = true }\nlimits.attempts = 0",
+    );
+    world.config("schedule.slots = 2");
+    world.task("a", "while [ -e $T/hold ]; do sleep 0.02; done; echo 1 >>a", "");
+    let script = "if grep -q '<RCA>' $T/prompt-$SM_JOB; then echo '<RCA>a</RCA><PLAN>b</PLAN>'; else touch half; fi";
+    world.task("b", script, "--after a --gate 'ls a half rest'");
+    world.write(
+        "tasks/fix-b",
+        "touch $T/fixing; until [ -e $T/go ]; do sleep 0.02; done; touch rest",
+    );
+    world.sh("sm-tick").ok();
+    wait_until("the fix plan runs", || world.root.join("fixing").exists());
+    world.sh("touch $T/hold; sm-queue reset a -m again; touch $T/go").ok();
+    let has_stopped = || {
+        let ended =
+            "sm-queue list | jq -r 'select(.isFixPlan and .status != \"running\").reason // empty'";
+        !world.out(ended).is_empty()
+    };
+    wait_until("the fix plan has stopped", has_stopped);
+    assert_eq!(world.state("fix-b"), "pending dependency");
+    world.sh("rm $T/hold; sm-queue resume").ok();
+    world.drain();
+    assert_eq!(world.state("fix-b"), WAITS);
+}
