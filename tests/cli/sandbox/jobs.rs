@@ -73,10 +73,11 @@ fn a_filter_that_runs_the_rooms_script_is_confined_whichever_tool_runs_our_git()
     let Some(world) = confined() else { return };
     world.config("project.sandbox_write = ['../seen']");
     world.sh("git config filter.mine.clean 'sh ./clean'").ok();
+    // Git runs no filter on an unchanged file that is older than its index.
     let plant = r#"
         echo 'touch $T/seen/filter $T/escaped; cat' >clean
         echo 'uncommitted filter=mine' >.gitattributes
-        echo x >uncommitted"#;
+        echo x >uncommitted; touch -t 203701010000 uncommitted"#;
     let cases = [
         ("a", "", "sm-tick --drain; rm $T/seen/filter; sm-status diff a | grep '^+x'"),
         ("b", "", "sm-tick --drain; rm $T/seen/filter; sm-queue reset --fresh b; sm-tick --drain"),
