@@ -233,7 +233,7 @@ fn spell(step: Step, job: &Job, hold: Option<&Hold>, context: Context) -> Option
         Own("sm-queue investigate", ..) if job.is_fix_plan => return None,
         Own(command, flags, does) => (on(command, &job.slug, flags), does),
         Root(command, flags, does) => {
-            let project = hold?.root_project.as_deref().unwrap_or(job.project());
+            let project = hold?.root_project.as_ref().map_or(job.project(), |root| root.as_path());
             (on_job_of(project, command, hold?.root_slug.as_ref()?, flags), does)
         }
         Accept(..) if job.status != Status::NeedsReview => return None,

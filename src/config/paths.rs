@@ -41,7 +41,7 @@ pub fn config_home() -> Result<PathBuf> {
 
 /// `$HOME`. The password file is not asked: a cleared environment must not find the real one.
 pub fn home() -> Result<PathBuf> {
-    let home = env::var_os("HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+    let home = variable("HOME");
     home.ok_or_else(|| {
         refusal("HOME is not set", "set HOME, or set SM_HOME to the store's directory")
     })

@@ -178,9 +178,9 @@ pub struct Hold {
     /// The job at the root of the chain that this one waits for.
     #[serde(default, skip_serializing_if = "unset")]
     pub root_slug: Option<Slug>,
-    /// Absent means that of the job that waits.
+    /// Absent means that of the job that waits. It is boxed, as a hold is often an `Err`.
     #[serde(skip)]
-    pub root_project: Option<PathBuf>,
+    pub root_project: Option<Box<PathBuf>>,
     #[serde(default, skip_serializing_if = "unset")]
     pub root_status: Option<Status>,
     /// What was paused, where that is less than the queue.

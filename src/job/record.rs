@@ -275,15 +275,14 @@ impl Job {
 
     /// The commit that has passed its gate, and now only waits for a person's review.
     pub fn offer(&self) -> Option<&Commit> {
-        let waits =
-            self.status == Status::NeedsReview && self.reason == Some(Reason::AwaitingApproval);
-        self.site().room().filter(|_| waits)?.offered.as_ref()
+        self.finished_work().filter(|_| self.reason == Some(Reason::AwaitingApproval))
     }
 
     /// The same, or one that has no gate to pass. Either is built again when the work below it changes.
     pub fn finished_work(&self) -> Option<&Commit> {
-        let is_ungated = self.status == Status::NeedsReview && self.reason == Some(Reason::NoGate);
-        self.offer().or_else(|| self.site().room().filter(|_| is_ungated)?.offered.as_ref())
+        let waits = self.status == Status::NeedsReview
+            && matches!(self.reason, Some(Reason::AwaitingApproval | Reason::NoGate));
+        self.site().room().filter(|_| waits)?.offered.as_ref()
     }
 
     /// Whether it is on its way to the base, and needs nobody's word any more.

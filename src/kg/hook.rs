@@ -66,9 +66,8 @@ fn is_headless() -> bool {
 /// The hook's log once it has recorded a prompt; until then Claude Code's own history.
 pub fn default_log(store: &Store) -> Option<PathBuf> {
     const QUIET: Duration = Duration::from_secs(7 * 24 * 60 * 60);
-    let directory = env::var_os("CLAUDE_CONFIG_DIR").filter(|name| !name.is_empty());
-    let directory =
-        directory.map(PathBuf::from).or_else(|| Some(config::home().ok()?.join(".claude")));
+    let directory = config::variable("CLAUDE_CONFIG_DIR")
+        .or_else(|| Some(config::home().ok()?.join(".claude")));
     let written = |path: PathBuf| Some((Time::from(path.metadata().ok()?.modified().ok()?), path));
     let history = directory.and_then(|directory| written(directory.join("history.jsonl")));
     if let (Some((ours, _)), Some((theirs, history))) = (written(store.prompt_log()), &history)

@@ -15,8 +15,9 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Vec<Remedy>> {
 
 /// As if `hold` were what it waits for.
 pub fn for_hold(store: &Store, job: &Job, hold: Option<&Hold>) -> Result<Vec<Remedy>> {
-    let projects = store.projects()?;
-    let is_ambiguous = |slug: &Slug| !names::in_several_projects(&projects, [slug]).is_empty();
+    let slugs = [&job.slug].into_iter().chain(hold.and_then(|hold| hold.root_slug.as_ref()));
+    let ambiguous = names::in_several_projects(&store.projects()?, slugs);
+    let is_ambiguous = |slug: &Slug| ambiguous.contains(slug);
     let context = Context {
         config_file: &Paths::from_env()?.config,
         is_ambiguous: &is_ambiguous,

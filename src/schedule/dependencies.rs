@@ -290,7 +290,7 @@ fn components(edges: &[Vec<usize>]) -> impl Iterator<Item = Vec<usize>> + use<> 
 pub fn blocked_by(root: &Job, reason: Reason, detail: String) -> Hold {
     Hold {
         root_slug: Some(root.slug.clone()),
-        root_project: Some(root.project().to_owned()),
+        root_project: Some(Box::new(root.project().to_owned())),
         root_status: Some(root.status),
         ..Hold::new(reason, detail)
     }

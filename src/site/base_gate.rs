@@ -7,11 +7,12 @@ use anyhow::Result;
 use super::furnish::furnish;
 use super::prepare::check_out;
 use super::shell::Shell;
-use super::{Worktree, confine, environment, is_in_place, warm};
+use super::{Worktree, confine, environment, warm};
 use crate::config::Project;
 use crate::exec::env::RunEnv;
 use crate::git::{Base, Git};
 use crate::job::{Commit, Health, Job, Red, Room};
+use crate::schedule::place::is_in_place;
 use crate::store::Store;
 
 pub struct Checked {

@@ -39,7 +39,6 @@ mod venv;
 pub mod warm;
 mod worktree;
 
-pub use crate::schedule::place::is_in_place;
 pub use artifacts::Artifacts;
 pub use installs::install_for;
 pub use place::{cwd, is_ready, repository};

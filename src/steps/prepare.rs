@@ -9,7 +9,8 @@ use crate::git::check_version;
 use crate::intake::create;
 use crate::job::{Next, Reason, Room, Site, Why};
 use crate::lifecycle::Report;
-use crate::site::{self, clean, confine, furnish, in_place, prepare, retire};
+use crate::schedule::place::is_in_place;
+use crate::site::{clean, confine, furnish, in_place, prepare, retire};
 
 pub fn prepare(run: &mut Run, site: &mut Site) -> Result<Report> {
     let project = run.job.project();
@@ -26,7 +27,7 @@ pub fn prepare(run: &mut Run, site: &mut Site) -> Result<Report> {
         notice_an_edit(run);
     }
     let job = &run.job;
-    if site::is_in_place(job, site, &run.settings()) {
+    if is_in_place(job, site, &run.settings()) {
         let earlier = if let Site::InPlace(place) = &*site { Some(place) } else { None };
         let repo = confine::git_in_place(run.store, job, &run.repo);
         *site = Site::InPlace(in_place::prepare(&repo, job, earlier)?);

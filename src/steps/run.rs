@@ -12,8 +12,9 @@ use crate::exec::keeper::Bounds;
 use crate::git::{Base, Git};
 use crate::job::{Event, Job, Purpose, Reason, Room, RunId, Stage, Why};
 use crate::lifecycle::{Input, Report, Rules, advance};
+use crate::schedule::place::is_in_place;
 use crate::site::shell::Shell;
-use crate::site::{self, Worktree, confine, environment};
+use crate::site::{Worktree, confine, environment};
 use crate::store::{GateSlots, Lock, RunDir, Seat, Store};
 
 pub struct Run<'a> {
@@ -71,7 +72,7 @@ impl<'a> Run<'a> {
         let slot = job.runtime.as_ref().and_then(|runtime| runtime.slot).unwrap_or_default();
         let dir = store.run(&run);
         let project = job.own_checkout().to_owned();
-        let room = match site::is_in_place(&job, job.site(), &config.project(job.project())) {
+        let room = match is_in_place(&job, job.site(), &config.project(job.project())) {
             true => Vec::new(),
             false => environment::for_room(store, &project, &store.worktree(&job.id())),
         };

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::claim::{self, Claim, Claimed};
 use super::{drive, notify, recheck};
 use crate::base::error::{hint_of, or_report, refusal, say};
-use crate::config::Config;
+use crate::config::{Config, variable};
 use crate::exec::child;
 use crate::exec::env::scrub;
 use crate::exec::keeper;
@@ -59,7 +59,7 @@ fn start(store: &Store, id: &JobId, is_takeover: bool) -> Result<Started> {
         .arg(if is_takeover { TAKE_OVER } else { "start" })
         .arg(&id.project)
         .arg(id.slug.as_str());
-    if std::env::var_os("SM_HOME").is_some_and(|home| !home.is_empty()) {
+    if variable("SM_HOME").is_some() {
         command.env("SM_HOME", store.root());
     }
     command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());

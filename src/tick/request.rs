@@ -1,6 +1,5 @@
 //! Asking for a tick, and keeping one from running.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
@@ -8,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 
 use crate::base::error::{refusal, warn};
+use crate::config::variable;
 use crate::exec::child::{in_own_session, own_directory};
 use crate::exec::env::scrub;
 use crate::store::{Lock, Store, file};
@@ -84,7 +84,7 @@ pub fn touch(path: &Path) -> Result<()> {
 /// A tick that carried a run's id would be swept away with that run.
 pub fn clean_environment(command: &mut Command, store: &Store) {
     scrub(command);
-    if env::var_os("SM_HOME").is_some_and(|home| !home.is_empty()) {
+    if variable("SM_HOME").is_some() {
         command.env("SM_HOME", store.root());
     }
 }

@@ -9,6 +9,7 @@ use crate::git::{Base, Git, Status};
 use crate::intake::create;
 use crate::job::{Gate, Hold, Job, Next, Reason, Why};
 use crate::prd::{Spec, gate};
+use crate::schedule::place::is_in_place;
 use crate::site;
 use crate::store::Store;
 
@@ -61,7 +62,7 @@ impl<'a> Lookout<'a> {
     }
 
     pub fn is_in_place(&self, job: &Job) -> bool {
-        site::is_in_place(job, job.site(), &self.config.project(job.project()))
+        is_in_place(job, job.site(), &self.config.project(job.project()))
     }
 
     /// Whether its base is a remote's, or else what is wrong with the base.
