@@ -6,46 +6,37 @@
 //!
 //! ```text
 //! cli
-//! supervisor  commands  upkeep  setup  retention
-//! steps  report
-//! intake  tick  queue  kg
-//! agent  site  landing
-//! check
-//! store  git  exec
-//! advice  lifecycle
-//! schedule  transcript  prd  sandbox
-//! job  config  stream  base
+//! commands  setup  retention
+//! tick
+//! run  report
+//! intake  queue  kg
+//! verify  agent  repo
+//! store  exec  sandbox
+//! policy  prd
+//! job  config  util
 //! ```
 
-mod advice;
 mod agent;
-mod base;
-mod check;
 mod cli;
 mod commands;
 mod config;
 mod exec;
-mod git;
 mod intake;
 mod job;
 mod kg;
-mod landing;
-mod lifecycle;
+mod policy;
 mod prd;
 mod queue;
+mod repo;
 mod report;
 mod retention;
+mod run;
 mod sandbox;
-mod schedule;
 mod setup;
-mod site;
-mod steps;
 mod store;
-mod stream;
-mod supervisor;
 mod tick;
-mod transcript;
-mod upkeep;
+mod util;
+mod verify;
 
 #[doc(hidden)]
 pub use cli::main;

@@ -9,10 +9,10 @@ use serde_json::Value;
 
 use crate::config::{Agent, Config, home};
 use crate::exec::keeper::{Exit, Record};
-use crate::exec::sandbox::Sandbox;
 use crate::exec::spec::Spec;
 use crate::job::SessionId;
-use crate::transcript::{Classification, Outcome};
+use crate::job::{Classification, Outcome};
+use crate::sandbox::prepared::Sandbox;
 
 /// Commands that reach past the gate.
 pub const PUSHES: [&str; 4] = ["git push *", "git -C * push", "git -C * push *", "gh pr merge *"];

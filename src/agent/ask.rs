@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use super::Request;
 use super::one_off::{self, Answer, count};
-use crate::base::time::Time;
 use crate::config::{Agent, AgentKind, Config};
 use crate::job::Job;
-use crate::schedule::holds::Holds;
+use crate::policy::schedule::holds::Holds;
 use crate::store::Store;
+use crate::util::time::Time;
 
 pub struct Question<'a> {
     pub model: &'a str,

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::adapter::{Request, Session, command_time_limits, merge};
 use super::scope;
 use crate::config::Config;
-use crate::exec::sandbox::real;
+use crate::sandbox::prepared::real;
 
 pub fn settings(config: &Config, request: &Request) -> Result<Value> {
     let env: Map<_, _> = variables(config, request)

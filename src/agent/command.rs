@@ -5,11 +5,12 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::adapter::{Adapter, BEGUN, Last, Request};
-use crate::base::text;
 use crate::config::Config;
 use crate::exec::keeper::{Exit, Record};
 use crate::exec::spec::Spec;
-use crate::transcript::{Classification, Outcome, Verdict, verdict};
+use crate::job::{Classification, Outcome, Verdict};
+use crate::policy::verdict;
+use crate::util::text;
 
 pub struct AnyCommand;
 

@@ -5,16 +5,16 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Request, start, terms};
-use crate::base::time::Time;
 use crate::config::Config;
 use crate::exec::keeper::Life;
 use crate::exec::spec::Spec;
 use crate::exec::stopwatch::Stopwatch;
+use crate::job::Classification;
 use crate::job::{Event, Hold, Job, Launch};
-use crate::schedule::holds::covers;
-use crate::schedule::ledger::{self, Entry};
+use crate::policy::machine::usage::{self, Entry};
+use crate::policy::schedule::holds::covers;
 use crate::store::Store;
-use crate::transcript::Classification;
+use crate::util::time::Time;
 
 pub enum Answer {
     /// The queue is held, so nothing was launched.
@@ -65,11 +65,9 @@ pub(super) fn count(
     let txn = store.lock()?;
     let held = txn.update_machine(|machine| {
         if run.replied {
-            ledger::note_reply(machine, entry.agent, started_at, |held| {
-                covers(held, asker, config)
-            });
+            usage::note_reply(machine, entry.agent, started_at, |held| covers(held, asker, config));
         }
-        ledger::count(machine, &entry, &config.limits, &Time::now().local())
+        usage::count(machine, &entry, &config.limits, &Time::now().local())
     })?;
     held.inspect(|held| txn.log(&Event::of_hold(held, Time::now())));
     Ok(())

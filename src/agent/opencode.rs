@@ -7,10 +7,10 @@ use serde_json::{Map, Value, json};
 
 use super::adapter::{Adapter, PUSHES, Request, Session, command_time_limits, directory, merge};
 use crate::config::{Agent, Config};
-use crate::exec::entry;
-use crate::exec::sandbox::real;
 use crate::exec::spec::Spec;
 use crate::job::{Reason, Why};
+use crate::sandbox::entry;
+use crate::sandbox::prepared::real;
 
 /// Holds a config that outranks the person's and the project's.
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";

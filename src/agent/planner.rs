@@ -8,18 +8,18 @@ use anyhow::{Result, ensure};
 use super::adapter::READ_ONLY;
 use super::one_off::{Answer, count};
 use super::{Enclosure, Request, adapter, start, terms};
-use crate::base::error::refusal;
-use crate::base::time::Time;
 use crate::config::Config;
 use crate::exec::interrupt;
 use crate::exec::keeper::Life;
-use crate::exec::sandbox::Temporary;
 use crate::exec::spec::Spec;
+use crate::job::Outcome;
 use crate::job::{Hold, Job, Launch, Stop};
+use crate::policy::schedule::holds::Holds;
 use crate::sandbox::Needs;
-use crate::schedule::holds::Holds;
+use crate::sandbox::prepared::Temporary;
 use crate::store::Store;
-use crate::transcript::Outcome;
+use crate::util::error::refusal;
+use crate::util::time::Time;
 
 /// Its `SM_PURPOSE`.
 pub const PLANNING: &str = "plan";

@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use crate::base::paths::{list, names};
-use crate::base::text::{digest, fenced, one_line, subject};
 use crate::job::{Below, Happening, Job, Message, Range, Reason, TaskVersion, Work};
-use crate::lifecycle::quotes_person;
+use crate::policy::lifecycle::quotes_person;
+use crate::util::paths::{list, names};
+use crate::util::text::{digest, fenced, one_line, subject};
 
 const VERDICT: &str = "End your last message with exactly one of these, on a line of its own:
 

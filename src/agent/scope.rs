@@ -10,8 +10,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::base::text::shell_word;
-use crate::exec::entry;
+use crate::sandbox::entry;
+use crate::util::text::shell_word;
 
 const FLAG: &str = "--scope";
 

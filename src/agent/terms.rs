@@ -3,10 +3,10 @@
 
 use super::adapter::Request;
 use super::claude_settings::permission_mode;
-use crate::base::text::{clip, one_line};
 use crate::config::{AgentKind, Billing, Config};
 use crate::job::Terms;
-use crate::transcript::{Classification, Opening, Outcome};
+use crate::job::{Classification, Opening, Outcome};
+use crate::util::text::{clip, one_line};
 
 pub fn terms(config: &Config, request: &Request) -> Terms {
     // No other agent says how it has started.

@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Request, one_off, terms};
-use crate::base::error::refusal;
 use crate::config::Config;
+use crate::job::Opening;
 use crate::job::Terms;
-use crate::transcript::Opening;
+use crate::util::error::refusal;
 
 /// What it was asked to keep to, and how it started.
 pub fn trial(config: &Config, patience: Duration) -> Result<(Terms, Opening)> {

@@ -12,17 +12,18 @@ use anyhow::{Context, Result};
 use super::adapter::{BEGUN, Last};
 use super::kinds::adapter;
 use super::terms::Breach;
-use crate::base::text::unpunctuated;
-use crate::base::time::Time;
+use super::transcript::Classifier;
 use crate::config::{Config, Limits};
 use crate::exec::keeper::{Exit, Keeper, Overrun};
 use crate::exec::stopwatch::{SHORTEST_SLEEP, Stopwatch};
 use crate::exec::sys::disk::is_full;
+use crate::job::{Classification, Outcome, Verdict};
 use crate::job::{Launch, Reason, Stop, Terms};
-use crate::lifecycle::Ended;
-use crate::schedule::ledger::trouble_of;
+use crate::policy::lifecycle::Ended;
+use crate::policy::machine::usage::trouble_of;
 use crate::store::file;
-use crate::transcript::{Classification, Classifier, Outcome, Verdict};
+use crate::util::text::unpunctuated;
+use crate::util::time::Time;
 
 /// How much of an agent's last output is kept.
 const TAIL: usize = 64 << 10;

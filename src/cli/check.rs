@@ -4,11 +4,11 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::shared::Tool;
-use crate::base::error::{self, misuse};
-use crate::check::{self, Finding, Rule, TestPaths};
-use crate::git::Git;
 use crate::job::Range;
-use crate::stream::{self, ClosedPipe};
+use crate::repo::git::Repo;
+use crate::util::error::{self, misuse};
+use crate::util::stream::{self, ClosedPipe};
+use crate::verify::diff::{self, Finding, Rule, TestPaths};
 
 /// Look in a range of commits for weakened tests, conflict markers and secrets
 ///
@@ -69,20 +69,20 @@ fn as_misuse(failure: anyhow::Error) -> anyhow::Error {
 
 impl Args {
     fn findings(self) -> Result<Vec<Finding>> {
-        let git = Git::new(".");
+        let git = Repo::new(".");
         let range = resolve(&git, &self.range)?;
         let mut rules = Rule::value_variants().to_vec();
         rules.retain(|rule| !self.skip.contains(rule));
         let tests = TestPaths(self.tests);
-        let mut found = check::findings(&git, &range, &rules, &tests)?;
+        let mut found = diff::findings(&git, &range, &rules, &tests)?;
         if self.signs {
-            found.extend(check::survey(&git, &range, &tests, &[])?.signs);
+            found.extend(diff::survey(&git, &range, &tests, &[])?.signs);
         }
         Ok(found)
     }
 }
 
-fn resolve(git: &Git, range: &str) -> Result<Range> {
+fn resolve(git: &Repo, range: &str) -> Result<Range> {
     let Some((base, tip)) = range.split_once("...").or_else(|| range.split_once("..")) else {
         return Err(misuse(
             format!("{range:?} is not a range"),

@@ -10,11 +10,13 @@ use jiff::ZonedDateTime;
 use serde::Serialize;
 
 use super::shared::Tool;
-use crate::advice::diagnosis::{Diagnosis, diagnose};
-use crate::base::error::{misuse, or_report};
-use crate::base::time::Time;
-use crate::transcript::{Classification, classify_without_estimate};
-use crate::{report, stream};
+use crate::agent::transcript::classify_without_estimate;
+use crate::job::Classification;
+use crate::policy::advice::diagnosis::{Diagnosis, diagnose};
+use crate::report;
+use crate::util::error::{misuse, or_report};
+use crate::util::stream;
+use crate::util::time::Time;
 
 /// Say how an agent's run ended, from its log
 ///

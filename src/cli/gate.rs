@@ -3,13 +3,13 @@
 use anyhow::{Context, Result};
 
 use super::shared::Tool;
-use crate::base::error::{or_report, say, set_failed};
 use crate::config::Config;
 use crate::job::Row;
 use crate::queue::names;
+use crate::run::recheck::Checker;
 use crate::store::Store;
-use crate::stream;
-use crate::supervisor::recheck::Checker;
+use crate::util::error::{or_report, say, set_failed};
+use crate::util::stream;
 
 /// Run each job's gate on the tip of its base branch
 ///

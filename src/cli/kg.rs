@@ -8,13 +8,13 @@ use jiff::civil::Date;
 use serde_json::json;
 
 use super::shared::Tool;
-use crate::base::error::{misuse, or_report, refusal, say, warn};
-use crate::base::time::{Time, parse_duration, zone};
 use crate::config::Config;
-use crate::git::Checkout;
 use crate::kg::{self, Format, Item, Journal, Overview, Period, View};
+use crate::repo::git::Checkout;
 use crate::store::Store;
-use crate::stream;
+use crate::util::error::{misuse, or_report, refusal, say, warn};
+use crate::util::stream;
+use crate::util::time::{Time, parse_duration, zone};
 
 /// Look at and question the graphs of your prompts and jobs
 ///

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::shared::Tool;
-use crate::base::error::warn;
 use crate::config::{Config, Extractor};
 use crate::kg::{self, Log};
 use crate::store::Store;
-use crate::stream;
+use crate::util::error::warn;
+use crate::util::stream;
 
 /// Add new prompts to each project's knowledge graph
 ///

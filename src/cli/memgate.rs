@@ -7,7 +7,7 @@ use crate::config::{Config, Paths};
 use crate::exec::sys::capacity::{self, Given};
 use crate::job::{Job, Row, Status};
 use crate::store::Store;
-use crate::stream;
+use crate::util::stream;
 
 /// Pass the jobs that fit this machine
 ///

@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::shared::Tool;
 use crate::config::{Config, Order};
 use crate::job::{Job, Row};
-use crate::schedule::pick::pick;
-use crate::stream;
+use crate::policy::schedule::pick::pick;
+use crate::util::stream;
 
 /// Choose the jobs to start now
 ///

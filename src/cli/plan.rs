@@ -8,15 +8,16 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::shared::Tool;
-use crate::base::error::{misuse, say, warn};
-use crate::base::text;
 use crate::config::Config;
 use crate::exec::interrupt;
 use crate::intake::create::{read_bounded, refuse_inside_a_job};
 use crate::intake::propose::{Goal, News, propose};
+use crate::prd;
 use crate::report::log::latest_step;
 use crate::store::Store;
-use crate::{prd, stream};
+use crate::util::error::{misuse, say, warn};
+use crate::util::stream;
+use crate::util::text;
 
 /// Have an agent split a goal into tasks
 ///

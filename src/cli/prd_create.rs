@@ -7,8 +7,6 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::shared::Tool;
-use crate::base::error::{self, misuse, or_report, refusal};
-use crate::base::text;
 use crate::config::Config;
 use crate::intake::create::{self, Options, Plan, Task};
 use crate::intake::plans;
@@ -16,7 +14,9 @@ use crate::job::{Gate, Job, Row};
 use crate::prd::{self, Spec};
 use crate::report;
 use crate::store::Store;
-use crate::stream::{self, Record};
+use crate::util::error::{self, misuse, or_report, refusal};
+use crate::util::stream::{self, Record};
+use crate::util::text;
 
 /// Queue a task
 ///

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::shared::Tool;
 use crate::intake::plans::{self, Options};
-use crate::stream;
+use crate::util::stream;
 
 /// Turn a plan that another tool wrote into specs
 ///

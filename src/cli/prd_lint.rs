@@ -6,12 +6,12 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::shared::Tool;
-use crate::base::error::{self, or_report};
 use crate::config::{Config, Paths};
-use crate::exec::sandbox::real;
 use crate::intake::create::{lint, read_bounded};
 use crate::prd::{self, Finding, Severity, Spec};
-use crate::stream;
+use crate::sandbox::prepared::real;
+use crate::util::error::{self, or_report};
+use crate::util::stream;
 
 /// Check task files
 ///

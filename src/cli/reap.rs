@@ -9,13 +9,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::shared::Tool;
-use crate::base::error::{or_report, set_failed};
-use crate::base::time::{Time, parse_duration};
-use crate::exec::child::{own_directory, scratch_file};
+use crate::exec::child::scratch_file;
 use crate::job::Row;
 use crate::store::Store;
-use crate::stream::{self, Record};
-use crate::upkeep::reap::Reaper;
+use crate::tick::reap::Reaper;
+use crate::util::error::{or_report, set_failed};
+use crate::util::paths::own_directory;
+use crate::util::stream::{self, Record};
+use crate::util::time::{Time, parse_duration};
 
 /// Find the running jobs that have lost their supervisor
 ///

@@ -5,12 +5,12 @@ use std::env;
 use anyhow::Result;
 
 use super::shared::Tool;
-use crate::base::time::Time;
 use crate::config::Config;
 use crate::job::Row;
 use crate::retention::{Options, sweep};
 use crate::store::Store;
-use crate::stream;
+use crate::util::stream;
+use crate::util::time::Time;
 
 /// Back up the queue, and clear away what finished jobs have left
 ///

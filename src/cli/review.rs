@@ -9,8 +9,6 @@ use std::io::{self, IsTerminal};
 use anyhow::Result;
 
 use super::shared::Tool;
-use crate::base::error::or_report;
-use crate::base::time::Time;
 use crate::config::Config;
 use crate::job::{Job, Status};
 use crate::queue::filter::Filter;
@@ -20,7 +18,9 @@ use crate::report::overview::Overview;
 use crate::report::terminal::{Ink, Screen};
 use crate::report::{self, summary};
 use crate::store::Store;
-use crate::stream;
+use crate::util::error::or_report;
+use crate::util::stream;
+use crate::util::time::Time;
 use action::Action;
 
 /// Go through what needs you and what landed unread, with one key for each job

@@ -6,13 +6,13 @@ use anyhow::Result;
 
 use super::shared::Tool;
 use super::tick_script;
-use crate::base::error::or_report;
 use crate::exec::child::is_called;
 use crate::job::Row;
 use crate::queue::names;
 use crate::store::Store;
-use crate::stream;
-use crate::{supervisor, tick};
+use crate::util::error::or_report;
+use crate::util::stream;
+use crate::{run, tick};
 
 /// Start each job on stdin under a supervisor of its own
 ///
@@ -39,7 +39,7 @@ sm-queue list | jq -c 'select(.tag == \"docs\")' | sm-pick | sm-run --wait";
 
     fn other_role() -> Option<ExitCode> {
         let script = || is_called(tick::BUILT_IN).then(tick_script::main);
-        is_called(supervisor::NAME).then(supervisor::main).or_else(script)
+        is_called(run::NAME).then(run::main).or_else(script)
     }
 
     fn run(self) -> Result<()> {
@@ -52,7 +52,7 @@ sm-queue list | jq -c 'select(.tag == \"docs\")' | sm-pick | sm-run --wait";
         for job in rows.iter().map(|row| &row.job).filter(|job| job.hold.is_none()) {
             let is_takeover = job.extra.get("reap").is_some_and(|reap| !reap.is_null());
             let job = or_report(names::of_row(&store, job));
-            started.extend(job.and_then(|job| supervisor::start_or_say(&store, &job, is_takeover)));
+            started.extend(job.and_then(|job| run::start_or_say(&store, &job, is_takeover)));
         }
         if self.wait {
             for (job, supervisor) in &mut started {

@@ -10,13 +10,14 @@ use anyhow::{Context, Result};
 
 use super::shared::Tool;
 use crate::agent::scope;
-use crate::base::error::{refusal, say, warn};
 use crate::config::{Paths, SandboxPaths};
-use crate::exec::sandbox::{Sandbox, Temporary, real};
-use crate::exec::sys::confinement;
-use crate::exec::{entry, foreground};
+use crate::exec::foreground;
+use crate::sandbox::backend;
+use crate::sandbox::entry;
+use crate::sandbox::prepared::{Sandbox, Temporary, real};
 use crate::sandbox::{Access, Needs, seatbelt};
-use crate::stream;
+use crate::util::error::{refusal, say, warn};
+use crate::util::stream;
 
 /// Run a command that can write only to the current directory
 ///
@@ -88,13 +89,13 @@ impl Args {
         let Some((program, arguments)) = self.command.split_first() else {
             return stream::print_text(seatbelt::profile(&sandbox.policy)).map(|()| 0);
         };
-        confinement::check().map_err(|why| refusal(why, confinement::REMEDY))?;
+        backend::check().map_err(|why| refusal(why, backend::REMEDY))?;
         if let Some(kept) = sandbox.policy.exceptions(&here, Access::Write).next() {
             let here = here.display();
             let kept = kept.display();
             warn(format_args!("nothing can be added to {here} itself, as it holds {kept}"));
         }
-        let mut command = confinement::command(program, &sandbox.policy, true);
+        let mut command = backend::command(program, &sandbox.policy, true);
         command.args(arguments).env("TMPDIR", &sandbox.temporary);
         Ok(foreground::run(&mut command).unwrap_or_else(|error| {
             say(format_args!("cannot run {}: {error}", program.display()));

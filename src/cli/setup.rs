@@ -7,12 +7,12 @@ use anyhow::Result;
 
 use super::generated;
 use super::shared::Tool;
-use crate::base::time::Time;
 use crate::setup::{
     apply, claude_hook, cron, doctor, git_hook, init, launchd, log, shell, skill, systemd, trust,
     uninstall,
 };
-use crate::stream;
+use crate::util::stream;
+use crate::util::time::Time;
 
 /// Install the scheduler, hooks, man pages and completions; check them; remove them
 ///

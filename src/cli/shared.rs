@@ -6,10 +6,10 @@ use anyhow::Result;
 use clap::Parser;
 use clap::error::{ContextKind, ContextValue};
 
-use crate::base::error;
 use crate::exec::child::is_called;
 use crate::exec::keeper;
-use crate::stream::ClosedPipe;
+use crate::util::error;
+use crate::util::stream::ClosedPipe;
 
 pub trait Tool: Parser {
     const NAME: &str;

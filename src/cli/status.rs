@@ -10,8 +10,6 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::shared::Tool;
-use crate::base::error::{misuse, or_report, say};
-use crate::base::time::{Time, parse_duration};
 use crate::config::Config;
 use crate::job::{Job, Status};
 use crate::queue::filter::Filter;
@@ -21,7 +19,9 @@ use crate::report::overview::Overview;
 use crate::report::terminal::{Ink, Screen};
 use crate::report::{self, log, page, summary, waits};
 use crate::store::Store;
-use crate::stream;
+use crate::util::error::{misuse, or_report, say};
+use crate::util::stream;
+use crate::util::time::{Time, parse_duration};
 
 const REFRESH: Duration = Duration::from_secs(2);
 

@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use super::shared::Tool;
 use crate::exec::child::is_called;
-use crate::stream;
-use crate::tick::{Ticker, awake, drain};
+use crate::run::awake;
+use crate::tick::{Ticker, drain};
+use crate::util::stream;
 
 /// Start whatever can start
 ///

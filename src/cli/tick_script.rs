@@ -8,16 +8,17 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::shared::exit_code;
-use crate::base::error::{self, or_report};
-use crate::base::time::Time;
 use crate::config::Config;
 use crate::job::Job;
 use crate::queue::list;
+use crate::run;
 use crate::store::Store;
-use crate::stream;
-use crate::supervisor::{self, digest};
-use crate::upkeep::reap::{GRACE, Reaper};
-use crate::upkeep::sync;
+use crate::tick::digest;
+use crate::tick::reap::{GRACE, Reaper};
+use crate::tick::sync;
+use crate::util::error::{self, or_report};
+use crate::util::stream;
+use crate::util::time::Time;
 
 pub fn main() -> ExitCode {
     error::set_program("sm-tick");
@@ -37,12 +38,12 @@ fn lines(store: &Store, printed: &mut Vec<Job>) -> Result<()> {
     // sm-queue list --status running,investigating | sm-reap | sm-run
     let reaper = Reaper { store: store.clone(), grace: GRACE, now: Time::now() };
     let lost = live.iter().filter(|job| reaper.judge(job).is_some());
-    printed.extend(lost.filter_map(|job| Some(supervisor::start_or_say(store, job, true)?.0)));
+    printed.extend(lost.filter_map(|job| Some(run::start_or_say(store, job, true)?.0)));
 
     // sm-queue list | sm-pick | sm-memgate | sm-run
     let config = Config::load()?;
     let jobs = list::with_holds(store, &config, live, Time::now())?;
     let ready = list::admitted(store, &config, &jobs).start.into_iter().map(|row| &jobs[row]);
-    printed.extend(ready.filter_map(|job| Some(supervisor::start_or_say(store, job, false)?.0)));
+    printed.extend(ready.filter_map(|job| Some(run::start_or_say(store, job, false)?.0)));
     Ok(())
 }

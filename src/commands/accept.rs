@@ -4,21 +4,21 @@ use anyhow::{Error, Result};
 
 use super::ask::change;
 use super::dependents::with_history;
-use crate::base::error::say;
-use crate::base::text::shell_word;
-use crate::base::time::Time;
-use crate::git::Base;
 use crate::job::{Job, Reason, Status};
-use crate::lifecycle::{Input, Request, check_stopped, refuse};
+use crate::policy::lifecycle::{Input, Request, check_stopped, refuse};
 use crate::queue::kin::Kin;
 use crate::queue::list::dependencies_of;
-use crate::site;
-use crate::site::inspect::{self, How};
+use crate::repo;
+use crate::repo::git::Base;
+use crate::repo::room::inspect::{self, How};
 use crate::store::Store;
+use crate::util::error::say;
+use crate::util::text::shell_word;
+use crate::util::time::Time;
 
 pub fn accept(store: &Store, job: &Job, force: bool, is_read: bool) -> Result<Job> {
     check_stopped(job)?;
-    let repo = site::repository(job);
+    let repo = repo::repository(job);
     let is_remote = job.site().room().is_some()
         && job.reason == Some(Reason::AwaitingApproval)
         && Base::known(&repo, job).is_ok_and(|base| base.is_remote);
@@ -31,7 +31,7 @@ pub fn accept(store: &Store, job: &Job, force: bool, is_read: bool) -> Result<Jo
     }
     let how = How { commits: false, vouched: true };
     let has_work = matches!(job.status, Status::Failed | Status::Cancelled)
-        && site::is_ready(store, job)
+        && repo::is_ready(store, job)
         && inspect::site(store, &repo, job, &mut job.site().clone(), how)?.holds_work();
     let mut below = Vec::new();
     unapproved_below(store, job, &mut below)?;

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{ask, wait_until_stopped};
 use crate::job::Job;
-use crate::lifecycle::{Request, check_stopped, refuse};
+use crate::policy::lifecycle::{Request, check_stopped, refuse};
 use crate::store::Store;
 
 /// Completes a job on the person's word.

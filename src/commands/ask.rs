@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::job::Job;
-use crate::lifecycle::{Input, Request};
+use crate::policy::lifecycle::{Input, Request};
 use crate::store::{Store, Txn, file};
 
 /// Returns the job's new row.

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use crate::base::error::say;
-use crate::base::paths::list;
-use crate::base::text::shell_word;
 use crate::job::{Job, Status};
 use crate::queue::kin::Kin;
 use crate::queue::list::with_dependencies;
 use crate::store::Store;
+use crate::util::error::say;
+use crate::util::paths::list;
+use crate::util::text::shell_word;
 
 /// Tells the person of the jobs that can't start now that these are cancelled.
 pub fn name_those_held_up(store: &Store, dropped: &[Job]) -> Result<()> {

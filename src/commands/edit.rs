@@ -9,15 +9,15 @@ use std::path::Path;
 use anyhow::{Context, Error, Result};
 
 use super::editor;
-use crate::base::error::{hint_of, refusal, warn};
-use crate::base::text::shell_word;
 use crate::config::Config;
 use crate::intake::create::place::{Place, real_directory};
 use crate::intake::create::{self, links, lint, locate, mark_as_read, place_of, stamp_of};
 use crate::job::{Job, Status};
-use crate::lifecycle::{Input, Request};
+use crate::policy::lifecycle::{Input, Request};
 use crate::prd::{self, Spec};
 use crate::store::{Store, file};
+use crate::util::error::{hint_of, refusal, warn};
+use crate::util::text::shell_word;
 
 pub enum Change {
     /// Keys of the front matter, and their values as they would be written there.

@@ -7,10 +7,10 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use crate::base::error::{misuse, refusal};
 use crate::intake::create::read_bounded;
 use crate::job::Slug;
 use crate::store::{ProjectDir, file};
+use crate::util::error::{misuse, refusal};
 
 /// The copy. It is in the store, so that not even a reboot loses what was saved in it.
 pub struct Draft {

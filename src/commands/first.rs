@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::base::error::{report, say};
-use crate::base::time::Time;
 use crate::job::{Job, Status};
-use crate::lifecycle::refuse;
+use crate::policy::lifecycle::refuse;
 use crate::queue::kin::Kin;
 use crate::queue::list;
 use crate::store::Store;
+use crate::util::error::{report, say};
+use crate::util::time::Time;
 
 /// Puts jobs, and all that they wait for, before the rest. Returns the rows that it changed.
 pub fn first(store: &Store, named: &[Job]) -> Result<Vec<Job>> {

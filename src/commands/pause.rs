@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use super::stop::wait_for_running_jobs;
-use crate::base::time::Time;
 use crate::job::{Event, EventKind, Job, Pause, Reason, Status};
-use crate::lifecycle::{Input, Request};
+use crate::policy::lifecycle::{Input, Request};
 use crate::store::Store;
-use crate::tick;
+use crate::store::tick_request;
+use crate::util::time::Time;
 
 /// With `now`, it returns once the running jobs have stopped.
 pub fn pause(store: &Store, now: bool) -> Result<Event> {
@@ -71,7 +71,7 @@ pub fn resume(store: &Store) -> Result<Event> {
     drop(txn);
     // What the pause cut off goes on at once. The rest starts when it would have.
     if any_stopped {
-        tick::spawn();
+        tick_request::spawn();
     }
     Ok(event)
 }

@@ -3,13 +3,13 @@
 use anyhow::Result;
 
 use super::stop::wait_for_running_jobs;
-use crate::base::error::say;
-use crate::base::text::shell_word;
-use crate::base::time::Time;
 use crate::job::{Event, EventKind, Job, JobId, Pause, Reason, Scope, ScopedPause, Status};
-use crate::lifecycle::{Input, Request, refuse};
+use crate::policy::lifecycle::{Input, Request, refuse};
+use crate::store::tick_request;
 use crate::store::{Store, Txn};
-use crate::tick;
+use crate::util::error::say;
+use crate::util::text::shell_word;
+use crate::util::time::Time;
 
 /// A job as something to pause.
 pub fn scope_of(job: &Job) -> Result<Scope> {
@@ -82,7 +82,7 @@ pub fn resume_some(store: &Store, scopes: &[Scope]) -> Result<Vec<Event>> {
     }
     drop(txn);
     if any_stopped {
-        tick::spawn();
+        tick_request::spawn();
     }
     Ok(events)
 }

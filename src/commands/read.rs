@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use crate::base::time::Time;
 use crate::job::Job;
-use crate::lifecycle::refuse;
+use crate::policy::lifecycle::refuse;
 use crate::store::Store;
+use crate::util::time::Time;
 
 /// Notes that the person has seen a job's work and notes. One in history is shown to nobody anyway.
 pub fn mark_read(store: &Store, job: &Job) -> Result<Job> {

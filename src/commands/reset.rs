@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::ask::change;
 use crate::intake::create;
 use crate::job::{Job, Status};
-use crate::lifecycle::{Input, Request};
+use crate::policy::lifecycle::{Input, Request};
 use crate::prd::Spec;
 use crate::store::{Store, Txn};
 

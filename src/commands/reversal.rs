@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 
-use crate::base::text;
 use crate::job::{Commit, Job, Range, Status};
-use crate::lifecycle::refuse;
-use crate::site::{self, saves};
+use crate::policy::lifecycle::refuse;
+use crate::repo;
+use crate::repo::room::saves;
+use crate::util::text;
 
 /// What one job is to land.
 pub struct Reversal<'a> {
@@ -52,7 +53,7 @@ impl<'a> Reversal<'a> {
     /// False if `next` can't go on top of it.
     fn add(&mut self, next: &Reversal<'a>) -> Result<bool> {
         let job = next.root;
-        let repo = site::repository(job);
+        let repo = repo::repository(job);
         let is_below = (job.project(), &job.base) == (self.root.project(), &self.root.base)
             && repo.is_ancestor(&next.commits.from, &self.commits.from)?;
         let merge =
@@ -68,7 +69,7 @@ impl<'a> Reversal<'a> {
 }
 
 fn commit(job: &Job, goal: &str, parent: &Commit, tree: &str) -> Result<Commit> {
-    let repo = site::repository(job);
+    let repo = repo::repository(job);
     let words = ["commit-tree", repo.signing()?, "-p", parent, tree];
     let message = format!("{}\n\n{goal}\n", title(job));
     let commit = Commit::new(repo.with_input(message).run(words)?);

@@ -8,16 +8,16 @@ use anyhow::Result;
 use super::ask::{change, change_within};
 use super::dependents::with_history;
 use super::reversal::{self, Reversal, landed};
-use crate::base::error::{or_report, say};
-use crate::base::text::shell_word;
 use crate::config::Config;
 use crate::intake::create;
 use crate::job::{Job, Status};
-use crate::lifecycle::{Input, Notice, Request, refuse};
+use crate::policy::lifecycle::{Input, Notice, Request, refuse};
 use crate::prd::Spec;
 use crate::queue::kin::Kin;
-use crate::site;
+use crate::repo;
 use crate::store::{Store, Txn};
+use crate::util::error::{or_report, say};
+use crate::util::text::shell_word;
 
 /// Takes jobs back. The row of each reversal follows those of the jobs that it takes back.
 pub fn revert(
@@ -53,7 +53,7 @@ fn last_landed_first(mut jobs: Vec<&Job>) -> Vec<&Job> {
     jobs.retain(|job| commits.insert((job.project(), &job.landed_commit)));
     jobs.sort_by_cached_key(|job| {
         let commit = job.landed_commit.as_deref().unwrap_or_default();
-        let depth = site::repository(job).run(["rev-list", "--count", "--end-of-options", commit]);
+        let depth = repo::repository(job).run(["rev-list", "--count", "--end-of-options", commit]);
         (job.project(), Reverse(depth.ok().and_then(|count| count.parse::<u64>().ok())))
     });
     jobs

@@ -3,18 +3,19 @@
 use anyhow::Result;
 
 use super::ask::change;
-use crate::base::error::warn;
 use crate::exec::sys::procs::GRACE;
 use crate::exec::wait;
 use crate::job::Job;
-use crate::lifecycle::{Input, Request};
+use crate::policy::lifecycle::{Input, Request};
 use crate::store::Store;
-use crate::{site, steps, tick};
+use crate::store::tick_request;
+use crate::util::error::warn;
+use crate::{repo, run};
 
 /// Parks a job for a person to finish in its site.
 pub fn take(store: &Store, job: &Job) -> Result<Job> {
     change(store, job, |txn, job| {
-        let has_site = site::is_ready(store, job);
+        let has_site = repo::is_ready(store, job);
         txn.advance(job, Input::Person(Request::Take { has_site }))
     })
 }
@@ -23,7 +24,7 @@ pub fn take(store: &Store, job: &Job) -> Result<Job> {
 /// supervisor is gone. Returns the row as it then stands.
 pub fn wait_until_stopped(store: &Store, job: &Job) -> Result<Job> {
     let look = || match store.job(&job.id())? {
-        Some(now) if now.is_stopping() => steps::stop_unsupervised(store, &now),
+        Some(now) if now.is_stopping() => run::stop_unsupervised(store, &now),
         now => Ok(Some(now.unwrap_or_else(|| job.clone()))),
     };
     wait::until(6 * GRACE, || look().transpose()).unwrap_or_else(|| {
@@ -37,7 +38,7 @@ pub(super) fn wait_for_running_jobs(store: &Store, is_paused: impl Fn(&Job) -> b
     running.retain(|job| job.status.is_active() && is_paused(job));
     // An agent whose supervisor is dead needs a new one to stop it.
     if running.iter().any(|job| job.run_id.as_ref().is_none_or(|run| !store.run(run).is_alive())) {
-        tick::spawn();
+        tick_request::spawn();
     }
     wait::until(6 * GRACE, || {
         running.retain(|job| {

@@ -6,7 +6,7 @@ use jiff::ZonedDateTime;
 use jiff::civil::Time as Clock;
 use serde::Deserialize;
 
-use crate::base::time::Time;
+use crate::util::time::Time;
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "String")]

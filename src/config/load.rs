@@ -10,8 +10,8 @@ use super::paths::{Paths, is_inside};
 use super::sandbox::SandboxPaths;
 use super::settings::Config;
 use super::shared_file::Trusted;
-use crate::base::error::refusal;
-use crate::base::{mask, text};
+use crate::util::error::refusal;
+use crate::util::{mask, text};
 
 const SLOTS_VARIABLE: &str = "SM_SCHEDULER_MAX_CONCURRENCY";
 const HINT: &str = "correct it; `man 7 sm` lists every key";
@@ -160,8 +160,8 @@ fn quotable(source: &str, index: usize) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::error::hint_of;
     use crate::config::Land;
+    use crate::util::error::hint_of;
 
     #[test]
     fn an_unknown_key_is_an_error_with_a_suggestion() {

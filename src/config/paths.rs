@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::base::error::refusal;
+use crate::util::error::refusal;
 
 /// Where this user's store and config are. Neither need exist.
 #[derive(Clone, Debug)]

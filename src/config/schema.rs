@@ -6,7 +6,7 @@ use super::agents::Env;
 use super::checks::Glob;
 use super::hours::Hours;
 use super::sandbox::SandboxMode;
-use crate::base::schema::described_as;
+use crate::util::schema::described_as;
 
 described_as!(
     Env,

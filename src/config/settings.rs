@@ -11,8 +11,8 @@ use super::hours::Hours;
 use super::project::{Overrides, Project};
 use super::sandbox::SandboxMode;
 use super::tables::{Table, Tables};
-use crate::base::text::clip;
-use crate::base::time::deserialize_duration;
+use crate::util::text::clip;
+use crate::util::time::deserialize_duration;
 
 const MINUTE: Duration = Duration::from_secs(60);
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);

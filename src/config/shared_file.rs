@@ -14,8 +14,8 @@ use toml::{Table, Value};
 
 use super::paths::Paths;
 use super::project::Overrides;
-use crate::base::error::{Hint, refusal};
-use crate::base::text;
+use crate::util::error::{Hint, refusal};
+use crate::util::text;
 
 pub const SHARED_FILE: &str = ".sm.toml";
 /// Every message about such a file names it.

@@ -1,7 +1,6 @@
 //! Starting and waiting for short-lived children.
 
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
@@ -53,13 +52,6 @@ pub fn wait_unless(
         let late = timer.join().unwrap_or(false);
         status.map(|status| (!late).then_some(status))
     })
-}
-
-/// The directory that our programs are installed in.
-pub fn own_directory() -> io::Result<PathBuf> {
-    let mut path = env::current_exe()?;
-    path.pop();
-    Ok(path)
 }
 
 /// Whether [`own_program`] started this process under `name`.

@@ -20,10 +20,10 @@ pub fn point(action: &str, object: impl Display) {
     let (Ok(program), Ok(trace)) = (env::var("SM_CRASH_IN"), env::var("SM_CRASH_TRACE")) else {
         return;
     };
-    if program != crate::base::error::program() {
+    if program != crate::util::error::program() {
         return;
     }
-    let name = crate::base::text::one_line(&format!("{action} {object}"));
+    let name = crate::util::text::one_line(&format!("{action} {object}"));
     let earlier = fs::read_to_string(&trace).unwrap_or_default();
     let file = fs::File::options().create(true).append(true).open(&trace);
     let _ = file.and_then(|mut file| file.write_all(format!("{name}\n").as_bytes()));

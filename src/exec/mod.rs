@@ -2,13 +2,11 @@
 
 pub mod child;
 pub mod crash;
-pub mod entry;
 pub mod env;
 pub mod foreground;
 pub mod interrupt;
 pub mod keeper;
 pub mod output;
-pub mod sandbox;
 pub mod spec;
 pub mod stopwatch;
 pub mod sys;

@@ -4,11 +4,11 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::entry;
 use super::env::scrub;
-use super::sandbox::Sandbox;
-use super::sys::confinement;
 use crate::sandbox::Policy;
+use crate::sandbox::backend;
+use crate::sandbox::entry;
+use crate::sandbox::prepared::Sandbox;
 
 /// It inherits our environment, less what [`scrub`] removes.
 #[derive(Clone, Debug, Default)]
@@ -75,7 +75,7 @@ impl Spec {
         let mut argv = self.argv.iter();
         let program = argv.next().cloned().unwrap_or_default();
         let mut command = match &self.policy {
-            Some(policy) => confinement::command(&program, policy, false),
+            Some(policy) => backend::command(&program, policy, false),
             None => Command::new(program),
         };
         self.place(command.args(argv));

@@ -18,7 +18,7 @@ mod stamp;
 use anyhow::Result;
 
 use crate::agent::PLANNING;
-use crate::base::error::refusal;
+use crate::util::error::refusal;
 pub use check::{check_gate, check_lines, check_runnable, check_title, check_tools, known_agent};
 pub use follow::{gate_to_pass_on, locate, mark_as_read, place_of, read_prd_of, update};
 pub use personas::find_persona;

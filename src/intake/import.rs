@@ -13,10 +13,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::create::{self, stamp_of};
-use crate::base::error::{or_report, say, warn};
 use crate::job::{Job, Reason, Slug, Status};
-use crate::schedule::dependencies::mark_archived;
+use crate::policy::schedule::dependencies::mark_archived;
 use crate::store::{ProjectDir, Store, Txn, file};
+use crate::util::error::{or_report, say, warn};
 use row::Arrival;
 
 /// Returns the rows that it added.

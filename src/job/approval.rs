@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::json::unset;
 use super::{Commit, Range, Reason};
-use crate::base::text;
+use crate::util::text;
 
 /// Someone's word that the work is finished.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

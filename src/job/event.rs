@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::json::unset;
 use super::{Job, Reason, RunId, Slug, Status, Stoppage};
-use crate::base::time::Time;
+use crate::util::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

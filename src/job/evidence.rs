@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Commit;
 use super::json::unset;
-use crate::base::time::Time;
+use crate::util::time::Time;
 
 /// The latest outcome of one check.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

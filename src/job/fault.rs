@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Why;
-use crate::base::text;
+use crate::util::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

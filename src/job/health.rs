@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::json::unset;
 use super::{Commit, Slug};
-use crate::base::time::Time;
+use crate::util::time::Time;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::json::unset;
 use super::{Approval, Range, Why};
-use crate::base::time::Time;
 use crate::config::{Account, AgentKind};
+use crate::util::time::Time;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::json::unset;
 use super::{Health, Job, JobId, Reason, RunId, Scope};
-use crate::base::time::Time;
 use crate::config::{Account, AgentKind};
-use crate::stream::Object;
+use crate::util::stream::Object;
+use crate::util::time::Time;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -1,6 +1,7 @@
 //! The job and the other records that the store keeps and the stream carries.
 
 mod approval;
+mod classification;
 mod event;
 mod evidence;
 mod fault;
@@ -21,6 +22,7 @@ mod upgrade;
 mod work;
 
 pub use approval::{Approval, Approver, Candidate, Cleared, Completion, Footing, Landing, Route};
+pub use classification::{Annotation, AnnotationKind, Classification, Opening, Outcome, Verdict};
 pub use event::{Event, EventKind};
 pub use evidence::{Check, Evidence, Showing};
 pub use fault::{BaseTests, Examination, Fault, Red};

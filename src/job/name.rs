@@ -8,8 +8,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::text;
-use crate::base::time::Time;
+use crate::util::text;
+use crate::util::time::Time;
 
 macro_rules! file_name {
     ($name:ident, $what:literal) => {

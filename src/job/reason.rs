@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::json::unset;
 use super::{Slug, Status, word};
-use crate::base::time::Time;
 use crate::config::AgentKind;
+use crate::util::time::Time;
 
 /// The code in a row's `reason` and in a hold's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

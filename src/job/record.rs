@@ -9,10 +9,10 @@ use super::{
     Chapter, Commit, Completion, Errand, Evidence, Gate, Goal, Hold, JobId, Next, Parked, Phase,
     Range, Reason, RunId, Runtime, SessionId, Site, Slug, Stage, Status, TaskVersion, Work,
 };
-use crate::base::money::add_usd;
-use crate::base::sparse::Sparse;
-use crate::base::time::Time;
-use crate::stream::Object;
+use crate::util::money::add_usd;
+use crate::util::sparse::Sparse;
+use crate::util::stream::Object;
+use crate::util::time::Time;
 
 /// One job. Only `slug` and `status` are required, so that rows from elsewhere can be read.
 ///

@@ -5,8 +5,8 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::{Hold, Job};
-use crate::base::error::or_report;
-use crate::stream::{self, Object, Record};
+use crate::util::error::or_report;
+use crate::util::stream::{self, Object, Record};
 
 #[derive(Clone, Debug)]
 pub struct Row {

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::json::unset;
 use super::{Phase, Site, Stage, Why};
-use crate::base::sparse::Blank;
 use crate::config::SandboxPaths;
-use crate::stream::Object;
+use crate::util::sparse::Blank;
+use crate::util::stream::Object;
 
 /// Digests of a task, which differ once it has been edited.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

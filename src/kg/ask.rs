@@ -12,12 +12,12 @@ use super::journal::Journal;
 use super::model::{self, Model};
 use super::search::{Dated, Period, each_prompt};
 use super::{lexical, memory};
-use crate::base::error::{or_report, warn};
-use crate::base::time::Time;
-use crate::base::{mask, text};
 use crate::config::{Config, Extractor};
+use crate::job::Outcome;
 use crate::store::Store;
-use crate::transcript::Outcome;
+use crate::util::error::{or_report, warn};
+use crate::util::time::Time;
+use crate::util::{mask, text};
 
 const PROMPTS_FOR_MODEL: usize = 40;
 const PROMPTS_FOR_PERSON: usize = 15;

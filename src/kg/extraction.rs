@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::graph::{Edge, Graph, Id, Kind, Node, Stamp, key};
 use super::prompt::Prompt;
-use crate::base::{mask, text};
+use crate::util::{mask, text};
 
 pub const SCHEMA: &str = r#"{"type":"object","required":["entities","relations"],"properties":{
 "entities":{"type":"array","items":{"type":"object","required":["name","type"],"properties":{

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::digests::{ByDigest, digest};
 
-use crate::base::time::Time;
+use crate::util::time::Time;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

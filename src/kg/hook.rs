@@ -13,11 +13,11 @@ use serde::{Deserialize, Serialize};
 
 use super::lock::INGEST_LOCK;
 use super::log::{Log, Offsets};
-use crate::base::error::warn;
-use crate::base::time::Time;
-use crate::base::{mask, text};
 use crate::config;
 use crate::store::{Lock, Store, file};
+use crate::util::error::warn;
+use crate::util::time::Time;
+use crate::util::{mask, text};
 
 const APPEND_LOCK: &str = "prompts";
 

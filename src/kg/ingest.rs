@@ -16,11 +16,11 @@ use super::log::{Log, Offsets};
 use super::model::{Model, Stop};
 use super::prompt::{Line, Prompt};
 use super::{memory, snapshot};
-use crate::base::error::{or_report, refusal, report, warn};
 use crate::config::{Config, Extractor};
 use crate::job::Reason;
 use crate::store::Store;
-use crate::stream;
+use crate::util::error::{or_report, refusal, report, warn};
+use crate::util::stream;
 
 const MAX_BYTES: u64 = 8 << 20;
 const MAX_CALLS: u32 = 30;

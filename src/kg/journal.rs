@@ -16,8 +16,8 @@ use super::digests::digest;
 use super::extraction::Extraction;
 use super::graph::Stamp;
 use super::prompt::{Prompt, Source};
-use crate::base::error::{or_report, refusal};
 use crate::store::{self, ProjectDir, Store, file};
+use crate::util::error::{or_report, refusal};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Batch {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::base::error;
 use crate::store::{Lock, Store};
+use crate::util::error;
 
 /// Held by whoever changes a graph, a journal or an offset. It is taken before the store's lock.
 pub const INGEST_LOCK: &str = "kg";

@@ -13,8 +13,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::prompt::{self, Line};
-use crate::base::{error, text};
 use crate::store::{Store, file};
+use crate::util::{error, text};
 
 /// A longer line is passed as malformed, and never held whole.
 const MAX_LINE: u64 = 1 << 20;

@@ -11,11 +11,11 @@ use super::journal::Outcome;
 use super::noise::OWN_MARK;
 use super::prompt::Prompt;
 use crate::agent::{self, Answer, Question};
-use crate::base::{mask, text};
 use crate::config::Config;
+use crate::job::Classification;
 use crate::job::{Hold, Reason};
 use crate::store::Store;
-use crate::transcript::{self, Classification};
+use crate::util::{mask, text};
 
 const MODEL: &str = "haiku";
 const TIME_LIMIT: Duration = Duration::from_secs(180);
@@ -93,8 +93,8 @@ impl Model<'_> {
 }
 
 /// `None` where another batch might fare better.
-fn stops(outcome: transcript::Outcome) -> Option<Reason> {
-    use transcript::Outcome::*;
+fn stops(outcome: crate::job::Outcome) -> Option<Reason> {
+    use crate::job::Outcome::*;
     match outcome {
         Success | Failed | MaxTurns | Budget => None,
         RateLimited => Some(Reason::RateLimited),

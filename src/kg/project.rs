@@ -2,7 +2,7 @@
 
 use std::path::{self, Path, PathBuf};
 
-use crate::git;
+use crate::repo::git;
 
 /// The project whose graph a directory's prompts go to. One that is gone stands for itself.
 pub fn project(dir: &Path) -> PathBuf {

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::lexical::pasted;
 use super::noise;
-use crate::base::time::Time;
-use crate::base::{mask, text};
-use crate::transcript::Field;
+use crate::agent::transcript::Field;
+use crate::util::time::Time;
+use crate::util::{mask, text};
 
 const MAX_CHARS: usize = 1200;
 

@@ -10,9 +10,9 @@ use super::graph::{Keyed, Node};
 use super::journal::Journal;
 use super::memory;
 use super::prompt::Prompt;
-use crate::base::error::or_report;
-use crate::base::time::Time;
-use crate::stream;
+use crate::util::error::or_report;
+use crate::util::stream;
+use crate::util::time::Time;
 
 /// Both ends are included.
 #[derive(Clone, Copy, Default)]

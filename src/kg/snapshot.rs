@@ -16,8 +16,8 @@ use serde_json::json;
 use super::graph::{Edge, Graph, Node, Stamp};
 use super::journal::{Batch, Journal, Outcome};
 use super::lexical::{self, Candidates};
-use crate::base::error::refusal;
 use crate::store::file;
+use crate::util::error::refusal;
 
 /// The project's whole graph.
 pub fn load(journal: &Journal) -> Result<Graph> {

@@ -10,8 +10,8 @@ use super::keys::{Kind, Wish, is_near, kind, lookalike, meant, wish};
 use super::list::{self, Items};
 use super::spec::Spec;
 use super::value;
-use crate::base::text::clip;
-use crate::stream::Object;
+use crate::util::stream::Object;
+use crate::util::text::clip;
 
 pub fn read(document: &Document, findings: &mut Vec<Finding>) -> Spec {
     match document.header {

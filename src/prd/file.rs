@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::finding::{Finding, Severity};
 use super::spec::Spec;
 use super::{entries, front, sections};
-use crate::base::error::refusal;
-use crate::base::text;
+use crate::util::error::refusal;
+use crate::util::text;
 
 pub const MAX_BYTES: usize = 1 << 20;
 

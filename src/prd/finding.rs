@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::base::error::refusal;
+use crate::util::error::refusal;
 
 /// Something wrong with one line of a file.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -1,7 +1,7 @@
 //! Lists in front matter: of names, and of a gate's commands.
 
 use super::value::{is_block, uncommented, unquoted};
-use crate::base::text::clip;
+use crate::util::text::clip;
 
 /// What a list holds, which decides where its commas count.
 #[derive(Clone, Copy, PartialEq)]

@@ -4,8 +4,8 @@ use anyhow::Result;
 use unicode_width::UnicodeWidthChar;
 
 use super::spec::Spec;
-use crate::base::error::refusal;
-use crate::base::text::clip;
+use crate::util::error::refusal;
+use crate::util::text::clip;
 
 const MAX_CHARS: usize = 60;
 /// Leaves room in a file name for the number, and in a branch's for git's `.lock`.
@@ -67,8 +67,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::base::error::hint_of;
     use crate::job::Slug;
+    use crate::util::error::hint_of;
 
     #[test]
     fn a_title_gives_a_kebab_case_name_in_its_own_script() {

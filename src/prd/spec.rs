@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::gate::gate_of;
-use crate::base::error::refusal;
-use crate::base::text;
 use crate::job::Gate;
+use crate::util::error::refusal;
+use crate::util::text;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::file::read;
 use super::*;
-use crate::base::error::hint_of;
-use crate::base::text;
 use crate::job::Gate;
+use crate::util::error::hint_of;
+use crate::util::text;
 
 const SAMPLE: &str = "---
 title: Export: add CSV #2

@@ -10,9 +10,9 @@ use super::heading::Section;
 use super::keys::{self, KEYS};
 use super::sections::quoted;
 use super::spec::Spec;
-use crate::base::error::{misuse, refusal};
-use crate::base::text;
 use crate::job::Gate;
+use crate::util::error::{misuse, refusal};
+use crate::util::text;
 
 /// A new file for a [tidied](Spec::tidied) spec.
 pub fn render(spec: &Spec) -> Result<String> {

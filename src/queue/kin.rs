@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::job::{Job, JobId, Status};
-use crate::schedule::dependencies::Graph;
+use crate::policy::schedule::dependencies::Graph;
 
 pub struct Kin<'a> {
     jobs: Vec<&'a Job>,

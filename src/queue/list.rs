@@ -6,15 +6,15 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::base::error::or_report;
-use crate::base::time::Time;
 use crate::config::Config;
 use crate::exec::sys::capacity::{self, Given};
 use crate::job::{Hold, Job, JobId, Reason, Slug, Status};
-use crate::schedule::dependencies::{mark_archived, resolve};
-use crate::schedule::holds::Holds;
-use crate::schedule::pick::{Picked, pick};
+use crate::policy::schedule::dependencies::{mark_archived, resolve};
+use crate::policy::schedule::holds::Holds;
+use crate::policy::schedule::pick::{Picked, pick};
 use crate::store::{ProjectDir, Store};
+use crate::util::error::or_report;
+use crate::util::time::Time;
 
 /// Adds the rows that `jobs` depend on and don't include; those from history are marked `archived`.
 ///

@@ -10,12 +10,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result};
 
-use crate::base::error::{or_report, refusal};
-use crate::base::text::{self, shell_word};
 use crate::config::expand_home;
-use crate::git::{Checkout, project_root};
 use crate::job::{Job, Row, Slug};
+use crate::repo::git::{Checkout, project_root};
 use crate::store::{ProjectDir, Store};
+use crate::util::error::{or_report, refusal};
+use crate::util::text::{self, shell_word};
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct Names {

@@ -12,12 +12,12 @@ use serde::Serialize;
 
 use super::phrases::count;
 use super::terminal::{Ink, Screen};
-use crate::base::error::refusal;
-use crate::base::text::shell_word;
-use crate::git::{Base, Git, common_dir, git_dir};
 use crate::job::{Commit, Job, Status};
-use crate::site::{self, confine};
+use crate::repo::git::{Base, Repo, common_dir, git_dir};
+use crate::repo::{self, confine};
 use crate::store::Store;
+use crate::util::error::refusal;
+use crate::util::text::shell_word;
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Diffstat {
@@ -33,7 +33,7 @@ impl fmt::Display for Diffstat {
 }
 
 pub struct Changes {
-    git: Git,
+    git: Repo,
     from: Commit,
     /// None means the working tree.
     to: Option<Commit>,
@@ -50,7 +50,7 @@ impl Changes {
         if job.in_place {
             return Err(none("its directory is outside git"));
         }
-        let git = Git::new(job.project());
+        let git = Repo::new(job.project());
         let between = |git, from, to| Changes { git, from, to: Some(to), foreign: Vec::new() };
         if let Some(landed) = &job.landed_commit {
             let from = job.landed_from.clone().unwrap_or_else(|| format!("{landed}^"));
@@ -60,7 +60,7 @@ impl Changes {
         }
         let in_project = job.site().is_in_place() && job.status != Status::Completed;
         let worktree = job.worktree.as_ref().filter(|path| path.join(".git").exists());
-        let working = worktree.map(|top| Git::new(top).confined());
+        let working = worktree.map(|top| Repo::new(top).confined());
         let working = working.or_else(|| in_project.then(|| git.clone()));
         let working = working.map(|git| git.in_sandbox(confine::needs(store, job)));
         // A rebase or a gate may be disturbing the worktree.
@@ -85,7 +85,7 @@ impl Changes {
                 let git = git.with_hooks("/dev/null").with_setting("core.useReplaceRefs=false");
                 Changes { git, from, to: None, foreign }
             }
-            Some(Git { dir, .. }) => {
+            Some(Repo { dir, .. }) => {
                 let git = git
                     .at(&dir)
                     .with_env("GIT_DIR", common_dir(job.project()))
@@ -203,11 +203,11 @@ fn c_quoted(path: &Path) -> String {
 pub fn has_remote_base(job: &Job) -> bool {
     job.base.as_ref().is_some_and(|base| base.contains('/'))
         && !job.site().is_in_place()
-        && Base::known(&site::repository(job), job).is_ok_and(|base| base.is_remote)
+        && Base::known(&repo::repository(job), job).is_ok_and(|base| base.is_remote)
 }
 
 /// The recorded fork, unless someone has since rebased the work further up its base.
-fn fork(git: &Git, job: &Job, tip: &Commit) -> Result<Option<Commit>> {
+fn fork(git: &Repo, job: &Job, tip: &Commit) -> Result<Option<Commit>> {
     let known = |name: Option<&str>| name.map_or(Ok(None), |name| git.commit(name));
     let recorded = known(job.site().fork().map(|fork| &**fork))?;
     let shared = match known(job.base.as_deref())? {

@@ -1,8 +1,8 @@
 //! What the checks found in a job's work: in words, and how much it deserves a look.
 
 use super::terminal::Ink;
-use crate::base::mask;
 use crate::job::{Check, Evidence, Job, Reason, Showing, Status};
+use crate::util::mask;
 
 /// Why work deserves a look, the least reason first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

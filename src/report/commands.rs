@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::changes::has_remote_base;
-use crate::advice::remedy::{Context, Remedy, remedies};
 use crate::config::Paths;
 use crate::job::{Hold, Job, Slug};
+use crate::policy::advice::remedy::{Context, Remedy, remedies};
 use crate::queue::names;
 use crate::store::Store;
 

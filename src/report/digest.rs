@@ -8,9 +8,9 @@ use super::entry::{Entry, Section};
 use super::overview::Overview;
 use super::phrases::need_you;
 use super::trouble::Trouble;
-use crate::base::paths::list;
-use crate::base::text::{clip, one_line};
 use crate::job::{Event, EventKind, Reason, Slug, Status};
+use crate::util::paths::list;
+use crate::util::text::{clip, one_line};
 
 #[derive(Serialize)]
 pub struct Digest<'a> {

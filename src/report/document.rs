@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use super::terminal::{Ink, Screen};
-use crate::advice::remedy::Remedy;
-use crate::base::text::{fenced, one_line, printable};
+use crate::policy::advice::remedy::Remedy;
+use crate::util::text::{fenced, one_line, printable};
 
 pub struct Document {
     pub title: String,

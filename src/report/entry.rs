@@ -15,13 +15,13 @@ use super::log::latest_step;
 use super::phrases::{self, clock, count, dollars, roughly, spoken};
 use super::terminal::Ink;
 use super::waits::Explained;
-use crate::advice::remedy::{self, Context, Remedy};
-use crate::base::paths::list;
-use crate::base::sparse::Sparse;
-use crate::base::time::Time;
 use crate::config::DEFAULT_AGENT;
 use crate::job::{Hold, Job, JobId, Phase, Reason, Slug, Status, word};
+use crate::policy::advice::remedy::{self, Context, Remedy};
 use crate::store::Store;
+use crate::util::paths::list;
+use crate::util::sparse::Sparse;
+use crate::util::time::Time;
 
 /// Each diffstat runs git, so only the first jobs of a section get one.
 const DIFFSTATS: usize = 50;

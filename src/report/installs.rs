@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::advice::remedy::Remedy;
-use crate::base::text::shell_word;
 use crate::job::{Job, Status};
-use crate::site::install_for;
+use crate::policy::advice::remedy::Remedy;
+use crate::repo::install_for;
+use crate::util::text::shell_word;
 
 /// `changed` are paths from the top of the repository. An agent that ran in place has installed there.
 pub fn needed(job: &Job, changed: &[PathBuf]) -> Vec<Remedy> {

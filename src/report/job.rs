@@ -13,15 +13,16 @@ use super::document::{Document, Part};
 use super::log::tail;
 use super::phrases::{cautions, dollars, why};
 use super::{checks, installs, story};
-use crate::advice::diagnosis::{Diagnosis, diagnose};
-use crate::advice::remedy::Remedy;
-use crate::base::text::{clip, shell_word};
-use crate::base::time::{Time, brief};
+use crate::agent::transcript;
 use crate::config::{AgentKind, DEFAULT_AGENT};
 use crate::intake::create;
+use crate::job::Classification;
 use crate::job::{Check, Evidence, Gate, Job, Showing, Status, word};
+use crate::policy::advice::diagnosis::{Diagnosis, diagnose};
+use crate::policy::advice::remedy::Remedy;
 use crate::store::{RunDir, Store, file};
-use crate::transcript::{self, Classification};
+use crate::util::text::{clip, shell_word};
+use crate::util::time::{Time, brief};
 
 const LAST_LINES: usize = 30;
 

@@ -8,12 +8,12 @@ use serde::Serialize;
 
 use super::phrases::{count, roughly};
 use super::trouble::Trouble;
-use crate::advice::remedy::{self, Context, Remedy};
-use crate::base::time::Time;
 use crate::config::Config;
 use crate::job::{Hold, Job, Reason, Showing, Slug, Stage, Status};
-use crate::schedule::line::State;
+use crate::policy::advice::remedy::{self, Context, Remedy};
+use crate::policy::merge_queue::State;
 use crate::store::Store;
+use crate::util::time::Time;
 
 /// A wait in line is long from here. So is a shorter one, if the agents took less time still.
 const LONG: Duration = Duration::from_secs(10 * 60);

@@ -10,15 +10,15 @@ use anyhow::{Context, Result};
 use super::phrases::{self, count, dollars};
 use super::story;
 use super::terminal::{Ink, Screen};
-use crate::base::error::{refusal, say};
-use crate::base::text::{clip, shell_word};
+use crate::agent::transcript::event::{AnswerState, Block, Event};
+use crate::agent::transcript::{Lines, parse};
 use crate::exec::wait;
 use crate::job::{Chapter, Happening, Job};
 use crate::queue::events::has_stopped;
 use crate::store::{RunDir, Store, file};
-use crate::stream;
-use crate::transcript::event::{AnswerState, Block, Event};
-use crate::transcript::{Lines, parse};
+use crate::util::error::{refusal, say};
+use crate::util::stream;
+use crate::util::text::{clip, shell_word};
 
 /// Prints every launch of a job, and what came between them.
 pub fn print(job: &Job) -> Result<()> {

@@ -15,14 +15,14 @@ use super::line;
 use super::phrases::{clock, dollars};
 use super::trouble::{self, Trouble};
 use super::waits::{self, Explained};
-use crate::advice::remedy::{self, Context, Remedy};
-use crate::base::time::Time;
 use crate::config::{Agent, Billing, Config, Paths};
 use crate::job::{Hold, Job, Machine, Slug, Status, Usage, Window};
+use crate::policy::advice::remedy::{self, Context, Remedy};
+use crate::policy::schedule::holds::Holds;
 use crate::queue::names;
-use crate::schedule::holds::Holds;
 use crate::store::Store;
-use crate::tick::Failures;
+use crate::store::tick_failures::Failures;
+use crate::util::time::Time;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -13,11 +13,11 @@ use super::overview::Overview;
 use super::phrases::{self, clock, dollars};
 use super::terminal::Ink;
 use super::trouble::Trouble;
-use crate::advice::remedy::Remedy;
-use crate::base::mask;
-use crate::base::text::html;
 use crate::job::Evidence;
+use crate::policy::advice::remedy::Remedy;
 use crate::store::Store;
+use crate::util::mask;
+use crate::util::text::html;
 use common::{MOST, colour_of, each, left_out};
 use diffs::Diffs;
 

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::base::paths::list;
-use crate::base::time::{Time, brief};
 use crate::job::{Hold, Job, Status};
+use crate::util::paths::list;
+use crate::util::time::{Time, brief};
 
 pub fn dollars(amount: f64) -> String {
     if amount > 0.0 && amount < 0.005 { "<$0.01".into() } else { format!("${:.2}", amount + 0.0) }

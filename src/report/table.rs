@@ -2,8 +2,8 @@
 
 use super::phrases::{self, roughly, spoken};
 use super::terminal::{Ink, Screen};
-use crate::base::time::Time;
 use crate::job::{Job, Status, word};
+use crate::util::time::Time;
 
 pub fn write(jobs: &[Job], now: Time, screen: &mut Screen) {
     if jobs.is_empty() {

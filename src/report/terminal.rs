@@ -5,8 +5,8 @@ use std::io::{self, IsTerminal};
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::advice::remedy::Remedy;
-use crate::base::text::{clip, one_line, printable};
+use crate::policy::advice::remedy::Remedy;
+use crate::util::text::{clip, one_line, printable};
 
 const NARROWEST: usize = 30;
 

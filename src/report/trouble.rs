@@ -11,15 +11,15 @@ use memchr::memmem::Finder;
 use serde::Serialize;
 
 use super::phrases::{clock, held, roughly};
-use crate::advice::remedy::{self, Context, Remedy};
-use crate::base::error::hint_of;
-use crate::base::text::shell_word;
-use crate::base::time::Time;
 use crate::config::{Config, DEFAULT_AGENT};
-use crate::git::Git;
 use crate::job::{Event, EventKind, Hold, Job, Machine, Reason, ScopedPause, Slug, Status};
+use crate::policy::advice::remedy::{self, Context, Remedy};
+use crate::repo::git::Repo;
+use crate::store::tick_failures::Failures;
 use crate::store::{Store, Unwritable};
-use crate::tick::Failures;
+use crate::util::error::hint_of;
+use crate::util::text::shell_word;
+use crate::util::time::Time;
 
 /// Cron ticks every minute.
 const LATE: Duration = Duration::from_secs(10 * 60);
@@ -214,5 +214,5 @@ fn last_commit(job: &Job) -> Option<Time> {
         job.base.as_deref()?,
         "--",
     ];
-    Git::new(job.project()).run(args).ok()?.parse().ok()
+    Repo::new(job.project()).run(args).ok()?.parse().ok()
 }

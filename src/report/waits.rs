@@ -6,16 +6,16 @@ use anyhow::Result;
 
 use super::commands;
 use super::phrases::clock;
-use crate::advice::remedy::needs_person;
-use crate::base::error::say;
-use crate::base::time::Time;
 use crate::config::Config;
 use crate::job::{Health, Hold, Job, JobId, Machine, Reason, Status};
+use crate::policy::advice::remedy::needs_person;
+use crate::policy::machine::base_health;
+use crate::policy::schedule::dependencies::Graph;
 use crate::queue::list;
-use crate::schedule::dependencies::Graph;
-use crate::schedule::health;
-use crate::site::base_gate;
 use crate::store::Store;
+use crate::util::error::say;
+use crate::util::time::Time;
+use crate::verify::base_gate;
 
 #[derive(Default)]
 pub struct Explained {
@@ -36,7 +36,7 @@ impl RedBases {
     }
 
     pub fn hold(&self, job: &Job, config: &Config) -> Option<Hold> {
-        let hold = health::lasting_hold(&self.0, job, &config.project(job.project()))?;
+        let hold = base_health::lasting_hold(&self.0, job, &config.project(job.project()))?;
         Some(Hold { until: None, ..hold })
     }
 }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use crate::base::time::Time;
-use crate::base::tree;
 use crate::store::{Store, file};
+use crate::util::time::Time;
+use crate::util::tree;
 
 pub struct Entry {
     pub name: String,

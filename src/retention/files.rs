@@ -9,12 +9,12 @@ use jiff::Timestamp;
 use super::action::{Action, Kind};
 use super::disk;
 use super::sweep::Sweep;
-use crate::base::time::Time;
-use crate::base::tree;
 use crate::intake::import::backup;
 use crate::job::Job;
 use crate::kg;
 use crate::store::file;
+use crate::util::time::Time;
+use crate::util::tree;
 
 const BACKUPS_KEPT: usize = 5;
 const ROTATE_AT_BYTES: u64 = 10 << 20;

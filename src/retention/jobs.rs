@@ -8,13 +8,13 @@ use anyhow::{Context, Result};
 use super::action::{Action, Kind};
 use super::disk;
 use super::sweep::{Sweep, ended_at, is_over};
-use crate::base::error::or_report;
-use crate::base::time::brief;
 use crate::job::{Job, JobId, Slug, Status};
-use crate::schedule::pick::{holds_a_wave, original};
-use crate::site;
+use crate::policy::schedule::pick::{holds_a_wave, original};
+use crate::repo;
+use crate::store::tick_request::Interval;
 use crate::store::{ProjectDir, Store};
-use crate::tick::Interval;
+use crate::util::error::or_report;
+use crate::util::time::brief;
 
 /// How many rows move under one hold of the store's lock.
 const BATCH: usize = 100;
@@ -131,7 +131,7 @@ pub fn archive_prds(sweep: &mut Sweep, archived: &[Job]) -> Result<()> {
 
 fn retire(store: &Store, project: &ProjectDir, slug: &Slug) -> Result<bool> {
     let Some(job) = project.find(slug)?.filter(|job| is_over(store, job)) else { return Ok(false) };
-    site::retire::of_job(store, &job)
+    repo::room::retire::of_job(store, &job)
         .with_context(|| format!("the worktree of {slug} was kept"))?;
     Ok(true)
 }

@@ -16,11 +16,11 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use crate::base::error::{or_report, refusal, report};
-use crate::base::time::Time;
 use crate::config::Config;
 use crate::job::{Job, JobId};
 use crate::store::Store;
+use crate::util::error::{or_report, refusal, report};
+use crate::util::time::Time;
 pub use action::Action;
 pub use saves::{has_landed, is_repository, slugs_by_folder};
 use sweep::Sweep;

@@ -10,11 +10,11 @@ use super::disk;
 use super::disk::Entry;
 use super::files::LEFTOVER;
 use super::sweep::{Sweep, is_over};
-use crate::base::error::or_report;
-use crate::base::time::{Time, brief};
 use crate::exec::crash;
 use crate::job::{Job, JobId, RunId};
 use crate::store::{RunDir, Store, file};
+use crate::util::error::or_report;
+use crate::util::time::{Time, brief};
 
 /// A supervisor makes its directory before it can take the lock that is in it.
 const STARTING: Duration = Duration::from_secs(60);

@@ -13,13 +13,13 @@ use jiff::Timestamp;
 use super::action::{Action, Kind};
 use super::disk;
 use super::sweep::{Sweep, ended_at, is_over};
-use crate::base::error::or_report;
-use crate::base::time::{Time, brief};
-use crate::git::Git;
 use crate::job::{Job, JobId, Reason, Slug, Status};
-use crate::schedule::pick::original;
+use crate::policy::schedule::pick::original;
+use crate::repo::git::Repo;
 use crate::store::ProjectDir;
-use crate::tick::Interval;
+use crate::store::tick_request::Interval;
+use crate::util::error::or_report;
+use crate::util::time::{Time, brief};
 
 /// Whether the job's work went onto its base. A job can be completed with none that did.
 pub fn has_landed(job: &Job) -> bool {
@@ -80,7 +80,7 @@ struct Project<'a> {
 
 impl Project<'_> {
     fn remove_refs(&self, sweep: &mut Sweep, root: &Path) -> Result<()> {
-        let git = Git::new(root).confined();
+        let git = Repo::new(root).confined();
         let folders = saves(&git)?;
         if folders.is_empty() {
             return Ok(());
@@ -158,7 +158,7 @@ struct Saves {
 }
 
 /// Every save in a repository, by folder.
-fn saves(git: &Git) -> Result<BTreeMap<String, Saves>> {
+fn saves(git: &Repo) -> Result<BTreeMap<String, Saves>> {
     let format = "--format=%(refname) %(objectname) %(committerdate:unix)";
     let mut folders: BTreeMap<String, Saves> = BTreeMap::new();
     for line in git.run(["for-each-ref", format, "refs/sm/"])?.lines() {

@@ -5,11 +5,11 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use super::action::Action;
-use crate::base::error::or_report;
-use crate::base::time::Time;
 use crate::config::Config;
 use crate::job::{Job, JobId};
 use crate::store::Store;
+use crate::util::error::or_report;
+use crate::util::time::Time;
 
 pub struct Sweep<'a> {
     pub store: &'a Store,

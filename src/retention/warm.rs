@@ -8,9 +8,9 @@ use anyhow::Result;
 use super::action::{Action, Kind};
 use super::disk;
 use super::sweep::Sweep;
-use crate::base::time::brief;
-use crate::site::warm;
+use crate::repo::provision::warm;
 use crate::store::file;
+use crate::util::time::brief;
 
 pub fn trim(sweep: &mut Sweep) -> Result<()> {
     let Sweep { store, config, now, .. } = *sweep;

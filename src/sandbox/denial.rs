@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::policy::{Access, Policy};
-use crate::base::text;
+use crate::util::text;
 
 /// A sentence that names the path, and the line of the config that would allow it. `real` resolves
 /// a path as the command would have, and `exists` says whether there is anything at a real one.

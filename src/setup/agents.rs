@@ -6,12 +6,12 @@ use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, Item, Table};
 
 use crate::config::{AgentKind, Config, expand_home};
-use crate::exec::child;
 
 pub fn locate(name: &str) -> which::Result<PathBuf> {
     let name = expand_home(name.as_ref());
     // sm-tick puts its own directory first.
-    which::which_in(&name, child::own_directory().ok(), ".").or_else(|_| which::which(&name))
+    which::which_in(&name, crate::util::paths::own_directory().ok(), ".")
+        .or_else(|_| which::which(&name))
 }
 
 /// The CLIs on PATH that no agent of the config is.

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use super::change::{Change, Step, link_target};
 use super::{cron, launchd, purge, systemd};
 use crate::store::{Store, file};
-use crate::stream::{self, ClosedPipe};
+use crate::util::stream::{self, ClosedPipe};
 
 /// Makes the changes, unless this is a dry run, and prints each. A closed pipe stops none of them.
 pub fn apply(changes: impl IntoIterator<Item = Change>, dry_run: bool) -> Result<()> {

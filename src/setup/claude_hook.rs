@@ -13,10 +13,10 @@ use super::change::{Action, Change, Part, Step};
 use super::installed::Installed;
 use super::unattended;
 use super::words::{MARK, program};
-use crate::base::error::{Hint, refusal};
-use crate::base::text;
 use crate::config::{home, variable};
 use crate::store::file;
+use crate::util::error::{Hint, refusal};
+use crate::util::text;
 
 const EVENT: &str = "UserPromptSubmit";
 const MEND: &str = "correct it, and run this again; it has been left as it is";

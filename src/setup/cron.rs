@@ -12,9 +12,9 @@ use super::change::{Action, Change, Part, Step};
 use super::process::{capture, complaint};
 use super::unattended::{self, Task};
 use super::words::{MARK, word};
-use crate::base::error::{Hint, refusal, warn};
 use crate::config::Paths;
 use crate::exec::child;
+use crate::util::error::{Hint, refusal, warn};
 
 /// Debian's cron refuses a longer command, and some others cut it short.
 const LONGEST_LINE: usize = 990;
@@ -165,7 +165,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::base::text::shell_word;
+    use crate::util::text::shell_word;
 
     #[test]
     fn only_our_own_lines_are_replaced() {

@@ -21,12 +21,12 @@ use super::process::complaint;
 use super::unattended::{self, Task};
 use super::words::{program, word};
 use super::{cron, launchd, systemd};
-use crate::base::error::{self, refusal};
-use crate::base::time::{Time, brief};
 use crate::config::{Config, Paths, home};
 use crate::store::Store;
-use crate::stream;
-use crate::tick::Failures;
+use crate::store::tick_failures::Failures;
+use crate::util::error::{self, refusal};
+use crate::util::stream;
+use crate::util::time::{Time, brief};
 pub use finding::{Finding, Level};
 
 /// A tick is due every minute.

@@ -13,10 +13,9 @@ use super::change::{Action, Change, Part, Step};
 use super::installed::Installed;
 use super::unattended;
 use super::words::{MARK, word};
-use crate::base::error::{refusal, warn};
-use crate::exec::child;
-use crate::git::{Checkout, Git};
+use crate::repo::git::{Checkout, Repo};
 use crate::store::file;
+use crate::util::error::{refusal, warn};
 
 const SCRIPT: &str = include_str!("../../scripts/post-commit");
 const HOOK: &str = "post-commit";
@@ -29,12 +28,12 @@ const HOST: &str = "#!/bin/sh\n[ ! -x \"$0.before-sm\" ] || exec \"$0.before-sm\
 pub(super) fn directory(dir: &Path) -> Result<Option<PathBuf>> {
     let Some(checkout) = Checkout::of(&dir.canonicalize()?)? else { return Ok(None) };
     let query = ["rev-parse", "--path-format=absolute", "--git-path", "hooks"];
-    Ok(Some(Git::new(checkout.top).run(query)?.into()))
+    Ok(Some(Repo::new(checkout.top).run(query)?.into()))
 }
 
 /// The line finds our programs and this store even where an editor runs git.
 fn call() -> Result<String> {
-    let programs = word(&child::own_directory()?)?;
+    let programs = word(&crate::util::paths::own_directory()?)?;
     let store = unattended::store_variables()?;
     Ok(format!("PATH={programs}:\"$PATH\" {store}\"$(dirname \"$0\")/{OURS}\" || true {MARK}\n"))
 }
@@ -60,7 +59,7 @@ pub fn install(dir: &Path) -> Result<Change> {
         let what = format!("{} is not in a git repository", dir.display());
         refusal(what, "run this in the repository whose commits are to make jobs")
     })?;
-    if let Some(shared) = Git::new(dir).ask(["config", "core.hooksPath"])? {
+    if let Some(shared) = Repo::new(dir).ask(["config", "core.hooksPath"])? {
         warn(format!("core.hooksPath is {shared}: whatever shares or tracks it gets the hook too"));
     }
     let hook = hooks.join(HOOK);

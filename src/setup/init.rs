@@ -13,14 +13,14 @@ use super::change::{Action, Change, Part, Step};
 use super::shell::{self, Asset};
 use super::unattended::Task;
 use super::{agents, cron, doctor, launchd, systemd};
-use crate::base::error::{refusal, say, warn};
-use crate::base::text;
 use crate::config::{Config, Paths, expand_home};
-use crate::exec::sys::confinement;
-use crate::git::Checkout;
 use crate::intake::create::check_lines;
 use crate::job::word;
+use crate::repo::git::Checkout;
+use crate::sandbox::backend;
 use crate::store::{Store, file};
+use crate::util::error::{refusal, say, warn};
+use crate::util::text;
 
 pub struct Options {
     pub gate: Vec<String>,
@@ -114,7 +114,7 @@ fn sandbox(config: &Config, source: &mut String) -> Result<&'static str> {
     if config.sandbox().is_some() {
         return Ok("the sandbox as you set it");
     }
-    let (value, detail) = match confinement::check() {
+    let (value, detail) = match backend::check() {
         Ok(()) => (toml_edit::value(true), "a sandbox for every job"),
         Err(_) => (toml_edit::value("auto"), "a sandbox once this system can confine"),
     };

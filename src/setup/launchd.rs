@@ -12,9 +12,9 @@ use super::change::{Action, Change, Part, Step};
 use super::process::{capture, complaint};
 use super::unattended::{self, Task};
 use super::words::MARK;
-use crate::base::error::{Hint, refusal};
 use crate::config::home;
 use crate::store::file;
+use crate::util::error::{Hint, refusal};
 
 /// The command follows.
 const START: &str = "<string>/bin/sh</string>\n    <string>-c</string>\n    <string>";

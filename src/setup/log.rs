@@ -5,11 +5,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::base::error::misuse;
-use crate::base::text;
-use crate::base::time::Time;
 use crate::config::Paths;
 use crate::store::{Lock, file};
+use crate::util::error::misuse;
+use crate::util::text;
+use crate::util::time::Time;
 
 pub(super) const FILE: &str = "cron.log";
 const OLDER_FILE: &str = "cron.log.1";

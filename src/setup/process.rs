@@ -2,7 +2,7 @@
 
 use std::process::{Command, Output, Stdio};
 
-use crate::base::text;
+use crate::util::text;
 
 /// Runs a program for what it says, in English.
 pub fn capture(command: &mut Command) -> std::io::Result<Output> {

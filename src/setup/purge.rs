@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::{installed, log};
-use crate::base::tree;
-use crate::site::retire;
+use crate::repo::room::retire;
 use crate::store::{Store, file, names_in};
+use crate::util::tree;
 
 /// Whatever only it holds is saved first.
 pub fn remove_worktree(worktree: &Path) -> Result<()> {

@@ -8,7 +8,6 @@ use anyhow::Result;
 use super::change::{Action, Change, Part, Step};
 use super::words::{MARK, word};
 use crate::config::{config_home, home, xdg};
-use crate::exec::child;
 use crate::store::file;
 
 const OVERVIEW: &str = include_str!("../../man/sm.7");
@@ -37,7 +36,7 @@ impl Kind {
         let (directory, what) = match self {
             Kind::Man => {
                 // `man` looks in share/man beside each bin on PATH, such as ~/.cargo/bin.
-                let programs = child::own_directory()?;
+                let programs = crate::util::paths::own_directory()?;
                 let home = home()?;
                 let is_own = programs.starts_with(home.canonicalize().unwrap_or(home));
                 if is_own && programs.ends_with("bin") {

@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::change::{Action, Change, Part, Step};
 use super::claude_hook::settings_file;
 use super::installed::Installed;
-use crate::base::error::refusal;
 use crate::store::file;
+use crate::util::error::refusal;
 
 const SKILL: &str = include_str!("skill.md");
 /// A file without this line is the person's.

@@ -11,9 +11,9 @@ use super::change::{Action, Change, Part, Step};
 use super::process::{capture, complaint};
 use super::unattended::{self, Task};
 use super::words::MARK;
-use crate::base::error::{Hint, refusal};
 use crate::config::config_home;
 use crate::store::file;
+use crate::util::error::{Hint, refusal};
 
 const START: &str = "ExecStart=/bin/sh -c ";
 /// What systemd would expand in a quoted argument, and how each is written to stay as it is.

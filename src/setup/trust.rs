@@ -8,13 +8,13 @@ use anyhow::{Context, Result};
 
 use super::apply::apply;
 use super::change::{Action, Change, Part, Step};
-use crate::base::error::{refusal, warn};
-use crate::base::text;
 use crate::config::{self, Config, SHARED_FILE, Trusted, TrustedCopy};
-use crate::git::Checkout;
 use crate::intake::create::place::real_directory;
 use crate::intake::create::{check_lines, refuse_inside_a_job};
+use crate::repo::git::Checkout;
 use crate::store::Store;
+use crate::util::error::{refusal, warn};
+use crate::util::text;
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -14,12 +14,12 @@ use super::change::{Action, Change, Part, Step};
 use super::installed::Installed;
 use super::shell::{self, Asset};
 use super::{claude_hook, cron, git_hook, launchd, skill, systemd};
-use crate::base::error::{has_failed, or_report, refusal};
 use crate::config::{Paths, home};
-use crate::git::Git;
+use crate::repo::confine;
+use crate::repo::git::Repo;
 use crate::retention::{has_landed, is_repository, slugs_by_folder};
-use crate::site::confine;
 use crate::store::{ProjectDir, Store, file, names_in};
+use crate::util::error::{has_failed, or_report, refusal};
 
 /// The revisions that are not ours. A published job branch doesn't count as merged.
 const THEIRS: [&str; 6] =
@@ -97,7 +97,7 @@ fn check_purge(store: &Store) -> Result<()> {
     Ok(())
 }
 
-fn unmerged_commits(git: &Git, revision: &str) -> Result<usize> {
+fn unmerged_commits(git: &Repo, revision: &str) -> Result<usize> {
     Ok(git.run(["rev-list", "--count", revision].into_iter().chain(THEIRS))?.parse()?)
 }
 
@@ -113,7 +113,7 @@ fn unmerged_refs(project: &ProjectDir) -> Result<Vec<Change>> {
         let job = slug.and_then(|slug| project.find(slug).ok()?);
         job.is_some_and(|job| has_landed(&job))
     };
-    let git = Git::new(&root);
+    let git = Repo::new(&root);
     let names = git.run(["for-each-ref", "--format=%(refname)", "refs/heads/sm-job", "refs/sm"])?;
     let mut found = Vec::new();
     for name in names.lines().filter(|name| !is_superseded(name)) {
@@ -140,8 +140,8 @@ fn reason_to_keep(store: &Store, worktree: &Path) -> Option<&'static str> {
     let status = ["status", "--porcelain", "-uall", "--ignore-submodules=dirty"];
     let state = || -> Result<_> {
         let job = store.job_of_worktree(worktree)?.context("it is no job's")?;
-        let git = Git::new(worktree).in_sandbox(confine::in_room(store, &job, worktree));
-        let repo = Git::new(job.project());
+        let git = Repo::new(worktree).in_sandbox(confine::in_room(store, &job, worktree));
+        let repo = Repo::new(job.project());
         // A commit that the project lacks is only in the room.
         let head = repo.commit(&git.head()?)?;
         Ok((git.run(status)?, head.map_or(Ok(1), |head| unmerged_commits(&repo, &head))?))

@@ -4,9 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::base::error::refusal;
-use crate::base::text;
-use crate::exec::child;
+use crate::util::error::refusal;
+use crate::util::text;
 
 /// Ends each line that we add to a file of the person's, so that we can find it again.
 pub const MARK: &str = "# sm-tools";
@@ -24,5 +23,5 @@ pub fn word(path: &Path) -> Result<String> {
 
 /// One of our programs, as a word of a shell command.
 pub fn program(name: &str) -> Result<String> {
-    word(&child::own_directory()?.join(name))
+    word(&crate::util::paths::own_directory()?.join(name))
 }

@@ -12,10 +12,10 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::base::error::refusal;
-use crate::base::text;
 use crate::exec::crash;
-use crate::stream;
+use crate::util::error::refusal;
+use crate::util::stream;
+use crate::util::text;
 
 /// `None` where the path doesn't exist; any other failure names it.
 pub fn optional<T>(result: io::Result<T>, path: &Path) -> Result<Option<T>> {

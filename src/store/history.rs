@@ -14,9 +14,9 @@ use serde::de::IgnoredAny;
 
 use super::listing::read_job;
 use super::{ProjectDir, Store, Txn, file};
-use crate::base::error::{refusal, warn};
-use crate::base::text;
 use crate::job::{Job, JobId, Slug};
+use crate::util::error::{refusal, warn};
+use crate::util::text;
 use lines::{each_line, slug_of};
 
 impl ProjectDir {

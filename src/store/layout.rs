@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Store, names_in};
-use crate::base::text;
 use crate::job::{JobId, RunId, Slug};
+use crate::util::text;
 
 /// `<name>-<hash>`: readable, and different for `/a/b` and `/a-b`.
 fn project_name(root: &Path) -> String {

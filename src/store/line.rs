@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use super::{Lock, ProjectDir, Store, file};
 use crate::exec::crash;
 use crate::job::{Job, RunId};
-use crate::schedule::line::{Exit, Line, Place, State, View};
+use crate::policy::merge_queue::{Exit, Line, Place, State, View};
 
 impl Store {
     /// The jobs that are in line now.

@@ -10,8 +10,8 @@ use nix::fcntl::{OFlag, openat};
 use nix::sys::stat::Mode;
 
 use super::{ProjectDir, Store, file};
-use crate::base::error::{refusal, report};
 use crate::job::{Job, JobId, Machine, Slug};
+use crate::util::error::{refusal, report};
 
 /// With this many jobs in a project, a second thread reads half of them.
 const SHARED_FROM: usize = 400;

@@ -13,6 +13,8 @@ mod line;
 mod listing;
 mod lock;
 mod root;
+pub mod tick_failures;
+pub mod tick_request;
 mod txn;
 
 pub use access::Unwritable;

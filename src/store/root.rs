@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::file;
-use crate::base::error::refusal;
 use crate::config::Paths;
+use crate::util::error::refusal;
 
 /// The version of the layout and of the records in it. Format 3 only adds to format 2. Format 1 has
 /// the same layout, and its rows are upgraded as they are read.

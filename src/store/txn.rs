@@ -6,10 +6,10 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::{Lock, ProjectDir, Store, file};
-use crate::base::error::{or_report, warn};
-use crate::base::time::Time;
 use crate::job::{Event, EventKind, Job, JobId, Machine, Reason, Site, Stage, Status};
-use crate::lifecycle::{Input, Notice, Transition, advance};
+use crate::policy::lifecycle::{Input, Notice, Transition, advance};
+use crate::util::error::{or_report, warn};
+use crate::util::time::Time;
 
 /// The store's lock. It is brief, and never held across a child process.
 pub struct Txn<'a> {

@@ -13,14 +13,14 @@ use anyhow::Result;
 
 use super::progress::Progress;
 use super::ticker::Ticker;
-use crate::base::error::{refusal, warn};
-use crate::base::time::Time;
 use crate::config::Config;
 use crate::job::{Job, Phase, Reason, RunId, Slug, Status};
+use crate::policy::schedule::dependencies::Graph;
 use crate::queue::events::Follower;
 use crate::queue::list;
-use crate::schedule::dependencies::Graph;
 use crate::store::Store;
+use crate::util::error::{refusal, warn};
+use crate::util::time::Time;
 
 /// Memory and load change, and jobs are added, without any job ending.
 const TICK_EVERY: Duration = Duration::from_secs(10);

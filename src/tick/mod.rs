@@ -5,14 +5,19 @@
 //! request, and any number of requests during one run collapse into one more. Whoever takes the
 //! lock, even for a moment, owes that last look: a request may have taken it for a tick.
 
-pub mod awake;
+mod bases;
+pub mod digest;
 mod drain;
-mod failures;
+mod foreign;
 mod progress;
-mod request;
+pub mod reap;
+mod refund_attempts;
+mod reread;
+mod settle;
+mod stacks;
+mod strays;
+pub mod sync;
 mod ticker;
 
 pub use drain::drain;
-pub use failures::Failures;
-pub use request::{Interval, spawn};
 pub use ticker::{BUILT_IN, Ticker};

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::base::error::say;
-use crate::base::text;
-use crate::base::time::Time;
 use crate::job::{Event, Job, Status, word};
 use crate::queue::events::Line;
+use crate::util::error::say;
+use crate::util::text;
+use crate::util::time::Time;
 
 pub struct Progress(Option<ProgressBar>);
 

@@ -9,12 +9,13 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use super::request::{ask, clean_environment, flag, lock_file, touch};
-use super::{awake, failures};
-use crate::base::error::{Hint, refusal, report, set_failed, warn};
 use crate::config::{Config, Paths};
-use crate::exec::child::own_directory;
+use crate::run::awake;
+use crate::store::tick_failures;
+use crate::store::tick_request::{ask, clean_environment, flag, lock_file, touch};
 use crate::store::{Lock, Store, file};
+use crate::util::error::{Hint, refusal, report, set_failed, warn};
+use crate::util::paths::own_directory;
 
 const SCRIPT: &str = include_str!("../../scripts/tick.sh");
 
@@ -100,7 +101,7 @@ impl Ticker {
             awake::start_if_wanted(&self.store, &config);
         }
         // A store that can't take this is named by `sm-status` itself.
-        let _ = failures::note(&self.store, !matches!(passed, Ok(true)));
+        let _ = tick_failures::note(&self.store, !matches!(passed, Ok(true)));
         passed.map(|_| true)
     }
 

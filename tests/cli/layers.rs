@@ -68,9 +68,7 @@ fn the_pure_layers_touch_no_disk_clock_process_or_environment() {
         r"\b(fs|env|process)::|::now\(\)|\.local\(\)|\.exists\(\)|\.is_dir\(\)",
     )
     .unwrap();
-    for (file, code) in
-        ["advice", "lifecycle", "schedule", "transcript", "prd"].into_iter().flat_map(files)
-    {
+    for (file, code) in ["policy", "agent/transcript", "prd"].into_iter().flat_map(files) {
         assert_eq!(impure.find(&code).map(|found| found.as_str()), None, "{file}");
     }
 }

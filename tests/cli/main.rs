@@ -9,7 +9,6 @@ mod classify;
 mod cost;
 mod crash;
 mod create;
-mod cycles;
 mod docs;
 mod evening;
 mod gate_lines;

@@ -6,12 +6,12 @@ use std::path::Path;
 use schemars::{JsonSchema, schema_for};
 use serde_json::{Map, Value, json};
 
-use crate::base::schema::described_as;
-use crate::base::sparse::Sparse;
-use crate::base::time::Time;
 use crate::config::Config;
 use crate::job::{Commit, Gate, Job, RunId, SessionId, Slug, Work};
 use crate::prd::Spec;
+use crate::util::schema::described_as;
+use crate::util::sparse::Sparse;
+use crate::util::time::Time;
 
 described_as!(Commit, json!({"type": "string"}));
 described_as!(

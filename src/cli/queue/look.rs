@@ -10,22 +10,22 @@ use anyhow::Result;
 use clap::ValueHint;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
-use crate::base::error::{refusal, report};
-use crate::base::text::shell_word;
-use crate::base::time::{self, Time, parse_duration};
 use crate::config::Config;
 use crate::intake::create;
 use crate::intake::import;
 use crate::job::{Job, Status};
+use crate::policy::schedule::dependencies::mark_archived;
 use crate::queue::events::{self, Follower, has_stopped};
 use crate::queue::filter::Filter;
 use crate::queue::list;
 use crate::queue::names::{self, Names};
 use crate::report::terminal::Screen;
 use crate::report::{table, waits};
-use crate::schedule::dependencies::mark_archived;
 use crate::store::Store;
-use crate::stream;
+use crate::util::error::{refusal, report};
+use crate::util::stream;
+use crate::util::text::shell_word;
+use crate::util::time::{self, Time, parse_duration};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -5,18 +5,18 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::take::take;
-use crate::base::error::{misuse, or_report, warn};
-use crate::base::time::Time;
 use crate::commands;
 use crate::config::Config;
 use crate::intake::create::refuse_inside_a_job;
 use crate::job::{Job, Message, Scope};
-use crate::lifecycle::Request;
+use crate::policy::lifecycle::Request;
 use crate::queue::names::{self, Names};
 use crate::report::waits::{self, Turns};
 use crate::store::Store;
-use crate::stream;
-use crate::tick;
+use crate::store::tick_request;
+use crate::util::error::{misuse, or_report, warn};
+use crate::util::stream;
+use crate::util::time::Time;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -238,6 +238,6 @@ fn set_going(store: &Store, jobs: Vec<Job>) -> Result<Vec<Job>> {
         return Ok(jobs);
     }
     waits::say_why(store, &jobs, Turns::Included)?;
-    tick::spawn();
+    tick_request::spawn();
     Ok(jobs)
 }

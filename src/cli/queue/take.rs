@@ -5,18 +5,19 @@ use std::os::unix::process::CommandExt;
 
 use anyhow::{Context, Result};
 
-use crate::base::error::say;
-use crate::base::text::shell_word;
 use crate::config::Config;
 use crate::exec::spec::Spec;
 use crate::job::Job;
 use crate::store::Store;
-use crate::{agent, commands, site, stream};
+use crate::util::error::say;
+use crate::util::stream;
+use crate::util::text::shell_word;
+use crate::{agent, commands, repo};
 
 pub fn take(store: &Store, job: &Job) -> Result<()> {
     let config = Config::load()?;
     let job = commands::wait_until_stopped(store, &commands::take(store, job)?)?;
-    let directory = site::cwd(&job);
+    let directory = repo::cwd(&job);
     let session = agent::resumption(&config, &job);
     let accept =
         format!("when it is done, `sm-queue accept {}` lands it", shell_word(job.slug.as_str()));

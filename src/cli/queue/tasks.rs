@@ -4,16 +4,16 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::base::error::{misuse, or_report};
 use crate::commands::edit::{self, Change};
 use crate::config::Config;
 use crate::intake::create;
 use crate::job::Job;
 use crate::queue::names::Names;
 use crate::store::Store;
-use crate::stream;
-use crate::supervisor::digest;
-use crate::upkeep::sync;
+use crate::tick::digest;
+use crate::tick::sync;
+use crate::util::error::{misuse, or_report};
+use crate::util::stream;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -5,10 +5,10 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 
 use super::{pager, prompt};
-use crate::exec::child::own_directory;
 use crate::job::{Job, Reason, Status};
 use crate::report::terminal::{Ink, Screen};
-use crate::stream;
+use crate::util::paths::own_directory;
+use crate::util::stream;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use nix::sys::signal::SigSet;
 
 use crate::exec::{child, foreground};
-use crate::stream;
+use crate::util::stream;
 
 /// With no pager, or one that the shell can't find, the text is simply printed.
 pub fn show(text: &str) -> Result<()> {

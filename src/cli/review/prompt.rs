@@ -10,7 +10,7 @@ use nix::errno::Errno;
 use nix::sys::termios::SpecialCharacterIndices::{VEOL, VMIN, VTIME};
 use nix::sys::termios::{LocalFlags, SetArg, Termios, tcgetattr, tcsetattr};
 
-use crate::stream;
+use crate::util::stream;
 
 const CTRL_C: u8 = 3;
 const CTRL_D: u8 = 4;

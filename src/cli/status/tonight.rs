@@ -2,18 +2,18 @@
 
 use anyhow::Result;
 
-use crate::base::error::set_failed;
-use crate::base::time::Time;
 use crate::config::Config;
 use crate::job::{Job, Reason};
 use crate::queue::filter::Filter;
 use crate::report::terminal::Screen;
 use crate::report::tonight::{self, Tonight};
 use crate::report::trouble::Trouble;
+use crate::run::recheck::Checker;
 use crate::setup::doctor::{self, Finding, Level};
 use crate::store::Store;
-use crate::stream;
-use crate::supervisor::recheck::Checker;
+use crate::util::error::set_failed;
+use crate::util::stream;
+use crate::util::time::Time;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,10 +9,10 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use crate::base::literals::Literals;
-use crate::base::mask;
-use crate::base::time::Time;
-use crate::transcript::Masker;
+use crate::agent::transcript::Masker;
+use crate::util::literals::Literals;
+use crate::util::mask;
+use crate::util::time::Time;
 
 const VALUES: &str = "SM_KEEPER_MASK";
 

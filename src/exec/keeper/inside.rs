@@ -18,11 +18,12 @@ use super::bounds::{Bounds, Gauge, Overrun};
 use super::filter::Filter;
 use super::journal::Journal;
 use super::{Exit, NAME, family};
-use crate::base::time::Time;
 use crate::exec::sys::disk::is_full;
 use crate::exec::sys::own;
 use crate::exec::sys::procs::Stat;
-use crate::exec::{child, entry, output};
+use crate::exec::{child, output};
+use crate::sandbox::entry;
+use crate::util::time::Time;
 
 /// How much of each end of a flooded log is kept, at most.
 const KEPT_END: u64 = 1 << 20;

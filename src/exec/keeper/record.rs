@@ -5,8 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::bounds::Overrun;
-use crate::base::time::Time;
 use crate::exec::sys::procs::Process;
+use crate::util::time::Time;
 
 pub const NAME: &str = "sm-keeper";
 

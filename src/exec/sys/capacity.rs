@@ -8,7 +8,7 @@ use super::disk::free_disk_mb;
 use super::{power, procs};
 use crate::config::Capacity;
 use crate::job::{Hold, Job};
-use crate::schedule::admit::{Admission, Facts, at_work};
+use crate::policy::schedule::admit::{Admission, Facts, at_work};
 
 const MB: u64 = 1 << 20;
 

@@ -29,7 +29,7 @@ pub fn program(name: &str) -> io::Result<Command> {
 
 /// Makes `ps` and `pkill` know a process by `name`. Elsewhere than on Linux, `pkill -f` does.
 pub fn take_name(name: &'static str) {
-    crate::base::error::set_program(name);
+    crate::util::error::set_program(name);
     if cfg!(target_os = "linux") {
         let _ = fs::write("/proc/self/comm", name);
     }

@@ -8,12 +8,12 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 
 use super::personas::find_persona;
-use crate::base::error::{refusal, warn};
-use crate::base::text::{clip, one_line};
 use crate::config::{Agent, AgentKind, Config};
 use crate::job::{Gate, Job};
 use crate::prd::persona::Persona;
 use crate::prd::{Spec, gate};
+use crate::util::error::{refusal, warn};
+use crate::util::text::{clip, one_line};
 
 pub fn check_title(spec: &Spec) -> Result<()> {
     if spec.title.is_empty() {

@@ -7,13 +7,13 @@ use anyhow::Result;
 use super::check::check_branch;
 use super::place::Place;
 use super::{apply, check_gate, check_title, read_prd, stamp_of, tell};
-use crate::base::error::refusal;
-use crate::base::text::shell_word;
 use crate::config;
 use crate::job::{Gate, Job};
-use crate::lifecycle::Notice;
+use crate::policy::lifecycle::Notice;
 use crate::prd::{Prd, Spec};
 use crate::store::{ProjectDir, Store};
+use crate::util::error::refusal;
+use crate::util::text::shell_word;
 
 /// A job's PRD and its stamp. The usual place comes first, since the store may have been moved.
 pub fn locate(project: &ProjectDir, job: &Job) -> Result<Option<(PathBuf, String)>> {

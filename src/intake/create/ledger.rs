@@ -12,9 +12,9 @@ use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 
 use super::stamp::stamp_of;
-use crate::base::text;
 use crate::job::{Job, Slug};
 use crate::store::{ProjectDir, file, names_in};
+use crate::util::text;
 
 /// A longer run of digits in a file's name is a date or an id, and no place to count on from.
 const MAX_NUMBER: u64 = 999_999_999;

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result};
 
-use crate::base::error::refusal;
-use crate::base::text;
 use crate::config::expand_home;
-use crate::git::project_root;
 use crate::job::{Job, JobId, Reason, Slug};
-use crate::schedule::dependencies::{self, Graph};
+use crate::policy::schedule::dependencies::{self, Graph};
+use crate::repo::git::project_root;
 use crate::store::{ProjectDir, Store};
+use crate::util::error::refusal;
+use crate::util::text;
 
 /// What a person's name for a job stands for: itself if it is a slug, else the newest job of that
 /// bare name or number. The project's jobs and history are read only when a name calls for them.

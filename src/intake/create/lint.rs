@@ -7,15 +7,15 @@ use anyhow::{Error, Result};
 
 use super::check::{self, check_lines, check_runnable};
 use super::place::{Place, real_directory};
-use crate::base::error::{hint_of, warn};
-use crate::base::paths::is_under;
-use crate::base::text::clip;
 use crate::config::{self, Config, Isolation};
-use crate::git::{Checkout, Git, project_root};
 use crate::job::{Gate, Job};
 use crate::prd::lint::Lint;
 use crate::prd::{Finding, Spec, gate};
-use crate::site;
+use crate::repo;
+use crate::repo::git::{Checkout, Repo, project_root};
+use crate::util::error::{hint_of, warn};
+use crate::util::paths::is_under;
+use crate::util::text::clip;
 
 /// What set-up or a build makes anew in each worktree.
 const REMADE: [&str; 4] = ["node_modules", "target", ".venv", "venv"];
@@ -120,7 +120,7 @@ fn check_in_git(lint: &mut Lint, cwd: &Path, settings: config::Project) -> Resul
     if settings.isolation == Isolation::None {
         return Ok(());
     }
-    let git = Git::new(cwd);
+    let git = Repo::new(cwd);
     // Outside git both questions fail, and neither matters.
     if let Some(base) = lint.spec.base.as_ref().filter(|base| matches!(git.commit(base), Ok(None)))
     {
@@ -147,7 +147,7 @@ fn check_in_git(lint: &mut Lint, cwd: &Path, settings: config::Project) -> Resul
     let mut ignored: HashSet<&str> = output.split('\0').collect();
     if let Some(Checkout { top, .. }) = Checkout::of(cwd)?.filter(|_| !output.is_empty()) {
         let subdir = cwd.strip_prefix(&top).unwrap_or(Path::new(""));
-        let copied = site::ignored_but_wanted(&git.at(&top), subdir)?;
+        let copied = repo::ignored_but_wanted(&git.at(&top), subdir)?;
         ignored.retain(|path| !is_under(&subdir.join(path.trim_start_matches("./")), &copied));
     }
     for (line, path) in lint.paths.iter().filter(|(_, path)| ignored.remove(path)) {

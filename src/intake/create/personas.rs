@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use super::read::read_bounded;
-use crate::base::error::refusal;
 use crate::config;
 use crate::prd::persona::{self, Persona};
+use crate::util::error::refusal;
 
 /// How well a file answers to a name, the best first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

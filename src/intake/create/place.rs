@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::base::error::refusal;
 use crate::config;
-use crate::git::{Checkout, Git};
 use crate::job::Job;
+use crate::repo::git::{Checkout, Repo};
+use crate::util::error::refusal;
 
 #[derive(Clone, Debug)]
 pub struct Place {
@@ -52,7 +52,7 @@ impl Place {
 }
 
 fn branch_to_land_on(cwd: &Path) -> Result<String> {
-    let state = match Git::new(cwd).branch()? {
+    let state = match Repo::new(cwd).branch()? {
         // It is deleted once its job lands.
         Some(branch) if branch.starts_with("sm-job/") => "a job's own branch",
         Some(branch) => return Ok(branch),

@@ -17,13 +17,13 @@ use super::links::{self, Known};
 use super::lint;
 use super::place::Place;
 use super::row::{new_row, write};
-use crate::base::error::{refusal, warn};
-use crate::base::text::clip;
 use crate::config::Config;
 use crate::job::{Job, JobId, Reason, Slug, Why};
-use crate::lifecycle::Notice;
+use crate::policy::lifecycle::Notice;
 use crate::prd::{self, Spec};
 use crate::store::{Store, Txn};
+use crate::util::error::{refusal, warn};
+use crate::util::text::clip;
 
 /// How many jobs are written under one hold of the store's lock.
 const BATCH: usize = 16;

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::base::error::misuse;
 use crate::prd::{self, Prd};
 use crate::store::names_in;
+use crate::util::error::misuse;
 
 /// Reads no more than it takes to know that a file is too large for a PRD. `-` is stdin.
 pub fn read_bounded(path: &Path) -> Result<Vec<u8>> {

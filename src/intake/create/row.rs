@@ -8,12 +8,12 @@ use super::check::known_agent;
 use super::ledger::Ledger;
 use super::place::Place;
 use super::stamp::stamp_of;
-use crate::base::time::Time;
 use crate::config::Config;
 use crate::job::{Job, Slug, Status};
-use crate::lifecycle::{Input, Notice, advance};
+use crate::policy::lifecycle::{Input, Notice, advance};
 use crate::prd::{self, Spec};
 use crate::store::{Txn, file};
+use crate::util::time::Time;
 
 /// Queues a job that follows from `like`, in the same place. It runs no git.
 pub fn add(

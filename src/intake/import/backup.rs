@@ -4,10 +4,10 @@
 
 use anyhow::Result;
 
-use crate::base::text;
 use crate::job::Job;
 use crate::queue::list;
 use crate::store::{Store, file};
+use crate::util::text;
 
 pub(super) const PRD_TEXT: &str = "prdText";
 

@@ -7,16 +7,16 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::backup::PRD_TEXT;
-use crate::base::error::warn;
-use crate::base::time::Time;
 use crate::config::expand_home;
-use crate::git::project_root;
 use crate::intake::create::{self, place::Place};
 use crate::job::{Job, Reason, Status, Why};
-use crate::lifecycle::Notice;
+use crate::policy::lifecycle::Notice;
+use crate::policy::schedule::dependencies::take_archived_mark;
 use crate::prd::{self, Spec};
-use crate::schedule::dependencies::take_archived_mark;
-use crate::stream::{self, Object};
+use crate::repo::git::project_root;
+use crate::util::error::warn;
+use crate::util::stream::{self, Object};
+use crate::util::time::Time;
 
 /// Without these read rightly, the row would be another job, or start too early.
 const ESSENTIAL_KEYS: [&str; 4] = ["slug", "status", "cwd", "dependsOn"];

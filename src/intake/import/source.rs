@@ -12,11 +12,11 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::row::{self, Arrival, Foreign, Places};
-use crate::base::error::{or_report, refusal, report};
 use crate::config::expand_home;
 use crate::intake::create::read_bounded;
 use crate::store::names_in;
-use crate::stream::{self, Object, Record};
+use crate::util::error::{or_report, refusal, report};
+use crate::util::stream::{self, Object, Record};
 
 const SCHEDULER: &str = "session-manager-operations/scheduler";
 

@@ -6,10 +6,10 @@ use anyhow::{Error, Result};
 use walkdir::{DirEntry, WalkDir};
 
 use super::source;
-use crate::base::error::{refusal, warn};
-use crate::base::paths;
 use crate::intake::create::markdown_files;
 use crate::prd::plans::{Format, Source, recognise};
+use crate::util::error::{refusal, warn};
+use crate::util::paths;
 
 /// What the tools call a plan that is one file.
 const PLAN_FILES: [&str; 3] = ["tasks.md", "tasks.json", "prd.json"];

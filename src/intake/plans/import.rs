@@ -7,10 +7,10 @@ use anyhow::Result;
 
 use super::find::{Found, find};
 use super::{setting, source};
-use crate::base::error::{misuse, refusal, say, warn};
-use crate::base::text::shell_word;
 use crate::prd::plans::{self, Format, State};
 use crate::prd::{self, Spec};
+use crate::util::error::{misuse, refusal, say, warn};
+use crate::util::text::shell_word;
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -5,9 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::find::Found;
-use crate::base::error::warn;
-use crate::git::{Checkout, Git};
 use crate::prd::plans::{Format, Setting};
+use crate::repo::git::{Checkout, Repo};
+use crate::util::error::warn;
 
 /// A tool's paths start from the folder that holds its own, which may be one package of many.
 const TOOL_FOLDERS: [&str; 5] = [".specify", ".kiro", "openspec", ".taskmaster", "backlog"];
@@ -29,7 +29,7 @@ pub fn of(Found { format, path, .. }: &Found) -> Result<Setting> {
     let from_a_job = |path: &Path| {
         let inside = root.and_then(|root| Some((root, path.strip_prefix(root).ok()?)));
         let is_committed = |(root, path): &(&Path, &Path)| {
-            Git::new(root).run(["cat-file", "-e", &format!("HEAD:./{}", path.display())]).is_ok()
+            Repo::new(root).run(["cat-file", "-e", &format!("HEAD:./{}", path.display())]).is_ok()
         };
         inside.filter(is_committed).map_or(path, |(_, path)| path).display().to_string()
     };

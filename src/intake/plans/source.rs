@@ -6,9 +6,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::base::error::{misuse, refusal};
-use crate::base::text;
 use crate::prd::plans::Source;
+use crate::util::error::{misuse, refusal};
+use crate::util::text;
 
 /// A large project's `tasks.json` has one or two.
 const MOST_MEBIBYTES: u64 = 16;

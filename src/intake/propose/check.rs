@@ -4,10 +4,10 @@ use std::path::Path;
 
 use anyhow::Error;
 
-use crate::base::error::hint_of;
 use crate::config::Config;
 use crate::intake::create::lint;
 use crate::prd::{self, Severity, Spec, plans};
+use crate::util::error::hint_of;
 
 /// Lint only warns of it, and a plan with no other fault is better than none.
 const NO_GATE: &str = "no-gate";

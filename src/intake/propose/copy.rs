@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use crate::git::{Checkout, Git};
+use crate::repo::git::{Checkout, Repo};
 
 pub struct Copy {
     scratch: TempDir,
@@ -30,9 +30,9 @@ impl Copy {
         ];
         let words =
             clone.map(OsStr::new).into_iter().chain([checkout.top.as_os_str(), top.as_os_str()]);
-        Git::new(scratch.path()).run(words).context("cannot copy the repository")?;
+        Repo::new(scratch.path()).run(words).context("cannot copy the repository")?;
         // Or a push from the copy would reach the original.
-        Git::new(&top).run(["config", "--remove-section", "remote.origin"])?;
+        Repo::new(&top).run(["config", "--remove-section", "remote.origin"])?;
         let cwd = top.join(cwd.strip_prefix(&checkout.top)?);
         fs::create_dir_all(&cwd)?;
         Ok(Copy { scratch, cwd })

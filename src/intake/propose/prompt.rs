@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use crate::base::text::fenced;
 use crate::config::Project;
+use crate::util::text::fenced;
 
 const BRIEF: &str = r#"Plan the work for the goal below. Read this repository to see how it is built and tested, and change nothing.
 

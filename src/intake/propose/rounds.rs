@@ -9,17 +9,17 @@ use super::check::{Checked, check};
 use super::copy::Copy;
 use super::prompt;
 use crate::agent::{self, Answer, Planning};
-use crate::base::error::refusal;
-use crate::base::text::clip;
 use crate::config::Config;
-use crate::git::Checkout;
 use crate::intake::create::place::real_directory;
 use crate::job::Hold;
+use crate::job::{Classification, Outcome, Verdict};
 use crate::kg;
 use crate::prd::Spec;
-use crate::site::confine;
+use crate::repo::confine;
+use crate::repo::git::Checkout;
 use crate::store::Store;
-use crate::transcript::{Classification, Outcome, Verdict};
+use crate::util::error::refusal;
+use crate::util::text::clip;
 
 /// For each answer.
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);

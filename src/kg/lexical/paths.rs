@@ -1,7 +1,7 @@
 //! Finds the paths in a line, before its words are cut at the brackets and signs that a path may hold.
 
 use super::words::{self, Class};
-use crate::base::paths::EXTENSIONS;
+use crate::util::paths::EXTENSIONS;
 
 const MAX_BYTES: usize = 400;
 

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::time::Time;
-use crate::base::{mask, text};
 use crate::job::{Happening, Job, Reason, Status};
+use crate::util::time::Time;
+use crate::util::{mask, text};
 
 const MOST_LESSONS: usize = 6;
 /// In characters.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::git::{Git, common_dir};
+use crate::repo::git::{Repo, common_dir};
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
@@ -19,13 +19,13 @@ pub struct Change {
 }
 
 /// `None` outside git. It never fetches, as it otherwise would in a partial clone.
-pub fn repository(root: &Path) -> Option<Git> {
-    let git = Git::new(root).confined().with_time_limit(Some(TIME_LIMIT));
+pub fn repository(root: &Path) -> Option<Repo> {
+    let git = Repo::new(root).confined().with_time_limit(Some(TIME_LIMIT));
     common_dir(root).join("HEAD").is_file().then(|| git.with_env("GIT_NO_LAZY_FETCH", "1"))
 }
 
 /// The newest `most` commits of a range, oldest first, each headed by its time and subject.
-pub fn log(git: &Git, range: &str, most: usize) -> Result<Vec<Change>> {
+pub fn log(git: &Repo, range: &str, most: usize) -> Result<Vec<Change>> {
     let most = format!("--max-count={most}");
     let which = ["log", "--no-merges", "--topo-order", "--reverse", &most];
     let how = ["--root", "--raw", "-z", "--no-show-signature", "--no-color", "--format=%ct %s"];
@@ -35,7 +35,7 @@ pub fn log(git: &Git, range: &str, most: usize) -> Result<Vec<Change>> {
 }
 
 /// The files that differ between the ends of each pair. `None` where git no longer has an end.
-pub fn between(git: &Git, pairs: &[[&str; 2]]) -> Result<Vec<Option<Vec<String>>>> {
+pub fn between(git: &Repo, pairs: &[[&str; 2]]) -> Result<Vec<Option<Vec<String>>>> {
     if pairs.is_empty() {
         return Ok(Vec::new());
     }

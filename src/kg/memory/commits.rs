@@ -7,9 +7,9 @@ use super::changes;
 use super::files::{Files, Rename};
 use super::index::Index;
 use super::keys::Keys;
-use crate::base::error::warn;
-use crate::git::Git;
 use crate::kg::journal::Journal;
+use crate::repo::git::Repo;
+use crate::util::error::warn;
 
 const MOST_COMMITS: usize = 5000;
 /// A commit of more files, such as a reformatting, says nothing of which belong together.
@@ -44,7 +44,7 @@ pub fn refresh(journal: &Journal) -> Index<Mark> {
     index
 }
 
-fn catch_up(index: &mut Index<Mark>, git: &Git) -> Result<()> {
+fn catch_up(index: &mut Index<Mark>, git: &Repo) -> Result<()> {
     let Some(head) = git.commit("HEAD")?.map(|head| head.to_string()) else {
         index.clear();
         return Ok(());

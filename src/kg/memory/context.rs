@@ -11,12 +11,12 @@ use super::item::{Item, within};
 use super::keys::under;
 use super::subject::{Hit, Subject};
 use super::{commits, jobs, prompts};
-use crate::base::error::warn;
-use crate::base::text;
 use crate::config::Config;
 use crate::kg::journal::Journal;
 use crate::kg::lexical::{Terms, without_lines};
 use crate::store::Store;
+use crate::util::error::warn;
+use crate::util::text;
 
 pub const MAX_BYTES: usize = 4000;
 

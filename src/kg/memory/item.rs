@@ -5,8 +5,8 @@ use std::fmt::Write;
 use serde::Serialize;
 
 use super::account::Account;
-use crate::base::text;
-use crate::base::time::Time;
+use crate::util::text;
+use crate::util::time::Time;
 
 /// How many of a job's files the text names.
 const FILES_SHOWN: usize = 5;

@@ -13,12 +13,12 @@ use super::account::{Account, tidied};
 use super::changes;
 use super::index::Index;
 use super::keys::{self, Keys};
-use crate::base::error::warn;
 use crate::job::{Job, Site};
 use crate::kg::journal::Journal;
 use crate::kg::log::Offset;
 use crate::prd;
 use crate::store::file;
+use crate::util::error::warn;
 
 /// Of one job's files, no more than this are remembered.
 const MOST_FILES: usize = 200;

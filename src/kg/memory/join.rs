@@ -8,11 +8,11 @@ use super::account::Account;
 use super::files::Files;
 use super::keys::from_root;
 use super::{commits, jobs};
-use crate::base::error::or_report;
 use crate::kg::graph::{Edge, Graph, Kind, Node, Stamp, key};
 use crate::kg::journal::Journal;
 use crate::kg::snapshot;
 use crate::store::Store;
+use crate::util::error::or_report;
 
 /// Every project that has prompts or jobs, by directory.
 pub fn all(store: &Store) -> Result<Vec<Journal>> {

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::graph::{Edge, Graph, Id, Keyed, KeyedEdge, Stamp};
 use super::journal::Journal;
-use crate::base::text;
+use crate::util::text;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {

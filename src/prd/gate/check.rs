@@ -2,8 +2,8 @@
 
 use super::commands::{Command, commands};
 use super::scripts::{MAX_BYTES, TOO_LONG};
-use crate::base::text::{clip, one_line, printable};
 use crate::job::Gate;
+use crate::util::text::{clip, one_line, printable};
 
 const MAX_COMMANDS: usize = 1000;
 

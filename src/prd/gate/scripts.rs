@@ -3,7 +3,7 @@
 use super::commands::{Command, commands};
 use super::lexer::Token;
 use super::state::sets_state;
-use crate::base::text::shell_word;
+use crate::util::text::shell_word;
 
 /// Linux takes 128 KiB in one argument, and a script adds to its command.
 pub const MAX_BYTES: usize = 100_000;

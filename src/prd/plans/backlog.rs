@@ -7,10 +7,10 @@ use anyhow::Result;
 use super::fields::Fields;
 use super::outline::Outline;
 use super::plan::{Item, Plan, Source, State, labelled, paragraphs};
-use crate::base::error::refusal;
-use crate::base::text::clip;
 use crate::prd::Spec;
 use crate::prd::heading::Section;
+use crate::util::error::refusal;
+use crate::util::text::clip;
 
 pub fn is_one(source: &Source) -> bool {
     let fields = Fields::of(source);

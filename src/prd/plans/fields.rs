@@ -5,10 +5,10 @@
 use anyhow::Result;
 
 use super::plan::Source;
-use crate::base::error::refusal;
 use crate::prd::front::{Document, Entry};
 use crate::prd::list::{self, Items};
 use crate::prd::value;
+use crate::util::error::refusal;
 
 pub struct Fields<'a> {
     source: &'a Source,

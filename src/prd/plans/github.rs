@@ -6,8 +6,8 @@ use serde_json::value::RawValue;
 
 use super::json::{self, Record, text};
 use super::plan::{Item, Plan, Source, State, paragraphs};
-use crate::base::error::refusal;
 use crate::prd::Spec;
+use crate::util::error::refusal;
 
 /// One array, or with `--jq '.[]'` one issue a line.
 pub fn issues<'a>(values: &[&'a RawValue]) -> Vec<&'a RawValue> {

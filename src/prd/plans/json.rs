@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::plan::Source;
-use crate::base::error::refusal;
+use crate::util::error::refusal;
 
 pub type Members<'a> = BTreeMap<String, &'a RawValue>;
 

@@ -7,8 +7,8 @@ use regex_lite::Regex;
 
 use super::outline::pattern;
 use super::plan::{Item, Plan, State};
-use crate::base::text::{digest, one_line};
 use crate::prd::keys::folded;
+use crate::util::text::{digest, one_line};
 
 /// A title of only these words, as every Kiro plan has, tells no plan from another.
 const COMMON_WORDS: &str =

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use anyhow::{Error, Result};
 
 use super::plan::{Item, State, Turn};
-use crate::base::error::refusal;
-use crate::base::text::clip;
+use crate::util::error::refusal;
+use crate::util::text::clip;
 
 /// Two long runs of parallel tasks make a dependency for each pair.
 const MOST_LINKS: usize = 1_000_000;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::base::paths::EXTENSIONS;
+use crate::util::paths::EXTENSIONS;
 
 /// Files with none of the `EXTENSIONS`. They may have another, as in `Dockerfile.dev` and `.env.example`.
 const NAMES: &str = "Brewfile CODEOWNERS Caddyfile Containerfile Dockerfile GNUmakefile Gemfile \

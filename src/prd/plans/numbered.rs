@@ -15,9 +15,9 @@ use super::keys::identity_of;
 use super::outline::{Checkbox, Outline, pattern};
 use super::passed_over;
 use super::plan::{Item, Plan, Source, State, Turn, paragraphs};
-use crate::base::text::clip;
 use crate::prd::Spec;
 use crate::prd::markdown::Role;
+use crate::util::text::clip;
 
 pub const KIRO_DOCUMENTS: &[&str] = &["requirements.md", "bugfix.md", "design.md"];
 pub const OPENSPEC_DOCUMENTS: &[&str] = &["proposal.md", "design.md", "specs"];

@@ -9,10 +9,10 @@ use anyhow::Result;
 use regex_lite::Regex;
 
 use super::plan::{Plan, Source, labelled, paragraphs};
-use crate::base::error::refusal;
-use crate::base::text::{clip, one_line};
 use crate::prd::front::Document;
 use crate::prd::markdown::{self, Line, Role};
+use crate::util::error::refusal;
+use crate::util::text::{clip, one_line};
 
 /// How much of a plan's own prose, and of a heading's, goes with each task.
 const MOST_CONTEXT: usize = 4000;

@@ -1,7 +1,7 @@
 //! What every format is read as.
 
-use crate::base::text::one_line;
 use crate::prd::Spec;
+use crate::util::text::one_line;
 
 /// One file of a plan.
 #[derive(Clone, Debug, Default)]

@@ -9,8 +9,8 @@ use anyhow::Result;
 
 use super::fields::Fields;
 use super::plan::{Item, Plan, Source, State, Turn, labelled};
-use crate::base::error::refusal;
 use crate::prd::Spec;
+use crate::util::error::refusal;
 
 /// What it appends to a prompt that it has run starts with one of these.
 const LOG_MARKS: [&str; 2] = ["\n<!-- claude-queue:execution-log -->", "\n## Execution Log\n"];
@@ -79,7 +79,7 @@ fn item(source: &Source, fields: &Fields) -> Result<Item> {
             // A name such as `task.md` is used again for another prompt.
             key: Some(format!(
                 "claude-code-queue#{name}-{}",
-                crate::base::text::digest(prompt.trim())
+                crate::util::text::digest(prompt.trim())
             )),
             ..Spec::default()
         },

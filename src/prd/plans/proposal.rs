@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::link::link;
 use super::plan::Item;
-use crate::base::error::refusal;
-use crate::base::text::{clip, one_line};
 use crate::job::Gate;
 use crate::prd::markdown::{self, Role};
 use crate::prd::{Spec, name};
-use crate::stream;
+use crate::util::error::refusal;
+use crate::util::stream;
+use crate::util::text::{clip, one_line};
 
 /// Where a job works, and with what, is for the person to say.
 const KEYS: [&str; 11] = [

@@ -6,8 +6,8 @@ use serde_json::value::RawValue;
 use super::json::{self, Members, Record, text, texts};
 use super::keys::identity_of;
 use super::plan::{Item, Plan, Source, State, Turn, paragraphs};
-use crate::base::error::refusal;
 use crate::prd::Spec;
+use crate::util::error::refusal;
 
 pub fn stories<'a>(top: &Members<'a>) -> Option<Vec<&'a RawValue>> {
     json::elements(top.get("userStories")?)

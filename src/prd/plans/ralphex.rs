@@ -12,9 +12,9 @@ use super::outline::{Checkbox, Outline, pattern};
 use super::passed_over;
 use super::plan::{Item, Plan, Source, State, Turn, labelled, paragraphs};
 use super::validation;
-use crate::base::text::clip;
 use crate::job::Gate;
 use crate::prd::Spec;
+use crate::util::text::clip;
 
 /// Its other sections are all written for whoever does a task.
 const MOST_CONTEXT: usize = 12_000;

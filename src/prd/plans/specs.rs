@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use super::keys::keys;
 use super::link::link;
 use super::plan::{Item, Plan, paragraphs};
-use crate::base::error::refusal;
-use crate::base::text::{clip, one_line};
 use crate::prd::{Spec, name};
+use crate::util::error::refusal;
+use crate::util::text::{clip, one_line};
 
 const MOST_TASKS: usize = 10_000;
 const LONGEST_TITLE: usize = 100;

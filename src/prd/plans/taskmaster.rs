@@ -11,8 +11,8 @@ use serde_json::value::RawValue;
 use super::json::{self, Members, Record, text, texts};
 use super::keys::identity_of;
 use super::plan::{Item, Plan, Source, State, labelled, paragraphs};
-use crate::base::error::refusal;
 use crate::prd::Spec;
+use crate::util::error::refusal;
 
 /// What Taskmaster calls the tasks of a file with no tags.
 const DEFAULT_TAG: &str = "master";

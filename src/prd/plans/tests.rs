@@ -2,9 +2,9 @@ use proptest::prelude::*;
 
 use super::named_files::named_files;
 use super::*;
-use crate::base::error::hint_of;
 use crate::job::Gate;
 use crate::prd::{self, Spec};
+use crate::util::error::hint_of;
 
 const SPEC_KIT: &str = include_str!("../../../tests/fixtures/plans/spec-kit/tasks.md");
 const KIRO: &str = include_str!("../../../tests/fixtures/plans/kiro/tasks.md");

@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::outline::{Outline, is_rule};
 use super::plan::Source;
-use crate::base::error::refusal;
-use crate::base::text::clip;
 use crate::prd::keys::folded;
 use crate::prd::markdown::{self, Line, Role};
+use crate::util::error::refusal;
+use crate::util::text::clip;
 
 /// A plan's title may only mention them.
 pub fn is_its_heading(name: &str, level: usize) -> bool {

@@ -1,12 +1,12 @@
 //! Each job's diff, folded away. A page gets passed around, so secrets are masked.
 
 use super::common::each;
-use crate::base::mask;
-use crate::base::text::{html, shell_word};
-use crate::check::is_env_name;
 use crate::report::changes::inked;
 use crate::report::entry::Entry;
 use crate::report::terminal::Ink;
+use crate::util::mask;
+use crate::util::text::{html, shell_word};
+use crate::verify::diff::is_env_name;
 
 const JOB_KB: usize = 200;
 const PAGE_KB: usize = 4000;

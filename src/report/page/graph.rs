@@ -5,15 +5,15 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use super::common::{MOST, colour_of, each, left_out};
-use crate::base::text::html;
 use crate::job::Job;
+use crate::policy::schedule::dependencies::resolve;
 use crate::queue::list::with_dependencies;
 use crate::report::entry::name;
 use crate::report::overview::Overview;
 use crate::report::phrases::spoken;
 use crate::report::terminal::Ink;
-use crate::schedule::dependencies::resolve;
 use crate::store::Store;
+use crate::util::text::html;
 
 const BOX: (usize, usize) = (220, 44);
 const PITCH: (usize, usize) = (280, 62);

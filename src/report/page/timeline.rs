@@ -6,14 +6,14 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::common::{MOST, colour_of, each, left_out};
-use crate::base::text::html;
-use crate::base::time::Time;
 use crate::job::{Event, EventKind, Status};
 use crate::queue::events::Follower;
 use crate::report::entry::name;
 use crate::report::overview::Overview;
 use crate::report::phrases::{clock, roughly, spoken};
 use crate::store::Store;
+use crate::util::text::html;
+use crate::util::time::Time;
 
 struct Mark {
     from: Time,

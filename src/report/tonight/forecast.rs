@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use crate::base::time::Time;
 use crate::config::Config;
 use crate::job::{Hold, Job, Machine, Status};
-use crate::schedule::holds::Holds;
-use crate::schedule::pick::pick;
+use crate::policy::schedule::holds::Holds;
+use crate::policy::schedule::pick::pick;
+use crate::util::time::Time;
 
 /// Each round looks at every row, so a very long queue is played only so far.
 const MOST_LOOKS: usize = 2_000_000;

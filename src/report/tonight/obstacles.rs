@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use crate::base::paths::{list, names};
 use crate::config::Config;
-use crate::git::{Base, Git, Status};
 use crate::intake::create;
 use crate::job::{Gate, Hold, Job, Next, Reason, Why};
+use crate::policy::schedule::place::is_in_place;
 use crate::prd::{Spec, gate};
-use crate::schedule::place::is_in_place;
-use crate::site;
+use crate::repo;
+use crate::repo::git::{Base, Repo, Status};
 use crate::store::Store;
+use crate::util::paths::{list, names};
 
 pub struct Looked {
     /// What it will have to pass.
@@ -76,7 +76,7 @@ impl<'a> Lookout<'a> {
             Hold::new(reason, format!("{error:#}"))
         };
         let find =
-            || Base::known(&site::repository(job), job).map(|it| it.is_remote).map_err(to_hold);
+            || Base::known(&repo::repository(job), job).map(|it| it.is_remote).map_err(to_hold);
         self.bases.entry((job.project().to_owned(), job.base.clone())).or_insert_with(find).clone()
     }
 
@@ -87,7 +87,7 @@ impl<'a> Lookout<'a> {
         }
         let is_in_place = self.is_in_place(job);
         let top = job.own_checkout();
-        let read = || Status::of(&Git::new(top), &[]).unwrap_or_default();
+        let read = || Status::of(&Repo::new(top), &[]).unwrap_or_default();
         let status = self.checkouts.entry(top.to_owned()).or_insert_with(read);
         if status.branch != job.base && !is_in_place {
             return None;

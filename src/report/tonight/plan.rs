@@ -11,21 +11,21 @@ use super::estimate::Estimates;
 use super::forecast;
 use super::obstacles::Lookout;
 use super::planned::{Planned, Planner};
-use crate::base::paths;
-use crate::base::time::Time;
 use crate::config::{Config, DEFAULT_AGENT};
 use crate::exec::sys::capacity::{self, Given};
 use crate::intake::create;
 use crate::job::{Hold, Job, JobId, Machine, Reason, Status, Stoppage};
+use crate::policy::schedule::dependencies::Graph;
+use crate::policy::schedule::holds::Holds;
 use crate::queue::kin::Kin;
 use crate::queue::list;
 use crate::report::entry::name;
 use crate::report::overview::Overview;
 use crate::report::trouble::Trouble;
 use crate::report::waits::RedBases;
-use crate::schedule::dependencies::Graph;
-use crate::schedule::holds::Holds;
 use crate::store::Store;
+use crate::util::paths;
+use crate::util::time::Time;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

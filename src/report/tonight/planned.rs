@@ -7,16 +7,16 @@ use serde::Serialize;
 
 use super::estimate::Estimates;
 use super::obstacles::{Looked, Lookout};
-use crate::advice::remedy::needs_person;
-use crate::base::time::Time;
 use crate::config::{Config, Land};
 use crate::job::{Gate, Hold, Job, Reason, Slug, Status};
+use crate::policy::advice::remedy::needs_person;
+use crate::policy::schedule::dependencies::{Graph, blocked_by, can_stack, may_build_on};
+use crate::policy::schedule::holds::Holds;
 use crate::report::commands;
 use crate::report::trouble::Trouble;
 use crate::report::waits::RedBases;
-use crate::schedule::dependencies::{Graph, blocked_by, can_stack, may_build_on};
-use crate::schedule::holds::Holds;
 use crate::store::Store;
+use crate::util::time::Time;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

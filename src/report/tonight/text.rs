@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use super::plan::Tonight;
 use super::planned::Planned;
-use crate::base::paths::list;
 use crate::job::{Gate, Slug};
 use crate::report::phrases::{clock, count, dollars, held, roughly};
 use crate::report::terminal::{Ink, Screen};
 use crate::report::trouble::Trouble;
+use crate::util::paths::list;
 
 pub fn write(tonight: &Tonight, screen: &mut Screen) {
     let (starting, stuck): (Vec<_>, Vec<_>) = tonight.jobs.iter().partition(|job| job.will_start);

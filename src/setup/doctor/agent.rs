@@ -10,13 +10,13 @@ use nix::unistd::geteuid;
 
 use super::finding::{Finding, Level};
 use crate::agent::{Breach, adapter, trial};
-use crate::base::error::refusal;
-use crate::base::{mask, text};
 use crate::config::{AgentKind, Billing, Config, variable};
 use crate::exec::{child, output};
 use crate::setup::agents::{locate, unconfigured};
 use crate::setup::unattended;
 use crate::setup::words::word;
+use crate::util::error::refusal;
+use crate::util::{mask, text};
 
 /// What jobs pass to Claude Code, as its help spells them.
 const CLAUDE_FLAGS: [&str; 12] = [

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::base::error::hint_of;
+use crate::util::error::hint_of;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Finding {

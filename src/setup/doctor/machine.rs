@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::finding::Finding;
-use crate::base::error::refusal;
-use crate::base::text::shell_word;
 use crate::config::{Capacity, Config};
 use crate::exec::sys::capacity::{self, Given};
-use crate::git::{Checkout, Git, check_version};
 use crate::job::Job;
+use crate::repo::git::{Checkout, Repo, check_version};
+use crate::run::awake;
 use crate::store::{Listing, Store};
-use crate::tick::awake;
+use crate::util::error::refusal;
+use crate::util::text::shell_word;
 
 /// Asks admission itself about one job on an idle machine, so that the two can't disagree.
 pub fn room(config: &Config, store: &Path) -> [Finding; 2] {
@@ -51,7 +51,7 @@ pub fn store_and_git() -> Vec<Finding> {
     let whole = damaged.is_empty().then(|| format!("every job can be read: {} in all", jobs.len()));
     let results = damaged.into_iter().map(Err).chain(whole.map(Ok));
     let mut findings: Vec<_> = results.map(|result| Finding::of("store", result)).collect();
-    let version = check_version(&Git::new("/"));
+    let version = check_version(&Repo::new("/"));
     let has_git = version.is_ok();
     findings.push(Finding::of("git", version));
     if has_git {
@@ -84,7 +84,7 @@ fn repositories(jobs: &[Job]) -> BTreeSet<PathBuf> {
 }
 
 fn identity(repository: &Path) -> Result<String> {
-    let output = Git::new(repository).try_run(["var", "GIT_COMMITTER_IDENT"])?;
+    let output = Repo::new(repository).try_run(["var", "GIT_COMMITTER_IDENT"])?;
     let place = shell_word(&repository.to_string_lossy()).into_owned();
     match output.text().split_inclusive('>').next().filter(|_| output.status.success()) {
         Some(who) => Ok(format!("{who} in {place}")),

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::finding::Finding;
-use crate::advice::remedy;
-use crate::base::error::refusal;
 use crate::config::Config;
-use crate::git::project_root;
 use crate::intake::create::check_lines;
+use crate::policy::advice::remedy;
+use crate::repo::git::project_root;
 use crate::store::Store;
+use crate::util::error::refusal;
 
 /// Only faults are findings.
 pub fn findings(config: &Config) -> Vec<Finding> {

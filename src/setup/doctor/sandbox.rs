@@ -6,17 +6,17 @@ use std::process::Stdio;
 use anyhow::Result;
 
 use super::finding::Finding;
-use crate::base::error::refusal;
 use crate::config::{Config, SandboxMode};
-use crate::exec::sandbox::{Sandbox, Temporary};
 use crate::exec::spec::Spec;
-use crate::exec::sys::confinement::{self, REMEDY};
 use crate::sandbox::Needs;
+use crate::sandbox::backend::{self, REMEDY};
+use crate::sandbox::prepared::{Sandbox, Temporary};
+use crate::util::error::refusal;
 
 pub fn finding(config: &Config) -> Finding {
     let tables = |mode| config.tables_with_sandbox(mode).join(", ");
     let [off, on] = [SandboxMode::Off, SandboxMode::On].map(tables);
-    match confinement::check() {
+    match backend::check() {
         Err(why) if !on.is_empty() => {
             let what = format!("the jobs of {on} will wait: {why}");
             let fix = format!("{REMEDY}, or set `sandbox = \"auto\"` to run them unconfined");

@@ -1,0 +1,450 @@
+//! Follows a log as it grows.
+//!
+//! While the agent is simply at work, one more message of the conversation can't change how the
+//! run ends. Nearly all of a log is such lines, so they are set aside unparsed, and only the last
+//! few are read, for annotations; of a reply, only its tokens are picked out. A line that can't
+//! be recognised as one at a glance is parsed.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+use std::sync::LazyLock;
+
+use jiff::ZonedDateTime;
+use memchr::memmem::Finder;
+
+use super::annotate::{self, Annotator};
+use super::event::{Block, Complaint, Ending, Event, Rejection, Spent};
+use super::lines::Lines;
+use super::meter::Meter;
+use super::parse::parse;
+use super::{failure, reset};
+use crate::config::AgentKind;
+use crate::job::Opening;
+use crate::job::Usage;
+use crate::job::{Classification, Outcome};
+use crate::policy::verdict;
+use crate::util::money::add_usd;
+use crate::util::text::{clip, one_line};
+
+const STDERR_LINES: usize = 20;
+const ASSISTANT: &[u8] = br#"{"type":"assistant","#;
+
+/// Classifies a whole log. A reset time that names no zone is read in the zone of `now`.
+pub fn classify(input: impl Read, now: &ZonedDateTime) -> io::Result<Classification> {
+    read_all(Classifier::new(), input, now)
+}
+
+/// Leaves `unreported_usd` at zero, which halves the time that a log of short lines takes.
+pub fn classify_without_estimate(
+    input: impl Read,
+    now: &ZonedDateTime,
+) -> io::Result<Classification> {
+    let run = Run { skips_estimate: true, ..Run::default() };
+    read_all(Classifier { run, ..Classifier::default() }, input, now)
+}
+
+fn read_all(
+    mut classifier: Classifier,
+    mut input: impl Read,
+    now: &ZonedDateTime,
+) -> io::Result<Classification> {
+    let mut chunk = vec![0; 128 << 10];
+    loop {
+        match input.read(&mut chunk) {
+            Ok(0) => return Ok(classifier.finish(now)),
+            Ok(length) => classifier.feed(&chunk[..length]),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Classifier {
+    lines: Lines,
+    run: Run,
+}
+
+#[derive(Default)]
+struct Run {
+    found: Classification,
+    has_events: bool,
+    has_claim: bool,
+    /// It has called a tool since the last result.
+    is_working: bool,
+    /// The last result, until the agent is at work again.
+    ending: Option<End>,
+    /// The last result, whatever came after it.
+    last_ending: Option<End>,
+    /// Signs of trouble since the model last spoke.
+    synthetic: Option<(Complaint, bool)>,
+    rejection: Option<Rejection>,
+    stderr: VecDeque<String>,
+    annotator: Annotator,
+    /// The replies since the last result.
+    meter: Meter,
+    skips_estimate: bool,
+}
+
+#[derive(Clone)]
+enum End {
+    Good,
+    Bad(Outcome, Complaint),
+}
+
+impl Classifier {
+    pub fn new() -> Classifier {
+        Classifier::default()
+    }
+
+    /// Takes the next bytes of the log, wherever they were cut.
+    pub fn feed(&mut self, chunk: &[u8]) {
+        self.lines.feed(chunk, |line| self.run.read(line));
+    }
+
+    pub fn opening(&self) -> Option<&Opening> {
+        self.run.found.opening.as_ref()
+    }
+
+    pub fn has_replied(&self) -> bool {
+        self.run.found.replied
+    }
+
+    pub fn has_worked(&self) -> bool {
+        self.run.found.worked
+    }
+
+    /// What the CLI has complained of since the model last spoke, while it has yet to give up.
+    pub fn trouble(&self) -> Option<Outcome> {
+        let (complaint, _) = self.run.synthetic.as_ref().filter(|_| !self.is_after_result())?;
+        complaint.outcome()
+    }
+
+    /// A result has come, and nothing since shows the agent at work again.
+    pub fn is_after_result(&self) -> bool {
+        self.run.ending.is_some()
+    }
+
+    pub fn usage(&self) -> Option<&Usage> {
+        self.run.found.usage.as_ref()
+    }
+
+    pub fn cost_usd(&self) -> Option<f64> {
+        self.run.found.cost_usd
+    }
+
+    /// [`Classification::unreported_usd`], so far.
+    pub fn unreported_usd(&self) -> f64 {
+        self.run.meter.usd()
+    }
+
+    pub fn finish(mut self, now: &ZonedDateTime) -> Classification {
+        self.lines.flush(|line| self.run.read(line));
+        self.run.found.unreported_usd = self.unreported_usd();
+        self.run.finish(now)
+    }
+}
+
+/// A message that is surely neither synthetic nor a ticked list.
+fn is_plain_message(line: &[u8]) -> bool {
+    static SIGNS: LazyLock<Vec<Finder>> = LazyLock::new(|| {
+        let signs = ["<synthetic>", r#""error":"#].iter().chain(&annotate::TICK_SIGNS);
+        signs.map(|sign| Finder::new(*sign)).collect()
+    });
+    line.starts_with(br#"{"type":"user","#)
+        || (line.starts_with(ASSISTANT) && !SIGNS.iter().any(|sign| sign.find(line).is_some()))
+}
+
+/// OpenCode colours its errors even in a file.
+fn uncoloured(line: &str) -> String {
+    let mut parts = line.split("\u{1b}[");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |plain, part| {
+        let code = part.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
+        plain + code.strip_prefix('m').unwrap_or(part)
+    })
+}
+
+fn text_of(block: Block) -> Option<String> {
+    match block {
+        Block::Text(text) if !text.trim().is_empty() => Some(text),
+        _ => None,
+    }
+}
+
+impl Run {
+    fn is_simply_at_work(&self) -> bool {
+        self.is_working
+            && self.ending.is_none()
+            && self.synthetic.is_none()
+            && self.rejection.is_none()
+            && self.stderr.is_empty()
+    }
+
+    fn read(&mut self, bytes: &[u8]) {
+        if self.is_simply_at_work() && is_plain_message(bytes) {
+            if !self.skips_estimate && bytes.starts_with(ASSISTANT) {
+                self.meter.read(bytes);
+            }
+            return self.annotator.set_aside(bytes);
+        }
+        let Some(line) = parse(bytes) else { return };
+        self.annotator.see(&line, bytes);
+        self.has_events |= !matches!(line.event, Event::Stderr(_) | Event::Logged(_));
+        self.found.writer = self.found.writer.or(line.writer);
+        if matches!(line.event, Event::Init { .. } | Event::Assistant(_) | Event::User(_)) {
+            self.ending = None;
+            self.stderr.clear();
+        }
+        let is_priced = matches!(line.writer, None | Some(AgentKind::Claude));
+        if !self.skips_estimate && is_priced && matches!(line.event, Event::Assistant(_)) {
+            self.meter.read(bytes);
+        }
+        if line.nested {
+            return;
+        }
+        if line.session_id.is_some() {
+            self.found.session_id = line.session_id;
+        }
+        line.spent.into_iter().for_each(|spent| self.count(spent));
+        match line.event {
+            Event::Init { opening, .. } => {
+                self.found.opening.get_or_insert(opening);
+            }
+            Event::Assistant(blocks) => {
+                self.found.replied = true;
+                self.synthetic = None;
+                self.rejection = None;
+                if blocks.iter().any(|block| matches!(block, Block::Call(_))) {
+                    self.found.worked = true;
+                    self.is_working = true;
+                }
+            }
+            Event::Compacted => {
+                self.ending = None;
+                self.found.reply = None;
+                self.drop_claim();
+            }
+            Event::Synthetic { complaint, is_error } => {
+                self.synthetic = Some((complaint, is_error))
+            }
+            Event::Result(ending) => self.end(*ending),
+            Event::Usage { usage, rejection } => {
+                // An event with no figures in it doesn't replace a reading that has some.
+                let old = self.found.usage.take().unwrap_or_default();
+                self.found.usage = Some(Usage {
+                    five_hour: usage.five_hour.or(old.five_hour),
+                    seven_day: usage.seven_day.or(old.seven_day),
+                    ..usage
+                });
+                self.rejection = rejection;
+            }
+            Event::Stderr(text) => {
+                if self.stderr.len() == STDERR_LINES {
+                    // The first lines of a crash name its cause, and the last its end.
+                    self.stderr.remove(STDERR_LINES / 2);
+                }
+                self.stderr.push_back(uncoloured(&clip(&text, 1000)));
+            }
+            _ => {}
+        }
+    }
+
+    fn count(&mut self, spent: Spent) {
+        let found = &mut self.found;
+        match spent {
+            Spent::SessionTokens(tokens) => found.tokens = Some(tokens),
+            Spent::Step { usd, tokens } => {
+                add_usd(&mut found.cost_usd, usd);
+                found.tokens = Some(found.tokens.unwrap_or(0).saturating_add(tokens));
+                found.turns = Some(found.turns.unwrap_or(0) + 1);
+            }
+        }
+    }
+
+    fn end(&mut self, ending: Ending) {
+        self.meter = Meter::default();
+        self.found.cost_usd = ending.cost_usd.or(self.found.cost_usd);
+        if let Some(turns) = ending.turns {
+            self.found.turns = Some(self.found.turns.unwrap_or(0).saturating_add(turns));
+        }
+        let end = match self.judge(&ending) {
+            // A wake-up that never reached the model changes nothing.
+            End::Bad(Outcome::LaunchFailed, _)
+                if !ending.is_error && self.last_ending.is_some() =>
+            {
+                self.last_ending.take().unwrap_or(End::Good)
+            }
+            End::Good => {
+                self.take_reply(ending);
+                End::Good
+            }
+            bad => {
+                self.found.last_words = self.last_words().or(self.found.last_words.take());
+                bad
+            }
+        };
+        self.annotator.end_turn();
+        self.is_working = false;
+        self.last_ending = Some(end.clone());
+        self.ending = Some(end);
+    }
+
+    fn judge(&self, ending: &Ending) -> End {
+        let mut said = ending.said.clone();
+        let synthetic = self.synthetic.as_ref().filter(|(complaint, is_error)| {
+            let is_echoed = complaint.text == said.text;
+            ending.is_error || (is_echoed && (*is_error || complaint.outcome().is_some()))
+        });
+        let never_asked = ending.turns == Some(0);
+        if !ending.is_error && synthetic.is_none() {
+            // Such a result can echo the prompt, with the verdict lines that it teaches.
+            return if never_asked { End::Bad(Outcome::LaunchFailed, said) } else { End::Good };
+        }
+        match synthetic {
+            Some((complaint, _)) => {
+                said.codes.extend(complaint.codes.iter().cloned());
+                said.status = said.status.or(complaint.status);
+                said.rejection = complaint.rejection.clone().or(said.rejection);
+                if said.text.is_empty() || said.outcome().is_none() {
+                    said.text.clone_from(&complaint.text);
+                }
+            }
+            // The turn ran its course, so these are the model's words and signal nothing.
+            None if self.found.replied
+                && said.status.is_none()
+                && said.has_code(&["completed"]) =>
+            {
+                return End::Bad(Outcome::Failed, said);
+            }
+            None => {}
+        }
+        let unexplained = match (&self.rejection, never_asked && !self.found.replied) {
+            (Some(_), _) => Outcome::RateLimited,
+            (None, true) => Outcome::LaunchFailed,
+            (None, false) => Outcome::Failed,
+        };
+        if said.outcome().is_none()
+            && let Some(end) = self.on_stderr()
+        {
+            return end;
+        }
+        End::Bad(said.outcome().unwrap_or(unexplained), said)
+    }
+
+    fn take_reply(&mut self, ending: Ending) {
+        let reply = self.with_last_messages(&ending.said.text);
+        let claim = verdict::claim(&reply);
+        // What it claimed in an earlier turn was of the work as it then stood.
+        if self.is_working {
+            self.drop_claim();
+        }
+        let found = &mut self.found;
+        found.structured_output = ending.structured_output.or(found.structured_output.take());
+        found.refused = ending.said.has_code(&["refusal"]);
+        if claim.is_some() || !self.has_claim {
+            found.reply = Some(reply);
+        }
+        if let Some(claim) = claim {
+            self.has_claim = true;
+            found.verdict = claim.verdict;
+            found.verdict_reason = claim.reason;
+            found.foreign_wip_paths = claim.paths;
+        }
+    }
+
+    /// A result repeats only the last message, or nothing. A hook can make the agent add one after
+    /// its verdict, so its reply is all that it has said since it last called a tool.
+    fn with_last_messages(&self, result: &str) -> String {
+        if verdict::claim(result).is_some() {
+            return result.to_owned();
+        }
+        let since_a_call =
+            self.annotator.latest_blocks().take_while(|it| !matches!(it, Block::Call(_)));
+        let mut messages: Vec<_> = since_a_call.filter_map(text_of).collect();
+        messages.reverse();
+        let said = messages.join("\n\n");
+        match said.trim_end().ends_with(result.trim()) {
+            true => said,
+            false if verdict::claim(&said).is_some() => format!("{said}\n\n{result}"),
+            false => result.to_owned(),
+        }
+    }
+
+    fn last_words(&self) -> Option<String> {
+        verdict::summary(&self.annotator.latest_blocks().find_map(text_of)?)
+    }
+
+    fn drop_claim(&mut self) {
+        self.has_claim = false;
+        self.found.verdict = None;
+        self.found.verdict_reason = None;
+        self.found.foreign_wip_paths.clear();
+    }
+
+    /// The last line of stderr that names a cause, with the lines after it.
+    fn on_stderr(&self) -> Option<End> {
+        let said = |text: String| Complaint { text, ..Complaint::default() };
+        (0..self.stderr.len()).rev().find_map(|first| {
+            let outcome = said(self.stderr.get(first)?.clone()).outcome()?;
+            Some(End::Bad(outcome, said(self.stderr_from(first))))
+        })
+    }
+
+    fn stderr_from(&self, first: usize) -> String {
+        self.stderr.iter().skip(first).map(String::as_str).collect::<Vec<_>>().join(" ")
+    }
+
+    /// How a log that stops short of a result ended.
+    fn cut_short(&self) -> End {
+        if let Some((complaint, is_error)) = &self.synthetic
+            && let Some(outcome) = complaint.outcome().or(is_error.then_some(Outcome::Failed))
+        {
+            return End::Bad(outcome, complaint.clone());
+        }
+        self.on_stderr().unwrap_or_else(|| {
+            let outcome = match &self.rejection {
+                Some(_) => Outcome::RateLimited,
+                None if !self.has_events && !self.stderr.is_empty() => Outcome::LaunchFailed,
+                None => Outcome::NoResult,
+            };
+            End::Bad(outcome, Complaint { text: self.stderr_from(0), ..Complaint::default() })
+        })
+    }
+
+    fn finish(mut self, now: &ZonedDateTime) -> Classification {
+        let end = match self.ending.take() {
+            Some(end) if self.synthetic.is_none() || matches!(end, End::Bad(..)) => end,
+            // A synthetic message after a good result matters only if it names a cause.
+            Some(good) => match self.cut_short() {
+                End::Bad(Outcome::NoResult, _) => good,
+                bad => bad,
+            },
+            None => self.cut_short(),
+        };
+        let last_words = self.last_words();
+        let mut found = self.found;
+        found.last_words = last_words.or(found.last_words);
+        found.summary = found.reply.as_deref().and_then(verdict::summary);
+        found.annotations = self.annotator.finish();
+        let End::Bad(outcome, said) = end else {
+            return Classification { outcome: Outcome::Success, ..found };
+        };
+        found.outcome = outcome;
+        found.refused = said.has_code(&["refusal"]);
+        found.is_spoilt = outcome == Outcome::Failed && said.is_spoilt_session();
+        found.resume_failed = !found.replied && said.is_resume_failure();
+        found.error = Some(clip(&one_line(&said.text), 500).into_owned()).filter(|e| !e.is_empty());
+        if outcome == Outcome::RateLimited {
+            let rejections = || self.rejection.iter().chain(&said.rejection);
+            found.resets_at = rejections()
+                .find_map(|rejection| rejection.resets_at)
+                .or_else(|| reset::read(found.error.as_deref()?, now));
+            found.limit_type = rejections()
+                .find_map(|rejection| rejection.limit_type.clone())
+                .or_else(|| said.limit_type());
+            found.limit_model = found.limit_type.as_deref().and_then(failure::limited_model);
+        }
+        found
+    }
+}

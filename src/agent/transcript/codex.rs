@@ -1,0 +1,117 @@
+//! The events of `codex exec --json`. Its key names stop here.
+//!
+//! Its errors are prose, but for a 400, whose body it passes on. It reports tokens and no cost.
+
+use super::api_error;
+use super::event::{Answer, AnswerState, Block, Call, Complaint, Ending, Event, Line, Spent};
+use super::field::{Field, fields, first};
+use crate::config::AgentKind;
+use crate::job::Opening;
+use crate::util::time::Time;
+
+fields!("snake_case" Raw { r#type, thread_id, item, usage, error, message });
+fields!("snake_case" Item {
+    id, r#type, text, message, status, command, aggregated_output, changes, path, server, tool,
+    query, prompt, error,
+});
+fields!("snake_case" Tokens { input_tokens, output_tokens });
+
+const WRITER: Option<AgentKind> = Some(AgentKind::Codex);
+
+/// `None` for an event that is not one of Codex's.
+pub fn read(json: &str) -> Option<Line> {
+    let raw: Raw = first(json)?;
+    let event = match raw.r#type.get()? {
+        "thread.started" => Event::Init { model: None, opening: Opening::default() },
+        "turn.started" | "item.updated" => Event::Other,
+        "item.started" => started(&raw.item.or_default()),
+        "item.completed" => completed(&raw.item.or_default()),
+        "turn.completed" => Event::Result(Box::default()),
+        "turn.failed" => {
+            let message = raw.error.or_default::<Raw>().message.text().unwrap_or_default();
+            let said = complaint(message);
+            Event::Result(Box::new(Ending { is_error: true, said, ..Ending::default() }))
+        }
+        "error" => Event::Synthetic { complaint: complaint(raw.message.text()?), is_error: false },
+        _ => return None,
+    };
+    let tokens = |usage: Tokens| {
+        let input: u64 = usage.input_tokens.or_default();
+        Spent::SessionTokens(input.saturating_add(usage.output_tokens.or_default()))
+    };
+    Some(Line {
+        session_id: raw.thread_id.text().filter(|id| !id.is_empty()),
+        spent: raw.usage.get().map(tokens),
+        ..Line::of(event, WRITER)
+    })
+}
+
+/// `TIME LEVEL module: message`. Healthy runs have errors among these too.
+pub fn read_logged(line: &str) -> Option<Line> {
+    let mut words = line.split_whitespace();
+    let time = words.next()?;
+    let is_logged = ["ERROR", "WARN", "INFO", "DEBUG", "TRACE"].contains(&words.next()?)
+        && words.next()?.contains("::")
+        && time.parse::<Time>().is_ok();
+    is_logged.then(|| Line::of(Event::Logged(line.to_owned()), None))
+}
+
+fn complaint(message: String) -> Complaint {
+    match api_error::read(&message, None) {
+        Some(body) => Complaint { status: body.status.or(Some(400)), ..body },
+        None => Complaint { text: message, ..Complaint::default() },
+    }
+}
+
+fn started(item: &Item) -> Event {
+    call(item).map_or(Event::Other, |call| Event::Assistant(vec![Block::Call(call)]))
+}
+
+fn completed(item: &Item) -> Event {
+    let text = |field: Field| field.text().unwrap_or_default();
+    match (item.r#type.or_default(), call(item)) {
+        ("agent_message", _) => Event::Assistant(vec![Block::Text(text(item.text))]),
+        ("reasoning", _) => Event::Assistant(Vec::new()),
+        ("error", _) => Event::Logged(text(item.message)),
+        (_, Some(Call { id, .. })) => {
+            let state = match item.status.or_default() {
+                "failed" => AnswerState::Failed,
+                "declined" => AnswerState::Denied,
+                _ => AnswerState::Ok,
+            };
+            let error = item.error.or_default::<Item>().message;
+            let text = item.aggregated_output.text().unwrap_or_else(|| text(error));
+            Event::User(vec![Block::Answer(Answer { id, text, state })])
+        }
+        (_, None) => Event::Other,
+    }
+}
+
+/// Tools get the names that Claude Code's have.
+fn call(item: &Item) -> Option<Call> {
+    let text = |field: Field| field.text().unwrap_or_default();
+    let (tool, subject) = match item.r#type.get()? {
+        "command_execution" => ("Bash".into(), script_of(&text(item.command)).to_owned()),
+        "file_change" => {
+            let paths = item.changes.items().map(|change| text(change.or_default::<Item>().path));
+            ("Edit".into(), paths.collect::<Vec<_>>().join(", "))
+        }
+        "mcp_tool_call" => {
+            (format!("mcp__{}__{}", text(item.server), text(item.tool)), String::new())
+        }
+        "web_search" => ("WebSearch".into(), text(item.query)),
+        "collab_tool_call" => ("Agent".into(), text(item.prompt)),
+        _ => return None,
+    };
+    Some(Call { id: text(item.id), tool, subject, ..Call::default() })
+}
+
+/// What is inside `/bin/bash -lc '...'`, with any quoting within it left as it is.
+fn script_of(command: &str) -> &str {
+    let after_shell = command.split_once(' ').map_or("", |(_, rest)| rest);
+    let Some(script) = after_shell.strip_prefix("-lc ").or(after_shell.strip_prefix("-c ")) else {
+        return command;
+    };
+    let unquoted = |quote| script.strip_prefix(quote)?.strip_suffix(quote);
+    unquoted('\'').or(unquoted('"')).unwrap_or(script)
+}

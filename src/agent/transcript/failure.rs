@@ -1,0 +1,204 @@
+//! What kind of failure the CLI complains of.
+//!
+//! Codes and statuses outrank words, but for one case: limits and billing arrive under all sorts
+//! of statuses, and only their words tell them from a bad request.
+
+use super::event::Complaint;
+use crate::job::Outcome;
+
+const MODELS: [&str; 4] = ["opus", "sonnet", "haiku", "fable"];
+
+impl Complaint {
+    pub fn has_code(&self, codes: &[&str]) -> bool {
+        self.codes.iter().any(|code| codes.contains(&code.as_str()))
+    }
+
+    /// The outcome, if anything in the complaint names one.
+    pub(super) fn outcome(&self) -> Option<Outcome> {
+        let words = Words::new(&self.text);
+        let by_code = |table: &[(Outcome, &[&str])]| {
+            table.iter().find(|(_, codes)| self.has_code(codes)).map(|(outcome, _)| *outcome)
+        };
+        let by_status = || match self.status.or_else(|| words.status())? {
+            401 | 403 => Some(Outcome::Auth),
+            402 => Some(Outcome::Billing),
+            404 => Some(Outcome::LaunchFailed),
+            429 => Some(Outcome::RateLimited),
+            408 | 409 | 499.. => Some(Outcome::Transient),
+            _ => None,
+        };
+        let is_bad_request = self.status.or_else(|| words.status()).is_some();
+        by_code(STOPS)
+            .or_else(|| self.has_code(SPOILT).then_some(Outcome::Failed))
+            .or_else(|| words.quota())
+            .or_else(by_status)
+            .or_else(|| by_code(CAUSES))
+            .or_else(|| if is_bad_request { Some(Outcome::Failed) } else { words.outage() })
+            .or_else(|| words.spoilt_session().then_some(Outcome::Failed))
+    }
+
+    pub(super) fn is_spoilt_session(&self) -> bool {
+        self.has_code(SPOILT) || Words::new(&self.text).spoilt_session()
+    }
+
+    pub(super) fn is_resume_failure(&self) -> bool {
+        let words = Words::new(&self.text);
+        self.has_code(&["resume_target_not_found"])
+            || words.any(&["no conversation found", "no rollout found", "session not found"])
+            || (words.any(&["session id"]) && words.any(&["already in use"]))
+    }
+
+    /// The name that the CLI's events would give the limit that these words describe.
+    pub(super) fn limit_type(&self) -> Option<String> {
+        let words = Words::new(&self.text);
+        let of_model = |model: &&str| {
+            let limits = ["limit", "weekly limit", "usage limit"];
+            limits.iter().any(|limit| words.any(&[&format!("{model} {limit}")]))
+        };
+        if let Some(model) = MODELS.into_iter().find(of_model) {
+            return Some(format!("seven_day_{model}"));
+        }
+        let windows: [(_, &[_]); 3] = [
+            ("five_hour", &["5 hour", "five hour", "session limit"]),
+            ("seven_day", &["weekly", "7 day"]),
+            ("overage", &["out of extra usage", "extra usage limit"]),
+        ];
+        windows.iter().find(|(_, phrases)| words.any(phrases)).map(|(name, _)| (*name).to_owned())
+    }
+}
+
+/// The model in a limit's type, such as `seven_day_opus`.
+pub fn limited_model(limit_type: &str) -> Option<String> {
+    limit_type.split('_').find(|part| MODELS.contains(part)).map(str::to_owned)
+}
+
+/// Codes that say why the CLI stopped, whatever else it says.
+const STOPS: &[(Outcome, &[&str])] = &[
+    (Outcome::MaxTurns, &["error_max_turns", "max_turns"]),
+    (Outcome::Budget, &["error_max_budget_usd", "budget_exhausted"]),
+    (Outcome::Interrupted, &["aborted_tools", "aborted_streaming"]),
+    (Outcome::Failed, &["refusal", "error_max_structured_output_retries"]),
+    (Outcome::RateLimited, &["usage_limit_reached"]),
+    (Outcome::Billing, &["insufficient_quota"]),
+];
+
+/// Codes for a conversation that can't go on, however often it is resumed.
+const SPOILT: &[&str] = &[
+    "prompt_too_long",
+    "blocking_limit",
+    "context_length_exceeded",
+    "request_too_large",
+    "image_error",
+    "tool_history_mismatch",
+    "invalid_encrypted_content",
+    "max_output_tokens",
+];
+
+const CAUSES: &[(Outcome, &[&str])] = &[
+    (Outcome::Billing, &["billing_error"]),
+    (Outcome::Auth, &["authentication_failed", "authentication_error", "no_credential"]),
+    (Outcome::RateLimited, &["rate_limit", "rate_limit_error"]),
+    (Outcome::LaunchFailed, &["model_not_found", "resume_target_not_found"]),
+    (Outcome::Transient, &["server_error", "overloaded", "overloaded_error"]),
+    (Outcome::Transient, &["connection_failed", "request_timeout"]),
+];
+
+/// A message as lower-case words between single spaces, so that phrases match whole words only.
+struct Words(String);
+
+impl Words {
+    fn new(text: &str) -> Words {
+        let text: String = text.chars().take(2000).flat_map(char::to_lowercase).collect();
+        let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        Words(words.fold(String::from(" "), |all, word| all + word + " "))
+    }
+
+    fn any(&self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|phrase| self.0.contains(&format!(" {phrase} ")))
+    }
+
+    fn status(&self) -> Option<u16> {
+        let leads =
+            [" api error ", " status code ", " status ", " http ", " rejected ", " repeated "];
+        leads.iter().find_map(|lead| {
+            let number = self.0.split_once(lead)?.1.split(' ').next()?;
+            number.parse().ok().filter(|status| (400..600).contains(status))
+        })
+    }
+
+    /// The account has run out of something.
+    fn quota(&self) -> Option<Outcome> {
+        if self.any(&["not your usage limit", "temporarily limiting"]) {
+            return Some(Outcome::Transient);
+        }
+        if self.any(&["plan and billing details", "upgrade to plus"]) && !self.any(&["limit"]) {
+            return Some(Outcome::Billing);
+        }
+        let phrases: [(_, &[_]); 4] = [
+            (Outcome::Billing, &["credit balance", "insufficient credit", "insufficient credits"]),
+            (Outcome::Billing, &["insufficient funds", "out of credits", "payment required"]),
+            (Outcome::Billing, &["past due", "allocation has been disabled"]),
+            (Outcome::Auth, &["organization has been disabled", "account has been disabled"]),
+        ];
+        self.allowance().then_some(Outcome::RateLimited).or_else(|| self.first(&phrases))
+    }
+
+    fn allowance(&self) -> bool {
+        let limit = self.any(&["limit", "limits", "quota", "cap", "allowance", "usage"]);
+        let spent = self.any(&["hit", "reached", "exceeded", "exceed", "exhausted", "used up"])
+            || self.any(&["used all", "used 100", "run out", "ran out"]);
+        let of_the_plan = self.any(&MODELS)
+            || self.any(&["usage", "rate", "quota", "spend", "spending", "plan", "session"])
+            || self.any(&["hour", "daily", "weekly", "monthly", "resets", "reset", "your limit"])
+            || self.any(&["again at", "again in"])
+            || self.0 == " limit reached ";
+        let of_something_else = self.any(&["context", "output token", "heap", "memory"])
+            || self.any(&["disk", "edquot", "size"]);
+        let only_warns = self.any(&["approaching", "nearing", "close to", "about to", "warning"]);
+        let used_up = self.any(&["out of extra usage", "out of usage", "no usage left"])
+            || self.any(&["rate limited", "rate limit error", "too many requests"])
+            || (self.any(&["hit your", "reached your"]) && self.any(&["budget"]));
+        !only_warns && (used_up || (limit && spent && of_the_plan && !of_something_else))
+    }
+
+    fn outage(&self) -> Option<Outcome> {
+        let phrases: [(_, &[_]); 15] = [
+            (Outcome::Auth, &["api key is missing", "incorrect api key"]),
+            (Outcome::LaunchFailed, &["model not found", "not exist or you do not have access"]),
+            (Outcome::Transient, &["stream disconnected", "waiting for network", "at capacity"]),
+            (Outcome::Transient, &["server had an error", "capacity is unavailable"]),
+            (Outcome::Auth, &["not logged in", "run login", "invalid api key", "unauthorized"]),
+            (Outcome::Auth, &["authenticate", "authentication", "oauth token", "login expired"]),
+            (Outcome::Auth, &["log in again", "login again", "sign in again", "bearer token"]),
+            (Outcome::Transient, &["overloaded", "internal server error", "bad gateway"]),
+            (Outcome::Transient, &["service unavailable", "timed out", "high load", "high demand"]),
+            (Outcome::Transient, &["connection error", "connection refused", "connection reset"]),
+            (Outcome::Transient, &["unable to connect", "socket hang up", "fetch failed"]),
+            (Outcome::Transient, &["econnreset", "econnrefused", "etimedout", "enotfound"]),
+            (Outcome::Transient, &["eai again", "enetunreach", "ehostunreach", "network error"]),
+            (
+                Outcome::Transient,
+                &["connection closed", "connection was closed", "connection lost"],
+            ),
+            (Outcome::Transient, &["idle timeout", "gateway timeout", "api error terminated"]),
+        ];
+        self.first(&phrases)
+    }
+
+    fn spoilt_session(&self) -> bool {
+        let too_much = self.any(&["too long", "too large", "exceed", "exceeds", "exceeded"])
+            || self.any(&["ran out of room"]);
+        let of_the_conversation = self.any(&["prompt", "input", "context", "conversation"])
+            || self.any(&["request too large", "entity too large", "output token", "image", "pdf"]);
+        let is_unpaired = self.any(&["tool use concurrency", "no tool output", "no tool call"])
+            || (self.any(&["tool use"]) && self.any(&["tool result", "must be unique"]));
+        let is_bad_block = self.any(&["thinking block", "thinking blocks", "redacted thinking"])
+            || self.any(&["could not process image", "text content blocks", "encrypted content"]);
+        let is_cut_off = self.any(&["reason max output tokens"]);
+        (too_much && of_the_conversation) || is_unpaired || is_bad_block || is_cut_off
+    }
+
+    fn first(&self, phrases: &[(Outcome, &[&str])]) -> Option<Outcome> {
+        phrases.iter().find(|(_, phrases)| self.any(phrases)).map(|(outcome, _)| *outcome)
+    }
+}

@@ -1,0 +1,235 @@
+//! Masks the config's `env` values in a log as it is written, so that it still reads the same.
+//!
+//! A value may by chance be a key, a word of the protocol or some digits of a number. No list of
+//! those is kept: a line is read with and without the mask, and the two readings are compared.
+
+use std::ops::Range;
+
+use jiff::ZonedDateTime;
+use memchr::memmem;
+
+use super::reading;
+use crate::util::literals::{Found, Literals, MASK};
+
+/// For a value in a string; for one that is a whole JSON value; and for that within a string.
+const MASKS: [&str; 3] = [MASK, r#""[masked]""#, r#"\"[masked]\""#];
+const FILLER: &str = "################################################################";
+/// A line with one of these can't be read until it is whole.
+const SIGNS: [&str; 2] = ["{\"", "SCHEDULER_"];
+/// How much of an unfinished line is kept: of one with a sign, and of any other.
+const MOST_KEPT: (usize, usize) = (32 << 20, 4 << 10);
+/// How many bytes may be read for one line. What is undecided by then is masked.
+const MOST_READ: usize = 512 << 20;
+
+pub struct Masker {
+    of_one_line: Literals,
+    of_several_lines: Literals,
+    /// Input that may be the start of a value of several lines.
+    pending: Vec<u8>,
+    /// The line so far, and how much of it has been given out.
+    line: Vec<u8>,
+    given: usize,
+    now: ZonedDateTime,
+}
+
+impl Masker {
+    pub fn new(values: Literals, now: ZonedDateTime) -> Masker {
+        let (of_several_lines, of_one_line) = values.partition(|text| text.contains('\n'));
+        let (pending, line) = Default::default();
+        Masker { of_one_line, of_several_lines, pending, line, given: 0, now }
+    }
+
+    /// Takes the next bytes of the log, wherever they were cut, and adds to `output` what is ready.
+    pub fn feed(&mut self, chunk: &[u8], is_last: bool, output: &mut Vec<u8>) {
+        let mut text = Vec::new();
+        self.pending.extend(chunk);
+        self.pending.drain(..self.of_several_lines.copy(&self.pending, is_last, &mut text));
+        for piece in text.split_inclusive(|byte| *byte == b'\n') {
+            self.line.extend(piece);
+            if piece.ends_with(b"\n") {
+                self.give(true, output);
+                self.forget_given();
+            }
+        }
+        let has_sign = SIGNS.iter().any(|sign| memmem::find(&self.line, sign.as_bytes()).is_some());
+        let is_long = self.line.len() > if has_sign { MOST_KEPT.0 } else { MOST_KEPT.1 };
+        if is_last || is_long || !has_sign {
+            self.give(is_last, output);
+        }
+        if is_long {
+            self.forget_given();
+        }
+    }
+
+    fn give(&mut self, is_whole: bool, output: &mut Vec<u8>) {
+        let (found, end) = self.of_one_line.find(&self.line, self.given, is_whole);
+        let mut trial = Trial {
+            line: &self.line,
+            masks: vec![None; found.len()],
+            found,
+            tries_left: MOST_READ / self.line.len().max(1),
+            now: &self.now,
+        };
+        if !trial.found.is_empty() {
+            trial.decide(0..trial.found.len(), &mut reading::of(&self.line, &self.now));
+        }
+        trial.write(self.given..end, output);
+        self.given = end;
+    }
+
+    fn forget_given(&mut self) {
+        self.line.drain(..std::mem::take(&mut self.given));
+    }
+}
+
+/// One line, the values in it, and what is to replace each.
+struct Trial<'a> {
+    line: &'a [u8],
+    found: Vec<Found>,
+    masks: Vec<Option<&'static str>>,
+    tries_left: usize,
+    now: &'a ZonedDateTime,
+}
+
+impl Trial<'_> {
+    /// Masks all of `some` values but the plain words that the `wanted` reading rests on.
+    fn decide(&mut self, some: Range<usize>, wanted: &mut Option<String>) {
+        // Only the start of a long error is read, so a mask's length alone can change the reading.
+        let as_long = &FILLER[..self.found[some.start].at.len().min(FILLER.len())];
+        let masks = MASKS.into_iter().chain([as_long]);
+        for mask in masks.take(if some.len() == 1 { usize::MAX } else { 1 }) {
+            self.masks[some.clone()].fill(Some(mask));
+            if self.tries_left == 0 || self.read() == *wanted {
+                return;
+            }
+        }
+        self.masks[some.clone()].fill(None);
+        if some.len() > 1 {
+            let middle = some.start.midpoint(some.end);
+            self.decide(some.start..middle, wanted);
+            self.decide(middle..some.end, wanted);
+        } else if !self.found[some.start].is_plain {
+            self.masks[some.start] = Some(MASK);
+            *wanted = self.read();
+        }
+    }
+
+    fn read(&mut self) -> Option<String> {
+        self.tries_left = self.tries_left.saturating_sub(1);
+        let mut masked = Vec::with_capacity(self.line.len());
+        self.write(0..self.line.len(), &mut masked);
+        reading::of(&masked, self.now)
+    }
+
+    fn write(&self, mut part: Range<usize>, output: &mut Vec<u8>) {
+        for (Found { at, .. }, mask) in self.found.iter().zip(&self.masks) {
+            if let Some(mask) = mask {
+                output.extend(&self.line[part.start..at.start]);
+                output.extend(mask.as_bytes());
+                part.start = at.end;
+            }
+        }
+        output.extend(&self.line[part]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::fs;
+    use std::path::Path;
+
+    use super::*;
+    use crate::agent::transcript::classify;
+
+    fn now() -> ZonedDateTime {
+        "2026-07-13T10:03:00+00:00[UTC]".parse().unwrap()
+    }
+
+    fn masked(variables: &[(&str, &str)], log: &str, size: usize) -> String {
+        let mut masker = Masker::new(Literals::of_variables(variables.iter().copied()), now());
+        let mut output = Vec::new();
+        log.as_bytes().chunks(size).for_each(|chunk| masker.feed(chunk, false, &mut output));
+        masker.feed(&[], true, &mut output);
+        String::from_utf8(output).unwrap()
+    }
+
+    #[test]
+    fn a_value_stays_only_where_the_reading_rests_on_it() {
+        // `@` is the value where it must stay, and `#` where it must be masked.
+        for (name, value, line) in [
+            ("KEY", "result", r#"{"type":"@","@":"no # yet"}"#),
+            ("KEY", "1234", r#"{"type":"result","total_cost_usd":0.0@5,"result":"pin #"}"#),
+            ("KEY", "4f3a", r#"{"type":"result","session_id":"9c@-1","result":"key #"}"#),
+            ("KEY", "test", r#"{"type":"result","result":"a\@imate of a #"}"#),
+            ("KEY", "oauth", r#"{"type":"system","subtype":"init","apiKeySource":"@","x":"a #"}"#),
+            ("KEY", "PASS", r#"{"type":"result","result":"I #\nSCHEDULER_VERDICT: @"}"#),
+            ("KEY", "SCHEDULER", "@_NOTE: the #"),
+            ("KEY", "REJECT", "SCHEDULER_REVIEW: @ as I # it"),
+            ("KEY", "invalid", "@ API key"),
+            ("TZ", "Europe/Oslo", "You've hit your limit, resets 3am (@)"),
+            ("KEY", "swordfish", r##"{"type":"result","is_error":true,"error":"#","#":"bad #"}"##),
+            ("KEY", "key-unauthorized-here", "refused: #"),
+            ("URL", "https://authentication.invalid/abc", "refused: #"),
+            ("PEM", "one\ntwo\nthree", "bad: #."),
+        ]
+        .map(|(name, value, line)| (name, value, format!("{line}\n")))
+        {
+            let log = line.replace(['@', '#'], value);
+            let expected = line.replace('@', value).replace('#', MASK);
+            assert_eq!(masked(&[(name, value)], &log, 1000), expected);
+            if SIGNS.iter().any(|sign| log.starts_with(sign)) && value != "SCHEDULER" {
+                assert_eq!(masked(&[(name, value)], &log, 1), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn a_whole_json_value_becomes_a_string() {
+        for value in ["48151623", r#"{"key":"abc"}"#] {
+            let event = |echo: &str| format!(r#"{{"type":"result","echo":{echo}}}"#);
+            assert_eq!(masked(&[("KEY", value)], &event(value), 7), event(r#""[masked]""#));
+        }
+    }
+
+    #[test]
+    fn a_value_does_not_stay_for_its_length() {
+        let line = |key: &str| format!("{key} {} unauthorized\n", "x".repeat(1982));
+        assert_eq!(masked(&[("KEY", "abcd")], &line("abcd"), 4000), line("####"));
+    }
+
+    #[test]
+    fn what_is_no_event_is_written_before_its_line_ends() {
+        let mut masker = Masker::new(Literals::of_variables([("KEY", "abcd")].into_iter()), now());
+        let mut output = Vec::new();
+        masker.feed(b"abcd ... ab", false, &mut output);
+        assert_eq!(output, b"[masked] ... ");
+    }
+
+    #[test]
+    fn a_recorded_log_reads_the_same_with_every_word_of_it_for_a_value() {
+        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+        let logs = ["claude-cli/logs", "agent-logs/codex", "agent-logs/opencode"]
+            .into_iter()
+            .flat_map(|folder| fs::read_dir(fixtures.join(folder)).unwrap())
+            .map(|entry| entry.unwrap().path())
+            .filter(|path| ["limit", "40", "pass"].iter().any(|it| is_named(path, it)));
+        let read = |log: &str| {
+            let it = classify(log.as_bytes(), &now()).unwrap();
+            let ending = (it.outcome, it.verdict, it.resets_at, it.limit_type, it.is_spoilt);
+            let spent = (it.cost_usd, it.tokens, it.turns, it.usage);
+            (ending, spent, it.session_id, it.opening, it.worked, it.writer)
+        };
+        for path in logs {
+            let log = fs::read_to_string(&path).unwrap();
+            let words = BTreeSet::from_iter(log.split(|c: char| !c.is_ascii_alphanumeric()));
+            let words = words.into_iter().filter(|word| word.len() <= 8);
+            let variables = Vec::from_iter(words.map(|word| ("KEY", word)));
+            assert_eq!(read(&masked(&variables, &log, 1 << 20)), read(&log), "{path:?}");
+        }
+    }
+
+    fn is_named(path: &Path, part: &str) -> bool {
+        path.file_name().unwrap().to_string_lossy().contains(part)
+    }
+}

@@ -1,0 +1,201 @@
+//! Adds up what replies cost, by their tokens.
+//!
+//! The CLI prints a reply as one event for each of its blocks, each with the usage as it stood when
+//! the reply began. So the input is exact, and counts once. The output is not yet known, and is
+//! estimated from the length of the blocks.
+
+use std::collections::VecDeque;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+use memchr::{memchr, memrchr};
+use serde::Deserialize;
+use serde_json::Deserializer;
+use serde_json::value::RawValue;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::prices::{Price, Tokens};
+
+/// Subagents' events come between the blocks of a reply, so this many replies stay open.
+const MOST_OPEN: usize = 64;
+const BYTES_PER_TOKEN: usize = 4;
+
+#[derive(Default)]
+pub struct Meter {
+    closed_usd: f64,
+    open: VecDeque<Reply>,
+    /// The last model that replied, which spares looking up each reply's.
+    last_model: (Vec<u8>, Price),
+}
+
+struct Reply {
+    id: Option<u64>,
+    price: Price,
+    tokens: Tokens,
+    content_bytes: usize,
+}
+
+impl Meter {
+    /// Takes the line of an assistant event.
+    pub fn read(&mut self, line: &[u8]) {
+        let Some(part) = Part::at_a_glance(line).unwrap_or_else(|| Part::parsed(line)) else {
+            return;
+        };
+        let id = part.id.map(xxh3_64);
+        if let Some(reply) = self.open.iter_mut().rev().find(|it| id.is_some() && it.id == id) {
+            reply.tokens = part.tokens;
+            reply.content_bytes += part.content_bytes;
+            return;
+        }
+        if self.open.len() == MOST_OPEN {
+            self.closed_usd += self.open.pop_front().map_or(0.0, |reply| reply.usd());
+        }
+        if self.last_model.0 != part.model {
+            let price = Price::of(&String::from_utf8_lossy(part.model));
+            self.last_model = (part.model.to_vec(), price);
+        }
+        let Part { tokens, content_bytes, .. } = part;
+        self.open.push_back(Reply { id, price: self.last_model.1, tokens, content_bytes });
+    }
+
+    pub fn usd(&self) -> f64 {
+        self.open.iter().fold(self.closed_usd, |sum, reply| sum + reply.usd())
+    }
+}
+
+/// What the line of an assistant event is charged for its tokens, and the reply that it is part of.
+pub fn charge(line: &[u8]) -> Option<(Option<&[u8]>, f64)> {
+    let part = Part::at_a_glance(line).unwrap_or_else(|| Part::parsed(line))?;
+    Some((part.id, Price::of(&String::from_utf8_lossy(part.model)).usd(&part.tokens)))
+}
+
+impl Reply {
+    fn usd(&self) -> f64 {
+        let estimate = (self.content_bytes / BYTES_PER_TOKEN) as u64;
+        let output_tokens = self.tokens.output_tokens.max(Some(estimate));
+        self.price.usd(&Tokens { output_tokens, ..self.tokens })
+    }
+}
+
+/// What one event says of its reply.
+#[derive(Debug, PartialEq)]
+struct Part<'a> {
+    id: Option<&'a [u8]>,
+    model: &'a [u8],
+    tokens: Tokens,
+    content_bytes: usize,
+}
+
+impl<'a> Part<'a> {
+    /// Reads a line as the CLI writes it, with no need to parse its content. The outer `None` is
+    /// for a line of any other shape, and the inner for one with no usage.
+    fn at_a_glance(line: &'a [u8]) -> Option<Option<Part<'a>>> {
+        static KEYS: LazyLock<[Finder; 4]> = LazyLock::new(|| {
+            [r#""id":""#, r#""model":""#, r#""content":"#, r#""usage""#].map(Finder::new)
+        });
+        let [id, model, content, usage] = &*KEYS;
+        let Some((before, after)) = split(line, usage) else { return Some(None) };
+        // A tool's input may have a key of that name too.
+        if usage.find(after).is_some() {
+            return None;
+        }
+        let (head, content) = split(before, content)?;
+        let string = |key| {
+            let (_, rest) = split(head, key)?;
+            rest.get(..memchr(b'"', rest)?)
+        };
+        Some(Some(Part {
+            id: Some(string(id)?),
+            model: string(model)?,
+            tokens: first_value(after.strip_prefix(b":")?)?,
+            content_bytes: memrchr(b']', content)? + 1,
+        }))
+    }
+
+    fn parsed(line: &'a [u8]) -> Option<Part<'a>> {
+        #[derive(Deserialize)]
+        struct Event<'a> {
+            #[serde(borrow)]
+            message: Message<'a>,
+        }
+        #[derive(Deserialize)]
+        struct Message<'a> {
+            id: Option<&'a str>,
+            model: Option<&'a str>,
+            content: Option<&'a RawValue>,
+            usage: Tokens,
+        }
+        let Event { message } = first_value(line.get(memchr(b'{', line)?..)?)?;
+        Some(Part {
+            id: message.id.map(str::as_bytes),
+            model: message.model.unwrap_or_default().as_bytes(),
+            tokens: message.usage,
+            content_bytes: message.content.map_or(0, |content| content.get().len()),
+        })
+    }
+}
+
+/// What comes before the first `key`, and what after.
+fn split<'a>(bytes: &'a [u8], key: &Finder) -> Option<(&'a [u8], &'a [u8])> {
+    let (before, rest) = bytes.split_at(key.find(bytes)?);
+    Some((before, &rest[key.needle().len()..]))
+}
+
+fn first_value<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Option<T> {
+    T::deserialize(&mut Deserializer::from_slice(json)).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn event(id: &str, content: Value, usage: Value) -> Vec<u8> {
+        let message =
+            json!({"id": id, "model": "claude-sonnet-5-6", "content": content, "usage": usage});
+        json!({"type": "assistant", "message": message}).to_string().into_bytes()
+    }
+
+    fn usd(events: impl IntoIterator<Item = Vec<u8>>) -> f64 {
+        let mut meter = Meter::default();
+        for event in events {
+            meter.read(&event);
+            assert!(meter.open.len() <= MOST_OPEN);
+        }
+        (meter.usd() * 1e6).round() / 1e6
+    }
+
+    #[test]
+    fn a_reply_counts_once_whatever_comes_between_its_blocks() {
+        let block = |id: &str| {
+            event(id, json!([]), json!({"input_tokens": 1_000_000, "output_tokens": 1000}))
+        };
+        assert_eq!(usd(["a", "b", "a", "b", "a"].map(block)), 4.02);
+        assert_eq!(usd((0..1000).map(|n| block(&(n / 2).to_string()))), 1005.0);
+    }
+
+    #[test]
+    fn output_that_is_not_yet_reported_is_estimated_from_its_length() {
+        let block = event("a", json!(["x".repeat(3996)]), json!({"output_tokens": 1}));
+        assert_eq!(usd([block.clone(), block]), 0.02);
+    }
+
+    #[test]
+    fn a_tools_input_cannot_pass_for_the_usage() {
+        let call = json!([{"input": {"model": "opus", "usage": {"input_tokens": 999_999_999}}}]);
+        let usage = json!({"input_tokens": 1_000_000, "output_tokens": 1000});
+        assert_eq!(usd([event("a", call, usage)]), 2.01);
+    }
+
+    #[test]
+    fn a_glance_reads_what_parsing_does() {
+        let log = include_str!("../../../tests/fixtures/claude-cli/logs/background_subagent.log");
+        let replies = log.lines().filter(|line| line.starts_with(r#"{"type":"assistant""#));
+        let replies: Vec<&[u8]> = replies.map(str::as_bytes).collect();
+        assert!(replies.len() > 3);
+        for line in replies {
+            assert_eq!(Part::at_a_glance(line).unwrap().unwrap(), Part::parsed(line).unwrap());
+        }
+    }
+}

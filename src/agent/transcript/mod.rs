@@ -1,0 +1,30 @@
+//! Reads an agent's log and says how the run ended.
+//!
+//! Every decision rests on a parsed event. Only the CLI's own words (an error result, a synthetic
+//! message, a line of stderr) can signal a limit or an error, and only the last words of a
+//! turn that ended well hold a verdict: nothing that a tool prints or the model quotes can do either.
+
+mod annotate;
+mod api_error;
+mod classifier;
+mod claude;
+mod codex;
+pub mod event;
+mod failure;
+mod field;
+mod lines;
+mod masker;
+mod meter;
+mod opencode;
+mod parse;
+mod prices;
+mod reading;
+mod reset;
+#[cfg(test)]
+mod tests;
+
+pub use classifier::{Classifier, classify, classify_without_estimate};
+pub use field::Field;
+pub use lines::Lines;
+pub use masker::Masker;
+pub use parse::parse;

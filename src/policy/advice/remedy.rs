@@ -1,0 +1,324 @@
+//! The commands that move a job on. No reason is a dead end: each has at least one.
+//!
+//! Every command can be pasted as it is. The first is the likeliest to be wanted, and none that
+//! skips a check comes first.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::config::TRUST_COMMAND;
+use crate::config::{AgentKind, DEFAULT_AGENT};
+use crate::job::{Hold, Job, Reason, Scope, Slug, Status};
+use crate::util::text::shell_word;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Remedy {
+    pub command: String,
+    /// What it does, in a few words.
+    pub does: &'static str,
+}
+
+/// What a command must know about the machine that it will be pasted on.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub config_file: &'a Path,
+    /// Whether more than one project has a job of this name.
+    pub is_ambiguous: &'a dyn Fn(&Slug) -> bool,
+    /// Whether a job's base is a remote's branch, on which nothing can be accepted.
+    pub has_remote_base: &'a dyn Fn(&Job) -> bool,
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    /// A command, and the flags that follow the job's name.
+    Own(&'static str, &'static str, &'static str),
+    /// Likewise, for the job that this one waits for.
+    Root(&'static str, &'static str, &'static str),
+    /// Likewise, but only where the job has work to land.
+    Accept(&'static str, &'static str),
+    Plain(&'static str, &'static str),
+    Configure(&'static str),
+    /// Sends the job's branch to the remote that its base is on.
+    Push,
+    /// The command that the job was stored with, if any.
+    Repair,
+    /// Logs in to the agent that is held.
+    LogIn,
+    /// Trusts the `.sm.toml` of the job's project.
+    Trust,
+    /// Ends the pause that the hold is for.
+    Unpause,
+}
+use Step::*;
+
+const RETRY: Step = Own("sm-queue reset", "", "try again (-m adds advice)");
+const ACCEPT: Step = Accept("", "gate it and land it");
+const TAKE: Step = Own("sm-queue take", "", "finish it yourself");
+const INVESTIGATE: Step = Own("sm-queue investigate", "", "find the cause");
+const DONE: Step = Own("sm-queue archive", " --done", "close it as done");
+const DROP: Step = Own("sm-queue cancel", "", "give it up");
+const EDIT: Step = Own("sm-queue edit", "", "correct its task file");
+const ADOPT: Step = Own("sm-queue adopt", "", "let it run");
+const NOW: Step = Plain("sm-queue resume", "try again now");
+const REPAIRED: Step = Plain("sm-queue resume", "once that is put right");
+const DOCTOR: Step = Plain("sm-setup doctor", "find what is wrong");
+const SWEEP: Step = Plain("sm-retention --apply", "free old runs and worktrees");
+const WATCH: Step = Plain("sm-status --watch", "it starts by itself");
+
+/// What can be done about a job. `hold` is why it waits, if it does.
+pub fn remedies(job: &Job, hold: Option<&Hold>, context: Context) -> Vec<Remedy> {
+    let steps: &[Step] = match (job.status, hold, &job.reason) {
+        (Status::Pending, Some(hold), _) => for_reason(&hold.reason, Some(hold)),
+        (Status::Pending, None, _) => &[Plain("sm-tick", "start it now")],
+        (Status::Running | Status::Investigating, ..) => {
+            &[Own("sm-status log", " -f", "follow it")]
+        }
+        (Status::Completed, ..) if job.has_unread_notes() => &[
+            Own("sm-queue read", "", "mark it as read"),
+            Own("sm-status show", "", "see its report"),
+        ],
+        (Status::Completed, ..) if job.findings.is_some() => {
+            &[Own("sm-status show", "", "read its findings")]
+        }
+        (Status::Completed, ..) if job.landed_commit.is_none() => &[],
+        (Status::Completed, ..) => {
+            &[Own("sm-status diff", "", "read it"), Own("sm-queue revert", "", "take it back")]
+        }
+        (Status::Skipped, ..) => &[Own("sm-queue reset", " --force", "once its task file is back")],
+        (Status::Cancelled, ..) => &[Own("sm-queue reset", "", "queue it again")],
+        (Status::Quarantined, _, Some(Reason::PrdUnreadable)) => &[EDIT, ADOPT, DROP],
+        (Status::Quarantined, ..) => &[ADOPT, DROP],
+        (Status::NeedsReview, _, Some(Reason::AwaitingApproval | Reason::NoGate))
+            if (context.has_remote_base)(job) =>
+        {
+            &[Push, RETRY, DROP]
+        }
+        (Status::NeedsReview | Status::Failed, _, Some(reason)) => for_reason(reason, None),
+        (Status::NeedsReview | Status::Failed, _, None) => &[RETRY, ACCEPT, DROP],
+    };
+    steps.iter().filter_map(|step| spell(*step, job, hold, context)).collect()
+}
+
+/// What can be done about a hold on the whole queue.
+pub fn for_queue(hold: &Hold, context: Context) -> Vec<Remedy> {
+    let steps = for_reason(&hold.reason, Some(hold)).iter();
+    let general = steps.filter(|step| matches!(step, Plain(..) | Configure(_) | LogIn | Unpause));
+    general.filter_map(|step| spell(*step, &Job::default(), Some(hold), context)).collect()
+}
+
+pub fn trust(project: &Path) -> Remedy {
+    let command = format!("{TRUST_COMMAND} {}", shell_word(&project.to_string_lossy()));
+    Remedy { command, does: "read its settings, and trust them" }
+}
+
+/// Whether waiting alone is unlikely to end a hold.
+pub fn needs_person(reason: &Reason) -> bool {
+    use Reason::*;
+    matches!(reason, Auth | Billing | LaunchFailed | SetupFailed | GitFailed | DiskFull | Disk)
+        || matches!(reason, BaseMissing | LandingBlocked | LandingInterrupted | PrdUnreadable)
+        || matches!(reason, UnresolvedDependency | DependencyCycle | BlockedByForeignWip | Paused)
+        || matches!(reason, ConfigMismatch | NoSandbox | AgentError | BaseRed)
+}
+
+/// A reason is on a held job, or else on a parked one.
+fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
+    use Reason::*;
+    match (reason, hold) {
+        (GateRed, None) => &[RETRY, TAKE, INVESTIGATE, Accept(" --force", "land it red")],
+        (GateBroken, None) => &[
+            Own("sm-queue edit", "", "correct its gate"),
+            Accept("", "once the gate can run"),
+            DROP,
+        ],
+        (ConflictMarkers | SecretCommitted | TestsWeakened | ReviewRejected, None) => {
+            &[RETRY, Accept("", "if you disagree"), TAKE]
+        }
+        (MergeConflict | SharedPathCommitted, None) => &[RETRY, TAKE],
+        (UncommittedChanges, None) => {
+            &[Own("sm-queue reset", " -m 'Commit your work'", "have it commit"), TAKE]
+        }
+        (NoVerdict, None) => &[ACCEPT, RETRY, TAKE],
+        (AgentFail | AgentError | ArtifactMissing, None) => &[RETRY, TAKE, INVESTIGATE, DROP],
+        (MaxTurns | JobTime | JobUsd | Interrupted | Idle | Flooded, None) => {
+            &[RETRY, ACCEPT, TAKE, INVESTIGATE]
+        }
+        (Question, None) => &[
+            Own("sm-queue reset", " -m 'Use your judgement'", "or put your answer there"),
+            TAKE,
+            DROP,
+        ],
+        (ReportChanged, None) => {
+            &[Own("sm-queue archive", " --done", "keep only its findings"), ACCEPT, RETRY]
+        }
+        (DiskFull, None) => &[RETRY, TAKE, DROP],
+        (SilentNoOp, None) => &[RETRY, DONE],
+        (PublishFailed, None) => &[Accept("", "try again"), RETRY, DROP],
+        (BaseMoved, None) => &[DONE, RETRY],
+        (NoGate, None) => &[Accept("", "land it unverified"), RETRY, DROP],
+        (AwaitingApproval | SubmoduleChanged | Taken, None) => &[ACCEPT, RETRY, DROP],
+        (BlockedByForeignWip, None) => {
+            &[Own("sm-queue reset", "", "once those files are committed"), DROP]
+        }
+        (_, None) => &[RETRY, ACCEPT, DROP],
+
+        (Paused, _) => &[Unpause],
+        (RateLimited | Transient | BaseBusy | Probe, _) => &[NOW],
+        (Auth, _) => &[LogIn, REPAIRED],
+        (LaunchFailed, _) => &[DOCTOR, REPAIRED],
+        (DiskFull, _) => &[SWEEP, REPAIRED],
+        (AgentError | Billing | SetupFailed | GitFailed | LandingBlocked, _) => &[REPAIRED],
+        (LandingInterrupted, _) => &[Repair, REPAIRED],
+        (BaseMissing, _) => &[Plain("sm-queue resume", "once the branch is back"), DROP],
+        (PrdUnreadable, _) => &[EDIT, DROP],
+        (NoSandbox, _) => &[Configure("set sandbox = \"auto\" to run unconfined"), REPAIRED],
+        (ConfigMismatch, Some(hold)) if hold.detail.contains(TRUST_COMMAND) => &[Trust],
+        (ConfigMismatch, _) => &[Configure("correct the config")],
+        (BlockedByForeignWip, _) => &[Own("sm-queue start", "", "or commit those files")],
+        (UsageShare, _) => {
+            &[Own("sm-queue start", "", "start it anyway"), Configure("raise the share")]
+        }
+        (Hours, _) => {
+            &[Own("sm-queue start", "", "start it anyway"), Configure("widen schedule.hours")]
+        }
+        (Overage, _) => &[Configure("set limits.overage = true")],
+        (DailyUsd, _) => &[Configure("raise limits.daily_usd")],
+        (Dependency | Wave, Some(hold)) => match hold.root_status {
+            Some(Status::Cancelled) => &[Root("sm-queue reset", "", "queue that job again"), EDIT],
+            Some(Status::Quarantined) => &[Root("sm-queue adopt", "", "let that job run"), EDIT],
+            Some(_) => &[Root("sm-status show", "", "see to that job first"), EDIT],
+            None => &[WATCH, EDIT],
+        },
+        (UnresolvedDependency | DependencyCycle, _) => {
+            &[Own("sm-queue edit", "", "correct dependsOn")]
+        }
+        (Slots, _) => &[Configure("raise schedule.slots")],
+        // No setting lets two jobs share one directory.
+        (InPlace, _) => &[WATCH],
+        (ProjectSlots, _) => &[Configure("raise schedule.project_slots")],
+        (QuietMachine, _) => &[WATCH],
+        (Overlap, _) => &[WATCH, Own("sm-queue start", "", "start it anyway")],
+        (BaseRed, _) => &[
+            Root("sm-queue revert", "", "take that job back"),
+            Plain("sm-tick", "once the base is repaired"),
+            Own("sm-queue start", "", "let this job try"),
+        ],
+        (Memory, _) => &[Configure("lower machine.job_mb or reserve_mb")],
+        (Battery, _) => &[Configure("plug in, or lower machine.min_battery")],
+        (Load, _) => &[Configure("raise machine.max_load_per_core")],
+        (Disk, _) => &[SWEEP, Configure("lower machine.min_disk_mb")],
+        // Any of these holds a job only as its own back-off.
+        (
+            Landed | Delivered | PublishFailed | AlreadySatisfied | Merged | Fixed | MarkedDone
+            | Flooded | GateRed | GateBroken | ConflictMarkers | SecretCommitted | TestsWeakened
+            | ReviewRejected | MergeConflict | UncommittedChanges | NoVerdict | MaxTurns
+            | SharedPathCommitted | ArtifactMissing | AgentFail | JobTime | JobUsd | Interrupted
+            | Idle | SilentNoOp | NoGate | AwaitingApproval | BaseMoved | SubmoduleChanged | Taken
+            | PrdMissing | Cancelled | Reverted | Draft | Unadopted | Imported | Reported
+            | Question | ReportChanged | Other(_),
+            Some(_),
+        ) => &[NOW],
+    }
+}
+
+fn spell(step: Step, job: &Job, hold: Option<&Hold>, context: Context) -> Option<Remedy> {
+    let on_job_of = |project: &Path, command: &str, slug: &Slug, flags: &str| {
+        let project = project.to_string_lossy();
+        let place =
+            (context.is_ambiguous)(slug).then(|| format!(" --cwd {}", shell_word(&project)));
+        format!("{command} {}{flags}{}", shell_word(slug.as_str()), place.unwrap_or_default())
+    };
+    let on = |command, slug, flags| on_job_of(job.project(), command, slug, flags);
+    let (command, does) = match step {
+        Own("sm-queue investigate", ..) if job.is_fix_plan => return None,
+        Own(command, flags, does) => (on(command, &job.slug, flags), does),
+        Root(command, flags, does) => {
+            let project = hold?.root_project.as_ref().map_or(job.project(), |root| root.as_path());
+            (on_job_of(project, command, hold?.root_slug.as_ref()?, flags), does)
+        }
+        Accept(..) if job.status != Status::NeedsReview => return None,
+        Accept(flags, does) => (on("sm-queue accept", &job.slug, flags), does),
+        Plain(command, does) => (command.to_owned(), does),
+        Trust => return Some(trust(job.project())),
+        LogIn => {
+            let kind = hold?.agent_kind.unwrap_or(AgentKind::Claude);
+            let is_named = hold?.agent.as_deref().is_some_and(|name| name != DEFAULT_AGENT);
+            (
+                kind.login_command().to_owned(),
+                if is_named { "log in, with any env of its own set" } else { "log in" },
+            )
+        }
+        Repair => (job.repair()?, "finish the fast-forward"),
+        Unpause => {
+            let command = match hold.and_then(|hold| hold.scope.as_ref()) {
+                None => "sm-queue resume".to_owned(),
+                Some(Scope { slug: Some(slug), .. }) => on("sm-queue resume", slug, ""),
+                Some(Scope { project, .. }) => {
+                    format!("sm-queue resume --cwd {}", shell_word(&project.to_string_lossy()))
+                }
+            };
+            (command, "end the pause")
+        }
+        Push => {
+            let (remote, _) = job.base.as_deref()?.split_once('/')?;
+            let project = job.project().to_string_lossy();
+            let branch = job.slug.branch();
+            let [project, remote, branch] = [&project, remote, &branch].map(shell_word);
+            (format!("git -C {project} push {remote} {branch}"), "then merge it there")
+        }
+        Configure(does) => {
+            let file = context.config_file.to_string_lossy();
+            (format!("${{EDITOR:-vi}} {}", shell_word(&file)), does)
+        }
+    };
+    Some(Remedy { command, does })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn commands(job: &Job, hold: Option<&Hold>, is_ambiguous: bool) -> Vec<String> {
+        let context = Context {
+            config_file: Path::new("/c"),
+            is_ambiguous: &|_| is_ambiguous,
+            has_remote_base: &|_| false,
+        };
+        remedies(job, hold, context).into_iter().map(|remedy| remedy.command).collect()
+    }
+
+    fn job(status: Status, reason: Reason) -> Job {
+        let job = Job::new("01-a".parse().unwrap(), status);
+        Job { reason: Some(reason), project: Some("/my app".into()), ..job }
+    }
+
+    #[test]
+    fn only_a_job_with_work_is_offered_for_acceptance() {
+        let first = |status| commands(&job(status, Reason::NoVerdict), None, false).remove(0);
+        assert_eq!(first(Status::NeedsReview), "sm-queue accept 01-a");
+        assert_eq!(first(Status::Failed), "sm-queue reset 01-a");
+    }
+
+    #[test]
+    fn a_name_in_two_projects_gets_its_directory() {
+        let found = commands(&job(Status::NeedsReview, Reason::BaseMoved), None, true);
+        assert_eq!(found[0], "sm-queue archive 01-a --done --cwd '/my app'");
+    }
+
+    #[test]
+    fn a_dependent_is_sent_to_the_root_of_its_chain() {
+        let hold = Hold {
+            root_slug: "00-root".parse().ok(),
+            root_status: Some(Status::Cancelled),
+            ..Hold::new(Reason::Dependency, "")
+        };
+        let found = commands(&job(Status::Pending, Reason::Idle), Some(&hold), false);
+        assert_eq!(found[0], "sm-queue reset 00-root");
+    }
+
+    #[test]
+    fn a_fix_plan_is_never_offered_for_investigation() {
+        let plan = Job { is_fix_plan: true, ..job(Status::Failed, Reason::AgentFail) };
+        assert!(!commands(&plan, None, false).concat().contains("investigate"));
+    }
+}

@@ -1,0 +1,210 @@
+//! What follows an agent's work, by what it said and what it left. The first row that fits wins.
+
+use super::accounts::exhausted;
+use super::{Ended, Findings};
+use crate::config::{AgentKind, Limits};
+use crate::job::{Classification, Outcome, Verdict};
+use crate::job::{Ending, Job, Launch, Reason, Said, Stop, Why};
+use crate::policy::machine::usage::trouble_of;
+use crate::util::paths::{is_among, list};
+use crate::util::text::one_line;
+use crate::util::time::brief;
+
+/// Runs in a row that someone else's dirty files may block.
+const BLOCKED_RUNS: u32 = 3;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Decision {
+    /// Rebase, gate and land.
+    Land,
+    /// It passed and changed nothing: someone else may have done the work.
+    NothingChanged,
+    /// It was only to report, and has.
+    Reported,
+    /// Resume the session now.
+    SendBack(Why),
+    /// Resume it now, at no cost, with the person's message.
+    Tell,
+    /// It failed as other jobs have, so it waits for its agent, at no cost.
+    Excuse(Why),
+    /// Go on now, in a new session.
+    Restart(Why),
+    /// Resume it in a later run.
+    Resume(Why),
+    /// No fault of the job's.
+    Wait(Why),
+    /// That may be no fault of the job's either, unless it keeps happening.
+    FilledDisk(Why),
+    /// Wait for these paths of someone else's to be clean.
+    AwaitClean(Vec<String>),
+    Park(Why),
+}
+
+pub fn ending(launch: &Launch, ended: &Ended) -> Ending {
+    let has_finished = ended.run.outcome == Outcome::Success && !ended.disk_full;
+    Ending {
+        said: said(&ended.run),
+        failure: failure(launch, &ended.run),
+        worked: ended.run.worked,
+        stop: ended.flooded.then_some(Stop::Flood).or(launch.stop),
+        replied: ended.run.replied,
+        disk_full: ended.disk_full,
+        needs_commit: ended.leaves_commit && has_finished,
+    }
+}
+
+/// The words that a launch ended in, where they are no verdict on its task.
+fn failure(launch: &Launch, run: &Classification) -> Option<String> {
+    match &said(run) {
+        Said::Error(error) | Said::Spoilt(error) => Some(error.clone()),
+        Said::NoVerdict => {
+            let words = one_line(run.summary.as_deref().unwrap_or("nothing"));
+            Some(format!("the agent gave no verdict, and said: {words}"))
+        }
+        // A command has no other way to report an error.
+        Said::Fail(why) if launch.kind == AgentKind::Command => {
+            run.summary.as_ref().and(Some(why.clone()))
+        }
+        _ => None,
+    }
+}
+
+/// Whether it failed before any tool call or change. Work that was there before is no change, but
+/// only by its tool calls can we tell.
+pub fn is_false_start(job: &Job, ending: &Ending, found: &Findings) -> bool {
+    let may_have_changed = found.holds_work() && (ending.needs_commit || !job.work.had_work);
+    ending.failure.is_some() && !ending.worked && !may_have_changed
+}
+
+fn said(run: &Classification) -> Said {
+    let error = || run.error.clone().unwrap_or_else(|| "the agent gave no cause".into());
+    match (run.verdict, run.outcome) {
+        (Some(Verdict::Pass), _) => Said::Pass,
+        (Some(Verdict::Fail), _) => {
+            Said::Fail(run.verdict_reason.clone().unwrap_or_else(|| "it gave no reason".into()))
+        }
+        (Some(Verdict::Question), _) => {
+            let asked = run.verdict_reason.as_ref().or(run.summary.as_ref());
+            Said::Question(asked.map_or("it did not say what".into(), |text| one_line(text)))
+        }
+        (Some(Verdict::BlockedByForeignWip), _) => Said::Blocked(run.foreign_wip_paths.clone()),
+        (None, Outcome::Failed) if run.is_spoilt => Said::Spoilt(error()),
+        (None, Outcome::Failed) => Said::Error(error()),
+        (None, Outcome::Budget) => Said::OverBudget(error()),
+        (None, Outcome::Success) => Said::NoVerdict,
+        (None, Outcome::MaxTurns) => Said::OutOfTurns,
+        (None, outcome) => match trouble_of(outcome) {
+            Some(reason) => Said::Outage(Why::new(reason, error())),
+            None => Said::Nothing,
+        },
+    }
+}
+
+/// `job` has had this launch's time and cost counted.
+pub fn decide(job: &Job, ending: &Ending, found: &Findings, limits: &Limits) -> Decision {
+    use Decision::{FilledDisk, Land, NothingChanged, Park, Restart, Resume, SendBack, Wait};
+    let fault = fault_in(found);
+
+    if found.moved_base {
+        let detail = "its commits reached the base branch without passing the gate";
+        return Park(Why::new(Reason::BaseMoved, detail));
+    }
+    if let Some(words) = ending.failure.as_ref().filter(|_| found.is_agents_fault) {
+        return Decision::Excuse(Why::new(Reason::AgentError, words));
+    }
+    let can_go_on = !matches!(ending.said, Said::Outage(_) | Said::Spoilt(_))
+        && !matches!(ending.stop, Some(Stop::Person | Stop::Flood))
+        && !ending.disk_full;
+    if job.has_new_message() && can_go_on {
+        return Decision::Tell;
+    }
+    if ending.said == Said::Pass && job.only_reports() {
+        return reported(job, found);
+    }
+    if ending.said == Said::Pass && found.has_result && fault.is_none() {
+        let moves_a_submodule = format!("it moves a submodule: {}", list(&found.submodules));
+        return match found.submodules[..] {
+            [] => Land,
+            _ => Park(Why::new(Reason::SubmoduleChanged, moves_a_submodule)),
+        };
+    }
+    if ending.stop == Some(Stop::Flood) {
+        let detail =
+            format!("the agent printed more than limits.log_mb ({} MB) allows", limits.log_mb);
+        return Park(Why::new(Reason::Flooded, detail));
+    }
+    if ending.disk_full {
+        return FilledDisk(Why::new(Reason::DiskFull, "the disk filled up while the agent ran"));
+    }
+    if ending.stop == Some(Stop::JobTime) && !ending.replied {
+        return Wait(Why::new(Reason::Transient, "the model never answered"));
+    }
+    // A question is shown even if the job has spent all that it had.
+    let is_asking = matches!(ending.said, Said::Question(_));
+    if let Some(why) = exhausted(job, limits, ending.stop).filter(|_| !is_asking) {
+        return Park(why);
+    }
+    match (&ending.said, ending.stop) {
+        (Said::Pass, _) => fault.map_or(NothingChanged, SendBack),
+        (Said::Fail(why), _) => {
+            Park(Why::new(Reason::AgentFail, format!("the agent failed: {why}")))
+        }
+        (Said::Question(asked), _) => {
+            Park(Why::new(Reason::Question, format!("the agent asks: {asked}")))
+        }
+        (Said::Blocked(paths), _) => blocked(job, paths, found),
+        (Said::Error(error), _) => Park(Why::new(Reason::AgentError, error)),
+        (Said::Spoilt(error), _) => Restart(Why::new(Reason::AgentError, error)),
+        (Said::OverBudget(error), _) => Park(Why::new(Reason::JobUsd, error)),
+        (Said::NoVerdict, _) => {
+            SendBack(Why::new(Reason::NoVerdict, "the agent ended without a verdict"))
+        }
+        (Said::OutOfTurns, _) => SendBack(Why::new(Reason::MaxTurns, "the agent ran out of turns")),
+        (Said::Outage(why), _) => Wait(why.clone()),
+        (Said::Nothing, Some(Stop::Person)) => {
+            Wait(Why::new(Reason::Paused, "a person stopped it"))
+        }
+        (Said::Nothing, Some(Stop::Idle)) => {
+            let detail = format!("the agent printed nothing for {}", brief(limits.idle));
+            Resume(Why::new(Reason::Idle, detail))
+        }
+        (Said::Nothing, _) => {
+            Resume(Why::new(Reason::Interrupted, "the agent was killed before it finished"))
+        }
+    }
+}
+
+fn reported(job: &Job, found: &Findings) -> Decision {
+    if found.holds_work() {
+        let detail = "it was only to report, and changed files";
+        Decision::Park(Why::new(Reason::ReportChanged, detail))
+    } else if job.findings.is_none() {
+        Decision::SendBack(Why::new(Reason::SilentNoOp, "the agent said PASS but reported nothing"))
+    } else {
+        Decision::Reported
+    }
+}
+
+fn blocked(job: &Job, paths: &[String], found: &Findings) -> Decision {
+    let named = list(paths);
+    if paths.is_empty() || !paths.iter().all(|path| is_among(path, &found.foreign)) {
+        let detail = format!("the agent blamed files that were not dirty before it began: {named}");
+        Decision::Park(Why::new(Reason::AgentFail, detail))
+    } else if job.work.blocked_runs + 1 >= BLOCKED_RUNS {
+        let detail = format!("uncommitted work blocked it {BLOCKED_RUNS} times in a row: {named}");
+        Decision::Park(Why::new(Reason::BlockedByForeignWip, detail))
+    } else {
+        Decision::AwaitClean(paths.to_vec())
+    }
+}
+
+/// What keeps finished work from the gate.
+pub fn fault_in(found: &Findings) -> Option<Why> {
+    let faults = [
+        (&found.uncommitted, Reason::UncommittedChanges, "left uncommitted"),
+        (&found.shared, Reason::SharedPathCommitted, "committed, but not the job's to commit"),
+        (&found.missing_artifacts, Reason::ArtifactMissing, "not written, or empty"),
+    ];
+    let (paths, reason, what) = faults.into_iter().find(|(paths, ..)| !paths.is_empty())?;
+    Some(Why::new(reason, format!("{what}: {}", list(paths))))
+}

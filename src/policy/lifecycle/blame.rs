@@ -1,0 +1,98 @@
+//! Who pays for a fault in approved work: the agent, a person or, where it was a fluke, nobody.
+
+use super::{Rules, moves, scrutiny};
+use crate::config::Project;
+use crate::job::{Approval, Approver, Candidate, Fault, Job, Reason, Red, Stage, Why};
+use crate::policy::machine::base_health;
+use crate::prd::gate;
+use crate::util::paths::list;
+
+/// For a fault that no job ahead can have caused.
+pub fn fault(
+    job: &mut Job,
+    approval: Approval,
+    candidate: Candidate,
+    fault: Fault,
+    rules: Rules,
+) -> Stage {
+    match fault {
+        Fault::Conflict { base, paths } => {
+            let detail = format!("it conflicts with {base} in {}", list(&paths));
+            let Candidate { onto, own, .. } = candidate;
+            let command = format!("git rebase --no-update-refs --onto {onto} {}", own.from);
+            reject(job, &approval, Why::new(Reason::MergeConflict, detail), &command, rules)
+        }
+        Fault::Leak(why) => reject(job, &approval, why, "", rules),
+        Fault::Red(red) => red_gate(job, approval, Some(candidate), red, rules),
+        Fault::Doubt(found) => scrutiny::object(job, &approval, &candidate, &found, rules),
+    }
+}
+
+pub fn is_run_again(job: &Job, red: &Red, project: &Project) -> bool {
+    !red.cannot_run && job.work.gate_reruns < project.gate_retries.unwrap_or(0)
+}
+
+/// A job that runs in place has no candidate.
+pub fn red_gate(
+    job: &mut Job,
+    approval: Approval,
+    candidate: Option<Candidate>,
+    red: Red,
+    rules: Rules,
+) -> Stage {
+    if is_run_again(job, &red, rules.project) {
+        job.work.gate_reruns += 1;
+        return match candidate {
+            Some(candidate) => Stage::Check { approval, candidate },
+            None => Stage::CheckInPlace(approval),
+        };
+    }
+    let mut why = Why::new(Reason::GateRed, format!("the gate is red: {}", red.sentence()));
+    let is_final = approval.by != Approver::IdleAgent
+        && (red.cannot_run
+            || approval.is_by_person()
+            || moves::no_attempt_left(job, &why, rules.limits).is_some());
+    job.work.failed_projects_gate =
+        gate::was_added(&red.command, job.gate_commands(), rules.project);
+    let may_be_the_base = is_final || base_health::binds(job, rules.project);
+    let Some(candidate) = candidate.filter(|_| may_be_the_base) else {
+        return after_the_base(job, &approval, why, &red.output, None, rules);
+    };
+    if red.cannot_run {
+        why.reason = Reason::GateBroken;
+    }
+    Stage::CheckBase { approval, candidate, why, output: red.output, is_final }
+}
+
+/// `on_base` is how the same gate failed on the base, where it has never been known to pass.
+pub fn after_the_base(
+    job: &mut Job,
+    approval: &Approval,
+    mut why: Why,
+    output: &str,
+    on_base: Option<Red>,
+    rules: Rules,
+) -> Stage {
+    if approval.by == Approver::IdleAgent {
+        job.work.failed_projects_gate = false;
+        return moves::silent_no_op(", and its gate is red");
+    }
+    if why.reason == Reason::GateBroken {
+        if let Some(red) = on_base.as_ref().filter(|red| red.cannot_run) {
+            let detail = format!("its gate cannot run, even on the base: {}", red.with_last_line());
+            return moves::park(Why::new(why.reason, detail), true);
+        }
+        why.reason = Reason::GateRed;
+    }
+    why.detail.extend(on_base.map(|_| "; it is red on base too"));
+    reject(job, approval, why, output, rules)
+}
+
+/// What a person has accepted is not changed again behind their back.
+pub fn reject(job: &mut Job, approval: &Approval, why: Why, evidence: &str, rules: Rules) -> Stage {
+    job.work.failed_projects_gate = false;
+    if approval.is_by_person() {
+        return moves::turn_down(job, why, evidence, true);
+    }
+    moves::send_back(job, why, evidence, true, rules.limits)
+}

@@ -1,0 +1,84 @@
+//! Keeps on the row what each check found.
+
+use super::{Report, review};
+use crate::job::{
+    BaseTests, Check, Commit, Evidence, Examination, Fault, Job, Launch, Purpose, Showing, Stage,
+};
+use crate::util::paths::list;
+use crate::util::time::Time;
+
+/// Notes whatever `report` says of a check, before the job moves on.
+pub fn note(job: &mut Job, report: &Report, at: Time) {
+    let (commit, results) = match (job.stage(), report) {
+        (Stage::Rebase { .. }, Report::Unfit { tip, fault: Fault::Leak(why), .. }) => {
+            (Some(tip), vec![(Check::Diff, Showing::Failed, why.detail.clone())])
+        }
+        (stage @ (Stage::Check { .. } | Stage::CheckInPlace(_)), Report::Ran(red)) => {
+            let result = match red {
+                Some(red) => (Check::Gate, Showing::Failed, red.sentence()),
+                None => match flake(job) {
+                    Some(red) => (Check::Gate, Showing::Flaky, red.detail.clone()),
+                    None => (Check::Gate, Showing::Passed, String::new()),
+                },
+            };
+            (gated(stage), vec![result])
+        }
+        (Stage::Examine { candidate, .. }, Report::Examined(found)) => {
+            (Some(&candidate.tip), of_examination(found))
+        }
+        (Stage::Agent(Launch { purpose: Purpose::Review(review), .. }), Report::Ended(ended)) => {
+            let Some(answer) = review::answer(&ended.run) else { return };
+            (Some(&review.work.to), vec![(Check::Review, answer.showing, answer.words)])
+        }
+        _ => return,
+    };
+    let commit = commit.cloned();
+    for (check, result, detail) in results {
+        job.evidence.retain(|earlier| earlier.check != check);
+        job.evidence.push(Evidence { check, commit: commit.clone(), result, at, detail });
+    }
+    job.evidence.sort_by_key(|evidence| evidence.check);
+}
+
+/// For new work. Only a rejection outlives the work that it was for: it asks for another review.
+pub fn start_afresh(job: &mut Job) {
+    job.evidence.retain(is_rejection);
+}
+
+pub fn is_rejection(evidence: &Evidence) -> bool {
+    evidence.check == Check::Review && evidence.result != Showing::Passed
+}
+
+/// The red that a green gate has shown to be a fluke. A later rebase doesn't undo that.
+fn flake(job: &Job) -> Option<&Evidence> {
+    let gate = job.evidence.iter().find(|evidence| evidence.check == Check::Gate)?;
+    (job.work.gate_reruns > 0 || gate.result == Showing::Flaky).then_some(gate)
+}
+
+fn gated(stage: &Stage) -> Option<&Commit> {
+    match stage {
+        Stage::Check { candidate, .. } => Some(&candidate.tip),
+        _ => None,
+    }
+}
+
+fn of_examination(found: &Examination) -> Vec<(Check, Showing, String)> {
+    let flags = [&found.signs[..], &found.weakened].concat();
+    let mut results = vec![match flags[..] {
+        [] => (Check::Diff, Showing::Passed, String::new()),
+        _ => (Check::Diff, Showing::Failed, list(&flags)),
+    }];
+    if let Some(BaseTests { files, is_declared, red }) = &found.base_tests {
+        let showing = match red {
+            None => Showing::Passed,
+            Some(_) if *is_declared => Showing::Declared,
+            Some(_) => Showing::Failed,
+        };
+        results.push((Check::BaseTests, showing, list(files)));
+    }
+    let shown = |fail| if fail { Showing::Passed } else { Showing::Inconclusive };
+    results.extend(
+        found.new_tests_fail_on_base.map(|fail| (Check::NewTests, shown(fail), String::new())),
+    );
+    results
+}

@@ -1,0 +1,100 @@
+//! What the scheduler does to a job between its runs, and at the start of each.
+
+use super::{Notice, accounts, moves};
+use crate::job::{
+    Approval, Approver, Completion, End, Errand, Job, Next, Parked, Reason, Room, Runtime, Site,
+    Stage, Why,
+};
+use crate::util::time::Time;
+
+/// Whether it still rests where its false starts left it.
+pub fn is_excusable(job: &Job) -> bool {
+    let is_its_ending =
+        matches!(job.reason, Some(Reason::AgentError | Reason::AgentFail | Reason::NoVerdict));
+    let awaits_investigation =
+        matches!(job.stage(), Stage::Queued { .. }) && job.next() == Next::Investigate;
+    job.work.before_false_starts.is_some()
+        && ((job.status.is_parked() && is_its_ending) || awaits_investigation)
+}
+
+/// `None` where the job is no longer in a stage that the notice is about.
+pub fn after(job: &mut Job, notice: Notice, now: Time) -> Option<Stage> {
+    Some(match (notice, job.stage().clone()) {
+        (Notice::Claimed { run, supervisor, slot }, Stage::Queued { errand, .. }) => {
+            job.run_id = Some(run);
+            job.started_at = Some(now);
+            job.work.troubled_by = None;
+            let supervisor_pid = Some(supervisor);
+            job.runtime = Some(Runtime { supervisor_pid, slot: Some(slot), ..Runtime::default() });
+            errand.stage()
+        }
+        (Notice::SupervisorDied { run, successor }, stage) if job.status.is_active() => {
+            job.run_id = Some(run);
+            job.runtime.get_or_insert_default().supervisor_pid = Some(successor);
+            stage.errand().map_or(stage, Errand::stage)
+        }
+        (Notice::Stopped(ended), Stage::Stopping { order, launch, .. }) => {
+            match (&launch, ended) {
+                (Some(launch), Some(ended)) => accounts::count(job, launch, &ended),
+                (Some(launch), None) => accounts::forget_unused_session(job, launch),
+                (None, _) => {}
+            }
+            job.runtime = None;
+            order.stage()
+        }
+        (Notice::Stopped(_), stage) if job.is_stopping() => {
+            job.runtime = None;
+            stage
+        }
+
+        (Notice::Seeded { commits, is_finished }, stage @ Stage::Queued { .. })
+            if *job.site() == Site::Unchosen && job.run_id.is_none() =>
+        {
+            let room = Room { seed: Some(commits.to), fork: Some(commits.from), ..Room::default() };
+            job.set_site(Site::Apart(room));
+            let to_land = Stage::queued(Errand::to_land(Approval::new(Approver::Person)), None);
+            if is_finished { to_land } else { stage }
+        }
+        (Notice::Quarantined(why), stage) => {
+            Stage::Quarantined { errand: stage.errand()?, why: Some(why) }
+        }
+
+        (Notice::TaskUnreadable { why, until }, Stage::Queued { errand, awaited, .. }) => {
+            job.not_before = Some(until);
+            Stage::Queued { errand, why: Some(why), awaited }
+        }
+        (Notice::TaskRead, Stage::Queued { errand, why: Some(why), awaited })
+            if why.reason == Reason::PrdUnreadable =>
+        {
+            job.not_before = None;
+            Stage::Queued { errand, why: None, awaited }
+        }
+        (Notice::TaskRead, stage) => stage,
+        (Notice::TaskGone { detail }, Stage::Queued { .. } | Stage::Quarantined { .. }) => {
+            Stage::Done { end: End::Skipped, why: Some(Why::new(Reason::PrdMissing, detail)) }
+        }
+        (Notice::PathsClean, Stage::Queued { errand, why, .. }) => Stage::queued(errand, why),
+
+        (Notice::Undermined { by }, Stage::Parked(_)) => {
+            let commit = Some(job.finished_work()?.clone());
+            let approval = Approval { commit, is_examined: true, ..Approval::new(Approver::Agent) };
+            let why = Why::new(Reason::Dependency, format!("it is to be rebuilt on {by}"));
+            Stage::queued(Errand::to_land(approval), Some(why))
+        }
+        (Notice::Excused(why), _) if is_excusable(job) => {
+            moves::restore_log(job);
+            moves::excuse(job);
+            Stage::queued(Errand::default(), Some(why))
+        }
+
+        (Notice::Merged(range), Stage::Parked(Parked { has_work: true, .. })) => {
+            let merged = Completion { reason: Reason::Merged, range: Some(range), verified: false };
+            moves::complete(job, merged, "")
+        }
+        (Notice::Fixed { by, completion }, Stage::Parked(_) | Stage::Queued { .. }) => {
+            let fixed = Completion { reason: Reason::Fixed, ..completion };
+            moves::complete(job, fixed, &format!("its fix plan {by} landed"))
+        }
+        _ => return None,
+    })
+}

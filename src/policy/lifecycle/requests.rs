@@ -1,0 +1,253 @@
+//! What each command of a person does to a job, and when it is refused.
+
+use anyhow::{Error, Result};
+
+use super::{Request, feedback, moves};
+use crate::job::{
+    Approval, Approver, Completion, End, Errand, Goal, Job, Message, Next, Order, Purpose, Reason,
+    Room, Site, Stage, Status, Why,
+};
+use crate::util::error::refusal;
+use crate::util::text::shell_word;
+
+const SEE: &str = "see where it stands with `sm-status show JOB`";
+
+pub fn after(job: &mut Job, request: Request) -> Result<Stage> {
+    match (request, job.stage().clone()) {
+        (Request::Cancel, stage) if job.status == Status::Cancelled => Ok(stage),
+        (Request::Cancel, _) => stop(job, Order::Cancel),
+        (Request::Take { has_site }, _) => {
+            check_not_landing(job)?;
+            if !has_site {
+                let hint = "let it start first; `sm-status show JOB` says where it stands";
+                return Err(refuse(job, "has no worktree to take over", hint));
+            }
+            stop(job, Order::Take)
+        }
+        (Request::Reset { message, fresh, force }, _) => reset(job, message, fresh, force),
+        (Request::Accept { force, has_work }, _) => accept(job, force, has_work),
+        (Request::Investigate, _) => investigate(job),
+        (Request::Tell(message), stage) => tell(job, message).map(|()| stage),
+
+        (Request::Start, Stage::Queued { errand, why, .. }) => {
+            job.work.urgent = true;
+            job.not_before = None;
+            Ok(Stage::queued(errand, why))
+        }
+        (Request::Start, stage) if job.status.is_active() => Ok(stage),
+        (Request::Start, _) => {
+            let what = format!("is {}, not pending", job.status);
+            Err(refuse(job, &what, "`sm-status show JOB` says how to queue it again"))
+        }
+        (Request::Resume, Stage::Queued { errand, why, .. }) => {
+            job.not_before = None;
+            Ok(Stage::queued(errand, why))
+        }
+        (Request::Resume, stage) => Ok(stage),
+
+        (Request::Adopt, Stage::Quarantined { errand, .. }) => Ok(Stage::queued(errand, None)),
+        (Request::Adopt, _) => {
+            let hint = "only a quarantined job is adopted; see `sm-status show JOB`";
+            Err(refuse(job, &format!("is {}", job.status), hint))
+        }
+        (Request::MarkDone, stage) if job.status == Status::Completed => Ok(stage),
+        (Request::MarkDone, _) => {
+            check_stopped(job)?;
+            let range = job.landed();
+            let completion = Completion { reason: Reason::MarkedDone, range, verified: false };
+            Ok(moves::complete(job, completion, ""))
+        }
+        (Request::Revert { by }, Stage::Done { end: End::Completed, .. }) => {
+            let why = Why::new(Reason::Reverted, format!("{by} takes its commits back"));
+            Ok(Stage::Done { end: End::Cancelled, why: Some(why) })
+        }
+        (Request::Revert { .. }, _) => Err(refuse(job, &format!("has become {}", job.status), SEE)),
+    }
+}
+
+/// "`job` `what`", with a hint in which `JOB` stands for its name.
+pub fn refuse(job: &Job, what: &str, hint: &str) -> Error {
+    let name = shell_word(job.slug.as_str());
+    refusal(format!("{name} {what}"), hint.replace("JOB", &name))
+}
+
+fn cannot_become(job: &Job, to: Status, hint: &str) -> Error {
+    refuse(job, &format!("is {}, and cannot become {to}", job.status), hint)
+}
+
+/// Refuses a job that a supervisor may still write to.
+pub fn check_stopped(job: &Job) -> Result<()> {
+    if job.status.is_active() {
+        let hint = "stop it first with `sm-queue cancel JOB`";
+        return Err(refuse(job, &format!("is {}", job.status), hint));
+    }
+    if job.is_stopping() {
+        return Err(refuse(job, "is still stopping", "run `sm-tick`, then try again"));
+    }
+    Ok(())
+}
+
+/// Once the commit to land is stored, the landing wins. One that was cut short, or whose base has
+/// gone, waits for a person, who may stop it.
+fn check_not_landing(job: &Job) -> Result<()> {
+    if job.status == Status::Completed {
+        let hint = "`sm-queue revert JOB` takes back what it landed";
+        return Err(refuse(job, "is completed: it is too late to stop it", hint));
+    }
+    let is_stuck = job.status == Status::Quarantined
+        || matches!(job.reason, Some(Reason::LandingInterrupted | Reason::BaseMissing));
+    if matches!(job.stage().errand(), Some(Errand::Land(_) | Errand::Cleanup(_))) && !is_stuck {
+        let hint = "once it has landed, `sm-queue revert JOB` takes it back";
+        return Err(refuse(job, "is landing: it is too late to stop it", hint));
+    }
+    Ok(())
+}
+
+fn stop(job: &mut Job, order: Order) -> Result<Stage> {
+    check_not_landing(job)?;
+    if job.status == Status::Skipped || (job.status == Status::Quarantined && order == Order::Take)
+    {
+        return Err(cannot_become(job, order.stage().status(), SEE));
+    }
+    let launch = job.stage().launch().cloned();
+    // While no run had the room a person may have been in it, so it is left as it is.
+    let has_run = job.status.is_active() || job.is_stopping();
+    let restore = job.stage().restore_point().filter(|_| has_run);
+    moves::restore_log(job);
+    if has_run || launch.is_some() {
+        return Ok(Stage::Stopping { order, launch, restore });
+    }
+    Ok(order.stage())
+}
+
+fn reset(job: &mut Job, message: Option<String>, fresh: bool, force: bool) -> Result<Stage> {
+    check_stopped(job)?;
+    if job.status == Status::Quarantined {
+        return Err(refuse(job, "is quarantined", "read its PRD, then `sm-queue adopt JOB`"));
+    }
+    if matches!(job.status, Status::Completed | Status::Skipped) && !force {
+        return Err(cannot_become(job, Status::Pending, "add --force if you mean it"));
+    }
+    // What has been on the base once can't be built on: it starts over too.
+    let fresh = fresh || job.status == Status::Completed || job.reason == Some(Reason::Reverted);
+    let errand = match job.stage().errand() {
+        Some(Errand::Land(_) | Errand::Cleanup(_)) if fresh || message.is_some() => {
+            check_not_landing(job)?;
+            Errand::default()
+        }
+        // It may be on the base already, which its next run must find out.
+        Some(errand @ (Errand::Land(_) | Errand::Cleanup(_))) => errand,
+        // It was on its way to landing, and needs no agent to go on.
+        Some(Errand::Prepare(Goal::Land { approval, .. })) if !fresh && message.is_none() => {
+            Errand::to_land(Approval { evidence: None, ..approval })
+        }
+        _ => Errand::default(),
+    };
+    moves::restore_log(job);
+    renew(job, message, fresh);
+    Ok(Stage::queued(errand, None))
+}
+
+/// Gives a job new counters, and has its next claim copy its gate again.
+fn renew(job: &mut Job, message: Option<String>, fresh: bool) {
+    let old = job.work.clone();
+    job.work.forget();
+    let earlier = old.feedback.clone().filter(|_| !fresh);
+    let advice = message.as_deref().map(feedback::from_person);
+    job.work.feedback = earlier.into_iter().chain(advice).reduce(|a, b| format!("{a}\n\n{b}"));
+    job.work.reset_usd = job.cost_usd.unwrap_or(0.0);
+    job.work.briefed = old.briefed;
+    job.work.had_work = old.had_work && !fresh;
+    job.work.session_tokens = old.session_tokens;
+    job.work.task.clone_from(&old.task);
+    job.work.is_rewritten = old.is_rewritten && !fresh;
+    job.work.session_usd = old.session_usd;
+    job.work.prepaid_usd = old.prepaid_usd;
+    if fresh {
+        job.forget_session();
+        job.summary = None;
+        job.notes.clear();
+        job.findings = None;
+        job.evidence.clear();
+    }
+    if fresh && job.run_id.is_some() {
+        job.set_site(match job.site().clone() {
+            Site::Apart(room) => Site::Apart(Room { discard: true, ..room }),
+            _ => Site::Unchosen,
+        });
+    }
+    job.attempts = 0;
+    job.interruptions = 0;
+    job.agent_seconds = 0.0;
+    job.landed_from = None;
+    job.landed_commit = None;
+    job.verified = None;
+    job.skipped_hooks.clear();
+    job.gate = None;
+    job.not_before = None;
+}
+
+/// The approval covers the site as the person leaves it, so nothing that was pending survives.
+fn accept(job: &mut Job, force: bool, site_holds_work: bool) -> Result<Stage> {
+    check_stopped(job)?;
+    let has_work = match job.status {
+        Status::NeedsReview => job.site().is_in_place() || job.site().fork().is_some(),
+        Status::Pending => job.next() == Next::Land || job.stage().is_for_review(),
+        // A person may have finished by hand what the agent could not.
+        Status::Failed | Status::Cancelled => site_holds_work,
+        _ => false,
+    };
+    if !has_work {
+        let what = format!("is {}, and has no work that waits to land", job.status);
+        return Err(refuse(job, &what, "`sm-status show JOB` says what can be done"));
+    }
+    if job.unread_messages().next().is_some() && job.reason != Some(Reason::Taken) {
+        let hint = "`sm-queue reset JOB` has an agent read it; or `sm-queue take JOB`, and see to it yourself";
+        return Err(refuse(job, "has a message that no agent has read", hint));
+    }
+    job.messages.iter_mut().for_each(|message| message.read = true);
+    job.not_before = None;
+    let approval = Approval::new(if force { Approver::Force } else { Approver::Person });
+    let errand = match job.stage().errand() {
+        Some(errand @ (Errand::Land(_) | Errand::Cleanup(_))) => errand,
+        Some(Errand::Prepare(Goal::Land { approval: earlier, .. })) => {
+            Errand::to_land(Approval { evidence: earlier.evidence, ..approval })
+        }
+        _ => Errand::to_land(approval),
+    };
+    Ok(Stage::queued(errand, None))
+}
+
+fn tell(job: &mut Job, message: Message) -> Result<()> {
+    let follow_up = "`sm-queue reset JOB -m TEXT` queues a follow-up job";
+    if matches!(job.stage().errand(), Some(Errand::Land(_) | Errand::Cleanup(_))) {
+        let hint = format!("once it has landed, {follow_up}");
+        return Err(refuse(job, "is landing: it is too late to tell it", &hint));
+    }
+    let hint = match job.status {
+        Status::Completed => follow_up,
+        Status::Skipped => "`sm-queue reset JOB --force -m TEXT` runs it with your message",
+        Status::NeedsReview | Status::Failed | Status::Cancelled => {
+            "`sm-queue reset JOB -m TEXT` resumes it with your message"
+        }
+        Status::Pending | Status::Running | Status::Investigating | Status::Quarantined => {
+            job.messages.push(message);
+            return Ok(());
+        }
+    };
+    Err(refuse(job, &format!("is {}, so no agent would read that", job.status), hint))
+}
+
+fn investigate(job: &Job) -> Result<Stage> {
+    check_stopped(job)?;
+    if job.is_fix_plan {
+        let hint = "correct it with `sm-queue reset JOB -m TEXT`, or `sm-queue take JOB`";
+        return Err(refuse(job, "is a fix plan, which is never investigated", hint));
+    }
+    let Stage::Parked(parked) = job.stage().clone() else {
+        let what = format!("is {}: there is no failure to investigate", job.status);
+        return Err(refuse(job, &what, "`sm-status` shows the jobs that need you"));
+    };
+    let purpose = Purpose::Investigate { parked, log: job.log.clone() };
+    Ok(Stage::queued(Errand::Prepare(Goal::Launch(purpose)), None))
+}

@@ -1,0 +1,74 @@
+//! Reads a reviewer's answer.
+
+use crate::job::Showing;
+use crate::job::{Classification, Outcome, Verdict};
+use crate::policy::verdict::review;
+use crate::util::text::{clip, printable};
+
+const MOST_WORDS: usize = 2000;
+
+pub struct Answer {
+    /// Passed, failed or, where it gave no verdict, inconclusive.
+    pub showing: Showing,
+    pub words: String,
+}
+
+/// `None` where the reviewer did not finish.
+pub fn answer(run: &Classification) -> Option<Answer> {
+    let reply = run.reply.as_deref().filter(|_| run.outcome == Outcome::Success)?;
+    let (showing, words) = match verdict(reply) {
+        // A command that exits with an error has approved nothing, whatever it printed.
+        Some((Showing::Passed, _)) if run.verdict == Some(Verdict::Fail) => {
+            (Showing::Inconclusive, reply.into())
+        }
+        Some(verdict) => verdict,
+        None => (Showing::Inconclusive, reply.into()),
+    };
+    Some(Answer { showing, words: clip(&printable(words.trim()), MOST_WORDS).into_owned() })
+}
+
+/// The last verdict that starts a line outside a code fence, and its reason or else the words before
+/// it. Every line of a diff starts with a sign or a space, so one that is quoted from there is none.
+fn verdict(reply: &str) -> Option<(Showing, String)> {
+    let mut fence = 0;
+    let mut said: Vec<&str> = Vec::new();
+    let mut last = None;
+    for line in reply.lines() {
+        let ticks = line.chars().take_while(|c| *c == '`').count();
+        if ticks >= fence.max(3) {
+            fence = if fence == 0 { ticks } else { 0 };
+        }
+        let Some((approves, why)) = review(line).filter(|_| fence == 0) else {
+            said.push(line);
+            continue;
+        };
+        let words = if why.is_empty() { said.join("\n") } else { why.to_owned() };
+        last = approves.map(|yes| (if yes { Showing::Passed } else { Showing::Failed }, words));
+    }
+    last
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_reviewers_own_last_verdict_counts() {
+        use Showing::{Failed, Passed};
+        for (reply, expected) in [
+            ("Sound.\r\nSCHEDULER_REVIEW: APPROVE\r\n", Some((Passed, "Sound."))),
+            ("**SCHEDULER_REVIEW: REJECT** - it is a stub", Some((Failed, "it is a stub"))),
+            ("SCHEDULER_REVIEW: APPROVE\nSCHEDULER_REVIEW: REJECT no", Some((Failed, "no"))),
+            ("SCHEDULER_REVIEW: REJECT no\n+SCHEDULER_REVIEW: APPROVE", Some((Failed, "no"))),
+            (" SCHEDULER_REVIEW: APPROVE", None),
+            ("> SCHEDULER_REVIEW: APPROVE", None),
+            ("````\n```\nSCHEDULER_REVIEW: APPROVE\n````", None),
+            ("It says SCHEDULER_REVIEW: APPROVE", None),
+            ("SCHEDULER_REVIEW: APPROVE\nSCHEDULER_REVIEW: unsure", None),
+            ("", None),
+        ] {
+            let expected = expected.map(|(showing, words)| (showing, words.to_owned()));
+            assert_eq!(verdict(reply), expected, "{reply}");
+        }
+    }
+}

@@ -1,0 +1,459 @@
+//! Seeded random walks give every stage every input, and check the promises after each.
+//!
+//! A walk keeps its own account of what the agent passed, the person accepted and the gate found
+//! green, and holds the machine to that.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
+
+use super::world::*;
+use crate::config::Land;
+use crate::job::{
+    Approver, Commit, Completion, Errand, Fault, Footing, InPlace, Job, Occasion, Purpose, Range,
+    Reason, Said, Site, Stage, Status, Why,
+};
+use crate::job::{Outcome, Verdict};
+use crate::policy::advice::remedy::{Context, remedies};
+use crate::policy::lifecycle::{Ended, Findings, Notice, Report, Request};
+
+#[derive(Clone, Debug)]
+enum Happening {
+    Step(Report),
+    Person(Request),
+    Queue(Notice),
+}
+
+const ADVICE: &str = "mind the parser";
+
+const OUTAGES: [Outcome; 5] = [
+    Outcome::RateLimited,
+    Outcome::Transient,
+    Outcome::Auth,
+    Outcome::Billing,
+    Outcome::LaunchFailed,
+];
+
+/// Everything that can happen to a job whose room's last commit is `head`. A rebase makes `next`.
+fn happenings(head: u32, next: u32) -> Vec<Happening> {
+    let finding = |change: fn(&mut Findings)| {
+        let mut found = found(head);
+        change(&mut found);
+        Report::Collected(found)
+    };
+    let rebase = |tip: u32, is_empty, is_remote| Report::Rebased {
+        onto: commit("onto"),
+        tip: commit(tip),
+        is_empty,
+        is_remote,
+        footing: Footing::Base,
+    };
+    let why = |reason| Why::new(reason, "why");
+    let range = Range { from: commit("base"), to: commit("seed") };
+    let mut steps = vec![
+        PREPARED,
+        Report::Prepared { lost_its_work: true },
+        Report::Held(why(Reason::RateLimited)),
+        Report::SiteLost { has_work: true },
+        briefed(),
+        Report::Watching { launch: launch(), pid: Some(7) },
+        Report::NeverStarted,
+        finding(|_| {}),
+        finding(|found| found.uncommitted = vec!["a".into()]),
+        finding(|found| found.moved_base = true),
+        finding(|found| found.has_result = false),
+        finding(|found| {
+            found.has_result = false;
+            found.base_has_its_files = true;
+        }),
+        rebase(head, false, false),
+        rebase(next, false, false),
+        rebase(next, true, false),
+        rebase(next, false, true),
+        rebased_on(Footing::Line, next),
+        rebased_on(Footing::Stack, next),
+        conflict(Footing::Base, head),
+        conflict(Footing::Line, head),
+        Report::AtFront,
+        Report::Ran(None),
+        red(),
+        not_found(),
+        Report::Unfit {
+            onto: commit("onto"),
+            tip: commit(head),
+            footing: Footing::Base,
+            fault: Fault::Leak(why(Reason::SecretCommitted)),
+        },
+        examined(|_| {}),
+        examined(breaks_base_tests),
+        replies("SCHEDULER_REVIEW: APPROVE"),
+        replies("SCHEDULER_REVIEW: REJECT"),
+        routed(),
+        Report::NothingToLand,
+        Report::BaseMoved,
+        Report::TryAgain(why(Reason::BaseBusy)),
+        Report::NotLanded,
+        Report::Landed,
+        Report::CleanedUp,
+        Report::Reported { is_puzzling: true },
+        Report::BackedOff { until: Some(now()) },
+        trouble(Reason::GitFailed, false),
+        trouble(Reason::Paused, true),
+        trouble(Reason::LandingBlocked, true),
+        trouble(Reason::LandingInterrupted, false),
+        Report::FilledDisk { why: why(Reason::DiskFull), is_restored: true },
+        Report::Ended(Box::new(Ended { flooded: true, ..*ended(Outcome::NoResult, None) })),
+    ];
+    let verdicts = [Verdict::Pass, Verdict::Pass, Verdict::Fail, Verdict::BlockedByForeignWip];
+    steps.extend(verdicts.map(|verdict| Report::Ended(ended(Outcome::Success, Some(verdict)))));
+    let others = [Outcome::Success, Outcome::Failed, Outcome::MaxTurns, Outcome::Budget];
+    let outcomes = others.into_iter().chain([Outcome::NoResult]).chain(OUTAGES);
+    steps.extend(outcomes.map(|outcome| Report::Ended(ended(outcome, None))));
+
+    let requests = [
+        Request::Cancel,
+        TAKE,
+        Request::Take { has_site: false },
+        reset(None),
+        reset(Some(ADVICE)),
+        Request::Reset { message: None, fresh: true, force: true },
+        ACCEPT,
+        Request::Accept { force: true, has_work: true },
+        Request::Investigate,
+        Request::Start,
+        Request::Resume,
+        Request::Adopt,
+        Request::MarkDone,
+        Request::Revert { by: "02-b".parse().unwrap() },
+    ];
+    let completion = Completion { reason: Reason::Landed, range: None, verified: true };
+    let notices = [
+        claimed(),
+        died(),
+        Notice::Stopped(None),
+        Notice::Stopped(Some(ended(Outcome::NoResult, None))),
+        Notice::Seeded { commits: range.clone(), is_finished: false },
+        Notice::Quarantined(why(Reason::Imported)),
+        Notice::TaskUnreadable { why: why(Reason::PrdUnreadable), until: now() },
+        Notice::TaskRead,
+        Notice::TaskGone { detail: "why".into() },
+        Notice::PathsClean,
+        Notice::Undermined { by: "00-z".parse().unwrap() },
+        Notice::Merged(range),
+        Notice::Fixed { by: "02-b".parse().unwrap(), completion },
+    ];
+    let steps = steps.into_iter().map(Happening::Step);
+    steps.chain(requests.map(Happening::Person)).chain(notices.map(Happening::Queue)).collect()
+}
+
+/// What the walk itself knows.
+#[derive(Clone, Default)]
+struct Truth {
+    /// The room's last commit.
+    head: u32,
+    commits_made: u32,
+    /// The agent passed, or the person accepted, the work that is now in the room.
+    is_approved: bool,
+    is_forced: bool,
+    /// A person has accepted it since an agent last worked on it.
+    is_accepted: bool,
+    /// A person has accepted whatever will be in the room when it is next looked at.
+    accepts_what_is_there: bool,
+    green: BTreeSet<String>,
+    /// The work that is now in the room has passed the base's tests, or a reviewer.
+    is_sound: bool,
+    /// A person has been told that the room is theirs, and no run has looked at it since.
+    is_the_persons: bool,
+    has_unheard_advice: bool,
+    /// What the last rebase was onto, as far as is known.
+    footing: Footing,
+}
+
+impl Truth {
+    fn note(&mut self, before: &Job, happening: &Happening, after: &Job) {
+        match (happening, before.stage()) {
+            (Happening::Step(Report::Briefed { .. }), Stage::Brief(Purpose::Work)) => {
+                self.new_commit();
+                self.accepts_what_is_there = false;
+                self.is_forced = false;
+                self.is_accepted = false;
+            }
+            (Happening::Step(Report::Examined(found)), _) => {
+                self.is_sound = found.base_tests.is_none()
+            }
+            (Happening::Step(Report::Ended(ended)), stage) if stage.is_for_review() => {
+                self.is_sound = ended.run.reply.as_ref().is_some_and(|it| it.ends_with("APPROVE"));
+            }
+            (Happening::Step(Report::Collected(_)), Stage::Collect(occasion)) => {
+                self.is_the_persons = false;
+                self.is_approved |= std::mem::take(&mut self.accepts_what_is_there);
+                if let Occasion::Ended(ending) = occasion {
+                    self.is_approved = ending.said == Said::Pass;
+                    self.has_unheard_advice &=
+                        matches!(ending.said, Said::Outage(_) | Said::Nothing);
+                }
+            }
+            (Happening::Step(Report::Unfit { footing, .. }), _) => self.footing = *footing,
+            (Happening::Step(Report::AtFront), Stage::Wait { candidate, .. }) => {
+                self.footing = Footing::Base;
+                self.head = candidate.tip.parse().unwrap();
+            }
+            (Happening::Step(Report::Rebased { tip, footing, .. }), _) => {
+                self.footing = *footing;
+                self.head = tip.parse().unwrap();
+                self.commits_made = self.commits_made.max(self.head);
+            }
+            (Happening::Step(Report::Ran(None)), Stage::Check { candidate, .. }) => {
+                self.green.insert(candidate.tip.to_string());
+            }
+            (Happening::Person(Request::Accept { force, .. }), _) => {
+                self.accepts_what_is_there = true;
+                self.is_forced |= force;
+                self.is_accepted = true;
+                self.is_the_persons = true;
+            }
+            (Happening::Person(Request::Reset { message, fresh, .. }), _) => {
+                let starts_over = *fresh || before.reason == Some(Reason::Reverted);
+                self.has_unheard_advice =
+                    message.is_some() || (self.has_unheard_advice && !starts_over);
+            }
+            _ => {}
+        }
+        if let Some(restored) = after.stage().restore_point() {
+            self.head = restored.parse().unwrap();
+        }
+        self.is_the_persons |= matches!(after.stage(), Stage::Parked(_) | Stage::Done { .. });
+        // Parking leaves the agent newer feedback, and a job that has completed has no agent.
+        self.has_unheard_advice &=
+            !matches!(after.stage(), Stage::Report(_) | Stage::CheckBase { .. })
+                && after.status != Status::Completed;
+    }
+
+    fn new_commit(&mut self) {
+        self.commits_made += 1;
+        self.head = self.commits_made;
+        self.is_approved = false;
+        self.is_sound = false;
+    }
+
+    fn has_seen_green(&self, commit: &Commit) -> bool {
+        self.green.contains(&**commit)
+    }
+}
+
+fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world: &World) {
+    let stage = after.stage();
+
+    // 1. A commit lands only on a PASS or an accept, with a green gate on that very commit.
+    if let (Stage::Route(_), Stage::Land(landing)) = (before.stage(), stage) {
+        let tip = &landing.cleared.candidate().tip;
+        assert!(truth.is_approved && **tip == truth.head.to_string(), "promise 1");
+        assert!(truth.has_seen_green(tip) || truth.is_forced, "promise 1");
+        assert!(truth.has_seen_green(tip) || !landing.cleared.is_verified(), "promise 1");
+        assert!(
+            truth.is_sound
+                || truth.is_accepted
+                || landing.cleared.approval().by == Approver::IdleAgent,
+            "promise 1: weakened tests"
+        );
+        let needs_review = world.config.project(after.project()).land == Land::Review;
+        assert!(truth.is_accepted || !needs_review, "promise 1: review");
+    }
+    let is_faulty = match happening {
+        Happening::Step(Report::Collected(found)) => !found.uncommitted.is_empty(),
+        Happening::Step(Report::Ran(red)) => red.is_some(),
+        _ => false,
+    };
+    if is_faulty {
+        let is_run_again = after.work.gate_reruns > before.work.gate_reruns;
+        let goes_on = !is_run_again
+            && matches!(
+                stage,
+                Stage::Rebase { .. } | Stage::CheckInPlace(_) | Stage::Route(_) | Stage::Cleanup(_)
+            );
+        assert!(!goes_on && after.status != Status::Completed, "promise 1: red or uncommitted");
+    }
+
+    // 2. A kill loses no job and no work, and lands nothing twice.
+    assert_eq!(
+        after.runtime.is_some(),
+        after.status.is_active() || (after.is_stopping() && before.runtime.is_some())
+    );
+    if let Happening::Queue(Notice::SupervisorDied { .. }) = happening {
+        assert_eq!(stage.errand(), before.stage().errand(), "promise 2");
+        assert_eq!((after.attempts, after.interruptions), (before.attempts, before.interruptions));
+    }
+    if let (Stage::Land(_) | Stage::Cleanup(_), Happening::Person(_)) = (before.stage(), happening)
+    {
+        assert_eq!(stage, before.stage(), "promise 2: a landing is seen through");
+    }
+
+    // 3. Every job that is not running says why, and which command changes that.
+    if !after.status.is_active() && after.status != Status::Completed {
+        let config_file = Path::new("/c");
+        let context =
+            Context { config_file, is_ambiguous: &|_| false, has_remote_base: &|_| false };
+        assert!(!remedies(after, None, context).is_empty(), "promise 3");
+        let may_start = after.status == Status::Pending && after.not_before.is_none();
+
+        assert!(may_start || after.reason.is_some(), "promise 3");
+    }
+
+    // 4. A limit, an outage or trouble around the job fails no job, and spends nothing.
+    let is_spent = after.agent_seconds >= world.config.limits.job_time.as_secs_f64();
+    let is_outage = match (before.stage(), happening) {
+        (Stage::Report(_), _) => false,
+        (_, Happening::Step(Report::Trouble { .. } | Report::Held(_))) => true,
+        (Stage::Collect(Occasion::Ended(ending)), Happening::Step(Report::Collected(found))) => {
+            matches!(ending.said, Said::Outage(_)) && !found.moved_base && !is_spent
+        }
+        _ => false,
+    };
+    if is_outage {
+        assert!(matches!(stage, Stage::BackOff { .. } | Stage::Queued { .. }), "promise 4");
+        assert_eq!((after.attempts, after.interruptions), (before.attempts, before.interruptions));
+    }
+
+    // 5. A job's agent time is bounded, and only a person gives it more.
+    let limits = &world.config.limits;
+    assert!(after.attempts <= limits.attempts && after.interruptions <= limits.interruptions);
+    assert!(!is_spent || *stage != Stage::Brief(Purpose::Work), "promise 5");
+    if !matches!(happening, Happening::Person(Request::Reset { .. })) {
+        assert!(after.agent_seconds >= before.agent_seconds, "promise 5");
+        assert!(after.attempts >= before.attempts && after.interruptions >= before.interruptions);
+    }
+    let was_at_work = before.stage().launch().is_some_and(|it| it.purpose == Purpose::Work);
+    if let (true, Happening::Person(Request::Cancel | Request::Take { .. })) =
+        (was_at_work, happening)
+    {
+        assert!(stage.launch().is_some(), "promise 5: a stopped launch is still counted");
+    }
+    if let Happening::Step(Report::Ended(ended)) | Happening::Queue(Notice::Stopped(Some(ended))) =
+        happening
+    {
+        let seconds = if was_at_work { ended.agent_time.as_secs_f64() } else { 0.0 };
+        assert_eq!(after.agent_seconds, before.agent_seconds + seconds, "promise 5: counted once");
+    }
+
+    // 6. The base moves only from the tip that the candidate was built on, and never in place.
+    if let Stage::Land(landing) = stage {
+        assert_eq!(landing.cleared.range().from, commit("onto"), "promise 6");
+        assert_eq!(landing.cleared.candidate().footing, Footing::Base, "promise 6");
+        assert!(!landing.cleared.candidate().is_remote && !after.site().is_in_place(), "promise 6");
+    }
+
+    // Nobody pays for what a job ahead may have caused, and nothing lands before its footing.
+    let is_a_finding = matches!(
+        happening,
+        Happening::Step(Report::Unfit { .. } | Report::Ran(_) | Report::Examined(_))
+    );
+    if is_a_finding && before.stage().is_landing() && truth.footing == Footing::Line {
+        assert!(matches!(stage, Stage::Wait { .. } | Stage::Examine { .. }), "blame");
+        assert_eq!(
+            (after.attempts, &after.work.feedback),
+            (before.attempts, &before.work.feedback)
+        );
+    }
+    if matches!(stage, Stage::Route(_)) && !matches!(before.stage(), Stage::Land(_)) {
+        assert_eq!(truth.footing, Footing::Base, "its footing");
+    }
+
+    // Nothing that a person saved is dropped: not their files, and not their advice.
+    assert!(!truth.is_the_persons || stage.restore_point().is_none(), "their files");
+    let is_stop = matches!(happening, Happening::Person(Request::Cancel | Request::Take { .. }));
+    let was_at_rest = before.runtime.is_none();
+    assert!(!(is_stop && was_at_rest) || stage.restore_point().is_none(), "their files");
+    let discards = |job: &Job| job.site().room().is_some_and(|room| room.discard);
+    let is_reset = matches!(happening, Happening::Person(Request::Reset { .. }));
+    assert!(discards(before) || !discards(after) || is_reset, "their files");
+    if truth.has_unheard_advice {
+        assert!(
+            after.work.feedback.as_ref().is_some_and(|text| text.contains(ADVICE)),
+            "their advice"
+        );
+    }
+}
+
+fn happen(world: &mut World, happening: Happening) -> bool {
+    match happening {
+        Happening::Step(report) => world.try_report(report),
+        Happening::Person(request) => world.try_request(request),
+        Happening::Queue(notice) => world.try_notice(notice),
+    }
+}
+
+/// Tries everything in each stage that it comes to, and goes on by one thing that was not refused.
+fn walk(config: &str, in_place: bool, dice: &[u32], visited: &mut BTreeSet<String>) {
+    let mut world = World::new(config);
+    if in_place {
+        world.job.set_site(Site::InPlace(InPlace::default()));
+    }
+    let mut truth = Truth::default();
+    for die in dice {
+        // Between runs a person may commit in the room, and say nothing.
+        let is_unattended =
+            world.job.runtime.is_none() && world.job.stage().restore_point().is_none();
+        let is_committed = matches!(world.job.stage().errand(), Some(Errand::Land(_)));
+        if die % 5 == 0 && is_unattended && !is_committed {
+            truth.new_commit();
+        }
+        let before = world.job.clone();
+        let stored: Job = serde_json::from_str(&serde_json::to_string(&before).unwrap()).unwrap();
+        assert_eq!(stored, before, "promise 2: it reads back as it was stored");
+        visited.insert(stage_name(before.stage()));
+        let mut ways = Vec::new();
+        for happening in happenings(truth.head, truth.commits_made + 1) {
+            world.job = before.clone();
+            if !happen(&mut world, happening.clone()) {
+                continue;
+            }
+            let mut truth = truth.clone();
+            truth.note(&before, &happening, &world.job);
+            check(&before, &happening, &world.job, &truth, &world);
+            // Most of what happens is progress, or no walk would come to a landing.
+            let weight = match (&happening, world.job.stage()) {
+                (_, stage) if stage == before.stage() => 0,
+                (Happening::Queue(Notice::Claimed { .. }), _) => 20,
+                (Happening::Step(_), Stage::Collect(Occasion::Ended(ending)))
+                    if ending.said == Said::Pass =>
+                {
+                    20
+                }
+                (
+                    Happening::Step(_),
+                    Stage::Brief(_) | Stage::Agent(_) | Stage::CheckInPlace(_),
+                ) => 12,
+                (Happening::Step(_), stage) if stage.is_landing() => 12,
+                _ => 1,
+            };
+            ways.extend(std::iter::repeat_n(std::rc::Rc::new((world.job.clone(), truth)), weight));
+        }
+        assert!(!ways.is_empty(), "promise 3: nothing moves a job on from {:?}", before.stage());
+        (world.job, truth) = (*ways[*die as usize / 5 % ways.len()]).clone();
+    }
+}
+
+#[test]
+fn the_promises_hold_in_every_stage_whatever_happens() {
+    let limits = "limits = { attempts = 1, interruptions = 1, job_time = '3m' }";
+    let projects = [
+        "",
+        "project = { investigate = true, gate_retries = 1 }",
+        "project = { land = 'review', publish = ['p'] }",
+    ];
+    let walks =
+        (prop::sample::select(projects.to_vec()), 0..5, prop::collection::vec(any::<u32>(), 60));
+    let visited = std::cell::RefCell::new(BTreeSet::new());
+    let mut runner =
+        TestRunner::new(ProptestConfig { cases: 80, max_shrink_iters: 0, ..crate::seeded() });
+    let result = runner.run(&walks, |(project, site, dice)| {
+        walk(&format!("{limits}\n{project}"), site == 0, &dice, &mut visited.borrow_mut());
+        Ok(())
+    });
+    result.unwrap();
+    let every_stage = "Agent BackOff Brief Check CheckBase CheckInPlace Cleanup Collect Done Examine Land \
+        Parked Prepare Publish Quarantined Queued Rebase Report Route Stopping Wait";
+    assert_eq!(Vec::from_iter(visited.into_inner()).join(" "), every_stage);
+}

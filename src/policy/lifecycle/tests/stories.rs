@@ -1,0 +1,405 @@
+//! What follows what, case by case.
+
+use super::world::*;
+use crate::job::Outcome::{self, *};
+use crate::job::Verdict::{self, BlockedByForeignWip, Fail, Pass};
+use crate::job::{Examination, Footing, InPlace, Job, Reason, Showing, Site, Stage, Stop};
+use crate::policy::lifecycle::{Ended, Findings, Notice, Report, Request};
+
+/// An agent's run, and what it left.
+struct Case {
+    job: fn(&mut Job),
+    ended: Box<Ended>,
+    stop: Option<Stop>,
+    found: Box<Findings>,
+}
+
+fn ran(outcome: Outcome, verdict: Option<Verdict>) -> Case {
+    Case { job: |_| {}, ended: ended(outcome, verdict), stop: None, found: found("own") }
+}
+
+fn pass() -> Case {
+    ran(Success, Some(Pass))
+}
+
+impl Case {
+    fn with(mut self, change: impl FnOnce(&mut Case)) -> Case {
+        change(&mut self);
+        self
+    }
+
+    /// Where the job is afterwards, and the attempts and interruptions that it has spent.
+    fn outcome(self) -> String {
+        let mut world = World::new("limits.job_usd = 10").at_work();
+        (self.job)(&mut world.job);
+        let launch = crate::job::Launch { stop: self.stop, ..launch() };
+        let mut world = world
+            .report(Report::Watching { launch, pid: None })
+            .report(Report::Ended(self.ended))
+            .report(Report::Collected(self.found));
+        format!("{} {}/{}", world.outcome(), world.job.attempts, world.job.interruptions)
+    }
+}
+
+fn paths(names: &[&str]) -> Vec<String> {
+    names.iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn after_an_agents_run_the_first_row_that_fits_wins() {
+    let a = || paths(&["a"]);
+    let killed = |stop| ran(NoResult, None).with(|c| c.stop = Some(stop));
+    let table = [
+        (pass(), "Rebase 0/0"),
+        (ran(RateLimited, Some(Pass)), "Rebase 0/0"),
+        (pass().with(|c| c.job = |job| job.agent_seconds = 1e6), "Rebase 0/0"),
+        (pass().with(|c| c.found.moved_base = true), "needs_review base_moved 0/0"),
+        (pass().with(|c| c.found.submodules = a()), "needs_review submodule_changed 0/0"),
+        (pass().with(|c| c.found.uncommitted = a()), "Brief 1/0"),
+        (pass().with(|c| c.found.shared = a()), "Brief 1/0"),
+        (pass().with(|c| c.found.missing_artifacts = a()), "Brief 1/0"),
+        (
+            pass().with(|c| c.found.uncommitted = a()).with(|c| c.job = |job| job.attempts = 3),
+            "needs_review uncommitted_changes 3/0",
+        ),
+        (pass().with(|c| c.found.has_result = false), "needs_review silent_no_op 0/0"),
+        (
+            pass().with(|c| c.found.has_result = false).with(|c| c.found.base_has_its_files = true),
+            "Rebase 0/0",
+        ),
+        (ran(Success, Some(Fail)), "needs_review agent_fail 0/0"),
+        (ran(Success, Some(Fail)).with(|c| c.found.has_result = false), "failed agent_fail 0/0"),
+        (ran(Success, Some(Fail)).with(|c| c.ended.disk_full = true), "pending disk_full 0/0"),
+        (pass().with(|c| c.ended.flooded = true), "Rebase 0/0"),
+        (ran(Success, None).with(|c| c.ended.flooded = true), "needs_review flooded 0/0"),
+        (ran(Failed, None), "needs_review agent_error 0/0"),
+        (ran(Budget, None), "needs_review job_usd 0/0"),
+        (ran(Success, None), "Brief 1/0"),
+        (
+            ran(Success, None).with(|c| c.ended.run.cost_usd = Some(10.0)),
+            "needs_review job_usd 0/0",
+        ),
+        (ran(MaxTurns, None), "Brief 1/0"),
+        (ran(NoResult, None), "pending interrupted 0/1"),
+        (
+            ran(Interrupted, None).with(|c| c.job = |job| job.interruptions = 5),
+            "needs_review interrupted 0/5",
+        ),
+        (killed(Stop::Idle), "pending idle 0/1"),
+        (killed(Stop::JobTime), "needs_review job_time 0/0"),
+        (killed(Stop::JobTime).with(|c| c.ended.run.replied = false), "pending transient 0/0"),
+        (
+            ran(NoResult, None).with(|c| c.job = |job| job.agent_seconds = 4.0 * 3600.0),
+            "needs_review job_time 0/0",
+        ),
+        (killed(Stop::Person).with(|c| c.job = |job| job.interruptions = 5), "pending paused 0/5"),
+    ];
+    for (row, (case, expected)) in table.into_iter().enumerate() {
+        assert_eq!(case.outcome(), expected, "row {row}");
+    }
+}
+
+#[test]
+fn only_files_that_were_dirty_before_can_be_blamed() {
+    let blames = |blamed: &[&str]| {
+        ran(Success, Some(BlockedByForeignWip))
+            .with(|c| c.ended.run.foreign_wip_paths = paths(blamed))
+            .with(|c| c.found.foreign = paths(&["a.txt", "src/b.rs"]))
+    };
+    assert_eq!(blames(&["a.txt", "src/"]).outcome(), "pending blocked_by_foreign_wip 0/0");
+    let third_time = blames(&["a.txt"]).with(|c| c.job = |job| job.work.blocked_runs = 2);
+    assert_eq!(third_time.outcome(), "needs_review blocked_by_foreign_wip 0/0");
+    assert_eq!(blames(&["a.txt", "mine.txt"]).outcome(), "needs_review agent_fail 0/0");
+    assert_eq!(blames(&[]).outcome(), "needs_review agent_fail 0/0");
+}
+
+#[test]
+fn green_work_lands_as_the_commit_that_was_gated() {
+    let world = World::new("").gating().green().report(routed());
+    let mut world = world.report(Report::Landed).report(Report::CleanedUp);
+    assert_eq!(world.outcome(), "completed landed");
+    assert_eq!(world.job.landed().unwrap().to_string(), "onto..tip");
+    assert_eq!(world.job.verified, Some(true));
+    assert_eq!(world.job.runtime, None);
+}
+
+#[test]
+fn a_red_gate_goes_back_and_the_last_one_is_first_tried_on_the_base() {
+    let mut sent_back = World::new("limits.attempts = 1").gating().report(red());
+    assert_eq!(sent_back.outcome(), "Brief");
+    assert!(sent_back.job.work.feedback.as_ref().unwrap().contains("`check` exited with status 1"));
+
+    let mut last = World::new("limits.attempts = 0").gating().report(red());
+    assert_eq!(last.outcome(), "CheckBase");
+    last = last.report(red());
+    assert_eq!(last.outcome(), "needs_review gate_red");
+    assert!(last.job.error.unwrap().contains("red on base too; limits.attempts (0) is spent"));
+}
+
+#[test]
+fn a_gate_that_cannot_run_is_the_agents_fault_only_if_it_runs_on_the_base() {
+    let tried_on_base = |report| World::new("").gating().report(not_found()).report(report);
+    let mut broken = tried_on_base(not_found());
+    assert_eq!((broken.outcome(), broken.job.attempts), ("needs_review gate_broken".into(), 0));
+    for report in [red(), Report::Ran(None)] {
+        let mut sent_back = tried_on_base(report);
+        assert_eq!((sent_back.outcome(), sent_back.job.attempts), ("Brief".into(), 1));
+        assert!(sent_back.job.work.feedback.as_ref().unwrap().contains("Fix the cause"));
+    }
+}
+
+#[test]
+fn work_that_breaks_the_bases_tests_goes_on_only_if_declared_or_approved() {
+    let after = |config: &str, change: fn(&mut Examination)| {
+        let mut world =
+            World::new(config).gating().report(Report::Ran(None)).report(examined(change));
+        if world.job.stage().is_for_review() { "review".into() } else { world.outcome() }
+    };
+    let never = "project.reviewer = 'never'\nlimits.attempts = 0";
+    let signs: fn(&mut Examination) = |found| found.signs = paths(&["a"]);
+    assert_eq!(after("", |found| found.weakened = paths(&["a"])), "Route");
+    assert_eq!(after("project.reviewer = 'always'", |_| {}), "review");
+    for doubt in [breaks_base_tests, signs] {
+        assert_eq!(after("", doubt), "review");
+        assert_eq!(after(never, doubt), "needs_review tests_weakened");
+        assert_eq!(after("agent.kind = 'command'", doubt), "Brief");
+    }
+    let only_tests = |found: &mut Examination| {
+        breaks_base_tests(found);
+        found.changes_source = false;
+    };
+    assert_eq!(after("limits.attempts = 0", only_tests), "needs_review tests_weakened");
+    let declared = |found: &mut Examination| {
+        breaks_base_tests(found);
+        found.base_tests.as_mut().unwrap().is_declared = true;
+    };
+    assert_eq!(after(never, declared), "Route");
+}
+
+#[test]
+fn only_an_approval_lets_reviewed_work_go_on() {
+    let after = |report| {
+        let world = World::new("limits = { attempts = 0, interruptions = 0 }").gating();
+        let world = world.report(Report::Ran(None)).report(examined(breaks_base_tests));
+        world.report(briefed()).report(report)
+    };
+    let approved = after(replies("SCHEDULER_REVIEW: APPROVE")).report(PREPARED);
+    assert_eq!(
+        approved.report(Report::Collected(found("tip"))).report(rebased("tip")).outcome(),
+        "Route"
+    );
+    for report in [
+        replies("SCHEDULER_REVIEW: REJECT no"),
+        replies("fine"),
+        Report::Ended(ended(NoResult, None)),
+    ] {
+        assert_eq!(after(report).outcome(), "needs_review review_rejected");
+    }
+    let mut limited = after(Report::Ended(ended(RateLimited, None)));
+    assert_eq!(limited.outcome(), "pending rate_limited");
+    assert!(limited.job.stage().is_for_review());
+}
+
+#[test]
+fn a_base_that_moves_is_gated_again_from_the_jobs_own_commits_three_times() {
+    let mut world = World::new("").gating();
+    for tip in ["second", "third"] {
+        world = world.green().report(Report::BaseMoved);
+        assert_eq!(world.job.site().fork(), Some(&commit("base")));
+        assert_eq!(world.job.stage().restore_point(), Some(commit("own")));
+        world = world.report(rebased(tip));
+        assert_eq!(world.outcome(), "Check");
+    }
+    let mut world = world.green().report(Report::BaseMoved);
+    assert_eq!(world.outcome(), "pending base_busy");
+}
+
+#[test]
+fn a_fault_on_top_of_other_jobs_counts_only_once_they_have_landed() {
+    let on_others = || World::new("").in_line().report(rebased_on(Footing::Line, "tip"));
+    let faults: [(&dyn Fn() -> World, _); 3] = [
+        (&|| on_others().report(red()), "tip"),
+        (&|| World::new("").in_line().report(conflict(Footing::Line, "own")), "own"),
+        (&|| on_others().report(Report::Ran(None)).report(examined(breaks_base_tests)), "tip"),
+    ];
+    for (at_fault, room_is_at) in faults {
+        let mut waiting = at_fault();
+        assert_eq!((waiting.outcome(), waiting.job.attempts), ("Wait".into(), 0));
+        assert_eq!(waiting.job.stage().restore_point(), Some(commit("own")));
+        assert_eq!(waiting.job.site().fork(), Some(&commit("base")));
+
+        let mut rebuilt = at_fault().report(Report::BaseMoved);
+        assert_eq!((rebuilt.outcome(), rebuilt.job.attempts), ("Rebase".into(), 0));
+
+        let mut blamed = at_fault().report(Report::AtFront);
+        assert_eq!(blamed.outcome(), "Brief");
+        let fork = if room_is_at == "tip" { "onto" } else { "base" };
+        assert_eq!(blamed.job.site().fork(), Some(&commit(fork)));
+    }
+}
+
+#[test]
+fn the_line_may_change_any_number_of_times_and_green_work_waits_for_the_front() {
+    let mut world = World::new("").in_line();
+    for tip in 0..10 {
+        world = world.report(rebased_on(Footing::Line, tip)).report(Report::BaseMoved);
+    }
+    let mut world = world.report(rebased_on(Footing::Line, "tip")).green();
+    assert!(!world.try_report(routed()));
+    assert_eq!(world.report(Report::AtFront).outcome(), "Route");
+}
+
+#[test]
+fn a_red_gate_is_run_again_and_is_flaky_if_it_then_passes() {
+    let red_once = || World::new("project.gate_retries = 1").gating().report(red());
+    assert_eq!(red_once().report(red()).outcome(), "Brief");
+    let rebuilt = red_once().green().report(Report::BaseMoved).report(rebased("next")).green();
+    for mut world in [red_once().green(), rebuilt] {
+        assert_eq!((world.outcome(), world.job.attempts), ("Route".into(), 0));
+        let flake = world.job.evidence.iter().find(|it| it.result == Showing::Flaky).unwrap();
+        assert_eq!(flake.detail, "`check` exited with status 1");
+    }
+}
+
+#[test]
+fn the_projects_gate_is_tried_on_the_base_before_an_agent_pays_for_it() {
+    let red_gate = || World::new("project.gate = 'check'").gating().report(red());
+    assert_eq!(red_gate().report(Report::Ran(None)).outcome(), "Brief");
+    let mut held = red_gate().report(trouble(Reason::BaseRed, true));
+    assert_eq!((held.outcome(), held.job.attempts), ("pending base_red".into(), 0));
+    assert_eq!(held.job.next(), crate::job::Next::Land);
+}
+
+#[test]
+fn work_on_top_of_unapproved_work_waits_whoever_approves_it() {
+    let stacked = |world: World| world.report(rebased_on(Footing::Stack, "tip")).green();
+    let mut world = stacked(World::new("").in_line());
+    assert_eq!(world.outcome(), "needs_review awaiting_approval");
+    assert_eq!(world.job.offer(), Some(&commit("tip")));
+    let accepted = world.request(ACCEPT).notice(claimed()).report(PREPARED);
+    let mut world = stacked(accepted.report(Report::Collected(found("tip"))));
+    assert_eq!(world.outcome(), "needs_review awaiting_approval");
+}
+
+/// Green work that the person's files keep from landing, at the start of its next run.
+fn blocked(world: World) -> World {
+    let mut world = world.green().report(trouble(Reason::LandingBlocked, true));
+    assert_eq!(world.outcome(), "pending landing_blocked");
+    world.notice(claimed()).report(PREPARED)
+}
+
+#[test]
+fn a_green_gate_counts_for_its_commit_and_its_commands_alone() {
+    let again = || blocked(World::new("").gating()).report(Report::Collected(found("tip")));
+    assert_eq!(again().report(rebased("tip")).outcome(), "Route");
+    assert_eq!(again().report(rebased("other")).outcome(), "Check");
+    let mut edited = again();
+    edited.job.gate = Some(crate::job::Gate::Commands(vec!["stricter".into()]));
+    assert_eq!(edited.report(rebased("tip")).outcome(), "Check");
+}
+
+#[test]
+fn an_approval_does_not_cover_what_is_committed_after_it() {
+    let mut passed = blocked(World::new("").gating()).report(Report::Collected(found("half")));
+    assert_eq!((passed.outcome().as_str(), passed.job.attempts), ("Brief", 0));
+
+    let taken = World::new("").gating().request(TAKE).notice(Notice::Stopped(None));
+    let accepted = taken.request(ACCEPT).notice(claimed()).report(PREPARED);
+    let accepted =
+        blocked(accepted.report(Report::Collected(found("mine"))).report(rebased("new")));
+    assert_eq!(accepted.report(Report::Collected(found("half"))).outcome(), "needs_review taken");
+}
+
+#[test]
+fn after_a_take_or_a_cancel_during_the_gate_a_reset_runs_the_agent() {
+    for stop in [TAKE, Request::Cancel] {
+        let stopping = World::new("").gating().request(stop);
+        assert_eq!(stopping.job.stage().restore_point(), Some(commit("tip")));
+        let again = stopping.notice(Notice::Stopped(None)).request(reset(None));
+        assert_eq!(again.notice(claimed()).report(PREPARED).outcome(), "Brief");
+    }
+}
+
+#[test]
+fn a_room_that_a_person_takes_or_accepts_is_never_put_back() {
+    let stuck = || {
+        let mut world = World::new("").gating().report(trouble(Reason::GitFailed, false));
+        assert_eq!(world.outcome(), "pending git_failed");
+        assert_eq!(world.job.stage().restore_point(), Some(commit("tip")));
+        world
+    };
+    for request in [TAKE, ACCEPT, reset(None)] {
+        assert_eq!(stuck().request(request).job.stage().restore_point(), None);
+    }
+}
+
+#[test]
+fn a_stored_landing_is_too_late_to_stop_unless_it_waits_for_a_person() {
+    let landing = || World::new("").gating().green().report(routed());
+    let waits =
+        [(Reason::GitFailed, false), (Reason::LandingInterrupted, true), (Reason::Paused, true)];
+    for (reason, can_stop) in waits {
+        let mut world = landing().report(trouble(reason, false));
+        world.outcome();
+        assert_eq!(world.try_request(Request::Cancel), can_stop);
+    }
+    assert!(!landing().try_request(Request::Cancel) && !landing().try_request(TAKE));
+}
+
+#[test]
+fn in_place_the_gate_only_decides_whether_the_job_completes() {
+    let gating = |config| {
+        let mut world = World::new(config);
+        world.job.set_site(Site::InPlace(InPlace::default()));
+        let world = world.at_work().report(Report::Ended(ended(Success, Some(Pass))));
+        world.report(Report::Collected(Box::default()))
+    };
+    assert_eq!(gating("").green().outcome(), "completed landed");
+    assert_eq!(gating("limits.attempts = 0").report(red()).outcome(), "needs_review gate_red");
+}
+
+#[test]
+fn an_investigation_happens_once_unasked_and_leaves_the_job_as_it_was() {
+    let failed = World::new("project.investigate = true").at_work();
+    let failed = failed.report(Report::Ended(ended(Success, Some(Fail))));
+    let mut world = failed.report(Report::Collected(found("own")));
+    assert_eq!(world.outcome(), "pending agent_fail");
+    world.job.log = Some("/another".into());
+    let world = world.at_work();
+    assert_eq!(world.job.status, crate::job::Status::Investigating);
+    let mut world = world.report(Report::Ended(ended(Success, None)));
+    assert_eq!(world.outcome(), "needs_review agent_fail");
+    assert_eq!((world.job.log, world.job.agent_seconds), (Some("/log".into()), 60.0));
+}
+
+#[test]
+fn a_killed_launch_is_paid_for_once_whether_or_not_its_session_reports_it_later() {
+    for (saved_its_cost, later_total) in [(true, 3.0), (false, 1.0)] {
+        let mut killed = ended(NoResult, None);
+        killed.run.unreported_usd = 2.0;
+        killed.saved_its_cost = saved_its_cost;
+        let world = World::new("").at_work().request(Request::Cancel);
+        let world = world.notice(Notice::Stopped(Some(killed)));
+        assert_eq!(world.job.cost_usd, Some(2.0));
+
+        let launch = crate::job::Launch { resumed: true, ..launch() };
+        let mut finished = ended(Success, Some(Pass));
+        finished.run.cost_usd = Some(later_total);
+        let world = world.request(reset(None)).notice(claimed()).report(PREPARED);
+        let world = world.report(Report::Briefed { launch, session: None });
+        assert_eq!(world.report(Report::Ended(finished)).job.cost_usd, Some(3.0));
+    }
+}
+
+#[test]
+fn only_a_person_revives_a_cancelled_job_and_only_force_a_finished_one() {
+    let mut cancelled = World::new("").request(Request::Cancel);
+    assert!(!cancelled.try_notice(claimed()) && cancelled.try_request(reset(None)));
+
+    let skipped = World::new("").notice(Notice::TaskGone { detail: String::new() });
+    for mut world in [World::new("").request(Request::MarkDone), skipped] {
+        assert!(!world.try_request(reset(None)) && !world.try_request(Request::Cancel));
+        assert!(world.try_request(Request::Reset { message: None, fresh: false, force: true }));
+        assert_eq!(*world.job.stage(), Stage::default());
+    }
+}

@@ -1,0 +1,221 @@
+//! A job on its way through the machine, with no disk and no process.
+
+use std::time::Duration;
+
+use crate::config::{AgentKind, Config};
+use crate::job::{
+    BaseTests, Commit, Examination, Fault, Footing, Gate, Job, Launch, Purpose, Reason, Red, Room,
+    Route, SessionId, Site, Stage, Status, Why,
+};
+use crate::job::{Classification, Outcome, Verdict};
+use crate::policy::lifecycle::{Ended, Findings, Input, Notice, Report, Request, Rules, advance};
+use crate::util::time::Time;
+
+pub struct World {
+    pub job: Job,
+    pub config: Config,
+}
+
+pub fn now() -> Time {
+    "2026-07-13T22:00:00Z".parse().unwrap()
+}
+
+pub fn commit(name: impl ToString) -> Commit {
+    Commit::new(name.to_string())
+}
+
+pub fn room() -> Site {
+    Site::Apart(Room { path: Some("/room".into()), fork: Some(commit("base")), ..Room::default() })
+}
+
+pub fn claimed() -> Notice {
+    Notice::Claimed { run: "run".parse().unwrap(), supervisor: 1, slot: 0 }
+}
+
+pub fn died() -> Notice {
+    Notice::SupervisorDied { run: "run".parse().unwrap(), successor: 2 }
+}
+
+pub fn launch() -> Launch {
+    Launch {
+        terms: Default::default(),
+        purpose: Purpose::Work,
+        log: "/log".into(),
+        kind: AgentKind::Claude,
+        agent: None,
+        is_probe: false,
+        resumed: false,
+        started_at: now(),
+        began_at: Some(now()),
+        stop: None,
+    }
+}
+
+pub fn briefed() -> Report {
+    Report::Briefed { launch: launch(), session: Some(SessionId::new("s")) }
+}
+
+/// A launch that had a reply, and took a minute.
+pub fn ended(outcome: Outcome, verdict: Option<Verdict>) -> Box<Ended> {
+    let session_id = Some("s".into());
+    let run = Classification { outcome, verdict, session_id, replied: true, ..Default::default() };
+    Box::new(Ended { run, agent_time: Duration::from_secs(60), ..Ended::default() })
+}
+
+/// A clean room whose commits end at `head`.
+pub fn found(head: impl ToString) -> Box<Findings> {
+    Box::new(Findings { head: Some(commit(head)), has_result: true, ..Findings::default() })
+}
+
+pub fn rebased(tip: impl ToString) -> Report {
+    rebased_on(Footing::Base, tip)
+}
+
+pub fn rebased_on(footing: Footing, tip: impl ToString) -> Report {
+    let onto = commit("onto");
+    Report::Rebased { onto, tip: commit(tip), is_empty: false, is_remote: false, footing }
+}
+
+pub fn conflict(footing: Footing, tip: impl ToString) -> Report {
+    let fault = Fault::Conflict { base: "main".into(), paths: vec!["a".into()] };
+    Report::Unfit { onto: commit("onto"), tip: commit(tip), footing, fault }
+}
+
+pub fn routed() -> Report {
+    Report::Routed { route: Route::Ref, trace: "/trace".into() }
+}
+
+pub fn red() -> Report {
+    let how = "exited with status 1".into();
+    Report::Ran(Some(Red { command: "check".into(), how, output: "no".into(), cannot_run: false }))
+}
+
+pub fn examined(change: fn(&mut Examination)) -> Report {
+    let mut found = Examination { changes_source: true, ..Examination::default() };
+    change(&mut found);
+    Report::Examined(Box::new(found))
+}
+
+pub fn breaks_base_tests(found: &mut Examination) {
+    let red = Red {
+        command: "check".into(),
+        how: "failed".into(),
+        output: "no".into(),
+        cannot_run: false,
+    };
+    found.base_tests =
+        Some(BaseTests { files: vec!["t".into()], is_declared: false, red: Some(red) });
+}
+
+pub fn replies(words: &str) -> Report {
+    let mut ended = ended(Outcome::Success, None);
+    ended.run.reply = Some(words.into());
+    Report::Ended(ended)
+}
+
+pub fn not_found() -> Report {
+    let how = "exited with status 127".into();
+    Report::Ran(Some(Red { command: "chek".into(), how, output: "no".into(), cannot_run: true }))
+}
+
+pub fn trouble(reason: Reason, is_restored: bool) -> Report {
+    Report::Trouble { why: Why::new(reason, "trouble"), is_restored }
+}
+
+pub fn reset(message: Option<&str>) -> Request {
+    Request::Reset { message: message.map(String::from), fresh: false, force: false }
+}
+
+pub const TAKE: Request = Request::Take { has_site: true };
+pub const ACCEPT: Request = Request::Accept { force: false, has_work: true };
+pub const PREPARED: Report = Report::Prepared { lost_its_work: false };
+
+impl World {
+    /// A pending job with a gate and a room, under a config of this TOML.
+    pub fn new(config: &str) -> World {
+        let mut job = Job::new("01-a".parse().unwrap(), Status::Pending);
+        job.gate = Some(Gate::Commands(vec!["check".into()]));
+        job.set_site(room());
+        World { job, config: toml::from_str(config).unwrap() }
+    }
+
+    /// False if it is refused.
+    fn give(job: &mut Job, input: Input) -> bool {
+        advance(job, input, now()).map(|after| *job = after.job).is_ok()
+    }
+
+    pub fn try_report(&mut self, report: Report) -> bool {
+        let project = &self.config.project(self.job.project());
+        let rules = Rules::new(&self.config, project, &self.job);
+        World::give(&mut self.job, Input::Step(report, rules))
+    }
+
+    pub fn try_request(&mut self, request: Request) -> bool {
+        World::give(&mut self.job, Input::Person(request))
+    }
+
+    pub fn try_notice(&mut self, notice: Notice) -> bool {
+        // A claim copies the gate again after a reset.
+        self.job.gate.get_or_insert(Gate::Commands(vec!["check".into()]));
+        World::give(&mut self.job, Input::Queue(notice))
+    }
+
+    #[track_caller]
+    pub fn report(mut self, report: Report) -> World {
+        assert!(self.try_report(report), "refused in {:?}", self.job.stage());
+        self
+    }
+
+    #[track_caller]
+    pub fn request(mut self, request: Request) -> World {
+        assert!(self.try_request(request), "refused in {:?}", self.job.stage());
+        self
+    }
+
+    #[track_caller]
+    pub fn notice(mut self, notice: Notice) -> World {
+        assert!(self.try_notice(notice), "refused in {:?}", self.job.stage());
+        self
+    }
+
+    /// From pending to an agent at work.
+    pub fn at_work(self) -> World {
+        self.notice(claimed()).report(PREPARED).report(briefed())
+    }
+
+    /// From pending to the back of the line.
+    pub fn in_line(self) -> World {
+        self.at_work()
+            .report(Report::Ended(ended(Outcome::Success, Some(Verdict::Pass))))
+            .report(Report::Collected(found("own")))
+    }
+
+    /// From pending to a gate that runs on `tip`.
+    pub fn gating(self) -> World {
+        self.in_line().report(rebased("tip"))
+    }
+
+    /// The gate is green, and nothing is amiss.
+    pub fn green(self) -> World {
+        let world = self.report(Report::Ran(None));
+        let is_due = matches!(world.job.stage(), Stage::Examine { .. });
+        if is_due { world.report(examined(|_| {})) } else { world }
+    }
+
+    /// Takes the steps that end a run, and says where the job is: its stage, or its row's words.
+    pub fn outcome(&mut self) -> String {
+        match self.job.stage() {
+            Stage::Report(_) => assert!(self.try_report(Report::Reported { is_puzzling: true })),
+            Stage::BackOff { .. } => assert!(self.try_report(Report::BackedOff { until: None })),
+            _ => {}
+        }
+        match &self.job.reason {
+            Some(reason) => format!("{} {reason}", self.job.status),
+            None => stage_name(self.job.stage()),
+        }
+    }
+}
+
+pub fn stage_name(stage: &Stage) -> String {
+    format!("{stage:?}").chars().take_while(char::is_ascii_alphabetic).collect()
+}

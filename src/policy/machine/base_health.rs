@@ -1,0 +1,159 @@
+//! A base on which the project's gate was green, and is now red, holds the jobs that have that gate.
+
+use std::time::Duration;
+
+use crate::config::{Limits, Project};
+use crate::job::{Commit, Health, Hold, Job, Machine, Next, Reason, RedBase, Slug};
+use crate::policy::schedule::backoff::queue_backoff;
+use crate::policy::schedule::place::is_in_place;
+use crate::prd::gate::includes;
+use crate::util::text;
+use crate::util::time::Time;
+
+/// A base that has not been green for this long is forgotten.
+const MEMORY: Duration = Duration::from_secs(90 * 24 * 3600);
+
+/// Whether the job is judged by its project's gate, in a room.
+pub fn has_the_projects_gate(job: &Job, project: &Project) -> bool {
+    let is_same =
+        job.gate.is_none() || job.gate_commands() == project.gate || job.work.failed_projects_gate;
+    is_same && !project.gate.is_empty() && !is_in_place(job, job.site(), project)
+}
+
+/// Whether the project's gate has passed wherever the job's has.
+pub fn vouches(job: &Job, project: &Project) -> bool {
+    !project.gate.is_empty() && includes(job.gate_commands(), project.gate)
+}
+
+/// Whether a red base holds the job. One that it doesn't may be the repair.
+pub fn binds(job: &Job, project: &Project) -> bool {
+    has_the_projects_gate(job, project)
+        && (!job.has_own_gate || job.work.failed_projects_gate)
+        && !job.work.urgent
+        && !job.only_reports()
+        && job.next() != Next::Investigate
+}
+
+fn is_for(health: &Health, job: &Job) -> bool {
+    health.cwd == job.cwd() && Some(&health.base) == job.base.as_ref()
+}
+
+fn digest(project: &Project) -> String {
+    text::digest(project.gate.join("\0"))
+}
+
+/// Absent where the project's gate, as it now is, has never passed on the job's base.
+pub fn of<'a>(machine: &'a Machine, job: &Job, project: &Project) -> Option<&'a Health> {
+    machine.bases.iter().find(|health| is_for(health, job) && health.gate == digest(project))
+}
+
+/// For a folder that has no record, a commit on which the gate has passed in another of its project.
+pub fn green_nearby(machine: &Machine, job: &Job, project: &Project) -> Option<Commit> {
+    let is_near = |health: &&Health| {
+        health.cwd.starts_with(job.project())
+            && Some(&health.base) == job.base.as_ref()
+            && health.gate == digest(project)
+    };
+    let latest = machine.bases.iter().filter(is_near).max_by_key(|health| health.green_at)?;
+    (binds(job, project) && of(machine, job, project).is_none()).then(|| latest.green.clone())
+}
+
+/// The hold lapses when the base is due to be tried again, which the next job to start then does.
+pub fn hold(machine: &Machine, job: &Job, project: &Project, now: Time) -> Option<Hold> {
+    lasting_hold(machine, job, project).filter(|hold| hold.until > Some(now))
+}
+
+/// The same, whether or not it has lapsed.
+pub fn lasting_hold(machine: &Machine, job: &Job, project: &Project) -> Option<Hold> {
+    let health = of(machine, job, project).filter(|_| binds(job, project))?;
+    // What a person has accepted may be the repair, so it has one try.
+    let has_a_try = job.is_accepted() && job.reason != Some(Reason::BaseRed);
+    let red = health.red.as_ref().filter(|_| !has_a_try)?;
+    let hold = Hold::new(Reason::BaseRed, sentence(&health.base, red)).until(red.until);
+    Some(Hold { root_slug: red.since.clone(), ..hold })
+}
+
+pub fn sentence(base: &str, red: &RedBase) -> String {
+    let since = red.since.as_ref().map(|slug| format!(", and has been since {slug} landed"));
+    let RedBase { commit, error, .. } = red;
+    format!("the gate is red on {base} at {commit:.12}{}: {error}", since.unwrap_or_default())
+}
+
+pub fn note_green(machine: &mut Machine, job: &Job, project: &Project, green: Commit, now: Time) {
+    let Some(base) = job.base.clone() else { return };
+    machine.bases.retain(|health| !is_for(health, job) && now.since(health.green_at) < MEMORY);
+    let cwd = job.cwd().to_owned();
+    machine.bases.push(Health {
+        cwd,
+        base,
+        gate: digest(project),
+        green,
+        green_at: now,
+        red: None,
+    });
+}
+
+/// A gate that failed on the base.
+pub struct Failure {
+    pub commit: Commit,
+    pub error: String,
+    pub since: Option<Slug>,
+}
+
+/// Does nothing unless the gate was once green there.
+pub fn note_red(
+    machine: &mut Machine,
+    job: &Job,
+    project: &Project,
+    Failure { commit, error, since }: Failure,
+    limits: &Limits,
+    now: Time,
+) {
+    let is_it = |health: &&mut Health| is_for(health, job) && health.gate == digest(project);
+    if let Some(health) = machine.bases.iter_mut().find(is_it) {
+        let repeats = health.red.as_ref().map_or(0, |red| red.repeats.saturating_add(1));
+        let until = now.plus(queue_backoff(repeats, limits));
+        health.red = Some(RedBase { commit, error, since, until, repeats });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+    use crate::job::Status;
+
+    #[test]
+    fn only_a_gate_that_was_green_holds_and_only_the_jobs_that_have_it() {
+        let config: Config = toml::from_str("project.gate = 'check'").unwrap();
+        let other: Config = toml::from_str("project.gate = 'stricter'").unwrap();
+        let now: Time = "2026-07-13T22:00:00Z".parse().unwrap();
+        let job =
+            Job { base: Some("main".into()), ..Job::new("a".parse().unwrap(), Status::Pending) };
+        let project = config.project(job.project());
+        let fail = |machine: &mut Machine| {
+            let failure = Failure { commit: Commit::new("r"), error: "no".into(), since: None };
+            note_red(machine, &job, &project, failure, &config.limits, now);
+        };
+        let is_held = |machine: &Machine, job: &Job| hold(machine, job, &project, now).is_some();
+
+        let mut machine = Machine::default();
+        fail(&mut machine);
+        assert!(!is_held(&machine, &job));
+        note_green(&mut machine, &job, &project, Commit::new("g"), now);
+        fail(&mut machine);
+        assert!(is_held(&machine, &job));
+
+        let mut started = job.clone();
+        started.work.urgent = true;
+        let own = Job { has_own_gate: true, ..job.clone() };
+        let elsewhere = Job { base: Some("release".into()), ..job.clone() };
+        let mut report = job.clone();
+        report.work.is_report = true;
+        assert!(![started, own, elsewhere, report].iter().any(|job| is_held(&machine, job)));
+        assert_eq!(hold(&machine, &job, &other.project(job.project()), now), None);
+        assert_eq!(hold(&machine, &job, &project, now.plus(config.limits.backoff)), None);
+        note_green(&mut machine, &job, &project, Commit::new("g"), now);
+        assert!(!is_held(&machine, &job));
+    }
+}

@@ -1,0 +1,141 @@
+//! Tells an agent that fails every job from a task that fails.
+//!
+//! No wording shows that an organisation is disabled, or that a gateway rejects a header. But when
+//! several jobs in a row fail in the same words before they have done anything, the tasks are not why.
+
+use super::usage::{self, Cause, OUTAGE};
+use crate::config::{Account, DEFAULT_AGENT, Limits};
+use crate::job::{Alike, Job, Machine, Reason, Stoppage};
+use crate::util::text::digest;
+use crate::util::time::Time;
+
+/// A launch that ended with no verdict on its task.
+pub struct Failure<'a> {
+    pub job: &'a Job,
+    pub agent: Account<'a>,
+    pub words: &'a str,
+    /// It came before any tool call or change.
+    pub is_false_start: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Blame {
+    Task,
+    /// It holds the hold, if that is news.
+    Agent(Option<Stoppage>),
+}
+
+/// Counts a failure. To count one twice changes nothing.
+pub fn blame(machine: &mut Machine, failure: &Failure, limits: &Limits, now: Time) -> Blame {
+    let Failure { job, agent, words, is_false_start } = *failure;
+    let likeness = likeness(words);
+    let known = machine.books(agent).and_then(|books| books.alike.clone());
+    let mut alike =
+        known.filter(|it| it.likeness == likeness).unwrap_or(Alike { likeness, jobs: vec![] });
+    let is_enough = |alike: &Alike| alike.jobs.len() >= OUTAGE as usize;
+    if !is_enough(&alike) {
+        // It was given back once, and the agent has since done other work.
+        let was_excused = job.work.excused_by.as_deref() == agent.name.or(Some(DEFAULT_AGENT));
+        if !is_false_start || was_excused || alike.jobs.contains(&job.id()) {
+            return Blame::Task;
+        }
+        let earlier = alike.jobs.clone();
+        alike.jobs.push(job.id());
+        let is_enough = is_enough(&alike);
+        machine.books_mut(agent).alike = Some(alike);
+        if !is_enough {
+            return Blame::Task;
+        }
+        machine.excused.extend(earlier);
+    }
+    let cause = Cause {
+        reason: Reason::AgentError,
+        detail: words.to_owned(),
+        until: None,
+        agent: Some(agent),
+        model: None,
+        project: None,
+    };
+    Blame::Agent(usage::hold(machine, cause, limits, now))
+}
+
+/// Whether [`clear`] would have anything to do.
+pub fn is_suspect(machine: &Machine, agent: Account) -> bool {
+    machine.books(agent).is_some_and(|books| books.alike.is_some())
+        || machine.holds.iter().any(|held| is_for_failing_alike(held, agent))
+}
+
+/// The agent has got to work on a job, in a launch that began no later than `launched`.
+pub fn clear(machine: &mut Machine, agent: Account, launched: Time) {
+    if is_suspect(machine, agent) {
+        machine.books_mut(agent).alike = None;
+        machine.holds.retain(|held| held.until > launched || !is_for_failing_alike(held, agent));
+    }
+}
+
+fn is_for_failing_alike(held: &Stoppage, agent: Account) -> bool {
+    held.reason == Reason::AgentError && held.is_on(agent)
+}
+
+/// The same for messages that differ only in ids, times and large counts.
+fn likeness(message: &str) -> String {
+    let words = message.split(|c: char| c.is_whitespace() || "\"',()[]{}".contains(c));
+    let varies = |word: &&str| word.len() > 4 && word.contains(|c: char| c.is_ascii_digit());
+    digest(words.filter(|word| !varies(word)).collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::AgentKind;
+    use crate::job::Status;
+
+    const AGENT: Account = Account { name: Some("a"), kind: AgentKind::Claude };
+
+    /// A story is words such as `1x`: job 1 fails in the words `x`. `1X` has worked first, `1x!` was
+    /// excused before, and `+` is a job that gets to work. Returns who was blamed for each failure.
+    fn play(story: &str) -> (String, Machine) {
+        let mut machine = Machine::default();
+        let mut blamed = String::new();
+        for (number, step) in story.split(' ').enumerate() {
+            if step == "+" {
+                clear(&mut machine, AGENT, "2100-01-01T00:00:00Z".parse().unwrap());
+                continue;
+            }
+            let mut job = Job::new(step[..1].parse().unwrap(), Status::Running);
+            job.work.excused_by = step.ends_with('!').then(|| "a".into());
+            let words = &format!("400 {} (request req_{number}abc)", step[1..2].to_lowercase());
+            let is_false_start = step[1..2] == step[1..2].to_lowercase();
+            let failure = Failure { job: &job, agent: AGENT, words, is_false_start };
+            blamed.push(match blame(&mut machine, &failure, &Limits::default(), Time::now()) {
+                Blame::Task => 't',
+                Blame::Agent(Some(_)) => 'A',
+                Blame::Agent(None) => 'a',
+            });
+        }
+        (blamed, machine)
+    }
+
+    #[test]
+    fn the_agent_is_blamed_from_the_third_job_in_a_row_that_fails_alike() {
+        for (story, blamed) in [
+            ("1x 2x 3x 4x 1x!", "ttAaa"),
+            ("1x 1x 1x 1x", "tttt"),
+            ("1x 2y 3x 4x", "tttt"),
+            ("1x 2x + 3x", "ttt"),
+            ("1X 2X 3X", "ttt"),
+            ("1x 2x 3X 4x 5X", "tttAa"),
+            ("1x 2x 3x + 1x! 2x! 3x!", "ttAttt"),
+        ] {
+            assert_eq!(play(story).0, blamed, "{story}");
+        }
+    }
+
+    #[test]
+    fn the_jobs_before_the_third_are_excused_and_work_ends_the_hold() {
+        let (_, machine) = play("1x 2x 3x 4x");
+        let excused: Vec<_> = machine.excused.iter().map(|id| id.slug.as_str()).collect();
+        assert_eq!((excused, machine.holds.len()), (vec!["1", "2"], 1));
+        assert_eq!(play("1x 2x 3x +").1.holds, []);
+    }
+}

@@ -1,0 +1,8 @@
+//! Every decision about jobs and the machine. Pure: the time and every fact are passed in.
+
+pub mod advice;
+pub mod lifecycle;
+pub mod machine;
+pub mod merge_queue;
+pub mod schedule;
+pub mod verdict;

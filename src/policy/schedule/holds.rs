@@ -1,0 +1,267 @@
+//! Pauses, limits and back-offs: what holds a job whatever else is in the queue.
+//!
+//! `sm-queue list`, the claim and `sm-status` all ask here, so they cannot disagree.
+
+mod choice;
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use jiff::ZonedDateTime;
+
+use crate::config::{Agent, Config};
+use crate::job::{
+    Hold, Job, Machine, Next, Reason, RunId, ScopedPause, Status, Stoppage, Usage, Window,
+};
+use crate::policy::machine::base_health;
+use crate::policy::machine::usage::OUTAGE;
+use crate::util::time::Time;
+use choice::{asked, candidates};
+pub use choice::{covers, keeps, model_of};
+
+const FIVE_HOURS: Duration = Duration::from_secs(5 * 3600);
+const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
+
+pub struct Holds<'a> {
+    machine: &'a Machine,
+    config: &'a Config,
+    local: ZonedDateTime,
+    now: Time,
+    running: HashSet<RunId>,
+}
+
+impl<'a> Holds<'a> {
+    /// `jobs` must include the running ones.
+    pub fn new(machine: &'a Machine, config: &'a Config, jobs: &[Job], now: ZonedDateTime) -> Self {
+        let active = jobs.iter().filter(|job| job.status.is_active());
+        let running = active.filter_map(|job| job.run_id.clone()).collect();
+        Holds { machine, config, now: Time(now.timestamp()), local: now, running }
+    }
+
+    /// Why a pending job may not start.
+    pub fn of(&self, job: &Job) -> Option<Hold> {
+        if job.status != Status::Pending {
+            return None;
+        }
+        // Landing needs no model.
+        let needs_model = job.next() != Next::Land;
+        self.pause_of(job)
+            .or_else(|| self.config_mismatch(job))
+            .or_else(|| self.red_base(job))
+            .or_else(|| needs_model.then(|| self.agent_for(job).err()).flatten())
+            .or_else(|| self.back_off(job))
+            .or_else(|| foreign_work(job))
+    }
+
+    /// Why a running job may not launch its agent.
+    pub fn on_launch(&self, job: &Job) -> Option<Hold> {
+        self.agent_to_launch(job).err()
+    }
+
+    /// The agent that a running job may launch now.
+    pub fn agent_to_launch(&self, job: &Job) -> Result<&'a Agent, Hold> {
+        self.pause_of(job).map_or_else(|| self.agent_for(job), Err)
+    }
+
+    /// What holds the whole queue, whether or not any job is waiting.
+    pub fn on_queue(&self) -> Vec<Hold> {
+        let of_projects = self.machine.holds.iter().filter(|held| held.project.is_some());
+        let of_projects = of_projects.filter_map(|held| self.in_force(held));
+        let of_agent = |agent: &'a Agent| {
+            let is_own = |held: &&Stoppage| held.project.is_none() && held.is_on(agent.account());
+            let stored = self.machine.holds.iter().filter(is_own).map(|held| self.in_force(held));
+            let others = [self.overage(agent), self.daily_usd(agent), self.shares(agent)];
+            let holds = stored.chain(others).flatten();
+            holds.map(|hold| self.naming(agent, hold)).collect::<Vec<_>>()
+        };
+        let projects = self.machine.pauses.iter().filter(|paused| paused.scope.slug.is_none());
+        let pauses = self.pause().into_iter().chain(projects.map(scoped_pause));
+        pauses
+            .chain(self.config.agents().flat_map(of_agent))
+            .chain(of_projects)
+            .chain(self.hours())
+            .collect()
+    }
+
+    fn pause(&self) -> Option<Hold> {
+        self.machine.paused.map(|_| Hold::new(Reason::Paused, "the queue is paused"))
+    }
+
+    /// The narrowest first, as ending a wider one would leave it.
+    fn pause_of(&self, job: &Job) -> Option<Hold> {
+        let own = self.machine.pauses.iter().filter(|paused| paused.scope.covers(job));
+        let narrowest = own.max_by_key(|paused| paused.scope.slug.is_some());
+        narrowest.map(scoped_pause).or_else(|| self.pause())
+    }
+
+    fn config_mismatch(&self, job: &Job) -> Option<Hold> {
+        let why = self.config.projects.mismatch(job.project())?;
+        Some(Hold::new(Reason::ConfigMismatch, why))
+    }
+
+    fn red_base(&self, job: &Job) -> Option<Hold> {
+        self.machine.bases.iter().find(|base| base.red.is_some())?;
+        base_health::hold(self.machine, job, &self.config.project(job.project()), self.now)
+    }
+
+    fn back_off(&self, job: &Job) -> Option<Hold> {
+        let until = job.not_before.filter(|until| *until > self.now)?;
+        // One agent's trouble is no reason to keep the job from another.
+        if let Some(troubled) = &job.work.troubled_by
+            && self.agent_for(job).is_ok_and(|free| free.name != *troubled)
+        {
+            return None;
+        }
+        let reason = job.reason.clone().unwrap_or(Reason::Transient);
+        let hold =
+            Hold::new(reason, job.error.as_deref().unwrap_or("it is backing off")).until(until);
+        let troubled =
+            job.work.troubled_by.as_deref().and_then(|it| self.config.agent_named(Some(it)));
+        Some(troubled.into_iter().fold(hold, |hold, agent| self.naming(agent, hold)))
+    }
+
+    /// The agent for a job's next launch: the first that is free, of the one that it asks for and
+    /// that one's fallbacks. If none is, the hold that ends first.
+    pub fn agent_for(&self, job: &Job) -> Result<&'a Agent, Hold> {
+        let name = asked(job, self.config);
+        let first = self.config.agent_named(name).ok_or_else(|| {
+            Hold::new(Reason::ConfigMismatch, self.config.no_agent(name.unwrap_or_default()))
+        })?;
+        let all = || candidates(job, first, self.config);
+        // One that has the job's session goes on with it.
+        let has_session = |agent: &&Agent| {
+            job.work.briefed
+                && job.session_id.is_some()
+                && job.agent.as_ref() == Some(&agent.name)
+                && !job.stage().is_for_review()
+        };
+        let mut in_turn = Vec::from_iter(all().find(has_session).into_iter().chain(all()));
+        // One job's failures to start hold no agent, so after a few it tries the next by itself.
+        in_turn.sort_by_key(|agent| {
+            job.work.failed_launches.get(&agent.name).map_or(0, |count| count / OUTAGE)
+        });
+        let mut soonest: Option<Hold> = None;
+        for agent in in_turn {
+            // A probe is soon over, so it is waited for.
+            let Some(hold) = self.on_agent(agent, job) else {
+                return self.probe(agent, job).map_or(Ok(agent), Err);
+            };
+            soonest = soonest.filter(|earlier| earlier.until <= hold.until).or(Some(hold));
+        }
+        soonest.map_or(Ok(first), Err)
+    }
+
+    /// What holds each of the agents that could take the job.
+    pub fn on_its_agents(&self, job: &Job) -> Vec<Hold> {
+        let first = self.config.agent_named(asked(job, self.config));
+        let all = first.into_iter().flat_map(|first| candidates(job, first, self.config));
+        all.filter_map(|agent| self.on_agent(agent, job)).collect()
+    }
+
+    fn stoppages(&self, agent: &Agent, job: &Job) -> impl Iterator<Item = &Stoppage> {
+        self.machine.holds.iter().filter(move |held| keeps(held, agent, job, self.config))
+    }
+
+    fn on_agent(&self, agent: &Agent, job: &Job) -> Option<Hold> {
+        let stored = self.stoppages(agent, job).filter(|held| held.until > self.now);
+        let stored = stored.max_by_key(|held| held.until);
+        if let Some(held) = stored.filter(|held| held.project.is_some()) {
+            return self.in_force(held);
+        }
+        let own = stored
+            .and_then(|held| self.in_force(held))
+            .or_else(|| self.overage(agent))
+            .or_else(|| self.daily_usd(agent))
+            .or_else(|| self.shares(agent).filter(|_| !job.work.urgent));
+        own.map(|hold| self.naming(agent, hold))
+            .or_else(|| self.hours().filter(|_| !job.work.urgent))
+    }
+
+    fn naming(&self, agent: &Agent, hold: Hold) -> Hold {
+        let is_one_of_several = self.config.agents().nth(1).is_some();
+        let name = is_one_of_several.then(|| agent.name.clone());
+        Hold { agent: name, agent_kind: Some(agent.kind), ..hold }
+    }
+
+    fn in_force(&self, stoppage: &Stoppage) -> Option<Hold> {
+        let hold = || Hold::new(stoppage.reason.clone(), &stoppage.detail).until(stoppage.until);
+        (stoppage.until > self.now).then(hold)
+    }
+
+    fn probe(&self, agent: &Agent, job: &Job) -> Option<Hold> {
+        self.stoppages(agent, job).find_map(|stoppage| {
+            let first = stoppage.probe.as_ref().filter(|run| self.running.contains(run))?;
+            let detail = format!("one job goes first after {}", stoppage.reason);
+            (job.run_id.as_ref() != Some(first)).then(|| Hold::new(Reason::Probe, detail))
+        })
+    }
+
+    fn usage(&self, agent: &Agent) -> Option<&Usage> {
+        let books = self.machine.books(agent.account())?;
+        books.usage.as_ref().filter(|_| books.usage_of.is_none_or(|kind| kind == agent.kind))
+    }
+
+    /// When a window that was read in `usage` is over, if that is still to come.
+    fn reset(&self, usage: &Usage, resets_at: Option<Time>, length: Duration) -> Option<Time> {
+        let reset = resets_at.or(usage.at.map(|at| at.plus(length)))?;
+        Some(reset.plus(self.config.limits.reset_margin)).filter(|until| *until > self.now)
+    }
+
+    fn shares(&self, agent: &Agent) -> Option<Hold> {
+        let limits = &self.config.limits;
+        // Once allowed overage has begun, nothing of the window is left to keep for the person.
+        let usage = self.usage(agent).filter(|u| !(u.is_using_overage && limits.overage))?;
+        let over = |window: Option<Window>, share: f64, key: &str, length| {
+            let window = window.filter(|window| window.utilization >= share)?;
+            let used = window.utilization * 100.0;
+            let detail = format!("{used:.0}% of the window is used, and limits.{key} is {share}");
+            let until = self.reset(usage, window.resets_at, length)?;
+            Some(Hold::new(Reason::UsageShare, detail).until(until))
+        };
+        over(usage.seven_day, limits.weekly_share, "weekly_share", WEEK).or_else(|| {
+            over(usage.five_hour, limits.five_hour_share, "five_hour_share", FIVE_HOURS)
+        })
+    }
+
+    fn overage(&self, agent: &Agent) -> Option<Hold> {
+        let allowed = self.config.limits.overage;
+        let usage = self.usage(agent).filter(|u| u.is_using_overage && !allowed)?;
+        let detail = "the plan is charging extra, and limits.overage is false";
+        Some(Hold::new(Reason::Overage, detail).until(self.reset(
+            usage,
+            usage.resets_at,
+            FIVE_HOURS,
+        )?))
+    }
+
+    fn daily_usd(&self, agent: &Agent) -> Option<Hold> {
+        let limit = self.config.limits.daily_usd?;
+        let spent =
+            self.machine.books(agent.account()).and_then(|it| it.spend.get(&self.local.date()));
+        let spent = spent.copied().unwrap_or(0.0);
+        let midnight = self.local.tomorrow().ok()?.start_of_day().ok()?;
+        let detail = format!("${spent:.2} was spent today, and limits.daily_usd is {limit}");
+        (spent >= limit)
+            .then(|| Hold::new(Reason::DailyUsd, detail).until(Time(midnight.timestamp())))
+    }
+
+    fn hours(&self) -> Option<Hold> {
+        let hours = self.config.schedule.hours?;
+        let opening = hours.next_opening(&self.local)?;
+        Some(Hold::new(Reason::Hours, format!("schedule.hours is {hours}")).until(opening))
+    }
+}
+
+fn scoped_pause(ScopedPause { scope, .. }: &ScopedPause) -> Hold {
+    let detail = if scope.slug.is_some() { "it is paused" } else { "its project is paused" };
+    Hold { scope: Some(scope.clone()), ..Hold::new(Reason::Paused, detail) }
+}
+
+fn foreign_work(job: &Job) -> Option<Hold> {
+    let paths = job.stage().awaited();
+    let detail = || format!("it waits until these are committed or stashed: {}", paths.join(", "));
+    (!paths.is_empty()).then(|| Hold::new(Reason::BlockedByForeignWip, detail()))
+}
+
+#[cfg(test)]
+mod tests;

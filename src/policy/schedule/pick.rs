@@ -1,0 +1,179 @@
+//! Which jobs start, and why each of the others waits.
+//!
+//! `sm-pick` and the claim apply the same checks. Only `sm-pick` decides whose turn it is.
+
+mod overlap;
+mod slots;
+mod waves;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap, HashSet};
+use std::path::Path;
+
+use super::dependencies::{Graph, blocked_by, is_archived};
+use crate::config::Config;
+use crate::job::{Hold, Job, Next, Reason, Status};
+use crate::util::time::Time;
+use overlap::{Files, has_begun};
+use slots::Slots;
+use waves::Waves;
+pub use waves::{holds_a_wave, original};
+
+/// Every pending job, by its place in the input.
+#[derive(Debug, Default)]
+pub struct Picked {
+    /// Best first.
+    pub start: Vec<usize>,
+    /// In the order of the input.
+    pub held: Vec<(usize, Hold)>,
+}
+
+/// `project_slots` replaces what the config says of any project.
+pub fn pick(jobs: &[&Job], config: &Config, project_slots: Option<usize>) -> Picked {
+    let graph = Graph::with_stacks(jobs, config);
+    let live = live_rows(jobs, &graph);
+    let waves = Waves::new(live.iter().map(|row| jobs[*row]), &graph, config.schedule.order);
+    let running = live.iter().map(|row| jobs[*row]).filter(|job| job.status.is_active());
+    let mut slots = Slots::new(running.clone(), config, project_slots);
+
+    let mut picked = Picked::default();
+    let mut ready = Vec::new();
+    for row in live.iter().copied().filter(|row| jobs[*row].status == Status::Pending) {
+        let job = jobs[row];
+        match job.hold.clone().or_else(|| graph.hold(row)).or_else(|| waves.hold(job)) {
+            Some(hold) => picked.held.push((row, hold)),
+            None => ready.push(row),
+        }
+    }
+    ready.sort_by_cached_key(|row| {
+        let job = jobs[*row];
+        let turn = (false_starts(job), waves.group(job), job.slug.order());
+        (precedence(job), job.next() != Next::Land, turn)
+    });
+    let mut files = Files::default();
+    let begun = ready.iter().map(|row| jobs[*row]).filter(|job| has_begun(job));
+    running.chain(begun).for_each(|job| files.take(job));
+    // A job that waits speaks for its files too, or later ones could keep it waiting for ever.
+    ready.retain(|row| {
+        let hold = files.hold(jobs[*row], config);
+        files.take(jobs[*row]);
+        hold.map(|hold| picked.held.push((*row, hold))).is_none()
+    });
+    let turns = take_turns(jobs, &ready, &slots);
+
+    // One that no amount of draining would let start must not stop the others.
+    let wants_quiet = |row: &usize| jobs[*row].quiet_machine && slots.exist_for(jobs[*row]);
+    let quiet = turns.iter().copied().find(wants_quiet);
+    for row in turns {
+        let making_way = quiet.filter(|quiet| *quiet != row).map(|quiet| {
+            let detail = format!("{} goes first, and runs alone", jobs[quiet].slug);
+            blocked_by(jobs[quiet], Reason::QuietMachine, detail)
+        });
+        match making_way.or_else(|| slots.hold(jobs[row])) {
+            Some(hold) => picked.held.push((row, hold)),
+            None => {
+                slots.take(jobs[row]);
+                picked.start.push(row);
+            }
+        }
+    }
+    picked.held.sort_by_key(|(row, _)| *row);
+    picked
+}
+
+/// Why `job` may not start beside `jobs`, which are what `queue::list::with_dependencies` returns.
+///
+/// A job that waits for quiet holds no other here: a user's filter may have vetoed it.
+pub fn may_start(job: &Job, jobs: &[Job], config: &Config) -> Option<Hold> {
+    let is_own = |row: &&Job| row.slug == job.slug && row.project() == job.project();
+    let listed = jobs.iter().find(is_own);
+    let jobs: Vec<&Job> = [job].into_iter().chain(jobs.iter().filter(|row| !is_own(row))).collect();
+    let graph = Graph::with_stacks(&jobs, config);
+    let live = live_rows(&jobs, &graph);
+    let others = || live.iter().filter(|row| **row != 0).map(|row| jobs[*row]);
+    let running = others().filter(|other| has_a_process(other));
+    let mut files = Files::default();
+    running.clone().for_each(|other| files.take(other));
+    listed
+        .and_then(|row| row.hold.clone())
+        .or_else(|| graph.hold(0))
+        .or_else(|| Waves::new(others(), &graph, config.schedule.order).hold(job))
+        .or_else(|| files.hold(job, config))
+        .or_else(|| Slots::new(running, config, None).hold(job))
+}
+
+/// Why a job that gave up its slot to stand in line can't have one again.
+pub fn no_slot(job: &Job, jobs: &[Job], config: &Config) -> Option<Hold> {
+    let others = jobs.iter().filter(|other| has_a_process(other) && other.id() != job.id());
+    Slots::new(others, config, None).hold(job)
+}
+
+/// The processes of a job that was stopped can outlast its status.
+fn has_a_process(job: &Job) -> bool {
+    job.status.is_active() || job.runtime.is_some()
+}
+
+/// The `SM_SLOT` for `job`: the one that its room was set up with, or else the lowest that is free.
+pub fn number(job: &Job, jobs: &[Job], config: &Config) -> u32 {
+    let others = jobs.iter().filter(|other| other.id() != job.id());
+    let taken: HashSet<u32> = others.filter_map(Job::slot).collect();
+    let own = job.site().room().and_then(|room| room.slot);
+    let fresh = (0..).filter(|number| *number != spare_number(config));
+    own.into_iter().chain(fresh).find(|number| !taken.contains(number)).unwrap_or_default()
+}
+
+/// The `SM_SLOT` of a gate that is no job's.
+pub fn spare_number(config: &Config) -> u32 {
+    u32::try_from(config.schedule.slots).unwrap_or(u32::MAX)
+}
+
+/// What a person asked for, lowest first: `start`, and then the latest `first`.
+fn precedence(job: &Job) -> (bool, Reverse<Option<Time>>) {
+    (!job.work.urgent, Reverse(job.first_at))
+}
+
+/// The tasks that had their agent held may be the cause after all, and only another job can show that.
+fn false_starts(job: &Job) -> Option<u32> {
+    (job.reason == Some(Reason::AgentError)).then_some(job.work.backoffs)
+}
+
+fn live_rows(jobs: &[&Job], graph: &Graph) -> Vec<usize> {
+    graph.current().iter().copied().filter(|row| !is_archived(jobs[*row])).collect()
+}
+
+/// Deals out `ready`, keeping each project's order: the project with the fewest jobs running goes
+/// next, then the one that has waited longest.
+fn take_turns(jobs: &[&Job], ready: &[usize], slots: &Slots) -> Vec<usize> {
+    let mut lines: HashMap<&Path, Vec<usize>> = HashMap::new();
+    for row in ready.iter().rev() {
+        lines.entry(jobs[*row].project()).or_default().push(*row);
+    }
+    // A project's wait begins again at each start, or an old backlog would win every turn.
+    let mut last_start: HashMap<&Path, Option<Time>> = HashMap::new();
+    for job in jobs.iter().filter(|job| job.started_at.is_some()) {
+        let last = last_start.entry(job.project()).or_default();
+        *last = job.started_at.max(*last);
+    }
+    let place = |line: Vec<usize>, running: usize, since: (Option<Time>, Option<usize>)| {
+        let precedence = line.last().map(|row| precedence(jobs[*row]));
+        Reverse((precedence, running, since, line))
+    };
+    let mut waiting = BinaryHeap::new();
+    for (project, line) in lines {
+        let queued = line.iter().filter_map(|row| jobs[*row].queued_at).min();
+        let since = queued.max(last_start.get(project).copied().flatten());
+        let first_seen = line.iter().copied().min();
+        waiting.push(place(line, slots.taken_in(project), (since, first_seen)));
+    }
+    let mut turns = Vec::with_capacity(ready.len());
+    while let Some(Reverse((_, running, since, mut line))) = waiting.pop() {
+        if let Some(row) = line.pop() {
+            turns.push(row);
+            waiting.push(place(line, running + 1, since));
+        }
+    }
+    turns
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,88 @@
+//! A job in the person's own directory. We note what is dirty there, and never stash, reset or clean.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::Artifacts;
+use super::git::{Checkout, Kind, Repo, Status, changed, dirty_paths, git_dir, operation};
+use super::room::leftovers;
+use crate::job::{InPlace, Job, Range, Reason, Why};
+use crate::policy::lifecycle::Findings;
+use crate::util::paths::{is_under, names, storable};
+
+/// `earlier` is what the job's last run noted.
+pub fn prepare(repo: &Repo, job: &Job, earlier: Option<&InPlace>) -> Result<InPlace> {
+    let cwd = job.cwd();
+    if !cwd.is_dir() {
+        return Err(Why::trouble(Reason::SetupFailed, format!("{} does not exist", cwd.display())));
+    }
+    let checkout = Checkout::of(cwd)?;
+    let top = checkout.as_ref().map_or(cwd, |checkout| &checkout.top);
+    let mut place = earlier.cloned().unwrap_or_default();
+    place.subdir = cwd.strip_prefix(top).unwrap_or(Path::new("")).to_owned();
+    if checkout.is_some() {
+        let git = repo.at(top);
+        let unborn =
+            || Why::trouble(Reason::BaseMissing, format!("{} has no commit yet", cwd.display()));
+        let head = git.commit("HEAD")?.ok_or_else(unborn)?;
+        leftovers::check_can_commit(repo, &head)?;
+        // Until the job has a commit, those made between its runs are the person's.
+        if place.commits.as_ref().is_none_or(|commits| commits.from == commits.to) {
+            place.commits = Some(Range { from: head.clone(), to: head });
+        }
+        let dirty = dirty_paths(&git)?.into_iter().map(|path| storable(&path));
+        place.foreign = dirty.filter(|path| !place.dirty.contains(path)).collect();
+    }
+    if earlier.is_none() {
+        place.stale_artifacts = artifacts(job, &place).stamps();
+    }
+    Ok(place)
+}
+
+/// What the job has to show. Outside git only its artifacts can be seen.
+pub fn inspect(repo: &Repo, job: &Job, place: &mut InPlace) -> Result<Findings> {
+    let mut found = artifacts(job, place).findings(&place.stale_artifacts);
+    let Some(Range { from, .. }) = place.commits.clone() else { return Ok(found) };
+    let git = repo.at(job.checkout(&place.subdir));
+    let status = Status::of(&git, &[])?;
+    let dirty = own_paths(job, place, &status);
+    found.uncommitted = names(&dirty);
+    place.dirty = dirty.iter().map(|path| storable(path)).collect();
+    if let Some(operation) = operation(&git_dir(&git.dir)) {
+        found.uncommitted.insert(0, format!("an unfinished `git {operation}`"));
+        return Ok(found);
+    }
+    let head = status.head.map_or_else(|| git.head(), Ok)?;
+    found.foreign = names(&place.foreign);
+    found.has_result |= !changed(repo, &from, &head)?.is_empty();
+    found.head = Some(head.clone());
+    place.commits = Some(Range { from, to: head });
+    Ok(found)
+}
+
+/// Commits what the job left uncommitted. Returns git's complaint if it won't.
+pub fn commit_leftovers(repo: &Repo, job: &Job, place: &InPlace) -> Result<String> {
+    let git = repo.at(job.checkout(&place.subdir));
+    if place.commits.is_none() || operation(&git_dir(&git.dir)).is_some() {
+        return Ok(String::new());
+    }
+    match &own_paths(job, place, &Status::of(&git, &[])?)[..] {
+        [] => Ok(String::new()),
+        dirty => leftovers::commit(&git, job, dirty),
+    }
+}
+
+/// What is uncommitted, less what was there before the agent and the artifacts that it wrote.
+fn own_paths(job: &Job, place: &InPlace, status: &Status) -> Vec<PathBuf> {
+    let is_own = |kind: Kind, path: &Path| {
+        let is_artifact = kind != Kind::Changed && artifacts(job, place).includes(path);
+        !is_under(path, &place.foreign) && !is_artifact
+    };
+    let own = status.entries.iter().filter(|(kind, path)| is_own(*kind, path));
+    own.map(|(_, path)| path.clone()).collect()
+}
+
+fn artifacts<'a>(job: &'a Job, place: &'a InPlace) -> Artifacts<'a> {
+    Artifacts { job, top: job.checkout(&place.subdir), subdir: &place.subdir }
+}

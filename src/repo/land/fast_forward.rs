@@ -1,0 +1,147 @@
+//! One try at moving a base, and what became of it.
+
+use anyhow::Result;
+
+use super::route::blocked;
+use super::{Hooks, cut_short, locks, races};
+use crate::exec::env::LANDING;
+use crate::job::{Job, Landing, Range, Reason, Route, Why};
+use crate::repo::git::{Base, Output, Repo, common_dir};
+use crate::store::file;
+
+pub enum Moved {
+    /// The commit is on the base, and the ref is on disk.
+    Yes,
+    /// Someone else moved the base first.
+    Overtaken,
+    /// The base and the checkout are as they were, and another try may well succeed.
+    NotYet(Why),
+}
+
+pub fn fast_forward(repo: &Repo, job: &Job, base: &Base, landing: &Landing) -> Result<Moved> {
+    let range = landing.cleared.range();
+    let output = match &landing.route {
+        Route::Ref => {
+            let reason = races::action(&job.slug);
+            let update = ["update-ref", "-m", &reason, &base.local_ref(), &range.to, &range.from];
+            Some(landing_git(repo, landing)?.try_run(update)?)
+        }
+        Route::Checkout(top) => merge(&repo.at(top), job, base, landing)?,
+    };
+    // Until it has landed, the hooks in the checkout may be the job's.
+    let repo = &repo.clone().with_hooks("/dev/null");
+    let (base, was_undone) = undo_races(repo, job, landing)?;
+    if has_landed(repo, &base, &range)? {
+        return Ok(Moved::Yes);
+    }
+    let Some(output) = output.filter(|_| !was_undone) else { return Ok(again(&base, &range)) };
+    // Git checks that it would overwrite nothing before it writes anything.
+    let refusals = ["would be overwritten", "would be removed", "would lose untracked"];
+    if !refusals.iter().any(|words| output.stderr.contains(words)) {
+        cut_short::mend(repo, job, landing)?;
+    }
+    let detail = format!("git would not move {}: {}", base.name, output.complaint());
+    let was_killed = !output.status.success() && !locks::ended_by_itself(landing);
+    if base.tip != range.from {
+        Ok(Moved::Overtaken)
+    } else if was_killed {
+        Ok(Moved::NotYet(Why::new(Reason::LandingBlocked, detail)))
+    } else if has_left(repo, &base, &landing.route)? {
+        Ok(again(&base, &range))
+    } else {
+        Err(blocked(detail))
+    }
+}
+
+/// Whether a fast-forward that an earlier supervisor began has reached the base. If not, whatever
+/// it had written is undone.
+pub fn recover(repo: &Repo, job: &Job, landing: &Landing) -> Result<bool> {
+    let repo = &repo.clone().with_hooks("/dev/null");
+    let (base, _) = undo_races(repo, job, landing)?;
+    if has_landed(repo, &base, &landing.cleared.range())? {
+        // A git that was killed just after it moved the ref still holds the lock of HEAD.
+        cut_short::remove_our_locks(repo, &base, landing)?;
+        return Ok(true);
+    }
+    cut_short::mend(repo, job, landing).map(|()| false)
+}
+
+/// `None` where the checkout is no longer at the base's gated tip.
+fn merge(checkout: &Repo, job: &Job, base: &Base, landing: &Landing) -> Result<Option<Output>> {
+    let range = landing.cleared.range();
+    let head = checkout.run(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD"])?;
+    if head != format!("{}\n{}", range.from, base.local_ref()) {
+        return Ok(None);
+    }
+    // A strategy of `ours`, from either setting, makes a merge commit despite `--ff-only`.
+    let no_options = format!("branch.{}.mergeOptions=", base.name);
+    // The reflog is how a merge that went astray is recognised.
+    let settings = ["-c", &no_options, "-c", "core.logAllRefUpdates=true"];
+    let merge = ["merge", "--quiet", "--strategy=ort", "--ff-only"];
+    let safely = ["--no-overwrite-ignore", "--no-autostash", "--no-squash", &range.to];
+    let git =
+        landing_git(checkout, landing)?.with_env("GIT_REFLOG_ACTION", races::action(&job.slug));
+    let hooks = (!job.skipped_hooks.is_empty()).then(|| Hooks::of(checkout, &range)?.untouched());
+    let hooks = hooks.transpose()?.flatten();
+    let git = hooks.iter().fold(git, |git, hooks| git.with_hooks(hooks.path()));
+    git.try_run(settings.into_iter().chain(merge).chain(safely)).map(Some)
+}
+
+/// A git that writes in the person's checkout, and so is never signalled.
+fn landing_git(git: &Repo, landing: &Landing) -> Result<Repo> {
+    file::remove(&landing.trace)?;
+    let git = git.clone().with_env(LANDING, "1").with_env("LANGUAGE", "en").with_time_limit(None);
+    Ok(git.with_env("GIT_TRACE2_PERF", &landing.trace).with_env("GIT_TRACE2_PERF_BRIEF", "1"))
+}
+
+/// Returns the base as it then is, and whether there was anything to undo.
+fn undo_races(repo: &Repo, job: &Job, landing: &Landing) -> Result<(Base, bool)> {
+    let base = Base::known(repo, job)?;
+    let range = landing.cleared.range();
+    let was_undone = match &landing.route {
+        Route::Checkout(top) => races::undo_stray_merge(&repo.at(top), &base, &range, &job.slug)?,
+        Route::Ref => races::undo_move_under_checkout(repo, &base, &range, &job.slug)?,
+    };
+    Ok((if was_undone { Base::known(repo, job)? } else { base }, was_undone))
+}
+
+fn has_landed(repo: &Repo, base: &Base, range: &Range) -> Result<bool> {
+    let landed = repo.is_ancestor(&range.to, &base.tip)?;
+    if landed {
+        let path = common_dir(&repo.dir).join(base.local_ref());
+        // A packed ref has no file of its own.
+        path.ancestors().take(2).for_each(|path| drop(file::sync(path)));
+    }
+    Ok(landed)
+}
+
+/// Whether the checkout that had the base has switched to something else.
+fn has_left(repo: &Repo, base: &Base, route: &Route) -> Result<bool> {
+    let Route::Checkout(top) = route else { return Ok(false) };
+    Ok(repo.at(top).branch()?.as_ref() != Some(&base.name))
+}
+
+/// What follows a try that the person's own git work got in the way of.
+fn again(base: &Base, range: &Range) -> Moved {
+    if base.tip != range.from {
+        return Moved::Overtaken;
+    }
+    let detail =
+        format!("a checkout kept switching to or from {} as it was being moved", base.name);
+    Moved::NotYet(Why::new(Reason::BaseBusy, detail))
+}
+
+/// Puts the objects of `range` on disk. The agent's git left them to the kernel.
+pub fn sync_objects(repo: &Repo, range: &Range) -> Result<()> {
+    let objects = common_dir(&repo.dir).join("objects");
+    let ids = repo.run(["rev-list", "--objects", "--no-object-names", &range.to_string()])?;
+    // Git does sync a pack.
+    let loose = ids.lines().filter_map(|id| id.split_at_checked(2));
+    let loose = loose.map(|(dir, name)| objects.join(dir).join(name));
+    for path in loose.filter(|path| path.exists()) {
+        path.ancestors()
+            .take(2)
+            .try_for_each(|path| file::optional(file::sync(path), path).map(drop))?;
+    }
+    Ok(file::sync(&objects)?)
+}

@@ -1,0 +1,22 @@
+//! The repository layer: all that reads or changes a git repository or a job's workspace.
+//!
+//! Every operation can be repeated after a crash, and none destroys work that it has not first saved
+//! under `refs/sm/`.
+
+mod artifacts;
+pub mod checkout_changes;
+pub mod confine;
+pub mod declared;
+pub mod git;
+pub mod in_place;
+pub mod land;
+pub mod provision;
+pub mod room;
+pub mod shell;
+mod workspace;
+
+pub use artifacts::Artifacts;
+pub use provision::installs::install_for;
+pub use provision::share::ignored_but_wanted;
+pub use room::worktree::Worktree;
+pub use workspace::{cwd, is_ready, repository};

@@ -1,0 +1,70 @@
+//! The variables that would make a room build into, or import from, somewhere that isn't its own.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use super::files::below;
+use super::venv;
+use crate::config::home;
+use crate::store::Store;
+
+/// For each of Cargo's directories, the variables and the config key that can move it.
+const CARGO: [(&[&str], &str); 2] = [
+    (&["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"], "target-dir"),
+    (&["CARGO_BUILD_BUILD_DIR"], "build-dir"),
+];
+
+/// Where the room at `top` builds, in place of a directory that all would share.
+pub fn build_directory(store: &Store, top: &Path) -> PathBuf {
+    store.room_of(top).join("build")
+}
+
+/// What to set for the processes of the room at `top`, which is a copy of `checkout`.
+pub fn for_room(store: &Store, checkout: &Path, top: &Path) -> Vec<(&'static str, OsString)> {
+    let mut variables = Vec::new();
+    let build = build_directory(store, top);
+    let is_shared =
+        |name: &&str| env::var_os(name).is_some_and(|it| !crate::config::is_inside(Path::new(&it)));
+    let cargo_config = cargo_config(top);
+    for (names, key) in CARGO {
+        if names.iter().any(is_shared)
+            || cargo_config.lines().any(|line| line.trim().starts_with(key))
+        {
+            variables.push((names[0], build.clone().into()));
+        }
+    }
+    if is_shared(&"UV_PROJECT_ENVIRONMENT") {
+        variables.push(("UV_PROJECT_ENVIRONMENT", ".venv".into()));
+    }
+
+    let in_room = |path: &Path| Some(top.join(below(path, checkout)?));
+    for name in ["PYTHONPATH", "VIRTUAL_ENV", "PATH"] {
+        let value = env::var_os(name).unwrap_or_default();
+        let mut paths: Vec<_> = env::split_paths(&value).filter(|_| !value.is_empty()).collect();
+        // It comes before an environment's own packages, so the room's code is what is imported.
+        if name == "PYTHONPATH" {
+            paths.extend(venv::imported_from(checkout));
+        }
+        let entry = |path: PathBuf| match in_room(&path) {
+            // The person's own stays behind the room's, which may have no such environment.
+            Some(own) if name == "PATH" && path.parent().is_some_and(venv::is_one) => {
+                vec![own, path]
+            }
+            Some(own) if name != "PATH" => vec![own],
+            _ => vec![path],
+        };
+        let new = env::join_paths(paths.into_iter().flat_map(entry)).ok();
+        variables.extend(new.filter(|new| *new != value).map(|new| (name, new)));
+    }
+    variables
+}
+
+/// The config files that Cargo reads for every room alike.
+fn cargo_config(top: &Path) -> String {
+    let own =
+        env::var_os("CARGO_HOME").map(PathBuf::from).or(home().ok().map(|it| it.join(".cargo")));
+    let folders = top.ancestors().skip(1).map(|above| above.join(".cargo")).chain(own);
+    let files = folders.flat_map(|folder| ["config.toml", "config"].map(|name| folder.join(name)));
+    files.filter_map(|file| fs::read_to_string(file).ok()).collect::<Vec<_>>().join("\n")
+}

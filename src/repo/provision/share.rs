@@ -1,0 +1,115 @@
+//! The files of the person's checkout that git would not bring to a room: copied, or linked.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::files::copy;
+use super::installs::{self, NODE};
+use super::{links, venv};
+use crate::config::{Project, patterns};
+use crate::job::Room;
+use crate::repo::Worktree;
+use crate::repo::git::Repo;
+
+/// What an agent reads about a project, in any of its directories.
+const INSTRUCTIONS: [&str; 5] =
+    ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules"];
+const AGENT_SETTINGS: &str = ".claude/settings*.json";
+
+pub fn share(tree: &Worktree, room: &mut Room, settings: &Project) -> Result<()> {
+    let commands = installs::commands(settings, tree.top(), &room.subdir);
+    let checkouts = [tree.job.checkout(&room.subdir), tree.job.project()];
+    let expand = |entries: &[PathBuf]| -> Vec<PathBuf> {
+        let found = |entry| checkouts.iter().flat_map(move |top| patterns::expand(entry, top));
+        entries.iter().map(PathBuf::as_path).flat_map(found).collect()
+    };
+    let environments: Vec<_> =
+        room.subdir.ancestors().flat_map(|dir| [dir.join(".venv"), dir.join("venv")]).collect();
+    let by_default = if commands.is_empty() { &environments[..] } else { &[] };
+    let copies = expand(settings.copy).into_iter().map(|path| (path, false));
+    let links = expand(settings.link.unwrap_or(by_default)).into_iter().map(|path| (path, true));
+    let mut unasked = venv::on_path(checkouts[0]);
+    unasked.retain(|path| !installs::makes_environment(&commands, path));
+    unasked.extend(ignored_but_wanted(&tree.repo.at(checkouts[0]), &room.subdir)?);
+
+    for (path, is_link) in copies.chain(links).chain(unasked.into_iter().map(|path| (path, false)))
+    {
+        let source = checkouts.into_iter().find(|top| top.join(&path).exists());
+        let to = tree.top().join(&path);
+        // A link of the job's own could lead anywhere.
+        let is_free = to.symlink_metadata().is_err()
+            && !path.ancestors().any(|above| tree.top().join(above).is_symlink());
+        let Some(checkout) = source.filter(|_| is_free) else { continue };
+        let from = checkout.join(&path);
+        to.parent().map_or(Ok(()), fs::create_dir_all)?;
+        let cannot = |what| format!("cannot {what} {}", from.display());
+        if is_link && links::starts_empty(&from) {
+            fs::create_dir(&to)?;
+        } else if is_link && links::is_linked(&from) {
+            check_linkable(&from, tree.top(), &commands)?;
+            symlink(&from, &to).with_context(|| cannot("link"))?;
+        } else {
+            copy(&from, &to).with_context(|| cannot("copy"))?;
+            if venv::is_one(&to) {
+                venv::repoint(&to, &[(&from.canonicalize()?, &to), (checkout, tree.top())])?;
+            }
+        }
+        room.foreign.push(path);
+    }
+    Ok(())
+}
+
+/// The ignored files that are meant for an agent, or that `.worktreeinclude` lists.
+pub fn ignored_but_wanted(checkout: &Repo, subdir: &Path) -> Result<Vec<PathBuf>> {
+    let top = &checkout.dir;
+    if !top.join(".git").exists() {
+        return Ok(Vec::new());
+    }
+    let matching = |rules: &str| -> Result<Vec<PathBuf>> {
+        let paths =
+            checkout.paths(["ls-files", "-z", "--others", "--ignored", "--directory", rules])?;
+        Ok(paths.iter().map(|path| path.components().collect()).collect())
+    };
+    let ignored = matching("--exclude-standard")?;
+    let is_instructions = |path: &&PathBuf| INSTRUCTIONS.iter().any(|name| path.ends_with(name));
+    let mut wanted: Vec<PathBuf> = ignored.iter().filter(is_instructions).cloned().collect();
+    // Git lists an ignored directory without what is in it.
+    let with_claude = ignored.iter().filter(|path| path.ends_with(".claude"));
+    for folder in subdir.ancestors().chain(with_claude.filter_map(|path| path.parent())) {
+        let names = INSTRUCTIONS.into_iter().chain([AGENT_SETTINGS]);
+        wanted.extend(names.flat_map(|name| patterns::expand(&folder.join(name), top)));
+    }
+    if top.join(".worktreeinclude").is_file() {
+        wanted.extend(matching("--exclude-from=.worktreeinclude")?);
+    }
+    // Either list may name a directory that holds what the other names.
+    let narrower = |a: &PathBuf, b: &PathBuf| {
+        if a.starts_with(b) { Some(a.clone()) } else { b.starts_with(a).then(|| b.clone()) }
+    };
+    Ok(wanted
+        .iter()
+        .flat_map(|path| ignored.iter().filter_map(|other| narrower(path, other)))
+        .collect())
+}
+
+/// An install through a link empties the person's own directory.
+fn check_linkable(path: &Path, worktree: &Path, commands: &[String]) -> Result<()> {
+    let signs_of_pnpm = [
+        path.join(".pnpm"),
+        path.with_file_name("pnpm-lock.yaml"),
+        worktree.join("pnpm-lock.yaml"),
+    ];
+    ensure!(
+        !(path.ends_with(NODE) && signs_of_pnpm.iter().any(|sign| sign.exists())),
+        "pnpm's node_modules cannot be linked, as an install would empty yours; take it out of `link`"
+    );
+    ensure!(
+        !installs::fills(commands, path),
+        "set-up would install through the link to {} and empty it; take it out of `link`, or set `setup = []`",
+        path.display()
+    );
+    Ok(())
+}

@@ -1,0 +1,162 @@
+//! Gives a room its own copy of a Python virtual environment.
+//!
+//! Through a link, an editable install would import the checkout's code in place of the job's, and an
+//! install in the room would change the person's environment.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::Result;
+use walkdir::WalkDir;
+
+use super::files::{alias_in, below};
+use crate::config::patterns;
+use crate::util::text::shell_word;
+
+/// Linux reads no more of a `#!` line than this.
+const LONGEST_SHEBANG: usize = 255;
+
+/// Scripts and the files of editable installs are small; programs in `bin` may not be.
+const LARGEST: u64 = 1 << 20;
+
+pub fn is_one(path: &Path) -> bool {
+    path.join("pyvenv.cfg").is_file()
+}
+
+/// The environments in `checkout` that a job's commands would find on PATH, relative to it.
+pub fn on_path(checkout: &Path) -> Vec<PathBuf> {
+    let inside = |bin: PathBuf| {
+        let environment = bin.parent().filter(|it| is_one(it))?;
+        Some(below(environment, checkout)?.to_owned())
+    };
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).filter_map(inside).collect()
+}
+
+/// The directories of `checkout` that an environment outside it, on PATH, imports from.
+pub fn imported_from(checkout: &Path) -> BTreeSet<PathBuf> {
+    let bins: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    let environments = bins.iter().filter_map(|bin| bin.parent());
+    let outside = environments.filter(|it| {
+        (is_one(it) || it.join("conda-meta").is_dir()) && below(it, checkout).is_none()
+    });
+    let mut found = BTreeSet::new();
+    for environment in outside {
+        let files = |name: &str| {
+            patterns::expand(&Path::new("lib/python*/site-packages").join(name), environment)
+        };
+        let read = |file: PathBuf| fs::read_to_string(environment.join(file)).unwrap_or_default();
+        for text in files("*.pth").into_iter().map(read) {
+            found.extend(text.lines().map(PathBuf::from));
+        }
+        // Setuptools' finder maps each package to its directory, or a module to its file.
+        for text in files("__editable__*finder.py").into_iter().map(read) {
+            let packages = text
+                .lines()
+                .filter(|line| line.starts_with("MAPPING"))
+                .flat_map(|line| line.split('\''));
+            found.extend(
+                packages.filter_map(|package| Some(Path::new(package).parent()?.to_owned())),
+            );
+        }
+    }
+    found.retain(|path| path.is_absolute() && below(path, checkout).is_some());
+    found
+}
+
+/// In the `copy` of an environment, makes each of the paths that `moves` lists point to its new place.
+pub fn repoint(copy: &Path, moves: &[(&Path, &Path)]) -> Result<()> {
+    // As deep as `lib/pythonX.Y/site-packages/NAME.dist-info/direct_url.json`.
+    for entry in WalkDir::new(copy).max_depth(5).into_iter().flatten() {
+        let is_small =
+            || entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST);
+        if !may_name_a_path(entry.path().strip_prefix(copy)?) || !is_small() {
+            continue;
+        }
+        let Ok(text) = fs::read_to_string(entry.path()) else { continue };
+        let new = with_working_shebang(moved(&text, &with_aliases(&text, moves)), copy);
+        if new != text {
+            fs::write(entry.path(), new)?;
+        }
+    }
+    Ok(())
+}
+
+fn may_name_a_path(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    path.starts_with("bin")
+        || [".pth", ".egg-link", "direct_url.json"].iter().any(|end| name.ends_with(end))
+        || (name.contains("editable")
+            && path.parent().is_some_and(|it| it.ends_with("site-packages")))
+}
+
+/// An environment that was made through a symbolic link has that name for itself in its scripts.
+fn with_aliases<'a>(text: &'a str, moves: &[(&'a Path, &'a Path)]) -> Vec<(&'a Path, &'a Path)> {
+    let pieces = text.split(['\n', '\'', '"']);
+    let paths = pieces.filter_map(|piece| Some(&piece[piece.find('/')?..]));
+    let paths: BTreeSet<&Path> =
+        paths.map(|it| Path::new(it.strip_prefix("//").unwrap_or(it))).collect();
+    let mut all = Vec::new();
+    for &(from, to) in moves {
+        all.push((from, to));
+        all.extend(paths.iter().filter_map(|path| Some((alias_in(path, from)?, to))));
+    }
+    all
+}
+
+/// In one pass, since a room may lie inside the checkout. `/app` is not the start of `/app2`.
+fn moved(mut text: &str, moves: &[(&Path, &Path)]) -> String {
+    let moves: Vec<_> =
+        moves.iter().filter_map(|(from, to)| from.to_str().zip(to.to_str())).collect();
+    let mut new = String::new();
+    while let Some(slash) = text.find('/') {
+        new += &text[..slash];
+        text = &text[slash..];
+        let goes_on =
+            |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || "-_.".contains(c));
+        let found =
+            moves.iter().find(|(from, _)| text.strip_prefix(from).is_some_and(|it| !goes_on(it)));
+        let (from, to) = found.unwrap_or(&("/", "/"));
+        new += to;
+        text = &text[from.len()..];
+    }
+    new + text
+}
+
+/// A `#!` line can't hold a space or be long. As pip does, such a script starts as a shell script.
+fn with_working_shebang(script: String, environment: &Path) -> String {
+    let Some((first, rest)) = script.split_once('\n') else { return script };
+    let python =
+        first.strip_prefix("#!").filter(|python| Path::new(python).starts_with(environment));
+    let has_space = environment.to_string_lossy().contains(' ');
+    match python.filter(|_| has_space || first.len() > LONGEST_SHEBANG) {
+        Some(python) => {
+            format!("#!/bin/sh\n'''exec' {} \"$0\" \"$@\"\n' '''\n{rest}", shell_word(python))
+        }
+        None => script,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_paths_move_and_each_moves_once() {
+        let moves = [
+            (Path::new("/app/.venv"), Path::new("/app/room/v")),
+            (Path::new("/app"), Path::new("/app/room")),
+        ];
+        let text = "/app\n'/app/src' /app2 file:///app\" /app/.venv/bin";
+        assert_eq!(
+            moved(text, &moves),
+            "/app/room\n'/app/room/src' /app2 file:///app/room\" /app/room/v/bin"
+        );
+    }
+
+    #[test]
+    fn a_script_still_starts_from_a_path_with_a_space() {
+        let script = with_working_shebang("#!/a b/bin/python\nmain()\n".into(), Path::new("/a b"));
+        assert_eq!(script, "#!/bin/sh\n'''exec' '/a b/bin/python' \"$0\" \"$@\"\n' '''\nmain()\n");
+    }
+}

@@ -1,0 +1,190 @@
+//! Hands a landed job's build products to a new room, through a small pool in the store.
+//!
+//! Every move is a rename, so a folder has one owner at a time and a crash can only lose it. Nothing
+//! depends on the pool: whatever goes wrong here, a room is merely cold.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::files::remove;
+use super::{environment, products, venv};
+use crate::config::Project;
+use crate::exec::sys::disk::free_disk_mb;
+use crate::job::Room;
+use crate::repo::Worktree;
+use crate::repo::git::Kind;
+use crate::store::{Store, file, names_in};
+use crate::util::error::warn;
+use crate::util::time::Time;
+
+const CONTENTS: &str = "contents.json";
+
+/// Some file systems keep times no finer than this.
+const COARSEST_TIME: Duration = Duration::from_secs(2);
+
+/// The pool is kept only while the disk has this many times `machine.min_disk_mb` free.
+const DISK_MARGIN: u64 = 3;
+
+/// What one room left. Each folder is stored under its place in the list.
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    top: PathBuf,
+    folders: Vec<Folder>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Folder {
+    Install {
+        path: PathBuf,
+        recipe: String,
+    },
+    Cache(PathBuf),
+    /// The room's stand-in for a build directory that all jobs would share.
+    Build,
+}
+
+impl Folder {
+    fn place(&self, tree: &Worktree) -> PathBuf {
+        match self {
+            Folder::Install { path, .. } | Folder::Cache(path) => tree.top().join(path),
+            Folder::Build => environment::build_directory(tree.store, tree.top()),
+        }
+    }
+}
+
+/// A project's entries in the pool, the newest first.
+fn entries(store: &Store, project: &Path) -> Vec<PathBuf> {
+    let pool = store.warm(project);
+    let mut names = names_in(&pool).unwrap_or_default();
+    names.sort();
+    names.iter().rev().map(|name| pool.join(name)).collect()
+}
+
+pub fn is_short_of_disk(place: &Path, min_disk_mb: u64) -> bool {
+    free_disk_mb(place).is_some_and(|free| free < min_disk_mb.saturating_mul(DISK_MARGIN))
+}
+
+/// Puts the products of a room that is about to be removed in the pool.
+pub fn leave(tree: &Worktree, room: &Room, settings: &Project, min_disk_mb: u64) {
+    if settings.warm_rooms > 0 && tree.is_whole() && !is_short_of_disk(tree.top(), min_disk_mb) {
+        fill_pool(tree, room, settings.warm_rooms).unwrap_or_else(stays_cold);
+    }
+}
+
+fn fill_pool(tree: &Worktree, room: &Room, most: usize) -> Result<()> {
+    let mut folders = Vec::new();
+    let packing = tree.store.room_of(tree.top()).join("leaving");
+    remove(&packing)?;
+    for folder in candidates(tree, room)? {
+        let place = folder.place(tree);
+        if products::make_movable(&place, tree.top())? {
+            file::make_dir(&packing)?;
+            fs::rename(place, packing.join(folders.len().to_string()))?;
+            folders.push(folder);
+        }
+    }
+    if folders.is_empty() {
+        return Ok(());
+    }
+    file::write_json(&packing.join(CONTENTS), &Contents { top: tree.top().to_owned(), folders })?;
+    let pool = tree.store.warm(tree.job.project());
+    file::make_dir(&pool)?;
+    let name = format!("{}-{}", Time::now().0.as_millisecond(), std::process::id());
+    fs::rename(&packing, pool.join(name))?;
+    for old in entries(tree.store, tree.job.project()).into_iter().skip(most) {
+        // It is ours once it has moved, so no new room gets half of it.
+        if fs::rename(old, &packing).is_ok() {
+            remove(&packing)?;
+        }
+    }
+    Ok(())
+}
+
+fn candidates(tree: &Worktree, room: &Room) -> Result<Vec<Folder>> {
+    let top = tree.top();
+    let now = products::installs(top, &Vec::from_iter(room.installed.folders.keys().cloned()));
+    let untouched =
+        now.into_iter().filter(|(path, digest)| room.installed.folders.get(path) == Some(digest));
+    let recipe = &room.installed.recipe;
+    let mut folders: Vec<Folder> =
+        untouched.map(|(path, _)| Folder::Install { path, recipe: recipe.clone() }).collect();
+
+    tree.reclaim()?;
+    let entries = tree.status(&["--ignored=matching"])?.entries.into_iter();
+    let ignored: Vec<PathBuf> =
+        entries.filter(|(kind, _)| *kind == Kind::Ignored).map(|(_, path)| path).collect();
+    for cache in products::caches(top, &ignored) {
+        let git = tree.git()?.with_env("GIT_LITERAL_PATHSPECS", "1");
+        let is_tracked = !git
+            .paths(["ls-files".as_ref(), "-z".as_ref(), "--".as_ref(), cache.as_os_str()])?
+            .is_empty();
+        let is_nested = folders.iter().any(|outer| top.join(&cache).starts_with(outer.place(tree)));
+        if !is_tracked && !is_nested && !tree.artifacts(room).includes(&cache) {
+            folders.push(Folder::Cache(cache));
+        }
+    }
+    let has_build = Folder::Build.place(tree).symlink_metadata().is_ok_and(|it| it.is_dir());
+    folders.extend(has_build.then_some(Folder::Build));
+    Ok(folders)
+}
+
+/// Moves the pool's newest entry into a room that has yet to be set up by `recipe`. Returns the
+/// folders that it was given.
+pub fn inherit(tree: &Worktree, settings: &Project, recipe: &str) -> Vec<PathBuf> {
+    let unpacking = tree.store.room_of(tree.top()).join("arriving");
+    let mut offers = entries(tree.store, tree.job.project()).into_iter().take(settings.warm_rooms);
+    if !offers.any(|entry| fs::rename(entry, &unpacking).is_ok()) {
+        return Vec::new();
+    }
+    let mut given = Vec::new();
+    let unpacked = unpack(tree, &unpacking, recipe, &mut given);
+    unpacked.and(remove(&unpacking)).unwrap_or_else(stays_cold);
+    given
+}
+
+fn unpack(tree: &Worktree, from: &Path, recipe: &str, given: &mut Vec<PathBuf>) -> Result<()> {
+    let Some(Contents { top, folders }) = file::read_json(&from.join(CONTENTS))? else {
+        return Ok(());
+    };
+    // This file was written before any of the room's sources.
+    let before_sources = tree.top().join(".git").metadata()?.modified()? - COARSEST_TIME;
+    for (number, folder) in folders.iter().enumerate() {
+        let stored = from.join(number.to_string());
+        let place = folder.place(tree);
+        match folder {
+            Folder::Install { recipe: own, .. } if own != recipe => continue,
+            Folder::Install { .. } => {}
+            Folder::Cache(_) | Folder::Build => products::age(&stored, before_sources)?,
+        }
+        let is_direct = !place.ancestors().take_while(|it| *it != tree.top()).any(Path::is_symlink);
+        // It fails where the room has files of its own, or lacks the directory above.
+        if (matches!(folder, Folder::Build) || is_direct) && fs::rename(stored, &place).is_ok() {
+            match settle(tree, folder, &top) {
+                Ok(true) => given.push(place),
+                failed => remove(&place).and(failed.map(drop))?,
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether a folder that has come from the room at `old_top` can stay.
+fn settle(tree: &Worktree, folder: &Folder, old_top: &Path) -> Result<bool> {
+    let place = folder.place(tree);
+    if venv::is_one(&place) {
+        venv::repoint(&place, &[(old_top, tree.top())])?;
+    }
+    let Folder::Cache(path) = folder else { return Ok(true) };
+    // The base may have stopped ignoring it, and then it would pass for the job's work.
+    let entries = tree.status(&["-unormal"])?.entries;
+    Ok(!entries.iter().any(|(_, untracked)| untracked.starts_with(path)))
+}
+
+fn stays_cold(error: anyhow::Error) {
+    warn(format_args!("build products are not handed on: {error:#}"));
+}

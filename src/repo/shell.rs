@@ -1,0 +1,227 @@
+//! Runs a gate, a set-up or a publish command, each under a keeper and a time limit.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Error, Result};
+
+use crate::exec::env::{RunEnv, end_run};
+use crate::exec::keeper::{Bounds, Exit, Files, Keeper, Life, Overrun};
+use crate::exec::spec::Spec;
+use crate::exec::stopwatch::Stopwatch;
+use crate::job::{Reason, Red, Why};
+use crate::prd::gate;
+use crate::sandbox::Needs;
+use crate::sandbox::prepared::{Sandbox, Temporary};
+use crate::store::file;
+use crate::util::text;
+use crate::util::time::{brief, parse_duration};
+
+const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+/// Lets a line's own `timeout` act first, so that what follows it on the line still runs.
+const SLACK: Duration = Duration::from_secs(2);
+
+/// macOS has no `timeout`. We keep to a line's leading one ourselves, so this only runs its command.
+const NO_TIMEOUT: &str = r#"timeout() {
+    while case $1 in -k | -s | --kill-after | --signal) shift 2 ;; -*) shift ;; *) false ;; esac; do :; done
+    shift && "$@"
+}
+"#;
+
+/// The error of a command that failed after the machine had slept under it. Its connections and its own
+/// time limits may be why, so it is to be run again.
+#[derive(Debug)]
+pub struct Slept;
+
+impl fmt::Display for Slept {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the machine slept while it ran")
+    }
+}
+
+impl std::error::Error for Slept {}
+
+pub struct Shell<'a> {
+    pub env: &'a RunEnv,
+    /// Holds the logs.
+    pub dir: &'a Path,
+    /// Begins each log's name.
+    pub prefix: &'a str,
+    pub bounds: Bounds,
+    /// Confines the lines of a gate or a set-up.
+    pub needs: Option<&'a Needs>,
+    /// Asked while a command runs; its error ends the command.
+    pub may_go_on: &'a dyn Fn() -> Result<()>,
+}
+
+impl Shell<'_> {
+    /// Runs each command in bash until one fails. The output goes to `<name>.log`.
+    pub fn lines(&self, name: &str, lines: &[impl AsRef<str>], cwd: &Path) -> Result<Option<Red>> {
+        let log = self.new_log(name)?;
+        let temporary = Temporary::of(self.env.run.as_str());
+        let sandbox = self.needs.map(|needs| Sandbox::open(needs, &temporary)).transpose()?;
+        let writable = sandbox.as_ref().map_or(self.dir, |sandbox| &sandbox.temporary);
+        let state = tempfile::Builder::new().suffix(".state").tempfile_in(writable)?;
+        for script in gate::scripts(lines, &state.path().to_string_lossy()) {
+            let lacks_timeout =
+                script.shown.starts_with("timeout ") && which::which("timeout").is_err();
+            let text =
+                if lacks_timeout { NO_TIMEOUT.to_owned() + &script.text } else { script.text };
+            let argv = ["bash", "-o", "pipefail", "-c", "--", &text];
+            let limit = time_limit(&script.shown);
+            let step = Step { shown: &script.shown, argv: &argv, cwd, variables: &[], limit };
+            if let Some(mut red) = self.run(&step, &log, sandbox.as_ref())? {
+                if let Some(denial) = sandbox.and_then(|it| it.explain(&red.output, cwd)) {
+                    red.how += &format!(" ({denial})");
+                }
+                return Ok(Some(red));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Runs one program with no shell and no sandbox. The output goes to `<name>.log`.
+    pub fn program(
+        &self,
+        name: &str,
+        argv: &[String],
+        cwd: &Path,
+        variables: &[(&str, &str)],
+    ) -> Result<Option<Red>> {
+        let argv: Vec<&str> = argv.iter().map(String::as_str).collect();
+        let step = Step { shown: &argv.join(" "), argv: &argv, cwd, variables, limit: TIME_LIMIT };
+        self.run(&step, &self.new_log(name)?, None)
+    }
+
+    fn new_log(&self, name: &str) -> Result<PathBuf> {
+        let path = self.dir.join(format!("{}{name}.log", self.prefix));
+        let created = file::private().write(true).truncate(true).open(&path);
+        created.with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
+    }
+
+    fn run(&self, step: &Step, log: &Path, sandbox: Option<&Sandbox>) -> Result<Option<Red>> {
+        let mut output = File::options().read(true).append(true).open(log)?;
+        writeln!(output, "$ {}", step.shown)?;
+        let mut start = output.metadata()?.len();
+        let spec = Spec::at(step.cwd)
+            .args(step.argv)
+            .envs(self.env.variables())
+            .envs(self.env.room.clone())
+            .envs([("CI", "1")])
+            .envs(step.variables.iter().copied())
+            .confined(sandbox);
+        let files =
+            Files { input: Stdio::null(), output: output.try_clone()?, bounds: self.bounds };
+        let keeper = Keeper::start(&spec, Life::Tied, &log.with_extension("exit"), files)?;
+
+        let mut clock = Stopwatch::start();
+        let mut late = false;
+        while !keeper.wait(Duration::from_millis(100)) {
+            let may_go_on = (self.may_go_on)();
+            late = clock.awake() > step.limit.saturating_add(SLACK);
+            if late || may_go_on.is_err() {
+                keeper.stop();
+            }
+            may_go_on?;
+        }
+        let record = keeper.record();
+        if !record.swept {
+            end_run(&self.env.run);
+        }
+        let how = match &record.exit {
+            _ if record.overrun == Some(Overrun::Log) => {
+                // The log has been shortened since.
+                start = 0;
+                format!("printed more than limits.log_mb ({} MB) allows", self.bounds.log_mb)
+            }
+            // One that we had to stop has not passed, however politely it went.
+            Some(Exit::Code(0)) if !late => return Ok(None),
+            _ if record.disk_full => {
+                let detail = format!("the disk filled up while `{}` ran", step.shown);
+                let why = Why::new(Reason::DiskFull, detail);
+                return Err(match record.overrun {
+                    Some(overrun) => Error::new(overrun).context(why),
+                    None => why.into(),
+                });
+            }
+            _ if record.slept_seconds > 0.0 => return Err(Slept.into()),
+            _ if late => format!("did not finish in {}", brief(step.limit)),
+            Some(exit) => exit.to_string(),
+            None => {
+                return Err(Why::trouble(
+                    Reason::Interrupted,
+                    format!("`{}` was cut short", step.shown),
+                ));
+            }
+        };
+        let cannot_run = !late && matches!(record.exit, Some(Exit::Code(126 | 127)));
+        let output = tail(&mut output, start)?;
+        Ok(Some(Red { command: step.shown.to_owned(), how, output, cannot_run }))
+    }
+}
+
+struct Step<'a> {
+    shown: &'a str,
+    argv: &'a [&'a str],
+    cwd: &'a Path,
+    variables: &'a [(&'a str, &'a str)],
+    limit: Duration,
+}
+
+/// The last lines that follow `start`: enough to act on, and little enough for a prompt.
+fn tail(log: &mut File, start: u64) -> Result<String> {
+    const BYTES: u64 = 12 << 10;
+    let mut bytes = Vec::new();
+    log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(BYTES).max(start)))?;
+    log.take(BYTES).read_to_end(&mut bytes)?;
+    Ok(text::printable(&String::from_utf8_lossy(&bytes)).into_owned())
+}
+
+/// A line's own leading `timeout N`, else half an hour.
+fn time_limit(line: &str) -> Duration {
+    let mut words = line.split_whitespace();
+    if words.next() != Some("timeout") {
+        return TIME_LIMIT;
+    }
+    while let Some(word) = words.next() {
+        if matches!(word, "-k" | "-s" | "--kill-after" | "--signal") {
+            words.next();
+        } else if !word.starts_with('-') {
+            let own = parse_duration(word).or_else(|_| parse_duration(&format!("{word}s")));
+            return own.ok().filter(|limit| !limit.is_zero()).unwrap_or(TIME_LIMIT);
+        }
+    }
+    TIME_LIMIT
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn our_own_timeout_runs_the_command_and_keeps_its_status() {
+        let script = format!("{NO_TIMEOUT}timeout -k 5 --foreground 2h sh -c 'exit 3'");
+        let status = std::process::Command::new("bash").args(["-c", &script]).status().unwrap();
+        assert_eq!(status.code(), Some(3));
+    }
+
+    #[test]
+    fn a_leading_timeout_is_the_limit_whether_shorter_or_longer() {
+        let cases = [
+            ("timeout 300 npm test", 300),
+            ("timeout -k 5 --foreground 2h make", 7200),
+            ("timeout 0 make", 1800),
+            ("timeout $N make", 1800),
+            ("make timeout 5", 1800),
+        ];
+        for (line, seconds) in cases {
+            assert_eq!(time_limit(line).as_secs(), seconds, "{line}");
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! What can be asked of a site of either kind.
+
+use std::path::PathBuf;
+
+use super::Worktree;
+use super::git::Repo;
+use crate::job::{Job, Site};
+use crate::store::Store;
+
+/// The project's repository, for a tool that is no run.
+pub fn repository(job: &Job) -> Repo {
+    Repo::new(job.project()).confined()
+}
+
+/// Whether there is somewhere for an agent or a person to work.
+pub fn is_ready(store: &Store, job: &Job) -> bool {
+    match job.site() {
+        Site::Unchosen => false,
+        Site::InPlace(_) => true,
+        Site::Apart(room) => {
+            let tree = Worktree::new(store, job, room, &repository(job));
+            room.path.is_some() && !room.discard && tree.is_whole()
+        }
+    }
+}
+
+/// Where the agent and the gate run.
+pub fn cwd(job: &Job) -> PathBuf {
+    match &job.worktree {
+        Some(top) => top.components().chain(job.site().subdir().components()).collect(),
+        None => job.cwd().to_owned(),
+    }
+}

@@ -1,0 +1,260 @@
+//! Runs a gate on the base alone, and keeps the record of whether the project's own is green there.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Run;
+use crate::config::{Config, Project};
+use crate::exec::wait;
+use crate::job::{Candidate, Commit, Event, EventKind, Footing, Health, Job, Reason, Slug, Why};
+use crate::policy::lifecycle::Report;
+use crate::policy::machine::base_health::{self, Failure};
+use crate::repo::git::Base;
+use crate::repo::shell::{Shell, Slept};
+use crate::store::tick_request;
+use crate::store::{Lock, Store};
+use crate::util::error::{or_report, warn};
+use crate::util::time::Time;
+use crate::verify::base_gate::{self, Checked};
+use crate::{agent, repo};
+
+/// One job's gate, to be run on its base. The caller holds a gate slot.
+pub struct BaseGate<'a> {
+    store: &'a Store,
+    config: &'a Config,
+    job: &'a Job,
+    shell: &'a Shell<'a>,
+    settings: Project<'a>,
+    _lock: Lock,
+}
+
+impl<'a> BaseGate<'a> {
+    /// Waits for the project's one scratch worktree.
+    pub fn open(
+        store: &'a Store,
+        config: &'a Config,
+        job: &'a Job,
+        shell: &'a Shell<'a>,
+    ) -> Result<Self> {
+        let path = store.project(job.project()).base_lock();
+        let lock = wait::for_ever(|| {
+            (shell.may_go_on)()?;
+            Lock::take_within(&path, Duration::ZERO)
+        })?;
+        let settings = config.project(job.project());
+        Ok(BaseGate { store, config, job, shell, settings, _lock: lock })
+    }
+
+    /// Runs it on the base's tip. The event says that the base has turned red.
+    pub fn run(&self) -> Result<(Checked, Option<Event>)> {
+        let checked = self.run_on(None)?;
+        let is_the_projects = base_health::has_the_projects_gate(self.job, &self.settings);
+        let event = match (checked.commit.clone().filter(|_| is_the_projects), &checked.red) {
+            (Some(tip), Some(red)) => self.note_red(tip, red.with_last_line())?,
+            (Some(tip), None) => {
+                note_green(self.store, self.job, &self.settings, tip).map(|()| None)?
+            }
+            (None, _) => None,
+        };
+        Ok((checked, event))
+    }
+
+    fn run_on(&self, commit: Option<&Commit>) -> Result<Checked> {
+        let run = || loop {
+            let logins = agent::logins(self.config);
+            let ran =
+                base_gate::run(self.store, self.job, &self.settings, logins, self.shell, commit);
+            if !ran.as_ref().is_err_and(anyhow::Error::is::<Slept>) {
+                return ran;
+            }
+        };
+        crate::verify::gate::retrying(self.settings.gate_retries, run, |checked| {
+            checked.red.as_ref()
+        })
+    }
+
+    fn health(&self) -> Result<Option<Health>> {
+        Ok(base_health::of(&self.store.machine()?, self.job, &self.settings).cloned())
+    }
+
+    fn note_red(&self, commit: Commit, error: String) -> Result<Option<Event>> {
+        let Some(before) = self.health()? else { return Ok(None) };
+        let since = match &before.red {
+            Some(red) => red.since.clone(),
+            None => self.first_red_job(&before.green, &commit)?,
+        };
+        let now = Time::now();
+        let txn = self.store.lock()?;
+        let after = txn.update_machine(|machine| {
+            let failure = Failure { commit, error, since };
+            base_health::note_red(
+                machine,
+                self.job,
+                &self.settings,
+                failure,
+                &self.config.limits,
+                now,
+            );
+            base_health::of(machine, self.job, &self.settings)?.red.clone()
+        })?;
+        let event = after.filter(|_| before.red.is_none()).map(|red| Event {
+            project: Some(self.job.project().to_owned()),
+            reason: Some(Reason::BaseRed),
+            detail: Some(base_health::sentence(&before.base, &red)),
+            until: Some(red.until),
+            ..Event::new(EventKind::Held, now)
+        });
+        Ok(event.inspect(|event| txn.log(event)))
+    }
+
+    /// Bisects the jobs that have landed since the gate was last green. It names none that landed on a
+    /// base which was already red, as a person's own commit can leave it.
+    fn first_red_job(&self, green: &Commit, tip: &Commit) -> Result<Option<Slug>> {
+        let jobs = self.store.project(self.job.project()).jobs()?.jobs;
+        let by_commit: HashMap<&str, &Job> =
+            jobs.iter().filter_map(|job| Some((job.landed_commit.as_deref()?, job))).collect();
+        let list = ["rev-list", "--reverse", "--first-parent", &format!("{green}..{tip}")];
+        let commits = repo::repository(self.job).try_run(list)?.text();
+        let landed: Vec<&str> = commits.lines().filter(|id| by_commit.contains_key(id)).collect();
+        let is_green = |id: &str| {
+            let run = || or_report(self.run_on(Some(&Commit::new(id))));
+            *id != **tip && run().is_some_and(|checked| checked.red.is_none())
+        };
+        let first = landed.partition_point(|id| is_green(id));
+        let last_green = landed[..first].last().copied().unwrap_or(green);
+        let culprit = landed.get(first).map(|id| by_commit[id]).filter(|job| {
+            job.landed_from.as_deref().is_none_or(|from| from == last_green || is_green(from))
+        });
+        (self.shell.may_go_on)()?;
+        Ok(culprit.map(|job| job.slug.clone()))
+    }
+}
+
+/// The project's gate has passed on `tip`, which is the base.
+pub(super) fn note_green(store: &Store, job: &Job, settings: &Project, tip: Commit) -> Result<()> {
+    let was_red = store.lock()?.update_machine(|machine| {
+        let was_red =
+            base_health::of(machine, job, settings).is_some_and(|base| base.red.is_some());
+        base_health::note_green(machine, job, settings, tip, Time::now());
+        was_red
+    })?;
+    if was_red {
+        tick_request::spawn();
+    }
+    Ok(())
+}
+
+/// Fails while a red base holds the job.
+pub(super) fn check_not_held(run: &Run) -> Result<()> {
+    match base_health::hold(&run.store.machine()?, &run.job, &run.settings(), Time::now()) {
+        Some(hold) => Err(Why::trouble(hold.reason, hold.detail)),
+        None => Ok(()),
+    }
+}
+
+fn health_for(run: &Run) -> Result<Option<Health>> {
+    let settings = run.settings();
+    if !base_health::binds(&run.job, &settings) {
+        return Ok(None);
+    }
+    Ok(base_health::of(&run.store.machine()?, &run.job, &settings).cloned())
+}
+
+/// Runs the gate on the base, unless what was found while we waited `will_do`.
+fn try_base(run: &mut Run, will_do: impl Fn(&Health) -> bool) -> Result<Option<Checked>> {
+    run.take_gate_slots(false)?;
+    let ran = run.with_shell(|shell| {
+        let gate = BaseGate::open(run.store, run.config, &run.job, shell)?;
+        check_not_held(run)?;
+        if health_for(run)?.is_some_and(|health| will_do(&health)) {
+            return Ok(None);
+        }
+        gate.run().map(Some)
+    })?;
+    let Some((checked, event)) = ran else { return Ok(None) };
+    run.news.extend(event);
+    match health_for(run)? {
+        Some(Health { base, red: Some(red), .. }) => {
+            Err(Why::trouble(Reason::BaseRed, base_health::sentence(&base, &red)))
+        }
+        _ => Ok(Some(checked)),
+    }
+}
+
+/// Before a job starts on a base that was red, sees whether it still is.
+pub(super) fn try_if_red(run: &mut Run) -> Result<()> {
+    if health_for(run)?.is_some_and(|health| health.red.is_some()) {
+        try_base(run, |health| health.red.is_none())?;
+        run.gate_slots.release();
+    }
+    Ok(())
+}
+
+/// Whether a base that could hold the job has moved since the candidate was built on it.
+fn has_left_behind(run: &Run, candidate: &Candidate) -> Result<bool> {
+    Ok(candidate.footing == Footing::Base
+        && health_for(run)?.is_some()
+        && Base::known(&run.repo, &run.job)?.tip != candidate.onto)
+}
+
+fn run_on_commit(run: &mut Run, commit: &Commit) -> Result<Checked> {
+    run.take_gate_slots(false)?;
+    run.with_shell(|shell| {
+        BaseGate::open(run.store, run.config, &run.job, shell)?.run_on(Some(commit))
+    })
+}
+
+/// The base may have been repaired meanwhile, so its tip says nothing of the job.
+fn try_old_base(run: &mut Run, onto: &Commit) -> Result<Report> {
+    Ok(if run_on_commit(run, onto)?.red.is_some() { Report::BaseMoved } else { Report::Ran(None) })
+}
+
+/// A gate can mean something else in each folder, so that it was once green in this one must be seen.
+fn try_where_green_nearby(run: &mut Run) -> Result<()> {
+    let nearby = base_health::green_nearby(&run.store.machine()?, &run.job, &run.settings());
+    let Some(commit) = nearby else { return Ok(()) };
+    if run_on_commit(run, &commit)?.red.is_none() {
+        note_green(run.store, &run.job, &run.settings(), commit)?;
+    }
+    Ok(())
+}
+
+/// `CheckBase`. The job can go on without the answer, so only a person or a broken base stops it here.
+pub(super) fn check(run: &mut Run, candidate: &Candidate, is_final: bool) -> Result<Report> {
+    if let Err(error) = try_where_green_nearby(run) {
+        return go_on_without(run, &error);
+    }
+    // A gate can turn red with no commit, as when its database goes down.
+    let built_at = run.built_at;
+    let has_just_passed = |health: &Health| {
+        health.red.is_none()
+            && health.green == candidate.onto
+            && built_at.is_some_and(|at| health.green_at >= at)
+    };
+    if !is_final && health_for(run)?.is_none_or(|health| has_just_passed(&health)) {
+        return Ok(Report::Ran(None));
+    }
+    let tried = if has_left_behind(run, candidate)? {
+        try_old_base(run, &candidate.onto)
+    } else {
+        let tried = try_base(run, |health| !is_final && has_just_passed(health));
+        tried.map(|checked| Report::Ran(checked.and_then(|checked| checked.red)))
+    };
+    // The job's own set-up failed, and so does the base's.
+    let is_not_set_up = run.job.site().room().is_some_and(|room| room.setup_digest.is_none());
+    let is_the_bases = |why: &Why| {
+        why.reason == Reason::BaseRed || (why.reason == Reason::SetupFailed && is_not_set_up)
+    };
+    match tried {
+        Err(error) if !error.downcast_ref().is_some_and(is_the_bases) => go_on_without(run, &error),
+        tried => tried,
+    }
+}
+
+fn go_on_without(run: &Run, error: &anyhow::Error) -> Result<Report> {
+    run.may_go_on()?;
+    warn(format_args!("cannot run the gate on the base: {error:#}"));
+    Ok(Report::Ran(None))
+}

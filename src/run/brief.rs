@@ -1,0 +1,170 @@
+//! `Brief`: says what the agent is to be asked, unless something holds it.
+
+use anyhow::Result;
+
+use super::supervisor::HandedOn;
+use super::{Run, handover};
+use crate::agent::{READ_ONLY, Request, Session, adapter, prompt, terms};
+use crate::config::{Agent, AgentKind, DEFAULT_AGENT};
+use crate::intake::create;
+use crate::job::{Job, Launch, Parked, Purpose, Reason, Review, SessionId, Stoppage, Why};
+use crate::policy::lifecycle::Report;
+use crate::policy::lifecycle::accounts::usd_left;
+use crate::policy::schedule::holds::{Holds, model_of};
+use crate::prd::Prd;
+use crate::prd::persona::Persona;
+use crate::queue::list;
+use crate::util::error::warn;
+use crate::util::time::Time;
+use crate::{kg, repo, report};
+
+pub fn brief(run: &mut Run, purpose: Purpose) -> Result<Report> {
+    if !repo::is_ready(run.store, &run.job) {
+        return Ok(Report::SiteLost { has_work: false });
+    }
+    let persona = if purpose == Purpose::Work { Some(persona(&run.job)?) } else { None };
+    if let Some(persona) = &persona {
+        run.job.work.model.clone_from(&persona.model);
+        run.job.work.has_few_tools = persona.has_few_tools();
+    }
+    let prd = create::read_prd_of(run.store, &run.job);
+    // A row that an earlier release stored has not taken this key from its file.
+    if let (Ok(prd), None) = (&prd, &run.job.asked_agent) {
+        run.job.asked_agent = create::known_agent(&prd.spec, &run.job, run.config);
+    }
+    let now = Time::now();
+    let machine = run.store.machine()?;
+    let holds = Holds::new(&machine, run.config, &[], now.local());
+    let agent = match holds.agent_to_launch(&run.job) {
+        Ok(agent) => agent,
+        Err(hold) => return Ok(Report::Held(Why::new(hold.reason, hold.detail))),
+    };
+
+    let prd = prd.map_err(|error| Why::trouble(Reason::PrdUnreadable, format!("{error:#}")))?;
+    let mut request = match &purpose {
+        Purpose::Work => task(run, agent, prd, persona.unwrap_or_default())?,
+        Purpose::Review(asked) => review(run, &prd, asked)?,
+        Purpose::Investigate { parked, log } => {
+            investigation(run, &prd, parked, Job { log: log.clone(), ..run.job.clone() })?
+        }
+    };
+    request.model = model_of(&run.job, agent, run.config).map(String::from);
+    let session = match (&purpose, &request.session) {
+        (Purpose::Work, Session::New(id)) if adapter(agent.kind).takes_session_id() => {
+            Some(id.clone())
+        }
+        _ => None,
+    };
+    let log = (1..).map(|number| run.dir.agent_log(number)).find(|log| !log.exists());
+    let terms = terms(&run.config.running(agent), &request);
+    let was_limited =
+        |held: &Stoppage| held.reason == Reason::RateLimited && held.is_on(agent.account());
+    let launch = Launch {
+        purpose,
+        resumed: matches!(request.session, Session::Resume(_)),
+        began_at: agent.launcher.is_empty().then_some(now),
+        is_probe: machine.holds.iter().any(was_limited),
+        ..Launch::of(agent.account(), log.unwrap_or_default(), terms, now)
+    };
+    run.handed_on = Some(HandedOn::Request(Box::new(request)));
+    Ok(Report::Briefed { launch, session })
+}
+
+fn persona(job: &Job) -> Result<Persona> {
+    let Some(name) = &job.agent_type else { return Ok(Persona::default()) };
+    // One that can't be read must not turn into one with every tool.
+    let found = create::find_persona(job.project(), name)
+        .map_err(|error| Why::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
+    if found.is_none() {
+        warn(format_args!("there is no persona `{name}` any more; running without it"));
+    }
+    Ok(found.unwrap_or_default())
+}
+
+fn task(run: &mut Run, agent: &Agent, prd: Prd, persona: Persona) -> Result<Request> {
+    create::check_tools(agent, &persona)
+        .map_err(|error| Why::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
+    let last = run.job.agent.replace(agent.name.clone());
+    let is_another_agent = last.as_deref().unwrap_or(DEFAULT_AGENT) != agent.name;
+    if is_another_agent {
+        run.job.forget_session();
+    }
+    run.job.note_task(prompt::version(&run.job, &prd.body));
+    run.take_messages(&run.store.existing(&run.job.id())?);
+    run.job.work.messages_given = run.job.messages.len();
+
+    let job = &run.job;
+    let has_protocol = adapter(agent.kind).follows_protocol();
+    let session = match &job.session_id {
+        _ if !has_protocol => Session::Throwaway,
+        Some(id) => Session::Resume(id.clone()),
+        None => new_session(),
+    };
+    // A session that has answered the whole task needs only what is new.
+    let prompt = if job.work.briefed && matches!(session, Session::Resume(_)) {
+        prompt::follow_up(job)
+    } else {
+        let landed = list::dependencies_of(run.store, job)?;
+        let is_taking_over =
+            job.work.had_work && !job.work.is_rewritten && (has_protocol || is_another_agent);
+        let so_far = is_taking_over.then(|| handover::account(run, is_another_agent));
+        let history = history(run, &prd);
+        let setting = prompt::Setting { dependencies: &landed, so_far, history, has_protocol };
+        prompt::task(job, &prd.body, &setting)
+    };
+    // Like a model's name, an effort is written for one kind of agent.
+    let asked = run.config.agent_named(job.asked_agent.as_deref());
+    let tasks = prd.spec.effort.filter(|_| asked.is_some_and(|asked| asked.kind == agent.kind));
+    let personas = persona.effort.filter(|_| agent.kind == AgentKind::Claude);
+    Ok(Request {
+        prompt,
+        session,
+        effort: tasks.or(personas),
+        system: Some(persona.body).filter(|body| !body.trim().is_empty()),
+        tools: persona.tools,
+        budget_usd: usd_left(job, &run.config.limits),
+        ..Request::default()
+    })
+}
+
+/// A job outside git gets none, and pays nothing for it.
+fn history(run: &Run, prd: &Prd) -> Option<String> {
+    let job = Some(&run.job).filter(|job| !job.in_place)?;
+    let query = kg::Query {
+        project: job.project(),
+        subdir: job.site().subdir(),
+        paths: prd.spec.files.iter().map(String::as_str).collect(),
+        texts: vec![job.title()],
+        details: &prd.body,
+        asker: Some(job.slug.as_str()),
+    };
+    kg::for_agent(run.store, run.config, &query)
+}
+
+fn investigation(run: &Run, prd: &Prd, parked: &Parked, failed: Job) -> Result<Request> {
+    let failed = failed.into_parked(parked);
+    let report = report::of_job(run.store, &failed)?.markdown();
+    Ok(Request {
+        prompt: prompt::investigation(&prd.body, &report, failed.log.as_deref()),
+        session: new_session(),
+        tools: Some(READ_ONLY.map(String::from).into()),
+        budget_usd: run.config.limits.job_usd,
+        ..Request::default()
+    })
+}
+
+fn review(run: &Run, prd: &Prd, review: &Review) -> Result<Request> {
+    let diff = crate::verify::examine::diff_for_review(&run.repo, &review.work)?;
+    Ok(Request {
+        prompt: prompt::review(&run.job, &prd.body, &review.findings, &diff),
+        tools: Some(READ_ONLY.map(String::from).into()),
+        budget_usd: usd_left(&run.job, &run.config.limits),
+        session: new_session(),
+        distrusts_files: true,
+        ..Request::default()
+    })
+}
+
+fn new_session() -> Session {
+    Session::New(SessionId::new(uuid::Uuid::new_v4()))
+}

@@ -1,0 +1,79 @@
+//! The supervisor's loop: take the stage's step, advance, store.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Run, Stored, Told};
+use crate::exec::{env, wait};
+use crate::job::{Event, Stage, Status};
+use crate::policy::advice::remedy::needs_person;
+use crate::repo::git;
+use crate::run;
+use crate::store::tick_request;
+
+/// Returns once the job is stored as no longer running.
+pub fn to_its_end(run: &mut Run, is_takeover: bool) -> Result<()> {
+    if is_takeover {
+        clear_up_after_the_last(run);
+    }
+    let mut failure = None;
+    loop {
+        let report = match failure.take() {
+            Some(error) => run::trouble(run, &error),
+            None => run::take(run),
+        };
+        let is_first_back_off =
+            matches!(run.job.stage(), Stage::BackOff { .. }) && run.job.work.backoffs == 0;
+        let before = run.job.clone();
+        run.advance(report)?;
+        if !run.job.stage().must_be_stored() {
+            continue;
+        }
+        let is_over = !run.job.status.is_active();
+        match run.store() {
+            Ok(Stored::Withdrawn) => {
+                run.stand_aside();
+                return run::stop(run);
+            }
+            Ok(Stored::Told) => {
+                run.job = before;
+                failure = Some(Told.into());
+            }
+            Ok(Stored::Yes(event)) if is_over => {
+                run.stand_aside();
+                // A hold on the queue has told the person already.
+                let tells_of_waiting = is_first_back_off && run.news.is_empty();
+                run.news.extend(event.filter(|event| is_news(event, tells_of_waiting)));
+                return Ok(());
+            }
+            // Its slot is free for the next agent.
+            Ok(Stored::Yes(_)) if run.job.stage().is_landing() => {
+                if !std::mem::replace(&mut run.has_given_up_slot, true) {
+                    tick_request::spawn();
+                }
+            }
+            Ok(Stored::Yes(_)) => {}
+            Err(error) if is_over => return Err(error),
+            Err(error) => failure = Some(error),
+        }
+    }
+}
+
+/// Every end is news, and so is the start of a wait that won't end by itself.
+fn is_news(event: &Event, tells_of_waiting: bool) -> bool {
+    event.to != Some(Status::Pending)
+        || (tells_of_waiting && event.reason.as_ref().is_some_and(needs_person))
+}
+
+/// A git outlives its supervisor, and one that is landing is never signalled, however long it takes.
+/// Of all else that the last supervisor started, only an agent goes on.
+fn clear_up_after_the_last(run: &Run) {
+    let is_landing = matches!(run.job.stage(), Stage::Land(_));
+    let patience = if is_landing { Duration::MAX } else { Duration::from_secs(60) };
+    let gits = git::left_by(&run.env.run);
+    wait::until(patience, || (!gits.iter().any(|git| git.is_alive())).then_some(()));
+    if !matches!(run.job.stage(), Stage::Agent(_)) {
+        env::end_run(&run.env.run);
+    }
+}

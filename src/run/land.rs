@@ -1,0 +1,119 @@
+//! `Publish`, `Route`, `Land` and `Cleanup`: what becomes of work that may land.
+
+use anyhow::Result;
+
+use super::supervisor::HandedOn;
+use super::{Run, base, stack};
+use crate::job::{Cleared, Errand, Landing, Room, Route, Site};
+use crate::policy::lifecycle::Report;
+use crate::policy::machine::base_health;
+use crate::repo::git::{self, Base};
+use crate::repo::land::{self, Hooks, Moved};
+use crate::repo::provision::warm;
+use crate::repo::room::{clean, retire};
+use crate::util::error::{or_report, warn};
+use crate::util::paths::names;
+use crate::util::text;
+
+pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> Result<Report> {
+    let tree = run.worktree(room);
+    let base = Base::known(&run.repo, &run.job)?;
+    let branch = tree.branch();
+    let title = text::subject(run.job.title());
+    let variables = [("SM_BRANCH", &*branch), ("SM_BASE", &base.name), ("SM_TITLE", &title)];
+    // It runs outside the sandbox, so its git must not run the room's hooks.
+    tree.reclaim()?;
+    let hooks = tree.hooks()?.to_string_lossy();
+    let trusted = [
+        ("GIT_CONFIG_COUNT", "1"),
+        ("GIT_CONFIG_KEY_0", "core.hooksPath"),
+        ("GIT_CONFIG_VALUE_0", &hooks),
+    ];
+    let variables = [variables, trusted].concat();
+    let command = run.settings().publish;
+    let red = run.with_shell(|shell| shell.program("publish", command, tree.top(), &variables))?;
+    clean::restore(&tree, room, &cleared.candidate().tip)?;
+    Ok(Report::Ran(red))
+}
+
+pub fn route(run: &mut Run, cleared: &Cleared) -> Result<Report> {
+    run.take_landing_lock()?;
+    stack::check_none_reverted(run)?;
+    let range = cleared.range();
+    let base = Base::known(&run.repo, &run.job)?;
+    if base.tip != range.from {
+        return Ok(Report::BaseMoved);
+    }
+    if cleared.candidate().is_empty {
+        return Ok(Report::NothingToLand);
+    }
+    land::sync_objects(&run.repo, &range)?;
+    let route = land::route(&run.repo, &base, &range).or_else(|blocked| {
+        if !mend_other_landings(run)? {
+            return Err(blocked);
+        }
+        land::route(&run.repo, &base, &range)
+    })?;
+    if let Route::Checkout(top) = &route {
+        run.job.skipped_hooks = names(Hooks::of(&run.repo.at(top), &range)?.changed);
+    }
+    run.handed_on = Some(HandedOn::Base(base));
+    Ok(Report::Routed { route, trace: run.dir.path.join("landing.trace") })
+}
+
+/// After a reboot, another job's half-made fast-forward may be what is in the way. We hold the
+/// landing lock, so no supervisor is at work on one. Returns whether there was any.
+fn mend_other_landings(run: &Run) -> Result<bool> {
+    let mut any = false;
+    for other in run.store.project(run.job.project()).jobs()?.jobs {
+        let Some(Errand::Land(landing)) = other.stage().errand() else { continue };
+        let has_a_git = other.run_id.as_ref().is_some_and(|id| !git::left_by(id).is_empty());
+        if other.slug != run.job.slug && !has_a_git {
+            // If it fails, that job's own next run says why.
+            any |= land::recover(&run.repo, &other, &landing).is_ok();
+        }
+    }
+    Ok(any)
+}
+
+pub fn land(run: &mut Run, landing: &Landing) -> Result<Report> {
+    let Some(HandedOn::Base(base)) = run.handed_on.take() else {
+        run.take_landing_lock()?;
+        let has_landed = land::recover(&run.repo, &run.job, landing)?;
+        return Ok(if has_landed { landed(run, landing) } else { Report::NotLanded });
+    };
+    Ok(match land::fast_forward(&run.repo, &run.job, &base, landing)? {
+        Moved::Yes => landed(run, landing),
+        Moved::Overtaken => Report::BaseMoved,
+        Moved::NotYet(why) => Report::TryAgain(why),
+    })
+}
+
+fn landed(run: &Run, Landing { cleared, .. }: &Landing) -> Report {
+    let settings = run.settings();
+    if cleared.is_verified() && base_health::vouches(&run.job, &settings) {
+        or_report(base::note_green(run.store, &run.job, &settings, cleared.range().to));
+    }
+    Report::Landed
+}
+
+/// The work has landed, so a room that can't be removed is only kept.
+pub fn clean_up(run: &Run, site: &mut Site) -> Report {
+    if let Site::Apart(room) = site {
+        // The checkout now has the job's hooks, which we don't run either.
+        let mut tree = run.worktree(room);
+        if !run.job.skipped_hooks.is_empty() {
+            tree.repo = tree.repo.with_hooks("/dev/null");
+        }
+        let kept =
+            tree.artifacts(room).keep(&room.stale_artifacts, &run.dir.path.join("artifacts"));
+        if kept.is_ok() {
+            warm::leave(&tree, room, &run.settings(), run.config.machine.min_disk_mb);
+        }
+        match kept.and_then(|()| retire::retire(&tree, room)) {
+            Ok(()) => room.path = None,
+            Err(error) => warn(format_args!("the worktree is kept: {error:#}")),
+        }
+    }
+    Report::CleanedUp
+}

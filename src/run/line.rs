@@ -1,0 +1,182 @@
+//! A job's time in line: its turn at the gate, `Wait`, and the slot that it needs if it is sent back.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+use anyhow::Result;
+
+use super::Run;
+use crate::config::Capacity;
+use crate::exec::sys::capacity::{self, Given};
+use crate::job::{Candidate, Commit, Fault, Footing, Hold, Job, Stage};
+use crate::policy::lifecycle::{self, Report};
+use crate::policy::merge_queue::{Exit, Ground, State, View};
+use crate::policy::schedule::pick;
+use crate::repo::git::Base;
+use crate::store::Seat;
+
+/// How often the first in line asks git whether a person has moved the base.
+const LOOK_AT_BASE: Duration = Duration::from_secs(1);
+
+/// The error that ends a step whose candidate can no longer land.
+#[derive(Debug)]
+pub struct Overtaken;
+
+impl fmt::Display for Overtaken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("what it was built on is not going to be the base")
+    }
+}
+
+impl std::error::Error for Overtaken {}
+
+/// Shows those behind where the job stands, and gives up what its stage no longer needs.
+pub fn keep_up(run: &mut Run) -> Result<()> {
+    let stage = run.job.stage();
+    if !matches!(stage, Stage::Check { .. } | Stage::Examine { .. } | Stage::CheckBase { .. }) {
+        run.gate_slots.release();
+    }
+    let built = |candidate: &Candidate| {
+        State::Built(if candidate.is_empty { &candidate.onto } else { &candidate.tip }.clone())
+    };
+    let state = match stage {
+        Stage::Rebase { .. } => State::Unbuilt,
+        // If it turns out to be flaky, the gates of those behind will not have been in vain.
+        Stage::Wait { candidate, fault: Some(Fault::Red(red)), .. }
+            if lifecycle::is_run_again(&run.job, red, &run.settings()) =>
+        {
+            built(candidate)
+        }
+        Stage::Wait { fault: Some(_), .. } => State::Out,
+        Stage::Check { candidate, .. }
+        | Stage::Examine { candidate, .. }
+        | Stage::Wait { candidate, .. } => built(candidate),
+        Stage::Route(_) | Stage::Land(_) => return Ok(()),
+        Stage::Cleanup(_) => return leave(run, Exit::Landed),
+        Stage::CheckBase { .. } | Stage::Report(_) => return leave(run, Exit::Failed),
+        Stage::Brief(_) if !stage.is_for_review() => return leave(run, Exit::Failed),
+        _ => return leave(run, Exit::Aside),
+    };
+    run.seat.as_mut().map_or(Ok(()), |seat| seat.set(state))
+}
+
+pub fn leave(run: &mut Run, exit: Exit) -> Result<()> {
+    run.seat.take().map_or(Ok(()), |seat| seat.leave(exit))
+}
+
+/// Waits for a gate slot, and returns the candidate ahead if there is one. A job that doesn't `join`
+/// the line is gated beside it.
+pub fn take_turn(run: &mut Run, joins: bool) -> Result<Option<Commit>> {
+    if joins && run.seat.is_none() {
+        let gate_slots = run.settings().gates_at_once();
+        run.seat = Some(Seat::join(run.store, &run.job, &run.env.run, gate_slots)?);
+    }
+    let alone = View { ahead: 0, ground: Ground::Base, may_build: true };
+    let began = Instant::now();
+    let ground = loop {
+        run.may_go_on()?;
+        let view = run.seat.as_ref().map_or(alone.clone(), Seat::view);
+        if view.may_build && run.gate_slots.try_one()? {
+            if has_memory(run)? {
+                break view.ground;
+            }
+            run.gate_slots.release();
+            thread::sleep(LOOK_AT_BASE);
+        }
+        pause(&view, began);
+    };
+    run.job.line_seconds += began.elapsed().as_secs();
+    Ok(if let Ground::On(commit) = ground { Some(commit) } else { None })
+}
+
+/// A project's first gate always runs, as its job has had its share of memory since it started.
+fn has_memory(run: &Run) -> Result<bool> {
+    if run.settings().gates_at_once() == 1 {
+        return Ok(true);
+    }
+    let jobs = run.store.jobs_in_slots()?;
+    let running: Vec<&Job> = jobs.iter().filter(|job| job.status.is_active()).collect();
+    let is_gating = |job: &&Job| {
+        matches!(job.stage(), Stage::Check { .. } | Stage::Examine { .. })
+            && job.project() == run.job.project()
+    };
+    if !running.iter().any(is_gating) {
+        return Ok(true);
+    }
+    let limits = Capacity {
+        max_load_per_core: 0.0,
+        min_disk_mb: 0,
+        min_battery: 0,
+        ..run.config.machine.clone()
+    };
+    let holds = capacity::holds(&[&run.job], &running, &limits, run.store.root(), Given::default());
+    Ok(holds.iter().all(Option::is_none))
+}
+
+/// The further back a job stands, and the longer it has, the less often it looks.
+fn pause(view: &View, since: Instant) {
+    let least = (since.elapsed() / 100).clamp(Duration::from_millis(4), Duration::from_millis(100));
+    thread::sleep(least * view.ahead.clamp(1, 25) as u32);
+}
+
+/// Tells whether a candidate still stands on what is going to be the base.
+pub struct Lookout<'a> {
+    run: &'a Run<'a>,
+    candidate: &'a Candidate,
+    looked_at_base: Cell<Option<Instant>>,
+}
+
+impl<'a> Lookout<'a> {
+    pub fn new(run: &'a Run, candidate: &'a Candidate) -> Self {
+        let has_just_looked = candidate.footing == Footing::Base;
+        Lookout { run, candidate, looked_at_base: Cell::new(has_just_looked.then(Instant::now)) }
+    }
+
+    /// Fails with [`Overtaken`] if it doesn't, or when a person wants the run to stop.
+    pub fn check(&self) -> Result<Option<View>> {
+        self.run.may_go_on()?;
+        let Some(view) = self.run.seat.as_ref().map(Seat::view) else { return Ok(None) };
+        let stands = match &view.ground {
+            Ground::On(commit) => *commit == self.candidate.onto,
+            Ground::Unknown => false,
+            Ground::Base => {
+                let is_due = self.looked_at_base.get().is_none_or(|at| at.elapsed() > LOOK_AT_BASE);
+                !is_due || self.is_on_base()
+            }
+        };
+        if stands { Ok(Some(view)) } else { Err(Overtaken.into()) }
+    }
+
+    /// A base that can't be read just now stops no gate. The landing reads it again.
+    fn is_on_base(&self) -> bool {
+        self.looked_at_base.set(Some(Instant::now()));
+        let base = Base::known(&self.run.repo, &self.run.job);
+        base.ok().is_none_or(|base| base.tip == self.candidate.onto)
+    }
+}
+
+pub fn wait(run: &Run, candidate: &Candidate) -> Result<Report> {
+    let lookout = Lookout::new(run, candidate);
+    let began = Instant::now();
+    while let Some(view) = lookout.check()?.filter(|view| view.ahead > 0) {
+        pause(&view, began);
+    }
+    let base = Base::known(&run.repo, &run.job)?;
+    Ok(if base.tip == candidate.onto { Report::AtFront } else { Report::BaseMoved })
+}
+
+/// Takes a slot again for a job that gave its own up, or says why it must wait for one.
+pub fn regain_slot(run: &mut Run) -> Result<Option<Hold>> {
+    if !std::mem::take(&mut run.has_given_up_slot) {
+        return Ok(None);
+    }
+    let txn = run.store.lock()?;
+    let hold = pick::no_slot(&run.job, &txn.jobs_in_slots()?, run.config);
+    let stored = txn.existing(&run.job.id())?;
+    if hold.is_none() && run.owns(&stored) {
+        run.take_messages(&stored);
+        txn.save(&run.job)?;
+    }
+    Ok(hold)
+}

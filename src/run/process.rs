@@ -1,0 +1,151 @@
+//! How `sm-run` starts a supervisor, and the supervisor's own `main`.
+//!
+//! The supervisor takes the run's lock, claims the job, and only then answers, with one JSON line on
+//! stdout. It keeps nothing else of its caller's, so cron and `$(...)` return at once.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Child, ExitCode, Stdio};
+
+use anyhow::{Context, Result, bail};
+use nix::unistd::{dup2_stderr, dup2_stdout, setsid};
+use serde::{Deserialize, Serialize};
+
+use super::Run;
+use super::claim::{self, Claim, Claimed};
+use super::{drive, notify, recheck};
+use crate::config::{Config, variable};
+use crate::exec::child;
+use crate::exec::env::scrub;
+use crate::exec::keeper;
+use crate::job::{Job, JobId};
+use crate::store::tick_request;
+use crate::store::{Store, file};
+use crate::util::error::{hint_of, or_report, refusal, say};
+use crate::util::stream;
+
+pub const NAME: &str = "sm-supervisor";
+
+const TAKE_OVER: &str = "take-over";
+
+#[derive(Serialize, Deserialize)]
+enum Answer {
+    Started(Box<Job>),
+    NotNow(String),
+    Refused { what: String, hint: String },
+}
+
+enum Started {
+    Yes(Box<Job>, Child),
+    /// It is held, or another supervisor has it.
+    NotNow(String),
+}
+
+/// Starts a supervisor for a job, and waits only for its claim. If there is none, stderr says why.
+pub fn start_or_say(store: &Store, job: &Job, is_takeover: bool) -> Option<(Job, Child)> {
+    match or_report(start(store, &job.id(), is_takeover))? {
+        Started::Yes(job, supervisor) => Some((*job, supervisor)),
+        Started::NotNow(why) => {
+            say(format_args!("{} was not started: {why}", job.slug));
+            None
+        }
+    }
+}
+
+fn start(store: &Store, id: &JobId, is_takeover: bool) -> Result<Started> {
+    let mut command = child::own_program(NAME)?;
+    scrub(&mut command)
+        .arg(if is_takeover { TAKE_OVER } else { "start" })
+        .arg(&id.project)
+        .arg(id.slug.as_str());
+    if variable("SM_HOME").is_some() {
+        command.env("SM_HOME", store.root());
+    }
+    command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut supervisor = command.spawn().context("cannot start a supervisor")?;
+    let mut line = String::new();
+    BufReader::new(supervisor.stdout.take().context("no pipe to the supervisor")?)
+        .read_line(&mut line)?;
+    match serde_json::from_str(&line) {
+        Ok(Answer::Started(job)) => Ok(Started::Yes(job, supervisor)),
+        Ok(Answer::NotNow(why)) => Ok(Started::NotNow(why)),
+        Ok(Answer::Refused { what, hint }) => Err(refusal(what, hint)),
+        Err(_) => Err(refusal(
+            format!(
+                "the supervisor of {} ended before it answered ({})",
+                id.slug,
+                supervisor.wait()?
+            ),
+            "nothing is lost: the next `sm-tick` tries again",
+        )),
+    }
+}
+
+pub fn main() -> ExitCode {
+    child::close_inherited();
+    child::take_name(NAME);
+    let _ = setsid();
+    let claimed = open().and_then(|(store, config, id, is_takeover)| {
+        let claim = if keeper::is_kept_from(store.root()) {
+            Ok(Claim::NotNow("it was asked for by another job, whose end would kill it".into()))
+        } else if is_takeover {
+            claim::take_over(&store, &id)
+        } else {
+            claim::claim(&store, &config, &id)
+        }?;
+        Ok((store, config, claim))
+    });
+    // Whether or not `sm-run` is still there to hear, a claimed job must be run.
+    let answer = |answer| drop(stream::print(&answer));
+    match claimed {
+        Ok((store, config, Claim::Ours(claimed))) => {
+            answer(Answer::Started(Box::new(claimed.job.clone())));
+            supervise(&store, &config, *claimed)
+        }
+        Ok((.., Claim::NotNow(why))) => {
+            answer(Answer::NotNow(why));
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            let hint = hint_of(&error).unwrap_or("the next `sm-tick` tries again").to_owned();
+            answer(Answer::Refused { what: format!("{error:#}"), hint });
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn open() -> Result<(Store, Config, JobId, bool)> {
+    let args: Vec<_> = std::env::args_os().skip(1).collect();
+    let [mode, project, slug] = &args[..] else { bail!("only sm-run starts a supervisor") };
+    let slug = slug.to_string_lossy().parse().map_err(anyhow::Error::msg)?;
+    Ok((
+        Store::open()?,
+        Config::load()?,
+        JobId { project: PathBuf::from(project), slug },
+        mode == TAKE_OVER,
+    ))
+}
+
+fn supervise(store: &Store, config: &Config, claimed: Claimed) -> ExitCode {
+    let Claimed { job, run, lock, is_takeover } = claimed;
+    let dir = store.run(&run);
+    let _ = File::create("/dev/null").map(dup2_stdout);
+    let _ = file::private().append(true).open(dir.path.join("supervisor.log")).map(dup2_stderr);
+    let _awake = super::awake::while_at_work(store, config);
+    let mut run = Run::new(store, config, job, run);
+    // If even its end can't be stored, the row still says `running`, and the next tick takes over.
+    if or_report(drive::to_its_end(&mut run, is_takeover)).is_none() {
+        return ExitCode::FAILURE;
+    }
+    // The job is no longer running, so its slot is free. Our lock now only keeps `--drain` waiting.
+    tick_request::spawn();
+    notify::send(config, &run.news);
+    or_report(recheck::if_drained(store, config, &run.job));
+    drop(lock);
+    // A digest waits for every supervisor to end, and so was not sent by the tick above.
+    if config.notify_digest {
+        tick_request::spawn();
+    }
+    ExitCode::SUCCESS
+}

@@ -1,0 +1,198 @@
+//! Gates, run again on the tip of the base: a later job may have broken an earlier one.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::base::BaseGate;
+use super::claim::{freeze, new_run_id};
+use super::notify;
+use crate::config::Config;
+use crate::exec::env::RunEnv;
+use crate::exec::keeper::Bounds;
+use crate::job::{Commit, Event, EventKind, Job, JobId, Reason, Red, Status, Why};
+use crate::policy::schedule::dependencies::Graph;
+use crate::policy::schedule::pick::spare_number;
+use crate::queue::list;
+use crate::repo;
+use crate::repo::git::Base;
+use crate::repo::shell::Shell;
+use crate::store::{GateSlots, Store, file};
+use crate::util::error::refusal;
+use crate::util::time::Time;
+use crate::verify::base_gate;
+
+/// What `sm-gate` prints.
+#[derive(Clone, Debug, Serialize)]
+pub struct Checked {
+    #[serde(flatten)]
+    job: JobId,
+    base: Option<String>,
+    /// What the gate ran on; null outside git.
+    commit: Option<Commit>,
+    gate: Vec<String>,
+    pub passed: bool,
+    /// Which command failed, and how.
+    error: Option<String>,
+    output: Option<String>,
+    #[serde(skip)]
+    pub red: Option<Red>,
+}
+
+/// Runs gates on their bases, each distinct one once.
+pub struct Checker<'a> {
+    store: &'a Store,
+    config: &'a Config,
+    /// By project, `cwd`, base and commands.
+    known: HashMap<String, Checked>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(store: &'a Store, config: &'a Config) -> Self {
+        Checker { store, config, known: HashMap::new() }
+    }
+
+    /// `None` for a job with no gate.
+    pub fn check(&mut self, job: &Job) -> Result<Option<Checked>> {
+        let mut job = job.clone();
+        if job.gate.is_none() {
+            freeze(self.store, self.config, &mut job)?;
+        }
+        let commands = job.gate_commands();
+        if commands.is_empty() {
+            return Ok(None);
+        }
+        if let Some(known) = self.known.get(&sameness(&job)) {
+            return Ok(Some(Checked { job: job.id(), ..known.clone() }));
+        }
+        if !job.project().is_dir() {
+            return Err(refusal(
+                format!("{} does not exist", job.project().display()),
+                "check the row's `cwd`",
+            ));
+        }
+        self.store.create()?;
+        let logs = tempfile::Builder::new().prefix("sm-gate-").tempdir()?;
+        let slot = spare_number(self.config);
+        let project = job.own_checkout().to_owned();
+        let env =
+            RunEnv { run: new_run_id(), slug: job.slug.clone(), slot, project, room: Vec::new() };
+        let started = Time::now();
+        let may_go_on =
+            || match self.store.machine().ok().and_then(|machine| machine.stopped_at(&job)) {
+                Some(at) if at >= started => {
+                    Err(Why::trouble(Reason::Paused, "a person stopped the run"))
+                }
+                _ => Ok(()),
+            };
+        let shell = Shell {
+            needs: None,
+            env: &env,
+            dir: logs.path(),
+            prefix: "",
+            bounds: Bounds::of(self.config),
+            may_go_on: &may_go_on,
+        };
+        let count = self.config.project(job.project()).gates_at_once();
+        let mut gate_slots = GateSlots::new(self.store.project(job.project()), count);
+        gate_slots.one(may_go_on)?;
+        let (base_gate::Checked { commit, red }, _) =
+            BaseGate::open(self.store, self.config, &job, &shell)?.run()?;
+        let checked = Checked {
+            job: job.id(),
+            base: job.base.clone(),
+            commit,
+            gate: commands.to_vec(),
+            passed: red.is_none(),
+            error: red.as_ref().map(Red::sentence),
+            output: red.as_ref().map(|red| red.output.clone()),
+            red,
+        };
+        self.known.insert(sameness(&job), checked.clone());
+        Ok(Some(checked))
+    }
+}
+
+/// Equal for two jobs whose gates would do the same thing.
+fn sameness(job: &Job) -> String {
+    format!("{:?}", (job.project(), job.cwd(), &job.base, &job.gate, job.site().is_in_place()))
+}
+
+/// After a project's last job, checks the jobs that landed since its last check.
+pub(super) fn if_drained(store: &Store, config: &Config, ended: &Job) -> Result<()> {
+    if ended.status == Status::Pending || ended.in_place {
+        return Ok(());
+    }
+    let project = store.project(ended.project());
+    let jobs = list::with_dependencies(store, project.jobs()?.jobs)?;
+    if !has_drained(&jobs, config) {
+        return Ok(());
+    }
+    let marker = project.path.join("last-check.json");
+    let since = {
+        // Two jobs that end together make one check.
+        let _txn = store.lock()?;
+        let since: Option<Time> = file::read_json(&marker)?;
+        file::write_json(&marker, &Time::now())?;
+        since
+    };
+    let is_new = |job: &&Job| {
+        job.verified == Some(true) && job.landed_commit.is_some() && job.finished_at > since
+    };
+    let landed: Vec<&Job> =
+        jobs.iter().filter(|job| job.status == Status::Completed).filter(is_new).collect();
+
+    // The gate of the job that made the tip has just passed on it.
+    let mut tips = HashMap::new();
+    for job in &landed {
+        if !tips.contains_key(&job.base) {
+            tips.insert(&job.base, Base::known(&repo::repository(job), job)?.tip.to_string());
+        }
+    }
+    let on_tip = landed.iter().filter(|job| job.landed_commit.as_ref() == tips.get(&job.base));
+    let proven: Vec<String> = on_tip.map(|job| sameness(job)).collect();
+    let mut checker = Checker::new(store, config);
+    let mut told = Vec::new();
+    for job in landed.into_iter().filter(|job| !proven.contains(&sameness(job))) {
+        let Some(checked) = checker.check(job)? else { continue };
+        let event = event_for(job, &checked);
+        store.lock()?.log(&event);
+        if !checked.passed && !told.contains(&sameness(job)) {
+            told.push(sameness(job));
+            notify::send(config, &[event]);
+        }
+    }
+    Ok(())
+}
+
+/// Nothing runs, and all that is pending waits for something that won't come by itself.
+fn has_drained(jobs: &[Job], config: &Config) -> bool {
+    let rows: Vec<&Job> = jobs.iter().collect();
+    let graph = Graph::with_stacks(&rows, config);
+    let is_live = |(row, job): (usize, &Job)| {
+        job.status.is_active() || (job.status == Status::Pending && graph.hold(row).is_none())
+    };
+    !jobs.iter().enumerate().any(is_live)
+}
+
+fn event_for(job: &Job, checked: &Checked) -> Event {
+    let JobId { project, slug } = job.id();
+    let place = format!(
+        "{} at {:.12}",
+        checked.base.as_deref().unwrap_or_default(),
+        checked.commit.as_deref().unwrap_or_default()
+    );
+    let detail = match &checked.error {
+        Some(error) => format!("its gate is now red on {place}: {error}"),
+        None => format!("its gate is still green on {place}"),
+    };
+    Event {
+        project: Some(project),
+        slug: Some(slug),
+        title: job.title.clone(),
+        reason: (!checked.passed).then_some(Reason::GateRed),
+        detail: Some(detail),
+        ..Event::new(EventKind::Checked, Time::now())
+    }
+}

@@ -1,0 +1,86 @@
+//! Adds a launch that has ended to the machine's accounts, once however often it is asked.
+
+use anyhow::Result;
+
+use super::Run;
+use crate::config::{Account, Config};
+use crate::job::{Classification, Outcome};
+use crate::job::{Ending, Event, Job, Launch, Said};
+use crate::policy::lifecycle::{self, Findings, accounts};
+use crate::policy::machine::failure_streak::{self, Blame, Failure};
+use crate::policy::machine::usage::{self, Entry};
+use crate::policy::schedule::holds::covers;
+use crate::store::Store;
+use crate::util::time::Time;
+
+/// `job` has yet to count it. Returns the event of a hold that it newly puts on the queue.
+pub fn for_machine(
+    store: &Store,
+    config: &Config,
+    job: &Job,
+    launch: &Launch,
+    run: &Classification,
+) -> Result<Option<Event>> {
+    if accounts::is_unresumable(launch, run) {
+        return Ok(None);
+    }
+    let now = Time::now();
+    let entry = Entry {
+        key: format!("{}/{}", launch.started_at, job.slug),
+        agent: launch.account(),
+        run,
+        usd: accounts::cost_of(job, launch, run),
+        tokens: accounts::tokens_of(job, launch, run),
+        is_retry: job.work.backoffs > 0,
+    };
+    let txn = store.lock()?;
+    let held = txn.update_machine(|machine| {
+        if run.replied && !machine.counted.contains(&entry.key) {
+            usage::note_reply(machine, launch.account(), launch.started_at, |held| {
+                covers(held, job, config)
+            });
+        }
+        usage::count(machine, &entry, &config.limits, &now.local())
+    })?;
+    Ok(held.map(|held| Event::of_hold(&held, now)).inspect(|event| txn.log(event)))
+}
+
+/// Whether the author's launch failed as those of other jobs have.
+pub fn for_author(run: &mut Run, ending: &Ending, found: &Findings) -> Result<bool> {
+    let config = run.config;
+    let Some(agent) = config.agent_named(run.job.agent.as_deref()) else { return Ok(false) };
+    if let Some(words) = &ending.failure {
+        let is_false_start = lifecycle::is_false_start(&run.job, ending, found);
+        return blame(run, agent.account(), words, is_false_start);
+    }
+    let is_well = ending.replied && !matches!(ending.said, Said::Outage(_) | Said::Nothing);
+    if is_well { clear(run, agent.account()) } else { Ok(()) }.map(|()| false)
+}
+
+/// The same of a reviewer or an investigator, of whom no verdict is asked.
+pub fn for_reader(run: &mut Run, launch: &Launch, found: &Classification) -> Result<bool> {
+    match (found.outcome, &found.error) {
+        (Outcome::Failed, Some(words)) => blame(run, launch.account(), words, !found.worked),
+        (Outcome::Success, _) => clear(run, launch.account()).map(|()| false),
+        _ => Ok(false),
+    }
+}
+
+fn blame(run: &mut Run, agent: Account, words: &str, is_false_start: bool) -> Result<bool> {
+    let now = Time::now();
+    let failure = Failure { job: &run.job, agent, words, is_false_start };
+    let txn = run.store.lock()?;
+    let blame = txn.update_machine(|machine| {
+        failure_streak::blame(machine, &failure, &run.config.limits, now)
+    })?;
+    let Blame::Agent(held) = blame else { return Ok(false) };
+    run.news.extend(held.map(|held| Event::of_hold(&held, now)).inspect(|event| txn.log(event)));
+    Ok(true)
+}
+
+fn clear(run: &Run, agent: Account) -> Result<()> {
+    if !failure_streak::is_suspect(&run.store.machine()?, agent) {
+        return Ok(());
+    }
+    run.store.lock()?.update_machine(|machine| failure_streak::clear(machine, agent, Time::now()))
+}

@@ -1,0 +1,81 @@
+//! `Stopping`: ends the run of a job that a person has cancelled or taken, and counts what it spent.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Run, checkout_changes, record_usage};
+use crate::agent::Watch;
+use crate::config::Config;
+use crate::exec::env::end_run;
+use crate::job::{Job, Launch, Room, Site};
+use crate::policy::lifecycle::{Ended, Input, Notice};
+use crate::repo::room::{branch, clean};
+use crate::repo::{self, Worktree};
+use crate::sandbox::prepared::Temporary;
+use crate::store::{Lock, Store};
+use crate::util::error::or_report;
+
+/// For the job's supervisor. What it knew of the job is dropped, but for what it has made of the site.
+pub fn stop(run: &mut Run) -> Result<()> {
+    let mut job = run.store.existing(&run.job.id())?;
+    if job.run_id.as_ref() == Some(&run.env.run) && job.is_stopping() {
+        job.set_site(match (run.job.site().clone(), job.stage().restore_point()) {
+            // The fork point goes with the commit that the room is put back at.
+            (Site::Apart(room), Some(_)) => {
+                Site::Apart(Room { fork: job.site().fork().cloned(), ..room })
+            }
+            (site, _) => site,
+        });
+        job = finish(run.store, run.config, &job)?;
+    }
+    run.job = job;
+    Ok(())
+}
+
+/// For anyone else. `None` while the job's supervisor is still at it.
+pub fn stop_unsupervised(store: &Store, job: &Job) -> Result<Option<Job>> {
+    let take = |run| Lock::take_within(&store.run(run).lock_file(), Duration::ZERO);
+    let lock = job.run_id.as_ref().map(take).transpose()?;
+    if matches!(lock, Some(None)) {
+        return Ok(None);
+    }
+    let job = store.existing(&job.id())?;
+    if !job.is_stopping() {
+        return Ok(None);
+    }
+    // A mistake in the config must not keep a person from stopping an agent.
+    finish(store, &Config::load().unwrap_or_default(), &job).map(Some)
+}
+
+fn finish(store: &Store, config: &Config, job: &Job) -> Result<Job> {
+    job.run_id.iter().for_each(end_run);
+    // A supervisor that was killed has left it.
+    drop(job.run_id.as_ref().map(|run| Temporary::of(run.as_str())));
+    let launch = job.stage().launch();
+    let ended = launch.and_then(|launch| or_report(count(store, config, job, launch))?);
+    if let Some(room) = job.site().room().filter(|room| room.path.is_some()) {
+        let tree = Worktree::new(store, job, room, &repo::repository(job));
+        or_report(match job.stage().restore_point() {
+            Some(tip) => clean::save_and_restore(&tree, room, &tip),
+            None => tree.reclaim(),
+        });
+        or_report(branch::catch_up(&tree));
+    }
+    let mut job = job.clone();
+    launch.inspect(|launch| checkout_changes::after(&repo::repository(&job), &mut job, launch));
+    let txn = store.lock()?;
+    let mut stopped = txn.existing(&job.id())?;
+    stopped.set_site(job.site().clone());
+    stopped.checkout_changes = job.checkout_changes;
+    txn.advance(&mut stopped, Input::Queue(Notice::Stopped(ended.map(Box::new))))?;
+    Ok(stopped)
+}
+
+/// `None` for a launch that never started.
+fn count(store: &Store, config: &Config, job: &Job, launch: &Launch) -> Result<Option<Ended>> {
+    let Some(watch) = Watch::adopt(launch)? else { return Ok(None) };
+    let ended = watch.finish(config)?;
+    record_usage::for_machine(store, config, job, launch, &ended.run)?;
+    Ok(Some(ended))
+}

@@ -1,0 +1,113 @@
+//! With `notify_digest`, tells the person once, when the queue has drained, of all that it did.
+//!
+//! Each tick asks, so a queue that drains by a cancel or by the clock is told of too. Nothing is
+//! saved up meanwhile: the digest is read from the jobs, so a killed supervisor loses none of it.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::config::Config;
+use crate::job::{Hold, Job, Reason, Status};
+use crate::policy::advice::remedy::needs_person;
+use crate::report::digest::Digest;
+use crate::report::overview::Overview;
+use crate::report::waits;
+use crate::run::notify;
+use crate::store::{Store, file};
+use crate::util::error::warn;
+use crate::util::time::Time;
+
+/// A hold that ends within this long, as a five-hour limit does, is part of the same night.
+const SAME_NIGHT: Duration = Duration::from_secs(6 * 3600);
+const FIRST_WINDOW: Duration = Duration::from_secs(24 * 3600);
+
+/// What the last digest covered.
+#[derive(Serialize, Deserialize)]
+struct Sent {
+    at: Time,
+    needs: Vec<String>,
+}
+
+/// A config that can't be read is for the next stage of the tick to report.
+pub fn send_if_drained(store: &Store) {
+    let Ok(config) = Config::load() else { return };
+    if config.notify_digest && !config.notify.is_empty() {
+        send(store, &config, Time::now())
+            .unwrap_or_else(|error| warn(format_args!("notify: {error:#}")));
+    }
+}
+
+fn send(store: &Store, config: &Config, now: Time) -> Result<()> {
+    let marker = store.last_digest_file();
+    let last = || file::read_json::<Sent>(&marker).ok().flatten();
+    let sent = last();
+    let since = sent.as_ref().map_or(now.minus(FIRST_WINDOW), |sent| sent.at);
+    let jobs = store.jobs()?.jobs;
+    let ran: Vec<&Job> = jobs.iter().filter(|job| job.started_at > Some(since)).collect();
+    // A supervisor checks the base after its job has ended.
+    let is_alive = |job: &&Job| job.run_id.as_ref().is_some_and(|run| store.run(run).is_alive());
+    if ran.is_empty() || ran.iter().any(is_alive) {
+        return Ok(());
+    }
+    let has_ended = |job: &&Job| job.status == Status::Completed || job.status.is_parked();
+    let any_ended = ran.iter().any(has_ended);
+    if !has_drained(&waits::explained(store, config, jobs, now)?.jobs, now) {
+        return Ok(());
+    }
+    let overview = Overview::gather(store, config, now, now.since(since), &|_| true)?;
+    let digest = Digest::of(&overview);
+    let needs = digest.needs();
+    // A job that meets the same outage at each try is news once.
+    let is_news = any_ended
+        || needs.iter().any(|need| sent.as_ref().is_none_or(|sent| !sent.needs.contains(need)));
+    {
+        let _txn = store.lock()?;
+        if last().map(|sent| sent.at) != sent.map(|sent| sent.at) {
+            return Ok(());
+        }
+        file::write_json(&marker, &Sent { at: now, needs })?;
+    }
+    if is_news {
+        notify::hand_over(config, &digest);
+    }
+    Ok(())
+}
+
+/// Nothing runs, and nothing will start tonight without a person.
+fn has_drained(jobs: &[Job], now: Time) -> bool {
+    let passes = |hold: &Hold| {
+        // Whatever such a job waits for speaks for itself.
+        let is_behind = hold.root_slug.is_some();
+        !needs_person(&hold.reason)
+            && !is_behind
+            && hold.reason != Reason::Hours
+            && hold.until.is_none_or(|until| until.since(now) <= SAME_NIGHT)
+    };
+    let will_start =
+        |job: &Job| job.status == Status::Pending && job.hold.as_ref().is_none_or(passes);
+    !jobs.iter().any(|job| job.status.is_active() || will_start(job))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_night_goes_on_through_a_short_limit_and_ends_with_its_hours() {
+        let now = Time::now();
+        for (reason, hours, is_drained) in [
+            (Reason::RateLimited, 4, false),
+            (Reason::RateLimited, 70, true),
+            (Reason::Hours, 1, true),
+            (Reason::Auth, 1, true),
+        ] {
+            let hold =
+                Hold::new(reason.clone(), "").until(now.plus(Duration::from_secs(hours * 3600)));
+            let job =
+                Job { hold: Some(hold), ..Job::new("01-a".parse().unwrap(), Status::Pending) };
+            assert_eq!(has_drained(&[job], now), is_drained, "{reason} {hours}");
+        }
+    }
+}

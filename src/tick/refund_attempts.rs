@@ -1,0 +1,31 @@
+//! Queues again the jobs that failed before their agent was found to be the cause.
+
+use anyhow::Result;
+
+use crate::job::{Job, Reason, Why};
+use crate::policy::lifecycle::{Input, Notice, is_excusable};
+use crate::store::Store;
+
+/// Returns the jobs that it changed. One that is still on its way to failing is left for next time.
+pub fn excuse(store: &Store) -> Result<Vec<Job>> {
+    // Whoever needs the rest of a file that can't be read reports it.
+    if !store.machine().is_ok_and(|machine| !machine.excused.is_empty()) {
+        return Ok(Vec::new());
+    }
+    let txn = store.lock()?;
+    let mut changed = Vec::new();
+    let mut left = Vec::new();
+    for id in txn.machine()?.excused {
+        match txn.job(&id)? {
+            Some(job) if job.status.is_active() => left.push(id),
+            Some(mut job) if is_excusable(&job) => {
+                let why = Why::new(Reason::AgentError, job.error.clone().unwrap_or_default());
+                txn.advance(&mut job, Input::Queue(Notice::Excused(why)))?;
+                changed.push(job);
+            }
+            _ => {}
+        }
+    }
+    txn.update_machine(|machine| machine.excused = left)?;
+    Ok(changed)
+}

@@ -1,0 +1,59 @@
+//! Takes work out of review when the work that it is built on is no longer what it was.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use crate::job::{Below, Job, JobId, Status};
+use crate::policy::lifecycle::{Input, Notice};
+use crate::store::Store;
+
+/// Returns the jobs that it changed.
+pub fn rebuild_undermined(store: &Store, jobs: &[Job]) -> Result<Vec<Job>> {
+    if !jobs.iter().any(Job::is_stacked) {
+        return Ok(Vec::new());
+    }
+    let mut jobs: HashMap<JobId, Job> = jobs.iter().map(|job| (job.id(), job.clone())).collect();
+    let offering = jobs.values().filter(|job| job.finished_work().is_some());
+    let archived = Vec::from_iter(offering.flat_map(below).filter(|id| !jobs.contains_key(id)));
+    jobs.extend(archived.into_iter().filter_map(|id| look_up(store, id)));
+    let mut changed = Vec::new();
+    // One that is taken out of review undermines the next.
+    loop {
+        let Some((id, notice)) = jobs.values().find_map(|job| undermined(job, &jobs)) else {
+            return Ok(changed);
+        };
+        let txn = store.lock()?;
+        let mut job = txn.existing(&id)?;
+        // The listing may be older than the work that it names.
+        jobs.extend(below(&job).filter_map(|id| look_up(store, id)));
+        if undermined(&job, &jobs).is_some() {
+            txn.advance(&mut job, Input::Queue(notice))?;
+            changed.push(job.clone());
+        }
+        jobs.insert(id, job);
+    }
+}
+
+fn below(job: &Job) -> impl Iterator<Item = JobId> {
+    job.site().below().iter().map(|below| JobId { slug: below.slug.clone(), ..job.id() })
+}
+
+/// A job as it is now, live or in history. Damage is reported by whatever lists it.
+fn look_up(store: &Store, id: JobId) -> Option<(JobId, Job)> {
+    let job = store.project(&id.project).find(&id.slug).ok()??;
+    Some((id, job))
+}
+
+fn undermined(job: &Job, jobs: &HashMap<JobId, Job>) -> Option<(JobId, Notice)> {
+    job.finished_work()?;
+    let is_gone = |Below { slug, commit }: &&Below| {
+        jobs.get(&JobId { slug: slug.clone(), ..job.id() }).is_some_and(|below| {
+            below.offer() != Some(commit)
+                && below.status != Status::Completed
+                && !below.is_accepted()
+        })
+    };
+    let by = job.site().room()?.below.iter().find(is_gone)?.slug.clone();
+    Some((job.id(), Notice::Undermined { by }))
+}

@@ -1,0 +1,16 @@
+//! What every layer speaks: errors with hints, untrusted text, and time.
+
+pub mod error;
+pub mod literals;
+pub mod mask;
+pub mod money;
+pub mod paths;
+#[cfg(test)]
+pub mod schema;
+pub mod sparse;
+pub mod stream;
+mod terminal;
+pub mod text;
+pub mod time;
+pub mod tokens;
+pub mod tree;

@@ -1,0 +1,75 @@
+//! Runs a job's gate on its base alone, in the kind of place where the job ran it.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::config::Project;
+use crate::exec::env::RunEnv;
+use crate::job::{Commit, Health, Job, Red, Room};
+use crate::policy::schedule::place::is_in_place;
+use crate::repo::git::{Base, Repo};
+use crate::repo::provision::set_up::furnish;
+use crate::repo::provision::{environment, warm};
+use crate::repo::room::prepare::check_out;
+use crate::repo::shell::Shell;
+use crate::repo::{Worktree, confine};
+use crate::store::Store;
+
+pub struct Checked {
+    /// What the gate ran on; absent outside git.
+    pub commit: Option<Commit>,
+    pub red: Option<Red>,
+}
+
+pub fn has_moved_since_red(health: &Health) -> bool {
+    let Some(red) = &health.red else { return false };
+    let tip = Repo::new(&health.cwd).commit(&health.base);
+    tip.ok().flatten().is_some_and(|tip| tip != red.commit)
+}
+
+/// Runs on `commit`, or else on the base's tip. The caller holds the project's base lock, since there
+/// is one scratch worktree a project.
+pub fn run(
+    store: &Store,
+    job: &Job,
+    settings: &Project,
+    logins: Vec<PathBuf>,
+    shell: &Shell,
+    commit: Option<&Commit>,
+) -> Result<Checked> {
+    let shell = &Shell { prefix: "base-", ..*shell };
+    let repo = Repo::of_run(job.project(), shell.env).confined();
+    // A task's own gate may well be red until its work is done.
+    let gate = if job.work.failed_projects_gate { settings.gate } else { job.gate_commands() };
+    let mut job = job.clone();
+    confine::choose(&mut job, settings, logins)?;
+    let job = &job;
+    if is_in_place(job, job.site(), settings) {
+        // Nothing furnishes such a job's directory, so its gate may need any file that is there.
+        let commit = if job.in_place { None } else { Repo::new(job.cwd()).commit("HEAD")? };
+        let needs = confine::in_place(store, job);
+        let shell = Shell { needs: needs.as_ref(), ..*shell };
+        return Ok(Checked { commit, red: shell.lines("gate", gate, job.cwd())? });
+    }
+    let scratch = Job { branch: Some("sm-job/the-base".into()), ..job.clone() };
+    let path = store.worktree(&job.id()).with_file_name(".base");
+    let mut room = Room { path: Some(path), ..Room::default() };
+    let tree = Worktree::new(store, &scratch, &room, &repo);
+    let base = Base::fetched(&repo, job)?;
+    let base = Base { tip: commit.cloned().unwrap_or(base.tip), ..base };
+    let variables = environment::for_room(store, job.own_checkout(), tree.top());
+    let env = &RunEnv { room: variables, ..shell.env.clone() };
+    let needs = confine::in_room(store, job, tree.top());
+    let shell = &Shell { env, needs: needs.as_ref(), ..*shell };
+    let red = tree
+        .add(&base.tip)
+        .and_then(|()| check_out(&tree, &base.tip, &base))
+        .and_then(|()| furnish(&tree, &mut room, None, settings, shell))
+        .and_then(|()| shell.lines("gate", gate, &tree.top().join(&room.subdir)));
+    if red.is_ok() {
+        warm::leave(&tree, &room, settings, shell.bounds.min_disk_mb);
+    }
+    tree.remove(&tree.lock()?)?;
+    Ok(Checked { commit: Some(base.tip), red: red? })
+}

@@ -1,0 +1,149 @@
+//! The rule `secret_committed`.
+//!
+//! A finding stops work from landing, so this knows only shapes that little else has. Of a secret
+//! it keeps a digest, and so has nothing that it could print.
+
+use std::collections::HashSet;
+
+use super::code::has_any;
+use super::finding::{Change, Finding, Rule};
+use super::paths::{self, Language};
+use crate::util::text;
+use crate::util::tokens::SHAPES;
+
+#[derive(Clone)]
+pub struct Secret {
+    line: usize,
+    kind: &'static str,
+    digest: String,
+}
+
+impl Secret {
+    fn new(line: usize, kind: &'static str, value: &str) -> Secret {
+        Secret { line, kind, digest: text::digest(value) }
+    }
+}
+
+fn is_base64(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '+' | '/')
+}
+
+pub fn scan(file: &str, text: &str) -> Vec<Secret> {
+    let mut found = tokens(text);
+    if !paths::is_fixture(file) {
+        found.extend(private_keys(text));
+        found.extend(environment(file, text));
+    }
+    found
+}
+
+pub fn holds_secret(text: &str) -> bool {
+    !scan("", text).is_empty()
+}
+
+/// Gives the line of each offset, as long as they come in order.
+fn line_counter(text: &str) -> impl FnMut(usize) -> usize {
+    let mut line = 1;
+    let mut counted = 0;
+    move |offset| {
+        line += memchr::memchr_iter(b'\n', &text.as_bytes()[counted..offset]).count();
+        counted = offset;
+        line
+    }
+}
+
+fn tokens(text: &str) -> Vec<Secret> {
+    let mut found = Vec::new();
+    for shape in SHAPES {
+        let mut line_of = line_counter(text);
+        let issued = shape.find(text).filter(|token| token.is_whole && !is_placeholder(token.body));
+        found.extend(
+            issued.map(|token| Secret::new(line_of(token.at.start), shape.kind, token.body)),
+        );
+    }
+    found
+}
+
+/// Whether it is what documentation puts where a secret would be.
+fn is_placeholder(value: &str) -> bool {
+    let value = value.to_ascii_lowercase();
+    let words =
+        ["example", "xxxxxx", "your-", "your_", "placeholder", "changeme", "redacted", "dummy"];
+    has_any(&value, &words) || value.chars().collect::<HashSet<_>>().len() < 5
+}
+
+/// A PEM header counts only with a body, so code that looks for one is not a key.
+fn private_keys(text: &str) -> Vec<Secret> {
+    let mut line_of = line_counter(text);
+    let mut found = Vec::new();
+    for (at, begin) in text.match_indices("-----BEGIN ") {
+        let mut parts = text[at + begin.len()..].split("-----");
+        let label = parts.next().unwrap_or_default();
+        if !label.ends_with("PRIVATE KEY") && !label.ends_with("PRIVATE KEY BLOCK") {
+            continue;
+        }
+        let words = parts.next().unwrap_or_default().split(|c| !is_base64(c));
+        let is_encoded = |word: &&str| word.len() >= 32 && word.contains(char::is_uppercase);
+        if words.clone().take(40).any(|word| is_encoded(&word) && !is_placeholder(word)) {
+            let body: String = words.filter(is_encoded).collect();
+            found.push(Secret::new(line_of(at), "a private key", &body));
+        }
+    }
+    found
+}
+
+/// A `.env` is private whatever it sets. Its variants, such as `.env.production`, are often shared,
+/// and count only for a value that is named like a secret.
+fn environment(file: &str, text: &str) -> Vec<Secret> {
+    let name = paths::name(file);
+    let is_template =
+        has_any(name, &["example", "sample", "template", "tmpl", "dist", "default", "test"]);
+    if !paths::is_env_name(name) || is_template || Language::of(file).is_some() {
+        return Vec::new();
+    }
+    let is_private = name == ".env" || name.ends_with(".local");
+    let mut found = Vec::new();
+    for (line, setting) in (1..).zip(text.lines().map(str::trim)) {
+        let Some((key, value)) = setting.split_once('=') else { continue };
+        let value = value.trim().trim_matches(['"', '\'']);
+        if key.starts_with('#') || value.is_empty() {
+            continue;
+        }
+        if is_private && found.is_empty() {
+            found.push(Secret::new(line, ENV, file));
+        }
+        let is_named = has_any(&key.to_uppercase(), &["SECRET", "PASSWORD", "TOKEN", "_KEY"]);
+        if is_named && !key.contains("PUBLIC") && !value.starts_with('$') && !is_placeholder(value)
+        {
+            found.push(Secret::new(line, ENV, setting));
+        }
+    }
+    found
+}
+
+const ENV: &str = "a .env file's settings";
+
+/// `changes` are those of each commit, oldest first. What was there before them is not theirs.
+pub fn judge(changes: &[Change<Secret>]) -> Vec<Finding> {
+    let mut inherited = HashSet::new();
+    let mut brought = HashSet::new();
+    let mut told = HashSet::new();
+    let mut found = Vec::new();
+    for commit in changes.chunk_by(|a, b| a.commit == b.commit) {
+        let before = commit.iter().flat_map(|change| &change.before).map(|secret| &secret.digest);
+        inherited.extend(before.filter(|digest| !brought.contains(digest)));
+        for change in commit {
+            for secret in change.after.iter().filter(|secret| !inherited.contains(&secret.digest)) {
+                brought.insert(&secret.digest);
+                // A `.env` is one finding, however much it sets.
+                if told
+                    .insert((&change.file, if secret.kind == ENV { ENV } else { &secret.digest }))
+                {
+                    let detail = format!("commit {:.12} adds {}", change.commit, secret.kind);
+                    found.push(change.finding(Rule::SecretCommitted, secret.line, detail));
+                }
+            }
+        }
+    }
+    found
+}

@@ -1,0 +1,154 @@
+//! Looks for what makes a green gate worthless: first in the diff, then by running the gate again
+//! with the base's tests, and with the base's source.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::diff::{self, Finding, TestPaths, Undo};
+use super::gate;
+use crate::config::{Project, Rule};
+use crate::job::{BaseTests, Candidate, Examination, Job, Range, Reason, Red, Room, Why};
+use crate::repo::git::{Repo, path_list, stage};
+use crate::repo::provision::files::replace;
+use crate::repo::room::clean;
+use crate::repo::shell::Shell;
+use crate::repo::{Worktree, declared};
+use crate::util::paths::{list, names};
+use crate::util::text::clip;
+
+/// The most of a diff that a reviewer is given. It can read the files for the rest.
+const MOST_DIFF: usize = 300_000;
+
+/// Why `range` may not land, if it holds a secret or a conflict marker.
+pub fn leaks(repo: &Repo, range: &Range, settings: &Project) -> Result<Option<Why>> {
+    let kinds = [
+        (Rule::SecretCommitted, Reason::SecretCommitted, "it commits a secret"),
+        (Rule::ConflictMarkers, Reason::ConflictMarkers, "it commits conflict markers"),
+    ];
+    let rules: Vec<Rule> =
+        kinds.iter().map(|kind| kind.0).filter(|it| settings.has_rule(*it)).collect();
+    let found = diff::findings(repo, range, &rules, &TestPaths::default())?;
+    Ok(kinds.into_iter().find_map(|(rule, reason, what)| {
+        let places = sentences(found.iter().filter(|it| it.rule == rule));
+        (!places.is_empty()).then(|| Why::new(reason, format!("{what}: {}", list(&places))))
+    }))
+}
+
+/// Whether any commit of `range` holds a secret, even one that a later commit removes.
+pub fn has_secret(repo: &Repo, range: &Range) -> Result<bool> {
+    Ok(!diff::findings(repo, range, &[Rule::SecretCommitted], &TestPaths::default())?.is_empty())
+}
+
+/// The candidate's gate, if it has one, has just passed in this room.
+pub fn tests(
+    tree: &Worktree,
+    room: &Room,
+    candidate: &Candidate,
+    settings: &Project,
+    shell: &Shell,
+) -> Result<Examination> {
+    if !settings.has_rule(Rule::TestsWeakened) {
+        return Ok(Examination::default());
+    }
+    let job = tree.job;
+    let range = Range { from: candidate.onto.clone(), to: candidate.tip.clone() };
+    let paths = TestPaths(settings.test_paths.iter().map(|it| it.0.clone()).collect());
+    let survey = diff::survey(&tree.repo, &range, &paths, job.gate_commands())?;
+    let mut found = Examination {
+        weakened: sentences(&survey.weakened),
+        signs: sentences(survey.signs.iter().filter(|_| job.reverts.is_none())),
+        lost_tests: names(survey.lost_tests.iter().filter(|path| !declares(job, room, path))),
+        changes_source: !survey.base_source.is_empty(),
+        keeps_new_tests: survey.keeps_new_tests,
+        ..Examination::default()
+    };
+    if job.gate_commands().is_empty() {
+        return Ok(found);
+    }
+    let gate_with = |name, undos: &[Undo]| gate_with(tree, room, &range, undos, name, shell);
+
+    if !survey.base_tests.is_empty() {
+        let mut undos = survey.base_tests.clone();
+        undos.retain(|undo| !declares(job, room, &undo.path));
+        let is_declared = undos.is_empty();
+        let undos = if is_declared { survey.base_tests } else { undos };
+        let files = names(undos.iter().map(|undo| &undo.path));
+        let undos = [undos, survey.new_files].concat();
+        // A fluke must not pass for a weakened test.
+        let retries = settings.gate_retries.filter(|_| !is_declared);
+        let red = gate::retrying(retries, || gate_with("base-tests", &undos), Option::as_ref)?;
+        found.base_tests = Some(BaseTests { files, is_declared, red });
+    }
+    if survey.adds_tests {
+        let is_red = found.changes_source && gate_with("new-tests", &survey.base_source)?.is_some();
+        found.new_tests_fail_on_base = Some(is_red);
+    }
+    Ok(found)
+}
+
+/// Whether the task says that it changes this test.
+fn declares(job: &Job, room: &Room, path: &Path) -> bool {
+    let names_it = |entry: &String| declared::covers(entry, job.project(), &room.subdir, path);
+    job.work.changes_tests || job.reverts.is_some() || job.work.files.iter().any(names_it)
+}
+
+/// Runs the gate on the tip with `undos` made, as a commit that is on no branch.
+fn gate_with(
+    tree: &Worktree,
+    room: &Room,
+    range: &Range,
+    undos: &[Undo],
+    name: &str,
+    shell: &Shell,
+) -> Result<Option<Red>> {
+    let git = tree.git()?.with_hooks("/dev/null").with_env("GIT_LITERAL_PATHSPECS", "1");
+    let mut whole = Vec::new();
+    let mut spliced: Vec<PathBuf> = Vec::new();
+    for Undo { path, text } in undos {
+        match text {
+            Some(text) => {
+                replace(tree.top(), path, text.as_bytes())?;
+                spliced.push(path.clone());
+            }
+            None => whole.push(path.clone()),
+        }
+    }
+    stage(&git, &spliced)?;
+    if !whole.is_empty() {
+        let restore = [
+            "restore",
+            "--staged",
+            "--worktree",
+            "--ignore-skip-worktree-bits",
+            "--source",
+            &range.from,
+        ];
+        let from_stdin = ["--pathspec-from-file=-", "--pathspec-file-nul"];
+        git.with_input(path_list("", &whole)).run(restore.into_iter().chain(from_stdin))?;
+    }
+    let files = git.run(["write-tree"])?;
+    let commit = git.run(["commit-tree", "--no-gpg-sign", "-p", &range.to, "-m", name, &files])?;
+    git.run(["update-ref", "--no-deref", "HEAD", &commit])?;
+    let red = shell.lines(name, tree.job.gate_commands(), &crate::repo::cwd(tree.job))?;
+    gate::clean_submodules(tree)?;
+    clean::restore(tree, room, &range.to)?;
+    Ok(red)
+}
+
+pub fn diff_for_review(repo: &Repo, range: &Range) -> Result<String> {
+    let flags =
+        ["diff-tree", "--patch", "--stat", "--find-renames", "--no-ext-diff", "--no-textconv"];
+    let diff = repo.run(flags.into_iter().chain([&*range.from, &range.to]))?;
+    let shown = clip(&diff, MOST_DIFF);
+    let note = if shown.len() < diff.len() {
+        "\n[The diff is cut here. Read the other files.]"
+    } else {
+        ""
+    };
+    Ok(format!("{shown}{note}"))
+}
+
+fn sentences<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<String> {
+    findings.into_iter().map(|it| format!("{}:{} ({})", it.file, it.line, it.detail)).collect()
+}

@@ -1,0 +1,103 @@
+//! Runs a gate in a room, on one commit and nothing else, and removes what the gate leaves.
+
+use std::fs;
+
+use anyhow::Result;
+
+use crate::config::Project;
+use crate::job::{Candidate, Range, Red, Room};
+use crate::repo::Worktree;
+use crate::repo::git::{changed, submodules};
+use crate::repo::provision::{installs, set_up};
+use crate::repo::room::clean;
+use crate::repo::shell::Shell;
+use crate::util::paths::storable;
+
+pub fn run(
+    tree: &Worktree,
+    room: &mut Room,
+    candidate: &Candidate,
+    settings: &Project,
+    shell: &Shell,
+) -> Result<Option<Red>> {
+    let tip = &candidate.tip;
+    clean::restore(tree, room, tip)?;
+    // A commit can't hold an empty directory, so the gate must not pass on one.
+    for dir in clean::untracked_directories(tree, room)? {
+        if !room.empty_dirs.contains(&storable(&dir)) {
+            let _ = fs::remove_dir(tree.top().join(dir));
+        }
+    }
+    let cwd = crate::repo::cwd(tree.job);
+    fs::create_dir_all(&cwd)?;
+    if let Some(red) = set_up(tree, room, candidate, settings, shell)? {
+        return clean::restore(tree, room, tip).map(|()| Some(red));
+    }
+
+    let commands = tree.job.gate_commands();
+    let red = shell.lines("gate", commands, &cwd)?;
+    clean_submodules(tree)?;
+    let how = if !tree.is_whole() {
+        "destroyed its worktree"
+    } else if !clean::return_to(tree, room, tip)? {
+        "moved HEAD off the commit under test"
+    } else {
+        return Ok(red);
+    };
+    Ok(red.or(Some(Red {
+        command: commands.join("; "),
+        how: how.into(),
+        output: String::new(),
+        cannot_run: false,
+    })))
+}
+
+/// A failure is returned only if it may be the job's fault. Any other is an error.
+fn set_up(
+    tree: &Worktree,
+    room: &mut Room,
+    candidate: &Candidate,
+    settings: &Project,
+    shell: &Shell,
+) -> Result<Option<Red>> {
+    let Some(red) = set_up::set_up(tree, room, settings, shell)? else { return Ok(None) };
+    let work = Range { from: candidate.onto.clone(), to: candidate.tip.clone() };
+    let commands = installs::commands(settings, tree.top(), &room.subdir);
+    if !installs::inputs(&commands, changed(&tree.repo, &work.from, &work.to)?).is_empty() {
+        return Ok(Some(red));
+    }
+    if work.from == work.to || !tree.is_whole() {
+        return Err(set_up::failed(&red));
+    }
+    // Set-up may build the job's source. Or its failure was the network's, and is over.
+    set_up::try_without(tree, room, &work, settings, shell)?;
+    fs::create_dir_all(crate::repo::cwd(tree.job))?;
+    set_up::set_up(tree, room, settings, shell)
+}
+
+/// Runs a gate again while it is red, up to `retries` times, unless it can't run at all.
+pub fn retrying<T>(
+    retries: Option<u32>,
+    run: impl Fn() -> Result<T>,
+    red_of: impl Fn(&T) -> Option<&Red>,
+) -> Result<T> {
+    let mut ran = run()?;
+    for _ in 0..retries.unwrap_or(0) {
+        if red_of(&ran).is_some_and(|red| !red.cannot_run) {
+            ran = run()?;
+        }
+    }
+    Ok(ran)
+}
+
+/// Only for after a gate: they were clean before it, and nothing inside them is ever saved.
+pub fn clean_submodules(tree: &Worktree) -> Result<()> {
+    if tree.is_whole() && tree.top().join(".gitmodules").exists() {
+        tree.reclaim()?;
+        for inner in submodules::checked_out(&tree.git()?)? {
+            inner.run(["reset", "--quiet", "--hard"])?;
+            inner.run(["clean", "--quiet", "-fd"])?;
+        }
+    }
+    Ok(())
+}
