@@ -18,11 +18,21 @@ use crate::sandbox::{Access, Needs, Policy};
 use crate::store::Store;
 use crate::util::error::warn;
 
-/// Notes on the job what the config asks for now, or fails if that can't be had.
+/// What the job may reach in the sandbox, or `None` if the config does not confine it. Fails if the
+/// config demands a sandbox that this system can't provide.
+pub fn sandbox_grants(
+    job: &Job,
+    settings: &Project,
+    logins: Vec<PathBuf>,
+) -> Result<Option<Grants>> {
+    Ok(is_confined(settings, job.slug.as_str())?.then(|| grants(job, settings, logins)))
+}
+
+// FOLLOW-UP: call `sandbox_grants`, which replaces `is_sandboxed` too, and delete this.
 pub fn choose(job: &mut Job, settings: &Project, logins: Vec<PathBuf>) -> Result<()> {
-    let is_confined = is_confined(settings, job.slug.as_str())?;
-    job.sandboxed = Some(is_confined);
-    job.work.grants = if is_confined { grants(job, settings, logins) } else { Grants::default() };
+    let grants = sandbox_grants(job, settings, logins)?;
+    job.sandboxed = Some(grants.is_some());
+    job.work.grants = grants.unwrap_or_default();
     Ok(())
 }
 

@@ -4,3 +4,5 @@ pub mod base_gate;
 pub mod diff;
 pub mod examine;
 pub mod gate;
+pub mod languages;
+pub mod scan;

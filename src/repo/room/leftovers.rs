@@ -19,7 +19,7 @@ pub fn check_can_commit(repo: &Repo, commit: &Commit) -> Result<()> {
     }
     let cause = if repo.is_in_sandbox() && commit("--no-gpg-sign")?.status.success() {
         "the sandbox hides your signing key from a job that runs in place; run it in a worktree, \
-         or turn off `sandbox` or git's `commit.gpgSign` for this project. Repo said"
+         or turn off `sandbox` or git's `commit.gpgSign` for this project. Git said"
     } else {
         "git cannot make a commit"
     };

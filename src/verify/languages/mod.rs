@@ -1,0 +1,1 @@
+//! What the rules for a diff know of each programming language.

@@ -1,0 +1,1 @@
+//! Scans a candidate for what must never land.
