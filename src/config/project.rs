@@ -77,12 +77,11 @@ pub struct Project<'a> {
     pub slots: Option<usize>,
     /// Absent means 1, and that nobody has chosen.
     pub gate_slots: Option<NonZeroU8>,
-    /// Absent means none, likewise.
+    // FOLLOW-UP: always `Some`; make it a `u32`, with `verify::gate::retrying` and `is_run_again`.
     pub gate_retries: Option<u32>,
     pub avoid_overlap: bool,
     pub warm_rooms: usize,
-    /// Absent means off, likewise.
-    pub stack: Option<bool>,
+    stack: bool,
     pub publish: &'a [String],
     pub investigate: bool,
     /// Absent means `doubtful`, unless the agent is a `command`.
@@ -104,7 +103,7 @@ impl Project<'_> {
     }
 
     pub fn stacks(&self) -> bool {
-        self.stack == Some(true)
+        self.stack
     }
 
     pub fn has_rule(&self, rule: Rule) -> bool {
@@ -133,16 +132,16 @@ impl Overrides {
             isolation: self.isolation.or(all.isolation).unwrap_or(Isolation::Worktree),
             land: self.land.or(all.land).unwrap_or(Land::Auto),
             gate: self.gate.as_deref().or(all.gate.as_deref()).unwrap_or_default(),
-            gate_always: self.gate_always.or(all.gate_always).unwrap_or(false),
+            gate_always: self.gate_always.or(all.gate_always).unwrap_or(true),
             setup: self.setup.as_deref().or(all.setup.as_deref()),
             copy: self.copy.as_deref().or(all.copy.as_deref()).unwrap_or_default(),
             link: self.link.as_deref().or(all.link.as_deref()),
             slots: self.slots.or(all.slots),
             gate_slots: self.gate_slots.or(all.gate_slots),
-            gate_retries: self.gate_retries.or(all.gate_retries),
+            gate_retries: self.gate_retries.or(all.gate_retries).or(Some(1)),
             avoid_overlap: self.avoid_overlap.or(all.avoid_overlap).unwrap_or(true),
             warm_rooms: self.warm_rooms.or(all.warm_rooms).unwrap_or(3),
-            stack: self.stack.or(all.stack),
+            stack: self.stack.or(all.stack).unwrap_or(true),
             publish: self.publish.as_deref().or(all.publish.as_deref()).unwrap_or_default(),
             investigate: self.investigate.or(all.investigate).unwrap_or(false),
             reviewer: self.reviewer.or(all.reviewer),

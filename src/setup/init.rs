@@ -98,7 +98,6 @@ fn config(given: &[String], may_guess: bool) -> Result<Change> {
     let mut changed = source.clone();
     let mut details = Vec::from_iter(gate(&config, given, may_guess, &mut changed)?);
     details.push(sandbox(&config, &mut changed)?.into());
-    details.extend(usual_settings(&mut changed)?.into_iter().map(String::from));
     details.extend(gate_slots(&config)?);
     details.extend(agents::add_installed(&config, &mut changed)?);
     let detail = details.join("; ");
@@ -123,30 +122,6 @@ fn sandbox(config: &Config, source: &mut String) -> Result<&'static str> {
     project.context("`project` is not a table")?.insert("sandbox", value);
     *source = document.to_string();
     Ok(detail)
-}
-
-/// Writes in `source` the settings that are off by default only because they once didn't exist,
-/// unless the person has chosen.
-fn usual_settings(source: &mut String) -> Result<Vec<&'static str>> {
-    let mut document: DocumentMut = source.parse()?;
-    let project = document.entry("project").or_insert(toml_edit::table()).as_table_like_mut();
-    let project = project.context("`project` is not a table")?;
-    let usual = [
-        ("gate_always", toml_edit::value(true), "the project's gate beside a task's own"),
-        ("gate_retries", toml_edit::value(1), "a second try for a red gate"),
-        ("stack", toml_edit::value(true), "jobs built on work that waits for review"),
-    ];
-    let mut details = Vec::new();
-    for (key, value, detail) in usual {
-        if !project.contains_key(key) {
-            project.insert(key, value);
-            details.push(detail);
-        }
-    }
-    if !details.is_empty() {
-        *source = document.to_string();
-    }
-    Ok(details)
 }
 
 /// Only the person knows whether two of their gates can run at once, so this is only an offer.

@@ -92,7 +92,7 @@ fn with_one_gate_slot_agents_go_on_while_one_gate_runs() {
 
 #[test]
 fn those_behind_a_red_job_are_rebuilt_without_it_and_pay_nothing() {
-    let world = train("limits.attempts = 0");
+    let world = train("limits.attempts = 0\nproject.gate_retries = 0");
     line_up(&world, &[ABC[0], ("b", "touch b.bad"), ABC[2]]);
     is_gated(&world, "c: a b.bad c");
     let_go(&world, "b");
@@ -224,7 +224,7 @@ fn a_job_that_is_sent_back_waits_for_a_slot_and_keeps_its_number() {
 
 #[test]
 fn a_flaky_gate_is_run_again_alone_and_costs_no_agent_run() {
-    let world = train("project.gate_retries = 1\nschedule.slots = 3");
+    let world = train("schedule.slots = 3");
     let flaky = r#"#!/bin/bash
         exec 9>"$T/running"
         if mkdir "$T/once-$(git rev-parse HEAD)"; then flock -s 9; sleep 0.3; exit 1; fi

@@ -60,9 +60,36 @@ fn an_agent_that_edits_its_prd_does_not_change_its_gate() {
 }
 
 #[test]
-fn the_projects_gate_is_for_a_prd_that_has_none() {
+fn with_no_init_a_tasks_own_gate_does_not_let_it_break_the_projects() {
+    for (script, state, files) in [
+        ("save DOC 1; save README broken", "needs_review gate_red", "README"),
+        ("save DOC 1", "completed landed", "DOC README"),
+    ] {
+        let w = strict();
+        w.config("project.gate = 'grep -q hello README'");
+        run(&w, script, "test -f DOC");
+        let cause: &[_] = if files == "README" { &["`grep -q hello README` exited"] } else { &[] };
+        ends(&w, state, cause);
+        assert_eq!(on_main(&w), files);
+    }
+}
+
+#[test]
+fn with_no_init_a_red_gate_gets_a_second_run() {
+    for (config, state) in
+        [("", "completed landed"), ("project.gate_retries = 0", "needs_review gate_red")]
+    {
+        let w = strict();
+        w.config(config);
+        run(&w, "save a 1", "! mkdir $T/once");
+        ends(&w, state, &[]);
+    }
+}
+
+#[test]
+fn without_gate_always_the_projects_gate_is_for_a_prd_that_has_none() {
     let w = strict();
-    w.config("project.gate = ['false']");
+    w.config("project = { gate = ['false'], gate_always = false }");
     w.task("a", "save a 1", "");
     w.task("b", "save b 1", "--gate true");
     w.drain();

@@ -25,7 +25,9 @@ fn a_guessed_gate_needs_a_yes_and_never_replaces_the_persons() {
     world.write("repo/Cargo.toml", "");
     assert!(world.out("sm-setup init").contains("`sm-setup init --yes` sets `cargo test`"));
     assert!(!world.read("store/config.toml").contains("gate ="));
-    assert!(world.read("store/config.toml").contains("gate_always = true"));
+    for default in ["gate_always", "gate_retries", "stack"] {
+        assert!(!world.read("store/config.toml").contains(default), "{default}");
+    }
 
     world.sh("sm-setup init --gate 'make a' --gate 'make b'; sm-setup init --yes").ok();
     assert!(world.read("store/config.toml").contains(r#"gate = ["make a", "make b"]"#));

@@ -13,7 +13,7 @@ fn once_green(config: &str) -> World {
 /// The jobs after `first` have gates of their own, and `breaks` broke the base.
 /// `finds` is the first to meet that.
 fn broken() -> World {
-    let world = once_green("limits.backoff = '1h'");
+    let world = once_green("limits.backoff = '1h'\nproject.gate_always = false");
     for (name, file) in [("before", "before"), ("breaks", "x.bad"), ("after", "after")] {
         world.task(name, &format!("touch {file}"), "--gate true");
     }
@@ -115,7 +115,7 @@ fn a_job_is_not_blamed_for_a_base_that_was_repaired_while_its_gate_ran() {
 #[test]
 fn a_stacked_job_is_not_blamed_for_a_red_base() {
     let world = once_green("limits.backoff = '1h'");
-    world.config("project = { land = 'review', stack = true }");
+    world.config("project.land = 'review'");
     world.task("a", "touch a", "");
     world.drain();
     world.program("gate", "#!/bin/sh\necho the database is down; exit 1");
@@ -126,8 +126,8 @@ fn a_stacked_job_is_not_blamed_for_a_red_base() {
 }
 
 #[test]
-fn with_gate_always_a_task_answers_for_its_own_gate_but_not_for_a_red_base() {
-    let world = train("limits = { backoff = '1h', attempts = 1 }\nproject.gate_always = true");
+fn a_task_answers_for_its_own_gate_but_not_for_a_red_base() {
+    let world = train("limits = { backoff = '1h', attempts = 1 }");
     world.task("first", "touch first", "--gate 'test -e first'");
     world.drain();
     world.task("breaks", "touch breaks.bad", "--gate true");
@@ -155,7 +155,7 @@ fn with_work_waiting(world: &World) {
 
 #[test]
 fn a_job_that_landed_on_a_red_base_is_not_named() {
-    let world = once_green("limits.backoff = '1h'");
+    let world = once_green("limits.backoff = '1h'\nproject.gate_always = false");
     world.sh("touch x.bad; git add .; git commit -qm mine").ok();
     world.task("docs", "touch docs", "--gate true");
     world.drain();
@@ -224,7 +224,7 @@ fn waiting_work_goes_back_to_its_agent_if_the_task_is_rewritten_but_not_for_a_ne
 
 #[test]
 fn a_chain_that_broke_it_is_taken_back_in_one_landing() {
-    let world = once_green("limits.backoff = '1h'");
+    let world = once_green("limits.backoff = '1h'\nproject.gate_always = false");
     world.task("a", "touch x.bad", "--gate true");
     world.task("b", "touch b", "--gate true --after a");
     world.task("finds", "touch finds", "--after first --parallel-group 9");

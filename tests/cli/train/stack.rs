@@ -6,7 +6,7 @@ const WAITS: &str = "needs_review awaiting_approval";
 
 /// Each of `a`, `b` and `c` copies the file of the one before it. Given advice, `a` writes another.
 fn stacked() -> World {
-    let world = train("project = { land = 'review', stack = true }");
+    let world = train("project.land = 'review'");
     world.task("a", "if grep -q xyzzy $T/prompt-$SM_JOB; then echo 2 >a; else echo 1 >a; fi", "");
     world.task("b", "cp a b", "--after a");
     world.task("c", "cp b c", "--after b");
@@ -88,7 +88,7 @@ fn one_above_never_lands_when_one_below_is_red_at_last() {
 
 #[test]
 fn a_job_can_be_built_on_two_and_only_its_own_commits_land() {
-    let world = train("project = { land = 'review', stack = true }");
+    let world = train("project.land = 'review'");
     world.task("a", "echo a >a", "");
     world.task("b", "echo b >b", "");
     world.task("c", "cat a b >c", "--after a --after b");
@@ -97,8 +97,8 @@ fn a_job_can_be_built_on_two_and_only_its_own_commits_land() {
 }
 
 #[test]
-fn without_the_key_a_chain_waits_for_its_first_review() {
-    let world = train("project.land = 'review'");
+fn with_stack_off_a_chain_waits_for_its_first_review() {
+    let world = train("project = { land = 'review', stack = false }");
     world.task("a", "touch a", "");
     world.task("b", "touch b", "--after a");
     world.drain();
@@ -107,7 +107,7 @@ fn without_the_key_a_chain_waits_for_its_first_review() {
 
 #[test]
 fn a_dependency_that_is_named_without_its_number_is_built_on() {
-    let world = train("project = { land = 'review', stack = true }");
+    let world = train("project.land = 'review'");
     world.task("a", "touch a", "");
     world.task("b", "cp a b", "");
     world.sh("sm-queue edit b --set dependsOn=a; sm-tick --drain").ok();
@@ -116,7 +116,7 @@ fn a_dependency_that_is_named_without_its_number_is_built_on() {
 
 #[test]
 fn a_report_in_a_chain_lets_no_job_start_without_the_work_before_it() {
-    let world = train("project = { land = 'review', stack = true }");
+    let world = train("project.land = 'review'");
     world.task("a", "touch a", "");
     world.task("b", "echo all is well", "--after a --report");
     world.task("c", "cp a c", "--after b");
@@ -128,7 +128,7 @@ fn a_report_in_a_chain_lets_no_job_start_without_the_work_before_it() {
 
 #[test]
 fn an_agent_that_is_cut_off_before_it_rebases_does_not_take_on_the_work_below() {
-    let world = train("project = { land = 'review', stack = true }");
+    let world = train("project.land = 'review'");
     world.task("a", "if grep -q xyzzy $T/prompt-$SM_JOB; then echo 2 >a; else echo 1 >a; fi", "");
     let rebases = r#"rebase=$(grep -o 'git rebase --no-up[-a-z0-9 ]*' $T/prompt-$SM_JOB) ||
             { echo b >a; exit; }
@@ -146,7 +146,7 @@ fn an_agent_that_is_cut_off_before_it_rebases_does_not_take_on_the_work_below() 
 
 #[test]
 fn work_that_has_landed_does_not_conflict_with_its_copy_in_the_job_above() {
-    let world = train("project = { land = 'review', stack = true }");
+    let world = train("project.land = 'review'");
     world.task("a", "echo 1 >a", "");
     world.task("b", "echo 2 >a", "--after a");
     world.drain();
@@ -179,7 +179,7 @@ fn each_job_of_a_stack_that_a_person_merges_keeps_its_own_commits() {
 #[test]
 fn work_with_no_gate_is_not_offered_as_green_for_being_on_a_stack() {
     let world = World::new();
-    world.config("project = { land = 'review', stack = true }");
+    world.config("project.land = 'review'");
     world.task("a", "echo 1 >>a", "--gate true");
     world.task("b", "cp a b", "--after a");
     world.task("c", "cp b c", "--gate true --after b");
@@ -195,9 +195,7 @@ fn work_with_no_gate_is_not_offered_as_green_for_being_on_a_stack() {
 
 #[test]
 fn a_fix_plan_waits_for_the_work_below_it_while_that_is_being_done_again() {
-    let world = train(
-        "project = { land = 'review', stack = true, investigate = true }\nlimits.attempts = 0",
-    );
+    let world = train("project = { land = 'review', investigate = true }\nlimits.attempts = 0");
     world.config("schedule.slots = 2");
     world.task("a", "while [ -e $T/hold ]; do sleep 0.02; done; echo 1 >>a", "");
     let script = "if grep -q '<RCA>' $T/prompt-$SM_JOB; then echo '<RCA>a</RCA><PLAN>b</PLAN>'; else touch half; fi";
