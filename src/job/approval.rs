@@ -1,11 +1,12 @@
-//! What finished work needs in order to land: someone's word, and a green gate on that very commit.
+//! What finished work needs in order to land: an approval, and a scan and a green gate of that very
+//! commit.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::json::unset;
-use super::{Commit, Range, Reason};
+use super::{Commit, Range, Reason, Scan, Why};
 use crate::util::text;
 
 /// Someone's word that the work is finished.
@@ -20,6 +21,9 @@ pub struct Approval {
     /// The work has passed the checks that follow a green gate. A rebase doesn't undo that.
     #[serde(default, skip_serializing_if = "unset")]
     pub is_examined: bool,
+    /// The fingerprints of the leaks that the person had been shown when they accepted the work.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub waived: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,14 +55,14 @@ impl Green {
 
 impl Approval {
     pub fn new(by: Approver) -> Approval {
-        Approval { by, commit: None, evidence: None, is_examined: false }
+        Approval { by, commit: None, evidence: None, is_examined: false, waived: Vec::new() }
     }
 
     pub fn is_by_person(&self) -> bool {
         matches!(self.by, Approver::Person | Approver::Force)
     }
 
-    /// Only an agent's word is checked. A person may disagree with every check but the gate.
+    /// Whether the work's changes to the tests have yet to be examined. `accept` skips that check.
     pub fn needs_examining(&self) -> bool {
         self.by == Approver::Agent && !self.is_examined
     }
@@ -119,14 +123,36 @@ pub struct Cleared {
     pub(super) verified: bool,
 }
 
+/// What keeps a candidate from landing.
+#[derive(Debug, PartialEq)]
+pub enum Uncleared {
+    /// There is no scan of exactly these commits.
+    NotScanned,
+    /// The scan found leaks that the approval does not waive.
+    Leaks(Why),
+    /// The gate has yet to pass on the candidate's tip.
+    NotGated,
+}
+
 impl Cleared {
-    /// `None` until `gate` has passed on the candidate's tip, where it must.
-    pub fn new(approval: &Approval, candidate: &Candidate, gate: &[String]) -> Option<Cleared> {
+    /// `gate` is the job's commands. Unless the approval was forced, it must carry their green run.
+    pub fn new(
+        approval: &Approval,
+        candidate: &Candidate,
+        gate: &[String],
+        scan: Option<&Scan>,
+    ) -> Result<Cleared, Uncleared> {
         let verified = approval.needs(gate);
-        let is_green = approval.evidence == Some(Green::new(&candidate.tip, gate));
         let cleared =
             Cleared { approval: approval.clone(), candidate: candidate.clone(), verified };
-        (is_green || !verified).then_some(cleared)
+        let scan = scan.filter(|it| it.range == cleared.range()).ok_or(Uncleared::NotScanned)?;
+        if let Some(why) = scan.objection(&approval.waived) {
+            return Err(Uncleared::Leaks(why));
+        }
+        if verified && approval.evidence != Some(Green::new(&candidate.tip, gate)) {
+            return Err(Uncleared::NotGated);
+        }
+        Ok(cleared)
     }
 
     pub fn approval(&self) -> &Approval {

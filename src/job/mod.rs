@@ -14,6 +14,7 @@ mod name;
 mod reason;
 mod record;
 mod row;
+mod scan;
 mod site;
 mod stage;
 mod status;
@@ -21,7 +22,9 @@ mod story;
 mod upgrade;
 mod work;
 
-pub use approval::{Approval, Approver, Candidate, Cleared, Completion, Footing, Landing, Route};
+pub use approval::{
+    Approval, Approver, Candidate, Cleared, Completion, Footing, Landing, Route, Uncleared,
+};
 pub use classification::{Annotation, AnnotationKind, Classification, Opening, Outcome, Verdict};
 pub use event::{Event, EventKind};
 pub use evidence::{Check, Evidence, Showing};
@@ -35,6 +38,7 @@ pub use name::{Commit, JobId, Range, RunId, SessionId, Slug};
 pub use reason::{Hold, Reason, Scope, Why};
 pub use record::{Job, Message};
 pub use row::Row;
+pub use scan::{Leak, Scan};
 pub use site::{Below, InPlace, Installed, Room, Site, Stamps};
 pub use stage::{End, Errand, Goal, Occasion, Order, Stage};
 pub use status::{Next, Phase, Status};

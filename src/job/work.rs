@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::json::unset;
-use super::{Phase, Site, Stage, Why};
+use super::{Phase, Scan, Site, Stage, Why};
 use crate::config::SandboxPaths;
 use crate::util::sparse::Blank;
 use crate::util::stream::Object;
@@ -113,6 +113,16 @@ pub struct Work {
     /// Why it has just been sent back. `advance` moves this into the story.
     #[serde(skip)]
     pub sent_back: Option<Why>,
+
+    /// The scan of the latest candidate.
+    #[serde(skip_serializing_if = "unset")]
+    pub scan: Option<Scan>,
+    /// The fingerprints of the leaks that the row will name if the job is parked for them.
+    #[serde(skip_serializing_if = "unset")]
+    pub leaks_to_show: Vec<String>,
+    /// The fingerprints of the leaks that the job has been parked for. `accept` waives only these.
+    #[serde(skip_serializing_if = "unset")]
+    pub leaks_shown: Vec<String>,
 
     /// How often the gate has been red on the commit under test, and was run again.
     #[serde(skip_serializing_if = "unset")]

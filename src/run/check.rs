@@ -4,7 +4,7 @@ use anyhow::{Error, Result};
 
 use super::line::{self, Lookout, Overtaken};
 use super::{Run, base, stack};
-use crate::job::{Approval, Candidate, Fault, Footing, Range, Reason, Room, Why};
+use crate::job::{Approval, Candidate, Footing, Range, Reason, Room, Why};
 use crate::policy::lifecycle::{Report, Rules, lands_unasked};
 use crate::policy::merge_queue::Exit;
 use crate::repo::git::{Base, changed};
@@ -13,6 +13,11 @@ use crate::repo::room::rebase::{self, Rebased};
 use crate::repo::shell::Shell;
 use crate::util::time::Time;
 use crate::verify::examine;
+use crate::verify::scan::scan;
+
+// FOLLOW-UP: delete `examine::leaks`, which `scan` replaces, and this line.
+const _: fn(&crate::repo::git::Repo, &Range, &crate::config::Project) -> Result<Option<Why>> =
+    examine::leaks;
 
 pub fn rebase(
     run: &mut Run,
@@ -33,18 +38,12 @@ pub fn rebase(
         Rebased::Conflict(paths) => {
             let below = room.below.last().filter(|_| footing == Footing::Stack);
             let base = below.map_or(name, |below| below.slug.to_string());
-            let fault = Fault::Conflict { base, paths };
-            return Ok(Report::Unfit { onto, tip: own.to.clone(), footing, fault });
+            return Ok(Report::Conflicted { onto, footing, base, paths });
         }
     };
-    let range = Range { from: onto.clone(), to: tip.clone() };
-    if approval.needs_examining()
-        && let Some(why) = examine::leaks(&run.repo, &range, &run.settings())?
-    {
-        return Ok(Report::Unfit { onto, tip, footing, fault: Fault::Leak(why) });
-    }
+    let scan = scan(&run.repo, Range { from: onto.clone(), to: tip.clone() }, &run.settings())?;
     let is_empty = changed(&run.repo, &onto, &tip)?.is_empty();
-    Ok(Report::Rebased { onto, tip, is_empty, is_remote, footing })
+    Ok(Report::Rebased { onto, tip, is_empty, is_remote, footing, scan })
 }
 
 /// Waits for the job's turn, and returns its base with the commit to build on for a tip.

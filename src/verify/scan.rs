@@ -1,1 +1,68 @@
-//! Scans a candidate for what must never land.
+//! Scans the commits that are about to land for secrets and conflict markers.
+
+use anyhow::Result;
+
+use super::diff::{self, Finding, TestPaths, is_env_name};
+use crate::config::{Project, Rule};
+use crate::job::{Leak, Range, Reason, Scan};
+use crate::repo::git::{Repo, history};
+use crate::util::text;
+
+/// Applies whichever of the two rules the project has not turned off.
+pub fn scan(repo: &Repo, range: Range, settings: &Project) -> Result<Scan> {
+    let mut rules = vec![Rule::SecretCommitted, Rule::ConflictMarkers];
+    rules.retain(|rule| settings.has_rule(*rule));
+    let found = diff::findings(repo, &range, &rules, &TestPaths::default())?;
+    if found.is_empty() {
+        return Ok(Scan { range, leaks: Vec::new() });
+    }
+    // Markers are looked for in the net change, and secrets in every commit.
+    let (net, every) = (history::net_edits(repo, &range)?, history::every_edit(repo, &range)?);
+    let leak = |Finding { rule, file, line, detail, .. }| {
+        let (reason, edits) = match rule {
+            Rule::ConflictMarkers => (Reason::ConflictMarkers, &net),
+            _ => (Reason::SecretCommitted, &every),
+        };
+        let versions = edits.iter().filter(|edit| edit.file == file).flat_map(|edit| &edit.after);
+        let mut identity = format!("{reason}\0{file}\0").into_bytes();
+        history::read_blobs(repo, versions.map(String::as_str), |_, bytes| {
+            identity.extend(offending_text(&file, bytes, line));
+        })?;
+        let place = format!("{file}:{line} ({detail})");
+        Ok(Leak { reason, place, fingerprint: text::digest(identity) })
+    };
+    let leaks = found.into_iter().map(leak).collect::<Result<_>>()?;
+    Ok(Scan { range, leaks })
+}
+
+/// The text that tells a finding at `line` from any other. That is the line itself, or the whole
+/// block where the line opens a conflict or a PEM key, since all of those open alike.
+fn offending_text(file: &str, bytes: &[u8], line: usize) -> Vec<u8> {
+    // A `.env` file is one finding, however many secrets it holds.
+    let is_env = file.rsplit('/').next().is_some_and(is_env_name);
+    let Some(text) = str::from_utf8(bytes).ok().filter(|_| !is_env) else { return bytes.to_vec() };
+    let lines: Vec<&str> = text.lines().skip(line.saturating_sub(1)).collect();
+    let blocks = [("<<<<<<<", ">>>>>>>"), ("-----BEGIN ", "-----END ")];
+    let block = blocks.iter().find(|(open, _)| lines.first().is_some_and(|it| it.contains(open)));
+    let last = block.map_or(Some(0), |(_, close)| lines.iter().position(|it| it.contains(close)));
+    last.and_then(|last| lines.get(..=last)).unwrap_or(&lines).join("\n").into_bytes()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_finding_is_identified_by_its_line_or_its_whole_block() {
+        for (file, text, expected) in [
+            ("a", "x\ntoken\ny", "token"),
+            ("a", "x\n<<<<<<< a\n1\n>>>>>>> b\ny", "<<<<<<< a\n1\n>>>>>>> b"),
+            ("a", "x\n-----BEGIN K\nbody\n-----END K\ny", "-----BEGIN K\nbody\n-----END K"),
+            ("a", "x\n-----BEGIN K\nbody", "-----BEGIN K\nbody"),
+            ("app/.env", "A=1\nB=2\nC=3", "A=1\nB=2\nC=3"),
+            ("a", "too short", ""),
+        ] {
+            assert_eq!(offending_text(file, text.as_bytes(), 2), expected.as_bytes(), "{text}");
+        }
+    }
+}

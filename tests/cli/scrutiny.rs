@@ -1,5 +1,6 @@
 //! The checks around a green gate: leaks, the base's tests, the reviewer, and their evidence.
 
+mod accept;
 mod reviewer;
 mod tricks;
 

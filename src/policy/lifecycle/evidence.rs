@@ -2,7 +2,7 @@
 
 use super::{Report, review};
 use crate::job::{
-    BaseTests, Check, Commit, Evidence, Examination, Fault, Job, Launch, Purpose, Showing, Stage,
+    BaseTests, Check, Commit, Evidence, Examination, Job, Launch, Purpose, Showing, Stage,
 };
 use crate::util::paths::list;
 use crate::util::time::Time;
@@ -10,8 +10,10 @@ use crate::util::time::Time;
 /// Notes whatever `report` says of a check, before the job moves on.
 pub fn note(job: &mut Job, report: &Report, at: Time) {
     let (commit, results) = match (job.stage(), report) {
-        (Stage::Rebase { .. }, Report::Unfit { tip, fault: Fault::Leak(why), .. }) => {
-            (Some(tip), vec![(Check::Diff, Showing::Failed, why.detail.clone())])
+        (Stage::Rebase { .. }, Report::Rebased { tip, scan, .. }) => {
+            // Waived leaks are recorded too, so that the row says what was landed.
+            let Some(why) = scan.objection(&[]) else { return };
+            (Some(tip), vec![(Check::Diff, Showing::Failed, why.detail)])
         }
         (stage @ (Stage::Check { .. } | Stage::CheckInPlace(_)), Report::Ran(red)) => {
             let result = match red {

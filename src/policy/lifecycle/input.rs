@@ -6,8 +6,8 @@ use std::time::Duration;
 use crate::config::{Config, Limits, Project, Reviewer};
 use crate::job::Classification;
 use crate::job::{
-    Commit, Completion, Examination, Fault, Footing, Job, Launch, Message, Range, Red, Route,
-    RunId, SessionId, Slug, Why,
+    Commit, Completion, Examination, Footing, Job, Launch, Message, Range, Red, Route, RunId, Scan,
+    SessionId, Slug, Why,
 };
 use crate::util::time::Time;
 
@@ -65,13 +65,14 @@ pub enum Report {
         is_empty: bool,
         is_remote: bool,
         footing: Footing,
+        scan: Scan,
     },
-    /// The work conflicts with `onto`, or holds a conflict marker or a secret. The room is at `tip`.
-    Unfit {
+    /// The work conflicts with `onto`, which is called `base`, in these paths.
+    Conflicted {
         onto: Commit,
-        tip: Commit,
         footing: Footing,
-        fault: Fault,
+        base: String,
+        paths: Vec<String>,
     },
     /// The jobs ahead have landed, and the base is what the candidate was built on.
     AtFront,

@@ -5,7 +5,7 @@ use super::{Findings, Report, Rules, blame, moves, scrutiny};
 use crate::config::Land;
 use crate::job::{
     Approval, Approver, Candidate, Cleared, Completion, Errand, Fault, Footing, Goal, Job, Landing,
-    Purpose, Range, Reason, Room, Site, Stage, Why,
+    Purpose, Range, Reason, Room, Site, Stage, Uncleared, Why,
 };
 use crate::util::paths::list;
 
@@ -60,8 +60,9 @@ pub fn after(job: &mut Job, stage: Stage, report: Report, rules: Rules) -> Optio
     Some(match (stage, report) {
         (
             Stage::Rebase { approval, own, tries, .. },
-            Report::Rebased { onto, tip, is_empty, is_remote, footing },
+            Report::Rebased { onto, tip, is_empty, is_remote, footing, scan },
         ) => {
+            job.work.scan = Some(scan);
             let candidate = Candidate { own, onto, tip, is_empty, is_remote, tries, footing };
             job.work.gate_reruns = 0;
             settle_on(job, &candidate);
@@ -69,8 +70,9 @@ pub fn after(job: &mut Job, stage: Stage, report: Report, rules: Rules) -> Optio
         }
         (
             Stage::Rebase { approval, own, tries, .. },
-            Report::Unfit { onto, tip, footing, fault },
+            Report::Conflicted { onto, footing, base, paths },
         ) => {
+            let (tip, fault) = (own.to.clone(), Fault::Conflict { base, paths });
             let candidate =
                 Candidate { own, onto, tip, is_empty: false, is_remote: false, tries, footing };
             at_fault(job, approval, candidate, fault, rules)
@@ -209,8 +211,16 @@ fn at_fault(
 
 /// Takes a candidate to the next check that it has yet to pass.
 fn clear(job: &mut Job, approval: Approval, candidate: Candidate, rules: Rules) -> Stage {
-    let Some(cleared) = Cleared::new(&approval, &candidate, job.gate_commands()) else {
-        return Stage::Check { approval, candidate };
+    let scan = job.work.scan.as_ref();
+    let cleared = match Cleared::new(&approval, &candidate, job.gate_commands(), scan) {
+        Ok(cleared) => cleared,
+        Err(Uncleared::NotScanned) => return rebuild(job, approval, candidate),
+        Err(Uncleared::NotGated) => return Stage::Check { approval, candidate },
+        Err(Uncleared::Leaks(why)) => {
+            let leaks = scan.into_iter().flat_map(|scan| scan.unwaived(&approval.waived));
+            job.work.leaks_to_show = leaks.map(|leak| leak.fingerprint.clone()).collect();
+            return at_fault(job, approval, candidate, Fault::Leak(why), rules);
+        }
     };
     let Candidate { is_remote, is_empty, footing, .. } = candidate;
     if approval.needs_examining() && !is_empty {

@@ -284,6 +284,10 @@ fn rest(job: &mut Job, parked: Parked, wants_investigation: bool) -> Stage {
     let reason = parked.why.as_ref().map(|why| &why.reason);
     let is_spent = matches!(reason, Some(Reason::JobTime | Reason::JobUsd));
     if !wants_investigation || is_spent || job.is_fix_plan || job.work.investigated {
+        if matches!(reason, Some(Reason::SecretCommitted | Reason::ConflictMarkers)) {
+            let shown = std::mem::take(&mut job.work.leaks_to_show);
+            job.work.leaks_shown.extend(shown);
+        }
         return Stage::Parked(parked);
     }
     let why = parked.why.clone();

@@ -207,7 +207,8 @@ fn accept(job: &mut Job, force: bool, site_holds_work: bool) -> Result<Stage> {
     }
     job.messages.iter_mut().for_each(|message| message.read = true);
     job.not_before = None;
-    let approval = Approval::new(if force { Approver::Force } else { Approver::Person });
+    let by = if force { Approver::Force } else { Approver::Person };
+    let approval = Approval { waived: job.work.leaks_shown.clone(), ..Approval::new(by) };
     let errand = match job.stage().errand() {
         Some(errand @ (Errand::Land(_) | Errand::Cleanup(_))) => errand,
         Some(Errand::Prepare(Goal::Land { approval: earlier, .. })) => {

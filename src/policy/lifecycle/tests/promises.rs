@@ -12,8 +12,8 @@ use proptest::test_runner::TestRunner;
 use super::world::*;
 use crate::config::Land;
 use crate::job::{
-    Approver, Commit, Completion, Errand, Fault, Footing, InPlace, Job, Occasion, Purpose, Range,
-    Reason, Said, Site, Stage, Status, Why,
+    Approver, Commit, Completion, Errand, Footing, InPlace, Job, Leak, Occasion, Purpose, Range,
+    Reason, Said, Scan, Site, Stage, Status, Why,
 };
 use crate::job::{Outcome, Verdict};
 use crate::policy::advice::remedy::{Context, remedies};
@@ -49,6 +49,7 @@ fn happenings(head: u32, next: u32) -> Vec<Happening> {
         is_empty,
         is_remote,
         footing: Footing::Base,
+        scan: scan(tip, &[]),
     };
     let why = |reason| Why::new(reason, "why");
     let range = Range { from: commit("base"), to: commit("seed") };
@@ -74,18 +75,15 @@ fn happenings(head: u32, next: u32) -> Vec<Happening> {
         rebase(next, false, true),
         rebased_on(Footing::Line, next),
         rebased_on(Footing::Stack, next),
-        conflict(Footing::Base, head),
-        conflict(Footing::Line, head),
+        conflict(Footing::Base),
+        conflict(Footing::Line),
         Report::AtFront,
         Report::Ran(None),
         red(),
         not_found(),
-        Report::Unfit {
-            onto: commit("onto"),
-            tip: commit(head),
-            footing: Footing::Base,
-            fault: Fault::Leak(why(Reason::SecretCommitted)),
-        },
+        scanned(next, scan(next, &["a"])),
+        scanned(next, scan(next, &["a", "b"])),
+        scanned(next, scan("another", &[])),
         examined(|_| {}),
         examined(breaks_base_tests),
         replies("SCHEDULER_REVIEW: APPROVE"),
@@ -169,6 +167,10 @@ struct Truth {
     has_unheard_advice: bool,
     /// What the last rebase was onto, as far as is known.
     footing: Footing,
+    scan: Option<Scan>,
+    /// Every error that a parked row has shown, and those of them that came before an `accept`.
+    shown: String,
+    waived: String,
 }
 
 impl Truth {
@@ -195,12 +197,13 @@ impl Truth {
                         matches!(ending.said, Said::Outage(_) | Said::Nothing);
                 }
             }
-            (Happening::Step(Report::Unfit { footing, .. }), _) => self.footing = *footing,
+            (Happening::Step(Report::Conflicted { footing, .. }), _) => self.footing = *footing,
             (Happening::Step(Report::AtFront), Stage::Wait { candidate, .. }) => {
                 self.footing = Footing::Base;
                 self.head = candidate.tip.parse().unwrap();
             }
-            (Happening::Step(Report::Rebased { tip, footing, .. }), _) => {
+            (Happening::Step(Report::Rebased { tip, footing, scan, .. }), _) => {
+                self.scan = Some(scan.clone());
                 self.footing = *footing;
                 self.head = tip.parse().unwrap();
                 self.commits_made = self.commits_made.max(self.head);
@@ -211,6 +214,7 @@ impl Truth {
             (Happening::Person(Request::Accept { force, .. }), _) => {
                 self.accepts_what_is_there = true;
                 self.is_forced |= force;
+                self.waived.clone_from(&self.shown);
                 self.is_accepted = true;
                 self.is_the_persons = true;
             }
@@ -220,6 +224,9 @@ impl Truth {
                     message.is_some() || (self.has_unheard_advice && !starts_over);
             }
             _ => {}
+        }
+        if after.status.is_parked() {
+            self.shown.extend(after.error.clone());
         }
         if let Some(restored) = after.stage().restore_point() {
             self.head = restored.parse().unwrap();
@@ -260,6 +267,13 @@ fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world:
         );
         let needs_review = world.config.project(after.project()).land == Land::Review;
         assert!(truth.is_accepted || !needs_review, "promise 1: review");
+    }
+    // Nothing lands or is published without a scan of that very commit, nor with an unseen leak.
+    if let Stage::Route(cleared) | Stage::Publish { cleared, .. } = stage {
+        let scan = truth.scan.as_ref().expect("promise 1: scanned");
+        assert_eq!(scan.range, cleared.range(), "promise 1: scanned");
+        let is_waived = |leak: &Leak| truth.is_accepted && truth.waived.contains(&leak.place);
+        assert!(scan.leaks.iter().all(is_waived), "promise 1: leaks");
     }
     let is_faulty = match happening {
         Happening::Step(Report::Collected(found)) => !found.uncommitted.is_empty(),
@@ -347,7 +361,7 @@ fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world:
     // Nobody pays for what a job ahead may have caused, and nothing lands before its footing.
     let is_a_finding = matches!(
         happening,
-        Happening::Step(Report::Unfit { .. } | Report::Ran(_) | Report::Examined(_))
+        Happening::Step(Report::Conflicted { .. } | Report::Ran(_) | Report::Examined(_))
     );
     if is_a_finding && before.stage().is_landing() && truth.footing == Footing::Line {
         assert!(matches!(stage, Stage::Wait { .. } | Stage::Examine { .. }), "blame");

@@ -219,7 +219,7 @@ fn a_fault_on_top_of_other_jobs_counts_only_once_they_have_landed() {
     let on_others = || World::new("").in_line().report(rebased_on(Footing::Line, "tip"));
     let faults: [(&dyn Fn() -> World, _); 3] = [
         (&|| on_others().report(red()), "tip"),
-        (&|| World::new("").in_line().report(conflict(Footing::Line, "own")), "own"),
+        (&|| World::new("").in_line().report(conflict(Footing::Line)), "own"),
         (&|| on_others().report(Report::Ran(None)).report(examined(breaks_base_tests)), "tip"),
     ];
     for (at_fault, room_is_at) in faults {
@@ -402,4 +402,29 @@ fn only_a_person_revives_a_cancelled_job_and_only_force_a_finished_one() {
         assert!(world.try_request(Request::Reset { message: None, fresh: false, force: true }));
         assert_eq!(*world.job.stage(), Stage::default());
     }
+}
+
+#[test]
+fn accept_waives_only_the_leaks_that_the_job_was_parked_for() {
+    let accept = |world: World, secrets: &[&str]| {
+        let force = Request::Accept { force: true, has_work: true };
+        let world = world.request(force).notice(claimed()).report(PREPARED);
+        world.report(Report::Collected(found("own"))).report(scanned("tip", scan("tip", secrets)))
+    };
+    let mut sent_back = World::new("").in_line().report(scanned("tip", scan("tip", &["a"])));
+    assert_eq!(sent_back.outcome(), "Brief");
+    // Only the agent has been told of it.
+    let mut world = accept(sent_back.request(TAKE).notice(Notice::Stopped(None)), &["a"]);
+    assert_eq!(world.outcome(), "needs_review secret_committed");
+
+    let mut world = accept(world.request(TAKE), &["a", "b"]);
+    assert_eq!(world.outcome(), "needs_review secret_committed");
+    assert_eq!(world.job.error.as_deref(), Some("it commits a secret: <b>"));
+    assert_eq!(accept(world, &["a", "b"]).outcome(), "Route");
+}
+
+#[test]
+fn a_scan_of_another_commit_clears_nothing() {
+    let after = |of| World::new("").in_line().report(scanned("tip", scan(of, &[]))).outcome();
+    assert_eq!([after("tip"), after("other")], ["Check", "Rebase"]);
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::config::{AgentKind, Config};
 use crate::job::{
-    BaseTests, Commit, Examination, Fault, Footing, Gate, Job, Launch, Purpose, Reason, Red, Room,
-    Route, SessionId, Site, Stage, Status, Why,
+    BaseTests, Commit, Examination, Footing, Gate, Job, Launch, Leak, Purpose, Range, Reason, Red,
+    Room, Route, Scan, SessionId, Site, Stage, Status, Why,
 };
 use crate::job::{Classification, Outcome, Verdict};
 use crate::policy::lifecycle::{Ended, Findings, Input, Notice, Report, Request, Rules, advance};
@@ -72,13 +72,31 @@ pub fn rebased(tip: impl ToString) -> Report {
 }
 
 pub fn rebased_on(footing: Footing, tip: impl ToString) -> Report {
-    let onto = commit("onto");
-    Report::Rebased { onto, tip: commit(tip), is_empty: false, is_remote: false, footing }
+    let (onto, tip) = (commit("onto"), commit(tip));
+    let scan = scan(&tip, &[]);
+    Report::Rebased { onto, tip, is_empty: false, is_remote: false, footing, scan }
 }
 
-pub fn conflict(footing: Footing, tip: impl ToString) -> Report {
-    let fault = Fault::Conflict { base: "main".into(), paths: vec!["a".into()] };
-    Report::Unfit { onto: commit("onto"), tip: commit(tip), footing, fault }
+/// A scan that found a secret with each of these fingerprints.
+pub fn scan(tip: impl ToString, secrets: &[&str]) -> Scan {
+    let leak = |name: &&str| Leak {
+        reason: Reason::SecretCommitted,
+        place: format!("<{name}>"),
+        fingerprint: name.to_string(),
+    };
+    let range = Range { from: commit("onto"), to: commit(tip) };
+    Scan { range, leaks: secrets.iter().map(leak).collect() }
+}
+
+/// A rebase on the base that made `tip`, and came with this scan.
+pub fn scanned(tip: impl ToString, scan: Scan) -> Report {
+    let (onto, tip, footing) = (commit("onto"), commit(tip), Footing::Base);
+    Report::Rebased { onto, tip, is_empty: false, is_remote: false, footing, scan }
+}
+
+pub fn conflict(footing: Footing) -> Report {
+    let paths = vec!["a".into()];
+    Report::Conflicted { onto: commit("onto"), footing, base: "main".into(), paths }
 }
 
 pub fn routed() -> Report {
