@@ -1,28 +1,34 @@
-//! What differs from one kind of agent to another.
+//! The interface that each kind of agent implements, and helpers for the implementations.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::Value;
 
+use super::Request;
+use super::doctor::Checks;
+use super::transcript::LogFormat;
 use crate::config::{Agent, Config, home};
 use crate::exec::keeper::{Exit, Record};
 use crate::exec::spec::Spec;
-use crate::job::SessionId;
-use crate::job::{Classification, Outcome};
-use crate::sandbox::prepared::Sandbox;
+use crate::job::{Classification, Opening, Outcome, Terms};
+use crate::sandbox::{self, Variables};
 
 /// Commands that reach past the gate.
 pub const PUSHES: [&str; 4] = ["git push *", "git -C * push", "git -C * push *", "gh pr merge *"];
 
-/// The tools of an agent that must change nothing.
-pub const READ_ONLY: [&str; 3] = ["Read", "Grep", "Glob"];
-
 pub trait Adapter {
-    /// Whether it prints events, keeps a session, commits its own work and ends with a verdict.
-    fn follows_protocol(&self) -> bool;
+    /// How to read the agent's log. `None` if the agent prints no events.
+    fn log_format(&self) -> Option<&'static LogFormat>;
+
+    // FOLLOW-UP: use `kind.profile().follows_protocol` in tick/reap.rs and run/brief.rs.
+    fn follows_protocol(&self) -> bool {
+        self.log_format().is_some()
+    }
+
+    /// What `sm-setup doctor` checks, besides that the program exists.
+    fn checks(&self) -> Option<&'static Checks>;
 
     /// Whether a new session takes the id that we give it. If not, its log names one.
     fn takes_session_id(&self) -> bool {
@@ -45,11 +51,6 @@ pub trait Adapter {
         Ok(Vec::new())
     }
 
-    /// The file that holds its login.
-    fn login_file(&self, _agent: &Agent) -> Option<PathBuf> {
-        None
-    }
-
     /// Adds its flags and variables. `system` is a file that holds the request's system prompt.
     fn configure(
         &self,
@@ -59,21 +60,39 @@ pub trait Adapter {
         system: &Path,
     ) -> Result<Spec>;
 
-    fn conclude(&self, last: Last) -> Classification {
+    /// The settings that the agent must report when it starts. Most agents report none.
+    fn terms(&self, _config: &Config, _request: &Request) -> Terms {
+        Terms::default()
+    }
+
+    /// Compares the settings that the agent reported with those required of it.
+    fn conflict(&self, _terms: &Terms, _opening: &Opening) -> Option<SettingsConflict> {
+        None
+    }
+
+    /// Decides how a launch ended.
+    fn conclude(&self, last: FinishedLaunch) -> Classification {
         with_exit(last.events, last.record)
     }
 }
 
 /// What the log says once a launcher has let an agent begin that [starts silently](Adapter::starts_silently).
-pub const BEGUN: &str = "sm-run: the agent has begun";
+pub const STARTED_MARKER: &str = "sm-run: the agent has begun";
 
-/// The directory that a variable names for `agent`, or else `usual` in its home directory.
-pub fn directory(agent: &Agent, variable: &str, usual: &str) -> Option<PathBuf> {
-    let path = |name| {
-        let value = agent.env.get(name).map(OsString::from).or_else(|| std::env::var_os(name));
-        value.map(PathBuf::from).filter(|path| path.is_absolute())
-    };
-    path(variable).or_else(|| Some(path("HOME").or(home().ok())?.join(usual)))
+/// Expands a path such as `$CODEX_HOME/auth.json` in the environment that `agent` will have.
+pub fn expand(agent: &Agent, place: &str) -> Option<PathBuf> {
+    let inherited = std::env::vars_os();
+    let inherited = inherited.filter_map(|(name, it)| Some((name.into_string().ok()?, it.into())));
+    let own = agent.env.iter().map(|(name, value)| (name.to_owned(), value.into()));
+    let mut variables: Variables = inherited.chain(own).collect();
+    if !variables.get("HOME").is_some_and(|home| home.is_absolute()) {
+        variables.extend(home().map(|home| ("HOME".to_owned(), home)));
+    }
+    sandbox::place(place, &variables)
+}
+
+pub fn login_file(agent: &Agent) -> Option<PathBuf> {
+    expand(agent, agent.kind.profile().login_file?)
 }
 
 /// The usual and the longest time for one of its commands. A command is silent while it runs, so
@@ -115,7 +134,7 @@ fn with_exit(mut run: Classification, record: &Record) -> Classification {
 }
 
 /// All that is known of a launch that has ended.
-pub struct Last<'a> {
+pub struct FinishedLaunch<'a> {
     /// What its events say, if it prints any.
     pub events: Classification,
     pub record: &'a Record,
@@ -124,62 +143,28 @@ pub struct Last<'a> {
     pub has_begun: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Session {
-    /// Nothing is saved, and the person's hooks don't run.
-    #[default]
-    Throwaway,
-    New(SessionId),
-    Resume(SessionId),
+/// A term that the agent does not keep.
+#[derive(Debug, PartialEq)]
+pub struct SettingsConflict {
+    pub outcome: Outcome,
+    pub what: String,
+    pub fix: String,
 }
 
-/// What to ask of the agent. A `command` agent gets only the prompt.
-#[derive(Debug, Default)]
-pub struct Request {
-    pub prompt: String,
-    pub session: Session,
-    /// Absent leaves it to the CLI.
-    pub model: Option<String>,
-    pub effort: Option<String>,
-    /// Appended to the system prompt.
-    pub system: Option<String>,
-    /// The only tools that it may use, as Claude Code names them: `Read`, or `Bash(git:*)`.
-    pub tools: Option<Vec<String>>,
-    pub budget_usd: Option<f64>,
-    /// It must not take instructions from the files of its directory.
-    pub distrusts_files: bool,
-    pub schema: Option<String>,
-    pub enclosure: Option<Enclosure>,
-    /// `SM_PURPOSE`, for a run that is no job's.
-    pub purpose: Option<&'static str>,
-}
-
-impl Request {
-    pub fn has_tools(&self) -> bool {
-        self.tools.as_ref().is_none_or(|tools| !tools.is_empty())
+impl SettingsConflict {
+    /// What a run that began with this breach comes to, however it ended.
+    pub fn override_outcome(self, run: Classification) -> Classification {
+        Classification {
+            outcome: self.outcome,
+            error: Some(format!("{}: {}", self.what, self.fix)),
+            // Work is no worse for who paid, but an agent that was denied its tools had no fair try.
+            verdict: run.verdict.filter(|_| self.outcome == Outcome::Billing),
+            is_misconfigured: true,
+            // No reply of its own shows that the trouble is over, and no limit of its own is ours.
+            replied: false,
+            resets_at: None,
+            limit_model: None,
+            ..run
+        }
     }
-
-    /// Each of its only tools, with the scope that it is held to.
-    pub fn scoped_tools(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
-        self.tools.iter().flatten().map(|tool| match tool.split_once('(') {
-            Some((name, scope)) => (name, Some(scope.strip_suffix(')').unwrap_or(scope))),
-            None => (&**tool, None),
-        })
-    }
-
-    /// The only MCP tools that it may use.
-    pub fn mcp_tools(&self) -> Option<Vec<&str>> {
-        let tools = self.tools.as_ref()?.iter().map(String::as_str);
-        Some(tools.filter(|tool| tool.starts_with("mcp__")).collect())
-    }
-}
-
-/// The sandbox that an agent is started in.
-#[derive(Debug)]
-pub struct Enclosure {
-    pub outer: Sandbox,
-    /// What only the agent itself may write.
-    pub state: Vec<PathBuf>,
-    /// The variables that confine its commands.
-    pub inner: Vec<(&'static str, String)>,
 }

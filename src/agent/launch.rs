@@ -4,17 +4,24 @@
 //! straight to the log, so the agent outlives whoever started it.
 
 use std::fs::File;
+use std::io::Write;
+use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::adapter::BEGUN;
-use super::files::create;
+use super::adapter::STARTED_MARKER;
 use super::watch::{Watch, record_of};
 use super::{Request, adapter};
 use crate::config::{Agent, Config, expand_home};
 use crate::exec::keeper::{Bounds, Files, Keeper, Life};
 use crate::exec::spec::Spec;
-use crate::job::{Job, Launch};
+use crate::job::{Job, Launch, Terms};
+use crate::store::file;
+
+/// The settings that `config.agent` must report when it starts on `request`.
+pub fn terms(config: &Config, request: &Request) -> Terms {
+    adapter(config.agent.kind).terms(config, request)
+}
 
 /// Starts `config.agent` as `launch` describes. `place` has its directory and its marks.
 pub fn start(
@@ -26,13 +33,13 @@ pub fn start(
 ) -> Result<Watch> {
     let prompt = launch.log.with_extension("prompt");
     let system = launch.log.with_extension("system");
-    create(&prompt, &request.prompt)?;
+    write_private(&prompt, &request.prompt)?;
     if let Some(text) = &request.system {
-        create(&system, text)?;
+        write_private(&system, text)?;
     }
     let files = Files {
         input: File::open(&prompt)?.into(),
-        output: create(&launch.log, "")?,
+        output: write_private(&launch.log, "")?,
         bounds: Bounds::of(config),
     };
     // OpenCode works where this says, wherever it is started.
@@ -46,7 +53,7 @@ pub fn start(
         Some(_) => place.confined(sandbox),
         None => {
             let outside = place.args(with_home(&config.agent.launcher));
-            let announce = format!("echo '{BEGUN}' >&2; exec \"$@\"");
+            let announce = format!("echo '{STARTED_MARKER}' >&2; exec \"$@\"");
             let announcer = adapter.starts_silently().then_some(["/bin/sh", "-c", &announce, "sh"]);
             outside.confined_from_here(sandbox)?.args(announcer.into_iter().flatten())
         }
@@ -73,4 +80,14 @@ fn with_home(command: &[String]) -> impl Iterator<Item = String> {
     let program = command.first().map(|program| expand_home(program.as_ref()));
     let program = program.map(|program| program.to_string_lossy().into_owned());
     program.into_iter().chain(command.iter().skip(1).cloned())
+}
+
+/// Writes one of the files that a launch keeps beside its log.
+pub(super) fn write_private(path: &Path, text: &str) -> Result<File> {
+    let written = file::private().read(true).append(true).open(path).and_then(|mut file| {
+        file.set_len(0)?;
+        file.write_all(text.as_bytes())?;
+        Ok(file)
+    });
+    written.with_context(|| format!("cannot write {}", path.display()))
 }

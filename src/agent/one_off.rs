@@ -5,14 +5,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Request, start, terms};
-use crate::config::Config;
+use crate::config::{AgentKind, Config};
 use crate::exec::keeper::Life;
 use crate::exec::spec::Spec;
 use crate::exec::stopwatch::Stopwatch;
-use crate::job::Classification;
-use crate::job::{Event, Hold, Job, Launch};
+use crate::job::{Classification, Event, Hold, Job, Launch};
 use crate::policy::machine::usage::{self, Entry};
-use crate::policy::schedule::holds::covers;
+use crate::policy::schedule::holds::{Holds, covers};
 use crate::store::Store;
 use crate::util::time::Time;
 
@@ -21,6 +20,51 @@ pub enum Answer {
     Held(Hold),
     TimedOut,
     Ran(Box<Classification>),
+}
+
+pub struct Question<'a> {
+    pub model: &'a str,
+    pub prompt: &'a str,
+    pub system: &'a str,
+    /// A JSON schema for the answer.
+    pub schema: Option<&'a str>,
+    pub time_limit: Duration,
+}
+
+/// Asks a model that has no tools, under the same holds and spending limits as a job.
+pub fn ask(store: &Store, config: &Config, question: &Question) -> Result<Answer> {
+    // `hours` is about when jobs may change the person's projects.
+    let mut config = config.clone();
+    config.schedule.hours = None;
+    config.agent.fallback.clear();
+    // Questions always go to the default kind of agent. Where the queue uses another kind, that is a
+    // separate account, with holds of its own.
+    if config.agent.kind != AgentKind::default() {
+        let replaced = std::mem::take(&mut config.agent);
+        if !replaced.kind.profile().follows_protocol {
+            config.agent.billing = replaced.billing;
+        }
+    }
+    let now = Time::now();
+    let asker = Job { model: Some(question.model.to_owned()), ..Job::default() };
+    if let Some(hold) = Holds::new(&store.machine()?, &config, &[], now.local()).on_launch(&asker) {
+        return Ok(Answer::Held(hold));
+    }
+
+    let request = Request {
+        prompt: question.prompt.into(),
+        model: Some(question.model.into()),
+        system: Some(question.system.into()),
+        schema: question.schema.map(String::from),
+        tools: Some(Vec::new()),
+        ..Request::default()
+    };
+    let Some(run) = run(&config, &request, question.time_limit)? else {
+        return Ok(Answer::TimedOut);
+    };
+
+    count(store, &config, &asker, now, &run)?;
+    Ok(Answer::Ran(Box::new(run)))
 }
 
 /// `None` if it gave no result in time.

@@ -5,16 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::adapter::READ_ONLY;
 use super::one_off::{Answer, count};
-use super::{Enclosure, Request, adapter, start, terms};
+use super::sandbox::AgentSandbox;
+use super::{READ_ONLY, Request, start, terms};
 use crate::config::Config;
 use crate::exec::interrupt;
 use crate::exec::keeper::Life;
 use crate::exec::spec::Spec;
-use crate::job::Outcome;
-use crate::job::{Hold, Job, Launch, Stop};
-use crate::policy::schedule::holds::Holds;
+use crate::job::{Job, Launch, Outcome, Stop};
+use crate::policy::schedule::holds::{Holds, model_of};
 use crate::sandbox::Needs;
 use crate::sandbox::prepared::Temporary;
 use crate::store::Store;
@@ -24,7 +23,7 @@ use crate::util::time::Time;
 /// Its `SM_PURPOSE`.
 pub const PLANNING: &str = "plan";
 
-const MOST_OUTPUT_MB: u64 = 16;
+const MAX_OUTPUT_MB: u64 = 16;
 
 pub struct Planning<'a> {
     pub prompt: String,
@@ -46,11 +45,29 @@ pub fn plan(
     planning: &Planning,
     look: &dyn Fn(&Path),
 ) -> Result<Answer> {
-    let everyone = config;
-    let (config, asker) = match first_free(store, config, planning)? {
-        Ok(free) => free,
-        Err(hold) => return Ok(Answer::Held(*hold)),
+    if config.agent_named(planning.agent).is_none() {
+        let what = config.no_agent(planning.agent.unwrap_or_default());
+        return Err(refusal(what, "name one of those"));
+    }
+    let mut everyone = config.clone();
+    // `hours` only limits when jobs may change the user's projects.
+    everyone.schedule.hours = None;
+    // Holds apply to jobs, so a stand-in job represents this run.
+    let mut asker = Job {
+        asked_agent: planning.agent.map(String::from),
+        model: planning.model.map(String::from),
+        project: Some(planning.project.to_owned()),
+        ..Job::default()
     };
+    let machine = store.machine()?;
+    let holds = Holds::new(&machine, &everyone, &[], Time::now().local());
+    let agent = match holds.agent_to_launch(&asker) {
+        Ok(agent) => agent,
+        Err(hold) => return Ok(Answer::Held(hold)),
+    };
+    asker.model = model_of(&asker, agent, &everyone).map(String::from);
+    asker.asked_agent = None;
+    let config = everyone.running(agent);
     let mut request = Request {
         prompt: planning.prompt.clone(),
         model: asker.model.clone(),
@@ -64,7 +81,7 @@ pub fn plan(
     let log = scratch.path().join("agent.log");
     let launch = Launch::of(config.agent.account(), log, terms(&config, &request), now);
     let temporary = Temporary::unique();
-    let enclose = |needs| Enclosure::new(needs, everyone, &launch, &temporary);
+    let enclose = |needs| AgentSandbox::new(needs, &everyone, &launch, &temporary);
     request.enclosure = planning.needs.as_ref().map(enclose).transpose()?;
     let place = Spec::at(planning.directory).envs([("SM_KG_INTERNAL", "1")]);
     let mut watch = start(&config, &launch, &request, place, Life::Tied)?;
@@ -82,7 +99,7 @@ pub fn plan(
     let mut run = watch.finish(&config)?.run;
     count(store, &config, &asker, now, &run)?;
     // A watch keeps only the end of what a command prints.
-    if !adapter(launch.kind).follows_protocol() {
+    if !launch.kind.profile().follows_protocol {
         run.reply = Some(all_output(&launch.log)?);
     }
     ensure!(interrupt::waiting().is_none(), "it was interrupted");
@@ -95,36 +112,9 @@ pub fn plan(
 }
 
 fn all_output(log: &Path) -> Result<String> {
-    if log.metadata()?.len() > MOST_OUTPUT_MB << 20 {
-        let what = format!("the agent printed over {MOST_OUTPUT_MB} MB");
+    if log.metadata()?.len() > MAX_OUTPUT_MB << 20 {
+        let what = format!("the agent printed over {MAX_OUTPUT_MB} MB");
         return Err(refusal(what, "have it print only the tasks"));
     }
     Ok(String::from_utf8_lossy(&std::fs::read(log)?).into_owned())
-}
-
-/// The config of the chosen agent or of its first free fallback, and a job that stands for the run.
-/// If all are held, it is the chosen one's hold.
-fn first_free(
-    store: &Store,
-    config: &Config,
-    planning: &Planning,
-) -> Result<Result<(Config, Job), Box<Hold>>> {
-    let chosen = config.agent_named(planning.agent).ok_or_else(|| {
-        refusal(config.no_agent(planning.agent.unwrap_or_default()), "name one of those")
-    })?;
-    let machine = store.machine()?;
-    let if_free = |agent, model: Option<&str>| {
-        let mut config = config.running(agent);
-        // `hours` is about when jobs may change the person's projects.
-        config.schedule.hours = None;
-        let model = model.or(agent.usual_model()).map(String::from);
-        let asker = Job { model, project: Some(planning.project.to_owned()), ..Job::default() };
-        match Holds::new(&machine, &config, &[], Time::now().local()).on_launch(&asker) {
-            Some(hold) => Err(Box::new(hold)),
-            None => Ok((config, asker)),
-        }
-    };
-    let mut fallbacks = chosen.fallback.iter().filter_map(|name| config.agent_named(Some(name)));
-    Ok(if_free(chosen, planning.model)
-        .or_else(|hold| fallbacks.find_map(|agent| if_free(agent, None).ok()).ok_or(hold)))
 }

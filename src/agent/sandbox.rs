@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-pub use super::adapter::Enclosure;
-use super::kinds::adapter;
+use super::adapter;
+use super::adapter::login_file;
 use crate::config::Config;
 use crate::job::{Launch, Purpose, Reason, Why};
 use crate::sandbox::Needs;
@@ -15,23 +15,33 @@ use crate::sandbox::prepared::{Sandbox, Temporary};
 
 /// Where each of the config's agents keeps its login.
 pub fn logins(config: &Config) -> Vec<PathBuf> {
-    config.agents().filter_map(|agent| adapter(agent.kind).login_file(agent)).collect()
+    config.agents().filter_map(login_file).collect()
 }
 
-impl Enclosure {
+/// The sandbox that an agent is started in.
+#[derive(Debug)]
+pub struct AgentSandbox {
+    pub outer: Sandbox,
+    /// What only the agent itself may write.
+    pub state: Vec<PathBuf>,
+    /// The variables that confine its commands.
+    pub inner: Vec<(&'static str, String)>,
+}
+
+impl AgentSandbox {
     /// `site` is what anything needs that works in the job's site.
     pub fn new(
         site: &Needs,
         config: &Config,
         launch: &Launch,
         temporary: &Temporary,
-    ) -> Result<Enclosure> {
+    ) -> Result<AgentSandbox> {
         let mut site = site.clone();
         let agent = config.agent_named(launch.agent.as_deref()).unwrap_or(&config.agent);
         let state = adapter(agent.kind)
             .state(agent)
             .map_err(|error| Why::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
-        let own_login = adapter(agent.kind).login_file(agent);
+        let own_login = login_file(agent);
         // The others' stay hidden even where they are inside this agent's state.
         site.logins.clear();
         site.asked
@@ -56,6 +66,6 @@ impl Enclosure {
         if let Purpose::Investigate { log, .. } = &launch.purpose {
             needs.inputs.extend(log.clone());
         }
-        Ok(Enclosure { outer: Sandbox::open(&needs, temporary)?, state, inner })
+        Ok(AgentSandbox { outer: Sandbox::open(&needs, temporary)?, state, inner })
     }
 }

@@ -9,16 +9,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::adapter::{BEGUN, Last};
-use super::kinds::adapter;
-use super::terms::Breach;
+use super::adapter;
+use super::adapter::{FinishedLaunch, STARTED_MARKER, SettingsConflict};
 use super::transcript::Classifier;
 use crate::config::{Config, Limits};
 use crate::exec::keeper::{Exit, Keeper, Overrun};
 use crate::exec::stopwatch::{SHORTEST_SLEEP, Stopwatch};
 use crate::exec::sys::disk::is_full;
-use crate::job::{Classification, Outcome, Verdict};
-use crate::job::{Launch, Reason, Stop, Terms};
+use crate::job::{Classification, Launch, Outcome, Reason, Stop, Terms, Verdict};
 use crate::policy::lifecycle::Ended;
 use crate::policy::machine::usage::trouble_of;
 use crate::store::file;
@@ -35,7 +33,7 @@ const OPENING_POLL: Duration = Duration::from_millis(10);
 const STALL: Duration = Duration::from_secs(15);
 
 /// Long enough for OpenCode to use up its retries, after which it says when the limit resets.
-const PROBES_STALL: Duration = Duration::from_secs(100);
+const PROBE_STALL: Duration = Duration::from_secs(100);
 
 pub(super) fn record_of(launch: &Launch) -> PathBuf {
     launch.log.with_extension("exit")
@@ -102,28 +100,29 @@ impl Watch {
     /// Waits up to `patience` for the agent to end, and says whether it still runs. One that
     /// breaks its terms is stopped; its log says why to whoever finishes the watch.
     pub fn follow(&mut self, patience: Duration) -> Result<bool> {
-        let patience = if self.is_about_to_open() { patience.min(OPENING_POLL) } else { patience };
+        let patience =
+            if self.awaits_startup_report() { patience.min(OPENING_POLL) } else { patience };
         let ended = self.keeper.wait(patience);
         self.pid = self.pid.or_else(|| self.keeper.record().child.map(|child| child.pid));
         self.read_log()?;
         for clock in self.running.iter_mut().chain(&mut self.stalled).chain([&mut self.silent]) {
             clock.awake();
         }
-        if !ended && self.breach().is_some() {
+        if !ended && self.conflict().is_some() {
             self.stop();
         }
         Ok(!ended)
     }
 
-    fn is_about_to_open(&self) -> bool {
+    fn awaits_startup_report(&self) -> bool {
         self.running.is_some()
             && self.launch.terms != Terms::default()
             && self.classifier.opening().is_none()
             && !self.classifier.has_replied()
     }
 
-    fn breach(&self) -> Option<Breach> {
-        Breach::of(&self.launch.terms, self.classifier.opening()?)
+    fn conflict(&self) -> Option<SettingsConflict> {
+        adapter(self.launch.kind).conflict(&self.launch.terms, self.classifier.opening()?)
     }
 
     fn read_log(&mut self) -> Result<()> {
@@ -135,7 +134,7 @@ impl Watch {
             (&self.log).take(file.len().saturating_sub((&self.log).stream_position()?));
         while let count @ 1.. = unread.read(&mut buffer)? {
             let chunk = &buffer[..count];
-            if adapter.follows_protocol() {
+            if self.launch.kind.profile().follows_protocol {
                 self.classifier.feed(chunk);
             }
             if file.len() > self.old_bytes {
@@ -162,7 +161,7 @@ impl Watch {
     /// Whether its output shows that a launcher has let it begin.
     fn shows_beginning(&self) -> bool {
         match adapter(self.launch.kind).starts_silently() {
-            true => memchr::memmem::find(&self.tail, BEGUN.as_bytes()).is_some(),
+            true => memchr::memmem::find(&self.tail, STARTED_MARKER.as_bytes()).is_some(),
             false => self.tail.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"{\"")),
         }
     }
@@ -176,8 +175,8 @@ impl Watch {
     }
 
     pub fn has_replied(&self) -> bool {
-        if adapter(self.launch.kind).follows_protocol() {
-            return self.classifier.has_replied() && self.breach().is_none();
+        if self.launch.kind.profile().follows_protocol {
+            return self.classifier.has_replied() && self.conflict().is_none();
         }
         self.running.is_some() && self.pid.is_some()
     }
@@ -188,7 +187,7 @@ impl Watch {
         let silent = self.silent.last_read();
         // Until the model answers, the time is not the job's; but it must not keep its slot for ever.
         let time = if self.has_replied() { time } else { limits.job_time.max(2 * limits.idle) };
-        let stall = if self.launch.is_probe { PROBES_STALL } else { STALL };
+        let stall = if self.launch.is_probe { PROBE_STALL } else { STALL };
         let watchdogs = [
             (
                 Stop::Stalled,
@@ -230,7 +229,7 @@ impl Watch {
         let agent_time =
             self.running.as_mut().map(|running| running.awake().saturating_sub(unwatched));
         let adapter = adapter(self.launch.kind);
-        let mut run = adapter.conclude(Last {
+        let mut run = adapter.conclude(FinishedLaunch {
             events: self.classifier.finish(&Time::now().local()),
             record: &record,
             tail: &self.tail,
@@ -260,8 +259,10 @@ impl Watch {
             run = Classification { outcome, error: Some(error), ..Classification::default() };
         }
         let opening = run.opening.as_ref();
-        if let Some(breach) = opening.and_then(|opening| Breach::of(&self.launch.terms, opening)) {
-            run = breach.overrule(run);
+        if let Some(conflict) =
+            opening.and_then(|opening| adapter.conflict(&self.launch.terms, opening))
+        {
+            run = conflict.override_outcome(run);
         }
         let agent = config.agent_named(self.launch.agent.as_deref()).unwrap_or(&config.agent);
         if let Some(key) = agent.withheld_key().filter(|key| std::env::var_os(key).is_some())
@@ -280,7 +281,7 @@ impl Watch {
             disk_full: record.disk_full || (record.exit.is_none() && is_full(&self.launch.log)),
             flooded,
             is_agents_fault: false,
-            leaves_commit: !adapter.follows_protocol(),
+            leaves_commit: !self.launch.kind.profile().follows_protocol,
             saved_its_cost: matches!(
                 record.exit,
                 Some(Exit::Code(0..=136 | 143) | Exit::Signal(15))
@@ -294,7 +295,7 @@ impl Watch {
 fn after_sleep(run: Classification, launch: &Launch) -> Classification {
     let has_failed = match run.verdict {
         None => matches!(run.outcome, Outcome::Failed | Outcome::NoResult | Outcome::Interrupted),
-        Some(verdict) => verdict == Verdict::Fail && !adapter(launch.kind).follows_protocol(),
+        Some(verdict) => verdict == Verdict::Fail && !launch.kind.profile().follows_protocol,
     };
     if !has_failed || !matches!(launch.stop, None | Some(Stop::Idle)) {
         return run;

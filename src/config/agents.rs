@@ -3,68 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
+use super::agent_kinds::AgentKind;
 use super::paths::expand_home;
 
 /// What `[agent]` is called in a task, a row and a `fallback`.
 pub const DEFAULT_AGENT: &str = "default";
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "lowercase")]
-pub enum AgentKind {
-    Claude,
-    Codex,
-    Opencode,
-    Command,
-}
-
-impl AgentKind {
-    /// The kinds that are a CLI that we know, the most usual first.
-    pub const KNOWN: [AgentKind; 3] = [AgentKind::Claude, AgentKind::Codex, AgentKind::Opencode];
-
-    /// The program that runs where the config names none.
-    pub fn program(self) -> &'static str {
-        match self {
-            AgentKind::Claude | AgentKind::Command => "claude",
-            AgentKind::Codex => "codex",
-            AgentKind::Opencode => "opencode",
-        }
-    }
-
-    /// The variable that would have it bill an API key though it is logged in to a subscription.
-    pub fn api_key(self) -> Option<&'static str> {
-        match self {
-            AgentKind::Claude | AgentKind::Command => Some("ANTHROPIC_API_KEY"),
-            AgentKind::Codex => Some("CODEX_API_KEY"),
-            AgentKind::Opencode => None,
-        }
-    }
-
-    pub fn login_command(self) -> &'static str {
-        match self {
-            AgentKind::Claude | AgentKind::Command => "claude auth login",
-            AgentKind::Codex => "codex login",
-            AgentKind::Opencode => "opencode auth login",
-        }
-    }
-
-    /// The argument that goes before a session's id, to open it for a person.
-    pub fn resume_argument(self) -> Option<&'static str> {
-        match self {
-            AgentKind::Claude => Some("--resume"),
-            AgentKind::Codex => Some("resume"),
-            AgentKind::Opencode => Some("--session"),
-            AgentKind::Command => None,
-        }
-    }
-
-    /// Whether it can be held to a list of tools. Codex reads and searches through its shell.
-    pub fn can_limit_tools(self) -> bool {
-        matches!(self, AgentKind::Claude | AgentKind::Opencode)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -110,24 +55,23 @@ impl Agent {
 
     /// For a job that names none. `None` leaves it to the CLI's own config.
     pub fn usual_model(&self) -> Option<&str> {
-        let has_own_default = matches!(self.kind, AgentKind::Codex | AgentKind::Opencode);
-        self.model.as_deref().or((!has_own_default).then_some("sonnet"))
+        self.model.as_deref().or(self.kind.profile().default_model)
     }
 
     /// The variable that it must not inherit.
     pub fn withheld_key(&self) -> Option<&'static str> {
-        self.kind.api_key().filter(|_| self.billing == Billing::Subscription)
+        self.kind.profile().api_key.filter(|_| self.billing == Billing::Subscription)
     }
 
     fn from_table(name: String, table: Table) -> Agent {
-        let by_name = AgentKind::KNOWN.into_iter().find(|kind| kind.program() == name);
-        let kind = table.kind.or(by_name).unwrap_or(AgentKind::Claude);
-        let has_own_key = kind.api_key().is_none_or(|key| table.env.get(key).is_some());
+        let by_name = AgentKind::clis().find(|kind| kind.profile().program == name);
+        let kind = table.kind.or(by_name).unwrap_or_default();
+        let has_own_key = kind.profile().api_key.is_none_or(|key| table.env.get(key).is_some());
         let usual_billing = if has_own_key { Billing::Api } else { Billing::Subscription };
         Agent {
             name,
             kind,
-            command: table.command.unwrap_or_else(|| vec![kind.program().into()]),
+            command: table.command.unwrap_or_else(|| vec![kind.profile().program.into()]),
             launcher: table.launcher,
             model: table.model,
             permission_mode: table.permission_mode.unwrap_or_else(|| "bypassPermissions".into()),

@@ -1,5 +1,6 @@
 //! Settings. Every key is optional, and one that we don't know is an error with a suggestion.
 
+mod agent_kinds;
 mod agents;
 mod checks;
 mod hours;
@@ -15,7 +16,8 @@ mod settings;
 mod shared_file;
 mod tables;
 
-pub use agents::{Account, Agent, AgentKind, Billing, DEFAULT_AGENT};
+pub use agent_kinds::AgentKind;
+pub use agents::{Account, Agent, Billing, DEFAULT_AGENT};
 pub use checks::{Reviewer, Rule};
 pub use paths::{Paths, config_home, expand_home, home, is_inside, variable, xdg};
 pub use project::{Isolation, Land, Project};

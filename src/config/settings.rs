@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::agents::{Agent, AgentKind, Named};
+use super::agents::{Agent, Named};
 use super::checks::Reviewer;
 use super::hours::Hours;
 use super::project::{Overrides, Project};
@@ -66,8 +66,8 @@ impl Config {
     pub fn reviewer(&self, root: &Path, author: Option<&str>) -> Reviewer {
         let project = self.project(root);
         let mut asked = self.agent_named(author).into_iter().chain([&self.agent]);
-        let can_review =
-            project.reviewer_agent.is_some() || asked.any(|agent| agent.kind != AgentKind::Command);
+        let can_review = project.reviewer_agent.is_some()
+            || asked.any(|agent| agent.kind.profile().follows_protocol);
         project.reviewer.unwrap_or(if can_review { Reviewer::Doubtful } else { Reviewer::Never })
     }
 

@@ -18,6 +18,12 @@ mod journal;
 mod record;
 
 pub use bounds::{Bounds, Overrun};
+pub use filter::LogMasker;
 pub use handle::{Files, Keeper, Life, is_kept_from};
-pub use inside::main;
+pub use inside::run;
 pub use record::{Exit, NAME, Record};
+
+// FOLLOW-UP: call `keeper::run::<Masker>()` in cli/shared.rs, and delete this upward import.
+pub fn main() -> std::process::ExitCode {
+    run::<crate::agent::transcript::Masker>()
+}

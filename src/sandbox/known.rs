@@ -6,32 +6,32 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use crate::config::AgentKind;
+
 /// The environment, less its empty variables.
 pub type Variables = BTreeMap<String, PathBuf>;
 
-const DEFAULTS: [(&str, &str); 8] = [
+const DEFAULTS: [(&str, &str); 7] = [
     ("CARGO_HOME", "~/.cargo"),
-    ("CLAUDE_CONFIG_DIR", "~/.claude"),
-    ("CODEX_HOME", "~/.codex"),
     ("GOPATH", "~/go"),
     ("GRADLE_USER_HOME", "~/.gradle"),
     ("XDG_CACHE_HOME", "~/.cache"),
     ("XDG_CONFIG_HOME", "~/.config"),
     ("XDG_DATA_HOME", "~/.local/share"),
+    ("XDG_STATE_HOME", "~/.local/state"),
 ];
 
 pub const DEVICES: &str = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom \
     /dev/tty /dev/ptmx /dev/pts /dev/shm";
 
 /// `~/.npmrc` and its like are not here, since an install can't do without them.
-pub const SECRETS: &str = "~/.ssh ~/.gnupg $GNUPGHOME ~/.netrc ~/.authinfo ~/.password-store \
+const SECRETS: &str = "~/.ssh ~/.gnupg $GNUPGHOME ~/.netrc ~/.authinfo ~/.password-store \
     ~/.git-credentials $XDG_CONFIG_HOME/git/credentials \
     ~/.config/gh $XDG_CONFIG_HOME/gh $GH_CONFIG_DIR $XDG_CONFIG_HOME/hub $XDG_CONFIG_HOME/glab-cli \
     ~/.aws ~/.azure ~/.config/gcloud ~/.oci ~/.kube ~/.docker/config.json ~/.vault-token \
     ~/.terraform.d/credentials.tfrc.json $XDG_CONFIG_HOME/rclone $XDG_CONFIG_HOME/sops \
     $XDG_CONFIG_HOME/op $XDG_DATA_HOME/keyrings $XDG_DATA_HOME/kwalletd ~/.pgpass ~/.my.cnf \
     $CARGO_HOME/credentials $CARGO_HOME/credentials.toml ~/.pypirc ~/.gem/credentials \
-    $CLAUDE_CONFIG_DIR/.credentials.json $CODEX_HOME/auth.json $XDG_DATA_HOME/opencode/auth.json \
     ~/.bash_history ~/.zsh_history $XDG_DATA_HOME/fish/fish_history \
     ~/.mozilla ~/.thunderbird $XDG_CONFIG_HOME/google-chrome $XDG_CONFIG_HOME/chromium \
     $XDG_CONFIG_HOME/BraveSoftware $XDG_CONFIG_HOME/microsoft-edge \
@@ -40,7 +40,7 @@ pub const SECRETS: &str = "~/.ssh ~/.gnupg $GNUPGHOME ~/.netrc ~/.authinfo ~/.pa
 
 /// What a login, or the person's next git, cargo, npm or agent, runs or obeys. They matter where
 /// a directory above them is made writable.
-pub const START_UP: &str = "~/.profile ~/.bash_profile ~/.bash_login ~/.bash_logout ~/.bashrc \
+const START_UP: &str = "~/.profile ~/.bash_profile ~/.bash_login ~/.bash_logout ~/.bashrc \
     ~/.bash_aliases ~/.bashrc.d ~/.zshenv ~/.zprofile ~/.zshrc ~/.zlogin ~/.zlogout ~/.oh-my-zsh \
     ~/.xprofile ~/.xinitrc ~/.xsession ~/.pam_environment ~/.nvm/nvm.sh ~/.local/bin ~/bin \
     $XDG_CONFIG_HOME/fish $XDG_CONFIG_HOME/nushell $XDG_CONFIG_HOME/autostart \
@@ -48,7 +48,6 @@ pub const START_UP: &str = "~/.profile ~/.bash_profile ~/.bash_login ~/.bash_log
     $XDG_DATA_HOME/systemd $XDG_DATA_HOME/bash-completion \
     ~/.gitconfig $XDG_CONFIG_HOME/git ~/.npmrc ~/.yarnrc ~/.yarnrc.yml \
     $CARGO_HOME/bin $CARGO_HOME/env $CARGO_HOME/config $CARGO_HOME/config.toml \
-    $CLAUDE_CONFIG_DIR ~/.claude.json $CODEX_HOME $XDG_CONFIG_HOME/opencode ~/.opencode \
     ~/Library/LaunchAgents";
 
 /// The programs that use them, and their directories. Never all of `~/.cache`: shells keep code there.
@@ -97,7 +96,19 @@ pub fn caches(variables: &Variables) -> Vec<Cache> {
     directories.chain([("cargo", CARGO_LOCKS, true)]).flat_map(of_program).collect()
 }
 
-/// The paths that one of these lists names.
+/// The files that hold credentials, every agent's login included.
+pub fn secrets(variables: &Variables) -> Vec<PathBuf> {
+    let logins = AgentKind::clis().filter_map(|kind| kind.profile().login_file);
+    logins.chain([SECRETS]).flat_map(|list| places(list, variables)).collect()
+}
+
+/// The files that the user's next shell, tool or agent runs or obeys.
+pub fn startup_files(variables: &Variables) -> Vec<PathBuf> {
+    let of_agents = AgentKind::clis().map(|kind| kind.profile().startup_files);
+    of_agents.chain([START_UP]).flat_map(|list| places(list, variables)).collect()
+}
+
+/// Expands a space-separated list of places.
 pub fn places<'a>(list: &'a str, variables: &'a Variables) -> impl Iterator<Item = PathBuf> + 'a {
     // On macOS most programs keep their caches here instead.
     let with_twin = |word: &str| {
@@ -112,7 +123,8 @@ pub fn places<'a>(list: &'a str, variables: &'a Variables) -> impl Iterator<Item
         .filter_map(|word| place(&word, variables))
 }
 
-fn place(word: &str, variables: &Variables) -> Option<PathBuf> {
+/// Expands one place.
+pub fn place(word: &str, variables: &Variables) -> Option<PathBuf> {
     let (first, rest) = word.split_once('/').unwrap_or((word, ""));
     let name = match first {
         "" => return Some(word.into()),
@@ -120,7 +132,8 @@ fn place(word: &str, variables: &Variables) -> Option<PathBuf> {
         _ => first.trim_start_matches('$'),
     };
     let start = variables.get(name).filter(|path| path.is_absolute()).cloned().or_else(|| {
-        let (_, default) = DEFAULTS.iter().find(|(known, _)| *known == name)?;
+        let agent_homes = AgentKind::clis().filter_map(|kind| kind.profile().home);
+        let (_, default) = agent_homes.chain(DEFAULTS).find(|(known, _)| *known == name)?;
         place(default, variables)
     })?;
     Some(start.components().chain(Path::new(rest).components()).collect())

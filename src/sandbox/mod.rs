@@ -16,6 +16,6 @@ pub mod seatbelt;
 mod tests;
 
 pub use denial::explain;
-pub use known::{Cache, caches};
+pub use known::{Cache, Variables, caches, place};
 pub use plan::{Host, Needs, plan};
 pub use policy::{Access, Policy};

@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::known::{self, DEVICES, SECRETS, START_UP, Variables};
+use super::known::{self, DEVICES, Variables};
 use super::policy::Access::{self, Hidden, Read, Write};
 use super::policy::Policy;
 use crate::config::SandboxPaths;
@@ -52,7 +52,7 @@ pub fn plan(needs: &Needs, host: &Host) -> Policy {
     // Of two rules for one path, the later holds.
     let mut policy = Policy::default();
     set(&mut policy, Read, ["/".into()]);
-    let secrets = [known(SECRETS), real(logins)].concat();
+    let secrets = [real(&known::secrets(host.variables)), real(logins)].concat();
     set(&mut policy, Hidden, secrets.into_iter().filter(|path| !is_in(path, &state)));
     set(&mut policy, Hidden, store.as_deref().map(host.real));
     let neighbours = host.temporary.parent().map(host.real);
@@ -64,7 +64,8 @@ pub fn plan(needs: &Needs, host: &Host) -> Policy {
     let home = known("~");
     let projects: Vec<_> =
         own.iter().filter(|own| !home.iter().any(|it| it.starts_with(own))).cloned().collect();
-    let mut guarded = [known(START_UP), real(&search_path(host.variables))].concat();
+    let mut guarded =
+        [real(&known::startup_files(host.variables)), real(&search_path(host.variables))].concat();
     guarded.retain(|path| !is_in(path, &projects) && !is_in(path, &state));
     let mut shared = trusted(shared);
     shared.retain(|path| !is_in(path, &guarded));

@@ -5,37 +5,31 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, Item, Table};
 
-use crate::config::{AgentKind, Config, expand_home};
-
-pub fn locate(name: &str) -> which::Result<PathBuf> {
-    let name = expand_home(name.as_ref());
-    // sm-tick puts its own directory first.
-    which::which_in(&name, crate::util::paths::own_directory().ok(), ".")
-        .or_else(|_| which::which(&name))
-}
+use crate::agent::doctor::locate;
+use crate::config::{AgentKind, Config};
 
 /// The CLIs on PATH that no agent of the config is.
 pub fn unconfigured(config: &Config) -> impl Iterator<Item = (AgentKind, PathBuf)> {
     let is_used = |kind: &AgentKind| {
         // A `command` is often a wrapper of Claude Code.
-        config.agents().any(|agent| agent.kind.program() == kind.program())
+        config.agents().any(|agent| agent.kind.profile().program == kind.profile().program)
     };
-    let unused = AgentKind::KNOWN.into_iter().filter(move |kind| !is_used(kind));
-    unused.filter_map(|kind| Some((kind, locate(kind.program()).ok()?)))
+    let unused = AgentKind::clis().filter(move |kind| !is_used(kind));
+    unused.filter_map(|kind| Some((kind, locate(kind.profile().program).ok()?)))
 }
 
 /// Gives each a table in `source`, unless the person has written any, and says what it did. It sets
 /// no fallback: which vendors see the code is the person's choice.
 pub fn add_installed(config: &Config, source: &mut String) -> Result<Vec<String>> {
     let mut document: DocumentMut = source.parse()?;
-    let mut found = unconfigured(config).map(|(kind, _)| kind.program()).peekable();
+    let mut found = unconfigured(config).map(|(kind, _)| kind.profile().program).peekable();
     if document.contains_key("agents") || found.peek().is_none() {
         return Ok(Vec::new());
     }
     let table_for = |name: &str| Item::Table(Table::from_iter([("kind", name)]));
     let mut done = Vec::new();
     let lacks_default =
-        !document.contains_key("agent") && locate(config.agent.kind.program()).is_err();
+        !document.contains_key("agent") && locate(config.agent.kind.profile().program).is_err();
     if let Some(name) = found.next_if(|_| lacks_default) {
         document.insert("agent", table_for(name));
         done.push(format!("{name} as the agent"));

@@ -11,20 +11,13 @@ use anyhow::Result;
 use nix::unistd::{User, getuid};
 
 use super::words::{program, word};
-use crate::config::{Paths, expand_home, home, variable};
+use crate::config::{AgentKind, Paths, expand_home, home, variable};
 
 /// These say where the store and the config are.
 const STORE_VARIABLES: [&str; 3] = ["SM_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
 /// A scheduler has its own working directory, so these are made absolute, as the store's are.
-const DIRECTORIES: [&str; 7] = [
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
-    "XDG_DATA_HOME",
-    "XDG_CACHE_HOME",
-    "XDG_RUNTIME_DIR",
-    "CARGO_HOME",
-    "RUSTUP_HOME",
-];
+const DIRECTORIES: [&str; 5] =
+    ["XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "CARGO_HOME", "RUSTUP_HOME"];
 const SETTINGS: [&str; 2] = ["LANG", "TZ"];
 
 /// Parts the setting of the environment from the program that is then run.
@@ -95,7 +88,8 @@ pub fn variables() -> Result<String> {
     let user = variable("USER").or_else(|| Some(User::from_uid(getuid()).ok()??.name.into()));
     let mut values = vec![("PATH", Some(search_path()?)), ("HOME", Some(home()?)), ("USER", user)];
     values.extend(SETTINGS.map(|name| (name, variable(name))));
-    values.extend(STORE_VARIABLES.into_iter().chain(DIRECTORIES).map(directory));
+    let agent_homes = AgentKind::clis().filter_map(|kind| Some(kind.profile().home?.0));
+    values.extend(STORE_VARIABLES.into_iter().chain(agent_homes).chain(DIRECTORIES).map(directory));
     Ok(assignments(values)?.trim_end().to_owned())
 }
 

@@ -6,8 +6,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::event::{Answer, AnswerState, Block, Call, Event, Line};
-use super::parse::parse;
+use super::event::{Answer, AnswerState, Block, Call, Event, LogLine};
+use super::parse;
 use crate::job::{Annotation, AnnotationKind};
 use crate::util::text::{clip, one_line};
 use crate::util::time::{Time, brief};
@@ -16,7 +16,7 @@ use crate::util::time::{Time, brief};
 pub const TICK_SIGNS: [&str; 2] = ["[x]", r#""todos":"#];
 const RECENT_MESSAGES: usize = 60;
 const RECENT_BYTES: usize = 2 << 20;
-const MOST_DENIALS: usize = 10;
+const MAX_DENIALS: usize = 10;
 /// Either is long for tidying up once everything is ticked.
 const OVERRUN: (usize, Duration) = (60, Duration::from_secs(15 * 60));
 
@@ -52,7 +52,7 @@ impl Annotator {
         self.recent.push_back(spare);
     }
 
-    pub fn see(&mut self, line: &Line, bytes: &[u8]) {
+    pub fn see(&mut self, line: &LogLine, bytes: &[u8]) {
         if matches!(line.event, Event::Assistant(_) | Event::User(_)) {
             self.set_aside(bytes);
         }
@@ -88,7 +88,7 @@ impl Annotator {
     }
 
     fn deny(&mut self, call: &Call) {
-        let is_full = self.denied.len() == MOST_DENIALS;
+        let is_full = self.denied.len() == MAX_DENIALS;
         match self.denied.iter_mut().find(|(id, _)| *id == call.id) {
             Some((_, detail)) if !call.subject.is_empty() => *detail = describe(call),
             None if !is_full => self.denied.push((call.id.clone(), describe(call))),
@@ -111,7 +111,7 @@ impl Annotator {
         note(AnnotationKind::PolicyDenial, self.denied.into_iter().map(|(_, what)| what).collect());
         note(AnnotationKind::ToolError, all(unrecovered(&steps)));
         note(AnnotationKind::Traceback, all(late_traceback(&steps)));
-        let abandoned = self.abandoned.iter().take(MOST_DENIALS).map(|task| short(task));
+        let abandoned = self.abandoned.iter().take(MAX_DENIALS).map(|task| short(task));
         note(AnnotationKind::AbandonedBackgroundTask, abandoned.collect());
         note(AnnotationKind::StuckLoop, all(stuck(&steps)));
         note(AnnotationKind::PostAcOverrun, all(overrun));
@@ -141,24 +141,24 @@ fn ticks(block: &Block) -> Option<bool> {
 }
 
 /// A tool call of the main agent, and its answer if one came.
-struct Step {
+struct ToolUse {
     call: Call,
     answer: Option<Answer>,
 }
 
-impl Step {
+impl ToolUse {
     fn state(&self) -> Option<AnswerState> {
         self.answer.as_ref().map(|answer| answer.state)
     }
 }
 
-fn steps(lines: Vec<Line>) -> Vec<Step> {
-    let mut steps: Vec<Step> = Vec::new();
+fn steps(lines: Vec<LogLine>) -> Vec<ToolUse> {
+    let mut steps: Vec<ToolUse> = Vec::new();
     for line in lines.into_iter().filter(|line| !line.nested) {
         let (Event::Assistant(blocks) | Event::User(blocks)) = line.event else { continue };
         for block in blocks {
             match block {
-                Block::Call(call) => steps.push(Step { call, answer: None }),
+                Block::Call(call) => steps.push(ToolUse { call, answer: None }),
                 Block::Answer(answer) => {
                     if let Some(step) = steps.iter_mut().rfind(|step| step.call.id == answer.id) {
                         step.answer = Some(answer);
@@ -172,17 +172,18 @@ fn steps(lines: Vec<Line>) -> Vec<Step> {
 }
 
 /// A failed call after which that tool never worked again.
-fn unrecovered(steps: &[Step]) -> Option<String> {
+fn unrecovered(steps: &[ToolUse]) -> Option<String> {
     let last = steps.iter().rposition(|step| step.state() == Some(AnswerState::Failed))?;
     let (failed, later) = steps.get(last..)?.split_first()?;
-    let works =
-        |step: &Step| step.call.tool == failed.call.tool && step.state() == Some(AnswerState::Ok);
+    let works = |step: &ToolUse| {
+        step.call.tool == failed.call.tool && step.state() == Some(AnswerState::Ok)
+    };
     let how = failed.answer.as_ref()?.text.lines().next().unwrap_or_default();
     (!later.iter().any(works)).then(|| format!("{} ({})", describe(&failed.call), short(how)))
 }
 
 /// A crash in the output of one of the last commands, unless the same command then ran without.
-fn late_traceback(steps: &[Step]) -> Option<String> {
+fn late_traceback(steps: &[ToolUse]) -> Option<String> {
     let mut clean = Vec::new();
     for step in steps.iter().rev().filter(|step| step.call.tool == "Bash").take(3) {
         let Some(answer) = &step.answer else { continue };
@@ -212,7 +213,7 @@ fn crash(output: &str) -> Option<&str> {
 }
 
 /// The last call, if it polls with no bound and never came back well.
-fn stuck(steps: &[Step]) -> Option<String> {
+fn stuck(steps: &[ToolUse]) -> Option<String> {
     let last = steps.last().filter(|step| step.call.tool == "Bash")?;
     let polls = |words: &Vec<&str>| match words.as_slice() {
         ["watch", ..] | ["sleep", "infinity"] | ["gh", "run", "watch", ..] => true,

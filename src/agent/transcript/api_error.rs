@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::event::{Complaint, Rejection};
+use super::event::{ErrorReport, LimitRejection};
 use super::field::{Field, fields, first};
 use crate::util::time::Time;
 
@@ -11,16 +11,16 @@ fields!("snake_case" Body {
 });
 
 /// `None` where `body` is not JSON. `at` is when it came.
-pub fn read(body: &str, at: Option<Time>) -> Option<Complaint> {
+pub fn read(body: &str, at: Option<Time>) -> Option<ErrorReport> {
     let outer: Body = first(body)?;
     let error: Body = outer.error.or_default();
     let wait = error.resets_in_seconds.get().map(Duration::from_secs);
     let resets_at = error.resets_at.time().or_else(|| Some(at?.plus(wait?)));
     let words = [error.message, outer.detail, outer.message, outer.error];
-    Some(Complaint {
+    Some(ErrorReport {
         text: words.into_iter().find_map(Field::text).unwrap_or_else(|| body.to_owned()),
         status: outer.status.get(),
         codes: [error.r#type, error.code].into_iter().filter_map(Field::text).collect(),
-        rejection: resets_at.map(|at| Rejection { resets_at: Some(at), limit_type: None }),
+        rejection: resets_at.map(|at| LimitRejection { resets_at: Some(at), limit_type: None }),
     })
 }

@@ -7,27 +7,21 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
-use std::sync::LazyLock;
 
 use jiff::ZonedDateTime;
-use memchr::memmem::Finder;
 
-use super::annotate::{self, Annotator};
-use super::event::{Block, Complaint, Ending, Event, Rejection, Spent};
+use super::annotate::Annotator;
+use super::event::{Block, ErrorReport, Event, LimitRejection, Spending, TurnResult};
 use super::lines::Lines;
-use super::meter::Meter;
-use super::parse::parse;
-use super::{failure, reset};
-use crate::config::AgentKind;
-use crate::job::Opening;
-use crate::job::Usage;
-use crate::job::{Classification, Outcome};
+use super::{failure, parse, reset};
+use crate::agent::adapter;
+use crate::agent::claude::{Meter, is_plain_message, is_reply};
+use crate::job::{Classification, Opening, Outcome, Usage};
 use crate::policy::verdict;
 use crate::util::money::add_usd;
 use crate::util::text::{clip, one_line};
 
 const STDERR_LINES: usize = 20;
-const ASSISTANT: &[u8] = br#"{"type":"assistant","#;
 
 /// Classifies a whole log. A reset time that names no zone is read in the zone of `now`.
 pub fn classify(input: impl Read, now: &ZonedDateTime) -> io::Result<Classification> {
@@ -39,7 +33,7 @@ pub fn classify_without_estimate(
     input: impl Read,
     now: &ZonedDateTime,
 ) -> io::Result<Classification> {
-    let run = Run { skips_estimate: true, ..Run::default() };
+    let run = State { skips_estimate: true, ..State::default() };
     read_all(Classifier { run, ..Classifier::default() }, input, now)
 }
 
@@ -62,23 +56,23 @@ fn read_all(
 #[derive(Default)]
 pub struct Classifier {
     lines: Lines,
-    run: Run,
+    run: State,
 }
 
 #[derive(Default)]
-struct Run {
+struct State {
     found: Classification,
     has_events: bool,
     has_claim: bool,
     /// It has called a tool since the last result.
     is_working: bool,
     /// The last result, until the agent is at work again.
-    ending: Option<End>,
+    ending: Option<TurnEnd>,
     /// The last result, whatever came after it.
-    last_ending: Option<End>,
+    last_ending: Option<TurnEnd>,
     /// Signs of trouble since the model last spoke.
-    synthetic: Option<(Complaint, bool)>,
-    rejection: Option<Rejection>,
+    synthetic: Option<(ErrorReport, bool)>,
+    rejection: Option<LimitRejection>,
     stderr: VecDeque<String>,
     annotator: Annotator,
     /// The replies since the last result.
@@ -87,9 +81,9 @@ struct Run {
 }
 
 #[derive(Clone)]
-enum End {
+enum TurnEnd {
     Good,
-    Bad(Outcome, Complaint),
+    Bad(Outcome, ErrorReport),
 }
 
 impl Classifier {
@@ -145,18 +139,8 @@ impl Classifier {
     }
 }
 
-/// A message that is surely neither synthetic nor a ticked list.
-fn is_plain_message(line: &[u8]) -> bool {
-    static SIGNS: LazyLock<Vec<Finder>> = LazyLock::new(|| {
-        let signs = ["<synthetic>", r#""error":"#].iter().chain(&annotate::TICK_SIGNS);
-        signs.map(|sign| Finder::new(*sign)).collect()
-    });
-    line.starts_with(br#"{"type":"user","#)
-        || (line.starts_with(ASSISTANT) && !SIGNS.iter().any(|sign| sign.find(line).is_some()))
-}
-
 /// OpenCode colours its errors even in a file.
-fn uncoloured(line: &str) -> String {
+fn strip_colours(line: &str) -> String {
     let mut parts = line.split("\u{1b}[");
     let first = parts.next().unwrap_or_default().to_owned();
     parts.fold(first, |plain, part| {
@@ -172,8 +156,8 @@ fn text_of(block: Block) -> Option<String> {
     }
 }
 
-impl Run {
-    fn is_simply_at_work(&self) -> bool {
+impl State {
+    fn is_working_normally(&self) -> bool {
         self.is_working
             && self.ending.is_none()
             && self.synthetic.is_none()
@@ -182,8 +166,8 @@ impl Run {
     }
 
     fn read(&mut self, bytes: &[u8]) {
-        if self.is_simply_at_work() && is_plain_message(bytes) {
-            if !self.skips_estimate && bytes.starts_with(ASSISTANT) {
+        if self.is_working_normally() && is_plain_message(bytes) {
+            if !self.skips_estimate && is_reply(bytes) {
                 self.meter.read(bytes);
             }
             return self.annotator.set_aside(bytes);
@@ -196,8 +180,9 @@ impl Run {
             self.ending = None;
             self.stderr.clear();
         }
-        let is_priced = matches!(line.writer, None | Some(AgentKind::Claude));
-        if !self.skips_estimate && is_priced && matches!(line.event, Event::Assistant(_)) {
+        let format = line.writer.and_then(|kind| adapter(kind).log_format());
+        let is_metered = format.is_none_or(|format| format.is_metered);
+        if !self.skips_estimate && is_metered && matches!(line.event, Event::Assistant(_)) {
             self.meter.read(bytes);
         }
         if line.nested {
@@ -244,17 +229,17 @@ impl Run {
                     // The first lines of a crash name its cause, and the last its end.
                     self.stderr.remove(STDERR_LINES / 2);
                 }
-                self.stderr.push_back(uncoloured(&clip(&text, 1000)));
+                self.stderr.push_back(strip_colours(&clip(&text, 1000)));
             }
             _ => {}
         }
     }
 
-    fn count(&mut self, spent: Spent) {
+    fn count(&mut self, spent: Spending) {
         let found = &mut self.found;
         match spent {
-            Spent::SessionTokens(tokens) => found.tokens = Some(tokens),
-            Spent::Step { usd, tokens } => {
+            Spending::SessionTokens(tokens) => found.tokens = Some(tokens),
+            Spending::Step { usd, tokens } => {
                 add_usd(&mut found.cost_usd, usd);
                 found.tokens = Some(found.tokens.unwrap_or(0).saturating_add(tokens));
                 found.turns = Some(found.turns.unwrap_or(0) + 1);
@@ -262,7 +247,7 @@ impl Run {
         }
     }
 
-    fn end(&mut self, ending: Ending) {
+    fn end(&mut self, ending: TurnResult) {
         self.meter = Meter::default();
         self.found.cost_usd = ending.cost_usd.or(self.found.cost_usd);
         if let Some(turns) = ending.turns {
@@ -270,14 +255,14 @@ impl Run {
         }
         let end = match self.judge(&ending) {
             // A wake-up that never reached the model changes nothing.
-            End::Bad(Outcome::LaunchFailed, _)
+            TurnEnd::Bad(Outcome::LaunchFailed, _)
                 if !ending.is_error && self.last_ending.is_some() =>
             {
-                self.last_ending.take().unwrap_or(End::Good)
+                self.last_ending.take().unwrap_or(TurnEnd::Good)
             }
-            End::Good => {
+            TurnEnd::Good => {
                 self.take_reply(ending);
-                End::Good
+                TurnEnd::Good
             }
             bad => {
                 self.found.last_words = self.last_words().or(self.found.last_words.take());
@@ -290,7 +275,7 @@ impl Run {
         self.ending = Some(end);
     }
 
-    fn judge(&self, ending: &Ending) -> End {
+    fn judge(&self, ending: &TurnResult) -> TurnEnd {
         let mut said = ending.said.clone();
         let synthetic = self.synthetic.as_ref().filter(|(complaint, is_error)| {
             let is_echoed = complaint.text == said.text;
@@ -299,7 +284,11 @@ impl Run {
         let never_asked = ending.turns == Some(0);
         if !ending.is_error && synthetic.is_none() {
             // Such a result can echo the prompt, with the verdict lines that it teaches.
-            return if never_asked { End::Bad(Outcome::LaunchFailed, said) } else { End::Good };
+            return if never_asked {
+                TurnEnd::Bad(Outcome::LaunchFailed, said)
+            } else {
+                TurnEnd::Good
+            };
         }
         match synthetic {
             Some((complaint, _)) => {
@@ -313,9 +302,9 @@ impl Run {
             // The turn ran its course, so these are the model's words and signal nothing.
             None if self.found.replied
                 && said.status.is_none()
-                && said.has_code(&["completed"]) =>
+                && said.diagnose().is_turn_complete =>
             {
-                return End::Bad(Outcome::Failed, said);
+                return TurnEnd::Bad(Outcome::Failed, said);
             }
             None => {}
         }
@@ -329,10 +318,10 @@ impl Run {
         {
             return end;
         }
-        End::Bad(said.outcome().unwrap_or(unexplained), said)
+        TurnEnd::Bad(said.outcome().unwrap_or(unexplained), said)
     }
 
-    fn take_reply(&mut self, ending: Ending) {
+    fn take_reply(&mut self, ending: TurnResult) {
         let reply = self.with_last_messages(&ending.said.text);
         let claim = verdict::claim(&reply);
         // What it claimed in an earlier turn was of the work as it then stood.
@@ -341,7 +330,7 @@ impl Run {
         }
         let found = &mut self.found;
         found.structured_output = ending.structured_output.or(found.structured_output.take());
-        found.refused = ending.said.has_code(&["refusal"]);
+        found.refused = ending.said.diagnose().is_refusal;
         if claim.is_some() || !self.has_claim {
             found.reply = Some(reply);
         }
@@ -383,11 +372,11 @@ impl Run {
     }
 
     /// The last line of stderr that names a cause, with the lines after it.
-    fn on_stderr(&self) -> Option<End> {
-        let said = |text: String| Complaint { text, ..Complaint::default() };
+    fn on_stderr(&self) -> Option<TurnEnd> {
+        let said = |text: String| ErrorReport { text, ..ErrorReport::default() };
         (0..self.stderr.len()).rev().find_map(|first| {
             let outcome = said(self.stderr.get(first)?.clone()).outcome()?;
-            Some(End::Bad(outcome, said(self.stderr_from(first))))
+            Some(TurnEnd::Bad(outcome, said(self.stderr_from(first))))
         })
     }
 
@@ -396,11 +385,11 @@ impl Run {
     }
 
     /// How a log that stops short of a result ended.
-    fn cut_short(&self) -> End {
+    fn end_without_result(&self) -> TurnEnd {
         if let Some((complaint, is_error)) = &self.synthetic
             && let Some(outcome) = complaint.outcome().or(is_error.then_some(Outcome::Failed))
         {
-            return End::Bad(outcome, complaint.clone());
+            return TurnEnd::Bad(outcome, complaint.clone());
         }
         self.on_stderr().unwrap_or_else(|| {
             let outcome = match &self.rejection {
@@ -408,32 +397,36 @@ impl Run {
                 None if !self.has_events && !self.stderr.is_empty() => Outcome::LaunchFailed,
                 None => Outcome::NoResult,
             };
-            End::Bad(outcome, Complaint { text: self.stderr_from(0), ..Complaint::default() })
+            TurnEnd::Bad(
+                outcome,
+                ErrorReport { text: self.stderr_from(0), ..ErrorReport::default() },
+            )
         })
     }
 
     fn finish(mut self, now: &ZonedDateTime) -> Classification {
         let end = match self.ending.take() {
-            Some(end) if self.synthetic.is_none() || matches!(end, End::Bad(..)) => end,
+            Some(end) if self.synthetic.is_none() || matches!(end, TurnEnd::Bad(..)) => end,
             // A synthetic message after a good result matters only if it names a cause.
-            Some(good) => match self.cut_short() {
-                End::Bad(Outcome::NoResult, _) => good,
+            Some(good) => match self.end_without_result() {
+                TurnEnd::Bad(Outcome::NoResult, _) => good,
                 bad => bad,
             },
-            None => self.cut_short(),
+            None => self.end_without_result(),
         };
         let last_words = self.last_words();
         let mut found = self.found;
         found.last_words = last_words.or(found.last_words);
         found.summary = found.reply.as_deref().and_then(verdict::summary);
         found.annotations = self.annotator.finish();
-        let End::Bad(outcome, said) = end else {
+        let TurnEnd::Bad(outcome, said) = end else {
             return Classification { outcome: Outcome::Success, ..found };
         };
         found.outcome = outcome;
-        found.refused = said.has_code(&["refusal"]);
-        found.is_spoilt = outcome == Outcome::Failed && said.is_spoilt_session();
-        found.resume_failed = !found.replied && said.is_resume_failure();
+        let diagnosis = said.diagnose();
+        found.refused = diagnosis.is_refusal;
+        found.is_spoilt = outcome == Outcome::Failed && diagnosis.is_session_corrupt;
+        found.resume_failed = !found.replied && diagnosis.is_resume_failure;
         found.error = Some(clip(&one_line(&said.text), 500).into_owned()).filter(|e| !e.is_empty());
         if outcome == Outcome::RateLimited {
             let rejections = || self.rejection.iter().chain(&said.rejection);
@@ -442,7 +435,7 @@ impl Run {
                 .or_else(|| reset::read(found.error.as_deref()?, now));
             found.limit_type = rejections()
                 .find_map(|rejection| rejection.limit_type.clone())
-                .or_else(|| said.limit_type());
+                .or(diagnosis.limit_type);
             found.limit_model = found.limit_type.as_deref().and_then(failure::limited_model);
         }
         found

@@ -3,13 +3,11 @@
 use serde_json::Value;
 
 use crate::config::AgentKind;
-use crate::job::Usage;
+use crate::job::{Opening, Usage};
 use crate::util::time::Time;
 
-use crate::job::Opening;
-
 #[derive(Debug)]
-pub struct Line {
+pub struct LogLine {
     pub event: Event,
     pub session_id: Option<String>,
     pub at: Option<Time>,
@@ -17,17 +15,17 @@ pub struct Line {
     pub nested: bool,
     /// Absent where any program could have written it.
     pub writer: Option<AgentKind>,
-    pub spent: Option<Spent>,
+    pub spent: Option<Spending>,
 }
 
-impl Line {
-    pub(super) fn of(event: Event, writer: Option<AgentKind>) -> Line {
-        Line { event, session_id: None, at: None, nested: false, writer, spent: None }
+impl LogLine {
+    pub fn of(event: Event, writer: Option<AgentKind>) -> LogLine {
+        LogLine { event, session_id: None, at: None, nested: false, writer, spent: None }
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Spent {
+pub enum Spending {
     /// The whole session's so far, earlier launches included.
     SessionTokens(u64),
     /// One reply's.
@@ -46,15 +44,15 @@ pub enum Event {
     /// The CLI speaks in the model's place. `is_error` is unset in older versions, and where it
     /// may yet try again.
     Synthetic {
-        complaint: Complaint,
+        complaint: ErrorReport,
         is_error: bool,
     },
     /// Tools answer.
     User(Vec<Block>),
-    Result(Box<Ending>),
+    Result(Box<TurnResult>),
     Usage {
         usage: Usage,
-        rejection: Option<Rejection>,
+        rejection: Option<LimitRejection>,
     },
     Retry {
         error: String,
@@ -114,27 +112,27 @@ pub enum AnswerState {
 
 /// What the CLI said went wrong.
 #[derive(Clone, Debug, Default)]
-pub struct Complaint {
+pub struct ErrorReport {
     pub text: String,
     pub status: Option<u16>,
     /// Its words for machines: `error_max_turns`, `billing_error`, `refusal` and so on.
     pub codes: Vec<String>,
-    pub rejection: Option<Rejection>,
+    pub rejection: Option<LimitRejection>,
 }
 
 /// A request that a plan's limit turned down.
 #[derive(Clone, Debug)]
-pub struct Rejection {
+pub struct LimitRejection {
     pub resets_at: Option<Time>,
     pub limit_type: Option<String>,
 }
 
 /// The end of a turn.
 #[derive(Debug, Default)]
-pub struct Ending {
+pub struct TurnResult {
     pub is_error: bool,
     /// The reply, where it is no error and the CLI repeats it.
-    pub said: Complaint,
+    pub said: ErrorReport,
     pub turns: Option<u64>,
     pub cost_usd: Option<f64>,
     pub structured_output: Option<Value>,

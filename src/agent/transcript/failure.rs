@@ -3,13 +3,45 @@
 //! Codes and statuses outrank words, but for one case: limits and billing arrive under all sorts
 //! of statuses, and only their words tell them from a bad request.
 
-use super::event::Complaint;
+use super::event::ErrorReport;
+use super::format::formats;
 use crate::job::Outcome;
 
-const MODELS: [&str; 4] = ["opus", "sonnet", "haiku", "fable"];
+/// Everything that an error's text and codes can tell the classifier. The masker compares whole
+/// diagnoses, so a new field is protected from masking with no further change.
+#[derive(Debug)]
+pub(super) struct Diagnosis {
+    pub outcome: Option<Outcome>,
+    /// The conversation can't continue, however often it is resumed.
+    pub is_session_corrupt: bool,
+    pub is_resume_failure: bool,
+    /// The model declined to answer.
+    pub is_refusal: bool,
+    /// The turn ran to its end, so the text is the model's and not the CLI's.
+    pub is_turn_complete: bool,
+    pub limit_type: Option<String>,
+}
 
-impl Complaint {
-    pub fn has_code(&self, codes: &[&str]) -> bool {
+fn limited_models() -> impl Iterator<Item = &'static str> {
+    formats().flat_map(|format| format.limited_models).copied()
+}
+
+impl ErrorReport {
+    pub(super) fn diagnose(&self) -> Diagnosis {
+        let words = Words::new(&self.text);
+        Diagnosis {
+            outcome: self.outcome(),
+            is_session_corrupt: self.has_code(CORRUPT_SESSION) || words.corrupt_session(),
+            is_resume_failure: self.has_code(&["resume_target_not_found"])
+                || formats().any(|format| words.any(&[format.missing_session]))
+                || (words.any(&["session id"]) && words.any(&["already in use"])),
+            is_refusal: self.has_code(&["refusal"]),
+            is_turn_complete: self.has_code(&["completed"]),
+            limit_type: words.limit_type(),
+        }
+    }
+
+    fn has_code(&self, codes: &[&str]) -> bool {
         self.codes.iter().any(|code| codes.contains(&code.as_str()))
     }
 
@@ -28,52 +60,26 @@ impl Complaint {
             _ => None,
         };
         let is_bad_request = self.status.or_else(|| words.status()).is_some();
-        by_code(STOPS)
-            .or_else(|| self.has_code(SPOILT).then_some(Outcome::Failed))
+        by_code(STOP_CODES)
+            .or_else(|| self.has_code(CORRUPT_SESSION).then_some(Outcome::Failed))
             .or_else(|| words.quota())
             .or_else(by_status)
-            .or_else(|| by_code(CAUSES))
+            .or_else(|| by_code(CAUSE_CODES))
             .or_else(|| if is_bad_request { Some(Outcome::Failed) } else { words.outage() })
-            .or_else(|| words.spoilt_session().then_some(Outcome::Failed))
-    }
-
-    pub(super) fn is_spoilt_session(&self) -> bool {
-        self.has_code(SPOILT) || Words::new(&self.text).spoilt_session()
-    }
-
-    pub(super) fn is_resume_failure(&self) -> bool {
-        let words = Words::new(&self.text);
-        self.has_code(&["resume_target_not_found"])
-            || words.any(&["no conversation found", "no rollout found", "session not found"])
-            || (words.any(&["session id"]) && words.any(&["already in use"]))
-    }
-
-    /// The name that the CLI's events would give the limit that these words describe.
-    pub(super) fn limit_type(&self) -> Option<String> {
-        let words = Words::new(&self.text);
-        let of_model = |model: &&str| {
-            let limits = ["limit", "weekly limit", "usage limit"];
-            limits.iter().any(|limit| words.any(&[&format!("{model} {limit}")]))
-        };
-        if let Some(model) = MODELS.into_iter().find(of_model) {
-            return Some(format!("seven_day_{model}"));
-        }
-        let windows: [(_, &[_]); 3] = [
-            ("five_hour", &["5 hour", "five hour", "session limit"]),
-            ("seven_day", &["weekly", "7 day"]),
-            ("overage", &["out of extra usage", "extra usage limit"]),
-        ];
-        windows.iter().find(|(_, phrases)| words.any(phrases)).map(|(name, _)| (*name).to_owned())
+            .or_else(|| words.corrupt_session().then_some(Outcome::Failed))
     }
 }
 
 /// The model in a limit's type, such as `seven_day_opus`.
 pub fn limited_model(limit_type: &str) -> Option<String> {
-    limit_type.split('_').find(|part| MODELS.contains(part)).map(str::to_owned)
+    limit_type
+        .split('_')
+        .find(|part| limited_models().any(|model| model == *part))
+        .map(str::to_owned)
 }
 
 /// Codes that say why the CLI stopped, whatever else it says.
-const STOPS: &[(Outcome, &[&str])] = &[
+const STOP_CODES: &[(Outcome, &[&str])] = &[
     (Outcome::MaxTurns, &["error_max_turns", "max_turns"]),
     (Outcome::Budget, &["error_max_budget_usd", "budget_exhausted"]),
     (Outcome::Interrupted, &["aborted_tools", "aborted_streaming"]),
@@ -83,7 +89,7 @@ const STOPS: &[(Outcome, &[&str])] = &[
 ];
 
 /// Codes for a conversation that can't go on, however often it is resumed.
-const SPOILT: &[&str] = &[
+const CORRUPT_SESSION: &[&str] = &[
     "prompt_too_long",
     "blocking_limit",
     "context_length_exceeded",
@@ -94,7 +100,7 @@ const SPOILT: &[&str] = &[
     "max_output_tokens",
 ];
 
-const CAUSES: &[(Outcome, &[&str])] = &[
+const CAUSE_CODES: &[(Outcome, &[&str])] = &[
     (Outcome::Billing, &["billing_error"]),
     (Outcome::Auth, &["authentication_failed", "authentication_error", "no_credential"]),
     (Outcome::RateLimited, &["rate_limit", "rate_limit_error"]),
@@ -147,7 +153,7 @@ impl Words {
         let limit = self.any(&["limit", "limits", "quota", "cap", "allowance", "usage"]);
         let spent = self.any(&["hit", "reached", "exceeded", "exceed", "exhausted", "used up"])
             || self.any(&["used all", "used 100", "run out", "ran out"]);
-        let of_the_plan = self.any(&MODELS)
+        let of_the_plan = limited_models().any(|model| self.any(&[model]))
             || self.any(&["usage", "rate", "quota", "spend", "spending", "plan", "session"])
             || self.any(&["hour", "daily", "weekly", "monthly", "resets", "reset", "your limit"])
             || self.any(&["again at", "again in"])
@@ -161,12 +167,25 @@ impl Words {
         !only_warns && (used_up || (limit && spent && of_the_plan && !of_something_else))
     }
 
+    /// The name that the CLI's events would give the limit that these words describe.
+    fn limit_type(&self) -> Option<String> {
+        let of_model = |model: &&str| {
+            let limits = ["limit", "weekly limit", "usage limit"];
+            limits.iter().any(|limit| self.any(&[&format!("{model} {limit}")]))
+        };
+        if let Some(model) = limited_models().find(of_model) {
+            return Some(format!("seven_day_{model}"));
+        }
+        let windows: [(_, &[_]); 3] = [
+            ("five_hour", &["5 hour", "five hour", "session limit"]),
+            ("seven_day", &["weekly", "7 day"]),
+            ("overage", &["out of extra usage", "extra usage limit"]),
+        ];
+        windows.iter().find(|(_, phrases)| self.any(phrases)).map(|(name, _)| (*name).to_owned())
+    }
+
     fn outage(&self) -> Option<Outcome> {
-        let phrases: [(_, &[_]); 15] = [
-            (Outcome::Auth, &["api key is missing", "incorrect api key"]),
-            (Outcome::LaunchFailed, &["model not found", "not exist or you do not have access"]),
-            (Outcome::Transient, &["stream disconnected", "waiting for network", "at capacity"]),
-            (Outcome::Transient, &["server had an error", "capacity is unavailable"]),
+        let phrases: [(_, &[_]); 11] = [
             (Outcome::Auth, &["not logged in", "run login", "invalid api key", "unauthorized"]),
             (Outcome::Auth, &["authenticate", "authentication", "oauth token", "login expired"]),
             (Outcome::Auth, &["log in again", "login again", "sign in again", "bearer token"]),
@@ -182,10 +201,10 @@ impl Words {
             ),
             (Outcome::Transient, &["idle timeout", "gateway timeout", "api error terminated"]),
         ];
-        self.first(&phrases)
+        formats().find_map(|format| self.first(format.failures)).or_else(|| self.first(&phrases))
     }
 
-    fn spoilt_session(&self) -> bool {
+    fn corrupt_session(&self) -> bool {
         let too_much = self.any(&["too long", "too large", "exceed", "exceeds", "exceeded"])
             || self.any(&["ran out of room"]);
         let of_the_conversation = self.any(&["prompt", "input", "context", "conversation"])

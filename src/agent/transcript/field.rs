@@ -84,4 +84,4 @@ macro_rules! fields {
         struct $name<'a> { $(#[serde(borrow)] $field: $crate::agent::transcript::field::Field<'a>),* }
     };
 }
-pub(super) use fields;
+pub(in crate::agent) use fields;

@@ -8,7 +8,8 @@ use std::ops::Range;
 use jiff::ZonedDateTime;
 use memchr::memmem;
 
-use super::reading;
+use super::fingerprint;
+use crate::exec::keeper::LogMasker;
 use crate::util::literals::{Found, Literals, MASK};
 
 /// For a value in a string; for one that is a whole JSON value; and for that within a string.
@@ -17,73 +18,74 @@ const FILLER: &str = "##########################################################
 /// A line with one of these can't be read until it is whole.
 const SIGNS: [&str; 2] = ["{\"", "SCHEDULER_"];
 /// How much of an unfinished line is kept: of one with a sign, and of any other.
-const MOST_KEPT: (usize, usize) = (32 << 20, 4 << 10);
+const MAX_BUFFERED: (usize, usize) = (32 << 20, 4 << 10);
 /// How many bytes may be read for one line. What is undecided by then is masked.
-const MOST_READ: usize = 512 << 20;
+const MAX_PARSED_BYTES: usize = 512 << 20;
 
 pub struct Masker {
     of_one_line: Literals,
     of_several_lines: Literals,
     /// Input that may be the start of a value of several lines.
     pending: Vec<u8>,
-    /// The line so far, and how much of it has been given out.
+    /// The line so far, and how much of it has been emitted out.
     line: Vec<u8>,
-    given: usize,
+    emitted: usize,
     now: ZonedDateTime,
 }
 
-impl Masker {
-    pub fn new(values: Literals, now: ZonedDateTime) -> Masker {
+impl LogMasker for Masker {
+    fn new(values: Literals, now: ZonedDateTime) -> Masker {
         let (of_several_lines, of_one_line) = values.partition(|text| text.contains('\n'));
         let (pending, line) = Default::default();
-        Masker { of_one_line, of_several_lines, pending, line, given: 0, now }
+        Masker { of_one_line, of_several_lines, pending, line, emitted: 0, now }
     }
 
-    /// Takes the next bytes of the log, wherever they were cut, and adds to `output` what is ready.
-    pub fn feed(&mut self, chunk: &[u8], is_last: bool, output: &mut Vec<u8>) {
+    fn feed(&mut self, chunk: &[u8], is_last: bool, output: &mut Vec<u8>) {
         let mut text = Vec::new();
         self.pending.extend(chunk);
         self.pending.drain(..self.of_several_lines.copy(&self.pending, is_last, &mut text));
         for piece in text.split_inclusive(|byte| *byte == b'\n') {
             self.line.extend(piece);
             if piece.ends_with(b"\n") {
-                self.give(true, output);
-                self.forget_given();
+                self.emit(true, output);
+                self.drop_emitted();
             }
         }
         let has_sign = SIGNS.iter().any(|sign| memmem::find(&self.line, sign.as_bytes()).is_some());
-        let is_long = self.line.len() > if has_sign { MOST_KEPT.0 } else { MOST_KEPT.1 };
+        let is_long = self.line.len() > if has_sign { MAX_BUFFERED.0 } else { MAX_BUFFERED.1 };
         if is_last || is_long || !has_sign {
-            self.give(is_last, output);
+            self.emit(is_last, output);
         }
         if is_long {
-            self.forget_given();
+            self.drop_emitted();
         }
     }
+}
 
-    fn give(&mut self, is_whole: bool, output: &mut Vec<u8>) {
-        let (found, end) = self.of_one_line.find(&self.line, self.given, is_whole);
-        let mut trial = Trial {
+impl Masker {
+    fn emit(&mut self, is_whole: bool, output: &mut Vec<u8>) {
+        let (found, end) = self.of_one_line.find(&self.line, self.emitted, is_whole);
+        let mut search = MaskSearch {
             line: &self.line,
             masks: vec![None; found.len()],
             found,
-            tries_left: MOST_READ / self.line.len().max(1),
+            tries_left: MAX_PARSED_BYTES / self.line.len().max(1),
             now: &self.now,
         };
-        if !trial.found.is_empty() {
-            trial.decide(0..trial.found.len(), &mut reading::of(&self.line, &self.now));
+        if !search.found.is_empty() {
+            search.decide(0..search.found.len(), &mut fingerprint::of(&self.line, &self.now));
         }
-        trial.write(self.given..end, output);
-        self.given = end;
+        search.write(self.emitted..end, output);
+        self.emitted = end;
     }
 
-    fn forget_given(&mut self) {
-        self.line.drain(..std::mem::take(&mut self.given));
+    fn drop_emitted(&mut self) {
+        self.line.drain(..std::mem::take(&mut self.emitted));
     }
 }
 
 /// One line, the values in it, and what is to replace each.
-struct Trial<'a> {
+struct MaskSearch<'a> {
     line: &'a [u8],
     found: Vec<Found>,
     masks: Vec<Option<&'static str>>,
@@ -91,7 +93,7 @@ struct Trial<'a> {
     now: &'a ZonedDateTime,
 }
 
-impl Trial<'_> {
+impl MaskSearch<'_> {
     /// Masks all of `some` values but the plain words that the `wanted` reading rests on.
     fn decide(&mut self, some: Range<usize>, wanted: &mut Option<String>) {
         // Only the start of a long error is read, so a mask's length alone can change the reading.
@@ -118,7 +120,7 @@ impl Trial<'_> {
         self.tries_left = self.tries_left.saturating_sub(1);
         let mut masked = Vec::with_capacity(self.line.len());
         self.write(0..self.line.len(), &mut masked);
-        reading::of(&masked, self.now)
+        fingerprint::of(&masked, self.now)
     }
 
     fn write(&self, mut part: Range<usize>, output: &mut Vec<u8>) {

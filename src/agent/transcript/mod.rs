@@ -5,26 +5,22 @@
 //! turn that ended well hold a verdict: nothing that a tool prints or the model quotes can do either.
 
 mod annotate;
-mod api_error;
+pub(super) mod api_error;
 mod classifier;
-mod claude;
-mod codex;
 pub mod event;
 mod failure;
-mod field;
+pub(super) mod field;
+mod fingerprint;
+mod format;
 mod lines;
 mod masker;
-mod meter;
-mod opencode;
-mod parse;
-mod prices;
-mod reading;
 mod reset;
 #[cfg(test)]
 mod tests;
 
+pub(super) use annotate::TICK_SIGNS;
 pub use classifier::{Classifier, classify, classify_without_estimate};
 pub use field::Field;
+pub use format::{LogFormat, parse};
 pub use lines::Lines;
 pub use masker::Masker;
-pub use parse::parse;

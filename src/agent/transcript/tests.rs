@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::agent::claude::prices;
 use crate::job::word;
 use crate::job::{Classification, Outcome, Verdict};
 

@@ -9,7 +9,8 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use crate::agent::transcript::Masker;
+use jiff::ZonedDateTime;
+
 use crate::util::literals::Literals;
 use crate::util::mask;
 use crate::util::time::Time;
@@ -18,6 +19,15 @@ const VALUES: &str = "SM_KEEPER_MASK";
 
 /// A process that is not the keeper's to end may have been handed the pipe.
 const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Masks a log as a stream. Masking must not change how a log is classified, so the implementation
+/// lives with the log readers and is passed to the keeper's `main`.
+pub trait LogMasker {
+    fn new(values: Literals, now: ZonedDateTime) -> Self;
+
+    /// Takes the next bytes of the log, cut anywhere, and appends to `output` what is ready.
+    fn feed(&mut self, chunk: &[u8], is_last: bool, output: &mut Vec<u8>);
+}
 
 /// For whoever starts a keeper.
 pub fn ask_of(keeper: &mut Command) -> serde_json::Result<()> {
@@ -41,17 +51,21 @@ impl Filter {
     }
 
     /// Copies until the last writer has gone. What it returns waits for that.
-    pub fn start(self, child: &mut Command, log: Arc<File>) -> impl FnOnce() + use<> {
+    pub fn start<M: LogMasker>(
+        self,
+        child: &mut Command,
+        log: Arc<File>,
+    ) -> impl FnOnce() + use<M> {
         // Our own ends of the pipe would keep it open.
         child.stdout(Stdio::null()).stderr(Stdio::null());
         let (running, ended) = mpsc::channel::<()>();
-        let _ = thread::Builder::new().spawn(move || (self.copy(&log), running));
+        let _ = thread::Builder::new().spawn(move || (self.copy::<M>(&log), running));
         move || _ = ended.recv_timeout(PATIENCE)
     }
 
-    fn copy(mut self, mut log: &File) {
+    fn copy<M: LogMasker>(mut self, mut log: &File) {
         let mut chunk = vec![0; 64 << 10];
-        let mut masker = Masker::new(self.values, Time::now().local());
+        let mut masker = M::new(self.values, Time::now().local());
         let mut masked = Vec::new();
         loop {
             let count = match self.output.read(&mut chunk) {

@@ -15,7 +15,7 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getppid, setsid};
 
 use super::bounds::{Bounds, Gauge, Overrun};
-use super::filter::Filter;
+use super::filter::{Filter, LogMasker};
 use super::journal::Journal;
 use super::{Exit, NAME, family};
 use crate::exec::sys::disk::is_full;
@@ -31,7 +31,7 @@ const KEPT_END: u64 = 1 << 20;
 /// The bound that the child was ended for.
 static OVERRUN: OnceLock<Overrun> = OnceLock::new();
 
-pub fn main() -> ExitCode {
+pub fn run<M: LogMasker>() -> ExitCode {
     child::take_name(NAME);
     let args: Vec<OsString> = std::env::args_os().skip(1).collect();
     let [life, record, log_mb, min_disk_mb, program, arguments @ ..] = &args[..] else {
@@ -44,11 +44,11 @@ pub fn main() -> ExitCode {
         command
     });
     // It says nothing: its stderr is its child's log, where words would pass for the child's.
-    let kept = keep(life == "tied", Path::new(record), bounds, program, command);
+    let kept = keep::<M>(life == "tied", Path::new(record), bounds, program, command);
     if kept.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn keep(
+fn keep<M: LogMasker>(
     tied: bool,
     path: &Path,
     bounds: Bounds,
@@ -73,7 +73,7 @@ fn keep(
             signals.thread_block()?;
             let process = Stat::of(child.as_raw()).map(|stat| stat.process);
             let _ = journal.note(|record| record.child = process);
-            wait_for_output = filter.map(|filter| filter.start(&mut command, log.clone()));
+            wait_for_output = filter.map(|filter| filter.start::<M>(&mut command, log.clone()));
             let guard = Guard { gauge: gauge.clone(), journal: journal.clone(), caller };
             // It inherits the mask, so signals still come to this thread alone.
             let _ = thread::Builder::new().spawn(move || guard.keep_to(bounds));

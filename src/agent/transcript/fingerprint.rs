@@ -3,19 +3,20 @@
 use jiff::ZonedDateTime;
 use serde_json::{Value, json};
 
-use super::event::{Block, Call, Complaint, Ending, Event, Line};
-use super::{meter, parse, reset};
+use super::event::{Block, Call, ErrorReport, Event, LogLine, TurnResult};
+use super::{parse, reset};
+use crate::agent::claude::charge;
 use crate::job::Outcome;
 use crate::policy::verdict;
 
 /// Two lines with the same reading make a run end the same way. It is only for comparing.
 pub fn of(bytes: &[u8], now: &ZonedDateTime) -> Option<String> {
-    let Line { event, session_id, at, nested, writer, spent } = parse(bytes)?;
+    let LogLine { event, session_id, at, nested, writer, spent } = parse(bytes)?;
     let event = match event {
         Event::Init { opening, .. } => format!("init {opening:?}"),
         Event::Assistant(blocks) => {
             let blocks = Vec::from_iter(blocks.iter().map(block));
-            format!("assistant {blocks:?} {:?}", meter::charge(bytes))
+            format!("assistant {blocks:?} {:?}", charge(bytes))
         }
         Event::User(blocks) => format!("user {:?}", Vec::from_iter(blocks.iter().map(block))),
         Event::Synthetic { complaint: said, is_error } => {
@@ -26,7 +27,7 @@ pub fn of(bytes: &[u8], now: &ZonedDateTime) -> Option<String> {
         Event::Background(tasks) => format!("background {}", tasks.len()),
         Event::Denied(denied) => format!("denied {}", call(&denied)),
         Event::Stderr(text) => {
-            format!("stderr {}", complaint(&Complaint { text, ..Complaint::default() }, now))
+            format!("stderr {}", complaint(&ErrorReport { text, ..ErrorReport::default() }, now))
         }
         Event::Logged(_) => "logged".into(),
         Event::Unknown(_) => "unknown".into(),
@@ -35,27 +36,22 @@ pub fn of(bytes: &[u8], now: &ZonedDateTime) -> Option<String> {
     Some(format!("{event} {:?}", (session_id, at, nested, writer, spent)))
 }
 
-fn ending(ending: &Ending, now: &ZonedDateTime) -> String {
-    let Ending { is_error, said, turns, cost_usd, structured_output, denied } = ending;
+fn ending(ending: &TurnResult, now: &ZonedDateTime) -> String {
+    let TurnResult { is_error, said, turns, cost_usd, structured_output, denied } = ending;
     let output = structured_output.as_ref().map(shape);
     let denied = Vec::from_iter(denied.iter().map(call));
     format!("result {:?}", (is_error, complaint(said, now), turns, cost_usd, output, denied))
 }
 
 /// Its words and its codes count apart too, as they are joined with those of other lines.
-fn complaint(said: &Complaint, now: &ZonedDateTime) -> String {
-    let Complaint { text, status, codes, rejection } = said;
-    let by_words = Complaint { text: text.clone(), ..Complaint::default() }.outcome();
-    let by_codes = Complaint { codes: codes.clone(), ..Complaint::default() }.outcome();
-    let limit = (said.outcome() == Some(Outcome::RateLimited))
-        .then(|| (reset::read(text, now), said.limit_type()));
-    let signs = [
-        said.is_spoilt_session(),
-        said.is_resume_failure(),
-        said.has_code(&["refusal"]),
-        said.has_code(&["completed"]),
-    ];
-    format!("{:?}", (prose(text), status, rejection, by_words, by_codes, limit, signs))
+fn complaint(said: &ErrorReport, now: &ZonedDateTime) -> String {
+    let ErrorReport { text, status, codes, rejection } = said;
+    let of_text = ErrorReport { text: text.clone(), ..ErrorReport::default() };
+    let of_codes = ErrorReport { codes: codes.clone(), ..ErrorReport::default() };
+    let diagnoses = [said, &of_text, &of_codes].map(ErrorReport::diagnose);
+    let is_limit = diagnoses[0].outcome == Some(Outcome::RateLimited);
+    let resets_at = is_limit.then(|| reset::read(text, now));
+    format!("{:?}", (prose(text), status, rejection, diagnoses, resets_at))
 }
 
 fn block(block: &Block) -> String {

@@ -1,11 +1,27 @@
 //! The events of `claude -p --output-format stream-json --verbose`. Its key names stop here.
 
-use super::event::{Answer, AnswerState, Block, Call, Complaint, Ending, Event, Line, Rejection};
-use super::field::{Field, fields, first};
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
+use crate::agent::transcript::event::{
+    Answer, AnswerState, Block, Call, ErrorReport, Event, LimitRejection, LogLine, TurnResult,
+};
+use crate::agent::transcript::field::{Field, fields, first};
+use crate::agent::transcript::{LogFormat, TICK_SIGNS};
 use crate::config::AgentKind;
-use crate::job::Opening;
-use crate::job::{Usage, Window};
+use crate::job::{Opening, Usage, Window};
 use crate::util::time::Time;
+
+pub const FORMAT: LogFormat = LogFormat {
+    read_event,
+    read_logged: |_| None,
+    event_sign: r#""session_id":"#,
+    is_metered: true,
+    missing_session: "no conversation found",
+    failures: &[],
+    limited_models: &["opus", "sonnet", "haiku", "fable"],
+};
 
 fields!("snake_case" Raw {
     r#type, subtype, session_id, written_at, timestamp, parent_tool_use_id, model, message, error,
@@ -27,14 +43,29 @@ fields!("camelCase" Limit {
 });
 fields!("snake_case" Windows { five_hour, seven_day });
 
+/// Recognises an assistant event without parsing it.
+pub fn is_reply(line: &[u8]) -> bool {
+    line.starts_with(br#"{"type":"assistant","#)
+}
+
+/// A message that is surely neither synthetic nor a ticked list.
+pub fn is_plain_message(line: &[u8]) -> bool {
+    static SIGNS: LazyLock<Vec<Finder>> = LazyLock::new(|| {
+        let signs = ["<synthetic>", r#""error":"#].iter().chain(&TICK_SIGNS);
+        signs.map(|sign| Finder::new(*sign)).collect()
+    });
+    line.starts_with(br#"{"type":"user","#)
+        || (is_reply(line) && !SIGNS.iter().any(|sign| sign.find(line).is_some()))
+}
+
 /// `None` for JSON that is no event. One of a type that we don't know is [`Event::Other`].
-pub fn read(json: &str) -> Option<Line> {
+fn read_event(json: &str) -> Option<LogLine> {
     let raw = first::<Raw>(json).filter(|raw| raw.r#type.is_set())?;
     let at = raw.written_at.time().or_else(|| raw.timestamp.time());
     let session_id = raw.session_id.text().filter(|id| !id.is_empty());
     let writer = session_id.is_some().then_some(AgentKind::Claude);
     let nested = raw.parent_tool_use_id.is_set();
-    Some(Line { session_id, at, nested, ..Line::of(event(&raw, json, at), writer) })
+    Some(LogLine { session_id, at, nested, ..LogLine::of(event(&raw, json, at), writer) })
 }
 
 fn event(raw: &Raw, json: &str, at: Option<Time>) -> Event {
@@ -76,7 +107,7 @@ fn assistant(raw: &Raw) -> Event {
     Event::Synthetic { complaint, is_error }
 }
 
-fn complaint(raw: &Raw, text: String) -> Complaint {
+fn complaint(raw: &Raw, text: String) -> ErrorReport {
     let codes = [
         raw.subtype,
         raw.terminal_reason,
@@ -87,7 +118,7 @@ fn complaint(raw: &Raw, text: String) -> Complaint {
         raw.startup_failure_reason,
     ];
     let params: Raw = raw.api_error_params.or_default();
-    Complaint {
+    ErrorReport {
         text,
         status: raw.api_error_status.get(),
         codes: codes.into_iter().filter_map(Field::text).collect(),
@@ -95,10 +126,10 @@ fn complaint(raw: &Raw, text: String) -> Complaint {
     }
 }
 
-fn ending(raw: &Raw) -> Ending {
+fn ending(raw: &Raw) -> TurnResult {
     let errors = || raw.errors.items().filter_map(Field::text).collect::<Vec<_>>().join("\n");
     let said = complaint(raw, raw.result.text().filter(|t| !t.is_empty()).unwrap_or_else(errors));
-    Ending {
+    TurnResult {
         // The subtype is `success` on every API failure, and no one sign is always there.
         is_error: raw.is_error.is_true()
             || said.status.is_some_and(|status| status >= 400)
@@ -175,8 +206,8 @@ fn text_of(content: Field) -> String {
 }
 
 /// On overage the plan's window is `rejected` and requests still succeed.
-fn rejection(limit: &Limit) -> Option<Rejection> {
-    (limit.status.is("rejected") && !limit.is_using_overage.is_true()).then(|| Rejection {
+fn rejection(limit: &Limit) -> Option<LimitRejection> {
+    (limit.status.is("rejected") && !limit.is_using_overage.is_true()).then(|| LimitRejection {
         resets_at: limit.resets_at.time(),
         limit_type: limit.rate_limit_type.text(),
     })

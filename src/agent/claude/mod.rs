@@ -1,16 +1,28 @@
 //! Claude Code, run headless.
 
+mod checks;
+mod conflicts;
+mod log;
+mod meter;
+pub(super) mod prices;
+mod settings;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::adapter::{Adapter, PUSHES, Request, Session, directory, merge};
-use super::claude_settings::{of_command, permission_mode, settings, variables};
-use super::files;
-use crate::config::{Agent, Config};
+pub use self::log::{is_plain_message, is_reply};
+pub use self::meter::{Meter, charge};
+use self::settings::{of_command, permission_mode, settings, variables};
+use super::adapter::{Adapter, PUSHES, SettingsConflict, expand, merge};
+use super::doctor::Checks;
+use super::launch::write_private;
+use super::transcript::LogFormat;
+use super::{Request, Session};
+use crate::config::{Agent, Billing, Config};
 use crate::exec::spec::Spec;
-use crate::job::{Reason, Why};
+use crate::job::{Opening, Reason, Terms, Why};
 
 /// These wait for a person or a later time, or work on in the background or in other sessions.
 const DENIED: [&str; 14] = [
@@ -33,8 +45,12 @@ const DENIED: [&str; 14] = [
 pub struct Claude;
 
 impl Adapter for Claude {
-    fn follows_protocol(&self) -> bool {
-        true
+    fn log_format(&self) -> Option<&'static LogFormat> {
+        Some(&log::FORMAT)
+    }
+
+    fn checks(&self) -> Option<&'static Checks> {
+        Some(&checks::CHECKS)
     }
 
     fn takes_session_id(&self) -> bool {
@@ -42,11 +58,7 @@ impl Adapter for Claude {
     }
 
     fn state(&self, agent: &Agent) -> Result<Vec<PathBuf>> {
-        Ok(config_directory(agent).into_iter().collect())
-    }
-
-    fn login_file(&self, agent: &Agent) -> Option<PathBuf> {
-        Some(config_directory(agent)?.join(".credentials.json"))
+        Ok(expand(agent, "$CLAUDE_CONFIG_DIR").into_iter().collect())
     }
 
     fn configure(
@@ -60,10 +72,19 @@ impl Adapter for Claude {
         let spec = spec.args(flags(config, request, system)).args(["--settings".into(), settings]);
         Ok(spec.envs(variables(config, request)))
     }
-}
 
-fn config_directory(agent: &Agent) -> Option<PathBuf> {
-    directory(agent, "CLAUDE_CONFIG_DIR", ".claude")
+    fn terms(&self, config: &Config, request: &Request) -> Terms {
+        Terms {
+            on_subscription: config.agent.billing == Billing::Subscription,
+            permission_mode: request
+                .has_tools()
+                .then(|| permission_mode(config, request).to_owned()),
+        }
+    }
+
+    fn conflict(&self, terms: &Terms, opening: &Opening) -> Option<SettingsConflict> {
+        conflicts::find(terms, opening)
+    }
 }
 
 fn flags(config: &Config, request: &Request, system: &Path) -> Vec<String> {
@@ -121,6 +142,6 @@ fn settings_value(
         .map_err(|error| Why::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
     let Some(mut both) = theirs else { return Ok(ours.to_string().into()) };
     merge(&mut both, ours);
-    files::create(file, &both.to_string())?;
+    write_private(file, &both.to_string())?;
     Ok(file.into())
 }

@@ -46,7 +46,7 @@ const PRICES: [(&str, Price); 9] = [
     ("mythos", price(10.0, 1.0)),
 ];
 /// Models whose whole name is the start of a later one's.
-const FIRST_OF_THEIR_LINE: [(&str, Price); 3] =
+const PRICES_BY_SUFFIX: [(&str, Price); 3] =
     [("sonnet-5", price(2.0, 0.2)), ("opus-5", price(5.0, 0.5)), ("fable-5", price(10.0, 1.0))];
 const OPUS: Price = price(4.0, 0.2);
 
@@ -63,9 +63,8 @@ impl Default for Price {
 
 impl Price {
     pub fn of(model: &str) -> Price {
-        let first_of_its_line = FIRST_OF_THEIR_LINE.iter().find(|(end, _)| model.ends_with(end));
-        let row =
-            first_of_its_line.or_else(|| PRICES.iter().find(|(name, _)| model.contains(name)));
+        let by_suffix = PRICES_BY_SUFFIX.iter().find(|(end, _)| model.ends_with(end));
+        let row = by_suffix.or_else(|| PRICES.iter().find(|(name, _)| model.contains(name)));
         row.map(|(_, price)| *price).unwrap_or_default()
     }
 

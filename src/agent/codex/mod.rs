@@ -3,13 +3,18 @@
 //! Its own sandbox can't start inside ours, and it has no way to start its commands inside a
 //! narrower one. So in ours it may write only those of its files that no later session runs or obeys.
 
+mod log;
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::adapter::{Adapter, Request, Session, directory};
-use crate::config::{Agent, Config};
+use super::adapter::{Adapter, expand, login_file};
+use super::doctor::{Checks, run_cli};
+use super::transcript::LogFormat;
+use super::{Request, Session};
+use crate::config::{Agent, Billing, Config, variable};
 use crate::exec::spec::Spec;
 
 /// Its databases are otherwise beside its config, where a sandbox can't let it make files.
@@ -18,8 +23,12 @@ const DATABASES: &str = "sm-tools";
 pub struct Codex;
 
 impl Adapter for Codex {
-    fn follows_protocol(&self) -> bool {
-        true
+    fn log_format(&self) -> Option<&'static LogFormat> {
+        Some(&log::FORMAT)
+    }
+
+    fn checks(&self) -> Option<&'static Checks> {
+        Some(&CHECKS)
     }
 
     fn state(&self, agent: &Agent) -> Result<Vec<PathBuf>> {
@@ -31,12 +40,8 @@ impl Adapter for Codex {
         made.with_context(|| format!("cannot write {}", id.display()))?;
         let directories =
             ["sessions", "thread-writer-locks", DATABASES].map(|name| home.join(name));
-        let login = self.login_file(agent).filter(|file| file.exists());
+        let login = login_file(agent).filter(|file| file.exists());
         Ok(directories.into_iter().chain([id]).chain(login).collect())
-    }
-
-    fn login_file(&self, agent: &Agent) -> Option<PathBuf> {
-        Some(home(agent)?.join("auth.json"))
     }
 
     fn configure(&self, spec: Spec, config: &Config, request: &Request, _: &Path) -> Result<Spec> {
@@ -47,7 +52,7 @@ impl Adapter for Codex {
 }
 
 fn home(agent: &Agent) -> Option<PathBuf> {
-    directory(agent, "CODEX_HOME", ".codex")
+    expand(agent, "$CODEX_HOME")
 }
 
 fn arguments(request: &Request) -> Vec<String> {
@@ -87,4 +92,38 @@ fn arguments(request: &Request) -> Vec<String> {
     };
     let owned = |word: &&str| (*word).to_owned();
     words.iter().map(owned).chain(settings).chain(end.iter().map(owned)).collect()
+}
+
+const CHECKS: Checks = Checks {
+    help: |_| vec!["exec", "--help"],
+    flags: &[
+        "--json",
+        "--skip-git-repo-check",
+        "--dangerously-bypass-approvals-and-sandbox",
+        "--config",
+        "--model",
+        "resume",
+    ],
+    update_hint: "update Codex",
+    login,
+    is_login_optional: false,
+    token_hint: None,
+    before: |_| Vec::new(),
+    after: |_| Ok(Vec::new()),
+};
+
+fn login(agent: &Agent) -> Result<Option<String>> {
+    // `codex login status` ignores an API key in the environment, and a custom provider.
+    let is_set = |key: &&str| agent.env.get(key).is_some() || variable(key).is_some();
+    let key = agent.kind.profile().api_key.filter(is_set);
+    if let Some(key) = key.filter(|_| agent.billing == Billing::Api) {
+        return Ok(Some(format!("{key} pays")));
+    }
+    let settings = home(agent).and_then(|home| fs::read_to_string(home.join("config.toml")).ok());
+    let settings = settings.and_then(|text| text.parse::<toml::Table>().ok());
+    if settings.is_some_and(|settings| settings.contains_key("model_provider")) {
+        return Ok(Some("its config names a provider of its own".into()));
+    }
+    let (is_logged_in, _) = run_cli(agent, &["login", "status"])?;
+    Ok(is_logged_in.then(|| "logged in".into()))
 }

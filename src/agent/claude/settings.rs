@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use super::adapter::{Request, Session, command_time_limits, merge};
-use super::scope;
+use crate::agent::adapter::{command_time_limits, merge};
+use crate::agent::{Request, Session, scope};
 use crate::config::Config;
 use crate::sandbox::prepared::real;
 

@@ -1,11 +1,16 @@
 //! OpenCode, run as `opencode run`.
 
+mod log;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::adapter::{Adapter, PUSHES, Request, Session, command_time_limits, directory, merge};
+use super::adapter::{Adapter, PUSHES, command_time_limits, expand, merge};
+use super::doctor::{Checks, run_cli};
+use super::transcript::LogFormat;
+use super::{Request, Session};
 use crate::config::{Agent, Config};
 use crate::exec::spec::Spec;
 use crate::job::{Reason, Why};
@@ -16,13 +21,17 @@ use crate::sandbox::prepared::real;
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 
 /// The OpenCode agent that we define. An agent's rules outrank all others.
-const OURS: &str = "sm-job";
+const AGENT_NAME: &str = "sm-job";
 
 pub struct Opencode;
 
 impl Adapter for Opencode {
-    fn follows_protocol(&self) -> bool {
-        true
+    fn log_format(&self) -> Option<&'static LogFormat> {
+        Some(&log::FORMAT)
+    }
+
+    fn checks(&self) -> Option<&'static Checks> {
+        Some(&CHECKS)
     }
 
     fn starts_silently(&self) -> bool {
@@ -34,17 +43,13 @@ impl Adapter for Opencode {
     }
 
     fn state(&self, agent: &Agent) -> Result<Vec<PathBuf>> {
-        let others = [("XDG_STATE_HOME", ".local/state"), ("XDG_CACHE_HOME", ".cache")];
-        let others = others.into_iter().filter_map(|(name, usual)| directory(agent, name, usual));
-        // It can't start without this directory, and from inside it couldn't make it.
-        if let Some(config) = directory(agent, "XDG_CONFIG_HOME", ".config") {
-            let _ = std::fs::create_dir_all(config.join("opencode"));
+        // OpenCode can't start without this directory, and couldn't create it in the sandbox.
+        if let Some(config) = expand(agent, "$XDG_CONFIG_HOME/opencode") {
+            let _ = std::fs::create_dir_all(config);
         }
-        Ok(others.map(|path| path.join("opencode")).chain(data(agent)).collect())
-    }
-
-    fn login_file(&self, agent: &Agent) -> Option<PathBuf> {
-        Some(data(agent)?.join("auth.json"))
+        let state =
+            ["$XDG_STATE_HOME/opencode", "$XDG_CACHE_HOME/opencode", "$XDG_DATA_HOME/opencode"];
+        Ok(state.into_iter().filter_map(|place| expand(agent, place)).collect())
     }
 
     fn configure(
@@ -69,18 +74,14 @@ impl Adapter for Opencode {
     }
 }
 
-fn data(agent: &Agent) -> Option<PathBuf> {
-    Some(directory(agent, "XDG_DATA_HOME", ".local/share")?.join("opencode"))
-}
-
 fn arguments(request: &Request) -> Vec<&str> {
     // Only its log tells of a limit.
     let mut words = vec!["run", "--format", "json", "--print-logs", "--log-level", "ERROR"];
-    words.extend(["--auto", "--agent", OURS]);
+    words.extend(["--auto", "--agent", AGENT_NAME]);
     words.extend(match &request.session {
         Session::Resume(id) => ["--session", id],
         // With no title, it would ask a model for one.
-        Session::New(_) | Session::Throwaway => ["--title", OURS],
+        Session::New(_) | Session::Throwaway => ["--title", AGENT_NAME],
     });
     words.extend(request.model.iter().flat_map(|model| ["--model", model]));
     words.extend(request.effort.iter().flat_map(|effort| ["--variant", effort]));
@@ -102,7 +103,7 @@ fn given_settings(agent: &Agent) -> Result<Value> {
 
 fn own_settings(request: &Request, system: &Path) -> Result<Value> {
     let mut settings = json!({
-        "agent": {OURS: {"mode": "primary", "permission": permissions(request)}},
+        "agent": {AGENT_NAME: {"mode": "primary", "permission": permissions(request)}},
         "autoupdate": false,
         // It would keep a second copy of each room, for an undo that nobody asks for.
         "snapshot": false,
@@ -116,7 +117,7 @@ fn own_settings(request: &Request, system: &Path) -> Result<Value> {
         let denial = |path: &PathBuf| (format!("{}/*", real(path).display()), json!("deny"));
         let guarded: Map<_, _> = enclosure.state.iter().map(denial).collect();
         settings["permission"]["external_directory"] = guarded.clone().into();
-        let own = &mut settings["agent"][OURS]["permission"]["external_directory"];
+        let own = &mut settings["agent"][AGENT_NAME]["permission"]["external_directory"];
         merge(own, guarded.into());
     }
     Ok(settings)
@@ -151,4 +152,22 @@ fn permissions(request: &Request) -> Value {
         PUSHES.into_iter().for_each(|command| commands[command] = "deny".into());
     }
     rules
+}
+
+const CHECKS: Checks = Checks {
+    help: |_| vec!["run", "--help"],
+    flags: &["--format", "--print-logs", "--auto", "--agent", "--session", "--title", "--variant"],
+    update_hint: "run `opencode upgrade`",
+    login,
+    // OpenCode's config can hold a key too, and some of its models need none.
+    is_login_optional: true,
+    token_hint: None,
+    before: |_| Vec::new(),
+    after: |_| Ok(Vec::new()),
+};
+
+fn login(agent: &Agent) -> Result<Option<String>> {
+    let (ok, list) = run_cli(agent, &["auth", "list"])?;
+    let has_one = !list.contains(" 0 credentials") || list.contains("environment variable");
+    Ok((ok && has_one).then(|| "it has a provider's credentials".into()))
 }

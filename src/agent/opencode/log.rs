@@ -6,13 +6,28 @@
 
 use std::time::Duration;
 
-use super::api_error;
-use super::event::{
-    Answer, AnswerState, Block, Call, Complaint, Ending, Event, Line, Rejection, Spent,
+use crate::agent::transcript::event::{
+    Answer, AnswerState, Block, Call, ErrorReport, Event, LimitRejection, LogLine, Spending,
+    TurnResult,
 };
-use super::field::{Field, fields, first};
+use crate::agent::transcript::field::{Field, fields, first};
+use crate::agent::transcript::{LogFormat, api_error};
 use crate::config::AgentKind;
+use crate::job::Outcome;
 use crate::util::time::Time;
+
+pub const FORMAT: LogFormat = LogFormat {
+    read_event,
+    read_logged,
+    event_sign: r#""sessionID":"#,
+    is_metered: false,
+    missing_session: "session not found",
+    failures: &[
+        (Outcome::Auth, &["api key is missing"]),
+        (Outcome::LaunchFailed, &["model not found"]),
+    ],
+    limited_models: &[],
+};
 
 fields!("snake_case" Raw { r#type, timestamp, part, error });
 fields!("snake_case" Part { id, text, synthetic, metadata, tool, state, reason, tokens, cost });
@@ -32,7 +47,7 @@ struct Session {
 const WRITER: Option<AgentKind> = Some(AgentKind::Opencode);
 
 /// `None` for an event that is not one of OpenCode's.
-pub fn read(json: &str) -> Option<Line> {
+fn read_event(json: &str) -> Option<LogLine> {
     let session: Session = first(json)?;
     let raw: Raw = first(json)?;
     let part: Part = raw.part.or_default();
@@ -50,11 +65,11 @@ pub fn read(json: &str) -> Option<Line> {
         _ => Event::Other,
     };
     let spent = raw.r#type.is("step_finish").then(|| spent(&part));
-    Some(Line { session_id: Some(session.id), at, spent, ..Line::of(event, WRITER) })
+    Some(LogLine { session_id: Some(session.id), at, spent, ..LogLine::of(event, WRITER) })
 }
 
 /// `timestamp=... level=... message="stream error" ... error.error="..."`
-pub fn read_logged(line: &str) -> Option<Line> {
+fn read_logged(line: &str) -> Option<LogLine> {
     let at = line.strip_prefix("timestamp=")?.split(' ').next()?.parse().ok()?;
     let value = |key: &str| {
         let (_, rest) = line.split_once(&format!(" {key}="))?;
@@ -68,20 +83,24 @@ pub fn read_logged(line: &str) -> Option<Line> {
         _ => None,
     };
     let Some(error) = error else {
-        return Some(Line::of(Event::Logged(line.to_owned()), WRITER));
+        return Some(LogLine::of(Event::Logged(line.to_owned()), WRITER));
     };
     let text = error.strip_prefix("AI_APICallError: ").unwrap_or(&error).to_owned();
-    let complaint = Complaint { text, ..Complaint::default() };
-    Some(Line {
+    let complaint = ErrorReport { text, ..ErrorReport::default() };
+    Some(LogLine {
         session_id: value("session.id").filter(|_| is("mode", "primary")),
         at: Some(at),
-        ..Line::of(Event::Synthetic { complaint, is_error: false }, WRITER)
+        ..LogLine::of(Event::Synthetic { complaint, is_error: false }, WRITER)
     })
 }
 
 fn step_finish(part: &Part) -> Event {
     let stopped = |code: &str, text: &str| {
-        failure(Complaint { text: text.into(), codes: vec![code.into()], ..Complaint::default() })
+        failure(ErrorReport {
+            text: text.into(),
+            codes: vec![code.into()],
+            ..ErrorReport::default()
+        })
     };
     match part.reason.or_default() {
         "stop" => Event::Result(Box::default()),
@@ -91,21 +110,21 @@ fn step_finish(part: &Part) -> Event {
     }
 }
 
-fn failure(said: Complaint) -> Event {
-    Event::Result(Box::new(Ending { is_error: true, said, ..Ending::default() }))
+fn failure(said: ErrorReport) -> Event {
+    Event::Result(Box::new(TurnResult { is_error: true, said, ..TurnResult::default() }))
 }
 
-fn spent(part: &Part) -> Spent {
+fn spent(part: &Part) -> Spending {
     let tokens: Tokens = part.tokens.or_default();
     let cache: Tokens = tokens.cache.or_default();
     let counts = [tokens.input, tokens.output, tokens.reasoning, cache.read, cache.write];
-    Spent::Step {
+    Spending::Step {
         usd: part.cost.or_default::<f64>().max(0.0),
         tokens: counts.into_iter().map(Field::or_default).fold(0, u64::saturating_add),
     }
 }
 
-fn complaint(error: &Error, at: Option<Time>) -> Complaint {
+fn complaint(error: &Error, at: Option<Time>) -> ErrorReport {
     let data: Error = error.data.or_default();
     let body = data.response_body.text().and_then(|body| api_error::read(&body, at));
     let mut said = body.unwrap_or_default();
@@ -122,9 +141,9 @@ fn complaint(error: &Error, at: Option<Time>) -> Complaint {
     let by_header = || {
         let seconds = data.response_headers.or_default::<Headers>().retry_after.text()?;
         let resets_at = at?.plus(Duration::from_secs(seconds.parse().ok()?));
-        Some(Rejection { resets_at: Some(resets_at), limit_type: None })
+        Some(LimitRejection { resets_at: Some(resets_at), limit_type: None })
     };
-    Complaint { rejection: said.rejection.or_else(by_header), ..said }
+    ErrorReport { rejection: said.rejection.or_else(by_header), ..said }
 }
 
 /// A call is printed only once it has its answer. Tools get the names that Claude Code's have.

@@ -17,7 +17,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::prices::{Price, Tokens};
 
 /// Subagents' events come between the blocks of a reply, so this many replies stay open.
-const MOST_OPEN: usize = 64;
+const MAX_OPEN: usize = 64;
 const BYTES_PER_TOKEN: usize = 4;
 
 #[derive(Default)]
@@ -38,7 +38,8 @@ struct Reply {
 impl Meter {
     /// Takes the line of an assistant event.
     pub fn read(&mut self, line: &[u8]) {
-        let Some(part) = Part::at_a_glance(line).unwrap_or_else(|| Part::parsed(line)) else {
+        let Some(part) = ReplyChunk::scanned(line).unwrap_or_else(|| ReplyChunk::parsed(line))
+        else {
             return;
         };
         let id = part.id.map(xxh3_64);
@@ -47,14 +48,14 @@ impl Meter {
             reply.content_bytes += part.content_bytes;
             return;
         }
-        if self.open.len() == MOST_OPEN {
+        if self.open.len() == MAX_OPEN {
             self.closed_usd += self.open.pop_front().map_or(0.0, |reply| reply.usd());
         }
         if self.last_model.0 != part.model {
             let price = Price::of(&String::from_utf8_lossy(part.model));
             self.last_model = (part.model.to_vec(), price);
         }
-        let Part { tokens, content_bytes, .. } = part;
+        let ReplyChunk { tokens, content_bytes, .. } = part;
         self.open.push_back(Reply { id, price: self.last_model.1, tokens, content_bytes });
     }
 
@@ -65,7 +66,7 @@ impl Meter {
 
 /// What the line of an assistant event is charged for its tokens, and the reply that it is part of.
 pub fn charge(line: &[u8]) -> Option<(Option<&[u8]>, f64)> {
-    let part = Part::at_a_glance(line).unwrap_or_else(|| Part::parsed(line))?;
+    let part = ReplyChunk::scanned(line).unwrap_or_else(|| ReplyChunk::parsed(line))?;
     Some((part.id, Price::of(&String::from_utf8_lossy(part.model)).usd(&part.tokens)))
 }
 
@@ -79,17 +80,17 @@ impl Reply {
 
 /// What one event says of its reply.
 #[derive(Debug, PartialEq)]
-struct Part<'a> {
+struct ReplyChunk<'a> {
     id: Option<&'a [u8]>,
     model: &'a [u8],
     tokens: Tokens,
     content_bytes: usize,
 }
 
-impl<'a> Part<'a> {
+impl<'a> ReplyChunk<'a> {
     /// Reads a line as the CLI writes it, with no need to parse its content. The outer `None` is
     /// for a line of any other shape, and the inner for one with no usage.
-    fn at_a_glance(line: &'a [u8]) -> Option<Option<Part<'a>>> {
+    fn scanned(line: &'a [u8]) -> Option<Option<ReplyChunk<'a>>> {
         static KEYS: LazyLock<[Finder; 4]> = LazyLock::new(|| {
             [r#""id":""#, r#""model":""#, r#""content":"#, r#""usage""#].map(Finder::new)
         });
@@ -104,7 +105,7 @@ impl<'a> Part<'a> {
             let (_, rest) = split(head, key)?;
             rest.get(..memchr(b'"', rest)?)
         };
-        Some(Some(Part {
+        Some(Some(ReplyChunk {
             id: Some(string(id)?),
             model: string(model)?,
             tokens: first_value(after.strip_prefix(b":")?)?,
@@ -112,7 +113,7 @@ impl<'a> Part<'a> {
         }))
     }
 
-    fn parsed(line: &'a [u8]) -> Option<Part<'a>> {
+    fn parsed(line: &'a [u8]) -> Option<ReplyChunk<'a>> {
         #[derive(Deserialize)]
         struct Event<'a> {
             #[serde(borrow)]
@@ -126,7 +127,7 @@ impl<'a> Part<'a> {
             usage: Tokens,
         }
         let Event { message } = first_value(line.get(memchr(b'{', line)?..)?)?;
-        Some(Part {
+        Some(ReplyChunk {
             id: message.id.map(str::as_bytes),
             model: message.model.unwrap_or_default().as_bytes(),
             tokens: message.usage,
@@ -161,7 +162,7 @@ mod tests {
         let mut meter = Meter::default();
         for event in events {
             meter.read(&event);
-            assert!(meter.open.len() <= MOST_OPEN);
+            assert!(meter.open.len() <= MAX_OPEN);
         }
         (meter.usd() * 1e6).round() / 1e6
     }
@@ -195,7 +196,10 @@ mod tests {
         let replies: Vec<&[u8]> = replies.map(str::as_bytes).collect();
         assert!(replies.len() > 3);
         for line in replies {
-            assert_eq!(Part::at_a_glance(line).unwrap().unwrap(), Part::parsed(line).unwrap());
+            assert_eq!(
+                ReplyChunk::scanned(line).unwrap().unwrap(),
+                ReplyChunk::parsed(line).unwrap()
+            );
         }
     }
 }

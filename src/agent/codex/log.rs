@@ -2,12 +2,29 @@
 //!
 //! Its errors are prose, but for a 400, whose body it passes on. It reports tokens and no cost.
 
-use super::api_error;
-use super::event::{Answer, AnswerState, Block, Call, Complaint, Ending, Event, Line, Spent};
-use super::field::{Field, fields, first};
+use crate::agent::transcript::event::{
+    Answer, AnswerState, Block, Call, ErrorReport, Event, LogLine, Spending, TurnResult,
+};
+use crate::agent::transcript::field::{Field, fields, first};
+use crate::agent::transcript::{LogFormat, api_error};
 use crate::config::AgentKind;
-use crate::job::Opening;
+use crate::job::{Opening, Outcome};
 use crate::util::time::Time;
+
+pub const FORMAT: LogFormat = LogFormat {
+    read_event,
+    read_logged,
+    event_sign: r#"{"type":"turn."#,
+    is_metered: false,
+    missing_session: "no rollout found",
+    failures: &[
+        (Outcome::Auth, &["incorrect api key"]),
+        (Outcome::LaunchFailed, &["model not found", "not exist or you do not have access"]),
+        (Outcome::Transient, &["stream disconnected", "waiting for network", "at capacity"]),
+        (Outcome::Transient, &["server had an error", "capacity is unavailable"]),
+    ],
+    limited_models: &[],
+};
 
 fields!("snake_case" Raw { r#type, thread_id, item, usage, error, message });
 fields!("snake_case" Item {
@@ -19,7 +36,7 @@ fields!("snake_case" Tokens { input_tokens, output_tokens });
 const WRITER: Option<AgentKind> = Some(AgentKind::Codex);
 
 /// `None` for an event that is not one of Codex's.
-pub fn read(json: &str) -> Option<Line> {
+fn read_event(json: &str) -> Option<LogLine> {
     let raw: Raw = first(json)?;
     let event = match raw.r#type.get()? {
         "thread.started" => Event::Init { model: None, opening: Opening::default() },
@@ -30,36 +47,36 @@ pub fn read(json: &str) -> Option<Line> {
         "turn.failed" => {
             let message = raw.error.or_default::<Raw>().message.text().unwrap_or_default();
             let said = complaint(message);
-            Event::Result(Box::new(Ending { is_error: true, said, ..Ending::default() }))
+            Event::Result(Box::new(TurnResult { is_error: true, said, ..TurnResult::default() }))
         }
         "error" => Event::Synthetic { complaint: complaint(raw.message.text()?), is_error: false },
         _ => return None,
     };
     let tokens = |usage: Tokens| {
         let input: u64 = usage.input_tokens.or_default();
-        Spent::SessionTokens(input.saturating_add(usage.output_tokens.or_default()))
+        Spending::SessionTokens(input.saturating_add(usage.output_tokens.or_default()))
     };
-    Some(Line {
+    Some(LogLine {
         session_id: raw.thread_id.text().filter(|id| !id.is_empty()),
         spent: raw.usage.get().map(tokens),
-        ..Line::of(event, WRITER)
+        ..LogLine::of(event, WRITER)
     })
 }
 
 /// `TIME LEVEL module: message`. Healthy runs have errors among these too.
-pub fn read_logged(line: &str) -> Option<Line> {
+fn read_logged(line: &str) -> Option<LogLine> {
     let mut words = line.split_whitespace();
     let time = words.next()?;
     let is_logged = ["ERROR", "WARN", "INFO", "DEBUG", "TRACE"].contains(&words.next()?)
         && words.next()?.contains("::")
         && time.parse::<Time>().is_ok();
-    is_logged.then(|| Line::of(Event::Logged(line.to_owned()), None))
+    is_logged.then(|| LogLine::of(Event::Logged(line.to_owned()), None))
 }
 
-fn complaint(message: String) -> Complaint {
+fn complaint(message: String) -> ErrorReport {
     match api_error::read(&message, None) {
-        Some(body) => Complaint { status: body.status.or(Some(400)), ..body },
-        None => Complaint { text: message, ..Complaint::default() },
+        Some(body) => ErrorReport { status: body.status.or(Some(400)), ..body },
+        None => ErrorReport { text: message, ..ErrorReport::default() },
     }
 }
 

@@ -4,7 +4,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::adapter::{Adapter, BEGUN, Last, Request};
+use super::Request;
+use super::adapter::{Adapter, FinishedLaunch, STARTED_MARKER};
+use super::doctor::Checks;
+use super::transcript::LogFormat;
 use crate::config::Config;
 use crate::exec::keeper::{Exit, Record};
 use crate::exec::spec::Spec;
@@ -15,8 +18,12 @@ use crate::util::text;
 pub struct AnyCommand;
 
 impl Adapter for AnyCommand {
-    fn follows_protocol(&self) -> bool {
-        false
+    fn log_format(&self) -> Option<&'static LogFormat> {
+        None
+    }
+
+    fn checks(&self) -> Option<&'static Checks> {
+        None
     }
 
     fn starts_silently(&self) -> bool {
@@ -27,13 +34,13 @@ impl Adapter for AnyCommand {
         Ok(spec)
     }
 
-    fn conclude(&self, last: Last) -> Classification {
+    fn conclude(&self, last: FinishedLaunch) -> Classification {
         by_exit(last.record, last.tail, last.has_begun)
     }
 }
 
 fn by_exit(record: &Record, tail: &[u8], began: bool) -> Classification {
-    let output = String::from_utf8_lossy(tail).replace(BEGUN, "");
+    let output = String::from_utf8_lossy(tail).replace(STARTED_MARKER, "");
     let question = verdict::claim(&output).filter(|claim| claim.verdict == Some(Verdict::Question));
     let last = output
         .lines()

@@ -1,0 +1,56 @@
+//! Parses one line of any agent's log. The line itself shows which agent wrote it.
+
+use std::borrow::Cow;
+
+use super::event::{Event, LogLine};
+use crate::agent::adapter;
+use crate::config::AgentKind;
+use crate::job::Outcome;
+use crate::util::text::clip;
+
+/// How to read one CLI's log. Each agent defines its own in its `log.rs`, which must stay pure.
+///
+/// A line of stderr doesn't show who wrote it, so every agent's phrases are tried on every log.
+/// Phrases are lower-case words separated by single spaces.
+pub struct LogFormat {
+    /// Parses a JSON event, or returns `None` if it is not this CLI's.
+    pub read_event: fn(&str) -> Option<LogLine>,
+    /// Parses a line of the CLI's own logging, or returns `None` if it is not one.
+    pub read_logged: fn(&str) -> Option<LogLine>,
+    /// Text that gives an event away when stderr without a newline precedes it on its line.
+    pub event_sign: &'static str,
+    /// Replies carry token counts that `claude::Meter` can price.
+    pub is_metered: bool,
+    /// How the CLI says that the session to resume doesn't exist.
+    pub missing_session: &'static str,
+    /// Phrases for failures that come with no code or status. The first row that matches wins.
+    pub failures: &'static [(Outcome, &'static [&'static str])],
+    /// The model families that have usage limits of their own.
+    pub limited_models: &'static [&'static str],
+}
+
+pub(super) fn formats() -> impl Iterator<Item = &'static LogFormat> {
+    AgentKind::clis().filter_map(|kind| adapter(kind).log_format())
+}
+
+/// Returns `None` for a blank line.
+pub fn parse(line: &[u8]) -> Option<LogLine> {
+    let line = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::Borrowed);
+    let line = line.trim_start_matches('\u{feff}').trim_end();
+    if line.is_empty() {
+        return None;
+    }
+    if !line.trim_start().starts_with('{') && !formats().any(|it| line.contains(it.event_sign)) {
+        let logged = formats().find_map(|format| (format.read_logged)(line));
+        return logged.or_else(|| Some(LogLine::of(Event::Stderr(line.to_owned()), None)));
+    }
+    let json = line.find('{').and_then(|start| line.get(start..)).unwrap_or_default();
+    let mut unclaimed = None;
+    for parsed in formats().filter_map(|format| (format.read_event)(json)) {
+        match parsed {
+            LogLine { event: Event::Other, writer: None, .. } => unclaimed = Some(parsed),
+            claimed => return Some(claimed),
+        }
+    }
+    unclaimed.or_else(|| Some(LogLine::of(Event::Unknown(clip(line, 1000).into_owned()), None)))
+}
