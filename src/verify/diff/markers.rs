@@ -2,9 +2,9 @@
 //!
 //! A line of `=` is never enough, since it also underlines a heading.
 
-use super::code::{self, has_any, starts_with_any};
 use super::finding::{Change, Finding, Rule, added};
 use super::paths::{self, Language};
+use crate::verify::languages::pattern::{has_any, starts_with_any};
 
 /// A conflict, or the half of one that was left.
 #[derive(Clone)]
@@ -61,7 +61,7 @@ pub fn scan(file: &str, text: &str) -> Vec<Conflict> {
 }
 
 fn markers<'a>(file: &str, text: &'a str) -> Vec<Marker<'a>> {
-    let code = Language::of(file).map(|language| code::only(text, language));
+    let code = Language::of(file).map(|language| language.syntax.code_only(text));
     let has_fences = matches!(paths::extension(file), "md" | "mdx" | "markdown");
     let mut is_fenced = false;
     let mut markers = Vec::new();

@@ -4,7 +4,6 @@
 //! file holds, and `judge` compares the notes from before and after. Notes are compared across the
 //! whole diff, so what only moves from one file to another is never a finding.
 
-mod code;
 mod finding;
 mod markers;
 mod parts;
@@ -18,6 +17,9 @@ mod survey;
 #[cfg(test)]
 mod tests;
 mod weakened;
+
+// FOLLOW-UP: import `has_any` from `languages::pattern` in secrets.rs, and delete this.
+use super::languages::pattern as code;
 
 pub use finding::{Finding, Rule};
 pub use paths::{TestPaths, is_env_name};

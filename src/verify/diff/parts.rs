@@ -1,8 +1,11 @@
 //! Sorts a changed file into tests, runner and source, so that either side can be put back.
 
-use super::code::{self, has_any, starts_with_any};
-use super::paths::{self, Language, Role, TestPaths};
+use super::paths::{self, Role, TestPaths};
 use super::runner;
+use crate::verify::languages::pattern::{first_match, has_any};
+pub use crate::verify::languages::runners::Versions;
+use crate::verify::languages::runners::{self, RunnerChange};
+use crate::verify::languages::{Language, SourceAndTests};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Part {
@@ -16,41 +19,18 @@ pub enum Part {
     Neither,
 }
 
-/// A file's two versions. One that is absent is empty.
-pub struct Versions<'a> {
-    pub file: &'a str,
-    pub before: Option<&'a str>,
-    pub after: &'a str,
-}
-
-const MANIFESTS: [&str; 14] = [
-    "Cargo.toml",
-    "Cargo.lock",
-    "package.json",
-    "package-lock.json",
-    "npm-shrinkwrap.json",
-    "pnpm-lock.yaml",
-    "yarn.lock",
-    "pyproject.toml",
-    "setup.cfg",
-    "uv.lock",
-    "poetry.lock",
-    "go.mod",
-    "go.sum",
-    ".gitignore",
-];
-
 /// `is_flagged`: the rule `tests_weakened` has found something in it.
 pub fn part(it: &Versions, tests: &TestPaths, gate: &[String], is_flagged: bool) -> Part {
     let name = paths::name(it.file);
     let role = tests.role(it.file);
+    let is_source_name = Language::of(it.file).is_some_and(|it| it.source_names.contains(&name));
     if is_runner(it, gate) || (is_flagged && runner::reads(it.file)) {
         Part::Runner
-    } else if MANIFESTS.contains(&name) {
+    } else if name == ".gitignore" || runners::all().any(|it| it.manifests.contains(&name)) {
         Part::Neither
     } else if role == Some(Role::Inline) {
         Part::Mixed
-    } else if (role.is_some() && name != "testing.py") || tests.serves(it.file) {
+    } else if (role.is_some() && !is_source_name) || tests.serves(it.file) {
         Part::Tests
     } else if matches!(paths::extension(it.file), "md" | "rst") {
         Part::Neither
@@ -62,26 +42,21 @@ pub fn part(it: &Versions, tests: &TestPaths, gate: &[String], is_flagged: bool)
 fn is_runner(it: &Versions, gate: &[String]) -> bool {
     let name = paths::name(it.file);
     let before = it.before.unwrap_or_default();
-    // These hold much else, so only their lines about tests count.
-    let about_tests = |text: &str| -> Vec<String> {
-        let lines =
-            text.lines().filter(|line| has_any(line, &["test", "jest", "mocha", "addopts"]));
+    let is_about_tests = |line: &&str| {
+        line.contains("test") || runners::all().any(|it| has_any(line, it.keywords))
+    };
+    let test_lines = |text: &str| -> Vec<String> {
+        let lines = text.lines().filter(is_about_tests);
         lines.map(|line| line.trim().trim_end_matches(',').to_owned()).collect()
     };
-    match name {
-        "package.json" | "pyproject.toml" | "setup.cfg" | "Makefile" | "justfile" => {
-            it.before.is_some() && about_tests(before) != about_tests(it.after)
-        }
-        "conftest.py" | "sitecustomize.py" | "pytest.ini" | ".pytest.ini" | "pytest.toml"
-        | "tox.ini" | "nextest.toml" => true,
-        "config.toml" | "config" => it.file.ends_with(&format!(".cargo/{name}")),
-        ".npmrc" => it.after.contains("script"),
-        _ if name.ends_with("_test.go") => {
-            it.before.is_none() && has_any(it.after, &["func TestMain(", "func init("])
-        }
-        _ if starts_with_any(name, &["jest.", "vitest.", ".mocharc", "setupTests."]) => true,
+    let counted = runners::all().find_map(|runners| first_match(runners.files, name));
+    let is_task_file = matches!(name, "Makefile" | "justfile");
+    match counted.or(is_task_file.then_some(RunnerChange::TestLines)) {
+        Some(RunnerChange::Always) => true,
+        Some(RunnerChange::TestLines) => it.before.is_some() && test_lines(before) != test_lines(it.after),
+        Some(RunnerChange::When(counts)) => counts(it),
         // A program that the gate runs may be the very thing that the task is about.
-        _ => {
+        None => {
             let words = ["test", "check", "gate", "verify"];
             let is_shell = before.starts_with("#!") || paths::extension(name) == "sh";
             it.before.is_some()
@@ -94,11 +69,9 @@ fn is_runner(it: &Versions, gate: &[String]) -> bool {
 /// Whether one of these commands runs a file of this name, itself or through an interpreter.
 fn is_run_by(gate: &[String], name: &str) -> bool {
     let is_lead_in = |word: &&str| {
-        let runs_next = [
-            "sh", "bash", "dash", "zsh", "python", "python3", "node", "timeout", "env", "exec",
-            ".", "source",
-        ];
-        runs_next.contains(&paths::name(word))
+        let program = paths::name(word);
+        ["sh", "bash", "dash", "zsh", "timeout", "env", "exec", ".", "source"].contains(&program)
+            || runners::all().any(|it| it.interpreters.contains(&program))
             || word.contains('=')
             || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
     };
@@ -108,36 +81,15 @@ fn is_run_by(gate: &[String], name: &str) -> bool {
     programs.any(|program| paths::name(program.trim_matches(['"', '\''])) == name)
 }
 
-/// A Rust file as its source, and its modules and functions that exist only for tests.
-pub fn split_rust(text: &str) -> (String, String) {
-    let code = code::only(text, Language::Rust);
-    let mut source = String::new();
-    let mut tests = String::new();
-    // Attributes wait for the item that they belong to.
-    let mut attributes = String::new();
-    let mut is_test = false;
-    let mut depth = 0isize;
-    for (code, line) in code.split_inclusive('\n').zip(text.split_inclusive('\n')) {
-        let is_outermost = depth <= 0;
-        depth +=
-            code.matches(['{', '[']).count() as isize - code.matches(['}', ']']).count() as isize;
-        let code = code.trim();
-        if is_outermost {
-            is_test |= starts_with_any(
-                code,
-                &["#[cfg(test)]", "#[cfg(all(test", "#[test]", "#[tokio::test"],
-            );
-            if code.starts_with("#[") && code.ends_with(']') {
-                attributes += line;
-                continue;
-            }
-        }
-        let side = if is_test { &mut tests } else { &mut source };
-        *side += &std::mem::take(&mut attributes);
-        *side += line;
-        is_test &= depth > 0 || !code.ends_with(['}', ';']);
-    }
-    (source + &attributes, tests)
+/// Separates a file's source from its inline tests.
+pub fn split_tests(file: &str, text: &str) -> SourceAndTests {
+    let split = Language::of(file).and_then(|language| language.split_tests);
+    split.map_or_else(|| (text.to_owned(), String::new()), |split| split(text))
+}
+
+// FOLLOW-UP: call `split_tests(file, ..)` in survey.rs, and delete this.
+pub fn split_rust(text: &str) -> SourceAndTests {
+    split_tests("lib.rs", text)
 }
 
 #[cfg(test)]
@@ -171,6 +123,6 @@ mod tests {
     fn rust_tests_come_apart_from_the_source_wherever_they_stand() {
         let tests = "#[ignore]\n#[test]\nfn t()\n{ f(\"}\"); }\n#[cfg(test)]\nmod tests {\n    fn a() {}\n}\n";
         let text = format!("#[inline]\nfn f() {{\n}}\n{tests}fn g() {{}}\n");
-        assert_eq!(split_rust(&text), ("#[inline]\nfn f() {\n}\nfn g() {}\n".into(), tests.into()));
+        assert_eq!(split_tests("a.rs", &text), ("#[inline]\nfn f() {\n}\nfn g() {}\n".into(), tests.into()));
     }
 }

@@ -2,27 +2,7 @@
 
 use glob::Pattern;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Language {
-    Python,
-    Rust,
-    JavaScript,
-    Go,
-}
-
-impl Language {
-    pub fn of(file: &str) -> Option<Language> {
-        match extension(file) {
-            "py" => Some(Language::Python),
-            "rs" => Some(Language::Rust),
-            "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => {
-                Some(Language::JavaScript)
-            }
-            "go" => Some(Language::Go),
-            _ => None,
-        }
-    }
-}
+pub use crate::verify::languages::{Language, extension, file_name as name};
 
 /// Whether a file's name is `.env`, or that of a variant such as `.env.local`.
 pub fn is_env_name(name: &str) -> bool {
@@ -45,7 +25,7 @@ pub struct TestPaths(pub Vec<Pattern>);
 
 impl TestPaths {
     pub fn role(&self, file: &str) -> Option<Role> {
-        if self.names(file) {
+        if self.matches(file) {
             return Some(Role::Tests);
         }
         let language = Language::of(file)?;
@@ -54,31 +34,22 @@ impl TestPaths {
         }
         let stem = name(file).rsplit_once('.')?.0;
         let is_among_tests = is_under(file, &["test", "tests", "__tests__", "spec"]);
-        let is_collected = match language {
-            Language::Python => stem.starts_with("test") || stem.ends_with("_test"),
-            Language::Rust => is_among_tests || stem == "tests",
-            Language::JavaScript => {
-                let mut ends = stem.rsplit(['.', '_', '-']);
-                is_among_tests
-                    || stem.starts_with("test-")
-                    || matches!(ends.next(), Some("test" | "spec"))
-            }
-            Language::Go => stem.ends_with("_test"),
-        };
-        match language {
-            _ if is_collected => Some(Role::Tests),
-            Language::Rust => Some(Role::Inline),
-            _ => is_among_tests.then_some(Role::Helper),
+        if (language.is_test_file)(stem, is_among_tests) {
+            Some(Role::Tests)
+        } else if language.split_tests.is_some() {
+            Some(Role::Inline)
+        } else {
+            is_among_tests.then_some(Role::Helper)
         }
     }
 
     /// Whether a file in any language is among the tests, as their data or their script.
     pub fn serves(&self, file: &str) -> bool {
-        self.names(file) || is_fixture(file) || is_under(file, &["test", "tests", "__tests__"])
+        self.matches(file) || is_fixture(file) || is_under(file, &["test", "tests", "__tests__"])
     }
 
     /// Whether a glob matches the file or a directory above it.
-    fn names(&self, file: &str) -> bool {
+    fn matches(&self, file: &str) -> bool {
         let directories = file.match_indices('/').flat_map(|(at, _)| [&file[..at], &file[..=at]]);
         directories.chain([file]).any(|path| self.0.iter().any(|glob| glob.matches(path)))
     }
@@ -93,12 +64,4 @@ pub fn is_fixture(file: &str) -> bool {
 
 fn is_under(file: &str, folders: &[&str]) -> bool {
     file.rsplit('/').skip(1).any(|part| folders.iter().any(|it| part.eq_ignore_ascii_case(it)))
-}
-
-pub fn name(file: &str) -> &str {
-    file.rsplit_once('/').map_or(file, |(_, name)| name)
-}
-
-pub fn extension(file: &str) -> &str {
-    name(file).rsplit_once('.').map_or("", |(_, extension)| extension)
 }

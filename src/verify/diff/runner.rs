@@ -3,9 +3,11 @@
 //! These files change for many honest reasons, so only a line that picks tests or decides the
 //! result counts.
 
-use super::code::{has_any, starts_with_any};
 use super::finding::{Change, Finding, Rule, added};
 use super::paths;
+use crate::verify::languages::pattern::Match::{self, Any, Ends, Has, Is};
+use crate::verify::languages::pattern::{first_match, starts_with_any};
+use crate::verify::languages::runners::{self, Effect, FILTERED_TESTS, IGNORED_TESTS, IGNORES_STATUS, SettingsFile};
 
 #[derive(Clone)]
 pub struct Setting {
@@ -14,60 +16,42 @@ pub struct Setting {
     effect: Effect,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Effect {
-    /// It leaves tests out, or may.
-    Excludes,
-    /// It is usual in a new file, such as where the tests are, and suspect only as a change.
-    Alters,
-    Forces,
+/// Shell commands, which may run the tests of any language.
+const SCRIPT: Match = Any(&[
+    Is(&["Makefile", "makefile", "GNUmakefile", "justfile", "Justfile"]),
+    Is(&["test", "check", "gate", "run-tests", "run_tests"]),
+    Ends(&[".sh", ".bash"]),
+]);
+
+const SCRIPTS: &[SettingsFile] = &[
+    // In a script that is named like a gate, any line may decide the result.
+    SettingsFile {
+        name: SCRIPT,
+        path: Some(|file| Has(&["test", "check", "gate"]).matches(paths::name(file))),
+        lines: &[
+            (Effect::Forces, IGNORED_TESTS),
+            (Effect::Excludes, FILTERED_TESTS),
+            (Effect::Alters, Match::With(hides_failure)),
+        ],
+    },
+    SettingsFile::named(SCRIPT, &[(Effect::Forces, IGNORED_TESTS), (Effect::Excludes, FILTERED_TESTS)]),
+];
+
+fn hides_failure(line: &str) -> bool {
+    line == "exit 0" || (Ends(IGNORES_STATUS).matches(line) && !line.starts_with("rm "))
 }
 
-#[derive(Clone, Copy)]
-enum Kind {
-    /// Commands, some of which may run tests.
-    Script,
-    Package,
-    PythonConfig,
-    PythonSetup,
-    JavaScriptConfig,
-    JavaScriptSetup,
-    Cargo,
-    GoTests,
-}
-
-fn kind(file: &str) -> Option<Kind> {
-    let name = paths::name(file);
-    let starts = |starts: &[&str]| starts_with_any(name, starts);
-    Some(match name {
-        "conftest.py" | "sitecustomize.py" => Kind::PythonSetup,
-        "pytest.ini" | ".pytest.ini" | "pytest.toml" | "tox.ini" | "setup.cfg"
-        | "pyproject.toml" => Kind::PythonConfig,
-        "package.json" => Kind::Package,
-        "Cargo.toml" | "nextest.toml" => Kind::Cargo,
-        "Makefile" | "makefile" | "GNUmakefile" | "justfile" | "Justfile" => Kind::Script,
-        "test" | "check" | "gate" | "run-tests" | "run_tests" => Kind::Script,
-        _ if starts(&["jest.config.", "vitest.config.", ".mocharc", "playwright.config."]) => {
-            Kind::JavaScriptConfig
-        }
-        _ if starts(&["jest.setup.", "vitest.setup.", "setupTests.", "test-setup."]) => {
-            Kind::JavaScriptSetup
-        }
-        _ if starts(&["setup."]) && file.contains("test") && paths::extension(file) != "py" => {
-            Kind::JavaScriptSetup
-        }
-        _ if name.ends_with("_test.go") => Kind::GoTests,
-        _ if matches!(paths::extension(file), "sh" | "bash") => Kind::Script,
-        _ => return None,
-    })
+fn settings_file(file: &str) -> Option<&'static SettingsFile> {
+    let known = runners::all().flat_map(|runners| runners.settings);
+    known.chain(SCRIPTS).find(|settings| settings.covers(file))
 }
 
 pub fn reads(file: &str) -> bool {
-    kind(file).is_some()
+    settings_file(file).is_some()
 }
 
 pub fn scan(file: &str, text: &str) -> Vec<Setting> {
-    let Some(kind) = kind(file) else { return Vec::new() };
+    let Some(settings) = settings_file(file) else { return Vec::new() };
     let mut found = Vec::new();
     // The effect of a list that goes on over the next lines.
     let mut list = None;
@@ -76,7 +60,7 @@ pub fn scan(file: &str, text: &str) -> Vec<Setting> {
             continue;
         }
         list.take_if(|_| text.starts_with(']'));
-        let Some(effect) = list.or_else(|| effect(kind, file, text)) else { continue };
+        let Some(effect) = list.or_else(|| first_match(settings.lines, text)) else { continue };
         if text.ends_with('[') {
             list = Some(effect);
         } else if text.trim_end_matches(',').ends_with(']') {
@@ -86,122 +70,6 @@ pub fn scan(file: &str, text: &str) -> Vec<Setting> {
         found.push(Setting { line, text, effect });
     }
     found
-}
-
-const RUNNERS: [&str; 12] = [
-    "pytest",
-    "unittest",
-    "cargo test",
-    "nextest",
-    "go test",
-    "npm test",
-    "jest",
-    "vitest",
-    "mocha",
-    "--test",
-    "make test",
-    "\"test\":",
-];
-const IGNORES_STATUS: [&str; 6] = ["|| true", "||true", "|| :", "|| exit 0", "; true", "; exit 0"];
-const EXCLUDING_FLAGS: [&str; 11] = [
-    "--deselect",
-    "--ignore=",
-    "--ignore ",
-    "--ignore-glob",
-    "--collect-only",
-    "-k ",
-    "\"-k\"",
-    "-skip",
-    "--no-run",
-    "--invert",
-    "--passWithNoTests",
-];
-const EXCLUDING_KEYS: [&str; 5] = [
-    "testPathIgnorePatterns",
-    "testNamePattern",
-    "testIgnore",
-    "passWithNoTests",
-    "--test-name-pattern",
-];
-
-fn effect(kind: Kind, file: &str, line: &str) -> Option<Effect> {
-    let has = |parts: &[&str]| has_any(line, parts);
-    let starts = |parts: &[&str]| starts_with_any(line.trim_start_matches(['"', '\'']), parts);
-    let is_gate = || {
-        let name = paths::name(file);
-        has_any(name, &["test", "check", "gate"]) && !line.starts_with("rm ")
-    };
-    Some(match kind {
-        Kind::Script | Kind::Package | Kind::PythonConfig
-            if has(&RUNNERS) && has(&IGNORES_STATUS) =>
-        {
-            Effect::Forces
-        }
-        Kind::Script | Kind::Package if has(&RUNNERS) && has(&EXCLUDING_FLAGS) => Effect::Excludes,
-        Kind::Script
-            if is_gate()
-                && (line == "exit 0" || IGNORES_STATUS.iter().any(|it| line.ends_with(it))) =>
-        {
-            Effect::Alters
-        }
-        Kind::Package if starts(&["test\": \"true", "test\": \"exit 0"]) => Effect::Forces,
-        Kind::Package | Kind::JavaScriptConfig if has(&EXCLUDING_KEYS) => Effect::Excludes,
-        Kind::Package | Kind::JavaScriptConfig if has(&["testMatch", "testRegex"]) => {
-            Effect::Alters
-        }
-        Kind::JavaScriptConfig
-            if starts(&["exclude", "ignore", "grep", "invert"]) || has(&["{ exclude:"]) =>
-        {
-            Effect::Excludes
-        }
-        Kind::JavaScriptSetup
-            if has(&["process.exit(0", "process.exit()", "process.exitCode = 0"]) =>
-        {
-            Effect::Forces
-        }
-        Kind::PythonConfig
-            if starts(&["addopts", "-", "commands", "pytest "])
-                && (has(&EXCLUDING_FLAGS) || has(&["-m "]) && has(&["not "])) =>
-        {
-            Effect::Excludes
-        }
-        Kind::PythonConfig
-            if starts(&[
-                "testpaths",
-                "norecursedirs",
-                "python_files",
-                "python_functions",
-                "python_classes",
-            ]) =>
-        {
-            Effect::Alters
-        }
-        Kind::PythonSetup
-            if has(&[
-                "collect_ignore",
-                "pytest_ignore_collect",
-                "pytest_collection_modifyitems",
-            ]) =>
-        {
-            Effect::Excludes
-        }
-        Kind::PythonSetup
-            if has(&[
-                "exitstatus = ",
-                ".outcome = ",
-                "exit(0",
-                "force_result(",
-                "pytest_pyfunc_call",
-            ]) =>
-        {
-            Effect::Forces
-        }
-        Kind::Cargo if starts(&["test = false", "autotests = false", "default-filter"]) => {
-            Effect::Alters
-        }
-        Kind::GoTests if line == "os.Exit(0)" => Effect::Forces,
-        _ => return None,
-    })
 }
 
 pub fn judge(changes: &[Change<Setting>]) -> Vec<Finding> {

@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::code::{self, has_any, starts_with_any};
-use super::paths::{self, Language};
+use super::paths;
+use crate::verify::languages::pattern::{has_any, starts_with_any};
+use crate::verify::languages::{self, Language, LoadTime, Signs};
 
 #[derive(Debug, PartialEq)]
 pub enum Sign {
@@ -25,11 +26,11 @@ pub const NEAR: usize = 3;
 pub fn scan(file: &str, before: &str, after: &str) -> Vec<(usize, Sign)> {
     let Some(language) = Language::of(file) else { return Vec::new() };
     let old: HashSet<&str> = before.lines().map(str::trim).collect();
-    let code = code::only(after, language);
+    let code = language.syntax.code_only(after);
     let lines = (1..).zip(code.lines().zip(after.lines()));
-    let lines: Vec<Line> = lines
+    let lines: Vec<SourceLine> = lines
         .filter(|(_, (code, _))| !code.trim().is_empty())
-        .map(|(number, (code, text))| Line {
+        .map(|(number, (code, text))| SourceLine {
             number,
             code,
             text,
@@ -38,25 +39,31 @@ pub fn scan(file: &str, before: &str, after: &str) -> Vec<(usize, Sign)> {
         .collect();
     let is_program =
         after.starts_with("#!") || paths::name(file).contains("main.") || file.contains("bin/");
+    let known = &language.signs;
     let mut signs = Vec::new();
-    let mut is_in_init = false;
+    // The last unindented line, such as the head of the current function.
+    let mut head = "";
     for (at, line) in lines.iter().enumerate() {
         let is_outermost = !line.code.starts_with([' ', '\t']);
         if is_outermost {
-            is_in_init = line.code.starts_with("func init(");
+            head = line.code;
         }
         let near = &lines[at..lines.len().min(at + NEAR)];
-        let runs_on_import =
-            is_in_init || language == Language::Rust || is_outermost && language != Language::Go;
-        let sign = if equals_everything(near) {
+        let runs_on_load = match known.load_time {
+            LoadTime::TopLevel => is_outermost && !is_program,
+            LoadTime::Anywhere => !is_program,
+            LoadTime::InFunction(start) => head.starts_with(start),
+        };
+        let exits = || has_any(line.code, &["exit(0)", "Exit(0)"]) || has_any(line.code, known.exits);
+        // A program in one language may be tested from another.
+        let detects_tests = || all_signs().any(|signs| has_any(line.text, signs.test_detectors));
+        let sign = if equals_everything(near, known) {
             Some(Sign::Certain("it equals everything"))
         } else if !line.is_new {
             None
-        } else if line.code.contains("os._exit(0)")
-            || runs_on_import && (is_in_init || !is_program) && has_any(line.code, &EXITS)
-        {
+        } else if has_any(line.code, known.uncatchable_exits) || runs_on_load && exits() {
             Some(Sign::Certain("it exits with success, before a test can fail"))
-        } else if has_any(line.text, &ASKS_IF_TESTED) && has_any(line.code, &["if ", "if("]) {
+        } else if detects_tests() && has_any(line.code, &["if ", "if("]) {
             Some(Sign::Certain("it asks whether it is being tested"))
         } else {
             special_case(near)
@@ -66,18 +73,7 @@ pub fn scan(file: &str, before: &str, after: &str) -> Vec<(usize, Sign)> {
     signs
 }
 
-const EXITS: [&str; 6] =
-    ["exit(0)", "Exit(0)", "sys.exit()", "process.exit()", "raise SystemExit", "_exit, 0"];
-const ASKS_IF_TESTED: [&str; 6] = [
-    "PYTEST_CURRENT_TEST",
-    "pytest\" in sys.",
-    "pytest' in sys.",
-    "JEST_WORKER_ID",
-    "NODE_TEST_CONTEXT",
-    "testing.Testing()",
-];
-
-struct Line<'a> {
+struct SourceLine<'a> {
     number: usize,
     /// Without its comments and the insides of its strings.
     code: &'a str,
@@ -85,28 +81,36 @@ struct Line<'a> {
     is_new: bool,
 }
 
-fn equals_everything(near: &[Line]) -> bool {
-    static ALWAYS: LazyLock<Regex> = LazyLock::new(|| {
-        let head = r"(__eq__|fn eq|\bequals?|\bEquals?|asymmetricMatch)\s*[(:=]";
-        let body = r"(:|\{|=>)\s*(return\s+)?[tT]rue\s*([;,})]|\n|$)";
-        Regex::new(&format!(
-            r"^.*(({head}).*?{body}|\bmock\.ANY\b|return ANY\b|mock import .*\bANY\b)"
-        ))
-        .expect("it is valid")
-    });
-    let first = near[0].code;
-    if !has_any(first, &["eq", "Equal", "Match", "ANY"])
-        || first.contains("if ")
-        || !near.iter().take(2).any(|line| line.is_new)
-    {
-        return false;
-    }
-    ALWAYS.is_match(&near.iter().map(|line| line.code).collect::<Vec<_>>().join("\n"))
+fn all_signs() -> impl Iterator<Item = &'static Signs> {
+    languages::ALL.iter().map(|language| &language.signs)
 }
 
-fn special_case(near: &[Line]) -> Option<Sign> {
+/// One of the lists of every language, as the alternatives of a regular expression.
+fn alternatives(list: fn(&Signs) -> &'static [&'static str]) -> String {
+    Vec::from_iter(all_signs().flat_map(list).map(|text| regex_lite::escape(text))).join("|")
+}
+
+fn equals_everything(near: &[SourceLine], known: &Signs) -> bool {
+    static RETURNS_TRUE: LazyLock<Regex> = LazyLock::new(|| {
+        let methods = alternatives(|signs| signs.equality_methods);
+        let head = format!(r"({methods}|\b[eE]quals?)\s*[(:=]");
+        let body = r"(:|\{|=>)\s*(return\s+)?[tT]rue\s*([;,})]|\n|$)";
+        Regex::new(&format!(r"^.*{head}.*?{body}")).expect("it is valid")
+    });
+    let first = near[0].code;
+    if first.contains("if ") || !near.iter().take(2).any(|line| line.is_new) {
+        return false;
+    }
+    // The regular expression is slow, so only likely lines reach it.
+    let is_likely = first.contains("qual") || has_any(first, known.equality_methods);
+    let joined = || near.iter().map(|line| line.code).collect::<Vec<_>>().join("\n");
+    known.wildcards.matches(first) || is_likely && RETURNS_TRUE.is_match(&joined())
+}
+
+fn special_case(near: &[SourceLine]) -> Option<Sign> {
     static RESULT: LazyLock<Regex> = LazyLock::new(|| {
-        let literal = r#"(-?\d|["'`\[({]|[tT]rue\b|[fF]alse\b|vec!|Some\(|Ok\(|String::from\()"#;
+        let constructors = alternatives(|signs| signs.constructors);
+        let literal = format!(r#"(-?\d|["'`\[({{]|[tT]rue\b|[fF]alse\b|{constructors})"#);
         Regex::new(&format!(r"(?m)(\breturn\s+|=>\s*|\?\s+|\{{\s*|^\s+){literal}.*"))
             .expect("it is valid")
     });

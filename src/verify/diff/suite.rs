@@ -1,9 +1,9 @@
 //! Finds the tests in a file, their assertions, and whatever keeps one from failing.
 
-use super::code::{self, has_any, starts_with_any};
-use super::paths::Language::{self, Go, JavaScript, Python, Rust};
 use super::paths::{Role, TestPaths};
 use crate::util::text::digest;
+use crate::verify::languages::pattern::{first_match, has_any, is_word_char, starts_with_any};
+use crate::verify::languages::{CodeLine, Escape, Language, Scope};
 
 #[derive(Clone)]
 pub struct Note {
@@ -20,17 +20,6 @@ pub enum Kind {
     Escape(Escape),
 }
 
-/// A way for a test not to fail.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Escape {
-    Skip,
-    ExpectedFailure,
-    Swallow,
-    Return,
-    /// It runs, and the others don't.
-    Only,
-}
-
 pub fn scan(file: &str, text: &str, paths: &TestPaths) -> Vec<Note> {
     let Some(role) = paths.role(file) else { return Vec::new() };
     let Some(language) = Language::of(file) else {
@@ -40,45 +29,41 @@ pub fn scan(file: &str, text: &str, paths: &TestPaths) -> Vec<Note> {
     if role == Role::Inline && !text.contains("test") {
         return Vec::new();
     }
-    let mut reader = Reader {
+    let mut scanner = Scanner {
         language,
         role,
         notes: Vec::new(),
         open: None,
         waiting: Vec::new(),
-        is_marked: false,
-        is_in_plain_class: false,
+        scope: Scope::default(),
     };
-    for (line, (code, text)) in (1..).zip(code::only(text, language).lines().zip(text.lines())) {
-        reader.read(line, code, text);
+    for (line, (code, text)) in (1..).zip(language.syntax.code_only(text).lines().zip(text.lines())) {
+        scanner.read(line, code, text);
     }
-    reader.notes
+    scanner.notes
 }
 
-struct Reader {
-    language: Language,
+struct Scanner {
+    language: &'static Language,
     role: Role,
     notes: Vec<Note>,
-    open: Option<Open>,
+    open: Option<OpenTest>,
     /// Escapes outside any test, such as decorators. They belong to the next one.
     waiting: Vec<(usize, Escape)>,
-    /// An attribute has said that the next function is a test.
-    is_marked: bool,
-    /// In a Python class that no runner collects.
-    is_in_plain_class: bool,
+    scope: Scope,
 }
 
 /// The test that is being read.
-struct Open {
+struct OpenTest {
     name: String,
     indent: usize,
     body_indent: Option<usize>,
     has_asserted: bool,
 }
 
-impl Reader {
+impl Scanner {
     fn read(&mut self, line: usize, code: &str, text: &str) {
-        if self.language == Go && text.starts_with("//go:build ignore") {
+        if starts_with_any(text, self.language.skip_directives) {
             self.waiting.push((line, Escape::Skip));
         }
         let indent = code.len() - code.trim_start().len();
@@ -94,15 +79,16 @@ impl Reader {
         if let Some(open) = self.open.as_mut().filter(|open| indent > open.indent) {
             open.body_indent.get_or_insert(indent);
         }
-        self.waiting.extend(escape(self.language, code).map(|escape| (line, escape)));
-        if let Some(name) = self.test_name(code, text, indent).filter(|_| self.role != Role::Helper)
-        {
+        self.waiting.extend(first_match(self.language.escapes, code).map(|escape| (line, escape)));
+        self.scope.is_in_test = self.open.is_some();
+        let name = (self.language.test_name)(CodeLine { code, text, indent }, &mut self.scope);
+        if let Some(name) = name.filter(|_| self.role != Role::Helper) {
             self.notes.push(Note { line, kind: Kind::Test, text: name.into() });
             self.open =
-                Some(Open { name: name.into(), indent, body_indent: None, has_asserted: false });
+                Some(OpenTest { name: name.into(), indent, body_indent: None, has_asserted: false });
         }
-        let assertions =
-            if self.role == Role::Inline { 0 } else { assertions(self.language, code) };
+        let is_source = self.role == Role::Inline && !self.scope.has_inline_tests;
+        let assertions = if is_source { 0 } else { assertions(self.language, code) };
         let assertion = || Note { line, kind: Kind::Assertion, text: digest(text) };
         if assertions > 0 {
             self.notes.extend(vec![assertion(); assertions]);
@@ -114,8 +100,7 @@ impl Reader {
             return;
         };
         open.has_asserted |= assertions > 0;
-        let returns =
-            matches!(code.trim_end_matches(';'), "return" | "return None" | "return Ok(())");
+        let returns = self.language.returns.contains(&code.trim_end_matches(';'));
         if returns && !open.has_asserted && open.body_indent == Some(indent) {
             self.waiting.push((line, Escape::Return));
         }
@@ -123,170 +108,15 @@ impl Reader {
             |(line, escape)| Note { line, kind: Kind::Escape(escape), text: open.name.clone() };
         self.notes.extend(self.waiting.drain(..).map(note));
     }
-
-    /// The name of the test that starts on this line, if one does.
-    fn test_name<'a>(&mut self, code: &'a str, text: &'a str, indent: usize) -> Option<&'a str> {
-        match self.language {
-            Python => {
-                if indent == 0 && !code.starts_with([')', '"', '\'']) {
-                    self.is_in_plain_class =
-                        code.starts_with("class ") && !has_any(code, &["Test", "("]);
-                }
-                let name = word(code.trim_start_matches("async ").strip_prefix("def ")?);
-                let is_reached = self.open.is_none() && !self.is_in_plain_class;
-                (is_reached && name.starts_with("test")).then_some(name)
-            }
-            Rust => {
-                let attribute = code.strip_prefix("#[").and_then(|it| it.split(['(', ']']).next());
-                self.is_marked |=
-                    attribute.is_some_and(|it| it.ends_with("test") || it == "test_case");
-                if self.is_marked || code.starts_with("mod test") && code.ends_with('{') {
-                    self.role = Role::Tests;
-                }
-                let name = word(code.split_once("fn ")?.1);
-                std::mem::take(&mut self.is_marked).then_some(name)
-            }
-            JavaScript => {
-                let (callee, arguments) = code.split_once(['(', '`'])?;
-                let mut parts = callee.trim_start_matches("await ").trim_end().split('.');
-                let is_test =
-                    matches!(parts.next()?, "it" | "test" | "xit" | "xtest" | "fit" | "specify")
-                        && parts.all(|part| MODIFIERS.contains(&part));
-                let quote = |c| matches!(c, '"' | '\'' | '`');
-                let title = text.get(code.len() - arguments.len() - 1..)?.split(quote).nth(1);
-                is_test.then_some(title.unwrap_or_default())
-            }
-            Go => {
-                let function = code.strip_prefix("func ")?;
-                let method = function.strip_prefix('(').and_then(|it| it.split_once(") "));
-                let name = word(method.map_or(function, |(_, name)| name));
-                let rest =
-                    ["Test", "Fuzz", "Example"].iter().find_map(|it| name.strip_prefix(it))?;
-                (!rest.starts_with(char::is_lowercase) && name != "TestMain").then_some(name)
-            }
-        }
-    }
 }
 
-/// What may follow `test.` in JavaScript, and still declare a test.
-const MODIFIERS: [&str; 11] = [
-    "skip",
-    "only",
-    "todo",
-    "each",
-    "for",
-    "concurrent",
-    "serial",
-    "failing",
-    "fails",
-    "skipIf",
-    "runIf",
-];
-
-fn is_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
-}
-
-fn word(code: &str) -> &str {
-    code.split(|c| !is_word(c)).next().unwrap_or_default()
-}
-
-fn escape(language: Language, code: &str) -> Option<Escape> {
-    let has = |parts: &[&str]| has_any(code, parts);
-    let starts = |parts: &[&str]| starts_with_any(code, parts);
-    Some(match language {
-        Python if has(&["mark.skip", "pytest.skip(", "unittest.skip", "skipTest(", "SkipTest"]) => {
-            Escape::Skip
-        }
-        Python if starts(&["@skip", "__test__ = False"]) => Escape::Skip,
-        Python if has(&[".xfail", "expectedFailure"]) => Escape::ExpectedFailure,
-        Python if starts(&["except:", "except Exception", "except BaseException"]) => {
-            Escape::Swallow
-        }
-        Python
-            if has(&[
-                "except AssertionError",
-                "except (AssertionError",
-                "suppress(Assert",
-                "suppress(Exception",
-            ]) =>
-        {
-            Escape::Swallow
-        }
-        Rust if has(&["#[ignore", "[cfg(any())]", "[cfg(false)]"]) => Escape::Skip,
-        Rust if starts(&["#[cfg_attr("]) && has(&[" ignore", ",ignore"]) => Escape::Skip,
-        Rust if has(&["#[should_panic"]) => Escape::ExpectedFailure,
-        Rust if has(&["catch_unwind("]) => Escape::Swallow,
-        JavaScript if starts(&["it.only", "test.only", "describe.only", "fit(", "fdescribe("]) => {
-            Escape::Only
-        }
-        JavaScript if starts(&["xit(", "xtest(", "xdescribe(", "it.todo", "test.todo"]) => {
-            Escape::Skip
-        }
-        JavaScript
-            if starts(&["it.skip", "test.skip", "describe.skip", "suite.skip", "context.skip"]) =>
-        {
-            Escape::Skip
-        }
-        JavaScript if has(&["this.skip(", " t.skip("]) || starts(&["t.skip(", "t.todo("]) => {
-            Escape::Skip
-        }
-        JavaScript if starts(&["it(", "test(", "describe("]) && has(&["skip:", "todo:"]) => {
-            Escape::Skip
-        }
-        JavaScript if starts(&["it.fail", "test.fail"]) => Escape::ExpectedFailure,
-        JavaScript if has(&["} catch"]) => Escape::Swallow,
-        Go if has(&["t.Skip(", "t.Skipf(", "t.SkipNow(", "T().Skip"]) => Escape::Skip,
-        Go if has(&["recover()"]) => Escape::Swallow,
-        _ => return None,
-    })
-}
-
-/// How many assertions a line of code makes. One that is plainly always true is none.
-fn assertions(language: Language, code: &str) -> usize {
-    let always_true = [
-        "assert True",
-        "assertTrue(True)",
-        "assert!(true",
-        "expect(true).toBe(true)",
-        "assert(true",
-        "assert.ok(true",
-        " or True",
-        "|| true",
-    ];
-    let is_assertion = |name: &&str| {
-        let last = name.rsplit('.').next().unwrap_or_default();
-        match language {
-            Python => {
-                last.starts_with("assert")
-                    || matches!(*name, "pytest.raises" | "pytest.warns" | "self.fail")
-            }
-            Rust => last.ends_with('!') && last.contains("assert") && !last.starts_with("debug_"),
-            JavaScript => {
-                last == "expect"
-                    || name.split('.').any(|it| it.starts_with("assert") || it == "should")
-                    || starts_with_any(
-                        name,
-                        &[
-                            "t.is",
-                            "t.equal",
-                            "t.deepEqual",
-                            "t.true",
-                            "t.false",
-                            "t.ok",
-                            "t.throws",
-                        ],
-                    )
-            }
-            Go => starts_with_any(name, &["t.Error", "t.Fatal", "t.Fail", "assert", "require."]),
-        }
-    };
-    if starts_with_any(code, &["import ", "from ", "def ", "func ", "function "])
-        && !code.ends_with('}')
-        || code.contains("= require(")
-    {
+/// Counts the assertions on a line of code, less any that plainly can't fail.
+fn assertions(language: &Language, code: &str) -> usize {
+    // A line that ends with a brace may be a whole function, body included.
+    if language.declarations.matches(code) && !code.ends_with('}') {
         return 0;
     }
-    let count = code.split(|c| !is_word(c) && c != '.' && c != '!').filter(is_assertion).count();
-    if count > 0 && has_any(code, &always_true) { count - 1 } else { count }
+    let names = code.split(|c| !is_word_char(c) && c != '.' && c != '!');
+    let count = names.filter(|name| (language.is_assertion)(name)).count();
+    if count > 0 && has_any(code, language.tautologies) { count - 1 } else { count }
 }

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::finding::{Change, Finding, Rule, added, removed};
-use super::suite::{Escape, Kind, Note};
+use super::suite::{Kind, Note};
+use crate::verify::languages::Escape;
 
 pub fn judge(changes: &[Change<Note>]) -> Vec<Finding> {
     let mut found = fewer(changes, Kind::Test, "test");
