@@ -15,6 +15,7 @@ mod schema;
 mod settings;
 mod shared_file;
 mod tables;
+pub mod toolchains;
 
 pub use agent_kinds::AgentKind;
 pub use agents::{Account, Agent, Billing, DEFAULT_AGENT};

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::config::AgentKind;
+use crate::config::toolchains::TOOLCHAINS;
 
 /// The environment, less its empty variables.
 pub type Variables = BTreeMap<String, PathBuf>;
@@ -50,37 +51,6 @@ const START_UP: &str = "~/.profile ~/.bash_profile ~/.bash_login ~/.bash_logout 
     $CARGO_HOME/bin $CARGO_HOME/env $CARGO_HOME/config $CARGO_HOME/config.toml \
     ~/Library/LaunchAgents";
 
-/// The programs that use them, and their directories. Never all of `~/.cache`: shells keep code there.
-const CACHES: [(&str, &str); 17] = [
-    ("cargo", "$CARGO_HOME/registry $CARGO_HOME/git"),
-    ("npm", "~/.npm $npm_config_cache $NPM_CONFIG_CACHE $XDG_CACHE_HOME/node-gyp"),
-    ("corepack", "$XDG_CACHE_HOME/node/corepack"),
-    (
-        "pnpm",
-        "$XDG_DATA_HOME/pnpm/store ~/Library/pnpm/store $PNPM_HOME/store $XDG_CACHE_HOME/pnpm",
-    ),
-    ("yarn", "$XDG_CACHE_HOME/yarn ~/.yarn/berry $YARN_CACHE_FOLDER"),
-    ("bun", "~/.bun/install/cache"),
-    ("deno", "$XDG_CACHE_HOME/deno"),
-    ("python3", "$XDG_CACHE_HOME/pip $PIP_CACHE_DIR"),
-    ("uv", "$XDG_CACHE_HOME/uv $UV_CACHE_DIR"),
-    ("poetry", "$XDG_CACHE_HOME/pypoetry"),
-    ("pre-commit", "$XDG_CACHE_HOME/pre-commit"),
-    ("go", "$GOPATH/pkg $GOMODCACHE $XDG_CACHE_HOME/go-build $GOCACHE"),
-    ("mvn", "~/.m2/repository"),
-    (
-        "gradle",
-        "$GRADLE_USER_HOME/caches $GRADLE_USER_HOME/wrapper $GRADLE_USER_HOME/daemon \
-         $GRADLE_USER_HOME/native $GRADLE_USER_HOME/.tmp",
-    ),
-    ("composer", "$XDG_CACHE_HOME/composer"),
-    ("ccache", "$XDG_CACHE_HOME/ccache $CCACHE_DIR"),
-    ("playwright", "$XDG_CACHE_HOME/ms-playwright"),
-];
-
-/// Cargo locks these while it changes its caches. It must not be let into their directory.
-const CARGO_LOCKS: &str = "$CARGO_HOME/.package-cache $CARGO_HOME/.package-cache-mutate";
-
 pub struct Cache {
     /// Where this is installed, a missing cache is made: from inside, it couldn't be.
     pub program: &'static str,
@@ -89,11 +59,11 @@ pub struct Cache {
 }
 
 pub fn caches(variables: &Variables) -> Vec<Cache> {
-    let directories = CACHES.into_iter().map(|(program, list)| (program, list, false));
+    let lists = TOOLCHAINS.iter().flat_map(|tool| [(tool.program, tool.caches, false), (tool.program, tool.cache_locks, true)]);
     let of_program = |(program, list, is_file)| {
         places(list, variables).map(move |path| Cache { program, path, is_file })
     };
-    directories.chain([("cargo", CARGO_LOCKS, true)]).flat_map(of_program).collect()
+    lists.flat_map(of_program).collect()
 }
 
 /// The files that hold credentials, every agent's login included.

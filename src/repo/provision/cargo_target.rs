@@ -12,10 +12,10 @@ use walkdir::WalkDir;
 
 use super::files::remove;
 
-const MARK: &str = ".rustc_info.json";
+const MARKER_FILE: &str = ".rustc_info.json";
 
-pub fn is_one(folder: &Path) -> bool {
-    folder.join(MARK).is_file()
+pub fn is_cargo_target(folder: &Path) -> bool {
+    folder.join(MARKER_FILE).is_file()
 }
 
 pub fn strip(target: &Path) -> Result<()> {
@@ -32,7 +32,7 @@ fn strip_around(folder: &Path, profiles: &[PathBuf]) -> Result<()> {
     for path in list(folder)? {
         let is_link = path.is_symlink();
         match name(&path) {
-            MARK | "CACHEDIR.TAG" => {}
+            MARKER_FILE | "CACHEDIR.TAG" => {}
             ".fingerprint" if is_profile => {}
             "deps" if is_profile && !is_link => strip_deps(&path)?,
             "build" if is_profile && !is_link => strip_build(&path)?,
@@ -46,8 +46,8 @@ fn strip_around(folder: &Path, profiles: &[PathBuf]) -> Result<()> {
 /// `NAME.d` says what `NAME`, `NAME.*` and `libNAME.*` were built from.
 fn strip_deps(deps: &Path) -> Result<()> {
     let files = list(deps)?;
-    let rules = files.iter().filter(|path| is_rule(path) && !is_of_a_dependency(path));
-    let own: HashSet<&str> = rules.map(|path| stem(path)).collect();
+    let dep_infos = files.iter().filter(|path| is_dep_info(path) && !is_of_a_dependency(path));
+    let own: HashSet<&str> = dep_infos.map(|path| stem(path)).collect();
     let is_own = |path: &&PathBuf| {
         own.contains(stem(path))
             || stem(path).strip_prefix("lib").is_some_and(|it| own.contains(it))
@@ -60,22 +60,22 @@ fn strip_build(build: &Path) -> Result<()> {
     let folders = list(build)?;
     let mut is_dependency = HashMap::new();
     for folder in &folders {
-        for rule in list(folder).into_iter().flatten().filter(|path| is_rule(path)) {
-            *is_dependency.entry(package(folder)).or_insert(true) &= is_of_a_dependency(&rule);
+        for dep_info in list(folder).into_iter().flatten().filter(|path| is_dep_info(path)) {
+            *is_dependency.entry(package(folder)).or_insert(true) &= is_of_a_dependency(&dep_info);
         }
     }
     let may_be_own = |folder: &&PathBuf| is_dependency.get(package(folder)) != Some(&true);
     folders.iter().filter(may_be_own).try_for_each(|folder| remove(folder))
 }
 
-fn is_rule(path: &Path) -> bool {
+fn is_dep_info(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "d")
 }
 
 /// Cargo gives rustc the workspace's sources by relative paths, and all others by absolute ones. The
-/// rule that rustc writes for make ends with a line `SOURCE:` for each.
-fn is_of_a_dependency(rule: &Path) -> bool {
-    fs::read_to_string(rule).is_ok_and(|text| {
+/// dep_info that rustc writes for make ends with a line `SOURCE:` for each.
+fn is_of_a_dependency(dep_info: &Path) -> bool {
+    fs::read_to_string(dep_info).is_ok_and(|text| {
         let mut sources = text.lines().filter(|line| line.ends_with(':') && !line.starts_with('#'));
         sources.next().is_some_and(|root| root.starts_with('/'))
     })
@@ -106,7 +106,7 @@ mod tests {
         let theirs = "/t/x.d: /registry/dep/lib.rs\n\n/registry/dep/lib.rs:\n";
         let ours = "/t/x.d: src/lib.rs /t/out/gen.rs\n\nsrc/lib.rs:\n/t/out/gen.rs:\n";
         let kept = [
-            (MARK, ""),
+            (MARKER_FILE, ""),
             ("debug/.fingerprint/dep-1/lib-dep", ""),
             ("debug/build/dep-2/build_script_build-2.d", theirs),
             ("debug/build/dep-3/out/gen.rs", ""),

@@ -48,7 +48,7 @@ pub fn for_room(store: &Store, checkout: &Path, top: &Path) -> Vec<(&'static str
         }
         let entry = |path: PathBuf| match in_room(&path) {
             // The person's own stays behind the room's, which may have no such environment.
-            Some(own) if name == "PATH" && path.parent().is_some_and(venv::is_one) => {
+            Some(own) if name == "PATH" && path.parent().is_some_and(venv::is_virtualenv) => {
                 vec![own, path]
             }
             Some(own) if name != "PATH" => vec![own],

@@ -7,42 +7,8 @@ use std::path::{Path, PathBuf};
 use glob::Pattern;
 
 use crate::config::Project;
+use crate::config::toolchains::{NODE_MODULES, TOOLCHAINS, Toolchain};
 use crate::util::text;
-
-/// A lock file, and the install that changes nothing in it.
-struct Install {
-    lock: &'static str,
-    command: &'static str,
-    /// The directory that it fills, and may first empty.
-    into: &'static str,
-}
-
-const INSTALLS: [Install; 5] = [
-    Install { lock: "pnpm-lock.yaml", command: "pnpm install --frozen-lockfile", into: NODE },
-    Install { lock: "package-lock.json", command: "npm ci", into: NODE },
-    Install { lock: "npm-shrinkwrap.json", command: "npm ci", into: NODE },
-    Install { lock: "yarn.lock", command: "yarn install --frozen-lockfile", into: NODE },
-    Install { lock: "uv.lock", command: "uv sync --frozen", into: PYTHON },
-];
-pub const NODE: &str = "node_modules";
-const PYTHON: &str = ".venv";
-
-/// A project's own set-up is also run again when one of these changes. Each has the install that a
-/// person would run, unless their next build does that.
-const OTHER_LOCKS: [(&str, Option<&str>); 7] = [
-    ("bun.lock", Some("bun install")),
-    ("Cargo.lock", None),
-    ("composer.lock", Some("composer install")),
-    ("Gemfile.lock", Some("bundle install")),
-    ("go.sum", None),
-    ("poetry.lock", Some("poetry install")),
-    ("requirements.txt", Some("pip install -r requirements.txt")),
-];
-
-/// Besides lock files, these say what to install, in whichever folder they are.
-const MANIFESTS: &str = "*.lock *constraints*.txt *requirements*.in *requirements*.txt .npmrc Gemfile \
-    Pipfile composer.json environment.yml package.json patches/* pnpm-workspace.yaml pyproject.toml \
-    requirements/* setup.cfg setup.py";
 
 /// A program, and the file that it reads unasked.
 const RUNNERS: [(&str, &str); 2] = [("just", "justfile"), ("make", "makefile")];
@@ -52,8 +18,7 @@ const NPM_IN_PLACE: &str = "npm install --no-save --no-audit --no-fund && npm re
 
 /// What brings a checkout up to date with the lock file of this name.
 pub fn install_for(lock: &str) -> Option<&'static str> {
-    let ours = INSTALLS.iter().map(|install| (install.lock, Some(install.command)));
-    ours.chain(OTHER_LOCKS).find(|(name, _)| *name == lock)?.1
+    TOOLCHAINS.iter().find(|tool| tool.locks().any(|name| name == lock))?.install
 }
 
 /// The project's own, or else one install for JavaScript and one for Python, each from the lock
@@ -64,20 +29,22 @@ pub fn commands(settings: &Project, top: &Path, subdir: &Path) -> Vec<String> {
     }
     let nearest = |into: &str| {
         subdir.ancestors().find_map(|dir| {
-            let mut installs = INSTALLS.iter().filter(|install| install.into == into);
-            let Install { command, .. } =
-                installs.find(|install| top.join(dir).join(install.lock).exists())?;
+            let is_used = |tool: &&Toolchain| tool.locks().any(|it| top.join(dir).join(it).exists());
+            let mut tools = TOOLCHAINS.iter().filter(|tool| tool.installs_into == Some(into));
+            let command = tools.find(is_used)?.install?;
             Some(match dir.to_string_lossy() {
-                name if name.is_empty() => (*command).to_owned(),
+                name if name.is_empty() => command.to_owned(),
                 name => format!("cd ./{} && {command}", text::shell_word(&name)),
             })
         })
     };
-    [NODE, PYTHON].into_iter().filter_map(nearest).collect()
+    let mut seen = HashSet::new();
+    let directories = TOOLCHAINS.iter().filter_map(|tool| tool.installs_into);
+    directories.filter(|directory| seen.insert(*directory)).filter_map(nearest).collect()
 }
 
 fn lock_names() -> impl Iterator<Item = &'static str> {
-    INSTALLS.iter().map(|install| install.lock).chain(OTHER_LOCKS.map(|(name, _)| name))
+    TOOLCHAINS.iter().flat_map(Toolchain::locks)
 }
 
 /// Where a lock file may be, in `subdir` and in each directory above it.
@@ -96,7 +63,8 @@ pub fn inputs(commands: &[String], mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
             named.insert(file.to_owned());
         }
     }
-    let known = lock_names().chain(MANIFESTS.split(' '));
+    let manifests = TOOLCHAINS.iter().flat_map(|tool| tool.manifests.split_whitespace());
+    let known = lock_names().chain(manifests).chain(["*.lock"]);
     let known: Vec<Pattern> = known.flat_map(Pattern::new).collect();
     paths.retain(|path| {
         let name = Path::new(path.file_name().unwrap_or_default());
@@ -125,7 +93,7 @@ pub fn recipe(commands: &[String], top: &Path, subdir: &Path, tracked: &[PathBuf
 
 /// Our own `commands`, for a room that has `inherited` what they installed by the same recipe.
 pub fn in_warm_room(commands: &[String], settings: &Project, inherited: &[PathBuf]) -> Vec<String> {
-    let has_modules = settings.setup.is_none() && inherited.iter().any(|it| it.ends_with(NODE));
+    let has_modules = settings.setup.is_none() && inherited.iter().any(|it| it.ends_with(NODE_MODULES));
     let in_place = |line: &String| match line.strip_suffix("npm ci").filter(|_| has_modules) {
         Some(start) => format!("{start}{NPM_IN_PLACE}"),
         None => line.clone(),
@@ -135,8 +103,9 @@ pub fn in_warm_room(commands: &[String], settings: &Project, inherited: &[PathBu
 
 /// Whether one of `commands` is an install that fills a directory of this name.
 pub fn fills(commands: &[String], directory: &Path) -> bool {
-    let runs = |install: &Install| commands.iter().any(|line| line.contains(install.command));
-    INSTALLS.iter().any(|install| directory.ends_with(install.into) && runs(install))
+    let runs = |install| commands.iter().any(|line| line.contains(install));
+    let mut installs = TOOLCHAINS.iter().filter_map(|tool| tool.installs_into.zip(tool.install));
+    installs.any(|(into, install)| directory.ends_with(into) && runs(install))
 }
 
 /// Whether `commands` make this virtual environment themselves. `uv venv` refuses one that is there.

@@ -16,8 +16,8 @@ use walkdir::{DirEntry, WalkDir};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::files::remove;
-use super::installs::NODE;
 use super::{cargo_target, venv};
+use crate::config::toolchains::NODE_MODULES;
 
 /// What tools write into an install as they run.
 const NODE_CACHES: [&str; 4] = [".cache", ".vite", ".vite-temp", ".vitest"];
@@ -27,12 +27,12 @@ const PYTHON_CACHE: &str = "__pycache__";
 const LARGEST: u64 = 256 << 20;
 
 fn is_install(path: &Path) -> bool {
-    path.ends_with(NODE) || venv::is_one(path)
+    path.ends_with(NODE_MODULES) || venv::is_virtualenv(path)
 }
 
 /// Another tool's `target`, such as Maven's, keeps the products of sources that have been removed.
 fn is_cache(path: &Path) -> bool {
-    (cargo_target::is_one(path) || path.join("CACHEDIR.TAG").is_file()) && !is_install(path)
+    (cargo_target::is_cargo_target(path) || path.join("CACHEDIR.TAG").is_file()) && !is_install(path)
 }
 
 /// The outermost real directories of one kind that hold any of `paths`, below `top`.
@@ -91,13 +91,13 @@ fn digest(install: &Path) -> String {
 
 /// Takes out of `folder` what must not leave the room at `top`. False if it can't leave at all.
 pub fn make_movable(folder: &Path, top: &Path) -> Result<bool> {
-    if venv::is_one(folder) {
+    if venv::is_virtualenv(folder) {
         return Ok(true);
     }
-    if cargo_target::is_one(folder) {
+    if cargo_target::is_cargo_target(folder) {
         return cargo_target::strip(folder).map(|()| true);
     }
-    if folder.ends_with(NODE) {
+    if folder.ends_with(NODE_MODULES) {
         NODE_CACHES.iter().try_for_each(|name| remove(&folder.join(name)))?;
     }
     Ok(!mentions(folder, top))

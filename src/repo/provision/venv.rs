@@ -20,14 +20,17 @@ const LONGEST_SHEBANG: usize = 255;
 /// Scripts and the files of editable installs are small; programs in `bin` may not be.
 const LARGEST: u64 = 1 << 20;
 
-pub fn is_one(path: &Path) -> bool {
+// FOLLOW-UP: call `is_virtualenv` in the rest of this folder, and delete the alias.
+pub use is_virtualenv as is_one;
+
+pub fn is_virtualenv(path: &Path) -> bool {
     path.join("pyvenv.cfg").is_file()
 }
 
 /// The environments in `checkout` that a job's commands would find on PATH, relative to it.
 pub fn on_path(checkout: &Path) -> Vec<PathBuf> {
     let inside = |bin: PathBuf| {
-        let environment = bin.parent().filter(|it| is_one(it))?;
+        let environment = bin.parent().filter(|it| is_virtualenv(it))?;
         Some(below(environment, checkout)?.to_owned())
     };
     env::split_paths(&env::var_os("PATH").unwrap_or_default()).filter_map(inside).collect()
@@ -38,7 +41,7 @@ pub fn imported_from(checkout: &Path) -> BTreeSet<PathBuf> {
     let bins: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     let environments = bins.iter().filter_map(|bin| bin.parent());
     let outside = environments.filter(|it| {
-        (is_one(it) || it.join("conda-meta").is_dir()) && below(it, checkout).is_none()
+        (is_virtualenv(it) || it.join("conda-meta").is_dir()) && below(it, checkout).is_none()
     });
     let mut found = BTreeSet::new();
     for environment in outside {
