@@ -26,11 +26,9 @@ pub fn for_room(store: &Store, checkout: &Path, top: &Path) -> Vec<(&'static str
     let build = build_directory(store, top);
     let is_shared =
         |name: &&str| env::var_os(name).is_some_and(|it| !crate::config::is_inside(Path::new(&it)));
-    let cargo_config = cargo_config(top);
+    let cargo_configs = cargo_configs(top);
     for (names, key) in CARGO {
-        if names.iter().any(is_shared)
-            || cargo_config.lines().any(|line| line.trim().starts_with(key))
-        {
+        if names.iter().any(is_shared) || cargo_configs.iter().any(|text| sets_build_key(text, key)) {
             variables.push((names[0], build.clone().into()));
         }
     }
@@ -61,10 +59,37 @@ pub fn for_room(store: &Store, checkout: &Path, top: &Path) -> Vec<(&'static str
 }
 
 /// The config files that Cargo reads for every room alike.
-fn cargo_config(top: &Path) -> String {
+fn cargo_configs(top: &Path) -> Vec<String> {
     let own =
         env::var_os("CARGO_HOME").map(PathBuf::from).or(home().ok().map(|it| it.join(".cargo")));
     let folders = top.ancestors().skip(1).map(|above| above.join(".cargo")).chain(own);
     let files = folders.flat_map(|folder| ["config.toml", "config"].map(|name| folder.join(name)));
-    files.filter_map(|file| fs::read_to_string(file).ok()).collect::<Vec<_>>().join("\n")
+    files.filter_map(|file| fs::read_to_string(file).ok()).collect()
+}
+
+/// Whether a Cargo config sets `build.KEY`. Cargo itself reports a config that isn't valid TOML.
+fn sets_build_key(config: &str, key: &str) -> bool {
+    let config = config.parse::<toml::Table>().unwrap_or_default();
+    config.get("build").is_some_and(|build| build.get(key).is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cargos_target_directory_is_found_in_every_spelling() {
+        for (config, is_set) in [
+            ("[build]\ntarget-dir = '/shared'", true),
+            ("build.target-dir = '/shared'", true),
+            ("build = { jobs = 2, target-dir = '/shared' }", true),
+            ("[build]\n'target-dir' = '/shared'", true),
+            ("[build]\nbuild-dir = '/shared'\n# target-dir = '/shared'", false),
+            ("[alias]\ntarget-dir = 'metadata'", false),
+            ("build = 1", false),
+            ("[build", false),
+        ] {
+            assert_eq!(sets_build_key(config, "target-dir"), is_set, "{config}");
+        }
+    }
 }
