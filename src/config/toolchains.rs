@@ -23,7 +23,15 @@ pub struct Toolchain {
 }
 
 const fn caching(program: &'static str, caches: &'static str) -> Toolchain {
-    Toolchain { program, locks: "", install: None, installs_into: None, manifests: "", caches, cache_locks: "" }
+    Toolchain {
+        program,
+        locks: "",
+        install: None,
+        installs_into: None,
+        manifests: "",
+        caches,
+        cache_locks: "",
+    }
 }
 
 pub const TOOLCHAINS: &[Toolchain] = &[
@@ -32,7 +40,10 @@ pub const TOOLCHAINS: &[Toolchain] = &[
         install: Some("pnpm install --frozen-lockfile"),
         installs_into: Some(NODE_MODULES),
         manifests: "pnpm-workspace.yaml patches/*",
-        ..caching("pnpm", "$XDG_DATA_HOME/pnpm/store ~/Library/pnpm/store $PNPM_HOME/store $XDG_CACHE_HOME/pnpm")
+        ..caching(
+            "pnpm",
+            "$XDG_DATA_HOME/pnpm/store ~/Library/pnpm/store $PNPM_HOME/store $XDG_CACHE_HOME/pnpm",
+        )
     },
     Toolchain {
         locks: "package-lock.json npm-shrinkwrap.json",
@@ -53,7 +64,11 @@ pub const TOOLCHAINS: &[Toolchain] = &[
         installs_into: Some(".venv"),
         ..caching("uv", "$XDG_CACHE_HOME/uv $UV_CACHE_DIR")
     },
-    Toolchain { locks: "bun.lock", install: Some("bun install"), ..caching("bun", "~/.bun/install/cache") },
+    Toolchain {
+        locks: "bun.lock",
+        install: Some("bun install"),
+        ..caching("bun", "~/.bun/install/cache")
+    },
     Toolchain {
         locks: "Cargo.lock",
         cache_locks: "$CARGO_HOME/.package-cache $CARGO_HOME/.package-cache-mutate",
@@ -65,9 +80,21 @@ pub const TOOLCHAINS: &[Toolchain] = &[
         manifests: "composer.json",
         ..caching("composer", "$XDG_CACHE_HOME/composer")
     },
-    Toolchain { locks: "Gemfile.lock", install: Some("bundle install"), manifests: "Gemfile", ..caching("bundle", "") },
-    Toolchain { locks: "go.sum", ..caching("go", "$GOPATH/pkg $GOMODCACHE $XDG_CACHE_HOME/go-build $GOCACHE") },
-    Toolchain { locks: "poetry.lock", install: Some("poetry install"), ..caching("poetry", "$XDG_CACHE_HOME/pypoetry") },
+    Toolchain {
+        locks: "Gemfile.lock",
+        install: Some("bundle install"),
+        manifests: "Gemfile",
+        ..caching("bundle", "")
+    },
+    Toolchain {
+        locks: "go.sum",
+        ..caching("go", "$GOPATH/pkg $GOMODCACHE $XDG_CACHE_HOME/go-build $GOCACHE")
+    },
+    Toolchain {
+        locks: "poetry.lock",
+        install: Some("poetry install"),
+        ..caching("poetry", "$XDG_CACHE_HOME/pypoetry")
+    },
     Toolchain {
         locks: "requirements.txt",
         install: Some("pip install -r requirements.txt"),

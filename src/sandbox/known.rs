@@ -59,7 +59,9 @@ pub struct Cache {
 }
 
 pub fn caches(variables: &Variables) -> Vec<Cache> {
-    let lists = TOOLCHAINS.iter().flat_map(|tool| [(tool.program, tool.caches, false), (tool.program, tool.cache_locks, true)]);
+    let lists = TOOLCHAINS.iter().flat_map(|tool| {
+        [(tool.program, tool.caches, false), (tool.program, tool.cache_locks, true)]
+    });
     let of_program = |(program, list, is_file)| {
         places(list, variables).map(move |path| Cache { program, path, is_file })
     };

@@ -28,7 +28,8 @@ pub fn for_room(store: &Store, checkout: &Path, top: &Path) -> Vec<(&'static str
         |name: &&str| env::var_os(name).is_some_and(|it| !crate::config::is_inside(Path::new(&it)));
     let cargo_configs = cargo_configs(top);
     for (names, key) in CARGO {
-        if names.iter().any(is_shared) || cargo_configs.iter().any(|text| sets_build_key(text, key)) {
+        if names.iter().any(is_shared) || cargo_configs.iter().any(|text| sets_build_key(text, key))
+        {
             variables.push((names[0], build.clone().into()));
         }
     }

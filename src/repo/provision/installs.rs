@@ -10,6 +10,9 @@ use crate::config::Project;
 use crate::config::toolchains::{NODE_MODULES, TOOLCHAINS, Toolchain};
 use crate::util::text;
 
+// FOLLOW-UP: import `NODE_MODULES` in share.rs, and delete this.
+pub const NODE: &str = NODE_MODULES;
+
 /// A program, and the file that it reads unasked.
 const RUNNERS: [(&str, &str); 2] = [("just", "justfile"), ("make", "makefile")];
 
@@ -29,7 +32,8 @@ pub fn commands(settings: &Project, top: &Path, subdir: &Path) -> Vec<String> {
     }
     let nearest = |into: &str| {
         subdir.ancestors().find_map(|dir| {
-            let is_used = |tool: &&Toolchain| tool.locks().any(|it| top.join(dir).join(it).exists());
+            let is_used =
+                |tool: &&Toolchain| tool.locks().any(|it| top.join(dir).join(it).exists());
             let mut tools = TOOLCHAINS.iter().filter(|tool| tool.installs_into == Some(into));
             let command = tools.find(is_used)?.install?;
             Some(match dir.to_string_lossy() {
@@ -93,7 +97,8 @@ pub fn recipe(commands: &[String], top: &Path, subdir: &Path, tracked: &[PathBuf
 
 /// Our own `commands`, for a room that has `inherited` what they installed by the same recipe.
 pub fn in_warm_room(commands: &[String], settings: &Project, inherited: &[PathBuf]) -> Vec<String> {
-    let has_modules = settings.setup.is_none() && inherited.iter().any(|it| it.ends_with(NODE_MODULES));
+    let has_modules =
+        settings.setup.is_none() && inherited.iter().any(|it| it.ends_with(NODE_MODULES));
     let in_place = |line: &String| match line.strip_suffix("npm ci").filter(|_| has_modules) {
         Some(start) => format!("{start}{NPM_IN_PLACE}"),
         None => line.clone(),

@@ -32,7 +32,8 @@ fn is_install(path: &Path) -> bool {
 
 /// Another tool's `target`, such as Maven's, keeps the products of sources that have been removed.
 fn is_cache(path: &Path) -> bool {
-    (cargo_target::is_cargo_target(path) || path.join("CACHEDIR.TAG").is_file()) && !is_install(path)
+    (cargo_target::is_cargo_target(path) || path.join("CACHEDIR.TAG").is_file())
+        && !is_install(path)
 }
 
 /// The outermost real directories of one kind that hold any of `paths`, below `top`.

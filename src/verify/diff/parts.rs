@@ -42,9 +42,8 @@ pub fn part(it: &Versions, tests: &TestPaths, gate: &[String], is_flagged: bool)
 fn is_runner(it: &Versions, gate: &[String]) -> bool {
     let name = paths::name(it.file);
     let before = it.before.unwrap_or_default();
-    let is_about_tests = |line: &&str| {
-        line.contains("test") || runners::all().any(|it| has_any(line, it.keywords))
-    };
+    let is_about_tests =
+        |line: &&str| line.contains("test") || runners::all().any(|it| has_any(line, it.keywords));
     let test_lines = |text: &str| -> Vec<String> {
         let lines = text.lines().filter(is_about_tests);
         lines.map(|line| line.trim().trim_end_matches(',').to_owned()).collect()
@@ -53,7 +52,9 @@ fn is_runner(it: &Versions, gate: &[String]) -> bool {
     let is_task_file = matches!(name, "Makefile" | "justfile");
     match counted.or(is_task_file.then_some(RunnerChange::TestLines)) {
         Some(RunnerChange::Always) => true,
-        Some(RunnerChange::TestLines) => it.before.is_some() && test_lines(before) != test_lines(it.after),
+        Some(RunnerChange::TestLines) => {
+            it.before.is_some() && test_lines(before) != test_lines(it.after)
+        }
         Some(RunnerChange::When(counts)) => counts(it),
         // A program that the gate runs may be the very thing that the task is about.
         None => {
@@ -123,6 +124,9 @@ mod tests {
     fn rust_tests_come_apart_from_the_source_wherever_they_stand() {
         let tests = "#[ignore]\n#[test]\nfn t()\n{ f(\"}\"); }\n#[cfg(test)]\nmod tests {\n    fn a() {}\n}\n";
         let text = format!("#[inline]\nfn f() {{\n}}\n{tests}fn g() {{}}\n");
-        assert_eq!(split_tests("a.rs", &text), ("#[inline]\nfn f() {\n}\nfn g() {}\n".into(), tests.into()));
+        assert_eq!(
+            split_tests("a.rs", &text),
+            ("#[inline]\nfn f() {\n}\nfn g() {}\n".into(), tests.into())
+        );
     }
 }

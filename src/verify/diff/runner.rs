@@ -7,7 +7,9 @@ use super::finding::{Change, Finding, Rule, added};
 use super::paths;
 use crate::verify::languages::pattern::Match::{self, Any, Ends, Has, Is};
 use crate::verify::languages::pattern::{first_match, starts_with_any};
-use crate::verify::languages::runners::{self, Effect, FILTERED_TESTS, IGNORED_TESTS, IGNORES_STATUS, SettingsFile};
+use crate::verify::languages::runners::{
+    self, Effect, FILTERED_TESTS, IGNORED_TESTS, IGNORES_STATUS, SettingsFile,
+};
 
 #[derive(Clone)]
 pub struct Setting {
@@ -34,7 +36,10 @@ const SCRIPTS: &[SettingsFile] = &[
             (Effect::Alters, Match::With(hides_failure)),
         ],
     },
-    SettingsFile::named(SCRIPT, &[(Effect::Forces, IGNORED_TESTS), (Effect::Excludes, FILTERED_TESTS)]),
+    SettingsFile::named(
+        SCRIPT,
+        &[(Effect::Forces, IGNORED_TESTS), (Effect::Excludes, FILTERED_TESTS)],
+    ),
 ];
 
 fn hides_failure(line: &str) -> bool {

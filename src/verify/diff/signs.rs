@@ -54,7 +54,8 @@ pub fn scan(file: &str, before: &str, after: &str) -> Vec<(usize, Sign)> {
             LoadTime::Anywhere => !is_program,
             LoadTime::InFunction(start) => head.starts_with(start),
         };
-        let exits = || has_any(line.code, &["exit(0)", "Exit(0)"]) || has_any(line.code, known.exits);
+        let exits =
+            || has_any(line.code, &["exit(0)", "Exit(0)"]) || has_any(line.code, known.exits);
         // A program in one language may be tested from another.
         let detects_tests = || all_signs().any(|signs| has_any(line.text, signs.test_detectors));
         let sign = if equals_everything(near, known) {

@@ -37,7 +37,8 @@ pub fn scan(file: &str, text: &str, paths: &TestPaths) -> Vec<Note> {
         waiting: Vec::new(),
         scope: Scope::default(),
     };
-    for (line, (code, text)) in (1..).zip(language.syntax.code_only(text).lines().zip(text.lines())) {
+    for (line, (code, text)) in (1..).zip(language.syntax.code_only(text).lines().zip(text.lines()))
+    {
         scanner.read(line, code, text);
     }
     scanner.notes
@@ -84,8 +85,12 @@ impl Scanner {
         let name = (self.language.test_name)(CodeLine { code, text, indent }, &mut self.scope);
         if let Some(name) = name.filter(|_| self.role != Role::Helper) {
             self.notes.push(Note { line, kind: Kind::Test, text: name.into() });
-            self.open =
-                Some(OpenTest { name: name.into(), indent, body_indent: None, has_asserted: false });
+            self.open = Some(OpenTest {
+                name: name.into(),
+                indent,
+                body_indent: None,
+                has_asserted: false,
+            });
         }
         let is_source = self.role == Role::Inline && !self.scope.has_inline_tests;
         let assertions = if is_source { 0 } else { assertions(self.language, code) };

@@ -14,7 +14,9 @@ pub const GO: Language = Language {
     source_names: &[],
     split_tests: None,
     test_name,
-    is_assertion: |name| starts_with_any(name, &["t.Error", "t.Fatal", "t.Fail", "assert", "require."]),
+    is_assertion: |name| {
+        starts_with_any(name, &["t.Error", "t.Fatal", "t.Fail", "assert", "require."])
+    },
     declarations: Starts(&["import ", "func "]),
     tautologies: &["assert(true", "|| true"],
     returns: &["return"],
@@ -34,7 +36,10 @@ pub const GO: Language = Language {
         interpreters: &[],
         keywords: &[],
         manifests: &["go.mod", "go.sum"],
-        settings: &[SettingsFile::named(Ends(&["_test.go"]), &[(Effect::Forces, Is(&["os.Exit(0)"]))])],
+        settings: &[SettingsFile::named(
+            Ends(&["_test.go"]),
+            &[(Effect::Forces, Is(&["os.Exit(0)"]))],
+        )],
         files: &[(RunnerChange::When(adds_entry_point), Ends(&["_test.go"]))],
     },
 };

@@ -54,7 +54,13 @@ pub const JAVASCRIPT: Language = Language {
         excluding_flags: &["--invert", "--passWithNoTests"],
         interpreters: &["node"],
         keywords: &["jest", "mocha"],
-        manifests: &["package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock"],
+        manifests: &[
+            "package.json",
+            "package-lock.json",
+            "npm-shrinkwrap.json",
+            "pnpm-lock.yaml",
+            "yarn.lock",
+        ],
         settings: &[
             PACKAGE,
             CONFIG,
@@ -74,7 +80,13 @@ pub const JAVASCRIPT: Language = Language {
     },
 };
 
-const EXCLUDING_KEYS: Match = Has(&["testPathIgnorePatterns", "testNamePattern", "testIgnore", "passWithNoTests", "--test-name-pattern"]);
+const EXCLUDING_KEYS: Match = Has(&[
+    "testPathIgnorePatterns",
+    "testNamePattern",
+    "testIgnore",
+    "passWithNoTests",
+    "--test-name-pattern",
+]);
 const LOCATING_KEYS: Match = Has(&["testMatch", "testRegex"]);
 
 const PACKAGE: SettingsFile = SettingsFile::named(

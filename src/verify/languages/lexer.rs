@@ -70,7 +70,8 @@ impl Syntax {
 
     fn span(&self, text: &str, at: usize) -> Option<Span> {
         let (before, rest) = text.split_at(at);
-        let comment = |length: Option<usize>| Span { length: length.unwrap_or(rest.len()), quote: 0 };
+        let comment =
+            |length: Option<usize>| Span { length: length.unwrap_or(rest.len()), quote: 0 };
         if rest.starts_with(self.line_comment) {
             return Some(comment(rest.find('\n')));
         }
@@ -104,4 +105,3 @@ pub fn string(rest: &str, opener: usize, closer: &str, ends: StringEnd) -> Span 
     }
     Span { length: bytes.len(), quote: 0 }
 }
-

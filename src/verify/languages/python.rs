@@ -32,7 +32,10 @@ pub const PYTHON: Language = Language {
     tautologies: &["assert True", "assertTrue(True)", " or True"],
     returns: &["return", "return None"],
     escapes: &[
-        (Escape::Skip, Has(&["mark.skip", "pytest.skip(", "unittest.skip", "skipTest(", "SkipTest"])),
+        (
+            Escape::Skip,
+            Has(&["mark.skip", "pytest.skip(", "unittest.skip", "skipTest(", "SkipTest"]),
+        ),
         (Escape::Skip, Starts(&["@skip", "__test__ = False"])),
         (Escape::ExpectedFailure, Has(&[".xfail", "expectedFailure"])),
         (Escape::Swallow, Starts(&["except:", "except Exception", "except BaseException"])),
@@ -50,7 +53,15 @@ pub const PYTHON: Language = Language {
     },
     runners: Runners {
         commands: &["pytest", "unittest"],
-        excluding_flags: &["--deselect", "--ignore=", "--ignore ", "--ignore-glob", "--collect-only", "-k ", "\"-k\""],
+        excluding_flags: &[
+            "--deselect",
+            "--ignore=",
+            "--ignore ",
+            "--ignore-glob",
+            "--collect-only",
+            "-k ",
+            "\"-k\"",
+        ],
         interpreters: &["python", "python3"],
         keywords: &["addopts"],
         manifests: &["pyproject.toml", "setup.cfg", "uv.lock", "poetry.lock"],
@@ -89,7 +100,10 @@ const CONFIG: SettingsFile = SettingsFile::named(
     ],
 );
 
-fn test_name<'a>(CodeLine { code, indent, .. }: CodeLine<'a>, scope: &mut Scope) -> Option<&'a str> {
+fn test_name<'a>(
+    CodeLine { code, indent, .. }: CodeLine<'a>,
+    scope: &mut Scope,
+) -> Option<&'a str> {
     if indent == 0 && !code.starts_with([')', '"', '\'']) {
         scope.is_uncollected = code.starts_with("class ") && !has_any(code, &["Test", "("]);
     }

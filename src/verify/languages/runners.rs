@@ -66,7 +66,8 @@ pub struct Versions<'a> {
 }
 
 /// Shell that discards a command's exit status.
-pub const IGNORES_STATUS: &[&str] = &["|| true", "||true", "|| :", "|| exit 0", "; true", "; exit 0"];
+pub const IGNORES_STATUS: &[&str] =
+    &["|| true", "||true", "|| :", "|| exit 0", "; true", "; exit 0"];
 
 /// A shell command that runs tests and discards the result.
 pub const IGNORED_TESTS: Match = Match::All(&[Match::With(runs_tests), Match::Has(IGNORES_STATUS)]);

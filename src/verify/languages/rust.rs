@@ -67,7 +67,8 @@ fn literal(before: &str, rest: &str) -> Option<Span> {
 fn test_name<'a>(CodeLine { code, .. }: CodeLine<'a>, scope: &mut Scope) -> Option<&'a str> {
     let attribute = code.strip_prefix("#[").and_then(|it| it.split(['(', ']']).next());
     scope.is_marked |= attribute.is_some_and(|it| it.ends_with("test") || it == "test_case");
-    scope.has_inline_tests |= scope.is_marked || code.starts_with("mod test") && code.ends_with('{');
+    scope.has_inline_tests |=
+        scope.is_marked || code.starts_with("mod test") && code.ends_with('{');
     let name = first_word(code.split_once("fn ")?.1);
     std::mem::take(&mut scope.is_marked).then_some(name)
 }
@@ -103,4 +104,3 @@ fn split_tests(text: &str) -> SourceAndTests {
     }
     (source + &attributes, tests)
 }
-
