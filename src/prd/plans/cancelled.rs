@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+use super::markdown::strikethroughs;
 use super::outline::{Outline, pattern};
 use super::plan::State;
 use crate::prd::heading::{Section, bare};
@@ -20,18 +21,33 @@ pub enum Dash {
 /// Headings that mean what "Out of scope" does, as they are folded.
 const NOT_TO_DO: [&str; 6] = ["canceled", "cancelled", "nongoals", "notdoing", "wontdo", "wontfix"];
 
-/// A number and labels may come before the stroke, and a remark after it.
-static STRUCK: LazyLock<Regex> = LazyLock::new(|| {
-    let label = r"(?:[^\s~]*\d[^\s~]*|[*`]*\[[^\]]*\][*`]*)\s+";
-    pattern(&format!(r"^(?:{label})*[*_]*~~(?:.+~~[*_.]*\s*(?:$|[(:–—-])|(?:T-?)?\d[\d.]*~~)"))
-});
+/// Ids and labels, such as `T001 [P] `, then any opening emphasis.
+static LABELS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:(?:\S*\d\S*|[*`]*\[[^\]]*\][*`]*)\s+)*[*_]*$"));
+static STRUCK_ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"^~~(?:T-?)?\d[\d.]*~~$"));
 
 pub fn struck_out() -> State {
     State::Aside("struck out".into())
 }
 
-pub fn is_struck(words: &str) -> bool {
-    words.contains("~~") && STRUCK.is_match(words)
+/// Whether a title is struck through as a whole, or its id is. Labels may come before the stroke
+/// and a remark after it, but `~~Lose~~ Keep` is only a correction.
+pub fn is_struck(title: &str) -> bool {
+    if !title.contains("~~") {
+        return false;
+    }
+    // Markdown allows no space before the closing tildes, but people type one.
+    let title = title.strip_suffix(" ~~").map_or(title.to_owned(), |start| format!("{start}~~"));
+    let spans: Vec<_> = strikethroughs(&title).collect();
+    let ends_title = |end: usize| {
+        let rest = title[end..].trim_start_matches(['*', '_', '.']).trim_start();
+        rest.is_empty() || rest.starts_with(['(', ':', '–', '—', '-'])
+    };
+    spans.first().is_some_and(|first| {
+        LABELS.is_match(&title[..first.start])
+            && (STRUCK_ID.is_match(&title[first.clone()])
+                || spans.iter().any(|span| ends_title(span.end)))
+    })
 }
 
 pub fn state_of_section(outline: &Outline, section: usize) -> State {

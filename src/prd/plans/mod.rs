@@ -12,6 +12,7 @@ mod github;
 mod json;
 mod keys;
 mod link;
+mod markdown;
 mod named_files;
 mod numbered;
 mod outline;

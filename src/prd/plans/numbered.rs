@@ -12,11 +12,11 @@ use serde_json::Value;
 use super::cancelled::{Dash, states};
 use super::json;
 use super::keys::identity_of;
+use super::markdown::Syntax;
 use super::outline::{Checkbox, Outline, pattern};
 use super::passed_over;
 use super::plan::{Item, Plan, Source, State, Turn, paragraphs};
 use crate::prd::Spec;
-use crate::prd::markdown::Role;
 use crate::util::text::clip;
 
 pub const KIRO_DOCUMENTS: &[&str] = &["requirements.md", "bugfix.md", "design.md"];
@@ -152,7 +152,7 @@ pub fn read(source: &Source, dash: Dash) -> Result<Plan> {
 
 /// Each task's wave, from a code block that holds `{"waves": [{"tasks": ["1.1", "2.1"]}]}`.
 fn waves(outline: &Outline) -> HashMap<String, usize> {
-    let blocks = outline.lines.split(|line| !matches!(line.role, Role::Code { .. }));
+    let blocks = outline.lines.split(|line| line.syntax != Syntax::Code);
     let mut graphs = blocks.filter_map(|block| {
         let text: String = block.iter().map(|line| line.text).collect();
         serde_json::from_str::<Value>(&text).ok()?.get("waves")?.as_array().cloned()

@@ -6,11 +6,12 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use regex_lite::Regex;
+use regex_lite::{Captures, Regex};
 
+use super::markdown::{self, PlanLine, Syntax, after_bullet, indent_of};
 use super::plan::{Plan, Source, labelled, paragraphs};
 use crate::prd::front::Document;
-use crate::prd::markdown::{self, Line, Role};
+use crate::prd::markdown::trimmed;
 use crate::util::error::refusal;
 use crate::util::text::{clip, one_line};
 
@@ -29,13 +30,21 @@ pub fn pattern(source: &str) -> Regex {
 /// Any sign may be its mark, as in `[!]`. Kiro stars an optional task, and formatters escape
 /// the star and the brackets.
 static CHECKBOX: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^(?:[-*+•]|\d+[.)])\s*\\?\[\s*([xX]|[^\w\s\[\]\\]?)\x{FE0F}?\s*\\?\](\\?\*(?:\s|$))?(.*)",
-    )
+    pattern(r"^\\?\[\s*([xX]|[^\w\s\[\]\\]?)\x{FE0F}?\s*\\?\](\\?\*(?:\s|$))?(.*)")
 });
 
+/// Captures the mark, the star and the text of a list item that is a check box.
+fn checkbox_in(line: &str) -> Option<Captures<'_>> {
+    let found = CHECKBOX.captures(after_bullet(line)?)?;
+    let is_link = found.get(2).is_none() && found[3].starts_with('(');
+    // A letter of any script in the brackets is a label, not a mark.
+    let is_label = found[1].contains(|c: char| c.is_alphanumeric() && !c.is_ascii());
+    // Editors leave an empty box at the end of a list.
+    (!is_link && !is_label && !found[3].trim().is_empty()).then_some(found)
+}
+
 pub struct Outline<'a> {
-    pub lines: Vec<Line<'a>>,
+    pub lines: Vec<PlanLine<'a>>,
     /// The first has no heading, and is above all the others.
     pub sections: Vec<Section<'a>>,
     pub boxes: Vec<Checkbox>,
@@ -89,7 +98,8 @@ impl<'a> Outline<'a> {
         }
         for section in &mut outline.sections {
             let own = section.span.clone().filter(|index| outline.owners[*index].is_none());
-            let lines = own.map(|index| &outline.lines[index]).filter(|line| !is_rule(line));
+            let lines =
+                own.map(|index| &outline.lines[index]).filter(|line| line.syntax != Syntax::Rule);
             section.prose = clip(&joined(lines, 0), MOST_CONTEXT).into_owned();
         }
         outline
@@ -109,10 +119,10 @@ impl<'a> Outline<'a> {
                 format!("{} is over the limit of {MOST_PARTS} boxes and headings", source.name);
             return Err(refusal(what, "split it into smaller plans"));
         }
-        let is_unclosed = |line: &&Line| matches!(line.role, Role::Fence { is_closed: false, .. });
+        let is_unclosed = |line: &&PlanLine| line.syntax == Syntax::FenceStart { is_closed: false };
         let mut rest = outline.lines.iter().skip_while(|line| !is_unclosed(line));
         match rest.next() {
-            Some(fence) if rest.any(|line| CHECKBOX.is_match(line.text.trim())) => Err(refusal(
+            Some(fence) if rest.any(|line| checkbox_in(line.text).is_some()) => Err(refusal(
                 format!("{}: this code block is never closed", source.place(fence.number)),
                 "close it, or it hides the tasks below",
             )),
@@ -125,28 +135,19 @@ impl<'a> Outline<'a> {
         let line = self.lines[index];
         let text = line.text.trim();
         let indent = indent_of(line.text);
-        let found = CHECKBOX.captures(text).filter(|_| line.role == Role::Prose);
-        // `- [x](url)` is a link.
-        let found = found.filter(|found| found.get(2).is_some() || !found[3].starts_with('('));
-        // A letter of any script is a label.
-        let is_letter = |c: char| c.is_alphanumeric() && !c.is_ascii();
-        let found = found.filter(|found| !found[1].contains(is_letter));
-        // Editors leave an empty box at the end of a list.
-        let found = found.filter(|found| !found[3].trim().is_empty() && open.len() < DEEPEST);
-        let is_words = line.role == Role::Prose
-            && found.is_none()
-            && !text.is_empty()
-            && !is_rule(&line)
-            && markdown::list_item(text).is_none();
+        let is_item = line.syntax == Syntax::ListItem && open.len() < DEEPEST;
+        let found = is_item.then(|| checkbox_in(text)).flatten();
         let above = index.checked_sub(1).map_or("", |above| self.lines[above].text.trim());
-        let goes_on = is_words && !above.is_empty() && !text.starts_with(['*', '>', '|']);
-        match line.role {
-            Role::Heading { level, name } if indent == 0 || open.is_empty() => {
+        // A bold label or a table row starts something new, even with no blank line above it.
+        let is_continuation =
+            line.syntax == Syntax::Continuation && !text.starts_with(['*', '>', '|']);
+        match line.syntax {
+            Syntax::Heading { level, name } if indent == 0 || open.is_empty() => {
                 open.clear();
                 return self.begin_section(index, level, name);
             }
-            Role::Code { .. } | Role::SwallowedGate | Role::FenceEnd => {}
-            _ if text.is_empty() || goes_on => {}
+            Syntax::Code | Syntax::FenceEnd => {}
+            _ if text.is_empty() || is_continuation => {}
             _ => open.retain(|outer| self.boxes[*outer].indent < indent),
         }
         let section = self.sections.len() - 1;
@@ -167,7 +168,7 @@ impl<'a> Outline<'a> {
             });
             open.push(self.boxes.len() - 1);
         } else if let Some(last) = open.last().map(|last| &mut self.boxes[*last])
-            && goes_on
+            && is_continuation
             && last.below.start == index
             && above.len() >= WRAPPED
         {
@@ -212,7 +213,7 @@ impl<'a> Outline<'a> {
             !owners.take_while(|owner| *owner != of).any(&is_task)
         };
         let own = self.boxes[of].below.clone().filter(is_own);
-        let lines: Vec<&Line> = own.map(|index| &self.lines[index]).collect();
+        let lines: Vec<&PlanLine> = own.map(|index| &self.lines[index]).collect();
         let first = lines.iter().find(|line| !line.text.trim().is_empty());
         let indent = first.map_or(0, |line| indent_of(line.text));
         joined(lines.into_iter(), indent)
@@ -221,7 +222,7 @@ impl<'a> Outline<'a> {
     /// All that is under a section's heading, up to the next one.
     pub fn text_of(&self, section: usize) -> String {
         let lines = self.lines[self.sections[section].span.clone()].iter();
-        joined(lines.filter(|line| !is_rule(line)), 0)
+        joined(lines.filter(|line| line.syntax != Syntax::Rule), 0)
     }
 
     /// The first heading is the plan's title if it is the only one of the top level.
@@ -263,32 +264,14 @@ impl<'a> Outline<'a> {
 }
 
 /// The lines below any front matter, less comments.
-fn lines_of(text: &str) -> Vec<Line<'_>> {
+fn lines_of(text: &str) -> Vec<PlanLine<'_>> {
     let document = Document::split(text);
     let front = &text[..text.len() - document.body.len()];
     // A file may as well open with a rule.
-    let is_front_matter = !front.lines().any(|line| CHECKBOX.is_match(line.trim()));
-    let mut lines = match is_front_matter {
-        true => markdown::lines(document.body, document.body_line),
-        false => markdown::lines(text, 1),
-    };
-    let last_close = lines.iter().rev().find(|line| line.text.contains("-->")).map(|it| it.number);
-    let mut is_in_comment = false;
-    lines.retain(|line| {
-        let opens = line.role == Role::Prose && line.text.trim_start().starts_with("<!--");
-        let is_comment = is_in_comment || (opens && Some(line.number) <= last_close);
-        is_in_comment = is_comment && !line.text.contains("-->");
-        !is_comment && line.role != Role::Underline
-    });
-    for index in 1..lines.len() {
-        let Line { text, role, .. } = lines[index - 1];
-        let stands_alone = index < 2 || lines[index - 2].text.trim().is_empty();
-        let is_name = role == Role::Prose && text.starts_with(char::is_alphabetic) && stands_alone;
-        if is_name && is_rule(&lines[index]) && lines[index].text.starts_with('-') {
-            lines[index - 1].role = Role::Heading { level: 2, name: text.trim() };
-        }
+    match front.lines().any(|line| checkbox_in(line).is_some()) {
+        true => markdown::parse(text, 1),
+        false => markdown::parse(document.body, document.body_line),
     }
-    lines
 }
 
 fn without_comments(text: &str) -> String {
@@ -296,22 +279,12 @@ fn without_comments(text: &str) -> String {
     COMMENT.replace_all(text, "").into_owned()
 }
 
-pub fn is_rule(line: &Line) -> bool {
-    let text = line.text.trim();
-    line.role == Role::Prose && text.len() >= 3 && text.chars().all(|c| "-*_".contains(c))
-}
-
-fn indent_of(line: &str) -> usize {
-    let spaces = line.chars().take_while(|c| c.is_whitespace());
-    spaces.map(|c| if c == '\t' { 4 } else { 1 }).sum()
-}
-
 /// The lines less up to `indent` columns of space, and with no two blank lines of prose together.
-fn joined<'a>(lines: impl Iterator<Item = &'a Line<'a>>, indent: usize) -> String {
+fn joined<'a>(lines: impl Iterator<Item = &'a PlanLine<'a>>, indent: usize) -> String {
     let mut text = String::new();
     for line in lines {
         let words = line.text.trim();
-        if words.is_empty() && line.role == Role::Prose && text.ends_with("\n\n") {
+        if words.is_empty() && line.syntax == Syntax::Text && text.ends_with("\n\n") {
             continue;
         }
         let kept = if words.is_empty() { 0 } else { indent_of(line.text).saturating_sub(indent) };
@@ -320,5 +293,5 @@ fn joined<'a>(lines: impl Iterator<Item = &'a Line<'a>>, indent: usize) -> Strin
             _ => text.extend([&" ".repeat(kept), words, "\n"]),
         }
     }
-    markdown::trimmed(&text).unwrap_or_default().to_owned()
+    trimmed(&text).unwrap_or_default().to_owned()
 }

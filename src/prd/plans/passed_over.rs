@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+use super::markdown::Syntax;
 use super::outline::{Outline, pattern};
 use super::plan::{Source, State};
-use crate::prd::markdown::Role;
 
 /// A box that is quoted, stressed, in a heading, in no list, or marked with a letter. `[P]` is spec-kit's label.
 static LOOKALIKE: LazyLock<Regex> = LazyLock::new(|| {
@@ -33,7 +33,7 @@ pub fn warnings(
         let is_a_detail = owner.is_some_and(|at| {
             outline.boxes[at].line == line.number || !outline.boxes[at].is_ticked()
         });
-        let is_text = matches!(line.role, Role::Prose | Role::Heading { .. });
+        let is_text = line.is_prose() || matches!(line.syntax, Syntax::Heading { .. });
         if is_text && !is_a_detail && LOOKALIKE.is_match(line.text) {
             found.push((line.number, "this is no task, as it doesn't start `- [ ]`".into()));
         }

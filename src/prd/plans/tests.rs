@@ -244,6 +244,10 @@ fn a_plan_as_people_type_it_gives_the_same_tasks() {
         "\n\n  -  [] a\n\n\n  -[ ]   b  ",
         "---\n- [ ] a\n---\n- [ ] b",
         "To do\n-----\n\t- [ ] a <!-- id:1 -->\n\t- [ ] b",
+        "<details>\n- [ ] a\n</details>\n\nThen:\n7. [ ] b",
+        "Notes\n\n        • [ ] a\r\n<!-- never closed\n\n-[ ] b",
+        "- [ ] a\n  ```\nnot indented\n- [ ] code\n  ```\n    # a comment\n- [ ] b",
+        "<!--\n```\n-->\n- [ ] a\n- [ ] b",
     ] {
         let specs = import(plan);
         assert_eq!(graph(&specs), "a b<a", "{plan}");
@@ -304,6 +308,7 @@ fn a_cancelled_task_is_left_out_with_a_warning_in_every_format() {
     for (plan, line) in [
         ("- [ ] ~~Drop~~\n- [ ] Keep", 1),
         ("- [ ] ~~Drop~~ (not needed)\n- [ ] Keep ~~this~~", 1),
+        ("- [ ] ~~Drop ~~\n- [ ] `~~Keep~~`", 1),
         ("- [ ] 1. ~~Drop~~\n- [ ] 2. Keep", 1),
         ("- [ ] ~~1. Drop~~\n- [ ] 1.1 Part\n- [-] 2. Keep", 2),
         ("- [-] 1.1 Drop\n- [ ] 1.2 Keep", 1),

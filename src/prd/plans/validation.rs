@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 
-use super::outline::{Outline, is_rule};
+use super::markdown::{PlanLine, Syntax};
+use super::outline::Outline;
 use super::plan::Source;
 use crate::prd::keys::folded;
-use crate::prd::markdown::{self, Line, Role};
+use crate::prd::markdown;
 use crate::util::error::refusal;
 use crate::util::text::clip;
 
@@ -17,9 +18,9 @@ pub fn is_its_heading(name: &str, level: usize) -> bool {
 
 /// Warns of each `**Validation Commands:**`, which does not show where they end as a heading does.
 pub fn mere_labels(source: &Source, outline: &Outline) -> Vec<String> {
-    let is_label = |line: &&Line| line.role == Role::Prose && is_its_heading(line.text, 1);
+    let is_label = |line: &&PlanLine| line.is_prose() && is_its_heading(line.text, 1);
     let what = "this is no heading, so its commands are not in the gate; put `##` before it";
-    let warning = |line: &Line| format!("{}: {what}", source.place(line.number));
+    let warning = |line: &PlanLine| format!("{}: {what}", source.place(line.number));
     outline.lines.iter().filter(is_label).map(warning).collect()
 }
 
@@ -35,15 +36,15 @@ pub fn commands(
     for line in &outline.lines[outline.sections[section].span.clone()] {
         let item = markdown::list_item(line.text).map(markdown::unticked);
         let text = item.unwrap_or(line.text.trim());
-        let meaning = match line.role {
-            Role::Code { .. } => {
+        let meaning = match line.syntax {
+            Syntax::Code => {
                 block.push(line.text);
                 continue;
             }
-            Role::FenceEnd => Meaning::Commands(vec![std::mem::take(&mut block).join("\n")]),
-            Role::Fence { is_closed: false, .. } | Role::SwallowedGate => Meaning::Unclear,
-            Role::Prose | Role::Heading { .. } if !is_rule(line) => meaning(text, item.is_some()),
-            _ => continue,
+            Syntax::FenceEnd => Meaning::Commands(vec![std::mem::take(&mut block).join("\n")]),
+            Syntax::FenceStart { is_closed: false } => Meaning::Unclear,
+            Syntax::FenceStart { .. } | Syntax::Rule => continue,
+            _ => meaning(text, item.is_some()),
         };
         let place = source.place(line.number);
         match meaning {
