@@ -11,6 +11,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::sandbox::entry;
+use crate::util::shell::{Piece, Quote, next_piece};
 use crate::util::text::shell_word;
 
 const FLAG: &str = "--scope";
@@ -68,29 +69,29 @@ fn commands(script: &str) -> Option<Vec<&str>> {
     let mut start = 0;
     let mut quote = None;
     let mut at = 0;
-    while let Some(c) = script[at..].chars().next() {
+    while at < script.len() {
         let rest = &script[at..];
         let ends_a_word = |end: &str| end.is_empty() || end.starts_with([' ', '\n', ';', '&', '|']);
         let harmless = HARMLESS.iter().find(|it| rest.strip_prefix(**it).is_some_and(ends_a_word));
-        let mut length = c.len_utf8();
-        match (quote, c) {
-            (Some(open), _) if c == open => quote = None,
-            (Some('\''), _) => {}
-            (_, '\\') => length += rest[1..].chars().next().map_or(0, char::len_utf8),
-            (_, '`') => return None,
-            (_, '$') if rest[1..].starts_with(['(', '{', '[', '\'', '\\']) => return None,
-            (Some(_), _) => {}
-            (None, '\'' | '"') => quote = Some(c),
-            (None, _) if harmless.is_some() => length = harmless?.len(),
-            // In a comment, a quote opens nothing.
-            (None, '<' | '>' | '(' | ')' | '#') => return None,
-            (None, ';' | '&' | '|' | '\n') => {
+        let (piece, mut text) = next_piece(quote, rest);
+        match (piece, quote, text) {
+            (Piece::Open(plain @ (Quote::Single | Quote::Double)), ..) => quote = Some(plain),
+            (Piece::Close, ..) => quote = None,
+            (Piece::Open(_) | Piece::Substitution, ..) => return None,
+            (_, Some(Quote::Single), _) => {}
+            // `$[` is arithmetic, and a line continuation after `$` could hide a substitution.
+            (_, _, "$") if rest[1..].starts_with(['[', '\'', '\\']) => return None,
+            (_, Some(_), _) => {}
+            _ if harmless.is_some() => text = harmless?,
+            // `#` is refused because a quote in a comment opens nothing.
+            (_, _, "<" | ">" | "(" | ")" | "#") => return None,
+            (_, _, ";" | "&" | "|" | "\n") => {
                 found.push(&script[start..at]);
                 start = at + 1;
             }
-            (None, _) => {}
+            _ => {}
         }
-        at += length;
+        at += text.len();
     }
     found.push(&script[start..]);
     quote.is_none().then_some(found)
@@ -118,6 +119,10 @@ mod tests {
             ("git log `touch a`", false),
             ("git log # '\ntouch a # '", false),
             ("git log 'a", false),
+            ("git log \"$\\\n(touch a)\"", false),
+            ("git log $'\\'' ; touch a '", false),
+            ("git log ${a:=b} $[1]", false),
+            ("git log \\ \ntouch a", false),
             ("GIT_PAGER=sh git log", false),
         ] {
             assert_eq!(allows(&patterns, script), is_allowed, "{script}");

@@ -3,6 +3,8 @@
 //! It is more lenient than CommonMark, where an indent or an HTML tag above a fence would hide a
 //! gate, a block quotation would not, and a fence that is never closed is no fault.
 
+use crate::util::fence::{self, Fence, Position};
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role<'a> {
     Prose,
@@ -33,69 +35,43 @@ pub struct Line<'a> {
 }
 
 pub fn lines(text: &str, first_number: usize) -> Vec<Line<'_>> {
-    let numbered = text.lines().zip(first_number..);
-    let mut lines: Vec<Line> =
-        numbered.map(|(text, number)| Line { number, text, role: Role::Prose }).collect();
-    let mut rest = &mut lines[..];
-    while let Some((line, below)) = rest.split_first_mut() {
-        if line.role == Role::Underline {
-            rest = below;
-            continue;
-        }
-        let Some(open) = Fence::of(line.text) else {
-            line.role = heading(line.text).unwrap_or(Role::Prose);
-            if let (Role::Prose, Some(next)) = (line.role, below.first_mut())
-                && let Some(heading) = underlined(line.text, next.text)
-            {
-                line.role = heading;
-                next.role = Role::Underline;
+    let scanned: Vec<_> = fence::scan(text).collect();
+    let last_close = scanned.iter().rposition(|(_, position)| *position == Position::Closing);
+    let mut lines: Vec<Line> = Vec::new();
+    let mut is_in_gate = false;
+    for (index, (text, position)) in scanned.into_iter().enumerate() {
+        let is_closed = Some(index) < last_close;
+        let role = match position {
+            Position::Opening(fence) => {
+                is_in_gate = is_gate(fence);
+                Role::Fence { is_gate: is_in_gate, is_closed }
             }
-            rest = below;
-            continue;
-        };
-        let closes = |fence: Fence| fence.matches(open) && fence.info.is_empty();
-        let end = below.iter().position(|line| Fence::of(line.text).is_some_and(closes));
-        let is_gate = open.is_gate();
-        let is_closed = end.is_some();
-        line.role = Role::Fence { is_gate, is_closed };
-        let (block, after) = below.split_at_mut(end.map_or(below.len(), |end| end + 1));
-        for line in block {
-            line.role = match Fence::of(line.text) {
-                Some(fence) if closes(fence) => Role::FenceEnd,
-                Some(fence) if fence.is_gate() && (fence.matches(open) || !is_closed) => {
+            Position::Closing => Role::FenceEnd,
+            Position::Inside(opening) => match Fence::parse(text) {
+                Some(inner) if is_gate(inner) && (inner.matches(opening) || !is_closed) => {
                     Role::SwallowedGate
                 }
-                _ => Role::Code { is_gate },
-            };
-        }
-        rest = after;
+                _ => Role::Code { is_gate: is_in_gate },
+            },
+            Position::Outside => {
+                if let Some(above) = lines.last_mut().filter(|above| above.role == Role::Prose)
+                    && let Some(heading) = underlined(above.text, text)
+                {
+                    above.role = heading;
+                    Role::Underline
+                } else {
+                    heading(text).unwrap_or(Role::Prose)
+                }
+            }
+        };
+        lines.push(Line { number: first_number + index, text, role });
     }
     lines
 }
 
-#[derive(Clone, Copy)]
-struct Fence<'a> {
-    marks: &'a str,
-    info: &'a str,
-}
-
-impl<'a> Fence<'a> {
-    fn of(line: &'a str) -> Option<Fence<'a>> {
-        let line = line.trim();
-        let mark = line.chars().next().filter(|mark| "`~".contains(*mark))?;
-        let (marks, info) = line.split_at(line.len() - line.trim_start_matches(mark).len());
-        (marks.len() >= 3 && !info.contains('`')).then_some(Fence { marks, info: info.trim() })
-    }
-
-    /// Whether marks like these close the block that `open` began.
-    fn matches(self, open: Fence) -> bool {
-        self.marks.starts_with(open.marks)
-    }
-
-    fn is_gate(self) -> bool {
-        let mut tags = self.info.split([' ', '\t', ',', ':', '{', '}']);
-        tags.any(|tag| tag.eq_ignore_ascii_case("gate") || tag.eq_ignore_ascii_case("gates"))
-    }
+fn is_gate(fence: Fence) -> bool {
+    let mut tags = fence.info.split([' ', '\t', ',', ':', '{', '}']);
+    tags.any(|tag| tag.eq_ignore_ascii_case("gate") || tag.eq_ignore_ascii_case("gates"))
 }
 
 fn heading(line: &str) -> Option<Role<'_>> {

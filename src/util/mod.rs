@@ -1,12 +1,14 @@
 //! What every layer speaks: errors with hints, untrusted text, and time.
 
 pub mod error;
+pub mod fence;
 pub mod literals;
 pub mod mask;
 pub mod money;
 pub mod paths;
 #[cfg(test)]
 pub mod schema;
+pub mod shell;
 pub mod sparse;
 pub mod stream;
 mod terminal;

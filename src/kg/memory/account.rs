@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::job::{Happening, Job, Reason, Status};
 use crate::util::time::Time;
-use crate::util::{mask, text};
+use crate::util::{fence, mask, text};
 
 const MOST_LESSONS: usize = 6;
 /// In characters.
@@ -138,8 +138,7 @@ fn is_about_the_work(reason: &Reason) -> bool {
 
 /// The end of the gate's output, which an agent was told in a code block.
 fn end_of_output(told: &str) -> Option<String> {
-    let (_, block) = told.split_once("```\n")?;
-    let output = text::one_line(&mask::secrets(block.split("\n```").next()?));
+    let output = text::one_line(&mask::secrets(fence::blocks(told).first()?));
     let cut = output.chars().count().saturating_sub(LONGEST_TEXT);
     Some(output.chars().skip(cut).collect())
 }

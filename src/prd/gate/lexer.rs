@@ -4,6 +4,8 @@
 
 use std::collections::VecDeque;
 
+use crate::util::shell::{Piece, Quote, next_piece};
+
 #[derive(Debug, PartialEq)]
 pub enum Token {
     /// A simple command. Those in a substitution or a function's body are left out.
@@ -17,16 +19,7 @@ pub enum Token {
 
 /// Something that has begun and must end.
 enum Open {
-    /// `'` or a backtick, in which nothing else begins.
-    Quote {
-        end: char,
-        has_escapes: bool,
-    },
-    DoubleQuote,
-    /// `${`
-    Expansion,
-    /// One parenthesis of `((`, or one inside it.
-    Arithmetic,
+    Quote(Quote),
     /// `$(`, `<(` or an array, and the words that it interrupts.
     Substitution(Vec<String>),
     /// A compound command, by what ends it.
@@ -77,7 +70,14 @@ impl Lexer {
     }
 
     fn is_in_word(&self) -> bool {
-        !matches!(self.open.last(), None | Some(Open::Substitution(_) | Open::Block(_)))
+        self.quote().is_some()
+    }
+
+    fn quote(&self) -> Option<Quote> {
+        match self.open.last() {
+            Some(Open::Quote(quote)) => Some(*quote),
+            _ => None,
+        }
     }
 
     pub fn feed(&mut self, line: &str) {
@@ -96,7 +96,7 @@ impl Lexer {
         }
         self.is_continued = false;
         while let Some(c) = rest.chars().next() {
-            let length = if self.is_in_word() { self.in_word(c, rest) } else { self.bare(c, rest) };
+            let length = if self.is_in_word() { self.in_word(rest) } else { self.bare(c, rest) };
             rest = &rest[length..];
         }
         if !self.is_continued && !self.is_in_word() {
@@ -142,37 +142,23 @@ impl Lexer {
                 {
                     self.typographic.get_or_insert(c);
                 }
-                self.in_word(c, rest)
+                self.in_word(rest)
             }
         }
     }
 
-    /// Likewise, for what is part of a word.
-    fn in_word(&mut self, c: char, rest: &str) -> usize {
-        let one = &rest[..c.len_utf8()];
-        let two = &rest[..rest.chars().take(2).map(char::len_utf8).sum()];
-        let quote = |end, has_escapes| Open::Quote { end, has_escapes };
-        match (self.open.last(), c) {
-            (Some(Open::Quote { end, .. }), _) if c == *end => self.close(one),
-            (Some(Open::Quote { has_escapes: false, .. }), _) => self.add(one),
-            (_, '\\') => self.add(two),
-            (Some(Open::Quote { .. }), _) => self.add(one),
-            (Some(Open::DoubleQuote), '"') => self.close(one),
-            (Some(Open::Expansion), '}') | (Some(Open::Arithmetic), ')') => self.close(one),
-            (Some(Open::Arithmetic), '(') => self.begin(Open::Arithmetic, one),
-            (_, '`') => self.begin(quote('`', true), one),
-            _ if two == "${" => self.begin(Open::Expansion, two),
-            _ if rest.starts_with("$((") => self.begin(Open::Arithmetic, two),
-            _ if two == "$(" => self.begin_substitution(two),
-            (Some(Open::DoubleQuote), _) => self.add(one),
-            _ if two == "$'" => self.begin(quote('\'', true), two),
-            (_, '\'') => {
-                self.has_stray_apostrophe |=
-                    self.word.ends_with(char::is_alphanumeric) && !rest[1..].contains('\'');
-                self.begin(quote('\'', false), one)
+    /// Consumes the next piece of a word from `rest`, and returns its length.
+    fn in_word(&mut self, rest: &str) -> usize {
+        match next_piece(self.quote(), rest) {
+            (Piece::Text, text) => self.add(text),
+            (Piece::Close, mark) => self.close(mark),
+            (Piece::Substitution, mark) => self.begin_substitution(mark),
+            (Piece::Open(quote), mark) => {
+                self.has_stray_apostrophe |= quote == Quote::Single
+                    && self.word.ends_with(char::is_alphanumeric)
+                    && !rest[1..].contains('\'');
+                self.begin(quote, mark)
             }
-            (_, '"') => self.begin(Open::DoubleQuote, one),
-            _ => self.add(one),
         }
     }
 
@@ -205,7 +191,7 @@ impl Lexer {
             self.begin_function();
             self.copy("()")
         } else if rest.starts_with("((") && self.word.is_empty() {
-            self.begin(Open::Arithmetic, "(")
+            self.begin(Quote::Arithmetic, "(")
         } else if names > 0 {
             self.begin_substitution("(")
         } else {
@@ -291,8 +277,8 @@ impl Lexer {
         }
     }
 
-    fn begin(&mut self, open: Open, mark: &str) -> usize {
-        self.open.push(open);
+    fn begin(&mut self, quote: Quote, mark: &str) -> usize {
+        self.open.push(Open::Quote(quote));
         self.add(mark)
     }
 

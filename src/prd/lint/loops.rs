@@ -3,6 +3,7 @@
 //! A keyword counts only where `do` follows it as the shell has it, so that prose is left alone.
 
 use crate::prd::finding::Finding;
+use crate::util::shell::starts_unclosed_quote;
 
 /// How far from its keyword a loop is read, which keeps the work linear.
 const REACH: usize = 600;
@@ -122,6 +123,6 @@ fn is_under_timeout(before: &str) -> bool {
     else {
         return false;
     };
-    let mut script = script.trim_start_matches([' ', '\\']).chars();
-    script.next().is_some_and(|quote| "'\"".contains(quote) && !script.as_str().contains(quote))
+    let script = script.trim_start_matches([' ', '\\']);
+    script.starts_with(['\'', '"']) && starts_unclosed_quote(script)
 }

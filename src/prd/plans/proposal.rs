@@ -8,11 +8,10 @@ use serde_json::Value;
 use super::link::link;
 use super::plan::Item;
 use crate::job::Gate;
-use crate::prd::markdown::{self, Role};
 use crate::prd::{Spec, name};
 use crate::util::error::refusal;
-use crate::util::stream;
 use crate::util::text::{clip, one_line};
+use crate::util::{fence, stream};
 
 /// Where a job works, and with what, is for the person to say.
 const KEYS: [&str; 11] = [
@@ -44,7 +43,7 @@ pub fn proposed(answer: &str) -> Result<Vec<Result<Spec>>> {
 
 /// From the last code block that holds JSON, or else from the first line that opens some.
 fn tasks_in(answer: &str) -> Result<Vec<Value>> {
-    let lines = markdown::lines(answer, 1);
+    let lines: Vec<&str> = answer.lines().collect();
     let opens_json = |text: &str| {
         let mut marks = text.chars().filter(|c| !c.is_whitespace());
         matches!(
@@ -52,15 +51,12 @@ fn tasks_in(answer: &str) -> Result<Vec<Value>> {
             [Some('{'), Some('"')] | [Some('['), Some('{') | None]
         )
     };
-    let joined =
-        |lines: &[markdown::Line]| lines.iter().flat_map(|it| [it.text, "\n"]).collect::<String>();
-    let blocks = lines.rsplit(|line| !matches!(line.role, Role::Code { .. }));
     let bare = || {
-        let first = lines.iter().position(|it| opens_json(it.text) || it.text.trim() == "{")?;
-        let last = lines.iter().rposition(|it| it.text.trim_end().ends_with(['}', ']']));
-        Some(joined(&lines[first..=last.unwrap_or(first).max(first)]))
+        let first = lines.iter().position(|it| opens_json(it) || it.trim() == "{")?;
+        let last = lines.iter().rposition(|it| it.trim_end().ends_with(['}', ']']));
+        Some(lines[first..=last.unwrap_or(first).max(first)].join("\n") + "\n")
     };
-    let mut blocks = blocks.map(joined).filter(|block| opens_json(block));
+    let mut blocks = fence::blocks(answer).into_iter().rev().filter(|block| opens_json(block));
     let tasks = listed(&blocks.next().or_else(bare).unwrap_or_default())?;
     // An earlier block may be a draft, or the first half.
     let titles: HashSet<&str> = tasks.iter().filter_map(|task| task["title"].as_str()).collect();
