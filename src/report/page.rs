@@ -1,11 +1,12 @@
-//! The overview as one HTML page. It has no script and loads nothing, and its policy forbids both.
+//! The overview as one HTML page. The page has no script and loads nothing, and its content security
+//! policy forbids both.
 
-mod common;
 mod diffs;
 mod graph;
 mod timeline;
 
 use anyhow::Result;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::checks;
 use super::entry::{Entry, Section};
@@ -13,13 +14,15 @@ use super::overview::Overview;
 use super::phrases::{self, clock, dollars};
 use super::terminal::Ink;
 use super::trouble::Trouble;
-use crate::job::Evidence;
+use crate::job::Status;
 use crate::policy::advice::remedy::Remedy;
 use crate::store::Store;
 use crate::util::mask;
-use crate::util::text::html;
-use common::{MOST, colour_of, each, left_out};
+use crate::util::text::printable;
 use diffs::Diffs;
+
+/// The most jobs that any one part of the page shows.
+const MAX_JOBS: usize = 200;
 
 pub fn write(store: &Store, overview: &Overview) -> Result<String> {
     let headline = match overview.size(Section::NeedsYou) {
@@ -29,42 +32,40 @@ pub fn write(store: &Store, overview: &Overview) -> Result<String> {
     };
     let mut diffs = Diffs::new();
     let mut list = |section: Section| part(section.heading(), jobs(overview, section, &mut diffs));
-    let body = [
-        header(&headline, overview),
-        each(&overview.warnings, |warning| trouble(warning, "yellow")),
-        list(Section::NeedsYou),
-        part("Timeline", timeline::write(store, overview)?),
-        list(Section::Running),
-        list(Section::Waiting),
-        list(Section::Landed),
-        list(Section::Dropped),
-        part("Dependencies", graph::write(store, overview)?),
-        part("Costs", costs(overview)),
-    ];
-    Ok(format!(
-        r#"<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{headline} · sm-status</title>
-<style>
-{}</style>
-<main>
-{}</main>
-</html>
-"#,
-        include_str!("page/style.css"),
-        body.concat()
-    ))
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            meta charset="utf-8";
+            meta name="viewport" content="width=device-width, initial-scale=1";
+            meta http-equiv="Content-Security-Policy"
+                content="default-src 'none'; style-src 'unsafe-inline'";
+            title { (headline) " · sm-status" }
+            style { (PreEscaped(include_str!("page/style.css"))) }
+            main {
+                (header(&headline, overview))
+                @for warning in &overview.warnings { (trouble(warning, "yellow")) }
+                (list(Section::NeedsYou))
+                (part("Timeline", timeline::write(store, overview)?))
+                @for section in [Section::Running, Section::Waiting, Section::Landed, Section::Dropped] {
+                    (list(section))
+                }
+                (part("Dependencies", graph::write(store, overview)?))
+                (part("Costs", costs(overview)))
+            }
+        }
+        "\n"
+    };
+    // Control characters and bidirectional overrides are not markup, so maud leaves them in.
+    Ok(printable(&page.into_string()).into_owned())
 }
 
-/// A headed part of the page, or nothing if it would be empty.
-fn part(heading: &str, content: String) -> String {
-    if content.is_empty() {
-        return content;
+/// A section with a heading, or nothing if it has no content.
+fn part(heading: &str, content: Markup) -> Markup {
+    html! {
+        @if !content.0.is_empty() {
+            section id=(anchor(heading)) { h2 { (heading) } "\n" (content) }
+        }
     }
-    format!("<section id=\"{}\">\n<h2>{heading}</h2>\n{content}</section>\n", anchor(heading))
 }
 
 fn anchor(heading: &str) -> String {
@@ -81,115 +82,119 @@ fn colour(ink: Ink) -> &'static str {
     }
 }
 
-fn header(headline: &str, overview: &Overview) -> String {
-    let link = |section: Section| {
-        let heading = section.heading();
-        let size =
-            if section == Section::Landed { overview.landed() } else { overview.size(section) };
-        format!("<a href=\"#{}\"><b>{size}</b> {}</a>", anchor(heading), heading.to_lowercase())
-    };
-    let counts = each([Section::Running, Section::Waiting, Section::Landed], link);
-    let charts = each(["Timeline", "Dependencies", "Costs"], |heading| {
-        format!("<a href=\"#{}\">{}</a>", anchor(heading), anchor(heading))
-    });
+fn colour_of(status: Status) -> &'static str {
+    colour(Ink::of_status(status))
+}
+
+/// Says how many of `total` jobs are over [`MAX_JOBS`].
+fn left_out(total: usize) -> Markup {
+    html! { @if total > MAX_JOBS { p.note { "and " (total - MAX_JOBS) " more" } } }
+}
+
+fn header(headline: &str, overview: &Overview) -> Markup {
+    let counts = [
+        (Section::Running, overview.size(Section::Running)),
+        (Section::Waiting, overview.size(Section::Waiting)),
+        (Section::Landed, overview.landed()),
+    ];
     let now = overview.now.local().strftime("%a %-d %b %Y, %H:%M %Z").to_string();
-    let since = clock(overview.since, overview.now);
-    format!(
-        "<h1>{headline}</h1>\n<nav>{counts}{charts}</nav>\n\
-         <p class=\"note\">As of {}. Finished jobs since {since}.</p>\n",
-        html(&now)
-    )
+    html! {
+        h1 { (headline) }
+        nav {
+            @for (section, count) in counts {
+                @let name = anchor(section.heading());
+                a href={ "#" (name) } { b { (count) } " " (name) }
+            }
+            @for name in ["Timeline", "Dependencies", "Costs"].map(anchor) {
+                a href={ "#" (name) } { (name) }
+            }
+        }
+        p.note { "As of " (now) ". Finished jobs since " (clock(overview.since, overview.now)) "." }
+    }
 }
 
-fn jobs(overview: &Overview, section: Section, diffs: &mut Diffs) -> String {
-    let problems = overview.problems.iter().filter(|_| section == Section::NeedsYou);
+fn jobs(overview: &Overview, section: Section, diffs: &mut Diffs) -> Markup {
     let entries = overview.section(section);
-    each(problems, |problem| trouble(problem, "red"))
-        + &each(entries.iter().take(MOST), |entry| card(entry, overview, diffs))
-        + &left_out(entries.len())
+    html! {
+        @if section == Section::NeedsYou {
+            @for problem in &overview.problems { (trouble(problem, "red")) }
+        }
+        @for entry in entries.iter().take(MAX_JOBS) { (card(entry, overview, diffs)) }
+        (left_out(entries.len()))
+    }
 }
 
-fn card(entry: &Entry, overview: &Overview, diffs: &mut Diffs) -> String {
+fn card(entry: &Entry, overview: &Overview, diffs: &mut Diffs) -> Markup {
+    let job = &entry.job;
     let (state, ink) = entry.state();
     let figures = entry.blocking().into_iter().chain(entry.figures(overview.now));
     let figures = figures.collect::<Vec<_>>().join(" · ");
-    let summary = entry.job.summary.as_ref().filter(|_| entry.section != Section::Running);
-    let most_commands = match entry.section {
+    let summary = job.summary.as_ref().filter(|_| entry.section != Section::Running);
+    let max_commands = match entry.section {
         Section::NeedsYou => usize::MAX,
         Section::Waiting => 1,
         Section::Running | Section::Landed | Section::Dropped => 0,
     };
-    format!(
-        "<article class=\"{}\"><div><h3><span class=\"state\">{}</span> {} <code>{}</code></h3>\
-         {}{}{}{}{}{}</div>{}{}</article>\n",
-        colour(ink),
-        html(&state),
-        html(entry.job.title()),
-        html(&entry.name),
-        paragraph("why", entry.why.as_ref()),
-        each(entry.job.notes.iter().filter(|_| entry.shows_notes()), |note| paragraph(
-            "why",
-            Some(&format!("note: {note}"))
-        )),
-        each(phrases::cautions(&entry.job), |caution| format!(
-            "<p class=\"why\">{}</p>",
-            html(&caution)
-        )),
-        each(checks::in_order(&entry.job), check),
-        paragraph("said", summary),
-        paragraph("note", Some(&figures).filter(|figures| !figures.is_empty())),
-        commands(entry.commands.iter().take(most_commands).chain(&entry.installs)),
-        diffs.write(entry),
-    )
+    html! {
+        article class=(colour(ink)) {
+            div {
+                h3 { span.state { (state) } " " (job.title()) " " code { (entry.name) } }
+                @if let Some(why) = &entry.why { p.why { (mask::secrets(why)) } }
+                @for note in job.notes.iter().filter(|_| entry.shows_notes()) {
+                    p.why { "note: " (mask::secrets(note)) }
+                }
+                @for caution in phrases::cautions(job) { p.why { (caution) } }
+                @for evidence in checks::in_order(job) {
+                    p class={ "check " (colour(checks::ink(evidence.result))) } {
+                        b { (checks::name(evidence.check)) } " " (checks::finding(evidence))
+                    }
+                }
+                @if let Some(summary) = summary { p.said { (mask::secrets(summary)) } }
+                @if !figures.is_empty() { p.note { (mask::secrets(&figures)) } }
+            }
+            (commands(entry.commands.iter().take(max_commands).chain(&entry.installs)))
+            (diffs.write(entry))
+        }
+        "\n"
+    }
 }
 
-fn paragraph(class: &str, text: Option<&String>) -> String {
-    each(text, |text| format!("<p class=\"{class}\">{}</p>", html(&mask::secrets(text))))
+fn trouble(trouble: &Trouble, colour: &str) -> Markup {
+    html! {
+        article class=(colour) {
+            div { h3 { (trouble.subject) } p.why { (trouble.detail) } }
+            (commands(&trouble.commands))
+        }
+        "\n"
+    }
 }
 
-fn check(evidence: &Evidence) -> String {
-    format!(
-        "<p class=\"check {}\"><b>{}</b> {}</p>",
-        colour(checks::ink(evidence.result)),
-        checks::name(evidence.check),
-        html(&checks::finding(evidence))
-    )
+fn commands<'a>(remedies: impl IntoIterator<Item = &'a Remedy>) -> Markup {
+    let remedies = Vec::from_iter(remedies);
+    html! {
+        @if !remedies.is_empty() {
+            ul { @for it in remedies { li { kbd { (it.command) } " " span { (it.does) } } } }
+        }
+    }
 }
 
-fn trouble(trouble: &Trouble, colour: &str) -> String {
-    format!(
-        "<article class=\"{colour}\"><div><h3>{}</h3><p class=\"why\">{}</p></div>{}</article>\n",
-        html(&trouble.subject),
-        html(&trouble.detail),
-        commands(&trouble.commands)
-    )
-}
-
-fn commands<'a>(remedies: impl IntoIterator<Item = &'a Remedy>) -> String {
-    let items = each(remedies, |remedy| {
-        format!("<li><kbd>{}</kbd> <span>{}</span></li>", html(&remedy.command), html(remedy.does))
-    });
-    if items.is_empty() { items } else { format!("<ul>{items}</ul>") }
-}
-
-fn costs(overview: &Overview) -> String {
+fn costs(overview: &Overview) -> Markup {
     let costed = overview.jobs.iter().filter_map(|entry| Some((entry, entry.job.cost_usd?)));
     let mut costed: Vec<_> = costed.filter(|(_, cost)| *cost > 0.0).collect();
     costed.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let most = costed.first().map_or(1.0, |(_, cost)| *cost);
-    let bars = each(costed.iter().take(MOST), |(entry, cost)| {
-        let width = cost / most * 90.0;
-        format!(
-            "<div class=\"row\"><code>{}</code><div class=\"bar\"><i class=\"{}\" \
-             style=\"width:{width:.2}%\"></i>{}</div></div>\n",
-            html(&entry.name),
-            colour_of(entry.job.status),
-            html(&dollars(*cost))
-        )
-    });
-    let spending = overview.spending().unwrap_or_else(|| "No agent reported a cost.".into());
-    let used = overview.usage_lines().into_iter().map(|line| format!("Used: {line}"));
-    let lines =
-        each([spending].into_iter().chain(used), |line| format!("<p>{}</p>\n", html(&line)));
-    format!("<div class=\"chart\">\n{lines}{bars}{}</div>\n", left_out(costed.len()))
+    let highest = costed.first().map_or(1.0, |(_, cost)| *cost);
+    html! {
+        div.chart {
+            p { (overview.spending().unwrap_or_else(|| "No agent reported a cost.".into())) }
+            @for line in overview.usage_lines() { p { "Used: " (line) } }
+            @for (entry, cost) in costed.iter().take(MAX_JOBS) {
+                @let style = format!("width:{:.2}%", cost / highest * 90.0);
+                div.row {
+                    code { (entry.name) }
+                    div.bar { i class=(colour_of(entry.job.status)) style=(style) {} (dollars(*cost)) }
+                }
+            }
+            (left_out(costed.len()))
+        }
+    }
 }

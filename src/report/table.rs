@@ -20,7 +20,7 @@ pub fn write(jobs: &[Job], now: Time, screen: &mut Screen) {
         for job in project {
             // A name is never cut, as it is there to be typed.
             let slug = Ink::Plain.on(&format!("{}  ", job.slug)).padded(name);
-            let state = ink(job.status).on(&job.status.to_string()).padded(status);
+            let state = Ink::of_status(job.status).on(&job.status.to_string()).padded(status);
             let room = screen.columns.saturating_sub(2 + slug.width() + state.width());
             let more = (room > 3).then(|| Ink::Dim.within(&remark(job, now), room));
             screen.line(2, [slug, state].into_iter().chain(more));
@@ -36,15 +36,4 @@ fn remark(job: &Job, now: Time) -> String {
     };
     let tag = job.tag.as_ref().map(|tag| format!("[{tag}] "));
     tag.into_iter().chain(why).collect()
-}
-
-fn ink(status: Status) -> Ink {
-    match status {
-        Status::Failed => Ink::Red,
-        Status::NeedsReview | Status::Quarantined => Ink::Yellow,
-        Status::Running | Status::Investigating => Ink::Blue,
-        Status::Completed => Ink::Green,
-        Status::Pending => Ink::Plain,
-        Status::Cancelled | Status::Skipped => Ink::Dim,
-    }
 }

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal};
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use crate::job::Status;
 use crate::policy::advice::remedy::Remedy;
 use crate::util::text::{clip, one_line, printable};
 
@@ -27,6 +28,17 @@ pub enum Ink {
 pub struct Span(Ink, String);
 
 impl Ink {
+    pub fn of_status(status: Status) -> Ink {
+        match status {
+            Status::Failed => Ink::Red,
+            Status::NeedsReview | Status::Quarantined => Ink::Yellow,
+            Status::Running | Status::Investigating => Ink::Blue,
+            Status::Completed => Ink::Green,
+            Status::Pending => Ink::Plain,
+            Status::Cancelled | Status::Skipped => Ink::Dim,
+        }
+    }
+
     /// Keeps the spacing of `text`.
     pub fn on(self, text: &str) -> Span {
         Span(self, printable(text).replace('\n', r"\n"))

@@ -67,12 +67,6 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
     Cow::Owned(format!("'{}'", word.replace('\'', r"'\''")))
 }
 
-/// Text that is safe in an HTML element or a quoted attribute.
-pub fn html(text: &str) -> String {
-    let escapes = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;"), ('\'', "&#39;")];
-    escapes.iter().fold(printable(text).into_owned(), |text, (c, name)| text.replace(*c, name))
-}
-
 /// A markdown code block that nothing in `text` can close.
 pub fn fenced(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
@@ -137,7 +131,6 @@ mod tests {
     fn quoting_keeps_text_in_its_place() {
         assert_eq!(shell_word("01-名前"), "01-名前");
         assert_eq!(shell_word("it's $HOME"), r"'it'\''s $HOME'");
-        assert_eq!(html("<a href='x'>&"), "&lt;a href=&#39;x&#39;&gt;&amp;");
         assert_eq!(fenced("a\n````\n"), "`````\na\n````\n`````");
     }
 

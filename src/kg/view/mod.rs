@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use maud::{DOCTYPE, PreEscaped, html};
 use serde::Serialize;
 
 use super::graph::{Edge, Graph, Id, Keyed, KeyedEdge, Stamp};
@@ -162,15 +163,35 @@ impl<'a> View<'a> {
     }
 
     fn html(&self) -> Result<String> {
-        Ok(format!(
-            include_str!("page.html"),
-            title = text::html(&self.graph.cwd.to_string_lossy()),
-            total = self.graph.ids().len(),
-            // With no `<`, nothing in the data can end its element.
-            data = self.json()?.replace('<', r"\u003c"),
-            style = include_str!("page.css"),
-            layout = include_str!("layout.js"),
-            script = include_str!("page.js"),
-        ))
+        let title = text::printable(&self.graph.cwd.to_string_lossy()).into_owned();
+        // With every `<` escaped as JSON, nothing in the data can end its script element.
+        let data = self.json()?.replace('<', r"\u003c");
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy"
+                    content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+                title { (title) }
+                style { (PreEscaped(include_str!("page.css"))) }
+                header {
+                    h1 { (title) }
+                    span #totals data-nodes=(self.graph.ids().len()) {}
+                    span #legend {}
+                }
+                svg #map role="img" aria-label="The graph; the list beside it has the same nodes" {}
+                aside {
+                    input #search type="search" placeholder="Search names and descriptions"
+                        aria-label="Search" autofocus;
+                    div #panel aria-live="polite" {}
+                    footer { "Click a name for details. Scroll to zoom, drag to move, Esc to start over." }
+                }
+                noscript { "This page draws the graph with JavaScript." }
+                script #data type="application/json" { (PreEscaped(data)) }
+                script { (PreEscaped(concat!(include_str!("layout.js"), "\n", include_str!("page.js")))) }
+            }
+        };
+        Ok(page.into_string() + "\n")
     }
 }

@@ -1,11 +1,12 @@
 //! Each job's diff, folded away. A page gets passed around, so secrets are masked.
 
-use super::common::each;
+use maud::{Markup, html};
+
 use crate::report::changes::inked;
 use crate::report::entry::Entry;
 use crate::report::terminal::Ink;
 use crate::util::mask;
-use crate::util::text::{html, shell_word};
+use crate::util::text::shell_word;
 use crate::verify::diff::is_env_name;
 
 const JOB_KB: usize = 200;
@@ -22,22 +23,24 @@ impl Diffs {
         Diffs { bytes_left: PAGE_KB * 1000 }
     }
 
-    pub fn write(&mut self, entry: &Entry) -> String {
+    pub fn write(&mut self, entry: &Entry) -> Markup {
         let Some((changes, stat)) = entry.changes.as_ref().zip(entry.diffstat) else {
-            return String::new();
+            return Markup::default();
         };
-        let note = |why: &str| {
-            let command = format!("sm-status diff {}", shell_word(entry.job.slug.as_str()));
-            format!("<p class=\"note\">{} See <kbd>{}</kbd></p>", html(why), html(&command))
+        let patch = changes.patch(STAT_COLUMNS);
+        let (shown, omission) = match &patch {
+            Ok(patch) => self.take(patch),
+            Err(error) => ("", Some(format!("The diff can't be read: {error}."))),
         };
-        let content = match changes.patch(STAT_COLUMNS) {
-            Ok(patch) => {
-                let (shown, cut) = self.take(&patch);
-                lines(&masked(shown)) + &each(cut, |why| note(&why))
+        html! {
+            details {
+                summary { "Diff: " (stat) }
+                @if patch.is_ok() { (lines(&masked(shown))) }
+                @if let Some(why) = omission {
+                    p.note { (why) " See " kbd { "sm-status diff " (shell_word(entry.job.slug.as_str())) } }
+                }
             }
-            Err(error) => note(&format!("The diff can't be read: {error}.")),
-        };
-        format!("<details><summary>Diff: {stat}</summary>{content}</details>")
+        }
     }
 
     /// The lines that fit, and why not all do. No line is cut: half a token would not be masked.
@@ -80,17 +83,20 @@ fn is_env_file(header: &str) -> bool {
     header.starts_with("diff ") && names.any(is_env_name)
 }
 
-fn lines(patch: &str) -> String {
-    let lines = each(inked(patch), |(ink, line)| {
-        let line = html(line);
-        match ink {
-            Ink::Bold => format!("<b>{line}</b>\n"),
-            Ink::Green => format!("<ins>{line}</ins>\n"),
-            Ink::Red => format!("<del>{line}</del>\n"),
-            _ => line + "\n",
+fn lines(patch: &str) -> Markup {
+    html! {
+        pre {
+            @for (ink, line) in inked(patch) {
+                @match ink {
+                    Ink::Bold => b { (line) },
+                    Ink::Green => ins { (line) },
+                    Ink::Red => del { (line) },
+                    _ => (line),
+                }
+                "\n"
+            }
         }
-    });
-    format!("<pre>{lines}</pre>")
+    }
 }
 
 #[cfg(test)]

@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
+use maud::{Markup, html};
 
-use super::common::{MOST, colour_of, each, left_out};
+use super::{MAX_JOBS, colour_of, left_out};
 use crate::job::Job;
 use crate::policy::schedule::dependencies::resolve;
 use crate::queue::list::with_dependencies;
@@ -13,21 +14,20 @@ use crate::report::overview::Overview;
 use crate::report::phrases::spoken;
 use crate::report::terminal::Ink;
 use crate::store::Store;
-use crate::util::text::html;
 
 const BOX: (usize, usize) = (220, 44);
 const PITCH: (usize, usize) = (280, 62);
 /// The room that an arrow takes to turn: half the gap between two columns.
 const TURN: usize = (PITCH.0 - BOX.0) / 2;
 
-pub fn write(store: &Store, overview: &Overview) -> Result<String> {
+pub fn write(store: &Store, overview: &Overview) -> Result<Markup> {
     let jobs = with_dependencies(store, overview.jobs.iter().map(|e| e.job.clone()).collect())?;
     let mut dependents: Vec<&Job> = jobs.iter().filter(|job| !job.depends_on.is_empty()).collect();
     dependents.sort_by_key(|job| (job.project(), job.slug.order()));
     let mut nodes = Vec::new();
     let mut places = HashMap::new();
     let mut edges = Vec::new();
-    for job in dependents.iter().copied().take(MOST) {
+    for job in dependents.iter().copied().take(MAX_JOBS) {
         for needed in job.depends_on.iter().flat_map(|name| resolve(name, job, &jobs)) {
             edges.push([needed, job].map(|job| {
                 *places.entry(job.id()).or_insert_with(|| {
@@ -38,37 +38,38 @@ pub fn write(store: &Store, overview: &Overview) -> Result<String> {
         }
     }
     if edges.is_empty() {
-        return Ok("<p class=\"note\">No job depends on another.</p>\n".into());
+        return Ok(html! { p.note { "No job depends on another." } });
     }
     let cells = lay_out(nodes.len(), &edges);
     let corner = |node: usize| (cells[node].0 * PITCH.0 + TURN, cells[node].1 * PITCH.1 + 2);
-    let arrows = each(&edges, |[from, to]| arrow(corner(*from), corner(*to)));
     let has_several = nodes.windows(2).any(|pair| pair[0].project() != pair[1].project());
-    let boxes = each(nodes.iter().enumerate(), |(node, job)| {
-        let ((x, y), (width, height)) = (corner(node), BOX);
-        let name = name(job.project(), &job.slug, has_several);
-        format!(
-            "<g class=\"{}\" transform=\"translate({x} {y})\"><title>{}</title>\
-             <rect width=\"{width}\" height=\"{height}\" rx=\"6\"/><text x=\"10\" y=\"19\">{}</text>\
-             <text class=\"state\" x=\"10\" y=\"35\">{}</text></g>\n",
-            colour_of(job.status),
-            html(&format!("{name}: {}", job.title())),
-            html(Ink::Plain.within(&name, 26).text()),
-            spoken(job.status),
-        )
-    });
     let width = (0..nodes.len()).map(|node| corner(node).0).max().unwrap_or(0) + BOX.0 + TURN;
     let height = (0..nodes.len()).map(|node| corner(node).1).max().unwrap_or(0) + PITCH.1;
-    Ok(format!(
-        "<div class=\"chart\"><svg width=\"{width}\" height=\"{height}\" role=\"img\" \
-         aria-label=\"Dependencies\">\n<marker id=\"tip\" viewBox=\"0 0 8 8\" refX=\"8\" refY=\"4\" \
-         markerWidth=\"6\" markerHeight=\"6\" orient=\"auto\"><polygon points=\"0,0 8,4 0,8\"/>\
-         </marker>\n{arrows}{boxes}</svg>{}</div>\n",
-        left_out(dependents.len())
-    ))
+    Ok(html! {
+        div.chart {
+            svg width=(width) height=(height) role="img" aria-label="Dependencies" {
+                marker #tip viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6"
+                    orient="auto" { polygon points="0,0 8,4 0,8" {} }
+                @for [from, to] in edges {
+                    path d=(arrow(corner(from), corner(to))) marker-end="url(#tip)" {}
+                }
+                @for (node, job) in nodes.iter().enumerate() {
+                    @let (x, y) = corner(node);
+                    @let name = name(job.project(), &job.slug, has_several);
+                    g class=(colour_of(job.status)) transform=(format!("translate({x} {y})")) {
+                        title { (name) ": " (job.title()) }
+                        rect width=(BOX.0) height=(BOX.1) rx="6" {}
+                        text x="10" y="19" { (Ink::Plain.within(&name, 26).text()) }
+                        text.state x="10" y="35" { (spoken(job.status)) }
+                    }
+                }
+            }
+            (left_out(dependents.len()))
+        }
+    })
 }
 
-/// An arrow between two boxes, given their corners. A long one keeps to the gap between two rows.
+/// The SVG path between two boxes, given their corners. A long path keeps to the gap between two rows.
 fn arrow(from: (usize, usize), to: (usize, usize)) -> String {
     let x1 = from.0 + BOX.0;
     let y1 = from.1 + BOX.1 / 2;
@@ -83,7 +84,7 @@ fn arrow(from: (usize, usize), to: (usize, usize)) -> String {
         let (left, right) = if x1 < x2 { (out + TURN, back - TURN) } else { (x1, x2) };
         format!("C{out} {y1} {out} {gap} {left} {gap}H{right}C{back} {gap} {back} {y2} {x2} {y2}")
     };
-    format!("<path d=\"M{x1} {y1}{route}\" marker-end=\"url(#tip)\"/>\n")
+    format!("M{x1} {y1}{route}")
 }
 
 /// Each node's column and row. A node takes the first free row from that of what it depends on.

@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
+use maud::{Markup, html};
 
-use super::common::{MOST, colour_of, each, left_out};
+use super::{MAX_JOBS, colour_of, left_out};
 use crate::job::{Event, EventKind, Status};
 use crate::queue::events::Follower;
 use crate::report::entry::name;
 use crate::report::overview::Overview;
 use crate::report::phrases::{clock, roughly, spoken};
 use crate::store::Store;
-use crate::util::text::html;
 use crate::util::time::Time;
 
 struct Mark {
@@ -28,7 +28,7 @@ struct Lane {
     marks: Vec<Mark>,
 }
 
-pub fn write(store: &Store, overview: &Overview) -> Result<String> {
+pub fn write(store: &Store, overview: &Overview) -> Result<Markup> {
     let lines = Follower::from_start(store).read()?;
     let mut events: Vec<Event> = lines.iter().filter_map(|line| line.event()).collect();
     events.retain(|event| event.at <= overview.now);
@@ -37,34 +37,20 @@ pub fn write(store: &Store, overview: &Overview) -> Result<String> {
     let work = lanes.iter().flat_map(|lane| &lane.marks).filter(|mark| mark.class != "held");
     let times = work.flat_map(|mark| [mark.from, mark.to.unwrap_or(mark.from)]);
     let Some((start, end)) = times.clone().min().zip(times.max()) else {
-        return Ok("<p class=\"note\">No job ran in this time.</p>\n".into());
+        return Ok(html! { p.note { "No job ran in this time." } });
     };
     let start = start.max(overview.since);
     let length = end.since(start).max(Duration::from_secs(1));
     let place = |time: Time| (time.since(start).div_duration_f64(length) * 98.0).min(99.0) + 1.0;
 
     let ticks = ticks(start, length);
-    let axis =
-        each(&ticks, |(time, label)| format!("<b style=\"left:{:.2}%\">{label}</b>", place(*time)));
-    let grid = each(&ticks, |(time, _)| format!("<u style=\"left:{:.2}%\"></u>", place(*time)));
-    let rows = each(lanes.iter().take(MOST), |lane| {
-        let marks = each(&lane.marks, |mark| {
-            let class = mark.class;
-            let left = place(mark.from);
-            let label = html(&mark.label);
-            let (shape, width) = match mark.to {
-                Some(to) => ("span", format!(";width:{:.2}%", place(to) - left)),
-                None => ("dot", String::new()),
-            };
-            format!(
-                "<i class=\"{shape} {class}\" style=\"left:{left:.2}%{width}\" title=\"{label}\"></i>"
-            )
-        });
-        let name = html(&lane.name);
-        format!(
-            "<div class=\"row\"><code>{name}</code><div class=\"lane\">{grid}{marks}</div></div>\n"
-        )
-    });
+    let left = |time: Time| format!("left:{:.2}%", place(time));
+    let shape = |mark: &Mark| match mark.to {
+        Some(to) => {
+            ("span", format!("{};width:{:.2}%", left(mark.from), place(to) - place(mark.from)))
+        }
+        None => ("dot", left(mark.from)),
+    };
     let keys = [
         ("span blue", "running"),
         ("dot green", "landed"),
@@ -73,13 +59,28 @@ pub fn write(store: &Store, overview: &Overview) -> Result<String> {
         ("dot grey", "requeued or dropped"),
         ("span held", "held or paused"),
     ];
-    let keys =
-        each(keys, |(class, meaning)| format!("<span><i class=\"{class}\"></i>{meaning}</span>"));
-    Ok(format!(
-        "<div class=\"chart\">\n<div class=\"row\"><span></span><div class=\"axis\">{axis}</div></div>\n\
-         {rows}{}<p class=\"key\">{keys}</p>\n</div>\n",
-        left_out(lanes.len())
-    ))
+    Ok(html! {
+        div.chart {
+            div.row {
+                span {}
+                div.axis { @for (time, label) in &ticks { b style=(left(*time)) { (label) } } }
+            }
+            @for lane in lanes.iter().take(MAX_JOBS) {
+                div.row {
+                    code { (lane.name) }
+                    div.lane {
+                        @for (time, _) in &ticks { u style=(left(*time)) {} }
+                        @for mark in &lane.marks {
+                            @let (shape, style) = shape(mark);
+                            i class={ (shape) " " (mark.class) } style=(style) title=(mark.label) {}
+                        }
+                    }
+                }
+            }
+            (left_out(lanes.len()))
+            p.key { @for (class, meaning) in keys { span { i class=(class) {} (meaning) } } }
+        }
+    })
 }
 
 /// The queue's lane, then one for each job in the order in which they first ran.

@@ -64,7 +64,7 @@ fn doubtful_work_comes_first_and_clean_work_takes_one_line() {
     let clean: Vec<_> = clean.take_while(|line| !line.is_empty()).collect();
     assert_eq!(clean, ["    passed: diff, gate, review"]);
 
-    let page = world.out("sm-status --html").replace("&#39;", "'");
+    let page = world.out("sm-status --html");
     assert_holds(&page, &findings);
     assert_holds(&page, &[&words]);
     assert_eq!(page.matches("<details><summary>Diff: 1 file +1 -0").count(), 6);
