@@ -93,12 +93,17 @@ fn underlined<'a>(line: &'a str, below: &str) -> Option<Role<'a>> {
     is_heading.then_some(Role::Heading { level: 1, name: line.trim() })
 }
 
-/// What follows a list item's bullet or number.
-pub fn list_item(line: &str) -> Option<&str> {
+/// The rest of a line that starts with a bullet or a number, whether or not a space follows.
+pub fn after_bullet(line: &str) -> Option<&str> {
     let line = line.trim_start();
-    let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let bullets: &[char] = if after_number == line { &['-', '*', '+', '•'] } else { &['.', ')'] };
-    after_number.strip_prefix(bullets)?.strip_prefix(char::is_whitespace).map(str::trim)
+    let rest = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let bullets: &[char] = if rest == line { &['-', '*', '+', '•'] } else { &['.', ')'] };
+    rest.strip_prefix(bullets)
+}
+
+/// The text of a list item, without its bullet or number.
+pub fn list_item(line: &str) -> Option<&str> {
+    after_bullet(line)?.strip_prefix(char::is_whitespace).map(str::trim)
 }
 
 /// Less the blank lines at its ends; `None` if that is all there is.

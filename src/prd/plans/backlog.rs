@@ -8,7 +8,6 @@ use super::fields::Fields;
 use super::outline::Outline;
 use super::plan::{Item, Plan, Source, State, labelled, paragraphs};
 use crate::prd::Spec;
-use crate::prd::heading::Section;
 use crate::util::error::refusal;
 use crate::util::text::clip;
 
@@ -76,11 +75,8 @@ fn item(source: &Source, fields: &Fields) -> Result<Item> {
         return Err(refusal(what, "a Backlog.md task needs both"));
     }
     let outline = Outline::of(source);
-    let is_criteria = |section: usize| {
-        let mut names = outline.ancestry(section).map(|at| outline.sections[at].name);
-        names.any(|name| Section::named(name) == Some(Section::Criteria))
-    };
-    let criteria = outline.boxes.iter().enumerate().filter(|(_, it)| is_criteria(it.section));
+    let criteria =
+        outline.boxes.iter().enumerate().filter(|(_, it)| outline.is_criteria(it.section));
     let criteria = criteria.map(|(at, checkbox)| {
         let numbered = checkbox.text.strip_prefix('#').and_then(|rest| rest.split_once(' '));
         let words = numbered.filter(|(number, _)| number.parse::<u32>().is_ok());
@@ -98,7 +94,7 @@ fn item(source: &Source, fields: &Fields) -> Result<Item> {
             goal.push(text);
         } else if outline.ancestry(at).any(is_description) {
             goal.push(labelled(section.name, &text));
-        } else if !is_criteria(at) || !with_boxes.contains(&at) {
+        } else if !outline.is_criteria(at) || !with_boxes.contains(&at) {
             notes.push(labelled(section.name, &text));
         }
     }

@@ -9,15 +9,10 @@ use super::outline::{Checkbox, Outline};
 use super::passed_over;
 use super::plan::{Item, Plan, Source, Turn, paragraphs};
 use crate::prd::Spec;
-use crate::prd::heading::Section;
 
 /// The boxes of a single task's acceptance criteria make no plan.
 pub fn is_one(outline: &Outline) -> bool {
-    let is_criterion = |checkbox: &Checkbox| {
-        let mut names = outline.ancestry(checkbox.section).map(|at| outline.sections[at].name);
-        names.any(|name| Section::named(name) == Some(Section::Criteria))
-    };
-    !outline.boxes.iter().all(is_criterion)
+    !outline.boxes.iter().all(|checkbox| outline.is_criteria(checkbox.section))
 }
 
 pub fn read(source: &Source) -> Result<Plan> {

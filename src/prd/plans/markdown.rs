@@ -6,6 +6,8 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
+use crate::prd::markdown::after_bullet;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Syntax<'a> {
     /// A blank line, the start of a paragraph, or part of a block quote.
@@ -23,7 +25,7 @@ pub enum Syntax<'a> {
     },
     Code,
     FenceEnd,
-    /// An HTML comment or a heading's underline. [`parse`] drops these lines.
+    /// An HTML comment, a heading's underline or a stray bullet. [`parse`] drops these lines.
     Hidden,
 }
 
@@ -55,7 +57,9 @@ pub fn parse(text: &str, first_number: usize) -> Vec<PlanLine<'_>> {
         match event {
             Event::Start(tag @ (Tag::Item | Tag::BlockQuote(_))) => {
                 if tag == Tag::Item && containers == 0 {
-                    block[0].syntax = Syntax::ListItem;
+                    let is_empty =
+                        after_bullet(block[0].text).is_some_and(|it| it.trim().is_empty());
+                    block[0].syntax = if is_empty { Syntax::Hidden } else { Syntax::ListItem };
                 }
                 containers += 1;
             }
@@ -121,21 +125,15 @@ fn normalize(lines: &[PlanLine]) -> String {
         let is_tag = text.starts_with('<') && !opens_comment;
         let is_shell_comment = text.starts_with('#') && indent_of(line.text) >= 4;
         let prefix = match after_bullet(text) {
-            Some(item) if item.starts_with(['[', '\\']) || text.starts_with('•') => "- ",
+            Some(item) if item.trim_start().starts_with(['[', '\\']) || text.starts_with('•') => {
+                "- "
+            }
             _ if is_tag || is_shell_comment => "\\",
             _ => "",
         };
         source.extend([prefix, &text.replace('\r', " "), "\n"]);
     }
     source
-}
-
-/// The text after a bullet or a number, even with no space between them.
-pub fn after_bullet(line: &str) -> Option<&str> {
-    let line = line.trim();
-    let rest = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let bullets: &[char] = if rest == line { &['-', '*', '+', '•'] } else { &['.', ')'] };
-    rest.strip_prefix(bullets).map(str::trim_start)
 }
 
 /// The width of a line's indentation, with a tab as four columns.

@@ -8,10 +8,11 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex_lite::{Captures, Regex};
 
-use super::markdown::{self, PlanLine, Syntax, after_bullet, indent_of};
+use super::markdown::{self, PlanLine, Syntax, indent_of};
 use super::plan::{Plan, Source, labelled, paragraphs};
 use crate::prd::front::Document;
-use crate::prd::markdown::trimmed;
+use crate::prd::heading;
+use crate::prd::markdown::{after_bullet, trimmed};
 use crate::util::error::refusal;
 use crate::util::text::{clip, one_line};
 
@@ -35,7 +36,7 @@ static CHECKBOX: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Captures the mark, the star and the text of a list item that is a check box.
 fn checkbox_in(line: &str) -> Option<Captures<'_>> {
-    let found = CHECKBOX.captures(after_bullet(line)?)?;
+    let found = CHECKBOX.captures(after_bullet(line)?.trim())?;
     let is_link = found.get(2).is_none() && found[3].starts_with('(');
     // A letter of any script in the brackets is a label, not a mark.
     let is_label = found[1].contains(|c: char| c.is_alphanumeric() && !c.is_ascii());
@@ -189,6 +190,12 @@ impl<'a> Outline<'a> {
     /// A section, then each that it is in.
     pub fn ancestry(&self, section: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(section), |at| self.sections[*at].parent)
+    }
+
+    /// Whether a section is "Acceptance criteria", or is nested in it.
+    pub fn is_criteria(&self, section: usize) -> bool {
+        let mut names = self.ancestry(section).map(|at| self.sections[at].name);
+        names.any(|name| heading::Section::named(name) == Some(heading::Section::Criteria))
     }
 
     /// Whether words that belong to no box stand between a box and the one before.
