@@ -1,6 +1,6 @@
 //! Paths in sentences, and in lists that git has shortened.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::text;
 
@@ -33,6 +33,19 @@ pub fn list(paths: &[impl AsRef<Path>]) -> String {
 
 pub fn names(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<String> {
     paths.into_iter().map(|path| path.as_ref().display().to_string()).collect()
+}
+
+/// Resolves `.` and `..` without reading the disk. Returns `None` if `..` leads above the start.
+pub fn normalize(path: &Path) -> Option<PathBuf> {
+    let mut normal = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => normal.pop().then_some(())?,
+            part => normal.push(part),
+        }
+    }
+    Some(normal)
 }
 
 /// A path that JSON can hold.

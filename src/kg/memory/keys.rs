@@ -1,10 +1,11 @@
 //! What an entry is found by: a digest of each of its files, their folders and its words.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::kg::lexical::{Terms, words_in};
+use crate::util::paths::normalize;
 
 pub fn of_word(word: &str) -> u32 {
     xxh3_64_with_seed(word.as_bytes(), 0) as u32
@@ -23,17 +24,11 @@ pub fn from_root<'a>(path: &'a str, root: &Path) -> &'a str {
     Path::new(path).strip_prefix(root).ok().and_then(Path::to_str).unwrap_or(path)
 }
 
-/// `path` as seen from above `folder`, with no `.` or `..` in it.
+/// Makes `path`, which is relative to `folder`, relative to the project's root. A path that leaves
+/// the project keeps its `..`, so that it matches no file inside.
 pub fn under(folder: &Path, path: &str) -> String {
-    let mut whole = PathBuf::new();
-    for part in folder.join(path).components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir => drop(whole.pop()),
-            part => whole.push(part),
-        }
-    }
-    whole.to_string_lossy().into_owned()
+    let whole = folder.join(path);
+    normalize(&whole).unwrap_or(whole).to_string_lossy().into_owned()
 }
 
 #[derive(Default)]
@@ -67,5 +62,16 @@ impl Keys {
         keys.sort_unstable();
         keys.dedup();
         keys.into_iter().flat_map(u32::to_le_bytes).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_outside_the_project_is_not_taken_for_one_inside() {
+        assert_eq!(under("web".as_ref(), "./../src/a.rs"), "src/a.rs");
+        assert_eq!(under("web".as_ref(), "../../src/a.rs"), "web/../../src/a.rs");
     }
 }
