@@ -16,12 +16,19 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Vec<Remedy>> {
 /// As if `hold` were what it waits for.
 pub fn for_hold(store: &Store, job: &Job, hold: Option<&Hold>) -> Result<Vec<Remedy>> {
     let slugs = [&job.slug].into_iter().chain(hold.and_then(|hold| hold.root_slug.as_ref()));
+    with_context(store, slugs, |context| remedies(job, hold, context))
+}
+
+/// Calls `spell` with what it takes to write commands about the jobs named `slugs`.
+pub fn with_context<'a, T>(
+    store: &Store,
+    slugs: impl Iterator<Item = &'a Slug>,
+    spell: impl FnOnce(Context) -> T,
+) -> Result<T> {
     let ambiguous = names::in_several_projects(&store.projects()?, slugs);
-    let is_ambiguous = |slug: &Slug| ambiguous.contains(slug);
-    let context = Context {
+    Ok(spell(Context {
         config_file: &Paths::from_env()?.config,
-        is_ambiguous: &is_ambiguous,
+        is_ambiguous: &|slug| ambiguous.contains(slug),
         has_remote_base: &has_remote_base,
-    };
-    Ok(remedies(job, hold, context))
+    }))
 }

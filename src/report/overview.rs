@@ -9,17 +9,16 @@ use anyhow::{Error, Result};
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::changes::has_remote_base;
+use super::commands::with_context;
 use super::entry::{Entry, Section, entries, modified};
 use super::line;
 use super::phrases::{clock, dollars};
 use super::trouble::{self, Trouble};
 use super::waits::{self, Explained};
-use crate::config::{Agent, Billing, Config, Paths};
-use crate::job::{Hold, Job, Machine, Slug, Status, Usage, Window};
-use crate::policy::advice::remedy::{self, Context, Remedy};
+use crate::config::{Agent, Billing, Config};
+use crate::job::{Hold, Job, Machine, Status, Usage, Window};
+use crate::policy::advice::remedy::{self, Remedy};
 use crate::policy::schedule::holds::Holds;
-use crate::queue::names;
 use crate::store::Store;
 use crate::store::tick_failures::Failures;
 use crate::util::time::Time;
@@ -95,15 +94,7 @@ impl Overview {
             None => Explained { jobs: listing.jobs, ..Explained::default() },
         };
         let machine = machine.unwrap_or_default();
-        let mut holds = Holds::new(&machine, config, &jobs, now.local()).on_queue();
-        // The pause of a project is left out only where none of its jobs is wanted.
-        holds.retain(|hold| {
-            let mut own = jobs
-                .iter()
-                .filter(|job| hold.scope.as_ref().is_some_and(|it| it.covers(job)))
-                .peekable();
-            own.peek().is_none() || own.any(is_wanted)
-        });
+        let (urgent, passing) = queue_holds(&machine, config, &jobs, now, is_wanted);
         let last_tick_at = modified(&store.last_tick_file());
         let late_tick = trouble::late_tick(last_tick_at, now).filter(|_| !jobs.is_empty());
         if window > config.retention.history_after {
@@ -111,24 +102,19 @@ impl Overview {
         }
 
         let awaited = roots.values().map(|root| &root.slug);
-        let slugs = jobs.iter().map(|job| &job.slug).chain(awaited);
-        let ambiguous = names::in_several_projects(&store.projects()?, slugs);
-        let is_ambiguous = |slug: &Slug| ambiguous.contains(slug);
-        let config_file = Paths::from_env()?.config;
-        let context = Context {
-            config_file: &config_file,
-            is_ambiguous: &is_ambiguous,
-            has_remote_base: &has_remote_base,
-        };
-        let (urgent, passing): (Vec<Hold>, _) =
-            holds.into_iter().partition(|hold| remedy::needs_person(&hold.reason));
-        let of_hold = |hold: &Hold| trouble::of_hold(hold, &machine, context, now);
-        let problems = faults(store, &damaged, now).into_iter().chain(urgent.iter().map(of_hold));
-        let (still_red, was_red) = trouble::red_tips(store, &jobs, since, now);
-        let of_the_line = line::warnings(&jobs, config, context, since);
-        let unmatched = trouble::unmatched_tables(store, config, context);
-        let jobs =
-            entries(store, Explained { jobs, roots }, is_wanted, &urgent, context, since, now);
+        let slugs = Vec::from_iter(jobs.iter().map(|job| &job.slug).chain(awaited).cloned());
+        let (problems, warnings, jobs) = with_context(store, slugs.iter(), |context| {
+            let of_hold = |hold: &Hold| trouble::of_hold(hold, &machine, context, now);
+            let (still_red, was_red) = trouble::red_tips(store, &jobs, since, now);
+            let mut problems = faults(store, &damaged, now);
+            problems.extend(urgent.iter().map(of_hold).chain(still_red));
+            let mut warnings = Vec::from_iter(passing.iter().map(of_hold).chain(was_red));
+            warnings.extend(late_tick);
+            warnings.extend(trouble::unmatched_tables(store, config, context));
+            warnings.extend(line::warnings(&jobs, config, context, since));
+            let explained = Explained { jobs, roots };
+            (problems, warnings, entries(store, explained, is_wanted, &urgent, context, since, now))
+        })?;
         let has_billed_cost = machine.billed_at.is_some_and(|billed| {
             let mut paid = jobs.iter().filter(|entry| entry.job.cost_usd.is_some());
             billed.local().date() == now.local().date()
@@ -144,15 +130,8 @@ impl Overview {
         Ok(Overview {
             now,
             since,
-            problems: problems.chain(still_red).collect(),
-            warnings: passing
-                .iter()
-                .map(of_hold)
-                .chain(was_red)
-                .chain(late_tick)
-                .chain(unmatched)
-                .chain(of_the_line)
-                .collect(),
+            problems,
+            warnings,
             jobs,
             spent_today_usd: all_books()
                 .filter_map(|books| books.spend.get(&today))
@@ -226,8 +205,29 @@ impl Overview {
     }
 }
 
-/// What is wrong with the store, or else that ticks fail for a cause that we can't see from here.
-fn faults(store: &Store, damaged: &[Error], now: Time) -> Vec<Trouble> {
+/// The holds on the queue or on a whole project: those that need a person, then those that end by
+/// themselves.
+pub fn queue_holds(
+    machine: &Machine,
+    config: &Config,
+    jobs: &[Job],
+    now: Time,
+    is_wanted: &dyn Fn(&Job) -> bool,
+) -> (Vec<Hold>, Vec<Hold>) {
+    let mut holds = Holds::new(machine, config, jobs, now.local()).on_queue();
+    // The pause of a project is left out only where none of its jobs is wanted.
+    holds.retain(|hold| {
+        let mut own = jobs
+            .iter()
+            .filter(|job| hold.scope.as_ref().is_some_and(|it| it.covers(job)))
+            .peekable();
+        own.peek().is_none() || own.any(is_wanted)
+    });
+    holds.into_iter().partition(|hold| remedy::needs_person(&hold.reason))
+}
+
+/// Problems with the store or, if there are none, a run of failed ticks.
+pub fn faults(store: &Store, damaged: &[Error], now: Time) -> Vec<Trouble> {
     let mut faults: Vec<_> = store.unwritable().iter().map(trouble::of_unwritable).collect();
     faults.extend(damaged.iter().map(trouble::of_error));
     if faults.is_empty() {

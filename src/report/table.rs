@@ -2,7 +2,7 @@
 
 use super::phrases::{self, roughly, spoken};
 use super::terminal::{Ink, Screen};
-use crate::job::{Job, Status, word};
+use crate::job::{Job, word};
 use crate::util::time::Time;
 
 pub fn write(jobs: &[Job], now: Time, screen: &mut Screen) {

@@ -53,9 +53,11 @@ pub fn explained(store: &Store, config: &Config, live: Vec<Job>, now: Time) -> R
     let red_bases = RedBases::of(&store.machine()?);
     for (row, job) in rows.iter().enumerate().filter(|(_, job)| job.status == Status::Pending) {
         let Some(hold) = &job.hold else { continue };
-        let beside =
-            || Some(JobId { project: job.project().to_owned(), slug: hold.root_slug.clone()? });
-        let root = graph.root(row).map(|root| rows[root].id()).or_else(beside);
+        let named_in_hold = || {
+            let project = hold.root_project.as_ref().map_or(job.project(), |root| root.as_path());
+            Some(JobId { project: project.to_owned(), slug: hold.root_slug.clone()? })
+        };
+        let root = graph.root(row).map(|root| rows[root].id()).or_else(named_in_hold);
         roots.extend(root.map(|root| (job.id(), root)));
         if graph.is_stuck(row) && !needs_person(&hold.reason) {
             hidden.push((row, graph.hold(row)));

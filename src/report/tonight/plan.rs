@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -19,9 +18,10 @@ use crate::policy::schedule::dependencies::Graph;
 use crate::policy::schedule::holds::Holds;
 use crate::queue::kin::Kin;
 use crate::queue::list;
+use crate::report::commands::with_context;
 use crate::report::entry::name;
-use crate::report::overview::Overview;
-use crate::report::trouble::Trouble;
+use crate::report::overview::{faults, queue_holds};
+use crate::report::trouble::{self, Trouble};
 use crate::report::waits::RedBases;
 use crate::store::Store;
 use crate::util::paths;
@@ -50,14 +50,17 @@ impl Tonight {
         now: Time,
         is_wanted: &dyn Fn(&Job) -> bool,
     ) -> Result<Tonight> {
-        let mut live = store.jobs()?.jobs;
+        let listing = store.jobs()?;
+        let mut live = listing.jobs;
+        let live_count = live.len();
         live.iter_mut().for_each(|job| follow_its_file(store, job));
         let jobs = list::with_dependencies(store, live)?;
         let open =
             jobs.iter().filter(|job| job.status == Status::Pending || job.status.is_active());
         let estimates = Estimates::read(store, open)?;
         // The pause of the queue is named once, and the night is played as if it were over.
-        let machine = Machine { paused: None, ..store.machine()? };
+        let stored = store.machine()?;
+        let machine = Machine { paused: None, ..stored.clone() };
 
         let rows: Vec<&Job> = jobs.iter().collect();
         let mut planner = Planner {
@@ -115,8 +118,13 @@ impl Tonight {
         };
         if let Some(first) = tonight.jobs.first() {
             let is_planned = |job: &Job| job.status == Status::Pending && is_wanted(job);
-            let problems =
-                Overview::gather(store, config, now, Duration::ZERO, &is_planned)?.problems;
+            let (urgent, _) = queue_holds(&stored, config, &jobs[..live_count], now, &is_planned);
+            let mut problems = faults(store, &listing.damaged, now);
+            with_context(store, jobs.iter().map(|job| &job.slug), |context| {
+                problems.extend(
+                    urgent.iter().map(|hold| trouble::of_hold(hold, &stored, context, now)),
+                );
+            })?;
             let (idle, stopping): (Vec<_>, _) = problems.into_iter().partition(|problem| {
                 tonight.escapes(&problem.reason, &machine, &planner.holds, config)
             });
