@@ -147,7 +147,7 @@ fn a_logged_out_agent_a_pause_and_no_scheduler_stop_every_job() {
 #[test]
 fn a_chain_in_review_stops_at_its_first_job() {
     let world = evening();
-    world.config("project = { gate = 'true', land = 'review' }");
+    world.config("project = { gate = 'true', land = 'review', stack = false }");
     world.sh("sm-prd-create a; sm-prd-create b --after a").ok();
     assert_eq!(obstacles(&tonight(&world, "").1), ["02-b awaiting_approval"]);
     world.config("project.stack = true");
@@ -202,7 +202,7 @@ fn a_paused_project_starts_nothing_and_no_filter_hides_what_stops_a_dependency()
 #[test]
 fn on_the_base_only_the_projects_gate_must_be_green() {
     let world = evening();
-    world.config("project.gate = 'echo >>$T/runs; test -e README'");
+    world.config("project = { gate = 'echo >>$T/runs; test -e README', gate_always = false }");
     world.sh("sm-prd-create a; sm-prd-create b; sm-prd-create doc --gate 'test -f DOC.md'").ok();
     let (code, plan) = tonight(&world, "--gate");
     assert_eq!(

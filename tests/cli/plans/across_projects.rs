@@ -73,3 +73,12 @@ fn an_offered_command_names_the_project_of_the_job_that_it_is_for() {
     assert!(world.out("sm-status show client").contains(&adopt));
     assert!(world.out("sm-status --cwd ../lib").contains(&adopt));
 }
+
+#[test]
+fn a_job_behind_another_projects_quiet_job_needs_nobody() {
+    let world = world("--quiet-machine");
+    world.task("client", WORK, "--gate true");
+    let shown =
+        r#"sm-status --json | jq -r '.jobs[] | select(.hold) | "\(.hold.reason) \(.section)"'"#;
+    assert_eq!(world.out(shown), "quiet_machine waiting");
+}
