@@ -13,7 +13,6 @@ pub mod place;
 mod plan;
 mod read;
 mod row;
-mod stamp;
 
 use anyhow::Result;
 
@@ -23,9 +22,8 @@ pub use check::{check_gate, check_lines, check_runnable, check_title, check_tool
 pub use follow::{gate_to_pass_on, locate, mark_as_read, place_of, read_prd_of, update};
 pub use personas::find_persona;
 pub use plan::{Options, Plan, Task};
-pub use read::{markdown_files, read_bounded, read_prd};
+pub use read::{markdown_files, read_bounded, read_prd, read_up_to, stamp_of};
 pub use row::{add, apply, reserve, tell};
-pub use stamp::stamp_of;
 
 /// An agent must not queue work, release a draft or loosen its own gate.
 pub fn refuse_inside_a_job() -> Result<()> {

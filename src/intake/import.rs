@@ -17,18 +17,18 @@ use crate::job::{Job, Reason, Slug, Status};
 use crate::policy::schedule::dependencies::mark_archived;
 use crate::store::{ProjectDir, Store, Txn, file};
 use crate::util::error::{or_report, say, warn};
-use row::Arrival;
+use row::ImportedJob;
 
 /// Returns the rows that it added.
 pub fn import(store: &Store, sources: &[PathBuf]) -> Result<Vec<Job>> {
-    let mut projects: BTreeMap<PathBuf, Vec<Arrival>> = BTreeMap::new();
+    let mut projects: BTreeMap<PathBuf, Vec<ImportedJob>> = BTreeMap::new();
     for arrival in source::read(sources)? {
         projects.entry(arrival.job.project().to_owned()).or_default().push(arrival);
     }
     let mut added = Vec::new();
     let mut known = 0;
     for (root, arrivals) in projects {
-        let (history, live) = sort_out(arrivals);
+        let (history, live) = split_history(arrivals);
         let project = reserve(store, &root, &history, &live)?;
         known += history.len() + live.len();
         // Live jobs go first: once history knows a slug, it is taken to be finished.
@@ -44,9 +44,9 @@ pub fn import(store: &Store, sources: &[PathBuf]) -> Result<Vec<Job>> {
 }
 
 /// Parts the finished rows of history from the one live row of each job that has one.
-fn sort_out(arrivals: Vec<Arrival>) -> (Vec<Arrival>, Vec<Arrival>) {
+fn split_history(arrivals: Vec<ImportedJob>) -> (Vec<ImportedJob>, Vec<ImportedJob>) {
     let mut history = Vec::new();
-    let mut live: HashMap<Slug, Arrival> = HashMap::new();
+    let mut live: HashMap<Slug, ImportedJob> = HashMap::new();
     for arrival in arrivals {
         // A live row beats history, where the last line wins.
         let slug = arrival.job.slug.clone();
@@ -60,7 +60,7 @@ fn sort_out(arrivals: Vec<Arrival>) -> (Vec<Arrival>, Vec<Arrival>) {
             live.insert(slug, arrival);
         }
     }
-    let mut live: Vec<Arrival> = live.into_values().collect();
+    let mut live: Vec<ImportedJob> = live.into_values().collect();
     live.sort_by(|a, b| a.job.slug.order().cmp(&b.job.slug.order()));
     (history, live)
 }
@@ -69,8 +69,8 @@ fn sort_out(arrivals: Vec<Arrival>) -> (Vec<Arrival>, Vec<Arrival>) {
 fn reserve(
     store: &Store,
     root: &Path,
-    history: &[Arrival],
-    live: &[Arrival],
+    history: &[ImportedJob],
+    live: &[ImportedJob],
 ) -> Result<ProjectDir> {
     let jobs = history.iter().chain(live).map(|arrival| &arrival.job);
     let highest = jobs.clone().max_by_key(|job| job.slug.number());
@@ -78,8 +78,8 @@ fn reserve(
     Ok(store.project(root))
 }
 
-fn add_live(txn: &Txn, project: &ProjectDir, arrival: Arrival) -> Result<Option<Job>> {
-    let Arrival { mut job, prd, agrees_with_prd, .. } = arrival;
+fn add_live(txn: &Txn, project: &ProjectDir, arrival: ImportedJob) -> Result<Option<Job>> {
+    let ImportedJob { mut job, prd, agrees_with_prd, .. } = arrival;
     if let Some(own) = project.find(&job.slug)? {
         let is_live = project.job_file(&job.slug).exists();
         // What `sync` makes of a PRD whose job file was lost only stands in for the job.
@@ -114,7 +114,7 @@ fn add_live(txn: &Txn, project: &ProjectDir, arrival: Arrival) -> Result<Option<
 fn add_history(
     store: &Store,
     project: &ProjectDir,
-    mut arrivals: Vec<Arrival>,
+    mut arrivals: Vec<ImportedJob>,
 ) -> Result<Vec<Job>> {
     if arrivals.is_empty() {
         return Ok(Vec::new());
@@ -122,7 +122,7 @@ fn add_history(
     let last: HashMap<Slug, Status> =
         arrivals.iter().map(|arrival| (arrival.job.slug.clone(), arrival.job.status)).collect();
     let mut prds = BTreeMap::new();
-    for Arrival { job, prd, .. } in &mut arrivals {
+    for ImportedJob { job, prd, .. } in &mut arrivals {
         let path = match last.get(&job.slug) {
             Some(Status::Completed) => project.archived_prd_file(&job.slug),
             _ => project.prd_file(&job.slug),

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::journal::Journal;
 use super::model::{self, Model};
-use super::search::{Dated, Period, each_prompt};
+use super::search::{DatedPrompt, Period, each_prompt};
 use super::{lexical, memory};
 use crate::config::{Config, Extractor};
 use crate::job::Outcome;
@@ -35,14 +35,14 @@ number, as in: on 2026-01-31 [3]. If the data does not answer the question, say 
 pub struct Answer {
     /// `None` where no model was asked, or none replied.
     answer: Option<String>,
-    prompts: Vec<Cited>,
+    prompts: Vec<Citation>,
 }
 
 #[derive(Serialize)]
-struct Cited {
+struct Citation {
     n: usize,
     #[serde(flatten)]
-    prompt: Dated,
+    prompt: DatedPrompt,
 }
 
 pub fn ask(
@@ -54,7 +54,7 @@ pub fn ask(
     now: Time,
 ) -> Result<Answer> {
     let question = mask::secrets(question);
-    let terms = Terms::of(&question);
+    let terms = QuestionTerms::of(&question);
     let ranked = terms.rank(journals, period);
     if config.kg.extractor == Extractor::Claude && !ranked.is_empty() {
         let mut prompts = numbered(ranked.iter().map(|(_, prompt)| prompt.clone()));
@@ -86,9 +86,9 @@ fn reply(model: &Model, data: &Value) -> Result<String> {
 }
 
 /// In order of time.
-fn numbered(prompts: impl Iterator<Item = Dated>) -> Vec<Cited> {
+fn numbered(prompts: impl Iterator<Item = DatedPrompt>) -> Vec<Citation> {
     let sorted: BTreeSet<_> = prompts.collect();
-    (1..).zip(sorted).map(|(n, prompt)| Cited { n, prompt }).collect()
+    (1..).zip(sorted).map(|(n, prompt)| Citation { n, prompt }).collect()
 }
 
 /// The numbers in `[3]` and `[1, 4]`.
@@ -105,7 +105,7 @@ impl Answer {
     pub fn for_people(&self, with_projects: bool) -> String {
         let mut page =
             self.answer.as_ref().map(|answer| format!("{answer}\n\n")).unwrap_or_default();
-        for Cited { n, prompt: Dated { ts, cwd, prompt } } in &self.prompts {
+        for Citation { n, prompt: DatedPrompt { ts, cwd, prompt } } in &self.prompts {
             let place = if with_projects { format!("  {}", cwd.display()) } else { String::new() };
             let date = ts.local().date();
             let prompt = text::one_line(prompt);
@@ -116,20 +116,20 @@ impl Answer {
 }
 
 /// The stems of the words that say what a question is about.
-struct Terms(Vec<String>);
+struct QuestionTerms(Vec<String>);
 
 fn words(lower: &str) -> impl Iterator<Item = &str> {
     lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
 }
 
-impl Terms {
-    fn of(question: &str) -> Terms {
+impl QuestionTerms {
+    fn of(question: &str) -> QuestionTerms {
         let question = question.to_lowercase().replace('’', "'");
         let spaced = question.split([' ', '?', ',']).filter(|word| !lexical::is_stop_word(word));
         let telling =
             spaced.flat_map(words).filter(|word| word.len() > 1 && !lexical::is_stop_word(word));
         let stems: BTreeSet<_> = telling.map(|word| lexical::stem(word).to_owned()).collect();
-        Terms(stems.into_iter().take(64).collect())
+        QuestionTerms(stems.into_iter().take(64).collect())
     }
 
     /// A bit for each term that the text has. A long one may be part of an identifier.
@@ -144,7 +144,7 @@ impl Terms {
 
     /// The best prompts with their scores, best first. Rare terms weigh most, and of equals the
     /// newer wins, so a question that matches nothing gets the latest prompts.
-    fn rank(&self, journals: &[Journal], period: Period) -> Vec<(u64, Dated)> {
+    fn rank(&self, journals: &[Journal], period: Period) -> Vec<(u64, DatedPrompt)> {
         let mut total = 0.0;
         let mut having = vec![0.0_f64; self.0.len()];
         let bits = |found: u64| (0..self.0.len()).filter(move |bit| found >> bit & 1 == 1);
@@ -162,7 +162,7 @@ impl Terms {
                     .map(|bit| (total / having[bit].max(1.0)).ln_1p());
                 best.insert((
                     (1000.0 * weights.sum::<f64>()) as u64,
-                    Dated::new(&journal.cwd, prompt),
+                    DatedPrompt::new(&journal.cwd, prompt),
                 ));
                 if best.len() > PROMPTS_FOR_MODEL {
                     best.pop_first();
@@ -173,7 +173,10 @@ impl Terms {
     }
 
     /// Those of the ranked prompts that are worth a person's reading.
-    fn matching<'a>(&self, ranked: &'a [(u64, Dated)]) -> impl Iterator<Item = &'a Dated> {
+    fn matching<'a>(
+        &self,
+        ranked: &'a [(u64, DatedPrompt)],
+    ) -> impl Iterator<Item = &'a DatedPrompt> {
         let best = ranked.first().map_or(0, |(score, _)| *score);
         let least = if self.0.is_empty() { 0 } else { (best / 3).max(1) };
         let close =
@@ -204,11 +207,11 @@ mod tests {
 
     #[test]
     fn a_question_matches_by_the_stems_of_its_telling_words() {
-        let terms = Terms::of("Why didn't we go for caching in the APIs' S3 exports?");
+        let terms = QuestionTerms::of("Why didn't we go for caching in the APIs' S3 exports?");
         assert_eq!(terms.0, ["api", "cach", "export", "s3"]);
         assert_eq!(terms.found_in("CsvExporter has a cache"), 0b0110);
         assert_eq!(terms.found_in("rapid capital, on S3"), 0b1000);
-        assert!(Terms::of("What did I work on last week?").0.is_empty());
+        assert!(QuestionTerms::of("What did I work on last week?").0.is_empty());
     }
 
     #[test]

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 
-pub type ByDigest<T> = HashMap<u64, T, BuildHasherDefault<AsItIs>>;
+pub type ByDigest<T> = HashMap<u64, T, BuildHasherDefault<IdentityHasher>>;
 
 /// Digests are stored, so the function never changes.
 pub fn digest(text: &str) -> u64 {
@@ -12,9 +12,9 @@ pub fn digest(text: &str) -> u64 {
 }
 
 #[derive(Default)]
-pub struct AsItIs(u64);
+pub struct IdentityHasher(u64);
 
-impl Hasher for AsItIs {
+impl Hasher for IdentityHasher {
     fn write(&mut self, bytes: &[u8]) {
         self.0 = xxhash_rust::xxh3::xxh3_64_with_seed(bytes, self.0);
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::graph::{Edge, Graph, Id, Kind, Node, Stamp, key};
+use super::graph::{Edge, Graph, Id, Node, NodeKind, Stamp, key};
 use super::prompt::Prompt;
 use crate::util::{mask, text};
 
@@ -29,7 +29,7 @@ pub struct Extraction {
 struct Entity {
     name: String,
     #[serde(default, rename = "type")]
-    kind: Kind,
+    kind: NodeKind,
     #[serde(default)]
     description: String,
     /// The prompts that mention it, counted from 1.
@@ -151,9 +151,9 @@ mod tests {
                 .map(|n| (&*n.name, n.kind, &*n.description, n.count, n.last_ts.0))
                 .collect::<Vec<_>>(),
             [
-                ("The API", Kind::Tech, "", 2, 2),
-                ("Redis", Kind::Concept, "token=[masked]", 1, 1),
-                ("speed", Kind::Goal, "", 1, 3),
+                ("The API", NodeKind::Tech, "", 2, 2),
+                ("Redis", NodeKind::Concept, "token=[masked]", 1, 1),
+                ("speed", NodeKind::Goal, "", 1, 3),
             ]
         );
         let edges: Vec<_> = graph.edges().map(|e| (e.relation, e.weight, e.last_ts.0)).collect();

@@ -15,7 +15,7 @@ use crate::util::time::Time;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum NodeKind {
     Project,
     Feature,
     Tool,
@@ -54,7 +54,7 @@ impl From<Stamp> for Time {
 pub struct Node {
     pub name: Box<str>,
     #[serde(rename = "type")]
-    pub kind: Kind,
+    pub kind: NodeKind,
     pub description: Box<str>,
     /// The prompts that mention it, and the jobs that it is part of.
     pub count: u32,
@@ -64,7 +64,7 @@ pub struct Node {
 
 impl Node {
     /// As one prompt mentions it.
-    pub fn once(name: &str, kind: Kind, ts: Stamp) -> Node {
+    pub fn once(name: &str, kind: NodeKind, ts: Stamp) -> Node {
         Node {
             name: name.into(),
             kind,
@@ -84,7 +84,7 @@ impl Node {
 
 /// A node as it is written.
 #[derive(Serialize)]
-pub struct Keyed<'a> {
+pub struct KeyedNode<'a> {
     key: Cow<'a, str>,
     #[serde(flatten)]
     node: &'a Node,
@@ -177,8 +177,8 @@ impl Graph {
         key(&self.node(id).name)
     }
 
-    pub fn keyed(&self, id: Id) -> Keyed<'_> {
-        Keyed { key: self.key(id), node: self.node(id) }
+    pub fn keyed(&self, id: Id) -> KeyedNode<'_> {
+        KeyedNode { key: self.key(id), node: self.node(id) }
     }
 
     pub fn ids(&self) -> impl ExactSizeIterator<Item = Id> + use<> {
@@ -318,7 +318,7 @@ mod tests {
     #[test]
     fn mentions_merge_by_key_and_edges_by_triple() {
         let mut graph = Graph::default();
-        let mut add = |name, ts| graph.add(Node::once(name, Kind::Tech, Stamp(ts)));
+        let mut add = |name, ts| graph.add(Node::once(name, NodeKind::Tech, Stamp(ts)));
         let redis = add("Redis", 5);
         let again = add("the redis.", 2);
         let api = add("API", 3);
@@ -340,7 +340,7 @@ mod tests {
     #[test]
     fn recency_degree_and_count_each_raise_a_node() {
         let mut graph = Graph::default();
-        let mut add = |name, ts| graph.add(Node::once(name, Kind::Tech, Stamp(ts))).unwrap();
+        let mut add = |name, ts| graph.add(Node::once(name, NodeKind::Tech, Stamp(ts))).unwrap();
         let plain = add("plain", 0);
         let src = add("src", 0);
         let dst = add("dst", 0);

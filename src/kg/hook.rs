@@ -11,7 +11,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::lock::INGEST_LOCK;
+use super::journal::INGEST_LOCK;
 use super::log::{Log, Offsets};
 use crate::config;
 use crate::store::{Lock, Store, file};
@@ -27,7 +27,7 @@ const MAX_PAYLOAD: usize = 64 << 20;
 
 /// What we keep of the hook's payload.
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct HookRecord {
     #[serde(skip_deserializing, default = "Time::now")]
     ts: Time,
     cwd: PathBuf,
@@ -43,13 +43,13 @@ pub fn record(payload: impl Read) -> Result<()> {
     if is_headless() {
         return Ok(());
     }
-    let mut entry: Entry = serde_json::from_str(&String::from_utf8_lossy(&bytes))
+    let mut entry: HookRecord = serde_json::from_str(&String::from_utf8_lossy(&bytes))
         .context("stdin is not the payload of a UserPromptSubmit hook")?;
     entry.prompt = text::clip(&mask::secrets(&entry.prompt), MAX_CHARS).into_owned();
     append(&Store::open()?, entry)
 }
 
-fn append(store: &Store, entry: Entry) -> Result<()> {
+fn append(store: &Store, entry: HookRecord) -> Result<()> {
     store.create()?;
     let _appending = Lock::take(&store.lock_file(APPEND_LOCK))?;
     file::append(&store.prompt_log(), [entry])
@@ -114,8 +114,13 @@ pub fn rotate_prompt_log(store: &Store, min_bytes: u64, apply: bool) -> Result<O
 mod tests {
     use super::*;
 
-    fn entry(number: usize) -> Entry {
-        Entry { ts: Time::now(), cwd: "/a".into(), prompt: number.to_string(), session_id: None }
+    fn entry(number: usize) -> HookRecord {
+        HookRecord {
+            ts: Time::now(),
+            cwd: "/a".into(),
+            prompt: number.to_string(),
+            session_id: None,
+        }
     }
 
     /// Moves the offset to the end, as an ingest does, and gives the number of new lines.

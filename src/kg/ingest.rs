@@ -11,10 +11,10 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use super::journal::{Batch, Journal, Outcome, Seen};
+use super::journal::{Batch, Journal, Outcome, SeenPrompts};
 use super::log::{Log, Offsets};
 use super::model::{Model, Stop};
-use super::prompt::{Line, Prompt};
+use super::prompt::{LogLine, Prompt};
 use super::{memory, snapshot};
 use crate::config::{Config, Extractor};
 use crate::job::Reason;
@@ -60,7 +60,7 @@ struct BatchLine<'a> {
 /// A place in the log, with what this run passed over before it. The summary counts up to the new
 /// offset only, so that no two runs report the same line.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Mark {
+struct LogPosition {
     offset: u64,
     noise: u64,
     malformed: u64,
@@ -69,14 +69,14 @@ struct Mark {
 struct Project {
     journal: Journal,
     /// `None` where the journal is damaged. The project's prompts then stay in the log.
-    seen: Option<Seen>,
+    seen: Option<SeenPrompts>,
     pending: Vec<Prompt>,
     /// Where its first prompt that is not yet committed starts.
-    since: Option<Mark>,
+    since: Option<LogPosition>,
     changed: bool,
 }
 
-struct Run<'a> {
+struct Ingest<'a> {
     model: Model<'a>,
     options: &'a Options,
     projects: BTreeMap<PathBuf, Project>,
@@ -94,9 +94,9 @@ pub fn ingest(
     log: Option<Log>,
     options: &Options,
 ) -> Result<Summary> {
-    let _ingesting = super::lock::take(store)?;
+    let _ingesting = super::journal::lock(store)?;
     let mut offsets = Offsets::load(store)?;
-    let mut run = Run {
+    let mut run = Ingest {
         model: Model { store, config },
         options,
         projects: BTreeMap::new(),
@@ -122,7 +122,7 @@ pub fn ingest(
     Ok(summary)
 }
 
-impl Run<'_> {
+impl Ingest<'_> {
     fn retry(&mut self) -> Result<()> {
         for journal in Journal::all(self.model.store)? {
             for prompts in or_report(journal.quarantined()).unwrap_or_default() {
@@ -141,7 +141,7 @@ impl Run<'_> {
             self.bar = ProgressBar::new(size).with_style(style).with_position(log.position());
         }
         let bounded = !self.options.all && !log.is_piped();
-        let mut mark = Mark { offset: log.position(), ..Mark::default() };
+        let mut position = LogPosition { offset: log.position(), ..LogPosition::default() };
         let mut going = !self.summary.more_remaining;
         let mut first_malformed = None;
         while going && let Some(line) = log.next()? {
@@ -150,25 +150,28 @@ impl Run<'_> {
                 break;
             }
             match line {
-                Line::Blank => {}
-                Line::Noise => mark.noise += 1,
-                Line::Malformed => {
-                    mark.malformed += 1;
-                    first_malformed.get_or_insert(mark.offset);
+                LogLine::Blank => {}
+                LogLine::Noise => position.noise += 1,
+                LogLine::Malformed => {
+                    position.malformed += 1;
+                    first_malformed.get_or_insert(position.offset);
                 }
-                Line::Prompt { cwd, prompt } => going = self.take(cwd, prompt, mark)?,
+                LogLine::Prompt { cwd, prompt } => going = self.take(cwd, prompt, position)?,
             }
-            mark.offset = log.position();
-            self.bar.set_position(mark.offset);
+            position.offset = log.position();
+            self.bar.set_position(position.offset);
         }
         if going {
             self.flush_all()?;
         }
         self.bar.finish_and_clear();
 
-        let handled =
-            self.projects.values().filter_map(|project| project.since).fold(mark, Mark::min);
-        self.summary.more_remaining |= handled != mark;
+        let handled = self
+            .projects
+            .values()
+            .filter_map(|project| project.since)
+            .fold(position, LogPosition::min);
+        self.summary.more_remaining |= handled != position;
         self.summary.noise = handled.noise;
         self.summary.malformed = handled.malformed;
         if let Some(at) = first_malformed.filter(|_| handled.malformed > 0) {
@@ -186,7 +189,7 @@ impl Run<'_> {
     }
 
     /// Puts a prompt in its project's batch. This and the flushes say whether the run may go on.
-    fn take(&mut self, cwd: PathBuf, prompt: Prompt, at: Mark) -> Result<bool> {
+    fn take(&mut self, cwd: PathBuf, prompt: Prompt, at: LogPosition) -> Result<bool> {
         let full = match self.options.extractor {
             Extractor::Claude => MODEL_BATCH,
             Extractor::Lexical => LEXICAL_BATCH,
@@ -275,7 +278,7 @@ impl Run<'_> {
 
     /// Brings each project's graph file up to date, with one graph in memory at a time.
     fn finish(self) -> Summary {
-        let Run { projects, mut summary, stop, .. } = self;
+        let Ingest { projects, mut summary, stop, .. } = self;
         summary.projects = projects.values().filter(|project| project.changed).count();
         let sound = projects.into_values().filter(|project| project.seen.is_some());
         for journal in sound.map(|project| project.journal).collect::<Vec<_>>() {

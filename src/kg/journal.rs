@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,8 @@ use super::digests::digest;
 use super::extraction::Extraction;
 use super::graph::Stamp;
 use super::prompt::{Prompt, Source};
-use crate::store::{self, ProjectDir, Store, file};
+use crate::store::{self, Lock, ProjectDir, Store, file};
+use crate::util::error;
 use crate::util::error::{or_report, refusal};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -97,9 +99,9 @@ impl Journal {
         Ok(waiting)
     }
 
-    pub fn seen(&self) -> Result<Seen> {
+    pub fn seen(&self) -> Result<SeenPrompts> {
         let mut batches = self.batches(0)?;
-        let mut seen = Seen::default();
+        let mut seen = SeenPrompts::default();
         while let Some(batch) = batches.next()? {
             for prompt in &batch.prompts {
                 seen.of(prompt.source).insert(identity(prompt));
@@ -167,9 +169,9 @@ impl Batches {
 
 /// The prompts that a project has had.
 #[derive(Default)]
-pub struct Seen([BTreeSet<(u64, i64)>; 2]);
+pub struct SeenPrompts([BTreeSet<(u64, i64)>; 2]);
 
-impl Seen {
+impl SeenPrompts {
     /// The hook and the history each take their own time for one prompt.
     const SLACK_MS: i64 = 10_000;
 
@@ -190,6 +192,18 @@ fn identity(prompt: &Prompt) -> (u64, i64) {
     (digest(&prompt.text), Stamp::from(prompt.ts).0)
 }
 
+/// Held by whoever changes a graph, a journal or an offset. It is taken before the store's lock.
+pub const INGEST_LOCK: &str = "kg";
+
+pub fn lock(store: &Store) -> Result<Lock> {
+    store.create()?;
+    let path = store.lock_file(INGEST_LOCK);
+    Lock::take_within(&path, Duration::from_secs(2))?.map(Ok).unwrap_or_else(|| {
+        error::say("waiting for another sm-kg-ingest to finish");
+        Lock::take(&path)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -200,7 +214,7 @@ mod tests {
 
     #[test]
     fn a_prompt_in_both_logs_is_one_and_a_repeated_prompt_is_two() {
-        let mut seen = Seen::default();
+        let mut seen = SeenPrompts::default();
         let hook = Source::Hook;
         let history = Source::History;
         let new = [(history, 0), (history, 0), (hook, 300), (history, 1), (hook, 60_000)]

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::prompt::{self, Line};
+use super::prompt::{self, LogLine};
 use crate::store::{Store, file};
 use crate::util::{error, text};
 
@@ -92,11 +92,11 @@ impl Log {
     }
 
     /// The next whole line. `None` at the end, where half a line waits for its writer.
-    pub fn next(&mut self) -> Result<Option<Line>> {
+    pub fn next(&mut self) -> Result<Option<LogLine>> {
         self.read_line().with_context(|| format!("cannot read {}", self.name))
     }
 
-    fn read_line(&mut self) -> io::Result<Option<Line>> {
+    fn read_line(&mut self) -> io::Result<Option<LogLine>> {
         let mut length = 0;
         loop {
             self.line.clear();
@@ -114,7 +114,7 @@ impl Log {
         }
         self.position += length;
         self.taken += length.min(MAX_LINE);
-        Ok(Some(if length > MAX_LINE { Line::Malformed } else { prompt::parse(&self.line) }))
+        Ok(Some(if length > MAX_LINE { LogLine::Malformed } else { prompt::parse(&self.line) }))
     }
 
     /// Ends the reading, with everything below `offset` handled.

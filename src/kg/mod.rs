@@ -16,7 +16,6 @@ mod hook;
 mod ingest;
 mod journal;
 mod lexical;
-mod lock;
 mod log;
 mod memory;
 mod model;
@@ -42,13 +41,13 @@ pub use view::{Format, Overview, View};
 
 /// Forgets a project's graph and prompts. The offsets stay, so no ingest brings them back.
 pub fn clear(store: &Store, journal: &Journal) -> Result<()> {
-    let _ingesting = lock::take(store)?;
+    let _ingesting = journal::lock(store)?;
     journal.remove()
 }
 
 /// Forgets every graph, damaged ones included, and every offset. Gives the projects that had one.
 pub fn clear_all(store: &Store) -> Result<Vec<Journal>> {
-    let _ingesting = lock::take(store)?;
+    let _ingesting = journal::lock(store)?;
     let directory = store.graphs_dir();
     let cleared = Journal::all(store)?;
     // The offsets go first, so that none outlives the prompts that it vouches for.

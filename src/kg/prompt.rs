@@ -34,7 +34,7 @@ pub enum Source {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Line {
+pub enum LogLine {
     Prompt { cwd: PathBuf, prompt: Prompt },
     Blank,
     Noise,
@@ -53,16 +53,16 @@ struct Fields<'a> {
     display: Field<'a>,
 }
 
-pub fn parse(line: &[u8]) -> Line {
+pub fn parse(line: &[u8]) -> LogLine {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
     if line.is_empty() {
-        return Line::Blank;
+        return LogLine::Blank;
     }
     let fields = serde_json::from_slice(line).ok().filter(|_| line.starts_with(b"{"));
-    fields.and_then(read).unwrap_or(Line::Malformed)
+    fields.and_then(read).unwrap_or(LogLine::Malformed)
 }
 
-fn read(fields: Fields) -> Option<Line> {
+fn read(fields: Fields) -> Option<LogLine> {
     let milliseconds = || Timestamp::from_millisecond(fields.timestamp.get::<f64>()? as i64).ok();
     let ts =
         fields.ts.time().or_else(|| fields.timestamp.get()).or_else(|| milliseconds().map(Time))?;
@@ -73,11 +73,11 @@ fn read(fields: Fields) -> Option<Line> {
     let cwd = fields.cwd.get().or_else(|| fields.project.get());
     let cwd = cwd.filter(|cwd: &PathBuf| cwd.is_absolute())?;
     if noise::is_noise(&whole) {
-        return Some(Line::Noise);
+        return Some(LogLine::Noise);
     }
     // Masking comes first: a key that was cut short would no longer look like one.
     let text = text::clip(mask::secrets(&whole).trim(), MAX_CHARS).into_owned();
-    Some(Line::Prompt { cwd, prompt: Prompt { ts, source, text } })
+    Some(LogLine::Prompt { cwd, prompt: Prompt { ts, source, text } })
 }
 
 #[cfg(test)]
@@ -89,7 +89,7 @@ mod tests {
 
     fn text_of(line: serde_json::Value) -> String {
         match parse(line.to_string().as_bytes()) {
-            Line::Prompt { cwd, prompt } => {
+            LogLine::Prompt { cwd, prompt } => {
                 assert_eq!(cwd, PathBuf::from("/a"));
                 assert_eq!(prompt.ts.to_string(), "1970-01-01T00:00:01Z");
                 prompt.text
@@ -116,7 +116,7 @@ mod tests {
         });
         assert_eq!(text_of(from_a_table), "hi");
         let half_an_emoji = br#"{"timestamp":1,"project":"/a","display":"hi \ud83d"}"#;
-        assert!(matches!(parse(half_an_emoji), Line::Prompt { .. }));
+        assert!(matches!(parse(half_an_emoji), LogLine::Prompt { .. }));
     }
 
     #[test]
@@ -138,7 +138,7 @@ mod tests {
             br#"[1,"/a","p",null]"#,
             b"{\"ts\":1,\"cwd\":\"/a\",\"prompt\":\"\xff\"}",
         ] {
-            assert_eq!(parse(line), Line::Malformed, "{}", line.escape_ascii());
+            assert_eq!(parse(line), LogLine::Malformed, "{}", line.escape_ascii());
         }
     }
 
@@ -147,7 +147,7 @@ mod tests {
         #[test]
         fn any_text_is_a_prompt_or_noise(text in any::<String>()) {
             let line = json!({"timestamp": 1, "project": "/a", "display": text}).to_string();
-            prop_assert_ne!(parse(line.as_bytes()), Line::Malformed);
+            prop_assert_ne!(parse(line.as_bytes()), LogLine::Malformed);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::graph::{Keyed, Node};
+use super::graph::{KeyedNode, Node};
 use super::journal::Journal;
 use super::memory;
 use super::prompt::Prompt;
@@ -34,15 +34,15 @@ impl Period {
 
 /// A prompt, with its project.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Dated {
+pub struct DatedPrompt {
     pub ts: Time,
     pub cwd: PathBuf,
     pub prompt: String,
 }
 
-impl Dated {
-    pub fn new(cwd: &Path, prompt: Prompt) -> Dated {
-        Dated { ts: prompt.ts, cwd: cwd.to_owned(), prompt: prompt.text }
+impl DatedPrompt {
+    pub fn new(cwd: &Path, prompt: Prompt) -> DatedPrompt {
+        DatedPrompt { ts: prompt.ts, cwd: cwd.to_owned(), prompt: prompt.text }
     }
 }
 
@@ -64,9 +64,9 @@ enum Hit<'a> {
     Node {
         cwd: &'a Path,
         #[serde(flatten)]
-        node: Keyed<'a>,
+        node: KeyedNode<'a>,
     },
-    Prompt(Dated),
+    Prompt(DatedPrompt),
 }
 
 /// Prints the nodes that have every word, best first, then the prompts that do, newest first.
@@ -86,7 +86,7 @@ pub fn search(journals: &[Journal], words: &str, period: Period) -> Result<()> {
         stream::print_all(found.map(|id| Hit::Node { cwd: &journal.cwd, node: graph.keyed(id) }))?;
         or_report(each_prompt(journal, period, |prompt| {
             if matches(&prompt.text) {
-                prompts.push(Dated::new(&journal.cwd, prompt));
+                prompts.push(DatedPrompt::new(&journal.cwd, prompt));
             }
         }));
     }

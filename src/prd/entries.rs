@@ -4,10 +4,10 @@ use serde::Deserialize;
 use serde_json::{Number, Value};
 
 use super::finding::Finding;
-use super::front::{Document, Entry, Header, MAX_KEYS};
+use super::front::{Document, Field, Header, MAX_KEYS};
 use super::gate::gate_of;
-use super::keys::{Kind, Wish, is_near, kind, lookalike, meant, wish};
-use super::list::{self, Items};
+use super::keys::{Intent, ValueType, intended, intent, is_near, lookalike, value_type};
+use super::list::{self, ListKind};
 use super::spec::Spec;
 use super::value;
 use crate::util::stream::Object;
@@ -27,22 +27,23 @@ pub fn read(document: &Document, findings: &mut Vec<Finding>) -> Spec {
         }
         Header::Absent | Header::Closed(_) => {}
     }
-    for (line, text) in &document.strays {
+    for (line, text) in &document.stray_lines {
         let message = format!("`{}` is not `key: value`", clip(text, 60));
         findings.push(Finding::error(*line, "bad-front-matter", message));
     }
     let mut object = Object::new();
     for entry in &document.entries {
-        let Entry { line, key, .. } = *entry;
-        let Some(kind) = kind(key) else {
+        let Field { line, key, .. } = *entry;
+        let Some(value_type) = value_type(key) else {
             findings.extend(foreign(entry));
             continue;
         };
-        let value = read_value(kind, entry).unwrap_or_else(|fault| {
+        let value = read_value(value_type, entry).unwrap_or_else(|fault| {
             findings.push(Finding::error(line, "bad-value", format!("{key}: {fault}")));
             Value::Null
         });
-        if kind == Kind::Flag && value.is_null() && !["", "false"].contains(&entry.value) {
+        if value_type == ValueType::Flag && value.is_null() && !["", "false"].contains(&entry.value)
+        {
             let message = format!("{key} is off: only `true` turns it on");
             findings.push(Finding::warning(line, "ignored-value", message));
         }
@@ -59,8 +60,8 @@ pub fn read(document: &Document, findings: &mut Vec<Finding>) -> Spec {
 }
 
 /// What there is to say about a key that is not ours.
-fn foreign(entry: &Entry) -> Option<Finding> {
-    let Entry { line, key, value, .. } = *entry;
+fn foreign(entry: &Field) -> Option<Finding> {
+    let Field { line, key, value, .. } = *entry;
     let error = |advice: &str| {
         Finding::error(line, "misspelt-key", format!("`{key}` is not a key; {advice}"))
     };
@@ -71,63 +72,65 @@ fn foreign(entry: &Entry) -> Option<Finding> {
             format!("`{key}` is not a key, and is ignored; {advice}"),
         )
     };
-    if let Some(meant) = meant(key) {
-        let advice = format!("did you mean `{meant}`?");
+    if let Some(intended) = intended(key) {
+        let advice = format!("did you mean `{intended}`?");
         // Other tools' tasks have keys such as `agents`.
-        return Some(if meant == "agent" { warning(&advice) } else { error(&advice) });
+        return Some(if intended == "agent" { warning(&advice) } else { error(&advice) });
     }
-    Some(match wish(key, value::uncommented(value)) {
-        Some(Wish::Draft) => {
+    Some(match intent(key, value::uncommented(value)) {
+        Some(Intent::Draft) => {
             error("to keep the job from running, remove it and use `sm-prd-create --draft`")
         }
-        Some(Wish::PerhapsDraft) => {
+        Some(Intent::MaybeDraft) => {
             warning("only `sm-prd-create --draft` keeps a job from running")
         }
-        Some(Wish::Review) => {
+        Some(Intent::Review) => {
             error("remove it, and set `land = \"review\"` for the project in the config")
         }
-        Some(Wish::Setting) => warning("set it for the project in the config"),
+        Some(Intent::Setting) => warning("set it for the project in the config"),
         None => warning(&format!("did you mean `{}`?", lookalike(key)?)),
     })
 }
 
 /// A value as a spec has it in JSON. Null means absent.
-pub fn read_value(kind: Kind, entry: &Entry) -> Result<Value, String> {
+pub fn read_value(value_type: ValueType, entry: &Field) -> Result<Value, String> {
     let first = entry.value;
-    let more = &entry.more[..];
-    if more.is_empty() && (first == "null" || (first == "~" && kind != Kind::Text)) {
+    let continuation = &entry.continuation[..];
+    if continuation.is_empty()
+        && (first == "null" || (first == "~" && value_type != ValueType::Text))
+    {
         return Ok(Value::Null);
     }
-    let text = match kind {
-        Kind::List => {
-            list::check_no_name_is_a_comment(first, more)?;
-            let items = list::read(first, more, Items::Names)?;
+    let text = match value_type {
+        ValueType::List => {
+            list::check_no_name_is_a_comment(first, continuation)?;
+            let items = list::read(first, continuation, ListKind::Names)?;
             return Ok(if items.is_empty() { Value::Null } else { items.into() });
         }
-        Kind::Gate => {
-            let gate = gate_of(&list::commands(first, more, entry.below)?)?;
+        ValueType::Gate => {
+            let gate = gate_of(&list::commands(first, continuation, entry.below)?)?;
             return serde_json::to_value(gate).map_err(|error| error.to_string());
         }
-        Kind::Text => value::text(first, more),
-        Kind::Word if list::is_numbered_comment(first) => {
+        ValueType::Text => value::text(first, continuation),
+        ValueType::Word if list::is_numbered_comment(first) => {
             return Err(list::taken_for_a_comment(first));
         }
-        _ if value::unquoted(first) != first => value::text(first, more),
-        _ => value::text(value::uncommented(first), more),
+        _ if value::unquoted(first) != first => value::text(first, continuation),
+        _ => value::text(value::uncommented(first), continuation),
     };
     let not = |what: &str| format!("`{}` is not {what}", clip(&text, 60));
     let number = text.parse().ok().filter(|number: &f64| number.abs() < 1e15);
     let whole = number.filter(|number| number.fract() == 0.0).map(|number| number as i64);
-    match kind {
+    match value_type {
         _ if text.trim().is_empty() => Ok(Value::Null),
-        Kind::Flag => Ok(if text == "true" { true.into() } else { Value::Null }),
-        Kind::Deliverable
+        ValueType::Flag => Ok(if text == "true" { true.into() } else { Value::Null }),
+        ValueType::Deliverable
             if is_near(&text, "artifact") && !text.eq_ignore_ascii_case("artifact") =>
         {
             Err(format!("did you mean `artifact`, not `{text}`?"))
         }
-        Kind::Integer => whole.map(Value::from).ok_or_else(|| not("a whole number")),
-        Kind::Minutes => (number.filter(|minutes| *minutes >= 0.0))
+        ValueType::Integer => whole.map(Value::from).ok_or_else(|| not("a whole number")),
+        ValueType::Minutes => (number.filter(|minutes| *minutes >= 0.0))
             .and_then(|minutes| whole.map(Number::from).or(Number::from_f64(minutes)))
             .map(Value::from)
             .ok_or_else(|| not("a number of minutes, such as 15")),

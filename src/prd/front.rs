@@ -12,9 +12,9 @@ pub const MAX_KEYS: usize = 1000;
 
 #[derive(Debug, Default)]
 pub struct Document<'a> {
-    pub entries: Vec<Entry<'a>>,
+    pub entries: Vec<Field<'a>>,
     /// Lines that belong to no entry, with their numbers.
-    pub strays: Vec<(usize, &'a str)>,
+    pub stray_lines: Vec<(usize, &'a str)>,
     pub header: Header,
     pub body: &'a str,
     /// The number of the body's first line.
@@ -33,13 +33,13 @@ pub enum Header {
 }
 
 #[derive(Debug, Default)]
-pub struct Entry<'a> {
+pub struct Field<'a> {
     pub line: usize,
     pub key: &'a str,
     /// The rest of the key's line.
     pub value: &'a str,
     /// The lines below that go on with it, trimmed.
-    pub more: Vec<&'a str>,
+    pub continuation: Vec<&'a str>,
     /// The same lines as they were written, with the comments and blank lines among them.
     pub below: &'a str,
     pub bytes: Range<usize>,
@@ -48,10 +48,10 @@ pub struct Entry<'a> {
     nests: bool,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> Field<'a> {
     /// A value that is in no file.
-    pub fn alone(value: &'a str) -> Entry<'a> {
-        Entry { value, ..Entry::default() }
+    pub fn alone(value: &'a str) -> Field<'a> {
+        Field { value, ..Field::default() }
     }
 }
 
@@ -80,7 +80,7 @@ impl<'a> Document<'a> {
                 return Document { header, body, body_line: number + 1, ..document };
             }
             pairs += usize::from(key_and_value(line).is_some());
-            if pairs + document.strays.len() > MAX_KEYS {
+            if pairs + document.stray_lines.len() > MAX_KEYS {
                 return Document { header: Header::Overlong(number), ..Document::default() };
             }
             document.take(number, line, bytes);
@@ -97,10 +97,10 @@ impl<'a> Document<'a> {
         let pair = key_and_value(text);
         if let Some(entry) = self.entries.last_mut() {
             // One of our keys is never taken for the tail of the value above, however indented.
-            let is_ours = pair.is_some_and(|(key, _)| keys::meant(key).is_some());
+            let is_ours = pair.is_some_and(|(key, _)| keys::intended(key).is_some());
             let is_below = indent > entry.indent && (entry.nests || !is_ours);
             if is_below || text.starts_with(['-', ']']) {
-                entry.more.push(text);
+                entry.continuation.push(text);
                 entry.bytes.end = bytes.end;
                 return;
             }
@@ -108,17 +108,17 @@ impl<'a> Document<'a> {
         match pair {
             Some((key, value)) => {
                 let nests =
-                    value::is_block(value) || (value.is_empty() && keys::meant(key).is_none());
-                self.entries.push(Entry {
+                    value::is_block(value) || (value.is_empty() && keys::intended(key).is_none());
+                self.entries.push(Field {
                     line: number,
                     key,
                     bytes,
                     indent,
                     nests,
-                    ..Entry::alone(value)
+                    ..Field::alone(value)
                 });
             }
-            None => self.strays.push((number, text)),
+            None => self.stray_lines.push((number, text)),
         }
     }
 }

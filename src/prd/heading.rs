@@ -1,7 +1,7 @@
 //! Which section a heading names, however it is numbered, stressed or remarked on.
 
 use super::keys::folded;
-use super::markdown::{Line, Role};
+use super::markdown::{BodyLine, LineKind};
 
 /// The level of a line that only looks like a heading, such as `**Gate**`. Any heading ends it.
 const LABEL: usize = 7;
@@ -57,18 +57,18 @@ pub struct Heading {
 
 impl Heading {
     /// The heading that the first of `lines` is, if it is one.
-    pub fn of(lines: &[Line]) -> Option<Heading> {
+    pub fn of(lines: &[BodyLine]) -> Option<Heading> {
         let (line, below) = lines.split_first()?;
         let text = line.text.trim();
         let is_remarked = || after_gate_label(text).is_some() && has_fence_first(below);
-        match line.role {
-            Role::Heading { level, name } => Some(Heading {
+        match line.kind {
+            LineKind::Heading { level, name } => Some(Heading {
                 level,
                 section: Section::named(name).or_else(|| is_remarked().then_some(Section::Gate)),
             }),
-            Role::Prose => {
+            LineKind::Prose => {
                 // The last line of a sentence is no label, even above a fence.
-                let is_label = is_stressed(text)
+                let is_label = is_emphasized(text)
                     || (has_fence_first(below) && unnumbered(text).starts_with(char::is_uppercase));
                 let is_gate =
                     is_label && (Section::named(text) == Some(Section::Gate) || is_remarked());
@@ -115,7 +115,7 @@ fn unnumbered(name: &str) -> &str {
 }
 
 /// Whether a line is in bold or italics, but for a number before it and a remark after it.
-fn is_stressed(line: &str) -> bool {
+fn is_emphasized(line: &str) -> bool {
     let line = line.trim_start_matches(|c: char| c.is_ascii_digit() || ". ".contains(c));
     let inner = line.trim_start_matches(['*', '_']);
     let Some((_, after)) = inner.split_once(&line[..line.len() - inner.len()]) else {
@@ -128,8 +128,8 @@ fn is_stressed(line: &str) -> bool {
 }
 
 /// Whether a code block comes before any words do.
-fn has_fence_first(lines: &[Line]) -> bool {
-    let is_fence = |line: &Line| matches!(line.role, Role::Fence { .. });
+fn has_fence_first(lines: &[BodyLine]) -> bool {
+    let is_fence = |line: &BodyLine| matches!(line.kind, LineKind::Fence { .. });
     let mut near = lines.iter().take(5);
     near.find(|line| is_fence(line) || line.text.contains(char::is_alphanumeric))
         .is_some_and(is_fence)

@@ -1,7 +1,7 @@
 //! The keys of the front matter, and the words that are slips for them.
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum ValueType {
     /// Anything at all, `#` included.
     Text,
     /// A name that is passed to another program, so a comment can't be part of it.
@@ -15,30 +15,30 @@ pub enum Kind {
 }
 
 /// In the order that they are written.
-pub const KEYS: [(&str, Kind); 23] = [
-    ("title", Kind::Text),
-    ("cwd", Kind::Text),
-    ("base", Kind::Word),
-    ("branch", Kind::Word),
-    ("estimateMinutes", Kind::Minutes),
-    ("parallelGroup", Kind::Integer),
-    ("dependsOn", Kind::List),
-    ("quietMachine", Kind::Flag),
-    ("tag", Kind::Text),
-    ("agent", Kind::Word),
-    ("agentType", Kind::Word),
-    ("model", Kind::Word),
-    ("effort", Kind::Word),
-    ("gate", Kind::Gate),
-    ("changesTests", Kind::Flag),
-    ("report", Kind::Flag),
-    ("deliverable", Kind::Deliverable),
-    ("artifactPaths", Kind::List),
-    ("isFixPlan", Kind::Flag),
-    ("sourcePromptId", Kind::Text),
-    ("sourceTabId", Kind::Text),
-    ("createdVia", Kind::Text),
-    ("issuedAt", Kind::Text),
+pub const KEYS: [(&str, ValueType); 23] = [
+    ("title", ValueType::Text),
+    ("cwd", ValueType::Text),
+    ("base", ValueType::Word),
+    ("branch", ValueType::Word),
+    ("estimateMinutes", ValueType::Minutes),
+    ("parallelGroup", ValueType::Integer),
+    ("dependsOn", ValueType::List),
+    ("quietMachine", ValueType::Flag),
+    ("tag", ValueType::Text),
+    ("agent", ValueType::Word),
+    ("agentType", ValueType::Word),
+    ("model", ValueType::Word),
+    ("effort", ValueType::Word),
+    ("gate", ValueType::Gate),
+    ("changesTests", ValueType::Flag),
+    ("report", ValueType::Flag),
+    ("deliverable", ValueType::Deliverable),
+    ("artifactPaths", ValueType::List),
+    ("isFixPlan", ValueType::Flag),
+    ("sourcePromptId", ValueType::Text),
+    ("sourceTabId", ValueType::Text),
+    ("createdVia", ValueType::Text),
+    ("issuedAt", ValueType::Text),
 ];
 
 /// What other tools call the keys whose loss would do harm.
@@ -66,33 +66,33 @@ const LOOKALIKES: [(&str, &str); 4] = [
 ];
 
 /// A key that asks for something which a task's file has no say in.
-pub enum Wish {
+pub enum Intent {
     /// That the job should not run yet.
     Draft,
     /// Perhaps the same, as in `status: draft` or `skip: slow tests`.
-    PerhapsDraft,
+    MaybeDraft,
     /// That its work should not land unread.
     Review,
     /// One of a project's other settings.
     Setting,
 }
 
-pub fn wish(key: &str, value: &str) -> Option<Wish> {
+pub fn intent(key: &str, value: &str) -> Option<Intent> {
     let is_off =
         is_among("false no off 0 null none never", value) || folded(value).next().is_none();
     if (is_among("draft isdraft disabled hold paused", key) && !is_off)
         || (is_among("skip", key) && is_among("true yes on 1", value))
         || (is_among("enabled", key) && is_among("false no off 0", value))
     {
-        Some(Wish::Draft)
+        Some(Intent::Draft)
     } else if (is_among("skip", key) && !is_off)
         || (is_among("status state", key) && is_among("draft", value))
     {
-        Some(Wish::PerhapsDraft)
+        Some(Intent::MaybeDraft)
     } else if is_among("land", key) && !is_among("auto", value) && !is_off {
-        Some(Wish::Review)
+        Some(Intent::Review)
     } else {
-        is_among("isolation setup copy publish", key).then_some(Wish::Setting)
+        is_among("isolation setup copy publish", key).then_some(Intent::Setting)
     }
 }
 
@@ -105,12 +105,12 @@ fn is_among(names: &str, word: &str) -> bool {
     names.split(' ').any(|name| folded(word).eq(name.chars()))
 }
 
-pub fn kind(key: &str) -> Option<Kind> {
-    KEYS.iter().find(|(name, _)| *name == key).map(|(_, kind)| *kind)
+pub fn value_type(key: &str) -> Option<ValueType> {
+    KEYS.iter().find(|(name, _)| *name == key).map(|(_, value_type)| *value_type)
 }
 
 /// The key of ours that `key` is, or nearly is.
-pub fn meant(key: &str) -> Option<&'static str> {
+pub fn intended(key: &str) -> Option<&'static str> {
     let ours = KEYS.iter().map(|(name, _)| (*name, *name));
     SYNONYMS.into_iter().chain(ours).find(|(name, _)| is_near(key, name)).map(|(_, key)| key)
 }

@@ -5,7 +5,7 @@ mod loops;
 use super::finding::Finding;
 use super::front::Document;
 use super::heading::Section;
-use super::markdown::{self, Line, Role};
+use super::markdown::{self, BodyLine, LineKind};
 use super::sections;
 use super::spec::Spec;
 
@@ -51,9 +51,11 @@ impl<'a> Lint<'a> {
         lint.findings.extend(loops::unbounded(text));
         let gate = lint.document.entries.iter().filter(|entry| entry.key == "gate");
         let gate = gate.flat_map(|entry| {
-            let lines = std::iter::once(entry.value).chain(entry.more.iter().copied());
-            let role = Role::Code { is_gate: true };
-            lines.zip(entry.line..).map(move |(text, number)| (None, Line { number, text, role }))
+            let lines = std::iter::once(entry.value).chain(entry.continuation.iter().copied());
+            let kind = LineKind::Code { is_gate: true };
+            lines
+                .zip(entry.line..)
+                .map(move |(text, number)| (None, BodyLine { number, text, kind }))
         });
         let lines: Vec<_> = gate.chain(sections::lines(&lint.document)).collect();
         lines.into_iter().for_each(|(section, line)| lint.check_line(section, line));
@@ -72,7 +74,7 @@ impl<'a> Lint<'a> {
         }
         let lines = markdown::lines(self.document.body, self.document.body_line);
         let fence =
-            lines.iter().find(|line| matches!(line.role, Role::Fence { is_gate: true, .. }));
+            lines.iter().find(|line| matches!(line.kind, LineKind::Fence { is_gate: true, .. }));
         fence.map_or(1, |line| line.number)
     }
 
@@ -107,12 +109,16 @@ impl<'a> Lint<'a> {
         }
     }
 
-    fn check_line(&mut self, section: Option<Section>, Line { number, text, role }: Line<'a>) {
+    fn check_line(
+        &mut self,
+        section: Option<Section>,
+        BodyLine { number, text, kind }: BodyLine<'a>,
+    ) {
         if section == Some(Section::OutOfScope) {
             return;
         }
         if let Some((before, _)) = text.split_once("--no-verify")
-            && (role != Role::Prose || !says(before, &FORBIDS))
+            && (kind != LineKind::Prose || !says(before, &FORBIDS))
         {
             let message = "--no-verify skips the repository's hooks; make them pass instead";
             self.findings.push(Finding::warning(number, "no-verify", message));

@@ -5,20 +5,20 @@ use crate::util::text::clip;
 
 /// What a list holds, which decides where its commas count.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Items {
+pub enum ListKind {
     Names,
     /// A comma parts two only before a space, and outside the shell's quotes and brackets.
     Commands,
 }
 
 /// Reads `[a, b]`, `a, b`, or a block of `- a` lines.
-pub fn read(value: &str, more: &[&str], items: Items) -> Result<Vec<String>, String> {
+pub fn read(value: &str, continuation: &[&str], items: ListKind) -> Result<Vec<String>, String> {
     if is_block(value) && value.starts_with('|') {
-        return Ok(more.iter().map(|line| (*line).to_owned()).collect());
+        return Ok(continuation.iter().map(|line| (*line).to_owned()).collect());
     }
     let is_folded = is_block(value);
     let value = if is_block(value) || value.starts_with('#') { "" } else { value };
-    let lines: Vec<&str> = [value].into_iter().chain(more.iter().copied()).collect();
+    let lines: Vec<&str> = [value].into_iter().chain(continuation.iter().copied()).collect();
     let lines = &lines[usize::from(value.is_empty())..];
     let parts: Vec<String> = if lines.iter().all(is_item) {
         lines.iter().map(|line| item(scan(&line[1..], items).text)).collect()
@@ -34,23 +34,24 @@ fn is_item(line: &&str) -> bool {
     line.strip_prefix('-').is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace))
 }
 
-/// The lines of a gate: a list, or one command a line. `below` is `more` as it was written.
-pub fn commands(value: &str, more: &[&str], below: &str) -> Result<Vec<String>, String> {
+/// The lines of a gate: a list, or one command a line. `below` is `continuation` as it was written.
+pub fn commands(value: &str, continuation: &[&str], below: &str) -> Result<Vec<String>, String> {
     let is_literal = is_block(value) && value.starts_with('|');
     let is_list = |line: &&str| is_item(line) || line.ends_with(',') || continues_a_command(line);
     let opens_list = |line: &&str| {
         line.starts_with(['"', '\'']) || (line.starts_with('[') && !line.starts_with("[ "))
     };
-    let after_ends = more.windows(2).filter(|pair| !pair[0].ends_with('\\')).map(|pair| &pair[1]);
-    let mut starts = more.first().into_iter().chain(after_ends);
+    let after_ends =
+        continuation.windows(2).filter(|pair| !pair[0].ends_with('\\')).map(|pair| &pair[1]);
+    let mut starts = continuation.first().into_iter().chain(after_ends);
     let is_lines = uncommented(value).is_empty()
-        && more.len() > 1
-        && !more.first().is_some_and(opens_list)
+        && continuation.len() > 1
+        && !continuation.first().is_some_and(opens_list)
         && !starts.any(is_list);
     if is_literal || is_lines {
         return Ok(below.lines().map(String::from).collect());
     }
-    let commands = read(value, more, Items::Commands)?;
+    let commands = read(value, continuation, ListKind::Commands)?;
     match commands.iter().find(|command| command.starts_with('#')) {
         Some(remark) => Err(format!("`{}` is not a whole command", clip(remark, 60))),
         None => Ok(commands),
@@ -66,22 +67,22 @@ fn continues_a_command(line: &str) -> bool {
 
 /// Whether a command stops inside its own quotes or brackets, as `pytest -k "a or` does.
 fn is_inside_a_word(start: &str) -> bool {
-    !start.starts_with(['"', '\'', '[']) && scan(start, Items::Commands).is_open
+    !start.starts_with(['"', '\'', '[']) && scan(start, ListKind::Commands).is_open
 }
 
 /// A list that is written over several lines, on one.
-fn joined(lines: &[&str], items: Items, is_folded: bool) -> Result<String, String> {
+fn joined(lines: &[&str], items: ListKind, is_folded: bool) -> Result<String, String> {
     let mut whole = String::new();
     for line in lines.iter().map(|line| scan(line, items).text).filter(|line| !line.is_empty()) {
         let is_parted =
             whole.is_empty() || whole.ends_with([',', '[']) || line.starts_with([',', ']']);
         match items {
             _ if is_parted || is_folded => {}
-            Items::Names => whole.push(','),
-            Items::Commands if whole.ends_with('\\') => drop(whole.pop()),
-            Items::Commands if whole.ends_with(['&', '|']) || continues_a_command(line) => {}
-            Items::Commands if is_inside_a_word(&whole) => {}
-            Items::Commands => {
+            ListKind::Names => whole.push(','),
+            ListKind::Commands if whole.ends_with('\\') => drop(whole.pop()),
+            ListKind::Commands if whole.ends_with(['&', '|']) || continues_a_command(line) => {}
+            ListKind::Commands if is_inside_a_word(&whole) => {}
+            ListKind::Commands => {
                 return Err(format!(
                     "`{}` may be a command or the rest of one; write one `- command` a line",
                     clip(line, 60)
@@ -94,12 +95,13 @@ fn joined(lines: &[&str], items: Items, is_folded: bool) -> Result<String, Strin
 }
 
 /// In `dependsOn: #1` and `a, #b`, what reads as a comment is more likely a name.
-pub fn check_no_name_is_a_comment(value: &str, more: &[&str]) -> Result<(), String> {
-    for line in [value].iter().chain(more) {
-        let before = scan(line, Items::Names).text;
+pub fn check_no_name_is_a_comment(value: &str, continuation: &[&str]) -> Result<(), String> {
+    for line in [value].iter().chain(continuation) {
+        let before = scan(line, ListKind::Names).text;
         let comment = line[before.len()..].trim_start();
-        let lacks_a_name =
-            before == "-" || before.ends_with(',') || (before.is_empty() && more.is_empty());
+        let lacks_a_name = before == "-"
+            || before.ends_with(',')
+            || (before.is_empty() && continuation.is_empty());
         let is_word =
             comment.strip_prefix('#').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
         let is_closed = before.ends_with(']') && before != "[]";
@@ -121,13 +123,13 @@ pub fn taken_for_a_comment(text: &str) -> String {
     )
 }
 
-fn inline(line: &str, items: Items) -> Result<Vec<String>, String> {
+fn inline(line: &str, items: ListKind) -> Result<Vec<String>, String> {
     // A whole list may be in quotes, as any value may. In a command they protect its commas.
     let inner = unquoted(line);
-    let line = if items == Items::Names && !inner.contains(['"', '\'']) { inner } else { line };
+    let line = if items == ListKind::Names && !inner.contains(['"', '\'']) { inner } else { line };
     let inner = match line.strip_prefix('[') {
         // `[ -f x ]` is the shell's test, and no command starts with a dash.
-        Some(rest) if items == Items::Commands && rest.trim().starts_with(['-', '[', '!']) => {
+        Some(rest) if items == ListKind::Commands && rest.trim().starts_with(['-', '[', '!']) => {
             return Err("put a command that starts with `[` on a `- ` line of its own".into());
         }
         Some(rest) => {
@@ -152,7 +154,7 @@ struct Scan<'a> {
     is_open: bool,
 }
 
-fn scan(line: &str, items: Items) -> Scan<'_> {
+fn scan(line: &str, items: ListKind) -> Scan<'_> {
     let mut commas = Vec::new();
     let mut quote = None;
     let mut depth = 0usize;
@@ -163,10 +165,10 @@ fn scan(line: &str, items: Items) -> Scan<'_> {
         let starts_word = previous.is_whitespace() || "[,'".contains(previous);
         match (c, quote) {
             ('\\', Some('"')) => drop(chars.next()),
-            ('\\', None) if items == Items::Commands => drop(chars.next()),
+            ('\\', None) if items == ListKind::Commands => drop(chars.next()),
             (_, Some(open)) if c == open => quote = None,
             (_, Some(_)) => {}
-            ('"' | '\'', _) if starts_word || items == Items::Commands => quote = Some(c),
+            ('"' | '\'', _) if starts_word || items == ListKind::Commands => quote = Some(c),
             ('#', _) if previous.is_whitespace() => {
                 end = at;
                 break;
@@ -177,7 +179,7 @@ fn scan(line: &str, items: Items) -> Scan<'_> {
                 let rest = &line[at + 1..];
                 let is_gap = rest.chars().next().is_none_or(char::is_whitespace);
                 let parts_quotes = "\"'".contains(previous) && rest.starts_with(['"', '\'']);
-                if items == Items::Names || is_gap || parts_quotes {
+                if items == ListKind::Names || is_gap || parts_quotes {
                     commas.push(at);
                 }
             }

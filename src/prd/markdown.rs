@@ -6,7 +6,7 @@
 use crate::util::fence::{self, Fence, Position};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role<'a> {
+pub enum LineKind<'a> {
     Prose,
     Heading {
         level: usize,
@@ -23,48 +23,48 @@ pub enum Role<'a> {
         is_gate: bool,
     },
     /// Opens a gate inside another block, which it seems was meant to have ended.
-    SwallowedGate,
+    NestedGate,
     FenceEnd,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Line<'a> {
+pub struct BodyLine<'a> {
     pub number: usize,
     pub text: &'a str,
-    pub role: Role<'a>,
+    pub kind: LineKind<'a>,
 }
 
-pub fn lines(text: &str, first_number: usize) -> Vec<Line<'_>> {
+pub fn lines(text: &str, first_number: usize) -> Vec<BodyLine<'_>> {
     let scanned: Vec<_> = fence::scan(text).collect();
     let last_close = scanned.iter().rposition(|(_, position)| *position == Position::Closing);
-    let mut lines: Vec<Line> = Vec::new();
+    let mut lines: Vec<BodyLine> = Vec::new();
     let mut is_in_gate = false;
     for (index, (text, position)) in scanned.into_iter().enumerate() {
         let is_closed = Some(index) < last_close;
-        let role = match position {
+        let kind = match position {
             Position::Opening(fence) => {
                 is_in_gate = is_gate(fence);
-                Role::Fence { is_gate: is_in_gate, is_closed }
+                LineKind::Fence { is_gate: is_in_gate, is_closed }
             }
-            Position::Closing => Role::FenceEnd,
+            Position::Closing => LineKind::FenceEnd,
             Position::Inside(opening) => match Fence::parse(text) {
                 Some(inner) if is_gate(inner) && (inner.matches(opening) || !is_closed) => {
-                    Role::SwallowedGate
+                    LineKind::NestedGate
                 }
-                _ => Role::Code { is_gate: is_in_gate },
+                _ => LineKind::Code { is_gate: is_in_gate },
             },
             Position::Outside => {
-                if let Some(above) = lines.last_mut().filter(|above| above.role == Role::Prose)
+                if let Some(above) = lines.last_mut().filter(|above| above.kind == LineKind::Prose)
                     && let Some(heading) = underlined(above.text, text)
                 {
-                    above.role = heading;
-                    Role::Underline
+                    above.kind = heading;
+                    LineKind::Underline
                 } else {
-                    heading(text).unwrap_or(Role::Prose)
+                    heading(text).unwrap_or(LineKind::Prose)
                 }
             }
         };
-        lines.push(Line { number: first_number + index, text, role });
+        lines.push(BodyLine { number: first_number + index, text, kind });
     }
     lines
 }
@@ -74,23 +74,23 @@ fn is_gate(fence: Fence) -> bool {
     tags.any(|tag| tag.eq_ignore_ascii_case("gate") || tag.eq_ignore_ascii_case("gates"))
 }
 
-fn heading(line: &str) -> Option<Role<'_>> {
+fn heading(line: &str) -> Option<LineKind<'_>> {
     let marked = line.trim_start_matches(' ');
     let name = marked.trim_start_matches('#');
     let level = marked.len() - name.len();
     let is_heading = line.len() - marked.len() < 4
         && (1..=6).contains(&level)
         && name.chars().next().is_none_or(char::is_whitespace);
-    is_heading.then(|| Role::Heading { level, name: name.trim() })
+    is_heading.then(|| LineKind::Heading { level, name: name.trim() })
 }
 
 /// Only `=` counts: a line of dashes is as likely to be a rule, or front matter out of place.
-fn underlined<'a>(line: &'a str, below: &str) -> Option<Role<'a>> {
+fn underlined<'a>(line: &'a str, below: &str) -> Option<LineKind<'a>> {
     let below = below.trim_end();
     let is_heading = line.starts_with(char::is_alphanumeric)
         && below.len() >= 3
         && below.bytes().all(|byte| byte == b'=');
-    is_heading.then_some(Role::Heading { level: 1, name: line.trim() })
+    is_heading.then_some(LineKind::Heading { level: 1, name: line.trim() })
 }
 
 /// The rest of a line that starts with a bullet or a number, whether or not a space follows.
@@ -113,7 +113,7 @@ pub fn trimmed(text: &str) -> Option<&str> {
 }
 
 /// An item less its check box.
-pub fn unticked(item: &str) -> &str {
+pub fn without_checkbox(item: &str) -> &str {
     let is_tick = |c: char| c.is_whitespace() || c.eq_ignore_ascii_case(&'x');
     let after_box = || item.strip_prefix('[')?.strip_prefix(is_tick)?.strip_prefix(']');
     after_box().unwrap_or(item).trim()

@@ -4,11 +4,11 @@
 //! that [`parse`] turns into an error, and whatever [`write`] is given reads back as it was given.
 
 mod entries;
-mod fence;
 mod file;
 mod finding;
 mod front;
 pub mod gate;
+mod gate_fence;
 mod heading;
 mod keys;
 pub mod lint;

@@ -7,8 +7,8 @@ use anyhow::Result;
 use glob::Pattern;
 
 use super::finding::Finding;
-use super::front::{Document, Entry, Header, MAX_KEYS};
-use super::list::{self, Items};
+use super::front::{Document, Field, Header, MAX_KEYS};
+use super::list::{self, ListKind};
 use super::value;
 use super::{file, keys};
 
@@ -33,7 +33,8 @@ pub fn name(bytes: &[u8]) -> Option<String> {
     let text = file::decode(bytes).ok()?;
     let document = Document::split(&text);
     let entry = document.entries.iter().find(|entry| entry.key == "name")?;
-    Some(value::text(value::uncommented(entry.value), &entry.more)).filter(|name| !name.is_empty())
+    Some(value::text(value::uncommented(entry.value), &entry.continuation))
+        .filter(|name| !name.is_empty())
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Persona> {
@@ -53,8 +54,8 @@ fn read(document: &Document) -> Result<Persona, Finding> {
             (first, None) => Ok(first),
         }
     };
-    let word = |entry: &Entry| {
-        let word = value::text(value::uncommented(entry.value), &entry.more);
+    let word = |entry: &Field| {
+        let word = value::text(value::uncommented(entry.value), &entry.continuation);
         (!["", "inherit", "null", "~"].contains(&&*word.to_lowercase())).then_some(word)
     };
     let mut tools = entry("tools")?.map(tool_list).transpose()?.filter(|tools| *tools != ["*"]);
@@ -114,13 +115,13 @@ fn check_nothing_is_hidden(document: &Document) -> Result<(), Finding> {
         }
         Header::Absent => document.body.lines().position(is_entry).map(|index| index + 1),
         Header::Closed(_) => {
-            let hides = |entry: &&Entry| match entry.key {
+            let hides = |entry: &&Field| match entry.key {
                 "tools" | "disallowedTools" => false,
                 key if is_near(key) => true,
                 _ if entry.value.is_empty() || value::is_block(entry.value) => false,
-                _ => entry.more.iter().any(|text| is_entry(text)),
+                _ => entry.continuation.iter().any(|text| is_entry(text)),
             };
-            let stray = document.strays.iter().find(|(_, text)| starts_near(text));
+            let stray = document.stray_lines.iter().find(|(_, text)| starts_near(text));
             stray.map(|(line, _)| *line).or(document.entries.iter().find(hides).map(|e| e.line))
         }
     };
@@ -128,9 +129,9 @@ fn check_nothing_is_hidden(document: &Document) -> Result<(), Finding> {
     unread.map_or(Ok(()), |line| Err(fault(line, message)))
 }
 
-fn tool_list(entry: &Entry) -> Result<Vec<String>, Finding> {
+fn tool_list(entry: &Field) -> Result<Vec<String>, Finding> {
     let wrong = |why: String| fault(entry.line, format!("{}: {why}", entry.key));
-    let items = list::read(entry.value, &entry.more, Items::Names).map_err(wrong)?;
+    let items = list::read(entry.value, &entry.continuation, ListKind::Names).map_err(wrong)?;
     let mut tools = Vec::new();
     for item in &items {
         // `"Read, Grep"` is one item to YAML, and `Bash(git add, git commit)` is one tool.

@@ -2,20 +2,20 @@
 
 use std::borrow::Cow;
 
-use super::fence;
 use super::finding::Finding;
 use super::front::{self, Document, Header};
+use super::gate_fence;
 use super::heading::{Heading, Section, after_gate_label};
 use super::keys;
-use super::markdown::{self, Line, Role, unticked};
+use super::markdown::{self, BodyLine, LineKind, without_checkbox};
 use super::spec::Spec;
 
 /// The body's lines, each with the section that it is in. A section's own heading is in none.
-pub fn lines<'a>(document: &Document<'a>) -> Vec<(Option<Section>, Line<'a>)> {
+pub fn lines<'a>(document: &Document<'a>) -> Vec<(Option<Section>, BodyLine<'a>)> {
     let mut lines = markdown::lines(document.body, document.body_line);
-    lines.retain(|line| line.role != Role::Underline);
+    lines.retain(|line| line.kind != LineKind::Underline);
     let mut current: Option<(Section, usize)> = None;
-    let place = |(index, line): (usize, &Line<'a>)| {
+    let place = |(index, line): (usize, &BodyLine<'a>)| {
         if let Some(Heading { level, section }) = Heading::of(&lines[index..]) {
             if let Some(section) = section {
                 current = Some((section, level));
@@ -33,7 +33,7 @@ pub fn read(document: &Document, spec: &mut Spec, findings: &mut Vec<Finding>) {
     let of = |section| lines.iter().filter(move |(own, _)| *own == Some(section)).map(|(_, l)| l);
     spec.goal = prose(of(Section::Goal));
     spec.implementation_notes = prose(of(Section::Notes));
-    spec.acceptance_criteria = items(of(Section::Criteria), unticked);
+    spec.acceptance_criteria = items(of(Section::Criteria), without_checkbox);
     spec.out_of_scope = items(of(Section::OutOfScope), |item| item);
     let files = of(Section::Files).filter_map(|line| markdown::list_item(line.text));
     spec.files = files.flat_map(paths).map(String::from).collect();
@@ -43,26 +43,26 @@ pub fn read(document: &Document, spec: &mut Spec, findings: &mut Vec<Finding>) {
         spec.title = title(all()).unwrap_or_default().to_owned();
     }
     // After front matter, what is under a heading is prose whatever it says.
-    let is_suspect = |line: &&Line| {
-        document.header == Header::Absent || !matches!(line.role, Role::Heading { .. })
+    let is_suspect = |line: &&BodyLine| {
+        document.header == Header::Absent || !matches!(line.kind, LineKind::Heading { .. })
     };
     findings.extend(all().take_while(is_suspect).filter_map(misplaced_key));
-    fence::read(&lines, spec, findings);
+    gate_fence::read(&lines, spec, findings);
 }
 
 /// A file may open with its title as a heading.
-fn title<'a>(mut lines: impl Iterator<Item = &'a Line<'a>>) -> Option<&'a str> {
-    let first = lines.find_map(|line| match line.role {
-        Role::Heading { name, .. } => Some(name),
+fn title<'a>(mut lines: impl Iterator<Item = &'a BodyLine<'a>>) -> Option<&'a str> {
+    let first = lines.find_map(|line| match line.kind {
+        LineKind::Heading { name, .. } => Some(name),
         _ => None,
     });
     first.filter(|name| Section::named(name).is_none())
 }
 
 /// Front matter that doesn't open the file, or lacks its dashes, would pass for prose.
-fn misplaced_key(line: &Line) -> Option<Finding> {
+fn misplaced_key(line: &BodyLine) -> Option<Finding> {
     let text = line.text.replacen('=', ":", 1);
-    let (key, _) = front::key_and_value(&text).filter(|_| line.role == Role::Prose)?;
+    let (key, _) = front::key_and_value(&text).filter(|_| line.kind == LineKind::Prose)?;
     let matters = ["gate", "cwd", "base"].contains(&key)
         || (!key.contains(' ') && keys::is_near(key, "dependsOn"));
     matters.then(|| {
@@ -73,7 +73,7 @@ fn misplaced_key(line: &Line) -> Option<Finding> {
     })
 }
 
-fn prose<'a>(lines: impl Iterator<Item = &'a Line<'a>>) -> Option<String> {
+fn prose<'a>(lines: impl Iterator<Item = &'a BodyLine<'a>>) -> Option<String> {
     let text = lines.map(|line| line.text).collect::<Vec<_>>().join("\n");
     let text = markdown::trimmed(&text)?;
     let inner: Option<Vec<&str>> = text.lines().map(unquoted_line).collect();
@@ -96,14 +96,14 @@ fn unquoted_line(line: &str) -> Option<&str> {
 
 fn needs_quoting(text: &str) -> bool {
     let lines = markdown::lines(text, 1);
-    let escapes = |(index, line): (usize, &Line)| match line.role {
-        Role::Heading { .. } | Role::Prose => {
+    let escapes = |(index, line): (usize, &BodyLine)| match line.kind {
+        LineKind::Heading { .. } | LineKind::Prose => {
             let heading = Heading::of(&lines[index..]);
             heading.is_some_and(|heading| heading.level == 1 || heading.section.is_some())
                 || after_gate_label(line.text).is_some()
         }
-        Role::Fence { is_gate, is_closed } => is_gate || !is_closed,
-        Role::SwallowedGate => true,
+        LineKind::Fence { is_gate, is_closed } => is_gate || !is_closed,
+        LineKind::NestedGate => true,
         _ => false,
     };
     // A quotation is quoted too, or reading could not tell it from one of ours.
@@ -112,13 +112,13 @@ fn needs_quoting(text: &str) -> bool {
 
 /// A list's items. A line with no bullet goes on with the item above.
 fn items<'a>(
-    lines: impl Iterator<Item = &'a Line<'a>>,
+    lines: impl Iterator<Item = &'a BodyLine<'a>>,
     clean: impl Fn(&str) -> &str,
 ) -> Vec<String> {
     let mut items: Vec<String> = Vec::new();
     let mut is_open = false;
     for line in lines {
-        let text = if line.role == Role::Prose { line.text.trim() } else { "" };
+        let text = if line.kind == LineKind::Prose { line.text.trim() } else { "" };
         match (markdown::list_item(text), items.last_mut()) {
             _ if text.is_empty() => {}
             (None, Some(item)) if is_open => item.extend([" ", text]),

@@ -16,10 +16,10 @@ pub fn uncommented(value: &str) -> &str {
     value[..comment.unwrap_or(value.len())].trim()
 }
 
-/// The text of an entry that has `value` on its own line and `more` below.
-pub fn text(value: &str, more: &[&str]) -> String {
-    let first = if is_block(value) && !more.is_empty() { "" } else { value };
-    let lines: Vec<&str> = [first].into_iter().chain(more.iter().copied()).collect();
+/// The text of an entry that has `value` on its own line and `continuation` below.
+pub fn text(value: &str, continuation: &[&str]) -> String {
+    let first = if is_block(value) && !continuation.is_empty() { "" } else { value };
+    let lines: Vec<&str> = [first].into_iter().chain(continuation.iter().copied()).collect();
     unquoted(lines.join(" ").trim()).to_owned()
 }
 

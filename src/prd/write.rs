@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::entries::{read_value, write_value};
 use super::file::parse;
-use super::front::{Document, Entry, Header};
+use super::front::{Document, Field, Header};
 use super::heading::Section;
 use super::keys::{self, KEYS};
 use super::sections::quoted;
@@ -66,10 +66,10 @@ pub fn set(file: &str, key: &str, value: &str) -> Result<String> {
     if value.trim().is_empty() && Document::split(file).entries.iter().any(|own| own.key == key) {
         return Ok(put(file, key, &Value::Null));
     }
-    let Some(kind) = keys::kind(key) else {
+    let Some(value_type) = keys::value_type(key) else {
         let names = KEYS.map(|(name, _)| name);
-        let hint = match keys::meant(key).or(text::nearest(key, names).first().copied()) {
-            Some(meant) => format!("did you mean `{meant}`?"),
+        let hint = match keys::intended(key).or(text::nearest(key, names).first().copied()) {
+            Some(intended) => format!("did you mean `{intended}`?"),
             None => format!("the keys are {}", names.join(", ")),
         };
         return Err(refusal(format!("`{key}` is not a key of the front matter"), hint));
@@ -77,7 +77,7 @@ pub fn set(file: &str, key: &str, value: &str) -> Result<String> {
     if value.contains(['\n', '\r']) {
         return Err(misuse(format!("the value of {key} has several lines"), "write it on one"));
     }
-    let value = read_value(kind, &Entry::alone(value.trim()))
+    let value = read_value(value_type, &Field::alone(value.trim()))
         .map_err(|fault| refusal(format!("{key}: {fault}"), "correct the value"))?;
     Ok(put(file, key, &value))
 }

@@ -1,13 +1,17 @@
 //! The commands to offer for one job, spelt for this machine.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use super::changes::has_remote_base;
 use crate::config::Paths;
-use crate::job::{Hold, Job, Slug};
+use crate::job::{Hold, Job, Slug, Status};
 use crate::policy::advice::remedy::{Context, Remedy, remedies};
 use crate::queue::names;
+use crate::repo::install_for;
 use crate::store::Store;
+use crate::util::text::shell_word;
 
 pub fn of_job(store: &Store, job: &Job) -> Result<Vec<Remedy>> {
     for_hold(store, job, job.hold.as_ref())
@@ -31,4 +35,21 @@ pub fn with_context<'a, T>(
         is_ambiguous: &|slug| ambiguous.contains(slug),
         has_remote_base: &has_remote_base,
     }))
+}
+
+/// `changed` are paths from the top of the repository. An agent that ran in place has installed there.
+pub fn installs(job: &Job, changed: &[PathBuf]) -> Vec<Remedy> {
+    if job.status != Status::Completed || job.site().is_in_place() {
+        return Vec::new();
+    }
+    let install = |path: &PathBuf| {
+        let command = install_for(path.file_name()?.to_str()?)?;
+        // One that the job removed needs nothing.
+        let lock = Some(job.own_checkout().join(path)).filter(|lock| lock.exists())?;
+        Some(Remedy {
+            command: format!("cd {} && {command}", shell_word(&lock.parent()?.to_string_lossy())),
+            does: "it changed a lock file",
+        })
+    };
+    changed.iter().filter_map(install).collect()
 }

@@ -17,12 +17,12 @@ pub struct Digest<'a> {
     /// Its `title` is the headline, and its `detail` the rest as lines of text.
     #[serde(flatten)]
     event: Event,
-    jobs: Vec<Item<'a>>,
+    jobs: Vec<DigestJob<'a>>,
     problems: &'a [Trouble],
 }
 
 #[derive(Serialize)]
-struct Item<'a> {
+struct DigestJob<'a> {
     project: &'a Path,
     slug: &'a Slug,
     title: &'a str,
@@ -53,7 +53,7 @@ impl<'a> Digest<'a> {
                 detail: Some(detail),
                 ..Event::new(EventKind::Digest, overview.now)
             },
-            jobs: overview.jobs.iter().map(Item::of).collect(),
+            jobs: overview.jobs.iter().map(DigestJob::of).collect(),
             problems: &overview.problems,
         }
     }
@@ -71,9 +71,9 @@ fn line(entry: &Entry) -> String {
     format!("{}: {}", entry.name, if said.is_empty() { entry.state().0 } else { said })
 }
 
-impl<'a> Item<'a> {
-    fn of(Entry { job, section, why, .. }: &'a Entry) -> Item<'a> {
-        Item {
+impl<'a> DigestJob<'a> {
+    fn of(Entry { job, section, why, .. }: &'a Entry) -> DigestJob<'a> {
+        DigestJob {
             project: job.project(),
             slug: &job.slug,
             title: job.title(),

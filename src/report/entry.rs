@@ -9,10 +9,10 @@ use serde::Serialize;
 
 use super::changes::{Changes, Diffstat, has_work};
 use super::checks::{Concern, concern};
-use super::installs;
-use super::line::{self, Standing};
+use super::commands;
+use super::line::{self, LinePosition};
 use super::log::latest_step;
-use super::phrases::{self, clock, count, dollars, roughly, spoken};
+use super::phrases::{self, clock, count, dollars, humanize, roughly};
 use super::terminal::Ink;
 use super::waits::Explained;
 use crate::config::DEFAULT_AGENT;
@@ -58,7 +58,7 @@ pub struct Entry {
     #[serde(skip)]
     pub why: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub line: Option<Standing>,
+    pub line: Option<LinePosition>,
     /// The jobs that wait for it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub holds_up: Vec<Slug>,
@@ -109,7 +109,7 @@ pub fn entries(
         } else {
             section_of(&job, urgent, since)?
         };
-        let line = line::standing(store, &job);
+        let line = line::position(store, &job);
         Some(Entry {
             section,
             commands: remedy::remedies(&job, job.hold.as_ref(), context),
@@ -143,7 +143,7 @@ pub fn entries(
             let stat = entry.changes.as_ref().and_then(|changes| changes.stat().ok());
             let (stat, paths) = stat.unwrap_or_default();
             entry.diffstat = Some(stat).filter(|stat| stat.files > 0);
-            entry.installs = installs::needed(&entry.job, &paths);
+            entry.installs = commands::installs(&entry.job, &paths);
         }
     }
     entries.iter_mut().for_each(|entry| entry.job.work = Sparse::default());
@@ -190,7 +190,7 @@ impl Entry {
     /// Its state in a few words, and the colour of that state.
     pub fn state(&self) -> (String, Ink) {
         let job = &self.job;
-        let with_reason = |state: &str, reason: Option<&Reason>| match reason.map(spoken) {
+        let with_reason = |state: &str, reason: Option<&Reason>| match reason.map(humanize) {
             Some(reason) if reason != state => format!("{state}: {reason}"),
             _ => state.to_owned(),
         };
@@ -206,7 +206,7 @@ impl Entry {
             Status::Pending if self.section == Section::NeedsYou => {
                 (with_reason("held", hold), Ink::Yellow)
             }
-            Status::Pending => (hold.map_or("ready".into(), spoken), Ink::Plain),
+            Status::Pending => (hold.map_or("ready".into(), humanize), Ink::Plain),
             Status::Running => {
                 (job.phase().map_or("running".into(), |phase| word(&phase)), Ink::Blue)
             }
@@ -216,7 +216,7 @@ impl Entry {
                 let plain = if job.verified == Some(true) { "gate passed" } else { "unverified" };
                 let ink =
                     if concern(job) > Concern::Inconclusive { Ink::Yellow } else { Ink::Green };
-                (reason.map_or(plain.into(), spoken), ink)
+                (reason.map_or(plain.into(), humanize), ink)
             }
             Status::Cancelled => (own("cancelled"), Ink::Dim),
             Status::Skipped => (own("skipped"), Ink::Dim),
@@ -236,7 +236,7 @@ impl Entry {
     }
 
     /// Its title, unless its slug says the same.
-    pub fn telling_title(&self) -> Option<&str> {
+    pub fn distinct_title(&self) -> Option<&str> {
         let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
         self.job.title.as_deref().filter(|title| letters(title) != letters(self.job.slug.bare()))
     }

@@ -12,7 +12,7 @@ use super::changes::{Changes, Diffstat, has_work};
 use super::document::{Document, Part};
 use super::log::tail;
 use super::phrases::{cautions, dollars, why};
-use super::{checks, installs, story};
+use super::{checks, story};
 use crate::agent::transcript;
 use crate::config::{AgentKind, DEFAULT_AGENT};
 use crate::intake::create;
@@ -76,7 +76,7 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     let cause = runs.iter().find_map(|run| fs::read(run.cause_file()).ok());
     report.prose("What the investigation found", cause.as_deref().map(String::from_utf8_lossy));
 
-    report.quote("Its story", Some(story::told(&job.story)));
+    report.quote("Its story", Some(story::render(&job.story)));
     commands(&mut report, super::commands::of_job(store, job)?);
     Ok(report)
 }
@@ -108,7 +108,7 @@ fn changed(store: &Store, job: &Job) -> Option<(Diffstat, Vec<PathBuf>)> {
 }
 
 fn offer_installs(report: &mut Document, job: &Job, changed: Option<Vec<PathBuf>>) {
-    let needed = installs::needed(job, &changed.unwrap_or_default());
+    let needed = super::commands::installs(job, &changed.unwrap_or_default());
     if !needed.is_empty() {
         report.parts.extend([Part::Heading("Your checkout needs"), Part::Commands(needed)]);
     }

@@ -17,14 +17,14 @@ use crate::util::time::Time;
 
 /// A wait in line is long from here. So is a shorter one, if the agents took less time still.
 const LONG: Duration = Duration::from_secs(10 * 60);
-const TOO_SHORT_TO_TELL: Duration = Duration::from_secs(5);
+const NEGLIGIBLE: Duration = Duration::from_secs(5);
 
 /// How many jobs a gate must have flaked on.
 const OFTEN: usize = 2;
 
 /// Where a job stands in the line for its base.
 #[derive(Serialize)]
-pub struct Standing {
+pub struct LinePosition {
     /// The next to land is 1.
     pub place: usize,
     of: usize,
@@ -33,7 +33,7 @@ pub struct Standing {
     on: Option<Slug>,
 }
 
-pub fn standing(store: &Store, job: &Job) -> Option<Standing> {
+pub fn position(store: &Store, job: &Job) -> Option<LinePosition> {
     if !job.stage().is_landing() {
         return None;
     }
@@ -42,10 +42,10 @@ pub fn standing(store: &Store, job: &Job) -> Option<Standing> {
     let own = places.iter().position(|place| place.slug == job.slug)?;
     let ahead = places[..own].iter().rfind(|place| place.state != State::Out);
     let on = ahead.filter(|_| places[own].state != State::Unbuilt).map(|place| place.slug.clone());
-    Some(Standing { place: own + 1, of: places.len(), on })
+    Some(LinePosition { place: own + 1, of: places.len(), on })
 }
 
-impl Standing {
+impl LinePosition {
     pub fn sentence(&self, job: &Job) -> String {
         let doing = match job.stage() {
             Stage::Rebase { .. } => "; it waits for its turn at the gate",
@@ -93,7 +93,7 @@ fn long_waits(jobs: &[&Job]) -> Option<(usize, Duration)> {
     let longest = Duration::from_secs(waits().max()?);
     let in_line: f64 = waits().map(|seconds| seconds as f64).sum();
     let at_work: f64 = jobs.iter().map(|job| job.agent_seconds).sum();
-    let is_long = longest >= LONG || (longest >= TOO_SHORT_TO_TELL && in_line > at_work);
+    let is_long = longest >= LONG || (longest >= NEGLIGIBLE && in_line > at_work);
     is_long.then(|| (waits().count(), longest))
 }
 

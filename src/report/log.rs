@@ -128,7 +128,7 @@ impl Reader {
             return;
         }
         (!self.opened.is_empty()).then(|| self.screen.blank());
-        self.screen.verbatim(0, Ink::Yellow, &story::told(launch.lead_up));
+        self.screen.verbatim(0, Ink::Yellow, &story::render(launch.lead_up));
         let again = if launch.purpose == "work" && !self.opened.is_empty() { " again" } else { "" };
         let rule = format!("--- {} was started{again} ---", story::who(launch.purpose));
         self.screen.line(0, [Ink::Bold.on(&rule)]);
@@ -141,7 +141,7 @@ impl Reader {
         let since = parts.next().unwrap_or_default();
         if since.iter().any(|it| matches!(it.event, Happening::Steered { message: Some(_), .. })) {
             self.screen.blank();
-            self.screen.verbatim(0, Ink::Yellow, &story::told(since));
+            self.screen.verbatim(0, Ink::Yellow, &story::render(since));
         }
         stream::print_text(self.screen.take())
     }
@@ -173,7 +173,7 @@ fn write(screen: &mut Screen, bytes: &[u8]) {
         }
         Event::Synthetic { complaint, .. } => note(Ink::Red, complaint.text),
         Event::Retry { error } => {
-            note(Ink::Yellow, format!("retrying: {}", phrases::spoken(error)))
+            note(Ink::Yellow, format!("retrying: {}", phrases::humanize(error)))
         }
         Event::Result(ending) => {
             let turns = ending.turns.map(|turns| count(turns as usize, "turn"));
@@ -248,7 +248,7 @@ pub fn latest_step(path: &Path) -> Option<String> {
             Block::Answer(_) => None,
         }),
         Event::Synthetic { complaint, .. } => Some(complaint.text),
-        Event::Retry { error } => Some(format!("retrying: {}", phrases::spoken(error))),
+        Event::Retry { error } => Some(format!("retrying: {}", phrases::humanize(error))),
         Event::Stderr(text) => Some(text),
         _ => None,
     };

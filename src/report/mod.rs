@@ -10,7 +10,6 @@ pub mod created;
 pub mod digest;
 mod document;
 pub mod entry;
-mod installs;
 mod job;
 mod line;
 pub mod log;

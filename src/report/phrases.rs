@@ -39,12 +39,12 @@ pub fn clock(time: Time, now: Time) -> String {
 }
 
 /// A code such as `needs_review`, as words.
-pub fn spoken(code: impl ToString) -> String {
+pub fn humanize(code: impl ToString) -> String {
     code.to_string().replace('_', " ")
 }
 
 pub fn held(hold: &Hold, now: Time) -> String {
-    let why = if hold.detail.is_empty() { spoken(&hold.reason) } else { hold.detail.clone() };
+    let why = if hold.detail.is_empty() { humanize(&hold.reason) } else { hold.detail.clone() };
     let why = hold.agent.iter().fold(why, |why, agent| format!("{why} ({agent})"));
     match hold.until {
         Some(until) => format!("until {}: {why}", clock(until, now)),

@@ -3,7 +3,7 @@
 use crate::job::{Chapter, Happening, Reason};
 
 /// Each chapter under its time, with what was said indented below.
-pub fn told(chapters: &[Chapter]) -> String {
+pub fn render(chapters: &[Chapter]) -> String {
     let mut text = String::new();
     for Chapter { at, event } in chapters {
         let Some((sentence, said)) = words(event) else { continue };

@@ -12,9 +12,9 @@ use super::trouble::Trouble;
 use crate::job::{Check, Evidence, Reason, Showing, Status};
 
 /// How many items a section lists, but for what needs a person, which is never cut.
-const MOST_ITEMS: usize = 20;
+const MAX_ITEMS: usize = 20;
 /// How many of the jobs that wait for one and the same reason are named.
-const MOST_ALIKE: usize = 5;
+const MAX_ALIKE: usize = 5;
 const SMALL_SCREEN: usize = 20;
 
 pub fn write(overview: &Overview, screen: &mut Screen) {
@@ -31,7 +31,7 @@ pub fn write(overview: &Overview, screen: &mut Screen) {
         }
         let groups = alike(overview.section(section));
         let (shown, rest) =
-            groups.split_at(if is_urgent { groups.len() } else { groups.len().min(MOST_ITEMS) });
+            groups.split_at(if is_urgent { groups.len() } else { groups.len().min(MAX_ITEMS) });
         for (number, group) in shown.iter().enumerate() {
             (is_urgent && number + problems.len() > 0).then(|| screen.blank());
             item(screen, overview, &columns, group);
@@ -152,11 +152,11 @@ fn first_line(screen: &mut Screen, overview: &Overview, columns: &Columns, entry
 
 fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&Entry]) {
     let Some(first) = group.first() else { return };
-    let (named, rest) = group.split_at(group.len().min(MOST_ALIKE));
+    let (named, rest) = group.split_at(group.len().min(MAX_ALIKE));
     named.iter().for_each(|entry| first_line(screen, overview, columns, entry));
     more(screen, rest.len());
     let is_titled = columns.title > 0 || group.len() > 1 || first.section != Section::NeedsYou;
-    if let Some(title) = first.telling_title().filter(|_| !is_titled) {
+    if let Some(title) = first.distinct_title().filter(|_| !is_titled) {
         screen.paragraph(4, Ink::Plain, title, 1);
     }
     let (most_lines, most_commands) = match first.section {

@@ -1,6 +1,6 @@
 //! Jobs as a table, one a line, under their projects.
 
-use super::phrases::{self, roughly, spoken};
+use super::phrases::{self, humanize, roughly};
 use super::terminal::{Ink, Screen};
 use crate::job::{Job, word};
 use crate::util::time::Time;
@@ -32,7 +32,7 @@ pub fn write(jobs: &[Job], now: Time, screen: &mut Screen) {
 fn remark(job: &Job, now: Time) -> String {
     let why = match job.phase().zip(job.started_at).filter(|_| job.status.is_active()) {
         Some((phase, at)) => Some(format!("{}, {} in all", word(&phase), roughly(now.since(at)))),
-        None => phrases::why(job, now).or_else(|| job.reason.as_ref().map(spoken)),
+        None => phrases::why(job, now).or_else(|| job.reason.as_ref().map(humanize)),
     };
     let tag = job.tag.as_ref().map(|tag| format!("[{tag}] "));
     tag.into_iter().chain(why).collect()

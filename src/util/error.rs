@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Error;
 
-use super::terminal::printable;
+use super::text::printable;
 
 static PROGRAM: OnceLock<&'static str> = OnceLock::new();
 static REPORTED: AtomicBool = AtomicBool::new(false);
@@ -70,6 +70,11 @@ pub fn hint_of(error: &Error) -> Option<&str> {
         }
         _ => None,
     }
+}
+
+/// An error and its hint in one sentence.
+pub fn with_hint(error: &Error) -> String {
+    format!("{error:#}{}", hint_of(error).map(|hint| format!("; {hint}")).unwrap_or_default())
 }
 
 pub fn io_kind(error: &Error) -> Option<io::ErrorKind> {

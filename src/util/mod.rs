@@ -11,7 +11,6 @@ pub mod schema;
 pub mod shell;
 pub mod sparse;
 pub mod stream;
-mod terminal;
 pub mod text;
 pub mod time;
 pub mod tokens;

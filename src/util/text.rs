@@ -7,7 +7,6 @@ use anyhow::Result;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::error::refusal;
-pub use super::terminal::printable;
 
 /// `input` as UTF-8, less its BOM. UTF-16 is known by its BOM; other bytes pass unchecked.
 pub fn as_utf8(input: impl Read) -> impl Read {
@@ -100,6 +99,26 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes.as_ref()))
 }
 
+/// Text that is safe on a terminal: what could steer one is spelt out. Newlines and tabs stay.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        reorders || (c.is_control() && c != '\n' && c != '\t')
+    };
+    if !text.contains(steers) {
+        return Cow::Borrowed(text);
+    }
+    let mut safe = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        if steers(c) {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    Cow::Owned(safe)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -144,5 +163,10 @@ mod tests {
     #[test]
     fn the_digest_is_the_one_that_stores_were_written_with() {
         assert_eq!(digest(""), "2d06800538d394c2");
+    }
+
+    #[test]
+    fn escapes_cannot_reach_a_terminal() {
+        assert_eq!(printable("a\x1b[2J\rb\r\n\u{9b}\u{202e}"), "a\\u{1b}[2J\\rb\n\\u{9b}\\u{202e}");
     }
 }

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-pub struct Shape {
+pub struct TokenShape {
     pub kind: &'static str,
     prefixes: &'static [&'static str],
     /// How many characters follow the prefix of a whole one, at least and at most. Absent where
@@ -25,15 +25,15 @@ const fn shape(
     prefixes: &'static [&'static str],
     length: (usize, usize),
     allows: fn(char) -> bool,
-) -> Shape {
-    Shape { kind, prefixes, length: Some(length), allows }
+) -> TokenShape {
+    TokenShape { kind, prefixes, length: Some(length), allows }
 }
 
-const fn loose(kind: &'static str, prefixes: &'static [&'static str]) -> Shape {
-    Shape { kind, prefixes, length: None, allows: is_url_safe }
+const fn loose(kind: &'static str, prefixes: &'static [&'static str]) -> TokenShape {
+    TokenShape { kind, prefixes, length: None, allows: is_url_safe }
 }
 
-pub const SHAPES: &[Shape] = &[
+pub const SHAPES: &[TokenShape] = &[
     shape("an AWS access key", &["AKIA", "ASIA"], (16, 16), is_capital_or_digit),
     shape("a GitHub token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], (36, 255), is_alphanumeric),
     shape("a GitHub token", &["github_pat_"], (60, 255), is_url_safe),
@@ -52,7 +52,7 @@ pub const SHAPES: &[Shape] = &[
     loose("a Google token", &["ya29."]),
 ];
 
-impl Shape {
+impl TokenShape {
     /// Each word of `text` that starts like one, in order.
     pub fn find<'a>(&self, text: &'a str) -> impl Iterator<Item = Token<'a>> {
         let mut found = Vec::new();

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 
-use super::stamp::stamp_of;
+use super::read::stamp_of;
 use crate::job::{Job, Slug};
 use crate::store::{ProjectDir, file, names_in};
 use crate::util::text;

@@ -15,17 +15,22 @@ use crate::util::text;
 
 /// What a person's name for a job stands for: itself if it is a slug, else the newest job of that
 /// bare name or number. The project's jobs and history are read only when a name calls for them.
-pub struct Known {
+pub struct NameResolver {
     project: ProjectDir,
-    planned: Slugs,
+    planned: SlugIndex,
     /// The job of each task in the plan. One that has the task's key may have another name.
     by_task_name: HashMap<String, Slug>,
-    stored: Option<Slugs>,
+    stored: Option<SlugIndex>,
 }
 
-impl Known {
-    pub fn new(project: ProjectDir) -> Known {
-        Known { project, planned: Slugs::default(), by_task_name: HashMap::new(), stored: None }
+impl NameResolver {
+    pub fn new(project: ProjectDir) -> NameResolver {
+        NameResolver {
+            project,
+            planned: SlugIndex::default(),
+            by_task_name: HashMap::new(),
+            stored: None,
+        }
     }
 
     /// Adds a job of the plan in hand, which comes before any stored namesake.
@@ -42,7 +47,7 @@ impl Known {
         }
         let stored = match &mut self.stored {
             Some(stored) => stored,
-            unread => unread.insert(Slugs::read(&self.project)?),
+            unread => unread.insert(SlugIndex::read(&self.project)?),
         };
         let numbered = name.parse().ok().and_then(|number| stored.by_number.get(&number));
         if let Some(several) = numbered.filter(|slugs| slugs.len() > 1) {
@@ -56,16 +61,16 @@ impl Known {
 }
 
 #[derive(Default)]
-struct Slugs {
+struct SlugIndex {
     all: HashSet<Slug>,
     by_bare_name: HashMap<String, Slug>,
     /// In an imported queue, several may share one.
     by_number: HashMap<u64, BTreeSet<Slug>>,
 }
 
-impl Slugs {
-    fn read(project: &ProjectDir) -> Result<Slugs> {
-        let mut slugs = Slugs::default();
+impl SlugIndex {
+    fn read(project: &ProjectDir) -> Result<SlugIndex> {
+        let mut slugs = SlugIndex::default();
         project.job_slugs()?.into_iter().for_each(|slug| slugs.add(slug));
         project.scan_history(|job| slugs.add(job.slug))?;
         Ok(slugs)
@@ -104,7 +109,9 @@ pub fn in_another_project(store: &Store, own: &Path, name: &str) -> Result<Optio
     let mut found = Vec::new();
     for directory in store.projects()? {
         if let Some(project) = directory.root()?.filter(|root| root != own) {
-            found.extend(Slugs::read(&directory)?.find(name).map(|slug| JobId { project, slug }));
+            found.extend(
+                SlugIndex::read(&directory)?.find(name).map(|slug| JobId { project, slug }),
+            );
         }
     }
     if found.len() > 1 {
@@ -136,7 +143,7 @@ pub fn check(store: &Store, job: &Job) -> Result<()> {
     let is_unknown = |name: &&String| dependencies::resolve(name, job, &jobs).is_empty();
     let Some(name) = job.depends_on.iter().find(is_unknown) else { return Ok(()) };
     let (project, there) = split(name, job.project())?;
-    let meant = JobId { slug: Known::new(store.project(&project)).newest(there)?, project };
+    let meant = JobId { slug: NameResolver::new(store.project(&project)).newest(there)?, project };
     Err(match meant == job.id() {
         true => refusal("it depends on itself", "take that name out of dependsOn"),
         false => refusal(

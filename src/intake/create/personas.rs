@@ -13,7 +13,7 @@ use crate::util::error::refusal;
 
 /// How well a file answers to a name, the best first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
+enum NameMatch {
     PathAndName,
     Name,
     Path,
@@ -38,27 +38,27 @@ pub fn find_persona(project: &Path, name: &str) -> Result<Option<Persona>> {
 
 fn find_in(folder: &Path, name: &str) -> Result<Option<PathBuf>> {
     let by_path = folder.join(format!("{name}.md"));
-    let fit = |path: &Path| {
+    let rank = |path: &Path| {
         let own = read_bounded(path).ok().and_then(|bytes| persona::name(&bytes));
         match (path == by_path, own.as_deref()) {
-            (true, own) if own.is_none_or(|own| own == name) => Some(Fit::PathAndName),
-            (false, Some(own)) if own == name => Some(Fit::Name),
-            (true, _) => Some(Fit::Path),
-            (false, _) => path.ends_with(format!("{name}.md")).then_some(Fit::File),
+            (true, own) if own.is_none_or(|own| own == name) => Some(NameMatch::PathAndName),
+            (false, Some(own)) if own == name => Some(NameMatch::Name),
+            (true, _) => Some(NameMatch::Path),
+            (false, _) => path.ends_with(format!("{name}.md")).then_some(NameMatch::File),
         }
     };
     // Even a link that leads nowhere counts, so that it is reported.
-    if by_path.symlink_metadata().is_ok() && fit(&by_path) == Some(Fit::PathAndName) {
+    if by_path.symlink_metadata().is_ok() && rank(&by_path) == Some(NameMatch::PathAndName) {
         return Ok(Some(by_path));
     }
     let entries = WalkDir::new(folder).follow_links(true).into_iter().flatten();
     let paths = entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path());
     let files = paths.filter(|path| path.extension().is_some_and(|end| end == "md"));
-    let mut found: Vec<_> = files.filter_map(|path| Some((fit(&path)?, path))).collect();
+    let mut found: Vec<_> = files.filter_map(|path| Some((rank(&path)?, path))).collect();
     found.sort();
     let Some((best, first)) = found.first() else { return Ok(None) };
     let text = read_bounded(first)?;
-    let mut rivals = found.iter().filter(|(fit, _)| fit == best).map(|(_, path)| path);
+    let mut rivals = found.iter().filter(|(rank, _)| rank == best).map(|(_, path)| path);
     let Some(rival) = rivals.find(|path| read_bounded(path).ok().as_ref() != Some(&text)) else {
         return Ok(Some(first.clone()));
     };

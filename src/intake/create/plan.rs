@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 
 use super::check::{check_branch, check_lines, check_runnable};
 use super::ledger::Ledger;
-use super::links::{self, Known};
+use super::links::{self, NameResolver};
 use super::lint;
 use super::place::Place;
 use super::row::{new_row, write};
@@ -89,7 +89,7 @@ pub struct Step {
     /// The PRD to write. There is none where a job has the task's key already.
     pub text: Option<String>,
     /// The earlier step that has the same key.
-    twin: Option<usize>,
+    same_key_step: Option<usize>,
     /// The task's title, where the job that has its key has another.
     other_title: Option<String>,
 }
@@ -104,12 +104,12 @@ pub struct Plan {
     settled: HashMap<JobId, Slug>,
     /// For each job of the plan, the steps of the new jobs that whatever waits for it must wait for. One
     /// that was there already doesn't itself wait for the tasks that have since been put before it.
-    stands_for: HashMap<JobId, Rc<BTreeSet<usize>>>,
+    new_predecessors: HashMap<JobId, Rc<BTreeSet<usize>>>,
 }
 
 struct Project {
     ledger: Ledger,
-    known: Known,
+    resolver: NameResolver,
     /// The step that has each key.
     keys: HashMap<String, usize>,
 }
@@ -161,8 +161,8 @@ impl Plan {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 let ledger = Ledger::read(store.project(root))?;
-                let known = Known::new(store.project(root));
-                entry.insert(Project { ledger, known, keys: HashMap::new() })
+                let resolver = NameResolver::new(store.project(root));
+                entry.insert(Project { ledger, resolver, keys: HashMap::new() })
             }
         })
     }
@@ -188,7 +188,7 @@ impl Plan {
             jobs.push(self.find(store, project, slug.as_str())?);
         }
         jobs.extend(self.steps.last().filter(|_| options.chain).map(|step| step.job.id()));
-        let new = self.new_behind(&jobs);
+        let new = self.new_predecessors_of(&jobs);
         jobs.extend(new.iter().map(|step| self.steps[*step].job.id()));
         Ok(without_repeats(jobs.iter().map(|job| job.name_from(own)).collect()))
     }
@@ -202,8 +202,8 @@ impl Plan {
     }
 
     /// All that `jobs` stand for. A long chain of old jobs shares one set.
-    fn new_behind(&self, jobs: &[JobId]) -> Rc<BTreeSet<usize>> {
-        let mut sets = jobs.iter().filter_map(|job| self.stands_for.get(job));
+    fn new_predecessors_of(&self, jobs: &[JobId]) -> Rc<BTreeSet<usize>> {
+        let mut sets = jobs.iter().filter_map(|job| self.new_predecessors.get(job));
         let mut all = sets.next().cloned().unwrap_or_default();
         for set in sets {
             if !Rc::ptr_eq(set, &all) && !set.is_subset(&all) {
@@ -230,7 +230,7 @@ impl Plan {
     /// `name` is that of a job of `project`, or `DIR/NAME`.
     fn find(&mut self, store: &Store, project: &Path, name: &str) -> Result<JobId> {
         let (root, name) = links::split(name, project)?;
-        let mut slug = self.project(store, &root)?.known.newest(name);
+        let mut slug = self.project(store, &root)?.resolver.newest(name);
         if root != project {
             slug = slug.with_context(|| root.display().to_string());
         }
@@ -240,35 +240,35 @@ impl Plan {
     fn step(&mut self, store: &Store, task: &Task, options: &Options) -> Result<Step> {
         let Task { spec, place, .. } = task;
         let Project { ledger, keys, .. } = self.project(store, &place.project)?;
-        let twin = spec.key.as_ref().and_then(|key| keys.get(key)).copied();
-        let existing = match twin {
-            Some(twin) => Some(self.steps[twin].job.clone()),
+        let same_key_step = spec.key.as_ref().and_then(|key| keys.get(key)).copied();
+        let existing = match same_key_step {
+            Some(same_key_step) => Some(self.steps[same_key_step].job.clone()),
             None => ledger.job_with_key(spec.key.as_deref())?,
         };
         if let Some(job) = existing {
-            if twin.is_none() && !self.stands_for.is_empty() {
+            if same_key_step.is_none() && !self.new_predecessors.is_empty() {
                 let before = self.put_before(store, task, options);
-                self.stands_for.insert(job.id(), self.new_behind(&before));
+                self.new_predecessors.insert(job.id(), self.new_predecessors_of(&before));
             }
-            self.project(store, &place.project)?.known.plan(&task.name, job.slug.clone());
+            self.project(store, &place.project)?.resolver.plan(&task.name, job.slug.clone());
             let is_other = job.title.as_ref().is_some_and(|title| *title != spec.title);
             let other_title = is_other.then(|| spec.title.clone());
-            return Ok(Step { job, text: None, twin, other_title });
+            return Ok(Step { job, text: None, same_key_step, other_title });
         }
 
         let depends_on = self.dependencies(store, task, options)?;
         let position = self.steps.len();
-        let Project { ledger, known, keys } = self.project(store, &place.project)?;
+        let Project { ledger, resolver, keys } = self.project(store, &place.project)?;
         let text = task.text(depends_on.clone())?;
         let mut job = Job { depends_on, ..new_row(ledger.issue(&task.name)?, spec, place) };
         if options.draft || spec.draft {
             let detail = "it is a draft, and waits for a person to read and adopt it";
             super::tell(&mut job, Notice::Quarantined(Why::new(Reason::Draft, detail)))?;
         }
-        known.plan(&task.name, job.slug.clone());
+        resolver.plan(&task.name, job.slug.clone());
         keys.extend(spec.key.clone().map(|key| (key, position)));
-        self.stands_for.insert(job.id(), Rc::new([position].into()));
-        Ok(Step { job, text: Some(text), twin: None, other_title: None })
+        self.new_predecessors.insert(job.id(), Rc::new([position].into()));
+        Ok(Step { job, text: Some(text), same_key_step: None, other_title: None })
     }
 
     /// Writes the new jobs in order, so that none is stored before one that it depends on.
@@ -291,8 +291,8 @@ impl Plan {
     fn write_step(&mut self, txn: &Txn, index: usize, task: &Task) -> Result<()> {
         let project = Project::of(&mut self.projects, &task.place.project)?;
         let provisional = self.steps[index].job.id();
-        match self.steps[index].twin {
-            Some(twin) => self.steps[index].job = self.steps[twin].job.clone(),
+        match self.steps[index].same_key_step {
+            Some(same_key_step) => self.steps[index].job = self.steps[same_key_step].job.clone(),
             None => project.write(txn, &mut self.steps[index], task, &self.settled)?,
         }
         self.settled.insert(provisional, self.steps[index].job.slug.clone());

@@ -1,23 +1,28 @@
 //! Reads task files from the disk.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, IsTerminal, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use crate::prd::{self, Prd};
-use crate::store::names_in;
+use crate::store::{file, names_in};
 use crate::util::error::misuse;
 
 /// Reads no more than it takes to know that a file is too large for a PRD. `-` is stdin.
 pub fn read_bounded(path: &Path) -> Result<Vec<u8>> {
+    read_up_to(path, prd::MAX_BYTES + 1, "a PRD")
+}
+
+/// Reads at most `limit` bytes of a file, or of stdin for `-`. `what` names the expected input.
+pub fn read_up_to(path: &Path, limit: usize, what: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let mut read =
-        |input: &mut dyn Read| input.take(prd::MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
+    let mut read = |input: &mut dyn Read| input.take(limit as u64).read_to_end(&mut bytes);
     let done = match path.to_str() {
         Some("-") if io::stdin().is_terminal() => {
-            return Err(misuse("expects a PRD on stdin", "name a file instead of `-`"));
+            return Err(misuse(format!("expects {what} on stdin"), "name a file instead of `-`"));
         }
         Some("-") => read(&mut io::stdin()),
         _ => File::open(path).and_then(|mut file| read(&mut file)),
@@ -47,4 +52,12 @@ pub fn markdown_files(folder: &Path) -> Result<Vec<PathBuf>> {
 
 pub fn read_prd(path: &Path) -> Result<Prd> {
     prd::parse(&read_bounded(path)?).with_context(|| path.display().to_string())
+}
+
+/// Differs whenever the file has been written, without reading it. `None` if there is no file.
+pub fn stamp_of(path: &Path) -> Result<Option<String>> {
+    let stamp = |of: Metadata| {
+        format!("{:x}-{:x}-{:x}.{:x}", of.ino(), of.size(), of.ctime(), of.ctime_nsec())
+    };
+    Ok(file::optional(path.metadata(), path)?.map(stamp))
 }

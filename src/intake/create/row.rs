@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::check::known_agent;
 use super::ledger::Ledger;
 use super::place::Place;
-use super::stamp::stamp_of;
+use super::read::stamp_of;
 use crate::config::Config;
 use crate::job::{Job, Slug, Status};
 use crate::policy::lifecycle::{Input, Notice, advance};

@@ -40,7 +40,7 @@ const SHARED_KEYS: [&str; 14] = [
 ];
 
 /// A job on its way in.
-pub struct Arrival {
+pub struct ImportedJob {
     pub job: Job,
     pub prd: Option<Vec<u8>>,
     pub from_history: bool,
@@ -55,7 +55,7 @@ pub fn is_ours(row: &Object) -> bool {
 }
 
 /// A row of a backup, or of `sm-queue list`.
-pub fn restore(mut row: Object, from_history: bool) -> Result<Arrival> {
+pub fn restore(mut row: Object, from_history: bool) -> Result<ImportedJob> {
     let prd = row.shift_remove(PRD_TEXT).and_then(|text| Some(text.as_str()?.into()));
     let mut job: Job = stream::decode(&row)?;
     let from_history = take_archived_mark(&mut job) || from_history;
@@ -66,7 +66,7 @@ pub fn restore(mut row: Object, from_history: bool) -> Result<Arrival> {
         let was = job.status.to_string();
         quarantine(&mut job, &was)?;
     }
-    Ok(Arrival { job, prd, from_history, agrees_with_prd: false })
+    Ok(ImportedJob { job, prd, from_history, agrees_with_prd: false })
 }
 
 fn quarantine(job: &mut Job, was: &str) -> Result<()> {
@@ -75,15 +75,15 @@ fn quarantine(job: &mut Job, was: &str) -> Result<()> {
 }
 
 /// A row of claude-code-session-manager.
-pub struct Foreign {
+pub struct ForeignRow {
     pub row: Object,
     pub prd: Option<Vec<u8>>,
     pub default_cwd: PathBuf,
     pub from_history: bool,
 }
 
-impl Foreign {
-    pub fn convert(mut self, places: &mut Places) -> Result<Arrival> {
+impl ForeignRow {
+    pub fn convert(mut self, places: &mut PlaceCache) -> Result<ImportedJob> {
         self.row.retain(|_, value| !value.is_null());
         let was = self.row.get("status").and_then(Value::as_str).map(str::to_owned);
         let status = match was.as_deref() {
@@ -117,7 +117,12 @@ impl Foreign {
         if let (Some(spec), Some(text)) = (&spec, &mut prd) {
             reconcile(&mut job, spec, text)?;
         }
-        Ok(Arrival { job, prd, from_history: self.from_history, agrees_with_prd: spec.is_some() })
+        Ok(ImportedJob {
+            job,
+            prd,
+            from_history: self.from_history,
+            agrees_with_prd: spec.is_some(),
+        })
     }
 }
 
@@ -166,9 +171,9 @@ fn reconcile(job: &mut Job, spec: &Spec, text: &mut Vec<u8>) -> Result<()> {
 
 /// Asks git once for each directory and base.
 #[derive(Default)]
-pub struct Places(HashMap<(PathBuf, Option<String>), Place>);
+pub struct PlaceCache(HashMap<(PathBuf, Option<String>), Place>);
 
-impl Places {
+impl PlaceCache {
     fn find(&mut self, cwd: PathBuf, base: Option<String>) -> &Place {
         self.0.entry((cwd, base)).or_insert_with_key(|(cwd, base)| {
             Place::find(cwd, base.as_deref()).unwrap_or_else(|error| {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::row::{self, Arrival, Foreign, Places};
+use super::row::{self, ForeignRow, ImportedJob, PlaceCache};
 use crate::config::expand_home;
 use crate::intake::create::read_bounded;
 use crate::store::names_in;
@@ -24,7 +24,7 @@ const SCHEDULER: &str = "session-manager-operations/scheduler";
 type Prds = BTreeMap<String, PathBuf>;
 
 /// Reads every source before anything is written.
-pub fn read(sources: &[PathBuf]) -> Result<Vec<Arrival>> {
+pub fn read(sources: &[PathBuf]) -> Result<Vec<ImportedJob>> {
     let mut reader = Reader::default();
     let mut loose = Vec::new();
     for source in sources {
@@ -59,8 +59,8 @@ pub fn read(sources: &[PathBuf]) -> Result<Vec<Arrival>> {
 
 #[derive(Default)]
 struct Reader {
-    arrivals: Vec<Arrival>,
-    places: Places,
+    arrivals: Vec<ImportedJob>,
+    places: PlaceCache,
     /// By scheduler directory.
     prds: HashMap<PathBuf, Prds>,
     /// The PRDs that a row has taken.
@@ -141,7 +141,7 @@ impl Reader {
         prd: Option<PathBuf>,
         found_in: &Path,
         from_history: bool,
-    ) -> Result<Arrival> {
+    ) -> Result<ImportedJob> {
         let text = prd.as_deref().map(read_bounded).transpose()?;
         self.used.extend(prd.and_then(|path| path.canonicalize().ok()));
         let enclosing = found_in.ancestors().find(|directory| directory.ends_with(SCHEDULER));
@@ -149,7 +149,7 @@ impl Reader {
             Some(project) => project.to_owned(),
             None => std::env::current_dir()?,
         };
-        Foreign { row, prd: text, default_cwd, from_history }.convert(&mut self.places)
+        ForeignRow { row, prd: text, default_cwd, from_history }.convert(&mut self.places)
     }
 }
 

@@ -2,14 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Error, Result};
+use anyhow::{Context, Error, Result};
 use walkdir::{DirEntry, WalkDir};
 
-use super::source;
-use crate::intake::create::markdown_files;
+use crate::intake::create::{markdown_files, read_up_to};
 use crate::prd::plans::{Format, Source, recognise};
 use crate::util::error::{refusal, warn};
-use crate::util::paths;
+use crate::util::{paths, text};
 
 /// What the tools call a plan that is one file.
 const PLAN_FILES: [&str; 3] = ["tasks.md", "tasks.json", "prd.json"];
@@ -31,10 +30,9 @@ pub fn find(path: &Path, format: Option<Format>) -> Result<Found> {
         for folder in BACKLOG_FOLDERS.map(|name| folder.join(name)).iter().filter(|it| it.is_dir())
         {
             // One that can't be read matters only if it is depended on, and is then missing.
-            let others =
-                markdown_files(folder)?.into_iter().filter_map(|it| source::read(&it).ok());
+            let others = markdown_files(folder)?.into_iter().filter_map(|it| read_source(&it).ok());
             let others = others.filter(|other| is_a(Format::Backlog, other));
-            found.sources.extend(others.map(|other| Source { is_background: true, ..other }));
+            found.sources.extend(others.map(|other| Source { is_reference_only: true, ..other }));
         }
     }
     Ok(found)
@@ -45,7 +43,7 @@ fn is_a(format: Format, source: &Source) -> bool {
 }
 
 fn in_file(path: &Path, format: Option<Format>) -> Result<Found> {
-    let source = source::read(path)?;
+    let source = read_source(path)?;
     let path = (path != Path::new("-")).then(|| std::path::absolute(path)).transpose()?;
     let has_beside = |name| path.as_ref().is_some_and(|path| path.with_file_name(name).exists());
     let format = match format {
@@ -92,7 +90,7 @@ fn in_folder(folder: &Path, format: Option<Format>) -> Result<Found> {
     }
     if plans.is_empty() && is_one_file {
         let is_plan = |path: &PathBuf| {
-            source::read(path).and_then(|it| recognise(&it)).is_ok_and(|it| it.is_some())
+            read_source(path).and_then(|it| recognise(&it)).is_ok_and(|it| it.is_some())
         };
         plans = markdown_files(folder)?.into_iter().filter(is_plan).collect();
     }
@@ -126,7 +124,7 @@ fn plan_files(folder: &Path, depth: usize) -> Vec<PathBuf> {
 fn task_files(folder: &Path, format: Option<Format>) -> Result<Option<Found>> {
     let mut sources: Vec<Source> = Vec::new();
     for path in markdown_files(folder)? {
-        sources.push(source::read(&path)?);
+        sources.push(read_source(&path)?);
     }
     let mut formats = sources.iter().filter_map(|source| recognise(source).ok()?);
     let format = format.or_else(|| formats.find(|format| format.has_a_file_for_each_task()));
@@ -146,4 +144,25 @@ fn task_files(folder: &Path, format: Option<Format>) -> Result<Option<Found>> {
         is_task
     });
     Ok(Some(Found { format, path: Some(std::path::absolute(folder)?), sources }))
+}
+
+/// A large project's `tasks.json` has one or two.
+const MAX_MEBIBYTES: usize = 16;
+
+/// `-` is stdin.
+fn read_source(path: &Path) -> Result<Source> {
+    let name = if path == Path::new("-") { "stdin".into() } else { path.display().to_string() };
+    let bytes = read_up_to(path, (MAX_MEBIBYTES << 20) + 1, "a plan")?;
+    if bytes.len() > MAX_MEBIBYTES << 20 {
+        let what = format!("{name} is larger than {MAX_MEBIBYTES} MiB, the limit for a plan");
+        return Err(refusal(what, "split it into smaller plans"));
+    }
+    decode_source(name, &bytes)
+}
+
+pub fn decode_source(name: String, bytes: &[u8]) -> Result<Source> {
+    let text = text::decode(bytes).with_context(|| name.clone())?;
+    // Text that was copied from a web page has no-break spaces.
+    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
+    Ok(Source { name, text, is_reference_only: false })
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::find::{Found, find};
-use super::{setting, source};
+use super::find::{Found, decode_source, find};
+use super::setting;
 use crate::prd::plans::{self, Format, State};
 use crate::prd::{self, Spec};
 use crate::util::error::{misuse, refusal, say, warn};
@@ -36,7 +36,7 @@ pub fn import(path: &Path, options: &Options) -> Result<Vec<Spec>> {
     let tag = options.tag.clone().or_else(|| current_tag(&found));
     let plan = plans::read(found.format, &found.sources, tag.as_deref())?;
     let name = if path == Path::new("-") { "stdin".into() } else { path.display().to_string() };
-    let asked_for = plan.items.iter().filter(|item| !item.is_background).count();
+    let asked_for = plan.items.iter().filter(|item| !item.is_reference_only).count();
     if asked_for == 0 {
         let what = format!("{name} has no tasks, when it is read as a {} plan", found.format);
         return Err(refusal(what, "check the file, or choose another --format"));
@@ -61,7 +61,7 @@ fn current_tag(found: &Found) -> Option<String> {
 
 /// Tells a person who is about to queue a file as one task that it is another tool's plan.
 pub fn warn_if_a_plan(path: &Path, bytes: &[u8]) {
-    let Ok(source) = source::of(path.display().to_string(), bytes) else { return };
+    let Ok(source) = decode_source(path.display().to_string(), bytes) else { return };
     let Ok(Some(format)) = plans::recognise(&source) else { return };
     let Ok(plan) = plans::read(format, std::slice::from_ref(&source), None) else { return };
     let count = plan.items.iter().filter(|item| item.state == State::Open).count();

@@ -3,6 +3,5 @@
 mod find;
 mod import;
 mod setting;
-mod source;
 
 pub use import::{Options, import, warn_if_a_plan};

@@ -2,12 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::Error;
-
 use crate::config::Config;
 use crate::intake::create::lint;
 use crate::prd::{self, Severity, Spec, plans};
-use crate::util::error::hint_of;
+use crate::util::error::with_hint;
 
 /// Lint only warns of it, and a plan with no other fault is better than none.
 const NO_GATE: &str = "no-gate";
@@ -26,7 +24,7 @@ pub fn check(answer: &str, cwd: &Path, config: &Config) -> Checked {
     for spec in proposed {
         match spec {
             Ok(spec) => specs.push(Spec { cwd: Some(cwd.to_owned()), ..spec }),
-            Err(error) => faults.push(sentence(&error)),
+            Err(error) => faults.push(with_hint(&error)),
         }
     }
     // With a task missing, a dependency on it would seem to be a fault too.
@@ -35,7 +33,7 @@ pub fn check(answer: &str, cwd: &Path, config: &Config) -> Checked {
     for spec in &specs {
         let name = spec.slug.as_deref().unwrap_or_default();
         let findings = prd::write::render(spec).and_then(|file| lint::of_file(&file, config));
-        faults.extend(findings.as_ref().err().map(|error| format!("{name}: {}", sentence(error))));
+        faults.extend(findings.as_ref().err().map(|error| format!("{name}: {}", with_hint(error))));
         for finding in findings.unwrap_or_default() {
             if finding.severity == Severity::Error {
                 faults.push(format!("{name}: {} [{}]", finding.message, finding.rule));
@@ -45,13 +43,9 @@ pub fn check(answer: &str, cwd: &Path, config: &Config) -> Checked {
         }
     }
     let ordered = plans::in_order(specs);
-    faults.extend(ordered.as_ref().err().filter(|_| is_whole).map(sentence));
+    faults.extend(ordered.as_ref().err().filter(|_| is_whole).map(with_hint));
     Checked {
         specs: ordered.ok().filter(|_| faults.is_empty()),
         faults: [faults, ungated].concat(),
     }
-}
-
-fn sentence(error: &Error) -> String {
-    format!("{error:#}{}", hint_of(error).map(|hint| format!("; {hint}")).unwrap_or_default())
 }

@@ -24,7 +24,7 @@ use crate::util::text::clip;
 /// For each answer.
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 /// How many faults of one answer are told.
-const MOST_FAULTS: usize = 30;
+const MAX_FAULTS: usize = 30;
 
 pub struct Goal<'a> {
     pub text: &'a str,
@@ -118,7 +118,7 @@ fn ask(
     for attempt in 1..=attempts {
         let answer = answer_of(run_agent(store, config, &mut planning, tell, progress)?)?;
         let Checked { specs, faults: found } = check(&answer, cwd, config);
-        faults = found.iter().take(MOST_FAULTS).map(|it| clip(it, 1000).into()).collect();
+        faults = found.iter().take(MAX_FAULTS).map(|it| clip(it, 1000).into()).collect();
         if let Some(specs) = specs {
             (progress.specs, progress.ungated) = (specs, found);
             if faults.is_empty() || attempt == attempts {

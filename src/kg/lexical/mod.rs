@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::digests::{ByDigest, digest};
 
-use super::graph::{Edge, Graph, Id, Kind, Node, Stamp, key};
+use super::graph::{Edge, Graph, Id, Node, NodeKind, Stamp, key};
 use super::prompt::Prompt;
 pub use paths::without_lines;
 pub use terms::{Terms, words_in};
@@ -97,20 +97,20 @@ fn add_nodes(
     let ts = prompt.ts.into();
     let found = Vec::with_capacity(32);
     let unproven = Vec::with_capacity(32);
-    let mut reading = Reading { graph, project, candidates, ts, found, unproven };
+    let mut scan = PromptScan { graph, project, candidates, ts, found, unproven };
     let in_phrase = |token: &Token| !matches!(token.shape, Shape::Gap | Shape::Code | Shape::Path);
     let mut start = 0;
     for run in tokens.chunk_by(|a, b| b.adjoins && in_phrase(a) && in_phrase(b)) {
         let after = tokens.get(start + run.len());
         start += run.len();
         if run[0].shape != Shape::Gap {
-            reading.names(run, after);
+            scan.names(run, after);
         }
         if in_phrase(&run[0]) {
-            reading.phrases(run);
+            scan.phrases(run);
         }
     }
-    let Reading { found, mut unproven, .. } = reading;
+    let PromptScan { found, mut unproven, .. } = scan;
     unproven.sort_unstable();
     unproven.dedup();
     unproven.into_iter().for_each(|phrase| candidates.note(phrase, ts));
@@ -118,7 +118,7 @@ fn add_nodes(
 }
 
 /// One prompt's way into the graph. A run is words that no punctuation or stop word parts.
-struct Reading<'a> {
+struct PromptScan<'a> {
     graph: &'a mut Graph,
     /// The name of its directory, in lower case.
     project: &'a str,
@@ -128,13 +128,13 @@ struct Reading<'a> {
     unproven: Vec<u64>,
 }
 
-impl Reading<'_> {
+impl PromptScan<'_> {
     fn names(&mut self, run: &[Token], after: Option<&Token>) {
         let speaks = after.is_some_and(|next| {
             next.adjoins
                 && ["said", "asked", "thinks", "wants", "suggested"].contains(&&*next.lower)
         });
-        let unlisted = if speaks { Kind::Person } else { Kind::Concept };
+        let unlisted = if speaks { NodeKind::Person } else { NodeKind::Concept };
         for words in run.chunk_by(|a, b| a.shape == Shape::Proper && b.shape == Shape::Proper) {
             let listed = |token: &Token| matches!(token.class, Some(Class::Tool | Class::Tech));
             // `React Native` is one name; `Redis Postgres` and a heading in title case are not.
@@ -147,8 +147,8 @@ impl Reading<'_> {
                 let free = word.class.is_none() && !matches!(word.shape, Shape::Code | Shape::Path);
                 let known = free.then(|| self.known(&word.lower)).flatten();
                 let kind = self.kind(word).or(match word.shape {
-                    Shape::Code | Shape::Path => Some(Kind::Concept),
-                    Shape::Acronym => Some(Kind::Tech),
+                    Shape::Code | Shape::Path => Some(NodeKind::Concept),
+                    Shape::Acronym => Some(NodeKind::Tech),
                     Shape::Proper if free && words.len() <= 3 => Some(unlisted),
                     _ => None,
                 });
@@ -162,11 +162,11 @@ impl Reading<'_> {
     }
 
     /// The type of a word that is a name however it is written.
-    fn kind(&self, word: &Token) -> Option<Kind> {
+    fn kind(&self, word: &Token) -> Option<NodeKind> {
         match word.class {
-            Some(Class::Tool) => Some(Kind::Tool),
-            Some(Class::Tech) => Some(Kind::Tech),
-            None => (word.lower == self.project).then_some(Kind::Project),
+            Some(Class::Tool) => Some(NodeKind::Tool),
+            Some(Class::Tech) => Some(NodeKind::Tech),
+            None => (word.lower == self.project).then_some(NodeKind::Project),
             Some(_) => None,
         }
     }
@@ -176,14 +176,14 @@ impl Reading<'_> {
             let inflected = ["ed", "ly", "ing"].iter().any(|ending| word.lower.ends_with(ending));
             let telling = word.class.is_none() && word.lower.len() >= 4 && !inflected;
             if word.shape == Shape::Plain && telling {
-                self.repeated(run, if word.text.contains('-') { 1 } else { 2 }, Kind::Concept);
+                self.repeated(run, if word.text.contains('-') { 1 } else { 2 }, NodeKind::Concept);
             }
         }
         while run.len() > 1 {
             let taken = [3, 2].into_iter().find(|&length| {
                 run.get(..length).is_some_and(|words| {
                     !words.iter().all(|word| word.class == Some(Class::Generic))
-                        && self.repeated(words, 1, Kind::Feature)
+                        && self.repeated(words, 1, NodeKind::Feature)
                 })
             });
             run = &run[taken.unwrap_or(1)..];
@@ -192,7 +192,7 @@ impl Reading<'_> {
 
     /// Mentions the phrase if it is a node, or if `needed` earlier prompts have had it. Otherwise it
     /// becomes a candidate.
-    fn repeated(&mut self, words: &[Token], needed: u32, kind: Kind) -> bool {
+    fn repeated(&mut self, words: &[Token], needed: u32, kind: NodeKind) -> bool {
         let lower = joined(words.iter().map(|word| &*word.lower));
         if let Some(id) = self.known(&lower) {
             self.again(id);
@@ -221,7 +221,7 @@ impl Reading<'_> {
         self.graph.find(one).or_else(|| self.graph.find(&[one, "s"].concat()))
     }
 
-    fn mention(&mut self, name: &str, kind: Kind) {
+    fn mention(&mut self, name: &str, kind: NodeKind) {
         match self.graph.find(&key(name)) {
             Some(id) => self.again(id),
             None => self.found.extend(self.graph.add(Node::once(name, kind, self.ts))),
@@ -379,8 +379,14 @@ mod tests {
     #[test]
     fn types_follow_from_the_word_and_its_neighbours() {
         let prompts = ["in acme, Alice wants docker, Redis and dark mode in App.tsx", "dark mode"];
-        let kinds =
-            [Kind::Project, Kind::Person, Kind::Tool, Kind::Tech, Kind::Concept, Kind::Feature];
+        let kinds = [
+            NodeKind::Project,
+            NodeKind::Person,
+            NodeKind::Tool,
+            NodeKind::Tech,
+            NodeKind::Concept,
+            NodeKind::Feature,
+        ];
         assert_eq!(nodes(&prompts, |node| node.kind), kinds);
     }
 

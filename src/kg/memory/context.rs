@@ -5,11 +5,11 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::account::{Account, tidied};
 use super::files::Files;
 use super::item::{Item, within};
-use super::keys::under;
+use super::keys::in_project;
 use super::subject::{Hit, Subject};
+use super::summary::{JobSummary, excerpt};
 use super::{commits, jobs, prompts};
 use crate::config::Config;
 use crate::kg::journal::Journal;
@@ -20,9 +20,9 @@ use crate::util::text;
 
 pub const MAX_BYTES: usize = 4000;
 
-const MOST_JOBS: usize = 10;
-const MOST_PROMPTS: usize = 5;
-const MOST_FILES: usize = 10;
+const MAX_JOBS: usize = 10;
+const MAX_PROMPTS: usize = 5;
+const MAX_FILES: usize = 10;
 /// Only this many of the jobs that fit best are read, to see which have something to teach.
 const JOBS_READ: usize = 500;
 
@@ -86,7 +86,7 @@ fn subject(query: &Query, files: &Files) -> Subject {
     let mut paths = query.paths.clone();
     for text in &query.texts {
         let path = without_lines(text.trim_start_matches('@'));
-        let from_root = under(query.subdir, path);
+        let from_root = in_project(query.subdir, path);
         if files.now(&from_root).is_some() || files.has_folder(&from_root) {
             paths.push(path);
         } else {
@@ -127,7 +127,7 @@ fn keep_best<T>(scored: &mut Vec<(f64, T)>, most: usize) {
 fn best_jobs(hits: &[Hit], asker: Option<&str>, files: &Files) -> Scored {
     let mut jobs = Scored::new();
     for (score, hit) in ranked(hits, JOBS_READ) {
-        let Some(mut job) = hit.entry.body::<Account>() else { continue };
+        let Some(mut job) = hit.entry.body::<JobSummary>() else { continue };
         if asker == Some(&job.slug) {
             continue;
         }
@@ -139,7 +139,7 @@ fn best_jobs(hits: &[Hit], asker: Option<&str>, files: &Files) -> Scored {
         let worth = if job.lessons.is_empty() { 1.0 } else { 2.0 };
         jobs.push((score * worth, Item::Job(job)));
     }
-    keep_best(&mut jobs, MOST_JOBS);
+    keep_best(&mut jobs, MAX_JOBS);
     jobs
 }
 
@@ -147,10 +147,10 @@ fn best_prompts(hits: &[Hit], journal: &Journal) -> Scored {
     let mut seen = HashSet::new();
     let read = |(score, hit): (f64, &Hit)| {
         let asked = prompts::read(journal, &hit.entry)?;
-        let prompt = tidied(&asked.text);
+        let prompt = excerpt(&asked.text);
         seen.insert(prompt.clone()).then_some((0.8 * score, Item::Prompt { ts: asked.ts, prompt }))
     };
-    ranked(hits, 3 * MOST_PROMPTS).into_iter().filter_map(read).take(MOST_PROMPTS).collect()
+    ranked(hits, 3 * MAX_PROMPTS).into_iter().filter_map(read).take(MAX_PROMPTS).collect()
 }
 
 /// Each related commit votes for its files: more if it is small, recent and close to the subject.
@@ -173,6 +173,6 @@ fn best_files(hits: &[Hit], subject: &Subject, files: &Files) -> Scored {
         (weight / most, Item::File { path: path.to_owned(), commits, of: hits.len() })
     };
     let mut best: Scored = votes.into_iter().map(item).collect();
-    keep_best(&mut best, MOST_FILES);
+    keep_best(&mut best, MAX_FILES);
     best
 }

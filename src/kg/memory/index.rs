@@ -18,14 +18,14 @@ use crate::store::file;
 /// It seeds the checksum. Raise it when the entries or their keys change.
 const VERSION: u64 = 1;
 
-pub struct Index<Mark> {
+pub struct Index<Cursor> {
     path: PathBuf,
-    pub mark: Mark,
+    pub mark: Cursor,
     entries: Vec<u8>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Entry<'a> {
+pub struct IndexEntry<'a> {
     /// Milliseconds since 1970.
     pub ts: i64,
     /// How many files it is about.
@@ -35,7 +35,7 @@ pub struct Entry<'a> {
     whole: &'a [u8],
 }
 
-impl Entry<'_> {
+impl IndexEntry<'_> {
     pub fn keys(&self) -> impl Iterator<Item = u32> {
         self.keys.as_chunks().0.iter().map(|bytes| u32::from_le_bytes(*bytes))
     }
@@ -44,14 +44,14 @@ impl Entry<'_> {
         serde_json::from_slice(self.body).ok()
     }
 
-    fn first(bytes: &[u8]) -> Option<Entry<'_>> {
+    fn first(bytes: &[u8]) -> Option<IndexEntry<'_>> {
         let (ts, rest) = bytes.split_first_chunk()?;
         let (breadth, rest) = rest.split_first_chunk()?;
         let (keys, rest) = split_field(rest)?;
         let (body, rest) = split_field(rest)?;
         let whole = &bytes[..bytes.len() - rest.len()];
         let ts = i64::from_le_bytes(*ts);
-        Some(Entry { ts, breadth: u32::from_le_bytes(*breadth), keys, body, whole })
+        Some(IndexEntry { ts, breadth: u32::from_le_bytes(*breadth), keys, body, whole })
     }
 }
 
@@ -60,13 +60,13 @@ fn split_field(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     rest.split_at_checked(u32::from_le_bytes(*length) as usize)
 }
 
-impl<Mark: Default + Serialize + DeserializeOwned> Index<Mark> {
-    pub fn open(path: PathBuf) -> Index<Mark> {
+impl<Cursor: Default + Serialize + DeserializeOwned> Index<Cursor> {
+    pub fn open(path: PathBuf) -> Index<Cursor> {
         let (mark, entries) = Self::read(&path).unwrap_or_default();
         Index { path, mark, entries }
     }
 
-    fn read(path: &Path) -> Option<(Mark, Vec<u8>)> {
+    fn read(path: &Path) -> Option<(Cursor, Vec<u8>)> {
         let mut bytes = fs::read(path).ok()?;
         let (summed, sum) = bytes.split_last_chunk()?;
         if xxh3_64_with_seed(summed, VERSION) != u64::from_le_bytes(*sum) {
@@ -80,17 +80,19 @@ impl<Mark: Default + Serialize + DeserializeOwned> Index<Mark> {
     }
 
     pub fn clear(&mut self) {
-        self.mark = Mark::default();
+        self.mark = Cursor::default();
         self.entries.clear();
     }
 
     /// In the order that they were added.
-    pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+    pub fn entries(&self) -> impl Iterator<Item = IndexEntry<'_>> {
         let mut rest = &self.entries[..];
-        std::iter::from_fn(move || Entry::first(rest).inspect(|it| rest = &rest[it.whole.len()..]))
+        std::iter::from_fn(move || {
+            IndexEntry::first(rest).inspect(|it| rest = &rest[it.whole.len()..])
+        })
     }
 
-    pub fn retain(&mut self, mut keep: impl FnMut(&Entry) -> bool) {
+    pub fn retain(&mut self, mut keep: impl FnMut(&IndexEntry) -> bool) {
         let kept: Vec<_> = self.entries().filter(|it| keep(it)).map(|it| it.whole).collect();
         self.entries = kept.concat();
     }

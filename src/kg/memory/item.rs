@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
-use super::account::Account;
+use super::summary::JobSummary;
 use crate::util::text;
 use crate::util::time::Time;
 
@@ -14,7 +14,7 @@ const FILES_SHOWN: usize = 5;
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Item {
-    Job(Account),
+    Job(JobSummary),
     Prompt {
         ts: Time,
         prompt: String,

@@ -1,4 +1,4 @@
-//! The index of a project's jobs, live and archived. An entry's body is an [`Account`].
+//! The index of a project's jobs, live and archived. An entry's body is an [`JobSummary`].
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
@@ -9,10 +9,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::account::{Account, tidied};
 use super::changes;
 use super::index::Index;
 use super::keys::{self, Keys};
+use super::summary::{JobSummary, excerpt};
 use crate::job::{Job, Site};
 use crate::kg::journal::Journal;
 use crate::kg::log::Offset;
@@ -21,28 +21,28 @@ use crate::store::file;
 use crate::util::error::warn;
 
 /// Of one job's files, no more than this are remembered.
-const MOST_FILES: usize = 200;
+const MAX_FILES: usize = 200;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Mark {
+pub struct JobsCursor {
     history: Option<Offset>,
     /// A digest of each live file's name, inode, size and time, in order.
     live: Vec<u64>,
 }
 
 /// A job whose row is new to the index.
-struct News {
-    account: Account,
+struct UpdatedJob {
+    summary: JobSummary,
     keys: Keys,
     /// Where git may have its work, the likeliest first.
     ranges: Vec<[String; 2]>,
 }
 
 /// By slug. `None` is a job that is not to be remembered.
-type AllNews = BTreeMap<String, Option<News>>;
+type Updates = BTreeMap<String, Option<UpdatedJob>>;
 
-pub fn refresh(journal: &Journal) -> Result<Index<Mark>> {
-    let mut index = Index::<Mark>::open(journal.index_file("jobs"));
+pub fn refresh(journal: &Journal) -> Result<Index<JobsCursor>> {
+    let mut index = Index::<JobsCursor>::open(journal.index_file("jobs"));
     let path = journal.project.history_file();
     let open_history = || file::optional(File::open(&path), &path);
     if let Some(mark) = &index.mark.history
@@ -51,16 +51,16 @@ pub fn refresh(journal: &Journal) -> Result<Index<Mark>> {
         index.clear();
     }
     // The live rows first: a job is in the history before its file goes.
-    let mut news = AllNews::new();
-    let live = read_live(journal, &mut index.mark, &mut news)?;
+    let mut updates = Updates::new();
+    let live = read_live(journal, &mut index.mark, &mut updates)?;
     if let Some(history) = open_history()? {
-        read_history(journal, &history, &live, &mut index.mark, &mut news)?;
+        read_history(journal, &history, &live, &mut index.mark, &mut updates)?;
     }
-    if news.is_empty() {
+    if updates.is_empty() {
         return Ok(index);
     }
-    let found = find_changed_files(journal, &mut news);
-    replace(&mut index, news)?;
+    let found = find_changed_files(journal, &mut updates);
+    replace(&mut index, updates)?;
     match found {
         Ok(()) => index.save(),
         Err(error) => warn(format_args!("the files that jobs changed are left out: {error:#}")),
@@ -69,7 +69,11 @@ pub fn refresh(journal: &Journal) -> Result<Index<Mark>> {
 }
 
 /// Reads the files that have changed, and gives the names of all. `sm-status` reports a damaged one.
-fn read_live(journal: &Journal, mark: &mut Mark, news: &mut AllNews) -> Result<Vec<String>> {
+fn read_live(
+    journal: &Journal,
+    mark: &mut JobsCursor,
+    updates: &mut Updates,
+) -> Result<Vec<String>> {
     let directory = journal.project.jobs_dir();
     let mut names = Vec::new();
     let mut stamps = Vec::new();
@@ -81,7 +85,7 @@ fn read_live(journal: &Journal, mark: &mut Mark, news: &mut AllNews) -> Result<V
         let stamp = state.into_iter().fold(0, |a, b| xxh3_64_with_seed(name.as_bytes(), a ^ b));
         if mark.live.binary_search(&stamp).is_err() {
             let Ok(Some(job)) = file::read_json::<Job>(&entry.path()) else { continue };
-            news.insert(job.slug.to_string(), News::of(journal, &job));
+            updates.insert(job.slug.to_string(), UpdatedJob::of(journal, &job));
         }
         stamps.push(stamp);
         names.push(name);
@@ -95,8 +99,8 @@ fn read_history(
     journal: &Journal,
     mut history: &File,
     live: &[String],
-    mark: &mut Mark,
-    news: &mut AllNews,
+    mark: &mut JobsCursor,
+    updates: &mut Updates,
 ) -> Result<()> {
     let from = mark.history.as_ref().map_or(0, |mark| mark.offset);
     let mut offset = history.seek(SeekFrom::Start(from))?;
@@ -108,7 +112,7 @@ fn read_history(
         if let Ok(job) = file::parse_json::<Job>(&line)
             && !live.contains(job.slug.as_str())
         {
-            news.insert(job.slug.to_string(), News::of(journal, &job));
+            updates.insert(job.slug.to_string(), UpdatedJob::of(journal, &job));
         }
         line.clear();
     }
@@ -116,9 +120,9 @@ fn read_history(
     Ok(())
 }
 
-impl News {
-    fn of(journal: &Journal, job: &Job) -> Option<News> {
-        let mut account = Account::of(job)?;
+impl UpdatedJob {
+    fn of(journal: &Journal, job: &Job) -> Option<UpdatedJob> {
+        let mut summary = JobSummary::of(job)?;
         let mut keys = Keys::default();
         let places =
             [journal.project.prd_file(&job.slug), journal.project.archived_prd_file(&job.slug)];
@@ -126,20 +130,20 @@ impl News {
         if let Some(task) = task {
             let goal = task.spec.goal.as_deref().unwrap_or(&task.body);
             keys.add_text(goal, &journal.cwd);
-            account.goal = tidied(goal);
-            account.listed = listed_files(job, &task.spec.files);
+            summary.goal = excerpt(goal);
+            summary.listed = listed_files(job, &task.spec.files);
         }
-        keys.add(keys::of_job(&account.slug));
-        keys.add_text(&account.title, &journal.cwd);
-        account.lessons.iter().for_each(|lesson| keys.add_text(&lesson.text, &journal.cwd));
-        Some(News { account, keys, ranges: ranges(job) })
+        keys.add(keys::of_job(&summary.slug));
+        keys.add_text(&summary.title, &journal.cwd);
+        summary.lessons.iter().for_each(|lesson| keys.add_text(&lesson.text, &journal.cwd));
+        Some(UpdatedJob { summary, keys, ranges: ranges(job) })
     }
 }
 
 /// The files that a task lists, from the project's root.
 fn listed_files(job: &Job, files: &[String]) -> Vec<String> {
     let subdir = job.cwd().strip_prefix(job.project()).unwrap_or(job.site().subdir());
-    files.iter().take(MOST_FILES).map(|path| keys::under(subdir, path)).collect()
+    files.iter().take(MAX_FILES).map(|path| keys::in_project(subdir, path)).collect()
 }
 
 fn ranges(job: &Job) -> Vec<[String; 2]> {
@@ -156,39 +160,39 @@ fn ranges(job: &Job) -> Vec<[String; 2]> {
     tips.map(|tip| [fork.to_string(), tip]).into()
 }
 
-fn find_changed_files(journal: &Journal, news: &mut AllNews) -> Result<()> {
+fn find_changed_files(journal: &Journal, updates: &mut Updates) -> Result<()> {
     let Some(git) = changes::repository(&journal.cwd) else { return Ok(()) };
-    let ranges = news.values().flatten().flat_map(|job| &job.ranges);
+    let ranges = updates.values().flatten().flat_map(|job| &job.ranges);
     let pairs: Vec<_> = ranges.map(|[from, to]| [&**from, &**to]).collect();
     let mut found = changes::between(&git, &pairs)?.into_iter();
-    for job in news.values_mut().flatten() {
+    for job in updates.values_mut().flatten() {
         let own: Vec<_> = found.by_ref().take(job.ranges.len()).flatten().collect();
-        job.account.changed = own.into_iter().find(|files| !files.is_empty()).unwrap_or_default();
-        job.account.changed.truncate(MOST_FILES);
+        job.summary.changed = own.into_iter().find(|files| !files.is_empty()).unwrap_or_default();
+        job.summary.changed.truncate(MAX_FILES);
     }
     Ok(())
 }
 
-fn replace(index: &mut Index<Mark>, mut news: AllNews) -> Result<()> {
-    let mut named: Vec<_> = news.keys().map(|slug| keys::of_job(slug)).collect();
+fn replace(index: &mut Index<JobsCursor>, mut updates: Updates) -> Result<()> {
+    let mut named: Vec<_> = updates.keys().map(|slug| keys::of_job(slug)).collect();
     named.sort_unstable();
     index.retain(|entry| {
         let may_be_named = entry.keys().any(|key| named.binary_search(&key).is_ok());
-        let Some(old) = may_be_named.then(|| entry.body::<Account>()).flatten() else {
+        let Some(old) = may_be_named.then(|| entry.body::<JobSummary>()).flatten() else {
             return true;
         };
-        match news.get_mut(&old.slug) {
+        match updates.get_mut(&old.slug) {
             // Its branch may have gone since.
-            Some(Some(new)) if new.account.changed.is_empty() => new.account.changed = old.changed,
+            Some(Some(new)) if new.summary.changed.is_empty() => new.summary.changed = old.changed,
             Some(_) => {}
             None => return true,
         }
         false
     });
-    for News { account, mut keys, .. } in news.into_values().flatten() {
-        let unchanged = account.listed.iter().filter(|path| !account.changed.contains(path));
-        account.changed.iter().chain(unchanged).for_each(|path| keys.add_file(path));
-        index.add(account.ts.0.as_millisecond(), &keys, &account)?;
+    for UpdatedJob { summary, mut keys, .. } in updates.into_values().flatten() {
+        let unchanged = summary.listed.iter().filter(|path| !summary.changed.contains(path));
+        summary.changed.iter().chain(unchanged).for_each(|path| keys.add_file(path));
+        index.add(summary.ts.0.as_millisecond(), &keys, &summary)?;
     }
     Ok(())
 }

@@ -4,11 +4,11 @@
 
 use anyhow::Result;
 
-use super::account::Account;
 use super::files::Files;
 use super::keys::from_root;
+use super::summary::JobSummary;
 use super::{commits, jobs};
-use crate::kg::graph::{Edge, Graph, Kind, Node, Stamp, key};
+use crate::kg::graph::{Edge, Graph, Node, NodeKind, Stamp, key};
 use crate::kg::journal::Journal;
 use crate::kg::snapshot;
 use crate::store::Store;
@@ -34,9 +34,10 @@ pub fn load(journal: &Journal) -> Result<Graph> {
     let commits = commits::refresh(journal);
     let files = commits.mark.files();
     if !files.is_empty() {
-        graph = graph.map_nodes(|node| tied(node, journal, &files));
+        graph = graph.map_nodes(|node| link_to_file(node, journal, &files));
     }
-    let jobs: Vec<Account> = jobs::refresh(journal)?.entries().filter_map(|it| it.body()).collect();
+    let jobs: Vec<JobSummary> =
+        jobs::refresh(journal)?.entries().filter_map(|it| it.body()).collect();
     jobs.iter().for_each(|job| add_job(&mut graph, job, &files));
     for job in &jobs {
         let undone = job.reverts.as_ref().and_then(|slug| graph.find(&key(slug)));
@@ -47,7 +48,7 @@ pub fn load(journal: &Journal) -> Result<Graph> {
     Ok(graph)
 }
 
-fn tied(node: Node, journal: &Journal, files: &Files) -> Node {
+fn link_to_file(node: Node, journal: &Journal, files: &Files) -> Node {
     let name = from_root(node.name.trim_start_matches('@'), &journal.cwd);
     // A plain word is not the script that happens to have its name, but `Makefile` is a file.
     let file = match name.contains(['.', '/']) {
@@ -55,25 +56,26 @@ fn tied(node: Node, journal: &Journal, files: &Files) -> Node {
         false => files.at(name, node.last_ts.0).filter(|_| name.contains(char::is_uppercase)),
     };
     match file {
-        Some(path) => Node { name: path.into(), kind: Kind::File, ..node },
+        Some(path) => Node { name: path.into(), kind: NodeKind::File, ..node },
         None => node,
     }
 }
 
-fn add_job(graph: &mut Graph, job: &Account, files: &Files) {
+fn add_job(graph: &mut Graph, job: &JobSummary, files: &Files) {
     let ts = Stamp::from(job.ts);
     let mut parts = vec![format!("{}: {}", job.title, job.ending())];
     parts.extend((!job.goal.is_empty()).then(|| format!("task: {}", job.goal)));
     parts.extend(job.lessons.iter().map(|lesson| format!("{}: {}", lesson.from, lesson.text)));
     let description = parts.join("; ").into();
-    let Some(src) = graph.add(Node { description, ..Node::once(&job.slug, Kind::Job, ts) }) else {
+    let Some(src) = graph.add(Node { description, ..Node::once(&job.slug, NodeKind::Job, ts) })
+    else {
         return;
     };
     let mut linked = Vec::new();
     for (relation, paths) in [("changed", &job.changed), ("lists", &job.listed)] {
         for path in paths.iter().filter_map(|path| files.at(path, ts.0)) {
             if !linked.contains(&path)
-                && let Some(dst) = graph.add(Node::once(path, Kind::File, ts))
+                && let Some(dst) = graph.add(Node::once(path, NodeKind::File, ts))
             {
                 linked.push(path);
                 graph.relate(Edge { src, dst, relation, weight: 1, last_ts: ts });

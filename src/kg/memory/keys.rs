@@ -26,7 +26,7 @@ pub fn from_root<'a>(path: &'a str, root: &Path) -> &'a str {
 
 /// Makes `path`, which is relative to `folder`, relative to the project's root. A path that leaves
 /// the project keeps its `..`, so that it matches no file inside.
-pub fn under(folder: &Path, path: &str) -> String {
+pub fn in_project(folder: &Path, path: &str) -> String {
     let whole = folder.join(path);
     normalize(&whole).unwrap_or(whole).to_string_lossy().into_owned()
 }
@@ -71,7 +71,7 @@ mod tests {
 
     #[test]
     fn a_path_outside_the_project_is_not_taken_for_one_inside() {
-        assert_eq!(under("web".as_ref(), "./../src/a.rs"), "src/a.rs");
-        assert_eq!(under("web".as_ref(), "../../src/a.rs"), "web/../../src/a.rs");
+        assert_eq!(in_project("web".as_ref(), "./../src/a.rs"), "src/a.rs");
+        assert_eq!(in_project("web".as_ref(), "../../src/a.rs"), "web/../../src/a.rs");
     }
 }

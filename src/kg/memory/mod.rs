@@ -3,7 +3,6 @@
 //! The job rows, the repository and the journal are the truth. Each has an index that a reader
 //! brings up to date, so nothing is done when a job ends or a tick passes.
 
-mod account;
 mod changes;
 mod commits;
 mod context;
@@ -15,6 +14,7 @@ mod join;
 mod keys;
 mod prompts;
 mod subject;
+mod summary;
 
 pub use context::{MAX_BYTES, Query, context, for_agent};
 pub use item::{Item, within};

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use anyhow::Result;
 
-use super::index::{Entry, Index};
+use super::index::{Index, IndexEntry};
 use super::keys::Keys;
 use crate::kg::graph::Stamp;
 use crate::kg::journal::Journal;
@@ -39,7 +39,7 @@ pub fn refresh(journal: &Journal) -> Result<Index<Option<Offset>>> {
     Ok(index)
 }
 
-pub fn read(journal: &Journal, entry: &Entry) -> Option<Prompt> {
+pub fn read(journal: &Journal, entry: &IndexEntry) -> Option<Prompt> {
     let (start, place): (u64, usize) = entry.body()?;
     journal.batches(start).ok()?.next().ok()??.prompts.into_iter().nth(place)
 }

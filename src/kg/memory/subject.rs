@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::files::{ALWAYS, Files, Span};
-use super::index::Entry;
-use super::keys::{self, from_root, under};
+use super::index::IndexEntry;
+use super::keys::{self, from_root, in_project};
 
 /// A place or a word is one bit of a `u64`.
-const MOST_PLACES: usize = 32;
-const MOST_WORDS: usize = 32;
+const MAX_PLACES: usize = 32;
+const MAX_WORDS: usize = 32;
 
 /// Words alone make an entry relevant if it has this many, or this share of their weight.
 const ENOUGH_WORDS: u32 = 3;
@@ -25,7 +25,7 @@ pub struct Subject {
 }
 
 pub struct Hit<'a> {
-    pub entry: Entry<'a>,
+    pub entry: IndexEntry<'a>,
     /// How many entries were added after it.
     pub age: usize,
     /// The share of the places that it has.
@@ -38,11 +38,11 @@ impl Subject {
     /// Adds a file or a folder, as written in `subdir` of the project at `root`. One that the
     /// repository lacks is taken as it is, since a job may have made it on another branch.
     pub fn add_place(&mut self, written: &str, root: &Path, subdir: &Path, files: &Files) {
-        let path = under(subdir, written);
+        let path = in_project(subdir, written);
         let path = from_root(&path, root);
         let file = files.now(path).or_else(|| files.meant_by(written));
         let place = file.unwrap_or(path);
-        if self.places.len() == MOST_PLACES || self.places.iter().any(|known| known == place) {
+        if self.places.len() == MAX_PLACES || self.places.iter().any(|known| known == place) {
             return;
         }
         let spellings = match file {
@@ -58,19 +58,19 @@ impl Subject {
 
     pub fn add_word(&mut self, word: &str) {
         let key = keys::of_word(word);
-        if self.words < MOST_WORDS && !self.bits.contains_key(&key) {
-            self.bits.insert(key, vec![(ALWAYS, 1 << (MOST_PLACES + self.words))]);
+        if self.words < MAX_WORDS && !self.bits.contains_key(&key) {
+            self.bits.insert(key, vec![(ALWAYS, 1 << (MAX_PLACES + self.words))]);
             self.words += 1;
         }
     }
 
     /// The entries that have one of the places, or enough of the words.
-    pub fn hits<'a>(&self, entries: impl Iterator<Item = Entry<'a>>) -> Vec<Hit<'a>> {
+    pub fn hits<'a>(&self, entries: impl Iterator<Item = IndexEntry<'a>>) -> Vec<Hit<'a>> {
         // Nearly every key fails this test, which is much cheaper than the map's.
         let mut may_match = vec![false; 1 << 16];
         self.bits.keys().for_each(|key| may_match[usize::from(*key as u16)] = true);
         let mut found = Vec::new();
-        let mut counts = [0u32; MOST_WORDS];
+        let mut counts = [0u32; MAX_WORDS];
         let mut total = 0;
         for entry in entries {
             total += 1;
@@ -85,12 +85,12 @@ impl Subject {
         }
         let weights = counts.map(|count| (total as f64 / f64::from(count.max(1))).ln_1p());
         let whole: f64 = weights[..self.words].iter().sum();
-        let hit = |(entry, number, bits): (Entry<'a>, usize, u64)| {
+        let hit = |(entry, number, bits): (IndexEntry<'a>, usize, u64)| {
             let places = f64::from((bits as u32).count_ones()) / self.places.len().max(1) as f64;
             let weight: f64 = self.words_of(bits).map(|word| weights[word]).sum();
             let words = if weight > 0.0 { weight / whole } else { 0.0 };
             let has_enough =
-                words >= ENOUGH_SHARE || (bits >> MOST_PLACES).count_ones() >= ENOUGH_WORDS;
+                words >= ENOUGH_SHARE || (bits >> MAX_PLACES).count_ones() >= ENOUGH_WORDS;
             (places > 0.0 || has_enough).then_some(Hit {
                 entry,
                 age: total - number,
@@ -102,6 +102,6 @@ impl Subject {
     }
 
     fn words_of(&self, bits: u64) -> impl Iterator<Item = usize> {
-        (0..self.words).filter(move |word| bits >> (MOST_PLACES + word) & 1 == 1)
+        (0..self.words).filter(move |word| bits >> (MAX_PLACES + word) & 1 == 1)
     }
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use maud::{DOCTYPE, PreEscaped, html};
 use serde::Serialize;
 
-use super::graph::{Edge, Graph, Id, Keyed, KeyedEdge, Stamp};
+use super::graph::{Edge, Graph, Id, KeyedEdge, KeyedNode, Stamp};
 use super::journal::Journal;
 use crate::util::text;
 
@@ -67,11 +67,11 @@ impl Overview {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Written<'a> {
+struct GraphJson<'a> {
     cwd: &'a Path,
     prompt_count: u64,
     updated_at: Option<Stamp>,
-    nodes: Vec<Keyed<'a>>,
+    nodes: Vec<KeyedNode<'a>>,
     edges: Vec<KeyedEdge<'a>>,
 }
 
@@ -96,7 +96,7 @@ impl<'a> View<'a> {
         View { graph, ids, places, edges }
     }
 
-    pub fn nodes(&self) -> impl Iterator<Item = Keyed<'a>> {
+    pub fn nodes(&self) -> impl Iterator<Item = KeyedNode<'a>> {
         self.ids.iter().map(|id| self.graph.keyed(*id))
     }
 
@@ -115,7 +115,7 @@ impl<'a> View<'a> {
 
     fn json(&self) -> Result<String> {
         let Graph { cwd, prompt_count, updated_at, .. } = self.graph;
-        Ok(serde_json::to_string(&Written {
+        Ok(serde_json::to_string(&GraphJson {
             cwd,
             prompt_count: *prompt_count,
             updated_at: *updated_at,

@@ -47,7 +47,7 @@ pub fn slip(lines: &[String]) -> Option<String> {
         )),
         0..=MAX_COMMANDS => commands
             .iter()
-            .find_map(|command| Some(format!("{} {}", quoted(command), slip_in(command)?))),
+            .find_map(|command| Some(format!("{} {}", quoted(command), mistake_in(command)?))),
         _ => Some(format!("it is over the limit of {MAX_COMMANDS} commands; put them in a script")),
     }
 }
@@ -64,7 +64,7 @@ fn names_a_log(word: &str) -> bool {
     word == "/dev/null" || [".log", ".out", ".txt"].iter().any(|end| word.ends_with(end))
 }
 
-fn slip_in(command: &Command) -> Option<String> {
+fn mistake_in(command: &Command) -> Option<String> {
     let text = &command.text;
     let first = text.split_whitespace().next().unwrap_or_default();
     let is_number = |word: &str| word.parse::<u32>().is_ok();

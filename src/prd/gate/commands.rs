@@ -32,7 +32,7 @@ pub fn commands(entries: &[impl AsRef<str>]) -> Vec<Command> {
         let entry = rest[0].0;
         let reach = if are_joined { rest.len() } else { rest.partition_point(|l| l.0 == entry) };
         let read = read_command(&rest[..reach]);
-        if are_joined && !read.is_whole {
+        if are_joined && !read.is_complete {
             // Bash may know better, so from here on it is given each entry as it was written.
             are_joined = false;
             continue;
@@ -44,14 +44,14 @@ pub fn commands(entries: &[impl AsRef<str>]) -> Vec<Command> {
     commands
 }
 
-struct Read {
+struct ParsedCommand {
     command: Command,
     lines: usize,
-    is_whole: bool,
+    is_complete: bool,
 }
 
 /// The command that the first of `lines` starts.
-fn read_command(lines: &[(usize, &str)]) -> Read {
+fn read_command(lines: &[(usize, &str)]) -> ParsedCommand {
     let first = lines[0].1;
     let indent = &first[..first.len() - first.trim_start().len()];
     let has_prompt = without_prompt(first).len() < first.trim_start().len();
@@ -59,7 +59,7 @@ fn read_command(lines: &[(usize, &str)]) -> Read {
     lexer.feed(without_prompt(first));
     let mut taken = 1;
     while let Some((_, line)) =
-        lines.get(taken).filter(|_| !lexer.is_whole() && !lexer.has_stray_apostrophe)
+        lines.get(taken).filter(|_| !lexer.is_complete() && !lexer.has_stray_apostrophe)
     {
         let line = line.strip_prefix(indent).unwrap_or(line);
         match line.trim_start().strip_prefix("> ") {
@@ -71,7 +71,7 @@ fn read_command(lines: &[(usize, &str)]) -> Read {
         }
         taken += 1;
     }
-    let is_whole = lexer.is_whole();
+    let is_complete = lexer.is_complete();
     let command = Command {
         text: if lexer.is_continued { lexer.text + "\\" } else { lexer.text.trim_end().into() },
         tokens: lexer.tokens,
@@ -81,7 +81,7 @@ fn read_command(lines: &[(usize, &str)]) -> Read {
         has_prompt,
         shares_entry: false,
     };
-    Read { command, lines: taken, is_whole }
+    ParsedCommand { command, lines: taken, is_complete }
 }
 
 fn is_blank(line: &str) -> bool {

@@ -18,7 +18,7 @@ pub enum Token {
 }
 
 /// Something that has begun and must end.
-enum Open {
+enum Nesting {
     Quote(Quote),
     /// `$(`, `<(` or an array, and the words that it interrupts.
     Substitution(Vec<String>),
@@ -45,7 +45,7 @@ pub struct Lexer {
     pub is_continued: bool,
     /// As in `echo it's`, which is not meant to quote the lines below.
     pub has_stray_apostrophe: bool,
-    open: Vec<Open>,
+    open: Vec<Nesting>,
     here_documents: VecDeque<HereDocument>,
     words: Vec<String>,
     word: String,
@@ -57,7 +57,7 @@ pub struct Lexer {
 }
 
 impl Lexer {
-    pub fn is_whole(&self) -> bool {
+    pub fn is_complete(&self) -> bool {
         self.open.is_empty()
             && self.here_documents.is_empty()
             && !self.expects_more
@@ -75,7 +75,7 @@ impl Lexer {
 
     fn quote(&self) -> Option<Quote> {
         match self.open.last() {
-            Some(Open::Quote(quote)) => Some(*quote),
+            Some(Nesting::Quote(quote)) => Some(*quote),
             _ => None,
         }
     }
@@ -102,7 +102,7 @@ impl Lexer {
         if !self.is_continued && !self.is_in_word() {
             self.end_command();
             self.text.truncate(self.text.trim_end().len());
-            self.has_long_block |= matches!(self.open.first(), Some(Open::Block(_)));
+            self.has_long_block |= matches!(self.open.first(), Some(Nesting::Block(_)));
         }
     }
 
@@ -195,20 +195,20 @@ impl Lexer {
         } else if names > 0 {
             self.begin_substitution("(")
         } else {
-            self.open.push(Open::Block(")"));
+            self.open.push(Nesting::Block(")"));
             self.copy("(")
         }
     }
 
     fn close_parenthesis(&mut self) -> usize {
-        if matches!(self.open.last(), Some(Open::Block("esac"))) && self.word != "esac" {
+        if matches!(self.open.last(), Some(Nesting::Block("esac"))) && self.word != "esac" {
             // It ends a pattern, which is no command.
             self.words.clear();
             self.word.clear();
             return self.copy(")");
         }
         self.end_command();
-        if let Some(Open::Substitution(words)) = self.open.last_mut() {
+        if let Some(Nesting::Substitution(words)) = self.open.last_mut() {
             self.words = std::mem::take(words);
             self.word = self.words.pop().unwrap_or_default();
             self.substitutions -= 1;
@@ -221,7 +221,7 @@ impl Lexer {
     fn begin_substitution(&mut self, mark: &str) -> usize {
         self.add(mark);
         self.words.push(std::mem::take(&mut self.word));
-        self.open.push(Open::Substitution(std::mem::take(&mut self.words)));
+        self.open.push(Nesting::Substitution(std::mem::take(&mut self.words)));
         self.substitutions += 1;
         mark.len()
     }
@@ -242,11 +242,11 @@ impl Lexer {
         self.expects_more = false;
         match (&self.words[..], word.as_str()) {
             ([first], _) if first == "function" => self.begin_function(),
-            ([], "if") => self.open.push(Open::Block("fi")),
-            ([], "{") => self.open.push(Open::Block("}")),
-            ([], "while" | "until") => self.open.push(Open::Block("done")),
+            ([], "if") => self.open.push(Nesting::Block("fi")),
+            ([], "{") => self.open.push(Nesting::Block("}")),
+            ([], "while" | "until") => self.open.push(Nesting::Block("done")),
             ([], "for" | "select" | "case") => {
-                self.open.push(Open::Block(if word == "case" { "esac" } else { "done" }));
+                self.open.push(Nesting::Block(if word == "case" { "esac" } else { "done" }));
                 self.words.push(word);
             }
             ([], "fi" | "}" | "done" | "esac") => self.end_block(&word),
@@ -257,7 +257,7 @@ impl Lexer {
     }
 
     fn end_block(&mut self, word: &str) {
-        if matches!(self.open.last(), Some(Open::Block(end)) if *end == word) {
+        if matches!(self.open.last(), Some(Nesting::Block(end)) if *end == word) {
             self.open.pop();
             self.function_depth.take_if(|depth| *depth == self.open.len());
         }
@@ -278,7 +278,7 @@ impl Lexer {
     }
 
     fn begin(&mut self, quote: Quote, mark: &str) -> usize {
-        self.open.push(Open::Quote(quote));
+        self.open.push(Nesting::Quote(quote));
         self.add(mark)
     }
 

@@ -4,15 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::fields::Fields;
+use super::fields::FrontMatter;
 use super::outline::Outline;
 use super::plan::{Item, Plan, Source, State, labelled, paragraphs};
 use crate::prd::Spec;
 use crate::util::error::refusal;
 use crate::util::text::clip;
 
-pub fn is_one(source: &Source) -> bool {
-    let fields = Fields::of(source);
+pub fn detect(source: &Source) -> bool {
+    let fields = FrontMatter::of(source);
     ["id", "title", "status"].into_iter().all(|key| fields.has(key))
 }
 
@@ -33,9 +33,9 @@ pub fn read(sources: &[Source]) -> Result<Plan> {
     let mut tasks: Vec<(Item, String)> = Vec::new();
     let mut seen = HashSet::new();
     for source in sources {
-        let fields = Fields::of(source);
+        let fields = FrontMatter::of(source);
         // An archived task's id may have been given out again.
-        if seen.insert(canonical(&fields.text("id"))) || !source.is_background {
+        if seen.insert(canonical(&fields.text("id"))) || !source.is_reference_only {
             tasks.push((item(source, &fields)?, canonical(&fields.text("parent_task_id"))));
         }
     }
@@ -56,8 +56,9 @@ pub fn read(sources: &[Source]) -> Result<Plan> {
     }
     for (parent, children) in children {
         // One that was put aside unbegun keeps nothing waiting.
-        let counts =
-            |it: &&Item| !matches!(it.state, State::Aside(_)) || it.state == State::named("review");
+        let counts = |it: &&Item| {
+            !matches!(it.state, State::Skipped(_)) || it.state == State::named("review")
+        };
         let parts = children.iter().map(|at| &items[*at]).filter(counts);
         let goes_first = children.iter().any(|at| items[*at].needs.contains(&items[parent].id));
         let ids: Vec<String> =
@@ -67,7 +68,7 @@ pub fn read(sources: &[Source]) -> Result<Plan> {
     Ok(Plan { items, ..Plan::default() })
 }
 
-fn item(source: &Source, fields: &Fields) -> Result<Item> {
+fn item(source: &Source, fields: &FrontMatter) -> Result<Item> {
     let id = fields.text("id");
     let title = fields.text("title");
     if id.is_empty() || title.is_empty() {
@@ -107,10 +108,10 @@ fn item(source: &Source, fields: &Fields) -> Result<Item> {
         place: fields.place("dependencies"),
         state: match (State::named(&fields.text("status")), &folders[..]) {
             (_, ["completed", ..]) => State::Done,
-            (State::Open, ["tasks", "archive"]) => State::Aside("archived".into()),
+            (State::Open, ["tasks", "archive"]) => State::Skipped("archived".into()),
             (state, _) => state,
         },
-        is_background: source.is_background,
+        is_reference_only: source.is_reference_only,
         needs: fields.list("dependencies")?,
         spec: Spec {
             title,

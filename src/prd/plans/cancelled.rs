@@ -12,7 +12,7 @@ use crate::prd::keys::folded;
 
 /// What `[-]` means.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Dash {
+pub enum DashMeaning {
     Cancelled,
     /// As in Kiro.
     InProgress,
@@ -27,7 +27,7 @@ static LABELS: LazyLock<Regex> =
 static STRUCK_ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"^~~(?:T-?)?\d[\d.]*~~$"));
 
 pub fn struck_out() -> State {
-    State::Aside("struck out".into())
+    State::Skipped("struck out".into())
 }
 
 /// Whether a title is struck through as a whole, or its id is. Labels may come before the stroke
@@ -57,7 +57,7 @@ pub fn state_of_section(outline: &Outline, section: usize) -> State {
         Section::named(name) == Some(Section::OutOfScope) || NOT_TO_DO.contains(&&*letters)
     };
     if names().any(rules_out) {
-        State::Aside("out of scope".into())
+        State::Skipped("out of scope".into())
     } else if names().any(is_struck) {
         struck_out()
     } else {
@@ -66,13 +66,13 @@ pub fn state_of_section(outline: &Outline, section: usize) -> State {
 }
 
 /// The state of each box. What is under a cancelled one is cancelled too.
-pub fn states(outline: &Outline, dash: Dash) -> Vec<State> {
+pub fn states(outline: &Outline, dash: DashMeaning) -> Vec<State> {
     let sections: Vec<State> =
         (0..outline.sections.len()).map(|at| state_of_section(outline, at)).collect();
     let mut states: Vec<State> = Vec::new();
     for checkbox in &outline.boxes {
         let is_crossed = ["✗", "✘", "❌"].contains(&&*checkbox.mark)
-            || (checkbox.mark == "-" && dash == Dash::Cancelled);
+            || (checkbox.mark == "-" && dash == DashMeaning::Cancelled);
         let own = match checkbox.is_ticked() {
             true => State::Done,
             false if is_crossed || is_struck(&checkbox.text) => struck_out(),

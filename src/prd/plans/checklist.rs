@@ -2,23 +2,23 @@
 
 use anyhow::Result;
 
-use super::cancelled::{Dash, states};
+use super::cancelled::{DashMeaning, states};
 use super::keys::identity_of;
 use super::numbered::numbered;
 use super::outline::{Checkbox, Outline};
-use super::passed_over;
-use super::plan::{Item, Plan, Source, Turn, paragraphs};
+use super::plan::{Item, Plan, Position, Source, paragraphs};
+use super::unclaimed;
 use crate::prd::Spec;
 
 /// The boxes of a single task's acceptance criteria make no plan.
-pub fn is_one(outline: &Outline) -> bool {
+pub fn detect(outline: &Outline) -> bool {
     !outline.boxes.iter().all(|checkbox| outline.is_criteria(checkbox.section))
 }
 
 pub fn read(source: &Source) -> Result<Plan> {
-    let outline = Outline::whole(source)?;
+    let outline = Outline::checked(source)?;
     let mut plan = outline.preamble();
-    let states = states(&outline, Dash::Cancelled);
+    let states = states(&outline, DashMeaning::Cancelled);
     // A box is part of the open one above it. Under a ticked one, it is what is left to do.
     let mut is_task: Vec<bool> = Vec::new();
     for checkbox in &outline.boxes {
@@ -37,12 +37,12 @@ pub fn read(source: &Source) -> Result<Plan> {
             identity: identity_of(outline.sections[*section].name, words),
             place: source.place(checkbox.line),
             state: states[index].clone(),
-            turn: Turn::at(index),
+            position: Position::at(index),
             context: paragraphs([outline.context_of(*section), whole.unwrap_or_default()]),
             spec: Spec { title: text.clone(), goal: Some(goal), ..Spec::default() },
             ..Item::default()
         });
     }
-    plan.warnings = passed_over::warnings(source, &outline, &states, |_| None);
+    plan.warnings = unclaimed::warnings(source, &outline, &states, |_| None);
     Ok(plan)
 }

@@ -5,26 +5,26 @@
 use anyhow::Result;
 
 use super::plan::Source;
-use crate::prd::front::{Document, Entry};
-use crate::prd::list::{self, Items};
+use crate::prd::front::{Document, Field};
+use crate::prd::list::{self, ListKind};
 use crate::prd::value;
 use crate::util::error::refusal;
 
-pub struct Fields<'a> {
+pub struct FrontMatter<'a> {
     source: &'a Source,
     document: Document<'a>,
 }
 
-impl<'a> Fields<'a> {
-    pub fn of(source: &'a Source) -> Fields<'a> {
-        Fields { source, document: Document::split(&source.text) }
+impl<'a> FrontMatter<'a> {
+    pub fn of(source: &'a Source) -> FrontMatter<'a> {
+        FrontMatter { source, document: Document::split(&source.text) }
     }
 
     pub fn body(&self) -> &'a str {
         self.document.body
     }
 
-    fn entry(&self, key: &str) -> Option<&Entry<'a>> {
+    fn entry(&self, key: &str) -> Option<&Field<'a>> {
         self.document.entries.iter().find(|entry| entry.key.eq_ignore_ascii_case(key))
     }
 
@@ -39,13 +39,15 @@ impl<'a> Fields<'a> {
 
     /// Empty if the key is absent.
     pub fn text(&self, key: &str) -> String {
-        let Some(Entry { value: first, more, .. }) = self.entry(key) else { return String::new() };
+        let Some(Field { value: first, continuation, .. }) = self.entry(key) else {
+            return String::new();
+        };
         if value::is_block(first) {
-            return more.join(" ");
+            return continuation.join(" ");
         }
         // A list's item is read with YAML's quotes, escapes and comments.
-        let item = format!("- {first} {}", more.join(" "));
-        let read = list::read("", &[item.trim_end()], Items::Names).unwrap_or_default().concat();
+        let item = format!("- {first} {}", continuation.join(" "));
+        let read = list::read("", &[item.trim_end()], ListKind::Names).unwrap_or_default().concat();
         if read == "null" { String::new() } else { read }
     }
 
@@ -55,7 +57,7 @@ impl<'a> Fields<'a> {
         };
         // A long item is folded onto the lines below its dash.
         let mut lines: Vec<String> = Vec::new();
-        for line in &entry.more {
+        for line in &entry.continuation {
             match lines.last_mut().filter(|item| item.starts_with('-') && !line.starts_with('-')) {
                 Some(item) if value::is_block(item[1..].trim()) => *item = format!("- {line}"),
                 Some(item) => item.extend([" ", line]),
@@ -63,7 +65,7 @@ impl<'a> Fields<'a> {
             }
         }
         let lines: Vec<&str> = lines.iter().map(String::as_str).collect();
-        list::read(entry.value, &lines, Items::Names).map_err(|fault| {
+        list::read(entry.value, &lines, ListKind::Names).map_err(|fault| {
             refusal(format!("{}: {key}: {fault}", self.place(key)), "correct it, then try again")
         })
     }

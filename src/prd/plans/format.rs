@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::cancelled::Dash;
+use super::cancelled::DashMeaning;
 use super::outline::Outline;
 use super::plan::{Plan, Source};
 use super::{
@@ -69,17 +69,17 @@ pub fn recognise(source: &Source) -> Result<Option<Format>> {
         return recognise_json(source);
     }
     let outline = Outline::of(source);
-    Ok(if backlog::is_one(source) {
+    Ok(if backlog::detect(source) {
         Some(Format::Backlog)
-    } else if prompt_queue::is_one(source) {
+    } else if prompt_queue::detect(source) {
         Some(Format::ClaudeCodeQueue)
-    } else if spec_kit::is_one(&outline) {
+    } else if spec_kit::detect(&outline) {
         Some(Format::SpecKit)
-    } else if ralphex::is_one(&outline) {
+    } else if ralphex::detect(&outline) {
         Some(Format::Ralphex)
-    } else if !checklist::is_one(&outline) {
+    } else if !checklist::detect(&outline) {
         None
-    } else if numbered::is_one(&outline) {
+    } else if numbered::detect(&outline) {
         Some(if numbered::is_openspec(&outline) { Format::Openspec } else { Format::Kiro })
     } else {
         Some(Format::Checklist)
@@ -105,8 +105,8 @@ pub fn read(format: Format, sources: &[Source], tag: Option<&str>) -> Result<Pla
     let Some(source) = sources.first() else { return Ok(Plan::default()) };
     match format {
         Format::SpecKit => spec_kit::read(source),
-        Format::Kiro => numbered::read(source, Dash::InProgress),
-        Format::Openspec => numbered::read(source, Dash::Cancelled),
+        Format::Kiro => numbered::read(source, DashMeaning::InProgress),
+        Format::Openspec => numbered::read(source, DashMeaning::Cancelled),
         Format::Taskmaster => taskmaster::read(source, tag),
         Format::Ralph => ralph::read(source),
         Format::Ralphex => ralphex::read(source),

@@ -24,13 +24,13 @@ static POSITION: LazyLock<Regex> = LazyLock::new(|| {
 /// The identity of a task whose number is only its position, and shifts as the plan grows.
 pub fn identity_of(heading: &str, title: &str) -> String {
     let heading = POSITION.replace(heading, "");
-    let heading = String::from_iter(folded(&heading).filter(|_| is_its_own(&heading)));
+    let heading = String::from_iter(folded(&heading).filter(|_| is_distinctive(&heading)));
     digest(format!("{heading}\n{}", one_line(title).to_lowercase()))
 }
 
 /// Done items count too, so that ticking one off changes no other's key.
 pub fn keys(plan: &Plan, scope: &str, has_a_file: bool) -> Vec<String> {
-    let title = plan.title.as_deref().filter(|title| is_its_own(title));
+    let title = plan.title.as_deref().filter(|title| is_distinctive(title));
     // With neither a path nor a title, only its words say which plan it is. Any plan has a T001.
     let is_nameless = !has_a_file && title.is_none();
     let name = match plan.items.first() {
@@ -54,7 +54,7 @@ pub fn keys(plan: &Plan, scope: &str, has_a_file: bool) -> Vec<String> {
     keys
 }
 
-fn is_its_own(title: &str) -> bool {
+fn is_distinctive(title: &str) -> bool {
     let is_common = |word: &str| COMMON_WORDS.split(' ').any(|it| it.eq_ignore_ascii_case(word));
     !title.split(|c: char| !c.is_alphanumeric()).all(|word| word.is_empty() || is_common(word))
 }

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Error, Result};
 
-use super::plan::{Item, State, Turn};
+use super::plan::{Item, Position, State};
 use crate::util::error::refusal;
 use crate::util::text::clip;
 
 /// Two long runs of parallel tasks make a dependency for each pair.
-const MOST_LINKS: usize = 1_000_000;
+const MAX_LINKS: usize = 1_000_000;
 
 /// Items are named by their place in the plan.
 pub struct Links {
@@ -22,17 +22,17 @@ pub struct Links {
 
 /// With `all`, an item's state doesn't count.
 pub fn link(items: &[Item], all: bool) -> Result<Links> {
-    let mut is_in: Vec<bool> = items
+    let mut is_imported: Vec<bool> = items
         .iter()
-        .map(|item| !item.is_background && (all || item.state == State::Open))
+        .map(|item| !item.is_reference_only && (all || item.state == State::Open))
         .collect();
-    let mut waits_for = declared(items, &is_in)?;
-    let left_out = leave_out(items, &waits_for, &mut is_in);
+    let mut waits_for = declared(items, &is_imported)?;
+    let left_out = leave_out(items, &waits_for, &mut is_imported);
     for (at, needed) in waits_for.iter_mut().enumerate() {
-        needed.retain(|other| is_in[at] && is_in[*other]);
+        needed.retain(|other| is_imported[at] && is_imported[*other]);
     }
-    add_turns(items, &is_in, &mut waits_for)?;
-    let order = sorted(items, &is_in, &waits_for)?;
+    add_sequence_order(items, &is_imported, &mut waits_for)?;
+    let order = sorted(items, &is_imported, &waits_for)?;
     Ok(Links { order, waits_for, left_out })
 }
 
@@ -44,14 +44,14 @@ fn name(item: &Item) -> String {
     }
 }
 
-fn declared(items: &[Item], is_in: &[bool]) -> Result<Vec<BTreeSet<usize>>> {
+fn declared(items: &[Item], is_imported: &[bool]) -> Result<Vec<BTreeSet<usize>>> {
     let mut by_id: HashMap<&str, Vec<usize>> = HashMap::new();
     for (at, item) in items.iter().enumerate() {
         by_id.entry(&item.id).or_default().push(at);
     }
     let mut waits_for = vec![BTreeSet::new(); items.len()];
     let mut faults = Vec::new();
-    for (at, item) in items.iter().enumerate().filter(|(at, _)| is_in[*at]) {
+    for (at, item) in items.iter().enumerate().filter(|(at, _)| is_imported[*at]) {
         for id in &item.needs {
             let fault = match by_id.get(&**id).map(Vec::as_slice) {
                 Some([only]) => {
@@ -85,19 +85,24 @@ fn dependents(waits_for: &[BTreeSet<usize>]) -> Vec<Vec<usize>> {
 }
 
 /// Takes out each item that needs one which is neither done nor imported, and says why.
-fn leave_out(items: &[Item], waits_for: &[BTreeSet<usize>], is_in: &mut [bool]) -> Vec<String> {
+fn leave_out(
+    items: &[Item],
+    waits_for: &[BTreeSet<usize>],
+    is_imported: &mut [bool],
+) -> Vec<String> {
     let mut reasons = BTreeMap::new();
-    let mut missing: Vec<usize> =
-        (0..items.len()).filter(|at| !is_in[*at] && items[*at].state != State::Done).collect();
-    for at in missing.iter().filter(|at| !items[**at].is_background) {
-        if let State::Aside(word) = &items[*at].state {
+    let mut missing: Vec<usize> = (0..items.len())
+        .filter(|at| !is_imported[*at] && items[*at].state != State::Done)
+        .collect();
+    for at in missing.iter().filter(|at| !items[**at].is_reference_only) {
+        if let State::Skipped(word) = &items[*at].state {
             reasons.insert(*at, format!("it is {word}"));
         }
     }
     let dependents = dependents(waits_for);
     while let Some(needed) = missing.pop() {
         for at in &dependents[needed] {
-            if std::mem::take(&mut is_in[*at]) {
+            if std::mem::take(&mut is_imported[*at]) {
                 let other = name(&items[needed]);
                 reasons.insert(
                     *at,
@@ -114,25 +119,29 @@ fn leave_out(items: &[Item], waits_for: &[BTreeSet<usize>], is_in: &mut [bool]) 
 }
 
 /// Makes each item wait for the last turn before its own in which something is imported.
-fn add_turns(items: &[Item], is_in: &[bool], waits_for: &mut [BTreeSet<usize>]) -> Result<()> {
-    let mut turns: BTreeMap<Turn, Vec<usize>> = BTreeMap::new();
-    for (at, item) in items.iter().enumerate().filter(|(at, _)| is_in[*at]) {
-        if let Some(turn) = item.turn {
-            turns.entry(turn).or_default().push(at);
+fn add_sequence_order(
+    items: &[Item],
+    is_imported: &[bool],
+    waits_for: &mut [BTreeSet<usize>],
+) -> Result<()> {
+    let mut turns: BTreeMap<Position, Vec<usize>> = BTreeMap::new();
+    for (at, item) in items.iter().enumerate().filter(|(at, _)| is_imported[*at]) {
+        if let Some(position) = item.position {
+            turns.entry(position).or_default().push(at);
         }
     }
     let mut sequence = None;
     let mut required: Vec<usize> = Vec::new();
     let mut optional: Vec<usize> = Vec::new();
     let mut links = 0;
-    for (turn, members) in turns {
-        if sequence.replace(turn.sequence) != Some(turn.sequence) {
+    for (position, members) in turns {
+        if sequence.replace(position.sequence) != Some(position.sequence) {
             required.clear();
             optional.clear();
         }
         links += members.len() * (required.len() + optional.len());
-        if links > MOST_LINKS {
-            let what = format!("the plan's order takes over {MOST_LINKS} dependencies");
+        if links > MAX_LINKS {
+            let what = format!("the plan's order takes over {MAX_LINKS} dependencies");
             return Err(refusal(what, "split it into smaller plans"));
         }
         for at in &members {
@@ -149,11 +158,15 @@ fn add_turns(items: &[Item], is_in: &[bool], waits_for: &mut [BTreeSet<usize>]) 
     Ok(())
 }
 
-fn sorted(items: &[Item], is_in: &[bool], waits_for: &[BTreeSet<usize>]) -> Result<Vec<usize>> {
+fn sorted(
+    items: &[Item],
+    is_imported: &[bool],
+    waits_for: &[BTreeSet<usize>],
+) -> Result<Vec<usize>> {
     let dependents = dependents(waits_for);
     let mut unmet: Vec<usize> = waits_for.iter().map(BTreeSet::len).collect();
     let mut ready: BTreeSet<usize> =
-        (0..items.len()).filter(|at| is_in[*at] && unmet[*at] == 0).collect();
+        (0..items.len()).filter(|at| is_imported[*at] && unmet[*at] == 0).collect();
     let mut order = Vec::new();
     while let Some(next) = ready.pop_first() {
         order.push(next);

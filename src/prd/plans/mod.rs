@@ -16,7 +16,6 @@ mod markdown;
 mod named_files;
 mod numbered;
 mod outline;
-mod passed_over;
 mod plan;
 mod prompt_queue;
 mod proposal;
@@ -25,6 +24,7 @@ mod ralphex;
 mod spec_kit;
 mod specs;
 mod taskmaster;
+mod unclaimed;
 mod validation;
 
 pub use format::{Format, read, recognise};

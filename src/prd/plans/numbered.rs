@@ -9,13 +9,13 @@ use anyhow::Result;
 use regex_lite::Regex;
 use serde_json::Value;
 
-use super::cancelled::{Dash, states};
+use super::cancelled::{DashMeaning, states};
 use super::json;
 use super::keys::identity_of;
 use super::markdown::Syntax;
 use super::outline::{Checkbox, Outline, pattern};
-use super::passed_over;
-use super::plan::{Item, Plan, Source, State, Turn, paragraphs};
+use super::plan::{Item, Plan, Position, Source, State, paragraphs};
+use super::unclaimed;
 use crate::prd::Spec;
 use crate::util::text::clip;
 
@@ -32,7 +32,7 @@ pub fn numbered(checkbox: &Checkbox) -> Option<(&str, &str)> {
     Some((found.get(1).or(found.get(2))?.as_str(), found.get(3)?.as_str()))
 }
 
-pub fn is_one(outline: &Outline) -> bool {
+pub fn detect(outline: &Outline) -> bool {
     outline.is_mostly(|checkbox| numbered(checkbox).is_some())
 }
 
@@ -92,8 +92,8 @@ fn nodes<'a>(outline: &'a Outline) -> Vec<Node<'a>> {
     nodes
 }
 
-pub fn read(source: &Source, dash: Dash) -> Result<Plan> {
-    let outline = Outline::whole(source)?;
+pub fn read(source: &Source, dash: DashMeaning) -> Result<Plan> {
+    let outline = Outline::checked(source)?;
     let mut plan = outline.preamble();
     let states = states(&outline, dash);
     let nodes = nodes(&outline);
@@ -117,8 +117,8 @@ pub fn read(source: &Source, dash: Dash) -> Result<Plan> {
         let mut numbers =
             [node.number].into_iter().chain(groups.iter().map(|at| nodes[*at].number));
         let wave = numbers.find_map(|number| waves.get(number));
-        let turn = wave.map_or(latest + 1, |wave| (wave + 1) * (nodes.len() + 1));
-        latest = latest.max(turn);
+        let position = wave.map_or(latest + 1, |wave| (wave + 1) * (nodes.len() + 1));
+        latest = latest.max(position);
         let heading =
             node.group.map_or(outline.sections[checkbox.section].name, |at| nodes[at].words);
         let within = |state: State, at: &usize| state.within(Some(&states[nodes[*at].checkbox]));
@@ -131,7 +131,7 @@ pub fn read(source: &Source, dash: Dash) -> Result<Plan> {
             identity: identity_of(heading, node.words),
             place: source.place(checkbox.line),
             state,
-            turn: Turn::at(turn),
+            position: Position::at(position),
             is_optional: node.is_optional,
             context: paragraphs(context),
             spec: Spec {
@@ -142,7 +142,7 @@ pub fn read(source: &Source, dash: Dash) -> Result<Plan> {
             ..Item::default()
         });
     }
-    plan.warnings = passed_over::warnings(source, &outline, &states, |at| {
+    plan.warnings = unclaimed::warnings(source, &outline, &states, |at| {
         let holder = outline.nesting(at).find(|at| is_node(*at));
         let is_held = holder.is_some_and(|at| unfinished.contains(&at));
         (!is_held).then_some("the numbered tasks of its group are all done")

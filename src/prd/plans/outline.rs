@@ -17,8 +17,8 @@ use crate::util::error::refusal;
 use crate::util::text::{clip, one_line};
 
 /// How much of a plan's own prose, and of a heading's, goes with each task.
-const MOST_CONTEXT: usize = 4000;
-const MOST_PARTS: usize = 30_000;
+const MAX_CONTEXT: usize = 4000;
+const MAX_PARTS: usize = 30_000;
 /// A box that is nested any deeper is only text.
 const DEEPEST: usize = 32;
 /// A line this long was most likely wrapped, so the next one goes on with it.
@@ -101,7 +101,7 @@ impl<'a> Outline<'a> {
             let own = section.span.clone().filter(|index| outline.owners[*index].is_none());
             let lines =
                 own.map(|index| &outline.lines[index]).filter(|line| line.syntax != Syntax::Rule);
-            section.prose = clip(&joined(lines, 0), MOST_CONTEXT).into_owned();
+            section.prose = clip(&joined(lines, 0), MAX_CONTEXT).into_owned();
         }
         outline
     }
@@ -113,11 +113,11 @@ impl<'a> Outline<'a> {
     }
 
     /// Refuses a plan that is too long, or in which a code block that never ends hides tasks.
-    pub fn whole(source: &'a Source) -> Result<Outline<'a>> {
+    pub fn checked(source: &'a Source) -> Result<Outline<'a>> {
         let outline = Outline::of(source);
-        if outline.boxes.len() + outline.sections.len() > MOST_PARTS {
+        if outline.boxes.len() + outline.sections.len() > MAX_PARTS {
             let what =
-                format!("{} is over the limit of {MOST_PARTS} boxes and headings", source.name);
+                format!("{} is over the limit of {MAX_PARTS} boxes and headings", source.name);
             return Err(refusal(what, "split it into smaller plans"));
         }
         let is_unclosed = |line: &&PlanLine| line.syntax == Syntax::FenceStart { is_closed: false };
@@ -253,7 +253,7 @@ impl<'a> Outline<'a> {
         let context = paragraphs(above.map(|(_, section)| labelled(section.name, &section.prose)));
         Plan {
             title: title.map(|title| self.sections[title].name.to_owned()),
-            context: clip(&context, MOST_CONTEXT).into_owned(),
+            context: clip(&context, MAX_CONTEXT).into_owned(),
             ..Plan::default()
         }
     }

@@ -11,7 +11,7 @@ pub struct Source {
     /// With Unix line ends, and plain spaces.
     pub text: String,
     /// It was not asked for, and is read only because a task may depend on it.
-    pub is_background: bool,
+    pub is_reference_only: bool,
 }
 
 #[derive(Debug, Default)]
@@ -32,7 +32,7 @@ pub enum State {
     Open,
     Done,
     /// Neither done nor to be done now. It holds the plan's word for that, such as `deferred`.
-    Aside(String),
+    Skipped(String),
 }
 
 impl State {
@@ -41,9 +41,9 @@ impl State {
         match &*String::from_iter(crate::prd::keys::folded(status)) {
             "done" | "completed" | "complete" | "closed" | "merged" => State::Done,
             // It needs no job, but its work may not have landed.
-            "review" | "inreview" => State::Aside("in review".into()),
+            "review" | "inreview" => State::Skipped("in review".into()),
             "cancelled" | "canceled" | "deferred" | "blocked" | "onhold" | "wontdo" | "wontfix"
-            | "draft" | "archived" => State::Aside(one_line(status).to_lowercase()),
+            | "draft" | "archived" => State::Skipped(one_line(status).to_lowercase()),
             _ => State::Open,
         }
     }
@@ -51,7 +51,7 @@ impl State {
     /// An open part of something that is put aside is put aside with it.
     pub fn within(self, whole: Option<&State>) -> State {
         match (self, whole) {
-            (State::Open, Some(aside @ State::Aside(_))) => aside.clone(),
+            (State::Open, Some(aside @ State::Skipped(_))) => aside.clone(),
             (own, _) => own,
         }
     }
@@ -67,10 +67,10 @@ pub struct Item {
     pub place: String,
     pub state: State,
     /// Only the tasks that depend on it are of interest.
-    pub is_background: bool,
+    pub is_reference_only: bool,
     /// The ids that it is said to depend on.
     pub needs: Vec<String>,
-    pub turn: Option<Turn>,
+    pub position: Option<Position>,
     /// No task waits for its turn, but an optional one right after it.
     pub is_optional: bool,
     /// What the part of the plan that it is in says.
@@ -81,15 +81,15 @@ pub struct Item {
 
 /// An item's place in a sequence. It waits for the turn before, and runs beside those of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Turn {
+pub struct Position {
     pub sequence: usize,
     pub number: usize,
 }
 
-impl Turn {
+impl Position {
     /// In a plan with one sequence.
-    pub fn at(number: usize) -> Option<Turn> {
-        Some(Turn { sequence: 0, number })
+    pub fn at(number: usize) -> Option<Position> {
+        Some(Position { sequence: 0, number })
     }
 }
 

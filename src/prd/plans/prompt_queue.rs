@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::fields::Fields;
-use super::plan::{Item, Plan, Source, State, Turn, labelled};
+use super::fields::FrontMatter;
+use super::plan::{Item, Plan, Position, Source, State, labelled};
 use crate::prd::Spec;
 use crate::util::error::refusal;
 
@@ -17,8 +17,8 @@ const LOG_MARKS: [&str; 2] = ["\n<!-- claude-queue:execution-log -->", "\n## Exe
 /// It renames a file as the prompt's state changes.
 const STATE_SUFFIXES: [&str; 3] = [".executing", ".rate-limited", "-cancelled"];
 
-pub fn is_one(source: &Source) -> bool {
-    let fields = Fields::of(source);
+pub fn detect(source: &Source) -> bool {
+    let fields = FrontMatter::of(source);
     let has_only_a_priority =
         fields.text("priority").parse::<i64>().is_ok() && !fields.has("title");
     has_only_a_priority
@@ -30,7 +30,7 @@ pub fn is_one(source: &Source) -> bool {
 pub fn read(sources: &[Source]) -> Result<Plan> {
     let mut ranked = Vec::new();
     for source in sources {
-        let fields = Fields::of(source);
+        let fields = FrontMatter::of(source);
         ranked.push((fields.text("created_at"), item(source, &fields)?));
     }
     ranked.sort_by_cached_key(|(created, item)| (item.spec.parallel_group, created.clone()));
@@ -38,12 +38,12 @@ pub fn read(sources: &[Source]) -> Result<Plan> {
     let mut sequences: HashMap<Option<PathBuf>, usize> = HashMap::new();
     for (number, item) in items.iter_mut().enumerate() {
         let sequence = *sequences.entry(item.spec.cwd.clone()).or_insert(number);
-        item.turn = Some(Turn { sequence, number });
+        item.position = Some(Position { sequence, number });
     }
     Ok(Plan { items, ..Plan::default() })
 }
 
-fn item(source: &Source, fields: &Fields) -> Result<Item> {
+fn item(source: &Source, fields: &FrontMatter) -> Result<Item> {
     let prompt =
         LOG_MARKS.iter().fold(fields.body(), |text, mark| text.split(mark).next().unwrap_or(text));
     let Some(first) = prompt.lines().find(|line| line.contains(char::is_alphanumeric)) else {
@@ -67,7 +67,7 @@ fn item(source: &Source, fields: &Fields) -> Result<Item> {
     Ok(Item {
         place: source.place(1),
         state: match &*fields.text("status") {
-            "failed" => State::Aside("failed".into()),
+            "failed" => State::Skipped("failed".into()),
             status => State::named(status),
         },
         spec: Spec {

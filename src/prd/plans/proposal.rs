@@ -27,13 +27,13 @@ const KEYS: [&str; 11] = [
     "estimateMinutes",
     "changesTests",
 ];
-const MOST_TASKS: usize = 200;
+const MAX_TASKS: usize = 200;
 
 /// Each task of an answer, with its `slug` set, or what is wrong with it.
 pub fn proposed(answer: &str) -> Result<Vec<Result<Spec>>> {
     let tasks = tasks_in(answer)?;
-    if tasks.len() > MOST_TASKS {
-        let what = format!("it has {} tasks, over the limit of {MOST_TASKS}", tasks.len());
+    if tasks.len() > MAX_TASKS {
+        let what = format!("it has {} tasks, over the limit of {MAX_TASKS}", tasks.len());
         return Err(refusal(what, "make them fewer and larger"));
     }
     let read =

@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::json::{self, Members, Record, text, texts};
 use super::keys::identity_of;
-use super::plan::{Item, Plan, Source, State, Turn, paragraphs};
+use super::plan::{Item, Plan, Position, Source, State, paragraphs};
 use crate::prd::Spec;
 use crate::util::error::refusal;
 
@@ -24,7 +24,7 @@ pub fn read(source: &Source) -> Result<Plan> {
         ranked.push((priority(&story)?, story));
     }
     ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let item = |(turn, (_, Record { place, value })): (usize, (f64, Record))| {
+    let item = |(position, (_, Record { place, value })): (usize, (f64, Record))| {
         let id = text(&value["id"]);
         let title = text(&value["title"]);
         let passes = text(&value["passes"]).eq_ignore_ascii_case("true");
@@ -35,7 +35,7 @@ pub fn read(source: &Source) -> Result<Plan> {
             place,
             state: if passes { State::Done } else { State::Open },
             needs: texts(&value["dependsOn"]),
-            turn: Turn::at(turn),
+            position: Position::at(position),
             spec: Spec {
                 title,
                 goal: Some(paragraphs([heading, text(&value["description"])])),

@@ -6,18 +6,18 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex_lite::Regex;
 
-use super::cancelled::{Dash, is_struck, state_of_section, states, struck_out};
+use super::cancelled::{DashMeaning, is_struck, state_of_section, states, struck_out};
 use super::keys::identity_of;
 use super::outline::{Checkbox, Outline, pattern};
-use super::passed_over;
-use super::plan::{Item, Plan, Source, State, Turn, labelled, paragraphs};
+use super::plan::{Item, Plan, Position, Source, State, labelled, paragraphs};
+use super::unclaimed;
 use super::validation;
 use crate::job::Gate;
 use crate::prd::Spec;
 use crate::util::text::clip;
 
 /// Its other sections are all written for whoever does a task.
-const MOST_CONTEXT: usize = 12_000;
+const MAX_CONTEXT: usize = 12_000;
 
 static HEADING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)^\W*(?:task|iteration)\s+(\d[\w.]*?|[^:\s]+:)\.?(?:\s*[:–—]|\s+-|\s+|$)\s*(.*)")
@@ -33,7 +33,7 @@ fn task<'a>(outline: &Outline<'a>, section: usize) -> Option<(&'a str, &'a str)>
 }
 
 /// A list of boxes may have a remark, such as "Task 3 notes", among its headings.
-pub fn is_one(outline: &Outline) -> bool {
+pub fn detect(outline: &Outline) -> bool {
     let is_numbered = |(number, _): (&str, &str)| number.starts_with(char::is_numeric);
     let is_task: Vec<bool> =
         (0..outline.sections.len()).map(|at| task(outline, at).is_some_and(is_numbered)).collect();
@@ -52,7 +52,7 @@ fn is_criterion(outline: &Outline, checkbox: &Checkbox) -> bool {
 }
 
 pub fn read(source: &Source) -> Result<Plan> {
-    let outline = Outline::whole(source)?;
+    let outline = Outline::checked(source)?;
     let mut plan = outline.preamble();
     let mut context = Vec::new();
     // The commands of each item, and under `None` those of the whole plan.
@@ -65,7 +65,7 @@ pub fn read(source: &Source) -> Result<Plan> {
         let mut owner = section.parent.and_then(|parent| owners[parent]);
         // ralphex ends a task only at a heading above its level.
         let previous = owners.last().copied().flatten().filter(|_| section.level >= 3);
-        let is_heading = validation::is_its_heading(section.name, section.level);
+        let is_heading = validation::is_heading(section.name, section.level);
         let is_subheading = section
             .parent
             .is_some_and(|parent| holds_commands[parent] && owners[parent] == owner.or(previous));
@@ -82,7 +82,7 @@ pub fn read(source: &Source) -> Result<Plan> {
                 identity: identity_of(plan.title.as_deref().unwrap_or_default(), title),
                 place: source.place(section.line),
                 state: if is_struck(title) { struck_out() } else { state_of_section(&outline, at) },
-                turn: Turn::at(at),
+                position: Position::at(at),
                 spec: Spec { title: title.to_owned(), goal: Some(goal), ..Spec::default() },
                 ..Item::default()
             });
@@ -95,7 +95,7 @@ pub fn read(source: &Source) -> Result<Plan> {
         }
         owners.push(owner);
     }
-    let states = states(&outline, Dash::Cancelled);
+    let states = states(&outline, DashMeaning::Cancelled);
     let mut steps: Vec<Vec<&State>> = vec![Vec::new(); plan.items.len()];
     for (checkbox, state) in outline.boxes.iter().zip(&states) {
         if let Some(item) = owners[checkbox.section] {
@@ -113,9 +113,9 @@ pub fn read(source: &Source) -> Result<Plan> {
         item.spec.gate = (!gate.is_empty()).then_some(Gate::Commands(gate));
     }
     let context = paragraphs(context);
-    plan.context = clip(&context, MOST_CONTEXT).into_owned();
+    plan.context = clip(&context, MAX_CONTEXT).into_owned();
     let is_told = |words: &str| plan.context.len() == context.len() || plan.context.contains(words);
-    let passed_over = passed_over::warnings(source, &outline, &states, |at| {
+    let unclaimed = unclaimed::warnings(source, &outline, &states, |at| {
         let checkbox = &outline.boxes[at];
         match owners[checkbox.section] {
             _ if holds_commands[checkbox.section] => None,
@@ -124,7 +124,7 @@ pub fn read(source: &Source) -> Result<Plan> {
             None => Some("it is under no `Task` heading; `--format checklist` takes every item"),
         }
     });
-    plan.warnings.extend(passed_over);
-    plan.warnings.extend(validation::mere_labels(source, &outline));
+    plan.warnings.extend(unclaimed);
+    plan.warnings.extend(validation::label_warnings(source, &outline));
     Ok(plan)
 }

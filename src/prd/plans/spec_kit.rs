@@ -8,18 +8,18 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex_lite::Regex;
 
-use super::cancelled::{Dash, states};
+use super::cancelled::{DashMeaning, states};
 use super::named_files::named_files;
 use super::outline::{Checkbox, Outline, pattern};
-use super::passed_over;
-use super::plan::{Item, Plan, Source, Turn, paragraphs};
+use super::plan::{Item, Plan, Position, Source, paragraphs};
+use super::unclaimed;
 use crate::prd::Spec;
 
 pub const DOCUMENTS: &[&str] =
     &["spec.md", "plan.md", "data-model.md", "research.md", "quickstart.md", "contracts"];
 
 /// A longer one spans phases, which keep their order anyway.
-const LONGEST_RANGE: usize = 100;
+const MAX_RANGE_LENGTH: usize = 100;
 const ID: &str = r"T-?\d+(?:\.\d+)*[a-z]?";
 static TASK: LazyLock<Regex> = LazyLock::new(|| {
     let labels = r"(?:[\s*`]*\[[^\]]{1,20}\][*`]*\s)*";
@@ -49,18 +49,18 @@ fn task(checkbox: &Checkbox) -> Option<Task<'_>> {
     })
 }
 
-pub fn is_one(outline: &Outline) -> bool {
+pub fn detect(outline: &Outline) -> bool {
     outline.is_mostly(|checkbox| task(checkbox).is_some())
 }
 
 pub fn read(source: &Source) -> Result<Plan> {
-    let outline = Outline::whole(source)?;
+    let outline = Outline::checked(source)?;
     let mut plan = outline.preamble();
-    let states = states(&outline, Dash::Cancelled);
+    let states = states(&outline, DashMeaning::Cancelled);
     let tasks: Vec<Option<Task>> = outline.boxes.iter().map(task).collect();
     let ids: Vec<&str> = tasks.iter().flatten().map(|task| &*task.id).collect();
     let positions: HashMap<&str, usize> = ids.iter().copied().zip(0..).collect();
-    let mut turn = 0;
+    let mut position = 0;
     // The section of the run of `[P]` tasks that is open, and the files that they name.
     let mut run: Option<usize> = None;
     let mut taken: HashSet<String> = HashSet::new();
@@ -74,7 +74,7 @@ pub fn read(source: &Source) -> Result<Plan> {
         let joins =
             *is_parallel && run == Some(checkbox.section) && !outline.has_words_before(index);
         if !joins || files.iter().any(|file| taken.contains(file)) {
-            turn += 1;
+            position += 1;
             taken.clear();
         }
         run = is_parallel.then_some(checkbox.section);
@@ -85,7 +85,7 @@ pub fn read(source: &Source) -> Result<Plan> {
             place,
             state: states[index].clone(),
             needs: needs(&goal, &ids, &positions),
-            turn: Turn::at(turn),
+            position: Position::at(position),
             context: outline.context_of(checkbox.section),
             spec: Spec {
                 title: format!("{id} {words}"),
@@ -96,7 +96,7 @@ pub fn read(source: &Source) -> Result<Plan> {
             ..Item::default()
         });
     }
-    plan.warnings = passed_over::warnings(source, &outline, &states, |at| {
+    plan.warnings = unclaimed::warnings(source, &outline, &states, |at| {
         let holder = outline.nesting(at).find(|at| tasks[*at].is_some());
         let is_held = holder.is_some_and(|at| !outline.boxes[at].is_ticked());
         (!is_held).then_some("it has no id such as T001")
@@ -111,7 +111,7 @@ fn needs(text: &str, ids: &[&str], positions: &HashMap<&str, usize>) -> Vec<Stri
         for range in RANGE.captures_iter(&list[1]) {
             let ends = [1, 2].map(|end| range.get(end).map(|id| id.as_str().to_uppercase()));
             match ends.each_ref().map(|id| positions.get(id.as_deref()?)) {
-                [Some(first), Some(last)] if first < last && last - first < LONGEST_RANGE => {
+                [Some(first), Some(last)] if first < last && last - first < MAX_RANGE_LENGTH => {
                     needs.extend(ids[*first..=*last].iter().map(|id| id.to_string()));
                 }
                 _ => needs.extend(ends.into_iter().flatten()),

@@ -12,10 +12,10 @@ use crate::prd::{Spec, name};
 use crate::util::error::refusal;
 use crate::util::text::{clip, one_line};
 
-const MOST_TASKS: usize = 10_000;
-const LONGEST_TITLE: usize = 100;
+const MAX_TASKS: usize = 10_000;
+const MAX_TITLE_LENGTH: usize = 100;
 /// Leaves room for the number that tells two namesakes apart.
-const LONGEST_NAME: usize = 44;
+const MAX_NAME_LENGTH: usize = 44;
 
 /// Where a plan is.
 #[derive(Debug, Default)]
@@ -38,9 +38,9 @@ pub struct Imported {
 
 /// The open tasks, or `all` of them, in an order in which they can be queued.
 pub fn specs(plan: &Plan, setting: &Setting, all: bool) -> Result<Imported> {
-    if plan.items.len() > MOST_TASKS {
+    if plan.items.len() > MAX_TASKS {
         let what =
-            format!("the plan has {} tasks, over the limit of {MOST_TASKS}", plan.items.len());
+            format!("the plan has {} tasks, over the limit of {MAX_TASKS}", plan.items.len());
         return Err(refusal(what, "split it into smaller plans"));
     }
     let links = link(&plan.items, all)?;
@@ -52,7 +52,7 @@ pub fn specs(plan: &Plan, setting: &Setting, all: bool) -> Result<Imported> {
         let own_notes = spec.implementation_notes.as_deref().unwrap_or_default();
         let optional = if *is_optional { "The plan marks this task as optional." } else { "" };
         let spec = Spec {
-            title: shortened(&spec.title, LONGEST_TITLE),
+            title: shortened(&spec.title, MAX_TITLE_LENGTH),
             cwd: spec.cwd.clone().or(setting.cwd.clone()),
             depends_on: links.waits_for[*at].iter().map(|other| names[*other].clone()).collect(),
             tag: spec.tag.clone().or(is_optional.then(|| "optional".into())),
@@ -90,12 +90,12 @@ fn names(items: &[Item]) -> Vec<String> {
             Some(_) => spec.title.clone(),
             None => format!("{id} {}", spec.title),
         };
-        let stem = name::from_words(&shortened(&words, LONGEST_NAME), false);
+        let stem = name::from_words(&shortened(&words, MAX_NAME_LENGTH), false);
         let count = counts.entry(stem.clone()).or_insert(1);
         let mut name = stem.clone();
         while !taken.insert(name.clone()) {
             *count += 1;
-            let start: String = stem.chars().take(LONGEST_NAME).collect();
+            let start: String = stem.chars().take(MAX_NAME_LENGTH).collect();
             name = name::from_words(&format!("{start}-{count}"), false);
         }
         name

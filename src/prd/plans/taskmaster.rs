@@ -112,7 +112,7 @@ fn step(task: &str, subtask: &Value) -> String {
         format!("{task}.{} {}", own_id(subtask), text(subtask.get("title").unwrap_or(subtask)));
     match state(subtask) {
         State::Done => format!("- [x] {heading} (done already)"),
-        State::Aside(word) => format!("- {heading} ({word}: leave it out)"),
+        State::Skipped(word) => format!("- {heading} ({word}: leave it out)"),
         State::Open => {
             let after = texts(&subtask["dependencies"]).join(", ");
             let prefixed = |label: &str, text: String| match text.is_empty() {

@@ -16,7 +16,7 @@ const ISSUES: &str = include_str!("../../../tests/fixtures/plans/issues.json");
 const CHECKLIST: &str = include_str!("../../../tests/fixtures/plans/TODO.md");
 
 fn source(text: &str) -> Source {
-    Source { name: "plan".into(), text: text.into(), is_background: false }
+    Source { name: "plan".into(), text: text.into(), is_reference_only: false }
 }
 
 fn try_import(texts: &[&str], all: bool) -> anyhow::Result<specs::Imported> {

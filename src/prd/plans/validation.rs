@@ -11,14 +11,14 @@ use crate::util::error::refusal;
 use crate::util::text::clip;
 
 /// A plan's title may only mention them.
-pub fn is_its_heading(name: &str, level: usize) -> bool {
+pub fn is_heading(name: &str, level: usize) -> bool {
     let name = String::from_iter(folded(name));
     if level > 1 { name.contains("validationcommand") } else { name == "validationcommands" }
 }
 
 /// Warns of each `**Validation Commands:**`, which does not show where they end as a heading does.
-pub fn mere_labels(source: &Source, outline: &Outline) -> Vec<String> {
-    let is_label = |line: &&PlanLine| line.is_prose() && is_its_heading(line.text, 1);
+pub fn label_warnings(source: &Source, outline: &Outline) -> Vec<String> {
+    let is_label = |line: &&PlanLine| line.is_prose() && is_heading(line.text, 1);
     let what = "this is no heading, so its commands are not in the gate; put `##` before it";
     let warning = |line: &PlanLine| format!("{}: {what}", source.place(line.number));
     outline.lines.iter().filter(is_label).map(warning).collect()
@@ -34,25 +34,25 @@ pub fn commands(
     let mut commands = Vec::new();
     let mut block = Vec::new();
     for line in &outline.lines[outline.sections[section].span.clone()] {
-        let item = markdown::list_item(line.text).map(markdown::unticked);
+        let item = markdown::list_item(line.text).map(markdown::without_checkbox);
         let text = item.unwrap_or(line.text.trim());
         let meaning = match line.syntax {
             Syntax::Code => {
                 block.push(line.text);
                 continue;
             }
-            Syntax::FenceEnd => Meaning::Commands(vec![std::mem::take(&mut block).join("\n")]),
-            Syntax::FenceStart { is_closed: false } => Meaning::Unclear,
+            Syntax::FenceEnd => LineMeaning::Commands(vec![std::mem::take(&mut block).join("\n")]),
+            Syntax::FenceStart { is_closed: false } => LineMeaning::Unclear,
             Syntax::FenceStart { .. } | Syntax::Rule => continue,
             _ => meaning(text, item.is_some()),
         };
         let place = source.place(line.number);
         match meaning {
-            Meaning::Commands(more) => commands.extend(more),
-            Meaning::Sentence => {
+            LineMeaning::Commands(more) => commands.extend(more),
+            LineMeaning::Sentence => {
                 warnings.push(format!("{place}: this line is no command, so it is not in the gate"))
             }
-            Meaning::Unclear => {
+            LineMeaning::Unclear => {
                 return Err(refusal(
                     format!("{place}: `{}` is not one command", clip(text, 60)),
                     "give each validation command an item of its own, in backticks",
@@ -64,14 +64,14 @@ pub fn commands(
     Ok(commands)
 }
 
-enum Meaning {
+enum LineMeaning {
     Commands(Vec<String>),
     Sentence,
     Unclear,
 }
 
 /// Only in an item may a command have no backticks, or any words before it.
-fn meaning(text: &str, is_item: bool) -> Meaning {
+fn meaning(text: &str, is_item: bool) -> LineMeaning {
     let is_label = |words: &str| {
         let words = words.trim_end_matches(['*', '_', ' ']);
         words.is_empty() || words.ends_with(':')
@@ -81,10 +81,10 @@ fn meaning(text: &str, is_item: bool) -> Meaning {
         let is_sentence = words.trim_start_matches(['*', '_']).starts_with(char::is_uppercase)
             && !words.contains('=');
         return match (is_item, is_sentence) {
-            _ if is_label(words) => Meaning::Commands(Vec::new()),
-            (true, false) => Meaning::Commands(vec![words.to_owned()]),
-            (false, true) => Meaning::Sentence,
-            _ => Meaning::Unclear,
+            _ if is_label(words) => LineMeaning::Commands(Vec::new()),
+            (true, false) => LineMeaning::Commands(vec![words.to_owned()]),
+            (false, true) => LineMeaning::Sentence,
+            _ => LineMeaning::Unclear,
         };
     }
     let only_joins = |words: &&str| {
@@ -93,7 +93,9 @@ fn meaning(text: &str, is_item: bool) -> Meaning {
     };
     let mut between = parts[..parts.len() - 1].iter().skip(2).step_by(2);
     match parts.len() % 2 == 1 && (is_item || is_label(parts[0])) && between.all(only_joins) {
-        true => Meaning::Commands(parts.into_iter().skip(1).step_by(2).map(String::from).collect()),
-        false => Meaning::Unclear,
+        true => {
+            LineMeaning::Commands(parts.into_iter().skip(1).step_by(2).map(String::from).collect())
+        }
+        false => LineMeaning::Unclear,
     }
 }

@@ -11,7 +11,7 @@ use crate::policy::schedule::dependencies::resolve;
 use crate::queue::list::with_dependencies;
 use crate::report::entry::name;
 use crate::report::overview::Overview;
-use crate::report::phrases::spoken;
+use crate::report::phrases::humanize;
 use crate::report::terminal::Ink;
 use crate::store::Store;
 
@@ -60,7 +60,7 @@ pub fn write(store: &Store, overview: &Overview) -> Result<Markup> {
                         title { (name) ": " (job.title()) }
                         rect width=(BOX.0) height=(BOX.1) rx="6" {}
                         text x="10" y="19" { (Ink::Plain.within(&name, 26).text()) }
-                        text.state x="10" y="35" { (spoken(job.status)) }
+                        text.state x="10" y="35" { (humanize(job.status)) }
                     }
                 }
             }

@@ -11,11 +11,11 @@ use crate::job::{Event, EventKind, Status};
 use crate::queue::events::Follower;
 use crate::report::entry::name;
 use crate::report::overview::Overview;
-use crate::report::phrases::{clock, roughly, spoken};
+use crate::report::phrases::{clock, humanize, roughly};
 use crate::store::Store;
 use crate::util::time::Time;
 
-struct Mark {
+struct Segment {
     from: Time,
     /// None marks a moment.
     to: Option<Time>,
@@ -25,7 +25,7 @@ struct Mark {
 
 struct Lane {
     name: String,
-    marks: Vec<Mark>,
+    segments: Vec<Segment>,
 }
 
 pub fn write(store: &Store, overview: &Overview) -> Result<Markup> {
@@ -34,8 +34,9 @@ pub fn write(store: &Store, overview: &Overview) -> Result<Markup> {
     events.retain(|event| event.at <= overview.now);
     let lanes = lanes(&events, overview.since, overview.now);
     // The axis covers the work. A wait that goes on after it would squeeze the night into a corner.
-    let work = lanes.iter().flat_map(|lane| &lane.marks).filter(|mark| mark.class != "held");
-    let times = work.flat_map(|mark| [mark.from, mark.to.unwrap_or(mark.from)]);
+    let work =
+        lanes.iter().flat_map(|lane| &lane.segments).filter(|segment| segment.class != "held");
+    let times = work.flat_map(|segment| [segment.from, segment.to.unwrap_or(segment.from)]);
     let Some((start, end)) = times.clone().min().zip(times.max()) else {
         return Ok(html! { p.note { "No job ran in this time." } });
     };
@@ -45,11 +46,12 @@ pub fn write(store: &Store, overview: &Overview) -> Result<Markup> {
 
     let ticks = ticks(start, length);
     let left = |time: Time| format!("left:{:.2}%", place(time));
-    let shape = |mark: &Mark| match mark.to {
-        Some(to) => {
-            ("span", format!("{};width:{:.2}%", left(mark.from), place(to) - place(mark.from)))
-        }
-        None => ("dot", left(mark.from)),
+    let shape = |segment: &Segment| match segment.to {
+        Some(to) => (
+            "span",
+            format!("{};width:{:.2}%", left(segment.from), place(to) - place(segment.from)),
+        ),
+        None => ("dot", left(segment.from)),
     };
     let keys = [
         ("span blue", "running"),
@@ -70,9 +72,9 @@ pub fn write(store: &Store, overview: &Overview) -> Result<Markup> {
                     code { (lane.name) }
                     div.lane {
                         @for (time, _) in &ticks { u style=(left(*time)) {} }
-                        @for mark in &lane.marks {
-                            @let (shape, style) = shape(mark);
-                            i class={ (shape) " " (mark.class) } style=(style) title=(mark.label) {}
+                        @for segment in &lane.segments {
+                            @let (shape, style) = shape(segment);
+                            i class={ (shape) " " (segment.class) } style=(style) title=(segment.label) {}
                         }
                     }
                 }
@@ -97,41 +99,43 @@ fn lanes(events: &[Event], since: Time, now: Time) -> Vec<Lane> {
         .into_iter()
         .map(|((project, slug), own)| Lane {
             name: name(project, slug, has_several),
-            marks: runs(&own, now),
+            segments: runs(&own, now),
         })
         .collect();
-    lanes.sort_by_cached_key(|lane| (lane.marks.first().map(|mark| mark.from), lane.name.clone()));
-    lanes.insert(0, Lane { name: "the queue".into(), marks: holds(events, now) });
+    lanes.sort_by_cached_key(|lane| {
+        (lane.segments.first().map(|segment| segment.from), lane.name.clone())
+    });
+    lanes.insert(0, Lane { name: "the queue".into(), segments: holds(events, now) });
     for lane in &mut lanes {
-        lane.marks.retain(|mark| mark.to.unwrap_or(mark.from) >= since);
+        lane.segments.retain(|segment| segment.to.unwrap_or(segment.from) >= since);
     }
-    lanes.retain(|lane| !lane.marks.is_empty());
+    lanes.retain(|lane| !lane.segments.is_empty());
     lanes
 }
 
-fn runs(events: &[&Event], now: Time) -> Vec<Mark> {
+fn runs(events: &[&Event], now: Time) -> Vec<Segment> {
     let ends = events.iter().skip(1).map(|next| next.at).chain([now]);
-    let mark = |(event, end): (&&Event, Time)| {
+    let segment = |(event, end): (&&Event, Time)| {
         let status = event.to?;
         let to = status.is_active().then_some(end);
         let more = match (to, &event.reason) {
             (Some(to), _) => format!(" for {}", roughly(to.since(event.at))),
-            (None, Some(reason)) => format!(": {}", spoken(reason)),
+            (None, Some(reason)) => format!(": {}", humanize(reason)),
             (None, None) => String::new(),
         };
-        let label = format!("{} {}{more}", clock(event.at, now), spoken(status));
-        (status != Status::Quarantined).then(|| Mark {
+        let label = format!("{} {}{more}", clock(event.at, now), humanize(status));
+        (status != Status::Quarantined).then(|| Segment {
             from: event.at,
             to,
             class: colour_of(status),
             label,
         })
     };
-    events.iter().zip(ends).filter_map(mark).collect()
+    events.iter().zip(ends).filter_map(segment).collect()
 }
 
-fn holds(events: &[Event], now: Time) -> Vec<Mark> {
-    let mut marks = Vec::new();
+fn holds(events: &[Event], now: Time) -> Vec<Segment> {
+    let mut segments = Vec::new();
     let mut resumed = now;
     for event in events.iter().rev() {
         let (to, what) = match event.event {
@@ -148,9 +152,9 @@ fn holds(events: &[Event], now: Time) -> Vec<Mark> {
             _ => continue,
         };
         let label = format!("{} {what}", clock(event.at, now));
-        marks.push(Mark { from: event.at, to: Some(to.max(event.at)), class: "held", label });
+        segments.push(Segment { from: event.at, to: Some(to.max(event.at)), class: "held", label });
     }
-    marks
+    segments
 }
 
 /// Up to ten round local times.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::forecast::Length;
+use super::forecast::Durations;
 use crate::job::{Job, Next, Status};
 use crate::queue::list;
 use crate::store::Store;
@@ -23,11 +23,11 @@ pub struct Estimate {
 
 impl Estimate {
     /// With no estimate it is a guess, which only the order may rest on.
-    pub fn length(&self) -> Length {
+    pub fn length(&self) -> Durations {
         let whole = self.time.unwrap_or(Duration::from_secs(15 * 60));
         // However quick a landing is, the slot is given away before it.
         let landing = self.landing.max(Duration::from_millis(1));
-        Length { agent: whole.saturating_sub(self.landing), landing }
+        Durations { agent: whole.saturating_sub(self.landing), landing }
     }
 }
 

@@ -9,11 +9,11 @@ use crate::policy::schedule::pick::pick;
 use crate::util::time::Time;
 
 /// Each round looks at every row, so a very long queue is played only so far.
-const MOST_LOOKS: usize = 2_000_000;
+const MAX_LOOKS: usize = 2_000_000;
 
 /// A job has its slot only until its agent is done.
 #[derive(Clone, Copy)]
-pub struct Length {
+pub struct Durations {
     pub agent: Duration,
     pub landing: Duration,
 }
@@ -35,7 +35,7 @@ pub fn play(
     machine: &Machine,
     config: &Config,
     now: Time,
-    length: impl Fn(&Job) -> Length,
+    length: impl Fn(&Job) -> Durations,
 ) -> Forecast {
     let mut rows = jobs.to_vec();
     let running = rows.iter().enumerate().filter(|(_, job)| job.status.is_active());
@@ -44,7 +44,7 @@ pub fn play(
     let mut ends: Vec<(Time, usize)> = running.map(|(row, job)| (end_of(job), row)).collect();
     let mut forecast = Forecast::default();
     let mut clock = now;
-    for _ in 0..(MOST_LOOKS / rows.len().max(1)).max(20) {
+    for _ in 0..(MAX_LOOKS / rows.len().max(1)).max(20) {
         let holds = Holds::new(machine, config, &[], clock.local());
         for (row, given) in rows.iter_mut().zip(jobs) {
             row.hold = given.hold.clone().or_else(|| holds.of(row));
@@ -118,7 +118,7 @@ mod tests {
             job("06-gone", Status::Cancelled, &[]),
             job("07-never", Status::Pending, &["gone"]),
         ];
-        let length = Length { agent: HOUR, landing: HOUR };
+        let length = Durations { agent: HOUR, landing: HOUR };
         let forecast = play(&jobs, &Machine::default(), &Config::default(), now, |_| length);
         assert_eq!(starts(&jobs, &forecast, now), "a@0 c@0 d@1 b@2 late@5");
         assert_eq!(forecast.end, Some(now.plus(7 * HOUR)));

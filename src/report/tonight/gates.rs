@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::plan::Tonight;
-use super::planned::Planned;
+use super::planned::PlannedJob;
 use crate::config::Config;
 use crate::job::{Gate, Job, Reason, Red};
 use crate::prd::gate::includes;
@@ -37,7 +37,7 @@ pub fn try_gates(tonight: &mut Tonight, config: &Config, run: Runner) {
 
 /// What failed, and whether that is the project's part of the gate.
 fn try_one(
-    planned: &Planned,
+    planned: &PlannedJob,
     commands: &[String],
     config: &Config,
     run: Runner,

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::estimate::Estimates;
 use super::forecast;
 use super::obstacles::Lookout;
-use super::planned::{Planned, Planner};
+use super::planned::{PlannedJob, Planner};
 use crate::config::{Config, DEFAULT_AGENT};
 use crate::exec::sys::capacity::{self, Given};
 use crate::intake::create;
@@ -32,7 +32,7 @@ use crate::util::time::Time;
 pub struct Tonight {
     pub now: Time,
     /// In the order in which they will start, and then those that won't.
-    pub jobs: Vec<Planned>,
+    pub jobs: Vec<PlannedJob>,
     /// What will stop jobs, and is no one job's.
     pub obstacles: Vec<Trouble>,
     pub warnings: Vec<Trouble>,
@@ -94,7 +94,7 @@ impl Tonight {
             let starts_at = (is_timed || Some(at) == first_start).then_some(at);
             is_timed &= estimates.of(rows[row]).time.is_some();
             if is_wanted(rows[row]) {
-                planned.push(Planned { starts_at, ..plan(row, None)? });
+                planned.push(PlannedJob { starts_at, ..plan(row, None)? });
             }
         }
         let unplayed = forecast.unplayed.into_iter().map(|row| (row, None));
@@ -151,7 +151,7 @@ impl Tonight {
 
     /// Whether a waiting job is to be written or reviewed by this agent.
     pub fn asks_for(&self, agent: &str, config: &Config) -> bool {
-        self.jobs.iter().any(|Planned { job, .. }| {
+        self.jobs.iter().any(|PlannedJob { job, .. }| {
             let reviewer = config.project(job.project()).reviewer_agent;
             [job.asked_agent.as_deref(), reviewer].contains(&Some(agent))
         })

@@ -20,7 +20,7 @@ use crate::util::time::Time;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Planned {
+pub struct PlannedJob {
     pub project: PathBuf,
     pub slug: Slug,
     pub title: String,
@@ -65,7 +65,7 @@ impl<'a> Planner<'a> {
         row: usize,
         stuck: Option<Hold>,
         for_review: Option<Hold>,
-    ) -> Result<Planned> {
+    ) -> Result<PlannedJob> {
         let job = self.rows[row];
         let Looked { gate, only_reports, obstacles: seen } = self.lookout.look_at(job);
         let awaited = self.awaited(row);
@@ -94,7 +94,7 @@ impl<'a> Planner<'a> {
             }
         }
         let estimate = self.estimates.of(job);
-        Ok(Planned {
+        Ok(PlannedJob {
             project: job.project().to_owned(),
             slug: job.slug.clone(),
             title: job.title().to_owned(),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::plan::Tonight;
-use super::planned::Planned;
+use super::planned::PlannedJob;
 use crate::job::{Gate, Slug};
 use crate::report::phrases::{clock, count, dollars, held, roughly};
 use crate::report::terminal::{Ink, Screen};
@@ -41,7 +41,7 @@ pub fn write(tonight: &Tonight, screen: &mut Screen) {
     }
 }
 
-fn headline(tonight: &Tonight, starting: &[&Planned]) -> String {
+fn headline(tonight: &Tonight, starting: &[&PlannedJob]) -> String {
     if tonight.jobs.is_empty() {
         return "No job is waiting.".into();
     }
@@ -68,7 +68,7 @@ fn section(screen: &mut Screen, heading: &str, is_empty: bool) {
     }
 }
 
-fn item(screen: &mut Screen, tonight: &Tonight, job: &Planned, number: usize, widest: usize) {
+fn item(screen: &mut Screen, tonight: &Tonight, job: &PlannedJob, number: usize, widest: usize) {
     const INDENT: usize = 6;
     let figures = [
         job.starts_at.map(|at| clock(at, tonight.now)),

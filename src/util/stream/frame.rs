@@ -33,7 +33,7 @@ pub fn split(input: impl BufRead, limits: Limits, frames: &mut Vec<Frame>) -> Re
         refusal(format!("the input is over the limit of {what}"), hint)
     };
     let input = input.take((limits.mebibytes << 20) + 1);
-    let mut splitter = Splitter { input, place: Place::Top, line: 1 };
+    let mut splitter = Splitter { input, place: ArrayState::Top, line: 1 };
     loop {
         let next = splitter.next();
         if splitter.input.limit() == 0 {
@@ -49,7 +49,7 @@ pub fn split(input: impl BufRead, limits: Limits, frames: &mut Vec<Frame>) -> Re
 
 /// Where the reader stands between two values.
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum ArrayState {
     Top,
     ArrayStart,
     AfterElement,
@@ -58,7 +58,7 @@ enum Place {
 
 struct Splitter<R> {
     input: Take<R>,
-    place: Place,
+    place: ArrayState,
     line: usize,
 }
 
@@ -90,7 +90,7 @@ impl<R: BufRead> Splitter<R> {
 
     /// Passes white space and an array's punctuation. False at the end of the input.
     fn seek_value(&mut self) -> Result<bool> {
-        use Place::{AfterComma, AfterElement, ArrayStart, Top};
+        use ArrayState::{AfterComma, AfterElement, ArrayStart, Top};
         loop {
             let chunk = self.input.fill_buf()?;
             let mut width = 1;

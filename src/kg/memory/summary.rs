@@ -6,13 +6,13 @@ use crate::job::{Happening, Job, Reason, Status};
 use crate::util::time::Time;
 use crate::util::{fence, mask, text};
 
-const MOST_LESSONS: usize = 6;
+const MAX_LESSONS: usize = 6;
 /// In characters.
-const LONGEST_TEXT: usize = 240;
+const MAX_TEXT_LENGTH: usize = 240;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Account {
+pub struct JobSummary {
     pub slug: String,
     pub ts: Time,
     pub title: String,
@@ -34,9 +34,9 @@ pub struct Lesson {
     pub text: String,
 }
 
-impl Account {
+impl JobSummary {
     /// With no files yet. `None` for a job that has neither ended nor anything to teach.
-    pub fn of(job: &Job) -> Option<Account> {
+    pub fn of(job: &Job) -> Option<JobSummary> {
         let lessons = lessons(job);
         // It may be a draft in other people's words, which the person has turned down.
         let is_untried =
@@ -46,14 +46,14 @@ impl Account {
             return None;
         }
         let last_heard = job.story.last().map(|chapter| chapter.at);
-        Some(Account {
+        Some(JobSummary {
             slug: job.slug.to_string(),
             ts: job
                 .finished_at
                 .or(last_heard)
                 .or(job.queued_at)
                 .unwrap_or(Time(Default::default())),
-            title: tidied(job.title()),
+            title: excerpt(job.title()),
             goal: String::new(),
             status: job.status,
             reason: job.reason.clone(),
@@ -72,14 +72,14 @@ impl Account {
 }
 
 /// One short line with no secret in it.
-pub fn tidied(said: &str) -> String {
-    text::clip(&text::one_line(&mask::secrets(said)), LONGEST_TEXT).into_owned()
+pub fn excerpt(said: &str) -> String {
+    text::clip(&text::one_line(&mask::secrets(said)), MAX_TEXT_LENGTH).into_owned()
 }
 
 /// A revert and the person's words come first, and then the latest of the rest.
 fn lessons(job: &Job) -> Vec<Lesson> {
     let lesson =
-        |from: &dyn ToString, said: &str| Lesson { from: from.to_string(), text: tidied(said) };
+        |from: &dyn ToString, said: &str| Lesson { from: from.to_string(), text: excerpt(said) };
     let mut first: Vec<_> = job.messages.iter().map(|it| lesson(&"person", &it.text)).collect();
     let mut rest: Vec<_> = job.notes.iter().map(|note| lesson(&"note", note)).collect();
     let mut was_gate_red = false;
@@ -107,7 +107,7 @@ fn lessons(job: &Job) -> Vec<Lesson> {
     let mut lessons: Vec<Lesson> = Vec::new();
     for lesson in first.into_iter().rev().chain(rest.into_iter().rev()) {
         let is_told = lessons.iter().any(|it| it.text == lesson.text);
-        if !lesson.text.is_empty() && !is_told && lessons.len() < MOST_LESSONS {
+        if !lesson.text.is_empty() && !is_told && lessons.len() < MAX_LESSONS {
             lessons.push(lesson);
         }
     }
@@ -139,7 +139,7 @@ fn is_about_the_work(reason: &Reason) -> bool {
 /// The end of the gate's output, which an agent was told in a code block.
 fn end_of_output(told: &str) -> Option<String> {
     let output = text::one_line(&mask::secrets(fence::blocks(told).first()?));
-    let cut = output.chars().count().saturating_sub(LONGEST_TEXT);
+    let cut = output.chars().count().saturating_sub(MAX_TEXT_LENGTH);
     Some(output.chars().skip(cut).collect())
 }
 
@@ -150,8 +150,8 @@ mod tests {
     use super::*;
 
     fn lessons_of(row: Value) -> Option<Vec<String>> {
-        let account = Account::of(&serde_json::from_value(row).unwrap())?;
-        Some(account.lessons.iter().map(|it| format!("{}: {}", it.from, it.text)).collect())
+        let summary = JobSummary::of(&serde_json::from_value(row).unwrap())?;
+        Some(summary.lessons.iter().map(|it| format!("{}: {}", it.from, it.text)).collect())
     }
 
     #[test]

@@ -25,7 +25,7 @@ pub fn warnings(
         let why = match state {
             State::Done => None,
             State::Open => why_not(at).map(String::from),
-            State::Aside(word) => why_not(at).map(|_| format!("it is {word}")),
+            State::Skipped(word) => why_not(at).map(|_| format!("it is {word}")),
         };
         found.extend(why.map(|why| (checkbox.line, format!("this item is left out, as {why}"))));
     }

@@ -3,11 +3,11 @@
 use super::finding::Finding;
 use super::gate::gate_of;
 use super::heading::{Section, after_gate_label, is_qualified};
-use super::markdown::{self, Line, Role, unticked};
+use super::markdown::{self, BodyLine, LineKind, without_checkbox};
 use super::spec::Spec;
 
-pub fn read(lines: &[(Option<Section>, Line)], spec: &mut Spec, findings: &mut Vec<Finding>) {
-    let opens_gate = |line: &&Line| matches!(line.role, Role::Fence { is_gate: true, .. });
+pub fn read(lines: &[(Option<Section>, BodyLine)], spec: &mut Spec, findings: &mut Vec<Finding>) {
+    let opens_gate = |line: &&BodyLine| matches!(line.kind, LineKind::Fence { is_gate: true, .. });
     let own = || lines.iter().filter(|(of, _)| *of == Some(Section::Gate)).map(|(_, line)| line);
     // Where the gate has its own section, a fence in the task's prose is an example.
     let has_own = own().any(|line| opens_gate(&line));
@@ -23,7 +23,8 @@ pub fn read(lines: &[(Option<Section>, Line)], spec: &mut Spec, findings: &mut V
             Err(fault) => findings.push(Finding::error(fence.number, "bad-gate", fault)),
         }
         let examples = lines.iter().filter(|(of, _)| is_example(*of)).map(|(_, line)| line);
-        let untagged = own().filter(|line| matches!(line.role, Role::Fence { is_gate: false, .. }));
+        let untagged =
+            own().filter(|line| matches!(line.kind, LineKind::Fence { is_gate: false, .. }));
         findings.extend(examples.filter(opens_gate).chain(untagged).map(|line| {
             let message = "this block won't run; if it should, make it a ```gate fence under Gate";
             Finding::warning(line.number, "ignored-value", message)
@@ -34,22 +35,22 @@ pub fn read(lines: &[(Option<Section>, Line)], spec: &mut Spec, findings: &mut V
             [(None, heading), (Some(Section::Gate), _)] => is_qualified(heading.text),
             _ => true,
         });
-        let has_fence = own().any(|line| matches!(line.role, Role::Fence { .. }));
+        let has_fence = own().any(|line| matches!(line.kind, LineKind::Fence { .. }));
         findings.push(unfenced(line, has_fence || (!is_advice && holds_a_command(own()))));
     } else {
         findings.extend(lines.iter().find_map(|(section, line)| {
-            let is_text = matches!(line.role, Role::Prose | Role::Heading { .. });
+            let is_text = matches!(line.kind, LineKind::Prose | LineKind::Heading { .. });
             let rest = after_gate_label(line.text).filter(|_| is_text)?;
             // In a list or a heading, it may well be about some other gate.
             let is_command = rest.starts_with('`')
                 && quotes_a_command(rest)
                 && !matches!(section, Some(Section::Criteria | Section::OutOfScope));
-            (is_command || line.role == Role::Prose).then(|| unfenced(line, is_command))
+            (is_command || line.kind == LineKind::Prose).then(|| unfenced(line, is_command))
         }));
     }
 }
 
-fn unfenced(line: &Line, is_command: bool) -> Finding {
+fn unfenced(line: &BodyLine, is_command: bool) -> Finding {
     let message = "nothing under Gate would run; put the commands in a fence that opens \
                    with ```gate, or write `gate: none` in the front matter";
     match is_command {
@@ -59,12 +60,13 @@ fn unfenced(line: &Line, is_command: bool) -> Finding {
 }
 
 /// Whether there is code, or a paragraph or an item that doesn't start as a sentence does.
-fn holds_a_command<'a>(mut lines: impl Iterator<Item = &'a Line<'a>>) -> bool {
+fn holds_a_command<'a>(mut lines: impl Iterator<Item = &'a BodyLine<'a>>) -> bool {
     let mut above = "";
     lines.any(|line| {
         let above = std::mem::replace(&mut above, line.text.trim());
         let is_new = above.is_empty() || above.ends_with(':');
-        let start = markdown::list_item(line.text).map(unticked).or(is_new.then_some(line.text));
+        let start =
+            markdown::list_item(line.text).map(without_checkbox).or(is_new.then_some(line.text));
         let word = start.and_then(|text| text.split_whitespace().next()).unwrap_or_default();
         quotes_a_command(line.text)
             || word.starts_with(|c: char| c.is_ascii_lowercase() || "$./".contains(c))
@@ -83,28 +85,28 @@ fn quotes_a_command(text: &str) -> bool {
 
 /// The lines of every fence tagged `gate`, wherever it is.
 fn gate_lines<'a>(
-    lines: impl Iterator<Item = &'a Line<'a>>,
+    lines: impl Iterator<Item = &'a BodyLine<'a>>,
     findings: &mut Vec<Finding>,
 ) -> Vec<&'a str> {
     let mut found = Vec::new();
     let mut empty_since = None;
     for line in lines {
         let text = line.text.trim();
-        match line.role {
-            Role::Fence { is_gate: true, is_closed: true } => empty_since = Some(line.number),
-            Role::Fence { is_gate: true, is_closed: false } => {
+        match line.kind {
+            LineKind::Fence { is_gate: true, is_closed: true } => empty_since = Some(line.number),
+            LineKind::Fence { is_gate: true, is_closed: false } => {
                 let message = "the gate fence is never closed";
                 findings.push(Finding::error(line.number, "bad-gate", message));
             }
-            Role::SwallowedGate => {
+            LineKind::NestedGate => {
                 let message = "this gate is inside a code block; close the fence above it";
                 findings.push(Finding::error(line.number, "bad-gate", message));
             }
-            Role::Code { is_gate: true } => {
+            LineKind::Code { is_gate: true } => {
                 empty_since = empty_since.filter(|_| text.is_empty() || text.starts_with('#'));
                 found.push(line.text);
             }
-            Role::FenceEnd => findings.extend(empty_since.take().map(|number| {
+            LineKind::FenceEnd => findings.extend(empty_since.take().map(|number| {
                 let message = "the gate fence has no command; add one, or remove the fence";
                 Finding::error(number, "empty-gate", message)
             })),
