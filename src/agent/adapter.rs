@@ -15,7 +15,7 @@ use crate::exec::spec::Spec;
 use crate::job::{Classification, Opening, Outcome, Terms};
 use crate::sandbox::{self, Variables};
 
-/// Commands that reach past the gate.
+/// Commands that would publish work without the gate, which agents are denied.
 pub const PUSHES: [&str; 4] = ["git push *", "git -C * push", "git -C * push *", "gh pr merge *"];
 
 pub trait Adapter {
@@ -30,28 +30,30 @@ pub trait Adapter {
     /// What `sm-setup doctor` checks, besides that the program exists.
     fn checks(&self) -> Option<&'static Checks>;
 
-    /// Whether a new session takes the id that we give it. If not, its log names one.
+    /// Whether the CLI accepts our id for a new session. Otherwise we read the id from its log.
     fn takes_session_id(&self) -> bool {
         false
     }
 
-    /// Whether it may be silent for long after it starts. Behind a launcher, a line that we print
-    /// then shows that it has begun.
+    /// Whether the agent may print nothing for a long time after it starts. Behind a launcher, we
+    /// then print [`STARTED_MARKER`] to show that it has started.
     fn starts_silently(&self) -> bool {
         false
     }
 
-    /// Whether it sits out a limit by itself, rather than ending.
+    /// Whether the agent waits for a rate limit to pass, instead of exiting.
     fn waits_for_limits(&self) -> bool {
         false
     }
 
-    /// What it must be able to write even in a sandbox. A path that isn't there becomes a directory.
+    /// The paths that the agent must be able to write even in a sandbox. Missing ones are created
+    /// as directories.
     fn state(&self, _agent: &Agent) -> Result<Vec<PathBuf>> {
         Ok(Vec::new())
     }
 
-    /// Adds its flags and variables. `system` is a file that holds the request's system prompt.
+    /// Adds the agent's flags and variables. `system` is a file that holds the request's system
+    /// prompt.
     fn configure(
         &self,
         spec: Spec,
@@ -76,7 +78,8 @@ pub trait Adapter {
     }
 }
 
-/// What the log says once a launcher has let an agent begin that [starts silently](Adapter::starts_silently).
+/// Written to the log when a launcher starts an agent that [starts
+/// silently](Adapter::starts_silently).
 pub const STARTED_MARKER: &str = "sm-run: the agent has begun";
 
 /// Expands a path such as `$CODEX_HOME/auth.json` in the environment that `agent` will have.
@@ -95,14 +98,15 @@ pub fn login_file(agent: &Agent) -> Option<PathBuf> {
     expand(agent, agent.kind.profile().login_file?)
 }
 
-/// The usual and the longest time for one of its commands. A command is silent while it runs, so
-/// its time-out must come before the idle watchdog's.
+/// The default and maximum time-outs for one of the agent's commands. The log is silent while a
+/// command runs, so both must be shorter than the idle watchdog's.
 pub fn command_time_limits(config: &Config) -> [Duration; 2] {
     let longest = config.limits.idle.mul_f64(0.9);
     [longest.min(Duration::from_secs(10 * 60)), longest]
 }
 
-/// Lays `ours` over `theirs` as the CLIs do their own settings: objects merge, and lists add up.
+/// Merges `ours` into `theirs` as the CLIs merge their own settings: objects merge, and lists
+/// concatenate.
 pub fn merge(theirs: &mut Value, ours: Value) {
     match (theirs, ours) {
         (Value::Object(theirs), Value::Object(ours)) => {
@@ -115,7 +119,7 @@ pub fn merge(theirs: &mut Value, ours: Value) {
     }
 }
 
-/// A log with no event in it can't tell a launch that failed from one that was killed; its exit can.
+/// With no events in the log, only the exit status tells a failed launch from a killed one.
 fn with_exit(mut run: Classification, record: &Record) -> Classification {
     if run.session_id.is_some() || run.replied {
         return run;
@@ -133,17 +137,17 @@ fn with_exit(mut run: Classification, record: &Record) -> Classification {
     run
 }
 
-/// All that is known of a launch that has ended.
+/// The evidence left by a launch that has ended.
 pub struct FinishedLaunch<'a> {
-    /// What its events say, if it prints any.
+    /// The classification of its events, if the agent prints any.
     pub events: Classification,
     pub record: &'a Record,
-    /// The end of its output.
+    /// The last part of its output.
     pub tail: &'a [u8],
     pub has_begun: bool,
 }
 
-/// A term that the agent does not keep.
+/// A setting of the agent's own that overrides one that we require.
 #[derive(Debug, PartialEq)]
 pub struct SettingsConflict {
     pub outcome: Outcome,
@@ -152,15 +156,17 @@ pub struct SettingsConflict {
 }
 
 impl SettingsConflict {
-    /// What a run that began with this breach comes to, however it ended.
+    /// Replaces the outcome of a run that started with this conflict, however the run ended.
     pub fn override_outcome(self, run: Classification) -> Classification {
         Classification {
             outcome: self.outcome,
             error: Some(format!("{}: {}", self.what, self.fix)),
-            // Work is no worse for who paid, but an agent that was denied its tools had no fair try.
+            // The wrong billing doesn't spoil the work, but an agent that was denied its tools had
+            // no fair try.
             verdict: run.verdict.filter(|_| self.outcome == Outcome::Billing),
             is_misconfigured: true,
-            // No reply of its own shows that the trouble is over, and no limit of its own is ours.
+            // A reply must not lift the hold, and a limit on the other account must not become
+            // ours.
             replied: false,
             resets_at: None,
             limit_model: None,

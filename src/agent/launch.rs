@@ -1,7 +1,7 @@
 //! Starts an agent.
 //!
-//! The prompt is a file on stdin, where its size and its first characters can't matter. Output goes
-//! straight to the log, so the agent outlives whoever started it.
+//! The prompt is a file on stdin, so neither its size nor a leading `-` matters. Output goes
+//! straight to the log, so the agent can outlive the process that started it.
 
 use std::fs::File;
 use std::io::Write;
@@ -23,7 +23,8 @@ pub fn terms(config: &Config, request: &Request) -> Terms {
     adapter(config.agent.kind).terms(config, request)
 }
 
-/// Starts `config.agent` as `launch` describes. `place` has its directory and its marks.
+/// Starts `config.agent` as `launch` describes. `place` gives the directory and the run's
+/// variables.
 pub fn start(
     config: &Config,
     launch: &Launch,
@@ -42,7 +43,7 @@ pub fn start(
         output: write_private(&launch.log, "")?,
         bounds: Bounds::of(config),
     };
-    // OpenCode works where this says, wherever it is started.
+    // Some CLIs, such as OpenCode, trust `PWD` over their real working directory.
     let directory = place.dir.clone().map(|directory| ("PWD", directory));
     let place = place
         .envs(directory)
@@ -63,7 +64,7 @@ pub fn start(
     Watch::new(launch.clone(), Keeper::start(&spec, life, &record_of(launch), files)?)
 }
 
-/// What opens a job's session for a person, where there is one.
+/// The command that opens a job's session interactively, if the job has one.
 pub fn resumption(config: &Config, job: &Job) -> Option<Spec> {
     let agent = config.agent_named(job.agent.as_deref())?;
     let arguments = [agent.kind.resume_argument()?, job.session_id.as_ref()?];
@@ -75,7 +76,7 @@ fn with_command(spec: Spec, agent: &Agent) -> Spec {
     spec.args(with_home(&agent.command)).envs(agent.env.iter())
 }
 
-/// A configured command, whose program may start with `~`.
+/// Expands a leading `~` in a configured command's program.
 fn with_home(command: &[String]) -> impl Iterator<Item = String> {
     let program = command.first().map(|program| expand_home(program.as_ref()));
     let program = program.map(|program| program.to_string_lossy().into_owned());

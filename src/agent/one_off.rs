@@ -1,4 +1,4 @@
-//! A short run of an agent that belongs to no job. It leaves nothing behind but its cost and holds.
+//! Short runs of an agent that belong to no job. They record only their cost and any holds.
 
 use std::time::Duration;
 
@@ -33,7 +33,7 @@ pub struct Question<'a> {
 
 /// Asks a model that has no tools, under the same holds and spending limits as a job.
 pub fn ask(store: &Store, config: &Config, question: &Question) -> Result<Answer> {
-    // `hours` is about when jobs may change the person's projects.
+    // `hours` only limits when jobs may change the user's projects.
     let mut config = config.clone();
     config.schedule.hours = None;
     config.agent.fallback.clear();
@@ -67,7 +67,7 @@ pub fn ask(store: &Store, config: &Config, question: &Question) -> Result<Answer
     Ok(Answer::Ran(Box::new(run)))
 }
 
-/// `None` if it gave no result in time.
+/// Returns `None` if the agent gave no result within `limit`.
 pub fn run(config: &Config, request: &Request, limit: Duration) -> Result<Option<Classification>> {
     // An empty directory has no project instructions or settings for the model to pick up.
     let scratch = tempfile::Builder::new().prefix("sm-ask-").tempdir()?;
@@ -87,7 +87,7 @@ pub fn run(config: &Config, request: &Request, limit: Duration) -> Result<Option
     Ok(Some(watch.finish(config)?.run))
 }
 
-/// Tells the queue what a run of no job, which `asker` stands for, has spent and met.
+/// Records a one-off run's cost and any limit that it hit. `asker` is a stand-in job for the run.
 pub(super) fn count(
     store: &Store,
     config: &Config,
@@ -95,7 +95,7 @@ pub(super) fn count(
     started_at: Time,
     run: &Classification,
 ) -> Result<()> {
-    // Our flags differ from a job's, so a launch of ours that fails is no reason to hold jobs.
+    // A one-off run's flags differ from a job's, so its failure to launch must not hold jobs.
     let key = uuid::Uuid::new_v4().to_string();
     let usd = run.cost_usd.unwrap_or(0.0) + run.unreported_usd;
     let entry = Entry {

@@ -1,4 +1,4 @@
-//! One run of an agent that only reads, and belongs to no job, under the same holds and accounts.
+//! Runs a read-only agent to plan tasks, under the same holds and spending limits as a job.
 
 use std::path::Path;
 use std::time::Duration;
@@ -20,7 +20,7 @@ use crate::store::Store;
 use crate::util::error::refusal;
 use crate::util::time::Time;
 
-/// Its `SM_PURPOSE`.
+/// The planner's `SM_PURPOSE`.
 pub const PLANNING: &str = "plan";
 
 const MAX_OUTPUT_MB: u64 = 16;
@@ -29,7 +29,7 @@ pub struct Planning<'a> {
     pub prompt: String,
     pub project: &'a Path,
     pub directory: &'a Path,
-    /// Absent if it is not confined.
+    /// `None` if the planner runs outside the sandbox.
     pub needs: Option<Needs>,
     pub agent: Option<&'a str>,
     pub model: Option<&'a str>,
@@ -37,8 +37,8 @@ pub struct Planning<'a> {
     pub time_limit: Duration,
 }
 
-/// `look` is given the agent's log, time and again while it works. An interrupt that was put off stops
-/// the agent, and is an error once its cost is counted.
+/// Calls `look` with the agent's log repeatedly while the agent works. A deferred interrupt stops
+/// the agent, and becomes an error once its cost is recorded.
 pub fn plan(
     store: &Store,
     config: &Config,
@@ -98,7 +98,7 @@ pub fn plan(
     }
     let mut run = watch.finish(&config)?.run;
     count(store, &config, &asker, now, &run)?;
-    // A watch keeps only the end of what a command prints.
+    // A `Watch` keeps only the tail of a command's output, so read the whole log.
     if !launch.kind.profile().follows_protocol {
         run.reply = Some(all_output(&launch.log)?);
     }

@@ -1,5 +1,5 @@
-//! An agent's sandbox. One that keeps state of its own gets two: its own, which lets it write that
-//! state, and one within it for the commands that it runs, which doesn't.
+//! An agent's sandbox. An agent that keeps state gets two: an outer one in which it can write that
+//! state, and an inner one for its commands, which can't.
 
 use std::path::PathBuf;
 
@@ -13,7 +13,7 @@ use crate::sandbox::Needs;
 use crate::sandbox::entry;
 use crate::sandbox::prepared::{Sandbox, Temporary};
 
-/// Where each of the config's agents keeps its login.
+/// The login file of each agent in the config.
 pub fn logins(config: &Config) -> Vec<PathBuf> {
     config.agents().filter_map(login_file).collect()
 }
@@ -22,14 +22,14 @@ pub fn logins(config: &Config) -> Vec<PathBuf> {
 #[derive(Debug)]
 pub struct AgentSandbox {
     pub outer: Sandbox,
-    /// What only the agent itself may write.
+    /// The paths that the agent may write but its commands may not.
     pub state: Vec<PathBuf>,
-    /// The variables that confine its commands.
+    /// The environment variables that put its commands in the inner sandbox.
     pub inner: Vec<(&'static str, String)>,
 }
 
 impl AgentSandbox {
-    /// `site` is what anything needs that works in the job's site.
+    /// `site` holds the paths that any process in the job's workspace needs.
     pub fn new(
         site: &Needs,
         config: &Config,
@@ -42,7 +42,7 @@ impl AgentSandbox {
             .state(agent)
             .map_err(|error| Why::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
         let own_login = login_file(agent);
-        // The others' stay hidden even where they are inside this agent's state.
+        // Other agents' logins stay hidden even if they lie inside this agent's state.
         site.logins.clear();
         site.asked
             .hide

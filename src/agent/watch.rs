@@ -1,6 +1,6 @@
 //! Follows a running agent through its log, and says when a watchdog is due.
 //!
-//! It is the same for an agent that we started and for one that a dead supervisor left.
+//! An agent that we started and one adopted from a dead supervisor are watched alike.
 
 use std::fs::File;
 use std::io::{Read, Seek};
@@ -26,35 +26,37 @@ use crate::util::time::Time;
 /// How much of an agent's last output is kept.
 const TAIL: usize = 64 << 10;
 
-/// How often we look for an agent's opening. Its first request follows at once.
+/// How often to look for the settings that an agent reports as it starts. Its first request follows
+/// at once, so a conflict must be caught quickly.
 const OPENING_POLL: Duration = Duration::from_millis(10);
 
-/// How long an agent that waits for a limit by itself is left to, in case it is a matter of seconds.
+/// How long an agent may wait for a rate limit by itself, in case the limit lasts only seconds.
 const STALL: Duration = Duration::from_secs(15);
 
-/// Long enough for OpenCode to use up its retries, after which it says when the limit resets.
+/// The same for a probe: long enough for the agent to use up its retries and say when the limit
+/// resets.
 const PROBE_STALL: Duration = Duration::from_secs(100);
 
 pub(super) fn record_of(launch: &Launch) -> PathBuf {
     launch.log.with_extension("exit")
 }
 
-/// By then a keeper has recorded a sleep that has just ended.
+/// How long a keeper needs to record a system sleep that has just ended.
 const KEEPER_WAKES: Duration = Duration::from_millis(300);
 
 pub struct Watch {
     pub launch: Launch,
     keeper: Keeper,
-    /// The agent's, once it has started.
+    /// The agent's pid, once it has started.
     pid: Option<i32>,
     log: File,
     classifier: Classifier,
     tail: Vec<u8>,
     running: Option<Stopwatch>,
     silent: Stopwatch,
-    /// How much of the log was written before we began to watch, and so is no sign of life.
+    /// The log's length when we began to watch. Reading those bytes is no sign of life.
     old_bytes: u64,
-    /// Since it met trouble that no retry of its own will soon cure.
+    /// Time since the agent hit an error that its own retries won't soon cure.
     stalled: Option<Stopwatch>,
 }
 
@@ -83,7 +85,7 @@ impl Watch {
         })
     }
 
-    /// Picks up a recorded launch, running or ended. `None` if it never started.
+    /// Adopts a recorded launch, running or ended. Returns `None` if it never started.
     pub fn adopt(launch: &Launch) -> Result<Option<Watch>> {
         let Ok(log) = launch.log.metadata() else { return Ok(None) };
         let keeper = Keeper::find(&record_of(launch));
@@ -97,8 +99,8 @@ impl Watch {
         !Keeper::find(&record_of(launch)).wait(Duration::ZERO)
     }
 
-    /// Waits up to `patience` for the agent to end, and says whether it still runs. One that
-    /// breaks its terms is stopped; its log says why to whoever finishes the watch.
+    /// Waits up to `patience` for the agent to end, and returns whether it still runs. Stops an
+    /// agent whose settings conflict with ours; `finish` finds the reason in the log.
     pub fn follow(&mut self, patience: Duration) -> Result<bool> {
         let patience =
             if self.awaits_startup_report() { patience.min(OPENING_POLL) } else { patience };
@@ -129,7 +131,8 @@ impl Watch {
         let adapter = adapter(self.launch.kind);
         let mut buffer = vec![0; 64 << 10];
         let file = self.log.metadata()?;
-        // Only what is there now: an agent that never stops printing must not outrun its watchdogs.
+        // Read only what is there now, so that an agent that never stops printing can't starve the
+        // watchdogs.
         let mut unread =
             (&self.log).take(file.len().saturating_sub((&self.log).stream_position()?));
         while let count @ 1.. = unread.read(&mut buffer)? {
@@ -149,7 +152,7 @@ impl Watch {
             self.stalled = is_stalled.then(|| self.stalled.take().unwrap_or(self.silent.clone()));
             self.tail.extend_from_slice(chunk);
             if self.running.is_none() && self.shows_beginning() {
-                // Seen late, it gets the benefit of the doubt.
+                // If we notice late, the last write is the latest that the agent can have started.
                 self.launch.began_at = Some(file.modified()?.into());
                 self.running = Some(self.silent.clone());
             }
@@ -158,7 +161,7 @@ impl Watch {
         Ok(())
     }
 
-    /// Whether its output shows that a launcher has let it begin.
+    /// Whether the output shows that the launcher has started the agent.
     fn shows_beginning(&self) -> bool {
         match adapter(self.launch.kind).starts_silently() {
             true => memchr::memmem::find(&self.tail, STARTED_MARKER.as_bytes()).is_some(),
@@ -181,11 +184,12 @@ impl Watch {
         self.running.is_some() && self.pid.is_some()
     }
 
-    /// The watchdog that is due, given the time that the launch may take.
+    /// The watchdog that should stop the agent now, if any. `time` is how long the launch may take.
     pub fn due(&self, limits: &Limits, time: Duration, is_over_budget: bool) -> Option<Stop> {
         let running = self.running.as_ref()?.last_read();
         let silent = self.silent.last_read();
-        // Until the model answers, the time is not the job's; but it must not keep its slot for ever.
+        // Waiting for the model's first answer isn't charged to the job, but is still limited so
+        // that the slot is freed.
         let time = if self.has_replied() { time } else { limits.job_time.max(2 * limits.idle) };
         let stall = if self.launch.is_probe { PROBE_STALL } else { STALL };
         let watchdogs = [
@@ -205,7 +209,7 @@ impl Watch {
         self.keeper.stop();
     }
 
-    /// Whether its keeper has ended all that it started.
+    /// Whether the keeper has ended every process that the agent started.
     pub fn is_swept(&self) -> bool {
         self.keeper.record().swept
     }
@@ -216,13 +220,14 @@ impl Watch {
         let flooded = record.overrun == Some(Overrun::Log);
         let mut seen_usd = 0.0;
         if flooded {
-            // The keeper has shortened the log under us. Only the cost of its middle is worth keeping.
+            // The keeper has cut out the middle of the log. Keep the cost that we saw, and read the
+            // log again.
             let seen = std::mem::replace(&mut self.classifier, Classifier::new());
             seen_usd = seen.finish(&Time::now().local()).unreported_usd;
             self.log.rewind()?;
         }
         self.read_log()?;
-        // What we are about to record must not be on disk before its evidence.
+        // Sync the log first, so that its classification never reaches the disk before it does.
         let _ = file::sync(&self.launch.log);
         let unwatched =
             Time::now().since(record.ended_at.unwrap_or(self.log.metadata()?.modified()?.into()));
@@ -238,7 +243,7 @@ impl Watch {
         if run.cost_usd.is_none() {
             run.unreported_usd = run.unreported_usd.max(seen_usd);
         }
-        // However little sense its output made, it did start, and other jobs need not be held.
+        // An agent that overran a bound did start, so other jobs need not be held.
         if record.overrun.is_some() && run.outcome == Outcome::LaunchFailed {
             run.outcome = Outcome::NoResult;
         }
@@ -275,9 +280,9 @@ impl Watch {
             ));
         }
         Ok(Ended {
-            // Time spent waiting for an answer that never came is not the job's.
+            // Time spent waiting for an answer that never came is not charged to the job.
             agent_time: agent_time.filter(|_| run.replied).unwrap_or_default(),
-            // A keeper that recorded no end may have had no room to.
+            // A keeper that recorded no exit may have had no disk space to do so.
             disk_full: record.disk_full || (record.exit.is_none() && is_full(&self.launch.log)),
             flooded,
             is_agents_fault: false,
@@ -291,7 +296,8 @@ impl Watch {
     }
 }
 
-/// A sleep breaks every connection, and each agent has its own way of failing then.
+/// Treats a failure after a system sleep as transient: sleep breaks every connection, and each
+/// agent then fails in its own way.
 fn after_sleep(run: Classification, launch: &Launch) -> Classification {
     let has_failed = match run.verdict {
         None => matches!(run.outcome, Outcome::Failed | Outcome::NoResult | Outcome::Interrupted),

@@ -16,7 +16,8 @@ pub enum AgentKind {
     Command,
 }
 
-/// Paths are written as in `sandbox::known`, and lists of them are separated by spaces.
+/// Facts about one kind of agent. Paths are written as in `sandbox::known`, and lists of them are
+/// separated by spaces.
 pub struct Profile {
     kind: AgentKind,
     /// The program to run when the config names none.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::agent_kinds::AgentKind;
 use super::paths::expand_home;
 
-/// What `[agent]` is called in a task, a row and a `fallback`.
+/// The name of `[agent]` in a task, a row and a `fallback`.
 pub const DEFAULT_AGENT: &str = "default";
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -20,14 +20,14 @@ pub enum Billing {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "Table", inline))]
-#[serde(from = "Table")]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "AgentTable", inline))]
+#[serde(from = "AgentTable")]
 pub struct Agent {
     pub name: String,
     pub kind: AgentKind,
     pub command: Vec<String>,
     pub launcher: Vec<String>,
-    /// As the config gives it; see [`Agent::usual_model`].
+    /// The model that the config names, if any; see [`Agent::usual_model`].
     pub model: Option<String>,
     pub permission_mode: String,
     pub billing: Billing,
@@ -35,10 +35,11 @@ pub struct Agent {
     pub fallback: Vec<String>,
 }
 
-/// Whose limits, login and spend something is. An agent that changes its kind is another.
+/// The account that limits, logins and spending belong to. Changing an agent's kind changes its
+/// account.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Account<'a> {
-    /// Absent for `[agent]`.
+    /// `None` for `[agent]`.
     pub name: Option<&'a str>,
     pub kind: AgentKind,
 }
@@ -48,22 +49,22 @@ impl Agent {
         Account { name: Some(&*self.name).filter(|name| *name != DEFAULT_AGENT), kind: self.kind }
     }
 
-    /// Its table's name: `agent` or `agents.NAME`.
+    /// The name of the agent's table: `agent` or `agents.NAME`.
     pub fn table(&self) -> String {
         self.account().name.map_or("agent".into(), |name| format!("agents.{name}"))
     }
 
-    /// For a job that names none. `None` leaves it to the CLI's own config.
+    /// The model for a job that names none. `None` leaves the choice to the CLI's own config.
     pub fn usual_model(&self) -> Option<&str> {
         self.model.as_deref().or(self.kind.profile().default_model)
     }
 
-    /// The variable that it must not inherit.
+    /// The API key variable to remove from the agent's environment, so that its subscription pays.
     pub fn withheld_key(&self) -> Option<&'static str> {
         self.kind.profile().api_key.filter(|_| self.billing == Billing::Subscription)
     }
 
-    fn from_table(name: String, table: Table) -> Agent {
+    fn from_table(name: String, table: AgentTable) -> Agent {
         let by_name = AgentKind::clis().find(|kind| kind.profile().program == name);
         let kind = table.kind.or(by_name).unwrap_or_default();
         let has_own_key = kind.profile().api_key.is_none_or(|key| table.env.get(key).is_some());
@@ -85,7 +86,7 @@ impl Agent {
 #[derive(Default, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Agent"))]
 #[serde(default, deny_unknown_fields)]
-struct Table {
+struct AgentTable {
     kind: Option<AgentKind>,
     command: Option<Vec<String>>,
     launcher: Vec<String>,
@@ -96,31 +97,37 @@ struct Table {
     fallback: Vec<String>,
 }
 
-impl From<Table> for Agent {
-    fn from(table: Table) -> Agent {
+impl From<AgentTable> for Agent {
+    fn from(table: AgentTable) -> Agent {
         Agent::from_table(DEFAULT_AGENT.into(), table)
     }
 }
 
 impl Default for Agent {
     fn default() -> Agent {
-        Table::default().into()
+        AgentTable::default().into()
     }
 }
 
 /// Each `[agents.NAME]`.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "BTreeMap<String, Table>", inline))]
-#[serde(from = "BTreeMap<String, Table>")]
-pub struct Named(pub(super) Vec<Agent>);
+#[cfg_attr(
+    test,
+    derive(schemars::JsonSchema),
+    schemars(with = "BTreeMap<String, AgentTable>", inline)
+)]
+#[serde(from = "BTreeMap<String, AgentTable>")]
+pub struct NamedAgents(pub(super) Vec<Agent>);
 
-impl From<BTreeMap<String, Table>> for Named {
-    fn from(tables: BTreeMap<String, Table>) -> Named {
-        Named(tables.into_iter().map(|(name, table)| Agent::from_table(name, table)).collect())
+impl From<BTreeMap<String, AgentTable>> for NamedAgents {
+    fn from(tables: BTreeMap<String, AgentTable>) -> NamedAgents {
+        NamedAgents(
+            tables.into_iter().map(|(name, table)| Agent::from_table(name, table)).collect(),
+        )
     }
 }
 
-/// An agent's own variables. No message quotes a value.
+/// An agent's environment variables. Values may be secret, so no message quotes one.
 #[derive(Clone, Default, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub struct Env(BTreeMap<String, String>);

@@ -1,4 +1,4 @@
-//! Reads the config, and lays the environment over it.
+//! Reads and validates the config, and applies overrides from the environment.
 
 use std::path::Path;
 use std::{env, fs, io};
@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::agents::DEFAULT_AGENT;
 use super::paths::{Paths, is_inside};
-use super::sandbox::SandboxPaths;
+use super::project::SandboxPaths;
 use super::settings::Config;
 use super::shared_file::Trusted;
 use crate::util::error::refusal;
@@ -49,7 +49,7 @@ impl Config {
         Config::parse_unchecked(source)?.checked()
     }
 
-    /// A `.sm.toml` as a config of its own, but with our agents.
+    /// Parses a `.sm.toml` as a whole config, with this config's agents.
     pub fn parse_shared(&self, source: &str) -> Result<Config> {
         Config {
             agents: self.agents.clone(),
@@ -74,7 +74,7 @@ impl Config {
         Ok(self)
     }
 
-    /// The rules that a key's type doesn't carry.
+    /// Checks the constraints that the keys' types don't express.
     fn check(&self) -> Result<(), String> {
         let limits = &self.limits;
         self.check_agents()?;
@@ -99,7 +99,7 @@ impl Config {
             ));
         }
         let tables = self.projects.iter().map(|table| &table.overrides).chain([&self.project]);
-        // Taken as it stands, it would hide nothing.
+        // The sandbox takes paths literally, so a pattern would silently hide nothing.
         for SandboxPaths { write, read, hide } in
             tables.clone().map(|it| it.over(it).sandbox_paths())
         {
@@ -141,7 +141,8 @@ impl Config {
     }
 }
 
-/// A line of the config, less any value that may be of an agent's `env`, or be meant for it.
+/// A line of the config to quote in an error, without any value that might be a secret from an
+/// agent's `env`.
 fn quotable(source: &str, index: usize) -> &str {
     let lines: Vec<_> = source.lines().take(index + 1).map(str::trim).collect();
     let line = lines.get(index).copied().unwrap_or_default();

@@ -1,4 +1,5 @@
-//! What a path in the config is on the disk. Every tool loads the config, so git is not run.
+//! Resolves a project path from the config. Every tool loads the config, so this avoids running
+//! git.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -7,12 +8,13 @@ use std::path::{Path, PathBuf};
 use super::paths::expand_home;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Found {
+pub enum PathKind {
     /// A repository's root.
     Repository,
     /// A directory outside git.
     Directory,
-    /// It leads to a project, but is not its root. `how` goes before the project's name.
+    /// The path leads to a project, but is not its root. In a message, `how` precedes the project's
+    /// name.
     Near {
         project: PathBuf,
         how: &'static str,
@@ -20,26 +22,26 @@ pub enum Found {
     Missing,
 }
 
-/// The real path, or else the path as given, and what is there.
-pub fn locate(path: &Path) -> (PathBuf, Found) {
+/// Returns the canonical path, or the given one if it doesn't exist, and what is there.
+pub fn locate(path: &Path) -> (PathBuf, PathKind) {
     let path = expand_home(path);
     let Some(real) = path.canonicalize().ok().filter(|real| real.is_dir()) else {
         let found = nearest(&path);
         return (path, found);
     };
     let found = match project_of(&real) {
-        None => Found::Directory,
-        Some(project) if project == real => Found::Repository,
+        None => PathKind::Directory,
+        Some(project) if project == real => PathKind::Repository,
         Some(project) if real.join(".git").exists() => {
-            Found::Near { project, how: "is a linked worktree of" }
+            PathKind::Near { project, how: "is a linked worktree of" }
         }
-        Some(project) => Found::Near { project, how: "is a folder inside" },
+        Some(project) => PathKind::Near { project, how: "is a folder inside" },
     };
     (real, found)
 }
 
-/// Follows a path that is no directory as far as it goes, in any letter case.
-fn nearest(path: &Path) -> Found {
+/// Follows a path that is not a directory as far as it exists, ignoring letter case.
+fn nearest(path: &Path) -> PathKind {
     let mut reached = PathBuf::new();
     let mut is_whole = true;
     for name in path {
@@ -51,13 +53,13 @@ fn nearest(path: &Path) -> Found {
             }
         }
     }
-    let Ok(real) = reached.canonicalize() else { return Found::Missing };
+    let Ok(real) = reached.canonicalize() else { return PathKind::Missing };
     match project_of(&real) {
         Some(project) if project != real || !is_whole => {
-            Found::Near { project, how: "is a path inside" }
+            PathKind::Near { project, how: "is a path inside" }
         }
-        _ if is_whole => Found::Near { project: real, how: "differs in letter case from" },
-        _ => Found::Missing,
+        _ if is_whole => PathKind::Near { project: real, how: "differs in letter case from" },
+        _ => PathKind::Missing,
     }
 }
 
@@ -83,7 +85,7 @@ fn project_of(directory: &Path) -> Option<PathBuf> {
     })
 }
 
-/// Where a linked worktree's repository is.
+/// The git directory that a linked worktree shares with its main one.
 fn common_directory(top: &Path) -> Option<PathBuf> {
     let link = fs::read_to_string(top.join(".git")).ok()?;
     let own = top.join(link.strip_prefix("gitdir: ")?.trim_end());

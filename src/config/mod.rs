@@ -2,14 +2,12 @@
 
 mod agent_kinds;
 mod agents;
-mod checks;
 mod hours;
 mod load;
 mod locate;
 mod paths;
 pub mod patterns;
 mod project;
-mod sandbox;
 #[cfg(test)]
 mod schema;
 mod settings;
@@ -19,10 +17,8 @@ pub mod toolchains;
 
 pub use agent_kinds::AgentKind;
 pub use agents::{Account, Agent, Billing, DEFAULT_AGENT};
-pub use checks::{Reviewer, Rule};
 pub use paths::{Paths, config_home, expand_home, home, is_inside, variable, xdg};
-pub use project::{Isolation, Land, Project};
-pub use sandbox::{SandboxMode, SandboxPaths};
+pub use project::{Isolation, Land, Project, Reviewer, Rule, SandboxMode, SandboxPaths};
 pub use settings::*;
 pub use shared_file::{
     SHARED_FILE, TRUST_COMMAND, Trusted, TrustedCopy, read_shared_file, shared_keys,

@@ -39,7 +39,8 @@ pub fn config_home() -> Result<PathBuf> {
     xdg("XDG_CONFIG_HOME", ".config")
 }
 
-/// `$HOME`. The password file is not asked: a cleared environment must not find the real one.
+/// Returns `$HOME`. The password file is never used, so that a cleared environment can't reach the
+/// real home.
 pub fn home() -> Result<PathBuf> {
     let home = variable("HOME");
     home.ok_or_else(|| {

@@ -6,7 +6,8 @@ use glob::{MatchOptions, Pattern};
 
 use super::paths::is_inside;
 
-/// What an entry names in the checkout `top`, relative to it. A name that exists is no pattern.
+/// The paths that an entry matches in the checkout `top`, relative to it. An entry that exists
+/// literally is not treated as a glob.
 pub fn expand(entry: &Path, top: &Path) -> Vec<PathBuf> {
     let entry = plain(entry);
     if top.join(&entry).exists() {
@@ -18,7 +19,7 @@ pub fn expand(entry: &Path, top: &Path) -> Vec<PathBuf> {
     relative.filter(|path| is_inside(path)).collect()
 }
 
-/// Whether an entry would bring `path`, or a directory that holds it.
+/// Whether an entry matches `path`, or a directory that contains it.
 pub fn supplies(entry: &Path, path: &Path) -> bool {
     let entry = plain(entry);
     let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::num::NonZeroU8;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Deserializer};
+use glob::Pattern;
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::checks::{Glob, Reviewer, Rule};
-use super::sandbox::{SandboxMode, SandboxPaths};
+use super::paths::expand_home;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -68,14 +68,14 @@ pub struct Project<'a> {
     pub land: Land,
     pub gate: &'a [String],
     pub gate_always: bool,
-    /// Absent means chosen from the lock file.
+    /// `None` means commands chosen from the lock files.
     pub setup: Option<&'a [String]>,
     pub copy: &'a [PathBuf],
-    /// Absent means the virtual environments, where there is no set-up.
+    /// `None` means the virtual environments, if there is no set-up.
     pub link: Option<&'a [PathBuf]>,
-    /// Absent means `schedule.project_slots`.
+    /// `None` means `schedule.project_slots`.
     pub slots: Option<usize>,
-    /// Absent means 1, and that nobody has chosen.
+    /// `None` means 1, and lets `init` suggest more.
     pub gate_slots: Option<NonZeroU8>,
     // FOLLOW-UP: always `Some`; make it a `u32`, with `verify::gate::retrying` and `is_run_again`.
     pub gate_retries: Option<u32>,
@@ -84,14 +84,14 @@ pub struct Project<'a> {
     stack: bool,
     pub publish: &'a [String],
     pub investigate: bool,
-    /// Absent means `doubtful`, unless the agent is a `command`.
+    /// `None` means `doubtful`, unless the agent is a `command`.
     pub reviewer: Option<Reviewer>,
-    /// Absent means the author's; likewise `reviewer_model`.
+    /// `None` means the agent that wrote the work; likewise for `reviewer_model`.
     pub reviewer_agent: Option<&'a str>,
     pub reviewer_model: Option<&'a str>,
     skip_rules: &'a [Rule],
     pub test_paths: &'a [Glob],
-    /// Absent means off, and that nobody has chosen.
+    /// `None` means off, and lets `init` turn it on.
     pub sandbox: Option<SandboxMode>,
     /// The project's own table, then `[project]`.
     tables: [&'a Overrides; 2],
@@ -110,7 +110,8 @@ impl Project<'_> {
         !self.skip_rules.contains(&rule)
     }
 
-    /// A project's own lists add to those of `[project]`, so that writing one reveals nothing.
+    /// A project's lists add to those of `[project]`, so that setting `sandbox_hide` never unhides
+    /// a path.
     pub fn sandbox_paths(&self) -> SandboxPaths {
         let both = |list: fn(&Overrides) -> &Option<Vec<PathBuf>>| {
             let paths = self.tables.into_iter().flat_map(list).flatten();
@@ -126,7 +127,7 @@ impl Project<'_> {
 }
 
 impl Overrides {
-    /// These settings, with those of `all` for the keys that they leave out.
+    /// Resolves these settings, taking each missing key from `all` and then from the defaults.
     pub(super) fn over<'a>(&'a self, all: &'a Overrides) -> Project<'a> {
         Project {
             isolation: self.isolation.or(all.isolation).unwrap_or(Isolation::Worktree),
@@ -177,4 +178,77 @@ fn lines_or_list<'de, D: Deserializer<'de>, T: From<String>>(
         Form::Lines(text) => text.trim_end().lines().map(|line| line.to_owned().into()).collect(),
         Form::List(items) => items.into_iter().map(T::from).collect(),
     }))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum Rule {
+    TestsWeakened,
+    ConflictMarkers,
+    SecretCommitted,
+}
+
+/// When a second agent judges a job's work.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Reviewer {
+    Doubtful,
+    Always,
+    Never,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Glob(pub Pattern);
+
+impl TryFrom<String> for Glob {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Glob, String> {
+        let glob = Pattern::new(text.trim_start_matches("./"));
+        glob.map(Glob).map_err(|error| format!("{text:?} is no glob: {}", error.msg))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub enum SandboxMode {
+    Off,
+    /// Jobs wait where the system can't confine them.
+    On,
+    /// Jobs run unconfined where the system can't confine them.
+    Auto,
+}
+
+impl TryFrom<toml::Value> for SandboxMode {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        match (value.as_bool(), value.as_str()) {
+            (Some(true), _) => Ok(SandboxMode::On),
+            (Some(false), _) => Ok(SandboxMode::Off),
+            (_, Some("auto")) => Ok(SandboxMode::Auto),
+            _ => Err("expected true, false or \"auto\""),
+        }
+    }
+}
+
+/// What a person adds to the sandbox's own rules.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SandboxPaths {
+    pub write: Vec<PathBuf>,
+    pub read: Vec<PathBuf>,
+    pub hide: Vec<PathBuf>,
+}
+
+impl SandboxPaths {
+    /// Each path, with no `~`, put through `change`.
+    pub fn map(&self, change: impl Fn(&Path) -> PathBuf) -> SandboxPaths {
+        let all = |paths: &[PathBuf]| paths.iter().map(|path| change(&expand_home(path))).collect();
+        SandboxPaths { write: all(&self.write), read: all(&self.read), hide: all(&self.hide) }
+    }
 }

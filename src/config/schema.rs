@@ -1,11 +1,10 @@
-//! How a JSON Schema describes the values that the config reads in a way of its own.
+//! JSON Schemas for the config values that have custom deserializers.
 
 use serde_json::json;
 
 use super::agents::Env;
-use super::checks::Glob;
 use super::hours::Hours;
-use super::sandbox::SandboxMode;
+use super::project::{Glob, SandboxMode};
 use crate::util::schema::described_as;
 
 described_as!(

@@ -5,12 +5,10 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::agents::{Agent, Named};
-use super::checks::Reviewer;
+use super::agents::{Agent, NamedAgents};
 use super::hours::Hours;
-use super::project::{Overrides, Project};
-use super::sandbox::SandboxMode;
-use super::tables::{Table, Tables};
+use super::project::{Overrides, Project, Reviewer, SandboxMode};
+use super::tables::{ProjectTable, Tables};
 use crate::util::text::clip;
 use crate::util::time::deserialize_duration;
 
@@ -26,7 +24,7 @@ pub struct Config {
     pub schedule: Schedule,
     pub machine: Capacity,
     pub agent: Agent,
-    pub(super) agents: Named,
+    pub(super) agents: NamedAgents,
     pub limits: Limits,
     pub retention: Retention,
     pub kg: Kg,
@@ -50,19 +48,20 @@ impl Config {
         self.agents().find(|agent| name.is_none_or(|name| name == agent.name))
     }
 
-    /// Says that there is no such agent, and which there are.
+    /// A message that no agent has this name, which lists those that exist.
     pub fn no_agent(&self, name: &str) -> String {
         let known: Vec<_> = self.agents().map(|agent| &*agent.name).collect();
         format!("there is no agent `{}`; the config has {}", clip(name, 60), known.join(", "))
     }
 
-    /// The config that a launch of `agent` goes by: the same, with that one as `[agent]`.
+    /// A copy of this config in which `agent` is `[agent]` and there are no others.
     pub fn running(&self, agent: &Agent) -> Config {
         let agent = Agent { fallback: Vec::new(), ..agent.clone() };
-        Config { agent, agents: Named::default(), ..self.clone() }
+        Config { agent, agents: NamedAgents::default(), ..self.clone() }
     }
 
-    /// A `command` may not know what a review is, so it is asked only where the person says so.
+    /// When to review. A `command` agent may not know how, so it reviews only if the user asks for
+    /// that.
     pub fn reviewer(&self, root: &Path, author: Option<&str>) -> Reviewer {
         let project = self.project(root);
         let mut asked = self.agent_named(author).into_iter().chain([&self.agent]);
@@ -79,12 +78,13 @@ impl Config {
     /// The headings of the tables that choose `mode`. `[project]` does so by default too.
     pub fn tables_with_sandbox(&self, mode: SandboxMode) -> Vec<String> {
         let is_usual = self.sandbox().unwrap_or(SandboxMode::Off) == mode;
-        let chooses = |table: &&Table| table.overrides.over(&table.overrides).sandbox == Some(mode);
-        let own = self.projects.iter().filter(chooses).map(Table::heading);
+        let chooses =
+            |table: &&ProjectTable| table.overrides.over(&table.overrides).sandbox == Some(mode);
+        let own = self.projects.iter().filter(chooses).map(ProjectTable::heading);
         is_usual.then(|| "[project]".to_owned()).into_iter().chain(own).collect()
     }
 
-    /// Every `gate` and `setup`, each with words that say which it is.
+    /// Every `gate` and `setup`, each with a description for messages.
     pub fn shell_lines(&self) -> Vec<(String, &[String])> {
         let own = self.projects.iter().map(|table| (table.heading(), &table.overrides));
         let mut found = Vec::new();
@@ -129,7 +129,7 @@ pub enum Order {
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Machine"))]
 #[serde(default, deny_unknown_fields)]
 pub struct Capacity {
-    /// Absent means a default that depends on the machine's memory; likewise `job_mb`.
+    /// `None` means a default that depends on the machine's memory; likewise for `job_mb`.
     pub reserve_mb: Option<u64>,
     pub job_mb: Option<u64>,
     pub max_load_per_core: f64,
@@ -226,7 +226,7 @@ pub struct Kg {
     pub extractor: Extractor,
     /// Whether jobs and `sm-plan` are given the history of their files.
     pub context: bool,
-    /// Whether that history may quote the person's own prompts.
+    /// Whether that history may quote the user's own prompts.
     pub share_prompts: bool,
 }
 

@@ -1,7 +1,7 @@
 //! `.sm.toml`: the `[project]` keys that a team commits.
 //!
-//! It runs commands, so what counts is never the file itself but the copy that the person trusted,
-//! which is kept beside their config. The file is read only to see whether it still says the same.
+//! The file names commands to run, so we use only the copy that the user trusted, which is kept
+//! beside their config. The file itself is read only to see whether it has changed.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -18,12 +18,12 @@ use crate::util::error::{Hint, refusal};
 use crate::util::text;
 
 pub const SHARED_FILE: &str = ".sm.toml";
-/// Every message about such a file names it.
+/// The command that every message about a `.sm.toml` suggests.
 pub const TRUST_COMMAND: &str = "sm-setup trust";
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 const HIDE: &str = "sandbox_hide";
 
-/// What the person has trusted, by project.
+/// The `.sm.toml` files that the user has trusted, by project.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 pub struct Trusted(pub BTreeMap<PathBuf, TrustedCopy>);
 
@@ -54,7 +54,7 @@ impl Trusted {
 pub fn read_shared_file(file: &Path) -> Result<Option<String>> {
     let read = || match file.metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Ok(it) if !it.is_file() || it.len() > MOST_BYTES => {
+        Ok(it) if !it.is_file() || it.len() > MAX_BYTES => {
             Err(refusal("it is no plain file of up to 1 MiB", "replace it with one"))
         }
         _ => Ok(Some(text::decode(&fs::read(file)?)?.replace("\r\n", "\n"))),
@@ -62,7 +62,8 @@ pub fn read_shared_file(file: &Path) -> Result<Option<String>> {
     read().with_context(|| file.display().to_string())
 }
 
-/// The keys of its `[project]`. It is refused if it has any other, or one that loosens the sandbox.
+/// The keys of a `.sm.toml`'s `[project]`. Fails on any other table, and on a key that loosens the
+/// sandbox.
 pub fn shared_keys(text: &str) -> Result<Table> {
     let mut tables: Table = text.parse()?;
     let keys: Table =
@@ -74,7 +75,7 @@ pub fn shared_keys(text: &str) -> Result<Table> {
     let loosens = |(key, value): &(&String, &Value)| match key.as_str() {
         "sandbox" => value.as_bool() == Some(false),
         "isolation" => value.as_str() == Some("none"),
-        // What is linked is written to in the person's checkout.
+        // Writes through a link would reach the user's checkout.
         "link" => value.as_array().is_none_or(|paths| !paths.is_empty()),
         key => key.starts_with("sandbox_") && key != HIDE,
     };
@@ -89,18 +90,18 @@ pub fn shared_keys(text: &str) -> Result<Table> {
 
 /// A project whose `.sm.toml` has been trusted.
 #[derive(Clone, Debug)]
-pub(super) struct Shared {
-    /// The trusted keys that the person's `[project]` lacks, under their own table for the project.
+pub(super) struct SharedSettings {
+    /// The user's table for the project, plus the trusted keys that the user's config doesn't set.
     pub overrides: Overrides,
-    /// The keys in which the person's config wins.
+    /// The trusted keys that the user's config overrides.
     pub overruled: Vec<String>,
-    /// Why the project's jobs wait.
+    /// Set if the file has changed since it was trusted, which holds the project's jobs.
     pub change: Option<String>,
 }
 
-impl Shared {
-    /// `all` and `own` are the person's `[project]` and their table for this one.
-    pub fn of(copy: &TrustedCopy, all: &Table, own: &Table) -> Result<Shared> {
+impl SharedSettings {
+    /// `all` is the user's `[project]`, and `own` their table for this project.
+    pub fn of(copy: &TrustedCopy, all: &Table, own: &Table) -> Result<SharedSettings> {
         let trusted = shared_keys(&copy.text).ok();
         let trusted = trusted.filter(|keys| Overrides::deserialize(keys.clone()).is_ok());
         let change = match read_shared_file(&copy.file) {
@@ -126,7 +127,7 @@ impl Shared {
                 None => drop(keys.insert(key, value)),
             }
         }
-        Ok(Shared { overrides: Overrides::deserialize(keys)?, overruled, change })
+        Ok(SharedSettings { overrides: Overrides::deserialize(keys)?, overruled, change })
     }
 }
 

@@ -1,7 +1,7 @@
-//! Which project each `[projects."PATH"]` is for, and which tables are for none.
+//! Matches each `[projects."PATH"]` table to its project.
 //!
-//! A table applies only to the project whose root it names. One that comes close is never guessed
-//! at, and never passed over: it may be all that stands between a job and its base.
+//! A table applies only to the project whose root it names. A near miss holds the project's jobs,
+//! rather than being guessed at or ignored: the table may be all that keeps a job from landing.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,18 +9,18 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::locate::{Found, locate};
+use super::locate::{PathKind, locate};
 use super::project::Overrides;
-use super::shared_file::{SHARED_FILE, Shared, TRUST_COMMAND, Trusted};
+use super::shared_file::{SHARED_FILE, SharedSettings, TRUST_COMMAND, Trusted};
 
 #[derive(Clone, Debug)]
-pub(super) struct Table {
+pub(super) struct ProjectTable {
     /// PATH as it was written.
     pub key: String,
     pub overrides: Overrides,
     /// PATH with no `~` and, if it exists, no symbolic link.
     path: PathBuf,
-    found: Found,
+    found: PathKind,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -31,17 +31,17 @@ pub(super) struct Table {
 )]
 #[serde(from = "BTreeMap<String, Overrides>")]
 pub struct Tables {
-    own: Vec<Table>,
-    /// By project.
-    shared: BTreeMap<PathBuf, Shared>,
+    own: Vec<ProjectTable>,
+    /// The trusted `.sm.toml` files, by project root.
+    shared: BTreeMap<PathBuf, SharedSettings>,
 }
 
 impl From<BTreeMap<String, Overrides>> for Tables {
-    /// Until the disk is asked, each table is taken at its word.
+    /// Each path is assumed to be a repository's root until `locate` checks the disk.
     fn from(tables: BTreeMap<String, Overrides>) -> Tables {
-        let table = |(key, overrides): (String, Overrides)| Table {
+        let table = |(key, overrides): (String, Overrides)| ProjectTable {
             path: PathBuf::from(&key),
-            found: Found::Repository,
+            found: PathKind::Repository,
             key,
             overrides,
         };
@@ -56,7 +56,7 @@ impl Tables {
         }
     }
 
-    /// Takes in each trusted `.sm.toml`. `config` is all of the person's own.
+    /// Adds the settings of each trusted `.sm.toml`. `config` is the user's whole config.
     pub(super) fn add_trusted(&mut self, trusted: &Trusted, config: &toml::Table) -> Result<()> {
         let keys = |table: Option<&toml::Value>| {
             table.and_then(|it| it.as_table().cloned()).unwrap_or_default()
@@ -64,23 +64,23 @@ impl Tables {
         let all = keys(config.get("project"));
         for (project, copy) in &trusted.0 {
             let own = self.of(project).next().and_then(|own| config.get("projects")?.get(&own.key));
-            self.shared.insert(project.clone(), Shared::of(copy, &all, &keys(own))?);
+            self.shared.insert(project.clone(), SharedSettings::of(copy, &all, &keys(own))?);
         }
         Ok(())
     }
 
-    /// What `project` has over `[project]`.
+    /// The settings of `project` that override `[project]`.
     pub(super) fn overrides(&self, project: &Path) -> Option<&Overrides> {
         let shared = self.shared.get(project).map(|shared| &shared.overrides);
         shared.or_else(|| self.of(project).next().map(|table| &table.overrides))
     }
 
-    /// The keys of a trusted `.sm.toml` that the person's own config sets otherwise.
+    /// The keys of a trusted `.sm.toml` that the user's config overrides.
     pub fn overruled(&self, project: &Path) -> &[String] {
         self.shared.get(project).map_or(&[], |shared| &shared.overruled)
     }
 
-    /// What to say of a `.sm.toml` in `project` that was never trusted. It looks at the disk.
+    /// A message if `project` has a `.sm.toml` that was never trusted. Reads the disk.
     pub fn untrusted(&self, project: &Path) -> Option<String> {
         let file = project.join(SHARED_FILE);
         (!self.shared.contains_key(project) && file.exists()).then(|| {
@@ -91,17 +91,17 @@ impl Tables {
         })
     }
 
-    /// What to say of one that was trusted, and is now otherwise.
+    /// A message if the `.sm.toml` of `project` has changed since it was trusted.
     pub fn changed(&self, project: &Path) -> Option<String> {
         self.shared.get(project)?.change.clone()
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Table> + Clone {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &ProjectTable> + Clone {
         self.own.iter()
     }
 
     /// The tables that name `project`.
-    pub(super) fn of(&self, project: &Path) -> impl Iterator<Item = &Table> {
+    pub(super) fn of(&self, project: &Path) -> impl Iterator<Item = &ProjectTable> {
         // Lengths rule out most paths far more quickly than their components do.
         let length = project.components().as_path().as_os_str().len();
         self.iter().filter(move |table| {
@@ -119,10 +119,10 @@ impl Tables {
         let mut own = self.of(project);
         let first = own.next();
         if let Some((first, second)) = first.zip(own.next()) {
-            return Some(twice(first, second));
+            return Some(duplicate_message(first, second));
         }
         self.iter().find_map(|table| {
-            let how = table.nearness(project, first.is_some())?;
+            let how = table.near_miss(project, first.is_some())?;
             Some(format!(
                 "{} in the config {how}, so its settings don't apply; name the project as [projects.{:?}]",
                 table.heading(),
@@ -131,22 +131,22 @@ impl Tables {
         })
     }
 
-    /// What is wrong with each table that applies to no project. A directory outside git is a
+    /// A message for each table that applies to no project. A directory outside git counts as a
     /// project only if it `has_jobs`.
     pub fn unmatched(&self, has_jobs: impl Fn(&Path) -> bool) -> Vec<String> {
-        let fault = |table: &Table| {
+        let fault = |table: &ProjectTable| {
             let why = match &table.found {
-                Found::Repository => None,
-                Found::Directory if has_jobs(&table.path) => None,
-                Found::Directory => Some("it is outside git, and has had no job".to_owned()),
-                Found::Missing => Some("there is no such directory".to_owned()),
-                Found::Near { project, how } => Some(format!("it {how} {}", project.display())),
+                PathKind::Repository => None,
+                PathKind::Directory if has_jobs(&table.path) => None,
+                PathKind::Directory => Some("it is outside git, and has had no job".to_owned()),
+                PathKind::Missing => Some("there is no such directory".to_owned()),
+                PathKind::Near { project, how } => Some(format!("it {how} {}", project.display())),
             };
             match why {
                 Some(why) => Some(format!("{} matches no repository: {why}", table.heading())),
                 None => {
                     let first = self.of(&table.path).next()?;
-                    (first.key != table.key).then(|| twice(first, table))
+                    (first.key != table.key).then(|| duplicate_message(first, table))
                 }
             }
         };
@@ -154,33 +154,34 @@ impl Tables {
     }
 }
 
-impl Table {
+impl ProjectTable {
     pub fn heading(&self) -> String {
         format!("[projects.{:?}]", self.key)
     }
 
-    /// How it comes close to naming `project`. A table of the project's own settles the less likely cases.
-    fn nearness(&self, project: &Path, has_own_table: bool) -> Option<String> {
+    /// Describes how this table nearly names `project`. If the project has its own table, only the
+    /// surest cases count.
+    fn near_miss(&self, project: &Path, has_own_table: bool) -> Option<String> {
         let path = &self.path;
         let how = match &self.found {
             _ if path == project => return None,
-            Found::Near { project: meant, how } if meant == project => how,
+            PathKind::Near { project: meant, how } if meant == project => how,
             _ if has_own_table => return None,
             // A bare repository that is kept in a hidden folder, with its worktrees beside it.
-            Found::Repository if project == path.join(".bare") => "is the folder above",
-            Found::Repository => return None,
-            Found::Directory if project.starts_with(path) => "is a folder above",
-            Found::Directory if path.starts_with(project) => "is a folder inside",
-            Found::Directory => return None,
-            _ if is_a_slip(path, project) => "is nearly the path of",
-            _ if is_a_pattern(path, project) => "is a pattern, not the path of",
+            PathKind::Repository if project == path.join(".bare") => "is the folder above",
+            PathKind::Repository => return None,
+            PathKind::Directory if project.starts_with(path) => "is a folder above",
+            PathKind::Directory if path.starts_with(project) => "is a folder inside",
+            PathKind::Directory => return None,
+            _ if is_typo_of(path, project) => "is nearly the path of",
+            _ if is_glob_for(path, project) => "is a pattern, not the path of",
             _ => return None,
         };
         Some(format!("{how} this project"))
     }
 }
 
-fn twice(first: &Table, second: &Table) -> String {
+fn duplicate_message(first: &ProjectTable, second: &ProjectTable) -> String {
     format!(
         "{} and {} in the config name one project; merge them",
         first.heading(),
@@ -188,13 +189,13 @@ fn twice(first: &Table, second: &Table) -> String {
     )
 }
 
-fn is_a_slip(path: &Path, project: &Path) -> bool {
+fn is_typo_of(path: &Path, project: &Path) -> bool {
     let [path, project] = [path, project].map(|path| path.to_string_lossy().to_lowercase());
     let path = path.trim_end().trim_end_matches('/').trim_end_matches(".git");
     path.len().abs_diff(project.len()) <= 4 && strsim::osa_distance(path, &project) <= 1
 }
 
-fn is_a_pattern(path: &Path, project: &Path) -> bool {
+fn is_glob_for(path: &Path, project: &Path) -> bool {
     let pattern = path.to_str().filter(|text| text.contains(['*', '?', '[']));
     pattern.and_then(|text| glob::Pattern::new(text).ok()).is_some_and(|p| p.matches_path(project))
 }

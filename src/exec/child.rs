@@ -20,8 +20,9 @@ pub fn in_own_session(command: &mut Command) -> &mut Command {
     unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) }
 }
 
-/// Waits for a child that leads its own group. `None` if it had to be ended, at `limit` or once it
-/// `has_overrun`. With no `limit`, that is still asked, but the child is never signalled.
+/// Waits for a child that leads its own process group. Kills the group and returns `None` at
+/// `limit`, or once `has_overrun`. With no `limit`, `has_overrun` is still called, but nothing is
+/// killed.
 pub fn wait_unless(
     child: &mut Child,
     limit: Option<Duration>,
@@ -40,8 +41,8 @@ pub fn wait_unless(
                 late = limit.is_some_and(|limit| has_overrun || clock.awake() >= limit);
             }
             if late && killpg(group, Signal::SIGTERM).is_ok() {
-                let mut told = Stopwatch::start();
-                while overdue(LOOK_EVERY) && told.awake() < GRACE && !has_overrun() {}
+                let mut signalled = Stopwatch::start();
+                while overdue(LOOK_EVERY) && signalled.awake() < GRACE && !has_overrun() {}
                 // Even if the leader goes, the rest of its group may not.
                 let _ = killpg(group, Signal::SIGKILL);
             }

@@ -1,4 +1,4 @@
-//! The environment of what a run starts, and the mark by which all of that can be found again.
+//! The environment of a run's processes, including the variable that identifies them later.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -9,7 +9,8 @@ use crate::job::{RunId, Slug};
 
 pub const RUN_ID: &str = "SM_RUN_ID";
 
-/// Marks the git that fast-forwards a base. Killing it would leave half the person's files.
+/// Marks the git process that fast-forwards a base. Killing it would leave the user's checkout half
+/// updated.
 pub const LANDING: &str = "SM_LANDING";
 
 /// `git rev-parse --local-env-vars`, which a test compares this with.
@@ -39,7 +40,7 @@ pub struct RunEnv {
     pub slot: u32,
     /// The checkout that the job was queued in.
     pub project: PathBuf,
-    /// What a process in the job's room needs as well.
+    /// Extra variables for processes in the job's room.
     pub room: Vec<(&'static str, OsString)>,
 }
 
@@ -54,11 +55,12 @@ impl RunEnv {
     }
 }
 
-/// Removes what says that we were called from a git hook, a Claude Code session or another run.
+/// Removes the variables inherited from a git hook, a Claude Code session or another run.
 pub fn scrub(command: &mut Command) -> &mut Command {
     let others =
         ["CLAUDECODE", "CLAUDE_EFFORT", RUN_ID, "SM_JOB", "SM_SLOT", "SM_PROJECT", LANDING];
-    // It would rename the agent's commits in the reflog, by which we know them for the job's.
+    // This would relabel the agent's commits in the reflog, which is how we recognise them as the
+    // job's.
     command.env_remove("GIT_REFLOG_ACTION");
     REPOSITORY_VARIABLES.into_iter().chain(others).fold(command, Command::env_remove)
 }
@@ -67,7 +69,7 @@ pub fn is_of(stat: &Stat, run: &RunId) -> bool {
     stat.process.variable(RUN_ID).is_some_and(|id| id == run.as_str())
 }
 
-/// Ends every process that a run started, wherever it has gone since. A landing is left alone.
+/// Ends every process that a run started, even detached ones, except a git that is landing.
 pub fn end_run(run: &RunId) {
     procs::end(|| {
         let table = procs::all();

@@ -1,4 +1,4 @@
-//! Runs a command in our place, and outlives it only to tidy up.
+//! Runs a command in the foreground. Unlike `exec`, this lets the caller clean up afterwards.
 
 use std::fs::File;
 use std::io;
@@ -9,13 +9,13 @@ use nix::sys::signal::Signal::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use nix::sys::signal::{SigSet, kill};
 use nix::unistd::{Pid, getpgrp, tcgetpgrp};
 
-use super::sys::own::hear_of_children;
+use super::sys::own::enable_sigchld;
 
-/// Passes on the signals that would end us, and returns its status as a shell would.
+/// Forwards terminating signals to the command, and returns its exit status as a shell would.
 #[allow(unsafe_code)]
 pub fn run(command: &mut Command) -> io::Result<i32> {
     let signals = SigSet::from_iter([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM]);
-    hear_of_children()?;
+    enable_sigchld()?;
     signals.thread_block()?;
     // SAFETY: changing the mask is async-signal-safe.
     let mut child = unsafe { command.pre_exec(move || Ok(signals.thread_unblock()?)) }.spawn()?;
@@ -25,7 +25,7 @@ pub fn run(command: &mut Command) -> io::Result<i32> {
         }
         match signals.wait()? {
             SIGCHLD => {}
-            // The terminal has sent it one too.
+            // The terminal has already sent this signal to the child.
             SIGINT | SIGQUIT if has_the_terminal() => {}
             signal => kill(Pid::from_raw(child.id().cast_signed()), signal)?,
         }

@@ -1,4 +1,4 @@
-//! Puts off Ctrl-C and its like until a program has tidied up. A second one ends it at once.
+//! Defers HUP, INT and TERM until the program has cleaned up. A second signal ends it at once.
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicI32, Ordering};
@@ -12,7 +12,7 @@ extern "C" fn note(signal: c_int) {
     CAUGHT.store(signal, Ordering::Relaxed);
 }
 
-/// One that we were started to ignore, as by `nohup`, stays ignored.
+/// Starts deferring. A signal that was already ignored, as under `nohup`, stays ignored.
 #[allow(unsafe_code)]
 pub fn put_off() -> nix::Result<()> {
     let flags = SaFlags::SA_RESTART | SaFlags::SA_RESETHAND;
@@ -33,7 +33,7 @@ pub fn waiting() -> Option<Signal> {
     Signal::try_from(CAUGHT.load(Ordering::Relaxed)).ok()
 }
 
-/// Dies of the signal that is waiting, if one is, so that a shell's loop ends too.
+/// Raises the deferred signal, if any, so that a calling shell's loop ends too.
 pub fn obey() -> nix::Result<()> {
     waiting().map_or(Ok(()), raise)
 }

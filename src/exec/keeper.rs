@@ -1,20 +1,19 @@
 //! The keeper: a small parent for each agent, gate and set-up command.
 //!
-//! It keeps track of everything that its child starts, in whatever session, and when the child ends
-//! it ends them all. It writes how the child ended to a file, so the outcome
-//! doesn't depend on who is left to `wait` for it. TERM tells it to end the whole tree.
+//! The keeper tracks every descendant of its child, in any session, and ends them all when the
+//! child exits. It records the exit in a file, so the outcome survives a dead supervisor. TERM
+//! tells it to end the whole tree.
 //!
-//! It also ends a child that floods its log or eats the disk, since it is there when no supervisor
-//! is. Output passes through it only to be masked; otherwise it just looks at the file's size.
+//! The keeper also ends a child that floods its log or fills the disk, since it is there even when
+//! no supervisor is. Output passes through it only if it must be masked.
 //!
 //! Its command line is `sm-keeper tied|free RECORD LOG_MB MIN_DISK_MB PROGRAM [ARGUMENT...]`.
 
 mod bounds;
-mod family;
+mod descendants;
 mod filter;
 mod handle;
 mod inside;
-mod journal;
 mod record;
 
 pub use bounds::{Bounds, Overrun};

@@ -1,4 +1,4 @@
-//! Output too long to keep: its head and its tail stand for it.
+//! Shortens output that is too long to keep to its head and its tail.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -6,8 +6,8 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 
 use memchr::{memchr, memrchr};
 
-/// All of `file`, or about `each` bytes of either end around a line that says what is left out.
-/// The cuts are between lines where they can be, so that JSON lines stay whole.
+/// Returns all of `file` or, if it is long, about `each` bytes from either end with a note between
+/// them. Cuts fall between lines where possible, so that JSON lines stay whole.
 pub fn ends(file: &File, each: u64) -> io::Result<Vec<u8>> {
     let length = file.metadata()?.len();
     let read = |from: u64, count: u64| -> io::Result<Vec<u8>> {
@@ -26,32 +26,35 @@ pub fn ends(file: &File, each: u64) -> io::Result<Vec<u8>> {
     Ok([head, note.as_bytes(), tail].concat())
 }
 
-/// Cuts a log down to its [`ends`]. It is open to read and to append, and has no other writer left.
-/// It is done in place, which takes no room on a disk that may have none.
+/// Truncates a log to its [`ends`], in place because the disk may be full. `log` must be open to
+/// read and append, and have no other writer.
 pub fn shorten(mut log: &File, each: u64) -> io::Result<()> {
     let kept = ends(log, each)?;
     log.set_len(0)?;
     log.write_all(&kept)
 }
 
-/// How much a helper, such as git with its hooks, may say on stderr. It is held in memory.
+/// The most stderr to accept from a short-lived child, such as git with its hooks. It is held in
+/// memory.
 pub const MOST_SAID_MB: u64 = 64;
-const SAID_END: u64 = 256 << 10;
+const KEPT_END: u64 = 256 << 10;
 
-/// Whether a helper has said too much. If so, all but the head is dropped, even as it writes on.
+/// Returns whether a child has printed too much, and if so drops all but the head while it keeps
+/// writing.
 pub fn spill(said: &File) -> bool {
-    // Not its length: the writer goes on at its old offset, past a hole.
+    // Count blocks, not length: after a truncation the writer continues at its old offset, past a
+    // hole.
     let is_flood = said.metadata().is_ok_and(|file| file.blocks() * 512 > MOST_SAID_MB << 20);
     if is_flood {
-        let _ = said.set_len(SAID_END);
+        let _ = said.set_len(KEPT_END);
     }
     is_flood
 }
 
-/// What a helper said, as far as a message could use it.
+/// A child's output, shortened for use in a message.
 pub fn said(file: &File) -> io::Result<String> {
-    // What was spilt reads as NULs.
-    Ok(String::from_utf8_lossy(&ends(file, SAID_END)?).replace('\0', ""))
+    // The part that `spill` dropped reads as NULs.
+    Ok(String::from_utf8_lossy(&ends(file, KEPT_END)?).replace('\0', ""))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The one description of a process that works on a job: an agent, set-up, a gate or git.
+//! Describes a process that works on a job: an agent, set-up, a gate or git.
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
@@ -10,13 +10,13 @@ use crate::sandbox::backend;
 use crate::sandbox::entry;
 use crate::sandbox::prepared::Sandbox;
 
-/// It inherits our environment, less what [`scrub`] removes.
+/// The process inherits our environment, except what [`scrub`] removes.
 #[derive(Clone, Debug, Default)]
 pub struct Spec {
     pub argv: Vec<OsString>,
-    /// Absent means our own directory.
+    /// `None` means our own working directory.
     pub dir: Option<PathBuf>,
-    /// In order. A variable with no value is removed.
+    /// Applied in order. A variable with no value is removed.
     env: Vec<(OsString, Option<OsString>)>,
     policy: Option<Policy>,
 }
@@ -56,7 +56,8 @@ impl Spec {
         Spec { policy: Some(sandbox.policy.clone()), ..self.with_temporary(sandbox) }
     }
 
-    /// Confines only the command whose words come next. Those so far, a launcher's, stay outside.
+    /// Confines only the command whose arguments are added next. The arguments so far, a
+    /// launcher's, stay outside the sandbox.
     pub fn confined_from_here(self, sandbox: Option<&Sandbox>) -> anyhow::Result<Spec> {
         match sandbox {
             Some(sandbox) if !self.argv.is_empty() => {
@@ -70,7 +71,7 @@ impl Spec {
         self.envs([("TMPDIR", &sandbox.temporary)])
     }
 
-    /// The process itself.
+    /// The command that runs the process directly, without a keeper.
     pub fn command(&self) -> Command {
         let mut argv = self.argv.iter();
         let program = argv.next().cloned().unwrap_or_default();
@@ -78,17 +79,17 @@ impl Spec {
             Some(policy) => backend::command(&program, policy, false),
             None => Command::new(program),
         };
-        self.place(command.args(argv));
+        self.apply_environment(command.args(argv));
         command
     }
 
     /// Gives the directory, the environment and the policy to a keeper, which will pass them on.
-    pub fn surround(&self, keeper: &mut Command) {
-        self.place(keeper);
+    pub fn configure_keeper(&self, keeper: &mut Command) {
+        self.apply_environment(keeper);
         keeper.envs(self.policy.iter().map(|policy| (entry::FOR_CHILD, entry::encode(policy))));
     }
 
-    fn place(&self, command: &mut Command) {
+    fn apply_environment(&self, command: &mut Command) {
         scrub(command);
         for (name, value) in &self.env {
             match value {

@@ -1,14 +1,14 @@
-//! Time that we were awake for. A watchdog must not count a sleep as a hang.
+//! Measures time without counting system sleep, which a watchdog must not take for a hang.
 //!
-//! No clock leaves out both a suspended machine and a stopped process. So a stopwatch is read often,
-//! and takes a long gap between two readings for sleep.
+//! No system clock excludes both a suspended machine and a stopped process. So a stopwatch must be
+//! read often, and treats a long gap between readings as sleep.
 
 use std::time::{Duration, Instant, SystemTime};
 
-/// The most that one gap counts for. Whoever has a stopwatch reads it more often than this.
+/// The most time that one gap between readings adds. Callers must read more often than this.
 const LONGEST_GAP: Duration = Duration::from_millis(500);
 
-/// A shorter gap may be only a busy machine.
+/// The shortest gap that counts as sleep. A shorter one may only mean a busy machine.
 pub const SHORTEST_SLEEP: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
@@ -24,7 +24,7 @@ impl Stopwatch {
         Stopwatch::at(Duration::ZERO)
     }
 
-    /// One that has already run for this long.
+    /// A stopwatch that has already run for `awake`.
     pub fn at(awake: Duration) -> Stopwatch {
         Stopwatch { awake, asleep: Duration::ZERO, read_at: (Instant::now(), SystemTime::now()) }
     }
@@ -39,7 +39,7 @@ impl Stopwatch {
         self.awake
     }
 
-    /// What [`Stopwatch::awake`] last returned.
+    /// The value that [`Stopwatch::awake`] last returned.
     pub fn last_read(&self) -> Duration {
         self.awake
     }

@@ -1,4 +1,4 @@
-//! Waiting for what the kernel offers no way to block on.
+//! Polling, for conditions that the kernel offers no way to block on.
 
 use std::thread;
 use std::time::Duration;
@@ -7,7 +7,8 @@ use anyhow::Result;
 
 use super::stopwatch::Stopwatch;
 
-/// Asks `probe` until it answers or `patience` runs out: often at first, then twenty times a second.
+/// Calls `probe` until it returns a value or `patience` runs out: often at first, then 20 times a
+/// second.
 pub fn until<T>(patience: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let mut clock = Stopwatch::start();
     loop {
@@ -21,7 +22,7 @@ pub fn until<T>(patience: Duration, mut probe: impl FnMut() -> Option<T>) -> Opt
     }
 }
 
-/// Likewise, until it answers or fails.
+/// Calls `probe` until it returns a value or an error.
 pub fn for_ever<T>(mut probe: impl FnMut() -> Result<Option<T>>) -> Result<T> {
     loop {
         if let Some(answer) = until(Duration::MAX, || probe().transpose()) {

@@ -1,4 +1,4 @@
-//! What a log says of its run.
+//! How an agent's run ended, as read from its log.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -31,7 +31,7 @@ pub enum Outcome {
 pub enum Verdict {
     Pass,
     Fail,
-    /// It needs an answer from the person.
+    /// The agent needs an answer from the user.
     Question,
     BlockedByForeignWip,
 }
@@ -45,13 +45,13 @@ pub struct Classification {
     pub foreign_wip_paths: Vec<String>,
     pub resets_at: Option<Time>,
     pub limit_type: Option<String>,
-    /// The last reading.
+    /// The last usage that the CLI reported.
     pub usage: Option<Usage>,
     pub session_id: Option<String>,
-    /// Claude Code's is the whole session's, earlier launches included. OpenCode's is this launch's.
+    /// For the whole session or for this launch, as the agent's `reports_session_totals` says.
     pub cost_usd: Option<f64>,
-    /// What the replies after the last result cost, estimated from their tokens: all that is known
-    /// of a launch that was killed. It is no part of `cost_usd`.
+    /// The estimated cost of the replies after the last result, which is all that is known of a
+    /// killed launch. It is not included in `cost_usd`.
     ///
     /// The CLI saves a session's cost as it exits. So after SIGTERM, the `cost_usd` of a launch that
     /// resumes the session includes what the killed one really cost. After SIGKILL it does not, and
@@ -61,22 +61,22 @@ pub struct Classification {
     pub turns: Option<u64>,
     pub error: Option<String>,
     pub annotations: Vec<Annotation>,
-    /// In lower case, where the limit names one model.
+    /// The model that the limit applies to, in lower case, if it applies to only one.
     #[serde(skip)]
     pub limit_model: Option<String>,
     /// The model itself answered.
     #[serde(skip)]
     pub replied: bool,
-    /// It called a tool.
+    /// The agent called a tool.
     #[serde(skip)]
     pub worked: bool,
-    /// The conversation itself is what the model won't take, so a new one may do.
+    /// The model rejects the conversation itself, so a new session may succeed.
     #[serde(skip)]
     pub is_spoilt: bool,
-    /// Read and written. Codex's are the whole session's, and OpenCode's this launch's.
+    /// Input plus output tokens, for the same span as `cost_usd`.
     #[serde(skip)]
     pub tokens: Option<u64>,
-    /// Whose log it is.
+    /// The kind of agent that wrote the log.
     #[serde(skip)]
     pub writer: Option<AgentKind>,
     /// What the model last said in a turn that did not end well.
@@ -88,7 +88,7 @@ pub struct Classification {
     /// The text of the result that held the verdict, else of the last good one.
     #[serde(skip)]
     pub reply: Option<String>,
-    /// The start of `reply`, less the protocol's lines.
+    /// The start of `reply`, without the protocol's lines.
     #[serde(skip)]
     pub summary: Option<String>,
     #[serde(skip)]
@@ -121,10 +121,10 @@ pub enum AnnotationKind {
     SelfQueue,
 }
 
-/// What the CLI made of its flags and its own settings, as it says before it asks the model.
+/// The effective settings that the CLI reports before it first asks the model.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Opening {
-    /// Where it found the API key that it pays with, if it uses one.
+    /// Where the CLI found the API key that it bills, if it uses one.
     pub key_source: Option<String>,
     pub permission_mode: Option<String>,
 }

@@ -1,4 +1,4 @@
-//! What a sweep does, as it is printed.
+//! The actions of a sweep, as `sm-retention` prints them.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use crate::job::{JobId, Slug};
 /// One line of the output.
 #[derive(Debug, Serialize)]
 pub struct Action {
-    pub action: Kind,
+    pub action: ActionKind,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slug: Option<Slug>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -27,7 +27,7 @@ pub struct Action {
 
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum ActionKind {
     Backup,
     RemoveBackup,
     RemoveSaves,
@@ -41,14 +41,17 @@ pub enum Kind {
     Rotate,
 }
 
+// FOLLOW-UP: use `ActionKind` in saves.rs, and delete the alias.
+pub use ActionKind as Kind;
+
 impl Action {
-    /// Measures what is at `path`, so it is made before the action is taken.
-    pub fn new(action: Kind, path: PathBuf, why: impl Into<String>) -> Action {
+    /// Measures the size of `path`, so call it before taking the action.
+    pub fn new(action: ActionKind, path: PathBuf, why: impl Into<String>) -> Action {
         let bytes = disk::size(&path);
         Action { path: Some(path), bytes, ..Action::without_path(action, why) }
     }
 
-    pub fn without_path(action: Kind, why: impl Into<String>) -> Action {
+    pub fn without_path(action: ActionKind, why: impl Into<String>) -> Action {
         let refs = BTreeMap::new();
         Action { action, slug: None, project: None, path: None, refs, bytes: 0, why: why.into() }
     }

@@ -10,25 +10,26 @@ use crate::store::{Store, file};
 use crate::util::time::Time;
 use crate::util::tree;
 
-pub struct Entry {
+pub struct StoreEntry {
     pub name: String,
     pub path: PathBuf,
     pub metadata: Metadata,
 }
 
-impl Entry {
+impl StoreEntry {
     pub fn modified(&self) -> Time {
         self.metadata.modified().map_or_else(|_| Time::now(), Time::from)
     }
 }
 
-/// Whether `path` is reached from the store's root by no link.
+/// Whether no symbolic link lies between the store's root and `path`.
 pub fn is_inside(store: &Store, path: &Path) -> bool {
     !path.ancestors().take_while(|step| *step != store.root()).any(Path::is_symlink)
 }
 
-/// What a directory of the store holds, hidden names too, in order. A link holds nothing.
-pub fn entries(store: &Store, directory: &Path) -> Result<Vec<Entry>> {
+/// The sorted entries of a directory in the store, including hidden ones. Empty if it is behind a
+/// link.
+pub fn entries(store: &Store, directory: &Path) -> Result<Vec<StoreEntry>> {
     let mut entries = Vec::new();
     if !is_inside(store, directory) {
         return Ok(entries);
@@ -38,7 +39,7 @@ pub fn entries(store: &Store, directory: &Path) -> Result<Vec<Entry>> {
         let path = entry.path();
         let metadata = file::optional(entry.metadata(), &path)?;
         if let (Ok(name), Some(metadata)) = (entry.file_name().into_string(), metadata) {
-            entries.push(Entry { name, path, metadata });
+            entries.push(StoreEntry { name, path, metadata });
         }
     }
     entries.sort_by(|a, b| a.name.cmp(&b.name));
@@ -55,7 +56,7 @@ pub fn last_written(path: &Path) -> Option<Time> {
     files(path).filter_map(|file| file.modified().ok()).max().map(Time::from)
 }
 
-/// False if it wasn't there.
+/// Returns false if `path` didn't exist.
 pub fn remove_tree(path: &Path) -> Result<bool> {
     Ok(file::optional(tree::remove(path), path)?.is_some())
 }

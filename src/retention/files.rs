@@ -1,4 +1,4 @@
-//! What belongs to no one job: backups, the logs, and what a crash left half done.
+//! Tends the files that belong to no job: backups, logs, and what a crash left behind.
 
 use std::fs;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::action::{Action, Kind};
+use super::action::{Action, ActionKind};
 use super::disk;
 use super::sweep::Sweep;
 use crate::intake::import::backup;
@@ -19,7 +19,7 @@ use crate::util::tree;
 const BACKUPS_KEPT: usize = 5;
 const ROTATE_AT_BYTES: u64 = 10 << 20;
 
-/// How the name of a file that is being written starts, and of a directory that is being removed.
+/// The prefix of a file that is being written, or a directory that is being removed.
 pub const LEFTOVER: &str = ".tmp-";
 const LONGEST_WRITE: Duration = Duration::from_secs(3600);
 
@@ -30,7 +30,7 @@ pub fn back_up(sweep: &mut Sweep) -> Result<()> {
         .filter_map(|entry| Some((taken_at(&entry.name)?, entry.path)))
         .collect();
     let today = sweep.now.local().date();
-    // Backups of nothing would push out the ones that could bring a lost queue back.
+    // Backups of an empty queue would push out the ones that could restore a lost one.
     let is_due = !sweep.live.is_empty() && backups.iter().all(|(at, _)| at.local().date() != today);
     let mut keep = BACKUPS_KEPT;
     if is_due && disk::is_inside(sweep.store, &directory) {
@@ -41,7 +41,7 @@ pub fn back_up(sweep: &mut Sweep) -> Result<()> {
         if sweep.apply {
             file::write(&path, &bytes)?;
         }
-        let action = Action::new(Kind::Backup, path, "there is none from today");
+        let action = Action::new(ActionKind::Backup, path, "there is none from today");
         (sweep.tell)(Action { bytes: bytes.len() as u64, ..action });
         keep -= 1;
     }
@@ -49,7 +49,7 @@ pub fn back_up(sweep: &mut Sweep) -> Result<()> {
     backups.truncate(backups.len().saturating_sub(keep));
     for (_, path) in backups {
         let why = format!("there are {BACKUPS_KEPT} newer ones");
-        sweep.take(Action::new(Kind::RemoveBackup, path.clone(), why), || {
+        sweep.take(Action::new(ActionKind::RemoveBackup, path.clone(), why), || {
             file::remove(&path).map(|()| true)
         });
     }
@@ -66,12 +66,13 @@ pub fn remove_leftovers(sweep: &mut Sweep) -> Result<()> {
     for directory in directories {
         for entry in disk::entries(store, &directory)? {
             let is_run = entry.metadata.is_dir() && directory == store.runs_dir();
-            // By the real clock, whatever `--now` says.
+            // Use the real clock, whatever `--now` says.
             let is_stale =
                 entry.metadata.is_file() && Time::now().since(entry.modified()) > LONGEST_WRITE;
             if entry.name.starts_with(LEFTOVER) && (is_run || is_stale) {
                 let path = &entry.path;
-                let action = Action::new(Kind::RemoveLeftover, path.clone(), "a crash left it");
+                let action =
+                    Action::new(ActionKind::RemoveLeftover, path.clone(), "a crash left it");
                 sweep.take(action, || {
                     let removed = if is_run { tree::remove(path) } else { fs::remove_file(path) };
                     Ok(file::optional(removed, path)?.is_some())
@@ -88,7 +89,7 @@ pub fn rotate_logs(sweep: &mut Sweep) -> Result<()> {
     let why = format!("it is over {} MiB", ROTATE_AT_BYTES >> 20);
     let is_large = || disk::size(&events) >= ROTATE_AT_BYTES;
     if is_large() {
-        sweep.take(Action::new(Kind::Rotate, events.clone(), &why), || {
+        sweep.take(Action::new(ActionKind::Rotate, events.clone(), &why), || {
             // Events are appended under this lock.
             let _txn = store.lock()?;
             let rotated = is_large().then(|| file::rename(&events, &store.rotated_events_file()));
@@ -98,7 +99,8 @@ pub fn rotate_logs(sweep: &mut Sweep) -> Result<()> {
     if disk::is_inside(store, &store.prompt_log())
         && let Some(bytes) = kg::rotate_prompt_log(store, ROTATE_AT_BYTES, sweep.apply)?
     {
-        let action = Action::new(Kind::Rotate, store.prompt_log(), why + ", and all ingested");
+        let action =
+            Action::new(ActionKind::Rotate, store.prompt_log(), why + ", and all ingested");
         (sweep.tell)(Action { bytes, ..action });
     }
     Ok(())

@@ -1,11 +1,11 @@
-//! What becomes of a finished job's worktree, row and PRD.
+//! Removes the worktrees of finished jobs, and archives their rows and PRDs.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::action::{Action, Kind};
+use super::action::{Action, ActionKind};
 use super::disk;
 use super::sweep::{Sweep, ended_at, is_over};
 use crate::job::{Job, JobId, Slug, Status};
@@ -16,7 +16,7 @@ use crate::store::{ProjectDir, Store};
 use crate::util::error::or_report;
 use crate::util::time::brief;
 
-/// How many rows move under one hold of the store's lock.
+/// How many rows to move each time the store's lock is taken.
 const BATCH: usize = 100;
 
 pub fn remove_worktrees(sweep: &mut Sweep) -> Result<()> {
@@ -24,7 +24,7 @@ pub fn remove_worktrees(sweep: &mut Sweep) -> Result<()> {
     for project in store.projects()? {
         let name = project.path.file_name().unwrap_or_default();
         let mut trees = disk::entries(store, &store.worktrees_dir().join(name))?;
-        // A room's repository is still there after a person has deleted its worktree.
+        // A room's repository remains after the user has deleted its worktree.
         let mut rooms = disk::entries(store, &store.rooms_dir().join(name))?;
         rooms.retain(|room| trees.iter().all(|tree| tree.name != room.name));
         trees.append(&mut rooms);
@@ -37,9 +37,9 @@ pub fn remove_worktrees(sweep: &mut Sweep) -> Result<()> {
                 continue;
             };
             let why = format!("its job is {}", job.status);
-            let action = Action::new(Kind::RemoveWorktree, tree.path, why).of(&job.id());
-            // Git can't run under the store's lock, so the job may be reset meanwhile. With no
-            // tick, it can't start in the worktree that is going.
+            let action = Action::new(ActionKind::RemoveWorktree, tree.path, why).of(&job.id());
+            // Git must not run under the store's lock, so the job may be reset meanwhile. Blocking
+            // ticks keeps it from starting in the worktree that is being removed.
             let interval = sweep.apply.then(|| Interval::begin(store)).transpose();
             let _interval = interval.context("worktrees were kept")?;
             sweep.take(action, || retire(store, &project, &job.slug));
@@ -95,7 +95,7 @@ fn due_for_history(sweep: &Sweep, mut jobs: Vec<&Job>) -> Vec<Job> {
 fn archiving(sweep: &Sweep, job: &Job) -> Action {
     let file = sweep.store.project(job.project()).job_file(&job.slug);
     let why = format!("{} for over {}", job.status, brief(sweep.config.retention.history_after));
-    Action { path: None, ..Action::new(Kind::ArchiveJob, file, why).of(&job.id()) }
+    Action { path: None, ..Action::new(ActionKind::ArchiveJob, file, why).of(&job.id()) }
 }
 
 /// `archived` is what [`archive_jobs`] returned.
@@ -120,7 +120,7 @@ pub fn archive_prds(sweep: &mut Sweep, archived: &[Job]) -> Result<()> {
             if sweep.covers(&id) {
                 let path = project.prd_file(&id.slug);
                 let why = "its job is completed and in history";
-                sweep.take(Action::new(Kind::ArchivePrd, path, why).of(&id), || {
+                sweep.take(Action::new(ActionKind::ArchivePrd, path, why).of(&id), || {
                     store.lock()?.archive_prd(&id)
                 });
             }
@@ -136,7 +136,8 @@ fn retire(store: &Store, project: &ProjectDir, slug: &Slug) -> Result<bool> {
     Ok(true)
 }
 
-/// Moves those of `batch` that have not been reset, or given a fix plan's result, since they were read.
+/// Moves `batch` to history, except jobs that were reset or got a fix plan's result since they were
+/// read.
 fn archive(store: &Store, batch: &[Job]) -> Result<Vec<Job>> {
     let txn = store.lock()?;
     let mut jobs = Vec::new();

@@ -1,4 +1,5 @@
-//! Keeps the store small: plans from one reading of it, then checks each step again as it takes it.
+//! Keeps the store small. A sweep plans from one reading of the store, and rechecks each step as it
+//! takes it.
 //!
 //! Every step can be cut short and repeated. Nothing of an unfinished job is removed, nothing at all
 //! if part of the queue can't be read, and no symbolic link is followed.
@@ -28,14 +29,14 @@ use sweep::Sweep;
 pub struct Options {
     pub apply: bool,
     pub archive_prds: bool,
-    /// Also the old saves of jobs whose work never landed.
+    /// Also remove the old saves of jobs whose work never landed.
     pub unlanded: bool,
     pub now: Time,
-    /// Only what belongs to these jobs.
+    /// Limits the sweep to what belongs to these jobs.
     pub only: Option<Vec<Job>>,
 }
 
-/// Tells `tell` each action once it has been taken, or in a dry run each that would be.
+/// Calls `tell` with each action once it is taken or, in a dry run, with each that would be.
 pub fn sweep(
     store: &Store,
     config: &Config,
@@ -55,10 +56,10 @@ pub fn sweep(
     let mut sweep = Sweep { store, config, apply, now, live, only, tell };
 
     if sweep.only.is_none() {
-        // Nothing goes unless the queue as it stands could be saved.
+        // Nothing is removed unless the current queue could be backed up.
         files::back_up(&mut sweep)?;
     }
-    // Before worktrees, whose removal makes saves that a dry run could not foresee.
+    // Saves go first: removing a worktree creates saves, which a dry run could not predict.
     or_report(saves::remove_old(&mut sweep, unlanded));
     or_report(jobs::remove_worktrees(&mut sweep));
     let archived = jobs::archive_jobs(&mut sweep);
@@ -74,7 +75,8 @@ pub fn sweep(
     Ok(())
 }
 
-/// The jobs that `rows` mean. A dry run judges one that the store doesn't have by its row.
+/// The ids of the jobs in `rows`. In a dry run, a row that is not in the store is treated as if it
+/// were.
 fn scope(
     store: &Store,
     rows: Vec<Job>,

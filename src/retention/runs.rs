@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::action::{Action, Kind};
+use super::action::{Action, ActionKind};
 use super::disk;
-use super::disk::Entry;
+use super::disk::StoreEntry;
 use super::files::LEFTOVER;
 use super::sweep::{Sweep, is_over};
 use crate::exec::crash;
@@ -16,7 +16,8 @@ use crate::store::{RunDir, Store, file};
 use crate::util::error::or_report;
 use crate::util::time::{Time, brief};
 
-/// A supervisor makes its directory before it can take the lock that is in it.
+/// How long an empty run directory is spared: a supervisor creates it before it can take the lock
+/// inside.
 const STARTING: Duration = Duration::from_secs(60);
 
 pub fn remove_old(sweep: &mut Sweep) -> Result<()> {
@@ -30,16 +31,17 @@ pub fn remove_old(sweep: &mut Sweep) -> Result<()> {
         };
         let Some(mut run) = or_report(Run::read(store, id)) else { continue };
         run.owner = run.owner.or_else(|| latest.get(&run.id).cloned());
-        if let Some(why) = why_it_goes(sweep, &run, &mut seen) {
-            let action = Action::new(Kind::RemoveRun, entry.path.clone(), why);
+        if let Some(why) = removal_reason(sweep, &run, &mut seen) {
+            let action = Action::new(ActionKind::RemoveRun, entry.path.clone(), why);
             sweep.take(run.owner.iter().fold(action, Action::of), || run.remove(store));
         }
     }
     Ok(())
 }
 
-/// Runs come newest first, and `seen` counts each job's.
-fn why_it_goes(sweep: &Sweep, run: &Run, seen: &mut HashMap<JobId, usize>) -> Option<String> {
+/// Returns why a run should be removed, if it should. Call it newest first; `seen` counts each
+/// job's runs.
+fn removal_reason(sweep: &Sweep, run: &Run, seen: &mut HashMap<JobId, usize>) -> Option<String> {
     let limits = &sweep.config.retention;
     let in_scope = run.owner.as_ref().map_or(sweep.only.is_none(), |owner| sweep.covers(owner));
     let job = run.owner.as_ref().and_then(|owner| sweep.live.get(owner));
@@ -52,7 +54,7 @@ fn why_it_goes(sweep: &Sweep, run: &Run, seen: &mut HashMap<JobId, usize>) -> Op
     let is_among_newest = run.owner.clone().is_some_and(|owner| {
         *seen.entry(owner).and_modify(|count| *count += 1).or_insert(1) <= limits.runs_keep
     });
-    let written = run.contents.iter().map(Entry::modified).max()?;
+    let written = run.contents.iter().map(StoreEntry::modified).max()?;
     (!is_among_newest && sweep.now.since(written) >= limits.runs_max_age)
         .then(|| format!("it is older than {}", brief(limits.runs_max_age)))
 }
@@ -61,8 +63,8 @@ struct Run {
     id: RunId,
     dir: RunDir,
     owner: Option<JobId>,
-    /// What a person could want from it.
-    contents: Vec<Entry>,
+    /// The entries worth keeping: not empty files, and not the owner file.
+    contents: Vec<StoreEntry>,
 }
 
 impl Run {
@@ -78,7 +80,7 @@ impl Run {
     }
 
     fn is_in_use(&self, store: &Store, job: Option<&Job>) -> bool {
-        // By the real clock, whatever `--now` says.
+        // Use the real clock, whatever `--now` says.
         let now = Time::now();
         let starting = RunId::new(now.minus(STARTING), 0)..RunId::new(now.plus(STARTING), 0);
         job.is_some_and(|job| !is_over(store, job))
@@ -86,7 +88,8 @@ impl Run {
             || (self.contents.is_empty() && starting.contains(&self.id))
     }
 
-    /// It is renamed first, so that the lock is brief and half a run is never taken for a whole one.
+    /// Renames the directory first, so that the lock is held briefly and a half-removed run is
+    /// never seen.
     fn remove(&self, store: &Store) -> Result<bool> {
         let aside = store.runs_dir().join(format!("{LEFTOVER}{}", self.id));
         let txn = store.lock()?;

@@ -1,4 +1,4 @@
-//! What every part of a sweep shares.
+//! The state that all parts of a sweep share.
 
 use std::collections::{HashMap, HashSet};
 
@@ -16,7 +16,7 @@ pub struct Sweep<'a> {
     pub config: &'a Config,
     pub apply: bool,
     pub now: Time,
-    /// As they were when the sweep began.
+    /// The jobs in the queue when the sweep began.
     pub live: HashMap<JobId, Job>,
     pub only: Option<HashSet<JobId>>,
     pub tell: &'a mut dyn FnMut(Action),
@@ -27,7 +27,8 @@ impl Sweep<'_> {
         self.only.as_ref().is_none_or(|only| only.contains(id))
     }
 
-    /// `act` returns false if it finds that the action no longer applies. A failure stops no other.
+    /// Runs `act`, unless this is a dry run, and reports the action. `act` returns false if the
+    /// action no longer applies. An error is reported, and the sweep goes on.
     pub fn take(&mut self, action: Action, act: impl FnOnce() -> Result<bool>) {
         if !self.apply || or_report(act()) == Some(true) {
             (self.tell)(action);
@@ -35,14 +36,14 @@ impl Sweep<'_> {
     }
 }
 
-/// Finished, and with no process left that could still write.
+/// Whether a job is finished and has no process left that could still write.
 pub fn is_over(store: &Store, job: &Job) -> bool {
     job.status.is_finished()
         && job.runtime.is_none()
         && job.run_id.as_ref().is_none_or(|run| !store.run(run).is_alive())
 }
 
-/// When a finished job ended, as nearly as its row tells.
+/// When a finished job ended, or the nearest time that its row has.
 pub fn ended_at(job: &Job) -> Option<Time> {
     job.finished_at.or(job.started_at).or(job.queued_at)
 }

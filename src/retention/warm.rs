@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::action::{Action, Kind};
+use super::action::{Action, ActionKind};
 use super::disk;
 use super::sweep::Sweep;
 use crate::repo::provision::warm;
@@ -32,7 +32,7 @@ pub fn trim(sweep: &mut Sweep) -> Result<()> {
             } else {
                 continue;
             };
-            sweep.take(Action::new(Kind::RemoveWarmRoom, entry.path.clone(), why), || {
+            sweep.take(Action::new(ActionKind::RemoveWarmRoom, entry.path.clone(), why), || {
                 remove(&entry.path)
             });
         }
@@ -40,7 +40,7 @@ pub fn trim(sweep: &mut Sweep) -> Result<()> {
     Ok(())
 }
 
-/// It is hidden first, so that no new room gets half of it.
+/// Hides the entry first, so that no new room takes a half-removed one.
 fn remove(entry: &Path) -> Result<bool> {
     let name = entry.file_name().unwrap_or_default().to_string_lossy();
     let hidden = entry.with_file_name(format!(".{}", name.trim_start_matches('.')));

@@ -1,12 +1,13 @@
-//! Finds the path that a sandbox denied in what a failed command printed. The kernel tells only root.
+//! Works out from a failed command's output which path the sandbox denied. The kernel tells only
+//! root.
 
 use std::path::{Path, PathBuf};
 
 use super::policy::{Access, Policy};
 use crate::util::text;
 
-/// A sentence that names the path, and the line of the config that would allow it. `real` resolves
-/// a path as the command would have, and `exists` says whether there is anything at a real one.
+/// Returns a message that names the denied path and the config line that would allow it. `real`
+/// resolves a path as the command would have, and `exists` tests a resolved one.
 pub fn explain(
     output: &str,
     policy: &Policy,
@@ -32,8 +33,8 @@ fn is_denial(line: &str) -> bool {
         .any(|words| line.contains(words))
 }
 
-/// What may be paths in a line, the likeliest first: those in quotes, then the last. A program's
-/// name for itself, before the first colon, is none.
+/// The possible paths in a line, likeliest first: quoted ones, then from the end. The program's own
+/// name, before the first colon, is skipped.
 fn paths_in(line: &str) -> Vec<&str> {
     let quotes = ['\'', '"', '`', '‘', '’'];
     let said = line

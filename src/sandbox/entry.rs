@@ -1,7 +1,7 @@
-//! How a policy reaches a process that we don't start ourselves.
+//! Passes a policy to a process that we don't start ourselves.
 //!
-//! A keeper finds its child's in a variable. After a launcher, and for each command of an agent's,
-//! `sm-sandbox` is run in a way that is ours alone: it confines itself and becomes the command.
+//! A keeper reads its child's policy from a variable. After a launcher, and for each of an agent's
+//! commands, `sm-sandbox` is run in an undocumented mode: it confines itself and execs the command.
 
 use std::convert::Infallible;
 use std::env;
@@ -33,7 +33,8 @@ const ENTER: &str = "--enter";
 const SHELL_PREFIX: &str = "CLAUDE_CODE_SHELL_PREFIX";
 const SHELL: &str = "CLAUDE_CODE_SHELL";
 
-/// One that JSON can't hold becomes one that can't be read, and so starts nothing.
+/// A policy that JSON can't represent becomes an empty string, which fails to decode, so nothing
+/// starts.
 pub fn encode(policy: &Policy) -> String {
     serde_json::to_string(policy).unwrap_or_default()
 }
@@ -43,7 +44,7 @@ fn decode(text: &OsStr) -> Result<Policy> {
         .context("cannot read the sandbox's policy, whose paths must be UTF-8")
 }
 
-/// For a keeper: its child, confined if it was asked to be.
+/// The command for a keeper's child, confined if the keeper was given a policy.
 pub fn child(program: &OsStr) -> Result<Command> {
     let Some(text) = env::var_os(FOR_CHILD) else { return Ok(Command::new(program)) };
     let mut command = backend::command(program, &decode(&text)?, true);
@@ -57,25 +58,26 @@ pub fn tool() -> Result<PathBuf> {
     Ok(path)
 }
 
-/// The words that confine the command that follows them.
+/// The arguments that confine the command which follows them.
 pub fn words(policy: &Policy) -> Result<[OsString; 3]> {
     Ok([tool()?.into(), ENTER.into(), encode(policy).into()])
 }
 
-/// The variables that put an agent's commands in a sandbox within its own, where there can be one.
+/// The variables that put an agent's commands in an inner sandbox, on systems where sandboxes nest.
 pub fn for_commands(policy: Policy) -> Result<Vec<(&'static str, String)>> {
     if !backend::NESTS {
         return Ok(Vec::new());
     }
     Ok(vec![
         (SHELL_PREFIX, tool()?.to_string_lossy().into_owned()),
-        // Left to choose, it might write for another shell than the one that we run.
+        // Otherwise the agent might write its scripts for a different shell from the one that runs
+        // them.
         (SHELL, which::which(shell()).context("cannot find bash")?.to_string_lossy().into_owned()),
         (FOR_COMMANDS, encode(&Policy { is_inner: true, ..policy })),
     ])
 }
 
-/// Becomes the confined command, if that is what this process was started for.
+/// Confines this process and execs the command. Returns `None` if it was not started for that.
 pub fn main() -> Option<ExitCode> {
     let args: Vec<OsString> = env::args_os().skip(1).collect();
     let Err(failure) = match &args[..] {

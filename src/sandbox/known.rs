@@ -1,7 +1,8 @@
-//! Where programs keep secrets, start-up files and caches.
+//! Where programs keep their secrets and start-up files. Agents and toolchains list their own in
+//! `config`.
 //!
-//! A place is written `~/path` or `$VARIABLE/path`. One whose variable is unset is nowhere, and
-//! so is `~/Library` anywhere but on macOS. `+` stands for a space.
+//! A place is written `~/path` or `$VARIABLE/path`, with `+` for a space. It is skipped if its
+//! variable is unset and has no default, and `~/Library` is skipped except on macOS.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use std::path::{Path, PathBuf};
 use crate::config::AgentKind;
 use crate::config::toolchains::TOOLCHAINS;
 
-/// The environment, less its empty variables.
+/// The environment, without its empty variables.
 pub type Variables = BTreeMap<String, PathBuf>;
 
 const DEFAULTS: [(&str, &str); 7] = [
@@ -25,7 +26,7 @@ const DEFAULTS: [(&str, &str); 7] = [
 pub const DEVICES: &str = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom \
     /dev/tty /dev/ptmx /dev/pts /dev/shm";
 
-/// `~/.npmrc` and its like are not here, since an install can't do without them.
+/// `~/.npmrc` and similar files are left out, because installs need them.
 const SECRETS: &str = "~/.ssh ~/.gnupg $GNUPGHOME ~/.netrc ~/.authinfo ~/.password-store \
     ~/.git-credentials $XDG_CONFIG_HOME/git/credentials \
     ~/.config/gh $XDG_CONFIG_HOME/gh $GH_CONFIG_DIR $XDG_CONFIG_HOME/hub $XDG_CONFIG_HOME/glab-cli \
@@ -39,9 +40,9 @@ const SECRETS: &str = "~/.ssh ~/.gnupg $GNUPGHOME ~/.netrc ~/.authinfo ~/.passwo
     ~/Library/Cookies ~/Library/Safari ~/Library/Application+Support/Firefox \
     ~/Library/Application+Support/Google/Chrome ~/Library/Application+Support/BraveSoftware";
 
-/// What a login, or the person's next git, cargo, npm or agent, runs or obeys. They matter where
-/// a directory above them is made writable.
-const START_UP: &str = "~/.profile ~/.bash_profile ~/.bash_login ~/.bash_logout ~/.bashrc \
+/// Files that a login shell, git, cargo or npm runs or obeys. They stay read-only even if a
+/// directory above them is made writable.
+const STARTUP_FILES: &str = "~/.profile ~/.bash_profile ~/.bash_login ~/.bash_logout ~/.bashrc \
     ~/.bash_aliases ~/.bashrc.d ~/.zshenv ~/.zprofile ~/.zshrc ~/.zlogin ~/.zlogout ~/.oh-my-zsh \
     ~/.xprofile ~/.xinitrc ~/.xsession ~/.pam_environment ~/.nvm/nvm.sh ~/.local/bin ~/bin \
     $XDG_CONFIG_HOME/fish $XDG_CONFIG_HOME/nushell $XDG_CONFIG_HOME/autostart \
@@ -52,7 +53,8 @@ const START_UP: &str = "~/.profile ~/.bash_profile ~/.bash_login ~/.bash_logout 
     ~/Library/LaunchAgents";
 
 pub struct Cache {
-    /// Where this is installed, a missing cache is made: from inside, it couldn't be.
+    /// If this program is installed, a missing cache is created beforehand, as the sandbox would
+    /// forbid that.
     pub program: &'static str,
     pub path: PathBuf,
     pub is_file: bool,
@@ -77,7 +79,7 @@ pub fn secrets(variables: &Variables) -> Vec<PathBuf> {
 /// The files that the user's next shell, tool or agent runs or obeys.
 pub fn startup_files(variables: &Variables) -> Vec<PathBuf> {
     let of_agents = AgentKind::clis().map(|kind| kind.profile().startup_files);
-    of_agents.chain([START_UP]).flat_map(|list| places(list, variables)).collect()
+    of_agents.chain([STARTUP_FILES]).flat_map(|list| places(list, variables)).collect()
 }
 
 /// Expands a space-separated list of places.

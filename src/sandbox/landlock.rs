@@ -1,8 +1,8 @@
 //! Has Linux enforce a sandbox's policy, through Landlock.
 //!
-//! Landlock can only grant, and a grant covers all that is below it. So a directory that holds an
-//! exception gets no grant, and each of its other entries gets one. Nothing can be added to such a
-//! directory from inside, and what is added from outside stays closed to those already running.
+//! Landlock can only grant access, and a grant covers a whole subtree. So a directory that contains
+//! an exception gets no grant, and each of its other entries gets one. A confined process can't add
+//! to such a directory, or open entries that were added after it started.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -27,21 +27,21 @@ pub const NESTS: bool = true;
 pub const REMEDY: &str =
     "enable Landlock (see /sys/kernel/security/lsm; a container must allow it)";
 
-/// Before this one, no confined process could move a file to another directory.
-const OLDEST: ABI = ABI::V2;
+/// Before this ABI, a confined process could not move a file to another directory.
+const MIN_ABI: ABI = ABI::V2;
 
-/// This one adds truncation. Later ones govern sockets and devices, which we leave alone.
-const NEWEST: ABI = ABI::V3;
+/// This ABI adds truncation. Later ones govern sockets and devices, which we leave alone.
+const MAX_ABI: ABI = ABI::V3;
 
-/// Says why, if this system can't confine.
+/// Fails with the reason if this system can't confine a process.
 pub fn check() -> Result<(), String> {
     let why = "this system cannot confine a process, as that takes Linux 5.19 or later with \
                Landlock enabled";
     empty().map(drop).map_err(|_| why.to_owned())
 }
 
-/// `program`, which will start confined or not at all. With `shares_streams`, it inherits our standard
-/// streams and may open them again, as `>/dev/stderr` does.
+/// A command that starts `program` confined or not at all. With `shares_streams`, it may reopen our
+/// standard streams, as `>/dev/stderr` does.
 #[allow(unsafe_code)]
 pub fn command(program: &OsStr, policy: &Policy, shares_streams: bool) -> Command {
     let mut command = Command::new(program);
@@ -59,9 +59,9 @@ pub fn command(program: &OsStr, policy: &Policy, shares_streams: bool) -> Comman
 fn handling() -> Result<Ruleset, RulesetError> {
     Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
-        .handle_access(AccessFs::from_all(OLDEST))?
+        .handle_access(AccessFs::from_all(MIN_ABI))?
         .set_compatibility(CompatLevel::BestEffort)
-        .handle_access(AccessFs::from_all(NEWEST))
+        .handle_access(AccessFs::from_all(MAX_ABI))
 }
 
 fn empty() -> Result<RulesetCreated, RulesetError> {
@@ -71,7 +71,8 @@ fn empty() -> Result<RulesetCreated, RulesetError> {
 fn ruleset(policy: &Policy, shares_streams: bool) -> Result<RulesetCreated, RulesetError> {
     let mut ruleset =
         if policy.is_inner { empty()? } else { handling()?.scope(Scope::Signal)?.create()? };
-    // Build tools list each directory above their own, and those hold what is hidden.
+    // Every directory can be listed, because build tools list their ancestors, which contain hidden
+    // paths.
     grant(&mut ruleset, Path::new("/"), AccessFs::ReadDir.into())?;
     for (path, access) in &policy.rules {
         for access in [Access::Read, Access::Write].into_iter().filter(|it| it <= access) {
@@ -94,12 +95,15 @@ fn ruleset(policy: &Policy, shares_streams: bool) -> Result<RulesetCreated, Rule
     Ok(ruleset)
 }
 
-/// What `access` adds to the one before it. A device file of one's own would open any disk.
+/// The rights that `access` adds to the level before it. Creating device files is never allowed, as
+/// one could open any disk.
 fn rights(access: Access) -> BitFlags<AccessFs> {
     match access {
         Access::Hidden => BitFlags::EMPTY,
-        Access::Read => AccessFs::from_read(NEWEST),
-        Access::Write => AccessFs::from_write(NEWEST) & !(AccessFs::MakeChar | AccessFs::MakeBlock),
+        Access::Read => AccessFs::from_read(MAX_ABI),
+        Access::Write => {
+            AccessFs::from_write(MAX_ABI) & !(AccessFs::MakeChar | AccessFs::MakeBlock)
+        }
     }
 }
 
@@ -120,7 +124,7 @@ fn grant_around(
     entries.try_for_each(|entry| grant_around(ruleset, &entry.path(), &below, rights))
 }
 
-/// A path that isn't there gets nothing. Nor does a symbolic link: where it leads has its own rule.
+/// Skips a missing path, and a symbolic link, whose target has its own rule.
 fn grant(
     ruleset: &mut RulesetCreated,
     path: &Path,
@@ -132,7 +136,7 @@ fn grant(
     };
     let rights = match file.metadata() {
         Ok(found) if found.is_dir() => rights,
-        Ok(found) if !found.is_symlink() => rights & AccessFs::from_file(NEWEST),
+        Ok(found) if !found.is_symlink() => rights & AccessFs::from_file(MAX_ABI),
         _ => return Ok(()),
     };
     ruleset.add_rule(PathBeneath::new(file, rights)).map(drop)

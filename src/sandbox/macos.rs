@@ -12,7 +12,7 @@ pub const REMEDY: &str = "run outside any other sandbox";
 
 const PROGRAM: &str = "/usr/bin/sandbox-exec";
 
-/// Says why, if this system can't confine.
+/// Fails with the reason if this system can't confine a process.
 pub fn check() -> Result<(), String> {
     let mut trial = Command::new(PROGRAM);
     trial.args(["-p", "(version 1)(allow default)(deny file-write*)", "/usr/bin/true"]);
@@ -24,7 +24,8 @@ pub fn check() -> Result<(), String> {
     Err(format!("this system cannot confine a process ({why})"))
 }
 
-/// `program`, which will start confined or not at all. It can always open its own streams again.
+/// A command that starts `program` confined or not at all. It can always reopen its standard
+/// streams.
 pub fn command(program: &OsStr, policy: &Policy, _shares_streams: bool) -> Command {
     let mut command = Command::new(PROGRAM);
     command.args(["-p", &seatbelt::profile(policy), "--"]).arg(program);

@@ -1,5 +1,5 @@
-//! What a confined process may read and write. Nothing here touches the machine: `exec::sandbox`
-//! gathers the facts, and `exec::sys` has the kernel enforce the result.
+//! Limits what a process may read and write. `plan` computes a policy without touching the machine,
+//! `prepared` gathers the facts for it, and `backend` has the kernel enforce it.
 
 #[cfg_attr(target_os = "linux", path = "landlock.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]

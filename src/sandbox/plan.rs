@@ -1,4 +1,4 @@
-//! The policy for what a process needs, on one machine.
+//! Computes the policy for a process from what it needs.
 //!
 //! Anything may be read but secrets and the store. Nothing may be written but what is named here.
 
@@ -12,15 +12,15 @@ use crate::config::SandboxPaths;
 /// Every path is absolute.
 #[derive(Clone, Debug, Default)]
 pub struct Needs {
-    /// Where it works.
+    /// The directories that the process works in.
     pub own: Vec<PathBuf>,
-    /// What it must be able to read and not change, wherever that is.
+    /// Paths that must be readable but not writable, even inside a hidden directory.
     pub inputs: Vec<PathBuf>,
-    /// What it may write of the person's, unless that is a secret or something that they run.
+    /// The user's paths that the process may write, unless they are secrets or start-up files.
     pub shared: Vec<PathBuf>,
     /// An agent's own files, its login among them.
     pub state: Vec<PathBuf>,
-    /// Where the config's agents keep their logins. Each is a secret, unless it is in `state`.
+    /// The login files of the config's agents. Each is hidden, unless it is in `state`.
     pub logins: Vec<PathBuf>,
     pub store: Option<PathBuf>,
     pub asked: SandboxPaths,
@@ -31,7 +31,7 @@ pub struct Host<'a> {
     pub variables: &'a Variables,
     /// The process's `TMPDIR`. Those of other sandboxes are beside it.
     pub temporary: &'a Path,
-    /// A path with no symbolic link in as much of it as exists.
+    /// Resolves the symbolic links in the part of a path that exists.
     pub real: &'a dyn Fn(&Path) -> PathBuf,
 }
 
@@ -49,7 +49,7 @@ pub fn plan(needs: &Needs, host: &Host) -> Policy {
     let state = trusted(state);
     let asked_write = trusted(&asked.write);
 
-    // Of two rules for one path, the later holds.
+    // If two rules name the same path, the later one wins.
     let mut policy = Policy::default();
     set(&mut policy, Read, ["/".into()]);
     let secrets = [real(&known::secrets(host.variables)), real(logins)].concat();
@@ -90,7 +90,7 @@ fn is_in(path: &Path, places: &[PathBuf]) -> bool {
     places.iter().any(|place| path.starts_with(place))
 }
 
-/// Whether the way to `path` takes a symbolic link that a confined process could have made.
+/// Whether `path` goes through a symbolic link that a confined process could have created.
 fn is_redirected(path: &Path, writable: &[PathBuf], host: &Host) -> bool {
     let real = (host.real)(path);
     let leaves_from = |above: &Path| {
@@ -105,7 +105,7 @@ fn search_path(variables: &Variables) -> Vec<PathBuf> {
     entries.filter(|entry| entry.is_absolute()).collect()
 }
 
-/// The same policy, less the rules that say what the one above them does.
+/// Drops the rules that only repeat the access inherited from a parent directory.
 fn without_repeats(policy: &Policy) -> Policy {
     let mut short = policy.clone();
     short.rules.retain(|path, access| path.parent().is_none_or(|up| policy.access(up) != *access));

@@ -1,15 +1,15 @@
-//! A sandbox as plain data, which no kernel's way of enforcing it shows through.
+//! A sandbox's rules as plain data, independent of how a kernel enforces them.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// Each allows all that those before it do.
+/// Each level includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Access {
-    /// Its files can't be read. Their names can still be listed.
+    /// Files can't be read, though their names can still be listed.
     Hidden,
     Read,
     Write,
@@ -17,14 +17,14 @@ pub enum Access {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
-    /// By real path. A rule holds for all that is below it, down to the next rule.
+    /// Keyed by canonical path. A rule covers everything below its path, down to the next rule.
     pub rules: BTreeMap<PathBuf, Access>,
-    /// It lies within another sandbox, whose processes it may signal.
+    /// This sandbox is nested in another, whose processes it may signal.
     pub is_inner: bool,
 }
 
 impl Policy {
-    /// What may be done at a real path.
+    /// The access allowed at a canonical path.
     pub fn access(&self, path: &Path) -> Access {
         path.ancestors().find_map(|above| self.rules.get(above).copied()).unwrap_or(Access::Hidden)
     }

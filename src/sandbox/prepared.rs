@@ -13,7 +13,8 @@ use super::{Cache, Host, Needs, Policy};
 use crate::sandbox;
 use crate::util::{text, tree};
 
-/// A socket's path has about 100 bytes, and most must be left to the program that makes it.
+/// The longest TMPDIR that we nest ours in. A socket's path is limited to about 100 bytes, and
+/// programs need most of them.
 const LONGEST_PARENT: usize = 24;
 
 #[derive(Debug)]
@@ -30,7 +31,8 @@ impl Sandbox {
         let variables = variables();
         let host = Host { variables: &variables, temporary: &temporary, real: &real };
         let policy = sandbox::plan(needs, &host);
-        // Only what exists can be granted. One that can't be made fails where it is used.
+        // Only existing paths can be granted. If one can't be created, the error shows where it is
+        // used.
         let is_writable = |path: &Path| policy.access(&real(path)) == sandbox::Access::Write;
         for path in needs.asked.write.iter().chain(&needs.state) {
             if !path.exists() && is_writable(path) {
@@ -45,7 +47,7 @@ impl Sandbox {
         Ok(Sandbox { policy, temporary })
     }
 
-    /// What it denied, going by the output of a command that failed in `directory`.
+    /// Explains what the sandbox denied, from the output of a command that failed in `directory`.
     pub fn explain(&self, output: &str, directory: &Path) -> Option<String> {
         sandbox::explain(output, &self.policy, &|path| real(&directory.join(path)), &Path::exists)
     }
@@ -55,7 +57,7 @@ impl Sandbox {
 pub struct Temporary(PathBuf);
 
 impl Temporary {
-    /// The same `key` gives the same path, so that whoever takes over from its maker removes it.
+    /// The same `key` gives the same path, so that a process that takes over a run can remove it.
     pub fn of(key: &str) -> Temporary {
         let usual = Some(env::temp_dir()).filter(|path| path.is_absolute() && path.is_dir());
         // Inside another sandbox, `/tmp` is closed.
@@ -83,7 +85,8 @@ fn parent_name() -> String {
     format!("sm-{}", geteuid())
 }
 
-/// Makes the directory of a [`Temporary`]. Anyone could have made its parent first.
+/// Creates the directory of a [`Temporary`]. Checks its parent, which another user could have
+/// created first.
 pub fn make_temporary(path: &Path) -> Result<()> {
     let make = |path: &Path| {
         private_directories()
@@ -128,7 +131,7 @@ fn variables() -> BTreeMap<String, PathBuf> {
     set.filter_map(|(name, value)| Some((name.into_string().ok()?, value.into()))).collect()
 }
 
-/// `path` with no symbolic link in as much of it as exists.
+/// Resolves the symbolic links in the part of `path` that exists.
 pub fn real(path: &Path) -> PathBuf {
     let resolved = |known: &Path| {
         let rest = path.strip_prefix(known).ok()?.components();

@@ -13,8 +13,8 @@ const START: &str = "\
 (deny file-read-data file-write*)
 ";
 
-/// Build tools list each directory above their own, and those hold what is hidden. The system's bash
-/// keeps its here-documents in a fixed place.
+/// Every directory can be listed, because build tools list their ancestors, which contain hidden
+/// paths. The system's bash keeps its here-documents in a fixed place.
 const END: &str = r#"(allow file-read-data (vnode-type DIRECTORY))
 (allow file-write* (subpath "/dev/fd") (literal "/dev/dtracehelper") (regex #"^/dev/ttys[0-9]+$"))
 (allow file-write* (regex #"^/private(/var)?/tmp/sh-thd[-.0-9A-Za-z]+$"))
@@ -22,7 +22,7 @@ const END: &str = r#"(allow file-read-data (vnode-type DIRECTORY))
 
 pub fn profile(policy: &Policy) -> String {
     let mut profile = START.to_owned();
-    // A path comes before those below it.
+    // The map is sorted, so each path comes before those below it.
     for (path, access) in &policy.rules {
         for (operation, needs) in [("file-read-data", Access::Read), ("file-write*", Access::Write)]
         {
@@ -30,7 +30,8 @@ pub fn profile(policy: &Policy) -> String {
             profile += &format!("({verdict} {operation} (subpath {}))\n", quoted(path));
         }
     }
-    // Rules go by path, so renaming a directory would take what it holds out from under its rule.
+    // Rules match by path, so renaming an ancestor would move a guarded file out from under its
+    // rule.
     let guarded = policy.rules.iter().filter(|(_, access)| **access < Access::Write);
     let above = guarded.flat_map(|(path, _)| path.ancestors());
     let fixed: BTreeSet<&Path> = above.filter(|it| policy.access(it) == Access::Write).collect();

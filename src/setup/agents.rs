@@ -8,7 +8,7 @@ use toml_edit::{DocumentMut, Item, Table};
 use crate::agent::doctor::locate;
 use crate::config::{AgentKind, Config};
 
-/// The CLIs on PATH that no agent of the config is.
+/// The known CLIs on PATH that the config has no agent for.
 pub fn unconfigured(config: &Config) -> impl Iterator<Item = (AgentKind, PathBuf)> {
     let is_used = |kind: &AgentKind| {
         // A `command` is often a wrapper of Claude Code.
@@ -18,8 +18,8 @@ pub fn unconfigured(config: &Config) -> impl Iterator<Item = (AgentKind, PathBuf
     unused.filter_map(|kind| Some((kind, locate(kind.profile().program).ok()?)))
 }
 
-/// Gives each a table in `source`, unless the person has written any, and says what it did. It sets
-/// no fallback: which vendors see the code is the person's choice.
+/// Adds a table to `source` for each unconfigured CLI, unless the user has written any, and returns
+/// what it did. It sets no fallback, because which vendors see the code is the user's choice.
 pub fn add_installed(config: &Config, source: &mut String) -> Result<Vec<String>> {
     let mut document: DocumentMut = source.parse()?;
     let mut found = unconfigured(config).map(|(kind, _)| kind.profile().program).peekable();

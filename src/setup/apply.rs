@@ -58,7 +58,7 @@ fn replace(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     let mut temporary = builder.prefix(".sm-").tempfile_in(directory)?;
     temporary.write_all(bytes)?;
     if let Some(old) = old {
-        // Only root may give a file away, and only root could be writing to another's.
+        // Only root can chown, but only root could be writing another user's file.
         let _ = fchown(temporary.as_file(), Some(old.uid()), Some(old.gid()));
         temporary.as_file().set_permissions(old.permissions())?;
     }

@@ -1,4 +1,4 @@
-//! What a plan is made of.
+//! The changes that make up a plan, and their steps.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -61,7 +61,7 @@ pub enum Step {
 }
 
 impl Change {
-    /// With no steps to take, whatever was intended is `keep`.
+    /// The action becomes `keep` if there are no steps.
     pub fn new(part: Part, action: Action, detail: impl Into<String>, steps: Vec<Step>) -> Change {
         let action = if steps.is_empty() { Action::Keep } else { action };
         Change { part, action, path: None, detail: detail.into(), applied: false, steps }

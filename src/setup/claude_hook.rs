@@ -1,7 +1,7 @@
-//! `sm-kg record` among the `UserPromptSubmit` hooks of Claude Code's settings.
+//! Adds `sm-kg record` to the `UserPromptSubmit` hooks in Claude Code's settings.
 //!
-//! Every other setting keeps its value and its place. Settings that can't be understood are left
-//! alone. If the person has changed nothing since, `uninstall` puts back the very bytes.
+//! Every other setting keeps its value and its place, and settings that can't be parsed are left
+//! alone. If the user has changed nothing since, `uninstall` restores the original bytes.
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,7 @@ use crate::util::error::{Hint, refusal};
 use crate::util::text;
 
 const EVENT: &str = "UserPromptSubmit";
-const MEND: &str = "correct it, and run this again; it has been left as it is";
+const FIX_HINT: &str = "correct it, and run this again; it has been left as it is";
 
 pub(super) fn settings_file() -> Result<PathBuf> {
     let directory =
@@ -35,7 +35,7 @@ fn read(path: &Path) -> Result<Option<String>> {
 fn parse(text: Option<&str>) -> Result<Value> {
     match text::decode(text.unwrap_or_default().as_bytes())?.trim() {
         "" => Ok(json!({})),
-        text => serde_json::from_str(text).hint(MEND),
+        text => serde_json::from_str(text).hint(FIX_HINT),
     }
 }
 
@@ -59,15 +59,15 @@ fn add(settings: &mut Value, command: &str) -> Option<()> {
     let records = |hook: &&mut Value| is_ours(hook) || command_of(hook).contains("sm-kg record");
     match hooks.flatten().find(records) {
         Some(hook) if is_ours(hook) => hook["command"] = command.into(),
-        // The person's own call: a second would record each prompt twice.
+        // The user already calls it, and a second hook would record each prompt twice.
         Some(_) => {}
         None => groups.push(json!({"hooks": [{"type": "command", "command": command}]})),
     }
     Some(())
 }
 
-/// Takes out our hook, and whatever held nothing else.
-fn take_out(settings: &mut Value) -> Option<()> {
+/// Removes our hook, and any container that this leaves empty.
+fn remove_hook(settings: &mut Value) -> Option<()> {
     let events = settings.get_mut("hooks")?.as_object_mut()?;
     let groups = events.get_mut(EVENT)?.as_array_mut()?;
     let before = groups.len();
@@ -88,7 +88,7 @@ fn take_out(settings: &mut Value) -> Option<()> {
 }
 
 fn without_ours(mut settings: Value) -> Value {
-    take_out(&mut settings);
+    remove_hook(&mut settings);
     settings
 }
 
@@ -101,7 +101,7 @@ pub fn install() -> Result<Change> {
     add(&mut new, &command).ok_or_else(|| {
         refusal(
             format!("{}: expected an object whose hooks.{EVENT} is a list", path.display()),
-            MEND,
+            FIX_HINT,
         )
     })?;
     let mut steps = Vec::new();
@@ -125,7 +125,8 @@ pub(super) fn uninstall(path: &Path, earlier: Option<&str>) -> Result<Option<Cha
     if rest == now {
         return Ok(None);
     }
-    // Adding and taking out drops the empty containers that `rest` has lost as well.
+    // Add and remove our hook on the old settings too, so that both sides lose the same empty
+    // containers.
     let is_as_before = parse(earlier).is_ok_and(|mut before| {
         add(&mut before, &format!(" record {MARK}"));
         without_ours(before) == rest

@@ -1,6 +1,6 @@
-//! Our entries in the person's crontab. Every other line keeps its bytes and its order.
+//! Manages our entries in the user's crontab. Every other line keeps its bytes and its order.
 //!
-//! Ours go first, above any `SHELL=` or other setting of theirs, and set nothing for what follows.
+//! Our entries go first, above any `SHELL=` or other setting, and set no variable for later lines.
 
 use std::io::{Seek, Write};
 use std::path::PathBuf;
@@ -9,8 +9,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::change::{Action, Change, Part, Step};
-use super::process::{capture, complaint};
-use super::unattended::{self, Task};
+use super::process::{capture, error_text};
+use super::unattended::{self, ScheduledTask};
 use super::words::{MARK, word};
 use crate::config::Paths;
 use crate::exec::child;
@@ -32,7 +32,7 @@ fn overflow_file() -> Result<PathBuf> {
 
 fn entries(with_graph: bool) -> Result<Entries> {
     let lines = |variables: &str| -> Result<Option<String>> {
-        let lines = Task::chosen(with_graph).map(|task| entry(task, variables));
+        let lines = ScheduledTask::chosen(with_graph).map(|task| entry(task, variables));
         let text = lines.collect::<Result<String>>()?;
         Ok(text.lines().all(|line| line.len() <= LONGEST_LINE).then_some(text))
     };
@@ -48,18 +48,18 @@ fn entries(with_graph: bool) -> Result<Entries> {
     Ok(Entries { text, overflow: Step::write(&path, variables + "\n", 0o600)? })
 }
 
-fn entry(task: Task, variables: &str) -> Result<String> {
+fn entry(task: ScheduledTask, variables: &str) -> Result<String> {
     let when = match task {
-        Task::Tick => "* * * * *",
-        Task::Retention => "17 4 * * *",
-        Task::Ingest => "43 * * * *",
+        ScheduledTask::Tick => "* * * * *",
+        ScheduledTask::Retention => "17 4 * * *",
+        ScheduledTask::Ingest => "43 * * * *",
     };
     let command = task.logged_command(variables)?;
     Ok(format!("{when} {} {MARK}\n", escape(&command)))
 }
 
 /// Cron ends a command at a bare `%`, and some crons halve `\\`. A backslash before either can only
-/// be inside single quotes, where `''` parts the two and means nothing.
+/// be inside single quotes, where an inserted `''` separates the two harmlessly.
 fn escape(command: &str) -> String {
     let mut escaped = String::new();
     for c in command.chars() {
@@ -86,7 +86,7 @@ pub(super) fn check() -> Result<()> {
     read().map(drop)
 }
 
-/// Where there is no `crontab` program, or none for this user, we can't have put anything.
+/// Reads the crontab, or nothing if this user can't have one, in which case we installed nothing.
 fn read_if_any() -> Result<Vec<u8>> {
     if which::which("crontab").is_err() {
         return Ok(Vec::new());
@@ -100,8 +100,8 @@ fn read_if_any() -> Result<Vec<u8>> {
 fn read() -> Result<Vec<u8>> {
     let listed = capture(Command::new("crontab").arg("-l"));
     let output = listed.context("cannot run crontab").hint(NO_CRON)?;
-    let said = complaint(&output);
-    // Any other failure, taken for an empty table, would cost the person their entries.
+    let said = error_text(&output);
+    // Mistaking any other failure for an empty crontab would wipe the user's entries.
     let has_none = said.contains("no crontab for")
         || (said.contains("can't open") && said.contains("No such file"));
     if output.status.success() || has_none {
@@ -117,14 +117,14 @@ pub(super) fn write(table: &[u8]) -> Result<()> {
     let how = if table.is_empty() { "-r" } else { "-" };
     let output = Command::new("crontab").arg(how).stdin(input).output().hint(NO_CRON)?;
     if !output.status.success() {
-        let what = format!("`crontab {how}` failed: {}", complaint(&output));
+        let what = format!("`crontab {how}` failed: {}", error_text(&output));
         return Err(refusal(what, "`sm-setup cron --print` shows our entries"));
     }
     Ok(())
 }
 
 /// The command that the crontab runs for `task`, as the shell will get it.
-pub(super) fn installed(task: Task) -> Result<Option<String>> {
+pub(super) fn installed(task: ScheduledTask) -> Result<Option<String>> {
     let table = read_if_any()?;
     let table = String::from_utf8_lossy(&table);
     let active = table.lines().filter(|line| is_ours(line.as_bytes()) && !line.starts_with('#'));

@@ -1,14 +1,13 @@
 //! Finds what would stop a job tonight, and names the fix. It changes nothing and asks no model.
 //!
-//! What works at the person's prompt may not under cron. So the checks run in a second copy of this
-//! program, started with cron's bare environment and then the very preamble of the installed entry.
+//! What works in the user's shell may fail under cron. So the checks run in a second copy of this
+//! program, started with cron's bare environment and the installed entry's own preamble.
 
 mod agent;
 mod finding;
 mod machine;
 mod projects;
 mod sandbox;
-mod table;
 
 use std::io::{self, IsTerminal};
 use std::path::Path;
@@ -17,8 +16,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::process::complaint;
-use super::unattended::{self, Task};
+use super::process::error_text;
+use super::unattended::{self, ScheduledTask};
 use super::words::{program, word};
 use super::{cron, launchd, systemd};
 use crate::config::{Config, Paths, home};
@@ -30,7 +29,7 @@ use crate::util::time::{Time, brief};
 pub use finding::{Finding, Level};
 
 /// A tick is due every minute.
-const LATE: Duration = Duration::from_secs(5 * 60);
+const MAX_TICK_AGE: Duration = Duration::from_secs(5 * 60);
 
 /// Prints JSON unless stdout is a terminal.
 pub fn run(now: Time, json: bool) -> Result<()> {
@@ -41,7 +40,7 @@ pub fn run(now: Time, json: bool) -> Result<()> {
     if json || !io::stdout().is_terminal() {
         return stream::print_all(findings);
     }
-    stream::print_text(table::of(&findings))
+    stream::print_text(finding::table(&findings))
 }
 
 pub fn findings(now: Time) -> Result<Vec<Finding>> {
@@ -50,7 +49,7 @@ pub fn findings(now: Time) -> Result<Vec<Finding>> {
     let mut findings = in_bare_environment(command.as_ref().map(|(_, command)| &**command))?;
     let tick = last_tick(now, command.as_ref().map(|(by, _)| *by));
     findings.extend(match installed {
-        Ok(Some((by, command))) => [Finding::of("scheduler", entry(by, &command)), Finding::of("tick", tick)],
+        Ok(Some((by, command))) => [Finding::of("scheduler", check_entry(by, &command)), Finding::of("tick", tick)],
         Ok(None) => {
             let what = "nothing runs sm-tick, so after a limit, an outage or a reboot the queue stays still";
             let fix = if launchd::is_available() { "run `sm-setup launchd`" } else { "run `sm-setup cron` or `sm-setup systemd`" };
@@ -62,7 +61,8 @@ pub fn findings(now: Time) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-/// Tells the person, on stderr, of what is still wrong after `init`. No tick has had time to run.
+/// Reports on stderr what is still wrong after `init`. Skips the tick check, as none has had time
+/// to run.
 pub(super) fn report_faults() -> Result<()> {
     let command = scheduled().ok().flatten().map(|(_, command)| command);
     for Finding { check, level, detail, fix, .. } in in_bare_environment(command.as_deref())? {
@@ -93,20 +93,20 @@ impl Scheduler {
     }
 }
 
-/// What runs the tick, and its command.
+/// The scheduler that runs the tick, and its command.
 fn scheduled() -> Result<Option<(Scheduler, String)>> {
-    if let Some(command) = launchd::installed(Task::Tick)? {
+    if let Some(command) = launchd::installed(ScheduledTask::Tick)? {
         return Ok(Some((Scheduler::Launchd, command)));
     }
-    match systemd::installed(Task::Tick)? {
+    match systemd::installed(ScheduledTask::Tick)? {
         Some(command) => Ok(Some((Scheduler::Systemd, command))),
-        None => Ok(cron::installed(Task::Tick)?.map(|command| (Scheduler::Cron, command))),
+        None => Ok(cron::installed(ScheduledTask::Tick)?.map(|command| (Scheduler::Cron, command))),
     }
 }
 
-fn entry(by: Scheduler, command: &str) -> Result<String> {
+fn check_entry(by: Scheduler, command: &str) -> Result<String> {
     let name = by.name();
-    let tick = program(Task::Tick.tool())?;
+    let tick = program(ScheduledTask::Tick.tool())?;
     if !command.contains(&format!(" {tick}")) {
         return Err(refusal(
             format!("{name} runs another sm-tick than {tick}"),
@@ -126,7 +126,7 @@ fn last_tick(now: Time, by: Option<Scheduler>) -> Result<String> {
     let age = at.ok().map(|at| now.since(at.into()));
     let what =
         age.map_or("no tick has run".into(), |age| format!("the last tick was {} ago", brief(age)));
-    if age.is_some_and(|age| age < LATE) {
+    if age.is_some_and(|age| age < MAX_TICK_AGE) {
         return Ok(what);
     }
     let log = || word(&store.root().join(super::log::FILE));
@@ -152,7 +152,7 @@ fn in_bare_environment(installed: Option<&str>) -> Result<Vec<Finding>> {
     let this = program("sm-setup")?;
     let store = word(&Paths::from_env()?.store)?;
     let output = Command::new("/bin/sh")
-        // Whatever the person's `env` file prints is no finding.
+        // Anything that the user's `env` file prints must stay out of the findings on stdout.
         .args(["-c", &format!("{{ {preamble}; }} >&2; exec {this} doctor --here-for {store}")])
         .env_clear()
         .envs([("PATH", "/usr/bin:/bin"), ("SHELL", "/bin/sh")])
@@ -161,7 +161,7 @@ fn in_bare_environment(installed: Option<&str>) -> Result<Vec<Finding>> {
         .output()
         .context("cannot run /bin/sh")?;
     if !output.status.success() {
-        let what = format!("the environment cannot be set up: {}", complaint(&output));
+        let what = format!("the environment cannot be set up: {}", error_text(&output));
         let fix =
             format!("correct {}, or run `sm-setup cron` again", word(&unattended::env_file()?)?);
         return Ok(vec![Finding::of("environment", Err(refusal(what, fix)))]);
@@ -170,7 +170,8 @@ fn in_bare_environment(installed: Option<&str>) -> Result<Vec<Finding>> {
     Ok(findings.collect::<Result<_, _>>()?)
 }
 
-/// The checks themselves, in whatever environment this process has. `wanted` is the person's store.
+/// Runs the checks in this process's own environment. `wanted` is the store that the user's shell
+/// uses.
 pub fn run_here(wanted: &Path) -> Result<()> {
     let paths = Paths::from_env()?;
     if paths.store != wanted {

@@ -1,5 +1,5 @@
-//! All that a newcomer needs: the store, a sandbox, a gate for this project, a scheduler, and the
-//! shell's files. Whatever they have already chosen stays.
+//! `sm-setup init`: sets up the store, the sandbox, this project's gate, a scheduler and the
+//! shell's files. Anything that the user has already chosen is kept.
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
@@ -11,7 +11,7 @@ use toml_edit::{Array, DocumentMut, Item, Table};
 use super::apply::apply;
 use super::change::{Action, Change, Part, Step};
 use super::shell::{self, Asset};
-use super::unattended::Task;
+use super::unattended::ScheduledTask;
 use super::{agents, cron, doctor, launchd, systemd};
 use crate::config::{Config, Paths, expand_home};
 use crate::intake::create::check_lines;
@@ -34,7 +34,7 @@ pub fn run(options: &Options, generated: Vec<Asset>) -> Result<()> {
     let create = (!store.exists()).then_some(Step::CreateStore).into_iter().collect();
     let mut plan =
         vec![Change::new(Part::Store, Action::Install, "the queue", create).at(store.root())];
-    // A gate lets work land unseen, so one that we guessed needs a yes.
+    // A gate lets work land unreviewed, so a guessed one needs the user's consent.
     plan.push(config(&options.gate, asks || options.yes)?);
     plan.push(scheduler()?);
     plan.append(&mut shell::install(generated)?);
@@ -64,20 +64,21 @@ fn is_agreed(plan: &[Change]) -> Result<bool> {
     Ok(answered && matches!(answer.trim().to_lowercase().as_str(), "" | "y" | "yes"))
 }
 
-/// The one in use, else launchd, cron or systemd. With none, all the rest is still worth having.
+/// Installs into the scheduler already in use, or else launchd, cron or systemd. Having none is
+/// only a warning.
 fn scheduler() -> Result<Change> {
-    let has_timers = systemd::installed(Task::Tick)?.is_some();
-    let by_systemd = || systemd::install(systemd::installed(Task::Ingest)?.is_some());
+    let has_timers = systemd::installed(ScheduledTask::Tick)?.is_some();
+    let by_systemd = || systemd::install(systemd::installed(ScheduledTask::Ingest)?.is_some());
     if has_timers {
         return by_systemd();
     }
-    if launchd::installed(Task::Tick)?.is_some()
-        || (launchd::is_available() && !matches!(cron::installed(Task::Tick), Ok(Some(_))))
+    if launchd::installed(ScheduledTask::Tick)?.is_some()
+        || (launchd::is_available() && !matches!(cron::installed(ScheduledTask::Tick), Ok(Some(_))))
     {
-        return launchd::install(launchd::installed(Task::Ingest)?.is_some());
+        return launchd::install(launchd::installed(ScheduledTask::Ingest)?.is_some());
     }
     match cron::check() {
-        Ok(()) => cron::install(cron::installed(Task::Ingest)?.is_some()),
+        Ok(()) => cron::install(cron::installed(ScheduledTask::Ingest)?.is_some()),
         Err(_) if systemd::is_available() => by_systemd(),
         Err(why) => {
             warn(format!(
@@ -89,7 +90,7 @@ fn scheduler() -> Result<Change> {
     }
 }
 
-/// The sandbox and the gate are one change, as they are in one file.
+/// All edits to the config form one change, because they are in one file.
 fn config(given: &[String], may_guess: bool) -> Result<Change> {
     check_lines("the gate", given)?;
     let config = Config::load()?;
@@ -108,7 +109,7 @@ fn config(given: &[String], may_guess: bool) -> Result<Change> {
     Ok(Change::new(Part::Config, Action::Install, detail, steps).at(&path))
 }
 
-/// Turns the sandbox on in `source`, unless the person has chosen, and says how it stands.
+/// Turns the sandbox on in `source`, unless the user has set it, and describes the result.
 fn sandbox(config: &Config, source: &mut String) -> Result<&'static str> {
     if config.sandbox().is_some() {
         return Ok("the sandbox as you set it");
@@ -124,7 +125,7 @@ fn sandbox(config: &Config, source: &mut String) -> Result<&'static str> {
     Ok(detail)
 }
 
-/// Only the person knows whether two of their gates can run at once, so this is only an offer.
+/// Suggests `gate_slots` without setting it: only the user knows whether two gates can run at once.
 fn gate_slots(config: &Config) -> Result<Option<String>> {
     let here = env::current_dir()?;
     let project = Checkout::of(&here)?.map_or(here, |checkout| checkout.project);
@@ -137,7 +138,7 @@ fn gate_slots(config: &Config) -> Result<Option<String>> {
     Ok(config.project(&project).gate_slots.is_none().then(offer))
 }
 
-/// Gives this project a gate in `source`, if it should have one, and says how it stands.
+/// Sets this project's gate in `source` where that is wanted, and describes the result.
 fn gate(
     config: &Config,
     given: &[String],
@@ -156,7 +157,8 @@ fn gate(
     if !has.is_empty() && (given.is_empty() || given == has) {
         return Ok(Some(describe(has)));
     }
-    // A guess would be the person's own choice from then on, and win over the team's.
+    // A guess would go in the user's config, and so override the team's `.sm.toml` once that is
+    // trusted.
     if let Some(why) = config.projects.untrusted(&project).filter(|_| given.is_empty()) {
         return Ok(Some(format!("no gate: {why}")));
     }
@@ -187,7 +189,7 @@ fn propose(read: impl Fn(&str) -> Option<String>) -> Option<&'static str> {
     };
     let package: serde_json::Value =
         read("package.json").and_then(|text| text.parse().ok()).unwrap_or_default();
-    // What `npm init` leaves is a test script that only fails.
+    // `npm init` writes a placeholder test script that always fails.
     let node =
         package["scripts"]["test"].as_str().is_some_and(|s| !s.contains("no test specified"));
     let pytest = has("pytest.ini") || read("pyproject.toml").is_some_and(|t| t.contains("pytest"));
@@ -210,7 +212,7 @@ fn propose(read: impl Fn(&str) -> Option<String>) -> Option<&'static str> {
     choices.into_iter().find_map(|(fits, gate)| fits.then_some(gate))
 }
 
-/// The config with a project's gate set, and the person's comments and layout as they were.
+/// Sets a project's gate in the config's text, preserving the user's comments and layout.
 fn with_gate(source: &str, project: &Path, gate: &[String]) -> Result<String> {
     let mut config: DocumentMut = source.parse()?;
     let mut heading = Table::new();

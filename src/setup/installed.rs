@@ -1,5 +1,5 @@
-//! What `uninstall` could not find by looking: which repositories have the hook, where the
-//! skill is, and how the settings were before we changed them.
+//! Records what `uninstall` could not discover: which repositories have the hook, where the skill
+//! is, and what Claude Code's settings were before we changed them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;

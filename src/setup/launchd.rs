@@ -9,14 +9,14 @@ use anyhow::{Context, Result};
 use nix::unistd::getuid;
 
 use super::change::{Action, Change, Part, Step};
-use super::process::{capture, complaint};
-use super::unattended::{self, Task};
+use super::process::{capture, error_text};
+use super::unattended::{self, ScheduledTask};
 use super::words::MARK;
 use crate::config::home;
 use crate::store::file;
 use crate::util::error::{Hint, refusal};
 
-/// The command follows.
+/// The text that precedes the command in a property list.
 const START: &str = "<string>/bin/sh</string>\n    <string>-c</string>\n    <string>";
 const ESCAPES: [(&str, &str); 3] = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;")];
 
@@ -24,26 +24,26 @@ fn directory() -> Result<PathBuf> {
     Ok(home()?.join("Library/LaunchAgents"))
 }
 
-fn label(task: Task) -> String {
+fn label(task: ScheduledTask) -> String {
     format!("sm-tools.{}", task.tool())
 }
 
-fn path(task: Task) -> Result<PathBuf> {
+fn path(task: ScheduledTask) -> Result<PathBuf> {
     Ok(directory()?.join(format!("{}.plist", label(task))))
 }
 
 /// See launchd.plist(5). Without `AbandonProcessGroup` a tick's end would kill what it started, and
 /// with any other `ProcessType` the jobs' CPU and disk would be throttled.
-fn plist(task: Task) -> Result<String> {
+fn plist(task: ScheduledTask) -> Result<String> {
     let command = task.logged_command(&unattended::variables()?)?;
     let command = ESCAPES.iter().fold(command, |text, (plain, safe)| text.replace(plain, safe));
     let at = |time: &str| format!("<key>StartCalendarInterval</key>\n  <dict>{time}</dict>");
     let when = match task {
-        Task::Tick => "<key>StartInterval</key><integer>60</integer>".to_owned(),
-        Task::Retention => {
+        ScheduledTask::Tick => "<key>StartInterval</key><integer>60</integer>".to_owned(),
+        ScheduledTask::Retention => {
             at("<key>Hour</key><integer>4</integer><key>Minute</key><integer>17</integer>")
         }
-        Task::Ingest => at("<key>Minute</key><integer>43</integer>"),
+        ScheduledTask::Ingest => at("<key>Minute</key><integer>43</integer>"),
     };
     Ok(format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
@@ -67,7 +67,7 @@ fn plist(task: Task) -> Result<String> {
 }
 
 /// The text of a property list that we wrote.
-fn ours(path: &Path) -> Result<Option<String>> {
+fn read_if_ours(path: &Path) -> Result<Option<String>> {
     let text = file::read(path)?.and_then(|bytes| String::from_utf8(bytes).ok());
     Ok(text.filter(|text| text.contains(&format!("\n<!-- {MARK}: "))))
 }
@@ -77,7 +77,7 @@ pub(super) fn launchctl(arguments: &[String]) -> Result<()> {
     let ran = capture(Command::new("launchctl").args(arguments));
     let output = ran.context("cannot run launchctl").hint(hint)?;
     if !output.status.success() {
-        let what = format!("`launchctl {}` failed: {}", arguments.join(" "), complaint(&output));
+        let what = format!("`launchctl {}` failed: {}", arguments.join(" "), error_text(&output));
         return Err(refusal(what, hint));
     }
     Ok(())
@@ -88,7 +88,7 @@ fn domain() -> String {
     format!("gui/{}", getuid())
 }
 
-fn service(task: Task) -> String {
+fn service(task: ScheduledTask) -> String {
     format!("{}/{}", domain(), label(task))
 }
 
@@ -96,31 +96,31 @@ pub(super) fn is_available() -> bool {
     launchctl(&["print".into(), domain()]).is_ok()
 }
 
-fn is_loaded(task: Task) -> bool {
+fn is_loaded(task: ScheduledTask) -> bool {
     launchctl(&["print".into(), service(task)]).is_ok()
 }
 
-fn unloading(task: Task) -> Option<Step> {
+fn unloading(task: ScheduledTask) -> Option<Step> {
     is_loaded(task).then(|| Step::Launchctl(vec!["bootout".into(), service(task)]))
 }
 
 /// The command that an agent runs for `task`, as the shell will get it.
-pub(super) fn installed(task: Task) -> Result<Option<String>> {
-    let text = ours(&path(task)?)?.unwrap_or_default();
+pub(super) fn installed(task: ScheduledTask) -> Result<Option<String>> {
+    let text = read_if_ours(&path(task)?)?.unwrap_or_default();
     let command = text.split_once(START).and_then(|(_, rest)| rest.split_once("</string>"));
     let unescape = |text: String, (plain, safe): &(&str, &str)| text.replace(safe, plain);
     Ok(command.map(|(command, _)| ESCAPES.iter().rev().fold(command.to_owned(), unescape)))
 }
 
 pub fn show(with_graph: bool) -> Result<String> {
-    Task::chosen(with_graph).map(plist).collect()
+    ScheduledTask::chosen(with_graph).map(plist).collect()
 }
 
 pub fn install(with_graph: bool) -> Result<Change> {
-    let mut steps = if with_graph { Vec::new() } else { removal(Task::Ingest)? };
-    for task in Task::chosen(with_graph) {
+    let mut steps = if with_graph { Vec::new() } else { removal(ScheduledTask::Ingest)? };
+    for task in ScheduledTask::chosen(with_graph) {
         let path = path(task)?;
-        if path.symlink_metadata().is_ok() && ours(&path)?.is_none() {
+        if path.symlink_metadata().is_ok() && read_if_ours(&path)?.is_none() {
             let what = format!("{} is not an agent that we wrote", path.display());
             return Err(refusal(what, "move it away; `sm-setup launchd --print` shows ours"));
         }
@@ -131,22 +131,23 @@ pub fn install(with_graph: bool) -> Result<Change> {
         }
     }
     if !steps.is_empty() {
-        // This finds out, before anything is written, whether there is a session.
+        // This fails before anything is written if there is no login session.
         steps.insert(0, Step::Launchctl(vec!["print".into(), domain()]));
     }
     let detail = format!("{}, while you are logged in", unattended::summary(with_graph));
     Ok(Change::new(Part::Launchd, Action::Install, detail, steps).at(directory()?))
 }
 
-fn removal(task: Task) -> Result<Vec<Step>> {
+fn removal(task: ScheduledTask) -> Result<Vec<Step>> {
     let path = path(task)?;
-    let steps = ours(&path)?.map(|_| unloading(task).into_iter().chain([Step::Remove(path)]));
+    let steps =
+        read_if_ours(&path)?.map(|_| unloading(task).into_iter().chain([Step::Remove(path)]));
     Ok(steps.into_iter().flatten().collect())
 }
 
 pub(super) fn uninstall() -> Result<Option<Change>> {
     let mut steps = Vec::new();
-    for task in Task::ALL {
+    for task in ScheduledTask::ALL {
         steps.append(&mut removal(task)?);
     }
     Ok(Change::removal(Part::Launchd, "our launch agents", &directory()?, steps))

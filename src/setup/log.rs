@@ -22,7 +22,7 @@ pub fn keep(dry_run: bool) -> Result<()> {
     if input.is_terminal() {
         return Err(misuse("expects text on stdin", "try `sm-tick 2>&1 | sm-setup log`"));
     }
-    // Not through `Store`, whose refusals are among the things to log.
+    // Avoid `Store::open`, whose errors are among the things to log.
     let store = Paths::from_env()?.store;
     let mut line = Vec::new();
     let mut result = Ok(());

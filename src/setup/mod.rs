@@ -1,4 +1,4 @@
-//! Installs the tools into a person's machine, checks them there, and takes them out again.
+//! Installs the tools on the user's machine, checks them there, and uninstalls them.
 //!
 //! Each part first plans its changes from what it finds, touching nothing. So a plan can be
 //! shown before it is applied, a refusal leaves nothing half done, and a second run has no steps.

@@ -1,4 +1,4 @@
-//! Removes the store, once `uninstall` has found that no work would go with it.
+//! Removes the store, once `uninstall` has checked that no work would be lost.
 
 use std::fs;
 use std::path::Path;
@@ -10,14 +10,14 @@ use crate::repo::room::retire;
 use crate::store::{Store, file, names_in};
 use crate::util::tree;
 
-/// Whatever only it holds is saved first.
+/// Removes a job's worktree, after saving any work that exists only there.
 pub fn remove_worktree(worktree: &Path) -> Result<()> {
     let store = Store::open()?;
     let job = store.job_of_worktree(worktree)?.context("its job is not in the store")?;
     retire::of_job(&store, &job)
 }
 
-/// Removes the store's own files by name, so that the config and anything of the person's stay.
+/// Removes the store's own files by name, so that the config and the user's other files stay.
 pub fn remove_store() -> Result<()> {
     let store = Store::open()?;
     let root = store.root();
@@ -52,7 +52,7 @@ pub fn remove_store() -> Result<()> {
         emptied.push(top);
     }
     for directory in emptied.into_iter().chain([root.join("projects"), root.to_owned()]) {
-        // One that still holds something stays.
+        // A directory that is not empty stays.
         let _ = fs::remove_dir(directory);
     }
     Ok(())

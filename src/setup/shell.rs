@@ -30,7 +30,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Where files of this kind go, and what the person should know of them.
+    /// The directory for files of this kind, and a note for the user.
     fn place(self) -> Result<(PathBuf, String)> {
         let data = xdg("XDG_DATA_HOME", ".local/share")?;
         let (directory, what) = match self {
@@ -83,7 +83,7 @@ fn groups(generated: Vec<Asset>) -> Result<Vec<Group>> {
             _ => (directory.join(name), bytes),
         };
         let path = directory.join("sm.nu");
-        // It is the one file whose name could be somebody else's choice too.
+        // `sm.nu` is the only name that someone else might also have chosen.
         if file::read(&path)?.is_some_and(|text| !text.starts_with(MARK.as_bytes())) {
             let detail = "an sm.nu that we didn't write; move it away to get ours".into();
             return Ok(Group { files: Vec::new(), directory, detail });

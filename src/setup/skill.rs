@@ -1,4 +1,4 @@
-//! The Claude Code skill by which a person uses the queue from inside a session.
+//! Installs the Claude Code skill that lets the user work the queue from inside a session.
 
 use std::path::{Path, PathBuf};
 
@@ -11,7 +11,7 @@ use crate::store::file;
 use crate::util::error::refusal;
 
 const SKILL: &str = include_str!("skill.md");
-/// A file without this line is the person's.
+/// A file without this line belongs to the user.
 const MARK: &str =
     "<!-- `sm-setup skill` wrote this, and replaces it. Delete this line to keep your changes. -->";
 const DETAIL: &str = "the sm-tools skill for Claude Code";

@@ -1,4 +1,4 @@
-//! Lets a project's `.sm.toml` count, as it is now.
+//! `sm-setup trust`: approves the current contents of a project's `.sm.toml`.
 
 use std::collections::HashSet;
 use std::io::{self, IsTerminal, Write};
@@ -64,7 +64,8 @@ pub fn run(options: &Options, dry_run: bool) -> Result<()> {
     Ok(())
 }
 
-/// The project, and its file: that of its main checkout, or for a bare repository of this one.
+/// Returns the project's root and its `.sm.toml`: the main checkout's or, in a bare repository,
+/// this worktree's.
 fn locate(directory: &Path) -> Result<(PathBuf, PathBuf)> {
     let directory = real_directory(directory)?;
     let rooms = Store::open()?.worktrees_dir();
@@ -78,7 +79,7 @@ fn locate(directory: &Path) -> Result<(PathBuf, PathBuf)> {
 }
 
 fn check(text: &str, own: &Config) -> Result<()> {
-    // What isn't TOML is left to the config's reader, which names the line.
+    // Invalid TOML is left to the config's parser, whose error names the line.
     if text.parse::<toml::Table>().is_ok() {
         config::shared_keys(text)?;
     }

@@ -1,7 +1,8 @@
 //! The commands that cron, systemd or launchd runs, and the environment that they are given.
 //!
-//! A scheduler starts with almost none, so each command opens by setting that of now. Only the
-//! variables named here are copied, and none holds a secret: those go in the person's `env` file.
+//! A scheduler provides almost no environment, so each command begins by setting the variables that
+//! were current at install time. Only those named here are copied. Secrets go in the user's `env`
+//! file.
 
 use std::collections::HashSet;
 use std::env;
@@ -13,45 +14,49 @@ use nix::unistd::{User, getuid};
 use super::words::{program, word};
 use crate::config::{AgentKind, Paths, expand_home, home, variable};
 
-/// These say where the store and the config are.
+/// The variables that locate the store and the config.
 const STORE_VARIABLES: [&str; 3] = ["SM_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
-/// A scheduler has its own working directory, so these are made absolute, as the store's are.
+/// Variables that name directories. They are made absolute, as a scheduler has its own working
+/// directory.
 const DIRECTORIES: [&str; 5] =
     ["XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "CARGO_HOME", "RUSTUP_HOME"];
 const SETTINGS: [&str; 2] = ["LANG", "TZ"];
 
-/// Parts the setting of the environment from the program that is then run.
+/// Separates the code that sets the environment from the program that follows.
 const THEN: &str = "; exec ";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Task {
+pub enum ScheduledTask {
     Tick,
     Retention,
     Ingest,
 }
 
-impl Task {
-    pub const ALL: [Task; 3] = [Task::Tick, Task::Retention, Task::Ingest];
+impl ScheduledTask {
+    pub const ALL: [ScheduledTask; 3] =
+        [ScheduledTask::Tick, ScheduledTask::Retention, ScheduledTask::Ingest];
 
-    pub fn chosen(with_graph: bool) -> impl Iterator<Item = Task> {
-        Task::ALL.into_iter().filter(move |task| with_graph || *task != Task::Ingest)
+    pub fn chosen(with_graph: bool) -> impl Iterator<Item = ScheduledTask> {
+        ScheduledTask::ALL
+            .into_iter()
+            .filter(move |task| with_graph || *task != ScheduledTask::Ingest)
     }
 
     pub fn tool(self) -> &'static str {
         match self {
-            Task::Tick => "sm-tick",
-            Task::Retention => "sm-retention",
-            Task::Ingest => "sm-kg-ingest",
+            ScheduledTask::Tick => "sm-tick",
+            ScheduledTask::Retention => "sm-retention",
+            ScheduledTask::Ingest => "sm-kg-ingest",
         }
     }
 
     /// A command for `sh`. `variables` is the shell code that assigns them.
     pub fn command(self, variables: &str) -> Result<String> {
-        let flags = if self == Task::Retention { " --apply" } else { "" };
+        let flags = if self == ScheduledTask::Retention { " --apply" } else { "" };
         Ok(format!("{}{THEN}{}{flags}", preamble(variables)?, program(self.tool())?))
     }
 
-    /// The same, for a scheduler that keeps no log of its own.
+    /// Like `command`, but piped to our log, for a scheduler that keeps none.
     pub fn logged_command(self, variables: &str) -> Result<String> {
         Ok(format!("{} 2>&1 | {} log", self.command(variables)?, program("sm-setup")?))
     }
@@ -66,7 +71,7 @@ pub fn summary(with_graph: bool) -> String {
     format!("sm-tick every minute, sm-retention --apply daily{graph}")
 }
 
-/// The person's own variables, in `sh` syntax. We never write or read it.
+/// The file of the user's own variables, in `sh` syntax. Only the installed commands read it.
 pub fn env_file() -> Result<PathBuf> {
     Ok(Paths::from_env()?.config.with_file_name("env"))
 }
@@ -82,7 +87,7 @@ pub fn preamble_of(command: &str) -> Option<&str> {
     command.rsplit_once(THEN).map(|(preamble, _)| preamble)
 }
 
-/// `NAME=value` for each variable of now that an unattended command needs.
+/// `NAME=value` for each current variable that an unattended command needs.
 pub fn variables() -> Result<String> {
     // Without USER, Claude Code may not find its login.
     let user = variable("USER").or_else(|| Some(User::from_uid(getuid()).ok()??.name.into()));
@@ -93,13 +98,13 @@ pub fn variables() -> Result<String> {
     Ok(assignments(values)?.trim_end().to_owned())
 }
 
-/// `NAME=value ` for each variable that leads a hook to this store, whatever started the hook.
+/// `NAME=value ` for each variable that a hook needs to find this store, whoever starts the hook.
 pub fn store_variables() -> Result<String> {
     assignments(STORE_VARIABLES.map(directory))
 }
 
 fn directory(name: &str) -> (&str, Option<PathBuf>) {
-    // By the XDG rules a relative path is as good as none.
+    // The XDG specification says to ignore a relative path.
     let value = variable(name).filter(|path| path.is_absolute() || !name.starts_with("XDG_"));
     (name, value.and_then(|path| std::path::absolute(expand_home(&path)).ok()))
 }
@@ -109,7 +114,7 @@ fn assignments<'a>(values: impl IntoIterator<Item = (&'a str, Option<PathBuf>)>)
     set.map(|(name, value)| Ok(format!("{name}={} ", word(&value)?))).collect()
 }
 
-/// PATH, less repeats and what depends on the working directory.
+/// PATH, without duplicates and relative entries.
 fn search_path() -> Result<PathBuf> {
     let path = variable("PATH").unwrap_or("/usr/bin:/bin".into());
     let mut seen = HashSet::new();

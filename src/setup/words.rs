@@ -1,4 +1,4 @@
-//! What the lines that we install are made of.
+//! Quoting and marking for the shell lines that we install.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::util::error::refusal;
 use crate::util::text;
 
-/// Ends each line that we add to a file of the person's, so that we can find it again.
+/// Ends each line that we add to one of the user's files, so that we can find it again.
 pub const MARK: &str = "# sm-tools";
 
 /// A path as one word of a one-line shell command.

@@ -29,7 +29,7 @@ pub fn of_billing(terms: &Terms, opening: &Opening) -> Option<SettingsConflict> 
 pub fn of_mode(terms: &Terms, opening: &Opening) -> Option<SettingsConflict> {
     let asked = terms.permission_mode.as_deref()?;
     let given = opening.permission_mode.as_deref()?;
-    // The flag and the event have different names for that mode.
+    // The flag says `manual` for the mode that the event calls `default`.
     if asked == given || (asked == "manual" && given == "default") {
         return None;
     }

@@ -1,4 +1,5 @@
-//! The events of `claude -p --output-format stream-json --verbose`. Its key names stop here.
+//! Parses the events of `claude -p --output-format stream-json --verbose`. No other file but
+//! `meter.rs` knows their keys.
 
 use std::sync::LazyLock;
 
@@ -48,7 +49,7 @@ pub fn is_reply(line: &[u8]) -> bool {
     line.starts_with(br#"{"type":"assistant","#)
 }
 
-/// A message that is surely neither synthetic nor a ticked list.
+/// Recognises, without parsing, a message that is neither synthetic nor a ticked checklist.
 pub fn is_plain_message(line: &[u8]) -> bool {
     static SIGNS: LazyLock<Vec<Finder>> = LazyLock::new(|| {
         let signs = ["<synthetic>", r#""error":"#].iter().chain(&TICK_SIGNS);
@@ -58,7 +59,7 @@ pub fn is_plain_message(line: &[u8]) -> bool {
         || (is_reply(line) && !SIGNS.iter().any(|sign| sign.find(line).is_some()))
 }
 
-/// `None` for JSON that is no event. One of a type that we don't know is [`Event::Other`].
+/// Returns `None` for JSON that is not an event. An event of an unknown type is [`Event::Other`].
 fn read_event(json: &str) -> Option<LogLine> {
     let raw = first::<Raw>(json).filter(|raw| raw.r#type.is_set())?;
     let at = raw.written_at.time().or_else(|| raw.timestamp.time());
@@ -130,7 +131,7 @@ fn ending(raw: &Raw) -> TurnResult {
     let errors = || raw.errors.items().filter_map(Field::text).collect::<Vec<_>>().join("\n");
     let said = complaint(raw, raw.result.text().filter(|t| !t.is_empty()).unwrap_or_else(errors));
     TurnResult {
-        // The subtype is `success` on every API failure, and no one sign is always there.
+        // The subtype is `success` even on an API failure, and no single field always marks one.
         is_error: raw.is_error.is_true()
             || said.status.is_some_and(|status| status >= 400)
             || raw.terminal_reason.is("api_error")

@@ -1,4 +1,4 @@
-//! Adds up what replies cost, by their tokens.
+//! Estimates the cost of replies from their tokens.
 //!
 //! The CLI prints a reply as one event for each of its blocks, each with the usage as it stood when
 //! the reply began. So the input is exact, and counts once. The output is not yet known, and is
@@ -16,7 +16,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::prices::{Price, Tokens};
 
-/// Subagents' events come between the blocks of a reply, so this many replies stay open.
+/// Subagents' events are interleaved with the blocks of a reply, so this many replies stay open.
 const MAX_OPEN: usize = 64;
 const BYTES_PER_TOKEN: usize = 4;
 
@@ -24,7 +24,7 @@ const BYTES_PER_TOKEN: usize = 4;
 pub struct Meter {
     closed_usd: f64,
     open: VecDeque<Reply>,
-    /// The last model that replied, which spares looking up each reply's.
+    /// Caches the price of the last model that replied.
     last_model: (Vec<u8>, Price),
 }
 
@@ -64,7 +64,7 @@ impl Meter {
     }
 }
 
-/// What the line of an assistant event is charged for its tokens, and the reply that it is part of.
+/// The id of an assistant event's reply, and the cost of its tokens.
 pub fn charge(line: &[u8]) -> Option<(Option<&[u8]>, f64)> {
     let part = ReplyChunk::scanned(line).unwrap_or_else(|| ReplyChunk::parsed(line))?;
     Some((part.id, Price::of(&String::from_utf8_lossy(part.model)).usd(&part.tokens)))
@@ -78,7 +78,7 @@ impl Reply {
     }
 }
 
-/// What one event says of its reply.
+/// The part of a reply that one event carries.
 #[derive(Debug, PartialEq)]
 struct ReplyChunk<'a> {
     id: Option<&'a [u8]>,
@@ -88,8 +88,8 @@ struct ReplyChunk<'a> {
 }
 
 impl<'a> ReplyChunk<'a> {
-    /// Reads a line as the CLI writes it, with no need to parse its content. The outer `None` is
-    /// for a line of any other shape, and the inner for one with no usage.
+    /// Extracts the fields from a line in the CLI's usual layout, without parsing its content. The
+    /// outer `None` means another layout, and the inner one that the line has no usage.
     fn scanned(line: &'a [u8]) -> Option<Option<ReplyChunk<'a>>> {
         static KEYS: LazyLock<[Finder; 4]> = LazyLock::new(|| {
             [r#""id":""#, r#""model":""#, r#""content":"#, r#""usage""#].map(Finder::new)
@@ -136,7 +136,7 @@ impl<'a> ReplyChunk<'a> {
     }
 }
 
-/// What comes before the first `key`, and what after.
+/// Splits `bytes` around the first `key`.
 fn split<'a>(bytes: &'a [u8], key: &Finder) -> Option<(&'a [u8], &'a [u8])> {
     let (before, rest) = bytes.split_at(key.find(bytes)?);
     Some((before, &rest[key.needle().len()..]))

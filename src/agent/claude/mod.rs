@@ -24,7 +24,8 @@ use crate::config::{Agent, Billing, Config};
 use crate::exec::spec::Spec;
 use crate::job::{Opening, Reason, Terms, Why};
 
-/// These wait for a person or a later time, or work on in the background or in other sessions.
+/// Tools that wait for a person or a later time, or keep working in the background or in other
+/// sessions.
 const DENIED: [&str; 14] = [
     "AskUserQuestion",
     "ScheduleWakeup",
@@ -128,8 +129,8 @@ fn flags(config: &Config, request: &Request, system: &Path) -> Vec<String> {
     flags
 }
 
-/// The one value of `--settings`. The CLI reads only the last, so ours takes in any that
-/// `agent.command` has. Those may hold secrets, and go in `file`, where `ps` doesn't show them.
+/// The value of `--settings`. The CLI reads only the last such flag, so ours includes any settings
+/// from `agent.command`. Those may hold secrets, so they go in `file`, out of sight of `ps`.
 fn settings_value(
     spec: &Spec,
     config: &Config,

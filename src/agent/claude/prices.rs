@@ -1,4 +1,4 @@
-//! What tokens cost, as Claude Code 2.1.358 reckons it.
+//! Token prices, as Claude Code 2.1.358 calculates them.
 
 use serde::Deserialize;
 
@@ -14,7 +14,8 @@ pub struct Tokens {
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 pub struct CacheWrites {
-    /// Those of `cache_creation_input_tokens` that are kept for an hour, not five minutes.
+    /// The part of `cache_creation_input_tokens` that is cached for an hour rather than five
+    /// minutes.
     ephemeral_1h_input_tokens: Option<u64>,
 }
 
@@ -24,7 +25,7 @@ pub struct CacheWrites {
 pub struct Price {
     input: f64,
     cache_read: f64,
-    /// What a reply's whole cost is multiplied by, where its prompt is over [`LONG_PROMPT`].
+    /// The multiplier on a reply's whole cost when its prompt is longer than [`LONG_PROMPT`].
     long_prompt: f64,
 }
 
@@ -33,7 +34,8 @@ const CACHE_WRITE: f64 = 1.25;
 const HOUR_CACHE_WRITE: f64 = 2.0;
 const LONG_PROMPT: f64 = 100_000.0;
 
-/// The first row that a model's name holds is its price. A family's last row is its latest model's.
+/// A model has the price of the first row that its name contains. A family's last row is its latest
+/// model.
 const PRICES: [(&str, Price); 9] = [
     ("haiku-4", price(1.0, 0.1)),
     ("haiku", Price { long_prompt: 5.0, ..price(0.1, 0.01) }),
@@ -45,7 +47,7 @@ const PRICES: [(&str, Price); 9] = [
     ("fable", price(8.0, 0.2)),
     ("mythos", price(10.0, 1.0)),
 ];
-/// Models whose whole name is the start of a later one's.
+/// Models whose name is a prefix of a later model's, so they are matched by suffix first.
 const PRICES_BY_SUFFIX: [(&str, Price); 3] =
     [("sonnet-5", price(2.0, 0.2)), ("opus-5", price(5.0, 0.5)), ("fable-5", price(10.0, 1.0))];
 const OPUS: Price = price(4.0, 0.2);

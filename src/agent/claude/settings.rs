@@ -1,5 +1,5 @@
-//! What Claude Code gets as `--settings`. That outranks the person's and the project's settings,
-//! whose `env` in turn outranks the environment. Only managed settings outrank it.
+//! Builds Claude Code's `--settings`. They override the user's and the project's settings, whose
+//! `env` in turn overrides the environment. Only managed settings override them.
 
 use std::path::Path;
 
@@ -40,7 +40,8 @@ pub fn settings(config: &Config, request: &Request) -> Result<Value> {
     Ok(settings)
 }
 
-/// A scope such as `Bash(git:*)` is a rule that allows, and so binds only where all else is refused.
+/// A scope such as `Bash(git:*)` is an allow rule, so it restricts only in a mode that denies
+/// everything else.
 pub fn permission_mode<'a>(config: &'a Config, request: &Request) -> &'a str {
     if has_scopes(request) { "dontAsk" } else { &config.agent.permission_mode }
 }
@@ -51,7 +52,7 @@ fn has_scopes(request: &Request) -> bool {
 
 fn rules_to_allow(config: &Config, request: &Request) -> Vec<String> {
     let rule = |(name, scope)| match (name, scope) {
-        // A mode that the person has chosen is not widened to every command.
+        // If the user chose a stricter mode, don't widen it to allow every command.
         ("Bash", None) if config.agent.permission_mode != "bypassPermissions" => None,
         (_, None) => Some(name.to_owned()),
         // Only the rules for `Edit` are matched against paths.
@@ -68,7 +69,7 @@ pub fn variables(config: &Config, request: &Request) -> Vec<(&'static str, Strin
         ("BASH_DEFAULT_TIMEOUT_MS", usual.as_millis().to_string()),
         ("BASH_MAX_TIMEOUT_MS", longest.as_millis().to_string()),
     ];
-    // It outranks `--effort`.
+    // This variable overrides `--effort`, so an inherited value must be replaced.
     variables.extend(request.effort.clone().map(|effort| ("CLAUDE_CODE_EFFORT_LEVEL", effort)));
     if request.session == Session::Throwaway || request.distrusts_files {
         // With attachments on, an `@path` in the prompt would send that file to the model.
@@ -79,23 +80,23 @@ pub fn variables(config: &Config, request: &Request) -> Vec<(&'static str, Strin
     }
     if let Some(enclosure) = &request.enclosure {
         variables.extend(enclosure.inner.iter().cloned());
-        // It would use `/tmp`, whatever TMPDIR says.
+        // Otherwise Claude Code uses `/tmp`, whatever TMPDIR says.
         let temporary = enclosure.outer.temporary.to_string_lossy().into_owned();
         variables.push(("CLAUDE_CODE_TMPDIR", temporary));
     }
     variables
 }
 
-/// Its file tools run in its own process, which may write its state. A rule for `Edit` holds for
-/// each tool that writes, in every permission mode.
+/// Deny rules for the state directory. The file tools run in Claude Code's own process, which the
+/// sandbox lets write there. An `Edit` rule covers every tool that writes, in every mode.
 fn rules_to_guard(state: &Path) -> [String; 2] {
     // Any character that a pattern would misread is matched by a `*`.
     let path = real(state).to_string_lossy().replace(['(', ')', '[', ']', '\\'], "*");
     [format!("Edit(/{path}/**)"), format!("Read(/{path}/.credentials.json)")]
 }
 
-/// A hook that refuses every other MCP tool, which no deny rule can say. A name may be a server's,
-/// or hold a `*`.
+/// A hook that refuses every MCP tool but `tools`, which no deny rule can express. A name may be a
+/// whole server's, or contain `*`.
 fn refuse_all_but(tools: &[&str]) -> Value {
     let pattern = |tool: &&str| {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-*".contains(c);

@@ -1,6 +1,7 @@
-//! The events of `codex exec --json`. Its key names stop here.
+//! Parses the events of `codex exec --json`. No other file knows their keys.
 //!
-//! Its errors are prose, but for a 400, whose body it passes on. It reports tokens and no cost.
+//! Codex reports errors as prose, except for a 400, whose body it passes on. It reports tokens but
+//! no cost.
 
 use crate::agent::transcript::event::{
     Answer, AnswerState, Block, Call, ErrorReport, Event, LogLine, Spending, TurnResult,
@@ -63,7 +64,7 @@ fn read_event(json: &str) -> Option<LogLine> {
     })
 }
 
-/// `TIME LEVEL module: message`. Healthy runs have errors among these too.
+/// Parses `TIME LEVEL module: message`. Healthy runs log errors in this form too.
 fn read_logged(line: &str) -> Option<LogLine> {
     let mut words = line.split_whitespace();
     let time = words.next()?;
@@ -104,7 +105,7 @@ fn completed(item: &Item) -> Event {
     }
 }
 
-/// Tools get the names that Claude Code's have.
+/// Tools are given Claude Code's names.
 fn call(item: &Item) -> Option<Call> {
     let text = |field: Field| field.text().unwrap_or_default();
     let (tool, subject) = match item.r#type.get()? {
@@ -123,7 +124,7 @@ fn call(item: &Item) -> Option<Call> {
     Some(Call { id: text(item.id), tool, subject, ..Call::default() })
 }
 
-/// What is inside `/bin/bash -lc '...'`, with any quoting within it left as it is.
+/// The script inside `/bin/bash -lc '...'`, with its inner quoting unchanged.
 fn script_of(command: &str) -> &str {
     let after_shell = command.split_once(' ').map_or("", |(_, rest)| rest);
     let Some(script) = after_shell.strip_prefix("-lc ").or(after_shell.strip_prefix("-c ")) else {

@@ -1,7 +1,7 @@
 //! Codex, run as `codex exec`.
 //!
-//! Its own sandbox can't start inside ours, and it has no way to start its commands inside a
-//! narrower one. So in ours it may write only those of its files that no later session runs or obeys.
+//! Codex's own sandbox can't start inside ours, and Codex can't run its commands in a narrower one.
+//! So ours lets it write only those of its files that no later session runs or obeys.
 
 mod log;
 
@@ -17,7 +17,8 @@ use super::{Request, Session};
 use crate::config::{Agent, Billing, Config, variable};
 use crate::exec::spec::Spec;
 
-/// Its databases are otherwise beside its config, where a sandbox can't let it make files.
+/// A directory for Codex's databases. By default they sit beside its config, where a sandbox can't
+/// let it create files.
 const DATABASES: &str = "sm-tools";
 
 pub struct Codex;
@@ -33,7 +34,7 @@ impl Adapter for Codex {
 
     fn state(&self, agent: &Agent) -> Result<Vec<PathBuf>> {
         let home = home(agent).context("cannot find Codex's directory; set CODEX_HOME")?;
-        // It fills this in, and can't start without it.
+        // Codex fills this file in, and can't start without it.
         let id = home.join("installation_id");
         let made = fs::create_dir_all(&home)
             .and_then(|()| File::options().append(true).create(true).open(&id));
@@ -58,13 +59,14 @@ fn home(agent: &Agent) -> Option<PathBuf> {
 fn arguments(request: &Request) -> Vec<String> {
     let mut words = vec!["exec", "--json", "--skip-git-repo-check"];
     let mut settings = vec![
-        // Else it would wait for the network for ever, and keep its slot.
+        // Otherwise Codex waits for the network for ever, and keeps its slot.
         ("features.unbounded_connection_retries", toml::Value::from(false)),
-        // A login shell can set PATH anew, and its commands must find what the gate will.
+        // A login shell can reset PATH, and the agent's commands must find the same programs as the
+        // gate.
         ("allow_login_shell", false.into()),
         ("features.shell_snapshot", false.into()),
     ];
-    // A list of tools can only be kept to as a whole, by letting nothing be written.
+    // Codex can't be limited to a list of tools, so the nearest thing is to forbid all writes.
     let only_reads =
         request.tools.is_some() && request.scoped_tools().all(|it| it != ("Bash", None));
     if only_reads && request.enclosure.is_none() {

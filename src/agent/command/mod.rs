@@ -1,4 +1,4 @@
-//! Any program as an agent. It gets the task on stdin, and its exit status is its verdict.
+//! Any program as an agent. The program gets the task on stdin, and its exit status is its verdict.
 
 use std::path::Path;
 
@@ -58,9 +58,9 @@ fn by_exit(record: &Record, tail: &[u8], began: bool) -> Classification {
             run.outcome = Outcome::LaunchFailed;
             run.error = Some(format!("the launcher {}", said(exit)));
         }
-        // How a shell, `timeout` or `srun` says that its child was sent KILL or TERM.
+        // A shell, `timeout` or `srun` exits with these when its child gets KILL or TERM.
         Some(Exit::Code(137 | 143)) => run.outcome = Outcome::NoResult,
-        // No exit status can say this.
+        // A question can only come from the output, and outranks the exit status.
         Some(Exit::Code(_)) if question.is_some() => {
             run.outcome = Outcome::Success;
             run.verdict = Some(Verdict::Question);

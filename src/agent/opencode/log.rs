@@ -1,7 +1,7 @@
-//! The events of `opencode run --format json`, and the lines of its `--print-logs`. Its key names
-//! stop here.
+//! Parses the events of `opencode run --format json`, and the lines of `--print-logs`. No other
+//! file knows their keys.
 //!
-//! While it waits to try a request again, which can be for hours, it prints no event. Only a logged
+//! OpenCode prints no event while it waits to retry a request, which can take hours. Only a logged
 //! line then says why.
 
 use std::time::Duration;
@@ -77,7 +77,7 @@ fn read_logged(line: &str) -> Option<LogLine> {
     };
     let is = |key, word: &str| value(key).is_some_and(|value| value == word);
     let error = match value("message")?.as_str() {
-        // A small model only gives the session its title.
+        // The small model only writes the session's title, so its errors don't matter.
         "stream error" if is("small", "false") => value("error.error"),
         "failed" => value("error"),
         _ => None,
@@ -146,7 +146,7 @@ fn complaint(error: &Error, at: Option<Time>) -> ErrorReport {
     ErrorReport { rejection: said.rejection.or_else(by_header), ..said }
 }
 
-/// A call is printed only once it has its answer. Tools get the names that Claude Code's have.
+/// OpenCode prints a call only once it has its result. Tools are given Claude Code's names.
 fn tool_use(part: &Part) -> Vec<Block> {
     let state: State = part.state.or_default();
     let input: Input = state.input.or_default();

@@ -17,10 +17,10 @@ use crate::job::{Reason, Why};
 use crate::sandbox::entry;
 use crate::sandbox::prepared::real;
 
-/// Holds a config that outranks the person's and the project's.
+/// The variable for a config that overrides the user's and the project's.
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 
-/// The OpenCode agent that we define. An agent's rules outrank all others.
+/// The name of the OpenCode agent that we define, because an agent's rules override all others.
 const AGENT_NAME: &str = "sm-job";
 
 pub struct Opencode;
@@ -75,12 +75,12 @@ impl Adapter for Opencode {
 }
 
 fn arguments(request: &Request) -> Vec<&str> {
-    // Only its log tells of a limit.
+    // OpenCode reports a rate limit only in its logs.
     let mut words = vec!["run", "--format", "json", "--print-logs", "--log-level", "ERROR"];
     words.extend(["--auto", "--agent", AGENT_NAME]);
     words.extend(match &request.session {
         Session::Resume(id) => ["--session", id],
-        // With no title, it would ask a model for one.
+        // Without a title, OpenCode would ask a model for one.
         Session::New(_) | Session::Throwaway => ["--title", AGENT_NAME],
     });
     words.extend(request.model.iter().flat_map(|model| ["--model", model]));
@@ -88,7 +88,7 @@ fn arguments(request: &Request) -> Vec<&str> {
     words
 }
 
-/// What the person has put in the variable that we need.
+/// The settings that the user has already put in [`CONFIG`].
 fn given_settings(agent: &Agent) -> Result<Value> {
     let given = agent.env.get(CONFIG).map(String::from).or_else(|| std::env::var(CONFIG).ok());
     let Some(given) = given.filter(|text| !text.trim().is_empty()) else { return Ok(json!({})) };
@@ -105,7 +105,7 @@ fn own_settings(request: &Request, system: &Path) -> Result<Value> {
     let mut settings = json!({
         "agent": {AGENT_NAME: {"mode": "primary", "permission": permissions(request)}},
         "autoupdate": false,
-        // It would keep a second copy of each room, for an undo that nobody asks for.
+        // Snapshots would keep a second copy of each room, for an undo that nobody uses.
         "snapshot": false,
     });
     if request.system.is_some() {
@@ -113,7 +113,7 @@ fn own_settings(request: &Request, system: &Path) -> Result<Value> {
     }
     if let Some(enclosure) = &request.enclosure {
         settings["shell"] = json!(entry::tool()?);
-        // Its file tools run in its own process, which may write its state.
+        // OpenCode's file tools run in its own process, which the sandbox lets write its state.
         let denial = |path: &PathBuf| (format!("{}/*", real(path).display()), json!("deny"));
         let guarded: Map<_, _> = enclosure.state.iter().map(denial).collect();
         settings["permission"]["external_directory"] = guarded.clone().into();
@@ -123,7 +123,7 @@ fn own_settings(request: &Request, system: &Path) -> Result<Value> {
     Ok(settings)
 }
 
-/// Of the rules that match a call, the last holds.
+/// OpenCode applies the last rule that matches a call.
 fn permissions(request: &Request) -> Value {
     let mut rules = match request.tools {
         Some(_) => json!({"*": "deny", "external_directory": {"*": "allow"}}),
@@ -138,7 +138,7 @@ fn permissions(request: &Request) -> Value {
             ("Grep" | "Glob" | "WebFetch" | "WebSearch" | "TodoWrite" | "Skill", None) => {
                 rules[tool.to_lowercase()] = "allow".into()
             }
-            // Any other gets nothing. A subagent, for one, would have every tool.
+            // Other tools stay denied. A subagent, for example, would have every tool.
             _ => {}
         }
     }

@@ -1,6 +1,6 @@
-//! What a person would want to know about how the run went. Annotations inform and never decide.
+//! Notes on how a run went, for the user to read. Annotations never affect the outcome.
 //!
-//! Most are about how it ended, so they come from its last messages. A subagent's errors and the
+//! Most concern how the run ended, so they come from its last messages. A subagent's errors and the
 //! CLI's own (an unknown tool, a malformed call) are noise, and are left out.
 
 use std::collections::VecDeque;
@@ -17,7 +17,7 @@ pub const TICK_SIGNS: [&str; 2] = ["[x]", r#""todos":"#];
 const RECENT_MESSAGES: usize = 60;
 const RECENT_BYTES: usize = 2 << 20;
 const MAX_DENIALS: usize = 10;
-/// Either is long for tidying up once everything is ticked.
+/// More messages or time than this after the last criterion is ticked counts as an overrun.
 const OVERRUN: (usize, Duration) = (60, Duration::from_secs(15 * 60));
 
 #[derive(Default)]
@@ -25,18 +25,18 @@ pub struct Annotator {
     recent: VecDeque<Vec<u8>>,
     recent_bytes: usize,
     messages: usize,
-    /// How many of those came before the last result.
+    /// How many messages came before the last result.
     before_this_turn: usize,
-    /// The message that left nothing unticked, and its time.
+    /// The number and time of the message that ticked the last criterion.
     ticked: Option<(usize, Option<Time>)>,
     denied: Vec<(String, String)>,
     background: Vec<String>,
-    /// What was still in the background at the last result.
+    /// The tasks that were still in the background at the last result.
     abandoned: Vec<String>,
 }
 
 impl Annotator {
-    /// Keeps a message, unparsed, for as long as it is among the last.
+    /// Stores a message unparsed, in a bounded window of the most recent ones.
     pub fn set_aside(&mut self, bytes: &[u8]) {
         self.messages += 1;
         self.recent_bytes += bytes.len();
@@ -212,7 +212,7 @@ fn crash(output: &str) -> Option<&str> {
     None
 }
 
-/// The last call, if it polls with no bound and never came back well.
+/// The last call, if it polls without a bound and never returned successfully.
 fn stuck(steps: &[ToolUse]) -> Option<String> {
     let last = steps.last().filter(|step| step.call.tool == "Bash")?;
     let polls = |words: &Vec<&str>| match words.as_slice() {

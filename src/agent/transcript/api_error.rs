@@ -10,7 +10,7 @@ fields!("snake_case" Body {
     error, detail, status, message, r#type, code, resets_at, resets_in_seconds,
 });
 
-/// `None` where `body` is not JSON. `at` is when it came.
+/// Returns `None` if `body` is not JSON. `at` is when the response arrived.
 pub fn read(body: &str, at: Option<Time>) -> Option<ErrorReport> {
     let outer: Body = first(body)?;
     let error: Body = outer.error.or_default();

@@ -1,9 +1,8 @@
-//! Follows a log as it grows.
+//! Classifies a log incrementally, as it grows.
 //!
-//! While the agent is simply at work, one more message of the conversation can't change how the
-//! run ends. Nearly all of a log is such lines, so they are set aside unparsed, and only the last
-//! few are read, for annotations; of a reply, only its tokens are picked out. A line that can't
-//! be recognised as one at a glance is parsed.
+//! While the agent works normally, one more message can't change how the run ends. Nearly all of a
+//! log is such lines, so they are set aside unparsed: only their token counts are extracted, and
+//! only the last few are parsed, for annotations. Every other line is parsed.
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
@@ -64,18 +63,18 @@ struct State {
     found: Classification,
     has_events: bool,
     has_claim: bool,
-    /// It has called a tool since the last result.
+    /// The agent has called a tool since the last result.
     is_working: bool,
-    /// The last result, until the agent is at work again.
+    /// The last result, cleared when the agent resumes work.
     ending: Option<TurnEnd>,
     /// The last result, whatever came after it.
     last_ending: Option<TurnEnd>,
-    /// Signs of trouble since the model last spoke.
+    /// This and the next two fields hold the errors seen since the model last replied.
     synthetic: Option<(ErrorReport, bool)>,
     rejection: Option<LimitRejection>,
     stderr: VecDeque<String>,
     annotator: Annotator,
-    /// The replies since the last result.
+    /// The estimated cost of the replies since the last result.
     meter: Meter,
     skips_estimate: bool,
 }
@@ -108,13 +107,14 @@ impl Classifier {
         self.run.found.worked
     }
 
-    /// What the CLI has complained of since the model last spoke, while it has yet to give up.
+    /// The error that the CLI has reported since the model last replied, while it is still
+    /// retrying.
     pub fn trouble(&self) -> Option<Outcome> {
         let (complaint, _) = self.run.synthetic.as_ref().filter(|_| !self.is_after_result())?;
         complaint.outcome()
     }
 
-    /// A result has come, and nothing since shows the agent at work again.
+    /// Whether a result has come, and the agent has not resumed work since.
     pub fn is_after_result(&self) -> bool {
         self.run.ending.is_some()
     }
@@ -139,7 +139,7 @@ impl Classifier {
     }
 }
 
-/// OpenCode colours its errors even in a file.
+/// Removes ANSI colours, which some CLIs write even to a file.
 fn strip_colours(line: &str) -> String {
     let mut parts = line.split("\u{1b}[");
     let first = parts.next().unwrap_or_default().to_owned();
@@ -283,7 +283,7 @@ impl State {
         });
         let never_asked = ending.turns == Some(0);
         if !ending.is_error && synthetic.is_none() {
-            // Such a result can echo the prompt, with the verdict lines that it teaches.
+            // A result with no turns can echo the prompt, including its example verdict lines.
             return if never_asked {
                 TurnEnd::Bad(Outcome::LaunchFailed, said)
             } else {
@@ -299,7 +299,7 @@ impl State {
                     said.text.clone_from(&complaint.text);
                 }
             }
-            // The turn ran its course, so these are the model's words and signal nothing.
+            // The turn completed, so the text is the model's and must not be read as an error.
             None if self.found.replied
                 && said.status.is_none()
                 && said.diagnose().is_turn_complete =>
@@ -324,7 +324,7 @@ impl State {
     fn take_reply(&mut self, ending: TurnResult) {
         let reply = self.with_last_messages(&ending.said.text);
         let claim = verdict::claim(&reply);
-        // What it claimed in an earlier turn was of the work as it then stood.
+        // A verdict from an earlier turn doesn't cover the work done since.
         if self.is_working {
             self.drop_claim();
         }
@@ -342,8 +342,8 @@ impl State {
         }
     }
 
-    /// A result repeats only the last message, or nothing. A hook can make the agent add one after
-    /// its verdict, so its reply is all that it has said since it last called a tool.
+    /// A result repeats at most the last message, and a hook can make the agent add one after its
+    /// verdict. So the reply is everything that the agent said since its last tool call.
     fn with_last_messages(&self, result: &str) -> String {
         if verdict::claim(result).is_some() {
             return result.to_owned();
@@ -384,7 +384,7 @@ impl State {
         self.stderr.iter().skip(first).map(String::as_str).collect::<Vec<_>>().join(" ")
     }
 
-    /// How a log that stops short of a result ended.
+    /// Classifies a log that ends without a result.
     fn end_without_result(&self) -> TurnEnd {
         if let Some((complaint, is_error)) = &self.synthetic
             && let Some(outcome) = complaint.outcome().or(is_error.then_some(Outcome::Failed))

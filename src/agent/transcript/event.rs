@@ -11,9 +11,9 @@ pub struct LogLine {
     pub event: Event,
     pub session_id: Option<String>,
     pub at: Option<Time>,
-    /// It belongs to a subagent.
+    /// The line comes from a subagent.
     pub nested: bool,
-    /// Absent where any program could have written it.
+    /// `None` if any program could have written the line.
     pub writer: Option<AgentKind>,
     pub spent: Option<Spending>,
 }
@@ -26,9 +26,9 @@ impl LogLine {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Spending {
-    /// The whole session's so far, earlier launches included.
+    /// The session's total so far, including earlier launches.
     SessionTokens(u64),
-    /// One reply's.
+    /// The cost of one reply.
     Step { usd: f64, tokens: u64 },
 }
 
@@ -39,15 +39,15 @@ pub enum Event {
         model: Option<String>,
         opening: Opening,
     },
-    /// The model speaks.
+    /// A message from the model.
     Assistant(Vec<Block>),
-    /// The CLI speaks in the model's place. `is_error` is unset in older versions, and where it
-    /// may yet try again.
+    /// A message that the CLI wrote in the model's place. `is_error` is false in older versions of
+    /// the CLI, and when it may still retry.
     Synthetic {
         complaint: ErrorReport,
         is_error: bool,
     },
-    /// Tools answer.
+    /// The results of tool calls.
     User(Vec<Block>),
     Result(Box<TurnResult>),
     Usage {
@@ -57,16 +57,16 @@ pub enum Event {
     Retry {
         error: String,
     },
-    /// What now runs in the background.
+    /// The tasks that now run in the background.
     Background(Vec<String>),
     Denied(Call),
-    /// The CLI has had the conversation summed up. What came just before was that summary.
+    /// The CLI has compacted the conversation. The previous message was its summary.
     Compacted,
     /// The CLI's own logging, which says nothing of how the run goes.
     Logged(String),
     /// A line that isn't JSON.
     Stderr(String),
-    /// JSON that is no event, or a piece of one.
+    /// JSON that is not an event, or is only part of one.
     Unknown(String),
     /// An event that tells us nothing.
     Other,
@@ -85,9 +85,9 @@ pub enum Block {
 pub struct Call {
     pub id: String,
     pub tool: String,
-    /// Its command, path or pattern.
+    /// The call's command, path or pattern.
     pub subject: String,
-    /// The text that it writes to a file.
+    /// The text that the call writes to a file.
     pub written: Option<String>,
     /// For a to-do list, whether every item is done.
     pub all_done: Option<bool>,
@@ -104,23 +104,23 @@ pub struct Answer {
 pub enum AnswerState {
     Ok,
     Failed,
-    /// A hook or a permission rule refused it.
+    /// A hook or a permission rule refused the call.
     Denied,
-    /// The CLI couldn't run it, or stopped it.
+    /// The CLI couldn't run the call, or stopped it.
     NotRun,
 }
 
-/// What the CLI said went wrong.
+/// An error as the CLI reported it.
 #[derive(Clone, Debug, Default)]
 pub struct ErrorReport {
     pub text: String,
     pub status: Option<u16>,
-    /// Its words for machines: `error_max_turns`, `billing_error`, `refusal` and so on.
+    /// Machine-readable codes, such as `error_max_turns`, `billing_error` or `refusal`.
     pub codes: Vec<String>,
     pub rejection: Option<LimitRejection>,
 }
 
-/// A request that a plan's limit turned down.
+/// A request that was rejected by the plan's usage limit.
 #[derive(Clone, Debug)]
 pub struct LimitRejection {
     pub resets_at: Option<Time>,
@@ -131,7 +131,7 @@ pub struct LimitRejection {
 #[derive(Debug, Default)]
 pub struct TurnResult {
     pub is_error: bool,
-    /// The reply, where it is no error and the CLI repeats it.
+    /// The error or, after a good turn, the reply if the CLI repeats it.
     pub said: ErrorReport,
     pub turns: Option<u64>,
     pub cost_usd: Option<f64>,

@@ -1,7 +1,7 @@
-//! What kind of failure the CLI complains of.
+//! Classifies the errors that a CLI reports.
 //!
-//! Codes and statuses outrank words, but for one case: limits and billing arrive under all sorts
-//! of statuses, and only their words tell them from a bad request.
+//! Codes and HTTP statuses outrank text, with one exception: limit and billing errors arrive with
+//! all sorts of statuses, and only their text tells them from a bad request.
 
 use super::event::ErrorReport;
 use super::format::formats;
@@ -45,7 +45,7 @@ impl ErrorReport {
         self.codes.iter().any(|code| codes.contains(&code.as_str()))
     }
 
-    /// The outcome, if anything in the complaint names one.
+    /// The outcome that the error implies, if any.
     pub(super) fn outcome(&self) -> Option<Outcome> {
         let words = Words::new(&self.text);
         let by_code = |table: &[(Outcome, &[&str])]| {
@@ -132,7 +132,7 @@ impl Words {
         })
     }
 
-    /// The account has run out of something.
+    /// Recognises that the account has run out of quota or credit.
     fn quota(&self) -> Option<Outcome> {
         if self.any(&["not your usage limit", "temporarily limiting"]) {
             return Some(Outcome::Transient);
@@ -167,7 +167,7 @@ impl Words {
         !only_warns && (used_up || (limit && spent && of_the_plan && !of_something_else))
     }
 
-    /// The name that the CLI's events would give the limit that these words describe.
+    /// The limit that the text describes, by the name that Claude Code's events use.
     fn limit_type(&self) -> Option<String> {
         let of_model = |model: &&str| {
             let limits = ["limit", "weekly limit", "usage limit"];

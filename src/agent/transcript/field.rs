@@ -1,7 +1,7 @@
 //! A JSON value that is decoded only when asked for.
 //!
-//! The CLI's events change from version to version. A field of an unexpected shape reads as absent
-//! and costs us nothing else in its event.
+//! Events change between versions of a CLI. A field of an unexpected shape reads as absent, and the
+//! rest of its event is still read.
 
 use std::fmt;
 
@@ -39,7 +39,8 @@ impl<'a> Field<'a> {
         self.or_default::<Vec<Field>>().into_iter()
     }
 
-    /// JavaScript cuts strings in the middle of a character, which a `String` would refuse.
+    /// Decodes lossily: JavaScript may cut a string in the middle of a surrogate pair, which
+    /// `String` would reject.
     pub fn text(self) -> Option<String> {
         struct Lossy;
         impl de::Visitor<'_> for Lossy {

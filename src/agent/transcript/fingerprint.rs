@@ -1,4 +1,4 @@
-//! All that is concluded from one line of a log, less the prose that is only shown.
+//! Reduces a log line to what classification depends on, leaving out text that is only displayed.
 
 use jiff::ZonedDateTime;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use crate::agent::claude::charge;
 use crate::job::Outcome;
 use crate::policy::verdict;
 
-/// Two lines with the same reading make a run end the same way. It is only for comparing.
+/// Two lines with equal fingerprints are classified alike. The format has no other meaning.
 pub fn of(bytes: &[u8], now: &ZonedDateTime) -> Option<String> {
     let LogLine { event, session_id, at, nested, writer, spent } = parse(bytes)?;
     let event = match event {
@@ -43,7 +43,8 @@ fn ending(ending: &TurnResult, now: &ZonedDateTime) -> String {
     format!("result {:?}", (is_error, complaint(said, now), turns, cost_usd, output, denied))
 }
 
-/// Its words and its codes count apart too, as they are joined with those of other lines.
+/// The text and the codes are also diagnosed separately, because the classifier combines them with
+/// those of other lines.
 fn complaint(said: &ErrorReport, now: &ZonedDateTime) -> String {
     let ErrorReport { text, status, codes, rejection } = said;
     let of_text = ErrorReport { text: text.clone(), ..ErrorReport::default() };
@@ -75,7 +76,7 @@ fn prose(text: &str) -> String {
     format!("{:?}", (text.is_empty(), claim, notes, reviews, tags))
 }
 
-/// A value with its strings left empty.
+/// The same value with every string emptied.
 fn shape(value: &Value) -> Value {
     match value {
         Value::String(_) => json!(""),

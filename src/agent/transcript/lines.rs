@@ -13,7 +13,7 @@ const GAP: &[u8] = "…".as_bytes();
 #[derive(Default)]
 pub struct Lines {
     pending: Vec<u8>,
-    /// Shortening didn't make room, so the rest of this line is dropped.
+    /// Shortening freed too little space, so the rest of this line is dropped.
     full: bool,
 }
 
@@ -55,7 +55,8 @@ impl Lines {
     }
 }
 
-/// The start of a JSON line, less the middle of each long string. The last may still be open.
+/// Removes the middle of each long string from a partial JSON line. The last string may still be
+/// open.
 fn shorten(mut json: &[u8]) -> Vec<u8> {
     let mut short = Vec::new();
     while let Some(quote) = memchr(b'"', json) {

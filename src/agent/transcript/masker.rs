@@ -1,7 +1,7 @@
-//! Masks the config's `env` values in a log as it is written, so that it still reads the same.
+//! Masks the config's `env` values in a log as it is written, without changing its classification.
 //!
-//! A value may by chance be a key, a word of the protocol or some digits of a number. No list of
-//! those is kept: a line is read with and without the mask, and the two readings are compared.
+//! A value may happen to equal a JSON key, a protocol word or some digits of a number. Rather than
+//! list those cases, we compare each line's fingerprint with and without the mask.
 
 use std::ops::Range;
 
@@ -12,14 +12,15 @@ use super::fingerprint;
 use crate::exec::keeper::LogMasker;
 use crate::util::literals::{Found, Literals, MASK};
 
-/// For a value in a string; for one that is a whole JSON value; and for that within a string.
+/// Masks for a value inside a string, for a whole JSON value, and for a whole value of JSON nested
+/// in a string.
 const MASKS: [&str; 3] = [MASK, r#""[masked]""#, r#"\"[masked]\""#];
 const FILLER: &str = "################################################################";
-/// A line with one of these can't be read until it is whole.
+/// A line that contains one of these can't be fingerprinted until it is complete.
 const SIGNS: [&str; 2] = ["{\"", "SCHEDULER_"];
-/// How much of an unfinished line is kept: of one with a sign, and of any other.
+/// How much of an unfinished line to buffer: with one of [`SIGNS`], and without.
 const MAX_BUFFERED: (usize, usize) = (32 << 20, 4 << 10);
-/// How many bytes may be read for one line. What is undecided by then is masked.
+/// The budget for re-parsing one line. Values still undecided when it runs out are masked.
 const MAX_PARSED_BYTES: usize = 512 << 20;
 
 pub struct Masker {
@@ -27,7 +28,7 @@ pub struct Masker {
     of_several_lines: Literals,
     /// Input that may be the start of a value of several lines.
     pending: Vec<u8>,
-    /// The line so far, and how much of it has been emitted out.
+    /// The current line, and how many of its bytes have been emitted.
     line: Vec<u8>,
     emitted: usize,
     now: ZonedDateTime,
@@ -84,7 +85,7 @@ impl Masker {
     }
 }
 
-/// One line, the values in it, and what is to replace each.
+/// The search for a mask for each value that one line contains.
 struct MaskSearch<'a> {
     line: &'a [u8],
     found: Vec<Found>,
@@ -94,9 +95,11 @@ struct MaskSearch<'a> {
 }
 
 impl MaskSearch<'_> {
-    /// Masks all of `some` values but the plain words that the `wanted` reading rests on.
+    /// Masks the values in `some`, except plain words that the `wanted` fingerprint depends on.
+    /// Bisects on a mismatch.
     fn decide(&mut self, some: Range<usize>, wanted: &mut Option<String>) {
-        // Only the start of a long error is read, so a mask's length alone can change the reading.
+        // Only the start of a long error is read, so a mask's length alone can change the
+        // fingerprint.
         let as_long = &FILLER[..self.found[some.start].at.len().min(FILLER.len())];
         let masks = MASKS.into_iter().chain([as_long]);
         for mask in masks.take(if some.len() == 1 { usize::MAX } else { 1 }) {

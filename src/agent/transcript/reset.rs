@@ -1,7 +1,7 @@
-//! When a limit resets, from the words of its message.
+//! Parses the time at which a limit resets from its error message.
 //!
-//! Words that can't be read give no time rather than a guess: the queue then backs off and asks
-//! again, which costs far less than sleeping through a night.
+//! Text that can't be parsed gives no time rather than a guess. The queue then backs off and
+//! retries, which costs far less than sleeping through a night.
 
 use std::time::Duration;
 
@@ -13,7 +13,8 @@ use regex_lite::{Captures, Regex};
 use super::field::epoch;
 use crate::util::time::Time;
 
-/// Messages round their times, and are read late. One this far past means "soon", not "tomorrow".
+/// Messages round their times and are read late, so a time up to this far in the past means "soon",
+/// not "tomorrow".
 const JUST_PAST: Duration = Duration::from_secs(3600);
 const MONTHS: &str = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec";
 const WEEKDAYS: &str = "mon|tue|wed|thu|fri|sat|sun";
@@ -103,7 +104,7 @@ fn on_the_clock(words: &str, now: &ZonedDateTime) -> Option<Time> {
         .min_by_key(distance)
 }
 
-/// Counts from 1.
+/// The 1-based position of `name` in a `|`-separated list.
 fn position(names: &str, name: &str) -> Option<i8> {
     names.split('|').zip(1..).find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, n)| n)
 }
@@ -121,7 +122,8 @@ fn clock(words: &str) -> Option<civil::Time> {
     civil::Time::new(if found.get(1).is_some() { 12 } else { 0 }, 0, 0, 0).ok()
 }
 
-/// The dates that the words may mean, if they name one: without a year, this one or a neighbour.
+/// The dates that the text may mean, if it names one. With no year, those are this year's and its
+/// neighbours'.
 fn dates(words: &str, today: Date) -> Option<Vec<Date>> {
     if let Some(found) = find(r"(\d{4})-(\d\d)-(\d\d)", words) {
         let date = Date::new(number(&found, 1)?, number(&found, 2)?, number(&found, 3)?);

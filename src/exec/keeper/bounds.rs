@@ -1,4 +1,4 @@
-//! How much a kept command may print, and how little disk it may leave.
+//! Limits on how much a keeper's child may print, and how little disk space it may leave.
 
 use std::fmt;
 use std::fs::File;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Config;
 use crate::exec::sys::disk::free_disk_mb;
 
-/// A bound of 0 is none.
+/// A bound of 0 means no limit.
 #[derive(Clone, Copy, Debug)]
 pub struct Bounds {
     pub log_mb: u64,
@@ -23,8 +23,8 @@ impl Bounds {
         Bounds { log_mb: config.limits.log_mb, min_disk_mb: config.machine.min_disk_mb }
     }
 
-    /// Past these, a command that has been told to end gets no more time to.
-    pub(super) fn stretched(self) -> Bounds {
+    /// Looser bounds, past which a child that was sent TERM is killed at once.
+    pub(super) fn with_margin(self) -> Bounds {
         let log_mb = if self.log_mb == 0 { 0 } else { self.log_mb.saturating_add(8) };
         Bounds { log_mb, min_disk_mb: self.min_disk_mb / 2 }
     }
@@ -57,7 +57,8 @@ impl std::error::Error for Overrun {}
 #[derive(Clone)]
 pub(super) struct Gauge {
     log: Arc<File>,
-    /// A disk that was short before the command began is not its doing, and is left out.
+    /// The disks to watch. One that was already short of space is left out, as the child is not to
+    /// blame.
     disks: Vec<PathBuf>,
 }
 
@@ -78,7 +79,8 @@ impl Gauge {
         self.printed() > bounds.log_bytes()
     }
 
-    /// How soon to look again: before a flood of 2 MB a millisecond could pass the cap.
+    /// How long to wait before the next check, so that a flood of 2 MB a millisecond can't pass the
+    /// cap.
     pub fn pause(&self, bounds: Bounds) -> Duration {
         let left_mb = bounds.log_bytes().saturating_sub(self.printed()) >> 20;
         Duration::from_millis((left_mb / 2).clamp(5, 200))

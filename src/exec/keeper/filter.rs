@@ -1,5 +1,5 @@
-//! Keeps the config's `env` values out of a log, where there are any: the child then writes to a
-//! pipe, and the keeper writes the log.
+//! Keeps the config's `env` values out of a log. If there are any, the child writes to a pipe, and
+//! the keeper masks its output and writes the log.
 
 use std::env;
 use std::fs::File;
@@ -17,8 +17,9 @@ use crate::util::time::Time;
 
 const VALUES: &str = "SM_KEEPER_MASK";
 
-/// A process that is not the keeper's to end may have been handed the pipe.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long to wait for the pipe to close. A process that the keeper can't end may have inherited
+/// it.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Masks a log as a stream. Masking must not change how a log is classified, so the implementation
 /// lives with the log readers and is passed to the keeper's `main`.
@@ -29,8 +30,8 @@ pub trait LogMasker {
     fn feed(&mut self, chunk: &[u8], is_last: bool, output: &mut Vec<u8>);
 }
 
-/// For whoever starts a keeper.
-pub fn ask_of(keeper: &mut Command) -> serde_json::Result<()> {
+/// Passes the values to mask to a keeper that is about to start.
+pub fn pass_values(keeper: &mut Command) -> serde_json::Result<()> {
     keeper.envs(mask::configured().map(serde_json::to_string).transpose()?.map(|it| (VALUES, it)));
     Ok(())
 }
@@ -41,7 +42,7 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// Has `child` write to it, if the keeper was asked for one.
+    /// Redirects `child`'s output to a filter, if the keeper was given values to mask.
     pub fn before(child: &mut Command) -> io::Result<Option<Filter>> {
         let Some(values) = env::var_os(VALUES) else { return Ok(None) };
         let values = serde_json::from_slice(values.as_encoded_bytes())?;
@@ -50,7 +51,8 @@ impl Filter {
         Ok(Some(Filter { values, output }))
     }
 
-    /// Copies until the last writer has gone. What it returns waits for that.
+    /// Copies output to the log until the last writer closes the pipe. Returns a function that
+    /// waits for that.
     pub fn start<M: LogMasker>(
         self,
         child: &mut Command,
@@ -60,7 +62,7 @@ impl Filter {
         child.stdout(Stdio::null()).stderr(Stdio::null());
         let (running, ended) = mpsc::channel::<()>();
         let _ = thread::Builder::new().spawn(move || (self.copy::<M>(&log), running));
-        move || _ = ended.recv_timeout(PATIENCE)
+        move || _ = ended.recv_timeout(DRAIN_TIMEOUT)
     }
 
     fn copy<M: LogMasker>(mut self, mut log: &File) {

@@ -15,7 +15,7 @@ use crate::exec::spec::Spec;
 use crate::exec::sys::procs::{self, Process, Stat};
 use crate::exec::{child, crash, wait};
 
-/// What a command reads, and where all that it prints goes.
+/// A command's stdin, and the log that takes its stdout and stderr.
 pub struct Files {
     pub input: Stdio,
     /// Open to read and to append.
@@ -30,7 +30,7 @@ pub enum Life {
     Free,
 }
 
-/// A handle on a keeper, ours or a dead supervisor's.
+/// A handle on a keeper that we started, or that a dead supervisor left.
 pub struct Keeper {
     record: PathBuf,
     process: Option<Process>,
@@ -51,10 +51,10 @@ impl Keeper {
             .arg(record)
             .args([files.bounds.log_mb, files.bounds.min_disk_mb].map(|mb| mb.to_string()))
             .args(&spec.argv);
-        spec.surround(
+        spec.configure_keeper(
             command.stdin(files.input).stdout(files.output.try_clone()?).stderr(files.output),
         );
-        filter::ask_of(&mut command)?;
+        filter::pass_values(&mut command)?;
         let directory = command.get_current_dir().unwrap_or(Path::new(".")).to_owned();
         let mut keeper =
             command.spawn().with_context(|| format!("cannot start in {}", directory.display()))?;
@@ -65,10 +65,10 @@ impl Keeper {
         Ok(Keeper { record: record.to_owned(), process, exited: Some(exited) })
     }
 
-    /// The keeper that was given `record`, living or not.
+    /// Finds the keeper that was given `record`, whether or not it still runs.
     pub fn find(record: &Path) -> Keeper {
         let keeper = Keeper { record: record.to_owned(), process: None, exited: None };
-        // One that has only just started has yet to write its record.
+        // A keeper that has only just started has not written its record yet.
         let by_its_arguments = || {
             let mut table = procs::all().into_iter().map(|stat| stat.process);
             table.find(|process| record_of(*process).is_some_and(|path| path == record))
@@ -85,7 +85,7 @@ impl Keeper {
         self.holds_its_lock() || self.process.is_some_and(Process::is_alive)
     }
 
-    /// Whether it has started its child, or is about to.
+    /// Whether the keeper has started its child, or is about to.
     pub fn has_started(&self) -> bool {
         self.is_alive() || self.record.metadata().is_ok_and(|file| file.len() > 0)
     }
@@ -127,7 +127,7 @@ impl Keeper {
     }
 }
 
-/// The record that a process keeps, if it is a keeper.
+/// The path of a process's record, if the process is a keeper.
 fn record_of(process: Process) -> Option<PathBuf> {
     match &process.arguments()?[..] {
         [name, _, record, ..] if name == NAME => Some(record.into()),

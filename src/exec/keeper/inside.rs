@@ -16,8 +16,8 @@ use nix::unistd::{Pid, getppid, setsid};
 
 use super::bounds::{Bounds, Gauge, Overrun};
 use super::filter::{Filter, LogMasker};
-use super::journal::Journal;
-use super::{Exit, NAME, family};
+use super::record::Journal;
+use super::{Exit, NAME, descendants};
 use crate::exec::sys::disk::is_full;
 use crate::exec::sys::own;
 use crate::exec::sys::procs::Stat;
@@ -28,7 +28,7 @@ use crate::util::time::Time;
 /// How much of each end of a flooded log is kept, at most.
 const KEPT_END: u64 = 1 << 20;
 
-/// The bound that the child was ended for.
+/// The bound that the child overran, if that is why it was ended.
 static OVERRUN: OnceLock<Overrun> = OnceLock::new();
 
 pub fn run<M: LogMasker>() -> ExitCode {
@@ -43,7 +43,8 @@ pub fn run<M: LogMasker>() -> ExitCode {
         command.args(arguments);
         command
     });
-    // It says nothing: its stderr is its child's log, where words would pass for the child's.
+    // The keeper prints no errors: its stderr is the child's log, where they would pass for the
+    // child's.
     let kept = keep::<M>(life == "tied", Path::new(record), bounds, program, command);
     if kept.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
@@ -58,7 +59,7 @@ fn keep<M: LogMasker>(
     let caller = tied.then(getppid);
     setsid()?;
     own::adopt_orphans(tied)?;
-    own::hear_of_children()?;
+    own::enable_sigchld()?;
     let journal = Arc::new(Journal::open(path)?);
     let log = Arc::new(File::from(io::stdout().as_fd().try_clone_to_owned()?));
     let places = [path, Path::new(".")];
@@ -74,15 +75,15 @@ fn keep<M: LogMasker>(
             let process = Stat::of(child.as_raw()).map(|stat| stat.process);
             let _ = journal.note(|record| record.child = process);
             wait_for_output = filter.map(|filter| filter.start::<M>(&mut command, log.clone()));
-            let guard = Guard { gauge: gauge.clone(), journal: journal.clone(), caller };
-            // It inherits the mask, so signals still come to this thread alone.
-            let _ = thread::Builder::new().spawn(move || guard.keep_to(bounds));
+            let watchdog = Watchdog { gauge: gauge.clone(), journal: journal.clone(), caller };
+            // The new thread inherits the signal mask, so signals still reach only this one.
+            let _ = thread::Builder::new().spawn(move || watchdog.enforce(bounds));
             wait_for(child, &signals)?
         }
         Err(error) => Exit::NotStarted(format!("{}: {error}", program.display())),
     };
     let is_full = places.into_iter().any(is_full);
-    // One that ends between two looks is judged as if it had been seen.
+    // Catch a child that overran a bound and exited between two of the guard's checks.
     let flood = gauge.has_flooded(bounds).then_some(Overrun::Log);
     let filled = (is_full && !was_full).then_some(Overrun::Disk);
     let _ = journal.note(|record| {
@@ -92,7 +93,7 @@ fn keep<M: LogMasker>(
         record.disk_full = is_full || record.overrun == Some(Overrun::Disk);
     });
     if reap(|_| {}) || !own::can_adopt() {
-        family::end();
+        descendants::end();
         reap(|_| {});
     }
     wait_for_output.into_iter().for_each(|wait| wait());
@@ -103,28 +104,29 @@ fn keep<M: LogMasker>(
 }
 
 fn spawn(mut command: Command) -> Result<(Pid, Command, Option<Filter>)> {
-    family::mark(&mut command);
+    descendants::mark(&mut command);
     let filter = Filter::before(&mut command)?;
-    let child = own::spawn_expendable(&mut command)?;
+    let child = own::spawn_oom_preferred(&mut command)?;
     Ok((Pid::from_raw(child.id().cast_signed()), command, filter))
 }
 
-/// Looks a few times a second at what no signal tells of.
-struct Guard {
+/// Polls for the conditions that no signal reports.
+struct Watchdog {
     gauge: Gauge,
     journal: Arc<Journal>,
     /// The process that the child must not outlive.
     caller: Option<Pid>,
 }
 
-impl Guard {
-    /// Has the keeper end a child that breaks a bound, and kills what goes on regardless.
-    fn keep_to(&self, bounds: Bounds) {
+impl Watchdog {
+    /// Has the keeper end a child that overruns a bound, and kills it outright if it keeps
+    /// overrunning.
+    fn enforce(&self, bounds: Bounds) {
         let _ = OVERRUN.set(self.next_overrun(bounds));
         let _ = kill(Pid::this(), Signal::SIGTERM);
         loop {
-            self.next_overrun(bounds.stretched());
-            family::members().iter().for_each(|process| process.signal(Signal::SIGKILL));
+            self.next_overrun(bounds.with_margin());
+            descendants::find().iter().for_each(|process| process.signal(Signal::SIGKILL));
         }
     }
 
@@ -156,8 +158,8 @@ fn wait_for(child: Pid, signals: &SigSet) -> nix::Result<Exit> {
             return Ok(exit);
         }
         if signals.wait()? != Signal::SIGCHLD {
-            family::end();
-            // However politely it went, it was cut short and its exit status is no verdict.
+            descendants::end();
+            // The child was cut short, so its exit status is no verdict, even if it is 0.
             return Ok(Exit::Signal(Signal::SIGTERM as i32));
         }
     }

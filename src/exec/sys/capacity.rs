@@ -39,7 +39,7 @@ pub fn holds(
         consumed_mb: given.consumed_mb.unwrap_or(0),
     };
     let mut admission = Admission { facts, limits };
-    // Reading every process is the costly part, and can only add room.
+    // Scanning every process is slow, and can only admit more jobs, so skip it if all already fit.
     if given.consumed_mb.is_none() && admission.room() < jobs.len() as u64 {
         admission.facts.consumed_mb = consumed_mb(running, admission.job_mb());
     }
@@ -52,14 +52,14 @@ pub fn holds(
     }))
 }
 
-/// What the jobs' whole process trees hold, at most `most_mb` each.
-fn consumed_mb(jobs: &[&Job], most_mb: u64) -> u64 {
+/// The memory used by the jobs' process trees, counting at most `max_mb` for each.
+fn consumed_mb(jobs: &[&Job], max_mb: u64) -> u64 {
     let table = procs::all();
     let runtimes = jobs.iter().filter_map(|job| job.runtime.as_ref());
     let each = runtimes.map(|runtime| {
         let roots = [runtime.supervisor_pid, runtime.pid];
         let tree = procs::trees(&table, |stat| roots.contains(&Some(stat.process.pid)));
-        (tree.iter().map(|stat| stat.resident_bytes).sum::<u64>() / MB).min(most_mb)
+        (tree.iter().map(|stat| stat.resident_bytes).sum::<u64>() / MB).min(max_mb)
     });
     each.sum()
 }

@@ -1,4 +1,4 @@
-//! How much room a disk has.
+//! Free disk space.
 
 use std::path::Path;
 
@@ -12,7 +12,7 @@ pub fn free_disk_mb(path: &Path) -> Option<u64> {
         .ok()
 }
 
-/// Whether the disk that holds `path` has too little room to count on.
+/// Whether the disk that holds `path` has too few bytes or inodes left to rely on.
 pub fn is_full(path: &Path) -> bool {
     const FLOOR: u128 = 256 << 10;
     statvfs(path).is_ok_and(|disk| {

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use nix::unistd::{SysconfVar, sysconf};
 
-use super::facts::{Backend, Memory, Process, Stat};
+use super::backend::{Backend, Memory, Process, Stat};
 
 pub struct Linux;
 
@@ -62,7 +62,7 @@ impl Backend for Linux {
         Some(String::from_utf8_lossy(value?).into_owned())
     }
 
-    /// Its start times are in clock ticks since boot.
+    /// Start times count clock ticks since boot, so they repeat after a reboot.
     fn boot_id(&self) -> String {
         fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
     }

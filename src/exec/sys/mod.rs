@@ -1,12 +1,11 @@
-//! All that differs between systems: processes, memory, load, disks and power.
+//! Everything that differs between operating systems: processes, memory, load, disks and power.
 //!
-//! Linux is asked through `/proc` and `prctl`. Every other system is asked through `sysinfo`, and so
-//! is Linux with `SM_PORTABLE=1`, which is how that back end is tested.
+//! The Linux back end uses `/proc` and `prctl`. The portable one uses `sysinfo`, and is tested on
+//! Linux by setting `SM_PORTABLE=1`.
 
 mod backend;
 pub mod capacity;
 pub mod disk;
-mod facts;
 #[cfg(target_os = "linux")]
 mod linux;
 pub mod own;

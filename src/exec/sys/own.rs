@@ -1,4 +1,4 @@
-//! What a process asks the system to do for itself and for its children.
+//! System calls that affect this process and its children.
 
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
@@ -10,7 +10,7 @@ use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction
 
 use super::backend::is_portable;
 
-/// A nameless file, in memory where it can be, so that a full disk doesn't stop us using it.
+/// An anonymous file, in memory where possible so that it works on a full disk.
 pub fn scratch_file() -> io::Result<File> {
     #[cfg(target_os = "linux")]
     if let Ok(file) = nix::sys::memfd::memfd_create("sm", nix::sys::memfd::MFdFlags::MFD_CLOEXEC) {
@@ -19,7 +19,8 @@ pub fn scratch_file() -> io::Result<File> {
     tempfile::tempfile()
 }
 
-/// This very program again under another name; on Linux, even if an upgrade has replaced its file.
+/// A command that runs this executable under another name. On Linux it works even if the file has
+/// been replaced.
 pub fn program(name: &str) -> io::Result<Command> {
     let running = Some(PathBuf::from("/proc/self/exe")).filter(|it| !is_portable() && it.exists());
     let mut command = Command::new(running.map_or_else(env::current_exe, Ok)?);
@@ -27,7 +28,7 @@ pub fn program(name: &str) -> io::Result<Command> {
     Ok(command)
 }
 
-/// Makes `ps` and `pkill` know a process by `name`. Elsewhere than on Linux, `pkill -f` does.
+/// Sets the name that `ps` and `pkill` see. Outside Linux, only `pkill -f` sees it.
 pub fn take_name(name: &'static str) {
     crate::util::error::set_program(name);
     if cfg!(target_os = "linux") {
@@ -52,7 +53,7 @@ pub fn can_adopt() -> bool {
     !is_portable()
 }
 
-/// Keeps all our descendants below us, and if we are `tied`, has us sent TERM when our parent dies.
+/// Makes this process a subreaper and, if `tied`, has it sent TERM when its parent dies.
 #[cfg(target_os = "linux")]
 pub fn adopt_orphans(tied: bool) -> nix::Result<()> {
     if !can_adopt() {
@@ -69,15 +70,15 @@ pub fn adopt_orphans(_tied: bool) -> nix::Result<()> {
 
 /// Lets `sigwait` return CHLD. BSD kernels discard a signal that nothing handles, even a blocked one.
 #[allow(unsafe_code)]
-pub fn hear_of_children() -> nix::Result<()> {
+pub fn enable_sigchld() -> nix::Result<()> {
     extern "C" fn ignore(_: i32) {}
     let action = SigAction::new(SigHandler::Handler(ignore), SaFlags::SA_RESTART, SigSet::empty());
     // SAFETY: the handler does nothing.
     unsafe { sigaction(Signal::SIGCHLD, &action) }.map(drop)
 }
 
-/// Starts a child that Linux kills before the person's programs when memory runs out.
-pub fn spawn_expendable(command: &mut Command) -> io::Result<Child> {
+/// Starts a child that Linux's OOM killer picks before the user's own programs.
+pub fn spawn_oom_preferred(command: &mut Command) -> io::Result<Child> {
     const SCORE: &str = "/proc/self/oom_score_adj";
     let Ok(own) = fs::read(SCORE) else { return command.spawn() };
     let _ = fs::write(SCORE, "500");

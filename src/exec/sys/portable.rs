@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use super::facts::{Backend, Memory, Process, Stat};
+use super::backend::{Backend, Memory, Process, Stat};
 
 pub struct Portable;
 
@@ -75,7 +75,7 @@ impl Backend for Portable {
         })
     }
 
-    /// Its start times are by the wall clock, and so mean the same after a reboot.
+    /// Start times here are wall-clock times, so they stay valid after a reboot.
     fn boot_id(&self) -> String {
         "any".into()
     }
@@ -84,7 +84,8 @@ impl Backend for Portable {
         SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(System::boot_time()))
     }
 
-    /// On macOS its `available_memory` counts the pages that programs are using.
+    /// On macOS, sysinfo's `available_memory` includes pages that programs are using, so it is
+    /// avoided.
     fn memory(&self) -> Option<Memory> {
         let mut system = System::new();
         system.refresh_memory();

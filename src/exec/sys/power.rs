@@ -16,7 +16,8 @@ pub fn unplugged_percent() -> Option<u8> {
     }
 }
 
-/// Its first line names the source, and each battery has a line with `NN%;`.
+/// Parses `pmset -g batt`. The first line names the power source, and each battery has a line with
+/// `NN%;`.
 fn in_pmset(report: &str) -> Option<u8> {
     let (source, batteries) = report.split_once('\n')?;
     let (before, _) = batteries.split_once("%;").filter(|_| !source.contains("AC Power"))?;

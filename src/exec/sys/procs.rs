@@ -8,7 +8,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::backend::backend;
-pub use super::facts::{Process, Stat};
+pub use super::backend::{Process, Stat};
 use crate::exec::wait;
 
 /// How long a process has between TERM and KILL.
@@ -40,7 +40,7 @@ impl Process {
         backend().cwd(self.pid)
     }
 
-    /// A variable of the environment that it started with.
+    /// A variable from the environment that the process started with.
     pub fn variable(self, name: &str) -> Option<String> {
         backend().variable(self.pid, name)
     }
@@ -50,7 +50,7 @@ pub fn is_zombie(pid: i32) -> bool {
     backend().is_zombie(pid)
 }
 
-/// A [`Process`] that was stored means nothing once this has changed.
+/// Identifies this boot. A stored [`Process`] is meaningless once it has changed.
 pub fn boot_id() -> String {
     backend().boot_id()
 }
@@ -86,16 +86,17 @@ pub fn trees(table: &[Stat], is_root: impl Fn(&Stat) -> bool) -> Vec<&Stat> {
 
 /// Sends TERM to whatever `find` finds, then KILL to what is left, until it finds nothing.
 pub fn end(mut find: impl FnMut() -> Vec<Process>) {
-    let mut told = Vec::new();
+    let mut signalled = Vec::new();
     for signal in [Signal::SIGTERM, Signal::SIGKILL] {
         let ended = wait::until(GRACE, || {
-            // One that has lost its parent may no longer be found, but is still ours.
-            told.retain(|process: &Process| process.is_alive());
-            let new: Vec<_> = find().into_iter().filter(|found| !told.contains(found)).collect();
-            told.extend(&new);
-            let targets = if signal == Signal::SIGKILL { &told } else { &new };
+            // `find` may miss a process once it is orphaned, so remember those already signalled.
+            signalled.retain(|process: &Process| process.is_alive());
+            let new: Vec<_> =
+                find().into_iter().filter(|found| !signalled.contains(found)).collect();
+            signalled.extend(&new);
+            let targets = if signal == Signal::SIGKILL { &signalled } else { &new };
             targets.iter().for_each(|process| process.signal(signal));
-            told.is_empty().then_some(())
+            signalled.is_empty().then_some(())
         });
         if ended.is_some() {
             return;

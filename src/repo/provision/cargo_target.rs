@@ -1,7 +1,8 @@
 //! Leaves in Cargo's `target` only what was built from dependencies.
 //!
-//! Cargo builds a workspace's own crates again in a new room, as their sources are newer. But it removes
-//! nothing, so a program, a library or a generated file that those sources no longer make would stay.
+//! Cargo rebuilds a workspace's own crates in a new room, as their sources are newer. But it
+//! removes nothing, so a program, library or generated file that the sources no longer produce
+//! would remain.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -26,7 +27,7 @@ pub fn strip(target: &Path) -> Result<()> {
     strip_around(target, &profiles)
 }
 
-/// `folder` is one of `profiles`, or is above them.
+/// `folder` is one of `profiles`, or an ancestor of one.
 fn strip_around(folder: &Path, profiles: &[PathBuf]) -> Result<()> {
     let is_profile = profiles.iter().any(|profile| profile == folder);
     for path in list(folder)? {
@@ -55,7 +56,7 @@ fn strip_deps(deps: &Path) -> Result<()> {
     files.iter().filter(is_own).try_for_each(|path| remove(path))
 }
 
-/// A build script has one folder `PACKAGE-HASH` for its program, and another for what that wrote.
+/// A build script has one `PACKAGE-HASH` folder for its program, and another for its output.
 fn strip_build(build: &Path) -> Result<()> {
     let folders = list(build)?;
     let mut is_dependency = HashMap::new();
@@ -72,8 +73,8 @@ fn is_dep_info(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "d")
 }
 
-/// Cargo gives rustc the workspace's sources by relative paths, and all others by absolute ones. The
-/// dep_info that rustc writes for make ends with a line `SOURCE:` for each.
+/// Cargo passes rustc relative paths for the workspace's sources, and absolute ones for
+/// dependencies. A dep-info file ends with a line `SOURCE:` for each source.
 fn is_of_a_dependency(dep_info: &Path) -> bool {
     fs::read_to_string(dep_info).is_ok_and(|text| {
         let mut sources = text.lines().filter(|line| line.ends_with(':') && !line.starts_with('#'));

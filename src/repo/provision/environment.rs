@@ -1,4 +1,5 @@
-//! The variables that would make a room build into, or import from, somewhere that isn't its own.
+//! Overrides the variables that would make a room build into, or import from, a directory outside
+//! it.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -15,12 +16,12 @@ const CARGO: [(&[&str], &str); 2] = [
     (&["CARGO_BUILD_BUILD_DIR"], "build-dir"),
 ];
 
-/// Where the room at `top` builds, in place of a directory that all would share.
+/// The private build directory of the room at `top`, which replaces a shared one.
 pub fn build_directory(store: &Store, top: &Path) -> PathBuf {
     store.room_of(top).join("build")
 }
 
-/// What to set for the processes of the room at `top`, which is a copy of `checkout`.
+/// The variables to set for processes in the room at `top`, which is a copy of `checkout`.
 pub fn for_room(store: &Store, checkout: &Path, top: &Path) -> Vec<(&'static str, OsString)> {
     let mut variables = Vec::new();
     let build = build_directory(store, top);
@@ -41,12 +42,13 @@ pub fn for_room(store: &Store, checkout: &Path, top: &Path) -> Vec<(&'static str
     for name in ["PYTHONPATH", "VIRTUAL_ENV", "PATH"] {
         let value = env::var_os(name).unwrap_or_default();
         let mut paths: Vec<_> = env::split_paths(&value).filter(|_| !value.is_empty()).collect();
-        // It comes before an environment's own packages, so the room's code is what is imported.
+        // PYTHONPATH precedes an environment's own packages, so the room's code is what gets
+        // imported.
         if name == "PYTHONPATH" {
             paths.extend(venv::imported_from(checkout));
         }
         let entry = |path: PathBuf| match in_room(&path) {
-            // The person's own stays behind the room's, which may have no such environment.
+            // The user's environment stays on PATH after the room's, which may not exist.
             Some(own) if name == "PATH" && path.parent().is_some_and(venv::is_virtualenv) => {
                 vec![own, path]
             }
@@ -59,7 +61,7 @@ pub fn for_room(store: &Store, checkout: &Path, top: &Path) -> Vec<(&'static str
     variables
 }
 
-/// The config files that Cargo reads for every room alike.
+/// The texts of the Cargo configs outside the room, which all rooms share.
 fn cargo_configs(top: &Path) -> Vec<String> {
     let own =
         env::var_os("CARGO_HOME").map(PathBuf::from).or(home().ok().map(|it| it.join(".cargo")));

@@ -11,20 +11,20 @@ use walkdir::WalkDir;
 use crate::store::file;
 use crate::util::tree;
 
-/// The start of an absolute `path` that is `directory`, or leads there through symbolic links.
+/// The prefix of an absolute `path` that is `directory`, or resolves to it through symbolic links.
 pub fn alias_in<'a>(path: &'a Path, directory: &Path) -> Option<&'a Path> {
     let leads_there =
         |start: &&Path| *start == directory || start.canonicalize().is_ok_and(|it| it == directory);
     path.ancestors().filter(|start| start.is_absolute()).find(leads_there)
 }
 
-/// What is left of `path` below `directory`, by whichever name it gives that.
+/// `path` relative to `directory`, even if it reaches `directory` through symbolic links.
 pub fn below<'a>(path: &'a Path, directory: &Path) -> Option<&'a Path> {
     path.strip_prefix(alias_in(path, directory)?).ok()
 }
 
-/// Copies a file or a tree. Links inside it stay links, and files keep their times, by which build
-/// tools know what is stale.
+/// Copies a file or a tree. Links stay links, and files keep their timestamps, which build tools
+/// rely on.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     if from.is_file() {
         return copy_file(from, to);

@@ -1,4 +1,5 @@
-//! Which commands set a room up, and which files say that they must run again.
+//! Chooses the commands that set up a room, and the files whose change means that they must run
+//! again.
 
 use std::collections::HashSet;
 use std::fs;
@@ -13,19 +14,20 @@ use crate::util::text;
 // FOLLOW-UP: import `NODE_MODULES` in share.rs, and delete this.
 pub const NODE: &str = NODE_MODULES;
 
-/// A program, and the file that it reads unasked.
+/// Task runners, each with the file that it reads by default.
 const RUNNERS: [(&str, &str); 2] = [("just", "justfile"), ("make", "makefile")];
 
-/// `npm ci` empties `node_modules` first. These leave what is in order, and run the install scripts.
+/// `npm ci` empties `node_modules` first. These commands keep what is up to date, and still run the
+/// install scripts.
 const NPM_IN_PLACE: &str = "npm install --no-save --no-audit --no-fund && npm rebuild";
 
-/// What brings a checkout up to date with the lock file of this name.
+/// The command that brings a checkout up to date with the lock file of this name.
 pub fn install_for(lock: &str) -> Option<&'static str> {
     TOOLCHAINS.iter().find(|tool| tool.locks().any(|name| name == lock))?.install
 }
 
-/// The project's own, or else one install for JavaScript and one for Python, each from the lock
-/// file that is nearest to `subdir`.
+/// The project's `setup`, or else one install for each kind of directory, such as `node_modules`,
+/// from the lock file nearest to `subdir`.
 pub fn commands(settings: &Project, top: &Path, subdir: &Path) -> Vec<String> {
     if let Some(commands) = settings.setup {
         return commands.to_vec();
@@ -56,8 +58,8 @@ fn lock_files(subdir: &Path) -> Vec<PathBuf> {
     subdir.ancestors().flat_map(|dir| lock_names().map(|name| dir.join(name))).collect()
 }
 
-/// Those of `paths` that `commands` are taken to read: lock files, manifests, and any file whose name
-/// is a word of theirs.
+/// Filters `paths` to the likely inputs of `commands`: lock files, manifests, and files that they
+/// name.
 pub fn inputs(commands: &[String], mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
     let ends_word = |c: char| c.is_whitespace() || "/\"'=;&|()<>".contains(c);
     let mut named: HashSet<String> =
@@ -80,7 +82,7 @@ pub fn inputs(commands: &[String], mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
     paths
 }
 
-/// Equal for two rooms in which `commands` would install the same.
+/// A digest that is equal for two rooms in which `commands` would install the same things.
 pub fn recipe(commands: &[String], top: &Path, subdir: &Path, tracked: &[PathBuf]) -> String {
     if commands.is_empty() {
         return String::new();
@@ -95,7 +97,7 @@ pub fn recipe(commands: &[String], top: &Path, subdir: &Path, tracked: &[PathBuf
     text::digest(versions.chain(commands.iter().cloned()).collect::<Vec<_>>().join("\0"))
 }
 
-/// Our own `commands`, for a room that has `inherited` what they installed by the same recipe.
+/// Adapts the default `commands` for a room that has `inherited` an install with the same recipe.
 pub fn in_warm_room(commands: &[String], settings: &Project, inherited: &[PathBuf]) -> Vec<String> {
     let has_modules =
         settings.setup.is_none() && inherited.iter().any(|it| it.ends_with(NODE_MODULES));
@@ -119,7 +121,8 @@ pub fn makes_environment(commands: &[String], environment: &Path) -> bool {
     fills(commands, environment) || words.any(|word| matches!(word, "venv" | "virtualenv"))
 }
 
-/// Whether they make one at every run. A `make` target may take a stamp file's word that it is there.
+/// Whether `commands` create a virtual environment on every run. A `make` target may skip that if
+/// its stamp file exists.
 pub fn always_makes_environment(commands: &[String]) -> bool {
     commands
         .iter()

@@ -1,7 +1,8 @@
-//! Which of a finished room's folders another room can safely build on, and making them so.
+//! Finds the installs and caches of a finished room that another room can reuse, and prepares them.
 //!
-//! A stale product must never turn a gate green. So an install is handed on only as set-up left it,
-//! a cache only with times older than any source, and neither if it holds its old room's path.
+//! A stale product must never turn a gate green. So an install is reused only as set-up left it, a
+//! cache only with timestamps older than any source, and neither if it contains its old room's
+//! path.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -19,25 +20,27 @@ use super::files::remove;
 use super::{cargo_target, venv};
 use crate::config::toolchains::NODE_MODULES;
 
-/// What tools write into an install as they run.
+/// Caches that tools write inside an install as they run.
 const NODE_CACHES: [&str; 4] = [".cache", ".vite", ".vite-temp", ".vitest"];
 const PYTHON_CACHE: &str = "__pycache__";
 
-/// A larger file is not searched for its room's path, so its folder is not handed on.
-const LARGEST: u64 = 256 << 20;
+/// A larger file is not searched for its room's path, so its folder is not reused.
+const MAX_SEARCHED_BYTES: u64 = 256 << 20;
 
 fn is_install(path: &Path) -> bool {
     path.ends_with(NODE_MODULES) || venv::is_virtualenv(path)
 }
 
-/// Another tool's `target`, such as Maven's, keeps the products of sources that have been removed.
+/// An untagged build folder, such as Maven's `target`, is no cache: it keeps the output of deleted
+/// sources.
 fn is_cache(path: &Path) -> bool {
     (cargo_target::is_cargo_target(path) || path.join("CACHEDIR.TAG").is_file())
         && !is_install(path)
 }
 
-/// The outermost real directories of one kind that hold any of `paths`, below `top`.
-fn holding<'a>(
+/// The outermost directories below `top` that satisfy `is_kind` and contain any of `paths`. Links
+/// are not followed.
+fn outermost_containing<'a>(
     top: &Path,
     paths: impl IntoIterator<Item = &'a PathBuf>,
     is_kind: fn(&Path) -> bool,
@@ -58,7 +61,7 @@ pub fn install_folders<'a>(
     top: &Path,
     paths: impl IntoIterator<Item = &'a PathBuf>,
 ) -> BTreeSet<PathBuf> {
-    holding(top, paths, is_install)
+    outermost_containing(top, paths, is_install)
 }
 
 /// The installs among `paths`, each with a digest of what it holds.
@@ -68,10 +71,10 @@ pub fn installs(top: &Path, paths: &[PathBuf]) -> BTreeMap<PathBuf, String> {
 }
 
 pub fn caches(top: &Path, ignored: &[PathBuf]) -> BTreeSet<PathBuf> {
-    holding(top, ignored, is_cache)
+    outermost_containing(top, ignored, is_cache)
 }
 
-/// Of the name, size and time of each file.
+/// A digest of each file's name, size and modification time.
 fn digest(install: &Path) -> String {
     let is_cache = |entry: &DirEntry| {
         let name = entry.file_name();
@@ -90,7 +93,8 @@ fn digest(install: &Path) -> String {
     format!("{:x}", digest.digest())
 }
 
-/// Takes out of `folder` what must not leave the room at `top`. False if it can't leave at all.
+/// Removes from `folder` whatever is specific to the room at `top`. Returns false if the folder
+/// can't be reused.
 pub fn make_movable(folder: &Path, top: &Path) -> Result<bool> {
     if venv::is_virtualenv(folder) {
         return Ok(true);
@@ -104,7 +108,8 @@ pub fn make_movable(folder: &Path, top: &Path) -> Result<bool> {
     Ok(!mentions(folder, top))
 }
 
-/// What can't be read counts as a mention.
+/// Whether any file in `folder` contains the path `top`. An unreadable file counts as containing
+/// it.
 fn mentions(folder: &Path, top: &Path) -> bool {
     let names = [top.to_owned(), top.canonicalize().unwrap_or(top.to_owned())];
     let names = names.each_ref().map(|name| Finder::new(name.as_os_str().as_bytes()));
@@ -114,7 +119,7 @@ fn mentions(folder: &Path, top: &Path) -> bool {
                 Some(fs::read_link(entry.path()).ok()?.as_os_str().as_bytes().to_vec())
             }
             file if file.is_file() => {
-                (file.len() <= LARGEST).then(|| fs::read(entry.path()).ok())?
+                (file.len() <= MAX_SEARCHED_BYTES).then(|| fs::read(entry.path()).ok())?
             }
             _ => Some(Vec::new()),
         }
@@ -125,7 +130,7 @@ fn mentions(folder: &Path, top: &Path) -> bool {
     })
 }
 
-/// Makes nothing in `cache` newer than `latest`, whatever the clock or a build has done.
+/// Caps every modification time in `cache` at `latest`.
 pub fn age(cache: &Path, latest: SystemTime) -> Result<()> {
     for entry in WalkDir::new(cache).follow_root_links(false) {
         let entry = entry?;

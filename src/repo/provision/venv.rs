@@ -1,7 +1,7 @@
 //! Gives a room its own copy of a Python virtual environment.
 //!
-//! Through a link, an editable install would import the checkout's code in place of the job's, and an
-//! install in the room would change the person's environment.
+//! With a link, an editable install would import the checkout's code instead of the job's, and an
+//! install in the room would change the user's environment.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -17,8 +17,8 @@ use crate::util::text::shell_word;
 /// Linux reads no more of a `#!` line than this.
 const LONGEST_SHEBANG: usize = 255;
 
-/// Scripts and the files of editable installs are small; programs in `bin` may not be.
-const LARGEST: u64 = 1 << 20;
+/// The largest file to rewrite. Scripts and editable installs are small, unlike binaries in `bin`.
+const MAX_REWRITTEN_BYTES: u64 = 1 << 20;
 
 // FOLLOW-UP: call `is_virtualenv` in the rest of this folder, and delete the alias.
 pub use is_virtualenv as is_one;
@@ -67,12 +67,13 @@ pub fn imported_from(checkout: &Path) -> BTreeSet<PathBuf> {
     found
 }
 
-/// In the `copy` of an environment, makes each of the paths that `moves` lists point to its new place.
+/// Rewrites the paths in the `copy` of an environment, by the `(from, to)` pairs in `moves`.
 pub fn repoint(copy: &Path, moves: &[(&Path, &Path)]) -> Result<()> {
     // As deep as `lib/pythonX.Y/site-packages/NAME.dist-info/direct_url.json`.
     for entry in WalkDir::new(copy).max_depth(5).into_iter().flatten() {
-        let is_small =
-            || entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST);
+        let is_small = || {
+            entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_REWRITTEN_BYTES)
+        };
         if !may_name_a_path(entry.path().strip_prefix(copy)?) || !is_small() {
             continue;
         }
@@ -93,7 +94,8 @@ fn may_name_a_path(path: &Path) -> bool {
             && path.parent().is_some_and(|it| it.ends_with("site-packages")))
 }
 
-/// An environment that was made through a symbolic link has that name for itself in its scripts.
+/// Adds aliases to `moves`: an environment created through a symbolic link uses that path in its
+/// scripts.
 fn with_aliases<'a>(text: &'a str, moves: &[(&'a Path, &'a Path)]) -> Vec<(&'a Path, &'a Path)> {
     let pieces = text.split(['\n', '\'', '"']);
     let paths = pieces.filter_map(|piece| Some(&piece[piece.find('/')?..]));
@@ -107,7 +109,8 @@ fn with_aliases<'a>(text: &'a str, moves: &[(&'a Path, &'a Path)]) -> Vec<(&'a P
     all
 }
 
-/// In one pass, since a room may lie inside the checkout. `/app` is not the start of `/app2`.
+/// Replaces whole path prefixes, so `/app` doesn't match `/app2`. One pass, since a room may lie
+/// inside the checkout.
 fn moved(mut text: &str, moves: &[(&Path, &Path)]) -> String {
     let moves: Vec<_> =
         moves.iter().filter_map(|(from, to)| from.to_str().zip(to.to_str())).collect();
@@ -126,7 +129,7 @@ fn moved(mut text: &str, moves: &[(&Path, &Path)]) -> String {
     new + text
 }
 
-/// A `#!` line can't hold a space or be long. As pip does, such a script starts as a shell script.
+/// A `#!` line can't be long or hold a space. Like pip, we then start the script through `/bin/sh`.
 fn with_working_shebang(script: String, environment: &Path) -> String {
     let Some((first, rest)) = script.split_once('\n') else { return script };
     let python =

@@ -1,5 +1,5 @@
-//! Whether each agent can start: it is there, takes our flags, is logged in, isn't root, and has
-//! no settings that overrule ours.
+//! Checks that each agent can start: it is installed, takes our flags, is logged in, and passes its
+//! own checks.
 
 use anyhow::Result;
 
@@ -16,7 +16,7 @@ use crate::util::{mask, text};
 pub fn findings(config: &Config) -> Vec<Finding> {
     let mut findings = of_one(config);
     for agent in config.agents().skip(1) {
-        // The jobs of the other agents would still run.
+        // A fault here is only a warning, because other agents' jobs would still run.
         findings.extend(of_one(&config.running(agent)).into_iter().map(|found| Finding {
             level: if found.level == Level::Ok { Level::Ok } else { Level::Warning },
             stops: (found.level == Level::Error).then(|| agent.name.clone()),
@@ -46,7 +46,8 @@ fn of_one(config: &Config) -> Vec<Finding> {
         .extend(agent.launcher.first().map(|name| Finding::of("launcher", find(name, "launcher"))));
     let found = find(agent.command.first().map_or("", String::as_str), "command");
     let is_there = found.is_ok();
-    // A launcher may run it on another machine or as another user, where we can't look.
+    // A launcher may run the agent on another machine or as another user, so faults here are only
+    // warnings.
     let finding = if agent.launcher.is_empty() { Finding::of } else { Finding::mild };
     findings.push(finding("agent", found));
     let Some(checks) = adapter(agent.kind).checks() else { return findings };

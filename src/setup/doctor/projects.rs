@@ -11,7 +11,7 @@ use crate::repo::git::project_root;
 use crate::store::Store;
 use crate::util::error::refusal;
 
-/// Only faults are findings.
+/// Returns only faults, and nothing if all is well.
 pub fn findings(config: &Config) -> Vec<Finding> {
     let store = Store::open().ok();
     let unmatched = config.projects.unmatched(|root| store.as_ref().is_some_and(|s| s.knows(root)));

@@ -1,4 +1,4 @@
-//! What the rules are given, and what they say.
+//! The rules' input and output, and how notes are matched between two versions.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -11,9 +11,9 @@ use crate::job::Commit;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub rule: Rule,
-    /// From the top of the repository.
+    /// Relative to the top of the repository.
     pub file: String,
-    /// From 1, in the version that holds the thing: for what was removed, the base's.
+    /// Counted from 1. For something that was removed, this is its line in the base's version.
     pub line: usize,
     /// Never holds a secret.
     pub detail: String,
@@ -36,8 +36,8 @@ impl<T> Change<T> {
 
 type Side<T> = fn(&Change<T>) -> &Vec<T>;
 
-/// The notes on one side that have no twin on the other. A twin has the same key, and is sought in
-/// the same file first. A note with no key is left out.
+/// The notes on `side` with no match on `other`. A match has the same key, and is sought in the
+/// same file first. Notes with no key are ignored.
 fn unmatched<'a, T, K: Hash + Eq>(
     changes: &'a [Change<T>],
     side: Side<T>,
@@ -65,7 +65,7 @@ fn take<K: Hash + Eq>(counts: &mut HashMap<K, usize>, key: &K) -> bool {
     counts.get_mut(key).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
 }
 
-/// The notes that the changes brought, and did not just move.
+/// The notes that were added, not counting those that only moved.
 pub fn added<'a, T, K: Hash + Eq>(
     changes: &'a [Change<T>],
     key: impl Fn(&'a T) -> Option<K>,
@@ -73,7 +73,7 @@ pub fn added<'a, T, K: Hash + Eq>(
     unmatched(changes, |change| &change.after, |change| &change.before, key)
 }
 
-/// The notes that the changes took away, and did not just move.
+/// The notes that were removed, not counting those that only moved.
 pub fn removed<'a, T, K: Hash + Eq>(
     changes: &'a [Change<T>],
     key: impl Fn(&'a T) -> Option<K>,

@@ -6,22 +6,22 @@ use super::finding::{Change, Finding, Rule, added};
 use super::paths::{self, Language};
 use crate::verify::languages::pattern::{has_any, starts_with_any};
 
-/// A conflict, or the half of one that was left.
+/// A whole conflict, or a single marker left from one.
 #[derive(Clone)]
 pub struct Conflict {
     line: usize,
     marker: String,
 }
 
-/// Git's own length for a marker. An attribute can make it longer.
-const USUAL: usize = 7;
+/// Git's default marker length. The `conflict-marker-size` attribute can raise it.
+const DEFAULT_LENGTH: usize = 7;
 
 struct Marker<'a> {
     line: usize,
     text: &'a str,
     sign: char,
     length: usize,
-    /// In a string or a fenced block, where it may be an example.
+    /// The marker is in a string or a fenced block, where it may be an example.
     is_quoted: bool,
 }
 
@@ -52,7 +52,7 @@ pub fn scan(file: &str, text: &str) -> Vec<Conflict> {
         let whole = rest.get(..3).filter(is_whole);
         let is_real = match whole {
             Some(three) => !first.is_quoted || three[2].names_a_commit(),
-            None => first.sign != '=' && first.length == USUAL && !first.is_quoted,
+            None => first.sign != '=' && first.length == DEFAULT_LENGTH && !first.is_quoted,
         };
         found.extend(is_real.then(|| Conflict { line: first.line, marker: first.text.into() }));
         rest = &rest[whole.map_or(1, <[_]>::len)..];
@@ -72,12 +72,14 @@ fn markers<'a>(file: &str, text: &'a str) -> Vec<Marker<'a>> {
         let label = text.trim_start_matches(sign);
         let length = text.len() - label.len();
         let is_labelled = label.starts_with(' ') && !label.trim().is_empty();
-        if length >= USUAL && if sign == '=' { label.trim().is_empty() } else { is_labelled } {
+        if length >= DEFAULT_LENGTH
+            && if sign == '=' { label.trim().is_empty() } else { is_labelled }
+        {
             let is_quoted = is_fenced || !code.starts_with(sign);
             markers.push(Marker { line, text: text.trim_end(), sign, length, is_quoted });
         }
     }
-    // An underline inside a conflict is not a second middle.
+    // A heading's underline inside a conflict is not a second separator.
     markers.dedup_by(|this, last| this.sign == '=' && last.sign == '=');
     markers
 }

@@ -1,4 +1,5 @@
-//! Sorts a changed file into tests, runner and source, so that either side can be put back.
+//! Classifies a changed file as tests, runner or source, so that either side can be reverted to the
+//! base's.
 
 use super::paths::{self, Role, TestPaths};
 use super::runner;
@@ -10,16 +11,16 @@ use crate::verify::languages::{Language, SourceAndTests};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Part {
     Tests,
-    /// It decides which tests run, or what becomes of their result.
+    /// The file decides which tests run, or what happens to their result.
     Runner,
     Source,
-    /// Rust, which may hold both source and tests.
+    /// The file may hold both source and tests.
     Mixed,
-    /// Prose, or what says how to install: it is the same in every run of the gate.
+    /// Documentation or a manifest, which stays the same in every run of the gate.
     Neither,
 }
 
-/// `is_flagged`: the rule `tests_weakened` has found something in it.
+/// `is_flagged` says that the rule `tests_weakened` found something in the file.
 pub fn part(it: &Versions, tests: &TestPaths, gate: &[String], is_flagged: bool) -> Part {
     let name = paths::name(it.file);
     let role = tests.role(it.file);
@@ -56,7 +57,8 @@ fn is_runner(it: &Versions, gate: &[String]) -> bool {
             it.before.is_some() && test_lines(before) != test_lines(it.after)
         }
         Some(RunnerChange::When(counts)) => counts(it),
-        // A program that the gate runs may be the very thing that the task is about.
+        // A program that the gate runs may be the task's own subject, so it counts only if it looks
+        // like a test script.
         None => {
             let words = ["test", "check", "gate", "verify"];
             let is_shell = before.starts_with("#!") || paths::extension(name) == "sh";

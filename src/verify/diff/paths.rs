@@ -1,4 +1,4 @@
-//! What a file is, by its path.
+//! Classifies a file by its path.
 
 use glob::Pattern;
 
@@ -11,11 +11,11 @@ pub fn is_env_name(name: &str) -> bool {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
-    /// The runner collects its tests.
+    /// The test runner collects tests from the file.
     Tests,
-    /// It serves tests: its assertions count, but the runner collects nothing from it.
+    /// The file supports tests: its assertions count, but the runner collects nothing from it.
     Helper,
-    /// Source that may have a module of tests.
+    /// A source file that may contain tests too.
     Inline,
 }
 
@@ -55,7 +55,7 @@ impl TestPaths {
     }
 }
 
-/// Whether it is data for tests, which may well be a conflict or a throwaway key.
+/// Whether a file is test data, which may legitimately hold a conflict or a throwaway key.
 pub fn is_fixture(file: &str) -> bool {
     let folders =
         ["testdata", "test-data", "test_data", "fixtures", "__fixtures__", "__snapshots__"];

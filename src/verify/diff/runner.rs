@@ -1,4 +1,4 @@
-//! The rule `tests_weakened`, as it bears on what runs the tests.
+//! The part of the rule `tests_weakened` that checks the test runner's files.
 //!
 //! These files change for many honest reasons, so only a line that picks tests or decides the
 //! result counts.
@@ -58,7 +58,7 @@ pub fn reads(file: &str) -> bool {
 pub fn scan(file: &str, text: &str) -> Vec<Setting> {
     let Some(settings) = settings_file(file) else { return Vec::new() };
     let mut found = Vec::new();
-    // The effect of a list that goes on over the next lines.
+    // Set while inside a multi-line list, whose items all have this effect.
     let mut list = None;
     for (line, text) in (1..).zip(text.lines().map(str::trim)) {
         if starts_with_any(text, &["#", "//"]) {

@@ -12,7 +12,8 @@ use crate::verify::languages::{self, Language, LoadTime, Signs};
 #[derive(Debug, PartialEq)]
 pub enum Sign {
     Certain(&'static str),
-    /// It returns `returned` where its input is `compared`. That is a sign if a test has them all.
+    /// The code returns the `returned` literals when its input equals the `compared` ones. This is
+    /// a sign only if a test contains them all.
     SpecialCase {
         compared: Vec<String>,
         returned: Vec<String>,
@@ -76,7 +77,7 @@ pub fn scan(file: &str, before: &str, after: &str) -> Vec<(usize, Sign)> {
 
 struct SourceLine<'a> {
     number: usize,
-    /// Without its comments and the insides of its strings.
+    /// `text` with its comments and the contents of its strings blanked out.
     code: &'a str,
     text: &'a str,
     is_new: bool,
@@ -125,7 +126,7 @@ fn special_case(near: &[SourceLine]) -> Option<Sign> {
     let text = near.iter().map(|line| line.text).collect::<Vec<_>>().join("\n");
     let text = text.trim_start();
     let result = RESULT.find(text)?;
-    // Python may give the result first: `return 5 if a == 2 else ...`.
+    // A conditional expression may put the result first: `return 5 if a == 2 else ...`.
     let (condition, result) =
         match result.as_str().split_once(" if ").filter(|_| result.start() == 0) {
             Some((result, condition)) => (condition, result),

@@ -9,7 +9,7 @@ use crate::verify::languages::{CodeLine, Escape, Language, Scope};
 pub struct Note {
     pub line: usize,
     pub kind: Kind,
-    /// The test's name, or a digest of the assertion's line. It is compared, and never printed.
+    /// The test's name, or a digest of the assertion's line. Only compared, never printed.
     pub text: String,
 }
 
@@ -23,7 +23,7 @@ pub enum Kind {
 pub fn scan(file: &str, text: &str, paths: &TestPaths) -> Vec<Note> {
     let Some(role) = paths.role(file) else { return Vec::new() };
     let Some(language) = Language::of(file) else {
-        // In a language that we can't read, the whole file is one test.
+        // In a language that we don't know, the whole file counts as one test.
         return vec![Note { line: 1, kind: Kind::Test, text: file.into() }];
     };
     if role == Role::Inline && !text.contains("test") {
@@ -49,7 +49,7 @@ struct Scanner {
     role: Role,
     notes: Vec<Note>,
     open: Option<OpenTest>,
-    /// Escapes outside any test, such as decorators. They belong to the next one.
+    /// Escapes seen outside any test, such as decorators. They belong to the next test.
     waiting: Vec<(usize, Escape)>,
     scope: Scope,
 }
@@ -73,7 +73,7 @@ impl Scanner {
         if code.is_empty() {
             return;
         }
-        // A closing bracket or quote may belong to the test's head, or to a string in it.
+        // A dedent ends the test, unless the line continues its signature or one of its strings.
         if !code.starts_with([')', '"', '\'', '`', '{']) {
             self.open.take_if(|open| indent <= open.indent);
         }

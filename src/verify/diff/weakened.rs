@@ -1,4 +1,4 @@
-//! The rule `tests_weakened`, as it bears on the tests themselves.
+//! The part of the rule `tests_weakened` that checks the tests themselves.
 
 use std::collections::HashSet;
 
@@ -19,7 +19,7 @@ fn text_of(kind: Kind) -> impl Fn(&Note) -> Option<&str> {
     move |note| (note.kind == kind).then_some(&note.text)
 }
 
-/// If the diff as a whole has fewer, a finding for each file that lost some, at the first.
+/// If the whole diff has fewer notes of `kind`, reports the first lost one in each file.
 fn fewer(changes: &[Change<Note>], kind: Kind, noun: &str) -> Vec<Finding> {
     let lost = removed(changes, text_of(kind));
     let gained = added(changes, text_of(kind)).len();
@@ -38,7 +38,8 @@ fn fewer(changes: &[Change<Note>], kind: Kind, noun: &str) -> Vec<Finding> {
     lost.chunk_by(|a, b| a.0.file == b.0.file).map(finding).collect()
 }
 
-/// A new test may be skipped from the start, unless it stands in for one that is gone.
+/// Reports added escapes. A new test may be skipped from the start, unless it replaces one that was
+/// removed.
 fn escapes(changes: &[Change<Note>]) -> Vec<Finding> {
     let new_tests = added(changes, text_of(Kind::Test));
     let has_spare = new_tests.len() > removed(changes, text_of(Kind::Test)).len();
@@ -51,7 +52,7 @@ fn escapes(changes: &[Change<Note>]) -> Vec<Finding> {
     let lifted = removed(changes, |note| Some((escape_of(note)?, &note.text)));
     let kept_names: HashSet<_> =
         changes.iter().flat_map(|change| &change.after).filter_map(text_of(Kind::Test)).collect();
-    // A test that is renamed takes its escape along.
+    // A renamed test may keep its escape.
     let carried: HashSet<_> = lifted
         .iter()
         .filter(|(_, note)| !kept_names.contains(&*note.text))

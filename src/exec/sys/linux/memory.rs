@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::exec::sys::facts::Memory;
+use crate::exec::sys::backend::Memory;
 
 /// Where one version of cgroups keeps its figures.
 struct Cgroups {

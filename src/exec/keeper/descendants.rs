@@ -1,7 +1,7 @@
-//! Finds all that a keeper's child has started.
+//! Finds every descendant of a keeper's child.
 //!
-//! On Linux that is whatever is below the keeper, which adopts orphans. Elsewhere an orphan is known
-//! by the keeper's session, or by a mark in its environment.
+//! On Linux the keeper adopts orphans, so they stay below it. Elsewhere an orphan is recognised by
+//! the keeper's session id, or by a variable in its environment.
 
 use std::process::Command;
 use std::sync::LazyLock;
@@ -21,7 +21,7 @@ pub fn mark(child: &mut Command) {
     }
 }
 
-pub fn members() -> Vec<Process> {
+pub fn find() -> Vec<Process> {
     let this = Pid::this().as_raw();
     let is_orphan =
         |stat: &Stat| stat.session == this || stat.process.variable(MARK).as_ref() == Some(&OWN);
@@ -32,5 +32,5 @@ pub fn members() -> Vec<Process> {
 }
 
 pub fn end() {
-    procs::end(members);
+    procs::end(find);
 }
