@@ -95,5 +95,6 @@ fn resolve(git: &Repo, range: &str) -> Result<Range> {
             "check the name with `git log`; a shallow clone may need `git fetch --unshallow`";
         git.commit(name)?.ok_or_else(|| misuse(format!("{name:?} is not a commit"), hint))
     };
-    Ok(Range { from: commit(base)?, to: commit(tip)? })
+    let (base, tip) = (commit(base)?, commit(tip)?);
+    Ok(Range { from: git.merge_base(&base, &tip)?.unwrap_or(base), to: tip })
 }

@@ -22,7 +22,6 @@ mod setup;
 mod shared;
 mod status;
 mod tick;
-mod tick_script;
 
 use std::process::ExitCode;
 

@@ -5,14 +5,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::shared::Tool;
-use super::tick_script;
 use crate::exec::child::is_called;
 use crate::job::Row;
 use crate::queue::names;
+use crate::run;
 use crate::store::Store;
 use crate::util::error::or_report;
 use crate::util::stream;
-use crate::{run, tick};
 
 /// Start each job on stdin under a supervisor of its own
 ///
@@ -38,8 +37,7 @@ sm-queue list | sm-pick | sm-memgate | sm-run
 sm-queue list | jq -c 'select(.tag == \"docs\")' | sm-pick | sm-run --wait";
 
     fn other_role() -> Option<ExitCode> {
-        let script = || is_called(tick::BUILT_IN).then(tick_script::main);
-        is_called(run::NAME).then(run::main).or_else(script)
+        is_called(run::NAME).then(run::main)
     }
 
     fn run(self) -> Result<()> {

@@ -17,7 +17,8 @@ use crate::util::stream;
 /// the jobs run on. Cron calls it every minute, and each job calls it when it ends. Ticks never
 /// overlap: any number that arrive during one return at once, and that one runs the script again.
 ///
-/// The script is `tick.sh` beside the config if you have one, run with bash, and otherwise built in.
+/// Bash runs the script: `tick.sh` beside the config if you have one, and otherwise the one that
+/// --print shows. Afterwards, the remote base of any job in review is fetched, to see if it was merged.
 #[derive(clap::Parser)]
 pub struct Args {
     /// Stay until nothing runs and nothing can start now, with progress on a terminal
@@ -58,11 +59,15 @@ sm-tick --print";
         if self.print {
             stream::print_text(ticker.script()?)
         } else if self.drain {
-            drain(ticker, self.wait)
+            drain(ticker.clone(), self.wait)?;
+            while ticker.fetch(true)? {
+                drain(ticker.clone(), self.wait)?;
+            }
+            Ok(())
         } else if self.if_asked {
-            ticker.answer().map(drop)
+            ticker.answer().and_then(|_| ticker.fetch(false)).map(drop)
         } else {
-            ticker.tick()
+            ticker.tick().and_then(|()| ticker.fetch(false)).map(drop)
         }
     }
 }

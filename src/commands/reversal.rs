@@ -56,9 +56,8 @@ impl<'a> Reversal<'a> {
         let repo = repo::repository(job);
         let is_below = (job.project(), &job.base) == (self.root.project(), &self.root.base)
             && repo.is_ancestor(&next.commits.from, &self.commits.from)?;
-        let merge =
-            ["merge-tree", "--write-tree", "--no-messages", &self.commits.to, &next.commits.to];
-        let Some(tree) = is_below.then(|| repo.ask(merge)).transpose()?.flatten() else {
+        let merge = || repo.merge_tree(&self.commits.to, &next.commits.to);
+        let Some(tree) = is_below.then(merge).transpose()?.flatten() else {
             return Ok(false);
         };
         self.commits.to = commit(job, &next.goal, &self.commits.to, &tree)?;
@@ -70,9 +69,8 @@ impl<'a> Reversal<'a> {
 
 fn commit(job: &Job, goal: &str, parent: &Commit, tree: &str) -> Result<Commit> {
     let repo = repo::repository(job);
-    let words = ["commit-tree", repo.signing()?, "-p", parent, tree];
     let message = format!("{}\n\n{goal}\n", title(job));
-    let commit = Commit::new(repo.with_input(message).run(words)?);
+    let commit = repo.commit_tree(tree, &[parent], message, repo.config()?.signs_commits())?;
     saves::keep(&repo, job, &commit)?;
     Ok(commit)
 }

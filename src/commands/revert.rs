@@ -53,8 +53,7 @@ fn last_landed_first(mut jobs: Vec<&Job>) -> Vec<&Job> {
     jobs.retain(|job| commits.insert((job.project(), &job.landed_commit)));
     jobs.sort_by_cached_key(|job| {
         let commit = job.landed_commit.as_deref().unwrap_or_default();
-        let depth = repo::repository(job).run(["rev-list", "--count", "--end-of-options", commit]);
-        (job.project(), Reverse(depth.ok().and_then(|count| count.parse::<u64>().ok())))
+        (job.project(), Reverse(repo::repository(job).depth(commit).ok()))
     });
     jobs
 }

@@ -1,6 +1,6 @@
 //! Finds the files of the person's checkout that changed while an unconfined agent ran.
 //!
-//! Who changed them can't be known. What other jobs land meanwhile is left out.
+//! We can't know who changed them, but files that other jobs landed meanwhile are left out.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
@@ -9,8 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::git::{Kind, Repo, Status, touched_by};
-use super::room::history::makes_a_commit;
+use super::git::{PathState, Repo, StatusScope};
 use crate::job::{Commit, Job};
 use crate::util::paths::{is_under, names, storable};
 use crate::util::time::Time;
@@ -29,10 +28,10 @@ pub fn snapshot(repo: &Repo, job: &Job) -> Result<Option<Snapshot>> {
     if !checkout.dir.join(".git").exists() {
         return Ok(None);
     }
-    let status = Status::of(&checkout, &["--ignored=matching", "--ignore-submodules=dirty"])?;
-    let stamped = |(kind, path): &(Kind, PathBuf)| {
+    let status = checkout.status(StatusScope::IgnoredOutsideSubmodules)?;
+    let stamped = |(state, path): &(PathState, PathBuf)| {
         let stamp = match checkout.dir.join(path).symlink_metadata() {
-            Ok(entry) if entry.is_dir() && *kind == Kind::Ignored => return None,
+            Ok(entry) if entry.is_dir() && *state == PathState::Ignored => return None,
             Ok(entry) => format!("{} {}.{}", entry.len(), entry.mtime(), entry.mtime_nsec()),
             Err(_) => "gone".to_owned(),
         };
@@ -65,13 +64,10 @@ pub fn changes(repo: &Repo, job: &Job, before: &Snapshot, since: Time) -> Result
 
 /// The files of the commits that have been made in a checkout since its HEAD was at `head`.
 fn committed(checkout: &Repo, head: Option<&Commit>, since: Time) -> Result<Vec<PathBuf>> {
-    let since = format!("--since=@{}", since.0.as_second());
-    let walk =
-        ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", &since, "HEAD", "--"];
-    let log = checkout.run(walk)?;
-    let entries = log.lines().filter_map(|line| line.split_once(' '));
-    let entries = entries.take_while(|(id, _)| head.is_none_or(|head| **head != **id));
-    touched_by(checkout, entries.filter(|(_, action)| makes_a_commit(action)).map(|(id, _)| id))
+    let entries = checkout.reflog("HEAD", Some(since))?.into_iter();
+    let entries = entries.take_while(|entry| head != Some(&entry.commit));
+    checkout
+        .touched_by(&Vec::from_iter(entries.filter(|it| it.made_a_commit()).map(|it| it.commit)))
 }
 
 fn checkout(repo: &Repo, job: &Job) -> Repo {

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Artifacts;
-use super::git::{Checkout, Kind, Repo, Status, changed, dirty_paths, git_dir, operation};
+use super::git::{Checkout, GitStatus, PathState, Repo, StatusScope, git_dir, operation};
 use super::room::leftovers;
 use crate::job::{InPlace, Job, Range, Reason, Why};
 use crate::policy::lifecycle::Findings;
 use crate::util::paths::{is_under, names, storable};
 
-/// `earlier` is what the job's last run noted.
+/// Records the state of the directory before the agent starts. `earlier` is the last run's record.
 pub fn prepare(repo: &Repo, job: &Job, earlier: Option<&InPlace>) -> Result<InPlace> {
     let cwd = job.cwd();
     if !cwd.is_dir() {
@@ -31,7 +31,7 @@ pub fn prepare(repo: &Repo, job: &Job, earlier: Option<&InPlace>) -> Result<InPl
         if place.commits.as_ref().is_none_or(|commits| commits.from == commits.to) {
             place.commits = Some(Range { from: head.clone(), to: head });
         }
-        let dirty = dirty_paths(&git)?.into_iter().map(|path| storable(&path));
+        let dirty = git.dirty_paths()?.into_iter().map(|path| storable(&path));
         place.foreign = dirty.filter(|path| !place.dirty.contains(path)).collect();
     }
     if earlier.is_none() {
@@ -40,12 +40,12 @@ pub fn prepare(repo: &Repo, job: &Job, earlier: Option<&InPlace>) -> Result<InPl
     Ok(place)
 }
 
-/// What the job has to show. Outside git only its artifacts can be seen.
+/// Finds what the job has produced. Outside git, only its artifacts can be seen.
 pub fn inspect(repo: &Repo, job: &Job, place: &mut InPlace) -> Result<Findings> {
     let mut found = artifacts(job, place).findings(&place.stale_artifacts);
     let Some(Range { from, .. }) = place.commits.clone() else { return Ok(found) };
     let git = repo.at(job.checkout(&place.subdir));
-    let status = Status::of(&git, &[])?;
+    let status = git.status(StatusScope::Untracked)?;
     let dirty = own_paths(job, place, &status);
     found.uncommitted = names(&dirty);
     place.dirty = dirty.iter().map(|path| storable(path)).collect();
@@ -55,31 +55,31 @@ pub fn inspect(repo: &Repo, job: &Job, place: &mut InPlace) -> Result<Findings> 
     }
     let head = status.head.map_or_else(|| git.head(), Ok)?;
     found.foreign = names(&place.foreign);
-    found.has_result |= !changed(repo, &from, &head)?.is_empty();
+    found.has_result |= !repo.changed_paths(&from, &head)?.is_empty();
     found.head = Some(head.clone());
     place.commits = Some(Range { from, to: head });
     Ok(found)
 }
 
-/// Commits what the job left uncommitted. Returns git's complaint if it won't.
+/// Commits what the job left uncommitted. Returns git's error message if git refuses.
 pub fn commit_leftovers(repo: &Repo, job: &Job, place: &InPlace) -> Result<String> {
     let git = repo.at(job.checkout(&place.subdir));
     if place.commits.is_none() || operation(&git_dir(&git.dir)).is_some() {
         return Ok(String::new());
     }
-    match &own_paths(job, place, &Status::of(&git, &[])?)[..] {
+    match &own_paths(job, place, &git.status(StatusScope::Untracked)?)[..] {
         [] => Ok(String::new()),
         dirty => leftovers::commit(&git, job, dirty),
     }
 }
 
-/// What is uncommitted, less what was there before the agent and the artifacts that it wrote.
-fn own_paths(job: &Job, place: &InPlace, status: &Status) -> Vec<PathBuf> {
-    let is_own = |kind: Kind, path: &Path| {
-        let is_artifact = kind != Kind::Changed && artifacts(job, place).includes(path);
+/// The uncommitted paths, except artifacts and those that were dirty before the agent started.
+fn own_paths(job: &Job, place: &InPlace, status: &GitStatus) -> Vec<PathBuf> {
+    let is_own = |state: PathState, path: &Path| {
+        let is_artifact = state != PathState::Changed && artifacts(job, place).includes(path);
         !is_under(path, &place.foreign) && !is_artifact
     };
-    let own = status.entries.iter().filter(|(kind, path)| is_own(*kind, path));
+    let own = status.entries.iter().filter(|(state, path)| is_own(*state, path));
     own.map(|(_, path)| path.clone()).collect()
 }
 

@@ -4,6 +4,8 @@
 //! under `refs/sm/`.
 
 mod artifacts;
+mod base;
+mod changeset;
 pub mod checkout_changes;
 pub mod confine;
 pub mod declared;
@@ -16,7 +18,10 @@ pub mod shell;
 mod workspace;
 
 pub use artifacts::Artifacts;
+pub use base::Base;
+pub use changeset::Changeset;
+pub use git::Repo;
 pub use provision::installs::install_for;
 pub use provision::share::ignored_but_wanted;
-pub use room::worktree::Worktree;
+pub use room::worktree::{Entered, Worktree};
 pub use workspace::{cwd, is_ready, repository};

@@ -1,4 +1,4 @@
-//! What can be asked of a site of either kind.
+//! Questions about a job's workspace, whether that is a room or the person's own directory.
 
 use std::path::PathBuf;
 
@@ -7,9 +7,9 @@ use super::git::Repo;
 use crate::job::{Job, Site};
 use crate::store::Store;
 
-/// The project's repository, for a tool that is no run.
+/// The project's repository, for a tool other than the job's supervisor.
 pub fn repository(job: &Job) -> Repo {
-    Repo::new(job.project()).confined()
+    Repo::open(job.project())
 }
 
 /// Whether there is somewhere for an agent or a person to work.

@@ -2,19 +2,18 @@
 //!
 //! Looking changes nothing. Untracked files are listed in a copy of the index.
 
-use std::ffi::OsString;
 use std::fmt;
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use std::path::PathBuf;
+
+use anyhow::Result;
 use serde::Serialize;
 
 use super::phrases::count;
 use super::terminal::{Ink, Screen};
 use crate::job::{Commit, Job, Status};
-use crate::repo::git::{Base, Repo, common_dir, git_dir};
-use crate::repo::{self, confine};
+use crate::repo::git::{DiffFormat, git_dir};
+use crate::repo::{self, Base, Repo, confine};
 use crate::store::Store;
 use crate::util::error::refusal;
 use crate::util::text::shell_word;
@@ -60,7 +59,7 @@ impl Changes {
         }
         let in_project = job.site().is_in_place() && job.status != Status::Completed;
         let worktree = job.worktree.as_ref().filter(|path| path.join(".git").exists());
-        let working = worktree.map(|top| Repo::new(top).confined());
+        let working = worktree.map(|top| Repo::open(top));
         let working = working.or_else(|| in_project.then(|| git.clone()));
         let working = working.map(|git| git.in_sandbox(confine::needs(store, job)));
         // A rebase or a gate may be disturbing the worktree.
@@ -74,24 +73,17 @@ impl Changes {
         let tip = tip.ok_or_else(|| none("it has no branch and no worktree"))?;
         // An agent may have written the room's config, so the person's repository does the looking.
         let room = worktree.map(|top| git_dir(top).join("objects")).filter(|it| it.is_dir());
-        let git = room.into_iter().fold(git, |git, objects| {
-            git.with_env("GIT_ALTERNATE_OBJECT_DIRECTORIES", c_quoted(&objects))
-        });
+        let git = room.map_or(git.clone(), |objects| git.with_alternate(&objects));
         let from = fork(&git, job, &tip)?.ok_or_else(|| none("where it began is not known"))?;
         let foreign = job.site().foreign().to_vec();
         Ok(match working {
             // Even the person's own filters may run a script of the room's.
             Some(git) if job.sandboxed == Some(true) => {
-                let git = git.with_hooks("/dev/null").with_setting("core.useReplaceRefs=false");
+                let git = git.without_hooks().without_replacements();
                 Changes { git, from, to: None, foreign }
             }
-            Some(Repo { dir, .. }) => {
-                let git = git
-                    .at(&dir)
-                    .with_env("GIT_DIR", common_dir(job.project()))
-                    .with_env("GIT_WORK_TREE", dir);
-                let git = git.with_hooks("/dev/null").with_setting("core.bare=false");
-                Changes { git, from, to: None, foreign }
+            Some(working) => {
+                Changes { git: git.with_work_tree(&working.dir), from, to: None, foreign }
             }
             None => between(git, from, tip),
         })
@@ -101,7 +93,7 @@ impl Changes {
     pub fn stat(&self) -> Result<(Diffstat, Vec<PathBuf>)> {
         let mut stat = Diffstat::default();
         let mut paths = Vec::new();
-        let listing = self.diff(&["--numstat", "-z"])?;
+        let listing = self.diff(DiffFormat::Counts)?;
         let mut fields = listing.split('\0');
         while let Some([added, removed, path]) = fields.next().and_then(columns) {
             stat.files += 1;
@@ -118,54 +110,21 @@ impl Changes {
 
     /// The diffstat, `columns` wide, then the patch.
     pub fn patch(&self, columns: usize) -> Result<String> {
-        self.diff(&["--patch", &format!("--stat={columns}")])
+        self.diff(DiffFormat::Patch(columns))
     }
 
     /// The diffstat, and then the patch unless `is_brief`.
     pub fn write(&self, screen: &mut Screen, is_brief: bool) -> Result<()> {
-        let columns = screen.columns;
-        let text = if is_brief {
-            self.diff(&[&format!("--stat={columns}")])?
-        } else {
-            self.patch(columns)?
-        };
+        let format = if is_brief { DiffFormat::Stat } else { DiffFormat::Patch };
+        let text = self.diff(format(screen.columns))?;
         for (ink, line) in inked(&text) {
             screen.line(0, [ink.on(line)]);
         }
         Ok(())
     }
 
-    fn diff(&self, flags: &[&str]) -> Result<String> {
-        let plain = [
-            "diff",
-            "--no-color",
-            "--no-ext-diff",
-            "--no-textconv",
-            "--no-relative",
-            "--ignore-submodules=dirty",
-        ];
-        let range = [&*self.from].into_iter().chain(self.to.as_deref());
-        let words = plain.iter().chain(flags).copied().chain(range).chain(["--", ":/"]);
-        let excluded = self
-            .foreign
-            .iter()
-            .map(|path| OsString::from_iter([":(top,literal,exclude)".as_ref(), path.as_os_str()]));
-        let args: Vec<OsString> = words.map(OsString::from).chain(excluded).collect();
-        if self.to.is_some() {
-            return self.git.run(args);
-        }
-        let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
-        let index = git_dir(&self.git.dir).join("index");
-        let copy = scratch.path().join("index");
-        if let Ok(written) = fs::metadata(&index).and_then(|index| index.modified()) {
-            fs::copy(&index, &copy).with_context(|| format!("cannot copy {}", index.display()))?;
-            // Git reads again any file that is as new as the index.
-            File::open(&copy)?.set_modified(written)?;
-        }
-        let git = self.git.also_writing(scratch.path()).with_env("GIT_INDEX_FILE", copy);
-        // One path that can't be added, such as an empty nested repository, mustn't hide the rest.
-        git.try_run(["add", "--intent-to-add", "--ignore-errors", "--", ":/"])?;
-        git.run(args)
+    fn diff(&self, format: DiffFormat) -> Result<String> {
+        self.git.diff_text(&self.from, self.to.as_deref(), &self.foreign, format)
     }
 }
 
@@ -195,11 +154,6 @@ pub(super) fn has_work(job: &Job) -> bool {
     matches!(job.status, Status::NeedsReview | Status::Completed)
 }
 
-/// As git reads a list of paths, in which a colon would otherwise part two.
-fn c_quoted(path: &Path) -> String {
-    format!("\"{}\"", path.to_string_lossy().replace('\\', r"\\").replace('"', "\\\""))
-}
-
 pub fn has_remote_base(job: &Job) -> bool {
     job.base.as_ref().is_some_and(|base| base.contains('/'))
         && !job.site().is_in_place()
@@ -211,9 +165,7 @@ fn fork(git: &Repo, job: &Job, tip: &Commit) -> Result<Option<Commit>> {
     let known = |name: Option<&str>| name.map_or(Ok(None), |name| git.commit(name));
     let recorded = known(job.site().fork().map(|fork| &**fork))?;
     let shared = match known(job.base.as_deref())? {
-        Some(base) if !job.site().is_in_place() => {
-            git.ask(["merge-base", &base, tip])?.map(Commit::new)
-        }
+        Some(base) if !job.site().is_in_place() => git.merge_base(&base, tip)?,
         _ => None,
     };
     Ok(match (recorded, shared) {

@@ -205,14 +205,5 @@ fn latest_checks(store: &Store, since: Time) -> BTreeMap<(PathBuf, Slug), Event>
 }
 
 fn last_commit(job: &Job) -> Option<Time> {
-    let args = [
-        "log",
-        "-1",
-        "--no-show-signature",
-        "--format=%cI",
-        "--end-of-options",
-        job.base.as_deref()?,
-        "--",
-    ];
-    Repo::new(job.project()).run(args).ok()?.parse().ok()
+    Repo::new(job.project()).commit_time(job.base.as_deref()?)
 }

@@ -8,7 +8,6 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
 
 use super::action::{Action, Kind};
 use super::disk;
@@ -16,6 +15,7 @@ use super::sweep::{Sweep, ended_at, is_over};
 use crate::job::{Job, JobId, Reason, Slug, Status};
 use crate::policy::schedule::pick::original;
 use crate::repo::git::Repo;
+use crate::repo::git::{RefEdits, RefInfo};
 use crate::store::ProjectDir;
 use crate::store::tick_request::Interval;
 use crate::util::error::or_report;
@@ -80,7 +80,7 @@ struct Project<'a> {
 
 impl Project<'_> {
     fn remove_refs(&self, sweep: &mut Sweep, root: &Path) -> Result<()> {
-        let git = Repo::new(root).confined();
+        let git = Repo::open(root);
         let folders = saves(&git)?;
         if folders.is_empty() {
             return Ok(());
@@ -92,11 +92,13 @@ impl Project<'_> {
                 continue;
             };
             // All go or none, and none that has moved since it was read.
-            let delete = |(name, commit)| format!("delete {name} {commit}\n");
-            let git = git.with_input(saves.refs.iter().map(delete).collect::<String>());
+            let edits = saves
+                .refs
+                .iter()
+                .fold(RefEdits::default(), |all, (name, id)| all.delete(name, Some(id)));
             let action = Action::without_path(Kind::RemoveSaves, why(sweep, &job));
             self.take(sweep, &job, Action { refs: saves.refs, ..action }, || {
-                git.run(["update-ref", "--no-deref", "--stdin"]).map(|_| true)
+                git.update_refs(edits).map(|()| true)
             })?;
         }
         Ok(())
@@ -159,15 +161,12 @@ struct Saves {
 
 /// Every save in a repository, by folder.
 fn saves(git: &Repo) -> Result<BTreeMap<String, Saves>> {
-    let format = "--format=%(refname) %(objectname) %(committerdate:unix)";
     let mut folders: BTreeMap<String, Saves> = BTreeMap::new();
-    for line in git.run(["for-each-ref", format, "refs/sm/"])?.lines() {
-        let [name, commit, seconds] = line.split(' ').collect::<Vec<_>>()[..] else { continue };
+    for (RefInfo { name, id }, made) in git.list_dated_refs("refs/sm/")? {
         let Some((folder, _)) = name.rsplit_once('/') else { continue };
-        let made = seconds.parse().ok().and_then(|seconds| Timestamp::from_second(seconds).ok());
         let saves = folders.entry(folder.to_owned()).or_default();
-        saves.refs.insert(name.to_owned(), commit.to_owned());
-        saves.newest = saves.newest.max(made.map(Time));
+        saves.refs.insert(name, id);
+        saves.newest = saves.newest.max(made);
     }
     Ok(folders)
 }

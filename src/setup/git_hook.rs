@@ -14,6 +14,7 @@ use super::installed::Installed;
 use super::unattended;
 use super::words::{MARK, word};
 use crate::repo::git::{Checkout, Repo};
+use crate::sandbox::prepared::real;
 use crate::store::file;
 use crate::util::error::{refusal, warn};
 
@@ -27,8 +28,7 @@ const HOST: &str = "#!/bin/sh\n[ ! -x \"$0.before-sm\" ] || exec \"$0.before-sm\
 /// Where git looks for the hooks of the repository that holds `dir`. `None` outside git.
 pub(super) fn directory(dir: &Path) -> Result<Option<PathBuf>> {
     let Some(checkout) = Checkout::of(&dir.canonicalize()?)? else { return Ok(None) };
-    let query = ["rev-parse", "--path-format=absolute", "--git-path", "hooks"];
-    Ok(Some(Repo::new(checkout.top).run(query)?.into()))
+    Ok(Some(real(&Repo::open(checkout.top).hooks_dir()?)))
 }
 
 /// The line finds our programs and this store even where an editor runs git.
@@ -59,7 +59,7 @@ pub fn install(dir: &Path) -> Result<Change> {
         let what = format!("{} is not in a git repository", dir.display());
         refusal(what, "run this in the repository whose commits are to make jobs")
     })?;
-    if let Some(shared) = Repo::new(dir).ask(["config", "core.hooksPath"])? {
+    if let Some(shared) = Repo::new(dir).config()?.get("core.hookspath") {
         warn(format!("core.hooksPath is {shared}: whatever shares or tracks it gets the hook too"));
     }
     let hook = hooks.join(HOOK);

@@ -21,10 +21,6 @@ use crate::retention::{has_landed, is_repository, slugs_by_folder};
 use crate::store::{ProjectDir, Store, file, names_in};
 use crate::util::error::{has_failed, or_report, refusal};
 
-/// The revisions that are not ours. A published job branch doesn't count as merged.
-const THEIRS: [&str; 6] =
-    ["--not", "--exclude=sm-job/*", "--branches", "--exclude=*/sm-job/*", "--remotes", "--tags"];
-
 pub fn run(purge: bool, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
     let store = Store::open()?;
     if purge {
@@ -97,8 +93,9 @@ fn check_purge(store: &Store) -> Result<()> {
     Ok(())
 }
 
+/// A job's branch that has been pushed doesn't count as merged.
 fn unmerged_commits(git: &Repo, revision: &str) -> Result<usize> {
-    Ok(git.run(["rev-list", "--count", revision].into_iter().chain(THEIRS))?.parse()?)
+    git.count_only_under(revision, "sm-job/")
 }
 
 fn unmerged_refs(project: &ProjectDir) -> Result<Vec<Change>> {
@@ -114,9 +111,9 @@ fn unmerged_refs(project: &ProjectDir) -> Result<Vec<Change>> {
         job.is_some_and(|job| has_landed(&job))
     };
     let git = Repo::new(&root);
-    let names = git.run(["for-each-ref", "--format=%(refname)", "refs/heads/sm-job", "refs/sm"])?;
+    let names = git.list_refs(&["refs/heads/sm-job", "refs/sm"])?;
     let mut found = Vec::new();
-    for name in names.lines().filter(|name| !is_superseded(name)) {
+    for name in names.iter().map(|it| &*it.name).filter(|name| !is_superseded(name)) {
         let count = unmerged_commits(&git, name)?;
         let plural = if count == 1 { "" } else { "s" };
         let name = name.strip_prefix("refs/heads/").unwrap_or(name);
@@ -135,16 +132,15 @@ fn worktrees(store: &Store) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// When in doubt, there is one.
+/// Why a worktree must stay, if it must. In doubt, it stays.
 fn reason_to_keep(store: &Store, worktree: &Path) -> Option<&'static str> {
-    let status = ["status", "--porcelain", "-uall", "--ignore-submodules=dirty"];
     let state = || -> Result<_> {
         let job = store.job_of_worktree(worktree)?.context("it is no job's")?;
         let git = Repo::new(worktree).in_sandbox(confine::in_room(store, &job, worktree));
         let repo = Repo::new(job.project());
         // A commit that the project lacks is only in the room.
         let head = repo.commit(&git.head()?)?;
-        Ok((git.run(status)?, head.map_or(Ok(1), |head| unmerged_commits(&repo, &head))?))
+        Ok((git.dirty_paths()?, head.map_or(Ok(1), |head| unmerged_commits(&repo, &head))?))
     };
     match worktree.join(".git").exists().then(state) {
         Some(Ok((changes, _))) if !changes.is_empty() => {

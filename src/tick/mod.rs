@@ -1,4 +1,6 @@
-//! Runs the tick script. Ticks never overlap, and none that is asked for is lost.
+//! The tick: running its script, the stages that bring jobs up to date, and draining the queue.
+//!
+//! Ticks never overlap, and none that is asked for is lost.
 //!
 //! Asking is setting a flag, then trying the lock. Whoever holds the lock runs the script until the
 //! flag stays clear, and looks once more after unlocking. So a script always starts after the last
@@ -20,4 +22,7 @@ pub mod sync;
 mod ticker;
 
 pub use drain::drain;
-pub use ticker::{BUILT_IN, Ticker};
+pub use ticker::Ticker;
+
+// FOLLOW-UP: delete with the constant.
+const _: std::time::Duration = reap::GRACE;

@@ -1,27 +1,45 @@
 //! Catches up with what happened to stopped jobs while no supervisor watched.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use xxhash_rust::xxh3::xxh3_64;
 
-use crate::config::Config;
+use super::ticker::IN_TICK;
+use crate::config::{Config, variable};
 use crate::job::{Check, Commit, Job, Range, Reason, Showing, Status};
 use crate::policy::lifecycle::{Input, Notice};
 use crate::policy::machine::base_health;
-use crate::repo::git::{Base, Repo, dirty_paths};
 use crate::repo::land::merged::merged_by;
 use crate::repo::room::branch;
-use crate::repo::{self, Worktree};
+use crate::repo::{self, Base, Repo, Worktree};
 use crate::run;
 use crate::store::Store;
+use crate::store::tick_request::touch;
 use crate::util::error::{or_report, warn};
 use crate::util::paths::is_among;
 use crate::util::time::Time;
 
 /// Returns the jobs that it changed. The caller holds no lock.
 pub fn settle(store: &Store, jobs: &[Job]) -> Vec<Job> {
-    let mut bases = Bases::default();
+    settle_with(store, jobs, variable(IN_TICK).is_none())
+}
+
+/// Exists when a tick has left a remote base for [`fetch_and_settle`] to fetch.
+pub fn fetch_flag(store: &Store) -> PathBuf {
+    store.lock_file("fetch.asked")
+}
+
+/// Fetches the remote base of each job in review, and returns the jobs that were merged there.
+pub fn fetch_and_settle(store: &Store) -> Result<Vec<Job>> {
+    let mut jobs = store.jobs()?.jobs;
+    jobs.retain(|job| job.status == Status::NeedsReview);
+    Ok(settle_with(store, &jobs, true))
+}
+
+fn settle_with(store: &Store, jobs: &[Job], may_fetch: bool) -> Vec<Job> {
+    let mut bases = Bases { may_fetch, ..Bases::default() };
     let mut settle_one = |job: &Job| match job.status {
         _ if job.is_stopping() => run::stop_unsupervised(store, job),
         Status::Pending if !job.stage().awaited().is_empty() => release_if_clean(store, job),
@@ -39,59 +57,110 @@ pub fn settle(store: &Store, jobs: &[Job]) -> Vec<Job> {
 }
 
 fn release_if_clean(store: &Store, job: &Job) -> Result<Option<Job>> {
-    let dirty = dirty_paths(&Repo::new(job.cwd()))?;
+    let dirty = Repo::new(job.cwd()).dirty_paths()?;
     if job.stage().awaited().iter().any(|path| is_among(path, &dirty)) {
         return Ok(None);
     }
     tell_if_unmoved(store, job, Notice::PathsClean)
 }
 
-/// Each base is fetched once, however many jobs wait on it.
-type Bases = HashMap<(PathBuf, Option<String>), Option<Base>>;
+#[derive(Default)]
+struct Bases {
+    may_fetch: bool,
+    /// Each project and base is fetched once, however many jobs wait on it.
+    fetched: HashSet<(PathBuf, Option<String>)>,
+    /// Keeps each project's repository open, so that its jobs share one `git cat-file`.
+    open: HashMap<PathBuf, Repo>,
+}
 
+impl Bases {
+    /// Being offline is no failure of the tick.
+    fn fetch(&mut self, store: &Store, repo: &Repo, job: &Job) -> Result<()> {
+        if !self.may_fetch {
+            return touch(&fetch_flag(store));
+        }
+        if self.fetched.insert((job.project().to_owned(), job.base.clone()))
+            && let Err(error) = Base::fetched(repo, job)
+        {
+            warn(format_args!("{}: {error:#}", job.slug));
+        }
+        Ok(())
+    }
+}
+
+/// What the last look for a merge saw. The job stores it as words, in this order.
+struct MergeCheck {
+    base_tip: String,
+    job_tip: String,
+    /// A digest of [`branch::refs_stamp`], taken before the look.
+    refs: String,
+    is_remote: bool,
+}
+
+impl MergeCheck {
+    fn of(job: &Job) -> MergeCheck {
+        let mut words = job.work.merge_checked.as_deref().unwrap_or_default().split(' ');
+        let [base_tip, job_tip, refs] = [(); 3].map(|()| words.next().unwrap_or_default().into());
+        MergeCheck { base_tip, job_tip, refs, is_remote: words.next() == Some("remote") }
+    }
+
+    fn store(&self, store: &Store, job: &Job) -> Result<()> {
+        let MergeCheck { base_tip, job_tip, refs, is_remote } = self;
+        let place = if *is_remote { "remote" } else { "local" };
+        let txn = store.lock()?;
+        if let Some(mut now) = txn.job(&job.id())?.filter(|now| now.stage() == job.stage()) {
+            now.work.merge_checked = Some(format!("{base_tip} {job_tip} {refs} {place}"));
+            txn.save(&now)?;
+        }
+        Ok(())
+    }
+}
+
+/// Runs no git unless the base is remote, or it or the job's branch has moved since the last look.
 fn complete_if_merged(store: &Store, job: &Job, bases: &mut Bases) -> Result<Option<Job>> {
     let Some((room, fork)) = job.site().room().zip(job.site().fork()) else { return Ok(None) };
     if !job.project().is_dir() {
         return Ok(None);
     }
-    let repo = repo::repository(job);
-    // Being offline is no failure of the tick.
-    let fetch = || {
-        Base::fetched(&repo, job)
-            .inspect_err(|error| warn(format_args!("{}: {error:#}", job.slug)))
-            .or_else(|_| Base::known(&repo, job))
-            .ok()
+    let repo = &bases
+        .open
+        .entry(job.project().to_owned())
+        .or_insert_with(|| repo::repository(job))
+        .clone();
+    let tree = Worktree::new(store, job, room, repo);
+    let stamp = || format!("{:x}", xxh3_64(branch::refs_stamp(&tree).as_bytes()));
+    let last = MergeCheck::of(job);
+    let is_remote = match last.refs == stamp() {
+        true if !last.is_remote => return Ok(None),
+        true => true,
+        false => Base::known(repo, job).is_ok_and(|base| base.is_remote),
     };
-    let Some(base) =
-        bases.entry((job.project().to_owned(), job.base.clone())).or_insert_with(fetch)
-    else {
+    if is_remote {
+        bases.fetch(store, repo, job)?;
+    }
+    let refs = stamp();
+    if refs == last.refs {
         return Ok(None);
-    };
+    }
     // A person may have committed in the room, and merging often deletes their copy of the branch.
-    let Some(tip) = branch::catch_up(&Worktree::new(store, job, room, &repo))? else {
-        return Ok(None);
+    let (Ok(base), Some(tip)) = (Base::known(repo, job), branch::catch_up(&tree)?) else {
+        return MergeCheck { refs, is_remote, ..last }.store(store, job).map(|()| None);
     };
-    let checked = Some(format!("{} {tip}", base.tip));
-    if job.work.merge_checked == checked || *fork == base.tip {
-        return Ok(None);
+    if (&*base.tip, &*tip) != (&last.base_tip, &last.job_tip) && *fork != base.tip {
+        let from = later_fork(repo, &last.base_tip, fork, &tip).unwrap_or(fork.clone());
+        if let Some(range) = merged_by(repo, &base, &Range { from, to: tip.clone() })? {
+            or_report(note_first_green(store, job));
+            return tell_if_unmoved(store, job, Notice::Merged(range));
+        }
     }
-    let from = later_fork(&repo, job, fork, &tip).unwrap_or(fork.clone());
-    if let Some(range) = merged_by(&repo, base, &Range { from, to: tip })? {
-        or_report(note_first_green(store, job));
-        return tell_if_unmoved(store, job, Notice::Merged(range));
-    }
-    let txn = store.lock()?;
-    if let Some(mut now) = txn.job(&job.id())?.filter(|now| now.stage() == job.stage()) {
-        now.work.merge_checked = checked;
-        txn.save(&now)?;
-    }
-    Ok(None)
+    let check =
+        MergeCheck { base_tip: base.tip.to_string(), job_tip: tip.to_string(), refs, is_remote };
+    check.store(store, job).map(|()| None)
 }
 
 /// Where the job's own commits begin, if a person has rebased them on the base as we last saw it.
-fn later_fork(repo: &Repo, job: &Job, fork: &Commit, tip: &Commit) -> Option<Commit> {
-    let (seen, _) = job.work.merge_checked.as_ref()?.split_once(' ')?;
-    let shared = Commit::new(repo.ask(["merge-base", seen, tip]).ok()??);
+fn later_fork(repo: &Repo, last_base: &str, fork: &Commit, tip: &Commit) -> Option<Commit> {
+    let shared = repo.merge_base(Some(last_base).filter(|it| !it.is_empty())?, tip).ok()??;
     (shared != *tip && repo.is_ancestor(fork, &shared).ok()?).then_some(shared)
 }
 

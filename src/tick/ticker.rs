@@ -1,7 +1,7 @@
 //! Answers requests for a tick, by running the script.
 
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -9,6 +9,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
+use super::settle;
 use crate::config::{Config, Paths};
 use crate::run::awake;
 use crate::store::tick_failures;
@@ -16,13 +17,14 @@ use crate::store::tick_request::{ask, clean_environment, flag, lock_file, touch}
 use crate::store::{Lock, Store, file};
 use crate::util::error::{Hint, refusal, report, set_failed, warn};
 use crate::util::paths::own_directory;
+use crate::util::stream;
 
 const SCRIPT: &str = include_str!("../../scripts/tick.sh");
 
-/// Under this name, `sm-run` does all that [`SCRIPT`] does.
-pub const BUILT_IN: &str = "sm-tick-script";
+/// Set for the script, which tells `sm-queue sync` to leave fetching until the tick is over.
+pub(super) const IN_TICK: &str = "SM_TICK";
 
-/// PATH with our own directory first, and only there: ticks inherit it from each other.
+/// PATH with our own directory first. Ticks inherit PATH from each other, so any other copy is dropped.
 fn search_path() -> Result<OsString> {
     let own = own_directory()?;
     let path = env::var_os("PATH").filter(|path| !path.is_empty());
@@ -32,6 +34,7 @@ fn search_path() -> Result<OsString> {
         .with_context(|| format!("cannot put {} on PATH", own.display()))
 }
 
+#[derive(Clone)]
 pub struct Ticker {
     pub(super) store: Store,
     /// Where the user's own script would be.
@@ -87,6 +90,29 @@ impl Ticker {
         Ok(self.answer()? || ran)
     }
 
+    /// Fetches the remote bases that the last tick wanted, and ticks again if that completes a job.
+    /// It holds no tick lock meanwhile, so a slow remote delays no start. If another process is
+    /// fetching, this leaves it to that one. Returns whether a job may have changed.
+    pub fn fetch(&self, waits_for_other: bool) -> Result<bool> {
+        let wanted = settle::fetch_flag(&self.store);
+        let path = self.store.lock_file("fetch");
+        if !wanted.exists() && !path.exists() {
+            return Ok(false);
+        }
+        let Some(_lock) = Lock::take_within(&path, Duration::ZERO)? else {
+            return if waits_for_other { Lock::take(&path).map(|_| true) } else { Ok(false) };
+        };
+        if fs::remove_file(&wanted).is_err() {
+            return Ok(false);
+        }
+        let merged = settle::fetch_and_settle(&self.store)?;
+        if !merged.is_empty() {
+            self.tick()?;
+            stream::print_all(merged.iter().filter(|_| !self.quiet))?;
+        }
+        Ok(!merged.is_empty())
+    }
+
     /// The caller holds the lock.
     fn run_if_asked(&self) -> Result<bool> {
         let flag = flag(&self.store);
@@ -108,21 +134,19 @@ impl Ticker {
     /// Whether the script succeeded.
     fn run_script(&self) -> Result<bool> {
         let own = self.has_own_script()?;
-        let mut script =
-            Command::new(if own { "bash".into() } else { own_directory()?.join("sm-run") });
+        let mut script = Command::new("bash");
+        clean_environment(&mut script, &self.store);
         if own {
             script.args(["-o", "pipefail"]).arg(&self.own_script);
         } else {
-            script.arg0(BUILT_IN);
+            // Bash reads the file that BASH_ENV names, and may read ~/.bashrc if sshd started us.
+            script.args(["--norc", "-c", SCRIPT, "tick.sh"]).env_remove("BASH_ENV");
         }
-        script.env("PATH", search_path()?).stdin(Stdio::null());
+        script.env("PATH", search_path()?).env(IN_TICK, "1").stdin(Stdio::null());
         if self.quiet {
             script.stdout(Stdio::null());
         }
-        clean_environment(&mut script, &self.store);
-        let hint = if own { "install bash, on PATH" } else { "install all the tools again" };
-        let cannot = format!("cannot run {}", script.get_program().display());
-        let status = script.status().context(cannot).hint(hint)?;
+        let status = script.status().context("cannot run bash").hint("install bash, on PATH")?;
         match status.code() {
             Some(0) => {}
             // The tool that failed has said why.

@@ -9,7 +9,7 @@ use crate::exec::env::RunEnv;
 use crate::job::{Commit, Health, Job, Red, Room};
 use crate::policy::schedule::place::is_in_place;
 use crate::repo::git::{Base, Repo};
-use crate::repo::provision::set_up::furnish;
+use crate::repo::provision::set_up::provision;
 use crate::repo::provision::{environment, warm};
 use crate::repo::room::prepare::check_out;
 use crate::repo::shell::Shell;
@@ -39,14 +39,14 @@ pub fn run(
     commit: Option<&Commit>,
 ) -> Result<Checked> {
     let shell = &Shell { prefix: "base-", ..*shell };
-    let repo = Repo::of_run(job.project(), shell.env).confined();
+    let repo = Repo::of_run(job.project(), shell.env);
     // A task's own gate may well be red until its work is done.
     let gate = if job.work.failed_projects_gate { settings.gate } else { job.gate_commands() };
     let mut job = job.clone();
     confine::choose(&mut job, settings, logins)?;
     let job = &job;
     if is_in_place(job, job.site(), settings) {
-        // Nothing furnishes such a job's directory, so its gate may need any file that is there.
+        // Nothing provisions such a job's directory, so its gate may need any file that is there.
         let commit = if job.in_place { None } else { Repo::new(job.cwd()).commit("HEAD")? };
         let needs = confine::in_place(store, job);
         let shell = Shell { needs: needs.as_ref(), ..*shell };
@@ -65,7 +65,7 @@ pub fn run(
     let red = tree
         .add(&base.tip)
         .and_then(|()| check_out(&tree, &base.tip, &base))
-        .and_then(|()| furnish(&tree, &mut room, None, settings, shell))
+        .and_then(|()| provision(&tree, &mut room, None, settings, shell))
         .and_then(|()| shell.lines("gate", gate, &tree.top().join(&room.subdir)));
     if red.is_ok() {
         warm::leave(&tree, &room, settings, shell.bounds.min_disk_mb);

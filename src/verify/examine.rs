@@ -9,7 +9,8 @@ use super::diff::{self, Finding, TestPaths, Undo};
 use super::gate;
 use crate::config::{Project, Rule};
 use crate::job::{BaseTests, Candidate, Examination, Job, Range, Reason, Red, Room, Why};
-use crate::repo::git::{Repo, path_list, stage};
+use crate::repo::Repo;
+use crate::repo::git::RefEdits;
 use crate::repo::provision::files::replace;
 use crate::repo::room::clean;
 use crate::repo::shell::Shell;
@@ -102,7 +103,7 @@ fn gate_with(
     name: &str,
     shell: &Shell,
 ) -> Result<Option<Red>> {
-    let git = tree.git()?.with_hooks("/dev/null").with_env("GIT_LITERAL_PATHSPECS", "1");
+    let git = tree.enter()?.clone().without_hooks();
     let mut whole = Vec::new();
     let mut spliced: Vec<PathBuf> = Vec::new();
     for Undo { path, text } in undos {
@@ -114,22 +115,12 @@ fn gate_with(
             None => whole.push(path.clone()),
         }
     }
-    stage(&git, &spliced)?;
+    git.stage(&spliced)?;
     if !whole.is_empty() {
-        let restore = [
-            "restore",
-            "--staged",
-            "--worktree",
-            "--ignore-skip-worktree-bits",
-            "--source",
-            &range.from,
-        ];
-        let from_stdin = ["--pathspec-from-file=-", "--pathspec-file-nul"];
-        git.with_input(path_list("", &whole)).run(restore.into_iter().chain(from_stdin))?;
+        git.restore_paths(&range.from, &whole)?;
     }
-    let files = git.run(["write-tree"])?;
-    let commit = git.run(["commit-tree", "--no-gpg-sign", "-p", &range.to, "-m", name, &files])?;
-    git.run(["update-ref", "--no-deref", "HEAD", &commit])?;
+    let commit = git.commit_tree(&git.write_tree()?, &[&range.to], format!("{name}\n"), false)?;
+    git.update_refs(RefEdits::default().detach_head(&commit))?;
     let red = shell.lines(name, tree.job.gate_commands(), &crate::repo::cwd(tree.job))?;
     gate::clean_submodules(tree)?;
     clean::restore(tree, room, &range.to)?;
@@ -137,9 +128,7 @@ fn gate_with(
 }
 
 pub fn diff_for_review(repo: &Repo, range: &Range) -> Result<String> {
-    let flags =
-        ["diff-tree", "--patch", "--stat", "--find-renames", "--no-ext-diff", "--no-textconv"];
-    let diff = repo.run(flags.into_iter().chain([&*range.from, &range.to]))?;
+    let diff = repo.plain_patch(range)?;
     let shown = clip(&diff, MOST_DIFF);
     let note = if shown.len() < diff.len() {
         "\n[The diff is cut here. Read the other files.]"

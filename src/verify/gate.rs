@@ -1,13 +1,13 @@
 //! Runs a gate in a room, on one commit and nothing else, and removes what the gate leaves.
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::Result;
 
 use crate::config::Project;
 use crate::job::{Candidate, Range, Red, Room};
 use crate::repo::Worktree;
-use crate::repo::git::{changed, submodules};
 use crate::repo::provision::{installs, set_up};
 use crate::repo::room::clean;
 use crate::repo::shell::Shell;
@@ -23,10 +23,11 @@ pub fn run(
     let tip = &candidate.tip;
     clean::restore(tree, room, tip)?;
     // A commit can't hold an empty directory, so the gate must not pass on one.
-    for dir in clean::untracked_directories(tree, room)? {
-        if !room.empty_dirs.contains(&storable(&dir)) {
-            let _ = fs::remove_dir(tree.top().join(dir));
-        }
+    for dir in clean::empty_directories(tree, room)? {
+        let is_set_ups = |dir: &Path| room.empty_dirs.contains(&storable(dir));
+        let mut upwards =
+            dir.ancestors().take_while(|dir| dir.file_name().is_some() && !is_set_ups(dir));
+        let _ = upwards.try_for_each(|dir| fs::remove_dir(tree.top().join(dir)));
     }
     let cwd = crate::repo::cwd(tree.job);
     fs::create_dir_all(&cwd)?;
@@ -39,7 +40,7 @@ pub fn run(
     clean_submodules(tree)?;
     let how = if !tree.is_whole() {
         "destroyed its worktree"
-    } else if !clean::return_to(tree, room, tip)? {
+    } else if !clean::return_to(&tree.enter()?, room, tip)? {
         "moved HEAD off the commit under test"
     } else {
         return Ok(red);
@@ -52,7 +53,8 @@ pub fn run(
     })))
 }
 
-/// A failure is returned only if it may be the job's fault. Any other is an error.
+/// Runs set-up for the candidate. A failure is returned only if it may be the job's fault.
+/// Any other is an error.
 fn set_up(
     tree: &Worktree,
     room: &mut Room,
@@ -63,7 +65,7 @@ fn set_up(
     let Some(red) = set_up::set_up(tree, room, settings, shell)? else { return Ok(None) };
     let work = Range { from: candidate.onto.clone(), to: candidate.tip.clone() };
     let commands = installs::commands(settings, tree.top(), &room.subdir);
-    if !installs::inputs(&commands, changed(&tree.repo, &work.from, &work.to)?).is_empty() {
+    if !installs::inputs(&commands, tree.repo.changed_paths(&work.from, &work.to)?).is_empty() {
         return Ok(Some(red));
     }
     if work.from == work.to || !tree.is_whole() {
@@ -90,13 +92,12 @@ pub fn retrying<T>(
     Ok(ran)
 }
 
-/// Only for after a gate: they were clean before it, and nothing inside them is ever saved.
+/// Discards all changes in submodules. Call it only after a gate, before which they were clean.
 pub fn clean_submodules(tree: &Worktree) -> Result<()> {
     if tree.is_whole() && tree.top().join(".gitmodules").exists() {
-        tree.reclaim()?;
-        for inner in submodules::checked_out(&tree.git()?)? {
-            inner.run(["reset", "--quiet", "--hard"])?;
-            inner.run(["clean", "--quiet", "-fd"])?;
+        for inner in tree.enter()?.submodules()? {
+            inner.reset_hard("HEAD")?;
+            inner.remove_untracked()?;
         }
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 mod builds;
 mod hooks;
+mod linked_worktrees;
 mod repositories;
 
 use serde_json::json;

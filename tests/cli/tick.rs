@@ -24,30 +24,54 @@ fn the_built_in_script_is_the_one_in_scripts_and_a_users_replaces_it() {
 }
 
 #[test]
-fn the_built_in_tick_does_what_its_script_does() {
-    let tick = |has_script| {
-        let world = World::new();
-        world.config("schedule = { slots = 3, project_slots = 3 }");
-        world.write("store/tick.sh", "true");
-        for (name, flags) in
-            [("lost", ""), ("gone", ""), ("a", ""), ("after", "--after a"), ("b", ""), ("c", "")]
-        {
-            world.task(name, UNTIL_GO, &format!("--gate true {flags}"));
-        }
-        world.sh("sm-queue show lost | sm-run; rm \"$(sm-queue show gone | jq -r .prd)\"").ok();
-        crate::supervise::kill_supervisor(&world, "lost");
-        world
-            .sh("echo { >$(echo $SM_HOME/projects/*/jobs)/09-damaged.json; rm $SM_HOME/tick.sh")
-            .ok();
-        if has_script {
-            world.sh("sm-tick --print >$SM_HOME/tick.sh").ok();
-        }
-        let ran = world.sh("sm-tick").fails(1, &["09-damaged.json"]);
-        (ran.slugs(), world.sh("sm-queue list | jq -r .status | xargs").stdout)
-    };
-    let built_in = tick(false);
-    assert_eq!(built_in.0, ["02-gone", "01-lost", "03-a", "05-b"]);
-    assert_eq!(built_in, tick(true));
+fn each_line_of_the_script_runs_even_if_an_earlier_one_fails() {
+    let world = World::new();
+    world.config("schedule = { slots = 3, project_slots = 3 }");
+    world.write("store/tick.sh", "true");
+    for (name, flags) in
+        [("lost", ""), ("gone", ""), ("a", ""), ("after", "--after a"), ("b", ""), ("c", "")]
+    {
+        world.task(name, UNTIL_GO, &format!("--gate true {flags}"));
+    }
+    world.sh("sm-queue show lost | sm-run; rm \"$(sm-queue show gone | jq -r .prd)\"").ok();
+    crate::supervise::kill_supervisor(&world, "lost");
+    world.sh("echo { >$(echo $SM_HOME/projects/*/jobs)/09-damaged.json; rm $SM_HOME/tick.sh").ok();
+    let ran = world.sh("sm-tick").fails(1, &["09-damaged.json"]);
+    assert_eq!(ran.slugs(), ["02-gone", "01-lost", "03-a", "05-b"]);
+}
+
+#[test]
+fn a_tick_runs_the_tools_themselves_and_no_start_up_file_of_bashs() {
+    let world = World::plain();
+    world.write("start-up", "echo start-up");
+    assert_eq!(world.out("BASH_ENV=$T/start-up sm-tick"), "");
+    world.sh("mkdir $T/some; cp $(command -v sm-tick) $T/some").ok();
+    world.program("sm-memgate", "#!/bin/sh\necho mine >&2\n");
+    assert_eq!(world.sh("$T/some/sm-tick").ok().stderr, "mine\n");
+}
+
+#[test]
+fn a_slow_remote_delays_no_start_and_a_merge_there_is_still_found() {
+    let world = World::new();
+    world.sh("git clone -q --bare . $T/remote; git remote add origin $T/remote; git fetch -q").ok();
+    world.task("parked", "echo >a", "--gate true --base origin/main");
+    world.drain();
+    assert!(world.state("parked").starts_with("needs_review"));
+    let hanging = format!("touch $T/fetching; {UNTIL_GO}; git-upload-pack");
+    world.sh(&format!("git push -q $T/remote sm-job/01-parked:main; git config remote.origin.uploadpack '{hanging}'")).ok();
+
+    // The remote answers only once both jobs have landed: one from the tick that fetches, one from a later tick.
+    world.task("first", "echo >first", "--gate true");
+    let mut tick = world.command("sm-tick >/dev/null").spawn().unwrap();
+    wait_until("the fetch hangs", || world.root.join("fetching").exists());
+    world.task("second", "echo >second", "--gate true");
+    world.sh("sm-tick").ok();
+    wait_until("both land", || {
+        ["first", "second"].iter().all(|it| world.state(it) == "completed landed")
+    });
+    world.write("go", "");
+    assert!(tick.wait().unwrap().success());
+    wait_until("the merge is found", || world.state("parked") == "completed merged");
 }
 
 #[test]

@@ -142,10 +142,9 @@ fn check_in_git(lint: &mut Lint, cwd: &Path, settings: config::Project) -> Resul
     if lint.paths.is_empty() {
         return Ok(());
     }
-    let input: String = lint.paths.iter().flat_map(|(_, path)| [path, "\0"]).collect();
-    let output = git.with_input(input).try_run(["check-ignore", "-z", "--stdin"])?.text();
-    let mut ignored: HashSet<&str> = output.split('\0').collect();
-    if let Some(Checkout { top, .. }) = Checkout::of(cwd)?.filter(|_| !output.is_empty()) {
+    let ignored = git.ignored_among(lint.paths.iter().map(|(_, path)| *path))?;
+    let mut ignored: HashSet<&str> = ignored.iter().map(String::as_str).collect();
+    if let Some(Checkout { top, .. }) = Checkout::of(cwd)?.filter(|_| !ignored.is_empty()) {
         let subdir = cwd.strip_prefix(&top).unwrap_or(Path::new(""));
         let copied = repo::ignored_but_wanted(&git.at(&top), subdir)?;
         ignored.retain(|path| !is_under(&subdir.join(path.trim_start_matches("./")), &copied));

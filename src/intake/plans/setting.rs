@@ -29,7 +29,7 @@ pub fn of(Found { format, path, .. }: &Found) -> Result<Setting> {
     let from_a_job = |path: &Path| {
         let inside = root.and_then(|root| Some((root, path.strip_prefix(root).ok()?)));
         let is_committed = |(root, path): &(&Path, &Path)| {
-            Repo::new(root).run(["cat-file", "-e", &format!("HEAD:./{}", path.display())]).is_ok()
+            matches!(Repo::new(root).object_id(&format!("HEAD:./{}", path.display())), Ok(Some(_)))
         };
         inside.filter(is_committed).map_or(path, |(_, path)| path).display().to_string()
     };

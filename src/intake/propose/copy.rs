@@ -1,6 +1,5 @@
 //! A copy of what is committed, which is all that a job will see. It goes when it is dropped.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -19,20 +18,7 @@ impl Copy {
     pub fn of(checkout: &Checkout, cwd: &Path) -> Result<Copy> {
         let scratch = tempfile::Builder::new().prefix("sm-plan-").tempdir()?;
         let top = scratch.path().join("repository");
-        let clone = [
-            "-c",
-            "core.hooksPath=/dev/null",
-            "clone",
-            "--quiet",
-            "--shared",
-            "--origin=origin",
-            "--",
-        ];
-        let words =
-            clone.map(OsStr::new).into_iter().chain([checkout.top.as_os_str(), top.as_os_str()]);
-        Repo::new(scratch.path()).run(words).context("cannot copy the repository")?;
-        // Or a push from the copy would reach the original.
-        Repo::new(&top).run(["config", "--remove-section", "remote.origin"])?;
+        Repo::open(&checkout.top).clone_shared(&top).context("cannot copy the repository")?;
         let cwd = top.join(cwd.strip_prefix(&checkout.top)?);
         fs::create_dir_all(&cwd)?;
         Ok(Copy { scratch, cwd })

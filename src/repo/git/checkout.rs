@@ -1,16 +1,17 @@
-//! Where a checkout is, and where git keeps what it knows of one.
+//! Finds a checkout, its git directory and its linked worktrees. See gitrepository-layout(5).
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::{Repo, check_version};
+use super::Repo;
+use crate::sandbox::prepared::real;
 use crate::util::error::refusal;
 
-/// In a room's private repository, this names the project that the room is for.
+/// The file in a room's git directory that holds the path of the room's project.
 pub const PROJECT_FILE: &str = "sm-project";
 
-/// Where a directory stands in git.
+/// The checkout that holds a directory.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Checkout {
     /// The top of the working tree that holds the directory.
@@ -34,7 +35,7 @@ impl Checkout {
         let text = output.text();
         if text.lines().count() > 3 {
             // An old git prints back the option that it doesn't know.
-            check_version(&git)?;
+            git.check_version()?;
             let what = format!("the path of the repository of {dir:?} holds a newline");
             return Err(refusal(what, "rename that directory: its path must fit on one line"));
         }
@@ -68,11 +69,59 @@ pub fn git_dir(top: &Path) -> PathBuf {
 }
 
 /// The directory that a repository's worktrees share.
-pub fn common_dir(project: &Path) -> PathBuf {
-    if project.join(".git").exists() { git_dir(project) } else { project.to_owned() }
+pub fn common_dir(top: &Path) -> PathBuf {
+    let own = if top.join(".git").exists() { git_dir(top) } else { top.to_owned() };
+    match std::fs::read_to_string(own.join("commondir")) {
+        Ok(link) => real(&own.join(link.trim_end_matches('\n'))),
+        Err(_) => own,
+    }
 }
 
-/// What git is in the middle of, in the checkout whose directory this is.
+/// Each linked worktree of a repository, as its git directory and the top level that is recorded there.
+pub fn worktree_records(root: &Path) -> Vec<(PathBuf, PathBuf)> {
+    let with_top = |record: PathBuf| {
+        let link = std::fs::read_to_string(record.join("gitdir")).ok()?;
+        let top = real(record.join(link.trim_end_matches('\n')).parent()?);
+        Some((record, top))
+    };
+    let records = common_dir(root).join("worktrees").read_dir().into_iter().flatten().flatten();
+    records.filter_map(|record| with_top(record.path())).collect()
+}
+
+impl Repo {
+    /// The top level of each checkout that has `branch` checked out. A checkout that is rebasing or
+    /// bisecting the branch counts, although its HEAD is detached.
+    pub fn checkouts_of(&self, branch: &str) -> Result<Vec<PathBuf>> {
+        let full_name = format!("refs/heads/{branch}");
+        let has_branch = |git_dir: &Path| -> Result<bool> {
+            let notes = ["rebase-merge/head-name", "rebase-merge/update-refs"];
+            let notes = notes.into_iter().chain(["rebase-apply/head-name", "BISECT_START"]);
+            let mut notes = notes.filter_map(|it| std::fs::read_to_string(git_dir.join(it)).ok());
+            Ok(match self.with_git_dir(git_dir).symbolic_ref("HEAD")? {
+                Some(head) => head == full_name,
+                None => notes.any(|note| note.lines().any(|it| it == branch || it == full_name)),
+            })
+        };
+        let mut tops = Vec::new();
+        let is_checkout = self.dir.join(".git").exists();
+        let is_bare = self.config()?.get_bool("core.bare").unwrap_or(!is_checkout);
+        if !is_bare && has_branch(&common_dir(&self.dir))? {
+            // A submodule with linked worktrees has its git directory as the project.
+            tops.push(match is_checkout {
+                true => self.dir.clone(),
+                false => self.run(["rev-parse", "--show-toplevel"])?.into(),
+            });
+        }
+        for (record, top) in worktree_records(&self.dir) {
+            if top.join(".git").exists() && has_branch(&record)? {
+                tops.push(top);
+            }
+        }
+        Ok(tops)
+    }
+}
+
+/// The git command, such as `rebase`, that is unfinished in the checkout with this git directory.
 pub fn operation(git_dir: &Path) -> Option<&'static str> {
     let signs = [
         ("rebase-merge", "rebase"),

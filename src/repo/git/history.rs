@@ -1,118 +1,261 @@
-//! The files that a range of commits changes, and their contents before and after.
-//!
-//! Only trees and blobs are read, never a patch, so no diff setting or attribute has any say.
+//! Questions about the commit graph, and making commits without a checkout.
 
-use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::run::Repo;
+use super::objects::split_at_byte;
+use super::{CommitInfo, Repo};
 use crate::job::{Commit, Range};
+use crate::util::time::Time;
 
-/// A larger blob is passed over. Forges refuse to host one.
-const LARGEST_BLOB: usize = 100 << 20;
-/// How many bytes one git is asked for, which bounds our memory.
-const BATCH: usize = 128 << 20;
+/// How far we follow parents ourselves before asking git, which is quicker over a long history.
+const MAX_WALK: usize = 32;
 
-const RAW: [&str; 6] = ["diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames"];
+/// A commit as [`Repo::log_with_renames`] lists it.
+#[derive(Default)]
+pub struct LoggedCommit {
+    pub seconds: i64,
+    pub subject: String,
+    pub files: Vec<String>,
+    /// Each old path, with its new one.
+    pub renames: Vec<(String, String)>,
+}
 
-/// A change to one regular file. A move is a removal and an addition.
+impl Repo {
+    /// The commits from `to` back to `from`, newest first, if they are few and each has one parent.
+    fn short_line(&self, from: &str, to: &str) -> Option<Vec<(Commit, Vec<Commit>)>> {
+        let mut line = Vec::new();
+        let mut next = Commit::new(to);
+        while *next != *from {
+            let commit = self.commit_info(&next).ok().filter(|_| line.len() < MAX_WALK)?;
+            let [parent] = &commit.parents[..] else { return None };
+            line.push((std::mem::replace(&mut next, parent.clone()), commit.parents.clone()));
+        }
+        Some(line)
+    }
+
+    /// The commits of `range`, each after its parents and listed with them. At the edge of a
+    /// shallow clone, a commit has none.
+    pub fn commits_with_parents(&self, range: &Range) -> Result<Vec<(Commit, Vec<Commit>)>> {
+        if let Some(line) = self.short_line(&range.from, &range.to) {
+            return Ok(line.into_iter().rev().collect());
+        }
+        let repo = self.clone().without_replacements();
+        let list = repo.run([
+            "rev-list",
+            "--reverse",
+            "--topo-order",
+            "--parents",
+            &range.to_string(),
+            "--",
+        ])?;
+        let parse = |line: &str| {
+            let mut ids = line.split(' ').map(Commit::new);
+            Some((ids.next()?, ids.collect()))
+        };
+        Ok(list.lines().filter_map(parse).collect())
+    }
+
+    /// Both are full ids. A commit is its own ancestor.
+    pub fn is_ancestor(&self, ancestor: &str, of: &str) -> Result<bool> {
+        Ok(self.short_line(ancestor, of).is_some()
+            || self.ask(["merge-base", "--is-ancestor", ancestor, of])?.is_some())
+    }
+
+    pub fn merge_base(&self, one: &str, other: &str) -> Result<Option<Commit>> {
+        if self.short_line(one, other).is_some() {
+            return Ok(Some(Commit::new(one)));
+        }
+        Ok(self.ask(["merge-base", one, other])?.map(Commit::new))
+    }
+
+    /// Those of `commits` that are not an ancestor of another.
+    pub fn independent(&self, commits: &[&str]) -> Result<Vec<Commit>> {
+        Ok(ids(self.run(["merge-base", "--independent"].iter().chain(commits))?))
+    }
+
+    /// The first-parent line of `range`, oldest first. With `paths`, only commits that touch one.
+    pub fn first_parents(&self, range: &Range, paths: &[PathBuf]) -> Result<Vec<Commit>> {
+        let paths = paths.iter().map(|path| path.to_string_lossy()).filter(|it| !it.contains('\n'));
+        let query = paths.fold(format!("{range}\n--\n"), |all, it| all + ":(literal)" + &it + "\n");
+        self.with_input(query).run(["rev-list", "--first-parent", "--reverse", "--stdin"]).map(ids)
+    }
+
+    /// The commits that lead to `tip` and were made after the second of `time`.
+    pub fn commits_after(&self, tip: &str, time: Time) -> Result<Vec<Commit>> {
+        self.run(["rev-list", &format!("--max-age={}", time.0.as_second() + 1), tip]).map(ids)
+    }
+
+    /// How many commits lead to `tip`, itself included.
+    pub fn depth(&self, tip: &str) -> Result<usize> {
+        self.count(&["--end-of-options", tip])
+    }
+
+    /// How many commits, merges aside, lead to `tip` and to none of `excluded`.
+    pub fn count_without_merges(&self, tip: &str, excluded: &[&str]) -> Result<usize> {
+        self.count(&[&["--no-merges", tip, "--not"], excluded].concat())
+    }
+
+    /// How many commits lead to `revision` and to no tag, and to no branch outside `prefix`, local
+    /// or remote.
+    pub fn count_only_under(&self, revision: &str, prefix: &str) -> Result<usize> {
+        let [local, remote] = ["", "*/"].map(|start| format!("--exclude={start}{prefix}*"));
+        self.count(&[revision, "--not", &local, "--branches", &remote, "--remotes", "--tags"])
+    }
+
+    /// Whether HEAD or a branch has a commit that no remote branch or tag has.
+    pub fn has_unpushed_commits(&self) -> Result<bool> {
+        Ok(self.count(&["-n1", "HEAD", "--branches", "--not", "--remotes", "--tags"])? > 0)
+    }
+
+    fn count(&self, revisions: &[&str]) -> Result<usize> {
+        Ok(self.run(["rev-list", "--count"].iter().chain(revisions))?.parse()?)
+    }
+
+    pub fn commit_time(&self, revision: &str) -> Option<Time> {
+        let last = ["log", "-1", "--no-show-signature", "--format=%cI", "--end-of-options"];
+        self.run(last.into_iter().chain([revision, "--"])).ok()?.parse().ok()
+    }
+
+    /// Every path that any of `commits` touches. A merge touches what it brings in.
+    pub fn touched_by(&self, commits: &[Commit]) -> Result<Vec<PathBuf>> {
+        let each =
+            "diff-tree --stdin --root --diff-merges=first-parent --no-commit-id -r -z --name-only";
+        let input: String = commits.iter().flat_map(|commit| [&**commit, "\n"]).collect();
+        if commits.is_empty() {
+            Ok(Vec::new())
+        } else {
+            self.with_input(input).paths(each.split(' '))
+        }
+    }
+
+    /// The newest `most` commits of `revisions`, oldest first and without merges.
+    pub fn log_with_renames(&self, revisions: &str, most: usize) -> Result<Vec<LoggedCommit>> {
+        let most = format!("--max-count={most}");
+        let which = ["log", "--no-merges", "--topo-order", "--reverse", &most];
+        let how = ["--root", "--raw", "-z", "--no-show-signature", "--no-color", "--format=%ct %s"];
+        let log =
+            |renames| self.output(which.into_iter().chain(how).chain([renames, revisions, "--"]));
+        // Exact renames can be found without the files' contents, which a partial clone lacks.
+        Ok(parse_raw_log(&log("-M").or_else(|_| log("-M100%"))?.stdout))
+    }
+
+    /// The lines of `commit`'s text files that hold `text`, each followed by `after` more lines. Each
+    /// comes after the path of its file, which matches one of `globs`.
+    pub fn grep<'a>(
+        &self,
+        commit: &'a str,
+        text: &'a str,
+        after: usize,
+        globs: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Vec<(String, String)>> {
+        let plainly = format!("grep -z -F -I --no-color --no-line-number --no-column -A{after} -e");
+        let mut args: Vec<&str> = plainly.split(' ').chain([text, commit, "--"]).collect();
+        globs.into_iter().for_each(|glob| args.push(glob));
+        let output = self.clone().with_env("GIT_LITERAL_PATHSPECS", "0").try_run(args)?.text();
+        // A line reads `<commit>:<file>\0<text>`.
+        let parse = |line: &str| {
+            let (place, text) = line.split_once('\0')?;
+            Some((place.split_once(':')?.1.to_owned(), text.to_owned()))
+        };
+        Ok(output.lines().filter_map(parse).collect())
+    }
+
+    /// The tree that merging two commits gives, or `None` if they conflict.
+    pub fn merge_tree(&self, ours: &str, theirs: &str) -> Result<Option<String>> {
+        self.ask(["merge-tree", "--write-tree", "--no-messages", ours, theirs])
+    }
+
+    /// Makes a commit that is on no branch. No hook runs.
+    pub fn commit_tree(
+        &self,
+        tree: &str,
+        parents: &[&str],
+        message: impl Into<Vec<u8>>,
+        is_signed: bool,
+    ) -> Result<Commit> {
+        let signing = if is_signed { "--gpg-sign" } else { "--no-gpg-sign" };
+        let parents = parents.iter().flat_map(|parent| ["-p", parent]);
+        let args = ["commit-tree", signing].into_iter().chain(parents).chain([tree]);
+        self.with_input(message).run(args).map(Commit::new)
+    }
+
+    /// Makes new commits with the author, the author's date and the encoding of `commit`.
+    pub fn as_author_of(&self, commit: &CommitInfo) -> Repo {
+        let (name, rest) = split_at_byte(&commit.author, b'<').unwrap_or_default();
+        let (email, date) = split_at_byte(rest, b'>').unwrap_or_default();
+        let encoding = commit.encoding.as_deref().unwrap_or("UTF-8");
+        let date = [b"@", date.trim_ascii()].concat();
+        let author =
+            [("GIT_AUTHOR_NAME", name), ("GIT_AUTHOR_EMAIL", email), ("GIT_AUTHOR_DATE", &date)];
+        let author = author.map(|(key, value)| (key, OsStr::from_bytes(value.trim_ascii())));
+        self.clone().with_variables(author).with_setting(format!("i18n.commitEncoding={encoding}"))
+    }
+
+    /// Makes new commits with `name` as the name and the address of both author and committer.
+    pub fn as_identity(&self, name: &str) -> Repo {
+        let keys =
+            ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
+        self.clone().with_variables(keys.map(|key| (key, name)))
+    }
+}
+
+impl CommitInfo {
+    pub fn subject(&self) -> String {
+        String::from_utf8_lossy(&self.message).trim().lines().next().unwrap_or_default().to_owned()
+    }
+}
+
+fn ids(lines: String) -> Vec<Commit> {
+    lines.lines().map(Commit::new).collect()
+}
+
+/// Reads `:MODE MODE ID ID STATUS` and a path, or two for a rename. Any other field starts a commit.
+fn parse_raw_log(raw: &[u8]) -> Vec<LoggedCommit> {
+    let mut commits: Vec<LoggedCommit> = Vec::new();
+    let mut fields = raw.split(|byte| *byte == 0).map(String::from_utf8_lossy);
+    while let Some(field) = fields.next() {
+        let field = field.trim_start();
+        match commits.last_mut() {
+            Some(commit) if field.starts_with(':') => {
+                let mut path = fields.next().unwrap_or_default().into_owned();
+                if field.contains(" R") {
+                    let new = fields.next().unwrap_or_default().into_owned();
+                    commit.renames.push((std::mem::replace(&mut path, new.clone()), new));
+                }
+                commit.files.push(path);
+            }
+            _ => commits.extend(field.split_once(' ').map(|(seconds, subject)| LoggedCommit {
+                seconds: seconds.parse().unwrap_or_default(),
+                subject: subject.to_owned(),
+                ..LoggedCommit::default()
+            })),
+        }
+    }
+    commits
+}
+
+// FOLLOW-UP: have `verify/scan.rs` read the changeset, and delete from here on.
 pub struct Edit {
-    /// The commit that made it; for the sum of a range, the last.
-    pub commit: Commit,
-    /// Its path as text, which is lossy.
     pub file: String,
-    pub path: PathBuf,
-    /// Its blob in each parent that has it.
-    pub before: Vec<String>,
     pub after: Option<String>,
 }
-
-/// What `range.to` changes, from where it left `range.from`.
-pub fn net_edits(git: &Repo, range: &Range) -> Result<Vec<Edit>> {
-    let git = literal(git);
-    let fork = git.ask(["merge-base", &range.from, &range.to])?;
-    let ends = [fork.as_deref().unwrap_or(&range.from), &range.to, "--", ":/"];
-    Ok(parse(&git.output(RAW.into_iter().chain(ends))?.stdout, range.to.clone()))
+fn edit(file: &super::FileChange) -> Edit {
+    Edit { file: file.path.to_string_lossy().into(), after: file.after.clone() }
 }
-
-/// What each commit changes, oldest first. A merge changes what it takes from no parent.
-pub fn every_edit(git: &Repo, range: &Range) -> Result<Vec<Edit>> {
-    let git = literal(git);
-    let commits =
-        git.output(["rev-list", "--reverse", "--topo-order", &range.to_string(), "--"])?;
-    let each = ["--stdin", "--root", "-c", "--", ":/"];
-    let raw = git.with_input(commits.stdout).output(RAW.into_iter().chain(each))?;
-    Ok(parse(&raw.stdout, range.to.clone()))
+pub fn net_edits(repo: &Repo, range: &Range) -> Result<Vec<Edit>> {
+    Ok(repo.changeset(range)?.files.iter().map(edit).collect())
 }
-
-/// Shows `visit` each of these blobs once, with its id.
+pub fn every_edit(repo: &Repo, range: &Range) -> Result<Vec<Edit>> {
+    Ok(repo.changeset(range)?.commits.iter().flat_map(|it| &it.files).map(edit).collect())
+}
 pub fn read_blobs<'a>(
-    git: &Repo,
+    repo: &Repo,
     ids: impl IntoIterator<Item = &'a str>,
-    mut visit: impl FnMut(&'a str, &[u8]),
+    visit: impl FnMut(&'a str, &[u8]),
 ) -> Result<()> {
-    let git = literal(git);
-    let ids: Vec<&str> = ids.into_iter().collect::<HashSet<_>>().into_iter().collect();
-    if ids.is_empty() {
-        return Ok(());
-    }
-    let ask =
-        |ids: &[&str], how| git.with_input(ids.join("\n")).output(["cat-file", "--buffer", how]);
-    let sizes = ask(&ids, "--batch-check=%(objectsize)")?.text();
-
-    let mut batches: HashMap<usize, Vec<(&str, usize)>> = HashMap::new();
-    let mut total = 0;
-    for (id, size) in ids.iter().zip(sizes.lines()) {
-        let size: usize = size.parse().ok().with_context(|| format!("git has no blob {id}"))?;
-        if size <= LARGEST_BLOB {
-            total += size;
-            batches.entry(total / BATCH).or_default().push((id, size));
-        }
-    }
-    for batch in batches.into_values() {
-        let ids: Vec<&str> = batch.iter().map(|(id, _)| *id).collect();
-        let output = ask(&ids, "--batch=%(objectname)")?.stdout;
-        let mut at = 0;
-        for (id, size) in batch {
-            at += id.len() + 1;
-            visit(
-                id,
-                output.get(at..at + size).with_context(|| format!("blob {id} is cut short"))?,
-            );
-            at += size + 1;
-        }
-    }
-    Ok(())
-}
-
-/// A git that shows the objects as they are stored, and takes `:/` for the top of the tree.
-fn literal(git: &Repo) -> Repo {
-    git.clone().with_env("GIT_NO_REPLACE_OBJECTS", "1").with_env("GIT_LITERAL_PATHSPECS", "0")
-}
-
-/// Reads `:MODE MODE ID ID STATUS`, with a colon for each parent, and then a path. Any other field
-/// names the commit that the next entries belong to.
-fn parse(raw: &[u8], mut commit: Commit) -> Vec<Edit> {
-    let mut edits = Vec::new();
-    let mut fields = raw.split(|byte| *byte == 0);
-    while let Some(field) = fields.next().map(String::from_utf8_lossy) {
-        if !field.starts_with(':') {
-            commit = Commit::new(field.trim());
-            continue;
-        }
-        let words: Vec<&str> = field.trim_start_matches(':').split(' ').collect();
-        let (modes, ids) = words.split_at(words.len() / 2);
-        let blob = |(mode, id): (&&str, &&str)| mode.starts_with("100").then(|| id.to_string());
-        let mut blobs: Vec<_> = modes.iter().zip(ids).map(blob).collect();
-        let after = blobs.pop().flatten();
-        let before = blobs.into_iter().flatten().collect();
-        let path = PathBuf::from(OsStr::from_bytes(fields.next().unwrap_or_default()));
-        let file = path.to_string_lossy().into_owned();
-        edits.push(Edit { commit: commit.clone(), file, path, before, after });
-    }
-    edits
+    repo.read_blobs(&Vec::from_iter(ids), visit)
 }

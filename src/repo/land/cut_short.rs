@@ -7,7 +7,7 @@
 //! command for them to run.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -18,16 +18,17 @@ use super::locks;
 use super::route::in_the_way;
 use crate::exec::wait;
 use crate::job::{Commit, Job, Landing, Range, Reason, Route, Why};
-use crate::repo::git::{Base, Repo, changed, git_dir, path_list, with_index_of};
+use crate::repo::git::{finish_fast_forward_command, git_dir};
+use crate::repo::{Base, Repo};
 use crate::store::file;
 use crate::util::paths::list;
-use crate::util::text::shell_word;
 
 /// How long git may write files without adding to its trace.
-const SILENCE: Duration = Duration::from_secs(60);
+const MAX_UNTRACED: Duration = Duration::from_secs(60);
 
-/// The caller holds the landing lock, and `landing`'s git has ended without moving the base.
-pub fn mend(repo: &Repo, job: &Job, landing: &Landing) -> Result<()> {
+/// Undoes what the fast-forward wrote. The caller holds the landing lock, and `landing`'s git has
+/// ended without moving the base.
+pub fn undo(repo: &Repo, job: &Job, landing: &Landing) -> Result<()> {
     let base = Base::known(repo, job)?;
     let range = landing.cleared.range();
     let left = remove_our_locks(repo, &base, landing)?;
@@ -46,13 +47,13 @@ pub fn mend(repo: &Repo, job: &Job, landing: &Landing) -> Result<()> {
     if can_be_finished && !(left.is_empty() && theirs.is_empty()) {
         return Err(for_a_person());
     }
-    put_back(&checkout, &ours).map_err(|error| match can_be_finished {
+    restore_to_head(&checkout, &ours).map_err(|error| match can_be_finished {
         true => for_a_person(),
         false => Why::trouble(Reason::LandingInterrupted, format!("{error:#}")),
     })
 }
 
-/// Returns the locks that are left, which may be the person's.
+/// Removes the locks that the landing's killed git left. Returns the others, which may be the person's.
 pub fn remove_our_locks(repo: &Repo, base: &Base, landing: &Landing) -> Result<Vec<PathBuf>> {
     let top = match &landing.route {
         Route::Checkout(top) => top,
@@ -78,19 +79,16 @@ fn damage(checkout: &Repo, landing: &Landing) -> Result<Damage> {
     let range = &landing.cleared.range();
     let mut touched = in_the_way(checkout, range)?;
     // What has been committed since is no longer half done, whoever wrote it.
-    let committed = set(changed(checkout, &range.from, &checkout.head()?)?);
+    let committed = set(checkout.changed_paths(&range.from, &checkout.head()?)?);
     touched.retain(|path| !committed.contains(path));
     let mut damage = Damage::default();
     if touched.is_empty() {
         return Ok(damage);
     }
-    let staged = |commit: &str| {
-        checkout.paths(["diff-index", "--cached", "-z", "--name-only", commit, "--"]).map(set)
-    };
-    let staged_by_them = &staged("HEAD")? & &staged(&range.to)?;
-    let (written, unlike) = with_index_of(checkout, &range.to, |aside| {
-        let list = |which| aside.paths(["ls-files", "-z", which]).map(set);
-        Ok((list("--cached")?, list("--modified")?))
+    let staged_by_them =
+        &set(checkout.staged_against("HEAD")?) & &set(checkout.staged_against(&range.to)?);
+    let (written, differing) = checkout.with_index_of(&range.to, |index| {
+        Ok((set(index.tracked_files()?), set(index.modified_files()?)))
     })?;
     for path in touched {
         let place = checkout.dir.join(&path);
@@ -98,7 +96,7 @@ fn damage(checkout: &Repo, landing: &Landing) -> Result<Damage> {
             _ if staged_by_them.contains(&path) => false,
             Err(_) => changed_while_git_ran(&place, landing),
             Ok(entry) if !written.contains(&path) => entry.is_dir(),
-            Ok(_) if !unlike.contains(&path) => true,
+            Ok(_) if !differing.contains(&path) => true,
             Ok(entry) => {
                 entry.is_file()
                     && changed_while_git_ran(&place, landing)
@@ -110,12 +108,12 @@ fn damage(checkout: &Repo, landing: &Landing) -> Result<Damage> {
     Ok(damage)
 }
 
-/// A person deletes and shortens files too, so only the time tells their doing from git's. That of a
-/// missing file is its directory's. A git with no trace never started.
+/// A person deletes and shortens files too, so only the time shows whether git did. For a
+/// missing file we use its directory's time. A git that left no trace never started.
 fn changed_while_git_ran(place: &Path, landing: &Landing) -> bool {
     let modified = |path: &Path| path.symlink_metadata().ok()?.modified().ok();
     let times = place.ancestors().find_map(modified).zip(modified(&landing.trace));
-    times.is_some_and(|(changed, last_traced)| changed <= last_traced + SILENCE)
+    times.is_some_and(|(changed, last_traced)| changed <= last_traced + MAX_UNTRACED)
 }
 
 fn set(paths: Vec<PathBuf>) -> HashSet<PathBuf> {
@@ -124,38 +122,30 @@ fn set(paths: Vec<PathBuf>) -> HashSet<PathBuf> {
 
 /// Whether a file holds the first bytes of what checking it out from `commit` writes.
 fn is_start_of(checkout: &Repo, commit: &Commit, path: &Path) -> Result<bool> {
-    let object = OsString::from_iter([commit.as_ref(), ":".as_ref(), path.as_os_str()]);
-    // The limit that cut the file short may cut this short too, but no sooner.
-    let whole = checkout.try_run(["cat-file".as_ref(), "--filters".as_ref(), &*object])?.stdout;
+    // A size limit that cut the file short may cut this output short too, but no sooner.
+    let whole = checkout.filtered_contents(commit, path)?;
     Ok(whole.starts_with(&fs::read(checkout.dir.join(path))?))
 }
 
 /// Makes `paths` as HEAD has them. Each is missing or whole at every moment, so this can be cut
 /// short too.
-fn put_back(checkout: &Repo, paths: &[PathBuf]) -> Result<()> {
+fn restore_to_head(checkout: &Repo, paths: &[PathBuf]) -> Result<()> {
     let top = &checkout.dir;
-    let unstage = ["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"];
-    // They go first, as they may be what fills the disk.
+    // Remove the files first, as they may be what fills the disk.
     for path in paths {
         let _ = fs::remove_file(top.join(path));
     }
-    checkout.with_input(path_list(":(literal)", paths)).run(unstage)?;
-    let tracked = set(checkout.paths(["ls-files", "-z"])?);
+    checkout.unstage(paths)?;
+    let tracked = set(checkout.tracked_files()?);
     let (tracked, added): (Vec<_>, Vec<_>) =
         paths.iter().cloned().partition(|path| tracked.contains(path));
     for path in added {
         let mut above = path.ancestors().skip(1).filter(|dir| *dir != Path::new(""));
-        // It stops at the first that still holds anything.
+        // This stops at the first directory that is not empty.
         let _ = above.try_for_each(|dir| fs::remove_dir(top.join(dir)));
     }
     let scratch = tempfile::Builder::new().prefix("sm-undo-").tempdir_in(git_dir(top))?;
-    let prefix = format!("--prefix={}/", scratch.path().display());
-    checkout.with_input(path_list("", &tracked)).run([
-        "checkout-index",
-        &prefix,
-        "-z",
-        "--stdin",
-    ])?;
+    checkout.check_out_paths(&tracked, Some(scratch.path()))?;
     for path in tracked {
         let place = top.join(&path);
         let made = place.parent().map_or(Ok(()), fs::create_dir_all);
@@ -180,19 +170,6 @@ fn needs_a_person(
         "a fast-forward of {} was cut short. Once no git runs there{caution}, one command finishes it, overwriting only the files that the job changes",
         base.name
     );
-    Why::new(Reason::LandingInterrupted, detail).with_repair(repair(base, top, range, locks)).into()
-}
-
-/// A shell command that finishes a fast-forward. It does nothing once the checkout has moved on.
-fn repair(base: &Base, top: &Path, Range { from, to }: &Range, locks: &[PathBuf]) -> String {
-    let word = |path: &Path| shell_word(&path.to_string_lossy()).into_owned();
-    let branch = shell_word(&base.local_ref()).into_owned();
-    let mut steps = vec![
-        format!("cd {}", word(top)),
-        format!("test \"$(git symbolic-ref HEAD) $(git rev-parse HEAD)\" = {branch}\\ {from}"),
-    ];
-    steps.extend(locks.iter().map(|lock| format!("rm -f {}", word(lock))));
-    steps.push(format!("git read-tree --no-recurse-submodules --reset -u {from} {to}"));
-    steps.push(format!("git update-ref {branch} {to} {from}"));
-    steps.join(" && ")
+    let command = finish_fast_forward_command(top, &base.local_ref(), range, locks);
+    Why::new(Reason::LandingInterrupted, detail).with_repair(command).into()
 }

@@ -1,4 +1,4 @@
-//! One try at moving a base, and what became of it.
+//! Tries once to move a base, and finds out what happened.
 
 use anyhow::Result;
 
@@ -6,7 +6,8 @@ use super::route::blocked;
 use super::{Hooks, cut_short, locks, races};
 use crate::exec::env::LANDING;
 use crate::job::{Job, Landing, Range, Reason, Route, Why};
-use crate::repo::git::{Base, Output, Repo, common_dir};
+use crate::repo::git::{Output, RefEdits, common_dir};
+use crate::repo::{Base, Repo};
 use crate::store::file;
 
 pub enum Moved {
@@ -22,23 +23,25 @@ pub fn fast_forward(repo: &Repo, job: &Job, base: &Base, landing: &Landing) -> R
     let range = landing.cleared.range();
     let output = match &landing.route {
         Route::Ref => {
-            let reason = races::action(&job.slug);
-            let update = ["update-ref", "-m", &reason, &base.local_ref(), &range.to, &range.from];
-            Some(landing_git(repo, landing)?.try_run(update)?)
+            let edits =
+                RefEdits::logged_as(races::action(&job.slug)).advance(&base.local_ref(), &range);
+            Some(landing_git(repo, landing)?.try_update_refs(edits)?)
         }
         Route::Checkout(top) => merge(&repo.at(top), job, base, landing)?,
     };
     // Until it has landed, the hooks in the checkout may be the job's.
-    let repo = &repo.clone().with_hooks("/dev/null");
+    let repo = &repo.clone().without_hooks();
     let (base, was_undone) = undo_races(repo, job, landing)?;
     if has_landed(repo, &base, &range)? {
         return Ok(Moved::Yes);
     }
-    let Some(output) = output.filter(|_| !was_undone) else { return Ok(again(&base, &range)) };
+    let Some(output) = output.filter(|_| !was_undone) else {
+        return Ok(retry_or_overtaken(&base, &range));
+    };
     // Git checks that it would overwrite nothing before it writes anything.
     let refusals = ["would be overwritten", "would be removed", "would lose untracked"];
     if !refusals.iter().any(|words| output.stderr.contains(words)) {
-        cut_short::mend(repo, job, landing)?;
+        cut_short::undo(repo, job, landing)?;
     }
     let detail = format!("git would not move {}: {}", base.name, output.complaint());
     let was_killed = !output.status.success() && !locks::ended_by_itself(landing);
@@ -46,8 +49,8 @@ pub fn fast_forward(repo: &Repo, job: &Job, base: &Base, landing: &Landing) -> R
         Ok(Moved::Overtaken)
     } else if was_killed {
         Ok(Moved::NotYet(Why::new(Reason::LandingBlocked, detail)))
-    } else if has_left(repo, &base, &landing.route)? {
-        Ok(again(&base, &range))
+    } else if has_switched_away(repo, &base, &landing.route)? {
+        Ok(retry_or_overtaken(&base, &range))
     } else {
         Err(blocked(detail))
     }
@@ -56,45 +59,39 @@ pub fn fast_forward(repo: &Repo, job: &Job, base: &Base, landing: &Landing) -> R
 /// Whether a fast-forward that an earlier supervisor began has reached the base. If not, whatever
 /// it had written is undone.
 pub fn recover(repo: &Repo, job: &Job, landing: &Landing) -> Result<bool> {
-    let repo = &repo.clone().with_hooks("/dev/null");
+    let repo = &repo.clone().without_hooks();
     let (base, _) = undo_races(repo, job, landing)?;
     if has_landed(repo, &base, &landing.cleared.range())? {
         // A git that was killed just after it moved the ref still holds the lock of HEAD.
         cut_short::remove_our_locks(repo, &base, landing)?;
         return Ok(true);
     }
-    cut_short::mend(repo, job, landing).map(|()| false)
+    cut_short::undo(repo, job, landing).map(|()| false)
 }
 
-/// `None` where the checkout is no longer at the base's gated tip.
+/// Runs the fast-forward, or returns `None` if the checkout is no longer at the base's gated tip.
 fn merge(checkout: &Repo, job: &Job, base: &Base, landing: &Landing) -> Result<Option<Output>> {
     let range = landing.cleared.range();
-    let head = checkout.run(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD"])?;
-    if head != format!("{}\n{}", range.from, base.local_ref()) {
+    if checkout.commit("HEAD")?.as_ref() != Some(&range.from)
+        || checkout.branch()?.as_ref() != Some(&base.name)
+    {
         return Ok(None);
     }
-    // A strategy of `ours`, from either setting, makes a merge commit despite `--ff-only`.
-    let no_options = format!("branch.{}.mergeOptions=", base.name);
-    // The reflog is how a merge that went astray is recognised.
-    let settings = ["-c", &no_options, "-c", "core.logAllRefUpdates=true"];
-    let merge = ["merge", "--quiet", "--strategy=ort", "--ff-only"];
-    let safely = ["--no-overwrite-ignore", "--no-autostash", "--no-squash", &range.to];
-    let git =
-        landing_git(checkout, landing)?.with_env("GIT_REFLOG_ACTION", races::action(&job.slug));
     let hooks = (!job.skipped_hooks.is_empty()).then(|| Hooks::of(checkout, &range)?.untouched());
     let hooks = hooks.transpose()?.flatten();
+    let git = landing_git(checkout, landing)?;
     let git = hooks.iter().fold(git, |git, hooks| git.with_hooks(hooks.path()));
-    git.try_run(settings.into_iter().chain(merge).chain(safely)).map(Some)
+    git.fast_forward(&base.name, &range.to, &races::action(&job.slug)).map(Some)
 }
 
 /// A git that writes in the person's checkout, and so is never signalled.
 fn landing_git(git: &Repo, landing: &Landing) -> Result<Repo> {
     file::remove(&landing.trace)?;
-    let git = git.clone().with_env(LANDING, "1").with_env("LANGUAGE", "en").with_time_limit(None);
-    Ok(git.with_env("GIT_TRACE2_PERF", &landing.trace).with_env("GIT_TRACE2_PERF_BRIEF", "1"))
+    Ok(git.clone().with_variables([(LANDING, "1")]).with_time_limit(None).traced_to(&landing.trace))
 }
 
-/// Returns the base as it then is, and whether there was anything to undo.
+/// Undoes a landing that raced with the person. Returns the base as it then is, and whether
+/// there was anything to undo.
 fn undo_races(repo: &Repo, job: &Job, landing: &Landing) -> Result<(Base, bool)> {
     let base = Base::known(repo, job)?;
     let range = landing.cleared.range();
@@ -116,13 +113,13 @@ fn has_landed(repo: &Repo, base: &Base, range: &Range) -> Result<bool> {
 }
 
 /// Whether the checkout that had the base has switched to something else.
-fn has_left(repo: &Repo, base: &Base, route: &Route) -> Result<bool> {
+fn has_switched_away(repo: &Repo, base: &Base, route: &Route) -> Result<bool> {
     let Route::Checkout(top) = route else { return Ok(false) };
     Ok(repo.at(top).branch()?.as_ref() != Some(&base.name))
 }
 
-/// What follows a try that the person's own git work got in the way of.
-fn again(base: &Base, range: &Range) -> Moved {
+/// The result of a try that the person's own git commands got in the way of.
+fn retry_or_overtaken(base: &Base, range: &Range) -> Moved {
     if base.tip != range.from {
         return Moved::Overtaken;
     }
@@ -131,12 +128,12 @@ fn again(base: &Base, range: &Range) -> Moved {
     Moved::NotYet(Why::new(Reason::BaseBusy, detail))
 }
 
-/// Puts the objects of `range` on disk. The agent's git left them to the kernel.
+/// Syncs the loose objects of `range` to disk, as a git of the person's may have written some.
 pub fn sync_objects(repo: &Repo, range: &Range) -> Result<()> {
     let objects = common_dir(&repo.dir).join("objects");
-    let ids = repo.run(["rev-list", "--objects", "--no-object-names", &range.to_string()])?;
-    // Git does sync a pack.
-    let loose = ids.lines().filter_map(|id| id.split_at_checked(2));
+    let changes = repo.changeset(range)?;
+    // Git syncs a pack by itself.
+    let loose = changes.new_objects().filter_map(|id| id.split_at_checked(2));
     let loose = loose.map(|(dir, name)| objects.join(dir).join(name));
     for path in loose.filter(|path| path.exists()) {
         path.ancestors()

@@ -9,7 +9,7 @@ use anyhow::Result;
 use tempfile::TempDir;
 
 use crate::job::Range;
-use crate::repo::git::{Repo, changed};
+use crate::repo::Repo;
 use crate::util::text::shell_word;
 
 /// The hooks that a fast-forward can run.
@@ -37,10 +37,10 @@ pub struct Hooks {
 impl Hooks {
     pub fn of(checkout: &Repo, range: &Range) -> Result<Hooks> {
         let top = checkout.dir.canonicalize()?;
-        let directory = top.join(checkout.run(["rev-parse", "--git-path", "hooks"])?);
+        let directory = checkout.hooks_dir()?;
         let inside = |path: &Path| {
             let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-            Some(folded(real.strip_prefix(&top).ok()?)).filter(|path| !path.starts_with(".git"))
+            Some(lower_case(real.strip_prefix(&top).ok()?)).filter(|path| !path.starts_with(".git"))
         };
         // Husky's hooks are in `_`, and each runs its namesake in the directory above.
         let home = if directory.ends_with("_") { directory.parent() } else { Some(&*directory) };
@@ -61,8 +61,8 @@ impl Hooks {
         {
             return Ok(hooks);
         }
-        for spelt in changed(checkout, &range.from, &range.to)? {
-            let path = folded(&spelt);
+        for spelt in checkout.changeset(range)?.paths() {
+            let path = lower_case(spelt);
             let is_among_hooks =
                 folder.as_ref().is_some_and(|it| path.starts_with(it) || it.starts_with(&path));
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -77,7 +77,7 @@ impl Hooks {
                 (0..AT_LANDING.len()).filter(runs).map(|index| AT_LANDING[index]).collect();
             hooks.trusted.retain(|hook| !tainted.contains(hook));
             if is_among_hooks || !tainted.is_empty() {
-                hooks.changed.push(spelt);
+                hooks.changed.push(spelt.into());
             }
         }
         Ok(hooks)
@@ -100,7 +100,7 @@ impl Hooks {
 }
 
 /// Where the file system ignores case, `.HUSKY/Post-Merge` overwrites `.husky/post-merge`.
-fn folded(path: &Path) -> PathBuf {
+fn lower_case(path: &Path) -> PathBuf {
     path.to_string_lossy().to_lowercase().into()
 }
 

@@ -4,14 +4,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::exec::sys::procs;
+use crate::exec::sys::procs::{self, Stat};
 use crate::job::Landing;
-use crate::repo::git::{Base, Repo, common_dir, git_dir};
+use crate::repo::git::{common_dir, git_dir};
+use crate::repo::{Base, Repo};
 
 /// File times come from a clock that ticks this slowly, at worst.
-const TICK: Duration = Duration::from_millis(10);
+const CLOCK_STEP: Duration = Duration::from_millis(10);
 
-/// The locks that exist, of those that moving `base` needs.
+/// The lock files that exist now and would stop git from moving `base`.
 pub fn present(repo: &Repo, base: &Base, checkout: Option<&Path>) -> Vec<PathBuf> {
     let of_checkout =
         |top| ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"].map(|name| git_dir(top).join(name));
@@ -32,16 +33,16 @@ pub fn ended_by_itself(landing: &Landing) -> bool {
 /// Whether `landing`'s git left all of these locks.
 ///
 /// None existed when it started, and git gives up at once on a lock that is taken. So a lock that was
-/// made while it still showed signs of life was its own. One from before a reboot is nobody's now.
+/// made while it still showed signs of life was its own. A lock from before a reboot has no owner.
 pub fn are_ours(locks: &[PathBuf], landing: &Landing, checkout: &Path) -> bool {
     let tip = &landing.cleared.candidate().tip;
     let names_our_commit =
         |lock: &&PathBuf| fs::read_to_string(lock).is_ok_and(|text| text.trim_end() == &**tip);
     let signs = locks.iter().filter(names_our_commit).chain([&landing.trace]);
     let last_seen = signs.filter_map(|path| path.metadata().ok()?.modified().ok()).max();
-    let dead_since = last_seen.map(|time| time + TICK).max(procs::boot_time());
+    let dead_since = last_seen.map(|time| time + CLOCK_STEP).max(procs::boot_time());
     let is_old = |lock: &PathBuf| made_at(lock).is_some_and(|made| Some(made) <= dead_since);
-    !ended_by_itself(landing) && locks.iter().all(is_old) && !has_a_git_at_work(checkout)
+    !ended_by_itself(landing) && locks.iter().all(is_old) && !has_running_git(checkout)
 }
 
 fn made_at(path: &Path) -> Option<SystemTime> {
@@ -49,8 +50,12 @@ fn made_at(path: &Path) -> Option<SystemTime> {
     file.created().or_else(|_| file.modified()).ok()
 }
 
-/// Git moves to the top of its checkout before it takes a lock.
-fn has_a_git_at_work(checkout: &Path) -> bool {
+/// Whether a git that may hold a lock runs in `checkout`. Git moves to the top level before it takes
+/// one. Each supervisor's `cat-file` is there too, but takes none.
+fn has_running_git(checkout: &Path) -> bool {
+    let only_reads = |git: &Stat| {
+        git.process.arguments().is_some_and(|words| words.iter().any(|it| it == "cat-file"))
+    };
     let mut gits = procs::all().into_iter().filter(|stat| stat.name == "git");
-    gits.any(|git| git.process.cwd().is_some_and(|cwd| cwd == checkout))
+    gits.any(|git| git.process.cwd().is_some_and(|cwd| cwd == checkout) && !only_reads(&git))
 }

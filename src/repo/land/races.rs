@@ -9,7 +9,8 @@ use anyhow::Result;
 use super::route::checkout_of;
 use crate::exec::wait;
 use crate::job::{Range, Slug};
-use crate::repo::git::{Base, Repo, changed, git_dir};
+use crate::repo::git::{RefEdits, git_dir};
+use crate::repo::{Base, Repo};
 
 /// What our fast-forward is called in a reflog.
 pub fn action(slug: &Slug) -> String {
@@ -17,30 +18,26 @@ pub fn action(slug: &Slug) -> String {
 }
 
 /// A merge advances whichever branch is checked out, from wherever that is. If the person switched
-/// branch or dropped a commit just before, this puts back the branch and its files, and says so.
+/// branch or dropped a commit just before, this puts back the branch and its files, and returns true.
 pub fn undo_stray_merge(checkout: &Repo, base: &Base, range: &Range, slug: &Slug) -> Result<bool> {
-    let now = checkout.try_run(["rev-parse", "ORIG_HEAD", "--symbolic-full-name", "HEAD"])?;
-    let now = if now.status.success() { now.text() } else { String::new() };
-    let Some((before, branch)) = now.split_once('\n') else { return Ok(false) };
-    let lost_commits = before != &*range.from && checkout.is_ancestor(before, &range.from)?;
-    if branch == base.local_ref() && !lost_commits {
+    let Ok(Some(before)) = checkout.commit("ORIG_HEAD") else { return Ok(false) };
+    let lost_commits = before != range.from && checkout.is_ancestor(&before, &range.from)?;
+    if checkout.branch()?.as_ref() == Some(&base.name) && !lost_commits {
         return Ok(false);
     }
-    // Those were our merge's start and branch only if it is still the last thing that happened here.
-    let last =
-        ["log", "--walk-reflogs", "-1", "--no-show-signature", "--format=%H %gs", "HEAD", "--"];
-    if checkout.try_run(last)?.text() != format!("{} {}: Fast-forward", range.to, action(slug)) {
+    // ORIG_HEAD and the branch are our merge's only if that is still the last thing that happened here.
+    let ours = (range.to.clone(), format!("{}: Fast-forward", action(slug)));
+    if checkout.last_reflog_entry("HEAD").map(|last| (last.commit, last.message)) != Some(ours) {
         return Ok(false);
     }
-    // The files first: if this is cut short, the reflog still shows what is to be undone.
-    checkout.try_run(["update-index", "-q", "--refresh"])?;
-    checkout.run(["read-tree", "--no-recurse-submodules", "-m", "-u", &range.to, before])?;
-    checkout.run(["update-ref", "-m", &undoing(slug), "HEAD", before, &range.to])?;
-    Ok(true)
+    // Files first: if this is cut short, the reflog still shows what is to be undone.
+    let back = Range { from: range.to.clone(), to: before };
+    checkout.switch_files(&back)?;
+    checkout.update_refs(undoing(slug).advance("HEAD", &back)).map(|()| true)
 }
 
 /// If the person switched to the base just before we moved its ref, their files are still the old
-/// ones, and their next commit would delete the job's work. This moves the ref back, and says so.
+/// ones, and their next commit would delete the job's work. This moves the ref back, and returns true.
 pub fn undo_move_under_checkout(
     repo: &Repo,
     base: &Base,
@@ -52,9 +49,8 @@ pub fn undo_move_under_checkout(
     wait::until(Duration::from_secs(2), || (!switching.exists()).then_some(()));
     match checkout_of(repo, base)? {
         Some(top) if base.tip == range.to && has_none_of(repo, &top, range)? => {
-            let back =
-                ["update-ref", "-m", &undoing(slug), &base.local_ref(), &range.from, &range.to];
-            repo.run(back).map(|_| true)
+            let back = Range { from: range.to.clone(), to: range.from.clone() };
+            repo.update_refs(undoing(slug).advance(&base.local_ref(), &back)).map(|()| true)
         }
         _ => Ok(false),
     }
@@ -62,12 +58,10 @@ pub fn undo_move_under_checkout(
 
 /// Whether a checkout's index lacks every change of `range`.
 fn has_none_of(repo: &Repo, top: &Path, range: &Range) -> Result<bool> {
-    let compare = ["diff-index", "--cached", "-z", "--name-only", "--ignore-submodules=none"];
-    let differing = repo.at(top).paths(compare.into_iter().chain([&*range.to, "--"]))?;
-    let differing: HashSet<PathBuf> = differing.into_iter().collect();
-    Ok(changed(repo, &range.from, &range.to)?.iter().all(|path| differing.contains(path)))
+    let differing: HashSet<PathBuf> = repo.at(top).staged_against(&range.to)?.into_iter().collect();
+    Ok(repo.changeset(range)?.paths().all(|path| differing.contains(path)))
 }
 
-fn undoing(slug: &Slug) -> String {
-    format!("sm-run: take back {slug}")
+fn undoing(slug: &Slug) -> RefEdits {
+    RefEdits::logged_as(format!("sm-run: take back {slug}"))
 }

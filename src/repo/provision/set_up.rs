@@ -11,17 +11,17 @@ use super::{installs, products, venv, warm};
 use crate::config::Project;
 use crate::job::{Installed, Job, Range, Reason, Red, Room, Why};
 use crate::repo::Worktree;
-use crate::repo::git::{Checkout, Kind};
+use crate::repo::git::{Checkout, PathState, RefEdits, StatusScope};
 use crate::repo::room::clean;
 use crate::repo::shell::Shell;
 use crate::util::paths::{is_under, storable};
 
-/// Past this many, what set-up left is remembered by directory.
+/// If set-up leaves more paths than this, we store their directories instead.
 const MAX_FOREIGN: usize = 200;
 
-/// Readies a worktree that has just been added. `work` is the job's own commits in it. If those
+/// Copies, links and sets up a new worktree. `work` is the job's own commits in it. If those
 /// break set-up, the room is set up as it would be without them, so that an agent can repair them.
-pub fn furnish(
+pub fn provision(
     tree: &Worktree,
     room: &mut Room,
     work: Option<&Range>,
@@ -47,9 +47,9 @@ pub fn furnish(
     }
     if let Some(red) = red {
         let work = work.filter(|work| work.from != work.to).ok_or_else(|| failed(&red))?;
-        remove_what_is_left(tree, room)?;
+        remove_set_up_output(tree, room)?;
         try_without(tree, room, work, settings, shell)?;
-        // No other room is to take this install for the one that the job's files call for.
+        // This install does not match the job's files, so no other room may inherit it as if it did.
         recipe.clear();
     }
     let mut folders = products::installs(tree.top(), &room.foreign[shared..]);
@@ -71,7 +71,7 @@ fn subdir(job: &Job, worktree: &Path) -> Result<PathBuf> {
     }
     let checkout = if cwd.is_dir() { Checkout::of(cwd)? } else { None };
     let known = checkout.and_then(|checkout| cwd.strip_prefix(checkout.top).ok());
-    // It has gone, with a branch or a whole checkout: take as much of its end as the worktree has.
+    // If `cwd` has gone, with a branch or a checkout, use its longest suffix that the worktree has.
     let likeliest = || {
         let ends = cwd.ancestors().filter_map(|top| cwd.strip_prefix(top).ok());
         ends.filter(|end| worktree.join(end).is_dir()).last()
@@ -79,7 +79,7 @@ fn subdir(job: &Job, worktree: &Path) -> Result<PathBuf> {
     Ok(known.or_else(likeliest).map(Path::to_owned).unwrap_or_default())
 }
 
-/// Runs set-up in a clean tree, unless it has run for these inputs. What it leaves is noted.
+/// Runs set-up in a clean tree, unless it has run for these inputs. The paths that it leaves go in `room`.
 pub fn set_up(
     tree: &Worktree,
     room: &mut Room,
@@ -100,7 +100,7 @@ pub fn set_up(
     run_set_up(tree, room, &commands, &recipe, shell)
 }
 
-/// Runs set-up without `work`, and fails if it does: that can be no fault of the job's.
+/// Runs set-up without the commits of `work`. A failure is then not the job's fault, so it is an error.
 pub fn try_without(
     tree: &Worktree,
     room: &mut Room,
@@ -110,9 +110,10 @@ pub fn try_without(
 ) -> Result<()> {
     clean::restore(tree, room, &work.to)?;
     // The job's branch stays where it is.
-    tree.git()?.run(["update-ref", "--no-deref", "HEAD", &work.from])?;
-    tree.git()?.run(["reset", "--quiet", "--hard"])?;
-    tree.update_submodules()?;
+    let git = tree.enter()?;
+    git.update_refs(RefEdits::default().detach_head(&work.from))?;
+    git.reset_hard("HEAD")?;
+    git.update_submodules()?;
     let without = set_up(tree, room, settings, shell)?;
     room.setup_digest = None;
     clean::restore(tree, room, &work.to)?;
@@ -125,7 +126,6 @@ pub fn is_set_up(tree: &Worktree, room: &Room, settings: &Project) -> Result<boo
     if commands.is_empty() || room.setup_digest.is_none() {
         return Ok(false);
     }
-    tree.reclaim()?;
     Ok(room.setup_digest == Some(recipe(tree, room, &commands)?))
 }
 
@@ -133,9 +133,9 @@ fn recipe(tree: &Worktree, room: &Room, commands: &[String]) -> Result<String> {
     Ok(installs::recipe(commands, tree.top(), &room.subdir, &tracked(tree, commands)?))
 }
 
-/// A room with no set-up is spared the listing.
+/// The tracked files, which only a room with set-up commands needs.
 fn tracked(tree: &Worktree, commands: &[String]) -> Result<Vec<PathBuf>> {
-    if commands.is_empty() { Ok(Vec::new()) } else { tree.git()?.paths(["ls-files", "-z"]) }
+    if commands.is_empty() { Ok(Vec::new()) } else { tree.enter()?.tracked_files() }
 }
 
 fn run_set_up(
@@ -159,18 +159,17 @@ fn run_set_up(
     if let Some(red) = shell.lines("setup", commands, top)? {
         return Ok(Some(red));
     }
-    tree.reclaim()?;
-    note_what_is_left(tree, room)?;
+    record_set_up_output(tree, room)?;
     room.setup_digest = Some(recipe.to_owned());
     Ok(None)
 }
 
-/// Of a first set-up that failed. Its caches go too, as a half-made environment may pass for one.
-fn remove_what_is_left(tree: &Worktree, room: &Room) -> Result<()> {
-    tree.reclaim()?;
-    for (kind, path) in tree.status(&["--ignored=matching", "-unormal"])?.entries {
+/// Removes what a failed first set-up left. Caches go too, as a half-made environment can look like one.
+fn remove_set_up_output(tree: &Worktree, room: &Room) -> Result<()> {
+    for (state, path) in tree.enter()?.status(StatusScope::IgnoredByDirectory)?.entries {
         let mut shared = room.foreign.iter();
-        if kind != Kind::Changed && !shared.any(|it| it.starts_with(&path) || path.starts_with(it))
+        if state != PathState::Changed
+            && !shared.any(|it| it.starts_with(&path) || path.starts_with(it))
         {
             remove(&tree.top().join(path).components().collect::<PathBuf>())?;
         }
@@ -178,25 +177,23 @@ fn remove_what_is_left(tree: &Worktree, room: &Room) -> Result<()> {
     Ok(())
 }
 
-fn note_what_is_left(tree: &Worktree, room: &mut Room) -> Result<()> {
-    let mut left = tree.status(&["--ignored=matching"])?;
+fn record_set_up_output(tree: &Worktree, room: &mut Room) -> Result<()> {
+    let git = tree.enter()?;
+    let mut left = git.status(StatusScope::Ignored)?;
     if left.entries.len() > MAX_FOREIGN {
-        left = tree.status(&["--ignored=matching", "-unormal"])?;
+        left = git.status(StatusScope::IgnoredByDirectory)?;
     }
     if left.has_changes() {
-        tree.git()?.run(["reset", "--quiet", "--hard"])?;
+        git.reset_hard("HEAD")?;
     }
-    for (kind, path) in left.entries {
+    for (state, path) in left.entries {
         let is_known = is_under(&path, &room.foreign) || tree.artifacts(room).includes(&path);
-        if kind != Kind::Changed && !is_known {
+        if state != PathState::Changed && !is_known {
             room.foreign.push(storable(&path));
         }
     }
-    let is_empty = |dir: &&PathBuf| {
-        fs::read_dir(tree.top().join(dir)).is_ok_and(|mut entries| entries.next().is_none())
-    };
-    let directories = clean::untracked_directories(tree, room)?;
-    room.empty_dirs = directories.iter().filter(is_empty).map(|dir| storable(dir)).collect();
+    room.empty_dirs =
+        clean::empty_directories(tree, room)?.iter().map(|dir| storable(dir)).collect();
     Ok(())
 }
 

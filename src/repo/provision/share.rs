@@ -14,7 +14,7 @@ use crate::job::Room;
 use crate::repo::Worktree;
 use crate::repo::git::Repo;
 
-/// What an agent reads about a project, in any of its directories.
+/// The files from which an agent reads a project's instructions, in any of its directories.
 const INSTRUCTIONS: [&str; 5] =
     ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules"];
 const AGENT_SETTINGS: &str = ".claude/settings*.json";
@@ -39,7 +39,7 @@ pub fn share(tree: &Worktree, room: &mut Room, settings: &Project) -> Result<()>
     {
         let source = checkouts.into_iter().find(|top| top.join(&path).exists());
         let to = tree.top().join(&path);
-        // A link of the job's own could lead anywhere.
+        // A symbolic link in the job's own commits could lead anywhere, so none is written through.
         let is_free = to.symlink_metadata().is_err()
             && !path.ancestors().any(|above| tree.top().join(above).is_symlink());
         let Some(checkout) = source.filter(|_| is_free) else { continue };
@@ -68,12 +68,7 @@ pub fn ignored_but_wanted(checkout: &Repo, subdir: &Path) -> Result<Vec<PathBuf>
     if !top.join(".git").exists() {
         return Ok(Vec::new());
     }
-    let matching = |rules: &str| -> Result<Vec<PathBuf>> {
-        let paths =
-            checkout.paths(["ls-files", "-z", "--others", "--ignored", "--directory", rules])?;
-        Ok(paths.iter().map(|path| path.components().collect()).collect())
-    };
-    let ignored = matching("--exclude-standard")?;
+    let ignored = checkout.ignored_paths(None)?;
     let is_instructions = |path: &&PathBuf| INSTRUCTIONS.iter().any(|name| path.ends_with(name));
     let mut wanted: Vec<PathBuf> = ignored.iter().filter(is_instructions).cloned().collect();
     // Git lists an ignored directory without what is in it.
@@ -83,7 +78,7 @@ pub fn ignored_but_wanted(checkout: &Repo, subdir: &Path) -> Result<Vec<PathBuf>
         wanted.extend(names.flat_map(|name| patterns::expand(&folder.join(name), top)));
     }
     if top.join(".worktreeinclude").is_file() {
-        wanted.extend(matching("--exclude-from=.worktreeinclude")?);
+        wanted.extend(checkout.ignored_paths(Some(".worktreeinclude"))?);
     }
     // Either list may name a directory that holds what the other names.
     let narrower = |a: &PathBuf, b: &PathBuf| {
@@ -95,7 +90,7 @@ pub fn ignored_but_wanted(checkout: &Repo, subdir: &Path) -> Result<Vec<PathBuf>
         .collect())
 }
 
-/// An install through a link empties the person's own directory.
+/// Refuses a link that set-up would install through, as that empties the person's own directory.
 fn check_linkable(path: &Path, worktree: &Path, commands: &[String]) -> Result<()> {
     let signs_of_pnpm = [
         path.join(".pnpm"),

@@ -16,7 +16,8 @@ use crate::config::Project;
 use crate::exec::sys::disk::free_disk_mb;
 use crate::job::Room;
 use crate::repo::Worktree;
-use crate::repo::git::Kind;
+use crate::repo::git::{PathState, StatusScope};
+use crate::repo::room::saves;
 use crate::store::{Store, file, names_in};
 use crate::util::error::warn;
 use crate::util::time::Time;
@@ -72,7 +73,7 @@ pub fn is_short_of_disk(place: &Path, min_disk_mb: u64) -> bool {
 /// Puts the products of a room that is about to be removed in the pool.
 pub fn leave(tree: &Worktree, room: &Room, settings: &Project, min_disk_mb: u64) {
     if settings.warm_rooms > 0 && tree.is_whole() && !is_short_of_disk(tree.top(), min_disk_mb) {
-        fill_pool(tree, room, settings.warm_rooms).unwrap_or_else(stays_cold);
+        fill_pool(tree, room, settings.warm_rooms).unwrap_or_else(warn_cold);
     }
 }
 
@@ -97,7 +98,7 @@ fn fill_pool(tree: &Worktree, room: &Room, most: usize) -> Result<()> {
     let name = format!("{}-{}", Time::now().0.as_millisecond(), std::process::id());
     fs::rename(&packing, pool.join(name))?;
     for old in entries(tree.store, tree.job.project()).into_iter().skip(most) {
-        // It is ours once it has moved, so no new room gets half of it.
+        // Rename an entry before removing it, so that no new room takes half of it.
         if fs::rename(old, &packing).is_ok() {
             remove(&packing)?;
         }
@@ -114,15 +115,19 @@ fn candidates(tree: &Worktree, room: &Room) -> Result<Vec<Folder>> {
     let mut folders: Vec<Folder> =
         untouched.map(|(path, _)| Folder::Install { path, recipe: recipe.clone() }).collect();
 
-    tree.reclaim()?;
-    let entries = tree.status(&["--ignored=matching"])?.entries.into_iter();
+    let git = tree.enter()?;
+
+    let status = git.status(StatusScope::Ignored)?;
+    if let Some(head) =
+        status.head.as_ref().filter(|_| saves::uncommitted(&status, room).is_empty())
+    {
+        tree.note_clean(head);
+    }
+    let entries = status.entries.into_iter();
     let ignored: Vec<PathBuf> =
-        entries.filter(|(kind, _)| *kind == Kind::Ignored).map(|(_, path)| path).collect();
+        entries.filter(|(state, _)| *state == PathState::Ignored).map(|(_, path)| path).collect();
     for cache in products::caches(top, &ignored) {
-        let git = tree.git()?.with_env("GIT_LITERAL_PATHSPECS", "1");
-        let is_tracked = !git
-            .paths(["ls-files".as_ref(), "-z".as_ref(), "--".as_ref(), cache.as_os_str()])?
-            .is_empty();
+        let is_tracked = git.is_tracked(&cache)?;
         let is_nested = folders.iter().any(|outer| top.join(&cache).starts_with(outer.place(tree)));
         if !is_tracked && !is_nested && !tree.artifacts(room).includes(&cache) {
             folders.push(Folder::Cache(cache));
@@ -143,7 +148,7 @@ pub fn inherit(tree: &Worktree, settings: &Project, recipe: &str) -> Vec<PathBuf
     }
     let mut given = Vec::new();
     let unpacked = unpack(tree, &unpacking, recipe, &mut given);
-    unpacked.and(remove(&unpacking)).unwrap_or_else(stays_cold);
+    unpacked.and(remove(&unpacking)).unwrap_or_else(warn_cold);
     given
 }
 
@@ -162,9 +167,9 @@ fn unpack(tree: &Worktree, from: &Path, recipe: &str, given: &mut Vec<PathBuf>) 
             Folder::Cache(_) | Folder::Build => products::age(&stored, before_sources)?,
         }
         let is_direct = !place.ancestors().take_while(|it| *it != tree.top()).any(Path::is_symlink);
-        // It fails where the room has files of its own, or lacks the directory above.
+        // The rename fails if the room has files of its own there, or lacks the parent directory.
         if (matches!(folder, Folder::Build) || is_direct) && fs::rename(stored, &place).is_ok() {
-            match settle(tree, folder, &top) {
+            match adapt_to_room(tree, folder, &top) {
                 Ok(true) => given.push(place),
                 failed => remove(&place).and(failed.map(drop))?,
             }
@@ -174,17 +179,17 @@ fn unpack(tree: &Worktree, from: &Path, recipe: &str, given: &mut Vec<PathBuf>) 
 }
 
 /// Whether a folder that has come from the room at `old_top` can stay.
-fn settle(tree: &Worktree, folder: &Folder, old_top: &Path) -> Result<bool> {
+fn adapt_to_room(tree: &Worktree, folder: &Folder, old_top: &Path) -> Result<bool> {
     let place = folder.place(tree);
     if venv::is_one(&place) {
         venv::repoint(&place, &[(old_top, tree.top())])?;
     }
     let Folder::Cache(path) = folder else { return Ok(true) };
-    // The base may have stopped ignoring it, and then it would pass for the job's work.
-    let entries = tree.status(&["-unormal"])?.entries;
-    Ok(!entries.iter().any(|(_, untracked)| untracked.starts_with(path)))
+    // The base may have stopped ignoring the cache, which would then be taken for the job's work.
+    let mut entries = tree.enter()?.status(StatusScope::IgnoredByDirectory)?.entries.into_iter();
+    Ok(!entries.any(|(state, it)| state != PathState::Ignored && it.starts_with(path)))
 }
 
-fn stays_cold(error: anyhow::Error) {
+fn warn_cold(error: anyhow::Error) {
     warn(format_args!("build products are not handed on: {error:#}"));
 }

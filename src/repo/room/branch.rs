@@ -1,4 +1,4 @@
-//! Keeps the job's branch in the person's repository in step with the one in its room.
+//! Keeps the job's branch in the person's repository in step with the branch in its room.
 //!
 //! Two refs under `refs/sm-room/<slug>/` go with it. `base` keeps `git gc` from removing objects that
 //! the room borrows. `tip` is where we last put the branch, which shows whether a person has moved it.
@@ -6,119 +6,112 @@
 use anyhow::Result;
 
 use super::saves;
+use super::worktree::{Entered, Worktree};
 use crate::job::{Commit, Job};
-use crate::repo::Worktree;
-use crate::repo::git::Base;
+use crate::repo::Base;
+use crate::repo::git::{RefEdits, common_dir, ref_stamp};
 
-/// What the branch's reflog says of our own moves.
-const MOVED_BY_US: &str = "sm: follow the room";
+/// How the branch's reflog starts the entry for each of our own moves.
+pub(super) const MOVED_BY_US: &str = "sm: follow the room";
 
 fn pin(job: &Job, name: &str) -> String {
     format!("{}/{name}", job.slug.pins_ref())
 }
 
-/// The branch as the person's repository has it.
-#[derive(Default)]
-struct AtHome {
+fn our_edits() -> RefEdits {
+    RefEdits::logged_as(MOVED_BY_US)
+}
+
+/// The job's branch in the person's repository.
+struct UserBranch {
     tip: Option<Commit>,
-    ours: Option<Commit>,
-    is_checked_out: bool,
+    /// Where we last put it.
+    pinned: Option<Commit>,
 }
 
-impl AtHome {
-    fn read(tree: &Worktree) -> Result<AtHome> {
-        let branch = tree.branch_ref();
-        let mark = pin(tree.job, "tip");
-        let format = "--format=%(refname) %(objectname) %(worktreepath)";
-        let mut found = AtHome::default();
-        for line in tree.repo.run(["for-each-ref", format, &branch, &mark])?.lines() {
-            match line.splitn(3, ' ').collect::<Vec<_>>()[..] {
-                [name, id, checkout] if name == branch => {
-                    found.tip = Some(Commit::new(id));
-                    found.is_checked_out = !checkout.is_empty();
-                }
-                [name, id, _] if name == mark => found.ours = Some(Commit::new(id)),
-                _ => {}
-            }
+impl UserBranch {
+    fn read(tree: &Worktree) -> Result<UserBranch> {
+        let tip = tree.repo.commit(&tree.branch_ref())?;
+        let mut branch = UserBranch { tip, pinned: tree.repo.commit(&pin(tree.job, "tip"))? };
+        // Git moves the branch and the pin one after the other, and a reboot can come between.
+        if let Some(tip) = branch.moved_by_person().cloned()
+            && let Some(last) = tree.repo.last_reflog_entry(&tree.branch_ref())
+            && last.commit == tip
+            && last.message.starts_with(MOVED_BY_US)
+        {
+            pin_tip(tree, &tip)?;
+            branch.pinned = Some(tip);
         }
-        // Git moves the two refs one after the other, and a reboot can come between.
-        if let Some(tip) = found.theirs().cloned() {
-            let log = [
-                "log",
-                "--walk-reflogs",
-                "-1",
-                "--no-show-signature",
-                "--format=%H %gs",
-                &branch,
-                "--",
-            ];
-            if tree.repo.try_run(log)?.text() == format!("{tip} {MOVED_BY_US}") {
-                update(tree, &[(mark, &tip)])?;
-                found.ours = Some(tip);
-            }
-        }
-        Ok(found)
+        Ok(branch)
     }
 
-    /// Where the person has moved it to, if they have.
-    fn theirs(&self) -> Option<&Commit> {
-        self.tip.as_ref().filter(|_| self.ours.is_some() && self.tip != self.ours)
+    /// Where the person has moved the branch to, if they have.
+    fn moved_by_person(&self) -> Option<&Commit> {
+        self.tip.as_ref().filter(|_| self.pinned.is_some() && self.tip != self.pinned)
     }
 }
 
-/// For a room that has just been made at `start`, which the person's repository has.
-pub fn begin(tree: &Worktree, start: &Commit, base: &Base) -> Result<()> {
-    let home = AtHome::read(tree)?;
-    if let Some(earlier) = home.tip.as_ref().filter(|tip| *tip != start) {
-        saves::keep(&tree.repo, tree.job, earlier)?;
-    }
-    let mut updates = vec![(pin(tree.job, "base"), &base.tip)];
-    if !home.is_checked_out {
-        updates.extend([(tree.branch_ref(), start), (pin(tree.job, "tip"), start)]);
-    }
-    update(tree, &updates)
+/// A branch that the person has checked out is theirs: we neither move nor delete it.
+fn is_checked_out(tree: &Worktree) -> Result<bool> {
+    Ok(!tree.repo.checkouts_of(&tree.branch())?.is_empty())
 }
 
-/// Shows the room the person's refs as they are now, and pins its base.
-pub fn refresh(tree: &Worktree, base: &Base, last_seen: Option<&Commit>) -> Result<()> {
-    let Some(private) = tree.private() else { return Ok(()) };
-    if last_seen != Some(&base.tip) {
-        update(tree, &[(pin(tree.job, "base"), &base.tip)])?;
-    }
-    private.copy_refs(&base.full_ref())
+pub(super) fn pin_tip(tree: &Worktree, tip: &Commit) -> Result<()> {
+    tree.repo.update_refs(our_edits().set(&pin(tree.job, "tip"), tip))
 }
 
-/// Puts the person's copy of the branch at the room's `tip`. Whatever they had put there is saved,
-/// and a branch that they have checked out is theirs, and stays.
+/// Makes the branch and its pins for a new room. The person's repository has `start`.
+pub fn create(tree: &Worktree, start: &Commit, base: &Base) -> Result<()> {
+    if let Some(earlier) = tree.repo.commit(&tree.branch_ref())?.filter(|tip| tip != start) {
+        saves::keep(&tree.repo, tree.job, &earlier)?;
+    }
+    let mut edits = our_edits().set(&pin(tree.job, "base"), &base.tip);
+    if !is_checked_out(tree)? {
+        edits = edits.set(&tree.branch_ref(), start).set(&pin(tree.job, "tip"), start);
+    }
+    tree.repo.update_refs(edits)
+}
+
+/// Pins the base at its new tip, and gives the room the person's refs as they are now.
+pub fn follow_base(tree: &Worktree, base: &Base) -> Result<()> {
+    if tree.repo.commit(&pin(tree.job, "base"))?.as_ref() != Some(&base.tip) {
+        tree.repo.set_ref(&pin(tree.job, "base"), &base.tip)?;
+    }
+    tree.git_dir().map_or(Ok(()), |git_dir| git_dir.copy_refs(Some(base)))
+}
+
+/// Fetches the room's `tip` into the person's repository, and puts their copy of the branch there.
+/// Any commit that they had put on the branch is saved first.
 pub fn publish(tree: &Worktree, tip: &Commit) -> Result<()> {
-    publish_after(tree, tip, || send_home(tree, tip))
+    let Some(git_dir) = tree.git_dir() else { return Ok(()) };
+    match &refs_to_publish(tree, tip)?[..] {
+        [] => Ok(()),
+        refs => git_dir.fetch_into_user_repo(tip, refs),
+    }
 }
 
-/// The same, for a commit that the person's repository already has.
-pub fn publish_sent(tree: &Worktree, tip: &Commit) -> Result<()> {
-    publish_after(tree, tip, || Ok(()))
+/// Like [`publish`], for a commit that the person's repository already has.
+pub fn publish_fetched(tree: &Worktree, tip: &Commit) -> Result<()> {
+    match &refs_to_publish(tree, tip)?[..] {
+        [] => Ok(()),
+        refs => {
+            tree.repo.update_refs(refs.iter().fold(our_edits(), |all, name| all.set(name, tip)))
+        }
+    }
 }
 
-pub fn send_home(tree: &Worktree, commit: &Commit) -> Result<()> {
-    tree.private().map_or(Ok(()), |private| private.send_home(commit))
-}
-
-fn publish_after(tree: &Worktree, tip: &Commit, send: impl FnOnce() -> Result<()>) -> Result<()> {
-    if tree.private().is_none() {
-        return Ok(());
+fn refs_to_publish(tree: &Worktree, tip: &Commit) -> Result<Vec<String>> {
+    let branch = UserBranch::read(tree)?;
+    if branch.pinned.as_ref() == Some(tip) {
+        return Ok(Vec::new());
     }
-    let home = AtHome::read(tree)?;
-    if home.ours.as_ref() == Some(tip) {
-        return Ok(());
+    if is_checked_out(tree)? {
+        return Ok(vec![saves::ref_for(tree.job, tip)]);
     }
-    send()?;
-    if home.is_checked_out {
-        return saves::keep(&tree.repo, tree.job, tip).map(drop);
-    }
-    if let Some(theirs) = home.theirs().filter(|theirs| *theirs != tip) {
+    if let Some(theirs) = branch.moved_by_person().filter(|theirs| *theirs != tip) {
         saves::keep(&tree.repo, tree.job, theirs)?;
     }
-    update(tree, &[(tree.branch_ref(), tip), (pin(tree.job, "tip"), tip)])
+    Ok(vec![tree.branch_ref(), pin(tree.job, "tip")])
 }
 
 /// Publishes whatever has been committed in the room, and returns the job's latest commit.
@@ -128,32 +121,45 @@ pub fn catch_up(tree: &Worktree) -> Result<Option<Commit>> {
     Ok(tip)
 }
 
+/// Text that changes whenever the job's branch or its base may have moved. It runs no git.
+pub fn refs_stamp(tree: &Worktree) -> String {
+    let common = common_dir(tree.job.project());
+    let base = tree.job.base.as_deref().unwrap_or_default();
+    let names = [format!("refs/heads/{base}"), format!("refs/remotes/{base}"), tree.branch_ref()];
+    // A base that has a file of its own hides any remote branch, whose stamp changes more often.
+    let is_hidden = |name: &&String| **name == names[1] && common.join(&names[0]).is_file();
+    let in_repo = names.iter().filter(|it| !is_hidden(it)).map(|name| ref_stamp(&common, name));
+    let in_room = tree.git_dir().map(|git_dir| ref_stamp(&git_dir.dir, &tree.branch_ref()));
+    in_repo.chain(in_room).collect::<Vec<_>>().join("|")
+}
+
 /// Brings into the room what a person has committed to the branch in their own repository.
-pub fn follow_person(tree: &Worktree) -> Result<()> {
-    if tree.private().is_none() {
-        return Ok(());
-    }
-    let home = AtHome::read(tree)?;
-    let Some(theirs) = home.theirs() else { return Ok(()) };
-    let git = tree.git()?;
-    if git.commit("HEAD")? == home.ours && git.branch()? == Some(tree.branch()) {
-        // It refuses to overwrite what is uncommitted.
-        git.run(["reset", "--quiet", "--keep", theirs])?;
-        update(tree, &[(pin(tree.job, "tip"), theirs)])?;
+pub fn follow_person(room: &Entered) -> Result<()> {
+    let branch = UserBranch::read(room.tree)?;
+    if let Some(theirs) = branch.moved_by_person()
+        && room.commit("HEAD")? == branch.pinned
+        && room.branch()? == Some(room.tree.branch())
+    {
+        room.reset_keep(theirs)?;
+        pin_tip(room.tree, theirs)?;
     }
     Ok(())
 }
 
-/// For a room that is gone.
-pub fn unpin(tree: &Worktree) -> Result<()> {
-    let deletions = ["base", "tip"].map(|name| format!("delete {}\n", pin(tree.job, name)));
+/// Deletes the pins of a room that is gone. With `merged_tip`, it deletes the branch too.
+pub fn delete(tree: &Worktree, merged_tip: Option<&Commit>) -> Result<()> {
+    let mut edits = RefEdits::default();
+    for name in ["base", "tip"] {
+        edits = edits.delete(&pin(tree.job, name), None);
+    }
+    if let Some(tip) = merged_tip
+        && !is_checked_out(tree)?
+    {
+        edits = edits.delete(&tree.branch_ref(), Some(tip));
+        if tree.repo.config()?.subsections("branch").any(|name| name == tree.branch()) {
+            let _ = tree.repo.remove_config_section(&format!("branch.{}", tree.branch()));
+        }
+    }
     // A stale `packed-refs.lock` must not keep a job from ending.
-    tree.repo.with_input(deletions.concat()).try_run(["update-ref", "--stdin"]).map(drop)
-}
-
-fn update(tree: &Worktree, refs: &[(String, &Commit)]) -> Result<()> {
-    let lines: String =
-        refs.iter().map(|(name, commit)| format!("update {name} {commit}\n")).collect();
-    let git = tree.repo.with_input(lines).with_setting("core.logAllRefUpdates=true");
-    git.run(["update-ref", "-m", MOVED_BY_US, "--stdin"]).map(drop)
+    tree.repo.try_update_refs(edits).map(drop)
 }

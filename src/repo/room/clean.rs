@@ -1,5 +1,6 @@
 //! Brings a worktree back to exactly one commit, so that a gate judges that commit and nothing else.
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -8,70 +9,76 @@ use anyhow::Result;
 use walkdir::{DirEntry, WalkDir};
 
 use super::saves;
+use super::worktree::{Entered, Worktree};
 use crate::job::{Commit, Room};
-use crate::repo::Worktree;
-use crate::repo::git::{Kind, git_dir, operation};
+use crate::repo::git::{PathState, StatusScope, git_dir, operation};
 use crate::repo::provision::files::remove;
 use crate::util::error::warn;
 use crate::util::paths::is_under;
 
 /// Undoes whatever a rebase or a gate of ours has done since the worktree was at `tip`.
 pub fn restore(tree: &Worktree, room: &Room, tip: &Commit) -> Result<()> {
-    if tree.is_whole() { return_to(tree, room, tip).map(drop) } else { Ok(()) }
-}
-
-/// Like [`restore`], where a person may have been in the worktree meanwhile.
-pub fn save_and_restore(tree: &Worktree, room: &Room, tip: &Commit) -> Result<()> {
-    if tree.is_whole() {
-        tree.reclaim()?;
-        let found = saves::snapshot(tree, room)?;
-        if found != *tip {
-            let name = saves::keep_from(tree, &found)?;
-            warn(format_args!("what a cut-off rebase or gate left in the worktree is now {name}"));
-        }
+    if tree.take_clean().as_ref() != Some(tip) && tree.is_whole() {
+        return_to(&tree.enter()?, room, tip)?;
     }
-    restore(tree, room, tip)
+    Ok(())
 }
 
-/// Leaves `tip`'s files, and of the others only set-up's, artifacts and build caches. Returns
-/// whether HEAD was still there.
-pub fn return_to(tree: &Worktree, room: &Room, tip: &Commit) -> Result<bool> {
-    const WITH_IGNORED: &[&str] = &["--ignored=matching"];
-    tree.reclaim()?;
-    let mut status = tree.status(WITH_IGNORED)?;
+/// Like [`restore`], but first saves any changes, as a person may have been in the worktree.
+pub fn save_and_restore(tree: &Worktree, room: &Room, tip: &Commit) -> Result<()> {
+    if !tree.is_whole() {
+        return Ok(());
+    }
+    let git = tree.enter()?;
+    let found = saves::snapshot(&git, room)?;
+    if found != *tip {
+        saves::keep_from_room(tree, &found)?;
+        let name = saves::ref_for(tree.job, &found);
+        warn(format_args!("what a cut-off rebase or gate left in the worktree is now {name}"));
+    }
+    return_to(&git, room, tip).map(drop)
+}
+
+/// Leaves the files of `tip`, set-up's files, artifacts and build caches, and removes all others.
+/// Returns whether HEAD was still at `tip`.
+pub fn return_to(git: &Entered, room: &Room, tip: &Commit) -> Result<bool> {
+    let tree = git.tree;
+    let mut status = git.status(StatusScope::Ignored)?;
     let unfinished = operation(&git_dir(tree.top()));
     let was_there = status.head.as_ref() == Some(tip);
     let is_on_branch = status.branch == Some(tree.branch());
     if !was_there || !is_on_branch || status.has_changes() || unfinished.is_some() {
-        match unfinished {
-            Some("bisect") => drop(tree.git()?.run(["bisect", "reset", "HEAD"])?),
-            Some(operation) => drop(tree.git()?.run([operation, "--quit"])?),
-            None => {}
-        }
+        unfinished.map_or(Ok(()), |operation| git.quit_operation(operation))?;
         // Not `checkout -B`, which would run the person's hooks again.
-        tree.git()?.run(["symbolic-ref", "HEAD", &tree.branch_ref()])?;
-        tree.git()?.run(["reset", "--quiet", "--hard", tip])?;
-        tree.update_submodules()?;
-        status = tree.status(WITH_IGNORED)?;
+        git.attach_head(&tree.branch_ref())?;
+        git.reset_hard(tip)?;
+        git.update_submodules()?;
+        status = git.status(StatusScope::Ignored)?;
     }
-    for (kind, path) in status.entries {
-        if kind == Kind::Untracked || (kind == Kind::Ignored && !is_in_cache(tree.top(), &path)) {
-            remove_unless_kept(tree, room, &path, kind)?;
+    for (state, path) in status.entries {
+        if state != PathState::Changed {
+            remove_unless_kept(tree, room, &path, state)?;
         }
     }
     Ok(was_there)
 }
 
-fn is_in_cache(top: &Path, path: &Path) -> bool {
-    path.ancestors().any(|dir| is_cache(top, dir))
+/// Whether a gate may see a path that is not as HEAD has it.
+pub(super) fn may_stay(tree: &Worktree, room: &Room, path: &Path, state: PathState) -> bool {
+    let is_kept = || is_under(path, &room.foreign) || tree.artifacts(room).includes(path);
+    match state {
+        PathState::Changed => false,
+        PathState::Untracked => is_kept(),
+        PathState::Ignored => is_kept() || path.ancestors().any(|dir| is_cache(tree.top(), dir)),
+    }
 }
 
 fn is_cache(top: &Path, dir: &Path) -> bool {
     !dir.as_os_str().is_empty() && top.join(dir).join("CACHEDIR.TAG").exists()
 }
 
-fn remove_unless_kept(tree: &Worktree, room: &Room, path: &Path, kind: Kind) -> Result<()> {
-    if is_under(path, &room.foreign) || tree.artifacts(room).includes(path) {
+fn remove_unless_kept(tree: &Worktree, room: &Room, path: &Path, state: PathState) -> Result<()> {
+    if may_stay(tree, room, path, state) {
         return Ok(());
     }
     // With its final slash, a link would be taken for the directory that it points to.
@@ -79,32 +86,36 @@ fn remove_unless_kept(tree: &Worktree, room: &Room, path: &Path, kind: Kind) -> 
     if !whole.symlink_metadata().is_ok_and(|entry| entry.is_dir()) {
         return remove(&whole);
     }
-    if kind == Kind::Ignored && is_cache(tree.top(), path) {
-        return Ok(());
-    }
+
     let _ = fs::set_permissions(&whole, fs::Permissions::from_mode(0o755));
     for entry in fs::read_dir(&whole)? {
-        remove_unless_kept(tree, room, &path.join(entry?.file_name()), kind)?;
+        remove_unless_kept(tree, room, &path.join(entry?.file_name()), state)?;
     }
-    // It stays if anything in it did.
+    // The directory stays if anything in it was kept.
     let _ = fs::remove_dir(&whole);
     Ok(())
 }
 
-/// The directories that git has no file in, less set-up's and build caches. Each comes before the
-/// one that holds it.
-pub fn untracked_directories(tree: &Worktree, room: &Room) -> Result<Vec<PathBuf>> {
+/// The empty directories of the worktree, except those in set-up's files, build caches and submodules.
+pub fn empty_directories(tree: &Worktree, room: &Room) -> Result<Vec<PathBuf>> {
     let top = tree.top();
     let inside = |entry: &DirEntry| Some(entry.path().strip_prefix(top).ok()?.to_owned());
-    let is_wanted = |entry: &DirEntry| {
-        let is_ours = |dir: PathBuf| !is_under(&dir, &room.foreign) && !is_in_cache(top, &dir);
-        entry.file_type().is_dir() && inside(entry).is_some_and(is_ours)
+    let is_searched = |entry: &DirEntry| {
+        let is_own = |dir: PathBuf| !is_under(&dir, &room.foreign) && !is_cache(top, &dir);
+        entry.file_type().is_dir()
+            && !entry.path().join(".git").exists()
+            && inside(entry).is_some_and(is_own)
     };
-    let mut found = Vec::new();
-    for path in tree.git()?.paths(["ls-files", "-z", "--others", "--directory"])? {
-        let walk = WalkDir::new(top.join(path)).follow_root_links(false).into_iter();
-        found.extend(walk.filter_entry(is_wanted).flatten().filter_map(|entry| inside(&entry)));
+    let is_empty =
+        |entry: &DirEntry| entry.path().read_dir().is_ok_and(|mut it| it.next().is_none());
+    let directories =
+        WalkDir::new(top).min_depth(1).into_iter().filter_entry(is_searched).flatten();
+    let mut found: Vec<_> =
+        directories.filter(is_empty).filter_map(|entry| inside(&entry)).collect();
+    if !found.is_empty() {
+        // A submodule that is not checked out is an empty directory too.
+        let tracked: HashSet<PathBuf> = tree.enter()?.tracked_files()?.into_iter().collect();
+        found.retain(|dir| !tracked.contains(dir));
     }
-    found.reverse();
     Ok(found)
 }

@@ -10,29 +10,30 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use super::user_config::Persons;
+use super::branch::MOVED_BY_US;
+use super::user_config::UserRepoConfig;
 use crate::job::Commit;
-use crate::repo::git::settings::{self, Setting};
-use crate::repo::git::{PROJECT_FILE, Repo, common_dir};
+use crate::repo::Base;
+use crate::repo::git::{ConfigEntry, PROJECT_FILE, Repo, common_dir};
 use crate::repo::provision::files::{copy, remove, replace};
 use crate::store::file;
 
-/// What we last wrote of the config and of the refs, to tell it from what has been added since.
+/// Copies of the config and the refs as we last wrote them, which show what has been added since.
 const OUR_CONFIG: &str = "sm-config";
 const OUR_REFS: &str = "sm-refs";
 
-/// The sections that stay as whoever works in the room sets them, since none can run a program.
+/// The config sections that an agent or a person may set in a room, as none can run a program.
 const HARMLESS: [&str; 6] = ["advice", "branch", "color", "pull", "push", "status"];
 
-pub struct Private<'a> {
+pub struct RoomGitDir<'a> {
     pub dir: PathBuf,
     /// The person's repository.
     pub repo: &'a Repo,
 }
 
-impl Private<'_> {
-    /// Makes it, with `branch` at `start` and checked out nowhere yet.
-    pub fn create(&self, persons: &Persons, branch_ref: &str, start: &Commit) -> Result<()> {
+impl RoomGitDir<'_> {
+    /// Makes the git directory, with HEAD on `branch_ref` and that branch at `start`.
+    pub fn create(&self, user: &UserRepoConfig, branch_ref: &str, start: &Commit) -> Result<()> {
         let theirs = common_dir(&self.repo.dir);
         file::make_dir(&self.dir)?;
         self.write("objects/info/alternates", format!("{}\n", theirs.join("objects").display()))?;
@@ -47,8 +48,8 @@ impl Private<'_> {
             copy(&theirs.join(name), &self.dir.join(name))?;
         }
         fs::create_dir(self.dir.join("hooks"))?;
-        let hooks = fs::read_dir(&persons.hooks).into_iter().flatten().flatten();
-        for hook in hooks.filter(|_| !persons.has_hooks_path).map(|entry| entry.path()) {
+        let hooks = fs::read_dir(&user.hooks).into_iter().flatten().flatten();
+        for hook in hooks.filter(|_| !user.has_hooks_path).map(|entry| entry.path()) {
             let name =
                 hook.file_name().filter(|_| hook.extension().is_none_or(|it| it != "sample"));
             if let Some(name) = name.filter(|_| hook.exists()) {
@@ -62,33 +63,40 @@ impl Private<'_> {
         self.dir.join("objects/info/alternates").is_file() && self.dir.join("refs").is_dir()
     }
 
-    /// Makes its config and its `info/` say what the person's do. Whatever an agent has set there
-    /// that our git might run is gone afterwards.
-    pub fn reset_config(&self, persons: &Persons, is_sandboxed: bool) -> Result<()> {
-        let mut settings = persons.settings.clone();
+    pub fn has_valid_head(&self) -> bool {
+        let head = self.read("HEAD");
+        let is_id = head.len() >= 40 && head.trim_end().chars().all(|c| c.is_ascii_hexdigit());
+        is_id || head.starts_with("ref: refs/")
+    }
+
+    /// Makes the room's config and `info/` match the person's. This removes any setting by which an
+    /// agent could make our git run a program.
+    pub fn reset_config(&self, user: &UserRepoConfig, is_sandboxed: bool) -> Result<()> {
+        let mut settings = user.settings.clone();
         settings.extend([
-            Setting::new("core.repositoryformatversion", "1"),
-            Setting::new("core.bare", "false"),
+            ConfigEntry::new("core.repositoryformatversion", "1"),
+            ConfigEntry::new("core.bare", "false"),
             // The reflog is how we tell the job's commits from those that it merged.
-            Setting::new("core.logallrefupdates", "true"),
-            Setting::new("core.splitindex", "false"),
-            Setting::new("gc.auto", "0"),
+            ConfigEntry::new("core.logallrefupdates", "true"),
+            ConfigEntry::new("core.splitindex", "false"),
+            ConfigEntry::new("gc.auto", "0"),
         ]);
         if self.dir.join("reftable").is_dir() {
-            settings.push(Setting::new("extensions.refstorage", "reftable"));
+            settings.push(ConfigEntry::new("extensions.refstorage", "reftable"));
         }
-        // The keys are out of its reach, so we sign for it.
+        // The sandbox hides the person's keys, so we sign the commits afterwards.
         if is_sandboxed {
-            settings
-                .extend(["commit.gpgsign", "tag.gpgsign"].map(|key| Setting::new(key, "false")));
+            settings.extend(
+                ["commit.gpgsign", "tag.gpgsign"].map(|key| ConfigEntry::new(key, "false")),
+            );
         }
-        let ours: String = settings.iter().map(Setting::text).collect();
+        let ours: String = settings.iter().map(ConfigEntry::text).collect();
         if self.read("config") != ours {
             let added = self.harmless_additions()?;
             self.write(OUR_CONFIG, &ours)?;
             self.write("config", ours + &added)?;
         }
-        // It would send git to another directory's config.
+        // This file would send git to another directory's config.
         remove(&self.dir.join("commondir"))?;
 
         let theirs =
@@ -110,36 +118,46 @@ impl Private<'_> {
         if !config.is_file() {
             return Ok(String::new());
         }
-        let is_harmless = |Setting { key, .. }: &&Setting| {
+        let is_harmless = |ConfigEntry { key, .. }: &&ConfigEntry| {
             let is_about =
                 |section: &str| key.strip_prefix(section).is_some_and(|it| it.starts_with('.'));
             HARMLESS.into_iter().any(is_about)
                 || (is_about("submodule") && (key.ends_with(".url") || key.ends_with(".active")))
         };
         let ours = self.read(OUR_CONFIG);
-        let found = settings::in_file(self.repo, &config)?;
-        let texts = found.iter().filter(is_harmless).map(Setting::text);
+        let found = self.repo.config_in_file(&config)?;
+        let texts = found.iter().filter(is_harmless).map(ConfigEntry::text);
         Ok(texts.filter(|text| !ours.contains(text)).collect())
     }
 
-    /// Adds lines that outrank every `.gitattributes`, and that outlast [`Private::reset_config`].
+    /// Adds lines that outrank every `.gitattributes`, and that outlast [`RoomGitDir::reset_config`].
     pub fn add_attributes(&self, lines: &str) -> Result<()> {
         let add = |name| self.write(name, format!("{}\n{lines}", self.read(name)));
         add("info/sm-attributes").and_then(|()| add("info/attributes"))
     }
 
-    /// Gives it the person's branches and tags as they are now, but for other jobs' and the one that
-    /// is checked out. Of those that were moved in the room, only the `base` is moved back.
-    pub fn copy_refs(&self, base_ref: &str) -> Result<()> {
+    /// Copies the person's branches and tags into the room, except other jobs' branches and the one
+    /// that is checked out. Of the refs that were moved in the room, only `base` is moved back.
+    pub fn copy_refs(&self, base: Option<&Base>) -> Result<()> {
+        let refs = self.repo.list_refs(&["refs/heads", "refs/tags", "refs/remotes"])?;
+        self.write_refs(refs.iter().map(|it| (&*it.name, &*it.id)).collect(), base)
+    }
+
+    /// If the last copy of the person's refs has `base` at its tip, puts that copy back and returns true.
+    pub fn restore_refs(&self, base: &Base) -> Result<bool> {
+        let last_copy = self.read(OUR_REFS);
+        let refs = by_name(&last_copy);
+        let is_current = refs.get(&*base.full_ref()) == Some(&&*base.tip);
+        if is_current { self.write_refs(refs, Some(base)).map(|()| true) } else { Ok(false) }
+    }
+
+    fn write_refs(&self, mut copied: BTreeMap<&str, &str>, base: Option<&Base>) -> Result<()> {
         if self.dir.join("reftable").is_dir() {
             return Ok(());
         }
-        let list = ["for-each-ref", "--format=%(objectname) %(refname)"];
-        let theirs =
-            self.repo.run(list.into_iter().chain(["refs/heads", "refs/tags", "refs/remotes"]))?;
         let head = self.read("HEAD");
         let checked_out = head.trim_end().strip_prefix("ref: ").unwrap_or_default();
-        let mut copied = by_name(&theirs);
+
         copied.retain(|name, _| !name.starts_with("refs/heads/sm-job/") && *name != checked_out);
 
         let packed = self.read("packed-refs");
@@ -153,7 +171,8 @@ impl Private<'_> {
         };
         self.write("packed-refs", text(&all))?;
         self.write(OUR_REFS, text(&copied))?;
-        if base_ref == checked_out { Ok(()) } else { remove(&self.dir.join(base_ref)) }
+        let loose = base.map(Base::full_ref).filter(|name| name != checked_out);
+        loose.map_or(Ok(()), |name| remove(&self.dir.join(name)))
     }
 
     /// The commits of the branches and stashes that were made in the room, but for `branch_ref`.
@@ -166,27 +185,16 @@ impl Private<'_> {
         if !loose.any(is_other) && self.read("packed-refs") == ours {
             return Ok(Vec::new());
         }
-        let heads = git
-            .try_run(["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads"])?
-            .text();
         let ours = by_name(&ours);
-        let mut heads = by_name(&heads);
-        heads.retain(|name, id| *name != branch_ref && ours.get(name) != Some(id));
-        let stashes = git.try_run(["rev-list", "--walk-reflogs", "refs/stash", "--"])?.text();
-        Ok(heads.into_values().chain(stashes.lines()).map(Commit::new).collect())
+        let mut heads = git.list_refs(&["refs/heads"]).unwrap_or_default();
+        heads.retain(|it| it.name != branch_ref && ours.get(&*it.name) != Some(&&*it.id));
+        let stashes = git.reflog("refs/stash", None).unwrap_or_default().into_iter();
+        let heads = heads.into_iter().map(|head| Commit::new(head.id));
+        Ok(heads.chain(stashes.map(|stash| stash.commit)).collect())
     }
 
-    /// Copies a commit and what it needs into the person's repository, which checks each object.
-    pub fn send_home(&self, commit: &Commit) -> Result<()> {
-        let repo = self
-            .repo
-            .clone()
-            .with_setting("protocol.version=2")
-            .with_setting("protocol.file.allow=always");
-        let fetch =
-            ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
-        repo.run(fetch.into_iter().chain(["--", &*self.dir.to_string_lossy(), commit]))?;
-
+    /// Copies a commit and all that it needs into the person's repository, and points `refs` there at it.
+    pub fn fetch_into_user_repo(&self, commit: &Commit, refs: &[String]) -> Result<()> {
         // Git LFS keeps the contents of large files beside the objects.
         let large = self.dir.join("lfs/objects");
         for entry in WalkDir::new(&large).follow_root_links(false).into_iter().flatten() {
@@ -200,10 +208,10 @@ impl Private<'_> {
                 part.persist(&home).with_context(|| format!("cannot write {}", home.display()))?;
             }
         }
-        Ok(())
+        self.repo.fetch_commit(&self.dir, commit, refs, MOVED_BY_US)
     }
 
-    /// Every lock in it, its submodules' and a reftable's included.
+    /// Every lock file, including those of submodules and of a reftable.
     pub fn locks(&self) -> Vec<PathBuf> {
         let entries =
             WalkDir::new(&self.dir).into_iter().filter_entry(|it| it.file_name() != "objects");
@@ -211,6 +219,7 @@ impl Private<'_> {
         paths.filter(|path| path.extension().is_some_and(|end| end == "lock")).collect()
     }
 
+    /// Anything but a regular file reads as empty.
     pub fn read(&self, name: &str) -> String {
         let path = self.dir.join(name);
         // A pipe would never end, and a link may lead to what the sandbox hides.
@@ -218,7 +227,7 @@ impl Private<'_> {
         is_file.then(|| fs::read_to_string(path).ok()).flatten().unwrap_or_default()
     }
 
-    /// An empty text is no file.
+    /// Writing an empty text removes the file.
     pub fn write(&self, name: &str, text: impl AsRef<str>) -> Result<()> {
         match text.as_ref() {
             text if text == self.read(name) && !self.dir.join(name).is_symlink() => Ok(()),

@@ -7,63 +7,71 @@ use std::collections::HashSet;
 use anyhow::{Context, Result};
 
 use super::saves;
-use crate::job::{Commit, Room, Site};
-use crate::repo::Worktree;
-use crate::repo::git::{Base, Repo};
+use super::worktree::Entered;
+use crate::job::{Commit, Range, Room, Site};
+use crate::repo::{Base, Repo};
 
 pub fn fork(room: &Room) -> Result<Commit> {
     room.fork.clone().context("it has no recorded fork point")
 }
 
-/// Puts the job's branch at `head`, where the agent strayed to, and HEAD back on the branch. What
-/// a branch held before the agent switched to it is not the job's, unless a person `vouches` for it.
-pub fn take_head(tree: &Worktree, room: &mut Room, head: &Commit, vouches: bool) -> Result<()> {
+/// For when the agent has left the job's branch: puts the branch at `head`, and HEAD back on it.
+/// Commits that another branch had before the agent switched to it are not the job's, unless
+/// `trusts_history`.
+pub fn move_branch_to_head(
+    git: &Entered,
+    room: &mut Room,
+    head: &Commit,
+    trusts_history: bool,
+) -> Result<()> {
+    let tree = git.tree;
     let fork = fork(room)?;
     let tip = tree.branch_tip()?.unwrap_or(fork.clone());
-    if !vouches
-        && let Some(found) = newest_made_elsewhere(&tree.git()?, head, &tip)?
-        && (tip == fork || !tree.git()?.is_ancestor(&tip, &found)?)
-        && !tree.git()?.is_ancestor(&found, &fork)?
+    if !trusts_history
+        && let Some(found) = newest_made_elsewhere(git, head, &tip)?
+        && (tip == fork || !git.is_ancestor(&tip, &found)?)
+        && !git.is_ancestor(&found, &fork)?
     {
         room.fork = Some(found);
-        // Stored here and now: once HEAD is back on the branch, nothing shows that it strayed.
+        // Stored at once, because nothing shows that HEAD had left once it is back on the branch.
         tree.store.save_site(&tree.job.id(), Site::Apart(room.clone()))?;
     }
     if tip != fork && tip != *head {
-        saves::keep_from(tree, &tip)?;
+        saves::keep_from_room(tree, &tip)?;
     }
-    tree.point_at(head)
+    git.point_at(head)
 }
 
 fn newest_made_elsewhere(git: &Repo, head: &Commit, tip: &Commit) -> Result<Option<Commit>> {
-    let line = git.run(["rev-list", "--first-parent", &format!("{tip}..{head}")])?;
+    let line = git.first_parents(&Range { from: tip.clone(), to: head.clone() }, &[])?;
     let made = commits_made_here(git)?;
-    Ok(line.lines().find(|commit| !made.contains(*commit)).map(Commit::new))
+    Ok(line.into_iter().rfind(|commit| !made.contains(&**commit)))
 }
 
-/// Moves the fork point past any of the base, or of the work below, that the agent rebased on or
-/// merged. Returns whether the base has gained commits that were made in this worktree.
-pub fn follow_base(tree: &Worktree, room: &mut Room, head: &Commit) -> Result<bool> {
-    let git = &tree.git()?;
+/// Moves the fork point past any commits of the base, or of the stack below, that the agent rebased
+/// on or merged. The person's repository must have `head`. Returns whether the base has gained
+/// commits that were made in this room.
+pub fn advance_fork(git: &Entered, room: &mut Room, head: &Commit) -> Result<bool> {
+    let repo = &git.tree.repo;
     let mut fork = fork(room)?;
     let seen = room.base_seen.clone().unwrap_or(fork.clone());
     // A base that is missing is reported when the job comes to land.
-    let base = Base::known(&tree.repo, tree.job).map_or(seen.clone(), |base| base.tip);
+    let base = Base::known(repo, git.tree.job).map_or(seen.clone(), |base| base.tip);
     let has_moved_base = base != seen && {
-        let gained = git.run(["rev-list", &format!("{seen}..{base}")])?;
+        let gained = repo.commits_with_parents(&Range { from: seen.clone(), to: base.clone() })?;
         let made = commits_made_here(git)?;
-        gained.lines().any(|commit| made.contains(commit))
+        gained.iter().any(|(commit, _)| made.contains(&**commit))
     };
     if !has_moved_base {
-        let mut in_history = git.is_ancestor(&fork, head)?;
+        let mut in_history = repo.is_ancestor(&fork, head)?;
         let below = room.below.iter().map(|below| &below.commit);
         // `seen` first: the person may have dropped it from the base since the agent took it in.
         for tip in [&seen, &base].into_iter().chain(below) {
             if !(in_history && *tip == fork)
-                && let Some(shared) = git.ask(["merge-base", tip, head])?
-                && (!in_history || git.is_ancestor(&fork, &shared)?)
+                && let Some(shared) = repo.merge_base(tip, head)?
+                && (!in_history || repo.is_ancestor(&fork, &shared)?)
             {
-                fork = Commit::new(shared);
+                fork = shared;
                 in_history = true;
             }
         }
@@ -73,43 +81,11 @@ pub fn follow_base(tree: &Worktree, room: &mut Room, head: &Commit) -> Result<bo
     Ok(has_moved_base)
 }
 
-/// From the worktree's own reflog, leaving out the commits that it only moved to.
+/// The commits that the room's reflog shows to have been made there, not only checked out.
 fn commits_made_here(git: &Repo) -> Result<HashSet<String>> {
-    let walk = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"];
-    let log = git.run(walk)?;
-    let entries = log.lines().filter_map(|line| line.split_once(' '));
-    Ok(entries.filter(|(_, action)| makes_a_commit(action)).map(|(id, _)| id.into()).collect())
-}
-
-pub fn makes_a_commit(reflog_entry: &str) -> bool {
-    let (verb, rest) = reflog_entry.split_once(':').unwrap_or((reflog_entry, ""));
-    let commands = ["commit", "cherry-pick", "revert", "am"];
-    let rebase_steps = ["(pick)", "(squash)", "(fixup)", "(reword)", "(edit)", "(continue)"];
-    let commits = commands.iter().any(|command| verb.starts_with(command))
-        || rebase_steps.iter().any(|step| verb.ends_with(step));
-    (commits && rest != " fast-forward") || rest.starts_with(" Merge made")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn moving_to_a_commit_is_not_making_it() {
-        let table = [
-            ("commit: a", true),
-            ("commit (amend): a", true),
-            ("pull --rebase (pick): a", true),
-            ("merge main: Merge made by the 'ort' strategy.", true),
-            ("merge main: Fast-forward", false),
-            ("cherry-pick: fast-forward", false),
-            ("rebase (start): checkout main", false),
-            ("reset: moving to main", false),
-            ("checkout: moving from commit to am", false),
-            ("", false),
-        ];
-        for (entry, makes) in table {
-            assert_eq!(makes_a_commit(entry), makes, "{entry}");
-        }
-    }
+    let entries = git.reflog("HEAD", None)?.into_iter();
+    Ok(entries
+        .filter(|entry| entry.made_a_commit())
+        .map(|entry| entry.commit.to_string())
+        .collect())
 }

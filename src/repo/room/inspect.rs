@@ -1,18 +1,15 @@
-//! Finds out what is in a site, and commits it for an agent or a person that has not.
+//! Finds out what is in a workspace, and commits it if the agent or the person has not.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{branch, history, leftovers, line_ends};
-use crate::job::{Job, Room, Site};
+use super::worktree::{Entered, Worktree};
+use super::{branch, clean, history, leftovers, line_ends};
+use crate::job::{Job, Range, Room, Site};
 use crate::policy::lifecycle::Findings;
-use crate::repo::git::{
-    Base, Kind, Repo, Status, changes, git_dir, operation, path_list, touched_by,
-};
-use crate::repo::{Worktree, confine, declared, in_place};
+use crate::repo::git::{GitStatus, PathState, RefEdits, StatusScope, git_dir, operation};
+use crate::repo::{Base, Repo, confine, declared, in_place};
 use crate::store::Store;
 use crate::util::paths::{is_under, names};
 
@@ -25,107 +22,74 @@ pub struct How {
 }
 
 pub fn site(store: &Store, repo: &Repo, job: &Job, site: &mut Site, how: How) -> Result<Findings> {
-    let mut complaint = String::new();
-    let found = match site {
-        Site::Unchosen => Findings::default(),
+    match site {
+        Site::Unchosen => Ok(Findings::default()),
         Site::InPlace(place) => {
             let repo = &confine::git_in_place(store, job, repo);
-            if how.commits {
-                complaint = in_place::commit_leftovers(repo, job, place)?;
-            }
-            in_place::inspect(repo, job, place)?
+            let complaint = how.commits.then(|| in_place::commit_leftovers(repo, job, place));
+            let complaint = complaint.transpose()?.unwrap_or_default();
+            Ok(Findings { complaint, ..in_place::inspect(repo, job, place)? })
         }
         Site::Apart(room) => {
-            let tree = Worktree::new(store, job, room, repo);
-            tree.reclaim()?;
-            if tree.top().join(".gitattributes").exists() {
-                line_ends::spare(&tree)?;
-            }
-            if how.commits {
-                complaint = commit_leftovers(&tree, room)?;
-            }
-            inspect(&tree, room, how.vouched)?
+            inspect_room(&Worktree::new(store, job, room, repo).enter()?, room, how)
         }
-    };
-    Ok(Findings { complaint, ..found })
+    }
 }
 
-fn inspect(tree: &Worktree, room: &mut Room, vouched: bool) -> Result<Findings> {
+fn inspect_room(git: &Entered, room: &mut Room, how: How) -> Result<Findings> {
+    let tree = git.tree;
+    line_ends::mark_again(git)?;
+    let mut status = git.status(StatusScope::Ignored)?;
+
     let mut found = tree.artifacts(room).findings(&room.stale_artifacts);
-    let mut status = tree.status(&[])?;
-    // A gate would see the changes that the index was told to overlook.
-    if stop_overlooking(&tree.git()?)? {
-        status = tree.status(&[])?;
+    let unfinished = operation(&git_dir(tree.top()));
+    let dirty = own_paths(tree, room, &status);
+    if how.commits && unfinished.is_none() && !dirty.is_empty() {
+        // Our commit must not go on a branch of the person's that the agent switched to.
+        if let Some(head) = status.head.filter(|_| status.branch != Some(tree.branch())) {
+            git.update_refs(RefEdits::default().detach_head(&head))?;
+        }
+        found.complaint = leftovers::commit(git, tree.job, &dirty)?;
+        status = git.status(StatusScope::Ignored)?;
+    }
+    // A gate would see the changes that the index was told to hide.
+    if git.clear_assume_unchanged()? {
+        status = git.status(StatusScope::Ignored)?;
     }
     found.uncommitted = names(own_paths(tree, room, &status));
-    if let Some(operation) = operation(&git_dir(tree.top())) {
+    if let Some(operation) = unfinished {
         found.uncommitted.insert(0, format!("an unfinished `git {operation}`"));
         branch::catch_up(tree)?;
         return Ok(found);
     }
-
-    let head = status.head.map_or_else(|| tree.git()?.head(), Ok)?;
+    let head = status.head.map_or_else(|| git.head(), Ok)?;
     if status.branch != Some(tree.branch()) {
-        history::take_head(tree, room, &head, vouched)?;
+        history::move_branch_to_head(git, room, &head, how.vouched)?;
     }
     branch::publish(tree, &head)?;
-    found.moved_base = history::follow_base(tree, room, &head)?;
-    for change in changes(&tree.repo, &history::fork(room)?, &head)? {
+    found.moved_base = history::advance_fork(git, room, &head)?;
+    let changes = tree.repo.changeset(&Range { from: history::fork(room)?, to: head.clone() })?;
+    for file in &changes.files {
         found.has_result = true;
-        if change.is_submodule {
-            found.submodules.extend(names([&change.path]));
+        if file.is_submodule {
+            found.submodules.extend(names([&file.path]));
         }
-        if change.is_added && is_under(&change.path, &room.foreign) {
-            found.shared.extend(names([&change.path]));
+        if file.is_added && is_under(&file.path, &room.foreign) {
+            found.shared.extend(names([&file.path]));
         }
+    }
+    if status.entries.iter().all(|(state, path)| clean::may_stay(tree, room, path, *state)) {
+        tree.note_clean(&head);
     }
     Ok(Findings { head: Some(head), ..found })
 }
 
-/// Clears `assume-unchanged` and `skip-worktree`. Returns whether any file had either.
-fn stop_overlooking(git: &Repo) -> Result<bool> {
-    let is_sparse = git_dir(&git.dir).join("info/sparse-checkout").exists();
-    let overlooked = |entry: &PathBuf| match entry.as_os_str().as_bytes() {
-        [b'S', ..] if is_sparse => None,
-        [b'h' | b's' | b'S', b' ', path @ ..] => Some(PathBuf::from(OsStr::from_bytes(path))),
-        _ => None,
+/// The uncommitted paths that are the job's work: not ignored, provided for the agent, or artifacts.
+fn own_paths(tree: &Worktree, room: &Room, status: &GitStatus) -> Vec<PathBuf> {
+    let is_own = |(state, path): &&(PathState, PathBuf)| {
+        *state != PathState::Ignored && !clean::may_stay(tree, room, path, *state)
     };
-    let entries = git.paths(["ls-files", "-z", "-v"])?;
-    let paths: Vec<_> = entries.iter().filter_map(overlooked).collect();
-    if paths.is_empty() {
-        return Ok(false);
-    }
-    let git = git.with_input(path_list("", &paths));
-    for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
-        git.run(["update-index", flag, "-z", "--stdin"])?;
-    }
-    Ok(true)
-}
-
-/// What is uncommitted, less what was put there for the agent and the artifacts that it wrote.
-fn own_paths(tree: &Worktree, room: &Room, status: &Status) -> Vec<PathBuf> {
-    let is_extra =
-        |path: &Path| is_under(path, &room.foreign) || tree.artifacts(room).includes(path);
-    let own =
-        status.entries.iter().filter(|(kind, path)| *kind == Kind::Changed || !is_extra(path));
-    own.map(|(_, path)| path.clone()).collect()
-}
-
-/// Returns git's complaint if it won't.
-fn commit_leftovers(tree: &Worktree, room: &Room) -> Result<String> {
-    if operation(&git_dir(tree.top())).is_some() {
-        return Ok(String::new());
-    }
-    let status = tree.status(&[])?;
-    let dirty = own_paths(tree, room, &status);
-    if dirty.is_empty() {
-        return Ok(String::new());
-    }
-    // Our commit must not go on a branch of the person's that the agent switched to.
-    if let Some(head) = status.head.filter(|_| status.branch != Some(tree.branch())) {
-        tree.git()?.run(["update-ref", "--no-deref", "HEAD", &head])?;
-    }
-    leftovers::commit(&tree.git()?, tree.job, &dirty)
+    status.entries.iter().filter(is_own).map(|(_, path)| path.clone()).collect()
 }
 
 /// Whether commits that reached the base after the job was queued touch every file it declares.
@@ -138,9 +102,7 @@ pub fn base_has_its_files(repo: &Repo, job: &Job, site: &Site) -> Result<bool> {
     };
     let Some(tip) = tip else { return Ok(false) };
     // Commit times are whole seconds, so one in the very second of queueing proves nothing.
-    let since = format!("--max-age={}", queued.0.as_second() + 1);
-    let commits = repo.run(["rev-list", &since, &tip])?;
-    let touched = touched_by(repo, commits.lines())?;
+    let touched = repo.touched_by(&repo.commits_after(&tip, queued)?)?;
     // Any other job may well have touched a file that fits a pattern.
     let is_touched = |entry: &String| {
         !entry.contains('*')

@@ -6,48 +6,43 @@ use anyhow::{Result, ensure};
 
 use crate::exec::sys::disk::is_full;
 use crate::job::{Commit, Job, Reason, Why};
-use crate::repo::git::{Repo, path_list, stage};
+use crate::repo::Repo;
 use crate::util::text;
 
-/// A missing identity or key would stop a rebase halfway, after the agent has been paid for.
+/// Fails unless git can make a commit. A missing identity or key would stop a rebase halfway,
+/// after the agent has been paid for.
 pub fn check_can_commit(repo: &Repo, commit: &Commit) -> Result<()> {
-    let tree = format!("{commit}^{{tree}}");
-    let commit = |signing| repo.try_run(["commit-tree", signing, "-m", "trial", &tree]);
-    let trial = commit(repo.signing()?)?;
-    if trial.status.success() {
+    let signs = repo.config()?.signs_commits();
+    if !signs && repo.has_explicit_identity()? {
         return Ok(());
     }
-    let cause = if repo.is_in_sandbox() && commit("--no-gpg-sign")?.status.success() {
+    let trial = |signs| repo.commit_tree(&format!("{commit}^{{tree}}"), &[], "trial", signs);
+    let Err(error) = trial(signs) else { return Ok(()) };
+    let cause = if repo.is_in_sandbox() && trial(false).is_ok() {
         "the sandbox hides your signing key from a job that runs in place; run it in a worktree, \
-         or turn off `sandbox` or git's `commit.gpgSign` for this project. Git said"
+         or turn off `sandbox` or git's `commit.gpgSign` for this project"
     } else {
         "git cannot make a commit"
     };
-    Err(Why::trouble(Reason::GitFailed, format!("{cause}: {}", trial.complaint())))
+    Err(Why::trouble(Reason::GitFailed, format!("{cause}: {error:#}")))
 }
 
 pub fn subject(job: &Job) -> String {
     text::clip(&text::subject(job.title()), 200).into_owned()
 }
 
-/// Commits `paths`, and in place nothing else: what the person has staged stays staged. Returns
-/// git's complaint if it won't, as when a hook objects.
+/// Commits `paths`. For a job in place, whatever else the person has staged stays staged. Returns
+/// git's error message if git refuses, as when a hook objects.
 pub fn commit(git: &Repo, job: &Job, paths: &[PathBuf]) -> Result<String> {
-    let subject = subject(job);
-    let mut words = vec!["commit", "--quiet", "--cleanup=whitespace", "-m", &subject];
-    let mut committer = git.clone();
-    if job.site().is_in_place() {
-        words.extend(["--only", "--pathspec-from-file=-", "--pathspec-file-nul"]);
-        committer = git.with_input(path_list(":(literal)", paths));
-    }
-    let complaint = match stage(git, paths) {
+    let only = job.site().is_in_place().then_some(paths);
+    let complaint = match git.stage(paths) {
         Err(error) => format!("{error:#}"),
-        Ok(()) => match committer.try_run(words)? {
+        Ok(()) => match git.commit_staged(&subject(job), only)? {
             output if output.status.success() => return Ok(String::new()),
             output => output.complaint(),
         },
     };
-    // What git won't commit is the job's to put right, unless the disk is full.
+    // A refused commit is for the agent to fix, unless the cause is a full disk.
     ensure!(!is_full(&git.dir) && !is_full(job.project()), "git could not commit: {complaint}");
     Ok(complaint)
 }

@@ -4,23 +4,39 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use walkdir::WalkDir;
 
-use crate::repo::Worktree;
+use super::worktree::Entered;
+use crate::config::config_home;
+use crate::repo::git::git_dir;
+use crate::repo::provision::files::remove;
 
-/// The files that git converts whatever is in the index, which `text=auto` does not.
-const CONVERTED: [&str; 3] = [":(attr:text)", ":(attr:eol=lf !text)", ":(attr:eol=crlf !text)"];
+/// Marks such files in a fresh checkout, and writes them again exactly as they were committed.
+pub fn mark_and_rewrite(git: &Entered) -> Result<()> {
+    let mut files = WalkDir::new(&git.dir).into_iter().flatten();
+    let has_attributes = git.tree.repo.config()?.get("core.attributesfile").is_some()
+        || config_home().is_ok_and(|home| home.join("git/attributes").exists())
+        || git_dir(&git.dir).join("info/attributes").exists()
+        || git.dir.join(".gitattributes").exists()
+        || files.any(|file| file.file_name() == ".gitattributes");
+    let marked = if has_attributes { mark(git)? } else { Vec::new() };
+    if !marked.is_empty() {
+        marked.iter().try_for_each(|path| remove(&git.dir.join(path)))?;
+        // A sparse checkout refuses the files that it leaves out.
+        let _ = git.check_out_paths(&marked, None);
+    }
+    Ok(())
+}
 
-/// Returns the files that it marked.
-pub fn spare(tree: &Worktree) -> Result<Vec<PathBuf>> {
-    let Some(private) = tree.private() else { return Ok(Vec::new()) };
-    let listed = tree.git()?.run(["ls-files", "-z", "--eol", "--"].into_iter().chain(CONVERTED))?;
-    // An entry reads `i/<ends in the index> w/<ends on disk> attr/<attribute>\t<path>`.
-    let odd = listed
-        .split('\0')
-        .filter(|entry| entry.starts_with("i/crlf") || entry.starts_with("i/mixed"));
-    let paths: Vec<&str> = odd.filter_map(|entry| Some(entry.split_once('\t')?.1)).collect();
-    if !paths.is_empty() {
-        private.add_attributes(&paths.iter().map(|path| attribute(path)).collect::<String>())?;
+/// Marks any such files that new commits have brought.
+pub fn mark_again(git: &Entered) -> Result<()> {
+    if git.dir.join(".gitattributes").exists() { mark(git).map(drop) } else { Ok(()) }
+}
+
+fn mark(git: &Entered) -> Result<Vec<PathBuf>> {
+    let paths = git.unnormalized_files()?;
+    if let Some(git_dir) = git.tree.git_dir().filter(|_| !paths.is_empty()) {
+        git_dir.add_attributes(&paths.iter().map(|path| attribute(path)).collect::<String>())?;
     }
     Ok(paths.into_iter().map(PathBuf::from).collect())
 }

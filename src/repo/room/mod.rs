@@ -2,15 +2,16 @@
 
 pub mod branch;
 pub mod clean;
-pub mod git_dir;
-pub mod history;
+mod git_dir;
+mod history;
 pub mod inspect;
 pub mod leftovers;
-pub mod line_ends;
+mod line_ends;
+mod migrate;
 pub mod prepare;
 pub mod rebase;
 pub mod retire;
 pub mod saves;
-pub mod stamp;
-pub mod user_config;
+mod stamp;
+mod user_config;
 pub mod worktree;

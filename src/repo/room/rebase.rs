@@ -1,17 +1,15 @@
 //! Replays the job's own commits, and no others, on the base.
 
-use std::collections::HashMap;
-use std::iter::successors;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
+use super::worktree::{Entered, Worktree};
 use super::{branch, clean, leftovers, line_ends, saves, stamp};
 use crate::config::{Project, Rule};
 use crate::job::{Commit, Range, Room};
-use crate::repo::Worktree;
-use crate::repo::git::{Base, changed, touched_by};
 use crate::repo::provision::files::remove;
+use crate::repo::{Base, Changeset};
 use crate::util::paths::{is_under, names};
 use crate::util::text;
 use crate::verify::examine;
@@ -22,7 +20,8 @@ pub enum Rebased {
     Conflict(Vec<String>),
 }
 
-/// The worktree is at the end of `own`, which must have been stored: a crash here goes back to it.
+/// The worktree must be at `own.to`, and the caller must have stored that commit, because recovery
+/// from a crash here goes back to it.
 pub fn rebase(
     tree: &Worktree,
     room: &mut Room,
@@ -30,72 +29,60 @@ pub fn rebase(
     base: &Base,
     settings: &Project,
 ) -> Result<Rebased> {
-    tree.reclaim()?;
-    branch::refresh(tree, base, room.base_seen.as_ref())?;
-    let mut tip = match replay(tree, room, own, &base.tip, settings)? {
-        Rebased::Done(tip) => tip,
-        conflict => return branch::publish(tree, &own.to).map(|()| conflict),
-    };
-    if tip != own.to {
-        branch::send_home(tree, &tip)?;
+    let was_clean = tree.take_clean().as_ref() == Some(&own.to);
+    let git = tree.enter()?;
+    let Some(git_dir) = tree.git_dir() else { bail!("the room's repository is gone") };
+    if !git_dir.restore_refs(base)? {
+        branch::follow_base(tree, base)?;
+    }
+    let changes = tree.repo.changeset(own)?;
+    let must_squash = must_squash(&changes, room)
+        || (changes.commits.len() > 1
+            && settings.has_rule(Rule::SecretCommitted)
+            && examine::has_secret(&tree.repo, own)?);
+    let is_replayed = must_squash || own.from != base.tip;
+    let mut tip = own.to.clone();
+    if is_replayed {
+        saves::keep(&tree.repo, tree.job, &own.to)?;
+        if must_squash {
+            git.squash(&own.from, &squash_message(tree, &changes))?;
+        }
+        match replay(&git, room, own, &base.tip)? {
+            Rebased::Done(replayed) => tip = replayed,
+            conflict => return branch::publish(tree, &own.to).map(|()| conflict),
+        }
+        git_dir.fetch_into_user_repo(&tip, &[])?;
     }
     let may_be_unsigned = tree.job.sandboxed == Some(true) && room.signed.as_ref() != Some(&tip);
-    let line = Range { from: base.tip.clone(), to: tip.clone() };
-    let stamped = stamp::stamp(&tree.repo, &tree.job.slug, &line, may_be_unsigned)?;
+    let range = Range { from: base.tip.clone(), to: tip.clone() };
+    let stamped = stamp::stamp(&tree.repo, &tree.job.slug, &range, may_be_unsigned)?;
     if stamped != tip {
-        tip = stamped;
-        tree.point_at(&tip)?;
-        room.signed = Some(tip.clone());
+        git.point_at(&stamped)?;
+        room.signed = Some(stamped.clone());
     }
-    branch::publish_sent(tree, &tip)?;
-    Ok(Rebased::Done(tip))
+    branch::publish_fetched(tree, &stamped)?;
+    if was_clean && !is_replayed {
+        tree.note_clean(&stamped);
+    }
+    Ok(Rebased::Done(stamped))
 }
 
-fn replay(
-    tree: &Worktree,
-    room: &mut Room,
-    own: &Range,
-    onto: &Commit,
-    settings: &Project,
-) -> Result<Rebased> {
-    let must_squash = must_squash(tree, room, own, settings)?;
-    if !must_squash && own.from == *onto {
-        return Ok(Rebased::Done(own.to.clone()));
-    }
-    saves::keep(&tree.repo, tree.job, &own.to)?;
-    if must_squash {
-        squash(tree, own)?;
-    }
-    make_way(tree, room, &own.from, onto)?;
-    let plainly = [
-        "--strategy=ort",
-        "--empty=drop",
-        "--no-update-refs",
-        "--no-autosquash",
-        "--no-autostash",
-        "--no-fork-point",
-        "--no-rerere-autoupdate",
-    ];
-    let words = ["rebase", "--quiet"].into_iter().chain(plainly).chain(["--onto", onto, &own.from]);
-    // With `strip`, a line of a message that starts with `#` would be taken for a comment.
-    let output = tree.git()?.with_setting("commit.cleanup=verbatim").try_run(words)?;
+fn replay(git: &Entered, room: &mut Room, own: &Range, onto: &Commit) -> Result<Rebased> {
+    make_way(git.tree, room, &own.from, onto)?;
+    let output = git.rebase(&own.from, onto)?;
     if output.status.success() {
         room.base_seen = Some(onto.clone());
-        tree.update_submodules()?;
-        if tree.top().join(".gitattributes").exists() {
-            line_ends::spare(tree)?;
-        }
-        return tree.git()?.head().map(Rebased::Done);
+        git.update_submodules()?;
+        line_ends::mark_again(git)?;
+        return git.head().map(Rebased::Done);
     }
-    let mut unmerged =
-        names(tree.git()?.paths(["diff-files", "-z", "--name-only", "--diff-filter=U"])?);
-    clean::restore(tree, room, &own.to)?;
-    if unmerged.is_empty() {
+    let conflicted = names(git.conflicted_files()?);
+    clean::restore(git.tree, room, &own.to)?;
+    if conflicted.is_empty() {
         bail!("git rebase failed: {}", output.complaint());
     }
-    unmerged.dedup();
     room.base_seen = Some(onto.clone());
-    Ok(Rebased::Conflict(unmerged))
+    Ok(Rebased::Conflict(conflicted))
 }
 
 /// Removes what set-up left at a path that the base has since begun to track.
@@ -103,7 +90,7 @@ fn make_way(tree: &Worktree, room: &mut Room, fork: &Commit, onto: &Commit) -> R
     if room.foreign.is_empty() {
         return Ok(());
     }
-    let changed = changed(&tree.repo, fork, onto)?;
+    let changed = tree.repo.changed_paths(fork, onto)?;
     let is_taken = |left: &mut PathBuf| changed.iter().any(|path| path.starts_with(&left));
     for path in room.foreign.extract_if(.., is_taken).collect::<Vec<_>>() {
         remove(tree.top().join(path).components().as_path())?;
@@ -112,37 +99,16 @@ fn make_way(tree: &Worktree, room: &mut Room, fork: &Commit, onto: &Commit) -> R
     Ok(())
 }
 
-/// Only a straight line of commits from the fork point is replayed one by one: a rebase drops what
-/// was changed inside a merge, and history with a root of its own would replace the base's. Nor may
-/// a secret that one commit adds and the next removes reach the base.
-fn must_squash(tree: &Worktree, room: &Room, own: &Range, settings: &Project) -> Result<bool> {
-    let lines = tree.git()?.run(["rev-list", "--parents", &own.to_string()])?;
-    let parents: HashMap<_, _> = lines.lines().filter_map(|line| line.split_once(' ')).collect();
-    // A merge's two parents, as one word, name no commit.
-    let oldest = successors(Some(&*own.to), |commit| parents.get(commit).copied()).last();
-    if oldest != Some(&own.from) {
-        return Ok(true);
-    }
-    if parents.len() > 1
-        && settings.has_rule(Rule::SecretCommitted)
-        && examine::has_secret(&tree.repo, own)?
-    {
-        return Ok(true);
-    }
-    if room.foreign.is_empty() {
-        return Ok(false);
-    }
-    let touched = touched_by(&tree.git()?, parents.into_keys())?;
-    Ok(touched.iter().any(|path| is_under(path, &room.foreign)))
+/// Only linear history is replayed commit by commit: a rebase drops what was changed inside a merge,
+/// and history with a root of its own would replace the base's. Nor may a copied file that one commit
+/// adds and the next removes reach the base.
+fn must_squash(changes: &Changeset, room: &Room) -> bool {
+    let mut touched = changes.commits.iter().flat_map(|commit| &commit.files);
+    !changes.is_linear() || touched.any(|file| is_under(&file.path, &room.foreign))
 }
 
-fn squash(tree: &Worktree, own: &Range) -> Result<()> {
-    let list = ["rev-list", "--reverse", "--no-merges", "--no-commit-header", "--format=* %s"];
-    let subjects = tree.git()?.run(list.into_iter().chain([&*own.to_string()]))?;
-    tree.git()?.run(["reset", "--quiet", "--soft", &own.from])?;
-    let subjects = text::printable(&subjects);
-    let message = format!("{}\n\n{subjects}\n", leftovers::subject(tree.job));
-    let commit =
-        ["commit", "--quiet", "--no-verify", "--allow-empty", "--cleanup=whitespace", "--file=-"];
-    tree.git()?.with_input(message).run(commit).map(drop)
+fn squash_message(tree: &Worktree, changes: &Changeset) -> String {
+    let commits = changes.commits.iter().filter(|commit| commit.info.parents.len() < 2);
+    let subjects: String = commits.map(|commit| format!("* {}\n", commit.info.subject())).collect();
+    format!("{}\n\n{}", leftovers::subject(tree.job), text::printable(&subjects))
 }

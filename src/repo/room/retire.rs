@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
+use walkdir::WalkDir;
 
 use super::{branch, saves};
 use crate::job::{Commit, Job, Room, RunId, Site, Status};
-use crate::repo::git::{Base, dirty_paths, submodules};
-use crate::repo::{Worktree, repository};
+use crate::repo::{Base, Entered, Worktree, repository};
 use crate::store::{Store, file};
 use crate::util::error::warn;
 use crate::util::paths::is_under;
@@ -24,16 +24,21 @@ pub fn of_job(store: &Store, job: &Job) -> Result<()> {
 }
 
 pub fn retire(tree: &Worktree, room: &Room) -> Result<()> {
-    tree.reclaim()?;
+    let clean_at = tree.take_clean();
+    let git = tree.enter()?;
     let base = Base::known(&tree.repo, tree.job).ok();
-    let is_merged = |commit: &Commit| {
-        base.as_ref().map_or(Ok(false), |base| tree.refs().is_ancestor(commit, &base.tip))
+    // A commit that the person's repository lacks is not merged.
+    let is_merged = |commit: &Commit| match &base {
+        Some(base) if tree.repo.commit(commit)?.is_some() => {
+            tree.repo.is_ancestor(commit, &base.tip)
+        }
+        _ => Ok(false),
     };
     let held = if room.path.is_none() {
         None
     } else if tree.is_whole() {
-        check_no_nested_work(tree, room)?;
-        Some(saves::snapshot(tree, room)?)
+        check_no_nested_work(&git, room)?;
+        Some(clean_at.map_or_else(|| saves::snapshot(&git, room), Ok)?)
     } else {
         let top = tree.top();
         ensure!(!top.exists(), "{} is no longer a worktree, so it can't be saved", top.display());
@@ -53,27 +58,22 @@ pub fn retire(tree: &Worktree, room: &Room) -> Result<()> {
     }
     let lock = tree.lock()?;
     tree.remove(&lock)?;
-    branch::unpin(tree)?;
-    if let Some(tip) = tree.branch_tip()?.filter(|_| !may_resume)
-        && is_merged(&tip)?
-    {
-        // Git refuses if the person has it checked out, and then it is theirs to keep.
-        tree.repo.try_run(["branch", "--quiet", "-D", "--", &tree.branch()])?;
-    }
-    Ok(())
+    let tip = tree.branch_tip()?.filter(|_| !may_resume);
+    let is_merged = tip.as_ref().map_or(Ok(false), is_merged)?;
+    branch::delete(tree, tip.as_ref().filter(|_| is_merged))
 }
 
-/// Sends home the job's branch, and saves any other branch or stash that only its room has.
+/// Publishes the job's branch, and saves any other branch or stash that only its room has.
 fn keep_branches(tree: &Worktree, is_merged: impl Fn(&Commit) -> Result<bool>) -> Result<()> {
-    let Some(private) = tree.private() else { return Ok(()) };
+    let Some(git_dir) = tree.git_dir() else { return Ok(()) };
     if let Some(tip) = tree.branch_tip()?
         && !is_merged(&tip)?
     {
         branch::publish(tree, &tip)?;
     }
-    for commit in private.other_work(&tree.refs(), &tree.branch_ref())? {
+    for commit in git_dir.other_work(&tree.refs(), &tree.branch_ref())? {
         if !is_merged(&commit)? {
-            saves::keep_from(tree, &commit)?;
+            saves::keep_from_room(tree, &commit)?;
         }
     }
     Ok(())
@@ -81,26 +81,25 @@ fn keep_branches(tree: &Worktree, is_merged: impl Fn(&Commit) -> Result<bool>) -
 
 /// Where HEAD was in a worktree that is gone, if git still knows.
 fn recorded_head(tree: &Worktree) -> Option<Commit> {
-    let record = tree.records().pop()?;
-    tree.repo.clone().with_env("GIT_DIR", record).commit("HEAD").ok()?
+    tree.sandboxed().with_git_dir(tree.git_dir()?.dir).commit("HEAD").ok()?
 }
 
-/// Saves what can be saved of a damaged worktree, for the next one to start from, and moves what is
-/// left of its directory out of the way. What differs from a `restore` point is a gate's or a rebase's.
+/// Saves what it can of a damaged worktree for the next room to start from, and moves the remains
+/// out of the way. With a `restore` point, later changes were a gate's or a rebase's, and are not saved.
 pub fn set_aside(tree: &Worktree, room: &Room, restore: Option<&Commit>) -> Result<()> {
-    tree.reclaim()?;
+    tree.enter()?;
     let head = recorded_head(tree);
     // Git reads nothing of a repository whose HEAD is damaged.
-    if let Some(private) = tree.private().filter(|_| head.is_none()) {
-        private.write("HEAD", format!("ref: {}\n", tree.branch_ref()))?;
+    if let Some(git_dir) = tree.git_dir().filter(|_| head.is_none()) {
+        git_dir.write("HEAD", format!("ref: {}\n", tree.branch_ref()))?;
     }
     let tip = restore.cloned().or(tree.last_tip()?);
     keep_branches(tree, |_| Ok(false))?;
     for commit in head.into_iter().chain(tree.branch_tip()?).chain(tip.clone()) {
-        saves::keep_from(tree, &commit)?;
+        saves::keep_from_room(tree, &commit)?;
     }
     if let Some(tip) = &tip {
-        tree.repo.run(["update-ref", &tree.branch_ref(), tip])?;
+        tree.repo.set_ref(&tree.branch_ref(), tip)?;
     }
     if tree.top().symlink_metadata().is_err() {
         return Ok(());
@@ -118,24 +117,26 @@ pub fn set_aside(tree: &Worktree, room: &Room, restore: Option<&Commit>) -> Resu
     file::rename(tree.top(), &tree.beside(&name))
 }
 
-/// A commit of ours can't hold what is inside another repository.
-fn check_no_nested_work(tree: &Worktree, room: &Room) -> Result<()> {
-    let top = tree.top();
-    for inner in submodules::checked_out(&tree.git()?)? {
-        let unpushed = ["rev-list", "-n1", "HEAD", "--branches", "--not", "--remotes", "--tags"];
+/// Fails if a submodule or a nested repository has work, which no commit of ours could save.
+fn check_no_nested_work(git: &Entered, room: &Room) -> Result<()> {
+    for inner in git.submodules()? {
         ensure!(
-            dirty_paths(&inner)?.is_empty() && inner.run(unpushed)?.is_empty(),
+            inner.dirty_paths()?.is_empty() && !inner.has_unpushed_commits()?,
             "the submodule {} holds work that exists nowhere else",
             inner.dir.display()
         );
     }
-    // One with its own `.git` directory was made there, rather than checked out as a submodule.
-    let is_nested =
-        |path: &&PathBuf| !is_under(path, &room.foreign) && top.join(path).join(".git").is_dir();
-    let unignored =
-        tree.git()?.paths(["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
-    if let Some(path) = unignored.iter().find(is_nested) {
-        bail!("{} is a repository of its own", top.join(path).display());
+    // A directory with its own `.git` directory was made there, not checked out as a submodule.
+    let mut entries = WalkDir::new(&git.dir).into_iter().flatten();
+    if entries.any(|entry| entry.file_name() == ".git" && entry.file_type().is_dir()) {
+        let is_nested = |path: &PathBuf| {
+            !is_under(path, &room.foreign) && git.dir.join(path).join(".git").is_dir()
+        };
+        if let Some(path) =
+            git.tracked_files()?.into_iter().chain(git.untracked_files()?).find(is_nested)
+        {
+            bail!("{} is a repository of its own", git.dir.join(path).display());
+        }
     }
     Ok(())
 }

@@ -1,59 +1,91 @@
-//! Gives a job's commits their `Sm-Job` trailer and, if the person signs theirs, a signature. It
-//! happens before the gate, and outside the sandbox, where the person's keys are. A secret in a message
-//! is masked.
+//! Rewrites a job's commits with their `Sm-Job` trailer, with any secret in a message masked, and with
+//! a signature if the person signs theirs. This happens before the gate, and outside the sandbox,
+//! where the person's keys are.
 
 use anyhow::{Context, Result};
 
 use crate::job::{Commit, Range, Slug};
-use crate::repo::git::Repo;
+use crate::repo::git::{CommitInfo, Repo};
 use crate::util::mask;
 use crate::verify::diff::holds_secret;
 
-/// Makes a straight line of commits again, unless each has the trailer and none `may_be_unsigned`.
-/// Returns the tip.
-pub fn stamp(repo: &Repo, slug: &Slug, line: &Range, may_be_unsigned: bool) -> Result<Commit> {
-    let list = ["rev-list", "--reverse", "--no-commit-header", "--date=raw", "--encoding=UTF-8"];
-    let format = "--format=%T%x00%an%x00%ae%x00%ad%x00%B%x00";
-    let commits = repo.run(list.into_iter().chain([format, &line.to_string()]))?;
-    let fields: Vec<&str> = commits.split('\0').collect();
-    let commits = fields.as_chunks::<5>().0;
+/// Returns the new tip of `range`, which is linear. Nothing is rewritten if every message is already
+/// right, unless the commits `may_be_unsigned` and must be signed.
+pub fn stamp(repo: &Repo, slug: &Slug, range: &Range, may_be_unsigned: bool) -> Result<Commit> {
     let trailer = format!("Sm-Job: {slug}");
-    let has_trailer = |message: &str| message.lines().any(|line| line == trailer);
-    let signing = repo.signing()?;
-    let needs_signing = may_be_unsigned && signing == "--gpg-sign";
-    if !needs_signing
-        && commits.iter().all(|[.., message]| has_trailer(message) && !holds_secret(message))
-    {
-        return Ok(line.to.clone());
+    let commits =
+        repo.commits_with_parents(range)?.into_iter().map(|(id, _)| repo.commit_info(&id));
+    let commits: Vec<_> = commits.collect::<Result<_>>()?;
+    let messages: Vec<_> = commits.iter().map(|commit| stamped_message(commit, &trailer)).collect();
+    let signs = repo.config()?.signs_commits();
+    let is_unchanged = commits
+        .iter()
+        .zip(&messages)
+        .all(|(commit, message)| commit.message.trim_ascii_end() == message.trim_ascii_end());
+    if is_unchanged && !(signs && may_be_unsigned) {
+        return Ok(range.to.clone());
     }
+    commits.iter().zip(messages).try_fold(range.from.clone(), |parent, (commit, message)| {
+        let made = repo.as_author_of(commit).commit_tree(&commit.tree, &[&parent], message, signs);
+        made.context("cannot add the trailer to its commits, or sign them")
+    })
+}
 
-    let repo = repo.clone().with_setting("i18n.commitEncoding=UTF-8");
-    let mut parent = line.from.clone();
-    for [tree, name, email, date, message] in commits {
-        let mut message = format!("{}\n", message.trim_end());
-        if holds_secret(&message) {
-            message = mask::secrets(&message).to_string();
-        }
-        if !has_trailer(&message) {
-            let add = [
-                "interpret-trailers",
-                "--no-divider",
-                "--if-exists=add",
-                "--if-missing=add",
-                "--trailer",
-                &trailer,
-            ];
-            // With `#` for a comment, it would put the trailer above the last lines that start so.
-            message =
-                repo.with_input(message).with_setting("core.commentChar=\u{1}").run(add)? + "\n";
-        }
-        let author =
-            [("GIT_AUTHOR_NAME", name), ("GIT_AUTHOR_EMAIL", email), ("GIT_AUTHOR_DATE", date)];
-        let git = author
-            .into_iter()
-            .fold(repo.with_input(message), |git, (key, value)| git.with_env(key, value));
-        let made = git.run(["commit-tree", signing, "-p", &parent, tree.trim()]);
-        parent = Commit::new(made.context("cannot add the trailer to its commits, or sign them")?);
+fn stamped_message(commit: &CommitInfo, trailer: &str) -> Vec<u8> {
+    let mut message = commit.message.trim_ascii_end().to_vec();
+    let text = String::from_utf8_lossy(commit.message.trim_ascii_end());
+    if holds_secret(&text) {
+        message = mask::secrets(&text).to_string().into_bytes();
     }
-    Ok(parent)
+    if !text.lines().any(|line| line == trailer) {
+        let separator = if ends_with_trailers(&text) { "\n" } else { "\n\n" };
+        message.extend([separator, trailer].concat().bytes());
+    }
+    message.push(b'\n');
+    message
+}
+
+/// Whether the last paragraph is a block of trailers, by the rule in git-interpret-trailers(1): it
+/// is all trailers, or a quarter of it is and git wrote one of them. The title is never one.
+fn ends_with_trailers(message: &str) -> bool {
+    let lines: Vec<&str> = message.trim().lines().collect();
+    let Some(blank) = lines.iter().rposition(|line| line.trim().is_empty()) else { return false };
+    let is_by_git = |line: &&str| {
+        ["Signed-off-by: ", "(cherry picked from commit "].iter().any(|it| line.starts_with(it))
+    };
+    let is_trailer = |line: &&str| {
+        let key = line.split_once(':').map_or("", |(key, _)| key.trim_end());
+        is_by_git(line)
+            || (!key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'))
+    };
+    // An indented line continues the line above it.
+    let (first, rest) = (&lines[blank + 1..blank + 2], &lines[blank + 2..]);
+    let block: Vec<&str> = first
+        .iter()
+        .chain(rest.iter().filter(|it| !it.starts_with([' ', '\t'])))
+        .copied()
+        .collect();
+    let trailers = block.iter().filter(|line| is_trailer(line)).count();
+    trailers == block.len() || (block.iter().any(is_by_git) && trailers * 4 >= block.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_of_trailers_is_told_from_prose() {
+        for (message, expected) in [
+            ("fix: a title", false),
+            ("Title\n\nSome prose: with a colon", false),
+            ("Title\n\nBody\n\nFixes: 12\n  continued\nAcked-by : A", true),
+            ("Title\n\nFixes: 12\nand prose", false),
+            ("Title\n\none\ntwo\nthree\nSigned-off-by: A <a@b>", true),
+            ("Title\n\none\ntwo\nthree\nfour\nSigned-off-by: A <a@b>", false),
+            ("Title\n\n# a heading", false),
+            ("Title\n\u{a0}", false),
+        ] {
+            assert_eq!(ends_with_trailers(message), expected, "{message:?}");
+        }
+    }
 }

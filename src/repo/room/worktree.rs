@@ -1,92 +1,145 @@
-//! A room's worktree and its repository: adding, mending and removing that one, and no other.
-//!
-//! A room of store format 1 is a linked worktree of the person's repository, and has no private one.
+//! A room's worktree and its git directory: adding, entering, repairing and removing them.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::fs;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::git_dir::Private;
-use super::user_config::Persons;
+use super::git_dir::RoomGitDir;
+use super::migrate;
+use super::user_config::UserRepoConfig;
 use crate::job::{Commit, Job, Room, Stage};
-use crate::repo::git::{Repo, Status, common_dir, git_dir, submodules};
+use crate::repo::git::{GitStatus, Repo, StatusScope, common_dir, git_dir};
 use crate::repo::provision::environment;
 use crate::repo::provision::files::remove;
 use crate::repo::{Artifacts, confine};
 use crate::sandbox::prepared::real;
 use crate::store::{Lock, Store, file};
+use crate::util::error::warn;
 
 pub struct Worktree<'a> {
     pub store: &'a Store,
     pub job: &'a Job,
-    /// Git in the project's repository.
+    /// The person's repository.
     pub repo: Repo,
     top: PathBuf,
-    persons: OnceCell<Persons>,
+    user_config: OnceCell<UserRepoConfig>,
 }
 
+/// A room whose git config has just been reset, and the only way to run git on its files. That git
+/// runs the person's hooks, never the room's, and is confined as the job is.
+///
+/// Enter again after an agent, a gate or a set-up has run in the room.
+pub struct Entered<'a> {
+    pub tree: &'a Worktree<'a>,
+    git: Repo,
+}
+
+/// The room that was last seen to hold exactly this commit, if nobody has entered a room since.
+#[derive(Default)]
+struct KnownClean(RefCell<Option<(PathBuf, Commit)>>);
+
 impl<'a> Worktree<'a> {
-    /// `repo` carries the environment for every git that this runs.
+    /// Every git that this runs gets the variables of `repo`.
     pub fn new(store: &'a Store, job: &'a Job, room: &Room, repo: &Repo) -> Worktree<'a> {
         let top = room.path.clone().unwrap_or_else(|| store.worktree(&job.id()));
-        Worktree { store, job, repo: repo.clone(), top, persons: OnceCell::new() }
+        let tree = Worktree { store, job, repo: repo.clone(), top, user_config: OnceCell::new() };
+        if let Err(error) = migrate::linked_worktree(&tree) {
+            warn(format_args!("cannot turn {} into a room: {error:#}", tree.top.display()));
+        }
+        tree
     }
 
     pub fn top(&self) -> &Path {
         &self.top
     }
 
-    /// Our git at the top of the worktree. It runs the person's own hooks, and never the room's.
-    /// If anyone else may have been in the room, [`Worktree::reclaim`] it first.
-    pub fn git(&self) -> Result<Repo> {
-        // Once a job that changed them has landed, they are its own.
+    /// Call this only when nothing else runs in the room. It removes the locks that a killed git left
+    /// on what only this job writes, and any config by which an agent could make our git run a program.
+    pub fn enter(&self) -> Result<Entered<'_>> {
+        self.repo.cached::<KnownClean>().0.take();
+        let common = common_dir(self.job.project());
+        let own_refs = [self.job.slug.saves_ref(), self.job.slug.pins_ref()];
+        let own_refs = own_refs.iter().flat_map(|it| fs::read_dir(common.join(it))).flatten();
+        let mut locks: Vec<_> = own_refs.flatten().map(|entry| entry.path()).collect();
+        locks.retain(|path| path.extension().is_some_and(|end| end == "lock"));
+        locks.push(common.join(self.branch_ref() + ".lock"));
+        locks.extend(self.git_dir().iter().flat_map(RoomGitDir::locks));
+        locks.iter().try_for_each(|lock| remove(lock))?;
+        if let Some(git_dir) = self.git_dir() {
+            git_dir.reset_config(self.user_config()?, self.job.sandboxed == Some(true))?;
+        }
+
+        let git = self.sandboxed().at(self.top()).without_replacements();
+        let git = git.with_variables(environment::for_room(
+            self.store,
+            self.job.own_checkout(),
+            self.top(),
+        ));
+        // Once a job that changed the hooks has landed, the person's hooks are the job's own.
         let has_landed_hooks =
             matches!(self.job.stage(), Stage::Cleanup(_)) && !self.job.skipped_hooks.is_empty();
-        let hooks = if has_landed_hooks { Path::new("/dev/null") } else { self.hooks()? };
-        let git = self.sandboxed().at(self.top()).with_hooks(hooks);
-        // With a replacement, the files that are gated would not be those of the commit.
-        let git = git.with_setting("core.useReplaceRefs=false");
-        let variables = environment::for_room(self.store, self.job.own_checkout(), self.top());
-        Ok(variables.into_iter().fold(git, |git, (name, value)| git.with_env(name, value)))
+        let git =
+            if has_landed_hooks { git.without_hooks() } else { git.with_hooks(self.hooks()?) };
+        Ok(Entered { tree: self, git })
     }
 
-    /// Any git that reads the room's config, or runs a filter on its files, is confined as its job is.
+    // FOLLOW-UP: delete these three.
+    pub fn reclaim(&self) -> Result<()> {
+        self.enter().map(drop)
+    }
+    pub fn git(&self) -> Result<Repo> {
+        Ok(self.enter()?.git)
+    }
+    pub fn is_linked(&self) -> bool {
+        false
+    }
+
+    /// Records that the room holds `commit` and no uncommitted work. Until the room is entered again,
+    /// that saves the next step its own `git status`.
+    pub fn note_clean(&self, commit: &Commit) {
+        self.repo.cached::<KnownClean>().0.replace(Some((self.top.clone(), commit.clone())));
+    }
+
+    /// The commit of the last [`Worktree::note_clean`], if that still holds. It answers only once.
+    pub fn take_clean(&self) -> Option<Commit> {
+        let (top, commit) = self.repo.cached::<KnownClean>().0.take()?;
+        (top == self.top).then_some(commit)
+    }
+
+    /// The person's repository, with git confined as the job is.
     pub fn sandboxed(&self) -> Repo {
         self.repo.clone().in_sandbox(confine::in_room(self.store, self.job, self.top()))
     }
 
-    /// Whether it is a linked worktree, whose commits go straight into the person's repository.
-    pub fn is_linked(&self) -> bool {
-        self.private().is_none() && !self.records().is_empty()
-    }
-
-    /// The person's own hooks.
+    /// The directory of the person's own hooks.
     pub fn hooks(&self) -> Result<&Path> {
-        Ok(&self.persons()?.hooks)
+        Ok(&self.user_config()?.hooks)
     }
 
-    pub fn persons(&self) -> Result<&Persons> {
-        if let Some(known) = self.persons.get() {
+    pub(super) fn user_config(&self) -> Result<&UserRepoConfig> {
+        if let Some(known) = self.user_config.get() {
             return Ok(known);
         }
-        Persons::read(&self.repo).map(|read| self.persons.get_or_init(|| read))
+        UserRepoConfig::read(&self.repo).map(|read| self.user_config.get_or_init(|| read))
     }
 
-    fn private_place(&self) -> Private<'_> {
-        Private { dir: self.store.room_of(self.top()).join("git"), repo: &self.repo }
+    pub(super) fn planned_git_dir(&self) -> RoomGitDir<'_> {
+        RoomGitDir { dir: self.store.room_of(self.top()).join("git"), repo: &self.repo }
     }
 
-    /// The room's own repository, if it has one.
-    pub fn private(&self) -> Option<Private<'_>> {
-        Some(self.private_place()).filter(Private::exists)
+    /// The room's own git directory, if it exists. It may outlast the room's files.
+    pub fn git_dir(&self) -> Option<RoomGitDir<'_>> {
+        Some(self.planned_git_dir()).filter(RoomGitDir::exists)
     }
 
-    /// A git that only reads the room's refs, whether or not its files are still there.
+    /// For reading the room's refs, whether or not its files are still there. If its git directory
+    /// is unusable, this is the person's repository.
     pub fn refs(&self) -> Repo {
-        match self.private().filter(|private| has_sound_head(&private.dir)) {
-            Some(private) => self.sandboxed().with_env("GIT_DIR", private.dir),
+        match self.git_dir().filter(RoomGitDir::has_valid_head) {
+            Some(git_dir) => self.sandboxed().with_git_dir(git_dir.dir),
             None => self.repo.clone(),
         }
     }
@@ -105,50 +158,30 @@ impl<'a> Worktree<'a> {
 
     /// The tip of the job's branch, if it has one.
     pub fn branch_tip(&self) -> Result<Option<Commit>> {
+        // Starting a git in the room is needless if the branch is where we last published it.
+        let published = self.repo.commit(&self.branch_ref())?;
+        let in_room = self.git_dir().map(|git_dir| git_dir.read(&self.branch_ref()));
+        if published.is_some() && published.as_deref() == in_room.as_deref().map(str::trim_end) {
+            return Ok(published);
+        }
         self.refs().commit(&self.branch_ref())
     }
 
-    /// The tip of the job's branch or, once that is deleted, where the worktree last saw it.
+    /// The tip of the job's branch or, if that was deleted, the last commit in the room's reflog.
     pub fn last_tip(&self) -> Result<Option<Commit>> {
-        let logged = || {
-            let log = fs::read_to_string(self.records().first()?.join("logs/HEAD")).ok()?;
-            let mut ids = log.lines().rev().filter_map(|line| line.split(' ').nth(1));
-            ids.find(|id| id.contains(|c| c != '0')).map(String::from)
-        };
-        match self.branch_tip()? {
-            Some(tip) => Ok(Some(tip)),
-            None => logged().map_or(Ok(None), |id| self.refs().commit(&id)),
+        if let Some(tip) = self.branch_tip()? {
+            return Ok(Some(tip));
         }
+        let log = self.git_dir().map(|git_dir| git_dir.read("logs/HEAD")).unwrap_or_default();
+        let mut ids = log.lines().rev().filter_map(|line| line.split(' ').nth(1));
+        ids.find(|id| id.contains(|c| c != '0')).map_or(Ok(None), |id| self.refs().commit(id))
     }
 
-    /// Puts the branch at `tip` and HEAD on the branch, changing no file.
-    pub fn point_at(&self, tip: &Commit) -> Result<()> {
-        self.git()?.run(["update-ref", &self.branch_ref(), tip])?;
-        self.git()?.run(["symbolic-ref", "HEAD", &self.branch_ref()]).map(drop)
-    }
-
-    /// Whether our directory and a sound record of git's name each other. If not, a git that we ran
-    /// there would fail for ever, or act on some other checkout.
+    /// Whether the worktree's `.git` leads to the room's git directory, and that is usable. If not, a
+    /// git that we ran there would fail for ever, or act on some other repository.
     pub fn is_whole(&self) -> bool {
-        let record = git_dir(self.top());
-        let is_private = self.private().is_some_and(|private| real(&private.dir) == real(&record));
-        has_sound_head(&record) && (is_private || self.is_our_record(&record))
-    }
-
-    fn is_our_record(&self, record: &Path) -> bool {
-        fs::read_to_string(record.join("gitdir")).is_ok_and(|link| {
-            real(&record.join(link.trim_end_matches('\n'))) == real(self.top()).join(".git")
-        })
-    }
-
-    /// Where git keeps the HEAD of a worktree at our path. It outlasts the directory.
-    pub fn records(&self) -> Vec<PathBuf> {
-        if let Some(private) = self.private() {
-            return vec![private.dir];
-        }
-        let all = fs::read_dir(common_dir(self.job.project()).join("worktrees"));
-        let all = all.into_iter().flatten().flatten().map(|entry| entry.path());
-        all.filter(|record| self.is_our_record(record)).collect()
+        self.git_dir()
+            .is_some_and(|own| own.has_valid_head() && real(&own.dir) == real(&git_dir(self.top())))
     }
 
     /// Held while a worktree or a branch is added or removed.
@@ -156,34 +189,18 @@ impl<'a> Worktree<'a> {
         Lock::take(&self.store.project(self.job.project()).worktree_lock())
     }
 
-    /// Replaces whatever is at our path with a repository whose branch is at `start`. Its files are
-    /// yet to be checked out.
+    /// Replaces whatever is at the room's path with a repository whose branch is at `start`. Its
+    /// files are not yet checked out.
     pub fn add(&self, start: &Commit) -> Result<()> {
         self.remove(&self.lock()?)?;
-        let private = self.private_place();
-        private.create(self.persons()?, &self.branch_ref(), start)?;
+        let git_dir = self.planned_git_dir();
+        git_dir.create(self.user_config()?, &self.branch_ref(), start)?;
         self.top().parent().map_or(Ok(()), file::make_dir)?;
         fs::create_dir(self.top())?;
-        file::write(
-            &self.top().join(".git"),
-            format!("gitdir: {}\n", private.dir.display()).as_bytes(),
-        )?;
-        self.reclaim()
+        link_to_git_dir(self.top(), &git_dir.dir)
     }
 
-    /// The person's own clones of them come first: they need no network, and no key.
-    pub fn update_submodules(&self) -> Result<()> {
-        let git = self.git()?;
-        let mirrors = &self.persons()?.mirrors;
-        let local = mirrors.iter().fold(git.clone(), Repo::with_setting);
-        if !mirrors.is_empty() && submodules::update(&local).is_ok() {
-            return Ok(());
-        }
-        submodules::update(&git)
-    }
-
-    /// Removes our worktree and its repository or record. `worktree prune` would also forget the person's
-    /// own on a disk that isn't mounted.
+    /// Removes the worktree and its git directory.
     pub fn remove(&self, _held: &Lock) -> Result<()> {
         let above = real(self.top().parent().unwrap_or(self.top()));
         ensure!(
@@ -191,66 +208,68 @@ impl<'a> Worktree<'a> {
             "{} is outside the store, so it is not ours to remove",
             self.top().display()
         );
-        let records = self.records();
-        // It goes in one step: half a tree must not pass for one whose files the job deleted.
+        // Rename first, so that half a tree is never taken for one whose files the job deleted.
         let doomed = self.beside("removing");
         remove(&doomed)?;
         file::optional(fs::rename(self.top(), &doomed), self.top())?;
-        // Without this file it is no repository, so that half of one is never used.
-        remove(&self.private_place().dir.join("objects/info/alternates"))?;
-        let room = self.store.room_of(self.top());
-        records.iter().chain([&room, &doomed]).try_for_each(|path| remove(path))
+        // Without this file the git directory counts as gone, so half of one is never used.
+        remove(&self.planned_git_dir().dir.join("objects/info/alternates"))?;
+        remove(&self.store.room_of(self.top())).and_then(|()| remove(&doomed))
     }
 
-    /// A path next to the worktree's, and so on its file system.
+    /// A path next to the worktree's, and so on the same file system.
     pub fn beside(&self, suffix: &str) -> PathBuf {
         let mut path = self.top().as_os_str().to_owned();
         path.push(format!("~{suffix}"));
         path.into()
     }
+}
 
-    /// Makes the room safe for our git again, once nothing else runs in it: removes the locks that a
-    /// killed git left on what only this job writes, and the config that others have set.
-    pub fn reclaim(&self) -> Result<()> {
-        let common = common_dir(self.job.project());
-        let linked = (self.is_whole() && self.private().is_none()).then(|| git_dir(self.top()));
-        let ours =
-            [self.job.slug.saves_ref(), self.job.slug.pins_ref()].map(|name| common.join(name));
-        let mut locks = vec![common.join(self.branch_ref() + ".lock")];
-        for directory in linked.into_iter().flat_map(|it| [it.join("reftable"), it]).chain(ours) {
-            let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-            let is_lock = |path: &PathBuf| path.extension().is_some_and(|end| end == "lock");
-            locks.extend(entries.map(|entry| entry.path()).filter(is_lock));
-        }
-        let private = self.private();
-        locks.extend(private.iter().flat_map(Private::locks));
-        locks.iter().try_for_each(|lock| remove(lock))?;
-        let is_sandboxed = self.job.sandboxed == Some(true);
-        private.map_or(Ok(()), |private| private.reset_config(self.persons()?, is_sandboxed))
-    }
+impl Deref for Entered<'_> {
+    type Target = Repo;
 
-    /// A worktree whose index can't be read, or whose HEAD names no commit, is mended first, which
-    /// changes none of its files.
-    pub fn status(&self, flags: &[&str]) -> Result<Status> {
-        let status = Status::of(&self.git()?, flags);
-        if status.as_ref().is_ok_and(|status| status.head.is_some()) || !self.is_whole() {
-            return status;
-        }
-        if self.git()?.commit("HEAD")?.is_none() {
-            let tip = self.last_tip()?.or(self.job.site().fork().cloned());
-            self.point_at(&tip.context("the worktree's HEAD names no commit")?)?;
-        }
-        if self.git()?.run(["ls-files", "--unmerged"]).is_err() {
-            remove(&git_dir(self.top()).join("index"))?;
-            self.git()?.run(["read-tree", "HEAD"])?;
-        }
-        Status::of(&self.git()?, flags)
+    fn deref(&self) -> &Repo {
+        &self.git
     }
 }
 
-fn has_sound_head(git_dir: &Path) -> bool {
-    let head = git_dir.join("HEAD");
-    let head = head.is_file().then(|| fs::read_to_string(head).ok()).flatten().unwrap_or_default();
-    let is_id = head.len() >= 40 && head.trim_end().chars().all(|c| c.is_ascii_hexdigit());
-    is_id || head.starts_with("ref: refs/")
+impl Entered<'_> {
+    /// Puts the job's branch at `tip` and HEAD on that branch, and changes no file.
+    pub fn point_at(&self, tip: &Commit) -> Result<()> {
+        self.set_ref(&self.tree.branch_ref(), tip)?;
+        let head = self.tree.git_dir().map(|git_dir| git_dir.read("HEAD")).unwrap_or_default();
+        let is_attached = head.trim_end().strip_prefix("ref: ") == Some(&self.tree.branch_ref());
+        if is_attached { Ok(()) } else { self.attach_head(&self.tree.branch_ref()) }
+    }
+
+    /// Tries the person's own clones of the submodules first, as they need no network and no key.
+    pub fn update_submodules(&self) -> Result<()> {
+        let mirrors = &self.tree.user_config()?.mirrors;
+        if !mirrors.is_empty() && self.git.update_submodules(mirrors).is_ok() {
+            return Ok(());
+        }
+        self.git.update_submodules(&[])
+    }
+
+    /// Repairs an unreadable index, or a HEAD that names no commit, without changing any file.
+    pub fn status(&self, scope: StatusScope) -> Result<GitStatus> {
+        let status = self.git.status(scope);
+        if status.as_ref().is_ok_and(|status| status.head.is_some()) || !self.tree.is_whole() {
+            return status;
+        }
+        if self.commit("HEAD")?.is_none() {
+            let tip = self.tree.last_tip()?.or(self.tree.job.site().fork().cloned());
+            self.point_at(&tip.context("the worktree's HEAD names no commit")?)?;
+        }
+        if !self.can_read_index() {
+            remove(&git_dir(&self.dir).join("index"))?;
+            self.read_tree("HEAD")?;
+        }
+        self.git.status(scope)
+    }
+}
+
+/// Writes the `.git` file of the checkout at `top`.
+pub(super) fn link_to_git_dir(top: &Path, git_dir: &Path) -> Result<()> {
+    file::write(&top.join(".git"), format!("gitdir: {}\n", git_dir.display()).as_bytes())
 }

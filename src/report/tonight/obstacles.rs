@@ -8,8 +8,8 @@ use crate::intake::create;
 use crate::job::{Gate, Hold, Job, Next, Reason, Why};
 use crate::policy::schedule::place::is_in_place;
 use crate::prd::{Spec, gate};
-use crate::repo;
-use crate::repo::git::{Base, Repo, Status};
+use crate::repo::git::{GitStatus, StatusScope};
+use crate::repo::{self, Base, Repo};
 use crate::store::Store;
 use crate::util::paths::{list, names};
 
@@ -27,7 +27,7 @@ pub struct Lookout<'a> {
     config: &'a Config,
     /// Whether each is remote, or else what is wrong with it.
     bases: HashMap<(PathBuf, Option<String>), Result<bool, Hold>>,
-    checkouts: HashMap<PathBuf, Status>,
+    checkouts: HashMap<PathBuf, GitStatus>,
 }
 
 impl<'a> Lookout<'a> {
@@ -87,7 +87,7 @@ impl<'a> Lookout<'a> {
         }
         let is_in_place = self.is_in_place(job);
         let top = job.own_checkout();
-        let read = || Status::of(&Repo::new(top), &[]).unwrap_or_default();
+        let read = || Repo::new(top).status(StatusScope::Untracked).unwrap_or_default();
         let status = self.checkouts.entry(top.to_owned()).or_insert_with(read);
         if status.branch != job.base && !is_in_place {
             return None;

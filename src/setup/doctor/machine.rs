@@ -9,7 +9,7 @@ use super::finding::Finding;
 use crate::config::{Capacity, Config};
 use crate::exec::sys::capacity::{self, Given};
 use crate::job::Job;
-use crate::repo::git::{Checkout, Repo, check_version};
+use crate::repo::git::{Checkout, Repo};
 use crate::run::awake;
 use crate::store::{Listing, Store};
 use crate::util::error::refusal;
@@ -51,7 +51,7 @@ pub fn store_and_git() -> Vec<Finding> {
     let whole = damaged.is_empty().then(|| format!("every job can be read: {} in all", jobs.len()));
     let results = damaged.into_iter().map(Err).chain(whole.map(Ok));
     let mut findings: Vec<_> = results.map(|result| Finding::of("store", result)).collect();
-    let version = check_version(&Repo::new("/"));
+    let version = Repo::new("/").check_version();
     let has_git = version.is_ok();
     findings.push(Finding::of("git", version));
     if has_git {
@@ -84,9 +84,8 @@ fn repositories(jobs: &[Job]) -> BTreeSet<PathBuf> {
 }
 
 fn identity(repository: &Path) -> Result<String> {
-    let output = Repo::new(repository).try_run(["var", "GIT_COMMITTER_IDENT"])?;
     let place = shell_word(&repository.to_string_lossy()).into_owned();
-    match output.text().split_inclusive('>').next().filter(|_| output.status.success()) {
+    match Repo::new(repository).committer()? {
         Some(who) => Ok(format!("{who} in {place}")),
         None => Err(refusal(
             format!("git has no name and address to commit with in {place}"),

@@ -11,7 +11,7 @@ use super::paths::{self, Role, TestPaths};
 use super::signs::{self, NEAR, Sign};
 use super::{read, suite};
 use crate::job::Range;
-use crate::repo::git::{Repo, history};
+use crate::repo::Repo;
 
 /// More special cases than this in one range are not looked up.
 const MOST_CASES: usize = 50;
@@ -41,17 +41,18 @@ pub struct Undo {
 }
 
 pub fn survey(git: &Repo, range: &Range, tests: &TestPaths, gate: &[String]) -> Result<Survey> {
-    let edits = history::net_edits(git, range)?;
-    let weakened = read::weakened_by(git, &edits, tests)?;
+    let changes = git.changeset(range)?;
+    let edits: Vec<_> =
+        changes.files.iter().map(|edit| (edit.path.to_string_lossy(), edit)).collect();
+    let weakened = read::weakened_by(git, &changes, tests)?;
     let flagged: HashSet<String> = weakened.iter().map(|it| it.file.clone()).collect();
     let mut survey = Survey { weakened, ..Survey::default() };
     let mut texts = HashMap::new();
-    let blobs = edits.iter().flat_map(|edit| edit.before.iter().chain(&edit.after));
-    history::read_blobs(git, blobs.map(String::as_str), |id, bytes| {
+    let blobs = changes.files.iter().flat_map(|edit| edit.before.iter().chain(&edit.after));
+    git.read_blobs(&Vec::from_iter(blobs.map(String::as_str)), |id, bytes| {
         // No rule reads what is this large, or binary.
-        if bytes.len() < 4 << 20 && !bytes.contains(&0) {
-            texts.insert(id, String::from_utf8_lossy(bytes).into_owned());
-        }
+        let text = (bytes.len() < 4 << 20).then(|| read::decode(bytes));
+        texts.extend(text.filter(|text| !text.contains('\0')).map(|text| (id, text)));
     })?;
     let text = |blob: &String| texts.get(blob.as_str()).map_or("", String::as_str);
 
@@ -60,10 +61,10 @@ pub fn survey(git: &Repo, range: &Range, tests: &TestPaths, gate: &[String]) -> 
     let mut kept_names = HashSet::new();
     let mut removed = Vec::new();
     let mut signs = Vec::new();
-    let now = edits.iter().filter_map(|edit| Some((&*edit.file, text(edit.after.as_ref()?))));
+    let now = edits.iter().filter_map(|(file, edit)| Some((&**file, text(edit.after.as_ref()?))));
     let modules: HashSet<&str> = now.flat_map(|(file, text)| rust_names(file, text)).collect();
-    for edit in &edits {
-        let file = &*edit.file;
+    for (file, edit) in &edits {
+        let file = &**file;
         let before = edit.before.first().map(text);
         let after = edit.after.as_ref().map_or("", text);
         let undo = |text| Undo { path: edit.path.clone(), text };
@@ -179,31 +180,12 @@ fn is_in_a_test(
     returned: &[String],
 ) -> Result<bool> {
     let longest = compared.iter().max_by_key(|it| it.len()).map_or("", String::as_str);
-    let context = format!("--after-context={}", NEAR - 1);
-    let grep = [
-        "grep",
-        "-z",
-        "-F",
-        "-I",
-        "--no-color",
-        "--no-line-number",
-        "--no-column",
-        &context,
-        "-e",
-        longest,
-        &range.from,
-        "--",
-    ];
     let places =
         ["*test*", "*spec*", "*.rs"].into_iter().chain(tests.0.iter().map(|it| it.as_str()));
-    let git = git.clone().with_env("GIT_LITERAL_PATHSPECS", "0");
-    let output = git.try_run(grep.into_iter().chain(places))?.text();
-    // A line reads `<commit>:<file>\0<text>`.
-    let of_a_test = |line| -> Option<&str> {
-        let (place, text) = str::split_once(line, '\0')?;
-        let role = tests.role(place.split_once(':')?.1)?;
-        (role != Role::Inline || text.contains("assert")).then_some(text)
+    let found = git.grep(&range.from, longest, NEAR - 1, places)?;
+    let is_of_a_test = |(file, text): &&(String, String)| {
+        tests.role(file).is_some_and(|role| role != Role::Inline || text.contains("assert"))
     };
-    let lines: Vec<&str> = output.lines().filter_map(of_a_test).collect();
+    let lines: Vec<&str> = found.iter().filter(is_of_a_test).map(|(_, text)| &**text).collect();
     Ok(signs::is_tested_with(&lines, compared, returned))
 }

@@ -132,7 +132,7 @@ fn files_that_the_overtaking_commit_took_with_it_stay() {
 #[test]
 fn a_switch_at_the_last_moment_is_seen() {
     let w = strict();
-    just_before(&w, "rev-parse HEAD --symbolic-full-name", "git checkout -qb other");
+    just_before(&w, "--no-renames -uno", "git checkout -qb other");
     run(&w, "save a 1", "true");
     lands(&w);
     assert_eq!(w.out("git log --format=%s other"), "init");

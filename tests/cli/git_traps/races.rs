@@ -18,7 +18,8 @@ fn at_every_moment(before: &str, act: &str, check: impl Fn(&World, bool)) {
     for at in 1.. {
         let w = race(before, act, at);
         if w.read("main-then").is_empty() {
-            assert!(at > 12, "{}", w.read("gits"));
+            let gits = w.read("gits");
+            assert!(gits.contains("--ff-only") || gits.contains("sm-run: land"), "{gits}");
             return;
         }
         lands(&w);

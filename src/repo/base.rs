@@ -1,0 +1,69 @@
+//! The branch that a job lands on.
+
+use anyhow::Result;
+
+use super::git::Repo;
+use crate::job::{Commit, Job, Reason, Why};
+
+#[derive(Clone, Debug)]
+pub struct Base {
+    pub name: String,
+    pub tip: Commit,
+    /// A branch of a remote, such as `origin/main`. Only a person lands on one.
+    pub is_remote: bool,
+}
+
+impl Base {
+    /// A job's base as it is now. A remote one is fetched first.
+    pub fn fetched(repo: &Repo, job: &Job) -> Result<Base> {
+        Base::find(repo, job, true)
+    }
+
+    /// A job's base as the repository last saw it.
+    pub fn known(repo: &Repo, job: &Job) -> Result<Base> {
+        Base::find(repo, job, false)
+    }
+
+    /// Looks among the local branches, and then among a remote's.
+    fn find(repo: &Repo, job: &Job, fetch: bool) -> Result<Base> {
+        let unnamed = || Why::trouble(Reason::BaseMissing, "it has no base branch");
+        let name = job.base.as_deref().ok_or_else(unnamed)?;
+        if let Some(base) = Base::local(repo, name)? {
+            return Ok(base);
+        }
+        let missing = || {
+            let detail = format!(
+                "the base branch {name} does not exist in {}, or has no commit yet",
+                repo.dir.display()
+            );
+            Why::trouble(Reason::BaseMissing, detail)
+        };
+        let config = repo.config()?;
+        let mut remotes = config.subsections("remote");
+        let split = remotes.find_map(|it| Some((it, name.strip_prefix(it)?.strip_prefix('/')?)));
+        let (remote, branch) = split.ok_or_else(missing)?;
+        if fetch && !repo.fetch_branch(remote, branch)? {
+            return Err(missing());
+        }
+        let tip = repo.commit(&format!("refs/remotes/{name}"))?.ok_or_else(missing)?;
+        Ok(Base { name: name.into(), tip, is_remote: true })
+    }
+
+    /// An alias, as `master` may be for `main`, gives the branch that it stands for, because that is
+    /// the name which a checkout has.
+    fn local(repo: &Repo, name: &str) -> Result<Option<Base>> {
+        let full_name = format!("refs/heads/{name}");
+        let Some(tip) = repo.ref_target(&full_name)? else { return Ok(None) };
+        let target = repo.symbolic_ref(&full_name)?.unwrap_or_default();
+        let name = target.strip_prefix("refs/heads/").unwrap_or(name).into();
+        Ok(Some(Base { name, tip, is_remote: false }))
+    }
+
+    pub fn full_ref(&self) -> String {
+        if self.is_remote { format!("refs/remotes/{}", self.name) } else { self.local_ref() }
+    }
+
+    pub fn local_ref(&self) -> String {
+        format!("refs/heads/{}", self.name)
+    }
+}

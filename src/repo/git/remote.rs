@@ -1,0 +1,108 @@
+//! Fetching and cloning: from a remote, from a room, and for submodules.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Repo;
+use super::objects::split_at_byte;
+
+const NETWORK_TIME_LIMIT: Duration = Duration::from_secs(60);
+const FETCH: [&str; 6] = [
+    "fetch",
+    "--quiet",
+    "--no-tags",
+    "--no-prune",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+];
+
+impl Repo {
+    /// Updates one remote-tracking branch. Returns false if the remote has no such branch.
+    pub fn fetch_branch(&self, remote: &str, branch: &str) -> Result<bool> {
+        let repo = self.clone().with_env("LC_ALL", "C").with_time_limit(Some(NETWORK_TIME_LIMIT));
+        let refspec = format!("+refs/heads/{branch}:refs/remotes/{remote}/{branch}");
+        match repo.run(FETCH.into_iter().chain(["--", remote, &refspec])) {
+            Err(error) if error.to_string().contains("couldn't find remote ref") => Ok(false),
+            fetched => fetched.map(|_| true),
+        }
+    }
+
+    /// Copies `commit` and all that it needs from a repository on this machine, and points `refs` at
+    /// it in one transaction. Their log entries start with `reason`.
+    pub fn fetch_commit(
+        &self,
+        from: &Path,
+        commit: &str,
+        refs: &[String],
+        reason: &str,
+    ) -> Result<()> {
+        // Only version 2 of the protocol serves a commit that is at no ref.
+        let settings =
+            ["protocol.version=2", "protocol.file.allow=always", "core.logAllRefUpdates=true"];
+        let repo = settings.into_iter().fold(self.clone(), Repo::with_setting);
+        let from = from.to_string_lossy();
+        let args = FETCH.into_iter().chain(["--atomic", "--update-head-ok", "--", &from, commit]);
+        let refspecs = refs.iter().map(|name| format!("+{commit}:{name}"));
+        repo.with_env("GIT_REFLOG_ACTION", reason)
+            .run(args.map(String::from).chain(refspecs))
+            .map(drop)
+    }
+
+    /// Clones this repository to `to`, borrowing its objects. The clone has no remote to push to.
+    pub fn clone_shared(&self, to: &Path) -> Result<()> {
+        let clone = ["clone", "--quiet", "--shared", "--origin=origin", "--"].map(Path::new);
+        self.clone().without_hooks().run(clone.into_iter().chain([&*self.dir, to]))?;
+        Repo::open(to).remove_config_section("remote.origin")
+    }
+
+    /// The submodules of the index that `.gitmodules` has a path for. `git submodule` itself gives
+    /// up at one that the file lacks.
+    fn declared_submodules(&self) -> Result<Vec<PathBuf>> {
+        let file = self.dir.join(".gitmodules");
+        if !file.exists() {
+            return Ok(Vec::new());
+        }
+        let paths = self.config_in_file(&file)?.into_iter().filter(|it| it.key.ends_with(".path"));
+        let paths: Vec<PathBuf> = paths.filter_map(|entry| Some(entry.value?.into())).collect();
+        // An entry reads `<mode> <id> <stage>\t<path>`.
+        let gitlink = |entry: &PathBuf| {
+            let rest = entry.as_os_str().as_bytes().strip_prefix(b"160000 ")?;
+            Some(PathBuf::from(OsStr::from_bytes(split_at_byte(rest, b'\t')?.1)))
+        };
+        let entries = self.paths(["ls-files", "-z", "--stage"])?;
+        Ok(entries.iter().filter_map(gitlink).filter(|path| paths.contains(path)).collect())
+    }
+
+    /// Each submodule that is checked out, at any depth.
+    pub fn submodules(&self) -> Result<Vec<Repo>> {
+        let mut found = Vec::new();
+        for path in self.declared_submodules()? {
+            let inner = self.at(self.dir.join(path));
+            if !inner.dir.is_symlink() && inner.dir.join(".git").exists() {
+                found.extend(inner.submodules()?);
+                found.push(inner);
+            }
+        }
+        Ok(found)
+    }
+
+    /// Checks out each submodule at the commit that the index names. Each of `mirrors` is a URL,
+    /// and a local clone to fetch from in its place.
+    pub fn update_submodules(&self, mirrors: &[(String, PathBuf)]) -> Result<()> {
+        let paths = self.declared_submodules()?;
+        if paths.is_empty() {
+            return Ok(());
+        }
+        // Git refuses local paths to protect those who clone from strangers. This is the person's own project.
+        let repo = self.clone().with_setting("protocol.file.allow=always");
+        let rewrites =
+            mirrors.iter().map(|(url, to)| format!("url.{}.insteadOf={url}", to.display()));
+        let update =
+            ["submodule", "update", "--quiet", "--init", "--recursive", "--"].map(PathBuf::from);
+        rewrites.fold(repo, Repo::with_setting).run(update.iter().chain(&paths)).map(drop)
+    }
+}

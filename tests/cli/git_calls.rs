@@ -1,0 +1,76 @@
+//! How many git processes a job and an idle tick start.
+
+use crate::landing::{JOB, lands, run, strict};
+use crate::world::World;
+
+/// Logs each git that we start. Those of the test's own agent go by `$GIT`, which is the real one.
+fn logging_git(world: &World) {
+    world.set_env("GIT", &world.out("command -v git"));
+    world.program("git", "#!/bin/sh\necho \"$*\" >>\"$T/gits\"\nexec \"$GIT\" \"$@\"\n");
+}
+
+/// The calls since the last time that this was asked.
+fn take_calls(world: &World) -> Vec<String> {
+    let calls = world.read("gits").lines().map(String::from).collect();
+    world.write("gits", "");
+    calls
+}
+
+#[test]
+fn a_job_that_changes_one_file_starts_a_known_number_of_gits() {
+    let commits = "echo $SM_JOB >a; $GIT add a; $GIT commit -qm a";
+    for (agent, expected) in [(commits, 21), ("echo $SM_JOB >a", 24)] {
+        let world = strict();
+        logging_git(&world);
+        // The second job finds the first one in the project's history.
+        for name in ["first", "second"] {
+            world.task(name, agent, "--gate true");
+            assert_eq!(take_calls(&world).len(), 1);
+            world.drain();
+            assert_eq!(world.state(name), "completed landed");
+            let calls = take_calls(&world);
+            assert_eq!(calls.len(), expected, "{calls:#?}");
+        }
+    }
+}
+
+#[test]
+fn an_idle_tick_starts_no_git_until_a_parked_jobs_base_or_branch_moves() {
+    let in_room = "cd $(sm-queue show job | jq -r .worktree)";
+    for packs in ["", "git pack-refs --all"] {
+        let world = strict();
+        world.config("project.land = 'review'");
+        run(&world, "save a 1", "true");
+        logging_git(&world);
+        for movement in [packs, "save theirs 1", &format!("{in_room}; save more 1")] {
+            world.sh(&format!("{movement}\n{packs}")).ok();
+            take_calls(&world);
+            world.sh("sm-tick").ok();
+            assert!(movement.is_empty() || !take_calls(&world).is_empty(), "{movement}");
+            // The first look may itself have moved the person's copy of the branch.
+            world.sh("sm-tick").ok();
+            take_calls(&world);
+            world.sh("sm-tick; sm-tick").ok();
+            assert_eq!(take_calls(&world), [""; 0], "{movement}");
+        }
+        world.sh("git merge -q --no-edit sm-job/01-job; sm-tick").ok();
+        assert_eq!(
+            (world.state(JOB), world.out("cat more")),
+            ("completed merged".into(), "1".into())
+        );
+    }
+}
+
+#[test]
+fn a_setting_that_changes_during_a_run_is_read_again() {
+    let world = strict();
+    let hook = "mkdir hooks; printf '#!/bin/sh\\ntouch $T/ran' >hooks/post-merge; chmod +x hooks/*";
+    run(
+        &world,
+        &format!("{hook}; git add .; git commit -qm hook"),
+        "person git config core.hooksPath hooks",
+    );
+    lands(&world);
+    assert!(!world.root.join("ran").exists());
+    assert_eq!(world.job(JOB)["skippedHooks"][0], "hooks/post-merge");
+}
