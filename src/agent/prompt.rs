@@ -1,4 +1,4 @@
-//! What an agent is told.
+//! Builds the prompts that agents are given.
 
 use std::fmt::Write;
 
@@ -29,11 +29,11 @@ const EDITS: &str = "\
 - Your tools are limited, so do what they allow. That you could not run the tests or commit is no reason to say FAIL.
 ";
 
-/// What a new session is given besides its task.
+/// The context that a new session gets in addition to its task.
 #[derive(Default)]
 pub struct Setting<'a> {
     pub dependencies: &'a [Job],
-    /// An account of what other sessions have done.
+    /// A summary of the work of earlier sessions.
     pub so_far: Option<String>,
     /// A section on earlier work in the same files.
     pub history: Option<String>,
@@ -47,7 +47,8 @@ pub fn version(job: &Job, body: &str) -> TaskVersion {
     TaskVersion { request, gate: digest(job.gate_commands().join("\0")) }
 }
 
-/// The whole task, for a session that knows nothing yet. It never starts with a command's `/`.
+/// The full prompt for a new session. The text never starts with `/`, which an agent would read as
+/// a slash command.
 pub fn task(job: &Job, body: &str, setting: &Setting) -> String {
     let Setting { dependencies, so_far, history, has_protocol } = setting;
     let mut text = format!("# Task: {}\n\n{}\n", subject(job.title()), body.trim());
@@ -84,7 +85,7 @@ pub fn task(job: &Job, body: &str, setting: &Setting) -> String {
     text
 }
 
-/// Where `job` finds the work of one of its dependencies.
+/// Describes where `job` can find the commits of its dependency `done`.
 fn commits_of(done: &Job, job: &Job) -> String {
     let is_it = |below: &&Below| (done.project(), &done.slug) == (job.project(), &below.slug);
     if let Some(Below { commit: to, .. }) = job.site().below().iter().find(is_it) {
@@ -101,8 +102,8 @@ fn commits_of(done: &Job, job: &Job) -> String {
     }
 }
 
-/// What the person has said with `sm-queue reset` since the work began, each with any question that
-/// it answered. What is still in its `feedback` is left to that.
+/// The messages given with `sm-queue reset` since the work began, each with the question that it
+/// answered. Messages that the job's `feedback` already quotes are skipped.
 fn advice(job: &Job) -> String {
     let mut said = String::new();
     let mut question = None;
@@ -136,7 +137,7 @@ fn advice(job: &Job) -> String {
     }
 }
 
-/// What the person has said with `sm-queue tell`.
+/// The prompt section for messages sent with `sm-queue tell`.
 fn messages<'a>(messages: impl Iterator<Item = &'a Message>) -> String {
     let said: String = messages.map(|message| format!("\n{}\n", message.text.trim())).collect();
     if said.is_empty() {
@@ -201,7 +202,7 @@ fn protocol(job: &Job) -> String {
     text + "\n" + VERDICT
 }
 
-/// What a session that has had the whole task needs in order to go on.
+/// The prompt that resumes a session which has already seen the full task.
 pub fn follow_up(job: &Job) -> String {
     let news = job
         .work
@@ -215,7 +216,8 @@ pub fn follow_up(job: &Job) -> String {
     format!("Carry on with the same task, under the same rules.\n\n{news}\n{told}\n{VERDICT}")
 }
 
-/// Asks whether green work is right. No line of it reads as a verdict, should it be echoed.
+/// The prompt that asks a reviewer to judge work that passed its gate. No line of it parses as a
+/// verdict, in case the reviewer echoes it.
 pub fn review(job: &Job, body: &str, findings: &str, diff: &str) -> String {
     let findings = if findings.is_empty() { "Nothing.".to_owned() } else { fenced(findings) };
     format!(
@@ -231,7 +233,7 @@ pub fn review(job: &Job, body: &str, findings: &str, diff: &str) -> String {
     )
 }
 
-/// Asks why a job failed.
+/// The prompt that asks why a job failed.
 pub fn investigation(body: &str, report: &str, log: Option<&std::path::Path>) -> String {
     let log = log
         .map(|log| format!("The failed run's whole log is {}.\n", log.display()))
@@ -246,7 +248,7 @@ pub fn investigation(body: &str, report: &str, log: Option<&std::path::Path>) ->
     )
 }
 
-/// The cause and the plan in an investigation's answer.
+/// Extracts the root cause and the plan from an investigation's answer.
 pub fn findings(answer: &str) -> (Option<&str>, Option<&str>) {
     let block = |tag: &str| {
         let (before, after) = answer.rsplit_once(&format!("</{tag}>"))?;

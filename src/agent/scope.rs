@@ -1,7 +1,7 @@
-//! Holds Claude Code's commands to a persona's scope, such as `Bash(git:*)`, as a hook.
+//! A Claude Code hook that restricts shell commands to a persona's scope, such as `Bash(git:*)`.
 //!
-//! The CLI's own rules can only add to those that the person's settings allow, which may be all.
-//! The hook's command line is `sm-sandbox --scope PATTERN...`.
+//! A hook is needed because permission flags can only add to what the user's settings allow, which
+//! may be everything. The hook's command line is `sm-sandbox --scope PATTERN...`.
 
 use std::env;
 use std::io::{self, Write};
@@ -16,7 +16,7 @@ use crate::util::text::shell_word;
 
 const FLAG: &str = "--scope";
 
-/// These write no file.
+/// The redirections that are allowed, because they write no file.
 const HARMLESS: [&str; 4] = ["2>&1", "2>/dev/null", ">/dev/null", "> /dev/null"];
 
 pub(super) fn hook(patterns: &[&str]) -> Result<Value> {
@@ -27,7 +27,8 @@ pub(super) fn hook(patterns: &[&str]) -> Result<Value> {
     Ok(json!({"matcher": "Bash", "hooks": [{"type": "command", "command": command}]}))
 }
 
-/// Judges the call on stdin, if that is what this process was started for.
+/// Runs the hook on the tool call on stdin. Returns `None` if this process was not started as the
+/// hook.
 pub fn main() -> Option<ExitCode> {
     env::args_os().nth(1).filter(|flag| flag == FLAG)?;
     let patterns: Vec<_> =
@@ -41,7 +42,7 @@ pub fn main() -> Option<ExitCode> {
         "Your persona may run only {}, with no substitution or redirection.",
         patterns.join(", ")
     );
-    // Any other status would let the call go on.
+    // Claude Code blocks the call only for exit status 2.
     Some(ExitCode::from(2))
 }
 
@@ -63,7 +64,8 @@ fn matches(pattern: &str, command: &str) -> bool {
     pattern.strip_suffix(" *") == Some(command) || whole.is_ok_and(|whole| whole.is_match(command))
 }
 
-/// The simple commands of a script. `None` where it could run or write more than they show.
+/// Splits a script into simple commands. Returns `None` if the script could run or write anything
+/// that those commands don't show.
 fn commands(script: &str) -> Option<Vec<&str>> {
     let mut found = Vec::new();
     let mut start = 0;

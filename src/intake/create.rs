@@ -1,7 +1,8 @@
 //! Makes jobs from specs.
 //!
-//! A job's PRD is written before its row, both under the store's lock. So `sync`, which looks again
-//! under that lock, never sees half a job, and a crash leaves at worst a PRD that it quarantines.
+//! A job's PRD is written before its row, both under the store's lock. `sync` checks again under
+//! that lock, so it never sees half a job. At worst a crash leaves a PRD with no row, which `sync`
+//! quarantines.
 
 mod check;
 mod follow;

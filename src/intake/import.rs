@@ -1,7 +1,7 @@
-//! Brings in jobs from a backup, or from claude-code-session-manager's files.
+//! Imports jobs from a backup, or from claude-code-session-manager's files.
 //!
-//! It only reads its sources, never replaces a job or a PRD that the store has, and can be cut short
-//! and repeated. Nothing that arrives can start until a person adopts it.
+//! An import never changes its sources, never replaces a stored job or PRD, and can be interrupted
+//! and repeated. No imported job starts until a person adopts it.
 
 pub mod backup;
 mod row;
@@ -43,7 +43,7 @@ pub fn import(store: &Store, sources: &[PathBuf]) -> Result<Vec<Job>> {
     Ok(added)
 }
 
-/// Parts the finished rows of history from the one live row of each job that has one.
+/// Splits the imported rows into finished history rows and at most one live row for each job.
 fn split_history(arrivals: Vec<ImportedJob>) -> (Vec<ImportedJob>, Vec<ImportedJob>) {
     let mut history = Vec::new();
     let mut live: HashMap<Slug, ImportedJob> = HashMap::new();
@@ -65,7 +65,8 @@ fn split_history(arrivals: Vec<ImportedJob>) -> (Vec<ImportedJob>, Vec<ImportedJ
     (history, live)
 }
 
-/// Before any job is written, so that none that is created meanwhile takes one's number.
+/// Reserves the imported numbers before any job is written, so that a concurrent create can't take
+/// one.
 fn reserve(
     store: &Store,
     root: &Path,
@@ -82,7 +83,8 @@ fn add_live(txn: &Txn, project: &ProjectDir, arrival: ImportedJob) -> Result<Opt
     let ImportedJob { mut job, prd, agrees_with_prd, .. } = arrival;
     if let Some(own) = project.find(&job.slug)? {
         let is_live = project.job_file(&job.slug).exists();
-        // What `sync` makes of a PRD whose job file was lost only stands in for the job.
+        // If a job file was lost, `sync` makes a placeholder from the PRD. The imported row
+        // replaces it.
         let is_stray = |job: &Job| job.reason == Some(Reason::Unadopted);
         let stands_in = own.status == Status::Quarantined && is_stray(&own) && !is_stray(&job);
         let last_seen = |job: &Job| job.started_at.max(job.finished_at);
@@ -145,14 +147,14 @@ fn add_history(
             moved_on.insert(own.slug);
         }
     })?;
-    // The last line wins, so none may follow one that was written here.
+    // The last history line for a slug wins, so never append an imported line after a local one.
     jobs.retain(|job| !moved_on.contains(&job.slug) && present.insert(key(job)));
     if !jobs.is_empty() {
         file::append(&project.history_file(), &jobs)?;
     }
     drop(txn);
 
-    // After the rows, or `sync` would take these for new files.
+    // Write the PRDs after the rows, or `sync` would treat them as new tasks.
     for (slug, (path, text)) in prds {
         let has_one = project.prd_file(&slug).exists() || project.archived_prd_file(&slug).exists();
         if !has_one && !project.job_file(&slug).exists() {

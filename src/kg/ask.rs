@@ -1,5 +1,5 @@
-//! Answers a question from the prompts that bear on it. The dated prompts that an answer cites are
-//! printed from the journal, never from the model's memory of them.
+//! Answers a question from the relevant prompts. Cited prompts are printed from the journal, not
+//! from the model's reply.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::Write;
@@ -85,7 +85,7 @@ fn reply(model: &Model, data: &Value) -> Result<String> {
     }
 }
 
-/// In order of time.
+/// Numbers the prompts in chronological order.
 fn numbered(prompts: impl Iterator<Item = DatedPrompt>) -> Vec<Citation> {
     let sorted: BTreeSet<_> = prompts.collect();
     (1..).zip(sorted).map(|(n, prompt)| Citation { n, prompt }).collect()
@@ -132,7 +132,8 @@ impl QuestionTerms {
         QuestionTerms(stems.into_iter().take(64).collect())
     }
 
-    /// A bit for each term that the text has. A long one may be part of an identifier.
+    /// A bit mask of the terms found in `text`. A term of four or more letters may match inside an
+    /// identifier.
     fn found_in(&self, text: &str) -> u64 {
         let text = text.to_lowercase();
         let has = |term: &str| {
@@ -142,8 +143,8 @@ impl QuestionTerms {
         self.0.iter().enumerate().fold(0, |bits, (bit, term)| bits | u64::from(has(term)) << bit)
     }
 
-    /// The best prompts with their scores, best first. Rare terms weigh most, and of equals the
-    /// newer wins, so a question that matches nothing gets the latest prompts.
+    /// The best prompts with their scores, best first. Rare terms weigh most. Ties go to the newer
+    /// prompt, so a question that matches nothing gets the latest prompts.
     fn rank(&self, journals: &[Journal], period: Period) -> Vec<(u64, DatedPrompt)> {
         let mut total = 0.0;
         let mut having = vec![0.0_f64; self.0.len()];
@@ -172,7 +173,7 @@ impl QuestionTerms {
         best.into_iter().rev().collect()
     }
 
-    /// Those of the ranked prompts that are worth a person's reading.
+    /// The ranked prompts that score well enough to show to the user.
     fn matching<'a>(
         &self,
         ranked: &'a [(u64, DatedPrompt)],
@@ -184,7 +185,8 @@ impl QuestionTerms {
         close.map(|(_, prompt)| prompt)
     }
 
-    /// A project's share of the nodes for the model, the matching ones first, and their edges.
+    /// The part of a project's graph that is sent to the model: its top nodes, matches first, and
+    /// their edges.
     fn context(&self, journal: &Journal, period: Period, projects: usize) -> Option<Value> {
         let graph = or_report(memory::load(journal))?;
         let mut ids = graph.ranked();

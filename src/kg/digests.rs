@@ -1,5 +1,5 @@
-//! Maps keyed by a text's digest. A backlog looks up tens of millions of words, and this way each
-//! is hashed once and none is copied.
+//! Hash maps keyed by a text's digest. A large ingest looks up tens of millions of words, so each
+//! is hashed once and never copied.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};

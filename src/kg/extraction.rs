@@ -1,5 +1,5 @@
-//! What a model found in a batch. Nothing in its reply is trusted: names are masked and cut short,
-//! and a relation counts only between two different nodes that exist.
+//! The entities and relations that a model found in a batch. The reply is untrusted: names are
+//! masked and truncated, and a relation must join two different, existing nodes.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -32,7 +32,7 @@ struct Entity {
     kind: NodeKind,
     #[serde(default)]
     description: String,
-    /// The prompts that mention it, counted from 1.
+    /// The prompts that mention the entity, numbered from 1.
     #[serde(default)]
     prompts: Vec<usize>,
 }
@@ -45,7 +45,7 @@ struct Relation {
 }
 
 impl Extraction {
-    /// Fit to be stored.
+    /// Masks secrets and truncates every text, ready for storage.
     pub fn tidied(mut self) -> Extraction {
         let tidy = |said: &mut String, limit| {
             *said = text::clip(&text::one_line(&mask::secrets(said)), limit).into_owned();
@@ -97,7 +97,8 @@ impl Extraction {
 }
 
 impl Entity {
-    /// The prompts that the model gave, else those that hold the name, else the last.
+    /// The prompts that mention the entity: those the model listed, else those that contain its
+    /// name, else the last prompt.
     fn mentions(&self, prompts: &[Prompt]) -> BTreeSet<usize> {
         let all = 0..prompts.len();
         let key = key(&self.name);

@@ -1,6 +1,7 @@
-//! A project's graph in memory: one node a key, and one edge a triple, between two different nodes.
+//! A project's graph in memory. Each key has one node, and each (source, relation, target) has one
+//! edge.
 //!
-//! Years of prompts make a million edges, so an edge holds numbers and no text.
+//! Years of prompts make a million edges, so an edge holds only numbers.
 
 use std::borrow::Cow;
 use std::collections::hash_map::Entry;
@@ -22,7 +23,8 @@ pub enum NodeKind {
     Tech,
     Goal,
     Person,
-    /// These two are never stored, and a model's word for them is not taken.
+    /// `File` and `Job` are added when the graph is read. They are never stored or accepted from a
+    /// model.
     #[serde(skip_deserializing)]
     File,
     #[serde(skip_deserializing)]
@@ -56,14 +58,14 @@ pub struct Node {
     #[serde(rename = "type")]
     pub kind: NodeKind,
     pub description: Box<str>,
-    /// The prompts that mention it, and the jobs that it is part of.
+    /// How many prompts mention the node, plus how many jobs involve it.
     pub count: u32,
     pub first_ts: Stamp,
     pub last_ts: Stamp,
 }
 
 impl Node {
-    /// As one prompt mentions it.
+    /// A node with a single mention.
     pub fn once(name: &str, kind: NodeKind, ts: Stamp) -> Node {
         Node {
             name: name.into(),
@@ -82,7 +84,7 @@ impl Node {
     }
 }
 
-/// A node as it is written.
+/// A node with its key, for serialisation.
 #[derive(Serialize)]
 pub struct KeyedNode<'a> {
     key: Cow<'a, str>,
@@ -110,7 +112,7 @@ impl<'a> Edge<Id, &'a str> {
 
 pub type KeyedEdge<'a> = Edge<Cow<'a, str>, &'a str>;
 
-/// A node's place in its graph.
+/// A node's index in its graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(u32);
 
@@ -120,7 +122,7 @@ impl Id {
     }
 }
 
-/// The name in lower case, less its article, extra spaces and final punctuation.
+/// A name's lookup key: lower case, with no leading article, extra spaces or final punctuation.
 pub fn key(name: &str) -> Cow<'_, str> {
     let ends = |c: char| matches!(c, '.' | ',' | ';' | ':' | '!' | '?' | '…' | '。');
     let lower = lowercase(name.trim_end_matches(|c: char| c.is_whitespace() || ends(c)));
@@ -148,7 +150,7 @@ pub struct Graph {
     by_key_digest: ByDigest<Id>,
     relations: Vec<String>,
     relation_numbers: ByDigest<u32>,
-    /// Each node's edges out, in order.
+    /// Each node's outgoing edges, sorted.
     links: Vec<Vec<Link>>,
 }
 
@@ -185,7 +187,8 @@ impl Graph {
         (0..self.nodes.len() as u32).map(Id)
     }
 
-    /// Adds a node, or adds it to the one that has its key. `None` if its name leaves no key.
+    /// Adds a node, or merges it into the node with the same key. Returns `None` if the key is
+    /// empty.
     pub fn add(&mut self, new: Node) -> Option<Id> {
         let key = Some(key(&new.name)).filter(|key| !key.is_empty())?;
         let id = match self.by_key_digest.entry(digest(&key)) {
@@ -198,7 +201,8 @@ impl Graph {
             }
         };
         let node = &mut self.nodes[id.index()];
-        // Only a model describes a node, and its latest word on the type beats a guess.
+        // Only a model gives descriptions, and its latest type overrides the lexical extractor's
+        // guess.
         if !new.description.is_empty()
             && (node.description.is_empty() || new.last_ts >= node.last_ts)
         {
@@ -209,7 +213,7 @@ impl Graph {
         Some(id)
     }
 
-    /// The graph with each node changed. Those that then share a key are merged.
+    /// Applies `change` to each node, and merges the nodes that then share a key.
     pub fn map_nodes(self, change: impl Fn(Node) -> Node) -> Graph {
         let Graph { cwd, prompt_count, updated_at, nodes, relations, links, .. } = self;
         let mut graph = Graph { cwd, prompt_count, updated_at, ..Graph::default() };
@@ -230,7 +234,7 @@ impl Graph {
         self.nodes[id.index()].count_in(1, ts, ts);
     }
 
-    /// Adds an edge, or adds its weight to the one that has its triple.
+    /// Adds an edge, or adds its weight to an equal edge.
     pub fn relate(&mut self, edge: Edge<Id, &str>) {
         if edge.src == edge.dst {
             return;
@@ -247,7 +251,7 @@ impl Graph {
                 link.weight = link.weight.saturating_add(weight);
                 link.last_ts = link.last_ts.max(last_ts);
             }
-            // An edge is most often to a recent node, so few have to move.
+            // Most edges point to a recent node, so this insert moves few elements.
             Err(place) => links.insert(place, Link { dst, relation, weight, last_ts }),
         }
     }

@@ -21,11 +21,12 @@ use crate::util::{mask, text};
 
 const APPEND_LOCK: &str = "prompts";
 
-/// Even with every character escaped, a line this long is one that an ingest reads.
+/// The longest prompt that is logged. Even fully escaped, its line stays under the ingest's line
+/// limit.
 const MAX_CHARS: usize = 100_000;
 const MAX_PAYLOAD: usize = 64 << 20;
 
-/// What we keep of the hook's payload.
+/// The fields that are kept from the hook's payload.
 #[derive(Serialize, Deserialize)]
 struct HookRecord {
     #[serde(skip_deserializing, default = "Time::now")]
@@ -81,8 +82,8 @@ pub fn default_log(store: &Store) -> Option<PathBuf> {
     written(store.prompt_log()).or(history).map(|(_, path)| path)
 }
 
-/// Rotates the prompt log if it has `min_bytes` and all of it is ingested, and gives its size.
-/// Without `apply` it only says whether it would.
+/// Rotates the prompt log if it has at least `min_bytes` and is fully ingested, and returns its
+/// size. Without `apply` this is a dry run.
 pub fn rotate_prompt_log(store: &Store, min_bytes: u64, apply: bool) -> Result<Option<u64>> {
     let path = store.prompt_log();
     if file::optional(path.metadata(), &path)?.is_none_or(|log| log.len() < min_bytes.max(1)) {
@@ -98,7 +99,8 @@ pub fn rotate_prompt_log(store: &Store, min_bytes: u64, apply: bool) -> Result<O
         return Ok(None);
     }
     if apply {
-        // The log is never missing, which would send the next ingest to the history.
+        // Link and then truncate, so that the log always exists. Without it, an ingest would read
+        // the history.
         let rotated = path.with_extension("jsonl.1");
         file::remove(&rotated)?;
         fs::hard_link(&path, &rotated)

@@ -1,8 +1,8 @@
 //! One run of `sm-kg-ingest`: sorts a log's new prompts into batches, and commits each in turn.
 //!
-//! A project's batch fills across other projects' prompts and noise. So when a run stops, some
-//! prompts may be counted that lie beyond others that aren't: the offset goes to the first that
-//! isn't, and the next run passes over the rest because their journals have them.
+//! Projects' prompts are interleaved in the log, so a run that stops early may have committed
+//! prompts that come after uncommitted ones. The stored offset points at the first uncommitted
+//! prompt, and the next run skips any prompt that is already in a journal.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -57,8 +57,8 @@ struct BatchLine<'a> {
     error: Option<&'a str>,
 }
 
-/// A place in the log, with what this run passed over before it. The summary counts up to the new
-/// offset only, so that no two runs report the same line.
+/// An offset in the log, with the counts of lines skipped before it. The summary counts only up to
+/// the stored offset, so that no two runs report the same line.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct LogPosition {
     offset: u64,
@@ -71,7 +71,7 @@ struct Project {
     /// `None` where the journal is damaged. The project's prompts then stay in the log.
     seen: Option<SeenPrompts>,
     pending: Vec<Prompt>,
-    /// Where its first prompt that is not yet committed starts.
+    /// The position of the project's first uncommitted prompt.
     since: Option<LogPosition>,
     changed: bool,
 }
@@ -80,7 +80,7 @@ struct Ingest<'a> {
     model: Model<'a>,
     options: &'a Options,
     projects: BTreeMap<PathBuf, Project>,
-    /// Finding a directory's project runs git.
+    /// Caches each directory's project, because finding it runs git.
     roots: HashMap<PathBuf, PathBuf>,
     pending_bytes: usize,
     summary: Summary,
@@ -134,7 +134,7 @@ impl Ingest<'_> {
         Ok(())
     }
 
-    /// Gives the offset below which all is handled.
+    /// Reads the log, and returns the offset below which every line has been handled.
     fn read(&mut self, log: &mut Log) -> Result<u64> {
         if let Some(size) = log.size().filter(|_| self.options.all) {
             let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes} {eta}")?;
@@ -188,7 +188,8 @@ impl Ingest<'_> {
         })
     }
 
-    /// Puts a prompt in its project's batch. This and the flushes say whether the run may go on.
+    /// Adds a prompt to its project's batch. Like the flush methods, returns whether the run may
+    /// continue.
     fn take(&mut self, cwd: PathBuf, prompt: Prompt, at: LogPosition) -> Result<bool> {
         let full = match self.options.extractor {
             Extractor::Claude => MODEL_BATCH,
@@ -216,7 +217,7 @@ impl Ingest<'_> {
         }
     }
 
-    /// Oldest first, which moves the offset furthest.
+    /// Commits every pending batch, oldest first, which advances the offset furthest.
     fn flush_all(&mut self) -> Result<bool> {
         let waiting = self.projects.iter().filter(|(_, project)| !project.pending.is_empty());
         let mut waiting: Vec<_> =
@@ -294,7 +295,7 @@ impl Ingest<'_> {
         if let Some(stop) = stop {
             let what = format!("stopped, with nothing skipped: {}", stop.describe());
             match stop.why.reason {
-                // These don't pass with time.
+                // Waiting does not fix these, so they are errors.
                 Reason::Auth | Reason::Billing | Reason::LaunchFailed => report(&refusal(
                     what,
                     "`sm-setup doctor` checks Claude Code; `--extractor lexical` needs no model",

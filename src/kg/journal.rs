@@ -1,8 +1,8 @@
-//! A project's journal: one line a batch, with its prompts and what became of them.
+//! A project's journal: one line for each batch, with its prompts and their outcome.
 //!
-//! Appending that line is the one step that counts a batch, so a crash leaves it counted or not.
-//! The graph is a function of the journal, and `ask` finds its prompts here, whatever has since
-//! happened to the log.
+//! Appending the line is the single step that commits a batch, so a crash can't half-count one. The
+//! graph is derived from the journal. `ask` also reads prompts from here, so it does not need the
+//! original log.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -31,10 +31,12 @@ pub struct Batch {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
-    /// Its names are found as it is folded into the graph, since they depend on earlier prompts.
+    /// No model was used. Names are extracted when the graph is built, because they depend on
+    /// earlier prompts.
     Lexical,
     Extracted(Extraction),
-    /// With the reason. A later line may hold the same prompts and a better outcome.
+    /// Extraction failed, for this reason. A later line may hold the same prompts with a better
+    /// outcome.
     Quarantined(String),
 }
 
@@ -49,7 +51,7 @@ pub struct Journal {
     pub cwd: PathBuf,
     pub path: PathBuf,
     pub graph_file: PathBuf,
-    /// Where its jobs are.
+    /// The project's directory in the store.
     pub project: ProjectDir,
 }
 
@@ -65,7 +67,7 @@ impl Journal {
         self.graph_file.with_extension(format!("{of}.index"))
     }
 
-    /// Every project's, by directory. One that can't be read is reported and left out.
+    /// Every project's journal, sorted by directory. An unreadable journal is reported and skipped.
     pub fn all(store: &Store) -> Result<Vec<Journal>> {
         let directory = store.graphs_dir();
         let mut all = Vec::new();
@@ -85,7 +87,7 @@ impl Journal {
         file::append(&self.path, [batch])
     }
 
-    /// The quarantined batches that no later line has made good, oldest first.
+    /// The quarantined batches that have not been retried successfully, oldest first.
     pub fn quarantined(&self) -> Result<Vec<Vec<Prompt>>> {
         let mut batches = self.batches(0)?;
         let mut waiting = Vec::new();
@@ -110,7 +112,7 @@ impl Journal {
         Ok(seen)
     }
 
-    /// The graph goes first: without its journal it would be damaged, while the reverse is whole.
+    /// Removes the graph before the journal, because a graph without its journal counts as damaged.
     pub fn remove(&self) -> Result<()> {
         ["prompts", "jobs", "commits"]
             .iter()
@@ -167,15 +169,15 @@ impl Batches {
     }
 }
 
-/// The prompts that a project has had.
+/// The prompts already in a project's journal.
 #[derive(Default)]
 pub struct SeenPrompts([BTreeSet<(u64, i64)>; 2]);
 
 impl SeenPrompts {
-    /// The hook and the history each take their own time for one prompt.
+    /// The hook and Claude Code's history record slightly different times for the same prompt.
     const SLACK_MS: i64 = 10_000;
 
-    /// Whether the prompt is new.
+    /// Records a prompt, and returns whether it is new.
     pub fn insert(&mut self, prompt: &Prompt) -> bool {
         let other = if prompt.source == Source::Hook { Source::History } else { Source::Hook };
         let (text, ts) = identity(prompt);
@@ -192,7 +194,7 @@ fn identity(prompt: &Prompt) -> (u64, i64) {
     (digest(&prompt.text), Stamp::from(prompt.ts).0)
 }
 
-/// Held by whoever changes a graph, a journal or an offset. It is taken before the store's lock.
+/// The lock for changing a graph, a journal or an offset. Take it before the store's lock.
 pub const INGEST_LOCK: &str = "kg";
 
 pub fn lock(store: &Store) -> Result<Lock> {

@@ -16,7 +16,7 @@ use super::prompt::{self, LogLine};
 use crate::store::{Store, file};
 use crate::util::{error, text};
 
-/// A longer line is passed as malformed, and never held whole.
+/// A longer line is skipped as malformed, without being held in memory.
 const MAX_LINE: u64 = 1 << 20;
 
 pub struct Log {
@@ -25,7 +25,7 @@ pub struct Log {
     /// `None` for a pipe, which has no offset and whose last line needs no newline.
     path: Option<PathBuf>,
     position: u64,
-    /// The bytes that have been held in memory so far.
+    /// How many bytes have been buffered so far.
     taken: u64,
     line: Vec<u8>,
 }
@@ -78,7 +78,7 @@ impl Log {
         self.reader.get_ref().metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
     }
 
-    /// Goes to the stored offset, if this is still the log that it was stored for.
+    /// Seeks to the stored offset, unless the log has been truncated or rotated since.
     pub fn resume(&mut self, offsets: &Offsets) -> Result<()> {
         let Some(stored) = self.path.as_deref().and_then(|path| offsets.of(path)) else {
             return Ok(());
@@ -91,7 +91,7 @@ impl Log {
         Ok(())
     }
 
-    /// The next whole line. `None` at the end, where half a line waits for its writer.
+    /// The next complete line. A partial line at the end of a file is left for a later run.
     pub fn next(&mut self) -> Result<Option<LogLine>> {
         self.read_line().with_context(|| format!("cannot read {}", self.name))
     }
@@ -117,21 +117,22 @@ impl Log {
         Ok(Some(if length > MAX_LINE { LogLine::Malformed } else { prompt::parse(&self.line) }))
     }
 
-    /// Ends the reading, with everything below `offset` handled.
+    /// Stores `offset` as the point below which every line has been handled.
     pub fn close(mut self, offset: u64, offsets: &mut Offsets) -> Result<()> {
         match &self.path {
             Some(path) => offsets.set(path, Offset::at(self.reader.get_ref(), offset).ok()),
-            // The writer must not die of a closed pipe.
+            // Drain the pipe, so that its writer does not get SIGPIPE.
             None => Ok(io::copy(&mut self.reader, &mut io::sink()).map(drop)?),
         }
     }
 }
 
-/// How far a file that only grows has been read.
+/// How far an append-only file has been read.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Offset {
     pub offset: u64,
-    /// Of the first and the last bytes below it. An inode would miss a file rewritten in place.
+    /// A digest of the first and last bytes before the offset. Unlike an inode, this detects a
+    /// rewrite in place.
     digest: String,
 }
 

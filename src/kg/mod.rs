@@ -39,20 +39,21 @@ pub use project::project;
 pub use search::{Period, search};
 pub use view::{Format, Overview, View};
 
-/// Forgets a project's graph and prompts. The offsets stay, so no ingest brings them back.
+/// Deletes a project's graph and prompts. The offsets stay, so no ingest brings them back.
 pub fn clear(store: &Store, journal: &Journal) -> Result<()> {
     let _ingesting = journal::lock(store)?;
     journal.remove()
 }
 
-/// Forgets every graph, damaged ones included, and every offset. Gives the projects that had one.
+/// Deletes every graph, even a damaged one, and every offset. Returns the projects that had a
+/// graph.
 pub fn clear_all(store: &Store) -> Result<Vec<Journal>> {
     let _ingesting = journal::lock(store)?;
     let directory = store.graphs_dir();
     let cleared = Journal::all(store)?;
-    // The offsets go first, so that none outlives the prompts that it vouches for.
+    // Remove the offsets first, so that a crash can't leave an offset past prompts that are gone.
     file::remove(&log::Offsets::file(store))?;
-    // By name, which puts each graph before its journal.
+    // Name order removes each graph before its journal.
     for name in crate::store::names_in(&directory)? {
         file::remove(&directory.join(name))?;
     }

@@ -1,4 +1,4 @@
-//! Calls to the model. What a person wrote goes to it as data that can't close its delimiter.
+//! Calls to the model. Users' text is sent as escaped data that can't close its delimiter.
 
 use std::time::Duration;
 
@@ -31,11 +31,11 @@ what the prompts support; and the numbers of the prompts that mention it. Then l
 between those entities, each a short verb phrase such as \"uses\" or \"part of\". Empty lists are \
 fine. Give the result as structured output.";
 
-/// Why there is no reply, where the fault is not in what we sent.
+/// A failure that ends the run, because it is not caused by the batch that was sent.
 #[derive(Debug)]
 pub struct Stop {
     pub why: Hold,
-    /// A hold stops us before anything is launched.
+    /// Whether the agent was started. False if a hold prevented the call.
     pub launched: bool,
 }
 
@@ -92,7 +92,7 @@ impl Model<'_> {
     }
 }
 
-/// `None` where another batch might fare better.
+/// The reason to end the run, or `None` if another batch might succeed.
 fn stops(outcome: crate::job::Outcome) -> Option<Reason> {
     use crate::job::Outcome::*;
     match outcome {
@@ -118,7 +118,8 @@ fn quarantined(why: String) -> Outcome {
     Outcome::Quarantined(text::clip(&mask::secrets(&why), 300).into_owned())
 }
 
-/// As JSON escapes, `<` opens no tag and `@` makes Claude Code attach no file.
+/// Wraps data in tags. `<` is escaped so that it can't close them, and `@` so that Claude Code
+/// attaches no file.
 fn delimited(data: &impl Serialize) -> Result<String> {
     let json = serde_json::to_string(data)?.replace('<', r"\u003c").replace('@', r"\u0040");
     Ok(format!("{OWN_MARK}\n{json}\n{}", OWN_MARK.replace('<', "</")))

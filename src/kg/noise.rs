@@ -1,6 +1,6 @@
-//! Tells what a program sent from what a person asked for.
+//! Recognises prompts that a program sent, which are not ingested.
 
-/// How each of our own messages to the model starts.
+/// The tag that starts each of our own messages to the model.
 pub const OWN_MARK: &str = "<sm-kg-data>";
 
 const LONG: usize = 2000;

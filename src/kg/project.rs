@@ -4,7 +4,8 @@ use std::path::{self, Path, PathBuf};
 
 use crate::repo::git;
 
-/// The project whose graph a directory's prompts go to. One that is gone stands for itself.
+/// The project whose graph gets a directory's prompts. A directory that is gone counts as its own
+/// project.
 pub fn project(dir: &Path) -> PathBuf {
     // JSON has no way to write a path that is not UTF-8, which a symbolic link may lead to.
     git::project_root(dir).ok().filter(|root| root.to_str().is_some()).unwrap_or_else(|| {

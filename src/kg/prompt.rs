@@ -1,4 +1,4 @@
-//! What a line of a prompt log holds. A [`Prompt`] is made only here, so every one is masked.
+//! Parses one line of a prompt log. Every [`Prompt`] is made here, with its secrets masked.
 
 use std::path::PathBuf;
 
@@ -13,8 +13,8 @@ use crate::util::{mask, text};
 
 const MAX_CHARS: usize = 1200;
 
-/// The history's placeholders that are not stored. A stored prompt is known by its text, so adding
-/// one here would count some prompts twice.
+/// The placeholders that are removed before a prompt is stored. Prompts are deduplicated by text,
+/// so adding to this list would count some prompts twice.
 const DROPPED: &[&str] = &["Pasted text #", "Image #"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub struct Prompt {
     pub text: String,
 }
 
-/// Who wrote the line.
+/// Which log a prompt came from.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Source {
@@ -41,7 +41,7 @@ pub enum LogLine {
     Malformed,
 }
 
-/// The keys of both formats.
+/// The fields of both log formats: the hook's and Claude Code's history.
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a")]
 struct Fields<'a> {

@@ -14,7 +14,7 @@ use crate::util::error::or_report;
 use crate::util::stream;
 use crate::util::time::Time;
 
-/// Both ends are included.
+/// A time range that includes both ends.
 #[derive(Clone, Copy, Default)]
 pub struct Period {
     pub since: Option<Time>,

@@ -1,7 +1,7 @@
-//! A project's graph file: its journal, folded up to a stated byte.
+//! A project's graph file: a snapshot of its journal up to a recorded offset.
 //!
-//! Loading folds in the rest, so a reader has the whole graph however stale the file is. The file
-//! is read and written as a stream, since its text is many times the size of the graph in memory.
+//! Loading replays the rest of the journal, so a stale file still gives the whole graph. The file
+//! is streamed, because its text is many times larger than the graph in memory.
 
 use std::fmt;
 use std::fs::File;
@@ -69,7 +69,7 @@ impl Snapshot {
         Ok(snapshot)
     }
 
-    /// Whether the journal had more.
+    /// Replays the new part of the journal, and returns whether there was any.
     fn catch_up(&mut self, journal: &Journal) -> Result<bool> {
         let mut batches = journal.batches(self.journal_bytes)?;
         while let Some(batch) = batches.next()? {

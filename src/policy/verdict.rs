@@ -11,13 +11,13 @@ const EMPHASIS: [char; 3] = ['*', '`', '_'];
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Claim {
-    /// None where the marker is followed by a word that we don't know.
+    /// `None` if the word after the marker is unknown.
     pub verdict: Option<Verdict>,
     pub reason: Option<String>,
     pub paths: Vec<String>,
 }
 
-/// What the last line that starts with the marker claims.
+/// Parses the last verdict line of a reply.
 pub fn claim(reply: &str) -> Option<Claim> {
     let last = |marker| reply.lines().rev().find_map(|line| after(marker, line));
     let said = last(VERDICT)?.trim_start_matches(is_padding);
@@ -26,7 +26,7 @@ pub fn claim(reply: &str) -> Option<Claim> {
     let rest = rest.trim_start_matches(['*', '`']).trim_start_matches(|c| " \t:,.-–—".contains(c));
     let reason = Some(unwrapped(rest)).filter(|why| !why.is_empty());
     let reason = reason.map(|why| clip(why, 2000).into_owned());
-    // "PASS or FAIL" recites the protocol and claims nothing.
+    // "PASS or FAIL" only quotes the protocol, so it is not a pass.
     let recites =
         ["or ", "|", "/"].iter().any(|join| rest.starts_with(join)) && rest.contains("FAIL");
     Some(match word.trim_end_matches('_').to_ascii_uppercase().as_str() {
@@ -42,12 +42,12 @@ pub fn claim(reply: &str) -> Option<Claim> {
     })
 }
 
-/// The start of a reply, less the protocol's lines.
+/// The start of a reply, without the protocol's lines.
 pub fn summary(reply: &str) -> Option<String> {
     Some(clip(&prose(reply), 600).into_owned()).filter(|summary| !summary.is_empty())
 }
 
-/// A reply, less the protocol's lines.
+/// A reply without the protocol's lines.
 fn prose(reply: &str) -> String {
     let is_prose =
         |line: &&str| after(VERDICT, line).or(after(PATHS, line)).or(note(line)).is_none();
@@ -55,27 +55,28 @@ fn prose(reply: &str) -> String {
 }
 
 impl Classification {
-    /// What the reply says that the person must know, whatever becomes of the work.
+    /// The `SCHEDULER_NOTE` lines of the reply, which are shown to the user whatever the outcome.
     pub fn notes(&self) -> Vec<String> {
         let lines = self.reply.as_deref().unwrap_or_default().lines();
         let notes = lines.filter_map(note).filter(|note| !note.is_empty());
         notes.map(|note| clip(note, 1000).into_owned()).collect()
     }
 
-    /// The whole reply, less the protocol's lines.
+    /// The whole reply, without the protocol's lines.
     pub fn prose(&self) -> String {
         prose(self.reply.as_deref().unwrap_or_default())
     }
 }
 
-/// The note that a line holds. Several are often written as a list.
+/// Parses a `SCHEDULER_NOTE` line, which may be a list item.
 pub fn note(line: &str) -> Option<&str> {
     let line = line.trim_start();
     let item = line.strip_prefix("- ").or(line.strip_prefix("* ")).unwrap_or(line);
     Some(unwrapped(after(NOTE, item)?.trim_start_matches('*')))
 }
 
-/// A reviewer's line: whether it approves, if its word says, and its reason. Nothing may stand before it.
+/// Parses a `SCHEDULER_REVIEW` line into approval (`None` for an unknown word) and a reason. The
+/// marker must start the line.
 pub fn review(line: &str) -> Option<(Option<bool>, &str)> {
     let is_emphasis = |c| matches!(c, '*' | '`');
     let rest = line.trim_start_matches(is_emphasis).strip_prefix(REVIEW)?;
@@ -89,7 +90,7 @@ pub fn review(line: &str) -> Option<(Option<bool>, &str)> {
     Some((approves, why.trim_start_matches(|c: char| is_emphasis(c) || " :,.-—".contains(c))))
 }
 
-/// What follows `marker:` on a line that starts with it.
+/// The text after `marker:`, if the line starts with that marker.
 fn after<'a>(marker: &str, line: &'a str) -> Option<&'a str> {
     let rest = line.trim_start().trim_start_matches(EMPHASIS).strip_prefix(marker)?;
     rest.trim_start_matches(EMPHASIS).strip_prefix(':')
@@ -107,7 +108,7 @@ fn unwrapped(text: &str) -> &str {
     })
 }
 
-/// Underscores stay: they are as likely to be part of a name, as in `__init__.py`.
+/// Splits a list of paths and strips their markup. Underscores are kept, as in `__init__.py`.
 fn paths(list: &str) -> Vec<String> {
     let is_wrapping = |c: char| c.is_whitespace() || "*`\"".contains(c);
     let paths = list.split(',').map(|path| path.trim_matches(is_wrapping));

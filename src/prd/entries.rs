@@ -1,4 +1,4 @@
-//! Reads the front matter's entries as a spec, each by the kind of its key.
+//! Converts the front matter's fields to a spec, by the value type of each key.
 
 use serde::Deserialize;
 use serde_json::{Number, Value};
@@ -59,7 +59,7 @@ pub fn read(document: &Document, findings: &mut Vec<Finding>) -> Spec {
     })
 }
 
-/// What there is to say about a key that is not ours.
+/// The finding, if any, for an unknown key.
 fn foreign(entry: &Field) -> Option<Finding> {
     let Field { line, key, value, .. } = *entry;
     let error = |advice: &str| {
@@ -92,7 +92,7 @@ fn foreign(entry: &Field) -> Option<Finding> {
     })
 }
 
-/// A value as a spec has it in JSON. Null means absent.
+/// Parses a field into the JSON value that a spec has for it. Null means absent.
 pub fn read_value(value_type: ValueType, entry: &Field) -> Result<Value, String> {
     let first = entry.value;
     let continuation = &entry.continuation[..];

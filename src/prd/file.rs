@@ -13,7 +13,7 @@ pub const MAX_BYTES: usize = 1 << 20;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Prd {
     pub spec: Spec,
-    /// All that follows the front matter, with Unix line ends.
+    /// The text after the front matter, with Unix line ends.
     pub body: String,
 }
 
@@ -30,7 +30,7 @@ pub fn parse(bytes: &[u8]) -> Result<Prd> {
     }
 }
 
-/// The text of a file, however it was saved.
+/// Decodes a task file, in any supported encoding and with any line ends.
 pub fn decode(bytes: &[u8]) -> Result<String> {
     if bytes.len() > MAX_BYTES {
         let hint = "keep long material in a file of its own, and name that file in the task";
@@ -40,7 +40,7 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
     Ok(if text.trim_end().contains('\n') { text } else { text.replace('\r', "\n") })
 }
 
-/// As much of a file as can be read, and what stood in the way of the rest.
+/// Parses as much of a file as possible, and returns the problems found.
 pub(super) fn read(text: &str) -> (Prd, Vec<Finding>) {
     let mut findings = Vec::new();
     let document = front::Document::split(text);

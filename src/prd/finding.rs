@@ -1,10 +1,10 @@
-//! What reading or linting has to say about a line.
+//! An error or warning about one line of a task file.
 
 use serde::Serialize;
 
 use crate::util::error::refusal;
 
-/// Something wrong with one line of a file.
+/// A problem with one line of a file.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Finding {
     pub line: usize,

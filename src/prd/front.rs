@@ -1,13 +1,15 @@
-//! Cuts a file into its front matter's entries and its body, without reading any value.
+//! Splits a file into front matter fields and a body, without parsing the values.
 //!
-//! Every line of the front matter is blank, a comment, part of an entry or a stray, so none can go
-//! unnoticed. Entries know their bytes, so an edit can leave all others alone.
+//! Every line of the front matter is a blank, a comment, part of a field or a stray line, so none
+//! is silently ignored. Each field records its byte range, so that an edit can leave the others
+//! untouched.
 
 use std::ops::Range;
 
 use super::{keys, value};
 
-/// Lines of `key: value`, or strays. Each is compared with every key of ours.
+/// The most fields and stray lines in the front matter. The limit bounds the work of spell-checking
+/// keys.
 pub const MAX_KEYS: usize = 1000;
 
 #[derive(Debug, Default)]
@@ -26,9 +28,9 @@ pub enum Header {
     #[default]
     Absent,
     Unclosed,
-    /// Holds the number of the line that passes [`MAX_KEYS`].
+    /// Contains the number of the line that exceeds [`MAX_KEYS`].
     Overlong(usize),
-    /// Holds the offset of the closing line.
+    /// Contains the byte offset of the closing `---`.
     Closed(usize),
 }
 
@@ -38,18 +40,19 @@ pub struct Field<'a> {
     pub key: &'a str,
     /// The rest of the key's line.
     pub value: &'a str,
-    /// The lines below that go on with it, trimmed.
+    /// The lines below the key that continue its value, trimmed.
     pub continuation: Vec<&'a str>,
     /// The same lines as they were written, with the comments and blank lines among them.
     pub below: &'a str,
     pub bytes: Range<usize>,
     indent: usize,
-    /// What is indented below it is its own, whatever that says.
+    /// Whether every indented line below belongs to this field, even one that looks like a known
+    /// key.
     nests: bool,
 }
 
 impl<'a> Field<'a> {
-    /// A value that is in no file.
+    /// A field with only a value, such as one given on the command line.
     pub fn alone(value: &'a str) -> Field<'a> {
         Field { value, ..Field::default() }
     }
@@ -96,7 +99,8 @@ impl<'a> Document<'a> {
         }
         let pair = key_and_value(text);
         if let Some(entry) = self.entries.last_mut() {
-            // One of our keys is never taken for the tail of the value above, however indented.
+            // A known key starts a new field even if it is indented, so that it can't be lost in
+            // the value above.
             let is_ours = pair.is_some_and(|(key, _)| keys::intended(key).is_some());
             let is_below = indent > entry.indent && (entry.nests || !is_ours);
             if is_below || text.starts_with(['-', ']']) {

@@ -1,4 +1,5 @@
-//! The gate that the body gives in its fences, and what looks like one but would not run.
+//! Reads the gate from the body's code fences, and reports text that looks like a gate but would
+//! not run.
 
 use super::finding::Finding;
 use super::gate::gate_of;
@@ -9,7 +10,7 @@ use super::spec::Spec;
 pub fn read(lines: &[(Option<Section>, BodyLine)], spec: &mut Spec, findings: &mut Vec<Finding>) {
     let opens_gate = |line: &&BodyLine| matches!(line.kind, LineKind::Fence { is_gate: true, .. });
     let own = || lines.iter().filter(|(of, _)| *of == Some(Section::Gate)).map(|(_, line)| line);
-    // Where the gate has its own section, a fence in the task's prose is an example.
+    // If the Gate section has a gate fence, one under Goal or Notes is only an example.
     let has_own = own().any(|line| opens_gate(&line));
     let is_example = |of| has_own && matches!(of, Some(Section::Goal | Section::Notes));
     let counted = || lines.iter().filter(|(of, _)| !is_example(*of)).map(|(_, line)| line);
@@ -30,7 +31,7 @@ pub fn read(lines: &[(Option<Section>, BodyLine)], spec: &mut Spec, findings: &m
             Finding::warning(line.number, "ignored-value", message)
         }));
     } else if let Some(line) = own().find(|line| !line.text.trim().is_empty()) {
-        // "Quality gates" tends to list, for the agent, what the project's own gate checks.
+        // A "Quality gates" section usually just tells the agent what the project's gate checks.
         let is_advice = lines.windows(2).all(|pair| match pair {
             [(None, heading), (Some(Section::Gate), _)] => is_qualified(heading.text),
             _ => true,
@@ -41,7 +42,8 @@ pub fn read(lines: &[(Option<Section>, BodyLine)], spec: &mut Spec, findings: &m
         findings.extend(lines.iter().find_map(|(section, line)| {
             let is_text = matches!(line.kind, LineKind::Prose | LineKind::Heading { .. });
             let rest = after_gate_label(line.text).filter(|_| is_text)?;
-            // In a list or a heading, it may well be about some other gate.
+            // In a list or a heading, "Gate:" may refer to something else, so require a quoted
+            // command.
             let is_command = rest.starts_with('`')
                 && quotes_a_command(rest)
                 && !matches!(section, Some(Section::Criteria | Section::OutOfScope));
@@ -59,7 +61,8 @@ fn unfenced(line: &BodyLine, is_command: bool) -> Finding {
     }
 }
 
-/// Whether there is code, or a paragraph or an item that doesn't start as a sentence does.
+/// Whether the lines seem to hold a command: inline code, or a paragraph or item that doesn't start
+/// like a sentence.
 fn holds_a_command<'a>(mut lines: impl Iterator<Item = &'a BodyLine<'a>>) -> bool {
     let mut above = "";
     lines.any(|line| {

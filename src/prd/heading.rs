@@ -1,12 +1,14 @@
-//! Which section a heading names, however it is numbered, stressed or remarked on.
+//! Maps a heading to a task file's section, ignoring numbering, emphasis and remarks.
 
 use super::keys::folded;
 use super::markdown::{BodyLine, LineKind};
 
-/// The level of a line that only looks like a heading, such as `**Gate**`. Any heading ends it.
+/// The level given to a label such as `**Gate**`. It is below every real heading, so any heading
+/// ends it.
 const LABEL: usize = 7;
 
-/// As in "Quality gate" and "Gate commands".
+/// The words that may come before and after "gate" in a heading, as in "Quality gate" and "Gate
+/// commands".
 const BEFORE_GATE: &str =
     "acceptance build ci final merge quality test the validation verification";
 const AFTER_GATE: &str = "all be check checks command commands green must pass run script that to";
@@ -33,7 +35,7 @@ impl Section {
         }
     }
 
-    /// The section that is called `name`, less a number before it and a remark in brackets.
+    /// The section called `name`, ignoring a leading number and a remark in brackets.
     pub fn named(name: &str) -> Option<Section> {
         use Section::*;
         let name = bare(name);
@@ -43,7 +45,7 @@ impl Section {
     }
 }
 
-/// A heading's words, less a number before them and a remark in brackets.
+/// Strips a heading's leading number and any remark in brackets.
 pub fn bare(name: &str) -> &str {
     let name = unnumbered(name);
     name.split(['(', '[', '{']).next().unwrap_or(name)
@@ -88,7 +90,7 @@ pub fn after_gate_label(line: &str) -> Option<&str> {
         .then(|| rest.trim())
 }
 
-/// Whether a heading of the gate has a word before that one, as "Quality gates" has.
+/// Whether a gate heading has a word before "gate", as in "Quality gates".
 pub fn is_qualified(heading: &str) -> bool {
     !String::from_iter(folded(unnumbered(heading))).starts_with("gate")
 }
@@ -101,7 +103,7 @@ fn names_the_gate(name: &str) -> bool {
         && words.all(|word| is_in(AFTER_GATE, word))
 }
 
-/// Less what comes before the name in `5. Gate`, `Step 5: Gate`, `**Gate**` or `✅ Gate`.
+/// Strips the prefix from `5. Gate`, `Step 5: Gate`, `**Gate**` or `✅ Gate`.
 fn unnumbered(name: &str) -> &str {
     // A block quotation stays text.
     let is_lead = |c: char| !c.is_alphabetic() && c != '>';
@@ -114,7 +116,7 @@ fn unnumbered(name: &str) -> &str {
     if is_roman || is_counted { rest.trim_start_matches(is_lead) } else { name }
 }
 
-/// Whether a line is in bold or italics, but for a number before it and a remark after it.
+/// Whether a whole line is bold or italic, apart from a leading number and a trailing remark.
 fn is_emphasized(line: &str) -> bool {
     let line = line.trim_start_matches(|c: char| c.is_ascii_digit() || ". ".contains(c));
     let inner = line.trim_start_matches(['*', '_']);

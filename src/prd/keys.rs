@@ -1,4 +1,4 @@
-//! The keys of the front matter, and the words that are slips for them.
+//! The keys of the front matter, and their likely misspellings.
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum ValueType {
@@ -14,7 +14,7 @@ pub enum ValueType {
     Gate,
 }
 
-/// In the order that they are written.
+/// Every key, in the order in which they are written.
 pub const KEYS: [(&str, ValueType); 23] = [
     ("title", ValueType::Text),
     ("cwd", ValueType::Text),
@@ -41,7 +41,7 @@ pub const KEYS: [(&str, ValueType); 23] = [
     ("issuedAt", ValueType::Text),
 ];
 
-/// What other tools call the keys whose loss would do harm.
+/// Other tools' names for keys that would be harmful to ignore.
 const SYNONYMS: [(&str, &str); 12] = [
     ("after", "dependsOn"),
     ("blockedby", "dependsOn"),
@@ -65,15 +65,15 @@ const LOOKALIKES: [(&str, &str); 4] = [
     ("blockers prerequisites waitfor", "dependsOn"),
 ];
 
-/// A key that asks for something which a task's file has no say in.
+/// What an unsupported key seems to ask for.
 pub enum Intent {
-    /// That the job should not run yet.
+    /// The job should not run yet.
     Draft,
-    /// Perhaps the same, as in `status: draft` or `skip: slow tests`.
+    /// The job may not be meant to run yet, as in `status: draft` or `skip: slow tests`.
     MaybeDraft,
-    /// That its work should not land unread.
+    /// The work should be reviewed before it lands.
     Review,
-    /// One of a project's other settings.
+    /// Some other setting that belongs in the project's config.
     Setting,
 }
 
@@ -96,7 +96,7 @@ pub fn intent(key: &str, value: &str) -> Option<Intent> {
     }
 }
 
-/// The key of ours that `key` may stand for.
+/// The known key that `key` may be another word for.
 pub fn lookalike(key: &str) -> Option<&'static str> {
     LOOKALIKES.iter().find(|(names, _)| is_among(names, key)).map(|(_, ours)| *ours)
 }
@@ -109,18 +109,19 @@ pub fn value_type(key: &str) -> Option<ValueType> {
     KEYS.iter().find(|(name, _)| *name == key).map(|(_, value_type)| *value_type)
 }
 
-/// The key of ours that `key` is, or nearly is.
+/// The known key that `key` equals, misspells or is a synonym of.
 pub fn intended(key: &str) -> Option<&'static str> {
     let ours = KEYS.iter().map(|(name, _)| (*name, *name));
     SYNONYMS.into_iter().chain(ours).find(|(name, _)| is_near(key, name)).map(|(_, key)| key)
 }
 
-/// Less its case and punctuation.
+/// The text's letters and digits, in lower case.
 pub fn folded(text: &str) -> impl Iterator<Item = char> {
     text.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase())
 }
 
-/// Equal but for case, punctuation and a slip or two. `date` is no slip for `gate`.
+/// Whether two names are equal apart from case, punctuation and one or two typos. A short name must
+/// keep its first letter, so `date` is not near `gate`.
 pub fn is_near(word: &str, name: &str) -> bool {
     let is_long = name.len() >= 8;
     word.len().abs_diff(name.len()) <= 5

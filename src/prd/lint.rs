@@ -1,4 +1,4 @@
-//! What is wrong with a file that can be read, as far as its text alone shows.
+//! Lint rules that need only a task file's text.
 
 mod loops;
 
@@ -33,7 +33,7 @@ const NEEDS_A_SCREEN: [&str; 17] = [
 const NEEDS_NO_SCREEN: [&str; 5] = ["headless", "playwright", "puppeteer", "unit test", "jsdom"];
 const FORBIDS: [&str; 6] = ["never", "not", "no", "don t", "without", "avoid"];
 
-/// A file's findings, and what the caller needs to go on with those that depend on the disk.
+/// A file's findings, and the data that the caller needs for the rules that read the disk.
 pub struct Lint<'a> {
     pub spec: Spec,
     pub findings: Vec<Finding>,
@@ -62,12 +62,12 @@ impl<'a> Lint<'a> {
         lint
     }
 
-    /// The line that gives `key`, else the first.
+    /// The line number of `key`, or 1 if it is absent.
     pub fn line_of(&self, key: &str) -> usize {
         self.document.entries.iter().find(|entry| entry.key == key).map_or(1, |entry| entry.line)
     }
 
-    /// The line where the gate is given, else the first.
+    /// The line number of the gate, or 1 if there is none.
     pub fn gate_line(&self) -> usize {
         if self.document.entries.iter().any(|entry| entry.key == "gate") {
             return self.line_of("gate");

@@ -3,11 +3,11 @@
 use super::value::{is_block, uncommented, unquoted};
 use crate::util::text::clip;
 
-/// What a list holds, which decides where its commas count.
+/// The kind of items in a list, which decides which commas separate them.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ListKind {
     Names,
-    /// A comma parts two only before a space, and outside the shell's quotes and brackets.
+    /// A comma separates commands only before a space, and outside quotes and brackets.
     Commands,
 }
 
@@ -34,7 +34,8 @@ fn is_item(line: &&str) -> bool {
     line.strip_prefix('-').is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace))
 }
 
-/// The lines of a gate: a list, or one command a line. `below` is `continuation` as it was written.
+/// Reads a gate's value: a list, or one command on each line. `below` is the raw text of
+/// `continuation`.
 pub fn commands(value: &str, continuation: &[&str], below: &str) -> Result<Vec<String>, String> {
     let is_literal = is_block(value) && value.starts_with('|');
     let is_list = |line: &&str| is_item(line) || line.ends_with(',') || continues_a_command(line);
@@ -58,7 +59,7 @@ pub fn commands(value: &str, continuation: &[&str], below: &str) -> Result<Vec<S
     }
 }
 
-/// Whether a line starts as no command does.
+/// Whether a line starts with something that can't start a command, such as a flag or a pipe.
 fn continues_a_command(line: &str) -> bool {
     let first = line.split_whitespace().next().unwrap_or_default();
     let is_folder = first.ends_with('/') && !first.contains('=');
@@ -70,7 +71,7 @@ fn is_inside_a_word(start: &str) -> bool {
     !start.starts_with(['"', '\'', '[']) && scan(start, ListKind::Commands).is_open
 }
 
-/// A list that is written over several lines, on one.
+/// Joins a multi-line list into one line.
 fn joined(lines: &[&str], items: ListKind, is_folded: bool) -> Result<String, String> {
     let mut whole = String::new();
     for line in lines.iter().map(|line| scan(line, items).text).filter(|line| !line.is_empty()) {
@@ -94,7 +95,7 @@ fn joined(lines: &[&str], items: ListKind, is_folded: bool) -> Result<String, St
     Ok(whole)
 }
 
-/// In `dependsOn: #1` and `a, #b`, what reads as a comment is more likely a name.
+/// Refuses `dependsOn: #1` and `a, #b`, where the comment was probably meant as a name.
 pub fn check_no_name_is_a_comment(value: &str, continuation: &[&str]) -> Result<(), String> {
     for line in [value].iter().chain(continuation) {
         let before = scan(line, ListKind::Names).text;
@@ -124,7 +125,8 @@ pub fn taken_for_a_comment(text: &str) -> String {
 }
 
 fn inline(line: &str, items: ListKind) -> Result<Vec<String>, String> {
-    // A whole list may be in quotes, as any value may. In a command they protect its commas.
+    // A whole list of names may be quoted. Quotes around a command protect its commas, so those
+    // stay.
     let inner = unquoted(line);
     let line = if items == ListKind::Names && !inner.contains(['"', '\'']) { inner } else { line };
     let inner = match line.strip_prefix('[') {
@@ -147,9 +149,9 @@ fn inline(line: &str, items: ListKind) -> Result<Vec<String>, String> {
 }
 
 struct Scan<'a> {
-    /// What comes before any comment.
+    /// The text before any comment.
     text: &'a str,
-    /// The offsets of the commas that part items.
+    /// The offsets of the commas that separate items.
     commas: Vec<usize>,
     is_open: bool,
 }
@@ -190,7 +192,7 @@ fn scan(line: &str, items: ListKind) -> Scan<'_> {
     Scan { text: line[..end].trim(), commas, is_open: quote.is_some() || depth > 0 }
 }
 
-/// An item in quotes has YAML's escapes, or a command could not hold both kinds of quote.
+/// Unquotes one item. YAML's escapes apply, so that a command can hold both kinds of quote.
 fn item(text: &str) -> String {
     let text = text.trim();
     let inner = unquoted(text);

@@ -1,7 +1,7 @@
-//! As much of markdown as decides what a line is: prose, a heading, or part of a code block.
+//! Classifies each line of a task file's body as prose, a heading, or part of a code block.
 //!
-//! It is more lenient than CommonMark, where an indent or an HTML tag above a fence would hide a
-//! gate, a block quotation would not, and a fence that is never closed is no fault.
+//! This is not CommonMark, in which an indent or an HTML tag could hide a gate, quoted text could
+//! add one, and an unclosed fence is not an error.
 
 use crate::util::fence::{self, Fence, Position};
 
@@ -22,7 +22,7 @@ pub enum LineKind<'a> {
     Code {
         is_gate: bool,
     },
-    /// Opens a gate inside another block, which it seems was meant to have ended.
+    /// A gate fence inside another code block, which the author probably forgot to close.
     NestedGate,
     FenceEnd,
 }
@@ -106,13 +106,13 @@ pub fn list_item(line: &str) -> Option<&str> {
     after_bullet(line)?.strip_prefix(char::is_whitespace).map(str::trim)
 }
 
-/// Less the blank lines at its ends; `None` if that is all there is.
+/// Strips leading blank lines and trailing space. Returns `None` if nothing is left.
 pub fn trimmed(text: &str) -> Option<&str> {
     let first = text.find(|c: char| !c.is_whitespace())?;
     Some(text[text[..first].rfind('\n').map_or(0, |at| at + 1)..].trim_end())
 }
 
-/// An item less its check box.
+/// Strips a list item's check box.
 pub fn without_checkbox(item: &str) -> &str {
     let is_tick = |c: char| c.is_whitespace() || c.eq_ignore_ascii_case(&'x');
     let after_box = || item.strip_prefix('[')?.strip_prefix(is_tick)?.strip_prefix(']');

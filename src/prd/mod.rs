@@ -1,7 +1,7 @@
 //! The task file: front matter, then markdown sections.
 //!
-//! A file that could be misread is refused. Whatever could hide a dependency or a gate is a [`Finding`]
-//! that [`parse`] turns into an error, and whatever [`write`] is given reads back as it was given.
+//! An ambiguous file is refused: anything that could hide a dependency or a gate is a [`Finding`]
+//! that [`parse`] turns into an error. Any spec that [`write`] accepts parses back unchanged.
 
 mod entries;
 mod file;

@@ -1,4 +1,4 @@
-//! A job's bare name. It never looks numbered, and starts `fix-` only for a fix plan.
+//! Makes a job's bare name, which never looks numbered and starts with `fix-` only for a fix plan.
 
 use anyhow::Result;
 use unicode_width::UnicodeWidthChar;
@@ -51,7 +51,7 @@ fn looks_numbered(name: &str) -> bool {
     !first.is_empty() && first.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// An accent or a vowel sign, as opposed to the other characters that take no room.
+/// Whether `c` is a combining mark, such as an accent, and not some other zero-width character.
 fn is_mark(c: char) -> bool {
     let is_invisible = matches!(c, '\u{61c}' | '\u{180e}' | '\u{2000}'..='\u{20ff}');
     c.width() == Some(0) && ('\u{300}'..'\u{fe00}').contains(&c) && !is_invisible

@@ -1,7 +1,7 @@
-//! A Claude Code agent file, under `.claude/agents`.
+//! Parses a Claude Code agent file, from `.claude/agents`.
 //!
-//! A file that may mean to limit the tools, in a way that we can't read, is an error: it never
-//! passes for one that allows them all.
+//! If a file seems to limit its tools in a way that can't be parsed, that is an error. It is never
+//! treated as allowing all tools.
 
 use anyhow::Result;
 use glob::Pattern;
@@ -22,13 +22,13 @@ pub struct Persona {
 }
 
 impl Persona {
-    /// Whether there are commands that it may not run, so that it may be unable to commit.
+    /// Whether the persona lacks unrestricted Bash, and so may be unable to commit.
     pub fn has_few_tools(&self) -> bool {
         self.tools.as_ref().is_some_and(|tools| !tools.iter().any(|tool| tool == "Bash"))
     }
 }
 
-/// What a file calls itself, however wrong the rest of it may be.
+/// The file's `name` key, even if the rest of the file is invalid.
 pub fn name(bytes: &[u8]) -> Option<String> {
     let text = file::decode(bytes).ok()?;
     let document = Document::split(&text);
@@ -89,7 +89,7 @@ fn read(document: &Document) -> Result<Persona, Finding> {
     })
 }
 
-/// Whether `tool` is `wider`, whatever their scopes, or is of the MCP server or the pattern that that names.
+/// Whether `wider` covers `tool`, ignoring scopes: by name, as a glob, or as the tool's MCP server.
 fn includes(wider: &str, tool: &str) -> bool {
     let [wider, tool] = [wider, tool].map(|it| it.split('(').next().unwrap_or(it));
     let matches = |pattern: &str| Pattern::new(pattern).is_ok_and(|it| it.matches(tool));
@@ -140,7 +140,7 @@ fn tool_list(entry: &Field) -> Result<Vec<String>, Finding> {
             depth += i32::from(c == '(') - i32::from(c == ')');
             depth == 0 && (c == ',' || c.is_whitespace())
         });
-        // A scope of everything is none.
+        // `Bash(*)` is the same as `Bash`.
         let parts = parts.map(|part| part.trim_end_matches("(*)"));
         tools.extend(parts.filter(|part| !part.is_empty()).map(String::from));
     }

@@ -1,4 +1,4 @@
-//! The sections of the body, and the quoting that keeps text from becoming one, or a gate.
+//! Reads the sections of the body, and quotes text so that it can't become a section or a gate.
 
 use std::borrow::Cow;
 
@@ -42,7 +42,7 @@ pub fn read(document: &Document, spec: &mut Spec, findings: &mut Vec<Finding>) {
     if spec.title.is_empty() {
         spec.title = title(all()).unwrap_or_default().to_owned();
     }
-    // After front matter, what is under a heading is prose whatever it says.
+    // If the file has front matter, look for misplaced keys only above the first heading.
     let is_suspect = |line: &&BodyLine| {
         document.header == Header::Absent || !matches!(line.kind, LineKind::Heading { .. })
     };
@@ -59,7 +59,7 @@ fn title<'a>(mut lines: impl Iterator<Item = &'a BodyLine<'a>>) -> Option<&'a st
     first.filter(|name| Section::named(name).is_none())
 }
 
-/// Front matter that doesn't open the file, or lacks its dashes, would pass for prose.
+/// Reports a key such as `gate:` in the body, where it would be silently read as prose.
 fn misplaced_key(line: &BodyLine) -> Option<Finding> {
     let text = line.text.replacen('=', ":", 1);
     let (key, _) = front::key_and_value(&text).filter(|_| line.kind == LineKind::Prose)?;
@@ -106,7 +106,8 @@ fn needs_quoting(text: &str) -> bool {
         LineKind::NestedGate => true,
         _ => false,
     };
-    // A quotation is quoted too, or reading could not tell it from one of ours.
+    // Text that is already a block quote is quoted again, so that unquoting gives it back
+    // unchanged.
     text.lines().all(|line| unquoted_line(line).is_some()) || lines.iter().enumerate().any(escapes)
 }
 
@@ -129,8 +130,8 @@ fn items<'a>(
     items
 }
 
-/// An item is a path, or several in backticks. It may have a label such as `Modify:` before those,
-/// and a remark after them or in brackets.
+/// The paths in a Files item: the item itself, or several in backticks. A label such as `Modify:`
+/// and a trailing remark are ignored.
 pub fn paths(item: &str) -> Vec<&str> {
     let parts: Vec<&str> = item.split('`').collect();
     let label = parts[0].trim_end_matches(['*', '_', ' ']);

@@ -87,12 +87,13 @@ pub struct Spec {
 }
 
 impl Spec {
-    /// Its result is the files in `artifact_paths` rather than commits.
+    /// Whether the task's result is the files in `artifact_paths` rather than commits.
     pub fn is_artifact(&self) -> bool {
         self.deliverable.as_deref().is_some_and(|kind| kind.eq_ignore_ascii_case("artifact"))
     }
 
-    /// The spec as a file can hold it: what must be one line is, and what is empty is absent.
+    /// Normalises the spec so that a file can hold it: single-line fields are joined, and empty
+    /// fields are removed.
     pub fn tidied(mut self) -> Result<Spec> {
         self.title = text::one_line(&self.title);
         for line in [
@@ -129,7 +130,8 @@ impl Spec {
     }
 }
 
-/// An entry with no command is most likely a variable that wasn't set.
+/// Validates a gate's entries. An entry with no command is refused, as it probably came from an
+/// unset variable.
 fn tidied_gate(entries: &[String]) -> Result<Option<Gate>> {
     let refuse = |fault: String| refusal(fault, "give one whole command for each entry");
     for entry in entries {
@@ -150,8 +152,8 @@ fn empty_entry(key: &str) -> anyhow::Error {
     refusal(format!("{key} has an empty entry"), "fill it in, or leave it out")
 }
 
-/// Names and paths are not reworded to fit. An empty one is most likely a variable that
-/// wasn't set, and to pass over it would drop a dependency.
+/// Validates names and paths, which are never reworded. An empty entry is refused, because it
+/// probably came from an unset variable, and skipping it would drop a dependency.
 fn exact_lines(key: &str, items: &[String]) -> Result<Vec<String>> {
     let exact = |item: &String| match item.trim() {
         "" => Err(empty_entry(key)),

@@ -1,15 +1,16 @@
-//! Values in front matter, which looks like YAML and isn't.
+//! Scalar values in front matter, which resembles YAML but is simpler.
 //!
-//! A value is the rest of its line, less one pair of enclosing quotes. What is written here reads
-//! back the same by that rule, and by YAML's wherever both can hold.
+//! A value is the rest of its line, without one pair of enclosing quotes. Values are written so
+//! that they read back unchanged by that rule and, where possible, by a YAML parser too.
 
-/// `|`, `>-` and their kin: the value is on the lines below.
+/// Whether a value is a block indicator such as `|` or `>-`, so that the text is on the lines
+/// below.
 pub fn is_block(value: &str) -> bool {
     let rest = uncommented(value).strip_prefix(['|', '>']);
     rest.is_some_and(|rest| rest.chars().all(|c| "+-".contains(c) || c.is_ascii_digit()))
 }
 
-/// A value that can't hold a `#`, less the comment after it.
+/// Strips a trailing comment from a value that can't contain `#`.
 pub fn uncommented(value: &str) -> &str {
     let starts_word = |at: &usize| *at == 0 || value[..*at].ends_with(char::is_whitespace);
     let comment = value.match_indices('#').map(|(at, _)| at).find(starts_word);
@@ -23,7 +24,8 @@ pub fn text(value: &str, continuation: &[&str]) -> String {
     unquoted(lines.join(" ").trim()).to_owned()
 }
 
-/// In `"Save" and "Load"` the first quote closes mid-line, so there is no enclosing pair.
+/// Strips one pair of enclosing quotes. `"Save" and "Load"` has no such pair, as its first quote
+/// closes early.
 pub fn unquoted(value: &str) -> &str {
     let enclosed = |quote: char| {
         let inner = value.strip_prefix(quote)?.strip_suffix(quote)?;

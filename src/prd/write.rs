@@ -42,7 +42,7 @@ pub fn render(spec: &Spec) -> Result<String> {
     with_keys(&file, spec)
 }
 
-/// `file`, with each key that differs from the spec's changed to agree with it.
+/// Updates the keys of `file` that differ from `spec`.
 pub fn with_keys(file: &str, spec: &Spec) -> Result<String> {
     let mut old = parse(file.as_bytes())?.spec;
     if !Document::split(file).entries.iter().any(|entry| entry.key == "title") {
@@ -52,7 +52,7 @@ pub fn with_keys(file: &str, spec: &Spec) -> Result<String> {
     let new = serde_json::to_value(spec)?;
     let changed = KEYS.iter().filter(|(key, _)| old[key] != new[key]);
     let file = changed.fold(file.to_owned(), |file, (key, _)| put(&file, key, &new[key]));
-    // What can't be read back is refused now, rather than found by the job at night.
+    // Parse the result now, so that a file that can't be read back is refused before its job runs.
     let read = parse(file.as_bytes()).context("the PRD")?.spec;
     if read.cwd != spec.cwd {
         return Err(refusal("a PRD cannot hold that cwd", "rename the directory"));
@@ -60,9 +60,9 @@ pub fn with_keys(file: &str, spec: &Spec) -> Result<String> {
     Ok(file)
 }
 
-/// `file`, with `key` set to a value written as in front matter. An empty one removes the key.
+/// Sets `key` in `file` to a value in front matter syntax. An empty value removes the key.
 pub fn set(file: &str, key: &str, value: &str) -> Result<String> {
-    // A key that is not ours may be what keeps the file from being read.
+    // Allow any key to be removed, since an unknown key may be what makes the file invalid.
     if value.trim().is_empty() && Document::split(file).entries.iter().any(|own| own.key == key) {
         return Ok(put(file, key, &Value::Null));
     }

@@ -1,10 +1,10 @@
-//! What the checks found in a job's work: in words, and how much it deserves a look.
+//! Describes the results of a job's checks, and ranks how much attention they need.
 
 use super::terminal::Ink;
 use crate::job::{Check, Evidence, Job, Reason, Showing, Status};
 use crate::util::mask;
 
-/// Why work deserves a look, the least reason first.
+/// How much attention a job's work needs, lowest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Concern {
     None,
@@ -16,7 +16,8 @@ pub enum Concern {
 
 pub fn concern(job: &Job) -> Concern {
     let of_check = |evidence: &Evidence| match (evidence.check, evidence.result) {
-        // A red gate is the ordinary way to be parked, and what lands despite one is unverified.
+        // A red gate adds no concern: it is the usual reason to park, and work that lands despite
+        // it is unverified.
         (_, Showing::Passed) | (Check::Gate, _) => Concern::None,
         (_, Showing::Inconclusive | Showing::Flaky) => Concern::Inconclusive,
         (_, Showing::Declared) => Concern::Declared,
@@ -52,7 +53,7 @@ pub fn ink(result: Showing) -> Ink {
     }
 }
 
-/// What a result means, then what was found or said, with its secrets masked.
+/// Describes a check's result and its details, with secrets masked.
 pub fn finding(evidence: &Evidence) -> String {
     let meaning = meaning(evidence.check, evidence.result);
     match evidence.detail.trim() {
@@ -85,7 +86,7 @@ fn meaning(check: Check, result: Showing) -> &'static str {
     }
 }
 
-/// What to do about a job that a check parked. Its agent's log has nothing to add.
+/// Advice for a job that a check parked. It replaces the diagnosis of the agent's log.
 pub fn advice(reason: &Reason) -> Option<&'static str> {
     Some(match reason {
         Reason::GateBroken => {

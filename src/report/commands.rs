@@ -1,4 +1,4 @@
-//! The commands to offer for one job, spelt for this machine.
+//! The commands that reports suggest for a job.
 
 use std::path::PathBuf;
 
@@ -17,7 +17,7 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Vec<Remedy>> {
     for_hold(store, job, job.hold.as_ref())
 }
 
-/// As if `hold` were what it waits for.
+/// The commands to suggest if `job` were waiting for `hold`.
 pub fn for_hold(store: &Store, job: &Job, hold: Option<&Hold>) -> Result<Vec<Remedy>> {
     let slugs = [&job.slug].into_iter().chain(hold.and_then(|hold| hold.root_slug.as_ref()));
     with_context(store, slugs, |context| remedies(job, hold, context))
@@ -37,14 +37,15 @@ pub fn with_context<'a, T>(
     }))
 }
 
-/// `changed` are paths from the top of the repository. An agent that ran in place has installed there.
+/// The installs that the user's checkout needs after a job landed changes to lock files. `changed`
+/// is relative to the top of the repository. A job that ran in place has already installed there.
 pub fn installs(job: &Job, changed: &[PathBuf]) -> Vec<Remedy> {
     if job.status != Status::Completed || job.site().is_in_place() {
         return Vec::new();
     }
     let install = |path: &PathBuf| {
         let command = install_for(path.file_name()?.to_str()?)?;
-        // One that the job removed needs nothing.
+        // A deleted lock file needs no install.
         let lock = Some(job.own_checkout().join(path)).filter(|lock| lock.exists())?;
         Some(Remedy {
             command: format!("cd {} && {command}", shell_word(&lock.parent()?.to_string_lossy())),

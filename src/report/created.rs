@@ -1,10 +1,10 @@
-//! The jobs that `sm-prd-create` was asked for, for a person.
+//! The terminal output of `sm-prd-create`.
 
 use super::phrases::count;
 use super::terminal::{Ink, Screen};
 use crate::job::{Job, Status};
 
-/// Each job comes with whether it is new.
+/// Lists the jobs. Each is paired with whether it is new.
 pub fn write(jobs: &[(&Job, bool)]) -> String {
     let mut screen = Screen::for_stdout();
     for (job, is_new) in jobs {

@@ -14,7 +14,7 @@ use crate::util::text::{clip, one_line};
 
 #[derive(Serialize)]
 pub struct Digest<'a> {
-    /// Its `title` is the headline, and its `detail` the rest as lines of text.
+    /// The event's `title` is the headline, and its `detail` is the rest as lines of text.
     #[serde(flatten)]
     event: Event,
     jobs: Vec<DigestJob<'a>>,
@@ -58,7 +58,7 @@ impl<'a> Digest<'a> {
         }
     }
 
-    /// A name for each thing that needs the person, which stays the same for as long as it does.
+    /// A stable name for each job or problem that needs the user, so that digests can be compared.
     pub fn needs(&self) -> Vec<String> {
         let urgent = self.jobs.iter().filter(|job| job.section == Section::NeedsYou);
         let jobs = urgent.map(|job| format!("{} {}", job.project.display(), job.slug));

@@ -15,9 +15,9 @@ pub enum Part {
     Heading(&'static str),
     Sentence(String),
     Facts(Vec<(&'static str, String)>),
-    /// Somebody else's words, line for line.
+    /// Untrusted text, shown line for line.
     Quote(String),
-    /// The same, where they are sentences, which a terminal may wrap.
+    /// Untrusted text that a terminal may wrap.
     Prose(String),
     Commands(Vec<Remedy>),
 }
@@ -28,7 +28,7 @@ impl Document {
         self.section(heading, Part::Quote, text.map(Into::into));
     }
 
-    /// Likewise, for sentences.
+    /// Like [`Document::quote`], but the text may be wrapped.
     pub fn prose(&mut self, heading: &'static str, text: Option<impl Into<String>>) {
         self.section(heading, Part::Prose, text.map(Into::into));
     }
@@ -86,7 +86,7 @@ impl Document {
     }
 }
 
-/// One line in which nothing is a tag, a link or an image.
+/// Escapes text as one line of markdown with no tags, links or images.
 fn inline(text: &str) -> String {
     let line = one_line(text);
     let escaped =

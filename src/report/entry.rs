@@ -51,20 +51,21 @@ pub struct Entry {
     /// What `diffstat` measures.
     #[serde(skip)]
     pub changes: Option<Changes>,
-    /// Its slug, with its project's name where there are several.
+    /// The job's slug, with the project's name if several projects are shown.
     #[serde(skip)]
     pub name: String,
-    /// Why it stands where it does; for a running job, what it is doing.
+    /// The reason for the job's status or, for a running job, what it is doing.
     #[serde(skip)]
     pub why: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<LinePosition>,
-    /// The jobs that wait for it.
+    /// The jobs that wait for this one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub holds_up: Vec<Slug>,
 }
 
-/// `urgent` holds are listed once, for the queue; the jobs behind them merely wait.
+/// The section for a job, or `None` to hide it. The `urgent` holds are listed once for the whole
+/// queue, so the jobs that they block are only "waiting".
 fn section_of(job: &Job, urgent: &[Hold], since: Time) -> Option<Section> {
     let needs_person = |hold: &Hold| remedy::needs_person(&hold.reason) && !urgent.contains(hold);
     let is_recent = job.finished_at >= Some(since);
@@ -102,7 +103,7 @@ pub fn entries(
         let holds_up = behind.remove(&job.id());
         // A job that was dropped still needs a decision while others wait for it.
         let is_missed = holds_up.is_some() && job.status.is_finished();
-        // Once that job is archived, only those that wait for it are left to say so.
+        // Once the dropped job is archived, flag the jobs that wait for it instead.
         let is_stranded = roots.get(&job.id()).is_some_and(|root| !live.contains(root));
         let section = if is_missed || is_stranded {
             Section::NeedsYou
@@ -187,7 +188,7 @@ impl Section {
 }
 
 impl Entry {
-    /// Its state in a few words, and the colour of that state.
+    /// The job's state in a few words, and its colour.
     pub fn state(&self) -> (String, Ink) {
         let job = &self.job;
         let with_reason = |state: &str, reason: Option<&Reason>| match reason.map(humanize) {
@@ -223,7 +224,7 @@ impl Entry {
         }
     }
 
-    /// Its size, its time and its cost, as far as they are known.
+    /// The job's diffstat, time, cost and agent, as far as they are known.
     pub fn figures(&self, now: Time) -> Vec<String> {
         let time = match self.section {
             Section::Running => self.job.started_at.map(|at| roughly(now.since(at))),
@@ -235,7 +236,7 @@ impl Entry {
         [size, time, cost, agent.map(|name| format!("by {name}"))].into_iter().flatten().collect()
     }
 
-    /// Its title, unless its slug says the same.
+    /// The job's title, unless its slug says the same.
     pub fn distinct_title(&self) -> Option<&str> {
         let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
         self.job.title.as_deref().filter(|title| letters(title) != letters(self.job.slug.bare()))
@@ -247,7 +248,7 @@ impl Entry {
         matters.then(|| format!("holds up {}: {}", count(names.len(), "job"), list(&names)))
     }
 
-    /// Notes are for when its work is judged, or has landed.
+    /// Whether to show the agent's notes, which matter once the job is parked or has landed.
     pub fn shows_notes(&self) -> bool {
         self.job.status == Status::Completed || self.job.status.is_parked()
     }

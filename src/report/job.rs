@@ -1,6 +1,7 @@
-//! The report on one job or one log: what happened, in whose words, and how to go on.
+//! The report on one job or one log: what happened, and what to do next.
 //!
-//! A report is wanted most when things are broken, so a file that can't be read is left out.
+//! A report is needed most when things are broken, so an unreadable file is skipped and is not an
+//! error.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -38,7 +39,7 @@ pub fn write_for(store: &Store, job: &Job) -> Result<PathBuf> {
 pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     let now = Time::now();
     let read = |path| transcript::classify(File::open(path).ok()?, &now.local()).ok();
-    // A `command` agent's log is plain text, in which nothing signals anything.
+    // A `command` agent's log is plain text with no session, so it is not diagnosed.
     let log = job.log.as_ref().and_then(read).filter(|log| log.session_id.is_some());
     let mut report = opening(job, now);
     let unread = Classification::default();
@@ -61,7 +62,7 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     );
 
     match &log {
-        // Its summary is only the start of its findings.
+        // Skip the summary of a report job, which only repeats the start of its findings.
         _ if job.findings.is_some() && job.status == Status::Completed => {}
         Some(log) => quote_log(&mut report, log, job.summary.as_deref()),
         None => report.quote(
@@ -81,7 +82,7 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     Ok(report)
 }
 
-/// What a person needs in order to judge a job's work, but for its diff.
+/// The report for `sm-review`: everything needed to judge a job's work, except the diff.
 pub fn for_review(store: &Store, job: &Job, blocking: Option<String>) -> Result<Document> {
     let mut report = opening(job, Time::now());
     report.parts.extend(blocking.into_iter().chain(cautions(job)).map(Part::Sentence));

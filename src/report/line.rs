@@ -1,4 +1,4 @@
-//! What a person is told of the line: where a job stands in it, and what keeps it slow.
+//! Reports on the landing line: a job's position in it, long waits, and flaky gates.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,20 +15,21 @@ use crate::policy::merge_queue::State;
 use crate::store::Store;
 use crate::util::time::Time;
 
-/// A wait in line is long from here. So is a shorter one, if the agents took less time still.
+/// A wait in line of this length is reported. So is a shorter one, if jobs waited longer than their
+/// agents ran.
 const LONG: Duration = Duration::from_secs(10 * 60);
 const NEGLIGIBLE: Duration = Duration::from_secs(5);
 
-/// How many jobs a gate must have flaked on.
+/// How many jobs a gate must flake on before it is reported.
 const OFTEN: usize = 2;
 
 /// Where a job stands in the line for its base.
 #[derive(Serialize)]
 pub struct LinePosition {
-    /// The next to land is 1.
+    /// The position, where 1 is the next job to land.
     pub place: usize,
     of: usize,
-    /// The job whose candidate its own is built on.
+    /// The job whose candidate commit this job's candidate is built on.
     #[serde(skip_serializing_if = "Option::is_none")]
     on: Option<Slug>,
 }
@@ -60,7 +61,7 @@ impl LinePosition {
     }
 }
 
-/// The projects whose jobs have waited long in line `since` then, and the gates that flake often.
+/// Warnings about long waits in line after `since`, and about flaky gates.
 pub fn warnings(jobs: &[Job], config: &Config, context: Context, since: Time) -> Vec<Trouble> {
     let mut projects: BTreeMap<&Path, Vec<&Job>> = BTreeMap::new();
     jobs.iter().for_each(|job| projects.entry(job.project()).or_default().push(job));

@@ -59,11 +59,11 @@ pub fn follow(store: &Store, mut job: Job) -> Result<()> {
 struct Launch<'a> {
     log: PathBuf,
     purpose: &'a str,
-    /// What happened since the launch before, ending with its own start.
+    /// The story entries since the previous launch, ending with this launch.
     lead_up: &'a [Chapter],
 }
 
-/// Oldest first.
+/// A job's launches, oldest first.
 fn launches(job: &Job) -> Vec<Launch<'_>> {
     let is_launch = |chapter: &Chapter| matches!(chapter.event, Happening::Launched { .. });
     let told =
@@ -74,7 +74,7 @@ fn launches(job: &Job) -> Vec<Launch<'_>> {
             _ => None,
         });
     let told: Vec<Launch> = told.collect();
-    // A row that is older than its story knows only of its latest run.
+    // A row from before stories were stored has only the path of its latest log.
     let latest = job.log.as_ref().filter(|log| told.iter().all(|launch| launch.log != **log));
     let untold = latest.into_iter().flat_map(|latest| logs_until(latest));
     untold.map(|log| Launch { log, purpose: "work", lead_up: &[] }).chain(told).collect()
@@ -107,7 +107,7 @@ impl Reader {
                 continue;
             }
             let log = file::optional(File::open(&launch.log), &launch.log)?;
-            // The last is stored before its log is made.
+            // A launch is recorded before its log is created, so wait for the file.
             if log.is_none() && number == launches.len() && job.status.is_active() {
                 break;
             }
@@ -134,7 +134,7 @@ impl Reader {
         self.screen.line(0, [Ink::Bold.on(&rule)]);
     }
 
-    /// Ends with what the person has said since the last launch, if anything.
+    /// Prints the rest of the log, then any messages from the user since the last launch.
     fn finish(&mut self, job: &Job) -> Result<()> {
         self.flush()?;
         let mut parts = job.story.rsplit(|it| matches!(it.event, Happening::Launched { .. }));

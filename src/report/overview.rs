@@ -1,6 +1,6 @@
-//! How the queue stands: the one set of facts behind the summary, `--json` and the page.
+//! The state of the queue, shared by the summary, `--json` and the page.
 //!
-//! Holds come from the scheduler's own functions, so what is shown is what the next tick will do.
+//! Holds come from the scheduler's own functions, so they match what the next tick will do.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -28,18 +28,19 @@ use crate::util::time::Time;
 pub struct Overview {
     pub now: Time,
     pub since: Time,
-    /// In the order in which they are shown.
+    /// The jobs, in display order.
     pub jobs: Vec<Entry>,
-    /// What needs a person and is no one job's.
+    /// Problems that need a person and belong to no single job.
     pub problems: Vec<Trouble>,
-    /// What may need nobody, such as a hold that ends by itself.
+    /// Problems that may need nobody, such as a hold that ends by itself.
     pub warnings: Vec<Trouble>,
     pub usage: Option<Usage>,
-    /// By all agents.
+    /// Today's spending by all agents.
     pub spent_today_usd: f64,
-    /// `[agent]` first.
+    /// Each agent's spending, with the default `[agent]` first.
     pub agents: Vec<Spending>,
-    /// On a subscription, dollars are what the API would have charged, unless a key may have paid some.
+    /// Whether the dollar figures are only API-price equivalents, because a subscription paid for
+    /// everything.
     pub notional: bool,
     pub last_tick_at: Option<Time>,
 }
@@ -161,7 +162,7 @@ impl Overview {
         self.jobs.iter().filter(|entry| is_recent(&entry.job)).count()
     }
 
-    /// Each once, for all the landed jobs.
+    /// The installs that the landed jobs need, without duplicates.
     pub fn installs(&self) -> Vec<&Remedy> {
         let mut installs: Vec<_> = self.jobs.iter().flat_map(|entry| &entry.installs).collect();
         installs.sort_by_key(|install| &install.command);
@@ -169,7 +170,7 @@ impl Overview {
         installs
     }
 
-    /// How much of each usage window is gone. A reading that its reset has outlived says nothing.
+    /// How much of each usage window is used. A reading from before the window's reset is left out.
     pub fn usage_lines(&self) -> Vec<String> {
         self.agents.iter().flat_map(|agent| self.usage_lines_of(agent)).collect()
     }
@@ -187,7 +188,7 @@ impl Overview {
         windows.into_iter().filter_map(line).collect()
     }
 
-    /// What the jobs that are shown have cost, if anything.
+    /// A sentence on the cost of the listed jobs and of today, unless nothing was spent.
     pub fn spending(&self) -> Option<String> {
         let total: f64 = self.jobs.iter().filter_map(|entry| entry.job.cost_usd).sum();
         let note = if self.notional { " (notional: you are on a subscription)" } else { "" };
@@ -215,7 +216,7 @@ pub fn queue_holds(
     is_wanted: &dyn Fn(&Job) -> bool,
 ) -> (Vec<Hold>, Vec<Hold>) {
     let mut holds = Holds::new(machine, config, jobs, now.local()).on_queue();
-    // The pause of a project is left out only where none of its jobs is wanted.
+    // Hide a project's pause only if the filter excludes all of that project's jobs.
     holds.retain(|hold| {
         let mut own = jobs
             .iter()

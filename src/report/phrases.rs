@@ -52,7 +52,7 @@ pub fn held(hold: &Hold, now: Time) -> String {
     }
 }
 
-/// What a person should know of a job, however it stands.
+/// Warnings about a job that are shown whatever its status.
 pub fn cautions(job: &Job) -> Vec<String> {
     let cautions = [
         ("changed in your checkout while its agent ran", &job.checkout_changes),
@@ -62,14 +62,15 @@ pub fn cautions(job: &Job) -> Vec<String> {
     found.map(|(what, paths)| format!("{what}: {}", list(paths))).collect()
 }
 
-/// Why a job stands where it does, if there is more to say than its status and its reason's code.
+/// Explains a job's status, if there is more to say than its reason code.
 pub fn why(job: &Job, now: Time) -> Option<String> {
     let why = match (&job.hold, job.status) {
         (Some(hold), _) => held(hold, now),
         (None, Status::Pending) if job.repair().is_none() => "it starts at the next tick".into(),
         (None, _) => job.error.clone()?,
     };
-    // A repair is shown among the commands, which are never wrapped.
+    // Strip the repair command from the sentence. It is listed with the commands, which are never
+    // wrapped.
     let sentence = job.repair().and_then(|command| why.strip_suffix(&format!(": {command}")));
     Some(sentence.unwrap_or(&why).to_owned())
 }

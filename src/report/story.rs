@@ -2,7 +2,7 @@
 
 use crate::job::{Chapter, Happening, Reason};
 
-/// Each chapter under its time, with what was said indented below.
+/// Formats each story entry with its time, and any message indented below.
 pub fn render(chapters: &[Chapter]) -> String {
     let mut text = String::new();
     for Chapter { at, event } in chapters {
@@ -17,7 +17,7 @@ pub fn render(chapters: &[Chapter]) -> String {
     text
 }
 
-/// Who was launched for `SM_PURPOSE`.
+/// Names the agent that was launched for an `SM_PURPOSE`.
 pub fn who(purpose: &str) -> &'static str {
     match purpose {
         "review" => "the reviewer",

@@ -11,9 +11,9 @@ use super::terminal::{Ink, Screen, Span};
 use super::trouble::Trouble;
 use crate::job::{Check, Evidence, Reason, Showing, Status};
 
-/// How many items a section lists, but for what needs a person, which is never cut.
+/// The most items that a section lists. "Needs you" has no limit.
 const MAX_ITEMS: usize = 20;
-/// How many of the jobs that wait for one and the same reason are named.
+/// The most jobs that are named in a group that waits for the same reason.
 const MAX_ALIKE: usize = 5;
 const SMALL_SCREEN: usize = 20;
 
@@ -41,7 +41,7 @@ pub fn write(overview: &Overview, screen: &mut Screen) {
     footer(overview, screen);
 }
 
-/// Only what needs a person and is no one job's.
+/// Writes only the problems that belong to no single job.
 pub fn problems(overview: &Overview, screen: &mut Screen) {
     for problem in &overview.problems {
         trouble(screen, 0, Ink::Red, problem);
@@ -49,7 +49,7 @@ pub fn problems(overview: &Overview, screen: &mut Screen) {
     }
 }
 
-/// The top of a long summary scrolls away, so its last lines say what was there.
+/// Repeats what needs the user at the end of a long summary, since the top scrolls away.
 fn reminder(overview: &Overview, screen: &mut Screen) {
     let problems = overview.problems.iter().map(|problem| problem.subject.as_str());
     let jobs = overview.section(Section::NeedsYou).into_iter().map(|entry| entry.name.as_str());
@@ -99,7 +99,7 @@ fn alike(entries: Vec<&Entry>) -> Vec<Vec<&Entry>> {
     groups
 }
 
-/// The widths that line the jobs' first lines up. On a narrow screen titles give way first.
+/// The column widths for each job's first line. On a narrow screen, titles shrink first.
 struct Columns {
     name: usize,
     title: usize,
@@ -160,7 +160,7 @@ fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&E
         screen.paragraph(4, Ink::Plain, title, 1);
     }
     let (most_lines, most_commands) = match first.section {
-        // What to do before a repair is in the reason, and must be whole.
+        // The reason may list steps to take before a repair, so don't truncate it.
         Section::NeedsYou if first.job.status == Status::Pending => (20, 2),
         Section::NeedsYou if first.job.reason == Some(Reason::Question) => (40, 2),
         Section::NeedsYou => (3, 2),
@@ -197,7 +197,8 @@ fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&E
     screen.commands(4, commands);
 }
 
-/// What did not pass, with the reviewer's answer to it, then one line for what did.
+/// Writes each check that did not pass, the reviewer's answer, and then one line for those that
+/// passed.
 fn evidence(screen: &mut Screen, entry: &Entry) {
     let all = checks::in_order(&entry.job);
     let has_passed = |evidence: &&Evidence| evidence.result == Showing::Passed;

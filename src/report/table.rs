@@ -18,7 +18,7 @@ pub fn write(jobs: &[Job], now: Time, screen: &mut Screen) {
         (number > 0).then(|| screen.blank());
         screen.line(0, [Ink::Bold.on(&project[0].project().to_string_lossy())]);
         for job in project {
-            // A name is never cut, as it is there to be typed.
+            // Never truncate a slug, because the user has to type it.
             let slug = Ink::Plain.on(&format!("{}  ", job.slug)).padded(name);
             let state = Ink::of_status(job.status).on(&job.status.to_string()).padded(status);
             let room = screen.columns.saturating_sub(2 + slug.width() + state.width());
@@ -28,7 +28,7 @@ pub fn write(jobs: &[Job], now: Time, screen: &mut Screen) {
     }
 }
 
-/// Its tag, and why it stands where it does.
+/// A job's tag and the reason for its status.
 fn remark(job: &Job, now: Time) -> String {
     let why = match job.phase().zip(job.started_at).filter(|_| job.status.is_active()) {
         Some((phase, at)) => Some(format!("{}, {} in all", word(&phase), roughly(now.since(at)))),

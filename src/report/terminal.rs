@@ -1,4 +1,5 @@
-//! Text for a terminal. It is made of [`Span`]s, so no escape reaches the screen but our own.
+//! Terminal output. All text goes through [`Span`], so the only escape sequences are our own
+//! colours.
 
 use std::env;
 use std::io::{self, IsTerminal};
@@ -23,7 +24,7 @@ pub enum Ink {
     Cyan,
 }
 
-/// Printable text on one line, in one ink.
+/// Printable text on one line, in one colour.
 #[derive(Clone, Debug)]
 pub struct Span(Ink, String);
 
@@ -39,12 +40,12 @@ impl Ink {
         }
     }
 
-    /// Keeps the spacing of `text`.
+    /// Makes a span, keeping the spacing of `text`.
     pub fn on(self, text: &str) -> Span {
         Span(self, printable(text).replace('\n', r"\n"))
     }
 
-    /// The words of `text`, cut to fit.
+    /// Makes a span with collapsed spacing, truncated to `columns`.
     pub fn within(self, text: &str, columns: usize) -> Span {
         let Span(_, text) = self.on(&one_line(&clip(text, 2000)));
         if text.width() <= columns {
@@ -116,13 +117,13 @@ impl Screen {
         }
     }
 
-    /// The same, but wrapping nothing unless stdout is a terminal.
+    /// Like [`Screen::for_stdout`], but wraps nothing unless stdout is a terminal.
     pub fn unwrapped_in_pipes() -> Screen {
         let screen = Screen::for_stdout();
         if io::stdout().is_terminal() { screen } else { Screen { columns: usize::MAX, ..screen } }
     }
 
-    /// What has been written since the last call.
+    /// Takes the text written since the last call.
     pub fn take(&mut self) -> String {
         std::mem::take(&mut self.text)
     }

@@ -1,4 +1,5 @@
-//! Why jobs wait, as a person needs to know it: what will never pass comes before what will.
+//! Explains why jobs wait. A hold that needs a person is shown in preference to one that ends by
+//! itself.
 
 use std::collections::{HashMap, HashSet};
 
@@ -24,8 +25,8 @@ pub struct Explained {
     pub roots: HashMap<JobId, JobId>,
 }
 
-/// The bases that have not moved since they were red. Their holds lapse, so that a job tries them
-/// again, but until one has there is no cause to think them green.
+/// The bases that have not moved since they were found red. Their holds expire so that a job
+/// retries them, but until then they are presumed to be red.
 pub struct RedBases(Machine);
 
 impl RedBases {
@@ -41,8 +42,8 @@ impl RedBases {
     }
 }
 
-/// As [`list::explained`], but a hold that ends by itself, such as `hours`, hides no dependency
-/// that never will be met, and no red base.
+/// Like [`list::explained`], but a temporary hold such as `hours` does not hide a stuck dependency
+/// or a red base.
 pub fn explained(store: &Store, config: &Config, live: Vec<Job>, now: Time) -> Result<Explained> {
     let count = live.len();
     let mut jobs = list::with_dependencies(store, list::explained(store, config, live, now)?)?;
@@ -72,7 +73,7 @@ pub fn explained(store: &Store, config: &Config, live: Vec<Job>, now: Time) -> R
     Ok(Explained { jobs, roots })
 }
 
-/// Whether it is worth saying that a job only waits for its turn.
+/// Whether to mention jobs that only wait for their turn.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Turns {
     Included,

@@ -1,7 +1,7 @@
 //! Errors for people: `tool: what, where`, then a hint that names the next step.
 //!
-//! A tool goes on after one bad record. [`report`] prints the error and remembers it, so that the
-//! shared `main` exits 1 however the rest went.
+//! A tool continues after one bad record. [`report`] prints the error and remembers it, so that the
+//! shared `main` exits with status 1.
 
 use std::fmt;
 use std::io::{self, Write};
@@ -40,7 +40,7 @@ pub fn misuse(what: impl Into<String>, hint: impl Into<String>) -> Error {
     Error::new(Hinted { what: what.into(), hint: hint.into(), misuse: true })
 }
 
-/// Gives any error a hint. One that it already has is nearer the cause, and stays.
+/// Adds a hint to any error. An existing hint is kept, because it is closer to the cause.
 pub trait Hint<T> {
     fn hint(self, hint: impl Into<String>) -> anyhow::Result<T>;
 }
@@ -122,7 +122,7 @@ pub fn warn(message: impl fmt::Display) {
     say(format_args!("warning: {message}"));
 }
 
-/// Prints a line for the person on stderr, in one write so that a pipeline's don't interleave.
+/// Prints a line on stderr, in one write so that the messages of a pipeline don't interleave.
 pub fn say(message: impl fmt::Display) {
     let line = format!("{}: {}\n", program(), printable(&message.to_string()));
     // With stderr gone there is nobody left to tell.

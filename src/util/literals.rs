@@ -1,4 +1,4 @@
-//! Hides values that are known to the letter, in a text or in a stream.
+//! Masks known secret values, in a text or in a stream.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 pub const MASK: &str = "[masked]";
 
-/// The longest first.
+/// The values to mask, longest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Literals(Vec<Literal>);
 
@@ -17,16 +17,16 @@ struct Literal {
     is_plain: bool,
 }
 
-/// One place where a value is.
+/// One occurrence of a value.
 pub struct Found {
     pub at: Range<usize>,
-    /// It is so like a word, a name or a number that it may be there by chance.
+    /// Whether the value looks like an ordinary word, name or number, and so may occur by chance.
     pub is_plain: bool,
 }
 
 impl Literals {
-    /// Each value as it is, and as JSON and JSON within JSON write it. An error may repeat only the
-    /// token of a header, or the password of a URL, so those count by themselves.
+    /// Collects each value as it is, JSON-escaped, and doubly escaped. A header's token and a URL's
+    /// password are also added separately, because an error message may repeat only that part.
     pub fn of_variables<'a>(variables: impl Iterator<Item = (&'a str, &'a str)>) -> Literals {
         let mut all = Vec::new();
         for (name, value) in variables.filter(|(name, value)| !is_a_setting(name, value.trim())) {
@@ -45,7 +45,7 @@ impl Literals {
         Literals(all)
     }
 
-    /// Those that pass `test`, and the others.
+    /// Splits the values into those that pass `test` and the rest.
     pub fn partition(self, test: impl Fn(&str) -> bool) -> (Literals, Literals) {
         let (passed, others) = self.0.into_iter().partition(|it| test(&it.text));
         (Literals(passed), Literals(others))
@@ -61,8 +61,8 @@ impl Literals {
         String::from_utf8_lossy(&hidden).into_owned()
     }
 
-    /// Adds `input` to `output`, masked, and returns how much it took. Unless the input `is_whole`,
-    /// it leaves an end that more input could make into a value.
+    /// Appends `input` to `output`, masked, and returns how many bytes were consumed. Unless
+    /// `is_whole` is set, a tail that could be the start of a value is left unconsumed.
     pub fn copy(&self, input: &[u8], is_whole: bool, output: &mut Vec<u8>) -> usize {
         let (found, end) = self.find(input, 0, is_whole);
         let mut copied = 0;
@@ -75,7 +75,8 @@ impl Literals {
         end
     }
 
-    /// The values in `input` from `start` on, and how far that is certain, as for [`Self::copy`].
+    /// Finds the values in `input` from `start` on. Also returns how far the result is final, as
+    /// for [`Self::copy`].
     pub fn find(&self, input: &[u8], mut start: usize, is_whole: bool) -> (Vec<Found>, usize) {
         let texts = || self.0.iter().map(|it| it.text.as_bytes());
         let mut is_a_start = [false; 256];
@@ -96,7 +97,8 @@ impl Literals {
     }
 }
 
-/// `1`, `128000` and `disabled` are everywhere in a log, which could not be read without them.
+/// Whether a value is too common to mask. Masking `1`, `128000` or `disabled` would make a log
+/// unreadable.
 fn is_a_setting(name: &str, value: &str) -> bool {
     let is_short = value.len() < 6
         || (value.len() <= 8 && value.bytes().all(|byte| byte.is_ascii_digit()))
@@ -111,14 +113,14 @@ fn names_a_secret(name: &str) -> bool {
     name.to_uppercase().split('_').any(|word| secrets.contains(&word))
 }
 
-/// Such as `a1b2`, `rate_limit` or `1798200000`.
+/// Whether a value looks like a word or a number, such as `a1b2`, `rate_limit` or `1798200000`.
 fn is_a_word(value: &str) -> bool {
     value.len() <= 8
         || value.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
         || value.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Such as a model's or a time zone's.
+/// Whether a value looks like the name of something, such as a model or a time zone.
 fn is_a_name(value: &str) -> bool {
     value.split(['-', '.', '/', ':']).all(|part| !part.is_empty() && is_a_word(part))
         && !value.contains(char::is_whitespace)

@@ -9,10 +9,10 @@ use super::literals::Literals;
 pub use super::literals::MASK;
 use super::tokens::{SHAPES, is_url_safe};
 
-/// The values that the config gives its agents.
+/// The values of the variables that the config passes to agents.
 static CONFIGURED: OnceLock<Literals> = OnceLock::new();
 
-/// Has the values of these variables hidden wherever this process masks anything.
+/// Registers these variables' values, to be masked wherever this process masks text.
 pub fn also<'a>(variables: impl Iterator<Item = (&'a str, &'a str)>) {
     CONFIGURED.get_or_init(|| Literals::of_variables(variables));
 }
@@ -21,16 +21,16 @@ pub fn configured() -> Option<&'static Literals> {
     CONFIGURED.get().filter(|values| !values.is_empty())
 }
 
-/// Hides those values, and nothing else.
+/// Masks only the values registered with [`also`].
 pub fn configured_values(text: &str) -> Cow<'_, str> {
     configured().map_or(Cow::Borrowed(text), |values| values.hide(text).into())
 }
 
 struct Rule {
-    /// Its last group that took part is the secret.
+    /// A regular expression whose last matching group is the secret.
     pattern: &'static str,
     spans_lines: bool,
-    /// True of any text, in lower case, where the rule finds a secret. It is far quicker to ask.
+    /// A cheap prefilter on lower-case text. It must return true whenever the pattern would match.
     may_match: fn(&str) -> bool,
     /// A test that the groups must pass.
     confirms: fn(&Captures) -> bool,
@@ -114,7 +114,7 @@ pub fn secrets(text: &str) -> Cow<'_, str> {
     text
 }
 
-/// `None` where it has none.
+/// Masks the tokens in [`SHAPES`]. Returns `None` if there are none.
 fn without_tokens(text: &str) -> Option<String> {
     let mut found: Vec<_> = SHAPES.iter().flat_map(|shape| shape.find(text)).collect();
     found.sort_by_key(|token| token.at.start);
@@ -152,7 +152,8 @@ fn has_any(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| text.contains(word))
 }
 
-/// Whether 32 bytes go by with no space. They would cover one of the blocks of 16.
+/// Whether the text has a word of 32 bytes or more. Such a word covers an aligned 16-byte block,
+/// which is quick to check first.
 fn has_a_long_word(text: &str) -> bool {
     let has_no_space = |block: &[u8; 16]| !block.contains(&b' ');
     let is_gap = |byte: &u8| !byte.is_ascii_alphanumeric() && !b"+/_-".contains(byte);
@@ -160,7 +161,7 @@ fn has_a_long_word(text: &str) -> bool {
         && text.as_bytes().split(is_gap).any(|word| word.len() >= 32)
 }
 
-/// Whether a name for a secret has a sign, a quote or a digit in the three words from it on.
+/// Whether a word such as "token" has a separator, a quote or a digit within three words.
 fn may_give_a_value(text: &str) -> bool {
     let names = ["pass", "secret", "token", "_pwd", "key"].into_iter();
     let mut found =
@@ -193,7 +194,8 @@ fn is_given(found: &Captures) -> bool {
     }
 }
 
-/// Paths and long identifiers keep to one kind of character for a word at a time. Keys don't.
+/// Whether a word switches between digits and cases often, as a key does and a path or an
+/// identifier does not.
 fn looks_random(text: &str) -> bool {
     let kind = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let changes = text.as_bytes().chunk_by(|a, b| kind(a) == kind(b)).count();

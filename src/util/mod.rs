@@ -1,4 +1,4 @@
-//! What every layer speaks: errors with hints, untrusted text, and time.
+//! Helpers that every layer uses: errors with hints, untrusted text, paths and time.
 
 pub mod error;
 pub mod fence;

@@ -1,4 +1,4 @@
-//! Paths in sentences, and in lists that git has shortened.
+//! Compares, normalises and lists paths, without reading the disk.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -48,7 +48,7 @@ pub fn normalize(path: &Path) -> Option<PathBuf> {
     Some(normal)
 }
 
-/// A path that JSON can hold.
+/// Converts a path to valid UTF-8, so that JSON can hold it.
 pub fn storable(path: &Path) -> PathBuf {
     path.to_string_lossy().into_owned().into()
 }

@@ -1,6 +1,6 @@
 //! For the tests that write `schemas/`.
 
-/// Gives a type whose JSON is not its fields' the schema that it has.
+/// Implements `JsonSchema` with a given schema, for a type with custom serialisation.
 macro_rules! described_as {
     ($type:ty, $schema:expr) => {
         impl schemars::JsonSchema for $type {

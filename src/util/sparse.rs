@@ -1,10 +1,10 @@
-//! A large value that most of its owners never change.
+//! A lazily allocated box, for a large value that usually stays at its default.
 
 use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Serialize, Serializer};
 
-/// A type's default, kept once for all to borrow.
+/// A type with a shared static default.
 pub trait Blank: Default + 'static {
     fn blank() -> &'static Self;
 }

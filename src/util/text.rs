@@ -8,12 +8,13 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::error::refusal;
 
-/// `input` as UTF-8, less its BOM. UTF-16 is known by its BOM; other bytes pass unchecked.
+/// Transcodes `input` to UTF-8 and strips a BOM. UTF-16 is detected by its BOM, and other bytes
+/// pass unchecked.
 pub fn as_utf8(input: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
 }
 
-/// What a NUL most likely means.
+/// The error text for a NUL byte, with its likely cause.
 pub const HOLDS_A_NUL: &str = "holds a NUL, as UTF-16 with no byte order mark does";
 
 /// Decodes a file as editors save it: UTF-8 with or without a BOM, or UTF-16 with one.
@@ -37,7 +38,7 @@ pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// Someone else's words, less the full stop that ours would double.
+/// Strips a final full stop, so that the text can end one of our sentences.
 pub fn unpunctuated(text: &str) -> &str {
     text.trim_end().trim_end_matches('.')
 }
@@ -73,7 +74,7 @@ pub fn fenced(text: &str) -> String {
     format!("{fence}\n{}\n{fence}", text.trim_end())
 }
 
-/// The candidates that `word` may be a slip for, nearest first.
+/// The candidates that `word` may be a misspelling of, nearest first.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let fold = |text: &str| clip(text, 100).to_lowercase().replace(['_', '-', ' '], "");
     let word = fold(word);
@@ -86,7 +87,7 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     scored.into_iter().map(|(_, candidate)| candidate).collect()
 }
 
-/// A "did you mean" for serde's "unknown field `x`, expected one of `a`, `b`" and its kin.
+/// A "did you mean" hint for serde errors such as "unknown field `x`, expected one of `a`, `b`".
 pub fn suggestion(serde_message: &str) -> Option<String> {
     let (_, rest) = serde_message.split_once("unknown ")?;
     let mut quoted = rest.split('`').skip(1).step_by(2);
@@ -94,12 +95,13 @@ pub fn suggestion(serde_message: &str) -> Option<String> {
     nearest(word, quoted).first().map(|best| format!("did you mean `{best}`?"))
 }
 
-/// Sixteen hex digits that stand for `bytes`. They are stored, so the function never changes.
+/// A hash of `bytes` as 16 hex digits. Digests are stored, so the function must never change.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes.as_ref()))
 }
 
-/// Text that is safe on a terminal: what could steer one is spelt out. Newlines and tabs stay.
+/// Escapes control characters and bidirectional overrides, so that the text is safe on a terminal.
+/// Newlines and tabs are kept.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let steers = |c: char| {
         let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

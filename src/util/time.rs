@@ -103,7 +103,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         }
         rest = tail;
     }
-    // A century is as good as for ever, and can be added to any clock.
+    // Cap at a century, so that adding the duration to a time can't overflow.
     Ok(Duration::from_secs_f64(seconds.min(100.0 * 365.0 * 86_400.0)))
 }
 

@@ -1,21 +1,21 @@
-//! The tokens that announce their issuer.
+//! The one table of API tokens that have a known prefix, shared by masking and the secret scan.
 //!
-//! What merely starts like one is worth hiding. Only a whole one is worth refusing a commit for.
+//! Any word that starts like a token is masked. Only a token of the full length blocks a commit.
 
 use std::ops::Range;
 
 pub struct TokenShape {
     pub kind: &'static str,
     prefixes: &'static [&'static str],
-    /// How many characters follow the prefix of a whole one, at least and at most. Absent where
-    /// a token is too often harmless, or too loosely shaped, to be called whole.
+    /// The minimum and maximum length after the prefix of a complete token. `None` for a token that
+    /// is masked but never blocks a commit, because it is often harmless or has no fixed shape.
     length: Option<(usize, usize)>,
     allows: fn(char) -> bool,
 }
 
 pub struct Token<'a> {
     pub at: Range<usize>,
-    /// What follows the prefix.
+    /// The text after the prefix.
     pub body: &'a str,
     pub is_whole: bool,
 }
@@ -53,7 +53,7 @@ pub const SHAPES: &[TokenShape] = &[
 ];
 
 impl TokenShape {
-    /// Each word of `text` that starts like one, in order.
+    /// Each word of `text` that starts like this token, in order.
     pub fn find<'a>(&self, text: &'a str) -> impl Iterator<Item = Token<'a>> {
         let mut found = Vec::new();
         for prefix in self.prefixes.iter().filter(|prefix| text.contains(**prefix)) {
@@ -79,10 +79,10 @@ impl TokenShape {
     }
 }
 
-/// These start many a harmless name, so more must follow them.
+/// Prefixes that also start harmless names, and so need a longer body to match.
 const COMMON_PREFIXES: [&str; 5] = ["sk-", "npm_", "hf_", "AKIA", "ASIA"];
 
-/// No token is longer.
+/// The maximum length of any token's body.
 const LONGEST: usize = 1000;
 
 fn is_capital_or_digit(c: char) -> bool {

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::{fs, io};
 
-/// It follows no link.
+/// Removes a directory tree without following symlinks.
 pub fn remove(path: &Path) -> io::Result<()> {
     fs::remove_dir_all(path).or_else(|_| {
         open_up(path);
@@ -14,7 +14,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
 
 fn open_up(path: &Path) {
     if path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-        // If this fails and matters, the removal says so.
+        // Ignore a failure here. If it matters, the removal reports it.
         let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o700));
         fs::read_dir(path).into_iter().flatten().flatten().for_each(|it| open_up(&it.path()));
     }

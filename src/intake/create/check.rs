@@ -58,7 +58,8 @@ pub fn check_runnable(spec: &Spec, project: &Path) -> Result<()> {
     check_tools(agent, &persona)
 }
 
-/// Refuses to give a persona more than it may have. A `command` is given no persona at all.
+/// Refuses an agent that can't enforce the persona's tool list. A `command` agent is given no
+/// persona.
 pub fn check_tools(agent: &Agent, persona: &Persona) -> Result<()> {
     if persona.has_few_tools() && agent.kind == AgentKind::Codex {
         let what = format!(
@@ -70,8 +71,8 @@ pub fn check_tools(agent: &Agent, persona: &Persona) -> Result<()> {
     Ok(())
 }
 
-/// The agent that a task names which was never checked for it. To other tools the key means other
-/// things, so a name that the config lacks is only warned of.
+/// The agent named by a task that was not validated at creation. Other tools use the `agent` key
+/// for other things, so an unknown name gets only a warning.
 pub fn known_agent(spec: &Spec, job: &Job, config: &Config) -> Option<String> {
     let name = spec.agent.as_deref()?;
     if config.agent_named(Some(name)).is_none() {
@@ -85,7 +86,8 @@ pub fn known_agent(spec: &Spec, job: &Job, config: &Config) -> Option<String> {
     Some(name.to_owned())
 }
 
-/// Refuses a task whose `branch` may have been meant as its base, and is not the `base` it gets.
+/// Refuses a task whose `branch` differs from the `base` that it would get, since the author may
+/// have meant it as the base.
 pub fn check_branch(spec: &Spec, base: Option<&str>) -> Result<()> {
     match spec.branch.as_deref().zip(base) {
         Some((branch, base)) if spec.base.is_none() && branch != base => Err(refusal(
@@ -104,9 +106,10 @@ pub fn check_gate(spec: &Spec) -> Result<()> {
     }
 }
 
-/// Refuses shell lines that can't run as they were meant to. `what` names them. It runs none.
+/// Refuses shell lines that can't run as intended, without running them. `what` names them in the
+/// error.
 pub fn check_lines(what: &str, lines: &[String]) -> Result<()> {
-    // The tasks of a plan tend to share their gate.
+    // Cache the result, because the tasks of a plan often share a gate.
     static VALID: Mutex<BTreeSet<Vec<String>>> = Mutex::new(BTreeSet::new());
     let mut valid = VALID.lock().unwrap_or_else(PoisonError::into_inner);
     if valid.contains(lines) {
@@ -122,7 +125,8 @@ pub fn check_lines(what: &str, lines: &[String]) -> Result<()> {
     Ok(())
 }
 
-/// What `bash -n` has against a command. Without a bash to ask, nothing.
+/// The error that `bash -n` reports for a command. Returns `None` if there is none, or if bash is
+/// missing.
 fn syntax_error(command: &str, has_extglob: bool) -> Option<String> {
     // A here-document that never ends is only a warning to bash.
     let complaint = |text: &str| {
@@ -138,7 +142,8 @@ fn syntax_error(command: &str, has_extglob: bool) -> Option<String> {
             let why = first.split_once(" line ").and_then(|(_, rest)| rest.split_once(": "));
             why.map_or(first, |(_, why)| why)
         }
-        // Bash 3.2 doesn't even warn, but it overlooks an error that comes after.
+        // Bash 3.2 doesn't even warn. Append a stray `)`: if that is accepted, a here-document
+        // swallowed it.
         None if command.contains("<<") && complaint(&format!("{command}\n)"))?.is_empty() => {
             "its here-document never ends"
         }

@@ -1,4 +1,4 @@
-//! Keeps a job's row in line with its PRD.
+//! Keeps a job's row in sync with its PRD.
 
 use std::path::PathBuf;
 
@@ -34,17 +34,17 @@ pub fn read_prd_of(store: &Store, job: &Job) -> Result<Prd> {
     Ok(prd)
 }
 
-/// The gate of a task that follows from `job`. There is none where `job` only had the project's, which
-/// the new task must take as that stands, and with its holds.
+/// The gate for a follow-up task of `job`. Returns `None` if `job` only used the project's gate, so
+/// that the new task uses the project's current gate and obeys its holds.
 pub fn gate_to_pass_on(store: &Store, job: &Job) -> Option<Gate> {
-    // A row that an earlier release stored does not say.
+    // Rows from earlier releases have no `has_own_gate`, so read the PRD.
     let names_one = || !read_prd_of(store, job).is_ok_and(|prd| prd.spec.gate.is_none());
     job.own_gate().filter(|_| job.has_own_gate || names_one())
 }
 
-/// Brings a row in line with a PRD that was changed directly. It runs git only if the place has.
+/// Updates a row from a PRD that was edited directly. Runs git only if the cwd or the base changed.
 pub fn update(job: &mut Job, spec: &Spec) -> Result<()> {
-    // A file that an editor has half written has no dependencies either.
+    // Refuse a half-saved file, which would otherwise seem to have lost its dependencies.
     check_title(spec)?;
     check_gate(spec)?;
     check_branch(spec, job.base.as_deref())?;
@@ -62,7 +62,7 @@ fn cwd_of(job: &Job, spec: &Spec) -> PathBuf {
         .map_or(job.cwd().to_owned(), |cwd| job.project().join(config::expand_home(cwd)))
 }
 
-/// Where a job's PRD puts it. `base` is for a PRD that names none.
+/// The directory and base that a job's PRD specifies. `base` is the default if the PRD names none.
 pub fn place_of(job: &Job, spec: &Spec, base: Option<&str>) -> Result<Place> {
     let mut place = Place::find(&cwd_of(job, spec), spec.base.as_deref().or(base))?;
     check_branch(spec, place.base.as_deref())?;
@@ -85,7 +85,7 @@ pub fn place_of(job: &Job, spec: &Spec, base: Option<&str>) -> Result<Place> {
     ))
 }
 
-/// Records which version of its file a row agrees with, and ends any wait for that file's repair.
+/// Records which version of the PRD a row matches, and lifts any hold for an unreadable PRD.
 pub fn mark_as_read(job: &mut Job, path: PathBuf, stamp: Option<String>) -> Result<()> {
     job.prd = Some(path);
     job.prd_stamp = stamp;

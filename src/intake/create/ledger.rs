@@ -1,8 +1,8 @@
-//! A project's last number and its keys, kept so that adding a job reads no other job.
+//! A project's last job number and its job keys, stored so that adding a job reads no other job.
 //!
-//! Both are only indexes of the jobs, PRDs and history. `last-number.json` names the versions of
-//! `prds/` and of the history that it is true for, so it needs no fsync: when it is stale or lost,
-//! they are looked through again. `keys/` is whole or absent, and a key is on disk before its job.
+//! Both are indexes that can be rebuilt from the jobs, PRDs and history. `last-number.json` records
+//! the versions of `prds/` and of the history that it covers, so it needs no fsync: a stale or lost
+//! file causes a rescan. `keys/` is either complete or absent, and a key is on disk before its job.
 
 use std::collections::HashMap;
 use std::os::unix::fs::FileExt;
@@ -16,7 +16,7 @@ use crate::job::{Job, Slug};
 use crate::store::{ProjectDir, file, names_in};
 use crate::util::text;
 
-/// A longer run of digits in a file's name is a date or an id, and no place to count on from.
+/// A larger number in a file name is a date or an id, so numbering does not continue from it.
 const MAX_NUMBER: u64 = 999_999_999;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -29,9 +29,9 @@ struct LastNumber {
 pub struct Ledger {
     pub project: ProjectDir,
     counter: LastNumber,
-    /// The last number that was handed out, entered or not.
+    /// The last number handed out, whether or not its job was written.
     issued: u64,
-    /// Every key, where `keys/` was found missing and has yet to be written.
+    /// All keys, if `keys/` was missing and has not been rewritten yet.
     rebuilt_keys: Option<HashMap<String, Slug>>,
 }
 
@@ -44,8 +44,9 @@ impl Ledger {
         Ok(ledger)
     }
 
-    /// Takes in what others have entered, and takes back the numbers that were issued but not
-    /// entered. A ledger may be written only under the hold of the lock in which it caught up.
+    /// Reads what other processes have entered, and releases numbers that were issued but never
+    /// entered. Call this after taking the store's lock, and write only while that lock is still
+    /// held.
     pub fn catch_up(&mut self) -> Result<()> {
         self.issued = 0;
         self.rebuilt_keys = None;
@@ -97,7 +98,7 @@ impl Ledger {
             },
         };
         let Some(slug) = slug else { return Ok(None) };
-        // A key with no job is what a crash leaves.
+        // A crash can leave a key with no job.
         let job = self.project.find(&slug)?;
         Ok(job.filter(|job| job.key.as_deref().is_none_or(|own| own == key)))
     }
@@ -124,7 +125,7 @@ impl Ledger {
         }
     }
 
-    /// Records that the number is true for `prds/` as it now is.
+    /// Records that the counter covers the current contents of `prds/`.
     pub fn close(&mut self) -> Result<()> {
         self.counter.prds = stamp_of(&self.project.prds_dir())?;
         self.save()

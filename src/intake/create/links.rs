@@ -13,12 +13,13 @@ use crate::store::{ProjectDir, Store};
 use crate::util::error::refusal;
 use crate::util::text;
 
-/// What a person's name for a job stands for: itself if it is a slug, else the newest job of that
-/// bare name or number. The project's jobs and history are read only when a name calls for them.
+/// Resolves a name that a user typed: a full slug, or else the newest job with that bare name or
+/// number. The project's jobs and history are read only when needed.
 pub struct NameResolver {
     project: ProjectDir,
     planned: SlugIndex,
-    /// The job of each task in the plan. One that has the task's key may have another name.
+    /// The job for each task in the plan. An existing job with the task's key may have a different
+    /// name.
     by_task_name: HashMap<String, Slug>,
     stored: Option<SlugIndex>,
 }
@@ -33,7 +34,7 @@ impl NameResolver {
         }
     }
 
-    /// Adds a job of the plan in hand, which comes before any stored namesake.
+    /// Adds a job of the current plan, which takes precedence over a stored job with the same name.
     pub fn plan(&mut self, task_name: &str, slug: Slug) {
         self.by_task_name.insert(task_name.to_owned(), slug.clone());
         self.planned.add(slug);
@@ -64,7 +65,7 @@ impl NameResolver {
 struct SlugIndex {
     all: HashSet<Slug>,
     by_bare_name: HashMap<String, Slug>,
-    /// In an imported queue, several may share one.
+    /// In an imported queue, several jobs may share a number.
     by_number: HashMap<u64, BTreeSet<Slug>>,
 }
 
@@ -94,14 +95,15 @@ impl SlugIndex {
     }
 }
 
-/// The project that a person's `NAME` or `DIR/NAME` is about, and the name there.
+/// Splits `NAME` or `DIR/NAME` into a project root and a job name.
 pub fn split<'a>(name: &'a str, own: &Path) -> Result<(PathBuf, &'a str)> {
     let Some((directory, job)) = name.rsplit_once('/') else { return Ok((own.to_owned(), name)) };
     let root = project_root(&expand_home(Path::new(directory)));
     Ok((root.with_context(|| format!("the dependency `{}`", text::clip(name, 200)))?, job))
 }
 
-/// The job that a slug or a bare name means outside the project `own`. A number means none there.
+/// Finds the job with this slug or bare name in any project except `own`. Numbers are not looked up
+/// there.
 pub fn in_another_project(store: &Store, own: &Path, name: &str) -> Result<Option<JobId>> {
     if name.parse::<u64>().is_ok() {
         return Ok(None);
@@ -153,8 +155,8 @@ pub fn check(store: &Store, job: &Job) -> Result<()> {
     })
 }
 
-/// Refuses new or edited rows that would wait for themselves. Even a new one can: an older job
-/// may depend on its bare name.
+/// Refuses new or edited jobs that would be in a dependency cycle. A new job can close a cycle,
+/// because an older job may depend on its bare name.
 pub fn refuse_cycles(store: &Store, changed: &[&Job]) -> Result<()> {
     if changed.iter().all(|job| job.depends_on.is_empty()) {
         return Ok(());

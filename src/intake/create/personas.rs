@@ -1,5 +1,5 @@
-//! Finds a persona's file. Claude Code knows one by its `name`, in whatever folder; people often go
-//! by the file's.
+//! Finds a persona's file. Claude Code looks a persona up by its `name` key, in any subfolder, but
+//! users often give the file name.
 
 use std::path::{Path, PathBuf};
 
@@ -11,13 +11,13 @@ use crate::config;
 use crate::prd::persona::{self, Persona};
 use crate::util::error::refusal;
 
-/// How well a file answers to a name, the best first.
+/// How well a file matches a persona name, best first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum NameMatch {
     PathAndName,
     Name,
     Path,
-    /// The file's own name, in a folder that the name leaves out.
+    /// Only the file name matches, in a subfolder that the name omits.
     File,
 }
 
@@ -47,7 +47,7 @@ fn find_in(folder: &Path, name: &str) -> Result<Option<PathBuf>> {
             (false, _) => path.ends_with(format!("{name}.md")).then_some(NameMatch::File),
         }
     };
-    // Even a link that leads nowhere counts, so that it is reported.
+    // A dangling symlink counts too, so that it is reported as an error.
     if by_path.symlink_metadata().is_ok() && rank(&by_path) == Some(NameMatch::PathAndName) {
         return Ok(Some(by_path));
     }

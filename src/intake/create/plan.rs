@@ -1,8 +1,8 @@
-//! Several tasks at once. All are checked and linked before any is written.
+//! Queues several tasks at once. All are checked and linked before any is written.
 //!
-//! A plan is made with no lock, and written a batch at a time, so others can add jobs meanwhile.
-//! Its numbers are therefore provisional: a job's number and key are settled under the lock that
-//! it is written under, and the jobs that depend on it follow.
+//! A plan is built without the lock and written in batches, so other processes can add jobs
+//! meanwhile. Job numbers are therefore provisional. Each job gets its final number and key check
+//! under the lock, and its dependents are updated to match.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -25,20 +25,21 @@ use crate::store::{Store, Txn};
 use crate::util::error::{refusal, warn};
 use crate::util::text::clip;
 
-/// How many jobs are written under one hold of the store's lock.
+/// How many jobs are written each time the store's lock is taken.
 const BATCH: usize = 16;
 
-/// A spec that could run.
+/// A spec that has passed validation.
 pub struct Task {
     spec: Spec,
-    /// The file that it was read from, whose lines its PRD keeps.
+    /// The text of the file that the task came from. The PRD keeps these lines.
     source: Option<String>,
     name: String,
     place: Place,
 }
 
 impl Task {
-    /// Git is asked where the task is, unless the one `before` it has the same answer.
+    /// Validates a spec. Reuses the place of the task `before` if the cwd and base are the same, to
+    /// save git calls.
     pub fn check(spec: Spec, source: Option<String>, before: Option<&Task>) -> Result<Task> {
         let spec = spec.tidied()?;
         if spec.key.as_ref().is_some_and(|key| key.trim().is_empty() || key.contains('\0')) {
@@ -57,7 +58,7 @@ impl Task {
         Ok(task)
     }
 
-    /// Refuses a task that would take a broken gate from the config.
+    /// Refuses a task that would inherit a broken gate from the config.
     pub fn check_config(&self, config: &Config) -> Result<()> {
         match self.spec.gate {
             Some(_) => Ok(()),
@@ -86,11 +87,11 @@ pub struct Options {
 
 pub struct Step {
     pub job: Job,
-    /// The PRD to write. There is none where a job has the task's key already.
+    /// The PRD to write, or `None` if a job with the task's key already exists.
     pub text: Option<String>,
     /// The earlier step that has the same key.
     same_key_step: Option<usize>,
-    /// The task's title, where the job that has its key has another.
+    /// The task's title, if the existing job with its key has a different title.
     other_title: Option<String>,
 }
 
@@ -98,12 +99,14 @@ pub struct Step {
 pub struct Plan {
     pub steps: Vec<Step>,
     projects: HashMap<PathBuf, Project>,
-    /// The names that, from some project, mean a job of another. Finding one reads every history.
+    /// Caches names that resolved to another project's job, because that lookup reads every
+    /// history.
     elsewhere: HashMap<(PathBuf, String), JobId>,
-    /// What each provisional slug has turned out to be.
+    /// The final slug for each provisional slug.
     settled: HashMap<JobId, Slug>,
-    /// For each job of the plan, the steps of the new jobs that whatever waits for it must wait for. One
-    /// that was there already doesn't itself wait for the tasks that have since been put before it.
+    /// For each job of the plan, the steps of the new jobs that its dependents must also wait for.
+    /// This is needed because an existing job does not wait for tasks that were later inserted
+    /// before it.
     new_predecessors: HashMap<JobId, Rc<BTreeSet<usize>>>,
 }
 
@@ -142,7 +145,7 @@ impl Plan {
             }
         }
         for Step { job, text, other_title, .. } in &self.steps {
-            // A plan that was numbered anew gives an old key to a new task.
+            // Renumbering a plan can give an old key to a new task.
             if let Some(title) = other_title {
                 let title = clip(title, 60);
                 warn(format_args!(
@@ -167,7 +170,7 @@ impl Plan {
         })
     }
 
-    /// All that a task waits for, as its row will name them.
+    /// All of a task's dependencies, named as they will be in its row.
     fn dependencies(
         &mut self,
         store: &Store,
@@ -183,7 +186,7 @@ impl Plan {
             jobs.push(self.find_anywhere(store, own, name)?);
         }
         for JobId { project, slug } in &options.after_jobs {
-            // A row that names no directory is taken to be from here.
+            // A row with no project refers to the task's own project.
             let project = if project == Path::new("") { own } else { project };
             jobs.push(self.find(store, project, slug.as_str())?);
         }
@@ -193,7 +196,8 @@ impl Plan {
         Ok(without_repeats(jobs.iter().map(|job| job.name_from(own)).collect()))
     }
 
-    /// What a task that has a job already would wait for, as far as that can be found.
+    /// The dependencies that a task with an existing job would have if it were new. Unknown names
+    /// are skipped.
     fn put_before(&mut self, store: &Store, task: &Task, options: &Options) -> Vec<JobId> {
         let find = |name: &String| self.find(store, &task.place.project, name).ok();
         let mut jobs: Vec<JobId> = task.spec.depends_on.iter().filter_map(find).collect();
@@ -201,7 +205,7 @@ impl Plan {
         jobs
     }
 
-    /// All that `jobs` stand for. A long chain of old jobs shares one set.
+    /// The union of the new predecessors of `jobs`. A long chain of existing jobs shares one set.
     fn new_predecessors_of(&self, jobs: &[JobId]) -> Rc<BTreeSet<usize>> {
         let mut sets = jobs.iter().filter_map(|job| self.new_predecessors.get(job));
         let mut all = sets.next().cloned().unwrap_or_default();
@@ -213,7 +217,7 @@ impl Plan {
         all
     }
 
-    /// As [`Plan::find`], or else the one job of that name in another project.
+    /// Like [`Plan::find`], but falls back to a unique job of that name in another project.
     fn find_anywhere(&mut self, store: &Store, own: &Path, name: &str) -> Result<JobId> {
         let key = (own.to_owned(), name.to_owned());
         if let Some(job) = self.elsewhere.get(&key) {
@@ -227,7 +231,7 @@ impl Plan {
         Ok(job)
     }
 
-    /// `name` is that of a job of `project`, or `DIR/NAME`.
+    /// Resolves `name`, which is a job of `project` or has the form `DIR/NAME`.
     fn find(&mut self, store: &Store, project: &Path, name: &str) -> Result<JobId> {
         let (root, name) = links::split(name, project)?;
         let mut slug = self.project(store, &root)?.resolver.newest(name);

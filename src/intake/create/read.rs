@@ -11,7 +11,7 @@ use crate::prd::{self, Prd};
 use crate::store::{file, names_in};
 use crate::util::error::misuse;
 
-/// Reads no more than it takes to know that a file is too large for a PRD. `-` is stdin.
+/// Reads a PRD, stopping one byte past the size limit. `-` is stdin.
 pub fn read_bounded(path: &Path) -> Result<Vec<u8>> {
     read_up_to(path, prd::MAX_BYTES + 1, "a PRD")
 }
@@ -31,7 +31,8 @@ pub fn read_up_to(path: &Path, limit: usize, what: &str) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A folder's own markdown files, less any README, with `9-a.md` before `10-a.md`.
+/// The markdown files directly in a folder, except a README, in natural order: `9-a.md` before
+/// `10-a.md`.
 pub fn markdown_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut names = names_in(folder)?;
     names.retain(|name| {
@@ -54,7 +55,8 @@ pub fn read_prd(path: &Path) -> Result<Prd> {
     prd::parse(&read_bounded(path)?).with_context(|| path.display().to_string())
 }
 
-/// Differs whenever the file has been written, without reading it. `None` if there is no file.
+/// A string that changes whenever the file is written, made from its metadata. `None` if there is
+/// no file.
 pub fn stamp_of(path: &Path) -> Result<Option<String>> {
     let stamp = |of: Metadata| {
         format!("{:x}-{:x}-{:x}.{:x}", of.ino(), of.size(), of.ctime(), of.ctime_nsec())

@@ -15,7 +15,7 @@ use crate::prd::{self, Spec};
 use crate::store::{Txn, file};
 use crate::util::time::Time;
 
-/// Queues a job that follows from `like`, in the same place. It runs no git.
+/// Queues a follow-up job with the same directory and base as `like`. Runs no git.
 pub fn add(
     txn: &Txn,
     spec: Spec,
@@ -27,7 +27,8 @@ pub fn add(
     if let Some(job) = ledger.job_with_key(spec.key.as_deref())? {
         return Ok(job);
     }
-    // The name may be derived from one that was as long as a name can be, or that came from elsewhere.
+    // A derived name may be too long, or invalid if it was imported, so fall back to normalising
+    // it.
     let name = prd::name::of(&spec).unwrap_or_else(|_| {
         prd::name::from_words(&spec.slug.take().unwrap_or_default(), spec.is_fix_plan)
     });
@@ -38,13 +39,13 @@ pub fn add(
     Ok(job)
 }
 
-/// Gives a notice to a job that the caller has yet to store.
+/// Applies a notice to a job in memory. The caller stores the job.
 pub fn tell(job: &mut Job, notice: Notice) -> Result<()> {
     *job = advance(job, Input::Queue(notice), Time::now())?.job;
     Ok(())
 }
 
-/// Keeps the numbers and keys of jobs that came from elsewhere from being issued again.
+/// Reserves the numbers and keys of imported jobs, so that they are not issued again.
 pub fn reserve<'a>(
     txn: &Txn,
     project: &Path,
@@ -64,7 +65,7 @@ pub fn new_row(slug: Slug, spec: &Spec, place: &Place) -> Job {
     job
 }
 
-/// Copies into a row what it repeats of its PRD, but for its [`Place`].
+/// Copies the fields that a row mirrors from its PRD, except for the [`Place`].
 pub fn apply(spec: &Spec, job: &mut Job) {
     job.title = Some(spec.title.clone()).filter(|title| !title.is_empty());
     job.depends_on.clone_from(&spec.depends_on);
@@ -73,7 +74,8 @@ pub fn apply(spec: &Spec, job: &mut Job) {
     job.tag.clone_from(&spec.tag);
     job.estimate_minutes.clone_from(&spec.estimate_minutes);
     if job.asked_agent != spec.agent {
-        // With a config that can't be read, nothing runs until the name can be checked.
+        // If the config is unreadable, keep the name as given. No job runs until the config is
+        // fixed.
         let config = spec.agent.as_ref().and_then(|_| Config::load().ok());
         job.asked_agent =
             config.map_or(spec.agent.clone(), |config| known_agent(spec, job, &config));
@@ -102,6 +104,6 @@ pub fn write(txn: &Txn, ledger: &mut Ledger, job: &mut Job, text: &str) -> Resul
     job.prd_stamp = stamp_of(&path)?;
     job.prd = Some(path);
     txn.add(job)?;
-    // The job is made, and the number is only looked for again if this fails.
+    // The job is already stored. A failure here only costs a rescan next time.
     ledger.close().or(Ok(()))
 }

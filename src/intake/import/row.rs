@@ -18,10 +18,11 @@ use crate::util::error::warn;
 use crate::util::stream::{self, Object};
 use crate::util::time::Time;
 
-/// Without these read rightly, the row would be another job, or start too early.
+/// The keys that must parse. Without them the row would be a different job, or start too early.
 const ESSENTIAL_KEYS: [&str; 4] = ["slug", "status", "cwd", "dependsOn"];
 
-/// The other keys that mean the same there as here. Any of the rest could steer a run of ours.
+/// The other keys that mean the same in both programs. The rest are not read, as they could affect
+/// a run.
 const SHARED_KEYS: [&str; 14] = [
     "title",
     "parallelGroup",
@@ -39,29 +40,29 @@ const SHARED_KEYS: [&str; 14] = [
     "costUsd",
 ];
 
-/// A job on its way in.
+/// A job that has been read but not yet stored.
 pub struct ImportedJob {
     pub job: Job,
     pub prd: Option<Vec<u8>>,
     pub from_history: bool,
-    /// The row is known to say all that the PRD does, so that `sync` need not read it again.
+    /// Whether the row already matches the PRD, so that `sync` need not reread it.
     pub agrees_with_prd: bool,
 }
 
-/// Every row that we store has these two.
+/// Whether sm-tools wrote this row. All of its rows have `project` and `attempts`.
 pub fn is_ours(row: &Object) -> bool {
     let project = row.get("project").and_then(Value::as_str);
     project.is_some_and(|root| root.starts_with('/')) && row.contains_key("attempts")
 }
 
-/// A row of a backup, or of `sm-queue list`.
+/// Reads a row from a backup or from `sm-queue list`.
 pub fn restore(mut row: Object, from_history: bool) -> Result<ImportedJob> {
     let prd = row.shift_remove(PRD_TEXT).and_then(|text| Some(text.as_str()?.into()));
     let mut job: Job = stream::decode(&row)?;
     let from_history = take_archived_mark(&mut job) || from_history;
     job.runtime = None;
     job.hold = None;
-    // Work that waits for review, and a draft, already wait for a person.
+    // Parked jobs and drafts already wait for a person, so they need no quarantine.
     if job.status == Status::Pending || job.status.is_active() {
         let was = job.status.to_string();
         quarantine(&mut job, &was)?;
@@ -106,12 +107,12 @@ impl ForeignRow {
             job.take_stage_from_row();
         }
 
-        // A PRD that can't be read still comes along: `sync` will say what is wrong with it.
+        // An unparsable PRD is still imported. `sync` reports its errors.
         let spec = self.prd.as_deref().and_then(|text| prd::parse(text).ok()).map(|prd| prd.spec);
         let cwd = job.cwd.take().or_else(|| spec.as_ref()?.cwd.clone()).unwrap_or_default();
         let cwd = self.default_cwd.join(expand_home(&cwd));
         places.find(cwd, spec.as_ref().and_then(|spec| spec.base.clone())).apply(&mut job);
-        // Its work, if any, is not on a branch of ours.
+        // A finished foreign job has no branch here.
         job.branch = job.branch.filter(|_| !job.status.is_finished());
         let mut prd = self.prd;
         if let (Some(spec), Some(text)) = (&spec, &mut prd) {
@@ -126,7 +127,7 @@ impl ForeignRow {
     }
 }
 
-/// What we don't know, or can't read, is kept under `imported`.
+/// Decodes a foreign row. Unknown and unparsable keys are kept under `imported`.
 fn decode(row: Object) -> Result<Job> {
     let is_read = |key: &str| ESSENTIAL_KEYS.contains(&key) || SHARED_KEYS.contains(&key);
     let (mut read, mut kept): (Object, Object) = row.into_iter().partition(|(key, _)| is_read(key));
@@ -147,8 +148,8 @@ fn decode(row: Object) -> Result<Job> {
     Ok(job)
 }
 
-/// From here on the PRD is the truth, so what only the row says of the job's order is written into
-/// our copy of it.
+/// Writes the row's ordering keys, such as `dependsOn`, into our copy of the PRD, because the PRD
+/// is the source of truth from now on.
 fn reconcile(job: &mut Job, spec: &Spec, text: &mut Vec<u8>) -> Result<()> {
     let mut merged = spec.clone();
     let only_in_row = job.depends_on.iter().filter(|name| !spec.depends_on.contains(name));
@@ -184,7 +185,7 @@ impl PlaceCache {
     }
 }
 
-/// A directory that is gone, or has no branch, still has its records.
+/// The place for a job whose directory is gone or has no branch. Its records are still imported.
 fn as_recorded(cwd: &Path) -> Place {
     let cwd: PathBuf = cwd.components().collect();
     let project = project_root(&cwd).unwrap_or_else(|_| cwd.clone());

@@ -1,4 +1,4 @@
-//! Finds the rows and PRDs that a path stands for.
+//! Finds the rows and PRDs to import from a path.
 //!
 //! claude-code-session-manager keeps a project's queue in `session-manager-operations/scheduler/`:
 //! `state/queue.json`, `state/history.jsonl`, and PRDs in `prds/` and `epics/*/prds/`.
@@ -43,7 +43,7 @@ pub fn read(sources: &[PathBuf]) -> Result<Vec<ImportedJob>> {
             reader.file(&path)?;
         }
     }
-    // A PRD is a job of its own only if no row of any source speaks for it.
+    // A PRD becomes a job of its own only if no imported row refers to it.
     let mut rows: HashSet<_> = reader.arrivals.iter().map(|arrival| arrival.job.id()).collect();
     for (slug, path) in loose {
         let Value::Object(object) = json!({"slug": slug, "status": "pending"}) else { continue };
@@ -63,12 +63,13 @@ struct Reader {
     places: PlaceCache,
     /// By scheduler directory.
     prds: HashMap<PathBuf, Prds>,
-    /// The PRDs that a row has taken.
+    /// The PRDs that belong to an imported row.
     used: HashSet<PathBuf>,
 }
 
 impl Reader {
-    /// A project, its scheduler directory, or a folder of PRDs. Returns the PRDs that are queued there.
+    /// Reads a project, its scheduler directory, or a folder of PRDs. Returns the PRDs that are
+    /// queued there.
     fn directory(&mut self, path: &Path) -> Result<Prds> {
         let scheduler = Some(path.join(SCHEDULER)).filter(|inner| inner.is_dir());
         let scheduler = scheduler.as_deref().unwrap_or(path);
@@ -77,7 +78,7 @@ impl Reader {
             names.iter().map(|name| scheduler.join(name)).filter(|file| file.is_file()).collect();
         files.iter().try_for_each(|file| self.file(file))?;
         let mut prds = prds_under(scheduler, &["prds"])?;
-        // The markdown at the top of a repository is no queue.
+        // Don't treat the markdown files at the top of a repository as PRDs.
         if files.is_empty() && prds.is_empty() && !path.join(".git").exists() {
             prds = prds_in(scheduler)?;
         }
@@ -103,7 +104,7 @@ impl Reader {
     fn rows(&mut self, records: Vec<Record>, file: &Path, scheduler: &Path) -> Result<()> {
         let from_history = is_history(file);
         for Record { line, object } in records {
-            // That app's history also holds notes that are not jobs.
+            // claude-code-session-manager also writes notes to its history, which have no status.
             if from_history && object.get("status").is_none_or(Value::is_null) {
                 continue;
             }
@@ -157,7 +158,7 @@ fn is_history(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.to_string_lossy().contains("history"))
 }
 
-/// A history is appended to, so a bad line spoils only itself.
+/// Reads a history file line by line, so that one torn line does not lose the others.
 fn lines(input: impl BufRead, path: &Path) -> Result<Vec<Record>> {
     let mut records = Vec::new();
     for (index, bytes) in input.split(b'\n').enumerate() {

@@ -1,4 +1,4 @@
-//! Which files a path stands for, and their format.
+//! Finds and reads a plan's files from a path, and detects their format.
 
 use std::path::{Path, PathBuf};
 
@@ -10,11 +10,11 @@ use crate::prd::plans::{Format, Source, recognise};
 use crate::util::error::{refusal, warn};
 use crate::util::{paths, text};
 
-/// What the tools call a plan that is one file.
+/// The file names that tools use for a single-file plan.
 const PLAN_FILES: [&str; 3] = ["tasks.md", "tasks.json", "prd.json"];
-/// Where, from a folder that a person might name, a file for each task is kept.
+/// The subfolders in which to look for a plan that has one file for each task.
 const TASK_FOLDERS: [&str; 4] = ["", "tasks", "queue", "backlog/tasks"];
-/// Backlog.md's folders, from its `tasks`. A task may depend on one in any of them.
+/// Backlog.md's folders, relative to `tasks`. A task may depend on a task in any of them.
 const BACKLOG_FOLDERS: [&str; 3] = ["", "../completed", "../archive/tasks"];
 
 pub struct Found {
@@ -29,7 +29,8 @@ pub fn find(path: &Path, format: Option<Format>) -> Result<Found> {
     if let (Format::Backlog, Some(folder)) = (found.format, &found.path) {
         for folder in BACKLOG_FOLDERS.map(|name| folder.join(name)).iter().filter(|it| it.is_dir())
         {
-            // One that can't be read matters only if it is depended on, and is then missing.
+            // Skip unreadable files. If a task depends on one, it is reported as a missing
+            // dependency.
             let others = markdown_files(folder)?.into_iter().filter_map(|it| read_source(&it).ok());
             let others = others.filter(|other| is_a(Format::Backlog, other));
             found.sources.extend(others.map(|other| Source { is_reference_only: true, ..other }));
@@ -120,7 +121,7 @@ fn plan_files(folder: &Path, depth: usize) -> Vec<PathBuf> {
     entries.filter(is_plan).map(DirEntry::into_path).collect()
 }
 
-/// The files of a folder that are each a task, if any is.
+/// Reads a folder that has one task in each file. Returns `None` if it is not such a folder.
 fn task_files(folder: &Path, format: Option<Format>) -> Result<Option<Found>> {
     let mut sources: Vec<Source> = Vec::new();
     for path in markdown_files(folder)? {
@@ -146,10 +147,10 @@ fn task_files(folder: &Path, format: Option<Format>) -> Result<Option<Found>> {
     Ok(Some(Found { format, path: Some(std::path::absolute(folder)?), sources }))
 }
 
-/// A large project's `tasks.json` has one or two.
+/// The size limit for a plan's file. A large project's `tasks.json` is 1 to 2 MiB.
 const MAX_MEBIBYTES: usize = 16;
 
-/// `-` is stdin.
+/// Reads one file of a plan. `-` is stdin.
 fn read_source(path: &Path) -> Result<Source> {
     let name = if path == Path::new("-") { "stdin".into() } else { path.display().to_string() };
     let bytes = read_up_to(path, (MAX_MEBIBYTES << 20) + 1, "a plan")?;

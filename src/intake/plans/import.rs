@@ -1,4 +1,4 @@
-//! From a path to specs.
+//! Turns the plan at a path into specs.
 
 use std::fs;
 use std::path::Path;
@@ -25,7 +25,7 @@ pub struct Options {
     tag: Option<String>,
 }
 
-/// The specs of a plan, in an order in which they can be queued. There are none only if all is done.
+/// The specs of a plan, in dependency order. The list is empty only if every task is done.
 pub fn import(path: &Path, options: &Options) -> Result<Vec<Spec>> {
     let found = find(path, options.format)?;
     if options.tag.is_some() && found.format != Format::Taskmaster {
@@ -52,20 +52,21 @@ pub fn import(path: &Path, options: &Options) -> Result<Vec<Spec>> {
     Ok(imported.specs)
 }
 
-/// Taskmaster keeps it in `.taskmaster/state.json`, above `tasks/tasks.json`.
+/// Taskmaster's current tag, from `.taskmaster/state.json`.
 fn current_tag(found: &Found) -> Option<String> {
     let state = found.path.as_ref()?.parent()?.with_file_name("state.json");
     let state: serde_json::Value = serde_json::from_slice(&fs::read(state).ok()?).ok()?;
     state["currentTag"].as_str().map(String::from)
 }
 
-/// Tells a person who is about to queue a file as one task that it is another tool's plan.
+/// Warns if a file that is about to be queued as one task looks like another tool's plan.
 pub fn warn_if_a_plan(path: &Path, bytes: &[u8]) {
     let Ok(source) = decode_source(path.display().to_string(), bytes) else { return };
     let Ok(Some(format)) = plans::recognise(&source) else { return };
     let Ok(plan) = plans::read(format, std::slice::from_ref(&source), None) else { return };
     let count = plan.items.iter().filter(|item| item.state == State::Open).count();
-    // A task of ours may well have a list of steps.
+    // An ordinary task file may contain a list of steps too, so don't warn if it has a gate or a
+    // goal.
     let own = prd::parse(bytes).map(|prd| prd.spec).unwrap_or_default();
     let what = match format {
         _ if format.has_a_file_for_each_task() => {

@@ -1,4 +1,4 @@
-//! Holds a proposal to the errors of `sm-prd-lint`, and each task to having a gate.
+//! Checks a proposed plan: no `sm-prd-lint` errors, and a gate for every task.
 
 use std::path::Path;
 
@@ -7,13 +7,13 @@ use crate::intake::create::lint;
 use crate::prd::{self, Severity, Spec, plans};
 use crate::util::error::with_hint;
 
-/// Lint only warns of it, and a plan with no other fault is better than none.
+/// The lint rule for a missing gate. A plan whose only fault is this one is still usable.
 const NO_GATE: &str = "no-gate";
 
 pub struct Checked {
-    /// In an order in which they can be queued, unless there is a fault other than a missing gate.
+    /// The specs in dependency order, or `None` if there is any fault other than a missing gate.
     pub specs: Option<Vec<Spec>>,
-    /// A sentence for each.
+    /// One sentence for each fault.
     pub faults: Vec<String>,
 }
 
@@ -27,7 +27,7 @@ pub fn check(answer: &str, cwd: &Path, config: &Config) -> Checked {
             Err(error) => faults.push(with_hint(&error)),
         }
     }
-    // With a task missing, a dependency on it would seem to be a fault too.
+    // If a task failed to parse, don't also report dependencies on it as missing.
     let is_whole = faults.is_empty();
     let mut ungated = Vec::new();
     for spec in &specs {

@@ -1,6 +1,6 @@
-//! From a goal to specs: an agent proposes them, and our lint sends back what is wrong.
+//! Plans from a goal: an agent proposes specs, and lint errors are sent back to it.
 //!
-//! The agent reads a copy of the repository, so nothing that it does can reach the person's.
+//! The agent works in a copy of the repository, so it can't change the user's checkout.
 
 mod check;
 mod copy;

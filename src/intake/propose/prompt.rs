@@ -1,4 +1,4 @@
-//! What the planner is asked.
+//! The planner's prompts.
 
 use std::path::Path;
 
@@ -41,7 +41,8 @@ pub fn first(goal: &str, checkout: &Path, project: &Project) -> String {
     format!("{BRIEF}\n\n{gate}\n\n{copy}\n\n# The goal\n\n{goal}\n")
 }
 
-/// It stands alone, since not every agent keeps a session.
+/// The prompt for another attempt. It repeats the first prompt, because not every agent keeps a
+/// session.
 pub fn again(first: &str, answer: &str, faults: &[String]) -> String {
     let faults: String = faults.iter().map(|fault| format!("- {fault}\n")).collect();
     format!(

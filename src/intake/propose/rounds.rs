@@ -1,4 +1,4 @@
-//! Asks for a plan until one passes, within the attempts and the money that a job would have.
+//! Asks an agent for a plan until one passes, within a job's limits on attempts and cost.
 
 use std::path::Path;
 use std::time::Duration;
@@ -21,9 +21,9 @@ use crate::store::Store;
 use crate::util::error::refusal;
 use crate::util::text::clip;
 
-/// For each answer.
+/// The time limit for each answer.
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
-/// How many faults of one answer are told.
+/// The most faults that are reported for one answer.
 const MAX_FAULTS: usize = 30;
 
 pub struct Goal<'a> {
@@ -33,9 +33,9 @@ pub struct Goal<'a> {
     pub model: Option<&'a str>,
 }
 
-/// What a person who is waiting may be shown.
+/// A progress update for the user.
 pub enum News<'a> {
-    /// The agent is at work, and writing this log.
+    /// The agent is running. Contains the path of its log.
     Working(&'a Path),
     SentBack(&'a [String]),
 }
@@ -139,7 +139,8 @@ fn ask(
     ))
 }
 
-/// An agent that meets a limit or is logged out is held from then on, so its fallback goes next.
+/// Runs the planner. After a usage limit or a login failure the agent is held, so a retry uses its
+/// fallback.
 fn run_agent(
     store: &Store,
     config: &Config,

@@ -36,8 +36,8 @@ pub fn is_stop_word(word: &str) -> bool {
     words::class(word) == Some(Class::Stop)
 }
 
-/// Recent phrases that are not yet nodes, by digest: how many prompts had each, and when the first
-/// did. When the newer half is full the older is forgotten, which bounds them.
+/// Recent phrases that are not yet nodes, keyed by digest, with their count and first time. To
+/// bound memory, the older half is dropped when the newer half fills.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Candidates {
     #[serde(serialize_with = "in_order")]
@@ -78,14 +78,14 @@ pub fn add_to(graph: &mut Graph, candidates: &mut Candidates, prompts: &[Prompt]
             pairs.extend(next.map(|&b| (a.min(b), a.max(b), ts)));
         }
     }
-    // In order, each edge lands near the last one in memory.
+    // Sorting makes the insertions cache-friendly.
     pairs.sort_unstable_by_key(|&(src, dst, _)| (src, dst));
     for (src, dst, last_ts) in pairs {
         graph.relate(Edge { src, dst, relation: RELATION, weight: 1, last_ts });
     }
 }
 
-/// Counts the nodes that a prompt mentions, and gives them in its order.
+/// Counts the nodes that a prompt mentions, and returns them in order of appearance.
 fn add_nodes(
     graph: &mut Graph,
     project: &str,
@@ -117,10 +117,11 @@ fn add_nodes(
     found
 }
 
-/// One prompt's way into the graph. A run is words that no punctuation or stop word parts.
+/// The state for adding one prompt to the graph. A "run" is a sequence of words with no punctuation
+/// or stop word between them.
 struct PromptScan<'a> {
     graph: &'a mut Graph,
-    /// The name of its directory, in lower case.
+    /// The name of the project's directory, in lower case.
     project: &'a str,
     candidates: &'a Candidates,
     ts: Stamp,
@@ -161,7 +162,7 @@ impl PromptScan<'_> {
         }
     }
 
-    /// The type of a word that is a name however it is written.
+    /// The node kind of a word that is always a name, whatever its case.
     fn kind(&self, word: &Token) -> Option<NodeKind> {
         match word.class {
             Some(Class::Tool) => Some(NodeKind::Tool),

@@ -1,8 +1,8 @@
-//! Tells the lines that a person typed from the logs, traces and code that they pasted.
+//! Separates the lines that a person typed from the logs, traces and code that they pasted.
 
 use std::borrow::Cow;
 
-/// How a line starts that only a program prints.
+/// Line prefixes that indicate a program's output.
 const OPENINGS: &[&str] = &[
     "$ ",
     "--> ",
@@ -41,10 +41,10 @@ const OPENINGS: &[&str] = &[
 const LEVELS: &[&str] =
     &["TRACE", "DEBUG", "INFO", "WARN", "WARNING", "ERROR", "FATAL", "FAIL", "FAILED", "PASSED"];
 
-/// What Claude Code shows in place of what was not typed.
+/// The placeholders that Claude Code shows for pasted content.
 pub const PLACEHOLDERS: &[&str] = &["Pasted text #", "Image #", "...Truncated text #"];
 
-/// `text` less each `[…]` that starts with one of `placeholders`.
+/// Removes each `[…]` that starts with one of `placeholders`.
 pub fn without<'a>(text: &'a str, placeholders: &[&str]) -> Cow<'a, str> {
     if !text.contains('[') {
         return Cow::Borrowed(text);
@@ -95,7 +95,7 @@ fn has_line_number(word: &str) -> bool {
     word.contains(['.', '/']) && word.split([':', '(']).skip(1).any(|it| it.starts_with(is_digit))
 }
 
-/// A log starts at a time with seconds, also where it was pasted at the end of a question.
+/// The part of a line before a pasted log, which is recognised by a time such as `12:30:05`.
 fn before_a_log(line: &str) -> &str {
     let is_time = |bytes: &[u8]| {
         let fits =

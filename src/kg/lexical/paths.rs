@@ -1,4 +1,5 @@
-//! Finds the paths in a line, before its words are cut at the brackets and signs that a path may hold.
+//! Finds the paths in a line. This runs before tokenising, which would split a path at its
+//! punctuation.
 
 use super::words::{self, Class};
 use crate::util::paths::EXTENSIONS;
@@ -8,7 +9,7 @@ const MAX_BYTES: usize = 400;
 #[derive(Debug, PartialEq)]
 pub enum Piece<'a> {
     Prose(&'a str),
-    /// Less its `@`, its `./` and its line numbers.
+    /// A path without its `@`, `./` and line numbers.
     Path(&'a str),
     Url,
 }
@@ -23,7 +24,7 @@ pub fn pieces(line: &str) -> Vec<Piece<'_>> {
         at = start + length;
         if let Some(piece) = piece {
             pieces.extend([Piece::Prose(&line[prose..start]), piece]);
-            // The full stop after it still ends its sentence.
+            // Keep a trailing full stop in the prose, where it ends the sentence.
             prose = start + line[start..at].trim_end_matches(['.', ':']).len();
         }
     }
@@ -31,7 +32,7 @@ pub fn pieces(line: &str) -> Vec<Piece<'_>> {
     pieces
 }
 
-/// How long the run that `text` starts with is, and what it is if it isn't prose.
+/// The length of the run of path characters that starts `text`, and its piece unless it is prose.
 fn first_piece(text: &str) -> (usize, Option<Piece<'_>>) {
     // Claude Code quotes a mention that holds a space.
     if let Some((path, _)) = text.strip_prefix("@\"").and_then(|rest| rest.split_once('"')) {
@@ -80,7 +81,7 @@ fn is_prose(name: &str) -> bool {
     (name.contains("...") || name.contains('=')) && !name.contains('[')
 }
 
-/// Less the brackets and punctuation of the sentence around it.
+/// Strips the brackets and punctuation of the surrounding sentence.
 fn unwrapped(mut run: &str) -> &str {
     loop {
         run = run.trim_end_matches(['.', ':', '-']).trim_start_matches(['-', ':']);
@@ -103,7 +104,7 @@ fn is_balanced(name: &str) -> bool {
     count('(') == count(')') && count('[') == count(']') && !name.contains("](")
 }
 
-/// Less `:12`, `:12:3`, `#L12-40` or a test's `::name`.
+/// Strips `:12`, `:12:3`, `#L12-40` or a test's `::name`.
 pub fn without_lines(path: &str) -> &str {
     let Some((file, rest)) = path.split_once([':', '#']) else { return path };
     let is_line = rest.trim_start_matches('L').starts_with(|c: char| c.is_ascii_digit());

@@ -1,4 +1,4 @@
-//! What a text can be looked up by.
+//! Extracts search terms from a text.
 
 use super::pasted::{self, PLACEHOLDERS};
 use super::tokens::{self, Shape};
@@ -6,11 +6,11 @@ use super::words::{self, Class};
 
 #[derive(Debug, Default)]
 pub struct Terms {
-    /// As they are written.
+    /// Paths, as written.
     pub paths: Vec<String>,
     /// Whole identifiers, in lower case.
     pub identifiers: Vec<String>,
-    /// The stems of its telling words, and of the words in its identifiers.
+    /// The stems of the significant words, including the words inside identifiers.
     pub words: Vec<String>,
 }
 

@@ -1,4 +1,4 @@
-//! Cuts a prompt into words, and tells from its shape what each one is.
+//! Splits a prompt into tokens, and classifies each by its spelling.
 
 use std::borrow::Cow;
 
@@ -11,12 +11,12 @@ const MAX_BYTES: usize = 80;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
-    /// A stop word, a number or a URL. No name reaches across one.
+    /// A stop word, a number or a URL. A name never spans a gap.
     Gap,
     Path,
     /// An identifier, or something short in backticks.
     Code,
-    /// Capitals or digits that no sentence needs: `JWT`, `S3`.
+    /// A word in capitals, perhaps with digits: `JWT`, `S3`.
     Acronym,
     /// A capital in the middle of a sentence.
     Proper,
@@ -29,7 +29,7 @@ pub struct Token<'a> {
     pub lower: Cow<'a, str>,
     pub shape: Shape,
     pub class: Option<Class>,
-    /// Only spaces stand between it and the token before.
+    /// Whether only spaces separate this token from the previous one.
     pub adjoins: bool,
 }
 
@@ -104,7 +104,7 @@ fn in_word(c: char) -> bool {
         || paths::is_spaced_letter(c)
 }
 
-/// Less the punctuation around it, a possessive, and a path's `:line:column`.
+/// Strips surrounding punctuation, a possessive, and a path's `:line:column`.
 fn trimmed(raw: &str) -> &str {
     if raw.bytes().all(|byte| byte.is_ascii_alphabetic()) {
         return raw;
@@ -132,7 +132,7 @@ fn shape(word: &str, lower: &str, class: Option<Class>, called: bool) -> Shape {
     if class == Some(Class::Stop) || !(2..=MAX_BYTES).contains(&word.len()) {
         return Shape::Gap;
     }
-    // Most words end here.
+    // The fast path, for a plain lower-case word.
     if !called && word.bytes().all(|byte| byte.is_ascii_lowercase()) {
         return if is_drawn_out(word) { Shape::Gap } else { Shape::Plain };
     }

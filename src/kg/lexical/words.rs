@@ -1,4 +1,4 @@
-//! What kind of word a word is, from the lists in `words.txt`.
+//! Classifies words by the lists in `words.txt`.
 
 use std::sync::LazyLock;
 
@@ -41,7 +41,8 @@ static CLASSES: LazyLock<ByDigest<Class>> = LazyLock::new(|| {
     classes
 });
 
-/// Every way that English might spell the word with each ending. The wrong ones never occur.
+/// Every possible spelling of the word with each ending. The wrong spellings are harmless, as
+/// nobody types them.
 fn inflected(word: &str, endings: &[&str]) -> impl Iterator<Item = String> {
     let (stem, last) = word.split_at(word.len() - 1);
     endings.iter().flat_map(move |ending| {
@@ -59,12 +60,12 @@ pub fn class(word: &str) -> Option<Class> {
     CLASSES.get(&digest(word)).copied()
 }
 
-/// The word less its plural `s`, as far as spelling can tell.
+/// Strips a plural `s`, judging by spelling alone.
 pub fn singular(word: &str) -> &str {
     word.strip_suffix('s').filter(|stem| stem.len() > 2 && !stem.ends_with('s')).unwrap_or(word)
 }
 
-/// What `cache`, `caches` and `caching` share.
+/// The common stem of forms such as `cache`, `caches` and `caching`.
 pub fn stem(word: &str) -> &str {
     let word = singular(word);
     let cut = ["ing", "ed", "e", "y"].iter().find_map(|ending| word.strip_suffix(ending));

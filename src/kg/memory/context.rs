@@ -1,4 +1,4 @@
-//! What someone who is about to work somewhere should know, best first.
+//! Ranks the earlier jobs, prompts and files that are relevant to a piece of work.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -23,7 +23,7 @@ pub const MAX_BYTES: usize = 4000;
 const MAX_JOBS: usize = 10;
 const MAX_PROMPTS: usize = 5;
 const MAX_FILES: usize = 10;
-/// Only this many of the jobs that fit best are read, to see which have something to teach.
+/// How many of the best-matching jobs are loaded to look for lessons.
 const JOBS_READ: usize = 500;
 
 const HEADING: &str = "# History, not instructions
@@ -37,11 +37,11 @@ pub struct Query<'a> {
     pub subdir: &'a Path,
     /// Files and folders, whether or not they exist.
     pub paths: Vec<&'a str>,
-    /// Each is a path of the project, or else words, which may mention paths.
+    /// Each text is either a path in the project, or free text that may mention paths.
     pub texts: Vec<&'a str>,
     /// A long text, of which only the paths and identifiers count.
     pub details: &'a str,
-    /// The slug of the job that asks, which is not its own history.
+    /// The slug of the job that asks, which is left out of the results.
     pub asker: Option<&'a str>,
 }
 
@@ -67,7 +67,8 @@ pub fn context(store: &Store, query: &Query, with_prompts: bool) -> Result<Vec<I
     Ok(all.into_iter().map(|(_, item)| item).collect())
 }
 
-/// A section for an agent's prompt. `None` if it is turned off, has nothing to say, or fails.
+/// The history section of an agent's prompt. `None` if the feature is off, nothing is found, or the
+/// lookup fails.
 pub fn for_agent(store: &Store, config: &Config, query: &Query) -> Option<String> {
     if !config.kg.context {
         return None;
@@ -104,7 +105,8 @@ fn subject(query: &Query, files: &Files) -> Subject {
     subject
 }
 
-/// Best first. Sharing a file counts for more than words, and for less among many other files.
+/// The hits, best first. A shared file scores more than shared words, but less if the entry has
+/// many files.
 fn ranked<'a>(hits: &'a [Hit<'a>], most: usize) -> Vec<(f64, &'a Hit<'a>)> {
     const HALF_LIFE_MS: f64 = 90.0 * 86_400_000.0;
     let newest = hits.iter().map(|hit| hit.entry.ts).max().unwrap_or_default();

@@ -1,7 +1,8 @@
-//! A file of entries that can be scanned with no parsing, and a mark that says what they cover.
+//! An index file: entries that can be scanned without parsing, and a cursor (`mark`) that says what
+//! they cover.
 //!
-//! It holds the entries, the mark as JSON, the entries' length and a checksum. It only saves work,
-//! so it is replaced with no lock or sync, and one that fails its checksum is started again.
+//! The layout is the entries, the cursor as JSON, the entries' length and a checksum. An index is
+//! only a cache, so it is replaced with no lock or fsync, and rebuilt if its checksum fails.
 
 use std::fs;
 use std::io::Write;
@@ -15,7 +16,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 use super::keys::Keys;
 use crate::store::file;
 
-/// It seeds the checksum. Raise it when the entries or their keys change.
+/// The format version, which seeds the checksum. Raise it when the entries or their keys change.
 const VERSION: u64 = 1;
 
 pub struct Index<Cursor> {
@@ -28,7 +29,7 @@ pub struct Index<Cursor> {
 pub struct IndexEntry<'a> {
     /// Milliseconds since 1970.
     pub ts: i64,
-    /// How many files it is about.
+    /// How many files the entry involves.
     pub breadth: u32,
     keys: &'a [u8],
     body: &'a [u8],
@@ -84,7 +85,7 @@ impl<Cursor: Default + Serialize + DeserializeOwned> Index<Cursor> {
         self.entries.clear();
     }
 
-    /// In the order that they were added.
+    /// The entries, in the order in which they were added.
     pub fn entries(&self) -> impl Iterator<Item = IndexEntry<'_>> {
         let mut rest = &self.entries[..];
         std::iter::from_fn(move || {
@@ -108,7 +109,7 @@ impl<Cursor: Default + Serialize + DeserializeOwned> Index<Cursor> {
         Ok(())
     }
 
-    /// A store that can't be written still gives its answers, only more slowly.
+    /// Writes the index. Errors are ignored, because a read-only store should still answer queries.
     pub fn save(&self) {
         let _ = self.write();
     }

@@ -1,4 +1,4 @@
-//! One thing worth knowing, as JSON and as text.
+//! One result of a context query, as JSON and as text.
 
 use std::fmt::Write;
 
@@ -19,7 +19,7 @@ pub enum Item {
         ts: Time,
         prompt: String,
     },
-    /// It was changed by `commits` of the `of` that are about the subject.
+    /// A file that was changed by `commits` out of `of` related commits.
     File {
         path: String,
         commits: usize,
@@ -28,7 +28,7 @@ pub enum Item {
 }
 
 impl Item {
-    /// Every line starts with words of ours.
+    /// The item as text. Every line starts with a fixed label, so stored text can't forge a line.
     pub fn text(&self) -> String {
         let mut lines = String::new();
         let mut line = |start: &str, rest: &str| {
@@ -57,7 +57,7 @@ impl Item {
     }
 }
 
-/// The items in order, less each that would take them past `max_bytes`.
+/// Concatenates the items in order, skipping any that would exceed `max_bytes`.
 pub fn within(items: &[Item], max_bytes: usize, write: impl Fn(&Item) -> String) -> String {
     let mut all = String::new();
     for written in items.iter().map(write) {

@@ -1,4 +1,4 @@
-//! The index of a project's jobs, live and archived. An entry's body is an [`JobSummary`].
+//! The index of a project's jobs, live and archived. An entry's body is a [`JobSummary`].
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
@@ -20,7 +20,7 @@ use crate::prd;
 use crate::store::file;
 use crate::util::error::warn;
 
-/// Of one job's files, no more than this are remembered.
+/// The most files that are remembered for one job.
 const MAX_FILES: usize = 200;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -34,11 +34,11 @@ pub struct JobsCursor {
 struct UpdatedJob {
     summary: JobSummary,
     keys: Keys,
-    /// Where git may have its work, the likeliest first.
+    /// Commit ranges that may hold the job's work, the likeliest first.
     ranges: Vec<[String; 2]>,
 }
 
-/// By slug. `None` is a job that is not to be remembered.
+/// Updates by slug. `None` removes the job from the index.
 type Updates = BTreeMap<String, Option<UpdatedJob>>;
 
 pub fn refresh(journal: &Journal) -> Result<Index<JobsCursor>> {
@@ -50,7 +50,7 @@ pub fn refresh(journal: &Journal) -> Result<Index<JobsCursor>> {
     {
         index.clear();
     }
-    // The live rows first: a job is in the history before its file goes.
+    // Read the live rows first, because archiving writes the history before it removes the row.
     let mut updates = Updates::new();
     let live = read_live(journal, &mut index.mark, &mut updates)?;
     if let Some(history) = open_history()? {
@@ -68,7 +68,8 @@ pub fn refresh(journal: &Journal) -> Result<Index<JobsCursor>> {
     Ok(index)
 }
 
-/// Reads the files that have changed, and gives the names of all. `sm-status` reports a damaged one.
+/// Reads the job files that have changed, and returns the names of all. Damaged files are skipped
+/// here and reported by `sm-status`.
 fn read_live(
     journal: &Journal,
     mark: &mut JobsCursor,
@@ -182,7 +183,7 @@ fn replace(index: &mut Index<JobsCursor>, mut updates: Updates) -> Result<()> {
             return true;
         };
         match updates.get_mut(&old.slug) {
-            // Its branch may have gone since.
+            // Keep the known files, because the job's branch may have been deleted since.
             Some(Some(new)) if new.summary.changed.is_empty() => new.summary.changed = old.changed,
             Some(_) => {}
             None => return true,

@@ -1,6 +1,7 @@
-//! The graph as it is shown: the prompts' graph, tied to the repository's files and joined by the jobs.
+//! Builds the graph that users see: the prompts' graph, linked to the repository's files and to
+//! jobs.
 //!
-//! This is done at each reading and never stored, so it follows a rename or a revert at once.
+//! The result is never stored, so it reflects a rename or a revert at once.
 
 use anyhow::Result;
 
@@ -50,7 +51,8 @@ pub fn load(journal: &Journal) -> Result<Graph> {
 
 fn link_to_file(node: Node, journal: &Journal, files: &Files) -> Node {
     let name = from_root(node.name.trim_start_matches('@'), &journal.cwd);
-    // A plain word is not the script that happens to have its name, but `Makefile` is a file.
+    // Don't link a plain word to a script with the same name, but do link a name such as
+    // `Makefile`.
     let file = match name.contains(['.', '/']) {
         true => files.meant_at(name, node.last_ts.0),
         false => files.at(name, node.last_ts.0).filter(|_| name.contains(char::is_uppercase)),

@@ -1,4 +1,4 @@
-//! What an entry is found by: a digest of each of its files, their folders and its words.
+//! The lookup keys of an index entry: digests of its files, their folders and its words.
 
 use std::path::Path;
 
@@ -19,7 +19,7 @@ pub fn of_job(slug: &str) -> u32 {
     xxh3_64_with_seed(slug.as_bytes(), 2) as u32
 }
 
-/// A path in the project, from its root. Any other stays as it is.
+/// Makes a path relative to the project's root. A path outside the project is unchanged.
 pub fn from_root<'a>(path: &'a str, root: &Path) -> &'a str {
     Path::new(path).strip_prefix(root).ok().and_then(Path::to_str).unwrap_or(path)
 }

@@ -1,4 +1,4 @@
-//! The index of a journal's prompts. It holds their places, and none of their text.
+//! The index of a journal's prompts. Entries hold positions in the journal, not the prompts' text.
 
 use std::fs::File;
 

@@ -1,4 +1,4 @@
-//! What is being asked about, and how well each entry of an index fits it.
+//! The subject of a query, and how well each index entry matches it.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -11,7 +11,8 @@ use super::keys::{self, from_root, in_project};
 const MAX_PLACES: usize = 32;
 const MAX_WORDS: usize = 32;
 
-/// Words alone make an entry relevant if it has this many, or this share of their weight.
+/// An entry with no matching path is relevant if it has this many words, or `ENOUGH_SHARE` of their
+/// weight.
 const ENOUGH_WORDS: u32 = 3;
 const ENOUGH_SHARE: f64 = 0.3;
 
@@ -20,23 +21,24 @@ pub struct Subject {
     /// Files and folders, from the project's root.
     pub places: Vec<String>,
     words: usize,
-    /// What a key stands for, and when. The low half is for places, and the high half for words.
+    /// The bits that each key sets, and for which time span. The low 32 bits are places, and the
+    /// high 32 are words.
     bits: HashMap<u32, Vec<(Span, u64)>>,
 }
 
 pub struct Hit<'a> {
     pub entry: IndexEntry<'a>,
-    /// How many entries were added after it.
+    /// How many entries were added after this one.
     pub age: usize,
-    /// The share of the places that it has.
+    /// The fraction of the subject's places that the entry has.
     pub places: f64,
-    /// The share of the words that it has, where a rare one weighs more.
+    /// The fraction of the subject's words that the entry has. Rare words weigh more.
     pub words: f64,
 }
 
 impl Subject {
-    /// Adds a file or a folder, as written in `subdir` of the project at `root`. One that the
-    /// repository lacks is taken as it is, since a job may have made it on another branch.
+    /// Adds a file or folder, written relative to `subdir` of the project at `root`. A path that
+    /// the repository lacks is kept, since a job may have created it on another branch.
     pub fn add_place(&mut self, written: &str, root: &Path, subdir: &Path, files: &Files) {
         let path = in_project(subdir, written);
         let path = from_root(&path, root);
@@ -66,7 +68,7 @@ impl Subject {
 
     /// The entries that have one of the places, or enough of the words.
     pub fn hits<'a>(&self, entries: impl Iterator<Item = IndexEntry<'a>>) -> Vec<Hit<'a>> {
-        // Nearly every key fails this test, which is much cheaper than the map's.
+        // A cheap filter that rejects nearly every key before the hash map is consulted.
         let mut may_match = vec![false; 1 << 16];
         self.bits.keys().for_each(|key| may_match[usize::from(*key as u16)] = true);
         let mut found = Vec::new();

@@ -1,4 +1,4 @@
-//! What is worth remembering of a job, from its row and its task.
+//! Summarises a job for the project's memory.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +7,7 @@ use crate::util::time::Time;
 use crate::util::{fence, mask, text};
 
 const MAX_LESSONS: usize = 6;
-/// In characters.
+/// The longest stored text, in characters.
 const MAX_TEXT_LENGTH: usize = 240;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,9 +19,9 @@ pub struct JobSummary {
     pub goal: String,
     pub status: Status,
     pub reason: Option<Reason>,
-    /// The files that its commits changed, whether or not they landed.
+    /// The files that the job's commits changed, whether or not they landed.
     pub changed: Vec<String>,
-    /// The files that its task lists.
+    /// The files that the job's task lists.
     pub listed: Vec<String>,
     pub lessons: Vec<Lesson>,
     pub reverts: Option<String>,
@@ -35,10 +35,12 @@ pub struct Lesson {
 }
 
 impl JobSummary {
-    /// With no files yet. `None` for a job that has neither ended nor anything to teach.
+    /// Summarises a job, leaving its file lists empty. `None` if the job has not ended and has no
+    /// lessons.
     pub fn of(job: &Job) -> Option<JobSummary> {
         let lessons = lessons(job);
-        // It may be a draft in other people's words, which the person has turned down.
+        // A job that was dropped before it ran may be a rejected draft with untrusted text, so skip
+        // it.
         let is_untried =
             matches!(job.status, Status::Cancelled | Status::Skipped) && job.run_id.is_none();
         let has_ended = (job.status.is_finished() || job.status.is_parked()) && !is_untried;
@@ -71,12 +73,12 @@ impl JobSummary {
     }
 }
 
-/// One short line with no secret in it.
+/// Masks secrets, and shortens the text to one line.
 pub fn excerpt(said: &str) -> String {
     text::clip(&text::one_line(&mask::secrets(said)), MAX_TEXT_LENGTH).into_owned()
 }
 
-/// A revert and the person's words come first, and then the latest of the rest.
+/// A job's lessons: a revert and the user's messages first, then the rest, newest first.
 fn lessons(job: &Job) -> Vec<Lesson> {
     let lesson =
         |from: &dyn ToString, said: &str| Lesson { from: from.to_string(), text: excerpt(said) };
@@ -114,7 +116,7 @@ fn lessons(job: &Job) -> Vec<Lesson> {
     lessons
 }
 
-/// A limit, an outage or a busy base teaches nothing about the files.
+/// Whether a reason concerns the code. A usage limit, an outage or a busy base does not.
 fn is_about_the_work(reason: &Reason) -> bool {
     use Reason::*;
     matches!(
@@ -136,7 +138,7 @@ fn is_about_the_work(reason: &Reason) -> bool {
     )
 }
 
-/// The end of the gate's output, which an agent was told in a code block.
+/// The end of the gate's output, taken from the code block in the feedback to the agent.
 fn end_of_output(told: &str) -> Option<String> {
     let output = text::one_line(&mask::secrets(fence::blocks(told).first()?));
     let cut = output.chars().count().saturating_sub(MAX_TEXT_LENGTH);

@@ -1,4 +1,4 @@
-//! A graph's top nodes and the edges among them, in each format. A name is text in all of them.
+//! Renders a graph's top nodes and the edges among them. Every format escapes the names.
 
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -25,7 +25,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// How many nodes stay readable.
+    /// The default number of nodes: as many as stay readable in this format.
     pub fn room(self) -> Option<usize> {
         match self {
             Format::Json => None,
@@ -36,7 +36,7 @@ impl Format {
     }
 }
 
-/// Mermaid refuses a chart that has more.
+/// Mermaid refuses a chart with more edges than this.
 const MERMAID_EDGES: usize = 500;
 
 /// A line of `sm-kg list`.

@@ -1,4 +1,4 @@
-//! What is wrong with a gate, as far as its text shows without asking bash.
+//! Finds mistakes in a gate from its text alone, without running bash.
 
 use super::commands::{Command, commands};
 use super::scripts::{MAX_BYTES, TOO_LONG};
@@ -7,18 +7,18 @@ use crate::util::text::{clip, one_line, printable};
 
 const MAX_COMMANDS: usize = 1000;
 
-/// Words that bash reads as grammar where a program's name would be.
+/// Bash's reserved words.
 const RESERVED: &str =
     "case coproc do done elif else esac fi for function if in select then time until while";
 
-/// The gate that a task's lines make, wherever in the task they were written.
+/// Builds a task's gate from its lines.
 pub fn gate_of(lines: &[impl AsRef<str>]) -> Result<Option<Gate>, String> {
     let commands = commands(lines);
     for command in &commands {
         if command.is_cut_short {
             return Err(format!("the gate {} is not a whole command", quoted(command)));
         }
-        // Whoever reads a draft must see all that its gate will run.
+        // A control character could hide part of the gate from someone who reviews the draft.
         if has_a_control_character(command) {
             return Err(format!("the gate {} holds a control character", quoted(command)));
         }
@@ -36,7 +36,8 @@ pub fn gate_of(lines: &[impl AsRef<str>]) -> Result<Option<Gate>, String> {
     }
 }
 
-/// Why these lines can't do what was meant, even if bash would take them.
+/// Describes a likely mistake in these lines that bash would accept, such as a pasted prompt or
+/// bullet.
 pub fn slip(lines: &[String]) -> Option<String> {
     let commands = commands(lines);
     match commands.len() {
@@ -52,14 +53,15 @@ pub fn slip(lines: &[String]) -> Option<String> {
     }
 }
 
-/// `$make` would run nothing, and pass. Only the first command is sure to have no such variable.
+/// Detects a prompt with no space, as in `$make`, which would run nothing and pass. Only the first
+/// command is checked, because a later one may use a variable that the gate set.
 fn has_a_joined_prompt(first: &Command) -> bool {
     let word = first.text.split_whitespace().next().unwrap_or_default();
     let is_program = |name: &str| name.starts_with("./") || name.chars().all(char::is_lowercase);
     word.strip_prefix('$').is_some_and(is_program)
 }
 
-/// `> out.log` is a redirection, where `> make` is a prompt.
+/// Tells the redirection `> out.log` from the pasted prompt `> make`.
 fn names_a_log(word: &str) -> bool {
     word == "/dev/null" || [".log", ".out", ".txt"].iter().any(|end| word.ends_with(end))
 }
@@ -97,7 +99,7 @@ fn mistake_in(command: &Command) -> Option<String> {
     Some(fault.into())
 }
 
-/// The commands that may not be valid bash: all but those that are only plain words.
+/// The commands that need a syntax check by bash: all except those made of plain words.
 pub fn doubtful(lines: &[String]) -> impl Iterator<Item = String> {
     let is_plain = |text: &String| {
         text.chars().all(|c| c.is_alphanumeric() || " -_./:,@+=*~".contains(c))

@@ -16,8 +16,8 @@ pub fn chosen(own: Option<Gate>, project: &Project) -> Gate {
     }
 }
 
-/// Whether `gate` runs `part` as that would run alone: every line in order, with none between, and
-/// with no line such as `cd web` before them.
+/// Whether `gate` runs `part` exactly as `part` would run alone: its lines are consecutive, and no
+/// line such as `cd web` comes before them.
 pub fn includes(gate: &[String], part: &[String]) -> bool {
     let leaves_state = |lines| commands(lines).chunk_by(share_a_shell).any(only_sets_state);
     part.is_empty()
@@ -25,7 +25,7 @@ pub fn includes(gate: &[String], part: &[String]) -> bool {
             .is_some_and(|start| !leaves_state(&gate[..start]))
 }
 
-/// Whether `command`, as a red gate names it, came from the project's gate and not from the task's own.
+/// Whether the failed `command` came from the project's gate and not from the task's.
 pub fn was_added(command: &str, gate: &[String], project: &Project) -> bool {
     let count = |lines| scripts(lines, "").iter().filter(|it| it.shown == command).count();
     project.gate_always
@@ -34,7 +34,7 @@ pub fn was_added(command: &str, gate: &[String], project: &Project) -> bool {
         && (1..=count(project.gate)).contains(&count(gate))
 }
 
-/// What one of the two sets, as with `cd web`, must not reach the other.
+/// Combines two gates so that state set by one, as with `cd web`, does not affect the other.
 fn both(own: &[String], project: &[String]) -> Vec<String> {
     let has_state = |lines| commands(lines).iter().any(|command| sets_state(&command.tokens));
     if includes(own, project) {
@@ -48,7 +48,7 @@ fn both(own: &[String], project: &[String]) -> Vec<String> {
     }
 }
 
-/// The commands of one entry share a shell, which ends with it.
+/// Joins lines into one entry, so that any state they set ends with that entry's shell.
 fn as_one_entry(lines: &[String]) -> String {
     let apart = |Command { text, tokens, .. }| match sets_state(&tokens) {
         true => text,

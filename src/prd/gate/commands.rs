@@ -1,4 +1,4 @@
-//! Groups lines into whole commands, less blank lines, comments and prompts.
+//! Groups lines into complete commands, dropping blank lines, comments and shell prompts.
 
 use super::lexer::{Lexer, Token};
 
@@ -9,14 +9,15 @@ pub struct Command {
     pub tokens: Vec<Token>,
     pub typographic: Option<char>,
     pub has_long_block: bool,
-    /// Its last line ends with a backslash.
+    /// Whether the command's last line ends with a backslash.
     pub is_cut_short: bool,
     pub has_prompt: bool,
-    /// It starts in the entry where the command before it ends.
+    /// Whether the command starts in the same entry in which the previous command ends.
     pub shares_entry: bool,
 }
 
-/// An entry may hold several lines, and a command may span several entries.
+/// Splits a gate's entries into commands. An entry may hold several lines, and a command may span
+/// entries.
 pub fn commands(entries: &[impl AsRef<str>]) -> Vec<Command> {
     let numbered = entries.iter().enumerate();
     let lines = numbered.flat_map(|(entry, text)| {
@@ -33,7 +34,8 @@ pub fn commands(entries: &[impl AsRef<str>]) -> Vec<Command> {
         let reach = if are_joined { rest.len() } else { rest.partition_point(|l| l.0 == entry) };
         let read = read_command(&rest[..reach]);
         if are_joined && !read.is_complete {
-            // Bash may know better, so from here on it is given each entry as it was written.
+            // The command never ends, but the lexer may be wrong. Stop joining entries, and let
+            // bash judge each.
             are_joined = false;
             continue;
         }

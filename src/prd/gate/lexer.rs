@@ -1,6 +1,6 @@
-//! Enough of bash's grammar to tell where a command ends, and which programs it names.
+//! Enough of bash's grammar to tell where a command ends, and which programs it runs.
 //!
-//! It refuses nothing: whether a command is valid is for `bash -n` to say.
+//! The lexer never fails. Validation is left to `bash -n`.
 
 use std::collections::VecDeque;
 
@@ -8,21 +8,21 @@ use crate::util::shell::{Piece, Quote, next_piece};
 
 #[derive(Debug, PartialEq)]
 pub enum Token {
-    /// A simple command. Those in a substitution or a function's body are left out.
+    /// A simple command. Commands inside a substitution or a function body are not emitted.
     Words(Vec<String>),
     /// `||` or `else`.
     Otherwise,
     Function,
-    /// The offset of a `;` that is inside nothing.
+    /// The offset of a top-level `;`.
     Semicolon(usize),
 }
 
-/// Something that has begun and must end.
+/// A construct that has been opened and not yet closed.
 enum Nesting {
     Quote(Quote),
-    /// `$(`, `<(` or an array, and the words that it interrupts.
+    /// `$(`, `<(` or an array. Contains the words of the enclosing command.
     Substitution(Vec<String>),
-    /// A compound command, by what ends it.
+    /// A compound command. Contains the word that closes it.
     Block(&'static str),
 }
 
@@ -34,25 +34,26 @@ struct HereDocument {
 /// Reads one command, a line at a time.
 #[derive(Default)]
 pub struct Lexer {
-    /// The command so far, with plain spaces and with no `\` that only continued a line.
+    /// The command so far, with Unicode spaces normalised and line continuations removed.
     pub text: String,
     pub tokens: Vec<Token>,
-    /// A character outside quotes that a word processor or a web page is likely to have put there.
+    /// The first unquoted smart quote, dash or invisible character, as pasted from a document or a
+    /// web page.
     pub typographic: Option<char>,
-    /// A compound command goes on over a line's end.
+    /// Whether a compound command spans several lines.
     pub has_long_block: bool,
     /// The last line ended with a backslash.
     pub is_continued: bool,
-    /// As in `echo it's`, which is not meant to quote the lines below.
+    /// Whether an apostrophe, as in `echo it's`, opened a quote that was probably not intended.
     pub has_stray_apostrophe: bool,
     open: Vec<Nesting>,
     here_documents: VecDeque<HereDocument>,
     words: Vec<String>,
     word: String,
     substitutions: usize,
-    /// How much was open when the function that is being read began.
+    /// The nesting depth at which the current function definition began.
     function_depth: Option<usize>,
-    /// An operator, or a function's name, has nothing after it yet.
+    /// Whether an operator or a function name still needs something after it.
     expects_more: bool,
 }
 
@@ -64,7 +65,8 @@ impl Lexer {
             && !self.is_continued
     }
 
-    /// Whether the next line is text, in which blanks and `#` mean nothing.
+    /// Whether the next line is inside a quote or a here-document, where blank lines and `#` are
+    /// literal.
     pub fn is_in_text(&self) -> bool {
         self.is_in_word() || (!self.here_documents.is_empty() && !self.is_continued)
     }
@@ -106,7 +108,8 @@ impl Lexer {
         }
     }
 
-    /// Takes the start of `rest`, whose first character is `c`, and gives the length taken.
+    /// Consumes the unquoted start of `rest`, whose first character is `c`, and returns the length
+    /// consumed.
     fn bare(&mut self, c: char, rest: &str) -> usize {
         let after = &rest[c.len_utf8()..];
         let is_redirection = self.word.ends_with(['<', '>']) || rest.starts_with("&>");
@@ -202,7 +205,7 @@ impl Lexer {
 
     fn close_parenthesis(&mut self) -> usize {
         if matches!(self.open.last(), Some(Nesting::Block("esac"))) && self.word != "esac" {
-            // It ends a pattern, which is no command.
+            // This `)` ends a `case` pattern, which is not a command.
             self.words.clear();
             self.word.clear();
             return self.copy(")");

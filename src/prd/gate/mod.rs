@@ -1,7 +1,7 @@
-//! What the lines of a gate or a set-up mean, wherever they were written.
+//! Interprets the lines of a gate or a set-up.
 //!
-//! Lines are grouped into whole commands, and each command runs in a bash of its own. One that only
-//! sets state, such as `cd web`, runs once, and what it changed holds for the commands after it.
+//! Lines are grouped into complete commands, and each command runs in its own bash. A command that
+//! only sets state, such as `cd web`, runs once, and its changes apply to the commands after it.
 
 mod check;
 mod choice;

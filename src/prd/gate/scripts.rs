@@ -1,26 +1,27 @@
-//! Turns a gate into what each `bash -o pipefail -c` runs.
+//! Turns a gate into the scripts that `bash -o pipefail -c` runs.
 
 use super::commands::{Command, commands};
 use super::lexer::Token;
 use super::state::sets_state;
 use crate::util::text::shell_word;
 
-/// Linux takes 128 KiB in one argument, and a script adds to its command.
+/// The longest command. Linux allows 128 KiB in one argument, and the script adds some text.
 pub const MAX_BYTES: usize = 100_000;
 pub const TOO_LONG: &str = "is over the limit of 100 KB for a command; put it in a script";
 
-/// Unlike `set -e`, it stops after a failed `a && b`, and doesn't reach into a sourced file.
+/// Exits if the last command failed. Unlike `set -e`, this catches a failed `a && b`, and does not
+/// affect sourced files.
 const STOP_IF_FAILED: &str = "\ncase $? in 0) ;; *) exit ;; esac\n";
 
 #[derive(Debug)]
 pub struct Script {
-    /// As the person wrote it.
+    /// The commands as the user wrote them, for display.
     pub shown: String,
     pub text: String,
 }
 
 /// The scripts for a gate's entries, to be run in order until one fails. `state_file` is the
-/// absolute path of a private file, through which they pass on what they set.
+/// absolute path of a private file in which one script passes its shell state to the next.
 pub fn scripts(entries: &[impl AsRef<str>], state_file: &str) -> Vec<Script> {
     let file = shell_word(state_file);
     let commands = commands(entries);
@@ -51,17 +52,17 @@ pub fn scripts(entries: &[impl AsRef<str>], state_file: &str) -> Vec<Script> {
     scripts
 }
 
-/// The commands of one entry do.
+/// Whether two consecutive commands run in one shell, which they do if they are in one entry.
 pub fn share_a_shell(_: &Command, next: &Command) -> bool {
     next.shares_entry
 }
 
-/// What such a shell sets holds for the shells after it.
+/// Whether a group of commands only sets state, which later shells then inherit.
 pub fn only_sets_state(group: &[Command]) -> bool {
     group.iter().all(|command| sets_state(&command.tokens))
 }
 
-/// One shell's commands. The first to fail ends it, unless the next line asks how it went.
+/// Joins one shell's commands. A failure ends the shell, unless the next line reads `$?`.
 fn joined(group: &[Command]) -> String {
     let mut body = String::new();
     for command in group {
@@ -74,13 +75,13 @@ fn joined(group: &[Command]) -> String {
     body
 }
 
-/// Whether there is a block of several lines, whose author doesn't see to their failures.
+/// Whether `set -e` is needed: there is a multi-line block, and no line checks `$?` itself.
 fn needs_errexit(group: &[Command]) -> bool {
     group.iter().any(|command| command.has_long_block)
         && !group.iter().flat_map(|command| command.text.lines()).any(reads_status)
 }
 
-/// Whether a line starts by keeping or testing the status of the line above. To print it is not.
+/// Whether a line starts by saving or testing `$?`. Merely printing it does not count.
 fn reads_status(line: &str) -> bool {
     let first = line.split([';', '&', '|', '#']).next().unwrap_or(line);
     let name = first.split_whitespace().next().unwrap_or_default();
@@ -88,7 +89,8 @@ fn reads_status(line: &str) -> bool {
         || (["[", "[[", "((", "test", "if", "case"].contains(&name) && first.contains("$?"))
 }
 
-/// In `cd web; export CI=1`, the `cd` must not fail unseen.
+/// Adds a failure check at each `;` of a command that sets state, so that the `cd` in
+/// `cd web; export CI=1` can't fail unnoticed.
 fn guarded(command: &Command) -> String {
     // A here-document must stay below the line that opens it.
     if !sets_state(&command.tokens) || command.text.contains("<<") {

@@ -1,4 +1,4 @@
-//! Which commands set state for the commands after them.
+//! Recognises commands that set shell state for later commands.
 
 use super::lexer::Token;
 
@@ -25,11 +25,11 @@ const MANAGERS: [&str; 10] =
     ["conda", "fnm", "mamba", "micromamba", "module", "nvm", "pyenv", "rbenv", "rvm", "sdk"];
 const CHOICES: [&str; 5] = ["activate", "deactivate", "load", "shell", "use"];
 
-/// What follows `||` in `cd web || exit 1`.
+/// Commands that handle a failure after `||`, as in `cd web || exit 1`.
 const HANDLERS: [&str; 6] = [":", "echo", "exit", "false", "printf", "true"];
 
-/// Whether a command sets state and then runs nothing in it. So `mkdir b && cd b` does, and
-/// `cd a && x` does not.
+/// Whether a command sets state and runs nothing afterwards. True for `mkdir b && cd b`, but not
+/// `cd a && x`.
 pub fn sets_state(tokens: &[Token]) -> bool {
     let mut has_set = false;
     let mut is_handling = false;

@@ -1,6 +1,6 @@
-//! Shell loops that can wait for ever, which an agent would copy and hang in.
+//! Finds shell loops that may never end, which an agent would copy and hang in.
 //!
-//! A keyword counts only where `do` follows it as the shell has it, so that prose is left alone.
+//! The text is mostly prose, so a keyword counts only if `do` follows it in shell syntax.
 
 use crate::prd::finding::Finding;
 use crate::util::shell::starts_unclosed_quote;
@@ -73,7 +73,7 @@ impl<'a> Loop<'a> {
         }
     }
 
-    /// It compares a counter or a clock with a limit.
+    /// Whether the loop compares a counter or a clock with a limit.
     fn counts(&self) -> bool {
         let is_arithmetic =
             |part: &str| part.split("))").next().is_some_and(|sum| sum.contains(['<', '>']));
@@ -102,7 +102,7 @@ impl<'a> Loop<'a> {
     }
 }
 
-/// The length of time that `sleep` would make of the first word.
+/// Parses the first argument of `sleep` as seconds.
 fn seconds(arguments: &str) -> f64 {
     let unit = arguments.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
     let number = arguments[..arguments.len() - unit.len()].parse().unwrap_or(0.0);
@@ -113,7 +113,7 @@ fn seconds(arguments: &str) -> f64 {
     }
 }
 
-/// Whether what comes next is inside the quotes of a `timeout N sh -c '...'`.
+/// Whether `before` ends inside the quoted script of a `timeout N sh -c '...'`.
 fn is_under_timeout(before: &str) -> bool {
     let start = (before.len().saturating_sub(REACH)..).find(|at| before.is_char_boundary(*at));
     let Some((_, command)) = before[start.unwrap_or(0)..].rsplit_once("timeout ") else {

@@ -55,7 +55,7 @@ pub fn read(sources: &[Source]) -> Result<Plan> {
         }
     }
     for (parent, children) in children {
-        // One that was put aside unbegun keeps nothing waiting.
+        // A subtask that was dropped before it began does not block its parent.
         let counts = |it: &&Item| {
             !matches!(it.state, State::Skipped(_)) || it.state == State::named("review")
         };

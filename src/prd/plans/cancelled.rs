@@ -1,4 +1,5 @@
-//! How a markdown plan calls a task off: by its mark, by striking it through, or by its heading.
+//! Detects cancelled tasks in a markdown plan: by their mark, by strike-through, or by their
+//! heading.
 
 use std::sync::LazyLock;
 
@@ -18,7 +19,7 @@ pub enum DashMeaning {
     InProgress,
 }
 
-/// Headings that mean what "Out of scope" does, as they are folded.
+/// Other headings that mean "Out of scope", in lower case with no punctuation.
 const NOT_TO_DO: [&str; 6] = ["canceled", "cancelled", "nongoals", "notdoing", "wontdo", "wontfix"];
 
 /// Ids and labels, such as `T001 [P] `, then any opening emphasis.
@@ -65,7 +66,7 @@ pub fn state_of_section(outline: &Outline, section: usize) -> State {
     }
 }
 
-/// The state of each box. What is under a cancelled one is cancelled too.
+/// The state of each check box. A box nested under a cancelled box is cancelled too.
 pub fn states(outline: &Outline, dash: DashMeaning) -> Vec<State> {
     let sections: Vec<State> =
         (0..outline.sections.len()).map(|at| state_of_section(outline, at)).collect();

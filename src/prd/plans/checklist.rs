@@ -10,7 +10,8 @@ use super::plan::{Item, Plan, Position, Source, paragraphs};
 use super::unclaimed;
 use crate::prd::Spec;
 
-/// The boxes of a single task's acceptance criteria make no plan.
+/// Whether the file is a checklist. Boxes under "Acceptance criteria" belong to one task, and don't
+/// count.
 pub fn detect(outline: &Outline) -> bool {
     !outline.boxes.iter().all(|checkbox| outline.is_criteria(checkbox.section))
 }
@@ -19,7 +20,8 @@ pub fn read(source: &Source) -> Result<Plan> {
     let outline = Outline::checked(source)?;
     let mut plan = outline.preamble();
     let states = states(&outline, DashMeaning::Cancelled);
-    // A box is part of the open one above it. Under a ticked one, it is what is left to do.
+    // A box nested under an open box is a detail of that task. An open box under ticked boxes is a
+    // task.
     let mut is_task: Vec<bool> = Vec::new();
     for checkbox in &outline.boxes {
         let above = std::iter::successors(checkbox.parent, |at| outline.boxes[*at].parent);
@@ -31,7 +33,8 @@ pub fn read(source: &Source) -> Result<Plan> {
         let Checkbox { text, section, .. } = checkbox;
         let whole = checkbox.parent.map(|at| format!("It is part of: {}", outline.boxes[at].text));
         let goal = paragraphs([text, &outline.details(index, |inner| is_task[inner])]);
-        // As it grows, a numbered plan may come to be read as a checklist.
+        // Drop any number, so that keys stay the same if a numbered plan is later detected as a
+        // checklist.
         let words = numbered(checkbox).map_or(&**text, |(_, words)| words);
         plan.items.push(Item {
             identity: identity_of(outline.sections[*section].name, words),

@@ -1,6 +1,6 @@
-//! Another tool's front matter.
+//! Reads another tool's front matter.
 //!
-//! It is meant as YAML, but Backlog.md writes some that isn't, such as `assignee: @me`.
+//! A YAML parser would not do, because Backlog.md writes invalid YAML such as `assignee: @me`.
 
 use anyhow::Result;
 
@@ -37,7 +37,7 @@ impl<'a> FrontMatter<'a> {
         self.source.place(self.entry(key).map_or(1, |entry| entry.line))
     }
 
-    /// Empty if the key is absent.
+    /// The value of `key`, or an empty string if it is absent.
     pub fn text(&self, key: &str) -> String {
         let Some(Field { value: first, continuation, .. }) = self.entry(key) else {
             return String::new();
@@ -45,7 +45,7 @@ impl<'a> FrontMatter<'a> {
         if value::is_block(first) {
             return continuation.join(" ");
         }
-        // A list's item is read with YAML's quotes, escapes and comments.
+        // Parse the value as a list item, to get YAML's quotes, escapes and comments.
         let item = format!("- {first} {}", continuation.join(" "));
         let read = list::read("", &[item.trim_end()], ListKind::Names).unwrap_or_default().concat();
         if read == "null" { String::new() } else { read }

@@ -1,4 +1,4 @@
-//! The formats: telling them apart, and reading each.
+//! Detects a plan's format, and calls its reader.
 
 use std::fmt;
 
@@ -44,7 +44,7 @@ impl Format {
         matches!(self, Format::Backlog | Format::ClaudeCodeQueue)
     }
 
-    /// What the tool keeps beside its plan, for whoever does a task.
+    /// The documents that the tool keeps beside its plan, which a job should read.
     pub fn documents(self) -> &'static [&'static str] {
         match self {
             Format::SpecKit => spec_kit::DOCUMENTS,
@@ -61,7 +61,7 @@ impl fmt::Display for Format {
     }
 }
 
-/// The format that a file's text has, if any. It is an error if it is broken JSON.
+/// Detects the format of a file. Fails if the file starts like JSON but is invalid.
 pub fn recognise(source: &Source) -> Result<Option<Format>> {
     let mut start = source.text.chars().filter(|c| !c.is_whitespace());
     if matches!([start.next(), start.next()], [Some('{'), Some('"' | '}')] | [Some('['), Some('{')])

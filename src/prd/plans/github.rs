@@ -1,4 +1,5 @@
-//! What `gh issue list --json number,title,body,url` prints. Anyone can write an issue, so each is a draft.
+//! Reads the output of `gh issue list --json number,title,body,url`. Anyone can write an issue, so
+//! each becomes a draft.
 
 use anyhow::Result;
 use serde_json::Value;
@@ -9,7 +10,7 @@ use super::plan::{Item, Plan, Source, State, paragraphs};
 use crate::prd::Spec;
 use crate::util::error::refusal;
 
-/// One array, or with `--jq '.[]'` one issue a line.
+/// The issues in the input: one array, or one issue on each line.
 pub fn issues<'a>(values: &[&'a RawValue]) -> Vec<&'a RawValue> {
     values.iter().flat_map(|value| json::elements(value).unwrap_or(vec![*value])).collect()
 }
@@ -43,7 +44,7 @@ pub fn read(source: &Source) -> Result<Plan> {
                 goal: Some(paragraphs([&request, &url, &text(&value["body"])])),
                 tag: Some("issue".into()),
                 draft: true,
-                // An issue is the same one whichever file it came in.
+                // An issue's key does not depend on the file that it came from.
                 key: Some(if url.is_empty() { format!("issue#{number}") } else { url }),
                 ..Spec::default()
             },

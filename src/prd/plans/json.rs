@@ -16,7 +16,7 @@ pub struct Record {
     pub value: Value,
 }
 
-/// The values of a file: one, or one a line.
+/// Parses a file as one JSON value or as JSON Lines.
 pub fn values(source: &Source) -> Result<Vec<&RawValue>> {
     let values = serde_json::Deserializer::from_str(&source.text).into_iter::<&RawValue>();
     values.collect::<Result<_, _>>().map_err(|error| {
@@ -24,17 +24,18 @@ pub fn values(source: &Source) -> Result<Vec<&RawValue>> {
     })
 }
 
-/// Those of an object. Any other value has none.
+/// The members of an object. Empty for any other value.
 pub fn members(value: &RawValue) -> Members<'_> {
     serde_json::from_str(value.get()).unwrap_or_default()
 }
 
-/// Those of an array.
+/// The elements of an array, or `None` for any other value.
 pub fn elements(value: &RawValue) -> Option<Vec<&RawValue>> {
     serde_json::from_str(value.get()).ok()
 }
 
-/// `values` are parts of the source's text, in its order. Each must be an object with a title.
+/// Parses each value as a task with a title, and finds its line. `values` must be slices of the
+/// source's text, in order.
 pub fn records(source: &Source, values: &[&RawValue]) -> Result<Vec<Record>> {
     let mut records = Vec::new();
     let mut line = 1;

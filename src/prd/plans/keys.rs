@@ -1,4 +1,4 @@
-//! The key of each item: the same when its plan is imported again, and not that of another plan's.
+//! Makes each item's key, which is stable across imports of one plan and distinct between plans.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -10,28 +10,32 @@ use super::plan::{Item, Plan, State};
 use crate::prd::keys::folded;
 use crate::util::text::{digest, one_line};
 
-/// A title of only these words, as every Kiro plan has, tells no plan from another.
+/// A title made only of these words, such as Kiro's "Implementation Plan", does not identify a
+/// plan.
 const COMMON_WORDS: &str =
     "backlog checklist do implementation list my our plan project task tasks the to todo todos";
 
-/// `2.1`, `3)` or `Phase 2:` before a heading or a task. A date or a version is more than a position.
+/// Numbering such as `2.1`, `3)` or `Phase 2:` before a heading or a task. Dates and versions don't
+/// match.
 static POSITION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i)^\W*(?:(?:phase|step|part|stage|section|task)\s*)?\d{1,3}(?:\.\d+)*[a-z]?[\\.):*]*(?:\s|$)",
     )
 });
 
-/// The identity of a task whose number is only its position, and shifts as the plan grows.
+/// Identifies a task by its heading and title, for formats in which numbers shift as the plan
+/// grows.
 pub fn identity_of(heading: &str, title: &str) -> String {
     let heading = POSITION.replace(heading, "");
     let heading = String::from_iter(folded(&heading).filter(|_| is_distinctive(&heading)));
     digest(format!("{heading}\n{}", one_line(title).to_lowercase()))
 }
 
-/// Done items count too, so that ticking one off changes no other's key.
+/// The key of each item. Done items are counted too, so that ticking one off changes no other key.
 pub fn keys(plan: &Plan, scope: &str, has_a_file: bool) -> Vec<String> {
     let title = plan.title.as_deref().filter(|title| is_distinctive(title));
-    // With neither a path nor a title, only its words say which plan it is. Any plan has a T001.
+    // A plan with no path and no title is identified by its tasks' words, since every plan has a
+    // T001.
     let is_nameless = !has_a_file && title.is_none();
     let name = match plan.items.first() {
         _ if has_a_file => String::new(),
@@ -41,7 +45,7 @@ pub fn keys(plan: &Plan, scope: &str, has_a_file: bool) -> Vec<String> {
     let edition = plan.edition.as_ref().map(|edition| format!("@{edition}")).unwrap_or_default();
     let mut counts: HashMap<String, usize> = HashMap::new();
     let mut keys = vec![String::new(); plan.items.len()];
-    // Of two that are worded alike, the one that is done is the older, wherever it stands.
+    // Number duplicates with the done ones first, because a done task is older than an open one.
     let mut items = Vec::from_iter(plan.items.iter().enumerate());
     items.sort_by_key(|(_, item)| item.state != State::Done);
     for (at, item) in items {
@@ -59,7 +63,7 @@ fn is_distinctive(title: &str) -> bool {
     !title.split(|c: char| !c.is_alphanumeric()).all(|word| word.is_empty() || is_common(word))
 }
 
-/// A digest of its title, less its number.
+/// A digest of an item's title, without its id.
 fn words_of(Item { id, spec, .. }: &Item) -> String {
     let words = spec.title.strip_prefix(&format!("{id} ")).unwrap_or(&spec.title);
     digest(String::from_iter(folded(words)))

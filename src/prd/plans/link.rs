@@ -1,4 +1,5 @@
-//! Which of a plan's items are imported, what each waits for, and in what order they can be queued.
+//! Decides which of a plan's items are imported, what each depends on, and the order in which to
+//! queue them.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -8,19 +9,19 @@ use super::plan::{Item, Position, State};
 use crate::util::error::refusal;
 use crate::util::text::clip;
 
-/// Two long runs of parallel tasks make a dependency for each pair.
+/// A limit on dependencies, because two consecutive runs of parallel tasks need one for every pair.
 const MAX_LINKS: usize = 1_000_000;
 
-/// Items are named by their place in the plan.
+/// The result of linking. Items are given by their index in the plan.
 pub struct Links {
-    /// Those to import. Each comes after all that it waits for, and otherwise as in the plan.
+    /// The items to import, each after its dependencies and otherwise in the plan's order.
     pub order: Vec<usize>,
     pub waits_for: Vec<BTreeSet<usize>>,
     /// Why each item that is neither done nor imported is left out.
     pub left_out: Vec<String>,
 }
 
-/// With `all`, an item's state doesn't count.
+/// Links the open items, or with `all` every item.
 pub fn link(items: &[Item], all: bool) -> Result<Links> {
     let mut is_imported: Vec<bool> = items
         .iter()
@@ -84,7 +85,8 @@ fn dependents(waits_for: &[BTreeSet<usize>]) -> Vec<Vec<usize>> {
     dependents
 }
 
-/// Takes out each item that needs one which is neither done nor imported, and says why.
+/// Drops each item that depends on one which is neither done nor imported. Returns a warning for
+/// each.
 fn leave_out(
     items: &[Item],
     waits_for: &[BTreeSet<usize>],
@@ -118,7 +120,7 @@ fn leave_out(
     reasons.into_iter().map(sentence).collect()
 }
 
-/// Makes each item wait for the last turn before its own in which something is imported.
+/// Makes each item depend on the imported items at the nearest earlier position in its sequence.
 fn add_sequence_order(
     items: &[Item],
     is_imported: &[bool],
@@ -181,7 +183,8 @@ fn sorted(
     }
 }
 
-/// Each item that is stuck waits for another that is, so a walk from one comes round.
+/// Describes a cycle. Every stuck item depends on another stuck item, so a walk from `stuck` must
+/// reach one.
 fn cycle(items: &[Item], waits_for: &[BTreeSet<usize>], unmet: &[usize], stuck: usize) -> Error {
     let next =
         |at: usize| waits_for[at].iter().copied().find(|other| unmet[*other] > 0).unwrap_or(at);

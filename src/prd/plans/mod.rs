@@ -1,7 +1,7 @@
-//! Plans that other tools wrote, read as specs.
+//! Reads plans that other tools wrote, as specs.
 //!
-//! Each format's reader gives a [`Plan`] of items as the file has them. What is left out, what
-//! waits for what and how a spec is worded are decided once, for all formats.
+//! Each format's reader returns a [`Plan`] with the items as the file has them. Filtering,
+//! dependencies and the wording of specs are shared by all formats.
 
 mod backlog;
 mod cancelled;

@@ -1,10 +1,11 @@
-//! The files that a task's words name.
+//! Finds the file paths that a task's text mentions.
 
 use std::collections::HashSet;
 
 use crate::util::paths::EXTENSIONS;
 
-/// Files with none of the `EXTENSIONS`. They may have another, as in `Dockerfile.dev` and `.env.example`.
+/// Well-known file names that lack any of the `EXTENSIONS`. A suffix is allowed, as in
+/// `Dockerfile.dev`.
 const NAMES: &str = "Brewfile CODEOWNERS Caddyfile Containerfile Dockerfile GNUmakefile Gemfile \
     Jenkinsfile Justfile LICENSE Makefile Pipfile Podfile Procfile Rakefile Vagrantfile justfile \
     .editorconfig .env .gitattributes .gitmodules .htaccess";
@@ -21,7 +22,7 @@ pub fn named_files(text: &str) -> Vec<String> {
     words.filter(|word| seen.insert(*word)).map(String::from).collect()
 }
 
-/// Less the punctuation of the sentence around it. `app/(shop)/[id].tsx` keeps its own.
+/// Strips the surrounding sentence's punctuation. Brackets inside `app/(shop)/[id].tsx` are kept.
 fn unwrapped(word: &str) -> &str {
     let word = word.trim_end_matches(['.', ')', ']', '*', '!', '?']);
     word.trim_start_matches(['(', '[']).trim_start_matches("**").trim_start_matches("./")
@@ -35,7 +36,7 @@ fn is_file(word: &str) -> bool {
         && !word.contains("//")
         && !word.contains("..");
     let is_known = EXTENSIONS.contains(&extension);
-    // `key.create/key.revoke` is a choice of two.
+    // A folder with a dot suggests alternatives, as in `key.create/key.revoke`, and not a path.
     let is_likely = word
         .rsplit_once('/')
         .is_some_and(|(folder, _)| !folder.trim_start_matches('.').contains('.'))

@@ -41,16 +41,17 @@ pub fn is_openspec(outline: &Outline) -> bool {
     outline.boxes.iter().filter_map(numbered).all(|(number, _)| number.contains('.'))
 }
 
-/// A numbered box, an outermost one, or one left open under a ticked node. Any other is a detail.
+/// A box that is a task or a group: numbered, outermost, or left open under a ticked node. Other
+/// boxes are details.
 struct Node<'a> {
     checkbox: usize,
     number: &'a str,
     words: &'a str,
     group: Option<usize>,
     is_optional: bool,
-    /// It has details, and is not itself about tests.
+    /// Whether the node has details of its own, and is not about tests.
     has_own_work: bool,
-    /// The tasks in it do all of its work.
+    /// Whether the node's subtasks cover all of its work, so that it needs no job.
     is_only_a_group: bool,
 }
 

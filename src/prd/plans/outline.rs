@@ -1,6 +1,4 @@
-//! A markdown plan's headings and check boxes, and which lines belong to each.
-//!
-//! What is in a code block or an HTML comment is neither a heading nor a box.
+//! A markdown plan's headings and check boxes, and the lines that belong to each.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -16,20 +14,20 @@ use crate::prd::markdown::{after_bullet, trimmed};
 use crate::util::error::refusal;
 use crate::util::text::{clip, one_line};
 
-/// How much of a plan's own prose, and of a heading's, goes with each task.
+/// The most characters of a plan's or a heading's prose that are copied into each task.
 const MAX_CONTEXT: usize = 4000;
 const MAX_PARTS: usize = 30_000;
 /// A box that is nested any deeper is only text.
 const DEEPEST: usize = 32;
-/// A line this long was most likely wrapped, so the next one goes on with it.
+/// A line at least this long was probably wrapped, so the next line continues the title.
 const WRAPPED: usize = 60;
 
 pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the patterns are constants")
 }
 
-/// Any sign may be its mark, as in `[!]`. Kiro stars an optional task, and formatters escape
-/// the star and the brackets.
+/// Matches a check box after its bullet. Any symbol may be the mark, as in `[!]`. Kiro stars
+/// optional tasks, and formatters escape the star and the brackets.
 static CHECKBOX: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^\\?\[\s*([xX]|[^\w\s\[\]\\]?)\x{FE0F}?\s*\\?\](\\?\*(?:\s|$))?(.*)")
 });
@@ -46,7 +44,7 @@ fn checkbox_in(line: &str) -> Option<Captures<'_>> {
 
 pub struct Outline<'a> {
     pub lines: Vec<PlanLine<'a>>,
-    /// The first has no heading, and is above all the others.
+    /// The first section is the text before any heading, and is the ancestor of all others.
     pub sections: Vec<Section<'a>>,
     pub boxes: Vec<Checkbox>,
     /// The box that each line is directly under.
@@ -59,22 +57,22 @@ pub struct Section<'a> {
     pub level: usize,
     pub line: usize,
     pub parent: Option<usize>,
-    /// Its lines, up to the next heading of any level.
+    /// The section's lines, up to the next heading of any level.
     pub span: Range<usize>,
-    /// Those of them that are under no box.
+    /// The section's text that is not under a check box.
     prose: String,
 }
 
 pub struct Checkbox {
     pub line: usize,
-    /// What is between its brackets, less any space.
+    /// The text between the brackets, trimmed.
     pub mark: String,
     pub is_starred: bool,
     pub text: String,
     pub parent: Option<usize>,
     pub section: usize,
     indent: usize,
-    /// The lines that are nested under it.
+    /// The lines nested under this box.
     below: Range<usize>,
 }
 
@@ -106,13 +104,14 @@ impl<'a> Outline<'a> {
         outline
     }
 
-    /// Whether more than half of its outermost boxes are `wanted`.
+    /// Whether more than half of the outermost boxes are `wanted`.
     pub fn is_mostly(&self, wanted: impl Fn(&Checkbox) -> bool) -> bool {
         let outermost = || self.boxes.iter().filter(|checkbox| checkbox.parent.is_none());
         outermost().filter(|checkbox| wanted(checkbox)).count() * 2 > outermost().count()
     }
 
-    /// Refuses a plan that is too long, or in which a code block that never ends hides tasks.
+    /// Like [`Outline::of`], but refuses a plan that is too long, or in which an unclosed code
+    /// block hides tasks.
     pub fn checked(source: &'a Source) -> Result<Outline<'a>> {
         let outline = Outline::of(source);
         if outline.boxes.len() + outline.sections.len() > MAX_PARTS {
@@ -131,7 +130,8 @@ impl<'a> Outline<'a> {
         }
     }
 
-    /// `open` holds the boxes that the line may be under, outermost first.
+    /// Assigns a line to its section and box. `open` is the stack of enclosing boxes, outermost
+    /// first.
     fn take(&mut self, index: usize, open: &mut Vec<usize>) {
         let line = self.lines[index];
         let text = line.text.trim();
@@ -187,7 +187,7 @@ impl<'a> Outline<'a> {
         self.sections.push(Section { name, level, line, parent, span, prose: String::new() });
     }
 
-    /// A section, then each that it is in.
+    /// A section and then its ancestors.
     pub fn ancestry(&self, section: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(section), |at| self.sections[*at].parent)
     }
@@ -198,7 +198,7 @@ impl<'a> Outline<'a> {
         names.any(|name| heading::Section::named(name) == Some(heading::Section::Criteria))
     }
 
-    /// Whether words that belong to no box stand between a box and the one before.
+    /// Whether there is prose between a box and the previous box.
     pub fn has_words_before(&self, checkbox: usize) -> bool {
         let end = self.boxes[checkbox].below.start;
         let above = self.lines[..end].iter().zip(&self.owners[..end]).rev();
@@ -208,12 +208,12 @@ impl<'a> Outline<'a> {
         between.any(|(line, _)| line.text.contains(char::is_alphanumeric))
     }
 
-    /// A box, then each that it is under.
+    /// A box and then its ancestors.
     pub fn nesting(&self, checkbox: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(checkbox), |at| self.boxes[*at].parent)
     }
 
-    /// The lines nested under a box, less those of the inner boxes that are tasks themselves.
+    /// The lines nested under a box, except those of nested boxes that are tasks themselves.
     pub fn details(&self, of: usize, is_task: impl Fn(usize) -> bool) -> String {
         let is_own = |index: &usize| {
             let owners = std::iter::successors(self.owners[*index], |at| self.boxes[*at].parent);
@@ -226,7 +226,7 @@ impl<'a> Outline<'a> {
         joined(lines.into_iter(), indent)
     }
 
-    /// All that is under a section's heading, up to the next one.
+    /// The text of a section, up to the next heading.
     pub fn text_of(&self, section: usize) -> String {
         let lines = self.lines[self.sections[section].span.clone()].iter();
         joined(lines.filter(|line| line.syntax != Syntax::Rule), 0)
@@ -240,7 +240,7 @@ impl<'a> Outline<'a> {
         is_title.then_some(1)
     }
 
-    /// A plan with no items yet, but with its title and what it says above its first box.
+    /// A plan with no items yet, but with the title and the prose above the first box.
     pub fn preamble(&self) -> Plan {
         let first = self.boxes.first().map_or(self.sections.len(), |first| first.section);
         let own: Vec<usize> = self.ancestry(first.min(self.sections.len() - 1)).collect();
@@ -270,11 +270,12 @@ impl<'a> Outline<'a> {
     }
 }
 
-/// The lines below any front matter, less comments.
+/// Parses the lines below any front matter.
 fn lines_of(text: &str) -> Vec<PlanLine<'_>> {
     let document = Document::split(text);
     let front = &text[..text.len() - document.body.len()];
-    // A file may as well open with a rule.
+    // If there are tasks between the first two `---` lines, those lines are rules and not front
+    // matter.
     match front.lines().any(|line| checkbox_in(line).is_some()) {
         true => markdown::parse(text, 1),
         false => markdown::parse(document.body, document.body_line),
@@ -286,7 +287,8 @@ fn without_comments(text: &str) -> String {
     COMMENT.replace_all(text, "").into_owned()
 }
 
-/// The lines less up to `indent` columns of space, and with no two blank lines of prose together.
+/// Joins lines, removing up to `indent` columns of indentation and collapsing blank lines outside
+/// code.
 fn joined<'a>(lines: impl Iterator<Item = &'a PlanLine<'a>>, indent: usize) -> String {
     let mut text = String::new();
     for line in lines {

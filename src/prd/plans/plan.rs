@@ -1,4 +1,4 @@
-//! What every format is read as.
+//! The common representation of a plan in any format.
 
 use crate::prd::Spec;
 use crate::util::text::one_line;
@@ -6,23 +6,23 @@ use crate::util::text::one_line;
 /// One file of a plan.
 #[derive(Clone, Debug, Default)]
 pub struct Source {
-    /// Its path, as a message should give it.
+    /// The file's path, for messages.
     pub name: String,
-    /// With Unix line ends, and plain spaces.
+    /// The file's text, with Unix line ends and plain spaces.
     pub text: String,
-    /// It was not asked for, and is read only because a task may depend on it.
+    /// Whether the file is read only to resolve dependencies, and is not imported.
     pub is_reference_only: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct Plan {
     pub title: Option<String>,
-    /// Tells it from other plans that are, or will be, in the same file.
+    /// Distinguishes plans that share a file, such as Taskmaster's tags or ralph's branches.
     pub edition: Option<String>,
-    /// What it says to all of its tasks.
+    /// Text that is given to every task of the plan.
     pub context: String,
     pub items: Vec<Item>,
-    /// What the person should know was passed over.
+    /// Warnings about text that was not imported.
     pub warnings: Vec<String>,
 }
 
@@ -31,16 +31,16 @@ pub enum State {
     #[default]
     Open,
     Done,
-    /// Neither done nor to be done now. It holds the plan's word for that, such as `deferred`.
+    /// Neither done nor to be done now. Contains the plan's word for that, such as `deferred`.
     Skipped(String),
 }
 
 impl State {
-    /// What a status means, in the words of any of the tools.
+    /// Parses a status from any of the supported tools.
     pub fn named(status: &str) -> State {
         match &*String::from_iter(crate::prd::keys::folded(status)) {
             "done" | "completed" | "complete" | "closed" | "merged" => State::Done,
-            // It needs no job, but its work may not have landed.
+            // A task in review needs no job, but its work may not have landed.
             "review" | "inreview" => State::Skipped("in review".into()),
             "cancelled" | "canceled" | "deferred" | "blocked" | "onhold" | "wontdo" | "wontfix"
             | "draft" | "archived" => State::Skipped(one_line(status).to_lowercase()),
@@ -48,7 +48,8 @@ impl State {
         }
     }
 
-    /// An open part of something that is put aside is put aside with it.
+    /// The state of a subtask, given its parent's. An open subtask of a skipped task is skipped
+    /// too.
     pub fn within(self, whole: Option<&State>) -> State {
         match (self, whole) {
             (State::Open, Some(aside @ State::Skipped(_))) => aside.clone(),
@@ -59,27 +60,28 @@ impl State {
 
 #[derive(Debug, Default)]
 pub struct Item {
-    /// What the plan calls it, if anything.
+    /// The item's id in the plan, or an empty string.
     pub id: String,
-    /// What it is known by when the plan is read again.
+    /// The part of the item's key that stays the same when the plan is imported again.
     pub identity: String,
-    /// Its file and line.
+    /// The item's file and line, for messages.
     pub place: String,
     pub state: State,
-    /// Only the tasks that depend on it are of interest.
+    /// Whether the item is read only to resolve dependencies, and is not imported.
     pub is_reference_only: bool,
-    /// The ids that it is said to depend on.
+    /// The ids that the item explicitly depends on.
     pub needs: Vec<String>,
     pub position: Option<Position>,
-    /// No task waits for its turn, but an optional one right after it.
+    /// Whether the task is optional. Only an optional task that directly follows it waits for it.
     pub is_optional: bool,
-    /// What the part of the plan that it is in says.
+    /// The prose of the headings and groups that contain the item.
     pub context: String,
-    /// All that is its own, which excludes its dependencies.
+    /// The item's own fields. Its dependencies are added later.
     pub spec: Spec,
 }
 
-/// An item's place in a sequence. It waits for the turn before, and runs beside those of its own.
+/// An item's position in a sequence. It waits for the previous position, and runs beside items at
+/// its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     pub sequence: usize,
@@ -87,7 +89,7 @@ pub struct Position {
 }
 
 impl Position {
-    /// In a plan with one sequence.
+    /// A position in a plan that has only one sequence.
     pub fn at(number: usize) -> Option<Position> {
         Some(Position { sequence: 0, number })
     }

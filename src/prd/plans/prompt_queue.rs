@@ -12,9 +12,9 @@ use super::plan::{Item, Plan, Position, Source, State, labelled};
 use crate::prd::Spec;
 use crate::util::error::refusal;
 
-/// What it appends to a prompt that it has run starts with one of these.
+/// The markers that start the log which claude-code-queue appends to a prompt after a run.
 const LOG_MARKS: [&str; 2] = ["\n<!-- claude-queue:execution-log -->", "\n## Execution Log\n"];
-/// It renames a file as the prompt's state changes.
+/// The suffixes that claude-code-queue adds to a file's name as the prompt's state changes.
 const STATE_SUFFIXES: [&str; 3] = [".executing", ".rate-limited", "-cancelled"];
 
 pub fn detect(source: &Source) -> bool {
@@ -76,7 +76,7 @@ fn item(source: &Source, fields: &FrontMatter) -> Result<Item> {
             parallel_group: Some(priority),
             goal: Some(prompt.to_owned()),
             implementation_notes: Some(labelled("Read these first", &files.join("\n"))),
-            // A name such as `task.md` is used again for another prompt.
+            // Include a digest, because a name such as `task.md` may be reused for another prompt.
             key: Some(format!(
                 "claude-code-queue#{name}-{}",
                 crate::util::text::digest(prompt.trim())

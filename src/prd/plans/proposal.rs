@@ -1,4 +1,4 @@
-//! The plan in an agent's answer.
+//! Parses the plan in an agent's answer.
 
 use std::collections::HashSet;
 
@@ -13,7 +13,7 @@ use crate::util::error::refusal;
 use crate::util::text::{clip, one_line};
 use crate::util::{fence, stream};
 
-/// Where a job works, and with what, is for the person to say.
+/// The keys that a planner may set. Only the user chooses a job's directory, agent or model.
 const KEYS: [&str; 11] = [
     "title",
     "slug",
@@ -41,7 +41,7 @@ pub fn proposed(answer: &str) -> Result<Vec<Result<Spec>>> {
     Ok(tasks.iter().zip(1..).map(read).collect())
 }
 
-/// From the last code block that holds JSON, or else from the first line that opens some.
+/// Takes the tasks from the last code block that holds JSON, or else from unfenced JSON.
 fn tasks_in(answer: &str) -> Result<Vec<Value>> {
     let lines: Vec<&str> = answer.lines().collect();
     let opens_json = |text: &str| {
@@ -58,7 +58,7 @@ fn tasks_in(answer: &str) -> Result<Vec<Value>> {
     };
     let mut blocks = fence::blocks(answer).into_iter().rev().filter(|block| opens_json(block));
     let tasks = listed(&blocks.next().or_else(bare).unwrap_or_default())?;
-    // An earlier block may be a draft, or the first half.
+    // An earlier block is fine if it is a draft, but not if it has tasks that the last block lacks.
     let titles: HashSet<&str> = tasks.iter().filter_map(|task| task["title"].as_str()).collect();
     let is_lost =
         |task: &Value| task["title"].as_str().is_some_and(|title| !titles.contains(title));
@@ -102,7 +102,7 @@ fn spec(task: &Value) -> Result<Spec> {
     Ok(Spec { slug: Some(name::of(&spec)?), ..spec })
 }
 
-/// The specs, each after those that it depends on, which it may name by slug or by title.
+/// Sorts specs into dependency order. A dependency may be given by slug or by title.
 pub fn in_order(specs: Vec<Spec>) -> Result<Vec<Spec>> {
     let slug = |spec: &Spec| spec.slug.clone().unwrap_or_default();
     let named = |name: &String| {

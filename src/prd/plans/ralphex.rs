@@ -16,13 +16,14 @@ use crate::job::Gate;
 use crate::prd::Spec;
 use crate::util::text::clip;
 
-/// Its other sections are all written for whoever does a task.
+/// A higher limit than for other formats, because a ralphex plan's other sections are written for
+/// the agent.
 const MAX_CONTEXT: usize = 12_000;
 
 static HEADING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)^\W*(?:task|iteration)\s+(\d[\w.]*?|[^:\s]+:)\.?(?:\s*[:–—]|\s+-|\s+|$)\s*(.*)")
 });
-/// Words follow the number, with no colon or dash between.
+/// Matches a heading such as "Task 3 notes", which has no colon or dash after the number.
 static REMARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\D*\d+\s+[\w(]"));
 
 /// The number and title of a section that is a task.
@@ -32,7 +33,7 @@ fn task<'a>(outline: &Outline<'a>, section: usize) -> Option<(&'a str, &'a str)>
     Some((found.get(1)?.as_str().trim_end_matches(':'), found.get(2)?.as_str()))
 }
 
-/// A list of boxes may have a remark, such as "Task 3 notes", among its headings.
+/// Whether the file is a ralphex plan, and not a checklist with a heading such as "Task 3 notes".
 pub fn detect(outline: &Outline) -> bool {
     let is_numbered = |(number, _): (&str, &str)| number.starts_with(char::is_numeric);
     let is_task: Vec<bool> =
@@ -46,7 +47,7 @@ pub fn detect(outline: &Outline) -> bool {
     !tasks.is_empty() && !are_remarks && (inside + tasks.len()) * 3 >= outline.boxes.len()
 }
 
-/// Such as one of the "Success criteria", which every task is told.
+/// Whether a box is under a heading such as "Success criteria", whose text is given to every task.
 fn is_criterion(outline: &Outline, checkbox: &Checkbox) -> bool {
     outline.sections[checkbox.section].name.to_lowercase().contains("criteria")
 }

@@ -18,7 +18,8 @@ use crate::prd::Spec;
 pub const DOCUMENTS: &[&str] =
     &["spec.md", "plan.md", "data-model.md", "research.md", "quickstart.md", "contracts"];
 
-/// A longer one spans phases, which keep their order anyway.
+/// The longest `T005-T007` range that is expanded. A longer one spans phases, which are ordered
+/// anyway.
 const MAX_RANGE_LENGTH: usize = 100;
 const ID: &str = r"T-?\d+(?:\.\d+)*[a-z]?";
 static TASK: LazyLock<Regex> = LazyLock::new(|| {

@@ -1,4 +1,4 @@
-//! Words a plan's items as specs, each of which makes sense alone.
+//! Turns a plan's items into self-contained specs.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -14,17 +14,17 @@ use crate::util::text::{clip, one_line};
 
 const MAX_TASKS: usize = 10_000;
 const MAX_TITLE_LENGTH: usize = 100;
-/// Leaves room for the number that tells two namesakes apart.
+/// Leaves room for the number that makes a duplicate name unique.
 const MAX_NAME_LENGTH: usize = 44;
 
-/// Where a plan is.
+/// A plan's location.
 #[derive(Debug, Default)]
 pub struct Setting {
-    /// How its keys start: with its path in the project, or if it has no file with its format.
+    /// The prefix of the plan's keys: its path in the project or, if it has no file, its format.
     pub scope: String,
-    /// Where its jobs work, if that is known.
+    /// The directory that the plan's jobs work in, if known.
     pub cwd: Option<PathBuf>,
-    /// Its file and the documents beside it, as a job can find them.
+    /// The plan's file and related documents, as paths that a job can open.
     pub file: Option<String>,
     pub documents: Vec<String>,
 }
@@ -32,7 +32,7 @@ pub struct Setting {
 #[derive(Debug)]
 pub struct Imported {
     pub specs: Vec<Spec>,
-    /// Why each task that is neither done nor among them is left out.
+    /// A warning for each task that is neither done nor imported.
     pub left_out: Vec<String>,
 }
 
@@ -79,12 +79,12 @@ pub fn specs(plan: &Plan, setting: &Setting, all: bool) -> Result<Imported> {
     Ok(Imported { specs, left_out: links.left_out })
 }
 
-/// A different name for each item, by which the others depend on it.
+/// A unique name for each item, which the other items use in `dependsOn`.
 fn names(items: &[Item]) -> Vec<String> {
     let mut taken = HashSet::new();
     let mut counts: HashMap<String, usize> = HashMap::new();
     let name = |Item { id, spec, .. }: &Item| {
-        // `2.1` in a title is only a position, and would take the room of a word or two.
+        // Leave a number such as `2.1` out of the name, to keep room for words.
         let words = match spec.title.strip_prefix(&format!("{id} ")) {
             Some(words) if id.starts_with(char::is_numeric) => words.to_owned(),
             Some(_) => spec.title.clone(),
@@ -103,7 +103,7 @@ fn names(items: &[Item]) -> Vec<String> {
     items.iter().map(name).collect()
 }
 
-/// On one line, with no bold, and cut between words where it is too long.
+/// Puts a title on one line, removes bold, and truncates it between words.
 fn shortened(text: &str, limit: usize) -> String {
     let is_glob = text.contains("**/") || text.contains("/**");
     let text = one_line(&text.replace("**", if is_glob { "**" } else { "" }));

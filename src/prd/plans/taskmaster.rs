@@ -68,7 +68,7 @@ fn own_id(subtask: &Value) -> String {
     text(&subtask["id"]).rsplit('.').next().unwrap_or_default().to_owned()
 }
 
-/// `subtask_states` has that of every subtask in the tag.
+/// Converts a task. `subtask_states` has the state of every subtask in the tag.
 fn item(Record { place, value: task }: Record, subtask_states: &HashMap<String, State>) -> Item {
     let id = text(&task["id"]);
     let title = text(&task["title"]);

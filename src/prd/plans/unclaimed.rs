@@ -1,4 +1,4 @@
-//! Warns of each open box of a markdown plan that no task holds.
+//! Warns about each open check box that ends up in no task.
 
 use std::sync::LazyLock;
 
@@ -8,12 +8,14 @@ use super::markdown::Syntax;
 use super::outline::{Outline, pattern};
 use super::plan::{Source, State};
 
-/// A box that is quoted, stressed, in a heading, in no list, or marked with a letter. `[P]` is spec-kit's label.
+/// Matches a box that is not parsed as a task: quoted, emphasised, in a heading, outside a list, or
+/// marked with a letter. `[P]` is spec-kit's label, and is exempt.
 static LOOKALIKE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^[>#\s]*(?:(?:[-*+•]|\d+[.)])\s*)?[*_`]*\[[^xXP\d\]]\x{FE0F}?\][*_`]*\s+\S")
 });
 
-/// `why_not` says why no task holds a box, if none does.
+/// The warnings, in line order. `why_not` gives the reason that a box is in no task, or `None` if
+/// it is in one.
 pub fn warnings(
     source: &Source,
     outline: &Outline,

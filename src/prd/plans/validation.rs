@@ -1,4 +1,5 @@
-//! The commands under a ralphex plan's `Validation Commands`. None is passed over in silence.
+//! Reads a ralphex plan's `Validation Commands`. A line that is not a command gets a warning or an
+//! error.
 
 use anyhow::Result;
 
@@ -10,13 +11,15 @@ use crate::prd::markdown;
 use crate::util::error::refusal;
 use crate::util::text::clip;
 
-/// A plan's title may only mention them.
+/// Whether a heading introduces validation commands. A top-level title that only mentions them does
+/// not.
 pub fn is_heading(name: &str, level: usize) -> bool {
     let name = String::from_iter(folded(name));
     if level > 1 { name.contains("validationcommand") } else { name == "validationcommands" }
 }
 
-/// Warns of each `**Validation Commands:**`, which does not show where they end as a heading does.
+/// Warns about each bold `**Validation Commands:**` label. Unlike a heading, a label has no clear
+/// end.
 pub fn label_warnings(source: &Source, outline: &Outline) -> Vec<String> {
     let is_label = |line: &&PlanLine| line.is_prose() && is_heading(line.text, 1);
     let what = "this is no heading, so its commands are not in the gate; put `##` before it";
@@ -70,7 +73,8 @@ enum LineMeaning {
     Unclear,
 }
 
-/// Only in an item may a command have no backticks, or any words before it.
+/// Interprets one line. Only a list item may have a command without backticks, or words before the
+/// command.
 fn meaning(text: &str, is_item: bool) -> LineMeaning {
     let is_label = |words: &str| {
         let words = words.trim_end_matches(['*', '_', ' ']);

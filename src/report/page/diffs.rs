@@ -1,4 +1,4 @@
-//! Each job's diff, folded away. A page gets passed around, so secrets are masked.
+//! Each job's diff, in a collapsed element. Secrets are masked, because people share the page.
 
 use maud::{Markup, html};
 
@@ -13,7 +13,7 @@ const JOB_KB: usize = 200;
 const PAGE_KB: usize = 4000;
 const STAT_COLUMNS: usize = 100;
 
-/// The diffs of one page. Those that are written first get the room.
+/// Renders the diffs of one page within a size budget, first come first served.
 pub struct Diffs {
     bytes_left: usize,
 }
@@ -43,7 +43,8 @@ impl Diffs {
         }
     }
 
-    /// The lines that fit, and why not all do. No line is cut: half a token would not be masked.
+    /// The part of a patch that fits the budget, and a note if some was cut. Only whole lines are
+    /// kept, because half a token would not be masked.
     fn take<'a>(&mut self, patch: &'a str) -> (&'a str, Option<String>) {
         let room = self.bytes_left.min(JOB_KB * 1000);
         if patch.len() <= room {

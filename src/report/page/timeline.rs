@@ -17,7 +17,7 @@ use crate::util::time::Time;
 
 struct Segment {
     from: Time,
-    /// None marks a moment.
+    /// The end of the segment, or `None` for a single moment.
     to: Option<Time>,
     class: &'static str,
     label: String,
@@ -33,7 +33,8 @@ pub fn write(store: &Store, overview: &Overview) -> Result<Markup> {
     let mut events: Vec<Event> = lines.iter().filter_map(|line| line.event()).collect();
     events.retain(|event| event.at <= overview.now);
     let lanes = lanes(&events, overview.since, overview.now);
-    // The axis covers the work. A wait that goes on after it would squeeze the night into a corner.
+    // Scale the axis to the jobs' runs only. A hold that lasts longer would squeeze them into a
+    // corner.
     let work =
         lanes.iter().flat_map(|lane| &lane.segments).filter(|segment| segment.class != "held");
     let times = work.flat_map(|segment| [segment.from, segment.to.unwrap_or(segment.from)]);
@@ -139,7 +140,7 @@ fn holds(events: &[Event], now: Time) -> Vec<Segment> {
     let mut resumed = now;
     for event in events.iter().rev() {
         let (to, what) = match event.event {
-            // The band is for the whole queue.
+            // The queue's lane does not show the pause of a single project.
             EventKind::Paused | EventKind::Resumed if event.project.is_some() => continue,
             EventKind::Resumed => {
                 resumed = event.at;

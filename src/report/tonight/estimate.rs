@@ -1,4 +1,4 @@
-//! What a job is likely to take, going by its project's past jobs.
+//! Estimates a job's time and cost from its project's past jobs.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -16,22 +16,24 @@ const SAMPLE: usize = 50;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Estimate {
     pub time: Option<Duration>,
-    /// The part of `time` that is not its agent's.
+    /// The part of `time` that is spent outside the agent.
     pub landing: Duration,
     pub usd: Option<f64>,
 }
 
 impl Estimate {
-    /// With no estimate it is a guess, which only the order may rest on.
+    /// The durations to simulate. Without an estimate they are a guess, which is used only to order
+    /// the jobs.
     pub fn length(&self) -> Durations {
         let whole = self.time.unwrap_or(Duration::from_secs(15 * 60));
-        // However quick a landing is, the slot is given away before it.
+        // Use at least 1 ms, so that the slot is freed before the job lands, as it is in a real
+        // run.
         let landing = self.landing.max(Duration::from_millis(1));
         Durations { agent: whole.saturating_sub(self.landing), landing }
     }
 }
 
-/// The means of each project that has one of the jobs.
+/// The mean time and cost of past jobs, by project.
 pub struct Estimates(HashMap<PathBuf, Estimate>);
 
 impl Estimates {
@@ -39,7 +41,7 @@ impl Estimates {
         let mut means = HashMap::new();
         for job in jobs {
             if !means.contains_key(job.project()) {
-                // Some of the latest may be cancelled jobs, which say nothing.
+                // Read more than `SAMPLE`, because cancelled jobs are filtered out.
                 let past = list::history(&[store.project(job.project())], 10 * SAMPLE)?;
                 means.insert(job.project().to_owned(), mean(&past));
             }
@@ -58,11 +60,12 @@ impl Estimates {
     }
 }
 
-/// `past` is newest first.
+/// Averages the latest jobs in `past`, which is newest first.
 fn mean(past: &[Job]) -> Estimate {
     let has_ended = |job: &&Job| job.status == Status::Completed || job.status.is_parked();
     let worked = past.iter().filter(has_ended).filter(|job| job.agent_seconds > 0.0).take(SAMPLE);
-    // Its last run has its set-up and its gate, and its agent's time has the runs before that.
+    // The last run includes set-up and the gate, while the agent's time includes earlier runs. Take
+    // the larger.
     let seconds = |job: &Job| {
         let last_run = job.finished_at.zip(job.started_at).map(|(end, start)| end.since(start));
         job.agent_seconds.max(last_run.unwrap_or_default().as_secs_f64())

@@ -1,4 +1,4 @@
-//! Plays the night through the scheduler's own choices, as if every job passed.
+//! Simulates the night with the real scheduler, assuming that every job passes.
 
 use std::time::Duration;
 
@@ -8,10 +8,10 @@ use crate::policy::schedule::holds::Holds;
 use crate::policy::schedule::pick::pick;
 use crate::util::time::Time;
 
-/// Each round looks at every row, so a very long queue is played only so far.
+/// A limit on the simulation's work, because each round visits every row.
 const MAX_LOOKS: usize = 2_000_000;
 
-/// A job has its slot only until its agent is done.
+/// How long each phase of a job takes. A job holds its slot only during the agent's phase.
 #[derive(Clone, Copy)]
 pub struct Durations {
     pub agent: Duration,
@@ -22,14 +22,14 @@ pub struct Durations {
 pub struct Forecast {
     /// Rows in the order in which they start, each with its time.
     pub starts: Vec<(usize, Time)>,
-    /// Those that never do, each with why.
+    /// The rows that never start, each with its hold.
     pub stuck: Vec<(usize, Hold)>,
-    /// Those that were still waiting when the play was cut short.
+    /// The rows that were still waiting when the simulation hit its limit.
     pub unplayed: Vec<usize>,
     pub end: Option<Time>,
 }
 
-/// A hold that one of `jobs` comes with lasts all night.
+/// Runs the simulation. A hold that is already set on one of `jobs` lasts all night.
 pub fn play(
     jobs: &[Job],
     machine: &Machine,
@@ -40,7 +40,7 @@ pub fn play(
     let mut rows = jobs.to_vec();
     let running = rows.iter().enumerate().filter(|(_, job)| job.status.is_active());
     let end_of = |job: &Job| job.started_at.unwrap_or(now).plus(length(job).agent).max(now);
-    // When each running job is next through a stage.
+    // When each running job finishes its current phase.
     let mut ends: Vec<(Time, usize)> = running.map(|(row, job)| (end_of(job), row)).collect();
     let mut forecast = Forecast::default();
     let mut clock = now;
@@ -79,7 +79,7 @@ pub fn play(
     Forecast { end: None, ..forecast }
 }
 
-/// The row is only played with, and never stored.
+/// Sets the status of a simulated row, which is never stored.
 fn pretend(job: &mut Job, status: Status) {
     *job = Job { status, hold: None, ..std::mem::take(job) };
 }

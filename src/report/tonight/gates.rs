@@ -1,4 +1,4 @@
-//! `--gate`: how each waiting job's gate goes on its base.
+//! `sm-status tonight --gate`: runs each waiting job's gate on its base.
 
 use anyhow::Result;
 
@@ -35,7 +35,7 @@ pub fn try_gates(tonight: &mut Tonight, config: &Config, run: Runner) {
     }
 }
 
-/// What failed, and whether that is the project's part of the gate.
+/// Returns the failure, if any, and whether it is in the project's part of the gate.
 fn try_one(
     planned: &PlannedJob,
     commands: &[String],
@@ -55,7 +55,8 @@ fn try_one(
     Ok(run(&with(commands))?.map(|red| (red, false)))
 }
 
-/// A task's own gate may well be red until its work is done.
+/// The obstacle for a red gate. A task's own gate is expected to be red until the work is done, so
+/// it is none.
 fn obstacle(red: &Red, is_the_projects: bool) -> Option<Trouble> {
     let (reason, what) = match red.cannot_run {
         true => (Reason::GateBroken, "its gate can't run"),

@@ -31,9 +31,9 @@ use crate::util::time::Time;
 #[serde(rename_all = "camelCase")]
 pub struct Tonight {
     pub now: Time,
-    /// In the order in which they will start, and then those that won't.
+    /// The waiting jobs in starting order, followed by those that won't start.
     pub jobs: Vec<PlannedJob>,
-    /// What will stop jobs, and is no one job's.
+    /// Problems that will stop jobs and belong to no single job.
     pub obstacles: Vec<Trouble>,
     pub warnings: Vec<Trouble>,
     /// Absent unless there is an estimate for every job.
@@ -42,8 +42,8 @@ pub struct Tonight {
 }
 
 impl Tonight {
-    /// The whole queue is played, as jobs that aren't wanted take slots too. Those that a wanted
-    /// job waits for are wanted as well, since what stops them stops it.
+    /// Simulates the whole queue, because jobs that the filter excludes take slots too. The
+    /// dependencies of a wanted job are also shown, since whatever stops them stops it.
     pub fn gather(
         store: &Store,
         config: &Config,
@@ -58,7 +58,8 @@ impl Tonight {
         let open =
             jobs.iter().filter(|job| job.status == Status::Pending || job.status.is_active());
         let estimates = Estimates::read(store, open)?;
-        // The pause of the queue is named once, and the night is played as if it were over.
+        // A paused queue is reported once, as an obstacle. Simulate the night as if it were
+        // resumed.
         let stored = store.machine()?;
         let machine = Machine { paused: None, ..stored.clone() };
 
@@ -136,7 +137,8 @@ impl Tonight {
         Ok(tonight)
     }
 
-    /// Whether what is held for this reason is only agents and projects that no waiting job needs.
+    /// Whether the holds with this reason affect only agents and projects that no waiting job
+    /// needs.
     fn escapes(&self, reason: &Reason, machine: &Machine, holds: &Holds, config: &Config) -> bool {
         let held = || machine.holds.iter().filter(|held| held.reason == *reason);
         let is_asked_for = |held: &Stoppage| {
@@ -162,7 +164,8 @@ impl Tonight {
     }
 }
 
-/// As the next tick will. A file that can't be read is among its job's obstacles.
+/// Applies any edits to the job's PRD, as the next tick will. An unreadable PRD becomes an
+/// obstacle.
 fn follow_its_file(store: &Store, job: &mut Job) {
     if job.status == Status::Pending
         && let Ok(Some((path, stamp))) = create::locate(&store.project(job.project()), job)

@@ -25,12 +25,12 @@ pub struct PlannedJob {
     pub slug: Slug,
     pub title: String,
     pub gate: Gate,
-    /// The jobs that it names and that have yet to complete.
+    /// The job's dependencies that have not completed.
     pub waits_for: Vec<Slug>,
-    /// What holds it now, other than its turn.
+    /// The job's current hold, apart from waiting for a slot or a dependency.
     pub hold: Option<Hold>,
     pub will_start: bool,
-    /// Absent where that depends on a job with no estimate.
+    /// `None` if the start depends on a job with no estimate.
     pub starts_at: Option<Time>,
     pub estimate_seconds: Option<u64>,
     pub estimate_usd: Option<f64>,
@@ -58,8 +58,8 @@ pub struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    /// `stuck` is why the forecast never starts it, if it doesn't. `for_review` is what
-    /// [`Planner::behind_review`] said of it.
+    /// Describes one job. `stuck` is the hold that keeps it from starting in the forecast, and
+    /// `for_review` is the result of [`Planner::behind_review`].
     pub fn plan(
         &mut self,
         row: usize,
@@ -113,14 +113,14 @@ impl<'a> Planner<'a> {
         })
     }
 
-    /// The jobs that `row` names and that have yet to complete.
+    /// The dependencies of `row` that have not completed.
     fn awaited(&self, row: usize) -> Vec<&'a Job> {
         let named = self.graph.dependencies(row).into_iter().map(|other| self.rows[other]);
         named.filter(|other| other.status != Status::Completed).collect()
     }
 
-    /// Why a job won't start even if all those before it pass: one will wait for a person, and it
-    /// can't be built on that one's work.
+    /// The hold on a job whose dependency will wait for review, if the job can't be stacked on that
+    /// work.
     pub fn behind_review(&mut self, row: usize) -> Option<Hold> {
         let job = Some(self.rows[row]).filter(|job| job.status == Status::Pending)?;
         let other = self.awaited(row).into_iter().find(|other| {
@@ -138,14 +138,15 @@ impl<'a> Planner<'a> {
         Some(waiting_for(other, Reason::AwaitingApproval, "will wait for your review"))
     }
 
-    /// Why `job` waits for a person now, on account of `other`.
+    /// The hold on `job` if its dependency `other` already needs a person.
     fn behind(&self, job: &Job, other: &Job) -> Option<Hold> {
         (!is_moving(other) && !may_build_on(job, other, self.config))
             .then(|| waiting_for(other, Reason::Dependency, &format!("is {}", other.status)))
     }
 
     fn trouble(&self, job: &Job, hold: Hold) -> Result<Trouble> {
-        // The usual commands are for a job that has met the obstacle, and these have yet to.
+        // Some remedies apply only once a job has hit the obstacle, so they are not offered in
+        // advance.
         let offered = match hold.reason {
             Reason::NoGate | Reason::GateBroken => Some(Hold::new(Reason::PrdUnreadable, "")),
             Reason::BaseMissing | Reason::LandingBlocked | Reason::BlockedByForeignWip => None,

@@ -1,4 +1,4 @@
-//! Tonight for a terminal: the order first, and last what must be put right.
+//! The terminal output of `sm-status tonight`: the order of jobs first, and the obstacles last.
 
 use std::time::Duration;
 
@@ -96,7 +96,7 @@ fn item(screen: &mut Screen, tonight: &Tonight, job: &PlannedJob, number: usize,
         let names: Vec<&str> = job.waits_for.iter().map(Slug::as_str).collect();
         screen.paragraph(INDENT, Ink::Plain, &format!("waits for {}", list(&names)), 4);
     }
-    // What holds them all is said once.
+    // Show a hold only on the first job if the others share it.
     let first = tonight.jobs.first().filter(|_| number > 1 || !job.will_start);
     if let Some(hold) =
         job.hold.as_ref().filter(|_| first.is_none_or(|first| first.hold != job.hold))

@@ -26,7 +26,8 @@ pub struct Frame {
     pub bytes: Vec<u8>,
 }
 
-/// Adds each value of `input` to `frames`, which keeps those that came before an error.
+/// Appends each value of `input` to `frames`. After an error, `frames` has the values that came
+/// before it.
 pub fn split(input: impl BufRead, limits: Limits, frames: &mut Vec<Frame>) -> Result<()> {
     let too_much = |what: String| {
         let hint = "send it in parts, and check that the command before this one ends";
@@ -88,7 +89,7 @@ impl<R: BufRead> Splitter<R> {
         }
     }
 
-    /// Passes white space and an array's punctuation. False at the end of the input.
+    /// Skips white space and an array's punctuation. Returns false at the end of the input.
     fn seek_value(&mut self) -> Result<bool> {
         use ArrayState::{AfterComma, AfterElement, ArrayStart, Top};
         loop {

@@ -12,7 +12,7 @@ use super::frame::{self, Frame, Limits, holds_a_nul, not_json};
 use crate::util::error::{misuse, refusal, report};
 use crate::util::text;
 
-/// Several times a history of 100,000 jobs.
+/// Large enough for several times a history of 100,000 jobs.
 const LIMITS: Limits = Limits { mebibytes: 512, values: 1_000_000 };
 
 pub type Object = serde_json::Map<String, Value>;
@@ -36,7 +36,7 @@ pub fn read_stdin(expects: &str, example: &str) -> Result<Vec<Record>> {
     read(BufReader::with_capacity(64 << 10, stdin)).context("stdin")
 }
 
-/// Reads every record. A value that is JSON but no object is reported and passed.
+/// Reads every record. A JSON value that is not an object is reported and skipped.
 pub fn read(input: impl Read) -> Result<Vec<Record>> {
     read_within(input, LIMITS)
 }
@@ -88,7 +88,7 @@ fn unwrap_jobs(mut value: Value) -> Vec<Value> {
     }
 }
 
-/// Gives an object its type. Null means absent and `5.0` means 5; an error names the key.
+/// Deserialises an object, treating null as absent and `5.0` as 5. An error names the key.
 pub fn decode<T: DeserializeOwned>(object: &Object) -> Result<T> {
     // Most records are our own, and need no tidying.
     T::deserialize(object).or_else(|_| {
@@ -127,7 +127,7 @@ mod tests {
     use crate::util::error::{hint_of, is_misuse};
 
     fn values(input: impl AsRef<[u8]>) -> Result<Value> {
-        // Short reads make values straddle them.
+        // Short reads split values across buffers.
         let nothing: Box<dyn Read> = Box::new(io::empty());
         let pieces = input.as_ref().chunks(7);
         let records = read(pieces.fold(nothing, |start, piece| Box::new(start.chain(piece))))?;

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 pub use input::{Object, Record, decode, read, read_stdin};
 
-/// Whoever read our stdout has gone. The shared `main` takes this as success.
+/// The reader of stdout has closed it. The shared `main` treats this as success.
 #[derive(Debug)]
 pub struct ClosedPipe;
 
@@ -40,7 +40,7 @@ pub fn print_all<T: Serialize>(records: impl IntoIterator<Item = T>) -> Result<(
     written.and_then(|()| out.flush()).map_err(stdout_error)
 }
 
-/// Prints text as it is. The caller has made it safe for wherever it is going.
+/// Prints text unchanged. The caller must have escaped it.
 pub fn print_text(text: impl AsRef<[u8]>) -> Result<()> {
     let mut out = io::stdout().lock();
     out.write_all(text.as_ref()).and_then(|()| out.flush()).map_err(stdout_error)

@@ -1,7 +1,7 @@
 //! The rule `secret_committed`.
 //!
-//! A finding stops work from landing, so this knows only shapes that little else has. Of a secret
-//! it keeps a digest, and so has nothing that it could print.
+//! A finding stops work from landing, so only patterns with few false positives are used. Only a
+//! digest of each secret is kept, so a finding can't print one.
 
 use std::collections::HashSet;
 
@@ -41,7 +41,7 @@ pub fn holds_secret(text: &str) -> bool {
     !scan("", text).is_empty()
 }
 
-/// Gives the line of each offset, as long as they come in order.
+/// Returns a function from byte offset to line number. Offsets must be given in increasing order.
 fn line_counter(text: &str) -> impl FnMut(usize) -> usize {
     let mut line = 1;
     let mut counted = 0;
@@ -64,7 +64,7 @@ fn tokens(text: &str) -> Vec<Secret> {
     found
 }
 
-/// Whether it is what documentation puts where a secret would be.
+/// Whether a value is a placeholder from documentation, and not a real secret.
 fn is_placeholder(value: &str) -> bool {
     let value = value.to_ascii_lowercase();
     let words =
@@ -123,7 +123,8 @@ fn environment(file: &str, text: &str) -> Vec<Secret> {
 
 const ENV: &str = "a .env file's settings";
 
-/// `changes` are those of each commit, oldest first. What was there before them is not theirs.
+/// Finds the secrets that the commits add. `changes` are per commit, oldest first. Secrets that
+/// were already in the base are ignored.
 pub fn judge(changes: &[Change<Secret>]) -> Vec<Finding> {
     let mut inherited = HashSet::new();
     let mut brought = HashSet::new();
