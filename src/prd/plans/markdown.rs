@@ -8,6 +8,10 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use crate::prd::markdown::after_bullet;
 
+/// A line that opens more quotes and lists than this is read as text. The parser revisits each of
+/// them on every later line of the paragraph, which would take quadratic time.
+const MAX_MARKERS: usize = 100;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Syntax<'a> {
     /// A blank line, the start of a paragraph, or part of a block quote.
@@ -124,7 +128,10 @@ fn normalize(lines: &[PlanLine]) -> String {
         let opens_comment = text.starts_with("<!--") && Some(index) <= last_comment_end;
         let is_tag = text.starts_with('<') && !opens_comment;
         let is_shell_comment = text.starts_with('#') && indent_of(line.text) >= 4;
+        let markers = text.chars().take_while(|c| c.is_ascii_digit() || "> \t-*+.)".contains(*c));
+        let is_too_deep = markers.filter(|c| "> \t".contains(*c)).count() > MAX_MARKERS;
         let prefix = match after_bullet(text) {
+            _ if is_too_deep => "\\",
             Some(item) if item.trim_start().starts_with(['[', '\\']) || text.starts_with('•') => {
                 "- "
             }
