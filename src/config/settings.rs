@@ -129,7 +129,7 @@ pub enum Order {
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Machine"))]
 #[serde(default, deny_unknown_fields)]
 pub struct Capacity {
-    /// `None` means a default that depends on the machine's memory; likewise for `job_mb`.
+    /// Absent means a default that depends on the machine's memory; likewise for `job_mb`.
     pub reserve_mb: Option<u64>,
     pub job_mb: Option<u64>,
     pub max_load_per_core: f64,
