@@ -41,6 +41,13 @@ mod verify;
 #[doc(hidden)]
 pub use cli::main;
 
+// Links GCC's unwinder statically. Loading `libgcc_s` is a fifth of a small tool's start-up, and a
+// tick starts nine tools.
+#[cfg(all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static")))]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle,+whole-archive")]
+#[allow(unsafe_code)]
+unsafe extern "C" {}
+
 /// Every property test tries the same cases on every run.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

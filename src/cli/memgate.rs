@@ -48,6 +48,7 @@ fn parse_load(text: &str) -> Result<f64, &'static str> {
 
 impl Tool for Args {
     const NAME: &str = "sm-memgate";
+    const STARTS_KEEPERS: bool = false;
     const EXAMPLES: &str = r#"# What would start now, on this machine
 sm-queue list | sm-pick | sm-memgate
 # Would a third job fit in 8 GB?

@@ -32,6 +32,7 @@ pub struct Args {
 
 impl Tool for Args {
     const NAME: &str = "sm-pick";
+    const STARTS_KEEPERS: bool = false;
     const EXAMPLES: &str = r#"# What would start now
 sm-queue list | sm-pick
 # Why each of the others waits

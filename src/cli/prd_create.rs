@@ -126,6 +126,7 @@ struct Printed<'a> {
 
 impl Tool for Args {
     const NAME: &str = "sm-prd-create";
+    const STARTS_KEEPERS: bool = false;
     const EXAMPLES: &str = r#"# Queue a task that lands once its gate passes
 sm-prd-create "Add JSON export" --gate 'cargo test'
 # Queue one that waits for it

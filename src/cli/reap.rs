@@ -42,6 +42,7 @@ pub struct Args {
 
 impl Tool for Args {
     const NAME: &str = "sm-reap";
+    const STARTS_KEEPERS: bool = false;
     const EXAMPLES: &str = "\
 # Which jobs have lost their supervisor
 sm-queue list | sm-reap

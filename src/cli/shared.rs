@@ -25,6 +25,9 @@ pub trait Tool: Parser {
     /// Words that people try as subcommands, each with the one that they mean.
     const SYNONYMS: &[(&str, &str)] = &[];
 
+    /// False for a tool that starts no agent, gate or set-up, which then does not link the keeper.
+    const STARTS_KEEPERS: bool = true;
+
     fn run(self) -> Result<()>;
 
     /// For a tool that starts itself again under another name: plays that part, if this is it.
@@ -56,7 +59,7 @@ pub fn manual<T: Tool>() -> Manual {
 }
 
 pub fn main<T: Tool>() -> ExitCode {
-    if is_called(keeper::NAME) {
+    if T::STARTS_KEEPERS && is_called(keeper::NAME) {
         return keeper::main();
     }
     if let Some(code) = T::other_role() {

@@ -37,6 +37,7 @@ pub struct Args {
 
 impl Tool for Args {
     const NAME: &str = "sm-tick";
+    const STARTS_KEEPERS: bool = false;
     const EXAMPLES: &str = "\
 # Run the queue, and return when there is nothing more to do now
 sm-tick --drain

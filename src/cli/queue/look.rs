@@ -10,6 +10,7 @@ use anyhow::Result;
 use clap::ValueHint;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
+use super::OptionalNames;
 use crate::config::Config;
 use crate::intake::create;
 use crate::intake::import;
@@ -28,6 +29,7 @@ use crate::util::text::shell_word;
 use crate::util::time::{self, Time, parse_duration};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Print the live jobs, and the archived ones that they depend on
     ///
@@ -68,10 +70,9 @@ pub enum Command {
     ///
     /// It succeeds only if every named job completed. With no JOB, it waits until no job is pending
     /// or running, and prints nothing. It starts nothing: cron or `sm-tick` does that.
-    #[command(mut_arg("jobs", |jobs| jobs.required(false)))]
     Wait {
         #[command(flatten)]
-        names: Names,
+        names: OptionalNames,
         /// Give up after this long, such as 90s or 8h
         #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
         timeout: Option<Duration>,
@@ -119,7 +120,7 @@ impl Command {
                 stream::print_all(import::import(&store, &sources)?)
             }
             Command::Events { follow } => print_events(&store, follow),
-            Command::Wait { names, timeout } => {
+            Command::Wait { names: OptionalNames { names }, timeout } => {
                 wait(&store, &names, timeout.unwrap_or(Duration::MAX))
             }
         }

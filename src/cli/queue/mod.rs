@@ -8,6 +8,7 @@ mod tasks;
 use anyhow::Result;
 
 use super::shared::Tool;
+use crate::queue::names::Names;
 
 /// Look at the queue, and steer its jobs
 ///
@@ -19,6 +20,7 @@ pub struct Args {
     command: Command,
 }
 
+// Each of these sets `defer`, so that a run builds the arguments of only its own subcommand.
 #[derive(clap::Subcommand)]
 enum Command {
     #[command(flatten)]
@@ -29,8 +31,17 @@ enum Command {
     Tasks(tasks::Command),
 }
 
+// For a subcommand that also works with no JOB. A doc comment here would replace its help.
+#[derive(clap::Args)]
+#[command(mut_arg("jobs", |jobs| jobs.required(false)))]
+pub struct OptionalNames {
+    #[command(flatten)]
+    names: Names,
+}
+
 impl Tool for Args {
     const NAME: &str = "sm-queue";
+    const STARTS_KEEPERS: bool = false;
     const EXAMPLES: &str = "\
 # What waits for a person
 sm-queue list --status needs_review,failed

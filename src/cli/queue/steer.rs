@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::OptionalNames;
 use super::take::take;
 use crate::commands;
 use crate::config::Config;
@@ -19,6 +20,7 @@ use crate::util::stream;
 use crate::util::time::Time;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Queue jobs again, to resume where they were with new counters and a fresh copy of their gate
     Reset {
@@ -94,10 +96,9 @@ pub enum Command {
     /// Have a read-only agent find why a job failed, and queue its plan as a fix
     Investigate(Names),
     /// Start no more jobs: of those named, of the project that --cwd names, or else at all
-    #[command(mut_arg("jobs", |jobs| jobs.required(false)))]
     Pause {
         #[command(flatten)]
-        names: Names,
+        names: OptionalNames,
         /// Also stop agents and gates, and block landings, spending nothing
         #[arg(long)]
         now: bool,
@@ -105,8 +106,7 @@ pub enum Command {
     /// End a pause or, where there is none, every limit's hold and every back-off
     ///
     /// With a JOB or --cwd, it does so for that job or project alone. Each pause needs its own resume.
-    #[command(mut_arg("jobs", |jobs| jobs.required(false)))]
-    Resume(Names),
+    Resume(OptionalNames),
 }
 
 impl Command {
@@ -186,13 +186,13 @@ impl Command {
                 store,
                 each(names.resolve(store)?, |job| commands::ask(store, job, Request::Investigate)),
             )?,
-            Command::Pause { names, now } => {
+            Command::Pause { names: OptionalNames { names }, now } => {
                 return stream::print_all(match scopes(store, &names, commands::scope_of)? {
                     Some(scopes) => commands::pause_some(store, &scopes, now)?,
                     None => vec![commands::pause(store, now)?],
                 });
             }
-            Command::Resume(names) => {
+            Command::Resume(OptionalNames { names }) => {
                 return stream::print_all(
                     match scopes(store, &names, |job| Ok(job.id().into()))? {
                         Some(scopes) => commands::resume_some(store, &scopes)?,

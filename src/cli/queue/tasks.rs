@@ -16,6 +16,7 @@ use crate::util::error::{misuse, or_report};
 use crate::util::stream;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Change a job's PRD, in $VISUAL or $EDITOR unless a flag says how
     ///
