@@ -3,11 +3,10 @@
 use anyhow::{Error, Result};
 
 use super::ask::change;
-use super::dependents::with_history;
 use crate::job::{Job, Reason, Status};
 use crate::policy::lifecycle::{Input, Request, check_stopped, refuse};
 use crate::queue::kin::Kin;
-use crate::queue::list::dependencies_of;
+use crate::queue::list::{dependencies_of, with_history};
 use crate::repo;
 use crate::repo::git::Base;
 use crate::repo::room::inspect::{self, How};

@@ -1,12 +1,12 @@
 //! The jobs that a `cancel` or a `revert` bears on.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 
 use crate::job::{Job, Status};
 use crate::queue::kin::Kin;
 use crate::queue::list::with_dependencies;
+// FOLLOW-UP: import this from `queue::list` in revert.rs.
+pub use crate::queue::list::with_history;
 use crate::store::Store;
 use crate::util::error::say;
 use crate::util::paths::list;
@@ -31,19 +31,4 @@ pub fn name_those_held_up(store: &Store, dropped: &[Job]) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The live jobs, every archived one that has a dependency, and all that those depend on.
-pub fn with_history(store: &Store) -> Result<Vec<Job>> {
-    let mut jobs = store.jobs()?.jobs;
-    for project in store.projects()? {
-        let mut archived = BTreeMap::new();
-        project.scan_history(|job| {
-            if !job.depends_on.is_empty() && !project.job_file(&job.slug).exists() {
-                archived.insert(job.slug.clone(), job);
-            }
-        })?;
-        jobs.extend(archived.into_values());
-    }
-    with_dependencies(store, jobs)
 }

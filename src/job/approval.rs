@@ -91,14 +91,14 @@ pub struct Candidate {
     pub is_remote: bool,
     /// How often this run has already tried to land it.
     pub tries: u32,
-    #[serde(default, skip_serializing_if = "unset")]
-    pub footing: Footing,
+    #[serde(default, skip_serializing_if = "unset", rename = "footing")]
+    pub built_on: BuiltOn,
 }
 
 /// What a candidate's `onto` is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Footing {
+pub enum BuiltOn {
     /// The base's tip.
     #[default]
     Base,
@@ -111,7 +111,7 @@ pub enum Footing {
 impl Candidate {
     /// Where the room is left if the run ends. No job in line may become part of another's work.
     pub fn resting_place(&self) -> &Commit {
-        if self.footing == Footing::Line { &self.own.to } else { &self.tip }
+        if self.built_on == BuiltOn::Line { &self.own.to } else { &self.tip }
     }
 }
 

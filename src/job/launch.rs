@@ -141,7 +141,8 @@ pub enum Stop {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Ending {
-    pub said: Said,
+    #[serde(rename = "said")]
+    pub outcome: AgentOutcome,
     pub stop: Option<Stop>,
     /// The model answered at least once.
     pub replied: bool,
@@ -159,7 +160,7 @@ pub struct Ending {
 /// An agent's last word.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Said {
+pub enum AgentOutcome {
     Pass,
     Fail(String),
     Question(String),
@@ -171,7 +172,8 @@ pub enum Said {
     /// An error that trying again won't cure.
     Error(String),
     /// An error that only a new session can cure.
-    Spoilt(String),
+    #[serde(rename = "spoilt")]
+    SessionCorrupt(String),
     /// A limit or an outage.
     Outage(Why),
     /// It was killed.

@@ -28,13 +28,13 @@ pub struct Machine {
     pub bases: Vec<Health>,
     /// Those of `[agent]`.
     #[serde(flatten)]
-    pub books: Books,
+    pub books: AgentUsage,
     /// Those of each `[agents.NAME]`.
     #[serde(skip_serializing_if = "unset")]
-    pub agents: BTreeMap<String, Books>,
+    pub agents: BTreeMap<String, AgentUsage>,
     /// Jobs that have failed for what turned out to be their agent's fault, and are to be queued again.
-    #[serde(skip_serializing_if = "unset")]
-    pub excused: Vec<JobId>,
+    #[serde(skip_serializing_if = "unset", rename = "excused")]
+    pub refunds_due: Vec<JobId>,
     /// When a run that an API key paid for last ended.
     #[serde(skip_serializing_if = "unset")]
     pub billed_at: Option<Time>,
@@ -48,7 +48,7 @@ pub struct Machine {
 /// What is kept for each agent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Books {
+pub struct AgentUsage {
     /// Agent runs in a row that ended in an outage.
     #[serde(skip_serializing_if = "unset")]
     pub failures: u32,
@@ -66,15 +66,16 @@ pub struct Books {
     /// Likewise, from the agents that count them.
     #[serde(skip_serializing_if = "unset")]
     pub tokens: BTreeMap<Date, u64>,
-    #[serde(skip_serializing_if = "unset")]
-    pub alike: Option<Alike>,
+    #[serde(skip_serializing_if = "unset", rename = "alike")]
+    pub failure_streak: Option<FailureStreak>,
 }
 
 /// The jobs in a row that have failed in the same words, before they did anything.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Alike {
+pub struct FailureStreak {
     /// A digest of those words.
-    pub likeness: String,
+    #[serde(rename = "likeness")]
+    pub fingerprint: String,
     pub jobs: Vec<JobId>,
 }
 
@@ -106,11 +107,11 @@ impl Scope {
 }
 
 impl Machine {
-    pub fn books(&self, agent: Account) -> Option<&Books> {
+    pub fn books(&self, agent: Account) -> Option<&AgentUsage> {
         agent.name.map_or(Some(&self.books), |name| self.agents.get(name))
     }
 
-    pub fn books_mut(&mut self, agent: Account) -> &mut Books {
+    pub fn usage_mut(&mut self, agent: Account) -> &mut AgentUsage {
         agent.name.map_or(&mut self.books, |name| self.agents.entry(name.into()).or_default())
     }
 

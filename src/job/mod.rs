@@ -7,6 +7,7 @@ mod evidence;
 mod fault;
 mod gate;
 mod health;
+mod interrupt;
 mod json;
 mod launch;
 mod machine;
@@ -23,7 +24,7 @@ mod upgrade;
 mod work;
 
 pub use approval::{
-    Approval, Approver, Candidate, Cleared, Completion, Footing, Landing, Route, Uncleared,
+    Approval, Approver, BuiltOn, Candidate, Cleared, Completion, Landing, Route, Uncleared,
 };
 pub use classification::{Annotation, AnnotationKind, Classification, Opening, Outcome, Verdict};
 pub use event::{Event, EventKind};
@@ -31,16 +32,17 @@ pub use evidence::{Check, Evidence, Showing};
 pub use fault::{BaseTests, Examination, Fault, Red};
 pub use gate::Gate;
 pub use health::{Health, RedBase};
+pub use interrupt::{Halt, Interrupt, Step};
 pub use json::word;
-pub use launch::{Ending, Launch, Parked, Purpose, Review, Said, Stop, Terms};
-pub use machine::{Alike, Machine, Pause, ScopedPause, Stoppage, Usage, Window};
+pub use launch::{AgentOutcome, Ending, Launch, Parked, Purpose, Review, Stop, Terms};
+pub use machine::{FailureStreak, Machine, Pause, ScopedPause, Stoppage, Usage, Window};
 pub use name::{Commit, JobId, Range, RunId, SessionId, Slug};
 pub use reason::{Hold, Reason, Scope, Why};
 pub use record::{Job, Message};
 pub use row::Row;
 pub use scan::{Leak, Scan};
 pub use site::{Below, InPlace, Installed, Room, Site, Stamps};
-pub use stage::{End, Errand, Goal, Occasion, Order, Stage};
+pub use stage::{CollectCause, End, Goal, LinePart, Order, ResumePoint, Stage};
 pub use status::{Next, Phase, Status};
 pub use story::{Chapter, Happening};
-pub use work::{Grants, Runtime, Standing, TaskVersion, Work};
+pub use work::{Grants, Refund, Runtime, TaskVersion, Work};

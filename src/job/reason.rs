@@ -191,6 +191,9 @@ pub struct Hold {
     pub agent: Option<String>,
     #[serde(skip)]
     pub agent_kind: Option<AgentKind>,
+    /// The hold ends once the person trusts the project's changed `.sm.toml`.
+    #[serde(skip)]
+    pub needs_trust: bool,
 }
 
 /// A project, or one job of it.
@@ -214,6 +217,7 @@ impl Hold {
             scope: None,
             agent: None,
             agent_kind: None,
+            needs_trust: false,
         }
     }
 

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::json::unset;
 use super::{
-    Chapter, Commit, Completion, Errand, Evidence, Gate, Goal, Hold, JobId, Next, Parked, Phase,
-    Range, Reason, RunId, Runtime, SessionId, Site, Slug, Stage, Status, TaskVersion, Work,
+    Chapter, Commit, Completion, Evidence, Gate, Goal, Hold, JobId, Next, Parked, Phase, Range,
+    Reason, ResumePoint, RunId, Runtime, SessionId, Site, Slug, Stage, Status, TaskVersion, Work,
 };
 use crate::util::money::add_usd;
 use crate::util::sparse::Sparse;
@@ -287,9 +287,11 @@ impl Job {
 
     /// Whether it is on its way to the base, and needs nobody's word any more.
     pub fn is_accepted(&self) -> bool {
-        match self.stage().errand() {
-            Some(Errand::Prepare(Goal::Land { approval, .. })) => approval.is_by_person(),
-            errand => matches!(errand, Some(Errand::Land(_) | Errand::Cleanup(_))),
+        match self.stage().resume_point() {
+            Some(ResumePoint::Prepare(Goal::Land { approval, .. })) => approval.is_by_person(),
+            resume_point => {
+                matches!(resume_point, Some(ResumePoint::Land(_) | ResumePoint::Cleanup(_)))
+            }
         }
     }
 

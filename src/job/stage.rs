@@ -13,13 +13,14 @@ use super::{
 pub enum Stage {
     /// It may not run until a person has read it.
     Quarantined {
-        errand: Errand,
+        #[serde(rename = "errand")]
+        resume_point: ResumePoint,
         why: Option<Why>,
     },
     /// It waits for a supervisor, and for the `awaited` paths of someone else's to be clean.
     Queued {
-        #[serde(default, skip_serializing_if = "unset")]
-        errand: Errand,
+        #[serde(default, skip_serializing_if = "unset", rename = "errand")]
+        resume_point: ResumePoint,
         #[serde(default, skip_serializing_if = "unset")]
         why: Option<Why>,
         #[serde(default, skip_serializing_if = "unset")]
@@ -33,7 +34,7 @@ pub enum Stage {
     /// An agent is at work, or is about to be.
     Agent(Launch),
     /// See what is in the site.
-    Collect(Occasion),
+    Collect(CollectCause),
     /// Wait in line, and replay `own` on the candidate ahead, or else on the base.
     Rebase {
         approval: Approval,
@@ -82,10 +83,12 @@ pub enum Stage {
     /// Keep the artifacts, and remove the room.
     Cleanup(Completion),
     /// Write the report of a job that is about to be parked.
-    Report(Parked),
+    #[serde(rename = "report")]
+    WriteReport(Parked),
     /// Work out when a job that met trouble may try again.
     BackOff {
-        errand: Errand,
+        #[serde(rename = "errand")]
+        resume_point: ResumePoint,
         why: Why,
     },
 
@@ -106,7 +109,7 @@ pub enum Stage {
 /// What the next supervisor of a job starts with.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Errand {
+pub enum ResumePoint {
     Prepare(Goal),
     /// The launch may have ended, or never have started.
     Watch(Launch),
@@ -131,7 +134,7 @@ pub enum Goal {
 /// Why a site is looked at.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Occasion {
+pub enum CollectCause {
     Ended(Ending),
     /// Approved work has waited, and a person may have changed it meanwhile.
     Approved(Approval),
@@ -157,13 +160,13 @@ pub enum End {
 
 impl Default for Stage {
     fn default() -> Stage {
-        Stage::queued(Errand::default(), None)
+        Stage::queued(ResumePoint::default(), None)
     }
 }
 
-impl Default for Errand {
-    fn default() -> Errand {
-        Errand::Prepare(Goal::Launch(Purpose::Work))
+impl Default for ResumePoint {
+    fn default() -> ResumePoint {
+        ResumePoint::Prepare(Goal::Launch(Purpose::Work))
     }
 }
 
@@ -182,56 +185,57 @@ impl Order {
     }
 }
 
-impl Errand {
+impl ResumePoint {
     /// To land approved work, from a room that is as it should be.
-    pub fn to_land(approval: Approval) -> Errand {
-        Errand::Prepare(Goal::Land { approval, is_disturbed: false })
+    pub fn to_land(approval: Approval) -> ResumePoint {
+        ResumePoint::Prepare(Goal::Land { approval, is_disturbed: false })
     }
 
     /// The stage that a supervisor starts it in.
     pub fn stage(self) -> Stage {
         match self {
-            Errand::Prepare(goal) => Stage::Prepare(goal),
-            Errand::Watch(launch) => Stage::Agent(launch),
-            Errand::Judge(ending) => Stage::Collect(Occasion::Ended(ending)),
-            Errand::Land(landing) => Stage::Land(*landing),
-            Errand::Cleanup(completion) => Stage::Cleanup(completion),
+            ResumePoint::Prepare(goal) => Stage::Prepare(goal),
+            ResumePoint::Watch(launch) => Stage::Agent(launch),
+            ResumePoint::Judge(ending) => Stage::Collect(CollectCause::Ended(ending)),
+            ResumePoint::Land(landing) => Stage::Land(*landing),
+            ResumePoint::Cleanup(completion) => Stage::Cleanup(completion),
         }
     }
 
     pub fn purpose(&self) -> Option<&Purpose> {
         match self {
-            Errand::Prepare(Goal::Launch(purpose)) | Errand::Watch(Launch { purpose, .. }) => {
-                Some(purpose)
-            }
-            Errand::Judge(_) => Some(&Purpose::Work),
-            Errand::Prepare(Goal::Land { .. }) | Errand::Land(_) | Errand::Cleanup(_) => None,
+            ResumePoint::Prepare(Goal::Launch(purpose))
+            | ResumePoint::Watch(Launch { purpose, .. }) => Some(purpose),
+            ResumePoint::Judge(_) => Some(&Purpose::Work),
+            ResumePoint::Prepare(Goal::Land { .. })
+            | ResumePoint::Land(_)
+            | ResumePoint::Cleanup(_) => None,
         }
     }
 }
 
 impl Stage {
-    pub fn queued(errand: Errand, why: Option<Why>) -> Stage {
-        Stage::Queued { errand, why, awaited: Vec::new() }
+    pub fn queued(resume_point: ResumePoint, why: Option<Why>) -> Stage {
+        Stage::Queued { resume_point, why, awaited: Vec::new() }
     }
 
     /// What is left to do, if the run goes no further than this. A job at rest has nothing left.
-    pub fn errand(&self) -> Option<Errand> {
+    pub fn resume_point(&self) -> Option<ResumePoint> {
         let to_land = |approval: &Approval, commit: &Commit| {
             let approval = Approval { commit: Some(commit.clone()), ..approval.clone() };
-            Errand::Prepare(Goal::Land { approval, is_disturbed: true })
+            ResumePoint::Prepare(Goal::Land { approval, is_disturbed: true })
         };
         Some(match self {
-            Stage::Quarantined { errand, .. }
-            | Stage::Queued { errand, .. }
-            | Stage::BackOff { errand, .. } => errand.clone(),
-            Stage::Prepare(goal) => Errand::Prepare(goal.clone()),
-            Stage::Brief(purpose) => Errand::Prepare(Goal::Launch(purpose.clone())),
-            Stage::Agent(launch) => Errand::Watch(launch.clone()),
-            Stage::Collect(Occasion::Ended(ending)) => Errand::Judge(ending.clone()),
-            Stage::Collect(Occasion::Spent(_)) => Errand::default(),
-            Stage::Collect(Occasion::Approved(approval)) | Stage::CheckInPlace(approval) => {
-                Errand::to_land(approval.clone())
+            Stage::Quarantined { resume_point, .. }
+            | Stage::Queued { resume_point, .. }
+            | Stage::BackOff { resume_point, .. } => resume_point.clone(),
+            Stage::Prepare(goal) => ResumePoint::Prepare(goal.clone()),
+            Stage::Brief(purpose) => ResumePoint::Prepare(Goal::Launch(purpose.clone())),
+            Stage::Agent(launch) => ResumePoint::Watch(launch.clone()),
+            Stage::Collect(CollectCause::Ended(ending)) => ResumePoint::Judge(ending.clone()),
+            Stage::Collect(CollectCause::Spent(_)) => ResumePoint::default(),
+            Stage::Collect(CollectCause::Approved(approval)) | Stage::CheckInPlace(approval) => {
+                ResumePoint::to_land(approval.clone())
             }
             Stage::Rebase { approval, own, .. } => to_land(approval, &own.to),
             Stage::Check { approval, candidate }
@@ -243,144 +247,196 @@ impl Stage {
             Stage::Publish { cleared, .. } | Stage::Route(cleared) => {
                 to_land(cleared.approval(), &cleared.candidate().tip)
             }
-            Stage::Land(landing) => Errand::Land(Box::new(landing.clone())),
-            Stage::Cleanup(completion) => Errand::Cleanup(completion.clone()),
-            Stage::Report(_) | Stage::Stopping { .. } | Stage::Parked(_) | Stage::Done { .. } => {
+            Stage::Land(landing) => ResumePoint::Land(Box::new(landing.clone())),
+            Stage::Cleanup(completion) => ResumePoint::Cleanup(completion.clone()),
+            Stage::WriteReport(_)
+            | Stage::Stopping { .. }
+            | Stage::Parked(_)
+            | Stage::Done { .. } => {
                 return None;
             }
         })
     }
 
-    /// The commit to put the room back at, while a rebase, a gate or a reviewer may have disturbed it.
-    pub fn restore_point(&self) -> Option<Commit> {
-        match (self, self.errand()) {
-            (Stage::Stopping { restore, .. }, _) => restore.clone(),
-            (Stage::Agent(Launch { purpose: Purpose::Review(review), .. }), _) => {
-                Some(review.work.to.clone())
-            }
-            (_, Some(Errand::Prepare(Goal::Land { approval, is_disturbed: true }))) => {
-                approval.commit
-            }
-            _ => None,
-        }
-    }
-
-    /// The launch that has yet to be counted.
-    pub fn launch(&self) -> Option<&Launch> {
+    /// The table of stages. It has no default row, so a new stage must be given its own.
+    fn info(&self) -> StageInfo<'_> {
+        use LinePart::{Gating, Landing, Outside, Waiting};
+        use OnMessage::{Finish, Restart};
+        use Storage::{InMemory, Stored};
+        let row = |phase, storage, line, on_message| StageInfo {
+            at_rest: None,
+            launch: None,
+            phase,
+            storage,
+            line,
+            on_message,
+        };
+        let at_rest = |status, why: &Option<Why>| StageInfo {
+            at_rest: Some((status, why.clone())),
+            ..row(None, Stored, Outside, Finish)
+        };
         match self {
-            Stage::Agent(launch) | Stage::Queued { errand: Errand::Watch(launch), .. } => {
-                Some(launch)
+            Stage::Quarantined { why, .. } => at_rest(Status::Quarantined, why),
+            Stage::Queued { resume_point: ResumePoint::Watch(launch), why, .. } => {
+                StageInfo { launch: Some(launch), ..at_rest(Status::Pending, why) }
             }
-            Stage::Stopping { launch, .. } => launch.as_ref(),
-            _ => None,
-        }
-    }
-
-    /// Whether a reviewer is at work on it, or is the next to be.
-    pub fn is_for_review(&self) -> bool {
-        matches!(self.errand().as_ref().and_then(Errand::purpose), Some(Purpose::Review(_)))
-    }
-
-    pub fn awaited(&self) -> &[String] {
-        match self {
-            Stage::Queued { awaited, .. } => awaited,
-            _ => &[],
-        }
-    }
-
-    /// Whether it must be on disk before its step is taken. The steps of the others change nothing
-    /// that the last stored stage would not find again.
-    pub fn must_be_stored(&self) -> bool {
-        !matches!(
-            self,
-            Stage::Brief(_)
-                | Stage::Collect(_)
-                | Stage::CheckBase { .. }
-                | Stage::Route(_)
-                | Stage::Report(_)
-                | Stage::BackOff { .. }
-        )
-    }
-
-    /// Whether it runs nothing heavy until other jobs have moved on.
-    pub fn is_idle(&self) -> bool {
-        matches!(self, Stage::Rebase { .. } | Stage::Wait { .. })
-    }
-
-    /// Whether it is between joining the line and the end of its landing. It then holds no slot.
-    pub fn is_landing(&self) -> bool {
-        matches!(
-            self,
-            Stage::Rebase { .. }
-                | Stage::Check { .. }
-                | Stage::Examine { .. }
-                | Stage::Wait { .. }
-                | Stage::CheckBase { .. }
-                | Stage::Publish { .. }
-                | Stage::Route(_)
-                | Stage::Land(_)
-                | Stage::Cleanup(_)
-        )
-    }
-
-    /// Whether the row's `status`, `reason` and `error` say all of it, so that it isn't written twice.
-    pub(super) fn is_shown_whole(&self) -> bool {
-        match self {
-            Stage::Parked(_) | Stage::Done { .. } => true,
-            Stage::Quarantined { errand, .. } => unset(errand),
-            Stage::Queued { errand, awaited, .. } => unset(errand) && awaited.is_empty(),
-            _ => false,
+            Stage::Queued { why, .. } => at_rest(Status::Pending, why),
+            Stage::Prepare(_) => row(Some(Phase::Prepare), Stored, Outside, Finish),
+            Stage::Brief(_) => row(None, InMemory, Outside, Finish),
+            Stage::Agent(launch) => {
+                let (phase, on_message) = match launch.purpose {
+                    Purpose::Work => (Phase::Agent, Restart),
+                    Purpose::Review(_) => (Phase::Review, Restart),
+                    Purpose::Investigate { .. } => (Phase::Agent, Finish),
+                };
+                StageInfo { launch: Some(launch), ..row(Some(phase), Stored, Outside, on_message) }
+            }
+            Stage::Collect(CollectCause::Ended(_)) => {
+                row(Some(Phase::Agent), InMemory, Outside, Finish)
+            }
+            Stage::Collect(_) => row(None, InMemory, Outside, Finish),
+            Stage::Rebase { .. } => row(Some(Phase::Rebase), Stored, Waiting, Restart),
+            Stage::Check { .. } => row(Some(Phase::Gate), Stored, Gating, Restart),
+            Stage::Examine { .. } => row(Some(Phase::Gate), Stored, Gating, Restart),
+            Stage::Wait { .. } => row(None, Stored, Waiting, Restart),
+            Stage::CheckInPlace(_) => row(Some(Phase::Gate), Stored, Outside, Restart),
+            Stage::CheckBase { .. } => row(None, InMemory, Gating, Restart),
+            Stage::Publish { .. } => row(None, Stored, Landing, Finish),
+            Stage::Route(_) => row(None, InMemory, Landing, Restart),
+            Stage::Land(_) => row(Some(Phase::Land), Stored, Landing, Finish),
+            Stage::Cleanup(_) => row(Some(Phase::Cleanup), Stored, Landing, Finish),
+            Stage::WriteReport(_) | Stage::BackOff { .. } => row(None, InMemory, Outside, Finish),
+            Stage::Stopping { order, launch, .. } => {
+                let stopped = order.stage();
+                StageInfo { launch: launch.as_ref(), ..at_rest(stopped.status(), &stopped.why()) }
+            }
+            Stage::Parked(Parked { has_work: true, why }) => at_rest(Status::NeedsReview, why),
+            Stage::Parked(Parked { has_work: false, why }) => at_rest(Status::Failed, why),
+            Stage::Done { end: End::Completed, why } => at_rest(Status::Completed, why),
+            Stage::Done { end: End::Cancelled, why } => at_rest(Status::Cancelled, why),
+            Stage::Done { end: End::Skipped, why } => at_rest(Status::Skipped, why),
         }
     }
 
     /// The row's `status`.
     pub fn status(&self) -> Status {
-        match self {
-            Stage::Quarantined { .. } => Status::Quarantined,
-            Stage::Queued { .. } => Status::Pending,
-            Stage::Stopping { order, .. } => order.stage().status(),
-            Stage::Parked(Parked { has_work: true, .. }) => Status::NeedsReview,
-            Stage::Parked(Parked { has_work: false, .. }) => Status::Failed,
-            Stage::Done { end: End::Completed, .. } => Status::Completed,
-            Stage::Done { end: End::Cancelled, .. } => Status::Cancelled,
-            Stage::Done { end: End::Skipped, .. } => Status::Skipped,
-            _ if self.next() == Some(Next::Investigate) => Status::Investigating,
-            _ => Status::Running,
+        match self.info().at_rest {
+            Some((status, _)) => status,
+            None if self.next() == Some(Next::Investigate) => Status::Investigating,
+            None => Status::Running,
         }
     }
 
     /// The row's `reason` and `error`.
     pub fn why(&self) -> Option<Why> {
-        match self {
-            Stage::Quarantined { why, .. }
-            | Stage::Queued { why, .. }
-            | Stage::Parked(Parked { why, .. })
-            | Stage::Done { why, .. } => why.clone(),
-            Stage::Stopping { order, .. } => order.stage().why(),
-            _ => None,
-        }
+        self.info().at_rest?.1
     }
 
-    /// The row's `next`, which is left out where it is the agent.
+    /// The row's `runtime.phase`, if this stage begins a new one.
+    pub fn phase(&self) -> Option<Phase> {
+        self.info().phase
+    }
+
+    /// The launch whose time and cost have yet to be counted.
+    pub fn launch(&self) -> Option<&Launch> {
+        self.info().launch
+    }
+
+    pub fn must_be_stored(&self) -> bool {
+        self.info().storage == Storage::Stored
+    }
+
+    pub fn line_part(&self) -> LinePart {
+        self.info().line
+    }
+
+    /// Whether the job has joined the line and not yet finished landing. It then holds no slot.
+    pub fn is_landing(&self) -> bool {
+        self.line_part() != LinePart::Outside
+    }
+
+    pub fn yields_to_message(&self) -> bool {
+        self.info().on_message == OnMessage::Restart
+    }
+
+    /// The row's `next`, which is left out where it would be `agent`.
     pub fn next(&self) -> Option<Next> {
-        match self.errand()?.purpose() {
+        match self.resume_point()?.purpose() {
             Some(Purpose::Work | Purpose::Review(_)) => None,
             Some(Purpose::Investigate { .. }) => Some(Next::Investigate),
             None => Some(Next::Land),
         }
     }
 
-    /// The row's `runtime.phase`, where this stage begins one.
-    pub fn phase(&self) -> Option<Phase> {
-        Some(match self {
-            Stage::Prepare(_) => Phase::Prepare,
-            Stage::Agent(Launch { purpose: Purpose::Review(_), .. }) => Phase::Review,
-            Stage::Agent(_) | Stage::Collect(Occasion::Ended(_)) => Phase::Agent,
-            Stage::Rebase { .. } => Phase::Rebase,
-            Stage::Check { .. } | Stage::Examine { .. } | Stage::CheckInPlace(_) => Phase::Gate,
-            Stage::Land(_) => Phase::Land,
-            Stage::Cleanup(_) => Phase::Cleanup,
-            _ => return None,
-        })
+    /// Whether a reviewer is at work on the job, or is the next agent to be launched.
+    pub fn is_for_review(&self) -> bool {
+        let resume_point = self.resume_point();
+        matches!(resume_point.as_ref().and_then(ResumePoint::purpose), Some(Purpose::Review(_)))
     }
+
+    /// The commit to reset the room to, while a rebase, a gate or a reviewer may have changed it.
+    pub fn restore_point(&self) -> Option<Commit> {
+        match (self, self.resume_point()) {
+            (Stage::Stopping { restore, .. }, _) => restore.clone(),
+            (Stage::Agent(Launch { purpose: Purpose::Review(review), .. }), _) => {
+                Some(review.work.to.clone())
+            }
+            (_, Some(ResumePoint::Prepare(Goal::Land { approval, is_disturbed }))) => {
+                approval.commit.filter(|_| is_disturbed)
+            }
+            (_, Some(_) | None) => None,
+        }
+    }
+
+    /// The dirty paths that a queued job waits for.
+    pub fn awaited(&self) -> &[String] {
+        if let Stage::Queued { awaited, .. } = self { awaited } else { &[] }
+    }
+
+    /// Whether the row's `status`, `reason` and `error` determine the stage, so that it need not be
+    /// written too. Writing it is always safe.
+    pub(super) fn is_shown_whole(&self) -> bool {
+        if let Stage::Quarantined { resume_point, .. } | Stage::Queued { resume_point, .. } = self {
+            return unset(resume_point) && self.awaited().is_empty();
+        }
+        matches!(self, Stage::Parked(_) | Stage::Done { .. })
+    }
+}
+
+/// One row of the table in [`Stage::info`].
+struct StageInfo<'a> {
+    /// The status and the reason, in a stage that has no step for a supervisor to take.
+    at_rest: Option<(Status, Option<Why>)>,
+    launch: Option<&'a Launch>,
+    phase: Option<Phase>,
+    storage: Storage,
+    line: LinePart,
+    on_message: OnMessage,
+}
+
+#[derive(PartialEq)]
+enum Storage {
+    /// The stage is written to disk before its step is taken.
+    Stored,
+    /// After a crash, resuming from the last stored stage leads here again.
+    InMemory,
+}
+
+/// What a job does in the line that leads to its base.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LinePart {
+    Outside,
+    /// The job runs nothing heavy until other jobs have moved on.
+    Waiting,
+    /// The job runs a gate, and so keeps its gate slot.
+    Gating,
+    Landing,
+}
+
+/// What a new message from `sm-queue tell` does to a stage's step.
+#[derive(PartialEq)]
+enum OnMessage {
+    /// The step is interrupted, and the agent is resumed with the message.
+    Restart,
+    Finish,
 }

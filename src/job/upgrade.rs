@@ -10,8 +10,8 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 use super::{
-    Approval, Approver, Candidate, Cleared, Commit, Completion, End, Errand, Footing, Goal,
-    InPlace, Job, Landing, Launch, Next, Order, Parked, Phase, Purpose, Range, Reason, Room, Route,
+    Approval, Approver, BuiltOn, Candidate, Cleared, Commit, Completion, End, Goal, InPlace, Job,
+    Landing, Launch, Next, Order, Parked, Phase, Purpose, Range, Reason, ResumePoint, Room, Route,
     Site, Slug, Stage, Stamps, Status, Why,
 };
 
@@ -26,7 +26,7 @@ struct Format1 {
     green: Option<Commit>,
     landing: Option<FastForward>,
     awaited: Vec<String>,
-    parked: Option<Standing>,
+    parked: Option<Refund>,
 }
 
 #[derive(Default, Deserialize)]
@@ -62,7 +62,7 @@ struct FastForward {
 }
 
 #[derive(Deserialize)]
-struct Standing {
+struct Refund {
     status: Status,
     reason: Option<Reason>,
     error: Option<String>,
@@ -126,11 +126,15 @@ impl Job {
             restore: old.tree.as_ref().and_then(|tree| tree.tip.clone()),
         };
         match self.status {
-            Status::Quarantined => Stage::Quarantined { errand: self.errand_of(old), why },
-            Status::Pending => {
-                Stage::Queued { errand: self.errand_of(old), why, awaited: old.awaited.clone() }
+            Status::Quarantined => {
+                Stage::Quarantined { resume_point: self.resume_point_of(old), why }
             }
-            Status::Running | Status::Investigating => self.errand_of(old).stage(),
+            Status::Pending => Stage::Queued {
+                resume_point: self.resume_point_of(old),
+                why,
+                awaited: old.awaited.clone(),
+            },
+            Status::Running | Status::Investigating => self.resume_point_of(old).stage(),
             Status::NeedsReview if self.runtime.is_some() => stopping(Order::Take),
             Status::Cancelled if self.runtime.is_some() => stopping(Order::Cancel),
             Status::NeedsReview => Stage::Parked(Parked { has_work: true, why }),
@@ -141,7 +145,7 @@ impl Job {
         }
     }
 
-    fn errand_of(&self, old: &Format1) -> Errand {
+    fn resume_point_of(&self, old: &Format1) -> ResumePoint {
         if let Some(landing) = &old.landing {
             return self.landing_of(old, landing);
         }
@@ -152,11 +156,11 @@ impl Job {
             let is_disturbed = commit.is_some();
             let commit = commit.or_else(|| self.passed_commit(old));
             let approval = Approval { commit, ..self.approval_of(old) };
-            return Errand::Prepare(Goal::Land { approval, is_disturbed });
+            return ResumePoint::Prepare(Goal::Land { approval, is_disturbed });
         }
         match self.launch_of(old) {
-            Some(launch) => Errand::Watch(launch),
-            None => Errand::Prepare(Goal::Launch(self.purpose_of(old))),
+            Some(launch) => ResumePoint::Watch(launch),
+            None => ResumePoint::Prepare(Goal::Launch(self.purpose_of(old))),
         }
     }
 
@@ -167,12 +171,12 @@ impl Job {
         old.green.clone().filter(|_| was_gated && old.approval.is_none())
     }
 
-    fn landing_of(&self, old: &Format1, landing: &FastForward) -> Errand {
+    fn landing_of(&self, old: &Format1, landing: &FastForward) -> ResumePoint {
         let FastForward { from, commit, verified } = landing;
         let own = Range { from: from.clone(), to: commit.clone() };
         if from == commit || self.phase() == Some(Phase::Cleanup) {
             let has_artifacts = !self.work.artifacts.is_empty();
-            return Errand::Cleanup(Completion::of(Some(own), has_artifacts, *verified));
+            return ResumePoint::Cleanup(Completion::of(Some(own), has_artifacts, *verified));
         }
         let candidate = Candidate {
             own,
@@ -181,11 +185,11 @@ impl Job {
             is_empty: false,
             is_remote: false,
             tries: 0,
-            footing: Footing::Base,
+            built_on: BuiltOn::Base,
         };
         let cleared = Cleared { approval: self.approval_of(old), candidate, verified: *verified };
         let route = Route::Checkout(self.project().to_owned());
-        Errand::Land(Box::new(Landing { cleared, route, trace: PathBuf::new() }))
+        ResumePoint::Land(Box::new(Landing { cleared, route, trace: PathBuf::new() }))
     }
 
     fn approval_of(&self, old: &Format1) -> Approval {
@@ -209,7 +213,7 @@ impl Job {
         if self.next() != Next::Investigate && self.status != Status::Investigating {
             return Purpose::Work;
         }
-        let Some(Standing { status, reason, error, log }) = &old.parked else {
+        let Some(Refund { status, reason, error, log }) = &old.parked else {
             let parked = Parked { has_work: self.worktree.is_some(), why: None };
             return Purpose::Investigate { parked, log: self.log.clone() };
         };
@@ -274,7 +278,7 @@ mod tests {
         let work = json!({"launch": launch(), "tree": {"prepared": true, "fork": "f", "tip": "t"}});
         let row = json!({"reason": "taken", "next": "land", "worktree": "/w", "work": work});
         let job = read("needs_review", row);
-        assert_eq!(job.stage().errand(), None);
+        assert_eq!(job.stage().resume_point(), None);
         assert_eq!(job.stage().restore_point(), None);
         assert_eq!(job.site().room().unwrap().path, Some("/w".into()));
     }
@@ -284,7 +288,10 @@ mod tests {
         let tree = json!({"prepared": true, "tip": "t"});
         let work = json!({"launch": launch(), "approval": "accepted", "tree": tree});
         let job = read("pending", json!({"next": "land", "worktree": "/w", "work": work}));
-        assert_eq!(job.stage().errand(), Some(Errand::to_land(Approval::new(Approver::Person))));
+        assert_eq!(
+            job.stage().resume_point(),
+            Some(ResumePoint::to_land(Approval::new(Approver::Person)))
+        );
     }
 
     #[test]
@@ -293,8 +300,8 @@ mod tests {
         let row = json!({"next": "land", "reason": "landing_blocked", "work": work});
         let gated = Commit::new("g");
         let approval = Approval::new(Approver::Agent).with_green(&gated, &[]);
-        let bound = Errand::to_land(Approval { commit: Some(gated), ..approval });
-        assert_eq!(read("pending", row).stage().errand(), Some(bound));
+        let bound = ResumePoint::to_land(Approval { commit: Some(gated), ..approval });
+        assert_eq!(read("pending", row).stage().resume_point(), Some(bound));
     }
 
     #[test]

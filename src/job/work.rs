@@ -51,7 +51,7 @@ pub struct Grants {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Standing {
+pub struct Refund {
     pub attempts: u32,
     #[serde(skip_serializing_if = "unset")]
     pub feedback: Option<String>,
@@ -144,10 +144,10 @@ pub struct Work {
     pub failed_launches: BTreeMap<String, u32>,
     /// Its latest launches all failed before they did anything. This is how it stood before them.
     #[serde(skip_serializing_if = "unset")]
-    pub before_false_starts: Option<Standing>,
+    pub before_false_starts: Option<Refund>,
     /// The agent that those were blamed on.
-    #[serde(skip_serializing_if = "unset")]
-    pub excused_by: Option<String>,
+    #[serde(skip_serializing_if = "unset", rename = "excusedBy")]
+    pub refunded_for: Option<String>,
     /// Back-offs in a row.
     #[serde(skip_serializing_if = "unset")]
     pub backoffs: u32,

@@ -11,7 +11,7 @@ use crate::job::{Commit, RunId, Slug};
 
 /// The lines of one project, one for each base.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Line {
+pub struct MergeQueue {
     /// The first to land comes first.
     pub places: Vec<Place>,
     /// The width of each train that failures have narrowed.
@@ -48,7 +48,7 @@ pub enum Exit {
 
 /// What a job's candidate must be built on.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Ground {
+pub enum RebaseTarget {
     Base,
     On(Commit),
     /// The job ahead has yet to build its own.
@@ -59,12 +59,12 @@ pub enum Ground {
 #[derive(Clone, Debug, PartialEq)]
 pub struct View {
     pub ahead: usize,
-    pub ground: Ground,
+    pub target: RebaseTarget,
     /// Its ground is known, and the train is wide enough for it.
     pub may_build: bool,
 }
 
-impl Line {
+impl MergeQueue {
     /// Puts a job at the back, or changes its state where it stands.
     pub fn set(&mut self, place: Place) {
         match self.places.iter_mut().find(|own| own.run == place.run) {
@@ -98,13 +98,15 @@ impl Line {
         let ahead: Vec<&Place> = ahead.filter(|other| other.base == place.base).collect();
         let train: Vec<&State> =
             ahead.iter().map(|other| &other.state).filter(|state| **state != State::Out).collect();
-        let ground = match train.last() {
-            None => Ground::Base,
-            Some(State::Built(tip)) if !train.contains(&&State::Unbuilt) => Ground::On(tip.clone()),
-            Some(_) => Ground::Unknown,
+        let target = match train.last() {
+            None => RebaseTarget::Base,
+            Some(State::Built(tip)) if !train.contains(&&State::Unbuilt) => {
+                RebaseTarget::On(tip.clone())
+            }
+            Some(_) => RebaseTarget::Unknown,
         };
         let has_room = train.len() < self.width(&place.base, gate_slots);
-        View { ahead: ahead.len(), may_build: has_room && ground != Ground::Unknown, ground }
+        View { ahead: ahead.len(), may_build: has_room && target != RebaseTarget::Unknown, target }
     }
 }
 
@@ -123,37 +125,37 @@ mod tests {
 
     #[test]
     fn a_job_builds_on_the_nearest_one_ahead_that_is_still_expected_to_land() {
-        let on = |name: &str| Ground::On(Commit::new(name));
+        let on = |name: &str| RebaseTarget::On(Commit::new(name));
         let table = [
-            (vec![], Ground::Base, true),
+            (vec![], RebaseTarget::Base, true),
             (vec![built("a"), built("b")], on("b"), true),
             (vec![built("a"), place("b", State::Out), place("c", State::Out)], on("a"), true),
-            (vec![place("a", State::Out)], Ground::Base, true),
-            (vec![built("a@release")], Ground::Base, true),
-            (vec![built("a"), place("b", State::Unbuilt)], Ground::Unknown, false),
-            (vec![place("a", State::Unbuilt), built("b")], Ground::Unknown, false),
+            (vec![place("a", State::Out)], RebaseTarget::Base, true),
+            (vec![built("a@release")], RebaseTarget::Base, true),
+            (vec![built("a"), place("b", State::Unbuilt)], RebaseTarget::Unknown, false),
+            (vec![place("a", State::Unbuilt), built("b")], RebaseTarget::Unknown, false),
             (vec![built("a"), built("b"), built("c")], on("c"), false),
         ];
-        for (places, ground, may_build) in table {
-            let mut line = Line { places, ..Line::default() };
+        for (places, target, may_build) in table {
+            let mut line = MergeQueue { places, ..MergeQueue::default() };
             let own = place("own", State::Unbuilt);
             line.set(own.clone());
             line.set(built("behind"));
             let view = line.view(&own, 3);
-            assert_eq!((view.ground, view.may_build), (ground, may_build), "{line:?}");
+            assert_eq!((view.target, view.may_build), (target, may_build), "{line:?}");
         }
     }
 
     #[test]
     fn failures_halve_the_train_and_landings_widen_it() {
         use Exit::*;
-        let mut line = Line::default();
+        let mut line = MergeQueue::default();
         let exits = [Landed, Failed, Aside, Failed, Failed, Failed, Landed, Landed, Landed, Landed];
         let widths = exits.map(|exit| {
             line.leave(&built("a"), exit, 5);
             line.width("main", 5)
         });
         assert_eq!(widths, [5, 3, 3, 2, 1, 1, 2, 3, 4, 5]);
-        assert_eq!(line, Line::default());
+        assert_eq!(line, MergeQueue::default());
     }
 }

@@ -18,9 +18,9 @@ use crate::store::{Store, file};
 
 /// An event as it was written, with any keys that we don't know.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Line(Box<RawValue>);
+pub struct RawEvent(Box<RawValue>);
 
-impl Line {
+impl RawEvent {
     pub fn event(&self) -> Option<Event> {
         serde_json::from_str(self.0.get()).ok()
     }
@@ -57,7 +57,7 @@ impl<'a> Follower<'a> {
     }
 
     /// The events since the last call.
-    pub fn read(&mut self) -> Result<Vec<Line>> {
+    pub fn read(&mut self) -> Result<Vec<RawEvent>> {
         let path = self.store.events_file();
         let mut lines = Vec::new();
         // Asked before the open file is read to its end, so that its last lines aren't missed.
@@ -78,7 +78,7 @@ impl<'a> Follower<'a> {
         Ok(lines)
     }
 
-    fn read_open(&mut self, lines: &mut Vec<Line>) -> Result<()> {
+    fn read_open(&mut self, lines: &mut Vec<RawEvent>) -> Result<()> {
         let Some(log) = &mut self.log else { return Ok(()) };
         log.read(lines)
             .with_context(|| format!("cannot read {}", self.store.events_file().display()))
@@ -92,7 +92,7 @@ impl Log {
         Ok(Some(Log { reader: BufReader::new(file), inode, partial: Vec::new() }))
     }
 
-    fn read(&mut self, lines: &mut Vec<Line>) -> Result<()> {
+    fn read(&mut self, lines: &mut Vec<RawEvent>) -> Result<()> {
         // A person may have emptied it.
         if self.reader.get_ref().metadata()?.len() < self.reader.stream_position()? {
             self.reader.rewind()?;
@@ -100,7 +100,7 @@ impl Log {
         }
         while self.reader.read_until(b'\n', &mut self.partial)? > 0 {
             if self.partial.ends_with(b"\n") {
-                let line = serde_json::from_slice::<Line>(&self.partial).ok();
+                let line = serde_json::from_slice::<RawEvent>(&self.partial).ok();
                 lines.extend(line.filter(|line| line.0.get().starts_with('{')));
                 self.partial.clear();
             }

@@ -35,6 +35,11 @@ impl<'a> Kin<'a> {
         self.reach(of, &self.needs, |job| job.landed().is_none())
     }
 
+    /// Every job that `of` depend on, however indirectly.
+    pub fn all_dependencies(&self, of: &[JobId]) -> Vec<&'a Job> {
+        self.reach(of, &self.needs, |_| true)
+    }
+
     /// What depends on `of`, as far as it is reached through jobs that `count`.
     pub fn dependents(&self, of: &[JobId], count: impl Fn(&Job) -> bool) -> Vec<&'a Job> {
         self.reach(of, &self.needed_by, count)

@@ -187,3 +187,18 @@ pub fn history(projects: &[ProjectDir], limit: usize) -> Result<Vec<Job>> {
     }
     Ok(newest.into_values().collect())
 }
+
+/// The live jobs, every archived one that has a dependency, and all that those depend on.
+pub fn with_history(store: &Store) -> Result<Vec<Job>> {
+    let mut jobs = store.jobs()?.jobs;
+    for project in store.projects()? {
+        let mut archived = std::collections::BTreeMap::new();
+        project.scan_history(|job| {
+            if !job.depends_on.is_empty() && !project.job_file(&job.slug).exists() {
+                archived.insert(job.slug.clone(), job);
+            }
+        })?;
+        jobs.extend(archived.into_values());
+    }
+    with_dependencies(store, jobs)
+}

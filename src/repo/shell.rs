@@ -1,6 +1,5 @@
 //! Runs a gate, a set-up or a publish command, each under a keeper and a time limit.
 
-use std::fmt;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -13,7 +12,7 @@ use crate::exec::env::{RunEnv, end_run};
 use crate::exec::keeper::{Bounds, Exit, Files, Keeper, Life, Overrun};
 use crate::exec::spec::Spec;
 use crate::exec::stopwatch::Stopwatch;
-use crate::job::{Reason, Red, Why};
+use crate::job::{Halt, Interrupt, Reason, Red, Step, Why};
 use crate::prd::gate;
 use crate::sandbox::Needs;
 use crate::sandbox::prepared::{Sandbox, Temporary};
@@ -33,19 +32,6 @@ const NO_TIMEOUT: &str = r#"timeout() {
 }
 "#;
 
-/// The error of a command that failed after the machine had slept under it. Its connections and its own
-/// time limits may be why, so it is to be run again.
-#[derive(Debug)]
-pub struct Slept;
-
-impl fmt::Display for Slept {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the machine slept while it ran")
-    }
-}
-
-impl std::error::Error for Slept {}
-
 pub struct Shell<'a> {
     pub env: &'a RunEnv,
     /// Holds the logs.
@@ -55,13 +41,23 @@ pub struct Shell<'a> {
     pub bounds: Bounds,
     /// Confines the lines of a gate or a set-up.
     pub needs: Option<&'a Needs>,
-    /// Asked while a command runs; its error ends the command.
-    pub may_go_on: &'a dyn Fn() -> Result<()>,
+    /// Polled while a command runs. An interrupt ends the command.
+    pub may_go_on: &'a dyn Fn() -> Result<(), Interrupt>,
 }
 
 impl Shell<'_> {
-    /// Runs each command in bash until one fails. The output goes to `<name>.log`.
+    // FOLLOW-UP: have the callers return `Step`, then rename `run_lines` to this.
     pub fn lines(&self, name: &str, lines: &[impl AsRef<str>], cwd: &Path) -> Result<Option<Red>> {
+        self.run_lines(name, lines, cwd).map_err(Halt::into_error)
+    }
+
+    /// Runs each command in bash until one fails. The output goes to `<name>.log`.
+    pub fn run_lines(
+        &self,
+        name: &str,
+        lines: &[impl AsRef<str>],
+        cwd: &Path,
+    ) -> Step<Option<Red>> {
         let log = self.new_log(name)?;
         let temporary = Temporary::of(self.env.run.as_str());
         let sandbox = self.needs.map(|needs| Sandbox::open(needs, &temporary)).transpose()?;
@@ -74,8 +70,9 @@ impl Shell<'_> {
                 if lacks_timeout { NO_TIMEOUT.to_owned() + &script.text } else { script.text };
             let argv = ["bash", "-o", "pipefail", "-c", "--", &text];
             let limit = time_limit(&script.shown);
-            let step = Step { shown: &script.shown, argv: &argv, cwd, variables: &[], limit };
-            if let Some(mut red) = self.run(&step, &log, sandbox.as_ref())? {
+            let command =
+                Invocation { shown: &script.shown, argv: &argv, cwd, variables: &[], limit };
+            if let Some(mut red) = self.run(&command, &log, sandbox.as_ref())? {
                 if let Some(denial) = sandbox.and_then(|it| it.explain(&red.output, cwd)) {
                     red.how += &format!(" ({denial})");
                 }
@@ -92,10 +89,11 @@ impl Shell<'_> {
         argv: &[String],
         cwd: &Path,
         variables: &[(&str, &str)],
-    ) -> Result<Option<Red>> {
+    ) -> Step<Option<Red>> {
         let argv: Vec<&str> = argv.iter().map(String::as_str).collect();
-        let step = Step { shown: &argv.join(" "), argv: &argv, cwd, variables, limit: TIME_LIMIT };
-        self.run(&step, &self.new_log(name)?, None)
+        let command =
+            Invocation { shown: &argv.join(" "), argv: &argv, cwd, variables, limit: TIME_LIMIT };
+        self.run(&command, &self.new_log(name)?, None)
     }
 
     fn new_log(&self, name: &str) -> Result<PathBuf> {
@@ -105,16 +103,21 @@ impl Shell<'_> {
         Ok(path)
     }
 
-    fn run(&self, step: &Step, log: &Path, sandbox: Option<&Sandbox>) -> Result<Option<Red>> {
+    fn run(
+        &self,
+        command: &Invocation,
+        log: &Path,
+        sandbox: Option<&Sandbox>,
+    ) -> Step<Option<Red>> {
         let mut output = File::options().read(true).append(true).open(log)?;
-        writeln!(output, "$ {}", step.shown)?;
+        writeln!(output, "$ {}", command.shown)?;
         let mut start = output.metadata()?.len();
-        let spec = Spec::at(step.cwd)
-            .args(step.argv)
+        let spec = Spec::at(command.cwd)
+            .args(command.argv)
             .envs(self.env.variables())
             .envs(self.env.room.clone())
             .envs([("CI", "1")])
-            .envs(step.variables.iter().copied())
+            .envs(command.variables.iter().copied())
             .confined(sandbox);
         let files =
             Files { input: Stdio::null(), output: output.try_clone()?, bounds: self.bounds };
@@ -124,7 +127,7 @@ impl Shell<'_> {
         let mut late = false;
         while !keeper.wait(Duration::from_millis(100)) {
             let may_go_on = (self.may_go_on)();
-            late = clock.awake() > step.limit.saturating_add(SLACK);
+            late = clock.awake() > command.limit.saturating_add(SLACK);
             if late || may_go_on.is_err() {
                 keeper.stop();
             }
@@ -143,30 +146,31 @@ impl Shell<'_> {
             // One that we had to stop has not passed, however politely it went.
             Some(Exit::Code(0)) if !late => return Ok(None),
             _ if record.disk_full => {
-                let detail = format!("the disk filled up while `{}` ran", step.shown);
+                let detail = format!("the disk filled up while `{}` ran", command.shown);
                 let why = Why::new(Reason::DiskFull, detail);
                 return Err(match record.overrun {
-                    Some(overrun) => Error::new(overrun).context(why),
+                    Some(overrun) => Error::new(overrun).context(why).into(),
                     None => why.into(),
                 });
             }
-            _ if record.slept_seconds > 0.0 => return Err(Slept.into()),
-            _ if late => format!("did not finish in {}", brief(step.limit)),
+            _ if record.slept_seconds > 0.0 => return Err(Interrupt::Slept.into()),
+            _ if late => format!("did not finish in {}", brief(command.limit)),
             Some(exit) => exit.to_string(),
             None => {
                 return Err(Why::trouble(
                     Reason::Interrupted,
-                    format!("`{}` was cut short", step.shown),
-                ));
+                    format!("`{}` was cut short", command.shown),
+                )
+                .into());
             }
         };
         let cannot_run = !late && matches!(record.exit, Some(Exit::Code(126 | 127)));
         let output = tail(&mut output, start)?;
-        Ok(Some(Red { command: step.shown.to_owned(), how, output, cannot_run }))
+        Ok(Some(Red { command: command.shown.to_owned(), how, output, cannot_run }))
     }
 }
 
-struct Step<'a> {
+struct Invocation<'a> {
     shown: &'a str,
     argv: &'a [&'a str],
     cwd: &'a Path,

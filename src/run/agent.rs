@@ -8,22 +8,20 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::supervisor::HandedOn;
-use super::{Run, Told, checkout_changes, findings, record_usage};
+use super::{Run, checkout_changes, findings, record_usage};
 use crate::agent::{self, Enclosure, Request, Watch};
 use crate::exec::env::end_run;
 use crate::exec::keeper::Life;
 use crate::exec::spec::Spec;
 use crate::job::Outcome;
-use crate::job::{Launch, Purpose, Stop, Usage};
-use crate::policy::lifecycle::{Report, accounts};
-use crate::policy::machine::{failure_streak, usage};
-use crate::policy::schedule::holds::covers;
+use crate::job::{Interrupt, Launch, Purpose, Stop, Usage};
+use crate::policy::lifecycle::{Observation, StepOutcome, accounts};
+use crate::policy::machine::MachineEvent;
 use crate::repo;
 use crate::repo::confine;
 use crate::repo::room::clean;
 use crate::sandbox::prepared::Temporary;
 use crate::store::tick_request;
-use crate::util::time::Time;
 
 /// For an investigation or a review.
 const READING_TIME: Duration = Duration::from_secs(30 * 60);
@@ -37,8 +35,8 @@ struct Noted {
     usage: Option<Usage>,
 }
 
-pub fn watch(run: &mut Run, launch: &Launch) -> Result<Report> {
-    let needs = confine::needs(run.store, &run.job);
+pub fn watch(run: &mut Run, launch: &Launch) -> Result<StepOutcome> {
+    let needs = confine::needs(run.store, run.job());
     let temporary = Temporary::of(run.env.run.as_str());
     let watch = match run.handed_on.take() {
         Some(HandedOn::Request(request)) => {
@@ -46,11 +44,11 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<Report> {
             let request =
                 Request { enclosure: needs.as_ref().map(enclose).transpose()?, ..*request };
             if let Some(enclosure) = &request.enclosure {
-                confine::reserve_artifacts(&run.job, &enclosure.outer.policy);
+                confine::reserve_artifacts(run.job(), &enclosure.outer.policy);
             }
-            checkout_changes::before(&run.repo, &run.job, launch);
+            checkout_changes::before(&run.repo, run.job(), launch);
             let place =
-                Spec::at(repo::cwd(&run.job)).envs(run.env.variables()).envs(run.env.room.clone());
+                Spec::at(repo::cwd(run.job())).envs(run.env.variables()).envs(run.env.room.clone());
             let config = run.config.running(
                 run.config.agent_named(launch.agent.as_deref()).unwrap_or(&run.config.agent),
             );
@@ -60,17 +58,17 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<Report> {
     };
     let Some(mut watch) = watch else {
         end_run(&run.env.run);
-        return Ok(Report::NeverStarted);
+        return Ok(StepOutcome::NeverStarted);
     };
 
     let mut noted = Noted::default();
     let mut patience = Duration::from_millis(20);
     while watch.follow(patience)? {
         patience = Duration::from_millis(100);
-        let asked = run
-            .may_go_on()
-            .err()
-            .map(|why| if why.is::<Told>() { Stop::Told } else { Stop::Person });
+        let asked = run.may_go_on().err().map(|interrupt| match interrupt {
+            Interrupt::Message => Stop::Told,
+            _ => Stop::Person,
+        });
         watch.launch.stop = watch.launch.stop.or(asked).or_else(|| watchdog(run, &watch));
         let _ = note_launch(run, &watch, &mut noted);
         if watch.launch.stop.is_some() {
@@ -82,18 +80,27 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<Report> {
         end_run(&run.env.run);
     }
     if needs.is_some() {
-        confine::release_artifacts(&run.job);
+        confine::release_artifacts(run.job());
     }
     let mut ended = watch.finish(run.config)?;
-    ended.leaves_commit |= run.job.work.has_few_tools && !run.job.only_reports();
-    checkout_changes::after(&run.repo, &mut run.job, launch);
-    run.news
-        .extend(record_usage::for_machine(run.store, run.config, &run.job, launch, &ended.run)?);
+    ended.leaves_commit |= run.job().work.has_few_tools && !run.job().only_reports();
+    run.observe(Observation::CheckoutChanged(checkout_changes::after(
+        &run.repo,
+        run.job(),
+        launch,
+    )));
+    run.news.extend(record_usage::for_machine(
+        run.store,
+        run.config,
+        run.job(),
+        launch,
+        &ended.run,
+    )?);
     if launch.purpose != Purpose::Work {
         ended.is_agents_fault = record_usage::for_reader(run, launch, &ended.run)?;
     }
     let answer = ended.run.reply.as_deref().filter(|_| ended.run.outcome == Outcome::Success);
-    match (&launch.purpose, answer, run.job.site().room()) {
+    match (&launch.purpose, answer, run.job().site().room()) {
         (Purpose::Investigate { .. }, Some(answer), _) => findings::record(run, answer)?,
         // Outside a sandbox, nothing keeps a `command` from writing.
         (Purpose::Review(review), _, Some(room)) => {
@@ -101,7 +108,7 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<Report> {
         }
         _ => {}
     }
-    Ok(Report::Ended(Box::new(ended)))
+    Ok(StepOutcome::Ended(Box::new(ended)))
 }
 
 fn watchdog(run: &Run, watch: &Watch) -> Option<Stop> {
@@ -110,9 +117,9 @@ fn watchdog(run: &Run, watch: &Watch) -> Option<Stop> {
         return watch.due(limits, READING_TIME, false);
     }
     let log = watch.classifier();
-    let cost = accounts::cost_so_far(&run.job, &watch.launch, log.cost_usd(), 0.0);
-    let is_over_budget = accounts::usd_left(&run.job, limits).is_some_and(|left| cost >= left);
-    watch.due(limits, accounts::time_left(&run.job, limits), is_over_budget)
+    let cost = accounts::cost_so_far(run.job(), &watch.launch, log.cost_usd(), 0.0);
+    let is_over_budget = accounts::usd_left(run.job(), limits).is_some_and(|left| cost >= left);
+    watch.due(limits, accounts::time_left(run.job(), limits), is_over_budget)
 }
 
 /// Stores the agent's pid, when it began, and why it is about to be stopped.
@@ -122,15 +129,13 @@ fn note_launch(run: &mut Run, watch: &Watch, noted: &mut Noted) -> Result<()> {
         return Ok(());
     }
     noted.launch = now;
-    run.advance(Report::Watching { launch: watch.launch.clone(), pid: watch.pid() })?;
-    run.store().map(drop)
+    run.advance(StepOutcome::Watching { launch: watch.launch.clone(), pid: watch.pid() }).map(drop)
 }
 
 /// Tells the queue what it should know before the run ends: that the model answers, and how much of
 /// the plan is used.
 fn note_progress(run: &Run, watch: &Watch, noted: &mut Noted) -> Result<()> {
     let agent = watch.launch.account();
-    let started_at = watch.launch.started_at;
     let usage = watch.classifier().usage();
     let reading = usage.map(|usage| Usage { at: None, ..usage.clone() });
     let is_first_reply = watch.has_replied() && !noted.replied;
@@ -138,19 +143,16 @@ fn note_progress(run: &Run, watch: &Watch, noted: &mut Noted) -> Result<()> {
     if !is_first_reply && !is_first_call && reading == noted.usage {
         return Ok(());
     }
-    let has_ended_a_hold = run.store.lock()?.update_machine(|machine| {
-        let held = machine.holds.len();
-        if is_first_reply {
-            usage::note_reply(machine, agent, started_at, |held| {
-                covers(held, &run.job, run.config)
-            });
-        }
-        if is_first_call {
-            failure_streak::clear(machine, agent, started_at);
-        }
-        usage.inspect(|usage| usage::note_usage(machine, agent, usage, Time::now()));
-        machine.holds.len() < held
-    })?;
+    let (job, config, launched) = (run.job(), run.config, watch.launch.started_at);
+    let events = [
+        is_first_reply.then_some(MachineEvent::Replied { agent, launched, job, config }),
+        is_first_call.then_some(MachineEvent::Worked { agent, launched }),
+        usage.map(|usage| MachineEvent::UsageRead { agent, usage }),
+    ];
+    let mut has_ended_a_hold = false;
+    for event in events.into_iter().flatten() {
+        has_ended_a_hold |= run.store.lock()?.apply(event)?.released;
+    }
     if has_ended_a_hold {
         tick_request::spawn();
     }

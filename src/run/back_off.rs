@@ -3,37 +3,33 @@
 use anyhow::Result;
 
 use super::Run;
-use crate::job::{Event, Job, Reason, Status, Stoppage, Why};
-use crate::policy::lifecycle::Report;
-use crate::policy::machine::usage::{self, Cause};
+use crate::job::{Job, Reason, Status, Stoppage, Why};
+use crate::policy::lifecycle::StepOutcome;
+use crate::policy::machine::MachineEvent;
 use crate::policy::schedule::backoff::retry_at;
 use crate::policy::schedule::dependencies::Graph;
 use crate::policy::schedule::holds::covers;
 use crate::queue::list;
 use crate::util::time::Time;
 
-pub fn back_off(run: &Run, Why { reason, detail, .. }: Why) -> Result<Report> {
+pub fn back_off(run: &Run, Why { reason, detail, .. }: Why) -> Result<StepOutcome> {
     let limits = &run.config.limits;
     let now = Time::now();
     let txn = run.store.lock()?;
     // Set-up is the project's, so its other jobs would fail the same way.
-    if reason == Reason::SetupFailed && run.owns(&txn.existing(&run.job.id())?) {
-        let project = Some(run.job.project().to_owned());
-        let reason = reason.clone();
-        let cause = Cause { reason, detail, until: None, agent: None, model: None, project };
-        let held = txn.update_machine(|machine| usage::hold(machine, cause, limits, now))?;
-        held.inspect(|held| txn.log(&Event::of_hold(held, now)));
+    if reason == Reason::SetupFailed && run.owns(&txn.existing(&run.job().id())?) {
+        txn.apply(MachineEvent::SetupFailed { job: run.job(), detail, limits })?;
     }
     let until = retry_at(
         &txn.machine()?,
         &reason,
-        run.job.work.backoffs,
+        run.job().work.backoffs,
         limits,
         now,
-        |held| covers(held, &run.job, run.config),
+        |held| covers(held, run.job(), run.config),
         |held| others_waiting(run, held).unwrap_or_default(),
     );
-    Ok(Report::BackedOff { until })
+    Ok(StepOutcome::BackedOff { until })
 }
 
 /// How many other jobs could go first when `held` ends.

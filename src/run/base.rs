@@ -1,23 +1,25 @@
 //! Runs a gate on the base alone, and keeps the record of whether the project's own is green there.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use anyhow::Result;
 
 use super::Run;
 use crate::config::{Config, Project};
-use crate::exec::wait;
-use crate::job::{Candidate, Commit, Event, EventKind, Footing, Health, Job, Reason, Slug, Why};
-use crate::policy::lifecycle::Report;
-use crate::policy::machine::base_health::{self, Failure};
+use crate::job::{
+    BuiltOn, Candidate, Commit, Event, Halt, Health, Interrupt, Job, Reason, Slug, Step, Why,
+};
+use crate::policy::lifecycle::StepOutcome;
+use crate::policy::machine::MachineEvent;
+use crate::policy::machine::base_health::{self, BaseFailure};
 use crate::repo::git::Base;
-use crate::repo::shell::{Shell, Slept};
+use crate::repo::shell::Shell;
 use crate::store::tick_request;
 use crate::store::{Lock, Store};
 use crate::util::error::{or_report, warn};
 use crate::util::time::Time;
 use crate::verify::base_gate::{self, Checked};
+use crate::verify::gate::retrying;
 use crate::{agent, repo};
 
 /// One job's gate, to be run on its base. The caller holds a gate slot.
@@ -37,18 +39,14 @@ impl<'a> BaseGate<'a> {
         config: &'a Config,
         job: &'a Job,
         shell: &'a Shell<'a>,
-    ) -> Result<Self> {
-        let path = store.project(job.project()).base_lock();
-        let lock = wait::for_ever(|| {
-            (shell.may_go_on)()?;
-            Lock::take_within(&path, Duration::ZERO)
-        })?;
+    ) -> Step<Self> {
+        let lock = Lock::take_while(&store.project(job.project()).base_lock(), shell.may_go_on)?;
         let settings = config.project(job.project());
         Ok(BaseGate { store, config, job, shell, settings, _lock: lock })
     }
 
     /// Runs it on the base's tip. The event says that the base has turned red.
-    pub fn run(&self) -> Result<(Checked, Option<Event>)> {
+    pub fn run(&self) -> Step<(Checked, Option<Event>)> {
         let checked = self.run_on(None)?;
         let is_the_projects = base_health::has_the_projects_gate(self.job, &self.settings);
         let event = match (checked.commit.clone().filter(|_| is_the_projects), &checked.red) {
@@ -61,57 +59,41 @@ impl<'a> BaseGate<'a> {
         Ok((checked, event))
     }
 
-    fn run_on(&self, commit: Option<&Commit>) -> Result<Checked> {
+    fn run_on(&self, commit: Option<&Commit>) -> Step<Checked> {
         let run = || loop {
             let logins = agent::logins(self.config);
             let ran =
                 base_gate::run(self.store, self.job, &self.settings, logins, self.shell, commit);
-            if !ran.as_ref().is_err_and(anyhow::Error::is::<Slept>) {
-                return ran;
+            match ran.map_err(Halt::from) {
+                Err(Halt::Interrupted(Interrupt::Slept)) => {}
+                ran => return ran.map_err(Halt::into_error),
             }
         };
-        crate::verify::gate::retrying(self.settings.gate_retries, run, |checked| {
-            checked.red.as_ref()
-        })
+        Ok(retrying(self.settings.gate_retries, run, |checked| checked.red.as_ref())?)
     }
 
     fn health(&self) -> Result<Option<Health>> {
         Ok(base_health::of(&self.store.machine()?, self.job, &self.settings).cloned())
     }
 
-    fn note_red(&self, commit: Commit, error: String) -> Result<Option<Event>> {
+    fn note_red(&self, commit: Commit, error: String) -> Step<Option<Event>> {
         let Some(before) = self.health()? else { return Ok(None) };
         let since = match &before.red {
             Some(red) => red.since.clone(),
             None => self.first_red_job(&before.green, &commit)?,
         };
-        let now = Time::now();
-        let txn = self.store.lock()?;
-        let after = txn.update_machine(|machine| {
-            let failure = Failure { commit, error, since };
-            base_health::note_red(
-                machine,
-                self.job,
-                &self.settings,
-                failure,
-                &self.config.limits,
-                now,
-            );
-            base_health::of(machine, self.job, &self.settings)?.red.clone()
-        })?;
-        let event = after.filter(|_| before.red.is_none()).map(|red| Event {
-            project: Some(self.job.project().to_owned()),
-            reason: Some(Reason::BaseRed),
-            detail: Some(base_health::sentence(&before.base, &red)),
-            until: Some(red.until),
-            ..Event::new(EventKind::Held, now)
-        });
-        Ok(event.inspect(|event| txn.log(event)))
+        let (job, project, limits) = (self.job, &self.settings, &self.config.limits);
+        let failure = BaseFailure { commit, error, since };
+        Ok(self
+            .store
+            .lock()?
+            .apply(MachineEvent::BaseRed { job, project, failure, limits })?
+            .new_hold)
     }
 
     /// Bisects the jobs that have landed since the gate was last green. It names none that landed on a
     /// base which was already red, as a person's own commit can leave it.
-    fn first_red_job(&self, green: &Commit, tip: &Commit) -> Result<Option<Slug>> {
+    fn first_red_job(&self, green: &Commit, tip: &Commit) -> Step<Option<Slug>> {
         let jobs = self.store.project(self.job.project()).jobs()?.jobs;
         let by_commit: HashMap<&str, &Job> =
             jobs.iter().filter_map(|job| Some((job.landed_commit.as_deref()?, job))).collect();
@@ -119,7 +101,7 @@ impl<'a> BaseGate<'a> {
         let commits = repo::repository(self.job).try_run(list)?.text();
         let landed: Vec<&str> = commits.lines().filter(|id| by_commit.contains_key(id)).collect();
         let is_green = |id: &str| {
-            let run = || or_report(self.run_on(Some(&Commit::new(id))));
+            let run = || or_report(self.run_on(Some(&Commit::new(id))).map_err(Halt::into_error));
             *id != **tip && run().is_some_and(|checked| checked.red.is_none())
         };
         let first = landed.partition_point(|id| is_green(id));
@@ -133,14 +115,13 @@ impl<'a> BaseGate<'a> {
 }
 
 /// The project's gate has passed on `tip`, which is the base.
-pub(super) fn note_green(store: &Store, job: &Job, settings: &Project, tip: Commit) -> Result<()> {
-    let was_red = store.lock()?.update_machine(|machine| {
-        let was_red =
-            base_health::of(machine, job, settings).is_some_and(|base| base.red.is_some());
-        base_health::note_green(machine, job, settings, tip, Time::now());
-        was_red
-    })?;
-    if was_red {
+pub(super) fn note_green(
+    store: &Store,
+    job: &Job,
+    project: &Project,
+    commit: Commit,
+) -> Result<()> {
+    if store.lock()?.apply(MachineEvent::BaseGreen { job, project, commit })?.released {
         tick_request::spawn();
     }
     Ok(())
@@ -148,7 +129,7 @@ pub(super) fn note_green(store: &Store, job: &Job, settings: &Project, tip: Comm
 
 /// Fails while a red base holds the job.
 pub(super) fn check_not_held(run: &Run) -> Result<()> {
-    match base_health::hold(&run.store.machine()?, &run.job, &run.settings(), Time::now()) {
+    match base_health::hold(&run.store.machine()?, run.job(), &run.settings(), Time::now()) {
         Some(hold) => Err(Why::trouble(hold.reason, hold.detail)),
         None => Ok(()),
     }
@@ -156,17 +137,17 @@ pub(super) fn check_not_held(run: &Run) -> Result<()> {
 
 fn health_for(run: &Run) -> Result<Option<Health>> {
     let settings = run.settings();
-    if !base_health::binds(&run.job, &settings) {
+    if !base_health::binds(run.job(), &settings) {
         return Ok(None);
     }
-    Ok(base_health::of(&run.store.machine()?, &run.job, &settings).cloned())
+    Ok(base_health::of(&run.store.machine()?, run.job(), &settings).cloned())
 }
 
 /// Runs the gate on the base, unless what was found while we waited `will_do`.
-fn try_base(run: &mut Run, will_do: impl Fn(&Health) -> bool) -> Result<Option<Checked>> {
+fn try_base(run: &mut Run, will_do: impl Fn(&Health) -> bool) -> Step<Option<Checked>> {
     run.take_gate_slots(false)?;
     let ran = run.with_shell(|shell| {
-        let gate = BaseGate::open(run.store, run.config, &run.job, shell)?;
+        let gate = BaseGate::open(run.store, run.config, run.job(), shell)?;
         check_not_held(run)?;
         if health_for(run)?.is_some_and(|health| will_do(&health)) {
             return Ok(None);
@@ -177,14 +158,14 @@ fn try_base(run: &mut Run, will_do: impl Fn(&Health) -> bool) -> Result<Option<C
     run.news.extend(event);
     match health_for(run)? {
         Some(Health { base, red: Some(red), .. }) => {
-            Err(Why::trouble(Reason::BaseRed, base_health::sentence(&base, &red)))
+            Err(Why::trouble(Reason::BaseRed, base_health::sentence(&base, &red)).into())
         }
         _ => Ok(Some(checked)),
     }
 }
 
 /// Before a job starts on a base that was red, sees whether it still is.
-pub(super) fn try_if_red(run: &mut Run) -> Result<()> {
+pub(super) fn try_if_red(run: &mut Run) -> Step<()> {
     if health_for(run)?.is_some_and(|health| health.red.is_some()) {
         try_base(run, |health| health.red.is_none())?;
         run.gate_slots.release();
@@ -194,37 +175,34 @@ pub(super) fn try_if_red(run: &mut Run) -> Result<()> {
 
 /// Whether a base that could hold the job has moved since the candidate was built on it.
 fn has_left_behind(run: &Run, candidate: &Candidate) -> Result<bool> {
-    Ok(candidate.footing == Footing::Base
+    Ok(candidate.built_on == BuiltOn::Base
         && health_for(run)?.is_some()
-        && Base::known(&run.repo, &run.job)?.tip != candidate.onto)
+        && Base::known(&run.repo, run.job())?.tip != candidate.onto)
 }
 
-fn run_on_commit(run: &mut Run, commit: &Commit) -> Result<Checked> {
+fn run_on_commit(run: &mut Run, commit: &Commit) -> Step<Checked> {
     run.take_gate_slots(false)?;
     run.with_shell(|shell| {
-        BaseGate::open(run.store, run.config, &run.job, shell)?.run_on(Some(commit))
+        BaseGate::open(run.store, run.config, run.job(), shell)?.run_on(Some(commit))
     })
 }
 
-/// The base may have been repaired meanwhile, so its tip says nothing of the job.
-fn try_old_base(run: &mut Run, onto: &Commit) -> Result<Report> {
-    Ok(if run_on_commit(run, onto)?.red.is_some() { Report::BaseMoved } else { Report::Ran(None) })
-}
-
 /// A gate can mean something else in each folder, so that it was once green in this one must be seen.
-fn try_where_green_nearby(run: &mut Run) -> Result<()> {
-    let nearby = base_health::green_nearby(&run.store.machine()?, &run.job, &run.settings());
+fn try_where_green_nearby(run: &mut Run) -> Step<()> {
+    let nearby = base_health::green_nearby(&run.store.machine()?, run.job(), &run.settings());
     let Some(commit) = nearby else { return Ok(()) };
     if run_on_commit(run, &commit)?.red.is_none() {
-        note_green(run.store, &run.job, &run.settings(), commit)?;
+        note_green(run.store, run.job(), &run.settings(), commit)?;
     }
     Ok(())
 }
 
-/// `CheckBase`. The job can go on without the answer, so only a person or a broken base stops it here.
-pub(super) fn check(run: &mut Run, candidate: &Candidate, is_final: bool) -> Result<Report> {
-    if let Err(error) = try_where_green_nearby(run) {
-        return go_on_without(run, &error);
+/// The step of `CheckBase`: finds how the gate does on the base alone.
+pub(super) fn check(run: &mut Run, candidate: &Candidate, is_final: bool) -> Step<StepOutcome> {
+    if let Err(halt) = try_where_green_nearby(run) {
+        let Halt::Failed(error) = halt else { return Err(halt) };
+        warn(format_args!("cannot run the gate on the base: {error:#}"));
+        return Ok(StepOutcome::Ran(None));
     }
     // A gate can turn red with no commit, as when its database goes down.
     let built_at = run.built_at;
@@ -234,27 +212,18 @@ pub(super) fn check(run: &mut Run, candidate: &Candidate, is_final: bool) -> Res
             && built_at.is_some_and(|at| health.green_at >= at)
     };
     if !is_final && health_for(run)?.is_none_or(|health| has_just_passed(&health)) {
-        return Ok(Report::Ran(None));
+        return Ok(StepOutcome::Ran(None));
     }
     let tried = if has_left_behind(run, candidate)? {
-        try_old_base(run, &candidate.onto)
+        run_on_commit(run, &candidate.onto).map(|checked| StepOutcome::RanOnOldBase(checked.red))
     } else {
         let tried = try_base(run, |health| !is_final && has_just_passed(health));
-        tried.map(|checked| Report::Ran(checked.and_then(|checked| checked.red)))
+        tried.map(|checked| StepOutcome::Ran(checked.and_then(|checked| checked.red)))
     };
-    // The job's own set-up failed, and so does the base's.
-    let is_not_set_up = run.job.site().room().is_some_and(|room| room.setup_digest.is_none());
-    let is_the_bases = |why: &Why| {
-        why.reason == Reason::BaseRed || (why.reason == Reason::SetupFailed && is_not_set_up)
-    };
-    match tried {
-        Err(error) if !error.downcast_ref().is_some_and(is_the_bases) => go_on_without(run, &error),
-        tried => tried,
+    let Err(Halt::Failed(error)) = tried else { return tried };
+    let reason = error.downcast_ref().map_or(Reason::GitFailed, |why: &Why| why.reason.clone());
+    if reason != Reason::BaseRed {
+        warn(format_args!("cannot run the gate on the base: {error:#}"));
     }
-}
-
-fn go_on_without(run: &Run, error: &anyhow::Error) -> Result<Report> {
-    run.may_go_on()?;
-    warn(format_args!("cannot run the gate on the base: {error:#}"));
-    Ok(Report::Ran(None))
+    Ok(StepOutcome::BaseUnusable(Why::new(reason, format!("{error:#}"))))
 }

@@ -8,8 +8,8 @@ use crate::agent::{READ_ONLY, Request, Session, adapter, prompt, terms};
 use crate::config::{Agent, AgentKind, DEFAULT_AGENT};
 use crate::intake::create;
 use crate::job::{Job, Launch, Parked, Purpose, Reason, Review, SessionId, Stoppage, Why};
-use crate::policy::lifecycle::Report;
 use crate::policy::lifecycle::accounts::usd_left;
+use crate::policy::lifecycle::{Observation, StepOutcome};
 use crate::policy::schedule::holds::{Holds, model_of};
 use crate::prd::Prd;
 use crate::prd::persona::Persona;
@@ -18,37 +18,33 @@ use crate::util::error::warn;
 use crate::util::time::Time;
 use crate::{kg, repo, report};
 
-pub fn brief(run: &mut Run, purpose: Purpose) -> Result<Report> {
-    if !repo::is_ready(run.store, &run.job) {
-        return Ok(Report::SiteLost { has_work: false });
+pub fn brief(run: &mut Run, purpose: Purpose) -> Result<StepOutcome> {
+    if !repo::is_ready(run.store, run.job()) {
+        return Ok(StepOutcome::SiteLost { has_work: false });
     }
-    let persona = if purpose == Purpose::Work { Some(persona(&run.job)?) } else { None };
+    let persona = if purpose == Purpose::Work { Some(persona(run.job())?) } else { None };
     if let Some(persona) = &persona {
-        run.job.work.model.clone_from(&persona.model);
-        run.job.work.has_few_tools = persona.has_few_tools();
-    }
-    let prd = create::read_prd_of(run.store, &run.job);
-    // A row that an earlier release stored has not taken this key from its file.
-    if let (Ok(prd), None) = (&prd, &run.job.asked_agent) {
-        run.job.asked_agent = create::known_agent(&prd.spec, &run.job, run.config);
+        let (model, has_few_tools) = (persona.model.clone(), persona.has_few_tools());
+        run.observe(Observation::Persona { model, has_few_tools });
     }
     let now = Time::now();
     let machine = run.store.machine()?;
     let holds = Holds::new(&machine, run.config, &[], now.local());
-    let agent = match holds.agent_to_launch(&run.job) {
+    let agent = match holds.agent_to_launch(run.job()) {
         Ok(agent) => agent,
-        Err(hold) => return Ok(Report::Held(Why::new(hold.reason, hold.detail))),
+        Err(hold) => return Ok(StepOutcome::Held(Why::new(hold.reason, hold.detail))),
     };
 
-    let prd = prd.map_err(|error| Why::trouble(Reason::PrdUnreadable, format!("{error:#}")))?;
+    let prd = create::read_prd_of(run.store, run.job())
+        .map_err(|error| Why::trouble(Reason::PrdUnreadable, format!("{error:#}")))?;
     let mut request = match &purpose {
         Purpose::Work => task(run, agent, prd, persona.unwrap_or_default())?,
         Purpose::Review(asked) => review(run, &prd, asked)?,
         Purpose::Investigate { parked, log } => {
-            investigation(run, &prd, parked, Job { log: log.clone(), ..run.job.clone() })?
+            investigation(run, &prd, parked, Job { log: log.clone(), ..run.job().clone() })?
         }
     };
-    request.model = model_of(&run.job, agent, run.config).map(String::from);
+    request.model = model_of(run.job(), agent, run.config).map(String::from);
     let session = match (&purpose, &request.session) {
         (Purpose::Work, Session::New(id)) if adapter(agent.kind).takes_session_id() => {
             Some(id.clone())
@@ -67,7 +63,7 @@ pub fn brief(run: &mut Run, purpose: Purpose) -> Result<Report> {
         ..Launch::of(agent.account(), log.unwrap_or_default(), terms, now)
     };
     run.handed_on = Some(HandedOn::Request(Box::new(request)));
-    Ok(Report::Briefed { launch, session })
+    Ok(StepOutcome::Briefed { launch, session })
 }
 
 fn persona(job: &Job) -> Result<Persona> {
@@ -84,16 +80,12 @@ fn persona(job: &Job) -> Result<Persona> {
 fn task(run: &mut Run, agent: &Agent, prd: Prd, persona: Persona) -> Result<Request> {
     create::check_tools(agent, &persona)
         .map_err(|error| Why::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
-    let last = run.job.agent.replace(agent.name.clone());
-    let is_another_agent = last.as_deref().unwrap_or(DEFAULT_AGENT) != agent.name;
-    if is_another_agent {
-        run.job.forget_session();
-    }
-    run.job.note_task(prompt::version(&run.job, &prd.body));
-    run.take_messages(&run.store.existing(&run.job.id())?);
-    run.job.work.messages_given = run.job.messages.len();
+    let is_another_agent = run.job().agent.as_deref().unwrap_or(DEFAULT_AGENT) != agent.name;
+    run.observe(Observation::Messages(run.store.existing(&run.job().id())?.messages));
+    let task = prompt::version(run.job(), &prd.body);
+    run.observe(Observation::Assigned { agent: agent.name.clone(), task });
 
-    let job = &run.job;
+    let job = run.job();
     let has_protocol = adapter(agent.kind).follows_protocol();
     let session = match &job.session_id {
         _ if !has_protocol => Session::Throwaway,
@@ -129,7 +121,7 @@ fn task(run: &mut Run, agent: &Agent, prd: Prd, persona: Persona) -> Result<Requ
 
 /// A job outside git gets none, and pays nothing for it.
 fn history(run: &Run, prd: &Prd) -> Option<String> {
-    let job = Some(&run.job).filter(|job| !job.in_place)?;
+    let job = Some(run.job()).filter(|job| !job.in_place)?;
     let query = kg::Query {
         project: job.project(),
         subdir: job.site().subdir(),
@@ -156,9 +148,9 @@ fn investigation(run: &Run, prd: &Prd, parked: &Parked, failed: Job) -> Result<R
 fn review(run: &Run, prd: &Prd, review: &Review) -> Result<Request> {
     let diff = crate::verify::examine::diff_for_review(&run.repo, &review.work)?;
     Ok(Request {
-        prompt: prompt::review(&run.job, &prd.body, &review.findings, &diff),
+        prompt: prompt::review(run.job(), &prd.body, &review.findings, &diff),
         tools: Some(READ_ONLY.map(String::from).into()),
-        budget_usd: usd_left(&run.job, &run.config.limits),
+        budget_usd: usd_left(run.job(), &run.config.limits),
         session: new_session(),
         distrusts_files: true,
         ..Request::default()

@@ -12,9 +12,6 @@ use crate::repo::git::Repo;
 use crate::store::file;
 use crate::util::error::warn;
 
-/// More than this many say no more.
-const MOST_NAMED: usize = 100;
-
 pub fn before(repo: &Repo, job: &Job, launch: &Launch) {
     if job.site().room().is_some() && job.sandboxed != Some(true) {
         let note = || -> Result<()> {
@@ -25,20 +22,16 @@ pub fn before(repo: &Repo, job: &Job, launch: &Launch) {
     }
 }
 
-pub fn after(repo: &Repo, job: &mut Job, launch: &Launch) {
-    let mut note = || -> Result<()> {
+/// The paths that have changed since [`before`].
+pub fn after(repo: &Repo, job: &Job, launch: &Launch) -> Vec<String> {
+    let compare = || -> Result<Vec<String>> {
         let snapshot = file::read(&snapshot_file(launch))?;
         let Some(before) = snapshot.and_then(|it| serde_json::from_slice(&it).ok()?) else {
-            return Ok(());
+            return Ok(Vec::new());
         };
-        let changed = checkout_changes::changes(repo, job, &before, launch.started_at)?;
-        job.checkout_changes.extend(changed);
-        job.checkout_changes.sort();
-        job.checkout_changes.dedup();
-        job.checkout_changes.truncate(MOST_NAMED);
-        Ok(())
+        Ok(checkout_changes::changes(repo, job, &before, launch.started_at)?.into_iter().collect())
     };
-    note().unwrap_or_else(cannot_look);
+    compare().map_err(cannot_look).unwrap_or_default()
 }
 
 fn snapshot_file(launch: &Launch) -> PathBuf {

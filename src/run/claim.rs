@@ -10,7 +10,8 @@ use crate::config::{Config, Order};
 use crate::intake::create;
 use crate::job::{Job, JobId, Next, Reason, RunId, Status, Why};
 use crate::policy::lifecycle::{Input, Notice, advance};
-use crate::policy::schedule::holds::{Holds, keeps};
+use crate::policy::machine::MachineEvent;
+use crate::policy::schedule::holds::Holds;
 use crate::policy::schedule::pick::{may_start, number};
 use crate::prd::gate;
 use crate::queue::list;
@@ -94,11 +95,7 @@ fn start(txn: &Txn, config: &Config, id: &JobId, run: &RunId) -> Result<Result<J
     if job.next() != Next::Land
         && let Ok(agent) = holds.agent_for(&job)
     {
-        // Any hold on it has ended, so this is the job that goes first.
-        txn.update_machine(|machine| {
-            let ended = machine.holds.iter_mut().filter(|held| keeps(held, agent, &job, config));
-            ended.for_each(|held| held.probe = Some(run.clone()));
-        })?;
+        txn.apply(MachineEvent::Claimed { run, agent, job: &job, config })?;
     }
     let claimed = Notice::Claimed { run: run.clone(), supervisor: own_pid(), slot };
     txn.advance(&mut job, Input::Queue(claimed))?;

@@ -3,36 +3,37 @@
 use anyhow::Result;
 
 use super::{Run, record_usage};
-use crate::job::{Occasion, Said, Site};
-use crate::policy::lifecycle::Report;
+use crate::job::{AgentOutcome, CollectCause, Site};
+use crate::policy::lifecycle::StepOutcome;
 use crate::repo::room::branch;
 use crate::repo::room::inspect::{self, How};
 use crate::util::error::or_report;
 
-pub fn collect(run: &mut Run, site: &mut Site, occasion: &Occasion) -> Result<Report> {
+pub fn collect(run: &mut Run, site: &mut Site, cause: &CollectCause) -> Result<StepOutcome> {
     if let Some(room) = site.room() {
         let tree = run.worktree(room);
         if room.path.is_none() || !tree.is_whole() {
             let tip = or_report(branch::catch_up(&tree)).flatten();
-            return Ok(Report::SiteLost { has_work: tip.is_some() && tip != room.fork });
+            return Ok(StepOutcome::SiteLost { has_work: tip.is_some() && tip != room.fork });
         }
     }
-    let how = match occasion {
-        Occasion::Ended(ending) => How { commits: ending.needs_commit, vouched: false },
-        Occasion::Approved(approval) => {
+    let how = match cause {
+        CollectCause::Ended(ending) => How { commits: ending.needs_commit, vouched: false },
+        CollectCause::Approved(approval) => {
             let covers_all = approval.is_by_person() && approval.commit.is_none();
             How { commits: covers_all, vouched: covers_all }
         }
-        Occasion::Spent(_) => How::default(),
+        CollectCause::Spent(_) => How::default(),
     };
-    let mut found = inspect::site(run.store, &run.repo, &run.job, site, how)?;
-    if !found.has_result && matches!(occasion, Occasion::Ended(ending) if ending.said == Said::Pass)
+    let mut found = inspect::site(run.store, &run.repo, run.job(), site, how)?;
+    if !found.has_result
+        && matches!(cause, CollectCause::Ended(ending) if ending.outcome == AgentOutcome::Pass)
     {
-        let has_them = inspect::base_has_its_files(&run.repo, &run.job, site);
+        let has_them = inspect::base_has_its_files(&run.repo, run.job(), site);
         found.base_has_its_files = or_report(has_them) == Some(true);
     }
-    if let Occasion::Ended(ending) = occasion {
+    if let CollectCause::Ended(ending) = cause {
         found.is_agents_fault = record_usage::for_author(run, ending, &found)?;
     }
-    Ok(Report::Collected(Box::new(found)))
+    Ok(StepOutcome::Collected(Box::new(found)))
 }

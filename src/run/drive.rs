@@ -4,58 +4,51 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Run, Stored, Told};
+use super::stop::stop;
+use super::supervisor::Stored;
+use super::{Run, dispatch};
 use crate::exec::{env, wait};
-use crate::job::{Event, Stage, Status};
+use crate::job::{Event, Job, Stage, Status};
 use crate::policy::advice::remedy::needs_person;
 use crate::repo::git;
-use crate::run;
 use crate::store::tick_request;
 
-/// Returns once the job is stored as no longer running.
-pub fn to_its_end(run: &mut Run, is_takeover: bool) -> Result<()> {
+/// Returns the job once it is stored as no longer running.
+pub fn to_its_end(run: &mut Run, is_takeover: bool) -> Result<Job> {
     if is_takeover {
         clear_up_after_the_last(run);
     }
     let mut failure = None;
     loop {
-        let report = match failure.take() {
-            Some(error) => run::trouble(run, &error),
-            None => run::take(run),
+        let outcome = match failure.take() {
+            Some(error) => dispatch::trouble(run, &error),
+            None => dispatch::take(run),
         };
         let is_first_back_off =
-            matches!(run.job.stage(), Stage::BackOff { .. }) && run.job.work.backoffs == 0;
-        let before = run.job.clone();
-        run.advance(report)?;
-        if !run.job.stage().must_be_stored() {
-            continue;
-        }
-        let is_over = !run.job.status.is_active();
-        match run.store() {
-            Ok(Stored::Withdrawn) => {
+            matches!(run.job().stage(), Stage::BackOff { .. }) && run.job().work.backoffs == 0;
+        let stored = run.advance(outcome)?;
+        let is_over = !run.job().status.is_active();
+        match stored {
+            Stored::Withdrawn => {
                 run.stand_aside();
-                return run::stop(run);
+                return stop(run);
             }
-            Ok(Stored::Told) => {
-                run.job = before;
-                failure = Some(Told.into());
-            }
-            Ok(Stored::Yes(event)) if is_over => {
+            Stored::Yes(event) if is_over => {
                 run.stand_aside();
-                // A hold on the queue has told the person already.
+                // If there is news already, it is a hold on the queue, which says the same.
                 let tells_of_waiting = is_first_back_off && run.news.is_empty();
                 run.news.extend(event.filter(|event| is_news(event, tells_of_waiting)));
-                return Ok(());
+                return Ok(run.job().clone());
             }
-            // Its slot is free for the next agent.
-            Ok(Stored::Yes(_)) if run.job.stage().is_landing() => {
+            // A job in line frees its slot for the next agent.
+            Stored::Yes(_) if run.job().stage().is_landing() => {
                 if !std::mem::replace(&mut run.has_given_up_slot, true) {
                     tick_request::spawn();
                 }
             }
-            Ok(Stored::Yes(_)) => {}
-            Err(error) if is_over => return Err(error),
-            Err(error) => failure = Some(error),
+            Stored::Yes(_) | Stored::NotNeeded => {}
+            Stored::Failed(error) if is_over => return Err(error),
+            Stored::Failed(error) => failure = Some(error),
         }
     }
 }
@@ -69,11 +62,11 @@ fn is_news(event: &Event, tells_of_waiting: bool) -> bool {
 /// A git outlives its supervisor, and one that is landing is never signalled, however long it takes.
 /// Of all else that the last supervisor started, only an agent goes on.
 fn clear_up_after_the_last(run: &Run) {
-    let is_landing = matches!(run.job.stage(), Stage::Land(_));
+    let is_landing = matches!(run.job().stage(), Stage::Land(_));
     let patience = if is_landing { Duration::MAX } else { Duration::from_secs(60) };
     let gits = git::left_by(&run.env.run);
     wait::until(patience, || (!gits.iter().any(|git| git.is_alive())).then_some(()));
-    if !matches!(run.job.stage(), Stage::Agent(_)) {
+    if !matches!(run.job().stage(), Stage::Agent(_)) {
         env::end_run(&run.env.run);
     }
 }

@@ -13,7 +13,7 @@ use crate::store::file;
 
 /// It can be called twice for one answer: the key makes the second plan the first.
 pub fn record(run: &Run, answer: &str) -> Result<()> {
-    let job = &run.job;
+    let job = run.job();
     let (cause, plan) = prompt::findings(answer);
     file::write(&run.dir.cause_file(), cause.unwrap_or(answer).as_bytes())?;
     let Some(plan) = plan else { return Ok(()) };

@@ -25,7 +25,7 @@ pub fn account(run: &Run, is_another_agent: bool) -> String {
             let _ = write!(text, "\n{heading}:\n\n{}\n", fenced(&clip(&part, LONGEST_LIST)));
         }
     };
-    let job = &run.job;
+    let job = run.job();
     let git = job.site().room().and_then(|room| run.worktree(room).git().ok());
     if let Some((git, fork)) = git.zip(job.site().fork()) {
         let range = format!("{fork}..HEAD");
@@ -41,7 +41,7 @@ pub fn account(run: &Run, is_another_agent: bool) -> String {
 
 /// The latest launches may have failed before they said anything.
 fn last_words(run: &Run) -> Option<String> {
-    let logs = run.job.story.iter().rev().filter_map(|chapter| match &chapter.event {
+    let logs = run.job().story.iter().rev().filter_map(|chapter| match &chapter.event {
         Happening::Launched { purpose, log, .. } if purpose == Purpose::Work.name() => Some(log),
         _ => None,
     });

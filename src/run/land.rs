@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::supervisor::HandedOn;
 use super::{Run, base, stack};
-use crate::job::{Cleared, Errand, Landing, Room, Route, Site};
-use crate::policy::lifecycle::Report;
+use crate::job::{Cleared, Landing, ResumePoint, Room, Route, Site, Step};
+use crate::policy::lifecycle::{Observation, StepOutcome};
 use crate::policy::machine::base_health;
 use crate::repo::git::{self, Base};
 use crate::repo::land::{self, Hooks, Moved};
@@ -15,11 +15,11 @@ use crate::util::error::{or_report, warn};
 use crate::util::paths::names;
 use crate::util::text;
 
-pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> Result<Report> {
+pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> Step<StepOutcome> {
     let tree = run.worktree(room);
-    let base = Base::known(&run.repo, &run.job)?;
+    let base = Base::known(&run.repo, run.job())?;
     let branch = tree.branch();
-    let title = text::subject(run.job.title());
+    let title = text::subject(run.job().title());
     let variables = [("SM_BRANCH", &*branch), ("SM_BASE", &base.name), ("SM_TITLE", &title)];
     // It runs outside the sandbox, so its git must not run the room's hooks.
     tree.reclaim()?;
@@ -33,19 +33,19 @@ pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> Result<Report> {
     let command = run.settings().publish;
     let red = run.with_shell(|shell| shell.program("publish", command, tree.top(), &variables))?;
     clean::restore(&tree, room, &cleared.candidate().tip)?;
-    Ok(Report::Ran(red))
+    Ok(StepOutcome::Ran(red))
 }
 
-pub fn route(run: &mut Run, cleared: &Cleared) -> Result<Report> {
+pub fn route(run: &mut Run, cleared: &Cleared) -> Step<StepOutcome> {
     run.take_landing_lock()?;
-    stack::check_none_reverted(run)?;
+    stack::check_none_reverted(run, &stack::dependencies(run)?)?;
     let range = cleared.range();
-    let base = Base::known(&run.repo, &run.job)?;
+    let base = Base::known(&run.repo, run.job())?;
     if base.tip != range.from {
-        return Ok(Report::BaseMoved);
+        return Ok(StepOutcome::BaseMoved);
     }
     if cleared.candidate().is_empty {
-        return Ok(Report::NothingToLand);
+        return Ok(StepOutcome::NothingToLand);
     }
     land::sync_objects(&run.repo, &range)?;
     let route = land::route(&run.repo, &base, &range).or_else(|blocked| {
@@ -55,20 +55,22 @@ pub fn route(run: &mut Run, cleared: &Cleared) -> Result<Report> {
         land::route(&run.repo, &base, &range)
     })?;
     if let Route::Checkout(top) = &route {
-        run.job.skipped_hooks = names(Hooks::of(&run.repo.at(top), &range)?.changed);
+        run.observe(Observation::HooksChanged(names(
+            Hooks::of(&run.repo.at(top), &range)?.changed,
+        )));
     }
     run.handed_on = Some(HandedOn::Base(base));
-    Ok(Report::Routed { route, trace: run.dir.path.join("landing.trace") })
+    Ok(StepOutcome::Routed { route, trace: run.dir.path.join("landing.trace") })
 }
 
 /// After a reboot, another job's half-made fast-forward may be what is in the way. We hold the
 /// landing lock, so no supervisor is at work on one. Returns whether there was any.
 fn mend_other_landings(run: &Run) -> Result<bool> {
     let mut any = false;
-    for other in run.store.project(run.job.project()).jobs()?.jobs {
-        let Some(Errand::Land(landing)) = other.stage().errand() else { continue };
+    for other in run.store.project(run.job().project()).jobs()?.jobs {
+        let Some(ResumePoint::Land(landing)) = other.stage().resume_point() else { continue };
         let has_a_git = other.run_id.as_ref().is_some_and(|id| !git::left_by(id).is_empty());
-        if other.slug != run.job.slug && !has_a_git {
+        if other.slug != run.job().slug && !has_a_git {
             // If it fails, that job's own next run says why.
             any |= land::recover(&run.repo, &other, &landing).is_ok();
         }
@@ -76,33 +78,33 @@ fn mend_other_landings(run: &Run) -> Result<bool> {
     Ok(any)
 }
 
-pub fn land(run: &mut Run, landing: &Landing) -> Result<Report> {
+pub fn land(run: &mut Run, landing: &Landing) -> Step<StepOutcome> {
     let Some(HandedOn::Base(base)) = run.handed_on.take() else {
         run.take_landing_lock()?;
-        let has_landed = land::recover(&run.repo, &run.job, landing)?;
-        return Ok(if has_landed { landed(run, landing) } else { Report::NotLanded });
+        let has_landed = land::recover(&run.repo, run.job(), landing)?;
+        return Ok(if has_landed { landed(run, landing) } else { StepOutcome::NotLanded });
     };
-    Ok(match land::fast_forward(&run.repo, &run.job, &base, landing)? {
+    Ok(match land::fast_forward(&run.repo, run.job(), &base, landing)? {
         Moved::Yes => landed(run, landing),
-        Moved::Overtaken => Report::BaseMoved,
-        Moved::NotYet(why) => Report::TryAgain(why),
+        Moved::Overtaken => StepOutcome::BaseMoved,
+        Moved::NotYet(why) => StepOutcome::TryAgain(why),
     })
 }
 
-fn landed(run: &Run, Landing { cleared, .. }: &Landing) -> Report {
+fn landed(run: &Run, Landing { cleared, .. }: &Landing) -> StepOutcome {
     let settings = run.settings();
-    if cleared.is_verified() && base_health::vouches(&run.job, &settings) {
-        or_report(base::note_green(run.store, &run.job, &settings, cleared.range().to));
+    if cleared.is_verified() && base_health::vouches(run.job(), &settings) {
+        or_report(base::note_green(run.store, run.job(), &settings, cleared.range().to));
     }
-    Report::Landed
+    StepOutcome::Landed
 }
 
 /// The work has landed, so a room that can't be removed is only kept.
-pub fn clean_up(run: &Run, site: &mut Site) -> Report {
+pub fn clean_up(run: &Run, site: &mut Site) -> StepOutcome {
     if let Site::Apart(room) = site {
         // The checkout now has the job's hooks, which we don't run either.
         let mut tree = run.worktree(room);
-        if !run.job.skipped_hooks.is_empty() {
+        if !run.job().skipped_hooks.is_empty() {
             tree.repo = tree.repo.with_hooks("/dev/null");
         }
         let kept =
@@ -115,5 +117,5 @@ pub fn clean_up(run: &Run, site: &mut Site) -> Report {
             Err(error) => warn(format_args!("the worktree is kept: {error:#}")),
         }
     }
-    Report::CleanedUp
+    StepOutcome::CleanedUp
 }

@@ -1,42 +1,30 @@
 //! A job's time in line: its turn at the gate, `Wait`, and the slot that it needs if it is sent back.
 
 use std::cell::Cell;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fmt, thread};
 
 use anyhow::Result;
 
 use super::Run;
 use crate::config::Capacity;
 use crate::exec::sys::capacity::{self, Given};
-use crate::job::{Candidate, Commit, Fault, Footing, Hold, Job, Stage};
-use crate::policy::lifecycle::{self, Report};
-use crate::policy::merge_queue::{Exit, Ground, State, View};
+use crate::job::{BuiltOn, Candidate, Commit, Fault, Hold, Interrupt, Job, LinePart, Stage, Step};
+use crate::policy::lifecycle::{self, Observation, StepOutcome};
+use crate::policy::merge_queue::{Exit, RebaseTarget, State, View};
 use crate::policy::schedule::pick;
 use crate::repo::git::Base;
-use crate::store::Seat;
+use crate::store::LineEntry;
 
 /// How often the first in line asks git whether a person has moved the base.
 const LOOK_AT_BASE: Duration = Duration::from_secs(1);
 
-/// The error that ends a step whose candidate can no longer land.
-#[derive(Debug)]
-pub struct Overtaken;
-
-impl fmt::Display for Overtaken {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("what it was built on is not going to be the base")
-    }
-}
-
-impl std::error::Error for Overtaken {}
-
 /// Shows those behind where the job stands, and gives up what its stage no longer needs.
 pub fn keep_up(run: &mut Run) -> Result<()> {
-    let stage = run.job.stage();
-    if !matches!(stage, Stage::Check { .. } | Stage::Examine { .. } | Stage::CheckBase { .. }) {
+    if run.job().stage().line_part() != LinePart::Gating {
         run.gate_slots.release();
     }
+    let stage = run.job().stage();
     let built = |candidate: &Candidate| {
         State::Built(if candidate.is_empty { &candidate.onto } else { &candidate.tip }.clone())
     };
@@ -44,7 +32,7 @@ pub fn keep_up(run: &mut Run) -> Result<()> {
         Stage::Rebase { .. } => State::Unbuilt,
         // If it turns out to be flaky, the gates of those behind will not have been in vain.
         Stage::Wait { candidate, fault: Some(Fault::Red(red)), .. }
-            if lifecycle::is_run_again(&run.job, red, &run.settings()) =>
+            if lifecycle::is_run_again(run.job(), red, &run.settings()) =>
         {
             built(candidate)
         }
@@ -54,40 +42,51 @@ pub fn keep_up(run: &mut Run) -> Result<()> {
         | Stage::Wait { candidate, .. } => built(candidate),
         Stage::Route(_) | Stage::Land(_) => return Ok(()),
         Stage::Cleanup(_) => return leave(run, Exit::Landed),
-        Stage::CheckBase { .. } | Stage::Report(_) => return leave(run, Exit::Failed),
+        Stage::CheckBase { .. } | Stage::WriteReport(_) => return leave(run, Exit::Failed),
         Stage::Brief(_) if !stage.is_for_review() => return leave(run, Exit::Failed),
-        _ => return leave(run, Exit::Aside),
+        Stage::Prepare(_)
+        | Stage::Brief(_)
+        | Stage::Agent(_)
+        | Stage::Collect(_)
+        | Stage::CheckInPlace(_)
+        | Stage::Publish { .. }
+        | Stage::BackOff { .. }
+        | Stage::Quarantined { .. }
+        | Stage::Queued { .. }
+        | Stage::Stopping { .. }
+        | Stage::Parked(_)
+        | Stage::Done { .. } => return leave(run, Exit::Aside),
     };
-    run.seat.as_mut().map_or(Ok(()), |seat| seat.set(state))
+    run.line_entry.as_mut().map_or(Ok(()), |entry| entry.set(state))
 }
 
 pub fn leave(run: &mut Run, exit: Exit) -> Result<()> {
-    run.seat.take().map_or(Ok(()), |seat| seat.leave(exit))
+    run.line_entry.take().map_or(Ok(()), |entry| entry.leave(exit))
 }
 
 /// Waits for a gate slot, and returns the candidate ahead if there is one. A job that doesn't `join`
 /// the line is gated beside it.
-pub fn take_turn(run: &mut Run, joins: bool) -> Result<Option<Commit>> {
-    if joins && run.seat.is_none() {
+pub fn take_turn(run: &mut Run, joins: bool) -> Step<Option<Commit>> {
+    if joins && run.line_entry.is_none() {
         let gate_slots = run.settings().gates_at_once();
-        run.seat = Some(Seat::join(run.store, &run.job, &run.env.run, gate_slots)?);
+        run.line_entry = Some(LineEntry::join(run.store, run.job(), &run.env.run, gate_slots)?);
     }
-    let alone = View { ahead: 0, ground: Ground::Base, may_build: true };
+    let alone = View { ahead: 0, target: RebaseTarget::Base, may_build: true };
     let began = Instant::now();
-    let ground = loop {
+    let target = loop {
         run.may_go_on()?;
-        let view = run.seat.as_ref().map_or(alone.clone(), Seat::view);
+        let view = run.line_entry.as_ref().map_or(alone.clone(), LineEntry::view);
         if view.may_build && run.gate_slots.try_one()? {
             if has_memory(run)? {
-                break view.ground;
+                break view.target;
             }
             run.gate_slots.release();
             thread::sleep(LOOK_AT_BASE);
         }
         pause(&view, began);
     };
-    run.job.line_seconds += began.elapsed().as_secs();
-    Ok(if let Ground::On(commit) = ground { Some(commit) } else { None })
+    run.observe(Observation::WaitedInLine(began.elapsed()));
+    Ok(if let RebaseTarget::On(commit) = target { Some(commit) } else { None })
 }
 
 /// A project's first gate always runs, as its job has had its share of memory since it started.
@@ -99,7 +98,7 @@ fn has_memory(run: &Run) -> Result<bool> {
     let running: Vec<&Job> = jobs.iter().filter(|job| job.status.is_active()).collect();
     let is_gating = |job: &&Job| {
         matches!(job.stage(), Stage::Check { .. } | Stage::Examine { .. })
-            && job.project() == run.job.project()
+            && job.project() == run.job().project()
     };
     if !running.iter().any(is_gating) {
         return Ok(true);
@@ -110,7 +109,8 @@ fn has_memory(run: &Run) -> Result<bool> {
         min_battery: 0,
         ..run.config.machine.clone()
     };
-    let holds = capacity::holds(&[&run.job], &running, &limits, run.store.root(), Given::default());
+    let holds =
+        capacity::holds(&[run.job()], &running, &limits, run.store.root(), Given::default());
     Ok(holds.iter().all(Option::is_none))
 }
 
@@ -121,49 +121,53 @@ fn pause(view: &View, since: Instant) {
 }
 
 /// Tells whether a candidate still stands on what is going to be the base.
-pub struct Lookout<'a> {
+pub struct BaseWatcher<'a> {
     run: &'a Run<'a>,
     candidate: &'a Candidate,
     looked_at_base: Cell<Option<Instant>>,
 }
 
-impl<'a> Lookout<'a> {
+impl<'a> BaseWatcher<'a> {
     pub fn new(run: &'a Run, candidate: &'a Candidate) -> Self {
-        let has_just_looked = candidate.footing == Footing::Base;
-        Lookout { run, candidate, looked_at_base: Cell::new(has_just_looked.then(Instant::now)) }
+        let has_just_looked = candidate.built_on == BuiltOn::Base;
+        BaseWatcher {
+            run,
+            candidate,
+            looked_at_base: Cell::new(has_just_looked.then(Instant::now)),
+        }
     }
 
-    /// Fails with [`Overtaken`] if it doesn't, or when a person wants the run to stop.
-    pub fn check(&self) -> Result<Option<View>> {
+    /// Interrupts if the candidate can no longer land, or if a person wants the run to stop.
+    pub fn check(&self) -> Result<Option<View>, Interrupt> {
         self.run.may_go_on()?;
-        let Some(view) = self.run.seat.as_ref().map(Seat::view) else { return Ok(None) };
-        let stands = match &view.ground {
-            Ground::On(commit) => *commit == self.candidate.onto,
-            Ground::Unknown => false,
-            Ground::Base => {
+        let Some(view) = self.run.line_entry.as_ref().map(LineEntry::view) else { return Ok(None) };
+        let stands = match &view.target {
+            RebaseTarget::On(commit) => *commit == self.candidate.onto,
+            RebaseTarget::Unknown => false,
+            RebaseTarget::Base => {
                 let is_due = self.looked_at_base.get().is_none_or(|at| at.elapsed() > LOOK_AT_BASE);
                 !is_due || self.is_on_base()
             }
         };
-        if stands { Ok(Some(view)) } else { Err(Overtaken.into()) }
+        if stands { Ok(Some(view)) } else { Err(Interrupt::BaseMoved) }
     }
 
     /// A base that can't be read just now stops no gate. The landing reads it again.
     fn is_on_base(&self) -> bool {
         self.looked_at_base.set(Some(Instant::now()));
-        let base = Base::known(&self.run.repo, &self.run.job);
+        let base = Base::known(&self.run.repo, self.run.job());
         base.ok().is_none_or(|base| base.tip == self.candidate.onto)
     }
 }
 
-pub fn wait(run: &Run, candidate: &Candidate) -> Result<Report> {
-    let lookout = Lookout::new(run, candidate);
+pub fn wait(run: &Run, candidate: &Candidate) -> Step<StepOutcome> {
+    let watcher = BaseWatcher::new(run, candidate);
     let began = Instant::now();
-    while let Some(view) = lookout.check()?.filter(|view| view.ahead > 0) {
+    while let Some(view) = watcher.check()?.filter(|view| view.ahead > 0) {
         pause(&view, began);
     }
-    let base = Base::known(&run.repo, &run.job)?;
-    Ok(if base.tip == candidate.onto { Report::AtFront } else { Report::BaseMoved })
+    let base = Base::known(&run.repo, run.job())?;
+    Ok(if base.tip == candidate.onto { StepOutcome::AtFront } else { StepOutcome::BaseMoved })
 }
 
 /// Takes a slot again for a job that gave its own up, or says why it must wait for one.
@@ -172,11 +176,11 @@ pub fn regain_slot(run: &mut Run) -> Result<Option<Hold>> {
         return Ok(None);
     }
     let txn = run.store.lock()?;
-    let hold = pick::no_slot(&run.job, &txn.jobs_in_slots()?, run.config);
-    let stored = txn.existing(&run.job.id())?;
+    let hold = pick::no_slot(run.job(), &txn.jobs_in_slots()?, run.config);
+    let stored = txn.existing(&run.job().id())?;
     if hold.is_none() && run.owns(&stored) {
-        run.take_messages(&stored);
-        txn.save(&run.job)?;
+        run.observe(Observation::Messages(stored.messages));
+        txn.save(run.job())?;
     }
     Ok(hold)
 }

@@ -1,7 +1,8 @@
 //! The supervisor, which takes one job from its claim to its end, and the step for each stage.
 //!
-//! A step does I/O and reports what it found; it decides nothing. Every step can be taken twice,
-//! because a supervisor may die before the result is stored.
+//! A step does I/O and returns what it found; `lifecycle::advance` decides what follows. A step can
+//! read the job but not change it. Every step must be safe to take twice, because a supervisor may
+//! die before the outcome is stored.
 
 mod agent;
 pub mod awake;
@@ -28,7 +29,14 @@ mod stack;
 mod stop;
 mod supervisor;
 
-pub use dispatch::{take, trouble};
 pub use process::{NAME, main, start_or_say};
-pub use stop::{stop, stop_unsupervised};
-pub use supervisor::{Run, Stored, Told};
+pub use stop::stop_unsupervised;
+use supervisor::Run;
+
+// FOLLOW-UP: nothing calls these three any more. Delete them (`known_agent` only loses its
+// re-export), and this.
+const _: () = {
+    let _ = crate::verify::examine::leaks;
+    let _ = crate::intake::create::known_agent;
+    let _ = crate::repo::Worktree::is_linked;
+};

@@ -5,39 +5,40 @@ use anyhow::Result;
 use super::{Run, base, stack};
 use crate::agent::{logins, prompt};
 use crate::intake::create;
-use crate::job::{Next, Reason, Room, Site, Why};
-use crate::policy::lifecycle::Report;
+use crate::job::{Next, Reason, Room, Site, Step, Why};
+use crate::policy::lifecycle::{Observation, StepOutcome};
 use crate::policy::schedule::place::is_in_place;
 use crate::repo::git::check_version;
 use crate::repo::provision::set_up;
 use crate::repo::room::{clean, prepare, retire};
 use crate::repo::{confine, in_place};
-use crate::util::error::warn;
 
-pub fn prepare(run: &mut Run, site: &mut Site) -> Result<Report> {
-    let project = run.job.project();
+pub fn prepare(run: &mut Run, site: &mut Site) -> Step<StepOutcome> {
+    let project = run.job().project();
     if !project.is_dir() {
         let detail = format!("the project {} does not exist", project.display());
-        return Err(Why::trouble(Reason::SetupFailed, detail));
+        return Err(Why::trouble(Reason::SetupFailed, detail).into());
     }
-    if !run.job.in_place {
+    if !run.job().in_place {
         check_version(&run.repo)?;
     }
-    confine_and_mend(run, site)?;
-    if !run.job.is_accepted() {
+    let grants = confine::sandbox_grants(run.job(), &run.settings(), logins(run.config))?;
+    run.observe(Observation::Sandbox(grants));
+    mend(run, site)?;
+    if !run.job().is_accepted() {
         base::try_if_red(run)?;
         notice_an_edit(run);
     }
-    let job = &run.job;
+    let job = run.job();
     if is_in_place(job, site, &run.settings()) {
         let earlier = if let Site::InPlace(place) = &*site { Some(place) } else { None };
         let repo = confine::git_in_place(run.store, job, &run.repo);
         *site = Site::InPlace(in_place::prepare(&repo, job, earlier)?);
-        return Ok(Report::Prepared { lost_its_work: false });
+        return Ok(StepOutcome::Prepared { lost_its_work: false });
     }
     let mut room = site.room().cloned().unwrap_or_default();
     if room.fork.is_none() && room.path.is_none() {
-        room.seed = stack::foundation(run, &mut room)?;
+        room.seed = stack::foundation(run, &mut room, &stack::dependencies(run)?)?;
         room.fork.clone_from(&room.seed);
     }
     // Set-up may have used the number, so it runs again before the gate.
@@ -47,42 +48,18 @@ pub fn prepare(run: &mut Run, site: &mut Site) -> Result<Report> {
     let tree = run.worktree(&room);
     let lost = run.with_shell(|shell| prepare::room(&tree, &mut room, &run.settings(), shell))?;
     *site = Site::Apart(room);
-    Ok(Report::Prepared { lost_its_work: lost })
+    Ok(StepOutcome::Prepared { lost_its_work: lost })
 }
 
 /// Finished work is no answer to a task that has been rewritten while it waited. A new gate can judge it.
 fn notice_an_edit(run: &mut Run) {
-    if run.job.next() == Next::Land
-        && let Some(had) = &run.job.work.task
-        && let Ok(prd) = create::read_prd_of(run.store, &run.job)
-        && had.request != prompt::version(&run.job, &prd.body).request
+    if run.job().next() == Next::Land
+        && let Some(had) = &run.job().work.task
+        && let Ok(prd) = create::read_prd_of(run.store, run.job())
+        && had.request != prompt::version(run.job(), &prd.body).request
     {
-        run.job.work.is_rewritten = true;
+        run.observe(Observation::TaskEdited);
     }
-}
-
-/// No sandbox can let a linked worktree commit and yet keep it out of the person's repository. So a
-/// job that has one finishes as it began, unconfined, unless mending gives it a new room.
-fn confine_and_mend(run: &mut Run, site: &mut Site) -> Result<()> {
-    let is_linked = |run: &Run, site: &Site| {
-        site.room().is_some_and(|room| room.path.is_some() && run.worktree(room).is_linked())
-    };
-    let settings = run.settings();
-    confine::choose(&mut run.job, &settings, logins(run.config))?;
-    if run.job.sandboxed != Some(true) || !is_linked(run, site) {
-        return mend(run, site);
-    }
-    run.job.sandboxed = Some(false);
-    mend(run, site)?;
-    if is_linked(run, site) {
-        warn(format_args!(
-            "{} runs unconfined: an earlier release made its worktree",
-            run.job.slug
-        ));
-    } else {
-        run.job.sandboxed = Some(true);
-    }
-    Ok(())
 }
 
 /// Deals with a room that is to be discarded, is damaged, or was left in the middle of a gate. That
@@ -90,7 +67,7 @@ fn confine_and_mend(run: &mut Run, site: &mut Site) -> Result<()> {
 fn mend(run: &Run, site: &mut Site) -> Result<()> {
     let Some(room) = site.room() else { return Ok(()) };
     let tree = run.worktree(room);
-    let restore = run.job.stage().restore_point();
+    let restore = run.job().stage().restore_point();
     let is_damaged = room.path.is_some() && !tree.is_whole();
     if is_damaged {
         retire::set_aside(&tree, room, restore.as_ref())?;
@@ -109,5 +86,5 @@ fn mend(run: &Run, site: &mut Site) -> Result<()> {
     } else {
         return Ok(());
     };
-    run.store.save_site(&run.job.id(), site.clone())
+    run.store.save_site(&run.job().id(), site.clone())
 }

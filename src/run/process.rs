@@ -135,13 +135,13 @@ fn supervise(store: &Store, config: &Config, claimed: Claimed) -> ExitCode {
     let _awake = super::awake::while_at_work(store, config);
     let mut run = Run::new(store, config, job, run);
     // If even its end can't be stored, the row still says `running`, and the next tick takes over.
-    if or_report(drive::to_its_end(&mut run, is_takeover)).is_none() {
+    let Some(job) = or_report(drive::to_its_end(&mut run, is_takeover)) else {
         return ExitCode::FAILURE;
-    }
+    };
     // The job is no longer running, so its slot is free. Our lock now only keeps `--drain` waiting.
     tick_request::spawn();
     notify::send(config, &run.news);
-    or_report(recheck::if_drained(store, config, &run.job));
+    or_report(recheck::if_drained(store, config, &job));
     drop(lock);
     // A digest waits for every supervisor to end, and so was not sent by the tick above.
     if config.notify_digest {

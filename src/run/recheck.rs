@@ -11,7 +11,7 @@ use super::notify;
 use crate::config::Config;
 use crate::exec::env::RunEnv;
 use crate::exec::keeper::Bounds;
-use crate::job::{Commit, Event, EventKind, Job, JobId, Reason, Red, Status, Why};
+use crate::job::{Commit, Event, EventKind, Halt, Interrupt, Job, JobId, Reason, Red, Status};
 use crate::policy::schedule::dependencies::Graph;
 use crate::policy::schedule::pick::spare_number;
 use crate::queue::list;
@@ -81,9 +81,7 @@ impl<'a> Checker<'a> {
         let started = Time::now();
         let may_go_on =
             || match self.store.machine().ok().and_then(|machine| machine.stopped_at(&job)) {
-                Some(at) if at >= started => {
-                    Err(Why::trouble(Reason::Paused, "a person stopped the run"))
-                }
+                Some(at) if at >= started => Err(Interrupt::Stopped),
                 _ => Ok(()),
             };
         let shell = Shell {
@@ -96,9 +94,11 @@ impl<'a> Checker<'a> {
         };
         let count = self.config.project(job.project()).gates_at_once();
         let mut gate_slots = GateSlots::new(self.store.project(job.project()), count);
-        gate_slots.one(may_go_on)?;
+        gate_slots.one(may_go_on).map_err(Halt::into_error)?;
         let (base_gate::Checked { commit, red }, _) =
-            BaseGate::open(self.store, self.config, &job, &shell)?.run()?;
+            BaseGate::open(self.store, self.config, &job, &shell)
+                .and_then(|gate| gate.run())
+                .map_err(Halt::into_error)?;
         let checked = Checked {
             job: job.id(),
             base: job.base.clone(),

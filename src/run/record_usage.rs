@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::Run;
 use crate::config::{Account, Config};
+use crate::job::{AgentOutcome, Ending, Event, Job, Launch};
 use crate::job::{Classification, Outcome};
-use crate::job::{Ending, Event, Job, Launch, Said};
 use crate::policy::lifecycle::{self, Findings, accounts};
-use crate::policy::machine::failure_streak::{self, Blame, Failure};
-use crate::policy::machine::usage::{self, Entry};
-use crate::policy::schedule::holds::covers;
+use crate::policy::machine::MachineEvent;
+use crate::policy::machine::failure_streak::{self, LaunchFailure};
+use crate::policy::machine::usage::Entry;
 use crate::store::Store;
 use crate::util::time::Time;
 
@@ -24,7 +24,6 @@ pub fn for_machine(
     if accounts::is_unresumable(launch, run) {
         return Ok(None);
     }
-    let now = Time::now();
     let entry = Entry {
         key: format!("{}/{}", launch.started_at, job.slug),
         agent: launch.account(),
@@ -33,27 +32,21 @@ pub fn for_machine(
         tokens: accounts::tokens_of(job, launch, run),
         is_retry: job.work.backoffs > 0,
     };
-    let txn = store.lock()?;
-    let held = txn.update_machine(|machine| {
-        if run.replied && !machine.counted.contains(&entry.key) {
-            usage::note_reply(machine, launch.account(), launch.started_at, |held| {
-                covers(held, job, config)
-            });
-        }
-        usage::count(machine, &entry, &config.limits, &now.local())
-    })?;
-    Ok(held.map(|held| Event::of_hold(&held, now)).inspect(|event| txn.log(event)))
+    let (launched, local) = (launch.started_at, Time::now().local());
+    let ended = MachineEvent::LaunchEnded { entry, launched, job, config, local };
+    Ok(store.lock()?.apply(ended)?.new_hold)
 }
 
 /// Whether the author's launch failed as those of other jobs have.
 pub fn for_author(run: &mut Run, ending: &Ending, found: &Findings) -> Result<bool> {
     let config = run.config;
-    let Some(agent) = config.agent_named(run.job.agent.as_deref()) else { return Ok(false) };
+    let Some(agent) = config.agent_named(run.job().agent.as_deref()) else { return Ok(false) };
     if let Some(words) = &ending.failure {
-        let is_false_start = lifecycle::is_false_start(&run.job, ending, found);
+        let is_false_start = lifecycle::is_false_start(run.job(), ending, found);
         return blame(run, agent.account(), words, is_false_start);
     }
-    let is_well = ending.replied && !matches!(ending.said, Said::Outage(_) | Said::Nothing);
+    let is_well = ending.replied
+        && !matches!(ending.outcome, AgentOutcome::Outage(_) | AgentOutcome::Nothing);
     if is_well { clear(run, agent.account()) } else { Ok(()) }.map(|()| false)
 }
 
@@ -67,20 +60,16 @@ pub fn for_reader(run: &mut Run, launch: &Launch, found: &Classification) -> Res
 }
 
 fn blame(run: &mut Run, agent: Account, words: &str, is_false_start: bool) -> Result<bool> {
-    let now = Time::now();
-    let failure = Failure { job: &run.job, agent, words, is_false_start };
-    let txn = run.store.lock()?;
-    let blame = txn.update_machine(|machine| {
-        failure_streak::blame(machine, &failure, &run.config.limits, now)
-    })?;
-    let Blame::Agent(held) = blame else { return Ok(false) };
-    run.news.extend(held.map(|held| Event::of_hold(&held, now)).inspect(|event| txn.log(event)));
-    Ok(true)
+    let failure = LaunchFailure { job: run.job(), agent, words, is_false_start };
+    let effects =
+        run.store.lock()?.apply(MachineEvent::LaunchFailed(failure, &run.config.limits))?;
+    run.news.extend(effects.new_hold);
+    Ok(effects.blames_agent)
 }
 
 fn clear(run: &Run, agent: Account) -> Result<()> {
     if !failure_streak::is_suspect(&run.store.machine()?, agent) {
         return Ok(());
     }
-    run.store.lock()?.update_machine(|machine| failure_streak::clear(machine, agent, Time::now()))
+    run.store.lock()?.apply(MachineEvent::Worked { agent, launched: Time::now() }).map(drop)
 }

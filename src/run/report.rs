@@ -6,18 +6,20 @@ use super::Run;
 use crate::agent::transcript;
 use crate::job::{Job, Parked};
 use crate::policy::advice::diagnosis::{RecoveryAction, diagnose};
-use crate::policy::lifecycle::Report;
+use crate::policy::lifecycle::StepOutcome;
 use crate::report;
 use crate::util::error::warn;
 use crate::util::time::Time;
 
-pub fn write(run: &Run, parked: Parked) -> Report {
-    let job = Job { finished_at: Some(Time::now()), ..run.job.clone() }.into_parked(&parked);
+pub fn write(run: &Run, parked: Parked) -> StepOutcome {
+    let job = Job { finished_at: Some(Time::now()), ..run.job().clone() }.into_parked(&parked);
     if let Err(error) = report::write_for(run.store, &job) {
         warn(format_args!("no report was written: {error:#}"));
     }
     let read = |log| transcript::classify(File::open(log).ok()?, &Time::now().local()).ok();
     let diagnosis =
         diagnose(&job.log.as_ref().and_then(read).unwrap_or_default(), job.reason.as_ref());
-    Report::Reported { is_puzzling: diagnosis.recovery_action == RecoveryAction::Investigate }
+    StepOutcome::ReportWritten {
+        is_puzzling: diagnosis.recovery_action == RecoveryAction::Investigate,
+    }
 }

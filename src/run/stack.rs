@@ -5,26 +5,36 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::Run;
-use crate::job::{Below, Commit, Happening, Job, JobId, Reason, Room, Status, Why};
+use crate::job::{Below, Commit, Happening, Job, Reason, Room, Status, Why};
 use crate::policy::schedule::dependencies::may_build_on;
-use crate::queue::list::dependencies_of;
+use crate::queue::kin::Kin;
+use crate::queue::list::{dependencies_of, with_history};
 use crate::util::paths::list;
+
+/// The jobs that this job depends on directly.
+pub fn dependencies(run: &Run) -> Result<Vec<Job>> {
+    if run.job().depends_on.is_empty() {
+        Ok(Vec::new())
+    } else {
+        dependencies_of(run.store, run.job())
+    }
+}
 
 /// A commit that holds all the work that the job depends on, if some of that waits for review. It
 /// is noted in `room`.
-pub fn foundation(run: &Run, room: &mut Room) -> Result<Option<Commit>> {
-    let job = &run.job;
+pub fn foundation(run: &Run, room: &mut Room, dependencies: &[Job]) -> Result<Option<Commit>> {
+    let job = run.job();
     if room.below.is_empty() && (job.depends_on.is_empty() || !run.settings().stacks()) {
         return Ok(None);
     }
     let mut below = Vec::new();
     let mut landed = Vec::new();
     let mut waiting = Vec::new();
-    for other in dependencies_of(run.store, job)? {
+    for other in dependencies {
         match other.offer() {
-            Some(commit) if may_build_on(job, &other, run.config) => {
+            Some(commit) if may_build_on(job, other, run.config) => {
                 below.push(Below { slug: other.slug.clone(), commit: commit.clone() });
-                waiting.push(other);
+                waiting.push(other.id());
             }
             _ if other.status == Status::Completed => landed.push(other),
             // A job that began on the base has the work that it needs. A fix plan began on its original.
@@ -41,41 +51,32 @@ pub fn foundation(run: &Run, room: &mut Room) -> Result<Option<Commit>> {
     }
     let is_near = |other: &&Job| (other.project(), &other.base) == (job.project(), &job.base);
     // Landing may have rewritten its commits, which would then conflict with their own copies.
-    let held = if landed.is_empty() { HashSet::new() } else { all_below(run, waiting)? };
+    let mut held = HashSet::new();
+    if !landed.is_empty() {
+        let jobs = with_history(run.store)?;
+        held.extend(Kin::new(&jobs).all_dependencies(&waiting).into_iter().map(Job::id));
+    }
     let is_lacking = |other: &&Job| !held.contains(&other.id());
-    let landed = landed.iter().filter(is_near).filter(is_lacking);
+    let landed = landed.into_iter().filter(is_near).filter(is_lacking);
     let landed = landed.filter_map(|other| other.landed_commit.as_deref());
     merge(run, room, room.below.iter().map(|below| &*below.commit).chain(landed)).map(Some)
 }
 
 /// Fails if a dependency has been taken back since the job began.
-pub fn check_none_reverted(run: &Run) -> Result<()> {
-    if run.job.depends_on.is_empty() {
-        return Ok(());
-    }
-    let is_reverted = |other: &Job| {
+pub fn check_none_reverted(run: &Run, dependencies: &[Job]) -> Result<()> {
+    let is_reverted = |other: &&Job| {
         let is_back =
-            other.status == Status::Completed || may_build_on(&run.job, other, run.config);
+            other.status == Status::Completed || may_build_on(run.job(), other, run.config);
         !is_back
             && (other.reason == Some(Reason::Reverted)
                 || other.story.iter().any(|it| it.event.is_by(Happening::REVERT)))
     };
-    match dependencies_of(run.store, &run.job)?.into_iter().find(is_reverted) {
+    match dependencies.iter().find(is_reverted) {
         Some(Job { slug, .. }) => {
             Err(Why::trouble(Reason::Dependency, format!("it needs {slug}, which was reverted")))
         }
         None => Ok(()),
     }
-}
-
-/// Every job that `jobs` depend on, directly or not, and whose work theirs therefore holds.
-fn all_below(run: &Run, mut jobs: Vec<Job>) -> Result<HashSet<JobId>> {
-    let mut seen = HashSet::new();
-    while let Some(job) = jobs.pop() {
-        let found = dependencies_of(run.store, &job)?;
-        jobs.extend(found.into_iter().filter(|other| seen.insert(other.id())));
-    }
-    Ok(seen)
 }
 
 /// A merge that this makes never lands, since the job's own commits are those that follow it.
@@ -90,7 +91,7 @@ fn merge<'a>(run: &Run, room: &Room, commits: impl Iterator<Item = &'a str>) -> 
             let detail = format!("the work that it builds on conflicts: review {}", list(&below));
             return Err(Why::trouble(Reason::MergeConflict, detail));
         };
-        let message = format!("The work that {} builds on", run.job.slug);
+        let message = format!("The work that {} builds on", run.job().slug);
         let commit = ["commit-tree", "--no-gpg-sign", "-p", &ours, "-p", &theirs, "-m", &message];
         run.repo.run(commit.into_iter().chain([&*tree]))
     });

@@ -9,7 +9,7 @@ use crate::agent::Watch;
 use crate::config::Config;
 use crate::exec::env::end_run;
 use crate::job::{Job, Launch, Room, Site};
-use crate::policy::lifecycle::{Ended, Input, Notice};
+use crate::policy::lifecycle::{Ended, Input, Notice, Observation, observe};
 use crate::repo::room::{branch, clean};
 use crate::repo::{self, Worktree};
 use crate::sandbox::prepared::Temporary;
@@ -17,20 +17,20 @@ use crate::store::{Lock, Store};
 use crate::util::error::or_report;
 
 /// For the job's supervisor. What it knew of the job is dropped, but for what it has made of the site.
-pub fn stop(run: &mut Run) -> Result<()> {
-    let mut job = run.store.existing(&run.job.id())?;
-    if job.run_id.as_ref() == Some(&run.env.run) && job.is_stopping() {
-        job.set_site(match (run.job.site().clone(), job.stage().restore_point()) {
-            // The fork point goes with the commit that the room is put back at.
-            (Site::Apart(room), Some(_)) => {
-                Site::Apart(Room { fork: job.site().fork().cloned(), ..room })
-            }
-            (site, _) => site,
-        });
-        job = finish(run.store, run.config, &job)?;
+pub fn stop(run: &Run) -> Result<Job> {
+    let mut job = run.store.existing(&run.job().id())?;
+    if job.run_id.as_ref() != Some(&run.env.run) || !job.is_stopping() {
+        return Ok(job);
     }
-    run.job = job;
-    Ok(())
+    let site = match (run.job().site().clone(), job.stage().restore_point()) {
+        // The fork point must match the commit that the room is reset to.
+        (Site::Apart(room), Some(_)) => {
+            Site::Apart(Room { fork: job.site().fork().cloned(), ..room })
+        }
+        (site, _) => site,
+    };
+    observe(&mut job, Observation::Site(site));
+    finish(run.store, run.config, &job)
 }
 
 /// For anyone else. `None` while the job's supervisor is still at it.
@@ -62,12 +62,11 @@ fn finish(store: &Store, config: &Config, job: &Job) -> Result<Job> {
         });
         or_report(branch::catch_up(&tree));
     }
-    let mut job = job.clone();
-    launch.inspect(|launch| checkout_changes::after(&repo::repository(&job), &mut job, launch));
+    let changes = launch.map(|launch| checkout_changes::after(&repo::repository(job), job, launch));
     let txn = store.lock()?;
     let mut stopped = txn.existing(&job.id())?;
-    stopped.set_site(job.site().clone());
-    stopped.checkout_changes = job.checkout_changes;
+    observe(&mut stopped, Observation::Site(job.site().clone()));
+    observe(&mut stopped, Observation::CheckoutChanged(changes.unwrap_or_default()));
     txn.advance(&mut stopped, Input::Queue(Notice::Stopped(ended.map(Box::new))))?;
     Ok(stopped)
 }

@@ -8,22 +8,24 @@ use crate::agent::Request;
 use crate::config::{Config, Project};
 use crate::exec::env::RunEnv;
 use crate::exec::keeper::Bounds;
-use crate::job::{Event, Job, Purpose, Reason, Room, RunId, Stage, Why};
-use crate::policy::lifecycle::{Input, Report, Rules, advance};
+use crate::job::{Event, Interrupt, Job, Room, RunId, Stage, Step};
+use crate::policy::lifecycle::{
+    Input, Observation, Rules, StepOutcome, Transition, advance, observe,
+};
 use crate::policy::schedule::place::is_in_place;
 use crate::repo::git::{Base, Repo};
 use crate::repo::provision::environment;
 use crate::repo::shell::Shell;
 use crate::repo::{Worktree, confine};
-use crate::store::{GateSlots, Lock, RunDir, Seat, Store};
+use crate::store::{GateSlots, LineEntry, Lock, RunDir, Store};
 use crate::util::time::Time;
 
 pub struct Run<'a> {
     pub store: &'a Store,
     pub config: &'a Config,
     pub env: RunEnv,
-    /// Ahead of the stored row until the next [`Run::store`].
-    pub job: Job,
+    /// Private, so that steps can only read it. It may be ahead of the stored row.
+    job: Job,
     /// What the person should be told, once no lock is held.
     pub news: Vec<Event>,
     pub(super) dir: RunDir,
@@ -31,7 +33,7 @@ pub struct Run<'a> {
     pub(super) repo: Repo,
     pub(super) handed_on: Option<HandedOn>,
     /// Its place in line.
-    pub(super) seat: Option<Seat<'a>>,
+    pub(super) line_entry: Option<LineEntry<'a>>,
     pub(super) gate_slots: GateSlots,
     /// When this supervisor last began to build a candidate.
     pub(super) built_at: Option<Time>,
@@ -50,23 +52,12 @@ pub(super) enum HandedOn {
 pub enum Stored {
     /// It holds the event, if the job's status changed.
     Yes(Option<Event>),
+    /// The new stage is kept only in memory.
+    NotNeeded,
     /// A person has cancelled or taken the job, so nothing was written.
     Withdrawn,
-    /// It was about to land or to rest with a message unread, so nothing was written.
-    Told,
+    Failed(anyhow::Error),
 }
-
-/// The error that ends a step because the person has a message for the agent.
-#[derive(Debug)]
-pub struct Told;
-
-impl std::fmt::Display for Told {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("the person has a message for the agent")
-    }
-}
-
-impl std::error::Error for Told {}
 
 impl<'a> Run<'a> {
     pub fn new(store: &'a Store, config: &'a Config, job: Job, run: RunId) -> Run<'a> {
@@ -87,7 +78,7 @@ impl<'a> Run<'a> {
             dir,
             repo,
             handed_on: None,
-            seat: None,
+            line_entry: None,
             gate_slots: gate_slots(store, config, &job),
             built_at: None,
             has_given_up_slot: false,
@@ -96,99 +87,82 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Moves the job on, in memory.
-    pub fn advance(&mut self, report: Report) -> Result<()> {
-        let settings = self.settings();
-        let rules = Rules::new(self.config, &settings, &self.job);
-        self.job = advance(&self.job, Input::Step(report, rules), Time::now())?.job;
+    pub fn job(&self) -> &Job {
+        &self.job
+    }
+
+    /// Hands the lifecycle a fact that must count even if the step then fails.
+    pub fn observe(&mut self, observation: Observation) {
+        observe(&mut self.job, observation);
+    }
+
+    /// Moves the job on by a step's outcome, and stores it if its new stage must be. The job moves
+    /// on in memory even if it can't be stored.
+    pub fn advance(&mut self, outcome: StepOutcome) -> Result<Stored> {
+        let mut next = self.transition(outcome.clone(), false)?;
+        let stored = match next.job.stage().must_be_stored() {
+            true => self.store(&mut next, outcome).unwrap_or_else(Stored::Failed),
+            false => Stored::NotNeeded,
+        };
+        self.job = next.job;
         if !matches!(self.job.stage(), Stage::Route(_) | Stage::Land(_)) {
             self.landing_lock = None;
         }
-        Ok(())
+        Ok(stored)
     }
 
-    /// Stores the job, if it is still ours. A cancel, a pause and a message take the same lock, so each either
-    /// comes before a landing or is too late for it.
-    pub fn store(&mut self) -> Result<Stored> {
+    fn transition(&self, outcome: StepOutcome, is_paused: bool) -> Result<Transition> {
+        let settings = self.settings();
+        let rules = Rules { is_paused, ..Rules::new(self.config, &settings, &self.job) };
+        advance(&self.job, Input::Step(outcome, rules), Time::now())
+    }
+
+    /// Decides `next` again under the store's lock, and stores it. A cancel, a pause and a message
+    /// take the same lock, so each of them either comes before a landing or is too late for it.
+    fn store(&mut self, next: &mut Transition, outcome: StepOutcome) -> Result<Stored> {
         let txn = self.store.lock()?;
         let stored = txn.existing(&self.job.id())?;
         if !self.owns(&stored) {
             return Ok(Stored::Withdrawn);
         }
-        self.take_messages(&stored);
-        if self.must_hear_first() {
-            return Ok(Stored::Told);
-        }
-        let begins_landing = matches!(self.handed_on, Some(HandedOn::Base(_)));
-        if begins_landing && txn.machine()?.stopped_at(&self.job).is_some() {
-            return Err(stopped());
-        }
-        if stored.status == self.job.status {
-            return txn.save(&self.job).map(|()| Stored::Yes(None));
-        }
-        txn.save_move(stored.status, &self.job).map(|event| Stored::Yes(Some(event)))
-    }
-
-    /// Copies in what has been added to the stored row since we last looked.
-    pub(super) fn take_messages(&mut self, stored: &Job) {
-        let known = self.job.messages.len();
-        self.job.messages.extend(stored.messages.iter().skip(known).cloned());
-    }
-
-    fn must_hear_first(&self) -> bool {
-        match self.job.stage() {
-            Stage::Land(_) | Stage::Cleanup(_) | Stage::Done { .. } => {
-                self.job.unread_messages().next().is_some()
-            }
-            // These can't have an agent, or must not, until a person has looked.
-            Stage::Parked(_) => {
-                let is_final = matches!(
-                    self.job.reason,
-                    Some(Reason::JobTime | Reason::JobUsd | Reason::BaseMoved)
-                );
-                self.job.has_new_message() && !is_final
-            }
-            _ => false,
-        }
-    }
-
-    /// Whether a new message makes the step pointless. Set-up is still needed, and a landing that
-    /// has begun takes none.
-    fn is_overtaken_by(&self, stored: &Job) -> bool {
-        let is_new = stored.messages.iter().skip(self.job.work.messages_given).any(|it| !it.read);
-        is_new
-            && match self.job.stage() {
-                Stage::Agent(launch) => !matches!(launch.purpose, Purpose::Investigate { .. }),
-                Stage::Publish { .. } | Stage::Land(_) | Stage::Cleanup(_) => false,
-                stage => stage.is_landing() || matches!(stage, Stage::CheckInPlace(_)),
-            }
+        self.observe(Observation::Messages(stored.messages));
+        let is_paused = matches!(outcome, StepOutcome::Routed { .. })
+            && txn.machine()?.stopped_at(&self.job).is_some();
+        *next = self.transition(outcome, is_paused)?;
+        txn.commit(stored.status, next).map(Stored::Yes)
     }
 
     pub(super) fn owns(&self, stored: &Job) -> bool {
         stored.status.is_active() && stored.run_id.as_ref() == Some(&self.env.run)
     }
 
-    /// Fails once a person wants the run to stop, or has a message for it. A file that can't be read just now stops nothing.
-    pub(super) fn may_go_on(&self) -> Result<()> {
+    /// Interrupts once a person wants the run to stop, or has a message for its agent. A file that
+    /// can't be read just now interrupts nothing.
+    pub(super) fn may_go_on(&self) -> Result<(), Interrupt> {
         let stored = self.store.job(&self.job.id());
-        let is_told = matches!(&stored, Ok(Some(job)) if self.is_overtaken_by(job));
+        let has_message = stored.iter().flatten().any(|stored| {
+            stored.messages.iter().skip(self.job.work.messages_given).any(|it| !it.read)
+        });
         let is_withdrawn = stored.is_ok_and(|job| job.is_none_or(|job| !self.owns(&job)));
         let pause = self.store.machine().ok().and_then(|machine| machine.stopped_at(&self.job));
         if is_withdrawn || pause.is_some() {
-            return Err(stopped());
+            Err(Interrupt::Stopped)
+        } else if has_message && self.job.stage().yields_to_message() {
+            Err(Interrupt::Message)
+        } else {
+            Ok(())
         }
-        if is_told { Err(Told.into()) } else { Ok(()) }
     }
 
     /// Lets go of all that other jobs may be waiting for.
     pub fn stand_aside(&mut self) {
-        self.seat = None;
+        self.line_entry = None;
         self.gate_slots.release();
         self.landing_lock = None;
     }
 
     /// Waits for one, or for all of them if the gate is to run `alone`.
-    pub(super) fn take_gate_slots(&mut self, alone: bool) -> Result<()> {
+    pub(super) fn take_gate_slots(&mut self, alone: bool) -> Step<()> {
         let none = gate_slots(self.store, self.config, &self.job);
         let mut slots = std::mem::replace(&mut self.gate_slots, none);
         let may_go_on = || self.may_go_on();
@@ -198,7 +172,7 @@ impl<'a> Run<'a> {
     }
 
     /// It is held from the last look at the base to the fast-forward.
-    pub(super) fn take_landing_lock(&mut self) -> Result<()> {
+    pub(super) fn take_landing_lock(&mut self) -> Step<()> {
         let path = self.store.project(self.job.project()).landing_lock();
         while self.landing_lock.is_none() {
             // A fast-forward that may have happened must be seen to, whoever wants it stopped.
@@ -233,8 +207,4 @@ impl<'a> Run<'a> {
 
 fn gate_slots(store: &Store, config: &Config, job: &Job) -> GateSlots {
     GateSlots::new(store.project(job.project()), config.project(job.project()).gates_at_once())
-}
-
-fn stopped() -> anyhow::Error {
-    Why::trouble(Reason::Paused, "a person stopped the run")
 }

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::lock::wait_while;
 use super::{Lock, ProjectDir};
-use crate::exec::wait;
+use crate::job::{Interrupt, Step};
 
 pub struct GateSlots {
     project: ProjectDir,
@@ -29,25 +30,18 @@ impl GateSlots {
         Ok(!self.held.is_empty())
     }
 
-    /// The error of `may_go_on` ends the wait.
-    pub fn one(&mut self, may_go_on: impl Fn() -> Result<()>) -> Result<()> {
-        wait::for_ever(|| {
-            may_go_on()?;
-            Ok(self.try_one()?.then_some(()))
-        })
+    /// Waits for one slot.
+    pub fn one(&mut self, may_go_on: impl Fn() -> Result<(), Interrupt>) -> Step<()> {
+        wait_while(may_go_on, || Ok(self.try_one()?.then_some(())))
     }
 
     /// For a gate that must run alone. They are taken in order, so two such gates never deadlock.
-    pub fn all(&mut self, may_go_on: impl Fn() -> Result<()>) -> Result<()> {
+    pub fn all(&mut self, may_go_on: impl Fn() -> Result<(), Interrupt>) -> Step<()> {
         if self.held.len() < self.count {
             self.release();
         }
         for slot in self.held.len()..self.count {
-            let lock = wait::for_ever(|| {
-                may_go_on()?;
-                Lock::take_within(&self.project.gate_lock(slot), Duration::ZERO)
-            })?;
-            self.held.push(lock);
+            self.held.push(Lock::take_while(&self.project.gate_lock(slot), &may_go_on)?);
         }
         Ok(())
     }

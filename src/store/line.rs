@@ -12,22 +12,26 @@ use anyhow::{Context, Result};
 use super::{Lock, ProjectDir, Store, file};
 use crate::exec::crash;
 use crate::job::{Job, RunId};
-use crate::policy::merge_queue::{Exit, Line, Place, State, View};
+use crate::policy::merge_queue::{Exit, MergeQueue, Place, State, View};
 
 impl Store {
     /// The jobs that are in line now.
-    pub fn line(&self, project: &Path) -> Line {
-        let mut line: Line =
+    pub fn line(&self, project: &Path) -> MergeQueue {
+        let mut line: MergeQueue =
             file::read_json(&line_file(&self.project(project))).ok().flatten().unwrap_or_default();
-        line.places.retain(|place| Lock::is_held(&self.seat_lock(&place.run)));
+        line.places.retain(|place| Lock::is_held(&self.entry_lock(&place.run)));
         line
     }
 
-    fn seat_lock(&self, run: &RunId) -> PathBuf {
+    fn entry_lock(&self, run: &RunId) -> PathBuf {
         self.run(run).path.join("seat.lock")
     }
 
-    fn change_line(&self, root: &Path, change: impl FnOnce(&mut Line) -> Result<()>) -> Result<()> {
+    fn change_line(
+        &self,
+        root: &Path,
+        change: impl FnOnce(&mut MergeQueue) -> Result<()>,
+    ) -> Result<()> {
         let project = self.project(root);
         let path = line_file(&project);
         crash::point("write", path.display());
@@ -48,7 +52,7 @@ fn line_file(project: &ProjectDir) -> PathBuf {
 }
 
 /// One job's place. Dropping it gives the place up.
-pub struct Seat<'a> {
+pub struct LineEntry<'a> {
     store: &'a Store,
     project: PathBuf,
     gate_slots: usize,
@@ -56,18 +60,23 @@ pub struct Seat<'a> {
     _lock: Option<Lock>,
 }
 
-impl<'a> Seat<'a> {
-    pub fn join(store: &'a Store, job: &Job, run: &RunId, gate_slots: usize) -> Result<Seat<'a>> {
+impl<'a> LineEntry<'a> {
+    pub fn join(
+        store: &'a Store,
+        job: &Job,
+        run: &RunId,
+        gate_slots: usize,
+    ) -> Result<LineEntry<'a>> {
         let base = job.base.clone().unwrap_or_default();
         let place = Place { slug: job.slug.clone(), run: run.clone(), base, state: State::Unbuilt };
         let mut lock = None;
         store.change_line(job.project(), |line| {
             // Only now, or the place of this run's last supervisor would count again.
-            lock = Some(Lock::take(&store.seat_lock(run))?);
+            lock = Some(Lock::take(&store.entry_lock(run))?);
             line.set(place.clone());
             Ok(())
         })?;
-        Ok(Seat { store, project: job.project().to_owned(), gate_slots, place, _lock: lock })
+        Ok(LineEntry { store, project: job.project().to_owned(), gate_slots, place, _lock: lock })
     }
 
     pub fn view(&self) -> View {

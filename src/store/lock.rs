@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 
 use super::file;
 use crate::exec::wait;
+use crate::job::{Interrupt, Step};
 
 /// Held until dropped.
 #[derive(Debug)]
@@ -48,6 +49,11 @@ impl Lock {
         Ok(taken.map(|()| Lock(file)))
     }
 
+    /// Waits for the lock until `may_go_on` interrupts the wait.
+    pub fn take_while(path: &Path, may_go_on: impl Fn() -> Result<(), Interrupt>) -> Step<Lock> {
+        wait_while(may_go_on, || Lock::take_within(path, Duration::ZERO))
+    }
+
     /// Probes with a shared lock, so that two probes don't take each other for a holder.
     pub fn is_held(path: &Path) -> bool {
         File::open(path).is_ok_and(|file| file.try_lock_shared().is_err())
@@ -59,6 +65,18 @@ impl Drop for Lock {
     fn drop(&mut self) {
         let _ = self.0.unlock();
     }
+}
+
+/// Polls `probe` until it answers or fails, or until `may_go_on` interrupts the wait.
+pub(super) fn wait_while<T>(
+    may_go_on: impl Fn() -> Result<(), Interrupt>,
+    mut probe: impl FnMut() -> Result<Option<T>>,
+) -> Step<T> {
+    let answer = wait::for_ever(|| match may_go_on() {
+        Ok(()) => Ok(probe()?.map(Ok)),
+        Err(interrupt) => Ok(Some(Err(interrupt))),
+    });
+    Ok(answer??)
 }
 
 fn open(path: &Path) -> Result<File> {

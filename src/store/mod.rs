@@ -21,7 +21,7 @@ pub use access::Unwritable;
 pub use file::names_in;
 pub use gates::GateSlots;
 pub use layout::{ProjectDir, RunDir};
-pub use line::Seat;
+pub use line::LineEntry;
 pub use listing::Listing;
 pub use lock::Lock;
 pub use root::Store;

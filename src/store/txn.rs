@@ -6,8 +6,9 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::{Lock, ProjectDir, Store, file};
-use crate::job::{Event, EventKind, Job, JobId, Machine, Reason, Site, Stage, Status};
-use crate::policy::lifecycle::{Input, Notice, Transition, advance};
+use crate::job::{Event, EventKind, Job, JobId, Machine, Site, Status};
+use crate::policy::lifecycle::{Input, Observation, Transition, advance, observe};
+use crate::policy::machine::{self, Effects, MachineEvent};
 use crate::util::error::{or_report, warn};
 use crate::util::time::Time;
 
@@ -25,18 +26,12 @@ impl Store {
         Ok(Txn { store: self, _lock: Lock::take(&self.lock_file("store"))? })
     }
 
-    /// Changes a job, but not its stage.
-    pub fn update(&self, id: &JobId, change: impl FnOnce(&mut Job)) -> Result<Job> {
+    /// Stores a job's site at once, ahead of its stage.
+    pub fn save_site(&self, id: &JobId, site: Site) -> Result<()> {
         let txn = self.lock()?;
         let mut job = txn.existing(id)?;
-        change(&mut job);
-        txn.save(&job)?;
-        Ok(job)
-    }
-
-    /// Stores a job's site ahead of its stage.
-    pub fn save_site(&self, id: &JobId, site: Site) -> Result<()> {
-        self.update(id, |job| job.set_site(site)).map(drop)
+        observe(&mut job, Observation::Site(site));
+        txn.save(&job)
     }
 }
 
@@ -76,46 +71,42 @@ impl Txn<'_> {
         }
     }
 
-    /// Tells a job that was read under this lock of `input`, and stores what becomes of it.
+    /// Gives `input` to a job that was read under this lock, and stores the result.
     pub fn advance(&self, job: &mut Job, input: Input) -> Result<()> {
-        let Transition { job: after, is_move } = advance(job, input, Time::now())?;
-        if is_move {
-            self.save_move(job.status, &after)?;
-        } else if after != *job {
-            self.save(&after)?;
+        let transition = advance(job, input, Time::now())?;
+        if transition.is_move || transition.job != *job {
+            self.commit(job.status, &transition)?;
         }
-        *job = after;
+        *job = transition.job;
         Ok(())
     }
 
-    /// Stores a job that has moved on `from` a status, and logs that.
-    pub fn save_move(&self, from: Status, job: &Job) -> Result<Event> {
-        // The original goes first: a crash between the two then repeats only this call.
-        self.complete_original(job)?;
+    /// Stores a transition of a job whose stored status is `from`. Returns the event that it logs.
+    pub fn commit(&self, from: Status, transition: &Transition) -> Result<Option<Event>> {
+        let Transition { job, is_move, notice } = transition;
+        // The other job goes first, so that a crash between the two writes only repeats this call.
+        // It refuses a notice that no longer applies.
+        if let Some((id, notice)) = notice
+            && let Some(other) = or_report(self.job(id)).flatten()
+            && let Ok(transition) = advance(&other, Input::Queue(notice.clone()), Time::now())
+        {
+            self.commit(other.status, &transition)?;
+        }
         self.save(job)?;
         let event =
-            Event { from: Some(from), ..Event::of_job(EventKind::Status, job, Time::now()) };
-        self.log(&event);
-        Ok(event)
+            || Event { from: Some(from), ..Event::of_job(EventKind::Status, job, Time::now()) };
+        Ok((*is_move || from != job.status).then(event).inspect(|event| self.log(event)))
     }
 
-    /// A fix plan that completes by its work completes the job that it fixes too.
-    fn complete_original(&self, fix: &Job) -> Result<()> {
-        let fixed = fix.fix_for.clone().filter(|_| fix.is_fix_plan).zip(fix.completion());
-        let Some((slug, completion)) = fixed.filter(|(_, done)| done.reason != Reason::MarkedDone)
-        else {
-            return Ok(());
-        };
-        let original = or_report(self.job(&JobId { project: fix.project().to_owned(), slug }));
-        let is_open = |job: &Job| matches!(job.stage(), Stage::Parked(_) | Stage::Queued { .. });
-        let Some(mut original) = original.flatten().filter(is_open) else { return Ok(()) };
-        self.advance(
-            &mut original,
-            Input::Queue(Notice::Fixed { by: fix.slug.clone(), completion }),
-        )
+    /// Applies an event to `machine.json`, and logs any new hold.
+    pub fn apply(&self, event: MachineEvent) -> Result<Effects> {
+        let effects = self.update_machine(|machine| machine::apply(machine, event, Time::now()))?;
+        effects.new_hold.iter().for_each(|event| self.log(event));
+        Ok(effects)
     }
 
-    /// Changes `machine.json`, writing it only if it differs.
+    // FOLLOW-UP: have agent/one_off.rs, tick/bases.rs and tick/settle.rs call `apply`. Then inline this
+    // there, and make `usage::{count, note_reply}` and `base_health::note_green` `pub(super)`.
     pub fn update_machine<T>(&self, change: impl FnOnce(&mut Machine) -> T) -> Result<T> {
         let before = self.machine()?;
         let mut machine = before.clone();

@@ -6,7 +6,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::job::{Event, Job, Status, word};
-use crate::queue::events::Line;
+use crate::queue::events::RawEvent;
 use crate::util::error::say;
 use crate::util::text;
 use crate::util::time::Time;
@@ -52,9 +52,9 @@ impl Progress {
     }
 
     /// Leaves a line on the screen for each event.
-    pub fn tell(&self, lines: &[Line]) {
+    pub fn tell(&self, lines: &[RawEvent]) {
         let Some(bar) = &self.0 else { return };
-        for event in lines.iter().filter_map(Line::event) {
+        for event in lines.iter().filter_map(RawEvent::event) {
             bar.suspend(|| say(sentence(&event)));
         }
     }

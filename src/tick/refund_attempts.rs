@@ -3,29 +3,31 @@
 use anyhow::Result;
 
 use crate::job::{Job, Reason, Why};
-use crate::policy::lifecycle::{Input, Notice, is_excusable};
+use crate::policy::lifecycle::{Input, Notice, is_refundable};
+use crate::policy::machine::MachineEvent;
 use crate::store::Store;
 
 /// Returns the jobs that it changed. One that is still on its way to failing is left for next time.
 pub fn excuse(store: &Store) -> Result<Vec<Job>> {
     // Whoever needs the rest of a file that can't be read reports it.
-    if !store.machine().is_ok_and(|machine| !machine.excused.is_empty()) {
+    if !store.machine().is_ok_and(|machine| !machine.refunds_due.is_empty()) {
         return Ok(Vec::new());
     }
     let txn = store.lock()?;
     let mut changed = Vec::new();
-    let mut left = Vec::new();
-    for id in txn.machine()?.excused {
+    let mut settled = Vec::new();
+    for id in txn.machine()?.refunds_due {
         match txn.job(&id)? {
-            Some(job) if job.status.is_active() => left.push(id),
-            Some(mut job) if is_excusable(&job) => {
+            Some(job) if job.status.is_active() => continue,
+            Some(mut job) if is_refundable(&job) => {
                 let why = Why::new(Reason::AgentError, job.error.clone().unwrap_or_default());
-                txn.advance(&mut job, Input::Queue(Notice::Excused(why)))?;
+                txn.advance(&mut job, Input::Queue(Notice::AgentAtFault(why)))?;
                 changed.push(job);
             }
             _ => {}
         }
+        settled.push(id);
     }
-    txn.update_machine(|machine| machine.excused = left)?;
+    txn.apply(MachineEvent::RefundsSettled(&settled))?;
     Ok(changed)
 }

@@ -172,7 +172,7 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
         (BaseMissing, _) => &[Plain("sm-queue resume", "once the branch is back"), DROP],
         (PrdUnreadable, _) => &[EDIT, DROP],
         (NoSandbox, _) => &[Configure("set sandbox = \"auto\" to run unconfined"), REPAIRED],
-        (ConfigMismatch, Some(hold)) if hold.detail.contains(TRUST_COMMAND) => &[Trust],
+        (ConfigMismatch, Some(hold)) if hold.needs_trust => &[Trust],
         (ConfigMismatch, _) => &[Configure("correct the config")],
         (BlockedByForeignWip, _) => &[Own("sm-queue start", "", "or commit those files")],
         (UsageShare, _) => {

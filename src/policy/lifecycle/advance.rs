@@ -2,8 +2,8 @@
 
 use anyhow::{Result, anyhow};
 
-use super::{Input, Request, notices, reports, requests, story};
-use crate::job::{Job, Stage};
+use super::{Input, Notice, Request, StepOutcome, notices, outcomes, requests, story};
+use crate::job::{Job, JobId, Reason, Stage};
 use crate::util::time::Time;
 
 #[derive(Debug)]
@@ -11,6 +11,8 @@ pub struct Transition {
     pub job: Job,
     /// It is worth a `status` event.
     pub is_move: bool,
+    /// A notice for another job, to be delivered before this one is stored.
+    pub notice: Option<(JobId, Notice)>,
 }
 
 /// The job after `input`. An input that doesn't fit its stage is refused, and changes nothing.
@@ -23,8 +25,15 @@ pub fn advance(before: &Job, input: Input, now: Time) -> Result<Transition> {
     let happening = story::of_input(before, &input);
     let misfit = || anyhow!("{} has become {}", before.slug, before.status);
     let stage = match input {
-        Input::Step(report, rules) => {
-            reports::after(&mut job, report, rules, now).ok_or_else(misfit)?
+        Input::Step(outcome, rules) => {
+            let stage = outcomes::after(&mut job, outcome, rules, now).ok_or_else(misfit)?;
+            if must_read_message_first(&job, &stage)
+                && let Ok(instead) =
+                    advance(before, Input::Step(StepOutcome::MessageArrived, rules), now)
+            {
+                return Ok(instead);
+            }
+            stage
         }
         Input::Person(request) => requests::after(&mut job, request)?,
         Input::Queue(notice) => notices::after(&mut job, notice, now).ok_or_else(misfit)?,
@@ -47,5 +56,25 @@ pub fn advance(before: &Job, input: Input, now: Time) -> Result<Transition> {
         job.set_stage(stage);
     }
     story::record(&mut job, before, happening, is_move, now);
-    Ok(Transition { job, is_move })
+    let notice = notice_for_original(&job).filter(|_| is_move);
+    Ok(Transition { job, is_move, notice })
+}
+
+/// A job neither lands nor parks while it has a message that its agent could still be given.
+fn must_read_message_first(job: &Job, next: &Stage) -> bool {
+    if let Stage::Parked(parked) = next {
+        // After these the job can't have an agent, or must not, until a person has looked.
+        let reason = parked.why.as_ref().map(|why| &why.reason);
+        let is_final = matches!(reason, Some(Reason::JobTime | Reason::JobUsd | Reason::BaseMoved));
+        return job.has_new_message() && !is_final;
+    }
+    matches!(next, Stage::Land(_) | Stage::Cleanup(_) | Stage::Done { .. })
+        && job.unread_messages().next().is_some()
+}
+
+/// A fix plan that completes by its own work also completes the job that it fixes.
+fn notice_for_original(fix: &Job) -> Option<(JobId, Notice)> {
+    let slug = fix.fix_for.clone().filter(|_| fix.is_fix_plan)?;
+    let completion = fix.completion().filter(|done| done.reason != Reason::MarkedDone)?;
+    Some((JobId { slug, ..fix.id() }, Notice::Fixed { by: fix.slug.clone(), completion }))
 }

@@ -3,8 +3,8 @@
 use super::accounts::exhausted;
 use super::{Ended, Findings};
 use crate::config::{AgentKind, Limits};
+use crate::job::{AgentOutcome, Ending, Job, Launch, Reason, Stop, Why};
 use crate::job::{Classification, Outcome, Verdict};
-use crate::job::{Ending, Job, Launch, Reason, Said, Stop, Why};
 use crate::policy::machine::usage::trouble_of;
 use crate::util::paths::{is_among, list};
 use crate::util::text::one_line;
@@ -26,7 +26,7 @@ pub enum Decision {
     /// Resume it now, at no cost, with the person's message.
     Tell,
     /// It failed as other jobs have, so it waits for its agent, at no cost.
-    Excuse(Why),
+    Refund(Why),
     /// Go on now, in a new session.
     Restart(Why),
     /// Resume it in a later run.
@@ -43,7 +43,7 @@ pub enum Decision {
 pub fn ending(launch: &Launch, ended: &Ended) -> Ending {
     let has_finished = ended.run.outcome == Outcome::Success && !ended.disk_full;
     Ending {
-        said: said(&ended.run),
+        outcome: agent_outcome(&ended.run),
         failure: failure(launch, &ended.run),
         worked: ended.run.worked,
         stop: ended.flooded.then_some(Stop::Flood).or(launch.stop),
@@ -55,14 +55,14 @@ pub fn ending(launch: &Launch, ended: &Ended) -> Ending {
 
 /// The words that a launch ended in, where they are no verdict on its task.
 fn failure(launch: &Launch, run: &Classification) -> Option<String> {
-    match &said(run) {
-        Said::Error(error) | Said::Spoilt(error) => Some(error.clone()),
-        Said::NoVerdict => {
+    match &agent_outcome(run) {
+        AgentOutcome::Error(error) | AgentOutcome::SessionCorrupt(error) => Some(error.clone()),
+        AgentOutcome::NoVerdict => {
             let words = one_line(run.summary.as_deref().unwrap_or("nothing"));
             Some(format!("the agent gave no verdict, and said: {words}"))
         }
         // A command has no other way to report an error.
-        Said::Fail(why) if launch.kind == AgentKind::Command => {
+        AgentOutcome::Fail(why) if launch.kind == AgentKind::Command => {
             run.summary.as_ref().and(Some(why.clone()))
         }
         _ => None,
@@ -76,26 +76,30 @@ pub fn is_false_start(job: &Job, ending: &Ending, found: &Findings) -> bool {
     ending.failure.is_some() && !ending.worked && !may_have_changed
 }
 
-fn said(run: &Classification) -> Said {
+fn agent_outcome(run: &Classification) -> AgentOutcome {
     let error = || run.error.clone().unwrap_or_else(|| "the agent gave no cause".into());
     match (run.verdict, run.outcome) {
-        (Some(Verdict::Pass), _) => Said::Pass,
-        (Some(Verdict::Fail), _) => {
-            Said::Fail(run.verdict_reason.clone().unwrap_or_else(|| "it gave no reason".into()))
-        }
+        (Some(Verdict::Pass), _) => AgentOutcome::Pass,
+        (Some(Verdict::Fail), _) => AgentOutcome::Fail(
+            run.verdict_reason.clone().unwrap_or_else(|| "it gave no reason".into()),
+        ),
         (Some(Verdict::Question), _) => {
             let asked = run.verdict_reason.as_ref().or(run.summary.as_ref());
-            Said::Question(asked.map_or("it did not say what".into(), |text| one_line(text)))
+            AgentOutcome::Question(
+                asked.map_or("it did not say what".into(), |text| one_line(text)),
+            )
         }
-        (Some(Verdict::BlockedByForeignWip), _) => Said::Blocked(run.foreign_wip_paths.clone()),
-        (None, Outcome::Failed) if run.is_spoilt => Said::Spoilt(error()),
-        (None, Outcome::Failed) => Said::Error(error()),
-        (None, Outcome::Budget) => Said::OverBudget(error()),
-        (None, Outcome::Success) => Said::NoVerdict,
-        (None, Outcome::MaxTurns) => Said::OutOfTurns,
+        (Some(Verdict::BlockedByForeignWip), _) => {
+            AgentOutcome::Blocked(run.foreign_wip_paths.clone())
+        }
+        (None, Outcome::Failed) if run.is_spoilt => AgentOutcome::SessionCorrupt(error()),
+        (None, Outcome::Failed) => AgentOutcome::Error(error()),
+        (None, Outcome::Budget) => AgentOutcome::OverBudget(error()),
+        (None, Outcome::Success) => AgentOutcome::NoVerdict,
+        (None, Outcome::MaxTurns) => AgentOutcome::OutOfTurns,
         (None, outcome) => match trouble_of(outcome) {
-            Some(reason) => Said::Outage(Why::new(reason, error())),
-            None => Said::Nothing,
+            Some(reason) => AgentOutcome::Outage(Why::new(reason, error())),
+            None => AgentOutcome::Nothing,
         },
     }
 }
@@ -110,18 +114,19 @@ pub fn decide(job: &Job, ending: &Ending, found: &Findings, limits: &Limits) -> 
         return Park(Why::new(Reason::BaseMoved, detail));
     }
     if let Some(words) = ending.failure.as_ref().filter(|_| found.is_agents_fault) {
-        return Decision::Excuse(Why::new(Reason::AgentError, words));
+        return Decision::Refund(Why::new(Reason::AgentError, words));
     }
-    let can_go_on = !matches!(ending.said, Said::Outage(_) | Said::Spoilt(_))
-        && !matches!(ending.stop, Some(Stop::Person | Stop::Flood))
-        && !ending.disk_full;
+    let can_go_on =
+        !matches!(ending.outcome, AgentOutcome::Outage(_) | AgentOutcome::SessionCorrupt(_))
+            && !matches!(ending.stop, Some(Stop::Person | Stop::Flood))
+            && !ending.disk_full;
     if job.has_new_message() && can_go_on {
         return Decision::Tell;
     }
-    if ending.said == Said::Pass && job.only_reports() {
+    if ending.outcome == AgentOutcome::Pass && job.only_reports() {
         return reported(job, found);
     }
-    if ending.said == Said::Pass && found.has_result && fault.is_none() {
+    if ending.outcome == AgentOutcome::Pass && found.has_result && fault.is_none() {
         let moves_a_submodule = format!("it moves a submodule: {}", list(&found.submodules));
         return match found.submodules[..] {
             [] => Land,
@@ -140,35 +145,37 @@ pub fn decide(job: &Job, ending: &Ending, found: &Findings, limits: &Limits) -> 
         return Wait(Why::new(Reason::Transient, "the model never answered"));
     }
     // A question is shown even if the job has spent all that it had.
-    let is_asking = matches!(ending.said, Said::Question(_));
+    let is_asking = matches!(ending.outcome, AgentOutcome::Question(_));
     if let Some(why) = exhausted(job, limits, ending.stop).filter(|_| !is_asking) {
         return Park(why);
     }
-    match (&ending.said, ending.stop) {
-        (Said::Pass, _) => fault.map_or(NothingChanged, SendBack),
-        (Said::Fail(why), _) => {
+    match (&ending.outcome, ending.stop) {
+        (AgentOutcome::Pass, _) => fault.map_or(NothingChanged, SendBack),
+        (AgentOutcome::Fail(why), _) => {
             Park(Why::new(Reason::AgentFail, format!("the agent failed: {why}")))
         }
-        (Said::Question(asked), _) => {
+        (AgentOutcome::Question(asked), _) => {
             Park(Why::new(Reason::Question, format!("the agent asks: {asked}")))
         }
-        (Said::Blocked(paths), _) => blocked(job, paths, found),
-        (Said::Error(error), _) => Park(Why::new(Reason::AgentError, error)),
-        (Said::Spoilt(error), _) => Restart(Why::new(Reason::AgentError, error)),
-        (Said::OverBudget(error), _) => Park(Why::new(Reason::JobUsd, error)),
-        (Said::NoVerdict, _) => {
+        (AgentOutcome::Blocked(paths), _) => blocked(job, paths, found),
+        (AgentOutcome::Error(error), _) => Park(Why::new(Reason::AgentError, error)),
+        (AgentOutcome::SessionCorrupt(error), _) => Restart(Why::new(Reason::AgentError, error)),
+        (AgentOutcome::OverBudget(error), _) => Park(Why::new(Reason::JobUsd, error)),
+        (AgentOutcome::NoVerdict, _) => {
             SendBack(Why::new(Reason::NoVerdict, "the agent ended without a verdict"))
         }
-        (Said::OutOfTurns, _) => SendBack(Why::new(Reason::MaxTurns, "the agent ran out of turns")),
-        (Said::Outage(why), _) => Wait(why.clone()),
-        (Said::Nothing, Some(Stop::Person)) => {
+        (AgentOutcome::OutOfTurns, _) => {
+            SendBack(Why::new(Reason::MaxTurns, "the agent ran out of turns"))
+        }
+        (AgentOutcome::Outage(why), _) => Wait(why.clone()),
+        (AgentOutcome::Nothing, Some(Stop::Person)) => {
             Wait(Why::new(Reason::Paused, "a person stopped it"))
         }
-        (Said::Nothing, Some(Stop::Idle)) => {
+        (AgentOutcome::Nothing, Some(Stop::Idle)) => {
             let detail = format!("the agent printed nothing for {}", brief(limits.idle));
             Resume(Why::new(Reason::Idle, detail))
         }
-        (Said::Nothing, _) => {
+        (AgentOutcome::Nothing, _) => {
             Resume(Why::new(Reason::Interrupted, "the agent was killed before it finished"))
         }
     }

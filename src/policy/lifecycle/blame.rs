@@ -64,6 +64,13 @@ pub fn red_gate(
     Stage::CheckBase { approval, candidate, why, output: red.output, is_final }
 }
 
+/// Whether `cause`, which kept the gate from passing on the base, excuses the job's own red gate.
+pub fn is_the_bases_fault(job: &Job, cause: &Why) -> bool {
+    // FOLLOW-UP: give `Red` an `in_setup` field, and carry that in `Stage::CheckBase` instead.
+    let failed_in_setup = job.site().room().is_some_and(|room| room.setup_digest.is_none());
+    cause.reason == Reason::BaseRed || (cause.reason == Reason::SetupFailed && failed_in_setup)
+}
+
 /// `on_base` is how the same gate failed on the base, where it has never been known to pass.
 pub fn after_the_base(
     job: &mut Job,

@@ -1,6 +1,6 @@
 //! Keeps on the row what each check found.
 
-use super::{Report, review};
+use super::{StepOutcome, review};
 use crate::job::{
     BaseTests, Check, Commit, Evidence, Examination, Job, Launch, Purpose, Showing, Stage,
 };
@@ -8,14 +8,14 @@ use crate::util::paths::list;
 use crate::util::time::Time;
 
 /// Notes whatever `report` says of a check, before the job moves on.
-pub fn note(job: &mut Job, report: &Report, at: Time) {
-    let (commit, results) = match (job.stage(), report) {
-        (Stage::Rebase { .. }, Report::Rebased { tip, scan, .. }) => {
+pub fn note(job: &mut Job, outcome: &StepOutcome, at: Time) {
+    let (commit, results) = match (job.stage(), outcome) {
+        (Stage::Rebase { .. }, StepOutcome::Rebased { tip, scan, .. }) => {
             // Waived leaks are recorded too, so that the row says what was landed.
             let Some(why) = scan.objection(&[]) else { return };
             (Some(tip), vec![(Check::Diff, Showing::Failed, why.detail)])
         }
-        (stage @ (Stage::Check { .. } | Stage::CheckInPlace(_)), Report::Ran(red)) => {
+        (stage @ (Stage::Check { .. } | Stage::CheckInPlace(_)), StepOutcome::Ran(red)) => {
             let result = match red {
                 Some(red) => (Check::Gate, Showing::Failed, red.sentence()),
                 None => match flake(job) {
@@ -25,10 +25,13 @@ pub fn note(job: &mut Job, report: &Report, at: Time) {
             };
             (gated(stage), vec![result])
         }
-        (Stage::Examine { candidate, .. }, Report::Examined(found)) => {
+        (Stage::Examine { candidate, .. }, StepOutcome::Examined(found)) => {
             (Some(&candidate.tip), of_examination(found))
         }
-        (Stage::Agent(Launch { purpose: Purpose::Review(review), .. }), Report::Ended(ended)) => {
+        (
+            Stage::Agent(Launch { purpose: Purpose::Review(review), .. }),
+            StepOutcome::Ended(ended),
+        ) => {
             let Some(answer) = review::answer(&ended.run) else { return };
             (Some(&review.work.to), vec![(Check::Review, answer.showing, answer.words)])
         }

@@ -6,14 +6,14 @@ use std::time::Duration;
 use crate::config::{Config, Limits, Project, Reviewer};
 use crate::job::Classification;
 use crate::job::{
-    Commit, Completion, Examination, Footing, Job, Launch, Message, Range, Red, Route, RunId, Scan,
+    BuiltOn, Commit, Completion, Examination, Job, Launch, Message, Range, Red, Route, RunId, Scan,
     SessionId, Slug, Why,
 };
 use crate::util::time::Time;
 
 #[derive(Clone, Debug)]
 pub enum Input<'a> {
-    Step(Report, Rules<'a>),
+    Step(StepOutcome, Rules<'a>),
     Person(Request),
     Queue(Notice),
 }
@@ -24,18 +24,20 @@ pub struct Rules<'a> {
     pub limits: &'a Limits,
     pub project: &'a Project<'a>,
     pub reviewer: Reviewer,
+    /// A `pause --now` covers the job, so it may not begin a fast-forward.
+    pub is_paused: bool,
 }
 
 impl<'a> Rules<'a> {
     pub fn new(config: &'a Config, project: &'a Project<'a>, job: &Job) -> Rules<'a> {
         let reviewer = config.reviewer(job.project(), job.asked_agent.as_deref());
-        Rules { limits: &config.limits, project, reviewer }
+        Rules { limits: &config.limits, project, reviewer, is_paused: false }
     }
 }
 
 /// What a step found or did.
 #[derive(Clone, Debug)]
-pub enum Report {
+pub enum StepOutcome {
     /// `lost_its_work`: the room and its branch were both gone, so it was made from the base.
     Prepared {
         lost_its_work: bool,
@@ -64,13 +66,13 @@ pub enum Report {
         tip: Commit,
         is_empty: bool,
         is_remote: bool,
-        footing: Footing,
+        built_on: BuiltOn,
         scan: Scan,
     },
     /// The work conflicts with `onto`, which is called `base`, in these paths.
     Conflicted {
         onto: Commit,
-        footing: Footing,
+        built_on: BuiltOn,
         base: String,
         paths: Vec<String>,
     },
@@ -78,6 +80,10 @@ pub enum Report {
     AtFront,
     /// A gate or the `publish` command ran, and failed if this holds anything.
     Ran(Option<Red>),
+    /// The base has moved on, so the gate was run on the commit that the candidate was built on.
+    RanOnOldBase(Option<Red>),
+    /// The base could not be gated, or is known to be red.
+    BaseUnusable(Why),
     Examined(Box<Examination>),
     Routed {
         route: Route,
@@ -94,7 +100,7 @@ pub enum Report {
     Landed,
     CleanedUp,
     /// `is_puzzling`: the diagnosis is that someone should look for the cause.
-    Reported {
+    ReportWritten {
         is_puzzling: bool,
     },
     /// With no `until`, a hold on the queue is wait enough.
@@ -102,7 +108,7 @@ pub enum Report {
         until: Option<Time>,
     },
     /// The step was cut short, or taken back, because the person has a message for the agent.
-    Told,
+    MessageArrived,
     /// The step failed, or a pause stopped it. `is_restored`: the room is at its restore point.
     Trouble {
         why: Why,
@@ -182,7 +188,7 @@ pub enum Notice {
         by: Slug,
     },
     /// Other jobs have since failed as it did, so its agent is to blame.
-    Excused(Why),
+    AgentAtFault(Why),
     /// A person merged its branch.
     Merged(Range),
     /// Its fix plan `by` completed.

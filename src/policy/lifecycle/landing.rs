@@ -1,11 +1,11 @@
 //! What follows each step from approved work to the base.
 
 use super::after_run::fault_in;
-use super::{Findings, Report, Rules, blame, moves, scrutiny};
+use super::{Findings, Rules, StepOutcome, blame, moves, scrutiny};
 use crate::config::Land;
 use crate::job::{
-    Approval, Approver, Candidate, Cleared, Completion, Errand, Fault, Footing, Goal, Job, Landing,
-    Purpose, Range, Reason, Room, Site, Stage, Uncleared, Why,
+    Approval, Approver, BuiltOn, Candidate, Cleared, Completion, Fault, Goal, Interrupt, Job,
+    Landing, Purpose, Range, Reason, ResumePoint, Room, Site, Stage, Uncleared, Why,
 };
 use crate::util::paths::list;
 
@@ -55,100 +55,124 @@ pub fn after_waiting(
     }
 }
 
-/// `None` where the report is not one that this stage's step can give.
-pub fn after(job: &mut Job, stage: Stage, report: Report, rules: Rules) -> Option<Stage> {
-    Some(match (stage, report) {
-        (
-            Stage::Rebase { approval, own, tries, .. },
-            Report::Rebased { onto, tip, is_empty, is_remote, footing, scan },
-        ) => {
+pub fn after_rebase(
+    job: &mut Job,
+    approval: Approval,
+    own: Range,
+    tries: u32,
+    outcome: StepOutcome,
+    rules: Rules,
+) -> Option<Stage> {
+    Some(match outcome {
+        StepOutcome::Rebased { onto, tip, is_empty, is_remote, built_on, scan } => {
+            let candidate = Candidate { own, onto, tip, is_empty, is_remote, tries, built_on };
             job.work.scan = Some(scan);
-            let candidate = Candidate { own, onto, tip, is_empty, is_remote, tries, footing };
             job.work.gate_reruns = 0;
             settle_on(job, &candidate);
             clear(job, approval, candidate, rules)
         }
-        (
-            Stage::Rebase { approval, own, tries, .. },
-            Report::Conflicted { onto, footing, base, paths },
-        ) => {
-            let (tip, fault) = (own.to.clone(), Fault::Conflict { base, paths });
+        StepOutcome::Conflicted { onto, built_on, base, paths } => {
+            let tip = own.to.clone();
             let candidate =
-                Candidate { own, onto, tip, is_empty: false, is_remote: false, tries, footing };
-            at_fault(job, approval, candidate, fault, rules)
+                Candidate { own, onto, tip, is_empty: false, is_remote: false, tries, built_on };
+            at_fault(job, approval, candidate, Fault::Conflict { base, paths }, rules)
         }
+        _ => return None,
+    })
+}
 
-        (Stage::Check { approval, candidate }, Report::Ran(None)) => {
+pub fn after_gate(
+    job: &mut Job,
+    approval: Approval,
+    candidate: Candidate,
+    outcome: StepOutcome,
+    rules: Rules,
+) -> Option<Stage> {
+    Some(match outcome {
+        StepOutcome::Ran(None) => {
             let approval = approval.with_green(&candidate.tip, job.gate_commands());
             clear(job, approval, candidate, rules)
         }
-        (Stage::Check { approval, candidate }, Report::Ran(Some(red))) => {
-            at_fault(job, approval, candidate, Fault::Red(red), rules)
+        StepOutcome::Ran(Some(red)) => at_fault(job, approval, candidate, Fault::Red(red), rules),
+        StepOutcome::BaseMoved => rebuild(job, approval, candidate),
+        _ => return None,
+    })
+}
+
+pub fn after_examining(
+    job: &mut Job,
+    approval: Approval,
+    candidate: Candidate,
+    outcome: StepOutcome,
+    rules: Rules,
+) -> Option<Stage> {
+    Some(match outcome {
+        StepOutcome::Examined(found) if scrutiny::objects(job, &found, rules) => {
+            at_fault(job, approval, candidate, Fault::Doubt(found), rules)
         }
-        (Stage::Examine { approval, candidate }, Report::Examined(found)) => {
-            if scrutiny::objects(job, &found, rules) {
-                return Some(at_fault(job, approval, candidate, Fault::Doubt(found), rules));
-            }
-            // A change that a job ahead makes too is missing from this one's diff, so what was
-            // found counts only once that job has landed.
-            if candidate.footing == Footing::Line {
-                return Some(Stage::Wait { approval, candidate, fault: None });
-            }
+        // A change that a job ahead also makes is missing from this job's diff, so the examination
+        // counts only once that job has landed.
+        StepOutcome::Examined(_) if candidate.built_on == BuiltOn::Line => {
+            Stage::Wait { approval, candidate, fault: None }
+        }
+        StepOutcome::Examined(_) => {
             clear(job, Approval { is_examined: true, ..approval }, candidate, rules)
         }
-        (Stage::Wait { approval, candidate, fault }, Report::AtFront) => {
-            let candidate = Candidate { footing: Footing::Base, ..candidate };
-            if let Some(fault) = fault {
-                return Some(at_fault(job, approval, candidate, fault, rules));
-            }
-            settle_on(job, &candidate);
-            let is_examined =
-                approval.is_examined || (approval.needs_examining() && !candidate.is_empty);
-            clear(job, Approval { is_examined, ..approval }, candidate, rules)
-        }
-        (Stage::CheckInPlace(approval), Report::Ran(None)) => {
-            finish_in_place(job, &approval, rules)
-        }
-        (Stage::CheckInPlace(approval), Report::Ran(Some(red))) => {
-            blame::red_gate(job, approval, None, red, rules)
-        }
-        (Stage::CheckBase { approval, why, output, .. }, Report::Ran(on_base)) => {
-            blame::after_the_base(job, &approval, why, &output, on_base, rules)
-        }
+        StepOutcome::BaseMoved => rebuild(job, approval, candidate),
+        _ => return None,
+    })
+}
 
-        (Stage::Publish { why, .. }, Report::Ran(None)) => moves::park(why, true),
-        (Stage::Publish { .. }, Report::Ran(Some(red))) => {
-            let detail = format!("it is finished, but {}", red.with_last_line());
-            moves::park(Why::new(Reason::PublishFailed, detail), true)
-        }
+/// The jobs ahead have landed, so the candidate is now built on the base.
+pub fn at_front(
+    job: &mut Job,
+    approval: Approval,
+    candidate: Candidate,
+    fault: Option<Fault>,
+    rules: Rules,
+) -> Stage {
+    let candidate = Candidate { built_on: BuiltOn::Base, ..candidate };
+    if let Some(fault) = fault {
+        return at_fault(job, approval, candidate, fault, rules);
+    }
+    settle_on(job, &candidate);
+    let is_examined = approval.is_examined || (approval.needs_examining() && !candidate.is_empty);
+    clear(job, Approval { is_examined, ..approval }, candidate, rules)
+}
 
-        (Stage::Route(cleared), Report::Routed { route, trace })
-            if !cleared.candidate().is_empty =>
-        {
+pub fn after_routing(
+    job: &mut Job,
+    cleared: Cleared,
+    outcome: StepOutcome,
+    rules: Rules,
+) -> Option<Stage> {
+    let is_empty = cleared.candidate().is_empty;
+    Some(match outcome {
+        StepOutcome::Routed { .. } if rules.is_paused => {
+            give_up(&cleared, Why::new(Reason::Paused, Interrupt::Stopped.to_string()))
+        }
+        StepOutcome::Routed { route, trace } if !is_empty => {
             Stage::Land(Landing { cleared, route, trace })
         }
-        (Stage::Route(cleared), Report::NothingToLand) if cleared.candidate().is_empty => {
-            clean_up(job, &cleared)
-        }
-        (Stage::Route(cleared) | Stage::Land(Landing { cleared, .. }), Report::BaseMoved) => {
+        StepOutcome::NothingToLand if is_empty => clean_up(job, &cleared),
+        StepOutcome::BaseMoved => {
             rebuild(job, cleared.approval().clone(), cleared.candidate().clone())
         }
-        (
-            Stage::Check { approval, candidate }
-            | Stage::Examine { approval, candidate }
-            | Stage::Wait { approval, candidate, .. }
-            | Stage::CheckBase { approval, candidate, .. },
-            Report::BaseMoved,
-        ) => rebuild(job, approval, candidate),
-        (Stage::Land(Landing { cleared, .. }), Report::TryAgain(why)) => {
-            if cleared.candidate().tries + 1 >= TRIES {
-                return Some(give_up(&cleared, why));
-            }
-            Stage::Route(cleared.after_a_try())
+        _ => return None,
+    })
+}
+
+pub fn after_fast_forward(job: &mut Job, cleared: Cleared, outcome: StepOutcome) -> Option<Stage> {
+    Some(match outcome {
+        StepOutcome::Landed => clean_up(job, &cleared),
+        StepOutcome::NotLanded => Stage::Prepare(start_over(&cleared)),
+        StepOutcome::TryAgain(why) if cleared.candidate().tries + 1 >= TRIES => {
+            give_up(&cleared, why)
         }
-        (Stage::Land(landing), Report::NotLanded) => Stage::Prepare(start_over(&landing.cleared)),
-        (Stage::Land(landing), Report::Landed) => clean_up(job, &landing.cleared),
-        (Stage::Cleanup(completion), Report::CleanedUp) => moves::complete(job, completion, ""),
+        StepOutcome::TryAgain(_) => Stage::Route(cleared.after_a_try()),
+        StepOutcome::BaseMoved => {
+            rebuild(job, cleared.approval().clone(), cleared.candidate().clone())
+        }
         _ => return None,
     })
 }
@@ -160,17 +184,17 @@ pub fn start_over(cleared: &Cleared) -> Goal {
 }
 
 fn give_up(cleared: &Cleared, why: Why) -> Stage {
-    moves::wait(Errand::Prepare(start_over(cleared)), why)
+    moves::wait(ResumePoint::Prepare(start_over(cleared)), why)
 }
 
 /// It costs a try only where a person moved the base. The line's own changes cost nothing.
-fn rebuild(job: &mut Job, approval: Approval, candidate: Candidate) -> Stage {
-    let Candidate { own, tip, tries, footing, .. } = candidate;
-    let tries = tries + u32::from(footing != Footing::Line);
+pub fn rebuild(job: &mut Job, approval: Approval, candidate: Candidate) -> Stage {
+    let Candidate { own, tip, tries, built_on, .. } = candidate;
+    let tries = tries + u32::from(built_on != BuiltOn::Line);
     if tries >= TRIES {
         let detail = format!("its base moved {TRIES} times while it was being gated");
-        let errand = Errand::to_land(Approval { commit: Some(tip), ..approval });
-        return moves::wait(errand, Why::new(Reason::BaseBusy, detail));
+        let resume_point = ResumePoint::to_land(Approval { commit: Some(tip), ..approval });
+        return moves::wait(resume_point, Why::new(Reason::BaseBusy, detail));
     }
     // From the job's own commits: the last rebase dropped whatever the base had then, which it may
     // have lost since.
@@ -180,7 +204,7 @@ fn rebuild(job: &mut Job, approval: Approval, candidate: Candidate) -> Stage {
 
 /// From here the job's own commits are those after `onto`, unless that may never land.
 fn settle_on(job: &mut Job, candidate: &Candidate) {
-    if candidate.footing != Footing::Line {
+    if candidate.built_on != BuiltOn::Line {
         change_room(job, |room| room.fork = Some(candidate.onto.clone()));
     }
 }
@@ -200,7 +224,7 @@ fn at_fault(
     fault: Fault,
     rules: Rules,
 ) -> Stage {
-    if candidate.footing == Footing::Line {
+    if candidate.built_on == BuiltOn::Line {
         return Stage::Wait { approval, candidate, fault: Some(fault) };
     }
     if !matches!(fault, Fault::Conflict { .. }) {
@@ -222,14 +246,14 @@ fn clear(job: &mut Job, approval: Approval, candidate: Candidate, rules: Rules) 
             return at_fault(job, approval, candidate, Fault::Leak(why), rules);
         }
     };
-    let Candidate { is_remote, is_empty, footing, .. } = candidate;
+    let Candidate { is_remote, is_empty, built_on, .. } = candidate;
     if approval.needs_examining() && !is_empty {
         return Stage::Examine { approval, candidate };
     }
-    let why = match footing {
-        Footing::Line => return Stage::Wait { approval, candidate, fault: None },
-        Footing::Stack => no_gate(job, &approval).or_else(|| Some(above_unapproved_work(job))),
-        Footing::Base => needs_a_person(job, &approval, is_remote, is_empty, rules),
+    let why = match built_on {
+        BuiltOn::Line => return Stage::Wait { approval, candidate, fault: None },
+        BuiltOn::Stack => no_gate(job, &approval).or_else(|| Some(above_unapproved_work(job))),
+        BuiltOn::Base => needs_a_person(job, &approval, is_remote, is_empty, rules),
     };
     let Some(why) = why else {
         // Artifacts are delivered whatever becomes of the base.
@@ -295,7 +319,7 @@ fn clean_up(job: &Job, cleared: &Cleared) -> Stage {
 }
 
 /// The work is already where it belongs, so the gate could only say whether it is good.
-fn finish_in_place(job: &mut Job, approval: &Approval, rules: Rules) -> Stage {
+pub fn finish_in_place(job: &mut Job, approval: &Approval, rules: Rules) -> Stage {
     let is_empty = approval.by == Approver::IdleAgent;
     if let Some(why) = needs_a_person(job, approval, false, is_empty, rules) {
         return moves::park(why, true);

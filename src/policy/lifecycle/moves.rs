@@ -4,7 +4,7 @@ use super::accounts::{exhausted, usd_left};
 use super::feedback;
 use crate::config::Limits;
 use crate::job::{
-    Completion, End, Errand, Job, Occasion, Parked, Purpose, Reason, Stage, Standing, Why,
+    CollectCause, Completion, End, Job, Parked, Purpose, Reason, Refund, ResumePoint, Stage, Why,
 };
 
 /// How often the disk may fill up under a job before the job is taken for the cause.
@@ -13,7 +13,7 @@ const FULL_DISKS: u32 = 3;
 /// Starts an agent, if the job has the time and the money.
 pub fn launch(job: &Job, purpose: Purpose, limits: &Limits) -> Stage {
     match exhausted(job, limits, None) {
-        Some(why) if purpose == Purpose::Work => Stage::Collect(Occasion::Spent(why)),
+        Some(why) if purpose == Purpose::Work => Stage::Collect(CollectCause::Spent(why)),
         _ if matches!(purpose, Purpose::Review(_))
             && usd_left(job, limits).is_some_and(|left| left <= 0.0) =>
         {
@@ -59,26 +59,28 @@ pub fn resume_later(job: &mut Job, why: Why, has_work: bool, limits: &Limits) ->
         return turn_down(job, Why::new(why.reason, detail), "", has_work);
     }
     job.interruptions += 1;
-    Stage::queued(Errand::default(), Some(why))
+    Stage::queued(ResumePoint::default(), Some(why))
 }
 
 /// Waits out what is no fault of the job's, which spends nothing.
-pub fn wait(errand: Errand, why: Why) -> Stage {
+pub fn wait(resume_point: ResumePoint, why: Why) -> Stage {
     match why.reason {
         // A hold keeps it waiting for as long as these last.
-        Reason::Paused | Reason::BaseRed | Reason::Dependency => Stage::queued(errand, Some(why)),
-        _ => Stage::BackOff { errand, why },
+        Reason::Paused | Reason::BaseRed | Reason::Dependency => {
+            Stage::queued(resume_point, Some(why))
+        }
+        _ => Stage::BackOff { resume_point, why },
     }
 }
 
 /// Gives back what its false starts cost it, as they were its agent's fault.
-pub fn excuse(job: &mut Job) {
-    if let Some(Standing { attempts, feedback }) = job.work.before_false_starts.take() {
+pub fn refund_attempts(job: &mut Job) {
+    if let Some(Refund { attempts, feedback }) = job.work.before_false_starts.take() {
         job.attempts = attempts;
         job.work.feedback = feedback;
         job.forget_session();
     }
-    job.work.excused_by.clone_from(&job.agent);
+    job.work.refunded_for.clone_from(&job.agent);
     job.work.troubled_by.clone_from(&job.agent);
 }
 
@@ -97,7 +99,7 @@ pub fn turn_down(job: &mut Job, why: Why, evidence: &str, has_work: bool) -> Sta
 }
 
 pub fn park(why: Why, has_work: bool) -> Stage {
-    Stage::Report(Parked { has_work, why: Some(why) })
+    Stage::WriteReport(Parked { has_work, why: Some(why) })
 }
 
 /// There is no work, but there is a claim to judge.
@@ -120,8 +122,10 @@ pub fn complete(job: &mut Job, completion: Completion, detail: &str) -> Stage {
 
 /// The row's log is the author's again.
 pub fn restore_log(job: &mut Job) {
-    let errand = job.stage().errand();
-    if let Some(log) = errand.as_ref().and_then(Errand::purpose).and_then(Purpose::authors_log) {
+    let resume_point = job.stage().resume_point();
+    if let Some(log) =
+        resume_point.as_ref().and_then(ResumePoint::purpose).and_then(Purpose::authors_log)
+    {
         job.log.clone_from(log);
     }
 }

@@ -2,13 +2,13 @@
 
 use super::{Notice, accounts, moves};
 use crate::job::{
-    Approval, Approver, Completion, End, Errand, Job, Next, Parked, Reason, Room, Runtime, Site,
-    Stage, Why,
+    Approval, Approver, Completion, End, Job, Next, Parked, Reason, ResumePoint, Room, Runtime,
+    Site, Stage, Why,
 };
 use crate::util::time::Time;
 
 /// Whether it still rests where its false starts left it.
-pub fn is_excusable(job: &Job) -> bool {
+pub fn is_refundable(job: &Job) -> bool {
     let is_its_ending =
         matches!(job.reason, Some(Reason::AgentError | Reason::AgentFail | Reason::NoVerdict));
     let awaits_investigation =
@@ -20,18 +20,18 @@ pub fn is_excusable(job: &Job) -> bool {
 /// `None` where the job is no longer in a stage that the notice is about.
 pub fn after(job: &mut Job, notice: Notice, now: Time) -> Option<Stage> {
     Some(match (notice, job.stage().clone()) {
-        (Notice::Claimed { run, supervisor, slot }, Stage::Queued { errand, .. }) => {
+        (Notice::Claimed { run, supervisor, slot }, Stage::Queued { resume_point, .. }) => {
             job.run_id = Some(run);
             job.started_at = Some(now);
             job.work.troubled_by = None;
             let supervisor_pid = Some(supervisor);
             job.runtime = Some(Runtime { supervisor_pid, slot: Some(slot), ..Runtime::default() });
-            errand.stage()
+            resume_point.stage()
         }
         (Notice::SupervisorDied { run, successor }, stage) if job.status.is_active() => {
             job.run_id = Some(run);
             job.runtime.get_or_insert_default().supervisor_pid = Some(successor);
-            stage.errand().map_or(stage, Errand::stage)
+            stage.resume_point().map_or(stage, ResumePoint::stage)
         }
         (Notice::Stopped(ended), Stage::Stopping { order, launch, .. }) => {
             match (&launch, ended) {
@@ -52,39 +52,42 @@ pub fn after(job: &mut Job, notice: Notice, now: Time) -> Option<Stage> {
         {
             let room = Room { seed: Some(commits.to), fork: Some(commits.from), ..Room::default() };
             job.set_site(Site::Apart(room));
-            let to_land = Stage::queued(Errand::to_land(Approval::new(Approver::Person)), None);
+            let to_land =
+                Stage::queued(ResumePoint::to_land(Approval::new(Approver::Person)), None);
             if is_finished { to_land } else { stage }
         }
         (Notice::Quarantined(why), stage) => {
-            Stage::Quarantined { errand: stage.errand()?, why: Some(why) }
+            Stage::Quarantined { resume_point: stage.resume_point()?, why: Some(why) }
         }
 
-        (Notice::TaskUnreadable { why, until }, Stage::Queued { errand, awaited, .. }) => {
+        (Notice::TaskUnreadable { why, until }, Stage::Queued { resume_point, awaited, .. }) => {
             job.not_before = Some(until);
-            Stage::Queued { errand, why: Some(why), awaited }
+            Stage::Queued { resume_point, why: Some(why), awaited }
         }
-        (Notice::TaskRead, Stage::Queued { errand, why: Some(why), awaited })
+        (Notice::TaskRead, Stage::Queued { resume_point, why: Some(why), awaited })
             if why.reason == Reason::PrdUnreadable =>
         {
             job.not_before = None;
-            Stage::Queued { errand, why: None, awaited }
+            Stage::Queued { resume_point, why: None, awaited }
         }
         (Notice::TaskRead, stage) => stage,
         (Notice::TaskGone { detail }, Stage::Queued { .. } | Stage::Quarantined { .. }) => {
             Stage::Done { end: End::Skipped, why: Some(Why::new(Reason::PrdMissing, detail)) }
         }
-        (Notice::PathsClean, Stage::Queued { errand, why, .. }) => Stage::queued(errand, why),
+        (Notice::PathsClean, Stage::Queued { resume_point, why, .. }) => {
+            Stage::queued(resume_point, why)
+        }
 
         (Notice::Undermined { by }, Stage::Parked(_)) => {
             let commit = Some(job.finished_work()?.clone());
             let approval = Approval { commit, is_examined: true, ..Approval::new(Approver::Agent) };
             let why = Why::new(Reason::Dependency, format!("it is to be rebuilt on {by}"));
-            Stage::queued(Errand::to_land(approval), Some(why))
+            Stage::queued(ResumePoint::to_land(approval), Some(why))
         }
-        (Notice::Excused(why), _) if is_excusable(job) => {
+        (Notice::AgentAtFault(why), _) if is_refundable(job) => {
             moves::restore_log(job);
-            moves::excuse(job);
-            Stage::queued(Errand::default(), Some(why))
+            moves::refund_attempts(job);
+            Stage::queued(ResumePoint::default(), Some(why))
         }
 
         (Notice::Merged(range), Stage::Parked(Parked { has_work: true, .. })) => {

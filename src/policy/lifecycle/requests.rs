@@ -4,8 +4,8 @@ use anyhow::{Error, Result};
 
 use super::{Request, feedback, moves};
 use crate::job::{
-    Approval, Approver, Completion, End, Errand, Goal, Job, Message, Next, Order, Purpose, Reason,
-    Room, Site, Stage, Status, Why,
+    Approval, Approver, Completion, End, Goal, Job, Message, Next, Order, Purpose, Reason,
+    ResumePoint, Room, Site, Stage, Status, Why,
 };
 use crate::util::error::refusal;
 use crate::util::text::shell_word;
@@ -29,23 +29,25 @@ pub fn after(job: &mut Job, request: Request) -> Result<Stage> {
         (Request::Investigate, _) => investigate(job),
         (Request::Tell(message), stage) => tell(job, message).map(|()| stage),
 
-        (Request::Start, Stage::Queued { errand, why, .. }) => {
+        (Request::Start, Stage::Queued { resume_point, why, .. }) => {
             job.work.urgent = true;
             job.not_before = None;
-            Ok(Stage::queued(errand, why))
+            Ok(Stage::queued(resume_point, why))
         }
         (Request::Start, stage) if job.status.is_active() => Ok(stage),
         (Request::Start, _) => {
             let what = format!("is {}, not pending", job.status);
             Err(refuse(job, &what, "`sm-status show JOB` says how to queue it again"))
         }
-        (Request::Resume, Stage::Queued { errand, why, .. }) => {
+        (Request::Resume, Stage::Queued { resume_point, why, .. }) => {
             job.not_before = None;
-            Ok(Stage::queued(errand, why))
+            Ok(Stage::queued(resume_point, why))
         }
         (Request::Resume, stage) => Ok(stage),
 
-        (Request::Adopt, Stage::Quarantined { errand, .. }) => Ok(Stage::queued(errand, None)),
+        (Request::Adopt, Stage::Quarantined { resume_point, .. }) => {
+            Ok(Stage::queued(resume_point, None))
+        }
         (Request::Adopt, _) => {
             let hint = "only a quarantined job is adopted; see `sm-status show JOB`";
             Err(refuse(job, &format!("is {}", job.status), hint))
@@ -96,7 +98,9 @@ fn check_not_landing(job: &Job) -> Result<()> {
     }
     let is_stuck = job.status == Status::Quarantined
         || matches!(job.reason, Some(Reason::LandingInterrupted | Reason::BaseMissing));
-    if matches!(job.stage().errand(), Some(Errand::Land(_) | Errand::Cleanup(_))) && !is_stuck {
+    if matches!(job.stage().resume_point(), Some(ResumePoint::Land(_) | ResumePoint::Cleanup(_)))
+        && !is_stuck
+    {
         let hint = "once it has landed, `sm-queue revert JOB` takes it back";
         return Err(refuse(job, "is landing: it is too late to stop it", hint));
     }
@@ -130,22 +134,22 @@ fn reset(job: &mut Job, message: Option<String>, fresh: bool, force: bool) -> Re
     }
     // What has been on the base once can't be built on: it starts over too.
     let fresh = fresh || job.status == Status::Completed || job.reason == Some(Reason::Reverted);
-    let errand = match job.stage().errand() {
-        Some(Errand::Land(_) | Errand::Cleanup(_)) if fresh || message.is_some() => {
+    let resume_point = match job.stage().resume_point() {
+        Some(ResumePoint::Land(_) | ResumePoint::Cleanup(_)) if fresh || message.is_some() => {
             check_not_landing(job)?;
-            Errand::default()
+            ResumePoint::default()
         }
         // It may be on the base already, which its next run must find out.
-        Some(errand @ (Errand::Land(_) | Errand::Cleanup(_))) => errand,
+        Some(resume_point @ (ResumePoint::Land(_) | ResumePoint::Cleanup(_))) => resume_point,
         // It was on its way to landing, and needs no agent to go on.
-        Some(Errand::Prepare(Goal::Land { approval, .. })) if !fresh && message.is_none() => {
-            Errand::to_land(Approval { evidence: None, ..approval })
+        Some(ResumePoint::Prepare(Goal::Land { approval, .. })) if !fresh && message.is_none() => {
+            ResumePoint::to_land(Approval { evidence: None, ..approval })
         }
-        _ => Errand::default(),
+        _ => ResumePoint::default(),
     };
     moves::restore_log(job);
     renew(job, message, fresh);
-    Ok(Stage::queued(errand, None))
+    Ok(Stage::queued(resume_point, None))
 }
 
 /// Gives a job new counters, and has its next claim copy its gate again.
@@ -209,19 +213,19 @@ fn accept(job: &mut Job, force: bool, site_holds_work: bool) -> Result<Stage> {
     job.not_before = None;
     let by = if force { Approver::Force } else { Approver::Person };
     let approval = Approval { waived: job.work.leaks_shown.clone(), ..Approval::new(by) };
-    let errand = match job.stage().errand() {
-        Some(errand @ (Errand::Land(_) | Errand::Cleanup(_))) => errand,
-        Some(Errand::Prepare(Goal::Land { approval: earlier, .. })) => {
-            Errand::to_land(Approval { evidence: earlier.evidence, ..approval })
+    let resume_point = match job.stage().resume_point() {
+        Some(resume_point @ (ResumePoint::Land(_) | ResumePoint::Cleanup(_))) => resume_point,
+        Some(ResumePoint::Prepare(Goal::Land { approval: earlier, .. })) => {
+            ResumePoint::to_land(Approval { evidence: earlier.evidence, ..approval })
         }
-        _ => Errand::to_land(approval),
+        _ => ResumePoint::to_land(approval),
     };
-    Ok(Stage::queued(errand, None))
+    Ok(Stage::queued(resume_point, None))
 }
 
 fn tell(job: &mut Job, message: Message) -> Result<()> {
     let follow_up = "`sm-queue reset JOB -m TEXT` queues a follow-up job";
-    if matches!(job.stage().errand(), Some(Errand::Land(_) | Errand::Cleanup(_))) {
+    if matches!(job.stage().resume_point(), Some(ResumePoint::Land(_) | ResumePoint::Cleanup(_))) {
         let hint = format!("once it has landed, {follow_up}");
         return Err(refuse(job, "is landing: it is too late to tell it", &hint));
     }
@@ -250,5 +254,5 @@ fn investigate(job: &Job) -> Result<Stage> {
         return Err(refuse(job, &what, "`sm-status` shows the jobs that need you"));
     };
     let purpose = Purpose::Investigate { parked, log: job.log.clone() };
-    Ok(Stage::queued(Errand::Prepare(Goal::Launch(purpose)), None))
+    Ok(Stage::queued(ResumePoint::Prepare(Goal::Launch(purpose)), None))
 }

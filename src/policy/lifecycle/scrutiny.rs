@@ -4,8 +4,8 @@ use super::{Ended, Rules, evidence, moves, review};
 use crate::config::Reviewer;
 use crate::job::Outcome;
 use crate::job::{
-    Approval, BaseTests, Candidate, Errand, Examination, Goal, Job, Purpose, Range, Reason, Red,
-    Review, Showing, Stage, Why,
+    Approval, BaseTests, Candidate, Examination, Goal, Job, Purpose, Range, Reason, Red,
+    ResumePoint, Review, Showing, Stage, Why,
 };
 use crate::util::paths::list;
 use crate::util::text::{clip, one_line};
@@ -103,7 +103,7 @@ pub fn after_review(job: &mut Job, review: Review, ended: &Ended, rules: Rules) 
             match ended.run.error.as_ref().filter(|_| is_false_start) {
                 Some(words) => {
                     let why = Why::new(Reason::AgentError, format!("the reviewer failed: {words}"));
-                    moves::wait(Errand::Prepare(Goal::Launch(again)), why)
+                    moves::wait(ResumePoint::Prepare(Goal::Launch(again)), why)
                 }
                 None => moves::launch(job, again, rules.limits),
             }

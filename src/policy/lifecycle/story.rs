@@ -1,6 +1,6 @@
 //! Writes a job's story as it goes.
 
-use super::{Input, Report, Request};
+use super::{Input, Request, StepOutcome};
 use crate::job::{Chapter, Happening, Job, Purpose, Stage, Status, Why};
 use crate::util::text::clip;
 use crate::util::time::Time;
@@ -12,7 +12,7 @@ const LONGEST_TEXT: usize = 2000;
 /// What `input` is, if it is worth telling whatever it leads to.
 pub fn of_input(job: &Job, input: &Input) -> Option<Happening> {
     match (input, job.stage()) {
-        (Input::Step(Report::Briefed { launch, .. }, _), Stage::Brief(purpose)) => {
+        (Input::Step(StepOutcome::Briefed { launch, .. }, _), Stage::Brief(purpose)) => {
             let is_work = *purpose == Purpose::Work;
             let messages = job.unread_messages().map(|message| &*message.text);
             let told: Vec<_> = job.work.feedback.as_deref().into_iter().chain(messages).collect();

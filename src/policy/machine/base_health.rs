@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use crate::config::{Limits, Project};
-use crate::job::{Commit, Health, Hold, Job, Machine, Next, Reason, RedBase, Slug};
+use crate::job::{
+    Commit, Event, EventKind, Health, Hold, Job, Machine, Next, Reason, RedBase, Slug,
+};
 use crate::policy::schedule::backoff::queue_backoff;
 use crate::policy::schedule::place::is_in_place;
 use crate::prd::gate::includes;
@@ -94,27 +96,34 @@ pub fn note_green(machine: &mut Machine, job: &Job, project: &Project, green: Co
 }
 
 /// A gate that failed on the base.
-pub struct Failure {
+pub struct BaseFailure {
     pub commit: Commit,
     pub error: String,
     pub since: Option<Slug>,
 }
 
-/// Does nothing unless the gate was once green there.
-pub fn note_red(
+/// Does nothing unless the gate was once green on this base. Returns an event if it has just turned red.
+pub(super) fn note_red(
     machine: &mut Machine,
     job: &Job,
     project: &Project,
-    Failure { commit, error, since }: Failure,
+    BaseFailure { commit, error, since }: BaseFailure,
     limits: &Limits,
     now: Time,
-) {
+) -> Option<Event> {
     let is_it = |health: &&mut Health| is_for(health, job) && health.gate == digest(project);
-    if let Some(health) = machine.bases.iter_mut().find(is_it) {
-        let repeats = health.red.as_ref().map_or(0, |red| red.repeats.saturating_add(1));
-        let until = now.plus(queue_backoff(repeats, limits));
-        health.red = Some(RedBase { commit, error, since, until, repeats });
-    }
+    let health = machine.bases.iter_mut().find(is_it)?;
+    let repeats = health.red.as_ref().map_or(0, |red| red.repeats.saturating_add(1));
+    let until = now.plus(queue_backoff(repeats, limits));
+    let red = RedBase { commit, error, since, until, repeats };
+    let event = Event {
+        project: Some(job.project().to_owned()),
+        reason: Some(Reason::BaseRed),
+        detail: Some(sentence(&health.base, &red)),
+        until: Some(until),
+        ..Event::new(EventKind::Held, now)
+    };
+    health.red.replace(red).is_none().then_some(event)
 }
 
 #[cfg(test)]
@@ -132,7 +141,7 @@ mod tests {
             Job { base: Some("main".into()), ..Job::new("a".parse().unwrap(), Status::Pending) };
         let project = config.project(job.project());
         let fail = |machine: &mut Machine| {
-            let failure = Failure { commit: Commit::new("r"), error: "no".into(), since: None };
+            let failure = BaseFailure { commit: Commit::new("r"), error: "no".into(), since: None };
             note_red(machine, &job, &project, failure, &config.limits, now);
         };
         let is_held = |machine: &Machine, job: &Job| hold(machine, job, &project, now).is_some();

@@ -5,12 +5,12 @@
 
 use super::usage::{self, Cause, OUTAGE};
 use crate::config::{Account, DEFAULT_AGENT, Limits};
-use crate::job::{Alike, Job, Machine, Reason, Stoppage};
+use crate::job::{FailureStreak, Job, Machine, Reason, Stoppage};
 use crate::util::text::digest;
 use crate::util::time::Time;
 
 /// A launch that ended with no verdict on its task.
-pub struct Failure<'a> {
+pub struct LaunchFailure<'a> {
     pub job: &'a Job,
     pub agent: Account<'a>,
     pub words: &'a str,
@@ -26,27 +26,33 @@ pub enum Blame {
 }
 
 /// Counts a failure. To count one twice changes nothing.
-pub fn blame(machine: &mut Machine, failure: &Failure, limits: &Limits, now: Time) -> Blame {
-    let Failure { job, agent, words, is_false_start } = *failure;
-    let likeness = likeness(words);
-    let known = machine.books(agent).and_then(|books| books.alike.clone());
-    let mut alike =
-        known.filter(|it| it.likeness == likeness).unwrap_or(Alike { likeness, jobs: vec![] });
-    let is_enough = |alike: &Alike| alike.jobs.len() >= OUTAGE as usize;
-    if !is_enough(&alike) {
+pub(super) fn blame(
+    machine: &mut Machine,
+    failure: &LaunchFailure,
+    limits: &Limits,
+    now: Time,
+) -> Blame {
+    let LaunchFailure { job, agent, words, is_false_start } = *failure;
+    let fingerprint = fingerprint(words);
+    let known = machine.books(agent).and_then(|books| books.failure_streak.clone());
+    let mut streak = known
+        .filter(|it| it.fingerprint == fingerprint)
+        .unwrap_or(FailureStreak { fingerprint, jobs: vec![] });
+    let is_enough = |streak: &FailureStreak| streak.jobs.len() >= OUTAGE as usize;
+    if !is_enough(&streak) {
         // It was given back once, and the agent has since done other work.
-        let was_excused = job.work.excused_by.as_deref() == agent.name.or(Some(DEFAULT_AGENT));
-        if !is_false_start || was_excused || alike.jobs.contains(&job.id()) {
+        let was_excused = job.work.refunded_for.as_deref() == agent.name.or(Some(DEFAULT_AGENT));
+        if !is_false_start || was_excused || streak.jobs.contains(&job.id()) {
             return Blame::Task;
         }
-        let earlier = alike.jobs.clone();
-        alike.jobs.push(job.id());
-        let is_enough = is_enough(&alike);
-        machine.books_mut(agent).alike = Some(alike);
+        let earlier = streak.jobs.clone();
+        streak.jobs.push(job.id());
+        let is_enough = is_enough(&streak);
+        machine.usage_mut(agent).failure_streak = Some(streak);
         if !is_enough {
             return Blame::Task;
         }
-        machine.excused.extend(earlier);
+        machine.refunds_due.extend(earlier);
     }
     let cause = Cause {
         reason: Reason::AgentError,
@@ -61,24 +67,24 @@ pub fn blame(machine: &mut Machine, failure: &Failure, limits: &Limits, now: Tim
 
 /// Whether [`clear`] would have anything to do.
 pub fn is_suspect(machine: &Machine, agent: Account) -> bool {
-    machine.books(agent).is_some_and(|books| books.alike.is_some())
-        || machine.holds.iter().any(|held| is_for_failing_alike(held, agent))
+    machine.books(agent).is_some_and(|books| books.failure_streak.is_some())
+        || machine.holds.iter().any(|held| is_for_streak(held, agent))
 }
 
 /// The agent has got to work on a job, in a launch that began no later than `launched`.
-pub fn clear(machine: &mut Machine, agent: Account, launched: Time) {
+pub(super) fn clear(machine: &mut Machine, agent: Account, launched: Time) {
     if is_suspect(machine, agent) {
-        machine.books_mut(agent).alike = None;
-        machine.holds.retain(|held| held.until > launched || !is_for_failing_alike(held, agent));
+        machine.usage_mut(agent).failure_streak = None;
+        machine.holds.retain(|held| held.until > launched || !is_for_streak(held, agent));
     }
 }
 
-fn is_for_failing_alike(held: &Stoppage, agent: Account) -> bool {
+fn is_for_streak(held: &Stoppage, agent: Account) -> bool {
     held.reason == Reason::AgentError && held.is_on(agent)
 }
 
 /// The same for messages that differ only in ids, times and large counts.
-fn likeness(message: &str) -> String {
+fn fingerprint(message: &str) -> String {
     let words = message.split(|c: char| c.is_whitespace() || "\"',()[]{}".contains(c));
     let varies = |word: &&str| word.len() > 4 && word.contains(|c: char| c.is_ascii_digit());
     digest(words.filter(|word| !varies(word)).collect::<String>())
@@ -103,10 +109,10 @@ mod tests {
                 continue;
             }
             let mut job = Job::new(step[..1].parse().unwrap(), Status::Running);
-            job.work.excused_by = step.ends_with('!').then(|| "a".into());
+            job.work.refunded_for = step.ends_with('!').then(|| "a".into());
             let words = &format!("400 {} (request req_{number}abc)", step[1..2].to_lowercase());
             let is_false_start = step[1..2] == step[1..2].to_lowercase();
-            let failure = Failure { job: &job, agent: AGENT, words, is_false_start };
+            let failure = LaunchFailure { job: &job, agent: AGENT, words, is_false_start };
             blamed.push(match blame(&mut machine, &failure, &Limits::default(), Time::now()) {
                 Blame::Task => 't',
                 Blame::Agent(Some(_)) => 'A',
@@ -134,7 +140,7 @@ mod tests {
     #[test]
     fn the_jobs_before_the_third_are_excused_and_work_ends_the_hold() {
         let (_, machine) = play("1x 2x 3x 4x");
-        let excused: Vec<_> = machine.excused.iter().map(|id| id.slug.as_str()).collect();
+        let excused: Vec<_> = machine.refunds_due.iter().map(|id| id.slug.as_str()).collect();
         assert_eq!((excused, machine.holds.len()), (vec!["1", "2"], 1));
         assert_eq!(play("1x 2x 3x +").1.holds, []);
     }

@@ -42,10 +42,10 @@ pub fn count(
     let run = entry.run;
     let trouble = trouble_of(run.outcome);
     if entry.usd > 0.0 {
-        add(&mut machine.books_mut(entry.agent).spend, now.date(), entry.usd);
+        add(&mut machine.usage_mut(entry.agent).spend, now.date(), entry.usd);
     }
     if entry.tokens > 0 {
-        add(&mut machine.books_mut(entry.agent).tokens, now.date(), entry.tokens.min(1 << 40));
+        add(&mut machine.usage_mut(entry.agent).tokens, now.date(), entry.tokens.min(1 << 40));
     }
     if run.opening.as_ref().is_some_and(|opening| opening.key_source.is_some()) {
         machine.billed_at = Some(Time(now.timestamp()));
@@ -60,7 +60,7 @@ pub fn count(
 
     let reason = trouble?;
     if matches!(reason, Reason::Transient | Reason::LaunchFailed) && !run.is_misconfigured {
-        let books = machine.books_mut(entry.agent);
+        let books = machine.usage_mut(entry.agent);
         if books.failures_of.replace(entry.agent.kind).is_some_and(|kind| kind != entry.agent.kind)
         {
             books.failures = 0;
@@ -114,7 +114,12 @@ pub struct Cause<'a> {
 }
 
 /// Stores a hold, and returns it unless it only prolongs one.
-pub fn hold(machine: &mut Machine, cause: Cause, limits: &Limits, now: Time) -> Option<Stoppage> {
+pub(super) fn hold(
+    machine: &mut Machine,
+    cause: Cause,
+    limits: &Limits,
+    now: Time,
+) -> Option<Stoppage> {
     let Cause { reason, detail, until, agent, model, project } = cause;
     let same = |held: &Stoppage| {
         let is_same_agent = agent.is_none_or(|agent| held.is_on(agent));
@@ -162,17 +167,17 @@ pub fn note_reply(
     let needs_more = |held: &Stoppage| held.reason == Reason::AgentError;
     machine.holds.retain(|held| held.until > launched || !covers(held) || needs_more(held));
     if machine.books(agent).is_some_and(|it| it.failures_of.is_none_or(|kind| kind == agent.kind)) {
-        let books = machine.books_mut(agent);
+        let books = machine.usage_mut(agent);
         books.failures = 0;
         books.failures_of = None;
     }
 }
 
 /// Keeps the newer reading, and of the older any window that the newer is silent on.
-pub fn note_usage(machine: &mut Machine, agent: Account, reading: &Usage, now: Time) {
+pub(super) fn note_usage(machine: &mut Machine, agent: Account, reading: &Usage, now: Time) {
     // With no time at all, a reading could neither hold the queue nor run out.
     let reading = &Usage { at: reading.at.or(Some(now)), ..reading.clone() };
-    let books = machine.books_mut(agent);
+    let books = machine.usage_mut(agent);
     let known = books.usage.take().unwrap_or_default();
     let is_stale = reading.at < known.at && known.at <= Some(now);
     let (old, new) = if is_stale { (reading, &known) } else { (&known, reading) };

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use crate::config::Capacity;
-use crate::job::{Hold, Job, Reason};
+use crate::job::{Hold, Job, LinePart, Reason};
 
 const RESERVE_MB: u64 = 3000;
 const JOB_MB: u64 = 2500;
@@ -16,7 +16,7 @@ const JOB_MB: u64 = 2500;
 /// project's line always has one gate, or is about to.
 pub fn at_work<'a>(running: &[&'a Job]) -> Vec<&'a Job> {
     let (idle, mut busy): (Vec<&Job>, Vec<&Job>) =
-        running.iter().partition(|job| job.stage().is_idle());
+        running.iter().partition(|job| job.stage().line_part().eq(&LinePart::Waiting));
     let gating = busy.iter().filter(|job| job.stage().is_landing());
     let mut has_a_gate: HashSet<&Path> = gating.map(|job| job.project()).collect();
     busy.extend(idle.into_iter().filter(|job| has_a_gate.insert(job.project())));

@@ -96,7 +96,8 @@ impl<'a> Holds<'a> {
 
     fn config_mismatch(&self, job: &Job) -> Option<Hold> {
         let why = self.config.projects.mismatch(job.project())?;
-        Some(Hold::new(Reason::ConfigMismatch, why))
+        let needs_trust = self.config.projects.changed(job.project()).is_some();
+        Some(Hold { needs_trust, ..Hold::new(Reason::ConfigMismatch, why) })
     }
 
     fn red_base(&self, job: &Job) -> Option<Hold> {

@@ -24,7 +24,7 @@ const BUCKET_BITS: u32 = 12;
 const BUCKETS: usize = 1 << BUCKET_BITS;
 const HEADER_WORDS: usize = 5 + BUCKETS + 1;
 
-type Entry = [u64; 2];
+type IndexEntry = [u64; 2];
 
 /// Shows `visit`, oldest first, at least every line whose slug, bare name or number is in `names`.
 pub fn candidates(
@@ -97,7 +97,7 @@ impl Index {
         (is_true && is_whole).then(|| Index { file, covered, starts: starts.to_vec() })
     }
 
-    fn entries(&self, from_bucket: usize, to_bucket: usize) -> io::Result<Vec<Entry>> {
+    fn entries(&self, from_bucket: usize, to_bucket: usize) -> io::Result<Vec<IndexEntry>> {
         let from = self.starts[from_bucket] as usize;
         let to = self.starts[to_bucket] as usize;
         let words = read_words(&self.file, HEADER_WORDS + 2 * from, 2 * (to - from))?;

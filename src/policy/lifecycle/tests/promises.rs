@@ -12,16 +12,16 @@ use proptest::test_runner::TestRunner;
 use super::world::*;
 use crate::config::Land;
 use crate::job::{
-    Approver, Commit, Completion, Errand, Footing, InPlace, Job, Leak, Occasion, Purpose, Range,
-    Reason, Said, Scan, Site, Stage, Status, Why,
+    AgentOutcome, Approver, BuiltOn, CollectCause, Commit, Completion, InPlace, Job, Leak, Purpose,
+    Range, Reason, ResumePoint, Scan, Site, Stage, Status, Why,
 };
 use crate::job::{Outcome, Verdict};
 use crate::policy::advice::remedy::{Context, remedies};
-use crate::policy::lifecycle::{Ended, Findings, Notice, Report, Request};
+use crate::policy::lifecycle::{Ended, Findings, Notice, Request, StepOutcome};
 
 #[derive(Clone, Debug)]
-enum Happening {
-    Step(Report),
+enum Move {
+    Step(StepOutcome),
     Person(Request),
     Queue(Notice),
 }
@@ -37,30 +37,30 @@ const OUTAGES: [Outcome; 5] = [
 ];
 
 /// Everything that can happen to a job whose room's last commit is `head`. A rebase makes `next`.
-fn happenings(head: u32, next: u32) -> Vec<Happening> {
+fn every_move(head: u32, next: u32) -> Vec<Move> {
     let finding = |change: fn(&mut Findings)| {
         let mut found = found(head);
         change(&mut found);
-        Report::Collected(found)
+        StepOutcome::Collected(found)
     };
-    let rebase = |tip: u32, is_empty, is_remote| Report::Rebased {
+    let rebase = |tip: u32, is_empty, is_remote| StepOutcome::Rebased {
         onto: commit("onto"),
         tip: commit(tip),
         is_empty,
         is_remote,
-        footing: Footing::Base,
+        built_on: BuiltOn::Base,
         scan: scan(tip, &[]),
     };
     let why = |reason| Why::new(reason, "why");
     let range = Range { from: commit("base"), to: commit("seed") };
     let mut steps = vec![
         PREPARED,
-        Report::Prepared { lost_its_work: true },
-        Report::Held(why(Reason::RateLimited)),
-        Report::SiteLost { has_work: true },
+        StepOutcome::Prepared { lost_its_work: true },
+        StepOutcome::Held(why(Reason::RateLimited)),
+        StepOutcome::SiteLost { has_work: true },
         briefed(),
-        Report::Watching { launch: launch(), pid: Some(7) },
-        Report::NeverStarted,
+        StepOutcome::Watching { launch: launch(), pid: Some(7) },
+        StepOutcome::NeverStarted,
         finding(|_| {}),
         finding(|found| found.uncommitted = vec!["a".into()]),
         finding(|found| found.moved_base = true),
@@ -73,12 +73,15 @@ fn happenings(head: u32, next: u32) -> Vec<Happening> {
         rebase(next, false, false),
         rebase(next, true, false),
         rebase(next, false, true),
-        rebased_on(Footing::Line, next),
-        rebased_on(Footing::Stack, next),
-        conflict(Footing::Base),
-        conflict(Footing::Line),
-        Report::AtFront,
-        Report::Ran(None),
+        rebased_on(BuiltOn::Line, next),
+        rebased_on(BuiltOn::Stack, next),
+        conflict(BuiltOn::Base),
+        conflict(BuiltOn::Line),
+        StepOutcome::AtFront,
+        StepOutcome::RanOnOldBase(None),
+        StepOutcome::BaseUnusable(why(Reason::BaseRed)),
+        StepOutcome::BaseUnusable(why(Reason::GitFailed)),
+        StepOutcome::Ran(None),
         red(),
         not_found(),
         scanned(next, scan(next, &["a"])),
@@ -89,26 +92,27 @@ fn happenings(head: u32, next: u32) -> Vec<Happening> {
         replies("SCHEDULER_REVIEW: APPROVE"),
         replies("SCHEDULER_REVIEW: REJECT"),
         routed(),
-        Report::NothingToLand,
-        Report::BaseMoved,
-        Report::TryAgain(why(Reason::BaseBusy)),
-        Report::NotLanded,
-        Report::Landed,
-        Report::CleanedUp,
-        Report::Reported { is_puzzling: true },
-        Report::BackedOff { until: Some(now()) },
+        StepOutcome::NothingToLand,
+        StepOutcome::BaseMoved,
+        StepOutcome::TryAgain(why(Reason::BaseBusy)),
+        StepOutcome::NotLanded,
+        StepOutcome::Landed,
+        StepOutcome::CleanedUp,
+        StepOutcome::ReportWritten { is_puzzling: true },
+        StepOutcome::BackedOff { until: Some(now()) },
         trouble(Reason::GitFailed, false),
         trouble(Reason::Paused, true),
         trouble(Reason::LandingBlocked, true),
         trouble(Reason::LandingInterrupted, false),
-        Report::FilledDisk { why: why(Reason::DiskFull), is_restored: true },
-        Report::Ended(Box::new(Ended { flooded: true, ..*ended(Outcome::NoResult, None) })),
+        StepOutcome::FilledDisk { why: why(Reason::DiskFull), is_restored: true },
+        StepOutcome::Ended(Box::new(Ended { flooded: true, ..*ended(Outcome::NoResult, None) })),
     ];
     let verdicts = [Verdict::Pass, Verdict::Pass, Verdict::Fail, Verdict::BlockedByForeignWip];
-    steps.extend(verdicts.map(|verdict| Report::Ended(ended(Outcome::Success, Some(verdict)))));
+    steps
+        .extend(verdicts.map(|verdict| StepOutcome::Ended(ended(Outcome::Success, Some(verdict)))));
     let others = [Outcome::Success, Outcome::Failed, Outcome::MaxTurns, Outcome::Budget];
     let outcomes = others.into_iter().chain([Outcome::NoResult]).chain(OUTAGES);
-    steps.extend(outcomes.map(|outcome| Report::Ended(ended(outcome, None))));
+    steps.extend(outcomes.map(|outcome| StepOutcome::Ended(ended(outcome, None))));
 
     let requests = [
         Request::Cancel,
@@ -142,8 +146,8 @@ fn happenings(head: u32, next: u32) -> Vec<Happening> {
         Notice::Merged(range),
         Notice::Fixed { by: "02-b".parse().unwrap(), completion },
     ];
-    let steps = steps.into_iter().map(Happening::Step);
-    steps.chain(requests.map(Happening::Person)).chain(notices.map(Happening::Queue)).collect()
+    let steps = steps.into_iter().map(Move::Step);
+    steps.chain(requests.map(Move::Person)).chain(notices.map(Move::Queue)).collect()
 }
 
 /// What the walk itself knows.
@@ -166,7 +170,7 @@ struct Truth {
     is_the_persons: bool,
     has_unheard_advice: bool,
     /// What the last rebase was onto, as far as is known.
-    footing: Footing,
+    built_on: BuiltOn,
     scan: Option<Scan>,
     /// Every error that a parked row has shown, and those of them that came before an `accept`.
     shown: String,
@@ -174,51 +178,51 @@ struct Truth {
 }
 
 impl Truth {
-    fn note(&mut self, before: &Job, happening: &Happening, after: &Job) {
-        match (happening, before.stage()) {
-            (Happening::Step(Report::Briefed { .. }), Stage::Brief(Purpose::Work)) => {
+    fn note(&mut self, before: &Job, input: &Move, after: &Job) {
+        match (input, before.stage()) {
+            (Move::Step(StepOutcome::Briefed { .. }), Stage::Brief(Purpose::Work)) => {
                 self.new_commit();
                 self.accepts_what_is_there = false;
                 self.is_forced = false;
                 self.is_accepted = false;
             }
-            (Happening::Step(Report::Examined(found)), _) => {
+            (Move::Step(StepOutcome::Examined(found)), _) => {
                 self.is_sound = found.base_tests.is_none()
             }
-            (Happening::Step(Report::Ended(ended)), stage) if stage.is_for_review() => {
+            (Move::Step(StepOutcome::Ended(ended)), stage) if stage.is_for_review() => {
                 self.is_sound = ended.run.reply.as_ref().is_some_and(|it| it.ends_with("APPROVE"));
             }
-            (Happening::Step(Report::Collected(_)), Stage::Collect(occasion)) => {
+            (Move::Step(StepOutcome::Collected(_)), Stage::Collect(cause)) => {
                 self.is_the_persons = false;
                 self.is_approved |= std::mem::take(&mut self.accepts_what_is_there);
-                if let Occasion::Ended(ending) = occasion {
-                    self.is_approved = ending.said == Said::Pass;
+                if let CollectCause::Ended(ending) = cause {
+                    self.is_approved = ending.outcome == AgentOutcome::Pass;
                     self.has_unheard_advice &=
-                        matches!(ending.said, Said::Outage(_) | Said::Nothing);
+                        matches!(ending.outcome, AgentOutcome::Outage(_) | AgentOutcome::Nothing);
                 }
             }
-            (Happening::Step(Report::Conflicted { footing, .. }), _) => self.footing = *footing,
-            (Happening::Step(Report::AtFront), Stage::Wait { candidate, .. }) => {
-                self.footing = Footing::Base;
+            (Move::Step(StepOutcome::Conflicted { built_on, .. }), _) => self.built_on = *built_on,
+            (Move::Step(StepOutcome::AtFront), Stage::Wait { candidate, .. }) => {
+                self.built_on = BuiltOn::Base;
                 self.head = candidate.tip.parse().unwrap();
             }
-            (Happening::Step(Report::Rebased { tip, footing, scan, .. }), _) => {
+            (Move::Step(StepOutcome::Rebased { tip, built_on, scan, .. }), _) => {
                 self.scan = Some(scan.clone());
-                self.footing = *footing;
+                self.built_on = *built_on;
                 self.head = tip.parse().unwrap();
                 self.commits_made = self.commits_made.max(self.head);
             }
-            (Happening::Step(Report::Ran(None)), Stage::Check { candidate, .. }) => {
+            (Move::Step(StepOutcome::Ran(None)), Stage::Check { candidate, .. }) => {
                 self.green.insert(candidate.tip.to_string());
             }
-            (Happening::Person(Request::Accept { force, .. }), _) => {
+            (Move::Person(Request::Accept { force, .. }), _) => {
                 self.accepts_what_is_there = true;
                 self.is_forced |= force;
                 self.waived.clone_from(&self.shown);
                 self.is_accepted = true;
                 self.is_the_persons = true;
             }
-            (Happening::Person(Request::Reset { message, fresh, .. }), _) => {
+            (Move::Person(Request::Reset { message, fresh, .. }), _) => {
                 let starts_over = *fresh || before.reason == Some(Reason::Reverted);
                 self.has_unheard_advice =
                     message.is_some() || (self.has_unheard_advice && !starts_over);
@@ -234,7 +238,7 @@ impl Truth {
         self.is_the_persons |= matches!(after.stage(), Stage::Parked(_) | Stage::Done { .. });
         // Parking leaves the agent newer feedback, and a job that has completed has no agent.
         self.has_unheard_advice &=
-            !matches!(after.stage(), Stage::Report(_) | Stage::CheckBase { .. })
+            !matches!(after.stage(), Stage::WriteReport(_) | Stage::CheckBase { .. })
                 && after.status != Status::Completed;
     }
 
@@ -250,7 +254,7 @@ impl Truth {
     }
 }
 
-fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world: &World) {
+fn check(before: &Job, input: &Move, after: &Job, truth: &Truth, world: &World) {
     let stage = after.stage();
 
     // 1. A commit lands only on a PASS or an accept, with a green gate on that very commit.
@@ -275,9 +279,9 @@ fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world:
         let is_waived = |leak: &Leak| truth.is_accepted && truth.waived.contains(&leak.place);
         assert!(scan.leaks.iter().all(is_waived), "promise 1: leaks");
     }
-    let is_faulty = match happening {
-        Happening::Step(Report::Collected(found)) => !found.uncommitted.is_empty(),
-        Happening::Step(Report::Ran(red)) => red.is_some(),
+    let is_faulty = match input {
+        Move::Step(StepOutcome::Collected(found)) => !found.uncommitted.is_empty(),
+        Move::Step(StepOutcome::Ran(red)) => red.is_some(),
         _ => false,
     };
     if is_faulty {
@@ -295,12 +299,11 @@ fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world:
         after.runtime.is_some(),
         after.status.is_active() || (after.is_stopping() && before.runtime.is_some())
     );
-    if let Happening::Queue(Notice::SupervisorDied { .. }) = happening {
-        assert_eq!(stage.errand(), before.stage().errand(), "promise 2");
+    if let Move::Queue(Notice::SupervisorDied { .. }) = input {
+        assert_eq!(stage.resume_point(), before.stage().resume_point(), "promise 2");
         assert_eq!((after.attempts, after.interruptions), (before.attempts, before.interruptions));
     }
-    if let (Stage::Land(_) | Stage::Cleanup(_), Happening::Person(_)) = (before.stage(), happening)
-    {
+    if let (Stage::Land(_) | Stage::Cleanup(_), Move::Person(_)) = (before.stage(), input) {
         assert_eq!(stage, before.stage(), "promise 2: a landing is seen through");
     }
 
@@ -317,12 +320,13 @@ fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world:
 
     // 4. A limit, an outage or trouble around the job fails no job, and spends nothing.
     let is_spent = after.agent_seconds >= world.config.limits.job_time.as_secs_f64();
-    let is_outage = match (before.stage(), happening) {
-        (Stage::Report(_), _) => false,
-        (_, Happening::Step(Report::Trouble { .. } | Report::Held(_))) => true,
-        (Stage::Collect(Occasion::Ended(ending)), Happening::Step(Report::Collected(found))) => {
-            matches!(ending.said, Said::Outage(_)) && !found.moved_base && !is_spent
-        }
+    let is_outage = match (before.stage(), input) {
+        (Stage::WriteReport(_), _) => false,
+        (_, Move::Step(StepOutcome::Trouble { .. } | StepOutcome::Held(_))) => true,
+        (
+            Stage::Collect(CollectCause::Ended(ending)),
+            Move::Step(StepOutcome::Collected(found)),
+        ) => matches!(ending.outcome, AgentOutcome::Outage(_)) && !found.moved_base && !is_spent,
         _ => false,
     };
     if is_outage {
@@ -334,18 +338,15 @@ fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world:
     let limits = &world.config.limits;
     assert!(after.attempts <= limits.attempts && after.interruptions <= limits.interruptions);
     assert!(!is_spent || *stage != Stage::Brief(Purpose::Work), "promise 5");
-    if !matches!(happening, Happening::Person(Request::Reset { .. })) {
+    if !matches!(input, Move::Person(Request::Reset { .. })) {
         assert!(after.agent_seconds >= before.agent_seconds, "promise 5");
         assert!(after.attempts >= before.attempts && after.interruptions >= before.interruptions);
     }
     let was_at_work = before.stage().launch().is_some_and(|it| it.purpose == Purpose::Work);
-    if let (true, Happening::Person(Request::Cancel | Request::Take { .. })) =
-        (was_at_work, happening)
-    {
+    if let (true, Move::Person(Request::Cancel | Request::Take { .. })) = (was_at_work, input) {
         assert!(stage.launch().is_some(), "promise 5: a stopped launch is still counted");
     }
-    if let Happening::Step(Report::Ended(ended)) | Happening::Queue(Notice::Stopped(Some(ended))) =
-        happening
+    if let Move::Step(StepOutcome::Ended(ended)) | Move::Queue(Notice::Stopped(Some(ended))) = input
     {
         let seconds = if was_at_work { ended.agent_time.as_secs_f64() } else { 0.0 };
         assert_eq!(after.agent_seconds, before.agent_seconds + seconds, "promise 5: counted once");
@@ -354,16 +355,16 @@ fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world:
     // 6. The base moves only from the tip that the candidate was built on, and never in place.
     if let Stage::Land(landing) = stage {
         assert_eq!(landing.cleared.range().from, commit("onto"), "promise 6");
-        assert_eq!(landing.cleared.candidate().footing, Footing::Base, "promise 6");
+        assert_eq!(landing.cleared.candidate().built_on, BuiltOn::Base, "promise 6");
         assert!(!landing.cleared.candidate().is_remote && !after.site().is_in_place(), "promise 6");
     }
 
     // Nobody pays for what a job ahead may have caused, and nothing lands before its footing.
     let is_a_finding = matches!(
-        happening,
-        Happening::Step(Report::Conflicted { .. } | Report::Ran(_) | Report::Examined(_))
+        input,
+        Move::Step(StepOutcome::Conflicted { .. } | StepOutcome::Ran(_) | StepOutcome::Examined(_))
     );
-    if is_a_finding && before.stage().is_landing() && truth.footing == Footing::Line {
+    if is_a_finding && before.stage().is_landing() && truth.built_on == BuiltOn::Line {
         assert!(matches!(stage, Stage::Wait { .. } | Stage::Examine { .. }), "blame");
         assert_eq!(
             (after.attempts, &after.work.feedback),
@@ -371,16 +372,16 @@ fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world:
         );
     }
     if matches!(stage, Stage::Route(_)) && !matches!(before.stage(), Stage::Land(_)) {
-        assert_eq!(truth.footing, Footing::Base, "its footing");
+        assert_eq!(truth.built_on, BuiltOn::Base, "its footing");
     }
 
     // Nothing that a person saved is dropped: not their files, and not their advice.
     assert!(!truth.is_the_persons || stage.restore_point().is_none(), "their files");
-    let is_stop = matches!(happening, Happening::Person(Request::Cancel | Request::Take { .. }));
+    let is_stop = matches!(input, Move::Person(Request::Cancel | Request::Take { .. }));
     let was_at_rest = before.runtime.is_none();
     assert!(!(is_stop && was_at_rest) || stage.restore_point().is_none(), "their files");
     let discards = |job: &Job| job.site().room().is_some_and(|room| room.discard);
-    let is_reset = matches!(happening, Happening::Person(Request::Reset { .. }));
+    let is_reset = matches!(input, Move::Person(Request::Reset { .. }));
     assert!(discards(before) || !discards(after) || is_reset, "their files");
     if truth.has_unheard_advice {
         assert!(
@@ -390,11 +391,11 @@ fn check(before: &Job, happening: &Happening, after: &Job, truth: &Truth, world:
     }
 }
 
-fn happen(world: &mut World, happening: Happening) -> bool {
-    match happening {
-        Happening::Step(report) => world.try_report(report),
-        Happening::Person(request) => world.try_request(request),
-        Happening::Queue(notice) => world.try_notice(notice),
+fn happen(world: &mut World, input: Move) -> bool {
+    match input {
+        Move::Step(report) => world.try_report(report),
+        Move::Person(request) => world.try_request(request),
+        Move::Queue(notice) => world.try_notice(notice),
     }
 }
 
@@ -409,7 +410,7 @@ fn walk(config: &str, in_place: bool, dice: &[u32], visited: &mut BTreeSet<Strin
         // Between runs a person may commit in the room, and say nothing.
         let is_unattended =
             world.job.runtime.is_none() && world.job.stage().restore_point().is_none();
-        let is_committed = matches!(world.job.stage().errand(), Some(Errand::Land(_)));
+        let is_committed = matches!(world.job.stage().resume_point(), Some(ResumePoint::Land(_)));
         if die % 5 == 0 && is_unattended && !is_committed {
             truth.new_commit();
         }
@@ -418,28 +419,25 @@ fn walk(config: &str, in_place: bool, dice: &[u32], visited: &mut BTreeSet<Strin
         assert_eq!(stored, before, "promise 2: it reads back as it was stored");
         visited.insert(stage_name(before.stage()));
         let mut ways = Vec::new();
-        for happening in happenings(truth.head, truth.commits_made + 1) {
+        for input in every_move(truth.head, truth.commits_made + 1) {
             world.job = before.clone();
-            if !happen(&mut world, happening.clone()) {
+            if !happen(&mut world, input.clone()) {
                 continue;
             }
             let mut truth = truth.clone();
-            truth.note(&before, &happening, &world.job);
-            check(&before, &happening, &world.job, &truth, &world);
+            truth.note(&before, &input, &world.job);
+            check(&before, &input, &world.job, &truth, &world);
             // Most of what happens is progress, or no walk would come to a landing.
-            let weight = match (&happening, world.job.stage()) {
+            let weight = match (&input, world.job.stage()) {
                 (_, stage) if stage == before.stage() => 0,
-                (Happening::Queue(Notice::Claimed { .. }), _) => 20,
-                (Happening::Step(_), Stage::Collect(Occasion::Ended(ending)))
-                    if ending.said == Said::Pass =>
+                (Move::Queue(Notice::Claimed { .. }), _) => 20,
+                (Move::Step(_), Stage::Collect(CollectCause::Ended(ending)))
+                    if ending.outcome == AgentOutcome::Pass =>
                 {
                     20
                 }
-                (
-                    Happening::Step(_),
-                    Stage::Brief(_) | Stage::Agent(_) | Stage::CheckInPlace(_),
-                ) => 12,
-                (Happening::Step(_), stage) if stage.is_landing() => 12,
+                (Move::Step(_), Stage::Brief(_) | Stage::Agent(_) | Stage::CheckInPlace(_)) => 12,
+                (Move::Step(_), stage) if stage.is_landing() => 12,
                 _ => 1,
             };
             ways.extend(std::iter::repeat_n(std::rc::Rc::new((world.job.clone(), truth)), weight));
@@ -468,6 +466,6 @@ fn the_promises_hold_in_every_stage_whatever_happens() {
     });
     result.unwrap();
     let every_stage = "Agent BackOff Brief Check CheckBase CheckInPlace Cleanup Collect Done Examine Land \
-        Parked Prepare Publish Quarantined Queued Rebase Report Route Stopping Wait";
+        Parked Prepare Publish Quarantined Queued Rebase Route Stopping Wait WriteReport";
     assert_eq!(Vec::from_iter(visited.into_inner()).join(" "), every_stage);
 }

@@ -3,8 +3,12 @@
 use super::world::*;
 use crate::job::Outcome::{self, *};
 use crate::job::Verdict::{self, BlockedByForeignWip, Fail, Pass};
-use crate::job::{Examination, Footing, InPlace, Job, Reason, Showing, Site, Stage, Stop};
-use crate::policy::lifecycle::{Ended, Findings, Notice, Report, Request};
+use crate::job::{
+    BuiltOn, Examination, InPlace, Job, Message, Reason, Showing, Site, Stage, Stop, Why,
+};
+use crate::policy::lifecycle::{
+    Ended, Findings, Input, Notice, Request, Rules, StepOutcome, advance,
+};
 
 /// An agent's run, and what it left.
 struct Case {
@@ -34,9 +38,9 @@ impl Case {
         (self.job)(&mut world.job);
         let launch = crate::job::Launch { stop: self.stop, ..launch() };
         let mut world = world
-            .report(Report::Watching { launch, pid: None })
-            .report(Report::Ended(self.ended))
-            .report(Report::Collected(self.found));
+            .report(StepOutcome::Watching { launch, pid: None })
+            .report(StepOutcome::Ended(self.ended))
+            .report(StepOutcome::Collected(self.found));
         format!("{} {}/{}", world.outcome(), world.job.attempts, world.job.interruptions)
     }
 }
@@ -116,7 +120,7 @@ fn only_files_that_were_dirty_before_can_be_blamed() {
 #[test]
 fn green_work_lands_as_the_commit_that_was_gated() {
     let world = World::new("").gating().green().report(routed());
-    let mut world = world.report(Report::Landed).report(Report::CleanedUp);
+    let mut world = world.report(StepOutcome::Landed).report(StepOutcome::CleanedUp);
     assert_eq!(world.outcome(), "completed landed");
     assert_eq!(world.job.landed().unwrap().to_string(), "onto..tip");
     assert_eq!(world.job.verified, Some(true));
@@ -141,7 +145,7 @@ fn a_gate_that_cannot_run_is_the_agents_fault_only_if_it_runs_on_the_base() {
     let tried_on_base = |report| World::new("").gating().report(not_found()).report(report);
     let mut broken = tried_on_base(not_found());
     assert_eq!((broken.outcome(), broken.job.attempts), ("needs_review gate_broken".into(), 0));
-    for report in [red(), Report::Ran(None)] {
+    for report in [red(), StepOutcome::Ran(None)] {
         let mut sent_back = tried_on_base(report);
         assert_eq!((sent_back.outcome(), sent_back.job.attempts), ("Brief".into(), 1));
         assert!(sent_back.job.work.feedback.as_ref().unwrap().contains("Fix the cause"));
@@ -152,7 +156,7 @@ fn a_gate_that_cannot_run_is_the_agents_fault_only_if_it_runs_on_the_base() {
 fn work_that_breaks_the_bases_tests_goes_on_only_if_declared_or_approved() {
     let after = |config: &str, change: fn(&mut Examination)| {
         let mut world =
-            World::new(config).gating().report(Report::Ran(None)).report(examined(change));
+            World::new(config).gating().report(StepOutcome::Ran(None)).report(examined(change));
         if world.job.stage().is_for_review() { "review".into() } else { world.outcome() }
     };
     let never = "project.reviewer = 'never'\nlimits.attempts = 0";
@@ -180,22 +184,22 @@ fn work_that_breaks_the_bases_tests_goes_on_only_if_declared_or_approved() {
 fn only_an_approval_lets_reviewed_work_go_on() {
     let after = |report| {
         let world = World::new("limits = { attempts = 0, interruptions = 0 }").gating();
-        let world = world.report(Report::Ran(None)).report(examined(breaks_base_tests));
+        let world = world.report(StepOutcome::Ran(None)).report(examined(breaks_base_tests));
         world.report(briefed()).report(report)
     };
     let approved = after(replies("SCHEDULER_REVIEW: APPROVE")).report(PREPARED);
     assert_eq!(
-        approved.report(Report::Collected(found("tip"))).report(rebased("tip")).outcome(),
+        approved.report(StepOutcome::Collected(found("tip"))).report(rebased("tip")).outcome(),
         "Route"
     );
     for report in [
         replies("SCHEDULER_REVIEW: REJECT no"),
         replies("fine"),
-        Report::Ended(ended(NoResult, None)),
+        StepOutcome::Ended(ended(NoResult, None)),
     ] {
         assert_eq!(after(report).outcome(), "needs_review review_rejected");
     }
-    let mut limited = after(Report::Ended(ended(RateLimited, None)));
+    let mut limited = after(StepOutcome::Ended(ended(RateLimited, None)));
     assert_eq!(limited.outcome(), "pending rate_limited");
     assert!(limited.job.stage().is_for_review());
 }
@@ -204,23 +208,23 @@ fn only_an_approval_lets_reviewed_work_go_on() {
 fn a_base_that_moves_is_gated_again_from_the_jobs_own_commits_three_times() {
     let mut world = World::new("").gating();
     for tip in ["second", "third"] {
-        world = world.green().report(Report::BaseMoved);
+        world = world.green().report(StepOutcome::BaseMoved);
         assert_eq!(world.job.site().fork(), Some(&commit("base")));
         assert_eq!(world.job.stage().restore_point(), Some(commit("own")));
         world = world.report(rebased(tip));
         assert_eq!(world.outcome(), "Check");
     }
-    let mut world = world.green().report(Report::BaseMoved);
+    let mut world = world.green().report(StepOutcome::BaseMoved);
     assert_eq!(world.outcome(), "pending base_busy");
 }
 
 #[test]
 fn a_fault_on_top_of_other_jobs_counts_only_once_they_have_landed() {
-    let on_others = || World::new("").in_line().report(rebased_on(Footing::Line, "tip"));
+    let on_others = || World::new("").in_line().report(rebased_on(BuiltOn::Line, "tip"));
     let faults: [(&dyn Fn() -> World, _); 3] = [
         (&|| on_others().report(red()), "tip"),
-        (&|| World::new("").in_line().report(conflict(Footing::Line)), "own"),
-        (&|| on_others().report(Report::Ran(None)).report(examined(breaks_base_tests)), "tip"),
+        (&|| World::new("").in_line().report(conflict(BuiltOn::Line)), "own"),
+        (&|| on_others().report(StepOutcome::Ran(None)).report(examined(breaks_base_tests)), "tip"),
     ];
     for (at_fault, room_is_at) in faults {
         let mut waiting = at_fault();
@@ -228,10 +232,10 @@ fn a_fault_on_top_of_other_jobs_counts_only_once_they_have_landed() {
         assert_eq!(waiting.job.stage().restore_point(), Some(commit("own")));
         assert_eq!(waiting.job.site().fork(), Some(&commit("base")));
 
-        let mut rebuilt = at_fault().report(Report::BaseMoved);
+        let mut rebuilt = at_fault().report(StepOutcome::BaseMoved);
         assert_eq!((rebuilt.outcome(), rebuilt.job.attempts), ("Rebase".into(), 0));
 
-        let mut blamed = at_fault().report(Report::AtFront);
+        let mut blamed = at_fault().report(StepOutcome::AtFront);
         assert_eq!(blamed.outcome(), "Brief");
         let fork = if room_is_at == "tip" { "onto" } else { "base" };
         assert_eq!(blamed.job.site().fork(), Some(&commit(fork)));
@@ -242,18 +246,18 @@ fn a_fault_on_top_of_other_jobs_counts_only_once_they_have_landed() {
 fn the_line_may_change_any_number_of_times_and_green_work_waits_for_the_front() {
     let mut world = World::new("").in_line();
     for tip in 0..10 {
-        world = world.report(rebased_on(Footing::Line, tip)).report(Report::BaseMoved);
+        world = world.report(rebased_on(BuiltOn::Line, tip)).report(StepOutcome::BaseMoved);
     }
-    let mut world = world.report(rebased_on(Footing::Line, "tip")).green();
+    let mut world = world.report(rebased_on(BuiltOn::Line, "tip")).green();
     assert!(!world.try_report(routed()));
-    assert_eq!(world.report(Report::AtFront).outcome(), "Route");
+    assert_eq!(world.report(StepOutcome::AtFront).outcome(), "Route");
 }
 
 #[test]
 fn a_red_gate_is_run_again_and_is_flaky_if_it_then_passes() {
     let red_once = || World::new("project.gate_retries = 1").gating().report(red());
     assert_eq!(red_once().report(red()).outcome(), "Brief");
-    let rebuilt = red_once().green().report(Report::BaseMoved).report(rebased("next")).green();
+    let rebuilt = red_once().green().report(StepOutcome::BaseMoved).report(rebased("next")).green();
     for mut world in [red_once().green(), rebuilt] {
         assert_eq!((world.outcome(), world.job.attempts), ("Route".into(), 0));
         let flake = world.job.evidence.iter().find(|it| it.result == Showing::Flaky).unwrap();
@@ -264,20 +268,20 @@ fn a_red_gate_is_run_again_and_is_flaky_if_it_then_passes() {
 #[test]
 fn the_projects_gate_is_tried_on_the_base_before_an_agent_pays_for_it() {
     let red_gate = || World::new("project.gate = 'check'").gating().report(red());
-    assert_eq!(red_gate().report(Report::Ran(None)).outcome(), "Brief");
-    let mut held = red_gate().report(trouble(Reason::BaseRed, true));
+    assert_eq!(red_gate().report(StepOutcome::Ran(None)).outcome(), "Brief");
+    let mut held = red_gate().report(StepOutcome::BaseUnusable(Why::new(Reason::BaseRed, "")));
     assert_eq!((held.outcome(), held.job.attempts), ("pending base_red".into(), 0));
     assert_eq!(held.job.next(), crate::job::Next::Land);
 }
 
 #[test]
 fn work_on_top_of_unapproved_work_waits_whoever_approves_it() {
-    let stacked = |world: World| world.report(rebased_on(Footing::Stack, "tip")).green();
+    let stacked = |world: World| world.report(rebased_on(BuiltOn::Stack, "tip")).green();
     let mut world = stacked(World::new("").in_line());
     assert_eq!(world.outcome(), "needs_review awaiting_approval");
     assert_eq!(world.job.offer(), Some(&commit("tip")));
     let accepted = world.request(ACCEPT).notice(claimed()).report(PREPARED);
-    let mut world = stacked(accepted.report(Report::Collected(found("tip"))));
+    let mut world = stacked(accepted.report(StepOutcome::Collected(found("tip"))));
     assert_eq!(world.outcome(), "needs_review awaiting_approval");
 }
 
@@ -290,7 +294,7 @@ fn blocked(world: World) -> World {
 
 #[test]
 fn a_green_gate_counts_for_its_commit_and_its_commands_alone() {
-    let again = || blocked(World::new("").gating()).report(Report::Collected(found("tip")));
+    let again = || blocked(World::new("").gating()).report(StepOutcome::Collected(found("tip")));
     assert_eq!(again().report(rebased("tip")).outcome(), "Route");
     assert_eq!(again().report(rebased("other")).outcome(), "Check");
     let mut edited = again();
@@ -300,14 +304,17 @@ fn a_green_gate_counts_for_its_commit_and_its_commands_alone() {
 
 #[test]
 fn an_approval_does_not_cover_what_is_committed_after_it() {
-    let mut passed = blocked(World::new("").gating()).report(Report::Collected(found("half")));
+    let mut passed = blocked(World::new("").gating()).report(StepOutcome::Collected(found("half")));
     assert_eq!((passed.outcome().as_str(), passed.job.attempts), ("Brief", 0));
 
     let taken = World::new("").gating().request(TAKE).notice(Notice::Stopped(None));
     let accepted = taken.request(ACCEPT).notice(claimed()).report(PREPARED);
     let accepted =
-        blocked(accepted.report(Report::Collected(found("mine"))).report(rebased("new")));
-    assert_eq!(accepted.report(Report::Collected(found("half"))).outcome(), "needs_review taken");
+        blocked(accepted.report(StepOutcome::Collected(found("mine"))).report(rebased("new")));
+    assert_eq!(
+        accepted.report(StepOutcome::Collected(found("half"))).outcome(),
+        "needs_review taken"
+    );
 }
 
 #[test]
@@ -351,8 +358,8 @@ fn in_place_the_gate_only_decides_whether_the_job_completes() {
     let gating = |config| {
         let mut world = World::new(config);
         world.job.set_site(Site::InPlace(InPlace::default()));
-        let world = world.at_work().report(Report::Ended(ended(Success, Some(Pass))));
-        world.report(Report::Collected(Box::default()))
+        let world = world.at_work().report(StepOutcome::Ended(ended(Success, Some(Pass))));
+        world.report(StepOutcome::Collected(Box::default()))
     };
     assert_eq!(gating("").green().outcome(), "completed landed");
     assert_eq!(gating("limits.attempts = 0").report(red()).outcome(), "needs_review gate_red");
@@ -361,13 +368,13 @@ fn in_place_the_gate_only_decides_whether_the_job_completes() {
 #[test]
 fn an_investigation_happens_once_unasked_and_leaves_the_job_as_it_was() {
     let failed = World::new("project.investigate = true").at_work();
-    let failed = failed.report(Report::Ended(ended(Success, Some(Fail))));
-    let mut world = failed.report(Report::Collected(found("own")));
+    let failed = failed.report(StepOutcome::Ended(ended(Success, Some(Fail))));
+    let mut world = failed.report(StepOutcome::Collected(found("own")));
     assert_eq!(world.outcome(), "pending agent_fail");
     world.job.log = Some("/another".into());
     let world = world.at_work();
     assert_eq!(world.job.status, crate::job::Status::Investigating);
-    let mut world = world.report(Report::Ended(ended(Success, None)));
+    let mut world = world.report(StepOutcome::Ended(ended(Success, None)));
     assert_eq!(world.outcome(), "needs_review agent_fail");
     assert_eq!((world.job.log, world.job.agent_seconds), (Some("/log".into()), 60.0));
 }
@@ -386,8 +393,8 @@ fn a_killed_launch_is_paid_for_once_whether_or_not_its_session_reports_it_later(
         let mut finished = ended(Success, Some(Pass));
         finished.run.cost_usd = Some(later_total);
         let world = world.request(reset(None)).notice(claimed()).report(PREPARED);
-        let world = world.report(Report::Briefed { launch, session: None });
-        assert_eq!(world.report(Report::Ended(finished)).job.cost_usd, Some(3.0));
+        let world = world.report(StepOutcome::Briefed { launch, session: None });
+        assert_eq!(world.report(StepOutcome::Ended(finished)).job.cost_usd, Some(3.0));
     }
 }
 
@@ -409,7 +416,9 @@ fn accept_waives_only_the_leaks_that_the_job_was_parked_for() {
     let accept = |world: World, secrets: &[&str]| {
         let force = Request::Accept { force: true, has_work: true };
         let world = world.request(force).notice(claimed()).report(PREPARED);
-        world.report(Report::Collected(found("own"))).report(scanned("tip", scan("tip", secrets)))
+        world
+            .report(StepOutcome::Collected(found("own")))
+            .report(scanned("tip", scan("tip", secrets)))
     };
     let mut sent_back = World::new("").in_line().report(scanned("tip", scan("tip", &["a"])));
     assert_eq!(sent_back.outcome(), "Brief");
@@ -427,4 +436,20 @@ fn accept_waives_only_the_leaks_that_the_job_was_parked_for() {
 fn a_scan_of_another_commit_clears_nothing() {
     let after = |of| World::new("").in_line().report(scanned("tip", scan(of, &[]))).outcome();
     assert_eq!([after("tip"), after("other")], ["Check", "Rebase"]);
+}
+
+#[test]
+fn a_message_or_a_pause_that_comes_just_before_the_fast_forward_stops_it() {
+    let routing = || World::new("").gating().green();
+    assert_eq!(routing().report(routed()).outcome(), "Land");
+
+    let message = Message { at: now(), text: "wait".into(), read: false };
+    let told = routing().request(Request::Tell(message)).report(routed());
+    assert_eq!(told.report(PREPARED).outcome(), "Brief");
+
+    let World { job, config } = routing();
+    let project = config.project(job.project());
+    let rules = Rules { is_paused: true, ..Rules::new(&config, &project, &job) };
+    let paused = advance(&job, Input::Step(routed(), rules), now()).unwrap().job;
+    assert_eq!((paused.next(), paused.reason), (crate::job::Next::Land, Some(Reason::Paused)));
 }

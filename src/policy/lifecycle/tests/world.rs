@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use crate::config::{AgentKind, Config};
 use crate::job::{
-    BaseTests, Commit, Examination, Footing, Gate, Job, Launch, Leak, Purpose, Range, Reason, Red,
+    BaseTests, BuiltOn, Commit, Examination, Gate, Job, Launch, Leak, Purpose, Range, Reason, Red,
     Room, Route, Scan, SessionId, Site, Stage, Status, Why,
 };
 use crate::job::{Classification, Outcome, Verdict};
-use crate::policy::lifecycle::{Ended, Findings, Input, Notice, Report, Request, Rules, advance};
+use crate::policy::lifecycle::{
+    Ended, Findings, Input, Notice, Request, Rules, StepOutcome, advance,
+};
 use crate::util::time::Time;
 
 pub struct World {
@@ -51,8 +53,8 @@ pub fn launch() -> Launch {
     }
 }
 
-pub fn briefed() -> Report {
-    Report::Briefed { launch: launch(), session: Some(SessionId::new("s")) }
+pub fn briefed() -> StepOutcome {
+    StepOutcome::Briefed { launch: launch(), session: Some(SessionId::new("s")) }
 }
 
 /// A launch that had a reply, and took a minute.
@@ -67,14 +69,14 @@ pub fn found(head: impl ToString) -> Box<Findings> {
     Box::new(Findings { head: Some(commit(head)), has_result: true, ..Findings::default() })
 }
 
-pub fn rebased(tip: impl ToString) -> Report {
-    rebased_on(Footing::Base, tip)
+pub fn rebased(tip: impl ToString) -> StepOutcome {
+    rebased_on(BuiltOn::Base, tip)
 }
 
-pub fn rebased_on(footing: Footing, tip: impl ToString) -> Report {
+pub fn rebased_on(built_on: BuiltOn, tip: impl ToString) -> StepOutcome {
     let (onto, tip) = (commit("onto"), commit(tip));
     let scan = scan(&tip, &[]);
-    Report::Rebased { onto, tip, is_empty: false, is_remote: false, footing, scan }
+    StepOutcome::Rebased { onto, tip, is_empty: false, is_remote: false, built_on, scan }
 }
 
 /// A scan that found a secret with each of these fingerprints.
@@ -89,29 +91,34 @@ pub fn scan(tip: impl ToString, secrets: &[&str]) -> Scan {
 }
 
 /// A rebase on the base that made `tip`, and came with this scan.
-pub fn scanned(tip: impl ToString, scan: Scan) -> Report {
-    let (onto, tip, footing) = (commit("onto"), commit(tip), Footing::Base);
-    Report::Rebased { onto, tip, is_empty: false, is_remote: false, footing, scan }
+pub fn scanned(tip: impl ToString, scan: Scan) -> StepOutcome {
+    let (onto, tip, built_on) = (commit("onto"), commit(tip), BuiltOn::Base);
+    StepOutcome::Rebased { onto, tip, is_empty: false, is_remote: false, built_on, scan }
 }
 
-pub fn conflict(footing: Footing) -> Report {
+pub fn conflict(built_on: BuiltOn) -> StepOutcome {
     let paths = vec!["a".into()];
-    Report::Conflicted { onto: commit("onto"), footing, base: "main".into(), paths }
+    StepOutcome::Conflicted { onto: commit("onto"), built_on, base: "main".into(), paths }
 }
 
-pub fn routed() -> Report {
-    Report::Routed { route: Route::Ref, trace: "/trace".into() }
+pub fn routed() -> StepOutcome {
+    StepOutcome::Routed { route: Route::Ref, trace: "/trace".into() }
 }
 
-pub fn red() -> Report {
+pub fn red() -> StepOutcome {
     let how = "exited with status 1".into();
-    Report::Ran(Some(Red { command: "check".into(), how, output: "no".into(), cannot_run: false }))
+    StepOutcome::Ran(Some(Red {
+        command: "check".into(),
+        how,
+        output: "no".into(),
+        cannot_run: false,
+    }))
 }
 
-pub fn examined(change: fn(&mut Examination)) -> Report {
+pub fn examined(change: fn(&mut Examination)) -> StepOutcome {
     let mut found = Examination { changes_source: true, ..Examination::default() };
     change(&mut found);
-    Report::Examined(Box::new(found))
+    StepOutcome::Examined(Box::new(found))
 }
 
 pub fn breaks_base_tests(found: &mut Examination) {
@@ -125,19 +132,24 @@ pub fn breaks_base_tests(found: &mut Examination) {
         Some(BaseTests { files: vec!["t".into()], is_declared: false, red: Some(red) });
 }
 
-pub fn replies(words: &str) -> Report {
+pub fn replies(words: &str) -> StepOutcome {
     let mut ended = ended(Outcome::Success, None);
     ended.run.reply = Some(words.into());
-    Report::Ended(ended)
+    StepOutcome::Ended(ended)
 }
 
-pub fn not_found() -> Report {
+pub fn not_found() -> StepOutcome {
     let how = "exited with status 127".into();
-    Report::Ran(Some(Red { command: "chek".into(), how, output: "no".into(), cannot_run: true }))
+    StepOutcome::Ran(Some(Red {
+        command: "chek".into(),
+        how,
+        output: "no".into(),
+        cannot_run: true,
+    }))
 }
 
-pub fn trouble(reason: Reason, is_restored: bool) -> Report {
-    Report::Trouble { why: Why::new(reason, "trouble"), is_restored }
+pub fn trouble(reason: Reason, is_restored: bool) -> StepOutcome {
+    StepOutcome::Trouble { why: Why::new(reason, "trouble"), is_restored }
 }
 
 pub fn reset(message: Option<&str>) -> Request {
@@ -146,7 +158,7 @@ pub fn reset(message: Option<&str>) -> Request {
 
 pub const TAKE: Request = Request::Take { has_site: true };
 pub const ACCEPT: Request = Request::Accept { force: false, has_work: true };
-pub const PREPARED: Report = Report::Prepared { lost_its_work: false };
+pub const PREPARED: StepOutcome = StepOutcome::Prepared { lost_its_work: false };
 
 impl World {
     /// A pending job with a gate and a room, under a config of this TOML.
@@ -162,7 +174,7 @@ impl World {
         advance(job, input, now()).map(|after| *job = after.job).is_ok()
     }
 
-    pub fn try_report(&mut self, report: Report) -> bool {
+    pub fn try_report(&mut self, report: StepOutcome) -> bool {
         let project = &self.config.project(self.job.project());
         let rules = Rules::new(&self.config, project, &self.job);
         World::give(&mut self.job, Input::Step(report, rules))
@@ -179,7 +191,7 @@ impl World {
     }
 
     #[track_caller]
-    pub fn report(mut self, report: Report) -> World {
+    pub fn report(mut self, report: StepOutcome) -> World {
         assert!(self.try_report(report), "refused in {:?}", self.job.stage());
         self
     }
@@ -204,8 +216,8 @@ impl World {
     /// From pending to the back of the line.
     pub fn in_line(self) -> World {
         self.at_work()
-            .report(Report::Ended(ended(Outcome::Success, Some(Verdict::Pass))))
-            .report(Report::Collected(found("own")))
+            .report(StepOutcome::Ended(ended(Outcome::Success, Some(Verdict::Pass))))
+            .report(StepOutcome::Collected(found("own")))
     }
 
     /// From pending to a gate that runs on `tip`.
@@ -215,7 +227,7 @@ impl World {
 
     /// The gate is green, and nothing is amiss.
     pub fn green(self) -> World {
-        let world = self.report(Report::Ran(None));
+        let world = self.report(StepOutcome::Ran(None));
         let is_due = matches!(world.job.stage(), Stage::Examine { .. });
         if is_due { world.report(examined(|_| {})) } else { world }
     }
@@ -223,8 +235,12 @@ impl World {
     /// Takes the steps that end a run, and says where the job is: its stage, or its row's words.
     pub fn outcome(&mut self) -> String {
         match self.job.stage() {
-            Stage::Report(_) => assert!(self.try_report(Report::Reported { is_puzzling: true })),
-            Stage::BackOff { .. } => assert!(self.try_report(Report::BackedOff { until: None })),
+            Stage::WriteReport(_) => {
+                assert!(self.try_report(StepOutcome::ReportWritten { is_puzzling: true }))
+            }
+            Stage::BackOff { .. } => {
+                assert!(self.try_report(StepOutcome::BackedOff { until: None }))
+            }
             _ => {}
         }
         match &self.job.reason {

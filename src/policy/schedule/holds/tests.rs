@@ -2,7 +2,7 @@ use jiff::tz::TimeZone;
 
 use super::*;
 use crate::job::{
-    Approval, Approver, Commit, Errand, Goal, Pause, Purpose, Range, Review, SessionId, Stage,
+    Approval, Approver, Commit, Goal, Pause, Purpose, Range, ResumePoint, Review, SessionId, Stage,
 };
 
 /// A time on the day of every case, which is judged at noon.
@@ -231,8 +231,8 @@ impl Case {
             findings: String::new(),
             log: None,
         };
-        let errand = Errand::Prepare(Goal::Launch(Purpose::Review(Box::new(review))));
-        self.job.set_stage(Stage::queued(errand, None));
+        let resume_point = ResumePoint::Prepare(Goal::Launch(Purpose::Review(Box::new(review))));
+        self.job.set_stage(Stage::queued(resume_point, None));
     }
 
     fn configure(&mut self, more: &str) {

@@ -1,0 +1,76 @@
+//! Why a step may end before it has an outcome.
+
+use std::fmt;
+
+/// Something outside a step that makes the rest of it pointless. None of these is a failure.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Interrupt {
+    /// A person has paused, cancelled or taken the job.
+    Stopped,
+    /// A person has a message for the agent.
+    Message,
+    /// What the candidate was built on is not going to be the base.
+    BaseMoved,
+    /// A command failed after the machine slept under it. The sleep may have broken its connections
+    /// or used up its own time limits, so it is run again.
+    Slept,
+}
+
+#[derive(Debug)]
+pub enum Halt {
+    Interrupted(Interrupt),
+    Failed(anyhow::Error),
+}
+
+/// The result of work that can be interrupted.
+pub type Step<T> = Result<T, Halt>;
+
+impl From<Interrupt> for Halt {
+    fn from(interrupt: Interrupt) -> Halt {
+        Halt::Interrupted(interrupt)
+    }
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Halt {
+    fn from(error: E) -> Halt {
+        // FOLLOW-UP: once verify/ and repo/ return `Step`, this is just `Halt::Failed(error.into())`,
+        // and `Cut` needs no payload.
+        let error = error.into();
+        match error.downcast_ref() {
+            Some(Cut(interrupt)) => Halt::Interrupted(*interrupt),
+            None => Halt::Failed(error),
+        }
+    }
+}
+
+impl Halt {
+    /// For a caller that treats an interruption like any other failure.
+    pub fn into_error(self) -> anyhow::Error {
+        match self {
+            Halt::Interrupted(interrupt) => Cut(interrupt).into(),
+            Halt::Failed(error) => error,
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Cut(Interrupt);
+
+impl fmt::Display for Cut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for Cut {}
+
+impl fmt::Display for Interrupt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Interrupt::Stopped => "a person stopped the run",
+            Interrupt::Message => "the person has a message for the agent",
+            Interrupt::BaseMoved => "what it was built on is not going to be the base",
+            Interrupt::Slept => "the machine slept while it ran",
+        })
+    }
+}

@@ -1,0 +1,392 @@
+//! What follows each step of a run, as far as the point where its work is approved.
+
+use super::after_run::{self, Decision};
+use super::{
+    Ended, Findings, Rules, StepOutcome, accounts, blame, evidence, landing, moves, scrutiny,
+};
+use crate::config::DEFAULT_AGENT;
+use crate::job::Outcome;
+use crate::job::{
+    AgentOutcome, Approval, Approver, CollectCause, Completion, Ending, Goal, Job, Launch, Next,
+    Parked, Purpose, Reason, Refund, ResumePoint, Stage, Stop, Why,
+};
+use crate::policy::schedule::backoff::job_backoff;
+use crate::util::time::Time;
+
+/// `None` where the report is not one that this stage's step can give.
+pub fn after(job: &mut Job, outcome: StepOutcome, rules: Rules, now: Time) -> Option<Stage> {
+    if !job.status.is_active() {
+        return None;
+    }
+    evidence::note(job, &outcome, now);
+    let stage = job.stage().clone();
+    match outcome {
+        StepOutcome::MessageArrived => after_message(&stage),
+        StepOutcome::Trouble { why, is_restored } => {
+            after_trouble(job, stage, why, is_restored, rules, now)
+        }
+        StepOutcome::FilledDisk { why, is_restored } => {
+            // A person must not be handed a room that still holds what a gate left.
+            let is_tidy = is_restored || !stage.is_landing();
+            match moves::note_full_disk(job, &why).filter(|_| is_tidy) {
+                Some(why) => Some(moves::park(why, job.work.briefed || job.next() == Next::Land)),
+                None => after_trouble(job, stage, why, is_restored, rules, now),
+            }
+        }
+        outcome => after_step(job, stage, outcome, rules),
+    }
+}
+
+/// The transitions of each stage whose step has finished. A new stage must be given an arm here.
+fn after_step(job: &mut Job, stage: Stage, outcome: StepOutcome, rules: Rules) -> Option<Stage> {
+    use StepOutcome::*;
+    Some(match stage {
+        Stage::Prepare(goal) => {
+            let Prepared { lost_its_work } = outcome else { return None };
+            prepared(job, goal, lost_its_work, rules)
+        }
+        Stage::Brief(purpose) => match outcome {
+            Held(why) => Stage::queued(ResumePoint::Prepare(Goal::Launch(purpose)), Some(why)),
+            SiteLost { .. } => Stage::Prepare(Goal::Launch(purpose)),
+            Briefed { launch, session } => {
+                job.log = Some(launch.log.clone());
+                job.session_id = session.or(job.session_id.take());
+                Stage::Agent(Launch { purpose, ..launch })
+            }
+            _ => return None,
+        },
+        Stage::Agent(launch) => match outcome {
+            Watching { launch: watched, pid } => {
+                job.runtime.get_or_insert_default().pid = pid;
+                Stage::Agent(Launch { purpose: launch.purpose, ..watched })
+            }
+            NeverStarted => {
+                accounts::forget_unused_session(job, &launch);
+                Stage::Prepare(Goal::Launch(launch.purpose))
+            }
+            Ended(ended) => agent_ended(job, launch, &ended, rules),
+            _ => return None,
+        },
+        Stage::Collect(cause) => match outcome {
+            Collected(found) => collected(job, cause, *found, rules),
+            // This spends an interruption: an agent that removes its worktree may do so every time.
+            SiteLost { has_work } => {
+                let place = job.worktree.as_deref().unwrap_or(job.cwd()).display();
+                let why = Why::new(Reason::Interrupted, format!("{place} is no longer a worktree"));
+                moves::resume_later(job, why, has_work, rules.limits)
+            }
+            _ => return None,
+        },
+        Stage::Rebase { approval, own, tries, .. } => {
+            landing::after_rebase(job, approval, own, tries, outcome, rules)?
+        }
+        Stage::Check { approval, candidate } => {
+            landing::after_gate(job, approval, candidate, outcome, rules)?
+        }
+        Stage::Examine { approval, candidate } => {
+            landing::after_examining(job, approval, candidate, outcome, rules)?
+        }
+        Stage::Wait { approval, candidate, fault } => match outcome {
+            AtFront => landing::at_front(job, approval, candidate, fault, rules),
+            BaseMoved => landing::rebuild(job, approval, candidate),
+            _ => return None,
+        },
+        Stage::CheckInPlace(approval) => match outcome {
+            Ran(None) => landing::finish_in_place(job, &approval, rules),
+            Ran(Some(red)) => blame::red_gate(job, approval, None, red, rules),
+            _ => return None,
+        },
+        Stage::CheckBase { approval, candidate, why, output, .. } => match outcome {
+            // A base that was red under the candidate may have been repaired since.
+            BaseMoved | RanOnOldBase(Some(_)) => landing::rebuild(job, approval, candidate),
+            BaseUnusable(cause) if blame::is_the_bases_fault(job, &cause) => {
+                let commit = Some(candidate.resting_place().clone());
+                moves::wait(ResumePoint::to_land(Approval { commit, ..approval }), cause)
+            }
+            Ran(on_base) => blame::after_the_base(job, &approval, why, &output, on_base, rules),
+            RanOnOldBase(None) | BaseUnusable(_) => {
+                blame::after_the_base(job, &approval, why, &output, None, rules)
+            }
+            _ => return None,
+        },
+        Stage::Publish { why, .. } => match outcome {
+            Ran(None) => moves::park(why, true),
+            Ran(Some(red)) => {
+                let detail = format!("it is finished, but {}", red.with_last_line());
+                moves::park(Why::new(Reason::PublishFailed, detail), true)
+            }
+            _ => return None,
+        },
+        Stage::Route(cleared) => landing::after_routing(job, cleared, outcome, rules)?,
+        Stage::Land(landing) => landing::after_fast_forward(job, landing.cleared, outcome)?,
+        Stage::Cleanup(completion) => {
+            let CleanedUp = outcome else { return None };
+            moves::complete(job, completion, "")
+        }
+        Stage::WriteReport(parked) => {
+            let ReportWritten { is_puzzling } = outcome else { return None };
+            rest(job, parked, is_puzzling && rules.project.investigate)
+        }
+        Stage::BackOff { resume_point, why } => {
+            let BackedOff { until } = outcome else { return None };
+            back_off(job, resume_point, why, until)
+        }
+        Stage::Quarantined { .. }
+        | Stage::Queued { .. }
+        | Stage::Stopping { .. }
+        | Stage::Parked(_)
+        | Stage::Done { .. } => return None,
+    })
+}
+
+/// Goes back to `Prepare`, which restores the room and then has the agent read the message.
+fn after_message(stage: &Stage) -> Option<Stage> {
+    match stage.resume_point() {
+        Some(to_land @ ResumePoint::Prepare(Goal::Land { .. })) => Some(to_land.stage()),
+        Some(ResumePoint::Watch(_) | ResumePoint::Land(_) | ResumePoint::Cleanup(_)) => None,
+        Some(ResumePoint::Prepare(Goal::Launch(_)) | ResumePoint::Judge(_)) | None => {
+            Some(ResumePoint::default().stage())
+        }
+    }
+}
+
+fn after_trouble(
+    job: &mut Job,
+    stage: Stage,
+    why: Why,
+    is_restored: bool,
+    rules: Rules,
+    now: Time,
+) -> Option<Stage> {
+    // These two steps only add detail to an ending that is already decided.
+    if let Stage::WriteReport(parked) = stage {
+        return Some(rest(job, parked, false));
+    }
+    if let Stage::BackOff { resume_point, why } = stage {
+        let until = now.plus(job_backoff(&why.reason, job.work.backoffs, rules.limits));
+        return Some(back_off(job, resume_point, why, Some(until)));
+    }
+    let resume_point = match stage.resume_point()? {
+        ResumePoint::Prepare(Goal::Land { approval, .. }) if is_restored => {
+            ResumePoint::to_land(approval)
+        }
+        // Git refused, or a pause came first. After any other trouble the work may have landed.
+        ResumePoint::Land(landing)
+            if matches!(why.reason, Reason::LandingBlocked | Reason::Paused) =>
+        {
+            ResumePoint::Prepare(landing::start_over(&landing.cleared))
+        }
+        resume_point => resume_point,
+    };
+    Some(moves::wait(resume_point, why))
+}
+
+fn prepared(job: &mut Job, goal: Goal, lost_its_work: bool, rules: Rules) -> Stage {
+    match goal {
+        // The work that was to be reviewed has gone, so the author begins again.
+        Goal::Launch(Purpose::Review(_)) if lost_its_work => {
+            job.forget_session();
+            moves::launch(job, Purpose::Work, rules.limits)
+        }
+        Goal::Launch(purpose) => moves::launch(job, purpose, rules.limits),
+        Goal::Land { approval, .. } if lost_its_work && approval.by != Approver::IdleAgent => {
+            job.forget_session();
+            let detail = "its worktree and its branch were both deleted";
+            moves::park(Why::new(Reason::GitFailed, detail), false)
+        }
+        Goal::Land { approval, .. } => {
+            let is_outdated = job.work.is_rewritten && !approval.is_by_person();
+            if is_outdated || job.unread_messages().next().is_some() {
+                return moves::launch(job, Purpose::Work, rules.limits);
+            }
+            Stage::Collect(CollectCause::Approved(approval))
+        }
+    }
+}
+
+fn collected(job: &mut Job, cause: CollectCause, mut found: Findings, rules: Rules) -> Stage {
+    match cause {
+        CollectCause::Ended(ending) => {
+            // Outside git there is only the agent's word.
+            let is_outside_git = job.site().is_in_place() && job.site().fork().is_none();
+            found.has_result |=
+                is_outside_git && ending.outcome == AgentOutcome::Pass && !job.only_reports();
+            judge(job, &ending, &found, rules)
+        }
+        CollectCause::Approved(approval) => landing::after_waiting(job, approval, found, rules),
+        CollectCause::Spent(why) => moves::park(why, found.holds_work()),
+    }
+}
+
+fn agent_ended(job: &mut Job, launch: Launch, ended: &Ended, rules: Rules) -> Stage {
+    job.runtime.get_or_insert_default().pid = None;
+    if accounts::is_unresumable(&launch, &ended.run) && !ended.flooded {
+        job.forget_session();
+        return moves::launch(job, launch.purpose, rules.limits);
+    }
+    accounts::count(job, &launch, ended);
+    let ending = after_run::ending(&launch, ended);
+    let again = ResumePoint::Prepare(Goal::Launch(launch.purpose.clone()));
+    let agent = launch.agent.as_deref().unwrap_or(DEFAULT_AGENT);
+    if matches!(ending.outcome, AgentOutcome::Outage(_)) || ended.is_agents_fault {
+        job.work.troubled_by = Some(agent.into());
+    }
+    if ended.run.outcome == Outcome::LaunchFailed {
+        *job.work.failed_launches.entry(agent.into()).or_default() += 1;
+    } else if ended.run.replied {
+        job.work.failed_launches.remove(agent);
+    }
+    if let Some(words) = ending.failure.as_ref().filter(|_| ended.is_agents_fault) {
+        return moves::wait(again, Why::new(Reason::AgentError, words));
+    }
+    if launch.purpose != Purpose::Work
+        && let Some(why) = reason_to_wait(job, &ending)
+    {
+        return moves::wait(again, why);
+    }
+    match launch.purpose {
+        Purpose::Review(_) if job.has_new_message() => {
+            moves::launch(job, Purpose::Work, rules.limits)
+        }
+        Purpose::Work => Stage::Collect(CollectCause::Ended(ending)),
+        Purpose::Review(review) => scrutiny::after_review(job, *review, ended, rules),
+        Purpose::Investigate { parked, .. } => {
+            let was_killed = (ending.outcome, ending.stop, ending.disk_full)
+                == (AgentOutcome::Nothing, None, false);
+            if !was_killed || job.interruptions >= rules.limits.interruptions {
+                return end_investigation(job, parked);
+            }
+            job.interruptions += 1;
+            Stage::queued(
+                again,
+                Some(Why::new(Reason::Interrupted, "its investigation was killed")),
+            )
+        }
+    }
+}
+
+/// Why a review or an investigation is to be tried again later, at no cost to the job.
+fn reason_to_wait(job: &mut Job, ending: &Ending) -> Option<Why> {
+    match (&ending.outcome, ending.stop) {
+        (AgentOutcome::Nothing, None) if ending.disk_full => {
+            let why = Why::new(Reason::DiskFull, "the disk filled up while an agent read its work");
+            moves::note_full_disk(job, &why).is_none().then_some(why)
+        }
+        (AgentOutcome::Outage(why), _) => Some(why.clone()),
+        (AgentOutcome::Nothing, Some(Stop::Person)) => {
+            Some(Why::new(Reason::Paused, "a person stopped it"))
+        }
+        _ => None,
+    }
+}
+
+fn end_investigation(job: &mut Job, parked: Parked) -> Stage {
+    job.work.investigated = true;
+    Stage::WriteReport(parked)
+}
+
+fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> Stage {
+    let decision = after_run::decide(job, ending, found, rules.limits);
+    let told = job.work.feedback.clone();
+    note_false_start(job, ending, found);
+    job.work.had_work = found.holds_work();
+    // An agent that was cut off has yet to act on what it was told.
+    let was_cut_off = match decision {
+        Decision::Wait(_) | Decision::FilledDisk(_) | Decision::Resume(_) | Decision::Refund(_) => {
+            true
+        }
+        Decision::Tell => ending.outcome == AgentOutcome::Nothing,
+        _ => false,
+    };
+    if !was_cut_off {
+        let is_blocked = matches!(decision, Decision::AwaitClean(_));
+        job.work.feedback = None;
+        job.work.blocked_runs = if is_blocked { job.work.blocked_runs + 1 } else { 0 };
+    }
+    if matches!(decision, Decision::Land | Decision::NothingChanged) {
+        evidence::start_afresh(job);
+    }
+    let has_work = found.holds_work();
+    match decision {
+        Decision::Land => landing::begin(job, Approval::new(Approver::Agent), found, rules),
+        Decision::NothingChanged if found.base_has_its_files && !job.gate_commands().is_empty() => {
+            landing::begin(job, Approval::new(Approver::IdleAgent), found, rules)
+        }
+        Decision::NothingChanged => moves::silent_no_op(""),
+        Decision::Reported => {
+            let reported = Completion { reason: Reason::Reported, range: None, verified: false };
+            Stage::Cleanup(reported)
+        }
+        Decision::SendBack(why) => {
+            moves::send_back(job, why, &found.complaint, has_work, rules.limits)
+        }
+        Decision::Tell => moves::launch(job, Purpose::Work, rules.limits),
+        Decision::Refund(why) => {
+            moves::refund_attempts(job);
+            moves::wait(ResumePoint::default(), why)
+        }
+        Decision::Restart(why) => {
+            job.forget_session();
+            let stage = moves::send_back(job, why, "", has_work, rules.limits);
+            // What the spoilt session was told is still to be seen to.
+            let both = told.into_iter().chain(job.work.feedback.take());
+            job.work.feedback =
+                both.reduce(|a, b| if a.ends_with(&b) { a } else { format!("{a}\n\n{b}") });
+            stage
+        }
+        Decision::Resume(why) => moves::resume_later(job, why, has_work, rules.limits),
+        Decision::Wait(why) => moves::wait(ResumePoint::default(), why),
+        Decision::FilledDisk(why) => match moves::note_full_disk(job, &why) {
+            Some(why) => moves::park(why, has_work),
+            None => moves::wait(ResumePoint::default(), why),
+        },
+        Decision::AwaitClean(awaited) => {
+            let detail = "someone else's uncommitted work is in its way";
+            let why = Some(Why::new(Reason::BlockedByForeignWip, detail));
+            Stage::Queued { resume_point: ResumePoint::default(), why, awaited }
+        }
+        Decision::Park(why) => {
+            // Even with no work, that is a claim for a person to judge.
+            let has_work =
+                has_work || matches!(why.reason, Reason::BlockedByForeignWip | Reason::Question);
+            moves::turn_down(job, why, &found.complaint, has_work)
+        }
+    }
+}
+
+/// Remembers what to give back, should the fault turn out to be its agent's.
+fn note_false_start(job: &mut Job, ending: &Ending, found: &Findings) {
+    if after_run::is_false_start(job, ending, found) {
+        let standing = Refund { attempts: job.attempts, feedback: job.work.feedback.clone() };
+        job.work.before_false_starts.get_or_insert(standing);
+    } else if ending.replied || ending.worked {
+        job.work.before_false_starts = None;
+        job.work.refunded_for = None;
+    }
+}
+
+/// Parks the job, or first queues its one unasked investigation.
+fn rest(job: &mut Job, parked: Parked, wants_investigation: bool) -> Stage {
+    job.work.urgent = false;
+    job.work.backoffs = 0;
+    job.work.full_disks = 0;
+    // An investigation is more agent time, which a job at its limit must not have unasked.
+    let reason = parked.why.as_ref().map(|why| &why.reason);
+    let is_spent = matches!(reason, Some(Reason::JobTime | Reason::JobUsd));
+    if !wants_investigation || is_spent || job.is_fix_plan || job.work.investigated {
+        if matches!(reason, Some(Reason::SecretCommitted | Reason::ConflictMarkers)) {
+            let shown = std::mem::take(&mut job.work.leaks_to_show);
+            job.work.leaks_shown.extend(shown);
+        }
+        return Stage::Parked(parked);
+    }
+    let why = parked.why.clone();
+    let purpose = Purpose::Investigate { parked, log: job.log.clone() };
+    Stage::queued(ResumePoint::Prepare(Goal::Launch(purpose)), why)
+}
+
+fn back_off(job: &mut Job, resume_point: ResumePoint, why: Why, until: Option<Time>) -> Stage {
+    job.not_before = until;
+    job.work.backoffs = job.work.backoffs.saturating_add(until.is_some().into());
+    Stage::queued(resume_point, Some(why))
+}
