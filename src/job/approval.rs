@@ -118,9 +118,9 @@ impl Candidate {
 /// A candidate that may land. There is no other way to make one than [`Cleared::new`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cleared {
-    pub(super) approval: Approval,
-    pub(super) candidate: Candidate,
-    pub(super) verified: bool,
+    approval: Approval,
+    candidate: Candidate,
+    verified: bool,
 }
 
 /// What keeps a candidate from landing.

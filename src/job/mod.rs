@@ -18,9 +18,9 @@ mod row;
 mod scan;
 mod site;
 mod stage;
+mod stage_from_row;
 mod status;
 mod story;
-mod upgrade;
 mod work;
 
 pub use approval::{

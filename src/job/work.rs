@@ -10,7 +10,6 @@ use super::json::unset;
 use super::{Phase, Scan, Site, Stage, Why};
 use crate::config::SandboxPaths;
 use crate::util::sparse::Blank;
-use crate::util::stream::Object;
 
 /// Digests of a task, which differ once it has been edited.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -165,10 +164,6 @@ pub struct Work {
     /// The base and the branch as they were when we last looked for a person's merge.
     #[serde(skip_serializing_if = "unset")]
     pub merge_checked: Option<String>,
-
-    /// The keys of store format 1. It is empty once the job has been read.
-    #[serde(flatten)]
-    pub(super) older: Object,
 }
 
 impl Work {

@@ -12,6 +12,7 @@ mod layout;
 mod line;
 mod listing;
 mod lock;
+pub mod migrate;
 mod root;
 pub mod tick_failures;
 pub mod tick_request;

@@ -4,13 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::file;
+use super::{Lock, file, migrate};
 use crate::config::Paths;
 use crate::util::error::refusal;
 
-/// The version of the layout and of the records in it. Format 3 only adds to format 2. Format 1 has
-/// the same layout, and its rows are upgraded as they are read.
-const FORMAT: u32 = 3;
+/// The version of the layout and of the records in it.
+const FORMAT: u32 = 4;
 
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -25,7 +24,11 @@ impl Store {
 
     pub fn at(root: PathBuf) -> Result<Store> {
         let store = Store { root };
-        store.format().map(|_| store)
+        // A store that can't be migrated yet can still be read. The first write then says why not.
+        if store.format()?.is_some_and(|format| format < FORMAT) {
+            let _ = store.create();
+        }
+        Ok(store)
     }
 
     pub fn root(&self) -> &Path {
@@ -36,11 +39,19 @@ impl Store {
         self.format_file().exists()
     }
 
-    /// Makes the store if it isn't there, and closes an older one to the release that wrote it.
-    /// Whatever writes in it without a [`Txn`](super::Txn) calls this first.
+    /// Creates the store, or migrates it from an earlier format. Code that writes without a
+    /// [`Txn`](super::Txn) calls this first.
     pub fn create(&self) -> Result<()> {
-        if self.format()? == Some(FORMAT) {
-            return Ok(());
+        let _lock = match self.format()? {
+            Some(FORMAT) => return Ok(()),
+            Some(_) => Some(Lock::take(&self.lock_file("store"))?),
+            None => None,
+        };
+        // Another process may have migrated it while we waited.
+        match self.format()? {
+            Some(FORMAT) => return Ok(()),
+            Some(_) => migrate::migrate(self)?,
+            None => {}
         }
         file::write(&self.format_file(), format!("{FORMAT}\n").as_bytes())
     }

@@ -83,7 +83,7 @@ fn assert_on_main(world: &World, files: &[&str]) {
 
 #[test]
 fn every_row_and_event_reads_as_the_old_release_printed_it() {
-    for world in [1, 2].map(world_of) {
+    for world in [1, 2, 3].map(world_of) {
         for listing in ["list", "history"] {
             let now = rows(&world, &format!("sm-queue {listing}"));
             let then = rows(&world, &format!("cat $T/printed/{listing}.jsonl"));
@@ -110,7 +110,7 @@ fn numbers_and_keys_carry_on() {
 
 #[test]
 fn the_graph_answers_and_knows_its_prompts() {
-    for world in [1, 2].map(world_of) {
+    for world in [1, 2, 3].map(world_of) {
         world.sh("sm-kg-ingest --extractor lexical <$T/prompts.jsonl").ok();
         for part in ["nodes", "edges"] {
             let now = rows(&world, &format!("sm-kg {part} --cwd /nowhere/app"));
@@ -122,7 +122,7 @@ fn the_graph_answers_and_knows_its_prompts() {
 
 #[test]
 fn the_pause_and_the_limit_still_hold() {
-    for world in [1, 2].map(world_of) {
+    for world in [1, 2, 3].map(world_of) {
         world.drain();
         assert_eq!(new_launches(&world), "");
         assert_eq!(world.job("held")["hold"]["reason"], "paused");
@@ -143,7 +143,7 @@ fn the_pause_and_the_limit_still_hold() {
 
 #[test]
 fn what_a_reboot_cut_short_lands_with_its_work_and_no_finished_run_is_repeated() {
-    for world in [1, 2].map(world_of) {
+    for world in [1, 2, 3].map(world_of) {
         let session = world.job("mid-agent")["sessionId"].as_str().unwrap().to_owned();
         world.sh("rm blocked; sm-queue resume").ok();
         world.drain();
@@ -166,7 +166,7 @@ fn what_a_reboot_cut_short_lands_with_its_work_and_no_finished_run_is_repeated()
 
 #[test]
 fn each_job_that_waits_for_a_person_can_be_brought_to_land() {
-    for world in [1, 2].map(world_of) {
+    for world in [1, 2, 3].map(world_of) {
         let script = "sm-queue cancel investigated mid-agent mid-gate waiting blocked
         sm-queue resume
         cp $T/skipped.md $(echo $SM_HOME/projects/*)/prds/07-skipped.md
@@ -202,59 +202,90 @@ fn with_the_sandbox_on_an_old_worktree_finishes_unconfined_and_its_row_says_so()
 
 #[test]
 fn the_old_backup_brings_the_queue_back() {
-    let world = old_world();
-    let lasting = "jq -c '{slug, title, key, dependsOn, base, model, costUsd, landedCommit}'";
-    let live = "jq -c 'select(.archived | not)'";
-    let before = rows(&world, &format!("cat $T/printed/list.jsonl | {live} | {lasting}"));
-    let prd = world.out("cat $SM_HOME/projects/*/prds/08-parked.md");
-    world.sh("rm -r $SM_HOME/projects; sm-queue import $SM_HOME/backups/*").ok();
+    for world in [1, 2, 3].map(world_of) {
+        let lasting = "jq -c '{slug, title, key, dependsOn, base, model, costUsd, landedCommit}'";
+        let live = "jq -c 'select(.archived | not)'";
+        let before = rows(&world, &format!("cat $T/printed/list.jsonl | {live} | {lasting}"));
+        let prd = world.out("cat $SM_HOME/projects/*/prds/08-parked.md");
+        world.sh("rm -r $SM_HOME/projects; sm-queue import $SM_HOME/backups/*").ok();
 
-    assert_eq!(rows(&world, &format!("sm-queue list | {live} | {lasting}")), before);
-    assert_eq!(world.out("cat $SM_HOME/projects/*/prds/08-parked.md"), prd);
-    assert_eq!(world.state("parked"), "needs_review uncommitted_changes");
-    assert_eq!(world.state("mid-agent"), "quarantined imported");
+        assert_eq!(rows(&world, &format!("sm-queue list | {live} | {lasting}")), before);
+        assert_eq!(world.out("cat $SM_HOME/projects/*/prds/08-parked.md"), prd);
+        assert_eq!(world.state("parked"), "needs_review uncommitted_changes");
+        assert_eq!(world.state("mid-agent"), "quarantined imported");
+    }
 }
 
-#[test]
-fn reading_changes_nothing_and_the_first_write_raises_the_format_however_often_it_is_killed() {
-    let world = old_world();
-    let files = "cd $SM_HOME; cat format projects/*/jobs/* projects/*/history.jsonl | cksum";
-    let (before, listed) = (world.out(files), rows(&world, "sm-queue list"));
-    world.sh("sm-status; sm-queue history; sm-retention").ok();
-    assert_eq!(world.out(files), before);
+/// Every file that a migration may rewrite.
+const FILES: &str =
+    "cd $SM_HOME; cat format projects/*/jobs/* projects/*/history.jsonl backups/* | cksum";
 
-    for at in 1..=4 {
+#[test]
+fn the_store_is_migrated_once_however_often_that_is_killed() {
+    let world = old_world();
+    let old_keys = r#"cat $SM_HOME/{projects/*/jobs,backups}/* | sed -n '/"tree":/p' | wc -l"#;
+    assert_ne!(world.out(old_keys), "0");
+    world.sh("cp -a $SM_HOME $T/old; sm-queue list").ok();
+    assert_eq!((world.out(old_keys), world.read("store/format")), ("0".into(), "4\n".into()));
+    let migrated = world.out(FILES);
+    world.sh("sm-status; sm-queue history; sm-retention").ok();
+    assert_eq!(world.out(FILES), migrated);
+
+    for at in 1.. {
         let crash = format!("SM_CRASH_IN=sm-queue SM_CRASH_TRACE=$T/trace-{at} SM_CRASH_AT={at}");
-        world.sh(&format!("echo 1 >$SM_HOME/format; {crash} sm-queue pause"));
-        assert_eq!(world.read("store/format"), if at == 1 { "1\n" } else { "3\n" });
-        let less_holds =
-            |rows: &[Value]| rows.iter().map(|row| row["reason"].clone()).collect::<Vec<_>>();
-        assert_eq!(less_holds(&rows(&world, "sm-queue list")), less_holds(&listed));
+        world.sh("rm -r $SM_HOME; cp -a $T/old $SM_HOME").ok();
+        let was_killed = world.sh(&format!("{crash} sm-queue list")).code != 0;
+        world.sh("sm-queue list").ok();
+        assert_eq!(world.out(FILES), migrated, "killed at {at}");
+        if !was_killed {
+            assert!(at > 4);
+            break;
+        }
     }
 }
 
 #[test]
-fn a_run_that_an_old_supervisor_still_holds_is_left_to_it_and_what_it_writes_is_read() {
+fn a_migration_leaves_damaged_rows_as_they_are() {
     let world = old_world();
-    let running = world.sh("sm-queue list --status running,investigating").ok().rows();
-    let hold = |row: &Value| {
-        let path = world.write(format!("store/runs/{}/lock", row["runId"].as_str().unwrap()), "");
-        let lock = fs::File::open(path).unwrap();
-        lock.lock().map(|()| lock).unwrap()
-    };
-    let locks: Vec<_> = running.iter().map(hold).collect();
-    let slugs: Vec<_> = running.iter().map(|row| row["slug"].as_str().unwrap()).collect();
-    let theirs = format!("cd $SM_HOME/projects/*/jobs; cat {{{}}}.json", slugs.join(","));
-    let before = world.out(&theirs);
-    world.sh("sm-tick; sm-retention --apply; sm-queue resume; sm-tick").ok();
-    assert_eq!((world.out(&theirs), world.read("store/format")), (before, "3\n".into()));
+    let damage =
+        r#"cd $SM_HOME/projects/*; echo '{"slug' | tee jobs/08-parked.json >>history.jsonl"#;
+    world.sh(damage).ok();
+    world.sh("sm-queue list").fails(1, &["08-parked.json is damaged"]);
+    let left = world.out("cd $SM_HOME/projects/*; tail -qn1 jobs/08-parked.json history.jsonl");
+    assert_eq!((&*left, &*world.read("store/format")), ("{\"slug\n{\"slug", "4\n"));
+}
 
-    // It ends its run as format 1 does, in a store that is by now of a later one.
-    let gated = running.iter().find(|row| row["next"] == "land").unwrap()["slug"].as_str().unwrap();
-    let file = world.out(&format!("echo $SM_HOME/projects/*/jobs/{gated}.json"));
+#[test]
+fn an_old_row_takes_the_agent_that_its_task_names() {
+    let world = world_of(2);
+    world.config("agents.other = { kind = 'command', command = ['true'] }");
+    let script = "cd $SM_HOME/projects/*; sed -i '1a agent: other' prds/15-waiting.md
+        sm-queue list >/dev/null; jq -r .prdStamp jobs/15-waiting.json";
+    assert_eq!(world.out(script), "null");
+    world.sh("sm-queue sync").ok();
+    assert_eq!(world.job("waiting")["askedAgent"], "other");
+}
+
+#[test]
+fn a_migration_waits_until_no_supervisor_of_the_old_release_is_alive() {
+    let world = old_world();
+    let run = world.out("jq -r .runId $SM_HOME/projects/*/jobs/14-mid-gate.json");
+    let lock = fs::File::open(world.write(format!("store/runs/{run}/lock"), "")).unwrap();
+    lock.lock().unwrap();
+    let before = world.out(FILES);
+    assert_eq!(world.state("mid-gate"), "running");
+    for command in ["sm-tick", "sm-queue resume", "sm-prd-create new"] {
+        world.sh(command).fails(1, &["an earlier release is still running 14-mid-gate", "Wait"]);
+    }
+    assert_eq!(world.out(FILES), before);
+
+    // The supervisor ends its run as format 1 does.
+    let file = world.out("echo $SM_HOME/projects/*/jobs/14-mid-gate.json");
     let end =
         r#"del(.runtime, .next, .work.launch) + {status: "needs_review", reason: "no_verdict"}"#;
     world.write(&file, world.out(&format!("jq -c '{end}' {file}")));
-    drop(locks);
-    world.sh(&format!("sm-queue accept --force {gated}; sm-queue wait --timeout 90s {gated}")).ok();
+    drop(lock);
+    world.sh("sm-queue resume; sm-queue accept --force mid-gate").ok();
+    world.sh("sm-queue wait --timeout 90s mid-gate").ok();
+    assert_eq!(world.read("store/format"), "4\n");
 }
