@@ -240,7 +240,7 @@ cases! {
     slots: given("schedule.slots = 1").beside("").a().stuck().editing("s/slots = 1/slots = 2/").overtakes();
     project_slots: given("schedule.project_slots = 1").beside("").a().stuck().editing("s/slots = 1/slots = 2/").overtakes();
     overlap: given("").beside("--file x").job("a", "", "--gate true --file x").stuck().completes();
-    base_red: given("project.gate = 'test ! -e bad'").job("first", "", "").drained()
+    base_red: given("project = { gate = 'test ! -e bad', gate_always = false }").job("first", "", "").drained()
         .job("breaks", "begin; touch bad; work; pass", "--gate true").drained().job("a", "", "").sticks().moves_on();
     in_place: given("project.isolation = 'none'").beside("").a().stuck().completes();
     quiet_machine: given("").beside("--quiet-machine").a().stuck().completes();

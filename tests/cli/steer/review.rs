@@ -5,7 +5,7 @@ use crate::world::World;
 
 fn in_review() -> World {
     let w = World::new();
-    w.config("project.land = 'review'");
+    w.config("project = { land = 'review', stack = false }");
     w.task(
         "a",
         "for n in 1 2; do echo $n >>a.txt; git add .; git commit -qm $n; done",

@@ -166,7 +166,11 @@ impl World {
         let mut job = Job::new("01-a".parse().unwrap(), Status::Pending);
         job.gate = Some(Gate::Commands(vec!["check".into()]));
         job.set_site(room());
-        World { job, config: toml::from_str(config).unwrap() }
+        // A red gate is final here, unless the test asks for retries.
+        let mut config: toml::Table = config.parse().unwrap();
+        let project = config.entry("project").or_insert(toml::Table::new().into());
+        project.as_table_mut().unwrap().entry("gate_retries").or_insert(0.into());
+        World { job, config: toml::from_str(&config.to_string()).unwrap() }
     }
 
     /// False if it is refused.
