@@ -1,4 +1,4 @@
-//! `accept`
+//! `sm-queue accept`, which also accepts the unapproved work that a job is stacked on.
 
 use anyhow::{Error, Result};
 
@@ -72,7 +72,8 @@ fn unapproved_below(store: &Store, job: &Job, found: &mut Vec<Job>) -> Result<()
     Ok(())
 }
 
-/// With `dropped` out of the stack, no dependency makes `job` land after the work below that.
+/// Refuses if work below `dropped` still waits for review. With `dropped` marked as done, no
+/// dependency would make `job` land after that work.
 fn check_nothing_waits_below(store: &Store, job: &Job, dropped: &Job) -> Result<()> {
     let jobs = with_history(store)?;
     let awaited = Kin::new(&jobs).below(&[dropped.id()]);

@@ -1,4 +1,4 @@
-//! Puts a request to a job as it is under the store's lock.
+//! Applies a person's request to a job, under the store's lock.
 
 use anyhow::Result;
 

@@ -1,4 +1,4 @@
-//! The jobs that a `cancel` or a `revert` bears on.
+//! Names the dependents that a `cancel` leaves waiting.
 
 use anyhow::Result;
 

@@ -78,7 +78,8 @@ pub fn edit(store: &Store, config: &Config, job: &Job, change: &Change) -> Resul
     }
 }
 
-/// A missing persona or agent is refused only where it is newly named. An imported job may well have one.
+/// A missing persona or agent is refused only if the edit introduces it. An imported job may
+/// already name one.
 fn check_runnable(job: &Job, spec: &Spec, old: Option<&Spec>) -> Result<()> {
     let mut spec = spec.clone();
     if old.is_some_and(|old| old.agent == spec.agent) {

@@ -12,7 +12,7 @@ use crate::job::Slug;
 use crate::store::{ProjectDir, file};
 use crate::util::error::{misuse, refusal};
 
-/// The copy. It is in the store, so that not even a reboot loses what was saved in it.
+/// The copy that is edited. It is kept in the store, so that not even a reboot loses a saved edit.
 pub struct Draft {
     pub path: PathBuf,
 }
@@ -25,7 +25,7 @@ impl Draft {
         Ok(Draft { path })
     }
 
-    /// What the file holds once the editor has ended.
+    /// Runs the editor, and returns the file's contents afterwards.
     pub fn edit(&self) -> Result<Vec<u8>> {
         let chosen = |name| std::env::var(name).ok().filter(|editor| !editor.trim().is_empty());
         let editor = match chosen("VISUAL").or_else(|| chosen("EDITOR")) {

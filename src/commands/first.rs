@@ -1,4 +1,4 @@
-//! `first`
+//! `sm-queue first`.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -29,7 +29,8 @@ pub fn first(store: &Store, named: &[Job]) -> Result<Vec<Job>> {
             continue;
         }
         for other in kin.awaited(&[job.id()]).into_iter().chain([&job]) {
-            // A running job's row is its supervisor's, and it needs no place in the queue.
+            // Only its supervisor may write a running job's row, and the job needs no place in the
+            // queue.
             if other.status.is_active() || !seen.insert(other.id()) {
                 continue;
             }
@@ -45,7 +46,7 @@ pub fn first(store: &Store, named: &[Job]) -> Result<Vec<Job>> {
                 changed.push(stored);
             }
         }
-        // They go in the order in which they were named.
+        // The latest `first_at` goes first, so this keeps the order in which the jobs were named.
         at = at.minus(Duration::from_millis(1));
     }
     Ok(changed)

@@ -11,7 +11,7 @@ use crate::util::error::say;
 use crate::util::text::shell_word;
 use crate::util::time::Time;
 
-/// A job as something to pause.
+/// The scope that pauses one job. Fails if the job has finished.
 pub fn scope_of(job: &Job) -> Result<Scope> {
     if job.status.is_finished() && !job.status.is_parked() {
         let what = format!("is {}: there is nothing to pause", job.status);
@@ -121,7 +121,7 @@ pub fn name_pauses<'a>(left: impl IntoIterator<Item = &'a ScopedPause>) {
     }
 }
 
-/// Whether it is a job that has since completed or left the queue.
+/// Whether the scope names a job that has since completed or left the queue.
 fn is_gone(txn: &Txn, Scope { project, slug }: &Scope) -> bool {
     let id = slug.clone().map(|slug| JobId { project: project.clone(), slug });
     let job = id.and_then(|id| txn.job(&id).ok());

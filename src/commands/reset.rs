@@ -1,4 +1,4 @@
-//! `reset`
+//! `sm-queue reset`.
 
 use anyhow::Result;
 

@@ -12,7 +12,7 @@ use crate::store::tick_request;
 use crate::util::error::warn;
 use crate::{repo, run};
 
-/// Parks a job for a person to finish in its site.
+/// Parks a job for a person to finish in its workspace.
 pub fn take(store: &Store, job: &Job) -> Result<Job> {
     change(store, job, |txn, job| {
         let has_site = repo::is_ready(store, job);

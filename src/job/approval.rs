@@ -9,11 +9,12 @@ use super::json::unset;
 use super::{Commit, Range, Reason, Scan, Why};
 use crate::util::text;
 
-/// Someone's word that the work is finished.
+/// A claim, by the agent or by a person, that the work is finished.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approval {
     pub by: Approver,
-    /// The commit that it was given for. Until the room has been looked at, it covers what is there.
+    /// The approved commit. `None` until the room has been inspected, which means whatever is
+    /// there.
     #[serde(default, skip_serializing_if = "unset")]
     pub commit: Option<Commit>,
     #[serde(default, skip_serializing_if = "unset")]
@@ -31,7 +32,8 @@ pub struct Approval {
 pub enum Approver {
     /// The agent said PASS.
     Agent,
-    /// It said PASS and changed nothing, so only a green gate can show that nothing was needed.
+    /// The agent said PASS but changed nothing, so only a green gate can show that no change was
+    /// needed.
     IdleAgent,
     /// `accept`.
     Person,
@@ -39,7 +41,7 @@ pub enum Approver {
     Force,
 }
 
-/// A gate passed. That says nothing of another commit, or of other commands.
+/// Proof that a gate passed, valid only for this commit and these commands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Green {
     commit: Commit,
@@ -85,11 +87,11 @@ pub struct Candidate {
     pub own: Range,
     pub onto: Commit,
     pub tip: Commit,
-    /// All told, it changes nothing.
+    /// The commits have no net effect.
     pub is_empty: bool,
     /// The base is a remote's branch, on which only a person lands.
     pub is_remote: bool,
-    /// How often this run has already tried to land it.
+    /// How often this run has already tried to land the work.
     pub tries: u32,
     #[serde(default, skip_serializing_if = "unset", rename = "footing")]
     pub built_on: BuiltOn,
@@ -104,12 +106,13 @@ pub enum BuiltOn {
     Base,
     /// The candidate of a job that is ahead in line, and may never land.
     Line,
-    /// Work that it depends on, and that waits for a person's review.
+    /// Work that the job depends on, and that waits for a person's review.
     Stack,
 }
 
 impl Candidate {
-    /// Where the room is left if the run ends. No job in line may become part of another's work.
+    /// The commit that the room is left at if the run ends. It must not include the work of a job
+    /// ahead in line.
     pub fn resting_place(&self) -> &Commit {
         if self.built_on == BuiltOn::Line { &self.own.to } else { &self.tip }
     }
@@ -167,7 +170,7 @@ impl Cleared {
         self.verified
     }
 
-    /// What landing it adds to the base.
+    /// The commits that landing adds to the base.
     pub fn range(&self) -> Range {
         Range { from: self.candidate.onto.clone(), to: self.candidate.tip.clone() }
     }
@@ -182,18 +185,18 @@ impl Cleared {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Route {
-    /// By a merge in the checkout that has it.
+    /// By `git merge --ff-only` in the checkout that has the base checked out.
     Checkout(PathBuf),
-    /// It is checked out nowhere.
+    /// By updating the ref, since the base is not checked out anywhere.
     Ref,
 }
 
-/// A fast-forward that a run has committed itself to. From here a cancel is too late.
+/// A fast-forward that a run has begun. From here on, a cancel is too late.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Landing {
     pub cleared: Cleared,
     pub route: Route,
-    /// Where its git logs what it does, which shows how far a killed one came.
+    /// The trace file of the landing's git process, which shows how far it got if it was killed.
     pub trace: PathBuf,
 }
 
@@ -201,7 +204,7 @@ pub struct Landing {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Completion {
     pub reason: Reason,
-    /// What it added to the base.
+    /// The commits that the job added to the base.
     pub range: Option<Range>,
     pub verified: bool,
 }

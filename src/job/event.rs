@@ -19,7 +19,7 @@ pub enum EventKind {
     Held,
     /// The gates of a project's landed jobs were run again on its final tip.
     Checked,
-    /// All that happened until the queue drained. Only `notify` is given it.
+    /// A summary of all that happened until the queue drained. It goes only to `notify`.
     Digest,
 }
 

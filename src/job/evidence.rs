@@ -1,9 +1,10 @@
-//! What each check of a job's work found.
+//! What the checks of a job's work found: the evidence on its row, and the faults that stop it.
 
 use serde::{Deserialize, Serialize};
 
-use super::Commit;
 use super::json::unset;
+use super::{Commit, Why};
+use crate::util::text;
 use crate::util::time::Time;
 
 /// The latest outcome of one check.
@@ -30,7 +31,7 @@ pub enum Check {
     Gate,
     /// The gate, with the tests and runner files as the base has them.
     BaseTests,
-    /// The gate, with the source as the base has it. It has passed if the new tests fail there.
+    /// The gate, with the source as the base has it. The check passes if the new tests fail there.
     NewTests,
     Review,
 }
@@ -41,10 +42,84 @@ pub enum Check {
 pub enum Showing {
     Passed,
     Failed,
-    /// It failed, as the task said that it might.
+    /// The check failed, as the task said that it might.
     Declared,
-    /// It shows nothing either way: the new tests pass on the base too, or the reviewer gave no answer.
+    /// The check shows nothing either way: the new tests pass on the base too, or the reviewer gave
+    /// no answer.
     Inconclusive,
     /// The gate was red, and then green on the same commit.
     Flaky,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Fault {
+    Conflict {
+        base: String,
+        paths: Vec<String>,
+    },
+    /// A conflict marker or a secret.
+    Leak(Why),
+    Red(Red),
+    /// The gate is green, but perhaps because the work weakened or gamed its tests.
+    Doubt(Box<Examination>),
+}
+
+/// What a green candidate did to the tests.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Examination {
+    /// Where the diff has fewer tests or assertions, a new skip, or a changed runner.
+    pub weakened: Vec<String>,
+    /// Where the source looks written for its tests.
+    pub signs: Vec<String>,
+    /// Source files that the work removes with their inline tests, though the task did not declare
+    /// that.
+    #[serde(default)]
+    pub lost_tests: Vec<String>,
+    pub changes_source: bool,
+    /// A new test ran with the base's tests, and may be what failed there.
+    #[serde(default)]
+    pub keeps_new_tests: bool,
+    /// Absent if the work changes no existing test and no runner, or the job has no gate.
+    pub base_tests: Option<BaseTests>,
+    /// If the work adds tests, whether the gate is red with those tests on the base's source.
+    pub new_tests_fail_on_base: Option<bool>,
+}
+
+/// The gate, with `files` as the base has them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BaseTests {
+    pub files: Vec<String>,
+    /// The task declared that it would change these files.
+    pub is_declared: bool,
+    pub red: Option<Red>,
+}
+
+/// A command that failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Red {
+    pub command: String,
+    /// Such as "exited with status 1".
+    pub how: String,
+    /// The tail of the command's output.
+    pub output: String,
+    /// The shell found no such program, or may not run it: status 127 or 126.
+    pub cannot_run: bool,
+}
+
+impl Red {
+    pub fn sentence(&self) -> String {
+        format!("`{}` {}", text::clip(&text::one_line(&self.command), 120), self.how)
+    }
+
+    /// The sentence, and the output's last line.
+    pub fn with_last_line(&self) -> String {
+        match self.output.lines().rfind(|line| !line.trim().is_empty()) {
+            Some(last) => format!("{}: {}", self.sentence(), text::clip(last.trim(), 300)),
+            None => self.sentence(),
+        }
+    }
 }

@@ -7,7 +7,7 @@ pub(super) fn unset<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// The word that a plain enum is in JSON.
+/// The string that a unit enum variant is serialized as.
 pub fn word(value: &impl Serialize) -> String {
     match serde_json::to_value(value) {
         Ok(serde_json::Value::String(word)) => word,

@@ -15,7 +15,7 @@ pub enum Purpose {
     /// To do the task.
     #[default]
     Work,
-    /// To find why the job failed. Afterwards it is parked again, with the failed run's `log`.
+    /// To find why the job failed. Afterwards the job is parked again, with the failed run's `log`.
     Investigate { parked: Parked, log: Option<PathBuf> },
     /// To judge work whose gate is green.
     Review(Box<Review>),
@@ -27,7 +27,7 @@ pub struct Review {
     pub work: Range,
     /// What the other checks found.
     pub findings: String,
-    /// The author's.
+    /// The author's log, which the row shows again after the review.
     pub log: Option<PathBuf>,
 }
 
@@ -41,7 +41,7 @@ impl Purpose {
         }
     }
 
-    /// What the row's `log` goes back to, after a launch that is not the author's.
+    /// The log that the row shows again after a review or an investigation.
     pub fn authors_log(&self) -> Option<&Option<PathBuf>> {
         match self {
             Purpose::Work => None,
@@ -51,17 +51,18 @@ impl Purpose {
     }
 }
 
-/// How a job stands while it waits for a person.
+/// The state of a job that waits for a person.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Parked {
     /// There is work, or a claim, to judge.
     pub has_work: bool,
-    /// Only a row from elsewhere lacks it.
+    /// `None` only in an imported row.
     pub why: Option<Why>,
 }
 
-/// It is stored before the agent starts, so that none goes uncounted.
+/// One start of an agent. It is stored before the agent starts, so that a crash leaves no launch
+/// uncounted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Launch {
@@ -79,16 +80,16 @@ pub struct Launch {
     /// When the agent itself began; absent while a launcher keeps it waiting.
     #[serde(default, skip_serializing_if = "unset")]
     pub began_at: Option<Time>,
-    /// Why we ended it, recorded before the signal.
+    /// Why we stopped the agent. It is recorded before the signal is sent.
     #[serde(default, skip_serializing_if = "unset")]
     pub stop: Option<Stop>,
-    /// It goes first after a limit.
+    /// This is the first launch after a usage limit, and tests whether the limit is over.
     #[serde(default, skip_serializing_if = "unset")]
     pub is_probe: bool,
 }
 
 impl Launch {
-    /// One that begins now, in a new session, with no launcher before it.
+    /// A launch that begins now, in a new session, with no launcher.
     pub fn of(agent: Account, log: PathBuf, terms: Terms, now: Time) -> Launch {
         Launch {
             purpose: Purpose::Work,
@@ -109,13 +110,14 @@ impl Launch {
     }
 }
 
-/// What a launch was asked to keep to, and the agent's own settings can overrule.
+/// The conditions that a launch must run under. The agent's own settings can override them, so they
+/// are checked.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Terms {
-    /// No API key may pay for it.
+    /// The launch must not be billed to an API key.
     pub on_subscription: bool,
-    /// Absent where it has no tools.
+    /// Absent if the agent has no tools.
     #[serde(skip_serializing_if = "unset")]
     pub permission_mode: Option<String>,
 }
@@ -127,17 +129,17 @@ pub enum Stop {
     AfterResult,
     JobTime,
     JobUsd,
-    /// Its keeper ended it for printing too much.
+    /// The keeper stopped the agent for printing too much.
     Flood,
-    /// It was waiting by itself for a limit to end.
+    /// The agent was idly waiting for a usage limit to end.
     Stalled,
-    /// The person has a message for it.
+    /// A person has a message for the agent.
     Told,
     /// `pause --now`, a cancel or a `take`.
     Person,
 }
 
-/// A launch that has been counted, and has yet to be judged by what it left.
+/// A launch that has ended and been counted, but whose workspace has yet to be inspected.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Ending {
@@ -149,22 +151,23 @@ pub struct Ending {
     pub disk_full: bool,
     /// The agent finished, and is of a kind that leaves the commit to us.
     pub needs_commit: bool,
-    /// It called a tool.
+    /// The agent called a tool.
     #[serde(default, skip_serializing_if = "unset")]
     pub worked: bool,
-    /// Its last words, where they are no verdict and so may be what every job gets.
+    /// The error message, if the launch ended with no verdict. It is compared with those of other
+    /// jobs.
     #[serde(default, skip_serializing_if = "unset")]
     pub failure: Option<String>,
 }
 
-/// An agent's last word.
+/// How an agent's run ended, according to its log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum AgentOutcome {
     Pass,
     Fail(String),
     Question(String),
-    /// These files of someone else's kept it from passing.
+    /// Someone else's uncommitted changes to these files kept the agent from passing.
     Blocked(Vec<String>),
     NoVerdict,
     OutOfTurns,
@@ -176,6 +179,6 @@ pub enum AgentOutcome {
     SessionCorrupt(String),
     /// A limit or an outage.
     Outage(Why),
-    /// It was killed.
+    /// The agent was killed before it gave a result.
     Nothing,
 }

@@ -1,4 +1,4 @@
-//! `machine.json`: what holds for every job on this machine.
+//! The contents of `machine.json`: the state that all jobs share.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::json::unset;
-use super::{Health, Job, JobId, Reason, RunId, Scope};
+use super::{Commit, Job, JobId, Reason, RunId, Scope, Slug};
 use crate::config::{Account, AgentKind};
 use crate::util::stream::Object;
 use crate::util::time::Time;
@@ -17,19 +17,20 @@ use crate::util::time::Time;
 pub struct Machine {
     #[serde(skip_serializing_if = "unset")]
     pub paused: Option<Pause>,
-    /// Those of single projects and jobs. A running job's row is its supervisor's to write.
+    /// The pauses of single projects and jobs. They are kept here because only a supervisor may
+    /// write a running job's row.
     #[serde(skip_serializing_if = "unset")]
     pub pauses: Vec<ScopedPause>,
-    /// Limits and outages. One stays past its `until` until a job has had a reply.
+    /// Limits and outages. A hold is kept after its `until`, until the model has answered a job.
     #[serde(skip_serializing_if = "unset")]
     pub holds: Vec<Stoppage>,
     /// The bases on which a project's gate has been green.
     #[serde(skip_serializing_if = "unset")]
     pub bases: Vec<Health>,
-    /// Those of `[agent]`.
+    /// The usage of the default `[agent]`.
     #[serde(flatten)]
     pub books: AgentUsage,
-    /// Those of each `[agents.NAME]`.
+    /// The usage of each `[agents.NAME]`.
     #[serde(skip_serializing_if = "unset")]
     pub agents: BTreeMap<String, AgentUsage>,
     /// Jobs that have failed for what turned out to be their agent's fault, and are to be queued again.
@@ -38,14 +39,14 @@ pub struct Machine {
     /// When a run that an API key paid for last ended.
     #[serde(skip_serializing_if = "unset")]
     pub billed_at: Option<Time>,
-    /// The latest launches that this file has counted, so that a takeover counts none twice.
+    /// The keys of the most recently counted launches, so that a takeover does not count one twice.
     #[serde(skip_serializing_if = "unset")]
     pub counted: Vec<String>,
     #[serde(flatten)]
     pub extra: Object,
 }
 
-/// What is kept for each agent.
+/// One agent's spending, plan usage and recent failures.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AgentUsage {
@@ -57,23 +58,23 @@ pub struct AgentUsage {
     pub failures_of: Option<AgentKind>,
     #[serde(skip_serializing_if = "unset")]
     pub usage: Option<Usage>,
-    /// The kind whose plan that reading is of. Absent means any.
+    /// The kind of agent that `usage` was read from. Absent means any.
     #[serde(skip_serializing_if = "unset")]
     pub usage_of: Option<AgentKind>,
     /// Dollars by local day.
     #[serde(skip_serializing_if = "unset")]
     pub spend: BTreeMap<Date, f64>,
-    /// Likewise, from the agents that count them.
+    /// Tokens by local day, for the agents that count them.
     #[serde(skip_serializing_if = "unset")]
     pub tokens: BTreeMap<Date, u64>,
     #[serde(skip_serializing_if = "unset", rename = "alike")]
     pub failure_streak: Option<FailureStreak>,
 }
 
-/// The jobs in a row that have failed in the same words, before they did anything.
+/// Consecutive jobs that failed with the same message before doing anything.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FailureStreak {
-    /// A digest of those words.
+    /// A digest of that message.
     #[serde(rename = "likeness")]
     pub fingerprint: String,
     pub jobs: Vec<JobId>,
@@ -115,7 +116,7 @@ impl Machine {
         agent.name.map_or(&mut self.books, |name| self.agents.entry(name.into()).or_default())
     }
 
-    /// When a person last said that this job must stop, even if it is at work.
+    /// The time of the latest `pause --now` that covers the job.
     pub fn stopped_at(&self, job: &Job) -> Option<Time> {
         let own = self.pauses.iter().filter(|scoped| scoped.scope.covers(job));
         let all = own.map(|scoped| scoped.pause).chain(self.paused);
@@ -140,16 +141,16 @@ pub struct Stoppage {
     pub model: Option<String>,
     #[serde(default, skip_serializing_if = "unset")]
     pub project: Option<PathBuf>,
-    /// How many times in a row it has been set; the back-off doubles with each.
+    /// How many times in a row the hold has been set. The back-off doubles each time.
     #[serde(default)]
     pub repeats: u32,
-    /// The run that went first when it ended.
+    /// The run that tests whether the trouble is over, now that the hold has expired.
     #[serde(default, skip_serializing_if = "unset")]
     pub probe: Option<RunId>,
 }
 
 impl Stoppage {
-    /// Whether it bears on this agent. A project's bears on all.
+    /// Whether the hold applies to this agent. A project's hold applies to every agent.
     pub fn is_on(&self, agent: Account) -> bool {
         self.project.is_some()
             || (self.agent_name.as_deref() == agent.name
@@ -170,7 +171,7 @@ pub struct Usage {
     /// When the window that the reading is about resets.
     #[serde(skip_serializing_if = "unset")]
     pub resets_at: Option<Time>,
-    /// When it was taken.
+    /// When the reading was taken.
     #[serde(skip_serializing_if = "unset")]
     pub at: Option<Time>,
 }
@@ -182,4 +183,33 @@ pub struct Window {
     pub utilization: f64,
     #[serde(default, skip_serializing_if = "unset")]
     pub resets_at: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Health {
+    /// Where the gate runs.
+    pub cwd: PathBuf,
+    pub base: String,
+    /// A digest of the gate's commands.
+    pub gate: String,
+    /// The last commit that the gate passed on.
+    pub green: Commit,
+    pub green_at: Time,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub red: Option<RedBase>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RedBase {
+    pub commit: Commit,
+    /// Which command failed, and how.
+    pub error: String,
+    /// The first landed job after which the gate is red.
+    #[serde(default, skip_serializing_if = "unset")]
+    pub since: Option<Slug>,
+    /// When the gate is due to be tried there again.
+    pub until: Time,
+    /// How many times in a row the gate was red. The wait doubles each time.
+    pub repeats: u32,
 }

@@ -4,9 +4,6 @@ mod approval;
 mod classification;
 mod event;
 mod evidence;
-mod fault;
-mod gate;
-mod health;
 mod interrupt;
 mod json;
 mod launch;
@@ -28,17 +25,16 @@ pub use approval::{
 };
 pub use classification::{Annotation, AnnotationKind, Classification, Opening, Outcome, Verdict};
 pub use event::{Event, EventKind};
-pub use evidence::{Check, Evidence, Showing};
-pub use fault::{BaseTests, Examination, Fault, Red};
-pub use gate::Gate;
-pub use health::{Health, RedBase};
+pub use evidence::{BaseTests, Check, Evidence, Examination, Fault, Red, Showing};
 pub use interrupt::{Halt, Interrupt, Step};
 pub use json::word;
 pub use launch::{AgentOutcome, Ending, Launch, Parked, Purpose, Review, Stop, Terms};
-pub use machine::{FailureStreak, Machine, Pause, ScopedPause, Stoppage, Usage, Window};
+pub use machine::{
+    FailureStreak, Health, Machine, Pause, RedBase, ScopedPause, Stoppage, Usage, Window,
+};
 pub use name::{Commit, JobId, Range, RunId, SessionId, Slug};
 pub use reason::{Hold, Reason, Scope, Why};
-pub use record::{Job, Message};
+pub use record::{Gate, Job, Message};
 pub use row::Row;
 pub use scan::{Leak, Scan};
 pub use site::{Below, InPlace, Installed, Room, Site, Stamps};

@@ -65,7 +65,7 @@ pub struct Slug(String);
 file_name!(Slug, "slug");
 
 impl Slug {
-    /// Parts `NN-name` into its number, if it has one, and its bare name.
+    /// Splits `NN-name` into its number, if it has one, and its bare name.
     pub fn split(slug: &str) -> (Option<u64>, &str) {
         let numbered = slug.split_once('-').filter(|(n, _)| n.bytes().all(|b| b.is_ascii_digit()));
         match numbered.and_then(|(number, name)| Some((number.parse().ok()?, name))) {
@@ -87,7 +87,8 @@ impl Slug {
         (self.number().unwrap_or(u64::MAX), &self.0)
     }
 
-    /// The branch that holds the job's work. What git forbids in a name becomes a digest.
+    /// The branch that holds the job's work. If the slug is not a valid ref name, a digest keeps
+    /// the branch unique.
     pub fn branch(&self) -> String {
         let allowed = |c: char| c.is_alphanumeric() || "-_".contains(c) || !c.is_ascii();
         if self.0.chars().all(allowed) {
@@ -115,7 +116,8 @@ pub struct JobId {
 }
 
 impl JobId {
-    /// What a job of `project` calls it in `dependsOn`: its slug, or from another project `ROOT/SLUG`.
+    /// The name that a job of `project` uses for this job in `dependsOn`: the slug, or `ROOT/SLUG`
+    /// from another project.
     pub fn name_from(&self, project: &Path) -> String {
         match self.project == project {
             true => self.slug.to_string(),
@@ -123,7 +125,8 @@ impl JobId {
         }
     }
 
-    /// The project that a name in the `dependsOn` of a job of `project` is about, and the name there.
+    /// Splits a `dependsOn` name, as written in `project`, into the project that it refers to and
+    /// the name there.
     pub fn split<'a>(name: &'a str, project: &'a Path) -> (&'a Path, &'a str) {
         let parts = name.rsplit_once('/').filter(|(root, _)| root.starts_with('/'));
         parts.map_or((project, name), |(root, name)| (Path::new(root), name))

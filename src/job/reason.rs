@@ -18,14 +18,14 @@ use crate::util::time::Time;
 pub enum Reason {
     // Completed.
     Landed,
-    /// It wrote its artifacts, and had no commit to land.
+    /// The job wrote its artifacts, and had no commit to land.
     Delivered,
-    /// It was to change nothing, and gave its findings.
+    /// The task asked only for findings, and the agent gave them.
     Reported,
     AlreadySatisfied,
-    /// A person merged its branch.
+    /// A person merged the job's branch.
     Merged,
-    /// Its fix plan landed.
+    /// The job's fix plan landed.
     Fixed,
     MarkedDone,
 
@@ -46,7 +46,7 @@ pub enum Reason {
     AgentFail,
     /// The agent asks what only a person can decide.
     Question,
-    /// It was only to report, and changed files.
+    /// The task asked only for findings, but the agent changed files.
     ReportChanged,
     AgentError,
     JobTime,
@@ -57,7 +57,7 @@ pub enum Reason {
     Flooded,
     SilentNoOp,
     NoGate,
-    /// The shell can't run one of its commands, even on the base.
+    /// The shell can't run one of the gate's commands, even on the base.
     GateBroken,
     AwaitingApproval,
     PublishFailed,
@@ -82,7 +82,8 @@ pub enum Reason {
     LandingBlocked,
     LandingInterrupted,
     PrdUnreadable,
-    /// The config's table for its project doesn't apply, or gives it a gate that can't run.
+    /// The config's table for the job's project doesn't apply, or gives the job a gate that can't
+    /// run.
     ConfigMismatch,
     /// The config demands a sandbox, and the system has none.
     NoSandbox,
@@ -120,7 +121,7 @@ pub enum Reason {
     Battery,
     Disk,
 
-    /// The word of a user's filter, or of another scheduler.
+    /// A reason set by a user's filter, or by another scheduler.
     #[serde(untagged)]
     Other(String),
 }
@@ -137,7 +138,7 @@ pub struct Why {
     pub reason: Reason,
     #[serde(default, skip_serializing_if = "unset")]
     pub detail: String,
-    /// A command of ours that puts it right. `detail` then ends with it too.
+    /// A command that fixes the problem. `detail` then ends with it too.
     #[serde(default, skip_serializing_if = "unset")]
     pub repair: Option<String>,
 }
@@ -151,7 +152,7 @@ impl Why {
         Why { detail: format!("{self}: {command}"), repair: Some(command), ..self }
     }
 
-    /// An error that is no fault of the job's, and that makes it wait under this reason.
+    /// An error that is not the job's fault, and makes the job wait with this reason.
     pub fn trouble(reason: Reason, detail: impl Into<String>) -> anyhow::Error {
         Why::new(reason, detail).into()
     }
@@ -178,7 +179,8 @@ pub struct Hold {
     /// The job at the root of the chain that this one waits for.
     #[serde(default, skip_serializing_if = "unset")]
     pub root_slug: Option<Slug>,
-    /// Absent means that of the job that waits. It is boxed, as a hold is often an `Err`.
+    /// Absent means the waiting job's own project. Boxed to keep `Hold` small, as it is often an
+    /// `Err`.
     #[serde(skip)]
     pub root_project: Option<Box<PathBuf>>,
     #[serde(default, skip_serializing_if = "unset")]
@@ -225,7 +227,8 @@ impl Hold {
         Hold { until: Some(until), ..self }
     }
 
-    /// A veto counts whatever its shape: `.hold = "not today"` must not start the job.
+    /// Reads a value of any shape as a hold, because `.hold = "not today"` from a filter must not
+    /// start the job.
     pub(super) fn from_anything<'de, D: Deserializer<'de>>(
         input: D,
     ) -> Result<Option<Hold>, D::Error> {

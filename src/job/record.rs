@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::json::unset;
 use super::{
-    Chapter, Commit, Completion, Evidence, Gate, Goal, Hold, JobId, Next, Parked, Phase, Range,
-    Reason, ResumePoint, RunId, Runtime, SessionId, Site, Slug, Stage, Status, TaskVersion, Work,
+    Chapter, Commit, Completion, Evidence, Goal, Hold, JobId, Next, Parked, Phase, Range, Reason,
+    ResumePoint, RunId, Runtime, SessionId, Site, Slug, Stage, Status, TaskVersion, Work,
 };
 use crate::util::money::add_usd;
 use crate::util::sparse::Sparse;
@@ -33,7 +33,7 @@ pub struct Job {
     pub project: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "unset")]
     pub prd: Option<PathBuf>,
-    /// The branch it lands on.
+    /// The branch that the job lands on.
     #[serde(default, skip_serializing_if = "unset")]
     pub base: Option<String>,
     #[serde(default, skip_serializing_if = "unset")]
@@ -54,10 +54,10 @@ pub struct Job {
     pub estimate_minutes: Option<serde_json::Number>,
     #[serde(default, skip_serializing_if = "unset")]
     pub agent_type: Option<String>,
-    /// The agent that its task names.
+    /// The agent that the task names.
     #[serde(default, skip_serializing_if = "unset")]
     pub asked_agent: Option<String>,
-    /// The one that last worked on it, and whose session it has; until then, `asked_agent`.
+    /// The agent that last worked on the job, and owns its session. Until then, `asked_agent`.
     #[serde(default, skip_serializing_if = "unset")]
     pub agent: Option<String>,
     #[serde(default, skip_serializing_if = "unset")]
@@ -73,10 +73,10 @@ pub struct Job {
     /// Makes creation repeatable: a second spec with this key returns this job.
     #[serde(default, skip_serializing_if = "unset")]
     pub key: Option<String>,
-    /// Which version of its PRD the row was last brought in line with.
+    /// The version of the PRD that the row was last updated from.
     #[serde(default, skip_serializing_if = "unset")]
     pub prd_stamp: Option<String>,
-    /// Its PRD names a gate, so it takes the project's only with `gate_always`.
+    /// The PRD names a gate, so the project's gate is added only with `gate_always`.
     #[serde(default, skip_serializing_if = "unset")]
     pub has_own_gate: bool,
     /// Copied in at the first claim, so that the agent can't change it.
@@ -91,7 +91,7 @@ pub struct Job {
     pub finished_at: Option<Time>,
     #[serde(default, skip_serializing_if = "unset")]
     pub not_before: Option<Time>,
-    /// When a person put it first. The latest goes before the others.
+    /// When a person ran `first` on the job. The latest goes before the others.
     #[serde(default, skip_serializing_if = "unset")]
     pub first_at: Option<Time>,
 
@@ -115,12 +115,12 @@ pub struct Job {
     pub interruptions: u32,
     #[serde(default, skip_serializing_if = "unset")]
     pub agent_seconds: f64,
-    /// How long it has waited for its turn at the gate.
+    /// How long the job has waited for its turn at the gate.
     #[serde(default, skip_serializing_if = "unset")]
     pub line_seconds: u64,
     #[serde(default, skip_serializing_if = "unset")]
     pub cost_usd: Option<f64>,
-    /// What Codex and OpenCode have read and written for it.
+    /// The tokens that Codex and OpenCode have used for the job.
     #[serde(default, skip_serializing_if = "unset")]
     pub tokens: u64,
     #[serde(default, skip_serializing_if = "unset")]
@@ -132,30 +132,30 @@ pub struct Job {
     pub verified: Option<bool>,
     #[serde(default, skip_serializing_if = "unset")]
     pub evidence: Vec<Evidence>,
-    /// Whether its latest run was confined.
+    /// Whether the job's latest run was sandboxed.
     #[serde(default, skip_serializing_if = "unset")]
     pub sandboxed: Option<bool>,
-    /// The files of the person's checkout that changed while its agent ran unconfined.
+    /// The files of the person's checkout that changed while the agent ran unconfined.
     #[serde(default, skip_serializing_if = "unset")]
     pub checkout_changes: Vec<String>,
-    /// The hook files that its work changes, and that we therefore did not run when it landed.
+    /// The hook files that the work changes, and that were therefore not run when it landed.
     #[serde(default, skip_serializing_if = "unset")]
     pub skipped_hooks: Vec<String>,
     /// What the agent last said of its work.
     #[serde(default, skip_serializing_if = "unset")]
     pub summary: Option<String>,
-    /// What its agent said that the person must know.
+    /// What the agent said that the person must know.
     #[serde(default, skip_serializing_if = "unset")]
     pub notes: Vec<String>,
     /// The whole answer of a task with `report: true`.
     #[serde(default, skip_serializing_if = "unset")]
     pub findings: Option<String>,
-    /// When the person marked it as read, if no agent has worked on it since.
+    /// When the person marked the job as read, if no agent has worked on it since.
     #[serde(default, skip_serializing_if = "unset")]
     pub read_at: Option<Time>,
     #[serde(default, skip_serializing_if = "unset")]
     pub story: Vec<Chapter>,
-    /// From `sm-queue tell`, which adds to them even while a supervisor has the job.
+    /// Messages from `sm-queue tell`, which appends to them even while a supervisor has the job.
     #[serde(default, skip_serializing_if = "unset")]
     pub messages: Vec<Message>,
 
@@ -163,7 +163,7 @@ pub struct Job {
     pub reason: Option<Reason>,
     #[serde(default, skip_serializing_if = "unset")]
     pub error: Option<String>,
-    /// Why it waits. Never stored.
+    /// Why the job waits. Never stored.
     #[serde(default, deserialize_with = "Hold::from_anything", skip_serializing_if = "unset")]
     pub hold: Option<Hold>,
     #[serde(default, skip_serializing_if = "Work::has_nothing_to_write")]
@@ -178,7 +178,7 @@ pub struct Job {
 pub struct Message {
     pub at: Time,
     pub text: String,
-    /// An agent that was given it has answered.
+    /// An agent has been given the message, and has answered.
     #[serde(default)]
     pub read: bool,
 }
@@ -209,14 +209,14 @@ impl Job {
         }
     }
 
-    /// The row as it would be shown if the job were parked. It is for reports, and is never stored.
+    /// The row as it would look if the job were parked. This is for reports, and is never stored.
     pub fn into_parked(mut self, parked: &Parked) -> Job {
         self.runtime = None;
         self.set_stage(Stage::Parked(parked.clone()));
         self
     }
 
-    /// Likewise, as it would be in the last stage of landing.
+    /// The row as it would look in the last stage of landing.
     pub fn into_landing(mut self) -> Job {
         self.set_stage(Stage::Cleanup(Completion::of(None, false, false)));
         self
@@ -240,12 +240,12 @@ impl Job {
         self.cwd.as_deref().unwrap_or(self.project())
     }
 
-    /// The top of the checkout that it was queued in, which may be a linked worktree of the person's.
+    /// The top of the checkout that the job was queued in, which may be a person's linked worktree.
     pub fn checkout(&self, subdir: &Path) -> &Path {
         self.cwd().ancestors().nth(subdir.iter().count()).unwrap_or(self.cwd())
     }
 
-    /// The same, for a caller that doesn't know the way from there to `cwd`.
+    /// Like [`Job::checkout`], but finds the top by looking for `.git`.
     pub fn own_checkout(&self) -> &Path {
         self.cwd().ancestors().find(|top| top.join(".git").exists()).unwrap_or(self.project())
     }
@@ -266,7 +266,7 @@ impl Job {
         self.runtime.as_ref()?.phase
     }
 
-    /// Its `SM_SLOT`, which it keeps between runs for as long as it may come back to its room.
+    /// The job's `SM_SLOT`, which it keeps between runs for as long as it may return to its room.
     pub fn slot(&self) -> Option<u32> {
         let may_go_on = !self.status.is_finished() || self.status.is_parked();
         let kept = || self.site().room().filter(|_| may_go_on)?.slot;
@@ -278,14 +278,15 @@ impl Job {
         self.finished_work().filter(|_| self.reason == Some(Reason::AwaitingApproval))
     }
 
-    /// The same, or one that has no gate to pass. Either is built again when the work below it changes.
+    /// Like [`Job::offer`], but includes work that has no gate. Both are rebuilt when the work
+    /// below them changes.
     pub fn finished_work(&self) -> Option<&Commit> {
         let waits = self.status == Status::NeedsReview
             && matches!(self.reason, Some(Reason::AwaitingApproval | Reason::NoGate));
         self.site().room().filter(|_| waits)?.offered.as_ref()
     }
 
-    /// Whether it is on its way to the base, and needs nobody's word any more.
+    /// Whether the job is on its way to the base, and needs no further approval.
     pub fn is_accepted(&self) -> bool {
         match self.stage().resume_point() {
             Some(ResumePoint::Prepare(Goal::Land { approval, .. })) => approval.is_by_person(),
@@ -295,7 +296,7 @@ impl Job {
         }
     }
 
-    /// Whether it was last built on work that had yet to be approved.
+    /// Whether the job was last built on work that had yet to be approved.
     pub fn is_stacked(&self) -> bool {
         self.site().room().is_some_and(|room| !room.below.is_empty() && !room.discard)
     }
@@ -305,7 +306,7 @@ impl Job {
         self.gate.clone().filter(|gate| *gate != Gate::Commands(Vec::new()))
     }
 
-    /// What must pass. There is nothing with `gate: none`, or with no gate.
+    /// The commands that must pass. Empty with `gate: none`, or with no gate.
     pub fn gate_commands(&self) -> &[String] {
         match &self.gate {
             Some(Gate::Commands(commands)) => commands,
@@ -322,8 +323,8 @@ impl Job {
         self.work.prepaid_usd = 0.0;
     }
 
-    /// Records the version of the task that a launch is for. A session that has had another, or may
-    /// have, is given the whole task again.
+    /// Records the version of the task that a launch is for. A session that may have seen another
+    /// version is given the whole task again.
     pub fn note_task(&mut self, version: TaskVersion) {
         if self.work.task.as_ref() != Some(&version) {
             self.work.is_rewritten |= self.work.briefed;
@@ -336,17 +337,18 @@ impl Job {
         self.messages.iter().filter(|message| !message.read)
     }
 
-    /// Whether it has a message that no launch has been given.
+    /// Whether the job has a message that no launch has been given.
     pub fn has_new_message(&self) -> bool {
         self.messages.iter().skip(self.work.messages_given).any(|message| !message.read)
     }
 
-    /// It is done, and still needs the person.
+    /// Whether the job has completed with notes that the person has yet to read.
     pub fn has_unread_notes(&self) -> bool {
         self.status == Status::Completed && !self.notes.is_empty() && self.read_at.is_none()
     }
 
-    /// Its result is its findings. A report that names artifacts is judged by those.
+    /// Whether the job's only result is its findings. A report task that names artifacts is judged
+    /// by those.
     pub fn only_reports(&self) -> bool {
         self.work.is_report && self.work.artifacts.is_empty()
     }
@@ -355,12 +357,12 @@ impl Job {
         add_usd(&mut self.cost_usd, usd);
     }
 
-    /// The command that a person must run before it can go on, if there is one.
+    /// The command that a person must run before the job can continue, if there is one.
     pub fn repair(&self) -> Option<String> {
         self.stage().why()?.repair
     }
 
-    /// What it added to its base.
+    /// The commits that the job added to its base.
     pub fn landed(&self) -> Option<Range> {
         let (from, to) = self.landed_from.as_ref().zip(self.landed_commit.as_ref())?;
         Some(Range { from: Commit::new(from), to: Commit::new(to) })
@@ -371,14 +373,50 @@ impl Job {
         Some(Completion { reason, range: self.landed(), verified: self.verified == Some(true) })
     }
 
-    /// Whether a process of its last run may still be alive, though its status says that it stopped.
+    /// Whether a process of the last run may still be alive, though the job's status says that it
+    /// stopped.
     pub fn is_stopping(&self) -> bool {
         let has_process = self.runtime.is_some() && !self.status.is_active();
         has_process || matches!(self.stage(), Stage::Stopping { .. })
     }
 
-    /// What makes two rows of one job the same record.
+    /// A key that is equal for two rows that record the same ending of a job.
     pub fn ending(&self) -> (Option<RunId>, Status, Option<Time>) {
         (self.run_id.clone(), self.status, self.finished_at)
+    }
+}
+
+/// A job's gate. In JSON it is a list of commands, one command, or `"none"`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "GateForm", into = "GateForm")]
+pub enum Gate {
+    /// The person chose to land on the agent's word.
+    None,
+    Commands(Vec<String>),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a list of commands, or \"none\"")]
+enum GateForm {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl From<GateForm> for Gate {
+    fn from(form: GateForm) -> Gate {
+        match form {
+            GateForm::One(word) if word.trim().eq_ignore_ascii_case("none") => Gate::None,
+            GateForm::One(command) => Gate::Commands(vec![command]),
+            GateForm::Many(commands) => Gate::Commands(commands),
+        }
+    }
+}
+
+impl From<Gate> for GateForm {
+    fn from(gate: Gate) -> GateForm {
+        match gate {
+            Gate::None => GateForm::One("none".into()),
+            Gate::Commands(commands) => GateForm::Many(commands),
+        }
     }
 }

@@ -15,8 +15,8 @@ pub struct Row {
 }
 
 impl Row {
-    /// Reads job rows from stdin. One that isn't a job is reported and left out. `example` is a
-    /// pipeline to show a person who gave no input.
+    /// Reads job rows from stdin. A record that isn't a job is reported and left out. `example` is
+    /// a pipeline to show a person who gave no input.
     pub fn read_stdin(example: &str) -> Result<Vec<Row>> {
         let records = stream::read_stdin("job rows", example)?;
         Ok(records.into_iter().filter_map(|record| or_report(Row::from_record(record))).collect())

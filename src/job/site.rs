@@ -14,7 +14,7 @@ pub type Stamps = BTreeMap<PathBuf, String>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Site {
-    /// The job has not started, so the config may still choose either.
+    /// The job has not started, so the config may still choose a room or running in place.
     #[default]
     Unchosen,
     InPlace(InPlace),
@@ -48,7 +48,7 @@ pub struct Room {
     /// Set only once the worktree is whole: a killed `worktree add` leaves half a tree.
     #[serde(skip_serializing_if = "unset")]
     pub path: Option<PathBuf>,
-    /// Its work is to be saved and set aside before the job starts over.
+    /// The room's work is to be saved, and the room removed, before the job starts over.
     #[serde(skip_serializing_if = "unset")]
     pub discard: bool,
     /// `cwd`, from the top of the worktree.
@@ -66,16 +66,17 @@ pub struct Room {
     /// What `copy`, `link` and set-up left, which is never the job's work.
     #[serde(skip_serializing_if = "unset")]
     pub foreign: Vec<PathBuf>,
-    /// The directories that set-up made and left empty. What the job puts in them is its work.
+    /// The directories that set-up made and left empty. Files that the job puts there count as its
+    /// work.
     #[serde(skip_serializing_if = "unset")]
     pub empty_dirs: Vec<PathBuf>,
     /// The tip that we last signed for a confined job.
     #[serde(skip_serializing_if = "unset")]
     pub signed: Option<Commit>,
-    /// Of the commands and inputs that set-up last ran with.
+    /// A digest of the commands and inputs that set-up last ran with.
     #[serde(skip_serializing_if = "unset")]
     pub setup_digest: Option<String>,
-    /// The `SM_SLOT` that it was set up with.
+    /// The `SM_SLOT` that the room was set up with.
     #[serde(skip_serializing_if = "unset")]
     pub slot: Option<u32>,
     #[serde(skip_serializing_if = "unset")]
@@ -83,7 +84,7 @@ pub struct Room {
     /// The commit that passed the gate, and that a person was asked to review.
     #[serde(skip_serializing_if = "unset")]
     pub offered: Option<Commit>,
-    /// The unapproved work that it is built on.
+    /// The unapproved work that the job is stacked on.
     #[serde(skip_serializing_if = "unset")]
     pub below: Vec<Below>,
     #[serde(skip_serializing_if = "unset")]
@@ -113,7 +114,7 @@ impl Site {
         }
     }
 
-    /// The unapproved work that it was last built on.
+    /// The unapproved work that the job was last stacked on.
     pub fn below(&self) -> &[Below] {
         self.room().map_or(&[], |room| &room.below)
     }
@@ -122,7 +123,7 @@ impl Site {
         matches!(self, Site::InPlace(_))
     }
 
-    /// The commit that the job's own follow.
+    /// The fork point: the job's own commits are those after this one.
     pub fn fork(&self) -> Option<&Commit> {
         match self {
             Site::Unchosen => None,
@@ -131,7 +132,7 @@ impl Site {
         }
     }
 
-    /// The paths that are there, and are not the job's work.
+    /// The paths in the workspace that are not the job's work.
     pub fn foreign(&self) -> &[PathBuf] {
         match self {
             Site::Unchosen => &[],

@@ -11,13 +11,13 @@ use super::{
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Stage {
-    /// It may not run until a person has read it.
+    /// The job may not run until a person has read and adopted it.
     Quarantined {
         #[serde(rename = "errand")]
         resume_point: ResumePoint,
         why: Option<Why>,
     },
-    /// It waits for a supervisor, and for the `awaited` paths of someone else's to be clean.
+    /// The job waits for a supervisor, and for someone else's `awaited` paths to be clean.
     Queued {
         #[serde(default, skip_serializing_if = "unset", rename = "errand")]
         resume_point: ResumePoint,
@@ -27,15 +27,15 @@ pub enum Stage {
         awaited: Vec<String>,
     },
 
-    /// Make the site, or find it again.
+    /// Create the workspace, or find and repair it.
     Prepare(Goal),
     /// Write the prompt, unless something holds the agent.
     Brief(Purpose),
     /// An agent is at work, or is about to be.
     Agent(Launch),
-    /// See what is in the site.
+    /// Inspect the workspace.
     Collect(CollectCause),
-    /// Wait in line, and replay `own` on the candidate ahead, or else on the base.
+    /// Wait in line, rebase `own` on the candidate ahead or else on the base, and scan the result.
     Rebase {
         approval: Approval,
         own: Range,
@@ -68,7 +68,7 @@ pub enum Stage {
         candidate: Candidate,
         why: Why,
         output: String,
-        /// The answer decides how the job is parked, so no earlier one will do.
+        /// The result decides how the job is parked, so a cached result is not enough.
         is_final: bool,
     },
     /// Hand green work that waits for review to the project's `publish` command.
@@ -76,9 +76,9 @@ pub enum Stage {
         cleared: Cleared,
         why: Why,
     },
-    /// Find how the base can be moved.
+    /// Find how the base can be fast-forwarded.
     Route(Cleared),
-    /// Move it.
+    /// Fast-forward the base.
     Land(Landing),
     /// Keep the artifacts, and remove the room.
     Cleanup(Completion),
@@ -92,7 +92,8 @@ pub enum Stage {
         why: Why,
     },
 
-    /// A person has stopped it. End its processes, count `launch`, and put the room back at `restore`.
+    /// A person has stopped the job. End its processes, count `launch`, and reset the room to
+    /// `restore`.
     Stopping {
         order: Order,
         launch: Option<Launch>,
@@ -106,7 +107,7 @@ pub enum Stage {
     },
 }
 
-/// What the next supervisor of a job starts with.
+/// Where the next supervisor of a job starts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum ResumePoint {
@@ -114,31 +115,32 @@ pub enum ResumePoint {
     /// The launch may have ended, or never have started.
     Watch(Launch),
     Judge(Ending),
-    /// It may have reached the base, or been cut short.
+    /// The fast-forward may have reached the base, or been cut short.
     Land(Box<Landing>),
     Cleanup(Completion),
 }
 
-/// What a site is prepared for.
+/// What a workspace is prepared for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Goal {
     Launch(Purpose),
-    /// A disturbed room holds what a rebase or a gate left, and goes back to the approved commit.
+    /// `is_disturbed`: a rebase or a gate may have changed the room, so it is first reset to the
+    /// approved commit.
     Land {
         approval: Approval,
         is_disturbed: bool,
     },
 }
 
-/// Why a site is looked at.
+/// Why a workspace is inspected.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum CollectCause {
     Ended(Ending),
     /// Approved work has waited, and a person may have changed it meanwhile.
     Approved(Approval),
-    /// The job may have no more agent time.
+    /// The job has run out of time or money.
     Spent(Why),
 }
 
@@ -186,12 +188,12 @@ impl Order {
 }
 
 impl ResumePoint {
-    /// To land approved work, from a room that is as it should be.
+    /// Resumes by landing approved work, from a room that needs no reset.
     pub fn to_land(approval: Approval) -> ResumePoint {
         ResumePoint::Prepare(Goal::Land { approval, is_disturbed: false })
     }
 
-    /// The stage that a supervisor starts it in.
+    /// The stage that a supervisor resumes in.
     pub fn stage(self) -> Stage {
         match self {
             ResumePoint::Prepare(goal) => Stage::Prepare(goal),
@@ -219,7 +221,7 @@ impl Stage {
         Stage::Queued { resume_point, why, awaited: Vec::new() }
     }
 
-    /// What is left to do, if the run goes no further than this. A job at rest has nothing left.
+    /// Where to resume if the run ends in this stage. `None` if the job has nothing left to do.
     pub fn resume_point(&self) -> Option<ResumePoint> {
         let to_land = |approval: &Approval, commit: &Commit| {
             let approval = Approval { commit: Some(commit.clone()), ..approval.clone() };

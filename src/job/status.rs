@@ -1,4 +1,4 @@
-//! The words in which a row shows its job's stage.
+//! The `status`, `next` and `runtime.phase` of a row, which show the job's stage to scripts.
 
 use std::fmt;
 
@@ -26,17 +26,17 @@ pub enum Status {
 }
 
 impl Status {
-    /// A supervisor has it, or had it and died.
+    /// A supervisor has the job, or had it and died.
     pub fn is_active(self) -> bool {
         matches!(self, Status::Running | Status::Investigating)
     }
 
-    /// It has stopped short of landing, and waits for a person.
+    /// The job has stopped short of landing, and waits for a person.
     pub fn is_parked(self) -> bool {
         matches!(self, Status::NeedsReview | Status::Failed)
     }
 
-    /// Nothing more is expected of it, by the scheduler or of a person.
+    /// The job needs nothing more, from the scheduler or from a person.
     pub fn is_finished(self) -> bool {
         matches!(self, Status::Completed | Status::Failed | Status::Skipped | Status::Cancelled)
     }
@@ -70,7 +70,7 @@ pub enum Phase {
     Review,
     Land,
     Cleanup,
-    /// Another scheduler's word.
+    /// A phase of another scheduler.
     #[serde(other)]
     Unknown,
 }

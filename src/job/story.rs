@@ -24,10 +24,10 @@ pub enum Happening {
     Launched {
         purpose: String,
         log: PathBuf,
-        /// What it was told besides the task.
+        /// What the agent was told besides the task.
         #[serde(default, skip_serializing_if = "unset")]
         told: Option<String>,
-        /// The task was no longer the one that the launch before had.
+        /// The task had been edited since the previous launch.
         #[serde(default, skip_serializing_if = "unset")]
         rewritten: bool,
     },
@@ -49,7 +49,7 @@ pub enum Happening {
         #[serde(default, skip_serializing_if = "unset")]
         message: Option<String>,
     },
-    /// A later release's word.
+    /// An event that a later release recorded.
     #[serde(other)]
     Unknown,
 }
@@ -58,7 +58,7 @@ impl Happening {
     pub const FRESH_RESET: &str = "reset --fresh";
     pub const REVERT: &str = "revert";
 
-    /// Whether it is a person's use of `subcommand`.
+    /// Whether the event is a person's use of `subcommand`.
     pub fn is_by(&self, subcommand: &str) -> bool {
         matches!(self, Happening::Steered { command, .. } if command == subcommand)
     }

@@ -14,7 +14,7 @@ use crate::util::sparse::Blank;
 /// Digests of a task, which differ once it has been edited.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TaskVersion {
-    /// Of what it asks for.
+    /// A digest of what the task asks for.
     pub request: String,
     pub gate: String,
 }
@@ -26,7 +26,7 @@ pub struct TaskVersion {
 pub struct Runtime {
     #[serde(skip_serializing_if = "unset")]
     pub supervisor_pid: Option<i32>,
-    /// The agent's.
+    /// The agent's pid.
     #[serde(skip_serializing_if = "unset")]
     pub pid: Option<i32>,
     #[serde(skip_serializing_if = "unset")]
@@ -41,9 +41,9 @@ pub struct Runtime {
 #[serde(default)]
 pub struct Grants {
     pub asked: SandboxPaths,
-    /// Where its `link`s lead.
+    /// The targets of the project's `link` entries.
     pub linked: Vec<PathBuf>,
-    /// Where its agents keep their logins.
+    /// The paths where the agents keep their logins.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub logins: Vec<PathBuf>,
 }
@@ -56,7 +56,7 @@ pub struct Refund {
     pub feedback: Option<String>,
 }
 
-/// The row's `work`: the job's stage, its site, and what it remembers whatever its stage.
+/// The row's `work`: the job's stage, its workspace, and the state that outlives any one stage.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Work {
@@ -68,19 +68,19 @@ pub struct Work {
     /// The files that the PRD declares, frozen with the gate.
     #[serde(skip_serializing_if = "unset")]
     pub files: Vec<String>,
-    /// The files that it must write, frozen likewise.
+    /// The files that the job must write, frozen with the gate.
     #[serde(skip_serializing_if = "unset")]
     pub artifacts: Vec<String>,
-    /// The PRD's `changesTests`, frozen likewise.
+    /// The PRD's `changesTests`, frozen with the gate.
     #[serde(skip_serializing_if = "unset")]
     pub changes_tests: bool,
-    /// The PRD's `report`, frozen likewise.
+    /// The PRD's `report`, frozen with the gate.
     #[serde(skip_serializing_if = "unset")]
     pub is_report: bool,
-    /// The model that its persona names.
+    /// The model that the job's persona names.
     #[serde(skip_serializing_if = "unset")]
     pub model: Option<String>,
-    /// Its persona may not run every command.
+    /// The persona may not run every command, so the agent may be unable to commit.
     #[serde(skip_serializing_if = "unset")]
     pub has_few_tools: bool,
     #[serde(skip_serializing_if = "unset")]
@@ -89,10 +89,10 @@ pub struct Work {
     /// The session has answered the whole prompt, so a resume needs only what is new.
     #[serde(skip_serializing_if = "unset")]
     pub briefed: bool,
-    /// The version of the task that its last launch was for.
+    /// The version of the task that the last launch was for.
     #[serde(skip_serializing_if = "unset")]
     pub task: Option<TaskVersion>,
-    /// Its work was done for another version, and no agent has yet answered this one.
+    /// The task was edited after the work was done, and no agent has yet answered the new version.
     #[serde(skip_serializing_if = "unset")]
     pub is_rewritten: bool,
     /// What the session had cost when it was last counted.
@@ -100,7 +100,7 @@ pub struct Work {
     pub session_usd: f64,
     #[serde(skip_serializing_if = "unset")]
     pub session_tokens: u64,
-    /// What has been counted for launches that were stopped, and that the session will report later.
+    /// The cost already counted for stopped launches, which the session will report again later.
     #[serde(skip_serializing_if = "unset")]
     pub prepaid_usd: f64,
     /// What the job had cost when it was last reset.
@@ -109,7 +109,7 @@ pub struct Work {
     /// What the next launch must be told.
     #[serde(skip_serializing_if = "unset")]
     pub feedback: Option<String>,
-    /// Why it has just been sent back. `advance` moves this into the story.
+    /// Why the job has just been sent back. `advance` moves this into the story.
     #[serde(skip)]
     pub sent_back: Option<Why>,
 
@@ -126,25 +126,27 @@ pub struct Work {
     /// How often the gate has been red on the commit under test, and was run again.
     #[serde(skip_serializing_if = "unset")]
     pub gate_reruns: u32,
-    /// It has a gate of its own, but failed the project's, for which the base may be to blame.
+    /// The job has its own gate, but failed a command of the project's, so the base may be to
+    /// blame.
     #[serde(skip_serializing_if = "unset")]
     pub failed_projects_gate: bool,
     /// How many of the job's messages there were at its last launch.
     #[serde(skip_serializing_if = "unset")]
     pub messages_given: usize,
-    /// An agent had left work in its site when that was last looked at.
+    /// The workspace held an agent's work when it was last inspected.
     #[serde(skip_serializing_if = "unset")]
     pub had_work: bool,
-    /// The agent whose limit or outage ended its last run.
+    /// The agent whose limit or outage ended the last run.
     #[serde(skip_serializing_if = "unset")]
     pub troubled_by: Option<String>,
-    /// How often in a row each agent has failed to start for it.
+    /// How often in a row each agent has failed to start for this job.
     #[serde(skip_serializing_if = "unset")]
     pub failed_launches: BTreeMap<String, u32>,
-    /// Its latest launches all failed before they did anything. This is how it stood before them.
+    /// What to restore if the latest launches, which all failed before doing anything, turn out to
+    /// be the agent's fault.
     #[serde(skip_serializing_if = "unset")]
     pub before_false_starts: Option<Refund>,
-    /// The agent that those were blamed on.
+    /// The agent that the false starts were blamed on.
     #[serde(skip_serializing_if = "unset", rename = "excusedBy")]
     pub refunded_for: Option<String>,
     /// Back-offs in a row.
@@ -153,10 +155,10 @@ pub struct Work {
     /// Runs in a row that someone else's dirty files blocked.
     #[serde(skip_serializing_if = "unset")]
     pub blocked_runs: u32,
-    /// How often the disk has filled up under its agent or one of its commands.
+    /// How often the disk has filled up under the job's agent or one of its commands.
     #[serde(skip_serializing_if = "unset")]
     pub full_disks: u32,
-    /// A person asked for it to start despite `hours` and the usage shares.
+    /// A person asked for the job to start despite `hours` and the usage shares.
     #[serde(skip_serializing_if = "unset")]
     pub urgent: bool,
     #[serde(skip_serializing_if = "unset")]
@@ -172,7 +174,7 @@ impl Work {
             && *self == Work { stage: self.stage.clone(), ..Work::default() }
     }
 
-    /// Forgets all but the stage, the site and the files, by which a job is picked.
+    /// Resets everything except the stage, the workspace and `files`, which picking needs.
     pub fn forget(&mut self) {
         let Work { stage, site, files, .. } = std::mem::take(self);
         *self = Work { stage, site, files, ..Work::default() };

@@ -1,7 +1,8 @@
-//! The line in which finished jobs wait to land: what each is built on, and when it may be.
+//! The line in which finished jobs wait to land: what each job is rebased on, and when it may be
+//! gated.
 //!
-//! Each job looks only at the nearest one ahead that is still expected to land. When that changes, it
-//! builds again, and so a change passes down the line with nobody in charge.
+//! Each job watches only the nearest job ahead that is still expected to land, and rebuilds when
+//! that changes. So a change passes down the line with no coordinator.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +13,7 @@ use crate::job::{Commit, RunId, Slug};
 /// The lines of one project, one for each base.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct MergeQueue {
-    /// The first to land comes first.
+    /// In landing order.
     pub places: Vec<Place>,
     /// The width of each train that failures have narrowed.
     narrowed: BTreeMap<String, usize>,
@@ -29,11 +30,11 @@ pub struct Place {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum State {
-    /// It has no candidate.
+    /// The job has no candidate yet.
     Unbuilt,
-    /// The base will be at this commit once it has landed.
+    /// The base will be at this commit once the job has landed.
     Built(Commit),
-    /// It is at fault unless a job ahead is, so those behind go on without it.
+    /// The job's candidate failed, so the jobs behind build without it.
     Out,
 }
 
@@ -42,7 +43,7 @@ pub enum State {
 pub enum Exit {
     Landed,
     Failed,
-    /// For a cause that says nothing of the jobs that follow.
+    /// The job left for a reason that says nothing about how likely the next jobs are to fail.
     Aside,
 }
 
@@ -51,7 +52,7 @@ pub enum Exit {
 pub enum RebaseTarget {
     Base,
     On(Commit),
-    /// The job ahead has yet to build its own.
+    /// The job ahead has yet to build its own candidate.
     Unknown,
 }
 
@@ -60,12 +61,12 @@ pub enum RebaseTarget {
 pub struct View {
     pub ahead: usize,
     pub target: RebaseTarget,
-    /// Its ground is known, and the train is wide enough for it.
+    /// The target is known, and the train is wide enough to include this job.
     pub may_build: bool,
 }
 
 impl MergeQueue {
-    /// Puts a job at the back, or changes its state where it stands.
+    /// Adds a job at the back or, if it is already in line, updates its state.
     pub fn set(&mut self, place: Place) {
         match self.places.iter_mut().find(|own| own.run == place.run) {
             Some(own) => *own = place,

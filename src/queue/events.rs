@@ -33,7 +33,7 @@ pub struct Follower<'a> {
 
 struct Log {
     reader: BufReader<File>,
-    /// The file is open, so no other can take its inode.
+    /// The file stays open, so its inode can't be reused by another file.
     inode: u64,
     /// The start of a line that is still being written.
     partial: Vec<u8>,
@@ -60,13 +60,15 @@ impl<'a> Follower<'a> {
     pub fn read(&mut self) -> Result<Vec<RawEvent>> {
         let path = self.store.events_file();
         let mut lines = Vec::new();
-        // Asked before the open file is read to its end, so that its last lines aren't missed.
+        // Check for rotation before reading the open file to its end, so that its last lines aren't
+        // missed.
         let current = file::optional(fs::metadata(&path), &path)?.map(|found| found.ino());
         self.read_open(&mut lines)?;
         if current.is_some() && current == self.log.as_ref().map(|log| log.inode) {
             return Ok(lines);
         }
-        // Opened newest first: a rotation between the two then gives one file twice, and loses none.
+        // Open the newer file first. A rotation in between then yields one file twice, but loses
+        // none.
         let newer = Log::open(&path)?;
         let older = Log::open(&self.store.rotated_events_file())?;
         for next in [older, newer].into_iter().flatten() {
@@ -93,7 +95,7 @@ impl Log {
     }
 
     fn read(&mut self, lines: &mut Vec<RawEvent>) -> Result<()> {
-        // A person may have emptied it.
+        // A person may have truncated the file.
         if self.reader.get_ref().metadata()?.len() < self.reader.stream_position()? {
             self.reader.rewind()?;
             self.partial.clear();
@@ -120,7 +122,7 @@ pub fn until<T>(
     patience: Duration,
     mut probe: impl FnMut() -> Result<Option<T>>,
 ) -> Result<Option<T>> {
-    // A crash can come between a change and its event.
+    // Probe this often even with no event, because a crash can come between a change and its event.
     const UNPROMPTED: Duration = Duration::from_secs(2);
     let start = Instant::now();
     let mut events = Follower::from_now(store)?;

@@ -1,4 +1,4 @@
-//! The jobs that some jobs depend on, or that depend on them, however indirectly.
+//! The transitive dependencies and dependents of jobs.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,7 @@ use crate::policy::schedule::dependencies::Graph;
 
 pub struct Kin<'a> {
     jobs: Vec<&'a Job>,
-    /// For each row, those that it names.
+    /// For each row, the rows that its `dependsOn` names.
     needs: Vec<Vec<usize>>,
     needed_by: Vec<Vec<usize>>,
 }
@@ -25,12 +25,12 @@ impl<'a> Kin<'a> {
         Kin { jobs, needs, needed_by }
     }
 
-    /// What has yet to complete before `of` can start.
+    /// The jobs that must complete before `of` can start.
     pub fn awaited(&self, of: &[JobId]) -> Vec<&'a Job> {
         self.reach(of, &self.needs, |job| job.status != Status::Completed)
     }
 
-    /// What `of` depend on, as far as it is reached through jobs that have landed nothing.
+    /// The dependencies of `of`, following only jobs that have landed nothing.
     pub fn below(&self, of: &[JobId]) -> Vec<&'a Job> {
         self.reach(of, &self.needs, |job| job.landed().is_none())
     }
@@ -40,12 +40,12 @@ impl<'a> Kin<'a> {
         self.reach(of, &self.needs, |_| true)
     }
 
-    /// What depends on `of`, as far as it is reached through jobs that `count`.
+    /// The dependents of `of`, following only jobs that `count`.
     pub fn dependents(&self, of: &[JobId], count: impl Fn(&Job) -> bool) -> Vec<&'a Job> {
         self.reach(of, &self.needed_by, count)
     }
 
-    /// In the order of the rows, and without those that it starts from.
+    /// The jobs that `edges` lead to, in row order and without the starting jobs.
     fn reach(
         &self,
         from: &[JobId],

@@ -16,10 +16,10 @@ use crate::store::{ProjectDir, Store};
 use crate::util::error::or_report;
 use crate::util::time::Time;
 
-/// Adds the rows that `jobs` depend on and don't include; those from history are marked `archived`.
+/// Adds the rows that `jobs` depend on and don't include. Rows from history are marked `archived`.
 ///
-/// A pending job that may depend on a file that can't be read gets a `hold`: history must not speak
-/// for a job that has a file, and a namesake must not stand in for it.
+/// A pending job gets a `hold` if a dependency's file can't be read. Neither an older row in
+/// history nor another job of the same name may stand in for that file.
 pub fn with_dependencies(store: &Store, mut jobs: Vec<Job>) -> Result<Vec<Job>> {
     let mut known: HashMap<&Path, HashSet<&str>> = HashMap::new();
     for job in &jobs {
@@ -68,7 +68,7 @@ fn named_by(job: &Job) -> impl Iterator<Item = (&Path, &str)> {
 #[derive(Default)]
 struct Found {
     rows: Vec<Job>,
-    /// The names whose meaning can't be known, each with why.
+    /// The names that can't be resolved, each with the error.
     unreadable: HashMap<String, String>,
 }
 
@@ -134,8 +134,8 @@ pub fn with_holds(store: &Store, config: &Config, live: Vec<Job>, now: Time) -> 
     Ok(jobs)
 }
 
-/// Each of the `live` jobs, with the hold that `sm-queue list | sm-pick | sm-memgate` would give it.
-/// A pending job that has none starts at the next tick.
+/// Each of the `live` jobs, with the hold that `sm-queue list | sm-pick | sm-memgate` would give
+/// it. A pending job with no hold starts at the next tick.
 pub fn explained(store: &Store, config: &Config, live: Vec<Job>, now: Time) -> Result<Vec<Job>> {
     let count = live.len();
     let mut jobs = with_holds(store, config, live, now)?;
@@ -179,7 +179,8 @@ pub fn history(projects: &[ProjectDir], limit: usize) -> Result<Vec<Job>> {
                 newest.pop_last();
             }
         };
-        // Read first and kept last: a job on its way to history is seen once, as the live row.
+        // Read the live rows first and insert them last, so that a job that is being archived
+        // appears once.
         let live = project.jobs()?.reported();
         or_report(project.scan_history(|job| keep(mark_archived(job))));
         let stopped = |job: &Job| job.status.is_finished() || job.status.is_parked();
@@ -192,7 +193,7 @@ pub fn history(projects: &[ProjectDir], limit: usize) -> Result<Vec<Job>> {
 pub fn with_history(store: &Store) -> Result<Vec<Job>> {
     let mut jobs = store.jobs()?.jobs;
     for project in store.projects()? {
-        let mut archived = std::collections::BTreeMap::new();
+        let mut archived = BTreeMap::new();
         project.scan_history(|job| {
             if !job.depends_on.is_empty() && !project.job_file(&job.slug).exists() {
                 archived.insert(job.slug.clone(), job);

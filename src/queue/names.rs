@@ -56,7 +56,8 @@ pub fn of_row(store: &Store, row: &Job) -> Result<Job> {
     Finder::new(store, None).row(row)
 }
 
-/// Those of `slugs` that several projects have, live or archived. A command for one needs `--cwd`.
+/// The `slugs` that occur in several projects, live or archived. A command for such a job needs
+/// `--cwd`.
 pub fn in_several_projects<'a>(
     projects: &[ProjectDir],
     slugs: impl IntoIterator<Item = &'a Slug>,
@@ -112,7 +113,7 @@ struct Finder<'a> {
     store: &'a Store,
     /// Confines the search to its project.
     cwd: Option<&'a Path>,
-    /// Each with the slugs of its live jobs.
+    /// Each project, with the slugs of its live jobs.
     projects: OnceCell<Vec<(ProjectDir, Vec<Slug>)>>,
     here: OnceCell<Option<ProjectDir>>,
     repository: OnceCell<Option<PathBuf>>,

@@ -25,7 +25,8 @@ const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 /// Lets a line's own `timeout` act first, so that what follows it on the line still runs.
 const SLACK: Duration = Duration::from_secs(2);
 
-/// macOS has no `timeout`. We keep to a line's leading one ourselves, so this only runs its command.
+/// A stand-in for `timeout`, which macOS lacks. We enforce a line's leading `timeout` ourselves, so
+/// this only runs the command.
 const NO_TIMEOUT: &str = r#"timeout() {
     while case $1 in -k | -s | --kill-after | --signal) shift 2 ;; -*) shift ;; *) false ;; esac; do :; done
     shift && "$@"
@@ -34,9 +35,9 @@ const NO_TIMEOUT: &str = r#"timeout() {
 
 pub struct Shell<'a> {
     pub env: &'a RunEnv,
-    /// Holds the logs.
+    /// The directory of the logs.
     pub dir: &'a Path,
-    /// Begins each log's name.
+    /// The prefix of each log's name.
     pub prefix: &'a str,
     pub bounds: Bounds,
     /// Confines the lines of a gate or a set-up.
@@ -143,7 +144,7 @@ impl Shell<'_> {
                 start = 0;
                 format!("printed more than limits.log_mb ({} MB) allows", self.bounds.log_mb)
             }
-            // One that we had to stop has not passed, however politely it went.
+            // A command that we had to stop has not passed, even if it exited with status 0.
             Some(Exit::Code(0)) if !late => return Ok(None),
             _ if record.disk_full => {
                 let detail = format!("the disk filled up while `{}` ran", command.shown);

@@ -1,14 +1,14 @@
-//! `Agent`: starts the agent or adopts it, and stays until it and all that it started have ended.
+//! The step of `Agent`: starts or adopts the agent, and watches until it and all its children have
+//! ended.
 //!
-//! No write that is made meanwhile may end the watch by failing, or a full disk would leave the
-//! agent with no watchdog.
+//! A failed write must not end the watch, or a full disk would leave the agent with no watchdog.
 
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::supervisor::HandedOn;
-use super::{Run, checkout_changes, findings, record_usage};
+use super::supervisor::Handoff;
+use super::{Run, checkout_changes, fix_plan, record_usage};
 use crate::agent::{self, Enclosure, Request, Watch};
 use crate::exec::env::end_run;
 use crate::exec::keeper::Life;
@@ -23,12 +23,12 @@ use crate::repo::room::clean;
 use crate::sandbox::prepared::Temporary;
 use crate::store::tick_request;
 
-/// For an investigation or a review.
+/// The time limit of an investigation or a review.
 const READING_TIME: Duration = Duration::from_secs(30 * 60);
 
-/// What the store has been told of a running agent.
+/// What has already been stored about a running agent.
 #[derive(Default)]
-struct Noted {
+struct StoredProgress {
     launch: Option<(Launch, Option<i32>)>,
     replied: bool,
     worked: bool,
@@ -38,8 +38,8 @@ struct Noted {
 pub fn watch(run: &mut Run, launch: &Launch) -> Result<StepOutcome> {
     let needs = confine::needs(run.store, run.job());
     let temporary = Temporary::of(run.env.run.as_str());
-    let watch = match run.handed_on.take() {
-        Some(HandedOn::Request(request)) => {
+    let watch = match run.handoff.take() {
+        Some(Handoff::Request(request)) => {
             let enclose = |needs| Enclosure::new(needs, run.config, launch, &temporary);
             let request =
                 Request { enclosure: needs.as_ref().map(enclose).transpose()?, ..*request };
@@ -61,7 +61,7 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<StepOutcome> {
         return Ok(StepOutcome::NeverStarted);
     };
 
-    let mut noted = Noted::default();
+    let mut noted = StoredProgress::default();
     let mut patience = Duration::from_millis(20);
     while watch.follow(patience)? {
         patience = Duration::from_millis(100);
@@ -97,11 +97,11 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<StepOutcome> {
         &ended.run,
     )?);
     if launch.purpose != Purpose::Work {
-        ended.is_agents_fault = record_usage::for_reader(run, launch, &ended.run)?;
+        ended.is_agents_fault = record_usage::for_reviewer(run, launch, &ended.run)?;
     }
     let answer = ended.run.reply.as_deref().filter(|_| ended.run.outcome == Outcome::Success);
     match (&launch.purpose, answer, run.job().site().room()) {
-        (Purpose::Investigate { .. }, Some(answer), _) => findings::record(run, answer)?,
+        (Purpose::Investigate { .. }, Some(answer), _) => fix_plan::record(run, answer)?,
         // Outside a sandbox, nothing keeps a `command` from writing.
         (Purpose::Review(review), _, Some(room)) => {
             clean::save_and_restore(&run.worktree(room), room, &review.work.to)?;
@@ -123,7 +123,7 @@ fn watchdog(run: &Run, watch: &Watch) -> Option<Stop> {
 }
 
 /// Stores the agent's pid, when it began, and why it is about to be stopped.
-fn note_launch(run: &mut Run, watch: &Watch, noted: &mut Noted) -> Result<()> {
+fn note_launch(run: &mut Run, watch: &Watch, noted: &mut StoredProgress) -> Result<()> {
     let now = Some((watch.launch.clone(), watch.pid()));
     if now == noted.launch {
         return Ok(());
@@ -134,7 +134,7 @@ fn note_launch(run: &mut Run, watch: &Watch, noted: &mut Noted) -> Result<()> {
 
 /// Tells the queue what it should know before the run ends: that the model answers, and how much of
 /// the plan is used.
-fn note_progress(run: &Run, watch: &Watch, noted: &mut Noted) -> Result<()> {
+fn note_progress(run: &Run, watch: &Watch, noted: &mut StoredProgress) -> Result<()> {
     let agent = watch.launch.account();
     let usage = watch.classifier().usage();
     let reading = usage.map(|usage| Usage { at: None, ..usage.clone() });

@@ -1,8 +1,8 @@
-//! Holds off idle sleep while a job runs, or waits for a limit that ends within the night.
+//! Prevents idle sleep while a job runs, or waits for a limit that ends within the night.
 //!
-//! One detached process does it, through a helper such as `caffeinate` that ends with its stdin. It
-//! leaves once it is not wanted, and however it dies the machine is let go. Nothing waits for it, and
-//! nothing fails for want of it.
+//! One detached process does this, through a helper such as `caffeinate` that exits when its stdin
+//! closes. So however that process dies, the machine may sleep again. Nothing waits for the
+//! process, and no job fails without it.
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -32,12 +32,12 @@ const NIGHT: Duration = Duration::from_secs(12 * 3600);
 /// From the end of a limit until cron's next tick has started a job.
 const UNTIL_A_TICK: Duration = Duration::from_secs(120);
 
-/// How long helpers that have all refused are left alone.
+/// How long to wait before trying again after every helper has failed.
 const AFTER_REFUSAL: Duration = Duration::from_secs(600);
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
-/// Every supervisor holds it, shared.
+/// Every supervisor holds a shared lock on this file.
 fn at_work_file(store: &Store) -> PathBuf {
     store.lock_file("at-work")
 }
@@ -46,7 +46,7 @@ fn refusal_file(store: &Store) -> PathBuf {
     store.lock_file("awake.refused")
 }
 
-/// Keeps the machine awake for as long as what it returns is held.
+/// Keeps the machine awake for as long as the returned lock is held.
 pub fn while_at_work(store: &Store, config: &Config) -> Option<Lock> {
     let lock = config.machine.keep_awake.then(|| Lock::share(&at_work_file(store)).ok())?;
     start_if_wanted(store, config);
@@ -58,7 +58,7 @@ pub fn start_if_wanted(store: &Store, config: &Config) {
         && !Lock::is_held(&store.lock_file("awake"))
         && refusal(store).is_none()
         && !power::wake_keepers().is_empty();
-    if may_help && Wish::default().holds(store, config) {
+    if may_help && WakeDemand::default().is_wanted(store, config) {
         let _ = own_directory().and_then(|directory| {
             let mut command = Command::new(directory.join("sm-tick"));
             clean_environment(&mut command, store);
@@ -69,7 +69,7 @@ pub fn start_if_wanted(store: &Store, config: &Config) {
     }
 }
 
-/// What the helper said, if it has refused of late.
+/// The helper's error, if it failed recently.
 pub fn refusal(store: &Store) -> Option<String> {
     let path = refusal_file(store);
     let at = Time::from(path.metadata().ok()?.modified().ok()?);
@@ -87,9 +87,10 @@ pub fn main() -> ExitCode {
 }
 
 fn stay(store: &Store) -> Result<()> {
-    let mut wish = Wish::default();
-    let mut is_wanted = || Config::load().is_ok_and(|config| wish.holds(store, &config));
-    // A job that starts just as we leave takes us for its keeper, so we look once more afterwards.
+    let mut demand = WakeDemand::default();
+    let mut is_wanted = || Config::load().is_ok_and(|config| demand.is_wanted(store, &config));
+    // A job that starts just as we exit sees our lock and starts no replacement, so check again
+    // after unlocking.
     while is_wanted() {
         let Some(_lock) = Lock::take_within(&store.lock_file("awake"), LOOK_EVERY / 10)? else {
             break;
@@ -108,10 +109,10 @@ fn stay(store: &Store) -> Result<()> {
     Ok(())
 }
 
-/// Fails if the helper ends while it is still wanted.
+/// Runs the helper for as long as it is wanted. Fails if it exits sooner.
 fn hold(mut helper: Command, mut is_wanted: impl FnMut() -> bool) -> Result<()> {
     let mut child = helper.stdin(Stdio::piped()).stdout(Stdio::null()).spawn()?;
-    // One job's end and the next one's start are a moment apart.
+    // Allow one miss, because there is a short gap between one job's end and the next one's start.
     let mut misses = 0;
     while misses < 2 {
         if let Some(status) = wait::until(LOOK_EVERY / 5, || child.try_wait().transpose()) {
@@ -128,13 +129,13 @@ fn hold(mut helper: Command, mut is_wanted: impl FnMut() -> bool) -> Result<()> 
 }
 
 #[derive(Default)]
-struct Wish {
-    /// When the limit ends that a job was last seen to wait for.
+struct WakeDemand {
+    /// The end of the limit that a job was last seen waiting for.
     limit_ends: Option<Time>,
 }
 
-impl Wish {
-    fn holds(&mut self, store: &Store, config: &Config) -> bool {
+impl WakeDemand {
+    fn is_wanted(&mut self, store: &Store, config: &Config) -> bool {
         if !config.machine.keep_awake {
             return false;
         }
@@ -165,7 +166,8 @@ fn is_a_limit(hold: &Hold) -> bool {
     matches!(hold.reason, RateLimited | UsageShare | Overage | Transient)
 }
 
-/// The live jobs. One that waits for several agents has the hold of the first limit to end, if any.
+/// The live jobs with their holds. A job that waits for several agents gets the hold of the limit
+/// that ends first.
 fn with_limits_first(store: &Store, config: &Config, now: Time) -> Result<Vec<Job>> {
     let mut jobs = list::with_holds(store, config, store.jobs()?.jobs, now)?;
     let machine = store.machine()?;
@@ -190,13 +192,13 @@ mod tests {
             [Job { hold: Some(Hold::new(reason, "").until(at(minutes))), ..Job::default() }]
         };
         let free = [Job::default()];
-        let mut wish = Wish::default();
-        assert!(!wish.is_worth_waiting(&held(Reason::RateLimited, 3 * 24 * 60), now));
-        assert!(!wish.is_worth_waiting(&held(Reason::Auth, 5), now));
-        assert!(!wish.is_worth_waiting(&free, now));
-        assert!(wish.is_worth_waiting(&held(Reason::RateLimited, 240), now));
-        assert!(!wish.is_worth_waiting(&[], at(10)));
-        assert!(wish.is_worth_waiting(&free, at(241)));
-        assert!(!wish.is_worth_waiting(&free, at(243)));
+        let mut demand = WakeDemand::default();
+        assert!(!demand.is_worth_waiting(&held(Reason::RateLimited, 3 * 24 * 60), now));
+        assert!(!demand.is_worth_waiting(&held(Reason::Auth, 5), now));
+        assert!(!demand.is_worth_waiting(&free, now));
+        assert!(demand.is_worth_waiting(&held(Reason::RateLimited, 240), now));
+        assert!(!demand.is_worth_waiting(&[], at(10)));
+        assert!(demand.is_worth_waiting(&free, at(241)));
+        assert!(!demand.is_worth_waiting(&free, at(243)));
     }
 }

@@ -1,4 +1,5 @@
-//! `BackOff`: finds when a job that met trouble may try again, by what else waits for the same.
+//! The step of `BackOff`: finds when a job may try again, given the other jobs that wait for the
+//! same hold.
 
 use anyhow::Result;
 

@@ -1,4 +1,4 @@
-//! Runs a gate on the base alone, and keeps the record of whether the project's own is green there.
+//! Runs a gate on the base alone, and records whether the project's gate is green there.
 
 use std::collections::HashMap;
 
@@ -45,7 +45,7 @@ impl<'a> BaseGate<'a> {
         Ok(BaseGate { store, config, job, shell, settings, _lock: lock })
     }
 
-    /// Runs it on the base's tip. The event says that the base has turned red.
+    /// Runs the gate on the base's tip. Returns an event too if the base has just turned red.
     pub fn run(&self) -> Step<(Checked, Option<Event>)> {
         let checked = self.run_on(None)?;
         let is_the_projects = base_health::has_the_projects_gate(self.job, &self.settings);
@@ -91,8 +91,8 @@ impl<'a> BaseGate<'a> {
             .new_hold)
     }
 
-    /// Bisects the jobs that have landed since the gate was last green. It names none that landed on a
-    /// base which was already red, as a person's own commit can leave it.
+    /// Bisects the jobs that landed since the gate was last green. A job is not blamed if the base
+    /// was already red before it, as a person's own commit can make it.
     fn first_red_job(&self, green: &Commit, tip: &Commit) -> Step<Option<Slug>> {
         let jobs = self.store.project(self.job.project()).jobs()?.jobs;
         let by_commit: HashMap<&str, &Job> =
@@ -114,7 +114,7 @@ impl<'a> BaseGate<'a> {
     }
 }
 
-/// The project's gate has passed on `tip`, which is the base.
+/// Records that the project's gate has passed on the base at `commit`.
 pub(super) fn note_green(
     store: &Store,
     job: &Job,
@@ -137,13 +137,13 @@ pub(super) fn check_not_held(run: &Run) -> Result<()> {
 
 fn health_for(run: &Run) -> Result<Option<Health>> {
     let settings = run.settings();
-    if !base_health::binds(run.job(), &settings) {
+    if !base_health::is_held_by_red_base(run.job(), &settings) {
         return Ok(None);
     }
     Ok(base_health::of(&run.store.machine()?, run.job(), &settings).cloned())
 }
 
-/// Runs the gate on the base, unless what was found while we waited `will_do`.
+/// Runs the gate on the base, unless another job has meanwhile recorded a result that `will_do`.
 fn try_base(run: &mut Run, will_do: impl Fn(&Health) -> bool) -> Step<Option<Checked>> {
     run.take_gate_slots(false)?;
     let ran = run.with_shell(|shell| {
@@ -164,7 +164,7 @@ fn try_base(run: &mut Run, will_do: impl Fn(&Health) -> bool) -> Step<Option<Che
     }
 }
 
-/// Before a job starts on a base that was red, sees whether it still is.
+/// Before a job starts on a base that was red, checks whether it is still red.
 pub(super) fn try_if_red(run: &mut Run) -> Step<()> {
     if health_for(run)?.is_some_and(|health| health.red.is_some()) {
         try_base(run, |health| health.red.is_none())?;
@@ -174,7 +174,7 @@ pub(super) fn try_if_red(run: &mut Run) -> Step<()> {
 }
 
 /// Whether a base that could hold the job has moved since the candidate was built on it.
-fn has_left_behind(run: &Run, candidate: &Candidate) -> Result<bool> {
+fn has_base_moved(run: &Run, candidate: &Candidate) -> Result<bool> {
     Ok(candidate.built_on == BuiltOn::Base
         && health_for(run)?.is_some()
         && Base::known(&run.repo, run.job())?.tip != candidate.onto)
@@ -187,7 +187,8 @@ fn run_on_commit(run: &mut Run, commit: &Commit) -> Step<Checked> {
     })
 }
 
-/// A gate can mean something else in each folder, so that it was once green in this one must be seen.
+/// Tries the gate in this job's folder, on a commit that was green in another. The same commands
+/// can do different things in each folder.
 fn try_where_green_nearby(run: &mut Run) -> Step<()> {
     let nearby = base_health::green_nearby(&run.store.machine()?, run.job(), &run.settings());
     let Some(commit) = nearby else { return Ok(()) };
@@ -214,7 +215,7 @@ pub(super) fn check(run: &mut Run, candidate: &Candidate, is_final: bool) -> Ste
     if !is_final && health_for(run)?.is_none_or(|health| has_just_passed(&health)) {
         return Ok(StepOutcome::Ran(None));
     }
-    let tried = if has_left_behind(run, candidate)? {
+    let tried = if has_base_moved(run, candidate)? {
         run_on_commit(run, &candidate.onto).map(|checked| StepOutcome::RanOnOldBase(checked.red))
     } else {
         let tried = try_base(run, |health| !is_final && has_just_passed(health));

@@ -1,8 +1,8 @@
-//! `Brief`: says what the agent is to be asked, unless something holds it.
+//! The step of `Brief`: chooses the agent and writes its prompt, unless a hold stops the launch.
 
 use anyhow::Result;
 
-use super::supervisor::HandedOn;
+use super::supervisor::Handoff;
 use super::{Run, handover};
 use crate::agent::{READ_ONLY, Request, Session, adapter, prompt, terms};
 use crate::config::{Agent, AgentKind, DEFAULT_AGENT};
@@ -62,13 +62,13 @@ pub fn brief(run: &mut Run, purpose: Purpose) -> Result<StepOutcome> {
         is_probe: machine.holds.iter().any(was_limited),
         ..Launch::of(agent.account(), log.unwrap_or_default(), terms, now)
     };
-    run.handed_on = Some(HandedOn::Request(Box::new(request)));
+    run.handoff = Some(Handoff::Request(Box::new(request)));
     Ok(StepOutcome::Briefed { launch, session })
 }
 
 fn persona(job: &Job) -> Result<Persona> {
     let Some(name) = &job.agent_type else { return Ok(Persona::default()) };
-    // One that can't be read must not turn into one with every tool.
+    // An unreadable persona must not fall back to the default, which has every tool.
     let found = create::find_persona(job.project(), name)
         .map_err(|error| Why::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
     if found.is_none() {
@@ -99,7 +99,7 @@ fn task(run: &mut Run, agent: &Agent, prd: Prd, persona: Persona) -> Result<Requ
         let landed = list::dependencies_of(run.store, job)?;
         let is_taking_over =
             job.work.had_work && !job.work.is_rewritten && (has_protocol || is_another_agent);
-        let so_far = is_taking_over.then(|| handover::account(run, is_another_agent));
+        let so_far = is_taking_over.then(|| handover::summary(run, is_another_agent));
         let history = history(run, &prd);
         let setting = prompt::Setting { dependencies: &landed, so_far, history, has_protocol };
         prompt::task(job, &prd.body, &setting)
@@ -119,7 +119,7 @@ fn task(run: &mut Run, agent: &Agent, prd: Prd, persona: Persona) -> Result<Requ
     })
 }
 
-/// A job outside git gets none, and pays nothing for it.
+/// The knowledge graph's context for the task. A job outside git skips the look-up.
 fn history(run: &Run, prd: &Prd) -> Option<String> {
     let job = Some(run.job()).filter(|job| !job.in_place)?;
     let query = kg::Query {

@@ -1,4 +1,4 @@
-//! `Rebase` and the checks: makes a candidate, and runs the gate.
+//! The steps of `Rebase`, `Check`, `Examine` and `CheckInPlace`.
 
 use anyhow::{Error, Result};
 
@@ -42,11 +42,11 @@ pub fn rebase(
     Ok(StepOutcome::Rebased { onto, tip, is_empty, is_remote, built_on, scan })
 }
 
-/// Waits for the job's turn, and returns its base with the commit to build on for a tip.
+/// Waits for the job's turn. Returns its base, with `tip` set to the commit to rebase on.
 fn rebase_target(run: &mut Run, room: &mut Room, approval: &Approval) -> Step<(Base, BuiltOn)> {
     let dependencies = stack::dependencies(run)?;
     stack::check_none_reverted(run, &dependencies)?;
-    let below = stack::foundation(run, room, &dependencies)?;
+    let below = stack::stack_base(run, room, &dependencies)?;
     let settings = run.settings();
     let rules = Rules::new(run.config, &settings, run.job());
     let joins = below.is_none() && lands_unasked(run.job(), approval, rules);
@@ -69,7 +69,8 @@ pub fn gate(run: &mut Run, room: &mut Room, candidate: &Candidate) -> Step<StepO
     let gate =
         |shell: &Shell| crate::verify::gate::run(&tree, room, candidate, &run.settings(), shell);
     match while_it_can_land(run, candidate, gate) {
-        // A job ahead may have broken set-up, so that counts only once those have landed.
+        // A job ahead may have broken set-up, so the failure counts only once those jobs have
+        // landed.
         Err(Halt::Failed(error)) if candidate.built_on == BuiltOn::Line && is_of_set_up(&error) => {
             run.gate_slots.release();
             let is_at_front = matches!(line::wait(run, candidate)?, StepOutcome::AtFront);
@@ -89,7 +90,7 @@ pub fn examine(run: &Run, room: &Room, candidate: &Candidate) -> Step<StepOutcom
     Ok(StepOutcome::Examined(Box::new(while_it_can_land(run, candidate, tests)?)))
 }
 
-/// A gate is stopped as soon as its candidate can no longer land.
+/// Runs `work`, and interrupts it as soon as the candidate can no longer land.
 fn while_it_can_land<T>(
     run: &Run,
     candidate: &Candidate,

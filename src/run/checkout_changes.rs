@@ -1,6 +1,6 @@
-//! Notes in the row which files of the person's checkout changed while an agent ran unconfined.
+//! Finds which files of the person's checkout changed while an agent ran unconfined.
 //!
-//! It is only a warning for the person, so no failure here holds up a job.
+//! The result is only a warning for the person, so no failure here holds up a job.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,5 @@
-//! The claim: under the store's lock, a pending job becomes a running one. It trusts no row.
+//! The claim, in which a pending job becomes a running one. Every condition is checked again under
+//! the store's lock, since a piped row may be stale.
 
 use std::fs;
 use std::time::Duration;
@@ -49,7 +50,8 @@ pub fn claim(store: &Store, config: &Config, id: &JobId) -> Result<Claim> {
             Ok(Claim::NotNow(why))
         }
         Err(error) => {
-            // The row may have been written even so, and then its run must be there to take over.
+            // The row may have been written despite the error. Its run directory must then stay,
+            // for a takeover.
             if store.existing(id).is_ok_and(|job| job.run_id != Some(run)) {
                 let _ = fs::remove_dir_all(&dir.path);
             }
@@ -58,7 +60,7 @@ pub fn claim(store: &Store, config: &Config, id: &JobId) -> Result<Claim> {
     }
 }
 
-/// The job as it now runs, or why it may not.
+/// Returns the running job, or why it may not start.
 fn start(txn: &Txn, config: &Config, id: &JobId, run: &RunId) -> Result<Result<Job, String>> {
     let mut job = txn.existing(id)?;
     if job.status != Status::Pending {
@@ -68,7 +70,8 @@ fn start(txn: &Txn, config: &Config, id: &JobId, run: &RunId) -> Result<Result<J
         return Ok(Err("its last run is still stopping".into()));
     }
     let now = Time::now();
-    // Waves aside, only the jobs that it depends on and those that hold a slot bear on this one.
+    // Unless jobs run in waves, only its dependencies and the jobs that hold a slot can affect this
+    // job.
     let others = match config.schedule.order {
         Order::Groups => txn.jobs()?.jobs,
         Order::Dependencies => [txn.jobs_in_slots()?, vec![job.clone()]].concat(),
@@ -85,7 +88,7 @@ fn start(txn: &Txn, config: &Config, id: &JobId, run: &RunId) -> Result<Result<J
     if let Some(hold) = hold.or(unreadable).or_else(|| may_start(&job, &others, config)) {
         return Ok(Err(hold.detail));
     }
-    if let Err((reason, error)) = settle_gate(txn, config, &mut job) {
+    if let Err((reason, error)) = freeze_gate(txn, config, &mut job) {
         let why = Why::new(reason, format!("{error:#}"));
         let unreadable = Notice::TaskUnreadable { why, until: now.plus(config.limits.backoff) };
         txn.advance(&mut job, Input::Queue(unreadable))?;
@@ -102,8 +105,9 @@ fn start(txn: &Txn, config: &Config, id: &JobId, run: &RunId) -> Result<Result<J
     Ok(Ok(job))
 }
 
-/// Gives the job its gate, unless an agent would be paid to work against one that can't run.
-fn settle_gate(store: &Store, config: &Config, job: &mut Job) -> Result<(), (Reason, Error)> {
+/// Freezes the job's gate. Fails if the gate can't run, so that no agent is paid to work against
+/// it.
+fn freeze_gate(store: &Store, config: &Config, job: &mut Job) -> Result<(), (Reason, Error)> {
     let is_frozen = job.gate.is_some();
     if !is_frozen {
         freeze(store, config, job).map_err(|error| (Reason::PrdUnreadable, error))?;
@@ -127,7 +131,8 @@ fn own_pid() -> i32 {
     std::process::id().cast_signed()
 }
 
-/// Copies into the row what the work will be judged by, out of the agent's reach in the PRD.
+/// Copies the gate and the other acceptance rules from the PRD into the row, where the agent can't
+/// change them.
 pub fn freeze(store: &Store, config: &Config, job: &mut Job) -> Result<()> {
     let spec = create::read_prd_of(store, job)?.spec;
     job.work.artifacts = if spec.is_artifact() { spec.artifact_paths } else { Vec::new() };
@@ -139,14 +144,14 @@ pub fn freeze(store: &Store, config: &Config, job: &mut Job) -> Result<()> {
     Ok(())
 }
 
-/// A job that has lost its supervisor needs only its run's lock.
+/// Takes over a job whose supervisor has died. That needs only the run's lock.
 pub fn take_over(store: &Store, id: &JobId) -> Result<Claim> {
     let seen = store.existing(id)?;
     if !seen.status.is_active() {
         return Ok(Claim::NotNow(format!("it is {}", seen.status)));
     }
     let run = seen.run_id.clone().unwrap_or_else(new_run_id);
-    // A probe holds the lock for a moment.
+    // Wait briefly, because a liveness check holds the lock for a moment.
     let Some(lock) = Lock::take_within(&store.run(&run).lock_file(), Duration::from_millis(250))?
     else {
         return Ok(Claim::NotNow("it has a supervisor".into()));

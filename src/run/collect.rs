@@ -1,4 +1,4 @@
-//! `Collect`: commits what was left for us to commit, and says what is in the site.
+//! The step of `Collect`: commits any changes that are ours to commit, and inspects the workspace.
 
 use anyhow::Result;
 

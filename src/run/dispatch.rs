@@ -17,15 +17,15 @@ use crate::verify::gate;
 pub fn take(run: &mut Run) -> StepOutcome {
     // The step works on its own copy of the site, and what it does there counts even if it fails.
     let mut site = run.job().site().clone();
-    let result = line::keep_up(run).map_err(Halt::from).and_then(|()| step(run, &mut site));
+    let result = line::follow_stage(run).map_err(Halt::from).and_then(|()| step(run, &mut site));
     run.observe(Observation::Site(site));
     let result = match result {
         Ok(outcome) => Ok(outcome),
         Err(Halt::Failed(error)) => Err(error),
         Err(Halt::Interrupted(Interrupt::BaseMoved)) => {
-            clear_up(run).map(|()| StepOutcome::BaseMoved)
+            clean_up_gate(run).map(|()| StepOutcome::BaseMoved)
         }
-        Err(Halt::Interrupted(Interrupt::Slept)) => clear_up(run).map(|()| take(run)),
+        Err(Halt::Interrupted(Interrupt::Slept)) => clean_up_gate(run).map(|()| take(run)),
         Err(Halt::Interrupted(Interrupt::Message)) => {
             abandon(run);
             Ok(StepOutcome::MessageArrived)
@@ -38,8 +38,8 @@ pub fn take(run: &mut Run) -> StepOutcome {
     result.unwrap_or_else(|error| trouble(run, &error))
 }
 
-/// After a gate that was cut short.
-fn clear_up(run: &Run) -> Result<()> {
+/// Cleans the room after a gate was interrupted.
+fn clean_up_gate(run: &Run) -> Result<()> {
     if let (Stage::Check { candidate, .. } | Stage::Examine { candidate, .. }, Some(room)) =
         (run.job().stage(), run.job().site().room())
     {
@@ -101,16 +101,17 @@ pub fn trouble(run: &mut Run, error: &Error) -> StepOutcome {
 
 /// Ends what an unfinished step started. Returns whether the room is now at its restore point.
 fn abandon(run: &mut Run) -> bool {
-    run.handed_on = None;
+    run.handoff = None;
     run.line_entry = None;
     end_run(&run.env.run);
-    // A person may go into the worktree now. Until `Prepare` is through, one may have been there.
+    // Restore the room, since a person may now go into it. But not during `Prepare`: it may still
+    // hold a person's changes.
     let restore = run.job().stage().restore_point();
     let restore = restore.filter(|_| !matches!(run.job().stage(), Stage::Prepare(_)));
     restore.zip(run.job().site().room()).is_some_and(|(tip, room)| {
         let tree = run.worktree(room);
         let is_restored = or_report(clean::restore(&tree, room, &tip)).is_some();
-        // Its branch must not keep the commits of the jobs that were ahead of it.
+        // The job's branch must not keep the commits of the jobs that were ahead of it.
         if is_restored && tree.is_whole() {
             or_report(branch::catch_up(&tree));
         }

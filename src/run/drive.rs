@@ -14,9 +14,9 @@ use crate::repo::git;
 use crate::store::tick_request;
 
 /// Returns the job once it is stored as no longer running.
-pub fn to_its_end(run: &mut Run, is_takeover: bool) -> Result<Job> {
+pub fn run_job(run: &mut Run, is_takeover: bool) -> Result<Job> {
     if is_takeover {
-        clear_up_after_the_last(run);
+        clean_up_dead_supervisor(run);
     }
     let mut failure = None;
     loop {
@@ -30,11 +30,11 @@ pub fn to_its_end(run: &mut Run, is_takeover: bool) -> Result<Job> {
         let is_over = !run.job().status.is_active();
         match stored {
             Stored::Withdrawn => {
-                run.stand_aside();
+                run.release_locks();
                 return stop(run);
             }
             Stored::Yes(event) if is_over => {
-                run.stand_aside();
+                run.release_locks();
                 // If there is news already, it is a hold on the queue, which says the same.
                 let tells_of_waiting = is_first_back_off && run.news.is_empty();
                 run.news.extend(event.filter(|event| is_news(event, tells_of_waiting)));
@@ -53,15 +53,17 @@ pub fn to_its_end(run: &mut Run, is_takeover: bool) -> Result<Job> {
     }
 }
 
-/// Every end is news, and so is the start of a wait that won't end by itself.
+/// Whether to notify the person: for every ending, and for the start of a wait that won't end by
+/// itself.
 fn is_news(event: &Event, tells_of_waiting: bool) -> bool {
     event.to != Some(Status::Pending)
         || (tells_of_waiting && event.reason.as_ref().is_some_and(needs_person))
 }
 
-/// A git outlives its supervisor, and one that is landing is never signalled, however long it takes.
-/// Of all else that the last supervisor started, only an agent goes on.
-fn clear_up_after_the_last(run: &Run) {
+/// Cleans up after a dead supervisor. Its git processes are waited for, and a landing one is never
+/// signalled, however long it takes. Everything else that it started is killed, except a running
+/// agent.
+fn clean_up_dead_supervisor(run: &Run) {
     let is_landing = matches!(run.job().stage(), Stage::Land(_));
     let patience = if is_landing { Duration::MAX } else { Duration::from_secs(60) };
     let gits = git::left_by(&run.env.run);

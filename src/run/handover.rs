@@ -1,4 +1,4 @@
-//! The account of a job's work that a new session gets, when another has begun it.
+//! Summarises a job's work so far, for a new session that takes it over.
 
 use std::fmt::Write;
 use std::fs::File;
@@ -10,11 +10,11 @@ use crate::util::mask;
 use crate::util::text::{clip, fenced};
 use crate::util::time::Time;
 
-/// In characters, of each of git's lists.
+/// The most characters in each section.
 const LONGEST_LIST: usize = 3000;
 
-/// What can't be read is left out: the work itself is in the site.
-pub fn account(run: &Run, is_another_agent: bool) -> String {
+/// Sections that can't be read are left out, since the work itself is in the workspace.
+pub fn summary(run: &Run, is_another_agent: bool) -> String {
     let who = if is_another_agent { "Another agent" } else { "An earlier session" };
     let mut text = format!(
         "{who} began this task. Its work is in this directory: look it over, keep what is right, and finish the task.\n"
@@ -39,7 +39,8 @@ pub fn account(run: &Run, is_another_agent: bool) -> String {
     text
 }
 
-/// The latest launches may have failed before they said anything.
+/// The agent's last message. The latest launches may have failed before saying anything, so several
+/// are tried.
 fn last_words(run: &Run) -> Option<String> {
     let logs = run.job().story.iter().rev().filter_map(|chapter| match &chapter.event {
         Happening::Launched { purpose, log, .. } if purpose == Purpose::Work.name() => Some(log),

@@ -1,8 +1,8 @@
-//! `Publish`, `Route`, `Land` and `Cleanup`: what becomes of work that may land.
+//! The steps of `Publish`, `Route`, `Land` and `Cleanup`.
 
 use anyhow::Result;
 
-use super::supervisor::HandedOn;
+use super::supervisor::Handoff;
 use super::{Run, base, stack};
 use crate::job::{Cleared, Landing, ResumePoint, Room, Route, Site, Step};
 use crate::policy::lifecycle::{Observation, StepOutcome};
@@ -21,7 +21,7 @@ pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> Step<StepOutcome> {
     let branch = tree.branch();
     let title = text::subject(run.job().title());
     let variables = [("SM_BRANCH", &*branch), ("SM_BASE", &base.name), ("SM_TITLE", &title)];
-    // It runs outside the sandbox, so its git must not run the room's hooks.
+    // The command runs outside the sandbox, so its git must not run the room's hooks.
     tree.reclaim()?;
     let hooks = tree.hooks()?.to_string_lossy();
     let trusted = [
@@ -59,19 +59,19 @@ pub fn route(run: &mut Run, cleared: &Cleared) -> Step<StepOutcome> {
             Hooks::of(&run.repo.at(top), &range)?.changed,
         )));
     }
-    run.handed_on = Some(HandedOn::Base(base));
+    run.handoff = Some(Handoff::Base(base));
     Ok(StepOutcome::Routed { route, trace: run.dir.path.join("landing.trace") })
 }
 
-/// After a reboot, another job's half-made fast-forward may be what is in the way. We hold the
-/// landing lock, so no supervisor is at work on one. Returns whether there was any.
+/// Recovers other jobs' half-made fast-forwards, which can block this one after a reboot. We hold
+/// the landing lock, so no supervisor is working on them. Returns whether there were any.
 fn mend_other_landings(run: &Run) -> Result<bool> {
     let mut any = false;
     for other in run.store.project(run.job().project()).jobs()?.jobs {
         let Some(ResumePoint::Land(landing)) = other.stage().resume_point() else { continue };
         let has_a_git = other.run_id.as_ref().is_some_and(|id| !git::left_by(id).is_empty());
         if other.slug != run.job().slug && !has_a_git {
-            // If it fails, that job's own next run says why.
+            // If recovery fails, that job's own next run reports why.
             any |= land::recover(&run.repo, &other, &landing).is_ok();
         }
     }
@@ -79,7 +79,7 @@ fn mend_other_landings(run: &Run) -> Result<bool> {
 }
 
 pub fn land(run: &mut Run, landing: &Landing) -> Step<StepOutcome> {
-    let Some(HandedOn::Base(base)) = run.handed_on.take() else {
+    let Some(Handoff::Base(base)) = run.handoff.take() else {
         run.take_landing_lock()?;
         let has_landed = land::recover(&run.repo, run.job(), landing)?;
         return Ok(if has_landed { landed(run, landing) } else { StepOutcome::NotLanded });
@@ -99,7 +99,7 @@ fn landed(run: &Run, Landing { cleared, .. }: &Landing) -> StepOutcome {
     StepOutcome::Landed
 }
 
-/// The work has landed, so a room that can't be removed is only kept.
+/// The work has landed, so failing to remove the room is only a warning.
 pub fn clean_up(run: &Run, site: &mut Site) -> StepOutcome {
     if let Site::Apart(room) = site {
         // The checkout now has the job's hooks, which we don't run either.

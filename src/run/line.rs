@@ -17,10 +17,10 @@ use crate::repo::git::Base;
 use crate::store::LineEntry;
 
 /// How often the first in line asks git whether a person has moved the base.
-const LOOK_AT_BASE: Duration = Duration::from_secs(1);
+const BASE_POLL: Duration = Duration::from_secs(1);
 
-/// Shows those behind where the job stands, and gives up what its stage no longer needs.
-pub fn keep_up(run: &mut Run) -> Result<()> {
+/// Publishes the job's state to the jobs behind it, and releases what its stage no longer needs.
+pub fn follow_stage(run: &mut Run) -> Result<()> {
     if run.job().stage().line_part() != LinePart::Gating {
         run.gate_slots.release();
     }
@@ -30,7 +30,8 @@ pub fn keep_up(run: &mut Run) -> Result<()> {
     };
     let state = match stage {
         Stage::Rebase { .. } => State::Unbuilt,
-        // If it turns out to be flaky, the gates of those behind will not have been in vain.
+        // The gate will be retried. If it was flaky, the jobs behind will not have been gated in
+        // vain.
         Stage::Wait { candidate, fault: Some(Fault::Red(red)), .. }
             if lifecycle::is_run_again(run.job(), red, &run.settings()) =>
         {
@@ -81,7 +82,7 @@ pub fn take_turn(run: &mut Run, joins: bool) -> Step<Option<Commit>> {
                 break view.target;
             }
             run.gate_slots.release();
-            thread::sleep(LOOK_AT_BASE);
+            thread::sleep(BASE_POLL);
         }
         pause(&view, began);
     };
@@ -89,7 +90,8 @@ pub fn take_turn(run: &mut Run, joins: bool) -> Step<Option<Commit>> {
     Ok(if let RebaseTarget::On(commit) = target { Some(commit) } else { None })
 }
 
-/// A project's first gate always runs, as its job has had its share of memory since it started.
+/// Whether there is memory for another gate. A project's first gate always runs, on the memory that
+/// its job was admitted with.
 fn has_memory(run: &Run) -> Result<bool> {
     if run.settings().gates_at_once() == 1 {
         return Ok(true);
@@ -114,13 +116,14 @@ fn has_memory(run: &Run) -> Result<bool> {
     Ok(holds.iter().all(Option::is_none))
 }
 
-/// The further back a job stands, and the longer it has, the less often it looks.
+/// Sleeps between polls. The further back a job is, and the longer it has waited, the longer it
+/// sleeps.
 fn pause(view: &View, since: Instant) {
     let least = (since.elapsed() / 100).clamp(Duration::from_millis(4), Duration::from_millis(100));
     thread::sleep(least * view.ahead.clamp(1, 25) as u32);
 }
 
-/// Tells whether a candidate still stands on what is going to be the base.
+/// Checks whether a candidate is still built on what is going to be the base.
 pub struct BaseWatcher<'a> {
     run: &'a Run<'a>,
     candidate: &'a Candidate,
@@ -145,14 +148,14 @@ impl<'a> BaseWatcher<'a> {
             RebaseTarget::On(commit) => *commit == self.candidate.onto,
             RebaseTarget::Unknown => false,
             RebaseTarget::Base => {
-                let is_due = self.looked_at_base.get().is_none_or(|at| at.elapsed() > LOOK_AT_BASE);
+                let is_due = self.looked_at_base.get().is_none_or(|at| at.elapsed() > BASE_POLL);
                 !is_due || self.is_on_base()
             }
         };
         if stands { Ok(Some(view)) } else { Err(Interrupt::BaseMoved) }
     }
 
-    /// A base that can't be read just now stops no gate. The landing reads it again.
+    /// A base that can't be read just now stops no gate, because the landing reads it again.
     fn is_on_base(&self) -> bool {
         self.looked_at_base.set(Some(Instant::now()));
         let base = Base::known(&self.run.repo, self.run.job());

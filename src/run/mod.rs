@@ -15,7 +15,7 @@ mod claim;
 mod collect;
 mod dispatch;
 mod drive;
-mod findings;
+mod fix_plan;
 mod handover;
 mod land;
 mod line;

@@ -1,4 +1,4 @@
-//! Hands events to the person's `notify` command. Its failure never touches a job.
+//! Passes events to the person's `notify` command. A failure of that command never affects a job.
 
 use std::io::{Seek, Write};
 use std::process::{Command, Stdio};
@@ -14,7 +14,7 @@ use crate::util::error::warn;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
-/// With a digest, each event waits to be part of that.
+/// Sends each event, unless `notify_digest` saves them for one summary.
 pub fn send(config: &Config, events: &[Event]) {
     if !config.notify_digest {
         events.iter().for_each(|event| hand_over(config, event));

@@ -1,4 +1,4 @@
-//! `Prepare`: makes the job's site, or finds it again and mends it.
+//! The step of `Prepare`: creates the job's workspace, or finds and repairs it.
 
 use anyhow::Result;
 
@@ -27,7 +27,7 @@ pub fn prepare(run: &mut Run, site: &mut Site) -> Step<StepOutcome> {
     mend(run, site)?;
     if !run.job().is_accepted() {
         base::try_if_red(run)?;
-        notice_an_edit(run);
+        detect_task_edit(run);
     }
     let job = run.job();
     if is_in_place(job, site, &run.settings()) {
@@ -38,10 +38,10 @@ pub fn prepare(run: &mut Run, site: &mut Site) -> Step<StepOutcome> {
     }
     let mut room = site.room().cloned().unwrap_or_default();
     if room.fork.is_none() && room.path.is_none() {
-        room.seed = stack::foundation(run, &mut room, &stack::dependencies(run)?)?;
+        room.seed = stack::stack_base(run, &mut room, &stack::dependencies(run)?)?;
         room.fork.clone_from(&room.seed);
     }
-    // Set-up may have used the number, so it runs again before the gate.
+    // Set-up may have used the old `SM_SLOT`, so it runs again before the gate.
     if room.slot.replace(run.env.slot).is_some_and(|earlier| earlier != run.env.slot) {
         room.setup_digest = None;
     }
@@ -51,8 +51,9 @@ pub fn prepare(run: &mut Run, site: &mut Site) -> Step<StepOutcome> {
     Ok(StepOutcome::Prepared { lost_its_work: lost })
 }
 
-/// Finished work is no answer to a task that has been rewritten while it waited. A new gate can judge it.
-fn notice_an_edit(run: &mut Run) {
+/// Reports a task whose text changed while its finished work waited. A change to the gate alone
+/// does not count, because the new gate can judge the work.
+fn detect_task_edit(run: &mut Run) {
     if run.job().next() == Next::Land
         && let Some(had) = &run.job().work.task
         && let Ok(prd) = create::read_prd_of(run.store, run.job())
@@ -62,8 +63,8 @@ fn notice_an_edit(run: &mut Run) {
     }
 }
 
-/// Deals with a room that is to be discarded, is damaged, or was left in the middle of a gate. That
-/// a room has gone is stored at once, as the next one is made at its path.
+/// Handles a room that is to be discarded, is damaged, or was left in the middle of a gate. A
+/// removal is stored at once, because the next room is created at the same path.
 fn mend(run: &Run, site: &mut Site) -> Result<()> {
     let Some(room) = site.room() else { return Ok(()) };
     let tree = run.worktree(room);

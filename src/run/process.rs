@@ -38,11 +38,12 @@ enum Answer {
 
 enum Started {
     Yes(Box<Job>, Child),
-    /// It is held, or another supervisor has it.
+    /// The job is held, or another supervisor has it.
     NotNow(String),
 }
 
-/// Starts a supervisor for a job, and waits only for its claim. If there is none, stderr says why.
+/// Starts a supervisor for a job, and waits only for its claim. If the claim fails, says why on
+/// stderr.
 pub fn start_or_say(store: &Store, job: &Job, is_takeover: bool) -> Option<(Job, Child)> {
     match or_report(start(store, &job.id(), is_takeover))? {
         Started::Yes(job, supervisor) => Some((*job, supervisor)),
@@ -134,8 +135,9 @@ fn supervise(store: &Store, config: &Config, claimed: Claimed) -> ExitCode {
     let _ = file::private().append(true).open(dir.path.join("supervisor.log")).map(dup2_stderr);
     let _awake = super::awake::while_at_work(store, config);
     let mut run = Run::new(store, config, job, run);
-    // If even its end can't be stored, the row still says `running`, and the next tick takes over.
-    let Some(job) = or_report(drive::to_its_end(&mut run, is_takeover)) else {
+    // If the job's ending can't be stored, the row still says `running`, and the next tick takes
+    // over.
+    let Some(job) = or_report(drive::run_job(&mut run, is_takeover)) else {
         return ExitCode::FAILURE;
     };
     // The job is no longer running, so its slot is free. Our lock now only keeps `--drain` waiting.

@@ -1,4 +1,4 @@
-//! Gates, run again on the tip of the base: a later job may have broken an earlier one.
+//! Runs gates again on the tip of the base, since a later job may have broken an earlier one.
 
 use std::collections::HashMap;
 
@@ -63,7 +63,7 @@ impl<'a> Checker<'a> {
         if commands.is_empty() {
             return Ok(None);
         }
-        if let Some(known) = self.known.get(&sameness(&job)) {
+        if let Some(known) = self.known.get(&gate_key(&job)) {
             return Ok(Some(Checked { job: job.id(), ..known.clone() }));
         }
         if !job.project().is_dir() {
@@ -109,13 +109,13 @@ impl<'a> Checker<'a> {
             output: red.as_ref().map(|red| red.output.clone()),
             red,
         };
-        self.known.insert(sameness(&job), checked.clone());
+        self.known.insert(gate_key(&job), checked.clone());
         Ok(Some(checked))
     }
 }
 
 /// Equal for two jobs whose gates would do the same thing.
-fn sameness(job: &Job) -> String {
+fn gate_key(job: &Job) -> String {
     format!("{:?}", (job.project(), job.cwd(), &job.base, &job.gate, job.site().is_in_place()))
 }
 
@@ -151,15 +151,15 @@ pub(super) fn if_drained(store: &Store, config: &Config, ended: &Job) -> Result<
         }
     }
     let on_tip = landed.iter().filter(|job| job.landed_commit.as_ref() == tips.get(&job.base));
-    let proven: Vec<String> = on_tip.map(|job| sameness(job)).collect();
+    let proven: Vec<String> = on_tip.map(|job| gate_key(job)).collect();
     let mut checker = Checker::new(store, config);
     let mut told = Vec::new();
-    for job in landed.into_iter().filter(|job| !proven.contains(&sameness(job))) {
+    for job in landed.into_iter().filter(|job| !proven.contains(&gate_key(job))) {
         let Some(checked) = checker.check(job)? else { continue };
         let event = event_for(job, &checked);
         store.lock()?.log(&event);
-        if !checked.passed && !told.contains(&sameness(job)) {
-            told.push(sameness(job));
+        if !checked.passed && !told.contains(&gate_key(job)) {
+            told.push(gate_key(job));
             notify::send(config, &[event]);
         }
     }

@@ -1,4 +1,4 @@
-//! Adds a launch that has ended to the machine's accounts, once however often it is asked.
+//! Records an ended launch in `machine.json`. Recording the same launch twice changes nothing.
 
 use anyhow::Result;
 
@@ -13,7 +13,8 @@ use crate::policy::machine::usage::Entry;
 use crate::store::Store;
 use crate::util::time::Time;
 
-/// `job` has yet to count it. Returns the event of a hold that it newly puts on the queue.
+/// Records the launch's cost and any outage, before `job` has counted it. Returns the event of any
+/// new hold.
 pub fn for_machine(
     store: &Store,
     config: &Config,
@@ -37,7 +38,7 @@ pub fn for_machine(
     Ok(store.lock()?.apply(ended)?.new_hold)
 }
 
-/// Whether the author's launch failed as those of other jobs have.
+/// Updates the failure streak after the author's launch. Returns whether the agent is to blame.
 pub fn for_author(run: &mut Run, ending: &Ending, found: &Findings) -> Result<bool> {
     let config = run.config;
     let Some(agent) = config.agent_named(run.job().agent.as_deref()) else { return Ok(false) };
@@ -50,8 +51,8 @@ pub fn for_author(run: &mut Run, ending: &Ending, found: &Findings) -> Result<bo
     if is_well { clear(run, agent.account()) } else { Ok(()) }.map(|()| false)
 }
 
-/// The same of a reviewer or an investigator, of whom no verdict is asked.
-pub fn for_reader(run: &mut Run, launch: &Launch, found: &Classification) -> Result<bool> {
+/// Like [`for_author`], for a reviewer or an investigator, which need not give a verdict.
+pub fn for_reviewer(run: &mut Run, launch: &Launch, found: &Classification) -> Result<bool> {
     match (found.outcome, &found.error) {
         (Outcome::Failed, Some(words)) => blame(run, launch.account(), words, !found.worked),
         (Outcome::Success, _) => clear(run, launch.account()).map(|()| false),

@@ -1,4 +1,4 @@
-//! `Report`: writes why a job is parked, before anyone can see that it is.
+//! The step of `WriteReport`: writes the failure report before the job is shown as parked.
 
 use std::fs::File;
 

@@ -20,9 +20,9 @@ pub fn dependencies(run: &Run) -> Result<Vec<Job>> {
     }
 }
 
-/// A commit that holds all the work that the job depends on, if some of that waits for review. It
-/// is noted in `room`.
-pub fn foundation(run: &Run, room: &mut Room, dependencies: &[Job]) -> Result<Option<Commit>> {
+/// If some of the job's dependencies wait for review, returns a commit that holds all their work,
+/// and records them in `room`.
+pub fn stack_base(run: &Run, room: &mut Room, dependencies: &[Job]) -> Result<Option<Commit>> {
     let job = run.job();
     if room.below.is_empty() && (job.depends_on.is_empty() || !run.settings().stacks()) {
         return Ok(None);
@@ -37,7 +37,8 @@ pub fn foundation(run: &Run, room: &mut Room, dependencies: &[Job]) -> Result<Op
                 waiting.push(other.id());
             }
             _ if other.status == Status::Completed => landed.push(other),
-            // A job that began on the base has the work that it needs. A fix plan began on its original.
+            // A job that began on the base already has the work that it needs. A fix plan began on
+            // its original's commits instead.
             _ if room.below.is_empty() && room.fork.is_some() && job.fix_for.is_none() => {}
             _ => {
                 let detail = format!("it waits for {}, which is {}", other.slug, other.status);
@@ -50,7 +51,8 @@ pub fn foundation(run: &Run, room: &mut Room, dependencies: &[Job]) -> Result<Op
         return Ok(None);
     }
     let is_near = |other: &&Job| (other.project(), &other.base) == (job.project(), &job.base);
-    // Landing may have rewritten its commits, which would then conflict with their own copies.
+    // Skip a landed job whose work is already below a waiting one. Landing may have rewritten its
+    // commits, which would conflict with their earlier copies.
     let mut held = HashSet::new();
     if !landed.is_empty() {
         let jobs = with_history(run.store)?;
@@ -79,7 +81,7 @@ pub fn check_none_reverted(run: &Run, dependencies: &[Job]) -> Result<()> {
     }
 }
 
-/// A merge that this makes never lands, since the job's own commits are those that follow it.
+/// Merges `commits`. The merge never lands, since the job's own commits are those that follow it.
 fn merge<'a>(run: &Run, room: &Room, commits: impl Iterator<Item = &'a str>) -> Result<Commit> {
     let tips = run.repo.run(["merge-base", "--independent"].into_iter().chain(commits))?;
     let mut tips = tips.lines().map(String::from);

@@ -16,7 +16,8 @@ use crate::sandbox::prepared::Temporary;
 use crate::store::{Lock, Store};
 use crate::util::error::or_report;
 
-/// For the job's supervisor. What it knew of the job is dropped, but for what it has made of the site.
+/// Finishes the stop from the job's own supervisor. Of its in-memory job, only the workspace is
+/// kept.
 pub fn stop(run: &Run) -> Result<Job> {
     let mut job = run.store.existing(&run.job().id())?;
     if job.run_id.as_ref() != Some(&run.env.run) || !job.is_stopping() {
@@ -33,7 +34,8 @@ pub fn stop(run: &Run) -> Result<Job> {
     finish(run.store, run.config, &job)
 }
 
-/// For anyone else. `None` while the job's supervisor is still at it.
+/// Finishes the stop from any other process. Returns `None` while the job's supervisor is still
+/// alive.
 pub fn stop_unsupervised(store: &Store, job: &Job) -> Result<Option<Job>> {
     let take = |run| Lock::take_within(&store.run(run).lock_file(), Duration::ZERO);
     let lock = job.run_id.as_ref().map(take).transpose()?;
@@ -50,7 +52,7 @@ pub fn stop_unsupervised(store: &Store, job: &Job) -> Result<Option<Job>> {
 
 fn finish(store: &Store, config: &Config, job: &Job) -> Result<Job> {
     job.run_id.iter().for_each(end_run);
-    // A supervisor that was killed has left it.
+    // Remove the sandbox's temporary directory, which a killed supervisor leaves behind.
     drop(job.run_id.as_ref().map(|run| Temporary::of(run.as_str())));
     let launch = job.stage().launch();
     let ended = launch.and_then(|launch| or_report(count(store, config, job, launch))?);

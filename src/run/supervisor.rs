@@ -26,31 +26,31 @@ pub struct Run<'a> {
     pub env: RunEnv,
     /// Private, so that steps can only read it. It may be ahead of the stored row.
     job: Job,
-    /// What the person should be told, once no lock is held.
+    /// Events to notify the person of, once no lock is held.
     pub news: Vec<Event>,
     pub(super) dir: RunDir,
     /// The project's repository.
     pub(super) repo: Repo,
-    pub(super) handed_on: Option<HandedOn>,
-    /// Its place in line.
+    pub(super) handoff: Option<Handoff>,
+    /// The job's entry in the line.
     pub(super) line_entry: Option<LineEntry<'a>>,
     pub(super) gate_slots: GateSlots,
     /// When this supervisor last began to build a candidate.
     pub(super) built_at: Option<Time>,
-    /// It has been in line since it last had an agent's slot.
+    /// The job has joined the line since it last held an agent's slot.
     pub has_given_up_slot: bool,
     landing_lock: Option<Lock>,
 }
 
-/// What a step leaves for the very next one. Without it, that step is another supervisor's, which
-/// may have been taken already.
-pub(super) enum HandedOn {
+/// What a step passes to the very next one. If it is missing, the next step is being resumed after
+/// a crash, and may already have been taken.
+pub(super) enum Handoff {
     Request(Box<Request>),
     Base(Base),
 }
 
 pub enum Stored {
-    /// It holds the event, if the job's status changed.
+    /// The job was stored. Contains the event, if its status changed.
     Yes(Option<Event>),
     /// The new stage is kept only in memory.
     NotNeeded,
@@ -77,7 +77,7 @@ impl<'a> Run<'a> {
             news: Vec::new(),
             dir,
             repo,
-            handed_on: None,
+            handoff: None,
             line_entry: None,
             gate_slots: gate_slots(store, config, &job),
             built_at: None,
@@ -154,14 +154,14 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Lets go of all that other jobs may be waiting for.
-    pub fn stand_aside(&mut self) {
+    /// Releases every lock that other jobs may be waiting for.
+    pub fn release_locks(&mut self) {
         self.line_entry = None;
         self.gate_slots.release();
         self.landing_lock = None;
     }
 
-    /// Waits for one, or for all of them if the gate is to run `alone`.
+    /// Waits for one gate slot, or for all of them if the gate is to run `alone`.
     pub(super) fn take_gate_slots(&mut self, alone: bool) -> Step<()> {
         let none = gate_slots(self.store, self.config, &self.job);
         let mut slots = std::mem::replace(&mut self.gate_slots, none);
@@ -171,11 +171,12 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// It is held from the last look at the base to the fast-forward.
+    /// Takes the lock that is held from the last read of the base until the fast-forward is done.
     pub(super) fn take_landing_lock(&mut self) -> Step<()> {
         let path = self.store.project(self.job.project()).landing_lock();
         while self.landing_lock.is_none() {
-            // A fast-forward that may have happened must be seen to, whoever wants it stopped.
+            // A fast-forward that may have happened must be recovered, even if a person wants the
+            // job stopped.
             if !matches!(self.job.stage(), Stage::Land(_)) {
                 self.may_go_on()?;
             }

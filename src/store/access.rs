@@ -21,7 +21,8 @@ impl fmt::Display for Unwritable {
 }
 
 impl Store {
-    /// A folder stands for all that is in it. Worktrees and runs themselves are their jobs' affair.
+    /// An unwritable folder is listed without its contents. Single worktrees and runs are not
+    /// checked.
     pub fn unwritable(&self) -> Vec<Unwritable> {
         let mut found: Vec<Unwritable> = Vec::new();
         for path in self.places_written() {

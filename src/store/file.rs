@@ -30,7 +30,7 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     optional(fs::read(path), path)
 }
 
-/// The names in a directory, sorted, less hidden ones. One that doesn't exist has none.
+/// The sorted names in a directory, without hidden ones. A missing directory has none.
 pub fn names_in(directory: &Path) -> Result<Vec<String>> {
     let listed = || -> std::io::Result<Vec<String>> {
         let mut names = Vec::new();

@@ -1,4 +1,4 @@
-//! A project's gate slots. Each is a lock, so a gate that is killed frees its own.
+//! A project's gate slots. Each slot is a lock, so a gate that is killed frees its slot.
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ impl GateSlots {
         GateSlots { project, count, held: Vec::new() }
     }
 
-    /// Whether we have one now.
+    /// Takes a slot if one is free. Returns whether we hold one.
     pub fn try_one(&mut self) -> Result<bool> {
         let mut slots = 0..self.count;
         while self.held.is_empty()
@@ -35,7 +35,8 @@ impl GateSlots {
         wait_while(may_go_on, || Ok(self.try_one()?.then_some(())))
     }
 
-    /// For a gate that must run alone. They are taken in order, so two such gates never deadlock.
+    /// Waits for every slot, for a gate that must run alone. Slots are taken in order, so two such
+    /// gates never deadlock.
     pub fn all(&mut self, may_go_on: impl Fn() -> Result<(), Interrupt>) -> Step<()> {
         if self.held.len() < self.count {
             self.release();

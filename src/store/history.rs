@@ -3,13 +3,14 @@
 //! A row is appended before its job's file goes, so a job is always in one place or in both.
 
 mod index;
-mod lines;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::listing::read_job;
@@ -17,7 +18,6 @@ use super::{ProjectDir, Store, Txn, file};
 use crate::job::{Job, JobId, Slug};
 use crate::util::error::{refusal, warn};
 use crate::util::text;
-use lines::{each_line, slug_of};
 
 impl ProjectDir {
     /// Shows `visit` every row, oldest first.
@@ -49,7 +49,7 @@ impl ProjectDir {
         let names = [name].into_iter().chain(number.as_deref()).collect();
         let mut jobs = self.last_rows(&names, fits)?;
         for job in &mut jobs {
-            // Its PRD moves after its row is written.
+            // Archiving moves the PRD after the row is written, so the row has the old path.
             let moved = self.archived_prd_file(&job.slug);
             if !self.prd_file(&job.slug).exists() && moved.exists() {
                 job.prd = Some(moved);
@@ -80,7 +80,7 @@ impl ProjectDir {
         };
         index::candidates(&history, &self.path.join("history.index"), names, &mut keep)
             .with_context(|| format!("cannot read {}", path.display()))?;
-        // An earlier line must not speak for a job whose last one is damaged.
+        // If a job's last line is damaged, an earlier line must not be used in its place.
         let parse = |(slug, line): (Slug, Vec<u8>)| {
             file::parse_json(&line).map_err(|error| {
                 let what = format!("the row of {slug} in {} is damaged: {error}", path.display());
@@ -127,7 +127,7 @@ impl Txn<'_> {
         if project.job_file(slug).exists() || !from.exists() {
             return Ok(false);
         }
-        // A job that was reset and edited has been archived before, and both texts are records.
+        // A job that was reset and edited has been archived before. Keep both versions of its PRD.
         if let Some(earlier) = file::read(&to)? {
             file::rename(&to, &to.with_extension(format!("{}.md", &text::digest(earlier)[..8])))?;
         }
@@ -135,9 +135,31 @@ impl Txn<'_> {
     }
 }
 
-/// An append that was cut short was also repeated: its job's file went only once it was whole.
+/// Whether the line is an append that was cut short. It is safe to skip, because a job's file is
+/// removed only after a whole append.
 fn is_torn(line: &[u8]) -> bool {
     serde_json::from_slice::<IgnoredAny>(line.trim_ascii_end()).is_err_and(|error| error.is_eof())
+}
+
+/// Shows `visit` each line from the offset `from` on, with its own offset and its newline.
+fn each_line(mut file: &File, from: u64, mut visit: impl FnMut(u64, &[u8])) -> io::Result<()> {
+    let mut offset = file.seek(SeekFrom::Start(from))?;
+    let mut reader = BufReader::with_capacity(64 << 10, file);
+    let mut line = Vec::new();
+    while reader.read_until(b'\n', &mut line)? > 0 {
+        visit(offset, &line);
+        offset += line.len() as u64;
+        line.clear();
+    }
+    Ok(())
+}
+
+fn slug_of(line: &[u8]) -> Option<Slug> {
+    #[derive(Deserialize)]
+    struct Named {
+        slug: Slug,
+    }
+    file::parse_json::<Named>(line).ok().map(|named| named.slug)
 }
 
 #[cfg(test)]

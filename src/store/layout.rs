@@ -36,7 +36,7 @@ impl Store {
         self.root().join("prompts.jsonl")
     }
 
-    /// Its modification time is when a tick last ran.
+    /// An empty file, whose modification time is when a tick last ran.
     pub fn last_tick_file(&self) -> PathBuf {
         self.root().join("last-tick")
     }

@@ -1,8 +1,8 @@
-//! `line.json`: who stands where in a project's line.
+//! `line.json`: the order of the jobs in a project's line.
 //!
-//! A place counts only while its supervisor holds a lock, so a job that is killed blocks nobody, and
-//! joins again at the back. Nothing depends on the file after a reboot, so it is never synced, and
-//! one that can't be read is an empty line.
+//! An entry counts only while its supervisor holds a lock, so a killed job blocks nobody, and
+//! rejoins at the back. Nothing needs the file after a reboot, so it is never synced, and an
+//! unreadable file is an empty line.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -51,7 +51,7 @@ fn line_file(project: &ProjectDir) -> PathBuf {
     project.path.join("line.json")
 }
 
-/// One job's place. Dropping it gives the place up.
+/// One job's entry in the line. Dropping it leaves the line.
 pub struct LineEntry<'a> {
     store: &'a Store,
     project: PathBuf,
@@ -71,7 +71,8 @@ impl<'a> LineEntry<'a> {
         let place = Place { slug: job.slug.clone(), run: run.clone(), base, state: State::Unbuilt };
         let mut lock = None;
         store.change_line(job.project(), |line| {
-            // Only now, or the place of this run's last supervisor would count again.
+            // Lock only after dead entries were dropped, or the entry of this run's previous
+            // supervisor would count again.
             lock = Some(Lock::take(&store.entry_lock(run))?);
             line.set(place.clone());
             Ok(())

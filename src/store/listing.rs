@@ -83,7 +83,7 @@ impl ProjectDir {
         self.list_into(&mut listing, |_| true).map(|()| listing)
     }
 
-    /// `may_matter` can spare a file from being parsed, by its bytes.
+    /// `may_matter` looks at a file's raw bytes, and returns false if the file need not be parsed.
     fn list_into(
         &self,
         listing: &mut Listing,
@@ -113,8 +113,10 @@ impl ProjectDir {
         let directory = File::open(self.jobs_dir()).ok();
         let mut buffer = [0; 4096];
         for slug in slugs {
-            // The usual file is short and as we wrote it. Any other is read again, with care.
-            let bytes = directory.as_ref().and_then(|it| glance(it, slug.as_str(), &mut buffer));
+            // Fast path for a short file as we wrote it. Any other file is read again by
+            // `read_job`.
+            let bytes =
+                directory.as_ref().and_then(|it| read_small(it, slug.as_str(), &mut buffer));
             if bytes.is_some_and(|bytes| bytes.ends_with(b"}\n") && !may_matter(bytes)) {
                 continue;
             }
@@ -130,8 +132,8 @@ impl ProjectDir {
     }
 }
 
-/// A job's file, if it fits in `buffer`: in three system calls, and with no path to walk.
-fn glance<'a>(directory: &File, slug: &str, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+/// Reads a job's file if it fits in `buffer`, in three system calls and with no path look-up.
+fn read_small<'a>(directory: &File, slug: &str, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
     let name = [slug, ".json"].concat();
     let opened = openat(directory, &*name, OFlag::O_RDONLY | OFlag::O_CLOEXEC, Mode::empty());
     let length = File::from(opened.ok()?).read(buffer).ok()?;

@@ -1,7 +1,8 @@
-//! `flock`s. The kernel releases one when its holder dies, so none can go stale.
+//! `flock` locks. The kernel releases a lock when its holder dies, so none can go stale.
 //!
-//! They are taken in this order: tick, run, seat, gate slots, base, landing, worktree, line,
-//! `store.next`, store. No child inherits one, and none is unlinked while in use.
+//! They are taken in this order: tick, run, `seat.lock`, gate slots, base, landing, worktree, line,
+//! `store.next`, store. Exception: a job takes `seat.lock` while it holds `line.lock`. No child
+//! inherits a lock, and none is unlinked while in use.
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
@@ -25,7 +26,7 @@ impl Lock {
         Ok(Lock(file))
     }
 
-    /// One that any number may hold together.
+    /// Takes a shared lock, which any number of processes may hold together.
     pub fn share(path: &Path) -> Result<Lock> {
         let file = open(path)?;
         file.lock_shared().with_context(|| format!("cannot lock {}", path.display()))?;
@@ -37,7 +38,7 @@ impl Lock {
         File::open(path).is_ok_and(|file| file.try_lock().is_err())
     }
 
-    /// `None` if it is still held after `patience`.
+    /// `None` if someone else still holds the lock after `patience`.
     pub fn take_within(path: &Path, patience: Duration) -> Result<Option<Lock>> {
         let file = open(path)?;
         let taken = wait::until(patience, || match file.try_lock() {
@@ -61,7 +62,8 @@ impl Lock {
 }
 
 impl Drop for Lock {
-    /// Closing would not release it while a child that has yet to `exec` shares the descriptor.
+    /// Unlock explicitly. Closing is not enough while a child that has yet to `exec` shares the
+    /// descriptor.
     fn drop(&mut self) {
         let _ = self.0.unlock();
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Store, file};
 use crate::util::time::Time;
 
-/// Fewer than this may be bad luck.
+/// How many ticks in a row must fail before it is reported.
 const PERSISTENT: u32 = 3;
 
 #[derive(Serialize, Deserialize)]

@@ -18,7 +18,7 @@ pub fn spawn() {
     let start = || -> Result<()> {
         let store = Store::open()?;
         let mut command = Command::new(own_directory()?.join("sm-tick"));
-        // Asking here lets a tick that is about to start anyway answer for this one.
+        // Set the flag here, so that a tick that is about to start anyway can serve this request.
         if ask(&store).is_ok() {
             if Lock::take_within(&lock_file(&store), Duration::ZERO).is_ok_and(|it| it.is_none()) {
                 return Ok(());
@@ -52,7 +52,8 @@ impl<'a> Interval<'a> {
 }
 
 impl Drop for Interval<'_> {
-    /// Whoever asked meanwhile took us for a tick.
+    /// A request that came meanwhile saw the lock and assumed that a tick was running, so start one
+    /// for it.
     fn drop(&mut self) {
         self.lock = None;
         if flag(self.store).exists() {
@@ -82,7 +83,7 @@ pub fn touch(path: &Path) -> Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// A tick that carried a run's id would be swept away with that run.
+/// Removes the run's variables. A tick that carried a run's id would be killed when that run ends.
 pub fn clean_environment(command: &mut Command, store: &Store) {
     scrub(command);
     if variable("SM_HOME").is_some() {

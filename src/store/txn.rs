@@ -12,7 +12,7 @@ use crate::policy::machine::{self, Effects, MachineEvent};
 use crate::util::error::{or_report, warn};
 use crate::util::time::Time;
 
-/// The store's lock. It is brief, and never held across a child process.
+/// Holds the store's lock. Keep it briefly, and never across a child process.
 pub struct Txn<'a> {
     store: &'a Store,
     _lock: Lock,
@@ -21,7 +21,8 @@ pub struct Txn<'a> {
 impl Store {
     pub fn lock(&self) -> Result<Txn<'_>> {
         self.create()?;
-        // `flock` is not fair. Whoever is next waits holding this, so the holder can't cut back in.
+        // `flock` is not fair. The next in turn holds this second lock while it waits, so the
+        // current holder can't jump the queue.
         let _next = Lock::take(&self.lock_file("store.next"))?;
         Ok(Txn { store: self, _lock: Lock::take(&self.lock_file("store"))? })
     }
@@ -117,7 +118,7 @@ impl Txn<'_> {
         Ok(result)
     }
 
-    /// What an event records has already happened, so failing to log it is only a warning.
+    /// Logs an event. The change has already happened, so a failure to log it is only a warning.
     pub fn log(&self, event: &Event) {
         if let Err(error) = file::append(&self.events_file(), [event]) {
             warn(format_args!("{error:#}"));

@@ -1,7 +1,7 @@
-//! With `notify_digest`, tells the person once, when the queue has drained, of all that it did.
+//! With `notify_digest`, sends one summary of all that the queue did, once it has drained.
 //!
-//! Each tick asks, so a queue that drains by a cancel or by the clock is told of too. Nothing is
-//! saved up meanwhile: the digest is read from the jobs, so a killed supervisor loses none of it.
+//! Every tick checks, so a queue that drains through a cancel or the clock is reported too. The
+//! digest is built from the stored jobs, so a killed supervisor loses none of it.
 
 use std::time::Duration;
 
@@ -59,7 +59,7 @@ fn send(store: &Store, config: &Config, now: Time) -> Result<()> {
     let overview = Overview::gather(store, config, now, now.since(since), &|_| true)?;
     let digest = Digest::of(&overview);
     let needs = digest.needs();
-    // A job that meets the same outage at each try is news once.
+    // A job that hits the same outage on every try is reported only once.
     let is_news = any_ended
         || needs.iter().any(|need| sent.as_ref().is_none_or(|sent| !sent.needs.contains(need)));
     {
@@ -78,7 +78,7 @@ fn send(store: &Store, config: &Config, now: Time) -> Result<()> {
 /// Nothing runs, and nothing will start tonight without a person.
 fn has_drained(jobs: &[Job], now: Time) -> bool {
     let passes = |hold: &Hold| {
-        // Whatever such a job waits for speaks for itself.
+        // A job that waits for another is decided by that other job.
         let is_behind = hold.root_slug.is_some();
         !needs_person(&hold.reason)
             && !is_behind

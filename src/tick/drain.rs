@@ -1,4 +1,4 @@
-//! `sm-tick --drain`: stays until nothing runs and nothing can start.
+//! `sm-tick --drain`: keeps ticking until nothing runs and nothing can start.
 //!
 //! It never predicts what the script would start, since the script may be the user's. The queue has
 //! drained when no run was alive before a tick or after it, and the tick changed no job.
@@ -22,14 +22,15 @@ use crate::store::Store;
 use crate::util::error::{refusal, warn};
 use crate::util::time::Time;
 
-/// Memory and load change, and jobs are added, without any job ending.
+/// Tick at least this often, since memory and load change, and jobs are added, without any job
+/// ending.
 const TICK_EVERY: Duration = Duration::from_secs(10);
 /// How often to look for events. A run's end is not polled for.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// How many supervisors in a row may die at once, with nothing gained.
 const MOST_FALSE_STARTS: u32 = 10;
 
-/// With `sit_out`, it also waits for each hold that has an end.
+/// With `sit_out`, also waits out every hold that has a known end.
 pub fn drain(mut ticker: Ticker, sit_out: bool) -> Result<()> {
     let store = ticker.store.clone();
     let mut events = Follower::from_now(&store)?;
@@ -49,7 +50,8 @@ pub fn drain(mut ticker: Ticker, sit_out: bool) -> Result<()> {
             if queue.is_idle() && !(ran && before.is_idle() && unchanged) {
                 continue;
             }
-            // By `before`, since a hold that ended during the tick may have ended too late for it.
+            // Include the holds in `before`, since one that ended during the tick may have ended
+            // too late for it.
             queue.until = before.until.into_iter().chain(queue.until).min();
             if queue.is_idle() && !(sit_out && queue.until.is_some()) {
                 break;
@@ -90,9 +92,9 @@ pub fn drain(mut ticker: Ticker, sit_out: bool) -> Result<()> {
 struct Queue {
     jobs: Vec<Job>,
     alive: usize,
-    /// Running, by their status, with no supervisor.
+    /// Jobs whose status is running, but that have no supervisor.
     orphans: Vec<Slug>,
-    /// When the first hold ends that is all that keeps a job from starting.
+    /// The earliest end of a hold that is the only thing keeping a job from starting.
     until: Option<Time>,
 }
 

@@ -1,4 +1,5 @@
-//! Whether the agent of another scheduler's row is dead. It has no lock, so in doubt it is alive.
+//! Decides whether the agent of another scheduler's row is dead. Such an agent holds no lock, so in
+//! doubt it counts as alive.
 
 use std::iter;
 use std::path::Path;
@@ -34,7 +35,7 @@ pub fn death(job: &Job, pid: Option<i32>, grace: Duration, now: Time) -> Option<
         warn(format_args!("{} has neither a pid nor a start time, so it is left alone", job.slug));
         return None;
     };
-    // The command that feeds us may well name both the job and its agent.
+    // Skip our own ancestors, whose command lines may well name both the job and its agent.
     let ours = iter::successors(Stat::of(Pid::this().as_raw()), |stat| Stat::of(stat.parent));
     let ours: Vec<i32> = ours.map(|stat| stat.process.pid).collect();
     let works_on_it = |stat: &Stat| !ours.contains(&stat.process.pid) && works_on(job, stat);

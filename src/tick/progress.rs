@@ -24,7 +24,7 @@ impl Progress {
         }))
     }
 
-    /// Whether rows on stdout would only say the same again, on the same screen.
+    /// Whether the rows on stdout would only repeat the progress display, on the same terminal.
     pub fn replaces_stdout(&self) -> bool {
         self.0.is_some() && io::stdout().is_terminal()
     }

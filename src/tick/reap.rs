@@ -1,7 +1,7 @@
-//! Finds the running jobs that nothing supervises.
+//! Finds the running jobs that have no supervisor.
 //!
-//! It judges only who is alive. What a run came to is for its new supervisor to decide, by the same
-//! code as any other. One of our runs is alive exactly while its lock is held.
+//! This only decides which processes are alive. The new supervisor decides the run's outcome, with
+//! the usual code. One of our runs is alive exactly while its lock is held.
 
 use std::fs::File;
 use std::io::ErrorKind;
@@ -61,7 +61,8 @@ impl Reaper {
         if !job.status.is_active() || run.as_ref().is_some_and(|run| run.is_alive()) {
             return None;
         }
-        // Read after the probe: a supervisor that ended well has moved its job by now.
+        // Read the row after probing the lock, since a supervisor that exited normally has stored
+        // its job by then.
         let stored = self.store.job(&job.id()).ok().flatten();
         let is_ours = run.is_some_and(|run| run.lock_file().exists())
             || job.runtime.as_ref().is_some_and(|runtime| runtime.supervisor_pid.is_some())
@@ -69,7 +70,7 @@ impl Reaper {
         let pid = job.runtime.as_ref().and_then(|runtime| runtime.pid).filter(|pid| *pid > 0);
         if !is_ours {
             let reason = foreign::death(job, pid, self.grace, self.now)?;
-            // That a row from elsewhere names no log doesn't show that it has none.
+            // Another scheduler's row may name no log even though the job ran.
             let outcome = job.log.as_ref().and_then(|_| self.outcome(job));
             return Some(Reap { action: Action::Finish, reason, pid, outcome });
         }

@@ -7,9 +7,9 @@ use crate::policy::lifecycle::{Input, Notice, is_refundable};
 use crate::policy::machine::MachineEvent;
 use crate::store::Store;
 
-/// Returns the jobs that it changed. One that is still on its way to failing is left for next time.
+/// Returns the jobs that it changed. A job that is still running is left for a later tick.
 pub fn excuse(store: &Store) -> Result<Vec<Job>> {
-    // Whoever needs the rest of a file that can't be read reports it.
+    // An unreadable `machine.json` is reported by the tools that need the rest of it.
     if !store.machine().is_ok_and(|machine| !machine.refunds_due.is_empty()) {
         return Ok(Vec::new());
     }

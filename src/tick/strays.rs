@@ -1,5 +1,5 @@
-//! PRDs that have no job, live or archived. Each gets a quarantined one, whatever the file says of
-//! where it came from: it would run with all of the person's rights.
+//! Finds PRDs that have no job, live or archived. Each gets a quarantined job, whatever the file
+//! claims about its origin, because it would run with all of the person's rights.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -21,7 +21,8 @@ pub fn quarantine(store: &Store, project: &ProjectDir, live: &[Job]) -> Result<V
     let files = names_in(&project.prds_dir())?;
     let stems = files.iter().filter_map(|name| name.strip_suffix(".md"));
     let mut strays: BTreeSet<&str> = stems.filter(|stem| !live.contains(stem)).collect();
-    // Archived jobs may leave their files here for good, and the history is too long for each tick.
+    // Archived jobs may leave their PRDs here for good. Remember that set, since scanning the
+    // history on each tick is too slow.
     let memo = project.path.join("archived-prds.digest");
     let digest = text::digest(Vec::from_iter(strays.iter().copied()).join("/"));
     if strays.is_empty() || file::read(&memo)?.as_deref() == Some(digest.as_bytes()) {
@@ -35,7 +36,8 @@ pub fn quarantine(store: &Store, project: &ProjectDir, live: &[Job]) -> Result<V
     let add = |stem: &str| {
         let Some(job) = row(project, stem)? else { return Ok(None) };
         let txn = store.lock()?;
-        // A job that was being created has its row by now; one that was being archived, its line.
+        // Check again under the lock. A job that was being created has its row by now, and one that
+        // was being archived has changed the history.
         let is_stray = !project.job_file(&job.slug).exists()
             && project.prd_file(&job.slug).exists()
             && stamp_of(&project.history_file())? == history;
@@ -44,7 +46,8 @@ pub fn quarantine(store: &Store, project: &ProjectDir, live: &[Job]) -> Result<V
     Ok(strays.into_iter().filter_map(|stem| or_report(add(stem))?).collect())
 }
 
-/// A file that can't be read gets a row too, so that it shows. A damaged row is still a row.
+/// Builds the row for a stray PRD, even an unreadable one. Returns `None` if the job has a file,
+/// even a damaged one.
 fn row(project: &ProjectDir, stem: &str) -> Result<Option<Job>> {
     let in_directory = || project.prds_dir().display().to_string();
     let slug: Slug =

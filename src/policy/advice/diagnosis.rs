@@ -1,7 +1,7 @@
-//! What kind of failure a run was, and what is usually done about that kind.
+//! Classifies a failed run, and says what is usually done about that class of failure.
 //!
-//! A job's own reason says why it was parked, and outranks its log. The log is asked only where the
-//! reason says that the run stopped and not why.
+//! The job's `reason` takes precedence over its log. The log is consulted only where the reason
+//! says that the run stopped, but not why.
 
 use serde::Serialize;
 
@@ -177,7 +177,7 @@ fn advice(class: FailureClass) -> (RecoveryAction, &'static str) {
     (action, hint)
 }
 
-/// Only outcomes that are no fault of the work have one.
+/// A hint for an outcome that is not the work's fault, such as a usage limit.
 fn outage_hint(log: &Classification) -> Option<String> {
     let log_in = log.writer.unwrap_or(AgentKind::Claude).login_command();
     Some(match log.outcome {

@@ -1,7 +1,7 @@
-//! The commands that move a job on. No reason is a dead end: each has at least one.
+//! The commands that move a job on. Every reason has at least one, so no job is at a dead end.
 //!
-//! Every command can be pasted as it is. The first is the likeliest to be wanted, and none that
-//! skips a check comes first.
+//! Every command can be pasted as it is. The most likely one comes first, and a command that skips
+//! a check never does.
 
 use std::path::Path;
 
@@ -15,7 +15,7 @@ use crate::util::text::shell_word;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Remedy {
     pub command: String,
-    /// What it does, in a few words.
+    /// What the command does, in a few words.
     pub does: &'static str,
 }
 
@@ -30,18 +30,18 @@ pub struct Context<'a> {
 }
 
 #[derive(Clone, Copy)]
-enum Step {
-    /// A command, and the flags that follow the job's name.
+enum Action {
+    /// A command for this job, the flags that follow the job's name, and a description.
     Own(&'static str, &'static str, &'static str),
-    /// Likewise, for the job that this one waits for.
+    /// The same three parts, for the job that this job waits for.
     Root(&'static str, &'static str, &'static str),
-    /// Likewise, but only where the job has work to land.
+    /// `sm-queue accept` with these flags. It is offered only if the job has work to land.
     Accept(&'static str, &'static str),
     Plain(&'static str, &'static str),
     Configure(&'static str),
     /// Sends the job's branch to the remote that its base is on.
     Push,
-    /// The command that the job was stored with, if any.
+    /// The repair command that is stored with the job's reason, if any.
     Repair,
     /// Logs in to the agent that is held.
     LogIn,
@@ -50,25 +50,25 @@ enum Step {
     /// Ends the pause that the hold is for.
     Unpause,
 }
-use Step::*;
+use Action::*;
 
-const RETRY: Step = Own("sm-queue reset", "", "try again (-m adds advice)");
-const ACCEPT: Step = Accept("", "gate it and land it");
-const TAKE: Step = Own("sm-queue take", "", "finish it yourself");
-const INVESTIGATE: Step = Own("sm-queue investigate", "", "find the cause");
-const DONE: Step = Own("sm-queue archive", " --done", "close it as done");
-const DROP: Step = Own("sm-queue cancel", "", "give it up");
-const EDIT: Step = Own("sm-queue edit", "", "correct its task file");
-const ADOPT: Step = Own("sm-queue adopt", "", "let it run");
-const NOW: Step = Plain("sm-queue resume", "try again now");
-const REPAIRED: Step = Plain("sm-queue resume", "once that is put right");
-const DOCTOR: Step = Plain("sm-setup doctor", "find what is wrong");
-const SWEEP: Step = Plain("sm-retention --apply", "free old runs and worktrees");
-const WATCH: Step = Plain("sm-status --watch", "it starts by itself");
+const RETRY: Action = Own("sm-queue reset", "", "try again (-m adds advice)");
+const ACCEPT: Action = Accept("", "gate it and land it");
+const TAKE: Action = Own("sm-queue take", "", "finish it yourself");
+const INVESTIGATE: Action = Own("sm-queue investigate", "", "find the cause");
+const DONE: Action = Own("sm-queue archive", " --done", "close it as done");
+const DROP: Action = Own("sm-queue cancel", "", "give it up");
+const EDIT: Action = Own("sm-queue edit", "", "correct its task file");
+const ADOPT: Action = Own("sm-queue adopt", "", "let it run");
+const NOW: Action = Plain("sm-queue resume", "try again now");
+const REPAIRED: Action = Plain("sm-queue resume", "once that is put right");
+const DOCTOR: Action = Plain("sm-setup doctor", "find what is wrong");
+const SWEEP: Action = Plain("sm-retention --apply", "free old runs and worktrees");
+const WATCH: Action = Plain("sm-status --watch", "it starts by itself");
 
-/// What can be done about a job. `hold` is why it waits, if it does.
+/// The commands for a job. `hold` is why the job waits, if it does.
 pub fn remedies(job: &Job, hold: Option<&Hold>, context: Context) -> Vec<Remedy> {
-    let steps: &[Step] = match (job.status, hold, &job.reason) {
+    let actions: &[Action] = match (job.status, hold, &job.reason) {
         (Status::Pending, Some(hold), _) => for_reason(&hold.reason, Some(hold)),
         (Status::Pending, None, _) => &[Plain("sm-tick", "start it now")],
         (Status::Running | Status::Investigating, ..) => {
@@ -97,14 +97,15 @@ pub fn remedies(job: &Job, hold: Option<&Hold>, context: Context) -> Vec<Remedy>
         (Status::NeedsReview | Status::Failed, _, Some(reason)) => for_reason(reason, None),
         (Status::NeedsReview | Status::Failed, _, None) => &[RETRY, ACCEPT, DROP],
     };
-    steps.iter().filter_map(|step| spell(*step, job, hold, context)).collect()
+    actions.iter().filter_map(|action| render(*action, job, hold, context)).collect()
 }
 
 /// What can be done about a hold on the whole queue.
 pub fn for_queue(hold: &Hold, context: Context) -> Vec<Remedy> {
-    let steps = for_reason(&hold.reason, Some(hold)).iter();
-    let general = steps.filter(|step| matches!(step, Plain(..) | Configure(_) | LogIn | Unpause));
-    general.filter_map(|step| spell(*step, &Job::default(), Some(hold), context)).collect()
+    let actions = for_reason(&hold.reason, Some(hold)).iter();
+    let general =
+        actions.filter(|action| matches!(action, Plain(..) | Configure(_) | LogIn | Unpause));
+    general.filter_map(|action| render(*action, &Job::default(), Some(hold), context)).collect()
 }
 
 pub fn trust(project: &Path) -> Remedy {
@@ -121,8 +122,8 @@ pub fn needs_person(reason: &Reason) -> bool {
         || matches!(reason, ConfigMismatch | NoSandbox | AgentError | BaseRed)
 }
 
-/// A reason is on a held job, or else on a parked one.
-fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
+/// The commands for a held job or, with no `hold`, for a parked one.
+fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Action] {
     use Reason::*;
     match (reason, hold) {
         (GateRed, None) => &[RETRY, TAKE, INVESTIGATE, Accept(" --force", "land it red")],
@@ -207,7 +208,7 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
         (Battery, _) => &[Configure("plug in, or lower machine.min_battery")],
         (Load, _) => &[Configure("raise machine.max_load_per_core")],
         (Disk, _) => &[SWEEP, Configure("lower machine.min_disk_mb")],
-        // Any of these holds a job only as its own back-off.
+        // These reasons hold a job only during its own back-off.
         (
             Landed | Delivered | PublishFailed | AlreadySatisfied | Merged | Fixed | MarkedDone
             | Flooded | GateRed | GateBroken | ConflictMarkers | SecretCommitted | TestsWeakened
@@ -221,7 +222,7 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Step] {
     }
 }
 
-fn spell(step: Step, job: &Job, hold: Option<&Hold>, context: Context) -> Option<Remedy> {
+fn render(action: Action, job: &Job, hold: Option<&Hold>, context: Context) -> Option<Remedy> {
     let on_job_of = |project: &Path, command: &str, slug: &Slug, flags: &str| {
         let project = project.to_string_lossy();
         let place =
@@ -229,7 +230,7 @@ fn spell(step: Step, job: &Job, hold: Option<&Hold>, context: Context) -> Option
         format!("{command} {}{flags}{}", shell_word(slug.as_str()), place.unwrap_or_default())
     };
     let on = |command, slug, flags| on_job_of(job.project(), command, slug, flags);
-    let (command, does) = match step {
+    let (command, does) = match action {
         Own("sm-queue investigate", ..) if job.is_fix_plan => return None,
         Own(command, flags, does) => (on(command, &job.slug, flags), does),
         Root(command, flags, does) => {

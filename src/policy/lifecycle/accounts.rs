@@ -1,11 +1,12 @@
-//! What a job has spent, and what it has left.
+//! What each launch adds to its job, and the time and money that the job has left.
 
 use std::time::Duration;
 
-use super::{Ended, remarks};
+use super::Ended;
 use crate::config::{AgentKind, Limits};
 use crate::job::{Classification, Outcome};
 use crate::job::{Job, Launch, Purpose, Reason, SessionId, Stop, Why};
+use crate::util::text::clip;
 use crate::util::time::brief;
 
 /// The agent time that a job has left.
@@ -19,7 +20,7 @@ pub fn usd_left(job: &Job, limits: &Limits) -> Option<f64> {
     Some(limits.job_usd? - (job.cost_usd.unwrap_or(0.0) - job.work.reset_usd))
 }
 
-/// Why the job may have no more agent time.
+/// Why the job has run out of time or money, if it has.
 pub(super) fn exhausted(job: &Job, limits: &Limits, stop: Option<Stop>) -> Option<Why> {
     if stop == Some(Stop::JobTime) || time_left(job, limits).is_zero() {
         let detail = format!("it has had its limits.job_time of {}", brief(limits.job_time));
@@ -32,26 +33,27 @@ pub(super) fn exhausted(job: &Job, limits: &Limits, stop: Option<Stop>) -> Optio
     })
 }
 
-/// Whether the session that a launch resumed is missing, or is one that the model will not take.
-/// Such a launch spent nothing, and its failure says nothing of the machine.
+/// Whether the session that a launch resumed is missing, or was rejected by the model. Such a
+/// launch cost nothing, and its failure is not an outage.
 pub fn is_unresumable(launch: &Launch, run: &Classification) -> bool {
     launch.resumed && (run.resume_failed || (run.outcome == Outcome::Failed && !run.replied))
 }
 
-/// What a launch cost: what it reported, and by their tokens the replies that came after.
+/// The cost of a launch: the amount that it reported, plus an estimate from the tokens of later
+/// replies.
 pub fn cost_of(job: &Job, launch: &Launch, run: &Classification) -> f64 {
     cost_so_far(job, launch, run.cost_usd, run.unreported_usd)
 }
 
-/// The tokens that a launch used, where its agent counts them. Codex reports the session's.
+/// The tokens that a launch used, if its agent counts them. Codex reports the whole session's.
 pub fn tokens_of(job: &Job, launch: &Launch, run: &Classification) -> u64 {
     let total = run.tokens.unwrap_or(0);
     let reports_the_session = launch.resumed && launch.kind == AgentKind::Codex;
     total.checked_sub(job.work.session_tokens).filter(|_| reports_the_session).unwrap_or(total)
 }
 
-/// A resumed session reports its `total`, unless it has started again from zero. OpenCode reports
-/// only what each launch spent.
+/// The cost of a launch so far. A resumed session's `total` includes its earlier launches, unless
+/// its counter has restarted from zero. OpenCode reports only the current launch.
 pub fn cost_so_far(job: &Job, launch: &Launch, total: Option<f64>, unreported: f64) -> f64 {
     let total = total.unwrap_or(0.0);
     let reports_the_session = launch.resumed && launch.kind != AgentKind::Opencode;
@@ -62,7 +64,7 @@ pub fn cost_so_far(job: &Job, launch: &Launch, total: Option<f64>, unreported: f
     reported + unreported
 }
 
-/// Adds a launch that has ended to its job.
+/// Adds an ended launch's time, cost and session to its job.
 pub(super) fn count(job: &mut Job, launch: &Launch, ended: &Ended) {
     let run = &ended.run;
     let usd = cost_of(job, launch, run);
@@ -77,7 +79,7 @@ pub(super) fn count(job: &mut Job, launch: &Launch, ended: &Ended) {
     let seconds = job.agent_seconds + ended.agent_time.as_secs_f64();
     job.agent_seconds = (seconds * 1000.0).ceil() / 1000.0;
     job.summary = run.summary.clone().or(job.summary.take());
-    remarks::keep(job, run);
+    keep_notes(job, run);
     if let Some(total) = run.cost_usd.filter(|total| *total > 0.0) {
         job.work.session_usd = total;
         job.work.prepaid_usd = 0.0;
@@ -101,9 +103,33 @@ pub(super) fn count(job: &mut Job, launch: &Launch, ended: &Ended) {
     }
 }
 
-/// The id of a session that never began may be used up, and there is nothing in it to resume.
+/// Forgets a session that never began. It holds nothing to resume, and its id may not be reusable.
 pub(super) fn forget_unused_session(job: &mut Job, launch: &Launch) {
     if !launch.resumed && launch.purpose == Purpose::Work {
         job.forget_session();
     }
+}
+
+const MOST_NOTES: usize = 20;
+/// The most characters of findings that are stored. The launch's log has the rest.
+const LONGEST_FINDINGS: usize = 50_000;
+
+/// Keeps the agent's notes and findings on the row. A later launch adds to them, because an agent
+/// that is sent back answers only the feedback.
+fn keep_notes(job: &mut Job, run: &Classification) {
+    job.read_at = None;
+    for note in run.notes() {
+        if !job.notes.contains(&note) && job.notes.len() < MOST_NOTES {
+            job.notes.push(note);
+        }
+    }
+    if job.work.is_report {
+        let earlier = job.findings.take().filter(|_| !job.work.is_rewritten);
+        job.findings = added(earlier.unwrap_or_default(), run.prose());
+    }
+}
+
+fn added(earlier: String, new: String) -> Option<String> {
+    let both = if new.contains(&earlier) { new } else { format!("{earlier}\n\n{new}") };
+    Some(clip(both.trim(), LONGEST_FINDINGS).into_owned()).filter(|text| !text.is_empty())
 }

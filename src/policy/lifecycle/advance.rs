@@ -1,4 +1,4 @@
-//! The one function that moves a job.
+//! The only function that moves a job from one stage to another.
 
 use anyhow::{Result, anyhow};
 
@@ -9,13 +9,13 @@ use crate::util::time::Time;
 #[derive(Debug)]
 pub struct Transition {
     pub job: Job,
-    /// It is worth a `status` event.
+    /// Whether the change deserves a `status` event.
     pub is_move: bool,
     /// A notice for another job, to be delivered before this one is stored.
     pub notice: Option<(JobId, Notice)>,
 }
 
-/// The job after `input`. An input that doesn't fit its stage is refused, and changes nothing.
+/// Returns the job after `input`. An input that doesn't fit the job's stage is an error.
 pub fn advance(before: &Job, input: Input, now: Time) -> Result<Transition> {
     let mut job = before.clone();
     let is_command = matches!(
@@ -51,7 +51,8 @@ pub fn advance(before: &Job, input: Input, now: Time) -> Result<Transition> {
     {
         job.runtime = None;
     }
-    // A row from elsewhere can say more than its stage does, and keeps that while it stays put.
+    // An imported row can hold more than its stage does, such as an `error` with no `reason`. Keep
+    // that until the job moves.
     if is_move || stage != *before.stage() {
         job.set_stage(stage);
     }

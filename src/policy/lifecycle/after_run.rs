@@ -1,4 +1,4 @@
-//! What follows an agent's work, by what it said and what it left. The first row that fits wins.
+//! Decides what follows an agent's run, from its verdict and what it left in the workspace.
 
 use super::accounts::exhausted;
 use super::{Ended, Findings};
@@ -10,32 +10,32 @@ use crate::util::paths::{is_among, list};
 use crate::util::text::one_line;
 use crate::util::time::brief;
 
-/// Runs in a row that someone else's dirty files may block.
+/// How many runs in a row someone else's dirty files may block before the job is parked.
 const BLOCKED_RUNS: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {
     /// Rebase, gate and land.
     Land,
-    /// It passed and changed nothing: someone else may have done the work.
+    /// The agent passed but changed nothing. Someone else may have done the work.
     NothingChanged,
-    /// It was only to report, and has.
+    /// The task only asked for findings, and the agent gave them.
     Reported,
-    /// Resume the session now.
+    /// Resume the session now, and spend an attempt.
     SendBack(Why),
-    /// Resume it now, at no cost, with the person's message.
+    /// Resume the session now with the person's message, at no cost.
     Tell,
-    /// It failed as other jobs have, so it waits for its agent, at no cost.
+    /// Other jobs failed the same way, so the agent is at fault. Wait for it, at no cost.
     Refund(Why),
-    /// Go on now, in a new session.
+    /// Continue now, in a new session.
     Restart(Why),
-    /// Resume it in a later run.
+    /// Resume the session in a later run, and spend an interruption.
     Resume(Why),
-    /// No fault of the job's.
+    /// The job is not at fault. Try again later, at no cost.
     Wait(Why),
-    /// That may be no fault of the job's either, unless it keeps happening.
+    /// Like `Wait`, but the job is parked if the disk keeps filling up under it.
     FilledDisk(Why),
-    /// Wait for these paths of someone else's to be clean.
+    /// Wait until someone else's changes to these paths are committed or gone.
     AwaitClean(Vec<String>),
     Park(Why),
 }
@@ -53,7 +53,7 @@ pub fn ending(launch: &Launch, ended: &Ended) -> Ending {
     }
 }
 
-/// The words that a launch ended in, where they are no verdict on its task.
+/// The error message of a launch that ended without a verdict on its task.
 fn failure(launch: &Launch, run: &Classification) -> Option<String> {
     match &agent_outcome(run) {
         AgentOutcome::Error(error) | AgentOutcome::SessionCorrupt(error) => Some(error.clone()),
@@ -69,8 +69,8 @@ fn failure(launch: &Launch, run: &Classification) -> Option<String> {
     }
 }
 
-/// Whether it failed before any tool call or change. Work that was there before is no change, but
-/// only by its tool calls can we tell.
+/// Whether the launch failed before any tool call or change. If the workspace already held work,
+/// only tool calls can show that the agent did anything.
 pub fn is_false_start(job: &Job, ending: &Ending, found: &Findings) -> bool {
     let may_have_changed = found.holds_work() && (ending.needs_commit || !job.work.had_work);
     ending.failure.is_some() && !ending.worked && !may_have_changed
@@ -104,7 +104,7 @@ fn agent_outcome(run: &Classification) -> AgentOutcome {
     }
 }
 
-/// `job` has had this launch's time and cost counted.
+/// The first rule that applies wins. `job` already includes this launch's time and cost.
 pub fn decide(job: &Job, ending: &Ending, found: &Findings, limits: &Limits) -> Decision {
     use Decision::{FilledDisk, Land, NothingChanged, Park, Restart, Resume, SendBack, Wait};
     let fault = fault_in(found);
@@ -205,7 +205,7 @@ fn blocked(job: &Job, paths: &[String], found: &Findings) -> Decision {
     }
 }
 
-/// What keeps finished work from the gate.
+/// The problem that keeps finished work from going to the gate, if any.
 pub fn fault_in(found: &Findings) -> Option<Why> {
     let faults = [
         (&found.uncommitted, Reason::UncommittedChanges, "left uncommitted"),

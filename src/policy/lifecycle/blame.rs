@@ -1,4 +1,4 @@
-//! Who pays for a fault in approved work: the agent, a person or, where it was a fluke, nobody.
+//! Decides who must fix a fault in approved work: the agent, a person or, for a flaky gate, nobody.
 
 use super::{Rules, moves, scrutiny};
 use crate::config::Project;
@@ -7,7 +7,7 @@ use crate::policy::machine::base_health;
 use crate::prd::gate;
 use crate::util::paths::list;
 
-/// For a fault that no job ahead can have caused.
+/// Handles a fault that no job ahead in line can have caused.
 pub fn fault(
     job: &mut Job,
     approval: Approval,
@@ -32,7 +32,7 @@ pub fn is_run_again(job: &Job, red: &Red, project: &Project) -> bool {
     !red.cannot_run && job.work.gate_reruns < project.gate_retries.unwrap_or(0)
 }
 
-/// A job that runs in place has no candidate.
+/// Handles a red gate. `candidate` is `None` for a job that runs in place.
 pub fn red_gate(
     job: &mut Job,
     approval: Approval,
@@ -54,7 +54,7 @@ pub fn red_gate(
             || moves::no_attempt_left(job, &why, rules.limits).is_some());
     job.work.failed_projects_gate =
         gate::was_added(&red.command, job.gate_commands(), rules.project);
-    let may_be_the_base = is_final || base_health::binds(job, rules.project);
+    let may_be_the_base = is_final || base_health::is_held_by_red_base(job, rules.project);
     let Some(candidate) = candidate.filter(|_| may_be_the_base) else {
         return after_the_base(job, &approval, why, &red.output, None, rules);
     };
@@ -71,7 +71,8 @@ pub fn is_the_bases_fault(job: &Job, cause: &Why) -> bool {
     cause.reason == Reason::BaseRed || (cause.reason == Reason::SetupFailed && failed_in_setup)
 }
 
-/// `on_base` is how the same gate failed on the base, where it has never been known to pass.
+/// Handles a red gate once the base has been checked. `on_base` is the same gate's failure on a
+/// base where it has never been seen to pass.
 pub fn after_the_base(
     job: &mut Job,
     approval: &Approval,
@@ -95,11 +96,12 @@ pub fn after_the_base(
     reject(job, approval, why, output, rules)
 }
 
-/// What a person has accepted is not changed again behind their back.
+/// Sends the work back to the agent. Work that a person accepted is parked instead, so that no
+/// agent changes it without their knowledge.
 pub fn reject(job: &mut Job, approval: &Approval, why: Why, evidence: &str, rules: Rules) -> Stage {
     job.work.failed_projects_gate = false;
     if approval.is_by_person() {
-        return moves::turn_down(job, why, evidence, true);
+        return moves::park_with_feedback(job, why, evidence, true);
     }
     moves::send_back(job, why, evidence, true, rules.limits)
 }

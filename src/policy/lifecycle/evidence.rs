@@ -1,4 +1,4 @@
-//! Keeps on the row what each check found.
+//! Records in the row's `evidence` what each check found.
 
 use super::{StepOutcome, review};
 use crate::job::{
@@ -7,7 +7,7 @@ use crate::job::{
 use crate::util::paths::list;
 use crate::util::time::Time;
 
-/// Notes whatever `report` says of a check, before the job moves on.
+/// Records any check result in `outcome`. Call it before the job changes stage.
 pub fn note(job: &mut Job, outcome: &StepOutcome, at: Time) {
     let (commit, results) = match (job.stage(), outcome) {
         (Stage::Rebase { .. }, StepOutcome::Rebased { tip, scan, .. }) => {
@@ -45,8 +45,9 @@ pub fn note(job: &mut Job, outcome: &StepOutcome, at: Time) {
     job.evidence.sort_by_key(|evidence| evidence.check);
 }
 
-/// For new work. Only a rejection outlives the work that it was for: it asks for another review.
-pub fn start_afresh(job: &mut Job) {
+/// Clears the evidence for new work. A reviewer's rejection is kept, because it forces another
+/// review.
+pub fn clear_for_new_work(job: &mut Job) {
     job.evidence.retain(is_rejection);
 }
 
@@ -54,7 +55,8 @@ pub fn is_rejection(evidence: &Evidence) -> bool {
     evidence.check == Check::Review && evidence.result != Showing::Passed
 }
 
-/// The red that a green gate has shown to be a fluke. A later rebase doesn't undo that.
+/// The earlier red run, if a green run of the same commit has shown the gate to be flaky. A later
+/// rebase doesn't erase that.
 fn flake(job: &Job) -> Option<&Evidence> {
     let gate = job.evidence.iter().find(|evidence| evidence.check == Check::Gate)?;
     (job.work.gate_reruns > 0 || gate.result == Showing::Flaky).then_some(gate)

@@ -18,7 +18,7 @@ pub enum Input<'a> {
     Queue(Notice),
 }
 
-/// The settings that a step's report is judged by.
+/// The settings that decide what a step's outcome leads to.
 #[derive(Clone, Copy, Debug)]
 pub struct Rules<'a> {
     pub limits: &'a Limits,
@@ -38,22 +38,23 @@ impl<'a> Rules<'a> {
 /// What a step found or did.
 #[derive(Clone, Debug)]
 pub enum StepOutcome {
-    /// `lost_its_work`: the room and its branch were both gone, so it was made from the base.
+    /// `lost_its_work`: the room and its branch were both gone, so the room was remade from the
+    /// base.
     Prepared {
         lost_its_work: bool,
     },
     /// The agent may not start just now.
     Held(Why),
-    /// The site is no longer whole.
+    /// The workspace is damaged or gone.
     SiteLost {
         has_work: bool,
     },
-    /// `session` is the one that this launch begins for the job's work.
+    /// `session` is the id of the new session, if this launch begins one for the job's work.
     Briefed {
         launch: Launch,
         session: Option<SessionId>,
     },
-    /// The agent still runs, and more is known of it.
+    /// The agent is still running. This updates its pid and the details of its launch.
     Watching {
         launch: Launch,
         pid: Option<i32>,
@@ -78,7 +79,7 @@ pub enum StepOutcome {
     },
     /// The jobs ahead have landed, and the base is what the candidate was built on.
     AtFront,
-    /// A gate or the `publish` command ran, and failed if this holds anything.
+    /// A gate or the `publish` command ran. Contains the failure, if it failed.
     Ran(Option<Red>),
     /// The base has moved on, so the gate was run on the commit that the candidate was built on.
     RanOnOldBase(Option<Red>),
@@ -93,17 +94,17 @@ pub enum StepOutcome {
     NothingToLand,
     /// What the candidate was built on is not going to be the base.
     BaseMoved,
-    /// The base is where it was and all is in order, so the fast-forward can be made again.
+    /// The fast-forward failed, but changed nothing and can be retried.
     TryAgain(Why),
-    /// A fast-forward of an earlier supervisor's never reached the base, and has left nothing.
+    /// An earlier supervisor's fast-forward never reached the base, and left nothing behind.
     NotLanded,
     Landed,
     CleanedUp,
-    /// `is_puzzling`: the diagnosis is that someone should look for the cause.
+    /// `is_puzzling`: the diagnosis recommends an investigation.
     ReportWritten {
         is_puzzling: bool,
     },
-    /// With no `until`, a hold on the queue is wait enough.
+    /// `until` is `None` if a hold on the queue already keeps the job waiting.
     BackedOff {
         until: Option<Time>,
     },
@@ -114,7 +115,7 @@ pub enum StepOutcome {
         why: Why,
         is_restored: bool,
     },
-    /// Trouble of one kind: the disk had room when a command began, and ran short under it.
+    /// The disk had space when a command began, and filled up while it ran.
     FilledDisk {
         why: Why,
         is_restored: bool,
@@ -140,13 +141,13 @@ pub enum Request {
     },
     Investigate,
     Tell(Message),
-    /// Start it despite `hours`, the usage shares and its own back-off.
+    /// Start the job despite `hours`, the usage shares and its own back-off.
     Start,
-    /// Lift its back-off.
+    /// End the job's back-off.
     Resume,
     Adopt,
     MarkDone,
-    /// The job `by` takes its commits back.
+    /// The job `by` reverts this job's commits.
     Revert {
         by: Slug,
     },
@@ -164,7 +165,8 @@ pub enum Notice {
         run: RunId,
         successor: i32,
     },
-    /// No process of a stopped run is left. It holds how the last launch ended, if one was at work.
+    /// Every process of a stopped run has ended. Contains the result of the launch that was
+    /// running, if any.
     Stopped(Option<Box<Ended>>),
     /// A new job starts from these commits. `is_finished`: they need no agent, only the gate.
     Seeded {
@@ -172,7 +174,7 @@ pub enum Notice {
         is_finished: bool,
     },
     Quarantined(Why),
-    /// Its task file, or the gate that it takes from the config, can't be followed, so it waits.
+    /// The task file, or the gate from the config, is invalid, so the job waits.
     TaskUnreadable {
         why: Why,
         until: Time,
@@ -181,17 +183,17 @@ pub enum Notice {
     TaskGone {
         detail: String,
     },
-    /// The paths that it waited for are clean.
+    /// The dirty paths that the job waited for are clean.
     PathsClean,
-    /// The unapproved work that it is built on has been sent back, changed or dropped.
+    /// The unapproved work that the job is stacked on has been sent back, changed or dropped.
     Undermined {
         by: Slug,
     },
-    /// Other jobs have since failed as it did, so its agent is to blame.
+    /// Other jobs have since failed the same way, so the job's agent is to blame.
     AgentAtFault(Why),
-    /// A person merged its branch.
+    /// A person merged the job's branch.
     Merged(Range),
-    /// Its fix plan `by` completed.
+    /// The job's fix plan `by` completed.
     Fixed {
         by: Slug,
         completion: Completion,
@@ -204,37 +206,37 @@ pub struct Ended {
     pub run: Classification,
     pub agent_time: Duration,
     pub disk_full: bool,
-    /// It printed more than a log may hold.
+    /// The agent printed more than `limits.log_mb`.
     pub flooded: bool,
     /// This kind of agent doesn't commit its own work.
     pub leaves_commit: bool,
-    /// It exited or got TERM, and so had the time to add its cost to its session's.
+    /// The agent exited or got SIGTERM, so it had time to add this launch's cost to its session.
     pub saved_its_cost: bool,
-    /// A reviewer or an investigator failed as its agent has on other jobs.
+    /// A reviewer or an investigator failed the way its agent has failed on other jobs.
     pub is_agents_fault: bool,
 }
 
-/// What is in a site.
+/// What was found in a job's workspace.
 #[derive(Clone, Debug, Default)]
 pub struct Findings {
     /// Absent outside git, and while git is in the middle of something.
     pub head: Option<Commit>,
-    /// Its commits change something, or it wrote its artifacts.
+    /// The job's commits change something, or it wrote its artifacts.
     pub has_result: bool,
     pub uncommitted: Vec<String>,
-    /// Git's words, if it would not commit what was left.
+    /// Git's error, if it refused to commit the leftover changes.
     pub complaint: String,
     /// Committed paths that `copy`, `link` or set-up put there.
     pub shared: Vec<String>,
     pub missing_artifacts: Vec<String>,
     pub submodules: Vec<String>,
-    /// Commits of the job's are on the base, and we didn't put them there.
+    /// Some of the job's commits are on the base, and we didn't put them there.
     pub moved_base: bool,
-    /// Since the job was queued, the base has changed every file that it declares.
+    /// Since the job was queued, the base has changed every file that the task declares.
     pub base_has_its_files: bool,
-    /// In place: what was dirty before the job.
+    /// For a job that runs in place, the paths that were dirty before it began.
     pub foreign: Vec<String>,
-    /// The launch failed as its agent's have on other jobs.
+    /// The launch failed the way its agent has failed on other jobs.
     pub is_agents_fault: bool,
 }
 

@@ -1,4 +1,4 @@
-//! What follows each step from approved work to the base.
+//! The transitions that take approved work to the base.
 
 use super::after_run::fault_in;
 use super::{Findings, Rules, StepOutcome, blame, moves, scrutiny};
@@ -12,7 +12,7 @@ use crate::util::paths::list;
 /// How often one run tries to land before the job backs off.
 const TRIES: u32 = 3;
 
-/// Sets approved work on its way.
+/// Starts the landing of approved work.
 pub fn begin(job: &mut Job, approval: Approval, found: &Findings, rules: Rules) -> Stage {
     job.work.gate_reruns = 0;
     match (job.site(), &found.head) {
@@ -31,7 +31,8 @@ pub fn begin(job: &mut Job, approval: Approval, found: &Findings, rules: Rules) 
     }
 }
 
-/// Approved work has waited. An approval covers the commit that it was given for, and no later work.
+/// Resumes the landing of work that has waited. An approval covers only the commit that it was
+/// given for.
 pub fn after_waiting(
     job: &mut Job,
     approval: Approval,
@@ -68,8 +69,8 @@ pub fn after_rebase(
             let candidate = Candidate { own, onto, tip, is_empty, is_remote, tries, built_on };
             job.work.scan = Some(scan);
             job.work.gate_reruns = 0;
-            settle_on(job, &candidate);
-            clear(job, approval, candidate, rules)
+            set_fork_point(job, &candidate);
+            next_check(job, approval, candidate, rules)
         }
         StepOutcome::Conflicted { onto, built_on, base, paths } => {
             let tip = own.to.clone();
@@ -91,7 +92,7 @@ pub fn after_gate(
     Some(match outcome {
         StepOutcome::Ran(None) => {
             let approval = approval.with_green(&candidate.tip, job.gate_commands());
-            clear(job, approval, candidate, rules)
+            next_check(job, approval, candidate, rules)
         }
         StepOutcome::Ran(Some(red)) => at_fault(job, approval, candidate, Fault::Red(red), rules),
         StepOutcome::BaseMoved => rebuild(job, approval, candidate),
@@ -116,7 +117,7 @@ pub fn after_examining(
             Stage::Wait { approval, candidate, fault: None }
         }
         StepOutcome::Examined(_) => {
-            clear(job, Approval { is_examined: true, ..approval }, candidate, rules)
+            next_check(job, Approval { is_examined: true, ..approval }, candidate, rules)
         }
         StepOutcome::BaseMoved => rebuild(job, approval, candidate),
         _ => return None,
@@ -135,9 +136,9 @@ pub fn at_front(
     if let Some(fault) = fault {
         return at_fault(job, approval, candidate, fault, rules);
     }
-    settle_on(job, &candidate);
+    set_fork_point(job, &candidate);
     let is_examined = approval.is_examined || (approval.needs_examining() && !candidate.is_empty);
-    clear(job, Approval { is_examined, ..approval }, candidate, rules)
+    next_check(job, Approval { is_examined, ..approval }, candidate, rules)
 }
 
 pub fn after_routing(
@@ -149,7 +150,7 @@ pub fn after_routing(
     let is_empty = cleared.candidate().is_empty;
     Some(match outcome {
         StepOutcome::Routed { .. } if rules.is_paused => {
-            give_up(&cleared, Why::new(Reason::Paused, Interrupt::Stopped.to_string()))
+            land_later(&cleared, Why::new(Reason::Paused, Interrupt::Stopped.to_string()))
         }
         StepOutcome::Routed { route, trace } if !is_empty => {
             Stage::Land(Landing { cleared, route, trace })
@@ -167,7 +168,7 @@ pub fn after_fast_forward(job: &mut Job, cleared: Cleared, outcome: StepOutcome)
         StepOutcome::Landed => clean_up(job, &cleared),
         StepOutcome::NotLanded => Stage::Prepare(start_over(&cleared)),
         StepOutcome::TryAgain(why) if cleared.candidate().tries + 1 >= TRIES => {
-            give_up(&cleared, why)
+            land_later(&cleared, why)
         }
         StepOutcome::TryAgain(_) => Stage::Route(cleared.after_a_try()),
         StepOutcome::BaseMoved => {
@@ -177,17 +178,19 @@ pub fn after_fast_forward(job: &mut Job, cleared: Cleared, outcome: StepOutcome)
     })
 }
 
-/// To land a cleared candidate some other time. The room is clean at its tip.
+/// The goal that lands a cleared candidate in a later run. The room is clean at the candidate's
+/// tip.
 pub fn start_over(cleared: &Cleared) -> Goal {
     let commit = Some(cleared.candidate().tip.clone());
     Goal::Land { approval: Approval { commit, ..cleared.approval().clone() }, is_disturbed: false }
 }
 
-fn give_up(cleared: &Cleared, why: Why) -> Stage {
+fn land_later(cleared: &Cleared, why: Why) -> Stage {
     moves::wait(ResumePoint::Prepare(start_over(cleared)), why)
 }
 
-/// It costs a try only where a person moved the base. The line's own changes cost nothing.
+/// Goes back to `Rebase`. This spends a try only if a person moved the base, not if the line
+/// changed.
 pub fn rebuild(job: &mut Job, approval: Approval, candidate: Candidate) -> Stage {
     let Candidate { own, tip, tries, built_on, .. } = candidate;
     let tries = tries + u32::from(built_on != BuiltOn::Line);
@@ -196,14 +199,14 @@ pub fn rebuild(job: &mut Job, approval: Approval, candidate: Candidate) -> Stage
         let resume_point = ResumePoint::to_land(Approval { commit: Some(tip), ..approval });
         return moves::wait(resume_point, Why::new(Reason::BaseBusy, detail));
     }
-    // From the job's own commits: the last rebase dropped whatever the base had then, which it may
-    // have lost since.
+    // Start from the job's original commits. The last rebase dropped changes that the base already
+    // had, and the base may have lost those since.
     change_room(job, |room| room.fork = Some(own.from.clone()));
     Stage::Rebase { approval, own, tries, is_again: true }
 }
 
-/// From here the job's own commits are those after `onto`, unless that may never land.
-fn settle_on(job: &mut Job, candidate: &Candidate) {
+/// Makes `onto` the room's fork point, unless `onto` belongs to a job in line and may never land.
+fn set_fork_point(job: &mut Job, candidate: &Candidate) {
     if candidate.built_on != BuiltOn::Line {
         change_room(job, |room| room.fork = Some(candidate.onto.clone()));
     }
@@ -216,7 +219,8 @@ fn change_room(job: &mut Job, change: impl FnOnce(&mut Room)) {
     }
 }
 
-/// The fault may be that of a job ahead, so nobody pays for it until those have landed.
+/// Handles a fault. A job ahead in line may have caused it, so blame waits until those jobs have
+/// landed.
 fn at_fault(
     job: &mut Job,
     approval: Approval,
@@ -228,13 +232,13 @@ fn at_fault(
         return Stage::Wait { approval, candidate, fault: Some(fault) };
     }
     if !matches!(fault, Fault::Conflict { .. }) {
-        settle_on(job, &candidate);
+        set_fork_point(job, &candidate);
     }
     blame::fault(job, approval, candidate, fault, rules)
 }
 
-/// Takes a candidate to the next check that it has yet to pass.
-fn clear(job: &mut Job, approval: Approval, candidate: Candidate, rules: Rules) -> Stage {
+/// Returns the stage of the next check that the candidate has yet to pass, or else of its landing.
+fn next_check(job: &mut Job, approval: Approval, candidate: Candidate, rules: Rules) -> Stage {
     let scan = job.work.scan.as_ref();
     let cleared = match Cleared::new(&approval, &candidate, job.gate_commands(), scan) {
         Ok(cleared) => cleared,
@@ -318,7 +322,7 @@ fn clean_up(job: &Job, cleared: &Cleared) -> Stage {
     Stage::Cleanup(Completion::of(Some(range), has_artifacts, cleared.is_verified()))
 }
 
-/// The work is already where it belongs, so the gate could only say whether it is good.
+/// Ends a job that ran in place. Its work is already on the branch, so there is nothing to land.
 pub fn finish_in_place(job: &mut Job, approval: &Approval, rules: Rules) -> Stage {
     let is_empty = approval.by == Approver::IdleAgent;
     if let Some(why) = needs_a_person(job, approval, false, is_empty, rules) {

@@ -1,7 +1,7 @@
 //! A job's life as one state machine. Pure: the time and every fact are passed in.
 //!
-//! [`advance`] is the only code that changes a job's stage. Steps, the queue's upkeep and a person's
-//! commands each tell it what happened, and store what it returns.
+//! [`advance`] is the only code that changes a job's stage. Steps, the tick and a person's commands
+//! each tell it what happened, and store what it returns.
 
 pub mod accounts;
 mod advance;
@@ -15,7 +15,6 @@ mod moves;
 mod notices;
 mod observations;
 mod outcomes;
-mod remarks;
 mod requests;
 mod review;
 mod scrutiny;

@@ -1,4 +1,4 @@
-//! The moves that several inputs lead to.
+//! Transitions that several inputs share.
 
 use super::accounts::{exhausted, usd_left};
 use super::feedback;
@@ -7,7 +7,7 @@ use crate::job::{
     CollectCause, Completion, End, Job, Parked, Purpose, Reason, Refund, ResumePoint, Stage, Why,
 };
 
-/// How often the disk may fill up under a job before the job is taken for the cause.
+/// How often the disk may fill up under a job before the job is assumed to be the cause.
 const FULL_DISKS: u32 = 3;
 
 /// Starts an agent, if the job has the time and the money.
@@ -24,7 +24,7 @@ pub fn launch(job: &Job, purpose: Purpose, limits: &Limits) -> Stage {
     }
 }
 
-/// Gives the work back to the agent, which spends an attempt. `evidence` goes with it.
+/// Sends the work back to the agent with `evidence`, and spends an attempt.
 pub fn send_back(
     job: &mut Job,
     why: Why,
@@ -33,7 +33,7 @@ pub fn send_back(
     limits: &Limits,
 ) -> Stage {
     if let Some(why) = no_attempt_left(job, &why, limits) {
-        return turn_down(job, why, evidence, has_work);
+        return park_with_feedback(job, why, evidence, has_work);
     }
     job.attempts += 1;
     job.work.feedback = Some(feedback::sent_back(&why, evidence));
@@ -41,7 +41,7 @@ pub fn send_back(
     Stage::Brief(Purpose::Work)
 }
 
-/// Why the job is parked, where it can't be sent back for `why`.
+/// The reason to park the job, if it has no attempt, time or money left to be sent back for `why`.
 pub fn no_attempt_left(job: &Job, why: &Why, limits: &Limits) -> Option<Why> {
     let more = if job.attempts >= limits.attempts {
         format!("limits.attempts ({}) is spent", limits.attempts)
@@ -56,16 +56,16 @@ pub fn no_attempt_left(job: &Job, why: &Why, limits: &Limits) -> Option<Why> {
 pub fn resume_later(job: &mut Job, why: Why, has_work: bool, limits: &Limits) -> Stage {
     if job.interruptions >= limits.interruptions {
         let detail = format!("{why}; limits.interruptions ({}) is spent", limits.interruptions);
-        return turn_down(job, Why::new(why.reason, detail), "", has_work);
+        return park_with_feedback(job, Why::new(why.reason, detail), "", has_work);
     }
     job.interruptions += 1;
     Stage::queued(ResumePoint::default(), Some(why))
 }
 
-/// Waits out what is no fault of the job's, which spends nothing.
+/// Queues the job after trouble that is not its fault. This spends nothing.
 pub fn wait(resume_point: ResumePoint, why: Why) -> Stage {
     match why.reason {
-        // A hold keeps it waiting for as long as these last.
+        // These reasons come with a hold, so the job needs no back-off of its own.
         Reason::Paused | Reason::BaseRed | Reason::Dependency => {
             Stage::queued(resume_point, Some(why))
         }
@@ -73,7 +73,7 @@ pub fn wait(resume_point: ResumePoint, why: Why) -> Stage {
     }
 }
 
-/// Gives back what its false starts cost it, as they were its agent's fault.
+/// Gives back the attempts that the job's false starts cost it, since its agent was at fault.
 pub fn refund_attempts(job: &mut Job) {
     if let Some(Refund { attempts, feedback }) = job.work.before_false_starts.take() {
         job.attempts = attempts;
@@ -84,7 +84,8 @@ pub fn refund_attempts(job: &mut Job) {
     job.work.troubled_by.clone_from(&job.agent);
 }
 
-/// Counts a disk that filled up under the job, and says why it is parked if that was once too often.
+/// Counts a full disk against the job. Returns the reason to park it, if that has happened too
+/// often.
 pub fn note_full_disk(job: &mut Job, why: &Why) -> Option<Why> {
     job.work.full_disks = job.work.full_disks.saturating_add(1);
     let detail =
@@ -92,8 +93,8 @@ pub fn note_full_disk(job: &mut Job, why: &Why) -> Option<Why> {
     (job.work.full_disks >= FULL_DISKS).then(|| Why::new(Reason::DiskFull, detail))
 }
 
-/// Parks the job for a fault that its agent is told of if a person resets it.
-pub fn turn_down(job: &mut Job, why: Why, evidence: &str, has_work: bool) -> Stage {
+/// Parks the job, and keeps feedback for the agent in case a person resets it.
+pub fn park_with_feedback(job: &mut Job, why: Why, evidence: &str, has_work: bool) -> Stage {
     job.work.feedback = Some(feedback::sent_back(&why, evidence));
     park(why, has_work)
 }
@@ -102,7 +103,7 @@ pub fn park(why: Why, has_work: bool) -> Stage {
     Stage::WriteReport(Parked { has_work, why: Some(why) })
 }
 
-/// There is no work, but there is a claim to judge.
+/// Parks a job whose agent passed without changing anything, for a person to judge that claim.
 pub fn silent_no_op(more: &str) -> Stage {
     park(
         Why::new(Reason::SilentNoOp, format!("the agent said PASS but changed nothing{more}")),
@@ -120,7 +121,7 @@ pub fn complete(job: &mut Job, completion: Completion, detail: &str) -> Stage {
     Stage::Done { end: End::Completed, why: Some(Why::new(reason, detail)) }
 }
 
-/// The row's log is the author's again.
+/// Points the row's `log` back at the author's log, after a review or an investigation.
 pub fn restore_log(job: &mut Job) {
     let resume_point = job.stage().resume_point();
     if let Some(log) =

@@ -7,7 +7,7 @@ use crate::job::{
 };
 use crate::util::time::Time;
 
-/// Whether it still rests where its false starts left it.
+/// Whether the job is still parked for its false starts, so that a refund can requeue it.
 pub fn is_refundable(job: &Job) -> bool {
     let is_its_ending =
         matches!(job.reason, Some(Reason::AgentError | Reason::AgentFail | Reason::NoVerdict));

@@ -1,4 +1,4 @@
-//! What follows each step of a run, as far as the point where its work is approved.
+//! The transition for each stage and each outcome of its step.
 
 use super::after_run::{self, Decision};
 use super::{
@@ -13,7 +13,7 @@ use crate::job::{
 use crate::policy::schedule::backoff::job_backoff;
 use crate::util::time::Time;
 
-/// `None` where the report is not one that this stage's step can give.
+/// Returns `None` if this stage's step cannot have this outcome.
 pub fn after(job: &mut Job, outcome: StepOutcome, rules: Rules, now: Time) -> Option<Stage> {
     if !job.status.is_active() {
         return None;
@@ -125,7 +125,7 @@ fn after_step(job: &mut Job, stage: Stage, outcome: StepOutcome, rules: Rules) -
         }
         Stage::WriteReport(parked) => {
             let ReportWritten { is_puzzling } = outcome else { return None };
-            rest(job, parked, is_puzzling && rules.project.investigate)
+            park_or_investigate(job, parked, is_puzzling && rules.project.investigate)
         }
         Stage::BackOff { resume_point, why } => {
             let BackedOff { until } = outcome else { return None };
@@ -160,7 +160,7 @@ fn after_trouble(
 ) -> Option<Stage> {
     // These two steps only add detail to an ending that is already decided.
     if let Stage::WriteReport(parked) = stage {
-        return Some(rest(job, parked, false));
+        return Some(park_or_investigate(job, parked, false));
     }
     if let Stage::BackOff { resume_point, why } = stage {
         let until = now.plus(job_backoff(&why.reason, job.work.backoffs, rules.limits));
@@ -304,7 +304,7 @@ fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> Stag
         job.work.blocked_runs = if is_blocked { job.work.blocked_runs + 1 } else { 0 };
     }
     if matches!(decision, Decision::Land | Decision::NothingChanged) {
-        evidence::start_afresh(job);
+        evidence::clear_for_new_work(job);
     }
     let has_work = found.holds_work();
     match decision {
@@ -328,7 +328,7 @@ fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> Stag
         Decision::Restart(why) => {
             job.forget_session();
             let stage = moves::send_back(job, why, "", has_work, rules.limits);
-            // What the spoilt session was told is still to be seen to.
+            // The corrupt session never acted on its feedback, so the new session gets that too.
             let both = told.into_iter().chain(job.work.feedback.take());
             job.work.feedback =
                 both.reduce(|a, b| if a.ends_with(&b) { a } else { format!("{a}\n\n{b}") });
@@ -346,15 +346,15 @@ fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> Stag
             Stage::Queued { resume_point: ResumePoint::default(), why, awaited }
         }
         Decision::Park(why) => {
-            // Even with no work, that is a claim for a person to judge.
+            // A question or a claim of being blocked needs a person's judgement even with no work.
             let has_work =
                 has_work || matches!(why.reason, Reason::BlockedByForeignWip | Reason::Question);
-            moves::turn_down(job, why, &found.complaint, has_work)
+            moves::park_with_feedback(job, why, &found.complaint, has_work)
         }
     }
 }
 
-/// Remembers what to give back, should the fault turn out to be its agent's.
+/// Remembers what to refund, in case the failure turns out to be the agent's fault.
 fn note_false_start(job: &mut Job, ending: &Ending, found: &Findings) {
     if after_run::is_false_start(job, ending, found) {
         let standing = Refund { attempts: job.attempts, feedback: job.work.feedback.clone() };
@@ -365,12 +365,12 @@ fn note_false_start(job: &mut Job, ending: &Ending, found: &Findings) {
     }
 }
 
-/// Parks the job, or first queues its one unasked investigation.
-fn rest(job: &mut Job, parked: Parked, wants_investigation: bool) -> Stage {
+/// Parks the job, or first queues its one automatic investigation.
+fn park_or_investigate(job: &mut Job, parked: Parked, wants_investigation: bool) -> Stage {
     job.work.urgent = false;
     job.work.backoffs = 0;
     job.work.full_disks = 0;
-    // An investigation is more agent time, which a job at its limit must not have unasked.
+    // An investigation costs agent time, so a job at its limit gets no automatic one.
     let reason = parked.why.as_ref().map(|why| &why.reason);
     let is_spent = matches!(reason, Some(Reason::JobTime | Reason::JobUsd));
     if !wants_investigation || is_spent || job.is_fix_plan || job.work.investigated {

@@ -67,7 +67,7 @@ pub fn after(job: &mut Job, request: Request) -> Result<Stage> {
     }
 }
 
-/// "`job` `what`", with a hint in which `JOB` stands for its name.
+/// An error that reads "`job` `what`". In `hint`, `JOB` is replaced by the job's name.
 pub fn refuse(job: &Job, what: &str, hint: &str) -> Error {
     let name = shell_word(job.slug.as_str());
     refusal(format!("{name} {what}"), hint.replace("JOB", &name))
@@ -89,8 +89,8 @@ pub fn check_stopped(job: &Job) -> Result<()> {
     Ok(())
 }
 
-/// Once the commit to land is stored, the landing wins. One that was cut short, or whose base has
-/// gone, waits for a person, who may stop it.
+/// Refuses to stop a job whose fast-forward has begun. The exception is a landing that is stuck
+/// until a person acts, because it was cut short or its base has gone.
 fn check_not_landing(job: &Job) -> Result<()> {
     if job.status == Status::Completed {
         let hint = "`sm-queue revert JOB` takes back what it landed";
@@ -114,7 +114,7 @@ fn stop(job: &mut Job, order: Order) -> Result<Stage> {
         return Err(cannot_become(job, order.stage().status(), SEE));
     }
     let launch = job.stage().launch().cloned();
-    // While no run had the room a person may have been in it, so it is left as it is.
+    // If no run has the room, a person may have been working in it, so it is not restored.
     let has_run = job.status.is_active() || job.is_stopping();
     let restore = job.stage().restore_point().filter(|_| has_run);
     moves::restore_log(job);
@@ -132,16 +132,16 @@ fn reset(job: &mut Job, message: Option<String>, fresh: bool, force: bool) -> Re
     if matches!(job.status, Status::Completed | Status::Skipped) && !force {
         return Err(cannot_become(job, Status::Pending, "add --force if you mean it"));
     }
-    // What has been on the base once can't be built on: it starts over too.
+    // Work that has already been on the base can't be built on again, so such a job starts over.
     let fresh = fresh || job.status == Status::Completed || job.reason == Some(Reason::Reverted);
     let resume_point = match job.stage().resume_point() {
         Some(ResumePoint::Land(_) | ResumePoint::Cleanup(_)) if fresh || message.is_some() => {
             check_not_landing(job)?;
             ResumePoint::default()
         }
-        // It may be on the base already, which its next run must find out.
+        // The work may be on the base already, which the next run must find out.
         Some(resume_point @ (ResumePoint::Land(_) | ResumePoint::Cleanup(_))) => resume_point,
-        // It was on its way to landing, and needs no agent to go on.
+        // The job was on its way to landing, and needs no agent to continue.
         Some(ResumePoint::Prepare(Goal::Land { approval, .. })) if !fresh && message.is_none() => {
             ResumePoint::to_land(Approval { evidence: None, ..approval })
         }
@@ -191,7 +191,7 @@ fn renew(job: &mut Job, message: Option<String>, fresh: bool) {
     job.not_before = None;
 }
 
-/// The approval covers the site as the person leaves it, so nothing that was pending survives.
+/// The new approval covers the workspace as the person leaves it, so no pending restore survives.
 fn accept(job: &mut Job, force: bool, site_holds_work: bool) -> Result<Stage> {
     check_stopped(job)?;
     let has_work = match job.status {

@@ -8,7 +8,7 @@ use crate::util::text::{clip, printable};
 const MOST_WORDS: usize = 2000;
 
 pub struct Answer {
-    /// Passed, failed or, where it gave no verdict, inconclusive.
+    /// Passed or failed, or inconclusive if the reviewer gave no verdict.
     pub showing: Showing,
     pub words: String,
 }
@@ -27,8 +27,9 @@ pub fn answer(run: &Classification) -> Option<Answer> {
     Some(Answer { showing, words: clip(&printable(words.trim()), MOST_WORDS).into_owned() })
 }
 
-/// The last verdict that starts a line outside a code fence, and its reason or else the words before
-/// it. Every line of a diff starts with a sign or a space, so one that is quoted from there is none.
+/// Finds the last verdict that starts a line outside a code fence. Returns it with its reason, or
+/// else with the text before it. A verdict quoted from a diff never counts, because diff lines
+/// start with a sign or a space.
 fn verdict(reply: &str) -> Option<(Showing, String)> {
     let mut fence = 0;
     let mut said: Vec<&str> = Vec::new();

@@ -1,4 +1,4 @@
-//! What becomes of green work that may have been made green the wrong way.
+//! Decides what happens to green work that may have passed by weakening or gaming its tests.
 
 use super::{Ended, Rules, evidence, moves, review};
 use crate::config::Reviewer;
@@ -13,7 +13,7 @@ use crate::util::text::{clip, one_line};
 /// The most findings that an agent is shown.
 const MOST_FINDINGS: usize = 40;
 
-/// Whether a reviewer is to read its next work, whatever the checks find.
+/// Whether a reviewer must read the job's next work, whatever the checks find.
 pub fn is_always_reviewed(job: &Job, rules: Rules) -> bool {
     match rules.reviewer {
         Reviewer::Always => true,
@@ -22,7 +22,7 @@ pub fn is_always_reviewed(job: &Job, rules: Rules) -> bool {
     }
 }
 
-/// Whether anything stands in the work's way.
+/// Whether the work must go to a reviewer or back to its agent.
 pub fn objects(job: &Job, found: &Examination, rules: Rules) -> bool {
     doubt(found).is_some() || is_always_reviewed(job, rules)
 }
@@ -77,7 +77,7 @@ pub fn object(
     moves::launch(job, Purpose::Review(Box::new(review)), rules.limits)
 }
 
-/// For a reviewer that met no outage, and that nobody stopped.
+/// Acts on a reviewer's answer. Outages and stops by a person have already been handled.
 pub fn after_review(job: &mut Job, review: Review, ended: &Ended, rules: Rules) -> Stage {
     let answer = review::answer(&ended.run).filter(|_| !ended.flooded);
     match answer.map(|answer| (answer.showing, answer.words)) {
@@ -98,7 +98,8 @@ pub fn after_review(job: &mut Job, review: Review, ended: &Ended, rules: Rules) 
         _ if job.interruptions < rules.limits.interruptions => {
             job.interruptions += 1;
             let again = Purpose::Review(Box::new(review));
-            // Its agent may be failing every job, which only time and other jobs can show.
+            // The reviewer's agent may be failing every job. Backing off gives other jobs time to
+            // show that.
             let is_false_start = ended.run.outcome == Outcome::Failed && !ended.run.worked;
             match ended.run.error.as_ref().filter(|_| is_false_start) {
                 Some(words) => {

@@ -6,10 +6,10 @@ use crate::util::text::clip;
 use crate::util::time::Time;
 
 const MOST_CHAPTERS: usize = 100;
-/// In characters. The launch's `.prompt` file has all of it.
+/// The most characters of one text in a story. The launch's `.prompt` file has all of it.
 const LONGEST_TEXT: usize = 2000;
 
-/// What `input` is, if it is worth telling whatever it leads to.
+/// The story event for `input`, if the input itself is worth recording.
 pub fn of_input(job: &Job, input: &Input) -> Option<Happening> {
     match (input, job.stage()) {
         (Input::Step(StepOutcome::Briefed { launch, .. }, _), Stage::Brief(purpose)) => {
@@ -43,14 +43,15 @@ fn of_request(request: &Request) -> Option<Happening> {
         Request::Start | Request::Resume | Request::Tell(_) => return None,
     };
     let message = match request {
-        // It stays whole, as later sessions are told it from here.
+        // The message is kept whole, because later sessions get it from the story.
         Request::Reset { message, .. } => message.clone(),
         _ => None,
     };
     Some(Happening::Steered { command: command.to_owned(), message })
 }
 
-/// `job` is what became of `before`, and `input` is what [`of_input`] made of the cause.
+/// Adds a transition to the story. `job` is what became of `before`, and `input` is from
+/// [`of_input`].
 pub fn record(job: &mut Job, before: &Job, input: Option<Happening>, is_move: bool, at: Time) {
     if let Some(Why { reason, detail, .. }) = job.work.sent_back.take() {
         add(job, Happening::SentBack { reason, detail: abridged(&detail) }, at);
@@ -58,11 +59,11 @@ pub fn record(job: &mut Job, before: &Job, input: Option<Happening>, is_move: bo
     match input {
         Some(launched @ Happening::Launched { .. }) => add(job, launched, at),
         Some(steered) if is_move => add(job, steered, at),
-        // A job comes back from a backup as it went in.
+        // Importing a backup quarantines jobs, and must not change their stories.
         None if job.status == Status::Quarantined => {}
-        // That a job is running is told by what the run does.
+        // Becoming `running` is not recorded, because the launch that follows says as much.
         None if job.status != before.status && !job.status.is_active() => {
-            // A command to paste is good only for as long as the job stands where it does.
+            // Leave out the repair command, which is only valid until the job moves again.
             let repair = job.repair().map(|command| format!(": {command}")).unwrap_or_default();
             let detail =
                 job.error.as_deref().map(|error| abridged(error.trim_end_matches(&*repair)));
@@ -76,7 +77,7 @@ pub fn record(job: &mut Job, before: &Job, input: Option<Happening>, is_move: bo
     }
 }
 
-/// A full story loses its oldest chapter, but a person's words last of all.
+/// Appends an event. A full story drops its oldest entry, but keeps a person's messages longest.
 fn add(job: &mut Job, event: Happening, at: Time) {
     if job.story.len() >= MOST_CHAPTERS {
         let is_said =
@@ -86,7 +87,8 @@ fn add(job: &mut Job, event: Happening, at: Time) {
     job.story.push(Chapter { at, event });
 }
 
-/// Loses the middle, as it is the end of a gate's output that says why it failed.
+/// Cuts out the middle of a long text. The end is kept because that is where a gate says why it
+/// failed.
 fn abridged(text: &str) -> String {
     let length = text.chars().count();
     if length <= LONGEST_TEXT {

@@ -1,4 +1,5 @@
-//! A base on which the project's gate was green, and is now red, holds the jobs that have that gate.
+//! Tracks whether each base passes its project's gate. A base that was green and has turned red
+//! holds the jobs that use that gate.
 
 use std::time::Duration;
 
@@ -22,13 +23,13 @@ pub fn has_the_projects_gate(job: &Job, project: &Project) -> bool {
     is_same && !project.gate.is_empty() && !is_in_place(job, job.site(), project)
 }
 
-/// Whether the project's gate has passed wherever the job's has.
+/// Whether the job's gate includes every command of the project's gate.
 pub fn vouches(job: &Job, project: &Project) -> bool {
     !project.gate.is_empty() && includes(job.gate_commands(), project.gate)
 }
 
-/// Whether a red base holds the job. One that it doesn't may be the repair.
-pub fn binds(job: &Job, project: &Project) -> bool {
+/// Whether a red base holds the job. A job that is exempt may be the one that repairs the base.
+pub fn is_held_by_red_base(job: &Job, project: &Project) -> bool {
     has_the_projects_gate(job, project)
         && (!job.has_own_gate || job.work.failed_projects_gate)
         && !job.work.urgent
@@ -44,12 +45,13 @@ fn digest(project: &Project) -> String {
     text::digest(project.gate.join("\0"))
 }
 
-/// Absent where the project's gate, as it now is, has never passed on the job's base.
+/// The record for the job's base. `None` if the project's current gate has never passed there.
 pub fn of<'a>(machine: &'a Machine, job: &Job, project: &Project) -> Option<&'a Health> {
     machine.bases.iter().find(|health| is_for(health, job) && health.gate == digest(project))
 }
 
-/// For a folder that has no record, a commit on which the gate has passed in another of its project.
+/// For a folder that has no record, a commit on which the gate passed in another folder of the
+/// project.
 pub fn green_nearby(machine: &Machine, job: &Job, project: &Project) -> Option<Commit> {
     let is_near = |health: &&Health| {
         health.cwd.starts_with(job.project())
@@ -57,18 +59,20 @@ pub fn green_nearby(machine: &Machine, job: &Job, project: &Project) -> Option<C
             && health.gate == digest(project)
     };
     let latest = machine.bases.iter().filter(is_near).max_by_key(|health| health.green_at)?;
-    (binds(job, project) && of(machine, job, project).is_none()).then(|| latest.green.clone())
+    (is_held_by_red_base(job, project) && of(machine, job, project).is_none())
+        .then(|| latest.green.clone())
 }
 
-/// The hold lapses when the base is due to be tried again, which the next job to start then does.
+/// The hold that a red base puts on the job. It lapses when the base is due to be gated again,
+/// which the next job to start does.
 pub fn hold(machine: &Machine, job: &Job, project: &Project, now: Time) -> Option<Hold> {
     lasting_hold(machine, job, project).filter(|hold| hold.until > Some(now))
 }
 
-/// The same, whether or not it has lapsed.
+/// Like [`hold`], but ignores whether the hold has lapsed.
 pub fn lasting_hold(machine: &Machine, job: &Job, project: &Project) -> Option<Hold> {
-    let health = of(machine, job, project).filter(|_| binds(job, project))?;
-    // What a person has accepted may be the repair, so it has one try.
+    let health = of(machine, job, project).filter(|_| is_held_by_red_base(job, project))?;
+    // Work that a person has accepted may be the repair, so it gets one try.
     let has_a_try = job.is_accepted() && job.reason != Some(Reason::BaseRed);
     let red = health.red.as_ref().filter(|_| !has_a_try)?;
     let hold = Hold::new(Reason::BaseRed, sentence(&health.base, red)).until(red.until);

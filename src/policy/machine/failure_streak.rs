@@ -1,7 +1,8 @@
-//! Tells an agent that fails every job from a task that fails.
+//! Tells a broken agent from a failing task.
 //!
-//! No wording shows that an organisation is disabled, or that a gateway rejects a header. But when
-//! several jobs in a row fail in the same words before they have done anything, the tasks are not why.
+//! No error message reliably shows that an organisation is disabled, or that a gateway rejects a
+//! header. But if several jobs in a row fail with the same message before doing anything, the agent
+//! is the cause.
 
 use super::usage::{self, Cause, OUTAGE};
 use crate::config::{Account, DEFAULT_AGENT, Limits};
@@ -14,18 +15,18 @@ pub struct LaunchFailure<'a> {
     pub job: &'a Job,
     pub agent: Account<'a>,
     pub words: &'a str,
-    /// It came before any tool call or change.
+    /// The failure came before any tool call or change.
     pub is_false_start: bool,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Blame {
     Task,
-    /// It holds the hold, if that is news.
+    /// The agent is at fault. Contains the hold if this failure created one.
     Agent(Option<Stoppage>),
 }
 
-/// Counts a failure. To count one twice changes nothing.
+/// Counts a failure, and says whose fault it is. Counting the same failure twice changes nothing.
 pub(super) fn blame(
     machine: &mut Machine,
     failure: &LaunchFailure,
@@ -40,9 +41,10 @@ pub(super) fn blame(
         .unwrap_or(FailureStreak { fingerprint, jobs: vec![] });
     let is_enough = |streak: &FailureStreak| streak.jobs.len() >= OUTAGE as usize;
     if !is_enough(&streak) {
-        // It was given back once, and the agent has since done other work.
-        let was_excused = job.work.refunded_for.as_deref() == agent.name.or(Some(DEFAULT_AGENT));
-        if !is_false_start || was_excused || streak.jobs.contains(&job.id()) {
+        // A job that was refunded once, and fails again after the agent did other work, is at fault
+        // itself.
+        let was_refunded = job.work.refunded_for.as_deref() == agent.name.or(Some(DEFAULT_AGENT));
+        if !is_false_start || was_refunded || streak.jobs.contains(&job.id()) {
             return Blame::Task;
         }
         let earlier = streak.jobs.clone();
@@ -71,7 +73,8 @@ pub fn is_suspect(machine: &Machine, agent: Account) -> bool {
         || machine.holds.iter().any(|held| is_for_streak(held, agent))
 }
 
-/// The agent has got to work on a job, in a launch that began no later than `launched`.
+/// Ends the streak, and any hold for it that had expired by `launched`, because the agent has done
+/// real work.
 pub(super) fn clear(machine: &mut Machine, agent: Account, launched: Time) {
     if is_suspect(machine, agent) {
         machine.usage_mut(agent).failure_streak = None;
@@ -83,7 +86,7 @@ fn is_for_streak(held: &Stoppage, agent: Account) -> bool {
     held.reason == Reason::AgentError && held.is_on(agent)
 }
 
-/// The same for messages that differ only in ids, times and large counts.
+/// A digest that is equal for messages that differ only in ids, times and large counts.
 fn fingerprint(message: &str) -> String {
     let words = message.split(|c: char| c.is_whitespace() || "\"',()[]{}".contains(c));
     let varies = |word: &&str| word.len() > 4 && word.contains(|c: char| c.is_ascii_digit());

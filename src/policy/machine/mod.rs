@@ -12,7 +12,7 @@ use jiff::ZonedDateTime;
 use self::base_health::BaseFailure;
 use self::failure_streak::{Blame, LaunchFailure};
 use self::usage::{Cause, Entry};
-use super::schedule::holds::{covers, keeps};
+use super::schedule::holds::{blocks_agent, covers};
 use crate::config::{Account, Agent, Config, Limits, Project};
 use crate::job::{Commit, Event, Health, Job, JobId, Machine, Reason, RunId, Scope, Usage};
 use crate::util::time::Time;
@@ -116,7 +116,8 @@ pub fn apply(machine: &mut Machine, event: MachineEvent, now: Time) -> Effects {
         MachineEvent::Resumed(scope) => effects.released = pauses::resume(machine, scope, now),
         MachineEvent::PausedJobsGone(gone) => machine.pauses.retain(|it| !gone.contains(&it.scope)),
         MachineEvent::Claimed { run, agent, job, config } => {
-            let ended = machine.holds.iter_mut().filter(|held| keeps(held, agent, job, config));
+            let ended =
+                machine.holds.iter_mut().filter(|held| blocks_agent(held, agent, job, config));
             ended.for_each(|held| held.probe = Some(run.clone()));
         }
         MachineEvent::Replied { agent, launched, job, config } => {

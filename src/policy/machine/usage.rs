@@ -18,14 +18,14 @@ pub const OUTAGE: u32 = 3;
 
 /// An agent run that has ended.
 pub struct Entry<'a> {
-    /// Names the launch, so that it is counted once.
+    /// Identifies the launch, so that it is counted once.
     pub key: String,
     pub agent: Account<'a>,
     pub run: &'a Classification,
-    /// What it added to its session's cost.
+    /// What the launch added to its session's cost.
     pub usd: f64,
     pub tokens: u64,
-    /// Its job had already failed to start, so one more such failure says nothing of the machine.
+    /// The job had already failed to start, so one more such failure is no sign of an outage.
     pub is_retry: bool,
 }
 
@@ -60,16 +60,19 @@ pub fn count(
 
     let reason = trouble?;
     if matches!(reason, Reason::Transient | Reason::LaunchFailed) && !run.is_misconfigured {
-        let books = machine.usage_mut(entry.agent);
-        if books.failures_of.replace(entry.agent.kind).is_some_and(|kind| kind != entry.agent.kind)
+        let account = machine.usage_mut(entry.agent);
+        if account
+            .failures_of
+            .replace(entry.agent.kind)
+            .is_some_and(|kind| kind != entry.agent.kind)
         {
-            books.failures = 0;
+            account.failures = 0;
         }
-        if reason == Reason::LaunchFailed && entry.is_retry && books.failures < OUTAGE {
+        if reason == Reason::LaunchFailed && entry.is_retry && account.failures < OUTAGE {
             return None;
         }
-        books.failures = books.failures.saturating_add(1);
-        if books.failures < OUTAGE {
+        account.failures = account.failures.saturating_add(1);
+        if account.failures < OUTAGE {
             return None;
         }
     }
@@ -106,14 +109,14 @@ pub fn trouble_of(outcome: Outcome) -> Option<Reason> {
 pub struct Cause<'a> {
     pub reason: Reason,
     pub detail: String,
-    /// When it is known to end.
+    /// When the trouble is known to end.
     pub until: Option<Time>,
     pub agent: Option<Account<'a>>,
     pub model: Option<String>,
     pub project: Option<PathBuf>,
 }
 
-/// Stores a hold, and returns it unless it only prolongs one.
+/// Stores a hold. Returns it if it is new, and `None` if it only prolongs an existing one.
 pub(super) fn hold(
     machine: &mut Machine,
     cause: Cause,
@@ -129,7 +132,7 @@ pub(super) fn hold(
     let reset = until.filter(|until| *until > now);
     let back_off = |repeats| now.plus(queue_backoff(repeats, limits));
     let (until, repeats, is_new) = match (earlier, reset) {
-        // Jobs that were running together met the same trouble once.
+        // Jobs that run together hit the same trouble, which must not double the back-off.
         (Some(held), _) if held.until > now => {
             (reset.map_or(held.until, |reset| reset.max(held.until)), held.repeats, false)
         }
@@ -140,7 +143,7 @@ pub(super) fn hold(
         }
         (None, None) => (back_off(0), 0, true),
     };
-    let stoppage = Stoppage {
+    let held = Stoppage {
         reason,
         detail,
         until,
@@ -151,38 +154,39 @@ pub(super) fn hold(
         repeats,
         probe: None,
     };
-    machine.holds.push(stoppage.clone());
-    is_new.then_some(stoppage)
+    machine.holds.push(held.clone());
+    is_new.then_some(held)
 }
 
-/// The model answered an agent that was launched at `launched`: the holds that had ended by then,
-/// and that `covers` says were about it, are over.
+/// Records that the model answered. Removes the holds that had expired by `launched`, and that
+/// `covers` says were about this launch.
 pub fn note_reply(
     machine: &mut Machine,
     agent: Account,
     launched: Time,
     covers: impl Fn(&Stoppage) -> bool,
 ) {
-    // The model can answer and the job still fail as those before it did.
+    // A reply does not end a failure streak, since the model can answer and the job still fail the
+    // same way.
     let needs_more = |held: &Stoppage| held.reason == Reason::AgentError;
     machine.holds.retain(|held| held.until > launched || !covers(held) || needs_more(held));
     if machine.books(agent).is_some_and(|it| it.failures_of.is_none_or(|kind| kind == agent.kind)) {
-        let books = machine.usage_mut(agent);
-        books.failures = 0;
-        books.failures_of = None;
+        let account = machine.usage_mut(agent);
+        account.failures = 0;
+        account.failures_of = None;
     }
 }
 
-/// Keeps the newer reading, and of the older any window that the newer is silent on.
+/// Stores the newer of two usage readings. A window that it lacks is taken from the older one.
 pub(super) fn note_usage(machine: &mut Machine, agent: Account, reading: &Usage, now: Time) {
-    // With no time at all, a reading could neither hold the queue nor run out.
+    // A reading needs a time, or it could neither hold the queue nor expire.
     let reading = &Usage { at: reading.at.or(Some(now)), ..reading.clone() };
-    let books = machine.usage_mut(agent);
-    let known = books.usage.take().unwrap_or_default();
+    let account = machine.usage_mut(agent);
+    let known = account.usage.take().unwrap_or_default();
     let is_stale = reading.at < known.at && known.at <= Some(now);
     let (old, new) = if is_stale { (reading, &known) } else { (&known, reading) };
-    books.usage_of = Some(agent.kind);
-    books.usage = Some(Usage {
+    account.usage_of = Some(agent.kind);
+    account.usage = Some(Usage {
         five_hour: new.five_hour.or(old.five_hour),
         seven_day: new.seven_day.or(old.seven_day),
         ..new.clone()

@@ -1,7 +1,8 @@
-//! Which jobs fit the machine. What couldn't be measured holds nothing.
+//! Decides which jobs fit the machine's memory, load, battery and disk. A resource that couldn't be
+//! measured holds no job.
 //!
-//! Every job, running or new, is given `job_mb`. The memory that is available is already net of
-//! what running jobs hold, so that much is credited back, or they would be counted twice.
+//! Every job, running or new, is allowed `job_mb`. Available memory already excludes what running
+//! jobs use, so that amount is credited back to avoid counting it twice.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -12,11 +13,11 @@ use crate::job::{Hold, Job, LinePart, Reason};
 const RESERVE_MB: u64 = 3000;
 const JOB_MB: u64 = 2500;
 
-/// Those of the `running` jobs that are given memory. A job that waits in line needs none, but each
-/// project's line always has one gate, or is about to.
+/// The `running` jobs that are allowed memory. A job that waits in line needs none, but each
+/// project's line counts as at least one job, because one of its gates is running or about to.
 pub fn at_work<'a>(running: &[&'a Job]) -> Vec<&'a Job> {
     let (idle, mut busy): (Vec<&Job>, Vec<&Job>) =
-        running.iter().partition(|job| job.stage().line_part().eq(&LinePart::Waiting));
+        running.iter().partition(|job| job.stage().line_part() == LinePart::Waiting);
     let gating = busy.iter().filter(|job| job.stage().is_landing());
     let mut has_a_gate: HashSet<&Path> = gating.map(|job| job.project()).collect();
     busy.extend(idle.into_iter().filter(|job| has_a_gate.insert(job.project())));
@@ -29,10 +30,10 @@ pub struct Facts {
     pub total_mb: Option<u64>,
     pub available_mb: Option<u64>,
     pub load_per_core: Option<f64>,
-    /// In percent, where the machine runs on it.
+    /// The charge in percent, if the machine is running on battery.
     pub battery: Option<u8>,
     pub running: u64,
-    /// What the running jobs hold.
+    /// The memory that the running jobs use.
     pub consumed_mb: u64,
 }
 
@@ -50,7 +51,7 @@ impl Admission<'_> {
         self.limits.reserve_mb.unwrap_or_else(|| self.capped(RESERVE_MB))
     }
 
-    /// A default must leave a small machine room for one job.
+    /// Caps a default reserve, so that a small machine still has room for one job.
     fn capped(&self, default: u64) -> u64 {
         self.facts.total_mb.map_or(default, |total| default.min(total / 4))
     }
@@ -145,7 +146,7 @@ mod tests {
     fn running_jobs_are_not_counted_twice() {
         assert_eq!(room(24_000, 11_000, 0, 0), 3);
         assert_eq!(room(24_000, 6000, 2, 5000), 1);
-        // What they hold beyond their share is simply gone.
+        // Memory that running jobs use beyond their allowance is not credited back.
         assert_eq!(room(24_000, 5000, 2, 20_000), 0);
     }
 

@@ -1,4 +1,4 @@
-//! How long the queue, or one job, waits after trouble that names no end.
+//! How long the queue, or one job, waits after trouble that has no known end.
 
 use std::time::Duration;
 
@@ -20,11 +20,11 @@ pub fn job_backoff(reason: &Reason, repeats: u32, limits: &Limits) -> Duration {
     }
 }
 
-/// When a job that has met the trouble behind `held` once more may try again. `own` is the end of
-/// its own back-off, and `others` the number of jobs that wait with it.
+/// When a job may retry after hitting the trouble behind `held` again. `own` is the end of its own
+/// back-off, and `others` the number of jobs that wait with it.
 ///
-/// The fault may be this job's after all, so another goes first. But it may not be, so the job
-/// stands aside no longer than it takes each of the others to have a turn.
+/// The job itself may be the cause, so another job goes first. But it may not be, so it waits no
+/// longer than it takes each of the others to have a turn.
 pub fn turn_after(held: &Stoppage, own: Time, others: u32, limits: &Limits) -> Time {
     let next_turn = held.until.plus(queue_backoff(0, limits));
     let longest_turn = queue_backoff(u32::MAX, limits);
@@ -61,7 +61,7 @@ pub fn queue_backoff(repeats: u32, limits: &Limits) -> Duration {
 }
 
 fn doubled(first: Duration, repeats: u32, cap: Duration) -> Duration {
-    // Nothing, doubled, would retry in a tight loop for ever.
+    // Use at least 1 ms, because a back-off of zero never grows.
     let first = first.max(Duration::from_millis(1));
     first.saturating_mul(2u32.saturating_pow(repeats)).min(cap.max(first))
 }

@@ -1,8 +1,8 @@
-//! What a job waits for: the one rule, for picking, the claim, creation and editing.
+//! Resolves `dependsOn`. Picking, the claim, creation and editing all use this one rule.
 //!
-//! A name is an exact slug in the job's project, else every other job there whose slug it is once
-//! `NN-` is removed. `ROOT/NAME` is read likewise in that project.
-//! Only `completed` meets a dependency. The work is linear in jobs and names.
+//! A name means the job with that exact slug in the same project, or else every other job there
+//! whose slug matches once `NN-` is removed. `ROOT/NAME` is resolved the same way in that project.
+//! Only `completed` meets a dependency. The cost is linear in jobs and names.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -13,7 +13,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use crate::config::Config;
 use crate::job::{Hold, Job, JobId, Reason, Status};
 
-/// The key that marks a printed row as one from history. It is never stored.
+/// The key that marks a printed row as coming from history. It is never stored.
 const ARCHIVED: &str = "archived";
 
 pub fn mark_archived(mut job: Job) -> Job {
@@ -21,7 +21,7 @@ pub fn mark_archived(mut job: Job) -> Job {
     job
 }
 
-/// Whether there was a mark to take off.
+/// Removes the `archived` mark, and returns whether the row had one.
 pub fn take_archived_mark(job: &mut Job) -> bool {
     job.extra.shift_remove(ARCHIVED).is_some_and(|mark| mark == true)
 }
@@ -52,8 +52,9 @@ pub fn may_build_on(job: &Job, below: &Job, config: &Config) -> bool {
     below.offer().is_some() && can_stack(job, below, config)
 }
 
-/// Whether it may once `below` offers its work. Once accepted, `job` waits to land.
-/// A report would complete unreviewed, and so let the jobs after it start without that work.
+/// Whether `job` may be stacked on `below` once that waits for review. An accepted job waits to
+/// land instead. A report task can't be stacked: it would complete unreviewed, and let its
+/// dependents start without the work below.
 pub fn can_stack(job: &Job, below: &Job, config: &Config) -> bool {
     (below.project(), &below.base) == (job.project(), &job.base)
         && !job.is_accepted()
@@ -66,7 +67,7 @@ fn is_another(other: &Job, job: &Job) -> bool {
     other.slug != job.slug || other.project() != job.project()
 }
 
-/// What a name means. Jobs that share a bare name are one node, or the edges could number n².
+/// What a name resolves to. Jobs that share a bare name are one node, or there could be n² edges.
 #[derive(Clone, Copy)]
 enum Node {
     Job(usize),
@@ -78,7 +79,7 @@ struct Index<'a> {
     by_slug: HashMap<(&'a Path, &'a str), usize>,
     by_bare_name: HashMap<(&'a Path, &'a str), usize>,
     namesakes: Vec<Vec<usize>>,
-    /// The rows that speak for their jobs, in the order given.
+    /// The current row of each job, in input order.
     current: Vec<usize>,
 }
 
@@ -127,7 +128,7 @@ impl<'a> Index<'a> {
 #[derive(Clone, Copy)]
 enum Wait<'a> {
     Unresolved(&'a str),
-    /// With this other row, or with itself.
+    /// The job is in a cycle with this other row, or with itself.
     Cycle(usize),
     /// The row at the root of the chain.
     Behind(usize),
@@ -152,7 +153,8 @@ impl<'a> Graph<'a> {
     fn build(jobs: &'a [&'a Job], is_enough: &dyn Fn(&Job, &Job) -> bool) -> Self {
         let mut graph = Graph { index: Index::new(jobs), waits: vec![None; jobs.len()] };
         let edges = graph.link(is_enough);
-        // For each node, the job to look at if you wait for it. Those it waits for come first.
+        // For each node, the job at the root of its chain. Nodes are visited after their
+        // dependencies.
         let mut roots: Vec<Option<usize>> = vec![None; edges.len()];
         for nodes in components(&edges) {
             let rows: Vec<usize> = nodes.iter().copied().filter(|n| *n < jobs.len()).collect();
@@ -179,7 +181,8 @@ impl<'a> Graph<'a> {
         graph
     }
 
-    /// The edges to what is not completed: from each row, then from each set of namesakes.
+    /// Builds the edges to unmet dependencies: first from each row, then from each set of jobs that
+    /// share a name.
     fn link(&mut self, is_enough: &dyn Fn(&Job, &Job) -> bool) -> Vec<Vec<usize>> {
         let Index { jobs, namesakes, current, .. } = &self.index;
         let unmet = |row: &usize| jobs[*row].status != Status::Completed;
@@ -198,13 +201,13 @@ impl<'a> Graph<'a> {
         edges
     }
 
-    /// Of several roots, the one worth naming is the one that needs a person.
+    /// Whether a root will move on without a person. Of several roots, a hold names one that won't.
     fn moves_by_itself(&self, row: usize) -> bool {
         let status = self.index.jobs[row].status;
         status.is_active() || (status == Status::Pending && self.waits[row].is_none())
     }
 
-    /// The rows that speak for their jobs: one for each project and slug.
+    /// The current row of each job: one for each project and slug.
     pub fn current(&self) -> &[usize] {
         &self.index.current
     }
@@ -233,7 +236,7 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// Whether its dependencies will stay unmet until a person acts.
+    /// Whether the row's dependencies will stay unmet until a person acts.
     pub fn is_stuck(&self, row: usize) -> bool {
         self.waits[row].is_some() && self.root(row).is_none_or(|root| !self.moves_by_itself(root))
     }
@@ -269,7 +272,7 @@ impl<'a> Graph<'a> {
     }
 }
 
-/// The sets of nodes that all reach each other. Each comes after every set that it has an edge to.
+/// The strongly connected components, in reverse topological order.
 fn components(edges: &[Vec<usize>]) -> impl Iterator<Item = Vec<usize>> + use<> {
     let mut graph = DiGraph::<(), (), usize>::with_capacity(edges.len(), edges.len());
     for _ in edges {

@@ -1,6 +1,6 @@
-//! Pauses, limits and back-offs: what holds a job whatever else is in the queue.
+//! Pauses, limits and back-offs: the holds that do not depend on other jobs.
 //!
-//! `sm-queue list`, the claim and `sm-status` all ask here, so they cannot disagree.
+//! `sm-queue list`, the claim and `sm-status` all use this module, so they cannot disagree.
 
 mod choice;
 
@@ -17,7 +17,7 @@ use crate::policy::machine::base_health;
 use crate::policy::machine::usage::OUTAGE;
 use crate::util::time::Time;
 use choice::{asked, candidates};
-pub use choice::{covers, keeps, model_of};
+pub use choice::{blocks_agent, covers, model_of};
 
 const FIVE_HOURS: Duration = Duration::from_secs(5 * 3600);
 const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -87,7 +87,7 @@ impl<'a> Holds<'a> {
         self.machine.paused.map(|_| Hold::new(Reason::Paused, "the queue is paused"))
     }
 
-    /// The narrowest first, as ending a wider one would leave it.
+    /// The narrowest pause that covers the job, since ending a wider pause would leave it in force.
     fn pause_of(&self, job: &Job) -> Option<Hold> {
         let own = self.machine.pauses.iter().filter(|paused| paused.scope.covers(job));
         let narrowest = own.max_by_key(|paused| paused.scope.slug.is_some());
@@ -107,7 +107,7 @@ impl<'a> Holds<'a> {
 
     fn back_off(&self, job: &Job) -> Option<Hold> {
         let until = job.not_before.filter(|until| *until > self.now)?;
-        // One agent's trouble is no reason to keep the job from another.
+        // A back-off that one agent caused does not keep the job from a fallback agent.
         if let Some(troubled) = &job.work.troubled_by
             && self.agent_for(job).is_ok_and(|free| free.name != *troubled)
         {
@@ -129,7 +129,7 @@ impl<'a> Holds<'a> {
             Hold::new(Reason::ConfigMismatch, self.config.no_agent(name.unwrap_or_default()))
         })?;
         let all = || candidates(job, first, self.config);
-        // One that has the job's session goes on with it.
+        // An agent that has the job's session is preferred.
         let has_session = |agent: &&Agent| {
             job.work.briefed
                 && job.session_id.is_some()
@@ -137,13 +137,14 @@ impl<'a> Holds<'a> {
                 && !job.stage().is_for_review()
         };
         let mut in_turn = Vec::from_iter(all().find(has_session).into_iter().chain(all()));
-        // One job's failures to start hold no agent, so after a few it tries the next by itself.
+        // One job's failures to launch put no hold on the agent, so after a few the job tries its
+        // next fallback.
         in_turn.sort_by_key(|agent| {
             job.work.failed_launches.get(&agent.name).map_or(0, |count| count / OUTAGE)
         });
         let mut soonest: Option<Hold> = None;
         for agent in in_turn {
-            // A probe is soon over, so it is waited for.
+            // A probe ends soon, so the job waits for it instead of falling back.
             let Some(hold) = self.on_agent(agent, job) else {
                 return self.probe(agent, job).map_or(Ok(agent), Err);
             };
@@ -152,19 +153,19 @@ impl<'a> Holds<'a> {
         soonest.map_or(Ok(first), Err)
     }
 
-    /// What holds each of the agents that could take the job.
+    /// The holds on each of the agents that could take the job.
     pub fn on_its_agents(&self, job: &Job) -> Vec<Hold> {
         let first = self.config.agent_named(asked(job, self.config));
         let all = first.into_iter().flat_map(|first| candidates(job, first, self.config));
         all.filter_map(|agent| self.on_agent(agent, job)).collect()
     }
 
-    fn stoppages(&self, agent: &Agent, job: &Job) -> impl Iterator<Item = &Stoppage> {
-        self.machine.holds.iter().filter(move |held| keeps(held, agent, job, self.config))
+    fn stored_holds(&self, agent: &Agent, job: &Job) -> impl Iterator<Item = &Stoppage> {
+        self.machine.holds.iter().filter(move |held| blocks_agent(held, agent, job, self.config))
     }
 
     fn on_agent(&self, agent: &Agent, job: &Job) -> Option<Hold> {
-        let stored = self.stoppages(agent, job).filter(|held| held.until > self.now);
+        let stored = self.stored_holds(agent, job).filter(|held| held.until > self.now);
         let stored = stored.max_by_key(|held| held.until);
         if let Some(held) = stored.filter(|held| held.project.is_some()) {
             return self.in_force(held);
@@ -184,22 +185,22 @@ impl<'a> Holds<'a> {
         Hold { agent: name, agent_kind: Some(agent.kind), ..hold }
     }
 
-    fn in_force(&self, stoppage: &Stoppage) -> Option<Hold> {
-        let hold = || Hold::new(stoppage.reason.clone(), &stoppage.detail).until(stoppage.until);
-        (stoppage.until > self.now).then(hold)
+    fn in_force(&self, held: &Stoppage) -> Option<Hold> {
+        let hold = || Hold::new(held.reason.clone(), &held.detail).until(held.until);
+        (held.until > self.now).then(hold)
     }
 
     fn probe(&self, agent: &Agent, job: &Job) -> Option<Hold> {
-        self.stoppages(agent, job).find_map(|stoppage| {
-            let first = stoppage.probe.as_ref().filter(|run| self.running.contains(run))?;
-            let detail = format!("one job goes first after {}", stoppage.reason);
+        self.stored_holds(agent, job).find_map(|held| {
+            let first = held.probe.as_ref().filter(|run| self.running.contains(run))?;
+            let detail = format!("one job goes first after {}", held.reason);
             (job.run_id.as_ref() != Some(first)).then(|| Hold::new(Reason::Probe, detail))
         })
     }
 
     fn usage(&self, agent: &Agent) -> Option<&Usage> {
-        let books = self.machine.books(agent.account())?;
-        books.usage.as_ref().filter(|_| books.usage_of.is_none_or(|kind| kind == agent.kind))
+        let account = self.machine.books(agent.account())?;
+        account.usage.as_ref().filter(|_| account.usage_of.is_none_or(|kind| kind == agent.kind))
     }
 
     /// When a window that was read in `usage` is over, if that is still to come.
@@ -210,7 +211,8 @@ impl<'a> Holds<'a> {
 
     fn shares(&self, agent: &Agent) -> Option<Hold> {
         let limits = &self.config.limits;
-        // Once allowed overage has begun, nothing of the window is left to keep for the person.
+        // Once permitted overage has begun, the window is used up, so there is no share left to
+        // protect.
         let usage = self.usage(agent).filter(|u| !(u.is_using_overage && limits.overage))?;
         let over = |window: Option<Window>, share: f64, key: &str, length| {
             let window = window.filter(|window| window.utilization >= share)?;

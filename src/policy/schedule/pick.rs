@@ -53,7 +53,7 @@ pub fn pick(jobs: &[&Job], config: &Config, project_slots: Option<usize>) -> Pic
     let mut files = Files::default();
     let begun = ready.iter().map(|row| jobs[*row]).filter(|job| has_begun(job));
     running.chain(begun).for_each(|job| files.take(job));
-    // A job that waits speaks for its files too, or later ones could keep it waiting for ever.
+    // A waiting job reserves its files too, or later jobs could starve it.
     ready.retain(|row| {
         let hold = files.hold(jobs[*row], config);
         files.take(jobs[*row]);
@@ -61,7 +61,7 @@ pub fn pick(jobs: &[&Job], config: &Config, project_slots: Option<usize>) -> Pic
     });
     let turns = take_turns(jobs, &ready, &slots);
 
-    // One that no amount of draining would let start must not stop the others.
+    // A quiet job that could never get a slot must not hold up the others.
     let wants_quiet = |row: &usize| jobs[*row].quiet_machine && slots.exist_for(jobs[*row]);
     let quiet = turns.iter().copied().find(wants_quiet);
     for row in turns {
@@ -81,9 +81,10 @@ pub fn pick(jobs: &[&Job], config: &Config, project_slots: Option<usize>) -> Pic
     picked
 }
 
-/// Why `job` may not start beside `jobs`, which are what `queue::list::with_dependencies` returns.
+/// Why `job` may not start beside `jobs`, which come from `queue::list::with_dependencies`.
 ///
-/// A job that waits for quiet holds no other here: a user's filter may have vetoed it.
+/// Here a job that waits for a quiet machine holds no other job, because a user's filter may have
+/// vetoed it.
 pub fn may_start(job: &Job, jobs: &[Job], config: &Config) -> Option<Hold> {
     let is_own = |row: &&Job| row.slug == job.slug && row.project() == job.project();
     let listed = jobs.iter().find(is_own);
@@ -122,17 +123,18 @@ pub fn number(job: &Job, jobs: &[Job], config: &Config) -> u32 {
     own.into_iter().chain(fresh).find(|number| !taken.contains(number)).unwrap_or_default()
 }
 
-/// The `SM_SLOT` of a gate that is no job's.
+/// The `SM_SLOT` for a gate that runs outside any job, as `sm-gate` does.
 pub fn spare_number(config: &Config) -> u32 {
     u32::try_from(config.schedule.slots).unwrap_or(u32::MAX)
 }
 
-/// What a person asked for, lowest first: `start`, and then the latest `first`.
+/// The sort key for a person's requests: `start` comes first, and then the latest `first`.
 fn precedence(job: &Job) -> (bool, Reverse<Option<Time>>) {
     (!job.work.urgent, Reverse(job.first_at))
 }
 
-/// The tasks that had their agent held may be the cause after all, and only another job can show that.
+/// A sort key that puts jobs that caused an agent hold last. Their tasks may be the real cause,
+/// which only another job can show.
 fn false_starts(job: &Job) -> Option<u32> {
     (job.reason == Some(Reason::AgentError)).then_some(job.work.backoffs)
 }
@@ -141,8 +143,8 @@ fn live_rows(jobs: &[&Job], graph: &Graph) -> Vec<usize> {
     graph.current().iter().copied().filter(|row| !is_archived(jobs[*row])).collect()
 }
 
-/// Deals out `ready`, keeping each project's order: the project with the fewest jobs running goes
-/// next, then the one that has waited longest.
+/// Interleaves the projects of `ready`, keeping each project's order. The project with the fewest
+/// running jobs goes next, then the one that has waited longest.
 fn take_turns(jobs: &[&Job], ready: &[usize], slots: &Slots) -> Vec<usize> {
     let mut lines: HashMap<&Path, Vec<usize>> = HashMap::new();
     for row in ready.iter().rev() {

@@ -15,7 +15,7 @@ use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::lines::{each_line, slug_of};
+use super::{each_line, slug_of};
 use crate::store::file;
 
 /// Scanning this much costs about as much as using the index.
@@ -61,7 +61,7 @@ pub fn candidates(
 struct Stamp {
     covered: u64,
     inode: u64,
-    /// Of the last bytes that are covered, which any edit that changes a length will shift.
+    /// A digest of the last covered bytes. Any edit that changes the length of a line shifts them.
     digest: u64,
     modified: u64,
 }
@@ -83,7 +83,7 @@ struct Index {
 }
 
 impl Index {
-    /// `None` unless it is whole, and true of this history.
+    /// `None` unless the index is intact and matches this history.
     fn open(path: &Path, history: &File) -> Option<Index> {
         let file = File::open(path).ok()?;
         let header = read_words(&file, 0, HEADER_WORDS).ok()?;

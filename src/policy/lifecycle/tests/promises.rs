@@ -359,7 +359,7 @@ fn check(before: &Job, input: &Move, after: &Job, truth: &Truth, world: &World) 
         assert!(!landing.cleared.candidate().is_remote && !after.site().is_in_place(), "promise 6");
     }
 
-    // Nobody pays for what a job ahead may have caused, and nothing lands before its footing.
+    // Nobody pays for what a job ahead may have caused, and nothing lands before the jobs that it is built on.
     let is_a_finding = matches!(
         input,
         Move::Step(StepOutcome::Conflicted { .. } | StepOutcome::Ran(_) | StepOutcome::Examined(_))
@@ -372,7 +372,7 @@ fn check(before: &Job, input: &Move, after: &Job, truth: &Truth, world: &World) 
         );
     }
     if matches!(stage, Stage::Route(_)) && !matches!(before.stage(), Stage::Land(_)) {
-        assert_eq!(truth.built_on, BuiltOn::Base, "its footing");
+        assert_eq!(truth.built_on, BuiltOn::Base, "the jobs that it is built on");
     }
 
     // Nothing that a person saved is dropped: not their files, and not their advice.

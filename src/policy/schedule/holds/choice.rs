@@ -10,7 +10,8 @@ pub fn asked<'a>(job: &'a Job, config: &'a Config) -> Option<&'a str> {
         return author;
     }
     let project = config.project(job.project());
-    // A `command` may not know what a review is, so it is asked only where the person says so.
+    // A `command` agent may not know how to review, so it reviews only if the config asks for a
+    // reviewer.
     let can_review = |name: &&str| {
         let kind = config.agent_named(Some(name)).map(|agent| agent.kind);
         project.reviewer.is_some() || kind != Some(AgentKind::Command)
@@ -33,8 +34,8 @@ pub fn candidates<'a>(
     [first].into_iter().chain(fallbacks.filter(is_fit))
 }
 
-/// The model that `agent` runs a job with. A model's name means nothing to another kind of agent
-/// than it was written for, and a fallback that names its own has that one.
+/// The model that `agent` uses for a job. The task's model applies only to the kind of agent that
+/// it was written for, and a fallback that names its own model uses that.
 pub fn model_of<'a>(job: &'a Job, agent: &'a Agent, config: &'a Config) -> Option<&'a str> {
     let if_for = |name: Option<&str>, model: Option<&'a str>| {
         let meant = config.agent_named(name)?;
@@ -54,20 +55,20 @@ pub fn model_of<'a>(job: &'a Job, agent: &'a Agent, config: &'a Config) -> Optio
 }
 
 /// Whether a stored hold keeps `agent` from this job.
-pub fn keeps(stoppage: &Stoppage, agent: &Agent, job: &Job, config: &Config) -> bool {
+pub fn blocks_agent(held: &Stoppage, agent: &Agent, job: &Job, config: &Config) -> bool {
     let is_its_model =
         |name| model_of(job, agent, config).is_none_or(|model| model.to_lowercase().contains(name));
-    stoppage.is_on(agent.account())
-        && stoppage.project.as_deref().is_none_or(|project| project == job.project())
-        && stoppage.model.as_deref().is_none_or(is_its_model)
+    held.is_on(agent.account())
+        && held.project.as_deref().is_none_or(|project| project == job.project())
+        && held.model.as_deref().is_none_or(is_its_model)
 }
 
 /// Whether a stored hold is about this job: about the agent that it has launched or that has just
 /// failed it, or else the one that it asks for.
-pub fn covers(stoppage: &Stoppage, job: &Job, config: &Config) -> bool {
+pub fn covers(held: &Stoppage, job: &Job, config: &Config) -> bool {
     let name = match job.stage().launch() {
         Some(launch) => launch.agent.as_deref(),
         None => job.work.troubled_by.as_deref().or_else(|| asked(job, config)),
     };
-    config.agent_named(name).is_some_and(|agent| keeps(stoppage, agent, job, config))
+    config.agent_named(name).is_some_and(|agent| blocks_agent(held, agent, job, config))
 }

@@ -9,15 +9,15 @@ use crate::policy::schedule::dependencies::blocked_by;
 
 type Owners<'a> = HashMap<(&'a Path, PathBuf), &'a Job>;
 
-/// The files that are spoken for, in each project.
+/// The files that running or waiting jobs have reserved, in each project.
 #[derive(Default)]
 pub struct Files<'a> {
     declared: Owners<'a>,
-    /// The folders that hold those.
+    /// The ancestor directories of the reserved paths.
     above: Owners<'a>,
 }
 
-/// Its work exists, so waiting would avoid nothing.
+/// Whether the job already has work, so that waiting would avoid no conflict.
 pub fn has_begun(job: &Job) -> bool {
     job.status.is_active()
         || job.next() != Next::Agent
@@ -50,7 +50,8 @@ impl<'a> Files<'a> {
     }
 }
 
-/// From the project's root. A pattern stands for the folder that it is in.
+/// The job's declared paths, relative to the project's root. A glob stands for the folder that
+/// contains it.
 fn declared(job: &Job) -> impl Iterator<Item = PathBuf> {
     let paths = job.work.files.iter().map(|file| {
         let subdir = job.cwd().strip_prefix(job.project()).unwrap_or(Path::new(""));

@@ -11,7 +11,7 @@ pub struct Slots<'a> {
     config: &'a Config,
     project_slots: Option<usize>,
     taken: usize,
-    /// Those that are in line too, which hold no slot.
+    /// Includes the jobs in line, which hold no slot.
     running: usize,
     projects: HashMap<&'a Path, Taken>,
     quiet: Option<&'a Job>,

@@ -53,7 +53,8 @@ fn keeps_group_open(job: &Job) -> bool {
     job.status.is_active() || matches!(job.status, Status::Pending | Status::Failed)
 }
 
-/// The slug of the job that a fix plan is for. Another scheduler's says so only by its name.
+/// The slug of the job that a fix plan is for. In another scheduler's row, only the plan's name
+/// says so.
 pub fn original(job: &Job) -> Option<String> {
     let by_name = || job.is_fix_plan.then(|| job.slug.as_str().replacen("-fix-", "-", 1));
     job.fix_for.as_ref().map(ToString::to_string).or_else(by_name)

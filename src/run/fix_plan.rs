@@ -1,4 +1,4 @@
-//! Keeps the cause that an investigation found, and queues its plan as a job.
+//! Stores the cause that an investigation found, and queues its fix plan as a job.
 
 use anyhow::Result;
 
@@ -11,7 +11,7 @@ use crate::prd::Spec;
 use crate::repo::room::branch;
 use crate::store::file;
 
-/// It can be called twice for one answer: the key makes the second plan the first.
+/// Safe to call twice for one answer, because the plan's `key` makes its creation idempotent.
 pub fn record(run: &Run, answer: &str) -> Result<()> {
     let job = run.job();
     let (cause, plan) = prompt::findings(answer);
@@ -32,7 +32,7 @@ pub fn record(run: &Run, answer: &str) -> Result<()> {
         )),
         gate: create::gate_to_pass_on(run.store, job),
         base: job.base.clone(),
-        // It must not land before the unapproved work that its commits are built on.
+        // The plan must not land before the unapproved work that its commits are built on.
         depends_on: if job.is_stacked() { job.depends_on.clone() } else { Vec::new() },
         acceptance_criteria: Vec::new(),
         ..create::read_prd_of(run.store, job)?.spec
