@@ -10,20 +10,18 @@ use super::{Commit, Range, Reason, Scan, Why};
 use crate::util::text;
 
 /// A claim, by the agent or by a person, that the work is finished.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "unset")])]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approval {
+    #[serde_with(skip_apply)]
     pub by: Approver,
     /// The approved commit. `None` until the room has been inspected, which means whatever is
     /// there.
-    #[serde(default, skip_serializing_if = "unset")]
     pub commit: Option<Commit>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub evidence: Option<Green>,
     /// The work has passed the checks that follow a green gate. A rebase doesn't undo that.
-    #[serde(default, skip_serializing_if = "unset")]
     pub is_examined: bool,
     /// The fingerprints of the leaks that the person had been shown when they accepted the work.
-    #[serde(default, skip_serializing_if = "unset")]
     pub waived: Vec<String>,
 }
 

@@ -23,31 +23,22 @@ pub enum EventKind {
     Digest,
 }
 
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "unset")])]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Event {
     pub at: Time,
     pub event: EventKind,
-    #[serde(default, skip_serializing_if = "unset")]
     pub project: Option<PathBuf>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub slug: Option<Slug>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub title: Option<String>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub from: Option<Status>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub to: Option<Status>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub reason: Option<Reason>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub detail: Option<String>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub until: Option<Time>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub run_id: Option<RunId>,
     /// The `[agents.NAME]` that is held.
-    #[serde(default, skip_serializing_if = "unset")]
     pub agent: Option<String>,
 }
 

@@ -63,6 +63,7 @@ pub struct Parked {
 
 /// One start of an agent. It is stored before the agent starts, so that a crash leaves no launch
 /// uncounted.
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "unset")])]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Launch {
@@ -71,17 +72,14 @@ pub struct Launch {
     pub log: PathBuf,
     pub kind: AgentKind,
     /// Absent for `[agent]`.
-    #[serde(default, skip_serializing_if = "unset")]
     pub agent: Option<String>,
     #[serde(default, skip_serializing_if = "unset")]
     pub terms: Terms,
     pub resumed: bool,
     pub started_at: Time,
     /// When the agent itself began; absent while a launcher keeps it waiting.
-    #[serde(default, skip_serializing_if = "unset")]
     pub began_at: Option<Time>,
     /// Why we stopped the agent. It is recorded before the signal is sent.
-    #[serde(default, skip_serializing_if = "unset")]
     pub stop: Option<Stop>,
     /// This is the first launch after a usage limit, and tests whether the limit is over.
     #[serde(default, skip_serializing_if = "unset")]

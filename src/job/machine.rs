@@ -12,62 +12,53 @@ use crate::config::{Account, AgentKind};
 use crate::util::stream::Object;
 use crate::util::time::Time;
 
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "unset")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Machine {
-    #[serde(skip_serializing_if = "unset")]
     pub paused: Option<Pause>,
     /// The pauses of single projects and jobs. They are kept here because only a supervisor may
     /// write a running job's row.
-    #[serde(skip_serializing_if = "unset")]
     pub pauses: Vec<ScopedPause>,
     /// Limits and outages. A hold is kept after its `until`, until the model has answered a job.
-    #[serde(skip_serializing_if = "unset")]
     pub holds: Vec<Stoppage>,
     /// The bases on which a project's gate has been green.
-    #[serde(skip_serializing_if = "unset")]
     pub bases: Vec<Health>,
     /// The usage of the default `[agent]`.
+    #[serde_with(skip_apply)]
     #[serde(flatten)]
     pub books: AgentUsage,
     /// The usage of each `[agents.NAME]`.
-    #[serde(skip_serializing_if = "unset")]
     pub agents: BTreeMap<String, AgentUsage>,
     /// Jobs that have failed for what turned out to be their agent's fault, and are to be queued again.
-    #[serde(skip_serializing_if = "unset", rename = "excused")]
+    #[serde(rename = "excused")]
     pub refunds_due: Vec<JobId>,
     /// When a run that an API key paid for last ended.
-    #[serde(skip_serializing_if = "unset")]
     pub billed_at: Option<Time>,
     /// The keys of the most recently counted launches, so that a takeover does not count one twice.
-    #[serde(skip_serializing_if = "unset")]
     pub counted: Vec<String>,
+    #[serde_with(skip_apply)]
     #[serde(flatten)]
     pub extra: Object,
 }
 
 /// One agent's spending, plan usage and recent failures.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "unset")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AgentUsage {
     /// Agent runs in a row that ended in an outage.
-    #[serde(skip_serializing_if = "unset")]
     pub failures: u32,
     /// The kind of agent that had those failures. Absent means any.
-    #[serde(skip_serializing_if = "unset")]
     pub failures_of: Option<AgentKind>,
-    #[serde(skip_serializing_if = "unset")]
     pub usage: Option<Usage>,
     /// The kind of agent that `usage` was read from. Absent means any.
-    #[serde(skip_serializing_if = "unset")]
     pub usage_of: Option<AgentKind>,
     /// Dollars by local day.
-    #[serde(skip_serializing_if = "unset")]
     pub spend: BTreeMap<Date, f64>,
     /// Tokens by local day, for the agents that count them.
-    #[serde(skip_serializing_if = "unset")]
     pub tokens: BTreeMap<Date, u64>,
-    #[serde(skip_serializing_if = "unset", rename = "alike")]
+    #[serde(rename = "alike")]
     pub failure_streak: Option<FailureStreak>,
 }
 
@@ -125,6 +116,7 @@ impl Machine {
 }
 
 /// A stored hold: on a project, or else on one agent or one of its models.
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "unset")])]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Stoppage {
@@ -132,20 +124,15 @@ pub struct Stoppage {
     pub detail: String,
     pub until: Time,
     /// The kind of agent that met the trouble.
-    #[serde(default, skip_serializing_if = "unset")]
     pub agent: Option<AgentKind>,
     /// Absent for `[agent]`.
-    #[serde(default, skip_serializing_if = "unset")]
     pub agent_name: Option<String>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub model: Option<String>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub project: Option<PathBuf>,
     /// How many times in a row the hold has been set. The back-off doubles each time.
     #[serde(default)]
     pub repeats: u32,
     /// The run that tests whether the trouble is over, now that the hold has expired.
-    #[serde(default, skip_serializing_if = "unset")]
     pub probe: Option<RunId>,
 }
 
@@ -159,20 +146,17 @@ impl Stoppage {
 }
 
 /// A reading of the plan's usage windows.
+#[serde_with::apply(Option => #[serde(skip_serializing_if = "unset")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Usage {
-    #[serde(skip_serializing_if = "unset")]
     pub five_hour: Option<Window>,
-    #[serde(skip_serializing_if = "unset")]
     pub seven_day: Option<Window>,
     /// The plan is charging extra.
     pub is_using_overage: bool,
     /// When the window that the reading is about resets.
-    #[serde(skip_serializing_if = "unset")]
     pub resets_at: Option<Time>,
     /// When the reading was taken.
-    #[serde(skip_serializing_if = "unset")]
     pub at: Option<Time>,
 }
 

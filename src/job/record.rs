@@ -17,158 +17,110 @@ use crate::util::time::Time;
 /// One job. Only `slug` and `status` are required, so that rows from elsewhere can be read.
 ///
 /// `status`, `reason`, `error`, `next` and `runtime.phase` only show its [`Stage`] to scripts.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "unset")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Row"))]
 #[serde(remote = "Self", rename_all = "camelCase")]
 pub struct Job {
+    #[serde_with(skip_apply)]
     pub slug: Slug,
+    #[serde_with(skip_apply)]
     pub status: Status,
-    #[serde(default, skip_serializing_if = "unset")]
     pub title: Option<String>,
     /// Where the agent works.
-    #[serde(default, skip_serializing_if = "unset")]
     pub cwd: Option<PathBuf>,
     /// The root of the repository that holds `cwd`.
-    #[serde(default, skip_serializing_if = "unset")]
     pub project: Option<PathBuf>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub prd: Option<PathBuf>,
     /// The branch that the job lands on.
-    #[serde(default, skip_serializing_if = "unset")]
     pub base: Option<String>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub branch: Option<String>,
     /// Set where `cwd` is outside git, so that there can be no worktree.
-    #[serde(default, skip_serializing_if = "unset")]
     pub in_place: bool,
 
-    #[serde(default, skip_serializing_if = "unset")]
     pub depends_on: Vec<String>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub parallel_group: Option<i64>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub quiet_machine: bool,
-    #[serde(default, skip_serializing_if = "unset")]
     pub tag: Option<String>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub estimate_minutes: Option<serde_json::Number>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub agent_type: Option<String>,
     /// The agent that the task names.
-    #[serde(default, skip_serializing_if = "unset")]
     pub asked_agent: Option<String>,
     /// The agent that last worked on the job, and owns its session. Until then, `asked_agent`.
-    #[serde(default, skip_serializing_if = "unset")]
     pub agent: Option<String>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub model: Option<String>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub is_fix_plan: bool,
     /// The job that this fix plan completes by landing.
-    #[serde(default, skip_serializing_if = "unset")]
     pub fix_for: Option<Slug>,
     /// The job whose commits this one takes back.
-    #[serde(default, skip_serializing_if = "unset")]
     pub reverts: Option<Slug>,
     /// Makes creation repeatable: a second spec with this key returns this job.
-    #[serde(default, skip_serializing_if = "unset")]
     pub key: Option<String>,
     /// The version of the PRD that the row was last updated from.
-    #[serde(default, skip_serializing_if = "unset")]
     pub prd_stamp: Option<String>,
     /// The PRD names a gate, so the project's gate is added only with `gate_always`.
-    #[serde(default, skip_serializing_if = "unset")]
     pub has_own_gate: bool,
     /// Copied in at the first claim, so that the agent can't change it.
-    #[serde(default, skip_serializing_if = "unset")]
     pub gate: Option<Gate>,
 
-    #[serde(default, skip_serializing_if = "unset")]
     pub queued_at: Option<Time>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub started_at: Option<Time>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub finished_at: Option<Time>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub not_before: Option<Time>,
     /// When a person ran `first` on the job. The latest goes before the others.
-    #[serde(default, skip_serializing_if = "unset")]
     pub first_at: Option<Time>,
 
-    #[serde(default, skip_serializing_if = "unset")]
     pub run_id: Option<RunId>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub log: Option<PathBuf>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub session_id: Option<SessionId>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub worktree: Option<PathBuf>,
     /// Present for as long as a process of the run may be alive, which can outlast a cancel.
-    #[serde(default, skip_serializing_if = "unset")]
     pub runtime: Option<Runtime>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub next: Option<Next>,
 
+    #[serde_with(skip_apply)]
     #[serde(default)]
     pub attempts: u32,
-    #[serde(default, skip_serializing_if = "unset")]
     pub interruptions: u32,
-    #[serde(default, skip_serializing_if = "unset")]
     pub agent_seconds: f64,
     /// How long the job has waited for its turn at the gate.
-    #[serde(default, skip_serializing_if = "unset")]
     pub line_seconds: u64,
-    #[serde(default, skip_serializing_if = "unset")]
     pub cost_usd: Option<f64>,
-    /// The tokens that Codex and OpenCode have used for the job.
-    #[serde(default, skip_serializing_if = "unset")]
+    /// The tokens that the job has used, with the agents that count them.
     pub tokens: u64,
-    #[serde(default, skip_serializing_if = "unset")]
     pub landed_from: Option<String>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub landed_commit: Option<String>,
     /// Whether our gate passed on what landed.
-    #[serde(default, skip_serializing_if = "unset")]
     pub verified: Option<bool>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub evidence: Vec<Evidence>,
     /// Whether the job's latest run was sandboxed.
-    #[serde(default, skip_serializing_if = "unset")]
     pub sandboxed: Option<bool>,
     /// The files of the person's checkout that changed while the agent ran unconfined.
-    #[serde(default, skip_serializing_if = "unset")]
     pub checkout_changes: Vec<String>,
     /// The hook files that the work changes, and that were therefore not run when it landed.
-    #[serde(default, skip_serializing_if = "unset")]
     pub skipped_hooks: Vec<String>,
     /// What the agent last said of its work.
-    #[serde(default, skip_serializing_if = "unset")]
     pub summary: Option<String>,
     /// What the agent said that the person must know.
-    #[serde(default, skip_serializing_if = "unset")]
     pub notes: Vec<String>,
     /// The whole answer of a task with `report: true`.
-    #[serde(default, skip_serializing_if = "unset")]
     pub findings: Option<String>,
     /// When the person marked the job as read, if no agent has worked on it since.
-    #[serde(default, skip_serializing_if = "unset")]
     pub read_at: Option<Time>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub story: Vec<Chapter>,
     /// Messages from `sm-queue tell`, which appends to them even while a supervisor has the job.
-    #[serde(default, skip_serializing_if = "unset")]
     pub messages: Vec<Message>,
 
-    #[serde(default, skip_serializing_if = "unset")]
     pub reason: Option<Reason>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub error: Option<String>,
     /// Why the job waits. Never stored.
-    #[serde(default, deserialize_with = "Hold::from_anything", skip_serializing_if = "unset")]
+    #[serde(deserialize_with = "Hold::from_anything")]
     pub hold: Option<Hold>,
+    #[serde_with(skip_apply)]
     #[serde(default, skip_serializing_if = "Work::has_nothing_to_write")]
     pub work: Sparse<Work>,
     /// Keys that we don't know, kept as they came.
+    #[serde_with(skip_apply)]
     #[serde(flatten)]
     pub extra: Object,
 }

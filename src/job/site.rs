@@ -22,72 +22,54 @@ pub enum Site {
 }
 
 /// The person's own directory.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "unset")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct InPlace {
     /// `cwd`, from the top of the checkout.
-    #[serde(skip_serializing_if = "unset")]
     pub subdir: PathBuf,
     /// The job's commits. Absent outside git.
-    #[serde(skip_serializing_if = "unset")]
     pub commits: Option<Range>,
     /// What was dirty before the job, and so is the person's.
-    #[serde(skip_serializing_if = "unset")]
     pub foreign: Vec<PathBuf>,
     /// What the job itself has left dirty.
-    #[serde(skip_serializing_if = "unset")]
     pub dirty: Vec<PathBuf>,
-    #[serde(skip_serializing_if = "unset")]
     pub stale_artifacts: Stamps,
 }
 
 /// A worktree and a branch of the job's own.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "unset")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Room {
     /// Set only once the worktree is whole: a killed `worktree add` leaves half a tree.
-    #[serde(skip_serializing_if = "unset")]
     pub path: Option<PathBuf>,
     /// The room's work is to be saved, and the room removed, before the job starts over.
-    #[serde(skip_serializing_if = "unset")]
     pub discard: bool,
     /// `cwd`, from the top of the worktree.
-    #[serde(skip_serializing_if = "unset")]
     pub subdir: PathBuf,
     /// The commit to start from, where that isn't the base's tip.
-    #[serde(skip_serializing_if = "unset")]
     pub seed: Option<Commit>,
     /// The job's own commits are those after this one.
-    #[serde(skip_serializing_if = "unset")]
     pub fork: Option<Commit>,
     /// The base's tip when we last looked.
-    #[serde(skip_serializing_if = "unset")]
     pub base_seen: Option<Commit>,
     /// What `copy`, `link` and set-up left, which is never the job's work.
-    #[serde(skip_serializing_if = "unset")]
     pub foreign: Vec<PathBuf>,
     /// The directories that set-up made and left empty. Files that the job puts there count as its
     /// work.
-    #[serde(skip_serializing_if = "unset")]
     pub empty_dirs: Vec<PathBuf>,
     /// The tip that we last signed for a confined job.
-    #[serde(skip_serializing_if = "unset")]
     pub signed: Option<Commit>,
     /// A digest of the commands and inputs that set-up last ran with.
-    #[serde(skip_serializing_if = "unset")]
     pub setup_digest: Option<String>,
     /// The `SM_SLOT` that the room was set up with.
-    #[serde(skip_serializing_if = "unset")]
     pub slot: Option<u32>,
-    #[serde(skip_serializing_if = "unset")]
     pub installed: Installed,
     /// The commit that passed the gate, and that a person was asked to review.
-    #[serde(skip_serializing_if = "unset")]
     pub offered: Option<Commit>,
     /// The unapproved work that the job is stacked on.
-    #[serde(skip_serializing_if = "unset")]
     pub below: Vec<Below>,
-    #[serde(skip_serializing_if = "unset")]
     pub stale_artifacts: Stamps,
 }
 

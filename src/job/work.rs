@@ -20,19 +20,16 @@ pub struct TaskVersion {
 }
 
 /// The processes of a run, for as long as one of them may be alive.
+#[serde_with::apply(Option => #[serde(skip_serializing_if = "unset")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 pub struct Runtime {
-    #[serde(skip_serializing_if = "unset")]
     pub supervisor_pid: Option<i32>,
     /// The agent's pid.
-    #[serde(skip_serializing_if = "unset")]
     pub pid: Option<i32>,
-    #[serde(skip_serializing_if = "unset")]
     pub phase: Option<Phase>,
     /// `SM_SLOT`: no other live job has it.
-    #[serde(skip_serializing_if = "unset")]
     pub slot: Option<u32>,
 }
 
@@ -57,114 +54,85 @@ pub struct Refund {
 }
 
 /// The row's `work`: the job's stage, its workspace, and the state that outlives any one stage.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "unset")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Work {
+    #[serde_with(skip_apply)]
     #[serde(skip_serializing_if = "Stage::is_shown_whole")]
     pub(super) stage: Stage,
-    #[serde(skip_serializing_if = "unset")]
     pub(super) site: Site,
 
     /// The files that the PRD declares, frozen with the gate.
-    #[serde(skip_serializing_if = "unset")]
     pub files: Vec<String>,
     /// The files that the job must write, frozen with the gate.
-    #[serde(skip_serializing_if = "unset")]
     pub artifacts: Vec<String>,
     /// The PRD's `changesTests`, frozen with the gate.
-    #[serde(skip_serializing_if = "unset")]
     pub changes_tests: bool,
     /// The PRD's `report`, frozen with the gate.
-    #[serde(skip_serializing_if = "unset")]
     pub is_report: bool,
     /// The model that the job's persona names.
-    #[serde(skip_serializing_if = "unset")]
     pub model: Option<String>,
     /// The persona may not run every command, so the agent may be unable to commit.
-    #[serde(skip_serializing_if = "unset")]
     pub has_few_tools: bool,
-    #[serde(skip_serializing_if = "unset")]
     pub grants: Grants,
 
     /// The session has answered the whole prompt, so a resume needs only what is new.
-    #[serde(skip_serializing_if = "unset")]
     pub briefed: bool,
     /// The version of the task that the last launch was for.
-    #[serde(skip_serializing_if = "unset")]
     pub task: Option<TaskVersion>,
     /// The task was edited after the work was done, and no agent has yet answered the new version.
-    #[serde(skip_serializing_if = "unset")]
     pub is_rewritten: bool,
     /// What the session had cost when it was last counted.
-    #[serde(skip_serializing_if = "unset")]
     pub session_usd: f64,
-    #[serde(skip_serializing_if = "unset")]
     pub session_tokens: u64,
     /// The cost already counted for stopped launches, which the session will report again later.
-    #[serde(skip_serializing_if = "unset")]
     pub prepaid_usd: f64,
     /// What the job had cost when it was last reset.
-    #[serde(skip_serializing_if = "unset")]
     pub reset_usd: f64,
     /// What the next launch must be told.
-    #[serde(skip_serializing_if = "unset")]
     pub feedback: Option<String>,
     /// Why the job has just been sent back. `advance` moves this into the story.
+    #[serde_with(skip_apply)]
     #[serde(skip)]
     pub sent_back: Option<Why>,
 
     /// The scan of the latest candidate.
-    #[serde(skip_serializing_if = "unset")]
     pub scan: Option<Scan>,
     /// The fingerprints of the leaks that the row will name if the job is parked for them.
-    #[serde(skip_serializing_if = "unset")]
     pub leaks_to_show: Vec<String>,
     /// The fingerprints of the leaks that the job has been parked for. `accept` waives only these.
-    #[serde(skip_serializing_if = "unset")]
     pub leaks_shown: Vec<String>,
 
     /// How often the gate has been red on the commit under test, and was run again.
-    #[serde(skip_serializing_if = "unset")]
     pub gate_reruns: u32,
     /// The job has its own gate, but failed a command of the project's, so the base may be to
     /// blame.
-    #[serde(skip_serializing_if = "unset")]
     pub failed_projects_gate: bool,
     /// How many of the job's messages there were at its last launch.
-    #[serde(skip_serializing_if = "unset")]
     pub messages_given: usize,
     /// The workspace held an agent's work when it was last inspected.
-    #[serde(skip_serializing_if = "unset")]
     pub had_work: bool,
     /// The agent whose limit or outage ended the last run.
-    #[serde(skip_serializing_if = "unset")]
     pub troubled_by: Option<String>,
     /// How often in a row each agent has failed to start for this job.
-    #[serde(skip_serializing_if = "unset")]
     pub failed_launches: BTreeMap<String, u32>,
     /// What to restore if the latest launches, which all failed before doing anything, turn out to
     /// be the agent's fault.
-    #[serde(skip_serializing_if = "unset")]
     pub before_false_starts: Option<Refund>,
     /// The agent that the false starts were blamed on.
-    #[serde(skip_serializing_if = "unset", rename = "excusedBy")]
+    #[serde(rename = "excusedBy")]
     pub refunded_for: Option<String>,
     /// Back-offs in a row.
-    #[serde(skip_serializing_if = "unset")]
     pub backoffs: u32,
     /// Runs in a row that someone else's dirty files blocked.
-    #[serde(skip_serializing_if = "unset")]
     pub blocked_runs: u32,
     /// How often the disk has filled up under the job's agent or one of its commands.
-    #[serde(skip_serializing_if = "unset")]
     pub full_disks: u32,
     /// A person asked for the job to start despite `hours` and the usage shares.
-    #[serde(skip_serializing_if = "unset")]
     pub urgent: bool,
-    #[serde(skip_serializing_if = "unset")]
     pub investigated: bool,
     /// The base and the branch as they were when we last looked for a person's merge.
-    #[serde(skip_serializing_if = "unset")]
     pub merge_checked: Option<String>,
 }
 
