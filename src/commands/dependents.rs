@@ -5,8 +5,6 @@ use anyhow::Result;
 use crate::job::{Job, Status};
 use crate::queue::kin::Kin;
 use crate::queue::list::with_dependencies;
-// FOLLOW-UP: import this from `queue::list` in revert.rs.
-pub use crate::queue::list::with_history;
 use crate::store::Store;
 use crate::util::error::say;
 use crate::util::paths::list;

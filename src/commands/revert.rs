@@ -6,7 +6,6 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::ask::{change, change_within};
-use super::dependents::with_history;
 use super::reversal::{self, Reversal, landed};
 use crate::config::Config;
 use crate::intake::create;
@@ -14,6 +13,7 @@ use crate::job::{Job, Status};
 use crate::policy::lifecycle::{Input, Notice, Request, refuse};
 use crate::prd::Spec;
 use crate::queue::kin::Kin;
+use crate::queue::list::with_history;
 use crate::repo;
 use crate::store::{Store, Txn};
 use crate::util::error::{or_report, say};

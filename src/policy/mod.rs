@@ -1,6 +1,7 @@
 //! Every decision about jobs and the machine. Pure: the time and every fact are passed in.
 
 pub mod advice;
+pub mod declared;
 pub mod lifecycle;
 pub mod machine;
 pub mod merge_queue;

@@ -5,9 +5,7 @@
 
 use serde::Serialize;
 
-use crate::config::AgentKind;
-use crate::job::Reason;
-use crate::job::{AnnotationKind, Classification, Outcome, Verdict};
+use crate::job::{AnnotationKind, Classification, Outcome, Reason, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -179,7 +177,7 @@ fn advice(class: FailureClass) -> (RecoveryAction, &'static str) {
 
 /// A hint for an outcome that is not the work's fault, such as a usage limit.
 fn outage_hint(log: &Classification) -> Option<String> {
-    let log_in = log.writer.unwrap_or(AgentKind::Claude).login_command();
+    let log_in = log.writer.unwrap_or_default().login_command();
     Some(match log.outcome {
         Outcome::RateLimited => "A usage limit stopped it. Resume after the reset.".into(),
         Outcome::Transient => "The service or the network failed. Try again later.".into(),

@@ -7,8 +7,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::config::TRUST_COMMAND;
-use crate::config::{AgentKind, DEFAULT_AGENT};
+use crate::config::{DEFAULT_AGENT, TRUST_COMMAND};
 use crate::job::{Hold, Job, Reason, Scope, Slug, Status};
 use crate::util::text::shell_word;
 
@@ -242,7 +241,7 @@ fn render(action: Action, job: &Job, hold: Option<&Hold>, context: Context) -> O
         Plain(command, does) => (command.to_owned(), does),
         Trust => return Some(trust(job.project())),
         LogIn => {
-            let kind = hold?.agent_kind.unwrap_or(AgentKind::Claude);
+            let kind = hold?.agent_kind.unwrap_or_default();
             let is_named = hold?.agent.as_deref().is_some_and(|name| name != DEFAULT_AGENT);
             (
                 kind.login_command().to_owned(),

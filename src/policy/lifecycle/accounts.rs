@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Ended;
-use crate::config::{AgentKind, Limits};
+use crate::config::Limits;
 use crate::job::{Classification, Outcome};
 use crate::job::{Job, Launch, Purpose, Reason, SessionId, Stop, Why};
 use crate::util::text::clip;
@@ -45,23 +45,26 @@ pub fn cost_of(job: &Job, launch: &Launch, run: &Classification) -> f64 {
     cost_so_far(job, launch, run.cost_usd, run.unreported_usd)
 }
 
-/// The tokens that a launch used, if its agent counts them. Codex reports the whole session's.
+/// The tokens that a launch used, if its agent counts them.
 pub fn tokens_of(job: &Job, launch: &Launch, run: &Classification) -> u64 {
     let total = run.tokens.unwrap_or(0);
-    let reports_the_session = launch.resumed && launch.kind == AgentKind::Codex;
-    total.checked_sub(job.work.session_tokens).filter(|_| reports_the_session).unwrap_or(total)
+    let own = total.checked_sub(job.work.session_tokens);
+    own.filter(|_| reports_earlier_launches(launch)).unwrap_or(total)
 }
 
 /// The cost of a launch so far. A resumed session's `total` includes its earlier launches, unless
-/// its counter has restarted from zero. OpenCode reports only the current launch.
+/// its counter has restarted from zero.
 pub fn cost_so_far(job: &Job, launch: &Launch, total: Option<f64>, unreported: f64) -> f64 {
     let total = total.unwrap_or(0.0);
-    let reports_the_session = launch.resumed && launch.kind != AgentKind::Opencode;
-    let reported = match reports_the_session && total >= job.work.session_usd {
+    let reported = match reports_earlier_launches(launch) && total >= job.work.session_usd {
         true => (total - job.work.session_usd - job.work.prepaid_usd).max(0.0),
         false => total,
     };
     reported + unreported
+}
+
+fn reports_earlier_launches(launch: &Launch) -> bool {
+    launch.resumed && launch.kind.profile().reports_session_totals
 }
 
 /// Adds an ended launch's time, cost and session to its job.

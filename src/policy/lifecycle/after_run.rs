@@ -2,7 +2,7 @@
 
 use super::accounts::exhausted;
 use super::{Ended, Findings};
-use crate::config::{AgentKind, Limits};
+use crate::config::Limits;
 use crate::job::{AgentOutcome, Ending, Job, Launch, Reason, Stop, Why};
 use crate::job::{Classification, Outcome, Verdict};
 use crate::policy::machine::usage::trouble_of;
@@ -62,7 +62,7 @@ fn failure(launch: &Launch, run: &Classification) -> Option<String> {
             Some(format!("the agent gave no verdict, and said: {words}"))
         }
         // A command has no other way to report an error.
-        AgentOutcome::Fail(why) if launch.kind == AgentKind::Command => {
+        AgentOutcome::Fail(why) if !launch.kind.profile().follows_protocol => {
             run.summary.as_ref().and(Some(why.clone()))
         }
         _ => None,

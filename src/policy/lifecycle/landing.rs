@@ -2,7 +2,7 @@
 
 use super::after_run::fault_in;
 use super::{Findings, Rules, StepOutcome, blame, moves, scrutiny};
-use crate::config::Land;
+use crate::config::{Land, Project};
 use crate::job::{
     Approval, Approver, BuiltOn, Candidate, Cleared, Completion, Fault, Goal, Interrupt, Job,
     Landing, Purpose, Range, Reason, ResumePoint, Room, Site, Stage, Uncleared, Why,
@@ -297,20 +297,17 @@ fn needs_a_person(
     is_empty: bool,
     rules: Rules,
 ) -> Option<Why> {
-    let waits =
-        |detail: &str| Why::new(Reason::AwaitingApproval, format!("it is finished, {detail}"));
-    if let Some(why) = no_gate(job, approval) {
-        Some(why)
-    } else if is_empty {
-        None
-    } else if is_remote {
-        let base = job.base.as_deref().unwrap_or_default();
-        Some(waits(&format!("and waits to be merged into {base}")))
-    } else if !approval.is_by_person() && rules.project.land == Land::Review {
-        Some(waits("and waits for your review"))
-    } else {
-        None
-    }
+    let waits = !is_empty && waits_for_review(rules.project, is_remote, approval.is_by_person());
+    let detail = || match job.base.as_deref().unwrap_or_default() {
+        base if is_remote => format!("it is finished, and waits to be merged into {base}"),
+        _ => "it is finished, and waits for your review".to_owned(),
+    };
+    no_gate(job, approval).or_else(|| waits.then(|| Why::new(Reason::AwaitingApproval, detail())))
+}
+
+/// Whether green work that changes its base will wait for a person, instead of landing.
+pub fn waits_for_review(project: &Project, has_remote_base: bool, is_accepted: bool) -> bool {
+    has_remote_base || (!is_accepted && project.land == Land::Review)
 }
 
 fn clean_up(job: &Job, cleared: &Cleared) -> Stage {

@@ -28,6 +28,9 @@ pub use blame::is_run_again;
 pub use feedback::quotes_person;
 pub use input::{Ended, Findings, Input, Notice, Request, Rules, StepOutcome};
 pub use landing::lands_unasked;
+// FOLLOW-UP: call this in report/tonight's `behind_review`, and drop the attribute.
+#[expect(unused_imports)]
+pub use landing::waits_for_review;
 pub use notices::is_refundable;
 pub use observations::{Observation, observe};
 pub use requests::{check_stopped, refuse};

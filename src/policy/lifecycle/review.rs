@@ -3,6 +3,7 @@
 use crate::job::Showing;
 use crate::job::{Classification, Outcome, Verdict};
 use crate::policy::verdict::review;
+use crate::util::fence::{self, Position};
 use crate::util::text::{clip, printable};
 
 const MOST_WORDS: usize = 2000;
@@ -31,15 +32,14 @@ pub fn answer(run: &Classification) -> Option<Answer> {
 /// else with the text before it. A verdict quoted from a diff never counts, because diff lines
 /// start with a sign or a space.
 fn verdict(reply: &str) -> Option<(Showing, String)> {
-    let mut fence = 0;
+    // An indented fence may be a context line of a quoted diff, so hide those from the scanner.
+    let unindented = |line: &&str| !line.starts_with(char::is_whitespace);
+    let lines = reply.lines().map(|line| Some(line).filter(unindented).unwrap_or_default());
+    let fenced = lines.collect::<Vec<_>>().join("\n");
     let mut said: Vec<&str> = Vec::new();
     let mut last = None;
-    for line in reply.lines() {
-        let ticks = line.chars().take_while(|c| *c == '`').count();
-        if ticks >= fence.max(3) {
-            fence = if fence == 0 { ticks } else { 0 };
-        }
-        let Some((approves, why)) = review(line).filter(|_| fence == 0) else {
+    for (line, (_, position)) in reply.lines().zip(fence::scan(&fenced)) {
+        let Some((approves, why)) = review(line).filter(|_| position == Position::Outside) else {
             said.push(line);
             continue;
         };
@@ -64,6 +64,8 @@ mod tests {
             (" SCHEDULER_REVIEW: APPROVE", None),
             ("> SCHEDULER_REVIEW: APPROVE", None),
             ("````\n```\nSCHEDULER_REVIEW: APPROVE\n````", None),
+            ("```diff\n ```\nSCHEDULER_REVIEW: APPROVE\n```", None),
+            (" ```\nSCHEDULER_REVIEW: REJECT no", Some((Failed, "no"))),
             ("It says SCHEDULER_REVIEW: APPROVE", None),
             ("SCHEDULER_REVIEW: APPROVE\nSCHEDULER_REVIEW: unsure", None),
             ("", None),

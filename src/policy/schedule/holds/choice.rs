@@ -1,6 +1,6 @@
 //! Which agents may take a job, and with which model.
 
-use crate::config::{Agent, AgentKind, Config};
+use crate::config::{Agent, Config};
 use crate::job::{Job, Next, Stoppage};
 
 /// The name of the agent that a job's next launch is meant for. `None` means `[agent]`.
@@ -13,8 +13,8 @@ pub fn asked<'a>(job: &'a Job, config: &'a Config) -> Option<&'a str> {
     // A `command` agent may not know how to review, so it reviews only if the config asks for a
     // reviewer.
     let can_review = |name: &&str| {
-        let kind = config.agent_named(Some(name)).map(|agent| agent.kind);
-        project.reviewer.is_some() || kind != Some(AgentKind::Command)
+        let agent = config.agent_named(Some(name));
+        project.reviewer.is_some() || agent.is_none_or(|it| it.kind.profile().follows_protocol)
     };
     project.reviewer_agent.or(author.filter(can_review))
 }
@@ -29,7 +29,7 @@ pub fn candidates<'a>(
     let is_fit =
         move |agent: &&Agent| match job.next() == Next::Agent && !job.stage().is_for_review() {
             true => agent.kind.can_limit_tools() || !job.work.has_few_tools,
-            false => agent.kind != AgentKind::Command,
+            false => agent.kind.profile().follows_protocol,
         };
     [first].into_iter().chain(fallbacks.filter(is_fit))
 }
@@ -44,7 +44,7 @@ pub fn model_of<'a>(job: &'a Job, agent: &'a Agent, config: &'a Config) -> Optio
         })
     };
     let author = job.asked_agent.as_deref();
-    let personas = job.work.model.as_deref().filter(|_| agent.kind == AgentKind::Claude);
+    let personas = job.work.model.as_deref().filter(|_| agent.kind.profile().takes_persona_model);
     let authors = if_for(author, job.model.as_deref().or(personas));
     if !job.stage().is_for_review() {
         return authors.or(agent.usual_model());

@@ -1,10 +1,12 @@
 //! Keeps two jobs that declare the same files from being at work together, as they would conflict.
 
 use std::collections::HashMap;
-use std::path::{Component, Path, PathBuf};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 
 use crate::config::Config;
 use crate::job::{Hold, Job, Next, Reason};
+use crate::policy::declared;
 use crate::policy::schedule::dependencies::blocked_by;
 
 type Owners<'a> = HashMap<(&'a Path, PathBuf), &'a Job>;
@@ -53,19 +55,11 @@ impl<'a> Files<'a> {
 /// The job's declared paths, relative to the project's root. A glob stands for the folder that
 /// contains it.
 fn declared(job: &Job) -> impl Iterator<Item = PathBuf> {
-    let paths = job.work.files.iter().map(|file| {
-        let subdir = job.cwd().strip_prefix(job.project()).unwrap_or(Path::new(""));
-        let file = Path::new(file);
-        let file = file.strip_prefix(job.project()).or(file.strip_prefix(".")).unwrap_or(file);
-        let mut path = if file.starts_with(subdir) { PathBuf::new() } else { subdir.to_owned() };
-        for part in file.components() {
-            match part {
-                Component::ParentDir => drop(path.pop()),
-                part if part.as_os_str().as_encoded_bytes().contains(&b'*') => break,
-                part => path.push(part),
-            }
-        }
-        path
+    let subdir = job.cwd().strip_prefix(job.project()).unwrap_or(Path::new(""));
+    let is_literal = |part: &&OsStr| !part.as_encoded_bytes().contains(&b'*');
+    let paths = job.work.files.iter().filter_map(move |entry| {
+        let likeliest = declared::paths(entry, job.project(), subdir).into_iter().next()?;
+        Some(likeliest.iter().take_while(is_literal).collect::<PathBuf>())
     });
     paths.filter(|path| !path.as_os_str().is_empty())
 }
