@@ -33,13 +33,7 @@ impl From<Interrupt> for Halt {
 
 impl<E: Into<anyhow::Error>> From<E> for Halt {
     fn from(error: E) -> Halt {
-        // FOLLOW-UP: once verify/ and repo/ return `Step`, this is just `Halt::Failed(error.into())`,
-        // and `Cut` needs no payload.
-        let error = error.into();
-        match error.downcast_ref() {
-            Some(Cut(interrupt)) => Halt::Interrupted(*interrupt),
-            None => Halt::Failed(error),
-        }
+        Halt::Failed(error.into())
     }
 }
 
@@ -47,22 +41,11 @@ impl Halt {
     /// For a caller that treats an interruption like any other failure.
     pub fn into_error(self) -> anyhow::Error {
         match self {
-            Halt::Interrupted(interrupt) => Cut(interrupt).into(),
+            Halt::Interrupted(interrupt) => anyhow::anyhow!("{interrupt}"),
             Halt::Failed(error) => error,
         }
     }
 }
-
-#[derive(Debug)]
-struct Cut(Interrupt);
-
-impl fmt::Display for Cut {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl std::error::Error for Cut {}
 
 impl fmt::Display for Interrupt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -9,12 +9,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::git::{Repo, common_dir};
-use super::provision::links::link_targets;
+use super::provision::share::link_targets;
 use crate::config::{Project, SandboxMode, SandboxPaths, expand_home, is_inside};
 use crate::job::{Grants, Job, Reason, Why};
-use crate::sandbox::backend;
 use crate::sandbox::prepared::real;
-use crate::sandbox::{Access, Needs, Policy};
+use crate::sandbox::{Access, Needs, Policy, backend};
 use crate::store::Store;
 use crate::util::error::warn;
 
@@ -26,14 +25,6 @@ pub fn sandbox_grants(
     logins: Vec<PathBuf>,
 ) -> Result<Option<Grants>> {
     Ok(is_confined(settings, job.slug.as_str())?.then(|| grants(job, settings, logins)))
-}
-
-// FOLLOW-UP: call `sandbox_grants`, which replaces `is_sandboxed` too, and delete this.
-pub fn choose(job: &mut Job, settings: &Project, logins: Vec<PathBuf>) -> Result<()> {
-    let grants = sandbox_grants(job, settings, logins)?;
-    job.sandboxed = Some(grants.is_some());
-    job.work.grants = grants.unwrap_or_default();
-    Ok(())
 }
 
 fn is_confined(settings: &Project, who: &str) -> Result<bool> {

@@ -20,7 +20,7 @@ mod workspace;
 pub use artifacts::Artifacts;
 pub use base::Base;
 pub use changeset::Changeset;
-pub use git::Repo;
+pub use git::{Repo, left_by};
 pub use provision::installs::install_for;
 pub use provision::share::ignored_but_wanted;
 pub use room::worktree::{Entered, Worktree};

@@ -12,7 +12,7 @@ use crate::exec::env::{RunEnv, end_run};
 use crate::exec::keeper::{Bounds, Exit, Files, Keeper, Life, Overrun};
 use crate::exec::spec::Spec;
 use crate::exec::stopwatch::Stopwatch;
-use crate::job::{Halt, Interrupt, Reason, Red, Step, Why};
+use crate::job::{Interrupt, Reason, Red, Step, Why};
 use crate::prd::gate;
 use crate::sandbox::Needs;
 use crate::sandbox::prepared::{Sandbox, Temporary};
@@ -47,18 +47,8 @@ pub struct Shell<'a> {
 }
 
 impl Shell<'_> {
-    // FOLLOW-UP: have the callers return `Step`, then rename `run_lines` to this.
-    pub fn lines(&self, name: &str, lines: &[impl AsRef<str>], cwd: &Path) -> Result<Option<Red>> {
-        self.run_lines(name, lines, cwd).map_err(Halt::into_error)
-    }
-
     /// Runs each command in bash until one fails. The output goes to `<name>.log`.
-    pub fn run_lines(
-        &self,
-        name: &str,
-        lines: &[impl AsRef<str>],
-        cwd: &Path,
-    ) -> Step<Option<Red>> {
+    pub fn lines(&self, name: &str, lines: &[impl AsRef<str>], cwd: &Path) -> Step<Option<Red>> {
         let log = self.new_log(name)?;
         let temporary = Temporary::of(self.env.run.as_str());
         let sandbox = self.needs.map(|needs| Sandbox::open(needs, &temporary)).transpose()?;

@@ -3,25 +3,25 @@
 //!
 //! A failed write must not end the watch, or a full disk would leave the agent with no watchdog.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::supervisor::Handoff;
-use super::{Run, checkout_changes, fix_plan, record_usage};
+use super::{Run, fix_plan, record_usage};
 use crate::agent::{self, Enclosure, Request, Watch};
 use crate::exec::env::end_run;
 use crate::exec::keeper::Life;
 use crate::exec::spec::Spec;
-use crate::job::Outcome;
-use crate::job::{Interrupt, Launch, Purpose, Stop, Usage};
+use crate::job::{Interrupt, Job, Launch, Outcome, Purpose, Stop, Usage};
 use crate::policy::lifecycle::{Observation, StepOutcome, accounts};
 use crate::policy::machine::MachineEvent;
-use crate::repo;
-use crate::repo::confine;
 use crate::repo::room::clean;
+use crate::repo::{self, Repo, checkout_changes, confine};
 use crate::sandbox::prepared::Temporary;
-use crate::store::tick_request;
+use crate::store::{file, tick_request};
+use crate::util::error::warn;
 
 /// The time limit of an investigation or a review.
 const READING_TIME: Duration = Duration::from_secs(30 * 60);
@@ -46,7 +46,7 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<StepOutcome> {
             if let Some(enclosure) = &request.enclosure {
                 confine::reserve_artifacts(run.job(), &enclosure.outer.policy);
             }
-            checkout_changes::before(&run.repo, run.job(), launch);
+            snapshot_checkout(&run.repo, run.job(), launch);
             let place =
                 Spec::at(repo::cwd(run.job())).envs(run.env.variables()).envs(run.env.room.clone());
             let config = run.config.running(
@@ -84,11 +84,7 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<StepOutcome> {
     }
     let mut ended = watch.finish(run.config)?;
     ended.leaves_commit |= run.job().work.has_few_tools && !run.job().only_reports();
-    run.observe(Observation::CheckoutChanged(checkout_changes::after(
-        &run.repo,
-        run.job(),
-        launch,
-    )));
+    run.observe(Observation::CheckoutChanged(changes_in_checkout(&run.repo, run.job(), launch)));
     run.news.extend(record_usage::for_machine(
         run.store,
         run.config,
@@ -160,4 +156,36 @@ fn note_progress(run: &Run, watch: &Watch, noted: &mut StoredProgress) -> Result
     noted.worked |= is_first_call;
     noted.usage = reading;
     Ok(())
+}
+
+/// Records the state of the person's checkout before an unconfined agent starts. What changes there
+/// is only a warning for the person, so no failure here holds up a job.
+fn snapshot_checkout(repo: &Repo, job: &Job, launch: &Launch) {
+    if job.site().room().is_some() && job.sandboxed != Some(true) {
+        let note = || -> Result<()> {
+            let snapshot = serde_json::to_vec(&checkout_changes::snapshot(repo, job)?)?;
+            Ok(std::fs::write(snapshot_file(launch), snapshot)?)
+        };
+        note().unwrap_or_else(cannot_look);
+    }
+}
+
+/// The paths that have changed since [`before`].
+pub fn changes_in_checkout(repo: &Repo, job: &Job, launch: &Launch) -> Vec<String> {
+    let compare = || -> Result<Vec<String>> {
+        let snapshot = file::read(&snapshot_file(launch))?;
+        let Some(before) = snapshot.and_then(|it| serde_json::from_slice(&it).ok()?) else {
+            return Ok(Vec::new());
+        };
+        Ok(checkout_changes::changes(repo, job, &before, launch.started_at)?.into_iter().collect())
+    };
+    compare().map_err(cannot_look).unwrap_or_default()
+}
+
+fn snapshot_file(launch: &Launch) -> PathBuf {
+    launch.log.with_extension("checkout")
+}
+
+fn cannot_look(error: anyhow::Error) {
+    warn(format_args!("cannot see what changes in the checkout: {error:#}"));
 }

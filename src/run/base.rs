@@ -5,22 +5,21 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::Run;
+use crate::agent;
 use crate::config::{Config, Project};
 use crate::job::{
-    BuiltOn, Candidate, Commit, Event, Halt, Health, Interrupt, Job, Reason, Slug, Step, Why,
+    BuiltOn, Candidate, Commit, Event, Halt, Health, Interrupt, Job, Range, Reason, Slug, Step, Why,
 };
 use crate::policy::lifecycle::StepOutcome;
 use crate::policy::machine::MachineEvent;
 use crate::policy::machine::base_health::{self, BaseFailure};
-use crate::repo::git::Base;
 use crate::repo::shell::Shell;
-use crate::store::tick_request;
-use crate::store::{Lock, Store};
+use crate::repo::{self, Base};
+use crate::store::{Lock, Store, tick_request};
 use crate::util::error::{or_report, warn};
 use crate::util::time::Time;
 use crate::verify::base_gate::{self, Checked};
 use crate::verify::gate::retrying;
-use crate::{agent, repo};
 
 /// One job's gate, to be run on its base. The caller holds a gate slot.
 pub struct BaseGate<'a> {
@@ -62,14 +61,12 @@ impl<'a> BaseGate<'a> {
     fn run_on(&self, commit: Option<&Commit>) -> Step<Checked> {
         let run = || loop {
             let logins = agent::logins(self.config);
-            let ran =
-                base_gate::run(self.store, self.job, &self.settings, logins, self.shell, commit);
-            match ran.map_err(Halt::from) {
+            match base_gate::run(self.store, self.job, &self.settings, logins, self.shell, commit) {
                 Err(Halt::Interrupted(Interrupt::Slept)) => {}
-                ran => return ran.map_err(Halt::into_error),
+                ran => return ran,
             }
         };
-        Ok(retrying(self.settings.gate_retries, run, |checked| checked.red.as_ref())?)
+        retrying(self.settings.gate_retries, run, |checked| checked.red.as_ref())
     }
 
     fn health(&self) -> Result<Option<Health>> {
@@ -97,9 +94,11 @@ impl<'a> BaseGate<'a> {
         let jobs = self.store.project(self.job.project()).jobs()?.jobs;
         let by_commit: HashMap<&str, &Job> =
             jobs.iter().filter_map(|job| Some((job.landed_commit.as_deref()?, job))).collect();
-        let list = ["rev-list", "--reverse", "--first-parent", &format!("{green}..{tip}")];
-        let commits = repo::repository(self.job).try_run(list)?.text();
-        let landed: Vec<&str> = commits.lines().filter(|id| by_commit.contains_key(id)).collect();
+        let since = Range { from: green.clone(), to: tip.clone() };
+        // The green commit may be gone, if the base was rewritten.
+        let commits = repo::repository(self.job).first_parents(&since, &[]).unwrap_or_default();
+        let landed: Vec<&str> =
+            commits.iter().map(|id| &**id).filter(|id| by_commit.contains_key(id)).collect();
         let is_green = |id: &str| {
             let run = || or_report(self.run_on(Some(&Commit::new(id))).map_err(Halt::into_error));
             *id != **tip && run().is_some_and(|checked| checked.red.is_none())

@@ -1,13 +1,18 @@
 //! The step of `Brief`: chooses the agent and writes its prompt, unless a hold stops the launch.
 
+use std::fmt::Write;
+use std::fs::File;
+
 use anyhow::Result;
 
+use super::Run;
 use super::supervisor::Handoff;
-use super::{Run, handover};
-use crate::agent::{READ_ONLY, Request, Session, adapter, prompt, terms};
-use crate::config::{Agent, AgentKind, DEFAULT_AGENT};
+use crate::agent::{READ_ONLY, Request, Session, adapter, prompt, terms, transcript};
+use crate::config::{Agent, DEFAULT_AGENT};
 use crate::intake::create;
-use crate::job::{Job, Launch, Parked, Purpose, Reason, Review, SessionId, Stoppage, Why};
+use crate::job::{
+    Happening, Job, Launch, Parked, Purpose, Reason, Review, SessionId, Stoppage, Why,
+};
 use crate::policy::lifecycle::accounts::usd_left;
 use crate::policy::lifecycle::{Observation, StepOutcome};
 use crate::policy::schedule::holds::{Holds, model_of};
@@ -15,6 +20,8 @@ use crate::prd::Prd;
 use crate::prd::persona::Persona;
 use crate::queue::list;
 use crate::util::error::warn;
+use crate::util::mask;
+use crate::util::text::{clip, fenced};
 use crate::util::time::Time;
 use crate::{kg, repo, report};
 
@@ -86,7 +93,7 @@ fn task(run: &mut Run, agent: &Agent, prd: Prd, persona: Persona) -> Result<Requ
     run.observe(Observation::Assigned { agent: agent.name.clone(), task });
 
     let job = run.job();
-    let has_protocol = adapter(agent.kind).follows_protocol();
+    let has_protocol = agent.kind.profile().follows_protocol;
     let session = match &job.session_id {
         _ if !has_protocol => Session::Throwaway,
         Some(id) => Session::Resume(id.clone()),
@@ -99,7 +106,7 @@ fn task(run: &mut Run, agent: &Agent, prd: Prd, persona: Persona) -> Result<Requ
         let landed = list::dependencies_of(run.store, job)?;
         let is_taking_over =
             job.work.had_work && !job.work.is_rewritten && (has_protocol || is_another_agent);
-        let so_far = is_taking_over.then(|| handover::summary(run, is_another_agent));
+        let so_far = is_taking_over.then(|| handover_summary(run, is_another_agent));
         let history = history(run, &prd);
         let setting = prompt::Setting { dependencies: &landed, so_far, history, has_protocol };
         prompt::task(job, &prd.body, &setting)
@@ -107,7 +114,7 @@ fn task(run: &mut Run, agent: &Agent, prd: Prd, persona: Persona) -> Result<Requ
     // Like a model's name, an effort is written for one kind of agent.
     let asked = run.config.agent_named(job.asked_agent.as_deref());
     let tasks = prd.spec.effort.filter(|_| asked.is_some_and(|asked| asked.kind == agent.kind));
-    let personas = persona.effort.filter(|_| agent.kind == AgentKind::Claude);
+    let personas = persona.effort.filter(|_| agent.kind.profile().takes_persona_model);
     Ok(Request {
         prompt,
         session,
@@ -159,4 +166,45 @@ fn review(run: &Run, prd: &Prd, review: &Review) -> Result<Request> {
 
 fn new_session() -> Session {
     Session::New(SessionId::new(uuid::Uuid::new_v4()))
+}
+
+/// The most characters in each section.
+const LONGEST_LIST: usize = 3000;
+
+/// Summarises the job's work so far, for a new session that takes it over.
+/// Sections that can't be read are left out, since the work itself is in the workspace.
+fn handover_summary(run: &Run, is_another_agent: bool) -> String {
+    let who = if is_another_agent { "Another agent" } else { "An earlier session" };
+    let mut text = format!(
+        "{who} began this task. Its work is in this directory: look it over, keep what is right, and finish the task.\n"
+    );
+    let mut add = |heading: &str, part: Option<String>| {
+        if let Some(part) = part.filter(|part| !part.trim().is_empty()) {
+            let part = mask::configured_values(&part);
+            let _ = write!(text, "\n{heading}:\n\n{}\n", fenced(&clip(&part, LONGEST_LIST)));
+        }
+    };
+    let job = run.job();
+    let tree = job.site().room().map(|room| run.worktree(room));
+    if let Some((git, fork)) =
+        tree.as_ref().and_then(|tree| tree.enter().ok()).zip(job.site().fork())
+    {
+        add("Its commits", git.short_log(fork).ok());
+        add("Not yet committed", git.short_status().ok());
+    }
+    add("Its last words", last_words(run).or_else(|| job.summary.clone()));
+    text
+}
+
+/// The agent's last message. The latest launches may have failed before saying anything, so several
+/// are tried.
+fn last_words(run: &Run) -> Option<String> {
+    let logs = run.job().story.iter().rev().filter_map(|chapter| match &chapter.event {
+        Happening::Launched { purpose, log, .. } if purpose == Purpose::Work.name() => Some(log),
+        _ => None,
+    });
+    logs.take(5).find_map(|log| {
+        let read = transcript::classify(File::open(log).ok()?, &Time::now().local()).ok()?;
+        read.last_words.or(read.summary)
+    })
 }

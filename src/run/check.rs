@@ -1,19 +1,20 @@
 //! The steps of `Rebase`, `Check`, `Examine` and `CheckInPlace`.
 
-use anyhow::{Error, Result};
+use anyhow::Error;
 
 use super::line::{self, BaseWatcher};
 use super::{Run, base, stack};
 use crate::job::{Approval, BuiltOn, Candidate, Halt, Interrupt, Range, Reason, Room, Step, Why};
 use crate::policy::lifecycle::{Rules, StepOutcome, lands_unasked};
 use crate::policy::merge_queue::Exit;
-use crate::repo::git::{Base, changed};
+use crate::repo::Base;
 use crate::repo::room::clean;
-use crate::repo::room::rebase::{self, Rebased};
+use crate::repo::room::rebase::{self, Rebased, Secrets};
 use crate::repo::shell::Shell;
 use crate::util::time::Time;
+use crate::verify::diff::holds_secret;
 use crate::verify::examine;
-use crate::verify::scan::scan;
+use crate::verify::scan::{has_secret_in_history, scan};
 
 pub fn rebase(
     run: &mut Run,
@@ -27,7 +28,9 @@ pub fn rebase(
     }
     let (base, built_on) = rebase_target(run, room, approval)?;
     run.built_at = Some(Time::now());
-    let rebased = rebase::rebase(&run.worktree(room), room, own, &base, &run.settings())?;
+    let in_history = has_secret_in_history(&run.repo, own, &run.settings())?;
+    let secrets = Secrets { in_history, in_message: holds_secret };
+    let rebased = rebase::rebase(&run.worktree(room), room, own, &base, secrets)?;
     let Base { name, tip: onto, is_remote } = base;
     let tip = match rebased {
         Rebased::Done(tip) => tip,
@@ -38,7 +41,7 @@ pub fn rebase(
         }
     };
     let scan = scan(&run.repo, Range { from: onto.clone(), to: tip.clone() }, &run.settings())?;
-    let is_empty = changed(&run.repo, &onto, &tip)?.is_empty();
+    let is_empty = run.repo.changeset(&scan.range)?.files.is_empty();
     Ok(StepOutcome::Rebased { onto, tip, is_empty, is_remote, built_on, scan })
 }
 
@@ -94,14 +97,13 @@ pub fn examine(run: &Run, room: &Room, candidate: &Candidate) -> Step<StepOutcom
 fn while_it_can_land<T>(
     run: &Run,
     candidate: &Candidate,
-    work: impl FnOnce(&Shell) -> Result<T>,
+    work: impl FnOnce(&Shell) -> Step<T>,
 ) -> Step<T> {
     let watcher = BaseWatcher::new(run, candidate);
-    Ok(run
-        .with_shell(|shell| work(&Shell { may_go_on: &|| watcher.check().map(drop), ..*shell }))?)
+    run.with_shell(|shell| work(&Shell { may_go_on: &|| watcher.check().map(drop), ..*shell }))
 }
 
 pub fn gate_in_place(run: &Run) -> Step<StepOutcome> {
-    run.with_shell(|shell| shell.run_lines("gate", run.job().gate_commands(), run.job().cwd()))
+    run.with_shell(|shell| shell.lines("gate", run.job().gate_commands(), run.job().cwd()))
         .map(StepOutcome::Ran)
 }

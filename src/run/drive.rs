@@ -1,17 +1,25 @@
 //! The supervisor's loop: take the stage's step, advance, store.
 
+use std::io::ErrorKind;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Error, Result, anyhow, bail};
 
 use super::stop::stop;
 use super::supervisor::Stored;
-use super::{Run, dispatch};
-use crate::exec::{env, wait};
-use crate::job::{Event, Job, Stage, Status};
+use super::{Run, agent, back_off, base, brief, check, collect, land, line, prepare, report};
+use crate::exec::env::{self, end_run};
+use crate::exec::keeper::Overrun;
+use crate::exec::sys::disk::is_full;
+use crate::exec::wait;
+use crate::job::{Event, Halt, Interrupt, Job, Reason, Room, Site, Stage, Status, Step, Why};
 use crate::policy::advice::remedy::needs_person;
-use crate::repo::git;
+use crate::policy::lifecycle::{Observation, StepOutcome};
+use crate::repo::left_by;
+use crate::repo::room::{branch, clean};
 use crate::store::tick_request;
+use crate::util::error::{io_kind, or_report};
+use crate::verify::gate;
 
 /// Returns the job once it is stored as no longer running.
 pub fn run_job(run: &mut Run, is_takeover: bool) -> Result<Job> {
@@ -21,8 +29,8 @@ pub fn run_job(run: &mut Run, is_takeover: bool) -> Result<Job> {
     let mut failure = None;
     loop {
         let outcome = match failure.take() {
-            Some(error) => dispatch::trouble(run, &error),
-            None => dispatch::take(run),
+            Some(error) => trouble(run, &error),
+            None => take_step(run),
         };
         let is_first_back_off =
             matches!(run.job().stage(), Stage::BackOff { .. }) && run.job().work.backoffs == 0;
@@ -66,9 +74,132 @@ fn is_news(event: &Event, tells_of_waiting: bool) -> bool {
 fn clean_up_dead_supervisor(run: &Run) {
     let is_landing = matches!(run.job().stage(), Stage::Land(_));
     let patience = if is_landing { Duration::MAX } else { Duration::from_secs(60) };
-    let gits = git::left_by(&run.env.run);
+    let gits = left_by(&run.env.run);
     wait::until(patience, || (!gits.iter().any(|git| git.is_alive())).then_some(()));
     if !matches!(run.job().stage(), Stage::Agent(_)) {
         env::end_run(&run.env.run);
+    }
+}
+
+/// Takes the step of the job's stage, and reports its failure like any other outcome.
+fn take_step(run: &mut Run) -> StepOutcome {
+    // The step works on its own copy of the site, and what it does there counts even if it fails.
+    let mut site = run.job().site().clone();
+    let result = line::follow_stage(run).map_err(Halt::from).and_then(|()| step(run, &mut site));
+    run.observe(Observation::Site(site));
+    let result = match result {
+        Ok(outcome) => Ok(outcome),
+        Err(Halt::Failed(error)) => Err(error),
+        Err(Halt::Interrupted(Interrupt::BaseMoved)) => {
+            clean_up_gate(run).map(|()| StepOutcome::BaseMoved)
+        }
+        Err(Halt::Interrupted(Interrupt::Slept)) => clean_up_gate(run).map(|()| take_step(run)),
+        Err(Halt::Interrupted(Interrupt::Message)) => {
+            abandon(run);
+            Ok(StepOutcome::MessageArrived)
+        }
+        Err(Halt::Interrupted(stopped @ Interrupt::Stopped)) => {
+            let why = Why::new(Reason::Paused, stopped.to_string());
+            Ok(StepOutcome::Trouble { why, is_restored: abandon(run) })
+        }
+    };
+    result.unwrap_or_else(|error| trouble(run, &error))
+}
+
+/// Cleans the room after a gate was interrupted.
+fn clean_up_gate(run: &Run) -> Result<()> {
+    if let (Stage::Check { candidate, .. } | Stage::Examine { candidate, .. }, Some(room)) =
+        (run.job().stage(), run.job().site().room())
+    {
+        end_run(&run.env.run);
+        let tree = run.worktree(room);
+        gate::clean_submodules(&tree)?;
+        clean::restore(&tree, room, &candidate.tip)?;
+    }
+    Ok(())
+}
+
+/// A new stage must be given an arm here.
+fn step(run: &mut Run, site: &mut Site) -> Step<StepOutcome> {
+    Ok(match run.job().stage().clone() {
+        Stage::Prepare(_) => prepare::prepare(run, site)?,
+        Stage::Brief(purpose) => match line::regain_slot(run)? {
+            Some(hold) => StepOutcome::Held(Why::new(hold.reason, hold.detail)),
+            None => brief::brief(run, purpose)?,
+        },
+        Stage::Agent(launch) => agent::watch(run, &launch)?,
+        Stage::Collect(cause) => collect::collect(run, site, &cause)?,
+        Stage::Rebase { approval, own, is_again, .. } => {
+            check::rebase(run, room(site)?, &approval, &own, is_again)?
+        }
+        Stage::Check { candidate, .. } => check::gate(run, room(site)?, &candidate)?,
+        Stage::Examine { candidate, .. } => check::examine(run, room(site)?, &candidate)?,
+        Stage::Wait { candidate, .. } => line::wait(run, &candidate)?,
+        Stage::CheckInPlace(_) => check::gate_in_place(run)?,
+        Stage::CheckBase { candidate, is_final, .. } => base::check(run, &candidate, is_final)?,
+        Stage::Publish { cleared, .. } => land::publish(run, room(site)?, &cleared)?,
+        Stage::Route(cleared) => land::route(run, &cleared)?,
+        Stage::Land(landing) => land::land(run, &landing)?,
+        Stage::Cleanup(_) => land::clean_up(run, site),
+        Stage::WriteReport(parked) => report::write(run, parked),
+        Stage::BackOff { why, .. } => back_off::back_off(run, why)?,
+        Stage::Quarantined { .. }
+        | Stage::Queued { .. }
+        | Stage::Stopping { .. }
+        | Stage::Parked(_)
+        | Stage::Done { .. } => return Err(anyhow!("a job at rest has no step to take").into()),
+    })
+}
+
+fn room(site: &mut Site) -> Result<&mut Room> {
+    let Site::Apart(room) = site else { bail!("this step needs a room, and the job has none") };
+    Ok(room)
+}
+
+/// No error fails a job. Whatever went wrong around it, the job waits and is tried again.
+fn trouble(run: &mut Run, error: &Error) -> StepOutcome {
+    let is_restored = abandon(run);
+    let repair = error.downcast_ref::<Why>().and_then(|why| why.repair.clone());
+    let why = Why { reason: reason_for(run, error), detail: format!("{error:#}"), repair };
+    if error.downcast_ref() == Some(&Overrun::Disk) {
+        return StepOutcome::FilledDisk { why, is_restored };
+    }
+    StepOutcome::Trouble { why, is_restored }
+}
+
+/// Ends what an unfinished step started. Returns whether the room is now at its restore point.
+fn abandon(run: &mut Run) -> bool {
+    run.handoff = None;
+    run.line_entry = None;
+    end_run(&run.env.run);
+    // Restore the room, since a person may now go into it. But not during `Prepare`: it may still
+    // hold a person's changes.
+    let restore = run.job().stage().restore_point();
+    let restore = restore.filter(|_| !matches!(run.job().stage(), Stage::Prepare(_)));
+    restore.zip(run.job().site().room()).is_some_and(|(tip, room)| {
+        let tree = run.worktree(room);
+        let is_restored = or_report(clean::restore(&tree, room, &tip)).is_some();
+        // The job's branch must not keep the commits of the jobs that were ahead of it.
+        if is_restored && tree.is_whole() {
+            or_report(branch::catch_up(&tree));
+        }
+        is_restored
+    })
+}
+
+fn reason_for(run: &Run, error: &Error) -> Reason {
+    let job = run.job();
+    let places = [run.store.root(), job.project()].into_iter().chain(job.worktree.as_deref());
+    let is_disk_full = || {
+        matches!(io_kind(error), Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+            || format!("{error:#}").contains("No space left on device")
+            || places.clone().any(is_full)
+    };
+    match error.downcast_ref::<Why>().map(|why| why.reason.clone()) {
+        Some(Reason::LandingInterrupted) => Reason::LandingInterrupted,
+        _ if is_disk_full() => Reason::DiskFull,
+        Some(reason) => reason,
+        None if job.in_place => Reason::SetupFailed,
+        None => Reason::GitFailed,
     }
 }

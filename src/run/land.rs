@@ -7,10 +7,10 @@ use super::{Run, base, stack};
 use crate::job::{Cleared, Landing, ResumePoint, Room, Route, Site, Step};
 use crate::policy::lifecycle::{Observation, StepOutcome};
 use crate::policy::machine::base_health;
-use crate::repo::git::{self, Base};
 use crate::repo::land::{self, Hooks, Moved};
 use crate::repo::provision::warm;
 use crate::repo::room::{clean, retire};
+use crate::repo::{Base, left_by};
 use crate::util::error::{or_report, warn};
 use crate::util::paths::names;
 use crate::util::text;
@@ -22,7 +22,7 @@ pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> Step<StepOutcome> {
     let title = text::subject(run.job().title());
     let variables = [("SM_BRANCH", &*branch), ("SM_BASE", &base.name), ("SM_TITLE", &title)];
     // The command runs outside the sandbox, so its git must not run the room's hooks.
-    tree.reclaim()?;
+    tree.enter()?;
     let hooks = tree.hooks()?.to_string_lossy();
     let trusted = [
         ("GIT_CONFIG_COUNT", "1"),
@@ -69,7 +69,7 @@ fn mend_other_landings(run: &Run) -> Result<bool> {
     let mut any = false;
     for other in run.store.project(run.job().project()).jobs()?.jobs {
         let Some(ResumePoint::Land(landing)) = other.stage().resume_point() else { continue };
-        let has_a_git = other.run_id.as_ref().is_some_and(|id| !git::left_by(id).is_empty());
+        let has_a_git = other.run_id.as_ref().is_some_and(|id| !left_by(id).is_empty());
         if other.slug != run.job().slug && !has_a_git {
             // If recovery fails, that job's own next run reports why.
             any |= land::recover(&run.repo, &other, &landing).is_ok();
@@ -105,7 +105,7 @@ pub fn clean_up(run: &Run, site: &mut Site) -> StepOutcome {
         // The checkout now has the job's hooks, which we don't run either.
         let mut tree = run.worktree(room);
         if !run.job().skipped_hooks.is_empty() {
-            tree.repo = tree.repo.with_hooks("/dev/null");
+            tree.repo = tree.repo.without_hooks();
         }
         let kept =
             tree.artifacts(room).keep(&room.stale_artifacts, &run.dir.path.join("artifacts"));

@@ -13,7 +13,7 @@ use crate::job::{BuiltOn, Candidate, Commit, Fault, Hold, Interrupt, Job, LinePa
 use crate::policy::lifecycle::{self, Observation, StepOutcome};
 use crate::policy::merge_queue::{Exit, RebaseTarget, State, View};
 use crate::policy::schedule::pick;
-use crate::repo::git::Base;
+use crate::repo::Base;
 use crate::store::LineEntry;
 
 /// How often the first in line asks git whether a person has moved the base.

@@ -10,13 +10,10 @@ mod back_off;
 pub mod base;
 mod brief;
 mod check;
-mod checkout_changes;
 mod claim;
 mod collect;
-mod dispatch;
 mod drive;
 mod fix_plan;
-mod handover;
 mod land;
 mod line;
 pub mod notify;
@@ -33,10 +30,7 @@ pub use process::{NAME, main, start_or_say};
 pub use stop::stop_unsupervised;
 use supervisor::Run;
 
-// FOLLOW-UP: nothing calls these three any more. Delete them (`known_agent` only loses its
-// re-export), and this.
+// FOLLOW-UP: delete the re-export.
 const _: () = {
-    let _ = crate::verify::examine::leaks;
     let _ = crate::intake::create::known_agent;
-    let _ = crate::repo::Worktree::is_linked;
 };

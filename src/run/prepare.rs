@@ -8,7 +8,6 @@ use crate::intake::create;
 use crate::job::{Next, Reason, Room, Site, Step, Why};
 use crate::policy::lifecycle::{Observation, StepOutcome};
 use crate::policy::schedule::place::is_in_place;
-use crate::repo::git::check_version;
 use crate::repo::provision::set_up;
 use crate::repo::room::{clean, prepare, retire};
 use crate::repo::{confine, in_place};
@@ -20,7 +19,7 @@ pub fn prepare(run: &mut Run, site: &mut Site) -> Step<StepOutcome> {
         return Err(Why::trouble(Reason::SetupFailed, detail).into());
     }
     if !run.job().in_place {
-        check_version(&run.repo)?;
+        run.repo.check_version()?;
     }
     let grants = confine::sandbox_grants(run.job(), &run.settings(), logins(run.config))?;
     run.observe(Observation::Sandbox(grants));

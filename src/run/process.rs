@@ -12,16 +12,13 @@ use anyhow::{Context, Result, bail};
 use nix::unistd::{dup2_stderr, dup2_stdout, setsid};
 use serde::{Deserialize, Serialize};
 
-use super::Run;
 use super::claim::{self, Claim, Claimed};
-use super::{drive, notify, recheck};
+use super::{Run, drive, notify, recheck};
 use crate::config::{Config, variable};
-use crate::exec::child;
 use crate::exec::env::scrub;
-use crate::exec::keeper;
+use crate::exec::{child, keeper};
 use crate::job::{Job, JobId};
-use crate::store::tick_request;
-use crate::store::{Store, file};
+use crate::store::{Store, file, tick_request};
 use crate::util::error::{hint_of, or_report, refusal, say};
 use crate::util::stream;
 

@@ -15,9 +15,8 @@ use crate::job::{Commit, Event, EventKind, Halt, Interrupt, Job, JobId, Reason, 
 use crate::policy::schedule::dependencies::Graph;
 use crate::policy::schedule::pick::spare_number;
 use crate::queue::list;
-use crate::repo;
-use crate::repo::git::Base;
 use crate::repo::shell::Shell;
+use crate::repo::{self, Base};
 use crate::store::{GateSlots, Store, file};
 use crate::util::error::refusal;
 use crate::util::time::Time;

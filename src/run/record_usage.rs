@@ -4,8 +4,7 @@ use anyhow::Result;
 
 use super::Run;
 use crate::config::{Account, Config};
-use crate::job::{AgentOutcome, Ending, Event, Job, Launch};
-use crate::job::{Classification, Outcome};
+use crate::job::{AgentOutcome, Classification, Ending, Event, Job, Launch, Outcome};
 use crate::policy::lifecycle::{self, Findings, accounts};
 use crate::policy::machine::MachineEvent;
 use crate::policy::machine::failure_streak::{self, LaunchFailure};

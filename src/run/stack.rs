@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::Run;
 use crate::job::{Below, Commit, Happening, Job, Reason, Room, Status, Why};
@@ -83,19 +83,15 @@ pub fn check_none_reverted(run: &Run, dependencies: &[Job]) -> Result<()> {
 
 /// Merges `commits`. The merge never lands, since the job's own commits are those that follow it.
 fn merge<'a>(run: &Run, room: &Room, commits: impl Iterator<Item = &'a str>) -> Result<Commit> {
-    let tips = run.repo.run(["merge-base", "--independent"].into_iter().chain(commits))?;
-    let mut tips = tips.lines().map(String::from);
-    let first = tips.next().unwrap_or_default();
-    let merged = tips.try_fold(first, |ours, theirs| {
-        let merge = ["merge-tree", "--write-tree", "--no-messages", &ours, &theirs];
-        let Some(tree) = run.repo.ask(merge)? else {
+    let mut tips = run.repo.independent(&Vec::from_iter(commits))?.into_iter();
+    let first = tips.next().context("there is no commit to build on")?;
+    tips.try_fold(first, |ours, theirs| {
+        let Some(tree) = run.repo.merge_tree(&ours, &theirs)? else {
             let below: Vec<&str> = room.below.iter().map(|below| below.slug.as_str()).collect();
             let detail = format!("the work that it builds on conflicts: review {}", list(&below));
             return Err(Why::trouble(Reason::MergeConflict, detail));
         };
-        let message = format!("The work that {} builds on", run.job().slug);
-        let commit = ["commit-tree", "--no-gpg-sign", "-p", &ours, "-p", &theirs, "-m", &message];
-        run.repo.run(commit.into_iter().chain([&*tree]))
-    });
-    merged.map(Commit::new)
+        let message = format!("The work that {} builds on\n", run.job().slug);
+        run.repo.commit_tree(&tree, &[&ours, &theirs], message, false)
+    })
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Run, checkout_changes, record_usage};
+use super::{Run, agent, record_usage};
 use crate::agent::Watch;
 use crate::config::Config;
 use crate::exec::env::end_run;
@@ -60,11 +60,12 @@ fn finish(store: &Store, config: &Config, job: &Job) -> Result<Job> {
         let tree = Worktree::new(store, job, room, &repo::repository(job));
         or_report(match job.stage().restore_point() {
             Some(tip) => clean::save_and_restore(&tree, room, &tip),
-            None => tree.reclaim(),
+            None => tree.enter().map(drop),
         });
         or_report(branch::catch_up(&tree));
     }
-    let changes = launch.map(|launch| checkout_changes::after(&repo::repository(job), job, launch));
+    let changes =
+        launch.map(|launch| agent::changes_in_checkout(&repo::repository(job), job, launch));
     let txn = store.lock()?;
     let mut stopped = txn.existing(&job.id())?;
     observe(&mut stopped, Observation::Site(job.site().clone()));

@@ -13,10 +13,9 @@ use crate::policy::lifecycle::{
     Input, Observation, Rules, StepOutcome, Transition, advance, observe,
 };
 use crate::policy::schedule::place::is_in_place;
-use crate::repo::git::{Base, Repo};
 use crate::repo::provision::environment;
 use crate::repo::shell::Shell;
-use crate::repo::{Worktree, confine};
+use crate::repo::{Base, Repo, Worktree, confine};
 use crate::store::{GateSlots, LineEntry, Lock, RunDir, Store};
 use crate::util::time::Time;
 
@@ -69,7 +68,7 @@ impl<'a> Run<'a> {
             false => environment::for_room(store, &project, &store.worktree(&job.id())),
         };
         let env = RunEnv { run, slug: job.slug.clone(), slot, project, room };
-        let repo = Repo::of_run(job.project(), &env).confined();
+        let repo = Repo::of_run(job.project(), &env);
         Run {
             store,
             config,

@@ -7,14 +7,9 @@
 //! request, and any number of requests during one run collapse into one more. Whoever takes the
 //! lock, even for a moment, owes that last look: a request may have taken it for a tick.
 
-mod bases;
 pub mod digest;
 mod drain;
-mod foreign;
-mod progress;
 pub mod reap;
-mod refund_attempts;
-mod reread;
 mod settle;
 mod stacks;
 mod strays;
@@ -23,6 +18,3 @@ mod ticker;
 
 pub use drain::drain;
 pub use ticker::Ticker;
-
-// FOLLOW-UP: delete with the constant.
-const _: std::time::Duration = reap::GRACE;

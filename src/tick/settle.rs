@@ -10,7 +10,7 @@ use super::ticker::IN_TICK;
 use crate::config::{Config, variable};
 use crate::job::{Check, Commit, Job, Range, Reason, Showing, Status};
 use crate::policy::lifecycle::{Input, Notice};
-use crate::policy::machine::base_health;
+use crate::policy::machine::{MachineEvent, base_health};
 use crate::repo::land::merged::merged_by;
 use crate::repo::room::branch;
 use crate::repo::{self, Base, Repo, Worktree};
@@ -19,7 +19,6 @@ use crate::store::Store;
 use crate::store::tick_request::touch;
 use crate::util::error::{or_report, warn};
 use crate::util::paths::is_among;
-use crate::util::time::Time;
 
 /// Returns the jobs that it changed. The caller holds no lock.
 pub fn settle(store: &Store, jobs: &[Job]) -> Vec<Job> {
@@ -61,7 +60,7 @@ fn release_if_clean(store: &Store, job: &Job) -> Result<Option<Job>> {
     if job.stage().awaited().iter().any(|path| is_among(path, &dirty)) {
         return Ok(None);
     }
-    tell_if_unmoved(store, job, Notice::PathsClean)
+    notify_if_unchanged(store, job, Notice::PathsClean)
 }
 
 #[derive(Default)]
@@ -150,7 +149,7 @@ fn complete_if_merged(store: &Store, job: &Job, bases: &mut Bases) -> Result<Opt
         let from = later_fork(repo, &last.base_tip, fork, &tip).unwrap_or(fork.clone());
         if let Some(range) = merged_by(repo, &base, &Range { from, to: tip.clone() })? {
             or_report(note_first_green(store, job));
-            return tell_if_unmoved(store, job, Notice::Merged(range));
+            return notify_if_unchanged(store, job, Notice::Merged(range));
         }
     }
     let check =
@@ -164,8 +163,8 @@ fn later_fork(repo: &Repo, last_base: &str, fork: &Commit, tip: &Commit) -> Opti
     (shared != *tip && repo.is_ancestor(fork, &shared).ok()?).then_some(shared)
 }
 
-/// Where a person does all the merging, nothing else shows that the project's gate was ever green. It is
-/// old news, so it replaces no other.
+/// Records that the project's gate passed on a merged job. Where a person does all the merging,
+/// nothing else shows that the gate was ever green.
 fn note_first_green(store: &Store, job: &Job) -> Result<()> {
     let config = Config::load()?;
     let project = config.project(job.project());
@@ -174,15 +173,12 @@ fn note_first_green(store: &Store, job: &Job) -> Result<()> {
     let gated =
         gate.and_then(|it| it.commit.as_ref()).filter(|_| base_health::vouches(job, &project));
     let Some(gated) = gated else { return Ok(()) };
-    store.lock()?.update_machine(|machine| {
-        if base_health::of(machine, job, &project).is_none() {
-            base_health::note_green(machine, job, &project, gated.clone(), Time::now());
-        }
-    })
+    let event = MachineEvent::BaseWasGreen { job, project: &project, commit: gated.clone() };
+    store.lock()?.apply(event).map(drop)
 }
 
-/// What was found out with no lock is only true of the job as it then was.
-fn tell_if_unmoved(store: &Store, seen: &Job, notice: Notice) -> Result<Option<Job>> {
+/// Applies `notice`, unless the job has changed since it was examined without the lock.
+fn notify_if_unchanged(store: &Store, seen: &Job, notice: Notice) -> Result<Option<Job>> {
     let txn = store.lock()?;
     let is_unmoved = |job: &Job| job.stage() == seen.stage() && job.run_id == seen.run_id;
     let Some(mut job) = txn.job(&seen.id())?.filter(is_unmoved) else { return Ok(None) };

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Context, Error, Result};
 
-use super::reread::read_into;
+use super::sync::reread_task;
 use crate::intake::create::place::Place;
 use crate::intake::create::{stamp_of, tell};
 use crate::job::{Job, Reason, Slug, Status, Why};
@@ -72,6 +72,6 @@ fn row(project: &ProjectDir, stem: &str) -> Result<Option<Job>> {
     if let Some(place) = Place::find(&root, None).ok().filter(|place| place.project == root) {
         place.apply(&mut job);
     }
-    read_into(&mut job, path, stamp)?;
+    reread_task(&mut job, path, stamp)?;
     Ok(Some(job))
 }

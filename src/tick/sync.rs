@@ -3,18 +3,21 @@
 //! It runs on every tick, so where nothing has changed it only lists and stats, and takes no lock.
 //! What it saw without the lock is only a suspicion: each change looks again under it.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
-use super::reread::{faulty, read_into};
-use super::{bases, refund_attempts, settle, stacks, strays};
-use crate::intake::create::locate;
-use crate::job::{Job, Status};
-use crate::policy::lifecycle::{Input, Notice};
+use super::{settle, stacks, strays};
+use crate::intake::create::{self, locate};
+use crate::job::{Health, Job, Reason, Status, Why};
+use crate::policy::lifecycle::{Input, Notice, is_refundable};
+use crate::policy::machine::MachineEvent;
 use crate::policy::schedule::dependencies::resolve;
 use crate::store::{ProjectDir, Store};
-use crate::util::error::or_report;
+use crate::util::error::{or_report, report};
+use crate::util::time::Time;
+use crate::verify::base_gate::has_moved_since_red;
 
 /// An editor that saves by renaming leaves no file for a moment.
 const SECOND_LOOK: Duration = Duration::from_millis(250);
@@ -28,10 +31,10 @@ pub fn sync(store: &Store) -> Result<Vec<Job>> {
         let Some(listing) = or_report(project.jobs()) else { continue };
         let mut own = listing.reported();
         for (index, job) in own.iter_mut().enumerate() {
-            match or_report(follow(store, &project, job)) {
-                Some(Found::Changed) => changed.push(job.clone()),
-                Some(Found::Missing) => missing.push(jobs.len() + index),
-                Some(Found::Same) | None => {}
+            match or_report(follow_task_file(store, &project, job)) {
+                Some(TaskFileState::Changed) => changed.push(job.clone()),
+                Some(TaskFileState::Missing) => missing.push(jobs.len() + index),
+                Some(TaskFileState::Same) | None => {}
             }
         }
         changed.extend(or_report(strays::quarantine(store, &project, &own)).unwrap_or_default());
@@ -48,12 +51,12 @@ pub fn sync(store: &Store) -> Result<Vec<Job>> {
     }
     changed.extend(settle::settle(store, &jobs));
     changed.extend(or_report(stacks::rebuild_undermined(store, &jobs)).unwrap_or_default());
-    or_report(bases::look_for_repairs(store));
-    changed.extend(or_report(refund_attempts::excuse(store)).unwrap_or_default());
+    or_report(retry_moved_bases(store));
+    changed.extend(or_report(refund_attempts(store)).unwrap_or_default());
     Ok(changed)
 }
 
-enum Found {
+enum TaskFileState {
     Same,
     Changed,
     Missing,
@@ -64,32 +67,32 @@ fn follows_its_file(job: &Job) -> bool {
     !job.status.is_active() && job.status != Status::Completed
 }
 
-fn follow(store: &Store, project: &ProjectDir, job: &mut Job) -> Result<Found> {
+fn follow_task_file(store: &Store, project: &ProjectDir, job: &mut Job) -> Result<TaskFileState> {
     if !follows_its_file(job) {
-        return Ok(Found::Same);
+        return Ok(TaskFileState::Same);
     }
     let Some((path, stamp)) = locate(project, job)? else {
-        return Ok(if needs_its_file(job) { Found::Missing } else { Found::Same });
+        return Ok(if needs_its_file(job) { TaskFileState::Missing } else { TaskFileState::Same });
     };
     let is_read = job.prd_stamp.as_ref() == Some(&stamp) && job.prd.as_ref() == Some(&path);
     // A fault is told once, unless it keeps a job from starting.
     let is_told = || job.status != Status::Pending && job.prd_stamp == Some(faulty(&stamp));
     if is_read || is_told() {
-        return Ok(Found::Same);
+        return Ok(TaskFileState::Same);
     }
     let mut new = job.clone();
-    read_into(&mut new, path, stamp)?;
+    reread_task(&mut new, path, stamp)?;
     if new == *job {
-        return Ok(Found::Same);
+        return Ok(TaskFileState::Same);
     }
     let txn = store.lock()?;
     // If it has moved on since it was listed, the next tick will see to it.
     if txn.job(&job.id())?.as_ref() != Some(job) {
-        return Ok(Found::Same);
+        return Ok(TaskFileState::Same);
     }
     txn.save(&new)?;
     job.prd_stamp.clone_from(&new.prd_stamp);
-    let found = if new == *job { Found::Same } else { Found::Changed };
+    let found = if new == *job { TaskFileState::Same } else { TaskFileState::Changed };
     *job = new;
     Ok(found)
 }
@@ -118,4 +121,73 @@ fn skip(store: &Store, listed: &Job, jobs: &[Job]) -> Result<Option<Job>> {
     };
     txn.advance(&mut job, Input::Queue(Notice::TaskGone { detail }))?;
     Ok(Some(job))
+}
+
+/// How long a job whose PRD can't be followed is held. Each tick renews it, and a repair ends it.
+const HOLD: Duration = Duration::from_secs(3600);
+
+pub fn reread_task(job: &mut Job, path: PathBuf, stamp: String) -> Result<()> {
+    let mut update = || {
+        ensure!(path.is_file(), "{} is not a file", path.display());
+        let spec = create::read_prd(&path)?.spec;
+        create::update(job, &spec).with_context(|| path.display().to_string())
+    };
+    let Err(error) = update() else { return create::mark_as_read(job, path, Some(stamp)) };
+    report(&error);
+    job.prd_stamp = Some(faulty(&stamp));
+    if job.status != Status::Pending {
+        return Ok(());
+    }
+    // The row may lack a dependency that the file has gained, so the job must not start on the row.
+    let now = Time::now();
+    let until = job.not_before.filter(|until| until.since(now) >= HOLD / 2);
+    let until = until.unwrap_or(now.plus(HOLD));
+    let why = Why::new(Reason::PrdUnreadable, format!("{error:#}"));
+    create::tell(job, Notice::TaskUnreadable { why, until })
+}
+
+/// The stamp of a row whose file was read, and could not be followed.
+pub fn faulty(stamp: &str) -> String {
+    format!("{stamp}-faulty")
+}
+
+/// Has the gate tried again on each red base that someone has moved.
+fn retry_moved_bases(store: &Store) -> Result<()> {
+    let now = Time::now();
+    let has_moved = |health: &Health| {
+        health.red.as_ref().is_some_and(|red| red.until > now) && has_moved_since_red(health)
+    };
+    // The listing reports a file that can't be read.
+    let mut moved = store.machine().unwrap_or_default().bases;
+    moved.retain(has_moved);
+    if moved.is_empty() {
+        return Ok(());
+    }
+    store.lock()?.apply(MachineEvent::BasesMoved(&moved)).map(drop)
+}
+
+/// Returns the jobs that it changed. A job that is still running is left for a later tick.
+/// Queues again the jobs that failed before their agent was found to be the cause.
+fn refund_attempts(store: &Store) -> Result<Vec<Job>> {
+    // An unreadable `machine.json` is reported by the tools that need the rest of it.
+    if !store.machine().is_ok_and(|machine| !machine.refunds_due.is_empty()) {
+        return Ok(Vec::new());
+    }
+    let txn = store.lock()?;
+    let mut changed = Vec::new();
+    let mut settled = Vec::new();
+    for id in txn.machine()?.refunds_due {
+        match txn.job(&id)? {
+            Some(job) if job.status.is_active() => continue,
+            Some(mut job) if is_refundable(&job) => {
+                let why = Why::new(Reason::AgentError, job.error.clone().unwrap_or_default());
+                txn.advance(&mut job, Input::Queue(Notice::AgentAtFault(why)))?;
+                changed.push(job);
+            }
+            _ => {}
+        }
+        settled.push(id);
+    }
+    txn.apply(MachineEvent::RefundsSettled(&settled))?;
+    Ok(changed)
 }

@@ -1,7 +1,6 @@
 //! Answers requests for a tick, by running the script.
 
 use std::ffi::OsString;
-
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -12,9 +11,8 @@ use anyhow::{Context, Result};
 use super::settle;
 use crate::config::{Config, Paths};
 use crate::run::awake;
-use crate::store::tick_failures;
 use crate::store::tick_request::{ask, clean_environment, flag, lock_file, touch};
-use crate::store::{Lock, Store, file};
+use crate::store::{Lock, Store, file, tick_failures};
 use crate::util::error::{Hint, refusal, report, set_failed, warn};
 use crate::util::paths::own_directory;
 use crate::util::stream;

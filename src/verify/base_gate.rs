@@ -2,18 +2,16 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-
 use crate::config::Project;
 use crate::exec::env::RunEnv;
-use crate::job::{Commit, Health, Job, Red, Room};
+use crate::job::{Commit, Halt, Health, Job, Red, Room, Step};
+use crate::policy::lifecycle::{Observation, observe};
 use crate::policy::schedule::place::is_in_place;
-use crate::repo::git::{Base, Repo};
 use crate::repo::provision::set_up::provision;
 use crate::repo::provision::{environment, warm};
 use crate::repo::room::prepare::check_out;
 use crate::repo::shell::Shell;
-use crate::repo::{Worktree, confine};
+use crate::repo::{Base, Repo, Worktree, confine};
 use crate::store::Store;
 
 pub struct Checked {
@@ -37,13 +35,14 @@ pub fn run(
     logins: Vec<PathBuf>,
     shell: &Shell,
     commit: Option<&Commit>,
-) -> Result<Checked> {
+) -> Step<Checked> {
     let shell = &Shell { prefix: "base-", ..*shell };
     let repo = Repo::of_run(job.project(), shell.env);
     // A task's own gate may well be red until its work is done.
     let gate = if job.work.failed_projects_gate { settings.gate } else { job.gate_commands() };
+    let grants = confine::sandbox_grants(job, settings, logins)?;
     let mut job = job.clone();
-    confine::choose(&mut job, settings, logins)?;
+    observe(&mut job, Observation::Sandbox(grants));
     let job = &job;
     if is_in_place(job, job.site(), settings) {
         // Nothing provisions such a job's directory, so its gate may need any file that is there.
@@ -65,6 +64,7 @@ pub fn run(
     let red = tree
         .add(&base.tip)
         .and_then(|()| check_out(&tree, &base.tip, &base))
+        .map_err(Halt::from)
         .and_then(|()| provision(&tree, &mut room, None, settings, shell))
         .and_then(|()| shell.lines("gate", gate, &tree.top().join(&room.subdir)));
     if red.is_ok() {

@@ -1,5 +1,5 @@
-//! Looks for what makes a green gate worthless: first in the diff, then by running the gate again
-//! with the base's tests, and with the base's source.
+//! Checks that a green gate means something. It reads what the diff does to the tests, and runs the
+//! gate again with the base's tests, and with the base's source.
 
 use std::path::{Path, PathBuf};
 
@@ -8,47 +8,26 @@ use anyhow::Result;
 use super::diff::{self, Finding, TestPaths, Undo};
 use super::gate;
 use crate::config::{Project, Rule};
-use crate::job::{BaseTests, Candidate, Examination, Job, Range, Reason, Red, Room, Why};
-use crate::repo::Repo;
+use crate::job::{BaseTests, Candidate, Examination, Job, Range, Red, Room, Step};
 use crate::repo::git::RefEdits;
 use crate::repo::provision::files::replace;
 use crate::repo::room::clean;
 use crate::repo::shell::Shell;
-use crate::repo::{Worktree, declared};
-use crate::util::paths::{list, names};
+use crate::repo::{Repo, Worktree, declared};
+use crate::util::paths::names;
 use crate::util::text::clip;
 
-/// The most of a diff that a reviewer is given. It can read the files for the rest.
+/// The longest diff that a reviewer is given, in characters. It can read the files for the rest.
 const MOST_DIFF: usize = 300_000;
 
-/// Why `range` may not land, if it holds a secret or a conflict marker.
-pub fn leaks(repo: &Repo, range: &Range, settings: &Project) -> Result<Option<Why>> {
-    let kinds = [
-        (Rule::SecretCommitted, Reason::SecretCommitted, "it commits a secret"),
-        (Rule::ConflictMarkers, Reason::ConflictMarkers, "it commits conflict markers"),
-    ];
-    let rules: Vec<Rule> =
-        kinds.iter().map(|kind| kind.0).filter(|it| settings.has_rule(*it)).collect();
-    let found = diff::findings(repo, range, &rules, &TestPaths::default())?;
-    Ok(kinds.into_iter().find_map(|(rule, reason, what)| {
-        let places = sentences(found.iter().filter(|it| it.rule == rule));
-        (!places.is_empty()).then(|| Why::new(reason, format!("{what}: {}", list(&places))))
-    }))
-}
-
-/// Whether any commit of `range` holds a secret, even one that a later commit removes.
-pub fn has_secret(repo: &Repo, range: &Range) -> Result<bool> {
-    Ok(!diff::findings(repo, range, &[Rule::SecretCommitted], &TestPaths::default())?.is_empty())
-}
-
-/// The candidate's gate, if it has one, has just passed in this room.
+/// Examines a candidate whose gate, if it has one, has just passed in this room.
 pub fn tests(
     tree: &Worktree,
     room: &Room,
     candidate: &Candidate,
     settings: &Project,
     shell: &Shell,
-) -> Result<Examination> {
+) -> Step<Examination> {
     if !settings.has_rule(Rule::TestsWeakened) {
         return Ok(Examination::default());
     }
@@ -76,7 +55,7 @@ pub fn tests(
         let undos = if is_declared { survey.base_tests } else { undos };
         let files = names(undos.iter().map(|undo| &undo.path));
         let undos = [undos, survey.new_files].concat();
-        // A fluke must not pass for a weakened test.
+        // Retry, so that a flaky test is not taken for a weakened one.
         let retries = settings.gate_retries.filter(|_| !is_declared);
         let red = gate::retrying(retries, || gate_with("base-tests", &undos), Option::as_ref)?;
         found.base_tests = Some(BaseTests { files, is_declared, red });
@@ -102,7 +81,7 @@ fn gate_with(
     undos: &[Undo],
     name: &str,
     shell: &Shell,
-) -> Result<Option<Red>> {
+) -> Step<Option<Red>> {
     let git = tree.enter()?.clone().without_hooks();
     let mut whole = Vec::new();
     let mut spliced: Vec<PathBuf> = Vec::new();

@@ -6,12 +6,14 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::config::Project;
-use crate::job::{Candidate, Range, Red, Room};
+use crate::job::{Candidate, Range, Red, Room, Step};
 use crate::repo::Worktree;
 use crate::repo::provision::{installs, set_up};
 use crate::repo::room::clean;
 use crate::repo::shell::Shell;
 use crate::util::paths::storable;
+
+const DESTROYED: &str = "destroyed its worktree";
 
 pub fn run(
     tree: &Worktree,
@@ -19,8 +21,19 @@ pub fn run(
     candidate: &Candidate,
     settings: &Project,
     shell: &Shell,
-) -> Result<Option<Red>> {
+) -> Step<Option<Red>> {
     let tip = &candidate.tip;
+    let commands = tree.job.gate_commands();
+    let misbehaved = |how: &str| Red {
+        command: commands.join("; "),
+        how: how.into(),
+        output: String::new(),
+        cannot_run: false,
+    };
+    // A retry has nowhere to run if the first try destroyed the room.
+    if tree.job.work.gate_reruns > 0 && !tree.is_whole() {
+        return Ok(Some(misbehaved(DESTROYED)));
+    }
     clean::restore(tree, room, tip)?;
     // A commit can't hold an empty directory, so the gate must not pass on one.
     for dir in clean::empty_directories(tree, room)? {
@@ -32,25 +45,20 @@ pub fn run(
     let cwd = crate::repo::cwd(tree.job);
     fs::create_dir_all(&cwd)?;
     if let Some(red) = set_up(tree, room, candidate, settings, shell)? {
-        return clean::restore(tree, room, tip).map(|()| Some(red));
+        clean::restore(tree, room, tip)?;
+        return Ok(Some(red));
     }
 
-    let commands = tree.job.gate_commands();
     let red = shell.lines("gate", commands, &cwd)?;
     clean_submodules(tree)?;
     let how = if !tree.is_whole() {
-        "destroyed its worktree"
+        DESTROYED
     } else if !clean::return_to(&tree.enter()?, room, tip)? {
         "moved HEAD off the commit under test"
     } else {
         return Ok(red);
     };
-    Ok(red.or(Some(Red {
-        command: commands.join("; "),
-        how: how.into(),
-        output: String::new(),
-        cannot_run: false,
-    })))
+    Ok(red.or(Some(misbehaved(how))))
 }
 
 /// Runs set-up for the candidate. A failure is returned only if it may be the job's fault.
@@ -61,7 +69,7 @@ fn set_up(
     candidate: &Candidate,
     settings: &Project,
     shell: &Shell,
-) -> Result<Option<Red>> {
+) -> Step<Option<Red>> {
     let Some(red) = set_up::set_up(tree, room, settings, shell)? else { return Ok(None) };
     let work = Range { from: candidate.onto.clone(), to: candidate.tip.clone() };
     let commands = installs::commands(settings, tree.top(), &room.subdir);
@@ -69,7 +77,7 @@ fn set_up(
         return Ok(Some(red));
     }
     if work.from == work.to || !tree.is_whole() {
-        return Err(set_up::failed(&red));
+        return Err(set_up::failed(&red).into());
     }
     // Set-up may build the job's source. Or its failure was the network's, and is over.
     set_up::try_without(tree, room, &work, settings, shell)?;
@@ -80,9 +88,9 @@ fn set_up(
 /// Runs a gate again while it is red, up to `retries` times, unless it can't run at all.
 pub fn retrying<T>(
     retries: Option<u32>,
-    run: impl Fn() -> Result<T>,
+    run: impl Fn() -> Step<T>,
     red_of: impl Fn(&T) -> Option<&Red>,
-) -> Result<T> {
+) -> Step<T> {
     let mut ran = run()?;
     for _ in 0..retries.unwrap_or(0) {
         if red_of(&ran).is_some_and(|red| !red.cannot_run) {

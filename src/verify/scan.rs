@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::diff::{self, Finding, TestPaths, is_env_name};
 use crate::config::{Project, Rule};
 use crate::job::{Leak, Range, Reason, Scan};
-use crate::repo::git::{Repo, history};
+use crate::repo::Repo;
 use crate::util::text;
 
 /// Applies whichever of the two rules the project has not turned off.
@@ -13,19 +13,20 @@ pub fn scan(repo: &Repo, range: Range, settings: &Project) -> Result<Scan> {
     let mut rules = vec![Rule::SecretCommitted, Rule::ConflictMarkers];
     rules.retain(|rule| settings.has_rule(*rule));
     let found = diff::findings(repo, &range, &rules, &TestPaths::default())?;
-    if found.is_empty() {
-        return Ok(Scan { range, leaks: Vec::new() });
-    }
-    // Markers are looked for in the net change, and secrets in every commit.
-    let (net, every) = (history::net_edits(repo, &range)?, history::every_edit(repo, &range)?);
+    let changes = repo.changeset(&range)?;
     let leak = |Finding { rule, file, line, detail, .. }| {
-        let (reason, edits) = match rule {
-            Rule::ConflictMarkers => (Reason::ConflictMarkers, &net),
-            _ => (Reason::SecretCommitted, &every),
+        // Markers are looked for in the net change, and secrets in every commit.
+        let (reason, edits): (_, Vec<_>) = match rule {
+            Rule::ConflictMarkers => (Reason::ConflictMarkers, changes.files.iter().collect()),
+            _ => {
+                (Reason::SecretCommitted, changes.commits.iter().flat_map(|it| &it.files).collect())
+            }
         };
-        let versions = edits.iter().filter(|edit| edit.file == file).flat_map(|edit| &edit.after);
+        let edits = edits.into_iter().filter(|edit| edit.path.to_string_lossy() == file);
+        let mut versions: Vec<&str> = edits.filter_map(|edit| edit.after.as_deref()).collect();
+        versions.dedup();
         let mut identity = format!("{reason}\0{file}\0").into_bytes();
-        history::read_blobs(repo, versions.map(String::as_str), |_, bytes| {
+        repo.read_blobs(&versions, |_, bytes| {
             identity.extend(offending_text(&file, bytes, line));
         })?;
         let place = format!("{file}:{line} ({detail})");
@@ -33,6 +34,15 @@ pub fn scan(repo: &Repo, range: Range, settings: &Project) -> Result<Scan> {
     };
     let leaks = found.into_iter().map(leak).collect::<Result<_>>()?;
     Ok(Scan { range, leaks })
+}
+
+/// Whether `range` has several commits, of which one holds a secret. Such a range must be squashed,
+/// or a secret that a later commit removes would still reach the base's history.
+pub fn has_secret_in_history(repo: &Repo, range: &Range, settings: &Project) -> Result<bool> {
+    Ok(settings.has_rule(Rule::SecretCommitted)
+        && repo.changeset(range)?.commits.len() > 1
+        && !diff::findings(repo, range, &[Rule::SecretCommitted], &TestPaths::default())?
+            .is_empty())
 }
 
 /// The text that tells a finding at `line` from any other. That is the line itself, or the whole

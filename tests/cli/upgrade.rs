@@ -189,15 +189,16 @@ fn each_job_that_waits_for_a_person_can_be_brought_to_land() {
 }
 
 #[test]
-fn with_the_sandbox_on_an_old_worktree_finishes_unconfined_and_its_row_says_so() {
+fn with_the_sandbox_on_an_old_worktree_becomes_a_room_and_is_confined() {
     let world = old_world();
     world.config("project.sandbox = true");
     let script = "sm-queue cancel investigated mid-agent mid-gate waiting blocked
-        sm-queue resume; sm-queue reset --force parked; sm-queue accept ungated";
+        sm-queue resume; sm-queue accept ungated";
     world.sh(script).ok();
     world.drain();
-    assert_landed(&world, &["parked", "ungated"]);
-    assert_eq!(world.job("parked")["sandboxed"], false);
+    assert_landed(&world, &["ungated"]);
+    assert_eq!(world.job("ungated")["sandboxed"], true);
+    world.sh("grep -q /rooms/ $(sm-queue show parked | jq -r .worktree)/.git").ok();
 }
 
 #[test]

@@ -110,11 +110,6 @@ impl Repo {
         Repo::open(root).with_variables(run.variables())
     }
 
-    // FOLLOW-UP: delete.
-    pub fn confined(self) -> Repo {
-        self
-    }
-
     /// The same options, in another directory.
     pub fn at(&self, dir: impl Into<PathBuf>) -> Repo {
         let dir = dir.into();
@@ -230,7 +225,10 @@ impl Repo {
     }
 
     /// Runs git, whatever its exit status turns out to be.
-    pub fn try_run<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<Output> {
+    pub(super) fn try_run<S: AsRef<OsStr>>(
+        &self,
+        args: impl IntoIterator<Item = S>,
+    ) -> Result<Output> {
         let args: Vec<OsString> = args.into_iter().map(|arg| arg.as_ref().to_owned()).collect();
         let name = args.join(OsStr::new(" "));
         crash::point("git", name.display());
@@ -307,12 +305,12 @@ impl Repo {
     }
 
     /// Runs git and returns its stdout, without the final newline.
-    pub fn run<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<String> {
+    pub(super) fn run<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<String> {
         Ok(self.output(args)?.text())
     }
 
     /// Runs a command whose exit status 1 means "no", which is returned as `None`.
-    pub fn ask<S: AsRef<OsStr>>(
+    pub(super) fn ask<S: AsRef<OsStr>>(
         &self,
         args: impl IntoIterator<Item = S>,
     ) -> Result<Option<String>> {

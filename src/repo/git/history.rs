@@ -237,25 +237,3 @@ fn parse_raw_log(raw: &[u8]) -> Vec<LoggedCommit> {
     }
     commits
 }
-
-// FOLLOW-UP: have `verify/scan.rs` read the changeset, and delete from here on.
-pub struct Edit {
-    pub file: String,
-    pub after: Option<String>,
-}
-fn edit(file: &super::FileChange) -> Edit {
-    Edit { file: file.path.to_string_lossy().into(), after: file.after.clone() }
-}
-pub fn net_edits(repo: &Repo, range: &Range) -> Result<Vec<Edit>> {
-    Ok(repo.changeset(range)?.files.iter().map(edit).collect())
-}
-pub fn every_edit(repo: &Repo, range: &Range) -> Result<Vec<Edit>> {
-    Ok(repo.changeset(range)?.commits.iter().flat_map(|it| &it.files).map(edit).collect())
-}
-pub fn read_blobs<'a>(
-    repo: &Repo,
-    ids: impl IntoIterator<Item = &'a str>,
-    visit: impl FnMut(&'a str, &[u8]),
-) -> Result<()> {
-    repo.read_blobs(&Vec::from_iter(ids), visit)
-}

@@ -2,18 +2,14 @@
 //!
 //! Nothing here knows what a job should do next.
 
-// FOLLOW-UP: remove.
-#![allow(dead_code)]
-
 mod checkout;
 mod command;
 mod config;
-pub mod history;
+mod history;
 mod objects;
 mod patch;
 mod refs;
 mod remote;
-mod status;
 mod working_copy;
 
 pub use checkout::{
@@ -25,14 +21,8 @@ pub use config::ConfigEntry;
 pub use objects::{CommitInfo, FileChange, TreeDiff};
 pub use patch::DiffFormat;
 pub use refs::{RefEdits, RefInfo, ref_stamp};
-pub use status::{GitStatus, PathState, StatusScope};
 pub use working_copy::finish_fast_forward_command;
+pub use working_copy::{GitStatus, PathState, StatusScope};
 
-// FOLLOW-UP: delete these.
+// FOLLOW-UP: delete.
 pub use super::base::Base;
-pub fn changed(repo: &Repo, from: &str, to: &str) -> anyhow::Result<Vec<std::path::PathBuf>> {
-    repo.changed_paths(from, to)
-}
-pub fn check_version(repo: &Repo) -> anyhow::Result<String> {
-    repo.check_version()
-}

@@ -1,12 +1,18 @@
-//! Tries once to move a base, and finds out what happened.
+//! Tries once to move a base, and finds out what happened. If the person's own git commands slipped
+//! in just ahead of ours, the move is taken back.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 
-use super::route::blocked;
-use super::{Hooks, cut_short, locks, races};
+use super::route::{blocked, checkout_of};
+use super::{Hooks, cut_short};
 use crate::exec::env::LANDING;
-use crate::job::{Job, Landing, Range, Reason, Route, Why};
-use crate::repo::git::{Output, RefEdits, common_dir};
+use crate::exec::wait;
+use crate::job::{Job, Landing, Range, Reason, Route, Slug, Why};
+use crate::repo::git::{Output, RefEdits, common_dir, git_dir};
 use crate::repo::{Base, Repo};
 use crate::store::file;
 
@@ -24,7 +30,7 @@ pub fn fast_forward(repo: &Repo, job: &Job, base: &Base, landing: &Landing) -> R
     let output = match &landing.route {
         Route::Ref => {
             let edits =
-                RefEdits::logged_as(races::action(&job.slug)).advance(&base.local_ref(), &range);
+                RefEdits::logged_as(reflog_action(&job.slug)).advance(&base.local_ref(), &range);
             Some(landing_git(repo, landing)?.try_update_refs(edits)?)
         }
         Route::Checkout(top) => merge(&repo.at(top), job, base, landing)?,
@@ -44,7 +50,7 @@ pub fn fast_forward(repo: &Repo, job: &Job, base: &Base, landing: &Landing) -> R
         cut_short::undo(repo, job, landing)?;
     }
     let detail = format!("git would not move {}: {}", base.name, output.complaint());
-    let was_killed = !output.status.success() && !locks::ended_by_itself(landing);
+    let was_killed = !output.status.success() && !cut_short::ended_by_itself(landing);
     if base.tip != range.from {
         Ok(Moved::Overtaken)
     } else if was_killed {
@@ -81,7 +87,7 @@ fn merge(checkout: &Repo, job: &Job, base: &Base, landing: &Landing) -> Result<O
     let hooks = hooks.transpose()?.flatten();
     let git = landing_git(checkout, landing)?;
     let git = hooks.iter().fold(git, |git, hooks| git.with_hooks(hooks.path()));
-    git.fast_forward(&base.name, &range.to, &races::action(&job.slug)).map(Some)
+    git.fast_forward(&base.name, &range.to, &reflog_action(&job.slug)).map(Some)
 }
 
 /// A git that writes in the person's checkout, and so is never signalled.
@@ -96,8 +102,8 @@ fn undo_races(repo: &Repo, job: &Job, landing: &Landing) -> Result<(Base, bool)>
     let base = Base::known(repo, job)?;
     let range = landing.cleared.range();
     let was_undone = match &landing.route {
-        Route::Checkout(top) => races::undo_stray_merge(&repo.at(top), &base, &range, &job.slug)?,
-        Route::Ref => races::undo_move_under_checkout(repo, &base, &range, &job.slug)?,
+        Route::Checkout(top) => undo_stray_merge(&repo.at(top), &base, &range, &job.slug)?,
+        Route::Ref => undo_move_under_checkout(repo, &base, &range, &job.slug)?,
     };
     Ok((if was_undone { Base::known(repo, job)? } else { base }, was_undone))
 }
@@ -141,4 +147,53 @@ pub fn sync_objects(repo: &Repo, range: &Range) -> Result<()> {
             .try_for_each(|path| file::optional(file::sync(path), path).map(drop))?;
     }
     Ok(file::sync(&objects)?)
+}
+
+/// What our fast-forward is called in a reflog.
+fn reflog_action(slug: &Slug) -> String {
+    format!("sm-run: land {slug}")
+}
+
+/// A merge advances whichever branch is checked out, from wherever that is. If the person switched
+/// branch or dropped a commit just before, this puts back the branch and its files, and returns true.
+fn undo_stray_merge(checkout: &Repo, base: &Base, range: &Range, slug: &Slug) -> Result<bool> {
+    let Ok(Some(before)) = checkout.commit("ORIG_HEAD") else { return Ok(false) };
+    let lost_commits = before != range.from && checkout.is_ancestor(&before, &range.from)?;
+    if checkout.branch()?.as_ref() == Some(&base.name) && !lost_commits {
+        return Ok(false);
+    }
+    // ORIG_HEAD and the branch are our merge's only if that is still the last thing that happened here.
+    let ours = (range.to.clone(), format!("{}: Fast-forward", reflog_action(slug)));
+    if checkout.last_reflog_entry("HEAD").map(|last| (last.commit, last.message)) != Some(ours) {
+        return Ok(false);
+    }
+    // Files first: if this is cut short, the reflog still shows what is to be undone.
+    let back = Range { from: range.to.clone(), to: before };
+    checkout.switch_files(&back)?;
+    checkout.update_refs(undoing(slug).advance("HEAD", &back)).map(|()| true)
+}
+
+/// If the person switched to the base just before we moved its ref, their files are still the old
+/// ones, and their next commit would delete the job's work. This moves the ref back, and returns true.
+fn undo_move_under_checkout(repo: &Repo, base: &Base, range: &Range, slug: &Slug) -> Result<bool> {
+    // A switch that is under way has read the old tip too.
+    let switching = git_dir(&repo.dir).join("index.lock");
+    wait::until(Duration::from_secs(2), || (!switching.exists()).then_some(()));
+    match checkout_of(repo, base)? {
+        Some(top) if base.tip == range.to && has_none_of(repo, &top, range)? => {
+            let back = Range { from: range.to.clone(), to: range.from.clone() };
+            repo.update_refs(undoing(slug).advance(&base.local_ref(), &back)).map(|()| true)
+        }
+        _ => Ok(false),
+    }
+}
+
+/// Whether a checkout's index lacks every change of `range`.
+fn has_none_of(repo: &Repo, top: &Path, range: &Range) -> Result<bool> {
+    let differing: HashSet<PathBuf> = repo.at(top).staged_against(&range.to)?.into_iter().collect();
+    Ok(repo.changeset(range)?.paths().all(|path| differing.contains(path)))
+}
+
+fn undoing(slug: &Slug) -> RefEdits {
+    RefEdits::logged_as(format!("sm-run: take back {slug}"))
 }

@@ -7,9 +7,7 @@
 mod cut_short;
 mod fast_forward;
 mod hooks;
-mod locks;
 pub mod merged;
-mod races;
 mod route;
 
 pub use fast_forward::{Moved, fast_forward, recover, sync_objects};

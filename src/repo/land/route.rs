@@ -1,12 +1,11 @@
 //! Finds how a base can be moved, or what of the person's is in the way. It changes nothing.
 
 use std::collections::HashSet;
-
 use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result};
 
-use super::locks;
+use super::cut_short;
 use crate::job::{Range, Reason, Route, Why};
 use crate::repo::git::{FileChange, StatusScope, git_dir, operation};
 use crate::repo::{Base, Repo};
@@ -18,7 +17,7 @@ pub fn blocked(detail: String) -> Error {
 
 pub fn route(repo: &Repo, base: &Base, range: &Range) -> Result<Route> {
     let top = checkout_of(repo, base)?;
-    if let Some(lock) = locks::present(repo, base, top.as_deref()).first() {
+    if let Some(lock) = cut_short::git_locks(repo, base, top.as_deref()).first() {
         let lock = lock.display();
         return Err(blocked(format!("{lock} exists: another git is at work, or was killed")));
     }

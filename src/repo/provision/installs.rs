@@ -11,9 +11,6 @@ use crate::config::Project;
 use crate::config::toolchains::{NODE_MODULES, TOOLCHAINS, Toolchain};
 use crate::util::text;
 
-// FOLLOW-UP: import `NODE_MODULES` in share.rs, and delete this.
-pub const NODE: &str = NODE_MODULES;
-
 /// Task runners, each with the file that it reads by default.
 const RUNNERS: [(&str, &str); 2] = [("just", "justfile"), ("make", "makefile")];
 

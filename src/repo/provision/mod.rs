@@ -4,7 +4,6 @@ mod cargo_target;
 pub mod environment;
 pub mod files;
 pub mod installs;
-pub mod links;
 mod products;
 pub mod set_up;
 pub mod share;

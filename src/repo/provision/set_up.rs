@@ -9,7 +9,7 @@ use super::files::remove;
 use super::share::share;
 use super::{installs, products, venv, warm};
 use crate::config::Project;
-use crate::job::{Installed, Job, Range, Reason, Red, Room, Why};
+use crate::job::{Installed, Job, Range, Reason, Red, Room, Step, Why};
 use crate::repo::Worktree;
 use crate::repo::git::{Checkout, PathState, RefEdits, StatusScope};
 use crate::repo::room::clean;
@@ -27,7 +27,7 @@ pub fn provision(
     work: Option<&Range>,
     settings: &Project,
     shell: &Shell,
-) -> Result<()> {
+) -> Step<()> {
     room.subdir = subdir(tree.job, tree.top())?;
     room.foreign.clear();
     room.setup_digest = None;
@@ -85,7 +85,7 @@ pub fn set_up(
     room: &mut Room,
     settings: &Project,
     shell: &Shell,
-) -> Result<Option<Red>> {
+) -> Step<Option<Red>> {
     let commands = installs::commands(settings, tree.top(), &room.subdir);
     let recipe = recipe(tree, room, &commands)?;
     if commands.is_empty() || room.setup_digest.as_ref() == Some(&recipe) {
@@ -95,7 +95,9 @@ pub fn set_up(
     if installs::always_makes_environment(&commands) {
         let folders = products::install_folders(tree.top(), room.installed.folders.keys());
         let folders = folders.iter().map(|folder| tree.top().join(folder));
-        folders.filter(|folder| venv::is_one(folder)).try_for_each(|folder| remove(&folder))?;
+        folders
+            .filter(|folder| venv::is_virtualenv(folder))
+            .try_for_each(|folder| remove(&folder))?;
     }
     run_set_up(tree, room, &commands, &recipe, shell)
 }
@@ -107,7 +109,7 @@ pub fn try_without(
     work: &Range,
     settings: &Project,
     shell: &Shell,
-) -> Result<()> {
+) -> Step<()> {
     clean::restore(tree, room, &work.to)?;
     // The job's branch stays where it is.
     let git = tree.enter()?;
@@ -117,7 +119,7 @@ pub fn try_without(
     let without = set_up(tree, room, settings, shell)?;
     room.setup_digest = None;
     clean::restore(tree, room, &work.to)?;
-    without.map_or(Ok(()), |red| Err(failed(&red)))
+    without.map_or(Ok(()), |red| Err(failed(&red).into()))
 }
 
 /// Whether set-up last ran for the inputs that are in the room now.
@@ -144,7 +146,7 @@ fn run_set_up(
     commands: &[String],
     recipe: &str,
     shell: &Shell,
-) -> Result<Option<Red>> {
+) -> Step<Option<Red>> {
     let top = tree.top();
     if commands.is_empty() {
         return Ok(None);

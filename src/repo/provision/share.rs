@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::files::copy;
-use super::installs::{self, NODE};
-use super::{links, venv};
-use crate::config::{Project, patterns};
+use super::{installs, venv};
+use crate::config::{Project, patterns, toolchains};
 use crate::job::Room;
 use crate::repo::Worktree;
 use crate::repo::git::Repo;
@@ -46,14 +45,14 @@ pub fn share(tree: &Worktree, room: &mut Room, settings: &Project) -> Result<()>
         let from = checkout.join(&path);
         to.parent().map_or(Ok(()), fs::create_dir_all)?;
         let cannot = |what| format!("cannot {what} {}", from.display());
-        if is_link && links::starts_empty(&from) {
+        if is_link && starts_empty(&from) {
             fs::create_dir(&to)?;
-        } else if is_link && links::is_linked(&from) {
+        } else if is_link && is_linked(&from) {
             check_linkable(&from, tree.top(), &commands)?;
             symlink(&from, &to).with_context(|| cannot("link"))?;
         } else {
             copy(&from, &to).with_context(|| cannot("copy"))?;
-            if venv::is_one(&to) {
+            if venv::is_virtualenv(&to) {
                 venv::repoint(&to, &[(&from.canonicalize()?, &to), (checkout, tree.top())])?;
             }
         }
@@ -98,7 +97,8 @@ fn check_linkable(path: &Path, worktree: &Path, commands: &[String]) -> Result<(
         worktree.join("pnpm-lock.yaml"),
     ];
     ensure!(
-        !(path.ends_with(NODE) && signs_of_pnpm.iter().any(|sign| sign.exists())),
+        !(path.ends_with(toolchains::NODE_MODULES)
+            && signs_of_pnpm.iter().any(|sign| sign.exists())),
         "pnpm's node_modules cannot be linked, as an install would empty yours; take it out of `link`"
     );
     ensure!(
@@ -107,4 +107,33 @@ fn check_linkable(path: &Path, worktree: &Path, commands: &[String]) -> Result<(
         path.display()
     );
     Ok(())
+}
+
+/// Through a link to one of these, one job's products would pass another's gate.
+const BUILD_FOLDERS: [&str; 5] = ["build", "_build", ".build", "dist", ".next"];
+
+/// Whether a room really links to this `link` path. It gets its own copy of the others.
+pub fn is_linked(path: &Path) -> bool {
+    let is_build_folder = path.is_dir() && BUILD_FOLDERS.iter().any(|name| path.ends_with(name));
+    !starts_empty(path) && !venv::is_virtualenv(path) && !is_build_folder
+}
+
+/// Cargo's `target` may be very large, and CMake's folder has its own path in it.
+pub fn starts_empty(path: &Path) -> bool {
+    let signs = [".rustc_info.json", "CMakeCache.txt"];
+    path.is_dir() && (path.ends_with("target") || signs.iter().any(|sign| path.join(sign).exists()))
+}
+
+/// Where the links that the config asks for lead, in these checkouts.
+pub fn link_targets(settings: &Project, checkouts: [&Path; 2]) -> Vec<PathBuf> {
+    let mut targets = Vec::new();
+    for entry in settings.link.unwrap_or_default() {
+        for top in checkouts {
+            targets.extend(patterns::expand(entry, top).iter().map(|path| top.join(path)));
+        }
+    }
+    targets.retain(|path| path.exists() && is_linked(path));
+    targets.sort();
+    targets.dedup();
+    targets
 }

@@ -20,9 +20,6 @@ const LONGEST_SHEBANG: usize = 255;
 /// The largest file to rewrite. Scripts and editable installs are small, unlike binaries in `bin`.
 const MAX_REWRITTEN_BYTES: u64 = 1 << 20;
 
-// FOLLOW-UP: call `is_virtualenv` in the rest of this folder, and delete the alias.
-pub use is_virtualenv as is_one;
-
 pub fn is_virtualenv(path: &Path) -> bool {
     path.join("pyvenv.cfg").is_file()
 }

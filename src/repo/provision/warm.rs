@@ -181,7 +181,7 @@ fn unpack(tree: &Worktree, from: &Path, recipe: &str, given: &mut Vec<PathBuf>) 
 /// Whether a folder that has come from the room at `old_top` can stay.
 fn adapt_to_room(tree: &Worktree, folder: &Folder, old_top: &Path) -> Result<bool> {
     let place = folder.place(tree);
-    if venv::is_one(&place) {
+    if venv::is_virtualenv(&place) {
         venv::repoint(&place, &[(old_top, tree.top())])?;
     }
     let Folder::Cache(path) = folder else { return Ok(true) };

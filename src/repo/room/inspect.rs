@@ -1,12 +1,16 @@
 //! Finds out what is in a workspace, and commits it if the agent or the person has not.
+//!
+//! A job's own commits are those after its fork point. This is where the fork point moves, wherever
+//! the agent has taken HEAD.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::worktree::{Entered, Worktree};
-use super::{branch, clean, history, leftovers, line_ends};
-use crate::job::{Job, Range, Room, Site};
+use super::{branch, clean, leftovers, prepare, saves};
+use crate::job::{Commit, Job, Range, Room, Site};
 use crate::policy::lifecycle::Findings;
 use crate::repo::git::{GitStatus, PathState, RefEdits, StatusScope, git_dir, operation};
 use crate::repo::{Base, Repo, confine, declared, in_place};
@@ -38,7 +42,7 @@ pub fn site(store: &Store, repo: &Repo, job: &Job, site: &mut Site, how: How) ->
 
 fn inspect_room(git: &Entered, room: &mut Room, how: How) -> Result<Findings> {
     let tree = git.tree;
-    line_ends::mark_again(git)?;
+    prepare::keep_new_line_ends(git)?;
     let mut status = git.status(StatusScope::Ignored)?;
 
     let mut found = tree.artifacts(room).findings(&room.stale_artifacts);
@@ -64,11 +68,11 @@ fn inspect_room(git: &Entered, room: &mut Room, how: How) -> Result<Findings> {
     }
     let head = status.head.map_or_else(|| git.head(), Ok)?;
     if status.branch != Some(tree.branch()) {
-        history::move_branch_to_head(git, room, &head, how.vouched)?;
+        move_branch_to_head(git, room, &head, how.vouched)?;
     }
     branch::publish(tree, &head)?;
-    found.moved_base = history::advance_fork(git, room, &head)?;
-    let changes = tree.repo.changeset(&Range { from: history::fork(room)?, to: head.clone() })?;
+    found.moved_base = advance_fork(git, room, &head)?;
+    let changes = tree.repo.changeset(&Range { from: fork(room)?, to: head.clone() })?;
     for file in &changes.files {
         found.has_result = true;
         if file.is_submodule {
@@ -111,4 +115,83 @@ pub fn base_has_its_files(repo: &Repo, job: &Job, site: &Site) -> Result<bool> {
                 .any(|path| declared::covers(entry, job.project(), site.subdir(), path))
     };
     Ok(files.iter().all(is_touched))
+}
+
+fn fork(room: &Room) -> Result<Commit> {
+    room.fork.clone().context("it has no recorded fork point")
+}
+
+/// For when the agent has left the job's branch: puts the branch at `head`, and HEAD back on it.
+/// Commits that another branch had before the agent switched to it are not the job's, unless
+/// `trusts_history`.
+fn move_branch_to_head(
+    git: &Entered,
+    room: &mut Room,
+    head: &Commit,
+    trusts_history: bool,
+) -> Result<()> {
+    let tree = git.tree;
+    let fork = fork(room)?;
+    let tip = tree.branch_tip()?.unwrap_or(fork.clone());
+    if !trusts_history
+        && let Some(found) = newest_made_elsewhere(git, head, &tip)?
+        && (tip == fork || !git.is_ancestor(&tip, &found)?)
+        && !git.is_ancestor(&found, &fork)?
+    {
+        room.fork = Some(found);
+        // Stored at once, because nothing shows that HEAD had left once it is back on the branch.
+        tree.store.save_site(&tree.job.id(), Site::Apart(room.clone()))?;
+    }
+    if tip != fork && tip != *head {
+        saves::keep_from_room(tree, &tip)?;
+    }
+    git.point_at(head)
+}
+
+fn newest_made_elsewhere(git: &Repo, head: &Commit, tip: &Commit) -> Result<Option<Commit>> {
+    let line = git.first_parents(&Range { from: tip.clone(), to: head.clone() }, &[])?;
+    let made = commits_made_here(git)?;
+    Ok(line.into_iter().rfind(|commit| !made.contains(&**commit)))
+}
+
+/// Moves the fork point past any commits of the base, or of the stack below, that the agent rebased
+/// on or merged. The person's repository must have `head`. Returns whether the base has gained
+/// commits that were made in this room.
+fn advance_fork(git: &Entered, room: &mut Room, head: &Commit) -> Result<bool> {
+    let repo = &git.tree.repo;
+    let mut fork = fork(room)?;
+    let seen = room.base_seen.clone().unwrap_or(fork.clone());
+    // A base that is missing is reported when the job comes to land.
+    let base = Base::known(repo, git.tree.job).map_or(seen.clone(), |base| base.tip);
+    let has_moved_base = base != seen && {
+        let gained = repo.commits_with_parents(&Range { from: seen.clone(), to: base.clone() })?;
+        let made = commits_made_here(git)?;
+        gained.iter().any(|(commit, _)| made.contains(&**commit))
+    };
+    if !has_moved_base {
+        let mut in_history = repo.is_ancestor(&fork, head)?;
+        let below = room.below.iter().map(|below| &below.commit);
+        // `seen` first: the person may have dropped it from the base since the agent took it in.
+        for tip in [&seen, &base].into_iter().chain(below) {
+            if !(in_history && *tip == fork)
+                && let Some(shared) = repo.merge_base(tip, head)?
+                && (!in_history || repo.is_ancestor(&fork, &shared)?)
+            {
+                fork = shared;
+                in_history = true;
+            }
+        }
+    }
+    room.fork = Some(fork);
+    room.base_seen = Some(base);
+    Ok(has_moved_base)
+}
+
+/// The commits that the room's reflog shows to have been made there, not only checked out.
+fn commits_made_here(git: &Repo) -> Result<HashSet<String>> {
+    let entries = git.reflog("HEAD", None)?.into_iter();
+    Ok(entries
+        .filter(|entry| entry.made_a_commit())
+        .map(|entry| entry.commit.to_string())
+        .collect())
 }

@@ -1,12 +1,17 @@
 //! Makes a room, or finds it again.
 
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use walkdir::WalkDir;
 
-use super::{branch, leftovers, line_ends, saves};
-use crate::config::Project;
-use crate::job::{Commit, Range, Room};
+use super::worktree::Entered;
+use super::{branch, leftovers, saves};
+use crate::config::{Project, config_home};
+use crate::job::{Commit, Range, Room, Step};
+use crate::repo::git::git_dir;
+use crate::repo::provision::files::remove;
 use crate::repo::provision::set_up::provision;
 use crate::repo::shell::Shell;
 use crate::repo::{Base, Worktree};
@@ -14,7 +19,7 @@ use crate::repo::{Base, Worktree};
 /// If the room has no `path`, whatever is at its usual path is thrown away, so the caller must have
 /// stored the loss of any earlier room. Returns whether the job's worktree and branch were both gone,
 /// so that it begins again.
-pub fn room(tree: &Worktree, room: &mut Room, settings: &Project, shell: &Shell) -> Result<bool> {
+pub fn room(tree: &Worktree, room: &mut Room, settings: &Project, shell: &Shell) -> Step<bool> {
     let base = Base::fetched(&tree.repo, tree.job)?;
     leftovers::check_can_commit(&tree.repo, &base.tip)?;
     if room.path.is_some() {
@@ -53,7 +58,7 @@ pub fn check_out(tree: &Worktree, start: &Commit, base: &Base) -> Result<()> {
     let git = tree.enter()?;
     tree.git_dir().map_or(Ok(()), |git_dir| git_dir.copy_refs(Some(base)))?;
     git.populate()?;
-    line_ends::mark_and_rewrite(&git)?;
+    keep_line_ends(&git)?;
     git.update_submodules()?;
     let hook = tree.hooks()?.join("post-checkout");
     if hook.exists() {
@@ -61,4 +66,43 @@ pub fn check_out(tree: &Worktree, start: &Commit, base: &Base) -> Result<()> {
         ensure!(ran.status.success(), "your hook {} failed: {}", hook.display(), ran.complaint());
     }
     Ok(())
+}
+
+/// A file that was committed with CRLF before an attribute made it `text` always looks changed to
+/// git. This marks such files in a fresh checkout as not text, and writes them as they were committed.
+fn keep_line_ends(git: &Entered) -> Result<()> {
+    let mut files = WalkDir::new(&git.dir).into_iter().flatten();
+    let has_attributes = git.tree.repo.config()?.get("core.attributesfile").is_some()
+        || config_home().is_ok_and(|home| home.join("git/attributes").exists())
+        || git_dir(&git.dir).join("info/attributes").exists()
+        || git.dir.join(".gitattributes").exists()
+        || files.any(|file| file.file_name() == ".gitattributes");
+    let marked = if has_attributes { mark_as_not_text(git)? } else { Vec::new() };
+    if !marked.is_empty() {
+        marked.iter().try_for_each(|path| remove(&git.dir.join(path)))?;
+        // A sparse checkout refuses the files that it leaves out.
+        let _ = git.check_out_paths(&marked, None);
+    }
+    Ok(())
+}
+
+/// Like [`keep_line_ends`], for the files that new commits have brought.
+pub fn keep_new_line_ends(git: &Entered) -> Result<()> {
+    if git.dir.join(".gitattributes").exists() { mark_as_not_text(git).map(drop) } else { Ok(()) }
+}
+
+fn mark_as_not_text(git: &Entered) -> Result<Vec<PathBuf>> {
+    let paths = git.unnormalized_files()?;
+    if let Some(git_dir) = git.tree.git_dir().filter(|_| !paths.is_empty()) {
+        git_dir.add_attributes(&paths.iter().map(|path| attribute(path)).collect::<String>())?;
+    }
+    Ok(paths.into_iter().map(PathBuf::from).collect())
+}
+
+/// A line of gitattributes for exactly one path: a pattern, inside the quotes of C.
+fn attribute(path: &str) -> String {
+    let escape = |text: String, c: char| text.replace(c, &format!("\\{c}"));
+    let pattern = ['\\', '*', '?', '['].into_iter().fold(format!("/{path}"), escape);
+    let quoted = ['\\', '"'].into_iter().fold(pattern, escape).replace('\n', r"\n");
+    format!("\"{quoted}\" -text\n")
 }

@@ -5,19 +5,26 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use super::worktree::{Entered, Worktree};
-use super::{branch, clean, leftovers, line_ends, saves, stamp};
-use crate::config::{Project, Rule};
+use super::{branch, clean, leftovers, prepare, saves, stamp};
 use crate::job::{Commit, Range, Room};
 use crate::repo::provision::files::remove;
 use crate::repo::{Base, Changeset};
 use crate::util::paths::{is_under, names};
 use crate::util::text;
-use crate::verify::examine;
 
 pub enum Rebased {
     Done(Commit),
     /// These paths conflict. The worktree is as it was.
     Conflict(Vec<String>),
+}
+
+/// What the caller's rules for secrets mean for a rebase.
+#[derive(Clone, Copy)]
+pub struct Secrets {
+    /// Some commit holds one, so the commits must be squashed.
+    pub in_history: bool,
+    /// Whether a commit's message holds one, which must then be masked.
+    pub in_message: fn(&str) -> bool,
 }
 
 /// The worktree must be at `own.to`, and the caller must have stored that commit, because recovery
@@ -27,7 +34,7 @@ pub fn rebase(
     room: &mut Room,
     own: &Range,
     base: &Base,
-    settings: &Project,
+    secrets: Secrets,
 ) -> Result<Rebased> {
     let was_clean = tree.take_clean().as_ref() == Some(&own.to);
     let git = tree.enter()?;
@@ -36,10 +43,7 @@ pub fn rebase(
         branch::follow_base(tree, base)?;
     }
     let changes = tree.repo.changeset(own)?;
-    let must_squash = must_squash(&changes, room)
-        || (changes.commits.len() > 1
-            && settings.has_rule(Rule::SecretCommitted)
-            && examine::has_secret(&tree.repo, own)?);
+    let must_squash = secrets.in_history || must_squash(&changes, room);
     let is_replayed = must_squash || own.from != base.tip;
     let mut tip = own.to.clone();
     if is_replayed {
@@ -55,7 +59,8 @@ pub fn rebase(
     }
     let may_be_unsigned = tree.job.sandboxed == Some(true) && room.signed.as_ref() != Some(&tip);
     let range = Range { from: base.tip.clone(), to: tip.clone() };
-    let stamped = stamp::stamp(&tree.repo, &tree.job.slug, &range, may_be_unsigned)?;
+    let stamped =
+        stamp::stamp(&tree.repo, &tree.job.slug, &range, may_be_unsigned, secrets.in_message)?;
     if stamped != tip {
         git.point_at(&stamped)?;
         room.signed = Some(stamped.clone());
@@ -73,7 +78,7 @@ fn replay(git: &Entered, room: &mut Room, own: &Range, onto: &Commit) -> Result<
     if output.status.success() {
         room.base_seen = Some(onto.clone());
         git.update_submodules()?;
-        line_ends::mark_again(git)?;
+        prepare::keep_new_line_ends(git)?;
         return git.head().map(Rebased::Done);
     }
     let conflicted = names(git.conflicted_files()?);

@@ -7,16 +7,22 @@ use anyhow::{Context, Result};
 use crate::job::{Commit, Range, Slug};
 use crate::repo::git::{CommitInfo, Repo};
 use crate::util::mask;
-use crate::verify::diff::holds_secret;
 
 /// Returns the new tip of `range`, which is linear. Nothing is rewritten if every message is already
 /// right, unless the commits `may_be_unsigned` and must be signed.
-pub fn stamp(repo: &Repo, slug: &Slug, range: &Range, may_be_unsigned: bool) -> Result<Commit> {
+pub fn stamp(
+    repo: &Repo,
+    slug: &Slug,
+    range: &Range,
+    may_be_unsigned: bool,
+    holds_secret: fn(&str) -> bool,
+) -> Result<Commit> {
     let trailer = format!("Sm-Job: {slug}");
     let commits =
         repo.commits_with_parents(range)?.into_iter().map(|(id, _)| repo.commit_info(&id));
     let commits: Vec<_> = commits.collect::<Result<_>>()?;
-    let messages: Vec<_> = commits.iter().map(|commit| stamped_message(commit, &trailer)).collect();
+    let messages: Vec<_> =
+        commits.iter().map(|commit| stamped_message(commit, &trailer, holds_secret)).collect();
     let signs = repo.config()?.signs_commits();
     let is_unchanged = commits
         .iter()
@@ -31,7 +37,7 @@ pub fn stamp(repo: &Repo, slug: &Slug, range: &Range, may_be_unsigned: bool) -> 
     })
 }
 
-fn stamped_message(commit: &CommitInfo, trailer: &str) -> Vec<u8> {
+fn stamped_message(commit: &CommitInfo, trailer: &str, holds_secret: fn(&str) -> bool) -> Vec<u8> {
     let mut message = commit.message.trim_ascii_end().to_vec();
     let text = String::from_utf8_lossy(commit.message.trim_ascii_end());
     if holds_secret(&text) {

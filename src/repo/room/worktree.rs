@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::git_dir::RoomGitDir;
+use super::git_dir::{RoomGitDir, UserRepoConfig};
 use super::migrate;
-use super::user_config::UserRepoConfig;
 use crate::job::{Commit, Job, Room, Stage};
 use crate::repo::git::{GitStatus, Repo, StatusScope, common_dir, git_dir};
 use crate::repo::provision::environment;
@@ -84,17 +83,6 @@ impl<'a> Worktree<'a> {
         let git =
             if has_landed_hooks { git.without_hooks() } else { git.with_hooks(self.hooks()?) };
         Ok(Entered { tree: self, git })
-    }
-
-    // FOLLOW-UP: delete these three.
-    pub fn reclaim(&self) -> Result<()> {
-        self.enter().map(drop)
-    }
-    pub fn git(&self) -> Result<Repo> {
-        Ok(self.enter()?.git)
-    }
-    pub fn is_linked(&self) -> bool {
-        false
     }
 
     /// Records that the room holds `commit` and no uncommitted work. Until the room is entered again,

@@ -193,8 +193,7 @@ fn a_job_whose_worktree_and_branch_are_both_gone_is_not_called_done() {
 #[test]
 fn a_gate_that_destroys_its_worktree_is_red_and_the_job_goes_on_in_another() {
     let w = strict();
-    // FOLLOW-UP: drop `gate_retries` once a rerun of the gate rebuilds the worktree.
-    w.config("limits.attempts = 1\nproject.gate_retries = 0");
+    w.config("limits.attempts = 1");
     run(&w, "if test -e a; then save b 1; else save a 1; fi", "test -e b || rm -rf \"$PWD\"");
     lands(&w);
     assert_eq!((on_main(&w), launches(&w)), ("README a b".into(), 2));
