@@ -18,9 +18,40 @@ use crate::sandbox::{self, Variables};
 /// Commands that would publish work without the gate, which agents are denied.
 pub const PUSHES: [&str; 4] = ["git push *", "git -C * push", "git -C * push *", "gh pr merge *"];
 
+/// Facts about one kind of agent. Paths are written as in `sandbox::known`, and lists of them are
+/// separated by spaces.
+pub struct Profile {
+    /// The program to run when the config names none.
+    pub program: &'static str,
+    /// The model for a job that names none. `None` leaves the choice to the CLI.
+    pub default_model: Option<&'static str>,
+    /// The variable that makes the CLI bill an API key even when logged in to a subscription.
+    pub api_key: Option<&'static str>,
+    pub login_command: &'static str,
+    /// The argument that precedes a session id to open that session interactively.
+    pub resume_argument: Option<&'static str>,
+    /// The variable that moves the CLI's own directory, and that directory's default.
+    pub home: Option<(&'static str, &'static str)>,
+    pub login_file: Option<&'static str>,
+    /// The files that the CLI's next session runs or obeys, which a sandbox keeps read-only.
+    pub startup_files: &'static str,
+    /// The agent prints events, keeps a session, commits its own work and ends with a verdict.
+    pub follows_protocol: bool,
+    /// The agent can be restricted to a list of tools.
+    pub can_limit_tools: bool,
+    /// The agent understands the model and effort that a persona names.
+    #[expect(dead_code)] // FOLLOW-UP: use it in holds/choice.rs and run/brief.rs.
+    pub takes_persona_model: bool,
+    /// A resumed launch reports the cost and tokens of the whole session, not just its own.
+    #[expect(dead_code)] // FOLLOW-UP: use it in lifecycle/accounts.rs.
+    pub reports_session_totals: bool,
+}
+
 pub trait Adapter {
     /// How to read the agent's log. `None` if the agent prints no events.
-    fn log_format(&self) -> Option<&'static LogFormat>;
+    fn log_format(&self) -> Option<&'static LogFormat> {
+        None
+    }
 
     // FOLLOW-UP: use `kind.profile().follows_protocol` in tick/reap.rs and run/brief.rs.
     fn follows_protocol(&self) -> bool {
@@ -28,7 +59,9 @@ pub trait Adapter {
     }
 
     /// What `sm-setup doctor` checks, besides that the program exists.
-    fn checks(&self) -> Option<&'static Checks>;
+    fn checks(&self) -> Option<&'static Checks> {
+        None
+    }
 
     /// Whether the CLI accepts our id for a new session. Otherwise we read the id from its log.
     fn takes_session_id(&self) -> bool {

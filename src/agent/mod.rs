@@ -1,15 +1,11 @@
 //! Launches an agent and watches it, for jobs, the planner and the knowledge graph.
 //!
-//! Each kind of agent has a folder that implements [`Adapter`], and a row in `config/agent_kinds.rs`.
+//! To add a kind of agent, write its folder and add one line to the `agents!` list below.
 
 mod adapter;
-mod claude;
-mod codex;
-mod command;
 pub mod doctor;
 mod launch;
 mod one_off;
-mod opencode;
 mod planner;
 pub mod prompt;
 mod request;
@@ -18,7 +14,7 @@ pub mod scope;
 pub mod transcript;
 mod watch;
 
-use adapter::Adapter;
+use adapter::{Adapter, Profile};
 pub use launch::{resumption, start, terms};
 pub use one_off::{Answer, Question, ask};
 pub use planner::{PLANNING, Planning, plan};
@@ -27,13 +23,62 @@ pub use request::{READ_ONLY, Request, Session};
 pub use sandbox::{AgentSandbox as Enclosure, logins};
 pub use watch::Watch;
 
-use crate::config::AgentKind;
+/// Each `Name in folder` declares the module `folder` and the variant `AgentKind::Name`, which the
+/// config spells in lower case. The module must export a [`Profile`] called `PROFILE`, and a unit
+/// struct `Name` that implements [`Adapter`].
+///
+/// rustfmt doesn't follow a `mod` inside a macro, so name these folders' `mod.rs` to it.
+macro_rules! agents {
+    ($($(#[$attribute:meta])* $name:ident in $folder:ident,)*) => {
+        $(mod $folder;)*
 
-pub fn adapter(kind: AgentKind) -> &'static dyn Adapter {
-    match kind {
-        AgentKind::Claude => &claude::Claude,
-        AgentKind::Codex => &codex::Codex,
-        AgentKind::Opencode => &opencode::Opencode,
-        AgentKind::Command => &command::AnyCommand,
+        #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Deserialize, serde::Serialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
+        #[serde(rename_all = "lowercase")]
+        pub enum AgentKind { $($(#[$attribute])* $name),* }
+
+        impl AgentKind {
+            const ALL: &[AgentKind] = &[$(AgentKind::$name),*];
+
+            pub fn profile(self) -> &'static Profile {
+                match self { $(AgentKind::$name => &$folder::PROFILE),* }
+            }
+        }
+
+        pub fn adapter(kind: AgentKind) -> &'static dyn Adapter {
+            match kind { $(AgentKind::$name => &$folder::$name),* }
+        }
+    };
+}
+
+agents! {
+    #[default]
+    Claude in claude,
+    Codex in codex,
+    Opencode in opencode,
+    Command in command,
+}
+
+impl AgentKind {
+    /// The kinds that stand for a particular CLI, the default first.
+    pub fn clis() -> impl Iterator<Item = AgentKind> {
+        AgentKind::ALL.iter().copied().filter(|kind| kind.profile().follows_protocol)
+    }
+
+    // FOLLOW-UP: have callers read these four from `profile()`, and delete them.
+    pub fn program(self) -> &'static str {
+        self.profile().program
+    }
+
+    pub fn login_command(self) -> &'static str {
+        self.profile().login_command
+    }
+
+    pub fn resume_argument(self) -> Option<&'static str> {
+        self.profile().resume_argument
+    }
+
+    pub fn can_limit_tools(self) -> bool {
+        self.profile().can_limit_tools
     }
 }

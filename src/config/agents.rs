@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use super::agent_kinds::AgentKind;
+use super::AgentKind;
 use super::paths::expand_home;
 
 /// The name of `[agent]` in a task, a row and a `fallback`.

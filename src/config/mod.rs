@@ -1,6 +1,5 @@
 //! Settings. Every key is optional, and one that we don't know is an error with a suggestion.
 
-mod agent_kinds;
 mod agents;
 mod hours;
 mod load;
@@ -15,7 +14,6 @@ mod shared_file;
 mod tables;
 pub mod toolchains;
 
-pub use agent_kinds::AgentKind;
 pub use agents::{Account, Agent, Billing, DEFAULT_AGENT};
 pub use paths::{Paths, config_home, expand_home, home, is_inside, variable, xdg};
 pub use project::{Isolation, Land, Project, Reviewer, Rule, SandboxMode, SandboxPaths};
@@ -23,3 +21,7 @@ pub use settings::*;
 pub use shared_file::{
     SHARED_FILE, TRUST_COMMAND, Trusted, TrustedCopy, read_shared_file, shared_keys,
 };
+
+// The one import that points up the layers. Each agent's folder holds its own `Profile`, so that
+// adding an agent changes nothing here, and the lower layers read those facts through this type.
+pub use crate::agent::AgentKind;

@@ -55,10 +55,18 @@ impl RunEnv {
     }
 }
 
-/// Removes the variables inherited from a git hook, a Claude Code session or another run.
+/// Removes the variables inherited from a git hook, a Claude Code session, a tick or another run.
 pub fn scrub(command: &mut Command) -> &mut Command {
-    let others =
-        ["CLAUDECODE", "CLAUDE_EFFORT", RUN_ID, "SM_JOB", "SM_SLOT", "SM_PROJECT", LANDING];
+    let others = [
+        "CLAUDECODE",
+        "CLAUDE_EFFORT",
+        RUN_ID,
+        "SM_JOB",
+        "SM_SLOT",
+        "SM_PROJECT",
+        "SM_TICK",
+        LANDING,
+    ];
     // This would relabel the agent's commits in the reflog, which is how we recognise them as the
     // job's.
     command.env_remove("GIT_REFLOG_ACTION");

@@ -41,9 +41,6 @@ pub enum ActionKind {
     Rotate,
 }
 
-// FOLLOW-UP: use `ActionKind` in saves.rs, and delete the alias.
-pub use ActionKind as Kind;
-
 impl Action {
     /// Measures the size of `path`, so call it before taking the action.
     pub fn new(action: ActionKind, path: PathBuf, why: impl Into<String>) -> Action {

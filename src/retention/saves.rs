@@ -1,27 +1,27 @@
 //! Removes the copies of a job's work that were set aside: its refs under `refs/sm/`, and its
 //! `~damaged` worktrees.
 //!
-//! Once a job has landed, they are earlier versions of what is on the base. Those of any other job
-//! may be the only copy, and go only when asked for. Those of no known job always stay.
+//! A landed job's saves are only earlier versions of work that is on the base. Any other job's may be
+//! the only copy, so they are removed only on request. Saves that match no job are always kept.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::action::{Action, Kind};
+use super::action::{Action, ActionKind};
 use super::disk;
 use super::sweep::{Sweep, ended_at, is_over};
 use crate::job::{Job, JobId, Reason, Slug, Status};
 use crate::policy::schedule::pick::original;
-use crate::repo::git::Repo;
+use crate::repo::Repo;
 use crate::repo::git::{RefEdits, RefInfo};
 use crate::store::ProjectDir;
 use crate::store::tick_request::Interval;
 use crate::util::error::or_report;
 use crate::util::time::{Time, brief};
 
-/// Whether the job's work went onto its base. A job can be completed with none that did.
+/// Whether the job's work went onto its base. A job can be completed without landing anything.
 pub fn has_landed(job: &Job) -> bool {
     job.status == Status::Completed
         && match job.reason {
@@ -31,14 +31,15 @@ pub fn has_landed(job: &Job) -> bool {
         }
 }
 
-/// Each job of a project, by its folder of saves. That name doesn't give back a slug that git can't spell.
+/// Maps each job's folder under `refs/sm/` to its slug. The slug can't be read from the folder's
+/// name, because characters that git forbids have been replaced.
 pub fn slugs_by_folder(project: &ProjectDir) -> Result<HashMap<String, Slug>> {
     let mut slugs = project.job_slugs()?;
     project.scan_history(|job| slugs.push(job.slug))?;
     Ok(slugs.into_iter().map(|slug| (slug.saves_ref(), slug)).collect())
 }
 
-/// A checkout, or a bare one.
+/// Whether `root` is a checkout or a bare repository.
 pub fn is_repository(root: &Path) -> bool {
     root.join(".git").exists() || root.join("HEAD").is_file()
 }
@@ -72,7 +73,7 @@ fn seeds(sweep: &Sweep) -> HashSet<JobId> {
 
 struct Project<'a> {
     directory: ProjectDir,
-    /// Without it, even what landed may be left only here.
+    /// If the repository is gone, a save may be the only copy even of work that landed.
     has_repository: bool,
     unlanded: bool,
     seeds: &'a HashSet<JobId>,
@@ -91,12 +92,12 @@ impl Project<'_> {
             let Some(job) = job.filter(|_| saves.newest.is_none_or(|at| is_old(sweep, at))) else {
                 continue;
             };
-            // All go or none, and none that has moved since it was read.
+            // Delete the refs in one transaction, which fails if any has moved since it was read.
             let edits = saves
                 .refs
                 .iter()
                 .fold(RefEdits::default(), |all, (name, id)| all.delete(name, Some(id)));
-            let action = Action::without_path(Kind::RemoveSaves, why(sweep, &job));
+            let action = Action::without_path(ActionKind::RemoveSaves, why(sweep, &job));
             self.take(sweep, &job, Action { refs: saves.refs, ..action }, || {
                 git.update_refs(edits).map(|()| true)
             })?;
@@ -114,14 +115,14 @@ impl Project<'_> {
             };
             if disk::last_written(&tree.path).is_none_or(|at| is_old(sweep, at)) {
                 let why = why(sweep, &job);
-                let action = Action::new(Kind::RemoveDamagedWorktree, tree.path.clone(), why);
+                let action = Action::new(ActionKind::RemoveDamagedWorktree, tree.path.clone(), why);
                 self.take(sweep, &job, action, || disk::remove_tree(&tree.path))?;
             }
         }
         Ok(())
     }
 
-    /// The job as it now stands, if its copies may go.
+    /// Reads the job afresh, and returns it if its saves may be removed.
     fn job_that_is_due(&self, sweep: &Sweep, slug: &Slug) -> Option<Job> {
         let job = or_report(self.directory.find(slug))??;
         let is_due = (self.unlanded || (has_landed(&job) && self.has_repository))
@@ -132,7 +133,8 @@ impl Project<'_> {
         is_due.then_some(job)
     }
 
-    /// The job may be reset at any moment. With no tick, it can't start from what is going.
+    /// Removes a save while ticks are blocked, so that a job that is reset meanwhile can't start
+    /// from it.
     fn take(
         &self,
         sweep: &mut Sweep,
@@ -153,7 +155,7 @@ impl Project<'_> {
 /// One job's refs.
 #[derive(Default)]
 struct Saves {
-    /// The commit that each names.
+    /// The commit that each ref points to.
     refs: BTreeMap<String, String>,
     /// When the newest of those commits was made.
     newest: Option<Time>,

@@ -1,8 +1,8 @@
-//! The post-commit hook, beside any that the person has.
+//! Installs our post-commit hook alongside any that the user has.
 //!
-//! Ours is a file of its own, which one line of `post-commit` calls. Hook managers go by their own
-//! name and place, so a shell script stays where it is and gains that line. Anything else, such as
-//! a link that other repositories share, is moved aside unchanged and called after ours.
+//! Our hook is a separate file, which one line of `post-commit` calls. Hook managers depend on their
+//! script's name and path, so an existing shell script stays in place and gains that line. Any other
+//! hook, such as a link that repositories share, is moved aside unchanged and called after ours.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,8 @@ use super::change::{Action, Change, Part, Step};
 use super::installed::Installed;
 use super::unattended;
 use super::words::{MARK, word};
-use crate::repo::git::{Checkout, Repo};
+use crate::repo::Repo;
+use crate::repo::git::Checkout;
 use crate::sandbox::prepared::real;
 use crate::store::file;
 use crate::util::error::{refusal, warn};
@@ -22,7 +23,7 @@ const SCRIPT: &str = include_str!("../../scripts/post-commit");
 const HOOK: &str = "post-commit";
 const OURS: &str = "sm-post-commit";
 const ASIDE: &str = "post-commit.before-sm";
-/// The hook that our line goes into, where the person has no shell script to take it.
+/// The `post-commit` that we write if the user has no shell script to add our line to.
 const HOST: &str = "#!/bin/sh\n[ ! -x \"$0.before-sm\" ] || exec \"$0.before-sm\" \"$@\"\n";
 
 /// Where git looks for the hooks of the repository that holds `dir`. `None` outside git.
@@ -31,7 +32,7 @@ pub(super) fn directory(dir: &Path) -> Result<Option<PathBuf>> {
     Ok(Some(real(&Repo::open(checkout.top).hooks_dir()?)))
 }
 
-/// The line finds our programs and this store even where an editor runs git.
+/// The line that calls our hook. It sets PATH and the store, because an editor may run git without them.
 fn call() -> Result<String> {
     let programs = word(&crate::util::paths::own_directory()?)?;
     let store = unattended::store_variables()?;

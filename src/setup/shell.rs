@@ -14,13 +14,13 @@ const OVERVIEW: &str = include_str!("../../man/sm.7");
 const MODULE: &str = include_str!("../../scripts/sm.nu");
 
 pub struct Asset {
-    pub kind: Kind,
+    pub kind: AssetKind,
     pub name: String,
     pub bytes: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum AssetKind {
     Man,
     Bash,
     Zsh,
@@ -29,12 +29,15 @@ pub enum Kind {
     NushellModule,
 }
 
-impl Kind {
+// FOLLOW-UP: use `AssetKind` in cli/generated.rs, and delete the alias.
+pub use AssetKind as Kind;
+
+impl AssetKind {
     /// The directory for files of this kind, and a note for the user.
     fn place(self) -> Result<(PathBuf, String)> {
         let data = xdg("XDG_DATA_HOME", ".local/share")?;
         let (directory, what) = match self {
-            Kind::Man => {
+            AssetKind::Man => {
                 // `man` looks in share/man beside each bin on PATH, such as ~/.cargo/bin.
                 let programs = crate::util::paths::own_directory()?;
                 let home = home()?;
@@ -45,15 +48,15 @@ impl Kind {
                     (data.join("man"), "man pages; if `man sm` fails, add the path to MANPATH")
                 }
             }
-            Kind::Bash => (data.join("bash-completion/completions"), "bash completions"),
-            Kind::Zsh => {
+            AssetKind::Bash => (data.join("bash-completion/completions"), "bash completions"),
+            AssetKind::Zsh => {
                 let directory = data.join("zsh/site-functions");
                 let line = format!("fpath+=({})", word(&directory)?);
                 return Ok((directory, format!("zsh completions; put `{line}` before compinit")));
             }
-            Kind::Fish => (data.join("fish/vendor_completions.d"), "fish completions"),
-            Kind::Nushell => (data.join("nushell/vendor/autoload"), "Nushell completions"),
-            Kind::NushellModule => (
+            AssetKind::Fish => (data.join("fish/vendor_completions.d"), "fish completions"),
+            AssetKind::Nushell => (data.join("nushell/vendor/autoload"), "Nushell completions"),
+            AssetKind::NushellModule => (
                 config_home()?.join("nushell/scripts"),
                 "the Nushell module; put `use sm.nu` in config.nu",
             ),
@@ -70,16 +73,18 @@ struct Group {
 }
 
 fn groups(generated: Vec<Asset>) -> Result<Vec<Group>> {
-    let written = [(Kind::Man, "sm.7", OVERVIEW), (Kind::NushellModule, "sm.nu", MODULE)]
+    let written = [(AssetKind::Man, "sm.7", OVERVIEW), (AssetKind::NushellModule, "sm.nu", MODULE)]
         .map(|(kind, name, text)| Asset { kind, name: name.into(), bytes: text.into() });
-    let mut kinds: BTreeMap<Kind, Vec<Asset>> = BTreeMap::new();
+    let mut kinds: BTreeMap<AssetKind, Vec<Asset>> = BTreeMap::new();
     for asset in generated.into_iter().chain(written) {
         kinds.entry(asset.kind).or_default().push(asset);
     }
-    let group = |(kind, assets): (Kind, Vec<Asset>)| {
+    let group = |(kind, assets): (AssetKind, Vec<Asset>)| {
         let (directory, detail) = kind.place()?;
         let placed = |Asset { name, bytes, .. }| match name.rsplit_once('.') {
-            Some((_, n)) if kind == Kind::Man => (directory.join(format!("man{n}/{name}")), bytes),
+            Some((_, n)) if kind == AssetKind::Man => {
+                (directory.join(format!("man{n}/{name}")), bytes)
+            }
             _ => (directory.join(name), bytes),
         };
         let path = directory.join("sm.nu");

@@ -1,7 +1,7 @@
-//! Takes out what `sm-setup` installed and, on request, the store.
+//! Removes what `sm-setup` installed and, on request, the store.
 //!
-//! Work that is on none of the person's branches is listed first and always stays: its branch, its
-//! saved refs and its worktree. A part that can't be removed is reported, and the others still go.
+//! Unmerged work is listed first and is always kept: its branch, its saved refs and its worktree. If
+//! one part can't be removed, the error is reported and the other parts are still removed.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -15,8 +15,8 @@ use super::installed::Installed;
 use super::shell::{self, Asset};
 use super::{claude_hook, cron, git_hook, launchd, skill, systemd};
 use crate::config::{Paths, home};
+use crate::repo::Repo;
 use crate::repo::confine;
-use crate::repo::git::Repo;
 use crate::retention::{has_landed, is_repository, slugs_by_folder};
 use crate::store::{ProjectDir, Store, file, names_in};
 use crate::util::error::{has_failed, or_report, refusal};
@@ -64,7 +64,7 @@ pub fn run(purge: bool, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
 
     let mut rest = Vec::new();
     if purge && store.exists() {
-        // A last tick may have started a job before its entry went.
+        // A tick may have started a job before the scheduler's entry was removed.
         check_purge(&store)?;
         let steps = spare.into_iter().map(Step::RemoveWorktree).chain([Step::Purge]).collect();
         rest.push(Change::new(Part::Store, Action::Remove, "the queue", steps).at(store.root()));
@@ -77,7 +77,7 @@ pub fn run(purge: bool, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
 }
 
 fn check_purge(store: &Store) -> Result<()> {
-    // In such a place, `backups` or `runs` may be the person's own.
+    // In a home or a repository, a directory called `backups` or `runs` may be the user's own.
     let root = store.root().canonicalize().unwrap_or_else(|_| store.root().to_owned());
     if home()?.canonicalize().is_ok_and(|home| home.starts_with(&root))
         || root.join(".git").exists()
@@ -102,9 +102,9 @@ fn unmerged_refs(project: &ProjectDir) -> Result<Vec<Change>> {
     let Some(root) = project.root()?.filter(|root| is_repository(root)) else {
         return Ok(Vec::new());
     };
-    // Where history can't be read, more is kept.
+    // If the history can't be read, every save is reported as possibly unmerged.
     let owners = slugs_by_folder(project).unwrap_or_default();
-    // What a landed job saved is earlier versions of what landed, such as its tip before a rebase.
+    // A landed job's saves are only earlier versions of its work, such as its tip before a rebase.
     let is_superseded = |name: &&str| {
         let slug = name.match_indices('/').find_map(|(end, _)| owners.get(&name[..end]));
         let job = slug.and_then(|slug| project.find(slug).ok()?);
@@ -132,7 +132,7 @@ fn worktrees(store: &Store) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// Why a worktree must stay, if it must. In doubt, it stays.
+/// Returns why a worktree must be kept, if it must. A worktree that can't be read is kept.
 fn reason_to_keep(store: &Store, worktree: &Path) -> Option<&'static str> {
     let state = || -> Result<_> {
         let job = store.job_of_worktree(worktree)?.context("it is no job's")?;

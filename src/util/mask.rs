@@ -7,6 +7,7 @@ use regex_lite::{Captures, Regex};
 
 use super::literals::Literals;
 pub use super::literals::MASK;
+use super::text::has_any;
 use super::tokens::{SHAPES, is_url_safe};
 
 /// The values of the variables that the config passes to agents.
@@ -146,10 +147,6 @@ fn push_masked(masked: &mut String, text: &str, pattern: &Regex, confirms: fn(&C
         }
     }
     masked.push_str(&text[copied..]);
-}
-
-fn has_any(text: &str, words: &[&str]) -> bool {
-    words.iter().any(|word| text.contains(word))
 }
 
 /// Whether the text has a word of 32 bytes or more. Such a word covers an aligned 16-byte block,

@@ -47,6 +47,14 @@ fn imports_point_only_down() {
     for (rank, module) in layers.iter().enumerate() {
         for (file, code) in files(module) {
             for used in path.captures_iter(&code) {
+                // The one exception: lower layers read each agent's profile through the registry.
+                if file.ends_with("src/config/mod.rs")
+                    && code.matches("crate::agent").count() == 1
+                    && code.contains("pub use crate::agent::AgentKind;")
+                    && &used[1] == "agent"
+                {
+                    continue;
+                }
                 let mut words = used[1].split(|c: char| !c.is_alphanumeric() && c != '_');
                 assert!(
                     !words.any(|word| layers[..rank].iter().any(|above| above == word)),
@@ -68,7 +76,11 @@ fn the_pure_layers_touch_no_disk_clock_process_or_environment() {
         r"\b(fs|env|process)::|::now\(\)|\.local\(\)|\.exists\(\)|\.is_dir\(\)",
     )
     .unwrap();
-    for (file, code) in ["policy", "agent/transcript", "prd"].into_iter().flat_map(files) {
+    let is_log_reader = |file: &str| ["/log.rs", "/meter.rs"].iter().any(|it| file.ends_with(it));
+    let log_readers = Vec::from_iter(files("agent").into_iter().filter(|it| is_log_reader(&it.0)));
+    assert!(log_readers.len() >= 4, "the agents' log readers were not found");
+    let layers = ["policy", "agent/transcript", "prd"].into_iter().flat_map(files);
+    for (file, code) in layers.chain(log_readers) {
         assert_eq!(impure.find(&code).map(|found| found.as_str()), None, "{file}");
     }
 }

@@ -1,15 +1,12 @@
 //! Parses the events of `claude -p --output-format stream-json --verbose`. No other file but
 //! `meter.rs` knows their keys.
 
-use std::sync::LazyLock;
-
-use memchr::memmem::Finder;
-
+use super::meter::TokenMeter;
+use crate::agent::transcript::LogFormat;
 use crate::agent::transcript::event::{
     Answer, AnswerState, Block, Call, ErrorReport, Event, LimitRejection, LogLine, TurnResult,
 };
 use crate::agent::transcript::field::{Field, fields, first};
-use crate::agent::transcript::{LogFormat, TICK_SIGNS};
 use crate::config::AgentKind;
 use crate::job::{Opening, Usage, Window};
 use crate::util::time::Time;
@@ -18,7 +15,7 @@ pub const FORMAT: LogFormat = LogFormat {
     read_event,
     read_logged: |_| None,
     event_sign: r#""session_id":"#,
-    is_metered: true,
+    new_meter: Some(|| Box::new(TokenMeter::default())),
     missing_session: "no conversation found",
     failures: &[],
     limited_models: &["opus", "sonnet", "haiku", "fable"],
@@ -43,21 +40,6 @@ fields!("camelCase" Limit {
     status, resets_at, rate_limit_type, utilization, is_using_overage, unified_windows,
 });
 fields!("snake_case" Windows { five_hour, seven_day });
-
-/// Recognises an assistant event without parsing it.
-pub fn is_reply(line: &[u8]) -> bool {
-    line.starts_with(br#"{"type":"assistant","#)
-}
-
-/// Recognises, without parsing, a message that is neither synthetic nor a ticked checklist.
-pub fn is_plain_message(line: &[u8]) -> bool {
-    static SIGNS: LazyLock<Vec<Finder>> = LazyLock::new(|| {
-        let signs = ["<synthetic>", r#""error":"#].iter().chain(&TICK_SIGNS);
-        signs.map(|sign| Finder::new(*sign)).collect()
-    });
-    line.starts_with(br#"{"type":"user","#)
-        || (is_reply(line) && !SIGNS.iter().any(|sign| sign.find(line).is_some()))
-}
 
 /// Returns `None` for JSON that is not an event. An event of an unknown type is [`Event::Other`].
 fn read_event(json: &str) -> Option<LogLine> {

@@ -15,13 +15,14 @@ use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::prices::{Price, Tokens};
+use crate::agent::transcript::{Meter, TICK_SIGNS};
 
 /// Subagents' events are interleaved with the blocks of a reply, so this many replies stay open.
 const MAX_OPEN: usize = 64;
 const BYTES_PER_TOKEN: usize = 4;
 
 #[derive(Default)]
-pub struct Meter {
+pub struct TokenMeter {
     closed_usd: f64,
     open: VecDeque<Reply>,
     /// Caches the price of the last model that replied.
@@ -35,11 +36,23 @@ struct Reply {
     content_bytes: usize,
 }
 
-impl Meter {
-    /// Takes the line of an assistant event.
-    pub fn read(&mut self, line: &[u8]) {
-        let Some(part) = ReplyChunk::scanned(line).unwrap_or_else(|| ReplyChunk::parsed(line))
-        else {
+impl Meter for TokenMeter {
+    fn is_reply(&self, line: &[u8]) -> bool {
+        line.starts_with(br#"{"type":"assistant","#)
+    }
+
+    /// A plain message is neither synthetic nor a ticked checklist.
+    fn is_plain_message(&self, line: &[u8]) -> bool {
+        static SIGNS: LazyLock<Vec<Finder>> = LazyLock::new(|| {
+            let signs = ["<synthetic>", r#""error":"#].iter().chain(&TICK_SIGNS);
+            signs.map(|sign| Finder::new(*sign)).collect()
+        });
+        line.starts_with(br#"{"type":"user","#)
+            || (self.is_reply(line) && !SIGNS.iter().any(|sign| sign.find(line).is_some()))
+    }
+
+    fn read(&mut self, line: &[u8]) {
+        let Some(part) = ReplyChunk::of(line) else {
             return;
         };
         let id = part.id.map(xxh3_64);
@@ -59,15 +72,14 @@ impl Meter {
         self.open.push_back(Reply { id, price: self.last_model.1, tokens, content_bytes });
     }
 
-    pub fn usd(&self) -> f64 {
+    fn usd(&self) -> f64 {
         self.open.iter().fold(self.closed_usd, |sum, reply| sum + reply.usd())
     }
-}
 
-/// The id of an assistant event's reply, and the cost of its tokens.
-pub fn charge(line: &[u8]) -> Option<(Option<&[u8]>, f64)> {
-    let part = ReplyChunk::scanned(line).unwrap_or_else(|| ReplyChunk::parsed(line))?;
-    Some((part.id, Price::of(&String::from_utf8_lossy(part.model)).usd(&part.tokens)))
+    fn charge<'a>(&self, line: &'a [u8]) -> Option<(Option<&'a [u8]>, f64)> {
+        let part = ReplyChunk::of(line)?;
+        Some((part.id, Price::of(&String::from_utf8_lossy(part.model)).usd(&part.tokens)))
+    }
 }
 
 impl Reply {
@@ -88,6 +100,10 @@ struct ReplyChunk<'a> {
 }
 
 impl<'a> ReplyChunk<'a> {
+    fn of(line: &'a [u8]) -> Option<ReplyChunk<'a>> {
+        ReplyChunk::scanned(line).unwrap_or_else(|| ReplyChunk::parsed(line))
+    }
+
     /// Extracts the fields from a line in the CLI's usual layout, without parsing its content. The
     /// outer `None` means another layout, and the inner one that the line has no usage.
     fn scanned(line: &'a [u8]) -> Option<Option<ReplyChunk<'a>>> {
@@ -159,7 +175,7 @@ mod tests {
     }
 
     fn usd(events: impl IntoIterator<Item = Vec<u8>>) -> f64 {
-        let mut meter = Meter::default();
+        let mut meter = TokenMeter::default();
         for event in events {
             meter.read(&event);
             assert!(meter.open.len() <= MAX_OPEN);

@@ -12,10 +12,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use self::log::{is_plain_message, is_reply};
-pub use self::meter::{Meter, charge};
 use self::settings::{of_command, permission_mode, settings, variables};
-use super::adapter::{Adapter, PUSHES, SettingsConflict, expand, merge};
+use super::adapter::{Adapter, PUSHES, Profile, SettingsConflict, expand, merge};
 use super::doctor::Checks;
 use super::launch::write_private;
 use super::transcript::LogFormat;
@@ -42,6 +40,21 @@ const DENIED: [&str; 14] = [
     "ListAgents",
     "SendMessage",
 ];
+
+pub const PROFILE: Profile = Profile {
+    program: "claude",
+    default_model: Some("sonnet"),
+    api_key: Some("ANTHROPIC_API_KEY"),
+    login_command: "claude auth login",
+    resume_argument: Some("--resume"),
+    home: Some(("CLAUDE_CONFIG_DIR", "~/.claude")),
+    login_file: Some("$CLAUDE_CONFIG_DIR/.credentials.json"),
+    startup_files: "$CLAUDE_CONFIG_DIR ~/.claude.json",
+    follows_protocol: true,
+    can_limit_tools: true,
+    takes_persona_model: true,
+    reports_session_totals: true,
+};
 
 pub struct Claude;
 

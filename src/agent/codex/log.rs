@@ -16,7 +16,7 @@ pub const FORMAT: LogFormat = LogFormat {
     read_event,
     read_logged,
     event_sign: r#"{"type":"turn."#,
-    is_metered: false,
+    new_meter: None,
     missing_session: "no rollout found",
     failures: &[
         (Outcome::Auth, &["incorrect api key"]),

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::adapter::{Adapter, expand, login_file};
+use super::adapter::{Adapter, Profile, expand, login_file};
 use super::doctor::{Checks, run_cli};
 use super::transcript::LogFormat;
 use super::{Request, Session};
@@ -20,6 +20,22 @@ use crate::exec::spec::Spec;
 /// A directory for Codex's databases. By default they sit beside its config, where a sandbox can't
 /// let it create files.
 const DATABASES: &str = "sm-tools";
+
+pub const PROFILE: Profile = Profile {
+    program: "codex",
+    default_model: None,
+    api_key: Some("CODEX_API_KEY"),
+    login_command: "codex login",
+    resume_argument: Some("resume"),
+    home: Some(("CODEX_HOME", "~/.codex")),
+    login_file: Some("$CODEX_HOME/auth.json"),
+    startup_files: "$CODEX_HOME",
+    follows_protocol: true,
+    // Codex reads and searches through its shell.
+    can_limit_tools: false,
+    takes_persona_model: false,
+    reports_session_totals: true,
+};
 
 pub struct Codex;
 

@@ -5,9 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::Request;
-use super::adapter::{Adapter, FinishedLaunch, STARTED_MARKER};
-use super::doctor::Checks;
-use super::transcript::LogFormat;
+use super::adapter::{Adapter, FinishedLaunch, Profile, STARTED_MARKER};
 use crate::config::Config;
 use crate::exec::keeper::{Exit, Record};
 use crate::exec::spec::Spec;
@@ -15,17 +13,21 @@ use crate::job::{Classification, Outcome, Verdict};
 use crate::policy::verdict;
 use crate::util::text;
 
-pub struct AnyCommand;
+/// A `command` often wraps Claude Code, so it shares those defaults.
+pub const PROFILE: Profile = Profile {
+    resume_argument: None,
+    home: None,
+    login_file: None,
+    startup_files: "",
+    follows_protocol: false,
+    can_limit_tools: false,
+    takes_persona_model: false,
+    ..super::claude::PROFILE
+};
 
-impl Adapter for AnyCommand {
-    fn log_format(&self) -> Option<&'static LogFormat> {
-        None
-    }
+pub struct Command;
 
-    fn checks(&self) -> Option<&'static Checks> {
-        None
-    }
-
+impl Adapter for Command {
     fn starts_silently(&self) -> bool {
         true
     }

@@ -20,7 +20,7 @@ pub const FORMAT: LogFormat = LogFormat {
     read_event,
     read_logged,
     event_sign: r#""sessionID":"#,
-    is_metered: false,
+    new_meter: None,
     missing_session: "session not found",
     failures: &[
         (Outcome::Auth, &["api key is missing"]),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::adapter::{Adapter, PUSHES, command_time_limits, expand, merge};
+use super::adapter::{Adapter, PUSHES, Profile, command_time_limits, expand, merge};
 use super::doctor::{Checks, run_cli};
 use super::transcript::LogFormat;
 use super::{Request, Session};
@@ -22,6 +22,21 @@ const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 
 /// The name of the OpenCode agent that we define, because an agent's rules override all others.
 const AGENT_NAME: &str = "sm-job";
+
+pub const PROFILE: Profile = Profile {
+    program: "opencode",
+    default_model: None,
+    api_key: None,
+    login_command: "opencode auth login",
+    resume_argument: Some("--session"),
+    home: None,
+    login_file: Some("$XDG_DATA_HOME/opencode/auth.json"),
+    startup_files: "$XDG_CONFIG_HOME/opencode ~/.opencode",
+    follows_protocol: true,
+    can_limit_tools: true,
+    takes_persona_model: false,
+    reports_session_totals: false,
+};
 
 pub struct Opencode;
 

@@ -11,10 +11,9 @@ use jiff::ZonedDateTime;
 
 use super::annotate::Annotator;
 use super::event::{Block, ErrorReport, Event, LimitRejection, Spending, TurnResult};
+use super::format::{Meter, new_meter};
 use super::lines::Lines;
 use super::{failure, parse, reset};
-use crate::agent::adapter;
-use crate::agent::claude::{Meter, is_plain_message, is_reply};
 use crate::job::{Classification, Opening, Outcome, Usage};
 use crate::policy::verdict;
 use crate::util::money::add_usd;
@@ -75,7 +74,7 @@ struct State {
     stderr: VecDeque<String>,
     annotator: Annotator,
     /// The estimated cost of the replies since the last result.
-    meter: Meter,
+    meter: Option<Box<dyn Meter>>,
     skips_estimate: bool,
 }
 
@@ -129,7 +128,7 @@ impl Classifier {
 
     /// [`Classification::unreported_usd`], so far.
     pub fn unreported_usd(&self) -> f64 {
-        self.run.meter.usd()
+        self.run.meter.as_ref().map_or(0.0, |meter| meter.usd())
     }
 
     pub fn finish(mut self, now: &ZonedDateTime) -> Classification {
@@ -166,9 +165,12 @@ impl State {
     }
 
     fn read(&mut self, bytes: &[u8]) {
-        if self.is_working_normally() && is_plain_message(bytes) {
-            if !self.skips_estimate && is_reply(bytes) {
-                self.meter.read(bytes);
+        if self.is_working_normally()
+            && let Some(meter) = &mut self.meter
+            && meter.is_plain_message(bytes)
+        {
+            if !self.skips_estimate && meter.is_reply(bytes) {
+                meter.read(bytes);
             }
             return self.annotator.set_aside(bytes);
         }
@@ -180,10 +182,13 @@ impl State {
             self.ending = None;
             self.stderr.clear();
         }
-        let format = line.writer.and_then(|kind| adapter(kind).log_format());
-        let is_metered = format.is_none_or(|format| format.is_metered);
-        if !self.skips_estimate && is_metered && matches!(line.event, Event::Assistant(_)) {
-            self.meter.read(bytes);
+        if matches!(line.event, Event::Assistant(_)) {
+            self.meter = self.meter.take().or_else(|| new_meter(line.writer));
+            if let Some(meter) = &mut self.meter
+                && !self.skips_estimate
+            {
+                meter.read(bytes);
+            }
         }
         if line.nested {
             return;
@@ -248,7 +253,7 @@ impl State {
     }
 
     fn end(&mut self, ending: TurnResult) {
-        self.meter = Meter::default();
+        self.meter = None;
         self.found.cost_usd = ending.cost_usd.or(self.found.cost_usd);
         if let Some(turns) = ending.turns {
             self.found.turns = Some(self.found.turns.unwrap_or(0).saturating_add(turns));

@@ -4,8 +4,8 @@ use jiff::ZonedDateTime;
 use serde_json::{Value, json};
 
 use super::event::{Block, Call, ErrorReport, Event, LogLine, TurnResult};
+use super::format::new_meter;
 use super::{parse, reset};
-use crate::agent::claude::charge;
 use crate::job::Outcome;
 use crate::policy::verdict;
 
@@ -16,7 +16,8 @@ pub fn of(bytes: &[u8], now: &ZonedDateTime) -> Option<String> {
         Event::Init { opening, .. } => format!("init {opening:?}"),
         Event::Assistant(blocks) => {
             let blocks = Vec::from_iter(blocks.iter().map(block));
-            format!("assistant {blocks:?} {:?}", charge(bytes))
+            let charge = new_meter(writer).and_then(|meter| meter.charge(bytes));
+            format!("assistant {blocks:?} {charge:?}")
         }
         Event::User(blocks) => format!("user {:?}", Vec::from_iter(blocks.iter().map(block))),
         Event::Synthetic { complaint: said, is_error } => {

@@ -19,14 +19,31 @@ pub struct LogFormat {
     pub read_logged: fn(&str) -> Option<LogLine>,
     /// Text that gives an event away when stderr without a newline precedes it on its line.
     pub event_sign: &'static str,
-    /// Replies carry token counts that `claude::Meter` can price.
-    pub is_metered: bool,
+    /// Set if the CLI reports its cost only at the end of a turn, but its replies can be priced.
+    pub new_meter: Option<fn() -> Box<dyn Meter>>,
     /// How the CLI says that the session to resume doesn't exist.
     pub missing_session: &'static str,
     /// Phrases for failures that come with no code or status. The first row that matches wins.
     pub failures: &'static [(Outcome, &'static [&'static str])],
     /// The model families that have usage limits of their own.
     pub limited_models: &'static [&'static str],
+}
+
+/// Estimates the cost of a turn from its raw lines, which is much faster than parsing them.
+pub trait Meter {
+    /// Whether a line is an ordinary message, which can't change how the run ends.
+    fn is_plain_message(&self, line: &[u8]) -> bool;
+    fn is_reply(&self, line: &[u8]) -> bool;
+    /// Adds the cost of a reply's line.
+    fn read(&mut self, line: &[u8]);
+    fn usd(&self) -> f64;
+    /// The id of a line's reply and the cost of its tokens, without adding them.
+    fn charge<'a>(&self, line: &'a [u8]) -> Option<(Option<&'a [u8]>, f64)>;
+}
+
+/// A meter for the lines of `writer`. A line that names no writer counts as the default agent's.
+pub(super) fn new_meter(writer: Option<AgentKind>) -> Option<Box<dyn Meter>> {
+    Some(adapter(writer.unwrap_or_default()).log_format()?.new_meter?())
 }
 
 pub(super) fn formats() -> impl Iterator<Item = &'static LogFormat> {

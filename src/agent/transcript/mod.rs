@@ -21,6 +21,6 @@ mod tests;
 pub(super) use annotate::TICK_SIGNS;
 pub use classifier::{Classifier, classify, classify_without_estimate};
 pub use field::Field;
-pub use format::{LogFormat, parse};
+pub use format::{LogFormat, Meter, parse};
 pub use lines::Lines;
 pub use masker::Masker;

@@ -106,7 +106,7 @@ fn logged_out(agent: &Agent, checks: &Checks) -> Result<String> {
     let table = agent.table();
     let with_env =
         if agent.env.is_empty() { String::new() } else { format!(" with {table}.env set") };
-    let log_in = format!("run `{}`{with_env}", agent.kind.login_command());
+    let log_in = format!("run `{}`{with_env}", agent.kind.profile().login_command);
     let fix = match (agent.kind.profile().api_key, agent.billing) {
         (None, _) => format!("{log_in}, or put a provider's key in {file}, with mode 600"),
         (Some(key), Billing::Api) => format!("put `{key}=...` in {file}, with mode 600"),

@@ -1,4 +1,4 @@
-//! Whether this machine can take a job: its store, its git, its memory and its disk.
+//! Checks that this machine can run a job: the store, git, memory and disk space.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -9,13 +9,14 @@ use super::finding::Finding;
 use crate::config::{Capacity, Config};
 use crate::exec::sys::capacity::{self, Given};
 use crate::job::Job;
-use crate::repo::git::{Checkout, Repo};
+use crate::repo::Repo;
+use crate::repo::git::Checkout;
 use crate::run::awake;
 use crate::store::{Listing, Store};
 use crate::util::error::refusal;
 use crate::util::text::shell_word;
 
-/// Asks admission itself about one job on an idle machine, so that the two can't disagree.
+/// Checks memory and disk with the scheduler's own admission code, so that the two can't disagree.
 pub fn room(config: &Config, store: &Path) -> [Finding; 2] {
     let check = |limits: Capacity, fits: &str, fix: &str| {
         let holds = capacity::holds(&[&Job::default()], &[], &limits, store, Given::default());
@@ -34,11 +35,11 @@ pub fn room(config: &Config, store: &Path) -> [Finding; 2] {
         "there is disk space for a job",
         "free some space, perhaps with `sm-retention --apply`, or lower machine.min_disk_mb",
     );
-    // Memory comes back by itself, as when running jobs end.
+    // Low memory is only a warning, because it is freed when running jobs end.
     [Finding::mild("memory", memory), Finding::of("disk", disk)]
 }
 
-/// Only where a helper has refused: most machines that have none never sleep.
+/// Warns if the program that prevents sleep has failed. Most machines without one never sleep.
 pub fn sleep(config: &Config) -> Option<Finding> {
     let said = awake::refusal(&Store::open().ok()?).filter(|_| config.machine.keep_awake)?;
     let fix = "turn off automatic sleep yourself, and set `keep_awake = false` under [machine]";
@@ -70,7 +71,8 @@ fn read_store() -> Result<Listing> {
     Ok(listing)
 }
 
-/// This repository and those with work to do. With none, a place where only the global config counts.
+/// The current repository and those with unfinished jobs. If there are none, returns `/`, where only
+/// git's global config applies.
 fn repositories(jobs: &[Job]) -> BTreeSet<PathBuf> {
     let here = std::env::current_dir().ok().and_then(|here| Checkout::of(&here).ok()?);
     let waiting = jobs.iter().filter(|job| !job.status.is_finished() && !job.in_place);

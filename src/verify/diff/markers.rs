@@ -4,7 +4,8 @@
 
 use super::finding::{Change, Finding, Rule, added};
 use super::paths::{self, Language};
-use crate::verify::languages::pattern::{has_any, starts_with_any};
+use crate::util::fence::{self, Position};
+use crate::util::text::has_any;
 
 /// A whole conflict, or a single marker left from one.
 #[derive(Clone)]
@@ -63,11 +64,9 @@ pub fn scan(file: &str, text: &str) -> Vec<Conflict> {
 fn markers<'a>(file: &str, text: &'a str) -> Vec<Marker<'a>> {
     let code = Language::of(file).map(|language| language.syntax.code_only(text));
     let has_fences = matches!(paths::extension(file), "md" | "mdx" | "markdown");
-    let mut is_fenced = false;
+    let lines = fence::scan(text).zip(code.as_deref().unwrap_or(text).lines());
     let mut markers = Vec::new();
-    for (line, (text, code)) in (1..).zip(text.lines().zip(code.as_deref().unwrap_or(text).lines()))
-    {
-        is_fenced ^= has_fences && starts_with_any(text.trim_start(), &["```", "~~~"]);
+    for (line, ((text, position), code)) in (1..).zip(lines) {
         let Some(sign @ ('<' | '=' | '>')) = text.chars().next() else { continue };
         let label = text.trim_start_matches(sign);
         let length = text.len() - label.len();
@@ -75,7 +74,8 @@ fn markers<'a>(file: &str, text: &'a str) -> Vec<Marker<'a>> {
         if length >= DEFAULT_LENGTH
             && if sign == '=' { label.trim().is_empty() } else { is_labelled }
         {
-            let is_quoted = is_fenced || !code.starts_with(sign);
+            let is_quoted =
+                (has_fences && position != Position::Outside) || !code.starts_with(sign);
             markers.push(Marker { line, text: text.trim_end(), sign, length, is_quoted });
         }
     }

@@ -18,9 +18,6 @@ mod survey;
 mod tests;
 mod weakened;
 
-// FOLLOW-UP: import `has_any` from `languages::pattern` in secrets.rs, and delete this.
-use super::languages::pattern as code;
-
 pub use finding::{Finding, Rule};
 pub use paths::{TestPaths, is_env_name};
 pub use read::findings;

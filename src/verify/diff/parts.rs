@@ -90,11 +90,6 @@ pub fn split_tests(file: &str, text: &str) -> SourceAndTests {
     split.map_or_else(|| (text.to_owned(), String::new()), |split| split(text))
 }
 
-// FOLLOW-UP: call `split_tests(file, ..)` in survey.rs, and delete this.
-pub fn split_rust(text: &str) -> SourceAndTests {
-    split_tests("lib.rs", text)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

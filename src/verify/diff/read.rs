@@ -1,4 +1,4 @@
-//! Reads a range from git, and puts it to the rules.
+//! Reads a range of commits from git, and runs the rules on it.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -14,7 +14,7 @@ use crate::repo::git::FileChange;
 use crate::repo::{Changeset, Repo};
 use crate::util::text;
 
-/// What these rules find in `range`.
+/// Runs `rules` on `range`.
 pub fn findings(
     git: &Repo,
     range: &Range,
@@ -66,7 +66,7 @@ pub(super) fn weakened_by(
     Ok(weakened::judge(&suites).into_iter().chain(runner::judge(&runners)).collect())
 }
 
-/// A blob as text, whatever its encoding.
+/// Decodes a blob as text, whatever its encoding.
 pub(super) fn decode(bytes: &[u8]) -> String {
     let mut utf8 = Vec::with_capacity(bytes.len());
     text::as_utf8(bytes).read_to_end(&mut utf8).expect("a slice can be read");
@@ -74,7 +74,8 @@ pub(super) fn decode(bytes: &[u8]) -> String {
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 
-/// Keeps only what `note` makes of each version of a file, so a large diff is never held whole.
+/// Calls `note` on each version of each file and keeps only the notes, so that a large diff is never
+/// held in memory.
 fn scan<'a, T: Clone>(
     git: &Repo,
     edits: impl IntoIterator<Item = Edit<'a>>,

@@ -5,10 +5,9 @@
 
 use std::collections::HashSet;
 
-use super::code::has_any;
 use super::finding::{Change, Finding, Rule};
 use super::paths::{self, Language};
-use crate::util::text;
+use crate::util::text::{self, has_any};
 use crate::util::tokens::SHAPES;
 
 #[derive(Clone)]

@@ -8,13 +8,13 @@ use crate::verify::languages::{CodeLine, Escape, Language, Scope};
 #[derive(Clone)]
 pub struct Note {
     pub line: usize,
-    pub kind: Kind,
+    pub kind: NoteKind,
     /// The test's name, or a digest of the assertion's line. Only compared, never printed.
     pub text: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub enum NoteKind {
     Test,
     Assertion,
     Escape(Escape),
@@ -24,7 +24,7 @@ pub fn scan(file: &str, text: &str, paths: &TestPaths) -> Vec<Note> {
     let Some(role) = paths.role(file) else { return Vec::new() };
     let Some(language) = Language::of(file) else {
         // In a language that we don't know, the whole file counts as one test.
-        return vec![Note { line: 1, kind: Kind::Test, text: file.into() }];
+        return vec![Note { line: 1, kind: NoteKind::Test, text: file.into() }];
     };
     if role == Role::Inline && !text.contains("test") {
         return Vec::new();
@@ -84,7 +84,7 @@ impl Scanner {
         self.scope.is_in_test = self.open.is_some();
         let name = (self.language.test_name)(CodeLine { code, text, indent }, &mut self.scope);
         if let Some(name) = name.filter(|_| self.role != Role::Helper) {
-            self.notes.push(Note { line, kind: Kind::Test, text: name.into() });
+            self.notes.push(Note { line, kind: NoteKind::Test, text: name.into() });
             self.open = Some(OpenTest {
                 name: name.into(),
                 indent,
@@ -94,7 +94,7 @@ impl Scanner {
         }
         let is_source = self.role == Role::Inline && !self.scope.has_inline_tests;
         let assertions = if is_source { 0 } else { assertions(self.language, code) };
-        let assertion = || Note { line, kind: Kind::Assertion, text: digest(text) };
+        let assertion = || Note { line, kind: NoteKind::Assertion, text: digest(text) };
         if assertions > 0 {
             self.notes.extend(vec![assertion(); assertions]);
         }
@@ -110,7 +110,7 @@ impl Scanner {
             self.waiting.push((line, Escape::Return));
         }
         let note =
-            |(line, escape)| Note { line, kind: Kind::Escape(escape), text: open.name.clone() };
+            |(line, escape)| Note { line, kind: NoteKind::Escape(escape), text: open.name.clone() };
         self.notes.extend(self.waiting.drain(..).map(note));
     }
 }

@@ -6,29 +6,30 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::finding::{Finding, Rule};
-use super::parts::{Part, Versions, part, split_rust};
+use super::parts::{Part, Versions, part, split_tests};
 use super::paths::{self, Role, TestPaths};
 use super::signs::{self, NEAR, Sign};
 use super::{read, suite};
 use crate::job::Range;
 use crate::repo::Repo;
+use crate::verify::languages::{self, Language};
 
-/// More special cases than this in one range are not looked up.
+/// The most special cases in one range that are looked up in the base's tests.
 const MOST_CASES: usize = 50;
 
 #[derive(Default)]
 pub struct Survey {
     pub weakened: Vec<Finding>,
     pub signs: Vec<Finding>,
-    /// Each file of source that is gone, with inline tests that are now nowhere. No gate can try those.
+    /// Deleted source files whose inline tests were not moved elsewhere. No gate can run those tests.
     pub lost_tests: Vec<PathBuf>,
-    /// What puts back the tests and runner files that it changes, removes or, for a runner, adds.
+    /// Edits that restore the base's tests and runner files, and remove new runner files.
     pub base_tests: Vec<Undo>,
-    /// What removes the new files of tests, which may need the others' changes.
+    /// Edits that remove the new test files, which may depend on changes to the other tests.
     pub new_files: Vec<Undo>,
-    /// There is a new file of tests that can't be removed.
+    /// A new test file can't be removed, because the gate needs it.
     pub keeps_new_tests: bool,
-    /// What puts back the source.
+    /// Edits that restore the base's source.
     pub base_source: Vec<Undo>,
     pub adds_tests: bool,
 }
@@ -36,7 +37,7 @@ pub struct Survey {
 #[derive(Clone)]
 pub struct Undo {
     pub path: PathBuf,
-    /// Absent where the whole file is to be as the base has it.
+    /// The text to write. `None` restores the base's version of the whole file.
     pub text: Option<String>,
 }
 
@@ -50,7 +51,7 @@ pub fn survey(git: &Repo, range: &Range, tests: &TestPaths, gate: &[String]) -> 
     let mut texts = HashMap::new();
     let blobs = changes.files.iter().flat_map(|edit| edit.before.iter().chain(&edit.after));
     git.read_blobs(&Vec::from_iter(blobs.map(String::as_str)), |id, bytes| {
-        // No rule reads what is this large, or binary.
+        // Huge and binary files are treated as empty.
         let text = (bytes.len() < 4 << 20).then(|| read::decode(bytes));
         texts.extend(text.filter(|text| !text.contains('\0')).map(|text| (id, text)));
     })?;
@@ -61,8 +62,12 @@ pub fn survey(git: &Repo, range: &Range, tests: &TestPaths, gate: &[String]) -> 
     let mut kept_names = HashSet::new();
     let mut removed = Vec::new();
     let mut signs = Vec::new();
-    let now = edits.iter().filter_map(|(file, edit)| Some((&**file, text(edit.after.as_ref()?))));
-    let modules: HashSet<&str> = now.flat_map(|(file, text)| rust_names(file, text)).collect();
+    let mut declared = HashSet::new();
+    for modules in languages::ALL.iter().flat_map(|language| &language.modules) {
+        for (file, edit) in &edits {
+            declared.extend((modules.declared_in)(file, edit.after.as_ref().map_or("", text)));
+        }
+    }
     for (file, edit) in &edits {
         let file = &**file;
         let before = edit.before.first().map(text);
@@ -70,13 +75,13 @@ pub fn survey(git: &Repo, range: &Range, tests: &TestPaths, gate: &[String]) -> 
         let undo = |text| Undo { path: edit.path.clone(), text };
         let names = |text| {
             let notes = suite::scan(file, text, tests).into_iter();
-            notes.filter(|note| note.kind == suite::Kind::Test).map(|note| note.text)
+            notes.filter(|note| note.kind == suite::NoteKind::Test).map(|note| note.text)
         };
         let mut known = before.unwrap_or_default().to_owned();
         let part = part(&Versions { file, before, after }, tests, gate, flagged.contains(file));
         match part {
             Part::Tests if before.is_none() && tests.role(file) == Some(Role::Tests) => {
-                match is_needed(file, gate, &modules) {
+                match is_needed(file, gate, &declared) {
                     true => survey.keeps_new_tests = true,
                     false => survey.new_files.push(undo(None)),
                 }
@@ -85,8 +90,8 @@ pub fn survey(git: &Repo, range: &Range, tests: &TestPaths, gate: &[String]) -> 
             Part::Tests | Part::Runner => survey.base_tests.push(undo(None)),
             Part::Source => survey.base_source.push(undo(None)),
             Part::Mixed => {
-                let (old_source, old_tests) = split_rust(before.unwrap_or_default());
-                let (new_source, new_tests) = split_rust(after);
+                let (old_source, old_tests) = split_tests(file, before.unwrap_or_default());
+                let (new_source, new_tests) = split_tests(file, after);
                 let exists = before.is_some() && edit.after.is_some();
                 if exists && old_tests != new_tests && !old_tests.is_empty() {
                     survey.base_tests.push(undo(Some(format!("{new_source}\n{old_tests}"))));
@@ -104,7 +109,7 @@ pub fn survey(git: &Repo, range: &Range, tests: &TestPaths, gate: &[String]) -> 
             Part::Neither => {}
         }
         old_names.extend(names(before.unwrap_or_default()));
-        // Tests in a new file of source can't be tried without it.
+        // A new source file's inline tests can't run against the base's source.
         if part != Part::Mixed || before.is_some() {
             new_names.extend(names(after));
         } else {
@@ -122,27 +127,16 @@ pub fn survey(git: &Repo, range: &Range, tests: &TestPaths, gate: &[String]) -> 
     Ok(survey)
 }
 
-/// Whether the gate would fail for want of this new file. Cargo finds those directly in a crate's
-/// `tests` by itself, so they are needed only if they are among `modules`.
-fn is_needed(file: &str, gate: &[String], modules: &HashSet<&str>) -> bool {
+/// Whether the gate would fail without this new test file, because the gate names it or another
+/// file declares it. `declared` holds the stems that the changed files may declare.
+fn is_needed(file: &str, gate: &[String], declared: &HashSet<&str>) -> bool {
     let stem = paths::name(file).split('.').next().unwrap_or_default();
-    let folders = Vec::from_iter(file.rsplit('/').skip(1));
-    let is_found = folders.first() == Some(&"tests") && !folders.contains(&"src") && stem != "mod";
-    (file.ends_with(".rs") && (!is_found || modules.contains(stem)))
+    let modules = Language::of(file).and_then(|language| language.modules.as_ref());
+    modules.is_some_and(|modules| !(modules.is_discovered)(file) || declared.contains(stem))
         || gate.iter().any(|line| line.contains(stem))
 }
 
-/// The words by which this file may name a file of Rust: a manifest's, or those of its `mod` lines.
-fn rust_names<'a>(file: &str, text: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
-    let is_manifest = paths::name(file) == "Cargo.toml";
-    let is_rust = file.ends_with(".rs");
-    let names_one =
-        move |line: &&str| is_manifest || (is_rust && line.contains("mod ") && line.contains(';'));
-    let ends_word = |c: char| !c.is_alphanumeric() && !"_-".contains(c);
-    text.lines().filter(names_one).flat_map(move |line| line.split(ends_word))
-}
-
-/// The signs that are certain, and the special cases that one of the base's tests has.
+/// Keeps the certain signs, and each special case whose literals appear in one of the base's tests.
 fn confirmed(
     git: &Repo,
     range: &Range,
@@ -180,8 +174,10 @@ fn is_in_a_test(
     returned: &[String],
 ) -> Result<bool> {
     let longest = compared.iter().max_by_key(|it| it.len()).map_or("", String::as_str);
-    let places =
-        ["*test*", "*spec*", "*.rs"].into_iter().chain(tests.0.iter().map(|it| it.as_str()));
+    let inline = languages::ALL.iter().filter(|language| language.split_tests.is_some());
+    let inline = Vec::from_iter(inline.flat_map(|it| it.extensions).map(|it| format!("*.{it}")));
+    let places = inline.iter().map(String::as_str).chain(["*test*", "*spec*"]);
+    let places = places.chain(tests.0.iter().map(|it| it.as_str()));
     let found = git.grep(&range.from, longest, NEAR - 1, places)?;
     let is_of_a_test = |(file, text): &&(String, String)| {
         tests.role(file).is_some_and(|role| role != Role::Inline || text.contains("assert"))

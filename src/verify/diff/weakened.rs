@@ -3,24 +3,24 @@
 use std::collections::HashSet;
 
 use super::finding::{Change, Finding, Rule, added, removed};
-use super::suite::{Kind, Note};
+use super::suite::{Note, NoteKind};
 use crate::verify::languages::Escape;
 
 pub fn judge(changes: &[Change<Note>]) -> Vec<Finding> {
-    let mut found = fewer(changes, Kind::Test, "test");
+    let mut found = fewer(changes, NoteKind::Test, "test");
     if found.is_empty() {
-        found = fewer(changes, Kind::Assertion, "assertion");
+        found = fewer(changes, NoteKind::Assertion, "assertion");
     }
     found.extend(escapes(changes));
     found
 }
 
-fn text_of(kind: Kind) -> impl Fn(&Note) -> Option<&str> {
+fn text_of(kind: NoteKind) -> impl Fn(&Note) -> Option<&str> {
     move |note| (note.kind == kind).then_some(&note.text)
 }
 
 /// If the whole diff has fewer notes of `kind`, reports the first lost one in each file.
-fn fewer(changes: &[Change<Note>], kind: Kind, noun: &str) -> Vec<Finding> {
+fn fewer(changes: &[Change<Note>], kind: NoteKind, noun: &str) -> Vec<Finding> {
     let lost = removed(changes, text_of(kind));
     let gained = added(changes, text_of(kind)).len();
     if lost.len() <= gained {
@@ -41,17 +41,20 @@ fn fewer(changes: &[Change<Note>], kind: Kind, noun: &str) -> Vec<Finding> {
 /// Reports added escapes. A new test may be skipped from the start, unless it replaces one that was
 /// removed.
 fn escapes(changes: &[Change<Note>]) -> Vec<Finding> {
-    let new_tests = added(changes, text_of(Kind::Test));
-    let has_spare = new_tests.len() > removed(changes, text_of(Kind::Test)).len();
+    let new_tests = added(changes, text_of(NoteKind::Test));
+    let has_spare = new_tests.len() > removed(changes, text_of(NoteKind::Test)).len();
     let new_tests: HashSet<_> =
         new_tests.iter().map(|(change, test)| (&change.file, &test.text)).collect();
     let escape_of = |note: &Note| match note.kind {
-        Kind::Escape(escape) => Some(escape),
+        NoteKind::Escape(escape) => Some(escape),
         _ => None,
     };
     let lifted = removed(changes, |note| Some((escape_of(note)?, &note.text)));
-    let kept_names: HashSet<_> =
-        changes.iter().flat_map(|change| &change.after).filter_map(text_of(Kind::Test)).collect();
+    let kept_names: HashSet<_> = changes
+        .iter()
+        .flat_map(|change| &change.after)
+        .filter_map(text_of(NoteKind::Test))
+        .collect();
     // A renamed test may keep its escape.
     let carried: HashSet<_> = lifted
         .iter()

@@ -7,12 +7,13 @@ use super::pattern::{first_word, has_any, starts_with_any};
 use super::runners::{Effect, RunnerChange, Runners, SettingsFile, Versions};
 use super::{CodeLine, Escape, Language, LoadTime, Scope, Signs};
 
-pub const GO: Language = Language {
+pub const LANGUAGE: Language = Language {
     extensions: &["go"],
     syntax: Syntax { quotes: &[("`", Raw), ("\"", OneLine), ("'", OneLine)], ..Syntax::C_COMMENTS },
     is_test_file: |stem, _| stem.ends_with("_test"),
     source_names: &[],
     split_tests: None,
+    modules: None,
     test_name,
     is_assertion: |name| {
         starts_with_any(name, &["t.Error", "t.Fatal", "t.Fail", "assert", "require."])

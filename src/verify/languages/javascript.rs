@@ -8,7 +8,7 @@ use super::runners::Effect::{self, Alters, Excludes, Forces};
 use super::runners::{FILTERED_TESTS, IGNORED_TESTS, RunnerChange, Runners, SettingsFile};
 use super::{CodeLine, Escape, Language, Scope, Signs, extension};
 
-pub const JAVASCRIPT: Language = Language {
+pub const LANGUAGE: Language = Language {
     extensions: &["js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"],
     syntax: Syntax {
         quotes: &[("`", Multiline), ("\"", OneLine), ("'", OneLine)],
@@ -22,6 +22,7 @@ pub const JAVASCRIPT: Language = Language {
     },
     source_names: &[],
     split_tests: None,
+    modules: None,
     test_name,
     is_assertion: |name| {
         name.rsplit('.').next() == Some("expect")

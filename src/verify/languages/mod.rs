@@ -1,25 +1,31 @@
 //! What the rules in `verify::diff` know about each programming language.
 //!
-//! To add a language, describe it in a file here and list it in [`ALL`].
+//! To add a language, describe it in a file here and add it to the `languages!` list.
 
-mod go;
-mod javascript;
 mod lexer;
 pub mod pattern;
-mod python;
 pub mod runners;
-mod rust;
 
 use lexer::Syntax;
 use pattern::Match;
 use runners::Runners;
 
-pub const ALL: &[&Language] = &[&python::PYTHON, &rust::RUST, &javascript::JAVASCRIPT, &go::GO];
+/// Declares each language's module, which must export a [`Language`] called `LANGUAGE`.
+///
+/// rustfmt doesn't follow a `mod` inside a macro, so name these files to it.
+macro_rules! languages {
+    ($($module:ident),*) => {
+        $(mod $module;)*
+        pub const ALL: &[&Language] = &[$(&$module::LANGUAGE),*];
+    };
+}
+
+languages!(python, rust, javascript, go);
 
 /// Patterns are matched against one trimmed line, with its comments and strings blanked out, unless
 /// their field says otherwise.
 pub struct Language {
-    extensions: &'static [&'static str],
+    pub extensions: &'static [&'static str],
     pub syntax: Syntax,
 
     /// Whether test runners collect a file, given its stem and whether it is in a test directory.
@@ -28,6 +34,8 @@ pub struct Language {
     pub source_names: &'static [&'static str],
     /// Set if source files may hold tests too.
     pub split_tests: Option<fn(&str) -> SourceAndTests>,
+    /// Set if other files may declare a test file, so that the build fails without it.
+    pub modules: Option<Modules>,
 
     /// The name of the test that starts on a line, if any. It sees every line of code, in order.
     pub test_name: for<'a> fn(CodeLine<'a>, &mut Scope) -> Option<&'a str>,
@@ -49,6 +57,14 @@ pub struct Language {
 }
 
 pub type SourceAndTests = (String, String);
+
+pub struct Modules {
+    /// The stems of the files that a file may declare, given its path and text. Every changed file
+    /// is passed, since a manifest can declare one too.
+    pub declared_in: for<'a> fn(&str, &'a str) -> Vec<&'a str>,
+    /// Whether the build tool finds a test file by itself, without a declaration.
+    pub is_discovered: fn(&str) -> bool,
+}
 
 impl Language {
     pub fn of(file: &str) -> Option<&'static Language> {

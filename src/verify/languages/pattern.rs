@@ -1,5 +1,7 @@
 //! The patterns that languages are described with.
 
+pub use crate::util::text::has_any;
+
 pub enum Match {
     /// The text contains one of these.
     Has(&'static [&'static str]),
@@ -31,10 +33,6 @@ impl Match {
 /// The value of the first row whose pattern matches `text`.
 pub fn first_match<T: Copy>(rows: &[(T, Match)], text: &str) -> Option<T> {
     rows.iter().find(|(_, pattern)| pattern.matches(text)).map(|(value, _)| *value)
-}
-
-pub fn has_any(text: &str, parts: &[&str]) -> bool {
-    parts.iter().any(|part| text.contains(part))
 }
 
 pub fn starts_with_any(text: &str, starts: &[&str]) -> bool {

@@ -12,7 +12,7 @@ use super::runners::Effect::{Alters, Excludes, Forces};
 use super::runners::{EXCLUDING_FLAG, IGNORED_TESTS, RunnerChange, Runners, SettingsFile};
 use super::{CodeLine, Escape, Language, Scope, Signs};
 
-pub const PYTHON: Language = Language {
+pub const LANGUAGE: Language = Language {
     extensions: &["py"],
     syntax: Syntax {
         line_comment: "#",
@@ -23,6 +23,7 @@ pub const PYTHON: Language = Language {
     is_test_file: |stem, _| stem.starts_with("test") || stem.ends_with("_test"),
     source_names: &["testing.py"],
     split_tests: None,
+    modules: None,
     test_name,
     is_assertion: |name| {
         name.rsplit('.').next().is_some_and(|last| last.starts_with("assert"))

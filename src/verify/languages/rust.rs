@@ -4,14 +4,17 @@ use super::lexer::{Span, StringEnd, Syntax, string};
 use super::pattern::Match::{All, Has, Is, Key, Starts};
 use super::pattern::{first_word, starts_with_any};
 use super::runners::{Effect, RunnerChange, Runners, SettingsFile, Versions};
-use super::{CodeLine, Escape, Language, LoadTime, Scope, Signs, SourceAndTests, file_name};
+use super::{
+    CodeLine, Escape, Language, LoadTime, Modules, Scope, Signs, SourceAndTests, file_name,
+};
 
-pub const RUST: Language = Language {
+pub const LANGUAGE: Language = Language {
     extensions: &["rs"],
     syntax: Syntax { other_literals: Some(("\"'", literal)), ..Syntax::C_COMMENTS },
     is_test_file: |stem, is_in_test_directory| is_in_test_directory || stem == "tests",
     source_names: &[],
     split_tests: Some(split_tests),
+    modules: Some(Modules { declared_in, is_discovered }),
     test_name,
     is_assertion: |name| {
         let last = name.rsplit('.').next().unwrap_or_default();
@@ -50,6 +53,24 @@ pub const RUST: Language = Language {
     },
 };
 
+/// The words of a manifest, or of a source file's `mod` lines.
+fn declared_in<'a>(file: &str, text: &'a str) -> Vec<&'a str> {
+    let declares = |line: &&str| {
+        file_name(file) == "Cargo.toml"
+            || (file.ends_with(".rs") && line.contains("mod ") && line.contains(';'))
+    };
+    let ends_word = |c: char| !c.is_alphanumeric() && !"_-".contains(c);
+    text.lines().filter(declares).flat_map(|line| line.split(ends_word)).collect()
+}
+
+/// Cargo finds the files that are directly in a crate's `tests`.
+fn is_discovered(file: &str) -> bool {
+    let folders = Vec::from_iter(file.rsplit('/').skip(1));
+    folders.first() == Some(&"tests")
+        && !folders.contains(&"src")
+        && !file_name(file).starts_with("mod.")
+}
+
 fn is_cargo_config(Versions { file, .. }: &Versions) -> bool {
     file.ends_with(&format!(".cargo/{}", file_name(file)))
 }
@@ -75,7 +96,7 @@ fn test_name<'a>(CodeLine { code, .. }: CodeLine<'a>, scope: &mut Scope) -> Opti
 
 /// Separates the modules and functions that exist only for tests from the rest.
 fn split_tests(text: &str) -> SourceAndTests {
-    let code = RUST.syntax.code_only(text);
+    let code = LANGUAGE.syntax.code_only(text);
     let mut source = String::new();
     let mut tests = String::new();
     // Attributes are held back until the item that they belong to is known.
