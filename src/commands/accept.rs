@@ -2,7 +2,7 @@
 
 use anyhow::{Error, Result};
 
-use super::ask::change;
+use super::change;
 use crate::job::{Job, Reason, Status};
 use crate::policy::lifecycle::{Input, Request, check_stopped, refuse};
 use crate::queue::kin::Kin;

@@ -4,19 +4,21 @@
 //! has changed the file meanwhile. A job never leaves its project, where its number, its branch
 //! and its dependents are.
 
-use std::path::Path;
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Error, Result};
 
-use super::editor;
 use crate::config::Config;
 use crate::intake::create::place::{Place, real_directory};
 use crate::intake::create::{self, links, lint, locate, mark_as_read, place_of, stamp_of};
-use crate::job::{Job, Status};
-use crate::policy::lifecycle::{Input, Request};
+use crate::job::{Job, Slug, Status};
+use crate::policy::lifecycle::{Input, Request, refuse};
 use crate::prd::{self, Spec};
-use crate::store::{Store, file};
-use crate::util::error::{hint_of, refusal, warn};
+use crate::store::{ProjectDir, Store, file};
+use crate::util::error::{hint_of, misuse, refusal, warn};
 use crate::util::text::shell_word;
 
 pub enum Change {
@@ -68,7 +70,7 @@ pub fn edit(store: &Store, config: &Config, job: &Job, change: &Change) -> Resul
         Change::Set(pairs) => save(&with_pairs(&old, pairs)?),
         Change::Replace(new) => save(new),
         Change::InEditor => {
-            let draft = editor::Draft::new(&project, &job.slug, &old)?;
+            let draft = Draft::new(&project, &job.slug, &old)?;
             let saved = draft.edit().and_then(|new| save(&new));
             match saved {
                 Err(error) if draft.differs_from(&old) => Err(kept(&error, job, &draft.path)),
@@ -96,18 +98,13 @@ fn check_runnable(job: &Job, spec: &Spec, old: Option<&Spec>) -> Result<()> {
 
 /// The job's live row, if it may be edited now.
 fn editable(store: &Store, job: &Job) -> Result<Job> {
-    let slug = shell_word(job.slug.as_str());
-    match store.job(&job.id())? {
-        None => Err(refusal(
-            format!("{slug} is archived"),
-            format!("bring it back with `sm-queue reset {slug}`"),
-        )),
-        Some(job) if job.status.is_active() => Err(refusal(
-            format!("{slug} is {}, and cannot be edited", job.status),
-            format!("wait for it, or stop it with `sm-queue cancel {slug}`"),
-        )),
-        Some(job) => Ok(job),
+    let archived = || refuse(job, "is archived", "bring it back with `sm-queue reset JOB`");
+    let job = store.job(&job.id())?.ok_or_else(archived)?;
+    if job.status.is_active() {
+        let what = format!("is {}, and cannot be edited", job.status);
+        return Err(refuse(&job, &what, "wait for it, or stop it with `sm-queue cancel JOB`"));
     }
+    Ok(job)
 }
 
 fn with_pairs(old: &[u8], pairs: &[(String, String)]) -> Result<Vec<u8>> {
@@ -127,28 +124,19 @@ fn kept(error: &Error, job: &Job, draft: &Path) -> Error {
     let draft = shell_word(&draft);
     let slug = shell_word(job.slug.as_str());
     let first = hint_of(error).map(|hint| format!("{hint}\n      ")).unwrap_or_default();
-    refusal(
-        format!("{error:#}"),
-        format!(
-            "{first}your edit is kept; once it is right, run `sm-queue edit {slug} --from {draft}`"
-        ),
-    )
+    let next = format!("once it is right, run `sm-queue edit {slug} --from {draft}`");
+    refusal(format!("{error:#}"), format!("{first}your edit is kept; {next}"))
 }
 
 fn no_file(job: &Job) -> Error {
-    let slug = shell_word(job.slug.as_str());
-    refusal(
-        format!("{slug} has no PRD"),
-        format!("give it one with `sm-queue edit {slug} --from FILE`"),
-    )
+    refuse(job, "has no PRD", "give it one with `sm-queue edit JOB --from FILE`")
 }
 
 /// Lets a quarantined job run, as its file now is.
 pub fn adopt(store: &Store, config: &Config, job: &Job) -> Result<Job> {
-    let slug = shell_word(job.slug.as_str());
     if job.status != Status::Quarantined {
-        let hint = format!("only a quarantined job is adopted; see `sm-status show {slug}`");
-        return Err(refusal(format!("{slug} is {}", job.status), hint));
+        let hint = "only a quarantined job is adopted; see `sm-status show JOB`";
+        return Err(refuse(job, &format!("is {}", job.status), hint));
     }
     let (path, stamp) = locate(&store.project(job.project()), job)?.ok_or_else(|| no_file(job))?;
     let bytes = create::read_bounded(&path)?;
@@ -163,10 +151,7 @@ pub fn adopt(store: &Store, config: &Config, job: &Job) -> Result<Job> {
     let txn = store.lock()?;
     let mut job = txn.existing(&job.id())?;
     if job.status != Status::Quarantined || stamp_of(&path)?.as_ref() != Some(&stamp) {
-        return Err(refusal(
-            format!("{slug} changed meanwhile"),
-            "look at it, then adopt it again",
-        ));
+        return Err(refuse(&job, "changed meanwhile", "look at it, then adopt it again"));
     }
     create::apply(&spec, &mut job);
     place.apply(&mut job);
@@ -175,4 +160,46 @@ pub fn adopt(store: &Store, config: &Config, job: &Job) -> Result<Job> {
     drop(txn);
     lint::warn_about(&job, &prd::decode(&bytes)?, config);
     Ok(job)
+}
+
+/// The copy of a PRD that the editor works on, so that a tick never sees a half-made edit. It is kept
+/// in the store, where not even a reboot loses it.
+struct Draft {
+    path: PathBuf,
+}
+
+impl Draft {
+    fn new(project: &ProjectDir, slug: &Slug, text: &[u8]) -> Result<Draft> {
+        let unique = uuid::Uuid::new_v4().as_fields().0;
+        let path = project.path.join(format!("edits/{slug}.{unique:08x}.md"));
+        file::write(&path, text)?;
+        Ok(Draft { path })
+    }
+
+    /// Runs the editor, and returns the file's contents afterwards.
+    fn edit(&self) -> Result<Vec<u8>> {
+        let chosen = |name| std::env::var(name).ok().filter(|editor| !editor.trim().is_empty());
+        let editor = chosen("VISUAL").or_else(|| chosen("EDITOR"));
+        let editor = editor.or_else(|| io::stderr().is_terminal().then(|| "vi".into()));
+        let hint = "set EDITOR, or use --set KEY=VALUE";
+        let editor = editor.ok_or_else(|| misuse("there is no editor to run", hint))?;
+        // Our stdin may have been job rows, and our stdout is for job rows alone.
+        let keyboard = File::open("/dev/tty").ok().filter(|_| !io::stdin().is_terminal());
+        let status = Command::new("/bin/sh")
+            .args(["-c", &format!("{editor} \"$@\""), &editor])
+            .arg(&self.path)
+            .stdin(keyboard.map_or_else(Stdio::inherit, Stdio::from))
+            .stdout(io::stderr())
+            .status()
+            .context("cannot run /bin/sh")?;
+        if !status.success() {
+            let what = format!("the editor `{editor}` failed ({status}), so nothing was changed");
+            return Err(refusal(what, "check VISUAL and EDITOR, or use --set KEY=VALUE"));
+        }
+        create::read_bounded(&self.path)
+    }
+
+    fn differs_from(&self, text: &[u8]) -> bool {
+        create::read_bounded(&self.path).map_or_else(|_| self.path.exists(), |own| own != text)
+    }
 }

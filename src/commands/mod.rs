@@ -4,24 +4,54 @@
 //! running job is stopped by changing its row: its supervisor sees that, and ends its processes.
 
 mod accept;
-mod archive;
-mod ask;
-mod dependents;
 pub mod edit;
-mod editor;
-mod first;
 mod pause;
-mod reset;
-mod reversal;
+mod requeue;
 mod revert;
 mod stop;
 
+use anyhow::Result;
+
+use crate::job::Job;
+use crate::policy::lifecycle::{Input, Request};
+use crate::store::{Store, Txn, file};
+
 pub use accept::accept;
-pub use archive::{archive, mark_done, mark_read};
-pub use ask::ask;
-pub use dependents::name_those_held_up;
-pub use first::first;
 pub use pause::{name_pauses, pause, pause_some, resume, resume_some, scope_of};
-pub use reset::reset;
+pub use requeue::{first, reset};
 pub use revert::revert;
-pub use stop::{take, wait_until_stopped};
+pub use stop::{archive, mark_done, mark_read, name_those_held_up, take, wait_until_stopped};
+
+/// Applies a person's request under the store's lock, and returns the job's new row.
+pub fn ask(store: &Store, job: &Job, request: Request) -> Result<Job> {
+    change(store, job, |txn, job| txn.advance(job, Input::Person(request)))
+}
+
+/// Reads the job again under the lock, from history if need be, and lets `change` store it.
+fn change(
+    store: &Store,
+    job: &Job,
+    change: impl FnOnce(&Txn, &mut Job) -> Result<()>,
+) -> Result<Job> {
+    change_within(&store.lock()?, job, change)
+}
+
+fn change_within(
+    txn: &Txn,
+    job: &Job,
+    change: impl FnOnce(&Txn, &mut Job) -> Result<()>,
+) -> Result<Job> {
+    let project = txn.project(job.project());
+    let mut job = project.find(&job.slug)?.unwrap_or_else(|| job.clone());
+    change(txn, &mut job)?;
+    // A job that has come back from history brings its PRD with it.
+    let archived = project.archived_prd_file(&job.slug);
+    let live = project.prd_file(&job.slug);
+    if job.prd.as_ref() == Some(&archived) && project.job_file(&job.slug).exists() && !live.exists()
+    {
+        file::rename(&archived, &live)?;
+        job.prd = Some(live);
+        txn.save(&job)?;
+    }
+    Ok(job)
+}

@@ -1,22 +1,23 @@
-//! `revert`
+//! `sm-queue revert`, which queues a job that takes landed commits back.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::ask::{change, change_within};
-use super::reversal::{self, Reversal, landed};
+use super::{change, change_within};
 use crate::config::Config;
 use crate::intake::create;
-use crate::job::{Job, Status};
+use crate::job::{Commit, Job, Range, Status};
 use crate::policy::lifecycle::{Input, Notice, Request, refuse};
 use crate::prd::Spec;
 use crate::queue::kin::Kin;
 use crate::queue::list::with_history;
 use crate::repo;
+use crate::repo::room::saves;
 use crate::store::{Store, Txn};
 use crate::util::error::{or_report, say};
+use crate::util::text;
 use crate::util::text::shell_word;
 
 /// Takes jobs back. The row of each reversal follows those of the jobs that it takes back.
@@ -47,7 +48,7 @@ pub fn revert(
     Ok(rows)
 }
 
-/// By their places in the base's history. A fix plan and the job that it fixed are one.
+/// Sorts jobs by their places in the base's history. A fix plan and the job that it fixed count once.
 fn last_landed_first(mut jobs: Vec<&Job>) -> Vec<&Job> {
     let mut commits = HashSet::new();
     jobs.retain(|job| commits.insert((job.project(), &job.landed_commit)));
@@ -70,7 +71,7 @@ fn take_back(
     // The job's own gate may well test for the very thing that is being taken out.
     let has_project_gate = !config.project(job.project()).gate.is_empty();
     let spec = Spec {
-        title: reversal::title(job) + more,
+        title: title(job) + more,
         slug: Some(format!("revert-{}", job.slug.bare())),
         key: Some(format!("revert:{}", commits.to)),
         goal: Some(goal),
@@ -104,10 +105,8 @@ fn take_back(
                 twin.filter(|it| it.slug != other.slug && other.status == Status::Completed)
             {
                 cancel(txn, &mut other)?;
-                say(format_args!(
-                    "{} is taken back too, as it landed with {}",
-                    other.slug, twin.slug
-                ));
+                let (slug, twin) = (&other.slug, &twin.slug);
+                say(format_args!("{slug} is taken back too, as it landed with {twin}"));
             }
         }
         cancel(txn, now)
@@ -147,4 +146,71 @@ fn name_dependents(store: &Store, rows: &[Job]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The commits that take landed jobs back, for one new job to land.
+struct Reversal<'a> {
+    /// Of the jobs that it takes back, the one that landed first.
+    root: &'a Job,
+    above: Vec<&'a Job>,
+    /// One commit for each job.
+    commits: Range,
+    goal: String,
+}
+
+fn landed(job: &Job) -> Result<Range> {
+    job.landed().filter(|_| job.status == Status::Completed).ok_or_else(|| {
+        let what = format!("is {}, and has no landed commits to take back", job.status);
+        refuse(job, &what, "`sm-status show JOB` says where it stands")
+    })
+}
+
+fn title(job: &Job) -> String {
+    format!("Revert \"{}\"", text::subject(job.title()))
+}
+
+impl<'a> Reversal<'a> {
+    fn of(job: &'a Job) -> Result<Self> {
+        let landed = landed(job)?;
+        let goal = format!("Take back the commits {landed}, which {} landed.", job.slug);
+        let to = commit(job, &goal, &landed.to, &format!("{}^{{tree}}", landed.from))?;
+        Ok(Reversal { root: job, above: Vec::new(), commits: Range { from: landed.to, to }, goal })
+    }
+
+    /// Makes as few reversals as conflicts allow, since the gate may be red with only part of a chain
+    /// taken back. `jobs` has the last landed first.
+    fn of_chain(jobs: Vec<&'a Job>) -> Result<Vec<Self>> {
+        let mut reversals: Vec<Reversal> = Vec::new();
+        for job in jobs {
+            let next = Reversal::of(job)?;
+            if !reversals.last_mut().map_or(Ok(false), |last| last.add(&next))? {
+                reversals.push(next);
+            }
+        }
+        Ok(reversals)
+    }
+
+    /// Adds `next` on top of this reversal, or returns false if it can't go there.
+    fn add(&mut self, next: &Reversal<'a>) -> Result<bool> {
+        let job = next.root;
+        let repo = repo::repository(job);
+        let is_below = (job.project(), &job.base) == (self.root.project(), &self.root.base)
+            && repo.is_ancestor(&next.commits.from, &self.commits.from)?;
+        let merge = || repo.merge_tree(&self.commits.to, &next.commits.to);
+        let Some(tree) = is_below.then(merge).transpose()?.flatten() else {
+            return Ok(false);
+        };
+        self.commits.to = commit(job, &next.goal, &self.commits.to, &tree)?;
+        self.goal.extend(["\n", &next.goal]);
+        self.above.push(std::mem::replace(&mut self.root, job));
+        Ok(true)
+    }
+}
+
+fn commit(job: &Job, goal: &str, parent: &Commit, tree: &str) -> Result<Commit> {
+    let repo = repo::repository(job);
+    let message = format!("{}\n\n{goal}\n", title(job));
+    let commit = repo.commit_tree(tree, &[parent], message, repo.config()?.signs_commits())?;
+    saves::keep(&repo, job, &commit)?;
+    Ok(commit)
 }

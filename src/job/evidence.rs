@@ -54,12 +54,11 @@ pub enum Showing {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Fault {
-    Conflict {
-        base: String,
-        paths: Vec<String>,
-    },
+    /// The work conflicts with the branch `base` in these paths.
+    Conflict { base: String, paths: Vec<String> },
     /// A conflict marker or a secret.
     Leak(Why),
+    /// The gate failed.
     Red(Red),
     /// The gate is green, but perhaps because the work weakened or gamed its tests.
     Doubt(Box<Examination>),

@@ -242,9 +242,7 @@ impl Job {
     pub fn is_accepted(&self) -> bool {
         match self.stage().resume_point() {
             Some(ResumePoint::Prepare(Goal::Land { approval, .. })) => approval.is_by_person(),
-            resume_point => {
-                matches!(resume_point, Some(ResumePoint::Land(_) | ResumePoint::Cleanup(_)))
-            }
+            _ => self.stage().may_have_landed(),
         }
     }
 

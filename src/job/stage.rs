@@ -45,21 +45,11 @@ pub enum Stage {
         is_again: bool,
     },
     /// Run the gate on the candidate.
-    Check {
-        approval: Approval,
-        candidate: Candidate,
-    },
+    Check { approval: Approval, candidate: Candidate },
     /// The gate is green. See whether that is because the job changed the tests.
-    Examine {
-        approval: Approval,
-        candidate: Candidate,
-    },
+    Examine { approval: Approval, candidate: Candidate },
     /// Wait for the jobs ahead to land. Only then may the candidate land, or its `fault` count.
-    Wait {
-        approval: Approval,
-        candidate: Candidate,
-        fault: Option<Fault>,
-    },
+    Wait { approval: Approval, candidate: Candidate, fault: Option<Fault> },
     /// Run the gate in the person's directory, where the work already is.
     CheckInPlace(Approval),
     /// The gate was red with this `output`. See whether it is red on the base alone.
@@ -72,10 +62,7 @@ pub enum Stage {
         is_final: bool,
     },
     /// Hand green work that waits for review to the project's `publish` command.
-    Publish {
-        cleared: Cleared,
-        why: Why,
-    },
+    Publish { cleared: Cleared, why: Why },
     /// Find how the base can be fast-forwarded.
     Route(Cleared),
     /// Fast-forward the base.
@@ -94,17 +81,11 @@ pub enum Stage {
 
     /// A person has stopped the job. End its processes, count `launch`, and reset the room to
     /// `restore`.
-    Stopping {
-        order: Order,
-        launch: Option<Launch>,
-        restore: Option<Commit>,
-    },
+    Stopping { order: Order, launch: Option<Launch>, restore: Option<Commit> },
     /// A person decides.
     Parked(Parked),
-    Done {
-        end: End,
-        why: Option<Why>,
-    },
+    /// The job needs nothing more.
+    Done { end: End, why: Option<Why> },
 }
 
 /// Where the next supervisor of a job starts.
@@ -124,13 +105,11 @@ pub enum ResumePoint {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Goal {
+    /// Start an agent there.
     Launch(Purpose),
     /// `is_disturbed`: a rebase or a gate may have changed the room, so it is first reset to the
     /// approved commit.
-    Land {
-        approval: Approval,
-        is_disturbed: bool,
-    },
+    Land { approval: Approval, is_disturbed: bool },
 }
 
 /// Why a workspace is inspected.
@@ -193,6 +172,11 @@ impl ResumePoint {
         ResumePoint::Prepare(Goal::Land { approval, is_disturbed: false })
     }
 
+    /// Resumes by launching an agent.
+    pub fn to_launch(purpose: Purpose) -> ResumePoint {
+        ResumePoint::Prepare(Goal::Launch(purpose))
+    }
+
     /// The stage that a supervisor resumes in.
     pub fn stage(self) -> Stage {
         match self {
@@ -224,8 +208,10 @@ impl Stage {
     /// Where to resume if the run ends in this stage. `None` if the job has nothing left to do.
     pub fn resume_point(&self) -> Option<ResumePoint> {
         let to_land = |approval: &Approval, commit: &Commit| {
-            let approval = Approval { commit: Some(commit.clone()), ..approval.clone() };
-            ResumePoint::Prepare(Goal::Land { approval, is_disturbed: true })
+            ResumePoint::Prepare(Goal::Land {
+                approval: approval.of_commit(commit),
+                is_disturbed: true,
+            })
         };
         Some(match self {
             Stage::Quarantined { resume_point, .. }
@@ -254,9 +240,7 @@ impl Stage {
             Stage::WriteReport(_)
             | Stage::Stopping { .. }
             | Stage::Parked(_)
-            | Stage::Done { .. } => {
-                return None;
-            }
+            | Stage::Done { .. } => return None,
         })
     }
 
@@ -368,6 +352,11 @@ impl Stage {
             Some(Purpose::Investigate { .. }) => Some(Next::Investigate),
             None => Some(Next::Land),
         }
+    }
+
+    /// Whether a fast-forward has begun, so that the work may already be on the base.
+    pub fn may_have_landed(&self) -> bool {
+        matches!(self.resume_point(), Some(ResumePoint::Land(_) | ResumePoint::Cleanup(_)))
     }
 
     /// Whether a reviewer is at work on the job, or is the next agent to be launched.

@@ -1,10 +1,16 @@
 //! The `status`, `next` and `runtime.phase` of a row, which show the job's stage to scripts.
+//!
+//! They also give a stage to a row that does not spell one out: a job at rest, whose status and
+//! reason say it all, a row from another scheduler, or a row whose status a person has edited.
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::word;
+use super::{
+    Approval, Approver, End, Job, Order, Parked, Purpose, Reason, ResumePoint, Room, Site, Slug,
+    Stage, Why, word,
+};
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum,
@@ -73,4 +79,82 @@ pub enum Phase {
     /// A phase of another scheduler.
     #[serde(other)]
     Unknown,
+}
+
+impl<'de> Deserialize<'de> for Job {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Job, D::Error> {
+        Job::deserialize(input).map(Job::with_its_stage)
+    }
+}
+
+impl Job {
+    /// A job that has nothing but a name and a status.
+    pub fn new(slug: Slug, status: Status) -> Job {
+        Job { slug, status, ..Job::default() }.with_its_stage()
+    }
+
+    fn with_its_stage(mut self) -> Job {
+        let stage = self.stage();
+        let is_consistent = self.status == stage.status()
+            && (self.status.is_active() || self.reason == stage.why().map(|why| why.reason))
+            && (self.status != Status::Pending || self.next == stage.next())
+            && self.worktree.as_ref() == self.site().room().and_then(|room| room.path.as_ref());
+        if !is_consistent {
+            self.take_stage_from_row();
+        }
+        self
+    }
+
+    pub fn take_stage_from_row(&mut self) {
+        self.work.stage = self.stage_of_row();
+        // A worktree that the row names may hold work, whatever else is known of it.
+        match (&mut self.work.site, self.worktree.clone()) {
+            (Site::Apart(room), path) => room.path = path,
+            (site, path @ Some(_)) => *site = Site::Apart(Room { path, ..Room::default() }),
+            (_, None) => {}
+        }
+    }
+
+    fn stage_of_row(&self) -> Stage {
+        let with_error = |reason: Reason| Why::new(reason, self.error.clone().unwrap_or_default());
+        let why = self.reason.clone().map(with_error);
+        let stopping = |order| Stage::Stopping { order, launch: None, restore: None };
+        match self.status {
+            Status::Quarantined => Stage::Quarantined { resume_point: self.resume_point(), why },
+            Status::Pending => Stage::queued(self.resume_point(), why),
+            Status::Running | Status::Investigating => self.resume_point().stage(),
+            Status::NeedsReview if self.runtime.is_some() => stopping(Order::Take),
+            Status::Cancelled if self.runtime.is_some() => stopping(Order::Cancel),
+            Status::NeedsReview => Stage::Parked(Parked { has_work: true, why }),
+            Status::Failed => Stage::Parked(Parked { has_work: false, why }),
+            Status::Completed => Stage::Done { end: End::Completed, why },
+            Status::Cancelled => Stage::Done { end: End::Cancelled, why },
+            Status::Skipped => Stage::Done { end: End::Skipped, why },
+        }
+    }
+
+    fn resume_point(&self) -> ResumePoint {
+        match self.next() {
+            Next::Land => ResumePoint::to_land(Approval::new(Approver::Agent)),
+            Next::Agent if self.status != Status::Investigating => ResumePoint::default(),
+            Next::Agent | Next::Investigate => {
+                let parked = Parked { has_work: self.worktree.is_some(), why: None };
+                let purpose = Purpose::Investigate { parked, log: self.log.clone() };
+                ResumePoint::to_launch(purpose)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_status_that_was_changed_by_hand_wins() {
+        let row = json!({"slug": "a", "status": "pending", "work": {"stage": {"prepare": {"launch": "work"}}}});
+        assert_eq!(*serde_json::from_value::<Job>(row).unwrap().stage(), Stage::default());
+    }
 }

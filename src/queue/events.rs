@@ -152,12 +152,8 @@ mod tests {
         };
         let rotate = || fs::rename(store.events_file(), store.rotated_events_file()).unwrap();
         let read = |events: &mut Follower| -> Vec<u64> {
-            events
-                .read()
-                .unwrap()
-                .iter()
-                .map(|line| serde_json::to_value(line).unwrap()["n"].as_u64().unwrap())
-                .collect()
+            let number = |line| serde_json::to_value(line).unwrap()["n"].as_u64().unwrap();
+            events.read().unwrap().into_iter().map(number).collect()
         };
         let mut events = Follower::from_start(&store);
         assert_eq!(read(&mut events), [0; 0]);

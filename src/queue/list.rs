@@ -101,22 +101,15 @@ fn look_up(
     let is_live = |slug: &Slug| {
         known.contains(slug.as_str()) || (live.contains(slug) && !gone.contains(slug))
     };
-    let mut archived = Vec::new();
-    match project.archived(names) {
-        Ok(rows) => archived = rows,
-        // One damaged line must hold only the jobs that depend on it.
-        Err(_) => {
-            for name in names {
-                match project.archived(&BTreeSet::from([*name])) {
-                    Ok(rows) => archived.extend(rows),
-                    Err(error) => {
-                        let why = format!("it depends on {name}, and {error:#}");
-                        found.unreadable.insert(name.to_string(), why);
-                    }
-                }
-            }
-        }
-    }
+    // One damaged line must hold only the jobs that depend on it.
+    let archived = project.archived(names).unwrap_or_else(|_| {
+        let one_by_one = names.iter().filter_map(|name| {
+            let rows = project.archived(&BTreeSet::from([*name]));
+            let why = |error| format!("it depends on {name}, and {error:#}");
+            rows.map_err(|error| found.unreadable.insert(name.to_string(), why(error))).ok()
+        });
+        one_by_one.flatten().collect()
+    });
     found.rows.extend(archived.into_iter().filter(|job| !is_live(&job.slug)).map(mark_archived));
     Ok(found)
 }

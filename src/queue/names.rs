@@ -127,13 +127,8 @@ struct Match<'a> {
 
 impl<'a> Finder<'a> {
     fn new(store: &'a Store, cwd: Option<&'a Path>) -> Self {
-        Finder {
-            store,
-            cwd,
-            projects: OnceCell::new(),
-            here: OnceCell::new(),
-            repository: OnceCell::new(),
-        }
+        let (projects, here, repository) = Default::default();
+        Finder { store, cwd, projects, here, repository }
     }
 
     fn projects(&self) -> Result<&[(ProjectDir, Vec<Slug>)]> {

@@ -35,9 +35,8 @@ pub fn names_in(directory: &Path) -> Result<Vec<String>> {
     let listed = || -> std::io::Result<Vec<String>> {
         let mut names = Vec::new();
         for entry in fs::read_dir(directory)? {
-            names.extend(
-                entry?.file_name().into_string().ok().filter(|name| !name.starts_with('.')),
-            );
+            let name = entry?.file_name().into_string().ok();
+            names.extend(name.filter(|name| !name.starts_with('.')));
         }
         names.sort_unstable();
         Ok(names)
@@ -47,12 +46,9 @@ pub fn names_in(directory: &Path) -> Result<Vec<String>> {
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let Some(bytes) = read(path)? else { return Ok(None) };
-    parse_json(&bytes).map(Some).map_err(|error| {
-        refusal(
-            format!("{} is damaged: {error:#}", path.display()),
-            "it has been left as it is: repair it in an editor, or move it out of the store",
-        )
-    })
+    let hint = "it has been left as it is: repair it in an editor, or move it out of the store";
+    let damaged = |error| refusal(format!("{} is damaged: {error:#}", path.display()), hint);
+    parse_json(&bytes).map(Some).map_err(damaged)
 }
 
 /// Parses a stored record, which a person may have saved from an editor or from Nushell.

@@ -27,23 +27,20 @@ impl Store {
         self.run(run).path.join("seat.lock")
     }
 
-    fn change_line(
-        &self,
-        root: &Path,
-        change: impl FnOnce(&mut MergeQueue) -> Result<()>,
-    ) -> Result<()> {
+    fn change_line<T>(&self, root: &Path, change: impl FnOnce(&mut MergeQueue) -> T) -> Result<T> {
         let project = self.project(root);
         let path = line_file(&project);
         crash::point("write", path.display());
         let _lock = Lock::take(&project.path.join("line.lock"))?;
         let mut line = self.line(root);
-        change(&mut line)?;
+        let result = change(&mut line);
         let replace = || -> Result<()> {
             let mut new = tempfile::Builder::new().prefix(".tmp-").tempfile_in(&project.path)?;
             new.write_all(&serde_json::to_vec(&line)?)?;
             Ok(new.persist(&path).map(drop)?)
         };
-        replace().with_context(|| format!("cannot write {}", path.display()))
+        replace().with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(result)
     }
 }
 
@@ -57,26 +54,18 @@ pub struct LineEntry<'a> {
     project: PathBuf,
     gate_slots: usize,
     place: Place,
-    _lock: Option<Lock>,
+    _lock: Lock,
 }
 
 impl<'a> LineEntry<'a> {
-    pub fn join(
-        store: &'a Store,
-        job: &Job,
-        run: &RunId,
-        gate_slots: usize,
-    ) -> Result<LineEntry<'a>> {
+    pub fn join(store: &'a Store, job: &Job, run: &RunId, gate_slots: usize) -> Result<Self> {
         let base = job.base.clone().unwrap_or_default();
         let place = Place { slug: job.slug.clone(), run: run.clone(), base, state: State::Unbuilt };
-        let mut lock = None;
-        store.change_line(job.project(), |line| {
+        let lock = store.change_line(job.project(), |line| {
             // Lock only after dead entries were dropped, or the entry of this run's previous
             // supervisor would count again.
-            lock = Some(Lock::take(&store.entry_lock(run))?);
-            line.set(place.clone());
-            Ok(())
-        })?;
+            Lock::take(&store.entry_lock(run)).inspect(|_| line.set(place.clone()))
+        })??;
         Ok(LineEntry { store, project: job.project().to_owned(), gate_slots, place, _lock: lock })
     }
 
@@ -89,16 +78,10 @@ impl<'a> LineEntry<'a> {
             return Ok(());
         }
         self.place.state = state;
-        self.store.change_line(&self.project, |line| {
-            line.set(self.place.clone());
-            Ok(())
-        })
+        self.store.change_line(&self.project, |line| line.set(self.place.clone()))
     }
 
     pub fn leave(self, exit: Exit) -> Result<()> {
-        self.store.change_line(&self.project, |line| {
-            line.leave(&self.place, exit, self.gate_slots);
-            Ok(())
-        })
+        self.store.change_line(&self.project, |line| line.leave(&self.place, exit, self.gate_slots))
     }
 }

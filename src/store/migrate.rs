@@ -43,11 +43,9 @@ fn check_no_supervisor(store: &Store) -> Result<()> {
     if alive.is_empty() {
         return Ok(());
     }
+    let alive = list(&alive);
     Err(refusal(
-        format!(
-            "the store must be upgraded, but an earlier release is still running {}",
-            list(&alive)
-        ),
+        format!("the store must be upgraded, but an earlier release is still running {alive}"),
         "nothing has been changed. Wait for that to end, or kill the `runtime.supervisorPid` that \
          `sm-queue list` shows, which loses no work. The next command then upgrades the store",
     ))

@@ -161,7 +161,9 @@ fn a_task_that_was_rewritten_is_given_whole_and_one_that_was_not_is_not() {
 #[test]
 fn with_gate_always_a_tasks_own_gate_adds_to_the_projects() {
     let world = World::new();
-    world.config("project.gate = 'grep -q hello README'\nproject.gate_always = false\nlimits.attempts = 0");
+    world.config(
+        "project.gate = 'grep -q hello README'\nproject.gate_always = false\nlimits.attempts = 0",
+    );
     world.write("tasks/a", "touch DOC.md; echo broken >README");
     world
         .sh("sm-prd-create a --gate 'test -f DOC.md'")

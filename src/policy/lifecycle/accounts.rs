@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use super::Ended;
 use crate::config::Limits;
-use crate::job::{Classification, Outcome};
-use crate::job::{Job, Launch, Purpose, Reason, SessionId, Stop, Why};
+use crate::job::{Classification, Job, Launch, Outcome, Purpose, Reason, SessionId, Stop, Why};
 use crate::util::text::clip;
 use crate::util::time::brief;
 

@@ -1,9 +1,12 @@
-//! The only function that moves a job from one stage to another.
+//! The two ways to change a job: [`advance`] moves it between stages, and [`observe`] notes a fact.
+
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-use super::{Input, Notice, Request, StepOutcome, notices, outcomes, requests, story};
-use crate::job::{Job, JobId, Reason, Stage};
+use super::{Input, Notice, Request, StepOutcome, journal, notices, outcomes, requests};
+use crate::config::DEFAULT_AGENT;
+use crate::job::{Grants, Job, JobId, Message, Reason, Site, Stage, TaskVersion};
 use crate::util::time::Time;
 
 #[derive(Debug)]
@@ -22,7 +25,7 @@ pub fn advance(before: &Job, input: Input, now: Time) -> Result<Transition> {
         input,
         Input::Person(Request::Take { .. } | Request::Reset { .. } | Request::Accept { .. })
     );
-    let happening = story::of_input(before, &input);
+    let happening = journal::of_input(before, &input);
     let misfit = || anyhow!("{} has become {}", before.slug, before.status);
     let stage = match input {
         Input::Step(outcome, rules) => {
@@ -56,7 +59,7 @@ pub fn advance(before: &Job, input: Input, now: Time) -> Result<Transition> {
     if is_move || stage != *before.stage() {
         job.set_stage(stage);
     }
-    story::record(&mut job, before, happening, is_move, now);
+    journal::note_story(&mut job, before, happening, is_move, now);
     let notice = notice_for_original(&job).filter(|_| is_move);
     Ok(Transition { job, is_move, notice })
 }
@@ -78,4 +81,64 @@ fn notice_for_original(fix: &Job) -> Option<(JobId, Notice)> {
     let slug = fix.fix_for.clone().filter(|_| fix.is_fix_plan)?;
     let completion = fix.completion().filter(|done| done.reason != Reason::MarkedDone)?;
     Some((JobId { slug, ..fix.id() }, Notice::Fixed { by: fix.slug.clone(), completion }))
+}
+
+/// The most changed paths of the person's checkout that are stored on a job.
+const MOST_CHECKOUT_CHANGES: usize = 100;
+
+/// A fact that a step learns on its way. It counts even if the step then fails, and never changes the
+/// job's stage.
+pub enum Observation {
+    /// The job's workspace, as the step left it.
+    Site(Site),
+    /// What the job may reach in the sandbox, or `None` if it runs unconfined.
+    Sandbox(Option<Grants>),
+    /// The task file has changed since the agent last worked on it.
+    TaskEdited,
+    /// What the job's persona asks for.
+    Persona { model: Option<String>, has_few_tools: bool },
+    /// This agent is about to be given this version of the task, and all the messages so far.
+    Assigned { agent: String, task: TaskVersion },
+    /// All the messages of the stored row, to which `sm-queue tell` appends at any time.
+    Messages(Vec<Message>),
+    /// The job has waited this much longer for its turn at the gate.
+    WaitedInLine(Duration),
+    /// The hook files that the work changes.
+    HooksChanged(Vec<String>),
+    /// The files of the person's checkout that changed while the agent ran.
+    CheckoutChanged(Vec<String>),
+}
+
+pub fn observe(job: &mut Job, observation: Observation) {
+    match observation {
+        Observation::Site(site) => job.set_site(site),
+        Observation::Sandbox(grants) => {
+            job.sandboxed = Some(grants.is_some());
+            job.work.grants = grants.unwrap_or_default();
+        }
+        Observation::TaskEdited => job.work.is_rewritten = true,
+        Observation::Persona { model, has_few_tools } => {
+            job.work.model = model;
+            job.work.has_few_tools = has_few_tools;
+        }
+        Observation::Assigned { agent, task } => {
+            if job.agent.as_deref().unwrap_or(DEFAULT_AGENT) != agent {
+                job.forget_session();
+            }
+            job.agent = Some(agent);
+            job.note_task(task);
+            job.work.messages_given = job.messages.len();
+        }
+        Observation::Messages(stored) => {
+            job.messages.extend(stored.into_iter().skip(job.messages.len()));
+        }
+        Observation::WaitedInLine(time) => job.line_seconds += time.as_secs(),
+        Observation::HooksChanged(hooks) => job.skipped_hooks = hooks,
+        Observation::CheckoutChanged(paths) => {
+            job.checkout_changes.extend(paths);
+            job.checkout_changes.sort();
+            job.checkout_changes.dedup();
+            job.checkout_changes.truncate(MOST_CHECKOUT_CHANGES);
+        }
+    }
 }

@@ -3,8 +3,9 @@
 use super::accounts::exhausted;
 use super::{Ended, Findings};
 use crate::config::Limits;
-use crate::job::{AgentOutcome, Ending, Job, Launch, Reason, Stop, Why};
-use crate::job::{Classification, Outcome, Verdict};
+use crate::job::{
+    AgentOutcome, Classification, Ending, Job, Launch, Outcome, Reason, Stop, Verdict, Why,
+};
 use crate::policy::machine::usage::trouble_of;
 use crate::util::paths::{is_among, list};
 use crate::util::text::one_line;

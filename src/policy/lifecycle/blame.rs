@@ -1,32 +1,10 @@
 //! Decides who must fix a fault in approved work: the agent, a person or, for a flaky gate, nobody.
 
-use super::{Rules, moves, scrutiny};
+use super::{Rules, moves};
 use crate::config::Project;
-use crate::job::{Approval, Approver, Candidate, Fault, Job, Reason, Red, Stage, Why};
+use crate::job::{Approval, Approver, Candidate, Job, Reason, Red, Stage, Why};
 use crate::policy::machine::base_health;
 use crate::prd::gate;
-use crate::util::paths::list;
-
-/// Handles a fault that no job ahead in line can have caused.
-pub fn fault(
-    job: &mut Job,
-    approval: Approval,
-    candidate: Candidate,
-    fault: Fault,
-    rules: Rules,
-) -> Stage {
-    match fault {
-        Fault::Conflict { base, paths } => {
-            let detail = format!("it conflicts with {base} in {}", list(&paths));
-            let Candidate { onto, own, .. } = candidate;
-            let command = format!("git rebase --no-update-refs --onto {onto} {}", own.from);
-            reject(job, &approval, Why::new(Reason::MergeConflict, detail), &command, rules)
-        }
-        Fault::Leak(why) => reject(job, &approval, why, "", rules),
-        Fault::Red(red) => red_gate(job, approval, Some(candidate), red, rules),
-        Fault::Doubt(found) => scrutiny::object(job, &approval, &candidate, &found, rules),
-    }
-}
 
 pub fn is_run_again(job: &Job, red: &Red, project: &Project) -> bool {
     !red.cannot_run && job.work.gate_reruns < project.gate_retries.unwrap_or(0)

@@ -4,10 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::config::{Config, Limits, Project, Reviewer};
-use crate::job::Classification;
 use crate::job::{
-    BuiltOn, Commit, Completion, Examination, Job, Launch, Message, Range, Red, Route, RunId, Scan,
-    SessionId, Slug, Why,
+    BuiltOn, Classification, Commit, Completion, Examination, Job, Launch, Message, Range, Red,
+    Route, RunId, Scan, SessionId, Slug, Why,
 };
 use crate::util::time::Time;
 
@@ -40,28 +39,22 @@ impl<'a> Rules<'a> {
 pub enum StepOutcome {
     /// `lost_its_work`: the room and its branch were both gone, so the room was remade from the
     /// base.
-    Prepared {
-        lost_its_work: bool,
-    },
+    Prepared { lost_its_work: bool },
     /// The agent may not start just now.
     Held(Why),
     /// The workspace is damaged or gone.
-    SiteLost {
-        has_work: bool,
-    },
+    SiteLost { has_work: bool },
     /// `session` is the id of the new session, if this launch begins one for the job's work.
-    Briefed {
-        launch: Launch,
-        session: Option<SessionId>,
-    },
+    Briefed { launch: Launch, session: Option<SessionId> },
     /// The agent is still running. This updates its pid and the details of its launch.
-    Watching {
-        launch: Launch,
-        pid: Option<i32>,
-    },
+    Watching { launch: Launch, pid: Option<i32> },
+    /// The launch was stored, but its agent was never started.
     NeverStarted,
+    /// The agent has exited.
     Ended(Box<Ended>),
+    /// The workspace was inspected.
     Collected(Box<Findings>),
+    /// The work was replayed on `onto`, which made `tip`, and those commits were scanned.
     Rebased {
         onto: Commit,
         tip: Commit,
@@ -71,12 +64,7 @@ pub enum StepOutcome {
         scan: Scan,
     },
     /// The work conflicts with `onto`, which is called `base`, in these paths.
-    Conflicted {
-        onto: Commit,
-        built_on: BuiltOn,
-        base: String,
-        paths: Vec<String>,
-    },
+    Conflicted { onto: Commit, built_on: BuiltOn, base: String, paths: Vec<String> },
     /// The jobs ahead have landed, and the base is what the candidate was built on.
     AtFront,
     /// A gate or the `publish` command ran. Contains the failure, if it failed.
@@ -85,11 +73,10 @@ pub enum StepOutcome {
     RanOnOldBase(Option<Red>),
     /// The base could not be gated, or is known to be red.
     BaseUnusable(Why),
+    /// The work's changes to the tests were examined.
     Examined(Box<Examination>),
-    Routed {
-        route: Route,
-        trace: PathBuf,
-    },
+    /// The base can be moved by this route. Git is to write its trace to `trace`.
+    Routed { route: Route, trace: PathBuf },
     /// The candidate changes nothing, and the base is still where it was gated.
     NothingToLand,
     /// What the candidate was built on is not going to be the base.
@@ -98,106 +85,79 @@ pub enum StepOutcome {
     TryAgain(Why),
     /// An earlier supervisor's fast-forward never reached the base, and left nothing behind.
     NotLanded,
+    /// The base is at the candidate's tip.
     Landed,
+    /// The artifacts are kept, and the room is gone.
     CleanedUp,
     /// `is_puzzling`: the diagnosis recommends an investigation.
-    ReportWritten {
-        is_puzzling: bool,
-    },
+    ReportWritten { is_puzzling: bool },
     /// `until` is `None` if a hold on the queue already keeps the job waiting.
-    BackedOff {
-        until: Option<Time>,
-    },
+    BackedOff { until: Option<Time> },
     /// The step was cut short, or taken back, because the person has a message for the agent.
     MessageArrived,
     /// The step failed, or a pause stopped it. `is_restored`: the room is at its restore point.
-    Trouble {
-        why: Why,
-        is_restored: bool,
-    },
+    Trouble { why: Why, is_restored: bool },
     /// The disk had space when a command began, and filled up while it ran.
-    FilledDisk {
-        why: Why,
-        is_restored: bool,
-    },
+    FilledDisk { why: Why, is_restored: bool },
 }
 
 /// A person's command, with what it found out before it took the store's lock.
 #[derive(Clone, Debug)]
 pub enum Request {
+    /// Stop the job, and give it up.
     Cancel,
-    Take {
-        has_site: bool,
-    },
-    Reset {
-        message: Option<String>,
-        fresh: bool,
-        force: bool,
-    },
+    /// Stop the job, for a person to finish. `has_site`: it has a workspace to do that in.
+    Take { has_site: bool },
+    /// Queue the job again. `fresh` discards its work, and `force` allows a job that is done.
+    Reset { message: Option<String>, fresh: bool, force: bool },
     /// `has_work`: a failed or cancelled job's site holds something to land.
-    Accept {
-        force: bool,
-        has_work: bool,
-    },
+    Accept { force: bool, has_work: bool },
+    /// Have an agent find why the job is parked.
     Investigate,
+    /// Give the job's agent a message.
     Tell(Message),
     /// Start the job despite `hours`, the usage shares and its own back-off.
     Start,
     /// End the job's back-off.
     Resume,
+    /// Let a quarantined job run.
     Adopt,
+    /// Complete the job on the person's word.
     MarkDone,
     /// The job `by` reverts this job's commits.
-    Revert {
-        by: Slug,
-    },
+    Revert { by: Slug },
 }
 
 /// What the scheduler noticed.
 #[derive(Clone, Debug)]
 pub enum Notice {
-    Claimed {
-        run: RunId,
-        supervisor: i32,
-        slot: u32,
-    },
-    SupervisorDied {
-        run: RunId,
-        successor: i32,
-    },
+    /// The process `supervisor` has taken the job, with this `SM_SLOT`.
+    Claimed { run: RunId, supervisor: i32, slot: u32 },
+    /// The process `successor` takes over from a supervisor that has died.
+    SupervisorDied { run: RunId, successor: i32 },
     /// Every process of a stopped run has ended. Contains the result of the launch that was
     /// running, if any.
     Stopped(Option<Box<Ended>>),
     /// A new job starts from these commits. `is_finished`: they need no agent, only the gate.
-    Seeded {
-        commits: Range,
-        is_finished: bool,
-    },
+    Seeded { commits: Range, is_finished: bool },
+    /// The job may not run until a person has adopted it.
     Quarantined(Why),
     /// The task file, or the gate from the config, is invalid, so the job waits.
-    TaskUnreadable {
-        why: Why,
-        until: Time,
-    },
+    TaskUnreadable { why: Why, until: Time },
+    /// The task file was read, and is valid.
     TaskRead,
-    TaskGone {
-        detail: String,
-    },
+    /// The task file is missing, so the job is skipped.
+    TaskGone { detail: String },
     /// The dirty paths that the job waited for are clean.
     PathsClean,
     /// The unapproved work that the job is stacked on has been sent back, changed or dropped.
-    Undermined {
-        by: Slug,
-    },
+    Undermined { by: Slug },
     /// Other jobs have since failed the same way, so the job's agent is to blame.
     AgentAtFault(Why),
     /// A person merged the job's branch.
     Merged(Range),
     /// The job's fix plan `by` completed.
-    Fixed {
-        by: Slug,
-        completion: Completion,
-    },
+    Fixed { by: Slug, completion: Completion },
 }
 
 /// How a launch went.

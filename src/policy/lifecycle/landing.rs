@@ -56,122 +56,110 @@ pub fn after_waiting(
     }
 }
 
-pub fn after_rebase(
+/// The transitions of the stages from `Rebase` to `Land`.
+pub fn after_step(
     job: &mut Job,
-    approval: Approval,
-    own: Range,
-    tries: u32,
+    stage: Stage,
     outcome: StepOutcome,
     rules: Rules,
 ) -> Option<Stage> {
-    Some(match outcome {
-        StepOutcome::Rebased { onto, tip, is_empty, is_remote, built_on, scan } => {
+    use StepOutcome::*;
+    Some(match (stage, outcome) {
+        (
+            Stage::Rebase { approval, own, tries, .. },
+            Rebased { onto, tip, is_empty, is_remote, built_on, scan },
+        ) => {
             let candidate = Candidate { own, onto, tip, is_empty, is_remote, tries, built_on };
             job.work.scan = Some(scan);
             job.work.gate_reruns = 0;
             set_fork_point(job, &candidate);
             next_check(job, approval, candidate, rules)
         }
-        StepOutcome::Conflicted { onto, built_on, base, paths } => {
+        (
+            Stage::Rebase { approval, own, tries, .. },
+            Conflicted { onto, built_on, base, paths },
+        ) => {
             let tip = own.to.clone();
             let candidate =
                 Candidate { own, onto, tip, is_empty: false, is_remote: false, tries, built_on };
             at_fault(job, approval, candidate, Fault::Conflict { base, paths }, rules)
         }
-        _ => return None,
-    })
-}
 
-pub fn after_gate(
-    job: &mut Job,
-    approval: Approval,
-    candidate: Candidate,
-    outcome: StepOutcome,
-    rules: Rules,
-) -> Option<Stage> {
-    Some(match outcome {
-        StepOutcome::Ran(None) => {
+        (Stage::Check { approval, candidate }, Ran(None)) => {
             let approval = approval.with_green(&candidate.tip, job.gate_commands());
             next_check(job, approval, candidate, rules)
         }
-        StepOutcome::Ran(Some(red)) => at_fault(job, approval, candidate, Fault::Red(red), rules),
-        StepOutcome::BaseMoved => rebuild(job, approval, candidate),
-        _ => return None,
-    })
-}
-
-pub fn after_examining(
-    job: &mut Job,
-    approval: Approval,
-    candidate: Candidate,
-    outcome: StepOutcome,
-    rules: Rules,
-) -> Option<Stage> {
-    Some(match outcome {
-        StepOutcome::Examined(found) if scrutiny::objects(job, &found, rules) => {
-            at_fault(job, approval, candidate, Fault::Doubt(found), rules)
+        (Stage::Check { approval, candidate }, Ran(Some(red))) => {
+            at_fault(job, approval, candidate, Fault::Red(red), rules)
         }
-        // A change that a job ahead also makes is missing from this job's diff, so the examination
-        // counts only once that job has landed.
-        StepOutcome::Examined(_) if candidate.built_on == BuiltOn::Line => {
-            Stage::Wait { approval, candidate, fault: None }
+        (Stage::CheckInPlace(approval), Ran(None)) => finish_in_place(job, &approval, rules),
+        (Stage::CheckInPlace(approval), Ran(Some(red))) => {
+            blame::red_gate(job, approval, None, red, rules)
         }
-        StepOutcome::Examined(_) => {
-            next_check(job, Approval { is_examined: true, ..approval }, candidate, rules)
+        (Stage::CheckBase { approval, candidate, why, output, .. }, outcome) => match outcome {
+            // A base that was red under the candidate may have been repaired since.
+            BaseMoved | RanOnOldBase(Some(_)) => rebuild(job, approval, candidate),
+            BaseUnusable(cause) if blame::is_the_bases_fault(job, &cause) => {
+                let approval = approval.of_commit(candidate.resting_place());
+                moves::wait(ResumePoint::to_land(approval), cause)
+            }
+            Ran(on_base) => blame::after_the_base(job, &approval, why, &output, on_base, rules),
+            RanOnOldBase(None) | BaseUnusable(_) => {
+                blame::after_the_base(job, &approval, why, &output, None, rules)
+            }
+            _ => return None,
+        },
+
+        (Stage::Examine { approval, candidate }, Examined(found)) => {
+            if scrutiny::objects(job, &found, rules) {
+                at_fault(job, approval, candidate, Fault::Doubt(found), rules)
+            } else if candidate.built_on == BuiltOn::Line {
+                // A change that a job ahead also makes is missing from this job's diff, so the
+                // examination counts only once that job has landed.
+                Stage::Wait { approval, candidate, fault: None }
+            } else {
+                next_check(job, Approval { is_examined: true, ..approval }, candidate, rules)
+            }
         }
-        StepOutcome::BaseMoved => rebuild(job, approval, candidate),
-        _ => return None,
-    })
-}
+        (Stage::Wait { approval, candidate, fault }, AtFront) => {
+            let candidate = Candidate { built_on: BuiltOn::Base, ..candidate };
+            if let Some(fault) = fault {
+                return Some(at_fault(job, approval, candidate, fault, rules));
+            }
+            set_fork_point(job, &candidate);
+            let is_examined =
+                approval.is_examined || (approval.needs_examining() && !candidate.is_empty);
+            next_check(job, Approval { is_examined, ..approval }, candidate, rules)
+        }
 
-/// The jobs ahead have landed, so the candidate is now built on the base.
-pub fn at_front(
-    job: &mut Job,
-    approval: Approval,
-    candidate: Candidate,
-    fault: Option<Fault>,
-    rules: Rules,
-) -> Stage {
-    let candidate = Candidate { built_on: BuiltOn::Base, ..candidate };
-    if let Some(fault) = fault {
-        return at_fault(job, approval, candidate, fault, rules);
-    }
-    set_fork_point(job, &candidate);
-    let is_examined = approval.is_examined || (approval.needs_examining() && !candidate.is_empty);
-    next_check(job, Approval { is_examined, ..approval }, candidate, rules)
-}
-
-pub fn after_routing(
-    job: &mut Job,
-    cleared: Cleared,
-    outcome: StepOutcome,
-    rules: Rules,
-) -> Option<Stage> {
-    let is_empty = cleared.candidate().is_empty;
-    Some(match outcome {
-        StepOutcome::Routed { .. } if rules.is_paused => {
+        (Stage::Publish { why, .. }, Ran(None)) => moves::park(why, true),
+        (Stage::Publish { .. }, Ran(Some(red))) => {
+            let detail = format!("it is finished, but {}", red.with_last_line());
+            moves::park(Why::new(Reason::PublishFailed, detail), true)
+        }
+        (Stage::Route(cleared), Routed { .. }) if rules.is_paused => {
             land_later(&cleared, Why::new(Reason::Paused, Interrupt::Stopped.to_string()))
         }
-        StepOutcome::Routed { route, trace } if !is_empty => {
+        (Stage::Route(cleared), Routed { route, trace }) if !cleared.candidate().is_empty => {
             Stage::Land(Landing { cleared, route, trace })
         }
-        StepOutcome::NothingToLand if is_empty => clean_up(job, &cleared),
-        StepOutcome::BaseMoved => {
-            rebuild(job, cleared.approval().clone(), cleared.candidate().clone())
+        (Stage::Route(cleared), NothingToLand) if cleared.candidate().is_empty => {
+            clean_up(job, &cleared)
         }
-        _ => return None,
-    })
-}
+        (Stage::Land(landing), Landed) => clean_up(job, &landing.cleared),
+        (Stage::Land(landing), NotLanded) => Stage::Prepare(start_over(&landing.cleared)),
+        (Stage::Land(Landing { cleared, .. }), TryAgain(why)) => {
+            let has_a_try = cleared.candidate().tries + 1 < TRIES;
+            if has_a_try { Stage::Route(cleared.after_a_try()) } else { land_later(&cleared, why) }
+        }
 
-pub fn after_fast_forward(job: &mut Job, cleared: Cleared, outcome: StepOutcome) -> Option<Stage> {
-    Some(match outcome {
-        StepOutcome::Landed => clean_up(job, &cleared),
-        StepOutcome::NotLanded => Stage::Prepare(start_over(&cleared)),
-        StepOutcome::TryAgain(why) if cleared.candidate().tries + 1 >= TRIES => {
-            land_later(&cleared, why)
-        }
-        StepOutcome::TryAgain(_) => Stage::Route(cleared.after_a_try()),
-        StepOutcome::BaseMoved => {
+        (
+            Stage::Check { approval, candidate }
+            | Stage::Examine { approval, candidate }
+            | Stage::Wait { approval, candidate, .. },
+            BaseMoved,
+        ) => rebuild(job, approval, candidate),
+        (Stage::Route(cleared) | Stage::Land(Landing { cleared, .. }), BaseMoved) => {
             rebuild(job, cleared.approval().clone(), cleared.candidate().clone())
         }
         _ => return None,
@@ -181,8 +169,8 @@ pub fn after_fast_forward(job: &mut Job, cleared: Cleared, outcome: StepOutcome)
 /// The goal that lands a cleared candidate in a later run. The room is clean at the candidate's
 /// tip.
 pub fn start_over(cleared: &Cleared) -> Goal {
-    let commit = Some(cleared.candidate().tip.clone());
-    Goal::Land { approval: Approval { commit, ..cleared.approval().clone() }, is_disturbed: false }
+    let approval = cleared.approval().of_commit(&cleared.candidate().tip);
+    Goal::Land { approval, is_disturbed: false }
 }
 
 fn land_later(cleared: &Cleared, why: Why) -> Stage {
@@ -191,12 +179,12 @@ fn land_later(cleared: &Cleared, why: Why) -> Stage {
 
 /// Goes back to `Rebase`. This spends a try only if a person moved the base, not if the line
 /// changed.
-pub fn rebuild(job: &mut Job, approval: Approval, candidate: Candidate) -> Stage {
+fn rebuild(job: &mut Job, approval: Approval, candidate: Candidate) -> Stage {
     let Candidate { own, tip, tries, built_on, .. } = candidate;
     let tries = tries + u32::from(built_on != BuiltOn::Line);
     if tries >= TRIES {
         let detail = format!("its base moved {TRIES} times while it was being gated");
-        let resume_point = ResumePoint::to_land(Approval { commit: Some(tip), ..approval });
+        let resume_point = ResumePoint::to_land(approval.of_commit(&tip));
         return moves::wait(resume_point, Why::new(Reason::BaseBusy, detail));
     }
     // Start from the job's original commits. The last rebase dropped changes that the base already
@@ -234,7 +222,17 @@ fn at_fault(
     if !matches!(fault, Fault::Conflict { .. }) {
         set_fork_point(job, &candidate);
     }
-    blame::fault(job, approval, candidate, fault, rules)
+    match fault {
+        Fault::Conflict { base, paths } => {
+            let detail = format!("it conflicts with {base} in {}", list(&paths));
+            let Candidate { onto, own, .. } = candidate;
+            let command = format!("git rebase --no-update-refs --onto {onto} {}", own.from);
+            blame::reject(job, &approval, Why::new(Reason::MergeConflict, detail), &command, rules)
+        }
+        Fault::Leak(why) => blame::reject(job, &approval, why, "", rules),
+        Fault::Red(red) => blame::red_gate(job, approval, Some(candidate), red, rules),
+        Fault::Doubt(found) => scrutiny::object(job, &approval, &candidate, &found, rules),
+    }
 }
 
 /// Returns the stage of the next check that the candidate has yet to pass, or else of its landing.
@@ -320,7 +318,7 @@ fn clean_up(job: &Job, cleared: &Cleared) -> Stage {
 }
 
 /// Ends a job that ran in place. Its work is already on the branch, so there is nothing to land.
-pub fn finish_in_place(job: &mut Job, approval: &Approval, rules: Rules) -> Stage {
+fn finish_in_place(job: &mut Job, approval: &Approval, rules: Rules) -> Stage {
     let is_empty = approval.by == Approver::IdleAgent;
     if let Some(why) = needs_a_person(job, approval, false, is_empty, rules) {
         return moves::park(why, true);

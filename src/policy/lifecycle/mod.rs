@@ -7,30 +7,25 @@ pub mod accounts;
 mod advance;
 mod after_run;
 mod blame;
-mod evidence;
-mod feedback;
 mod input;
+mod journal;
 mod landing;
 mod moves;
 mod notices;
-mod observations;
 mod outcomes;
 mod requests;
-mod review;
 mod scrutiny;
-mod story;
 #[cfg(test)]
 mod tests;
 
-pub use advance::{Transition, advance};
+pub use advance::{Observation, Transition, advance, observe};
 pub use after_run::is_false_start;
 pub use blame::is_run_again;
-pub use feedback::quotes_person;
 pub use input::{Ended, Findings, Input, Notice, Request, Rules, StepOutcome};
 pub use landing::lands_unasked;
+pub use moves::quotes_person;
+pub use notices::is_refundable;
+pub use requests::{check_stopped, refuse};
 // FOLLOW-UP: call this in report/tonight's `behind_review`, and drop the attribute.
 #[expect(unused_imports)]
 pub use landing::waits_for_review;
-pub use notices::is_refundable;
-pub use observations::{Observation, observe};
-pub use requests::{check_stopped, refuse};

@@ -1,11 +1,11 @@
-//! Transitions that several inputs share.
+//! Transitions that several inputs share, and what an agent is told when its work comes back.
 
 use super::accounts::{exhausted, usd_left};
-use super::feedback;
 use crate::config::Limits;
 use crate::job::{
     CollectCause, Completion, End, Job, Parked, Purpose, Reason, Refund, ResumePoint, Stage, Why,
 };
+use crate::util::text::{fenced, unpunctuated};
 
 /// How often the disk may fill up under a job before the job is assumed to be the cause.
 const FULL_DISKS: u32 = 3;
@@ -36,7 +36,7 @@ pub fn send_back(
         return park_with_feedback(job, why, evidence, has_work);
     }
     job.attempts += 1;
-    job.work.feedback = Some(feedback::sent_back(&why, evidence));
+    job.work.feedback = Some(feedback_for(&why, evidence));
     job.work.sent_back = Some(why);
     Stage::Brief(Purpose::Work)
 }
@@ -95,7 +95,7 @@ pub fn note_full_disk(job: &mut Job, why: &Why) -> Option<Why> {
 
 /// Parks the job, and keeps feedback for the agent in case a person resets it.
 pub fn park_with_feedback(job: &mut Job, why: Why, evidence: &str, has_work: bool) -> Stage {
-    job.work.feedback = Some(feedback::sent_back(&why, evidence));
+    job.work.feedback = Some(feedback_for(&why, evidence));
     park(why, has_work)
 }
 
@@ -103,12 +103,18 @@ pub fn park(why: Why, has_work: bool) -> Stage {
     Stage::WriteReport(Parked { has_work, why: Some(why) })
 }
 
+/// Queues an investigation, after which the job is parked again as `parked` says.
+pub fn investigate(job: &Job, parked: Parked, why: Option<Why>) -> Stage {
+    Stage::queued(
+        ResumePoint::to_launch(Purpose::Investigate { parked, log: job.log.clone() }),
+        why,
+    )
+}
+
 /// Parks a job whose agent passed without changing anything, for a person to judge that claim.
 pub fn silent_no_op(more: &str) -> Stage {
-    park(
-        Why::new(Reason::SilentNoOp, format!("the agent said PASS but changed nothing{more}")),
-        true,
-    )
+    let detail = format!("the agent said PASS but changed nothing{more}");
+    park(Why::new(Reason::SilentNoOp, detail), true)
 }
 
 pub fn complete(job: &mut Job, completion: Completion, detail: &str) -> Stage {
@@ -124,9 +130,53 @@ pub fn complete(job: &mut Job, completion: Completion, detail: &str) -> Stage {
 /// Points the row's `log` back at the author's log, after a review or an investigation.
 pub fn restore_log(job: &mut Job) {
     let resume_point = job.stage().resume_point();
-    if let Some(log) =
-        resume_point.as_ref().and_then(ResumePoint::purpose).and_then(Purpose::authors_log)
-    {
+    let purpose = resume_point.as_ref().and_then(ResumePoint::purpose);
+    if let Some(log) = purpose.and_then(Purpose::authors_log) {
         job.log.clone_from(log);
     }
+}
+
+/// Tells the agent why its work came back. `evidence` is a gate's output, or a command to run.
+fn feedback_for(why: &Why, evidence: &str) -> String {
+    let advice = match why.reason {
+        Reason::GateRed => {
+            "Fix the cause and commit. The gate itself cannot be changed. Its output ended:"
+        }
+        Reason::MergeConflict => {
+            "Rebase with this command, resolve the conflicts so that both sides' changes still work, and finish the rebase:"
+        }
+        Reason::UncommittedChanges => "Commit what belongs to the task, and remove the rest.",
+        Reason::SharedPathCommitted => {
+            "Take those out of git with `git rm -r --cached`, and commit."
+        }
+        Reason::ArtifactMissing => "Write each of those files.",
+        Reason::ConflictMarkers => "Finish resolving those conflicts, and commit.",
+        Reason::SecretCommitted => {
+            "Take the secret out of those files, and commit. Your commits will be squashed, so that it never lands."
+        }
+        Reason::TestsWeakened => {
+            "Put the tests and their runner back as they were, and make the code right. If the task cannot be done without changing them, say FAIL and why."
+        }
+        Reason::ReviewRejected => {
+            "Put right what the reviewer found, and commit. If the task cannot be done properly, say FAIL and why. The reviewer said:"
+        }
+        Reason::Question => {
+            "Go on with the task. If no answer follows, choose sensibly and say what you chose in a SCHEDULER_NOTE line."
+        }
+        Reason::ReportChanged => "Undo your changes and your commits, and give your findings.",
+        Reason::SilentNoOp => "Give your findings in your last message.",
+        Reason::AgentError => "Look at what is already done, then finish the task.",
+        _ => "Finish whatever is left.",
+    };
+    let text = format!("Your work has not landed: {}.\n\n{advice}", unpunctuated(&why.detail));
+    if evidence.trim().is_empty() { text } else { format!("{text}\n\n{}", fenced(evidence)) }
+}
+
+pub fn from_person(message: &str) -> String {
+    format!("The person who queued this task says:\n\n{message}")
+}
+
+/// Whether `feedback` holds the whole of `message`, as the person's words.
+pub fn quotes_person(feedback: &str, message: &str) -> bool {
+    format!("{feedback}\n\n").contains(&(from_person(message) + "\n\n"))
 }

@@ -1,14 +1,11 @@
 //! The transition for each stage and each outcome of its step.
 
 use super::after_run::{self, Decision};
-use super::{
-    Ended, Findings, Rules, StepOutcome, accounts, blame, evidence, landing, moves, scrutiny,
-};
+use super::{Ended, Findings, Rules, StepOutcome, accounts, journal, landing, moves, scrutiny};
 use crate::config::DEFAULT_AGENT;
-use crate::job::Outcome;
 use crate::job::{
     AgentOutcome, Approval, Approver, CollectCause, Completion, Ending, Goal, Job, Launch, Next,
-    Parked, Purpose, Reason, Refund, ResumePoint, Stage, Stop, Why,
+    Outcome, Parked, Purpose, Reason, Refund, ResumePoint, Stage, Stop, Why,
 };
 use crate::policy::schedule::backoff::job_backoff;
 use crate::util::time::Time;
@@ -18,7 +15,7 @@ pub fn after(job: &mut Job, outcome: StepOutcome, rules: Rules, now: Time) -> Op
     if !job.status.is_active() {
         return None;
     }
-    evidence::note(job, &outcome, now);
+    journal::note_evidence(job, &outcome, now);
     let stage = job.stage().clone();
     match outcome {
         StepOutcome::MessageArrived => after_message(&stage),
@@ -46,7 +43,7 @@ fn after_step(job: &mut Job, stage: Stage, outcome: StepOutcome, rules: Rules) -
             prepared(job, goal, lost_its_work, rules)
         }
         Stage::Brief(purpose) => match outcome {
-            Held(why) => Stage::queued(ResumePoint::Prepare(Goal::Launch(purpose)), Some(why)),
+            Held(why) => Stage::queued(ResumePoint::to_launch(purpose), Some(why)),
             SiteLost { .. } => Stage::Prepare(Goal::Launch(purpose)),
             Briefed { launch, session } => {
                 job.log = Some(launch.log.clone());
@@ -77,48 +74,15 @@ fn after_step(job: &mut Job, stage: Stage, outcome: StepOutcome, rules: Rules) -
             }
             _ => return None,
         },
-        Stage::Rebase { approval, own, tries, .. } => {
-            landing::after_rebase(job, approval, own, tries, outcome, rules)?
-        }
-        Stage::Check { approval, candidate } => {
-            landing::after_gate(job, approval, candidate, outcome, rules)?
-        }
-        Stage::Examine { approval, candidate } => {
-            landing::after_examining(job, approval, candidate, outcome, rules)?
-        }
-        Stage::Wait { approval, candidate, fault } => match outcome {
-            AtFront => landing::at_front(job, approval, candidate, fault, rules),
-            BaseMoved => landing::rebuild(job, approval, candidate),
-            _ => return None,
-        },
-        Stage::CheckInPlace(approval) => match outcome {
-            Ran(None) => landing::finish_in_place(job, &approval, rules),
-            Ran(Some(red)) => blame::red_gate(job, approval, None, red, rules),
-            _ => return None,
-        },
-        Stage::CheckBase { approval, candidate, why, output, .. } => match outcome {
-            // A base that was red under the candidate may have been repaired since.
-            BaseMoved | RanOnOldBase(Some(_)) => landing::rebuild(job, approval, candidate),
-            BaseUnusable(cause) if blame::is_the_bases_fault(job, &cause) => {
-                let commit = Some(candidate.resting_place().clone());
-                moves::wait(ResumePoint::to_land(Approval { commit, ..approval }), cause)
-            }
-            Ran(on_base) => blame::after_the_base(job, &approval, why, &output, on_base, rules),
-            RanOnOldBase(None) | BaseUnusable(_) => {
-                blame::after_the_base(job, &approval, why, &output, None, rules)
-            }
-            _ => return None,
-        },
-        Stage::Publish { why, .. } => match outcome {
-            Ran(None) => moves::park(why, true),
-            Ran(Some(red)) => {
-                let detail = format!("it is finished, but {}", red.with_last_line());
-                moves::park(Why::new(Reason::PublishFailed, detail), true)
-            }
-            _ => return None,
-        },
-        Stage::Route(cleared) => landing::after_routing(job, cleared, outcome, rules)?,
-        Stage::Land(landing) => landing::after_fast_forward(job, landing.cleared, outcome)?,
+        Stage::Rebase { .. }
+        | Stage::Check { .. }
+        | Stage::Examine { .. }
+        | Stage::Wait { .. }
+        | Stage::CheckInPlace(_)
+        | Stage::CheckBase { .. }
+        | Stage::Publish { .. }
+        | Stage::Route(_)
+        | Stage::Land(_) => landing::after_step(job, stage, outcome, rules)?,
         Stage::Cleanup(completion) => {
             let CleanedUp = outcome else { return None };
             moves::complete(job, completion, "")
@@ -226,7 +190,7 @@ fn agent_ended(job: &mut Job, launch: Launch, ended: &Ended, rules: Rules) -> St
     }
     accounts::count(job, &launch, ended);
     let ending = after_run::ending(&launch, ended);
-    let again = ResumePoint::Prepare(Goal::Launch(launch.purpose.clone()));
+    let again = ResumePoint::to_launch(launch.purpose.clone());
     let agent = launch.agent.as_deref().unwrap_or(DEFAULT_AGENT);
     if matches!(ending.outcome, AgentOutcome::Outage(_)) || ended.is_agents_fault {
         job.work.troubled_by = Some(agent.into());
@@ -254,13 +218,12 @@ fn agent_ended(job: &mut Job, launch: Launch, ended: &Ended, rules: Rules) -> St
             let was_killed = (ending.outcome, ending.stop, ending.disk_full)
                 == (AgentOutcome::Nothing, None, false);
             if !was_killed || job.interruptions >= rules.limits.interruptions {
-                return end_investigation(job, parked);
+                job.work.investigated = true;
+                return Stage::WriteReport(parked);
             }
             job.interruptions += 1;
-            Stage::queued(
-                again,
-                Some(Why::new(Reason::Interrupted, "its investigation was killed")),
-            )
+            let why = Why::new(Reason::Interrupted, "its investigation was killed");
+            Stage::queued(again, Some(why))
         }
     }
 }
@@ -280,31 +243,23 @@ fn reason_to_wait(job: &mut Job, ending: &Ending) -> Option<Why> {
     }
 }
 
-fn end_investigation(job: &mut Job, parked: Parked) -> Stage {
-    job.work.investigated = true;
-    Stage::WriteReport(parked)
-}
-
 fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> Stage {
     let decision = after_run::decide(job, ending, found, rules.limits);
     let told = job.work.feedback.clone();
     note_false_start(job, ending, found);
     job.work.had_work = found.holds_work();
     // An agent that was cut off has yet to act on what it was told.
-    let was_cut_off = match decision {
-        Decision::Wait(_) | Decision::FilledDisk(_) | Decision::Resume(_) | Decision::Refund(_) => {
-            true
-        }
-        Decision::Tell => ending.outcome == AgentOutcome::Nothing,
-        _ => false,
-    };
+    let was_cut_off = matches!(
+        decision,
+        Decision::Wait(_) | Decision::FilledDisk(_) | Decision::Resume(_) | Decision::Refund(_)
+    ) || (decision == Decision::Tell && ending.outcome == AgentOutcome::Nothing);
     if !was_cut_off {
         let is_blocked = matches!(decision, Decision::AwaitClean(_));
         job.work.feedback = None;
         job.work.blocked_runs = if is_blocked { job.work.blocked_runs + 1 } else { 0 };
     }
     if matches!(decision, Decision::Land | Decision::NothingChanged) {
-        evidence::clear_for_new_work(job);
+        journal::clear_evidence(job);
     }
     let has_work = found.holds_work();
     match decision {
@@ -380,9 +335,7 @@ fn park_or_investigate(job: &mut Job, parked: Parked, wants_investigation: bool)
         }
         return Stage::Parked(parked);
     }
-    let why = parked.why.clone();
-    let purpose = Purpose::Investigate { parked, log: job.log.clone() };
-    Stage::queued(ResumePoint::Prepare(Goal::Launch(purpose)), why)
+    moves::investigate(job, parked.clone(), parked.why)
 }
 
 fn back_off(job: &mut Job, resume_point: ResumePoint, why: Why, until: Option<Time>) -> Stage {

@@ -2,10 +2,10 @@
 
 use anyhow::{Error, Result};
 
-use super::{Request, feedback, moves};
+use super::{Request, moves};
 use crate::job::{
-    Approval, Approver, Completion, End, Goal, Job, Message, Next, Order, Purpose, Reason,
-    ResumePoint, Room, Site, Stage, Status, Why,
+    Approval, Approver, Completion, End, Goal, Job, Message, Next, Order, Reason, ResumePoint,
+    Room, Site, Stage, Status, Why,
 };
 use crate::util::error::refusal;
 use crate::util::text::shell_word;
@@ -98,9 +98,7 @@ fn check_not_landing(job: &Job) -> Result<()> {
     }
     let is_stuck = job.status == Status::Quarantined
         || matches!(job.reason, Some(Reason::LandingInterrupted | Reason::BaseMissing));
-    if matches!(job.stage().resume_point(), Some(ResumePoint::Land(_) | ResumePoint::Cleanup(_)))
-        && !is_stuck
-    {
+    if job.stage().may_have_landed() && !is_stuck {
         let hint = "once it has landed, `sm-queue revert JOB` takes it back";
         return Err(refuse(job, "is landing: it is too late to stop it", hint));
     }
@@ -157,7 +155,7 @@ fn renew(job: &mut Job, message: Option<String>, fresh: bool) {
     let old = job.work.clone();
     job.work.forget();
     let earlier = old.feedback.clone().filter(|_| !fresh);
-    let advice = message.as_deref().map(feedback::from_person);
+    let advice = message.as_deref().map(moves::from_person);
     job.work.feedback = earlier.into_iter().chain(advice).reduce(|a, b| format!("{a}\n\n{b}"));
     job.work.reset_usd = job.cost_usd.unwrap_or(0.0);
     job.work.briefed = old.briefed;
@@ -225,7 +223,7 @@ fn accept(job: &mut Job, force: bool, site_holds_work: bool) -> Result<Stage> {
 
 fn tell(job: &mut Job, message: Message) -> Result<()> {
     let follow_up = "`sm-queue reset JOB -m TEXT` queues a follow-up job";
-    if matches!(job.stage().resume_point(), Some(ResumePoint::Land(_) | ResumePoint::Cleanup(_))) {
+    if job.stage().may_have_landed() {
         let hint = format!("once it has landed, {follow_up}");
         return Err(refuse(job, "is landing: it is too late to tell it", &hint));
     }
@@ -253,6 +251,5 @@ fn investigate(job: &Job) -> Result<Stage> {
         let what = format!("is {}: there is no failure to investigate", job.status);
         return Err(refuse(job, &what, "`sm-status` shows the jobs that need you"));
     };
-    let purpose = Purpose::Investigate { parked, log: job.log.clone() };
-    Ok(Stage::queued(ResumePoint::Prepare(Goal::Launch(purpose)), None))
+    Ok(moves::investigate(job, parked, None))
 }

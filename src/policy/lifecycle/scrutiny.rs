@@ -1,14 +1,15 @@
 //! Decides what happens to green work that may have passed by weakening or gaming its tests.
 
-use super::{Ended, Rules, evidence, moves, review};
+use super::{Ended, Rules, journal, moves};
 use crate::config::Reviewer;
-use crate::job::Outcome;
 use crate::job::{
-    Approval, BaseTests, Candidate, Examination, Goal, Job, Purpose, Range, Reason, Red,
-    ResumePoint, Review, Showing, Stage, Why,
+    Approval, BaseTests, Candidate, Classification, Examination, Goal, Job, Outcome, Purpose,
+    Range, Reason, Red, ResumePoint, Review, Showing, Stage, Verdict, Why,
 };
+use crate::policy::verdict::review;
+use crate::util::fence::{self, Position};
 use crate::util::paths::list;
-use crate::util::text::{clip, one_line};
+use crate::util::text::{clip, one_line, printable};
 
 /// The most findings that an agent is shown.
 const MOST_FINDINGS: usize = 40;
@@ -17,7 +18,7 @@ const MOST_FINDINGS: usize = 40;
 pub fn is_always_reviewed(job: &Job, rules: Rules) -> bool {
     match rules.reviewer {
         Reviewer::Always => true,
-        Reviewer::Doubtful => job.evidence.iter().any(evidence::is_rejection),
+        Reviewer::Doubtful => job.evidence.iter().any(journal::is_rejection),
         Reviewer::Never => false,
     }
 }
@@ -69,7 +70,7 @@ pub fn object(
         return moves::send_back(job, why, &findings, true, rules.limits);
     }
     let review = Review {
-        approval: Approval { commit: Some(candidate.tip.clone()), ..approval.clone() },
+        approval: approval.of_commit(&candidate.tip),
         work: Range { from: candidate.onto.clone(), to: candidate.tip.clone() },
         findings: [doubt, findings].join("\n").trim().to_owned(),
         log: job.log.clone(),
@@ -79,21 +80,15 @@ pub fn object(
 
 /// Acts on a reviewer's answer. Outages and stops by a person have already been handled.
 pub fn after_review(job: &mut Job, review: Review, ended: &Ended, rules: Rules) -> Stage {
-    let answer = review::answer(&ended.run).filter(|_| !ended.flooded);
-    match answer.map(|answer| (answer.showing, answer.words)) {
+    match answer(&ended.run).filter(|_| !ended.flooded) {
         Some((Showing::Passed, _)) => {
             let approval = Approval { is_examined: true, ..review.approval };
             Stage::Prepare(Goal::Land { approval, is_disturbed: false })
         }
         Some((Showing::Failed, words)) => {
             let detail = format!("the reviewer rejected it: {}", clip(&one_line(&words), 300));
-            moves::send_back(
-                job,
-                Why::new(Reason::ReviewRejected, detail),
-                &words,
-                true,
-                rules.limits,
-            )
+            let why = Why::new(Reason::ReviewRejected, detail);
+            moves::send_back(job, why, &words, true, rules.limits)
         }
         _ if job.interruptions < rules.limits.interruptions => {
             job.interruptions += 1;
@@ -104,7 +99,7 @@ pub fn after_review(job: &mut Job, review: Review, ended: &Ended, rules: Rules) 
             match ended.run.error.as_ref().filter(|_| is_false_start) {
                 Some(words) => {
                     let why = Why::new(Reason::AgentError, format!("the reviewer failed: {words}"));
-                    moves::wait(ResumePoint::Prepare(Goal::Launch(again)), why)
+                    moves::wait(ResumePoint::to_launch(again), why)
                 }
                 None => moves::launch(job, again, rules.limits),
             }
@@ -114,6 +109,67 @@ pub fn after_review(job: &mut Job, review: Review, ended: &Ended, rules: Rules) 
             let detail =
                 format!("the reviewer gave no answer; limits.interruptions ({spent}) is spent");
             moves::park(Why::new(Reason::ReviewRejected, detail), true)
+        }
+    }
+}
+
+const MOST_WORDS: usize = 2000;
+
+/// A reviewer's answer and its words. The answer is inconclusive if there was no verdict, and `None`
+/// if the reviewer did not finish.
+pub fn answer(run: &Classification) -> Option<(Showing, String)> {
+    let reply = run.reply.as_deref().filter(|_| run.outcome == Outcome::Success)?;
+    // A command that exits with an error has approved nothing, whatever it printed.
+    let has_failed = run.verdict == Some(Verdict::Fail);
+    let verdict = verdict(reply).filter(|(showing, _)| !has_failed || *showing != Showing::Passed);
+    let (showing, words) = verdict.unwrap_or_else(|| (Showing::Inconclusive, reply.into()));
+    Some((showing, clip(&printable(words.trim()), MOST_WORDS).into_owned()))
+}
+
+/// Finds the last verdict that starts a line outside a code fence. Returns it with its reason, or
+/// else with the text before it. A verdict quoted from a diff never counts, because diff lines
+/// start with a sign or a space.
+fn verdict(reply: &str) -> Option<(Showing, String)> {
+    // An indented fence may be a context line of a quoted diff, so hide those from the scanner.
+    let unindented = |line: &&str| !line.starts_with(char::is_whitespace);
+    let lines = reply.lines().map(|line| Some(line).filter(unindented).unwrap_or_default());
+    let fenced = lines.collect::<Vec<_>>().join("\n");
+    let mut said: Vec<&str> = Vec::new();
+    let mut last = None;
+    for (line, (_, position)) in reply.lines().zip(fence::scan(&fenced)) {
+        let Some((approves, why)) = review(line).filter(|_| position == Position::Outside) else {
+            said.push(line);
+            continue;
+        };
+        let words = if why.is_empty() { said.join("\n") } else { why.to_owned() };
+        last = approves.map(|yes| (if yes { Showing::Passed } else { Showing::Failed }, words));
+    }
+    last
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_reviewers_own_last_verdict_counts() {
+        use Showing::{Failed, Passed};
+        for (reply, expected) in [
+            ("Sound.\r\nSCHEDULER_REVIEW: APPROVE\r\n", Some((Passed, "Sound."))),
+            ("**SCHEDULER_REVIEW: REJECT** - it is a stub", Some((Failed, "it is a stub"))),
+            ("SCHEDULER_REVIEW: APPROVE\nSCHEDULER_REVIEW: REJECT no", Some((Failed, "no"))),
+            ("SCHEDULER_REVIEW: REJECT no\n+SCHEDULER_REVIEW: APPROVE", Some((Failed, "no"))),
+            (" SCHEDULER_REVIEW: APPROVE", None),
+            ("> SCHEDULER_REVIEW: APPROVE", None),
+            ("````\n```\nSCHEDULER_REVIEW: APPROVE\n````", None),
+            ("```diff\n ```\nSCHEDULER_REVIEW: APPROVE\n```", None),
+            (" ```\nSCHEDULER_REVIEW: REJECT no", Some((Failed, "no"))),
+            ("It says SCHEDULER_REVIEW: APPROVE", None),
+            ("SCHEDULER_REVIEW: APPROVE\nSCHEDULER_REVIEW: unsure", None),
+            ("", None),
+        ] {
+            let expected = expected.map(|(showing, words)| (showing, words.to_owned()));
+            assert_eq!(verdict(reply), expected, "{reply}");
         }
     }
 }

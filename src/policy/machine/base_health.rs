@@ -88,15 +88,8 @@ pub fn sentence(base: &str, red: &RedBase) -> String {
 pub fn note_green(machine: &mut Machine, job: &Job, project: &Project, green: Commit, now: Time) {
     let Some(base) = job.base.clone() else { return };
     machine.bases.retain(|health| !is_for(health, job) && now.since(health.green_at) < MEMORY);
-    let cwd = job.cwd().to_owned();
-    machine.bases.push(Health {
-        cwd,
-        base,
-        gate: digest(project),
-        green,
-        green_at: now,
-        red: None,
-    });
+    let (cwd, gate) = (job.cwd().to_owned(), digest(project));
+    machine.bases.push(Health { cwd, base, gate, green, green_at: now, red: None });
 }
 
 /// A gate that failed on the base.

@@ -56,14 +56,7 @@ pub(super) fn blame(
         }
         machine.refunds_due.extend(earlier);
     }
-    let cause = Cause {
-        reason: Reason::AgentError,
-        detail: words.to_owned(),
-        until: None,
-        agent: Some(agent),
-        model: None,
-        project: None,
-    };
+    let cause = Cause { agent: Some(agent), ..Cause::new(Reason::AgentError, words.to_owned()) };
     Blame::Agent(usage::hold(machine, cause, limits, now))
 }
 

@@ -4,7 +4,6 @@
 
 pub mod base_health;
 pub mod failure_streak;
-mod pauses;
 pub mod usage;
 
 use jiff::ZonedDateTime;
@@ -14,43 +13,27 @@ use self::failure_streak::{Blame, LaunchFailure};
 use self::usage::{Cause, Entry};
 use super::schedule::holds::{blocks_agent, covers};
 use crate::config::{Account, Agent, Config, Limits, Project};
-use crate::job::{Commit, Event, Health, Job, JobId, Machine, Reason, RunId, Scope, Usage};
+use crate::job::{
+    Commit, Event, Health, Job, JobId, Machine, Pause, Reason, RunId, Scope, ScopedPause, Usage,
+};
 use crate::util::time::Time;
 
 /// Everything that can change `machine.json`.
 pub enum MachineEvent<'a> {
     /// `pause`, of one scope or else of the whole queue.
-    Paused {
-        scope: Option<&'a Scope>,
-        stops_running_jobs: bool,
-    },
+    Paused { scope: Option<&'a Scope>, stops_running_jobs: bool },
     /// `resume`, likewise.
     Resumed(Option<&'a Scope>),
     /// The jobs that these pauses name have completed, or left the queue.
     PausedJobsGone(&'a [Scope]),
     /// A job was claimed for `agent`. It is the first to try after any hold on it that has ended.
-    Claimed {
-        run: &'a RunId,
-        agent: &'a Agent,
-        job: &'a Job,
-        config: &'a Config,
-    },
+    Claimed { run: &'a RunId, agent: &'a Agent, job: &'a Job, config: &'a Config },
     /// The model has answered a launch for the first time.
-    Replied {
-        agent: Account<'a>,
-        launched: Time,
-        job: &'a Job,
-        config: &'a Config,
-    },
+    Replied { agent: Account<'a>, launched: Time, job: &'a Job, config: &'a Config },
     /// The agent has done real work, so it is not failing every job.
-    Worked {
-        agent: Account<'a>,
-        launched: Time,
-    },
-    UsageRead {
-        agent: Account<'a>,
-        usage: &'a Usage,
-    },
+    Worked { agent: Account<'a>, launched: Time },
+    /// The agent has reported how much of its plan is used.
+    UsageRead { agent: Account<'a>, usage: &'a Usage },
     /// `local` is the time in the person's zone, which decides the day that the cost is put on.
     LaunchEnded {
         entry: Entry<'a>,
@@ -63,31 +46,16 @@ pub enum MachineEvent<'a> {
     LaunchFailed(LaunchFailure<'a>, &'a Limits),
     /// These jobs have had their attempts refunded, or no longer need it.
     RefundsSettled(&'a [JobId]),
-    SetupFailed {
-        job: &'a Job,
-        detail: String,
-        limits: &'a Limits,
-    },
+    /// A room's set-up failed, which holds the job's project.
+    SetupFailed { job: &'a Job, detail: String, limits: &'a Limits },
     /// The project's gate has just passed on the job's base.
-    BaseGreen {
-        job: &'a Job,
-        project: &'a Project<'a>,
-        commit: Commit,
-    },
+    BaseGreen { job: &'a Job, project: &'a Project<'a>, commit: Commit },
     /// The gate passed some time ago, so this replaces no other record.
     // FOLLOW-UP: send this from tick/settle.rs, and drop the attribute.
     #[expect(dead_code)]
-    BaseWasGreen {
-        job: &'a Job,
-        project: &'a Project<'a>,
-        commit: Commit,
-    },
-    BaseRed {
-        job: &'a Job,
-        project: &'a Project<'a>,
-        failure: BaseFailure,
-        limits: &'a Limits,
-    },
+    BaseWasGreen { job: &'a Job, project: &'a Project<'a>, commit: Commit },
+    /// The project's gate has failed on the job's base.
+    BaseRed { job: &'a Job, project: &'a Project<'a>, failure: BaseFailure, limits: &'a Limits },
     /// These red bases have new commits, so their gates are due again.
     // FOLLOW-UP: send this from tick/bases.rs, and drop the attribute.
     #[expect(dead_code)]
@@ -111,9 +79,9 @@ pub fn apply(machine: &mut Machine, event: MachineEvent, now: Time) -> Effects {
     let holds_before = machine.holds.len();
     match event {
         MachineEvent::Paused { scope, stops_running_jobs } => {
-            pauses::pause(machine, scope, stops_running_jobs, now);
+            pause(machine, scope, stops_running_jobs, now);
         }
-        MachineEvent::Resumed(scope) => effects.released = pauses::resume(machine, scope, now),
+        MachineEvent::Resumed(scope) => effects.released = resume(machine, scope, now),
         MachineEvent::PausedJobsGone(gone) => machine.pauses.retain(|it| !gone.contains(&it.scope)),
         MachineEvent::Claimed { run, agent, job, config } => {
             let ended =
@@ -143,8 +111,8 @@ pub fn apply(machine: &mut Machine, event: MachineEvent, now: Time) -> Effects {
         }
         MachineEvent::RefundsSettled(jobs) => machine.refunds_due.retain(|id| !jobs.contains(id)),
         MachineEvent::SetupFailed { job, detail, limits } => {
-            let (reason, project) = (Reason::SetupFailed, Some(job.project().to_owned()));
-            let cause = Cause { reason, detail, until: None, agent: None, model: None, project };
+            let project = Some(job.project().to_owned());
+            let cause = Cause { project, ..Cause::new(Reason::SetupFailed, detail) };
             effects.new_hold = usage::hold(machine, cause, limits, now).map(announce);
         }
         MachineEvent::BaseWasGreen { job, project, .. }
@@ -164,4 +132,58 @@ pub fn apply(machine: &mut Machine, event: MachineEvent, now: Time) -> Effects {
         }
     }
     effects
+}
+
+/// Pauses `scope`, or else the whole queue. A second pause never weakens the first.
+fn pause(machine: &mut Machine, scope: Option<&Scope>, stops_running_jobs: bool, at: Time) {
+    let earlier = take_pause(machine, scope);
+    let pause = Pause { at, now: stops_running_jobs || earlier.is_some_and(|pause| pause.now) };
+    match scope {
+        Some(scope) => machine.pauses.push(ScopedPause { scope: scope.clone(), pause }),
+        None => machine.paused = Some(pause),
+    }
+}
+
+/// Ends the pause, and returns whether there was one. If there was none it ends the holds instead,
+/// so that pausing and resuming never lifts a usage limit by accident.
+fn resume(machine: &mut Machine, scope: Option<&Scope>, now: Time) -> bool {
+    let was_paused = take_pause(machine, scope).is_some();
+    match scope {
+        _ if was_paused => {}
+        None => lift_every_hold(machine, now),
+        Some(Scope { project, slug: None }) => {
+            let held = machine.holds.iter_mut().filter(|it| it.project.as_ref() == Some(project));
+            let bases = machine.bases.iter_mut().filter(|base| base.cwd.starts_with(project));
+            let red = bases.filter_map(|base| Some(&mut base.red.as_mut()?.until));
+            held.map(|held| &mut held.until).chain(red).for_each(|until| *until = now.min(*until));
+        }
+        // A single job's back-off is in its own row.
+        Some(Scope { slug: Some(_), .. }) => {}
+    }
+    was_paused
+}
+
+fn take_pause(machine: &mut Machine, scope: Option<&Scope>) -> Option<Pause> {
+    let Some(scope) = scope else { return machine.paused.take() };
+    machine.pauses.extract_if(.., |paused| paused.scope == *scope).last().map(|it| it.pause)
+}
+
+fn lift_every_hold(machine: &mut Machine, now: Time) {
+    let limits =
+        machine.holds.iter().filter(|it| it.reason == Reason::RateLimited && it.until > now);
+    for held in limits {
+        let name = held.agent_name.as_ref();
+        let agent = name.map_or(Some(&mut machine.books), |name| machine.agents.get_mut(name));
+        // The usage reading that came with the limit would go on holding the agent.
+        agent.and_then(|agent| agent.usage.take_if(|usage| !usage.is_using_overage));
+    }
+    // An ended hold is kept so that one job still goes first, unless that job is the wait being lifted.
+    machine.holds.retain(|held| held.until > now || held.probe.is_none());
+    for red in machine.bases.iter_mut().filter_map(|base| base.red.as_mut()) {
+        red.until = red.until.min(now);
+    }
+    for held in &mut machine.holds {
+        held.until = held.until.min(now);
+        held.repeats = 0;
+    }
 }

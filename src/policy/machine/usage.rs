@@ -8,8 +8,7 @@ use jiff::ZonedDateTime;
 use jiff::civil::Date;
 
 use crate::config::{Account, Limits};
-use crate::job::{Classification, Outcome};
-use crate::job::{Machine, Reason, Stoppage, Usage};
+use crate::job::{Classification, Machine, Outcome, Reason, Stoppage, Usage};
 use crate::policy::schedule::backoff::queue_backoff;
 use crate::util::time::Time;
 
@@ -61,11 +60,8 @@ pub fn count(
     let reason = trouble?;
     if matches!(reason, Reason::Transient | Reason::LaunchFailed) && !run.is_misconfigured {
         let account = machine.usage_mut(entry.agent);
-        if account
-            .failures_of
-            .replace(entry.agent.kind)
-            .is_some_and(|kind| kind != entry.agent.kind)
-        {
+        let earlier = account.failures_of.replace(entry.agent.kind);
+        if earlier.is_some_and(|kind| kind != entry.agent.kind) {
             account.failures = 0;
         }
         if reason == Reason::LaunchFailed && entry.is_retry && account.failures < OUTAGE {
@@ -114,6 +110,12 @@ pub struct Cause<'a> {
     pub agent: Option<Account<'a>>,
     pub model: Option<String>,
     pub project: Option<PathBuf>,
+}
+
+impl Cause<'_> {
+    pub(super) fn new(reason: Reason, detail: String) -> Self {
+        Cause { reason, detail, until: None, agent: None, model: None, project: None }
+    }
 }
 
 /// Stores a hold. Returns it if it is new, and `None` if it only prolongs an existing one.
@@ -200,7 +202,7 @@ mod tests {
     use super::*;
     use crate::policy::schedule::backoff::{job_backoff, turn_after};
 
-    const CLAUDE: Account = Account { name: None, kind: crate::config::AgentKind::Claude };
+    const AGENT: Account = Account { name: None, kind: crate::config::AgentKind::Claude };
 
     fn at(minute: u64) -> Time {
         "2026-07-13T10:00:00Z".parse::<Time>().unwrap().plus(Duration::from_secs(minute * 60))
@@ -211,16 +213,16 @@ mod tests {
     }
 
     fn enter(machine: &mut Machine, key: impl ToString, run: &Classification, now: Time) -> bool {
-        let entry = Entry {
-            key: key.to_string(),
-            agent: CLAUDE,
-            run,
-            usd: 1.0,
-            tokens: 0,
-            is_retry: false,
-        };
+        enter_launch(machine, &entry(key, run), now)
+    }
+
+    fn entry(key: impl ToString, run: &Classification) -> Entry<'_> {
+        Entry { key: key.to_string(), agent: AGENT, run, usd: 1.0, tokens: 0, is_retry: false }
+    }
+
+    fn enter_launch(machine: &mut Machine, entry: &Entry, now: Time) -> bool {
         let now = now.0.to_zoned_datetime(jiff::tz::TimeZone::UTC);
-        count(machine, &entry, &Limits::default(), &now).is_some()
+        count(machine, entry, &Limits::default(), &now).is_some()
     }
 
     #[test]
@@ -245,20 +247,8 @@ mod tests {
         let mut machine = Machine::default();
         for key in 0..10 {
             let run = &ended(Outcome::LaunchFailed);
-            let entry = Entry {
-                key: key.to_string(),
-                agent: CLAUDE,
-                run,
-                usd: 0.0,
-                tokens: 0,
-                is_retry: key > 0,
-            };
-            count(
-                &mut machine,
-                &entry,
-                &Limits::default(),
-                &at(key).0.to_zoned_datetime(jiff::tz::TimeZone::UTC),
-            );
+            let entry = Entry { usd: 0.0, is_retry: key > 0, ..entry(key, run) };
+            enter_launch(&mut machine, &entry, at(key));
         }
         assert_eq!(machine.holds, []);
     }
@@ -343,10 +333,10 @@ mod tests {
     fn an_older_reading_does_not_replace_a_newer_and_one_with_no_time_is_taken_as_new() {
         let reading = |is_using_overage, at| Usage { is_using_overage, at, ..Usage::default() };
         let mut machine = Machine::default();
-        note_usage(&mut machine, CLAUDE, &reading(true, Some(at(5))), at(5));
-        note_usage(&mut machine, CLAUDE, &reading(false, Some(at(4))), at(6));
+        note_usage(&mut machine, AGENT, &reading(true, Some(at(5))), at(5));
+        note_usage(&mut machine, AGENT, &reading(false, Some(at(4))), at(6));
         assert_eq!(machine.books.usage, Some(reading(true, Some(at(5)))));
-        note_usage(&mut machine, CLAUDE, &reading(false, None), at(7));
+        note_usage(&mut machine, AGENT, &reading(false, None), at(7));
         assert_eq!(machine.books.usage, Some(reading(false, Some(at(7)))));
     }
 
@@ -354,9 +344,9 @@ mod tests {
     fn a_reply_ends_only_the_holds_that_were_over_at_its_launch() {
         let mut machine = Machine::default();
         enter(&mut machine, 0, &ended(Outcome::Auth), at(5));
-        note_reply(&mut machine, CLAUDE, at(0), |_| true);
+        note_reply(&mut machine, AGENT, at(0), |_| true);
         assert_eq!(machine.holds.len(), 1);
-        note_reply(&mut machine, CLAUDE, at(6), |_| true);
+        note_reply(&mut machine, AGENT, at(6), |_| true);
         assert_eq!(machine.holds, []);
     }
 }

@@ -137,21 +137,16 @@ mod tests {
     }
 
     #[test]
-    fn jobs_that_have_yet_to_grow_keep_their_share() {
+    fn each_job_is_given_its_memory_once() {
+        // Jobs that have yet to grow keep their share.
         assert_eq!(room(24_000, 9000, 0, 0), 2);
         assert_eq!(room(24_000, 8800, 2, 200), 0);
-    }
-
-    #[test]
-    fn running_jobs_are_not_counted_twice() {
+        // Running jobs are not counted twice.
         assert_eq!(room(24_000, 11_000, 0, 0), 3);
         assert_eq!(room(24_000, 6000, 2, 5000), 1);
         // Memory that running jobs use beyond their allowance is not credited back.
         assert_eq!(room(24_000, 5000, 2, 20_000), 0);
-    }
-
-    #[test]
-    fn a_small_machine_still_runs_one_job() {
+        // A small machine still runs one job.
         assert_eq!(room(2000, 1200, 0, 0), 1);
     }
 

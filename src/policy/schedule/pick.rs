@@ -2,9 +2,7 @@
 //!
 //! `sm-pick` and the claim apply the same checks. Only `sm-pick` decides whose turn it is.
 
-mod overlap;
-mod slots;
-mod waves;
+mod contention;
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
@@ -14,10 +12,8 @@ use super::dependencies::{Graph, blocked_by, is_archived};
 use crate::config::Config;
 use crate::job::{Hold, Job, Next, Reason, Status};
 use crate::util::time::Time;
-use overlap::{Files, has_begun};
-use slots::Slots;
-use waves::Waves;
-pub use waves::{holds_a_wave, original};
+use contention::{Files, Slots, Waves, has_begun};
+pub use contention::{holds_a_wave, original};
 
 /// Every pending job, by its place in the input.
 #[derive(Debug, Default)]

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::job::{
     Approval, Approver, BuiltOn, Candidate, Commit, Completion, Goal, InPlace, Job, Landing,
     Launch, Next, Parked, Phase, Purpose, Range, Reason, ResumePoint, Room, Route, Site, Stage,
-    Stamps, Status, Why,
+    Status, Why,
 };
 use crate::util::stream::{self, Object};
 
@@ -34,17 +34,11 @@ struct Format1 {
 struct Tree {
     prepared: bool,
     in_place: bool,
-    discard: bool,
-    subdir: PathBuf,
-    seed: Option<Commit>,
-    fork: Option<Commit>,
-    base_seen: Option<Commit>,
     tip: Option<Commit>,
-    foreign: Vec<PathBuf>,
-    empty_dirs: Vec<PathBuf>,
     dirty: Vec<PathBuf>,
-    setup_digest: Option<String>,
-    stale_artifacts: Stamps,
+    /// The other keys are named as they still are in a room.
+    #[serde(flatten)]
+    room: Room,
 }
 
 #[derive(Deserialize)]
@@ -124,7 +118,7 @@ impl Format1 {
             let approval = Approval { commit, ..self.approval(job) };
             return Ok(ResumePoint::Prepare(Goal::Land { approval, is_disturbed }));
         }
-        let unlaunched = || ResumePoint::Prepare(Goal::Launch(self.purpose(job)));
+        let unlaunched = || ResumePoint::to_launch(self.purpose(job));
         Ok(self.launch(job).map_or_else(unlaunched, ResumePoint::Watch))
     }
 
@@ -193,26 +187,13 @@ impl Format1 {
 
 impl Tree {
     fn into_site(self, job: &Job) -> Site {
-        let Tree { subdir, seed, fork, base_seen, foreign, stale_artifacts, .. } = self;
-        if self.in_place && self.discard {
-            Site::Unchosen
-        } else if self.in_place {
+        let Tree { prepared, in_place, dirty, room, .. } = self;
+        if in_place && !room.discard {
+            let Room { subdir, fork, base_seen, foreign, stale_artifacts, .. } = room;
             let commits = fork.zip(base_seen).map(|(from, to)| Range { from, to });
-            Site::InPlace(InPlace { subdir, commits, foreign, dirty: self.dirty, stale_artifacts })
-        } else if self.prepared || self.discard || fork.is_some() {
-            Site::Apart(Room {
-                path: job.worktree.clone(),
-                discard: self.discard,
-                subdir,
-                seed,
-                fork,
-                base_seen,
-                foreign,
-                empty_dirs: self.empty_dirs,
-                setup_digest: self.setup_digest,
-                stale_artifacts,
-                ..Room::default()
-            })
+            Site::InPlace(InPlace { subdir, commits, foreign, dirty, stale_artifacts })
+        } else if !in_place && (prepared || room.discard || room.fork.is_some()) {
+            Site::Apart(Room { path: job.worktree.clone(), ..room })
         } else {
             Site::Unchosen
         }
@@ -252,10 +233,8 @@ mod tests {
         let tree = json!({"prepared": true, "tip": "t"});
         let work = json!({"launch": launch(), "approval": "accepted", "tree": tree});
         let job = read("pending", json!({"next": "land", "worktree": "/w", "work": work}));
-        assert_eq!(
-            job.stage().resume_point(),
-            Some(ResumePoint::to_land(Approval::new(Approver::Person)))
-        );
+        let accepted = ResumePoint::to_land(Approval::new(Approver::Person));
+        assert_eq!(job.stage().resume_point(), Some(accepted));
     }
 
     #[test]

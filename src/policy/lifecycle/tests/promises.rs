@@ -12,10 +12,9 @@ use proptest::test_runner::TestRunner;
 use super::world::*;
 use crate::config::Land;
 use crate::job::{
-    AgentOutcome, Approver, BuiltOn, CollectCause, Commit, Completion, InPlace, Job, Leak, Purpose,
-    Range, Reason, ResumePoint, Scan, Site, Stage, Status, Why,
+    AgentOutcome, Approver, BuiltOn, CollectCause, Commit, Completion, InPlace, Job, Leak, Outcome,
+    Purpose, Range, Reason, ResumePoint, Scan, Site, Stage, Status, Verdict, Why,
 };
-use crate::job::{Outcome, Verdict};
 use crate::policy::advice::remedy::{Context, remedies};
 use crate::policy::lifecycle::{Ended, Findings, Notice, Request, StepOutcome};
 

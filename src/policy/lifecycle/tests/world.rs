@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use crate::config::{AgentKind, Config};
+use crate::config::{Account, AgentKind, Config};
 use crate::job::{
-    BaseTests, BuiltOn, Commit, Examination, Gate, Job, Launch, Leak, Purpose, Range, Reason, Red,
-    Room, Route, Scan, SessionId, Site, Stage, Status, Why,
+    BaseTests, BuiltOn, Classification, Commit, Examination, Gate, Job, Launch, Leak, Outcome,
+    Purpose, Range, Reason, Red, Room, Route, Scan, SessionId, Site, Stage, Status, Verdict, Why,
 };
-use crate::job::{Classification, Outcome, Verdict};
 use crate::policy::lifecycle::{
     Ended, Findings, Input, Notice, Request, Rules, StepOutcome, advance,
 };
@@ -39,18 +38,8 @@ pub fn died() -> Notice {
 }
 
 pub fn launch() -> Launch {
-    Launch {
-        terms: Default::default(),
-        purpose: Purpose::Work,
-        log: "/log".into(),
-        kind: AgentKind::Claude,
-        agent: None,
-        is_probe: false,
-        resumed: false,
-        started_at: now(),
-        began_at: Some(now()),
-        stop: None,
-    }
+    let agent = Account { name: None, kind: AgentKind::default() };
+    Launch::of(agent, "/log".into(), Default::default(), now())
 }
 
 pub fn briefed() -> StepOutcome {
@@ -105,14 +94,13 @@ pub fn routed() -> StepOutcome {
     StepOutcome::Routed { route: Route::Ref, trace: "/trace".into() }
 }
 
+fn failure(command: &str, status: u8) -> Red {
+    let how = format!("exited with status {status}");
+    Red { command: command.into(), how, output: "no".into(), cannot_run: status == 127 }
+}
+
 pub fn red() -> StepOutcome {
-    let how = "exited with status 1".into();
-    StepOutcome::Ran(Some(Red {
-        command: "check".into(),
-        how,
-        output: "no".into(),
-        cannot_run: false,
-    }))
+    StepOutcome::Ran(Some(failure("check", 1)))
 }
 
 pub fn examined(change: fn(&mut Examination)) -> StepOutcome {
@@ -122,14 +110,8 @@ pub fn examined(change: fn(&mut Examination)) -> StepOutcome {
 }
 
 pub fn breaks_base_tests(found: &mut Examination) {
-    let red = Red {
-        command: "check".into(),
-        how: "failed".into(),
-        output: "no".into(),
-        cannot_run: false,
-    };
-    found.base_tests =
-        Some(BaseTests { files: vec!["t".into()], is_declared: false, red: Some(red) });
+    let red = Some(failure("check", 1));
+    found.base_tests = Some(BaseTests { files: vec!["t".into()], is_declared: false, red });
 }
 
 pub fn replies(words: &str) -> StepOutcome {
@@ -139,13 +121,7 @@ pub fn replies(words: &str) -> StepOutcome {
 }
 
 pub fn not_found() -> StepOutcome {
-    let how = "exited with status 127".into();
-    StepOutcome::Ran(Some(Red {
-        command: "chek".into(),
-        how,
-        output: "no".into(),
-        cannot_run: true,
-    }))
+    StepOutcome::Ran(Some(failure("chek", 127)))
 }
 
 pub fn trouble(reason: Reason, is_restored: bool) -> StepOutcome {

@@ -2,7 +2,7 @@ use jiff::tz::TimeZone;
 
 use super::*;
 use crate::job::{
-    Approval, Approver, Commit, Goal, Pause, Purpose, Range, ResumePoint, Review, SessionId, Stage,
+    Approval, Approver, Commit, Pause, Purpose, Range, ResumePoint, Review, SessionId, Stage,
 };
 
 /// A time on the day of every case, which is judged at noon.
@@ -24,17 +24,8 @@ struct Case {
 
 impl Case {
     fn stop(&mut self, reason: Reason, until: &str) -> &mut Stoppage {
-        self.machine.holds.push(Stoppage {
-            reason,
-            detail: String::new(),
-            until: at(until),
-            agent: None,
-            agent_name: None,
-            model: None,
-            project: None,
-            repeats: 0,
-            probe: None,
-        });
+        let held = serde_json::json!({"reason": reason, "detail": "", "until": at(until)});
+        self.machine.holds.push(serde_json::from_value(held).unwrap());
         self.machine.holds.last_mut().unwrap()
     }
 
@@ -96,55 +87,51 @@ fn check(shared: fn(&mut Case), table: &[Row]) {
 #[test]
 fn a_stored_hold_covers_the_machine_one_model_or_one_project() {
     let held = "rate_limited 14:00:00Z";
-    check(
-        |case| _ = case.limit(),
-        &[
-            (held, |_| {}),
-            ("free", |c| c.machine.holds[0].until = at("12:00")),
-            ("free", |c| c.machine.holds[0].model = Some("opus".into())),
-            (held, |c| c.machine.holds[0].model = Some("sonnet".into())),
-            ("free", |c| c.machine.holds[0].project = Some("/other".into())),
-            ("auth 15:00:00Z", |c| _ = c.stop(Reason::Auth, "15:00")),
-            ("paused", Case::pause),
-            (held, |c| c.job.work.urgent = true),
-            ("free", |c| c.job.status = Status::Failed),
-        ],
-    );
-    check(
-        |case| case.limit().model = Some("opus".into()),
-        &[
-            (held, |c| c.job.model = Some("Claude-Opus-5".into())),
-            (held, |c| c.job.work.model = Some("opus".into())),
-            ("free", |c| {
-                c.job.model = Some("haiku".into());
-                c.job.work.model = Some("opus".into());
-            }),
-        ],
-    );
+    let table: &[Row] = &[
+        (held, |_| {}),
+        ("free", |c| c.machine.holds[0].until = at("12:00")),
+        ("free", |c| c.machine.holds[0].model = Some("opus".into())),
+        (held, |c| c.machine.holds[0].model = Some("sonnet".into())),
+        ("free", |c| c.machine.holds[0].project = Some("/other".into())),
+        ("auth 15:00:00Z", |c| _ = c.stop(Reason::Auth, "15:00")),
+        ("paused", Case::pause),
+        (held, |c| c.job.work.urgent = true),
+        ("free", |c| c.job.status = Status::Failed),
+    ];
+    check(|case| _ = case.limit(), table);
+    let table: &[Row] = &[
+        (held, |c| c.job.model = Some("Claude-Opus-5".into())),
+        (held, |c| c.job.work.model = Some("opus".into())),
+        ("free", |c| {
+            c.job.model = Some("haiku".into());
+            c.job.work.model = Some("opus".into());
+        }),
+    ];
+    check(|case| case.limit().model = Some("opus".into()), table);
 }
 
 #[test]
-fn the_rest_wait_only_while_the_job_that_went_first_is_running() {
-    check(
-        |_| {},
-        &[("probe", |c| c.probe(Status::Running)), ("free", |c| c.probe(Status::Pending))],
-    );
-}
-
-#[test]
-fn a_share_holds_from_its_threshold_until_the_reset_and_its_margin() {
-    check(
-        |_| {},
-        &[
-            ("free", |c| c.five_hour(0.89, "13:00")),
-            ("usage_share 13:00:30Z", |c| c.five_hour(0.9, "13:00")),
-            ("usage_share 12:00:30Z", |c| c.five_hour(1.0, "12:00")),
-            ("free", |c| c.five_hour(1.0, "11:59")),
-            ("usage_share 2026-07-20T11:00:30Z", |c| {
-                c.usage().seven_day = Some(Window { utilization: 0.8, resets_at: None })
-            }),
-        ],
-    );
+fn a_hold_lasts_only_as_long_as_its_cause() {
+    let table: &[Row] = &[
+        // The rest wait only while the job that went first is running.
+        ("probe", |c| c.probe(Status::Running)),
+        ("free", |c| c.probe(Status::Pending)),
+        // A share holds from its threshold until the reset and its margin.
+        ("free", |c| c.five_hour(0.89, "13:00")),
+        ("usage_share 13:00:30Z", |c| c.five_hour(0.9, "13:00")),
+        ("usage_share 12:00:30Z", |c| c.five_hour(1.0, "12:00")),
+        ("free", |c| c.five_hour(1.0, "11:59")),
+        ("usage_share 2026-07-20T11:00:30Z", |c| {
+            c.usage().seven_day = Some(Window { utilization: 0.8, resets_at: None })
+        }),
+        // The day's spend holds until midnight, and the hours until they open.
+        ("free", |c| c.spend("2026-07-13", 9.99)),
+        ("daily_usd 2026-07-14T00:00:00Z", |c| c.spend("2026-07-13", 10.0)),
+        ("free", |c| c.spend("2026-07-12", 99.0)),
+        ("hours 22:00:00Z", |c| c.hours("22:00-07:00")),
+        ("free", |c| c.hours("09:00-17:00")),
+    ];
+    check(|_| {}, table);
 }
 
 #[test]
@@ -164,30 +151,14 @@ fn overage_holds_unless_it_is_allowed_and_then_the_shares_no_longer_do() {
 }
 
 #[test]
-fn the_days_spend_holds_until_midnight_and_the_hours_until_they_open() {
-    check(
-        |_| {},
-        &[
-            ("free", |c| c.spend("2026-07-13", 9.99)),
-            ("daily_usd 2026-07-14T00:00:00Z", |c| c.spend("2026-07-13", 10.0)),
-            ("free", |c| c.spend("2026-07-12", 99.0)),
-            ("hours 22:00:00Z", |c| c.hours("22:00-07:00")),
-            ("free", |c| c.hours("09:00-17:00")),
-        ],
-    );
-}
-
-#[test]
 fn a_job_that_a_person_started_passes_the_hours_and_shares_but_no_limit_on_money() {
-    check(
-        |case| case.job.work.urgent = true,
-        &[
-            ("free", |c| c.hours("22:00-07:00")),
-            ("free", |c| c.five_hour(0.95, "13:00")),
-            ("daily_usd 2026-07-14T00:00:00Z", |c| c.spend("2026-07-13", 10.0)),
-            ("paused", Case::pause),
-        ],
-    );
+    let table: &[Row] = &[
+        ("free", |c| c.hours("22:00-07:00")),
+        ("free", |c| c.five_hour(0.95, "13:00")),
+        ("daily_usd 2026-07-14T00:00:00Z", |c| c.spend("2026-07-13", 10.0)),
+        ("paused", Case::pause),
+    ];
+    check(|case| case.job.work.urgent = true, table);
 }
 
 #[test]
@@ -231,7 +202,7 @@ impl Case {
             findings: String::new(),
             log: None,
         };
-        let resume_point = ResumePoint::Prepare(Goal::Launch(Purpose::Review(Box::new(review))));
+        let resume_point = ResumePoint::to_launch(Purpose::Review(Box::new(review)));
         self.job.set_stage(Stage::queued(resume_point, None));
     }
 

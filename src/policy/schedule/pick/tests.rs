@@ -54,86 +54,61 @@ fn check(schedule: &str, cases: &[(&str, &str)]) {
 }
 
 #[test]
-fn a_bare_name_matches_without_its_number_and_a_typo_holds() {
-    check(
-        ROOMY,
-        &[
-            ("01-a running, 02-b pending a", "02-b:dependency<01-a"),
-            ("01-a completed, 02-b pending a", "02-b"),
-            ("01-a completed, 02-b pending aa", "02-b:unresolved_dependency"),
-            ("01-a completed, 02-b pending 07-a", "02-b:unresolved_dependency"),
-            ("q/01-a completed, 02-b pending 01-a", "02-b:unresolved_dependency"),
-            // Every namesake, unless one has the very slug.
-            ("01-a completed, 03-a failed, 02-b pending a", "02-b:dependency<03-a"),
-            ("a completed, 03-a failed, 02-b pending a", "02-b"),
-            // Never the job itself.
-            ("01-a completed, 02-a pending a", "02-a"),
-            ("01-a failed, 02-a pending a", "02-a:dependency<01-a"),
-            ("02-a pending a", "02-a:unresolved_dependency"),
-        ],
-    );
+fn a_job_waits_for_the_jobs_that_it_names() {
+    let cases = [
+        // A bare name matches without its number, and a typo holds.
+        ("01-a running, 02-b pending a", "02-b:dependency<01-a"),
+        ("01-a completed, 02-b pending a", "02-b"),
+        ("01-a completed, 02-b pending aa", "02-b:unresolved_dependency"),
+        ("01-a completed, 02-b pending 07-a", "02-b:unresolved_dependency"),
+        ("q/01-a completed, 02-b pending 01-a", "02-b:unresolved_dependency"),
+        // Every namesake, unless one has the very slug.
+        ("01-a completed, 03-a failed, 02-b pending a", "02-b:dependency<03-a"),
+        ("a completed, 03-a failed, 02-b pending a", "02-b"),
+        // Never the job itself.
+        ("01-a completed, 02-a pending a", "02-a"),
+        ("01-a failed, 02-a pending a", "02-a:dependency<01-a"),
+        ("02-a pending a", "02-a:unresolved_dependency"),
+        // The last record wins, and a live row beats history.
+        ("01-a completed, 01-a failed, 02-b pending a", "02-b:dependency<01-a"),
+        ("01-a failed, 01-a completed, 02-b pending a", "02-b"),
+        ("01-a running, 01-a completed, 02-b pending a", "02-b:dependency<01-a"),
+        ("01-a pending, 01-a pending", "01-a"),
+        // A hold names the root that needs a person.
+        ("a failed, b pending a, c pending b", "b:dependency<a c:dependency<a"),
+        ("a running, x failed, b pending a x, c pending a b", "b:dependency<x c:dependency<x"),
+        ("a pending, b pending a", "a b:dependency<a"),
+        ("a pending nope, b pending a", "a:unresolved_dependency b:dependency<a"),
+        ("z failed, a cancelled z, b pending a", "b:dependency<a"),
+        // A cycle holds its members, and is the root for those behind it.
+        ("a pending a", "a:dependency_cycle"),
+        (
+            "a pending b, b pending a, c pending a, d pending",
+            "d a:dependency_cycle b:dependency_cycle c:dependency<a",
+        ),
+        ("1-a pending a, 2-a pending a", "1-a:dependency_cycle 2-a:dependency_cycle"),
+        ("a pending b, b completed a", "a"),
+    ];
+    check(ROOMY, &cases);
 }
 
 #[test]
 fn only_completed_releases_a_dependent() {
-    let others = [
-        "running",
-        "investigating",
-        "needs_review",
-        "failed",
-        "skipped",
-        "cancelled",
-        "quarantined",
-    ];
-    for status in others {
+    let others = "running investigating needs_review failed skipped cancelled quarantined";
+    for status in others.split(' ') {
         check(ROOMY, &[(&format!("01-a {status}, 02-b pending 01-a"), "02-b:dependency<01-a")]);
     }
 }
 
 #[test]
-fn the_last_record_wins_and_a_live_row_beats_history() {
-    check(
-        ROOMY,
-        &[
-            ("01-a completed, 01-a failed, 02-b pending a", "02-b:dependency<01-a"),
-            ("01-a failed, 01-a completed, 02-b pending a", "02-b"),
-            ("01-a running, 01-a completed, 02-b pending a", "02-b:dependency<01-a"),
-            ("01-a pending, 01-a pending", "01-a"),
-        ],
-    );
+fn an_archived_row_loses_to_a_live_one() {
     let rows = [job("01-a failed"), mark_archived(job("01-a completed")), job("02-b pending a")];
     assert_eq!(outcome(&rows, ROOMY), "02-b:dependency<01-a");
     assert_eq!(resolve("a", &rows[2], &rows), [&rows[0]]);
 }
 
 #[test]
-fn a_hold_names_the_root_that_needs_a_person() {
-    check(
-        ROOMY,
-        &[
-            ("a failed, b pending a, c pending b", "b:dependency<a c:dependency<a"),
-            ("a running, x failed, b pending a x, c pending a b", "b:dependency<x c:dependency<x"),
-            ("a pending, b pending a", "a b:dependency<a"),
-            ("a pending nope, b pending a", "a:unresolved_dependency b:dependency<a"),
-            ("z failed, a cancelled z, b pending a", "b:dependency<a"),
-        ],
-    );
-}
-
-#[test]
-fn a_cycle_holds_its_members_and_is_the_root_for_those_behind_it() {
-    check(
-        ROOMY,
-        &[
-            ("a pending a", "a:dependency_cycle"),
-            (
-                "a pending b, b pending a, c pending a, d pending",
-                "d a:dependency_cycle b:dependency_cycle c:dependency<a",
-            ),
-            ("1-a pending a, 2-a pending a", "1-a:dependency_cycle 2-a:dependency_cycle"),
-            ("a pending b, b completed a", "a"),
-        ],
-    );
+fn the_claim_finds_a_cycle_that_an_edit_made() {
     let rows = jobs("a pending, b pending a");
     let edited = may_start(&job("a pending b"), &rows, &config(ROOMY));
     assert_eq!(edited.unwrap().detail, "it and b wait for each other");
@@ -144,17 +119,15 @@ fn a_group_is_only_a_priority_unless_waves_are_asked_for() {
     let mut rows = jobs("x pending, 10-c pending, 9-b pending, 100-d pending, 01-a failed");
     rows.push(with("50-e pending", json!({"parallelGroup": 2})));
     assert_eq!(outcome(&rows, ROOMY), "50-e 9-b 10-c x 100-d");
-    check(
-        WAVES,
-        &[
-            ("1-a pending, 1-b pending, 2-c pending", "1-a 1-b 2-c:wave<1-a"),
-            ("1-a running, 1-b pending, 2-c pending", "1-b 2-c:wave<1-a"),
-            ("1-a failed, 2-c pending", "2-c:wave<1-a"),
-            ("1-a needs_review, 1-b cancelled, 1-c skipped, 2-c pending", "2-c"),
-            ("3-a running, 2-c pending", "2-c"),
-            ("q/1-a failed, 2-c pending", "2-c"),
-        ],
-    );
+    let cases = [
+        ("1-a pending, 1-b pending, 2-c pending", "1-a 1-b 2-c:wave<1-a"),
+        ("1-a running, 1-b pending, 2-c pending", "1-b 2-c:wave<1-a"),
+        ("1-a failed, 2-c pending", "2-c:wave<1-a"),
+        ("1-a needs_review, 1-b cancelled, 1-c skipped, 2-c pending", "2-c"),
+        ("3-a running, 2-c pending", "2-c"),
+        ("q/1-a failed, 2-c pending", "2-c"),
+    ];
+    check(WAVES, &cases);
 }
 
 #[test]
@@ -171,14 +144,12 @@ fn a_wave_strands_no_fix_plan_and_no_job_that_has_begun() {
 
 #[test]
 fn slots_are_less_what_runs_and_the_project_with_fewest_goes_first() {
-    check(
-        "slots = 3\nproject_slots = 2",
-        &[
-            ("1-a pending, 2-b pending, 3-c pending", "1-a 2-b 3-c:project_slots"),
-            ("1-a pending, 2-b pending, q/90-x pending, q/91-y pending", "1-a 90-x 2-b 91-y:slots"),
-            ("1-a investigating, r/1-z running, 2-b pending, q/90-x pending", "90-x 2-b:slots"),
-        ],
-    );
+    let cases = [
+        ("1-a pending, 2-b pending, 3-c pending", "1-a 2-b 3-c:project_slots"),
+        ("1-a pending, 2-b pending, q/90-x pending, q/91-y pending", "1-a 90-x 2-b 91-y:slots"),
+        ("1-a investigating, r/1-z running, 2-b pending, q/90-x pending", "90-x 2-b:slots"),
+    ];
+    check("slots = 3\nproject_slots = 2", &cases);
 }
 
 #[test]
@@ -268,10 +239,8 @@ fn a_chain_a_ring_and_a_crowd_of_a_hundred_thousand_are_ordinary() {
     let ring = queue(|n| format!("j{n}"), |n| Some(format!("j{}", (n + 1) % COUNT)));
     let crowd = queue(|n| format!("{n}-same"), |_| Some("same".into()));
     for Picked { held, .. } in [ring, crowd] {
-        assert_eq!(
-            held.iter().filter(|(_, hold)| hold.reason == Reason::DependencyCycle).count(),
-            COUNT
-        );
+        let in_a_cycle = held.iter().filter(|(_, hold)| hold.reason == Reason::DependencyCycle);
+        assert_eq!(in_a_cycle.count(), COUNT);
     }
 }
 

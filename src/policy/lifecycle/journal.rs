@@ -1,7 +1,11 @@
-//! Writes a job's story as it goes.
+//! Keeps a row's account of its job: the `story`, and the `evidence` of each check.
 
-use super::{Input, Request, StepOutcome};
-use crate::job::{Chapter, Happening, Job, Purpose, Stage, Status, Why};
+use super::{Input, Request, StepOutcome, scrutiny};
+use crate::job::{
+    BaseTests, Chapter, Check, Evidence, Examination, Happening, Job, Launch, Purpose, Red,
+    Showing, Stage, Status, Why,
+};
+use crate::util::paths::list;
 use crate::util::text::clip;
 use crate::util::time::Time;
 
@@ -52,7 +56,7 @@ fn of_request(request: &Request) -> Option<Happening> {
 
 /// Adds a transition to the story. `job` is what became of `before`, and `input` is from
 /// [`of_input`].
-pub fn record(job: &mut Job, before: &Job, input: Option<Happening>, is_move: bool, at: Time) {
+pub fn note_story(job: &mut Job, before: &Job, input: Option<Happening>, is_move: bool, at: Time) {
     if let Some(Why { reason, detail, .. }) = job.work.sent_back.take() {
         add(job, Happening::SentBack { reason, detail: abridged(&detail) }, at);
     }
@@ -67,11 +71,8 @@ pub fn record(job: &mut Job, before: &Job, input: Option<Happening>, is_move: bo
             let repair = job.repair().map(|command| format!(": {command}")).unwrap_or_default();
             let detail =
                 job.error.as_deref().map(|error| abridged(error.trim_end_matches(&*repair)));
-            add(
-                job,
-                Happening::Became { status: job.status, reason: job.reason.clone(), detail },
-                at,
-            );
+            let (status, reason) = (job.status, job.reason.clone());
+            add(job, Happening::Became { status, reason, detail }, at);
         }
         _ => {}
     }
@@ -97,6 +98,80 @@ fn abridged(text: &str) -> String {
     let start = LONGEST_TEXT / 3;
     let end: String = text.chars().skip(length - (LONGEST_TEXT - start)).collect();
     clip(text, start).into_owned() + &end
+}
+
+/// Records any check result in `outcome`. Call it before the job changes stage.
+pub fn note_evidence(job: &mut Job, outcome: &StepOutcome, at: Time) {
+    let (commit, results) = match (job.stage(), outcome) {
+        (Stage::Rebase { .. }, StepOutcome::Rebased { tip, scan, .. }) => {
+            // Waived leaks are recorded too, so that the row says what was landed.
+            let Some(why) = scan.objection(&[]) else { return };
+            (Some(tip), vec![(Check::Diff, Showing::Failed, why.detail)])
+        }
+        (Stage::Check { candidate, .. }, StepOutcome::Ran(red)) => {
+            (Some(&candidate.tip), vec![of_gate(job, red.as_ref())])
+        }
+        (Stage::CheckInPlace(_), StepOutcome::Ran(red)) => (None, vec![of_gate(job, red.as_ref())]),
+        (Stage::Examine { candidate, .. }, StepOutcome::Examined(found)) => {
+            (Some(&candidate.tip), of_examination(found))
+        }
+        (
+            Stage::Agent(Launch { purpose: Purpose::Review(review), .. }),
+            StepOutcome::Ended(ended),
+        ) => {
+            let Some((showing, words)) = scrutiny::answer(&ended.run) else { return };
+            (Some(&review.work.to), vec![(Check::Review, showing, words)])
+        }
+        _ => return,
+    };
+    let commit = commit.cloned();
+    for (check, result, detail) in results {
+        job.evidence.retain(|earlier| earlier.check != check);
+        job.evidence.push(Evidence { check, commit: commit.clone(), result, at, detail });
+    }
+    job.evidence.sort_by_key(|evidence| evidence.check);
+}
+
+/// Clears the evidence for new work. A reviewer's rejection is kept, because it forces another
+/// review.
+pub fn clear_evidence(job: &mut Job) {
+    job.evidence.retain(is_rejection);
+}
+
+pub fn is_rejection(evidence: &Evidence) -> bool {
+    evidence.check == Check::Review && evidence.result != Showing::Passed
+}
+
+/// A green run after a red one of the same commit shows the gate to be flaky. A later rebase doesn't
+/// erase that.
+fn of_gate(job: &Job, red: Option<&Red>) -> (Check, Showing, String) {
+    let earlier = job.evidence.iter().find(|evidence| evidence.check == Check::Gate);
+    let flake = earlier.filter(|gate| job.work.gate_reruns > 0 || gate.result == Showing::Flaky);
+    match (red, flake) {
+        (Some(red), _) => (Check::Gate, Showing::Failed, red.sentence()),
+        (None, Some(flake)) => (Check::Gate, Showing::Flaky, flake.detail.clone()),
+        (None, None) => (Check::Gate, Showing::Passed, String::new()),
+    }
+}
+
+fn of_examination(found: &Examination) -> Vec<(Check, Showing, String)> {
+    let flags = [&found.signs[..], &found.weakened].concat();
+    let mut results = vec![match flags[..] {
+        [] => (Check::Diff, Showing::Passed, String::new()),
+        _ => (Check::Diff, Showing::Failed, list(&flags)),
+    }];
+    if let Some(BaseTests { files, is_declared, red }) = &found.base_tests {
+        let showing = match red {
+            None => Showing::Passed,
+            Some(_) if *is_declared => Showing::Declared,
+            Some(_) => Showing::Failed,
+        };
+        results.push((Check::BaseTests, showing, list(files)));
+    }
+    let shown = |fail| if fail { Showing::Passed } else { Showing::Inconclusive };
+    let new_tests = found.new_tests_fail_on_base.map(shown);
+    results.extend(new_tests.map(|showing| (Check::NewTests, showing, String::new())));
+    results
 }
 
 #[cfg(test)]
