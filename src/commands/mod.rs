@@ -3,7 +3,6 @@
 //! Each command finds out what it must from git, and then makes one write under the store's lock. A
 //! running job is stopped by changing its row: its supervisor sees that, and ends its processes.
 
-mod accept;
 pub mod edit;
 mod pause;
 mod requeue;
@@ -16,9 +15,8 @@ use crate::job::Job;
 use crate::policy::lifecycle::{Input, Request};
 use crate::store::{Store, Txn, file};
 
-pub use accept::accept;
 pub use pause::{name_pauses, pause, pause_some, resume, resume_some, scope_of};
-pub use requeue::{first, reset};
+pub use requeue::{accept, first, reset};
 pub use revert::revert;
 pub use stop::{archive, mark_done, mark_read, name_those_held_up, take, wait_until_stopped};
 

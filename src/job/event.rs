@@ -97,6 +97,7 @@ pub struct Chapter {
     pub event: Happening,
 }
 
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "unset")])]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -106,30 +107,17 @@ pub enum Happening {
         purpose: String,
         log: PathBuf,
         /// What the agent was told besides the task.
-        #[serde(default, skip_serializing_if = "unset")]
         told: Option<String>,
         /// The task had been edited since the previous launch.
         #[serde(default, skip_serializing_if = "unset")]
         rewritten: bool,
     },
-    SentBack {
-        reason: Reason,
-        detail: String,
-    },
+    /// The work went back to its agent.
+    SentBack { reason: Reason, detail: String },
     /// A run ended, or the scheduler moved the job between runs.
-    Became {
-        status: Status,
-        #[serde(default, skip_serializing_if = "unset")]
-        reason: Option<Reason>,
-        #[serde(default, skip_serializing_if = "unset")]
-        detail: Option<String>,
-    },
+    Became { status: Status, reason: Option<Reason>, detail: Option<String> },
     /// A person's `sm-queue` subcommand.
-    Steered {
-        command: String,
-        #[serde(default, skip_serializing_if = "unset")]
-        message: Option<String>,
-    },
+    Steered { command: String, message: Option<String> },
     /// An event that a later release recorded.
     #[serde(other)]
     Unknown,

@@ -104,9 +104,8 @@ mod tests {
             let value = json!({"slug": "a", "status": "pending", "hold": hold});
             row(&value).unwrap().job.hold.is_some()
         };
-        assert!(
-            [json!("no"), json!(true), json!({}), json!({"reason": "mine"})].into_iter().all(held)
-        );
+        let vetoes = [json!("no"), json!(true), json!({}), json!({"reason": "mine"})];
+        assert!(vetoes.into_iter().all(held));
         assert!(![json!(null), json!(false)].into_iter().any(held));
     }
 

@@ -137,6 +137,14 @@ pub struct Stoppage {
 }
 
 impl Stoppage {
+    /// A hold on `agent`, or on no agent in particular.
+    pub fn new(reason: Reason, detail: String, agent: Option<Account>, until: Time) -> Stoppage {
+        let agent_name = agent.and_then(|agent| agent.name).map(String::from);
+        let agent = agent.map(|agent| agent.kind);
+        let (model, project, probe) = (None, None, None);
+        Stoppage { reason, detail, until, agent, agent_name, model, project, repeats: 0, probe }
+    }
+
     /// Whether the hold applies to this agent. A project's hold applies to every agent.
     pub fn is_on(&self, agent: Account) -> bool {
         self.project.is_some()

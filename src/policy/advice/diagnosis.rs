@@ -47,10 +47,7 @@ pub enum RecoveryAction {
 }
 
 pub fn diagnose(log: &Classification, reason: Option<&Reason>) -> Diagnosis {
-    let failure_class = match reason {
-        Some(reason) => by_reason(reason, log),
-        None => by_log(log),
-    };
+    let failure_class = reason.map_or_else(|| by_log(log), |reason| by_reason(reason, log));
     let (recovery_action, hint) = match failure_class.map(advice) {
         Some((action, hint)) => (action, Some(hint.to_owned())),
         None => (RecoveryAction::Nothing, outage_hint(log).filter(|_| reason.is_none())),
@@ -98,32 +95,26 @@ fn by_log(log: &Classification) -> Option<FailureClass> {
     }
 }
 
-fn first_noted(
-    log: &Classification,
-    table: &[(AnnotationKind, FailureClass)],
-) -> Option<FailureClass> {
+/// The class that each annotation points to, the most telling first.
+const NOTED: [(AnnotationKind, FailureClass); 7] = [
+    (AnnotationKind::SelfQueue, FailureClass::SelfQueue),
+    (AnnotationKind::AbandonedBackgroundTask, FailureClass::AbandonedBackgroundTask),
+    (AnnotationKind::StuckLoop, FailureClass::StuckLoop),
+    (AnnotationKind::PostAcOverrun, FailureClass::PostAcOverrun),
+    (AnnotationKind::Traceback, FailureClass::TranscriptErrors),
+    (AnnotationKind::ToolError, FailureClass::TranscriptErrors),
+    (AnnotationKind::PolicyDenial, FailureClass::TranscriptErrors),
+];
+
+fn by_notes(log: &Classification) -> Option<FailureClass> {
     let is_noted = |kind: &AnnotationKind| log.annotations.iter().any(|note| note.kind == *kind);
-    table.iter().find(|(kind, _)| is_noted(kind)).map(|(_, class)| *class)
+    NOTED.iter().find(|(kind, _)| is_noted(kind)).map(|(_, class)| *class)
 }
 
 /// The agent stopped because it expected something else to finish its work.
 fn left_undone(log: &Classification) -> Option<FailureClass> {
-    let table = [
-        (AnnotationKind::SelfQueue, FailureClass::SelfQueue),
-        (AnnotationKind::AbandonedBackgroundTask, FailureClass::AbandonedBackgroundTask),
-    ];
-    first_noted(log, &table)
-}
-
-fn by_notes(log: &Classification) -> Option<FailureClass> {
-    let table = [
-        (AnnotationKind::StuckLoop, FailureClass::StuckLoop),
-        (AnnotationKind::PostAcOverrun, FailureClass::PostAcOverrun),
-        (AnnotationKind::Traceback, FailureClass::TranscriptErrors),
-        (AnnotationKind::ToolError, FailureClass::TranscriptErrors),
-        (AnnotationKind::PolicyDenial, FailureClass::TranscriptErrors),
-    ];
-    left_undone(log).or_else(|| first_noted(log, &table))
+    use FailureClass::{AbandonedBackgroundTask, SelfQueue};
+    by_notes(log).filter(|class| matches!(class, SelfQueue | AbandonedBackgroundTask))
 }
 
 fn said_done_before(log: &Classification) -> Option<FailureClass> {
@@ -191,8 +182,7 @@ fn outage_hint(log: &Classification) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::job::Annotation;
-    use crate::job::word;
+    use crate::job::{Annotation, word};
 
     #[test]
     fn every_class_has_its_cause_and_its_action() {

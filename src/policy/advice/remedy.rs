@@ -59,6 +59,7 @@ const DONE: Action = Own("sm-queue archive", " --done", "close it as done");
 const DROP: Action = Own("sm-queue cancel", "", "give it up");
 const EDIT: Action = Own("sm-queue edit", "", "correct its task file");
 const ADOPT: Action = Own("sm-queue adopt", "", "let it run");
+const START: Action = Own("sm-queue start", "", "start it anyway");
 const NOW: Action = Plain("sm-queue resume", "try again now");
 const REPAIRED: Action = Plain("sm-queue resume", "once that is put right");
 const DOCTOR: Action = Plain("sm-setup doctor", "find what is wrong");
@@ -175,12 +176,8 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Action] {
         (ConfigMismatch, Some(hold)) if hold.needs_trust => &[Trust],
         (ConfigMismatch, _) => &[Configure("correct the config")],
         (BlockedByForeignWip, _) => &[Own("sm-queue start", "", "or commit those files")],
-        (UsageShare, _) => {
-            &[Own("sm-queue start", "", "start it anyway"), Configure("raise the share")]
-        }
-        (Hours, _) => {
-            &[Own("sm-queue start", "", "start it anyway"), Configure("widen schedule.hours")]
-        }
+        (UsageShare, _) => &[START, Configure("raise the share")],
+        (Hours, _) => &[START, Configure("widen schedule.hours")],
         (Overage, _) => &[Configure("set limits.overage = true")],
         (DailyUsd, _) => &[Configure("raise limits.daily_usd")],
         (Dependency | Wave, Some(hold)) => match hold.root_status {
@@ -197,7 +194,7 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Action] {
         (InPlace, _) => &[WATCH],
         (ProjectSlots, _) => &[Configure("raise schedule.project_slots")],
         (QuietMachine, _) => &[WATCH],
-        (Overlap, _) => &[WATCH, Own("sm-queue start", "", "start it anyway")],
+        (Overlap, _) => &[WATCH, START],
         (BaseRed, _) => &[
             Root("sm-queue revert", "", "take that job back"),
             Plain("sm-tick", "once the base is repaired"),
@@ -243,10 +240,8 @@ fn render(action: Action, job: &Job, hold: Option<&Hold>, context: Context) -> O
         LogIn => {
             let kind = hold?.agent_kind.unwrap_or_default();
             let is_named = hold?.agent.as_deref().is_some_and(|name| name != DEFAULT_AGENT);
-            (
-                kind.login_command().to_owned(),
-                if is_named { "log in, with any env of its own set" } else { "log in" },
-            )
+            let does = if is_named { "log in, with any env of its own set" } else { "log in" };
+            (kind.login_command().to_owned(), does)
         }
         Repair => (job.repair()?, "finish the fast-forward"),
         Unpause => {

@@ -1,10 +1,11 @@
 //! Decides what follows an agent's run, from its verdict and what it left in the workspace.
 
 use super::accounts::exhausted;
-use super::{Ended, Findings};
+use super::{Ended, Findings, Rules, journal, landing, moves};
 use crate::config::Limits;
 use crate::job::{
-    AgentOutcome, Classification, Ending, Job, Launch, Outcome, Reason, Stop, Verdict, Why,
+    AgentOutcome, Approval, Approver, Classification, Completion, Ending, Job, Launch, Outcome,
+    Purpose, Reason, Refund, ResumePoint, Stage, Stop, Verdict, Why,
 };
 use crate::policy::machine::usage::trouble_of;
 use crate::util::paths::{is_among, list};
@@ -15,7 +16,7 @@ use crate::util::time::brief;
 const BLOCKED_RUNS: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Decision {
+enum Decision {
     /// Rebase, gate and land.
     Land,
     /// The agent passed but changed nothing. Someone else may have done the work.
@@ -78,35 +79,105 @@ pub fn is_false_start(job: &Job, ending: &Ending, found: &Findings) -> bool {
 }
 
 fn agent_outcome(run: &Classification) -> AgentOutcome {
+    use AgentOutcome::*;
     let error = || run.error.clone().unwrap_or_else(|| "the agent gave no cause".into());
+    let reason = run.verdict_reason.as_deref();
     match (run.verdict, run.outcome) {
-        (Some(Verdict::Pass), _) => AgentOutcome::Pass,
-        (Some(Verdict::Fail), _) => AgentOutcome::Fail(
-            run.verdict_reason.clone().unwrap_or_else(|| "it gave no reason".into()),
+        (Some(Verdict::Pass), _) => Pass,
+        (Some(Verdict::Fail), _) => Fail(reason.unwrap_or("it gave no reason").into()),
+        (Some(Verdict::Question), _) => Question(
+            reason.or(run.summary.as_deref()).map_or("it did not say what".into(), one_line),
         ),
-        (Some(Verdict::Question), _) => {
-            let asked = run.verdict_reason.as_ref().or(run.summary.as_ref());
-            AgentOutcome::Question(
-                asked.map_or("it did not say what".into(), |text| one_line(text)),
-            )
+        (Some(Verdict::BlockedByForeignWip), _) => Blocked(run.foreign_wip_paths.clone()),
+        (None, Outcome::Failed) if run.is_spoilt => SessionCorrupt(error()),
+        (None, Outcome::Failed) => Error(error()),
+        (None, Outcome::Budget) => OverBudget(error()),
+        (None, Outcome::Success) => NoVerdict,
+        (None, Outcome::MaxTurns) => OutOfTurns,
+        (None, outcome) => trouble_of(outcome).map_or(Nothing, |it| Outage(Why::new(it, error()))),
+    }
+}
+
+/// Decides what follows a run, and carries that out.
+pub fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> Stage {
+    let decision = decide(job, ending, found, rules.limits);
+    let told = job.work.feedback.clone();
+    note_false_start(job, ending, found);
+    job.work.had_work = found.holds_work();
+    // An agent that was cut off has yet to act on what it was told.
+    let was_cut_off = matches!(
+        decision,
+        Decision::Wait(_) | Decision::FilledDisk(_) | Decision::Resume(_) | Decision::Refund(_)
+    ) || (decision == Decision::Tell && ending.outcome == AgentOutcome::Nothing);
+    if !was_cut_off {
+        let is_blocked = matches!(decision, Decision::AwaitClean(_));
+        job.work.feedback = None;
+        job.work.blocked_runs = if is_blocked { job.work.blocked_runs + 1 } else { 0 };
+    }
+    if matches!(decision, Decision::Land | Decision::NothingChanged) {
+        journal::clear_evidence(job);
+    }
+    let has_work = found.holds_work();
+    match decision {
+        Decision::Land => landing::begin(job, Approval::new(Approver::Agent), found, rules),
+        Decision::NothingChanged if found.base_has_its_files && !job.gate_commands().is_empty() => {
+            landing::begin(job, Approval::new(Approver::IdleAgent), found, rules)
         }
-        (Some(Verdict::BlockedByForeignWip), _) => {
-            AgentOutcome::Blocked(run.foreign_wip_paths.clone())
+        Decision::NothingChanged => moves::silent_no_op(""),
+        Decision::Reported => {
+            let reported = Completion { reason: Reason::Reported, range: None, verified: false };
+            Stage::Cleanup(reported)
         }
-        (None, Outcome::Failed) if run.is_spoilt => AgentOutcome::SessionCorrupt(error()),
-        (None, Outcome::Failed) => AgentOutcome::Error(error()),
-        (None, Outcome::Budget) => AgentOutcome::OverBudget(error()),
-        (None, Outcome::Success) => AgentOutcome::NoVerdict,
-        (None, Outcome::MaxTurns) => AgentOutcome::OutOfTurns,
-        (None, outcome) => match trouble_of(outcome) {
-            Some(reason) => AgentOutcome::Outage(Why::new(reason, error())),
-            None => AgentOutcome::Nothing,
+        Decision::SendBack(why) => {
+            moves::send_back(job, why, &found.complaint, has_work, rules.limits)
+        }
+        Decision::Tell => moves::launch(job, Purpose::Work, rules.limits),
+        Decision::Refund(why) => {
+            moves::refund_attempts(job);
+            moves::wait(ResumePoint::default(), why)
+        }
+        Decision::Restart(why) => {
+            job.forget_session();
+            let stage = moves::send_back(job, why, "", has_work, rules.limits);
+            // The corrupt session never acted on its feedback, so the new session gets that too.
+            let both = told.into_iter().chain(job.work.feedback.take());
+            job.work.feedback =
+                both.reduce(|a, b| if a.ends_with(&b) { a } else { format!("{a}\n\n{b}") });
+            stage
+        }
+        Decision::Resume(why) => moves::resume_later(job, why, has_work, rules.limits),
+        Decision::Wait(why) => moves::wait(ResumePoint::default(), why),
+        Decision::FilledDisk(why) => match moves::note_full_disk(job, &why) {
+            Some(why) => moves::park(why, has_work),
+            None => moves::wait(ResumePoint::default(), why),
         },
+        Decision::AwaitClean(awaited) => {
+            let detail = "someone else's uncommitted work is in its way";
+            let why = Some(Why::new(Reason::BlockedByForeignWip, detail));
+            Stage::Queued { resume_point: ResumePoint::default(), why, awaited }
+        }
+        Decision::Park(why) => {
+            // A question or a claim of being blocked needs a person's judgement even with no work.
+            let has_work =
+                has_work || matches!(why.reason, Reason::BlockedByForeignWip | Reason::Question);
+            moves::park_with_feedback(job, why, &found.complaint, has_work)
+        }
+    }
+}
+
+/// Remembers what to refund, in case the failure turns out to be the agent's fault.
+fn note_false_start(job: &mut Job, ending: &Ending, found: &Findings) {
+    if is_false_start(job, ending, found) {
+        let standing = Refund { attempts: job.attempts, feedback: job.work.feedback.clone() };
+        job.work.before_false_starts.get_or_insert(standing);
+    } else if ending.replied || ending.worked {
+        job.work.before_false_starts = None;
+        job.work.refunded_for = None;
     }
 }
 
 /// The first rule that applies wins. `job` already includes this launch's time and cost.
-pub fn decide(job: &Job, ending: &Ending, found: &Findings, limits: &Limits) -> Decision {
+fn decide(job: &Job, ending: &Ending, found: &Findings, limits: &Limits) -> Decision {
     use Decision::{FilledDisk, Land, NothingChanged, Park, Restart, Resume, SendBack, Wait};
     let fault = fault_in(found);
 

@@ -105,10 +105,8 @@ pub fn park(why: Why, has_work: bool) -> Stage {
 
 /// Queues an investigation, after which the job is parked again as `parked` says.
 pub fn investigate(job: &Job, parked: Parked, why: Option<Why>) -> Stage {
-    Stage::queued(
-        ResumePoint::to_launch(Purpose::Investigate { parked, log: job.log.clone() }),
-        why,
-    )
+    let purpose = Purpose::Investigate { parked, log: job.log.clone() };
+    Stage::queued(ResumePoint::to_launch(purpose), why)
 }
 
 /// Parks a job whose agent passed without changing anything, for a person to judge that claim.

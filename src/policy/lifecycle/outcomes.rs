@@ -1,11 +1,12 @@
 //! The transition for each stage and each outcome of its step.
 
-use super::after_run::{self, Decision};
-use super::{Ended, Findings, Rules, StepOutcome, accounts, journal, landing, moves, scrutiny};
+use super::{
+    Ended, Findings, Rules, StepOutcome, accounts, after_run, journal, landing, moves, scrutiny,
+};
 use crate::config::DEFAULT_AGENT;
 use crate::job::{
-    AgentOutcome, Approval, Approver, CollectCause, Completion, Ending, Goal, Job, Launch, Next,
-    Outcome, Parked, Purpose, Reason, Refund, ResumePoint, Stage, Stop, Why,
+    AgentOutcome, Approver, CollectCause, Ending, Goal, Job, Launch, Next, Outcome, Parked,
+    Purpose, Reason, ResumePoint, Stage, Stop, Why,
 };
 use crate::policy::schedule::backoff::job_backoff;
 use crate::util::time::Time;
@@ -175,7 +176,7 @@ fn collected(job: &mut Job, cause: CollectCause, mut found: Findings, rules: Rul
             let is_outside_git = job.site().is_in_place() && job.site().fork().is_none();
             found.has_result |=
                 is_outside_git && ending.outcome == AgentOutcome::Pass && !job.only_reports();
-            judge(job, &ending, &found, rules)
+            after_run::judge(job, &ending, &found, rules)
         }
         CollectCause::Approved(approval) => landing::after_waiting(job, approval, found, rules),
         CollectCause::Spent(why) => moves::park(why, found.holds_work()),
@@ -240,83 +241,6 @@ fn reason_to_wait(job: &mut Job, ending: &Ending) -> Option<Why> {
             Some(Why::new(Reason::Paused, "a person stopped it"))
         }
         _ => None,
-    }
-}
-
-fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> Stage {
-    let decision = after_run::decide(job, ending, found, rules.limits);
-    let told = job.work.feedback.clone();
-    note_false_start(job, ending, found);
-    job.work.had_work = found.holds_work();
-    // An agent that was cut off has yet to act on what it was told.
-    let was_cut_off = matches!(
-        decision,
-        Decision::Wait(_) | Decision::FilledDisk(_) | Decision::Resume(_) | Decision::Refund(_)
-    ) || (decision == Decision::Tell && ending.outcome == AgentOutcome::Nothing);
-    if !was_cut_off {
-        let is_blocked = matches!(decision, Decision::AwaitClean(_));
-        job.work.feedback = None;
-        job.work.blocked_runs = if is_blocked { job.work.blocked_runs + 1 } else { 0 };
-    }
-    if matches!(decision, Decision::Land | Decision::NothingChanged) {
-        journal::clear_evidence(job);
-    }
-    let has_work = found.holds_work();
-    match decision {
-        Decision::Land => landing::begin(job, Approval::new(Approver::Agent), found, rules),
-        Decision::NothingChanged if found.base_has_its_files && !job.gate_commands().is_empty() => {
-            landing::begin(job, Approval::new(Approver::IdleAgent), found, rules)
-        }
-        Decision::NothingChanged => moves::silent_no_op(""),
-        Decision::Reported => {
-            let reported = Completion { reason: Reason::Reported, range: None, verified: false };
-            Stage::Cleanup(reported)
-        }
-        Decision::SendBack(why) => {
-            moves::send_back(job, why, &found.complaint, has_work, rules.limits)
-        }
-        Decision::Tell => moves::launch(job, Purpose::Work, rules.limits),
-        Decision::Refund(why) => {
-            moves::refund_attempts(job);
-            moves::wait(ResumePoint::default(), why)
-        }
-        Decision::Restart(why) => {
-            job.forget_session();
-            let stage = moves::send_back(job, why, "", has_work, rules.limits);
-            // The corrupt session never acted on its feedback, so the new session gets that too.
-            let both = told.into_iter().chain(job.work.feedback.take());
-            job.work.feedback =
-                both.reduce(|a, b| if a.ends_with(&b) { a } else { format!("{a}\n\n{b}") });
-            stage
-        }
-        Decision::Resume(why) => moves::resume_later(job, why, has_work, rules.limits),
-        Decision::Wait(why) => moves::wait(ResumePoint::default(), why),
-        Decision::FilledDisk(why) => match moves::note_full_disk(job, &why) {
-            Some(why) => moves::park(why, has_work),
-            None => moves::wait(ResumePoint::default(), why),
-        },
-        Decision::AwaitClean(awaited) => {
-            let detail = "someone else's uncommitted work is in its way";
-            let why = Some(Why::new(Reason::BlockedByForeignWip, detail));
-            Stage::Queued { resume_point: ResumePoint::default(), why, awaited }
-        }
-        Decision::Park(why) => {
-            // A question or a claim of being blocked needs a person's judgement even with no work.
-            let has_work =
-                has_work || matches!(why.reason, Reason::BlockedByForeignWip | Reason::Question);
-            moves::park_with_feedback(job, why, &found.complaint, has_work)
-        }
-    }
-}
-
-/// Remembers what to refund, in case the failure turns out to be the agent's fault.
-fn note_false_start(job: &mut Job, ending: &Ending, found: &Findings) {
-    if after_run::is_false_start(job, ending, found) {
-        let standing = Refund { attempts: job.attempts, feedback: job.work.feedback.clone() };
-        job.work.before_false_starts.get_or_insert(standing);
-    } else if ending.replied || ending.worked {
-        job.work.before_false_starts = None;
-        job.work.refunded_for = None;
     }
 }
 

@@ -4,7 +4,7 @@
 //! header. But if several jobs in a row fail with the same message before doing anything, the agent
 //! is the cause.
 
-use super::usage::{self, Cause, OUTAGE};
+use super::usage::{self, OUTAGE};
 use crate::config::{Account, DEFAULT_AGENT, Limits};
 use crate::job::{FailureStreak, Job, Machine, Reason, Stoppage};
 use crate::util::text::digest;
@@ -56,7 +56,7 @@ pub(super) fn blame(
         }
         machine.refunds_due.extend(earlier);
     }
-    let cause = Cause { agent: Some(agent), ..Cause::new(Reason::AgentError, words.to_owned()) };
+    let cause = Stoppage::new(Reason::AgentError, words.to_owned(), Some(agent), now);
     Blame::Agent(usage::hold(machine, cause, limits, now))
 }
 

@@ -10,11 +10,12 @@ use jiff::ZonedDateTime;
 
 use self::base_health::BaseFailure;
 use self::failure_streak::{Blame, LaunchFailure};
-use self::usage::{Cause, Entry};
+use self::usage::Entry;
 use super::schedule::holds::{blocks_agent, covers};
 use crate::config::{Account, Agent, Config, Limits, Project};
 use crate::job::{
-    Commit, Event, Health, Job, JobId, Machine, Pause, Reason, RunId, Scope, ScopedPause, Usage,
+    Commit, Event, Health, Job, JobId, Machine, Pause, Reason, RunId, Scope, ScopedPause, Stoppage,
+    Usage,
 };
 use crate::util::time::Time;
 
@@ -112,7 +113,8 @@ pub fn apply(machine: &mut Machine, event: MachineEvent, now: Time) -> Effects {
         MachineEvent::RefundsSettled(jobs) => machine.refunds_due.retain(|id| !jobs.contains(id)),
         MachineEvent::SetupFailed { job, detail, limits } => {
             let project = Some(job.project().to_owned());
-            let cause = Cause { project, ..Cause::new(Reason::SetupFailed, detail) };
+            let cause =
+                Stoppage { project, ..Stoppage::new(Reason::SetupFailed, detail, None, now) };
             effects.new_hold = usage::hold(machine, cause, limits, now).map(announce);
         }
         MachineEvent::BaseWasGreen { job, project, .. }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
-use std::path::PathBuf;
 
 use jiff::ZonedDateTime;
 use jiff::civil::Date;
@@ -33,28 +32,28 @@ pub fn count(
     machine: &mut Machine,
     entry: &Entry,
     limits: &Limits,
-    now: &ZonedDateTime,
+    local: &ZonedDateTime,
 ) -> Option<Stoppage> {
     if machine.counted.contains(&entry.key) {
         return None;
     }
-    let run = entry.run;
+    let (run, now) = (entry.run, Time(local.timestamp()));
     let trouble = trouble_of(run.outcome);
     if entry.usd > 0.0 {
-        add(&mut machine.usage_mut(entry.agent).spend, now.date(), entry.usd);
+        add(&mut machine.usage_mut(entry.agent).spend, local.date(), entry.usd);
     }
     if entry.tokens > 0 {
-        add(&mut machine.usage_mut(entry.agent).tokens, now.date(), entry.tokens.min(1 << 40));
+        add(&mut machine.usage_mut(entry.agent).tokens, local.date(), entry.tokens.min(1 << 40));
     }
     if run.opening.as_ref().is_some_and(|opening| opening.key_source.is_some()) {
-        machine.billed_at = Some(Time(now.timestamp()));
+        machine.billed_at = Some(now);
     }
     if entry.usd > 0.0 || entry.tokens > 0 || trouble.is_some() {
         machine.counted.insert(0, entry.key.clone());
         machine.counted.truncate(64);
     }
     if let Some(usage) = &run.usage {
-        note_usage(machine, entry.agent, usage, Time(now.timestamp()));
+        note_usage(machine, entry.agent, usage, now);
     }
 
     let reason = trouble?;
@@ -72,15 +71,10 @@ pub fn count(
             return None;
         }
     }
-    let cause = Cause {
-        detail: run.error.clone().unwrap_or_else(|| reason.to_string()),
-        until: run.resets_at.map(|reset| reset.plus(limits.reset_margin)),
-        agent: Some(entry.agent),
-        model: run.limit_model.clone(),
-        project: None,
-        reason,
-    };
-    hold(machine, cause, limits, Time(now.timestamp()))
+    let detail = run.error.clone().unwrap_or_else(|| reason.to_string());
+    let until = run.resets_at.map_or(now, |reset| reset.plus(limits.reset_margin));
+    let new = Stoppage::new(reason, detail, Some(entry.agent), until);
+    hold(machine, Stoppage { model: run.limit_model.clone(), ..new }, limits, now)
 }
 
 fn add<T: Default + AddAssign>(days: &mut BTreeMap<Date, T>, day: Date, amount: T) {
@@ -102,36 +96,21 @@ pub fn trouble_of(outcome: Outcome) -> Option<Reason> {
     }
 }
 
-pub struct Cause<'a> {
-    pub reason: Reason,
-    pub detail: String,
-    /// When the trouble is known to end.
-    pub until: Option<Time>,
-    pub agent: Option<Account<'a>>,
-    pub model: Option<String>,
-    pub project: Option<PathBuf>,
-}
-
-impl Cause<'_> {
-    pub(super) fn new(reason: Reason, detail: String) -> Self {
-        Cause { reason, detail, until: None, agent: None, model: None, project: None }
-    }
-}
-
-/// Stores a hold. Returns it if it is new, and `None` if it only prolongs an existing one.
+/// Stores a hold. Unless its `until` is still to come, the trouble has no known end, and a back-off
+/// is used. Returns the hold if it is new, and `None` if it only prolongs an existing one.
 pub(super) fn hold(
     machine: &mut Machine,
-    cause: Cause,
+    new: Stoppage,
     limits: &Limits,
     now: Time,
 ) -> Option<Stoppage> {
-    let Cause { reason, detail, until, agent, model, project } = cause;
+    let agent = new.agent.map(|kind| Account { name: new.agent_name.as_deref(), kind });
     let same = |held: &Stoppage| {
-        let is_same_agent = agent.is_none_or(|agent| held.is_on(agent));
-        is_same_agent && held.reason == reason && held.model == model && held.project == project
+        agent.is_none_or(|agent| held.is_on(agent))
+            && (&held.reason, &held.model, &held.project) == (&new.reason, &new.model, &new.project)
     };
     let earlier = machine.holds.iter().position(same).map(|index| machine.holds.remove(index));
-    let reset = until.filter(|until| *until > now);
+    let reset = Some(new.until).filter(|until| *until > now);
     let back_off = |repeats| now.plus(queue_backoff(repeats, limits));
     let (until, repeats, is_new) = match (earlier, reset) {
         // Jobs that run together hit the same trouble, which must not double the back-off.
@@ -145,17 +124,7 @@ pub(super) fn hold(
         }
         (None, None) => (back_off(0), 0, true),
     };
-    let held = Stoppage {
-        reason,
-        detail,
-        until,
-        agent: agent.map(|agent| agent.kind),
-        agent_name: agent.and_then(|agent| agent.name).map(String::from),
-        model,
-        project,
-        repeats,
-        probe: None,
-    };
+    let held = Stoppage { until, repeats, ..new };
     machine.holds.push(held.clone());
     is_new.then_some(held)
 }

@@ -244,18 +244,14 @@ impl<'a> Graph<'a> {
     pub fn hold(&self, row: usize) -> Option<Hold> {
         let jobs = self.index.jobs;
         let name = |other: usize| jobs[other].id().name_from(jobs[row].project());
+        let cycle = |detail: String| Hold::new(Reason::DependencyCycle, detail);
         Some(match self.waits[row]? {
-            Wait::Unresolved(name) => Hold::new(
-                Reason::UnresolvedDependency,
-                format!("it depends on `{name}`, which is no job of its project"),
-            ),
-            Wait::Cycle(other) if other == row => {
-                Hold::new(Reason::DependencyCycle, "it depends on itself")
+            Wait::Unresolved(name) => {
+                let detail = format!("it depends on `{name}`, which is no job of its project");
+                Hold::new(Reason::UnresolvedDependency, detail)
             }
-            Wait::Cycle(other) => Hold::new(
-                Reason::DependencyCycle,
-                format!("it and {} wait for each other", name(other)),
-            ),
+            Wait::Cycle(other) if other == row => cycle("it depends on itself".into()),
+            Wait::Cycle(other) => cycle(format!("it and {} wait for each other", name(other))),
             Wait::Behind(root) => {
                 let state = match (jobs[root].status, self.waits[root]) {
                     (Status::Pending, Some(Wait::Cycle(_))) => "is in a cycle".into(),

@@ -132,7 +132,7 @@ fn every_move(head: u32, next: u32) -> Vec<Move> {
     let completion = Completion { reason: Reason::Landed, range: None, verified: true };
     let notices = [
         claimed(),
-        died(),
+        Notice::SupervisorDied { run: "run".parse().unwrap(), successor: 2 },
         Notice::Stopped(None),
         Notice::Stopped(Some(ended(Outcome::NoResult, None))),
         Notice::Seeded { commits: range.clone(), is_finished: false },
@@ -262,12 +262,8 @@ fn check(before: &Job, input: &Move, after: &Job, truth: &Truth, world: &World) 
         assert!(truth.is_approved && **tip == truth.head.to_string(), "promise 1");
         assert!(truth.has_seen_green(tip) || truth.is_forced, "promise 1");
         assert!(truth.has_seen_green(tip) || !landing.cleared.is_verified(), "promise 1");
-        assert!(
-            truth.is_sound
-                || truth.is_accepted
-                || landing.cleared.approval().by == Approver::IdleAgent,
-            "promise 1: weakened tests"
-        );
+        let was_idle = landing.cleared.approval().by == Approver::IdleAgent;
+        assert!(truth.is_sound || truth.is_accepted || was_idle, "promise 1: weakened tests");
         let needs_review = world.config.project(after.project()).land == Land::Review;
         assert!(truth.is_accepted || !needs_review, "promise 1: review");
     }
@@ -294,10 +290,8 @@ fn check(before: &Job, input: &Move, after: &Job, truth: &Truth, world: &World) 
     }
 
     // 2. A kill loses no job and no work, and lands nothing twice.
-    assert_eq!(
-        after.runtime.is_some(),
-        after.status.is_active() || (after.is_stopping() && before.runtime.is_some())
-    );
+    let is_dying = after.is_stopping() && before.runtime.is_some();
+    assert_eq!(after.runtime.is_some(), after.status.is_active() || is_dying);
     if let Move::Queue(Notice::SupervisorDied { .. }) = input {
         assert_eq!(stage.resume_point(), before.stage().resume_point(), "promise 2");
         assert_eq!((after.attempts, after.interruptions), (before.attempts, before.interruptions));
@@ -365,10 +359,8 @@ fn check(before: &Job, input: &Move, after: &Job, truth: &Truth, world: &World) 
     );
     if is_a_finding && before.stage().is_landing() && truth.built_on == BuiltOn::Line {
         assert!(matches!(stage, Stage::Wait { .. } | Stage::Examine { .. }), "blame");
-        assert_eq!(
-            (after.attempts, &after.work.feedback),
-            (before.attempts, &before.work.feedback)
-        );
+        assert_eq!(after.attempts, before.attempts);
+        assert_eq!(after.work.feedback, before.work.feedback);
     }
     if matches!(stage, Stage::Route(_)) && !matches!(before.stage(), Stage::Land(_)) {
         assert_eq!(truth.built_on, BuiltOn::Base, "the jobs that it is built on");
@@ -382,12 +374,8 @@ fn check(before: &Job, input: &Move, after: &Job, truth: &Truth, world: &World) 
     let discards = |job: &Job| job.site().room().is_some_and(|room| room.discard);
     let is_reset = matches!(input, Move::Person(Request::Reset { .. }));
     assert!(discards(before) || !discards(after) || is_reset, "their files");
-    if truth.has_unheard_advice {
-        assert!(
-            after.work.feedback.as_ref().is_some_and(|text| text.contains(ADVICE)),
-            "their advice"
-        );
-    }
+    let has_advice = after.work.feedback.as_ref().is_some_and(|text| text.contains(ADVICE));
+    assert!(has_advice || !truth.has_unheard_advice, "their advice");
 }
 
 fn happen(world: &mut World, input: Move) -> bool {

@@ -32,6 +32,10 @@ impl Case {
         self
     }
 
+    fn given(self, job: fn(&mut Job)) -> Case {
+        Case { job, ..self }
+    }
+
     /// Where the job is afterwards, and the attempts and interruptions that it has spent.
     fn outcome(self) -> String {
         let mut world = World::new("limits.job_usd = 10").at_work();
@@ -52,27 +56,25 @@ fn paths(names: &[&str]) -> Vec<String> {
 #[test]
 fn after_an_agents_run_the_first_row_that_fits_wins() {
     let a = || paths(&["a"]);
+    let idle = |c: &mut Case| c.found.has_result = false;
     let killed = |stop| ran(NoResult, None).with(|c| c.stop = Some(stop));
     let table = [
         (pass(), "Rebase 0/0"),
         (ran(RateLimited, Some(Pass)), "Rebase 0/0"),
-        (pass().with(|c| c.job = |job| job.agent_seconds = 1e6), "Rebase 0/0"),
+        (pass().given(|job| job.agent_seconds = 1e6), "Rebase 0/0"),
         (pass().with(|c| c.found.moved_base = true), "needs_review base_moved 0/0"),
         (pass().with(|c| c.found.submodules = a()), "needs_review submodule_changed 0/0"),
         (pass().with(|c| c.found.uncommitted = a()), "Brief 1/0"),
         (pass().with(|c| c.found.shared = a()), "Brief 1/0"),
         (pass().with(|c| c.found.missing_artifacts = a()), "Brief 1/0"),
         (
-            pass().with(|c| c.found.uncommitted = a()).with(|c| c.job = |job| job.attempts = 3),
+            pass().with(|c| c.found.uncommitted = a()).given(|job| job.attempts = 3),
             "needs_review uncommitted_changes 3/0",
         ),
-        (pass().with(|c| c.found.has_result = false), "needs_review silent_no_op 0/0"),
-        (
-            pass().with(|c| c.found.has_result = false).with(|c| c.found.base_has_its_files = true),
-            "Rebase 0/0",
-        ),
+        (pass().with(idle), "needs_review silent_no_op 0/0"),
+        (pass().with(|c| c.found.base_has_its_files = true).with(idle), "Rebase 0/0"),
         (ran(Success, Some(Fail)), "needs_review agent_fail 0/0"),
-        (ran(Success, Some(Fail)).with(|c| c.found.has_result = false), "failed agent_fail 0/0"),
+        (ran(Success, Some(Fail)).with(idle), "failed agent_fail 0/0"),
         (ran(Success, Some(Fail)).with(|c| c.ended.disk_full = true), "pending disk_full 0/0"),
         (pass().with(|c| c.ended.flooded = true), "Rebase 0/0"),
         (ran(Success, None).with(|c| c.ended.flooded = true), "needs_review flooded 0/0"),
@@ -85,18 +87,15 @@ fn after_an_agents_run_the_first_row_that_fits_wins() {
         ),
         (ran(MaxTurns, None), "Brief 1/0"),
         (ran(NoResult, None), "pending interrupted 0/1"),
-        (
-            ran(Interrupted, None).with(|c| c.job = |job| job.interruptions = 5),
-            "needs_review interrupted 0/5",
-        ),
+        (ran(Interrupted, None).given(|job| job.interruptions = 5), "needs_review interrupted 0/5"),
         (killed(Stop::Idle), "pending idle 0/1"),
         (killed(Stop::JobTime), "needs_review job_time 0/0"),
         (killed(Stop::JobTime).with(|c| c.ended.run.replied = false), "pending transient 0/0"),
         (
-            ran(NoResult, None).with(|c| c.job = |job| job.agent_seconds = 4.0 * 3600.0),
+            ran(NoResult, None).given(|job| job.agent_seconds = 4.0 * 3600.0),
             "needs_review job_time 0/0",
         ),
-        (killed(Stop::Person).with(|c| c.job = |job| job.interruptions = 5), "pending paused 0/5"),
+        (killed(Stop::Person).given(|job| job.interruptions = 5), "pending paused 0/5"),
     ];
     for (row, (case, expected)) in table.into_iter().enumerate() {
         assert_eq!(case.outcome(), expected, "row {row}");
@@ -111,7 +110,7 @@ fn only_files_that_were_dirty_before_can_be_blamed() {
             .with(|c| c.found.foreign = paths(&["a.txt", "src/b.rs"]))
     };
     assert_eq!(blames(&["a.txt", "src/"]).outcome(), "pending blocked_by_foreign_wip 0/0");
-    let third_time = blames(&["a.txt"]).with(|c| c.job = |job| job.work.blocked_runs = 2);
+    let third_time = blames(&["a.txt"]).given(|job| job.work.blocked_runs = 2);
     assert_eq!(third_time.outcome(), "needs_review blocked_by_foreign_wip 0/0");
     assert_eq!(blames(&["a.txt", "mine.txt"]).outcome(), "needs_review agent_fail 0/0");
     assert_eq!(blames(&[]).outcome(), "needs_review agent_fail 0/0");
@@ -188,10 +187,7 @@ fn only_an_approval_lets_reviewed_work_go_on() {
         world.report(briefed()).report(report)
     };
     let approved = after(replies("SCHEDULER_REVIEW: APPROVE")).report(PREPARED);
-    assert_eq!(
-        approved.report(StepOutcome::Collected(found("tip"))).report(rebased("tip")).outcome(),
-        "Route"
-    );
+    assert_eq!(approved.collected("tip").report(rebased("tip")).outcome(), "Route");
     for report in [
         replies("SCHEDULER_REVIEW: REJECT no"),
         replies("fine"),
@@ -280,8 +276,8 @@ fn work_on_top_of_unapproved_work_waits_whoever_approves_it() {
     let mut world = stacked(World::new("").in_line());
     assert_eq!(world.outcome(), "needs_review awaiting_approval");
     assert_eq!(world.job.offer(), Some(&commit("tip")));
-    let accepted = world.request(ACCEPT).notice(claimed()).report(PREPARED);
-    let mut world = stacked(accepted.report(StepOutcome::Collected(found("tip"))));
+    let accepted = world.request(ACCEPT).prepared();
+    let mut world = stacked(accepted.collected("tip"));
     assert_eq!(world.outcome(), "needs_review awaiting_approval");
 }
 
@@ -289,12 +285,12 @@ fn work_on_top_of_unapproved_work_waits_whoever_approves_it() {
 fn blocked(world: World) -> World {
     let mut world = world.green().report(trouble(Reason::LandingBlocked, true));
     assert_eq!(world.outcome(), "pending landing_blocked");
-    world.notice(claimed()).report(PREPARED)
+    world.prepared()
 }
 
 #[test]
 fn a_green_gate_counts_for_its_commit_and_its_commands_alone() {
-    let again = || blocked(World::new("").gating()).report(StepOutcome::Collected(found("tip")));
+    let again = || blocked(World::new("").gating()).collected("tip");
     assert_eq!(again().report(rebased("tip")).outcome(), "Route");
     assert_eq!(again().report(rebased("other")).outcome(), "Check");
     let mut edited = again();
@@ -304,17 +300,13 @@ fn a_green_gate_counts_for_its_commit_and_its_commands_alone() {
 
 #[test]
 fn an_approval_does_not_cover_what_is_committed_after_it() {
-    let mut passed = blocked(World::new("").gating()).report(StepOutcome::Collected(found("half")));
+    let mut passed = blocked(World::new("").gating()).collected("half");
     assert_eq!((passed.outcome().as_str(), passed.job.attempts), ("Brief", 0));
 
     let taken = World::new("").gating().request(TAKE).notice(Notice::Stopped(None));
-    let accepted = taken.request(ACCEPT).notice(claimed()).report(PREPARED);
-    let accepted =
-        blocked(accepted.report(StepOutcome::Collected(found("mine"))).report(rebased("new")));
-    assert_eq!(
-        accepted.report(StepOutcome::Collected(found("half"))).outcome(),
-        "needs_review taken"
-    );
+    let accepted = taken.request(ACCEPT).prepared();
+    let accepted = blocked(accepted.collected("mine").report(rebased("new")));
+    assert_eq!(accepted.collected("half").outcome(), "needs_review taken");
 }
 
 #[test]
@@ -323,7 +315,7 @@ fn after_a_take_or_a_cancel_during_the_gate_a_reset_runs_the_agent() {
         let stopping = World::new("").gating().request(stop);
         assert_eq!(stopping.job.stage().restore_point(), Some(commit("tip")));
         let again = stopping.notice(Notice::Stopped(None)).request(reset(None));
-        assert_eq!(again.notice(claimed()).report(PREPARED).outcome(), "Brief");
+        assert_eq!(again.prepared().outcome(), "Brief");
     }
 }
 
@@ -369,7 +361,7 @@ fn in_place_the_gate_only_decides_whether_the_job_completes() {
 fn an_investigation_happens_once_unasked_and_leaves_the_job_as_it_was() {
     let failed = World::new("project.investigate = true").at_work();
     let failed = failed.report(StepOutcome::Ended(ended(Success, Some(Fail))));
-    let mut world = failed.report(StepOutcome::Collected(found("own")));
+    let mut world = failed.collected("own");
     assert_eq!(world.outcome(), "pending agent_fail");
     world.job.log = Some("/another".into());
     let world = world.at_work();
@@ -392,7 +384,7 @@ fn a_killed_launch_is_paid_for_once_whether_or_not_its_session_reports_it_later(
         let launch = crate::job::Launch { resumed: true, ..launch() };
         let mut finished = ended(Success, Some(Pass));
         finished.run.cost_usd = Some(later_total);
-        let world = world.request(reset(None)).notice(claimed()).report(PREPARED);
+        let world = world.request(reset(None)).prepared();
         let world = world.report(StepOutcome::Briefed { launch, session: None });
         assert_eq!(world.report(StepOutcome::Ended(finished)).job.cost_usd, Some(3.0));
     }
@@ -415,10 +407,8 @@ fn only_a_person_revives_a_cancelled_job_and_only_force_a_finished_one() {
 fn accept_waives_only_the_leaks_that_the_job_was_parked_for() {
     let accept = |world: World, secrets: &[&str]| {
         let force = Request::Accept { force: true, has_work: true };
-        let world = world.request(force).notice(claimed()).report(PREPARED);
-        world
-            .report(StepOutcome::Collected(found("own")))
-            .report(scanned("tip", scan("tip", secrets)))
+        let world = world.request(force).prepared();
+        world.collected("own").report(scanned("tip", scan("tip", secrets)))
     };
     let mut sent_back = World::new("").in_line().report(scanned("tip", scan("tip", &["a"])));
     assert_eq!(sent_back.outcome(), "Brief");

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::config::{Account, AgentKind, Config};
 use crate::job::{
     BaseTests, BuiltOn, Classification, Commit, Examination, Gate, Job, Launch, Leak, Outcome,
-    Purpose, Range, Reason, Red, Room, Route, Scan, SessionId, Site, Stage, Status, Verdict, Why,
+    Range, Reason, Red, Room, Route, Scan, SessionId, Site, Stage, Status, Verdict, Why,
 };
 use crate::policy::lifecycle::{
     Ended, Findings, Input, Notice, Request, Rules, StepOutcome, advance,
@@ -25,16 +25,8 @@ pub fn commit(name: impl ToString) -> Commit {
     Commit::new(name.to_string())
 }
 
-pub fn room() -> Site {
-    Site::Apart(Room { path: Some("/room".into()), fork: Some(commit("base")), ..Room::default() })
-}
-
 pub fn claimed() -> Notice {
     Notice::Claimed { run: "run".parse().unwrap(), supervisor: 1, slot: 0 }
-}
-
-pub fn died() -> Notice {
-    Notice::SupervisorDied { run: "run".parse().unwrap(), successor: 2 }
 }
 
 pub fn launch() -> Launch {
@@ -141,7 +133,9 @@ impl World {
     pub fn new(config: &str) -> World {
         let mut job = Job::new("01-a".parse().unwrap(), Status::Pending);
         job.gate = Some(Gate::Commands(vec!["check".into()]));
-        job.set_site(room());
+        let room =
+            Room { path: Some("/room".into()), fork: Some(commit("base")), ..Room::default() };
+        job.set_site(Site::Apart(room));
         // A red gate is final here, unless the test asks for retries.
         let mut config: toml::Table = config.parse().unwrap();
         let project = config.entry("project").or_insert(toml::Table::new().into());
@@ -188,16 +182,25 @@ impl World {
         self
     }
 
+    /// From pending to a prepared room.
+    pub fn prepared(self) -> World {
+        self.notice(claimed()).report(PREPARED)
+    }
+
+    /// The room is found clean, with its commits ending at `head`.
+    pub fn collected(self, head: &str) -> World {
+        self.report(StepOutcome::Collected(found(head)))
+    }
+
     /// From pending to an agent at work.
     pub fn at_work(self) -> World {
-        self.notice(claimed()).report(PREPARED).report(briefed())
+        self.prepared().report(briefed())
     }
 
     /// From pending to the back of the line.
     pub fn in_line(self) -> World {
-        self.at_work()
-            .report(StepOutcome::Ended(ended(Outcome::Success, Some(Verdict::Pass))))
-            .report(StepOutcome::Collected(found("own")))
+        let passed = ended(Outcome::Success, Some(Verdict::Pass));
+        self.at_work().report(StepOutcome::Ended(passed)).collected("own")
     }
 
     /// From pending to a gate that runs on `tip`.
@@ -214,15 +217,12 @@ impl World {
 
     /// Takes the steps that end a run, and says where the job is: its stage, or its row's words.
     pub fn outcome(&mut self) -> String {
-        match self.job.stage() {
-            Stage::WriteReport(_) => {
-                assert!(self.try_report(StepOutcome::ReportWritten { is_puzzling: true }))
-            }
-            Stage::BackOff { .. } => {
-                assert!(self.try_report(StepOutcome::BackedOff { until: None }))
-            }
-            _ => {}
-        }
+        let last_step = match self.job.stage() {
+            Stage::WriteReport(_) => Some(StepOutcome::ReportWritten { is_puzzling: true }),
+            Stage::BackOff { .. } => Some(StepOutcome::BackedOff { until: None }),
+            _ => None,
+        };
+        assert!(last_step.is_none_or(|step| self.try_report(step)));
         match &self.job.reason {
             Some(reason) => format!("{} {reason}", self.job.status),
             None => stage_name(self.job.stage()),

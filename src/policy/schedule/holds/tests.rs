@@ -24,8 +24,7 @@ struct Case {
 
 impl Case {
     fn stop(&mut self, reason: Reason, until: &str) -> &mut Stoppage {
-        let held = serde_json::json!({"reason": reason, "detail": "", "until": at(until)});
-        self.machine.holds.push(serde_json::from_value(held).unwrap());
+        self.machine.holds.push(Stoppage::new(reason, String::new(), None, at(until)));
         self.machine.holds.last_mut().unwrap()
     }
 
@@ -60,9 +59,13 @@ impl Case {
         self.machine.paused = Some(Pause { at: at("00:00"), now: false });
     }
 
-    fn hold(&self) -> String {
+    fn holds(&self) -> Holds<'_> {
         let now = at("12:00").0.to_zoned_datetime(TimeZone::UTC);
-        match Holds::new(&self.machine, &self.config, &self.others, now).of(&self.job) {
+        Holds::new(&self.machine, &self.config, &self.others, now)
+    }
+
+    fn hold(&self) -> String {
+        match self.holds().of(&self.job) {
             Some(Hold { reason, until: Some(until), .. }) => {
                 format!("{reason} {}", until.to_string().replace("2026-07-13T", ""))
             }
@@ -136,18 +139,17 @@ fn a_hold_lasts_only_as_long_as_its_cause() {
 
 #[test]
 fn overage_holds_unless_it_is_allowed_and_then_the_shares_no_longer_do() {
-    check(
-        |case| {
-            case.five_hour(1.0, "13:00");
-            case.usage().is_using_overage = true;
-        },
-        &[
-            ("overage 16:00:30Z", |_| {}),
-            ("overage 13:00:30Z", |c| c.usage().resets_at = Some(at("13:00"))),
-            ("overage 16:00:30Z", |c| c.job.work.urgent = true),
-            ("free", |c| c.config.limits.overage = true),
-        ],
-    );
+    let shared = |case: &mut Case| {
+        case.five_hour(1.0, "13:00");
+        case.usage().is_using_overage = true;
+    };
+    let table: &[Row] = &[
+        ("overage 16:00:30Z", |_| {}),
+        ("overage 13:00:30Z", |c| c.usage().resets_at = Some(at("13:00"))),
+        ("overage 16:00:30Z", |c| c.job.work.urgent = true),
+        ("free", |c| c.config.limits.overage = true),
+    ];
+    check(shared, table);
 }
 
 #[test]
@@ -163,22 +165,21 @@ fn a_job_that_a_person_started_passes_the_hours_and_shares_but_no_limit_on_money
 
 #[test]
 fn only_a_pause_or_its_own_back_off_holds_a_job_that_waits_to_land() {
-    check(
-        |case| {
-            case.job.next = Some(Next::Land);
-            case.job.reason = Some(Reason::BaseBusy);
-        },
-        &[
-            ("free", |c| _ = c.limit()),
-            ("free", |c| c.probe(Status::Running)),
-            ("free", |c| c.five_hour(1.0, "13:00")),
-            ("free", |c| c.spend("2026-07-13", 99.0)),
-            ("free", |c| c.hours("22:00-07:00")),
-            ("free", |c| c.job.not_before = Some(at("12:00"))),
-            ("base_busy 12:01:00Z", |c| c.job.not_before = Some(at("12:01"))),
-            ("paused", Case::pause),
-        ],
-    );
+    let shared = |case: &mut Case| {
+        case.job.next = Some(Next::Land);
+        case.job.reason = Some(Reason::BaseBusy);
+    };
+    let table: &[Row] = &[
+        ("free", |c| _ = c.limit()),
+        ("free", |c| c.probe(Status::Running)),
+        ("free", |c| c.five_hour(1.0, "13:00")),
+        ("free", |c| c.spend("2026-07-13", 99.0)),
+        ("free", |c| c.hours("22:00-07:00")),
+        ("free", |c| c.job.not_before = Some(at("12:00"))),
+        ("base_busy 12:01:00Z", |c| c.job.not_before = Some(at("12:01"))),
+        ("paused", Case::pause),
+    ];
+    check(shared, table);
 }
 
 const SEVERAL: &str = "
@@ -212,11 +213,8 @@ impl Case {
 
     /// The agent and its model, or else the hold.
     fn choice(&self) -> String {
-        let now = at("12:00").0.to_zoned_datetime(TimeZone::UTC);
-        let holds = Holds::new(&self.machine, &self.config, &self.others, now);
-        let Some(agent) = holds.agent_for(&self.job).ok().filter(|_| self.hold() == "free") else {
-            return self.hold();
-        };
+        let agent = self.holds().agent_for(&self.job).ok().filter(|_| self.hold() == "free");
+        let Some(agent) = agent else { return self.hold() };
         format!("{} {}", agent.name, model_of(&self.job, agent, &self.config).unwrap_or("-"))
     }
 }
