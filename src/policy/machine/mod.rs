@@ -52,14 +52,10 @@ pub enum MachineEvent<'a> {
     /// The project's gate has just passed on the job's base.
     BaseGreen { job: &'a Job, project: &'a Project<'a>, commit: Commit },
     /// The gate passed some time ago, so this replaces no other record.
-    // FOLLOW-UP: send this from tick/settle.rs, and drop the attribute.
-    #[expect(dead_code)]
     BaseWasGreen { job: &'a Job, project: &'a Project<'a>, commit: Commit },
     /// The project's gate has failed on the job's base.
     BaseRed { job: &'a Job, project: &'a Project<'a>, failure: BaseFailure, limits: &'a Limits },
     /// These red bases have new commits, so their gates are due again.
-    // FOLLOW-UP: send this from tick/bases.rs, and drop the attribute.
-    #[expect(dead_code)]
     BasesMoved(&'a [Health]),
 }
 
