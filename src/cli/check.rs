@@ -5,7 +5,7 @@ use clap::ValueEnum;
 
 use super::shared::Tool;
 use crate::job::Range;
-use crate::repo::git::Repo;
+use crate::repo::Repo;
 use crate::util::error::{self, misuse};
 use crate::util::stream::{self, ClosedPipe};
 use crate::verify::diff::{self, Finding, Rule, TestPaths};

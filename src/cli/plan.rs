@@ -11,7 +11,7 @@ use super::shared::Tool;
 use crate::config::Config;
 use crate::exec::interrupt;
 use crate::intake::create::{read_bounded, refuse_inside_a_job};
-use crate::intake::propose::{Goal, News, propose};
+use crate::intake::propose::{Goal, PlanningEvent, propose};
 use crate::prd;
 use crate::report::log::latest_step;
 use crate::store::Store;
@@ -73,7 +73,7 @@ sm-plan "Move the settings to TOML" >plan.jsonl && sm-prd-create <plan.jsonl"#;
         };
         interrupt::put_off()?;
         let spinner = spinner();
-        let proposal = propose(&store, &config, &goal, &|news| show(spinner.as_ref(), news));
+        let proposal = propose(&store, &config, &goal, &|event| show(spinner.as_ref(), event));
         spinner.inspect(ProgressBar::finish_and_clear);
         interrupt::obey()?;
         let proposal = proposal?;
@@ -103,14 +103,14 @@ fn spinner() -> Option<ProgressBar> {
     })
 }
 
-fn show(spinner: Option<&ProgressBar>, news: News) {
+fn show(spinner: Option<&ProgressBar>, event: PlanningEvent) {
     let Some(bar) = spinner else { return };
-    match news {
-        News::Working(log) => {
+    match event {
+        PlanningEvent::Working(log) => {
             let step = text::one_line(&latest_step(log).unwrap_or_default());
             bar.set_message(text::printable(&step).into_owned());
         }
-        News::SentBack(faults) => {
+        PlanningEvent::SentBack(faults) => {
             bar.suspend(|| say(format_args!("the plan was sent back:\n  {}", faults.join("\n  "))));
         }
     }

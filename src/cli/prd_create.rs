@@ -162,7 +162,7 @@ sm-prd-create "Speed up the import" --gate 'make bench' --dry-run >task.md && sm
         let steps = plan.steps.iter();
         if !self.json && io::stdout().is_terminal() {
             let jobs: Vec<_> = steps.map(|step| (&step.job, step.text.is_some())).collect();
-            return stream::print_text(report::created::write(&jobs));
+            return stream::print_text(report::table::created(&jobs));
         }
         stream::print_all(
             steps.map(|step| Printed { job: &step.job, created: step.text.is_some() }),

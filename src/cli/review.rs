@@ -1,27 +1,26 @@
-//! `sm-review`
+//! `sm-review`. Every change is a run of `sm-queue`, which alone decides what is allowed.
 
-mod action;
-mod pager;
-mod prompt;
+mod terminal;
 
 use std::io::{self, IsTerminal};
+use std::process::{Command, Stdio};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::shared::Tool;
 use crate::config::Config;
-use crate::job::{Job, Status};
+use crate::job::{Job, Reason, Status};
 use crate::queue::filter::Filter;
 use crate::report::changes::Changes;
-use crate::report::entry::{Entry, Section};
+use crate::report::entry::{JobRow, Section};
 use crate::report::overview::Overview;
-use crate::report::terminal::{Ink, Screen};
+use crate::report::terminal::{Screen, Style};
 use crate::report::{self, summary};
 use crate::store::Store;
 use crate::util::error::or_report;
+use crate::util::paths::own_directory;
 use crate::util::stream;
 use crate::util::time::Time;
-use action::Action;
 
 /// Go through what needs you and what landed unread, with one key for each job
 ///
@@ -61,7 +60,7 @@ sm-review > morning.txt";
         summary::problems(&overview, &mut screen);
         stream::print_text(screen.take())?;
 
-        let due: Vec<&Entry> = overview.jobs.iter().filter(|entry| is_due(entry)).collect();
+        let due: Vec<&JobRow> = overview.jobs.iter().filter(|entry| is_due(entry)).collect();
         if due.is_empty() {
             return stream::print_text("Nothing to review.\n");
         }
@@ -83,18 +82,18 @@ sm-review > morning.txt";
     }
 }
 
-fn is_due(entry: &Entry) -> bool {
+fn is_due(entry: &JobRow) -> bool {
     entry.section == Section::NeedsYou
         || (entry.section == Section::Landed && entry.job.read_at.is_none())
 }
 
 /// The job as it is now, unless it has moved on meanwhile, as by the answer to an earlier one.
-fn current(store: &Store, entry: &Entry) -> Option<Job> {
+fn current(store: &Store, entry: &JobRow) -> Option<Job> {
     let job = or_report(store.job(&entry.job.id()))??;
     (job.status == entry.job.status).then(|| Job { hold: entry.job.hold.clone(), ..job })
 }
 
-fn card(store: &Store, entry: &Entry, job: &Job) -> Result<String> {
+fn card(store: &Store, entry: &JobRow, job: &Job) -> Result<String> {
     let mut screen = Screen::for_stdout();
     report::for_review(store, job, entry.blocking())?.write(&mut screen);
     screen.blank();
@@ -103,22 +102,22 @@ fn card(store: &Store, entry: &Entry, job: &Job) -> Result<String> {
     if has_diff
         && let Err(error) = Changes::of(store, job).and_then(|it| it.write(&mut screen, false))
     {
-        screen.paragraph(0, Ink::Dim, &format!("{error:#}"), 3);
+        screen.paragraph(0, Style::Dim, &format!("{error:#}"), 3);
     }
     Ok(screen.take())
 }
 
 /// Asks until the person has done something with the job, or leaves it. Returns which.
-fn review(store: &Store, entry: &Entry, mut job: Job, place: &str) -> Result<Action> {
-    pager::show(&card(store, entry, &job)?)?;
+fn review(store: &Store, entry: &JobRow, mut job: Job, place: &str) -> Result<Action> {
+    terminal::page(&card(store, entry, &job)?)?;
     loop {
-        let action = action::ask(&job, place)?;
+        let action = ask(&job, place)?;
         match action {
             Action::Next | Action::Quit => return Ok(action),
-            Action::Show => pager::show(&card(store, entry, &job)?)?,
+            Action::Show => terminal::page(&card(store, entry, &job)?)?,
             // What they finished by hand is still to be accepted.
-            Action::Take => drop(action::carry_out(action, &job)?),
-            _ if action::carry_out(action, &job)? => return Ok(action),
+            Action::Take => drop(carry_out(action, &job)?),
+            _ if carry_out(action, &job)? => return Ok(action),
             _ => {}
         }
         if let Some(stored) =
@@ -127,4 +126,97 @@ fn review(store: &Store, entry: &Entry, mut job: Job, place: &str) -> Result<Act
             job = stored;
         }
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Action {
+    Accept,
+    Adopt,
+    Feedback,
+    Take,
+    Cancel,
+    Revert,
+    Read,
+    Show,
+    Next,
+    Quit,
+}
+
+/// A key, what it does, and the word for that.
+type Offer = (u8, Action, &'static str);
+
+fn offers(job: &Job) -> Vec<Offer> {
+    use Action::*;
+    let is_question = job.reason == Some(Reason::Question);
+    let feedback = (b'f', Feedback, if is_question { "answer" } else { "feedback" });
+    let [accept, take, cancel] =
+        [(b'a', Accept, "accept"), (b't', Take, "take over"), (b'c', Cancel, "cancel")];
+    let read = (b'm', Read, "mark read");
+    let own = match job.status {
+        Status::NeedsReview if is_question => vec![feedback, accept, take, cancel],
+        Status::NeedsReview => vec![accept, feedback, take, cancel],
+        Status::Failed => vec![feedback, take, cancel],
+        Status::Completed if job.landed_commit.is_some() => {
+            vec![read, feedback, (b'r', Revert, "revert")]
+        }
+        Status::Completed => vec![read, feedback],
+        Status::Quarantined => vec![(b'a', Adopt, "adopt"), cancel],
+        Status::Pending => vec![cancel],
+        Status::Cancelled => vec![feedback],
+        Status::Skipped | Status::Running | Status::Investigating => vec![],
+    };
+    [own, vec![(b'd', Show, "show"), (b'n', Next, "next"), (b'q', Quit, "quit")]].concat()
+}
+
+/// Waits for one of the keys that apply to `job`. Any other does nothing.
+pub fn ask(job: &Job, place: &str) -> Result<Action> {
+    let offers = offers(job);
+    let mut screen = Screen::for_stdout();
+    let reason = job.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+    screen.line(0, [Style::Bold.on(place), Style::Plain.on(&format!("  {}{reason}", job.status))]);
+    let keys = offers.iter().flat_map(|(key, _, word)| {
+        [Style::Cyan.on(&format!("[{}]", char::from(*key))), Style::Plain.on(&format!(" {word}  "))]
+    });
+    screen.line(0, keys);
+    let choose = |key| offers.iter().find(|offer| offer.0 == if key == b' ' { b'n' } else { key });
+    let chosen = terminal::read_key(&(screen.take() + "> "), choose)?;
+    let (_, action, word) = chosen.copied().unwrap_or((b'q', Action::Quit, "quit"));
+    stream::print_text(format!("{word}\n"))?;
+    Ok(action)
+}
+
+/// Whether it was done. If it was refused, `sm-queue` has said why.
+pub fn carry_out(action: Action, job: &Job) -> Result<bool> {
+    let is_done = match action {
+        // They have just read it, but a note must outlast the landing.
+        Action::Accept if job.notes.is_empty() => queue(job, &["accept", "--read"])?,
+        Action::Accept => queue(job, &["accept"])?,
+        Action::Adopt => queue(job, &["adopt"])?,
+        Action::Feedback => {
+            let Some(text) = terminal::read_text("Tell the agent (an empty line goes back): ")?
+            else {
+                return Ok(false);
+            };
+            // Feedback on a landed job is a new job, and leaves this one as it is.
+            queue(job, &["reset", &format!("--message={text}")])?
+                && (job.status != Status::Completed || queue(job, &["read"])?)
+        }
+        Action::Take => queue(job, &["take"])?,
+        Action::Cancel => queue(job, &["cancel"])?,
+        Action::Revert => queue(job, &["revert"])?,
+        Action::Read => queue(job, &["read"])?,
+        Action::Show | Action::Next | Action::Quit => true,
+    };
+    stream::print_text("\n")?;
+    Ok(is_done)
+}
+
+fn queue(job: &Job, words: &[&str]) -> Result<bool> {
+    let mut command = Command::new(own_directory()?.join("sm-queue"));
+    command.args(words).arg("--cwd").arg(job.project()).args(["--", job.slug.as_str()]);
+    // `take` hands the terminal on, and the others print only rows.
+    if words != ["take"] {
+        command.stdin(Stdio::null()).stdout(Stdio::null());
+    }
+    Ok(terminal::in_foreground(&mut command).context("cannot run sm-queue")? == 0)
 }

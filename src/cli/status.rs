@@ -1,7 +1,5 @@
 //! `sm-status`
 
-mod tonight;
-
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::thread;
@@ -11,15 +9,19 @@ use anyhow::Result;
 
 use super::shared::Tool;
 use crate::config::Config;
-use crate::job::{Job, Status};
+use crate::job::{Job, Reason, Status};
 use crate::queue::filter::Filter;
 use crate::queue::names::{self, Names};
 use crate::report::changes::Changes;
 use crate::report::overview::Overview;
-use crate::report::terminal::{Ink, Screen};
+use crate::report::terminal::{Screen, Style};
+use crate::report::tonight::{self, Tonight};
+use crate::report::trouble::Trouble;
 use crate::report::{self, log, page, summary, waits};
+use crate::run::recheck::Checker;
+use crate::setup::doctor::{self, Finding, Level};
 use crate::store::Store;
-use crate::util::error::{misuse, or_report, say};
+use crate::util::error::{misuse, or_report, say, set_failed};
 use crate::util::stream;
 use crate::util::time::{Time, parse_duration};
 
@@ -60,7 +62,7 @@ enum Command {
     ///
     /// It names all that will stop a job later, even while another hold hides it, and exits 1 if there
     /// is any. Times and costs are the means of each project's last 50 jobs.
-    Tonight(tonight::Args),
+    Tonight(TonightArgs),
     /// Print a job's report: its whole story, and the commands to go on
     Show(Which),
     /// Print what jobs landed, or else all their work so far, uncommitted files included
@@ -202,11 +204,65 @@ fn diff(store: &Store, names: &Names, is_brief: bool) -> Result<()> {
         }));
         let patch = screen.take();
         if has_several && !patch.is_empty() {
-            screen.line(0, [Ink::Bold.on(&format!("# {}: {}", job.slug, job.title()))]);
+            screen.line(0, [Style::Bold.on(&format!("# {}: {}", job.slug, job.title()))]);
             stream::print_text(screen.take() + &patch + "\n")?;
         } else {
             stream::print_text(patch)?;
         }
     }
     Ok(())
+}
+
+#[derive(clap::Args)]
+pub struct TonightArgs {
+    #[command(flatten)]
+    filter: Filter,
+    /// Also run each gate on its base
+    #[arg(long)]
+    gate: bool,
+    /// Print it as one JSON line
+    #[arg(long)]
+    json: bool,
+}
+
+impl TonightArgs {
+    pub fn run(&self, store: &Store, now: Time) -> Result<()> {
+        let config = Config::load()?;
+        let mut tonight = Tonight::gather(store, &config, now, &self.filter.test(store)?)?;
+        if !tonight.jobs.is_empty() {
+            doctor::findings(Time::now())?
+                .into_iter()
+                .for_each(|finding| add_finding(&mut tonight, &config, finding));
+        }
+        if self.gate {
+            let mut checker = Checker::new(store, &config);
+            let mut run = |job: &Job| Ok(checker.check(job)?.and_then(|checked| checked.red));
+            tonight::try_gates(&mut tonight, &config, &mut run);
+        }
+        if tonight.obstacle_count() > 0 {
+            set_failed();
+        }
+        if self.json {
+            return stream::print(&tonight);
+        }
+        let mut screen = Screen::for_stdout();
+        tonight::write(&tonight, &mut screen);
+        stream::print_text(screen.take())
+    }
+}
+
+fn add_finding(tonight: &mut Tonight, config: &Config, finding: Finding) {
+    let Finding { check, level, detail, fix, stops } = finding;
+    let is_needed = stops.is_some_and(|agent| tonight.asks_for(&agent, config));
+    let list = match (&*check, level) {
+        (_, Level::Ok) => return,
+        _ if is_needed => &mut tonight.obstacles,
+        // Whether one has run lately says little: the entry may be a minute old.
+        ("tick", Level::Warning) => return,
+        ("tick", Level::Error) => &mut tonight.warnings,
+        ("scheduler", _) | (_, Level::Error) => &mut tonight.obstacles,
+        (_, Level::Warning) => &mut tonight.warnings,
+    };
+    let detail = [detail].into_iter().chain(fix).collect::<Vec<_>>().join("; ");
+    list.push(Trouble { subject: check.clone(), ..Trouble::plain(Reason::Other(check), detail) });
 }

@@ -5,11 +5,9 @@
 //! quarantines.
 
 mod check;
-mod follow;
 mod ledger;
 pub mod links;
 pub mod lint;
-mod personas;
 pub mod place;
 mod plan;
 mod read;
@@ -19,12 +17,13 @@ use anyhow::Result;
 
 use crate::agent::PLANNING;
 use crate::util::error::refusal;
+
 pub use check::{check_gate, check_lines, check_runnable, check_title, check_tools, known_agent};
-pub use follow::{gate_to_pass_on, locate, mark_as_read, place_of, read_prd_of, update};
-pub use personas::find_persona;
 pub use plan::{Options, Plan, Task};
-pub use read::{markdown_files, read_bounded, read_prd, read_up_to, stamp_of};
-pub use row::{add, apply, reserve, tell};
+pub use read::{find_persona, markdown_files, read_bounded, read_prd, read_up_to, stamp_of};
+pub use row::{
+    add, apply, gate_to_pass_on, locate, mark_as_read, place_of, read_prd_of, reserve, tell, update,
+};
 
 /// An agent must not queue work, release a draft or loosen its own gate.
 pub fn refuse_inside_a_job() -> Result<()> {

@@ -195,8 +195,7 @@ impl Ingest<'_> {
             Extractor::Claude => MODEL_BATCH,
             Extractor::Lexical => LEXICAL_BATCH,
         };
-        let root =
-            self.roots.entry(cwd).or_insert_with_key(|cwd| super::project::project(cwd)).clone();
+        let root = self.roots.entry(cwd).or_insert_with_key(|cwd| super::project(cwd)).clone();
         let project = self.project(&root);
         let is_new = project.seen.as_mut().map(|seen| seen.insert(&prompt));
         if is_new != Some(false) {

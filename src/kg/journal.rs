@@ -14,12 +14,11 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::digests::digest;
-use super::extraction::Extraction;
 use super::graph::Stamp;
+use super::model::Extraction;
 use super::prompt::{Prompt, Source};
 use crate::store::{self, Lock, ProjectDir, Store, file};
-use crate::util::error;
-use crate::util::error::{or_report, refusal};
+use crate::util::error::{self, or_report, refusal};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Batch {
@@ -208,6 +207,7 @@ pub fn lock(store: &Store) -> Result<Lock> {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     fn prompt(source: Source, ms: i64) -> Prompt {

@@ -8,35 +8,31 @@
 //!
 //! The journal is the truth. Offsets and graph files only save work, and may lag behind it.
 
-mod ask;
 mod digests;
-mod extraction;
 mod graph;
-mod hook;
 mod ingest;
 mod journal;
 mod lexical;
 mod log;
 mod memory;
 mod model;
-mod noise;
-mod project;
 mod prompt;
 mod search;
 mod snapshot;
 mod view;
 
+use std::path::{self, Path, PathBuf};
+
 use anyhow::Result;
 
+use crate::repo::git;
 use crate::store::{Store, file};
-pub use ask::ask;
-pub use hook::{default_log, record, rotate_prompt_log};
+
 pub use ingest::{Options, ingest};
 pub use journal::Journal;
-pub use log::Log;
+pub use log::{Log, default_log, record, rotate_prompt_log};
 pub use memory::{Item, MAX_BYTES, Query, all, context, for_agent, load, within};
-pub use project::project;
-pub use search::{Period, search};
+pub use search::{Period, ask, search};
 pub use view::{Format, Overview, View};
 
 /// Deletes a project's graph and prompts. The offsets stay, so no ingest brings them back.
@@ -58,4 +54,13 @@ pub fn clear_all(store: &Store) -> Result<Vec<Journal>> {
         file::remove(&directory.join(name))?;
     }
     Ok(cleared)
+}
+
+/// The project whose graph gets a directory's prompts. A directory that is gone counts as its own
+/// project.
+pub fn project(dir: &Path) -> PathBuf {
+    // JSON has no way to write a path that is not UTF-8, which a symbolic link may lead to.
+    git::project_root(dir).ok().filter(|root| root.to_str().is_some()).unwrap_or_else(|| {
+        path::absolute(dir).unwrap_or_else(|_| dir.to_owned()).components().collect()
+    })
 }

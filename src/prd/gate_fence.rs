@@ -1,10 +1,10 @@
 //! Reads the gate from the body's code fences, and reports text that looks like a gate but would
 //! not run.
 
-use super::finding::Finding;
+use super::Finding;
 use super::gate::gate_of;
-use super::heading::{Section, after_gate_label, is_qualified};
 use super::markdown::{self, BodyLine, LineKind, without_checkbox};
+use super::sections::{Section, after_gate_label, is_qualified};
 use super::spec::Spec;
 
 pub fn read(lines: &[(Option<Section>, BodyLine)], spec: &mut Spec, findings: &mut Vec<Finding>) {

@@ -6,11 +6,10 @@
 use anyhow::Result;
 use glob::Pattern;
 
-use super::finding::Finding;
 use super::front::{Document, Field, Header, MAX_KEYS};
-use super::list::{self, ListKind};
-use super::value;
-use super::{file, keys};
+use super::value::{self, ListKind};
+use super::{Finding, keys};
+use crate::prd;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Persona {
@@ -30,7 +29,7 @@ impl Persona {
 
 /// The file's `name` key, even if the rest of the file is invalid.
 pub fn name(bytes: &[u8]) -> Option<String> {
-    let text = file::decode(bytes).ok()?;
+    let text = prd::decode(bytes).ok()?;
     let document = Document::split(&text);
     let entry = document.entries.iter().find(|entry| entry.key == "name")?;
     Some(value::text(value::uncommented(entry.value), &entry.continuation))
@@ -38,7 +37,7 @@ pub fn name(bytes: &[u8]) -> Option<String> {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Persona> {
-    read(&Document::split(&file::decode(bytes)?)).map_err(|finding| finding.refusal())
+    read(&Document::split(&prd::decode(bytes)?)).map_err(|finding| finding.refusal())
 }
 
 fn fault(line: usize, message: impl Into<String>) -> Finding {
@@ -131,7 +130,8 @@ fn check_nothing_is_hidden(document: &Document) -> Result<(), Finding> {
 
 fn tool_list(entry: &Field) -> Result<Vec<String>, Finding> {
     let wrong = |why: String| fault(entry.line, format!("{}: {why}", entry.key));
-    let items = list::read(entry.value, &entry.continuation, ListKind::Names).map_err(wrong)?;
+    let items =
+        value::read_list(entry.value, &entry.continuation, ListKind::Names).map_err(wrong)?;
     let mut tools = Vec::new();
     for item in &items {
         // `"Read, Grep"` is one item to YAML, and `Bash(git add, git commit)` is one tool.
@@ -158,6 +158,7 @@ fn tool_list(entry: &Field) -> Result<Vec<String>, Finding> {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     fn tools(front: &str) -> Result<Option<Vec<String>>> {

@@ -5,8 +5,7 @@ use proptest::option::of as maybe;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::file::read;
-use super::*;
+use super::{read, *};
 use crate::job::Gate;
 use crate::util::error::hint_of;
 use crate::util::text;

@@ -1,7 +1,10 @@
-//! Scalar values in front matter, which resembles YAML but is simpler.
+//! Values in front matter, which resembles YAML but is simpler: scalars, lists of names, and a
+//! gate's commands.
 //!
 //! A value is the rest of its line, without one pair of enclosing quotes. Values are written so
 //! that they read back unchanged by that rule and, where possible, by a YAML parser too.
+
+use crate::util::text::clip;
 
 /// Whether a value is a block indicator such as `|` or `>-`, so that the text is on the lines
 /// below.
@@ -74,4 +77,213 @@ pub fn write_list<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
         false => serde_json::Value::from(item).to_string(),
     };
     format!("[{}]", items.into_iter().map(write).collect::<Vec<_>>().join(", "))
+}
+
+/// The kind of items in a list, which decides which commas separate them.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ListKind {
+    Names,
+    /// A comma separates commands only before a space, and outside quotes and brackets.
+    Commands,
+}
+
+/// Reads `[a, b]`, `a, b`, or a block of `- a` lines.
+pub fn read_list(
+    value: &str,
+    continuation: &[&str],
+    items: ListKind,
+) -> Result<Vec<String>, String> {
+    if is_block(value) && value.starts_with('|') {
+        return Ok(continuation.iter().map(|line| (*line).to_owned()).collect());
+    }
+    let is_folded = is_block(value);
+    let value = if is_block(value) || value.starts_with('#') { "" } else { value };
+    let lines: Vec<&str> = [value].into_iter().chain(continuation.iter().copied()).collect();
+    let lines = &lines[usize::from(value.is_empty())..];
+    let parts: Vec<String> = if lines.iter().all(is_item) {
+        lines.iter().map(|line| item(scan(&line[1..], items).text)).collect()
+    } else if lines.iter().any(is_item) {
+        return Err("write it on one line as [a, b], or as one `- item` a line".into());
+    } else {
+        inline(&joined(lines, items, is_folded)?, items)?
+    };
+    Ok(parts.into_iter().filter(|part| !part.is_empty()).collect())
+}
+
+fn is_item(line: &&str) -> bool {
+    line.strip_prefix('-').is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace))
+}
+
+/// Reads a gate's value: a list, or one command on each line. `below` is the raw text of
+/// `continuation`.
+pub fn read_commands(
+    value: &str,
+    continuation: &[&str],
+    below: &str,
+) -> Result<Vec<String>, String> {
+    let is_literal = is_block(value) && value.starts_with('|');
+    let is_list = |line: &&str| is_item(line) || line.ends_with(',') || continues_a_command(line);
+    let opens_list = |line: &&str| {
+        line.starts_with(['"', '\'']) || (line.starts_with('[') && !line.starts_with("[ "))
+    };
+    let after_ends =
+        continuation.windows(2).filter(|pair| !pair[0].ends_with('\\')).map(|pair| &pair[1]);
+    let mut starts = continuation.first().into_iter().chain(after_ends);
+    let is_lines = uncommented(value).is_empty()
+        && continuation.len() > 1
+        && !continuation.first().is_some_and(opens_list)
+        && !starts.any(is_list);
+    if is_literal || is_lines {
+        return Ok(below.lines().map(String::from).collect());
+    }
+    let commands = read_list(value, continuation, ListKind::Commands)?;
+    match commands.iter().find(|command| command.starts_with('#')) {
+        Some(remark) => Err(format!("`{}` is not a whole command", clip(remark, 60))),
+        None => Ok(commands),
+    }
+}
+
+/// Whether a line starts with something that can't start a command, such as a flag or a pipe.
+fn continues_a_command(line: &str) -> bool {
+    let first = line.split_whitespace().next().unwrap_or_default();
+    let is_folder = first.ends_with('/') && !first.contains('=');
+    is_folder || line.starts_with(['-', '&', '|'])
+}
+
+/// Whether a command stops inside its own quotes or brackets, as `pytest -k "a or` does.
+fn is_inside_a_word(start: &str) -> bool {
+    !start.starts_with(['"', '\'', '[']) && scan(start, ListKind::Commands).is_open
+}
+
+/// Joins a multi-line list into one line.
+fn joined(lines: &[&str], items: ListKind, is_folded: bool) -> Result<String, String> {
+    let mut whole = String::new();
+    for line in lines.iter().map(|line| scan(line, items).text).filter(|line| !line.is_empty()) {
+        let is_parted =
+            whole.is_empty() || whole.ends_with([',', '[']) || line.starts_with([',', ']']);
+        match items {
+            _ if is_parted || is_folded => {}
+            ListKind::Names => whole.push(','),
+            ListKind::Commands if whole.ends_with('\\') => drop(whole.pop()),
+            ListKind::Commands if whole.ends_with(['&', '|']) || continues_a_command(line) => {}
+            ListKind::Commands if is_inside_a_word(&whole) => {}
+            ListKind::Commands => {
+                return Err(format!(
+                    "`{}` may be a command or the rest of one; write one `- command` a line",
+                    clip(line, 60)
+                ));
+            }
+        }
+        whole.extend([if whole.is_empty() { "" } else { " " }, line]);
+    }
+    Ok(whole)
+}
+
+/// Refuses `dependsOn: #1` and `a, #b`, where the comment was probably meant as a name.
+pub fn check_no_name_is_a_comment(value: &str, continuation: &[&str]) -> Result<(), String> {
+    for line in [value].iter().chain(continuation) {
+        let before = scan(line, ListKind::Names).text;
+        let comment = line[before.len()..].trim_start();
+        let lacks_a_name = before == "-"
+            || before.ends_with(',')
+            || (before.is_empty() && continuation.is_empty());
+        let is_word =
+            comment.strip_prefix('#').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+        let is_closed = before.ends_with(']') && before != "[]";
+        if (is_numbered_comment(comment) && !is_closed) || (is_word && lacks_a_name) {
+            return Err(taken_for_a_comment(comment));
+        }
+    }
+    Ok(())
+}
+
+pub fn is_numbered_comment(text: &str) -> bool {
+    text.strip_prefix('#').is_some_and(|rest| rest.starts_with(char::is_numeric))
+}
+
+pub fn taken_for_a_comment(text: &str) -> String {
+    format!(
+        "`{}` reads as a comment; drop the `#`, or put a space after it if it is one",
+        clip(text, 60)
+    )
+}
+
+fn inline(line: &str, items: ListKind) -> Result<Vec<String>, String> {
+    // A whole list of names may be quoted. Quotes around a command protect its commas, so those
+    // stay.
+    let inner = unquoted(line);
+    let line = if items == ListKind::Names && !inner.contains(['"', '\'']) { inner } else { line };
+    let inner = match line.strip_prefix('[') {
+        // `[ -f x ]` is the shell's test, and no command starts with a dash.
+        Some(rest) if items == ListKind::Commands && rest.trim().starts_with(['-', '[', '!']) => {
+            return Err("put a command that starts with `[` on a `- ` line of its own".into());
+        }
+        Some(rest) => {
+            rest.strip_suffix(']').ok_or("the list opens with `[` but doesn't end with `]`")?
+        }
+        None => line,
+    };
+    let Scan { commas, is_open, .. } = scan(inner, items);
+    if is_open {
+        return Err("a quote or a bracket is never closed".into());
+    }
+    let starts = [0].into_iter().chain(commas.iter().map(|at| at + 1));
+    let ends = commas.iter().copied().chain([inner.len()]);
+    Ok(starts.zip(ends).map(|(start, end)| item(&inner[start..end])).collect())
+}
+
+struct Scan<'a> {
+    /// The text before any comment.
+    text: &'a str,
+    /// The offsets of the commas that separate items.
+    commas: Vec<usize>,
+    is_open: bool,
+}
+
+fn scan(line: &str, items: ListKind) -> Scan<'_> {
+    let mut commas = Vec::new();
+    let mut quote = None;
+    let mut depth = 0usize;
+    let mut previous = ' ';
+    let mut end = line.len();
+    let mut chars = line.char_indices();
+    while let Some((at, c)) = chars.next() {
+        let starts_word = previous.is_whitespace() || "[,'".contains(previous);
+        match (c, quote) {
+            ('\\', Some('"')) => drop(chars.next()),
+            ('\\', None) if items == ListKind::Commands => drop(chars.next()),
+            (_, Some(open)) if c == open => quote = None,
+            (_, Some(_)) => {}
+            ('"' | '\'', _) if starts_word || items == ListKind::Commands => quote = Some(c),
+            ('#', _) if previous.is_whitespace() => {
+                end = at;
+                break;
+            }
+            ('(' | '{', _) => depth += 1,
+            (')' | '}', _) => depth = depth.saturating_sub(1),
+            (',', _) if depth == 0 => {
+                let rest = &line[at + 1..];
+                let is_gap = rest.chars().next().is_none_or(char::is_whitespace);
+                let parts_quotes = "\"'".contains(previous) && rest.starts_with(['"', '\'']);
+                if items == ListKind::Names || is_gap || parts_quotes {
+                    commas.push(at);
+                }
+            }
+            _ => {}
+        }
+        previous = c;
+    }
+    Scan { text: line[..end].trim(), commas, is_open: quote.is_some() || depth > 0 }
+}
+
+/// Unquotes one item. YAML's escapes apply, so that a command can hold both kinds of quote.
+fn item(text: &str) -> String {
+    let text = text.trim();
+    let inner = unquoted(text);
+    let plain = match text.chars().next() {
+        _ if inner == text => None,
+        Some('"') => serde_json::from_str(text).ok(),
+        _ => Some(inner.replace("''", "'")),
+    };
+    plain.as_deref().unwrap_or(inner).trim().to_owned()
 }

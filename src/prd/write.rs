@@ -3,12 +3,10 @@
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::entries::{read_value, write_value};
-use super::file::parse;
 use super::front::{Document, Field, Header};
-use super::heading::Section;
-use super::keys::{self, KEYS};
-use super::sections::quoted;
+use super::keys::{self, KEYS, read_value, write_value};
+use super::parse;
+use super::sections::{Section, quoted};
 use super::spec::Spec;
 use crate::job::Gate;
 use crate::util::error::{misuse, refusal};

@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::phrases::count;
-use super::terminal::{Ink, Screen};
+use super::terminal::{Screen, Style};
 use crate::job::{Commit, Job, Status};
 use crate::repo::git::{DiffFormat, git_dir};
 use crate::repo::{self, Base, Repo, confine};
@@ -117,8 +117,8 @@ impl Changes {
     pub fn write(&self, screen: &mut Screen, is_brief: bool) -> Result<()> {
         let format = if is_brief { DiffFormat::Stat } else { DiffFormat::Patch };
         let text = self.diff(format(screen.columns))?;
-        for (ink, line) in inked(&text) {
-            screen.line(0, [ink.on(line)]);
+        for (style, line) in styled(&text) {
+            screen.line(0, [style.on(line)]);
         }
         Ok(())
     }
@@ -133,19 +133,19 @@ fn columns(record: &str) -> Option<[&str; 3]> {
 }
 
 /// The lines of a patch, each with its colour.
-pub(super) fn inked(patch: &str) -> impl Iterator<Item = (Ink, &str)> {
+pub(super) fn styled(patch: &str) -> impl Iterator<Item = (Style, &str)> {
     let mut in_header = false;
     // A `\r` stays, or a change of line ends would look like none.
     patch.split_terminator('\n').map(move |line| {
         in_header = line.starts_with("diff ") || (in_header && !line.starts_with("@@"));
-        let ink = match line.chars().next() {
-            _ if in_header => Ink::Bold,
-            Some('+') => Ink::Green,
-            Some('-') => Ink::Red,
-            Some('@') => Ink::Cyan,
-            _ => Ink::Plain,
+        let style = match line.chars().next() {
+            _ if in_header => Style::Bold,
+            Some('+') => Style::Green,
+            Some('-') => Style::Red,
+            Some('@') => Style::Cyan,
+            _ => Style::Plain,
         };
-        (ink, line)
+        (style, line)
     })
 }
 

@@ -1,6 +1,6 @@
 //! Describes the results of a job's checks, and ranks how much attention they need.
 
-use super::terminal::Ink;
+use super::terminal::Style;
 use crate::job::{Check, Evidence, Job, Reason, Showing, Status};
 use crate::util::mask;
 
@@ -45,11 +45,11 @@ pub fn name(check: Check) -> &'static str {
     }
 }
 
-pub fn ink(result: Showing) -> Ink {
+pub fn style(result: Showing) -> Style {
     match result {
-        Showing::Passed => Ink::Green,
-        Showing::Failed => Ink::Red,
-        Showing::Declared | Showing::Inconclusive | Showing::Flaky => Ink::Yellow,
+        Showing::Passed => Style::Green,
+        Showing::Failed => Style::Red,
+        Showing::Declared | Showing::Inconclusive | Showing::Flaky => Style::Yellow,
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::entry::{Entry, Section};
+use super::entry::{JobRow, Section};
 use super::overview::Overview;
 use super::phrases::need_you;
 use super::trouble::Trouble;
@@ -66,13 +66,13 @@ impl<'a> Digest<'a> {
     }
 }
 
-fn line(entry: &Entry) -> String {
+fn line(entry: &JobRow) -> String {
     let said = entry.why.iter().chain(&entry.job.notes).cloned().collect::<Vec<_>>().join("; ");
     format!("{}: {}", entry.name, if said.is_empty() { entry.state().0 } else { said })
 }
 
 impl<'a> DigestJob<'a> {
-    fn of(Entry { job, section, why, .. }: &'a Entry) -> DigestJob<'a> {
+    fn of(JobRow { job, section, why, .. }: &'a JobRow) -> DigestJob<'a> {
         DigestJob {
             project: job.project(),
             slug: &job.slug,

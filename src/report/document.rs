@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::terminal::{Ink, Screen};
+use super::terminal::{Screen, Style};
 use crate::policy::advice::remedy::Remedy;
 use crate::util::text::{fenced, one_line, printable};
 
@@ -40,23 +40,23 @@ impl Document {
     }
 
     pub fn write(&self, screen: &mut Screen) {
-        screen.paragraph(0, Ink::Bold, &self.title, 3);
+        screen.paragraph(0, Style::Bold, &self.title, 3);
         let mut follows_heading = false;
         for part in &self.parts {
             if !std::mem::replace(&mut follows_heading, matches!(part, Part::Heading(_))) {
                 screen.blank();
             }
             match part {
-                Part::Heading(heading) => screen.line(0, [Ink::Bold.on(heading)]),
-                Part::Sentence(sentence) => screen.block(0, Ink::Plain, sentence),
+                Part::Heading(heading) => screen.line(0, [Style::Bold.on(heading)]),
+                Part::Sentence(sentence) => screen.block(0, Style::Plain, sentence),
                 Part::Facts(facts) => {
                     // Paths are left whole, to be copied.
                     for (name, fact) in facts {
-                        screen.line(2, [Ink::Dim.on(name).padded(12), Ink::Plain.on(fact)]);
+                        screen.line(2, [Style::Dim.on(name).padded(12), Style::Plain.on(fact)]);
                     }
                 }
-                Part::Quote(text) => screen.verbatim(2, Ink::Plain, text),
-                Part::Prose(text) => screen.block(2, Ink::Plain, text),
+                Part::Quote(text) => screen.verbatim(2, Style::Plain, text),
+                Part::Prose(text) => screen.block(2, Style::Plain, text),
                 Part::Commands(remedies) => screen.commands(2, remedies),
             }
         }

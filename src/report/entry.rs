@@ -9,12 +9,11 @@ use serde::Serialize;
 
 use super::changes::{Changes, Diffstat, has_work};
 use super::checks::{Concern, concern};
-use super::commands;
 use super::line::{self, LinePosition};
 use super::log::latest_step;
 use super::phrases::{self, clock, count, dollars, humanize, roughly};
-use super::terminal::Ink;
-use super::waits::Explained;
+use super::terminal::Style;
+use super::waits::{self, Explained};
 use crate::config::DEFAULT_AGENT;
 use crate::job::{Hold, Job, JobId, Phase, Reason, Slug, Status, word};
 use crate::policy::advice::remedy::{self, Context, Remedy};
@@ -39,7 +38,7 @@ pub enum Section {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Entry {
+pub struct JobRow {
     #[serde(flatten)]
     pub job: Job,
     pub section: Section,
@@ -89,7 +88,7 @@ pub fn entries(
     context: Context,
     since: Time,
     now: Time,
-) -> Vec<Entry> {
+) -> Vec<JobRow> {
     let mut behind: HashMap<&JobId, Vec<Slug>> = HashMap::new();
     for job in jobs.iter().filter(|job| job.hold.is_some()) {
         if let Some(root) = roots.get(&job.id()) {
@@ -111,7 +110,7 @@ pub fn entries(
             section_of(&job, urgent, since)?
         };
         let line = line::position(store, &job);
-        Some(Entry {
+        Some(JobRow {
             section,
             commands: remedy::remedies(&job, job.hold.as_ref(), context),
             diffstat: None,
@@ -128,7 +127,7 @@ pub fn entries(
             job,
         })
     };
-    let mut entries: Vec<Entry> = jobs.into_iter().filter_map(entry).collect();
+    let mut entries: Vec<JobRow> = jobs.into_iter().filter_map(entry).collect();
     entries.sort_by_key(|entry| {
         let finished = entry.job.finished_at.filter(|_| entry.section >= Section::Landed);
         let is_draft = entry.job.status == Status::Quarantined;
@@ -144,7 +143,7 @@ pub fn entries(
             let stat = entry.changes.as_ref().and_then(|changes| changes.stat().ok());
             let (stat, paths) = stat.unwrap_or_default();
             entry.diffstat = Some(stat).filter(|stat| stat.files > 0);
-            entry.installs = commands::installs(&entry.job, &paths);
+            entry.installs = waits::installs(&entry.job, &paths);
         }
     }
     entries.iter_mut().for_each(|entry| entry.job.work = Sparse::default());
@@ -187,9 +186,9 @@ impl Section {
     }
 }
 
-impl Entry {
+impl JobRow {
     /// The job's state in a few words, and its colour.
-    pub fn state(&self) -> (String, Ink) {
+    pub fn state(&self) -> (String, Style) {
         let job = &self.job;
         let with_reason = |state: &str, reason: Option<&Reason>| match reason.map(humanize) {
             Some(reason) if reason != state => format!("{state}: {reason}"),
@@ -198,29 +197,29 @@ impl Entry {
         let own = |state| with_reason(state, job.reason.as_ref());
         let hold = job.hold.as_ref().map(|hold| &hold.reason);
         match job.status {
-            Status::Failed => (own("failed"), Ink::Red),
+            Status::Failed => (own("failed"), Style::Red),
             Status::NeedsReview if job.reason == Some(Reason::ReviewRejected) => {
-                ("review: rejected".into(), Ink::Yellow)
+                ("review: rejected".into(), Style::Yellow)
             }
-            Status::NeedsReview => (own("review"), Ink::Yellow),
-            Status::Quarantined => (own("quarantined"), Ink::Yellow),
+            Status::NeedsReview => (own("review"), Style::Yellow),
+            Status::Quarantined => (own("quarantined"), Style::Yellow),
             Status::Pending if self.section == Section::NeedsYou => {
-                (with_reason("held", hold), Ink::Yellow)
+                (with_reason("held", hold), Style::Yellow)
             }
-            Status::Pending => (hold.map_or("ready".into(), humanize), Ink::Plain),
+            Status::Pending => (hold.map_or("ready".into(), humanize), Style::Plain),
             Status::Running => {
-                (job.phase().map_or("running".into(), |phase| word(&phase)), Ink::Blue)
+                (job.phase().map_or("running".into(), |phase| word(&phase)), Style::Blue)
             }
-            Status::Investigating => ("investigating".into(), Ink::Blue),
+            Status::Investigating => ("investigating".into(), Style::Blue),
             Status::Completed => {
                 let reason = job.reason.as_ref().filter(|reason| **reason != Reason::Landed);
                 let plain = if job.verified == Some(true) { "gate passed" } else { "unverified" };
-                let ink =
-                    if concern(job) > Concern::Inconclusive { Ink::Yellow } else { Ink::Green };
-                (reason.map_or(plain.into(), humanize), ink)
+                let style =
+                    if concern(job) > Concern::Inconclusive { Style::Yellow } else { Style::Green };
+                (reason.map_or(plain.into(), humanize), style)
             }
-            Status::Cancelled => (own("cancelled"), Ink::Dim),
-            Status::Skipped => (own("skipped"), Ink::Dim),
+            Status::Cancelled => (own("cancelled"), Style::Dim),
+            Status::Skipped => (own("skipped"), Style::Dim),
         }
     }
 

@@ -10,15 +10,14 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::changes::{Changes, Diffstat, has_work};
+use super::checks;
 use super::document::{Document, Part};
 use super::log::tail;
-use super::phrases::{cautions, dollars, why};
-use super::{checks, story};
+use super::phrases::{self, cautions, dollars, why};
 use crate::agent::transcript;
 use crate::config::{AgentKind, DEFAULT_AGENT};
 use crate::intake::create;
-use crate::job::Classification;
-use crate::job::{Check, Evidence, Gate, Job, Showing, Status, word};
+use crate::job::{Check, Classification, Evidence, Gate, Job, Showing, Status, word};
 use crate::policy::advice::diagnosis::{Diagnosis, diagnose};
 use crate::policy::advice::remedy::Remedy;
 use crate::store::{RunDir, Store, file};
@@ -77,8 +76,8 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     let cause = runs.iter().find_map(|run| fs::read(run.cause_file()).ok());
     report.prose("What the investigation found", cause.as_deref().map(String::from_utf8_lossy));
 
-    report.quote("Its story", Some(story::render(&job.story)));
-    commands(&mut report, super::commands::of_job(store, job)?);
+    report.quote("Its story", Some(phrases::story(&job.story)));
+    commands(&mut report, super::waits::of_job(store, job)?);
     Ok(report)
 }
 
@@ -99,7 +98,7 @@ pub fn for_review(store: &Store, job: &Job, blocking: Option<String>) -> Result<
     report.quote("The gate's last lines", gate_log.as_deref().and_then(last_lines));
     offer_installs(&mut report, job, changed(store, job).map(|(_, paths)| paths));
     if job.status == Status::Pending {
-        commands(&mut report, super::commands::of_job(store, job)?);
+        commands(&mut report, super::waits::of_job(store, job)?);
     }
     Ok(report)
 }
@@ -109,7 +108,7 @@ fn changed(store: &Store, job: &Job) -> Option<(Diffstat, Vec<PathBuf>)> {
 }
 
 fn offer_installs(report: &mut Document, job: &Job, changed: Option<Vec<PathBuf>>) {
-    let needed = super::commands::installs(job, &changed.unwrap_or_default());
+    let needed = super::waits::installs(job, &changed.unwrap_or_default());
     if !needed.is_empty() {
         report.parts.extend([Part::Heading("Your checkout needs"), Part::Commands(needed)]);
     }

@@ -8,8 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::phrases::{self, count, dollars};
-use super::story;
-use super::terminal::{Ink, Screen};
+use super::terminal::{Screen, Style};
 use crate::agent::transcript::event::{AnswerState, Block, Event};
 use crate::agent::transcript::{Lines, parse};
 use crate::exec::wait;
@@ -114,7 +113,7 @@ impl Reader {
             self.flush()?;
             self.introduce(launch);
             if log.is_none() {
-                self.screen.line(0, [Ink::Dim.on("(its log is gone)")]);
+                self.screen.line(0, [Style::Dim.on("(its log is gone)")]);
             }
             self.opened.push(launch.log.clone());
             self.open = log;
@@ -128,10 +127,10 @@ impl Reader {
             return;
         }
         (!self.opened.is_empty()).then(|| self.screen.blank());
-        self.screen.verbatim(0, Ink::Yellow, &story::render(launch.lead_up));
+        self.screen.verbatim(0, Style::Yellow, &phrases::story(launch.lead_up));
         let again = if launch.purpose == "work" && !self.opened.is_empty() { " again" } else { "" };
-        let rule = format!("--- {} was started{again} ---", story::who(launch.purpose));
-        self.screen.line(0, [Ink::Bold.on(&rule)]);
+        let rule = format!("--- {} was started{again} ---", phrases::who(launch.purpose));
+        self.screen.line(0, [Style::Bold.on(&rule)]);
     }
 
     /// Prints the rest of the log, then any messages from the user since the last launch.
@@ -141,7 +140,7 @@ impl Reader {
         let since = parts.next().unwrap_or_default();
         if since.iter().any(|it| matches!(it.event, Happening::Steered { message: Some(_), .. })) {
             self.screen.blank();
-            self.screen.verbatim(0, Ink::Yellow, &story::render(since));
+            self.screen.verbatim(0, Style::Yellow, &phrases::story(since));
         }
         stream::print_text(self.screen.take())
     }
@@ -166,14 +165,15 @@ fn write(screen: &mut Screen, bytes: &[u8]) {
     let Some(line) = parse(bytes) else { return screen.blank() };
     let indent = if line.nested { 4 } else { 0 };
     let time = line.at.map(|at| at.local().strftime("%H:%M:%S ").to_string()).unwrap_or_default();
-    let mut note = |ink, text: String| screen.paragraph(indent, ink, &format!("{time}{text}"), 4);
+    let mut note =
+        |style, text: String| screen.paragraph(indent, style, &format!("{time}{text}"), 4);
     match line.event {
         Event::Init { model, .. } => {
-            note(Ink::Dim, format!("started {}", model.unwrap_or_default()))
+            note(Style::Dim, format!("started {}", model.unwrap_or_default()))
         }
-        Event::Synthetic { complaint, .. } => note(Ink::Red, complaint.text),
+        Event::Synthetic { complaint, .. } => note(Style::Red, complaint.text),
         Event::Retry { error } => {
-            note(Ink::Yellow, format!("retrying: {}", phrases::humanize(error)))
+            note(Style::Yellow, format!("retrying: {}", phrases::humanize(error)))
         }
         Event::Result(ending) => {
             let turns = ending.turns.map(|turns| count(turns as usize, "turn"));
@@ -181,17 +181,17 @@ fn write(screen: &mut Screen, bytes: &[u8]) {
             let facts =
                 if facts.is_empty() { String::new() } else { format!(" ({})", facts.join(", ")) };
             if ending.is_error || ending.turns == Some(0) {
-                note(Ink::Red, format!("stopped{facts}: {}", ending.said.text));
+                note(Style::Red, format!("stopped{facts}: {}", ending.said.text));
             } else {
-                note(Ink::Green, format!("finished{facts}"));
+                note(Style::Green, format!("finished{facts}"));
             }
         }
         Event::Assistant(blocks) | Event::User(blocks) => {
             blocks.into_iter().for_each(|block| write_block(screen, indent, &time, block));
         }
-        Event::Stderr(text) => screen.verbatim(0, Ink::Plain, &text),
-        Event::Compacted => note(Ink::Dim, "its conversation was compacted".into()),
-        Event::Unknown(text) | Event::Logged(text) => screen.paragraph(0, Ink::Dim, &text, 2),
+        Event::Stderr(text) => screen.verbatim(0, Style::Plain, &text),
+        Event::Compacted => note(Style::Dim, "its conversation was compacted".into()),
+        Event::Unknown(text) | Event::Logged(text) => screen.paragraph(0, Style::Dim, &text, 2),
         Event::Usage { .. } | Event::Background(_) | Event::Denied(_) | Event::Other => {}
     }
 }
@@ -200,17 +200,17 @@ fn write_block(screen: &mut Screen, indent: usize, time: &str, block: Block) {
     match block {
         Block::Text(text) | Block::Fragment(text) => {
             screen.blank();
-            screen.block(indent, Ink::Plain, text.trim());
+            screen.block(indent, Style::Plain, text.trim());
             screen.blank();
         }
         Block::Call(call) => {
             let what = format!("{time}{} {}", call.tool, clip(&call.subject, 2000));
-            screen.paragraph(indent, Ink::Cyan, &what, 3);
+            screen.paragraph(indent, Style::Cyan, &what, 3);
         }
         Block::Answer(answer) => {
             // Where a command fails, it is the end of its output that says why.
             let is_ok = answer.state == AnswerState::Ok;
-            let ink = if is_ok { Ink::Dim } else { Ink::Red };
+            let style = if is_ok { Style::Dim } else { Style::Red };
             let head = 2;
             let tail = if is_ok { 2 } else { 8 };
             let lines: Vec<_> =
@@ -219,10 +219,12 @@ fn write_block(screen: &mut Screen, indent: usize, time: &str, block: Block) {
             let hidden = head..head + hidden.unwrap_or(0);
             for (number, line) in lines.iter().enumerate() {
                 if !hidden.contains(&number) {
-                    screen.paragraph(indent + 4, ink, line, 1);
+                    screen.paragraph(indent + 4, style, line, 1);
                 } else if number == hidden.start {
-                    screen
-                        .line(indent + 4, [Ink::Dim.on(&format!("… {} more lines", hidden.len()))]);
+                    screen.line(
+                        indent + 4,
+                        [Style::Dim.on(&format!("… {} more lines", hidden.len()))],
+                    );
                 }
             }
         }

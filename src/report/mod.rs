@@ -5,8 +5,6 @@
 
 pub mod changes;
 mod checks;
-mod commands;
-pub mod created;
 pub mod digest;
 mod document;
 pub mod entry;
@@ -16,7 +14,6 @@ pub mod log;
 pub mod overview;
 pub mod page;
 mod phrases;
-mod story;
 pub mod summary;
 pub mod table;
 pub mod terminal;

@@ -9,12 +9,11 @@ use anyhow::{Error, Result};
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::commands::with_context;
-use super::entry::{Entry, Section, entries, modified};
+use super::entry::{JobRow, Section, entries, modified};
 use super::line;
 use super::phrases::{clock, dollars};
 use super::trouble::{self, Trouble};
-use super::waits::{self, Explained};
+use super::waits::{self, Explained, with_context};
 use crate::config::{Agent, Billing, Config};
 use crate::job::{Hold, Job, Machine, Status, Usage, Window};
 use crate::policy::advice::remedy::{self, Remedy};
@@ -29,7 +28,7 @@ pub struct Overview {
     pub now: Time,
     pub since: Time,
     /// The jobs, in display order.
-    pub jobs: Vec<Entry>,
+    pub jobs: Vec<JobRow>,
     /// Problems that need a person and belong to no single job.
     pub problems: Vec<Trouble>,
     /// Problems that may need nobody, such as a hold that ends by itself.
@@ -145,7 +144,7 @@ impl Overview {
         })
     }
 
-    pub fn section(&self, section: Section) -> Vec<&Entry> {
+    pub fn section(&self, section: Section) -> Vec<&JobRow> {
         self.jobs.iter().filter(|entry| entry.section == section).collect()
     }
 

@@ -9,10 +9,10 @@ use anyhow::Result;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::checks;
-use super::entry::{Entry, Section};
+use super::entry::{JobRow, Section};
 use super::overview::Overview;
 use super::phrases::{self, clock, dollars};
-use super::terminal::Ink;
+use super::terminal::Style;
 use super::trouble::Trouble;
 use crate::job::Status;
 use crate::policy::advice::remedy::Remedy;
@@ -72,18 +72,18 @@ fn anchor(heading: &str) -> String {
     heading.to_lowercase().replace(' ', "-")
 }
 
-fn colour(ink: Ink) -> &'static str {
-    match ink {
-        Ink::Red => "red",
-        Ink::Yellow => "yellow",
-        Ink::Green => "green",
-        Ink::Blue | Ink::Cyan => "blue",
-        Ink::Plain | Ink::Bold | Ink::Dim => "grey",
+fn colour(style: Style) -> &'static str {
+    match style {
+        Style::Red => "red",
+        Style::Yellow => "yellow",
+        Style::Green => "green",
+        Style::Blue | Style::Cyan => "blue",
+        Style::Plain | Style::Bold | Style::Dim => "grey",
     }
 }
 
 fn colour_of(status: Status) -> &'static str {
-    colour(Ink::of_status(status))
+    colour(Style::of_status(status))
 }
 
 /// Says how many of `total` jobs are over [`MAX_JOBS`].
@@ -124,9 +124,9 @@ fn jobs(overview: &Overview, section: Section, diffs: &mut Diffs) -> Markup {
     }
 }
 
-fn card(entry: &Entry, overview: &Overview, diffs: &mut Diffs) -> Markup {
+fn card(entry: &JobRow, overview: &Overview, diffs: &mut Diffs) -> Markup {
     let job = &entry.job;
-    let (state, ink) = entry.state();
+    let (state, style) = entry.state();
     let figures = entry.blocking().into_iter().chain(entry.figures(overview.now));
     let figures = figures.collect::<Vec<_>>().join(" · ");
     let summary = job.summary.as_ref().filter(|_| entry.section != Section::Running);
@@ -136,7 +136,7 @@ fn card(entry: &Entry, overview: &Overview, diffs: &mut Diffs) -> Markup {
         Section::Running | Section::Landed | Section::Dropped => 0,
     };
     html! {
-        article class=(colour(ink)) {
+        article class=(colour(style)) {
             div {
                 h3 { span.state { (state) } " " (job.title()) " " code { (entry.name) } }
                 @if let Some(why) = &entry.why { p.why { (mask::secrets(why)) } }
@@ -145,7 +145,7 @@ fn card(entry: &Entry, overview: &Overview, diffs: &mut Diffs) -> Markup {
                 }
                 @for caution in phrases::cautions(job) { p.why { (caution) } }
                 @for evidence in checks::in_order(job) {
-                    p class={ "check " (colour(checks::ink(evidence.result))) } {
+                    p class={ "check " (colour(checks::style(evidence.result))) } {
                         b { (checks::name(evidence.check)) } " " (checks::finding(evidence))
                     }
                 }

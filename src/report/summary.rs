@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use super::changes::has_work;
 use super::checks;
-use super::entry::{Entry, Section};
+use super::entry::{JobRow, Section};
 use super::overview::Overview;
 use super::phrases::{clock, need_you};
-use super::terminal::{Ink, Screen, Span};
+use super::terminal::{Screen, Span, Style};
 use super::trouble::Trouble;
 use crate::job::{Check, Evidence, Reason, Showing, Status};
 
@@ -22,12 +22,12 @@ pub fn write(overview: &Overview, screen: &mut Screen) {
     let columns = Columns::fitting(overview, screen.columns);
     for section in Section::ALL.into_iter().filter(|section| overview.size(*section) > 0) {
         screen.blank();
-        screen.line(0, [Ink::Bold.on(&section.heading().to_uppercase())]);
+        screen.line(0, [Style::Bold.on(&section.heading().to_uppercase())]);
         let is_urgent = section == Section::NeedsYou;
         let problems = if is_urgent { overview.problems.as_slice() } else { &[] };
         for (number, problem) in problems.iter().enumerate() {
             (number > 0).then(|| screen.blank());
-            trouble(screen, 2, Ink::Red, problem);
+            trouble(screen, 2, Style::Red, problem);
         }
         let groups = alike(overview.section(section));
         let (shown, rest) =
@@ -44,7 +44,7 @@ pub fn write(overview: &Overview, screen: &mut Screen) {
 /// Writes only the problems that belong to no single job.
 pub fn problems(overview: &Overview, screen: &mut Screen) {
     for problem in &overview.problems {
-        trouble(screen, 0, Ink::Red, problem);
+        trouble(screen, 0, Style::Red, problem);
         screen.blank();
     }
 }
@@ -57,7 +57,7 @@ fn reminder(overview: &Overview, screen: &mut Screen) {
     if !all.is_empty() && screen.height() > SMALL_SCREEN {
         screen.paragraph(
             0,
-            Ink::Yellow,
+            Style::Yellow,
             &format!("{} (above): {}", need_you(all.len()), all.join(", ")),
             2,
         );
@@ -66,25 +66,25 @@ fn reminder(overview: &Overview, screen: &mut Screen) {
 
 fn headline(overview: &Overview, screen: &mut Screen) {
     let urgent = overview.size(Section::NeedsYou);
-    let ink = if urgent == 0 { Ink::Green } else { Ink::Yellow };
+    let style = if urgent == 0 { Style::Green } else { Style::Yellow };
     let first = need_you(urgent);
     let [running, waiting] =
         [Section::Running, Section::Waiting].map(|section| overview.size(section));
     let landed = overview.landed();
     let since = clock(overview.since, overview.now);
     let rest = format!("{running} running · {waiting} waiting · {landed} landed since {since}");
-    let spans = [ink.on(&first), Ink::Plain.on(" · "), Ink::Plain.on(&rest)];
+    let spans = [style.on(&first), Style::Plain.on(" · "), Style::Plain.on(&rest)];
     if spans.iter().map(Span::width).sum::<usize>() <= screen.columns {
         screen.line(0, spans);
     } else {
-        screen.paragraph(0, ink, &first, 1);
-        screen.paragraph(0, Ink::Plain, &rest, 3);
+        screen.paragraph(0, style, &first, 1);
+        screen.paragraph(0, Style::Plain, &rest, 3);
     }
 }
 
 /// Pending jobs that wait for the same reason share one item.
-fn alike(entries: Vec<&Entry>) -> Vec<Vec<&Entry>> {
-    let mut groups: Vec<Vec<&Entry>> = Vec::new();
+fn alike(entries: Vec<&JobRow>) -> Vec<Vec<&JobRow>> {
+    let mut groups: Vec<Vec<&JobRow>> = Vec::new();
     let mut places = HashMap::new();
     for entry in entries {
         let place = match entry.job.status {
@@ -108,31 +108,31 @@ struct Columns {
 impl Columns {
     fn fitting(overview: &Overview, screen: usize) -> Columns {
         let widest =
-            |width: &dyn Fn(&Entry) -> usize| overview.jobs.iter().map(width).max().unwrap_or(0);
-        let name = widest(&|entry| Ink::Plain.on(&entry.name).width()).min(screen * 2 / 5);
+            |width: &dyn Fn(&JobRow) -> usize| overview.jobs.iter().map(width).max().unwrap_or(0);
+        let name = widest(&|entry| Style::Plain.on(&entry.name).width()).min(screen * 2 / 5);
         let standing = widest(&|entry| standing(entry, overview).iter().map(Span::width).sum());
-        let title = widest(&|entry| Ink::Plain.within(entry.job.title(), 60).width());
+        let title = widest(&|entry| Style::Plain.within(entry.job.title(), 60).width());
         let room = screen.saturating_sub(2 + name + 2 + 2 + standing);
         Columns { name, title: if room >= title.min(20) { title.min(room) } else { 0 } }
     }
 }
 
-fn standing(entry: &Entry, overview: &Overview) -> [Span; 2] {
-    let (state, ink) = entry.state();
+fn standing(entry: &JobRow, overview: &Overview) -> [Span; 2] {
+    let (state, style) = entry.state();
     let figures =
         entry.figures(overview.now).iter().map(|figure| format!(" · {figure}")).collect::<String>();
-    [ink.on(&state), Ink::Dim.on(&figures)]
+    [style.on(&state), Style::Dim.on(&figures)]
 }
 
-fn first_line(screen: &mut Screen, overview: &Overview, columns: &Columns, entry: &Entry) {
-    let name = Ink::Bold.within(&entry.name, screen.columns - 2);
+fn first_line(screen: &mut Screen, overview: &Overview, columns: &Columns, entry: &JobRow) {
+    let name = Style::Bold.within(&entry.name, screen.columns - 2);
     let lead = columns.name + 2 + if columns.title > 0 { columns.title + 2 } else { 0 };
     let mut spans = vec![name.clone().padded(columns.name.max(name.width()) + 2)];
     let room = lead.saturating_sub(spans[0].width());
     if room > 8 {
-        spans.push(Ink::Plain.within(entry.job.title(), room - 2).padded(room));
+        spans.push(Style::Plain.within(entry.job.title(), room - 2).padded(room));
     } else {
-        spans.push(Ink::Plain.on("").padded(room));
+        spans.push(Style::Plain.on("").padded(room));
     }
     let [state, figures] = standing(entry, overview);
     let used = 2 + spans.iter().map(Span::width).sum::<usize>() + state.width();
@@ -140,24 +140,24 @@ fn first_line(screen: &mut Screen, overview: &Overview, columns: &Columns, entry
         screen.line(2, spans.into_iter().chain([state, figures]));
     } else {
         screen.line(2, [name]);
-        let (state, ink) = entry.state();
+        let (state, style) = entry.state();
         screen.paragraph(
             4,
-            ink,
+            style,
             &[vec![state], entry.figures(overview.now)].concat().join(" · "),
             2,
         );
     }
 }
 
-fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&Entry]) {
+fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&JobRow]) {
     let Some(first) = group.first() else { return };
     let (named, rest) = group.split_at(group.len().min(MAX_ALIKE));
     named.iter().for_each(|entry| first_line(screen, overview, columns, entry));
     more(screen, rest.len());
     let is_titled = columns.title > 0 || group.len() > 1 || first.section != Section::NeedsYou;
     if let Some(title) = first.distinct_title().filter(|_| !is_titled) {
-        screen.paragraph(4, Ink::Plain, title, 1);
+        screen.paragraph(4, Style::Plain, title, 1);
     }
     let (most_lines, most_commands) = match first.section {
         // The reason may list steps to take before a repair, so don't truncate it.
@@ -169,16 +169,16 @@ fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&E
         Section::Running | Section::Landed | Section::Dropped => (1, 0),
     };
     if let Some(why) = &first.why {
-        screen.paragraph(4, Ink::Plain, why, most_lines);
+        screen.paragraph(4, Style::Plain, why, most_lines);
     }
     if let Some(blocking) = first.blocking() {
-        screen.paragraph(4, Ink::Plain, &blocking, 10);
+        screen.paragraph(4, Style::Plain, &blocking, 10);
     }
     for note in first.job.notes.iter().filter(|_| first.shows_notes()) {
-        screen.paragraph(4, Ink::Yellow, &format!("note: {note}"), 20);
+        screen.paragraph(4, Style::Yellow, &format!("note: {note}"), 20);
     }
     for caution in named.iter().flat_map(|entry| super::phrases::cautions(&entry.job)) {
-        screen.paragraph(4, Ink::Yellow, &caution, 4);
+        screen.paragraph(4, Style::Yellow, &caution, 4);
     }
     if has_work(&first.job) {
         evidence(screen, first);
@@ -186,7 +186,7 @@ fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&E
     if let Some(summary) =
         first.job.summary.as_ref().filter(|_| first.job.status == Status::Completed)
     {
-        screen.paragraph(4, Ink::Dim, summary, 2);
+        screen.paragraph(4, Style::Dim, summary, 2);
     }
     let mut commands = Vec::new();
     for remedy in named.iter().flat_map(|entry| entry.commands.iter().take(most_commands)) {
@@ -199,7 +199,7 @@ fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&E
 
 /// Writes each check that did not pass, the reviewer's answer, and then one line for those that
 /// passed.
-fn evidence(screen: &mut Screen, entry: &Entry) {
+fn evidence(screen: &mut Screen, entry: &JobRow) {
     let all = checks::in_order(&entry.job);
     let has_passed = |evidence: &&Evidence| evidence.result == Showing::Passed;
     let is_clean = all.iter().all(has_passed);
@@ -209,27 +209,27 @@ fn evidence(screen: &mut Screen, entry: &Entry) {
         let is_told = evidence.check == Check::Gate
             || !evidence.detail.is_empty() && why.contains(&evidence.detail);
         if !has_passed(evidence) && !is_told {
-            screen.paragraph(4, Ink::Yellow, &checks::finding(evidence), 2);
+            screen.paragraph(4, Style::Yellow, &checks::finding(evidence), 2);
         } else if has_passed(evidence) && evidence.check == Check::Review && !is_clean {
-            screen.paragraph(4, Ink::Plain, &checks::finding(evidence), 2);
+            screen.paragraph(4, Style::Plain, &checks::finding(evidence), 2);
         }
     }
     let passed: Vec<_> =
         all.into_iter().filter(has_passed).map(|it| checks::name(it.check)).collect();
     if !passed.is_empty() {
-        screen.paragraph(4, Ink::Dim, &format!("passed: {}", passed.join(", ")), 1);
+        screen.paragraph(4, Style::Dim, &format!("passed: {}", passed.join(", ")), 1);
     }
 }
 
 fn more(screen: &mut Screen, count: usize) {
     if count > 0 {
-        screen.line(2, [Ink::Dim.on(&format!("and {count} more"))]);
+        screen.line(2, [Style::Dim.on(&format!("and {count} more"))]);
     }
 }
 
-fn trouble(screen: &mut Screen, indent: usize, ink: Ink, trouble: &Trouble) {
-    screen.paragraph(indent, ink, &trouble.subject, 3);
-    screen.paragraph(indent + 2, Ink::Plain, &trouble.detail, 20);
+fn trouble(screen: &mut Screen, indent: usize, style: Style, trouble: &Trouble) {
+    screen.paragraph(indent, style, &trouble.subject, 3);
+    screen.paragraph(indent + 2, Style::Plain, &trouble.detail, 20);
     screen.commands(indent + 2, &trouble.commands);
 }
 
@@ -238,18 +238,18 @@ fn footer(overview: &Overview, screen: &mut Screen) {
     let usage = Some(overview.usage_lines().join("; ")).filter(|line| !line.is_empty());
     for (label, line) in [("Used", usage), ("Cost", overview.spending())] {
         if let Some(line) = line {
-            screen.paragraph(0, Ink::Plain, &format!("{label}: {line}"), 4);
+            screen.paragraph(0, Style::Plain, &format!("{label}: {line}"), 4);
         }
     }
     let installs = overview.installs();
     if !installs.is_empty() {
         screen.blank();
-        screen.paragraph(0, Ink::Yellow, "Your checkout needs:", 1);
+        screen.paragraph(0, Style::Yellow, "Your checkout needs:", 1);
         screen.commands(2, installs);
     }
     for warning in &overview.warnings {
         screen.blank();
-        trouble(screen, 0, Ink::Yellow, warning);
+        trouble(screen, 0, Style::Yellow, warning);
     }
     screen.blank();
     reminder(overview, screen);
@@ -258,5 +258,5 @@ fn footer(overview: &Overview, screen: &mut Screen) {
     } else {
         "More on a job: sm-status show JOB, diff JOB or log JOB. One by one: sm-review"
     };
-    screen.paragraph(0, Ink::Dim, next, 3);
+    screen.paragraph(0, Style::Dim, next, 3);
 }

@@ -1,28 +1,28 @@
-//! Jobs as a table, one a line, under their projects.
+//! Jobs one to a line on a terminal, for `sm-queue list` and `sm-prd-create`.
 
-use super::phrases::{self, humanize, roughly};
-use super::terminal::{Ink, Screen};
-use crate::job::{Job, word};
+use super::phrases::{self, count, humanize, roughly};
+use super::terminal::{Screen, Style};
+use crate::job::{Job, Status, word};
 use crate::util::time::Time;
 
 pub fn write(jobs: &[Job], now: Time, screen: &mut Screen) {
     if jobs.is_empty() {
-        return screen.paragraph(0, Ink::Dim, "No jobs.", 1);
+        return screen.paragraph(0, Style::Dim, "No jobs.", 1);
     }
     let widest = |cell: fn(&Job) -> String| {
-        jobs.iter().map(|job| Ink::Plain.on(&cell(job)).width() + 2).max().unwrap_or(0)
+        jobs.iter().map(|job| Style::Plain.on(&cell(job)).width() + 2).max().unwrap_or(0)
     };
     let name = widest(|job| job.slug.to_string()).min(screen.columns / 2);
     let status = widest(|job| job.status.to_string());
     for (number, project) in jobs.chunk_by(|a, b| a.project() == b.project()).enumerate() {
         (number > 0).then(|| screen.blank());
-        screen.line(0, [Ink::Bold.on(&project[0].project().to_string_lossy())]);
+        screen.line(0, [Style::Bold.on(&project[0].project().to_string_lossy())]);
         for job in project {
             // Never truncate a slug, because the user has to type it.
-            let slug = Ink::Plain.on(&format!("{}  ", job.slug)).padded(name);
-            let state = Ink::of_status(job.status).on(&job.status.to_string()).padded(status);
+            let slug = Style::Plain.on(&format!("{}  ", job.slug)).padded(name);
+            let state = Style::of_status(job.status).on(&job.status.to_string()).padded(status);
             let room = screen.columns.saturating_sub(2 + slug.width() + state.width());
-            let more = (room > 3).then(|| Ink::Dim.within(&remark(job, now), room));
+            let more = (room > 3).then(|| Style::Dim.within(&remark(job, now), room));
             screen.line(2, [slug, state].into_iter().chain(more));
         }
     }
@@ -36,4 +36,46 @@ fn remark(job: &Job, now: Time) -> String {
     };
     let tag = job.tag.as_ref().map(|tag| format!("[{tag}] "));
     tag.into_iter().chain(why).collect()
+}
+
+/// Lists the jobs. Each is paired with whether it is new.
+pub fn created(jobs: &[(&Job, bool)]) -> String {
+    let mut screen = Screen::for_stdout();
+    for (job, is_new) in jobs {
+        let (style, word) = match job.status {
+            _ if !is_new => (Style::Dim, "exists"),
+            Status::Quarantined => (Style::Yellow, "draft"),
+            _ => (Style::Green, "queued"),
+        };
+        let remark = match &job.depends_on[..] {
+            _ if !is_new => format!("  ({})", job.status),
+            [] => String::new(),
+            [only] => format!("  after {only}"),
+            [first, rest @ ..] => format!("  after {first} and {} more", rest.len()),
+        };
+        screen.line(
+            0,
+            [style.on(word).padded(8), Style::Bold.on(job.slug.as_str()), Style::Dim.on(&remark)],
+        );
+    }
+    let new = |status| jobs.iter().filter(|(job, is_new)| *is_new && job.status == status).count();
+    let mut sentences = Vec::new();
+    if let queued @ 1.. = new(Status::Pending) {
+        let queued = count(queued, "job");
+        sentences.push(format!(
+            "{queued} queued. `sm-status` shows the queue; `sm-tick --drain` runs it now."
+        ));
+    }
+    if let drafts @ 1.. = new(Status::Quarantined) {
+        let drafts = count(drafts, "draft");
+        sentences.push(format!(
+            "{drafts} to read with `sm-status show JOB`, then `sm-queue adopt JOB`."
+        ));
+    }
+    if sentences.is_empty() {
+        sentences.push("Nothing is new.".into());
+    }
+    screen.blank();
+    screen.paragraph(0, Style::Plain, &sentences.join(" "), usize::MAX);
+    screen.take()
 }

@@ -13,7 +13,7 @@ use crate::util::text::{clip, one_line, printable};
 const NARROWEST: usize = 30;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ink {
+pub enum Style {
     Plain,
     Bold,
     Dim,
@@ -24,19 +24,22 @@ pub enum Ink {
     Cyan,
 }
 
+// FOLLOW-UP: write `Style` in `setup/doctor/finding.rs`, and delete this alias.
+pub type Ink = Style;
+
 /// Printable text on one line, in one colour.
 #[derive(Clone, Debug)]
-pub struct Span(Ink, String);
+pub struct Span(Style, String);
 
-impl Ink {
-    pub fn of_status(status: Status) -> Ink {
+impl Style {
+    pub fn of_status(status: Status) -> Style {
         match status {
-            Status::Failed => Ink::Red,
-            Status::NeedsReview | Status::Quarantined => Ink::Yellow,
-            Status::Running | Status::Investigating => Ink::Blue,
-            Status::Completed => Ink::Green,
-            Status::Pending => Ink::Plain,
-            Status::Cancelled | Status::Skipped => Ink::Dim,
+            Status::Failed => Style::Red,
+            Status::NeedsReview | Status::Quarantined => Style::Yellow,
+            Status::Running | Status::Investigating => Style::Blue,
+            Status::Completed => Style::Green,
+            Status::Pending => Style::Plain,
+            Status::Cancelled | Status::Skipped => Style::Dim,
         }
     }
 
@@ -141,16 +144,16 @@ impl Screen {
 
     pub fn line(&mut self, indent: usize, spans: impl IntoIterator<Item = Span>) {
         self.text.push_str(&" ".repeat(indent));
-        for Span(ink, text) in spans {
-            let code = match ink {
-                Ink::Plain => "",
-                Ink::Bold => "1",
-                Ink::Dim => "2",
-                Ink::Red => "31",
-                Ink::Green => "32",
-                Ink::Yellow => "33",
-                Ink::Blue => "34",
-                Ink::Cyan => "36",
+        for Span(style, text) in spans {
+            let code = match style {
+                Style::Plain => "",
+                Style::Bold => "1",
+                Style::Dim => "2",
+                Style::Red => "31",
+                Style::Green => "32",
+                Style::Yellow => "33",
+                Style::Blue => "34",
+                Style::Cyan => "36",
             };
             if self.has_colour && !code.is_empty() && !text.is_empty() {
                 self.text.push_str(&format!("\x1b[{code}m{text}\x1b[0m"));
@@ -162,43 +165,44 @@ impl Screen {
     }
 
     /// Wraps the words of `text` into at most `most` lines.
-    pub fn paragraph(&mut self, indent: usize, ink: Ink, text: &str, most: usize) {
+    pub fn paragraph(&mut self, indent: usize, style: Style, text: &str, most: usize) {
         let columns = self.columns - indent;
-        let Span(_, text) = ink.on(&one_line(text));
+        let Span(_, text) = style.on(&one_line(text));
         let lines = wrap(&text, columns);
         let (whole, rest) = lines.split_at(lines.len().min(most).saturating_sub(1));
-        whole.iter().for_each(|line| self.line(indent, [ink.on(line)]));
-        self.line(indent, [ink.within(&rest.join(" "), columns)]);
+        whole.iter().for_each(|line| self.line(indent, [style.on(line)]));
+        self.line(indent, [style.within(&rest.join(" "), columns)]);
     }
 
     /// Keeps the lines of `text`, and wraps those that are too long.
-    pub fn block(&mut self, indent: usize, ink: Ink, text: &str) {
+    pub fn block(&mut self, indent: usize, style: Style, text: &str) {
         for line in printable(text).replace('\t', "    ").lines() {
             for part in wrap(line, self.columns - indent) {
-                self.line(if part.is_empty() { 0 } else { indent }, [ink.on(part)]);
+                self.line(if part.is_empty() { 0 } else { indent }, [style.on(part)]);
             }
         }
     }
 
     /// Keeps the lines of `text` whole, so that a path in them can be copied or searched for.
-    pub fn verbatim(&mut self, indent: usize, ink: Ink, text: &str) {
+    pub fn verbatim(&mut self, indent: usize, style: Style, text: &str) {
         for line in printable(text).replace('\t', "    ").lines().map(str::trim_end) {
-            self.line(if line.is_empty() { 0 } else { indent }, [ink.on(line)]);
+            self.line(if line.is_empty() { 0 } else { indent }, [style.on(line)]);
         }
     }
 
     /// A command is never cut or wrapped: it has to survive being copied.
     pub fn commands<'a>(&mut self, indent: usize, remedies: impl IntoIterator<Item = &'a Remedy>) {
-        let spans = |remedy: &Remedy| (Ink::Cyan.on(&remedy.command), format!("# {}", remedy.does));
+        let spans =
+            |remedy: &Remedy| (Style::Cyan.on(&remedy.command), format!("# {}", remedy.does));
         let lines: Vec<_> = remedies.into_iter().map(spans).collect();
         let widest = lines.iter().map(|(command, _)| command.width()).max().unwrap_or(0);
         for (command, note) in lines {
             let room = (self.columns - indent).saturating_sub(note.len() + 2);
             if command.width() <= room {
                 let command = command.padded(widest.min(room) + 2);
-                self.line(indent, [command, Ink::Dim.on(&note)]);
+                self.line(indent, [command, Style::Dim.on(&note)]);
             } else {
-                self.line(indent, [Ink::Dim.within(&note, self.columns - indent)]);
+                self.line(indent, [Style::Dim.within(&note, self.columns - indent)]);
                 self.line(indent, [command]);
             }
         }
@@ -224,8 +228,8 @@ mod tests {
         #[test]
         fn any_text_fits_and_holds_no_escape(text in "[a-z 名é\t\n\r\x1b\u{9b}]{0,300}") {
             let mut screen = Screen { columns: NARROWEST, has_colour: false, text: String::new() };
-            screen.paragraph(4, Ink::Red, &text, 3);
-            screen.block(4, Ink::Red, &text);
+            screen.paragraph(4, Style::Red, &text, 3);
+            screen.block(4, Style::Red, &text);
             for line in screen.take().lines() {
                 prop_assert!(line.width() <= NARROWEST && !line.contains(char::is_control));
             }

@@ -1,13 +1,212 @@
 //! Whether the waiting jobs will run, in what order, and for how much.
 
-mod estimate;
 mod forecast;
-mod gates;
 mod obstacles;
-mod plan;
 mod planned;
 mod text;
 
-pub use gates::try_gates;
-pub use plan::Tonight;
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::entry::name;
+use super::overview::{faults, queue_holds};
+use super::trouble::{self, Trouble};
+use super::waits::{RedBases, with_context};
+use crate::config::{Config, DEFAULT_AGENT};
+use crate::exec::sys::capacity::{self, Given};
+use crate::intake::create;
+use crate::job::{Hold, Job, JobId, Machine, Reason, Status, Stoppage};
+use crate::policy::schedule::dependencies::Graph;
+use crate::policy::schedule::holds::Holds;
+use crate::queue::kin::Kin;
+use crate::queue::list;
+use crate::store::Store;
+use crate::util::paths;
+use crate::util::time::Time;
+use forecast::Estimates;
+use obstacles::ObstacleFinder;
+use planned::{PlannedJob, Planner};
+
+pub use obstacles::try_gates;
 pub use text::write;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tonight {
+    pub now: Time,
+    /// The waiting jobs in starting order, followed by those that won't start.
+    pub jobs: Vec<PlannedJob>,
+    /// Problems that will stop jobs and belong to no single job.
+    pub obstacles: Vec<Trouble>,
+    pub warnings: Vec<Trouble>,
+    /// Absent unless there is an estimate for every job.
+    pub ends_at: Option<Time>,
+    pub estimate_usd: Option<f64>,
+}
+
+impl Tonight {
+    /// Simulates the whole queue, because jobs that the filter excludes take slots too. The
+    /// dependencies of a wanted job are also shown, since whatever stops them stops it.
+    pub fn gather(
+        store: &Store,
+        config: &Config,
+        now: Time,
+        is_wanted: &dyn Fn(&Job) -> bool,
+    ) -> Result<Tonight> {
+        let listing = store.jobs()?;
+        let mut live = listing.jobs;
+        let live_count = live.len();
+        live.iter_mut().for_each(|job| follow_its_file(store, job));
+        let jobs = list::with_dependencies(store, live)?;
+        let open =
+            jobs.iter().filter(|job| job.status == Status::Pending || job.status.is_active());
+        let estimates = Estimates::read(store, open)?;
+        // A paused queue is reported once, as an obstacle. Simulate the night as if it were
+        // resumed.
+        let stored = store.machine()?;
+        let machine = Machine { paused: None, ..stored.clone() };
+
+        let rows: Vec<&Job> = jobs.iter().collect();
+        let mut planner = Planner {
+            store,
+            config,
+            rows: &rows,
+            graph: Graph::with_stacks(&rows, config),
+            holds: Holds::new(&machine, config, &[], now.local()),
+            estimates: &estimates,
+            red_bases: RedBases::of(&machine),
+            finder: ObstacleFinder::new(store, config),
+        };
+        let wanted = with_awaited(&jobs, is_wanted);
+        let is_wanted = |job: &Job| wanted.contains(&job.id());
+        let for_review = Vec::from_iter((0..rows.len()).map(|row| planner.behind_review(row)));
+        let mut played = jobs.clone();
+        for (row, job) in played.iter_mut().enumerate() {
+            if job.hold.is_none() && !planner.graph.is_stuck(row) {
+                job.hold.clone_from(&for_review[row]);
+            }
+        }
+        let length = |job: &Job| estimates.of(job).length();
+        let forecast = forecast::play(&played, &machine, config, now, length);
+
+        let mut plan = |row: usize, stuck| planner.plan(row, stuck, for_review[row].clone());
+        let mut planned = Vec::new();
+        let mut is_timed =
+            jobs.iter().all(|job| !job.status.is_active() || estimates.of(job).time.is_some());
+        let first_start = forecast.starts.first().map(|(_, at)| *at);
+        for &(row, at) in &forecast.starts {
+            let starts_at = (is_timed || Some(at) == first_start).then_some(at);
+            is_timed &= estimates.of(rows[row]).time.is_some();
+            if is_wanted(rows[row]) {
+                planned.push(PlannedJob { starts_at, ..plan(row, None)? });
+            }
+        }
+        let unplayed = forecast.unplayed.into_iter().map(|row| (row, None));
+        let stuck = forecast.stuck.into_iter().map(|(row, hold)| (row, Some(hold)));
+        for (row, hold) in unplayed.chain(stuck).filter(|(row, _)| is_wanted(rows[*row])) {
+            planned.push(plan(row, hold)?);
+        }
+        let projects: HashSet<PathBuf> = planned.iter().map(|it| it.project.clone()).collect();
+        for it in &mut planned {
+            it.name = name(&it.project, &it.slug, projects.len() > 1);
+        }
+
+        let costs = planned.iter().filter(|it| it.will_start).filter_map(|it| it.estimate_usd);
+        let mut tonight = Tonight {
+            now,
+            obstacles: Vec::new(),
+            warnings: drafts(jobs.iter().filter(|job| is_wanted(job))).into_iter().collect(),
+            ends_at: forecast.end.filter(|_| is_timed && first_start.is_some()),
+            estimate_usd: costs.reduce(|a, b| a + b),
+            jobs: planned,
+        };
+        if let Some(first) = tonight.jobs.first() {
+            let is_planned = |job: &Job| job.status == Status::Pending && is_wanted(job);
+            let (urgent, _) = queue_holds(&stored, config, &jobs[..live_count], now, &is_planned);
+            let mut problems = faults(store, &listing.damaged, now);
+            with_context(store, jobs.iter().map(|job| &job.slug), |context| {
+                problems.extend(
+                    urgent.iter().map(|hold| trouble::of_hold(hold, &stored, context, now)),
+                );
+            })?;
+            let (idle, stopping): (Vec<_>, _) = problems.into_iter().partition(|problem| {
+                tonight.escapes(&problem.reason, &machine, &planner.holds, config)
+            });
+            tonight.obstacles = stopping;
+            tonight.obstacles.extend(low_battery(store, config, &first.job));
+            tonight.warnings.extend(idle);
+            tonight.warnings.extend(over_budget(tonight.estimate_usd, config));
+        }
+        Ok(tonight)
+    }
+
+    /// Whether the holds with this reason affect only agents and projects that no waiting job
+    /// needs.
+    fn escapes(&self, reason: &Reason, machine: &Machine, holds: &Holds, config: &Config) -> bool {
+        let held = || machine.holds.iter().filter(|held| held.reason == *reason);
+        let is_asked_for = |held: &Stoppage| {
+            held.agent.is_some()
+                && self.asks_for(held.agent_name.as_deref().unwrap_or(DEFAULT_AGENT), config)
+        };
+        let mut met = self.jobs.iter().flat_map(|it| holds.on_its_agents(&it.job));
+        held().next().is_some()
+            && !held().any(is_asked_for)
+            && !met.any(|hold| hold.reason == *reason)
+    }
+
+    /// Whether a waiting job is to be written or reviewed by this agent.
+    pub fn asks_for(&self, agent: &str, config: &Config) -> bool {
+        self.jobs.iter().any(|PlannedJob { job, .. }| {
+            let reviewer = config.project(job.project()).reviewer_agent;
+            [job.asked_agent.as_deref(), reviewer].contains(&Some(agent))
+        })
+    }
+
+    pub fn obstacle_count(&self) -> usize {
+        self.obstacles.len() + self.jobs.iter().map(|job| job.obstacles.len()).sum::<usize>()
+    }
+}
+
+/// Applies any edits to the job's PRD, as the next tick will. An unreadable PRD becomes an
+/// obstacle.
+fn follow_its_file(store: &Store, job: &mut Job) {
+    if job.status == Status::Pending
+        && let Ok(Some((path, stamp))) = create::locate(&store.project(job.project()), job)
+        && job.prd_stamp != Some(stamp)
+        && let Ok(prd) = create::read_prd(&path)
+        && let Err(error) = create::update(job, &prd.spec)
+    {
+        job.hold = Some(Hold::new(Reason::PrdUnreadable, format!("{error:#}")));
+    }
+}
+
+fn low_battery(store: &Store, config: &Config, job: &Job) -> Option<Trouble> {
+    let holds = capacity::holds(&[job], &[], &config.machine, store.root(), Given::default());
+    let hold = holds.into_iter().flatten().find(|hold| hold.reason == Reason::Battery)?;
+    Some(Trouble::plain(hold.reason, format!("{}; plug in", hold.detail)))
+}
+
+/// The jobs that are wanted, and those that they wait for, directly or not.
+fn with_awaited(jobs: &[Job], is_wanted: &dyn Fn(&Job) -> bool) -> HashSet<JobId> {
+    let wanted = || jobs.iter().filter(|job| is_wanted(job));
+    let waiting = wanted().filter(|job| job.status == Status::Pending).map(Job::id);
+    wanted().chain(Kin::new(jobs).awaited(&Vec::from_iter(waiting))).map(Job::id).collect()
+}
+
+fn drafts<'a>(jobs: impl Iterator<Item = &'a Job>) -> Option<Trouble> {
+    let drafts = jobs.filter(|job| job.status == Status::Quarantined);
+    let drafts: Vec<&str> = drafts.map(|job| job.slug.as_str()).collect();
+    let detail = format!("these won't run until `sm-queue adopt`: {}", paths::list(&drafts));
+    (!drafts.is_empty()).then(|| Trouble::plain(Reason::Draft, detail))
+}
+
+fn over_budget(usd: Option<f64>, config: &Config) -> Option<Trouble> {
+    let limit = config.limits.daily_usd.filter(|limit| usd > Some(*limit))?;
+    let detail = format!(
+        "the estimate is over limits.daily_usd ({limit}), so some jobs may wait for the next day"
+    );
+    Some(Trouble::plain(Reason::DailyUsd, detail))
+}

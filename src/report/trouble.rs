@@ -14,7 +14,7 @@ use super::phrases::{clock, held, roughly};
 use crate::config::{Config, DEFAULT_AGENT};
 use crate::job::{Event, EventKind, Hold, Job, Machine, Reason, ScopedPause, Slug, Status};
 use crate::policy::advice::remedy::{self, Context, Remedy};
-use crate::repo::git::Repo;
+use crate::repo::Repo;
 use crate::store::tick_failures::Failures;
 use crate::store::{Store, Unwritable};
 use crate::util::error::hint_of;

@@ -1,20 +1,23 @@
-//! Explains why jobs wait. A hold that needs a person is shown in preference to one that ends by
-//! itself.
+//! Explains why jobs wait, and suggests commands for them. A hold that needs a person is shown in
+//! preference to one that ends by itself.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::commands;
+use super::changes::has_remote_base;
 use super::phrases::clock;
-use crate::config::Config;
-use crate::job::{Health, Hold, Job, JobId, Machine, Reason, Status};
-use crate::policy::advice::remedy::needs_person;
+use crate::config::{Config, Paths};
+use crate::job::{Health, Hold, Job, JobId, Machine, Reason, Slug, Status};
+use crate::policy::advice::remedy::{Context, Remedy, needs_person, remedies};
 use crate::policy::machine::base_health;
 use crate::policy::schedule::dependencies::Graph;
-use crate::queue::list;
+use crate::queue::{list, names};
+use crate::repo::install_for;
 use crate::store::Store;
 use crate::util::error::say;
+use crate::util::text::shell_word;
 use crate::util::time::Time;
 use crate::verify::base_gate;
 
@@ -75,13 +78,13 @@ pub fn explained(store: &Store, config: &Config, live: Vec<Job>, now: Time) -> R
 
 /// Whether to mention jobs that only wait for their turn.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Turns {
+pub enum ShowQueued {
     Included,
     Omitted,
 }
 
 /// Says on stderr which of `queued` can't start yet, when they can, and what would start them now.
-pub fn say_why(store: &Store, queued: &[Job], turns: Turns) -> Result<()> {
+pub fn say_why(store: &Store, queued: &[Job], show_queued: ShowQueued) -> Result<()> {
     if queued.is_empty() {
         return Ok(());
     }
@@ -91,11 +94,11 @@ pub fn say_why(store: &Store, queued: &[Job], turns: Turns) -> Result<()> {
     for job in all.jobs.iter().filter(|job| queued.contains(&job.id())) {
         let Some(hold) = &job.hold else { continue };
         let is_behind_its_own = all.roots.get(&job.id()).is_some_and(|root| queued.contains(root));
-        if is_turn(hold) && (turns == Turns::Omitted || is_behind_its_own) {
+        if is_turn(hold) && (show_queued == ShowQueued::Omitted || is_behind_its_own) {
             continue;
         }
         let until = hold.until.map(|until| format!("; it can start at {}", clock(until, now)));
-        let remedy = commands::of_job(store, job)?.into_iter().next().filter(|_| !is_turn(hold));
+        let remedy = of_job(store, job)?.into_iter().next().filter(|_| !is_turn(hold));
         let hint = remedy.map(|remedy| format!("\nhint: {}  # {}", remedy.command, remedy.does));
         let more: String = until.into_iter().chain(hint).collect();
         say(format_args!("{} waits for now: {}{more}", job.slug, hold.detail));
@@ -106,4 +109,46 @@ pub fn say_why(store: &Store, queued: &[Job], turns: Turns) -> Result<()> {
 fn is_turn(hold: &Hold) -> bool {
     matches!(hold.reason, Reason::Slots | Reason::ProjectSlots | Reason::InPlace)
         || hold.root_status.is_some_and(|root| root == Status::Pending || root.is_active())
+}
+
+pub fn of_job(store: &Store, job: &Job) -> Result<Vec<Remedy>> {
+    for_hold(store, job, job.hold.as_ref())
+}
+
+/// The commands to suggest if `job` were waiting for `hold`.
+pub fn for_hold(store: &Store, job: &Job, hold: Option<&Hold>) -> Result<Vec<Remedy>> {
+    let slugs = [&job.slug].into_iter().chain(hold.and_then(|hold| hold.root_slug.as_ref()));
+    with_context(store, slugs, |context| remedies(job, hold, context))
+}
+
+/// Calls `spell` with what it takes to write commands about the jobs named `slugs`.
+pub fn with_context<'a, T>(
+    store: &Store,
+    slugs: impl Iterator<Item = &'a Slug>,
+    spell: impl FnOnce(Context) -> T,
+) -> Result<T> {
+    let ambiguous = names::in_several_projects(&store.projects()?, slugs);
+    Ok(spell(Context {
+        config_file: &Paths::from_env()?.config,
+        is_ambiguous: &|slug| ambiguous.contains(slug),
+        has_remote_base: &has_remote_base,
+    }))
+}
+
+/// The installs that the user's checkout needs after a job landed changes to lock files. `changed`
+/// is relative to the top of the repository. A job that ran in place has already installed there.
+pub fn installs(job: &Job, changed: &[PathBuf]) -> Vec<Remedy> {
+    if job.status != Status::Completed || job.site().is_in_place() {
+        return Vec::new();
+    }
+    let install = |path: &PathBuf| {
+        let command = install_for(path.file_name()?.to_str()?)?;
+        // A deleted lock file needs no install.
+        let lock = Some(job.own_checkout().join(path)).filter(|lock| lock.exists())?;
+        Some(Remedy {
+            command: format!("cd {} && {command}", shell_word(&lock.parent()?.to_string_lossy())),
+            does: "it changed a lock file",
+        })
+    };
+    changed.iter().filter_map(install).collect()
 }

@@ -12,7 +12,7 @@ use crate::intake::create::refuse_inside_a_job;
 use crate::job::{Job, Message, Scope};
 use crate::policy::lifecycle::Request;
 use crate::queue::names::{self, Names};
-use crate::report::waits::{self, Turns};
+use crate::report::waits::{self, ShowQueued};
 use crate::store::Store;
 use crate::store::tick_request;
 use crate::util::error::{misuse, or_report, warn};
@@ -119,7 +119,7 @@ impl Command {
                 let message = message.as_deref().filter(|text| !text.trim().is_empty());
                 let reset = |job: &Job| commands::reset(store, job, message, fresh, force);
                 let jobs = each(stopped(names.resolve(store)?), reset);
-                or_warn(waits::say_why(store, &jobs, Turns::Omitted));
+                or_warn(waits::say_why(store, &jobs, ShowQueued::Omitted));
                 jobs
             }
             Command::Accept { names, force, read } => set_going(
@@ -172,7 +172,7 @@ impl Command {
             Command::First(names) => {
                 let named = names.resolve(store)?;
                 let jobs = commands::first(store, &named)?;
-                or_warn(waits::say_why(store, &named, Turns::Omitted));
+                or_warn(waits::say_why(store, &named, ShowQueued::Omitted));
                 jobs
             }
             Command::Read(names) => {
@@ -237,7 +237,7 @@ fn set_going(store: &Store, jobs: Vec<Job>) -> Result<Vec<Job>> {
     if jobs.is_empty() {
         return Ok(jobs);
     }
-    waits::say_why(store, &jobs, Turns::Included)?;
+    waits::say_why(store, &jobs, ShowQueued::Included)?;
     tick_request::spawn();
     Ok(jobs)
 }

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::personas::find_persona;
+use super::read::find_persona;
 use crate::config::{Agent, AgentKind, Config};
 use crate::job::{Gate, Job};
 use crate::prd::persona::Persona;

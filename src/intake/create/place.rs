@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use crate::config;
 use crate::job::Job;
-use crate::repo::git::{Checkout, Repo};
+use crate::repo::Repo;
+use crate::repo::git::Checkout;
 use crate::util::error::refusal;
 
 #[derive(Clone, Debug)]

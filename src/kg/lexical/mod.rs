@@ -6,7 +6,6 @@
 
 pub mod pasted;
 mod paths;
-mod terms;
 mod tokens;
 mod words;
 
@@ -15,13 +14,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::digests::{ByDigest, digest};
-
 use super::graph::{Edge, Graph, Id, Node, NodeKind, Stamp, key};
 use super::prompt::Prompt;
-pub use paths::without_lines;
-pub use terms::{Terms, words_in};
 use tokens::{Shape, Token};
 use words::Class;
+
+pub use paths::without_lines;
+pub use tokens::{Terms, words_in};
 pub use words::{singular, stem};
 
 const RELATION: &str = "mentioned with";

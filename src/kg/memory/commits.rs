@@ -1,16 +1,17 @@
-//! The index of the commits that lead to the project's HEAD. An entry's body is its files.
+//! The index of the commits that lead to the project's HEAD, and from it the repository's files and
+//! their former names. An entry's body is the commit's files.
 
+use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::files::{Files, Rename};
-use super::index::Index;
-use super::keys::Keys;
+use super::index::{Index, Keys};
 use crate::kg::journal::Journal;
-use crate::repo::git::Repo;
+use crate::repo::Repo;
 use crate::repo::git::common_dir;
 use crate::util::error::warn;
 
@@ -19,7 +20,7 @@ const MOST_COMMITS: usize = 5000;
 const MOST_FILES: usize = 100;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Mark {
+pub struct CommitsCursor {
     head: Option<String>,
     tracked: Vec<String>,
     renames: Vec<Rename>,
@@ -27,7 +28,7 @@ pub struct Mark {
     latest: i64,
 }
 
-impl Mark {
+impl CommitsCursor {
     pub fn files(&self) -> Files<'_> {
         Files::new(&self.tracked, &self.renames)
     }
@@ -40,7 +41,7 @@ pub fn repository(root: &Path) -> Option<Repo> {
 }
 
 /// Brings the index up to date. It is empty outside git, and if git fails.
-pub fn refresh(journal: &Journal) -> Index<Mark> {
+pub fn refresh(journal: &Journal) -> Index<CommitsCursor> {
     let mut index = Index::open(journal.index_file("commits"));
     match repository(&journal.cwd).map(|git| catch_up(&mut index, &git)) {
         Some(Ok(())) => {}
@@ -53,12 +54,12 @@ pub fn refresh(journal: &Journal) -> Index<Mark> {
     index
 }
 
-fn catch_up(index: &mut Index<Mark>, git: &Repo) -> Result<()> {
+fn catch_up(index: &mut Index<CommitsCursor>, git: &Repo) -> Result<()> {
     let Some(head) = git.commit("HEAD")?.map(|head| head.to_string()) else {
         index.clear();
         return Ok(());
     };
-    let range = match &index.mark.head {
+    let range = match &index.cursor.head {
         Some(old) if *old == head => return Ok(()),
         Some(old) if git.is_ancestor(old, &head).unwrap_or(false) => format!("{old}..{head}"),
         _ => {
@@ -67,10 +68,10 @@ fn catch_up(index: &mut Index<Mark>, git: &Repo) -> Result<()> {
         }
     };
     for change in git.log_with_renames(&range, MOST_COMMITS)? {
-        let ts = time_of(change.seconds, index.mark.latest);
-        index.mark.latest = ts;
+        let ts = time_of(change.seconds, index.cursor.latest);
+        index.cursor.latest = ts;
         let renames = change.renames.into_iter().map(|(old, new)| Rename { ts, old, new });
-        index.mark.renames.extend(renames);
+        index.cursor.renames.extend(renames);
         if (1..=MOST_FILES).contains(&change.files.len()) {
             let mut keys = Keys::default();
             keys.add_text(&change.subject, &git.dir);
@@ -84,9 +85,9 @@ fn catch_up(index: &mut Index<Mark>, git: &Repo) -> Result<()> {
         left < MOST_COMMITS
     });
     let tracked = git.diff(None, &head)?.files;
-    index.mark.tracked =
+    index.cursor.tracked =
         tracked.iter().map(|file| file.path.to_string_lossy().into_owned()).collect();
-    index.mark.head = Some(head);
+    index.cursor.head = Some(head);
     index.save();
     Ok(())
 }
@@ -103,4 +104,178 @@ pub fn files_between(git: &Repo, from: &str, to: &str) -> Option<Vec<String>> {
     let (from, to) = git.commit(from).ok()?.zip(git.commit(to).ok()?)?;
     let paths = git.changed_paths(&from, &to).ok()?;
     Some(paths.iter().map(|path| path.to_string_lossy().into_owned()).collect())
+}
+
+/// Times are in milliseconds since 1970, and this is after them all.
+const NOW: i64 = i64::MAX;
+pub const ALWAYS: Span = i64::MIN..=NOW;
+
+pub type Span = RangeInclusive<i64>;
+
+#[derive(Serialize, Deserialize)]
+pub struct Rename {
+    pub ts: i64,
+    pub old: String,
+    pub new: String,
+}
+
+#[derive(Default)]
+pub struct Files<'a> {
+    tracked: HashSet<&'a str>,
+    /// Each time that a file left a path, oldest first, and what that file was called last.
+    moves: HashMap<&'a str, Vec<(i64, &'a str)>>,
+    /// Present and former paths, by their last part.
+    by_name: HashMap<&'a str, Vec<&'a str>>,
+}
+
+impl<'a> Files<'a> {
+    /// `renames` are oldest first.
+    pub fn new(tracked: &'a [String], renames: &'a [Rename]) -> Files<'a> {
+        let tracked: HashSet<&str> = tracked.iter().map(String::as_str).collect();
+        let mut moves = HashMap::<&str, Vec<(i64, &str)>>::new();
+        for Rename { ts, old, new } in renames.iter().rev() {
+            let next = moves.get(&**new).and_then(|later| later.first());
+            let last = next.map_or(&**new, |(_, last)| *last);
+            moves.entry(old).or_default().insert(0, (*ts, last));
+        }
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for path in tracked.iter().chain(moves.keys().filter(|old| !tracked.contains(*old))) {
+            by_name.entry(last_part(path)).or_default().push(*path);
+        }
+        Files { tracked, moves, by_name }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tracked.is_empty()
+    }
+
+    /// The file that has this whole path, or else had it last, if it is still there.
+    pub fn now(&self, path: &str) -> Option<&'a str> {
+        self.at(path, NOW)
+    }
+
+    /// What the file that had this whole path at a time is called now, if it is still there.
+    pub fn at(&self, path: &str, ts: i64) -> Option<&'a str> {
+        let moves = self.moves.get(path).map_or(&[][..], Vec::as_slice);
+        let file = match moves.iter().find(|(moved, _)| ts <= *moved) {
+            Some((_, last)) => self.tracked.get(last),
+            None => self.tracked.get(path).or_else(|| self.tracked.get(moves.last()?.1)),
+        };
+        file.copied()
+    }
+
+    /// The file that a person means by a path, or by an end of it that no other file has.
+    pub fn meant_by(&self, mention: &str) -> Option<&'a str> {
+        self.meant_at(mention, NOW)
+    }
+
+    /// The file that a person meant by it at a time.
+    pub fn meant_at(&self, mention: &str, ts: i64) -> Option<&'a str> {
+        self.at(mention, ts).or_else(|| {
+            let fits =
+                |path: &&&str| path.strip_suffix(mention).is_some_and(|it| it.ends_with('/'));
+            let alike = self.by_name.get(last_part(mention))?;
+            let mut meant = alike.iter().filter(fits).filter_map(|path| self.at(path, ts));
+            let first = meant.next()?;
+            meant.all(|other| other == first).then_some(first)
+        })
+    }
+
+    /// Every way to write a file, and when it meant that one and no other.
+    pub fn spellings(&self, file: &'a str) -> Vec<(&'a str, Span)> {
+        let ends = |path: &'a str| {
+            path.match_indices('/').map(move |(slash, _)| &path[slash + 1..]).chain([path])
+        };
+        let mut found = Vec::new();
+        for path in self.former_paths(|last| last == file).chain([file]) {
+            for span in self.spans(path) {
+                let meant = ends(path).filter(|it| self.meant_at(it, *span.end()) == Some(file));
+                found.extend(meant.map(|spelling| (spelling, span.clone())));
+            }
+        }
+        found
+    }
+
+    /// The former paths of the files that have moved into a folder, and when they had them.
+    pub fn moved_into(&self, folder: &str) -> Vec<(&'a str, Span)> {
+        let is_in = |now: &str| now.strip_prefix(folder).is_some_and(|it| it.starts_with('/'));
+        let mut found = Vec::new();
+        for path in self.former_paths(is_in) {
+            let spans = self.spans(path).filter(|it| self.at(path, *it.end()).is_some_and(is_in));
+            found.extend(spans.map(|span| (path, span)));
+        }
+        found
+    }
+
+    fn former_paths(&self, is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = &'a str> {
+        let wanted = self.moves.iter().filter(move |(_, it)| it.iter().any(|it| is_wanted(it.1)));
+        wanted.map(|(old, _)| *old)
+    }
+
+    /// All time, cut wherever a file left this path.
+    fn spans(&self, path: &str) -> impl Iterator<Item = Span> {
+        let ends = self.moves.get(path).into_iter().flatten().map(|(moved, _)| *moved);
+        let mut start = i64::MIN;
+        ends.chain([NOW]).map(move |end| std::mem::replace(&mut start, end.saturating_add(1))..=end)
+    }
+
+    pub fn has_folder(&self, folder: &str) -> bool {
+        let is_in = |path: &&str| path.strip_prefix(folder).is_some_and(|it| it.starts_with('/'));
+        folder.is_empty() || self.tracked.iter().any(is_in)
+    }
+}
+
+fn last_part(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+#[cfg(test)]
+mod tests {
+
+    use super::*;
+
+    #[test]
+    fn a_mention_means_one_file_that_is_there_whatever_it_was_called() {
+        let tracked =
+            ["src/c.rs", "src/mod.rs", "tests/mod.rs", "back.rs", "reused.rs", "moved.rs"];
+        let renames = [
+            ("lib/a.rs", "lib/b.rs"),
+            ("lib/b.rs", "src/c.rs"),
+            ("back.rs", "away.rs"),
+            ("away.rs", "back.rs"),
+            ("reused.rs", "moved.rs"),
+            ("old.rs", "deleted.rs"),
+        ];
+        let tracked = tracked.map(String::from);
+        let renames = renames.map(|(old, new)| Rename { ts: 0, old: old.into(), new: new.into() });
+        let files = Files::new(&tracked, &renames);
+        for (mention, file) in [
+            ("lib/a.rs", Some("src/c.rs")),
+            ("b.rs", Some("src/c.rs")),
+            ("away.rs", Some("back.rs")),
+            ("reused.rs", Some("reused.rs")),
+            ("tests/mod.rs", Some("tests/mod.rs")),
+            ("mod.rs", None),
+            ("rc/c.rs", None),
+            ("old.rs", None),
+        ] {
+            assert_eq!(files.meant_by(mention), file, "{mention}");
+        }
+        assert_eq!(files.spellings("src/mod.rs"), [("src/mod.rs", ALWAYS)]);
+        let spellings = files.spellings("src/c.rs").into_iter().map(|(spelling, _)| spelling);
+        assert_eq!(spellings.collect::<HashSet<_>>().len(), 6);
+    }
+
+    #[test]
+    fn a_path_that_was_used_again_means_the_file_that_had_it_at_the_time() {
+        let tracked = ["pay.py", "lib/billing.py"].map(String::from);
+        let renames = [(10, "pay.py", "lib/billing.py"), (20, "pay.py", "deleted.py")]
+            .map(|(ts, old, new)| Rename { ts, old: old.into(), new: new.into() });
+        let files = Files::new(&tracked, &renames);
+        let meant = [10, 11, 21].map(|ts| files.at("pay.py", ts));
+        assert_eq!(meant, [Some("lib/billing.py"), None, Some("pay.py")]);
+        assert_eq!(files.spellings("pay.py"), [("pay.py", 21..=NOW)]);
+        assert_eq!(files.spellings("lib/billing.py")[0], ("pay.py", i64::MIN..=10));
+        assert_eq!(files.moved_into("lib"), [("pay.py", i64::MIN..=10)]);
+    }
 }

@@ -1,22 +1,25 @@
-//! Ranks the earlier jobs, prompts and files that are relevant to a piece of work.
+//! Ranks the earlier jobs, prompts and files that are relevant to a piece of work, and writes them
+//! as JSON or as text.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fmt::Write;
 use std::path::Path;
 
 use anyhow::Result;
+use serde::Serialize;
 
-use super::files::Files;
-use super::item::{Item, within};
-use super::keys::in_project;
+use super::commits::{self, Files};
+use super::index::in_project;
+use super::jobs::{self, JobSummary, excerpt};
+use super::prompts;
 use super::subject::{Hit, Subject};
-use super::summary::{JobSummary, excerpt};
-use super::{commits, jobs, prompts};
 use crate::config::Config;
 use crate::kg::journal::Journal;
 use crate::kg::lexical::{Terms, without_lines};
 use crate::store::Store;
 use crate::util::error::warn;
 use crate::util::text;
+use crate::util::time::Time;
 
 pub const MAX_BYTES: usize = 4000;
 
@@ -50,7 +53,7 @@ type Scored = Vec<(f64, Item)>;
 pub fn context(store: &Store, query: &Query, with_prompts: bool) -> Result<Vec<Item>> {
     let journal = Journal::of(store, query.project);
     let commits = commits::refresh(&journal);
-    let files = commits.mark.files();
+    let files = commits.cursor.files();
     let subject = subject(query, &files);
 
     let mut kinds = vec![
@@ -177,4 +180,64 @@ fn best_files(hits: &[Hit], subject: &Subject, files: &Files) -> Scored {
     let mut best: Scored = votes.into_iter().map(item).collect();
     keep_best(&mut best, MAX_FILES);
     best
+}
+
+/// How many of a job's files the text names.
+const FILES_SHOWN: usize = 5;
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Item {
+    Job(JobSummary),
+    Prompt {
+        ts: Time,
+        prompt: String,
+    },
+    /// A file that was changed by `commits` out of `of` related commits.
+    File {
+        path: String,
+        commits: usize,
+        of: usize,
+    },
+}
+
+impl Item {
+    /// The item as text. Every line starts with a fixed label, so stored text can't forge a line.
+    pub fn text(&self) -> String {
+        let mut lines = String::new();
+        let mut line = |start: &str, rest: &str| {
+            let _ = writeln!(lines, "{start}{}", text::subject(rest));
+        };
+        match self {
+            Item::Job(job) => {
+                let date = job.ts.local().date();
+                line("job ", &format!("{}, {date}, {}: {}", job.slug, job.ending(), job.title));
+                if !job.goal.is_empty() && job.goal != job.title {
+                    line("  task: ", &job.goal);
+                }
+                if !job.changed.is_empty() {
+                    let (shown, rest) = job.changed.split_at(job.changed.len().min(FILES_SHOWN));
+                    let more = (!rest.is_empty()).then(|| format!(" and {} more", rest.len()));
+                    line("  changed: ", &(shown.join(", ") + &more.unwrap_or_default()));
+                }
+                job.lessons.iter().for_each(|it| line(&format!("  {}: ", it.from), &it.text));
+            }
+            Item::Prompt { ts, prompt } => line(&format!("asked {}: ", ts.local().date()), prompt),
+            Item::File { path, commits, of } => {
+                line("file ", &format!("{path} changed in {commits} of {of} related commits"));
+            }
+        }
+        lines
+    }
+}
+
+/// Concatenates the items in order, skipping any that would exceed `max_bytes`.
+pub fn within(items: &[Item], max_bytes: usize, write: impl Fn(&Item) -> String) -> String {
+    let mut all = String::new();
+    for written in items.iter().map(write) {
+        if all.len() + written.len() <= max_bytes {
+            all += &written;
+        }
+    }
+    all
 }

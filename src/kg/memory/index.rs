@@ -1,5 +1,5 @@
-//! An index file: entries that can be scanned without parsing, and a cursor (`mark`) that says what
-//! they cover.
+//! An index file: entries that can be scanned without parsing, their lookup keys (digests of files,
+//! folders and words), and a cursor that says what the entries cover.
 //!
 //! The layout is the entries, the cursor as JSON, the entries' length and a checksum. An index is
 //! only a cache, so it is replaced with no lock or fsync, and rebuilt if its checksum fails.
@@ -13,15 +13,16 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
-use super::keys::Keys;
+use crate::kg::lexical::{Terms, words_in};
 use crate::store::file;
+use crate::util::paths::normalize;
 
 /// The format version, which seeds the checksum. Raise it when the entries or their keys change.
 const VERSION: u64 = 1;
 
 pub struct Index<Cursor> {
     path: PathBuf,
-    pub mark: Cursor,
+    pub cursor: Cursor,
     entries: Vec<u8>,
 }
 
@@ -63,8 +64,8 @@ fn split_field(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
 
 impl<Cursor: Default + Serialize + DeserializeOwned> Index<Cursor> {
     pub fn open(path: PathBuf) -> Index<Cursor> {
-        let (mark, entries) = Self::read(&path).unwrap_or_default();
-        Index { path, mark, entries }
+        let (cursor, entries) = Self::read(&path).unwrap_or_default();
+        Index { path, cursor, entries }
     }
 
     fn read(path: &Path) -> Option<(Cursor, Vec<u8>)> {
@@ -75,13 +76,13 @@ impl<Cursor: Default + Serialize + DeserializeOwned> Index<Cursor> {
         }
         let (rest, length) = summed.split_last_chunk()?;
         let length = u64::from_le_bytes(*length) as usize;
-        let mark = serde_json::from_slice(rest.get(length..)?).ok()?;
+        let cursor = serde_json::from_slice(rest.get(length..)?).ok()?;
         bytes.truncate(length);
-        Some((mark, bytes))
+        Some((cursor, bytes))
     }
 
     pub fn clear(&mut self) {
-        self.mark = Cursor::default();
+        self.cursor = Cursor::default();
         self.entries.clear();
     }
 
@@ -118,9 +119,9 @@ impl<Cursor: Default + Serialize + DeserializeOwned> Index<Cursor> {
         let directory = self.path.parent().unwrap_or(Path::new("."));
         file::make_dir(directory)?;
         let mut temporary = tempfile::Builder::new().prefix(".tmp-").tempfile_in(directory)?;
-        let mark = serde_json::to_vec(&self.mark)?;
+        let cursor = serde_json::to_vec(&self.cursor)?;
         let mut sum = Xxh3::with_seed(VERSION);
-        for part in [&self.entries[..], &mark, &(self.entries.len() as u64).to_le_bytes()] {
+        for part in [&self.entries[..], &cursor, &(self.entries.len() as u64).to_le_bytes()] {
             sum.update(part);
             temporary.write_all(part)?;
         }
@@ -130,8 +131,67 @@ impl<Cursor: Default + Serialize + DeserializeOwned> Index<Cursor> {
     }
 }
 
+pub fn word_key(word: &str) -> u32 {
+    xxh3_64_with_seed(word.as_bytes(), 0) as u32
+}
+
+pub fn path_key(path: &str) -> u32 {
+    xxh3_64_with_seed(path.as_bytes(), 1) as u32
+}
+
+pub fn job_key(slug: &str) -> u32 {
+    xxh3_64_with_seed(slug.as_bytes(), 2) as u32
+}
+
+/// Makes a path relative to the project's root. A path outside the project is unchanged.
+pub fn from_root<'a>(path: &'a str, root: &Path) -> &'a str {
+    Path::new(path).strip_prefix(root).ok().and_then(Path::to_str).unwrap_or(path)
+}
+
+/// Makes `path`, which is relative to `folder`, relative to the project's root. A path that leaves
+/// the project keeps its `..`, so that it matches no file inside.
+pub fn in_project(folder: &Path, path: &str) -> String {
+    let whole = folder.join(path);
+    normalize(&whole).unwrap_or(whole).to_string_lossy().into_owned()
+}
+
+#[derive(Default)]
+pub struct Keys {
+    keys: Vec<u32>,
+    /// How many files were added.
+    pub breadth: u32,
+}
+
+impl Keys {
+    pub fn add(&mut self, key: u32) {
+        self.keys.push(key);
+    }
+
+    pub fn add_file(&mut self, path: &str) {
+        self.breadth += 1;
+        let folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
+        self.keys.extend(folders.chain(["", path]).map(path_key));
+        let name = Path::new(path).file_stem().unwrap_or_default().to_string_lossy();
+        self.keys.extend(words_in(&name).iter().map(|word| word_key(word)));
+    }
+
+    pub fn add_text(&mut self, text: &str, root: &Path) {
+        let Terms { paths, identifiers, words } = Terms::of(text);
+        paths.iter().for_each(|path| self.add_file(from_root(path, root)));
+        self.keys.extend(identifiers.iter().chain(&words).map(|word| word_key(word)));
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut keys = self.keys.clone();
+        keys.sort_unstable();
+        keys.dedup();
+        keys.into_iter().flat_map(u32::to_le_bytes).collect()
+    }
+}
+
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     #[test]
@@ -140,10 +200,10 @@ mod tests {
         let path = directory.path().join("index");
         let read = || {
             let index = Index::<u32>::open(path.clone());
-            (index.mark, index.entries().filter_map(|it| it.body()).collect::<Vec<String>>())
+            (index.cursor, index.entries().filter_map(|it| it.body()).collect::<Vec<String>>())
         };
         let mut index = Index::open(path.clone());
-        index.mark = 7;
+        index.cursor = 7;
         index.add(1, &Keys::default(), &"dropped").unwrap();
         index.add(2, &Keys::default(), &"kept").unwrap();
         index.retain(|entry| entry.ts == 2);
@@ -159,5 +219,11 @@ mod tests {
                 assert_eq!(read(), (0, vec![]));
             }
         }
+    }
+
+    #[test]
+    fn a_path_outside_the_project_is_not_taken_for_one_inside() {
+        assert_eq!(in_project("web".as_ref(), "./../src/a.rs"), "src/a.rs");
+        assert_eq!(in_project("web".as_ref(), "../../src/a.rs"), "web/../../src/a.rs");
     }
 }

@@ -9,16 +9,15 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::changes;
-use super::index::Index;
-use super::keys::{self, Keys};
-use super::summary::{JobSummary, excerpt};
-use crate::job::{Job, Site};
+use super::commits::{files_between, repository};
+use super::index::{Index, Keys, in_project, job_key};
+use crate::job::{Happening, Job, Reason, Site, Status};
 use crate::kg::journal::Journal;
 use crate::kg::log::Offset;
 use crate::prd;
 use crate::store::file;
-use crate::util::error::warn;
+use crate::util::time::Time;
+use crate::util::{fence, mask, text};
 
 /// The most files that are remembered for one job.
 const MAX_FILES: usize = 200;
@@ -45,26 +44,23 @@ pub fn refresh(journal: &Journal) -> Result<Index<JobsCursor>> {
     let mut index = Index::<JobsCursor>::open(journal.index_file("jobs"));
     let path = journal.project.history_file();
     let open_history = || file::optional(File::open(&path), &path);
-    if let Some(mark) = &index.mark.history
-        && !open_history()?.is_some_and(|history| mark.fits(&history))
+    if let Some(cursor) = &index.cursor.history
+        && !open_history()?.is_some_and(|history| cursor.fits(&history))
     {
         index.clear();
     }
     // Read the live rows first, because archiving writes the history before it removes the row.
     let mut updates = Updates::new();
-    let live = read_live(journal, &mut index.mark, &mut updates)?;
+    let live = read_live(journal, &mut index.cursor, &mut updates)?;
     if let Some(history) = open_history()? {
-        read_history(journal, &history, &live, &mut index.mark, &mut updates)?;
+        read_history(journal, &history, &live, &mut index.cursor, &mut updates)?;
     }
     if updates.is_empty() {
         return Ok(index);
     }
-    let found = find_changed_files(journal, &mut updates);
+    find_changed_files(journal, &mut updates);
     replace(&mut index, updates)?;
-    match found {
-        Ok(()) => index.save(),
-        Err(error) => warn(format_args!("the files that jobs changed are left out: {error:#}")),
-    }
+    index.save();
     Ok(index)
 }
 
@@ -72,7 +68,7 @@ pub fn refresh(journal: &Journal) -> Result<Index<JobsCursor>> {
 /// here and reported by `sm-status`.
 fn read_live(
     journal: &Journal,
-    mark: &mut JobsCursor,
+    cursor: &mut JobsCursor,
     updates: &mut Updates,
 ) -> Result<Vec<String>> {
     let directory = journal.project.jobs_dir();
@@ -84,7 +80,7 @@ fn read_live(
         let Some(it) = entry.metadata().ok().filter(|_| name.ends_with(".json")) else { continue };
         let state = [it.ino(), it.size(), it.mtime() as u64, it.mtime_nsec() as u64];
         let stamp = state.into_iter().fold(0, |a, b| xxh3_64_with_seed(name.as_bytes(), a ^ b));
-        if mark.live.binary_search(&stamp).is_err() {
+        if cursor.live.binary_search(&stamp).is_err() {
             let Ok(Some(job)) = file::read_json::<Job>(&entry.path()) else { continue };
             updates.insert(job.slug.to_string(), UpdatedJob::of(journal, &job));
         }
@@ -92,7 +88,7 @@ fn read_live(
         names.push(name);
     }
     stamps.sort_unstable();
-    mark.live = stamps;
+    cursor.live = stamps;
     Ok(names)
 }
 
@@ -100,10 +96,10 @@ fn read_history(
     journal: &Journal,
     mut history: &File,
     live: &[String],
-    mark: &mut JobsCursor,
+    cursor: &mut JobsCursor,
     updates: &mut Updates,
 ) -> Result<()> {
-    let from = mark.history.as_ref().map_or(0, |mark| mark.offset);
+    let from = cursor.history.as_ref().map_or(0, |cursor| cursor.offset);
     let mut offset = history.seek(SeekFrom::Start(from))?;
     let live: HashSet<_> = live.iter().filter_map(|name| name.strip_suffix(".json")).collect();
     let mut reader = BufReader::new(history);
@@ -117,7 +113,7 @@ fn read_history(
         }
         line.clear();
     }
-    mark.history = Some(Offset::at(history, offset)?);
+    cursor.history = Some(Offset::at(history, offset)?);
     Ok(())
 }
 
@@ -134,7 +130,7 @@ impl UpdatedJob {
             summary.goal = excerpt(goal);
             summary.listed = listed_files(job, &task.spec.files);
         }
-        keys.add(keys::of_job(&summary.slug));
+        keys.add(job_key(&summary.slug));
         keys.add_text(&summary.title, &journal.cwd);
         summary.lessons.iter().for_each(|lesson| keys.add_text(&lesson.text, &journal.cwd));
         Some(UpdatedJob { summary, keys, ranges: ranges(job) })
@@ -144,7 +140,7 @@ impl UpdatedJob {
 /// The files that a task lists, from the project's root.
 fn listed_files(job: &Job, files: &[String]) -> Vec<String> {
     let subdir = job.cwd().strip_prefix(job.project()).unwrap_or(job.site().subdir());
-    files.iter().take(MAX_FILES).map(|path| keys::in_project(subdir, path)).collect()
+    files.iter().take(MAX_FILES).map(|path| in_project(subdir, path)).collect()
 }
 
 fn ranges(job: &Job) -> Vec<[String; 2]> {
@@ -161,21 +157,17 @@ fn ranges(job: &Job) -> Vec<[String; 2]> {
     tips.map(|tip| [fork.to_string(), tip]).into()
 }
 
-fn find_changed_files(journal: &Journal, updates: &mut Updates) -> Result<()> {
-    let Some(git) = changes::repository(&journal.cwd) else { return Ok(()) };
-    let ranges = updates.values().flatten().flat_map(|job| &job.ranges);
-    let pairs: Vec<_> = ranges.map(|[from, to]| [&**from, &**to]).collect();
-    let mut found = changes::between(&git, &pairs)?.into_iter();
-    for job in updates.values_mut().flatten() {
-        let own: Vec<_> = found.by_ref().take(job.ranges.len()).flatten().collect();
-        job.summary.changed = own.into_iter().find(|files| !files.is_empty()).unwrap_or_default();
-        job.summary.changed.truncate(MAX_FILES);
+fn find_changed_files(journal: &Journal, updates: &mut Updates) {
+    let Some(git) = repository(&journal.cwd) else { return };
+    for UpdatedJob { summary, ranges, .. } in updates.values_mut().flatten() {
+        let mut found = ranges.iter().filter_map(|[from, to]| files_between(&git, from, to));
+        summary.changed = found.find(|files| !files.is_empty()).unwrap_or_default();
+        summary.changed.truncate(MAX_FILES);
     }
-    Ok(())
 }
 
 fn replace(index: &mut Index<JobsCursor>, mut updates: Updates) -> Result<()> {
-    let mut named: Vec<_> = updates.keys().map(|slug| keys::of_job(slug)).collect();
+    let mut named: Vec<_> = updates.keys().map(|slug| job_key(slug)).collect();
     named.sort_unstable();
     index.retain(|entry| {
         let may_be_named = entry.keys().any(|key| named.binary_search(&key).is_ok());
@@ -196,4 +188,178 @@ fn replace(index: &mut Index<JobsCursor>, mut updates: Updates) -> Result<()> {
         index.add(summary.ts.0.as_millisecond(), &keys, &summary)?;
     }
     Ok(())
+}
+
+const MAX_LESSONS: usize = 6;
+/// The longest stored text, in characters.
+const MAX_TEXT_LENGTH: usize = 240;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct JobSummary {
+    pub slug: String,
+    pub ts: Time,
+    pub title: String,
+    pub goal: String,
+    pub status: Status,
+    pub reason: Option<Reason>,
+    /// The files that the job's commits changed, whether or not they landed.
+    pub changed: Vec<String>,
+    /// The files that the job's task lists.
+    pub listed: Vec<String>,
+    pub lessons: Vec<Lesson>,
+    pub reverts: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lesson {
+    /// `person`, `note`, or the reason for which the work was refused or taken back.
+    pub from: String,
+    pub text: String,
+}
+
+impl JobSummary {
+    /// Summarises a job, leaving its file lists empty. `None` if the job has not ended and has no
+    /// lessons.
+    pub fn of(job: &Job) -> Option<JobSummary> {
+        let lessons = lessons(job);
+        // A job that was dropped before it ran may be a rejected draft with untrusted text, so skip
+        // it.
+        let is_untried =
+            matches!(job.status, Status::Cancelled | Status::Skipped) && job.run_id.is_none();
+        let has_ended = (job.status.is_finished() || job.status.is_parked()) && !is_untried;
+        if !has_ended && lessons.is_empty() {
+            return None;
+        }
+        let last_heard = job.story.last().map(|chapter| chapter.at);
+        Some(JobSummary {
+            slug: job.slug.to_string(),
+            ts: job
+                .finished_at
+                .or(last_heard)
+                .or(job.queued_at)
+                .unwrap_or(Time(Default::default())),
+            title: excerpt(job.title()),
+            goal: String::new(),
+            status: job.status,
+            reason: job.reason.clone(),
+            changed: Vec::new(),
+            listed: Vec::new(),
+            lessons,
+            reverts: job.reverts.as_ref().map(ToString::to_string),
+        })
+    }
+
+    /// `completed (landed)`
+    pub fn ending(&self) -> String {
+        let reason = self.reason.as_ref().map(|reason| format!(" ({reason})"));
+        format!("{}{}", self.status, reason.unwrap_or_default())
+    }
+}
+
+/// Masks secrets, and shortens the text to one line.
+pub fn excerpt(said: &str) -> String {
+    text::clip(&text::one_line(&mask::secrets(said)), MAX_TEXT_LENGTH).into_owned()
+}
+
+/// A job's lessons: a revert and the user's messages first, then the rest, newest first.
+fn lessons(job: &Job) -> Vec<Lesson> {
+    let lesson =
+        |from: &dyn ToString, said: &str| Lesson { from: from.to_string(), text: excerpt(said) };
+    let mut first: Vec<_> = job.messages.iter().map(|it| lesson(&"person", &it.text)).collect();
+    let mut rest: Vec<_> = job.notes.iter().map(|note| lesson(&"note", note)).collect();
+    let mut was_gate_red = false;
+    for chapter in &job.story {
+        match &chapter.event {
+            Happening::Steered { message: Some(said), .. } => first.push(lesson(&"person", said)),
+            Happening::SentBack { reason, detail }
+            | Happening::Became { reason: Some(reason), detail: Some(detail), .. }
+                if is_about_the_work(reason) =>
+            {
+                was_gate_red = *reason == Reason::GateRed;
+                rest.push(lesson(reason, detail));
+            }
+            Happening::Launched { told: Some(told), .. } if std::mem::take(&mut was_gate_red) => {
+                rest.extend(end_of_output(told).map(|end| lesson(&"gate_output", &end)));
+            }
+            _ => {}
+        }
+    }
+    match (&job.reason, job.error.as_deref().unwrap_or_default()) {
+        (Some(reason @ Reason::Reverted), error) => first.push(lesson(reason, error)),
+        (Some(reason), error) if is_about_the_work(reason) => rest.push(lesson(reason, error)),
+        _ => {}
+    }
+    let mut lessons: Vec<Lesson> = Vec::new();
+    for lesson in first.into_iter().rev().chain(rest.into_iter().rev()) {
+        let is_told = lessons.iter().any(|it| it.text == lesson.text);
+        if !lesson.text.is_empty() && !is_told && lessons.len() < MAX_LESSONS {
+            lessons.push(lesson);
+        }
+    }
+    lessons
+}
+
+/// Whether a reason concerns the code. A usage limit, an outage or a busy base does not.
+fn is_about_the_work(reason: &Reason) -> bool {
+    use Reason::*;
+    matches!(
+        reason,
+        GateRed
+            | GateBroken
+            | MergeConflict
+            | ConflictMarkers
+            | SecretCommitted
+            | TestsWeakened
+            | ReviewRejected
+            | ArtifactMissing
+            | AgentFail
+            | Question
+            | SilentNoOp
+            | MaxTurns
+            | JobTime
+            | JobUsd
+    )
+}
+
+/// The end of the gate's output, taken from the code block in the feedback to the agent.
+fn end_of_output(told: &str) -> Option<String> {
+    let output = text::one_line(&mask::secrets(fence::blocks(told).first()?));
+    let cut = output.chars().count().saturating_sub(MAX_TEXT_LENGTH);
+    Some(output.chars().skip(cut).collect())
+}
+
+#[cfg(test)]
+mod tests {
+
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn lessons_of(row: Value) -> Option<Vec<String>> {
+        let summary = JobSummary::of(&serde_json::from_value(row).unwrap())?;
+        Some(summary.lessons.iter().map(|it| format!("{}: {}", it.from, it.text)).collect())
+    }
+
+    #[test]
+    fn a_job_teaches_what_was_said_of_its_work_once_and_nothing_of_outages() {
+        let at = "2026-01-01T00:00:00Z";
+        let story = json!([
+            {"at": at, "event": "sent_back", "reason": "gate_red", "detail": "make failed"},
+            {"at": at, "event": "launched", "purpose": "work", "log": "l", "told": "No:\n\n```\n1 != 2\n```"},
+            {"at": at, "event": "became", "status": "pending", "reason": "rate_limited", "detail": "wait"},
+            {"at": at, "event": "became", "status": "needs_review", "reason": "gate_red", "detail": "make failed"},
+            {"at": at, "event": "steered", "command": "reset", "message": "use\ncents, token=abc"},
+        ]);
+        let row = json!({"slug": "a", "status": "cancelled", "reason": "reverted", "error": "b undoes it", "story": story});
+        let wanted = [
+            "reverted: b undoes it",
+            "person: use cents, token=[masked]",
+            "gate_red: make failed",
+            "gate_output: 1 != 2",
+        ];
+        assert_eq!(lessons_of(row).unwrap(), wanted);
+        assert_eq!(lessons_of(json!({"slug": "a", "status": "pending"})), None);
+        assert_eq!(lessons_of(json!({"slug": "draft", "status": "cancelled"})), None);
+    }
 }

@@ -4,8 +4,7 @@ use std::fs::File;
 
 use anyhow::Result;
 
-use super::index::{Index, IndexEntry};
-use super::keys::Keys;
+use super::index::{Index, IndexEntry, Keys};
 use crate::kg::graph::Stamp;
 use crate::kg::journal::Journal;
 use crate::kg::log::Offset;
@@ -18,10 +17,10 @@ pub fn refresh(journal: &Journal) -> Result<Index<Option<Offset>>> {
         index.clear();
         return Ok(index);
     };
-    if !index.mark.as_ref().is_some_and(|mark| mark.fits(&log)) {
+    if !index.cursor.as_ref().is_some_and(|cursor| cursor.fits(&log)) {
         index.clear();
     }
-    let from = index.mark.as_ref().map_or(0, |mark| mark.offset);
+    let from = index.cursor.as_ref().map_or(0, |cursor| cursor.offset);
     let mut batches = journal.batches(from)?;
     let mut start = from;
     while let Some(batch) = batches.next()? {
@@ -33,7 +32,7 @@ pub fn refresh(journal: &Journal) -> Result<Index<Option<Offset>>> {
         start = batches.position;
     }
     if start != from {
-        index.mark = Some(Offset::at(&log, start)?);
+        index.cursor = Some(Offset::at(&log, start)?);
         index.save();
     }
     Ok(index)

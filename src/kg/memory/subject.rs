@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::files::{ALWAYS, Files, Span};
-use super::index::IndexEntry;
-use super::keys::{self, from_root, in_project};
+use super::commits::{ALWAYS, Files, Span};
+use super::index::{IndexEntry, from_root, in_project, path_key, word_key};
 
 /// A place or a word is one bit of a `u64`.
 const MAX_PLACES: usize = 32;
@@ -53,13 +52,13 @@ impl Subject {
         };
         for (spelling, span) in spellings {
             let bit = 1 << self.places.len();
-            self.bits.entry(keys::of_path(spelling)).or_default().push((span, bit));
+            self.bits.entry(path_key(spelling)).or_default().push((span, bit));
         }
         self.places.push(place.to_owned());
     }
 
     pub fn add_word(&mut self, word: &str) {
-        let key = keys::of_word(word);
+        let key = word_key(word);
         if self.words < MAX_WORDS && !self.bits.contains_key(&key) {
             self.bits.insert(key, vec![(ALWAYS, 1 << (MAX_PLACES + self.words))]);
             self.words += 1;

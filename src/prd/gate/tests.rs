@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use super::commands::commands;
-use super::state::sets_state;
+use super::scripts::sets_state;
 use super::*;
 
 fn texts(lines: &str) -> Vec<String> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::fields::FrontMatter;
 use super::outline::Outline;
-use super::plan::{Item, Plan, Source, State, labelled, paragraphs};
+use super::{Item, Plan, Source, State, labelled, paragraphs};
 use crate::prd::Spec;
 use crate::util::error::refusal;
 use crate::util::text::clip;

@@ -2,12 +2,11 @@
 
 use anyhow::Result;
 
-use super::cancelled::{DashMeaning, states};
-use super::keys::identity_of;
 use super::numbered::numbered;
 use super::outline::{Checkbox, Outline};
-use super::plan::{Item, Plan, Position, Source, paragraphs};
-use super::unclaimed;
+use super::specs::identity_of;
+use super::states::{DashMeaning, states, unclaimed_warnings};
+use super::{Item, Plan, Position, Source, paragraphs};
 use crate::prd::Spec;
 
 /// Whether the file is a checklist. Boxes under "Acceptance criteria" belong to one task, and don't
@@ -46,6 +45,6 @@ pub fn read(source: &Source) -> Result<Plan> {
             ..Item::default()
         });
     }
-    plan.warnings = unclaimed::warnings(source, &outline, &states, |_| None);
+    plan.warnings = unclaimed_warnings(source, &outline, &states, |_| None);
     Ok(plan)
 }

@@ -4,10 +4,9 @@
 
 use anyhow::Result;
 
-use super::plan::Source;
+use super::Source;
 use crate::prd::front::{Document, Field};
-use crate::prd::list::{self, ListKind};
-use crate::prd::value;
+use crate::prd::value::{self, ListKind};
 use crate::util::error::refusal;
 
 pub struct FrontMatter<'a> {
@@ -47,7 +46,8 @@ impl<'a> FrontMatter<'a> {
         }
         // Parse the value as a list item, to get YAML's quotes, escapes and comments.
         let item = format!("- {first} {}", continuation.join(" "));
-        let read = list::read("", &[item.trim_end()], ListKind::Names).unwrap_or_default().concat();
+        let read =
+            value::read_list("", &[item.trim_end()], ListKind::Names).unwrap_or_default().concat();
         if read == "null" { String::new() } else { read }
     }
 
@@ -65,7 +65,7 @@ impl<'a> FrontMatter<'a> {
             }
         }
         let lines: Vec<&str> = lines.iter().map(String::as_str).collect();
-        list::read(entry.value, &lines, ListKind::Names).map_err(|fault| {
+        value::read_list(entry.value, &lines, ListKind::Names).map_err(|fault| {
             refusal(format!("{}: {key}: {fault}", self.place(key)), "correct it, then try again")
         })
     }

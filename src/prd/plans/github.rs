@@ -6,7 +6,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::json::{self, Record, text};
-use super::plan::{Item, Plan, Source, State, paragraphs};
+use super::{Item, Plan, Source, State, paragraphs};
 use crate::prd::Spec;
 use crate::util::error::refusal;
 

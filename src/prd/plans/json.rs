@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::plan::Source;
+use super::Source;
 use crate::util::error::refusal;
 
 pub type Members<'a> = BTreeMap<String, &'a RawValue>;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Error, Result};
 
-use super::plan::{Item, Position, State};
+use super::{Item, Position, State};
 use crate::util::error::refusal;
 use crate::util::text::clip;
 

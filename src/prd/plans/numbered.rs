@@ -9,13 +9,11 @@ use anyhow::Result;
 use regex_lite::Regex;
 use serde_json::Value;
 
-use super::cancelled::{DashMeaning, states};
-use super::json;
-use super::keys::identity_of;
 use super::markdown::Syntax;
 use super::outline::{Checkbox, Outline, pattern};
-use super::plan::{Item, Plan, Position, Source, State, paragraphs};
-use super::unclaimed;
+use super::specs::identity_of;
+use super::states::{DashMeaning, states, unclaimed_warnings};
+use super::{Item, Plan, Position, Source, State, json, paragraphs};
 use crate::prd::Spec;
 use crate::util::text::clip;
 
@@ -143,7 +141,7 @@ pub fn read(source: &Source, dash: DashMeaning) -> Result<Plan> {
             ..Item::default()
         });
     }
-    plan.warnings = unclaimed::warnings(source, &outline, &states, |at| {
+    plan.warnings = unclaimed_warnings(source, &outline, &states, |at| {
         let holder = outline.nesting(at).find(|at| is_node(*at));
         let is_held = holder.is_some_and(|at| unfinished.contains(&at));
         (!is_held).then_some("the numbered tasks of its group are all done")

@@ -7,10 +7,10 @@ use anyhow::Result;
 use regex_lite::{Captures, Regex};
 
 use super::markdown::{self, PlanLine, Syntax, indent_of};
-use super::plan::{Plan, Source, labelled, paragraphs};
+use super::{Plan, Source, labelled, paragraphs};
 use crate::prd::front::Document;
-use crate::prd::heading;
 use crate::prd::markdown::{after_bullet, trimmed};
+use crate::prd::sections;
 use crate::util::error::refusal;
 use crate::util::text::{clip, one_line};
 
@@ -195,7 +195,7 @@ impl<'a> Outline<'a> {
     /// Whether a section is "Acceptance criteria", or is nested in it.
     pub fn is_criteria(&self, section: usize) -> bool {
         let mut names = self.ancestry(section).map(|at| self.sections[at].name);
-        names.any(|name| heading::Section::named(name) == Some(heading::Section::Criteria))
+        names.any(|name| sections::Section::named(name) == Some(sections::Section::Criteria))
     }
 
     /// Whether there is prose between a box and the previous box.

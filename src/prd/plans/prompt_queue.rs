@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::fields::FrontMatter;
-use super::plan::{Item, Plan, Position, Source, State, labelled};
+use super::{Item, Plan, Position, Source, State, labelled};
 use crate::prd::Spec;
 use crate::util::error::refusal;
 

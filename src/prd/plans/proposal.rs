@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::Item;
 use super::link::link;
-use super::plan::Item;
 use crate::job::Gate;
 use crate::prd::{Spec, name};
 use crate::util::error::refusal;

@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde_json::value::RawValue;
 
 use super::json::{self, Members, Record, text, texts};
-use super::keys::identity_of;
-use super::plan::{Item, Plan, Position, Source, State, paragraphs};
+use super::specs::identity_of;
+use super::{Item, Plan, Position, Source, State, paragraphs};
 use crate::prd::Spec;
 use crate::util::error::refusal;
 

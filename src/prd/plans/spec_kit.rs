@@ -8,12 +8,11 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex_lite::Regex;
 
-use super::cancelled::{DashMeaning, states};
-use super::named_files::named_files;
 use super::outline::{Checkbox, Outline, pattern};
-use super::plan::{Item, Plan, Position, Source, paragraphs};
-use super::unclaimed;
+use super::states::{DashMeaning, states, unclaimed_warnings};
+use super::{Item, Plan, Position, Source, paragraphs};
 use crate::prd::Spec;
+use crate::util::paths::EXTENSIONS;
 
 pub const DOCUMENTS: &[&str] =
     &["spec.md", "plan.md", "data-model.md", "research.md", "quickstart.md", "contracts"];
@@ -97,7 +96,7 @@ pub fn read(source: &Source) -> Result<Plan> {
             ..Item::default()
         });
     }
-    plan.warnings = unclaimed::warnings(source, &outline, &states, |at| {
+    plan.warnings = unclaimed_warnings(source, &outline, &states, |at| {
         let holder = outline.nesting(at).find(|at| tasks[*at].is_some());
         let is_held = holder.is_some_and(|at| !outline.boxes[at].is_ticked());
         (!is_held).then_some("it has no id such as T001")
@@ -120,4 +119,49 @@ fn needs(text: &str, ids: &[&str], positions: &HashMap<&str, usize>) -> Vec<Stri
         }
     }
     needs
+}
+
+/// Well-known file names that lack any of the `EXTENSIONS`. A suffix is allowed, as in
+/// `Dockerfile.dev`.
+const NAMES: &str = "Brewfile CODEOWNERS Caddyfile Containerfile Dockerfile GNUmakefile Gemfile \
+    Jenkinsfile Justfile LICENSE Makefile Pipfile Podfile Procfile Rakefile Vagrantfile justfile \
+    .editorconfig .env .gitattributes .gitmodules .htaccess";
+/// As in `.gitignore`, `.npmrc` and `.python-version`.
+const DOTFILE_ENDINGS: [&str; 4] = ["ignore", "rc", "-version", "-versions"];
+
+pub fn named_files(text: &str) -> Vec<String> {
+    let parts_words = |c: char| {
+        c.is_whitespace() || "`\"',;:=".contains(c) || !(c.is_ascii() || c.is_alphanumeric())
+    };
+    let text = text.replace("://", "//").replace("](", " ");
+    let mut seen = HashSet::new();
+    let words = text.split(parts_words).map(unwrapped).filter(|word| is_file(word));
+    words.filter(|word| seen.insert(*word)).map(String::from).collect()
+}
+
+/// Strips the surrounding sentence's punctuation. Brackets inside `app/(shop)/[id].tsx` are kept.
+fn unwrapped(word: &str) -> &str {
+    let word = word.trim_end_matches(['.', ')', ']', '*', '!', '?']);
+    word.trim_start_matches(['(', '[']).trim_start_matches("**").trim_start_matches("./")
+}
+
+fn is_file(word: &str) -> bool {
+    let name = word.rsplit('/').next().unwrap_or(word);
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+    let is_a_path = !word.starts_with(['/', '~', '@', '-'])
+        && !word.contains(['*', '{', '}', '<', '>', '$', '|', '\\', '#'])
+        && !word.contains("//")
+        && !word.contains("..");
+    let is_known = EXTENSIONS.contains(&extension);
+    // A folder with a dot suggests alternatives, as in `key.create/key.revoke`, and not a path.
+    let is_likely = word
+        .rsplit_once('/')
+        .is_some_and(|(folder, _)| !folder.trim_start_matches('.').contains('.'))
+        && (1..=10).contains(&extension.len())
+        && extension.starts_with(|c: char| c.is_ascii_lowercase())
+        && extension.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit());
+    let is_a_product = extension == "js" && stem.starts_with(char::is_uppercase) && word == name;
+    let is_well_known = NAMES.split(' ').any(|known| known == name || known == stem)
+        || (stem.is_empty() && DOTFILE_ENDINGS.iter().any(|ending| extension.ends_with(ending)));
+    is_a_path && !is_a_product && (is_likely || is_well_known || (is_known && !stem.is_empty()))
 }

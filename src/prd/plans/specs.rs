@@ -1,16 +1,20 @@
-//! Turns a plan's items into self-contained specs.
+//! Turns a plan's items into self-contained specs. Each has a key that is stable across imports of
+//! one plan and distinct between plans.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
+use regex_lite::Regex;
 
-use super::keys::keys;
 use super::link::link;
-use super::plan::{Item, Plan, paragraphs};
+use super::outline::pattern;
+use super::{Item, Plan, State, paragraphs};
+use crate::prd::keys::folded;
 use crate::prd::{Spec, name};
 use crate::util::error::refusal;
-use crate::util::text::{clip, one_line};
+use crate::util::text::{clip, digest, one_line};
 
 const MAX_TASKS: usize = 10_000;
 const MAX_TITLE_LENGTH: usize = 100;
@@ -19,7 +23,7 @@ const MAX_NAME_LENGTH: usize = 44;
 
 /// A plan's location.
 #[derive(Debug, Default)]
-pub struct Setting {
+pub struct PlanLocation {
     /// The prefix of the plan's keys: its path in the project or, if it has no file, its format.
     pub scope: String,
     /// The directory that the plan's jobs work in, if known.
@@ -37,23 +41,23 @@ pub struct Imported {
 }
 
 /// The open tasks, or `all` of them, in an order in which they can be queued.
-pub fn specs(plan: &Plan, setting: &Setting, all: bool) -> Result<Imported> {
+pub fn specs(plan: &Plan, location: &PlanLocation, all: bool) -> Result<Imported> {
     if plan.items.len() > MAX_TASKS {
         let what =
             format!("the plan has {} tasks, over the limit of {MAX_TASKS}", plan.items.len());
         return Err(refusal(what, "split it into smaller plans"));
     }
     let links = link(&plan.items, all)?;
-    let keys = keys(plan, &setting.scope, setting.file.is_some());
+    let keys = keys(plan, &location.scope, location.file.is_some());
     let names = names(&plan.items);
-    let shared = introduction(plan, setting);
+    let shared = introduction(plan, location);
     let spec = |at: &usize| {
         let Item { spec, context, is_optional, place, .. } = &plan.items[*at];
         let own_notes = spec.implementation_notes.as_deref().unwrap_or_default();
         let optional = if *is_optional { "The plan marks this task as optional." } else { "" };
         let spec = Spec {
             title: shortened(&spec.title, MAX_TITLE_LENGTH),
-            cwd: spec.cwd.clone().or(setting.cwd.clone()),
+            cwd: spec.cwd.clone().or(location.cwd.clone()),
             depends_on: links.waits_for[*at].iter().map(|other| names[*other].clone()).collect(),
             tag: spec.tag.clone().or(is_optional.then(|| "optional".into())),
             implementation_notes: Some(paragraphs([
@@ -114,14 +118,15 @@ fn shortened(text: &str, limit: usize) -> String {
     }
 }
 
-fn introduction(plan: &Plan, setting: &Setting) -> String {
+fn introduction(plan: &Plan, location: &PlanLocation) -> String {
     // Issues and queued prompts have keys of their own, and no plan around them.
     if plan.items.iter().all(|item| item.spec.key.is_some()) {
         return String::new();
     }
     let title = plan.title.as_ref().map(|title| format!(" \"{}\"", clip(title, 300)));
-    let file = setting.file.as_ref().map(|file| format!(" in `{file}`"));
-    let documents: Vec<String> = setting.documents.iter().map(|path| format!("`{path}`")).collect();
+    let file = location.file.as_ref().map(|file| format!(" in `{file}`"));
+    let documents: Vec<String> =
+        location.documents.iter().map(|path| format!("`{path}`")).collect();
     let reading =
         (!documents.is_empty()).then(|| format!(" Read first: {}.", documents.join(", ")));
     format!(
@@ -130,4 +135,63 @@ fn introduction(plan: &Plan, setting: &Setting) -> String {
         file.unwrap_or_default(),
         reading.unwrap_or_default()
     )
+}
+
+/// A title made only of these words, such as Kiro's "Implementation Plan", does not identify a
+/// plan.
+const COMMON_WORDS: &str =
+    "backlog checklist do implementation list my our plan project task tasks the to todo todos";
+
+/// Numbering such as `2.1`, `3)` or `Phase 2:` before a heading or a task. Dates and versions don't
+/// match.
+static POSITION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)^\W*(?:(?:phase|step|part|stage|section|task)\s*)?\d{1,3}(?:\.\d+)*[a-z]?[\\.):*]*(?:\s|$)",
+    )
+});
+
+/// Identifies a task by its heading and title, for formats in which numbers shift as the plan
+/// grows.
+pub fn identity_of(heading: &str, title: &str) -> String {
+    let heading = POSITION.replace(heading, "");
+    let heading = String::from_iter(folded(&heading).filter(|_| is_distinctive(&heading)));
+    digest(format!("{heading}\n{}", one_line(title).to_lowercase()))
+}
+
+/// The key of each item. Done items are counted too, so that ticking one off changes no other key.
+pub fn keys(plan: &Plan, scope: &str, has_a_file: bool) -> Vec<String> {
+    let title = plan.title.as_deref().filter(|title| is_distinctive(title));
+    // A plan with no path and no title is identified by its tasks' words, since every plan has a
+    // T001.
+    let is_nameless = !has_a_file && title.is_none();
+    let name = match plan.items.first() {
+        _ if has_a_file => String::new(),
+        Some(first) if is_nameless => words_of(first),
+        _ => title.unwrap_or_default().to_owned(),
+    };
+    let edition = plan.edition.as_ref().map(|edition| format!("@{edition}")).unwrap_or_default();
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    let mut keys = vec![String::new(); plan.items.len()];
+    // Number duplicates with the done ones first, because a done task is older than an open one.
+    let mut items = Vec::from_iter(plan.items.iter().enumerate());
+    items.sort_by_key(|(_, item)| item.state != State::Done);
+    for (at, item) in items {
+        let words = if is_nameless { format!("-{}", words_of(item)) } else { String::new() };
+        let key = format!("{scope}{name}{edition}#{}{words}", item.identity);
+        let count = counts.entry(key.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let again = if *count > 1 { format!("~{count}") } else { String::new() };
+        keys[at] = item.spec.key.clone().unwrap_or(key + &again);
+    }
+    keys
+}
+
+fn is_distinctive(title: &str) -> bool {
+    let is_common = |word: &str| COMMON_WORDS.split(' ').any(|it| it.eq_ignore_ascii_case(word));
+    !title.split(|c: char| !c.is_alphanumeric()).all(|word| word.is_empty() || is_common(word))
+}
+
+/// A digest of an item's title, without its id.
+fn words_of(Item { id, spec, .. }: &Item) -> String {
+    let words = spec.title.strip_prefix(&format!("{id} ")).unwrap_or(&spec.title);
+    digest(String::from_iter(folded(words)))
 }

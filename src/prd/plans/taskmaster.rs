@@ -9,8 +9,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::json::{self, Members, Record, text, texts};
-use super::keys::identity_of;
-use super::plan::{Item, Plan, Source, State, labelled, paragraphs};
+use super::specs::identity_of;
+use super::{Item, Plan, Source, State, labelled, paragraphs};
 use crate::prd::Spec;
 use crate::util::error::refusal;
 

@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::named_files::named_files;
+use super::spec_kit::named_files;
 use super::*;
 use crate::job::Gate;
 use crate::prd::{self, Spec};
@@ -22,7 +22,7 @@ fn source(text: &str) -> Source {
 fn try_import(texts: &[&str], all: bool) -> anyhow::Result<specs::Imported> {
     let sources: Vec<Source> = texts.iter().map(|text| source(text)).collect();
     let format = recognise(&sources[0])?.unwrap_or(Format::Checklist);
-    specs(&read(format, &sources, None)?, &Setting::default(), all)
+    specs(&read(format, &sources, None)?, &PlanLocation::default(), all)
 }
 
 fn import(text: &str) -> Vec<Spec> {
@@ -432,10 +432,10 @@ proptest! {
 
 #[test]
 fn a_plan_that_grew_has_exactly_these_new_tasks() {
-    let setting = Setting { file: Some("plan".into()), ..Setting::default() };
+    let location = PlanLocation { file: Some("plan".into()), ..PlanLocation::default() };
     let import = |text: &str| {
         let format = recognise(&source(text)).unwrap().unwrap();
-        specs(&read(format, &[source(text)], None).unwrap(), &setting, false).unwrap().specs
+        specs(&read(format, &[source(text)], None).unwrap(), &location, false).unwrap().specs
     };
     for (before, after, new) in [
         ("## 2026-12-28\n- [ ] a", "## 2026-12-29\n- [ ] a", "a"),

@@ -2,9 +2,9 @@
 
 use maud::{Markup, html};
 
-use crate::report::changes::inked;
-use crate::report::entry::Entry;
-use crate::report::terminal::Ink;
+use crate::report::changes::styled;
+use crate::report::entry::JobRow;
+use crate::report::terminal::Style;
 use crate::util::mask;
 use crate::util::text::shell_word;
 use crate::verify::diff::is_env_name;
@@ -23,7 +23,7 @@ impl Diffs {
         Diffs { bytes_left: PAGE_KB * 1000 }
     }
 
-    pub fn write(&mut self, entry: &Entry) -> Markup {
+    pub fn write(&mut self, entry: &JobRow) -> Markup {
         let Some((changes, stat)) = entry.changes.as_ref().zip(entry.diffstat) else {
             return Markup::default();
         };
@@ -87,11 +87,11 @@ fn is_env_file(header: &str) -> bool {
 fn lines(patch: &str) -> Markup {
     html! {
         pre {
-            @for (ink, line) in inked(patch) {
-                @match ink {
-                    Ink::Bold => b { (line) },
-                    Ink::Green => ins { (line) },
-                    Ink::Red => del { (line) },
+            @for (style, line) in styled(patch) {
+                @match style {
+                    Style::Bold => b { (line) },
+                    Style::Green => ins { (line) },
+                    Style::Red => del { (line) },
                     _ => (line),
                 }
                 "\n"

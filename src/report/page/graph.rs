@@ -12,7 +12,7 @@ use crate::queue::list::with_dependencies;
 use crate::report::entry::name;
 use crate::report::overview::Overview;
 use crate::report::phrases::humanize;
-use crate::report::terminal::Ink;
+use crate::report::terminal::Style;
 use crate::store::Store;
 
 const BOX: (usize, usize) = (220, 44);
@@ -59,7 +59,7 @@ pub fn write(store: &Store, overview: &Overview) -> Result<Markup> {
                     g class=(colour_of(job.status)) transform=(format!("translate({x} {y})")) {
                         title { (name) ": " (job.title()) }
                         rect width=(BOX.0) height=(BOX.1) rx="6" {}
-                        text x="10" y="19" { (Ink::Plain.within(&name, 26).text()) }
+                        text x="10" y="19" { (Style::Plain.within(&name, 26).text()) }
                         text.state x="10" y="35" { (humanize(job.status)) }
                     }
                 }

@@ -1,19 +1,26 @@
-//! What will stop one job, and can be seen in its task and its repository now.
+//! Finds what will stop a waiting job, from its task and its repository and, with `--gate`, by
+//! running its gate on its base.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+
+use super::Tonight;
+use super::planned::PlannedJob;
 use crate::config::Config;
 use crate::intake::create;
-use crate::job::{Gate, Hold, Job, Next, Reason, Why};
+use crate::job::{Gate, Hold, Job, Next, Reason, Red, Why};
 use crate::policy::schedule::place::is_in_place;
-use crate::prd::{Spec, gate};
+use crate::prd::Spec;
+use crate::prd::gate::{self, includes};
 use crate::repo::git::{GitStatus, StatusScope};
 use crate::repo::{self, Base, Repo};
+use crate::report::trouble::Trouble;
 use crate::store::Store;
 use crate::util::paths::{list, names};
 
-pub struct Looked {
+pub struct JobInspection {
     /// What it will have to pass.
     pub gate: Gate,
     /// It runs no gate, and lands nothing.
@@ -22,7 +29,7 @@ pub struct Looked {
 }
 
 /// Asks git once about each base and each checkout.
-pub struct Lookout<'a> {
+pub struct ObstacleFinder<'a> {
     store: &'a Store,
     config: &'a Config,
     /// Whether each is remote, or else what is wrong with it.
@@ -30,12 +37,12 @@ pub struct Lookout<'a> {
     checkouts: HashMap<PathBuf, GitStatus>,
 }
 
-impl<'a> Lookout<'a> {
+impl<'a> ObstacleFinder<'a> {
     pub fn new(store: &'a Store, config: &'a Config) -> Self {
-        Lookout { store, config, bases: HashMap::new(), checkouts: HashMap::new() }
+        ObstacleFinder { store, config, bases: HashMap::new(), checkouts: HashMap::new() }
     }
 
-    pub fn look_at(&mut self, job: &Job) -> Looked {
+    pub fn inspect(&mut self, job: &Job) -> JobInspection {
         let mut obstacles = Vec::new();
         let spec = create::read_prd_of(self.store, job).map(|prd| prd.spec);
         let is_read = spec.is_ok();
@@ -50,7 +57,7 @@ impl<'a> Lookout<'a> {
         obstacles.extend(of_gate(&gate).filter(|_| is_judged));
         obstacles.extend(self.of_base(job));
         obstacles.extend(self.of_files(job, &spec.files).filter(|_| !only_reports));
-        Looked { gate, only_reports, obstacles }
+        JobInspection { gate, only_reports, obstacles }
     }
 
     fn of_base(&mut self, job: &Job) -> Option<Hold> {
@@ -123,4 +130,61 @@ fn declares(file: &str, top: &Path, subdir: &Path, path: &Path) -> bool {
         let pattern = file.to_str().and_then(|text| glob::Pattern::new(text).ok());
         path.starts_with(file) || pattern.is_some_and(|pattern| pattern.matches_path(path))
     })
+}
+
+/// Runs a job's gate on its base.
+type Runner<'a> = &'a mut dyn FnMut(&Job) -> Result<Option<Red>>;
+
+pub fn try_gates(tonight: &mut Tonight, config: &Config, run: Runner) {
+    for planned in tonight.jobs.iter_mut().filter(|planned| !planned.only_reports) {
+        let Gate::Commands(commands) = &planned.gate else { continue };
+        let is_untriable = |it: &Trouble| {
+            matches!(it.reason, Reason::BaseMissing | Reason::GateBroken | Reason::SetupFailed)
+        };
+        if commands.is_empty() || planned.obstacles.iter().any(is_untriable) {
+            continue;
+        }
+        match try_one(planned, commands, config, run) {
+            Ok(None) => planned.on_base = Some("green"),
+            Ok(Some((red, is_the_projects))) => {
+                planned.on_base = Some("red");
+                planned.obstacles.extend(obstacle(&red, is_the_projects));
+            }
+            Err(error) => {
+                let detail = format!("its gate could not be tried: {error:#}");
+                planned.obstacles.push(Trouble::plain(Reason::SetupFailed, detail));
+            }
+        }
+    }
+}
+
+/// Returns the failure, if any, and whether it is in the project's part of the gate.
+fn try_one(
+    planned: &PlannedJob,
+    commands: &[String],
+    config: &Config,
+    run: Runner,
+) -> Result<Option<(Red, bool)>> {
+    let with = |lines: &[String]| Job {
+        gate: Some(Gate::Commands(lines.to_vec())),
+        ..planned.job.clone()
+    };
+    let shared = config.project(planned.job.project()).gate;
+    if includes(commands, shared)
+        && let Some(red) = run(&with(shared))?
+    {
+        return Ok(Some((red, true)));
+    }
+    Ok(run(&with(commands))?.map(|red| (red, false)))
+}
+
+/// The obstacle for a red gate. A task's own gate is expected to be red until the work is done, so
+/// it is none.
+fn obstacle(red: &Red, is_the_projects: bool) -> Option<Trouble> {
+    let (reason, what) = match red.cannot_run {
+        true => (Reason::GateBroken, "its gate can't run"),
+        false if is_the_projects => (Reason::GateRed, "the project's gate is red"),
+        false => return None,
+    };
+    Some(Trouble::plain(reason, format!("{what} on the base: {}", red.with_last_line())))
 }

@@ -5,16 +5,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::estimate::Estimates;
-use super::obstacles::{Looked, Lookout};
+use super::forecast::Estimates;
+use super::obstacles::{JobInspection, ObstacleFinder};
 use crate::config::{Config, Land};
 use crate::job::{Gate, Hold, Job, Reason, Slug, Status};
 use crate::policy::advice::remedy::needs_person;
 use crate::policy::schedule::dependencies::{Graph, blocked_by, can_stack, may_build_on};
 use crate::policy::schedule::holds::Holds;
-use crate::report::commands;
 use crate::report::trouble::Trouble;
-use crate::report::waits::RedBases;
+use crate::report::waits::{self, RedBases};
 use crate::store::Store;
 use crate::util::time::Time;
 
@@ -54,7 +53,7 @@ pub struct Planner<'a> {
     pub holds: Holds<'a>,
     pub estimates: &'a Estimates,
     pub red_bases: RedBases,
-    pub lookout: Lookout<'a>,
+    pub finder: ObstacleFinder<'a>,
 }
 
 impl<'a> Planner<'a> {
@@ -67,7 +66,7 @@ impl<'a> Planner<'a> {
         for_review: Option<Hold>,
     ) -> Result<PlannedJob> {
         let job = self.rows[row];
-        let Looked { gate, only_reports, obstacles: seen } = self.lookout.look_at(job);
+        let JobInspection { gate, only_reports, obstacles: seen } = self.finder.inspect(job);
         let awaited = self.awaited(row);
         let hold = self.holds.of(job);
         let is_own =
@@ -127,13 +126,13 @@ impl<'a> Planner<'a> {
             if !is_moving(other) || other.is_accepted() {
                 return false;
             }
-            let is_remote = self.lookout.is_remote(other).unwrap_or(false);
+            let is_remote = self.finder.is_remote(other).unwrap_or(false);
             let is_reviewed =
                 is_remote || self.config.project(other.project()).land == Land::Review;
-            let will_offer = !is_remote && !self.lookout.is_in_place(other);
+            let will_offer = !is_remote && !self.finder.is_in_place(other);
             is_reviewed
                 && !(will_offer && can_stack(job, other, self.config))
-                && !(other.work.is_report && self.lookout.look_at(other).only_reports)
+                && !(other.work.is_report && self.finder.inspect(other).only_reports)
         })?;
         Some(waiting_for(other, Reason::AwaitingApproval, "will wait for your review"))
     }
@@ -154,7 +153,7 @@ impl<'a> Planner<'a> {
             _ => Some(hold.clone()),
         };
         let commands =
-            offered.map(|hold| commands::for_hold(self.store, job, Some(&hold))).transpose()?;
+            offered.map(|hold| waits::for_hold(self.store, job, Some(&hold))).transpose()?;
         Ok(Trouble {
             commands: commands.unwrap_or_default(),
             ..Trouble::plain(hold.reason, hold.detail)

@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use super::plan::Tonight;
+use super::Tonight;
 use super::planned::PlannedJob;
 use crate::job::{Gate, Slug};
 use crate::report::phrases::{clock, count, dollars, held, roughly};
-use crate::report::terminal::{Ink, Screen};
+use crate::report::terminal::{Screen, Style};
 use crate::report::trouble::Trouble;
 use crate::util::paths::list;
 
 pub fn write(tonight: &Tonight, screen: &mut Screen) {
     let (starting, stuck): (Vec<_>, Vec<_>) = tonight.jobs.iter().partition(|job| job.will_start);
-    screen.paragraph(0, Ink::Bold, &headline(tonight, &starting), 3);
-    let widest = tonight.jobs.iter().map(|job| Ink::Plain.on(&job.name).width() + 2).max();
+    screen.paragraph(0, Style::Bold, &headline(tonight, &starting), 3);
+    let widest = tonight.jobs.iter().map(|job| Style::Plain.on(&job.name).width() + 2).max();
     for (heading, jobs) in [("IN THIS ORDER", &starting), ("WILL NOT START", &stuck)] {
         section(screen, heading, jobs.is_empty());
         for (number, job) in (1..).zip(jobs) {
@@ -21,22 +21,22 @@ pub fn write(tonight: &Tonight, screen: &mut Screen) {
         }
     }
     section(screen, "WARNINGS", tonight.warnings.is_empty());
-    tonight.warnings.iter().for_each(|warning| trouble(screen, Ink::Yellow, warning, &[]));
+    tonight.warnings.iter().for_each(|warning| trouble(screen, Style::Yellow, warning, &[]));
 
     section(screen, "WILL STOP A JOB", tonight.obstacle_count() == 0);
-    tonight.obstacles.iter().for_each(|obstacle| trouble(screen, Ink::Red, obstacle, &[]));
+    tonight.obstacles.iter().for_each(|obstacle| trouble(screen, Style::Red, obstacle, &[]));
     let mut own: Vec<_> =
         tonight.jobs.iter().flat_map(|job| job.obstacles.iter().map(move |it| (it, job))).collect();
     own.sort_by_key(|(obstacle, _)| &obstacle.detail);
     for alike in own.chunk_by(|a, b| a.0.detail == b.0.detail) {
         let names: Vec<&str> = alike.iter().map(|(_, job)| &*job.name).collect();
-        trouble(screen, Ink::Red, alike[0].0, &names);
+        trouble(screen, Style::Red, alike[0].0, &names);
     }
     if !tonight.jobs.is_empty() {
         screen.blank();
         match tonight.obstacle_count() {
-            0 => screen.paragraph(0, Ink::Green, "Nothing in sight will stop them.", 2),
-            _ => screen.paragraph(0, Ink::Red, "Not all of it will run as things stand.", 2),
+            0 => screen.paragraph(0, Style::Green, "Nothing in sight will stop them.", 2),
+            _ => screen.paragraph(0, Style::Red, "Not all of it will run as things stand.", 2),
         }
     }
 }
@@ -64,7 +64,7 @@ fn headline(tonight: &Tonight, starting: &[&PlannedJob]) -> String {
 fn section(screen: &mut Screen, heading: &str, is_empty: bool) {
     if !is_empty {
         screen.blank();
-        screen.line(0, [Ink::Bold.on(heading)]);
+        screen.line(0, [Style::Bold.on(heading)]);
     }
 }
 
@@ -80,9 +80,9 @@ fn item(screen: &mut Screen, tonight: &Tonight, job: &PlannedJob, number: usize,
     let figures =
         figures.into_iter().flatten().filter(|_| job.will_start).collect::<Vec<_>>().join(" · ");
     let place = if job.will_start { format!("{number:>4}  ") } else { " ".repeat(INDENT) };
-    let ink = if job.obstacles.is_empty() { Ink::Bold } else { Ink::Red };
-    let name = ink.on(&job.name).padded(if figures.is_empty() { 0 } else { widest });
-    screen.line(0, [Ink::Dim.on(&place), name, Ink::Dim.on(&figures)]);
+    let style = if job.obstacles.is_empty() { Style::Bold } else { Style::Red };
+    let name = style.on(&job.name).padded(if figures.is_empty() { 0 } else { widest });
+    screen.line(0, [Style::Dim.on(&place), name, Style::Dim.on(&figures)]);
 
     let gate = match &job.gate {
         _ if job.only_reports => "a report, with no gate".to_owned(),
@@ -91,26 +91,26 @@ fn item(screen: &mut Screen, tonight: &Tonight, job: &PlannedJob, number: usize,
         Gate::Commands(commands) => format!("gate: {}", commands.join("; ")),
     };
     let on_base = job.on_base.as_ref().map(|result| format!(" ({result} on the base)"));
-    screen.paragraph(INDENT, Ink::Plain, &(gate + &on_base.unwrap_or_default()), 3);
+    screen.paragraph(INDENT, Style::Plain, &(gate + &on_base.unwrap_or_default()), 3);
     if !job.waits_for.is_empty() {
         let names: Vec<&str> = job.waits_for.iter().map(Slug::as_str).collect();
-        screen.paragraph(INDENT, Ink::Plain, &format!("waits for {}", list(&names)), 4);
+        screen.paragraph(INDENT, Style::Plain, &format!("waits for {}", list(&names)), 4);
     }
     // Show a hold only on the first job if the others share it.
     let first = tonight.jobs.first().filter(|_| number > 1 || !job.will_start);
     if let Some(hold) =
         job.hold.as_ref().filter(|_| first.is_none_or(|first| first.hold != job.hold))
     {
-        screen.paragraph(INDENT, Ink::Plain, &format!("held {}", held(hold, tonight.now)), 2);
+        screen.paragraph(INDENT, Style::Plain, &format!("held {}", held(hold, tonight.now)), 2);
     }
 }
 
-fn trouble(screen: &mut Screen, ink: Ink, trouble: &Trouble, jobs: &[&str]) {
+fn trouble(screen: &mut Screen, style: Style, trouble: &Trouble, jobs: &[&str]) {
     let subject = if jobs.is_empty() { trouble.subject.clone() } else { jobs.join(", ") };
     if subject.is_empty() {
-        return screen.paragraph(2, ink, &trouble.detail, 20);
+        return screen.paragraph(2, style, &trouble.detail, 20);
     }
-    screen.paragraph(2, ink, &subject, 20);
-    screen.paragraph(4, Ink::Plain, &trouble.detail, 20);
+    screen.paragraph(2, style, &subject, 20);
+    screen.paragraph(4, Style::Plain, &trouble.detail, 20);
     screen.commands(4, trouble.commands.iter().take(1));
 }

@@ -1,15 +1,19 @@
-//! Reads one key, or some text, from the terminal.
+//! Reads a key or some text from the terminal, and hands the terminal to a pager or another
+//! program.
 //!
 //! Nothing is read ahead, as the next bytes may be for the pager or for a session. The terminal is
 //! changed only while we wait, and Ctrl-C then comes as a byte, so it is always put back.
 
-use std::io;
+use std::io::{self, Seek, Write};
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nix::errno::Errno;
+use nix::sys::signal::SigSet;
 use nix::sys::termios::SpecialCharacterIndices::{VEOL, VMIN, VTIME};
 use nix::sys::termios::{LocalFlags, SetArg, Termios, tcgetattr, tcsetattr};
 
+use crate::exec::{child, foreground};
 use crate::util::stream;
 
 const CTRL_C: u8 = 3;
@@ -38,7 +42,7 @@ impl Drop for Mode {
 }
 
 /// What `choose` makes of the first key that it knows, or `None` if the person has gone.
-pub fn key<T>(question: &str, choose: impl Fn(u8) -> Option<T>) -> Result<Option<T>> {
+pub fn read_key<T>(question: &str, choose: impl Fn(u8) -> Option<T>) -> Result<Option<T>> {
     let _mode = Mode::set(|terminal| {
         terminal.local_flags.remove(LocalFlags::ICANON | LocalFlags::ECHO);
         terminal.control_chars[VMIN as usize] = 1;
@@ -51,7 +55,7 @@ pub fn key<T>(question: &str, choose: impl Fn(u8) -> Option<T>) -> Result<Option
 }
 
 /// A line, or all the lines of a paste, which must not be taken for keys. `None` if it is empty.
-pub fn text(question: &str) -> Result<Option<String>> {
+pub fn read_text(question: &str) -> Result<Option<String>> {
     let _mode = Mode::set(|terminal| {
         terminal.local_flags.remove(LocalFlags::ECHOCTL);
         terminal.control_chars[VEOL as usize] = CTRL_C;
@@ -90,4 +94,33 @@ fn bytes() -> impl Iterator<Item = u8> {
             }
         }
     })
+}
+
+/// With no pager, or one that the shell can't find, the text is simply printed.
+pub fn page(text: &str) -> Result<()> {
+    let pager = std::env::var("PAGER").unwrap_or_else(|_| "less".into());
+    if pager.trim().is_empty() || (pager == "less" && which::which("less").is_err()) {
+        return stream::print_text(text);
+    }
+    let mut input = child::scratch_file()?;
+    input.write_all(text.as_bytes())?;
+    input.rewind()?;
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", &pager]).stdin(input);
+    // As git does: show colours, keep the screen, and don't page what fits.
+    if std::env::var_os("LESS").is_none() {
+        command.env("LESS", "FRX");
+    }
+    match in_foreground(&mut command).context("cannot run /bin/sh")? {
+        126 | 127 => stream::print_text(text),
+        _ => Ok(()),
+    }
+}
+
+/// Its exit status. A Ctrl-C meanwhile is the program's, and doesn't end the review.
+pub fn in_foreground(command: &mut Command) -> io::Result<i32> {
+    let mask = SigSet::thread_get_mask()?;
+    let status = foreground::run(command);
+    mask.thread_set_mask()?;
+    status
 }

@@ -1,14 +1,88 @@
-//! Finds and reads a plan's files from a path, and detects their format.
+//! Turns the plan at a path into specs: finds its files, detects their format, and works out where
+//! its jobs will run. Nothing here writes.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::intake::create::{markdown_files, read_up_to};
-use crate::prd::plans::{Format, Source, recognise};
-use crate::util::error::{refusal, warn};
-use crate::util::{paths, text};
+use super::create::{markdown_files, read_up_to};
+use crate::prd::plans::{self, Format, PlanLocation, Source, State, recognise};
+use crate::prd::{self, Spec};
+use crate::repo::Repo;
+use crate::repo::git::Checkout;
+use crate::util::error::{misuse, refusal, say, warn};
+use crate::util::paths;
+use crate::util::text::{self, shell_word};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Read it as this format, whatever it looks like
+    #[arg(long, value_name = "FORMAT", ignore_case = true)]
+    format: Option<Format>,
+    /// Include the tasks that are ticked off, deferred or cancelled
+    #[arg(long)]
+    all: bool,
+    /// The Taskmaster tag to read [default: its current one, else master]
+    #[arg(long)]
+    tag: Option<String>,
+}
+
+/// The specs of a plan, in dependency order. The list is empty only if every task is done.
+pub fn import(path: &Path, options: &Options) -> Result<Vec<Spec>> {
+    let found = find(path, options.format)?;
+    if options.tag.is_some() && found.format != Format::Taskmaster {
+        let what =
+            format!("--tag chooses among Taskmaster's tags, and this is a {} plan", found.format);
+        return Err(misuse(what, "to label the jobs, give --tag to `sm-prd-create`"));
+    }
+    let tag = options.tag.clone().or_else(|| current_tag(&found));
+    let plan = plans::read(found.format, &found.sources, tag.as_deref())?;
+    let name = if path == Path::new("-") { "stdin".into() } else { path.display().to_string() };
+    let asked_for = plan.items.iter().filter(|item| !item.is_reference_only).count();
+    if asked_for == 0 {
+        let what = format!("{name} has no tasks, when it is read as a {} plan", found.format);
+        return Err(refusal(what, "check the file, or choose another --format"));
+    }
+    let imported = plans::specs(&plan, &location_of(&found)?, options.all)?;
+    plan.warnings.iter().chain(&imported.left_out).for_each(warn);
+    if imported.specs.is_empty() && !imported.left_out.is_empty() {
+        let hint = "import what they depend on too, or use --all";
+        return Err(refusal(format!("every task of {name} that isn't done is left out"), hint));
+    } else if imported.specs.is_empty() {
+        say(format_args!("every task of {name} is done; --all includes those"));
+    }
+    Ok(imported.specs)
+}
+
+/// Taskmaster's current tag, from `.taskmaster/state.json`.
+fn current_tag(found: &PlanFiles) -> Option<String> {
+    let state = found.path.as_ref()?.parent()?.with_file_name("state.json");
+    let state: serde_json::Value = serde_json::from_slice(&fs::read(state).ok()?).ok()?;
+    state["currentTag"].as_str().map(String::from)
+}
+
+/// Warns if a file that is about to be queued as one task looks like another tool's plan.
+pub fn warn_if_a_plan(path: &Path, bytes: &[u8]) {
+    let Ok(source) = decode_source(path.display().to_string(), bytes) else { return };
+    let Ok(Some(format)) = plans::recognise(&source) else { return };
+    let Ok(plan) = plans::read(format, std::slice::from_ref(&source), None) else { return };
+    let count = plan.items.iter().filter(|item| item.state == State::Open).count();
+    // An ordinary task file may contain a list of steps too, so don't warn if it has a gate or a
+    // goal.
+    let own = prd::parse(bytes).map(|prd| prd.spec).unwrap_or_default();
+    let what = match format {
+        _ if format.has_a_file_for_each_task() => {
+            format!("a {format} file, whose own keys are not read here")
+        }
+        _ if own.gate.is_some() => return,
+        Format::Checklist if count < 2 || own.goal.is_some() => return,
+        _ => format!("a {format} plan, but --from makes one job of all its tasks"),
+    };
+    let word = shell_word(&source.name);
+    warn(format_args!("{word} looks like {what}; use `sm-prd-import {word} | sm-prd-create`"));
+}
 
 /// The file names that tools use for a single-file plan.
 const PLAN_FILES: [&str; 3] = ["tasks.md", "tasks.json", "prd.json"];
@@ -17,14 +91,14 @@ const TASK_FOLDERS: [&str; 4] = ["", "tasks", "queue", "backlog/tasks"];
 /// Backlog.md's folders, relative to `tasks`. A task may depend on a task in any of them.
 const BACKLOG_FOLDERS: [&str; 3] = ["", "../completed", "../archive/tasks"];
 
-pub struct Found {
+pub struct PlanFiles {
     pub format: Format,
     /// The plan's file, or the folder of its files. Stdin has neither.
     pub path: Option<PathBuf>,
     pub sources: Vec<Source>,
 }
 
-pub fn find(path: &Path, format: Option<Format>) -> Result<Found> {
+pub fn find(path: &Path, format: Option<Format>) -> Result<PlanFiles> {
     let mut found = if path.is_dir() { in_folder(path, format)? } else { in_file(path, format)? };
     if let (Format::Backlog, Some(folder)) = (found.format, &found.path) {
         for folder in BACKLOG_FOLDERS.map(|name| folder.join(name)).iter().filter(|it| it.is_dir())
@@ -43,7 +117,7 @@ fn is_a(format: Format, source: &Source) -> bool {
     recognise(source).is_ok_and(|found| found == Some(format))
 }
 
-fn in_file(path: &Path, format: Option<Format>) -> Result<Found> {
+fn in_file(path: &Path, format: Option<Format>) -> Result<PlanFiles> {
     let source = read_source(path)?;
     let path = (path != Path::new("-")).then(|| std::path::absolute(path)).transpose()?;
     let has_beside = |name| path.as_ref().is_some_and(|path| path.with_file_name(name).exists());
@@ -57,7 +131,7 @@ fn in_file(path: &Path, format: Option<Format>) -> Result<Found> {
     };
     let folder = path.as_deref().and_then(Path::parent).map(Path::to_owned);
     let path = if format.has_a_file_for_each_task() { folder } else { path };
-    Ok(Found { format, path, sources: vec![source] })
+    Ok(PlanFiles { format, path, sources: vec![source] })
 }
 
 fn no_plan(source: &Source) -> Error {
@@ -76,7 +150,7 @@ fn no_plan(source: &Source) -> Error {
     }
 }
 
-fn in_folder(folder: &Path, format: Option<Format>) -> Result<Found> {
+fn in_folder(folder: &Path, format: Option<Format>) -> Result<PlanFiles> {
     let is_one_file = !format.is_some_and(Format::has_a_file_for_each_task);
     let mut plans = if is_one_file { plan_files(folder, 1) } else { Vec::new() };
     if plans.is_empty() {
@@ -122,7 +196,7 @@ fn plan_files(folder: &Path, depth: usize) -> Vec<PathBuf> {
 }
 
 /// Reads a folder that has one task in each file. Returns `None` if it is not such a folder.
-fn task_files(folder: &Path, format: Option<Format>) -> Result<Option<Found>> {
+fn task_files(folder: &Path, format: Option<Format>) -> Result<Option<PlanFiles>> {
     let mut sources: Vec<Source> = Vec::new();
     for path in markdown_files(folder)? {
         sources.push(read_source(&path)?);
@@ -144,7 +218,7 @@ fn task_files(folder: &Path, format: Option<Format>) -> Result<Option<Found>> {
         }
         is_task
     });
-    Ok(Some(Found { format, path: Some(std::path::absolute(folder)?), sources }))
+    Ok(Some(PlanFiles { format, path: Some(std::path::absolute(folder)?), sources }))
 }
 
 /// The size limit for a plan's file. A large project's `tasks.json` is 1 to 2 MiB.
@@ -166,4 +240,53 @@ pub fn decode_source(name: String, bytes: &[u8]) -> Result<Source> {
     // Text that was copied from a web page has no-break spaces.
     let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
     Ok(Source { name, text, is_reference_only: false })
+}
+
+/// A tool's paths start from the folder that holds its own, which may be one package of many.
+const TOOL_FOLDERS: [&str; 5] = [".specify", ".kiro", "openspec", ".taskmaster", "backlog"];
+
+pub fn location_of(PlanFiles { format, path, .. }: &PlanFiles) -> Result<PlanLocation> {
+    let has_own_places = matches!(format, Format::ClaudeCodeQueue | Format::Github);
+    let Some(path) =
+        path.as_ref().filter(|_| !has_own_places).and_then(|it| it.canonicalize().ok())
+    else {
+        return Ok(PlanLocation { scope: format!("{format}:"), ..PlanLocation::default() });
+    };
+    let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
+    let top = checkout_to_work_in(folder)?;
+    let root = top.as_deref().map(|top| {
+        let mut above = folder.ancestors().take_while(|above| above.starts_with(top));
+        above.find(|above| TOOL_FOLDERS.iter().any(|name| above.join(name).is_dir())).unwrap_or(top)
+    });
+    // A job's room has only what is committed.
+    let from_a_job = |path: &Path| {
+        let inside = root.and_then(|root| Some((root, path.strip_prefix(root).ok()?)));
+        let is_committed = |(root, path): &(&Path, &Path)| {
+            matches!(Repo::new(root).object_id(&format!("HEAD:./{}", path.display())), Ok(Some(_)))
+        };
+        inside.filter(is_committed).map_or(path, |(_, path)| path).display().to_string()
+    };
+    let documents = format.documents().iter().map(|name| folder.join(name));
+    let scope = top.as_ref().and_then(|top| path.strip_prefix(top).ok()).unwrap_or(&path);
+    Ok(PlanLocation {
+        scope: scope.display().to_string(),
+        cwd: root.map(Path::to_owned),
+        file: Some(from_a_job(&path)),
+        documents: documents.filter(|path| path.exists()).map(|path| from_a_job(&path)).collect(),
+    })
+}
+
+/// The top of the checkout that holds the plan, unless the person is in another project's.
+fn checkout_to_work_in(folder: &Path) -> Result<Option<std::path::PathBuf>> {
+    let Some(own) = Checkout::of(folder)? else { return Ok(None) };
+    match Checkout::of(&std::env::current_dir()?)? {
+        Some(here) if here.project != own.project => {
+            warn(format_args!(
+                "the plan is in {}, but its jobs will work here; `sm-prd-create --cwd` changes that",
+                own.top.display()
+            ));
+            Ok(None)
+        }
+        _ => Ok(Some(own.top)),
+    }
 }
