@@ -53,7 +53,7 @@ sm-check HEAD~..HEAD --tests 'checks/*.py' --skip secret_committed";
             error::set_failed();
         }
         match stream::print_all(findings) {
-            // The status is the answer, whether or not anyone read the findings.
+            // Keep the exit status even if the reader closed the pipe, because it is the result.
             Err(failure) if failure.is::<ClosedPipe>() => Ok(()),
             printed => printed.map_err(as_misuse),
         }

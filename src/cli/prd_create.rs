@@ -171,7 +171,7 @@ sm-prd-create "Speed up the import" --gate 'make bench' --dry-run >task.md && sm
 }
 
 impl Args {
-    /// Leaves only files in `from`. A word after the first that names none is the title.
+    /// Expands folders in `from`. A later argument that names no file is taken as the title.
     fn find_files(&mut self) -> Result<()> {
         let mut files = Vec::new();
         let given = std::mem::take(&mut self.from);
@@ -226,13 +226,14 @@ impl Args {
         }
         options.after_jobs = Row::read_stdin(example)?.iter().map(|row| row.job.id()).collect();
         if options.after_jobs.is_empty() {
-            // Most likely the command before us failed, and the job must not run without it.
+            // The previous command probably failed, and the job must not run without its
+            // dependency.
             return Err(refusal("--after - was given no job", "check the command before this one"));
         }
         Ok(options)
     }
 
-    /// The tasks that could run. Each of the others is reported.
+    /// The valid tasks. Each invalid one is reported.
     fn tasks(&self) -> Result<Vec<Task>> {
         let mut tasks = Vec::new();
         if !self.from.is_empty() {
@@ -275,7 +276,7 @@ impl Args {
         check().with_context(|| path.display().to_string())
     }
 
-    /// The flags, laid over a spec.
+    /// Overrides the keys of `spec` with the flags that were given.
     fn over(&self, spec: Spec) -> Spec {
         let list = |flag: &[String], own| if flag.is_empty() { own } else { flag.to_vec() };
         let gate = (!self.gate.is_empty()).then(|| Gate::Commands(self.gate.clone()));

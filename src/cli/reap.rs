@@ -58,7 +58,7 @@ sm-queue list | sm-reap --apply";
     }
 }
 
-/// A `startedAt` that is no time leaves a row's age unknown. Its pid can still be judged.
+/// Reads rows, tolerating an invalid `startedAt`, since the row can still be judged by its pid.
 fn read_rows() -> Result<Vec<Row>> {
     let read = |mut record: Record| {
         let started = record.object.get_mut("startedAt");

@@ -61,7 +61,7 @@ sm-retention --apply";
             now: self.now.unwrap_or_else(Time::now),
             only: rows.map(|rows| rows.into_iter().map(|row| row.job).collect()),
         };
-        // The work is finished whether or not anyone is still reading.
+        // Finish the sweep even if stdout is closed.
         let mut printed = Ok(());
         sweep(&Store::open()?, &Config::load()?, options, &mut |action| {
             if printed.is_ok() {

@@ -87,7 +87,7 @@ fn is_due(entry: &JobRow) -> bool {
         || (entry.section == Section::Landed && entry.job.read_at.is_none())
 }
 
-/// The job as it is now, unless it has moved on meanwhile, as by the answer to an earlier one.
+/// Reloads the job. `None` if its status has changed, perhaps through an earlier answer.
 fn current(store: &Store, entry: &JobRow) -> Option<Job> {
     let job = or_report(store.job(&entry.job.id()))??;
     (job.status == entry.job.status).then(|| Job { hold: entry.job.hold.clone(), ..job })
@@ -107,7 +107,7 @@ fn card(store: &Store, entry: &JobRow, job: &Job) -> Result<String> {
     Ok(screen.take())
 }
 
-/// Asks until the person has done something with the job, or leaves it. Returns which.
+/// Prompts until an action succeeds or the user moves on, and returns that action.
 fn review(store: &Store, entry: &JobRow, mut job: Job, place: &str) -> Result<Action> {
     terminal::page(&card(store, entry, &job)?)?;
     loop {
@@ -115,7 +115,7 @@ fn review(store: &Store, entry: &JobRow, mut job: Job, place: &str) -> Result<Ac
         match action {
             Action::Next | Action::Quit => return Ok(action),
             Action::Show => terminal::page(&card(store, entry, &job)?)?,
-            // What they finished by hand is still to be accepted.
+            // Ask again afterwards, because work finished by hand must still be accepted.
             Action::Take => drop(carry_out(action, &job)?),
             _ if carry_out(action, &job)? => return Ok(action),
             _ => {}
@@ -142,7 +142,7 @@ pub enum Action {
     Quit,
 }
 
-/// A key, what it does, and the word for that.
+/// A key, its action, and its label.
 type Offer = (u8, Action, &'static str);
 
 fn offers(job: &Job) -> Vec<Offer> {
@@ -185,10 +185,10 @@ pub fn ask(job: &Job, place: &str) -> Result<Action> {
     Ok(action)
 }
 
-/// Whether it was done. If it was refused, `sm-queue` has said why.
+/// Runs an action, and returns whether it succeeded. `sm-queue` prints any error.
 pub fn carry_out(action: Action, job: &Job) -> Result<bool> {
     let is_done = match action {
-        // They have just read it, but a note must outlast the landing.
+        // Mark the job as read too, unless it has notes that should still show after it lands.
         Action::Accept if job.notes.is_empty() => queue(job, &["accept", "--read"])?,
         Action::Accept => queue(job, &["accept"])?,
         Action::Adopt => queue(job, &["adopt"])?,
@@ -214,7 +214,7 @@ pub fn carry_out(action: Action, job: &Job) -> Result<bool> {
 fn queue(job: &Job, words: &[&str]) -> Result<bool> {
     let mut command = Command::new(own_directory()?.join("sm-queue"));
     command.args(words).arg("--cwd").arg(job.project()).args(["--", job.slug.as_str()]);
-    // `take` hands the terminal on, and the others print only rows.
+    // Only `take` needs the terminal. The other subcommands just print rows.
     if words != ["take"] {
         command.stdin(Stdio::null()).stdout(Stdio::null());
     }

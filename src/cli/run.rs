@@ -58,7 +58,7 @@ sm-queue list | jq -c 'select(.tag == \"docs\")' | sm-pick | sm-run --wait";
                 *job = store.job(&job.id())?.unwrap_or(job.clone());
             }
         }
-        // Last, so that a closed pipe leaves no job unstarted.
+        // Print last, so that a closed pipe leaves no job unstarted.
         stream::print_all(started.iter().map(|(job, _)| job))
     }
 }

@@ -30,13 +30,13 @@ pub trait Tool: Parser {
 
     fn run(self) -> Result<()>;
 
-    /// For a tool that starts itself again under another name: plays that part, if this is it.
+    /// Runs the role that a tool re-executes itself for. `None` if this process has no such role.
     fn other_role() -> Option<ExitCode> {
         None
     }
 }
 
-/// All that a tool says of itself, in its help and its man page.
+/// The content of a tool's help and man page.
 pub struct Manual {
     pub command: clap::Command,
     pub examples: &'static str,
@@ -73,7 +73,7 @@ pub fn main<T: Tool>() -> ExitCode {
     exit_code(args.unwrap_or_else(|error| error.format(&mut command).exit()).run())
 }
 
-/// Clap goes by spelling alone, and so takes `retry` for `revert`.
+/// Suggests a subcommand by meaning. Clap goes by spelling, and would offer `revert` for `retry`.
 fn with_synonym<T: Tool>(mut error: clap::Error) -> clap::Error {
     let tried = error.get(ContextKind::InvalidSubcommand).map(ToString::to_string);
     if let Some((_, meant)) = T::SYNONYMS.iter().find(|(word, _)| Some(*word) == tried.as_deref()) {

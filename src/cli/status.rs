@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::shared::Tool;
 use crate::config::Config;
-use crate::job::{Job, Reason, Status};
+use crate::job::{Job, Status};
 use crate::queue::filter::Filter;
 use crate::queue::names::{self, Names};
 use crate::report::changes::Changes;
@@ -257,12 +257,12 @@ fn add_finding(tonight: &mut Tonight, config: &Config, finding: Finding) {
     let list = match (&*check, level) {
         (_, Level::Ok) => return,
         _ if is_needed => &mut tonight.obstacles,
-        // Whether one has run lately says little: the entry may be a minute old.
+        // Ignore a late tick, because the cron entry may have just been installed.
         ("tick", Level::Warning) => return,
         ("tick", Level::Error) => &mut tonight.warnings,
         ("scheduler", _) | (_, Level::Error) => &mut tonight.obstacles,
         (_, Level::Warning) => &mut tonight.warnings,
     };
     let detail = [detail].into_iter().chain(fix).collect::<Vec<_>>().join("; ");
-    list.push(Trouble { subject: check.clone(), ..Trouble::plain(Reason::Other(check), detail) });
+    list.push(Trouble::other(&check, &check, detail));
 }

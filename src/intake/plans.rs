@@ -39,7 +39,7 @@ pub fn import(path: &Path, options: &Options) -> Result<Vec<Spec>> {
     }
     let tag = options.tag.clone().or_else(|| current_tag(&found));
     let plan = plans::read(found.format, &found.sources, tag.as_deref())?;
-    let name = if path == Path::new("-") { "stdin".into() } else { path.display().to_string() };
+    let name = name_of(path);
     let asked_for = plan.items.iter().filter(|item| !item.is_reference_only).count();
     if asked_for == 0 {
         let what = format!("{name} has no tasks, when it is read as a {} plan", found.format);
@@ -197,10 +197,8 @@ fn plan_files(folder: &Path, depth: usize) -> Vec<PathBuf> {
 
 /// Reads a folder that has one task in each file. Returns `None` if it is not such a folder.
 fn task_files(folder: &Path, format: Option<Format>) -> Result<Option<PlanFiles>> {
-    let mut sources: Vec<Source> = Vec::new();
-    for path in markdown_files(folder)? {
-        sources.push(read_source(&path)?);
-    }
+    let paths = markdown_files(folder)?;
+    let mut sources = paths.iter().map(|path| read_source(path)).collect::<Result<Vec<_>>>()?;
     let mut formats = sources.iter().filter_map(|source| recognise(source).ok()?);
     let format = format.or_else(|| formats.find(|format| format.has_a_file_for_each_task()));
     let Some(format) = format.filter(|it| it.has_a_file_for_each_task() && !sources.is_empty())
@@ -224,9 +222,14 @@ fn task_files(folder: &Path, format: Option<Format>) -> Result<Option<PlanFiles>
 /// The size limit for a plan's file. A large project's `tasks.json` is 1 to 2 MiB.
 const MAX_MEBIBYTES: usize = 16;
 
+/// The name of a path in messages.
+fn name_of(path: &Path) -> String {
+    if path == Path::new("-") { "stdin".into() } else { path.display().to_string() }
+}
+
 /// Reads one file of a plan. `-` is stdin.
 fn read_source(path: &Path) -> Result<Source> {
-    let name = if path == Path::new("-") { "stdin".into() } else { path.display().to_string() };
+    let name = name_of(path);
     let bytes = read_up_to(path, (MAX_MEBIBYTES << 20) + 1, "a plan")?;
     if bytes.len() > MAX_MEBIBYTES << 20 {
         let what = format!("{name} is larger than {MAX_MEBIBYTES} MiB, the limit for a plan");
@@ -242,7 +245,7 @@ pub fn decode_source(name: String, bytes: &[u8]) -> Result<Source> {
     Ok(Source { name, text, is_reference_only: false })
 }
 
-/// A tool's paths start from the folder that holds its own, which may be one package of many.
+/// Each tool's own folder. A plan's paths are relative to its parent, which may be a subproject.
 const TOOL_FOLDERS: [&str; 5] = [".specify", ".kiro", "openspec", ".taskmaster", "backlog"];
 
 pub fn location_of(PlanFiles { format, path, .. }: &PlanFiles) -> Result<PlanLocation> {
@@ -258,7 +261,7 @@ pub fn location_of(PlanFiles { format, path, .. }: &PlanFiles) -> Result<PlanLoc
         let mut above = folder.ancestors().take_while(|above| above.starts_with(top));
         above.find(|above| TOOL_FOLDERS.iter().any(|name| above.join(name).is_dir())).unwrap_or(top)
     });
-    // A job's room has only what is committed.
+    // A job's room has only committed files, so any other file needs its absolute path.
     let from_a_job = |path: &Path| {
         let inside = root.and_then(|root| Some((root, path.strip_prefix(root).ok()?)));
         let is_committed = |(root, path): &(&Path, &Path)| {
@@ -276,8 +279,8 @@ pub fn location_of(PlanFiles { format, path, .. }: &PlanFiles) -> Result<PlanLoc
     })
 }
 
-/// The top of the checkout that holds the plan, unless the person is in another project's.
-fn checkout_to_work_in(folder: &Path) -> Result<Option<std::path::PathBuf>> {
+/// The top of the checkout that holds the plan. `None` if the user is in another project.
+fn checkout_to_work_in(folder: &Path) -> Result<Option<PathBuf>> {
     let Some(own) = Checkout::of(folder)? else { return Ok(None) };
     match Checkout::of(&std::env::current_dir()?)? {
         Some(here) if here.project != own.project => {

@@ -62,10 +62,12 @@ pub fn propose(
         return Err(refusal(why, "then try again"));
     }
     let settings = config.project(&checkout.project);
-    let copy = ScratchClone::of(&checkout, &cwd)?;
+    let subdir = cwd.strip_prefix(&checkout.top)?;
+    let scratch = tempfile::Builder::new().prefix("sm-plan-").tempdir()?;
+    let clone = clone_into(&scratch, &checkout, subdir)?;
     let query = kg::Query {
         project: &checkout.project,
-        subdir: cwd.strip_prefix(&checkout.top).unwrap_or(Path::new("")),
+        subdir,
         paths: Vec::new(),
         texts: vec![goal.text],
         details: "",
@@ -76,16 +78,16 @@ pub fn propose(
     let planning = Planning {
         prompt: first,
         project: &checkout.project,
-        directory: &copy.cwd,
-        needs: confine::for_planning(store, &settings, &checkout.project, &copy.top())?,
+        directory: &clone.iter().chain(subdir).collect::<PathBuf>(),
+        needs: confine::for_planning(store, &settings, &checkout.project, &clone)?,
         agent: goal.agent,
         model: goal.model,
         budget_usd: config.limits.job_usd,
         time_limit: TIME_LIMIT,
     };
-    let mut progress = Progress::default();
-    let ended = ask(store, config, planning, &cwd, tell, &mut progress);
-    let Progress { specs, ungated, cost_usd } = progress;
+    let mut session = Session { store, config, tell, planning, usable: None, cost_usd: 0.0 };
+    let ended = session.ask(&cwd);
+    let (specs, ungated) = session.usable.unwrap_or_default();
     let mut warnings = match ended {
         Err(error) if specs.is_empty() => return Err(error),
         Err(error) => vec![format!("this is an earlier answer, as {error:#}")],
@@ -93,83 +95,78 @@ pub fn propose(
     };
     let waits = |fault| format!("{fault}, so its work will wait for `sm-queue accept`");
     warnings.extend(ungated.iter().map(waits));
-    Ok(Proposal { specs, warnings, cost_usd })
+    Ok(Proposal { specs, warnings, cost_usd: session.cost_usd })
 }
 
-#[derive(Default)]
-struct Progress {
+/// The attempts to get one plan.
+struct Session<'a> {
+    store: &'a Store,
+    config: &'a Config,
+    tell: &'a dyn Fn(PlanningEvent),
+    planning: Planning<'a>,
     /// The latest plan that can be queued, and a sentence for each of its tasks that has no gate.
-    specs: Vec<Spec>,
-    ungated: Vec<String>,
+    usable: Option<(Vec<Spec>, Vec<String>)>,
     cost_usd: f64,
 }
 
-/// Succeeds if the last answer can be queued.
-fn ask(
-    store: &Store,
-    config: &Config,
-    mut planning: Planning,
-    cwd: &Path,
-    tell: &dyn Fn(PlanningEvent),
-    progress: &mut Progress,
-) -> Result<()> {
-    let first = planning.prompt.clone();
-    let mut faults = Vec::new();
-    let attempts = config.limits.attempts.max(1);
-    for attempt in 1..=attempts {
-        let answer = answer_of(run_agent(store, config, &mut planning, tell, progress)?)?;
-        let Checked { specs, faults: found } = check(&answer, cwd, config);
-        faults = found.iter().take(MAX_FAULTS).map(|it| clip(it, 1000).into()).collect();
-        if let Some(specs) = specs {
-            (progress.specs, progress.ungated) = (specs, found);
-            if faults.is_empty() || attempt == attempts {
-                return Ok(());
+impl Session<'_> {
+    /// Succeeds if the last answer can be queued.
+    fn ask(&mut self, cwd: &Path) -> Result<()> {
+        let first = self.planning.prompt.clone();
+        let mut faults = Vec::new();
+        let attempts = self.config.limits.attempts.max(1);
+        for attempt in 1..=attempts {
+            let answer = answer_of(self.run_agent()?)?;
+            let Checked { specs, faults: found } = check(&answer, cwd, self.config);
+            faults = found.iter().take(MAX_FAULTS).map(|it| clip(it, 1000).into()).collect();
+            if let Some(specs) = specs {
+                self.usable = Some((specs, found));
+                if faults.is_empty() || attempt == attempts {
+                    return Ok(());
+                }
+            }
+            if attempt < attempts {
+                (self.tell)(PlanningEvent::SentBack(&faults));
+                self.planning.prompt = retry_prompt(&first, &answer, &faults);
             }
         }
-        if attempt < attempts {
-            tell(PlanningEvent::SentBack(&faults));
-            planning.prompt = retry_prompt(&first, &answer, &faults);
-        }
+        let faults = faults.join("\n  ");
+        Err(refusal(
+            format!(
+                "limits.attempts ({attempts}) is spent, and the plan still has faults:\n  {faults}"
+            ),
+            "make the goal more definite, or try another --model",
+        ))
     }
-    Err(refusal(
-        format!(
-            "limits.attempts ({attempts}) is spent, and the plan still has faults:\n  {}",
-            faults.join("\n  ")
-        ),
-        "make the goal more definite, or try another --model",
-    ))
-}
 
-/// Runs the planner. After a usage limit or a login failure the agent is held, so a retry uses its
-/// fallback.
-fn run_agent(
-    store: &Store,
-    config: &Config,
-    planning: &mut Planning,
-    tell: &dyn Fn(PlanningEvent),
-    progress: &mut Progress,
-) -> Result<Classification> {
-    let mut fallbacks = config.agent_named(planning.agent).map_or(0, |agent| agent.fallback.len());
-    loop {
-        if planning.budget_usd.is_some_and(|left| left <= 0.0) {
-            return Err(over_budget());
-        }
-        let run =
-            match agent::plan(store, config, planning, &|log| tell(PlanningEvent::Working(log)))? {
+    /// Runs the planner. After a usage limit or a login failure the agent is held, so a retry uses its
+    /// fallback.
+    fn run_agent(&mut self) -> Result<Classification> {
+        let Session { store, config, tell, planning, cost_usd, .. } = self;
+        let mut fallbacks =
+            config.agent_named(planning.agent).map_or(0, |agent| agent.fallback.len());
+        loop {
+            if planning.budget_usd.is_some_and(|left| left <= 0.0) {
+                return Err(over_budget());
+            }
+            let run = match agent::plan(store, config, planning, &|log| {
+                tell(PlanningEvent::Working(log))
+            })? {
                 Answer::Ran(run) => *run,
                 Answer::Held(hold) => return Err(held(&hold)),
                 Answer::TimedOut => {
                     return Err(refusal("the agent gave no plan in time", "try a smaller goal"));
                 }
             };
-        progress.cost_usd += run.cost_usd.unwrap_or(0.0) + run.unreported_usd;
-        planning.budget_usd = config.limits.job_usd.map(|limit| limit - progress.cost_usd);
-        let is_held =
-            matches!(run.outcome, Outcome::RateLimited | Outcome::Auth | Outcome::Billing);
-        if !is_held || fallbacks == 0 {
-            return Ok(run);
+            *cost_usd += run.cost_usd.unwrap_or(0.0) + run.unreported_usd;
+            planning.budget_usd = config.limits.job_usd.map(|limit| limit - *cost_usd);
+            let is_held =
+                matches!(run.outcome, Outcome::RateLimited | Outcome::Auth | Outcome::Billing);
+            if !is_held || fallbacks == 0 {
+                return Ok(run);
+            }
+            fallbacks -= 1;
         }
-        fallbacks -= 1;
     }
 }
 
@@ -285,23 +282,11 @@ pub fn retry_prompt(first: &str, answer: &str, faults: &[String]) -> String {
     )
 }
 
-pub struct ScratchClone {
-    scratch: TempDir,
-    /// What the person's directory is in it.
-    pub cwd: PathBuf,
-}
-
-impl ScratchClone {
-    pub fn of(checkout: &Checkout, cwd: &Path) -> Result<ScratchClone> {
-        let scratch = tempfile::Builder::new().prefix("sm-plan-").tempdir()?;
-        let top = scratch.path().join("repository");
-        Repo::open(&checkout.top).clone_shared(&top).context("cannot copy the repository")?;
-        let cwd = top.join(cwd.strip_prefix(&checkout.top)?);
-        fs::create_dir_all(&cwd)?;
-        Ok(ScratchClone { scratch, cwd })
-    }
-
-    pub fn top(&self) -> PathBuf {
-        self.scratch.path().join("repository")
-    }
+/// Clones the checkout into `scratch`, so that the planner sees only committed files, as a job
+/// will. Returns the top of the clone.
+fn clone_into(scratch: &TempDir, checkout: &Checkout, subdir: &Path) -> Result<PathBuf> {
+    let top = scratch.path().join("repository");
+    Repo::open(&checkout.top).clone_shared(&top).context("cannot copy the repository")?;
+    fs::create_dir_all(top.join(subdir))?;
+    Ok(top)
 }

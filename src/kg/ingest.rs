@@ -138,14 +138,14 @@ impl Ingest<'_> {
     fn read(&mut self, log: &mut Log) -> Result<u64> {
         if let Some(size) = log.size().filter(|_| self.options.all) {
             let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes} {eta}")?;
-            self.bar = ProgressBar::new(size).with_style(style).with_position(log.position());
+            self.bar = ProgressBar::new(size).with_style(style).with_position(log.position);
         }
         let bounded = !self.options.all && !log.is_piped();
-        let mut position = LogPosition { offset: log.position(), ..LogPosition::default() };
+        let mut position = LogPosition { offset: log.position, ..LogPosition::default() };
         let mut going = !self.summary.more_remaining;
         let mut first_malformed = None;
         while going && let Some(line) = log.next()? {
-            if bounded && log.taken() > MAX_BYTES {
+            if bounded && log.taken > MAX_BYTES {
                 self.summary.more_remaining = true;
                 break;
             }
@@ -158,7 +158,7 @@ impl Ingest<'_> {
                 }
                 LogLine::Prompt { cwd, prompt } => going = self.take(cwd, prompt, position)?,
             }
-            position.offset = log.position();
+            position.offset = log.position;
             self.bar.set_position(position.offset);
         }
         if going {
@@ -175,7 +175,7 @@ impl Ingest<'_> {
         self.summary.noise = handled.noise;
         self.summary.malformed = handled.malformed;
         if let Some(at) = first_malformed.filter(|_| handled.malformed > 0) {
-            warn(format!("{}: the first malformed line starts at byte {at}", log.name()));
+            warn(format!("{}: the first malformed line starts at byte {at}", log.name));
         }
         Ok(handled.offset)
     }

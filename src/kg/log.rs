@@ -30,13 +30,14 @@ use crate::util::{mask, text};
 const MAX_LINE: u64 = 1 << 20;
 
 pub struct Log {
-    name: String,
+    pub name: String,
     reader: BufReader<File>,
     /// `None` for a pipe, which has no offset and whose last line needs no newline.
     path: Option<PathBuf>,
-    position: u64,
+    /// Where the next line starts.
+    pub position: u64,
     /// How many bytes have been buffered so far.
-    taken: u64,
+    pub taken: u64,
     line: Vec<u8>,
 }
 
@@ -67,21 +68,8 @@ impl Log {
         Log { name, reader, path, position: 0, taken: 0, line: Vec::new() }
     }
 
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
     pub fn is_piped(&self) -> bool {
         self.path.is_none()
-    }
-
-    /// Where the next line starts.
-    pub fn position(&self) -> u64 {
-        self.position
-    }
-
-    pub fn taken(&self) -> u64 {
-        self.taken
     }
 
     pub fn size(&self) -> Option<u64> {
@@ -316,7 +304,7 @@ mod tests {
         let mut offsets = Offsets::load(store).unwrap();
         log.resume(&offsets).unwrap();
         let lines = std::iter::from_fn(|| log.next().unwrap()).count();
-        let end = log.position();
+        let end = log.position;
         log.close(end, &mut offsets).unwrap();
         lines
     }

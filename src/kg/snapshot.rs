@@ -6,7 +6,6 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Write};
-use std::marker::PhantomData;
 
 use anyhow::{Context, Result};
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -131,17 +130,8 @@ impl<'de> Visitor<'de> for &mut Snapshot {
                 "updatedAt" => graph.updated_at = map.next_value()?,
                 "journalBytes" => self.journal_bytes = map.next_value()?,
                 "candidates" => self.candidates = map.next_value()?,
-                "nodes" => map.next_value_seed(each(|node: Node| {
-                    graph.add(node).map(drop).ok_or("a node has no name")
-                }))?,
-                "edges" => map.next_value_seed(each(|edge: Edge<String, String>| {
-                    let Edge { relation, weight, last_ts, .. } = &edge;
-                    let ends = graph.find(&edge.src).zip(graph.find(&edge.dst));
-                    let (src, dst) =
-                        ends.ok_or("an edge names a node that isn't listed before it")?;
-                    graph.relate(Edge { src, dst, relation, weight: *weight, last_ts: *last_ts });
-                    Ok(())
-                }))?,
+                "nodes" => map.next_value_seed(Each(graph, add_node))?,
+                "edges" => map.next_value_seed(Each(graph, add_edge))?,
                 _ => drop(map.next_value::<IgnoredAny>()?),
             }
         }
@@ -149,17 +139,22 @@ impl<'de> Visitor<'de> for &mut Snapshot {
     }
 }
 
-/// Reads an array by handing each element to a function.
-struct Each<T, F>(F, PhantomData<T>);
-
-fn each<T, F: FnMut(T) -> Result<(), &'static str>>(take: F) -> Each<T, F> {
-    Each(take, PhantomData)
+fn add_node(graph: &mut Graph, node: Node) -> Result<(), &'static str> {
+    graph.add(node).map(drop).ok_or("a node has no name")
 }
 
-impl<'de, T, F> DeserializeSeed<'de> for Each<T, F>
-where
-    Self: Visitor<'de, Value = ()>,
-{
+fn add_edge(graph: &mut Graph, edge: Edge<String, String>) -> Result<(), &'static str> {
+    let ends = graph.find(&edge.src).zip(graph.find(&edge.dst));
+    let (src, dst) = ends.ok_or("an edge names a node that isn't listed before it")?;
+    let Edge { relation, weight, last_ts, .. } = edge;
+    graph.relate(Edge { src, dst, relation: &relation, weight, last_ts });
+    Ok(())
+}
+
+/// Reads an array by adding each element to a graph.
+struct Each<'a, T>(&'a mut Graph, fn(&mut Graph, T) -> Result<(), &'static str>);
+
+impl<'de, T: Deserialize<'de>> DeserializeSeed<'de> for Each<'_, T> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
@@ -167,18 +162,16 @@ where
     }
 }
 
-impl<'de, T: Deserialize<'de>, F: FnMut(T) -> Result<(), &'static str>> Visitor<'de>
-    for Each<T, F>
-{
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Each<'_, T> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an array")
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut elements: A) -> Result<(), A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<(), A::Error> {
         while let Some(element) = elements.next_element()? {
-            (self.0)(element).map_err(de::Error::custom)?;
+            (self.1)(self.0, element).map_err(de::Error::custom)?;
         }
         Ok(())
     }

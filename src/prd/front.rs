@@ -91,6 +91,11 @@ impl<'a> Document<'a> {
         Document { header: Header::Unclosed, ..whole }
     }
 
+    /// The first field with exactly this key.
+    pub fn field(&self, key: &str) -> Option<&Field<'a>> {
+        self.entries.iter().find(|entry| entry.key == key)
+    }
+
     fn take(&mut self, number: usize, line: &'a str, bytes: Range<usize>) {
         let text = line.trim_start();
         let indent = line.chars().take_while(|c| c.is_whitespace()).count();

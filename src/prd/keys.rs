@@ -77,42 +77,6 @@ const LOOKALIKES: [(&str, &str); 4] = [
     ("blockers prerequisites waitfor", "dependsOn"),
 ];
 
-/// What an unsupported key seems to ask for.
-pub enum Intent {
-    /// The job should not run yet.
-    Draft,
-    /// The job may not be meant to run yet, as in `status: draft` or `skip: slow tests`.
-    MaybeDraft,
-    /// The work should be reviewed before it lands.
-    Review,
-    /// Some other setting that belongs in the project's config.
-    Setting,
-}
-
-pub fn intent(key: &str, value: &str) -> Option<Intent> {
-    let is_off =
-        is_among("false no off 0 null none never", value) || folded(value).next().is_none();
-    if (is_among("draft isdraft disabled hold paused", key) && !is_off)
-        || (is_among("skip", key) && is_among("true yes on 1", value))
-        || (is_among("enabled", key) && is_among("false no off 0", value))
-    {
-        Some(Intent::Draft)
-    } else if (is_among("skip", key) && !is_off)
-        || (is_among("status state", key) && is_among("draft", value))
-    {
-        Some(Intent::MaybeDraft)
-    } else if is_among("land", key) && !is_among("auto", value) && !is_off {
-        Some(Intent::Review)
-    } else {
-        is_among("isolation setup copy publish", key).then_some(Intent::Setting)
-    }
-}
-
-/// The known key that `key` may be another word for.
-pub fn lookalike(key: &str) -> Option<&'static str> {
-    LOOKALIKES.iter().find(|(names, _)| is_among(names, key)).map(|(_, ours)| *ours)
-}
-
 fn is_among(names: &str, word: &str) -> bool {
     names.split(' ').any(|name| folded(word).eq(name.chars()))
 }
@@ -195,29 +159,34 @@ fn foreign(entry: &Field) -> Option<Finding> {
         Finding::error(line, "misspelt-key", format!("`{key}` is not a key; {advice}"))
     };
     let warning = |advice: &str| {
-        Finding::warning(
-            line,
-            "ignored-value",
-            format!("`{key}` is not a key, and is ignored; {advice}"),
-        )
+        let message = format!("`{key}` is not a key, and is ignored; {advice}");
+        Finding::warning(line, "ignored-value", message)
     };
     if let Some(intended) = intended(key) {
         let advice = format!("did you mean `{intended}`?");
         // Other tools' tasks have keys such as `agents`.
         return Some(if intended == "agent" { warning(&advice) } else { error(&advice) });
     }
-    Some(match intent(key, value::uncommented(value)) {
-        Some(Intent::Draft) => {
-            error("to keep the job from running, remove it and use `sm-prd-create --draft`")
-        }
-        Some(Intent::MaybeDraft) => {
-            warning("only `sm-prd-create --draft` keeps a job from running")
-        }
-        Some(Intent::Review) => {
-            error("remove it, and set `land = \"review\"` for the project in the config")
-        }
-        Some(Intent::Setting) => warning("set it for the project in the config"),
-        None => warning(&format!("did you mean `{}`?", lookalike(key)?)),
+    let value = value::uncommented(value);
+    let is_off =
+        is_among("false no off 0 null none never", value) || folded(value).next().is_none();
+    let is_draft = (is_among("draft isdraft disabled hold paused", key) && !is_off)
+        || (is_among("skip", key) && is_among("true yes on 1", value))
+        || (is_among("enabled", key) && is_among("false no off 0", value));
+    // `status: draft` and `skip: slow tests` may mean something else.
+    let may_be_draft = (is_among("skip", key) && !is_off)
+        || (is_among("status state", key) && is_among("draft", value));
+    Some(if is_draft {
+        error("to keep the job from running, remove it and use `sm-prd-create --draft`")
+    } else if may_be_draft {
+        warning("only `sm-prd-create --draft` keeps a job from running")
+    } else if is_among("land", key) && !is_among("auto", value) && !is_off {
+        error("remove it, and set `land = \"review\"` for the project in the config")
+    } else if is_among("isolation setup copy publish", key) {
+        warning("set it for the project in the config")
+    } else {
+        let (_, ours) = LOOKALIKES.iter().find(|(names, _)| is_among(names, key))?;
+        warning(&format!("did you mean `{ours}`?"))
     })
 }
 

@@ -65,18 +65,23 @@ impl<'a> Lint<'a> {
 
     /// The line number of `key`, or 1 if it is absent.
     pub fn line_of(&self, key: &str) -> usize {
-        self.document.entries.iter().find(|entry| entry.key == key).map_or(1, |entry| entry.line)
+        self.document.field(key).map_or(1, |entry| entry.line)
     }
 
     /// The line number of the gate, or 1 if there is none.
     pub fn gate_line(&self) -> usize {
-        if self.document.entries.iter().any(|entry| entry.key == "gate") {
-            return self.line_of("gate");
+        if let Some(field) = self.document.field("gate") {
+            return field.line;
         }
         let lines = markdown::lines(self.document.body, self.document.body_line);
         let fence =
             lines.iter().find(|line| matches!(line.kind, LineKind::Fence { is_gate: true, .. }));
         fence.map_or(1, |line| line.number)
+    }
+
+    /// Adds a warning on the line of `key`.
+    pub fn warn_at(&mut self, key: &str, rule: &'static str, message: impl Into<String>) {
+        self.findings.push(Finding::warning(self.line_of(key), rule, message));
     }
 
     fn check_keys(&mut self) {
@@ -88,33 +93,22 @@ impl<'a> Lint<'a> {
             && base != branch
         {
             let message = format!("`branch` is ignored; the work lands on {base}");
-            self.findings.push(Finding::warning(self.line_of("branch"), "ignored-value", message));
+            self.warn_at("branch", "ignored-value", message);
         }
         let minutes = self.spec.estimate_minutes.as_ref().and_then(|minutes| minutes.as_f64());
         if let Some(minutes) = minutes.filter(|minutes| *minutes > MAX_MINUTES) {
             let message =
                 format!("{minutes} minutes is over {MAX_MINUTES}; split it into smaller tasks");
-            self.findings.push(Finding::warning(
-                self.line_of("estimateMinutes"),
-                "long-estimate",
-                message,
-            ));
+            self.warn_at("estimateMinutes", "long-estimate", message);
         }
         if !self.spec.artifact_paths.is_empty() && !self.spec.is_artifact() {
             let message = "artifactPaths counts only with `deliverable: artifact`";
-            self.findings.push(Finding::warning(
-                self.line_of("artifactPaths"),
-                "ignored-value",
-                message,
-            ));
+            self.warn_at("artifactPaths", "ignored-value", message);
         }
     }
 
-    fn check_line(
-        &mut self,
-        section: Option<Section>,
-        BodyLine { number, text, kind }: BodyLine<'a>,
-    ) {
+    fn check_line(&mut self, section: Option<Section>, line: BodyLine<'a>) {
+        let BodyLine { number, text, kind } = line;
         if section == Some(Section::OutOfScope) {
             return;
         }
@@ -223,12 +217,9 @@ impl<'a> Loop<'a> {
     fn counts(&self) -> bool {
         let is_arithmetic =
             |part: &str| part.split("))").next().is_some_and(|sum| sum.contains(['<', '>']));
-        let advances = ["((", "SECONDS", "date ", "expr ", "let "]
-            .iter()
-            .any(|word| self.whole.contains(word));
-        let compares = [" -ge ", " -gt ", " -le ", " -lt ", " -eq "]
-            .iter()
-            .any(|test| self.whole.contains(test));
+        let has_any = |words: &[&str]| words.iter().any(|word| self.whole.contains(word));
+        let advances = has_any(&["((", "SECONDS", "date ", "expr ", "let "]);
+        let compares = has_any(&[" -ge ", " -gt ", " -le ", " -lt ", " -eq "]);
         (advances && compares) || self.whole.split("((").skip(1).any(is_arithmetic)
     }
 

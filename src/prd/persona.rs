@@ -30,10 +30,12 @@ impl Persona {
 /// The file's `name` key, even if the rest of the file is invalid.
 pub fn name(bytes: &[u8]) -> Option<String> {
     let text = prd::decode(bytes).ok()?;
-    let document = Document::split(&text);
-    let entry = document.entries.iter().find(|entry| entry.key == "name")?;
-    Some(value::text(value::uncommented(entry.value), &entry.continuation))
-        .filter(|name| !name.is_empty())
+    Document::split(&text).field("name").map(word_of).filter(|name| !name.is_empty())
+}
+
+/// A field's text, without its comment.
+fn word_of(entry: &Field) -> String {
+    value::text(value::uncommented(entry.value), &entry.continuation)
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Persona> {
@@ -54,7 +56,7 @@ fn read(document: &Document) -> Result<Persona, Finding> {
         }
     };
     let word = |entry: &Field| {
-        let word = value::text(value::uncommented(entry.value), &entry.continuation);
+        let word = word_of(entry);
         (!["", "inherit", "null", "~"].contains(&&*word.to_lowercase())).then_some(word)
     };
     let mut tools = entry("tools")?.map(tool_list).transpose()?.filter(|tools| *tools != ["*"]);

@@ -10,79 +10,55 @@ use crate::job::Gate;
 use crate::util::error::refusal;
 use crate::util::text;
 
+#[serde_with::apply(
+    Option => #[serde(skip_serializing_if = "Option::is_none")],
+    Vec => #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")],
+    bool => #[serde(skip_serializing_if = "std::ops::Not::not")],
+)]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Spec {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub title: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<PathBuf>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
     /// What other tools call the base, or else the branch to work on. It chooses neither here.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub estimate_minutes: Option<serde_json::Number>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub parallel_group: Option<i64>,
-    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<String>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub quiet_machine: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tag: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub agent_type: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub effort: Option<String>,
     /// Absent means the project's.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub gate: Option<Gate>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub deliverable: Option<String>,
-    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
     pub artifact_paths: Vec<String>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_fix_plan: bool,
     /// It is meant to change what existing tests expect.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub changes_tests: bool,
     /// It is to change nothing, and its result is what it found.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub report: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub source_prompt_id: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub source_tab_id: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub created_via: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub issued_at: Option<String>,
 
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub goal: Option<String>,
-    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
     pub acceptance_criteria: Vec<String>,
-    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
-    #[serde(deserialize_with = "lines", skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "lines")]
     pub implementation_notes: Option<String>,
-    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
     pub out_of_scope: Vec<String>,
 
     /// The job's name, less its number. Like `key`, it is for creation and is not in the file.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub slug: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
     /// The job waits for a person to read and adopt it. This too is only for creation.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub draft: bool,
 }
 

@@ -43,7 +43,7 @@ pub fn render(spec: &Spec) -> Result<String> {
 /// Updates the keys of `file` that differ from `spec`.
 pub fn with_keys(file: &str, spec: &Spec) -> Result<String> {
     let mut old = parse(file.as_bytes())?.spec;
-    if !Document::split(file).entries.iter().any(|entry| entry.key == "title") {
+    if Document::split(file).field("title").is_none() {
         old.title.clear();
     }
     let old = serde_json::to_value(old)?;
@@ -61,7 +61,7 @@ pub fn with_keys(file: &str, spec: &Spec) -> Result<String> {
 /// Sets `key` in `file` to a value in front matter syntax. An empty value removes the key.
 pub fn set(file: &str, key: &str, value: &str) -> Result<String> {
     // Allow any key to be removed, since an unknown key may be what makes the file invalid.
-    if value.trim().is_empty() && Document::split(file).entries.iter().any(|own| own.key == key) {
+    if value.trim().is_empty() && Document::split(file).field(key).is_some() {
         return Ok(put(file, key, &Value::Null));
     }
     let Some(value_type) = keys::value_type(key) else {

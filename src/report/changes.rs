@@ -1,6 +1,6 @@
 //! What a job changed: the commits that landed, or else all that it has done since its fork.
 //!
-//! Looking changes nothing. Untracked files are listed in a copy of the index.
+//! Nothing is modified: untracked files are added to a copy of the index.
 
 use std::fmt;
 
@@ -34,7 +34,7 @@ impl fmt::Display for Diffstat {
 pub struct Changes {
     git: Repo,
     from: Commit,
-    /// None means the working tree.
+    /// The last commit, or `None` for the working tree.
     to: Option<Commit>,
     /// Paths in the working tree that aren't the job's work.
     foreign: Vec<PathBuf>,
@@ -62,7 +62,7 @@ impl Changes {
         let working = worktree.map(|top| Repo::open(top));
         let working = working.or_else(|| in_project.then(|| git.clone()));
         let working = working.map(|git| git.in_sandbox(confine::needs(store, job)));
-        // A rebase or a gate may be disturbing the worktree.
+        // Ignore the worktree while a rebase or a gate may be changing it.
         let restore = job.stage().restore_point();
         let working = working.filter(|_| restore.is_none());
         let tip = match (&working, restore.as_deref().or(job.branch.as_deref())) {
@@ -71,13 +71,15 @@ impl Changes {
             (None, None) => None,
         };
         let tip = tip.ok_or_else(|| none("it has no branch and no worktree"))?;
-        // An agent may have written the room's config, so the person's repository does the looking.
+        // An agent may have edited the room's git config, so read its objects through the user's
+        // repository.
         let room = worktree.map(|top| git_dir(top).join("objects")).filter(|it| it.is_dir());
         let git = room.map_or(git.clone(), |objects| git.with_alternate(&objects));
         let from = fork(&git, job, &tip)?.ok_or_else(|| none("where it began is not known"))?;
         let foreign = job.site().foreign().to_vec();
         Ok(match working {
-            // Even the person's own filters may run a script of the room's.
+            // Stay in the sandbox, because even the user's own filters may run a script from the
+            // room.
             Some(git) if job.sandboxed == Some(true) => {
                 let git = git.without_hooks().without_replacements();
                 Changes { git, from, to: None, foreign }
@@ -135,7 +137,7 @@ fn columns(record: &str) -> Option<[&str; 3]> {
 /// The lines of a patch, each with its colour.
 pub(super) fn styled(patch: &str) -> impl Iterator<Item = (Style, &str)> {
     let mut in_header = false;
-    // A `\r` stays, or a change of line ends would look like none.
+    // Keep each `\r`, or a change of line ends would be invisible.
     patch.split_terminator('\n').map(move |line| {
         in_header = line.starts_with("diff ") || (in_header && !line.starts_with("@@"));
         let style = match line.chars().next() {
@@ -160,7 +162,8 @@ pub fn has_remote_base(job: &Job) -> bool {
         && Base::known(&repo::repository(job), job).is_ok_and(|base| base.is_remote)
 }
 
-/// The recorded fork, unless someone has since rebased the work further up its base.
+/// The commit where the job's work starts: the recorded fork point, or the merge base if the work
+/// has since been rebased.
 fn fork(git: &Repo, job: &Job, tip: &Commit) -> Result<Option<Commit>> {
     let known = |name: Option<&str>| name.map_or(Ok(None), |name| git.commit(name));
     let recorded = known(job.site().fork().map(|fork| &**fork))?;

@@ -33,6 +33,13 @@ impl Document {
         self.section(heading, Part::Prose, text.map(Into::into));
     }
 
+    /// Adds a section of commands, if there are any.
+    pub fn commands(&mut self, heading: &'static str, remedies: Vec<Remedy>) {
+        if !remedies.is_empty() {
+            self.parts.extend([Part::Heading(heading), Part::Commands(remedies)]);
+        }
+    }
+
     fn section(&mut self, heading: &'static str, part: fn(String) -> Part, text: Option<String>) {
         if let Some(text) = text.filter(|text| !text.trim().is_empty()) {
             self.parts.extend([Part::Heading(heading), part(text)]);
@@ -65,20 +72,19 @@ impl Document {
     pub fn markdown(&self) -> String {
         let mut out = format!("# {}\n", inline(&self.title));
         for part in &self.parts {
-            let lines = |lines: Vec<String>| lines.join("\n");
             let text = match part {
                 Part::Heading(heading) => format!("## {heading}"),
                 Part::Sentence(sentence) => inline(sentence),
-                Part::Facts(facts) => lines(
-                    facts
-                        .iter()
-                        .map(|(name, fact)| format!("- {name}: {}", inline(fact)))
-                        .collect(),
-                ),
+                Part::Facts(facts) => {
+                    let lines =
+                        facts.iter().map(|(name, fact)| format!("- {name}: {}", inline(fact)));
+                    Vec::from_iter(lines).join("\n")
+                }
                 Part::Quote(text) | Part::Prose(text) => fenced(&printable(text)),
-                Part::Commands(remedies) => fenced(&printable(&lines(
-                    remedies.iter().map(|one| format!("# {}\n{}", one.does, one.command)).collect(),
-                ))),
+                Part::Commands(remedies) => {
+                    let lines = remedies.iter().map(|it| format!("# {}\n{}", it.does, it.command));
+                    fenced(&printable(&Vec::from_iter(lines).join("\n")))
+                }
             };
             let _ = write!(out, "\n{text}\n");
         }

@@ -25,6 +25,7 @@ use crate::util::text::{clip, shell_word};
 use crate::util::time::{Time, brief};
 
 const LAST_LINES: usize = 30;
+const NEXT_STEPS: &str = "What you can do";
 
 /// Writes a parked job's report in the directory of its latest run.
 pub fn write_for(store: &Store, job: &Job) -> Result<PathBuf> {
@@ -55,10 +56,8 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     report
         .quote("What you have told it, and it has yet to answer", Some(unread.collect::<String>()));
     quote_remarks(&mut report, job);
-    report.prose(
-        "The checks",
-        Some(checks::in_order(job).into_iter().map(check).collect::<String>()),
-    );
+    let evidence: String = checks::in_order(job).into_iter().map(check).collect();
+    report.prose("The checks", Some(evidence));
 
     match &log {
         // Skip the summary of a report job, which only repeats the start of its findings.
@@ -77,7 +76,7 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     report.prose("What the investigation found", cause.as_deref().map(String::from_utf8_lossy));
 
     report.quote("Its story", Some(phrases::story(&job.story)));
-    commands(&mut report, super::waits::of_job(store, job)?);
+    report.commands(NEXT_STEPS, super::waits::of_job(store, job)?);
     Ok(report)
 }
 
@@ -98,7 +97,7 @@ pub fn for_review(store: &Store, job: &Job, blocking: Option<String>) -> Result<
     report.quote("The gate's last lines", gate_log.as_deref().and_then(last_lines));
     offer_installs(&mut report, job, changed(store, job).map(|(_, paths)| paths));
     if job.status == Status::Pending {
-        commands(&mut report, super::waits::of_job(store, job)?);
+        report.commands(NEXT_STEPS, super::waits::of_job(store, job)?);
     }
     Ok(report)
 }
@@ -109,9 +108,7 @@ fn changed(store: &Store, job: &Job) -> Option<(Diffstat, Vec<PathBuf>)> {
 
 fn offer_installs(report: &mut Document, job: &Job, changed: Option<Vec<PathBuf>>) {
     let needed = super::waits::installs(job, &changed.unwrap_or_default());
-    if !needed.is_empty() {
-        report.parts.extend([Part::Heading("Your checkout needs"), Part::Commands(needed)]);
-    }
+    report.commands("Your checkout needs", needed);
 }
 
 fn opening(job: &Job, now: Time) -> Document {
@@ -123,10 +120,8 @@ fn opening(job: &Job, now: Time) -> Document {
 }
 
 fn quote_remarks(report: &mut Document, job: &Job) {
-    report.prose(
-        "Its notes",
-        Some(job.notes.iter().map(|note| format!("- {note}\n")).collect::<String>()),
-    );
+    let notes: String = job.notes.iter().map(|note| format!("- {note}\n")).collect();
+    report.prose("Its notes", Some(notes));
     report.prose("Its findings", job.findings.as_deref());
 }
 
@@ -158,7 +153,7 @@ pub fn of_log(name: &str, log: &Classification) -> Document {
         command: format!("{} {argument} {}", kind.program(), shell_word(session)),
         does: "open its session",
     });
-    commands(&mut report, Vec::from_iter(resume));
+    report.commands(NEXT_STEPS, Vec::from_iter(resume));
     report
 }
 
@@ -249,12 +244,6 @@ fn quote_log(report: &mut Document, log: &Classification, summary: Option<&str>)
     let notes =
         log.annotations.iter().map(|note| format!("{}: {}\n", word(&note.kind), note.detail));
     report.quote("Seen in the log", Some(notes.collect::<String>()));
-}
-
-fn commands(report: &mut Document, remedies: Vec<Remedy>) {
-    if !remedies.is_empty() {
-        report.parts.extend([Part::Heading("What you can do"), Part::Commands(remedies)]);
-    }
 }
 
 /// The end of a file of any size.

@@ -73,16 +73,12 @@ pub fn warnings(jobs: &[Job], config: &Config, context: Context, since: Time) ->
             let slots = config.project(project).gates_at_once();
             let edit = remedy::for_queue(&Hold::new(Reason::Slots, ""), context).into_iter();
             let does = "raise gate_slots, if gates can share the machine";
-            Trouble {
-                reason: Reason::Other("long_line".into()),
-                subject: format!("Jobs in {} waited long in line", project.display()),
-                detail: format!(
-                    "{} waited for the gate, up to {}; gate_slots is {slots}",
-                    count(waited, "job"),
-                    roughly(longest)
-                ),
-                commands: edit.map(|edit| Remedy { does, ..edit }).collect(),
-            }
+            let subject = format!("Jobs in {} waited long in line", project.display());
+            let (waited, longest) = (count(waited, "job"), roughly(longest));
+            let detail =
+                format!("{waited} waited for the gate, up to {longest}; gate_slots is {slots}");
+            Trouble::other("long_line", subject, detail)
+                .with(edit.map(|edit| Remedy { does, ..edit }))
         }));
     }
     found
@@ -107,15 +103,10 @@ fn flaky_gates(project: &Path, jobs: &[&Job]) -> Vec<Trouble> {
         flakes.extend(flaky.map(|evidence| evidence.detail.as_str()));
     }
     let often = gates.into_values().filter(|(_, flakes)| flakes.len() >= OFTEN);
-    let trouble = |(gated, flakes): (usize, Vec<&str>)| Trouble {
-        reason: Reason::Other("flaky".into()),
-        subject: format!("A gate of {} is flaky", project.display()),
-        detail: format!(
-            "it was red and then green for {} of {gated} jobs: {}",
-            flakes.len(),
-            flakes.last().unwrap_or(&"")
-        ),
-        commands: Vec::new(),
+    let trouble = |(gated, flakes): (usize, Vec<&str>)| {
+        let (red, last) = (flakes.len(), flakes.last().unwrap_or(&""));
+        let detail = format!("it was red and then green for {red} of {gated} jobs: {last}");
+        Trouble::other("flaky", format!("A gate of {} is flaky", project.display()), detail)
     };
     often.map(trouble).collect()
 }

@@ -55,15 +55,13 @@ pub struct Spending {
 
 impl Spending {
     fn of(agent: &Agent, machine: &Machine, today: Date) -> Spending {
-        let books = machine.books(agent.account());
+        let unused = Default::default();
+        let books = machine.books(agent.account()).unwrap_or(&unused);
         Spending {
             name: agent.name.clone(),
-            spent_today_usd: books
-                .and_then(|books| books.spend.get(&today))
-                .copied()
-                .unwrap_or(0.0),
-            tokens_today: books.and_then(|books| books.tokens.get(&today)).copied().unwrap_or(0),
-            usage: books.and_then(|books| books.usage.clone()),
+            spent_today_usd: books.spend.get(&today).copied().unwrap_or(0.0),
+            tokens_today: books.tokens.get(&today).copied().unwrap_or(0),
+            usage: books.usage.clone(),
         }
     }
 
@@ -195,12 +193,8 @@ impl Overview {
         let says_more = self.agents.len() > 1 || self.spent_today_usd == 0.0;
         let each = (says_more && !each.is_empty()).then(|| format!(": {}", each.join(", ")));
         (total > 0.0 || self.spent_today_usd > 0.0 || each.is_some()).then(|| {
-            let each = each.unwrap_or_default();
-            format!(
-                "{} for these jobs, {} today{each}{note}",
-                dollars(total),
-                dollars(self.spent_today_usd)
-            )
+            let (total, today) = (dollars(total), dollars(self.spent_today_usd));
+            format!("{total} for these jobs, {today} today{}{note}", each.unwrap_or_default())
         })
     }
 }
@@ -217,10 +211,8 @@ pub fn queue_holds(
     let mut holds = Holds::new(machine, config, jobs, now.local()).on_queue();
     // Hide a project's pause only if the filter excludes all of that project's jobs.
     holds.retain(|hold| {
-        let mut own = jobs
-            .iter()
-            .filter(|job| hold.scope.as_ref().is_some_and(|it| it.covers(job)))
-            .peekable();
+        let is_covered = |job: &&Job| hold.scope.as_ref().is_some_and(|it| it.covers(job));
+        let mut own = jobs.iter().filter(is_covered).peekable();
         own.peek().is_none() || own.any(is_wanted)
     });
     holds.into_iter().partition(|hold| remedy::needs_person(&hold.reason))

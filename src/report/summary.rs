@@ -55,12 +55,8 @@ fn reminder(overview: &Overview, screen: &mut Screen) {
     let jobs = overview.section(Section::NeedsYou).into_iter().map(|entry| entry.name.as_str());
     let all: Vec<_> = problems.chain(jobs).collect();
     if !all.is_empty() && screen.height() > SMALL_SCREEN {
-        screen.paragraph(
-            0,
-            Style::Yellow,
-            &format!("{} (above): {}", need_you(all.len()), all.join(", ")),
-            2,
-        );
+        let text = format!("{} (above): {}", need_you(all.len()), all.join(", "));
+        screen.paragraph(0, Style::Yellow, &text, 2);
     }
 }
 
@@ -141,12 +137,8 @@ fn first_line(screen: &mut Screen, overview: &Overview, columns: &Columns, entry
     } else {
         screen.line(2, [name]);
         let (state, style) = entry.state();
-        screen.paragraph(
-            4,
-            style,
-            &[vec![state], entry.figures(overview.now)].concat().join(" · "),
-            2,
-        );
+        let parts = [vec![state], entry.figures(overview.now)].concat();
+        screen.paragraph(4, style, &parts.join(" · "), 2);
     }
 }
 

@@ -12,16 +12,17 @@ use crate::util::text::{clip, one_line, printable};
 
 const NARROWEST: usize = 30;
 
+/// A text style. Each value is the style's ANSI code.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Style {
-    Plain,
-    Bold,
-    Dim,
-    Red,
-    Green,
-    Yellow,
-    Blue,
-    Cyan,
+    Plain = 0,
+    Bold = 1,
+    Dim = 2,
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+    Blue = 34,
+    Cyan = 36,
 }
 
 // FOLLOW-UP: write `Style` in `setup/doctor/finding.rs`, and delete this alias.
@@ -145,17 +146,8 @@ impl Screen {
     pub fn line(&mut self, indent: usize, spans: impl IntoIterator<Item = Span>) {
         self.text.push_str(&" ".repeat(indent));
         for Span(style, text) in spans {
-            let code = match style {
-                Style::Plain => "",
-                Style::Bold => "1",
-                Style::Dim => "2",
-                Style::Red => "31",
-                Style::Green => "32",
-                Style::Yellow => "33",
-                Style::Blue => "34",
-                Style::Cyan => "36",
-            };
-            if self.has_colour && !code.is_empty() && !text.is_empty() {
+            let code = style as u8;
+            if self.has_colour && style != Style::Plain && !text.is_empty() {
                 self.text.push_str(&format!("\x1b[{code}m{text}\x1b[0m"));
             } else {
                 self.text.push_str(&text);

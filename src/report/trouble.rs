@@ -17,17 +17,17 @@ use crate::policy::advice::remedy::{self, Context, Remedy};
 use crate::repo::Repo;
 use crate::store::tick_failures::Failures;
 use crate::store::{Store, Unwritable};
-use crate::util::error::hint_of;
+use crate::util::error::with_hint;
 use crate::util::text::shell_word;
 use crate::util::time::Time;
 
-/// Cron ticks every minute.
+/// How long without a tick before that is reported. Cron ticks every minute.
 const LATE: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Serialize)]
 pub struct Trouble {
     pub reason: Reason,
-    /// What it is about, as a headline.
+    /// The headline.
     #[serde(skip)]
     pub subject: String,
     pub detail: String,
@@ -35,9 +35,18 @@ pub struct Trouble {
 }
 
 impl Trouble {
-    /// One whose sentence says it all.
+    /// A problem with no headline and no commands.
     pub fn plain(reason: Reason, detail: String) -> Trouble {
         Trouble { reason, subject: String::new(), detail, commands: Vec::new() }
+    }
+
+    /// A problem that only reports have, so its `code` is not one of the [`Reason`]s of jobs.
+    pub fn other(code: &str, subject: impl Into<String>, detail: String) -> Trouble {
+        Trouble { subject: subject.into(), ..Trouble::plain(Reason::Other(code.into()), detail) }
+    }
+
+    pub fn with(self, commands: impl IntoIterator<Item = Remedy>) -> Trouble {
+        Trouble { commands: commands.into_iter().collect(), ..self }
     }
 }
 
@@ -59,12 +68,8 @@ pub fn of_hold(hold: &Hold, machine: &Machine, context: Context, now: Time) -> T
             (subject.unwrap_or_else(|| "The queue is held".into()), held(hold, now))
         }
     };
-    Trouble {
-        reason: hold.reason.clone(),
-        subject,
-        detail,
-        commands: remedy::for_queue(hold, context),
-    }
+    let commands = remedy::for_queue(hold, context);
+    Trouble { reason: hold.reason.clone(), subject, detail, commands }
 }
 
 fn paused_project(hold: &Hold, machine: &Machine, now: Time) -> (String, String) {
@@ -77,13 +82,7 @@ fn paused_project(hold: &Hold, machine: &Machine, now: Time) -> (String, String)
 }
 
 pub fn of_error(error: &Error) -> Trouble {
-    let hint = hint_of(error).map(|hint| format!("; {hint}")).unwrap_or_default();
-    Trouble {
-        reason: Reason::Other("unreadable".into()),
-        subject: "A file in the store can't be read".into(),
-        detail: format!("{error:#}{hint}"),
-        commands: Vec::new(),
-    }
+    Trouble::other("unreadable", "A file in the store can't be read", with_hint(error))
 }
 
 /// The config's project tables that apply to no project, and each `.sm.toml` that was never trusted.
@@ -115,25 +114,15 @@ pub fn of_unwritable(place: &Unwritable) -> Trouble {
     };
     let remedy =
         |&(command, does)| Remedy { command: format!("{command} {}", shell_word(&path)), does };
-    Trouble {
-        reason: Reason::Other("unwritable".into()),
-        subject: "Part of the store can't be written".into(),
-        detail: place.to_string(),
-        commands: steps.iter().map(remedy).collect(),
-    }
+    let subject = "Part of the store can't be written";
+    Trouble::other("unwritable", subject, place.to_string()).with(steps.iter().map(remedy))
 }
 
 pub fn of_failed_ticks(failures: &Failures, now: Time) -> Trouble {
-    Trouble {
-        reason: Reason::Other("tick_failing".into()),
-        subject: "Ticks keep failing".into(),
-        detail: format!(
-            "{} in a row have failed, since {}",
-            failures.count,
-            clock(failures.since, now)
-        ),
-        commands: vec![Remedy { command: "sm-tick".into(), does: "run one, and see why" }],
-    }
+    let since = clock(failures.since, now);
+    let detail = format!("{} in a row have failed, since {since}", failures.count);
+    let remedy = Remedy { command: "sm-tick".into(), does: "run one, and see why" };
+    Trouble::other("tick_failing", "Ticks keep failing", detail).with([remedy])
 }
 
 pub fn late_tick(last: Option<Time>, now: Time) -> Option<Trouble> {
@@ -144,16 +133,12 @@ pub fn late_tick(last: Option<Time>, now: Time) -> Option<Trouble> {
     };
     let commands =
         [("sm-tick --drain", "run the queue now"), ("sm-setup cron", "tick every minute")];
-    Some(Trouble {
-        reason: Reason::Other("no_tick".into()),
-        subject,
-        detail: "nothing starts without one".into(),
-        commands: commands.map(|(command, does)| Remedy { command: command.into(), does }).into(),
-    })
+    let commands = commands.map(|(command, does)| Remedy { command: command.into(), does });
+    Some(Trouble::other("no_tick", subject, "nothing starts without one".into()).with(commands))
 }
 
-/// The landed jobs whose gates were red when they were last run again: first those whose base has
-/// had no commit since, then those that one may have repaired.
+/// Landed jobs whose gate failed when it was last rerun. Returns the failures whose base is
+/// unchanged, and then those that a later commit may have fixed.
 pub fn red_tips(
     store: &Store,
     jobs: &[Job],
@@ -174,13 +159,10 @@ pub fn red_tips(
         let (slug, project) = (shell_word(job.slug.as_str()), job.project().to_string_lossy());
         let command = format!("sm-queue show {slug} --cwd {} | sm-gate", shell_word(&project));
         let is_stale = last_commit(job).is_some_and(|at| at > check.at);
+        let failed_at = clock(check.at, now);
         if is_stale { &mut was_red } else { &mut still_red }.push(Trouble {
             reason: Reason::GateRed,
-            subject: format!(
-                "{} landed, but failed its gate at {}",
-                job.slug,
-                clock(check.at, now)
-            ),
+            subject: format!("{} landed, but failed its gate at {failed_at}", job.slug),
             detail: check.detail.unwrap_or_default(),
             commands: vec![Remedy { command, does: "run that gate again" }],
         });

@@ -5,7 +5,7 @@ use clap::{Arg, Command};
 
 use crate::cli::shared::Manual;
 
-/// When the pages were last revised. It is not the day of the build, which must be repeatable.
+/// The date of the last revision. The build date would make builds unreproducible.
 const DATE: &str = "2026-12-25";
 
 /// The page of a command that has been built.
@@ -20,7 +20,7 @@ pub fn page(manual: &Manual) -> String {
     page.raw(".SH SYNOPSIS");
     page.usage(command);
     page.raw(".SH DESCRIPTION");
-    // NAME has said the first paragraph.
+    // Skip the first paragraph, which is already in the NAME section.
     let about = about(command);
     page.paragraphs(about.split_once("\n\n").map_or(&about, |(_, rest)| rest), ".PP");
     page.raw(".SH OPTIONS");
@@ -80,7 +80,7 @@ impl Page {
         self.raw(".fi");
     }
 
-    /// A paragraph with an indented line or a list item in it was laid out by its author.
+    /// Writes paragraphs. One with an indented line or a list item keeps its line breaks.
     fn paragraphs(&mut self, text: &str, separator: &str) {
         for (index, paragraph) in text.split("\n\n").filter(|p| !p.trim().is_empty()).enumerate() {
             if index > 0 {
@@ -164,7 +164,7 @@ impl Page {
     }
 }
 
-/// Spelt so that what is copied from the page works in a shell.
+/// Escapes text for roff, so that a command copied from the page works in a shell.
 fn escape(text: &str) -> String {
     let spell = |c| match c {
         '\\' => r"\e".into(),

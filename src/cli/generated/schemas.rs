@@ -31,8 +31,8 @@ fn derived<T: JsonSchema>(title: &str, description: &str) -> Value {
     schema
 }
 
-/// Where a key takes both a string and a list of them, says so. Its type can't, but its reader can
-/// be asked: `reads` is given a table with only that key.
+/// Marks the keys that accept both a string and a list. Their Rust types don't show that, so
+/// `reads` is tried on a table with only that key.
 fn widen(table: &mut Value, reads: impl Fn(Value) -> bool) {
     for (key, schema) in table["properties"].as_object_mut().unwrap() {
         let takes = |value: Value| reads(Value::Object(Map::from_iter([(key.clone(), value)])));
@@ -72,7 +72,7 @@ fn config() -> Value {
     let pattern = r"^ *(0|([0-9.]+ *(w|d|h|m|s|ms) *)+)$";
     schema["$defs"]["Duration"] =
         json!({"type": "string", "pattern": pattern, "examples": ["90s", "1h30m"]});
-    // These would be the types' own, such as a duration's seconds, and not what a person writes.
+    // Drop defaults in their Rust form, such as a duration's seconds, which a user can't write.
     for table in schema["$defs"].as_object_mut().unwrap().values_mut() {
         let keys = table.get_mut("properties").and_then(Value::as_object_mut);
         for key in keys.into_iter().flat_map(Map::values_mut).filter_map(Value::as_object_mut) {

@@ -129,7 +129,8 @@ impl Command {
 
 fn rows(store: &Store, statuses: &[Status], now: Time) -> Result<Vec<Job>> {
     let jobs = store.jobs()?.reported();
-    // Running jobs have no holds and are never in history, and must be reaped whatever else is wrong.
+    // Skip the config and history for running jobs, so that they can be reaped even if those are
+    // broken.
     if !statuses.is_empty() && statuses.iter().all(|status| status.is_active()) {
         return Ok(jobs);
     }

@@ -114,6 +114,9 @@ impl Command {
         refuse_inside_a_job()?;
         let store = &Store::open()?;
         let stopped = |jobs: Vec<Job>| each(jobs, |job| commands::wait_until_stopped(store, job));
+        let ask = |names: Names, request: Request| -> Result<Vec<Job>> {
+            Ok(each(names.resolve(store)?, |job| commands::ask(store, job, request.clone())))
+        };
         let rows = match self {
             Command::Reset { names, message, fresh, force } => {
                 let message = message.as_deref().filter(|text| !text.trim().is_empty());
@@ -122,16 +125,13 @@ impl Command {
                 or_warn(waits::say_why(store, &jobs, ShowQueued::Omitted));
                 jobs
             }
-            Command::Accept { names, force, read } => set_going(
-                store,
-                each(stopped(names.resolve(store)?), |job| {
-                    commands::accept(store, job, force, read)
-                }),
-            )?,
-            // Every cancel is stored first, or the end of one job would start the next.
+            Command::Accept { names, force, read } => {
+                let accept = |job: &Job| commands::accept(store, job, force, read);
+                set_going(store, each(stopped(names.resolve(store)?), accept))?
+            }
+            // Store every cancellation before waiting, or one job's end would start the next.
             Command::Cancel(names) => {
-                let cancel = |job: &Job| commands::ask(store, job, Request::Cancel);
-                let jobs = stopped(each(names.resolve(store)?, cancel));
+                let jobs = stopped(ask(names, Request::Cancel)?);
                 or_warn(commands::name_those_held_up(store, &jobs));
                 jobs
             }
@@ -147,27 +147,20 @@ impl Command {
             }
             Command::Tell { job, text, cwd } => {
                 if text.trim().is_empty() {
-                    return Err(misuse(
-                        "the message is empty",
-                        "try `sm-queue tell JOB 'use the existing helper'`",
-                    ));
+                    let hint = "try `sm-queue tell JOB 'use the existing helper'`";
+                    return Err(misuse("the message is empty", hint));
                 }
                 let message = Message { at: Time::now(), text, read: false };
-                vec![commands::ask(
-                    store,
-                    &names::one(store, &job, cwd.as_deref())?,
-                    Request::Tell(message),
-                )?]
+                let job = names::one(store, &job, cwd.as_deref())?;
+                vec![commands::ask(store, &job, Request::Tell(message))?]
             }
             Command::Take { job, cwd } => {
                 return take(store, &names::one(store, &job, cwd.as_deref())?);
             }
             Command::Revert { names, with_dependents } => {
                 let jobs = names.resolve(store)?;
-                set_going(
-                    store,
-                    commands::revert(store, &Config::load()?, &jobs, with_dependents)?,
-                )?
+                let reverts = commands::revert(store, &Config::load()?, &jobs, with_dependents)?;
+                set_going(store, reverts)?
             }
             Command::First(names) => {
                 let named = names.resolve(store)?;
@@ -178,14 +171,8 @@ impl Command {
             Command::Read(names) => {
                 each(names.resolve(store)?, |job| commands::mark_read(store, job))
             }
-            Command::Start(names) => set_going(
-                store,
-                each(names.resolve(store)?, |job| commands::ask(store, job, Request::Start)),
-            )?,
-            Command::Investigate(names) => set_going(
-                store,
-                each(names.resolve(store)?, |job| commands::ask(store, job, Request::Investigate)),
-            )?,
+            Command::Start(names) => set_going(store, ask(names, Request::Start)?)?,
+            Command::Investigate(names) => set_going(store, ask(names, Request::Investigate)?)?,
             Command::Pause { names: OptionalNames { names }, now } => {
                 return stream::print_all(match scopes(store, &names, commands::scope_of)? {
                     Some(scopes) => commands::pause_some(store, &scopes, now)?,
@@ -193,28 +180,24 @@ impl Command {
                 });
             }
             Command::Resume(OptionalNames { names }) => {
-                return stream::print_all(
-                    match scopes(store, &names, |job| Ok(job.id().into()))? {
-                        Some(scopes) => commands::resume_some(store, &scopes)?,
-                        None => {
-                            let event = commands::resume(store)?;
-                            commands::name_pauses(&store.machine()?.pauses);
-                            vec![event]
-                        }
-                    },
-                );
+                if let Some(scopes) = scopes(store, &names, |job| Ok(job.id().into()))? {
+                    return stream::print_all(commands::resume_some(store, &scopes)?);
+                }
+                let event = commands::resume(store)?;
+                commands::name_pauses(&store.machine()?.pauses);
+                return stream::print(&event);
             }
         };
         stream::print_all(rows)
     }
 }
 
-/// One job's refusal is reported, and the others go on.
+/// Applies `action` to each job. A failure is reported, and does not stop the others.
 fn each<T>(jobs: Vec<Job>, action: impl Fn(&Job) -> Result<T>) -> Vec<T> {
     jobs.iter().filter_map(|job| or_report(action(job))).collect()
 }
 
-/// What was asked for is done, so failing to remark on it is no failure.
+/// Turns an error into a warning, for advice that follows a change which has succeeded.
 fn or_warn(remark: Result<()>) {
     remark.unwrap_or_else(|error| warn(format_args!("{error:#}")));
 }

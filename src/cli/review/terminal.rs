@@ -18,7 +18,7 @@ use crate::util::stream;
 
 const CTRL_C: u8 = 3;
 const CTRL_D: u8 = 4;
-/// What a terminal puts around pasted text, once asked to.
+/// The escape sequences around pasted text, in bracketed paste mode.
 const PASTE: [&str; 2] = ["\x1b[200~", "\x1b[201~"];
 
 /// Puts the terminal back when it is dropped.
@@ -41,7 +41,7 @@ impl Drop for Mode {
     }
 }
 
-/// What `choose` makes of the first key that it knows, or `None` if the person has gone.
+/// Reads keys until `choose` accepts one. `None` after Ctrl-C, Ctrl-D or the end of input.
 pub fn read_key<T>(question: &str, choose: impl Fn(u8) -> Option<T>) -> Result<Option<T>> {
     let _mode = Mode::set(|terminal| {
         terminal.local_flags.remove(LocalFlags::ICANON | LocalFlags::ECHO);
@@ -82,7 +82,7 @@ pub fn read_text(question: &str) -> Result<Option<String>> {
     Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
 }
 
-/// Until the input ends, or the terminal hangs up.
+/// The bytes of stdin, unbuffered, until the input ends or the terminal hangs up.
 fn bytes() -> impl Iterator<Item = u8> {
     std::iter::from_fn(|| {
         let mut byte = [0];
@@ -96,7 +96,7 @@ fn bytes() -> impl Iterator<Item = u8> {
     })
 }
 
-/// With no pager, or one that the shell can't find, the text is simply printed.
+/// Shows text in the pager, or prints it if there is none.
 pub fn page(text: &str) -> Result<()> {
     let pager = std::env::var("PAGER").unwrap_or_else(|_| "less".into());
     if pager.trim().is_empty() || (pager == "less" && which::which("less").is_err()) {
@@ -117,7 +117,7 @@ pub fn page(text: &str) -> Result<()> {
     }
 }
 
-/// Its exit status. A Ctrl-C meanwhile is the program's, and doesn't end the review.
+/// Runs a program and returns its exit status. Ctrl-C goes to it, and does not end the review.
 pub fn in_foreground(command: &mut Command) -> io::Result<i32> {
     let mask = SigSet::thread_get_mask()?;
     let status = foreground::run(command);

@@ -111,9 +111,8 @@ pub fn in_another_project(store: &Store, own: &Path, name: &str) -> Result<Optio
     let mut found = Vec::new();
     for directory in store.projects()? {
         if let Some(project) = directory.root()?.filter(|root| root != own) {
-            found.extend(
-                SlugIndex::read(&directory)?.find(name).map(|slug| JobId { project, slug }),
-            );
+            let slug = SlugIndex::read(&directory)?.find(name);
+            found.extend(slug.map(|slug| JobId { project, slug }));
         }
     }
     if found.len() > 1 {

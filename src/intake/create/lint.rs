@@ -14,16 +14,16 @@ use crate::prd::{Finding, Spec, gate};
 use crate::repo;
 use crate::repo::Repo;
 use crate::repo::git::{Checkout, project_root};
-use crate::util::error::{hint_of, warn};
+use crate::util::error::{warn, with_hint};
 use crate::util::paths::is_under;
 use crate::util::text::clip;
 
-/// What set-up or a build makes anew in each worktree.
-const REMADE: [&str; 4] = ["node_modules", "target", ".venv", "venv"];
+/// Directories that set-up or a build recreates in each worktree.
+const REBUILT: [&str; 4] = ["node_modules", "target", ".venv", "venv"];
 
-/// Git is asked about no more than these. Beyond them, the text is data rather than a task.
-const MOST_PATHS: usize = 2000;
-const LONGEST_PATH: usize = 500;
+/// The most paths that git is asked about. A text with more is data rather than a task.
+const MAX_PATHS: usize = 2000;
+const MAX_PATH_LENGTH: usize = 500;
 
 pub const UNKNOWN_AGENT: &str = "unknown-agent";
 
@@ -33,7 +33,7 @@ pub fn of_file(text: &str, config: &Config) -> Result<Vec<Finding>> {
     match real_directory(lint.spec.cwd.as_deref().unwrap_or(Path::new("."))) {
         Ok(cwd) => {
             let project = project_root(&cwd)?;
-            // The gate's faults have a rule and a line of their own, as does an unknown agent.
+            // Leave out the gate and an unknown agent, which are reported under their own rules.
             let mut spec = Spec { gate: None, ..lint.spec.clone() };
             if let Some(name) = spec.agent.take_if(|name| config.agent_named(Some(name)).is_none())
             {
@@ -68,7 +68,7 @@ pub fn check_branch_here(spec: &Spec) -> Result<()> {
     check::check_branch(spec, place.base.as_deref())
 }
 
-/// Tells the person what is doubtful in a job's PRD, which has been accepted all the same.
+/// Prints lint findings as warnings, for a job that has already been accepted.
 pub fn warn_about(job: &Job, text: &str, config: &Config) {
     let mut lint = Lint::of(text);
     let settings = config.project(job.project());
@@ -86,8 +86,7 @@ pub fn warn_about(job: &Job, text: &str, config: &Config) {
 
 /// An error and its hint as one finding.
 pub fn finding(line: usize, rule: &'static str, error: &Error) -> Finding {
-    let hint = hint_of(error).map(|hint| format!("; {hint}")).unwrap_or_default();
-    Finding::error(line, rule, format!("{error:#}{hint}"))
+    Finding::error(line, rule, with_hint(error))
 }
 
 fn check_gate(lint: &mut Lint, settings: config::Project) {
@@ -122,18 +121,18 @@ fn check_in_git(lint: &mut Lint, cwd: &Path, settings: config::Project) -> Resul
         return Ok(());
     }
     let git = Repo::new(cwd);
-    // Outside git both questions fail, and neither matters.
+    // Outside a repository the git calls below fail, and their warnings do not apply.
     if let Some(base) = lint.spec.base.as_ref().filter(|base| matches!(git.commit(base), Ok(None)))
     {
         let message = format!("there is no branch {base} yet, and the job will wait for it");
-        lint.findings.push(Finding::warning(lint.line_of("base"), "missing-base", message));
+        lint.warn_at("base", "missing-base", message);
     }
     let supplied = || settings.copy.iter().chain(settings.link.unwrap_or_default());
-    let made = lint.spec.artifact_paths.iter().map(String::as_str).chain(REMADE).map(Path::new);
+    let made = lint.spec.artifact_paths.iter().map(String::as_str).chain(REBUILT).map(Path::new);
     let made: HashSet<&Path> = made.collect();
     let mut seen = HashSet::new();
-    lint.paths.retain(|(_, path)| path.len() <= LONGEST_PATH && seen.insert(*path));
-    lint.paths.truncate(MOST_PATHS);
+    lint.paths.retain(|(_, path)| path.len() <= MAX_PATH_LENGTH && seen.insert(*path));
+    lint.paths.truncate(MAX_PATHS);
     lint.paths.retain(|(_, path)| {
         let path = Path::new(path.trim_start_matches("./"));
         config::is_inside(path)

@@ -19,7 +19,7 @@ pub struct Place {
 }
 
 impl Place {
-    /// Asks git. With no `base`, it is the branch that is checked out at `cwd`.
+    /// Finds the project of `cwd` by running git. `base` defaults to the checked-out branch.
     pub fn find(cwd: &Path, base: Option<&str>) -> Result<Place> {
         let cwd = real_directory(cwd)?;
         let Some(checkout) = Checkout::of(&cwd)? else {
@@ -54,7 +54,7 @@ impl Place {
 
 fn branch_to_land_on(cwd: &Path) -> Result<String> {
     let state = match Repo::new(cwd).branch()? {
-        // It is deleted once its job lands.
+        // A job's branch is deleted when that job lands, so it can't be a base.
         Some(branch) if branch.starts_with("sm-job/") => "a job's own branch",
         Some(branch) => return Ok(branch),
         None => "a detached HEAD",
@@ -70,7 +70,7 @@ pub fn real_directory(cwd: &Path) -> Result<PathBuf> {
     let fault = match config::expand_home(cwd).canonicalize() {
         Ok(real) if !real.is_dir() => "is not a directory".into(),
         Ok(real) if real.to_str().is_none() => "has a name that is not UTF-8".into(),
-        // Git's answers, and the front matter, have one path a line.
+        // Git's output and the front matter are line-based, so a path can't hold a newline.
         Ok(real) if real.to_string_lossy().contains(['\n', '\r']) => {
             let what = format!("the path {real:?} holds a newline");
             return Err(refusal(what, "rename that directory: its path must fit on one line"));

@@ -133,11 +133,8 @@ impl Plan {
     /// Prints what the linter finds in the new jobs. It may run git, so the lock must be free.
     pub fn warn(&self, store: &Store, config: &Config) {
         let projects: BTreeSet<&Path> = self.steps.iter().map(|step| step.job.project()).collect();
-        config
-            .projects
-            .unmatched(|root| projects.contains(root) || store.knows(root))
-            .iter()
-            .for_each(warn);
+        let is_known = |root: &Path| projects.contains(root) || store.knows(root);
+        config.projects.unmatched(is_known).iter().for_each(warn);
         for project in projects {
             config.projects.untrusted(project).inspect(|why| warn(why));
             if let Some(why) = config.projects.mismatch(project) {

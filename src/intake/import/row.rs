@@ -75,56 +75,49 @@ fn quarantine(job: &mut Job, was: &str) -> Result<()> {
     create::tell(job, Notice::Quarantined(Why::new(Reason::Imported, detail)))
 }
 
-/// A row of claude-code-session-manager.
-pub struct ForeignRow {
-    pub row: Object,
-    pub prd: Option<Vec<u8>>,
-    pub default_cwd: PathBuf,
-    pub from_history: bool,
-}
-
-impl ForeignRow {
-    pub fn convert(mut self, places: &mut PlaceCache) -> Result<ImportedJob> {
-        self.row.retain(|_, value| !value.is_null());
-        let was = self.row.get("status").and_then(Value::as_str).map(str::to_owned);
-        let status = match was.as_deref() {
-            Some("failed") if self.row.contains_key("cancelledAt") => Some("cancelled"),
-            Some(word @ ("completed" | "failed" | "skipped" | "cancelled")) => Some(word),
-            Some(_) => Some("pending"),
-            None => None,
-        };
-        self.row.extend(status.map(|status| ("status".into(), status.into())));
-        let cancelled_at = self.row.get("cancelledAt").and_then(|at| at.as_str()?.parse().ok());
-        let mut job = decode(self.row)?;
-        job.finished_at = job.finished_at.or(cancelled_at);
-        // Fairness and retention both need an age.
-        job.queued_at = job.queued_at.or(job.started_at).or(job.finished_at).or(Some(Time::now()));
-        if let Some(was) = was.filter(|_| !job.status.is_finished()) {
-            quarantine(&mut job, &was)?;
-        } else {
-            let is_cancelled = job.status == Status::Cancelled;
-            job.reason = Some(if is_cancelled { Reason::Cancelled } else { Reason::Imported });
-            job.take_stage_from_row();
-        }
-
-        // An unparsable PRD is still imported. `sync` reports its errors.
-        let spec = self.prd.as_deref().and_then(|text| prd::parse(text).ok()).map(|prd| prd.spec);
-        let cwd = job.cwd.take().or_else(|| spec.as_ref()?.cwd.clone()).unwrap_or_default();
-        let cwd = self.default_cwd.join(expand_home(&cwd));
-        places.find(cwd, spec.as_ref().and_then(|spec| spec.base.clone())).apply(&mut job);
-        // A finished foreign job has no branch here.
-        job.branch = job.branch.filter(|_| !job.status.is_finished());
-        let mut prd = self.prd;
-        if let (Some(spec), Some(text)) = (&spec, &mut prd) {
-            reconcile(&mut job, spec, text)?;
-        }
-        Ok(ImportedJob {
-            job,
-            prd,
-            from_history: self.from_history,
-            agrees_with_prd: spec.is_some(),
-        })
+/// Converts a row of claude-code-session-manager.
+pub fn convert(
+    mut row: Object,
+    mut prd: Option<Vec<u8>>,
+    default_cwd: &Path,
+    from_history: bool,
+    places: &mut PlaceCache,
+) -> Result<ImportedJob> {
+    row.retain(|_, value| !value.is_null());
+    let was = row.get("status").and_then(Value::as_str).map(str::to_owned);
+    let status = match was.as_deref() {
+        Some("failed") if row.contains_key("cancelledAt") => Some("cancelled"),
+        Some(word @ ("completed" | "failed" | "skipped" | "cancelled")) => Some(word),
+        Some(_) => Some("pending"),
+        None => None,
+    };
+    row.extend(status.map(|status| ("status".into(), status.into())));
+    let cancelled_at = row.get("cancelledAt").and_then(|at| at.as_str()?.parse().ok());
+    let mut job = decode(row)?;
+    job.finished_at = job.finished_at.or(cancelled_at);
+    // Fairness and retention both need an age.
+    job.queued_at = job.queued_at.or(job.started_at).or(job.finished_at).or(Some(Time::now()));
+    if let Some(was) = was.filter(|_| !job.status.is_finished()) {
+        quarantine(&mut job, &was)?;
+    } else {
+        let is_cancelled = job.status == Status::Cancelled;
+        job.reason = Some(if is_cancelled { Reason::Cancelled } else { Reason::Imported });
+        job.take_stage_from_row();
     }
+
+    // An unparsable PRD is still imported. `sync` reports its errors.
+    let spec = prd.as_deref().and_then(|text| prd::parse(text).ok()).map(|prd| prd.spec);
+    let cwd = job.cwd.take().or_else(|| spec.as_ref()?.cwd.clone()).unwrap_or_default();
+    let cwd = default_cwd.join(expand_home(&cwd));
+    let base = spec.as_ref().and_then(|spec| spec.base.clone());
+    places.entry((cwd, base)).or_insert_with_key(find_place).apply(&mut job);
+    // A finished foreign job has no branch here.
+    job.branch = job.branch.filter(|_| !job.status.is_finished());
+
+    if let (Some(spec), Some(text)) = (&spec, &mut prd) {
+        reconcile(&mut job, spec, text)?;
+    }
+    Ok(ImportedJob { job, prd, from_history, agrees_with_prd: spec.is_some() })
 }
 
 /// Decodes a foreign row. Unknown and unparsable keys are kept under `imported`.
@@ -170,24 +163,15 @@ fn reconcile(job: &mut Job, spec: &Spec, text: &mut Vec<u8>) -> Result<()> {
     Ok(())
 }
 
-/// Asks git once for each directory and base.
-#[derive(Default)]
-pub struct PlaceCache(HashMap<(PathBuf, Option<String>), Place>);
+/// The place for each directory and base, so that git is asked only once.
+pub type PlaceCache = HashMap<(PathBuf, Option<String>), Place>;
 
-impl PlaceCache {
-    fn find(&mut self, cwd: PathBuf, base: Option<String>) -> &Place {
-        self.0.entry((cwd, base)).or_insert_with_key(|(cwd, base)| {
-            Place::find(cwd, base.as_deref()).unwrap_or_else(|error| {
-                warn(format_args!("{error:#}"));
-                as_recorded(cwd)
-            })
-        })
-    }
-}
-
-/// The place for a job whose directory is gone or has no branch. Its records are still imported.
-fn as_recorded(cwd: &Path) -> Place {
-    let cwd: PathBuf = cwd.components().collect();
-    let project = project_root(&cwd).unwrap_or_else(|_| cwd.clone());
-    Place { cwd, project, base: None, in_place: false }
+/// Asks git for a job's place. A job whose directory is gone or has no branch is still imported.
+fn find_place((cwd, base): &(PathBuf, Option<String>)) -> Place {
+    Place::find(cwd, base.as_deref()).unwrap_or_else(|error| {
+        warn(format_args!("{error:#}"));
+        let cwd: PathBuf = cwd.components().collect();
+        let project = project_root(&cwd).unwrap_or_else(|_| cwd.clone());
+        Place { cwd, project, base: None, in_place: false }
+    })
 }

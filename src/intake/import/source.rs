@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::row::{self, ForeignRow, ImportedJob, PlaceCache};
+use super::row::{self, ImportedJob, PlaceCache};
 use crate::config::expand_home;
 use crate::intake::create::read_bounded;
 use crate::store::names_in;
@@ -150,7 +150,7 @@ impl Reader {
             Some(project) => project.to_owned(),
             None => std::env::current_dir()?,
         };
-        ForeignRow { row, prd: text, default_cwd, from_history }.convert(&mut self.places)
+        row::convert(row, text, &default_cwd, from_history, &mut self.places)
     }
 }
 

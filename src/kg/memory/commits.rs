@@ -15,9 +15,9 @@ use crate::repo::Repo;
 use crate::repo::git::common_dir;
 use crate::util::error::warn;
 
-const MOST_COMMITS: usize = 5000;
-/// A commit of more files, such as a reformatting, says nothing of which belong together.
-const MOST_FILES: usize = 100;
+const MAX_COMMITS: usize = 5000;
+/// A larger commit, such as a reformatting, says nothing about which files belong together.
+const MAX_FILES: usize = 100;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct CommitsCursor {
@@ -40,7 +40,7 @@ pub fn repository(root: &Path) -> Option<Repo> {
     common_dir(root).join("HEAD").is_file().then_some(repo)
 }
 
-/// Brings the index up to date. It is empty outside git, and if git fails.
+/// Brings the index up to date. The index is empty outside git, or if git fails.
 pub fn refresh(journal: &Journal) -> Index<CommitsCursor> {
     let mut index = Index::open(journal.index_file("commits"));
     match repository(&journal.cwd).map(|git| catch_up(&mut index, &git)) {
@@ -67,12 +67,12 @@ fn catch_up(index: &mut Index<CommitsCursor>, git: &Repo) -> Result<()> {
             head.clone()
         }
     };
-    for change in git.log_with_renames(&range, MOST_COMMITS)? {
+    for change in git.log_with_renames(&range, MAX_COMMITS)? {
         let ts = time_of(change.seconds, index.cursor.latest);
         index.cursor.latest = ts;
         let renames = change.renames.into_iter().map(|(old, new)| Rename { ts, old, new });
         index.cursor.renames.extend(renames);
-        if (1..=MOST_FILES).contains(&change.files.len()) {
+        if (1..=MAX_FILES).contains(&change.files.len()) {
             let mut keys = Keys::default();
             keys.add_text(&change.subject, &git.dir);
             change.files.iter().for_each(|path| keys.add_file(path));
@@ -82,7 +82,7 @@ fn catch_up(index: &mut Index<CommitsCursor>, git: &Repo) -> Result<()> {
     let mut left = index.entries().count();
     index.retain(|_| {
         left -= 1;
-        left < MOST_COMMITS
+        left < MAX_COMMITS
     });
     let tracked = git.diff(None, &head)?.files;
     index.cursor.tracked =
@@ -92,8 +92,8 @@ fn catch_up(index: &mut Index<CommitsCursor>, git: &Repo) -> Result<()> {
     Ok(())
 }
 
-/// Git has only seconds. A commit counts from the end of its own, and after the one before it,
-/// since a rebase gives many the same.
+/// A commit's time in milliseconds. Git stores seconds, so use the end of that second. A rebase
+/// gives many commits the same second, so each is placed after the previous one.
 fn time_of(seconds: i64, previous: i64) -> i64 {
     let end = seconds.saturating_mul(1000).saturating_add(999);
     if (end..end.saturating_add(1000)).contains(&previous) { previous + 1 } else { end }
@@ -106,8 +106,8 @@ pub fn files_between(git: &Repo, from: &str, to: &str) -> Option<Vec<String>> {
     Some(paths.iter().map(|path| path.to_string_lossy().into_owned()).collect())
 }
 
-/// Times are in milliseconds since 1970, and this is after them all.
-const NOW: i64 = i64::MAX;
+/// A time after all others. Times are in milliseconds since 1970.
+pub const NOW: i64 = i64::MAX;
 pub const ALWAYS: Span = i64::MIN..=NOW;
 
 pub type Span = RangeInclusive<i64>;
@@ -122,7 +122,8 @@ pub struct Rename {
 #[derive(Default)]
 pub struct Files<'a> {
     tracked: HashSet<&'a str>,
-    /// Each time that a file left a path, oldest first, and what that file was called last.
+    /// For each path, when a file was renamed away from it, oldest first, and that file's latest
+    /// name.
     moves: HashMap<&'a str, Vec<(i64, &'a str)>>,
     /// Present and former paths, by their last part.
     by_name: HashMap<&'a str, Vec<&'a str>>,
@@ -149,12 +150,12 @@ impl<'a> Files<'a> {
         self.tracked.is_empty()
     }
 
-    /// The file that has this whole path, or else had it last, if it is still there.
+    /// The current name of the file that has `path`, or had it last. `None` if it was deleted.
     pub fn now(&self, path: &str) -> Option<&'a str> {
         self.at(path, NOW)
     }
 
-    /// What the file that had this whole path at a time is called now, if it is still there.
+    /// The current name of the file that had `path` at `ts`. `None` if it was deleted.
     pub fn at(&self, path: &str, ts: i64) -> Option<&'a str> {
         let moves = self.moves.get(path).map_or(&[][..], Vec::as_slice);
         let file = match moves.iter().find(|(moved, _)| ts <= *moved) {
@@ -164,12 +165,7 @@ impl<'a> Files<'a> {
         file.copied()
     }
 
-    /// The file that a person means by a path, or by an end of it that no other file has.
-    pub fn meant_by(&self, mention: &str) -> Option<&'a str> {
-        self.meant_at(mention, NOW)
-    }
-
-    /// The file that a person meant by it at a time.
+    /// The file that `mention` meant at `ts`: a whole path, or a suffix that no other file has.
     pub fn meant_at(&self, mention: &str, ts: i64) -> Option<&'a str> {
         self.at(mention, ts).or_else(|| {
             let fits =
@@ -181,7 +177,7 @@ impl<'a> Files<'a> {
         })
     }
 
-    /// Every way to write a file, and when it meant that one and no other.
+    /// Every path and suffix that has named `file`, and the period in which it was unambiguous.
     pub fn spellings(&self, file: &'a str) -> Vec<(&'a str, Span)> {
         let ends = |path: &'a str| {
             path.match_indices('/').map(move |(slash, _)| &path[slash + 1..]).chain([path])
@@ -212,7 +208,7 @@ impl<'a> Files<'a> {
         wanted.map(|(old, _)| *old)
     }
 
-    /// All time, cut wherever a file left this path.
+    /// The periods between the renames away from `path`.
     fn spans(&self, path: &str) -> impl Iterator<Item = Span> {
         let ends = self.moves.get(path).into_iter().flatten().map(|(moved, _)| *moved);
         let mut start = i64::MIN;
@@ -259,7 +255,7 @@ mod tests {
             ("rc/c.rs", None),
             ("old.rs", None),
         ] {
-            assert_eq!(files.meant_by(mention), file, "{mention}");
+            assert_eq!(files.meant_at(mention, NOW), file, "{mention}");
         }
         assert_eq!(files.spellings("src/mod.rs"), [("src/mod.rs", ALWAYS)]);
         let spellings = files.spellings("src/c.rs").into_iter().map(|(spelling, _)| spelling);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::commits::{ALWAYS, Files, Span};
+use super::commits::{ALWAYS, Files, NOW, Span};
 use super::index::{IndexEntry, from_root, in_project, path_key, word_key};
 
 /// A place or a word is one bit of a `u64`.
@@ -41,7 +41,7 @@ impl Subject {
     pub fn add_place(&mut self, written: &str, root: &Path, subdir: &Path, files: &Files) {
         let path = in_project(subdir, written);
         let path = from_root(&path, root);
-        let file = files.now(path).or_else(|| files.meant_by(written));
+        let file = files.now(path).or_else(|| files.meant_at(written, NOW));
         let place = file.unwrap_or(path);
         if self.places.len() == MAX_PLACES || self.places.iter().any(|known| known == place) {
             return;

@@ -134,8 +134,7 @@ impl<'a> View<'a> {
             writeln!(dot, "  n{place} [label=\"{}\"];", quoted(&self.graph.node(*id).name))?;
         }
         for edge in &self.edges {
-            let src = self.places[&edge.src];
-            let dst = self.places[&edge.dst];
+            let Edge { src, dst, .. } = edge.with_ends(|id| self.places[&id]);
             writeln!(dot, "  n{src} -> n{dst} [label=\"{}\"];", quoted(edge.relation))?;
         }
         Ok(dot + "}\n")
@@ -155,8 +154,7 @@ impl<'a> View<'a> {
             writeln!(chart, "  n{place}[\"{}\"]", quoted(&self.graph.node(*id).name))?;
         }
         for edge in self.edges.iter().take(MERMAID_EDGES) {
-            let src = self.places[&edge.src];
-            let dst = self.places[&edge.dst];
+            let Edge { src, dst, .. } = edge.with_ends(|id| self.places[&id]);
             writeln!(chart, "  n{src} -->|\"{}\"| n{dst}", quoted(edge.relation))?;
         }
         Ok(chart)

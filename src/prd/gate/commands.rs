@@ -36,28 +36,23 @@ pub fn commands(entries: &[impl AsRef<str>]) -> Vec<Command> {
         rest = &rest[start..];
         let entry = rest[0].0;
         let reach = if are_joined { rest.len() } else { rest.partition_point(|l| l.0 == entry) };
-        let read = read_command(&rest[..reach]);
-        if are_joined && !read.is_complete {
+        let (command, taken, is_complete) = read_command(&rest[..reach]);
+        if are_joined && !is_complete {
             // The command never ends, but the lexer may be wrong. Stop joining entries, and let
             // bash judge each.
             are_joined = false;
             continue;
         }
-        commands.push(Command { shares_entry: last_entry == Some(entry), ..read.command });
-        last_entry = Some(rest[read.lines - 1].0);
-        rest = &rest[read.lines..];
+        commands.push(Command { shares_entry: last_entry == Some(entry), ..command });
+        last_entry = Some(rest[taken - 1].0);
+        rest = &rest[taken..];
     }
     commands
 }
 
-struct ParsedCommand {
-    command: Command,
-    lines: usize,
-    is_complete: bool,
-}
-
-/// The command that the first of `lines` starts.
-fn read_command(lines: &[(usize, &str)]) -> ParsedCommand {
+/// Reads the command that starts on the first of `lines`. Also returns how many lines it took, and
+/// whether it is complete.
+fn read_command(lines: &[(usize, &str)]) -> (Command, usize, bool) {
     let first = lines[0].1;
     let indent = &first[..first.len() - first.trim_start().len()];
     let has_prompt = without_prompt(first).len() < first.trim_start().len();
@@ -87,7 +82,7 @@ fn read_command(lines: &[(usize, &str)]) -> ParsedCommand {
         has_prompt,
         shares_entry: false,
     };
-    ParsedCommand { command, lines: taken, is_complete }
+    (command, taken, is_complete)
 }
 
 fn is_blank(line: &str) -> bool {

@@ -62,12 +62,8 @@ fn declared(items: &[Item], is_imported: &[bool]) -> Result<Vec<BTreeSet<usize>>
                 Some(_) => "is the id of several tasks",
                 None => "is not in the plan",
             };
-            faults.push(format!(
-                "{}: {} depends on {}, which {fault}",
-                item.place,
-                name(item),
-                clip(id, 40)
-            ));
+            let (place, id) = (&item.place, clip(id, 40));
+            faults.push(format!("{place}: {} depends on {id}, which {fault}", name(item)));
         }
     }
     faults.truncate(20);
@@ -106,10 +102,8 @@ fn leave_out(
         for at in &dependents[needed] {
             if std::mem::take(&mut is_imported[*at]) {
                 let other = name(&items[needed]);
-                reasons.insert(
-                    *at,
-                    format!("it depends on {other}, which is neither done nor imported"),
-                );
+                let why = format!("it depends on {other}, which is neither done nor imported");
+                reasons.insert(*at, why);
                 missing.push(*at);
             }
         }

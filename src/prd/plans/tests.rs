@@ -53,6 +53,10 @@ fn warnings(text: &str) -> Vec<String> {
     read(format, &[source(text)], None).unwrap().warnings
 }
 
+fn keys(plan: &str) -> Vec<String> {
+    import(plan).into_iter().map(|spec| spec.key.unwrap()).collect()
+}
+
 fn refusal(text: &str) -> String {
     try_import(&[text], false).unwrap_err().to_string()
 }
@@ -257,7 +261,6 @@ fn a_plan_as_people_type_it_gives_the_same_tasks() {
 
 #[test]
 fn keys_survive_ticking_inserting_and_numbering_anew() {
-    let keys = |plan: &str| Vec::from_iter(import(plan).into_iter().map(|spec| spec.key.unwrap()));
     for [before, after] in [
         ["- [ ] a\n- [ ] a\n- [ ] b", "- [x] a\n- [ ] new\n- [ ] a\n- [ ] b"],
         [
@@ -397,7 +400,6 @@ fn a_well_known_file_needs_no_extension() {
 
 #[test]
 fn plans_with_no_file_share_keys_only_if_one_grew_from_the_other() {
-    let keys = |plan: &str| Vec::from_iter(import(plan).into_iter().map(|spec| spec.key.unwrap()));
     for (one, other, shared) in [
         ("- [ ] T001 Make alpha", "- [ ] T001 Make beta\n- [ ] T002 Ship beta", 0),
         ("- [ ] Add a model\n- [ ] Test", "- [ ] Add billing\n- [ ] Test", 0),

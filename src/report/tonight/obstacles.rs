@@ -15,24 +15,24 @@ use crate::policy::schedule::place::is_in_place;
 use crate::prd::Spec;
 use crate::prd::gate::{self, includes};
 use crate::repo::git::{GitStatus, StatusScope};
-use crate::repo::{self, Base, Repo};
+use crate::repo::{self, Base, Repo, declared};
 use crate::report::trouble::Trouble;
 use crate::store::Store;
 use crate::util::paths::{list, names};
 
 pub struct JobInspection {
-    /// What it will have to pass.
+    /// The gate that the job will have to pass.
     pub gate: Gate,
-    /// It runs no gate, and lands nothing.
+    /// Whether the job is a report, which runs no gate and lands nothing.
     pub only_reports: bool,
     pub obstacles: Vec<Hold>,
 }
 
-/// Asks git once about each base and each checkout.
+/// Finds obstacles, asking git only once about each base and each checkout.
 pub struct ObstacleFinder<'a> {
     store: &'a Store,
     config: &'a Config,
-    /// Whether each is remote, or else what is wrong with it.
+    /// Whether each base is remote, or the hold for a base that can't be used.
     bases: HashMap<(PathBuf, Option<String>), Result<bool, Hold>>,
     checkouts: HashMap<PathBuf, GitStatus>,
 }
@@ -72,7 +72,7 @@ impl<'a> ObstacleFinder<'a> {
         is_in_place(job, job.site(), &self.config.project(job.project()))
     }
 
-    /// Whether its base is a remote's, or else what is wrong with the base.
+    /// Whether the job's base is remote, or the hold if the base can't be used.
     pub fn is_remote(&mut self, job: &Job) -> Result<bool, Hold> {
         if self.is_in_place(job) {
             return Ok(false);
@@ -87,7 +87,8 @@ impl<'a> ObstacleFinder<'a> {
         self.bases.entry((job.project().to_owned(), job.base.clone())).or_insert_with(find).clone()
     }
 
-    /// Git won't land over such a file, and an agent in a room doesn't see it.
+    /// The hold for listed files that are dirty in the user's checkout. Git won't land over such a
+    /// file, and an agent in a room doesn't see its changes.
     fn of_files(&mut self, job: &Job, files: &[String]) -> Option<Hold> {
         if files.is_empty() || job.in_place {
             return None;
@@ -101,7 +102,7 @@ impl<'a> ObstacleFinder<'a> {
         }
         let subdir = job.cwd().strip_prefix(top).unwrap_or(Path::new(""));
         let is_declared =
-            |path: &&PathBuf| files.iter().any(|file| declares(file, top, subdir, path));
+            |path: &&PathBuf| files.iter().any(|file| declared::covers(file, top, subdir, path));
         let dirty = names(status.entries.iter().map(|(_, path)| path).filter(is_declared));
         let reason = if is_in_place { Reason::BlockedByForeignWip } else { Reason::LandingBlocked };
         let detail = format!(
@@ -120,16 +121,6 @@ fn of_gate(gate: &Gate) -> Option<Hold> {
     }
     let error = create::check_lines("its gate", commands).err()?;
     Some(Hold::new(Reason::GateBroken, format!("{error:#}")))
-}
-
-/// A task may name a file, a directory or a pattern, from its `cwd` or from the top.
-fn declares(file: &str, top: &Path, subdir: &Path, path: &Path) -> bool {
-    let file = Path::new(file.trim_start_matches("./"));
-    let file = file.strip_prefix(top).unwrap_or(file);
-    [file.to_owned(), subdir.join(file)].iter().any(|file| {
-        let pattern = file.to_str().and_then(|text| glob::Pattern::new(text).ok());
-        path.starts_with(file) || pattern.is_some_and(|pattern| pattern.matches_path(path))
-    })
 }
 
 /// Runs a job's gate on its base.

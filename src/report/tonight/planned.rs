@@ -154,10 +154,7 @@ impl<'a> Planner<'a> {
         };
         let commands =
             offered.map(|hold| waits::for_hold(self.store, job, Some(&hold))).transpose()?;
-        Ok(Trouble {
-            commands: commands.unwrap_or_default(),
-            ..Trouble::plain(hold.reason, hold.detail)
-        })
+        Ok(Trouble::plain(hold.reason, hold.detail).with(commands.unwrap_or_default()))
     }
 }
 
