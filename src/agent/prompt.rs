@@ -119,11 +119,9 @@ fn advice(job: &Job) -> String {
                 let feedback = job.work.feedback.as_deref().unwrap_or_default();
                 let is_in_feedback = |it: &&String| quotes_person(feedback, it);
                 if let Some(message) = message.as_ref().filter(|it| !is_in_feedback(it)) {
-                    said.extend(
-                        question
-                            .take()
-                            .map(|asked| format!("\nAn agent asked:\n\n{}\n", fenced(asked))),
-                    );
+                    if let Some(asked) = question.take() {
+                        let _ = write!(said, "\nAn agent asked:\n\n{}\n", fenced(asked));
+                    }
                     let _ = write!(said, "\n{}\n", message.trim());
                 }
             }
@@ -165,11 +163,8 @@ fn protocol(job: &Job) -> String {
         (false, false) => WORK,
     };
     if !job.work.artifacts.is_empty() {
-        let _ = writeln!(
-            text,
-            "- Write these files, which need not be committed: {}.",
-            job.work.artifacts.join(", ")
-        );
+        let files = job.work.artifacts.join(", ");
+        let _ = writeln!(text, "- Write these files, which need not be committed: {files}.");
     }
     if job.work.changes_tests {
         text += "- This task is expected to change what existing tests expect.\n";

@@ -186,7 +186,7 @@ pub fn ask(job: &Job, place: &str) -> Result<Action> {
 }
 
 /// Runs an action, and returns whether it succeeded. `sm-queue` prints any error.
-pub fn carry_out(action: Action, job: &Job) -> Result<bool> {
+fn carry_out(action: Action, job: &Job) -> Result<bool> {
     let is_done = match action {
         // Mark the job as read too, unless it has notes that should still show after it lands.
         Action::Accept if job.notes.is_empty() => queue(job, &["accept", "--read"])?,

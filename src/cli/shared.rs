@@ -82,7 +82,7 @@ fn with_synonym<T: Tool>(mut error: clap::Error) -> clap::Error {
     error
 }
 
-pub fn exit_code(result: Result<()>) -> ExitCode {
+fn exit_code(result: Result<()>) -> ExitCode {
     match result {
         Ok(()) => ExitCode::from(u8::from(error::has_failed())),
         Err(failure) if failure.is::<ClosedPipe>() => ExitCode::SUCCESS,

@@ -238,7 +238,7 @@ fn read_source(path: &Path) -> Result<Source> {
     decode_source(name, &bytes)
 }
 
-pub fn decode_source(name: String, bytes: &[u8]) -> Result<Source> {
+fn decode_source(name: String, bytes: &[u8]) -> Result<Source> {
     let text = text::decode(bytes).with_context(|| name.clone())?;
     // Text that was copied from a web page has no-break spaces.
     let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
@@ -248,7 +248,7 @@ pub fn decode_source(name: String, bytes: &[u8]) -> Result<Source> {
 /// Each tool's own folder. A plan's paths are relative to its parent, which may be a subproject.
 const TOOL_FOLDERS: [&str; 5] = [".specify", ".kiro", "openspec", ".taskmaster", "backlog"];
 
-pub fn location_of(PlanFiles { format, path, .. }: &PlanFiles) -> Result<PlanLocation> {
+fn location_of(PlanFiles { format, path, .. }: &PlanFiles) -> Result<PlanLocation> {
     let has_own_places = matches!(format, Format::ClaudeCodeQueue | Format::Github);
     let Some(path) =
         path.as_ref().filter(|_| !has_own_places).and_then(|it| it.canonicalize().ok())

@@ -254,7 +254,7 @@ End your answer with the tasks, as one JSON array in a code block:
 
 A `slug` is a few words joined by dashes, and starts with neither a number nor `fix-`. `dependsOn` lists the slugs of other tasks. Paths start from this directory. You may add `implementationNotes`, `outOfScope`, and `"changesTests": true` where a task must change what existing tests expect. No other key is allowed."#;
 
-pub fn first_prompt(goal: &str, checkout: &Path, project: &Project) -> String {
+fn first_prompt(goal: &str, checkout: &Path, project: &Project) -> String {
     let gate = match (project.gate, project.gate_always) {
         ([], _) => "The project has no gate of its own, so every task needs one.".to_owned(),
         (gate, always) => {
@@ -274,7 +274,7 @@ pub fn first_prompt(goal: &str, checkout: &Path, project: &Project) -> String {
 
 /// The prompt for another attempt. It repeats the first prompt, because not every agent keeps a
 /// session.
-pub fn retry_prompt(first: &str, answer: &str, faults: &[String]) -> String {
+fn retry_prompt(first: &str, answer: &str, faults: &[String]) -> String {
     let faults: String = faults.iter().map(|fault| format!("- {fault}\n")).collect();
     format!(
         "{first}\n# Your last answer\n\n{}\n\n# Why it was refused\n\n{faults}\nCorrect these, and give the whole plan again.\n",

@@ -4,13 +4,13 @@
 //! Years of prompts make a million edges, so an edge holds only numbers.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::hash::{BuildHasherDefault, Hasher};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-
-use super::digests::{ByDigest, digest};
 
 use crate::util::time::Time;
 
@@ -67,14 +67,8 @@ pub struct Node {
 impl Node {
     /// A node with a single mention.
     pub fn once(name: &str, kind: NodeKind, ts: Stamp) -> Node {
-        Node {
-            name: name.into(),
-            kind,
-            description: "".into(),
-            count: 1,
-            first_ts: ts,
-            last_ts: ts,
-        }
+        let name = name.into();
+        Node { name, kind, description: "".into(), count: 1, first_ts: ts, last_ts: ts }
     }
 
     fn count_in(&mut self, count: u32, first: Stamp, last: Stamp) {
@@ -258,12 +252,9 @@ impl Graph {
 
     pub fn edges(&self) -> impl Iterator<Item = Edge<Id, &str>> {
         self.ids().zip(&self.links).flat_map(move |(src, links)| {
-            links.iter().map(move |&Link { dst, relation, weight, last_ts }| Edge {
-                src,
-                dst,
-                relation: &*self.relations[relation as usize],
-                weight,
-                last_ts,
+            links.iter().map(move |&Link { dst, relation, weight, last_ts }| {
+                let relation = &*self.relations[relation as usize];
+                Edge { src, dst, relation, weight, last_ts }
             })
         })
     }
@@ -299,8 +290,35 @@ impl Graph {
     }
 }
 
+/// A map keyed by a text's digest. A large ingest looks up tens of millions of words, so each is
+/// hashed once and never copied.
+pub type ByDigest<T> = HashMap<u64, T, BuildHasherDefault<IdentityHasher>>;
+
+/// Digests are stored, so the function never changes.
+pub fn digest(text: &str) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(text.as_bytes())
+}
+
+#[derive(Default)]
+pub struct IdentityHasher(u64);
+
+impl Hasher for IdentityHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = xxhash_rust::xxh3::xxh3_64_with_seed(bytes, self.0);
+    }
+
+    fn write_u64(&mut self, digest: u64) {
+        self.0 = digest;
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     #[test]

@@ -166,11 +166,8 @@ impl Ingest<'_> {
         }
         self.bar.finish_and_clear();
 
-        let handled = self
-            .projects
-            .values()
-            .filter_map(|project| project.since)
-            .fold(position, LogPosition::min);
+        let uncommitted = self.projects.values().filter_map(|project| project.since);
+        let handled = uncommitted.fold(position, LogPosition::min);
         self.summary.more_remaining |= handled != position;
         self.summary.noise = handled.noise;
         self.summary.malformed = handled.malformed;

@@ -13,8 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::digests::digest;
-use super::graph::Stamp;
+use super::graph::{Stamp, digest};
 use super::model::Extraction;
 use super::prompt::{Prompt, Source};
 use crate::store::{self, Lock, ProjectDir, Store, file};
@@ -113,9 +112,9 @@ impl Journal {
 
     /// Removes the graph before the journal, because a graph without its journal counts as damaged.
     pub fn remove(&self) -> Result<()> {
-        ["prompts", "jobs", "commits"]
-            .iter()
-            .try_for_each(|of| file::remove(&self.index_file(of)))?;
+        for of in ["prompts", "jobs", "commits"] {
+            file::remove(&self.index_file(of))?;
+        }
         file::remove(&self.graph_file)?;
         file::remove(&self.path)
     }

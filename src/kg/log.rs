@@ -169,7 +169,7 @@ impl Offsets {
         self.by_log.get(&*log.to_string_lossy())
     }
 
-    pub fn is_at_end_of(&self, log: &Log) -> bool {
+    fn is_at_end_of(&self, log: &Log) -> bool {
         let stored = log.path.as_deref().and_then(|path| self.of(path));
         stored.is_some_and(|at| Some(at.offset) == log.size() && at.fits(log.reader.get_ref()))
     }
@@ -290,12 +290,8 @@ mod tests {
     use super::*;
 
     fn entry(number: usize) -> HookRecord {
-        HookRecord {
-            ts: Time::now(),
-            cwd: "/a".into(),
-            prompt: number.to_string(),
-            session_id: None,
-        }
+        let prompt = number.to_string();
+        HookRecord { ts: Time::now(), cwd: "/a".into(), prompt, session_id: None }
     }
 
     /// Moves the offset to the end, as an ingest does, and gives the number of new lines.

@@ -8,7 +8,6 @@
 //!
 //! The journal is the truth. Offsets and graph files only save work, and may lag behind it.
 
-mod digests;
 mod graph;
 mod ingest;
 mod journal;

@@ -126,7 +126,7 @@ fn delimited(data: &impl Serialize) -> Result<String> {
     Ok(format!("{OWN_MARK}\n{json}\n{}", OWN_MARK.replace('<', "</")))
 }
 
-pub const SCHEMA: &str = r#"{"type":"object","required":["entities","relations"],"properties":{
+const SCHEMA: &str = r#"{"type":"object","required":["entities","relations"],"properties":{
 "entities":{"type":"array","items":{"type":"object","required":["name","type"],"properties":{
   "name":{"type":"string"},
   "type":{"enum":["project","feature","tool","tech","concept","goal","person"]},

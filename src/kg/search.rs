@@ -35,7 +35,7 @@ impl Period {
             && self.until.is_none_or(|until| first <= until)
     }
 
-    pub(super) fn has_node(self, node: &Node) -> bool {
+    fn has_node(self, node: &Node) -> bool {
         self.overlaps(node.first_ts.into(), node.last_ts.into())
     }
 }
@@ -55,7 +55,7 @@ impl DatedPrompt {
 }
 
 /// Visits each counted prompt of the period.
-pub fn each_prompt(journal: &Journal, period: Period, mut visit: impl FnMut(Prompt)) -> Result<()> {
+fn each_prompt(journal: &Journal, period: Period, mut visit: impl FnMut(Prompt)) -> Result<()> {
     let mut batches = journal.batches(0)?;
     while let Some(batch) = batches.next()? {
         if batch.is_counted() {
@@ -244,10 +244,8 @@ impl QuestionTerms {
             or_report(each_prompt(journal, period, |prompt| {
                 let weights = bits(self.found_in(&prompt.text))
                     .map(|bit| (total / having[bit].max(1.0)).ln_1p());
-                best.insert((
-                    (1000.0 * weights.sum::<f64>()) as u64,
-                    DatedPrompt::new(&journal.cwd, prompt),
-                ));
+                let score = (1000.0 * weights.sum::<f64>()) as u64;
+                best.insert((score, DatedPrompt::new(&journal.cwd, prompt)));
                 if best.len() > PROMPTS_FOR_MODEL {
                     best.pop_first();
                 }

@@ -150,7 +150,7 @@ const REACH: usize = 600;
 const MAX_POLLS: f64 = 500.0;
 const MAX_SECONDS: f64 = 30.0 * 60.0;
 
-pub fn unbounded_loops(text: &str) -> Vec<Finding> {
+fn unbounded_loops(text: &str) -> Vec<Finding> {
     let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
     let mut findings = Vec::new();
     for keyword in ["until ", "while ", "for "] {

@@ -109,10 +109,8 @@ fn check_nothing_is_hidden(document: &Document) -> Result<(), Finding> {
     let unread = match document.header {
         Header::Unclosed => return Err(fault(1, "the front matter is never closed with `---`")),
         Header::Overlong(line) => {
-            return Err(fault(
-                line,
-                format!("the front matter is over the limit of {MAX_KEYS} keys"),
-            ));
+            let message = format!("the front matter is over the limit of {MAX_KEYS} keys");
+            return Err(fault(line, message));
         }
         Header::Absent => document.body.lines().position(is_entry).map(|index| index + 1),
         Header::Closed(_) => {

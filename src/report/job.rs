@@ -47,7 +47,7 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     let advice = job.reason.as_ref().and_then(checks::advice).filter(|_| job.status.is_parked());
     let diagnosis = Some(diagnosis).filter(|_| job.status.is_parked() && advice.is_none());
     report.parts.extend(advice.map(|advice| Part::Sentence(advice.to_owned())));
-    report.parts.extend(diagnosis.as_ref().and_then(hint));
+    report.parts.extend(diagnosis.as_ref().and_then(|it| it.hint.clone()).map(Part::Sentence));
     report.parts.extend(cautions(job).into_iter().map(Part::Sentence));
     let (stat, paths) = changed(store, job).unzip();
     report.parts.push(Part::Facts(facts(job, stat, diagnosis.as_ref())));
@@ -134,7 +134,7 @@ pub fn of_log(name: &str, log: &Classification) -> Document {
     let ending = format!("The run ended as {}, with {verdict}.", word(&log.outcome));
     let mut report = Document { title: name.to_owned(), parts: vec![Part::Sentence(ending)] };
     let diagnosis = diagnose(log, None);
-    report.parts.extend(hint(&diagnosis));
+    report.parts.extend(diagnosis.hint.clone().map(Part::Sentence));
     let facts = present([
         ("Diagnosis", class(&diagnosis)),
         ("Limit", log.limit_type.clone()),
@@ -162,10 +162,6 @@ fn standing(job: &Job, now: Time) -> String {
     let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
     let why = why(job, now).map(|why| format!(": {why}")).unwrap_or_default();
     format!("{}{reason}{why}", job.status)
-}
-
-fn hint(diagnosis: &Diagnosis) -> Option<Part> {
-    diagnosis.hint.clone().map(Part::Sentence)
 }
 
 fn class(diagnosis: &Diagnosis) -> Option<String> {

@@ -81,11 +81,9 @@ pub fn story(chapters: &[Chapter]) -> String {
     for Chapter { at, event } in chapters {
         let Some((sentence, said)) = chapter_words(event) else { continue };
         text += &format!("{}  {sentence}\n", at.local().strftime("%a %H:%M"));
-        text.extend(
-            said.unwrap_or_default()
-                .lines()
-                .map(|line| format!("    | {line}").trim_end().to_owned() + "\n"),
-        );
+        for line in said.unwrap_or_default().lines() {
+            text.extend([format!("    | {line}").trim_end(), "\n"]);
+        }
     }
     text
 }

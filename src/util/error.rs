@@ -15,20 +15,13 @@ use super::text::printable;
 static PROGRAM: OnceLock<&'static str> = OnceLock::new();
 static REPORTED: AtomicBool = AtomicBool::new(false);
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{what}")]
 struct Hinted {
     what: String,
     hint: String,
     misuse: bool,
 }
-
-impl fmt::Display for Hinted {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.what)
-    }
-}
-
-impl std::error::Error for Hinted {}
 
 /// Something was refused or failed: exit status 1.
 pub fn refusal(what: impl Into<String>, hint: impl Into<String>) -> Error {

@@ -99,9 +99,8 @@ impl Command {
                 let is_wanted =
                     |job: &Job| (status.is_empty() || status.contains(&job.status)) && passes(job);
                 if json || !std::io::stdout().is_terminal() {
-                    return stream::print_all(
-                        rows(&store, &status, now)?.iter().filter(|job| is_wanted(job)),
-                    );
+                    let rows = rows(&store, &status, now)?;
+                    return stream::print_all(rows.iter().filter(|job| is_wanted(job)));
                 }
                 let mut jobs =
                     waits::explained(&store, &Config::load()?, store.jobs()?.reported(), now)?.jobs;

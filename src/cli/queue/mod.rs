@@ -2,7 +2,6 @@
 
 mod look;
 mod steer;
-mod take;
 mod tasks;
 
 use anyhow::Result;

@@ -1,23 +1,25 @@
 //! The subcommands of `sm-queue` that move jobs.
 
+use std::io::{self, IsTerminal};
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::OptionalNames;
-use super::take::take;
-use crate::commands;
 use crate::config::Config;
+use crate::exec::spec::Spec;
 use crate::intake::create::refuse_inside_a_job;
 use crate::job::{Job, Message, Scope};
 use crate::policy::lifecycle::Request;
 use crate::queue::names::{self, Names};
 use crate::report::waits::{self, ShowQueued};
-use crate::store::Store;
-use crate::store::tick_request;
-use crate::util::error::{misuse, or_report, warn};
+use crate::store::{Store, tick_request};
+use crate::util::error::{misuse, or_report, say, warn};
 use crate::util::stream;
+use crate::util::text::shell_word;
 use crate::util::time::Time;
+use crate::{agent, commands, repo};
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -223,4 +225,35 @@ fn set_going(store: &Store, jobs: Vec<Job>) -> Result<Vec<Job>> {
     waits::say_why(store, &jobs, ShowQueued::Included)?;
     tick_request::spawn();
     Ok(jobs)
+}
+
+/// Gives the terminal to a job's session, or says how to open it.
+fn take(store: &Store, job: &Job) -> Result<()> {
+    let config = Config::load()?;
+    let job = commands::wait_until_stopped(store, &commands::take(store, job)?)?;
+    let directory = repo::cwd(&job);
+    let session = agent::resumption(&config, &job);
+    let accept =
+        format!("when it is done, `sm-queue accept {}` lands it", shell_word(job.slug.as_str()));
+    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        let words = session.iter().flat_map(|spec| &spec.argv);
+        let open: String =
+            words.map(|word| format!(" {}", shell_word(&word.to_string_lossy()))).collect();
+        let and = if open.is_empty() { "" } else { " &&" };
+        say(format_args!(
+            "to work on it: cd {}{and}{open}\n{accept}",
+            shell_word(&directory.to_string_lossy())
+        ));
+        if let Some(agent) =
+            config.agent_named(job.agent.as_deref()).filter(|it| !it.env.is_empty())
+        {
+            say(format_args!("first set the variables of {}.env", agent.table()));
+        }
+        return stream::print(&job);
+    }
+    say(format_args!("you are in {}; {accept}", directory.display()));
+    let shell = || Spec::new([std::env::var_os("SHELL").unwrap_or("sh".into())]);
+    let mut command = session.unwrap_or_else(shell).command();
+    let error = command.current_dir(directory).exec();
+    Err(error).with_context(|| format!("cannot run {}", command.get_program().display()))
 }

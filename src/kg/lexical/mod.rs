@@ -13,8 +13,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::digests::{ByDigest, digest};
-use super::graph::{Edge, Graph, Id, Node, NodeKind, Stamp, key};
+use super::graph::{ByDigest, Edge, Graph, Id, Node, NodeKind, Stamp, digest, key};
 use super::prompt::Prompt;
 use tokens::{Shape, Token};
 use words::Class;

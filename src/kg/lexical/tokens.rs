@@ -82,16 +82,13 @@ fn read_words<'a>(
         let word = trimmed(raw);
         if !word.is_empty() {
             let sure_of_case = !*opens_sentence && !shouted;
-            tokens.push(token(word, adjoins && raw.starts_with(word), |lower, class| match shape(
-                word,
-                lower,
-                class,
-                piece.ends_with('('),
-            ) {
+            let called = piece.ends_with('(');
+            let shape = |lower: &str, class| match shape(word, lower, class, called) {
                 Shape::Proper if !sure_of_case => Shape::Plain,
                 Shape::Acronym if shouted => Shape::Plain,
                 shape => shape,
-            }));
+            };
+            tokens.push(token(word, adjoins && raw.starts_with(word), shape));
             *opens_sentence = false;
         }
         *opens_sentence |= raw.ends_with(['.', ':']) || piece.ends_with(['?', '!', '"']);
@@ -137,12 +134,11 @@ fn shape(word: &str, lower: &str, class: Option<Class>, called: bool) -> Shape {
         return if is_drawn_out(word) { Shape::Gap } else { Shape::Plain };
     }
     let starts_well = word.starts_with(|c: char| c.is_alphabetic() || "_./~".contains(c));
-    if !starts_well || word.contains(['@', '\'', '’']) || !word.contains(char::is_alphabetic) {
+    let is_name = starts_well && !word.contains(['@', '\'', '’']) && !is_line_number(word);
+    if !is_name || !word.contains(char::is_alphabetic) {
         return Shape::Gap;
     }
-    if is_line_number(word) {
-        return Shape::Gap;
-    }
+
     if matches!(class, Some(Class::Tool | Class::Tech)) {
         return if word == lower { Shape::Plain } else { Shape::Proper };
     }

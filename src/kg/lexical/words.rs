@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::kg::digests::{ByDigest, digest};
+use crate::kg::graph::{ByDigest, digest};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Class {

@@ -181,7 +181,7 @@ impl Keys {
         self.keys.extend(identifiers.iter().chain(&words).map(|word| word_key(word)));
     }
 
-    pub fn to_bytes(&self) -> Vec<u8> {
+    fn to_bytes(&self) -> Vec<u8> {
         let mut keys = self.keys.clone();
         keys.sort_unstable();
         keys.dedup();

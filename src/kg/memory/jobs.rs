@@ -232,13 +232,10 @@ impl JobSummary {
             return None;
         }
         let last_heard = job.story.last().map(|chapter| chapter.at);
+        let ts = job.finished_at.or(last_heard).or(job.queued_at);
         Some(JobSummary {
             slug: job.slug.to_string(),
-            ts: job
-                .finished_at
-                .or(last_heard)
-                .or(job.queued_at)
-                .unwrap_or(Time(Default::default())),
+            ts: ts.unwrap_or(Time(Default::default())),
             title: excerpt(job.title()),
             goal: String::new(),
             status: job.status,

@@ -92,12 +92,8 @@ impl Subject {
             let words = if weight > 0.0 { weight / whole } else { 0.0 };
             let has_enough =
                 words >= ENOUGH_SHARE || (bits >> MAX_PLACES).count_ones() >= ENOUGH_WORDS;
-            (places > 0.0 || has_enough).then_some(Hit {
-                entry,
-                age: total - number,
-                places,
-                words,
-            })
+            let age = total - number;
+            (places > 0.0 || has_enough).then_some(Hit { entry, age, places, words })
         };
         found.into_iter().filter_map(hit).collect()
     }

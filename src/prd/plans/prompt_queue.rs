@@ -11,6 +11,7 @@ use super::fields::FrontMatter;
 use super::{Item, Plan, Position, Source, State, labelled};
 use crate::prd::Spec;
 use crate::util::error::refusal;
+use crate::util::text::digest;
 
 /// The markers that start the log which claude-code-queue appends to a prompt after a run.
 const LOG_MARKS: [&str; 2] = ["\n<!-- claude-queue:execution-log -->", "\n## Execution Log\n"];
@@ -21,10 +22,8 @@ pub fn detect(source: &Source) -> bool {
     let fields = FrontMatter::of(source);
     let has_only_a_priority =
         fields.text("priority").parse::<i64>().is_ok() && !fields.has("title");
-    has_only_a_priority
-        || ["working_directory", "context_files", "max_retries"]
-            .into_iter()
-            .any(|key| fields.has(key))
+    let own_keys = ["working_directory", "context_files", "max_retries"];
+    has_only_a_priority || own_keys.into_iter().any(|key| fields.has(key))
 }
 
 pub fn read(sources: &[Source]) -> Result<Plan> {
@@ -77,10 +76,7 @@ fn item(source: &Source, fields: &FrontMatter) -> Result<Item> {
             goal: Some(prompt.to_owned()),
             implementation_notes: Some(labelled("Read these first", &files.join("\n"))),
             // Include a digest, because a name such as `task.md` may be reused for another prompt.
-            key: Some(format!(
-                "claude-code-queue#{name}-{}",
-                crate::util::text::digest(prompt.trim())
-            )),
+            key: Some(format!("claude-code-queue#{name}-{}", digest(prompt.trim()))),
             ..Spec::default()
         },
         ..Item::default()

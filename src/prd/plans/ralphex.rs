@@ -82,11 +82,13 @@ pub fn read(source: &Source) -> Result<Plan> {
             owner = Some(plan.items.len());
             let title = if title.is_empty() { section.name } else { title };
             let goal = paragraphs([section.name, &text]);
+            let state =
+                if is_struck(title) { struck_out() } else { state_of_section(&outline, at) };
             plan.items.push(Item {
                 id: number.to_owned(),
                 identity: identity_of(plan.title.as_deref().unwrap_or_default(), title),
                 place: source.place(section.line),
-                state: if is_struck(title) { struck_out() } else { state_of_section(&outline, at) },
+                state,
                 position: Position::at(at),
                 spec: Spec { title: title.to_owned(), goal: Some(goal), ..Spec::default() },
                 ..Item::default()
@@ -136,14 +138,14 @@ pub fn read(source: &Source) -> Result<Plan> {
 
 /// Whether a heading introduces validation commands. A top-level title that only mentions them does
 /// not.
-pub fn is_validation_heading(name: &str, level: usize) -> bool {
+fn is_validation_heading(name: &str, level: usize) -> bool {
     let name = String::from_iter(folded(name));
     if level > 1 { name.contains("validationcommand") } else { name == "validationcommands" }
 }
 
 /// Warns about each bold `**Validation Commands:**` label. Unlike a heading, a label has no clear
 /// end.
-pub fn label_warnings(source: &Source, outline: &Outline) -> Vec<String> {
+fn label_warnings(source: &Source, outline: &Outline) -> Vec<String> {
     let is_label = |line: &&PlanLine| line.is_prose() && is_validation_heading(line.text, 1);
     let what = "this is no heading, so its commands are not in the gate; put `##` before it";
     let warning = |line: &PlanLine| format!("{}: {what}", source.place(line.number));
@@ -151,7 +153,7 @@ pub fn label_warnings(source: &Source, outline: &Outline) -> Vec<String> {
 }
 
 /// The commands of one section. A sentence among them adds to `warnings`.
-pub fn validation_commands(
+fn validation_commands(
     source: &Source,
     outline: &Outline,
     section: usize,

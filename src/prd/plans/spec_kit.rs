@@ -40,13 +40,8 @@ struct Task<'a> {
 
 fn task(checkbox: &Checkbox) -> Option<Task<'_>> {
     let found = TASK.captures(&checkbox.text)?;
-    Some(Task {
-        id: found[2].to_uppercase(),
-        is_parallel: [&found[1], &found[3]]
-            .iter()
-            .any(|labels| labels.to_uppercase().contains("[P]")),
-        words: found.get(4)?.as_str(),
-    })
+    let is_parallel = [1, 3].iter().any(|labels| found[*labels].to_uppercase().contains("[P]"));
+    Some(Task { id: found[2].to_uppercase(), is_parallel, words: found.get(4)?.as_str() })
 }
 
 pub fn detect(outline: &Outline) -> bool {

@@ -55,18 +55,13 @@ pub fn specs(plan: &Plan, location: &PlanLocation, all: bool) -> Result<Imported
         let Item { spec, context, is_optional, place, .. } = &plan.items[*at];
         let own_notes = spec.implementation_notes.as_deref().unwrap_or_default();
         let optional = if *is_optional { "The plan marks this task as optional." } else { "" };
+        let notes = paragraphs([own_notes, optional, &shared, context, &plan.context]);
         let spec = Spec {
             title: shortened(&spec.title, MAX_TITLE_LENGTH),
             cwd: spec.cwd.clone().or(location.cwd.clone()),
             depends_on: links.waits_for[*at].iter().map(|other| names[*other].clone()).collect(),
             tag: spec.tag.clone().or(is_optional.then(|| "optional".into())),
-            implementation_notes: Some(paragraphs([
-                own_notes,
-                optional,
-                &shared,
-                context,
-                &plan.context,
-            ])),
+            implementation_notes: Some(notes),
             slug: Some(names[*at].clone()),
             key: Some(keys[*at].clone()),
             ..spec.clone()

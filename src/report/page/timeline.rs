@@ -96,13 +96,10 @@ fn lanes(events: &[Event], since: Time, now: Time) -> Vec<Lane> {
     }
     let first_project = by_job.keys().next().map(|(project, _)| *project);
     let has_several = by_job.keys().any(|(project, _)| Some(*project) != first_project);
-    let mut lanes: Vec<Lane> = by_job
-        .into_iter()
-        .map(|((project, slug), own)| Lane {
-            name: name(project, slug, has_several),
-            segments: runs(&own, now),
-        })
-        .collect();
+    let mut lanes = Vec::new();
+    for ((project, slug), own) in by_job {
+        lanes.push(Lane { name: name(project, slug, has_several), segments: runs(&own, now) });
+    }
     lanes.sort_by_cached_key(|lane| {
         (lane.segments.first().map(|segment| segment.from), lane.name.clone())
     });
@@ -125,12 +122,8 @@ fn runs(events: &[&Event], now: Time) -> Vec<Segment> {
             (None, None) => String::new(),
         };
         let label = format!("{} {}{more}", clock(event.at, now), humanize(status));
-        (status != Status::Quarantined).then(|| Segment {
-            from: event.at,
-            to,
-            class: colour_of(status),
-            label,
-        })
+        let class = colour_of(status);
+        (status != Status::Quarantined).then_some(Segment { from: event.at, to, class, label })
     };
     events.iter().zip(ends).filter_map(segment).collect()
 }

@@ -182,14 +182,8 @@ mod tests {
             job(Status::Cancelled, 1.0, Some(0.1)),
             job(Status::Completed, 0.0, None),
         ];
-        assert_eq!(
-            mean(&past),
-            Estimate {
-                time: Some(Duration::from_secs(120)),
-                usd: Some(1.5),
-                landing: Duration::ZERO
-            }
-        );
+        let time = Some(Duration::from_secs(120));
+        assert_eq!(mean(&past), Estimate { time, usd: Some(1.5), landing: Duration::ZERO });
         assert_eq!(mean(&past[2..]), Estimate::default());
     }
 

@@ -73,7 +73,7 @@ impl<R: BufRead> Splitter<R> {
         let mut bytes = Vec::new();
         loop {
             let chunk = self.input.fill_buf()?;
-            let end = scanner.scan(chunk).map_err(|TooDeep| over(line, "nests deeper than 128"))?;
+            let end = scanner.scan(chunk).map_err(|how| over(line, how))?;
             let taken = end.unwrap_or(chunk.len());
             let is_whole = end.is_some() || chunk.is_empty();
             bytes.extend_from_slice(&chunk[..taken]);
@@ -122,8 +122,6 @@ impl<R: BufRead> Splitter<R> {
     }
 }
 
-struct TooDeep;
-
 #[derive(Default)]
 struct Scanner {
     depth: usize,
@@ -133,14 +131,14 @@ struct Scanner {
 
 impl Scanner {
     /// Where in `chunk` the value ends, if it does.
-    fn scan(&mut self, chunk: &[u8]) -> Result<Option<usize>, TooDeep> {
+    fn scan(&mut self, chunk: &[u8]) -> Result<Option<usize>, &'static str> {
         for (at, byte) in chunk.iter().enumerate() {
             match (self.in_string, byte) {
                 (true, _) if self.escaped => self.escaped = false,
                 (true, b'\\') => self.escaped = true,
                 (_, b'"') => self.in_string = !self.in_string,
                 (true, _) => {}
-                (_, b'{' | b'[') if self.depth == MAX_DEPTH => return Err(TooDeep),
+                (_, b'{' | b'[') if self.depth == MAX_DEPTH => return Err("nests deeper than 128"),
                 (_, b'{' | b'[') => self.depth += 1,
                 (_, b',' | b']' | b'}' | ..=b' ') if self.depth == 0 => return Ok(Some(at)),
                 (_, b'}' | b']') if self.depth == 1 => return Ok(Some(at + 1)),

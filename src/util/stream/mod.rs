@@ -7,7 +7,6 @@
 
 mod frame;
 
-use std::fmt;
 use std::io::{self, BufReader, BufWriter, IsTerminal, Read, Write};
 
 use anyhow::{Context, Error, Result};
@@ -20,16 +19,9 @@ use super::text;
 use frame::{Frame, Limits, holds_a_nul, not_json};
 
 /// The reader of stdout has closed it. The shared `main` treats this as success.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("stdout is closed")]
 pub struct ClosedPipe;
-
-impl fmt::Display for ClosedPipe {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("stdout is closed")
-    }
-}
-
-impl std::error::Error for ClosedPipe {}
 
 /// Prints one JSON line, at once.
 pub fn print(record: &impl Serialize) -> Result<()> {
