@@ -106,8 +106,8 @@ impl Txn<'_> {
         Ok(effects)
     }
 
-    // FOLLOW-UP: have agent/one_off.rs, tick/bases.rs and tick/settle.rs call `apply`. Then inline this
-    // there, and make `usage::{count, note_reply}` and `base_health::note_green` `pub(super)`.
+    // FOLLOW-UP: have agent/one_off.rs call `apply`. Then inline this there, and make
+    // `usage::{count, note_reply}` and `base_health::note_green` `pub(super)`.
     pub fn update_machine<T>(&self, change: impl FnOnce(&mut Machine) -> T) -> Result<T> {
         let before = self.machine()?;
         let mut machine = before.clone();
