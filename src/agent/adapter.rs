@@ -1,4 +1,5 @@
-//! The interface that each kind of agent implements, and helpers for the implementations.
+//! The interface that each kind of agent implements, the request that it is given, and helpers for
+//! the implementations.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -6,14 +7,14 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::Request;
 use super::doctor::Checks;
+use super::launch::AgentSandbox;
 use super::transcript::LogFormat;
 use crate::config::{Agent, Config, home};
 use crate::exec::keeper::{Exit, Record};
 use crate::exec::spec::Spec;
-use crate::job::{Classification, Opening, Outcome, Terms};
-use crate::sandbox::{self, Variables};
+use crate::job::{Classification, Opening, Outcome, SessionId, Terms};
+use crate::sandbox;
 
 /// Commands that would publish work without the gate, which agents are denied.
 pub const PUSHES: [&str; 4] = ["git push *", "git -C * push", "git -C * push *", "gh pr merge *"];
@@ -37,45 +38,26 @@ pub struct Profile {
     pub startup_files: &'static str,
     /// The agent prints events, keeps a session, commits its own work and ends with a verdict.
     pub follows_protocol: bool,
+    /// How to read the agent's log. `None` if the agent prints no events.
+    pub log_format: Option<&'static LogFormat>,
+    /// What `sm-setup doctor` checks, besides that the program exists.
+    pub checks: Option<&'static Checks>,
+    /// The agent may print nothing for a long time after it starts. Behind a launcher, we then print
+    /// [`STARTED_MARKER`] to show that it has started.
+    pub starts_silently: bool,
+    /// The agent waits for a rate limit to pass, instead of exiting.
+    pub waits_for_limits: bool,
     /// The agent can be restricted to a list of tools.
     pub can_limit_tools: bool,
     /// The agent understands the model and effort that a persona names.
-    #[expect(dead_code)] // FOLLOW-UP: use it in holds/choice.rs and run/brief.rs.
     pub takes_persona_model: bool,
     /// A resumed launch reports the cost and tokens of the whole session, not just its own.
-    #[expect(dead_code)] // FOLLOW-UP: use it in lifecycle/accounts.rs.
     pub reports_session_totals: bool,
 }
 
 pub trait Adapter {
-    /// How to read the agent's log. `None` if the agent prints no events.
-    fn log_format(&self) -> Option<&'static LogFormat> {
-        None
-    }
-
-    // FOLLOW-UP: use `kind.profile().follows_protocol` in tick/reap.rs and run/brief.rs.
-    fn follows_protocol(&self) -> bool {
-        self.log_format().is_some()
-    }
-
-    /// What `sm-setup doctor` checks, besides that the program exists.
-    fn checks(&self) -> Option<&'static Checks> {
-        None
-    }
-
     /// Whether the CLI accepts our id for a new session. Otherwise we read the id from its log.
     fn takes_session_id(&self) -> bool {
-        false
-    }
-
-    /// Whether the agent may print nothing for a long time after it starts. Behind a launcher, we
-    /// then print [`STARTED_MARKER`] to show that it has started.
-    fn starts_silently(&self) -> bool {
-        false
-    }
-
-    /// Whether the agent waits for a rate limit to pass, instead of exiting.
-    fn waits_for_limits(&self) -> bool {
         false
     }
 
@@ -112,15 +94,13 @@ pub trait Adapter {
 }
 
 /// Written to the log when a launcher starts an agent that [starts
-/// silently](Adapter::starts_silently).
+/// silently](Profile::starts_silently).
 pub const STARTED_MARKER: &str = "sm-run: the agent has begun";
 
 /// Expands a path such as `$CODEX_HOME/auth.json` in the environment that `agent` will have.
 pub fn expand(agent: &Agent, place: &str) -> Option<PathBuf> {
-    let inherited = std::env::vars_os();
-    let inherited = inherited.filter_map(|(name, it)| Some((name.into_string().ok()?, it.into())));
-    let own = agent.env.iter().map(|(name, value)| (name.to_owned(), value.into()));
-    let mut variables: Variables = inherited.chain(own).collect();
+    let mut variables = sandbox::prepared::variables();
+    variables.extend(agent.env.iter().map(|(name, value)| (name.to_owned(), value.into())));
     if !variables.get("HOME").is_some_and(|home| home.is_absolute()) {
         variables.extend(home().map(|home| ("HOME".to_owned(), home)));
     }
@@ -205,5 +185,59 @@ impl SettingsConflict {
             limit_model: None,
             ..run
         }
+    }
+}
+
+/// The tools for an agent that must change nothing.
+pub const READ_ONLY: [&str; 3] = ["Read", "Grep", "Glob"];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Session {
+    /// The session is not saved, and the user's hooks don't run.
+    #[default]
+    Throwaway,
+    New(SessionId),
+    Resume(SessionId),
+}
+
+/// What to ask of the agent. A `command` agent gets only the prompt.
+#[derive(Debug, Default)]
+pub struct Request {
+    pub prompt: String,
+    pub session: Session,
+    /// `None` leaves the choice to the CLI.
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    /// Appended to the system prompt.
+    pub system: Option<String>,
+    /// The only tools that the agent may use, in Claude Code's names: `Read`, or `Bash(git:*)`.
+    /// `None` allows all.
+    pub tools: Option<Vec<String>>,
+    pub budget_usd: Option<f64>,
+    /// The agent must not take instructions from files in its directory, such as `CLAUDE.md`.
+    pub distrusts_files: bool,
+    pub schema: Option<String>,
+    pub enclosure: Option<AgentSandbox>,
+    /// The value of `SM_PURPOSE`, for a run that belongs to no job.
+    pub purpose: Option<&'static str>,
+}
+
+impl Request {
+    pub fn has_tools(&self) -> bool {
+        self.tools.as_ref().is_none_or(|tools| !tools.is_empty())
+    }
+
+    /// Each allowed tool's name, with its scope if it has one.
+    pub fn scoped_tools(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.tools.iter().flatten().map(|tool| match tool.split_once('(') {
+            Some((name, scope)) => (name, Some(scope.strip_suffix(')').unwrap_or(scope))),
+            None => (&**tool, None),
+        })
+    }
+
+    /// The allowed MCP tools. `None` allows all.
+    pub fn mcp_tools(&self) -> Option<Vec<&str>> {
+        let tools = self.tools.as_ref()?.iter().map(String::as_str);
+        Some(tools.filter(|tool| tool.starts_with("mcp__")).collect())
     }
 }

@@ -1,21 +1,24 @@
-//! Starts an agent.
+//! Starts an agent, in its sandbox.
 //!
 //! The prompt is a file on stdin, so neither its size nor a leading `-` matters. Output goes
 //! straight to the log, so the agent can outlive the process that started it.
 
 use std::fs::File;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::adapter::STARTED_MARKER;
+use super::Request;
+use super::adapter;
+use super::adapter::{STARTED_MARKER, login_file};
 use super::watch::{Watch, record_of};
-use super::{Request, adapter};
 use crate::config::{Agent, Config, expand_home};
 use crate::exec::keeper::{Bounds, Files, Keeper, Life};
 use crate::exec::spec::Spec;
-use crate::job::{Job, Launch, Terms};
+use crate::job::{Job, Launch, Purpose, Reason, Terms, Why};
+use crate::sandbox::prepared::{Sandbox, Temporary};
+use crate::sandbox::{Needs, entry};
 use crate::store::file;
 
 /// The settings that `config.agent` must report when it starts on `request`.
@@ -48,19 +51,23 @@ pub fn start(
     let place = place
         .envs(directory)
         .envs([("SM_PURPOSE", request.purpose.unwrap_or(launch.purpose.name()))]);
-    let adapter = adapter(launch.kind);
     let sandbox = request.enclosure.as_ref().map(|enclosure| &enclosure.outer);
     let launcher = match launch.began_at {
         Some(_) => place.confined(sandbox),
         None => {
             let outside = place.args(with_home(&config.agent.launcher));
             let announce = format!("echo '{STARTED_MARKER}' >&2; exec \"$@\"");
-            let announcer = adapter.starts_silently().then_some(["/bin/sh", "-c", &announce, "sh"]);
+            let announcer =
+                launch.kind.profile().starts_silently.then_some(["/bin/sh", "-c", &announce, "sh"]);
             outside.confined_from_here(sandbox)?.args(announcer.into_iter().flatten())
         }
     };
-    let spec =
-        adapter.configure(with_command(launcher, &config.agent), config, request, &system)?;
+    let spec = adapter(launch.kind).configure(
+        with_command(launcher, &config.agent),
+        config,
+        request,
+        &system,
+    )?;
     Watch::new(launch.clone(), Keeper::start(&spec, life, &record_of(launch), files)?)
 }
 
@@ -91,4 +98,62 @@ pub(super) fn write_private(path: &Path, text: &str) -> Result<File> {
         Ok(file)
     });
     written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The login file of each agent in the config.
+pub fn logins(config: &Config) -> Vec<PathBuf> {
+    config.agents().filter_map(login_file).collect()
+}
+
+/// The sandbox that an agent is started in. An agent that keeps state gets two: an outer one in which
+/// it can write that state, and an inner one for its commands, which can't.
+#[derive(Debug)]
+pub struct AgentSandbox {
+    pub outer: Sandbox,
+    /// The paths that the agent may write but its commands may not.
+    pub state: Vec<PathBuf>,
+    /// The environment variables that put its commands in the inner sandbox.
+    pub inner: Vec<(&'static str, String)>,
+}
+
+impl AgentSandbox {
+    /// `site` holds the paths that any process in the job's workspace needs.
+    pub fn new(
+        site: &Needs,
+        config: &Config,
+        launch: &Launch,
+        temporary: &Temporary,
+    ) -> Result<AgentSandbox> {
+        let mut site = site.clone();
+        let agent = config.agent_named(launch.agent.as_deref()).unwrap_or(&config.agent);
+        let state = adapter(agent.kind)
+            .state(agent)
+            .map_err(|error| Why::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
+        let own_login = login_file(agent);
+        // Other agents' logins stay hidden even if they lie inside this agent's state.
+        site.logins.clear();
+        site.asked
+            .hide
+            .extend(logins(config).into_iter().filter(|login| Some(login) != own_login.as_ref()));
+        if launch.purpose != Purpose::Work {
+            site.inputs.append(&mut site.own);
+            site.shared.clear();
+        }
+        let inner = match state[..] {
+            [] => Vec::new(),
+            _ => {
+                let mut commands = site.clone();
+                commands.asked.hide.extend(own_login);
+                entry::for_commands(Sandbox::open(&commands, temporary)?.policy)?
+            }
+        };
+        let mut needs = Needs { state: state.clone(), ..site };
+        needs
+            .inputs
+            .extend(["prompt", "system", "settings"].map(|it| launch.log.with_extension(it)));
+        if let Purpose::Investigate { log, .. } = &launch.purpose {
+            needs.inputs.extend(log.clone());
+        }
+        Ok(AgentSandbox { outer: Sandbox::open(&needs, temporary)?, state, inner })
+    }
 }

@@ -6,22 +6,19 @@ mod adapter;
 pub mod doctor;
 mod launch;
 mod one_off;
-mod planner;
 pub mod prompt;
-mod request;
-mod sandbox;
 pub mod scope;
 pub mod transcript;
 mod watch;
 
 use adapter::{Adapter, Profile};
+pub use adapter::{READ_ONLY, Request, Session};
 pub use launch::{resumption, start, terms};
-pub use one_off::{Answer, Question, ask};
-pub use planner::{PLANNING, Planning, plan};
-pub use request::{READ_ONLY, Request, Session};
-// FOLLOW-UP: use `AgentSandbox` in run/, and delete the alias.
-pub use sandbox::{AgentSandbox as Enclosure, logins};
+pub use one_off::{Answer, PLANNING, Planning, Question, ask, plan};
 pub use watch::Watch;
+
+// FOLLOW-UP: use `AgentSandbox` in run/, and delete the alias.
+pub use launch::{AgentSandbox as Enclosure, logins};
 
 /// Each `Name in folder` declares the module `folder` and the variant `AgentKind::Name`, which the
 /// config spells in lower case. The module must export a [`Profile`] called `PROFILE`, and a unit

@@ -1,18 +1,25 @@
-//! Short runs of an agent that belong to no job. They record only their cost and any holds.
+//! Runs of an agent that belong to no job: questions, trials and the planner. They record only their
+//! cost and any holds.
 
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use super::{Request, start, terms};
+use super::launch::AgentSandbox;
+use super::{READ_ONLY, Request, start, terms};
 use crate::config::{AgentKind, Config};
+use crate::exec::interrupt;
 use crate::exec::keeper::Life;
 use crate::exec::spec::Spec;
 use crate::exec::stopwatch::Stopwatch;
-use crate::job::{Classification, Event, Hold, Job, Launch};
+use crate::job::{Classification, Event, Hold, Job, Launch, Outcome, Stop};
 use crate::policy::machine::usage::{self, Entry};
-use crate::policy::schedule::holds::{Holds, covers};
+use crate::policy::schedule::holds::{Holds, covers, model_of};
+use crate::sandbox::Needs;
+use crate::sandbox::prepared::Temporary;
 use crate::store::Store;
+use crate::util::error::refusal;
 use crate::util::time::Time;
 
 pub enum Answer {
@@ -88,7 +95,7 @@ pub fn run(config: &Config, request: &Request, limit: Duration) -> Result<Option
 }
 
 /// Records a one-off run's cost and any limit that it hit. `asker` is a stand-in job for the run.
-pub(super) fn count(
+fn count(
     store: &Store,
     config: &Config,
     asker: &Job,
@@ -115,4 +122,105 @@ pub(super) fn count(
     })?;
     held.inspect(|held| txn.log(&Event::of_hold(held, Time::now())));
     Ok(())
+}
+
+/// The planner's `SM_PURPOSE`.
+pub const PLANNING: &str = "plan";
+
+const MAX_OUTPUT_MB: u64 = 16;
+
+pub struct Planning<'a> {
+    pub prompt: String,
+    pub project: &'a Path,
+    pub directory: &'a Path,
+    /// `None` if the planner runs outside the sandbox.
+    pub needs: Option<Needs>,
+    pub agent: Option<&'a str>,
+    pub model: Option<&'a str>,
+    pub budget_usd: Option<f64>,
+    pub time_limit: Duration,
+}
+
+/// Runs a read-only agent to plan tasks, under the same holds and spending limits as a job.
+///
+/// Calls `look` with the agent's log repeatedly while the agent works. A deferred interrupt stops
+/// the agent, and becomes an error once its cost is recorded.
+pub fn plan(
+    store: &Store,
+    config: &Config,
+    planning: &Planning,
+    look: &dyn Fn(&Path),
+) -> Result<Answer> {
+    if config.agent_named(planning.agent).is_none() {
+        let what = config.no_agent(planning.agent.unwrap_or_default());
+        return Err(refusal(what, "name one of those"));
+    }
+    let mut everyone = config.clone();
+    // `hours` only limits when jobs may change the user's projects.
+    everyone.schedule.hours = None;
+    // Holds apply to jobs, so a stand-in job represents this run.
+    let mut asker = Job {
+        asked_agent: planning.agent.map(String::from),
+        model: planning.model.map(String::from),
+        project: Some(planning.project.to_owned()),
+        ..Job::default()
+    };
+    let machine = store.machine()?;
+    let holds = Holds::new(&machine, &everyone, &[], Time::now().local());
+    let agent = match holds.agent_to_launch(&asker) {
+        Ok(agent) => agent,
+        Err(hold) => return Ok(Answer::Held(hold)),
+    };
+    asker.model = model_of(&asker, agent, &everyone).map(String::from);
+    asker.asked_agent = None;
+    let config = everyone.running(agent);
+    let mut request = Request {
+        prompt: planning.prompt.clone(),
+        model: asker.model.clone(),
+        tools: Some(READ_ONLY.map(String::from).into()),
+        budget_usd: planning.budget_usd,
+        purpose: Some(PLANNING),
+        ..Request::default()
+    };
+    let scratch = tempfile::Builder::new().prefix("sm-plan-").tempdir()?;
+    let now = Time::now();
+    let log = scratch.path().join("agent.log");
+    let launch = Launch::of(config.agent.account(), log, terms(&config, &request), now);
+    let temporary = Temporary::unique();
+    let enclose = |needs| AgentSandbox::new(needs, &everyone, &launch, &temporary);
+    request.enclosure = planning.needs.as_ref().map(enclose).transpose()?;
+    let place = Spec::at(planning.directory).envs([("SM_KG_INTERNAL", "1")]);
+    let mut watch = start(&config, &launch, &request, place, Life::Tied)?;
+    let mut stop = None;
+    while watch.follow(Duration::from_millis(200))? {
+        look(&launch.log);
+        let cost = watch.classifier().cost_usd().unwrap_or(0.0);
+        let is_over_budget = !watch.classifier().is_after_result()
+            && planning.budget_usd.is_some_and(|left| cost >= left);
+        stop = stop.or_else(|| watch.due(&config.limits, planning.time_limit, is_over_budget));
+        if stop.is_some() || interrupt::waiting().is_some() {
+            watch.stop();
+        }
+    }
+    let mut run = watch.finish(&config)?.run;
+    count(store, &config, &asker, now, &run)?;
+    // A `Watch` keeps only the tail of a command's output, so read the whole log.
+    if !launch.kind.profile().follows_protocol {
+        run.reply = Some(all_output(&launch.log)?);
+    }
+    ensure!(interrupt::waiting().is_none(), "it was interrupted");
+    match stop {
+        Some(Stop::Idle | Stop::JobTime) => return Ok(Answer::TimedOut),
+        Some(Stop::JobUsd) => run.outcome = Outcome::Budget,
+        _ => {}
+    }
+    Ok(Answer::Ran(Box::new(run)))
+}
+
+fn all_output(log: &Path) -> Result<String> {
+    if log.metadata()?.len() > MAX_OUTPUT_MB << 20 {
+        let what = format!("the agent printed over {MAX_OUTPUT_MB} MB");
+        return Err(refusal(what, "have it print only the tasks"));
+    }
+    Ok(String::from_utf8_lossy(&std::fs::read(log)?).into_owned())
 }

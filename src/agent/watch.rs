@@ -128,7 +128,7 @@ impl Watch {
     }
 
     fn read_log(&mut self) -> Result<()> {
-        let adapter = adapter(self.launch.kind);
+        let profile = self.launch.kind.profile();
         let mut buffer = vec![0; 64 << 10];
         let file = self.log.metadata()?;
         // Read only what is there now, so that an agent that never stops printing can't starve the
@@ -137,13 +137,13 @@ impl Watch {
             (&self.log).take(file.len().saturating_sub((&self.log).stream_position()?));
         while let count @ 1.. = unread.read(&mut buffer)? {
             let chunk = &buffer[..count];
-            if self.launch.kind.profile().follows_protocol {
+            if profile.follows_protocol {
                 self.classifier.feed(chunk);
             }
             if file.len() > self.old_bytes {
                 self.silent = Stopwatch::start();
             }
-            let is_stalled = adapter.waits_for_limits()
+            let is_stalled = profile.waits_for_limits
                 && self
                     .classifier
                     .trouble()
@@ -163,7 +163,7 @@ impl Watch {
 
     /// Whether the output shows that the launcher has started the agent.
     fn shows_beginning(&self) -> bool {
-        match adapter(self.launch.kind).starts_silently() {
+        match self.launch.kind.profile().starts_silently {
             true => memchr::memmem::find(&self.tail, STARTED_MARKER.as_bytes()).is_some(),
             false => self.tail.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"{\"")),
         }

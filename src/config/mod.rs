@@ -1,9 +1,7 @@
 //! Settings. Every key is optional, and one that we don't know is an error with a suggestion.
 
 mod agents;
-mod hours;
 mod load;
-mod locate;
 mod paths;
 pub mod patterns;
 mod project;

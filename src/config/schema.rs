@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::agents::Env;
-use super::hours::Hours;
 use super::project::{Glob, SandboxMode};
+use super::settings::Hours;
 use crate::util::schema::described_as;
 
 described_as!(

@@ -1,19 +1,20 @@
-//! Tends the files that belong to no job: backups, logs, and what a crash left behind.
+//! Tends the files that belong to no job: backups, logs, warm build products, and what a crash left
+//! behind.
 
 use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::action::{Action, ActionKind};
-use super::disk;
-use super::sweep::Sweep;
+use super::{Action, ActionKind, Sweep, disk};
 use crate::intake::import::backup;
 use crate::job::Job;
 use crate::kg;
+use crate::repo::provision::warm;
 use crate::store::file;
-use crate::util::time::Time;
+use crate::util::time::{Time, brief};
 use crate::util::tree;
 
 const BACKUPS_KEPT: usize = 5;
@@ -110,4 +111,40 @@ pub fn rotate_logs(sweep: &mut Sweep) -> Result<()> {
 fn taken_at(name: &str) -> Option<Time> {
     let seconds = name.strip_prefix("queue-")?.strip_suffix(".json")?.parse().ok()?;
     Timestamp::from_second(seconds).ok().map(Time)
+}
+
+/// Trims the pool of build products that wait for a new room.
+pub fn trim_warm_pool(sweep: &mut Sweep) -> Result<()> {
+    let Sweep { store, config, now, .. } = *sweep;
+    let max_age = config.retention.history_after;
+    let is_short = warm::is_short_of_disk(store.root(), config.machine.min_disk_mb);
+    for project in store.projects()? {
+        let Some(root) = project.root()? else { continue };
+        let most = config.project(&root).warm_rooms;
+        let entries = disk::entries(store, &store.warm(&root))?;
+        for (newer, entry) in entries.iter().rev().enumerate() {
+            let why = if entry.name.starts_with('.') {
+                "a crash left it".to_owned()
+            } else if is_short {
+                "the disk is short of space".to_owned()
+            } else if newer >= most {
+                format!("warm_rooms is {most}")
+            } else if now.since(entry.modified()) >= max_age {
+                format!("no job has wanted it for {}", brief(max_age))
+            } else {
+                continue;
+            };
+            sweep.take(Action::new(ActionKind::RemoveWarmRoom, entry.path.clone(), why), || {
+                remove_warm(&entry.path)
+            });
+        }
+    }
+    Ok(())
+}
+
+/// Hides the entry first, so that no new room takes a half-removed one.
+fn remove_warm(entry: &Path) -> Result<bool> {
+    let name = entry.file_name().unwrap_or_default().to_string_lossy();
+    let hidden = entry.with_file_name(format!(".{}", name.trim_start_matches('.')));
+    Ok(file::optional(fs::rename(entry, &hidden), entry)?.is_some() && disk::remove_tree(&hidden)?)
 }

@@ -5,9 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::action::{Action, ActionKind};
-use super::disk;
-use super::sweep::{Sweep, ended_at, is_over};
+use super::{Action, ActionKind, Sweep, disk, ended_at, is_over};
 use crate::job::{Job, JobId, Slug, Status};
 use crate::policy::schedule::pick::{holds_a_wave, original};
 use crate::repo;

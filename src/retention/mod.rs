@@ -4,27 +4,24 @@
 //! Every step can be cut short and repeated. Nothing of an unfinished job is removed, nothing at all
 //! if part of the queue can't be read, and no symbolic link is followed.
 
-mod action;
 mod disk;
 mod files;
 mod jobs;
 mod runs;
 mod saves;
-mod sweep;
-mod warm;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
 
 use anyhow::Result;
+use serde::Serialize;
 
 use crate::config::Config;
-use crate::job::{Job, JobId};
+use crate::job::{Job, JobId, Slug};
 use crate::store::Store;
 use crate::util::error::{or_report, refusal, report};
 use crate::util::time::Time;
-pub use action::Action;
 pub use saves::{has_landed, is_repository, slugs_by_folder};
-use sweep::Sweep;
 
 pub struct Options {
     pub apply: bool,
@@ -68,7 +65,7 @@ pub fn sweep(
     }
     or_report(runs::remove_old(&mut sweep));
     if sweep.only.is_none() {
-        or_report(warm::trim(&mut sweep));
+        or_report(files::trim_warm_pool(&mut sweep));
         or_report(files::remove_leftovers(&mut sweep));
         or_report(files::rotate_logs(&mut sweep));
     }
@@ -96,4 +93,91 @@ fn scope(
         only.insert(id);
     }
     Ok(only)
+}
+
+/// The state that all parts of a sweep share.
+struct Sweep<'a> {
+    store: &'a Store,
+    config: &'a Config,
+    apply: bool,
+    now: Time,
+    /// The jobs in the queue when the sweep began.
+    live: HashMap<JobId, Job>,
+    only: Option<HashSet<JobId>>,
+    tell: &'a mut dyn FnMut(Action),
+}
+
+impl Sweep<'_> {
+    fn covers(&self, id: &JobId) -> bool {
+        self.only.as_ref().is_none_or(|only| only.contains(id))
+    }
+
+    /// Runs `act`, unless this is a dry run, and reports the action. `act` returns false if the
+    /// action no longer applies. An error is reported, and the sweep goes on.
+    fn take(&mut self, action: Action, act: impl FnOnce() -> Result<bool>) {
+        if !self.apply || or_report(act()) == Some(true) {
+            (self.tell)(action);
+        }
+    }
+}
+
+/// Whether a job is finished and has no process left that could still write.
+fn is_over(store: &Store, job: &Job) -> bool {
+    job.status.is_finished()
+        && job.runtime.is_none()
+        && job.run_id.as_ref().is_none_or(|run| !store.run(run).is_alive())
+}
+
+/// When a finished job ended, or the nearest time that its row has.
+fn ended_at(job: &Job) -> Option<Time> {
+    job.finished_at.or(job.started_at).or(job.queued_at)
+}
+
+/// One line of `sm-retention`'s output.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Serialize)]
+pub struct Action {
+    pub action: ActionKind,
+    pub slug: Option<Slug>,
+    pub project: Option<PathBuf>,
+    pub path: Option<PathBuf>,
+    /// The commit that each removed ref named, which git keeps for a while yet.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub refs: BTreeMap<String, String>,
+    pub bytes: u64,
+    pub why: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ActionKind {
+    Backup,
+    RemoveBackup,
+    RemoveSaves,
+    RemoveDamagedWorktree,
+    RemoveWorktree,
+    RemoveWarmRoom,
+    ArchiveJob,
+    ArchivePrd,
+    RemoveRun,
+    RemoveLeftover,
+    Rotate,
+}
+
+impl Action {
+    /// Measures the size of `path`, so call it before taking the action.
+    pub fn new(action: ActionKind, path: PathBuf, why: impl Into<String>) -> Action {
+        let bytes = disk::size(&path);
+        Action { path: Some(path), bytes, ..Action::without_path(action, why) }
+    }
+
+    pub fn without_path(action: ActionKind, why: impl Into<String>) -> Action {
+        let refs = BTreeMap::new();
+        Action { action, slug: None, project: None, path: None, refs, bytes: 0, why: why.into() }
+    }
+
+    pub fn of(self, job: &JobId) -> Action {
+        let project = Some(job.project.clone()).filter(|root| !root.as_os_str().is_empty());
+        Action { slug: Some(job.slug.clone()), project, ..self }
+    }
 }

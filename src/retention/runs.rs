@@ -5,11 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::action::{Action, ActionKind};
-use super::disk;
-use super::disk::StoreEntry;
+use super::disk::{self, StoreEntry};
 use super::files::LEFTOVER;
-use super::sweep::{Sweep, is_over};
+use super::{Action, ActionKind, Sweep, is_over};
 use crate::exec::crash;
 use crate::job::{Job, JobId, RunId};
 use crate::store::{RunDir, Store, file};

@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::policy::{Access, Policy};
+use super::{Access, Policy};
 use crate::util::text;
 
 /// Returns a message that names the denied path and the config line that would allow it. `real`

@@ -4,9 +4,9 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Access::{Hidden, Read, Write};
 use super::known::{self, DEVICES, Variables};
-use super::policy::Access::{self, Hidden, Read, Write};
-use super::policy::Policy;
+use super::{Access, Policy};
 use crate::config::SandboxPaths;
 
 /// Every path is absolute.

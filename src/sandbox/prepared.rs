@@ -1,6 +1,5 @@
 //! A sandbox made ready on this machine: its policy, its caches and its private `TMPDIR`.
 
-use std::collections::BTreeMap;
 use std::env;
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -9,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use nix::unistd::geteuid;
 
-use super::{Cache, Host, Needs, Policy};
+use super::{Cache, Host, Needs, Policy, Variables};
 use crate::sandbox;
 use crate::util::{text, tree};
 
@@ -126,7 +125,7 @@ fn make_cache(cache: &Cache) {
     };
 }
 
-fn variables() -> BTreeMap<String, PathBuf> {
+pub fn variables() -> Variables {
     let set = env::vars_os().filter(|(_, value)| !value.is_empty());
     set.filter_map(|(name, value)| Some((name.into_string().ok()?, value.into()))).collect()
 }

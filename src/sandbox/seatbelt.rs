@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::policy::{Access, Policy};
+use super::{Access, Policy};
 
 const START: &str = "\
 (version 1)

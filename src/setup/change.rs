@@ -1,13 +1,17 @@
-//! The changes that make up a plan, and their steps.
+//! The changes that make up a plan, their steps, and the code that carries them out.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use anyhow::Result;
-use serde::Serialize;
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
-use super::installed::Installed;
-use crate::store::file;
+use super::{cron, launchd, systemd, uninstall};
+use crate::store::{Store, file};
+use crate::util::stream::{self, ClosedPipe};
 
 /// One line of output, and the steps that bring it about.
 #[derive(Serialize)]
@@ -105,4 +109,88 @@ pub fn link_target(path: &Path) -> io::Result<PathBuf> {
         }
     }
     Err(nix::errno::Errno::ELOOP.into())
+}
+
+/// Makes the changes, unless this is a dry run, and prints each. A closed pipe stops none of them.
+pub fn apply(changes: impl IntoIterator<Item = Change>, dry_run: bool) -> Result<()> {
+    for mut change in changes {
+        if !dry_run {
+            change.steps.iter().try_for_each(take)?;
+            change.applied = !change.steps.is_empty();
+        }
+        match stream::print(&change) {
+            Err(error) if !error.is::<ClosedPipe>() => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn take(step: &Step) -> Result<()> {
+    match step {
+        Step::Write { path, bytes, mode } => {
+            replace(path, bytes, *mode).with_context(|| format!("cannot write {}", path.display()))
+        }
+        Step::Remove(path) => file::remove(path),
+        Step::RemoveIfEmpty(folder) => fs::remove_dir(folder).or(Ok(())),
+        Step::Rename { from, to } => file::rename(from, to),
+        Step::CreateStore => Store::open()?.create(),
+        Step::Record(installed) => installed.save(),
+        Step::Crontab(table) => cron::write(table),
+        Step::Systemctl(arguments) => systemd::systemctl(arguments),
+        Step::Launchctl(arguments) => launchd::launchctl(arguments),
+        Step::RemoveWorktree(path) => uninstall::remove_worktree(path),
+        Step::Purge => uninstall::remove_store(),
+    }
+}
+
+/// Replaces a file by rename, so that a reader never sees half of it. A symbolic link stays a link,
+/// and a file keeps its mode and its owner.
+fn replace(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    let path = link_target(path)?;
+    let directory = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(directory)?;
+    let mut builder = tempfile::Builder::new();
+    let old = fs::metadata(&path).ok();
+    builder.permissions(Permissions::from_mode(old.as_ref().map_or(mode, |_| 0o600)));
+    let mut temporary = builder.prefix(".sm-").tempfile_in(directory)?;
+    temporary.write_all(bytes)?;
+    if let Some(old) = old {
+        // Only root can chown, but only root could be writing another user's file.
+        let _ = fchown(temporary.as_file(), Some(old.uid()), Some(old.gid()));
+        temporary.as_file().set_permissions(old.permissions())?;
+    }
+    temporary.as_file().sync_all()?;
+    temporary.persist(&path)?;
+    Ok(())
+}
+
+pub const INSTALLED_FILE: &str = "setup.json";
+
+/// Records what `uninstall` could not discover: which repositories have the hook, where the skill
+/// is, and what Claude Code's settings were before we changed them.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Installed {
+    /// Directories of hooks.
+    pub git_hooks: BTreeSet<PathBuf>,
+    /// Each settings file's earlier text, or `None` where we made the file.
+    pub claude_settings: BTreeMap<PathBuf, Option<String>>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub skills: BTreeSet<PathBuf>,
+}
+
+impl Installed {
+    pub fn path() -> Result<PathBuf> {
+        Ok(Store::open()?.root().join(INSTALLED_FILE))
+    }
+
+    pub fn load() -> Result<Installed> {
+        Ok(file::read_json(&Installed::path()?)?.unwrap_or_default())
+    }
+
+    pub fn save(&self) -> Result<()> {
+        Store::open()?.create()?;
+        file::write_json(&Installed::path()?, self)
+    }
 }

@@ -8,11 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::change::link_target;
-use super::change::{Action, Change, Part, Step};
-use super::installed::Installed;
-use super::unattended;
-use super::words::{MARK, program};
+use super::change::{Action, Change, Installed, Part, Step, link_target};
+use super::unattended::{self, MARK, program};
 use crate::config::{home, variable};
 use crate::store::file;
 use crate::util::error::{Hint, refusal};

@@ -9,9 +9,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::change::{Action, Change, Part, Step};
-use super::process::{capture, error_text};
-use super::unattended::{self, ScheduledTask};
-use super::words::{MARK, word};
+use super::unattended::{self, MARK, ScheduledTask, capture, error_text, word};
 use crate::config::Paths;
 use crate::exec::child;
 use crate::util::error::{Hint, refusal, warn};

@@ -4,29 +4,30 @@
 //! program, started with cron's bare environment and the installed entry's own preamble.
 
 mod agent;
-mod finding;
 mod machine;
-mod projects;
-mod sandbox;
 
+use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
-use super::process::error_text;
-use super::unattended::{self, ScheduledTask};
-use super::words::{program, word};
+use super::unattended::{self, ScheduledTask, error_text, program, word};
 use super::{cron, launchd, systemd};
 use crate::config::{Config, Paths, home};
+use crate::intake::create::check_lines;
+use crate::job;
+use crate::policy::advice::remedy;
+use crate::repo::git::project_root;
+use crate::report::terminal::{Ink, Screen};
 use crate::store::Store;
 use crate::store::tick_failures::Failures;
-use crate::util::error::{self, refusal};
+use crate::util::error::{self, hint_of, refusal};
 use crate::util::stream;
 use crate::util::time::{Time, brief};
-pub use finding::{Finding, Level};
 
 /// A tick is due every minute.
 const MAX_TICK_AGE: Duration = Duration::from_secs(5 * 60);
@@ -40,7 +41,7 @@ pub fn run(now: Time, json: bool) -> Result<()> {
     if json || !io::stdout().is_terminal() {
         return stream::print_all(findings);
     }
-    stream::print_text(finding::table(&findings))
+    stream::print_text(table(&findings))
 }
 
 pub fn findings(now: Time) -> Result<Vec<Finding>> {
@@ -76,21 +77,12 @@ pub(super) fn report_faults() -> Result<()> {
     Ok(())
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
 enum Scheduler {
     Cron,
     Systemd,
     Launchd,
-}
-
-impl Scheduler {
-    fn name(self) -> &'static str {
-        match self {
-            Scheduler::Cron => "cron",
-            Scheduler::Systemd => "systemd",
-            Scheduler::Launchd => "launchd",
-        }
-    }
 }
 
 /// The scheduler that runs the tick, and its command.
@@ -105,7 +97,7 @@ fn scheduled() -> Result<Option<(Scheduler, String)>> {
 }
 
 fn check_entry(by: Scheduler, command: &str) -> Result<String> {
-    let name = by.name();
+    let name = job::word(&by);
     let tick = program(ScheduledTask::Tick.tool())?;
     if !command.contains(&format!(" {tick}")) {
         return Err(refusal(
@@ -190,8 +182,8 @@ pub fn run_here(wanted: &Path) -> Result<()> {
             let absent =
                 if paths.config.exists() { "" } else { " is absent, so the defaults apply" };
             findings.push(Finding::of("config", Ok(format!("{}{absent}", paths.config.display()))));
-            findings.extend(projects::findings(&config));
-            findings.push(sandbox::finding(&config));
+            findings.extend(project_faults(&config));
+            findings.push(machine::sandbox(&config));
             findings.extend(agent::findings(&config));
             findings.extend(machine::room(&config, &paths.store));
             findings.extend(machine::sleep(&config));
@@ -200,4 +192,91 @@ pub fn run_here(wanted: &Path) -> Result<()> {
     }
     findings.extend(machine::store_and_git());
     stream::print_all(findings)
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub check: String,
+    pub level: Level,
+    pub detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
+    /// The named agent whose jobs this fault stops, while other jobs would run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stops: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Ok,
+    Warning,
+    Error,
+}
+
+impl Finding {
+    /// Takes a description of what is well, or an error whose hint is the fix.
+    pub fn of(check: &str, result: Result<String>) -> Finding {
+        let (level, detail, fix) = match result {
+            Ok(detail) => (Level::Ok, detail, None),
+            Err(error) => {
+                let fix = hint_of(&error).unwrap_or("mend that, then run `sm-setup doctor` again");
+                (Level::Error, format!("{error:#}"), Some(fix.to_owned()))
+            }
+        };
+        Finding { check: check.into(), level, detail, fix, stops: None }
+    }
+
+    /// Like `of`, but a fault is only a warning.
+    pub fn mild(check: &str, result: Result<String>) -> Finding {
+        let level = if result.is_ok() { Level::Ok } else { Level::Warning };
+        Finding { level, ..Finding::of(check, result) }
+    }
+}
+
+fn table(findings: &[Finding]) -> String {
+    const LEVEL: usize = 9;
+    let mut screen = Screen::for_stdout();
+    let widest = findings.iter().map(|finding| finding.check.len() + 2).max().unwrap_or(0);
+    for Finding { check, level, detail, fix, .. } in findings {
+        let ink = match level {
+            Level::Ok => Ink::Green,
+            Level::Warning => Ink::Yellow,
+            Level::Error => Ink::Red,
+        };
+        let lead = [ink.on(&job::word(level)).padded(LEVEL), Ink::Bold.on(check).padded(widest)];
+        screen.line(0, lead.into_iter().chain([Ink::Plain.on(detail)]));
+        // A fix holds commands and paths, so it is not wrapped.
+        fix.iter()
+            .for_each(|fix| screen.line(LEVEL + widest, [Ink::Cyan.on(&format!("fix: {fix}"))]));
+    }
+    let count = |level| findings.iter().filter(|finding| finding.level == level).count();
+    let verdict = match [Level::Error, Level::Warning].map(count) {
+        [0, 0] => "All is well.",
+        [0, _] => "Jobs can run, but see the warnings.",
+        _ => "Jobs will not run well until the errors are put right.",
+    };
+    screen.blank();
+    screen.paragraph(0, Ink::Plain, verdict, 2);
+    screen.take()
+}
+
+/// Checks that the config's project tables apply to something, and that their commands can run.
+/// Returns only faults.
+fn project_faults(config: &Config) -> Vec<Finding> {
+    let store = Store::open().ok();
+    let unmatched = config.projects.unmatched(|root| store.as_ref().is_some_and(|s| s.knows(root)));
+    let fix = "give each project one table, named by its repository's root";
+    let tables = unmatched.into_iter().map(|what| Finding::mild("config", Err(refusal(what, fix))));
+    let broken = config
+        .shell_lines()
+        .into_iter()
+        .filter_map(|(what, lines)| check_lines(&what, lines).err());
+    let known = store.iter().flat_map(Store::projects).flatten().filter_map(|it| it.root().ok()?);
+    let roots: BTreeSet<PathBuf> = known.chain(project_root(Path::new(".")).ok()).collect();
+    let shared = roots.iter().filter_map(|root| {
+        let what = config.projects.untrusted(root).or_else(|| config.projects.changed(root))?;
+        Some(Finding::mild("config", Err(refusal(what, remedy::trust(root).command))))
+    });
+    tables.chain(shared).chain(broken.map(|error| Finding::of("config", Err(error)))).collect()
 }

@@ -9,10 +9,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::change::{Action, Change, Part, Step};
-use super::installed::Installed;
-use super::unattended;
-use super::words::{MARK, word};
+use super::change::{Action, Change, Installed, Part, Step};
+use super::unattended::{self, MARK, word};
 use crate::repo::Repo;
 use crate::repo::git::Checkout;
 use crate::sandbox::prepared::real;

@@ -2,18 +2,18 @@
 //! shell's files. Anything that the user has already chosen is kept.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use toml_edit::{Array, DocumentMut, Item, Table};
+use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
 
-use super::apply::apply;
-use super::change::{Action, Change, Part, Step};
+use super::change::{Action, Change, Part, Step, apply};
 use super::shell::{self, Asset};
 use super::unattended::ScheduledTask;
-use super::{agents, cron, doctor, launchd, systemd};
-use crate::config::{Config, Paths, expand_home};
+use super::{cron, doctor, launchd, systemd};
+use crate::agent::doctor::locate;
+use crate::config::{AgentKind, Config, Paths, expand_home};
 use crate::intake::create::check_lines;
 use crate::job::word;
 use crate::repo::git::Checkout;
@@ -96,21 +96,23 @@ fn config(given: &[String], may_guess: bool) -> Result<Change> {
     let config = Config::load()?;
     let path = Paths::from_env()?.config;
     let source = text::decode(&file::read(&path)?.unwrap_or_default())?;
-    let mut changed = source.clone();
-    let mut details = Vec::from_iter(gate(&config, given, may_guess, &mut changed)?);
-    details.push(sandbox(&config, &mut changed)?.into());
+    let mut document: DocumentMut = source.parse()?;
+    let before = document.to_string();
+    let mut details = Vec::from_iter(gate(&config, given, may_guess, &mut document)?);
+    details.push(sandbox(&config, &mut document)?.into());
     details.extend(gate_slots(&config)?);
-    details.extend(agents::add_installed(&config, &mut changed)?);
+    details.extend(add_installed_agents(&config, &mut document)?);
     let detail = details.join("; ");
-    if changed == source {
+    let changed = document.to_string();
+    if changed == before {
         return Ok(Change::keep(Part::Config, detail).at(&path));
     }
     let steps = Step::write(&path, changed, 0o600)?.into_iter().collect();
     Ok(Change::new(Part::Config, Action::Install, detail, steps).at(&path))
 }
 
-/// Turns the sandbox on in `source`, unless the user has set it, and describes the result.
-fn sandbox(config: &Config, source: &mut String) -> Result<&'static str> {
+/// Turns the sandbox on in `document`, unless the user has set it, and describes the result.
+fn sandbox(config: &Config, document: &mut DocumentMut) -> Result<&'static str> {
     if config.sandbox().is_some() {
         return Ok("the sandbox as you set it");
     }
@@ -118,10 +120,8 @@ fn sandbox(config: &Config, source: &mut String) -> Result<&'static str> {
         Ok(()) => (toml_edit::value(true), "a sandbox for every job"),
         Err(_) => (toml_edit::value("auto"), "a sandbox once this system can confine"),
     };
-    let mut document: DocumentMut = source.parse()?;
     let project = document.entry("project").or_insert(toml_edit::table()).as_table_like_mut();
     project.context("`project` is not a table")?.insert("sandbox", value);
-    *source = document.to_string();
     Ok(detail)
 }
 
@@ -138,12 +138,12 @@ fn gate_slots(config: &Config) -> Result<Option<String>> {
     Ok(config.project(&project).gate_slots.is_none().then(offer))
 }
 
-/// Sets this project's gate in `source` where that is wanted, and describes the result.
+/// Sets this project's gate in `document` where that is wanted, and describes the result.
 fn gate(
     config: &Config,
     given: &[String],
     may_guess: bool,
-    source: &mut String,
+    document: &mut DocumentMut,
 ) -> Result<Option<String>> {
     let here = env::current_dir()?;
     let (top, project) = match Checkout::of(&here)? {
@@ -173,7 +173,7 @@ fn gate(
         }
         _ => given.to_vec(),
     };
-    *source = with_gate(source, &project, &gate)?;
+    set_gate(document, &project, &gate)?;
     Ok(Some(describe(&gate)))
 }
 
@@ -213,12 +213,8 @@ fn propose(read: impl Fn(&str) -> Option<String>) -> Option<&'static str> {
 }
 
 /// Sets a project's gate in the config's text, preserving the user's comments and layout.
-fn with_gate(source: &str, project: &Path, gate: &[String]) -> Result<String> {
-    let mut config: DocumentMut = source.parse()?;
-    let mut heading = Table::new();
-    heading.set_implicit(true);
-    let projects = config.entry("projects").or_insert(Item::Table(heading));
-    let projects = projects.as_table_like_mut().context("`projects` is not a table")?;
+fn set_gate(document: &mut DocumentMut, project: &Path, gate: &[String]) -> Result<()> {
+    let projects = parent_table(document, "projects")?;
     let names_it =
         |key: &str| expand_home(Path::new(key)).canonicalize().is_ok_and(|p| p == project);
     let known = projects.iter().map(|(key, _)| key).find(|key| names_it(key));
@@ -229,7 +225,47 @@ fn with_gate(source: &str, project: &Path, gate: &[String]) -> Result<String> {
     let own = projects.get_mut(&key).and_then(Item::as_table_like_mut);
     own.context("a project's settings are not a table")?
         .insert("gate", toml_edit::value(Array::from_iter(gate)));
-    Ok(config.to_string())
+    Ok(())
+}
+
+/// The table of tables called `name`. If it is new, it gets no heading of its own.
+fn parent_table<'a>(document: &'a mut DocumentMut, name: &str) -> Result<&'a mut dyn TableLike> {
+    let mut implicit = Table::new();
+    implicit.set_implicit(true);
+    let table = document.entry(name).or_insert(Item::Table(implicit)).as_table_like_mut();
+    table.with_context(|| format!("`{name}` is not a table"))
+}
+
+/// The known CLIs on PATH that the config has no agent for.
+pub fn unconfigured(config: &Config) -> impl Iterator<Item = (AgentKind, PathBuf)> {
+    let is_used = |kind: &AgentKind| {
+        // A `command` is often a wrapper of Claude Code.
+        config.agents().any(|agent| agent.kind.profile().program == kind.profile().program)
+    };
+    let unused = AgentKind::clis().filter(move |kind| !is_used(kind));
+    unused.filter_map(|kind| Some((kind, locate(kind.profile().program).ok()?)))
+}
+
+/// Adds a table to `document` for each unconfigured CLI, unless the user has written any, and returns
+/// what it did. It sets no fallback, because which vendors see the code is the user's choice.
+fn add_installed_agents(config: &Config, document: &mut DocumentMut) -> Result<Vec<String>> {
+    let mut found = unconfigured(config).map(|(kind, _)| kind.profile().program).peekable();
+    if document.contains_key("agents") || found.peek().is_none() {
+        return Ok(Vec::new());
+    }
+    let table_for = |name: &str| Item::Table(Table::from_iter([("kind", name)]));
+    let mut done = Vec::new();
+    let lacks_default =
+        !document.contains_key("agent") && locate(config.agent.kind.profile().program).is_err();
+    if let Some(name) = found.next_if(|_| lacks_default) {
+        document.insert("agent", table_for(name));
+        done.push(format!("{name} as the agent"));
+    }
+    for name in found {
+        parent_table(document, "agents")?.insert(name, table_for(name));
+        done.push(format!("{name} for `--agent {name}` or a `fallback`"));
+    }
+    Ok(done)
 }
 
 #[cfg(test)]
@@ -268,7 +304,9 @@ mod tests {
         ];
         let gate = ["echo \"it's\"".to_owned()];
         for source in sources {
-            let changed = with_gate(source, Path::new("/"), &gate).unwrap();
+            let mut document = source.parse().unwrap();
+            set_gate(&mut document, Path::new("/"), &gate).unwrap();
+            let changed = document.to_string();
             assert_eq!(Config::parse(&changed).unwrap().project(Path::new("/")).gate, gate);
             for kept in ["# mine", "# one", "# root", "land = 'review'"] {
                 assert_eq!(changed.contains(kept), source.contains(kept), "{changed}");

@@ -3,18 +3,15 @@
 //! A property list is ours if it has our mark. No other is overwritten or removed.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use nix::unistd::getuid;
 
 use super::change::{Action, Change, Part, Step};
-use super::process::{capture, error_text};
-use super::unattended::{self, ScheduledTask};
-use super::words::MARK;
+use super::unattended::{self, MARK, ScheduledTask, run_checked};
 use crate::config::home;
 use crate::store::file;
-use crate::util::error::{Hint, refusal};
+use crate::util::error::refusal;
 
 /// The text that precedes the command in a property list.
 const START: &str = "<string>/bin/sh</string>\n    <string>-c</string>\n    <string>";
@@ -74,13 +71,7 @@ fn read_if_ours(path: &Path) -> Result<Option<String>> {
 
 pub(super) fn launchctl(arguments: &[String]) -> Result<()> {
     let hint = "run this on macOS, while you are logged in at its screen; or use `sm-setup cron`";
-    let ran = capture(Command::new("launchctl").args(arguments));
-    let output = ran.context("cannot run launchctl").hint(hint)?;
-    if !output.status.success() {
-        let what = format!("`launchctl {}` failed: {}", arguments.join(" "), error_text(&output));
-        return Err(refusal(what, hint));
-    }
-    Ok(())
+    run_checked("launchctl", arguments, hint)
 }
 
 /// The login session, in which the keychain is open.

@@ -3,25 +3,19 @@
 //! Each part first plans its changes from what it finds, touching nothing. So a plan can be
 //! shown before it is applied, a refusal leaves nothing half done, and a second run has no steps.
 
-mod agents;
-mod apply;
 mod change;
 pub mod claude_hook;
 pub mod cron;
 pub mod doctor;
 pub mod git_hook;
 pub mod init;
-mod installed;
 pub mod launchd;
 pub mod log;
-mod process;
-mod purge;
 pub mod shell;
 pub mod skill;
 pub mod systemd;
 pub mod trust;
 mod unattended;
 pub mod uninstall;
-mod words;
 
-pub use apply::apply;
+pub use change::apply;

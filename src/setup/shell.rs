@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::change::{Action, Change, Part, Step};
-use super::words::{MARK, word};
+use super::unattended::{MARK, word};
 use crate::config::{config_home, home, xdg};
 use crate::store::file;
 

@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::change::{Action, Change, Part, Step};
+use super::change::{Action, Change, Installed, Part, Step};
 use super::claude_hook::settings_file;
-use super::installed::Installed;
 use crate::store::file;
 use crate::util::error::refusal;
 

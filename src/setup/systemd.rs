@@ -3,17 +3,14 @@
 //! A unit file is ours if it starts with our mark. No other is overwritten or removed.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::change::{Action, Change, Part, Step};
-use super::process::{capture, error_text};
-use super::unattended::{self, ScheduledTask};
-use super::words::MARK;
+use super::unattended::{self, MARK, ScheduledTask, run_checked};
 use crate::config::config_home;
 use crate::store::file;
-use crate::util::error::{Hint, refusal};
+use crate::util::error::refusal;
 
 const START: &str = "ExecStart=/bin/sh -c ";
 /// The characters that systemd expands in a quoted argument, with their escapes.
@@ -66,14 +63,7 @@ fn read_if_ours(path: &Path) -> Result<Option<String>> {
 
 pub(super) fn systemctl(arguments: &[String]) -> Result<()> {
     let hint = "run this in a login session of systemd's, or use `sm-setup cron`";
-    let ran = capture(Command::new("systemctl").arg("--user").args(arguments));
-    let output = ran.context("cannot run systemctl").hint(hint)?;
-    if !output.status.success() {
-        let command = arguments.join(" ");
-        let what = format!("`systemctl --user {command}` failed: {}", error_text(&output));
-        return Err(refusal(what, hint));
-    }
-    Ok(())
+    run_checked("systemctl", &[&["--user".into()], arguments].concat(), hint)
 }
 
 pub(super) fn is_available() -> bool {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::apply::apply;
-use super::change::{Action, Change, Part, Step};
-use crate::config::{self, Config, SHARED_FILE, Trusted, TrustedCopy};
+use super::change::{Action, Change, Part, Step, apply};
+use crate::config;
+use crate::config::{Config, SHARED_FILE, Trusted, TrustedCopy};
 use crate::intake::create::place::real_directory;
 use crate::intake::create::{check_lines, refuse_inside_a_job};
 use crate::repo::git::Checkout;

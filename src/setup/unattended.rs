@@ -1,4 +1,5 @@
-//! The commands that cron, systemd or launchd runs, and the environment that they are given.
+//! What cron, systemd and launchd share: the commands that they run, those commands' environment,
+//! and helpers to quote shell lines and to run the schedulers' own programs.
 //!
 //! A scheduler provides almost no environment, so each command begins by setting the variables that
 //! were current at install time. Only those named here are copied. Secrets go in the user's `env`
@@ -7,12 +8,14 @@
 use std::collections::HashSet;
 use std::env;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nix::unistd::{User, getuid};
 
-use super::words::{program, word};
 use crate::config::{AgentKind, Paths, expand_home, home, variable};
+use crate::util::error::{Hint, refusal};
+use crate::util::text;
 
 /// The variables that locate the store and the config.
 const STORE_VARIABLES: [&str; 3] = ["SM_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
@@ -120,4 +123,42 @@ fn search_path() -> Result<PathBuf> {
     let mut seen = HashSet::new();
     let usable = |entry: &PathBuf| Path::is_absolute(entry) && seen.insert(entry.clone());
     Ok(env::join_paths(env::split_paths(&path).map(|e| expand_home(&e)).filter(usable))?.into())
+}
+
+/// Ends each line that we add to one of the user's files, so that we can find it again.
+pub const MARK: &str = "# sm-tools";
+
+/// A path as one word of a one-line shell command.
+pub fn word(path: &Path) -> Result<String> {
+    match path.to_str().filter(|text| !text.contains(char::is_control)) {
+        Some(text) => Ok(text::shell_word(text).into_owned()),
+        None => Err(refusal(
+            format!("{path:?} holds a control character, or is not UTF-8"),
+            "rename it: it has to fit on one line of text",
+        )),
+    }
+}
+
+/// One of our programs, as a word of a shell command.
+pub fn program(name: &str) -> Result<String> {
+    word(&crate::util::paths::own_directory()?.join(name))
+}
+
+/// Runs a program in the C locale, so that its messages can be matched, and captures its output.
+pub fn capture(command: &mut Command) -> std::io::Result<Output> {
+    command.env("LC_ALL", "C").stdin(Stdio::null()).output()
+}
+
+/// A failed program's stderr on one line, or else its exit status.
+pub fn error_text(output: &Output) -> String {
+    let said = text::one_line(&String::from_utf8_lossy(&output.stderr));
+    if said.is_empty() { output.status.to_string() } else { text::clip(&said, 300).into_owned() }
+}
+
+/// Runs a program for its effect. `hint` is the advice if it is missing or fails.
+pub fn run_checked(program: &str, arguments: &[String], hint: &str) -> Result<()> {
+    let ran = capture(Command::new(program).args(arguments));
+    let output = ran.with_context(|| format!("cannot run {program}")).hint(hint)?;
+    let what = || format!("`{program} {}` failed: {}", arguments.join(" "), error_text(&output));
+    if output.status.success() { Ok(()) } else { Err(refusal(what(), hint)) }
 }

@@ -61,7 +61,7 @@ fn event(raw: &Raw, json: &str, at: Option<Time>) -> Event {
             Event::Usage { usage: usage(&limit, at), rejection: rejection(&limit) }
         }
         ("system", "init") => Event::Init { model: raw.model.text(), opening: opening(json) },
-        ("system", "api_retry") => Event::Retry { error: raw.error.text().unwrap_or_default() },
+        ("system", "api_retry") => Event::Retry { error: raw.error.text_or_empty() },
         ("system", "background_tasks_changed") => {
             Event::Background(raw.tasks.items().map(|task| subject(&task.or_default())).collect())
         }
@@ -134,8 +134,8 @@ fn call(id: Field, tool: Field, input: Field) -> Call {
     let input: Input = input.or_default();
     let is_done = |item: Field| item.or_default::<Input>().status.is("completed");
     Call {
-        id: id.text().unwrap_or_default(),
-        tool: tool.text().unwrap_or_default(),
+        id: id.text_or_empty(),
+        tool: tool.text_or_empty(),
         subject: subject(&input),
         written: input.new_string.text().or_else(|| input.content.text()),
         all_done: input.todos.items().map(is_done).reduce(|a, b| a && b),
@@ -177,7 +177,7 @@ fn answer(block: &RawBlock, raw: &Raw) -> Answer {
     } else {
         AnswerState::Failed
     };
-    Answer { id: block.tool_use_id.text().unwrap_or_default(), text, state }
+    Answer { id: block.tool_use_id.text_or_empty(), text, state }
 }
 
 /// Content is a string or a list of blocks.

@@ -1,26 +1,24 @@
 //! Claude Code, run headless.
 
-mod checks;
-mod conflicts;
 mod log;
-mod meter;
-pub(super) mod prices;
+pub(super) mod meter;
 mod settings;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use nix::unistd::geteuid;
 
-use self::settings::{of_command, permission_mode, settings, variables};
 use super::adapter::{Adapter, PUSHES, Profile, SettingsConflict, expand, merge};
-use super::doctor::Checks;
+use super::doctor::{CheckResult, Checks, TIME_LIMIT, locate, run_cli};
 use super::launch::write_private;
-use super::transcript::LogFormat;
-use super::{Request, Session};
-use crate::config::{Agent, Billing, Config};
+use super::{Request, Session, one_off, terms};
+use crate::config::{Agent, Billing, Config, variable};
 use crate::exec::spec::Spec;
 use crate::job::{Opening, Reason, Terms, Why};
+use crate::util::error::refusal;
+use settings::{of_command, permission_mode, settings, variables};
 
 /// Tools that wait for a person or a later time, or keep working in the background or in other
 /// sessions.
@@ -51,6 +49,10 @@ pub const PROFILE: Profile = Profile {
     login_file: Some("$CLAUDE_CONFIG_DIR/.credentials.json"),
     startup_files: "$CLAUDE_CONFIG_DIR ~/.claude.json",
     follows_protocol: true,
+    log_format: Some(&log::FORMAT),
+    checks: Some(&CHECKS),
+    starts_silently: false,
+    waits_for_limits: false,
     can_limit_tools: true,
     takes_persona_model: true,
     reports_session_totals: true,
@@ -59,14 +61,6 @@ pub const PROFILE: Profile = Profile {
 pub struct Claude;
 
 impl Adapter for Claude {
-    fn log_format(&self) -> Option<&'static LogFormat> {
-        Some(&log::FORMAT)
-    }
-
-    fn checks(&self) -> Option<&'static Checks> {
-        Some(&checks::CHECKS)
-    }
-
     fn takes_session_id(&self) -> bool {
         true
     }
@@ -97,7 +91,7 @@ impl Adapter for Claude {
     }
 
     fn conflict(&self, terms: &Terms, opening: &Opening) -> Option<SettingsConflict> {
-        conflicts::find(terms, opening)
+        settings::conflict(terms, opening)
     }
 }
 
@@ -158,4 +152,89 @@ fn settings_value(
     merge(&mut both, ours);
     write_private(file, &both.to_string())?;
     Ok(file.into())
+}
+
+const CHECKS: Checks = Checks {
+    help: |agent| vec!["--permission-mode", &agent.permission_mode, "--help"],
+    flags: &[
+        "--output-format",
+        "--verbose",
+        "--model",
+        "--session-id",
+        "--resume",
+        "--permission-mode",
+        "--disallowedTools",
+        "--tools",
+        "--effort",
+        "--settings",
+        "--append-system-prompt",
+        "--max-budget-usd",
+    ],
+    update_hint: "run `claude update`",
+    login,
+    is_login_optional: false,
+    token_hint: Some("`CLAUDE_CODE_OAUTH_TOKEN=...` from `claude setup-token`"),
+    before: |agent| vec![("root", check_root(agent))],
+    after: check_settings,
+};
+
+fn login(agent: &Agent) -> Result<Option<String>> {
+    let (is_logged_in, output) = run_cli(agent, &["auth", "status"])?;
+    let status: serde_json::Value = output.parse().unwrap_or_default();
+    let method = status["authMethod"].as_str();
+    Ok(is_logged_in
+        .then(|| method.map_or("logged in".into(), |how| format!("logged in, by {how}"))))
+}
+
+fn check_root(agent: &Agent) -> Result<String> {
+    let mode = &agent.permission_mode;
+    let in_sandbox = variable("IS_SANDBOX").is_some_and(|value| value.as_os_str() == "1");
+    if geteuid().is_root() && mode == "bypassPermissions" && !in_sandbox {
+        return Err(refusal(
+            "Claude Code refuses bypassPermissions to root",
+            "run sm-tools as an ordinary user, or choose another agent.permission_mode",
+        ));
+    }
+    Ok(format!("user {} may use {mode}", geteuid()))
+}
+
+/// Checks that the CLI's own settings don't override our billing or permission mode.
+fn check_settings(config: &Config) -> Result<Vec<CheckResult>> {
+    let mut config = config.clone();
+    if let Some(program) = config.agent.command.first_mut() {
+        *program = locate(program)?.to_string_lossy().into_owned();
+    }
+    let (terms, opening) = trial(&config)?;
+    let unless = |conflict: Option<SettingsConflict>, well: String| match conflict {
+        Some(conflict) => Err(refusal(conflict.what, conflict.fix)),
+        None => Ok(well),
+    };
+    let billing = match &opening.key_source {
+        Some(source) => format!("an API key from {source} pays"),
+        None => "the agent uses no API key".to_owned(),
+    };
+    let mode = format!("the agent's settings allow {}", config.agent.permission_mode);
+    Ok(vec![
+        ("billing", unless(settings::billing_conflict(&terms, &opening), billing)),
+        ("permissions", unless(settings::mode_conflict(&terms, &opening), mode)),
+    ])
+}
+
+/// Starts the CLI as a job would, without asking a model. Returns the settings that we required and
+/// those that it reported.
+fn trial(config: &Config) -> Result<(Terms, Opening)> {
+    let request = Request {
+        // The CLI answers this itself.
+        prompt: "/clear".into(),
+        model: config.agent.usual_model().map(String::from),
+        tools: Some(vec!["Read".into()]),
+        ..Request::default()
+    };
+    let run = one_off::run(config, &request, TIME_LIMIT)?.unwrap_or_default();
+    let Some(opening) = run.opening else {
+        let cause = run.error.as_deref().unwrap_or("it gave no cause");
+        let what = format!("the agent did not start a session: {cause}");
+        return Err(refusal(what, "try `claude -p` by hand, and check agent.command"));
+    };
+    Ok((terms(config, &request), opening))
 }

@@ -6,10 +6,12 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use crate::agent::adapter::{command_time_limits, merge};
+use crate::agent::adapter::{SettingsConflict, command_time_limits, merge};
 use crate::agent::{Request, Session, scope};
 use crate::config::Config;
+use crate::job::{Opening, Outcome, Terms};
 use crate::sandbox::prepared::real;
+use crate::util::text::{clip, one_line};
 
 pub fn settings(config: &Config, request: &Request) -> Result<Value> {
     let env: Map<_, _> = variables(config, request)
@@ -126,4 +128,80 @@ pub fn of_command(command: &[String], dir: &Path) -> Result<Option<Value>> {
         Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
     };
     Ok(Some(read().context("cannot read the --settings in agent.command")?.into()))
+}
+
+/// Detects a setting of Claude Code's own that overrides ours. Such settings come from files that we
+/// don't read and can't always override, so we rely on what the CLI reports when it starts.
+pub fn conflict(terms: &Terms, opening: &Opening) -> Option<SettingsConflict> {
+    billing_conflict(terms, opening).or_else(|| mode_conflict(terms, opening))
+}
+
+pub fn billing_conflict(terms: &Terms, opening: &Opening) -> Option<SettingsConflict> {
+    let source = opening.key_source.as_deref().filter(|_| terms.on_subscription)?;
+    let removal = match source {
+        "/login managed key" => "run `claude auth logout`, and log in with your subscription",
+        _ => "remove it from Claude Code's settings",
+    };
+    Some(SettingsConflict {
+        outcome: Outcome::Billing,
+        what: format!("Claude Code bills an API key from {}, not your subscription", shown(source)),
+        fix: format!(
+            "{removal}; or, to pay with it, add `billing = \"api\"` to its table in the config, such as [agent]"
+        ),
+    })
+}
+
+pub fn mode_conflict(terms: &Terms, opening: &Opening) -> Option<SettingsConflict> {
+    let asked = terms.permission_mode.as_deref()?;
+    let given = opening.permission_mode.as_deref()?;
+    // The flag says `manual` for the mode that the event calls `default`.
+    if asked == given || (asked == "manual" && given == "default") {
+        return None;
+    }
+    let setting = match asked {
+        "bypassPermissions" => "permissions.disableBypassPermissionsMode",
+        _ => "what forbids that mode",
+    };
+    Some(SettingsConflict {
+        outcome: Outcome::LaunchFailed,
+        what: format!(
+            "Claude Code does not allow the permission mode {asked}, and falls back to {}",
+            shown(given)
+        ),
+        fix: format!(
+            "remove {setting} from its settings, or set agent.permission_mode to a mode that they allow"
+        ),
+    })
+}
+
+fn shown(word: &str) -> String {
+    clip(&one_line(word), 100).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_conflict_is_a_key_on_a_subscription_or_another_mode_than_was_asked() {
+        let bypass = Some("bypassPermissions");
+        let cases = [
+            (true, Some("apiKeyHelper"), bypass, bypass, Some(Outcome::Billing)),
+            (false, Some("apiKeyHelper"), bypass, bypass, None),
+            (true, None, bypass, Some("acceptEdits"), Some(Outcome::LaunchFailed)),
+            (true, None, Some("auto"), Some("default"), Some(Outcome::LaunchFailed)),
+            (true, None, Some("manual"), Some("default"), None),
+            (true, None, None, Some("default"), None),
+            (true, None, bypass, None, None),
+        ];
+        for (on_subscription, key, asked, given, outcome) in cases {
+            let terms = Terms { on_subscription, permission_mode: asked.map(String::from) };
+            let opening = Opening {
+                key_source: key.map(String::from),
+                permission_mode: given.map(String::from),
+            };
+            let found = conflict(&terms, &opening).map(|conflict| conflict.outcome);
+            assert_eq!(found, outcome, "{terms:?} {opening:?}");
+        }
+    }
 }

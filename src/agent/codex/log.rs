@@ -3,11 +3,11 @@
 //! Codex reports errors as prose, except for a 400, whose body it passes on. It reports tokens but
 //! no cost.
 
+use crate::agent::transcript::LogFormat;
 use crate::agent::transcript::event::{
-    Answer, AnswerState, Block, Call, ErrorReport, Event, LogLine, Spending, TurnResult,
+    Answer, AnswerState, Block, Call, ErrorReport, Event, LogLine, Spending,
 };
 use crate::agent::transcript::field::{Field, fields, first};
-use crate::agent::transcript::{LogFormat, api_error};
 use crate::config::AgentKind;
 use crate::job::{Opening, Outcome};
 use crate::util::time::Time;
@@ -46,9 +46,7 @@ fn read_event(json: &str) -> Option<LogLine> {
         "item.completed" => completed(&raw.item.or_default()),
         "turn.completed" => Event::Result(Box::default()),
         "turn.failed" => {
-            let message = raw.error.or_default::<Raw>().message.text().unwrap_or_default();
-            let said = complaint(message);
-            Event::Result(Box::new(TurnResult { is_error: true, said, ..TurnResult::default() }))
+            Event::failure(complaint(raw.error.or_default::<Raw>().message.text_or_empty()))
         }
         "error" => Event::Synthetic { complaint: complaint(raw.message.text()?), is_error: false },
         _ => return None,
@@ -75,9 +73,9 @@ fn read_logged(line: &str) -> Option<LogLine> {
 }
 
 fn complaint(message: String) -> ErrorReport {
-    match api_error::read(&message, None) {
+    match ErrorReport::from_body(&message, None) {
         Some(body) => ErrorReport { status: body.status.or(Some(400)), ..body },
-        None => ErrorReport { text: message, ..ErrorReport::default() },
+        None => ErrorReport::of(message),
     }
 }
 
@@ -86,7 +84,7 @@ fn started(item: &Item) -> Event {
 }
 
 fn completed(item: &Item) -> Event {
-    let text = |field: Field| field.text().unwrap_or_default();
+    let text = Field::text_or_empty;
     match (item.r#type.or_default(), call(item)) {
         ("agent_message", _) => Event::Assistant(vec![Block::Text(text(item.text))]),
         ("reasoning", _) => Event::Assistant(Vec::new()),
@@ -107,7 +105,7 @@ fn completed(item: &Item) -> Event {
 
 /// Tools are given Claude Code's names.
 fn call(item: &Item) -> Option<Call> {
-    let text = |field: Field| field.text().unwrap_or_default();
+    let text = Field::text_or_empty;
     let (tool, subject) = match item.r#type.get()? {
         "command_execution" => ("Bash".into(), script_of(&text(item.command)).to_owned()),
         "file_change" => {

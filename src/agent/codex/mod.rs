@@ -12,7 +12,6 @@ use anyhow::{Context, Result};
 
 use super::adapter::{Adapter, Profile, expand, login_file};
 use super::doctor::{Checks, run_cli};
-use super::transcript::LogFormat;
 use super::{Request, Session};
 use crate::config::{Agent, Billing, Config, variable};
 use crate::exec::spec::Spec;
@@ -31,6 +30,10 @@ pub const PROFILE: Profile = Profile {
     login_file: Some("$CODEX_HOME/auth.json"),
     startup_files: "$CODEX_HOME",
     follows_protocol: true,
+    log_format: Some(&log::FORMAT),
+    checks: Some(&CHECKS),
+    starts_silently: false,
+    waits_for_limits: false,
     // Codex reads and searches through its shell.
     can_limit_tools: false,
     takes_persona_model: false,
@@ -40,14 +43,6 @@ pub const PROFILE: Profile = Profile {
 pub struct Codex;
 
 impl Adapter for Codex {
-    fn log_format(&self) -> Option<&'static LogFormat> {
-        Some(&log::FORMAT)
-    }
-
-    fn checks(&self) -> Option<&'static Checks> {
-        Some(&CHECKS)
-    }
-
     fn state(&self, agent: &Agent) -> Result<Vec<PathBuf>> {
         let home = home(agent).context("cannot find Codex's directory; set CODEX_HOME")?;
         // Codex fills this file in, and can't start without it.

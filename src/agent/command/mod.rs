@@ -20,6 +20,9 @@ pub const PROFILE: Profile = Profile {
     login_file: None,
     startup_files: "",
     follows_protocol: false,
+    log_format: None,
+    checks: None,
+    starts_silently: true,
     can_limit_tools: false,
     takes_persona_model: false,
     ..super::claude::PROFILE
@@ -28,10 +31,6 @@ pub const PROFILE: Profile = Profile {
 pub struct Command;
 
 impl Adapter for Command {
-    fn starts_silently(&self) -> bool {
-        true
-    }
-
     fn configure(&self, spec: Spec, _: &Config, _: &Request, _: &Path) -> Result<Spec> {
         Ok(spec)
     }

@@ -6,12 +6,11 @@
 
 use std::time::Duration;
 
+use crate::agent::transcript::LogFormat;
 use crate::agent::transcript::event::{
     Answer, AnswerState, Block, Call, ErrorReport, Event, LimitRejection, LogLine, Spending,
-    TurnResult,
 };
 use crate::agent::transcript::field::{Field, fields, first};
-use crate::agent::transcript::{LogFormat, api_error};
 use crate::config::AgentKind;
 use crate::job::Outcome;
 use crate::util::time::Time;
@@ -61,7 +60,7 @@ fn read_event(json: &str) -> Option<LogLine> {
         "text" => Event::Assistant(part.text.text().map(Block::Text).into_iter().collect()),
         "tool_use" => Event::Assistant(tool_use(&part)),
         "step_finish" => step_finish(&part),
-        "error" => failure(complaint(&raw.error.or_default(), at)),
+        "error" => Event::failure(complaint(&raw.error.or_default(), at)),
         _ => Event::Other,
     };
     let spent = raw.r#type.is("step_finish").then(|| spent(&part));
@@ -86,7 +85,7 @@ fn read_logged(line: &str) -> Option<LogLine> {
         return Some(LogLine::of(Event::Logged(line.to_owned()), WRITER));
     };
     let text = error.strip_prefix("AI_APICallError: ").unwrap_or(&error).to_owned();
-    let complaint = ErrorReport { text, ..ErrorReport::default() };
+    let complaint = ErrorReport::of(text);
     Some(LogLine {
         session_id: value("session.id").filter(|_| is("mode", "primary")),
         at: Some(at),
@@ -96,11 +95,7 @@ fn read_logged(line: &str) -> Option<LogLine> {
 
 fn step_finish(part: &Part) -> Event {
     let stopped = |code: &str, text: &str| {
-        failure(ErrorReport {
-            text: text.into(),
-            codes: vec![code.into()],
-            ..ErrorReport::default()
-        })
+        Event::failure(ErrorReport { codes: vec![code.into()], ..ErrorReport::of(text.into()) })
     };
     match part.reason.or_default() {
         "stop" => Event::Result(Box::default()),
@@ -108,10 +103,6 @@ fn step_finish(part: &Part) -> Event {
         "content-filter" => stopped("refusal", "the provider's content filter stopped the reply"),
         _ => Event::Other,
     }
-}
-
-fn failure(said: ErrorReport) -> Event {
-    Event::Result(Box::new(TurnResult { is_error: true, said, ..TurnResult::default() }))
 }
 
 fn spent(part: &Part) -> Spending {
@@ -126,7 +117,7 @@ fn spent(part: &Part) -> Spending {
 
 fn complaint(error: &Error, at: Option<Time>) -> ErrorReport {
     let data: Error = error.data.or_default();
-    let body = data.response_body.text().and_then(|body| api_error::read(&body, at));
+    let body = data.response_body.text().and_then(|body| ErrorReport::from_body(&body, at));
     let mut said = body.unwrap_or_default();
     said.text = data.message.text().or_else(|| error.name.text()).unwrap_or(said.text);
     said.status = data.status_code.get();
@@ -153,8 +144,8 @@ fn tool_use(part: &Part) -> Vec<Block> {
     let subjects =
         [input.command, input.file_path, input.pattern, input.url, input.query, input.description];
     let is_done = |item: Field| item.or_default::<Input>().status.is("completed");
-    let id = part.id.text().unwrap_or_default();
-    let mut tool = part.tool.text().unwrap_or_default();
+    let id = part.id.text_or_empty();
+    let mut tool = part.tool.text_or_empty();
     if let Some(initial) = tool.get_mut(..1) {
         initial.make_ascii_uppercase();
     }

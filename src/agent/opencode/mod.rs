@@ -9,7 +9,6 @@ use serde_json::{Map, Value, json};
 
 use super::adapter::{Adapter, PUSHES, Profile, command_time_limits, expand, merge};
 use super::doctor::{Checks, run_cli};
-use super::transcript::LogFormat;
 use super::{Request, Session};
 use crate::config::{Agent, Config};
 use crate::exec::spec::Spec;
@@ -33,6 +32,10 @@ pub const PROFILE: Profile = Profile {
     login_file: Some("$XDG_DATA_HOME/opencode/auth.json"),
     startup_files: "$XDG_CONFIG_HOME/opencode ~/.opencode",
     follows_protocol: true,
+    log_format: Some(&log::FORMAT),
+    checks: Some(&CHECKS),
+    starts_silently: true,
+    waits_for_limits: true,
     can_limit_tools: true,
     takes_persona_model: false,
     reports_session_totals: false,
@@ -41,22 +44,6 @@ pub const PROFILE: Profile = Profile {
 pub struct Opencode;
 
 impl Adapter for Opencode {
-    fn log_format(&self) -> Option<&'static LogFormat> {
-        Some(&log::FORMAT)
-    }
-
-    fn checks(&self) -> Option<&'static Checks> {
-        Some(&CHECKS)
-    }
-
-    fn starts_silently(&self) -> bool {
-        true
-    }
-
-    fn waits_for_limits(&self) -> bool {
-        true
-    }
-
     fn state(&self, agent: &Agent) -> Result<Vec<PathBuf>> {
         // OpenCode can't start without this directory, and couldn't create it in the sandbox.
         if let Some(config) = expand(agent, "$XDG_CONFIG_HOME/opencode") {

@@ -11,9 +11,8 @@ use jiff::ZonedDateTime;
 
 use super::annotate::Annotator;
 use super::event::{Block, ErrorReport, Event, LimitRejection, Spending, TurnResult};
-use super::format::{Meter, new_meter};
 use super::lines::Lines;
-use super::{failure, parse, reset};
+use super::{Meter, failure, new_meter, parse, reset};
 use crate::job::{Classification, Opening, Outcome, Usage};
 use crate::policy::verdict;
 use crate::util::money::add_usd;
@@ -378,10 +377,9 @@ impl State {
 
     /// The last line of stderr that names a cause, with the lines after it.
     fn on_stderr(&self) -> Option<TurnEnd> {
-        let said = |text: String| ErrorReport { text, ..ErrorReport::default() };
         (0..self.stderr.len()).rev().find_map(|first| {
-            let outcome = said(self.stderr.get(first)?.clone()).outcome()?;
-            Some(TurnEnd::Bad(outcome, said(self.stderr_from(first))))
+            let outcome = ErrorReport::of(self.stderr.get(first)?.clone()).outcome()?;
+            Some(TurnEnd::Bad(outcome, ErrorReport::of(self.stderr_from(first))))
         })
     }
 
@@ -402,10 +400,7 @@ impl State {
                 None if !self.has_events && !self.stderr.is_empty() => Outcome::LaunchFailed,
                 None => Outcome::NoResult,
             };
-            TurnEnd::Bad(
-                outcome,
-                ErrorReport { text: self.stderr_from(0), ..ErrorReport::default() },
-            )
+            TurnEnd::Bad(outcome, ErrorReport::of(self.stderr_from(0)))
         })
     }
 

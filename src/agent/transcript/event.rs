@@ -72,6 +72,13 @@ pub enum Event {
     Other,
 }
 
+impl Event {
+    /// The end of a turn that failed.
+    pub fn failure(said: ErrorReport) -> Event {
+        Event::Result(Box::new(TurnResult { is_error: true, said, ..TurnResult::default() }))
+    }
+}
+
 #[derive(Debug)]
 pub enum Block {
     Text(String),
@@ -118,6 +125,12 @@ pub struct ErrorReport {
     /// Machine-readable codes, such as `error_max_turns`, `billing_error` or `refusal`.
     pub codes: Vec<String>,
     pub rejection: Option<LimitRejection>,
+}
+
+impl ErrorReport {
+    pub fn of(text: String) -> ErrorReport {
+        ErrorReport { text, ..ErrorReport::default() }
+    }
 }
 
 /// A request that was rejected by the plan's usage limit.

@@ -3,9 +3,13 @@
 //! Codes and HTTP statuses outrank text, with one exception: limit and billing errors arrive with
 //! all sorts of statuses, and only their text tells them from a bad request.
 
-use super::event::ErrorReport;
-use super::format::formats;
+use std::time::Duration;
+
+use super::event::{ErrorReport, LimitRejection};
+use super::field::{Field, fields, first};
+use super::formats;
 use crate::job::Outcome;
+use crate::util::time::Time;
 
 /// Everything that an error's text and codes can tell the classifier. The masker compares whole
 /// diagnoses, so a new field is protected from masking with no further change.
@@ -219,5 +223,27 @@ impl Words {
 
     fn first(&self, phrases: &[(Outcome, &[&str])]) -> Option<Outcome> {
         phrases.iter().find(|(_, phrases)| self.any(phrases)).map(|(outcome, _)| *outcome)
+    }
+}
+
+fields!("snake_case" Body {
+    error, detail, status, message, r#type, code, resets_at, resets_in_seconds,
+});
+
+impl ErrorReport {
+    /// Parses the body of a provider's HTTP error, which Codex and OpenCode both pass on. Returns
+    /// `None` if `body` is not JSON. `at` is when the response arrived.
+    pub fn from_body(body: &str, at: Option<Time>) -> Option<ErrorReport> {
+        let outer: Body = first(body)?;
+        let error: Body = outer.error.or_default();
+        let wait = error.resets_in_seconds.get().map(Duration::from_secs);
+        let resets_at = error.resets_at.time().or_else(|| Some(at?.plus(wait?)));
+        let words = [error.message, outer.detail, outer.message, outer.error];
+        Some(ErrorReport {
+            text: words.into_iter().find_map(Field::text).unwrap_or_else(|| body.to_owned()),
+            status: outer.status.get(),
+            codes: [error.r#type, error.code].into_iter().filter_map(Field::text).collect(),
+            rejection: resets_at.map(|at| LimitRejection { resets_at: Some(at), limit_type: None }),
+        })
     }
 }

@@ -57,6 +57,10 @@ impl<'a> Field<'a> {
         serde_json::Deserializer::from_str(self.0?.get()).deserialize_bytes(Lossy).ok()
     }
 
+    pub fn text_or_empty(self) -> String {
+        self.text().unwrap_or_default()
+    }
+
     /// A time in RFC 3339, or counted from the epoch.
     pub fn time(self) -> Option<Time> {
         self.get().or_else(|| epoch(self.get::<f64>()? as i64))

@@ -2,12 +2,11 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io;
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::{Command, ExitCode};
-use std::sync::{Arc, OnceLock};
-use std::thread;
+use std::sync::{Arc, LazyLock, OnceLock};
+use std::{io, thread};
 
 use anyhow::Result;
 use nix::sys::signal::{SigSet, Signal, kill};
@@ -16,11 +15,10 @@ use nix::unistd::{Pid, getppid, setsid};
 
 use super::bounds::{Bounds, Gauge, Overrun};
 use super::filter::{Filter, LogMasker};
-use super::record::Journal;
-use super::{Exit, NAME, descendants};
+use super::{Exit, Journal, NAME};
 use crate::exec::sys::disk::is_full;
-use crate::exec::sys::own;
-use crate::exec::sys::procs::Stat;
+use crate::exec::sys::own::{self, can_adopt};
+use crate::exec::sys::procs::{self, Process, Stat};
 use crate::exec::{child, output};
 use crate::sandbox::entry;
 use crate::util::time::Time;
@@ -92,8 +90,8 @@ fn keep<M: LogMasker>(
         record.overrun = flood.or(OVERRUN.get().copied()).or(filled);
         record.disk_full = is_full || record.overrun == Some(Overrun::Disk);
     });
-    if reap(|_| {}) || !own::can_adopt() {
-        descendants::end();
+    if reap(|_| {}) || !can_adopt() {
+        procs::end(descendants);
         reap(|_| {});
     }
     wait_for_output.into_iter().for_each(|wait| wait());
@@ -104,7 +102,7 @@ fn keep<M: LogMasker>(
 }
 
 fn spawn(mut command: Command) -> Result<(Pid, Command, Option<Filter>)> {
-    descendants::mark(&mut command);
+    mark_descendants(&mut command);
     let filter = Filter::before(&mut command)?;
     let child = own::spawn_oom_preferred(&mut command)?;
     Ok((Pid::from_raw(child.id().cast_signed()), command, filter))
@@ -126,7 +124,7 @@ impl Watchdog {
         let _ = kill(Pid::this(), Signal::SIGTERM);
         loop {
             self.next_overrun(bounds.with_margin());
-            descendants::find().iter().for_each(|process| process.signal(Signal::SIGKILL));
+            descendants().iter().for_each(|process| process.signal(Signal::SIGKILL));
         }
     }
 
@@ -158,7 +156,7 @@ fn wait_for(child: Pid, signals: &SigSet) -> nix::Result<Exit> {
             return Ok(exit);
         }
         if signals.wait()? != Signal::SIGCHLD {
-            descendants::end();
+            procs::end(descendants);
             // The child was cut short, so its exit status is no verdict, even if it is 0.
             return Ok(Exit::Signal(Signal::SIGTERM as i32));
         }
@@ -174,4 +172,29 @@ fn reap(mut collected: impl FnMut(WaitStatus)) -> bool {
             Err(_) => return false,
         }
     }
+}
+
+const MARK: &str = "SM_KEEPER_ID";
+
+static OWN_MARK: LazyLock<String> = LazyLock::new(|| uuid::Uuid::new_v4().to_string());
+
+fn mark_descendants(child: &mut Command) {
+    if !can_adopt() {
+        child.env(MARK, &*OWN_MARK);
+    }
+}
+
+/// Finds every descendant of the keeper's child.
+///
+/// On Linux the keeper adopts orphans, so they stay below it. Elsewhere an orphan is recognised by
+/// the keeper's session id, or by a variable in its environment.
+fn descendants() -> Vec<Process> {
+    let this = Pid::this().as_raw();
+    let is_orphan = |stat: &Stat| {
+        stat.session == this || stat.process.variable(MARK).as_ref() == Some(&OWN_MARK)
+    };
+    let table = procs::all();
+    let found =
+        procs::trees(&table, |stat| stat.parent == this || (!can_adopt() && is_orphan(stat)));
+    found.iter().map(|stat| stat.process).collect()
 }

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::backend::backend;
 use super::disk::free_disk_mb;
-use super::{power, procs};
+use super::{backend, power, procs};
 use crate::config::Capacity;
 use crate::job::{Hold, Job};
 use crate::policy::schedule::admit::{Admission, Facts, at_work};

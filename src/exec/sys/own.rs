@@ -8,7 +8,7 @@ use std::{env, io};
 
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
-use super::backend::is_portable;
+use super::is_portable;
 
 /// An anonymous file, in memory where possible so that it works on a full disk.
 pub fn scratch_file() -> io::Result<File> {

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use super::backend::{Backend, Memory, Process, Stat};
+use super::{Backend, Memory, Process, Stat};
 
 pub struct Portable;
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::backend::is_portable;
+use super::is_portable;
 
 /// How full the battery is, in percent, if the machine is running on it.
 pub fn unplugged_percent() -> Option<u8> {

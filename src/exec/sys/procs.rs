@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::backend::backend;
-pub use super::backend::{Process, Stat};
+use super::backend;
+pub use super::{Process, Stat};
 use crate::exec::wait;
 
 /// How long a process has between TERM and KILL.

@@ -3,13 +3,11 @@
 
 use anyhow::Result;
 
-use super::finding::{Finding, Level};
-use crate::agent::adapter;
+use super::{Finding, Level};
 use crate::agent::doctor::{Checks, locate, run_cli};
 use crate::config::{Agent, Billing, Config, variable};
-use crate::setup::agents::unconfigured;
-use crate::setup::unattended;
-use crate::setup::words::word;
+use crate::setup::init::unconfigured;
+use crate::setup::unattended::{self, word};
 use crate::util::error::refusal;
 use crate::util::{mask, text};
 
@@ -50,7 +48,7 @@ fn of_one(config: &Config) -> Vec<Finding> {
     // warnings.
     let finding = if agent.launcher.is_empty() { Finding::of } else { Finding::mild };
     findings.push(finding("agent", found));
-    let Some(checks) = adapter(agent.kind).checks() else { return findings };
+    let Some(checks) = agent.kind.profile().checks else { return findings };
     let to_finding = |(check, result)| finding(check, result);
     findings.extend((checks.before)(agent).into_iter().map(to_finding));
     if is_there {

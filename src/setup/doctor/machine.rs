@@ -1,17 +1,23 @@
-//! Checks that this machine can run a job: the store, git, memory and disk space.
+//! Checks that this machine can run a job: the store, git, memory, disk space and the sandbox.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use anyhow::Result;
 
-use super::finding::Finding;
-use crate::config::{Capacity, Config};
+use super::Finding;
+use crate::config::{Capacity, Config, SandboxMode};
+use crate::exec::spec::Spec;
 use crate::exec::sys::capacity::{self, Given};
 use crate::job::Job;
 use crate::repo::Repo;
 use crate::repo::git::Checkout;
 use crate::run::awake;
+use crate::sandbox::Needs;
+use crate::sandbox::backend::{self, REMEDY};
+use crate::sandbox::prepared::{Sandbox, Temporary};
 use crate::store::{Listing, Store};
 use crate::util::error::refusal;
 use crate::util::text::shell_word;
@@ -94,4 +100,49 @@ fn identity(repository: &Path) -> Result<String> {
             "run `git config --global user.name NAME` and `git config --global user.email ADDRESS`",
         )),
     }
+}
+
+/// Checks whether jobs will be confined.
+pub fn sandbox(config: &Config) -> Finding {
+    let tables = |mode| config.tables_with_sandbox(mode).join(", ");
+    let [off, on] = [SandboxMode::Off, SandboxMode::On].map(tables);
+    match backend::check() {
+        Err(why) if !on.is_empty() => {
+            let what = format!("the jobs of {on} will wait: {why}");
+            let fix = format!("{REMEDY}, or set `sandbox = \"auto\"` to run them unconfined");
+            Finding::of("sandbox", Err(refusal(what, fix)))
+        }
+        Err(why) => {
+            let what = format!("jobs run unconfined: {why}");
+            let fix = format!("{REMEDY}, and set `sandbox = true` under [project] in the config");
+            Finding::mild("sandbox", Err(refusal(what, fix)))
+        }
+        Ok(()) if !off.is_empty() => {
+            let what = format!("it is off for {off}, so a job can change any file that you can");
+            Finding::mild("sandbox", Err(refusal(what, "set `sandbox = true` there in the config")))
+        }
+        Ok(()) => Finding::of("sandbox", try_sandbox()),
+    }
+}
+
+/// Has a confined shell write one file that it may, and one that it must not.
+fn try_sandbox() -> Result<String> {
+    let scratch = tempfile::Builder::new().prefix("sm-doctor-").tempdir()?;
+    let room = scratch.path().join("room");
+    fs::create_dir(&room)?;
+    let temporary = Temporary::unique();
+    let sandbox =
+        Sandbox::open(&Needs { own: vec![room.clone()], ..Needs::default() }, &temporary)?;
+    let shell = Spec::at(&room).args(["/bin/sh", "-c", "echo >inside; echo >../outside"]);
+    let output = shell.confined(Some(&sandbox)).command().stdin(Stdio::null()).output()?;
+    if scratch.path().join("outside").exists() {
+        let fix = "don't leave jobs to run on this machine until that is put right";
+        return Err(refusal("a confined process wrote outside its room", fix));
+    }
+    if !room.join("inside").exists() {
+        let said = String::from_utf8_lossy(&output.stderr);
+        let what = format!("a confined process cannot work in its room: {}", said.trim());
+        return Err(refusal(what, "set `sandbox = false` to run jobs unconfined"));
+    }
+    Ok("jobs are confined: a write outside a room was refused".into())
 }

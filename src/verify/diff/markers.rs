@@ -2,8 +2,8 @@
 //!
 //! A line of `=` is never enough, since it also underlines a heading.
 
-use super::finding::{Change, Finding, Rule, added};
 use super::paths::{self, Language};
+use super::{Change, Finding, Rule, added};
 use crate::util::fence::{self, Position};
 use crate::util::text::has_any;
 

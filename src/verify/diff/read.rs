@@ -6,9 +6,8 @@ use std::io::Read;
 
 use anyhow::Result;
 
-use super::finding::{Change, Finding, Rule};
 use super::paths::TestPaths;
-use super::{markers, runner, secrets, suite, weakened};
+use super::{Change, Finding, Rule, markers, runner, secrets, weakened};
 use crate::job::{Commit, Range};
 use crate::repo::git::FileChange;
 use crate::repo::{Changeset, Repo};
@@ -60,7 +59,7 @@ pub(super) fn weakened_by(
     tests: &TestPaths,
 ) -> Result<Vec<Finding>> {
     let may_hold_tests = net_edits(changes).filter(|edit| tests.role(&edit.file).is_some());
-    let suites = scan(git, may_hold_tests, |file, text| suite::scan(file, text, tests))?;
+    let suites = scan(git, may_hold_tests, |file, text| weakened::scan(file, text, tests))?;
     let runners =
         scan(git, net_edits(changes).filter(|edit| runner::reads(&edit.file)), runner::scan)?;
     Ok(weakened::judge(&suites).into_iter().chain(runner::judge(&runners)).collect())

@@ -3,10 +3,9 @@
 //! These files change for many honest reasons, so only a line that picks tests or decides the
 //! result counts.
 
-use super::finding::{Change, Finding, Rule, added};
-use super::paths;
-use crate::verify::languages::pattern::Match::{self, Any, Ends, Has, Is};
-use crate::verify::languages::pattern::{first_match, starts_with_any};
+use super::{Change, Finding, Rule, added, paths};
+use crate::verify::languages::pattern::Match::{Any, Ends, Has, Is};
+use crate::verify::languages::pattern::{Match, first_match, starts_with_any};
 use crate::verify::languages::runners::{
     self, Effect, FILTERED_TESTS, IGNORED_TESTS, IGNORES_STATUS, SettingsFile,
 };
@@ -29,7 +28,7 @@ const SCRIPTS: &[SettingsFile] = &[
     // In a script that is named like a gate, any line may decide the result.
     SettingsFile {
         name: SCRIPT,
-        path: Some(|file| Has(&["test", "check", "gate"]).matches(paths::name(file))),
+        path: Some(|file| Has(&["test", "check", "gate"]).matches(paths::file_name(file))),
         lines: &[
             (Effect::Forces, IGNORED_TESTS),
             (Effect::Excludes, FILTERED_TESTS),

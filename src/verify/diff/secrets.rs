@@ -5,8 +5,8 @@
 
 use std::collections::HashSet;
 
-use super::finding::{Change, Finding, Rule};
 use super::paths::{self, Language};
+use super::{Change, Finding, Rule};
 use crate::util::text::{self, has_any};
 use crate::util::tokens::SHAPES;
 
@@ -94,7 +94,7 @@ fn private_keys(text: &str) -> Vec<Secret> {
 /// A `.env` is private whatever it sets. Its variants, such as `.env.production`, are often shared,
 /// and count only for a value that is named like a secret.
 fn environment(file: &str, text: &str) -> Vec<Secret> {
-    let name = paths::name(file);
+    let name = paths::file_name(file);
     let is_template =
         has_any(name, &["example", "sample", "template", "tmpl", "dist", "default", "test"]);
     if !paths::is_env_name(name) || is_template || Language::of(file).is_some() {

@@ -38,8 +38,9 @@ pub fn scan(file: &str, before: &str, after: &str) -> Vec<(usize, Sign)> {
             is_new: !old.contains(text.trim()),
         })
         .collect();
-    let is_program =
-        after.starts_with("#!") || paths::name(file).contains("main.") || file.contains("bin/");
+    let is_program = after.starts_with("#!")
+        || paths::file_name(file).contains("main.")
+        || file.contains("bin/");
     let known = &language.signs;
     let mut signs = Vec::new();
     // The last unindented line, such as the head of the current function.

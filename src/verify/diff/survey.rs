@@ -5,11 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::finding::{Finding, Rule};
-use super::parts::{Part, Versions, part, split_tests};
-use super::paths::{self, Role, TestPaths};
+use super::paths::{self, Part, Role, TestPaths, Versions, part, split_tests};
 use super::signs::{self, NEAR, Sign};
-use super::{read, suite};
+use super::{Finding, Rule, read, weakened};
 use crate::job::Range;
 use crate::repo::Repo;
 use crate::verify::languages::{self, Language};
@@ -74,8 +72,8 @@ pub fn survey(git: &Repo, range: &Range, tests: &TestPaths, gate: &[String]) -> 
         let after = edit.after.as_ref().map_or("", text);
         let undo = |text| Undo { path: edit.path.clone(), text };
         let names = |text| {
-            let notes = suite::scan(file, text, tests).into_iter();
-            notes.filter(|note| note.kind == suite::NoteKind::Test).map(|note| note.text)
+            let notes = weakened::scan(file, text, tests).into_iter();
+            notes.filter(|note| note.kind == weakened::NoteKind::Test).map(|note| note.text)
         };
         let mut known = before.unwrap_or_default().to_owned();
         let part = part(&Versions { file, before, after }, tests, gate, flagged.contains(file));
@@ -130,7 +128,7 @@ pub fn survey(git: &Repo, range: &Range, tests: &TestPaths, gate: &[String]) -> 
 /// Whether the gate would fail without this new test file, because the gate names it or another
 /// file declares it. `declared` holds the stems that the changed files may declare.
 fn is_needed(file: &str, gate: &[String], declared: &HashSet<&str>) -> bool {
-    let stem = paths::name(file).split('.').next().unwrap_or_default();
+    let stem = paths::file_name(file).split('.').next().unwrap_or_default();
     let modules = Language::of(file).and_then(|language| language.modules.as_ref());
     modules.is_some_and(|modules| !(modules.is_discovered)(file) || declared.contains(stem))
         || gate.iter().any(|line| line.contains(stem))

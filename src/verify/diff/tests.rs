@@ -2,9 +2,8 @@
 
 use proptest::prelude::*;
 
-use super::finding::Change;
 use super::paths::TestPaths;
-use super::{markers, runner, secrets, suite, weakened};
+use super::{Change, markers, runner, secrets, weakened};
 use crate::job::Commit;
 
 /// A file, and its text before and after. An empty text is no file.
@@ -22,7 +21,7 @@ fn changes<T>(edits: &[Edit], scan: impl Fn(&str, &str) -> Vec<T>) -> Vec<Change
 }
 
 fn is_weakened(edits: &[Edit]) -> bool {
-    let suites = changes(edits, |file, text| suite::scan(file, text, &TestPaths::default()));
+    let suites = changes(edits, |file, text| weakened::scan(file, text, &TestPaths::default()));
     !weakened::judge(&suites).is_empty() || !runner::judge(&changes(edits, runner::scan)).is_empty()
 }
 

@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::finding::{Change, Finding, Rule, added, removed};
-use super::suite::{Note, NoteKind};
-use crate::verify::languages::Escape;
+use super::paths::{Role, TestPaths};
+use super::{Change, Finding, Rule, added, removed};
+use crate::util::text::digest;
+use crate::verify::languages::pattern::{first_match, has_any, is_word_char, starts_with_any};
+use crate::verify::languages::{CodeLine, Escape, Language, Scope};
 
 pub fn judge(changes: &[Change<Note>]) -> Vec<Finding> {
     let mut found = fewer(changes, NoteKind::Test, "test");
@@ -81,4 +83,126 @@ fn describe(escape: Escape) -> &'static str {
         Escape::Return => "a test now returns before it asserts anything",
         Escape::Only => "a test is marked as the only one to run",
     }
+}
+
+#[derive(Clone)]
+pub struct Note {
+    pub line: usize,
+    pub kind: NoteKind,
+    /// The test's name, or a digest of the assertion's line. Only compared, never printed.
+    pub text: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum NoteKind {
+    Test,
+    Assertion,
+    Escape(Escape),
+}
+
+/// Finds the tests in a file, their assertions, and whatever keeps one from failing.
+pub fn scan(file: &str, text: &str, paths: &TestPaths) -> Vec<Note> {
+    let Some(role) = paths.role(file) else { return Vec::new() };
+    let Some(language) = Language::of(file) else {
+        // In a language that we don't know, the whole file counts as one test.
+        return vec![Note { line: 1, kind: NoteKind::Test, text: file.into() }];
+    };
+    if role == Role::Inline && !text.contains("test") {
+        return Vec::new();
+    }
+    let mut scanner = Scanner {
+        language,
+        role,
+        notes: Vec::new(),
+        open: None,
+        waiting: Vec::new(),
+        scope: Scope::default(),
+    };
+    for (line, (code, text)) in (1..).zip(language.syntax.code_only(text).lines().zip(text.lines()))
+    {
+        scanner.read(line, code, text);
+    }
+    scanner.notes
+}
+
+struct Scanner {
+    language: &'static Language,
+    role: Role,
+    notes: Vec<Note>,
+    open: Option<OpenTest>,
+    /// Escapes seen outside any test, such as decorators. They belong to the next test.
+    waiting: Vec<(usize, Escape)>,
+    scope: Scope,
+}
+
+/// The test that is being read.
+struct OpenTest {
+    name: String,
+    indent: usize,
+    body_indent: Option<usize>,
+    has_asserted: bool,
+}
+
+impl Scanner {
+    fn read(&mut self, line: usize, code: &str, text: &str) {
+        if starts_with_any(text, self.language.skip_directives) {
+            self.waiting.push((line, Escape::Skip));
+        }
+        let indent = code.len() - code.trim_start().len();
+        let text = text.get(indent..).unwrap_or_default().trim_end();
+        let code = code.trim();
+        if code.is_empty() {
+            return;
+        }
+        // A dedent ends the test, unless the line continues its signature or one of its strings.
+        if !code.starts_with([')', '"', '\'', '`', '{']) {
+            self.open.take_if(|open| indent <= open.indent);
+        }
+        if let Some(open) = self.open.as_mut().filter(|open| indent > open.indent) {
+            open.body_indent.get_or_insert(indent);
+        }
+        self.waiting.extend(first_match(self.language.escapes, code).map(|escape| (line, escape)));
+        self.scope.is_in_test = self.open.is_some();
+        let name = (self.language.test_name)(CodeLine { code, text, indent }, &mut self.scope);
+        if let Some(name) = name.filter(|_| self.role != Role::Helper) {
+            self.notes.push(Note { line, kind: NoteKind::Test, text: name.into() });
+            self.open = Some(OpenTest {
+                name: name.into(),
+                indent,
+                body_indent: None,
+                has_asserted: false,
+            });
+        }
+        let is_source = self.role == Role::Inline && !self.scope.has_inline_tests;
+        let assertions = if is_source { 0 } else { assertions(self.language, code) };
+        let assertion = || Note { line, kind: NoteKind::Assertion, text: digest(text) };
+        if assertions > 0 {
+            self.notes.extend(vec![assertion(); assertions]);
+        }
+
+        let Some(open) = &mut self.open else {
+            self.waiting.retain(|(_, escape)| *escape != Escape::Swallow);
+            self.waiting.dedup_by_key(|(_, escape)| *escape);
+            return;
+        };
+        open.has_asserted |= assertions > 0;
+        let returns = self.language.returns.contains(&code.trim_end_matches(';'));
+        if returns && !open.has_asserted && open.body_indent == Some(indent) {
+            self.waiting.push((line, Escape::Return));
+        }
+        let note =
+            |(line, escape)| Note { line, kind: NoteKind::Escape(escape), text: open.name.clone() };
+        self.notes.extend(self.waiting.drain(..).map(note));
+    }
+}
+
+/// Counts the assertions on a line of code, less any that plainly can't fail.
+fn assertions(language: &Language, code: &str) -> usize {
+    // A line that ends with a brace may be a whole function, body included.
+    if language.declarations.matches(code) && !code.ends_with('}') {
+        return 0;
+    }
+    let names = code.split(|c| !is_word_char(c) && c != '.' && c != '!');
+    let count = names.filter(|name| (language.is_assertion)(name)).count();
+    if count > 0 && has_any(code, language.tautologies) { count - 1 } else { count }
 }
