@@ -59,7 +59,7 @@ impl Changes {
         }
         let in_project = job.site().is_in_place() && job.status != Status::Completed;
         let worktree = job.worktree.as_ref().filter(|path| path.join(".git").exists());
-        let working = worktree.map(|top| Repo::open(top));
+        let working = worktree.map(Repo::open);
         let working = working.or_else(|| in_project.then(|| git.clone()));
         let working = working.map(|git| git.in_sandbox(confine::needs(store, job)));
         // Ignore the worktree while a rebase or a gate may be changing it.
