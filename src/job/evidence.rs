@@ -97,7 +97,7 @@ pub struct BaseTests {
 }
 
 /// A command that failed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Red {
     pub command: String,
@@ -107,6 +107,9 @@ pub struct Red {
     pub output: String,
     /// The shell found no such program, or may not run it: status 127 or 126.
     pub cannot_run: bool,
+    /// The command was part of set-up, so the gate itself never ran.
+    #[serde(default)]
+    pub in_setup: bool,
 }
 
 impl Red {

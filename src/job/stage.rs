@@ -55,6 +55,9 @@ pub enum Stage {
     /// The gate was red with this `output`. See whether it is red on the base alone.
     CheckBase {
         approval: Approval,
+        /// It was set-up that failed for the candidate.
+        #[serde(default)]
+        in_setup: bool,
         candidate: Candidate,
         why: Why,
         output: String,

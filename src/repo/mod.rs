@@ -8,7 +8,7 @@ mod base;
 mod changeset;
 pub mod checkout_changes;
 pub mod confine;
-pub mod declared;
+
 pub mod git;
 pub mod in_place;
 pub mod land;
@@ -25,3 +25,5 @@ pub use provision::installs::install_for;
 pub use provision::share::ignored_but_wanted;
 pub use room::worktree::{Entered, Worktree};
 pub use workspace::{cwd, is_ready, repository};
+// FOLLOW-UP: delete.
+pub use crate::policy::declared;

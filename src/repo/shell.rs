@@ -157,7 +157,13 @@ impl Shell<'_> {
         };
         let cannot_run = !late && matches!(record.exit, Some(Exit::Code(126 | 127)));
         let output = tail(&mut output, start)?;
-        Ok(Some(Red { command: command.shown.to_owned(), how, output, cannot_run }))
+        Ok(Some(Red {
+            command: command.shown.to_owned(),
+            how,
+            output,
+            cannot_run,
+            in_setup: false,
+        }))
     }
 }
 

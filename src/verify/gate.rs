@@ -24,12 +24,8 @@ pub fn run(
 ) -> Step<Option<Red>> {
     let tip = &candidate.tip;
     let commands = tree.job.gate_commands();
-    let misbehaved = |how: &str| Red {
-        command: commands.join("; "),
-        how: how.into(),
-        output: String::new(),
-        cannot_run: false,
-    };
+    let misbehaved =
+        |how: &str| Red { command: commands.join("; "), how: how.into(), ..Red::default() };
     // A retry has nowhere to run if the first try destroyed the room.
     if tree.job.work.gate_reruns > 0 && !tree.is_whole() {
         return Ok(Some(misbehaved(DESTROYED)));

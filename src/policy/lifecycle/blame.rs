@@ -39,13 +39,18 @@ pub fn red_gate(
     if red.cannot_run {
         why.reason = Reason::GateBroken;
     }
-    Stage::CheckBase { approval, candidate, why, output: red.output, is_final }
+    Stage::CheckBase {
+        approval,
+        candidate,
+        why,
+        output: red.output,
+        is_final,
+        in_setup: red.in_setup,
+    }
 }
 
 /// Whether `cause`, which kept the gate from passing on the base, excuses the job's own red gate.
-pub fn is_the_bases_fault(job: &Job, cause: &Why) -> bool {
-    // FOLLOW-UP: give `Red` an `in_setup` field, and carry that in `Stage::CheckBase` instead.
-    let failed_in_setup = job.site().room().is_some_and(|room| room.setup_digest.is_none());
+pub fn is_the_bases_fault(cause: &Why, failed_in_setup: bool) -> bool {
     cause.reason == Reason::BaseRed || (cause.reason == Reason::SetupFailed && failed_in_setup)
 }
 

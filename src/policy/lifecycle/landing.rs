@@ -96,19 +96,21 @@ pub fn after_step(
         (Stage::CheckInPlace(approval), Ran(Some(red))) => {
             blame::red_gate(job, approval, None, red, rules)
         }
-        (Stage::CheckBase { approval, candidate, why, output, .. }, outcome) => match outcome {
-            // A base that was red under the candidate may have been repaired since.
-            BaseMoved | RanOnOldBase(Some(_)) => rebuild(job, approval, candidate),
-            BaseUnusable(cause) if blame::is_the_bases_fault(job, &cause) => {
-                let approval = approval.of_commit(candidate.resting_place());
-                moves::wait(ResumePoint::to_land(approval), cause)
+        (Stage::CheckBase { approval, candidate, why, output, in_setup, .. }, outcome) => {
+            match outcome {
+                // A base that was red under the candidate may have been repaired since.
+                BaseMoved | RanOnOldBase(Some(_)) => rebuild(job, approval, candidate),
+                BaseUnusable(cause) if blame::is_the_bases_fault(&cause, in_setup) => {
+                    let approval = approval.of_commit(candidate.resting_place());
+                    moves::wait(ResumePoint::to_land(approval), cause)
+                }
+                Ran(on_base) => blame::after_the_base(job, &approval, why, &output, on_base, rules),
+                RanOnOldBase(None) | BaseUnusable(_) => {
+                    blame::after_the_base(job, &approval, why, &output, None, rules)
+                }
+                _ => return None,
             }
-            Ran(on_base) => blame::after_the_base(job, &approval, why, &output, on_base, rules),
-            RanOnOldBase(None) | BaseUnusable(_) => {
-                blame::after_the_base(job, &approval, why, &output, None, rules)
-            }
-            _ => return None,
-        },
+        }
 
         (Stage::Examine { approval, candidate }, Examined(found)) => {
             if scrutiny::objects(job, &found, rules) {

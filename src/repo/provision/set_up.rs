@@ -159,7 +159,7 @@ fn run_set_up(
         }
     }
     if let Some(red) = shell.lines("setup", commands, top)? {
-        return Ok(Some(red));
+        return Ok(Some(Red { in_setup: true, ..red }));
     }
     record_set_up_output(tree, room)?;
     room.setup_digest = Some(recipe.to_owned());
