@@ -13,7 +13,7 @@ use super::transcript::LogFormat;
 use crate::config::{Agent, Config, home};
 use crate::exec::keeper::{Exit, Record};
 use crate::exec::spec::Spec;
-use crate::job::{Classification, Opening, Outcome, SessionId, Terms};
+use crate::job::{Classification, Outcome, ReportedSettings, RequiredSettings, SessionId};
 use crate::sandbox;
 
 /// Commands that would publish work without the gate, which agents are denied.
@@ -78,12 +78,16 @@ pub trait Adapter {
     ) -> Result<Spec>;
 
     /// The settings that the agent must report when it starts. Most agents report none.
-    fn terms(&self, _config: &Config, _request: &Request) -> Terms {
-        Terms::default()
+    fn terms(&self, _config: &Config, _request: &Request) -> RequiredSettings {
+        RequiredSettings::default()
     }
 
     /// Compares the settings that the agent reported with those required of it.
-    fn conflict(&self, _terms: &Terms, _opening: &Opening) -> Option<SettingsConflict> {
+    fn conflict(
+        &self,
+        _terms: &RequiredSettings,
+        _opening: &ReportedSettings,
+    ) -> Option<SettingsConflict> {
         None
     }
 
@@ -217,7 +221,7 @@ pub struct Request {
     /// The agent must not take instructions from files in its directory, such as `CLAUDE.md`.
     pub distrusts_files: bool,
     pub schema: Option<String>,
-    pub enclosure: Option<AgentSandbox>,
+    pub sandbox: Option<AgentSandbox>,
     /// The value of `SM_PURPOSE`, for a run that belongs to no job.
     pub purpose: Option<&'static str>,
 }

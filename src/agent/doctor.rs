@@ -14,7 +14,7 @@ use crate::util::error::refusal;
 pub(super) const TIME_LIMIT: Duration = Duration::from_secs(30);
 
 /// A check's name, with a description of what is well or an error whose hint is the fix.
-pub type CheckResult = (&'static str, Result<String>);
+pub type DoctorCheck = (&'static str, Result<String>);
 
 pub struct Checks {
     /// The arguments that print the CLI's help.
@@ -30,9 +30,9 @@ pub struct Checks {
     /// A line for the environment file that stands in for a login.
     pub token_hint: Option<&'static str>,
     /// The checks that don't need the program.
-    pub before: fn(&Agent) -> Vec<CheckResult>,
+    pub before: fn(&Agent) -> Vec<DoctorCheck>,
     /// The checks that start a session, which run once all others have passed.
-    pub after: fn(&Config) -> Result<Vec<CheckResult>>,
+    pub after: fn(&Config) -> Result<Vec<DoctorCheck>>,
 }
 
 /// Finds a program as a tick would.

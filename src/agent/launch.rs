@@ -16,13 +16,13 @@ use super::watch::{Watch, record_of};
 use crate::config::{Agent, Config, expand_home};
 use crate::exec::keeper::{Bounds, Files, Keeper, Life};
 use crate::exec::spec::Spec;
-use crate::job::{Job, Launch, Purpose, Reason, Terms, Why};
+use crate::job::{Cause, Job, Launch, Purpose, Reason, RequiredSettings};
 use crate::sandbox::prepared::{Sandbox, Temporary};
 use crate::sandbox::{Needs, entry};
 use crate::store::file;
 
 /// The settings that `config.agent` must report when it starts on `request`.
-pub fn terms(config: &Config, request: &Request) -> Terms {
+pub fn terms(config: &Config, request: &Request) -> RequiredSettings {
     adapter(config.agent.kind).terms(config, request)
 }
 
@@ -51,7 +51,7 @@ pub fn start(
     let place = place
         .envs(directory)
         .envs([("SM_PURPOSE", request.purpose.unwrap_or(launch.purpose.name()))]);
-    let sandbox = request.enclosure.as_ref().map(|enclosure| &enclosure.outer);
+    let sandbox = request.sandbox.as_ref().map(|sandbox| &sandbox.outer);
     let launcher = match launch.began_at {
         Some(_) => place.confined(sandbox),
         None => {
@@ -117,37 +117,38 @@ pub struct AgentSandbox {
 }
 
 impl AgentSandbox {
-    /// `site` holds the paths that any process in the job's workspace needs.
+    /// `workspace` holds the paths that any process in the job's workspace needs.
     pub fn new(
-        site: &Needs,
+        workspace: &Needs,
         config: &Config,
         launch: &Launch,
         temporary: &Temporary,
     ) -> Result<AgentSandbox> {
-        let mut site = site.clone();
+        let mut workspace = workspace.clone();
         let agent = config.agent_named(launch.agent.as_deref()).unwrap_or(&config.agent);
         let state = adapter(agent.kind)
             .state(agent)
-            .map_err(|error| Why::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
+            .map_err(|error| Cause::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
         let own_login = login_file(agent);
         // Other agents' logins stay hidden even if they lie inside this agent's state.
-        site.logins.clear();
-        site.asked
+        workspace.logins.clear();
+        workspace
+            .asked
             .hide
             .extend(logins(config).into_iter().filter(|login| Some(login) != own_login.as_ref()));
         if launch.purpose != Purpose::Work {
-            site.inputs.append(&mut site.own);
-            site.shared.clear();
+            workspace.inputs.append(&mut workspace.own);
+            workspace.shared.clear();
         }
         let inner = match state[..] {
             [] => Vec::new(),
             _ => {
-                let mut commands = site.clone();
+                let mut commands = workspace.clone();
                 commands.asked.hide.extend(own_login);
                 entry::for_commands(Sandbox::open(&commands, temporary)?.policy)?
             }
         };
-        let mut needs = Needs { state: state.clone(), ..site };
+        let mut needs = Needs { state: state.clone(), ..workspace };
         needs
             .inputs
             .extend(["prompt", "system", "settings"].map(|it| launch.log.with_extension(it)));

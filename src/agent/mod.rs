@@ -17,8 +17,7 @@ pub use launch::{resumption, start, terms};
 pub use one_off::{Answer, PLANNING, Planning, Question, ask, plan};
 pub use watch::Watch;
 
-// FOLLOW-UP: use `AgentSandbox` in run/, and delete the alias.
-pub use launch::{AgentSandbox as Enclosure, logins};
+pub use launch::{AgentSandbox, logins};
 
 /// Each `Name in folder` declares the module `folder` and the variant `AgentKind::Name`, which the
 /// config spells in lower case. The module must export a [`Profile`] called `PROFILE`, and a unit
@@ -60,22 +59,5 @@ impl AgentKind {
     /// The kinds that stand for a particular CLI, the default first.
     pub fn clis() -> impl Iterator<Item = AgentKind> {
         AgentKind::ALL.iter().copied().filter(|kind| kind.profile().follows_protocol)
-    }
-
-    // FOLLOW-UP: have callers read these four from `profile()`, and delete them.
-    pub fn program(self) -> &'static str {
-        self.profile().program
-    }
-
-    pub fn login_command(self) -> &'static str {
-        self.profile().login_command
-    }
-
-    pub fn resume_argument(self) -> Option<&'static str> {
-        self.profile().resume_argument
-    }
-
-    pub fn can_limit_tools(self) -> bool {
-        self.profile().can_limit_tools
     }
 }

@@ -13,9 +13,10 @@ use crate::exec::interrupt;
 use crate::exec::keeper::Life;
 use crate::exec::spec::Spec;
 use crate::exec::stopwatch::Stopwatch;
-use crate::job::{Classification, Event, Hold, Job, Launch, Outcome, Stop};
-use crate::policy::machine::usage::{self, Entry};
-use crate::policy::schedule::holds::{Holds, covers, model_of};
+use crate::job::{Classification, Hold, Job, Launch, Outcome, Stop};
+use crate::policy::machine::MachineEvent;
+use crate::policy::machine::usage::EndedLaunch;
+use crate::policy::schedule::holds::{Holds, model_of};
 use crate::sandbox::Needs;
 use crate::sandbox::prepared::Temporary;
 use crate::store::Store;
@@ -105,7 +106,7 @@ fn count(
     // A one-off run's flags differ from a job's, so its failure to launch must not hold jobs.
     let key = uuid::Uuid::new_v4().to_string();
     let usd = run.cost_usd.unwrap_or(0.0) + run.unreported_usd;
-    let entry = Entry {
+    let entry = EndedLaunch {
         key,
         agent: config.agent.account(),
         run,
@@ -113,15 +114,10 @@ fn count(
         tokens: run.tokens.unwrap_or(0),
         is_retry: true,
     };
-    let txn = store.lock()?;
-    let held = txn.update_machine(|machine| {
-        if run.replied {
-            usage::note_reply(machine, entry.agent, started_at, |held| covers(held, asker, config));
-        }
-        usage::count(machine, &entry, &config.limits, &Time::now().local())
-    })?;
-    held.inspect(|held| txn.log(&Event::of_hold(held, Time::now())));
-    Ok(())
+    let local = Time::now().local();
+    let event =
+        MachineEvent::LaunchEnded { entry, launched: started_at, job: asker, config, local };
+    store.lock()?.apply(event).map(drop)
 }
 
 /// The planner's `SM_PURPOSE`.
@@ -188,7 +184,7 @@ pub fn plan(
     let launch = Launch::of(config.agent.account(), log, terms(&config, &request), now);
     let temporary = Temporary::unique();
     let enclose = |needs| AgentSandbox::new(needs, &everyone, &launch, &temporary);
-    request.enclosure = planning.needs.as_ref().map(enclose).transpose()?;
+    request.sandbox = planning.needs.as_ref().map(enclose).transpose()?;
     let place = Spec::at(planning.directory).envs([("SM_KG_INTERNAL", "1")]);
     let mut watch = start(&config, &launch, &request, place, Life::Tied)?;
     let mut stop = None;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::job::{Below, Happening, Job, Message, Range, Reason, TaskVersion, Work};
+use crate::job::{Below, Job, Message, Range, Reason, SchedulerState, StoryEvent, TaskVersion};
 use crate::policy::lifecycle::quotes_person;
 use crate::util::paths::{list, names};
 use crate::util::text::{digest, fenced, one_line, subject};
@@ -41,7 +41,7 @@ pub struct Setting<'a> {
 }
 
 pub fn version(job: &Job, body: &str) -> TaskVersion {
-    let Work { artifacts, changes_tests, is_report, .. } = &*job.work;
+    let SchedulerState { artifacts, changes_tests, is_report, .. } = &*job.work;
     let parts = (job.title(), body.trim(), artifacts, changes_tests, is_report);
     let request = digest(serde_json::to_string(&parts).unwrap_or_default());
     TaskVersion { request, gate: digest(job.gate_commands().join("\0")) }
@@ -88,8 +88,8 @@ pub fn task(job: &Job, body: &str, setting: &Setting) -> String {
 /// Describes where `job` can find the commits of its dependency `done`.
 fn commits_of(done: &Job, job: &Job) -> String {
     let is_it = |below: &&Below| (done.project(), &done.slug) == (job.project(), &below.slug);
-    if let Some(Below { commit: to, .. }) = job.site().below().iter().find(is_it) {
-        let from = done.site().room().and_then(|room| room.fork.as_ref());
+    if let Some(Below { commit: to, .. }) = job.workspace().below().iter().find(is_it) {
+        let from = done.workspace().room().and_then(|room| room.fork.as_ref());
         let commits = match from.filter(|_| done.offer() == Some(to)) {
             Some(from) => format!("{from:.12}..{to:.12}"),
             None => format!("up to {to:.12}"),
@@ -107,13 +107,13 @@ fn commits_of(done: &Job, job: &Job) -> String {
 fn advice(job: &Job) -> String {
     let mut said = String::new();
     let mut question = None;
-    for chapter in &job.story {
-        match &chapter.event {
-            Happening::Became { reason: Some(Reason::Question), detail, .. } => {
+    for entry in &job.story {
+        match &entry.event {
+            StoryEvent::Became { reason: Some(Reason::Question), detail, .. } => {
                 question = detail.as_ref()
             }
-            Happening::Steered { message, .. } => {
-                if chapter.event.is_by(Happening::FRESH_RESET) {
+            StoryEvent::Steered { message, .. } => {
+                if entry.event.is_by(StoryEvent::FRESH_RESET) {
                     said.clear();
                 }
                 let feedback = job.work.feedback.as_deref().unwrap_or_default();
@@ -172,8 +172,8 @@ fn protocol(job: &Job) -> String {
     if job.sandboxed == Some(true) {
         text += "- You are in a sandbox: write only in this repository and in $TMPDIR. If it denies you what the task needs, say which path.\n";
     }
-    let is_in_place = job.site().is_in_place();
-    let foreign = names(job.site().foreign());
+    let is_in_place = job.workspace().is_in_place();
+    let foreign = names(job.workspace().foreign());
     if !foreign.is_empty() && !is_in_place {
         let _ = writeln!(text, "- Never commit what was put here for you: {}.", list(&foreign));
     }

@@ -16,7 +16,7 @@ use crate::config::{Config, Limits};
 use crate::exec::keeper::{Exit, Keeper, Overrun};
 use crate::exec::stopwatch::{SHORTEST_SLEEP, Stopwatch};
 use crate::exec::sys::disk::is_full;
-use crate::job::{Classification, Launch, Outcome, Reason, Stop, Terms, Verdict};
+use crate::job::{Classification, Launch, Outcome, Reason, RequiredSettings, Stop, Verdict};
 use crate::policy::lifecycle::Ended;
 use crate::policy::machine::usage::trouble_of;
 use crate::store::file;
@@ -118,7 +118,7 @@ impl Watch {
 
     fn awaits_startup_report(&self) -> bool {
         self.running.is_some()
-            && self.launch.terms != Terms::default()
+            && self.launch.terms != RequiredSettings::default()
             && self.classifier.opening().is_none()
             && !self.classifier.has_replied()
     }

@@ -11,7 +11,7 @@ use clap_complete::{Generator, Shell};
 use clap_complete_nushell::Nushell;
 
 use super::shared::Manual;
-use crate::setup::shell::{Asset, Kind};
+use crate::setup::shell::{Asset, AssetKind};
 
 pub fn assets() -> Vec<Asset> {
     super::manuals().into_iter().flat_map(assets_of).collect()
@@ -30,11 +30,11 @@ fn assets_of(mut manual: Manual) -> [Asset; 5] {
     let bash =
         complete(&Shell::Bash).replace(&name.replace('-', "__subcmd__"), &name.replace('-', "__"));
     [
-        (Kind::Man, format!("{name}.1"), man::page(&manual)),
-        (Kind::Bash, name.clone(), bash),
-        (Kind::Zsh, format!("_{name}"), complete(&Shell::Zsh)),
-        (Kind::Fish, format!("{name}.fish"), complete(&Shell::Fish)),
-        (Kind::Nushell, format!("{name}.nu"), complete(&Nushell)),
+        (AssetKind::Man, format!("{name}.1"), man::page(&manual)),
+        (AssetKind::Bash, name.clone(), bash),
+        (AssetKind::Zsh, format!("_{name}"), complete(&Shell::Zsh)),
+        (AssetKind::Fish, format!("{name}.fish"), complete(&Shell::Fish)),
+        (AssetKind::Nushell, format!("{name}.nu"), complete(&Nushell)),
     ]
     .map(|(kind, name, text)| Asset { kind, name, bytes: text.into() })
 }
@@ -54,7 +54,7 @@ mod tests {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
         let place = |asset: Asset| {
             let directory = match asset.kind {
-                Kind::Man => "man".to_owned(),
+                AssetKind::Man => "man".to_owned(),
                 shell => format!("completions/{shell:?}").to_lowercase(),
             };
             (root.join(directory).join(asset.name), asset.bytes)

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::shared::Tool;
 use crate::config::Config;
 use crate::kg::{self, Format, Item, Journal, Overview, Period, View};
-use crate::repo::git::Checkout;
+use crate::repo::Checkout;
 use crate::store::Store;
 use crate::util::error::{misuse, or_report, refusal, say, warn};
 use crate::util::stream;

@@ -16,8 +16,7 @@ use crate::prd;
 use crate::report::log::latest_step;
 use crate::store::Store;
 use crate::util::error::{misuse, say, warn};
-use crate::util::stream;
-use crate::util::text;
+use crate::util::{stream, text};
 
 /// Have an agent split a goal into tasks
 ///
@@ -71,11 +70,11 @@ sm-plan "Move the settings to TOML" >plan.jsonl && sm-prd-create <plan.jsonl"#;
             agent: self.agent.as_deref(),
             model: self.model.as_deref(),
         };
-        interrupt::put_off()?;
+        interrupt::defer()?;
         let spinner = spinner();
         let proposal = propose(&store, &config, &goal, &|event| show(spinner.as_ref(), event));
         spinner.inspect(ProgressBar::finish_and_clear);
-        interrupt::obey()?;
+        interrupt::raise_deferred()?;
         let proposal = proposal?;
         proposal.warnings.iter().for_each(warn);
         if io::stderr().is_terminal() {

@@ -61,9 +61,14 @@ sm-retention --apply";
             now: self.now.unwrap_or_else(Time::now),
             only: rows.map(|rows| rows.into_iter().map(|row| row.job).collect()),
         };
+        let store = Store::open()?;
+        if self.apply && store.exists() {
+            // This refuses while a migration waits for an earlier release's supervisor.
+            store.create()?;
+        }
         // Finish the sweep even if stdout is closed.
         let mut printed = Ok(());
-        sweep(&Store::open()?, &Config::load()?, options, &mut |action| {
+        sweep(&store, &Config::load()?, options, &mut |action| {
             if printed.is_ok() {
                 printed = stream::print(&action);
             }

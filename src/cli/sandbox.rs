@@ -1,10 +1,10 @@
 //! `sm-sandbox`
 
+use std::env;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::process::ExitCode;
-use std::{env, process};
+use std::process::{self, ExitCode};
 
 use anyhow::{Context, Result};
 
@@ -12,10 +12,8 @@ use super::shared::Tool;
 use crate::agent::scope;
 use crate::config::{Paths, SandboxPaths};
 use crate::exec::foreground;
-use crate::sandbox::backend;
-use crate::sandbox::entry;
 use crate::sandbox::prepared::{Sandbox, Temporary, real};
-use crate::sandbox::{Access, Needs, seatbelt};
+use crate::sandbox::{Access, Needs, backend, entry, seatbelt};
 use crate::util::error::{refusal, say, warn};
 use crate::util::stream;
 

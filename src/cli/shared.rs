@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Parser;
 use clap::error::{ContextKind, ContextValue};
 
+use crate::agent::transcript::Masker;
 use crate::exec::child::is_called;
 use crate::exec::keeper;
 use crate::util::error;
@@ -60,7 +61,7 @@ pub fn manual<T: Tool>() -> Manual {
 
 pub fn main<T: Tool>() -> ExitCode {
     if T::STARTS_KEEPERS && is_called(keeper::NAME) {
-        return keeper::main();
+        return keeper::run::<Masker>();
     }
     if let Some(code) = T::other_role() {
         return code;

@@ -11,10 +11,9 @@ use crate::intake::create;
 use crate::job::{Job, Reason, Status};
 use crate::policy::lifecycle::{Input, Request, check_stopped, refuse};
 use crate::prd::Spec;
-use crate::queue::kin::Kin;
-use crate::queue::list;
-use crate::queue::list::{dependencies_of, with_history};
-use crate::repo::room::inspect::{self, How};
+use crate::queue::closure::DependencyClosure;
+use crate::queue::list::{self, dependencies_of, with_history};
+use crate::repo::room::inspect::{self, InspectOptions};
 use crate::repo::{self, Base};
 use crate::store::{Store, Txn};
 use crate::util::error::{report, say};
@@ -70,7 +69,7 @@ fn add_follow_up(txn: &Txn, done: &Job, message: &str) -> Result<Job> {
 pub fn first(store: &Store, named: &[Job]) -> Result<Vec<Job>> {
     let txn = store.lock()?;
     let jobs = list::with_dependencies(&txn, txn.jobs()?.reported())?;
-    let kin = Kin::new(&jobs);
+    let closure = DependencyClosure::new(&jobs);
     let mut at = Time::now();
     let mut changed = Vec::new();
     let mut seen = HashSet::new();
@@ -81,7 +80,7 @@ pub fn first(store: &Store, named: &[Job]) -> Result<Vec<Job>> {
             report(&refuse(&job, &what, "`sm-status show JOB` says where it stands"));
             continue;
         }
-        for other in kin.awaited(&[job.id()]).into_iter().chain([&job]) {
+        for other in closure.awaited(&[job.id()]).into_iter().chain([&job]) {
             // Only its supervisor may write a running job's row, and the job needs no place in the
             // queue.
             if other.status.is_active() || !seen.insert(other.id()) {
@@ -107,7 +106,7 @@ pub fn first(store: &Store, named: &[Job]) -> Result<Vec<Job>> {
 pub fn accept(store: &Store, job: &Job, force: bool, is_read: bool) -> Result<Job> {
     check_stopped(job)?;
     let repo = repo::repository(job);
-    let is_remote = job.site().room().is_some()
+    let is_remote = job.workspace().room().is_some()
         && job.reason == Some(Reason::AwaitingApproval)
         && Base::known(&repo, job).is_ok_and(|base| base.is_remote);
     if is_remote && job.status == Status::NeedsReview {
@@ -117,10 +116,10 @@ pub fn accept(store: &Store, job: &Job, force: bool, is_read: bool) -> Result<Jo
         let hint = format!("merge {branch} there; the next tick then completes the job");
         return Err(refuse(job, &what, &hint));
     }
-    let how = How { commits: false, vouched: true };
+    let how = InspectOptions { commits: false, trusts_history: true };
     let has_work = matches!(job.status, Status::Failed | Status::Cancelled)
         && repo::is_ready(store, job)
-        && inspect::site(store, &repo, job, &mut job.site().clone(), how)?.holds_work();
+        && inspect::inspect(store, &repo, job, &mut job.workspace().clone(), how)?.holds_work();
     let mut below = Vec::new();
     unapproved_below(store, job, &mut below)?;
     change(store, job, |txn, now| {
@@ -165,7 +164,7 @@ fn unapproved_below(store: &Store, job: &Job, found: &mut Vec<Job>) -> Result<()
 /// dependency would make `job` land after that work.
 fn check_nothing_waits_below(store: &Store, job: &Job, dropped: &Job) -> Result<()> {
     let jobs = with_history(store)?;
-    let awaited = Kin::new(&jobs).below(&[dropped.id()]);
+    let awaited = DependencyClosure::new(&jobs).below(&[dropped.id()]);
     awaited.into_iter().find(|it| it.offer().is_some()).map_or(Ok(()), |it| Err(built_on(job, it)))
 }
 

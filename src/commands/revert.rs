@@ -11,14 +11,13 @@ use crate::intake::create;
 use crate::job::{Commit, Job, Range, Status};
 use crate::policy::lifecycle::{Input, Notice, Request, refuse};
 use crate::prd::Spec;
-use crate::queue::kin::Kin;
+use crate::queue::closure::DependencyClosure;
 use crate::queue::list::with_history;
 use crate::repo;
 use crate::repo::room::saves;
 use crate::store::{Store, Txn};
 use crate::util::error::{or_report, say};
-use crate::util::text;
-use crate::util::text::shell_word;
+use crate::util::text::{self, shell_word};
 
 /// Takes jobs back. The row of each reversal follows those of the jobs that it takes back.
 pub fn revert(
@@ -32,7 +31,7 @@ pub fn revert(
     let mut rows: Vec<Job> = Vec::new();
     if with_dependents {
         let jobs = with_history(store)?;
-        let above = Kin::new(&jobs).dependents(&ids, |_| true);
+        let above = DependencyClosure::new(&jobs).dependents(&ids, |_| true);
         let chain = above.into_iter().filter(|job| landed(job).is_ok()).chain(named);
         for reversal in Reversal::of_chain(last_landed_first(chain.collect()))? {
             // A job must stay for as long as one that needs it does.
@@ -122,11 +121,11 @@ fn name_dependents(store: &Store, rows: &[Job]) -> Result<()> {
         return Ok(());
     }
     let jobs = with_history(store)?;
-    let kin = Kin::new(&jobs);
+    let closure = DependencyClosure::new(&jobs);
     // A completed job in between still meets the dependencies of those after it.
-    let held = kin.dependents(&reverted, |job| job.status != Status::Completed);
+    let held = closure.dependents(&reverted, |job| job.status != Status::Completed);
     let held: HashSet<_> = held.into_iter().map(Job::id).collect();
-    for job in kin.dependents(&reverted, |_| true) {
+    for job in closure.dependents(&reverted, |_| true) {
         let is_held = held.contains(&job.id());
         let name = shell_word(job.slug.as_str());
         match job.status {
@@ -136,7 +135,7 @@ fn name_dependents(store: &Store, rows: &[Job]) -> Result<()> {
             Status::Completed if job.landed().is_some() => say(format_args!(
                 "{name} depends on it, and has already landed; `sm-queue revert {name}` takes it back too"
             )),
-            status if is_held && status.is_active() && !job.site().is_in_place() => {
+            status if is_held && status.is_active() && !job.workspace().is_in_place() => {
                 say(format_args!("{name} depends on it, and will be held before it lands"));
             }
             status if !status.is_finished() => {

@@ -7,7 +7,7 @@ use crate::exec::sys::procs::GRACE;
 use crate::exec::wait;
 use crate::job::{Job, Status};
 use crate::policy::lifecycle::{Input, Request, check_stopped, refuse};
-use crate::queue::kin::Kin;
+use crate::queue::closure::DependencyClosure;
 use crate::queue::list::with_dependencies;
 use crate::store::{Store, tick_request};
 use crate::util::error::{say, warn};
@@ -60,9 +60,9 @@ pub fn name_those_held_up(store: &Store, dropped: &[Job]) -> Result<()> {
     if jobs.iter().all(|job| job.depends_on.is_empty()) {
         return Ok(());
     }
-    let kin = Kin::new(&jobs);
+    let closure = DependencyClosure::new(&jobs);
     for job in dropped.iter().filter(|job| job.status != Status::Completed) {
-        let held = kin.dependents(&[job.id()], |other| !other.status.is_finished());
+        let held = closure.dependents(&[job.id()], |other| !other.status.is_finished());
         let held: Vec<&str> = held.iter().map(|other| other.slug.as_str()).collect();
         if !held.is_empty() {
             let name = shell_word(job.slug.as_str());

@@ -77,8 +77,7 @@ pub struct Project<'a> {
     pub slots: Option<usize>,
     /// `None` means 1, and lets `init` suggest more.
     pub gate_slots: Option<NonZeroU8>,
-    // FOLLOW-UP: always `Some`; make it a `u32`, with `verify::gate::retrying` and `is_run_again`.
-    pub gate_retries: Option<u32>,
+    pub gate_retries: u32,
     pub avoid_overlap: bool,
     pub warm_rooms: usize,
     stack: bool,
@@ -139,7 +138,7 @@ impl Overrides {
             link: self.link.as_deref().or(all.link.as_deref()),
             slots: self.slots.or(all.slots),
             gate_slots: self.gate_slots.or(all.gate_slots),
-            gate_retries: self.gate_retries.or(all.gate_retries).or(Some(1)),
+            gate_retries: self.gate_retries.or(all.gate_retries).unwrap_or(1),
             avoid_overlap: self.avoid_overlap.or(all.avoid_overlap).unwrap_or(true),
             warm_rooms: self.warm_rooms.or(all.warm_rooms).unwrap_or(3),
             stack: self.stack.or(all.stack).unwrap_or(true),

@@ -14,7 +14,7 @@ extern "C" fn note(signal: c_int) {
 
 /// Starts deferring. A signal that was already ignored, as under `nohup`, stays ignored.
 #[allow(unsafe_code)]
-pub fn put_off() -> nix::Result<()> {
+pub fn defer() -> nix::Result<()> {
     let flags = SaFlags::SA_RESTART | SaFlags::SA_RESETHAND;
     let ours = SigAction::new(SigHandler::Handler(note), flags, SigSet::empty());
     for signal in [SIGHUP, SIGINT, SIGTERM] {
@@ -34,6 +34,6 @@ pub fn waiting() -> Option<Signal> {
 }
 
 /// Raises the deferred signal, if any, so that a calling shell's loop ends too.
-pub fn obey() -> nix::Result<()> {
+pub fn raise_deferred() -> nix::Result<()> {
     waiting().map_or(Ok(()), raise)
 }

@@ -32,14 +32,10 @@ use super::stopwatch::Stopwatch;
 use super::sys::procs::{self, Process, Stat};
 use super::{child, crash, wait};
 use crate::util::time::Time;
+
 pub use bounds::{Bounds, Overrun};
 pub use filter::LogMasker;
 pub use inside::run;
-
-// FOLLOW-UP: call `keeper::run::<Masker>()` in cli/shared.rs, and delete this upward import.
-pub fn main() -> std::process::ExitCode {
-    run::<crate::agent::transcript::Masker>()
-}
 
 /// A command's stdin, and the log that takes its stdout and stderr.
 pub struct Files {

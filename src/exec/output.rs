@@ -36,7 +36,7 @@ pub fn shorten(mut log: &File, each: u64) -> io::Result<()> {
 
 /// The most stderr to accept from a short-lived child, such as git with its hooks. It is held in
 /// memory.
-pub const MOST_SAID_MB: u64 = 64;
+pub const MAX_STDERR_MB: u64 = 64;
 const KEPT_END: u64 = 256 << 10;
 
 /// Returns whether a child has printed too much, and if so drops all but the head while it keeps
@@ -44,7 +44,7 @@ const KEPT_END: u64 = 256 << 10;
 pub fn spill(said: &File) -> bool {
     // Count blocks, not length: after a truncation the writer continues at its old offset, past a
     // hole.
-    let is_flood = said.metadata().is_ok_and(|file| file.blocks() * 512 > MOST_SAID_MB << 20);
+    let is_flood = said.metadata().is_ok_and(|file| file.blocks() * 512 > MAX_STDERR_MB << 20);
     if is_flood {
         let _ = said.set_len(KEPT_END);
     }

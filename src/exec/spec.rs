@@ -5,10 +5,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use super::env::scrub;
-use crate::sandbox::Policy;
-use crate::sandbox::backend;
-use crate::sandbox::entry;
 use crate::sandbox::prepared::Sandbox;
+use crate::sandbox::{Policy, backend, entry};
 
 /// The process inherits our environment, except what [`scrub`] removes.
 #[derive(Clone, Debug, Default)]

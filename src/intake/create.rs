@@ -18,7 +18,7 @@ use anyhow::Result;
 use crate::agent::PLANNING;
 use crate::util::error::refusal;
 
-pub use check::{check_gate, check_lines, check_runnable, check_title, check_tools, known_agent};
+pub use check::{check_gate, check_lines, check_runnable, check_title, check_tools};
 pub use plan::{Options, Plan, Task};
 pub use read::{find_persona, markdown_files, read_bounded, read_prd, read_up_to, stamp_of};
 pub use row::{

@@ -11,13 +11,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use row::ImportedJob;
 
 use super::create::{self, stamp_of};
 use crate::job::{Job, Reason, Slug, Status};
 use crate::policy::schedule::dependencies::mark_archived;
 use crate::store::{ProjectDir, Store, Txn, file};
 use crate::util::error::{or_report, say, warn};
-use row::ImportedJob;
 
 /// Returns the rows that it added.
 pub fn import(store: &Store, sources: &[PathBuf]) -> Result<Vec<Job>> {

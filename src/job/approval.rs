@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::json::unset;
-use super::{Commit, Range, Reason, Why};
+use super::{Cause, Commit, Range, Reason};
 use crate::util::text;
 
 /// A claim, by the agent or by a person, that the work is finished.
@@ -135,7 +135,7 @@ pub enum Uncleared {
     /// There is no scan of exactly these commits.
     NotScanned,
     /// The scan found leaks that the approval does not waive.
-    Leaks(Why),
+    Leaks(Cause),
     /// The gate has yet to pass on the candidate's tip.
     NotGated,
 }
@@ -256,7 +256,7 @@ impl Scan {
     }
 
     /// Names each of [`Scan::unwaived`], or returns `None` if there are none.
-    pub fn objection(&self, waived: &[String]) -> Option<Why> {
+    pub fn objection(&self, waived: &[String]) -> Option<Cause> {
         let kinds = [
             (Reason::SecretCommitted, "it commits a secret"),
             (Reason::ConflictMarkers, "it commits conflict markers"),
@@ -264,8 +264,9 @@ impl Scan {
         let objections = kinds.into_iter().filter_map(|(reason, what)| {
             let leaks = self.unwaived(waived).filter(|leak| leak.reason == reason);
             let places: Vec<&str> = leaks.map(|leak| &*leak.place).collect();
-            (!places.is_empty()).then(|| Why::new(reason, format!("{what}: {}", places.join(", "))))
+            (!places.is_empty())
+                .then(|| Cause::new(reason, format!("{what}: {}", places.join(", "))))
         });
-        objections.reduce(|first, next| Why { detail: format!("{first}; {next}"), ..first })
+        objections.reduce(|first, next| Cause { detail: format!("{first}; {next}"), ..first })
     }
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::json::unset;
-use super::{Job, Reason, RunId, Slug, Status, Stoppage};
+use super::{Job, Reason, RunId, Slug, Status, StoredHold};
 use crate::util::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,7 +62,7 @@ impl Event {
         }
     }
 
-    pub fn of_hold(hold: &Stoppage, at: Time) -> Event {
+    pub fn of_hold(hold: &StoredHold, at: Time) -> Event {
         Event {
             project: hold.project.clone(),
             agent: hold.agent_name.clone(),
@@ -91,17 +91,17 @@ impl Event {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Chapter {
+pub struct StoryEntry {
     pub at: Time,
     #[serde(flatten)]
-    pub event: Happening,
+    pub event: StoryEvent,
 }
 
 #[serde_with::apply(Option => #[serde(default, skip_serializing_if = "unset")])]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub enum Happening {
+pub enum StoryEvent {
     /// An agent was started, for `SM_PURPOSE`.
     Launched {
         purpose: String,
@@ -123,12 +123,12 @@ pub enum Happening {
     Unknown,
 }
 
-impl Happening {
+impl StoryEvent {
     pub const FRESH_RESET: &str = "reset --fresh";
     pub const REVERT: &str = "revert";
 
     /// Whether the event is a person's use of `subcommand`.
     pub fn is_by(&self, subcommand: &str) -> bool {
-        matches!(self, Happening::Steered { command, .. } if command == subcommand)
+        matches!(self, StoryEvent::Steered { command, .. } if command == subcommand)
     }
 }

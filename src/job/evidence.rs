@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::json::unset;
-use super::{Commit, Why};
+use super::{Cause, Commit};
 use crate::util::text;
 use crate::util::time::Time;
 
@@ -15,7 +15,7 @@ pub struct Evidence {
     /// Absent for a job that ran in place.
     #[serde(default, skip_serializing_if = "unset")]
     pub commit: Option<Commit>,
-    pub result: Showing,
+    pub result: CheckResult,
     pub at: Time,
     /// What was found, or the reviewer's words.
     #[serde(default, skip_serializing_if = "unset")]
@@ -39,7 +39,7 @@ pub enum Check {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
-pub enum Showing {
+pub enum CheckResult {
     Passed,
     Failed,
     /// The check failed, as the task said that it might.
@@ -57,9 +57,9 @@ pub enum Fault {
     /// The work conflicts with the branch `base` in these paths.
     Conflict { base: String, paths: Vec<String> },
     /// A conflict marker or a secret.
-    Leak(Why),
+    Leak(Cause),
     /// The gate failed.
-    Red(Red),
+    Red(CommandFailure),
     /// The gate is green, but perhaps because the work weakened or gamed its tests.
     Doubt(Box<Examination>),
 }
@@ -93,13 +93,13 @@ pub struct BaseTests {
     pub files: Vec<String>,
     /// The task declared that it would change these files.
     pub is_declared: bool,
-    pub red: Option<Red>,
+    pub red: Option<CommandFailure>,
 }
 
 /// A command that failed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Red {
+pub struct CommandFailure {
     pub command: String,
     /// Such as "exited with status 1".
     pub how: String,
@@ -112,7 +112,7 @@ pub struct Red {
     pub in_setup: bool,
 }
 
-impl Red {
+impl CommandFailure {
     pub fn sentence(&self) -> String {
         format!("`{}` {}", text::clip(&text::one_line(&self.command), 120), self.how)
     }

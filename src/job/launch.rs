@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::json::unset;
-use super::{Approval, Range, Usage, Why};
+use super::{Approval, Cause, Range, Usage};
 use crate::config::{Account, AgentKind};
 use crate::util::time::Time;
 
@@ -59,7 +59,7 @@ pub struct Parked {
     /// There is work, or a claim, to judge.
     pub has_work: bool,
     /// `None` only in an imported row.
-    pub why: Option<Why>,
+    pub why: Option<Cause>,
 }
 
 /// One start of an agent. It is stored before the agent starts, so that a crash leaves no launch
@@ -75,7 +75,7 @@ pub struct Launch {
     /// Absent for `[agent]`.
     pub agent: Option<String>,
     #[serde(default, skip_serializing_if = "unset")]
-    pub terms: Terms,
+    pub terms: RequiredSettings,
     pub resumed: bool,
     pub started_at: Time,
     /// When the agent itself began; absent while a launcher keeps it waiting.
@@ -89,7 +89,7 @@ pub struct Launch {
 
 impl Launch {
     /// A launch that begins now, in a new session, with no launcher.
-    pub fn of(agent: Account, log: PathBuf, terms: Terms, now: Time) -> Launch {
+    pub fn of(agent: Account, log: PathBuf, terms: RequiredSettings, now: Time) -> Launch {
         Launch {
             purpose: Purpose::Work,
             log,
@@ -113,7 +113,7 @@ impl Launch {
 /// are checked.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Terms {
+pub struct RequiredSettings {
     /// The launch must not be billed to an API key.
     pub on_subscription: bool,
     /// Absent if the agent has no tools.
@@ -177,7 +177,7 @@ pub enum AgentOutcome {
     #[serde(rename = "spoilt")]
     SessionCorrupt(String),
     /// A limit or an outage.
-    Outage(Why),
+    Outage(Cause),
     /// The agent was killed before it gave a result.
     Nothing,
 }
@@ -247,7 +247,7 @@ pub struct Classification {
     pub worked: bool,
     /// The model rejects the conversation itself, so a new session may succeed.
     #[serde(skip)]
-    pub is_spoilt: bool,
+    pub is_session_corrupt: bool,
     /// Input plus output tokens, for the same span as `cost_usd`.
     #[serde(skip)]
     pub tokens: Option<u64>,
@@ -272,7 +272,7 @@ pub struct Classification {
     #[serde(skip)]
     pub refused: bool,
     #[serde(skip)]
-    pub opening: Option<Opening>,
+    pub opening: Option<ReportedSettings>,
     /// The agent's own settings are the cause of `outcome`, so the next launch would end the same.
     #[serde(skip)]
     pub is_misconfigured: bool,
@@ -298,7 +298,7 @@ pub enum AnnotationKind {
 
 /// The effective settings that the CLI reports before it first asks the model.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Opening {
+pub struct ReportedSettings {
     /// Where the CLI found the API key that it bills, if it uses one.
     pub key_source: Option<String>,
     pub permission_mode: Option<String>,

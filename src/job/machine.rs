@@ -21,13 +21,13 @@ pub struct Machine {
     /// write a running job's row.
     pub pauses: Vec<ScopedPause>,
     /// Limits and outages. A hold is kept after its `until`, until the model has answered a job.
-    pub holds: Vec<Stoppage>,
+    pub holds: Vec<StoredHold>,
     /// The bases on which a project's gate has been green.
     pub bases: Vec<Health>,
     /// The usage of the default `[agent]`.
     #[serde_with(skip_apply)]
     #[serde(flatten)]
-    pub books: AgentUsage,
+    pub agent_usage: AgentUsage,
     /// The usage of each `[agents.NAME]`.
     pub agents: BTreeMap<String, AgentUsage>,
     /// Jobs that have failed for what turned out to be their agent's fault, and are to be queued again.
@@ -99,12 +99,12 @@ impl Scope {
 }
 
 impl Machine {
-    pub fn books(&self, agent: Account) -> Option<&AgentUsage> {
-        agent.name.map_or(Some(&self.books), |name| self.agents.get(name))
+    pub fn agent_usage(&self, agent: Account) -> Option<&AgentUsage> {
+        agent.name.map_or(Some(&self.agent_usage), |name| self.agents.get(name))
     }
 
     pub fn usage_mut(&mut self, agent: Account) -> &mut AgentUsage {
-        agent.name.map_or(&mut self.books, |name| self.agents.entry(name.into()).or_default())
+        agent.name.map_or(&mut self.agent_usage, |name| self.agents.entry(name.into()).or_default())
     }
 
     /// The time of the latest `pause --now` that covers the job.
@@ -119,7 +119,7 @@ impl Machine {
 #[serde_with::apply(Option => #[serde(default, skip_serializing_if = "unset")])]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Stoppage {
+pub struct StoredHold {
     pub reason: Reason,
     pub detail: String,
     pub until: Time,
@@ -136,13 +136,13 @@ pub struct Stoppage {
     pub probe: Option<RunId>,
 }
 
-impl Stoppage {
+impl StoredHold {
     /// A hold on `agent`, or on no agent in particular.
-    pub fn new(reason: Reason, detail: String, agent: Option<Account>, until: Time) -> Stoppage {
+    pub fn new(reason: Reason, detail: String, agent: Option<Account>, until: Time) -> StoredHold {
         let agent_name = agent.and_then(|agent| agent.name).map(String::from);
         let agent = agent.map(|agent| agent.kind);
         let (model, project, probe) = (None, None, None);
-        Stoppage { reason, detail, until, agent, agent_name, model, project, repeats: 0, probe }
+        StoredHold { reason, detail, until, agent, agent_name, model, project, repeats: 0, probe }
     }
 
     /// Whether the hold applies to this agent. A project's hold applies to every agent.

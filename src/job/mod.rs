@@ -10,30 +10,30 @@ mod machine;
 mod name;
 mod reason;
 mod record;
-mod site;
+mod scheduler_state;
 mod stage;
 mod status;
-mod work;
+mod workspace;
 
 pub use approval::{
     Approval, Approver, BuiltOn, Candidate, Cleared, Completion, Landing, Leak, Route, Scan,
     Uncleared,
 };
-pub use event::{Chapter, Event, EventKind, Happening};
-pub use evidence::{BaseTests, Check, Evidence, Examination, Fault, Red, Showing};
+pub use event::{Event, EventKind, StoryEntry, StoryEvent};
+pub use evidence::{BaseTests, Check, CheckResult, CommandFailure, Evidence, Examination, Fault};
 pub use interrupt::{Halt, Interrupt, Step};
 pub use json::{Row, word};
 pub use launch::{
-    AgentOutcome, Annotation, AnnotationKind, Classification, Ending, Launch, Opening, Outcome,
-    Parked, Purpose, Review, Stop, Terms, Verdict,
+    AgentOutcome, Annotation, AnnotationKind, Classification, Ending, Launch, Outcome, Parked,
+    Purpose, ReportedSettings, RequiredSettings, Review, Stop, Verdict,
 };
 pub use machine::{
-    FailureStreak, Health, Machine, Pause, RedBase, ScopedPause, Stoppage, Usage, Window,
+    FailureStreak, Health, Machine, Pause, RedBase, ScopedPause, StoredHold, Usage, Window,
 };
 pub use name::{Commit, JobId, Range, RunId, SessionId, Slug};
-pub use reason::{Hold, Reason, Scope, Why};
+pub use reason::{Cause, Hold, Reason, Scope};
 pub use record::{Gate, Job, Message};
-pub use site::{Below, InPlace, Installed, Room, Site, Stamps};
+pub use scheduler_state::{Grants, Refund, Runtime, SchedulerState, TaskVersion};
 pub use stage::{CollectCause, End, Goal, LinePart, Order, ResumePoint, Stage};
 pub use status::{Next, Phase, Status};
-pub use work::{Grants, Refund, Runtime, TaskVersion, Work};
+pub use workspace::{Below, InPlace, Installed, Room, Stamps, Workspace};

@@ -134,7 +134,7 @@ impl fmt::Display for Reason {
 
 /// A reason, and the sentence that goes with it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Why {
+pub struct Cause {
     pub reason: Reason,
     #[serde(default, skip_serializing_if = "unset")]
     pub detail: String,
@@ -143,28 +143,28 @@ pub struct Why {
     pub repair: Option<String>,
 }
 
-impl Why {
-    pub fn new(reason: Reason, detail: impl Into<String>) -> Why {
-        Why { reason, detail: detail.into(), repair: None }
+impl Cause {
+    pub fn new(reason: Reason, detail: impl Into<String>) -> Cause {
+        Cause { reason, detail: detail.into(), repair: None }
     }
 
-    pub fn with_repair(self, command: String) -> Why {
-        Why { detail: format!("{self}: {command}"), repair: Some(command), ..self }
+    pub fn with_repair(self, command: String) -> Cause {
+        Cause { detail: format!("{self}: {command}"), repair: Some(command), ..self }
     }
 
     /// An error that is not the job's fault, and makes the job wait with this reason.
     pub fn trouble(reason: Reason, detail: impl Into<String>) -> anyhow::Error {
-        Why::new(reason, detail).into()
+        Cause::new(reason, detail).into()
     }
 }
 
-impl fmt::Display for Why {
+impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.detail)
     }
 }
 
-impl std::error::Error for Why {}
+impl std::error::Error for Cause {}
 
 /// Why a pending job waits. Any stage of the pipeline may set one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::json::unset;
 use super::{
-    Chapter, Commit, Completion, Evidence, Goal, Hold, JobId, Next, Parked, Phase, Range, Reason,
-    ResumePoint, RunId, Runtime, SessionId, Site, Slug, Stage, Status, TaskVersion, Work,
+    Commit, Completion, Evidence, Goal, Hold, JobId, Next, Parked, Phase, Range, Reason,
+    ResumePoint, RunId, Runtime, SchedulerState, SessionId, Slug, Stage, Status, StoryEntry,
+    TaskVersion, Workspace,
 };
 use crate::util::money::add_usd;
 use crate::util::sparse::Sparse;
@@ -107,7 +108,7 @@ pub struct Job {
     pub findings: Option<String>,
     /// When the person marked the job as read, if no agent has worked on it since.
     pub read_at: Option<Time>,
-    pub story: Vec<Chapter>,
+    pub story: Vec<StoryEntry>,
     /// Messages from `sm-queue tell`, which appends to them even while a supervisor has the job.
     pub messages: Vec<Message>,
 
@@ -117,8 +118,8 @@ pub struct Job {
     #[serde(deserialize_with = "Hold::from_anything")]
     pub hold: Option<Hold>,
     #[serde_with(skip_apply)]
-    #[serde(default, skip_serializing_if = "Work::has_nothing_to_write")]
-    pub work: Sparse<Work>,
+    #[serde(default, skip_serializing_if = "SchedulerState::has_nothing_to_write")]
+    pub work: Sparse<SchedulerState>,
     /// Keys that we don't know, kept as they came.
     #[serde_with(skip_apply)]
     #[serde(flatten)]
@@ -174,13 +175,13 @@ impl Job {
         self
     }
 
-    pub fn site(&self) -> &Site {
-        &self.work.site
+    pub fn workspace(&self) -> &Workspace {
+        &self.work.workspace
     }
 
-    pub fn set_site(&mut self, site: Site) {
-        self.worktree = site.room().and_then(|room| room.path.clone());
-        self.work.site = site;
+    pub fn set_workspace(&mut self, workspace: Workspace) {
+        self.worktree = workspace.room().and_then(|room| room.path.clone());
+        self.work.workspace = workspace;
     }
 
     /// The project's root. Rows that name no directory share the empty path.
@@ -221,7 +222,7 @@ impl Job {
     /// The job's `SM_SLOT`, which it keeps between runs for as long as it may return to its room.
     pub fn slot(&self) -> Option<u32> {
         let may_go_on = !self.status.is_finished() || self.status.is_parked();
-        let kept = || self.site().room().filter(|_| may_go_on)?.slot;
+        let kept = || self.workspace().room().filter(|_| may_go_on)?.slot;
         self.runtime.as_ref().and_then(|runtime| runtime.slot).or_else(kept)
     }
 
@@ -235,7 +236,7 @@ impl Job {
     pub fn finished_work(&self) -> Option<&Commit> {
         let waits = self.status == Status::NeedsReview
             && matches!(self.reason, Some(Reason::AwaitingApproval | Reason::NoGate));
-        self.site().room().filter(|_| waits)?.offered.as_ref()
+        self.workspace().room().filter(|_| waits)?.offered.as_ref()
     }
 
     /// Whether the job is on its way to the base, and needs no further approval.
@@ -248,7 +249,7 @@ impl Job {
 
     /// Whether the job was last built on work that had yet to be approved.
     pub fn is_stacked(&self) -> bool {
-        self.site().room().is_some_and(|room| !room.below.is_empty() && !room.discard)
+        self.workspace().room().is_some_and(|room| !room.below.is_empty() && !room.discard)
     }
 
     /// The gate as a PRD would give it: absent where the job has none at all.

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::json::unset;
 use super::{
-    Approval, Candidate, Cleared, Commit, Completion, Ending, Fault, Landing, Launch, Next, Parked,
-    Phase, Purpose, Range, Reason, Status, Why,
+    Approval, Candidate, Cause, Cleared, Commit, Completion, Ending, Fault, Landing, Launch, Next,
+    Parked, Phase, Purpose, Range, Reason, Status,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,14 +15,14 @@ pub enum Stage {
     Quarantined {
         #[serde(rename = "errand")]
         resume_point: ResumePoint,
-        why: Option<Why>,
+        why: Option<Cause>,
     },
     /// The job waits for a supervisor, and for someone else's `awaited` paths to be clean.
     Queued {
         #[serde(default, skip_serializing_if = "unset", rename = "errand")]
         resume_point: ResumePoint,
         #[serde(default, skip_serializing_if = "unset")]
-        why: Option<Why>,
+        why: Option<Cause>,
         #[serde(default, skip_serializing_if = "unset")]
         awaited: Vec<String>,
     },
@@ -59,13 +59,13 @@ pub enum Stage {
         #[serde(default)]
         in_setup: bool,
         candidate: Candidate,
-        why: Why,
+        why: Cause,
         output: String,
         /// The result decides how the job is parked, so a cached result is not enough.
         is_final: bool,
     },
     /// Hand green work that waits for review to the project's `publish` command.
-    Publish { cleared: Cleared, why: Why },
+    Publish { cleared: Cleared, why: Cause },
     /// Find how the base can be fast-forwarded.
     Route(Cleared),
     /// Fast-forward the base.
@@ -79,7 +79,7 @@ pub enum Stage {
     BackOff {
         #[serde(rename = "errand")]
         resume_point: ResumePoint,
-        why: Why,
+        why: Cause,
     },
 
     /// A person has stopped the job. End its processes, count `launch`, and reset the room to
@@ -88,7 +88,7 @@ pub enum Stage {
     /// A person decides.
     Parked(Parked),
     /// The job needs nothing more.
-    Done { end: End, why: Option<Why> },
+    Done { end: End, why: Option<Cause> },
 }
 
 /// Where the next supervisor of a job starts.
@@ -123,7 +123,7 @@ pub enum CollectCause {
     /// Approved work has waited, and a person may have changed it meanwhile.
     Approved(Approval),
     /// The job has run out of time or money.
-    Spent(Why),
+    Spent(Cause),
 }
 
 /// What a person stopped a run for.
@@ -159,10 +159,10 @@ impl Order {
     pub fn stage(self) -> Stage {
         match self {
             Order::Cancel => {
-                Stage::Done { end: End::Cancelled, why: Some(Why::new(Reason::Cancelled, "")) }
+                Stage::Done { end: End::Cancelled, why: Some(Cause::new(Reason::Cancelled, "")) }
             }
             Order::Take => {
-                let why = Why::new(Reason::Taken, "a person has taken it over");
+                let why = Cause::new(Reason::Taken, "a person has taken it over");
                 Stage::Parked(Parked { has_work: true, why: Some(why) })
             }
         }
@@ -204,7 +204,7 @@ impl ResumePoint {
 }
 
 impl Stage {
-    pub fn queued(resume_point: ResumePoint, why: Option<Why>) -> Stage {
+    pub fn queued(resume_point: ResumePoint, why: Option<Cause>) -> Stage {
         Stage::Queued { resume_point, why, awaited: Vec::new() }
     }
 
@@ -260,7 +260,7 @@ impl Stage {
             line,
             on_message,
         };
-        let at_rest = |status, why: &Option<Why>| StageInfo {
+        let at_rest = |status, why: &Option<Cause>| StageInfo {
             at_rest: Some((status, why.clone())),
             ..row(None, Stored, Outside, Finish)
         };
@@ -317,7 +317,7 @@ impl Stage {
     }
 
     /// The row's `reason` and `error`.
-    pub fn why(&self) -> Option<Why> {
+    pub fn why(&self) -> Option<Cause> {
         self.info().at_rest?.1
     }
 
@@ -400,7 +400,7 @@ impl Stage {
 /// One row of the table in [`Stage::info`].
 struct StageInfo<'a> {
     /// The status and the reason, in a stage that has no step for a supervisor to take.
-    at_rest: Option<(Status, Option<Why>)>,
+    at_rest: Option<(Status, Option<Cause>)>,
     launch: Option<&'a Launch>,
     phase: Option<Phase>,
     storage: Storage,

@@ -8,8 +8,8 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    Approval, Approver, End, Job, Order, Parked, Purpose, Reason, ResumePoint, Room, Site, Slug,
-    Stage, Why, word,
+    Approval, Approver, Cause, End, Job, Order, Parked, Purpose, Reason, ResumePoint, Room, Slug,
+    Stage, Workspace, word,
 };
 
 #[derive(
@@ -98,7 +98,8 @@ impl Job {
         let is_consistent = self.status == stage.status()
             && (self.status.is_active() || self.reason == stage.why().map(|why| why.reason))
             && (self.status != Status::Pending || self.next == stage.next())
-            && self.worktree.as_ref() == self.site().room().and_then(|room| room.path.as_ref());
+            && self.worktree.as_ref()
+                == self.workspace().room().and_then(|room| room.path.as_ref());
         if !is_consistent {
             self.take_stage_from_row();
         }
@@ -108,15 +109,18 @@ impl Job {
     pub fn take_stage_from_row(&mut self) {
         self.work.stage = self.stage_of_row();
         // A worktree that the row names may hold work, whatever else is known of it.
-        match (&mut self.work.site, self.worktree.clone()) {
-            (Site::Apart(room), path) => room.path = path,
-            (site, path @ Some(_)) => *site = Site::Apart(Room { path, ..Room::default() }),
+        match (&mut self.work.workspace, self.worktree.clone()) {
+            (Workspace::Room(room), path) => room.path = path,
+            (workspace, path @ Some(_)) => {
+                *workspace = Workspace::Room(Room { path, ..Room::default() })
+            }
             (_, None) => {}
         }
     }
 
     fn stage_of_row(&self) -> Stage {
-        let with_error = |reason: Reason| Why::new(reason, self.error.clone().unwrap_or_default());
+        let with_error =
+            |reason: Reason| Cause::new(reason, self.error.clone().unwrap_or_default());
         let why = self.reason.clone().map(with_error);
         let stopping = |order| Stage::Stopping { order, launch: None, restore: None };
         match self.status {

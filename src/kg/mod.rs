@@ -24,7 +24,7 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::repo::git;
+use crate::repo;
 use crate::store::{Store, file};
 
 pub use ingest::{Options, ingest};
@@ -59,7 +59,7 @@ pub fn clear_all(store: &Store) -> Result<Vec<Journal>> {
 /// project.
 pub fn project(dir: &Path) -> PathBuf {
     // JSON has no way to write a path that is not UTF-8, which a symbolic link may lead to.
-    git::project_root(dir).ok().filter(|root| root.to_str().is_some()).unwrap_or_else(|| {
+    repo::project_root(dir).ok().filter(|root| root.to_str().is_some()).unwrap_or_else(|| {
         path::absolute(dir).unwrap_or_else(|_| dir.to_owned()).components().collect()
     })
 }

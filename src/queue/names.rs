@@ -12,7 +12,7 @@ use anyhow::{Context, Error, Result};
 
 use crate::config::expand_home;
 use crate::job::{Job, Row, Slug};
-use crate::repo::git::{Checkout, project_root};
+use crate::repo::{Checkout, project_root};
 use crate::store::{ProjectDir, Store};
 use crate::util::error::{or_report, refusal};
 use crate::util::text::{self, shell_word};

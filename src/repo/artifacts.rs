@@ -8,25 +8,25 @@ use anyhow::{Context, Result};
 
 use crate::config::{expand_home, is_inside};
 use crate::job::{Job, Stamps};
-use crate::policy::lifecycle::Findings;
+use crate::policy::lifecycle::WorkspaceState;
 use crate::store::file;
 
 #[derive(Clone, Copy)]
 pub struct Artifacts<'a> {
     pub job: &'a Job,
-    /// The top of the site, and the way from there to `cwd`.
+    /// The top of the workspace, and the way from there to `cwd`.
     pub top: &'a Path,
     pub subdir: &'a Path,
 }
 
 impl Artifacts<'_> {
-    /// What can be said of a site by its artifacts alone.
-    pub fn findings(self, stale: &Stamps) -> Findings {
+    /// What can be said of a workspace by its artifacts alone.
+    pub fn findings(self, stale: &Stamps) -> WorkspaceState {
         let names = &self.job.work.artifacts;
         let missing = names.iter().filter(|name| self.written(name, stale).is_none());
         let missing_artifacts: Vec<String> = missing.cloned().collect();
         let has_result = missing_artifacts.len() < names.len();
-        Findings { missing_artifacts, has_result, ..Findings::default() }
+        WorkspaceState { missing_artifacts, has_result, ..WorkspaceState::default() }
     }
 
     /// Whether a path from the top is one of them.
@@ -55,7 +55,7 @@ impl Artifacts<'_> {
         Ok(())
     }
 
-    /// An artifact's path is from `cwd` or from the top, in the site or in the project.
+    /// An artifact's path is from `cwd` or from the top, in the workspace or in the project.
     fn places(self, name: &str) -> [PathBuf; 4] {
         let name = expand_home(Path::new(name));
         let cwd = self.top.join(self.subdir);

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::git::Repo;
-use crate::job::{Commit, Job, Reason, Why};
+use crate::job::{Cause, Commit, Job, Reason};
 
 #[derive(Clone, Debug)]
 pub struct Base {
@@ -26,7 +26,7 @@ impl Base {
 
     /// Looks among the local branches, and then among a remote's.
     fn find(repo: &Repo, job: &Job, fetch: bool) -> Result<Base> {
-        let unnamed = || Why::trouble(Reason::BaseMissing, "it has no base branch");
+        let unnamed = || Cause::trouble(Reason::BaseMissing, "it has no base branch");
         let name = job.base.as_deref().ok_or_else(unnamed)?;
         if let Some(base) = Base::local(repo, name)? {
             return Ok(base);
@@ -36,7 +36,7 @@ impl Base {
                 "the base branch {name} does not exist in {}, or has no commit yet",
                 repo.dir.display()
             );
-            Why::trouble(Reason::BaseMissing, detail)
+            Cause::trouble(Reason::BaseMissing, detail)
         };
         let config = repo.config()?;
         let mut remotes = config.subsections("remote");

@@ -55,9 +55,9 @@ pub fn changes(repo: &Repo, job: &Job, before: &Snapshot, since: Time) -> Result
     let is_linked =
         |path: &&PathBuf| job.worktree.as_ref().is_some_and(|top| top.join(path).is_symlink());
     let mut allowed: Vec<PathBuf> =
-        job.site().foreign().iter().filter(is_linked).cloned().collect();
+        job.workspace().foreign().iter().filter(is_linked).cloned().collect();
     for name in &job.work.artifacts {
-        allowed.extend([Path::new(""), job.site().subdir()].map(|folder| folder.join(name)));
+        allowed.extend([Path::new(""), job.workspace().subdir()].map(|folder| folder.join(name)));
     }
     Ok(names(paths.iter().filter(|path| !is_under(path, &allowed))))
 }
@@ -71,5 +71,5 @@ fn committed(checkout: &Repo, head: Option<&Commit>, since: Time) -> Result<Vec<
 }
 
 fn checkout(repo: &Repo, job: &Job) -> Repo {
-    repo.at(job.checkout(job.site().subdir()))
+    repo.at(job.checkout(job.workspace().subdir()))
 }

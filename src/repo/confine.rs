@@ -1,4 +1,4 @@
-//! Whether a job is confined, and what its site needs inside the sandbox.
+//! Whether a job is confined, and what its workspace needs inside the sandbox.
 //!
 //! `Prepare` chooses, and the row remembers. So whoever runs git in the room later confines it too.
 //! Nothing here is read from the room, which the agent may have changed.
@@ -11,7 +11,7 @@ use anyhow::Result;
 use super::git::{Repo, common_dir};
 use super::provision::share::link_targets;
 use crate::config::{Project, SandboxMode, SandboxPaths, expand_home, is_inside};
-use crate::job::{Grants, Job, Reason, Why};
+use crate::job::{Cause, Grants, Job, Reason};
 use crate::sandbox::prepared::real;
 use crate::sandbox::{Access, Needs, Policy, backend};
 use crate::store::Store;
@@ -31,7 +31,7 @@ fn is_confined(settings: &Project, who: &str) -> Result<bool> {
     Ok(match settings.sandbox.unwrap_or(SandboxMode::Off) {
         SandboxMode::Off => false,
         SandboxMode::On => backend::check().map(|()| true).map_err(|why| {
-            Why::trouble(Reason::NoSandbox, format!("the config has `sandbox = true`, but {why}"))
+            Cause::trouble(Reason::NoSandbox, format!("the config has `sandbox = true`, but {why}"))
         })?,
         SandboxMode::Auto => backend::check()
             .inspect_err(|why| warn(format_args!("{who} runs unconfined: {why}")))
@@ -63,9 +63,9 @@ fn grants(job: &Job, settings: &Project, logins: Vec<PathBuf>) -> Grants {
     }
 }
 
-/// For a job's own site. `None` if it is not confined.
+/// For a job's own workspace. `None` if it is not confined.
 pub fn needs(store: &Store, job: &Job) -> Option<Needs> {
-    if job.site().is_in_place() {
+    if job.workspace().is_in_place() {
         return in_place(store, job);
     }
     in_room(store, job, &job.worktree.clone().unwrap_or_else(|| store.worktree(&job.id())))
@@ -87,7 +87,7 @@ pub fn git_in_place(store: &Store, job: &Job, git: &Repo) -> Repo {
 /// The person's checkout is the job's, with its repository.
 pub fn in_place(store: &Store, job: &Job) -> Option<Needs> {
     let mut needs = anywhere(store, job)?;
-    needs.own = vec![job.checkout(job.site().subdir()).to_owned()];
+    needs.own = vec![job.checkout(job.workspace().subdir()).to_owned()];
     needs.shared.push(common_dir(job.project()));
     Some(needs)
 }
@@ -107,7 +107,7 @@ fn outside_artifacts(job: &Job) -> Vec<PathBuf> {
     names.filter(|name| !is_inside(name)).map(|name| job.cwd().join(name)).collect()
 }
 
-/// Only a file that exists can be granted, so an artifact outside the site starts as an empty one.
+/// Only a file that exists can be granted, so an artifact outside the workspace starts as an empty one.
 pub fn reserve_artifacts(job: &Job, policy: &Policy) {
     for path in outside_artifacts(job).iter().map(|path| real(path)) {
         if policy.rules.get(&path) == Some(&Access::Write) {

@@ -7,15 +7,18 @@ use anyhow::Result;
 use super::Artifacts;
 use super::git::{Checkout, GitStatus, PathState, Repo, StatusScope, git_dir, operation};
 use super::room::leftovers;
-use crate::job::{InPlace, Job, Range, Reason, Why};
-use crate::policy::lifecycle::Findings;
+use crate::job::{Cause, InPlace, Job, Range, Reason};
+use crate::policy::lifecycle::WorkspaceState;
 use crate::util::paths::{is_under, names, storable};
 
 /// Records the state of the directory before the agent starts. `earlier` is the last run's record.
 pub fn prepare(repo: &Repo, job: &Job, earlier: Option<&InPlace>) -> Result<InPlace> {
     let cwd = job.cwd();
     if !cwd.is_dir() {
-        return Err(Why::trouble(Reason::SetupFailed, format!("{} does not exist", cwd.display())));
+        return Err(Cause::trouble(
+            Reason::SetupFailed,
+            format!("{} does not exist", cwd.display()),
+        ));
     }
     let checkout = Checkout::of(cwd)?;
     let top = checkout.as_ref().map_or(cwd, |checkout| &checkout.top);
@@ -24,7 +27,7 @@ pub fn prepare(repo: &Repo, job: &Job, earlier: Option<&InPlace>) -> Result<InPl
     if checkout.is_some() {
         let git = repo.at(top);
         let unborn =
-            || Why::trouble(Reason::BaseMissing, format!("{} has no commit yet", cwd.display()));
+            || Cause::trouble(Reason::BaseMissing, format!("{} has no commit yet", cwd.display()));
         let head = git.commit("HEAD")?.ok_or_else(unborn)?;
         leftovers::check_can_commit(repo, &head)?;
         // Until the job has a commit, those made between its runs are the person's.
@@ -41,7 +44,7 @@ pub fn prepare(repo: &Repo, job: &Job, earlier: Option<&InPlace>) -> Result<InPl
 }
 
 /// Finds what the job has produced. Outside git, only its artifacts can be seen.
-pub fn inspect(repo: &Repo, job: &Job, place: &mut InPlace) -> Result<Findings> {
+pub fn inspect(repo: &Repo, job: &Job, place: &mut InPlace) -> Result<WorkspaceState> {
     let mut found = artifacts(job, place).findings(&place.stale_artifacts);
     let Some(Range { from, .. }) = place.commits.clone() else { return Ok(found) };
     let git = repo.at(job.checkout(&place.subdir));

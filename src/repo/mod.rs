@@ -9,7 +9,7 @@ mod changeset;
 pub mod checkout_changes;
 pub mod confine;
 
-pub mod git;
+mod git;
 pub mod in_place;
 pub mod land;
 pub mod provision;
@@ -20,10 +20,11 @@ mod workspace;
 pub use artifacts::Artifacts;
 pub use base::Base;
 pub use changeset::Changeset;
-pub use git::{Repo, left_by};
+pub use git::{
+    Checkout, DiffFormat, FileChange, GitStatus, RefEdits, RefInfo, Repo, StatusScope, common_dir,
+    git_dir, left_by, project_root,
+};
 pub use provision::installs::install_for;
 pub use provision::share::ignored_but_wanted;
 pub use room::worktree::{Entered, Worktree};
 pub use workspace::{cwd, is_ready, repository};
-// FOLLOW-UP: delete.
-pub use crate::policy::declared;

@@ -12,7 +12,7 @@ use crate::exec::env::{RunEnv, end_run};
 use crate::exec::keeper::{Bounds, Exit, Files, Keeper, Life, Overrun};
 use crate::exec::spec::Spec;
 use crate::exec::stopwatch::Stopwatch;
-use crate::job::{Interrupt, Reason, Red, Step, Why};
+use crate::job::{Cause, CommandFailure, Interrupt, Reason, Step};
 use crate::prd::gate;
 use crate::sandbox::Needs;
 use crate::sandbox::prepared::{Sandbox, Temporary};
@@ -48,7 +48,12 @@ pub struct Shell<'a> {
 
 impl Shell<'_> {
     /// Runs each command in bash until one fails. The output goes to `<name>.log`.
-    pub fn lines(&self, name: &str, lines: &[impl AsRef<str>], cwd: &Path) -> Step<Option<Red>> {
+    pub fn lines(
+        &self,
+        name: &str,
+        lines: &[impl AsRef<str>],
+        cwd: &Path,
+    ) -> Step<Option<CommandFailure>> {
         let log = self.new_log(name)?;
         let temporary = Temporary::of(self.env.run.as_str());
         let sandbox = self.needs.map(|needs| Sandbox::open(needs, &temporary)).transpose()?;
@@ -80,7 +85,7 @@ impl Shell<'_> {
         argv: &[String],
         cwd: &Path,
         variables: &[(&str, &str)],
-    ) -> Step<Option<Red>> {
+    ) -> Step<Option<CommandFailure>> {
         let argv: Vec<&str> = argv.iter().map(String::as_str).collect();
         let command =
             Invocation { shown: &argv.join(" "), argv: &argv, cwd, variables, limit: TIME_LIMIT };
@@ -99,7 +104,7 @@ impl Shell<'_> {
         command: &Invocation,
         log: &Path,
         sandbox: Option<&Sandbox>,
-    ) -> Step<Option<Red>> {
+    ) -> Step<Option<CommandFailure>> {
         let mut output = File::options().read(true).append(true).open(log)?;
         writeln!(output, "$ {}", command.shown)?;
         let mut start = output.metadata()?.len();
@@ -138,7 +143,7 @@ impl Shell<'_> {
             Some(Exit::Code(0)) if !late => return Ok(None),
             _ if record.disk_full => {
                 let detail = format!("the disk filled up while `{}` ran", command.shown);
-                let why = Why::new(Reason::DiskFull, detail);
+                let why = Cause::new(Reason::DiskFull, detail);
                 return Err(match record.overrun {
                     Some(overrun) => Error::new(overrun).context(why).into(),
                     None => why.into(),
@@ -148,7 +153,7 @@ impl Shell<'_> {
             _ if late => format!("did not finish in {}", brief(command.limit)),
             Some(exit) => exit.to_string(),
             None => {
-                return Err(Why::trouble(
+                return Err(Cause::trouble(
                     Reason::Interrupted,
                     format!("`{}` was cut short", command.shown),
                 )
@@ -157,7 +162,7 @@ impl Shell<'_> {
         };
         let cannot_run = !late && matches!(record.exit, Some(Exit::Code(126 | 127)));
         let output = tail(&mut output, start)?;
-        Ok(Some(Red {
+        Ok(Some(CommandFailure {
             command: command.shown.to_owned(),
             how,
             output,

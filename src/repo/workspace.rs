@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::Worktree;
 use super::git::Repo;
-use crate::job::{Job, Site};
+use crate::job::{Job, Workspace};
 use crate::store::Store;
 
 /// The project's repository, for a tool other than the job's supervisor.
@@ -14,10 +14,10 @@ pub fn repository(job: &Job) -> Repo {
 
 /// Whether there is somewhere for an agent or a person to work.
 pub fn is_ready(store: &Store, job: &Job) -> bool {
-    match job.site() {
-        Site::Unchosen => false,
-        Site::InPlace(_) => true,
-        Site::Apart(room) => {
+    match job.workspace() {
+        Workspace::Unchosen => false,
+        Workspace::InPlace(_) => true,
+        Workspace::Room(room) => {
             let tree = Worktree::new(store, job, room, &repository(job));
             room.path.is_some() && !room.discard && tree.is_whole()
         }
@@ -27,7 +27,7 @@ pub fn is_ready(store: &Store, job: &Job) -> bool {
 /// Where the agent and the gate run.
 pub fn cwd(job: &Job) -> PathBuf {
     match &job.worktree {
-        Some(top) => top.components().chain(job.site().subdir().components()).collect(),
+        Some(top) => top.components().chain(job.workspace().subdir().components()).collect(),
         None => job.cwd().to_owned(),
     }
 }

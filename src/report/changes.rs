@@ -3,7 +3,6 @@
 //! Nothing is modified: untracked files are added to a copy of the index.
 
 use std::fmt;
-
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -12,8 +11,7 @@ use serde::Serialize;
 use super::phrases::count;
 use super::terminal::{Screen, Style};
 use crate::job::{Commit, Job, Status};
-use crate::repo::git::{DiffFormat, git_dir};
-use crate::repo::{self, Base, Repo, confine};
+use crate::repo::{self, Base, DiffFormat, Repo, confine, git_dir};
 use crate::store::Store;
 use crate::util::error::refusal;
 use crate::util::text::shell_word;
@@ -57,7 +55,7 @@ impl Changes {
             let (from, to) = ends.ok_or_else(|| none("its commits are gone"))?;
             return Ok(between(git, from, to));
         }
-        let in_project = job.site().is_in_place() && job.status != Status::Completed;
+        let in_project = job.workspace().is_in_place() && job.status != Status::Completed;
         let worktree = job.worktree.as_ref().filter(|path| path.join(".git").exists());
         let working = worktree.map(Repo::open);
         let working = working.or_else(|| in_project.then(|| git.clone()));
@@ -76,7 +74,7 @@ impl Changes {
         let room = worktree.map(|top| git_dir(top).join("objects")).filter(|it| it.is_dir());
         let git = room.map_or(git.clone(), |objects| git.with_alternate(&objects));
         let from = fork(&git, job, &tip)?.ok_or_else(|| none("where it began is not known"))?;
-        let foreign = job.site().foreign().to_vec();
+        let foreign = job.workspace().foreign().to_vec();
         Ok(match working {
             // Stay in the sandbox, because even the user's own filters may run a script from the
             // room.
@@ -158,7 +156,7 @@ pub(super) fn has_work(job: &Job) -> bool {
 
 pub fn has_remote_base(job: &Job) -> bool {
     job.base.as_ref().is_some_and(|base| base.contains('/'))
-        && !job.site().is_in_place()
+        && !job.workspace().is_in_place()
         && Base::known(&repo::repository(job), job).is_ok_and(|base| base.is_remote)
 }
 
@@ -166,9 +164,9 @@ pub fn has_remote_base(job: &Job) -> bool {
 /// has since been rebased.
 fn fork(git: &Repo, job: &Job, tip: &Commit) -> Result<Option<Commit>> {
     let known = |name: Option<&str>| name.map_or(Ok(None), |name| git.commit(name));
-    let recorded = known(job.site().fork().map(|fork| &**fork))?;
+    let recorded = known(job.workspace().fork().map(|fork| &**fork))?;
     let shared = match known(job.base.as_deref())? {
-        Some(base) if !job.site().is_in_place() => git.merge_base(&base, tip)?,
+        Some(base) if !job.workspace().is_in_place() => git.merge_base(&base, tip)?,
         _ => None,
     };
     Ok(match (recorded, shared) {

@@ -1,7 +1,7 @@
 //! Describes the results of a job's checks, and ranks how much attention they need.
 
 use super::terminal::Style;
-use crate::job::{Check, Evidence, Job, Reason, Showing, Status};
+use crate::job::{Check, CheckResult, Evidence, Job, Reason, Status};
 use crate::util::mask;
 
 /// How much attention a job's work needs, lowest first.
@@ -18,10 +18,10 @@ pub fn concern(job: &Job) -> Concern {
     let of_check = |evidence: &Evidence| match (evidence.check, evidence.result) {
         // A red gate adds no concern: it is the usual reason to park, and work that lands despite
         // it is unverified.
-        (_, Showing::Passed) | (Check::Gate, _) => Concern::None,
-        (_, Showing::Inconclusive | Showing::Flaky) => Concern::Inconclusive,
-        (_, Showing::Declared) => Concern::Declared,
-        (_, Showing::Failed) => Concern::Failed,
+        (_, CheckResult::Passed) | (Check::Gate, _) => Concern::None,
+        (_, CheckResult::Inconclusive | CheckResult::Flaky) => Concern::Inconclusive,
+        (_, CheckResult::Declared) => Concern::Declared,
+        (_, CheckResult::Failed) => Concern::Failed,
     };
     let is_unverified = job.status == Status::Completed && job.verified != Some(true);
     let least = if is_unverified { Concern::Unverified } else { Concern::None };
@@ -31,7 +31,7 @@ pub fn concern(job: &Job) -> Concern {
 /// A job's evidence, with what did not pass first.
 pub fn in_order(job: &Job) -> Vec<&Evidence> {
     let mut all: Vec<_> = job.evidence.iter().collect();
-    all.sort_by_key(|evidence| (evidence.result == Showing::Passed, evidence.check));
+    all.sort_by_key(|evidence| (evidence.result == CheckResult::Passed, evidence.check));
     all
 }
 
@@ -45,11 +45,11 @@ pub fn name(check: Check) -> &'static str {
     }
 }
 
-pub fn style(result: Showing) -> Style {
+pub fn style(result: CheckResult) -> Style {
     match result {
-        Showing::Passed => Style::Green,
-        Showing::Failed => Style::Red,
-        Showing::Declared | Showing::Inconclusive | Showing::Flaky => Style::Yellow,
+        CheckResult::Passed => Style::Green,
+        CheckResult::Failed => Style::Red,
+        CheckResult::Declared | CheckResult::Inconclusive | CheckResult::Flaky => Style::Yellow,
     }
 }
 
@@ -62,8 +62,8 @@ pub fn finding(evidence: &Evidence) -> String {
     }
 }
 
-fn meaning(check: Check, result: Showing) -> &'static str {
-    use {Check::*, Showing::*};
+fn meaning(check: Check, result: CheckResult) -> &'static str {
+    use {Check::*, CheckResult::*};
     match (check, result) {
         (_, Flaky) => "the gate is flaky: it was red, and then green",
         (Diff, Passed) => "nothing in the diff was flagged",

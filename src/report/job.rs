@@ -15,9 +15,9 @@ use super::document::{Document, Part};
 use super::log::tail;
 use super::phrases::{self, cautions, dollars, why};
 use crate::agent::transcript;
-use crate::config::{AgentKind, DEFAULT_AGENT};
+use crate::config::DEFAULT_AGENT;
 use crate::intake::create;
-use crate::job::{Check, Classification, Evidence, Gate, Job, Showing, Status, word};
+use crate::job::{Check, CheckResult, Classification, Evidence, Gate, Job, Status, word};
 use crate::policy::advice::diagnosis::{Diagnosis, diagnose};
 use crate::policy::advice::remedy::Remedy;
 use crate::store::{RunDir, Store, file};
@@ -92,7 +92,7 @@ pub fn for_review(store: &Store, job: &Job, blocking: Option<String>) -> Result<
     let evidence = checks::in_order(job).into_iter().map(|it| checks::finding(it) + "\n");
     report.prose("The checks", Some(evidence.collect::<String>()));
     let is_red =
-        job.evidence.iter().any(|it| it.check == Check::Gate && it.result != Showing::Passed);
+        job.evidence.iter().any(|it| it.check == Check::Gate && it.result != CheckResult::Passed);
     let gate_log = job.run_id.as_ref().filter(|_| is_red).map(|run| store.run(run).gate_log());
     report.quote("The gate's last lines", gate_log.as_deref().and_then(last_lines));
     offer_installs(&mut report, job, changed(store, job).map(|(_, paths)| paths));
@@ -147,10 +147,11 @@ pub fn of_log(name: &str, log: &Classification) -> Document {
     ]);
     report.parts.extend((!facts.is_empty()).then_some(Part::Facts(facts)));
     quote_log(&mut report, log, None);
-    let kind = log.writer.unwrap_or(AgentKind::Claude);
-    let resume = log.session_id.as_deref().filter(|_| log.replied).zip(kind.resume_argument());
+    let kind = log.writer.unwrap_or_default();
+    let resume =
+        log.session_id.as_deref().filter(|_| log.replied).zip(kind.profile().resume_argument);
     let resume = resume.map(|(session, argument)| Remedy {
-        command: format!("{} {argument} {}", kind.program(), shell_word(session)),
+        command: format!("{} {argument} {}", kind.profile().program, shell_word(session)),
         does: "open its session",
     });
     report.commands(NEXT_STEPS, Vec::from_iter(resume));

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::phrases::{count, roughly};
 use super::trouble::Trouble;
 use crate::config::Config;
-use crate::job::{Hold, Job, Reason, Showing, Slug, Stage, Status};
+use crate::job::{CheckResult, Hold, Job, Reason, Slug, Stage, Status};
 use crate::policy::advice::remedy::{self, Context, Remedy};
 use crate::policy::merge_queue::State;
 use crate::store::Store;
@@ -99,7 +99,7 @@ fn flaky_gates(project: &Path, jobs: &[&Job]) -> Vec<Trouble> {
     for job in jobs.iter().filter(|job| !job.evidence.is_empty()) {
         let (gated, flakes) = gates.entry(job.gate_commands()).or_default();
         *gated += 1;
-        let flaky = job.evidence.iter().filter(|evidence| evidence.result == Showing::Flaky);
+        let flaky = job.evidence.iter().filter(|evidence| evidence.result == CheckResult::Flaky);
         flakes.extend(flaky.map(|evidence| evidence.detail.as_str()));
     }
     let often = gates.into_values().filter(|(_, flakes)| flakes.len() >= OFTEN);

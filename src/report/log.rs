@@ -12,7 +12,7 @@ use super::terminal::{Screen, Style};
 use crate::agent::transcript::event::{AnswerState, Block, Event};
 use crate::agent::transcript::{Lines, parse};
 use crate::exec::wait;
-use crate::job::{Chapter, Happening, Job};
+use crate::job::{Job, StoryEntry, StoryEvent};
 use crate::queue::events::has_stopped;
 use crate::store::{RunDir, Store, file};
 use crate::util::error::{refusal, say};
@@ -59,15 +59,15 @@ struct Launch<'a> {
     log: PathBuf,
     purpose: &'a str,
     /// The story entries since the previous launch, ending with this launch.
-    lead_up: &'a [Chapter],
+    lead_up: &'a [StoryEntry],
 }
 
 /// A job's launches, oldest first.
 fn launches(job: &Job) -> Vec<Launch<'_>> {
-    let is_launch = |chapter: &Chapter| matches!(chapter.event, Happening::Launched { .. });
+    let is_launch = |entry: &StoryEntry| matches!(entry.event, StoryEvent::Launched { .. });
     let told =
         job.story.split_inclusive(is_launch).filter_map(|lead_up| match &lead_up.last()?.event {
-            Happening::Launched { purpose, log, .. } => {
+            StoryEvent::Launched { purpose, log, .. } => {
                 Some(Launch { log: log.clone(), purpose, lead_up })
             }
             _ => None,
@@ -136,9 +136,9 @@ impl Reader {
     /// Prints the rest of the log, then any messages from the user since the last launch.
     fn finish(&mut self, job: &Job) -> Result<()> {
         self.flush()?;
-        let mut parts = job.story.rsplit(|it| matches!(it.event, Happening::Launched { .. }));
+        let mut parts = job.story.rsplit(|it| matches!(it.event, StoryEvent::Launched { .. }));
         let since = parts.next().unwrap_or_default();
-        if since.iter().any(|it| matches!(it.event, Happening::Steered { message: Some(_), .. })) {
+        if since.iter().any(|it| matches!(it.event, StoryEvent::Steered { message: Some(_), .. })) {
             self.screen.blank();
             self.screen.verbatim(0, Style::Yellow, &phrases::story(since));
         }

@@ -56,12 +56,12 @@ pub struct Spending {
 impl Spending {
     fn of(agent: &Agent, machine: &Machine, today: Date) -> Spending {
         let unused = Default::default();
-        let books = machine.books(agent.account()).unwrap_or(&unused);
+        let agent_usage = machine.agent_usage(agent.account()).unwrap_or(&unused);
         Spending {
             name: agent.name.clone(),
-            spent_today_usd: books.spend.get(&today).copied().unwrap_or(0.0),
-            tokens_today: books.tokens.get(&today).copied().unwrap_or(0),
-            usage: books.usage.clone(),
+            spent_today_usd: agent_usage.spend.get(&today).copied().unwrap_or(0.0),
+            tokens_today: agent_usage.tokens.get(&today).copied().unwrap_or(0),
+            usage: agent_usage.usage.clone(),
         }
     }
 
@@ -119,10 +119,10 @@ impl Overview {
                 || paid.any(|entry| entry.job.queued_at <= Some(billed))
         });
         let today = now.local().date();
-        let all_books = || [&machine.books].into_iter().chain(machine.agents.values());
+        let all_books = || [&machine.agent_usage].into_iter().chain(machine.agents.values());
         let has_spent = |agent: &&Agent| {
             agent.account().name.is_none()
-                || machine.books(agent.account()).is_some_and(|it| !it.spend.is_empty())
+                || machine.agent_usage(agent.account()).is_some_and(|it| !it.spend.is_empty())
         };
         let mut paying = config.agents().filter(has_spent);
         Ok(Overview {
@@ -132,10 +132,10 @@ impl Overview {
             warnings,
             jobs,
             spent_today_usd: all_books()
-                .filter_map(|books| books.spend.get(&today))
+                .filter_map(|agent_usage| agent_usage.spend.get(&today))
                 .fold(0.0, |a, b| a + b),
             agents: config.agents().map(|agent| Spending::of(agent, &machine, today)).collect(),
-            usage: machine.books.usage.clone(),
+            usage: machine.agent_usage.usage.clone(),
             notional: paying.all(|agent| agent.billing == Billing::Subscription)
                 && !has_billed_cost,
             last_tick_at,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::job::{Chapter, Happening, Hold, Job, Reason, Status};
+use crate::job::{Hold, Job, Reason, Status, StoryEntry, StoryEvent};
 use crate::util::paths::list;
 use crate::util::time::{Time, brief};
 
@@ -76,9 +76,9 @@ pub fn why(job: &Job, now: Time) -> Option<String> {
 }
 
 /// Formats each story entry with its time, and any message indented below.
-pub fn story(chapters: &[Chapter]) -> String {
+pub fn story(chapters: &[StoryEntry]) -> String {
     let mut text = String::new();
-    for Chapter { at, event } in chapters {
+    for StoryEntry { at, event } in chapters {
         let Some((sentence, said)) = chapter_words(event) else { continue };
         text += &format!("{}  {sentence}\n", at.local().strftime("%a %H:%M"));
         for line in said.unwrap_or_default().lines() {
@@ -97,27 +97,27 @@ pub fn who(purpose: &str) -> &'static str {
     }
 }
 
-fn chapter_words(event: &Happening) -> Option<(String, Option<&str>)> {
+fn chapter_words(event: &StoryEvent) -> Option<(String, Option<&str>)> {
     let why = |reason: Option<&Reason>, detail: Option<&str>| {
         let reason = reason.map(|reason| format!(" ({reason})"));
         reason.into_iter().chain(detail.map(|detail| format!(": {detail}"))).collect::<String>()
     };
     Some(match event {
-        Happening::Launched { purpose, told, rewritten, .. } => {
+        StoryEvent::Launched { purpose, told, rewritten, .. } => {
             let task = if *rewritten { " with the rewritten task" } else { "" };
             let more = if told.is_some() { ", and told:" } else { "" };
             (format!("{} was started{task}{more}", who(purpose)), told.as_deref())
         }
-        Happening::SentBack { reason, detail } => {
+        StoryEvent::SentBack { reason, detail } => {
             (format!("sent back{}", why(Some(reason), Some(detail))), None)
         }
-        Happening::Became { status, reason, detail } => {
+        StoryEvent::Became { status, reason, detail } => {
             (format!("{status}{}", why(reason.as_ref(), detail.as_deref())), None)
         }
-        Happening::Steered { command, message } => {
+        StoryEvent::Steered { command, message } => {
             let more = if message.is_some() { ", and said:" } else { "" };
             (format!("you ran `{command}`{more}"), message.as_deref())
         }
-        Happening::Unknown => return None,
+        StoryEvent::Unknown => return None,
     })
 }

@@ -9,7 +9,7 @@ use super::overview::Overview;
 use super::phrases::{clock, need_you};
 use super::terminal::{Screen, Span, Style};
 use super::trouble::Trouble;
-use crate::job::{Check, Evidence, Reason, Showing, Status};
+use crate::job::{Check, CheckResult, Evidence, Reason, Status};
 
 /// The most items that a section lists. "Needs you" has no limit.
 const MAX_ITEMS: usize = 20;
@@ -193,7 +193,7 @@ fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&J
 /// passed.
 fn evidence(screen: &mut Screen, entry: &JobRow) {
     let all = checks::in_order(&entry.job);
-    let has_passed = |evidence: &&Evidence| evidence.result == Showing::Passed;
+    let has_passed = |evidence: &&Evidence| evidence.result == CheckResult::Passed;
     let is_clean = all.iter().all(has_passed);
     let why = entry.why.as_deref().unwrap_or_default();
     for evidence in &all {

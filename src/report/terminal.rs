@@ -25,9 +25,6 @@ pub enum Style {
     Cyan = 36,
 }
 
-// FOLLOW-UP: write `Style` in `setup/doctor/finding.rs`, and delete this alias.
-pub type Ink = Style;
-
 /// Printable text on one line, in one colour.
 #[derive(Clone, Debug)]
 pub struct Span(Style, String);

@@ -9,6 +9,9 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use forecast::Estimates;
+use obstacles::ObstacleFinder;
+use planned::{PlannedJob, Planner};
 use serde::Serialize;
 
 use super::entry::name;
@@ -18,17 +21,14 @@ use super::waits::{RedBases, with_context};
 use crate::config::{Config, DEFAULT_AGENT};
 use crate::exec::sys::capacity::{self, Given};
 use crate::intake::create;
-use crate::job::{Hold, Job, JobId, Machine, Reason, Status, Stoppage};
+use crate::job::{Hold, Job, JobId, Machine, Reason, Status, StoredHold};
 use crate::policy::schedule::dependencies::Graph;
 use crate::policy::schedule::holds::Holds;
-use crate::queue::kin::Kin;
+use crate::queue::closure::DependencyClosure;
 use crate::queue::list;
 use crate::store::Store;
 use crate::util::paths;
 use crate::util::time::Time;
-use forecast::Estimates;
-use obstacles::ObstacleFinder;
-use planned::{PlannedJob, Planner};
 
 pub use obstacles::try_gates;
 pub use text::write;
@@ -147,7 +147,7 @@ impl Tonight {
     /// needs.
     fn escapes(&self, reason: &Reason, machine: &Machine, holds: &Holds, config: &Config) -> bool {
         let held = || machine.holds.iter().filter(|held| held.reason == *reason);
-        let is_asked_for = |held: &Stoppage| {
+        let is_asked_for = |held: &StoredHold| {
             held.agent.is_some()
                 && self.asks_for(held.agent_name.as_deref().unwrap_or(DEFAULT_AGENT), config)
         };
@@ -193,7 +193,10 @@ fn low_battery(store: &Store, config: &Config, job: &Job) -> Option<Trouble> {
 fn with_awaited(jobs: &[Job], is_wanted: &dyn Fn(&Job) -> bool) -> HashSet<JobId> {
     let wanted = || jobs.iter().filter(|job| is_wanted(job));
     let waiting = wanted().filter(|job| job.status == Status::Pending).map(Job::id);
-    wanted().chain(Kin::new(jobs).awaited(&Vec::from_iter(waiting))).map(Job::id).collect()
+    wanted()
+        .chain(DependencyClosure::new(jobs).awaited(&Vec::from_iter(waiting)))
+        .map(Job::id)
+        .collect()
 }
 
 fn drafts<'a>(jobs: impl Iterator<Item = &'a Job>) -> Option<Trouble> {

@@ -138,7 +138,7 @@ pub fn with_context<'a, T>(
 /// The installs that the user's checkout needs after a job landed changes to lock files. `changed`
 /// is relative to the top of the repository. A job that ran in place has already installed there.
 pub fn installs(job: &Job, changed: &[PathBuf]) -> Vec<Remedy> {
-    if job.status != Status::Completed || job.site().is_in_place() {
+    if job.status != Status::Completed || job.workspace().is_in_place() {
         return Vec::new();
     }
     let install = |path: &PathBuf| {

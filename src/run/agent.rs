@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::supervisor::Handoff;
 use super::{Run, fix_plan, record_usage};
-use crate::agent::{self, Enclosure, Request, Watch};
+use crate::agent::{self, AgentSandbox, Request, Watch};
 use crate::exec::env::end_run;
 use crate::exec::keeper::Life;
 use crate::exec::spec::Spec;
@@ -40,11 +40,10 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<StepOutcome> {
     let temporary = Temporary::of(run.env.run.as_str());
     let watch = match run.handoff.take() {
         Some(Handoff::Request(request)) => {
-            let enclose = |needs| Enclosure::new(needs, run.config, launch, &temporary);
-            let request =
-                Request { enclosure: needs.as_ref().map(enclose).transpose()?, ..*request };
-            if let Some(enclosure) = &request.enclosure {
-                confine::reserve_artifacts(run.job(), &enclosure.outer.policy);
+            let enclose = |needs| AgentSandbox::new(needs, run.config, launch, &temporary);
+            let request = Request { sandbox: needs.as_ref().map(enclose).transpose()?, ..*request };
+            if let Some(sandbox) = &request.sandbox {
+                confine::reserve_artifacts(run.job(), &sandbox.outer.policy);
             }
             snapshot_checkout(&run.repo, run.job(), launch);
             let place =
@@ -96,7 +95,7 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<StepOutcome> {
         ended.is_agents_fault = record_usage::for_reviewer(run, launch, &ended.run)?;
     }
     let answer = ended.run.reply.as_deref().filter(|_| ended.run.outcome == Outcome::Success);
-    match (&launch.purpose, answer, run.job().site().room()) {
+    match (&launch.purpose, answer, run.job().workspace().room()) {
         (Purpose::Investigate { .. }, Some(answer), _) => fix_plan::record(run, answer)?,
         // Outside a sandbox, nothing keeps a `command` from writing.
         (Purpose::Review(review), _, Some(room)) => {
@@ -161,7 +160,7 @@ fn note_progress(run: &Run, watch: &Watch, noted: &mut StoredProgress) -> Result
 /// Records the state of the person's checkout before an unconfined agent starts. What changes there
 /// is only a warning for the person, so no failure here holds up a job.
 fn snapshot_checkout(repo: &Repo, job: &Job, launch: &Launch) {
-    if job.site().room().is_some() && job.sandboxed != Some(true) {
+    if job.workspace().room().is_some() && job.sandboxed != Some(true) {
         let note = || -> Result<()> {
             let snapshot = serde_json::to_vec(&checkout_changes::snapshot(repo, job)?)?;
             Ok(std::fs::write(snapshot_file(launch), snapshot)?)

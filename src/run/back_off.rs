@@ -4,7 +4,7 @@
 use anyhow::Result;
 
 use super::Run;
-use crate::job::{Job, Reason, Status, Stoppage, Why};
+use crate::job::{Cause, Job, Reason, Status, StoredHold};
 use crate::policy::lifecycle::StepOutcome;
 use crate::policy::machine::MachineEvent;
 use crate::policy::schedule::backoff::retry_at;
@@ -13,7 +13,7 @@ use crate::policy::schedule::holds::covers;
 use crate::queue::list;
 use crate::util::time::Time;
 
-pub fn back_off(run: &Run, Why { reason, detail, .. }: Why) -> Result<StepOutcome> {
+pub fn back_off(run: &Run, Cause { reason, detail, .. }: Cause) -> Result<StepOutcome> {
     let limits = &run.config.limits;
     let now = Time::now();
     let txn = run.store.lock()?;
@@ -34,7 +34,7 @@ pub fn back_off(run: &Run, Why { reason, detail, .. }: Why) -> Result<StepOutcom
 }
 
 /// How many other jobs could go first when `held` ends.
-fn others_waiting(run: &Run, held: &Stoppage) -> Result<u32> {
+fn others_waiting(run: &Run, held: &StoredHold) -> Result<u32> {
     let jobs = list::with_dependencies(run.store, run.store.jobs()?.jobs)?;
     let rows: Vec<&Job> = jobs.iter().collect();
     let graph = Graph::new(&rows);

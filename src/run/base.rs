@@ -8,7 +8,8 @@ use super::Run;
 use crate::agent;
 use crate::config::{Config, Project};
 use crate::job::{
-    BuiltOn, Candidate, Commit, Event, Halt, Health, Interrupt, Job, Range, Reason, Slug, Step, Why,
+    BuiltOn, Candidate, Cause, Commit, Event, Halt, Health, Interrupt, Job, Range, Reason, Slug,
+    Step,
 };
 use crate::policy::lifecycle::StepOutcome;
 use crate::policy::machine::MachineEvent;
@@ -129,7 +130,7 @@ pub(super) fn note_green(
 /// Fails while a red base holds the job.
 pub(super) fn check_not_held(run: &Run) -> Result<()> {
     match base_health::hold(&run.store.machine()?, run.job(), &run.settings(), Time::now()) {
-        Some(hold) => Err(Why::trouble(hold.reason, hold.detail)),
+        Some(hold) => Err(Cause::trouble(hold.reason, hold.detail)),
         None => Ok(()),
     }
 }
@@ -157,7 +158,7 @@ fn try_base(run: &mut Run, will_do: impl Fn(&Health) -> bool) -> Step<Option<Che
     run.news.extend(event);
     match health_for(run)? {
         Some(Health { base, red: Some(red), .. }) => {
-            Err(Why::trouble(Reason::BaseRed, base_health::sentence(&base, &red)).into())
+            Err(Cause::trouble(Reason::BaseRed, base_health::sentence(&base, &red)).into())
         }
         _ => Ok(Some(checked)),
     }
@@ -221,9 +222,9 @@ pub(super) fn check(run: &mut Run, candidate: &Candidate, is_final: bool) -> Ste
         tried.map(|checked| StepOutcome::Ran(checked.and_then(|checked| checked.red)))
     };
     let Err(Halt::Failed(error)) = tried else { return tried };
-    let reason = error.downcast_ref().map_or(Reason::GitFailed, |why: &Why| why.reason.clone());
+    let reason = error.downcast_ref().map_or(Reason::GitFailed, |why: &Cause| why.reason.clone());
     if reason != Reason::BaseRed {
         warn(format_args!("cannot run the gate on the base: {error:#}"));
     }
-    Ok(StepOutcome::BaseUnusable(Why::new(reason, format!("{error:#}"))))
+    Ok(StepOutcome::BaseUnusable(Cause::new(reason, format!("{error:#}"))))
 }

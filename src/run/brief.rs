@@ -11,7 +11,7 @@ use crate::agent::{READ_ONLY, Request, Session, adapter, prompt, terms, transcri
 use crate::config::{Agent, DEFAULT_AGENT};
 use crate::intake::create;
 use crate::job::{
-    Happening, Job, Launch, Parked, Purpose, Reason, Review, SessionId, Stoppage, Why,
+    Cause, Job, Launch, Parked, Purpose, Reason, Review, SessionId, StoredHold, StoryEvent,
 };
 use crate::policy::lifecycle::accounts::usd_left;
 use crate::policy::lifecycle::{Observation, StepOutcome};
@@ -27,7 +27,7 @@ use crate::{kg, repo, report};
 
 pub fn brief(run: &mut Run, purpose: Purpose) -> Result<StepOutcome> {
     if !repo::is_ready(run.store, run.job()) {
-        return Ok(StepOutcome::SiteLost { has_work: false });
+        return Ok(StepOutcome::WorkspaceLost { has_work: false });
     }
     let persona = if purpose == Purpose::Work { Some(persona(run.job())?) } else { None };
     if let Some(persona) = &persona {
@@ -39,11 +39,11 @@ pub fn brief(run: &mut Run, purpose: Purpose) -> Result<StepOutcome> {
     let holds = Holds::new(&machine, run.config, &[], now.local());
     let agent = match holds.agent_to_launch(run.job()) {
         Ok(agent) => agent,
-        Err(hold) => return Ok(StepOutcome::Held(Why::new(hold.reason, hold.detail))),
+        Err(hold) => return Ok(StepOutcome::Held(Cause::new(hold.reason, hold.detail))),
     };
 
     let prd = create::read_prd_of(run.store, run.job())
-        .map_err(|error| Why::trouble(Reason::PrdUnreadable, format!("{error:#}")))?;
+        .map_err(|error| Cause::trouble(Reason::PrdUnreadable, format!("{error:#}")))?;
     let mut request = match &purpose {
         Purpose::Work => task(run, agent, prd, persona.unwrap_or_default())?,
         Purpose::Review(asked) => review(run, &prd, asked)?,
@@ -61,7 +61,7 @@ pub fn brief(run: &mut Run, purpose: Purpose) -> Result<StepOutcome> {
     let log = (1..).map(|number| run.dir.agent_log(number)).find(|log| !log.exists());
     let terms = terms(&run.config.running(agent), &request);
     let was_limited =
-        |held: &Stoppage| held.reason == Reason::RateLimited && held.is_on(agent.account());
+        |held: &StoredHold| held.reason == Reason::RateLimited && held.is_on(agent.account());
     let launch = Launch {
         purpose,
         resumed: matches!(request.session, Session::Resume(_)),
@@ -77,7 +77,7 @@ fn persona(job: &Job) -> Result<Persona> {
     let Some(name) = &job.agent_type else { return Ok(Persona::default()) };
     // An unreadable persona must not fall back to the default, which has every tool.
     let found = create::find_persona(job.project(), name)
-        .map_err(|error| Why::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
+        .map_err(|error| Cause::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
     if found.is_none() {
         warn(format_args!("there is no persona `{name}` any more; running without it"));
     }
@@ -86,7 +86,7 @@ fn persona(job: &Job) -> Result<Persona> {
 
 fn task(run: &mut Run, agent: &Agent, prd: Prd, persona: Persona) -> Result<Request> {
     create::check_tools(agent, &persona)
-        .map_err(|error| Why::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
+        .map_err(|error| Cause::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
     let is_another_agent = run.job().agent.as_deref().unwrap_or(DEFAULT_AGENT) != agent.name;
     run.observe(Observation::Messages(run.store.existing(&run.job().id())?.messages));
     let task = prompt::version(run.job(), &prd.body);
@@ -131,7 +131,7 @@ fn history(run: &Run, prd: &Prd) -> Option<String> {
     let job = Some(run.job()).filter(|job| !job.in_place)?;
     let query = kg::Query {
         project: job.project(),
-        subdir: job.site().subdir(),
+        subdir: job.workspace().subdir(),
         paths: prd.spec.files.iter().map(String::as_str).collect(),
         texts: vec![job.title()],
         details: &prd.body,
@@ -185,9 +185,9 @@ fn handover_summary(run: &Run, is_another_agent: bool) -> String {
         }
     };
     let job = run.job();
-    let tree = job.site().room().map(|room| run.worktree(room));
+    let tree = job.workspace().room().map(|room| run.worktree(room));
     if let Some((git, fork)) =
-        tree.as_ref().and_then(|tree| tree.enter().ok()).zip(job.site().fork())
+        tree.as_ref().and_then(|tree| tree.enter().ok()).zip(job.workspace().fork())
     {
         add("Its commits", git.short_log(fork).ok());
         add("Not yet committed", git.short_status().ok());
@@ -199,8 +199,8 @@ fn handover_summary(run: &Run, is_another_agent: bool) -> String {
 /// The agent's last message. The latest launches may have failed before saying anything, so several
 /// are tried.
 fn last_words(run: &Run) -> Option<String> {
-    let logs = run.job().story.iter().rev().filter_map(|chapter| match &chapter.event {
-        Happening::Launched { purpose, log, .. } if purpose == Purpose::Work.name() => Some(log),
+    let logs = run.job().story.iter().rev().filter_map(|entry| match &entry.event {
+        StoryEvent::Launched { purpose, log, .. } if purpose == Purpose::Work.name() => Some(log),
         _ => None,
     });
     logs.take(5).find_map(|log| {

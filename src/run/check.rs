@@ -4,7 +4,7 @@ use anyhow::Error;
 
 use super::line::{self, BaseWatcher};
 use super::{Run, base, stack};
-use crate::job::{Approval, BuiltOn, Candidate, Halt, Interrupt, Range, Reason, Room, Step, Why};
+use crate::job::{Approval, BuiltOn, Candidate, Cause, Halt, Interrupt, Range, Reason, Room, Step};
 use crate::policy::lifecycle::{Rules, StepOutcome, lands_unasked};
 use crate::policy::merge_queue::Exit;
 use crate::repo::Base;
@@ -84,7 +84,7 @@ pub fn gate(run: &mut Run, room: &mut Room, candidate: &Candidate) -> Step<StepO
 }
 
 fn is_of_set_up(error: &Error) -> bool {
-    error.downcast_ref().is_some_and(|why: &Why| why.reason == Reason::SetupFailed)
+    error.downcast_ref().is_some_and(|why: &Cause| why.reason == Reason::SetupFailed)
 }
 
 pub fn examine(run: &Run, room: &Room, candidate: &Candidate) -> Step<StepOutcome> {

@@ -9,7 +9,7 @@ use anyhow::{Context, Error, Result};
 use crate::agent::Watch;
 use crate::config::{Config, Order};
 use crate::intake::create;
-use crate::job::{Job, JobId, Next, Reason, RunId, Status, Why};
+use crate::job::{Cause, Job, JobId, Next, Reason, RunId, Status};
 use crate::policy::lifecycle::{Input, Notice, advance};
 use crate::policy::machine::MachineEvent;
 use crate::policy::schedule::holds::Holds;
@@ -89,7 +89,7 @@ fn start(txn: &Txn, config: &Config, id: &JobId, run: &RunId) -> Result<Result<J
         return Ok(Err(hold.detail));
     }
     if let Err((reason, error)) = freeze_gate(txn, config, &mut job) {
-        let why = Why::new(reason, format!("{error:#}"));
+        let why = Cause::new(reason, format!("{error:#}"));
         let unreadable = Notice::TaskUnreadable { why, until: now.plus(config.limits.backoff) };
         txn.advance(&mut job, Input::Queue(unreadable))?;
         return Err(error);

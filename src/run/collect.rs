@@ -3,33 +3,39 @@
 use anyhow::Result;
 
 use super::{Run, record_usage};
-use crate::job::{AgentOutcome, CollectCause, Site};
+use crate::job::{AgentOutcome, CollectCause, Workspace};
 use crate::policy::lifecycle::StepOutcome;
 use crate::repo::room::branch;
-use crate::repo::room::inspect::{self, How};
+use crate::repo::room::inspect::{self, InspectOptions};
 use crate::util::error::or_report;
 
-pub fn collect(run: &mut Run, site: &mut Site, cause: &CollectCause) -> Result<StepOutcome> {
-    if let Some(room) = site.room() {
+pub fn collect(
+    run: &mut Run,
+    workspace: &mut Workspace,
+    cause: &CollectCause,
+) -> Result<StepOutcome> {
+    if let Some(room) = workspace.room() {
         let tree = run.worktree(room);
         if room.path.is_none() || !tree.is_whole() {
             let tip = or_report(branch::catch_up(&tree)).flatten();
-            return Ok(StepOutcome::SiteLost { has_work: tip.is_some() && tip != room.fork });
+            return Ok(StepOutcome::WorkspaceLost { has_work: tip.is_some() && tip != room.fork });
         }
     }
-    let how = match cause {
-        CollectCause::Ended(ending) => How { commits: ending.needs_commit, vouched: false },
+    let options = match cause {
+        CollectCause::Ended(ending) => {
+            InspectOptions { commits: ending.needs_commit, trusts_history: false }
+        }
         CollectCause::Approved(approval) => {
             let covers_all = approval.is_by_person() && approval.commit.is_none();
-            How { commits: covers_all, vouched: covers_all }
+            InspectOptions { commits: covers_all, trusts_history: covers_all }
         }
-        CollectCause::Spent(_) => How::default(),
+        CollectCause::Spent(_) => InspectOptions::default(),
     };
-    let mut found = inspect::site(run.store, &run.repo, run.job(), site, how)?;
+    let mut found = inspect::inspect(run.store, &run.repo, run.job(), workspace, options)?;
     if !found.has_result
         && matches!(cause, CollectCause::Ended(ending) if ending.outcome == AgentOutcome::Pass)
     {
-        let has_them = inspect::base_has_its_files(&run.repo, run.job(), site);
+        let has_them = inspect::base_has_its_files(&run.repo, run.job(), workspace);
         found.base_has_its_files = or_report(has_them) == Some(true);
     }
     if let CollectCause::Ended(ending) = cause {

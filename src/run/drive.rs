@@ -12,7 +12,9 @@ use crate::exec::env::{self, end_run};
 use crate::exec::keeper::Overrun;
 use crate::exec::sys::disk::is_full;
 use crate::exec::wait;
-use crate::job::{Event, Halt, Interrupt, Job, Reason, Room, Site, Stage, Status, Step, Why};
+use crate::job::{
+    Cause, Event, Halt, Interrupt, Job, Reason, Room, Stage, Status, Step, Workspace,
+};
 use crate::policy::advice::remedy::needs_person;
 use crate::policy::lifecycle::{Observation, StepOutcome};
 use crate::repo::left_by;
@@ -83,10 +85,11 @@ fn clean_up_dead_supervisor(run: &Run) {
 
 /// Takes the step of the job's stage, and reports its failure like any other outcome.
 fn take_step(run: &mut Run) -> StepOutcome {
-    // The step works on its own copy of the site, and what it does there counts even if it fails.
-    let mut site = run.job().site().clone();
-    let result = line::follow_stage(run).map_err(Halt::from).and_then(|()| step(run, &mut site));
-    run.observe(Observation::Site(site));
+    // The step works on its own copy of the workspace, and what it does there counts even if it fails.
+    let mut workspace = run.job().workspace().clone();
+    let result =
+        line::follow_stage(run).map_err(Halt::from).and_then(|()| step(run, &mut workspace));
+    run.observe(Observation::Workspace(workspace));
     let result = match result {
         Ok(outcome) => Ok(outcome),
         Err(Halt::Failed(error)) => Err(error),
@@ -99,7 +102,7 @@ fn take_step(run: &mut Run) -> StepOutcome {
             Ok(StepOutcome::MessageArrived)
         }
         Err(Halt::Interrupted(stopped @ Interrupt::Stopped)) => {
-            let why = Why::new(Reason::Paused, stopped.to_string());
+            let why = Cause::new(Reason::Paused, stopped.to_string());
             Ok(StepOutcome::Trouble { why, is_restored: abandon(run) })
         }
     };
@@ -109,7 +112,7 @@ fn take_step(run: &mut Run) -> StepOutcome {
 /// Cleans the room after a gate was interrupted.
 fn clean_up_gate(run: &Run) -> Result<()> {
     if let (Stage::Check { candidate, .. } | Stage::Examine { candidate, .. }, Some(room)) =
-        (run.job().stage(), run.job().site().room())
+        (run.job().stage(), run.job().workspace().room())
     {
         end_run(&run.env.run);
         let tree = run.worktree(room);
@@ -120,27 +123,27 @@ fn clean_up_gate(run: &Run) -> Result<()> {
 }
 
 /// A new stage must be given an arm here.
-fn step(run: &mut Run, site: &mut Site) -> Step<StepOutcome> {
+fn step(run: &mut Run, workspace: &mut Workspace) -> Step<StepOutcome> {
     Ok(match run.job().stage().clone() {
-        Stage::Prepare(_) => prepare::prepare(run, site)?,
+        Stage::Prepare(_) => prepare::prepare(run, workspace)?,
         Stage::Brief(purpose) => match line::regain_slot(run)? {
-            Some(hold) => StepOutcome::Held(Why::new(hold.reason, hold.detail)),
+            Some(hold) => StepOutcome::Held(Cause::new(hold.reason, hold.detail)),
             None => brief::brief(run, purpose)?,
         },
         Stage::Agent(launch) => agent::watch(run, &launch)?,
-        Stage::Collect(cause) => collect::collect(run, site, &cause)?,
+        Stage::Collect(cause) => collect::collect(run, workspace, &cause)?,
         Stage::Rebase { approval, own, is_again, .. } => {
-            check::rebase(run, room(site)?, &approval, &own, is_again)?
+            check::rebase(run, room(workspace)?, &approval, &own, is_again)?
         }
-        Stage::Check { candidate, .. } => check::gate(run, room(site)?, &candidate)?,
-        Stage::Examine { candidate, .. } => check::examine(run, room(site)?, &candidate)?,
+        Stage::Check { candidate, .. } => check::gate(run, room(workspace)?, &candidate)?,
+        Stage::Examine { candidate, .. } => check::examine(run, room(workspace)?, &candidate)?,
         Stage::Wait { candidate, .. } => line::wait(run, &candidate)?,
         Stage::CheckInPlace(_) => check::gate_in_place(run)?,
         Stage::CheckBase { candidate, is_final, .. } => base::check(run, &candidate, is_final)?,
-        Stage::Publish { cleared, .. } => land::publish(run, room(site)?, &cleared)?,
+        Stage::Publish { cleared, .. } => land::publish(run, room(workspace)?, &cleared)?,
         Stage::Route(cleared) => land::route(run, &cleared)?,
         Stage::Land(landing) => land::land(run, &landing)?,
-        Stage::Cleanup(_) => land::clean_up(run, site),
+        Stage::Cleanup(_) => land::clean_up(run, workspace),
         Stage::WriteReport(parked) => report::write(run, parked),
         Stage::BackOff { why, .. } => back_off::back_off(run, why)?,
         Stage::Quarantined { .. }
@@ -151,16 +154,18 @@ fn step(run: &mut Run, site: &mut Site) -> Step<StepOutcome> {
     })
 }
 
-fn room(site: &mut Site) -> Result<&mut Room> {
-    let Site::Apart(room) = site else { bail!("this step needs a room, and the job has none") };
+fn room(workspace: &mut Workspace) -> Result<&mut Room> {
+    let Workspace::Room(room) = workspace else {
+        bail!("this step needs a room, and the job has none")
+    };
     Ok(room)
 }
 
 /// No error fails a job. Whatever went wrong around it, the job waits and is tried again.
 fn trouble(run: &mut Run, error: &Error) -> StepOutcome {
     let is_restored = abandon(run);
-    let repair = error.downcast_ref::<Why>().and_then(|why| why.repair.clone());
-    let why = Why { reason: reason_for(run, error), detail: format!("{error:#}"), repair };
+    let repair = error.downcast_ref::<Cause>().and_then(|why| why.repair.clone());
+    let why = Cause { reason: reason_for(run, error), detail: format!("{error:#}"), repair };
     if error.downcast_ref() == Some(&Overrun::Disk) {
         return StepOutcome::FilledDisk { why, is_restored };
     }
@@ -176,7 +181,7 @@ fn abandon(run: &mut Run) -> bool {
     // hold a person's changes.
     let restore = run.job().stage().restore_point();
     let restore = restore.filter(|_| !matches!(run.job().stage(), Stage::Prepare(_)));
-    restore.zip(run.job().site().room()).is_some_and(|(tip, room)| {
+    restore.zip(run.job().workspace().room()).is_some_and(|(tip, room)| {
         let tree = run.worktree(room);
         let is_restored = or_report(clean::restore(&tree, room, &tip)).is_some();
         // The job's branch must not keep the commits of the jobs that were ahead of it.
@@ -195,7 +200,7 @@ fn reason_for(run: &Run, error: &Error) -> Reason {
             || format!("{error:#}").contains("No space left on device")
             || places.clone().any(is_full)
     };
-    match error.downcast_ref::<Why>().map(|why| why.reason.clone()) {
+    match error.downcast_ref::<Cause>().map(|why| why.reason.clone()) {
         Some(Reason::LandingInterrupted) => Reason::LandingInterrupted,
         _ if is_disk_full() => Reason::DiskFull,
         Some(reason) => reason,

@@ -37,9 +37,13 @@ pub fn record(run: &Run, answer: &str) -> Result<()> {
         acceptance_criteria: Vec::new(),
         ..create::read_prd_of(run.store, job)?.spec
     };
-    let tip =
-        job.site().room().map(|room| branch::catch_up(&run.worktree(room))).transpose()?.flatten();
-    let commits = job.site().fork().cloned().zip(tip).map(|(from, to)| Range { from, to });
+    let tip = job
+        .workspace()
+        .room()
+        .map(|room| branch::catch_up(&run.worktree(room)))
+        .transpose()?
+        .flatten();
+    let commits = job.workspace().fork().cloned().zip(tip).map(|(from, to)| Range { from, to });
     let txn = run.store.lock()?;
     if run.owns(&txn.existing(&job.id())?) {
         create::add(&txn, spec, job, |fix| {

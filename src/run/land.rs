@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::supervisor::Handoff;
 use super::{Run, base, stack};
-use crate::job::{Cleared, Landing, ResumePoint, Room, Route, Site, Step};
+use crate::job::{Cleared, Landing, ResumePoint, Room, Route, Step, Workspace};
 use crate::policy::lifecycle::{Observation, StepOutcome};
 use crate::policy::machine::base_health;
 use crate::repo::land::{self, Hooks, Moved};
@@ -93,15 +93,15 @@ pub fn land(run: &mut Run, landing: &Landing) -> Step<StepOutcome> {
 
 fn landed(run: &Run, Landing { cleared, .. }: &Landing) -> StepOutcome {
     let settings = run.settings();
-    if cleared.is_verified() && base_health::vouches(run.job(), &settings) {
+    if cleared.is_verified() && base_health::covers_project_gate(run.job(), &settings) {
         or_report(base::note_green(run.store, run.job(), &settings, cleared.range().to));
     }
     StepOutcome::Landed
 }
 
 /// The work has landed, so failing to remove the room is only a warning.
-pub fn clean_up(run: &Run, site: &mut Site) -> StepOutcome {
-    if let Site::Apart(room) = site {
+pub fn clean_up(run: &Run, workspace: &mut Workspace) -> StepOutcome {
+    if let Workspace::Room(room) = workspace {
         // The checkout now has the job's hooks, which we don't run either.
         let mut tree = run.worktree(room);
         if !run.job().skipped_hooks.is_empty() {

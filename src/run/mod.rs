@@ -29,8 +29,3 @@ mod supervisor;
 pub use process::{NAME, main, start_or_say};
 pub use stop::stop_unsupervised;
 use supervisor::Run;
-
-// FOLLOW-UP: delete the re-export.
-const _: () = {
-    let _ = crate::intake::create::known_agent;
-};

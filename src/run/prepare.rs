@@ -5,37 +5,37 @@ use anyhow::Result;
 use super::{Run, base, stack};
 use crate::agent::{logins, prompt};
 use crate::intake::create;
-use crate::job::{Next, Reason, Room, Site, Step, Why};
+use crate::job::{Cause, Next, Reason, Room, Step, Workspace};
 use crate::policy::lifecycle::{Observation, StepOutcome};
 use crate::policy::schedule::place::is_in_place;
 use crate::repo::provision::set_up;
 use crate::repo::room::{clean, prepare, retire};
 use crate::repo::{confine, in_place};
 
-pub fn prepare(run: &mut Run, site: &mut Site) -> Step<StepOutcome> {
+pub fn prepare(run: &mut Run, workspace: &mut Workspace) -> Step<StepOutcome> {
     let project = run.job().project();
     if !project.is_dir() {
         let detail = format!("the project {} does not exist", project.display());
-        return Err(Why::trouble(Reason::SetupFailed, detail).into());
+        return Err(Cause::trouble(Reason::SetupFailed, detail).into());
     }
     if !run.job().in_place {
         run.repo.check_version()?;
     }
     let grants = confine::sandbox_grants(run.job(), &run.settings(), logins(run.config))?;
     run.observe(Observation::Sandbox(grants));
-    mend(run, site)?;
+    mend(run, workspace)?;
     if !run.job().is_accepted() {
         base::try_if_red(run)?;
         detect_task_edit(run);
     }
     let job = run.job();
-    if is_in_place(job, site, &run.settings()) {
-        let earlier = if let Site::InPlace(place) = &*site { Some(place) } else { None };
+    if is_in_place(job, workspace, &run.settings()) {
+        let earlier = if let Workspace::InPlace(place) = &*workspace { Some(place) } else { None };
         let repo = confine::git_in_place(run.store, job, &run.repo);
-        *site = Site::InPlace(in_place::prepare(&repo, job, earlier)?);
+        *workspace = Workspace::InPlace(in_place::prepare(&repo, job, earlier)?);
         return Ok(StepOutcome::Prepared { lost_its_work: false });
     }
-    let mut room = site.room().cloned().unwrap_or_default();
+    let mut room = workspace.room().cloned().unwrap_or_default();
     if room.fork.is_none() && room.path.is_none() {
         room.seed = stack::stack_base(run, &mut room, &stack::dependencies(run)?)?;
         room.fork.clone_from(&room.seed);
@@ -46,7 +46,7 @@ pub fn prepare(run: &mut Run, site: &mut Site) -> Step<StepOutcome> {
     }
     let tree = run.worktree(&room);
     let lost = run.with_shell(|shell| prepare::room(&tree, &mut room, &run.settings(), shell))?;
-    *site = Site::Apart(room);
+    *workspace = Workspace::Room(room);
     Ok(StepOutcome::Prepared { lost_its_work: lost })
 }
 
@@ -64,27 +64,27 @@ fn detect_task_edit(run: &mut Run) {
 
 /// Handles a room that is to be discarded, is damaged, or was left in the middle of a gate. A
 /// removal is stored at once, because the next room is created at the same path.
-fn mend(run: &Run, site: &mut Site) -> Result<()> {
-    let Some(room) = site.room() else { return Ok(()) };
+fn mend(run: &Run, workspace: &mut Workspace) -> Result<()> {
+    let Some(room) = workspace.room() else { return Ok(()) };
     let tree = run.worktree(room);
     let restore = run.job().stage().restore_point();
     let is_damaged = room.path.is_some() && !tree.is_whole();
     if is_damaged {
         retire::set_aside(&tree, room, restore.as_ref())?;
     }
-    *site = if room.discard {
+    *workspace = if room.discard {
         retire::retire(&tree, room)?;
-        Site::Unchosen
+        Workspace::Unchosen
     } else if is_damaged {
-        Site::Apart(Room { path: None, ..room.clone() })
+        Workspace::Room(Room { path: None, ..room.clone() })
     } else if let Some(tip) = restore {
         // A gate that was killed may have set the room up for the inputs of a job ahead.
         let is_set_up = set_up::is_set_up(&tree, room, &run.settings()).unwrap_or(false);
         let setup_digest = room.setup_digest.clone().filter(|_| is_set_up);
         clean::save_and_restore(&tree, room, &tip)?;
-        Site::Apart(Room { setup_digest, ..room.clone() })
+        Workspace::Room(Room { setup_digest, ..room.clone() })
     } else {
         return Ok(());
     };
-    run.store.save_site(&run.job().id(), site.clone())
+    run.store.save_workspace(&run.job().id(), workspace.clone())
 }

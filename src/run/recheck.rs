@@ -11,7 +11,9 @@ use super::notify;
 use crate::config::Config;
 use crate::exec::env::RunEnv;
 use crate::exec::keeper::Bounds;
-use crate::job::{Commit, Event, EventKind, Halt, Interrupt, Job, JobId, Reason, Red, Status};
+use crate::job::{
+    CommandFailure, Commit, Event, EventKind, Halt, Interrupt, Job, JobId, Reason, Status,
+};
 use crate::policy::schedule::dependencies::Graph;
 use crate::policy::schedule::pick::spare_number;
 use crate::queue::list;
@@ -36,7 +38,7 @@ pub struct Checked {
     error: Option<String>,
     output: Option<String>,
     #[serde(skip)]
-    pub red: Option<Red>,
+    pub red: Option<CommandFailure>,
 }
 
 /// Runs gates on their bases, each distinct one once.
@@ -104,7 +106,7 @@ impl<'a> Checker<'a> {
             commit,
             gate: commands.to_vec(),
             passed: red.is_none(),
-            error: red.as_ref().map(Red::sentence),
+            error: red.as_ref().map(CommandFailure::sentence),
             output: red.as_ref().map(|red| red.output.clone()),
             red,
         };
@@ -115,7 +117,7 @@ impl<'a> Checker<'a> {
 
 /// Equal for two jobs whose gates would do the same thing.
 fn gate_key(job: &Job) -> String {
-    format!("{:?}", (job.project(), job.cwd(), &job.base, &job.gate, job.site().is_in_place()))
+    format!("{:?}", (job.project(), job.cwd(), &job.base, &job.gate, job.workspace().is_in_place()))
 }
 
 /// After a project's last job, checks the jobs that landed since its last check.

@@ -5,10 +5,10 @@ use anyhow::Result;
 use super::Run;
 use crate::config::{Account, Config};
 use crate::job::{AgentOutcome, Classification, Ending, Event, Job, Launch, Outcome};
-use crate::policy::lifecycle::{self, Findings, accounts};
+use crate::policy::lifecycle::{self, WorkspaceState, accounts};
 use crate::policy::machine::MachineEvent;
 use crate::policy::machine::failure_streak::{self, LaunchFailure};
-use crate::policy::machine::usage::Entry;
+use crate::policy::machine::usage::EndedLaunch;
 use crate::store::Store;
 use crate::util::time::Time;
 
@@ -24,7 +24,7 @@ pub fn for_machine(
     if accounts::is_unresumable(launch, run) {
         return Ok(None);
     }
-    let entry = Entry {
+    let entry = EndedLaunch {
         key: format!("{}/{}", launch.started_at, job.slug),
         agent: launch.account(),
         run,
@@ -38,7 +38,7 @@ pub fn for_machine(
 }
 
 /// Updates the failure streak after the author's launch. Returns whether the agent is to blame.
-pub fn for_author(run: &mut Run, ending: &Ending, found: &Findings) -> Result<bool> {
+pub fn for_author(run: &mut Run, ending: &Ending, found: &WorkspaceState) -> Result<bool> {
     let config = run.config;
     let Some(agent) = config.agent_named(run.job().agent.as_deref()) else { return Ok(false) };
     if let Some(words) = &ending.failure {

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use anyhow::{Context, Result};
 
 use super::Run;
-use crate::job::{Below, Commit, Happening, Job, Reason, Room, Status, Why};
+use crate::job::{Below, Cause, Commit, Job, Reason, Room, Status, StoryEvent};
 use crate::policy::schedule::dependencies::may_build_on;
-use crate::queue::kin::Kin;
+use crate::queue::closure::DependencyClosure;
 use crate::queue::list::{dependencies_of, with_history};
 use crate::util::paths::list;
 
@@ -42,7 +42,7 @@ pub fn stack_base(run: &Run, room: &mut Room, dependencies: &[Job]) -> Result<Op
             _ if room.below.is_empty() && room.fork.is_some() && job.fix_for.is_none() => {}
             _ => {
                 let detail = format!("it waits for {}, which is {}", other.slug, other.status);
-                return Err(Why::trouble(Reason::Dependency, detail));
+                return Err(Cause::trouble(Reason::Dependency, detail));
             }
         }
     }
@@ -56,7 +56,9 @@ pub fn stack_base(run: &Run, room: &mut Room, dependencies: &[Job]) -> Result<Op
     let mut held = HashSet::new();
     if !landed.is_empty() {
         let jobs = with_history(run.store)?;
-        held.extend(Kin::new(&jobs).all_dependencies(&waiting).into_iter().map(Job::id));
+        held.extend(
+            DependencyClosure::new(&jobs).all_dependencies(&waiting).into_iter().map(Job::id),
+        );
     }
     let is_lacking = |other: &&Job| !held.contains(&other.id());
     let landed = landed.into_iter().filter(is_near).filter(is_lacking);
@@ -71,11 +73,11 @@ pub fn check_none_reverted(run: &Run, dependencies: &[Job]) -> Result<()> {
             other.status == Status::Completed || may_build_on(run.job(), other, run.config);
         !is_back
             && (other.reason == Some(Reason::Reverted)
-                || other.story.iter().any(|it| it.event.is_by(Happening::REVERT)))
+                || other.story.iter().any(|it| it.event.is_by(StoryEvent::REVERT)))
     };
     match dependencies.iter().find(is_reverted) {
         Some(Job { slug, .. }) => {
-            Err(Why::trouble(Reason::Dependency, format!("it needs {slug}, which was reverted")))
+            Err(Cause::trouble(Reason::Dependency, format!("it needs {slug}, which was reverted")))
         }
         None => Ok(()),
     }
@@ -89,7 +91,7 @@ fn merge<'a>(run: &Run, room: &Room, commits: impl Iterator<Item = &'a str>) -> 
         let Some(tree) = run.repo.merge_tree(&ours, &theirs)? else {
             let below: Vec<&str> = room.below.iter().map(|below| below.slug.as_str()).collect();
             let detail = format!("the work that it builds on conflicts: review {}", list(&below));
-            return Err(Why::trouble(Reason::MergeConflict, detail));
+            return Err(Cause::trouble(Reason::MergeConflict, detail));
         };
         let message = format!("The work that {} builds on\n", run.job().slug);
         run.repo.commit_tree(&tree, &[&ours, &theirs], message, false)

@@ -8,7 +8,7 @@ use super::{Run, agent, record_usage};
 use crate::agent::Watch;
 use crate::config::Config;
 use crate::exec::env::end_run;
-use crate::job::{Job, Launch, Room, Site};
+use crate::job::{Job, Launch, Room, Workspace};
 use crate::policy::lifecycle::{Ended, Input, Notice, Observation, observe};
 use crate::repo::room::{branch, clean};
 use crate::repo::{self, Worktree};
@@ -23,14 +23,14 @@ pub fn stop(run: &Run) -> Result<Job> {
     if job.run_id.as_ref() != Some(&run.env.run) || !job.is_stopping() {
         return Ok(job);
     }
-    let site = match (run.job().site().clone(), job.stage().restore_point()) {
+    let workspace = match (run.job().workspace().clone(), job.stage().restore_point()) {
         // The fork point must match the commit that the room is reset to.
-        (Site::Apart(room), Some(_)) => {
-            Site::Apart(Room { fork: job.site().fork().cloned(), ..room })
+        (Workspace::Room(room), Some(_)) => {
+            Workspace::Room(Room { fork: job.workspace().fork().cloned(), ..room })
         }
-        (site, _) => site,
+        (workspace, _) => workspace,
     };
-    observe(&mut job, Observation::Site(site));
+    observe(&mut job, Observation::Workspace(workspace));
     finish(run.store, run.config, &job)
 }
 
@@ -56,7 +56,7 @@ fn finish(store: &Store, config: &Config, job: &Job) -> Result<Job> {
     drop(job.run_id.as_ref().map(|run| Temporary::of(run.as_str())));
     let launch = job.stage().launch();
     let ended = launch.and_then(|launch| or_report(count(store, config, job, launch))?);
-    if let Some(room) = job.site().room().filter(|room| room.path.is_some()) {
+    if let Some(room) = job.workspace().room().filter(|room| room.path.is_some()) {
         let tree = Worktree::new(store, job, room, &repo::repository(job));
         or_report(match job.stage().restore_point() {
             Some(tip) => clean::save_and_restore(&tree, room, &tip),
@@ -68,7 +68,7 @@ fn finish(store: &Store, config: &Config, job: &Job) -> Result<Job> {
         launch.map(|launch| agent::changes_in_checkout(&repo::repository(job), job, launch));
     let txn = store.lock()?;
     let mut stopped = txn.existing(&job.id())?;
-    observe(&mut stopped, Observation::Site(job.site().clone()));
+    observe(&mut stopped, Observation::Workspace(job.workspace().clone()));
     observe(&mut stopped, Observation::CheckoutChanged(changes.unwrap_or_default()));
     txn.advance(&mut stopped, Input::Queue(Notice::Stopped(ended.map(Box::new))))?;
     Ok(stopped)

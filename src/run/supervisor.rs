@@ -63,7 +63,7 @@ impl<'a> Run<'a> {
         let slot = job.runtime.as_ref().and_then(|runtime| runtime.slot).unwrap_or_default();
         let dir = store.run(&run);
         let project = job.own_checkout().to_owned();
-        let room = match is_in_place(&job, job.site(), &config.project(job.project())) {
+        let room = match is_in_place(&job, job.workspace(), &config.project(job.project())) {
             true => Vec::new(),
             false => environment::for_room(store, &project, &store.worktree(&job.id())),
         };

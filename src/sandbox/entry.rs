@@ -12,9 +12,8 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::Policy;
-use super::backend;
 use super::prepared::make_temporary;
+use super::{Policy, backend};
 use crate::util::error;
 use crate::util::paths::own_directory;
 

@@ -4,9 +4,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Access::{Hidden, Read, Write};
+use super::Access::{self, Hidden, Read, Write};
+use super::Policy;
 use super::known::{self, DEVICES, Variables};
-use super::{Access, Policy};
 use crate::config::SandboxPaths;
 
 /// Every path is absolute.

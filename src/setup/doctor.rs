@@ -21,8 +21,8 @@ use crate::config::{Config, Paths, home};
 use crate::intake::create::check_lines;
 use crate::job;
 use crate::policy::advice::remedy;
-use crate::repo::git::project_root;
-use crate::report::terminal::{Ink, Screen};
+use crate::repo::project_root;
+use crate::report::terminal::{Screen, Style};
 use crate::store::Store;
 use crate::store::tick_failures::Failures;
 use crate::util::error::{self, hint_of, refusal};
@@ -240,15 +240,15 @@ fn table(findings: &[Finding]) -> String {
     let widest = findings.iter().map(|finding| finding.check.len() + 2).max().unwrap_or(0);
     for Finding { check, level, detail, fix, .. } in findings {
         let ink = match level {
-            Level::Ok => Ink::Green,
-            Level::Warning => Ink::Yellow,
-            Level::Error => Ink::Red,
+            Level::Ok => Style::Green,
+            Level::Warning => Style::Yellow,
+            Level::Error => Style::Red,
         };
-        let lead = [ink.on(&job::word(level)).padded(LEVEL), Ink::Bold.on(check).padded(widest)];
-        screen.line(0, lead.into_iter().chain([Ink::Plain.on(detail)]));
+        let lead = [ink.on(&job::word(level)).padded(LEVEL), Style::Bold.on(check).padded(widest)];
+        screen.line(0, lead.into_iter().chain([Style::Plain.on(detail)]));
         // A fix holds commands and paths, so it is not wrapped.
         fix.iter()
-            .for_each(|fix| screen.line(LEVEL + widest, [Ink::Cyan.on(&format!("fix: {fix}"))]));
+            .for_each(|fix| screen.line(LEVEL + widest, [Style::Cyan.on(&format!("fix: {fix}"))]));
     }
     let count = |level| findings.iter().filter(|finding| finding.level == level).count();
     let verdict = match [Level::Error, Level::Warning].map(count) {
@@ -257,7 +257,7 @@ fn table(findings: &[Finding]) -> String {
         _ => "Jobs will not run well until the errors are put right.",
     };
     screen.blank();
-    screen.paragraph(0, Ink::Plain, verdict, 2);
+    screen.paragraph(0, Style::Plain, verdict, 2);
     screen.take()
 }
 

@@ -11,8 +11,7 @@ use anyhow::Result;
 
 use super::change::{Action, Change, Installed, Part, Step};
 use super::unattended::{self, MARK, word};
-use crate::repo::Repo;
-use crate::repo::git::Checkout;
+use crate::repo::{Checkout, Repo};
 use crate::sandbox::prepared::real;
 use crate::store::file;
 use crate::util::error::{refusal, warn};

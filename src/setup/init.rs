@@ -16,7 +16,7 @@ use crate::agent::doctor::locate;
 use crate::config::{AgentKind, Config, Paths, expand_home};
 use crate::intake::create::check_lines;
 use crate::job::word;
-use crate::repo::git::Checkout;
+use crate::repo::Checkout;
 use crate::sandbox::backend;
 use crate::store::{Store, file};
 use crate::util::error::{refusal, say, warn};

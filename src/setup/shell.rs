@@ -29,9 +29,6 @@ pub enum AssetKind {
     NushellModule,
 }
 
-// FOLLOW-UP: use `AssetKind` in cli/generated.rs, and delete the alias.
-pub use AssetKind as Kind;
-
 impl AssetKind {
     /// The directory for files of this kind, and a note for the user.
     fn place(self) -> Result<(PathBuf, String)> {

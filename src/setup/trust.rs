@@ -7,11 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::change::{Action, Change, Part, Step, apply};
-use crate::config;
-use crate::config::{Config, SHARED_FILE, Trusted, TrustedCopy};
+use crate::config::{self, Config, SHARED_FILE, Trusted, TrustedCopy};
 use crate::intake::create::place::real_directory;
 use crate::intake::create::{check_lines, refuse_inside_a_job};
-use crate::repo::git::Checkout;
+use crate::repo::Checkout;
 use crate::store::Store;
 use crate::util::error::{refusal, warn};
 use crate::util::text;

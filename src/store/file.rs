@@ -14,8 +14,7 @@ use serde::de::DeserializeOwned;
 
 use crate::exec::crash;
 use crate::util::error::refusal;
-use crate::util::stream;
-use crate::util::text;
+use crate::util::{stream, text};
 
 /// `None` where the path doesn't exist; any other failure names it.
 pub fn optional<T>(result: io::Result<T>, path: &Path) -> Result<Option<T>> {

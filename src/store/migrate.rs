@@ -85,8 +85,6 @@ fn migrate_lines(path: &Path) -> Result<()> {
 }
 
 /// A row of an earlier format as it is stored now, or `None` if it needs no change.
-// FOLLOW-UP: call this in intake/import/row.rs before `stream::decode(&row)`, for old backups that
-// were kept outside the store.
 pub fn upgraded(row: &Object) -> Option<Object> {
     format_1::convert(row).ok()?
 }

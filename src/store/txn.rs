@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::{Lock, ProjectDir, Store, file};
-use crate::job::{Event, EventKind, Job, JobId, Machine, Site, Status};
+use crate::job::{Event, EventKind, Job, JobId, Status, Workspace};
 use crate::policy::lifecycle::{Input, Observation, Transition, advance, observe};
 use crate::policy::machine::{self, Effects, MachineEvent};
 use crate::util::error::{or_report, warn};
@@ -27,11 +27,11 @@ impl Store {
         Ok(Txn { store: self, _lock: Lock::take(&self.lock_file("store"))? })
     }
 
-    /// Stores a job's site at once, ahead of its stage.
-    pub fn save_site(&self, id: &JobId, site: Site) -> Result<()> {
+    /// Stores a job's workspace at once, ahead of its stage.
+    pub fn save_workspace(&self, id: &JobId, workspace: Workspace) -> Result<()> {
         let txn = self.lock()?;
         let mut job = txn.existing(id)?;
-        observe(&mut job, Observation::Site(site));
+        observe(&mut job, Observation::Workspace(workspace));
         txn.save(&job)
     }
 }
@@ -101,21 +101,14 @@ impl Txn<'_> {
 
     /// Applies an event to `machine.json`, and logs any new hold.
     pub fn apply(&self, event: MachineEvent) -> Result<Effects> {
-        let effects = self.update_machine(|machine| machine::apply(machine, event, Time::now()))?;
+        let before = self.machine()?;
+        let mut after = before.clone();
+        let effects = machine::apply(&mut after, event, Time::now());
+        if after != before {
+            file::write_json(&self.machine_file(), &after)?;
+        }
         effects.new_hold.iter().for_each(|event| self.log(event));
         Ok(effects)
-    }
-
-    // FOLLOW-UP: have agent/one_off.rs call `apply`. Then inline this there, and make
-    // `usage::{count, note_reply}` and `base_health::note_green` `pub(super)`.
-    pub fn update_machine<T>(&self, change: impl FnOnce(&mut Machine) -> T) -> Result<T> {
-        let before = self.machine()?;
-        let mut machine = before.clone();
-        let result = change(&mut machine);
-        if machine != before {
-            file::write_json(&self.machine_file(), &machine)?;
-        }
-        Ok(result)
     }
 
     /// Logs an event. The change has already happened, so a failure to log it is only a warning.

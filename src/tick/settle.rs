@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::ticker::IN_TICK;
 use crate::config::{Config, variable};
-use crate::job::{Check, Commit, Job, Range, Reason, Showing, Status};
+use crate::job::{Check, CheckResult, Commit, Job, Range, Reason, Status};
 use crate::policy::lifecycle::{Input, Notice};
 use crate::policy::machine::{MachineEvent, base_health};
 use crate::repo::land::merged::merged_by;
@@ -117,7 +117,9 @@ impl MergeCheck {
 
 /// Runs no git unless the base is remote, or it or the job's branch has moved since the last look.
 fn complete_if_merged(store: &Store, job: &Job, bases: &mut Bases) -> Result<Option<Job>> {
-    let Some((room, fork)) = job.site().room().zip(job.site().fork()) else { return Ok(None) };
+    let Some((room, fork)) = job.workspace().room().zip(job.workspace().fork()) else {
+        return Ok(None);
+    };
     if !job.project().is_dir() {
         return Ok(None);
     }
@@ -169,9 +171,10 @@ fn note_first_green(store: &Store, job: &Job) -> Result<()> {
     let config = Config::load()?;
     let project = config.project(job.project());
     let gate =
-        job.evidence.iter().find(|it| it.check == Check::Gate && it.result != Showing::Failed);
-    let gated =
-        gate.and_then(|it| it.commit.as_ref()).filter(|_| base_health::vouches(job, &project));
+        job.evidence.iter().find(|it| it.check == Check::Gate && it.result != CheckResult::Failed);
+    let gated = gate
+        .and_then(|it| it.commit.as_ref())
+        .filter(|_| base_health::covers_project_gate(job, &project));
     let Some(gated) = gated else { return Ok(()) };
     let event = MachineEvent::BaseWasGreen { job, project: &project, commit: gated.clone() };
     store.lock()?.apply(event).map(drop)

@@ -9,7 +9,7 @@ use crate::policy::lifecycle::{Input, Notice};
 use crate::store::Store;
 
 /// Returns the jobs that it changed.
-pub fn rebuild_undermined(store: &Store, jobs: &[Job]) -> Result<Vec<Job>> {
+pub fn rebuild_changed_stacks(store: &Store, jobs: &[Job]) -> Result<Vec<Job>> {
     if !jobs.iter().any(Job::is_stacked) {
         return Ok(Vec::new());
     }
@@ -20,14 +20,14 @@ pub fn rebuild_undermined(store: &Store, jobs: &[Job]) -> Result<Vec<Job>> {
     let mut changed = Vec::new();
     // One that is taken out of review undermines the next.
     loop {
-        let Some((id, notice)) = jobs.values().find_map(|job| undermined(job, &jobs)) else {
+        let Some((id, notice)) = jobs.values().find_map(|job| stack_base_change(job, &jobs)) else {
             return Ok(changed);
         };
         let txn = store.lock()?;
         let mut job = txn.existing(&id)?;
         // The listing may be older than the work that it names.
         jobs.extend(below(&job).filter_map(|id| look_up(store, id)));
-        if undermined(&job, &jobs).is_some() {
+        if stack_base_change(&job, &jobs).is_some() {
             txn.advance(&mut job, Input::Queue(notice))?;
             changed.push(job.clone());
         }
@@ -36,7 +36,7 @@ pub fn rebuild_undermined(store: &Store, jobs: &[Job]) -> Result<Vec<Job>> {
 }
 
 fn below(job: &Job) -> impl Iterator<Item = JobId> {
-    job.site().below().iter().map(|below| JobId { slug: below.slug.clone(), ..job.id() })
+    job.workspace().below().iter().map(|below| JobId { slug: below.slug.clone(), ..job.id() })
 }
 
 /// A job as it is now, live or in history. Damage is reported by whatever lists it.
@@ -45,7 +45,7 @@ fn look_up(store: &Store, id: JobId) -> Option<(JobId, Job)> {
     Some((id, job))
 }
 
-fn undermined(job: &Job, jobs: &HashMap<JobId, Job>) -> Option<(JobId, Notice)> {
+fn stack_base_change(job: &Job, jobs: &HashMap<JobId, Job>) -> Option<(JobId, Notice)> {
     job.finished_work()?;
     let is_gone = |Below { slug, commit }: &&Below| {
         jobs.get(&JobId { slug: slug.clone(), ..job.id() }).is_some_and(|below| {
@@ -54,6 +54,6 @@ fn undermined(job: &Job, jobs: &HashMap<JobId, Job>) -> Option<(JobId, Notice)> 
                 && !below.is_accepted()
         })
     };
-    let by = job.site().room()?.below.iter().find(is_gone)?.slug.clone();
-    Some((job.id(), Notice::Undermined { by }))
+    let by = job.workspace().room()?.below.iter().find(is_gone)?.slug.clone();
+    Some((job.id(), Notice::StackBaseChanged { by }))
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{settle, stacks, strays};
 use crate::intake::create::{self, locate};
-use crate::job::{Health, Job, Reason, Status, Why};
+use crate::job::{Cause, Health, Job, Reason, Status};
 use crate::policy::lifecycle::{Input, Notice, is_refundable};
 use crate::policy::machine::MachineEvent;
 use crate::policy::schedule::dependencies::resolve;
@@ -50,7 +50,7 @@ pub fn sync(store: &Store) -> Result<Vec<Job>> {
         }
     }
     changed.extend(settle::settle(store, &jobs));
-    changed.extend(or_report(stacks::rebuild_undermined(store, &jobs)).unwrap_or_default());
+    changed.extend(or_report(stacks::rebuild_changed_stacks(store, &jobs)).unwrap_or_default());
     or_report(retry_moved_bases(store));
     changed.extend(or_report(refund_attempts(store)).unwrap_or_default());
     Ok(changed)
@@ -142,7 +142,7 @@ pub fn reread_task(job: &mut Job, path: PathBuf, stamp: String) -> Result<()> {
     let now = Time::now();
     let until = job.not_before.filter(|until| until.since(now) >= HOLD / 2);
     let until = until.unwrap_or(now.plus(HOLD));
-    let why = Why::new(Reason::PrdUnreadable, format!("{error:#}"));
+    let why = Cause::new(Reason::PrdUnreadable, format!("{error:#}"));
     create::tell(job, Notice::TaskUnreadable { why, until })
 }
 
@@ -180,7 +180,7 @@ fn refund_attempts(store: &Store) -> Result<Vec<Job>> {
         match txn.job(&id)? {
             Some(job) if job.status.is_active() => continue,
             Some(mut job) if is_refundable(&job) => {
-                let why = Why::new(Reason::AgentError, job.error.clone().unwrap_or_default());
+                let why = Cause::new(Reason::AgentError, job.error.clone().unwrap_or_default());
                 txn.advance(&mut job, Input::Queue(Notice::AgentAtFault(why)))?;
                 changed.push(job);
             }

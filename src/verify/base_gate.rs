@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::config::Project;
 use crate::exec::env::RunEnv;
-use crate::job::{Commit, Halt, Health, Job, Red, Room, Step};
+use crate::job::{CommandFailure, Commit, Halt, Health, Job, Room, Step};
 use crate::policy::lifecycle::{Observation, observe};
 use crate::policy::schedule::place::is_in_place;
 use crate::repo::provision::set_up::provision;
@@ -17,7 +17,7 @@ use crate::store::Store;
 pub struct Checked {
     /// What the gate ran on; absent outside git.
     pub commit: Option<Commit>,
-    pub red: Option<Red>,
+    pub red: Option<CommandFailure>,
 }
 
 pub fn has_moved_since_red(health: &Health) -> bool {
@@ -44,7 +44,7 @@ pub fn run(
     let mut job = job.clone();
     observe(&mut job, Observation::Sandbox(grants));
     let job = &job;
-    if is_in_place(job, job.site(), settings) {
+    if is_in_place(job, job.workspace(), settings) {
         // Nothing provisions such a job's directory, so its gate may need any file that is there.
         let commit = if job.in_place { None } else { Repo::new(job.cwd()).commit("HEAD")? };
         let needs = confine::in_place(store, job);

@@ -8,12 +8,12 @@ use anyhow::Result;
 use super::diff::{self, Finding, TestPaths, Undo};
 use super::gate;
 use crate::config::{Project, Rule};
-use crate::job::{BaseTests, Candidate, Examination, Job, Range, Red, Room, Step};
-use crate::repo::git::RefEdits;
+use crate::job::{BaseTests, Candidate, CommandFailure, Examination, Job, Range, Room, Step};
+use crate::policy::declared;
 use crate::repo::provision::files::replace;
 use crate::repo::room::clean;
 use crate::repo::shell::Shell;
-use crate::repo::{Repo, Worktree, declared};
+use crate::repo::{RefEdits, Repo, Worktree};
 use crate::util::paths::names;
 use crate::util::text::clip;
 
@@ -56,7 +56,7 @@ pub fn tests(
         let files = names(undos.iter().map(|undo| &undo.path));
         let undos = [undos, survey.new_files].concat();
         // Retry, so that a flaky test is not taken for a weakened one.
-        let retries = settings.gate_retries.filter(|_| !is_declared);
+        let retries = if is_declared { 0 } else { settings.gate_retries };
         let red = gate::retrying(retries, || gate_with("base-tests", &undos), Option::as_ref)?;
         found.base_tests = Some(BaseTests { files, is_declared, red });
     }
@@ -81,7 +81,7 @@ fn gate_with(
     undos: &[Undo],
     name: &str,
     shell: &Shell,
-) -> Step<Option<Red>> {
+) -> Step<Option<CommandFailure>> {
     let git = tree.enter()?.clone().without_hooks();
     let mut whole = Vec::new();
     let mut spliced: Vec<PathBuf> = Vec::new();

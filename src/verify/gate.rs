@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::config::Project;
-use crate::job::{Candidate, Range, Red, Room, Step};
+use crate::job::{Candidate, CommandFailure, Range, Room, Step};
 use crate::repo::Worktree;
 use crate::repo::provision::{installs, set_up};
 use crate::repo::room::clean;
@@ -21,11 +21,14 @@ pub fn run(
     candidate: &Candidate,
     settings: &Project,
     shell: &Shell,
-) -> Step<Option<Red>> {
+) -> Step<Option<CommandFailure>> {
     let tip = &candidate.tip;
     let commands = tree.job.gate_commands();
-    let misbehaved =
-        |how: &str| Red { command: commands.join("; "), how: how.into(), ..Red::default() };
+    let misbehaved = |how: &str| CommandFailure {
+        command: commands.join("; "),
+        how: how.into(),
+        ..CommandFailure::default()
+    };
     // A retry has nowhere to run if the first try destroyed the room.
     if tree.job.work.gate_reruns > 0 && !tree.is_whole() {
         return Ok(Some(misbehaved(DESTROYED)));
@@ -65,7 +68,7 @@ fn set_up(
     candidate: &Candidate,
     settings: &Project,
     shell: &Shell,
-) -> Step<Option<Red>> {
+) -> Step<Option<CommandFailure>> {
     let Some(red) = set_up::set_up(tree, room, settings, shell)? else { return Ok(None) };
     let work = Range { from: candidate.onto.clone(), to: candidate.tip.clone() };
     let commands = installs::commands(settings, tree.top(), &room.subdir);
@@ -83,12 +86,12 @@ fn set_up(
 
 /// Runs a gate again while it is red, up to `retries` times, unless it can't run at all.
 pub fn retrying<T>(
-    retries: Option<u32>,
+    retries: u32,
     run: impl Fn() -> Step<T>,
-    red_of: impl Fn(&T) -> Option<&Red>,
+    red_of: impl Fn(&T) -> Option<&CommandFailure>,
 ) -> Step<T> {
     let mut ran = run()?;
-    for _ in 0..retries.unwrap_or(0) {
+    for _ in 0..retries {
         if red_of(&ran).is_some_and(|red| !red.cannot_run) {
             ran = run()?;
         }

@@ -8,7 +8,7 @@ use crate::agent::transcript::event::{
 };
 use crate::agent::transcript::field::{Field, fields, first};
 use crate::config::AgentKind;
-use crate::job::{Opening, Usage, Window};
+use crate::job::{ReportedSettings, Usage, Window};
 use crate::util::time::Time;
 
 pub const FORMAT: LogFormat = LogFormat {
@@ -70,10 +70,10 @@ fn event(raw: &Raw, json: &str, at: Option<Time>) -> Event {
     }
 }
 
-fn opening(json: &str) -> Opening {
+fn opening(json: &str) -> ReportedSettings {
     let init = first::<Init>(json).unwrap_or_default();
     let is_key = |source: &String| !matches!(source.as_str(), "" | "none" | "oauth");
-    Opening {
+    ReportedSettings {
         key_source: init.api_key_source.text().filter(is_key),
         permission_mode: init.permission_mode.text(),
     }

@@ -11,12 +11,12 @@ use anyhow::Result;
 use nix::unistd::geteuid;
 
 use super::adapter::{Adapter, PUSHES, Profile, SettingsConflict, expand, merge};
-use super::doctor::{CheckResult, Checks, TIME_LIMIT, locate, run_cli};
+use super::doctor::{Checks, DoctorCheck, TIME_LIMIT, locate, run_cli};
 use super::launch::write_private;
 use super::{Request, Session, one_off, terms};
 use crate::config::{Agent, Billing, Config, variable};
 use crate::exec::spec::Spec;
-use crate::job::{Opening, Reason, Terms, Why};
+use crate::job::{Cause, Reason, ReportedSettings, RequiredSettings};
 use crate::util::error::refusal;
 use settings::{of_command, permission_mode, settings, variables};
 
@@ -81,8 +81,8 @@ impl Adapter for Claude {
         Ok(spec.envs(variables(config, request)))
     }
 
-    fn terms(&self, config: &Config, request: &Request) -> Terms {
-        Terms {
+    fn terms(&self, config: &Config, request: &Request) -> RequiredSettings {
+        RequiredSettings {
             on_subscription: config.agent.billing == Billing::Subscription,
             permission_mode: request
                 .has_tools()
@@ -90,7 +90,11 @@ impl Adapter for Claude {
         }
     }
 
-    fn conflict(&self, terms: &Terms, opening: &Opening) -> Option<SettingsConflict> {
+    fn conflict(
+        &self,
+        terms: &RequiredSettings,
+        opening: &ReportedSettings,
+    ) -> Option<SettingsConflict> {
         settings::conflict(terms, opening)
     }
 }
@@ -147,7 +151,7 @@ fn settings_value(
     let ours = settings(config, request)?;
     let dir = spec.dir.as_deref().unwrap_or(Path::new("."));
     let theirs = of_command(&config.agent.command, dir)
-        .map_err(|error| Why::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
+        .map_err(|error| Cause::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
     let Some(mut both) = theirs else { return Ok(ours.to_string().into()) };
     merge(&mut both, ours);
     write_private(file, &both.to_string())?;
@@ -199,7 +203,7 @@ fn check_root(agent: &Agent) -> Result<String> {
 }
 
 /// Checks that the CLI's own settings don't override our billing or permission mode.
-fn check_settings(config: &Config) -> Result<Vec<CheckResult>> {
+fn check_settings(config: &Config) -> Result<Vec<DoctorCheck>> {
     let mut config = config.clone();
     if let Some(program) = config.agent.command.first_mut() {
         *program = locate(program)?.to_string_lossy().into_owned();
@@ -222,7 +226,7 @@ fn check_settings(config: &Config) -> Result<Vec<CheckResult>> {
 
 /// Starts the CLI as a job would, without asking a model. Returns the settings that we required and
 /// those that it reported.
-fn trial(config: &Config) -> Result<(Terms, Opening)> {
+fn trial(config: &Config) -> Result<(RequiredSettings, ReportedSettings)> {
     let request = Request {
         // The CLI answers this itself.
         prompt: "/clear".into(),

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::agent::adapter::{SettingsConflict, command_time_limits, merge};
 use crate::agent::{Request, Session, scope};
 use crate::config::Config;
-use crate::job::{Opening, Outcome, Terms};
+use crate::job::{Outcome, ReportedSettings, RequiredSettings};
 use crate::sandbox::prepared::real;
 use crate::util::text::{clip, one_line};
 
@@ -22,8 +22,8 @@ pub fn settings(config: &Config, request: &Request) -> Result<Value> {
     if request.session == Session::Throwaway || request.distrusts_files {
         settings["disableAllHooks"] = true.into();
     }
-    if let Some(enclosure) = &request.enclosure {
-        let rules: Vec<_> = enclosure.state.iter().flat_map(|dir| rules_to_guard(dir)).collect();
+    if let Some(sandbox) = &request.sandbox {
+        let rules: Vec<_> = sandbox.state.iter().flat_map(|dir| rules_to_guard(dir)).collect();
         settings["permissions"] = json!({"deny": rules});
     }
     if has_scopes(request) {
@@ -80,10 +80,10 @@ pub fn variables(config: &Config, request: &Request) -> Vec<(&'static str, Strin
     if request.distrusts_files {
         variables.push(("CLAUDE_CODE_DISABLE_CLAUDE_MDS", "1".to_owned()));
     }
-    if let Some(enclosure) = &request.enclosure {
-        variables.extend(enclosure.inner.iter().cloned());
+    if let Some(sandbox) = &request.sandbox {
+        variables.extend(sandbox.inner.iter().cloned());
         // Otherwise Claude Code uses `/tmp`, whatever TMPDIR says.
-        let temporary = enclosure.outer.temporary.to_string_lossy().into_owned();
+        let temporary = sandbox.outer.temporary.to_string_lossy().into_owned();
         variables.push(("CLAUDE_CODE_TMPDIR", temporary));
     }
     variables
@@ -132,11 +132,14 @@ pub fn of_command(command: &[String], dir: &Path) -> Result<Option<Value>> {
 
 /// Detects a setting of Claude Code's own that overrides ours. Such settings come from files that we
 /// don't read and can't always override, so we rely on what the CLI reports when it starts.
-pub fn conflict(terms: &Terms, opening: &Opening) -> Option<SettingsConflict> {
+pub fn conflict(terms: &RequiredSettings, opening: &ReportedSettings) -> Option<SettingsConflict> {
     billing_conflict(terms, opening).or_else(|| mode_conflict(terms, opening))
 }
 
-pub fn billing_conflict(terms: &Terms, opening: &Opening) -> Option<SettingsConflict> {
+pub fn billing_conflict(
+    terms: &RequiredSettings,
+    opening: &ReportedSettings,
+) -> Option<SettingsConflict> {
     let source = opening.key_source.as_deref().filter(|_| terms.on_subscription)?;
     let removal = match source {
         "/login managed key" => "run `claude auth logout`, and log in with your subscription",
@@ -151,7 +154,10 @@ pub fn billing_conflict(terms: &Terms, opening: &Opening) -> Option<SettingsConf
     })
 }
 
-pub fn mode_conflict(terms: &Terms, opening: &Opening) -> Option<SettingsConflict> {
+pub fn mode_conflict(
+    terms: &RequiredSettings,
+    opening: &ReportedSettings,
+) -> Option<SettingsConflict> {
     let asked = terms.permission_mode.as_deref()?;
     let given = opening.permission_mode.as_deref()?;
     // The flag says `manual` for the mode that the event calls `default`.
@@ -195,8 +201,9 @@ mod tests {
             (true, None, bypass, None, None),
         ];
         for (on_subscription, key, asked, given, outcome) in cases {
-            let terms = Terms { on_subscription, permission_mode: asked.map(String::from) };
-            let opening = Opening {
+            let terms =
+                RequiredSettings { on_subscription, permission_mode: asked.map(String::from) };
+            let opening = ReportedSettings {
                 key_source: key.map(String::from),
                 permission_mode: given.map(String::from),
             };

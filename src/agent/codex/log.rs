@@ -9,7 +9,7 @@ use crate::agent::transcript::event::{
 };
 use crate::agent::transcript::field::{Field, fields, first};
 use crate::config::AgentKind;
-use crate::job::{Opening, Outcome};
+use crate::job::{Outcome, ReportedSettings};
 use crate::util::time::Time;
 
 pub const FORMAT: LogFormat = LogFormat {
@@ -40,7 +40,7 @@ const WRITER: Option<AgentKind> = Some(AgentKind::Codex);
 fn read_event(json: &str) -> Option<LogLine> {
     let raw: Raw = first(json)?;
     let event = match raw.r#type.get()? {
-        "thread.started" => Event::Init { model: None, opening: Opening::default() },
+        "thread.started" => Event::Init { model: None, opening: ReportedSettings::default() },
         "turn.started" | "item.updated" => Event::Other,
         "item.started" => started(&raw.item.or_default()),
         "item.completed" => completed(&raw.item.or_default()),

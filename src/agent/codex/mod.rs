@@ -57,7 +57,7 @@ impl Adapter for Codex {
     }
 
     fn configure(&self, spec: Spec, config: &Config, request: &Request, _: &Path) -> Result<Spec> {
-        let databases = request.enclosure.as_ref().and(home(&config.agent));
+        let databases = request.sandbox.as_ref().and(home(&config.agent));
         let databases = databases.map(|home| ("CODEX_SQLITE_HOME", home.join(DATABASES)));
         Ok(spec.args(arguments(request)).envs(databases))
     }
@@ -80,7 +80,7 @@ fn arguments(request: &Request) -> Vec<String> {
     // Codex can't be limited to a list of tools, so the nearest thing is to forbid all writes.
     let only_reads =
         request.tools.is_some() && request.scoped_tools().all(|it| it != ("Bash", None));
-    if only_reads && request.enclosure.is_none() {
+    if only_reads && request.sandbox.is_none() {
         words.extend(["--sandbox", "read-only"]);
         settings.push(("approval_policy", "never".into()));
     } else {

@@ -12,7 +12,7 @@ use super::doctor::{Checks, run_cli};
 use super::{Request, Session};
 use crate::config::{Agent, Config};
 use crate::exec::spec::Spec;
-use crate::job::{Reason, Why};
+use crate::job::{Cause, Reason};
 use crate::sandbox::entry;
 use crate::sandbox::prepared::real;
 
@@ -71,7 +71,7 @@ impl Adapter for Opencode {
         if request.distrusts_files {
             variables.push(("OPENCODE_DISABLE_PROJECT_CONFIG", "1".into()));
         }
-        variables.extend(request.enclosure.iter().flat_map(|it| it.inner.iter().cloned()));
+        variables.extend(request.sandbox.iter().flat_map(|it| it.inner.iter().cloned()));
         Ok(spec.args(arguments(request)).envs(variables))
     }
 }
@@ -95,7 +95,7 @@ fn given_settings(agent: &Agent) -> Result<Value> {
     let given = agent.env.get(CONFIG).map(String::from).or_else(|| std::env::var(CONFIG).ok());
     let Some(given) = given.filter(|text| !text.trim().is_empty()) else { return Ok(json!({})) };
     let object: Map<String, Value> = serde_json::from_str(&given).map_err(|_| {
-        Why::trouble(
+        Cause::trouble(
             Reason::LaunchFailed,
             format!("{CONFIG} must be a JSON object, with no comments"),
         )
@@ -113,11 +113,11 @@ fn own_settings(request: &Request, system: &Path) -> Result<Value> {
     if request.system.is_some() {
         settings["instructions"] = json!([system]);
     }
-    if let Some(enclosure) = &request.enclosure {
+    if let Some(sandbox) = &request.sandbox {
         settings["shell"] = json!(entry::tool()?);
         // OpenCode's file tools run in its own process, which the sandbox lets write its state.
         let denial = |path: &PathBuf| (format!("{}/*", real(path).display()), json!("deny"));
-        let guarded: Map<_, _> = enclosure.state.iter().map(denial).collect();
+        let guarded: Map<_, _> = sandbox.state.iter().map(denial).collect();
         settings["permission"]["external_directory"] = guarded.clone().into();
         let own = &mut settings["agent"][AGENT_NAME]["permission"]["external_directory"];
         merge(own, guarded.into());

@@ -13,7 +13,7 @@ use super::annotate::Annotator;
 use super::event::{Block, ErrorReport, Event, LimitRejection, Spending, TurnResult};
 use super::lines::Lines;
 use super::{Meter, failure, new_meter, parse, reset};
-use crate::job::{Classification, Opening, Outcome, Usage};
+use crate::job::{Classification, Outcome, ReportedSettings, Usage};
 use crate::policy::verdict;
 use crate::util::money::add_usd;
 use crate::util::text::{clip, one_line};
@@ -93,7 +93,7 @@ impl Classifier {
         self.lines.feed(chunk, |line| self.run.read(line));
     }
 
-    pub fn opening(&self) -> Option<&Opening> {
+    pub fn opening(&self) -> Option<&ReportedSettings> {
         self.run.found.opening.as_ref()
     }
 
@@ -425,7 +425,7 @@ impl State {
         found.outcome = outcome;
         let diagnosis = said.diagnose();
         found.refused = diagnosis.is_refusal;
-        found.is_spoilt = outcome == Outcome::Failed && diagnosis.is_session_corrupt;
+        found.is_session_corrupt = outcome == Outcome::Failed && diagnosis.is_session_corrupt;
         found.resume_failed = !found.replied && diagnosis.is_resume_failure;
         found.error = Some(clip(&one_line(&said.text), 500).into_owned()).filter(|e| !e.is_empty());
         if outcome == Outcome::RateLimited {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::config::AgentKind;
-use crate::job::{Opening, Usage};
+use crate::job::{ReportedSettings, Usage};
 use crate::util::time::Time;
 
 #[derive(Debug)]
@@ -37,7 +37,7 @@ pub enum Event {
     /// The CLI starts a turn.
     Init {
         model: Option<String>,
-        opening: Opening,
+        opening: ReportedSettings,
     },
     /// A message from the model.
     Assistant(Vec<Block>),

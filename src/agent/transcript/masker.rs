@@ -304,7 +304,8 @@ mod tests {
             .filter(|path| ["limit", "40", "pass"].iter().any(|it| is_named(path, it)));
         let read = |log: &str| {
             let it = classify(log.as_bytes(), &now()).unwrap();
-            let ending = (it.outcome, it.verdict, it.resets_at, it.limit_type, it.is_spoilt);
+            let ending =
+                (it.outcome, it.verdict, it.resets_at, it.limit_type, it.is_session_corrupt);
             let spent = (it.cost_usd, it.tokens, it.turns, it.usage);
             (ending, spent, it.session_id, it.opening, it.worked, it.writer)
         };

@@ -121,7 +121,7 @@ fn every_agents_log_is_recognised_and_read_as_labelled() {
             Some(word(&found.outcome)),
             found.verdict.map(|verdict| word(&verdict)),
             found.resets_at.map(|time| time.to_string()),
-            found.is_spoilt.then(|| "spoilt".into()),
+            found.is_session_corrupt.then(|| "spoilt".into()),
             found.resume_failed.then(|| "unresumable".into()),
         ];
         let words: Vec<_> = words.into_iter().flatten().collect();

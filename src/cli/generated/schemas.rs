@@ -7,7 +7,7 @@ use schemars::{JsonSchema, schema_for};
 use serde_json::{Map, Value, json};
 
 use crate::config::Config;
-use crate::job::{Commit, Gate, Job, RunId, SessionId, Slug, Work};
+use crate::job::{Commit, Gate, Job, RunId, SchedulerState, SessionId, Slug};
 use crate::prd::Spec;
 use crate::util::schema::described_as;
 use crate::util::sparse::Sparse;
@@ -21,7 +21,7 @@ described_as!(
 described_as!(RunId, json!({"type": "string"}));
 described_as!(SessionId, json!({"type": "string"}));
 described_as!(Slug, json!({"type": "string", "pattern": "^[^./][^/]*$"}));
-described_as!(Sparse<Work>, json!({"type": "object"}));
+described_as!(Sparse<SchedulerState>, json!({"type": "object"}));
 described_as!(Time, json!({"type": "string", "format": "date-time"}));
 
 fn derived<T: JsonSchema>(title: &str, description: &str) -> Value {

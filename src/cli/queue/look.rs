@@ -12,8 +12,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::OptionalNames;
 use crate::config::Config;
-use crate::intake::create;
-use crate::intake::import;
+use crate::intake::{create, import};
 use crate::job::{Job, Status};
 use crate::policy::schedule::dependencies::mark_archived;
 use crate::queue::events::{self, Follower, has_stopped};

@@ -10,8 +10,7 @@ use crate::intake::create;
 use crate::job::Job;
 use crate::queue::names::Names;
 use crate::store::Store;
-use crate::tick::digest;
-use crate::tick::sync;
+use crate::tick::{digest, sync};
 use crate::util::error::{misuse, or_report};
 use crate::util::stream;
 

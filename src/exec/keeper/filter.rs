@@ -1,13 +1,12 @@
 //! Keeps the config's `env` values out of a log. If there are any, the child writes to a pipe, and
 //! the keeper masks its output and writes the log.
 
-use std::env;
 use std::fs::File;
 use std::io::{self, PipeReader, Read, Write};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, mpsc};
-use std::thread;
 use std::time::Duration;
+use std::{env, thread};
 
 use jiff::ZonedDateTime;
 

@@ -8,6 +8,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::backend;
+
 pub use super::{Process, Stat};
 use crate::exec::wait;
 

@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 
 use super::read::find_persona;
-use crate::config::{Agent, AgentKind, Config};
+use crate::config::{Agent, Config};
 use crate::job::{Gate, Job};
 use crate::prd::persona::Persona;
 use crate::prd::{Spec, gate};
@@ -61,7 +61,8 @@ pub fn check_runnable(spec: &Spec, project: &Path) -> Result<()> {
 /// Refuses an agent that can't enforce the persona's tool list. A `command` agent is given no
 /// persona.
 pub fn check_tools(agent: &Agent, persona: &Persona) -> Result<()> {
-    if persona.has_few_tools() && agent.kind == AgentKind::Codex {
+    let profile = agent.kind.profile();
+    if persona.has_few_tools() && profile.follows_protocol && !profile.can_limit_tools {
         let what = format!(
             "Codex, which [{}] runs, cannot be held to the tools of its persona",
             agent.table()
@@ -73,7 +74,7 @@ pub fn check_tools(agent: &Agent, persona: &Persona) -> Result<()> {
 
 /// The agent named by a task that was not validated at creation. Other tools use the `agent` key
 /// for other things, so an unknown name gets only a warning.
-pub fn known_agent(spec: &Spec, job: &Job, config: &Config) -> Option<String> {
+pub(super) fn known_agent(spec: &Spec, job: &Job, config: &Config) -> Option<String> {
     let name = spec.agent.as_deref()?;
     if config.agent_named(Some(name)).is_none() {
         warn(format_args!(

@@ -8,7 +8,7 @@ use anyhow::{Context, Error, Result};
 use crate::config::expand_home;
 use crate::job::{Job, JobId, Reason, Slug};
 use crate::policy::schedule::dependencies::{self, Graph};
-use crate::repo::git::project_root;
+use crate::repo::project_root;
 use crate::store::{ProjectDir, Store};
 use crate::util::error::refusal;
 use crate::util::text;

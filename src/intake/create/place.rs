@@ -6,8 +6,7 @@ use anyhow::Result;
 
 use crate::config;
 use crate::job::Job;
-use crate::repo::Repo;
-use crate::repo::git::Checkout;
+use crate::repo::{Checkout, Repo};
 use crate::util::error::refusal;
 
 #[derive(Clone, Debug)]

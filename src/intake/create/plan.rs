@@ -18,7 +18,7 @@ use super::lint;
 use super::place::Place;
 use super::row::{new_row, write};
 use crate::config::Config;
-use crate::job::{Job, JobId, Reason, Slug, Why};
+use crate::job::{Cause, Job, JobId, Reason, Slug};
 use crate::policy::lifecycle::Notice;
 use crate::prd::{self, Spec};
 use crate::store::{Store, Txn};
@@ -264,7 +264,7 @@ impl Plan {
         let mut job = Job { depends_on, ..new_row(ledger.issue(&task.name)?, spec, place) };
         if options.draft || spec.draft {
             let detail = "it is a draft, and waits for a person to read and adopt it";
-            super::tell(&mut job, Notice::Quarantined(Why::new(Reason::Draft, detail)))?;
+            super::tell(&mut job, Notice::Quarantined(Cause::new(Reason::Draft, detail)))?;
         }
         resolver.plan(&task.name, job.slug.clone());
         keys.extend(spec.key.clone().map(|key| (key, position)));

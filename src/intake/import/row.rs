@@ -8,12 +8,14 @@ use serde_json::Value;
 
 use super::backup::PRD_TEXT;
 use crate::config::expand_home;
-use crate::intake::create::{self, place::Place};
-use crate::job::{Job, Reason, Status, Why};
+use crate::intake::create;
+use crate::intake::create::place::Place;
+use crate::job::{Cause, Job, Reason, Status};
 use crate::policy::lifecycle::Notice;
 use crate::policy::schedule::dependencies::take_archived_mark;
 use crate::prd::{self, Spec};
-use crate::repo::git::project_root;
+use crate::repo::project_root;
+use crate::store::migrate;
 use crate::util::error::warn;
 use crate::util::stream::{self, Object};
 use crate::util::time::Time;
@@ -58,7 +60,8 @@ pub fn is_ours(row: &Object) -> bool {
 /// Reads a row from a backup or from `sm-queue list`.
 pub fn restore(mut row: Object, from_history: bool) -> Result<ImportedJob> {
     let prd = row.shift_remove(PRD_TEXT).and_then(|text| Some(text.as_str()?.into()));
-    let mut job: Job = stream::decode(&row)?;
+    // A backup that was kept outside the store has not been migrated.
+    let mut job: Job = stream::decode(&migrate::upgraded(&row).unwrap_or(row))?;
     let from_history = take_archived_mark(&mut job) || from_history;
     job.runtime = None;
     job.hold = None;
@@ -72,7 +75,7 @@ pub fn restore(mut row: Object, from_history: bool) -> Result<ImportedJob> {
 
 fn quarantine(job: &mut Job, was: &str) -> Result<()> {
     let detail = format!("it was {was} where it came from, and waits for a person to adopt it");
-    create::tell(job, Notice::Quarantined(Why::new(Reason::Imported, detail)))
+    create::tell(job, Notice::Quarantined(Cause::new(Reason::Imported, detail)))
 }
 
 /// Converts a row of claude-code-session-manager.

@@ -11,8 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::index::{Index, Keys};
 use crate::kg::journal::Journal;
-use crate::repo::Repo;
-use crate::repo::git::common_dir;
+use crate::repo::{Repo, common_dir};
 use crate::util::error::warn;
 
 const MAX_COMMITS: usize = 5000;

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::commits::{files_between, repository};
 use super::index::{Index, Keys, in_project, job_key};
-use crate::job::{Happening, Job, Reason, Site, Status};
+use crate::job::{Job, Reason, Status, StoryEvent, Workspace};
 use crate::kg::journal::Journal;
 use crate::kg::log::Offset;
 use crate::prd;
@@ -139,19 +139,19 @@ impl UpdatedJob {
 
 /// The files that a task lists, from the project's root.
 fn listed_files(job: &Job, files: &[String]) -> Vec<String> {
-    let subdir = job.cwd().strip_prefix(job.project()).unwrap_or(job.site().subdir());
+    let subdir = job.cwd().strip_prefix(job.project()).unwrap_or(job.workspace().subdir());
     files.iter().take(MAX_FILES).map(|path| in_project(subdir, path)).collect()
 }
 
 fn ranges(job: &Job) -> Vec<[String; 2]> {
-    let commits = match job.site() {
-        Site::InPlace(place) => job.landed().or(place.commits.clone()),
+    let commits = match job.workspace() {
+        Workspace::InPlace(place) => job.landed().or(place.commits.clone()),
         _ => job.landed(),
     };
     if let Some(range) = commits {
         return vec![[range.from.to_string(), range.to.to_string()]];
     }
-    let Some(fork) = job.site().fork() else { return Vec::new() };
+    let Some(fork) = job.workspace().fork() else { return Vec::new() };
     let tips =
         [format!("refs/heads/{}", job.slug.branch()), format!("{}/last", job.slug.saves_ref())];
     tips.map(|tip| [fork.to_string(), tip]).into()
@@ -231,7 +231,7 @@ impl JobSummary {
         if !has_ended && lessons.is_empty() {
             return None;
         }
-        let last_heard = job.story.last().map(|chapter| chapter.at);
+        let last_heard = job.story.last().map(|entry| entry.at);
         let ts = job.finished_at.or(last_heard).or(job.queued_at);
         Some(JobSummary {
             slug: job.slug.to_string(),
@@ -266,17 +266,17 @@ fn lessons(job: &Job) -> Vec<Lesson> {
     let mut first: Vec<_> = job.messages.iter().map(|it| lesson(&"person", &it.text)).collect();
     let mut rest: Vec<_> = job.notes.iter().map(|note| lesson(&"note", note)).collect();
     let mut was_gate_red = false;
-    for chapter in &job.story {
-        match &chapter.event {
-            Happening::Steered { message: Some(said), .. } => first.push(lesson(&"person", said)),
-            Happening::SentBack { reason, detail }
-            | Happening::Became { reason: Some(reason), detail: Some(detail), .. }
+    for entry in &job.story {
+        match &entry.event {
+            StoryEvent::Steered { message: Some(said), .. } => first.push(lesson(&"person", said)),
+            StoryEvent::SentBack { reason, detail }
+            | StoryEvent::Became { reason: Some(reason), detail: Some(detail), .. }
                 if is_about_the_work(reason) =>
             {
                 was_gate_red = *reason == Reason::GateRed;
                 rest.push(lesson(reason, detail));
             }
-            Happening::Launched { told: Some(told), .. } if std::mem::take(&mut was_gate_red) => {
+            StoryEvent::Launched { told: Some(told), .. } if std::mem::take(&mut was_gate_red) => {
                 rest.extend(end_of_output(told).map(|end| lesson(&"gate_output", &end)));
             }
             _ => {}

@@ -168,7 +168,7 @@ fn advice(class: FailureClass) -> (RecoveryAction, &'static str) {
 
 /// A hint for an outcome that is not the work's fault, such as a usage limit.
 fn outage_hint(log: &Classification) -> Option<String> {
-    let log_in = log.writer.unwrap_or_default().login_command();
+    let log_in = log.writer.unwrap_or_default().profile().login_command;
     Some(match log.outcome {
         Outcome::RateLimited => "A usage limit stopped it. Resume after the reset.".into(),
         Outcome::Transient => "The service or the network failed. Try again later.".into(),

@@ -241,7 +241,7 @@ fn render(action: Action, job: &Job, hold: Option<&Hold>, context: Context) -> O
             let kind = hold?.agent_kind.unwrap_or_default();
             let is_named = hold?.agent.as_deref().is_some_and(|name| name != DEFAULT_AGENT);
             let does = if is_named { "log in, with any env of its own set" } else { "log in" };
-            (kind.login_command().to_owned(), does)
+            (kind.profile().login_command.to_owned(), does)
         }
         Repair => (job.repair()?, "finish the fast-forward"),
         Unpause => {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Ended;
 use crate::config::Limits;
-use crate::job::{Classification, Job, Launch, Outcome, Purpose, Reason, SessionId, Stop, Why};
+use crate::job::{Cause, Classification, Job, Launch, Outcome, Purpose, Reason, SessionId, Stop};
 use crate::util::text::clip;
 use crate::util::time::brief;
 
@@ -20,15 +20,15 @@ pub fn usd_left(job: &Job, limits: &Limits) -> Option<f64> {
 }
 
 /// Why the job has run out of time or money, if it has.
-pub(super) fn exhausted(job: &Job, limits: &Limits, stop: Option<Stop>) -> Option<Why> {
+pub(super) fn exhausted(job: &Job, limits: &Limits, stop: Option<Stop>) -> Option<Cause> {
     if stop == Some(Stop::JobTime) || time_left(job, limits).is_zero() {
         let detail = format!("it has had its limits.job_time of {}", brief(limits.job_time));
-        return Some(Why::new(Reason::JobTime, detail));
+        return Some(Cause::new(Reason::JobTime, detail));
     }
     let spent = stop == Some(Stop::JobUsd) || usd_left(job, limits).is_some_and(|left| left <= 0.0);
     let cost = job.cost_usd.unwrap_or(0.0);
     spent.then(|| {
-        Why::new(Reason::JobUsd, format!("it has cost ${cost:.2}, and reached limits.job_usd"))
+        Cause::new(Reason::JobUsd, format!("it has cost ${cost:.2}, and reached limits.job_usd"))
     })
 }
 

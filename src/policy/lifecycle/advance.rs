@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 
 use super::{Input, Notice, Request, StepOutcome, journal, notices, outcomes, requests};
 use crate::config::DEFAULT_AGENT;
-use crate::job::{Grants, Job, JobId, Message, Reason, Site, Stage, TaskVersion};
+use crate::job::{Grants, Job, JobId, Message, Reason, Stage, TaskVersion, Workspace};
 use crate::util::time::Time;
 
 #[derive(Debug)]
@@ -90,7 +90,7 @@ const MOST_CHECKOUT_CHANGES: usize = 100;
 /// job's stage.
 pub enum Observation {
     /// The job's workspace, as the step left it.
-    Site(Site),
+    Workspace(Workspace),
     /// What the job may reach in the sandbox, or `None` if it runs unconfined.
     Sandbox(Option<Grants>),
     /// The task file has changed since the agent last worked on it.
@@ -111,7 +111,7 @@ pub enum Observation {
 
 pub fn observe(job: &mut Job, observation: Observation) {
     match observation {
-        Observation::Site(site) => job.set_site(site),
+        Observation::Workspace(workspace) => job.set_workspace(workspace),
         Observation::Sandbox(grants) => {
             job.sandboxed = Some(grants.is_some());
             job.work.grants = grants.unwrap_or_default();

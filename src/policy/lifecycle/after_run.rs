@@ -1,11 +1,11 @@
 //! Decides what follows an agent's run, from its verdict and what it left in the workspace.
 
 use super::accounts::exhausted;
-use super::{Ended, Findings, Rules, journal, landing, moves};
+use super::{Ended, Rules, WorkspaceState, journal, landing, moves};
 use crate::config::Limits;
 use crate::job::{
-    AgentOutcome, Approval, Approver, Classification, Completion, Ending, Job, Launch, Outcome,
-    Purpose, Reason, Refund, ResumePoint, Stage, Stop, Verdict, Why,
+    AgentOutcome, Approval, Approver, Cause, Classification, Completion, Ending, Job, Launch,
+    Outcome, Purpose, Reason, Refund, ResumePoint, Stage, Stop, Verdict,
 };
 use crate::policy::machine::usage::trouble_of;
 use crate::util::paths::{is_among, list};
@@ -24,22 +24,22 @@ enum Decision {
     /// The task only asked for findings, and the agent gave them.
     Reported,
     /// Resume the session now, and spend an attempt.
-    SendBack(Why),
+    SendBack(Cause),
     /// Resume the session now with the person's message, at no cost.
     Tell,
     /// Other jobs failed the same way, so the agent is at fault. Wait for it, at no cost.
-    Refund(Why),
+    Refund(Cause),
     /// Continue now, in a new session.
-    Restart(Why),
+    Restart(Cause),
     /// Resume the session in a later run, and spend an interruption.
-    Resume(Why),
+    Resume(Cause),
     /// The job is not at fault. Try again later, at no cost.
-    Wait(Why),
+    Wait(Cause),
     /// Like `Wait`, but the job is parked if the disk keeps filling up under it.
-    FilledDisk(Why),
+    FilledDisk(Cause),
     /// Wait until someone else's changes to these paths are committed or gone.
     AwaitClean(Vec<String>),
-    Park(Why),
+    Park(Cause),
 }
 
 pub fn ending(launch: &Launch, ended: &Ended) -> Ending {
@@ -73,7 +73,7 @@ fn failure(launch: &Launch, run: &Classification) -> Option<String> {
 
 /// Whether the launch failed before any tool call or change. If the workspace already held work,
 /// only tool calls can show that the agent did anything.
-pub fn is_false_start(job: &Job, ending: &Ending, found: &Findings) -> bool {
+pub fn is_false_start(job: &Job, ending: &Ending, found: &WorkspaceState) -> bool {
     let may_have_changed = found.holds_work() && (ending.needs_commit || !job.work.had_work);
     ending.failure.is_some() && !ending.worked && !may_have_changed
 }
@@ -89,17 +89,19 @@ fn agent_outcome(run: &Classification) -> AgentOutcome {
             reason.or(run.summary.as_deref()).map_or("it did not say what".into(), one_line),
         ),
         (Some(Verdict::BlockedByForeignWip), _) => Blocked(run.foreign_wip_paths.clone()),
-        (None, Outcome::Failed) if run.is_spoilt => SessionCorrupt(error()),
+        (None, Outcome::Failed) if run.is_session_corrupt => SessionCorrupt(error()),
         (None, Outcome::Failed) => Error(error()),
         (None, Outcome::Budget) => OverBudget(error()),
         (None, Outcome::Success) => NoVerdict,
         (None, Outcome::MaxTurns) => OutOfTurns,
-        (None, outcome) => trouble_of(outcome).map_or(Nothing, |it| Outage(Why::new(it, error()))),
+        (None, outcome) => {
+            trouble_of(outcome).map_or(Nothing, |it| Outage(Cause::new(it, error())))
+        }
     }
 }
 
 /// Decides what follows a run, and carries that out.
-pub fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> Stage {
+pub fn judge(job: &mut Job, ending: &Ending, found: &WorkspaceState, rules: Rules) -> Stage {
     let decision = decide(job, ending, found, rules.limits);
     let told = job.work.feedback.clone();
     note_false_start(job, ending, found);
@@ -153,7 +155,7 @@ pub fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> 
         },
         Decision::AwaitClean(awaited) => {
             let detail = "someone else's uncommitted work is in its way";
-            let why = Some(Why::new(Reason::BlockedByForeignWip, detail));
+            let why = Some(Cause::new(Reason::BlockedByForeignWip, detail));
             Stage::Queued { resume_point: ResumePoint::default(), why, awaited }
         }
         Decision::Park(why) => {
@@ -166,7 +168,7 @@ pub fn judge(job: &mut Job, ending: &Ending, found: &Findings, rules: Rules) -> 
 }
 
 /// Remembers what to refund, in case the failure turns out to be the agent's fault.
-fn note_false_start(job: &mut Job, ending: &Ending, found: &Findings) {
+fn note_false_start(job: &mut Job, ending: &Ending, found: &WorkspaceState) {
     if is_false_start(job, ending, found) {
         let standing = Refund { attempts: job.attempts, feedback: job.work.feedback.clone() };
         job.work.before_false_starts.get_or_insert(standing);
@@ -177,16 +179,16 @@ fn note_false_start(job: &mut Job, ending: &Ending, found: &Findings) {
 }
 
 /// The first rule that applies wins. `job` already includes this launch's time and cost.
-fn decide(job: &Job, ending: &Ending, found: &Findings, limits: &Limits) -> Decision {
+fn decide(job: &Job, ending: &Ending, found: &WorkspaceState, limits: &Limits) -> Decision {
     use Decision::{FilledDisk, Land, NothingChanged, Park, Restart, Resume, SendBack, Wait};
     let fault = fault_in(found);
 
     if found.moved_base {
         let detail = "its commits reached the base branch without passing the gate";
-        return Park(Why::new(Reason::BaseMoved, detail));
+        return Park(Cause::new(Reason::BaseMoved, detail));
     }
     if let Some(words) = ending.failure.as_ref().filter(|_| found.is_agents_fault) {
-        return Decision::Refund(Why::new(Reason::AgentError, words));
+        return Decision::Refund(Cause::new(Reason::AgentError, words));
     }
     let can_go_on =
         !matches!(ending.outcome, AgentOutcome::Outage(_) | AgentOutcome::SessionCorrupt(_))
@@ -202,19 +204,19 @@ fn decide(job: &Job, ending: &Ending, found: &Findings, limits: &Limits) -> Deci
         let moves_a_submodule = format!("it moves a submodule: {}", list(&found.submodules));
         return match found.submodules[..] {
             [] => Land,
-            _ => Park(Why::new(Reason::SubmoduleChanged, moves_a_submodule)),
+            _ => Park(Cause::new(Reason::SubmoduleChanged, moves_a_submodule)),
         };
     }
     if ending.stop == Some(Stop::Flood) {
         let detail =
             format!("the agent printed more than limits.log_mb ({} MB) allows", limits.log_mb);
-        return Park(Why::new(Reason::Flooded, detail));
+        return Park(Cause::new(Reason::Flooded, detail));
     }
     if ending.disk_full {
-        return FilledDisk(Why::new(Reason::DiskFull, "the disk filled up while the agent ran"));
+        return FilledDisk(Cause::new(Reason::DiskFull, "the disk filled up while the agent ran"));
     }
     if ending.stop == Some(Stop::JobTime) && !ending.replied {
-        return Wait(Why::new(Reason::Transient, "the model never answered"));
+        return Wait(Cause::new(Reason::Transient, "the model never answered"));
     }
     // A question is shown even if the job has spent all that it had.
     let is_asking = matches!(ending.outcome, AgentOutcome::Question(_));
@@ -224,66 +226,69 @@ fn decide(job: &Job, ending: &Ending, found: &Findings, limits: &Limits) -> Deci
     match (&ending.outcome, ending.stop) {
         (AgentOutcome::Pass, _) => fault.map_or(NothingChanged, SendBack),
         (AgentOutcome::Fail(why), _) => {
-            Park(Why::new(Reason::AgentFail, format!("the agent failed: {why}")))
+            Park(Cause::new(Reason::AgentFail, format!("the agent failed: {why}")))
         }
         (AgentOutcome::Question(asked), _) => {
-            Park(Why::new(Reason::Question, format!("the agent asks: {asked}")))
+            Park(Cause::new(Reason::Question, format!("the agent asks: {asked}")))
         }
         (AgentOutcome::Blocked(paths), _) => blocked(job, paths, found),
-        (AgentOutcome::Error(error), _) => Park(Why::new(Reason::AgentError, error)),
-        (AgentOutcome::SessionCorrupt(error), _) => Restart(Why::new(Reason::AgentError, error)),
-        (AgentOutcome::OverBudget(error), _) => Park(Why::new(Reason::JobUsd, error)),
+        (AgentOutcome::Error(error), _) => Park(Cause::new(Reason::AgentError, error)),
+        (AgentOutcome::SessionCorrupt(error), _) => Restart(Cause::new(Reason::AgentError, error)),
+        (AgentOutcome::OverBudget(error), _) => Park(Cause::new(Reason::JobUsd, error)),
         (AgentOutcome::NoVerdict, _) => {
-            SendBack(Why::new(Reason::NoVerdict, "the agent ended without a verdict"))
+            SendBack(Cause::new(Reason::NoVerdict, "the agent ended without a verdict"))
         }
         (AgentOutcome::OutOfTurns, _) => {
-            SendBack(Why::new(Reason::MaxTurns, "the agent ran out of turns"))
+            SendBack(Cause::new(Reason::MaxTurns, "the agent ran out of turns"))
         }
         (AgentOutcome::Outage(why), _) => Wait(why.clone()),
         (AgentOutcome::Nothing, Some(Stop::Person)) => {
-            Wait(Why::new(Reason::Paused, "a person stopped it"))
+            Wait(Cause::new(Reason::Paused, "a person stopped it"))
         }
         (AgentOutcome::Nothing, Some(Stop::Idle)) => {
             let detail = format!("the agent printed nothing for {}", brief(limits.idle));
-            Resume(Why::new(Reason::Idle, detail))
+            Resume(Cause::new(Reason::Idle, detail))
         }
         (AgentOutcome::Nothing, _) => {
-            Resume(Why::new(Reason::Interrupted, "the agent was killed before it finished"))
+            Resume(Cause::new(Reason::Interrupted, "the agent was killed before it finished"))
         }
     }
 }
 
-fn reported(job: &Job, found: &Findings) -> Decision {
+fn reported(job: &Job, found: &WorkspaceState) -> Decision {
     if found.holds_work() {
         let detail = "it was only to report, and changed files";
-        Decision::Park(Why::new(Reason::ReportChanged, detail))
+        Decision::Park(Cause::new(Reason::ReportChanged, detail))
     } else if job.findings.is_none() {
-        Decision::SendBack(Why::new(Reason::SilentNoOp, "the agent said PASS but reported nothing"))
+        Decision::SendBack(Cause::new(
+            Reason::SilentNoOp,
+            "the agent said PASS but reported nothing",
+        ))
     } else {
         Decision::Reported
     }
 }
 
-fn blocked(job: &Job, paths: &[String], found: &Findings) -> Decision {
+fn blocked(job: &Job, paths: &[String], found: &WorkspaceState) -> Decision {
     let named = list(paths);
     if paths.is_empty() || !paths.iter().all(|path| is_among(path, &found.foreign)) {
         let detail = format!("the agent blamed files that were not dirty before it began: {named}");
-        Decision::Park(Why::new(Reason::AgentFail, detail))
+        Decision::Park(Cause::new(Reason::AgentFail, detail))
     } else if job.work.blocked_runs + 1 >= BLOCKED_RUNS {
         let detail = format!("uncommitted work blocked it {BLOCKED_RUNS} times in a row: {named}");
-        Decision::Park(Why::new(Reason::BlockedByForeignWip, detail))
+        Decision::Park(Cause::new(Reason::BlockedByForeignWip, detail))
     } else {
         Decision::AwaitClean(paths.to_vec())
     }
 }
 
 /// The problem that keeps finished work from going to the gate, if any.
-pub fn fault_in(found: &Findings) -> Option<Why> {
+pub fn fault_in(found: &WorkspaceState) -> Option<Cause> {
     let faults = [
         (&found.uncommitted, Reason::UncommittedChanges, "left uncommitted"),
         (&found.shared, Reason::SharedPathCommitted, "committed, but not the job's to commit"),
         (&found.missing_artifacts, Reason::ArtifactMissing, "not written, or empty"),
     ];
     let (paths, reason, what) = faults.into_iter().find(|(paths, ..)| !paths.is_empty())?;
-    Some(Why::new(reason, format!("{what}: {}", list(paths))))
+    Some(Cause::new(reason, format!("{what}: {}", list(paths))))
 }

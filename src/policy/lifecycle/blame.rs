@@ -2,12 +2,12 @@
 
 use super::{Rules, moves};
 use crate::config::Project;
-use crate::job::{Approval, Approver, Candidate, Job, Reason, Red, Stage, Why};
+use crate::job::{Approval, Approver, Candidate, Cause, CommandFailure, Job, Reason, Stage};
 use crate::policy::machine::base_health;
 use crate::prd::gate;
 
-pub fn is_run_again(job: &Job, red: &Red, project: &Project) -> bool {
-    !red.cannot_run && job.work.gate_reruns < project.gate_retries.unwrap_or(0)
+pub fn is_run_again(job: &Job, red: &CommandFailure, project: &Project) -> bool {
+    !red.cannot_run && job.work.gate_reruns < project.gate_retries
 }
 
 /// Handles a red gate. `candidate` is `None` for a job that runs in place.
@@ -15,7 +15,7 @@ pub fn red_gate(
     job: &mut Job,
     approval: Approval,
     candidate: Option<Candidate>,
-    red: Red,
+    red: CommandFailure,
     rules: Rules,
 ) -> Stage {
     if is_run_again(job, &red, rules.project) {
@@ -25,7 +25,7 @@ pub fn red_gate(
             None => Stage::CheckInPlace(approval),
         };
     }
-    let mut why = Why::new(Reason::GateRed, format!("the gate is red: {}", red.sentence()));
+    let mut why = Cause::new(Reason::GateRed, format!("the gate is red: {}", red.sentence()));
     let is_final = approval.by != Approver::IdleAgent
         && (red.cannot_run
             || approval.is_by_person()
@@ -50,7 +50,7 @@ pub fn red_gate(
 }
 
 /// Whether `cause`, which kept the gate from passing on the base, excuses the job's own red gate.
-pub fn is_the_bases_fault(cause: &Why, failed_in_setup: bool) -> bool {
+pub fn is_the_bases_fault(cause: &Cause, failed_in_setup: bool) -> bool {
     cause.reason == Reason::BaseRed || (cause.reason == Reason::SetupFailed && failed_in_setup)
 }
 
@@ -59,9 +59,9 @@ pub fn is_the_bases_fault(cause: &Why, failed_in_setup: bool) -> bool {
 pub fn after_the_base(
     job: &mut Job,
     approval: &Approval,
-    mut why: Why,
+    mut why: Cause,
     output: &str,
-    on_base: Option<Red>,
+    on_base: Option<CommandFailure>,
     rules: Rules,
 ) -> Stage {
     if approval.by == Approver::IdleAgent {
@@ -71,7 +71,7 @@ pub fn after_the_base(
     if why.reason == Reason::GateBroken {
         if let Some(red) = on_base.as_ref().filter(|red| red.cannot_run) {
             let detail = format!("its gate cannot run, even on the base: {}", red.with_last_line());
-            return moves::park(Why::new(why.reason, detail), true);
+            return moves::park(Cause::new(why.reason, detail), true);
         }
         why.reason = Reason::GateRed;
     }
@@ -81,7 +81,13 @@ pub fn after_the_base(
 
 /// Sends the work back to the agent. Work that a person accepted is parked instead, so that no
 /// agent changes it without their knowledge.
-pub fn reject(job: &mut Job, approval: &Approval, why: Why, evidence: &str, rules: Rules) -> Stage {
+pub fn reject(
+    job: &mut Job,
+    approval: &Approval,
+    why: Cause,
+    evidence: &str,
+    rules: Rules,
+) -> Stage {
     job.work.failed_projects_gate = false;
     if approval.is_by_person() {
         return moves::park_with_feedback(job, why, evidence, true);

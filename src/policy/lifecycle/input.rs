@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use crate::config::{Config, Limits, Project, Reviewer};
 use crate::job::{
-    BuiltOn, Classification, Commit, Completion, Examination, Job, Launch, Message, Range, Red,
-    Route, RunId, Scan, SessionId, Slug, Why,
+    BuiltOn, Cause, Classification, CommandFailure, Commit, Completion, Examination, Job, Launch,
+    Message, Range, Route, RunId, Scan, SessionId, Slug,
 };
 use crate::util::time::Time;
 
@@ -41,9 +41,9 @@ pub enum StepOutcome {
     /// base.
     Prepared { lost_its_work: bool },
     /// The agent may not start just now.
-    Held(Why),
+    Held(Cause),
     /// The workspace is damaged or gone.
-    SiteLost { has_work: bool },
+    WorkspaceLost { has_work: bool },
     /// `session` is the id of the new session, if this launch begins one for the job's work.
     Briefed { launch: Launch, session: Option<SessionId> },
     /// The agent is still running. This updates its pid and the details of its launch.
@@ -53,7 +53,7 @@ pub enum StepOutcome {
     /// The agent has exited.
     Ended(Box<Ended>),
     /// The workspace was inspected.
-    Collected(Box<Findings>),
+    Collected(Box<WorkspaceState>),
     /// The work was replayed on `onto`, which made `tip`, and those commits were scanned.
     Rebased {
         onto: Commit,
@@ -68,11 +68,11 @@ pub enum StepOutcome {
     /// The jobs ahead have landed, and the base is what the candidate was built on.
     AtFront,
     /// A gate or the `publish` command ran. Contains the failure, if it failed.
-    Ran(Option<Red>),
+    Ran(Option<CommandFailure>),
     /// The base has moved on, so the gate was run on the commit that the candidate was built on.
-    RanOnOldBase(Option<Red>),
+    RanOnOldBase(Option<CommandFailure>),
     /// The base could not be gated, or is known to be red.
-    BaseUnusable(Why),
+    BaseUnusable(Cause),
     /// The work's changes to the tests were examined.
     Examined(Box<Examination>),
     /// The base can be moved by this route. Git is to write its trace to `trace`.
@@ -82,7 +82,7 @@ pub enum StepOutcome {
     /// What the candidate was built on is not going to be the base.
     BaseMoved,
     /// The fast-forward failed, but changed nothing and can be retried.
-    TryAgain(Why),
+    TryAgain(Cause),
     /// An earlier supervisor's fast-forward never reached the base, and left nothing behind.
     NotLanded,
     /// The base is at the candidate's tip.
@@ -96,9 +96,9 @@ pub enum StepOutcome {
     /// The step was cut short, or taken back, because the person has a message for the agent.
     MessageArrived,
     /// The step failed, or a pause stopped it. `is_restored`: the room is at its restore point.
-    Trouble { why: Why, is_restored: bool },
+    Trouble { why: Cause, is_restored: bool },
     /// The disk had space when a command began, and filled up while it ran.
-    FilledDisk { why: Why, is_restored: bool },
+    FilledDisk { why: Cause, is_restored: bool },
 }
 
 /// A person's command, with what it found out before it took the store's lock.
@@ -110,7 +110,7 @@ pub enum Request {
     Take { has_site: bool },
     /// Queue the job again. `fresh` discards its work, and `force` allows a job that is done.
     Reset { message: Option<String>, fresh: bool, force: bool },
-    /// `has_work`: a failed or cancelled job's site holds something to land.
+    /// `has_work`: a failed or cancelled job's workspace holds something to land.
     Accept { force: bool, has_work: bool },
     /// Have an agent find why the job is parked.
     Investigate,
@@ -141,9 +141,9 @@ pub enum Notice {
     /// A new job starts from these commits. `is_finished`: they need no agent, only the gate.
     Seeded { commits: Range, is_finished: bool },
     /// The job may not run until a person has adopted it.
-    Quarantined(Why),
+    Quarantined(Cause),
     /// The task file, or the gate from the config, is invalid, so the job waits.
-    TaskUnreadable { why: Why, until: Time },
+    TaskUnreadable { why: Cause, until: Time },
     /// The task file was read, and is valid.
     TaskRead,
     /// The task file is missing, so the job is skipped.
@@ -151,9 +151,9 @@ pub enum Notice {
     /// The dirty paths that the job waited for are clean.
     PathsClean,
     /// The unapproved work that the job is stacked on has been sent back, changed or dropped.
-    Undermined { by: Slug },
+    StackBaseChanged { by: Slug },
     /// Other jobs have since failed the same way, so the job's agent is to blame.
-    AgentAtFault(Why),
+    AgentAtFault(Cause),
     /// A person merged the job's branch.
     Merged(Range),
     /// The job's fix plan `by` completed.
@@ -178,7 +178,7 @@ pub struct Ended {
 
 /// What was found in a job's workspace.
 #[derive(Clone, Debug, Default)]
-pub struct Findings {
+pub struct WorkspaceState {
     /// Absent outside git, and while git is in the middle of something.
     pub head: Option<Commit>,
     /// The job's commits change something, or it wrote its artifacts.
@@ -200,7 +200,7 @@ pub struct Findings {
     pub is_agents_fault: bool,
 }
 
-impl Findings {
+impl WorkspaceState {
     pub fn holds_work(&self) -> bool {
         self.has_result || self.moved_base || !self.uncommitted.is_empty()
     }

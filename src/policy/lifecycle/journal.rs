@@ -2,8 +2,8 @@
 
 use super::{Input, Request, StepOutcome, scrutiny};
 use crate::job::{
-    BaseTests, Chapter, Check, Evidence, Examination, Happening, Job, Launch, Purpose, Red,
-    Showing, Stage, Status, Why,
+    BaseTests, Cause, Check, CheckResult, CommandFailure, Evidence, Examination, Job, Launch,
+    Purpose, Stage, Status, StoryEntry, StoryEvent,
 };
 use crate::util::paths::list;
 use crate::util::text::clip;
@@ -14,13 +14,13 @@ const MOST_CHAPTERS: usize = 100;
 const LONGEST_TEXT: usize = 2000;
 
 /// The story event for `input`, if the input itself is worth recording.
-pub fn of_input(job: &Job, input: &Input) -> Option<Happening> {
+pub fn of_input(job: &Job, input: &Input) -> Option<StoryEvent> {
     match (input, job.stage()) {
         (Input::Step(StepOutcome::Briefed { launch, .. }, _), Stage::Brief(purpose)) => {
             let is_work = *purpose == Purpose::Work;
             let messages = job.unread_messages().map(|message| &*message.text);
             let told: Vec<_> = job.work.feedback.as_deref().into_iter().chain(messages).collect();
-            Some(Happening::Launched {
+            Some(StoryEvent::Launched {
                 purpose: purpose.name().to_owned(),
                 log: launch.log.clone(),
                 told: (is_work && !told.is_empty()).then(|| abridged(&told.join("\n\n"))),
@@ -32,18 +32,18 @@ pub fn of_input(job: &Job, input: &Input) -> Option<Happening> {
     }
 }
 
-fn of_request(request: &Request) -> Option<Happening> {
+fn of_request(request: &Request) -> Option<StoryEvent> {
     let command = match request {
         Request::Cancel => "cancel",
         Request::Take { .. } => "take",
-        Request::Reset { fresh: true, .. } => Happening::FRESH_RESET,
+        Request::Reset { fresh: true, .. } => StoryEvent::FRESH_RESET,
         Request::Reset { .. } => "reset",
         Request::Accept { force: true, .. } => "accept --force",
         Request::Accept { .. } => "accept",
         Request::Investigate => "investigate",
         Request::Adopt => "adopt",
         Request::MarkDone => "archive --done",
-        Request::Revert { .. } => Happening::REVERT,
+        Request::Revert { .. } => StoryEvent::REVERT,
         Request::Start | Request::Resume | Request::Tell(_) => return None,
     };
     let message = match request {
@@ -51,17 +51,17 @@ fn of_request(request: &Request) -> Option<Happening> {
         Request::Reset { message, .. } => message.clone(),
         _ => None,
     };
-    Some(Happening::Steered { command: command.to_owned(), message })
+    Some(StoryEvent::Steered { command: command.to_owned(), message })
 }
 
 /// Adds a transition to the story. `job` is what became of `before`, and `input` is from
 /// [`of_input`].
-pub fn note_story(job: &mut Job, before: &Job, input: Option<Happening>, is_move: bool, at: Time) {
-    if let Some(Why { reason, detail, .. }) = job.work.sent_back.take() {
-        add(job, Happening::SentBack { reason, detail: abridged(&detail) }, at);
+pub fn note_story(job: &mut Job, before: &Job, input: Option<StoryEvent>, is_move: bool, at: Time) {
+    if let Some(Cause { reason, detail, .. }) = job.work.sent_back.take() {
+        add(job, StoryEvent::SentBack { reason, detail: abridged(&detail) }, at);
     }
     match input {
-        Some(launched @ Happening::Launched { .. }) => add(job, launched, at),
+        Some(launched @ StoryEvent::Launched { .. }) => add(job, launched, at),
         Some(steered) if is_move => add(job, steered, at),
         // Importing a backup quarantines jobs, and must not change their stories.
         None if job.status == Status::Quarantined => {}
@@ -72,20 +72,20 @@ pub fn note_story(job: &mut Job, before: &Job, input: Option<Happening>, is_move
             let detail =
                 job.error.as_deref().map(|error| abridged(error.trim_end_matches(&*repair)));
             let (status, reason) = (job.status, job.reason.clone());
-            add(job, Happening::Became { status, reason, detail }, at);
+            add(job, StoryEvent::Became { status, reason, detail }, at);
         }
         _ => {}
     }
 }
 
 /// Appends an event. A full story drops its oldest entry, but keeps a person's messages longest.
-fn add(job: &mut Job, event: Happening, at: Time) {
+fn add(job: &mut Job, event: StoryEvent, at: Time) {
     if job.story.len() >= MOST_CHAPTERS {
         let is_said =
-            |it: &Chapter| matches!(it.event, Happening::Steered { message: Some(_), .. });
+            |it: &StoryEntry| matches!(it.event, StoryEvent::Steered { message: Some(_), .. });
         job.story.remove(job.story.iter().position(|it| !is_said(it)).unwrap_or(0));
     }
-    job.story.push(Chapter { at, event });
+    job.story.push(StoryEntry { at, event });
 }
 
 /// Cuts out the middle of a long text. The end is kept because that is where a gate says why it
@@ -106,7 +106,7 @@ pub fn note_evidence(job: &mut Job, outcome: &StepOutcome, at: Time) {
         (Stage::Rebase { .. }, StepOutcome::Rebased { tip, scan, .. }) => {
             // Waived leaks are recorded too, so that the row says what was landed.
             let Some(why) = scan.objection(&[]) else { return };
-            (Some(tip), vec![(Check::Diff, Showing::Failed, why.detail)])
+            (Some(tip), vec![(Check::Diff, CheckResult::Failed, why.detail)])
         }
         (Stage::Check { candidate, .. }, StepOutcome::Ran(red)) => {
             (Some(&candidate.tip), vec![of_gate(job, red.as_ref())])
@@ -139,36 +139,37 @@ pub fn clear_evidence(job: &mut Job) {
 }
 
 pub fn is_rejection(evidence: &Evidence) -> bool {
-    evidence.check == Check::Review && evidence.result != Showing::Passed
+    evidence.check == Check::Review && evidence.result != CheckResult::Passed
 }
 
 /// A green run after a red one of the same commit shows the gate to be flaky. A later rebase doesn't
 /// erase that.
-fn of_gate(job: &Job, red: Option<&Red>) -> (Check, Showing, String) {
+fn of_gate(job: &Job, red: Option<&CommandFailure>) -> (Check, CheckResult, String) {
     let earlier = job.evidence.iter().find(|evidence| evidence.check == Check::Gate);
-    let flake = earlier.filter(|gate| job.work.gate_reruns > 0 || gate.result == Showing::Flaky);
+    let flake =
+        earlier.filter(|gate| job.work.gate_reruns > 0 || gate.result == CheckResult::Flaky);
     match (red, flake) {
-        (Some(red), _) => (Check::Gate, Showing::Failed, red.sentence()),
-        (None, Some(flake)) => (Check::Gate, Showing::Flaky, flake.detail.clone()),
-        (None, None) => (Check::Gate, Showing::Passed, String::new()),
+        (Some(red), _) => (Check::Gate, CheckResult::Failed, red.sentence()),
+        (None, Some(flake)) => (Check::Gate, CheckResult::Flaky, flake.detail.clone()),
+        (None, None) => (Check::Gate, CheckResult::Passed, String::new()),
     }
 }
 
-fn of_examination(found: &Examination) -> Vec<(Check, Showing, String)> {
+fn of_examination(found: &Examination) -> Vec<(Check, CheckResult, String)> {
     let flags = [&found.signs[..], &found.weakened].concat();
     let mut results = vec![match flags[..] {
-        [] => (Check::Diff, Showing::Passed, String::new()),
-        _ => (Check::Diff, Showing::Failed, list(&flags)),
+        [] => (Check::Diff, CheckResult::Passed, String::new()),
+        _ => (Check::Diff, CheckResult::Failed, list(&flags)),
     }];
     if let Some(BaseTests { files, is_declared, red }) = &found.base_tests {
         let showing = match red {
-            None => Showing::Passed,
-            Some(_) if *is_declared => Showing::Declared,
-            Some(_) => Showing::Failed,
+            None => CheckResult::Passed,
+            Some(_) if *is_declared => CheckResult::Declared,
+            Some(_) => CheckResult::Failed,
         };
         results.push((Check::BaseTests, showing, list(files)));
     }
-    let shown = |fail| if fail { Showing::Passed } else { Showing::Inconclusive };
+    let shown = |fail| if fail { CheckResult::Passed } else { CheckResult::Inconclusive };
     let new_tests = found.new_tests_fail_on_base.map(shown);
     results.extend(new_tests.map(|showing| (Check::NewTests, showing, String::new())));
     results
@@ -181,9 +182,9 @@ mod tests {
     #[test]
     fn a_story_is_bounded_and_keeps_the_persons_words_and_the_end_of_a_long_text() {
         let mut job = Job::default();
-        let said = Happening::Steered { command: "reset".into(), message: Some("cents".into()) };
+        let said = StoryEvent::Steered { command: "reset".into(), message: Some("cents".into()) };
         add(&mut job, said.clone(), Time::now());
-        (0..300).for_each(|_| add(&mut job, Happening::Unknown, Time::now()));
+        (0..300).for_each(|_| add(&mut job, StoryEvent::Unknown, Time::now()));
         assert_eq!((job.story.len(), &job.story[0].event), (MOST_CHAPTERS, &said));
 
         let short = abridged(&format!("first {} last", "é".repeat(9000)));

@@ -1,11 +1,11 @@
 //! The transitions that take approved work to the base.
 
 use super::after_run::fault_in;
-use super::{Findings, Rules, StepOutcome, blame, moves, scrutiny};
+use super::{Rules, StepOutcome, WorkspaceState, blame, moves, scrutiny};
 use crate::config::{Land, Project};
 use crate::job::{
-    Approval, Approver, BuiltOn, Candidate, Cleared, Completion, Fault, Goal, Interrupt, Job,
-    Landing, Purpose, Range, Reason, ResumePoint, Room, Site, Stage, Uncleared, Why,
+    Approval, Approver, BuiltOn, Candidate, Cause, Cleared, Completion, Fault, Goal, Interrupt,
+    Job, Landing, Purpose, Range, Reason, ResumePoint, Room, Stage, Uncleared, Workspace,
 };
 use crate::util::paths::list;
 
@@ -13,20 +13,21 @@ use crate::util::paths::list;
 const TRIES: u32 = 3;
 
 /// Starts the landing of approved work.
-pub fn begin(job: &mut Job, approval: Approval, found: &Findings, rules: Rules) -> Stage {
+pub fn begin(job: &mut Job, approval: Approval, found: &WorkspaceState, rules: Rules) -> Stage {
     job.work.gate_reruns = 0;
-    match (job.site(), &found.head) {
-        (Site::InPlace(_), _) if approval.needs(job.gate_commands()) => {
+    match (job.workspace(), &found.head) {
+        (Workspace::InPlace(_), _) if approval.needs(job.gate_commands()) => {
             Stage::CheckInPlace(approval)
         }
-        (Site::InPlace(_), _) => finish_in_place(job, &approval, rules),
-        (site, head) => match site.fork().cloned().zip(head.clone()) {
+        (Workspace::InPlace(_), _) => finish_in_place(job, &approval, rules),
+        (workspace, head) => match workspace.fork().cloned().zip(head.clone()) {
             Some((from, to)) => {
                 Stage::Rebase { approval, own: Range { from, to }, tries: 0, is_again: false }
             }
-            None => {
-                moves::park(Why::new(Reason::GitFailed, "where its work began is not known"), true)
-            }
+            None => moves::park(
+                Cause::new(Reason::GitFailed, "where its work began is not known"),
+                true,
+            ),
         },
     }
 }
@@ -36,7 +37,7 @@ pub fn begin(job: &mut Job, approval: Approval, found: &Findings, rules: Rules) 
 pub fn after_waiting(
     job: &mut Job,
     approval: Approval,
-    mut found: Findings,
+    mut found: WorkspaceState,
     rules: Rules,
 ) -> Stage {
     let is_bound = approval.commit.is_some();
@@ -45,7 +46,7 @@ pub fn after_waiting(
         found.missing_artifacts.clear();
         if has_new_commit || (is_bound && !found.uncommitted.is_empty()) {
             let detail = "its worktree has changed since you accepted it";
-            return moves::park(Why::new(Reason::Taken, detail), true);
+            return moves::park(Cause::new(Reason::Taken, detail), true);
         }
     } else if has_new_commit {
         return moves::launch(job, Purpose::Work, rules.limits);
@@ -137,10 +138,10 @@ pub fn after_step(
         (Stage::Publish { why, .. }, Ran(None)) => moves::park(why, true),
         (Stage::Publish { .. }, Ran(Some(red))) => {
             let detail = format!("it is finished, but {}", red.with_last_line());
-            moves::park(Why::new(Reason::PublishFailed, detail), true)
+            moves::park(Cause::new(Reason::PublishFailed, detail), true)
         }
         (Stage::Route(cleared), Routed { .. }) if rules.is_paused => {
-            land_later(&cleared, Why::new(Reason::Paused, Interrupt::Stopped.to_string()))
+            land_later(&cleared, Cause::new(Reason::Paused, Interrupt::Stopped.to_string()))
         }
         (Stage::Route(cleared), Routed { route, trace }) if !cleared.candidate().is_empty => {
             Stage::Land(Landing { cleared, route, trace })
@@ -175,7 +176,7 @@ pub fn start_over(cleared: &Cleared) -> Goal {
     Goal::Land { approval, is_disturbed: false }
 }
 
-fn land_later(cleared: &Cleared, why: Why) -> Stage {
+fn land_later(cleared: &Cleared, why: Cause) -> Stage {
     moves::wait(ResumePoint::Prepare(start_over(cleared)), why)
 }
 
@@ -187,7 +188,7 @@ fn rebuild(job: &mut Job, approval: Approval, candidate: Candidate) -> Stage {
     if tries >= TRIES {
         let detail = format!("its base moved {TRIES} times while it was being gated");
         let resume_point = ResumePoint::to_land(approval.of_commit(&tip));
-        return moves::wait(resume_point, Why::new(Reason::BaseBusy, detail));
+        return moves::wait(resume_point, Cause::new(Reason::BaseBusy, detail));
     }
     // Start from the job's original commits. The last rebase dropped changes that the base already
     // had, and the base may have lost those since.
@@ -203,9 +204,9 @@ fn set_fork_point(job: &mut Job, candidate: &Candidate) {
 }
 
 fn change_room(job: &mut Job, change: impl FnOnce(&mut Room)) {
-    if let Site::Apart(mut room) = job.site().clone() {
+    if let Workspace::Room(mut room) = job.workspace().clone() {
         change(&mut room);
-        job.set_site(Site::Apart(room));
+        job.set_workspace(Workspace::Room(room));
     }
 }
 
@@ -229,7 +230,13 @@ fn at_fault(
             let detail = format!("it conflicts with {base} in {}", list(&paths));
             let Candidate { onto, own, .. } = candidate;
             let command = format!("git rebase --no-update-refs --onto {onto} {}", own.from);
-            blame::reject(job, &approval, Why::new(Reason::MergeConflict, detail), &command, rules)
+            blame::reject(
+                job,
+                &approval,
+                Cause::new(Reason::MergeConflict, detail),
+                &command,
+                rules,
+            )
         }
         Fault::Leak(why) => blame::reject(job, &approval, why, "", rules),
         Fault::Red(red) => blame::red_gate(job, approval, Some(candidate), red, rules),
@@ -278,15 +285,16 @@ pub fn lands_unasked(job: &Job, approval: &Approval, rules: Rules) -> bool {
     !is_reviewed && needs_a_person(job, approval, false, false, rules).is_none()
 }
 
-fn above_unapproved_work(job: &Job) -> Why {
-    let below: Vec<&str> = job.site().below().iter().map(|below| below.slug.as_str()).collect();
+fn above_unapproved_work(job: &Job) -> Cause {
+    let below: Vec<&str> =
+        job.workspace().below().iter().map(|below| below.slug.as_str()).collect();
     let detail = format!("it is finished on top of {}, and waits for your review", list(&below));
-    Why::new(Reason::AwaitingApproval, detail)
+    Cause::new(Reason::AwaitingApproval, detail)
 }
 
-fn no_gate(job: &Job, approval: &Approval) -> Option<Why> {
+fn no_gate(job: &Job, approval: &Approval) -> Option<Cause> {
     (!approval.is_by_person() && job.own_gate().is_none())
-        .then(|| Why::new(Reason::NoGate, "it is finished, but has no gate to check it"))
+        .then(|| Cause::new(Reason::NoGate, "it is finished, but has no gate to check it"))
 }
 
 /// Why green work must wait for a person, if it must.
@@ -296,13 +304,13 @@ fn needs_a_person(
     is_remote: bool,
     is_empty: bool,
     rules: Rules,
-) -> Option<Why> {
+) -> Option<Cause> {
     let waits = !is_empty && waits_for_review(rules.project, is_remote, approval.is_by_person());
     let detail = || match job.base.as_deref().unwrap_or_default() {
         base if is_remote => format!("it is finished, and waits to be merged into {base}"),
         _ => "it is finished, and waits for your review".to_owned(),
     };
-    no_gate(job, approval).or_else(|| waits.then(|| Why::new(Reason::AwaitingApproval, detail())))
+    no_gate(job, approval).or_else(|| waits.then(|| Cause::new(Reason::AwaitingApproval, detail())))
 }
 
 /// Whether green work that changes its base will wait for a person, instead of landing.
@@ -325,8 +333,8 @@ fn finish_in_place(job: &mut Job, approval: &Approval, rules: Rules) -> Stage {
     if let Some(why) = needs_a_person(job, approval, false, is_empty, rules) {
         return moves::park(why, true);
     }
-    let range = match job.site() {
-        Site::InPlace(place) => place.commits.clone(),
+    let range = match job.workspace() {
+        Workspace::InPlace(place) => place.commits.clone(),
         _ => None,
     };
     let verified = approval.needs(job.gate_commands());

@@ -21,11 +21,9 @@ mod tests;
 pub use advance::{Observation, Transition, advance, observe};
 pub use after_run::is_false_start;
 pub use blame::is_run_again;
-pub use input::{Ended, Findings, Input, Notice, Request, Rules, StepOutcome};
+pub use input::{Ended, Input, Notice, Request, Rules, StepOutcome, WorkspaceState};
 pub use landing::lands_unasked;
+pub use landing::waits_for_review;
 pub use moves::quotes_person;
 pub use notices::is_refundable;
 pub use requests::{check_stopped, refuse};
-// FOLLOW-UP: call this in report/tonight's `behind_review`, and drop the attribute.
-#[expect(unused_imports)]
-pub use landing::waits_for_review;

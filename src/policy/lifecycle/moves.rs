@@ -3,7 +3,7 @@
 use super::accounts::{exhausted, usd_left};
 use crate::config::Limits;
 use crate::job::{
-    CollectCause, Completion, End, Job, Parked, Purpose, Reason, Refund, ResumePoint, Stage, Why,
+    Cause, CollectCause, Completion, End, Job, Parked, Purpose, Reason, Refund, ResumePoint, Stage,
 };
 use crate::util::text::{fenced, unpunctuated};
 
@@ -18,7 +18,7 @@ pub fn launch(job: &Job, purpose: Purpose, limits: &Limits) -> Stage {
             && usd_left(job, limits).is_some_and(|left| left <= 0.0) =>
         {
             let detail = "it is finished, but limits.job_usd leaves nothing for its review";
-            park(Why::new(Reason::JobUsd, detail), true)
+            park(Cause::new(Reason::JobUsd, detail), true)
         }
         _ => Stage::Brief(purpose),
     }
@@ -27,7 +27,7 @@ pub fn launch(job: &Job, purpose: Purpose, limits: &Limits) -> Stage {
 /// Sends the work back to the agent with `evidence`, and spends an attempt.
 pub fn send_back(
     job: &mut Job,
-    why: Why,
+    why: Cause,
     evidence: &str,
     has_work: bool,
     limits: &Limits,
@@ -42,28 +42,28 @@ pub fn send_back(
 }
 
 /// The reason to park the job, if it has no attempt, time or money left to be sent back for `why`.
-pub fn no_attempt_left(job: &Job, why: &Why, limits: &Limits) -> Option<Why> {
+pub fn no_attempt_left(job: &Job, why: &Cause, limits: &Limits) -> Option<Cause> {
     let more = if job.attempts >= limits.attempts {
         format!("limits.attempts ({}) is spent", limits.attempts)
     } else {
         exhausted(job, limits, None)?;
         "it has no time or money left to try again".to_owned()
     };
-    Some(Why::new(why.reason.clone(), format!("{why}; {more}")))
+    Some(Cause::new(why.reason.clone(), format!("{why}; {more}")))
 }
 
 /// Has a later run resume the agent, which spends an interruption.
-pub fn resume_later(job: &mut Job, why: Why, has_work: bool, limits: &Limits) -> Stage {
+pub fn resume_later(job: &mut Job, why: Cause, has_work: bool, limits: &Limits) -> Stage {
     if job.interruptions >= limits.interruptions {
         let detail = format!("{why}; limits.interruptions ({}) is spent", limits.interruptions);
-        return park_with_feedback(job, Why::new(why.reason, detail), "", has_work);
+        return park_with_feedback(job, Cause::new(why.reason, detail), "", has_work);
     }
     job.interruptions += 1;
     Stage::queued(ResumePoint::default(), Some(why))
 }
 
 /// Queues the job after trouble that is not its fault. This spends nothing.
-pub fn wait(resume_point: ResumePoint, why: Why) -> Stage {
+pub fn wait(resume_point: ResumePoint, why: Cause) -> Stage {
     match why.reason {
         // These reasons come with a hold, so the job needs no back-off of its own.
         Reason::Paused | Reason::BaseRed | Reason::Dependency => {
@@ -86,25 +86,25 @@ pub fn refund_attempts(job: &mut Job) {
 
 /// Counts a full disk against the job. Returns the reason to park it, if that has happened too
 /// often.
-pub fn note_full_disk(job: &mut Job, why: &Why) -> Option<Why> {
+pub fn note_full_disk(job: &mut Job, why: &Cause) -> Option<Cause> {
     job.work.full_disks = job.work.full_disks.saturating_add(1);
     let detail =
         format!("{why}; that has happened {FULL_DISKS} times, so this job may be the cause");
-    (job.work.full_disks >= FULL_DISKS).then(|| Why::new(Reason::DiskFull, detail))
+    (job.work.full_disks >= FULL_DISKS).then(|| Cause::new(Reason::DiskFull, detail))
 }
 
 /// Parks the job, and keeps feedback for the agent in case a person resets it.
-pub fn park_with_feedback(job: &mut Job, why: Why, evidence: &str, has_work: bool) -> Stage {
+pub fn park_with_feedback(job: &mut Job, why: Cause, evidence: &str, has_work: bool) -> Stage {
     job.work.feedback = Some(feedback_for(&why, evidence));
     park(why, has_work)
 }
 
-pub fn park(why: Why, has_work: bool) -> Stage {
+pub fn park(why: Cause, has_work: bool) -> Stage {
     Stage::WriteReport(Parked { has_work, why: Some(why) })
 }
 
 /// Queues an investigation, after which the job is parked again as `parked` says.
-pub fn investigate(job: &Job, parked: Parked, why: Option<Why>) -> Stage {
+pub fn investigate(job: &Job, parked: Parked, why: Option<Cause>) -> Stage {
     let purpose = Purpose::Investigate { parked, log: job.log.clone() };
     Stage::queued(ResumePoint::to_launch(purpose), why)
 }
@@ -112,7 +112,7 @@ pub fn investigate(job: &Job, parked: Parked, why: Option<Why>) -> Stage {
 /// Parks a job whose agent passed without changing anything, for a person to judge that claim.
 pub fn silent_no_op(more: &str) -> Stage {
     let detail = format!("the agent said PASS but changed nothing{more}");
-    park(Why::new(Reason::SilentNoOp, detail), true)
+    park(Cause::new(Reason::SilentNoOp, detail), true)
 }
 
 pub fn complete(job: &mut Job, completion: Completion, detail: &str) -> Stage {
@@ -122,7 +122,7 @@ pub fn complete(job: &mut Job, completion: Completion, detail: &str) -> Stage {
     job.verified = Some(verified);
     job.first_at = None;
     job.work.forget();
-    Stage::Done { end: End::Completed, why: Some(Why::new(reason, detail)) }
+    Stage::Done { end: End::Completed, why: Some(Cause::new(reason, detail)) }
 }
 
 /// Points the row's `log` back at the author's log, after a review or an investigation.
@@ -135,7 +135,7 @@ pub fn restore_log(job: &mut Job) {
 }
 
 /// Tells the agent why its work came back. `evidence` is a gate's output, or a command to run.
-fn feedback_for(why: &Why, evidence: &str) -> String {
+fn feedback_for(why: &Cause, evidence: &str) -> String {
     let advice = match why.reason {
         Reason::GateRed => {
             "Fix the cause and commit. The gate itself cannot be changed. Its output ended:"

@@ -2,8 +2,8 @@
 
 use super::{Notice, accounts, moves};
 use crate::job::{
-    Approval, Approver, Completion, End, Job, Next, Parked, Reason, ResumePoint, Room, Runtime,
-    Site, Stage, Why,
+    Approval, Approver, Cause, Completion, End, Job, Next, Parked, Reason, ResumePoint, Room,
+    Runtime, Stage, Workspace,
 };
 use crate::util::time::Time;
 
@@ -48,10 +48,10 @@ pub fn after(job: &mut Job, notice: Notice, now: Time) -> Option<Stage> {
         }
 
         (Notice::Seeded { commits, is_finished }, stage @ Stage::Queued { .. })
-            if *job.site() == Site::Unchosen && job.run_id.is_none() =>
+            if *job.workspace() == Workspace::Unchosen && job.run_id.is_none() =>
         {
             let room = Room { seed: Some(commits.to), fork: Some(commits.from), ..Room::default() };
-            job.set_site(Site::Apart(room));
+            job.set_workspace(Workspace::Room(room));
             let to_land =
                 Stage::queued(ResumePoint::to_land(Approval::new(Approver::Person)), None);
             if is_finished { to_land } else { stage }
@@ -72,16 +72,16 @@ pub fn after(job: &mut Job, notice: Notice, now: Time) -> Option<Stage> {
         }
         (Notice::TaskRead, stage) => stage,
         (Notice::TaskGone { detail }, Stage::Queued { .. } | Stage::Quarantined { .. }) => {
-            Stage::Done { end: End::Skipped, why: Some(Why::new(Reason::PrdMissing, detail)) }
+            Stage::Done { end: End::Skipped, why: Some(Cause::new(Reason::PrdMissing, detail)) }
         }
         (Notice::PathsClean, Stage::Queued { resume_point, why, .. }) => {
             Stage::queued(resume_point, why)
         }
 
-        (Notice::Undermined { by }, Stage::Parked(_)) => {
+        (Notice::StackBaseChanged { by }, Stage::Parked(_)) => {
             let commit = Some(job.finished_work()?.clone());
             let approval = Approval { commit, is_examined: true, ..Approval::new(Approver::Agent) };
-            let why = Why::new(Reason::Dependency, format!("it is to be rebuilt on {by}"));
+            let why = Cause::new(Reason::Dependency, format!("it is to be rebuilt on {by}"));
             Stage::queued(ResumePoint::to_land(approval), Some(why))
         }
         (Notice::AgentAtFault(why), _) if is_refundable(job) => {

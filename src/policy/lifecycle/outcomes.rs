@@ -1,12 +1,13 @@
 //! The transition for each stage and each outcome of its step.
 
 use super::{
-    Ended, Findings, Rules, StepOutcome, accounts, after_run, journal, landing, moves, scrutiny,
+    Ended, Rules, StepOutcome, WorkspaceState, accounts, after_run, journal, landing, moves,
+    scrutiny,
 };
 use crate::config::DEFAULT_AGENT;
 use crate::job::{
-    AgentOutcome, Approver, CollectCause, Ending, Goal, Job, Launch, Next, Outcome, Parked,
-    Purpose, Reason, ResumePoint, Stage, Stop, Why,
+    AgentOutcome, Approver, Cause, CollectCause, Ending, Goal, Job, Launch, Next, Outcome, Parked,
+    Purpose, Reason, ResumePoint, Stage, Stop,
 };
 use crate::policy::schedule::backoff::job_backoff;
 use crate::util::time::Time;
@@ -45,7 +46,7 @@ fn after_step(job: &mut Job, stage: Stage, outcome: StepOutcome, rules: Rules) -
         }
         Stage::Brief(purpose) => match outcome {
             Held(why) => Stage::queued(ResumePoint::to_launch(purpose), Some(why)),
-            SiteLost { .. } => Stage::Prepare(Goal::Launch(purpose)),
+            WorkspaceLost { .. } => Stage::Prepare(Goal::Launch(purpose)),
             Briefed { launch, session } => {
                 job.log = Some(launch.log.clone());
                 job.session_id = session.or(job.session_id.take());
@@ -68,9 +69,10 @@ fn after_step(job: &mut Job, stage: Stage, outcome: StepOutcome, rules: Rules) -
         Stage::Collect(cause) => match outcome {
             Collected(found) => collected(job, cause, *found, rules),
             // This spends an interruption: an agent that removes its worktree may do so every time.
-            SiteLost { has_work } => {
+            WorkspaceLost { has_work } => {
                 let place = job.worktree.as_deref().unwrap_or(job.cwd()).display();
-                let why = Why::new(Reason::Interrupted, format!("{place} is no longer a worktree"));
+                let why =
+                    Cause::new(Reason::Interrupted, format!("{place} is no longer a worktree"));
                 moves::resume_later(job, why, has_work, rules.limits)
             }
             _ => return None,
@@ -118,7 +120,7 @@ fn after_message(stage: &Stage) -> Option<Stage> {
 fn after_trouble(
     job: &mut Job,
     stage: Stage,
-    why: Why,
+    why: Cause,
     is_restored: bool,
     rules: Rules,
     now: Time,
@@ -157,7 +159,7 @@ fn prepared(job: &mut Job, goal: Goal, lost_its_work: bool, rules: Rules) -> Sta
         Goal::Land { approval, .. } if lost_its_work && approval.by != Approver::IdleAgent => {
             job.forget_session();
             let detail = "its worktree and its branch were both deleted";
-            moves::park(Why::new(Reason::GitFailed, detail), false)
+            moves::park(Cause::new(Reason::GitFailed, detail), false)
         }
         Goal::Land { approval, .. } => {
             let is_outdated = job.work.is_rewritten && !approval.is_by_person();
@@ -169,11 +171,11 @@ fn prepared(job: &mut Job, goal: Goal, lost_its_work: bool, rules: Rules) -> Sta
     }
 }
 
-fn collected(job: &mut Job, cause: CollectCause, mut found: Findings, rules: Rules) -> Stage {
+fn collected(job: &mut Job, cause: CollectCause, mut found: WorkspaceState, rules: Rules) -> Stage {
     match cause {
         CollectCause::Ended(ending) => {
             // Outside git there is only the agent's word.
-            let is_outside_git = job.site().is_in_place() && job.site().fork().is_none();
+            let is_outside_git = job.workspace().is_in_place() && job.workspace().fork().is_none();
             found.has_result |=
                 is_outside_git && ending.outcome == AgentOutcome::Pass && !job.only_reports();
             after_run::judge(job, &ending, &found, rules)
@@ -202,7 +204,7 @@ fn agent_ended(job: &mut Job, launch: Launch, ended: &Ended, rules: Rules) -> St
         job.work.failed_launches.remove(agent);
     }
     if let Some(words) = ending.failure.as_ref().filter(|_| ended.is_agents_fault) {
-        return moves::wait(again, Why::new(Reason::AgentError, words));
+        return moves::wait(again, Cause::new(Reason::AgentError, words));
     }
     if launch.purpose != Purpose::Work
         && let Some(why) = reason_to_wait(job, &ending)
@@ -223,22 +225,23 @@ fn agent_ended(job: &mut Job, launch: Launch, ended: &Ended, rules: Rules) -> St
                 return Stage::WriteReport(parked);
             }
             job.interruptions += 1;
-            let why = Why::new(Reason::Interrupted, "its investigation was killed");
+            let why = Cause::new(Reason::Interrupted, "its investigation was killed");
             Stage::queued(again, Some(why))
         }
     }
 }
 
 /// Why a review or an investigation is to be tried again later, at no cost to the job.
-fn reason_to_wait(job: &mut Job, ending: &Ending) -> Option<Why> {
+fn reason_to_wait(job: &mut Job, ending: &Ending) -> Option<Cause> {
     match (&ending.outcome, ending.stop) {
         (AgentOutcome::Nothing, None) if ending.disk_full => {
-            let why = Why::new(Reason::DiskFull, "the disk filled up while an agent read its work");
+            let why =
+                Cause::new(Reason::DiskFull, "the disk filled up while an agent read its work");
             moves::note_full_disk(job, &why).is_none().then_some(why)
         }
         (AgentOutcome::Outage(why), _) => Some(why.clone()),
         (AgentOutcome::Nothing, Some(Stop::Person)) => {
-            Some(Why::new(Reason::Paused, "a person stopped it"))
+            Some(Cause::new(Reason::Paused, "a person stopped it"))
         }
         _ => None,
     }
@@ -262,7 +265,7 @@ fn park_or_investigate(job: &mut Job, parked: Parked, wants_investigation: bool)
     moves::investigate(job, parked.clone(), parked.why)
 }
 
-fn back_off(job: &mut Job, resume_point: ResumePoint, why: Why, until: Option<Time>) -> Stage {
+fn back_off(job: &mut Job, resume_point: ResumePoint, why: Cause, until: Option<Time>) -> Stage {
     job.not_before = until;
     job.work.backoffs = job.work.backoffs.saturating_add(until.is_some().into());
     Stage::queued(resume_point, Some(why))

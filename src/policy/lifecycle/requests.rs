@@ -4,8 +4,8 @@ use anyhow::{Error, Result};
 
 use super::{Request, moves};
 use crate::job::{
-    Approval, Approver, Completion, End, Goal, Job, Message, Next, Order, Reason, ResumePoint,
-    Room, Site, Stage, Status, Why,
+    Approval, Approver, Cause, Completion, End, Goal, Job, Message, Next, Order, Reason,
+    ResumePoint, Room, Stage, Status, Workspace,
 };
 use crate::util::error::refusal;
 use crate::util::text::shell_word;
@@ -60,7 +60,7 @@ pub fn after(job: &mut Job, request: Request) -> Result<Stage> {
             Ok(moves::complete(job, completion, ""))
         }
         (Request::Revert { by }, Stage::Done { end: End::Completed, .. }) => {
-            let why = Why::new(Reason::Reverted, format!("{by} takes its commits back"));
+            let why = Cause::new(Reason::Reverted, format!("{by} takes its commits back"));
             Ok(Stage::Done { end: End::Cancelled, why: Some(why) })
         }
         (Request::Revert { .. }, _) => Err(refuse(job, &format!("has become {}", job.status), SEE)),
@@ -173,9 +173,9 @@ fn renew(job: &mut Job, message: Option<String>, fresh: bool) {
         job.evidence.clear();
     }
     if fresh && job.run_id.is_some() {
-        job.set_site(match job.site().clone() {
-            Site::Apart(room) => Site::Apart(Room { discard: true, ..room }),
-            _ => Site::Unchosen,
+        job.set_workspace(match job.workspace().clone() {
+            Workspace::Room(room) => Workspace::Room(Room { discard: true, ..room }),
+            _ => Workspace::Unchosen,
         });
     }
     job.attempts = 0;
@@ -193,7 +193,7 @@ fn renew(job: &mut Job, message: Option<String>, fresh: bool) {
 fn accept(job: &mut Job, force: bool, site_holds_work: bool) -> Result<Stage> {
     check_stopped(job)?;
     let has_work = match job.status {
-        Status::NeedsReview => job.site().is_in_place() || job.site().fork().is_some(),
+        Status::NeedsReview => job.workspace().is_in_place() || job.workspace().fork().is_some(),
         Status::Pending => job.next() == Next::Land || job.stage().is_for_review(),
         // A person may have finished by hand what the agent could not.
         Status::Failed | Status::Cancelled => site_holds_work,

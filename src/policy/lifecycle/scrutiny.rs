@@ -3,8 +3,8 @@
 use super::{Ended, Rules, journal, moves};
 use crate::config::Reviewer;
 use crate::job::{
-    Approval, BaseTests, Candidate, Classification, Examination, Goal, Job, Outcome, Purpose,
-    Range, Reason, Red, ResumePoint, Review, Showing, Stage, Verdict, Why,
+    Approval, BaseTests, Candidate, Cause, CheckResult, Classification, CommandFailure,
+    Examination, Goal, Job, Outcome, Purpose, Range, Reason, ResumePoint, Review, Stage, Verdict,
 };
 use crate::policy::verdict::review;
 use crate::util::fence::{self, Position};
@@ -29,7 +29,7 @@ pub fn objects(job: &Job, found: &Examination, rules: Rules) -> bool {
 }
 
 /// The base's tests that the work breaks, though its task did not say that it would.
-fn broken(found: &Examination) -> Option<(&[String], &Red)> {
+fn broken(found: &Examination) -> Option<(&[String], &CommandFailure)> {
     match &found.base_tests {
         Some(BaseTests { files, is_declared: false, red: Some(red) }) => Some((files, red)),
         _ => None,
@@ -66,7 +66,7 @@ pub fn object(
     let changes_only_tests =
         broken(found).is_some() && !found.changes_source && !found.keeps_new_tests;
     if changes_only_tests || rules.reviewer == Reviewer::Never {
-        let why = Why::new(Reason::TestsWeakened, doubt);
+        let why = Cause::new(Reason::TestsWeakened, doubt);
         return moves::send_back(job, why, &findings, true, rules.limits);
     }
     let review = Review {
@@ -81,13 +81,13 @@ pub fn object(
 /// Acts on a reviewer's answer. Outages and stops by a person have already been handled.
 pub fn after_review(job: &mut Job, review: Review, ended: &Ended, rules: Rules) -> Stage {
     match answer(&ended.run).filter(|_| !ended.flooded) {
-        Some((Showing::Passed, _)) => {
+        Some((CheckResult::Passed, _)) => {
             let approval = Approval { is_examined: true, ..review.approval };
             Stage::Prepare(Goal::Land { approval, is_disturbed: false })
         }
-        Some((Showing::Failed, words)) => {
+        Some((CheckResult::Failed, words)) => {
             let detail = format!("the reviewer rejected it: {}", clip(&one_line(&words), 300));
-            let why = Why::new(Reason::ReviewRejected, detail);
+            let why = Cause::new(Reason::ReviewRejected, detail);
             moves::send_back(job, why, &words, true, rules.limits)
         }
         _ if job.interruptions < rules.limits.interruptions => {
@@ -98,7 +98,8 @@ pub fn after_review(job: &mut Job, review: Review, ended: &Ended, rules: Rules) 
             let is_false_start = ended.run.outcome == Outcome::Failed && !ended.run.worked;
             match ended.run.error.as_ref().filter(|_| is_false_start) {
                 Some(words) => {
-                    let why = Why::new(Reason::AgentError, format!("the reviewer failed: {words}"));
+                    let why =
+                        Cause::new(Reason::AgentError, format!("the reviewer failed: {words}"));
                     moves::wait(ResumePoint::to_launch(again), why)
                 }
                 None => moves::launch(job, again, rules.limits),
@@ -108,7 +109,7 @@ pub fn after_review(job: &mut Job, review: Review, ended: &Ended, rules: Rules) 
             let spent = rules.limits.interruptions;
             let detail =
                 format!("the reviewer gave no answer; limits.interruptions ({spent}) is spent");
-            moves::park(Why::new(Reason::ReviewRejected, detail), true)
+            moves::park(Cause::new(Reason::ReviewRejected, detail), true)
         }
     }
 }
@@ -117,19 +118,20 @@ const MOST_WORDS: usize = 2000;
 
 /// A reviewer's answer and its words. The answer is inconclusive if there was no verdict, and `None`
 /// if the reviewer did not finish.
-pub fn answer(run: &Classification) -> Option<(Showing, String)> {
+pub fn answer(run: &Classification) -> Option<(CheckResult, String)> {
     let reply = run.reply.as_deref().filter(|_| run.outcome == Outcome::Success)?;
     // A command that exits with an error has approved nothing, whatever it printed.
     let has_failed = run.verdict == Some(Verdict::Fail);
-    let verdict = verdict(reply).filter(|(showing, _)| !has_failed || *showing != Showing::Passed);
-    let (showing, words) = verdict.unwrap_or_else(|| (Showing::Inconclusive, reply.into()));
+    let verdict =
+        verdict(reply).filter(|(showing, _)| !has_failed || *showing != CheckResult::Passed);
+    let (showing, words) = verdict.unwrap_or_else(|| (CheckResult::Inconclusive, reply.into()));
     Some((showing, clip(&printable(words.trim()), MOST_WORDS).into_owned()))
 }
 
 /// Finds the last verdict that starts a line outside a code fence. Returns it with its reason, or
 /// else with the text before it. A verdict quoted from a diff never counts, because diff lines
 /// start with a sign or a space.
-fn verdict(reply: &str) -> Option<(Showing, String)> {
+fn verdict(reply: &str) -> Option<(CheckResult, String)> {
     // An indented fence may be a context line of a quoted diff, so hide those from the scanner.
     let unindented = |line: &&str| !line.starts_with(char::is_whitespace);
     let lines = reply.lines().map(|line| Some(line).filter(unindented).unwrap_or_default());
@@ -142,7 +144,8 @@ fn verdict(reply: &str) -> Option<(Showing, String)> {
             continue;
         };
         let words = if why.is_empty() { said.join("\n") } else { why.to_owned() };
-        last = approves.map(|yes| (if yes { Showing::Passed } else { Showing::Failed }, words));
+        last = approves
+            .map(|yes| (if yes { CheckResult::Passed } else { CheckResult::Failed }, words));
     }
     last
 }
@@ -153,7 +156,7 @@ mod tests {
 
     #[test]
     fn only_the_reviewers_own_last_verdict_counts() {
-        use Showing::{Failed, Passed};
+        use CheckResult::{Failed, Passed};
         for (reply, expected) in [
             ("Sound.\r\nSCHEDULER_REVIEW: APPROVE\r\n", Some((Passed, "Sound."))),
             ("**SCHEDULER_REVIEW: REJECT** - it is a stub", Some((Failed, "it is a stub"))),

@@ -20,11 +20,11 @@ const MEMORY: Duration = Duration::from_secs(90 * 24 * 3600);
 pub fn has_the_projects_gate(job: &Job, project: &Project) -> bool {
     let is_same =
         job.gate.is_none() || job.gate_commands() == project.gate || job.work.failed_projects_gate;
-    is_same && !project.gate.is_empty() && !is_in_place(job, job.site(), project)
+    is_same && !project.gate.is_empty() && !is_in_place(job, job.workspace(), project)
 }
 
 /// Whether the job's gate includes every command of the project's gate.
-pub fn vouches(job: &Job, project: &Project) -> bool {
+pub fn covers_project_gate(job: &Job, project: &Project) -> bool {
     !project.gate.is_empty() && includes(job.gate_commands(), project.gate)
 }
 
@@ -85,7 +85,13 @@ pub fn sentence(base: &str, red: &RedBase) -> String {
     format!("the gate is red on {base} at {commit:.12}{}: {error}", since.unwrap_or_default())
 }
 
-pub fn note_green(machine: &mut Machine, job: &Job, project: &Project, green: Commit, now: Time) {
+pub(super) fn note_green(
+    machine: &mut Machine,
+    job: &Job,
+    project: &Project,
+    green: Commit,
+    now: Time,
+) {
     let Some(base) = job.base.clone() else { return };
     machine.bases.retain(|health| !is_for(health, job) && now.since(health.green_at) < MEMORY);
     let (cwd, gate) = (job.cwd().to_owned(), digest(project));

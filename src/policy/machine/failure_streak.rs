@@ -6,7 +6,7 @@
 
 use super::usage::{self, OUTAGE};
 use crate::config::{Account, DEFAULT_AGENT, Limits};
-use crate::job::{FailureStreak, Job, Machine, Reason, Stoppage};
+use crate::job::{FailureStreak, Job, Machine, Reason, StoredHold};
 use crate::util::text::digest;
 use crate::util::time::Time;
 
@@ -23,7 +23,7 @@ pub struct LaunchFailure<'a> {
 pub enum Blame {
     Task,
     /// The agent is at fault. Contains the hold if this failure created one.
-    Agent(Option<Stoppage>),
+    Agent(Option<StoredHold>),
 }
 
 /// Counts a failure, and says whose fault it is. Counting the same failure twice changes nothing.
@@ -35,7 +35,8 @@ pub(super) fn blame(
 ) -> Blame {
     let LaunchFailure { job, agent, words, is_false_start } = *failure;
     let fingerprint = fingerprint(words);
-    let known = machine.books(agent).and_then(|books| books.failure_streak.clone());
+    let known =
+        machine.agent_usage(agent).and_then(|agent_usage| agent_usage.failure_streak.clone());
     let mut streak = known
         .filter(|it| it.fingerprint == fingerprint)
         .unwrap_or(FailureStreak { fingerprint, jobs: vec![] });
@@ -56,13 +57,13 @@ pub(super) fn blame(
         }
         machine.refunds_due.extend(earlier);
     }
-    let cause = Stoppage::new(Reason::AgentError, words.to_owned(), Some(agent), now);
+    let cause = StoredHold::new(Reason::AgentError, words.to_owned(), Some(agent), now);
     Blame::Agent(usage::hold(machine, cause, limits, now))
 }
 
 /// Whether [`clear`] would have anything to do.
 pub fn is_suspect(machine: &Machine, agent: Account) -> bool {
-    machine.books(agent).is_some_and(|books| books.failure_streak.is_some())
+    machine.agent_usage(agent).is_some_and(|agent_usage| agent_usage.failure_streak.is_some())
         || machine.holds.iter().any(|held| is_for_streak(held, agent))
 }
 
@@ -75,7 +76,7 @@ pub(super) fn clear(machine: &mut Machine, agent: Account, launched: Time) {
     }
 }
 
-fn is_for_streak(held: &Stoppage, agent: Account) -> bool {
+fn is_for_streak(held: &StoredHold, agent: Account) -> bool {
     held.reason == Reason::AgentError && held.is_on(agent)
 }
 

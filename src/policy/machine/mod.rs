@@ -10,12 +10,12 @@ use jiff::ZonedDateTime;
 
 use self::base_health::BaseFailure;
 use self::failure_streak::{Blame, LaunchFailure};
-use self::usage::Entry;
+use self::usage::EndedLaunch;
 use super::schedule::holds::{blocks_agent, covers};
 use crate::config::{Account, Agent, Config, Limits, Project};
 use crate::job::{
-    Commit, Event, Health, Job, JobId, Machine, Pause, Reason, RunId, Scope, ScopedPause, Stoppage,
-    Usage,
+    Commit, Event, Health, Job, JobId, Machine, Pause, Reason, RunId, Scope, ScopedPause,
+    StoredHold, Usage,
 };
 use crate::util::time::Time;
 
@@ -37,7 +37,7 @@ pub enum MachineEvent<'a> {
     UsageRead { agent: Account<'a>, usage: &'a Usage },
     /// `local` is the time in the person's zone, which decides the day that the cost is put on.
     LaunchEnded {
-        entry: Entry<'a>,
+        entry: EndedLaunch<'a>,
         launched: Time,
         job: &'a Job,
         config: &'a Config,
@@ -110,7 +110,7 @@ pub fn apply(machine: &mut Machine, event: MachineEvent, now: Time) -> Effects {
         MachineEvent::SetupFailed { job, detail, limits } => {
             let project = Some(job.project().to_owned());
             let cause =
-                Stoppage { project, ..Stoppage::new(Reason::SetupFailed, detail, None, now) };
+                StoredHold { project, ..StoredHold::new(Reason::SetupFailed, detail, None, now) };
             effects.new_hold = usage::hold(machine, cause, limits, now).map(announce);
         }
         MachineEvent::BaseWasGreen { job, project, .. }
@@ -171,7 +171,8 @@ fn lift_every_hold(machine: &mut Machine, now: Time) {
         machine.holds.iter().filter(|it| it.reason == Reason::RateLimited && it.until > now);
     for held in limits {
         let name = held.agent_name.as_ref();
-        let agent = name.map_or(Some(&mut machine.books), |name| machine.agents.get_mut(name));
+        let agent =
+            name.map_or(Some(&mut machine.agent_usage), |name| machine.agents.get_mut(name));
         // The usage reading that came with the limit would go on holding the agent.
         agent.and_then(|agent| agent.usage.take_if(|usage| !usage.is_using_overage));
     }

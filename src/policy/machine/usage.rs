@@ -7,7 +7,7 @@ use jiff::ZonedDateTime;
 use jiff::civil::Date;
 
 use crate::config::{Account, Limits};
-use crate::job::{Classification, Machine, Outcome, Reason, Stoppage, Usage};
+use crate::job::{Classification, Machine, Outcome, Reason, StoredHold, Usage};
 use crate::policy::schedule::backoff::queue_backoff;
 use crate::util::time::Time;
 
@@ -15,7 +15,7 @@ use crate::util::time::Time;
 pub const OUTAGE: u32 = 3;
 
 /// An agent run that has ended.
-pub struct Entry<'a> {
+pub struct EndedLaunch<'a> {
     /// Identifies the launch, so that it is counted once.
     pub key: String,
     pub agent: Account<'a>,
@@ -28,12 +28,12 @@ pub struct Entry<'a> {
 }
 
 /// Counts a run. Returns the hold that it newly puts on the queue, if any.
-pub fn count(
+pub(super) fn count(
     machine: &mut Machine,
-    entry: &Entry,
+    entry: &EndedLaunch,
     limits: &Limits,
     local: &ZonedDateTime,
-) -> Option<Stoppage> {
+) -> Option<StoredHold> {
     if machine.counted.contains(&entry.key) {
         return None;
     }
@@ -73,8 +73,8 @@ pub fn count(
     }
     let detail = run.error.clone().unwrap_or_else(|| reason.to_string());
     let until = run.resets_at.map_or(now, |reset| reset.plus(limits.reset_margin));
-    let new = Stoppage::new(reason, detail, Some(entry.agent), until);
-    hold(machine, Stoppage { model: run.limit_model.clone(), ..new }, limits, now)
+    let new = StoredHold::new(reason, detail, Some(entry.agent), until);
+    hold(machine, StoredHold { model: run.limit_model.clone(), ..new }, limits, now)
 }
 
 fn add<T: Default + AddAssign>(days: &mut BTreeMap<Date, T>, day: Date, amount: T) {
@@ -100,12 +100,12 @@ pub fn trouble_of(outcome: Outcome) -> Option<Reason> {
 /// is used. Returns the hold if it is new, and `None` if it only prolongs an existing one.
 pub(super) fn hold(
     machine: &mut Machine,
-    new: Stoppage,
+    new: StoredHold,
     limits: &Limits,
     now: Time,
-) -> Option<Stoppage> {
+) -> Option<StoredHold> {
     let agent = new.agent.map(|kind| Account { name: new.agent_name.as_deref(), kind });
-    let same = |held: &Stoppage| {
+    let same = |held: &StoredHold| {
         agent.is_none_or(|agent| held.is_on(agent))
             && (&held.reason, &held.model, &held.project) == (&new.reason, &new.model, &new.project)
     };
@@ -124,24 +124,27 @@ pub(super) fn hold(
         }
         (None, None) => (back_off(0), 0, true),
     };
-    let held = Stoppage { until, repeats, ..new };
+    let held = StoredHold { until, repeats, ..new };
     machine.holds.push(held.clone());
     is_new.then_some(held)
 }
 
 /// Records that the model answered. Removes the holds that had expired by `launched`, and that
 /// `covers` says were about this launch.
-pub fn note_reply(
+pub(super) fn note_reply(
     machine: &mut Machine,
     agent: Account,
     launched: Time,
-    covers: impl Fn(&Stoppage) -> bool,
+    covers: impl Fn(&StoredHold) -> bool,
 ) {
     // A reply does not end a failure streak, since the model can answer and the job still fail the
     // same way.
-    let needs_more = |held: &Stoppage| held.reason == Reason::AgentError;
+    let needs_more = |held: &StoredHold| held.reason == Reason::AgentError;
     machine.holds.retain(|held| held.until > launched || !covers(held) || needs_more(held));
-    if machine.books(agent).is_some_and(|it| it.failures_of.is_none_or(|kind| kind == agent.kind)) {
+    if machine
+        .agent_usage(agent)
+        .is_some_and(|it| it.failures_of.is_none_or(|kind| kind == agent.kind))
+    {
         let account = machine.usage_mut(agent);
         account.failures = 0;
         account.failures_of = None;
@@ -185,11 +188,18 @@ mod tests {
         enter_launch(machine, &entry(key, run), now)
     }
 
-    fn entry(key: impl ToString, run: &Classification) -> Entry<'_> {
-        Entry { key: key.to_string(), agent: AGENT, run, usd: 1.0, tokens: 0, is_retry: false }
+    fn entry(key: impl ToString, run: &Classification) -> EndedLaunch<'_> {
+        EndedLaunch {
+            key: key.to_string(),
+            agent: AGENT,
+            run,
+            usd: 1.0,
+            tokens: 0,
+            is_retry: false,
+        }
     }
 
-    fn enter_launch(machine: &mut Machine, entry: &Entry, now: Time) -> bool {
+    fn enter_launch(machine: &mut Machine, entry: &EndedLaunch, now: Time) -> bool {
         let now = now.0.to_zoned_datetime(jiff::tz::TimeZone::UTC);
         count(machine, entry, &Limits::default(), &now).is_some()
     }
@@ -200,7 +210,10 @@ mod tests {
         for _ in 0..3 {
             enter(&mut machine, "a", &ended(Outcome::Transient), at(0));
         }
-        assert_eq!((machine.books.spend.values().sum::<f64>(), machine.books.failures), (1.0, 1));
+        assert_eq!(
+            (machine.agent_usage.spend.values().sum::<f64>(), machine.agent_usage.failures),
+            (1.0, 1)
+        );
     }
 
     #[test]
@@ -216,7 +229,7 @@ mod tests {
         let mut machine = Machine::default();
         for key in 0..10 {
             let run = &ended(Outcome::LaunchFailed);
-            let entry = Entry { usd: 0.0, is_retry: key > 0, ..entry(key, run) };
+            let entry = EndedLaunch { usd: 0.0, is_retry: key > 0, ..entry(key, run) };
             enter_launch(&mut machine, &entry, at(key));
         }
         assert_eq!(machine.holds, []);
@@ -304,9 +317,9 @@ mod tests {
         let mut machine = Machine::default();
         note_usage(&mut machine, AGENT, &reading(true, Some(at(5))), at(5));
         note_usage(&mut machine, AGENT, &reading(false, Some(at(4))), at(6));
-        assert_eq!(machine.books.usage, Some(reading(true, Some(at(5)))));
+        assert_eq!(machine.agent_usage.usage, Some(reading(true, Some(at(5)))));
         note_usage(&mut machine, AGENT, &reading(false, None), at(7));
-        assert_eq!(machine.books.usage, Some(reading(false, Some(at(7)))));
+        assert_eq!(machine.agent_usage.usage, Some(reading(false, Some(at(7)))));
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::config::Limits;
-use crate::job::{Machine, Reason, Stoppage};
+use crate::job::{Machine, Reason, StoredHold};
 use crate::util::time::Time;
 
 const QUEUE_BACKOFF_CAP: Duration = Duration::from_secs(30 * 60);
@@ -25,7 +25,7 @@ pub fn job_backoff(reason: &Reason, repeats: u32, limits: &Limits) -> Duration {
 ///
 /// The job itself may be the cause, so another job goes first. But it may not be, so it waits no
 /// longer than it takes each of the others to have a turn.
-pub fn turn_after(held: &Stoppage, own: Time, others: u32, limits: &Limits) -> Time {
+pub fn turn_after(held: &StoredHold, own: Time, others: u32, limits: &Limits) -> Time {
     let next_turn = held.until.plus(queue_backoff(0, limits));
     let longest_turn = queue_backoff(u32::MAX, limits);
     own.max(next_turn).min(held.until.plus(longest_turn.saturating_mul(others)))
@@ -39,8 +39,8 @@ pub fn retry_at(
     repeats: u32,
     limits: &Limits,
     now: Time,
-    covers: impl Fn(&Stoppage) -> bool,
-    others: impl FnOnce(&Stoppage) -> u32,
+    covers: impl Fn(&StoredHold) -> bool,
+    others: impl FnOnce(&StoredHold) -> u32,
 ) -> Option<Time> {
     let in_force =
         || machine.holds.iter().filter(|held| held.reason == *reason && held.until > now);

@@ -59,7 +59,7 @@ pub fn can_stack(job: &Job, below: &Job, config: &Config) -> bool {
     (below.project(), &below.base) == (job.project(), &job.base)
         && !job.is_accepted()
         && !job.work.is_report
-        && !job.site().is_in_place()
+        && !job.workspace().is_in_place()
         && config.project(job.project()).stacks()
 }
 

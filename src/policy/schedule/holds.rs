@@ -10,7 +10,7 @@ use jiff::ZonedDateTime;
 
 use crate::config::{Agent, Config};
 use crate::job::{
-    Hold, Job, Machine, Next, Reason, RunId, ScopedPause, Status, Stoppage, Usage, Window,
+    Hold, Job, Machine, Next, Reason, RunId, ScopedPause, Status, StoredHold, Usage, Window,
 };
 use crate::policy::machine::base_health;
 use crate::policy::machine::usage::OUTAGE;
@@ -65,7 +65,7 @@ impl<'a> Holds<'a> {
         let of_projects = self.machine.holds.iter().filter(|held| held.project.is_some());
         let of_projects = of_projects.filter_map(|held| self.in_force(held));
         let of_agent = |agent: &'a Agent| {
-            let is_own = |held: &&Stoppage| held.project.is_none() && held.is_on(agent.account());
+            let is_own = |held: &&StoredHold| held.project.is_none() && held.is_on(agent.account());
             let stored = self.machine.holds.iter().filter(is_own).map(|held| self.in_force(held));
             let others = [self.overage(agent), self.daily_usd(agent), self.shares(agent)];
             let holds = stored.chain(others).flatten();
@@ -157,7 +157,7 @@ impl<'a> Holds<'a> {
         all.filter_map(|agent| self.on_agent(agent, job)).collect()
     }
 
-    fn stored_holds(&self, agent: &Agent, job: &Job) -> impl Iterator<Item = &Stoppage> {
+    fn stored_holds(&self, agent: &Agent, job: &Job) -> impl Iterator<Item = &StoredHold> {
         self.machine.holds.iter().filter(move |held| blocks_agent(held, agent, job, self.config))
     }
 
@@ -182,7 +182,7 @@ impl<'a> Holds<'a> {
         Hold { agent: name, agent_kind: Some(agent.kind), ..hold }
     }
 
-    fn in_force(&self, held: &Stoppage) -> Option<Hold> {
+    fn in_force(&self, held: &StoredHold) -> Option<Hold> {
         let hold = || Hold::new(held.reason.clone(), &held.detail).until(held.until);
         (held.until > self.now).then(hold)
     }
@@ -196,7 +196,7 @@ impl<'a> Holds<'a> {
     }
 
     fn usage(&self, agent: &Agent) -> Option<&Usage> {
-        let account = self.machine.books(agent.account())?;
+        let account = self.machine.agent_usage(agent.account())?;
         account.usage.as_ref().filter(|_| account.usage_of.is_none_or(|kind| kind == agent.kind))
     }
 
@@ -233,8 +233,10 @@ impl<'a> Holds<'a> {
 
     fn daily_usd(&self, agent: &Agent) -> Option<Hold> {
         let limit = self.config.limits.daily_usd?;
-        let spent =
-            self.machine.books(agent.account()).and_then(|it| it.spend.get(&self.local.date()));
+        let spent = self
+            .machine
+            .agent_usage(agent.account())
+            .and_then(|it| it.spend.get(&self.local.date()));
         let spent = spent.copied().unwrap_or(0.0);
         let midnight = self.local.tomorrow().ok()?.start_of_day().ok()?;
         let detail = format!("${spent:.2} was spent today, and limits.daily_usd is {limit}");
@@ -285,7 +287,7 @@ fn candidates<'a>(
     let fallbacks = first.fallback.iter().filter_map(|name| config.agent_named(Some(name)));
     let is_fit =
         move |agent: &&Agent| match job.next() == Next::Agent && !job.stage().is_for_review() {
-            true => agent.kind.can_limit_tools() || !job.work.has_few_tools,
+            true => agent.kind.profile().can_limit_tools || !job.work.has_few_tools,
             false => agent.kind.profile().follows_protocol,
         };
     [first].into_iter().chain(fallbacks.filter(is_fit))
@@ -312,7 +314,7 @@ pub fn model_of<'a>(job: &'a Job, agent: &'a Agent, config: &'a Config) -> Optio
 }
 
 /// Whether a stored hold keeps `agent` from this job.
-pub fn blocks_agent(held: &Stoppage, agent: &Agent, job: &Job, config: &Config) -> bool {
+pub fn blocks_agent(held: &StoredHold, agent: &Agent, job: &Job, config: &Config) -> bool {
     let is_its_model =
         |name| model_of(job, agent, config).is_none_or(|model| model.to_lowercase().contains(name));
     held.is_on(agent.account())
@@ -322,7 +324,7 @@ pub fn blocks_agent(held: &Stoppage, agent: &Agent, job: &Job, config: &Config) 
 
 /// Whether a stored hold is about this job: about the agent that it has launched or that has just
 /// failed it, or else the one that it asks for.
-pub fn covers(held: &Stoppage, job: &Job, config: &Config) -> bool {
+pub fn covers(held: &StoredHold, job: &Job, config: &Config) -> bool {
     let name = match job.stage().launch() {
         Some(launch) => launch.agent.as_deref(),
         None => job.work.troubled_by.as_deref().or_else(|| asked(job, config)),

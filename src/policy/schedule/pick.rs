@@ -8,11 +8,13 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 use std::path::Path;
 
+use contention::{Files, Slots, Waves, has_begun};
+
 use super::dependencies::{Graph, blocked_by, is_archived};
 use crate::config::Config;
 use crate::job::{Hold, Job, Next, Reason, Status};
 use crate::util::time::Time;
-use contention::{Files, Slots, Waves, has_begun};
+
 pub use contention::{holds_a_wave, original};
 
 /// Every pending job, by its place in the input.
@@ -114,7 +116,7 @@ fn has_a_process(job: &Job) -> bool {
 pub fn number(job: &Job, jobs: &[Job], config: &Config) -> u32 {
     let others = jobs.iter().filter(|other| other.id() != job.id());
     let taken: HashSet<u32> = others.filter_map(Job::slot).collect();
-    let own = job.site().room().and_then(|room| room.slot);
+    let own = job.workspace().room().and_then(|room| room.slot);
     let fresh = (0..).filter(|number| *number != spare_number(config));
     own.into_iter().chain(fresh).find(|number| !taken.contains(number)).unwrap_or_default()
 }

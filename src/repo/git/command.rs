@@ -245,7 +245,7 @@ impl Repo {
             has_flooded
         });
         let Some(status) = ended? else {
-            let most = output::MOST_SAID_MB;
+            let most = output::MAX_STDERR_MB;
             ensure!(!has_flooded, "git {} or its hook printed more than {most} MB", name.display());
             bail!("git {} did not finish in time", name.display());
         };

@@ -23,6 +23,3 @@ pub use patch::DiffFormat;
 pub use refs::{RefEdits, RefInfo, ref_stamp};
 pub use working_copy::finish_fast_forward_command;
 pub use working_copy::{GitStatus, PathState, StatusScope};
-
-// FOLLOW-UP: delete.
-pub use super::base::Base;

@@ -16,7 +16,7 @@ use anyhow::{Context, Error, Result};
 use super::route::in_the_way;
 use crate::exec::sys::procs::{self, Stat};
 use crate::exec::wait;
-use crate::job::{Commit, Job, Landing, Range, Reason, Route, Why};
+use crate::job::{Cause, Commit, Job, Landing, Range, Reason, Route};
 use crate::repo::git::{common_dir, finish_fast_forward_command, git_dir};
 use crate::repo::{Base, Repo};
 use crate::store::file;
@@ -48,7 +48,7 @@ pub fn undo(repo: &Repo, job: &Job, landing: &Landing) -> Result<()> {
     }
     restore_to_head(&checkout, &ours).map_err(|error| match can_be_finished {
         true => for_a_person(),
-        false => Why::trouble(Reason::LandingInterrupted, format!("{error:#}")),
+        false => Cause::trouble(Reason::LandingInterrupted, format!("{error:#}")),
     })
 }
 
@@ -171,7 +171,7 @@ fn needs_a_person(
         base.name
     );
     let command = finish_fast_forward_command(top, &base.local_ref(), range, locks);
-    Why::new(Reason::LandingInterrupted, detail).with_repair(command).into()
+    Cause::new(Reason::LandingInterrupted, detail).with_repair(command).into()
 }
 
 /// File times come from a clock that ticks this slowly, at worst.

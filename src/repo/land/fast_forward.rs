@@ -11,7 +11,7 @@ use super::route::{blocked, checkout_of};
 use super::{Hooks, cut_short};
 use crate::exec::env::LANDING;
 use crate::exec::wait;
-use crate::job::{Job, Landing, Range, Reason, Route, Slug, Why};
+use crate::job::{Cause, Job, Landing, Range, Reason, Route, Slug};
 use crate::repo::git::{Output, RefEdits, common_dir, git_dir};
 use crate::repo::{Base, Repo};
 use crate::store::file;
@@ -22,7 +22,7 @@ pub enum Moved {
     /// Someone else moved the base first.
     Overtaken,
     /// The base and the checkout are as they were, and another try may well succeed.
-    NotYet(Why),
+    NotYet(Cause),
 }
 
 pub fn fast_forward(repo: &Repo, job: &Job, base: &Base, landing: &Landing) -> Result<Moved> {
@@ -54,7 +54,7 @@ pub fn fast_forward(repo: &Repo, job: &Job, base: &Base, landing: &Landing) -> R
     if base.tip != range.from {
         Ok(Moved::Overtaken)
     } else if was_killed {
-        Ok(Moved::NotYet(Why::new(Reason::LandingBlocked, detail)))
+        Ok(Moved::NotYet(Cause::new(Reason::LandingBlocked, detail)))
     } else if has_switched_away(repo, &base, &landing.route)? {
         Ok(retry_or_overtaken(&base, &range))
     } else {
@@ -131,7 +131,7 @@ fn retry_or_overtaken(base: &Base, range: &Range) -> Moved {
     }
     let detail =
         format!("a checkout kept switching to or from {} as it was being moved", base.name);
-    Moved::NotYet(Why::new(Reason::BaseBusy, detail))
+    Moved::NotYet(Cause::new(Reason::BaseBusy, detail))
 }
 
 /// Syncs the loose objects of `range` to disk, as a git of the person's may have written some.

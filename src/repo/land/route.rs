@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Error, Result};
 
 use super::cut_short;
-use crate::job::{Range, Reason, Route, Why};
+use crate::job::{Cause, Range, Reason, Route};
 use crate::repo::git::{FileChange, StatusScope, git_dir, operation};
 use crate::repo::{Base, Repo};
 use crate::util::paths::list;
 
 pub fn blocked(detail: String) -> Error {
-    Why::trouble(Reason::LandingBlocked, detail)
+    Cause::trouble(Reason::LandingBlocked, detail)
 }
 
 pub fn route(repo: &Repo, base: &Base, range: &Range) -> Result<Route> {

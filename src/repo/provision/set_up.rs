@@ -9,7 +9,7 @@ use super::files::remove;
 use super::share::share;
 use super::{installs, products, venv, warm};
 use crate::config::Project;
-use crate::job::{Installed, Job, Range, Reason, Red, Room, Step, Why};
+use crate::job::{Cause, CommandFailure, Installed, Job, Range, Reason, Room, Step};
 use crate::repo::Worktree;
 use crate::repo::git::{Checkout, PathState, RefEdits, StatusScope};
 use crate::repo::room::clean;
@@ -33,7 +33,7 @@ pub fn provision(
     room.setup_digest = None;
     fs::create_dir_all(tree.top().join(&room.subdir))?;
     share(tree, room, settings)
-        .map_err(|error| Why::trouble(Reason::SetupFailed, format!("{error:#}")))?;
+        .map_err(|error| Cause::trouble(Reason::SetupFailed, format!("{error:#}")))?;
     let shared = room.foreign.len();
     let commands = installs::commands(settings, tree.top(), &room.subdir);
     let tracked = tracked(tree, &commands)?;
@@ -85,7 +85,7 @@ pub fn set_up(
     room: &mut Room,
     settings: &Project,
     shell: &Shell,
-) -> Step<Option<Red>> {
+) -> Step<Option<CommandFailure>> {
     let commands = installs::commands(settings, tree.top(), &room.subdir);
     let recipe = recipe(tree, room, &commands)?;
     if commands.is_empty() || room.setup_digest.as_ref() == Some(&recipe) {
@@ -146,7 +146,7 @@ fn run_set_up(
     commands: &[String],
     recipe: &str,
     shell: &Shell,
-) -> Step<Option<Red>> {
+) -> Step<Option<CommandFailure>> {
     let top = tree.top();
     if commands.is_empty() {
         return Ok(None);
@@ -159,7 +159,7 @@ fn run_set_up(
         }
     }
     if let Some(red) = shell.lines("setup", commands, top)? {
-        return Ok(Some(Red { in_setup: true, ..red }));
+        return Ok(Some(CommandFailure { in_setup: true, ..red }));
     }
     record_set_up_output(tree, room)?;
     room.setup_digest = Some(recipe.to_owned());
@@ -199,6 +199,6 @@ fn record_set_up_output(tree: &Worktree, room: &mut Room) -> Result<()> {
     Ok(())
 }
 
-pub fn failed(red: &Red) -> Error {
-    Why::trouble(Reason::SetupFailed, format!("set-up failed: {}", red.with_last_line()))
+pub fn failed(red: &CommandFailure) -> Error {
+    Cause::trouble(Reason::SetupFailed, format!("set-up failed: {}", red.with_last_line()))
 }

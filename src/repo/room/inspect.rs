@@ -10,37 +10,44 @@ use anyhow::{Context, Result};
 
 use super::worktree::{Entered, Worktree};
 use super::{branch, clean, leftovers, prepare, saves};
-use crate::job::{Commit, Job, Range, Room, Site};
-use crate::policy::lifecycle::Findings;
+use crate::job::{Commit, Job, Range, Room, Workspace};
+use crate::policy::declared;
+use crate::policy::lifecycle::WorkspaceState;
 use crate::repo::git::{GitStatus, PathState, RefEdits, StatusScope, git_dir, operation};
-use crate::repo::{Base, Repo, confine, declared, in_place};
+use crate::repo::{Base, Repo, confine, in_place};
 use crate::store::Store;
 use crate::util::paths::{is_under, names};
 
 #[derive(Clone, Copy, Default)]
-pub struct How {
+pub struct InspectOptions {
     /// First commit what is uncommitted.
     pub commits: bool,
     /// A person says that all of HEAD's history is the job's, whichever branch it is on.
-    pub vouched: bool,
+    pub trusts_history: bool,
 }
 
-pub fn site(store: &Store, repo: &Repo, job: &Job, site: &mut Site, how: How) -> Result<Findings> {
-    match site {
-        Site::Unchosen => Ok(Findings::default()),
-        Site::InPlace(place) => {
+pub fn inspect(
+    store: &Store,
+    repo: &Repo,
+    job: &Job,
+    workspace: &mut Workspace,
+    options: InspectOptions,
+) -> Result<WorkspaceState> {
+    match workspace {
+        Workspace::Unchosen => Ok(WorkspaceState::default()),
+        Workspace::InPlace(place) => {
             let repo = &confine::git_in_place(store, job, repo);
-            let complaint = how.commits.then(|| in_place::commit_leftovers(repo, job, place));
+            let complaint = options.commits.then(|| in_place::commit_leftovers(repo, job, place));
             let complaint = complaint.transpose()?.unwrap_or_default();
-            Ok(Findings { complaint, ..in_place::inspect(repo, job, place)? })
+            Ok(WorkspaceState { complaint, ..in_place::inspect(repo, job, place)? })
         }
-        Site::Apart(room) => {
-            inspect_room(&Worktree::new(store, job, room, repo).enter()?, room, how)
+        Workspace::Room(room) => {
+            inspect_room(&Worktree::new(store, job, room, repo).enter()?, room, options)
         }
     }
 }
 
-fn inspect_room(git: &Entered, room: &mut Room, how: How) -> Result<Findings> {
+fn inspect_room(git: &Entered, room: &mut Room, options: InspectOptions) -> Result<WorkspaceState> {
     let tree = git.tree;
     prepare::keep_new_line_ends(git)?;
     let mut status = git.status(StatusScope::Ignored)?;
@@ -48,7 +55,7 @@ fn inspect_room(git: &Entered, room: &mut Room, how: How) -> Result<Findings> {
     let mut found = tree.artifacts(room).findings(&room.stale_artifacts);
     let unfinished = operation(&git_dir(tree.top()));
     let dirty = own_paths(tree, room, &status);
-    if how.commits && unfinished.is_none() && !dirty.is_empty() {
+    if options.commits && unfinished.is_none() && !dirty.is_empty() {
         // Our commit must not go on a branch of the person's that the agent switched to.
         if let Some(head) = status.head.filter(|_| status.branch != Some(tree.branch())) {
             git.update_refs(RefEdits::default().detach_head(&head))?;
@@ -68,7 +75,7 @@ fn inspect_room(git: &Entered, room: &mut Room, how: How) -> Result<Findings> {
     }
     let head = status.head.map_or_else(|| git.head(), Ok)?;
     if status.branch != Some(tree.branch()) {
-        move_branch_to_head(git, room, &head, how.vouched)?;
+        move_branch_to_head(git, room, &head, options.trusts_history)?;
     }
     branch::publish(tree, &head)?;
     found.moved_base = advance_fork(git, room, &head)?;
@@ -85,7 +92,7 @@ fn inspect_room(git: &Entered, room: &mut Room, how: How) -> Result<Findings> {
     if status.entries.iter().all(|(state, path)| clean::may_stay(tree, room, path, *state)) {
         tree.note_clean(&head);
     }
-    Ok(Findings { head: Some(head), ..found })
+    Ok(WorkspaceState { head: Some(head), ..found })
 }
 
 /// The uncommitted paths that are the job's work: not ignored, provided for the agent, or artifacts.
@@ -97,11 +104,11 @@ fn own_paths(tree: &Worktree, room: &Room, status: &GitStatus) -> Vec<PathBuf> {
 }
 
 /// Whether commits that reached the base after the job was queued touch every file it declares.
-pub fn base_has_its_files(repo: &Repo, job: &Job, site: &Site) -> Result<bool> {
+pub fn base_has_its_files(repo: &Repo, job: &Job, workspace: &Workspace) -> Result<bool> {
     let files = &job.work.files;
     let Some(queued) = job.queued_at.filter(|_| !files.is_empty()) else { return Ok(false) };
-    let tip = match site {
-        Site::InPlace(place) => place.commits.clone().map(|commits| commits.to),
+    let tip = match workspace {
+        Workspace::InPlace(place) => place.commits.clone().map(|commits| commits.to),
         _ => Some(Base::fetched(repo, job)?.tip),
     };
     let Some(tip) = tip else { return Ok(false) };
@@ -112,7 +119,7 @@ pub fn base_has_its_files(repo: &Repo, job: &Job, site: &Site) -> Result<bool> {
         !entry.contains('*')
             && touched
                 .iter()
-                .any(|path| declared::covers(entry, job.project(), site.subdir(), path))
+                .any(|path| declared::covers(entry, job.project(), workspace.subdir(), path))
     };
     Ok(files.iter().all(is_touched))
 }
@@ -140,7 +147,7 @@ fn move_branch_to_head(
     {
         room.fork = Some(found);
         // Stored at once, because nothing shows that HEAD had left once it is back on the branch.
-        tree.store.save_site(&tree.job.id(), Site::Apart(room.clone()))?;
+        tree.store.save_workspace(&tree.job.id(), Workspace::Room(room.clone()))?;
     }
     if tip != fork && tip != *head {
         saves::keep_from_room(tree, &tip)?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use crate::exec::sys::disk::is_full;
-use crate::job::{Commit, Job, Reason, Why};
+use crate::job::{Cause, Commit, Job, Reason};
 use crate::repo::Repo;
 use crate::util::text;
 
@@ -24,7 +24,7 @@ pub fn check_can_commit(repo: &Repo, commit: &Commit) -> Result<()> {
     } else {
         "git cannot make a commit"
     };
-    Err(Why::trouble(Reason::GitFailed, format!("{cause}: {error:#}")))
+    Err(Cause::trouble(Reason::GitFailed, format!("{cause}: {error:#}")))
 }
 
 pub fn subject(job: &Job) -> String {
@@ -34,7 +34,7 @@ pub fn subject(job: &Job) -> String {
 /// Commits `paths`. For a job in place, whatever else the person has staged stays staged. Returns
 /// git's error message if git refuses, as when a hook objects.
 pub fn commit(git: &Repo, job: &Job, paths: &[PathBuf]) -> Result<String> {
-    let only = job.site().is_in_place().then_some(paths);
+    let only = job.workspace().is_in_place().then_some(paths);
     let complaint = match git.stage(paths) {
         Err(error) => format!("{error:#}"),
         Ok(()) => match git.commit_staged(&subject(job), only)? {

@@ -32,7 +32,7 @@ pub(super) fn linked_worktree(tree: &Worktree) -> Result<()> {
     let submodules = if is_in_use { tree.repo.at(tree.top()).submodules() } else { Ok(Vec::new()) };
     let head = linked.commit("HEAD").unwrap_or_default();
     let tip = tree.repo.commit(&tree.branch_ref())?;
-    let start = tip.as_ref().or(head.as_ref()).or(tree.job.site().fork());
+    let start = tip.as_ref().or(head.as_ref()).or(tree.job.workspace().fork());
     let start = start.context("it has no branch and no HEAD")?;
 
     // The new git directory appears whole or not at all.

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use walkdir::WalkDir;
 
 use super::{branch, saves};
-use crate::job::{Commit, Job, Room, RunId, Site, Status};
+use crate::job::{Commit, Job, Room, RunId, Status, Workspace};
 use crate::repo::{Base, Entered, Worktree, repository};
 use crate::store::{Store, file};
 use crate::util::error::warn;
@@ -15,9 +15,9 @@ use crate::util::paths::is_under;
 /// Removes a stopped job's worktree, and its branch if that is merged. An error means that the
 /// worktree was kept.
 pub fn of_job(store: &Store, job: &Job) -> Result<()> {
-    let room = match job.site() {
-        Site::Apart(room) => room,
-        Site::Unchosen if !job.in_place => &Room::default(),
+    let room = match job.workspace() {
+        Workspace::Room(room) => room,
+        Workspace::Unchosen if !job.in_place => &Room::default(),
         _ => return Ok(()),
     };
     retire(&Worktree::new(store, job, room, &repository(job)), room)

@@ -246,7 +246,7 @@ impl Entered<'_> {
             return status;
         }
         if self.commit("HEAD")?.is_none() {
-            let tip = self.tree.last_tip()?.or(self.tree.job.site().fork().cloned());
+            let tip = self.tree.last_tip()?.or(self.tree.job.workspace().fork().cloned());
             self.point_at(&tip.context("the worktree's HEAD names no commit")?)?;
         }
         if !self.can_read_index() {

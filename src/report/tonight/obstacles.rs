@@ -10,12 +10,12 @@ use super::Tonight;
 use super::planned::PlannedJob;
 use crate::config::Config;
 use crate::intake::create;
-use crate::job::{Gate, Hold, Job, Next, Reason, Red, Why};
+use crate::job::{Cause, CommandFailure, Gate, Hold, Job, Next, Reason};
+use crate::policy::declared;
 use crate::policy::schedule::place::is_in_place;
 use crate::prd::Spec;
 use crate::prd::gate::{self, includes};
-use crate::repo::git::{GitStatus, StatusScope};
-use crate::repo::{self, Base, Repo, declared};
+use crate::repo::{self, Base, GitStatus, Repo, StatusScope};
 use crate::report::trouble::Trouble;
 use crate::store::Store;
 use crate::util::paths::{list, names};
@@ -69,7 +69,7 @@ impl<'a> ObstacleFinder<'a> {
     }
 
     pub fn is_in_place(&self, job: &Job) -> bool {
-        is_in_place(job, job.site(), &self.config.project(job.project()))
+        is_in_place(job, job.workspace(), &self.config.project(job.project()))
     }
 
     /// Whether the job's base is remote, or the hold if the base can't be used.
@@ -79,7 +79,7 @@ impl<'a> ObstacleFinder<'a> {
         }
         let to_hold = |error: anyhow::Error| {
             let reason =
-                error.downcast_ref::<Why>().map_or(Reason::GitFailed, |why| why.reason.clone());
+                error.downcast_ref::<Cause>().map_or(Reason::GitFailed, |why| why.reason.clone());
             Hold::new(reason, format!("{error:#}"))
         };
         let find =
@@ -124,7 +124,7 @@ fn of_gate(gate: &Gate) -> Option<Hold> {
 }
 
 /// Runs a job's gate on its base.
-type Runner<'a> = &'a mut dyn FnMut(&Job) -> Result<Option<Red>>;
+type Runner<'a> = &'a mut dyn FnMut(&Job) -> Result<Option<CommandFailure>>;
 
 pub fn try_gates(tonight: &mut Tonight, config: &Config, run: Runner) {
     for planned in tonight.jobs.iter_mut().filter(|planned| !planned.only_reports) {
@@ -155,7 +155,7 @@ fn try_one(
     commands: &[String],
     config: &Config,
     run: Runner,
-) -> Result<Option<(Red, bool)>> {
+) -> Result<Option<(CommandFailure, bool)>> {
     let with = |lines: &[String]| Job {
         gate: Some(Gate::Commands(lines.to_vec())),
         ..planned.job.clone()
@@ -171,7 +171,7 @@ fn try_one(
 
 /// The obstacle for a red gate. A task's own gate is expected to be red until the work is done, so
 /// it is none.
-fn obstacle(red: &Red, is_the_projects: bool) -> Option<Trouble> {
+fn obstacle(red: &CommandFailure, is_the_projects: bool) -> Option<Trouble> {
     let (reason, what) = match red.cannot_run {
         true => (Reason::GateBroken, "its gate can't run"),
         false if is_the_projects => (Reason::GateRed, "the project's gate is red"),

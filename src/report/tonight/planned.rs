@@ -7,9 +7,10 @@ use serde::Serialize;
 
 use super::forecast::Estimates;
 use super::obstacles::{JobInspection, ObstacleFinder};
-use crate::config::{Config, Land};
+use crate::config::Config;
 use crate::job::{Gate, Hold, Job, Reason, Slug, Status};
 use crate::policy::advice::remedy::needs_person;
+use crate::policy::lifecycle::waits_for_review;
 use crate::policy::schedule::dependencies::{Graph, blocked_by, can_stack, may_build_on};
 use crate::policy::schedule::holds::Holds;
 use crate::report::trouble::Trouble;
@@ -128,7 +129,7 @@ impl<'a> Planner<'a> {
             }
             let is_remote = self.finder.is_remote(other).unwrap_or(false);
             let is_reviewed =
-                is_remote || self.config.project(other.project()).land == Land::Review;
+                waits_for_review(&self.config.project(other.project()), is_remote, false);
             let will_offer = !is_remote && !self.finder.is_in_place(other);
             is_reviewed
                 && !(will_offer && can_stack(job, other, self.config))

@@ -1,4 +1,4 @@
-//! Converts a row of format 1, whose `work` had loose keys in place of a stage and a site.
+//! Converts a row of format 1, whose `work` had loose keys in place of a stage and a workspace.
 
 use std::path::PathBuf;
 
@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::job::{
-    Approval, Approver, BuiltOn, Candidate, Commit, Completion, Goal, InPlace, Job, Landing,
-    Launch, Next, Parked, Phase, Purpose, Range, Reason, ResumePoint, Room, Route, Site, Stage,
-    Status, Why,
+    Approval, Approver, BuiltOn, Candidate, Cause, Commit, Completion, Goal, InPlace, Job, Landing,
+    Launch, Next, Parked, Phase, Purpose, Range, Reason, ResumePoint, Room, Route, Stage, Status,
+    Workspace,
 };
 use crate::util::stream::{self, Object};
 
@@ -179,23 +179,23 @@ impl Format1 {
             let parked = Parked { has_work: job.worktree.is_some(), why: None };
             return Purpose::Investigate { parked, log: job.log.clone() };
         };
-        let why = reason.clone().map(|it| Why::new(it, error.clone().unwrap_or_default()));
+        let why = reason.clone().map(|it| Cause::new(it, error.clone().unwrap_or_default()));
         let parked = Parked { has_work: *status == Status::NeedsReview, why };
         Purpose::Investigate { parked, log: log.clone() }
     }
 }
 
 impl Tree {
-    fn into_site(self, job: &Job) -> Site {
+    fn into_site(self, job: &Job) -> Workspace {
         let Tree { prepared, in_place, dirty, room, .. } = self;
         if in_place && !room.discard {
             let Room { subdir, fork, base_seen, foreign, stale_artifacts, .. } = room;
             let commits = fork.zip(base_seen).map(|(from, to)| Range { from, to });
-            Site::InPlace(InPlace { subdir, commits, foreign, dirty, stale_artifacts })
+            Workspace::InPlace(InPlace { subdir, commits, foreign, dirty, stale_artifacts })
         } else if !in_place && (prepared || room.discard || room.fork.is_some()) {
-            Site::Apart(Room { path: job.worktree.clone(), ..room })
+            Workspace::Room(Room { path: job.worktree.clone(), ..room })
         } else {
-            Site::Unchosen
+            Workspace::Unchosen
         }
     }
 }
@@ -225,7 +225,7 @@ mod tests {
         let job = read("needs_review", row);
         assert_eq!(job.stage().resume_point(), None);
         assert_eq!(job.stage().restore_point(), None);
-        assert_eq!(job.site().room().unwrap().path, Some("/w".into()));
+        assert_eq!(job.workspace().room().unwrap().path, Some("/w".into()));
     }
 
     #[test]

@@ -6,6 +6,7 @@ use glob::Pattern;
 use super::runner;
 use crate::verify::languages::SourceAndTests;
 use crate::verify::languages::pattern::{first_match, has_any};
+
 pub use crate::verify::languages::runners::Versions;
 use crate::verify::languages::runners::{self, RunnerChange};
 pub use crate::verify::languages::{Language, extension, file_name};

@@ -9,8 +9,7 @@ use anyhow::Result;
 use super::paths::TestPaths;
 use super::{Change, Finding, Rule, markers, runner, secrets, weakened};
 use crate::job::{Commit, Range};
-use crate::repo::git::FileChange;
-use crate::repo::{Changeset, Repo};
+use crate::repo::{Changeset, FileChange, Repo};
 use crate::util::text;
 
 /// Runs `rules` on `range`.

@@ -4,8 +4,8 @@
 //! result counts.
 
 use super::{Change, Finding, Rule, added, paths};
-use crate::verify::languages::pattern::Match::{Any, Ends, Has, Is};
-use crate::verify::languages::pattern::{Match, first_match, starts_with_any};
+use crate::verify::languages::pattern::Match::{self, Any, Ends, Has, Is};
+use crate::verify::languages::pattern::{first_match, starts_with_any};
 use crate::verify::languages::runners::{
     self, Effect, FILTERED_TESTS, IGNORED_TESTS, IGNORES_STATUS, SettingsFile,
 };

@@ -12,11 +12,11 @@ use proptest::test_runner::TestRunner;
 use super::world::*;
 use crate::config::Land;
 use crate::job::{
-    AgentOutcome, Approver, BuiltOn, CollectCause, Commit, Completion, InPlace, Job, Leak, Outcome,
-    Purpose, Range, Reason, ResumePoint, Scan, Site, Stage, Status, Verdict, Why,
+    AgentOutcome, Approver, BuiltOn, Cause, CollectCause, Commit, Completion, InPlace, Job, Leak,
+    Outcome, Purpose, Range, Reason, ResumePoint, Scan, Stage, Status, Verdict, Workspace,
 };
 use crate::policy::advice::remedy::{Context, remedies};
-use crate::policy::lifecycle::{Ended, Findings, Notice, Request, StepOutcome};
+use crate::policy::lifecycle::{Ended, Notice, Request, StepOutcome, WorkspaceState};
 
 #[derive(Clone, Debug)]
 enum Move {
@@ -37,7 +37,7 @@ const OUTAGES: [Outcome; 5] = [
 
 /// Everything that can happen to a job whose room's last commit is `head`. A rebase makes `next`.
 fn every_move(head: u32, next: u32) -> Vec<Move> {
-    let finding = |change: fn(&mut Findings)| {
+    let finding = |change: fn(&mut WorkspaceState)| {
         let mut found = found(head);
         change(&mut found);
         StepOutcome::Collected(found)
@@ -50,13 +50,13 @@ fn every_move(head: u32, next: u32) -> Vec<Move> {
         built_on: BuiltOn::Base,
         scan: scan(tip, &[]),
     };
-    let why = |reason| Why::new(reason, "why");
+    let why = |reason| Cause::new(reason, "why");
     let range = Range { from: commit("base"), to: commit("seed") };
     let mut steps = vec![
         PREPARED,
         StepOutcome::Prepared { lost_its_work: true },
         StepOutcome::Held(why(Reason::RateLimited)),
-        StepOutcome::SiteLost { has_work: true },
+        StepOutcome::WorkspaceLost { has_work: true },
         briefed(),
         StepOutcome::Watching { launch: launch(), pid: Some(7) },
         StepOutcome::NeverStarted,
@@ -141,7 +141,7 @@ fn every_move(head: u32, next: u32) -> Vec<Move> {
         Notice::TaskRead,
         Notice::TaskGone { detail: "why".into() },
         Notice::PathsClean,
-        Notice::Undermined { by: "00-z".parse().unwrap() },
+        Notice::StackBaseChanged { by: "00-z".parse().unwrap() },
         Notice::Merged(range),
         Notice::Fixed { by: "02-b".parse().unwrap(), completion },
     ];
@@ -349,7 +349,10 @@ fn check(before: &Job, input: &Move, after: &Job, truth: &Truth, world: &World) 
     if let Stage::Land(landing) = stage {
         assert_eq!(landing.cleared.range().from, commit("onto"), "promise 6");
         assert_eq!(landing.cleared.candidate().built_on, BuiltOn::Base, "promise 6");
-        assert!(!landing.cleared.candidate().is_remote && !after.site().is_in_place(), "promise 6");
+        assert!(
+            !landing.cleared.candidate().is_remote && !after.workspace().is_in_place(),
+            "promise 6"
+        );
     }
 
     // Nobody pays for what a job ahead may have caused, and nothing lands before the jobs that it is built on.
@@ -371,7 +374,7 @@ fn check(before: &Job, input: &Move, after: &Job, truth: &Truth, world: &World) 
     let is_stop = matches!(input, Move::Person(Request::Cancel | Request::Take { .. }));
     let was_at_rest = before.runtime.is_none();
     assert!(!(is_stop && was_at_rest) || stage.restore_point().is_none(), "their files");
-    let discards = |job: &Job| job.site().room().is_some_and(|room| room.discard);
+    let discards = |job: &Job| job.workspace().room().is_some_and(|room| room.discard);
     let is_reset = matches!(input, Move::Person(Request::Reset { .. }));
     assert!(discards(before) || !discards(after) || is_reset, "their files");
     let has_advice = after.work.feedback.as_ref().is_some_and(|text| text.contains(ADVICE));
@@ -390,7 +393,7 @@ fn happen(world: &mut World, input: Move) -> bool {
 fn walk(config: &str, in_place: bool, dice: &[u32], visited: &mut BTreeSet<String>) {
     let mut world = World::new(config);
     if in_place {
-        world.job.set_site(Site::InPlace(InPlace::default()));
+        world.job.set_workspace(Workspace::InPlace(InPlace::default()));
     }
     let mut truth = Truth::default();
     for die in dice {
@@ -447,8 +450,8 @@ fn the_promises_hold_in_every_stage_whatever_happens() {
     let visited = std::cell::RefCell::new(BTreeSet::new());
     let mut runner =
         TestRunner::new(ProptestConfig { cases: 80, max_shrink_iters: 0, ..crate::seeded() });
-    let result = runner.run(&walks, |(project, site, dice)| {
-        walk(&format!("{limits}\n{project}"), site == 0, &dice, &mut visited.borrow_mut());
+    let result = runner.run(&walks, |(project, workspace, dice)| {
+        walk(&format!("{limits}\n{project}"), workspace == 0, &dice, &mut visited.borrow_mut());
         Ok(())
     });
     result.unwrap();

@@ -4,10 +4,10 @@ use super::world::*;
 use crate::job::Outcome::{self, *};
 use crate::job::Verdict::{self, BlockedByForeignWip, Fail, Pass};
 use crate::job::{
-    BuiltOn, Examination, InPlace, Job, Message, Reason, Showing, Site, Stage, Stop, Why,
+    BuiltOn, Cause, CheckResult, Examination, InPlace, Job, Message, Reason, Stage, Stop, Workspace,
 };
 use crate::policy::lifecycle::{
-    Ended, Findings, Input, Notice, Request, Rules, StepOutcome, advance,
+    Ended, Input, Notice, Request, Rules, StepOutcome, WorkspaceState, advance,
 };
 
 /// An agent's run, and what it left.
@@ -15,7 +15,7 @@ struct Case {
     job: fn(&mut Job),
     ended: Box<Ended>,
     stop: Option<Stop>,
-    found: Box<Findings>,
+    found: Box<WorkspaceState>,
 }
 
 fn ran(outcome: Outcome, verdict: Option<Verdict>) -> Case {
@@ -205,7 +205,7 @@ fn a_base_that_moves_is_gated_again_from_the_jobs_own_commits_three_times() {
     let mut world = World::new("").gating();
     for tip in ["second", "third"] {
         world = world.green().report(StepOutcome::BaseMoved);
-        assert_eq!(world.job.site().fork(), Some(&commit("base")));
+        assert_eq!(world.job.workspace().fork(), Some(&commit("base")));
         assert_eq!(world.job.stage().restore_point(), Some(commit("own")));
         world = world.report(rebased(tip));
         assert_eq!(world.outcome(), "Check");
@@ -226,7 +226,7 @@ fn a_fault_on_top_of_other_jobs_counts_only_once_they_have_landed() {
         let mut waiting = at_fault();
         assert_eq!((waiting.outcome(), waiting.job.attempts), ("Wait".into(), 0));
         assert_eq!(waiting.job.stage().restore_point(), Some(commit("own")));
-        assert_eq!(waiting.job.site().fork(), Some(&commit("base")));
+        assert_eq!(waiting.job.workspace().fork(), Some(&commit("base")));
 
         let mut rebuilt = at_fault().report(StepOutcome::BaseMoved);
         assert_eq!((rebuilt.outcome(), rebuilt.job.attempts), ("Rebase".into(), 0));
@@ -234,7 +234,7 @@ fn a_fault_on_top_of_other_jobs_counts_only_once_they_have_landed() {
         let mut blamed = at_fault().report(StepOutcome::AtFront);
         assert_eq!(blamed.outcome(), "Brief");
         let fork = if room_is_at == "tip" { "onto" } else { "base" };
-        assert_eq!(blamed.job.site().fork(), Some(&commit(fork)));
+        assert_eq!(blamed.job.workspace().fork(), Some(&commit(fork)));
     }
 }
 
@@ -256,7 +256,7 @@ fn a_red_gate_is_run_again_and_is_flaky_if_it_then_passes() {
     let rebuilt = red_once().green().report(StepOutcome::BaseMoved).report(rebased("next")).green();
     for mut world in [red_once().green(), rebuilt] {
         assert_eq!((world.outcome(), world.job.attempts), ("Route".into(), 0));
-        let flake = world.job.evidence.iter().find(|it| it.result == Showing::Flaky).unwrap();
+        let flake = world.job.evidence.iter().find(|it| it.result == CheckResult::Flaky).unwrap();
         assert_eq!(flake.detail, "`check` exited with status 1");
     }
 }
@@ -265,7 +265,7 @@ fn a_red_gate_is_run_again_and_is_flaky_if_it_then_passes() {
 fn the_projects_gate_is_tried_on_the_base_before_an_agent_pays_for_it() {
     let red_gate = || World::new("project.gate = 'check'").gating().report(red());
     assert_eq!(red_gate().report(StepOutcome::Ran(None)).outcome(), "Brief");
-    let mut held = red_gate().report(StepOutcome::BaseUnusable(Why::new(Reason::BaseRed, "")));
+    let mut held = red_gate().report(StepOutcome::BaseUnusable(Cause::new(Reason::BaseRed, "")));
     assert_eq!((held.outcome(), held.job.attempts), ("pending base_red".into(), 0));
     assert_eq!(held.job.next(), crate::job::Next::Land);
 }
@@ -349,7 +349,7 @@ fn a_stored_landing_is_too_late_to_stop_unless_it_waits_for_a_person() {
 fn in_place_the_gate_only_decides_whether_the_job_completes() {
     let gating = |config| {
         let mut world = World::new(config);
-        world.job.set_site(Site::InPlace(InPlace::default()));
+        world.job.set_workspace(Workspace::InPlace(InPlace::default()));
         let world = world.at_work().report(StepOutcome::Ended(ended(Success, Some(Pass))));
         world.report(StepOutcome::Collected(Box::default()))
     };

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use crate::config::{Account, AgentKind, Config};
 use crate::job::{
-    BaseTests, BuiltOn, Classification, Commit, Examination, Gate, Job, Launch, Leak, Outcome,
-    Range, Reason, Red, Room, Route, Scan, SessionId, Site, Stage, Status, Verdict, Why,
+    BaseTests, BuiltOn, Cause, Classification, CommandFailure, Commit, Examination, Gate, Job,
+    Launch, Leak, Outcome, Range, Reason, Room, Route, Scan, SessionId, Stage, Status, Verdict,
+    Workspace,
 };
 use crate::policy::lifecycle::{
-    Ended, Findings, Input, Notice, Request, Rules, StepOutcome, advance,
+    Ended, Input, Notice, Request, Rules, StepOutcome, WorkspaceState, advance,
 };
 use crate::util::time::Time;
 
@@ -46,8 +47,12 @@ pub fn ended(outcome: Outcome, verdict: Option<Verdict>) -> Box<Ended> {
 }
 
 /// A clean room whose commits end at `head`.
-pub fn found(head: impl ToString) -> Box<Findings> {
-    Box::new(Findings { head: Some(commit(head)), has_result: true, ..Findings::default() })
+pub fn found(head: impl ToString) -> Box<WorkspaceState> {
+    Box::new(WorkspaceState {
+        head: Some(commit(head)),
+        has_result: true,
+        ..WorkspaceState::default()
+    })
 }
 
 pub fn rebased(tip: impl ToString) -> StepOutcome {
@@ -86,9 +91,15 @@ pub fn routed() -> StepOutcome {
     StepOutcome::Routed { route: Route::Ref, trace: "/trace".into() }
 }
 
-fn failure(command: &str, status: u8) -> Red {
+fn failure(command: &str, status: u8) -> CommandFailure {
     let how = format!("exited with status {status}");
-    Red { command: command.into(), how, output: "no".into(), cannot_run: status == 127 }
+    CommandFailure {
+        command: command.into(),
+        how,
+        output: "no".into(),
+        cannot_run: status == 127,
+        in_setup: false,
+    }
 }
 
 pub fn red() -> StepOutcome {
@@ -117,7 +128,7 @@ pub fn not_found() -> StepOutcome {
 }
 
 pub fn trouble(reason: Reason, is_restored: bool) -> StepOutcome {
-    StepOutcome::Trouble { why: Why::new(reason, "trouble"), is_restored }
+    StepOutcome::Trouble { why: Cause::new(reason, "trouble"), is_restored }
 }
 
 pub fn reset(message: Option<&str>) -> Request {
@@ -135,7 +146,7 @@ impl World {
         job.gate = Some(Gate::Commands(vec!["check".into()]));
         let room =
             Room { path: Some("/room".into()), fork: Some(commit("base")), ..Room::default() };
-        job.set_site(Site::Apart(room));
+        job.set_workspace(Workspace::Room(room));
         // A red gate is final here, unless the test asks for retries.
         let mut config: toml::Table = config.parse().unwrap();
         let project = config.entry("project").or_insert(toml::Table::new().into());

@@ -23,12 +23,12 @@ struct Case {
 }
 
 impl Case {
-    fn stop(&mut self, reason: Reason, until: &str) -> &mut Stoppage {
-        self.machine.holds.push(Stoppage::new(reason, String::new(), None, at(until)));
+    fn stop(&mut self, reason: Reason, until: &str) -> &mut StoredHold {
+        self.machine.holds.push(StoredHold::new(reason, String::new(), None, at(until)));
         self.machine.holds.last_mut().unwrap()
     }
 
-    fn limit(&mut self) -> &mut Stoppage {
+    fn limit(&mut self) -> &mut StoredHold {
         self.stop(Reason::RateLimited, "14:00")
     }
 
@@ -39,7 +39,10 @@ impl Case {
     }
 
     fn usage(&mut self) -> &mut Usage {
-        self.machine.books.usage.get_or_insert(Usage { at: Some(at("11:00")), ..Usage::default() })
+        self.machine
+            .agent_usage
+            .usage
+            .get_or_insert(Usage { at: Some(at("11:00")), ..Usage::default() })
     }
 
     fn five_hour(&mut self, utilization: f64, reset: &str) {
@@ -48,7 +51,7 @@ impl Case {
 
     fn spend(&mut self, day: &str, usd: f64) {
         self.config.limits.daily_usd = Some(10.0);
-        self.machine.books.spend.insert(day.parse().unwrap(), usd);
+        self.machine.agent_usage.spend.insert(day.parse().unwrap(), usd);
     }
 
     fn hours(&mut self, hours: &str) {
@@ -190,7 +193,7 @@ const SEVERAL: &str = "
     agents.cheap = { model = 'haiku', fallback = ['default'] }";
 
 impl Case {
-    fn hold_agent(&mut self, name: &str, until: &str) -> &mut Stoppage {
+    fn hold_agent(&mut self, name: &str, until: &str) -> &mut StoredHold {
         let held = self.stop(Reason::RateLimited, until);
         held.agent_name = Some(name.to_owned()).filter(|name| name != "default");
         held

@@ -42,7 +42,7 @@ impl<'a> Slots<'a> {
         for taken in [&mut self.all, self.projects.entry(job.project()).or_default()] {
             taken.count += usize::from(!job.stage().is_landing());
             taken.running += 1;
-            taken.in_place |= job.in_place || job.site().is_in_place();
+            taken.in_place |= job.in_place || job.workspace().is_in_place();
         }
         self.quiet = self.quiet.or(job.quiet_machine.then_some(job));
     }
@@ -167,7 +167,7 @@ pub struct Files<'a> {
 pub fn has_begun(job: &Job) -> bool {
     job.status.is_active()
         || job.next() != Next::Agent
-        || job.site().room().is_some_and(|room| room.path.is_some() && !room.discard)
+        || job.workspace().room().is_some_and(|room| room.path.is_some() && !room.discard)
 }
 
 impl<'a> Files<'a> {

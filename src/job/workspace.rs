@@ -13,12 +13,13 @@ pub type Stamps = BTreeMap<PathBuf, String>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Site {
+pub enum Workspace {
     /// The job has not started, so the config may still choose a room or running in place.
     #[default]
     Unchosen,
     InPlace(InPlace),
-    Apart(Room),
+    #[serde(rename = "apart")]
+    Room(Room),
 }
 
 /// The person's own directory.
@@ -88,10 +89,10 @@ pub struct Below {
     pub commit: Commit,
 }
 
-impl Site {
+impl Workspace {
     pub fn room(&self) -> Option<&Room> {
         match self {
-            Site::Apart(room) => Some(room),
+            Workspace::Room(room) => Some(room),
             _ => None,
         }
     }
@@ -102,32 +103,32 @@ impl Site {
     }
 
     pub fn is_in_place(&self) -> bool {
-        matches!(self, Site::InPlace(_))
+        matches!(self, Workspace::InPlace(_))
     }
 
     /// The fork point: the job's own commits are those after this one.
     pub fn fork(&self) -> Option<&Commit> {
         match self {
-            Site::Unchosen => None,
-            Site::InPlace(place) => place.commits.as_ref().map(|commits| &commits.from),
-            Site::Apart(room) => room.fork.as_ref(),
+            Workspace::Unchosen => None,
+            Workspace::InPlace(place) => place.commits.as_ref().map(|commits| &commits.from),
+            Workspace::Room(room) => room.fork.as_ref(),
         }
     }
 
     /// The paths in the workspace that are not the job's work.
     pub fn foreign(&self) -> &[PathBuf] {
         match self {
-            Site::Unchosen => &[],
-            Site::InPlace(place) => &place.foreign,
-            Site::Apart(room) => &room.foreign,
+            Workspace::Unchosen => &[],
+            Workspace::InPlace(place) => &place.foreign,
+            Workspace::Room(room) => &room.foreign,
         }
     }
 
     pub fn subdir(&self) -> &Path {
         match self {
-            Site::Unchosen => Path::new(""),
-            Site::InPlace(place) => &place.subdir,
-            Site::Apart(room) => &room.subdir,
+            Workspace::Unchosen => Path::new(""),
+            Workspace::InPlace(place) => &place.subdir,
+            Workspace::Room(room) => &room.subdir,
         }
     }
 }

@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use crate::job::{Job, JobId, Status};
 use crate::policy::schedule::dependencies::Graph;
 
-pub struct Kin<'a> {
+pub struct DependencyClosure<'a> {
     jobs: Vec<&'a Job>,
     /// For each row, the rows that its `dependsOn` names.
     needs: Vec<Vec<usize>>,
     needed_by: Vec<Vec<usize>>,
 }
 
-impl<'a> Kin<'a> {
+impl<'a> DependencyClosure<'a> {
     pub fn new(jobs: &'a [Job]) -> Self {
         let jobs: Vec<&Job> = jobs.iter().collect();
         let graph = Graph::new(&jobs);
@@ -22,7 +22,7 @@ impl<'a> Kin<'a> {
             needs[row] = graph.dependencies(row);
             needs[row].iter().for_each(|other| needed_by[*other].push(row));
         }
-        Kin { jobs, needs, needed_by }
+        DependencyClosure { jobs, needs, needed_by }
     }
 
     /// The jobs that must complete before `of` can start.
@@ -89,11 +89,11 @@ mod tests {
             job("05-c", Status::Pending, &["b"]),
             job("06-other", Status::Pending, &["nothing"]),
         ];
-        let kin = Kin::new(&jobs);
+        let closure = DependencyClosure::new(&jobs);
         let names = |found: Vec<&Job>| Vec::from_iter(found.iter().map(|job| job.slug.to_string()));
-        assert_eq!(names(kin.awaited(&[jobs[4].id()])), ["03-a", "04-b"]);
+        assert_eq!(names(closure.awaited(&[jobs[4].id()])), ["03-a", "04-b"]);
         let waits = |job: &Job| job.status == Status::Pending;
-        assert_eq!(names(kin.dependents(&[jobs[0].id()], waits)), [""; 0]);
-        assert_eq!(names(kin.dependents(&[jobs[1].id()], waits)), ["03-a", "04-b", "05-c"]);
+        assert_eq!(names(closure.dependents(&[jobs[0].id()], waits)), [""; 0]);
+        assert_eq!(names(closure.dependents(&[jobs[1].id()], waits)), ["03-a", "04-b", "05-c"]);
     }
 }

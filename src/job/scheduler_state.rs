@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::json::unset;
-use super::{Phase, Scan, Site, Stage, Why};
+use super::{Cause, Phase, Scan, Stage, Workspace};
 use crate::config::SandboxPaths;
 use crate::util::sparse::Blank;
 
@@ -57,11 +57,12 @@ pub struct Refund {
 #[serde_with::apply(_ => #[serde(skip_serializing_if = "unset")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Work {
+pub struct SchedulerState {
     #[serde_with(skip_apply)]
     #[serde(skip_serializing_if = "Stage::is_shown_whole")]
     pub(super) stage: Stage,
-    pub(super) site: Site,
+    #[serde(rename = "site")]
+    pub(super) workspace: Workspace,
 
     /// The files that the PRD declares, frozen with the gate.
     pub files: Vec<String>,
@@ -95,7 +96,7 @@ pub struct Work {
     /// Why the job has just been sent back. `advance` moves this into the story.
     #[serde_with(skip_apply)]
     #[serde(skip)]
-    pub sent_back: Option<Why>,
+    pub sent_back: Option<Cause>,
 
     /// The scan of the latest candidate.
     pub scan: Option<Scan>,
@@ -136,22 +137,22 @@ pub struct Work {
     pub merge_checked: Option<String>,
 }
 
-impl Work {
+impl SchedulerState {
     pub(super) fn has_nothing_to_write(&self) -> bool {
         self.stage.is_shown_whole()
-            && *self == Work { stage: self.stage.clone(), ..Work::default() }
+            && *self == SchedulerState { stage: self.stage.clone(), ..SchedulerState::default() }
     }
 
     /// Resets everything except the stage, the workspace and `files`, which picking needs.
     pub fn forget(&mut self) {
-        let Work { stage, site, files, .. } = std::mem::take(self);
-        *self = Work { stage, site, files, ..Work::default() };
+        let SchedulerState { stage, workspace, files, .. } = std::mem::take(self);
+        *self = SchedulerState { stage, workspace, files, ..SchedulerState::default() };
     }
 }
 
-impl Blank for Work {
-    fn blank() -> &'static Work {
-        static BLANK: LazyLock<Work> = LazyLock::new(Work::default);
+impl Blank for SchedulerState {
+    fn blank() -> &'static SchedulerState {
+        static BLANK: LazyLock<SchedulerState> = LazyLock::new(SchedulerState::default);
         &BLANK
     }
 }
