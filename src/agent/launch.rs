@@ -72,7 +72,7 @@ pub fn start(
 }
 
 /// The command that opens a job's session interactively, if the job has one.
-pub fn resumption(config: &Config, job: &Job) -> Option<Spec> {
+pub fn resume_command(config: &Config, job: &Job) -> Option<Spec> {
     let agent = config.agent_named(job.agent.as_deref())?;
     let arguments = [agent.kind.profile().resume_argument?, job.session_id.as_ref()?];
     Some(with_command(Spec::default(), agent).args(arguments))

@@ -13,7 +13,7 @@ mod watch;
 
 use adapter::{Adapter, Profile};
 pub use adapter::{READ_ONLY, Request, Session};
-pub use launch::{resumption, start, terms};
+pub use launch::{resume_command, start, terms};
 pub use one_off::{Answer, PLANNING, Planning, Question, ask, plan};
 pub use watch::Watch;
 

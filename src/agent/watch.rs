@@ -54,7 +54,7 @@ pub struct Watch {
     tail: Vec<u8>,
     running: Option<Stopwatch>,
     silent: Stopwatch,
-    /// The log's length when we began to watch. Reading those bytes is no sign of life.
+    /// The log's length when we began to watch. Those bytes don't count as activity.
     old_bytes: u64,
     /// Time since the agent hit an error that its own retries won't soon cure.
     stalled: Option<Stopwatch>,
@@ -210,7 +210,7 @@ impl Watch {
     }
 
     /// Whether the keeper has ended every process that the agent started.
-    pub fn is_swept(&self) -> bool {
+    pub fn has_killed_descendants(&self) -> bool {
         self.keeper.record().swept
     }
 

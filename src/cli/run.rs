@@ -50,7 +50,7 @@ sm-queue list | jq -c 'select(.tag == \"docs\")' | sm-pick | sm-run --wait";
         for job in rows.iter().map(|row| &row.job).filter(|job| job.hold.is_none()) {
             let is_takeover = job.extra.get("reap").is_some_and(|reap| !reap.is_null());
             let job = or_report(names::of_row(&store, job));
-            started.extend(job.and_then(|job| run::start_or_say(&store, &job, is_takeover)));
+            started.extend(job.and_then(|job| run::start_or_report(&store, &job, is_takeover)));
         }
         if self.wait {
             for (job, supervisor) in &mut started {

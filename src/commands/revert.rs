@@ -89,7 +89,7 @@ fn take_back(
         }
         undo = create::add(txn, spec, now, |undo| {
             undo.reverts = Some(job.slug.clone());
-            create::tell(undo, Notice::Seeded { commits, is_finished: true })
+            create::apply_notice(undo, Notice::Seeded { commits, is_finished: true })
         })?;
         let request = Input::Person(Request::Revert { by: undo.slug.clone() });
         let cancel = |txn: &Txn, job: &mut Job| txn.advance(job, request.clone());

@@ -19,8 +19,8 @@ use crate::{repo, run};
 /// Parks a job for a person to finish in its workspace.
 pub fn take(store: &Store, job: &Job) -> Result<Job> {
     change(store, job, |txn, job| {
-        let has_site = repo::is_ready(store, job);
-        txn.advance(job, Input::Person(Request::Take { has_site }))
+        let has_workspace = repo::is_ready(store, job);
+        txn.advance(job, Input::Person(Request::Take { has_workspace }))
     })
 }
 

@@ -116,7 +116,7 @@ pub enum BuiltOn {
 impl Candidate {
     /// The commit that the room is left at if the run ends. It must not include the work of a job
     /// ahead in line.
-    pub fn resting_place(&self) -> &Commit {
+    pub fn restore_point(&self) -> &Commit {
         if self.built_on == BuiltOn::Line { &self.own.to } else { &self.tip }
     }
 }
@@ -178,7 +178,7 @@ impl Cleared {
         Range { from: self.candidate.onto.clone(), to: self.candidate.tip.clone() }
     }
 
-    pub fn after_a_try(mut self) -> Cleared {
+    pub fn with_try_counted(mut self) -> Cleared {
         self.candidate.tries += 1;
         self
     }

@@ -34,6 +34,6 @@ pub use name::{Commit, JobId, Range, RunId, SessionId, Slug};
 pub use reason::{Cause, Hold, Reason, Scope};
 pub use record::{Gate, Job, Message};
 pub use scheduler_state::{Grants, Refund, Runtime, SchedulerState, TaskVersion};
-pub use stage::{CollectCause, End, Goal, LinePart, Order, ResumePoint, Stage};
+pub use stage::{CollectCause, End, Goal, LineRole, ResumePoint, Stage, StopRequest};
 pub use status::{Next, Phase, Status};
 pub use workspace::{Below, InPlace, Installed, Room, Stamps, Workspace};

@@ -59,7 +59,7 @@ pub struct Refund {
 #[serde(default, rename_all = "camelCase")]
 pub struct SchedulerState {
     #[serde_with(skip_apply)]
-    #[serde(skip_serializing_if = "Stage::is_shown_whole")]
+    #[serde(skip_serializing_if = "Stage::is_implied_by_status")]
     pub(super) stage: Stage,
     #[serde(rename = "site")]
     pub(super) workspace: Workspace,
@@ -139,7 +139,7 @@ pub struct SchedulerState {
 
 impl SchedulerState {
     pub(super) fn has_nothing_to_write(&self) -> bool {
-        self.stage.is_shown_whole()
+        self.stage.is_implied_by_status()
             && *self == SchedulerState { stage: self.stage.clone(), ..SchedulerState::default() }
     }
 

@@ -29,20 +29,21 @@ pub enum Stage {
 
     /// Create the workspace, or find and repair it.
     Prepare(Goal),
-    /// Write the prompt, unless something holds the agent.
+    /// Write the prompt, unless a hold stops the launch.
     Brief(Purpose),
     /// An agent is at work, or is about to be.
     Agent(Launch),
     /// Inspect the workspace.
     Collect(CollectCause),
-    /// Wait in line, rebase `own` on the candidate ahead or else on the base, and scan the result.
+    /// Wait in line, rebase the job's `own` commits on the candidate ahead or else on the base, and
+    /// scan the result.
     Rebase {
         approval: Approval,
         own: Range,
         tries: u32,
         /// The room holds an earlier candidate.
-        #[serde(default, skip_serializing_if = "unset")]
-        is_again: bool,
+        #[serde(default, skip_serializing_if = "unset", rename = "isAgain")]
+        is_rebuild: bool,
     },
     /// Run the gate on the candidate.
     Check { approval: Approval, candidate: Candidate },
@@ -55,7 +56,7 @@ pub enum Stage {
     /// The gate was red with this `output`. See whether it is red on the base alone.
     CheckBase {
         approval: Approval,
-        /// It was set-up that failed for the candidate.
+        /// The candidate failed in set-up, before the gate's own commands.
         #[serde(default)]
         in_setup: bool,
         candidate: Candidate,
@@ -82,9 +83,9 @@ pub enum Stage {
         why: Cause,
     },
 
-    /// A person has stopped the job. End its processes, count `launch`, and reset the room to
-    /// `restore`.
-    Stopping { order: Order, launch: Option<Launch>, restore: Option<Commit> },
+    /// A person has stopped the job. End its processes, record the time and cost of `launch`, and
+    /// reset the room to `restore`.
+    Stopping { order: StopRequest, launch: Option<Launch>, restore: Option<Commit> },
     /// A person decides.
     Parked(Parked),
     /// The job needs nothing more.
@@ -98,6 +99,7 @@ pub enum ResumePoint {
     Prepare(Goal),
     /// The launch may have ended, or never have started.
     Watch(Launch),
+    /// The agent has ended, and its workspace has yet to be inspected.
     Judge(Ending),
     /// The fast-forward may have reached the base, or been cut short.
     Land(Box<Landing>),
@@ -123,13 +125,14 @@ pub enum CollectCause {
     /// Approved work has waited, and a person may have changed it meanwhile.
     Approved(Approval),
     /// The job has run out of time or money.
-    Spent(Cause),
+    #[serde(rename = "spent")]
+    LimitReached(Cause),
 }
 
-/// What a person stopped a run for.
+/// The command with which a person stopped a run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Order {
+pub enum StopRequest {
     Cancel,
     Take,
 }
@@ -154,14 +157,14 @@ impl Default for ResumePoint {
     }
 }
 
-impl Order {
+impl StopRequest {
     /// Where the job rests once it has stopped.
     pub fn stage(self) -> Stage {
         match self {
-            Order::Cancel => {
+            StopRequest::Cancel => {
                 Stage::Done { end: End::Cancelled, why: Some(Cause::new(Reason::Cancelled, "")) }
             }
-            Order::Take => {
+            StopRequest::Take => {
                 let why = Cause::new(Reason::Taken, "a person has taken it over");
                 Stage::Parked(Parked { has_work: true, why: Some(why) })
             }
@@ -224,7 +227,7 @@ impl Stage {
             Stage::Brief(purpose) => ResumePoint::Prepare(Goal::Launch(purpose.clone())),
             Stage::Agent(launch) => ResumePoint::Watch(launch.clone()),
             Stage::Collect(CollectCause::Ended(ending)) => ResumePoint::Judge(ending.clone()),
-            Stage::Collect(CollectCause::Spent(_)) => ResumePoint::default(),
+            Stage::Collect(CollectCause::LimitReached(_)) => ResumePoint::default(),
             Stage::Collect(CollectCause::Approved(approval)) | Stage::CheckInPlace(approval) => {
                 ResumePoint::to_land(approval.clone())
             }
@@ -233,7 +236,7 @@ impl Stage {
             | Stage::Examine { approval, candidate }
             | Stage::Wait { approval, candidate, .. }
             | Stage::CheckBase { approval, candidate, .. } => {
-                to_land(approval, candidate.resting_place())
+                to_land(approval, candidate.restore_point())
             }
             Stage::Publish { cleared, .. } | Stage::Route(cleared) => {
                 to_land(cleared.approval(), &cleared.candidate().tip)
@@ -249,7 +252,7 @@ impl Stage {
 
     /// The table of stages. It has no default row, so a new stage must be given its own.
     fn info(&self) -> StageInfo<'_> {
-        use LinePart::{Gating, Landing, Outside, Waiting};
+        use LineRole::{Gating, Landing, Outside, Waiting};
         use OnMessage::{Finish, Restart};
         use Storage::{InMemory, Stored};
         let row = |phase, storage, line, on_message| StageInfo {
@@ -335,16 +338,16 @@ impl Stage {
         self.info().storage == Storage::Stored
     }
 
-    pub fn line_part(&self) -> LinePart {
+    pub fn line_role(&self) -> LineRole {
         self.info().line
     }
 
-    /// Whether the job has joined the line and not yet finished landing. It then holds no slot.
+    /// Whether the job is anywhere from `Rebase` to `Cleanup`, and so holds no agent's slot.
     pub fn is_landing(&self) -> bool {
-        self.line_part() != LinePart::Outside
+        self.line_role() != LineRole::Outside
     }
 
-    pub fn yields_to_message(&self) -> bool {
+    pub fn is_interrupted_by_message(&self) -> bool {
         self.info().on_message == OnMessage::Restart
     }
 
@@ -389,7 +392,7 @@ impl Stage {
 
     /// Whether the row's `status`, `reason` and `error` determine the stage, so that it need not be
     /// written too. Writing it is always safe.
-    pub(super) fn is_shown_whole(&self) -> bool {
+    pub(super) fn is_implied_by_status(&self) -> bool {
         if let Stage::Quarantined { resume_point, .. } | Stage::Queued { resume_point, .. } = self {
             return unset(resume_point) && self.awaited().is_empty();
         }
@@ -404,7 +407,7 @@ struct StageInfo<'a> {
     launch: Option<&'a Launch>,
     phase: Option<Phase>,
     storage: Storage,
-    line: LinePart,
+    line: LineRole,
     on_message: OnMessage,
 }
 
@@ -418,7 +421,7 @@ enum Storage {
 
 /// What a job does in the line that leads to its base.
 #[derive(Clone, Copy, PartialEq)]
-pub enum LinePart {
+pub enum LineRole {
     Outside,
     /// The job runs nothing heavy until other jobs have moved on.
     Waiting,

@@ -8,8 +8,8 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    Approval, Approver, Cause, End, Job, Order, Parked, Purpose, Reason, ResumePoint, Room, Slug,
-    Stage, Workspace, word,
+    Approval, Approver, Cause, End, Job, Parked, Purpose, Reason, ResumePoint, Room, Slug, Stage,
+    StopRequest, Workspace, word,
 };
 
 #[derive(
@@ -127,8 +127,8 @@ impl Job {
             Status::Quarantined => Stage::Quarantined { resume_point: self.resume_point(), why },
             Status::Pending => Stage::queued(self.resume_point(), why),
             Status::Running | Status::Investigating => self.resume_point().stage(),
-            Status::NeedsReview if self.runtime.is_some() => stopping(Order::Take),
-            Status::Cancelled if self.runtime.is_some() => stopping(Order::Cancel),
+            Status::NeedsReview if self.runtime.is_some() => stopping(StopRequest::Take),
+            Status::Cancelled if self.runtime.is_some() => stopping(StopRequest::Cancel),
             Status::NeedsReview => Stage::Parked(Parked { has_work: true, why }),
             Status::Failed => Stage::Parked(Parked { has_work: false, why }),
             Status::Completed => Stage::Done { end: End::Completed, why },

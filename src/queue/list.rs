@@ -72,7 +72,7 @@ struct Found {
     unreadable: HashMap<String, String>,
 }
 
-/// The jobs of one project that `names` may mean, less those that are `known`.
+/// The jobs of one project that may match `names`, except those already `known`.
 fn look_up(
     store: &Store,
     root: &Path,

@@ -43,7 +43,7 @@ pub struct Shell<'a> {
     /// Confines the lines of a gate or a set-up.
     pub needs: Option<&'a Needs>,
     /// Polled while a command runs. An interrupt ends the command.
-    pub may_go_on: &'a dyn Fn() -> Result<(), Interrupt>,
+    pub check_interrupt: &'a dyn Fn() -> Result<(), Interrupt>,
 }
 
 impl Shell<'_> {
@@ -122,12 +122,12 @@ impl Shell<'_> {
         let mut clock = Stopwatch::start();
         let mut late = false;
         while !keeper.wait(Duration::from_millis(100)) {
-            let may_go_on = (self.may_go_on)();
+            let check_interrupt = (self.check_interrupt)();
             late = clock.awake() > command.limit.saturating_add(SLACK);
-            if late || may_go_on.is_err() {
+            if late || check_interrupt.is_err() {
                 keeper.stop();
             }
-            may_go_on?;
+            check_interrupt?;
         }
         let record = keeper.record();
         if !record.swept {

@@ -24,7 +24,7 @@ use crate::store::{file, tick_request};
 use crate::util::error::warn;
 
 /// The time limit of an investigation or a review.
-const READING_TIME: Duration = Duration::from_secs(30 * 60);
+const READ_ONLY_TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 /// What has already been stored about a running agent.
 #[derive(Default)]
@@ -60,22 +60,22 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<StepOutcome> {
         return Ok(StepOutcome::NeverStarted);
     };
 
-    let mut noted = StoredProgress::default();
-    let mut patience = Duration::from_millis(20);
-    while watch.follow(patience)? {
-        patience = Duration::from_millis(100);
-        let asked = run.may_go_on().err().map(|interrupt| match interrupt {
+    let mut stored = StoredProgress::default();
+    let mut poll_interval = Duration::from_millis(20);
+    while watch.follow(poll_interval)? {
+        poll_interval = Duration::from_millis(100);
+        let asked = run.check_interrupt().err().map(|interrupt| match interrupt {
             Interrupt::Message => Stop::Told,
             _ => Stop::Person,
         });
         watch.launch.stop = watch.launch.stop.or(asked).or_else(|| watchdog(run, &watch));
-        let _ = note_launch(run, &watch, &mut noted);
+        let _ = store_launch(run, &watch, &mut stored);
         if watch.launch.stop.is_some() {
             watch.stop();
         }
-        let _ = note_progress(run, &watch, &mut noted);
+        let _ = store_progress(run, &watch, &mut stored);
     }
-    if !watch.is_swept() {
+    if !watch.has_killed_descendants() {
         end_run(&run.env.run);
     }
     if needs.is_some() {
@@ -84,7 +84,7 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<StepOutcome> {
     let mut ended = watch.finish(run.config)?;
     ended.leaves_commit |= run.job().work.has_few_tools && !run.job().only_reports();
     run.observe(Observation::CheckoutChanged(changes_in_checkout(&run.repo, run.job(), launch)));
-    run.news.extend(record_usage::for_machine(
+    run.notifications.extend(record_usage::for_machine(
         run.store,
         run.config,
         run.job(),
@@ -97,7 +97,7 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<StepOutcome> {
     let answer = ended.run.reply.as_deref().filter(|_| ended.run.outcome == Outcome::Success);
     match (&launch.purpose, answer, run.job().workspace().room()) {
         (Purpose::Investigate { .. }, Some(answer), _) => fix_plan::record(run, answer)?,
-        // Outside a sandbox, nothing keeps a `command` from writing.
+        // Undo the reviewer's writes: outside a sandbox, nothing makes a `command` agent read-only.
         (Purpose::Review(review), _, Some(room)) => {
             clean::save_and_restore(&run.worktree(room), room, &review.work.to)?;
         }
@@ -109,7 +109,7 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<StepOutcome> {
 fn watchdog(run: &Run, watch: &Watch) -> Option<Stop> {
     let limits = &run.config.limits;
     if watch.launch.purpose != Purpose::Work {
-        return watch.due(limits, READING_TIME, false);
+        return watch.due(limits, READ_ONLY_TIME_LIMIT, false);
     }
     let log = watch.classifier();
     let cost = accounts::cost_so_far(run.job(), &watch.launch, log.cost_usd(), 0.0);
@@ -118,24 +118,24 @@ fn watchdog(run: &Run, watch: &Watch) -> Option<Stop> {
 }
 
 /// Stores the agent's pid, when it began, and why it is about to be stopped.
-fn note_launch(run: &mut Run, watch: &Watch, noted: &mut StoredProgress) -> Result<()> {
+fn store_launch(run: &mut Run, watch: &Watch, stored: &mut StoredProgress) -> Result<()> {
     let now = Some((watch.launch.clone(), watch.pid()));
-    if now == noted.launch {
+    if now == stored.launch {
         return Ok(());
     }
-    noted.launch = now;
+    stored.launch = now;
     run.advance(StepOutcome::Watching { launch: watch.launch.clone(), pid: watch.pid() }).map(drop)
 }
 
 /// Tells the queue what it should know before the run ends: that the model answers, and how much of
 /// the plan is used.
-fn note_progress(run: &Run, watch: &Watch, noted: &mut StoredProgress) -> Result<()> {
+fn store_progress(run: &Run, watch: &Watch, stored: &mut StoredProgress) -> Result<()> {
     let agent = watch.launch.account();
     let usage = watch.classifier().usage();
     let reading = usage.map(|usage| Usage { at: None, ..usage.clone() });
-    let is_first_reply = watch.has_replied() && !noted.replied;
-    let is_first_call = watch.classifier().has_worked() && !noted.worked;
-    if !is_first_reply && !is_first_call && reading == noted.usage {
+    let is_first_reply = watch.has_replied() && !stored.replied;
+    let is_first_call = watch.classifier().has_worked() && !stored.worked;
+    if !is_first_reply && !is_first_call && reading == stored.usage {
         return Ok(());
     }
     let (job, config, launched) = (run.job(), run.config, watch.launch.started_at);
@@ -151,9 +151,9 @@ fn note_progress(run: &Run, watch: &Watch, noted: &mut StoredProgress) -> Result
     if has_ended_a_hold {
         tick_request::spawn();
     }
-    noted.replied |= is_first_reply;
-    noted.worked |= is_first_call;
-    noted.usage = reading;
+    stored.replied |= is_first_reply;
+    stored.worked |= is_first_call;
+    stored.usage = reading;
     Ok(())
 }
 
@@ -165,11 +165,11 @@ fn snapshot_checkout(repo: &Repo, job: &Job, launch: &Launch) {
             let snapshot = serde_json::to_vec(&checkout_changes::snapshot(repo, job)?)?;
             Ok(std::fs::write(snapshot_file(launch), snapshot)?)
         };
-        note().unwrap_or_else(cannot_look);
+        note().unwrap_or_else(warn_checkout_unreadable);
     }
 }
 
-/// The paths that have changed since [`before`].
+/// The paths of the person's checkout that have changed since [`snapshot_checkout`].
 pub fn changes_in_checkout(repo: &Repo, job: &Job, launch: &Launch) -> Vec<String> {
     let compare = || -> Result<Vec<String>> {
         let snapshot = file::read(&snapshot_file(launch))?;
@@ -178,13 +178,13 @@ pub fn changes_in_checkout(repo: &Repo, job: &Job, launch: &Launch) -> Vec<Strin
         };
         Ok(checkout_changes::changes(repo, job, &before, launch.started_at)?.into_iter().collect())
     };
-    compare().map_err(cannot_look).unwrap_or_default()
+    compare().map_err(warn_checkout_unreadable).unwrap_or_default()
 }
 
 fn snapshot_file(launch: &Launch) -> PathBuf {
     launch.log.with_extension("checkout")
 }
 
-fn cannot_look(error: anyhow::Error) {
+fn warn_checkout_unreadable(error: anyhow::Error) {
     warn(format_args!("cannot see what changes in the checkout: {error:#}"));
 }

@@ -17,7 +17,7 @@ pub fn back_off(run: &Run, Cause { reason, detail, .. }: Cause) -> Result<StepOu
     let limits = &run.config.limits;
     let now = Time::now();
     let txn = run.store.lock()?;
-    // Set-up is the project's, so its other jobs would fail the same way.
+    // The project's other jobs share this set-up, so they would fail the same way.
     if reason == Reason::SetupFailed && run.owns(&txn.existing(&run.job().id())?) {
         txn.apply(MachineEvent::SetupFailed { job: run.job(), detail, limits })?;
     }

@@ -40,7 +40,8 @@ impl<'a> BaseGate<'a> {
         job: &'a Job,
         shell: &'a Shell<'a>,
     ) -> Step<Self> {
-        let lock = Lock::take_while(&store.project(job.project()).base_lock(), shell.may_go_on)?;
+        let lock =
+            Lock::take_while(&store.project(job.project()).base_lock(), shell.check_interrupt)?;
         let settings = config.project(job.project());
         Ok(BaseGate { store, config, job, shell, settings, _lock: lock })
     }
@@ -109,7 +110,7 @@ impl<'a> BaseGate<'a> {
         let culprit = landed.get(first).map(|id| by_commit[id]).filter(|job| {
             job.landed_from.as_deref().is_none_or(|from| from == last_green || is_green(from))
         });
-        (self.shell.may_go_on)()?;
+        (self.shell.check_interrupt)()?;
         Ok(culprit.map(|job| job.slug.clone()))
     }
 }
@@ -143,19 +144,20 @@ fn health_for(run: &Run) -> Result<Option<Health>> {
     Ok(base_health::of(&run.store.machine()?, run.job(), &settings).cloned())
 }
 
-/// Runs the gate on the base, unless another job has meanwhile recorded a result that `will_do`.
-fn try_base(run: &mut Run, will_do: impl Fn(&Health) -> bool) -> Step<Option<Checked>> {
+/// Runs the gate on the base, unless another job has meanwhile recorded a result that
+/// `is_sufficient`.
+fn try_base(run: &mut Run, is_sufficient: impl Fn(&Health) -> bool) -> Step<Option<Checked>> {
     run.take_gate_slots(false)?;
     let ran = run.with_shell(|shell| {
         let gate = BaseGate::open(run.store, run.config, run.job(), shell)?;
         check_not_held(run)?;
-        if health_for(run)?.is_some_and(|health| will_do(&health)) {
+        if health_for(run)?.is_some_and(|health| is_sufficient(&health)) {
             return Ok(None);
         }
         gate.run().map(Some)
     })?;
     let Some((checked, event)) = ran else { return Ok(None) };
-    run.news.extend(event);
+    run.notifications.extend(event);
     match health_for(run)? {
         Some(Health { base, red: Some(red), .. }) => {
             Err(Cause::trouble(Reason::BaseRed, base_health::sentence(&base, &red)).into())
@@ -165,7 +167,7 @@ fn try_base(run: &mut Run, will_do: impl Fn(&Health) -> bool) -> Step<Option<Che
 }
 
 /// Before a job starts on a base that was red, checks whether it is still red.
-pub(super) fn try_if_red(run: &mut Run) -> Step<()> {
+pub(super) fn recheck_if_red(run: &mut Run) -> Step<()> {
     if health_for(run)?.is_some_and(|health| health.red.is_some()) {
         try_base(run, |health| health.red.is_none())?;
         run.gate_slots.release();
@@ -187,9 +189,9 @@ fn run_on_commit(run: &mut Run, commit: &Commit) -> Step<Checked> {
     })
 }
 
-/// Tries the gate in this job's folder, on a commit that was green in another. The same commands
-/// can do different things in each folder.
-fn try_where_green_nearby(run: &mut Run) -> Step<()> {
+/// Runs the gate in this job's directory, on a commit where it passed in another directory of the
+/// project. The same commands can do different things in each.
+fn check_commit_green_elsewhere(run: &mut Run) -> Step<()> {
     let nearby = base_health::green_nearby(&run.store.machine()?, run.job(), &run.settings());
     let Some(commit) = nearby else { return Ok(()) };
     if run_on_commit(run, &commit)?.red.is_none() {
@@ -200,7 +202,7 @@ fn try_where_green_nearby(run: &mut Run) -> Step<()> {
 
 /// The step of `CheckBase`: finds how the gate does on the base alone.
 pub(super) fn check(run: &mut Run, candidate: &Candidate, is_final: bool) -> Step<StepOutcome> {
-    if let Err(halt) = try_where_green_nearby(run) {
+    if let Err(halt) = check_commit_green_elsewhere(run) {
         let Halt::Failed(error) = halt else { return Err(halt) };
         warn(format_args!("cannot run the gate on the base: {error:#}"));
         return Ok(StepOutcome::Ran(None));

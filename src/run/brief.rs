@@ -111,14 +111,15 @@ fn task(run: &mut Run, agent: &Agent, prd: Prd, persona: Persona) -> Result<Requ
         let setting = prompt::Setting { dependencies: &landed, so_far, history, has_protocol };
         prompt::task(job, &prd.body, &setting)
     };
-    // Like a model's name, an effort is written for one kind of agent.
+    // Effort levels differ between kinds of agent, so a fallback of another kind ignores the task's.
     let asked = run.config.agent_named(job.asked_agent.as_deref());
-    let tasks = prd.spec.effort.filter(|_| asked.is_some_and(|asked| asked.kind == agent.kind));
-    let personas = persona.effort.filter(|_| agent.kind.profile().takes_persona_model);
+    let task_effort =
+        prd.spec.effort.filter(|_| asked.is_some_and(|asked| asked.kind == agent.kind));
+    let persona_effort = persona.effort.filter(|_| agent.kind.profile().takes_persona_model);
     Ok(Request {
         prompt,
         session,
-        effort: tasks.or(personas),
+        effort: task_effort.or(persona_effort),
         system: Some(persona.body).filter(|body| !body.trim().is_empty()),
         tools: persona.tools,
         budget_usd: usd_left(job, &run.config.limits),
@@ -168,7 +169,7 @@ fn new_session() -> Session {
     Session::New(SessionId::new(uuid::Uuid::new_v4()))
 }
 
-/// The most characters in each section.
+/// The most characters in each section of a handover summary.
 const LONGEST_LIST: usize = 3000;
 
 /// Summarises the job's work so far, for a new session that takes it over.

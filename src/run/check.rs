@@ -5,7 +5,7 @@ use anyhow::Error;
 use super::line::{self, BaseWatcher};
 use super::{Run, base, stack};
 use crate::job::{Approval, BuiltOn, Candidate, Cause, Halt, Interrupt, Range, Reason, Room, Step};
-use crate::policy::lifecycle::{Rules, StepOutcome, lands_unasked};
+use crate::policy::lifecycle::{Rules, StepOutcome, lands_automatically};
 use crate::policy::merge_queue::Exit;
 use crate::repo::Base;
 use crate::repo::room::clean;
@@ -21,9 +21,9 @@ pub fn rebase(
     room: &mut Room,
     approval: &Approval,
     own: &Range,
-    is_again: bool,
+    is_rebuild: bool,
 ) -> Step<StepOutcome> {
-    if is_again {
+    if is_rebuild {
         clean::restore(&run.worktree(room), room, &own.to)?;
     }
     let (base, built_on) = rebase_target(run, room, approval)?;
@@ -45,14 +45,14 @@ pub fn rebase(
     Ok(StepOutcome::Rebased { onto, tip, is_empty, is_remote, built_on, scan })
 }
 
-/// Waits for the job's turn. Returns its base, with `tip` set to the commit to rebase on.
+/// Waits for the job's turn at the gate. Returns its base, with `tip` set to the commit to rebase on.
 fn rebase_target(run: &mut Run, room: &mut Room, approval: &Approval) -> Step<(Base, BuiltOn)> {
     let dependencies = stack::dependencies(run)?;
     stack::check_none_reverted(run, &dependencies)?;
     let below = stack::stack_base(run, room, &dependencies)?;
     let settings = run.settings();
     let rules = Rules::new(run.config, &settings, run.job());
-    let joins = below.is_none() && lands_unasked(run.job(), approval, rules);
+    let joins = below.is_none() && lands_automatically(run.job(), approval, rules);
     let ahead = line::take_turn(run, joins)?;
     base::check_not_held(run)?;
     let base = Base::fetched(&run.repo, run.job())?;
@@ -74,7 +74,9 @@ pub fn gate(run: &mut Run, room: &mut Room, candidate: &Candidate) -> Step<StepO
     match while_it_can_land(run, candidate, gate) {
         // A job ahead may have broken set-up, so the failure counts only once those jobs have
         // landed.
-        Err(Halt::Failed(error)) if candidate.built_on == BuiltOn::Line && is_of_set_up(&error) => {
+        Err(Halt::Failed(error))
+            if candidate.built_on == BuiltOn::Line && is_setup_failure(&error) =>
+        {
             run.gate_slots.release();
             let is_at_front = matches!(line::wait(run, candidate)?, StepOutcome::AtFront);
             Err(if is_at_front { error.into() } else { Interrupt::BaseMoved.into() })
@@ -83,7 +85,7 @@ pub fn gate(run: &mut Run, room: &mut Room, candidate: &Candidate) -> Step<StepO
     }
 }
 
-fn is_of_set_up(error: &Error) -> bool {
+fn is_setup_failure(error: &Error) -> bool {
     error.downcast_ref().is_some_and(|why: &Cause| why.reason == Reason::SetupFailed)
 }
 
@@ -100,7 +102,9 @@ fn while_it_can_land<T>(
     work: impl FnOnce(&Shell) -> Step<T>,
 ) -> Step<T> {
     let watcher = BaseWatcher::new(run, candidate);
-    run.with_shell(|shell| work(&Shell { may_go_on: &|| watcher.check().map(drop), ..*shell }))
+    run.with_shell(|shell| {
+        work(&Shell { check_interrupt: &|| watcher.check().map(drop), ..*shell })
+    })
 }
 
 pub fn gate_in_place(run: &Run) -> Step<StepOutcome> {

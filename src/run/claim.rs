@@ -13,7 +13,7 @@ use crate::job::{Cause, Job, JobId, Next, Reason, RunId, Status};
 use crate::policy::lifecycle::{Input, Notice, advance};
 use crate::policy::machine::MachineEvent;
 use crate::policy::schedule::holds::Holds;
-use crate::policy::schedule::pick::{may_start, number};
+use crate::policy::schedule::pick::{may_start, slot_number};
 use crate::prd::gate;
 use crate::queue::list;
 use crate::store::{Lock, Store, Txn};
@@ -70,13 +70,12 @@ fn start(txn: &Txn, config: &Config, id: &JobId, run: &RunId) -> Result<Result<J
         return Ok(Err("its last run is still stopping".into()));
     }
     let now = Time::now();
-    // Unless jobs run in waves, only its dependencies and the jobs that hold a slot can affect this
-    // job.
+    // With `Order::Dependencies`, only the job's dependencies and the jobs in slots can hold it.
     let others = match config.schedule.order {
         Order::Groups => txn.jobs()?.jobs,
         Order::Dependencies => [txn.jobs_in_slots()?, vec![job.clone()]].concat(),
     };
-    let slot = number(&job, &others, config);
+    let slot = slot_number(&job, &others, config);
     let machine = txn.machine()?;
     let holds = Holds::new(&machine, config, &others, now.local());
     let hold = holds.of(&job);
@@ -163,7 +162,7 @@ pub fn take_over(store: &Store, id: &JobId) -> Result<Claim> {
     }
     let died = Notice::SupervisorDied { run: run.clone(), successor: own_pid() };
     let job = advance(&job, Input::Queue(died), Time::now())?.job;
-    // An agent that is at work needs its watchdogs even when the disk is full.
+    // Ignore a failed save while the agent runs: it needs its watchdogs even on a full disk.
     let is_at_work = job.stage().launch().is_some_and(Watch::is_alive);
     txn.save(&job).or_else(|error| if is_at_work { Ok(()) } else { Err(error) })?;
     Ok(Claim::Ours(Box::new(Claimed { job, run, lock, is_takeover: true })))

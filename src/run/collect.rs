@@ -1,4 +1,5 @@
-//! The step of `Collect`: commits any changes that are ours to commit, and inspects the workspace.
+//! The step of `Collect`: inspects the workspace. It first commits leftover changes, if the agent
+//! doesn't commit its own or a person has accepted them.
 
 use anyhow::Result;
 
@@ -29,7 +30,7 @@ pub fn collect(
             let covers_all = approval.is_by_person() && approval.commit.is_none();
             InspectOptions { commits: covers_all, trusts_history: covers_all }
         }
-        CollectCause::Spent(_) => InspectOptions::default(),
+        CollectCause::LimitReached(_) => InspectOptions::default(),
     };
     let mut found = inspect::inspect(run.store, &run.repo, run.job(), workspace, options)?;
     if !found.has_result

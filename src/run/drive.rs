@@ -45,9 +45,10 @@ pub fn run_job(run: &mut Run, is_takeover: bool) -> Result<Job> {
             }
             Stored::Yes(event) if is_over => {
                 run.release_locks();
-                // If there is news already, it is a hold on the queue, which says the same.
-                let tells_of_waiting = is_first_back_off && run.news.is_empty();
-                run.news.extend(event.filter(|event| is_news(event, tells_of_waiting)));
+                // An earlier notification is of a hold on the queue, which already reports the wait.
+                let notifies_of_wait = is_first_back_off && run.notifications.is_empty();
+                run.notifications
+                    .extend(event.filter(|event| should_notify(event, notifies_of_wait)));
                 return Ok(run.job().clone());
             }
             // A job in line frees its slot for the next agent.
@@ -65,19 +66,18 @@ pub fn run_job(run: &mut Run, is_takeover: bool) -> Result<Job> {
 
 /// Whether to notify the person: for every ending, and for the start of a wait that won't end by
 /// itself.
-fn is_news(event: &Event, tells_of_waiting: bool) -> bool {
+fn should_notify(event: &Event, notifies_of_wait: bool) -> bool {
     event.to != Some(Status::Pending)
-        || (tells_of_waiting && event.reason.as_ref().is_some_and(needs_person))
+        || (notifies_of_wait && event.reason.as_ref().is_some_and(needs_person))
 }
 
-/// Cleans up after a dead supervisor. Its git processes are waited for, and a landing one is never
-/// signalled, however long it takes. Everything else that it started is killed, except a running
-/// agent.
+/// Cleans up after a dead supervisor. Waits a minute for its git processes, or without limit during
+/// a landing. Then kills everything that it started, unless the stage is `Agent`.
 fn clean_up_dead_supervisor(run: &Run) {
     let is_landing = matches!(run.job().stage(), Stage::Land(_));
-    let patience = if is_landing { Duration::MAX } else { Duration::from_secs(60) };
+    let timeout = if is_landing { Duration::MAX } else { Duration::from_secs(60) };
     let gits = left_by(&run.env.run);
-    wait::until(patience, || (!gits.iter().any(|git| git.is_alive())).then_some(()));
+    wait::until(timeout, || (!gits.iter().any(|git| git.is_alive())).then_some(()));
     if !matches!(run.job().stage(), Stage::Agent(_)) {
         env::end_run(&run.env.run);
     }
@@ -88,7 +88,7 @@ fn take_step(run: &mut Run) -> StepOutcome {
     // The step works on its own copy of the workspace, and what it does there counts even if it fails.
     let mut workspace = run.job().workspace().clone();
     let result =
-        line::follow_stage(run).map_err(Halt::from).and_then(|()| step(run, &mut workspace));
+        line::sync_with_stage(run).map_err(Halt::from).and_then(|()| step(run, &mut workspace));
     run.observe(Observation::Workspace(workspace));
     let result = match result {
         Ok(outcome) => Ok(outcome),
@@ -122,7 +122,6 @@ fn clean_up_gate(run: &Run) -> Result<()> {
     Ok(())
 }
 
-/// A new stage must be given an arm here.
 fn step(run: &mut Run, workspace: &mut Workspace) -> Step<StepOutcome> {
     Ok(match run.job().stage().clone() {
         Stage::Prepare(_) => prepare::prepare(run, workspace)?,
@@ -132,8 +131,8 @@ fn step(run: &mut Run, workspace: &mut Workspace) -> Step<StepOutcome> {
         },
         Stage::Agent(launch) => agent::watch(run, &launch)?,
         Stage::Collect(cause) => collect::collect(run, workspace, &cause)?,
-        Stage::Rebase { approval, own, is_again, .. } => {
-            check::rebase(run, room(workspace)?, &approval, &own, is_again)?
+        Stage::Rebase { approval, own, is_rebuild, .. } => {
+            check::rebase(run, room(workspace)?, &approval, &own, is_rebuild)?
         }
         Stage::Check { candidate, .. } => check::gate(run, room(workspace)?, &candidate)?,
         Stage::Examine { candidate, .. } => check::examine(run, room(workspace)?, &candidate)?,
@@ -161,7 +160,7 @@ fn room(workspace: &mut Workspace) -> Result<&mut Room> {
     Ok(room)
 }
 
-/// No error fails a job. Whatever went wrong around it, the job waits and is tried again.
+/// Turns a step's error into an outcome, so that the job waits and retries instead of failing.
 fn trouble(run: &mut Run, error: &Error) -> StepOutcome {
     let is_restored = abandon(run);
     let repair = error.downcast_ref::<Cause>().and_then(|why| why.repair.clone());
@@ -177,8 +176,8 @@ fn abandon(run: &mut Run) -> bool {
     run.handoff = None;
     run.line_entry = None;
     end_run(&run.env.run);
-    // Restore the room, since a person may now go into it. But not during `Prepare`: it may still
-    // hold a person's changes.
+    // Restore the room, since a person may now go into it. Skip that during `Prepare`, when the room
+    // may still hold a person's changes.
     let restore = run.job().stage().restore_point();
     let restore = restore.filter(|_| !matches!(run.job().stage(), Stage::Prepare(_)));
     restore.zip(run.job().workspace().room()).is_some_and(|(tip, room)| {

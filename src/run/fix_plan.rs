@@ -49,7 +49,7 @@ pub fn record(run: &Run, answer: &str) -> Result<()> {
         create::add(&txn, spec, job, |fix| {
             fix.fix_for = Some(job.slug.clone());
             let seeded = |commits| Notice::Seeded { commits, is_finished: false };
-            commits.map(seeded).map_or(Ok(()), |notice| create::tell(fix, notice))
+            commits.map(seeded).map_or(Ok(()), |notice| create::apply_notice(fix, notice))
         })?;
     }
     Ok(())

@@ -49,7 +49,7 @@ pub fn route(run: &mut Run, cleared: &Cleared) -> Step<StepOutcome> {
     }
     land::sync_objects(&run.repo, &range)?;
     let route = land::route(&run.repo, &base, &range).or_else(|blocked| {
-        if !mend_other_landings(run)? {
+        if !recover_other_landings(run)? {
             return Err(blocked);
         }
         land::route(&run.repo, &base, &range)
@@ -65,12 +65,12 @@ pub fn route(run: &mut Run, cleared: &Cleared) -> Step<StepOutcome> {
 
 /// Recovers other jobs' half-made fast-forwards, which can block this one after a reboot. We hold
 /// the landing lock, so no supervisor is working on them. Returns whether there were any.
-fn mend_other_landings(run: &Run) -> Result<bool> {
+fn recover_other_landings(run: &Run) -> Result<bool> {
     let mut any = false;
     for other in run.store.project(run.job().project()).jobs()?.jobs {
         let Some(ResumePoint::Land(landing)) = other.stage().resume_point() else { continue };
-        let has_a_git = other.run_id.as_ref().is_some_and(|id| !left_by(id).is_empty());
-        if other.slug != run.job().slug && !has_a_git {
+        let has_live_git = other.run_id.as_ref().is_some_and(|id| !left_by(id).is_empty());
+        if other.slug != run.job().slug && !has_live_git {
             // If recovery fails, that job's own next run reports why.
             any |= land::recover(&run.repo, &other, &landing).is_ok();
         }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::Run;
 use crate::config::Capacity;
 use crate::exec::sys::capacity::{self, Given};
-use crate::job::{BuiltOn, Candidate, Commit, Fault, Hold, Interrupt, Job, LinePart, Stage, Step};
+use crate::job::{BuiltOn, Candidate, Commit, Fault, Hold, Interrupt, Job, LineRole, Stage, Step};
 use crate::policy::lifecycle::{self, Observation, StepOutcome};
 use crate::policy::merge_queue::{Exit, RebaseTarget, State, View};
 use crate::policy::schedule::pick;
@@ -20,8 +20,8 @@ use crate::store::LineEntry;
 const BASE_POLL: Duration = Duration::from_secs(1);
 
 /// Publishes the job's state to the jobs behind it, and releases what its stage no longer needs.
-pub fn follow_stage(run: &mut Run) -> Result<()> {
-    if run.job().stage().line_part() != LinePart::Gating {
+pub fn sync_with_stage(run: &mut Run) -> Result<()> {
+    if run.job().stage().line_role() != LineRole::Gating {
         run.gate_slots.release();
     }
     let stage = run.job().stage();
@@ -33,7 +33,7 @@ pub fn follow_stage(run: &mut Run) -> Result<()> {
         // The gate will be retried. If it was flaky, the jobs behind will not have been gated in
         // vain.
         Stage::Wait { candidate, fault: Some(Fault::Red(red)), .. }
-            if lifecycle::is_run_again(run.job(), red, &run.settings()) =>
+            if lifecycle::should_retry_gate(run.job(), red, &run.settings()) =>
         {
             built(candidate)
         }
@@ -65,8 +65,8 @@ pub fn leave(run: &mut Run, exit: Exit) -> Result<()> {
     run.line_entry.take().map_or(Ok(()), |entry| entry.leave(exit))
 }
 
-/// Waits for a gate slot, and returns the candidate ahead if there is one. A job that doesn't `join`
-/// the line is gated beside it.
+/// Waits for a gate slot, and returns the candidate ahead if there is one. Unless `joins`, the job
+/// is gated without entering the line.
 pub fn take_turn(run: &mut Run, joins: bool) -> Step<Option<Commit>> {
     if joins && run.line_entry.is_none() {
         let gate_slots = run.settings().gates_at_once();
@@ -75,7 +75,7 @@ pub fn take_turn(run: &mut Run, joins: bool) -> Step<Option<Commit>> {
     let alone = View { ahead: 0, target: RebaseTarget::Base, may_build: true };
     let began = Instant::now();
     let target = loop {
-        run.may_go_on()?;
+        run.check_interrupt()?;
         let view = run.line_entry.as_ref().map_or(alone.clone(), LineEntry::view);
         if view.may_build && run.gate_slots.try_one()? {
             if has_memory(run)? {
@@ -84,7 +84,7 @@ pub fn take_turn(run: &mut Run, joins: bool) -> Step<Option<Commit>> {
             run.gate_slots.release();
             thread::sleep(BASE_POLL);
         }
-        pause(&view, began);
+        sleep_between_polls(&view, began);
     };
     run.observe(Observation::WaitedInLine(began.elapsed()));
     Ok(if let RebaseTarget::On(commit) = target { Some(commit) } else { None })
@@ -118,7 +118,7 @@ fn has_memory(run: &Run) -> Result<bool> {
 
 /// Sleeps between polls. The further back a job is, and the longer it has waited, the longer it
 /// sleeps.
-fn pause(view: &View, since: Instant) {
+fn sleep_between_polls(view: &View, since: Instant) {
     let least = (since.elapsed() / 100).clamp(Duration::from_millis(4), Duration::from_millis(100));
     thread::sleep(least * view.ahead.clamp(1, 25) as u32);
 }
@@ -127,37 +127,37 @@ fn pause(view: &View, since: Instant) {
 pub struct BaseWatcher<'a> {
     run: &'a Run<'a>,
     candidate: &'a Candidate,
-    looked_at_base: Cell<Option<Instant>>,
+    base_checked_at: Cell<Option<Instant>>,
 }
 
 impl<'a> BaseWatcher<'a> {
     pub fn new(run: &'a Run, candidate: &'a Candidate) -> Self {
-        let has_just_looked = candidate.built_on == BuiltOn::Base;
+        let has_just_checked = candidate.built_on == BuiltOn::Base;
         BaseWatcher {
             run,
             candidate,
-            looked_at_base: Cell::new(has_just_looked.then(Instant::now)),
+            base_checked_at: Cell::new(has_just_checked.then(Instant::now)),
         }
     }
 
     /// Interrupts if the candidate can no longer land, or if a person wants the run to stop.
     pub fn check(&self) -> Result<Option<View>, Interrupt> {
-        self.run.may_go_on()?;
+        self.run.check_interrupt()?;
         let Some(view) = self.run.line_entry.as_ref().map(LineEntry::view) else { return Ok(None) };
-        let stands = match &view.target {
+        let is_current = match &view.target {
             RebaseTarget::On(commit) => *commit == self.candidate.onto,
             RebaseTarget::Unknown => false,
             RebaseTarget::Base => {
-                let is_due = self.looked_at_base.get().is_none_or(|at| at.elapsed() > BASE_POLL);
+                let is_due = self.base_checked_at.get().is_none_or(|at| at.elapsed() > BASE_POLL);
                 !is_due || self.is_on_base()
             }
         };
-        if stands { Ok(Some(view)) } else { Err(Interrupt::BaseMoved) }
+        if is_current { Ok(Some(view)) } else { Err(Interrupt::BaseMoved) }
     }
 
     /// A base that can't be read just now stops no gate, because the landing reads it again.
     fn is_on_base(&self) -> bool {
-        self.looked_at_base.set(Some(Instant::now()));
+        self.base_checked_at.set(Some(Instant::now()));
         let base = Base::known(&self.run.repo, self.run.job());
         base.ok().is_none_or(|base| base.tip == self.candidate.onto)
     }
@@ -167,7 +167,7 @@ pub fn wait(run: &Run, candidate: &Candidate) -> Step<StepOutcome> {
     let watcher = BaseWatcher::new(run, candidate);
     let began = Instant::now();
     while let Some(view) = watcher.check()?.filter(|view| view.ahead > 0) {
-        pause(&view, began);
+        sleep_between_polls(&view, began);
     }
     let base = Base::known(&run.repo, run.job())?;
     Ok(if base.tip == candidate.onto { StepOutcome::AtFront } else { StepOutcome::BaseMoved })
@@ -179,7 +179,7 @@ pub fn regain_slot(run: &mut Run) -> Result<Option<Hold>> {
         return Ok(None);
     }
     let txn = run.store.lock()?;
-    let hold = pick::no_slot(run.job(), &txn.jobs_in_slots()?, run.config);
+    let hold = pick::slot_hold(run.job(), &txn.jobs_in_slots()?, run.config);
     let stored = txn.existing(&run.job().id())?;
     if hold.is_none() && run.owns(&stored) {
         run.observe(Observation::Messages(stored.messages));

@@ -26,6 +26,6 @@ mod stack;
 mod stop;
 mod supervisor;
 
-pub use process::{NAME, main, start_or_say};
+pub use process::{NAME, main, start_or_report};
 pub use stop::stop_unsupervised;
 use supervisor::Run;

@@ -23,9 +23,9 @@ pub fn prepare(run: &mut Run, workspace: &mut Workspace) -> Step<StepOutcome> {
     }
     let grants = confine::sandbox_grants(run.job(), &run.settings(), logins(run.config))?;
     run.observe(Observation::Sandbox(grants));
-    mend(run, workspace)?;
+    repair_room(run, workspace)?;
     if !run.job().is_accepted() {
-        base::try_if_red(run)?;
+        base::recheck_if_red(run)?;
         detect_task_edit(run);
     }
     let job = run.job();
@@ -54,9 +54,9 @@ pub fn prepare(run: &mut Run, workspace: &mut Workspace) -> Step<StepOutcome> {
 /// does not count, because the new gate can judge the work.
 fn detect_task_edit(run: &mut Run) {
     if run.job().next() == Next::Land
-        && let Some(had) = &run.job().work.task
+        && let Some(given) = &run.job().work.task
         && let Ok(prd) = create::read_prd_of(run.store, run.job())
-        && had.request != prompt::version(run.job(), &prd.body).request
+        && given.request != prompt::version(run.job(), &prd.body).request
     {
         run.observe(Observation::TaskEdited);
     }
@@ -64,7 +64,7 @@ fn detect_task_edit(run: &mut Run) {
 
 /// Handles a room that is to be discarded, is damaged, or was left in the middle of a gate. A
 /// removal is stored at once, because the next room is created at the same path.
-fn mend(run: &Run, workspace: &mut Workspace) -> Result<()> {
+fn repair_room(run: &Run, workspace: &mut Workspace) -> Result<()> {
     let Some(room) = workspace.room() else { return Ok(()) };
     let tree = run.worktree(room);
     let restore = run.job().stage().restore_point();

@@ -1,7 +1,7 @@
 //! How `sm-run` starts a supervisor, and the supervisor's own `main`.
 //!
 //! The supervisor takes the run's lock, claims the job, and only then answers, with one JSON line on
-//! stdout. It keeps nothing else of its caller's, so cron and `$(...)` return at once.
+//! stdout. It inherits no other file descriptor, so cron and `$(...)` return at once.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -41,7 +41,7 @@ enum Started {
 
 /// Starts a supervisor for a job, and waits only for its claim. If the claim fails, says why on
 /// stderr.
-pub fn start_or_say(store: &Store, job: &Job, is_takeover: bool) -> Option<(Job, Child)> {
+pub fn start_or_report(store: &Store, job: &Job, is_takeover: bool) -> Option<(Job, Child)> {
     match or_report(start(store, &job.id(), is_takeover))? {
         Started::Yes(job, supervisor) => Some((*job, supervisor)),
         Started::NotNow(why) => {
@@ -94,7 +94,7 @@ pub fn main() -> ExitCode {
         }?;
         Ok((store, config, claim))
     });
-    // Whether or not `sm-run` is still there to hear, a claimed job must be run.
+    // Ignore a failed write: a claimed job must run even if `sm-run` has exited.
     let answer = |answer| drop(stream::print(&answer));
     match claimed {
         Ok((store, config, Claim::Ours(claimed))) => {
@@ -139,7 +139,7 @@ fn supervise(store: &Store, config: &Config, claimed: Claimed) -> ExitCode {
     };
     // The job is no longer running, so its slot is free. Our lock now only keeps `--drain` waiting.
     tick_request::spawn();
-    notify::send(config, &run.news);
+    notify::send(config, &run.notifications);
     or_report(recheck::if_drained(store, config, &job));
     drop(lock);
     // A digest waits for every supervisor to end, and so was not sent by the tick above.

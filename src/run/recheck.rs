@@ -15,7 +15,7 @@ use crate::job::{
     CommandFailure, Commit, Event, EventKind, Halt, Interrupt, Job, JobId, Reason, Status,
 };
 use crate::policy::schedule::dependencies::Graph;
-use crate::policy::schedule::pick::spare_number;
+use crate::policy::schedule::pick::spare_slot_number;
 use crate::queue::list;
 use crate::repo::shell::Shell;
 use crate::repo::{self, Base};
@@ -45,7 +45,7 @@ pub struct Checked {
 pub struct Checker<'a> {
     store: &'a Store,
     config: &'a Config,
-    /// By project, `cwd`, base and commands.
+    /// The results so far, by [`gate_key`].
     known: HashMap<String, Checked>,
 }
 
@@ -75,12 +75,12 @@ impl<'a> Checker<'a> {
         }
         self.store.create()?;
         let logs = tempfile::Builder::new().prefix("sm-gate-").tempdir()?;
-        let slot = spare_number(self.config);
+        let slot = spare_slot_number(self.config);
         let project = job.own_checkout().to_owned();
         let env =
             RunEnv { run: new_run_id(), slug: job.slug.clone(), slot, project, room: Vec::new() };
         let started = Time::now();
-        let may_go_on =
+        let check_interrupt =
             || match self.store.machine().ok().and_then(|machine| machine.stopped_at(&job)) {
                 Some(at) if at >= started => Err(Interrupt::Stopped),
                 _ => Ok(()),
@@ -91,11 +91,11 @@ impl<'a> Checker<'a> {
             dir: logs.path(),
             prefix: "",
             bounds: Bounds::of(self.config),
-            may_go_on: &may_go_on,
+            check_interrupt: &check_interrupt,
         };
         let count = self.config.project(job.project()).gates_at_once();
         let mut gate_slots = GateSlots::new(self.store.project(job.project()), count);
-        gate_slots.one(may_go_on).map_err(Halt::into_error)?;
+        gate_slots.one(check_interrupt).map_err(Halt::into_error)?;
         let (base_gate::Checked { commit, red }, _) =
             BaseGate::open(self.store, self.config, &job, &shell)
                 .and_then(|gate| gate.run())
@@ -144,7 +144,7 @@ pub(super) fn if_drained(store: &Store, config: &Config, ended: &Job) -> Result<
     let landed: Vec<&Job> =
         jobs.iter().filter(|job| job.status == Status::Completed).filter(is_new).collect();
 
-    // The gate of the job that made the tip has just passed on it.
+    // Skip the gate of the job that landed last, which has just passed on the tip.
     let mut tips = HashMap::new();
     for job in &landed {
         if !tips.contains_key(&job.base) {
@@ -154,20 +154,20 @@ pub(super) fn if_drained(store: &Store, config: &Config, ended: &Job) -> Result<
     let on_tip = landed.iter().filter(|job| job.landed_commit.as_ref() == tips.get(&job.base));
     let proven: Vec<String> = on_tip.map(|job| gate_key(job)).collect();
     let mut checker = Checker::new(store, config);
-    let mut told = Vec::new();
+    let mut notified = Vec::new();
     for job in landed.into_iter().filter(|job| !proven.contains(&gate_key(job))) {
         let Some(checked) = checker.check(job)? else { continue };
         let event = event_for(job, &checked);
         store.lock()?.log(&event);
-        if !checked.passed && !told.contains(&gate_key(job)) {
-            told.push(gate_key(job));
+        if !checked.passed && !notified.contains(&gate_key(job)) {
+            notified.push(gate_key(job));
             notify::send(config, &[event]);
         }
     }
     Ok(())
 }
 
-/// Nothing runs, and all that is pending waits for something that won't come by itself.
+/// Whether no job is running, and every pending one is held by its dependencies.
 fn has_drained(jobs: &[Job], config: &Config) -> bool {
     let rows: Vec<&Job> = jobs.iter().collect();
     let graph = Graph::with_stacks(&rows, config);

@@ -63,7 +63,7 @@ fn blame(run: &mut Run, agent: Account, words: &str, is_false_start: bool) -> Re
     let failure = LaunchFailure { job: run.job(), agent, words, is_false_start };
     let effects =
         run.store.lock()?.apply(MachineEvent::LaunchFailed(failure, &run.config.limits))?;
-    run.news.extend(effects.new_hold);
+    run.notifications.extend(effects.new_hold);
     Ok(effects.blames_agent)
 }
 

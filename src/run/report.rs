@@ -20,6 +20,6 @@ pub fn write(run: &Run, parked: Parked) -> StepOutcome {
     let diagnosis =
         diagnose(&job.log.as_ref().and_then(read).unwrap_or_default(), job.reason.as_ref());
     StepOutcome::ReportWritten {
-        is_puzzling: diagnosis.recovery_action == RecoveryAction::Investigate,
+        needs_investigation: diagnosis.recovery_action == RecoveryAction::Investigate,
     }
 }

@@ -1,4 +1,4 @@
-//! `Stopping`: ends the run of a job that a person has cancelled or taken, and counts what it spent.
+//! `Stopping`: ends the run of a job that a person has cancelled or taken, and records its cost.
 
 use std::time::Duration;
 
@@ -55,7 +55,7 @@ fn finish(store: &Store, config: &Config, job: &Job) -> Result<Job> {
     // Remove the sandbox's temporary directory, which a killed supervisor leaves behind.
     drop(job.run_id.as_ref().map(|run| Temporary::of(run.as_str())));
     let launch = job.stage().launch();
-    let ended = launch.and_then(|launch| or_report(count(store, config, job, launch))?);
+    let ended = launch.and_then(|launch| or_report(record_launch(store, config, job, launch))?);
     if let Some(room) = job.workspace().room().filter(|room| room.path.is_some()) {
         let tree = Worktree::new(store, job, room, &repo::repository(job));
         or_report(match job.stage().restore_point() {
@@ -74,8 +74,13 @@ fn finish(store: &Store, config: &Config, job: &Job) -> Result<Job> {
     Ok(stopped)
 }
 
-/// `None` for a launch that never started.
-fn count(store: &Store, config: &Config, job: &Job, launch: &Launch) -> Result<Option<Ended>> {
+/// Records a stopped launch's usage and returns how it ended, or `None` if it never started.
+fn record_launch(
+    store: &Store,
+    config: &Config,
+    job: &Job,
+    launch: &Launch,
+) -> Result<Option<Ended>> {
     let Some(watch) = Watch::adopt(launch)? else { return Ok(None) };
     let ended = watch.finish(config)?;
     record_usage::for_machine(store, config, job, launch, &ended.run)?;

@@ -1,4 +1,4 @@
-//! What a supervisor holds while it has a job.
+//! `Run`: the supervisor's state, which every step is given.
 
 use std::time::Duration;
 
@@ -23,10 +23,10 @@ pub struct Run<'a> {
     pub store: &'a Store,
     pub config: &'a Config,
     pub env: RunEnv,
-    /// Private, so that steps can only read it. It may be ahead of the stored row.
+    /// Private, so that steps can only read the job. May be newer than the stored row.
     job: Job,
     /// Events to notify the person of, once no lock is held.
-    pub news: Vec<Event>,
+    pub notifications: Vec<Event>,
     pub(super) dir: RunDir,
     /// The project's repository.
     pub(super) repo: Repo,
@@ -73,7 +73,7 @@ impl<'a> Run<'a> {
             store,
             config,
             env,
-            news: Vec::new(),
+            notifications: Vec::new(),
             dir,
             repo,
             handoff: None,
@@ -90,13 +90,13 @@ impl<'a> Run<'a> {
         &self.job
     }
 
-    /// Hands the lifecycle a fact that must count even if the step then fails.
+    /// Records a fact on the job, which is kept even if the step then fails.
     pub fn observe(&mut self, observation: Observation) {
         observe(&mut self.job, observation);
     }
 
-    /// Moves the job on by a step's outcome, and stores it if its new stage must be. The job moves
-    /// on in memory even if it can't be stored.
+    /// Applies a step's outcome, and stores the job if its new stage requires that. The job advances
+    /// in memory even if the write fails.
     pub fn advance(&mut self, outcome: StepOutcome) -> Result<Stored> {
         let mut next = self.transition(outcome.clone(), false)?;
         let stored = match next.job.stage().must_be_stored() {
@@ -135,9 +135,9 @@ impl<'a> Run<'a> {
         stored.status.is_active() && stored.run_id.as_ref() == Some(&self.env.run)
     }
 
-    /// Interrupts once a person wants the run to stop, or has a message for its agent. A file that
-    /// can't be read just now interrupts nothing.
-    pub(super) fn may_go_on(&self) -> Result<(), Interrupt> {
+    /// Returns an `Interrupt` if a person wants the run to stop, or has a message for its agent.
+    /// Read errors are ignored.
+    pub(super) fn check_interrupt(&self) -> Result<(), Interrupt> {
         let stored = self.store.job(&self.job.id());
         let has_message = stored.iter().flatten().any(|stored| {
             stored.messages.iter().skip(self.job.work.messages_given).any(|it| !it.read)
@@ -146,7 +146,7 @@ impl<'a> Run<'a> {
         let pause = self.store.machine().ok().and_then(|machine| machine.stopped_at(&self.job));
         if is_withdrawn || pause.is_some() {
             Err(Interrupt::Stopped)
-        } else if has_message && self.job.stage().yields_to_message() {
+        } else if has_message && self.job.stage().is_interrupted_by_message() {
             Err(Interrupt::Message)
         } else {
             Ok(())
@@ -164,8 +164,8 @@ impl<'a> Run<'a> {
     pub(super) fn take_gate_slots(&mut self, alone: bool) -> Step<()> {
         let none = gate_slots(self.store, self.config, &self.job);
         let mut slots = std::mem::replace(&mut self.gate_slots, none);
-        let may_go_on = || self.may_go_on();
-        if alone { slots.all(may_go_on) } else { slots.one(may_go_on) }?;
+        let check_interrupt = || self.check_interrupt();
+        if alone { slots.all(check_interrupt) } else { slots.one(check_interrupt) }?;
         self.gate_slots = slots;
         Ok(())
     }
@@ -177,7 +177,7 @@ impl<'a> Run<'a> {
             // A fast-forward that may have happened must be recovered, even if a person wants the
             // job stopped.
             if !matches!(self.job.stage(), Stage::Land(_)) {
-                self.may_go_on()?;
+                self.check_interrupt()?;
             }
             self.landing_lock = Lock::take_within(&path, Duration::from_millis(100))?;
         }
@@ -200,7 +200,7 @@ impl<'a> Run<'a> {
             dir: &self.dir.path,
             prefix: "",
             bounds: Bounds::of(self.config),
-            may_go_on: &|| self.may_go_on(),
+            check_interrupt: &|| self.check_interrupt(),
         })
     }
 }

@@ -50,9 +50,12 @@ impl Lock {
         Ok(taken.map(|()| Lock(file)))
     }
 
-    /// Waits for the lock until `may_go_on` interrupts the wait.
-    pub fn take_while(path: &Path, may_go_on: impl Fn() -> Result<(), Interrupt>) -> Step<Lock> {
-        wait_while(may_go_on, || Lock::take_within(path, Duration::ZERO))
+    /// Waits for the lock until `check_interrupt` fails.
+    pub fn take_while(
+        path: &Path,
+        check_interrupt: impl Fn() -> Result<(), Interrupt>,
+    ) -> Step<Lock> {
+        wait_while(check_interrupt, || Lock::take_within(path, Duration::ZERO))
     }
 
     /// Probes with a shared lock, so that two probes don't take each other for a holder.
@@ -69,12 +72,12 @@ impl Drop for Lock {
     }
 }
 
-/// Polls `probe` until it answers or fails, or until `may_go_on` interrupts the wait.
+/// Polls `probe` until it answers or fails, or until `check_interrupt` fails.
 fn wait_while<T>(
-    may_go_on: impl Fn() -> Result<(), Interrupt>,
+    check_interrupt: impl Fn() -> Result<(), Interrupt>,
     mut probe: impl FnMut() -> Result<Option<T>>,
 ) -> Step<T> {
-    let answer = wait::for_ever(|| match may_go_on() {
+    let answer = wait::for_ever(|| match check_interrupt() {
         Ok(()) => Ok(probe()?.map(Ok)),
         Err(interrupt) => Ok(Some(Err(interrupt))),
     });
@@ -113,18 +116,18 @@ impl GateSlots {
     }
 
     /// Waits for one slot.
-    pub fn one(&mut self, may_go_on: impl Fn() -> Result<(), Interrupt>) -> Step<()> {
-        wait_while(may_go_on, || Ok(self.try_one()?.then_some(())))
+    pub fn one(&mut self, check_interrupt: impl Fn() -> Result<(), Interrupt>) -> Step<()> {
+        wait_while(check_interrupt, || Ok(self.try_one()?.then_some(())))
     }
 
     /// Waits for every slot, for a gate that must run alone. Slots are taken in order, so two such
     /// gates never deadlock.
-    pub fn all(&mut self, may_go_on: impl Fn() -> Result<(), Interrupt>) -> Step<()> {
+    pub fn all(&mut self, check_interrupt: impl Fn() -> Result<(), Interrupt>) -> Step<()> {
         if self.held.len() < self.count {
             self.release();
         }
         for slot in self.held.len()..self.count {
-            self.held.push(Lock::take_while(&self.project.gate_lock(slot), &may_go_on)?);
+            self.held.push(Lock::take_while(&self.project.gate_lock(slot), &check_interrupt)?);
         }
         Ok(())
     }

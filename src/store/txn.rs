@@ -63,7 +63,7 @@ impl Txn<'_> {
         Ok(())
     }
 
-    /// Writes back a job that was read under this lock, and has not moved.
+    /// Writes back a job that was read under this lock, and whose stage is unchanged.
     pub fn save(&self, job: &Job) -> Result<()> {
         let path = self.project(job.project()).job_file(&job.slug);
         match job.hold {
@@ -86,7 +86,7 @@ impl Txn<'_> {
     pub fn commit(&self, from: Status, transition: &Transition) -> Result<Option<Event>> {
         let Transition { job, is_move, notice } = transition;
         // The other job goes first, so that a crash between the two writes only repeats this call.
-        // It refuses a notice that no longer applies.
+        // `advance` refuses a notice that no longer applies.
         if let Some((id, notice)) = notice
             && let Some(other) = or_report(self.job(id)).flatten()
             && let Ok(transition) = advance(&other, Input::Queue(notice.clone()), Time::now())

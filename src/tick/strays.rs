@@ -7,7 +7,7 @@ use anyhow::{Context, Error, Result};
 
 use super::sync::reread_task;
 use crate::intake::create::place::Place;
-use crate::intake::create::{stamp_of, tell};
+use crate::intake::create::{apply_notice, stamp_of};
 use crate::job::{Cause, Job, Reason, Slug, Status};
 use crate::policy::lifecycle::Notice;
 use crate::store::{ProjectDir, Store, file, names_in};
@@ -67,7 +67,7 @@ fn row(project: &ProjectDir, stem: &str) -> Result<Option<Job>> {
         ..Job::new(slug, Status::Pending)
     };
     let detail = "its PRD appeared without a job, and waits for a person to read and adopt it";
-    tell(&mut job, Notice::Quarantined(Cause::new(Reason::Unadopted, detail)))?;
+    apply_notice(&mut job, Notice::Quarantined(Cause::new(Reason::Unadopted, detail)))?;
     // If git has no answer now, `adopt` will ask again and say why.
     if let Some(place) = Place::find(&root, None).ok().filter(|place| place.project == root) {
         place.apply(&mut job);

@@ -1,7 +1,7 @@
 //! Brings jobs in line with their files.
 //!
 //! It runs on every tick, so where nothing has changed it only lists and stats, and takes no lock.
-//! What it saw without the lock is only a suspicion: each change looks again under it.
+//! Before it changes a job, it takes the lock and checks again.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -62,7 +62,8 @@ enum TaskFileState {
     Missing,
 }
 
-/// A running job catches up once it stops, and what a completed one was asked is past changing.
+/// Whether edits to the task file apply now. A running job gets them once it stops, and a completed
+/// job never does.
 fn follows_its_file(job: &Job) -> bool {
     !job.status.is_active() && job.status != Status::Completed
 }
@@ -75,8 +76,8 @@ fn follow_task_file(store: &Store, project: &ProjectDir, job: &mut Job) -> Resul
         return Ok(if needs_its_file(job) { TaskFileState::Missing } else { TaskFileState::Same });
     };
     let is_read = job.prd_stamp.as_ref() == Some(&stamp) && job.prd.as_ref() == Some(&path);
-    // A fault is told once, unless it keeps a job from starting.
-    let is_told = || job.status != Status::Pending && job.prd_stamp == Some(faulty(&stamp));
+    // Report an invalid file only once, unless it keeps the job from starting.
+    let is_told = || job.status != Status::Pending && job.prd_stamp == Some(invalid_stamp(&stamp));
     if is_read || is_told() {
         return Ok(TaskFileState::Same);
     }
@@ -86,7 +87,7 @@ fn follow_task_file(store: &Store, project: &ProjectDir, job: &mut Job) -> Resul
         return Ok(TaskFileState::Same);
     }
     let txn = store.lock()?;
-    // If it has moved on since it was listed, the next tick will see to it.
+    // If the job has changed since it was listed, leave it to the next tick.
     if txn.job(&job.id())?.as_ref() != Some(job) {
         return Ok(TaskFileState::Same);
     }
@@ -123,7 +124,7 @@ fn skip(store: &Store, listed: &Job, jobs: &[Job]) -> Result<Option<Job>> {
     Ok(Some(job))
 }
 
-/// How long a job whose PRD can't be followed is held. Each tick renews it, and a repair ends it.
+/// How long a job with an invalid PRD is held. Each tick renews it, and a repair ends it.
 const HOLD: Duration = Duration::from_secs(3600);
 
 pub fn reread_task(job: &mut Job, path: PathBuf, stamp: String) -> Result<()> {
@@ -134,7 +135,7 @@ pub fn reread_task(job: &mut Job, path: PathBuf, stamp: String) -> Result<()> {
     };
     let Err(error) = update() else { return create::mark_as_read(job, path, Some(stamp)) };
     report(&error);
-    job.prd_stamp = Some(faulty(&stamp));
+    job.prd_stamp = Some(invalid_stamp(&stamp));
     if job.status != Status::Pending {
         return Ok(());
     }
@@ -143,11 +144,11 @@ pub fn reread_task(job: &mut Job, path: PathBuf, stamp: String) -> Result<()> {
     let until = job.not_before.filter(|until| until.since(now) >= HOLD / 2);
     let until = until.unwrap_or(now.plus(HOLD));
     let why = Cause::new(Reason::PrdUnreadable, format!("{error:#}"));
-    create::tell(job, Notice::TaskUnreadable { why, until })
+    create::apply_notice(job, Notice::TaskUnreadable { why, until })
 }
 
-/// The stamp of a row whose file was read, and could not be followed.
-pub fn faulty(stamp: &str) -> String {
+/// The stamp of a row whose task file was read and found invalid.
+pub fn invalid_stamp(stamp: &str) -> String {
     format!("{stamp}-faulty")
 }
 

@@ -1,4 +1,4 @@
-//! Answers requests for a tick, by running the script.
+//! Runs the tick script whenever a tick has been requested.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -48,7 +48,7 @@ impl Ticker {
         Ok(Ticker { store: Store::at(paths.store)?, own_script, quiet: false })
     }
 
-    /// The script that a tick would run. An empty file is none, so that
+    /// The script that a tick would run. An empty file is ignored, so that
     /// `sm-tick --print >tick.sh` gives a copy of ours.
     pub fn script(&self) -> Result<Vec<u8>> {
         let own = if self.has_own_script()? { file::read(&self.own_script)? } else { None };
@@ -66,7 +66,8 @@ impl Ticker {
         self.answer().map(drop)
     }
 
-    /// Runs the script for as long as it is asked for and no other tick does. True if it ran.
+    /// Runs the script until no request is left, unless another tick is running. Returns whether it
+    /// ran.
     pub fn answer(&self) -> Result<bool> {
         let flag = flag(&self.store);
         let mut ran = false;
@@ -124,7 +125,7 @@ impl Ticker {
         if let Ok(config) = Config::load() {
             awake::start_if_wanted(&self.store, &config);
         }
-        // A store that can't take this is named by `sm-status` itself.
+        // Ignore a failed write: `sm-status` reports an unwritable store by itself.
         let _ = tick_failures::note(&self.store, !matches!(passed, Ok(true)));
         passed.map(|_| true)
     }

@@ -27,7 +27,7 @@ pub fn has_moved_since_red(health: &Health) -> bool {
 }
 
 /// Runs on `commit`, or else on the base's tip. The caller holds the project's base lock, since there
-/// is one scratch worktree a project.
+/// is one scratch worktree per project.
 pub fn run(
     store: &Store,
     job: &Job,

@@ -60,8 +60,8 @@ pub fn run(
     Ok(red.or(Some(misbehaved(how))))
 }
 
-/// Runs set-up for the candidate. A failure is returned only if it may be the job's fault.
-/// Any other is an error.
+/// Runs set-up for the candidate. Returns `Some` for a failure that may be the job's fault, and
+/// `Err` for any other.
 fn set_up(
     tree: &Worktree,
     room: &mut Room,
@@ -78,7 +78,8 @@ fn set_up(
     if work.from == work.to || !tree.is_whole() {
         return Err(set_up::failed(&red).into());
     }
-    // Set-up may build the job's source. Or its failure was the network's, and is over.
+    // Set-up may have failed on the job's source, or on a passing network error. To tell which, run
+    // it without the job's work and then with it again.
     set_up::try_without(tree, room, &work, settings, shell)?;
     fs::create_dir_all(crate::repo::cwd(tree.job))?;
     set_up::set_up(tree, room, settings, shell)

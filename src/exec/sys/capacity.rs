@@ -39,7 +39,7 @@ pub fn holds(
     };
     let mut admission = Admission { facts, limits };
     // Scanning every process is slow, and can only admit more jobs, so skip it if all already fit.
-    if given.consumed_mb.is_none() && admission.room() < jobs.len() as u64 {
+    if given.consumed_mb.is_none() && admission.jobs_that_fit() < jobs.len() as u64 {
         admission.facts.consumed_mb = consumed_mb(running, admission.job_mb());
     }
     // A job writes to its worktree, which is in the store, and to its repository.

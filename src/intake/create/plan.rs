@@ -264,7 +264,7 @@ impl Plan {
         let mut job = Job { depends_on, ..new_row(ledger.issue(&task.name)?, spec, place) };
         if options.draft || spec.draft {
             let detail = "it is a draft, and waits for a person to read and adopt it";
-            super::tell(&mut job, Notice::Quarantined(Cause::new(Reason::Draft, detail)))?;
+            super::apply_notice(&mut job, Notice::Quarantined(Cause::new(Reason::Draft, detail)))?;
         }
         resolver.plan(&task.name, job.slug.clone());
         keys.extend(spec.key.clone().map(|key| (key, position)));

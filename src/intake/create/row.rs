@@ -43,7 +43,7 @@ pub fn add(
 }
 
 /// Applies a notice to a job in memory. The caller stores the job.
-pub fn tell(job: &mut Job, notice: Notice) -> Result<()> {
+pub fn apply_notice(job: &mut Job, notice: Notice) -> Result<()> {
     *job = advance(job, Input::Queue(notice), Time::now())?.job;
     Ok(())
 }
@@ -185,5 +185,5 @@ pub fn place_of(job: &Job, spec: &Spec, base: Option<&str>) -> Result<Place> {
 pub fn mark_as_read(job: &mut Job, path: PathBuf, stamp: Option<String>) -> Result<()> {
     job.prd = Some(path);
     job.prd_stamp = stamp;
-    tell(job, Notice::TaskRead)
+    apply_notice(job, Notice::TaskRead)
 }

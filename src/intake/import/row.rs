@@ -75,7 +75,7 @@ pub fn restore(mut row: Object, from_history: bool) -> Result<ImportedJob> {
 
 fn quarantine(job: &mut Job, was: &str) -> Result<()> {
     let detail = format!("it was {was} where it came from, and waits for a person to adopt it");
-    create::tell(job, Notice::Quarantined(Cause::new(Reason::Imported, detail)))
+    create::apply_notice(job, Notice::Quarantined(Cause::new(Reason::Imported, detail)))
 }
 
 /// Converts a row of claude-code-session-manager.

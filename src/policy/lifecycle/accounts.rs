@@ -67,7 +67,7 @@ fn reports_earlier_launches(launch: &Launch) -> bool {
 }
 
 /// Adds an ended launch's time, cost and session to its job.
-pub(super) fn count(job: &mut Job, launch: &Launch, ended: &Ended) {
+pub(super) fn record_launch(job: &mut Job, launch: &Launch, ended: &Ended) {
     let run = &ended.run;
     let usd = cost_of(job, launch, run);
     if run.cost_usd.is_some() || usd > 0.0 {

@@ -12,7 +12,7 @@ use crate::util::time::Time;
 #[derive(Debug)]
 pub struct Transition {
     pub job: Job,
-    /// Whether the change deserves a `status` event.
+    /// Whether to log a `status` event.
     pub is_move: bool,
     /// A notice for another job, to be delivered before this one is stored.
     pub notice: Option<(JobId, Notice)>,
@@ -25,11 +25,11 @@ pub fn advance(before: &Job, input: Input, now: Time) -> Result<Transition> {
         input,
         Input::Person(Request::Take { .. } | Request::Reset { .. } | Request::Accept { .. })
     );
-    let happening = journal::of_input(before, &input);
-    let misfit = || anyhow!("{} has become {}", before.slug, before.status);
+    let story_event = journal::of_input(before, &input);
+    let wrong_stage = || anyhow!("{} has become {}", before.slug, before.status);
     let stage = match input {
         Input::Step(outcome, rules) => {
-            let stage = outcomes::after(&mut job, outcome, rules, now).ok_or_else(misfit)?;
+            let stage = outcomes::after(&mut job, outcome, rules, now).ok_or_else(wrong_stage)?;
             if must_read_message_first(&job, &stage)
                 && let Ok(instead) =
                     advance(before, Input::Step(StepOutcome::MessageArrived, rules), now)
@@ -39,7 +39,7 @@ pub fn advance(before: &Job, input: Input, now: Time) -> Result<Transition> {
             stage
         }
         Input::Person(request) => requests::after(&mut job, request)?,
-        Input::Queue(notice) => notices::after(&mut job, notice, now).ok_or_else(misfit)?,
+        Input::Queue(notice) => notices::after(&mut job, notice, now).ok_or_else(wrong_stage)?,
     };
 
     let status = stage.status();
@@ -59,7 +59,7 @@ pub fn advance(before: &Job, input: Input, now: Time) -> Result<Transition> {
     if is_move || stage != *before.stage() {
         job.set_stage(stage);
     }
-    journal::note_story(&mut job, before, happening, is_move, now);
+    journal::note_story(&mut job, before, story_event, is_move, now);
     let notice = notice_for_original(&job).filter(|_| is_move);
     Ok(Transition { job, is_move, notice })
 }
@@ -67,7 +67,7 @@ pub fn advance(before: &Job, input: Input, now: Time) -> Result<Transition> {
 /// A job neither lands nor parks while it has a message that its agent could still be given.
 fn must_read_message_first(job: &Job, next: &Stage) -> bool {
     if let Stage::Parked(parked) = next {
-        // After these the job can't have an agent, or must not, until a person has looked.
+        // With these reasons, no agent may run until a person has looked at the job.
         let reason = parked.why.as_ref().map(|why| &why.reason);
         let is_final = matches!(reason, Some(Reason::JobTime | Reason::JobUsd | Reason::BaseMoved));
         return job.has_new_message() && !is_final;
@@ -86,8 +86,8 @@ fn notice_for_original(fix: &Job) -> Option<(JobId, Notice)> {
 /// The most changed paths of the person's checkout that are stored on a job.
 const MOST_CHECKOUT_CHANGES: usize = 100;
 
-/// A fact that a step learns on its way. It counts even if the step then fails, and never changes the
-/// job's stage.
+/// A fact that a step learns on its way. It is kept even if the step then fails, and never changes
+/// the job's stage.
 pub enum Observation {
     /// The job's workspace, as the step left it.
     Workspace(Workspace),

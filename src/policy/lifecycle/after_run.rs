@@ -13,7 +13,7 @@ use crate::util::text::one_line;
 use crate::util::time::brief;
 
 /// How many runs in a row someone else's dirty files may block before the job is parked.
-const BLOCKED_RUNS: u32 = 3;
+const MAX_BLOCKED_RUNS: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq)]
 enum Decision {
@@ -63,7 +63,7 @@ fn failure(launch: &Launch, run: &Classification) -> Option<String> {
             let words = one_line(run.summary.as_deref().unwrap_or("nothing"));
             Some(format!("the agent gave no verdict, and said: {words}"))
         }
-        // A command has no other way to report an error.
+        // A `command` agent has no other way to report an error.
         AgentOutcome::Fail(why) if !launch.kind.profile().follows_protocol => {
             run.summary.as_ref().and(Some(why.clone()))
         }
@@ -103,7 +103,7 @@ fn agent_outcome(run: &Classification) -> AgentOutcome {
 /// Decides what follows a run, and carries that out.
 pub fn judge(job: &mut Job, ending: &Ending, found: &WorkspaceState, rules: Rules) -> Stage {
     let decision = decide(job, ending, found, rules.limits);
-    let told = job.work.feedback.clone();
+    let earlier_feedback = job.work.feedback.clone();
     note_false_start(job, ending, found);
     job.work.had_work = found.holds_work();
     // An agent that was cut off has yet to act on what it was told.
@@ -131,7 +131,7 @@ pub fn judge(job: &mut Job, ending: &Ending, found: &WorkspaceState, rules: Rule
             Stage::Cleanup(reported)
         }
         Decision::SendBack(why) => {
-            moves::send_back(job, why, &found.complaint, has_work, rules.limits)
+            moves::send_back(job, why, &found.commit_error, has_work, rules.limits)
         }
         Decision::Tell => moves::launch(job, Purpose::Work, rules.limits),
         Decision::Refund(why) => {
@@ -142,7 +142,7 @@ pub fn judge(job: &mut Job, ending: &Ending, found: &WorkspaceState, rules: Rule
             job.forget_session();
             let stage = moves::send_back(job, why, "", has_work, rules.limits);
             // The corrupt session never acted on its feedback, so the new session gets that too.
-            let both = told.into_iter().chain(job.work.feedback.take());
+            let both = earlier_feedback.into_iter().chain(job.work.feedback.take());
             job.work.feedback =
                 both.reduce(|a, b| if a.ends_with(&b) { a } else { format!("{a}\n\n{b}") });
             stage
@@ -162,7 +162,7 @@ pub fn judge(job: &mut Job, ending: &Ending, found: &WorkspaceState, rules: Rule
             // A question or a claim of being blocked needs a person's judgement even with no work.
             let has_work =
                 has_work || matches!(why.reason, Reason::BlockedByForeignWip | Reason::Question);
-            moves::park_with_feedback(job, why, &found.complaint, has_work)
+            moves::park_with_feedback(job, why, &found.commit_error, has_work)
         }
     }
 }
@@ -170,8 +170,8 @@ pub fn judge(job: &mut Job, ending: &Ending, found: &WorkspaceState, rules: Rule
 /// Remembers what to refund, in case the failure turns out to be the agent's fault.
 fn note_false_start(job: &mut Job, ending: &Ending, found: &WorkspaceState) {
     if is_false_start(job, ending, found) {
-        let standing = Refund { attempts: job.attempts, feedback: job.work.feedback.clone() };
-        job.work.before_false_starts.get_or_insert(standing);
+        let refund = Refund { attempts: job.attempts, feedback: job.work.feedback.clone() };
+        job.work.before_false_starts.get_or_insert(refund);
     } else if ending.replied || ending.worked {
         job.work.before_false_starts = None;
         job.work.refunded_for = None;
@@ -218,7 +218,7 @@ fn decide(job: &Job, ending: &Ending, found: &WorkspaceState, limits: &Limits) -
     if ending.stop == Some(Stop::JobTime) && !ending.replied {
         return Wait(Cause::new(Reason::Transient, "the model never answered"));
     }
-    // A question is shown even if the job has spent all that it had.
+    // Park with the agent's question even if the job is out of time or money.
     let is_asking = matches!(ending.outcome, AgentOutcome::Question(_));
     if let Some(why) = exhausted(job, limits, ending.stop).filter(|_| !is_asking) {
         return Park(why);
@@ -274,8 +274,9 @@ fn blocked(job: &Job, paths: &[String], found: &WorkspaceState) -> Decision {
     if paths.is_empty() || !paths.iter().all(|path| is_among(path, &found.foreign)) {
         let detail = format!("the agent blamed files that were not dirty before it began: {named}");
         Decision::Park(Cause::new(Reason::AgentFail, detail))
-    } else if job.work.blocked_runs + 1 >= BLOCKED_RUNS {
-        let detail = format!("uncommitted work blocked it {BLOCKED_RUNS} times in a row: {named}");
+    } else if job.work.blocked_runs + 1 >= MAX_BLOCKED_RUNS {
+        let detail =
+            format!("uncommitted work blocked it {MAX_BLOCKED_RUNS} times in a row: {named}");
         Decision::Park(Cause::new(Reason::BlockedByForeignWip, detail))
     } else {
         Decision::AwaitClean(paths.to_vec())

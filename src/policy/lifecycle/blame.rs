@@ -6,7 +6,7 @@ use crate::job::{Approval, Approver, Candidate, Cause, CommandFailure, Job, Reas
 use crate::policy::machine::base_health;
 use crate::prd::gate;
 
-pub fn is_run_again(job: &Job, red: &CommandFailure, project: &Project) -> bool {
+pub fn should_retry_gate(job: &Job, red: &CommandFailure, project: &Project) -> bool {
     !red.cannot_run && job.work.gate_reruns < project.gate_retries
 }
 
@@ -18,7 +18,7 @@ pub fn red_gate(
     red: CommandFailure,
     rules: Rules,
 ) -> Stage {
-    if is_run_again(job, &red, rules.project) {
+    if should_retry_gate(job, &red, rules.project) {
         job.work.gate_reruns += 1;
         return match candidate {
             Some(candidate) => Stage::Check { approval, candidate },
@@ -34,7 +34,7 @@ pub fn red_gate(
         gate::was_added(&red.command, job.gate_commands(), rules.project);
     let may_be_the_base = is_final || base_health::is_held_by_red_base(job, rules.project);
     let Some(candidate) = candidate.filter(|_| may_be_the_base) else {
-        return after_the_base(job, &approval, why, &red.output, None, rules);
+        return after_base_check(job, &approval, why, &red.output, None, rules);
     };
     if red.cannot_run {
         why.reason = Reason::GateBroken;
@@ -56,7 +56,7 @@ pub fn is_the_bases_fault(cause: &Cause, failed_in_setup: bool) -> bool {
 
 /// Handles a red gate once the base has been checked. `on_base` is the same gate's failure on a
 /// base where it has never been seen to pass.
-pub fn after_the_base(
+pub fn after_base_check(
     job: &mut Job,
     approval: &Approval,
     mut why: Cause,

@@ -79,7 +79,7 @@ pub enum StepOutcome {
     Routed { route: Route, trace: PathBuf },
     /// The candidate changes nothing, and the base is still where it was gated.
     NothingToLand,
-    /// What the candidate was built on is not going to be the base.
+    /// The base or the job ahead has changed, so the candidate must be rebuilt.
     BaseMoved,
     /// The fast-forward failed, but changed nothing and can be retried.
     TryAgain(Cause),
@@ -89,11 +89,11 @@ pub enum StepOutcome {
     Landed,
     /// The artifacts are kept, and the room is gone.
     CleanedUp,
-    /// `is_puzzling`: the diagnosis recommends an investigation.
-    ReportWritten { is_puzzling: bool },
+    /// The report is written. `needs_investigation` is what its diagnosis advises.
+    ReportWritten { needs_investigation: bool },
     /// `until` is `None` if a hold on the queue already keeps the job waiting.
     BackedOff { until: Option<Time> },
-    /// The step was cut short, or taken back, because the person has a message for the agent.
+    /// The step was interrupted, or its outcome dropped, because a message has come for the agent.
     MessageArrived,
     /// The step failed, or a pause stopped it. `is_restored`: the room is at its restore point.
     Trouble { why: Cause, is_restored: bool },
@@ -106,8 +106,8 @@ pub enum StepOutcome {
 pub enum Request {
     /// Stop the job, and give it up.
     Cancel,
-    /// Stop the job, for a person to finish. `has_site`: it has a workspace to do that in.
-    Take { has_site: bool },
+    /// Stop the job, for a person to finish.
+    Take { has_workspace: bool },
     /// Queue the job again. `fresh` discards its work, and `force` allows a job that is done.
     Reset { message: Option<String>, fresh: bool, force: bool },
     /// `has_work`: a failed or cancelled job's workspace holds something to land.
@@ -179,13 +179,13 @@ pub struct Ended {
 /// What was found in a job's workspace.
 #[derive(Clone, Debug, Default)]
 pub struct WorkspaceState {
-    /// Absent outside git, and while git is in the middle of something.
+    /// `None` outside git, and during an unfinished git operation such as a rebase.
     pub head: Option<Commit>,
     /// The job's commits change something, or it wrote its artifacts.
     pub has_result: bool,
     pub uncommitted: Vec<String>,
     /// Git's error, if it refused to commit the leftover changes.
-    pub complaint: String,
+    pub commit_error: String,
     /// Committed paths that `copy`, `link` or set-up put there.
     pub shared: Vec<String>,
     pub missing_artifacts: Vec<String>,

@@ -119,8 +119,8 @@ pub fn note_evidence(job: &mut Job, outcome: &StepOutcome, at: Time) {
             Stage::Agent(Launch { purpose: Purpose::Review(review), .. }),
             StepOutcome::Ended(ended),
         ) => {
-            let Some((showing, words)) = scrutiny::answer(&ended.run) else { return };
-            (Some(&review.work.to), vec![(Check::Review, showing, words)])
+            let Some((result, words)) = scrutiny::answer(&ended.run) else { return };
+            (Some(&review.work.to), vec![(Check::Review, result, words)])
         }
         _ => return,
     };
@@ -162,16 +162,16 @@ fn of_examination(found: &Examination) -> Vec<(Check, CheckResult, String)> {
         _ => (Check::Diff, CheckResult::Failed, list(&flags)),
     }];
     if let Some(BaseTests { files, is_declared, red }) = &found.base_tests {
-        let showing = match red {
+        let result = match red {
             None => CheckResult::Passed,
             Some(_) if *is_declared => CheckResult::Declared,
             Some(_) => CheckResult::Failed,
         };
-        results.push((Check::BaseTests, showing, list(files)));
+        results.push((Check::BaseTests, result, list(files)));
     }
     let shown = |fail| if fail { CheckResult::Passed } else { CheckResult::Inconclusive };
     let new_tests = found.new_tests_fail_on_base.map(shown);
-    results.extend(new_tests.map(|showing| (Check::NewTests, showing, String::new())));
+    results.extend(new_tests.map(|result| (Check::NewTests, result, String::new())));
     results
 }
 

@@ -9,8 +9,8 @@ use crate::job::{
 };
 use crate::util::paths::list;
 
-/// How often one run tries to land before the job backs off.
-const TRIES: u32 = 3;
+/// How many times one run tries to land before the job backs off.
+const MAX_TRIES: u32 = 3;
 
 /// Starts the landing of approved work.
 pub fn begin(job: &mut Job, approval: Approval, found: &WorkspaceState, rules: Rules) -> Stage {
@@ -22,7 +22,7 @@ pub fn begin(job: &mut Job, approval: Approval, found: &WorkspaceState, rules: R
         (Workspace::InPlace(_), _) => finish_in_place(job, &approval, rules),
         (workspace, head) => match workspace.fork().cloned().zip(head.clone()) {
             Some((from, to)) => {
-                Stage::Rebase { approval, own: Range { from, to }, tries: 0, is_again: false }
+                Stage::Rebase { approval, own: Range { from, to }, tries: 0, is_rebuild: false }
             }
             None => moves::park(
                 Cause::new(Reason::GitFailed, "where its work began is not known"),
@@ -34,17 +34,17 @@ pub fn begin(job: &mut Job, approval: Approval, found: &WorkspaceState, rules: R
 
 /// Resumes the landing of work that has waited. An approval covers only the commit that it was
 /// given for.
-pub fn after_waiting(
+pub fn resume_landing(
     job: &mut Job,
     approval: Approval,
     mut found: WorkspaceState,
     rules: Rules,
 ) -> Stage {
-    let is_bound = approval.commit.is_some();
-    let has_new_commit = is_bound && approval.commit != found.head;
+    let names_commit = approval.commit.is_some();
+    let has_new_commit = names_commit && approval.commit != found.head;
     if approval.is_by_person() {
         found.missing_artifacts.clear();
-        if has_new_commit || (is_bound && !found.uncommitted.is_empty()) {
+        if has_new_commit || (names_commit && !found.uncommitted.is_empty()) {
             let detail = "its worktree has changed since you accepted it";
             return moves::park(Cause::new(Reason::Taken, detail), true);
         }
@@ -52,7 +52,7 @@ pub fn after_waiting(
         return moves::launch(job, Purpose::Work, rules.limits);
     }
     match fault_in(&found) {
-        Some(why) => blame::reject(job, &approval, why, &found.complaint, rules),
+        Some(why) => blame::reject(job, &approval, why, &found.commit_error, rules),
         None => begin(job, approval, &found, rules),
     }
 }
@@ -83,7 +83,7 @@ pub fn after_step(
             let tip = own.to.clone();
             let candidate =
                 Candidate { own, onto, tip, is_empty: false, is_remote: false, tries, built_on };
-            at_fault(job, approval, candidate, Fault::Conflict { base, paths }, rules)
+            handle_fault(job, approval, candidate, Fault::Conflict { base, paths }, rules)
         }
 
         (Stage::Check { approval, candidate }, Ran(None)) => {
@@ -91,7 +91,7 @@ pub fn after_step(
             next_check(job, approval, candidate, rules)
         }
         (Stage::Check { approval, candidate }, Ran(Some(red))) => {
-            at_fault(job, approval, candidate, Fault::Red(red), rules)
+            handle_fault(job, approval, candidate, Fault::Red(red), rules)
         }
         (Stage::CheckInPlace(approval), Ran(None)) => finish_in_place(job, &approval, rules),
         (Stage::CheckInPlace(approval), Ran(Some(red))) => {
@@ -102,20 +102,22 @@ pub fn after_step(
                 // A base that was red under the candidate may have been repaired since.
                 BaseMoved | RanOnOldBase(Some(_)) => rebuild(job, approval, candidate),
                 BaseUnusable(cause) if blame::is_the_bases_fault(&cause, in_setup) => {
-                    let approval = approval.of_commit(candidate.resting_place());
+                    let approval = approval.of_commit(candidate.restore_point());
                     moves::wait(ResumePoint::to_land(approval), cause)
                 }
-                Ran(on_base) => blame::after_the_base(job, &approval, why, &output, on_base, rules),
+                Ran(on_base) => {
+                    blame::after_base_check(job, &approval, why, &output, on_base, rules)
+                }
                 RanOnOldBase(None) | BaseUnusable(_) => {
-                    blame::after_the_base(job, &approval, why, &output, None, rules)
+                    blame::after_base_check(job, &approval, why, &output, None, rules)
                 }
                 _ => return None,
             }
         }
 
         (Stage::Examine { approval, candidate }, Examined(found)) => {
-            if scrutiny::objects(job, &found, rules) {
-                at_fault(job, approval, candidate, Fault::Doubt(found), rules)
+            if scrutiny::has_objection(job, &found, rules) {
+                handle_fault(job, approval, candidate, Fault::Doubt(found), rules)
             } else if candidate.built_on == BuiltOn::Line {
                 // A change that a job ahead also makes is missing from this job's diff, so the
                 // examination counts only once that job has landed.
@@ -127,7 +129,7 @@ pub fn after_step(
         (Stage::Wait { approval, candidate, fault }, AtFront) => {
             let candidate = Candidate { built_on: BuiltOn::Base, ..candidate };
             if let Some(fault) = fault {
-                return Some(at_fault(job, approval, candidate, fault, rules));
+                return Some(handle_fault(job, approval, candidate, fault, rules));
             }
             set_fork_point(job, &candidate);
             let is_examined =
@@ -152,8 +154,12 @@ pub fn after_step(
         (Stage::Land(landing), Landed) => clean_up(job, &landing.cleared),
         (Stage::Land(landing), NotLanded) => Stage::Prepare(start_over(&landing.cleared)),
         (Stage::Land(Landing { cleared, .. }), TryAgain(why)) => {
-            let has_a_try = cleared.candidate().tries + 1 < TRIES;
-            if has_a_try { Stage::Route(cleared.after_a_try()) } else { land_later(&cleared, why) }
+            let has_a_try = cleared.candidate().tries + 1 < MAX_TRIES;
+            if has_a_try {
+                Stage::Route(cleared.with_try_counted())
+            } else {
+                land_later(&cleared, why)
+            }
         }
 
         (
@@ -185,15 +191,15 @@ fn land_later(cleared: &Cleared, why: Cause) -> Stage {
 fn rebuild(job: &mut Job, approval: Approval, candidate: Candidate) -> Stage {
     let Candidate { own, tip, tries, built_on, .. } = candidate;
     let tries = tries + u32::from(built_on != BuiltOn::Line);
-    if tries >= TRIES {
-        let detail = format!("its base moved {TRIES} times while it was being gated");
+    if tries >= MAX_TRIES {
+        let detail = format!("its base moved {MAX_TRIES} times while it was being gated");
         let resume_point = ResumePoint::to_land(approval.of_commit(&tip));
         return moves::wait(resume_point, Cause::new(Reason::BaseBusy, detail));
     }
     // Start from the job's original commits. The last rebase dropped changes that the base already
     // had, and the base may have lost those since.
     change_room(job, |room| room.fork = Some(own.from.clone()));
-    Stage::Rebase { approval, own, tries, is_again: true }
+    Stage::Rebase { approval, own, tries, is_rebuild: true }
 }
 
 /// Makes `onto` the room's fork point, unless `onto` belongs to a job in line and may never land.
@@ -212,7 +218,7 @@ fn change_room(job: &mut Job, change: impl FnOnce(&mut Room)) {
 
 /// Handles a fault. A job ahead in line may have caused it, so blame waits until those jobs have
 /// landed.
-fn at_fault(
+fn handle_fault(
     job: &mut Job,
     approval: Approval,
     candidate: Candidate,
@@ -240,7 +246,9 @@ fn at_fault(
         }
         Fault::Leak(why) => blame::reject(job, &approval, why, "", rules),
         Fault::Red(red) => blame::red_gate(job, approval, Some(candidate), red, rules),
-        Fault::Doubt(found) => scrutiny::object(job, &approval, &candidate, &found, rules),
+        Fault::Doubt(found) => {
+            scrutiny::review_or_send_back(job, &approval, &candidate, &found, rules)
+        }
     }
 }
 
@@ -254,7 +262,7 @@ fn next_check(job: &mut Job, approval: Approval, candidate: Candidate, rules: Ru
         Err(Uncleared::Leaks(why)) => {
             let leaks = scan.into_iter().flat_map(|scan| scan.unwaived(&approval.waived));
             job.work.leaks_to_show = leaks.map(|leak| leak.fingerprint.clone()).collect();
-            return at_fault(job, approval, candidate, Fault::Leak(why), rules);
+            return handle_fault(job, approval, candidate, Fault::Leak(why), rules);
         }
     };
     let Candidate { is_remote, is_empty, built_on, .. } = candidate;
@@ -267,7 +275,7 @@ fn next_check(job: &mut Job, approval: Approval, candidate: Candidate, rules: Ru
         BuiltOn::Base => needs_a_person(job, &approval, is_remote, is_empty, rules),
     };
     let Some(why) = why else {
-        // Artifacts are delivered whatever becomes of the base.
+        // A job that made only artifacts has nothing to land, so the base's state doesn't matter.
         let is_delivered = is_empty && !job.work.artifacts.is_empty();
         return if is_delivered { clean_up(job, &cleared) } else { Stage::Route(cleared) };
     };
@@ -280,7 +288,7 @@ fn next_check(job: &mut Job, approval: Approval, candidate: Candidate, rules: Ru
 }
 
 /// Whether this work is expected to land as soon as it is green. Only such work joins the line.
-pub fn lands_unasked(job: &Job, approval: &Approval, rules: Rules) -> bool {
+pub fn lands_automatically(job: &Job, approval: &Approval, rules: Rules) -> bool {
     let is_reviewed = approval.needs_examining() && scrutiny::is_always_reviewed(job, rules);
     !is_reviewed && needs_a_person(job, approval, false, false, rules).is_none()
 }

@@ -7,13 +7,13 @@ use crate::job::{
 };
 use crate::util::text::{fenced, unpunctuated};
 
-/// How often the disk may fill up under a job before the job is assumed to be the cause.
-const FULL_DISKS: u32 = 3;
+/// How many times the disk may fill up under a job before the job is assumed to be the cause.
+const MAX_FULL_DISKS: u32 = 3;
 
 /// Starts an agent, if the job has the time and the money.
 pub fn launch(job: &Job, purpose: Purpose, limits: &Limits) -> Stage {
     match exhausted(job, limits, None) {
-        Some(why) if purpose == Purpose::Work => Stage::Collect(CollectCause::Spent(why)),
+        Some(why) if purpose == Purpose::Work => Stage::Collect(CollectCause::LimitReached(why)),
         _ if matches!(purpose, Purpose::Review(_))
             && usd_left(job, limits).is_some_and(|left| left <= 0.0) =>
         {
@@ -89,8 +89,8 @@ pub fn refund_attempts(job: &mut Job) {
 pub fn note_full_disk(job: &mut Job, why: &Cause) -> Option<Cause> {
     job.work.full_disks = job.work.full_disks.saturating_add(1);
     let detail =
-        format!("{why}; that has happened {FULL_DISKS} times, so this job may be the cause");
-    (job.work.full_disks >= FULL_DISKS).then(|| Cause::new(Reason::DiskFull, detail))
+        format!("{why}; that has happened {MAX_FULL_DISKS} times, so this job may be the cause");
+    (job.work.full_disks >= MAX_FULL_DISKS).then(|| Cause::new(Reason::DiskFull, detail))
 }
 
 /// Parks the job, and keeps feedback for the agent in case a person resets it.

@@ -35,7 +35,7 @@ pub fn after(job: &mut Job, notice: Notice, now: Time) -> Option<Stage> {
         }
         (Notice::Stopped(ended), Stage::Stopping { order, launch, .. }) => {
             match (&launch, ended) {
-                (Some(launch), Some(ended)) => accounts::count(job, launch, &ended),
+                (Some(launch), Some(ended)) => accounts::record_launch(job, launch, &ended),
                 (Some(launch), None) => accounts::forget_unused_session(job, launch),
                 (None, _) => {}
             }

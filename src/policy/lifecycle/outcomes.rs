@@ -36,7 +36,7 @@ pub fn after(job: &mut Job, outcome: StepOutcome, rules: Rules, now: Time) -> Op
     }
 }
 
-/// The transitions of each stage whose step has finished. A new stage must be given an arm here.
+/// The transitions of each stage whose step has finished.
 fn after_step(job: &mut Job, stage: Stage, outcome: StepOutcome, rules: Rules) -> Option<Stage> {
     use StepOutcome::*;
     Some(match stage {
@@ -91,8 +91,8 @@ fn after_step(job: &mut Job, stage: Stage, outcome: StepOutcome, rules: Rules) -
             moves::complete(job, completion, "")
         }
         Stage::WriteReport(parked) => {
-            let ReportWritten { is_puzzling } = outcome else { return None };
-            park_or_investigate(job, parked, is_puzzling && rules.project.investigate)
+            let ReportWritten { needs_investigation } = outcome else { return None };
+            park_or_investigate(job, parked, needs_investigation && rules.project.investigate)
         }
         Stage::BackOff { resume_point, why } => {
             let BackedOff { until } = outcome else { return None };
@@ -180,8 +180,8 @@ fn collected(job: &mut Job, cause: CollectCause, mut found: WorkspaceState, rule
                 is_outside_git && ending.outcome == AgentOutcome::Pass && !job.only_reports();
             after_run::judge(job, &ending, &found, rules)
         }
-        CollectCause::Approved(approval) => landing::after_waiting(job, approval, found, rules),
-        CollectCause::Spent(why) => moves::park(why, found.holds_work()),
+        CollectCause::Approved(approval) => landing::resume_landing(job, approval, found, rules),
+        CollectCause::LimitReached(why) => moves::park(why, found.holds_work()),
     }
 }
 
@@ -191,7 +191,7 @@ fn agent_ended(job: &mut Job, launch: Launch, ended: &Ended, rules: Rules) -> St
         job.forget_session();
         return moves::launch(job, launch.purpose, rules.limits);
     }
-    accounts::count(job, &launch, ended);
+    accounts::record_launch(job, &launch, ended);
     let ending = after_run::ending(&launch, ended);
     let again = ResumePoint::to_launch(launch.purpose.clone());
     let agent = launch.agent.as_deref().unwrap_or(DEFAULT_AGENT);

@@ -4,8 +4,8 @@ use anyhow::{Error, Result};
 
 use super::{Request, moves};
 use crate::job::{
-    Approval, Approver, Cause, Completion, End, Goal, Job, Message, Next, Order, Reason,
-    ResumePoint, Room, Stage, Status, Workspace,
+    Approval, Approver, Cause, Completion, End, Goal, Job, Message, Next, Reason, ResumePoint,
+    Room, Stage, Status, StopRequest, Workspace,
 };
 use crate::util::error::refusal;
 use crate::util::text::shell_word;
@@ -15,14 +15,14 @@ const SEE: &str = "see where it stands with `sm-status show JOB`";
 pub fn after(job: &mut Job, request: Request) -> Result<Stage> {
     match (request, job.stage().clone()) {
         (Request::Cancel, stage) if job.status == Status::Cancelled => Ok(stage),
-        (Request::Cancel, _) => stop(job, Order::Cancel),
-        (Request::Take { has_site }, _) => {
+        (Request::Cancel, _) => stop(job, StopRequest::Cancel),
+        (Request::Take { has_workspace }, _) => {
             check_not_landing(job)?;
-            if !has_site {
+            if !has_workspace {
                 let hint = "let it start first; `sm-status show JOB` says where it stands";
                 return Err(refuse(job, "has no worktree to take over", hint));
             }
-            stop(job, Order::Take)
+            stop(job, StopRequest::Take)
         }
         (Request::Reset { message, fresh, force }, _) => reset(job, message, fresh, force),
         (Request::Accept { force, has_work }, _) => accept(job, force, has_work),
@@ -105,9 +105,10 @@ fn check_not_landing(job: &Job) -> Result<()> {
     Ok(())
 }
 
-fn stop(job: &mut Job, order: Order) -> Result<Stage> {
+fn stop(job: &mut Job, order: StopRequest) -> Result<Stage> {
     check_not_landing(job)?;
-    if job.status == Status::Skipped || (job.status == Status::Quarantined && order == Order::Take)
+    if job.status == Status::Skipped
+        || (job.status == Status::Quarantined && order == StopRequest::Take)
     {
         return Err(cannot_become(job, order.stage().status(), SEE));
     }

@@ -24,7 +24,7 @@ pub fn is_always_reviewed(job: &Job, rules: Rules) -> bool {
 }
 
 /// Whether the work must go to a reviewer or back to its agent.
-pub fn objects(job: &Job, found: &Examination, rules: Rules) -> bool {
+pub fn has_objection(job: &Job, found: &Examination, rules: Rules) -> bool {
     doubt(found).is_some() || is_always_reviewed(job, rules)
 }
 
@@ -50,7 +50,7 @@ fn doubt(found: &Examination) -> Option<String> {
 }
 
 /// Has a reviewer judge the work, or sends it back.
-pub fn object(
+pub fn review_or_send_back(
     job: &mut Job,
     approval: &Approval,
     candidate: &Candidate,
@@ -123,9 +123,9 @@ pub fn answer(run: &Classification) -> Option<(CheckResult, String)> {
     // A command that exits with an error has approved nothing, whatever it printed.
     let has_failed = run.verdict == Some(Verdict::Fail);
     let verdict =
-        verdict(reply).filter(|(showing, _)| !has_failed || *showing != CheckResult::Passed);
-    let (showing, words) = verdict.unwrap_or_else(|| (CheckResult::Inconclusive, reply.into()));
-    Some((showing, clip(&printable(words.trim()), MOST_WORDS).into_owned()))
+        verdict(reply).filter(|(result, _)| !has_failed || *result != CheckResult::Passed);
+    let (result, words) = verdict.unwrap_or_else(|| (CheckResult::Inconclusive, reply.into()));
+    Some((result, clip(&printable(words.trim()), MOST_WORDS).into_owned()))
 }
 
 /// Finds the last verdict that starts a line outside a code fence. Returns it with its reason, or
@@ -171,7 +171,7 @@ mod tests {
             ("SCHEDULER_REVIEW: APPROVE\nSCHEDULER_REVIEW: unsure", None),
             ("", None),
         ] {
-            let expected = expected.map(|(showing, words)| (showing, words.to_owned()));
+            let expected = expected.map(|(result, words)| (result, words.to_owned()));
             assert_eq!(verdict(reply), expected, "{reply}");
         }
     }

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use crate::config::Capacity;
-use crate::job::{Hold, Job, LinePart, Reason};
+use crate::job::{Hold, Job, LineRole, Reason};
 
 const RESERVE_MB: u64 = 3000;
 const JOB_MB: u64 = 2500;
@@ -17,7 +17,7 @@ const JOB_MB: u64 = 2500;
 /// project's line counts as at least one job, because one of its gates is running or about to.
 pub fn at_work<'a>(running: &[&'a Job]) -> Vec<&'a Job> {
     let (idle, mut busy): (Vec<&Job>, Vec<&Job>) =
-        running.iter().partition(|job| job.stage().line_part() == LinePart::Waiting);
+        running.iter().partition(|job| job.stage().line_role() == LineRole::Waiting);
     let gating = busy.iter().filter(|job| job.stage().is_landing());
     let mut has_a_gate: HashSet<&Path> = gating.map(|job| job.project()).collect();
     busy.extend(idle.into_iter().filter(|job| has_a_gate.insert(job.project())));
@@ -57,7 +57,7 @@ impl Admission<'_> {
     }
 
     /// How many more jobs there is memory for.
-    pub fn room(&self) -> u64 {
+    pub fn jobs_that_fit(&self) -> u64 {
         let Some(available) = self.facts.available_mb else { return u64::MAX };
         let credit = self.facts.consumed_mb.min(self.job_mb().saturating_mul(self.facts.running));
         let budget = available.saturating_sub(self.reserve_mb()).saturating_add(credit);
@@ -106,7 +106,7 @@ impl Admission<'_> {
     }
 
     fn memory(&self, admitted: u64) -> Option<Hold> {
-        let available = self.facts.available_mb.filter(|_| admitted >= self.room())?;
+        let available = self.facts.available_mb.filter(|_| admitted >= self.jobs_that_fit())?;
         let reserve = self.reserve_mb();
         let job = self.job_mb();
         let ahead = self.facts.running.saturating_add(admitted);
@@ -124,11 +124,11 @@ mod tests {
 
     use super::*;
 
-    fn room(total: u64, available: u64, running: u64, consumed_mb: u64) -> u64 {
+    fn fit(total: u64, available: u64, running: u64, consumed_mb: u64) -> u64 {
         let total_mb = Some(total);
         let available_mb = Some(available);
         let facts = Facts { total_mb, available_mb, running, consumed_mb, ..Facts::default() };
-        Admission { facts, limits: &Capacity::default() }.room()
+        Admission { facts, limits: &Capacity::default() }.jobs_that_fit()
     }
 
     fn reasons(facts: Facts, free_disk_mb: &[Option<u64>]) -> Vec<Option<Reason>> {
@@ -139,15 +139,15 @@ mod tests {
     #[test]
     fn each_job_is_given_its_memory_once() {
         // Jobs that have yet to grow keep their share.
-        assert_eq!(room(24_000, 9000, 0, 0), 2);
-        assert_eq!(room(24_000, 8800, 2, 200), 0);
+        assert_eq!(fit(24_000, 9000, 0, 0), 2);
+        assert_eq!(fit(24_000, 8800, 2, 200), 0);
         // Running jobs are not counted twice.
-        assert_eq!(room(24_000, 11_000, 0, 0), 3);
-        assert_eq!(room(24_000, 6000, 2, 5000), 1);
+        assert_eq!(fit(24_000, 11_000, 0, 0), 3);
+        assert_eq!(fit(24_000, 6000, 2, 5000), 1);
         // Memory that running jobs use beyond their allowance is not credited back.
-        assert_eq!(room(24_000, 5000, 2, 20_000), 0);
+        assert_eq!(fit(24_000, 5000, 2, 20_000), 0);
         // A small machine still runs one job.
-        assert_eq!(room(2000, 1200, 0, 0), 1);
+        assert_eq!(fit(2000, 1200, 0, 0), 1);
     }
 
     #[test]
@@ -173,13 +173,13 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn the_room_is_the_largest_count_that_fits(
+        fn the_result_is_the_largest_count_that_fits(
             available in 0..40_000i64, running in 0..6i64, consumed in 0..20_000i64
         ) {
             let credit = consumed.min(2500 * running);
             let fits = |n: &i64| (available - 3000).max(0) >= 2500 * (running + n) - credit;
             let largest = (1..100).rfind(fits).unwrap_or(0);
-            prop_assert_eq!(room(64_000, available as u64, running as u64, consumed as u64), largest as u64);
+            prop_assert_eq!(fit(64_000, available as u64, running as u64, consumed as u64), largest as u64);
         }
     }
 }

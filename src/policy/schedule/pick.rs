@@ -102,7 +102,7 @@ pub fn may_start(job: &Job, jobs: &[Job], config: &Config) -> Option<Hold> {
 }
 
 /// Why a job that gave up its slot to stand in line can't have one again.
-pub fn no_slot(job: &Job, jobs: &[Job], config: &Config) -> Option<Hold> {
+pub fn slot_hold(job: &Job, jobs: &[Job], config: &Config) -> Option<Hold> {
     let others = jobs.iter().filter(|other| has_a_process(other) && other.id() != job.id());
     Slots::new(others, config, None).hold(job)
 }
@@ -113,16 +113,16 @@ fn has_a_process(job: &Job) -> bool {
 }
 
 /// The `SM_SLOT` for `job`: the one that its room was set up with, or else the lowest that is free.
-pub fn number(job: &Job, jobs: &[Job], config: &Config) -> u32 {
+pub fn slot_number(job: &Job, jobs: &[Job], config: &Config) -> u32 {
     let others = jobs.iter().filter(|other| other.id() != job.id());
     let taken: HashSet<u32> = others.filter_map(Job::slot).collect();
     let own = job.workspace().room().and_then(|room| room.slot);
-    let fresh = (0..).filter(|number| *number != spare_number(config));
+    let fresh = (0..).filter(|number| *number != spare_slot_number(config));
     own.into_iter().chain(fresh).find(|number| !taken.contains(number)).unwrap_or_default()
 }
 
 /// The `SM_SLOT` for a gate that runs outside any job, as `sm-gate` does.
-pub fn spare_number(config: &Config) -> u32 {
+pub fn spare_slot_number(config: &Config) -> u32 {
     u32::try_from(config.schedule.slots).unwrap_or(u32::MAX)
 }
 

@@ -124,7 +124,7 @@ fn has_switched_away(repo: &Repo, base: &Base, route: &Route) -> Result<bool> {
     Ok(repo.at(top).branch()?.as_ref() != Some(&base.name))
 }
 
-/// The result of a try that the person's own git commands got in the way of.
+/// The result of a try that raced with the person's own git commands.
 fn retry_or_overtaken(base: &Base, range: &Range) -> Moved {
     if base.tip != range.from {
         return Moved::Overtaken;
@@ -134,7 +134,7 @@ fn retry_or_overtaken(base: &Base, range: &Range) -> Moved {
     Moved::NotYet(Cause::new(Reason::BaseBusy, detail))
 }
 
-/// Syncs the loose objects of `range` to disk, as a git of the person's may have written some.
+/// Syncs the loose objects of `range` to disk, since the person's own git may not have.
 pub fn sync_objects(repo: &Repo, range: &Range) -> Result<()> {
     let objects = common_dir(&repo.dir).join("objects");
     let changes = repo.changeset(range)?;

@@ -1,4 +1,4 @@
-//! Finds how a base can be moved, or what of the person's is in the way. It changes nothing.
+//! Finds how a base can be moved, or which of the person's changes block it. Read-only.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -34,7 +34,7 @@ pub fn route(repo: &Repo, base: &Base, range: &Range) -> Result<Route> {
     Ok(Route::Checkout(top))
 }
 
-/// The paths that `range` changes, and that in the checkout are not as its HEAD has them. Git would
+/// The paths that `range` changes, and that differ from HEAD in the checkout. Git would
 /// guard most of these, but would bring back a file that the person has deleted.
 pub fn in_the_way(checkout: &Repo, range: &Range) -> Result<Vec<PathBuf>> {
     let changes = checkout.changeset(range)?;
@@ -42,7 +42,7 @@ pub fn in_the_way(checkout: &Repo, range: &Range) -> Result<Vec<PathBuf>> {
     let status = checkout.status(StatusScope::Tracked)?;
     let dirty: HashSet<_> = status.into_paths().into_iter().collect();
     let is_occupied = |path: &Path| {
-        // Below a link that the job replaces, what shows is some other directory's.
+        // Paths under a symlink that the job replaces belong to another directory.
         checkout.dir.join(path).symlink_metadata().is_ok_and(|entry| !entry.is_dir())
             && !path.ancestors().skip(1).any(|above| changed.contains(above))
     };

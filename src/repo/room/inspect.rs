@@ -37,9 +37,10 @@ pub fn inspect(
         Workspace::Unchosen => Ok(WorkspaceState::default()),
         Workspace::InPlace(place) => {
             let repo = &confine::git_in_place(store, job, repo);
-            let complaint = options.commits.then(|| in_place::commit_leftovers(repo, job, place));
-            let complaint = complaint.transpose()?.unwrap_or_default();
-            Ok(WorkspaceState { complaint, ..in_place::inspect(repo, job, place)? })
+            let commit_error =
+                options.commits.then(|| in_place::commit_leftovers(repo, job, place));
+            let commit_error = commit_error.transpose()?.unwrap_or_default();
+            Ok(WorkspaceState { commit_error, ..in_place::inspect(repo, job, place)? })
         }
         Workspace::Room(room) => {
             inspect_room(&Worktree::new(store, job, room, repo).enter()?, room, options)
@@ -49,7 +50,7 @@ pub fn inspect(
 
 fn inspect_room(git: &Entered, room: &mut Room, options: InspectOptions) -> Result<WorkspaceState> {
     let tree = git.tree;
-    prepare::keep_new_line_ends(git)?;
+    prepare::keep_new_line_endings(git)?;
     let mut status = git.status(StatusScope::Ignored)?;
 
     let mut found = tree.artifacts(room).findings(&room.stale_artifacts);
@@ -60,7 +61,7 @@ fn inspect_room(git: &Entered, room: &mut Room, options: InspectOptions) -> Resu
         if let Some(head) = status.head.filter(|_| status.branch != Some(tree.branch())) {
             git.update_refs(RefEdits::default().detach_head(&head))?;
         }
-        found.complaint = leftovers::commit(git, tree.job, &dirty)?;
+        found.commit_error = leftovers::commit(git, tree.job, &dirty)?;
         status = git.status(StatusScope::Ignored)?;
     }
     // A gate would see the changes that the index was told to hide.

@@ -58,7 +58,7 @@ pub fn check_out(tree: &Worktree, start: &Commit, base: &Base) -> Result<()> {
     let git = tree.enter()?;
     tree.git_dir().map_or(Ok(()), |git_dir| git_dir.copy_refs(Some(base)))?;
     git.populate()?;
-    keep_line_ends(&git)?;
+    keep_line_endings(&git)?;
     git.update_submodules()?;
     let hook = tree.hooks()?.join("post-checkout");
     if hook.exists() {
@@ -70,7 +70,7 @@ pub fn check_out(tree: &Worktree, start: &Commit, base: &Base) -> Result<()> {
 
 /// A file that was committed with CRLF before an attribute made it `text` always looks changed to
 /// git. This marks such files in a fresh checkout as not text, and writes them as they were committed.
-fn keep_line_ends(git: &Entered) -> Result<()> {
+fn keep_line_endings(git: &Entered) -> Result<()> {
     let mut files = WalkDir::new(&git.dir).into_iter().flatten();
     let has_attributes = git.tree.repo.config()?.get("core.attributesfile").is_some()
         || config_home().is_ok_and(|home| home.join("git/attributes").exists())
@@ -86,8 +86,8 @@ fn keep_line_ends(git: &Entered) -> Result<()> {
     Ok(())
 }
 
-/// Like [`keep_line_ends`], for the files that new commits have brought.
-pub fn keep_new_line_ends(git: &Entered) -> Result<()> {
+/// Like [`keep_line_endings`], for the files that new commits have brought.
+pub fn keep_new_line_endings(git: &Entered) -> Result<()> {
     if git.dir.join(".gitattributes").exists() { mark_as_not_text(git).map(drop) } else { Ok(()) }
 }
 
@@ -99,7 +99,7 @@ fn mark_as_not_text(git: &Entered) -> Result<Vec<PathBuf>> {
     Ok(paths.into_iter().map(PathBuf::from).collect())
 }
 
-/// A line of gitattributes for exactly one path: a pattern, inside the quotes of C.
+/// A line of gitattributes for exactly one path: a pattern in C-style quotes.
 fn attribute(path: &str) -> String {
     let escape = |text: String, c: char| text.replace(c, &format!("\\{c}"));
     let pattern = ['\\', '*', '?', '['].into_iter().fold(format!("/{path}"), escape);

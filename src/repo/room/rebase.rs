@@ -21,9 +21,9 @@ pub enum Rebased {
 /// What the caller's rules for secrets mean for a rebase.
 #[derive(Clone, Copy)]
 pub struct Secrets {
-    /// Some commit holds one, so the commits must be squashed.
+    /// Some commit holds a secret, so the commits must be squashed.
     pub in_history: bool,
-    /// Whether a commit's message holds one, which must then be masked.
+    /// Whether a commit's message holds a secret, which must then be masked.
     pub in_message: fn(&str) -> bool,
 }
 
@@ -73,12 +73,12 @@ pub fn rebase(
 }
 
 fn replay(git: &Entered, room: &mut Room, own: &Range, onto: &Commit) -> Result<Rebased> {
-    make_way(git.tree, room, &own.from, onto)?;
+    remove_newly_tracked(git.tree, room, &own.from, onto)?;
     let output = git.rebase(&own.from, onto)?;
     if output.status.success() {
         room.base_seen = Some(onto.clone());
         git.update_submodules()?;
-        prepare::keep_new_line_ends(git)?;
+        prepare::keep_new_line_endings(git)?;
         return git.head().map(Rebased::Done);
     }
     let conflicted = names(git.conflicted_files()?);
@@ -91,7 +91,12 @@ fn replay(git: &Entered, room: &mut Room, own: &Range, onto: &Commit) -> Result<
 }
 
 /// Removes what set-up left at a path that the base has since begun to track.
-fn make_way(tree: &Worktree, room: &mut Room, fork: &Commit, onto: &Commit) -> Result<()> {
+fn remove_newly_tracked(
+    tree: &Worktree,
+    room: &mut Room,
+    fork: &Commit,
+    onto: &Commit,
+) -> Result<()> {
     if room.foreign.is_empty() {
         return Ok(());
     }

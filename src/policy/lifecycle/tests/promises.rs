@@ -97,7 +97,7 @@ fn every_move(head: u32, next: u32) -> Vec<Move> {
         StepOutcome::NotLanded,
         StepOutcome::Landed,
         StepOutcome::CleanedUp,
-        StepOutcome::ReportWritten { is_puzzling: true },
+        StepOutcome::ReportWritten { needs_investigation: true },
         StepOutcome::BackedOff { until: Some(now()) },
         trouble(Reason::GitFailed, false),
         trouble(Reason::Paused, true),
@@ -116,7 +116,7 @@ fn every_move(head: u32, next: u32) -> Vec<Move> {
     let requests = [
         Request::Cancel,
         TAKE,
-        Request::Take { has_site: false },
+        Request::Take { has_workspace: false },
         reset(None),
         reset(Some(ADVICE)),
         Request::Reset { message: None, fresh: true, force: true },
@@ -280,8 +280,8 @@ fn check(before: &Job, input: &Move, after: &Job, truth: &Truth, world: &World) 
         _ => false,
     };
     if is_faulty {
-        let is_run_again = after.work.gate_reruns > before.work.gate_reruns;
-        let goes_on = !is_run_again
+        let should_retry_gate = after.work.gate_reruns > before.work.gate_reruns;
+        let goes_on = !should_retry_gate
             && matches!(
                 stage,
                 Stage::Rebase { .. } | Stage::CheckInPlace(_) | Stage::Route(_) | Stage::Cleanup(_)

@@ -135,7 +135,7 @@ pub fn reset(message: Option<&str>) -> Request {
     Request::Reset { message: message.map(String::from), fresh: false, force: false }
 }
 
-pub const TAKE: Request = Request::Take { has_site: true };
+pub const TAKE: Request = Request::Take { has_workspace: true };
 pub const ACCEPT: Request = Request::Accept { force: false, has_work: true };
 pub const PREPARED: StepOutcome = StepOutcome::Prepared { lost_its_work: false };
 
@@ -229,7 +229,7 @@ impl World {
     /// Takes the steps that end a run, and says where the job is: its stage, or its row's words.
     pub fn outcome(&mut self) -> String {
         let last_step = match self.job.stage() {
-            Stage::WriteReport(_) => Some(StepOutcome::ReportWritten { is_puzzling: true }),
+            Stage::WriteReport(_) => Some(StepOutcome::ReportWritten { needs_investigation: true }),
             Stage::BackOff { .. } => Some(StepOutcome::BackedOff { until: None }),
             _ => None,
         };
