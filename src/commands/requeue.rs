@@ -53,7 +53,7 @@ fn add_follow_up(txn: &Txn, done: &Job, message: &str) -> Result<Job> {
             .as_ref()
             .map(|prd| format!("This follows {}, whose task is in {}.", done.slug, prd.display())),
         depends_on: vec![done.slug.to_string()],
-        gate: create::gate_to_pass_on(txn, done),
+        gate: done.gate_to_pass_on(),
         base: done.base.clone(),
         tag: original.tag,
         agent: done.asked_agent.clone(),

@@ -22,8 +22,7 @@ pub use check::{check_gate, check_lines, check_runnable, check_title, check_tool
 pub use plan::{Options, Plan, Task};
 pub use read::{find_persona, markdown_files, read_bounded, read_prd, read_up_to, stamp_of};
 pub use row::{
-    add, apply, apply_notice, gate_to_pass_on, locate, mark_as_read, place_of, read_prd_of,
-    reserve, update,
+    add, apply, apply_notice, locate, mark_as_read, place_of, read_prd_of, reserve, update,
 };
 
 /// An agent must not queue work, release a draft or loosen its own gate.

@@ -257,6 +257,12 @@ impl Job {
         self.gate.clone().filter(|gate| *gate != Gate::Commands(Vec::new()))
     }
 
+    /// The gate for a follow-up task. `None` if this job only used the project's gate, so that the new
+    /// task uses the project's current gate and obeys its holds.
+    pub fn gate_to_pass_on(&self) -> Option<Gate> {
+        self.own_gate().filter(|_| self.has_own_gate)
+    }
+
     /// The commands that must pass. Empty with `gate: none`, or with no gate.
     pub fn gate_commands(&self) -> &[String] {
         match &self.gate {

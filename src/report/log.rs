@@ -14,7 +14,7 @@ use crate::agent::transcript::{Lines, parse};
 use crate::exec::wait;
 use crate::job::{Job, StoryEntry, StoryEvent};
 use crate::queue::events::has_stopped;
-use crate::store::{RunDir, Store, file};
+use crate::store::{Store, file};
 use crate::util::error::{refusal, say};
 use crate::util::stream;
 use crate::util::text::{clip, shell_word};
@@ -65,24 +65,14 @@ struct Launch<'a> {
 /// A job's launches, oldest first.
 fn launches(job: &Job) -> Vec<Launch<'_>> {
     let is_launch = |entry: &StoryEntry| matches!(entry.event, StoryEvent::Launched { .. });
-    let told =
+    let launches =
         job.story.split_inclusive(is_launch).filter_map(|lead_up| match &lead_up.last()?.event {
             StoryEvent::Launched { purpose, log, .. } => {
                 Some(Launch { log: log.clone(), purpose, lead_up })
             }
             _ => None,
         });
-    let told: Vec<Launch> = told.collect();
-    // A row from before stories were stored has only the path of its latest log.
-    let latest = job.log.as_ref().filter(|log| told.iter().all(|launch| launch.log != **log));
-    let untold = latest.into_iter().flat_map(|latest| logs_until(latest));
-    untold.map(|log| Launch { log, purpose: "work", lead_up: &[] }).chain(told).collect()
-}
-
-fn logs_until(latest: &Path) -> Vec<PathBuf> {
-    let run = RunDir { path: latest.parent().unwrap_or(latest).to_owned() };
-    let earlier = (1..).map(|number| run.agent_log(number));
-    earlier.take_while(|path| path != latest && path.exists()).chain([latest.to_owned()]).collect()
+    launches.collect()
 }
 
 struct Reader {

@@ -30,7 +30,7 @@ pub fn record(run: &Run, answer: &str) -> Result<()> {
             cause.unwrap_or("not found").replace('\0', ""),
             job.prd.clone().unwrap_or_default().display()
         )),
-        gate: create::gate_to_pass_on(run.store, job),
+        gate: job.gate_to_pass_on(),
         base: job.base.clone(),
         // The plan must not land before the unapproved work that its commits are built on.
         depends_on: if job.is_stacked() { job.depends_on.clone() } else { Vec::new() },

@@ -109,10 +109,13 @@ pub fn clean_up(run: &Run, workspace: &mut Workspace) -> StepOutcome {
         }
         let kept =
             tree.artifacts(room).keep(&room.stale_artifacts, &run.dir.path.join("artifacts"));
-        if kept.is_ok() {
-            warm::leave(&tree, room, &run.settings(), run.config.machine.min_disk_mb);
-        }
-        match kept.and_then(|()| retire::retire(&tree, room)) {
+        let (settings, min_disk_mb) = (run.settings(), run.config.machine.min_disk_mb);
+        let retire = |()| {
+            retire::retire(&tree, room, |git, status| {
+                warm::leave(git, status, room, &settings, min_disk_mb)
+            })
+        };
+        match kept.and_then(retire) {
             Ok(()) => room.path = None,
             Err(error) => warn(format_args!("the worktree is kept: {error:#}")),
         }

@@ -73,7 +73,7 @@ fn repair_room(run: &Run, workspace: &mut Workspace) -> Result<()> {
         retire::set_aside(&tree, room, restore.as_ref())?;
     }
     *workspace = if room.discard {
-        retire::retire(&tree, room)?;
+        retire::retire(&tree, room, |_, _| ())?;
         Workspace::Unchosen
     } else if is_damaged {
         Workspace::Room(Room { path: None, ..room.clone() })

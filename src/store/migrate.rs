@@ -2,17 +2,18 @@
 //!
 //! Each file is replaced whole, converting a row twice changes nothing, and the caller raises the
 //! format last. So a migration that is killed is simply run again. A row that can't be parsed is left
-//! as it is, for whatever reads it to report.
+//! as it is, and a job's file is converted once a person has repaired it.
 
 mod format_1;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{ProjectDir, Store, file, names_in};
-use crate::job::{Job, JobId, RunId};
+use super::{Lock, RunDir, Store, file, names_in};
+use crate::job::{Job, JobId, RunId, StoryEntry, StoryEvent};
 use crate::prd;
 use crate::util::error::refusal;
 use crate::util::paths::list;
@@ -22,14 +23,47 @@ use crate::util::stream::{self, Object};
 pub(super) fn migrate(store: &Store) -> Result<()> {
     check_no_supervisor(store)?;
     // Formats 2 and 3 converted rows as they read them, so any store may hold rows of format 1.
+    let mut jobs = Vec::new();
     for project in store.projects()? {
-        for slug in project.job_slugs()? {
-            migrate_job(&project, &project.job_file(&slug))?;
-        }
-        migrate_lines(&project.history_file())?;
+        jobs.extend(project.job_slugs()?.iter().map(|slug| project.job_file(slug)));
+        migrate_lines(store, &project.history_file())?;
     }
     let backups = store.backups_dir();
-    names_in(&backups)?.iter().try_for_each(|name| migrate_lines(&backups.join(name)))
+    names_in(&backups)?.iter().try_for_each(|name| migrate_lines(store, &backups.join(name)))?;
+    migrate_jobs(store, jobs)
+}
+
+/// Converts any job file that was damaged at the time of the migration, and has been repaired since.
+pub(super) fn retry_damaged(store: &Store) -> Result<()> {
+    // This process may hold the lock already, so it must not wait for it.
+    if damaged_list(store).exists()
+        && let Some(_lock) = Lock::take_within(&store.lock_file("store"), Duration::ZERO)?
+        && let Some(jobs) = file::read_json(&damaged_list(store))?
+    {
+        migrate_jobs(store, jobs)?;
+    }
+    Ok(())
+}
+
+fn damaged_list(store: &Store) -> PathBuf {
+    store.root().join("unmigrated.json")
+}
+
+fn migrate_jobs(store: &Store, files: Vec<PathBuf>) -> Result<()> {
+    let mut damaged = Vec::new();
+    for path in files {
+        match file::read_json::<Object>(&path)
+            .and_then(|row| row.map(|it| convert(store, &it)).transpose())
+        {
+            Ok(Some(Some(row))) => file::write_json(&path, &row)?,
+            Ok(_) => {}
+            Err(_) => damaged.push(path),
+        }
+    }
+    match damaged.is_empty() {
+        true => file::remove(&damaged_list(store)),
+        false => file::write_json(&damaged_list(store), &damaged),
+    }
 }
 
 /// A supervisor of the earlier release would go on writing rows in its own format.
@@ -51,23 +85,48 @@ fn check_no_supervisor(store: &Store) -> Result<()> {
     ))
 }
 
-fn migrate_job(project: &ProjectDir, path: &Path) -> Result<()> {
-    let Ok(Some(old)) = file::read_json::<Object>(path) else { return Ok(()) };
-    let mut row = upgraded(&old).unwrap_or_else(|| old.clone());
-    // Rows before format 3 never took `agent` from their task. With no stamp, `sync` reads it again.
-    if stream::decode(&row).is_ok_and(|job| lacks_its_agent(project, &job)) {
+/// A row of an earlier format as it is stored now, or `None` if it needs no change.
+fn convert(store: &Store, old: &Object) -> Result<Option<Object>> {
+    let mut row = format_1::convert(old)?.unwrap_or_else(|| old.clone());
+    let job: Job = stream::decode(&row)?;
+    let project = store.project(job.project());
+    let files = [project.prd_file(&job.slug), project.archived_prd_file(&job.slug)];
+    let task = files.iter().find_map(|path| prd::parse(&file::read(path).ok()??).ok());
+    // Rows before format 3 took neither key from their task. With no stamp, `sync` reads it again.
+    if job.asked_agent.is_none() && task.as_ref().is_some_and(|task| task.spec.agent.is_some()) {
         row.shift_remove("prdStamp");
     }
-    if row == old { Ok(()) } else { file::write_json(path, &row) }
+    if job.own_gate().is_some() && task.is_none_or(|task| task.spec.gate.is_some()) {
+        row.insert("hasOwnGate".into(), true.into());
+    }
+    let launches = untold_launches(&job);
+    if !launches.is_empty() {
+        row.insert("story".into(), serde_json::to_value([launches, job.story].concat())?);
+    }
+    Ok((row != *old).then_some(row))
 }
 
-fn lacks_its_agent(project: &ProjectDir, job: &Job) -> bool {
-    let task = || prd::parse(&file::read(&project.prd_file(&job.slug)).ok()??).ok();
-    job.asked_agent.is_none() && task().is_some_and(|task| task.spec.agent.is_some())
+/// A row from before stories were stored has only the path of its last run's latest log.
+fn untold_launches(job: &Job) -> Vec<StoryEntry> {
+    let is_told = |entry: &StoryEntry| matches!(&entry.event, StoryEvent::Launched { log, .. } if Some(log) == job.log.as_ref());
+    let Some((latest, at)) = job
+        .log
+        .clone()
+        .zip(job.started_at.or(job.queued_at))
+        .filter(|_| !job.story.iter().any(is_told))
+    else {
+        return Vec::new();
+    };
+    let run = RunDir { path: latest.parent().unwrap_or(&latest).to_owned() };
+    let earlier = (1..).map(|number| run.agent_log(number));
+    let logs = earlier.take_while(|log| *log != latest && log.exists()).chain([latest.clone()]);
+    let launch =
+        |log| StoryEvent::Launched { purpose: "work".into(), log, told: None, rewritten: false };
+    logs.map(|log| StoryEntry { at, event: launch(log) }).collect()
 }
 
 /// For a history or a backup. Each has one row on a line, which in a backup may end in a comma.
-fn migrate_lines(path: &Path) -> Result<()> {
+fn migrate_lines(store: &Store, path: &Path) -> Result<()> {
     let Some(old) = path.is_file().then(|| file::read(path)).transpose()?.flatten() else {
         return Ok(());
     };
@@ -75,7 +134,7 @@ fn migrate_lines(path: &Path) -> Result<()> {
     for line in old.split_inclusive(|byte| *byte == b'\n') {
         let (row, rest) =
             line.split_at(line.iter().rposition(|it| *it == b'}').map_or(0, |at| at + 1));
-        match file::parse_json(row).ok().as_ref().and_then(upgraded) {
+        match file::parse_json(row).ok().and_then(|row| convert(store, &row).ok()?) {
             Some(row) => new.extend(Value::Object(row).to_string().bytes()),
             None => new.extend(row),
         }
@@ -84,7 +143,7 @@ fn migrate_lines(path: &Path) -> Result<()> {
     if new == old { Ok(()) } else { file::write(path, &new) }
 }
 
-/// A row of an earlier format as it is stored now, or `None` if it needs no change.
+/// Converts a row of format 1 that comes from outside the store. `None` for any other row.
 pub fn upgraded(row: &Object) -> Option<Object> {
     format_1::convert(row).ok()?
 }

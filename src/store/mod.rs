@@ -49,6 +49,8 @@ impl Store {
         if store.format()?.is_some_and(|format| format < FORMAT) {
             let _ = store.create();
         }
+        // A row that is still unconverted is reported by whatever reads it.
+        let _ = migrate::retry_damaged(&store);
         Ok(store)
     }
 

@@ -134,7 +134,9 @@ fn complete_if_merged(store: &Store, job: &Job, bases: &mut Bases) -> Result<Opt
     let is_remote = match last.refs == stamp() {
         true if !last.is_remote => return Ok(None),
         true => true,
-        false => Base::known(repo, job).is_ok_and(|base| base.is_remote),
+        // A fetch brings back a remote-tracking branch that has been deleted.
+        false => Base::known(repo, job)
+            .map_or(job.base.as_ref().is_some_and(|it| it.contains('/')), |base| base.is_remote),
     };
     if is_remote {
         bases.fetch(store, repo, job)?;

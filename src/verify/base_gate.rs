@@ -7,6 +7,7 @@ use crate::exec::env::RunEnv;
 use crate::job::{CommandFailure, Commit, Halt, Health, Job, Room, Step};
 use crate::policy::lifecycle::{Observation, observe};
 use crate::policy::schedule::place::is_in_place;
+use crate::repo::StatusScope;
 use crate::repo::provision::set_up::provision;
 use crate::repo::provision::{environment, warm};
 use crate::repo::room::prepare::check_out;
@@ -67,8 +68,12 @@ pub fn run(
         .map_err(Halt::from)
         .and_then(|()| provision(&tree, &mut room, None, settings, shell))
         .and_then(|()| shell.lines("gate", gate, &tree.top().join(&room.subdir)));
-    if red.is_ok() {
-        warm::leave(&tree, &room, settings, shell.bounds.min_disk_mb);
+    if red.is_ok()
+        && tree.is_whole()
+        && let Ok(git) = tree.enter()
+        && let Ok(status) = git.status(StatusScope::Ignored)
+    {
+        warm::leave(&git, &status, &room, settings, shell.bounds.min_disk_mb);
     }
     tree.remove(&tree.lock()?)?;
     Ok(Checked { commit: Some(base.tip), red: red? })

@@ -1,6 +1,6 @@
 //! How many git processes a job and an idle tick start.
 
-use crate::landing::{JOB, lands, run, strict};
+use crate::landing::{JOB, ends, lands, run, strict};
 use crate::world::World;
 
 /// Logs each git that we start. Those of the test's own agent go by `$GIT`, which is the real one.
@@ -19,7 +19,7 @@ fn take_calls(world: &World) -> Vec<String> {
 #[test]
 fn a_job_that_changes_one_file_starts_a_known_number_of_gits() {
     let commits = "echo $SM_JOB >a; $GIT add a; $GIT commit -qm a";
-    for (agent, expected) in [(commits, 21), ("echo $SM_JOB >a", 24)] {
+    for (agent, expected) in [(commits, 22), ("echo $SM_JOB >a", 25)] {
         let world = strict();
         logging_git(&world);
         // The second job finds the first one in the project's history.
@@ -73,4 +73,39 @@ fn a_setting_that_changes_during_a_run_is_read_again() {
     lands(&world);
     assert!(!world.root.join("ran").exists());
     assert_eq!(world.job(JOB)["skippedHooks"][0], "hooks/post-merge");
+}
+
+#[test]
+fn a_gate_does_not_see_a_file_that_appears_in_the_room_after_the_agent_has_ended() {
+    let world = strict();
+    let hook = "#!/bin/sh\nfor top in $SM_HOME/worktrees/*/01-job; do [ ! -e $top/a ] || touch $top/stray; done\n";
+    world.program("../repo/.git/hooks/reference-transaction", hook);
+    run(&world, "save a 1", "test -e stray");
+    ends(&world, "needs_review gate_red", &["test -e stray"]);
+}
+
+#[test]
+fn a_file_that_appears_in_the_room_during_the_landing_is_saved() {
+    let world = strict();
+    world.config("project.warm_rooms = 0");
+    world.program(
+        "../repo/.git/hooks/post-merge",
+        "#!/bin/sh\ncd $SM_HOME/worktrees/*/01-job && echo mine >mine\n",
+    );
+    world.task("job", "save a 1", "--gate none");
+    world.drain();
+    lands(&world);
+    assert_eq!(world.out("git show refs/sm/01-job/last:mine"), "mine");
+}
+
+#[test]
+fn a_shallow_partial_clone_does_not_fetch_its_history() {
+    let world = strict();
+    let clone = "save old 1; save old 2; git config uploadpack.allowFilter true; git config uploadpack.allowAnySHA1InWant true
+        git rev-parse HEAD~ >$T/old; mv $T/repo $T/origin; git clone -q --depth 1 --filter=blob:none file://$T/origin $T/repo";
+    world.sh(clone).ok();
+    run(&world, "save a 1; person save theirs 1", "true");
+    lands(&world);
+    let objects = world.out("git cat-file --batch-all-objects --batch-check");
+    assert!(!objects.contains(world.read("old").trim()), "{objects}");
 }

@@ -88,7 +88,14 @@ fn every_row_and_event_reads_as_the_old_release_printed_it() {
             let now = rows(&world, &format!("sm-queue {listing}"));
             let then = rows(&world, &format!("cat $T/printed/{listing}.jsonl"));
             assert_eq!(now.len(), then.len(), "{listing}");
-            now.iter().zip(&then).for_each(|(now, then)| assert_eq!(now, then, "{listing}"));
+            for (mut now, then) in now.into_iter().zip(then) {
+                // The migration adds these to a row from before they were stored.
+                for key in ["hasOwnGate", "story"].into_iter().filter(|key| then.get(key).is_none())
+                {
+                    now.as_object_mut().unwrap().shift_remove(key);
+                }
+                assert_eq!(now, then, "{listing}");
+            }
         }
         assert_eq!(
             world.out("sm-queue list | jq -r .status | sort -u | xargs"),
@@ -254,6 +261,24 @@ fn a_migration_leaves_damaged_rows_as_they_are() {
     world.sh("sm-queue list").fails(1, &["08-parked.json is damaged"]);
     let left = world.out("cd $SM_HOME/projects/*; tail -qn1 jobs/08-parked.json history.jsonl");
     assert_eq!((&*left, &*world.read("store/format")), ("{\"slug\n{\"slug", "4\n"));
+}
+
+#[test]
+fn a_row_that_is_repaired_after_the_migration_is_converted_then() {
+    let world = old_world();
+    let file = "$SM_HOME/projects/*/jobs/08-parked.json";
+    world
+        .sh(&format!("cp {file} $T/whole; echo , >>{file}; ! sm-queue list; cp $T/whole {file}"))
+        .ok();
+    assert!(world.job("parked")["work"]["site"]["apart"]["fork"].is_string());
+    assert!(!world.store.join("unmigrated.json").exists());
+}
+
+#[test]
+fn an_old_row_gains_its_launches_and_says_whether_its_gate_is_its_own() {
+    let job = old_world().job("parked");
+    assert_eq!(job["story"].as_array().unwrap().last().unwrap()["log"], job["log"]);
+    assert_eq!(job["hasOwnGate"], true);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::ledger::Ledger;
 use super::place::Place;
 use super::{check_gate, check_title, read_prd, stamp_of};
 use crate::config::{self, Config};
-use crate::job::{Gate, Job, Slug, Status};
+use crate::job::{Job, Slug, Status};
 use crate::policy::lifecycle::{Input, Notice, advance};
 use crate::prd::{self, Prd, Spec};
 use crate::store::{ProjectDir, Store, Txn, file};
@@ -128,14 +128,6 @@ pub fn read_prd_of(store: &Store, job: &Job) -> Result<Prd> {
     let prd = read_prd(&found.or(archived).unwrap_or(project.prd_file(&job.slug)))?;
     check_branch(&prd.spec, job.base.as_deref())?;
     Ok(prd)
-}
-
-/// The gate for a follow-up task of `job`. Returns `None` if `job` only used the project's gate, so
-/// that the new task uses the project's current gate and obeys its holds.
-pub fn gate_to_pass_on(store: &Store, job: &Job) -> Option<Gate> {
-    // Rows from earlier releases have no `has_own_gate`, so read the PRD.
-    let names_one = || !read_prd_of(store, job).is_ok_and(|prd| prd.spec.gate.is_none());
-    job.own_gate().filter(|_| job.has_own_gate || names_one())
 }
 
 /// Updates a row from a PRD that was edited directly. Runs git only if the cwd or the base changed.

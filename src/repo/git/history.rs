@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::objects::split_at_byte;
-use super::{CommitInfo, Repo};
+use super::{CommitInfo, Repo, common_dir};
 use crate::job::{Commit, Range};
 use crate::util::time::Time;
 
@@ -27,6 +27,10 @@ pub struct LoggedCommit {
 impl Repo {
     /// The commits from `to` back to `from`, newest first, if they are few and each has one parent.
     fn short_line(&self, from: &str, to: &str) -> Option<Vec<(Commit, Vec<Commit>)>> {
+        // A partial clone would fetch the parents that lie beyond the edge of a shallow one.
+        if from != to && common_dir(&self.dir).join("shallow").exists() {
+            return None;
+        }
         let mut line = Vec::new();
         let mut next = Commit::new(to);
         while *next != *from {

@@ -15,9 +15,8 @@ use super::{environment, products, venv};
 use crate::config::Project;
 use crate::exec::sys::disk::free_disk_mb;
 use crate::job::Room;
-use crate::repo::Worktree;
-use crate::repo::git::{PathState, StatusScope};
-use crate::repo::room::saves;
+use crate::repo::git::{GitStatus, PathState, StatusScope};
+use crate::repo::{Entered, Worktree};
 use crate::store::{Store, file, names_in};
 use crate::util::error::warn;
 use crate::util::time::Time;
@@ -70,18 +69,20 @@ pub fn is_short_of_disk(place: &Path, min_disk_mb: u64) -> bool {
     free_disk_mb(place).is_some_and(|free| free < min_disk_mb.saturating_mul(DISK_MARGIN))
 }
 
-/// Puts the products of a room that is about to be removed in the pool.
-pub fn leave(tree: &Worktree, room: &Room, settings: &Project, min_disk_mb: u64) {
-    if settings.warm_rooms > 0 && tree.is_whole() && !is_short_of_disk(tree.top(), min_disk_mb) {
-        fill_pool(tree, room, settings.warm_rooms).unwrap_or_else(warn_cold);
+/// Puts the products of a room that is about to be removed in the pool. `status` lists ignored files.
+pub fn leave(git: &Entered, status: &GitStatus, room: &Room, settings: &Project, min_disk_mb: u64) {
+    if settings.warm_rooms > 0 && !is_short_of_disk(&git.dir, min_disk_mb) {
+        let filled = candidates(git, status, room)
+            .and_then(|it| fill_pool(git.tree, it, settings.warm_rooms));
+        filled.unwrap_or_else(warn_cold);
     }
 }
 
-fn fill_pool(tree: &Worktree, room: &Room, most: usize) -> Result<()> {
+fn fill_pool(tree: &Worktree, candidates: Vec<Folder>, most: usize) -> Result<()> {
     let mut folders = Vec::new();
     let packing = tree.store.room_of(tree.top()).join("leaving");
     remove(&packing)?;
-    for folder in candidates(tree, room)? {
+    for folder in candidates {
         let place = folder.place(tree);
         if products::make_movable(&place, tree.top())? {
             file::make_dir(&packing)?;
@@ -106,8 +107,8 @@ fn fill_pool(tree: &Worktree, room: &Room, most: usize) -> Result<()> {
     Ok(())
 }
 
-fn candidates(tree: &Worktree, room: &Room) -> Result<Vec<Folder>> {
-    let top = tree.top();
+fn candidates(git: &Entered, status: &GitStatus, room: &Room) -> Result<Vec<Folder>> {
+    let (tree, top) = (git.tree, git.tree.top());
     let now = products::installs(top, &Vec::from_iter(room.installed.folders.keys().cloned()));
     let untouched =
         now.into_iter().filter(|(path, digest)| room.installed.folders.get(path) == Some(digest));
@@ -115,17 +116,8 @@ fn candidates(tree: &Worktree, room: &Room) -> Result<Vec<Folder>> {
     let mut folders: Vec<Folder> =
         untouched.map(|(path, _)| Folder::Install { path, recipe: recipe.clone() }).collect();
 
-    let git = tree.enter()?;
-
-    let status = git.status(StatusScope::Ignored)?;
-    if let Some(head) =
-        status.head.as_ref().filter(|_| saves::uncommitted(&status, room).is_empty())
-    {
-        tree.note_clean(head);
-    }
-    let entries = status.entries.into_iter();
-    let ignored: Vec<PathBuf> =
-        entries.filter(|(state, _)| *state == PathState::Ignored).map(|(_, path)| path).collect();
+    let ignored = status.entries.iter().filter(|(state, _)| *state == PathState::Ignored);
+    let ignored: Vec<PathBuf> = ignored.map(|(_, path)| path.clone()).collect();
     for cache in products::caches(top, &ignored) {
         let is_tracked = git.is_tracked(&cache)?;
         let is_nested = folders.iter().any(|outer| top.join(&cache).starts_with(outer.place(tree)));

@@ -18,7 +18,7 @@ use crate::util::paths::is_under;
 
 /// Undoes whatever a rebase or a gate of ours has done since the worktree was at `tip`.
 pub fn restore(tree: &Worktree, room: &Room, tip: &Commit) -> Result<()> {
-    if tree.take_clean().as_ref() != Some(tip) && tree.is_whole() {
+    if tree.is_whole() {
         return_to(&tree.enter()?, room, tip)?;
     }
     Ok(())
@@ -30,7 +30,7 @@ pub fn save_and_restore(tree: &Worktree, room: &Room, tip: &Commit) -> Result<()
         return Ok(());
     }
     let git = tree.enter()?;
-    let found = saves::snapshot(&git, room)?;
+    let found = saves::snapshot(&git, room, &git.status(StatusScope::Untracked)?)?;
     if found != *tip {
         saves::keep_from_room(tree, &found)?;
         let name = saves::ref_for(tree.job, &found);

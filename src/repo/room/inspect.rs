@@ -51,7 +51,7 @@ pub fn inspect(
 fn inspect_room(git: &Entered, room: &mut Room, options: InspectOptions) -> Result<WorkspaceState> {
     let tree = git.tree;
     prepare::keep_new_line_endings(git)?;
-    let mut status = git.status(StatusScope::Ignored)?;
+    let mut status = git.status(StatusScope::Untracked)?;
 
     let mut found = tree.artifacts(room).findings(&room.stale_artifacts);
     let unfinished = operation(&git_dir(tree.top()));
@@ -62,11 +62,11 @@ fn inspect_room(git: &Entered, room: &mut Room, options: InspectOptions) -> Resu
             git.update_refs(RefEdits::default().detach_head(&head))?;
         }
         found.commit_error = leftovers::commit(git, tree.job, &dirty)?;
-        status = git.status(StatusScope::Ignored)?;
+        status = git.status(StatusScope::Untracked)?;
     }
     // A gate would see the changes that the index was told to hide.
     if git.clear_assume_unchanged()? {
-        status = git.status(StatusScope::Ignored)?;
+        status = git.status(StatusScope::Untracked)?;
     }
     found.uncommitted = names(own_paths(tree, room, &status));
     if let Some(operation) = unfinished {
@@ -90,17 +90,12 @@ fn inspect_room(git: &Entered, room: &mut Room, options: InspectOptions) -> Resu
             found.shared.extend(names([&file.path]));
         }
     }
-    if status.entries.iter().all(|(state, path)| clean::may_stay(tree, room, path, *state)) {
-        tree.note_clean(&head);
-    }
     Ok(WorkspaceState { head: Some(head), ..found })
 }
 
-/// The uncommitted paths that are the job's work: not ignored, provided for the agent, or artifacts.
+/// The uncommitted paths that are the job's work: neither provided for the agent nor artifacts.
 fn own_paths(tree: &Worktree, room: &Room, status: &GitStatus) -> Vec<PathBuf> {
-    let is_own = |(state, path): &&(PathState, PathBuf)| {
-        *state != PathState::Ignored && !clean::may_stay(tree, room, path, *state)
-    };
+    let is_own = |(state, path): &&(PathState, PathBuf)| !clean::may_stay(tree, room, path, *state);
     status.entries.iter().filter(is_own).map(|(_, path)| path.clone()).collect()
 }
 

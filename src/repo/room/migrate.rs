@@ -66,6 +66,9 @@ pub(super) fn linked_worktree(tree: &Worktree) -> Result<()> {
         }
     }
     tip.iter().try_for_each(|tip| branch::pin_tip(tree, tip))?;
+    // Without this file the record is no longer found. A crash just after it leaves a damaged room,
+    // whose work is salvaged.
+    remove(&record.join("gitdir"))?;
     if is_in_use {
         link_to_git_dir(tree.top(), &finished.dir)?;
     }

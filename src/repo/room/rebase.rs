@@ -36,7 +36,6 @@ pub fn rebase(
     base: &Base,
     secrets: Secrets,
 ) -> Result<Rebased> {
-    let was_clean = tree.take_clean().as_ref() == Some(&own.to);
     let git = tree.enter()?;
     let Some(git_dir) = tree.git_dir() else { bail!("the room's repository is gone") };
     if !git_dir.restore_refs(base)? {
@@ -44,9 +43,9 @@ pub fn rebase(
     }
     let changes = tree.repo.changeset(own)?;
     let must_squash = secrets.in_history || must_squash(&changes, room);
-    let is_replayed = must_squash || own.from != base.tip;
+
     let mut tip = own.to.clone();
-    if is_replayed {
+    if must_squash || own.from != base.tip {
         saves::keep(&tree.repo, tree.job, &own.to)?;
         if must_squash {
             git.squash(&own.from, &squash_message(tree, &changes))?;
@@ -66,9 +65,6 @@ pub fn rebase(
         room.signed = Some(stamped.clone());
     }
     branch::publish_fetched(tree, &stamped)?;
-    if was_clean && !is_replayed {
-        tree.note_clean(&stamped);
-    }
     Ok(Rebased::Done(stamped))
 }
 

@@ -7,6 +7,7 @@ use walkdir::WalkDir;
 
 use super::{branch, saves};
 use crate::job::{Commit, Job, Room, RunId, Status, Workspace};
+use crate::repo::git::{GitStatus, StatusScope};
 use crate::repo::{Base, Entered, Worktree, repository};
 use crate::store::{Store, file};
 use crate::util::error::warn;
@@ -20,16 +21,21 @@ pub fn of_job(store: &Store, job: &Job) -> Result<()> {
         Workspace::Unchosen if !job.in_place => &Room::default(),
         _ => return Ok(()),
     };
-    retire(&Worktree::new(store, job, room, &repository(job)), room)
+    retire(&Worktree::new(store, job, room, &repository(job)), room, |_, _| ())
 }
 
-pub fn retire(tree: &Worktree, room: &Room) -> Result<()> {
-    let clean_at = tree.take_clean();
+/// Once a whole room's work is in a commit, `take_products` may move ignored files out of it.
+pub fn retire(
+    tree: &Worktree,
+    room: &Room,
+    take_products: impl FnOnce(&Entered, &GitStatus),
+) -> Result<()> {
     let git = tree.enter()?;
     let base = Base::known(&tree.repo, tree.job).ok();
-    // A commit that the person's repository lacks is not merged.
+    // A commit that the person's repository lacks is not merged, and no remote is asked for it.
+    let local = tree.repo.clone().offline();
     let is_merged = |commit: &Commit| match &base {
-        Some(base) if tree.repo.commit(commit)?.is_some() => {
+        Some(base) if matches!(local.commit(commit), Ok(Some(_))) => {
             tree.repo.is_ancestor(commit, &base.tip)
         }
         _ => Ok(false),
@@ -38,7 +44,10 @@ pub fn retire(tree: &Worktree, room: &Room) -> Result<()> {
         None
     } else if tree.is_whole() {
         check_no_nested_work(&git, room)?;
-        Some(clean_at.map_or_else(|| saves::snapshot(&git, room), Ok)?)
+        let status = git.status(StatusScope::Ignored)?;
+        let snapshot = saves::snapshot(&git, room, &status)?;
+        take_products(&git, &status);
+        Some(snapshot)
     } else {
         let top = tree.top();
         ensure!(!top.exists(), "{} is no longer a worktree, so it can't be saved", top.display());

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::worktree::{Entered, Worktree};
 use crate::job::{Commit, Job, Room};
-use crate::repo::git::{GitStatus, PathState, RefEdits, Repo, StatusScope, common_dir};
+use crate::repo::git::{GitStatus, PathState, RefEdits, Repo, common_dir};
 use crate::util::paths::is_under;
 
 /// The author of a commit that holds uncommitted work. Saving must not depend on the person's identity.
@@ -47,24 +47,19 @@ fn keep_as(tree: &Worktree, commit: &Commit, refs: &[String]) -> Result<()> {
 
 /// Returns HEAD if the worktree is clean. Otherwise it returns a new commit on top of HEAD that holds
 /// every file which is not ignored, copied, linked or installed.
-pub fn snapshot(git: &Entered, room: &Room) -> Result<Commit> {
-    let status = git.status(StatusScope::Untracked)?;
-    let dirty = uncommitted(&status, room);
-    let head = status.head.map_or_else(|| git.head(), Ok)?;
-    if dirty.is_empty() {
-        return Ok(head);
-    }
-    git.with_index_of(&head, |index| commit_paths(index, git.tree.job, &head, &dirty))
-}
-
-/// The paths that [`snapshot`] saves.
-pub fn uncommitted(status: &GitStatus, room: &Room) -> Vec<PathBuf> {
+pub fn snapshot(git: &Entered, room: &Room, status: &GitStatus) -> Result<Commit> {
     let is_work = |(state, path): &&(PathState, PathBuf)| match state {
         PathState::Changed => true,
         PathState::Untracked => !is_under(path, &room.foreign),
         PathState::Ignored => false,
     };
-    status.entries.iter().filter(is_work).map(|(_, path)| path.clone()).collect()
+    let dirty: Vec<_> =
+        status.entries.iter().filter(is_work).map(|(_, path)| path.clone()).collect();
+    let head = status.head.clone().map_or_else(|| git.head(), Ok)?;
+    if dirty.is_empty() {
+        return Ok(head);
+    }
+    git.with_index_of(&head, |index| commit_paths(index, git.tree.job, &head, &dirty))
 }
 
 /// Saves the files of a damaged worktree that differ from `tip`. A missing file counts as part of

@@ -1,6 +1,6 @@
 //! A room's worktree and its git directory: adding, entering, repairing and removing them.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::fs;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -36,10 +36,6 @@ pub struct Entered<'a> {
     git: Repo,
 }
 
-/// The room that was last seen to hold exactly this commit, if nobody has entered a room since.
-#[derive(Default)]
-struct KnownClean(RefCell<Option<(PathBuf, Commit)>>);
-
 impl<'a> Worktree<'a> {
     /// Every git that this runs gets the variables of `repo`.
     pub fn new(store: &'a Store, job: &'a Job, room: &Room, repo: &Repo) -> Worktree<'a> {
@@ -58,7 +54,6 @@ impl<'a> Worktree<'a> {
     /// Call this only when nothing else runs in the room. It removes the locks that a killed git left
     /// on what only this job writes, and any config by which an agent could make our git run a program.
     pub fn enter(&self) -> Result<Entered<'_>> {
-        self.repo.cached::<KnownClean>().0.take();
         let common = common_dir(self.job.project());
         let own_refs = [self.job.slug.saves_ref(), self.job.slug.pins_ref()];
         let own_refs = own_refs.iter().flat_map(|it| fs::read_dir(common.join(it))).flatten();
@@ -83,18 +78,6 @@ impl<'a> Worktree<'a> {
         let git =
             if has_landed_hooks { git.without_hooks() } else { git.with_hooks(self.hooks()?) };
         Ok(Entered { tree: self, git })
-    }
-
-    /// Records that the room holds `commit` and no uncommitted work. Until the room is entered again,
-    /// that saves the next step its own `git status`.
-    pub fn note_clean(&self, commit: &Commit) {
-        self.repo.cached::<KnownClean>().0.replace(Some((self.top.clone(), commit.clone())));
-    }
-
-    /// The commit of the last [`Worktree::note_clean`], if that still holds. It answers only once.
-    pub fn take_clean(&self) -> Option<Commit> {
-        let (top, commit) = self.repo.cached::<KnownClean>().0.take()?;
-        (top == self.top).then_some(commit)
     }
 
     /// The person's repository, with git confined as the job is.
