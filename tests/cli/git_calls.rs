@@ -78,10 +78,11 @@ fn a_setting_that_changes_during_a_run_is_read_again() {
 #[test]
 fn a_gate_does_not_see_a_file_that_appears_in_the_room_after_the_agent_has_ended() {
     let world = strict();
-    let hook = "#!/bin/sh\nfor top in $SM_HOME/worktrees/*/01-job; do [ ! -e $top/a ] || touch $top/stray; done\n";
+    let hook = "#!/bin/sh\n[ $PWD = $T/repo ] && cd $SM_HOME/worktrees/*/01-job && ls | grep -qx a && touch stray $T/touched\ntrue\n";
     world.program("../repo/.git/hooks/reference-transaction", hook);
     run(&world, "save a 1", "test -e stray");
     ends(&world, "needs_review gate_red", &["test -e stray"]);
+    assert!(world.root.join("touched").exists());
 }
 
 #[test]
