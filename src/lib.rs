@@ -41,8 +41,7 @@ mod verify;
 #[doc(hidden)]
 pub use cli::main;
 
-// Links GCC's unwinder statically. Loading `libgcc_s` is a fifth of a small tool's start-up, and a
-// tick starts nine tools.
+// Links GCC's unwinder statically, so that the eight tools of a tick need not each load `libgcc_s`.
 #[cfg(all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static")))]
 #[link(name = "gcc_eh", kind = "static", modifiers = "-bundle,+whole-archive")]
 #[allow(unsafe_code)]
