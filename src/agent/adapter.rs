@@ -73,12 +73,12 @@ pub trait Adapter {
         &self,
         spec: Spec,
         config: &Config,
-        request: &Request,
+        request: &LaunchRequest,
         system: &Path,
     ) -> Result<Spec>;
 
     /// The settings that the agent must report when it starts. Most agents report none.
-    fn terms(&self, _config: &Config, _request: &Request) -> RequiredSettings {
+    fn terms(&self, _config: &Config, _request: &LaunchRequest) -> RequiredSettings {
         RequiredSettings::default()
     }
 
@@ -206,7 +206,7 @@ pub enum Session {
 
 /// What to ask of the agent. A `command` agent gets only the prompt.
 #[derive(Debug, Default)]
-pub struct Request {
+pub struct LaunchRequest {
     pub prompt: String,
     pub session: Session,
     /// `None` leaves the choice to the CLI.
@@ -226,7 +226,7 @@ pub struct Request {
     pub purpose: Option<&'static str>,
 }
 
-impl Request {
+impl LaunchRequest {
     pub fn has_tools(&self) -> bool {
         self.tools.as_ref().is_none_or(|tools| !tools.is_empty())
     }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Request;
+use super::LaunchRequest;
 use super::adapter;
 use super::adapter::{STARTED_MARKER, login_file};
 use super::watch::{Watch, record_of};
@@ -22,7 +22,7 @@ use crate::sandbox::{Needs, entry};
 use crate::store::file;
 
 /// The settings that `config.agent` must report when it starts on `request`.
-pub fn terms(config: &Config, request: &Request) -> RequiredSettings {
+pub fn terms(config: &Config, request: &LaunchRequest) -> RequiredSettings {
     adapter(config.agent.kind).terms(config, request)
 }
 
@@ -31,7 +31,7 @@ pub fn terms(config: &Config, request: &Request) -> RequiredSettings {
 pub fn start(
     config: &Config,
     launch: &Launch,
-    request: &Request,
+    request: &LaunchRequest,
     place: Spec,
     life: Life,
 ) -> Result<Watch> {

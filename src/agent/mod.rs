@@ -12,7 +12,7 @@ pub mod transcript;
 mod watch;
 
 use adapter::{Adapter, Profile};
-pub use adapter::{READ_ONLY, Request, Session};
+pub use adapter::{LaunchRequest, READ_ONLY, Session};
 pub use launch::{resume_command, start, terms};
 pub use one_off::{Answer, PLANNING, Planning, Question, ask, plan};
 pub use watch::Watch;

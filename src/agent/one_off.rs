@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::launch::AgentSandbox;
-use super::{READ_ONLY, Request, start, terms};
+use super::{LaunchRequest, READ_ONLY, start, terms};
 use crate::config::{AgentKind, Config};
 use crate::exec::interrupt;
 use crate::exec::keeper::Life;
@@ -59,13 +59,13 @@ pub fn ask(store: &Store, config: &Config, question: &Question) -> Result<Answer
         return Ok(Answer::Held(hold));
     }
 
-    let request = Request {
+    let request = LaunchRequest {
         prompt: question.prompt.into(),
         model: Some(question.model.into()),
         system: Some(question.system.into()),
         schema: question.schema.map(String::from),
         tools: Some(Vec::new()),
-        ..Request::default()
+        ..LaunchRequest::default()
     };
     let Some(run) = run(&config, &request, question.time_limit)? else {
         return Ok(Answer::TimedOut);
@@ -76,7 +76,11 @@ pub fn ask(store: &Store, config: &Config, question: &Question) -> Result<Answer
 }
 
 /// Returns `None` if the agent gave no result within `limit`.
-pub fn run(config: &Config, request: &Request, limit: Duration) -> Result<Option<Classification>> {
+pub fn run(
+    config: &Config,
+    request: &LaunchRequest,
+    limit: Duration,
+) -> Result<Option<Classification>> {
     // An empty directory has no project instructions or settings for the model to pick up.
     let scratch = tempfile::Builder::new().prefix("sm-ask-").tempdir()?;
     let log = scratch.path().join("agent.log");
@@ -170,13 +174,13 @@ pub fn plan(
     asker.model = model_of(&asker, agent, &everyone).map(String::from);
     asker.asked_agent = None;
     let config = everyone.running(agent);
-    let mut request = Request {
+    let mut request = LaunchRequest {
         prompt: planning.prompt.clone(),
         model: asker.model.clone(),
         tools: Some(READ_ONLY.map(String::from).into()),
         budget_usd: planning.budget_usd,
         purpose: Some(PLANNING),
-        ..Request::default()
+        ..LaunchRequest::default()
     };
     let scratch = tempfile::Builder::new().prefix("sm-plan-").tempdir()?;
     let now = Time::now();

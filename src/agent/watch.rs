@@ -17,7 +17,7 @@ use crate::exec::keeper::{Exit, Keeper, Overrun};
 use crate::exec::stopwatch::{SHORTEST_SLEEP, Stopwatch};
 use crate::exec::sys::disk::is_full;
 use crate::job::{Classification, Launch, Outcome, Reason, RequiredSettings, Stop, Verdict};
-use crate::policy::lifecycle::Ended;
+use crate::policy::lifecycle::LaunchResult;
 use crate::policy::machine::usage::trouble_of;
 use crate::store::file;
 use crate::util::text::unpunctuated;
@@ -215,7 +215,7 @@ impl Watch {
     }
 
     /// Classifies a launch that has ended.
-    pub fn finish(mut self, config: &Config) -> Result<Ended> {
+    pub fn finish(mut self, config: &Config) -> Result<LaunchResult> {
         let record = self.keeper.record();
         let flooded = record.overrun == Some(Overrun::Log);
         let mut seen_usd = 0.0;
@@ -279,7 +279,7 @@ impl Watch {
                 agent.table()
             ));
         }
-        Ok(Ended {
+        Ok(LaunchResult {
             // Time spent waiting for an answer that never came is not charged to the job.
             agent_time: agent_time.filter(|_| run.replied).unwrap_or_default(),
             // A keeper that recorded no exit may have had no disk space to do so.

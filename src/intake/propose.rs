@@ -116,7 +116,7 @@ impl Session<'_> {
         let attempts = self.config.limits.attempts.max(1);
         for attempt in 1..=attempts {
             let answer = answer_of(self.run_agent()?)?;
-            let Checked { specs, faults: found } = check(&answer, cwd, self.config);
+            let LintedPlan { specs, faults: found } = check(&answer, cwd, self.config);
             faults = found.iter().take(MAX_FAULTS).map(|it| clip(it, 1000).into()).collect();
             if let Some(specs) = specs {
                 self.usable = Some((specs, found));
@@ -195,14 +195,14 @@ fn held(Hold { reason, detail, until, .. }: &Hold) -> Error {
 /// The lint rule for a missing gate. A plan whose only fault is this one is still usable.
 const NO_GATE: &str = "no-gate";
 
-pub struct Checked {
+pub struct LintedPlan {
     /// The specs in dependency order, or `None` if there is any fault other than a missing gate.
     pub specs: Option<Vec<Spec>>,
     /// One sentence for each fault.
     pub faults: Vec<String>,
 }
 
-pub fn check(answer: &str, cwd: &Path, config: &Config) -> Checked {
+pub fn check(answer: &str, cwd: &Path, config: &Config) -> LintedPlan {
     let proposed = plans::proposed(answer).unwrap_or_else(|error| vec![Err(error)]);
     let mut specs = Vec::new();
     let mut faults = Vec::new();
@@ -229,7 +229,7 @@ pub fn check(answer: &str, cwd: &Path, config: &Config) -> Checked {
     }
     let ordered = plans::in_order(specs);
     faults.extend(ordered.as_ref().err().filter(|_| is_whole).map(with_hint));
-    Checked {
+    LintedPlan {
         specs: ordered.ok().filter(|_| faults.is_empty()),
         faults: [faults, ungated].concat(),
     }

@@ -265,7 +265,7 @@ impl Scan {
             let leaks = self.unwaived(waived).filter(|leak| leak.reason == reason);
             let places: Vec<&str> = leaks.map(|leak| &*leak.place).collect();
             (!places.is_empty())
-                .then(|| Cause::new(reason, format!("{what}: {}", places.join(", "))))
+                .then(|| Cause::new(reason, format!("{what} at {}", places.join(", "))))
         });
         objections.reduce(|first, next| Cause { detail: format!("{first}; {next}"), ..first })
     }

@@ -1,4 +1,4 @@
-//! What has happened: a line of `events.jsonl`, and a chapter of one job's story.
+//! What has happened: a line of `events.jsonl`, and an entry of one job's story.
 //!
 //! A story is part of the row, so it outlives the run directories and any `reset`.
 

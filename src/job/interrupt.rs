@@ -23,7 +23,7 @@ pub enum Halt {
 }
 
 /// The result of work that can be interrupted.
-pub type Step<T> = Result<T, Halt>;
+pub type StepResult<T> = Result<T, Halt>;
 
 impl From<Interrupt> for Halt {
     fn from(interrupt: Interrupt) -> Halt {

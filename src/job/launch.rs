@@ -141,7 +141,7 @@ pub enum Stop {
 /// A launch that has ended and been counted, but whose workspace has yet to be inspected.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Ending {
+pub struct LaunchSummary {
     #[serde(rename = "said")]
     pub outcome: AgentOutcome,
     pub stop: Option<Stop>,

@@ -21,11 +21,11 @@ pub use approval::{
 };
 pub use event::{Event, EventKind, StoryEntry, StoryEvent};
 pub use evidence::{BaseTests, Check, CheckResult, CommandFailure, Evidence, Examination, Fault};
-pub use interrupt::{Halt, Interrupt, Step};
+pub use interrupt::{Halt, Interrupt, StepResult};
 pub use json::{Row, word};
 pub use launch::{
-    AgentOutcome, Annotation, AnnotationKind, Classification, Ending, Launch, Outcome, Parked,
-    Purpose, ReportedSettings, RequiredSettings, Review, Stop, Verdict,
+    AgentOutcome, Annotation, AnnotationKind, Classification, Launch, LaunchSummary, Outcome,
+    Parked, Purpose, ReportedSettings, RequiredSettings, Review, Stop, Verdict,
 };
 pub use machine::{
     FailureStreak, Health, Machine, Pause, RedBase, ScopedPause, StoredHold, Usage, Window,
@@ -34,6 +34,6 @@ pub use name::{Commit, JobId, Range, RunId, SessionId, Slug};
 pub use reason::{Cause, Hold, Reason, Scope};
 pub use record::{Gate, Job, Message};
 pub use scheduler_state::{Grants, Refund, Runtime, SchedulerState, TaskVersion};
-pub use stage::{CollectCause, End, Goal, LineRole, ResumePoint, Stage, StopRequest};
+pub use stage::{CollectCause, FinalStatus, Goal, LineRole, ResumePoint, Stage, StopRequest};
 pub use status::{Next, Phase, Status};
 pub use workspace::{Below, InPlace, Installed, Room, Stamps, Workspace};

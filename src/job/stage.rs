@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::json::unset;
 use super::{
-    Approval, Candidate, Cause, Cleared, Commit, Completion, Ending, Fault, Landing, Launch, Next,
-    Parked, Phase, Purpose, Range, Reason, Status,
+    Approval, Candidate, Cause, Cleared, Commit, Completion, Fault, Landing, Launch, LaunchSummary,
+    Next, Parked, Phase, Purpose, Range, Reason, Status,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,7 +89,7 @@ pub enum Stage {
     /// A person decides.
     Parked(Parked),
     /// The job needs nothing more.
-    Done { end: End, why: Option<Cause> },
+    Done { end: FinalStatus, why: Option<Cause> },
 }
 
 /// Where the next supervisor of a job starts.
@@ -100,7 +100,7 @@ pub enum ResumePoint {
     /// The launch may have ended, or never have started.
     Watch(Launch),
     /// The agent has ended, and its workspace has yet to be inspected.
-    Judge(Ending),
+    Judge(LaunchSummary),
     /// The fast-forward may have reached the base, or been cut short.
     Land(Box<Landing>),
     Cleanup(Completion),
@@ -121,7 +121,7 @@ pub enum Goal {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum CollectCause {
-    Ended(Ending),
+    Ended(LaunchSummary),
     /// Approved work has waited, and a person may have changed it meanwhile.
     Approved(Approval),
     /// The job has run out of time or money.
@@ -139,7 +139,7 @@ pub enum StopRequest {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum End {
+pub enum FinalStatus {
     Completed,
     Cancelled,
     Skipped,
@@ -161,9 +161,10 @@ impl StopRequest {
     /// Where the job rests once it has stopped.
     pub fn stage(self) -> Stage {
         match self {
-            StopRequest::Cancel => {
-                Stage::Done { end: End::Cancelled, why: Some(Cause::new(Reason::Cancelled, "")) }
-            }
+            StopRequest::Cancel => Stage::Done {
+                end: FinalStatus::Cancelled,
+                why: Some(Cause::new(Reason::Cancelled, "")),
+            },
             StopRequest::Take => {
                 let why = Cause::new(Reason::Taken, "a person has taken it over");
                 Stage::Parked(Parked { has_work: true, why: Some(why) })
@@ -304,9 +305,9 @@ impl Stage {
             }
             Stage::Parked(Parked { has_work: true, why }) => at_rest(Status::NeedsReview, why),
             Stage::Parked(Parked { has_work: false, why }) => at_rest(Status::Failed, why),
-            Stage::Done { end: End::Completed, why } => at_rest(Status::Completed, why),
-            Stage::Done { end: End::Cancelled, why } => at_rest(Status::Cancelled, why),
-            Stage::Done { end: End::Skipped, why } => at_rest(Status::Skipped, why),
+            Stage::Done { end: FinalStatus::Completed, why } => at_rest(Status::Completed, why),
+            Stage::Done { end: FinalStatus::Cancelled, why } => at_rest(Status::Cancelled, why),
+            Stage::Done { end: FinalStatus::Skipped, why } => at_rest(Status::Skipped, why),
         }
     }
 

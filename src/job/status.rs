@@ -8,8 +8,8 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    Approval, Approver, Cause, End, Job, Parked, Purpose, Reason, ResumePoint, Room, Slug, Stage,
-    StopRequest, Workspace, word,
+    Approval, Approver, Cause, FinalStatus, Job, Parked, Purpose, Reason, ResumePoint, Room, Slug,
+    Stage, StopRequest, Workspace, word,
 };
 
 #[derive(
@@ -131,9 +131,9 @@ impl Job {
             Status::Cancelled if self.runtime.is_some() => stopping(StopRequest::Cancel),
             Status::NeedsReview => Stage::Parked(Parked { has_work: true, why }),
             Status::Failed => Stage::Parked(Parked { has_work: false, why }),
-            Status::Completed => Stage::Done { end: End::Completed, why },
-            Status::Cancelled => Stage::Done { end: End::Cancelled, why },
-            Status::Skipped => Stage::Done { end: End::Skipped, why },
+            Status::Completed => Stage::Done { end: FinalStatus::Completed, why },
+            Status::Cancelled => Stage::Done { end: FinalStatus::Cancelled, why },
+            Status::Skipped => Stage::Done { end: FinalStatus::Skipped, why },
         }
     }
 

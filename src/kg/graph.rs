@@ -89,16 +89,19 @@ pub struct KeyedNode<'a> {
 /// An edge, whose ends are [`Id`]s in memory and keys when written.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Edge<End, Text> {
-    pub src: End,
-    pub dst: End,
+pub struct Edge<FinalStatus, Text> {
+    pub src: FinalStatus,
+    pub dst: FinalStatus,
     pub relation: Text,
     pub weight: u32,
     pub last_ts: Stamp,
 }
 
 impl<'a> Edge<Id, &'a str> {
-    pub fn with_ends<End>(&self, end: impl Fn(Id) -> End) -> Edge<End, &'a str> {
+    pub fn with_ends<FinalStatus>(
+        &self,
+        end: impl Fn(Id) -> FinalStatus,
+    ) -> Edge<FinalStatus, &'a str> {
         let Edge { src, dst, relation, weight, last_ts } = *self;
         Edge { src: end(src), dst: end(dst), relation, weight, last_ts }
     }

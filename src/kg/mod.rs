@@ -1,4 +1,4 @@
-//! One graph a project of what a developer has been asking for, and of what its jobs have done.
+//! The knowledge graph. Each project has one, of the developer's prompts and of its jobs' work.
 //!
 //! ```text
 //! log → prompt (noise, mask) → ingest → model → journal → snapshot (lexical, extraction) → view

@@ -12,7 +12,7 @@ use crate::exec::env::{RunEnv, end_run};
 use crate::exec::keeper::{Bounds, Exit, Files, Keeper, Life, Overrun};
 use crate::exec::spec::Spec;
 use crate::exec::stopwatch::Stopwatch;
-use crate::job::{Cause, CommandFailure, Interrupt, Reason, Step};
+use crate::job::{Cause, CommandFailure, Interrupt, Reason, StepResult};
 use crate::prd::gate;
 use crate::sandbox::Needs;
 use crate::sandbox::prepared::{Sandbox, Temporary};
@@ -53,7 +53,7 @@ impl Shell<'_> {
         name: &str,
         lines: &[impl AsRef<str>],
         cwd: &Path,
-    ) -> Step<Option<CommandFailure>> {
+    ) -> StepResult<Option<CommandFailure>> {
         let log = self.new_log(name)?;
         let temporary = Temporary::of(self.env.run.as_str());
         let sandbox = self.needs.map(|needs| Sandbox::open(needs, &temporary)).transpose()?;
@@ -85,7 +85,7 @@ impl Shell<'_> {
         argv: &[String],
         cwd: &Path,
         variables: &[(&str, &str)],
-    ) -> Step<Option<CommandFailure>> {
+    ) -> StepResult<Option<CommandFailure>> {
         let argv: Vec<&str> = argv.iter().map(String::as_str).collect();
         let command =
             Invocation { shown: &argv.join(" "), argv: &argv, cwd, variables, limit: TIME_LIMIT };
@@ -104,7 +104,7 @@ impl Shell<'_> {
         command: &Invocation,
         log: &Path,
         sandbox: Option<&Sandbox>,
-    ) -> Step<Option<CommandFailure>> {
+    ) -> StepResult<Option<CommandFailure>> {
         let mut output = File::options().read(true).append(true).open(log)?;
         writeln!(output, "$ {}", command.shown)?;
         let mut start = output.metadata()?.len();

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::supervisor::Handoff;
 use super::{Run, fix_plan, record_usage};
-use crate::agent::{self, AgentSandbox, Request, Watch};
+use crate::agent::{self, AgentSandbox, LaunchRequest, Watch};
 use crate::exec::env::end_run;
 use crate::exec::keeper::Life;
 use crate::exec::spec::Spec;
@@ -39,9 +39,10 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<StepOutcome> {
     let needs = confine::needs(run.store, run.job());
     let temporary = Temporary::of(run.env.run.as_str());
     let watch = match run.handoff.take() {
-        Some(Handoff::Request(request)) => {
+        Some(Handoff::LaunchRequest(request)) => {
             let enclose = |needs| AgentSandbox::new(needs, run.config, launch, &temporary);
-            let request = Request { sandbox: needs.as_ref().map(enclose).transpose()?, ..*request };
+            let request =
+                LaunchRequest { sandbox: needs.as_ref().map(enclose).transpose()?, ..*request };
             if let Some(sandbox) = &request.sandbox {
                 confine::reserve_artifacts(run.job(), &sandbox.outer.policy);
             }

@@ -9,7 +9,7 @@ use crate::agent;
 use crate::config::{Config, Project};
 use crate::job::{
     BuiltOn, Candidate, Cause, Commit, Event, Halt, Health, Interrupt, Job, Range, Reason, Slug,
-    Step,
+    StepResult,
 };
 use crate::policy::lifecycle::StepOutcome;
 use crate::policy::machine::MachineEvent;
@@ -19,7 +19,7 @@ use crate::repo::{self, Base};
 use crate::store::{Lock, Store, tick_request};
 use crate::util::error::{or_report, warn};
 use crate::util::time::Time;
-use crate::verify::base_gate::{self, Checked};
+use crate::verify::base_gate::{self, BaseGateResult};
 use crate::verify::gate::retrying;
 
 /// One job's gate, to be run on its base. The caller holds a gate slot.
@@ -39,7 +39,7 @@ impl<'a> BaseGate<'a> {
         config: &'a Config,
         job: &'a Job,
         shell: &'a Shell<'a>,
-    ) -> Step<Self> {
+    ) -> StepResult<Self> {
         let lock =
             Lock::take_while(&store.project(job.project()).base_lock(), shell.check_interrupt)?;
         let settings = config.project(job.project());
@@ -47,7 +47,7 @@ impl<'a> BaseGate<'a> {
     }
 
     /// Runs the gate on the base's tip. Returns an event too if the base has just turned red.
-    pub fn run(&self) -> Step<(Checked, Option<Event>)> {
+    pub fn run(&self) -> StepResult<(BaseGateResult, Option<Event>)> {
         let checked = self.run_on(None)?;
         let is_the_projects = base_health::has_the_projects_gate(self.job, &self.settings);
         let event = match (checked.commit.clone().filter(|_| is_the_projects), &checked.red) {
@@ -60,7 +60,7 @@ impl<'a> BaseGate<'a> {
         Ok((checked, event))
     }
 
-    fn run_on(&self, commit: Option<&Commit>) -> Step<Checked> {
+    fn run_on(&self, commit: Option<&Commit>) -> StepResult<BaseGateResult> {
         let run = || loop {
             let logins = agent::logins(self.config);
             match base_gate::run(self.store, self.job, &self.settings, logins, self.shell, commit) {
@@ -75,7 +75,7 @@ impl<'a> BaseGate<'a> {
         Ok(base_health::of(&self.store.machine()?, self.job, &self.settings).cloned())
     }
 
-    fn note_red(&self, commit: Commit, error: String) -> Step<Option<Event>> {
+    fn note_red(&self, commit: Commit, error: String) -> StepResult<Option<Event>> {
         let Some(before) = self.health()? else { return Ok(None) };
         let since = match &before.red {
             Some(red) => red.since.clone(),
@@ -92,7 +92,7 @@ impl<'a> BaseGate<'a> {
 
     /// Bisects the jobs that landed since the gate was last green. A job is not blamed if the base
     /// was already red before it, as a person's own commit can make it.
-    fn first_red_job(&self, green: &Commit, tip: &Commit) -> Step<Option<Slug>> {
+    fn first_red_job(&self, green: &Commit, tip: &Commit) -> StepResult<Option<Slug>> {
         let jobs = self.store.project(self.job.project()).jobs()?.jobs;
         let by_commit: HashMap<&str, &Job> =
             jobs.iter().filter_map(|job| Some((job.landed_commit.as_deref()?, job))).collect();
@@ -146,7 +146,10 @@ fn health_for(run: &Run) -> Result<Option<Health>> {
 
 /// Runs the gate on the base, unless another job has meanwhile recorded a result that
 /// `is_sufficient`.
-fn try_base(run: &mut Run, is_sufficient: impl Fn(&Health) -> bool) -> Step<Option<Checked>> {
+fn try_base(
+    run: &mut Run,
+    is_sufficient: impl Fn(&Health) -> bool,
+) -> StepResult<Option<BaseGateResult>> {
     run.take_gate_slots(false)?;
     let ran = run.with_shell(|shell| {
         let gate = BaseGate::open(run.store, run.config, run.job(), shell)?;
@@ -167,7 +170,7 @@ fn try_base(run: &mut Run, is_sufficient: impl Fn(&Health) -> bool) -> Step<Opti
 }
 
 /// Before a job starts on a base that was red, checks whether it is still red.
-pub(super) fn recheck_if_red(run: &mut Run) -> Step<()> {
+pub(super) fn recheck_if_red(run: &mut Run) -> StepResult<()> {
     if health_for(run)?.is_some_and(|health| health.red.is_some()) {
         try_base(run, |health| health.red.is_none())?;
         run.gate_slots.release();
@@ -182,7 +185,7 @@ fn has_base_moved(run: &Run, candidate: &Candidate) -> Result<bool> {
         && Base::known(&run.repo, run.job())?.tip != candidate.onto)
 }
 
-fn run_on_commit(run: &mut Run, commit: &Commit) -> Step<Checked> {
+fn run_on_commit(run: &mut Run, commit: &Commit) -> StepResult<BaseGateResult> {
     run.take_gate_slots(false)?;
     run.with_shell(|shell| {
         BaseGate::open(run.store, run.config, run.job(), shell)?.run_on(Some(commit))
@@ -191,7 +194,7 @@ fn run_on_commit(run: &mut Run, commit: &Commit) -> Step<Checked> {
 
 /// Runs the gate in this job's directory, on a commit where it passed in another directory of the
 /// project. The same commands can do different things in each.
-fn check_commit_green_elsewhere(run: &mut Run) -> Step<()> {
+fn check_commit_green_elsewhere(run: &mut Run) -> StepResult<()> {
     let nearby = base_health::green_nearby(&run.store.machine()?, run.job(), &run.settings());
     let Some(commit) = nearby else { return Ok(()) };
     if run_on_commit(run, &commit)?.red.is_none() {
@@ -201,7 +204,11 @@ fn check_commit_green_elsewhere(run: &mut Run) -> Step<()> {
 }
 
 /// The step of `CheckBase`: finds how the gate does on the base alone.
-pub(super) fn check(run: &mut Run, candidate: &Candidate, is_final: bool) -> Step<StepOutcome> {
+pub(super) fn check(
+    run: &mut Run,
+    candidate: &Candidate,
+    is_final: bool,
+) -> StepResult<StepOutcome> {
     if let Err(halt) = check_commit_green_elsewhere(run) {
         let Halt::Failed(error) = halt else { return Err(halt) };
         warn(format_args!("cannot run the gate on the base: {error:#}"));

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::Run;
 use super::supervisor::Handoff;
-use crate::agent::{READ_ONLY, Request, Session, adapter, prompt, terms, transcript};
+use crate::agent::{LaunchRequest, READ_ONLY, Session, adapter, prompt, terms, transcript};
 use crate::config::{Agent, DEFAULT_AGENT};
 use crate::intake::create;
 use crate::job::{
@@ -69,7 +69,7 @@ pub fn brief(run: &mut Run, purpose: Purpose) -> Result<StepOutcome> {
         is_probe: machine.holds.iter().any(was_limited),
         ..Launch::of(agent.account(), log.unwrap_or_default(), terms, now)
     };
-    run.handoff = Some(Handoff::Request(Box::new(request)));
+    run.handoff = Some(Handoff::LaunchRequest(Box::new(request)));
     Ok(StepOutcome::Briefed { launch, session })
 }
 
@@ -84,7 +84,7 @@ fn persona(job: &Job) -> Result<Persona> {
     Ok(found.unwrap_or_default())
 }
 
-fn task(run: &mut Run, agent: &Agent, prd: Prd, persona: Persona) -> Result<Request> {
+fn task(run: &mut Run, agent: &Agent, prd: Prd, persona: Persona) -> Result<LaunchRequest> {
     create::check_tools(agent, &persona)
         .map_err(|error| Cause::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
     let is_another_agent = run.job().agent.as_deref().unwrap_or(DEFAULT_AGENT) != agent.name;
@@ -116,14 +116,14 @@ fn task(run: &mut Run, agent: &Agent, prd: Prd, persona: Persona) -> Result<Requ
     let task_effort =
         prd.spec.effort.filter(|_| asked.is_some_and(|asked| asked.kind == agent.kind));
     let persona_effort = persona.effort.filter(|_| agent.kind.profile().takes_persona_model);
-    Ok(Request {
+    Ok(LaunchRequest {
         prompt,
         session,
         effort: task_effort.or(persona_effort),
         system: Some(persona.body).filter(|body| !body.trim().is_empty()),
         tools: persona.tools,
         budget_usd: usd_left(job, &run.config.limits),
-        ..Request::default()
+        ..LaunchRequest::default()
     })
 }
 
@@ -141,27 +141,27 @@ fn history(run: &Run, prd: &Prd) -> Option<String> {
     kg::for_agent(run.store, run.config, &query)
 }
 
-fn investigation(run: &Run, prd: &Prd, parked: &Parked, failed: Job) -> Result<Request> {
+fn investigation(run: &Run, prd: &Prd, parked: &Parked, failed: Job) -> Result<LaunchRequest> {
     let failed = failed.into_parked(parked);
     let report = report::of_job(run.store, &failed)?.markdown();
-    Ok(Request {
+    Ok(LaunchRequest {
         prompt: prompt::investigation(&prd.body, &report, failed.log.as_deref()),
         session: new_session(),
         tools: Some(READ_ONLY.map(String::from).into()),
         budget_usd: run.config.limits.job_usd,
-        ..Request::default()
+        ..LaunchRequest::default()
     })
 }
 
-fn review(run: &Run, prd: &Prd, review: &Review) -> Result<Request> {
+fn review(run: &Run, prd: &Prd, review: &Review) -> Result<LaunchRequest> {
     let diff = crate::verify::examine::diff_for_review(&run.repo, &review.work)?;
-    Ok(Request {
+    Ok(LaunchRequest {
         prompt: prompt::review(run.job(), &prd.body, &review.findings, &diff),
         tools: Some(READ_ONLY.map(String::from).into()),
         budget_usd: usd_left(run.job(), &run.config.limits),
         session: new_session(),
         distrusts_files: true,
-        ..Request::default()
+        ..LaunchRequest::default()
     })
 }
 

@@ -4,7 +4,9 @@ use anyhow::Error;
 
 use super::line::{self, BaseWatcher};
 use super::{Run, base, stack};
-use crate::job::{Approval, BuiltOn, Candidate, Cause, Halt, Interrupt, Range, Reason, Room, Step};
+use crate::job::{
+    Approval, BuiltOn, Candidate, Cause, Halt, Interrupt, Range, Reason, Room, StepResult,
+};
 use crate::policy::lifecycle::{Rules, StepOutcome, lands_automatically};
 use crate::policy::merge_queue::Exit;
 use crate::repo::Base;
@@ -22,7 +24,7 @@ pub fn rebase(
     approval: &Approval,
     own: &Range,
     is_rebuild: bool,
-) -> Step<StepOutcome> {
+) -> StepResult<StepOutcome> {
     if is_rebuild {
         clean::restore(&run.worktree(room), room, &own.to)?;
     }
@@ -46,7 +48,11 @@ pub fn rebase(
 }
 
 /// Waits for the job's turn at the gate. Returns its base, with `tip` set to the commit to rebase on.
-fn rebase_target(run: &mut Run, room: &mut Room, approval: &Approval) -> Step<(Base, BuiltOn)> {
+fn rebase_target(
+    run: &mut Run,
+    room: &mut Room,
+    approval: &Approval,
+) -> StepResult<(Base, BuiltOn)> {
     let dependencies = stack::dependencies(run)?;
     stack::check_none_reverted(run, &dependencies)?;
     let below = stack::stack_base(run, room, &dependencies)?;
@@ -66,7 +72,7 @@ fn rebase_target(run: &mut Run, room: &mut Room, approval: &Approval) -> Step<(B
     })
 }
 
-pub fn gate(run: &mut Run, room: &mut Room, candidate: &Candidate) -> Step<StepOutcome> {
+pub fn gate(run: &mut Run, room: &mut Room, candidate: &Candidate) -> StepResult<StepOutcome> {
     run.take_gate_slots(run.job().work.gate_reruns > 0)?;
     let tree = run.worktree(room);
     let gate =
@@ -89,7 +95,7 @@ fn is_setup_failure(error: &Error) -> bool {
     error.downcast_ref().is_some_and(|why: &Cause| why.reason == Reason::SetupFailed)
 }
 
-pub fn examine(run: &Run, room: &Room, candidate: &Candidate) -> Step<StepOutcome> {
+pub fn examine(run: &Run, room: &Room, candidate: &Candidate) -> StepResult<StepOutcome> {
     let tree = run.worktree(room);
     let tests = |shell: &Shell| examine::tests(&tree, room, candidate, &run.settings(), shell);
     Ok(StepOutcome::Examined(Box::new(while_it_can_land(run, candidate, tests)?)))
@@ -99,15 +105,15 @@ pub fn examine(run: &Run, room: &Room, candidate: &Candidate) -> Step<StepOutcom
 fn while_it_can_land<T>(
     run: &Run,
     candidate: &Candidate,
-    work: impl FnOnce(&Shell) -> Step<T>,
-) -> Step<T> {
+    work: impl FnOnce(&Shell) -> StepResult<T>,
+) -> StepResult<T> {
     let watcher = BaseWatcher::new(run, candidate);
     run.with_shell(|shell| {
         work(&Shell { check_interrupt: &|| watcher.check().map(drop), ..*shell })
     })
 }
 
-pub fn gate_in_place(run: &Run) -> Step<StepOutcome> {
+pub fn gate_in_place(run: &Run) -> StepResult<StepOutcome> {
     run.with_shell(|shell| shell.lines("gate", run.job().gate_commands(), run.job().cwd()))
         .map(StepOutcome::Ran)
 }

@@ -13,7 +13,7 @@ use crate::exec::keeper::Overrun;
 use crate::exec::sys::disk::is_full;
 use crate::exec::wait;
 use crate::job::{
-    Cause, Event, Halt, Interrupt, Job, Reason, Room, Stage, Status, Step, Workspace,
+    Cause, Event, Halt, Interrupt, Job, Reason, Room, Stage, Status, StepResult, Workspace,
 };
 use crate::policy::advice::remedy::needs_person;
 use crate::policy::lifecycle::{Observation, StepOutcome};
@@ -122,7 +122,7 @@ fn clean_up_gate(run: &Run) -> Result<()> {
     Ok(())
 }
 
-fn step(run: &mut Run, workspace: &mut Workspace) -> Step<StepOutcome> {
+fn step(run: &mut Run, workspace: &mut Workspace) -> StepResult<StepOutcome> {
     Ok(match run.job().stage().clone() {
         Stage::Prepare(_) => prepare::prepare(run, workspace)?,
         Stage::Brief(purpose) => match line::regain_slot(run)? {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::supervisor::Handoff;
 use super::{Run, base, stack};
-use crate::job::{Cleared, Landing, ResumePoint, Room, Route, Step, Workspace};
+use crate::job::{Cleared, Landing, ResumePoint, Room, Route, StepResult, Workspace};
 use crate::policy::lifecycle::{Observation, StepOutcome};
 use crate::policy::machine::base_health;
 use crate::repo::land::{self, Hooks, Moved};
@@ -15,7 +15,7 @@ use crate::util::error::{or_report, warn};
 use crate::util::paths::names;
 use crate::util::text;
 
-pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> Step<StepOutcome> {
+pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> StepResult<StepOutcome> {
     let tree = run.worktree(room);
     let base = Base::known(&run.repo, run.job())?;
     let branch = tree.branch();
@@ -36,7 +36,7 @@ pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> Step<StepOutcome> {
     Ok(StepOutcome::Ran(red))
 }
 
-pub fn route(run: &mut Run, cleared: &Cleared) -> Step<StepOutcome> {
+pub fn route(run: &mut Run, cleared: &Cleared) -> StepResult<StepOutcome> {
     run.take_landing_lock()?;
     stack::check_none_reverted(run, &stack::dependencies(run)?)?;
     let range = cleared.range();
@@ -78,7 +78,7 @@ fn recover_other_landings(run: &Run) -> Result<bool> {
     Ok(any)
 }
 
-pub fn land(run: &mut Run, landing: &Landing) -> Step<StepOutcome> {
+pub fn land(run: &mut Run, landing: &Landing) -> StepResult<StepOutcome> {
     let Some(Handoff::Base(base)) = run.handoff.take() else {
         run.take_landing_lock()?;
         let has_landed = land::recover(&run.repo, run.job(), landing)?;

@@ -9,7 +9,9 @@ use anyhow::Result;
 use super::Run;
 use crate::config::Capacity;
 use crate::exec::sys::capacity::{self, Given};
-use crate::job::{BuiltOn, Candidate, Commit, Fault, Hold, Interrupt, Job, LineRole, Stage, Step};
+use crate::job::{
+    BuiltOn, Candidate, Commit, Fault, Hold, Interrupt, Job, LineRole, Stage, StepResult,
+};
 use crate::policy::lifecycle::{self, Observation, StepOutcome};
 use crate::policy::merge_queue::{Exit, RebaseTarget, State, View};
 use crate::policy::schedule::pick;
@@ -67,7 +69,7 @@ pub fn leave(run: &mut Run, exit: Exit) -> Result<()> {
 
 /// Waits for a gate slot, and returns the candidate ahead if there is one. Unless `joins`, the job
 /// is gated without entering the line.
-pub fn take_turn(run: &mut Run, joins: bool) -> Step<Option<Commit>> {
+pub fn take_turn(run: &mut Run, joins: bool) -> StepResult<Option<Commit>> {
     if joins && run.line_entry.is_none() {
         let gate_slots = run.settings().gates_at_once();
         run.line_entry = Some(LineEntry::join(run.store, run.job(), &run.env.run, gate_slots)?);
@@ -163,7 +165,7 @@ impl<'a> BaseWatcher<'a> {
     }
 }
 
-pub fn wait(run: &Run, candidate: &Candidate) -> Step<StepOutcome> {
+pub fn wait(run: &Run, candidate: &Candidate) -> StepResult<StepOutcome> {
     let watcher = BaseWatcher::new(run, candidate);
     let began = Instant::now();
     while let Some(view) = watcher.check()?.filter(|view| view.ahead > 0) {

@@ -5,14 +5,14 @@ use anyhow::Result;
 use super::{Run, base, stack};
 use crate::agent::{logins, prompt};
 use crate::intake::create;
-use crate::job::{Cause, Next, Reason, Room, Step, Workspace};
+use crate::job::{Cause, Next, Reason, Room, StepResult, Workspace};
 use crate::policy::lifecycle::{Observation, StepOutcome};
 use crate::policy::schedule::place::is_in_place;
 use crate::repo::provision::set_up;
 use crate::repo::room::{clean, prepare, retire};
 use crate::repo::{confine, in_place};
 
-pub fn prepare(run: &mut Run, workspace: &mut Workspace) -> Step<StepOutcome> {
+pub fn prepare(run: &mut Run, workspace: &mut Workspace) -> StepResult<StepOutcome> {
     let project = run.job().project();
     if !project.is_dir() {
         let detail = format!("the project {} does not exist", project.display());

@@ -96,7 +96,7 @@ impl<'a> Checker<'a> {
         let count = self.config.project(job.project()).gates_at_once();
         let mut gate_slots = GateSlots::new(self.store.project(job.project()), count);
         gate_slots.one(check_interrupt).map_err(Halt::into_error)?;
-        let (base_gate::Checked { commit, red }, _) =
+        let (base_gate::BaseGateResult { commit, red }, _) =
             BaseGate::open(self.store, self.config, &job, &shell)
                 .and_then(|gate| gate.run())
                 .map_err(Halt::into_error)?;

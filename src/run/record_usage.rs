@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Run;
 use crate::config::{Account, Config};
-use crate::job::{AgentOutcome, Classification, Ending, Event, Job, Launch, Outcome};
+use crate::job::{AgentOutcome, Classification, Event, Job, Launch, LaunchSummary, Outcome};
 use crate::policy::lifecycle::{self, WorkspaceState, accounts};
 use crate::policy::machine::MachineEvent;
 use crate::policy::machine::failure_streak::{self, LaunchFailure};
@@ -38,7 +38,7 @@ pub fn for_machine(
 }
 
 /// Updates the failure streak after the author's launch. Returns whether the agent is to blame.
-pub fn for_author(run: &mut Run, ending: &Ending, found: &WorkspaceState) -> Result<bool> {
+pub fn for_author(run: &mut Run, ending: &LaunchSummary, found: &WorkspaceState) -> Result<bool> {
     let config = run.config;
     let Some(agent) = config.agent_named(run.job().agent.as_deref()) else { return Ok(false) };
     if let Some(words) = &ending.failure {

@@ -9,7 +9,7 @@ use crate::agent::Watch;
 use crate::config::Config;
 use crate::exec::env::end_run;
 use crate::job::{Job, Launch, Room, Workspace};
-use crate::policy::lifecycle::{Ended, Input, Notice, Observation, observe};
+use crate::policy::lifecycle::{Input, LaunchResult, Notice, Observation, observe};
 use crate::repo::room::{branch, clean};
 use crate::repo::{self, Worktree};
 use crate::sandbox::prepared::Temporary;
@@ -80,7 +80,7 @@ fn record_launch(
     config: &Config,
     job: &Job,
     launch: &Launch,
-) -> Result<Option<Ended>> {
+) -> Result<Option<LaunchResult>> {
     let Some(watch) = Watch::adopt(launch)? else { return Ok(None) };
     let ended = watch.finish(config)?;
     record_usage::for_machine(store, config, job, launch, &ended.run)?;

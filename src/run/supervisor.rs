@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::agent::Request;
+use crate::agent::LaunchRequest;
 use crate::config::{Config, Project};
 use crate::exec::env::RunEnv;
 use crate::exec::keeper::Bounds;
-use crate::job::{Event, Interrupt, Job, Room, RunId, Stage, Step};
+use crate::job::{Event, Interrupt, Job, Room, RunId, Stage, StepResult};
 use crate::policy::lifecycle::{
     Input, Observation, Rules, StepOutcome, Transition, advance, observe,
 };
@@ -44,7 +44,7 @@ pub struct Run<'a> {
 /// What a step passes to the very next one. If it is missing, the next step is being resumed after
 /// a crash, and may already have been taken.
 pub(super) enum Handoff {
-    Request(Box<Request>),
+    LaunchRequest(Box<LaunchRequest>),
     Base(Base),
 }
 
@@ -161,7 +161,7 @@ impl<'a> Run<'a> {
     }
 
     /// Waits for one gate slot, or for all of them if the gate is to run `alone`.
-    pub(super) fn take_gate_slots(&mut self, alone: bool) -> Step<()> {
+    pub(super) fn take_gate_slots(&mut self, alone: bool) -> StepResult<()> {
         let none = gate_slots(self.store, self.config, &self.job);
         let mut slots = std::mem::replace(&mut self.gate_slots, none);
         let check_interrupt = || self.check_interrupt();
@@ -171,7 +171,7 @@ impl<'a> Run<'a> {
     }
 
     /// Takes the lock that is held from the last read of the base until the fast-forward is done.
-    pub(super) fn take_landing_lock(&mut self) -> Step<()> {
+    pub(super) fn take_landing_lock(&mut self) -> StepResult<()> {
         let path = self.store.project(self.job.project()).landing_lock();
         while self.landing_lock.is_none() {
             // A fast-forward that may have happened must be recovered, even if a person wants the

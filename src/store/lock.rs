@@ -1,6 +1,6 @@
 //! `flock` locks. The kernel releases a lock when its holder dies, so none can go stale.
 //!
-//! They are taken in this order: tick, run, `seat.lock`, gate slots, base, landing, worktree, line,
+//! Locks are taken in this order: fetch, tick, run, `seat.lock`, gate slots, base, landing, worktree, line,
 //! `store.next`, store. Exception: a job takes `seat.lock` while it holds `line.lock`. No child
 //! inherits a lock, and none is unlinked while in use.
 
@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 
 use super::{ProjectDir, file};
 use crate::exec::wait;
-use crate::job::{Interrupt, Step};
+use crate::job::{Interrupt, StepResult};
 
 /// Held until dropped.
 #[derive(Debug)]
@@ -54,7 +54,7 @@ impl Lock {
     pub fn take_while(
         path: &Path,
         check_interrupt: impl Fn() -> Result<(), Interrupt>,
-    ) -> Step<Lock> {
+    ) -> StepResult<Lock> {
         wait_while(check_interrupt, || Lock::take_within(path, Duration::ZERO))
     }
 
@@ -76,7 +76,7 @@ impl Drop for Lock {
 fn wait_while<T>(
     check_interrupt: impl Fn() -> Result<(), Interrupt>,
     mut probe: impl FnMut() -> Result<Option<T>>,
-) -> Step<T> {
+) -> StepResult<T> {
     let answer = wait::for_ever(|| match check_interrupt() {
         Ok(()) => Ok(probe()?.map(Ok)),
         Err(interrupt) => Ok(Some(Err(interrupt))),
@@ -116,13 +116,13 @@ impl GateSlots {
     }
 
     /// Waits for one slot.
-    pub fn one(&mut self, check_interrupt: impl Fn() -> Result<(), Interrupt>) -> Step<()> {
+    pub fn one(&mut self, check_interrupt: impl Fn() -> Result<(), Interrupt>) -> StepResult<()> {
         wait_while(check_interrupt, || Ok(self.try_one()?.then_some(())))
     }
 
     /// Waits for every slot, for a gate that must run alone. Slots are taken in order, so two such
     /// gates never deadlock.
-    pub fn all(&mut self, check_interrupt: impl Fn() -> Result<(), Interrupt>) -> Step<()> {
+    pub fn all(&mut self, check_interrupt: impl Fn() -> Result<(), Interrupt>) -> StepResult<()> {
         if self.held.len() < self.count {
             self.release();
         }

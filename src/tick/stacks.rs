@@ -18,7 +18,7 @@ pub fn rebuild_changed_stacks(store: &Store, jobs: &[Job]) -> Result<Vec<Job>> {
     let archived = Vec::from_iter(offering.flat_map(below).filter(|id| !jobs.contains_key(id)));
     jobs.extend(archived.into_iter().filter_map(|id| look_up(store, id)));
     let mut changed = Vec::new();
-    // One that is taken out of review undermines the next.
+    // Taking one job out of review changes the base of the next job in its stack.
     loop {
         let Some((id, notice)) = jobs.values().find_map(|job| stack_base_change(job, &jobs)) else {
             return Ok(changed);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::config::Project;
 use crate::exec::env::RunEnv;
-use crate::job::{CommandFailure, Commit, Halt, Health, Job, Room, Step};
+use crate::job::{CommandFailure, Commit, Halt, Health, Job, Room, StepResult};
 use crate::policy::lifecycle::{Observation, observe};
 use crate::policy::schedule::place::is_in_place;
 use crate::repo::StatusScope;
@@ -15,7 +15,7 @@ use crate::repo::shell::Shell;
 use crate::repo::{Base, Repo, Worktree, confine};
 use crate::store::Store;
 
-pub struct Checked {
+pub struct BaseGateResult {
     /// What the gate ran on; absent outside git.
     pub commit: Option<Commit>,
     pub red: Option<CommandFailure>,
@@ -36,7 +36,7 @@ pub fn run(
     logins: Vec<PathBuf>,
     shell: &Shell,
     commit: Option<&Commit>,
-) -> Step<Checked> {
+) -> StepResult<BaseGateResult> {
     let shell = &Shell { prefix: "base-", ..*shell };
     let repo = Repo::of_run(job.project(), shell.env);
     // A task's own gate may well be red until its work is done.
@@ -50,7 +50,7 @@ pub fn run(
         let commit = if job.in_place { None } else { Repo::new(job.cwd()).commit("HEAD")? };
         let needs = confine::in_place(store, job);
         let shell = Shell { needs: needs.as_ref(), ..*shell };
-        return Ok(Checked { commit, red: shell.lines("gate", gate, job.cwd())? });
+        return Ok(BaseGateResult { commit, red: shell.lines("gate", gate, job.cwd())? });
     }
     let scratch = Job { branch: Some("sm-job/the-base".into()), ..job.clone() };
     let path = store.worktree(&job.id()).with_file_name(".base");
@@ -76,5 +76,5 @@ pub fn run(
         warm::leave(&git, &status, &room, settings, shell.bounds.min_disk_mb);
     }
     tree.remove(&tree.lock()?)?;
-    Ok(Checked { commit: Some(base.tip), red: red? })
+    Ok(BaseGateResult { commit: Some(base.tip), red: red? })
 }

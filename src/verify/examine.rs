@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::diff::{self, Finding, TestPaths, Undo};
 use super::gate;
 use crate::config::{Project, Rule};
-use crate::job::{BaseTests, Candidate, CommandFailure, Examination, Job, Range, Room, Step};
+use crate::job::{BaseTests, Candidate, CommandFailure, Examination, Job, Range, Room, StepResult};
 use crate::policy::declared;
 use crate::repo::provision::files::replace;
 use crate::repo::room::clean;
@@ -27,7 +27,7 @@ pub fn tests(
     candidate: &Candidate,
     settings: &Project,
     shell: &Shell,
-) -> Step<Examination> {
+) -> StepResult<Examination> {
     if !settings.has_rule(Rule::TestsWeakened) {
         return Ok(Examination::default());
     }
@@ -81,7 +81,7 @@ fn gate_with(
     undos: &[Undo],
     name: &str,
     shell: &Shell,
-) -> Step<Option<CommandFailure>> {
+) -> StepResult<Option<CommandFailure>> {
     let git = tree.enter()?.clone().without_hooks();
     let mut whole = Vec::new();
     let mut spliced: Vec<PathBuf> = Vec::new();

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::config::Project;
-use crate::job::{Candidate, CommandFailure, Range, Room, Step};
+use crate::job::{Candidate, CommandFailure, Range, Room, StepResult};
 use crate::repo::Worktree;
 use crate::repo::provision::{installs, set_up};
 use crate::repo::room::clean;
@@ -21,7 +21,7 @@ pub fn run(
     candidate: &Candidate,
     settings: &Project,
     shell: &Shell,
-) -> Step<Option<CommandFailure>> {
+) -> StepResult<Option<CommandFailure>> {
     let tip = &candidate.tip;
     let commands = tree.job.gate_commands();
     let misbehaved = |how: &str| CommandFailure {
@@ -68,7 +68,7 @@ fn set_up(
     candidate: &Candidate,
     settings: &Project,
     shell: &Shell,
-) -> Step<Option<CommandFailure>> {
+) -> StepResult<Option<CommandFailure>> {
     let Some(red) = set_up::set_up(tree, room, settings, shell)? else { return Ok(None) };
     let work = Range { from: candidate.onto.clone(), to: candidate.tip.clone() };
     let commands = installs::commands(settings, tree.top(), &room.subdir);
@@ -88,9 +88,9 @@ fn set_up(
 /// Runs a gate again while it is red, up to `retries` times, unless it can't run at all.
 pub fn retrying<T>(
     retries: u32,
-    run: impl Fn() -> Step<T>,
+    run: impl Fn() -> StepResult<T>,
     red_of: impl Fn(&T) -> Option<&CommandFailure>,
-) -> Step<T> {
+) -> StepResult<T> {
     let mut ran = run()?;
     for _ in 0..retries {
         if red_of(&ran).is_some_and(|red| !red.cannot_run) {

@@ -13,7 +13,7 @@ use nix::unistd::geteuid;
 use super::adapter::{Adapter, PUSHES, Profile, SettingsConflict, expand, merge};
 use super::doctor::{Checks, DoctorCheck, TIME_LIMIT, locate, run_cli};
 use super::launch::write_private;
-use super::{Request, Session, one_off, terms};
+use super::{LaunchRequest, Session, one_off, terms};
 use crate::config::{Agent, Billing, Config, variable};
 use crate::exec::spec::Spec;
 use crate::job::{Cause, Reason, ReportedSettings, RequiredSettings};
@@ -73,7 +73,7 @@ impl Adapter for Claude {
         &self,
         spec: Spec,
         config: &Config,
-        request: &Request,
+        request: &LaunchRequest,
         system: &Path,
     ) -> Result<Spec> {
         let settings = settings_value(&spec, config, request, &system.with_extension("settings"))?;
@@ -81,7 +81,7 @@ impl Adapter for Claude {
         Ok(spec.envs(variables(config, request)))
     }
 
-    fn terms(&self, config: &Config, request: &Request) -> RequiredSettings {
+    fn terms(&self, config: &Config, request: &LaunchRequest) -> RequiredSettings {
         RequiredSettings {
             on_subscription: config.agent.billing == Billing::Subscription,
             permission_mode: request
@@ -99,7 +99,7 @@ impl Adapter for Claude {
     }
 }
 
-fn flags(config: &Config, request: &Request, system: &Path) -> Vec<String> {
+fn flags(config: &Config, request: &LaunchRequest, system: &Path) -> Vec<String> {
     let mut flags = Vec::new();
     let mut add = |words: &[&str]| flags.extend(words.iter().map(|word| (*word).to_owned()));
     add(&["-p", "--output-format", "stream-json", "--verbose"]);
@@ -145,7 +145,7 @@ fn flags(config: &Config, request: &Request, system: &Path) -> Vec<String> {
 fn settings_value(
     spec: &Spec,
     config: &Config,
-    request: &Request,
+    request: &LaunchRequest,
     file: &Path,
 ) -> Result<OsString> {
     let ours = settings(config, request)?;
@@ -227,12 +227,12 @@ fn check_settings(config: &Config) -> Result<Vec<DoctorCheck>> {
 /// Starts the CLI as a job would, without asking a model. Returns the settings that we required and
 /// those that it reported.
 fn trial(config: &Config) -> Result<(RequiredSettings, ReportedSettings)> {
-    let request = Request {
+    let request = LaunchRequest {
         // The CLI answers this itself.
         prompt: "/clear".into(),
         model: config.agent.usual_model().map(String::from),
         tools: Some(vec!["Read".into()]),
-        ..Request::default()
+        ..LaunchRequest::default()
     };
     let run = one_off::run(config, &request, TIME_LIMIT)?.unwrap_or_default();
     let Some(opening) = run.opening else {

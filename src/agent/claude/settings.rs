@@ -7,13 +7,13 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
 use crate::agent::adapter::{SettingsConflict, command_time_limits, merge};
-use crate::agent::{Request, Session, scope};
+use crate::agent::{LaunchRequest, Session, scope};
 use crate::config::Config;
 use crate::job::{Outcome, ReportedSettings, RequiredSettings};
 use crate::sandbox::prepared::real;
 use crate::util::text::{clip, one_line};
 
-pub fn settings(config: &Config, request: &Request) -> Result<Value> {
+pub fn settings(config: &Config, request: &LaunchRequest) -> Result<Value> {
     let env: Map<_, _> = variables(config, request)
         .into_iter()
         .map(|(name, value)| (name.to_owned(), value.into()))
@@ -44,15 +44,15 @@ pub fn settings(config: &Config, request: &Request) -> Result<Value> {
 
 /// A scope such as `Bash(git:*)` is an allow rule, so it restricts only in a mode that denies
 /// everything else.
-pub fn permission_mode<'a>(config: &'a Config, request: &Request) -> &'a str {
+pub fn permission_mode<'a>(config: &'a Config, request: &LaunchRequest) -> &'a str {
     if has_scopes(request) { "dontAsk" } else { &config.agent.permission_mode }
 }
 
-fn has_scopes(request: &Request) -> bool {
+fn has_scopes(request: &LaunchRequest) -> bool {
     request.scoped_tools().any(|(_, scope)| scope.is_some())
 }
 
-fn rules_to_allow(config: &Config, request: &Request) -> Vec<String> {
+fn rules_to_allow(config: &Config, request: &LaunchRequest) -> Vec<String> {
     let rule = |(name, scope)| match (name, scope) {
         // If the user chose a stricter mode, don't widen it to allow every command.
         ("Bash", None) if config.agent.permission_mode != "bypassPermissions" => None,
@@ -64,7 +64,7 @@ fn rules_to_allow(config: &Config, request: &Request) -> Vec<String> {
     request.scoped_tools().filter_map(rule).collect()
 }
 
-pub fn variables(config: &Config, request: &Request) -> Vec<(&'static str, String)> {
+pub fn variables(config: &Config, request: &LaunchRequest) -> Vec<(&'static str, String)> {
     let [usual, longest] = command_time_limits(config);
     let mut variables = vec![
         ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1".to_owned()),

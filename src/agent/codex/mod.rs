@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 
 use super::adapter::{Adapter, Profile, expand, login_file};
 use super::doctor::{Checks, run_cli};
-use super::{Request, Session};
+use super::{LaunchRequest, Session};
 use crate::config::{Agent, Billing, Config, variable};
 use crate::exec::spec::Spec;
 
@@ -56,7 +56,13 @@ impl Adapter for Codex {
         Ok(directories.into_iter().chain([id]).chain(login).collect())
     }
 
-    fn configure(&self, spec: Spec, config: &Config, request: &Request, _: &Path) -> Result<Spec> {
+    fn configure(
+        &self,
+        spec: Spec,
+        config: &Config,
+        request: &LaunchRequest,
+        _: &Path,
+    ) -> Result<Spec> {
         let databases = request.sandbox.as_ref().and(home(&config.agent));
         let databases = databases.map(|home| ("CODEX_SQLITE_HOME", home.join(DATABASES)));
         Ok(spec.args(arguments(request)).envs(databases))
@@ -67,7 +73,7 @@ fn home(agent: &Agent) -> Option<PathBuf> {
     expand(agent, "$CODEX_HOME")
 }
 
-fn arguments(request: &Request) -> Vec<String> {
+fn arguments(request: &LaunchRequest) -> Vec<String> {
     let mut words = vec!["exec", "--json", "--skip-git-repo-check"];
     let mut settings = vec![
         // Otherwise Codex waits for the network for ever, and keeps its slot.

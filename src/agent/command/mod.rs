@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::Request;
+use super::LaunchRequest;
 use super::adapter::{Adapter, FinishedLaunch, Profile, STARTED_MARKER};
 use crate::config::Config;
 use crate::exec::keeper::{Exit, Record};
@@ -31,7 +31,7 @@ pub const PROFILE: Profile = Profile {
 pub struct Command;
 
 impl Adapter for Command {
-    fn configure(&self, spec: Spec, _: &Config, _: &Request, _: &Path) -> Result<Spec> {
+    fn configure(&self, spec: Spec, _: &Config, _: &LaunchRequest, _: &Path) -> Result<Spec> {
         Ok(spec)
     }
 

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::adapter::{Adapter, PUSHES, Profile, command_time_limits, expand, merge};
 use super::doctor::{Checks, run_cli};
-use super::{Request, Session};
+use super::{LaunchRequest, Session};
 use crate::config::{Agent, Config};
 use crate::exec::spec::Spec;
 use crate::job::{Cause, Reason};
@@ -58,7 +58,7 @@ impl Adapter for Opencode {
         &self,
         spec: Spec,
         config: &Config,
-        request: &Request,
+        request: &LaunchRequest,
         system: &Path,
     ) -> Result<Spec> {
         let mut settings = given_settings(&config.agent)?;
@@ -76,7 +76,7 @@ impl Adapter for Opencode {
     }
 }
 
-fn arguments(request: &Request) -> Vec<&str> {
+fn arguments(request: &LaunchRequest) -> Vec<&str> {
     // OpenCode reports a rate limit only in its logs.
     let mut words = vec!["run", "--format", "json", "--print-logs", "--log-level", "ERROR"];
     words.extend(["--auto", "--agent", AGENT_NAME]);
@@ -103,7 +103,7 @@ fn given_settings(agent: &Agent) -> Result<Value> {
     Ok(object.into())
 }
 
-fn own_settings(request: &Request, system: &Path) -> Result<Value> {
+fn own_settings(request: &LaunchRequest, system: &Path) -> Result<Value> {
     let mut settings = json!({
         "agent": {AGENT_NAME: {"mode": "primary", "permission": permissions(request)}},
         "autoupdate": false,
@@ -126,7 +126,7 @@ fn own_settings(request: &Request, system: &Path) -> Result<Value> {
 }
 
 /// OpenCode applies the last rule that matches a call.
-fn permissions(request: &Request) -> Value {
+fn permissions(request: &LaunchRequest) -> Value {
     let mut rules = match request.tools {
         Some(_) => json!({"*": "deny", "external_directory": {"*": "allow"}}),
         None => json!({"bash": {}}),

@@ -28,7 +28,7 @@ impl Process {
 
     pub fn signal(self, signal: Signal) {
         if self.is_alive() {
-            // It may end by itself at any moment.
+            // The process may exit by itself at any moment.
             let _ = kill(Pid::from_raw(self.pid), signal);
         }
     }

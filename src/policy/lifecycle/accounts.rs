@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Ended;
+use super::LaunchResult;
 use crate::config::Limits;
 use crate::job::{Cause, Classification, Job, Launch, Outcome, Purpose, Reason, SessionId, Stop};
 use crate::util::text::clip;
@@ -67,7 +67,7 @@ fn reports_earlier_launches(launch: &Launch) -> bool {
 }
 
 /// Adds an ended launch's time, cost and session to its job.
-pub(super) fn record_launch(job: &mut Job, launch: &Launch, ended: &Ended) {
+pub(super) fn record_launch(job: &mut Job, launch: &Launch, ended: &LaunchResult) {
     let run = &ended.run;
     let usd = cost_of(job, launch, run);
     if run.cost_usd.is_some() || usd > 0.0 {

@@ -1,11 +1,11 @@
 //! Decides what follows an agent's run, from its verdict and what it left in the workspace.
 
 use super::accounts::exhausted;
-use super::{Ended, Rules, WorkspaceState, journal, landing, moves};
+use super::{LaunchResult, Rules, WorkspaceState, journal, landing, moves};
 use crate::config::Limits;
 use crate::job::{
-    AgentOutcome, Approval, Approver, Cause, Classification, Completion, Ending, Job, Launch,
-    Outcome, Purpose, Reason, Refund, ResumePoint, Stage, Stop, Verdict,
+    AgentOutcome, Approval, Approver, Cause, Classification, Completion, Job, Launch,
+    LaunchSummary, Outcome, Purpose, Reason, Refund, ResumePoint, Stage, Stop, Verdict,
 };
 use crate::policy::machine::usage::trouble_of;
 use crate::util::paths::{is_among, list};
@@ -42,9 +42,9 @@ enum Decision {
     Park(Cause),
 }
 
-pub fn ending(launch: &Launch, ended: &Ended) -> Ending {
+pub fn ending(launch: &Launch, ended: &LaunchResult) -> LaunchSummary {
     let has_finished = ended.run.outcome == Outcome::Success && !ended.disk_full;
-    Ending {
+    LaunchSummary {
         outcome: agent_outcome(&ended.run),
         failure: failure(launch, &ended.run),
         worked: ended.run.worked,
@@ -73,7 +73,7 @@ fn failure(launch: &Launch, run: &Classification) -> Option<String> {
 
 /// Whether the launch failed before any tool call or change. If the workspace already held work,
 /// only tool calls can show that the agent did anything.
-pub fn is_false_start(job: &Job, ending: &Ending, found: &WorkspaceState) -> bool {
+pub fn is_false_start(job: &Job, ending: &LaunchSummary, found: &WorkspaceState) -> bool {
     let may_have_changed = found.holds_work() && (ending.needs_commit || !job.work.had_work);
     ending.failure.is_some() && !ending.worked && !may_have_changed
 }
@@ -101,7 +101,7 @@ fn agent_outcome(run: &Classification) -> AgentOutcome {
 }
 
 /// Decides what follows a run, and carries that out.
-pub fn judge(job: &mut Job, ending: &Ending, found: &WorkspaceState, rules: Rules) -> Stage {
+pub fn judge(job: &mut Job, ending: &LaunchSummary, found: &WorkspaceState, rules: Rules) -> Stage {
     let decision = decide(job, ending, found, rules.limits);
     let earlier_feedback = job.work.feedback.clone();
     note_false_start(job, ending, found);
@@ -168,7 +168,7 @@ pub fn judge(job: &mut Job, ending: &Ending, found: &WorkspaceState, rules: Rule
 }
 
 /// Remembers what to refund, in case the failure turns out to be the agent's fault.
-fn note_false_start(job: &mut Job, ending: &Ending, found: &WorkspaceState) {
+fn note_false_start(job: &mut Job, ending: &LaunchSummary, found: &WorkspaceState) {
     if is_false_start(job, ending, found) {
         let refund = Refund { attempts: job.attempts, feedback: job.work.feedback.clone() };
         job.work.before_false_starts.get_or_insert(refund);
@@ -179,7 +179,7 @@ fn note_false_start(job: &mut Job, ending: &Ending, found: &WorkspaceState) {
 }
 
 /// The first rule that applies wins. `job` already includes this launch's time and cost.
-fn decide(job: &Job, ending: &Ending, found: &WorkspaceState, limits: &Limits) -> Decision {
+fn decide(job: &Job, ending: &LaunchSummary, found: &WorkspaceState, limits: &Limits) -> Decision {
     use Decision::{FilledDisk, Land, NothingChanged, Park, Restart, Resume, SendBack, Wait};
     let fault = fault_in(found);
 

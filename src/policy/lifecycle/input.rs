@@ -51,7 +51,7 @@ pub enum StepOutcome {
     /// The launch was stored, but its agent was never started.
     NeverStarted,
     /// The agent has exited.
-    Ended(Box<Ended>),
+    Ended(Box<LaunchResult>),
     /// The workspace was inspected.
     Collected(Box<WorkspaceState>),
     /// The work was replayed on `onto`, which made `tip`, and those commits were scanned.
@@ -137,7 +137,7 @@ pub enum Notice {
     SupervisorDied { run: RunId, successor: i32 },
     /// Every process of a stopped run has ended. Contains the result of the launch that was
     /// running, if any.
-    Stopped(Option<Box<Ended>>),
+    Stopped(Option<Box<LaunchResult>>),
     /// A new job starts from these commits. `is_finished`: they need no agent, only the gate.
     Seeded { commits: Range, is_finished: bool },
     /// The job may not run until a person has adopted it.
@@ -162,7 +162,7 @@ pub enum Notice {
 
 /// How a launch went.
 #[derive(Clone, Debug, Default)]
-pub struct Ended {
+pub struct LaunchResult {
     pub run: Classification,
     pub agent_time: Duration,
     pub disk_full: bool,

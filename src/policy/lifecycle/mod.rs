@@ -21,7 +21,7 @@ mod tests;
 pub use advance::{Observation, Transition, advance, observe};
 pub use after_run::is_false_start;
 pub use blame::should_retry_gate;
-pub use input::{Ended, Input, Notice, Request, Rules, StepOutcome, WorkspaceState};
+pub use input::{Input, LaunchResult, Notice, Request, Rules, StepOutcome, WorkspaceState};
 pub use landing::lands_automatically;
 pub use landing::waits_for_review;
 pub use moves::quotes_person;

@@ -3,7 +3,8 @@
 use super::accounts::{exhausted, usd_left};
 use crate::config::Limits;
 use crate::job::{
-    Cause, CollectCause, Completion, End, Job, Parked, Purpose, Reason, Refund, ResumePoint, Stage,
+    Cause, CollectCause, Completion, FinalStatus, Job, Parked, Purpose, Reason, Refund,
+    ResumePoint, Stage,
 };
 use crate::util::text::{fenced, unpunctuated};
 
@@ -122,7 +123,7 @@ pub fn complete(job: &mut Job, completion: Completion, detail: &str) -> Stage {
     job.verified = Some(verified);
     job.first_at = None;
     job.work.forget();
-    Stage::Done { end: End::Completed, why: Some(Cause::new(reason, detail)) }
+    Stage::Done { end: FinalStatus::Completed, why: Some(Cause::new(reason, detail)) }
 }
 
 /// Points the row's `log` back at the author's log, after a review or an investigation.

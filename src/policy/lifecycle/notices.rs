@@ -2,8 +2,8 @@
 
 use super::{Notice, accounts, moves};
 use crate::job::{
-    Approval, Approver, Cause, Completion, End, Job, Next, Parked, Reason, ResumePoint, Room,
-    Runtime, Stage, Workspace,
+    Approval, Approver, Cause, Completion, FinalStatus, Job, Next, Parked, Reason, ResumePoint,
+    Room, Runtime, Stage, Workspace,
 };
 use crate::util::time::Time;
 
@@ -72,7 +72,10 @@ pub fn after(job: &mut Job, notice: Notice, now: Time) -> Option<Stage> {
         }
         (Notice::TaskRead, stage) => stage,
         (Notice::TaskGone { detail }, Stage::Queued { .. } | Stage::Quarantined { .. }) => {
-            Stage::Done { end: End::Skipped, why: Some(Cause::new(Reason::PrdMissing, detail)) }
+            Stage::Done {
+                end: FinalStatus::Skipped,
+                why: Some(Cause::new(Reason::PrdMissing, detail)),
+            }
         }
         (Notice::PathsClean, Stage::Queued { resume_point, why, .. }) => {
             Stage::queued(resume_point, why)

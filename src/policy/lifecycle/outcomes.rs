@@ -1,13 +1,13 @@
 //! The transition for each stage and each outcome of its step.
 
 use super::{
-    Ended, Rules, StepOutcome, WorkspaceState, accounts, after_run, journal, landing, moves,
+    LaunchResult, Rules, StepOutcome, WorkspaceState, accounts, after_run, journal, landing, moves,
     scrutiny,
 };
 use crate::config::DEFAULT_AGENT;
 use crate::job::{
-    AgentOutcome, Approver, Cause, CollectCause, Ending, Goal, Job, Launch, Next, Outcome, Parked,
-    Purpose, Reason, ResumePoint, Stage, Stop,
+    AgentOutcome, Approver, Cause, CollectCause, Goal, Job, Launch, LaunchSummary, Next, Outcome,
+    Parked, Purpose, Reason, ResumePoint, Stage, Stop,
 };
 use crate::policy::schedule::backoff::job_backoff;
 use crate::util::time::Time;
@@ -185,7 +185,7 @@ fn collected(job: &mut Job, cause: CollectCause, mut found: WorkspaceState, rule
     }
 }
 
-fn agent_ended(job: &mut Job, launch: Launch, ended: &Ended, rules: Rules) -> Stage {
+fn agent_ended(job: &mut Job, launch: Launch, ended: &LaunchResult, rules: Rules) -> Stage {
     job.runtime.get_or_insert_default().pid = None;
     if accounts::is_unresumable(&launch, &ended.run) && !ended.flooded {
         job.forget_session();
@@ -232,7 +232,7 @@ fn agent_ended(job: &mut Job, launch: Launch, ended: &Ended, rules: Rules) -> St
 }
 
 /// Why a review or an investigation is to be tried again later, at no cost to the job.
-fn reason_to_wait(job: &mut Job, ending: &Ending) -> Option<Cause> {
+fn reason_to_wait(job: &mut Job, ending: &LaunchSummary) -> Option<Cause> {
     match (&ending.outcome, ending.stop) {
         (AgentOutcome::Nothing, None) if ending.disk_full => {
             let why =

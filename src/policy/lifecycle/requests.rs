@@ -4,8 +4,8 @@ use anyhow::{Error, Result};
 
 use super::{Request, moves};
 use crate::job::{
-    Approval, Approver, Cause, Completion, End, Goal, Job, Message, Next, Reason, ResumePoint,
-    Room, Stage, Status, StopRequest, Workspace,
+    Approval, Approver, Cause, Completion, FinalStatus, Goal, Job, Message, Next, Reason,
+    ResumePoint, Room, Stage, Status, StopRequest, Workspace,
 };
 use crate::util::error::refusal;
 use crate::util::text::shell_word;
@@ -59,9 +59,9 @@ pub fn after(job: &mut Job, request: Request) -> Result<Stage> {
             let completion = Completion { reason: Reason::MarkedDone, range, verified: false };
             Ok(moves::complete(job, completion, ""))
         }
-        (Request::Revert { by }, Stage::Done { end: End::Completed, .. }) => {
+        (Request::Revert { by }, Stage::Done { end: FinalStatus::Completed, .. }) => {
             let why = Cause::new(Reason::Reverted, format!("{by} takes its commits back"));
-            Ok(Stage::Done { end: End::Cancelled, why: Some(why) })
+            Ok(Stage::Done { end: FinalStatus::Cancelled, why: Some(why) })
         }
         (Request::Revert { .. }, _) => Err(refuse(job, &format!("has become {}", job.status), SEE)),
     }

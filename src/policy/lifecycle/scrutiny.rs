@@ -1,6 +1,6 @@
 //! Decides what happens to green work that may have passed by weakening or gaming its tests.
 
-use super::{Ended, Rules, journal, moves};
+use super::{LaunchResult, Rules, journal, moves};
 use crate::config::Reviewer;
 use crate::job::{
     Approval, BaseTests, Candidate, Cause, CheckResult, Classification, CommandFailure,
@@ -79,7 +79,7 @@ pub fn review_or_send_back(
 }
 
 /// Acts on a reviewer's answer. Outages and stops by a person have already been handled.
-pub fn after_review(job: &mut Job, review: Review, ended: &Ended, rules: Rules) -> Stage {
+pub fn after_review(job: &mut Job, review: Review, ended: &LaunchResult, rules: Rules) -> Stage {
     match answer(&ended.run).filter(|_| !ended.flooded) {
         Some((CheckResult::Passed, _)) => {
             let approval = Approval { is_examined: true, ..review.approval };

@@ -169,7 +169,7 @@ impl Repo {
                 Err(error) if error.kind() == io::ErrorKind::TimedOut => {
                     bail!("git cat-file did not finish in time")
                 }
-                // It may have been killed while it was idle, so a new one gets a try.
+                // The process may have been killed while idle, so try again with a new one.
                 Err(_) if is_reused => {}
                 Err(_) => {
                     let said = text::one_line(&output::said(&git.errors)?);

@@ -9,7 +9,7 @@ use super::files::remove;
 use super::share::share;
 use super::{installs, products, venv, warm};
 use crate::config::Project;
-use crate::job::{Cause, CommandFailure, Installed, Job, Range, Reason, Room, Step};
+use crate::job::{Cause, CommandFailure, Installed, Job, Range, Reason, Room, StepResult};
 use crate::repo::Worktree;
 use crate::repo::git::{Checkout, PathState, RefEdits, StatusScope};
 use crate::repo::room::clean;
@@ -27,7 +27,7 @@ pub fn provision(
     work: Option<&Range>,
     settings: &Project,
     shell: &Shell,
-) -> Step<()> {
+) -> StepResult<()> {
     room.subdir = subdir(tree.job, tree.top())?;
     room.foreign.clear();
     room.setup_digest = None;
@@ -85,7 +85,7 @@ pub fn set_up(
     room: &mut Room,
     settings: &Project,
     shell: &Shell,
-) -> Step<Option<CommandFailure>> {
+) -> StepResult<Option<CommandFailure>> {
     let commands = installs::commands(settings, tree.top(), &room.subdir);
     let recipe = recipe(tree, room, &commands)?;
     if commands.is_empty() || room.setup_digest.as_ref() == Some(&recipe) {
@@ -109,7 +109,7 @@ pub fn try_without(
     work: &Range,
     settings: &Project,
     shell: &Shell,
-) -> Step<()> {
+) -> StepResult<()> {
     clean::restore(tree, room, &work.to)?;
     // The job's branch stays where it is.
     let git = tree.enter()?;
@@ -146,7 +146,7 @@ fn run_set_up(
     commands: &[String],
     recipe: &str,
     shell: &Shell,
-) -> Step<Option<CommandFailure>> {
+) -> StepResult<Option<CommandFailure>> {
     let top = tree.top();
     if commands.is_empty() {
         return Ok(None);

@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 use super::worktree::Entered;
 use super::{branch, leftovers, saves};
 use crate::config::{Project, config_home};
-use crate::job::{Commit, Range, Room, Step};
+use crate::job::{Commit, Range, Room, StepResult};
 use crate::repo::git::git_dir;
 use crate::repo::provision::files::remove;
 use crate::repo::provision::set_up::provision;
@@ -19,7 +19,12 @@ use crate::repo::{Base, Worktree};
 /// If the room has no `path`, whatever is at its usual path is thrown away, so the caller must have
 /// stored the loss of any earlier room. Returns whether the job's worktree and branch were both gone,
 /// so that it begins again.
-pub fn room(tree: &Worktree, room: &mut Room, settings: &Project, shell: &Shell) -> Step<bool> {
+pub fn room(
+    tree: &Worktree,
+    room: &mut Room,
+    settings: &Project,
+    shell: &Shell,
+) -> StepResult<bool> {
     let base = Base::fetched(&tree.repo, tree.job)?;
     leftovers::check_can_commit(&tree.repo, &base.tip)?;
     if room.path.is_some() {

@@ -16,7 +16,7 @@ use crate::job::{
     Outcome, Purpose, Range, Reason, ResumePoint, Scan, Stage, Status, Verdict, Workspace,
 };
 use crate::policy::advice::remedy::{Context, remedies};
-use crate::policy::lifecycle::{Ended, Notice, Request, StepOutcome, WorkspaceState};
+use crate::policy::lifecycle::{LaunchResult, Notice, Request, StepOutcome, WorkspaceState};
 
 #[derive(Clone, Debug)]
 enum Move {
@@ -104,7 +104,10 @@ fn every_move(head: u32, next: u32) -> Vec<Move> {
         trouble(Reason::LandingBlocked, true),
         trouble(Reason::LandingInterrupted, false),
         StepOutcome::FilledDisk { why: why(Reason::DiskFull), is_restored: true },
-        StepOutcome::Ended(Box::new(Ended { flooded: true, ..*ended(Outcome::NoResult, None) })),
+        StepOutcome::Ended(Box::new(LaunchResult {
+            flooded: true,
+            ..*ended(Outcome::NoResult, None)
+        })),
     ];
     let verdicts = [Verdict::Pass, Verdict::Pass, Verdict::Fail, Verdict::BlockedByForeignWip];
     steps

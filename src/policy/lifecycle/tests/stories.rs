@@ -7,13 +7,13 @@ use crate::job::{
     BuiltOn, Cause, CheckResult, Examination, InPlace, Job, Message, Reason, Stage, Stop, Workspace,
 };
 use crate::policy::lifecycle::{
-    Ended, Input, Notice, Request, Rules, StepOutcome, WorkspaceState, advance,
+    Input, LaunchResult, Notice, Request, Rules, StepOutcome, WorkspaceState, advance,
 };
 
 /// An agent's run, and what it left.
 struct Case {
     job: fn(&mut Job),
-    ended: Box<Ended>,
+    ended: Box<LaunchResult>,
     stop: Option<Stop>,
     found: Box<WorkspaceState>,
 }
@@ -418,7 +418,7 @@ fn accept_waives_only_the_leaks_that_the_job_was_parked_for() {
 
     let mut world = accept(world.request(TAKE), &["a", "b"]);
     assert_eq!(world.outcome(), "needs_review secret_committed");
-    assert_eq!(world.job.error.as_deref(), Some("it commits a secret: <b>"));
+    assert_eq!(world.job.error.as_deref(), Some("it commits a secret at <b>"));
     assert_eq!(accept(world, &["a", "b"]).outcome(), "Route");
 }
 

@@ -9,7 +9,7 @@ use crate::job::{
     Workspace,
 };
 use crate::policy::lifecycle::{
-    Ended, Input, Notice, Request, Rules, StepOutcome, WorkspaceState, advance,
+    Input, LaunchResult, Notice, Request, Rules, StepOutcome, WorkspaceState, advance,
 };
 use crate::util::time::Time;
 
@@ -40,10 +40,10 @@ pub fn briefed() -> StepOutcome {
 }
 
 /// A launch that had a reply, and took a minute.
-pub fn ended(outcome: Outcome, verdict: Option<Verdict>) -> Box<Ended> {
+pub fn ended(outcome: Outcome, verdict: Option<Verdict>) -> Box<LaunchResult> {
     let session_id = Some("s".into());
     let run = Classification { outcome, verdict, session_id, replied: true, ..Default::default() };
-    Box::new(Ended { run, agent_time: Duration::from_secs(60), ..Ended::default() })
+    Box::new(LaunchResult { run, agent_time: Duration::from_secs(60), ..LaunchResult::default() })
 }
 
 /// A clean room whose commits end at `head`.
