@@ -137,6 +137,7 @@ fn apply_gives_the_job_a_supervisor_that_finishes_it() {
     world.task("a", script, "--gate true");
     world.sh("sm-tick").ok();
     wait_until("the agent runs", || world.root.join("began").exists());
+    wait_until("its pid is stored", || world.job("a")["runtime"]["pid"].is_number());
     world.sh(&format!("kill -9 {}", world.job("a")["runtime"]["supervisorPid"])).ok();
     wait_until("it is reaped", || {
         world.out("sm-queue list | sm-reap | jq -r .reap.action") == "adopt"
