@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{Lock, RunDir, Store, file, names_in};
 use crate::job::{Job, JobId, RunId, StoryEntry, StoryEvent};
-use crate::prd;
+use crate::prd::{self, Prd};
 use crate::util::error::refusal;
 use crate::util::paths::list;
 use crate::util::stream::{self, Object};
@@ -53,7 +53,7 @@ fn migrate_jobs(store: &Store, files: Vec<PathBuf>) -> Result<()> {
     let mut damaged = Vec::new();
     for path in files {
         match file::read_json::<Object>(&path)
-            .and_then(|row| row.map(|it| convert(store, &it)).transpose())
+            .and_then(|row| row.map(|it| convert(&it, |job| stored_task(store, job))).transpose())
         {
             Ok(Some(Some(row))) => file::write_json(&path, &row)?,
             Ok(_) => {}
@@ -86,12 +86,10 @@ fn check_no_supervisor(store: &Store) -> Result<()> {
 }
 
 /// A row of an earlier format as it is stored now, or `None` if it needs no change.
-fn convert(store: &Store, old: &Object) -> Result<Option<Object>> {
+fn convert(old: &Object, task_of: impl FnOnce(&Job) -> Option<Prd>) -> Result<Option<Object>> {
     let mut row = format_1::convert(old)?.unwrap_or_else(|| old.clone());
     let job: Job = stream::decode(&row)?;
-    let project = store.project(job.project());
-    let files = [project.prd_file(&job.slug), project.archived_prd_file(&job.slug)];
-    let task = files.iter().find_map(|path| prd::parse(&file::read(path).ok()??).ok());
+    let task = task_of(&job);
     // Rows before format 3 took neither key from their task. With no stamp, `sync` reads it again.
     if job.asked_agent.is_none() && task.as_ref().is_some_and(|task| task.spec.agent.is_some()) {
         row.shift_remove("prdStamp");
@@ -104,6 +102,12 @@ fn convert(store: &Store, old: &Object) -> Result<Option<Object>> {
         row.insert("story".into(), serde_json::to_value([launches, job.story].concat())?);
     }
     Ok((row != *old).then_some(row))
+}
+
+fn stored_task(store: &Store, job: &Job) -> Option<Prd> {
+    let project = store.project(job.project());
+    let files = [project.prd_file(&job.slug), project.archived_prd_file(&job.slug)];
+    files.iter().find_map(|path| prd::parse(&file::read(path).ok()??).ok())
 }
 
 /// A row from before stories were stored has only the path of its last run's latest log.
@@ -134,7 +138,10 @@ fn migrate_lines(store: &Store, path: &Path) -> Result<()> {
     for line in old.split_inclusive(|byte| *byte == b'\n') {
         let (row, rest) =
             line.split_at(line.iter().rposition(|it| *it == b'}').map_or(0, |at| at + 1));
-        match file::parse_json(row).ok().and_then(|row| convert(store, &row).ok()?) {
+        match file::parse_json(row)
+            .ok()
+            .and_then(|row| convert(&row, |job| stored_task(store, job)).ok()?)
+        {
             Some(row) => new.extend(Value::Object(row).to_string().bytes()),
             None => new.extend(row),
         }
@@ -143,7 +150,11 @@ fn migrate_lines(store: &Store, path: &Path) -> Result<()> {
     if new == old { Ok(()) } else { file::write(path, &new) }
 }
 
-/// Converts a row of format 1 that comes from outside the store. `None` for any other row.
-pub fn upgraded(row: &Object) -> Option<Object> {
-    format_1::convert(row).ok()?
+/// Converts a row that comes from outside the store, or returns `None` if it needs no change. Without
+/// the text of its task, only a row of format 1 can be told from a current one.
+pub fn upgraded(row: &Object, task: Option<&[u8]>) -> Option<Object> {
+    match task {
+        Some(text) => convert(row, |_| prd::parse(text).ok()).ok()?,
+        None => format_1::convert(row).ok()?,
+    }
 }

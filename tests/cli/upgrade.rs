@@ -282,6 +282,17 @@ fn an_old_row_gains_its_launches_and_says_whether_its_gate_is_its_own() {
 }
 
 #[test]
+fn a_row_from_an_old_backup_that_was_kept_elsewhere_gains_the_same() {
+    let world = old_world();
+    world
+        .sh("mv $SM_HOME/backups $T/kept; rm -r $SM_HOME/projects; sm-queue import $T/kept/*")
+        .ok();
+    let job = world.job("parked");
+    assert_eq!(job["story"][0]["event"], "launched");
+    assert_eq!(job["hasOwnGate"], true);
+}
+
+#[test]
 fn an_old_row_takes_the_agent_that_its_task_names() {
     let world = world_of(2);
     world.config("agents.other = { kind = 'command', command = ['true'] }");

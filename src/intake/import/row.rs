@@ -59,9 +59,10 @@ pub fn is_ours(row: &Object) -> bool {
 
 /// Reads a row from a backup or from `sm-queue list`.
 pub fn restore(mut row: Object, from_history: bool) -> Result<ImportedJob> {
-    let prd = row.shift_remove(PRD_TEXT).and_then(|text| Some(text.as_str()?.into()));
+    let prd: Option<Vec<u8>> =
+        row.shift_remove(PRD_TEXT).and_then(|text| Some(text.as_str()?.into()));
     // A backup that was kept outside the store has not been migrated.
-    let mut job: Job = stream::decode(&migrate::upgraded(&row).unwrap_or(row))?;
+    let mut job: Job = stream::decode(&migrate::upgraded(&row, prd.as_deref()).unwrap_or(row))?;
     let from_history = take_archived_mark(&mut job) || from_history;
     job.runtime = None;
     job.hold = None;
