@@ -1,5 +1,6 @@
 //! Removes a worktree, having first saved whatever only it holds.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
@@ -7,7 +8,7 @@ use walkdir::WalkDir;
 
 use super::{branch, saves};
 use crate::job::{Commit, Job, Room, RunId, Status, Workspace};
-use crate::repo::git::{GitStatus, StatusScope};
+use crate::repo::git::{GitStatus, PathState, StatusScope};
 use crate::repo::{Base, Entered, Worktree, repository};
 use crate::store::{Store, file};
 use crate::util::error::warn;
@@ -43,8 +44,8 @@ pub fn retire(
     let held = if room.path.is_none() {
         None
     } else if tree.is_whole() {
-        check_no_nested_work(&git, room)?;
         let status = git.status(StatusScope::Ignored)?;
+        check_no_nested_work(&git, room, &status)?;
         let snapshot = saves::snapshot(&git, room, &status)?;
         take_products(&git, &status);
         Some(snapshot)
@@ -127,7 +128,7 @@ pub fn set_aside(tree: &Worktree, room: &Room, restore: Option<&Commit>) -> Resu
 }
 
 /// Fails if a submodule or a nested repository has work, which no commit of ours could save.
-fn check_no_nested_work(git: &Entered, room: &Room) -> Result<()> {
+fn check_no_nested_work(git: &Entered, room: &Room, status: &GitStatus) -> Result<()> {
     for inner in git.submodules()? {
         ensure!(
             inner.dirty_paths()?.is_empty() && !inner.has_unpushed_commits()?,
@@ -136,7 +137,12 @@ fn check_no_nested_work(git: &Entered, room: &Room) -> Result<()> {
         );
     }
     // A directory with its own `.git` directory was made there, not checked out as a submodule.
-    let mut entries = WalkDir::new(&git.dir).into_iter().flatten();
+    // Ignored paths and set-up's files don't count, and can be most of the room, so they are not walked.
+    let ignored = status.entries.iter().filter(|(state, _)| *state == PathState::Ignored);
+    let skipped = ignored.map(|(_, path)| path).chain(&room.foreign);
+    let skipped: HashSet<PathBuf> = skipped.map(|path| git.dir.join(path)).collect();
+    let walk = WalkDir::new(&git.dir).into_iter();
+    let mut entries = walk.filter_entry(|entry| !skipped.contains(entry.path())).flatten();
     if entries.any(|entry| entry.file_name() == ".git" && entry.file_type().is_dir()) {
         let is_nested = |path: &PathBuf| {
             !is_under(path, &room.foreign) && git.dir.join(path).join(".git").is_dir()
