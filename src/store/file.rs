@@ -5,7 +5,7 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -23,6 +23,11 @@ pub fn optional<T>(result: io::Result<T>, path: &Path) -> Result<Option<T>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error).with_context(|| format!("cannot use {}", path.display())),
     }
+}
+
+/// A string that changes whenever the file is written or replaced. Job rows store it as `prdStamp`.
+pub fn stamp(of: fs::Metadata) -> String {
+    format!("{:x}-{:x}-{:x}.{:x}", of.ino(), of.size(), of.ctime(), of.ctime_nsec())
 }
 
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {

@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::ticker::IN_TICK;
 use crate::config::{Config, variable};
@@ -19,6 +18,7 @@ use crate::store::Store;
 use crate::store::tick_request::touch;
 use crate::util::error::{or_report, warn};
 use crate::util::paths::is_among;
+use crate::util::text;
 
 /// Returns the jobs that it changed. The caller holds no lock.
 pub fn settle(store: &Store, jobs: &[Job]) -> Vec<Job> {
@@ -129,7 +129,7 @@ fn complete_if_merged(store: &Store, job: &Job, bases: &mut Bases) -> Result<Opt
         .or_insert_with(|| repo::repository(job))
         .clone();
     let tree = Worktree::new(store, job, room, repo);
-    let stamp = || format!("{:x}", xxh3_64(branch::refs_stamp(&tree).as_bytes()));
+    let stamp = || text::digest(branch::refs_stamp(&tree));
     let last = MergeCheck::of(job);
     let is_remote = match last.refs == stamp() {
         true if !last.is_remote => return Ok(None),

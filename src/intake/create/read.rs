@@ -1,9 +1,9 @@
 //! Reads task files and personas from the disk. Claude Code looks a persona up by its `name` key,
 //! in any subfolder, but users often give the file name.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, IsTerminal, Read};
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -62,10 +62,7 @@ pub fn read_prd(path: &Path) -> Result<Prd> {
 /// A string that changes whenever the file is written, made from its metadata. `None` if there is
 /// no file.
 pub fn stamp_of(path: &Path) -> Result<Option<String>> {
-    let stamp = |of: Metadata| {
-        format!("{:x}-{:x}-{:x}.{:x}", of.ino(), of.size(), of.ctime(), of.ctime_nsec())
-    };
-    Ok(file::optional(path.metadata(), path)?.map(stamp))
+    Ok(file::optional(path.metadata(), path)?.map(file::stamp))
 }
 
 /// How well a file matches a persona name, best first.

@@ -2,13 +2,14 @@
 
 use std::fmt::Write;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::{Output, Repo, common_dir, git_dir};
 use crate::job::{Commit, Range};
+use crate::store::file;
 use crate::util::time::Time;
 
 pub struct RefInfo {
@@ -49,6 +50,10 @@ impl RefEdits {
 
     pub fn set(self, name: &str, to: &str) -> RefEdits {
         self.with(format_args!("update {name} {to}"))
+    }
+
+    pub fn set_all(self, names: &[String], to: &str) -> RefEdits {
+        names.iter().fold(self, |edits, name| edits.set(name, to))
     }
 
     /// Moves a ref to the end of `range`. The transaction fails unless the ref is at its start.
@@ -207,11 +212,9 @@ pub fn ref_stamp(git_dir: &Path, name: &str) -> String {
     }
 }
 
-/// Text that changes whenever the file is written or replaced.
+/// Empty for a file that is missing.
 pub(super) fn file_stamp(path: &Path) -> String {
-    let stamp =
-        |it: fs::Metadata| format!("{} {} {}.{}", it.ino(), it.len(), it.ctime(), it.ctime_nsec());
-    path.metadata().map(stamp).unwrap_or_default()
+    path.metadata().map(file::stamp).unwrap_or_default()
 }
 
 #[cfg(test)]

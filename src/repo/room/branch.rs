@@ -94,9 +94,7 @@ pub fn publish(tree: &Worktree, tip: &Commit) -> Result<()> {
 pub fn publish_fetched(tree: &Worktree, tip: &Commit) -> Result<()> {
     match &refs_to_publish(tree, tip)?[..] {
         [] => Ok(()),
-        refs => {
-            tree.repo.update_refs(refs.iter().fold(our_edits(), |all, name| all.set(name, tip)))
-        }
+        refs => tree.repo.update_refs(our_edits().set_all(refs, tip)),
     }
 }
 

@@ -39,9 +39,7 @@ pub fn keep_as_last(tree: &Worktree, commit: &Commit) -> Result<()> {
 fn keep_as(tree: &Worktree, commit: &Commit, refs: &[String]) -> Result<()> {
     match tree.git_dir() {
         Some(git_dir) => git_dir.fetch_into_user_repo(commit, refs),
-        None => tree
-            .repo
-            .update_refs(refs.iter().fold(RefEdits::default(), |all, it| all.set(it, commit))),
+        None => tree.repo.update_refs(RefEdits::default().set_all(refs, commit)),
     }
 }
 
