@@ -2,10 +2,9 @@
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 
 use super::shared::Tool;
 use crate::config::Config;
@@ -16,7 +15,7 @@ use crate::prd;
 use crate::report::log::latest_step;
 use crate::store::Store;
 use crate::util::error::{misuse, say, warn};
-use crate::util::{stream, text};
+use crate::util::{progress, stream, text};
 
 /// Have an agent split a goal into tasks
 ///
@@ -71,7 +70,9 @@ sm-plan "Move the settings to TOML" >plan.jsonl && sm-prd-create <plan.jsonl"#;
             model: self.model.as_deref(),
         };
         interrupt::defer()?;
-        let spinner = spinner();
+        let spinner = progress::spinner().inspect(|bar| {
+            bar.suspend(|| say("an agent is reading the repository; this takes minutes"))
+        });
         let proposal = propose(&store, &config, &goal, &|event| show(spinner.as_ref(), event));
         spinner.inspect(ProgressBar::finish_and_clear);
         interrupt::raise_deferred()?;
@@ -89,17 +90,6 @@ sm-plan "Move the settings to TOML" >plan.jsonl && sm-prd-create <plan.jsonl"#;
         }
         stream::print_all(proposal.specs)
     }
-}
-
-fn spinner() -> Option<ProgressBar> {
-    io::stderr().is_terminal().then(|| {
-        say("an agent is reading the repository; this takes minutes");
-        let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}");
-        let bar = ProgressBar::new_spinner()
-            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-        bar.enable_steady_tick(Duration::from_millis(200));
-        bar
-    })
 }
 
 fn show(spinner: Option<&ProgressBar>, event: PlanningEvent) {

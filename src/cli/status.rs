@@ -1,7 +1,7 @@
 //! `sm-status`
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+
 use std::thread;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use super::shared::Tool;
 use crate::config::Config;
 use crate::job::{Job, Status};
 use crate::queue::filter::Filter;
-use crate::queue::names::{self, Names};
+use crate::queue::names::{Name, Names};
 use crate::report::changes::Changes;
 use crate::report::overview::Overview;
 use crate::report::terminal::{Screen, Style};
@@ -64,7 +64,7 @@ enum Command {
     /// is any. Times and costs are the means of each project's last 50 jobs.
     Tonight(TonightArgs),
     /// Print a job's report: its whole story, and the commands to go on
-    Show(Which),
+    Show(Name),
     /// Print what jobs landed, or else all their work so far, uncommitted files included
     Diff {
         #[command(flatten)]
@@ -76,20 +76,11 @@ enum Command {
     /// Print the transcript of each of a job's runs, and what it was told between them
     Log {
         #[command(flatten)]
-        which: Which,
+        name: Name,
         /// Keep printing until the job stops
         #[arg(short, long)]
         follow: bool,
     },
-}
-
-#[derive(clap::Args)]
-struct Which {
-    /// A slug (07-add-csv), a bare name (add-csv) or a number (7)
-    job: String,
-    /// Look only in the project that holds this directory
-    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
-    cwd: Option<PathBuf>,
 }
 
 impl Tool for Args {
@@ -103,7 +94,7 @@ sm-status --since 12h
 sm-status show add-csv-export
 # What it changed
 sm-status diff add-csv-export
-# Which files each landed job changed
+# Name files each landed job changed
 sm-queue list --status completed | sm-status diff --stat -
 # The night as a page
 sm-status --html > night.html
@@ -117,13 +108,13 @@ sm-status --json | jq -r '.jobs[] | select(.section == \"needs_you\") | .command
 
     fn run(self) -> Result<()> {
         let store = Store::open()?;
-        let find = |which: &Which| names::one(&store, &which.job, which.cwd.as_deref());
+
         match &self.command {
-            Some(Command::Show(which)) => show(&store, find(which)?, self.now()),
+            Some(Command::Show(name)) => show(&store, name.resolve(&store)?, self.now()),
             Some(Command::Tonight(args)) => args.run(&store, self.now()),
             Some(Command::Diff { names, stat }) => diff(&store, names, *stat),
-            Some(Command::Log { which, follow: true }) => log::follow(&store, find(which)?),
-            Some(Command::Log { which, follow: false }) => log::print(&find(which)?),
+            Some(Command::Log { name, follow: true }) => log::follow(&store, name.resolve(&store)?),
+            Some(Command::Log { name, follow: false }) => log::print(&name.resolve(&store)?),
             None if self.html && io::stdout().is_terminal() => {
                 Err(misuse("--html prints a page", "try `sm-status --html > night.html`"))
             }

@@ -1,6 +1,5 @@
 //! The tables of the config, and their defaults.
 
-use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -160,17 +159,15 @@ impl Default for Capacity {
     }
 }
 
+#[serde_with::apply(Duration => #[serde(deserialize_with = "deserialize_duration")])]
 #[derive(Clone, Debug, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub attempts: u32,
     pub interruptions: u32,
-    #[serde(deserialize_with = "deserialize_duration")]
     pub idle: Duration,
-    #[serde(deserialize_with = "deserialize_duration")]
     pub after_result: Duration,
-    #[serde(deserialize_with = "deserialize_duration")]
     pub job_time: Duration,
     pub log_mb: u64,
     pub job_usd: Option<f64>,
@@ -178,9 +175,7 @@ pub struct Limits {
     pub five_hour_share: f64,
     pub weekly_share: f64,
     pub overage: bool,
-    #[serde(deserialize_with = "deserialize_duration")]
     pub reset_margin: Duration,
-    #[serde(deserialize_with = "deserialize_duration")]
     pub backoff: Duration,
 }
 
@@ -204,13 +199,12 @@ impl Default for Limits {
     }
 }
 
+#[serde_with::apply(Duration => #[serde(deserialize_with = "deserialize_duration")])]
 #[derive(Clone, Debug, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
-    #[serde(deserialize_with = "deserialize_duration")]
     pub history_after: Duration,
-    #[serde(deserialize_with = "deserialize_duration")]
     pub runs_max_age: Duration,
     pub runs_keep: usize,
 }
@@ -250,7 +244,8 @@ pub enum Extractor {
 }
 
 /// `schedule.hours`: the part of each day, in local time, in which jobs may start.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, derive_more::Display)]
+#[display("{}-{}", from.strftime("%H:%M"), to.strftime("%H:%M"))]
 #[serde(try_from = "String")]
 pub struct Hours {
     from: Clock,
@@ -283,12 +278,6 @@ impl TryFrom<String> for Hours {
         text.split_once(['-', '–'])
             .and_then(|(from, to)| Some(Hours { from: clock(from)?, to: clock(to)? }))
             .ok_or_else(|| format!("`{text}` is not a span of hours such as \"22:00-07:00\""))
-    }
-}
-
-impl fmt::Display for Hours {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}", self.from.strftime("%H:%M"), self.to.strftime("%H:%M"))
     }
 }
 

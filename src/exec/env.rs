@@ -57,20 +57,12 @@ impl RunEnv {
 
 /// Removes the variables inherited from a git hook, a Claude Code session, a tick or another run.
 pub fn scrub(command: &mut Command) -> &mut Command {
-    let others = [
-        "CLAUDECODE",
-        "CLAUDE_EFFORT",
-        RUN_ID,
-        "SM_JOB",
-        "SM_SLOT",
-        "SM_PROJECT",
-        "SM_TICK",
-        LANDING,
-    ];
+    let of_claude = ["CLAUDECODE", "CLAUDE_EFFORT"];
+    let ours = [RUN_ID, "SM_JOB", "SM_SLOT", "SM_PROJECT", "SM_TICK", LANDING];
     // This would relabel the agent's commits in the reflog, which is how we recognise them as the
     // job's.
     command.env_remove("GIT_REFLOG_ACTION");
-    REPOSITORY_VARIABLES.into_iter().chain(others).fold(command, Command::env_remove)
+    itertools::chain!(REPOSITORY_VARIABLES, of_claude, ours).fold(command, Command::env_remove)
 }
 
 pub fn is_of(stat: &Stat, run: &RunId) -> bool {

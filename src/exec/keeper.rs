@@ -18,10 +18,10 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError::Timeout};
 use std::sync::{Mutex, PoisonError};
+use std::thread;
 use std::time::Duration;
-use std::{fmt, thread};
 
 use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
@@ -127,11 +127,8 @@ impl Keeper {
 
     /// Whether the keeper and its child have both ended, waiting up to `patience` for that.
     pub fn wait(&self, patience: Duration) -> bool {
-        if self
-            .exited
-            .as_ref()
-            .is_some_and(|exited| exited.recv_timeout(patience) == Err(RecvTimeoutError::Timeout))
-        {
+        let outlasts = |exited: &Receiver<()>| exited.recv_timeout(patience) == Err(Timeout);
+        if self.exited.as_ref().is_some_and(outlasts) {
             return false;
         }
         let ended = || !self.is_alive() && self.orphan().is_none();
@@ -184,22 +181,15 @@ pub struct Record {
     pub swept: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "camelCase")]
 pub enum Exit {
+    #[display("exited with status {_0}")]
     Code(i32),
+    #[display("was killed by signal {_0}")]
     Signal(i32),
+    #[display("could not start: {_0}")]
     NotStarted(String),
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Exit::Code(code) => write!(f, "exited with status {code}"),
-            Exit::Signal(signal) => write!(f, "was killed by signal {signal}"),
-            Exit::NotStarted(why) => write!(f, "could not start: {why}"),
-        }
-    }
 }
 
 /// The file that a keeper appends its record to, and keeps locked for as long as it lives.

@@ -30,12 +30,9 @@ impl Stopwatch {
     }
 
     pub fn awake(&mut self) -> Duration {
-        let (instant, wall) =
-            std::mem::replace(&mut self.read_at, (Instant::now(), SystemTime::now()));
-        self.pass(
-            self.read_at.0 - instant,
-            self.read_at.1.duration_since(wall).unwrap_or_default(),
-        );
+        let now = (Instant::now(), SystemTime::now());
+        let (instant, wall) = std::mem::replace(&mut self.read_at, now);
+        self.pass(now.0 - instant, now.1.duration_since(wall).unwrap_or_default());
         self.awake
     }
 

@@ -1,11 +1,10 @@
 //! The names of jobs and runs, which are safe as file names, and of commits and sessions.
 
 use std::ffi::OsStr;
-use std::fmt;
-use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use derive_more::{AsRef, Deref, Display};
 use serde::{Deserialize, Serialize};
 
 use crate::util::text;
@@ -34,12 +33,6 @@ macro_rules! file_name {
                 name.to_owned().try_into()
             }
         }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(&self.0)
-            }
-        }
     };
 }
 
@@ -59,7 +52,9 @@ fn check(what: &str, name: String) -> Result<String, String> {
 }
 
 /// A job's name within its project: `NN-name`, though rows from elsewhere may have no number.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display,
+)]
 #[serde(try_from = "String")]
 pub struct Slug(String);
 file_name!(Slug, "slug");
@@ -134,7 +129,7 @@ impl JobId {
 }
 
 /// Names a run and its directory. Ours sort by age.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
 #[serde(try_from = "String")]
 pub struct RunId(String);
 file_name!(RunId, "run id");
@@ -145,62 +140,36 @@ impl RunId {
     }
 }
 
-/// An id that another program gave out, and that we only hand back to it.
-macro_rules! id {
-    ($(#[$doc:meta])* $name:ident) => {
-        $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-        pub struct $name(String);
+/// A commit's full id.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, AsRef, Deref, Display)]
+#[as_ref(OsStr)]
+#[deref(forward)]
+pub struct Commit(String);
 
-        impl $name {
-            pub fn new(id: impl Into<String>) -> $name {
-                $name(id.into())
-            }
-        }
-
-        impl Deref for $name {
-            type Target = str;
-
-            fn deref(&self) -> &str {
-                &self.0
-            }
-        }
-
-        impl AsRef<OsStr> for $name {
-            fn as_ref(&self) -> &OsStr {
-                self.0.as_ref()
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(&self.0)
-            }
-        }
-    };
+impl Commit {
+    pub fn new(id: impl Into<String>) -> Commit {
+        Commit(id.into())
+    }
 }
 
-id! {
-    /// A commit's full id.
-    Commit
-}
+/// An agent's conversation, which a later launch can resume.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, AsRef, Deref, Display)]
+#[as_ref(OsStr)]
+#[deref(forward)]
+pub struct SessionId(String);
 
-id! {
-    /// An agent's conversation, which a later launch can resume.
-    SessionId
+impl SessionId {
+    pub fn new(id: impl Into<String>) -> SessionId {
+        SessionId(id.into())
+    }
 }
 
 /// The commits after `from`, up to and including `to`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Display)]
+#[display("{from}..{to}")]
 pub struct Range {
     pub from: Commit,
     pub to: Commit,
-}
-
-impl fmt::Display for Range {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}..{}", self.from, self.to)
-    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,5 @@
 //! Why a job is in its status, and why a pending one waits.
 
-use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer, Serialize};
@@ -12,7 +11,8 @@ use crate::config::AgentKind;
 use crate::util::time::Time;
 
 /// The code in a row's `reason` and in a hold's.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
+#[display("{}", word(self))]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
@@ -126,14 +126,9 @@ pub enum Reason {
     Other(String),
 }
 
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&word(self))
-    }
-}
-
 /// A reason, and the sentence that goes with it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{detail}")]
 pub struct Cause {
     pub reason: Reason,
     #[serde(default, skip_serializing_if = "unset")]
@@ -158,15 +153,8 @@ impl Cause {
     }
 }
 
-impl fmt::Display for Cause {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.detail)
-    }
-}
-
-impl std::error::Error for Cause {}
-
 /// Why a pending job waits. Any stage of the pipeline may set one.
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "unset")])]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
@@ -174,22 +162,17 @@ pub struct Hold {
     pub reason: Reason,
     #[serde(default)]
     pub detail: String,
-    #[serde(default, skip_serializing_if = "unset")]
     pub until: Option<Time>,
     /// The job at the root of the chain that this one waits for.
-    #[serde(default, skip_serializing_if = "unset")]
     pub root_slug: Option<Slug>,
     /// Absent means the waiting job's own project. Boxed to keep `Hold` small, as it is often an
     /// `Err`.
     #[serde(skip)]
     pub root_project: Option<Box<PathBuf>>,
-    #[serde(default, skip_serializing_if = "unset")]
     pub root_status: Option<Status>,
     /// What was paused, where that is less than the queue.
-    #[serde(default, skip_serializing_if = "unset")]
     pub scope: Option<Scope>,
     /// The agent that is held, where the config has several.
-    #[serde(default, skip_serializing_if = "unset")]
     pub agent: Option<String>,
     #[serde(skip)]
     pub agent_kind: Option<AgentKind>,

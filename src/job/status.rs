@@ -3,8 +3,6 @@
 //! They also give a stage to a row that does not spell one out: a job at rest, whose status and
 //! reason say it all, a row from another scheduler, or a row whose status a person has edited.
 
-use std::fmt;
-
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
@@ -13,8 +11,19 @@ use super::{
 };
 
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    derive_more::Display,
 )]
+#[display("{}", word(self))]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[value(rename_all = "snake_case")]
@@ -45,12 +54,6 @@ impl Status {
     /// The job needs nothing more, from the scheduler or from a person.
     pub fn is_finished(self) -> bool {
         matches!(self, Status::Completed | Status::Failed | Status::Skipped | Status::Cancelled)
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&word(self))
     }
 }
 

@@ -42,7 +42,7 @@ pub fn lines(text: &str, first_number: usize) -> Vec<BodyLine<'_>> {
     for (index, (text, position)) in scanned.into_iter().enumerate() {
         let is_closed = Some(index) < last_close;
         let kind = match position {
-            Position::ReportedSettings(fence) => {
+            Position::Opening(fence) => {
                 is_in_gate = is_gate(fence);
                 LineKind::Fence { is_gate: is_in_gate, is_closed }
             }

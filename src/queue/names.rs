@@ -9,6 +9,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result};
+use itertools::Itertools;
 
 use crate::config::expand_home;
 use crate::job::{Job, Row, Slug};
@@ -40,9 +41,22 @@ impl Names {
                 jobs.extend(or_report(finder.name(name)));
             }
         }
-        let mut seen = HashSet::new();
-        jobs.retain(|job| seen.insert(job.id()));
-        Ok(jobs)
+        Ok(jobs.into_iter().unique_by(Job::id).collect())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Name {
+    /// A slug (07-add-csv), a bare name (add-csv) or a number (7)
+    job: String,
+    /// Look only in the project that holds this directory
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    cwd: Option<PathBuf>,
+}
+
+impl Name {
+    pub fn resolve(&self, store: &Store) -> Result<Job> {
+        one(store, &self.job, self.cwd.as_deref())
     }
 }
 
@@ -67,18 +81,14 @@ pub fn in_several_projects<'a>(
     }
     let slugs: HashSet<&Slug> = slugs.into_iter().collect();
     let names = slugs.iter().map(|slug| slug.as_str()).collect();
-    let mut seen = HashSet::new();
-    let mut shared = HashSet::new();
-    for project in projects {
+    let in_project = |project: &ProjectDir| {
         // A history that can't be read is for its readers to report.
         let archived = project.archived(&names).unwrap_or_default();
         let archived: HashSet<Slug> = archived.into_iter().map(|job| job.slug).collect();
-        let own = slugs
-            .iter()
-            .filter(|slug| archived.contains(**slug) || project.job_file(slug).exists());
-        shared.extend(own.filter(|slug| !seen.insert(**slug)).map(|slug| (*slug).clone()));
-    }
-    shared
+        let is_there = |slug: &&Slug| archived.contains(*slug) || project.job_file(slug).exists();
+        slugs.iter().copied().filter(is_there).collect_vec()
+    };
+    projects.iter().flat_map(in_project).duplicates().cloned().collect()
 }
 
 /// The project that holds `cwd`, or else every project.
@@ -175,8 +185,7 @@ impl<'a> Finder<'a> {
                 return Err(elsewhere(name, root, &others));
             }
         }
-        let spans_projects =
-            |all: &[Match]| all.iter().any(|found| found.project != all[0].project);
+        let spans_projects = |all: &[Match]| !all.iter().map(|found| found.project).all_equal();
         if spans_projects(&matches) {
             let here = self.here.get_or_init(|| project_of(self.store, Path::new(".")).ok());
             prefer(&mut matches, |found| Some(found.project) == here.as_ref());
@@ -198,9 +207,8 @@ impl<'a> Finder<'a> {
     fn unknown(&self, name: &str) -> Error {
         let slugs = self.projects.get().into_iter().flatten().flat_map(|(_, slugs)| slugs);
         let spelling = if Slug::split(name).0.is_some() { Slug::as_str } else { Slug::bare };
-        let mut near = text::nearest(name, slugs.map(spelling));
-        near.dedup();
-        near.truncate(3);
+        let near =
+            text::nearest(name, slugs.map(spelling)).into_iter().dedup().take(3).collect_vec();
         let hint = match &near[..] {
             [] => "`sm-queue list` and `sm-queue history` show the jobs".into(),
             near => format!("did you mean {}?", near.join(" or ")),

@@ -1,7 +1,7 @@
 //! Where everything in the store is, and whether we may write there.
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fmt, io};
 
 use anyhow::Result;
 use nix::errno::Errno;
@@ -238,16 +238,11 @@ impl RunDir {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
+#[display("cannot write to {}: {error}", path.display())]
 pub struct Unwritable {
     pub path: PathBuf,
     pub error: io::Error,
-}
-
-impl fmt::Display for Unwritable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "cannot write to {}: {}", self.path.display(), self.error)
-    }
 }
 
 impl Store {

@@ -1,6 +1,5 @@
 //! Writing to the store. Read a record after taking the lock, change it, and write it back.
 
-use std::ops::Deref;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -13,7 +12,9 @@ use crate::util::error::{or_report, warn};
 use crate::util::time::Time;
 
 /// Holds the store's lock. Keep it briefly, and never across a child process.
+#[derive(derive_more::Deref)]
 pub struct Txn<'a> {
+    #[deref(forward)]
     store: &'a Store,
     _lock: Lock,
 }
@@ -33,14 +34,6 @@ impl Store {
         let mut job = txn.existing(id)?;
         observe(&mut job, Observation::Workspace(workspace));
         txn.save(&job)
-    }
-}
-
-impl Deref for Txn<'_> {
-    type Target = Store;
-
-    fn deref(&self) -> &Store {
-        self.store
     }
 }
 

@@ -11,7 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 
 use super::ticker::Ticker;
 use crate::config::Config;
@@ -21,8 +21,8 @@ use crate::queue::events::{Follower, RawEvent};
 use crate::queue::list;
 use crate::store::Store;
 use crate::util::error::{refusal, say, warn};
-use crate::util::text;
 use crate::util::time::Time;
+use crate::util::{progress, text};
 
 /// Tick at least this often, since memory and load change, and jobs are added, without any job
 /// ending.
@@ -36,7 +36,7 @@ const MOST_FALSE_STARTS: u32 = 10;
 pub fn drain(mut ticker: Ticker, sit_out: bool) -> Result<()> {
     let store = ticker.store.clone();
     let mut events = Follower::from_now(&store)?;
-    let mut progress = Progress::new();
+    let mut progress = Progress(progress::spinner());
     ticker.quiet = progress.replaces_stdout();
     let mut runs = Runs::new(&store);
     let mut next_tick = Time::now();
@@ -180,16 +180,6 @@ impl<'a> Runs<'a> {
 pub struct Progress(Option<ProgressBar>);
 
 impl Progress {
-    pub fn new() -> Progress {
-        Progress(io::stderr().is_terminal().then(|| {
-            let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}");
-            let bar = ProgressBar::new_spinner()
-                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-            bar.enable_steady_tick(Duration::from_millis(200));
-            bar
-        }))
-    }
-
     /// Whether the rows on stdout would only repeat the progress display, on the same terminal.
     pub fn replaces_stdout(&self) -> bool {
         self.0.is_some() && io::stdout().is_terminal()

@@ -28,7 +28,7 @@ impl<'a> Fence<'a> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Position<'a> {
     Outside,
-    ReportedSettings(Fence<'a>),
+    Opening(Fence<'a>),
     /// Contains the fence that opened the block.
     Inside(Fence<'a>),
     Closing,
@@ -40,7 +40,7 @@ pub fn scan(text: &str) -> impl Iterator<Item = (&str, Position<'_>)> {
     text.lines().map(move |line| {
         let position = match (open, Fence::parse(line)) {
             (None, None) => Position::Outside,
-            (None, Some(fence)) => Position::ReportedSettings(*open.insert(fence)),
+            (None, Some(fence)) => Position::Opening(*open.insert(fence)),
             (Some(opening), Some(fence)) if fence.matches(opening) && fence.info.is_empty() => {
                 open = None;
                 Position::Closing
@@ -56,7 +56,7 @@ pub fn blocks(text: &str) -> Vec<String> {
     let mut blocks: Vec<String> = Vec::new();
     for (line, position) in scan(text) {
         match (position, blocks.last_mut()) {
-            (Position::ReportedSettings(_), _) => blocks.push(String::new()),
+            (Position::Opening(_), _) => blocks.push(String::new()),
             (Position::Inside(_), Some(block)) => block.extend([line, "\n"]),
             _ => {}
         }

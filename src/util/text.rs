@@ -5,6 +5,7 @@ use std::io::Read;
 
 use anyhow::Result;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use itertools::Itertools;
 
 use super::error::refusal;
 
@@ -35,7 +36,7 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
 
 /// The words of `text` on one line.
 pub fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
+    text.split_whitespace().join(" ")
 }
 
 /// Strips a final full stop, so that the text can end one of our sentences.
@@ -78,13 +79,13 @@ pub fn fenced(text: &str) -> String {
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let fold = |text: &str| clip(text, 100).to_lowercase().replace(['_', '-', ' '], "");
     let word = fold(word);
-    let mut scored: Vec<_> = candidates
+    candidates
         .into_iter()
         .map(|candidate| (strsim::jaro_winkler(&word, &fold(candidate)), candidate))
         .filter(|(score, _)| *score >= 0.7)
-        .collect();
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    scored.into_iter().map(|(_, candidate)| candidate).collect()
+        .sorted_by(|a, b| b.0.total_cmp(&a.0))
+        .map(|(_, candidate)| candidate)
+        .collect()
 }
 
 /// A "did you mean" hint for serde errors such as "unknown field `x`, expected one of `a`, `b`".

@@ -1,17 +1,26 @@
 //! Instants and lengths of time as the stream, the config and the flags write them.
 
-use std::fmt;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
-use serde::{Deserializer, de};
+use serde::{Deserialize, Deserializer, de};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 /// An instant. It is written as RFC 3339 in UTC, and also read as Nushell writes it.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    derive_more::Display,
+    SerializeDisplay,
+    DeserializeFromStr,
 )]
 pub struct Time(pub Timestamp);
 
@@ -51,12 +60,6 @@ impl From<SystemTime> for Time {
     fn from(time: SystemTime) -> Time {
         let exact = Timestamp::try_from(time).unwrap_or_default();
         Time(Timestamp::from_millisecond(exact.as_millisecond()).unwrap_or(exact))
-    }
-}
-
-impl fmt::Display for Time {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
 
@@ -100,19 +103,9 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
 
 /// For `#[serde(deserialize_with)]`.
 pub fn deserialize_duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
-    struct Text;
-    impl de::Visitor<'_> for Text {
-        type Value = Duration;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a duration in quotes, such as \"20m\"")
-        }
-
-        fn visit_str<E: de::Error>(self, text: &str) -> Result<Duration, E> {
-            parse_duration(text).map_err(E::custom)
-        }
-    }
-    input.deserialize_str(Text)
+    let text = String::deserialize(input)
+        .map_err(|_| de::Error::custom("expected a duration in quotes, such as \"20m\""))?;
+    parse_duration(&text).map_err(de::Error::custom)
 }
 
 /// A length of time in its two largest units, such as `1h30m`.

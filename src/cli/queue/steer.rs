@@ -2,7 +2,6 @@
 
 use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
@@ -12,7 +11,7 @@ use crate::exec::spec::Spec;
 use crate::intake::create::refuse_inside_a_job;
 use crate::job::{Job, Message, Scope};
 use crate::policy::lifecycle::Request;
-use crate::queue::names::{self, Names};
+use crate::queue::names::{self, Name, Names};
 use crate::report::waits::{self, ShowQueued};
 use crate::store::{Store, tick_request};
 use crate::util::error::{misuse, or_report, say, warn};
@@ -43,14 +42,11 @@ pub enum Command {
     /// An agent that is at work is stopped, and resumed with the message. Work that is in line to
     /// land goes back to its agent.
     Tell {
-        /// A slug, a bare name or a number
-        job: String,
+        #[command(flatten)]
+        name: Name,
         /// What the agent is to know
         #[arg(allow_hyphen_values = true)]
         text: String,
-        /// Look only in the project that holds this directory
-        #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
-        cwd: Option<PathBuf>,
     },
     /// Gate and land work that waits for review, in the background; `wait` says how that ends
     Accept {
@@ -74,13 +70,7 @@ pub enum Command {
         done: bool,
     },
     /// Stop a job and open its session in its worktree; `accept` lands the result
-    Take {
-        /// A slug, a bare name or a number
-        job: String,
-        /// Look only in the project that holds this directory
-        #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
-        cwd: Option<PathBuf>,
-    },
+    Take(Name),
     /// Land the reverse of a job's commits, through the gate, and hold its dependents
     Revert {
         #[command(flatten)]
@@ -147,18 +137,15 @@ impl Command {
                 or_warn(commands::name_those_held_up(store, &jobs));
                 jobs
             }
-            Command::Tell { job, text, cwd } => {
+            Command::Tell { name, text } => {
                 if text.trim().is_empty() {
                     let hint = "try `sm-queue tell JOB 'use the existing helper'`";
                     return Err(misuse("the message is empty", hint));
                 }
                 let message = Message { at: Time::now(), text, read: false };
-                let job = names::one(store, &job, cwd.as_deref())?;
-                vec![commands::ask(store, &job, Request::Tell(message))?]
+                vec![commands::ask(store, &name.resolve(store)?, Request::Tell(message))?]
             }
-            Command::Take { job, cwd } => {
-                return take(store, &names::one(store, &job, cwd.as_deref())?);
-            }
+            Command::Take(name) => return take(store, &name.resolve(store)?),
             Command::Revert { names, with_dependents } => {
                 let jobs = names.resolve(store)?;
                 let reverts = commands::revert(store, &Config::load()?, &jobs, with_dependents)?;

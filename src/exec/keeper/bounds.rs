@@ -1,6 +1,5 @@
 //! Limits on how much a keeper's child may print, and how little disk space it may leave.
 
-use std::fmt;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -35,23 +34,14 @@ impl Bounds {
 }
 
 /// The bound that a command broke.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "camelCase")]
 pub enum Overrun {
+    #[error("it printed more than limits.log_mb")]
     Log,
+    #[error("it left less than machine.min_disk_mb, or nothing")]
     Disk,
 }
-
-impl fmt::Display for Overrun {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Overrun::Log => "it printed more than limits.log_mb",
-            Overrun::Disk => "it left less than machine.min_disk_mb, or nothing",
-        })
-    }
-}
-
-impl std::error::Error for Overrun {}
 
 /// Measures a command against its bounds.
 #[derive(Clone)]
