@@ -24,7 +24,11 @@ pub fn sandbox_grants(
     settings: &Project,
     logins: Vec<PathBuf>,
 ) -> Result<Option<Grants>> {
-    Ok(is_confined(settings, job.slug.as_str())?.then(|| grants(job, settings, logins)))
+    Ok(is_confined(settings, job.slug.as_str())?.then(|| Grants {
+        asked: settings.sandbox_paths().map(|path| job.project().join(path)),
+        linked: link_targets(settings, [job.own_checkout(), job.project()]),
+        logins,
+    }))
 }
 
 fn is_confined(settings: &Project, who: &str) -> Result<bool> {
@@ -53,14 +57,6 @@ pub fn for_planning(
         asked: SandboxPaths { write: Vec::new(), ..asked },
         ..Needs::default()
     }))
-}
-
-fn grants(job: &Job, settings: &Project, logins: Vec<PathBuf>) -> Grants {
-    Grants {
-        asked: settings.sandbox_paths().map(|path| job.project().join(path)),
-        linked: link_targets(settings, [job.own_checkout(), job.project()]),
-        logins,
-    }
 }
 
 /// For a job's own workspace. `None` if it is not confined.

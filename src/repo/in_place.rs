@@ -1,11 +1,11 @@
 //! A job in the person's own directory. We note what is dirty there, and never stash, reset or clean.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
 use super::Artifacts;
-use super::git::{Checkout, GitStatus, PathState, Repo, StatusScope, git_dir, operation};
+use super::git::{Checkout, PathState, Repo, StatusScope, git_dir, operation};
 use super::room::leftovers;
 use crate::job::{Cause, InPlace, Job, Range, Reason};
 use crate::policy::lifecycle::WorkspaceState;
@@ -15,10 +15,8 @@ use crate::util::paths::{is_under, names, storable};
 pub fn prepare(repo: &Repo, job: &Job, earlier: Option<&InPlace>) -> Result<InPlace> {
     let cwd = job.cwd();
     if !cwd.is_dir() {
-        return Err(Cause::trouble(
-            Reason::SetupFailed,
-            format!("{} does not exist", cwd.display()),
-        ));
+        let detail = format!("{} does not exist", cwd.display());
+        return Err(Cause::trouble(Reason::SetupFailed, detail));
     }
     let checkout = Checkout::of(cwd)?;
     let top = checkout.as_ref().map_or(cwd, |checkout| &checkout.top);
@@ -43,13 +41,30 @@ pub fn prepare(repo: &Repo, job: &Job, earlier: Option<&InPlace>) -> Result<InPl
     Ok(place)
 }
 
-/// Finds what the job has produced. Outside git, only its artifacts can be seen.
-pub fn inspect(repo: &Repo, job: &Job, place: &mut InPlace) -> Result<WorkspaceState> {
-    let mut found = artifacts(job, place).findings(&place.stale_artifacts);
+/// Finds what the job has produced. Outside git, only its artifacts can be seen. With `commits`, it
+/// first commits what the job left uncommitted.
+pub fn inspect(
+    repo: &Repo,
+    job: &Job,
+    place: &mut InPlace,
+    commits: bool,
+) -> Result<WorkspaceState> {
+    let artifacts = artifacts(job, place);
+    let mut found = artifacts.findings(&place.stale_artifacts);
     let Some(Range { from, .. }) = place.commits.clone() else { return Ok(found) };
     let git = repo.at(job.checkout(&place.subdir));
-    let status = git.status(StatusScope::Untracked)?;
-    let dirty = own_paths(job, place, &status);
+    // The job's work is neither an artifact nor what was dirty before the agent started.
+    let is_own = |state, path: &Path| {
+        let is_artifact = state != PathState::Changed && artifacts.includes(path);
+        !is_under(path, &place.foreign) && !is_artifact
+    };
+    let mut status = git.status(StatusScope::Untracked)?;
+    let mut dirty = status.paths(is_own);
+    if commits && operation(&git_dir(&git.dir)).is_none() && !dirty.is_empty() {
+        found.commit_error = leftovers::commit(&git, job, &dirty)?;
+        status = git.status(StatusScope::Untracked)?;
+        dirty = status.paths(is_own);
+    }
     found.uncommitted = names(&dirty);
     place.dirty = dirty.iter().map(|path| storable(path)).collect();
     if let Some(operation) = operation(&git_dir(&git.dir)) {
@@ -62,28 +77,6 @@ pub fn inspect(repo: &Repo, job: &Job, place: &mut InPlace) -> Result<WorkspaceS
     found.head = Some(head.clone());
     place.commits = Some(Range { from, to: head });
     Ok(found)
-}
-
-/// Commits what the job left uncommitted. Returns git's error message if git refuses.
-pub fn commit_leftovers(repo: &Repo, job: &Job, place: &InPlace) -> Result<String> {
-    let git = repo.at(job.checkout(&place.subdir));
-    if place.commits.is_none() || operation(&git_dir(&git.dir)).is_some() {
-        return Ok(String::new());
-    }
-    match &own_paths(job, place, &git.status(StatusScope::Untracked)?)[..] {
-        [] => Ok(String::new()),
-        dirty => leftovers::commit(&git, job, dirty),
-    }
-}
-
-/// The uncommitted paths, except artifacts and those that were dirty before the agent started.
-fn own_paths(job: &Job, place: &InPlace, status: &GitStatus) -> Vec<PathBuf> {
-    let is_own = |state: PathState, path: &Path| {
-        let is_artifact = state != PathState::Changed && artifacts(job, place).includes(path);
-        !is_under(path, &place.foreign) && !is_artifact
-    };
-    let own = status.entries.iter().filter(|(state, path)| is_own(*state, path));
-    own.map(|(_, path)| path.clone()).collect()
 }
 
 fn artifacts<'a>(job: &'a Job, place: &'a InPlace) -> Artifacts<'a> {

@@ -8,7 +8,6 @@ mod base;
 mod changeset;
 pub mod checkout_changes;
 pub mod confine;
-
 mod git;
 pub mod in_place;
 pub mod land;

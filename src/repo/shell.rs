@@ -65,10 +65,10 @@ impl Shell<'_> {
             let text =
                 if lacks_timeout { NO_TIMEOUT.to_owned() + &script.text } else { script.text };
             let argv = ["bash", "-o", "pipefail", "-c", "--", &text];
-            let limit = time_limit(&script.shown);
-            let command =
-                Invocation { shown: &script.shown, argv: &argv, cwd, variables: &[], limit };
-            if let Some(mut red) = self.run(&command, &log, sandbox.as_ref())? {
+            let spec = self.spec(cwd).args(argv).confined(sandbox.as_ref());
+            if let Some(mut red) =
+                self.run(&script.shown, &spec, time_limit(&script.shown), &log)?
+            {
                 if let Some(denial) = sandbox.and_then(|it| it.explain(&red.output, cwd)) {
                     red.how += &format!(" ({denial})");
                 }
@@ -86,10 +86,12 @@ impl Shell<'_> {
         cwd: &Path,
         variables: &[(&str, &str)],
     ) -> StepResult<Option<CommandFailure>> {
-        let argv: Vec<&str> = argv.iter().map(String::as_str).collect();
-        let command =
-            Invocation { shown: &argv.join(" "), argv: &argv, cwd, variables, limit: TIME_LIMIT };
-        self.run(&command, &self.new_log(name)?, None)
+        let spec = self.spec(cwd).args(argv).envs(variables.iter().copied());
+        self.run(&argv.join(" "), &spec, TIME_LIMIT, &self.new_log(name)?)
+    }
+
+    fn spec(&self, cwd: &Path) -> Spec {
+        Spec::at(cwd).envs(self.env.variables()).envs(self.env.room.clone()).envs([("CI", "1")])
     }
 
     fn new_log(&self, name: &str) -> Result<PathBuf> {
@@ -101,29 +103,23 @@ impl Shell<'_> {
 
     fn run(
         &self,
-        command: &Invocation,
+        shown: &str,
+        spec: &Spec,
+        limit: Duration,
         log: &Path,
-        sandbox: Option<&Sandbox>,
     ) -> StepResult<Option<CommandFailure>> {
         let mut output = File::options().read(true).append(true).open(log)?;
-        writeln!(output, "$ {}", command.shown)?;
+        writeln!(output, "$ {shown}")?;
         let mut start = output.metadata()?.len();
-        let spec = Spec::at(command.cwd)
-            .args(command.argv)
-            .envs(self.env.variables())
-            .envs(self.env.room.clone())
-            .envs([("CI", "1")])
-            .envs(command.variables.iter().copied())
-            .confined(sandbox);
         let files =
             Files { input: Stdio::null(), output: output.try_clone()?, bounds: self.bounds };
-        let keeper = Keeper::start(&spec, Life::Tied, &log.with_extension("exit"), files)?;
+        let keeper = Keeper::start(spec, Life::Tied, &log.with_extension("exit"), files)?;
 
         let mut clock = Stopwatch::start();
         let mut late = false;
         while !keeper.wait(Duration::from_millis(100)) {
             let check_interrupt = (self.check_interrupt)();
-            late = clock.awake() > command.limit.saturating_add(SLACK);
+            late = clock.awake() > limit.saturating_add(SLACK);
             if late || check_interrupt.is_err() {
                 keeper.stop();
             }
@@ -142,7 +138,7 @@ impl Shell<'_> {
             // A command that we had to stop has not passed, even if it exited with status 0.
             Some(Exit::Code(0)) if !late => return Ok(None),
             _ if record.disk_full => {
-                let detail = format!("the disk filled up while `{}` ran", command.shown);
+                let detail = format!("the disk filled up while `{shown}` ran");
                 let why = Cause::new(Reason::DiskFull, detail);
                 return Err(match record.overrun {
                     Some(overrun) => Error::new(overrun).context(why).into(),
@@ -150,34 +146,17 @@ impl Shell<'_> {
                 });
             }
             _ if record.slept_seconds > 0.0 => return Err(Interrupt::Slept.into()),
-            _ if late => format!("did not finish in {}", brief(command.limit)),
+            _ if late => format!("did not finish in {}", brief(limit)),
             Some(exit) => exit.to_string(),
             None => {
-                return Err(Cause::trouble(
-                    Reason::Interrupted,
-                    format!("`{}` was cut short", command.shown),
-                )
-                .into());
+                let detail = format!("`{shown}` was cut short");
+                return Err(Cause::new(Reason::Interrupted, detail).into());
             }
         };
         let cannot_run = !late && matches!(record.exit, Some(Exit::Code(126 | 127)));
-        let output = tail(&mut output, start)?;
-        Ok(Some(CommandFailure {
-            command: command.shown.to_owned(),
-            how,
-            output,
-            cannot_run,
-            in_setup: false,
-        }))
+        let (command, output) = (shown.to_owned(), tail(&mut output, start)?);
+        Ok(Some(CommandFailure { command, how, output, cannot_run, in_setup: false }))
     }
-}
-
-struct Invocation<'a> {
-    shown: &'a str,
-    argv: &'a [&'a str],
-    cwd: &'a Path,
-    variables: &'a [(&'a str, &'a str)],
-    limit: Duration,
 }
 
 /// The last lines that follow `start`: enough to act on, and little enough for a prompt.

@@ -1,135 +1,18 @@
-//! Runs a gate on the base alone, and records whether the project's gate is green there.
-
-use std::collections::HashMap;
+//! The step of `CheckBase`, and the other times at which a run tries its gate on the base alone.
 
 use anyhow::Result;
 
 use super::Run;
-use crate::agent;
-use crate::config::{Config, Project};
-use crate::job::{
-    BuiltOn, Candidate, Cause, Commit, Event, Halt, Health, Interrupt, Job, Range, Reason, Slug,
-    StepResult,
-};
+use crate::job::{BuiltOn, Candidate, Cause, Commit, Halt, Health, Reason, StepResult};
 use crate::policy::lifecycle::StepOutcome;
-use crate::policy::machine::MachineEvent;
-use crate::policy::machine::base_health::{self, BaseFailure};
-use crate::repo::shell::Shell;
-use crate::repo::{self, Base};
-use crate::store::{Lock, Store, tick_request};
-use crate::util::error::{or_report, warn};
+use crate::policy::machine::base_health::{self};
+use crate::repo::Base;
+use crate::util::error::warn;
 use crate::util::time::Time;
-use crate::verify::base_gate::{self, BaseGateResult};
-use crate::verify::gate::retrying;
-
-/// One job's gate, to be run on its base. The caller holds a gate slot.
-pub struct BaseGate<'a> {
-    store: &'a Store,
-    config: &'a Config,
-    job: &'a Job,
-    shell: &'a Shell<'a>,
-    settings: Project<'a>,
-    _lock: Lock,
-}
-
-impl<'a> BaseGate<'a> {
-    /// Waits for the project's one scratch worktree.
-    pub fn open(
-        store: &'a Store,
-        config: &'a Config,
-        job: &'a Job,
-        shell: &'a Shell<'a>,
-    ) -> StepResult<Self> {
-        let lock =
-            Lock::take_while(&store.project(job.project()).base_lock(), shell.check_interrupt)?;
-        let settings = config.project(job.project());
-        Ok(BaseGate { store, config, job, shell, settings, _lock: lock })
-    }
-
-    /// Runs the gate on the base's tip. Returns an event too if the base has just turned red.
-    pub fn run(&self) -> StepResult<(BaseGateResult, Option<Event>)> {
-        let checked = self.run_on(None)?;
-        let is_the_projects = base_health::has_the_projects_gate(self.job, &self.settings);
-        let event = match (checked.commit.clone().filter(|_| is_the_projects), &checked.red) {
-            (Some(tip), Some(red)) => self.note_red(tip, red.with_last_line())?,
-            (Some(tip), None) => {
-                note_green(self.store, self.job, &self.settings, tip).map(|()| None)?
-            }
-            (None, _) => None,
-        };
-        Ok((checked, event))
-    }
-
-    fn run_on(&self, commit: Option<&Commit>) -> StepResult<BaseGateResult> {
-        let run = || loop {
-            let logins = agent::logins(self.config);
-            match base_gate::run(self.store, self.job, &self.settings, logins, self.shell, commit) {
-                Err(Halt::Interrupted(Interrupt::Slept)) => {}
-                ran => return ran,
-            }
-        };
-        retrying(self.settings.gate_retries, run, |checked| checked.red.as_ref())
-    }
-
-    fn health(&self) -> Result<Option<Health>> {
-        Ok(base_health::of(&self.store.machine()?, self.job, &self.settings).cloned())
-    }
-
-    fn note_red(&self, commit: Commit, error: String) -> StepResult<Option<Event>> {
-        let Some(before) = self.health()? else { return Ok(None) };
-        let since = match &before.red {
-            Some(red) => red.since.clone(),
-            None => self.first_red_job(&before.green, &commit)?,
-        };
-        let (job, project, limits) = (self.job, &self.settings, &self.config.limits);
-        let failure = BaseFailure { commit, error, since };
-        Ok(self
-            .store
-            .lock()?
-            .apply(MachineEvent::BaseRed { job, project, failure, limits })?
-            .new_hold)
-    }
-
-    /// Bisects the jobs that landed since the gate was last green. A job is not blamed if the base
-    /// was already red before it, as a person's own commit can make it.
-    fn first_red_job(&self, green: &Commit, tip: &Commit) -> StepResult<Option<Slug>> {
-        let jobs = self.store.project(self.job.project()).jobs()?.jobs;
-        let by_commit: HashMap<&str, &Job> =
-            jobs.iter().filter_map(|job| Some((job.landed_commit.as_deref()?, job))).collect();
-        let since = Range { from: green.clone(), to: tip.clone() };
-        // The green commit may be gone, if the base was rewritten.
-        let commits = repo::repository(self.job).first_parents(&since, &[]).unwrap_or_default();
-        let landed: Vec<&str> =
-            commits.iter().map(|id| &**id).filter(|id| by_commit.contains_key(id)).collect();
-        let is_green = |id: &str| {
-            let run = || or_report(self.run_on(Some(&Commit::new(id))).map_err(Halt::into_error));
-            *id != **tip && run().is_some_and(|checked| checked.red.is_none())
-        };
-        let first = landed.partition_point(|id| is_green(id));
-        let last_green = landed[..first].last().copied().unwrap_or(green);
-        let culprit = landed.get(first).map(|id| by_commit[id]).filter(|job| {
-            job.landed_from.as_deref().is_none_or(|from| from == last_green || is_green(from))
-        });
-        (self.shell.check_interrupt)()?;
-        Ok(culprit.map(|job| job.slug.clone()))
-    }
-}
-
-/// Records that the project's gate has passed on the base at `commit`.
-pub(super) fn note_green(
-    store: &Store,
-    job: &Job,
-    project: &Project,
-    commit: Commit,
-) -> Result<()> {
-    if store.lock()?.apply(MachineEvent::BaseGreen { job, project, commit })?.released {
-        tick_request::spawn();
-    }
-    Ok(())
-}
+use crate::verify::base_gate::{BaseGate, BaseGateResult, note_green};
 
 /// Fails while a red base holds the job.
-pub(super) fn check_not_held(run: &Run) -> Result<()> {
+pub fn check_not_held(run: &Run) -> Result<()> {
     match base_health::hold(&run.store.machine()?, run.job(), &run.settings(), Time::now()) {
         Some(hold) => Err(Cause::trouble(hold.reason, hold.detail)),
         None => Ok(()),
@@ -170,7 +53,7 @@ fn try_base(
 }
 
 /// Before a job starts on a base that was red, checks whether it is still red.
-pub(super) fn recheck_if_red(run: &mut Run) -> StepResult<()> {
+pub fn recheck_if_red(run: &mut Run) -> StepResult<()> {
     if health_for(run)?.is_some_and(|health| health.red.is_some()) {
         try_base(run, |health| health.red.is_none())?;
         run.gate_slots.release();
@@ -204,11 +87,7 @@ fn check_commit_green_elsewhere(run: &mut Run) -> StepResult<()> {
 }
 
 /// The step of `CheckBase`: finds how the gate does on the base alone.
-pub(super) fn check(
-    run: &mut Run,
-    candidate: &Candidate,
-    is_final: bool,
-) -> StepResult<StepOutcome> {
+pub fn check(run: &mut Run, candidate: &Candidate, is_final: bool) -> StepResult<StepOutcome> {
     if let Err(halt) = check_commit_green_elsewhere(run) {
         let Halt::Failed(error) = halt else { return Err(halt) };
         warn(format_args!("cannot run the gate on the base: {error:#}"));

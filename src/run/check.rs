@@ -10,13 +10,14 @@ use crate::job::{
 use crate::policy::lifecycle::{Rules, StepOutcome, lands_automatically};
 use crate::policy::merge_queue::Exit;
 use crate::repo::Base;
+use crate::repo::provision::set_up::SetUp;
 use crate::repo::room::clean;
 use crate::repo::room::rebase::{self, Rebased, Secrets};
 use crate::repo::shell::Shell;
 use crate::util::time::Time;
 use crate::verify::diff::holds_secret;
-use crate::verify::examine;
 use crate::verify::scan::{has_secret_in_history, scan};
+use crate::verify::{examine, gate};
 
 pub fn rebase(
     run: &mut Run,
@@ -74,9 +75,9 @@ fn rebase_target(
 
 pub fn gate(run: &mut Run, room: &mut Room, candidate: &Candidate) -> StepResult<StepOutcome> {
     run.take_gate_slots(run.job().work.gate_reruns > 0)?;
-    let tree = run.worktree(room);
-    let gate =
-        |shell: &Shell| crate::verify::gate::run(&tree, room, candidate, &run.settings(), shell);
+    let (tree, settings) = (&run.worktree(room), &run.settings());
+    let work = Range { from: candidate.onto.clone(), to: candidate.tip.clone() };
+    let gate = |shell: &Shell| gate::run(&SetUp { tree, settings, shell }, room, &work);
     match while_it_can_land(run, candidate, gate) {
         // A job ahead may have broken set-up, so the failure counts only once those jobs have
         // landed.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::supervisor::Handoff;
-use super::{Run, base, stack};
+use super::{Run, stack};
 use crate::job::{Cleared, Landing, ResumePoint, Room, Route, StepResult, Workspace};
 use crate::policy::lifecycle::{Observation, StepOutcome};
 use crate::policy::machine::base_health;
@@ -14,6 +14,7 @@ use crate::repo::{Base, left_by};
 use crate::util::error::{or_report, warn};
 use crate::util::paths::names;
 use crate::util::text;
+use crate::verify::base_gate::note_green;
 
 pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> StepResult<StepOutcome> {
     let tree = run.worktree(room);
@@ -23,7 +24,7 @@ pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> StepResult<StepOutc
     let variables = [("SM_BRANCH", &*branch), ("SM_BASE", &base.name), ("SM_TITLE", &title)];
     // The command runs outside the sandbox, so its git must not run the room's hooks.
     tree.enter()?;
-    let hooks = tree.hooks()?.to_string_lossy();
+    let hooks = run.repo.hooks_dir()?.display().to_string();
     let trusted = [
         ("GIT_CONFIG_COUNT", "1"),
         ("GIT_CONFIG_KEY_0", "core.hooksPath"),
@@ -55,9 +56,8 @@ pub fn route(run: &mut Run, cleared: &Cleared) -> StepResult<StepOutcome> {
         land::route(&run.repo, &base, &range)
     })?;
     if let Route::Checkout(top) = &route {
-        run.observe(Observation::HooksChanged(names(
-            Hooks::of(&run.repo.at(top), &range)?.changed,
-        )));
+        let hooks = Hooks::of(&run.repo.at(top), &range)?;
+        run.observe(Observation::HooksChanged(names(hooks.changed)));
     }
     run.handoff = Some(Handoff::Base(base));
     Ok(StepOutcome::Routed { route, trace: run.dir.path.join("landing.trace") })
@@ -94,7 +94,7 @@ pub fn land(run: &mut Run, landing: &Landing) -> StepResult<StepOutcome> {
 fn landed(run: &Run, Landing { cleared, .. }: &Landing) -> StepOutcome {
     let settings = run.settings();
     if cleared.is_verified() && base_health::covers_project_gate(run.job(), &settings) {
-        or_report(base::note_green(run.store, run.job(), &settings, cleared.range().to));
+        or_report(note_green(run.store, run.job(), &settings, cleared.range().to));
     }
     StepOutcome::Landed
 }

@@ -7,7 +7,7 @@
 mod agent;
 pub mod awake;
 mod back_off;
-pub mod base;
+mod base;
 mod brief;
 mod check;
 mod claim;

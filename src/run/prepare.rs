@@ -8,7 +8,7 @@ use crate::intake::create;
 use crate::job::{Cause, Next, Reason, Room, StepResult, Workspace};
 use crate::policy::lifecycle::{Observation, StepOutcome};
 use crate::policy::schedule::place::is_in_place;
-use crate::repo::provision::set_up;
+use crate::repo::provision::set_up::{self, SetUp};
 use crate::repo::room::{clean, prepare, retire};
 use crate::repo::{confine, in_place};
 
@@ -44,8 +44,9 @@ pub fn prepare(run: &mut Run, workspace: &mut Workspace) -> StepResult<StepOutco
     if room.slot.replace(run.env.slot).is_some_and(|earlier| earlier != run.env.slot) {
         room.setup_digest = None;
     }
-    let tree = run.worktree(&room);
-    let lost = run.with_shell(|shell| prepare::room(&tree, &mut room, &run.settings(), shell))?;
+    let (tree, settings) = (&run.worktree(&room), &run.settings());
+    let lost =
+        run.with_shell(|shell| prepare::room(&SetUp { tree, settings, shell }, &mut room))?;
     *workspace = Workspace::Room(room);
     Ok(StepOutcome::Prepared { lost_its_work: lost })
 }
@@ -79,7 +80,7 @@ fn repair_room(run: &Run, workspace: &mut Workspace) -> Result<()> {
         Workspace::Room(Room { path: None, ..room.clone() })
     } else if let Some(tip) = restore {
         // A gate that was killed may have set the room up for the inputs of a job ahead.
-        let is_set_up = set_up::is_set_up(&tree, room, &run.settings()).unwrap_or(false);
+        let is_set_up = set_up::is_set_up(&tree, room, &run.settings());
         let setup_digest = room.setup_digest.clone().filter(|_| is_set_up);
         clean::save_and_restore(&tree, room, &tip)?;
         Workspace::Room(Room { setup_digest, ..room.clone() })

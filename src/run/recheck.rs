@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::base::BaseGate;
 use super::claim::{freeze, new_run_id};
 use super::notify;
 use crate::config::Config;
@@ -22,7 +21,7 @@ use crate::repo::{self, Base};
 use crate::store::{GateSlots, Store, file};
 use crate::util::error::refusal;
 use crate::util::time::Time;
-use crate::verify::base_gate;
+use crate::verify::base_gate::{BaseGate, BaseGateResult};
 
 /// What `sm-gate` prints.
 #[derive(Clone, Debug, Serialize)]
@@ -96,7 +95,7 @@ impl<'a> Checker<'a> {
         let count = self.config.project(job.project()).gates_at_once();
         let mut gate_slots = GateSlots::new(self.store.project(job.project()), count);
         gate_slots.one(check_interrupt).map_err(Halt::into_error)?;
-        let (base_gate::BaseGateResult { commit, red }, _) =
+        let (BaseGateResult { commit, red }, _) =
             BaseGate::open(self.store, self.config, &job, &shell)
                 .and_then(|gate| gate.run())
                 .map_err(Halt::into_error)?;

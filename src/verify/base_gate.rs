@@ -1,19 +1,27 @@
-//! Runs a job's gate on its base alone, in the kind of place where the job ran it.
+//! Runs a job's gate on its base alone, and records whether the project's gate is green there.
 
-use std::path::PathBuf;
+use std::collections::HashMap;
 
-use crate::config::Project;
+use anyhow::Result;
+
+use super::gate::retrying;
+use crate::agent;
+use crate::config::{Config, Project};
 use crate::exec::env::RunEnv;
-use crate::job::{CommandFailure, Commit, Halt, Health, Job, Room, StepResult};
+use crate::job::{
+    CommandFailure, Commit, Event, Halt, Health, Interrupt, Job, Range, Room, Slug, StepResult,
+};
 use crate::policy::lifecycle::{Observation, observe};
+use crate::policy::machine::MachineEvent;
+use crate::policy::machine::base_health::{self, BaseFailure};
 use crate::policy::schedule::place::is_in_place;
-use crate::repo::StatusScope;
-use crate::repo::provision::set_up::provision;
+use crate::repo::provision::set_up::SetUp;
 use crate::repo::provision::{environment, warm};
 use crate::repo::room::prepare::check_out;
 use crate::repo::shell::Shell;
-use crate::repo::{Base, Repo, Worktree, confine};
-use crate::store::Store;
+use crate::repo::{self, Base, Repo, StatusScope, Worktree, confine};
+use crate::store::{Lock, Store, tick_request};
+use crate::util::error::or_report;
 
 pub struct BaseGateResult {
     /// What the gate ran on; absent outside git.
@@ -27,54 +35,144 @@ pub fn has_moved_since_red(health: &Health) -> bool {
     tip.ok().flatten().is_some_and(|tip| tip != red.commit)
 }
 
-/// Runs on `commit`, or else on the base's tip. The caller holds the project's base lock, since there
-/// is one scratch worktree per project.
-pub fn run(
-    store: &Store,
-    job: &Job,
-    settings: &Project,
-    logins: Vec<PathBuf>,
-    shell: &Shell,
-    commit: Option<&Commit>,
-) -> StepResult<BaseGateResult> {
-    let shell = &Shell { prefix: "base-", ..*shell };
-    let repo = Repo::of_run(job.project(), shell.env);
-    // A task's own gate may well be red until its work is done.
-    let gate = if job.work.failed_projects_gate { settings.gate } else { job.gate_commands() };
-    let grants = confine::sandbox_grants(job, settings, logins)?;
-    let mut job = job.clone();
-    observe(&mut job, Observation::Sandbox(grants));
-    let job = &job;
-    if is_in_place(job, job.workspace(), settings) {
-        // Nothing provisions such a job's directory, so its gate may need any file that is there.
-        let commit = if job.in_place { None } else { Repo::new(job.cwd()).commit("HEAD")? };
-        let needs = confine::in_place(store, job);
-        let shell = Shell { needs: needs.as_ref(), ..*shell };
-        return Ok(BaseGateResult { commit, red: shell.lines("gate", gate, job.cwd())? });
+/// One job's gate, to be run on its base. The caller holds a gate slot.
+pub struct BaseGate<'a> {
+    store: &'a Store,
+    config: &'a Config,
+    job: &'a Job,
+    shell: &'a Shell<'a>,
+    settings: Project<'a>,
+    _lock: Lock,
+}
+
+impl<'a> BaseGate<'a> {
+    /// Waits for the project's one scratch worktree.
+    pub fn open(
+        store: &'a Store,
+        config: &'a Config,
+        job: &'a Job,
+        shell: &'a Shell<'a>,
+    ) -> StepResult<Self> {
+        let lock =
+            Lock::take_while(&store.project(job.project()).base_lock(), shell.check_interrupt)?;
+        let settings = config.project(job.project());
+        Ok(BaseGate { store, config, job, shell, settings, _lock: lock })
     }
-    let scratch = Job { branch: Some("sm-job/the-base".into()), ..job.clone() };
-    let path = store.worktree(&job.id()).with_file_name(".base");
-    let mut room = Room { path: Some(path), ..Room::default() };
-    let tree = Worktree::new(store, &scratch, &room, &repo);
-    let base = Base::fetched(&repo, job)?;
-    let base = Base { tip: commit.cloned().unwrap_or(base.tip), ..base };
-    let variables = environment::for_room(store, job.own_checkout(), tree.top());
-    let env = &RunEnv { room: variables, ..shell.env.clone() };
-    let needs = confine::in_room(store, job, tree.top());
-    let shell = &Shell { env, needs: needs.as_ref(), ..*shell };
-    let red = tree
-        .add(&base.tip)
-        .and_then(|()| check_out(&tree, &base.tip, &base))
-        .map_err(Halt::from)
-        .and_then(|()| provision(&tree, &mut room, None, settings, shell))
-        .and_then(|()| shell.lines("gate", gate, &tree.top().join(&room.subdir)));
-    if red.is_ok()
-        && tree.is_whole()
-        && let Ok(git) = tree.enter()
-        && let Ok(status) = git.status(StatusScope::Ignored)
-    {
-        warm::leave(&git, &status, &room, settings, shell.bounds.min_disk_mb);
+
+    /// Runs the gate on the base's tip. Returns an event too if the base has just turned red.
+    pub fn run(&self) -> StepResult<(BaseGateResult, Option<Event>)> {
+        let checked = self.run_on(None)?;
+        let is_the_projects = base_health::has_the_projects_gate(self.job, &self.settings);
+        let event = match (checked.commit.clone().filter(|_| is_the_projects), &checked.red) {
+            (Some(tip), Some(red)) => self.note_red(tip, red.with_last_line())?,
+            (Some(tip), None) => {
+                note_green(self.store, self.job, &self.settings, tip).map(|()| None)?
+            }
+            (None, _) => None,
+        };
+        Ok((checked, event))
     }
-    tree.remove(&tree.lock()?)?;
-    Ok(BaseGateResult { commit: Some(base.tip), red: red? })
+
+    /// Runs on `commit`, or else on the base's tip, and again if it is red or the machine slept.
+    pub fn run_on(&self, commit: Option<&Commit>) -> StepResult<BaseGateResult> {
+        let run = || loop {
+            match self.run_once(commit) {
+                Err(Halt::Interrupted(Interrupt::Slept)) => {}
+                ran => return ran,
+            }
+        };
+        retrying(self.settings.gate_retries, run, |checked| checked.red.as_ref())
+    }
+
+    /// Runs the gate in the kind of place where the job ran it.
+    fn run_once(&self, commit: Option<&Commit>) -> StepResult<BaseGateResult> {
+        let BaseGate { store, job, shell, ref settings, .. } = *self;
+        let shell = &Shell { prefix: "base-", ..*shell };
+        let repo = Repo::of_run(job.project(), shell.env);
+        // A task's own gate may well be red until its work is done.
+        let gate = if job.work.failed_projects_gate { settings.gate } else { job.gate_commands() };
+        let grants = confine::sandbox_grants(job, settings, agent::logins(self.config))?;
+        let mut job = job.clone();
+        observe(&mut job, Observation::Sandbox(grants));
+        let job = &job;
+        if is_in_place(job, job.workspace(), settings) {
+            // Nothing provisions such a job's directory, so its gate may need any file that is there.
+            let commit = if job.in_place { None } else { Repo::new(job.cwd()).commit("HEAD")? };
+            let needs = confine::in_place(store, job);
+            let shell = Shell { needs: needs.as_ref(), ..*shell };
+            return Ok(BaseGateResult { commit, red: shell.lines("gate", gate, job.cwd())? });
+        }
+        let scratch = Job { branch: Some("sm-job/the-base".into()), ..job.clone() };
+        let path = store.worktree(&job.id()).with_file_name(".base");
+        let mut room = Room { path: Some(path), ..Room::default() };
+        let tree = Worktree::new(store, &scratch, &room, &repo);
+        let base = Base::fetched(&repo, job)?;
+        let base = Base { tip: commit.cloned().unwrap_or(base.tip), ..base };
+        let variables = environment::for_room(store, job.own_checkout(), tree.top());
+        let env = &RunEnv { room: variables, ..shell.env.clone() };
+        let needs = confine::in_room(store, job, tree.top());
+        let shell = &Shell { env, needs: needs.as_ref(), ..*shell };
+        let red = tree
+            .add(&base.tip)
+            .and_then(|()| check_out(&tree, &base.tip, &base))
+            .map_err(Halt::from)
+            .and_then(|()| SetUp { tree: &tree, settings, shell }.provision(&mut room, None))
+            .and_then(|()| shell.lines("gate", gate, &tree.top().join(&room.subdir)));
+        if red.is_ok()
+            && tree.is_whole()
+            && let Ok(git) = tree.enter()
+            && let Ok(status) = git.status(StatusScope::Ignored)
+        {
+            warm::leave(&git, &status, &room, settings, shell.bounds.min_disk_mb);
+        }
+        tree.remove(&tree.lock()?)?;
+        Ok(BaseGateResult { commit: Some(base.tip), red: red? })
+    }
+
+    fn note_red(&self, commit: Commit, error: String) -> StepResult<Option<Event>> {
+        let machine = self.store.machine()?;
+        let Some(before) = base_health::of(&machine, self.job, &self.settings) else {
+            return Ok(None);
+        };
+        let since = match &before.red {
+            Some(red) => red.since.clone(),
+            None => self.first_red_job(&before.green, &commit)?,
+        };
+        let (job, project, limits) = (self.job, &self.settings, &self.config.limits);
+        let failure = BaseFailure { commit, error, since };
+        let red = MachineEvent::BaseRed { job, project, failure, limits };
+        Ok(self.store.lock()?.apply(red)?.new_hold)
+    }
+
+    /// Bisects the jobs that landed since the gate was last green. A job is not blamed if the base
+    /// was already red before it, as a person's own commit can make it.
+    fn first_red_job(&self, green: &Commit, tip: &Commit) -> StepResult<Option<Slug>> {
+        let jobs = self.store.project(self.job.project()).jobs()?.jobs;
+        let by_commit: HashMap<&str, &Job> =
+            jobs.iter().filter_map(|job| Some((job.landed_commit.as_deref()?, job))).collect();
+        let since = Range { from: green.clone(), to: tip.clone() };
+        // The green commit may be gone, if the base was rewritten.
+        let commits = repo::repository(self.job).first_parents(&since, &[]).unwrap_or_default();
+        let landed: Vec<&str> =
+            commits.iter().map(|id| &**id).filter(|id| by_commit.contains_key(id)).collect();
+        let is_green = |id: &str| {
+            let run = || or_report(self.run_on(Some(&Commit::new(id))).map_err(Halt::into_error));
+            *id != **tip && run().is_some_and(|checked| checked.red.is_none())
+        };
+        let first = landed.partition_point(|id| is_green(id));
+        let last_green = landed[..first].last().copied().unwrap_or(green);
+        let culprit = landed.get(first).map(|id| by_commit[id]).filter(|job| {
+            job.landed_from.as_deref().is_none_or(|from| from == last_green || is_green(from))
+        });
+        (self.shell.check_interrupt)()?;
+        Ok(culprit.map(|job| job.slug.clone()))
+    }
+}
+
+/// Records that the project's gate has passed on the base at `commit`.
+pub fn note_green(store: &Store, job: &Job, project: &Project, commit: Commit) -> Result<()> {
+    if store.lock()?.apply(MachineEvent::BaseGreen { job, project, commit })?.released {
+        tick_request::spawn();
+    }
+    Ok(())
 }

@@ -13,7 +13,7 @@ use crate::policy::declared;
 use crate::repo::provision::files::replace;
 use crate::repo::room::clean;
 use crate::repo::shell::Shell;
-use crate::repo::{RefEdits, Repo, Worktree};
+use crate::repo::{Repo, Worktree};
 use crate::util::paths::names;
 use crate::util::text::clip;
 
@@ -99,7 +99,7 @@ fn gate_with(
         git.restore_paths(&range.from, &whole)?;
     }
     let commit = git.commit_tree(&git.write_tree()?, &[&range.to], format!("{name}\n"), false)?;
-    git.update_refs(RefEdits::default().detach_head(&commit))?;
+    git.detach_head(&commit)?;
     let red = shell.lines(name, tree.job.gate_commands(), &crate::repo::cwd(tree.job))?;
     gate::clean_submodules(tree)?;
     clean::restore(tree, room, &range.to)?;

@@ -5,24 +5,18 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::config::Project;
-use crate::job::{Candidate, CommandFailure, Range, Room, StepResult};
+use crate::job::{CommandFailure, Range, Room, StepResult};
 use crate::repo::Worktree;
-use crate::repo::provision::{installs, set_up};
+use crate::repo::provision::set_up::SetUp;
 use crate::repo::room::clean;
-use crate::repo::shell::Shell;
 use crate::util::paths::storable;
 
 const DESTROYED: &str = "destroyed its worktree";
 
-pub fn run(
-    tree: &Worktree,
-    room: &mut Room,
-    candidate: &Candidate,
-    settings: &Project,
-    shell: &Shell,
-) -> StepResult<Option<CommandFailure>> {
-    let tip = &candidate.tip;
+/// Sets the room up for the end of `work`, and runs the job's gate there.
+pub fn run(set_up: &SetUp, room: &mut Room, work: &Range) -> StepResult<Option<CommandFailure>> {
+    let SetUp { tree, shell, .. } = *set_up;
+    let tip = &work.to;
     let commands = tree.job.gate_commands();
     let misbehaved = |how: &str| CommandFailure {
         command: commands.join("; "),
@@ -43,7 +37,7 @@ pub fn run(
     }
     let cwd = crate::repo::cwd(tree.job);
     fs::create_dir_all(&cwd)?;
-    if let Some(red) = set_up(tree, room, candidate, settings, shell)? {
+    if let Some(red) = set_up.before_gate(room, work)? {
         clean::restore(tree, room, tip)?;
         return Ok(Some(red));
     }
@@ -58,31 +52,6 @@ pub fn run(
         return Ok(red);
     };
     Ok(red.or(Some(misbehaved(how))))
-}
-
-/// Runs set-up for the candidate. Returns `Some` for a failure that may be the job's fault, and
-/// `Err` for any other.
-fn set_up(
-    tree: &Worktree,
-    room: &mut Room,
-    candidate: &Candidate,
-    settings: &Project,
-    shell: &Shell,
-) -> StepResult<Option<CommandFailure>> {
-    let Some(red) = set_up::set_up(tree, room, settings, shell)? else { return Ok(None) };
-    let work = Range { from: candidate.onto.clone(), to: candidate.tip.clone() };
-    let commands = installs::commands(settings, tree.top(), &room.subdir);
-    if !installs::inputs(&commands, tree.repo.changed_paths(&work.from, &work.to)?).is_empty() {
-        return Ok(Some(red));
-    }
-    if work.from == work.to || !tree.is_whole() {
-        return Err(set_up::failed(&red).into());
-    }
-    // Set-up may have failed on the job's source, or on a passing network error. To tell which, run
-    // it without the job's work and then with it again.
-    set_up::try_without(tree, room, &work, settings, shell)?;
-    fs::create_dir_all(crate::repo::cwd(tree.job))?;
-    set_up::set_up(tree, room, settings, shell)
 }
 
 /// Runs a gate again while it is red, up to `retries` times, unless it can't run at all.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use itertools::Itertools;
 
 use super::Repo;
 use crate::sandbox::prepared::real;
@@ -39,7 +40,7 @@ impl Checkout {
             let what = format!("the path of the repository of {dir:?} holds a newline");
             return Err(refusal(what, "rename that directory: its path must fit on one line"));
         }
-        let [top, own, common] = text.lines().map(Path::new).collect::<Vec<_>>()[..] else {
+        let Some([top, own, common]) = text.lines().map(Path::new).collect_array() else {
             bail!("git cannot read {}: {}", dir.display(), output.complaint());
         };
         if let Ok(project) = std::fs::read_to_string(own.join(PROJECT_FILE)) {

@@ -8,7 +8,6 @@ use std::any::{Any, TypeId};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -17,6 +16,7 @@ use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 
 use super::common_dir;
 use crate::exec::env::{self, RunEnv};
@@ -68,6 +68,11 @@ thread_local! {
     static OPEN_PROJECTS: RefCell<HashMap<PathBuf, Weak<Cache>>> = RefCell::default();
 }
 
+/// The arguments of a git command.
+pub(super) trait Args: IntoIterator<Item: AsRef<OsStr>> {}
+
+impl<T: IntoIterator<Item: AsRef<OsStr>>> Args for T {}
+
 #[derive(Debug)]
 pub struct Output {
     pub status: ExitStatus,
@@ -82,8 +87,8 @@ impl Output {
 
     /// Git's error message on one line, without its hints.
     pub fn complaint(&self) -> String {
-        let lines = self.stderr.lines().filter(|line| !line.starts_with("hint:"));
-        let said = text::one_line(&lines.collect::<Vec<_>>().join(" "));
+        let mut lines = self.stderr.lines().filter(|line| !line.starts_with("hint:"));
+        let said = text::one_line(&lines.join(" "));
         if said.is_empty() { self.status.to_string() } else { text::clip(&said, 600).into_owned() }
     }
 }
@@ -145,10 +150,8 @@ impl Repo {
 
     /// Confines git, for when it reads a config or runs a filter that an agent may have written.
     pub fn in_sandbox(self, needs: Option<Needs>) -> Repo {
-        match needs {
-            Some(needs) => Repo { sandbox: Some(Rc::new(needs)), ..self.uncached() },
-            None => self,
-        }
+        let Some(needs) = needs else { return self };
+        Repo { sandbox: Some(Rc::new(needs)), ..self.uncached() }
     }
 
     pub fn is_in_sandbox(&self) -> bool {
@@ -225,10 +228,7 @@ impl Repo {
     }
 
     /// Runs git, whatever its exit status turns out to be.
-    pub(super) fn try_run<S: AsRef<OsStr>>(
-        &self,
-        args: impl IntoIterator<Item = S>,
-    ) -> Result<Output> {
+    pub(super) fn try_run(&self, args: impl Args) -> Result<Output> {
         let args: Vec<OsString> = args.into_iter().map(|arg| arg.as_ref().to_owned()).collect();
         let name = args.join(OsStr::new(" "));
         crash::point("git", name.display());
@@ -251,7 +251,10 @@ impl Repo {
         };
         // A hook may quote what an agent wrote.
         let stderr = mask::configured_values(&output::said(&stderr)?).into_owned();
-        Ok(Output { status, stdout: read_back(&mut stdout)?, stderr })
+        let mut output = Output { status, stdout: Vec::new(), stderr };
+        stdout.rewind()?;
+        stdout.read_to_end(&mut output.stdout)?;
+        Ok(output)
     }
 
     /// The process to start, and the sandbox's temporary directory, which must outlive it.
@@ -286,34 +289,24 @@ impl Repo {
     }
 
     /// Runs git, and turns a failure into an error with git's message.
-    pub(super) fn output<S: AsRef<OsStr>>(
-        &self,
-        args: impl IntoIterator<Item = S>,
-    ) -> Result<Output> {
-        let args: Vec<S> = args.into_iter().collect();
-        let output = self.try_run(&args)?;
-        if !output.status.success() {
-            let verb = args.first().map(AsRef::as_ref).unwrap_or_default();
-            bail!(
-                "git {} failed in {}: {}",
-                verb.display(),
-                self.dir.display(),
-                output.complaint()
-            );
-        }
+    pub(super) fn output(&self, args: impl Args) -> Result<Output> {
+        let args = Vec::from_iter(args);
+        self.succeeded(args.first().map(AsRef::as_ref).unwrap_or_default(), self.try_run(&args)?)
+    }
+
+    pub(super) fn succeeded(&self, verb: &OsStr, output: Output) -> Result<Output> {
+        let (verb, dir) = (verb.display(), self.dir.display());
+        ensure!(output.status.success(), "git {verb} failed in {dir}: {}", output.complaint());
         Ok(output)
     }
 
     /// Runs git and returns its stdout, without the final newline.
-    pub(super) fn run<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<String> {
+    pub(super) fn run(&self, args: impl Args) -> Result<String> {
         Ok(self.output(args)?.text())
     }
 
     /// Runs a command whose exit status 1 means "no", which is returned as `None`.
-    pub(super) fn ask<S: AsRef<OsStr>>(
-        &self,
-        args: impl IntoIterator<Item = S>,
-    ) -> Result<Option<String>> {
+    pub(super) fn ask(&self, args: impl Args) -> Result<Option<String>> {
         let output = self.try_run(args)?;
         match output.status.code() {
             Some(0) => Ok(Some(output.text())),
@@ -323,10 +316,7 @@ impl Repo {
     }
 
     /// Runs a command with `-z`, and returns the paths that it prints.
-    pub(super) fn paths<S: AsRef<OsStr>>(
-        &self,
-        args: impl IntoIterator<Item = S>,
-    ) -> Result<Vec<PathBuf>> {
+    pub(super) fn paths(&self, args: impl Args) -> Result<Vec<PathBuf>> {
         let stdout = self.output(args)?.stdout;
         let entries = stdout.split(|byte| *byte == 0).filter(|entry| !entry.is_empty());
         Ok(entries.map(|entry| OsStr::from_bytes(entry).into()).collect())
@@ -337,10 +327,8 @@ impl Repo {
         let version = self.run(["--version"])?;
         if is_too_old(&version) {
             let oldest = format!("git {}.{} or later", OLDEST_VERSION.0, OLDEST_VERSION.1);
-            return Err(refusal(
-                format!("{version} is too old: sm-tools needs {oldest}"),
-                format!("install {oldest}, and put it first on PATH"),
-            ));
+            let hint = format!("install {oldest}, and put it first on PATH");
+            return Err(refusal(format!("{version} is too old: sm-tools needs {oldest}"), hint));
         }
         Ok(version)
     }
@@ -362,18 +350,8 @@ pub fn left_by(run: &RunId) -> Vec<Process> {
     let is_git = |stat: &Stat| {
         stat.process.arguments().is_some_and(|words| words.iter().any(|word| word == SETTINGS[0]))
     };
-    let table = procs::all().into_iter();
-    table
-        .filter(|stat| leads_session(stat) && is_git(stat) && env::is_of(stat, run))
-        .map(|stat| stat.process)
-        .collect()
-}
-
-fn read_back(file: &mut File) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.read_to_end(&mut bytes)?;
-    Ok(bytes)
+    let is_left = |stat: &Stat| leads_session(stat) && is_git(stat) && env::is_of(stat, run);
+    procs::all().into_iter().filter(is_left).map(|stat| stat.process).collect()
 }
 
 #[cfg(test)]

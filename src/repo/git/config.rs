@@ -97,8 +97,7 @@ impl Repo {
             self.neutral().run(["config", "--list", "--show-scope", "--show-origin", "-z"])?;
         let fields: Vec<&str> = list.split_terminator('\0').collect();
         // `includeIf "onbranch:..."` depends on HEAD.
-        let mut files =
-            Vec::from(["HEAD", "config.worktree"].map(|it| git_dir(&self.dir).join(it)));
+        let mut files = ["HEAD", "config.worktree"].map(|it| git_dir(&self.dir).join(it)).to_vec();
         let mut entries = Vec::new();
         for [scope, origin, entry] in fields.as_chunks().0 {
             files.extend(origin.strip_prefix("file:").map(|path| self.dir.join(path)));

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::objects::split_at_byte;
 use super::{CommitInfo, Repo, common_dir};
@@ -48,14 +49,8 @@ impl Repo {
             return Ok(line.into_iter().rev().collect());
         }
         let repo = self.clone().without_replacements();
-        let list = repo.run([
-            "rev-list",
-            "--reverse",
-            "--topo-order",
-            "--parents",
-            &range.to_string(),
-            "--",
-        ])?;
+        let walk = ["rev-list", "--reverse", "--topo-order", "--parents"];
+        let list = repo.run(walk.into_iter().chain([&*range.to_string(), "--"]))?;
         let parse = |line: &str| {
             let mut ids = line.split(' ').map(Commit::new);
             Some((ids.next()?, ids.collect()))
@@ -126,14 +121,12 @@ impl Repo {
 
     /// Every path that any of `commits` touches. A merge touches what it brings in.
     pub fn touched_by(&self, commits: &[Commit]) -> Result<Vec<PathBuf>> {
+        if commits.is_empty() {
+            return Ok(Vec::new());
+        }
         let each =
             "diff-tree --stdin --root --diff-merges=first-parent --no-commit-id -r -z --name-only";
-        let input: String = commits.iter().flat_map(|commit| [&**commit, "\n"]).collect();
-        if commits.is_empty() {
-            Ok(Vec::new())
-        } else {
-            self.with_input(input).paths(each.split(' '))
-        }
+        self.with_input(commits.iter().join("\n") + "\n").paths(each.split(' '))
     }
 
     /// The newest `most` commits of `revisions`, oldest first and without merges.
@@ -149,16 +142,16 @@ impl Repo {
 
     /// The lines of `commit`'s text files that hold `text`, each followed by `after` more lines. Each
     /// comes after the path of its file, which matches one of `globs`.
-    pub fn grep<'a>(
+    pub fn grep(
         &self,
-        commit: &'a str,
-        text: &'a str,
+        commit: &str,
+        text: &str,
         after: usize,
-        globs: impl IntoIterator<Item = &'a str>,
+        globs: &[String],
     ) -> Result<Vec<(String, String)>> {
         let plainly = format!("grep -z -F -I --no-color --no-line-number --no-column -A{after} -e");
-        let mut args: Vec<&str> = plainly.split(' ').chain([text, commit, "--"]).collect();
-        globs.into_iter().for_each(|glob| args.push(glob));
+        let args =
+            plainly.split(' ').chain([text, commit, "--"]).chain(globs.iter().map(|it| &**it));
         let output = self.clone().with_env("GIT_LITERAL_PATHSPECS", "0").try_run(args)?.text();
         // A line reads `<commit>:<file>\0<text>`.
         let parse = |line: &str| {

@@ -17,9 +17,8 @@ pub use checkout::{
 };
 pub use command::{Output, Repo, left_by};
 pub use config::ConfigEntry;
-
 pub use objects::{CommitInfo, FileChange, TreeDiff};
 pub use patch::DiffFormat;
 pub use refs::{RefEdits, RefInfo, ref_stamp};
-pub use working_copy::finish_fast_forward_command;
-pub use working_copy::{GitStatus, PathState, StatusScope};
+
+pub use working_copy::{GitStatus, PathState, StatusScope, finish_fast_forward_command};

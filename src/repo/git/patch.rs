@@ -9,13 +9,16 @@ use anyhow::{Context, Result};
 use super::{Repo, git_dir};
 use crate::job::Range;
 
-#[derive(Clone, Copy)]
+/// Displays as the options of `git diff`.
+#[derive(Clone, Copy, derive_more::Display)]
 pub enum DiffFormat {
-    /// `--numstat -z`.
+    #[display("--numstat -z")]
     Counts,
     /// A diffstat that is this many columns wide.
+    #[display("--stat={_0}")]
     Stat(usize),
     /// A diffstat that is this many columns wide, and then the patch.
+    #[display("--patch --stat={_0}")]
     Patch(usize),
 }
 
@@ -29,11 +32,7 @@ impl Repo {
         excluded: &[PathBuf],
         format: DiffFormat,
     ) -> Result<String> {
-        let format = match format {
-            DiffFormat::Counts => "--numstat -z".into(),
-            DiffFormat::Stat(columns) => format!("--stat={columns}"),
-            DiffFormat::Patch(columns) => format!("--patch --stat={columns}"),
-        };
+        let format = format.to_string();
         let plain =
             "diff --no-color --no-ext-diff --no-textconv --no-relative --ignore-submodules=dirty";
         let words =

@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 use std::fs;
-
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -61,11 +60,6 @@ impl RefEdits {
         self.with(format_args!("update {name} {} {}", range.to, range.from))
     }
 
-    /// Points HEAD straight at a commit, and leaves its branch where it is.
-    pub fn detach_head(self, to: &str) -> RefEdits {
-        self.with(format_args!("option no-deref")).set("HEAD", to)
-    }
-
     /// With `expected`, the transaction fails unless the ref is there.
     pub fn delete(self, name: &str, expected: Option<&str>) -> RefEdits {
         let expected = expected.map(|id| format!(" {id}")).unwrap_or_default();
@@ -80,29 +74,24 @@ impl RefEdits {
 
 impl Repo {
     pub fn update_refs(&self, edits: RefEdits) -> Result<()> {
-        let (repo, args) = self.ref_transaction(edits);
-        repo.run(args).map(drop)
+        self.succeeded("update-ref".as_ref(), self.try_update_refs(edits)?).map(drop)
     }
 
     /// Like [`Repo::update_refs`], for a caller that finds out by itself what happened.
     pub fn try_update_refs(&self, edits: RefEdits) -> Result<Output> {
-        let (repo, args) = self.ref_transaction(edits);
-        repo.try_run(args)
-    }
-
-    fn ref_transaction(&self, RefEdits { lines, message }: RefEdits) -> (Repo, Vec<String>) {
-        let mut repo = self.with_input(lines);
-        let mut args = vec!["update-ref".into()];
-        if let Some(message) = message {
-            repo = repo.with_setting("core.logAllRefUpdates=true");
-            args.extend(["-m".into(), message]);
-        }
-        args.push("--stdin".into());
-        (repo, args)
+        let repo = self.with_input(edits.lines);
+        let Some(message) = edits.message else { return repo.try_run(["update-ref", "--stdin"]) };
+        let repo = repo.with_setting("core.logAllRefUpdates=true");
+        repo.try_run(["update-ref", "-m", &message, "--stdin"])
     }
 
     pub fn set_ref(&self, name: &str, to: &str) -> Result<()> {
         self.update_refs(RefEdits::default().set(name, to))
+    }
+
+    /// Points HEAD straight at a commit, and leaves its branch where it is.
+    pub fn detach_head(&self, to: &str) -> Result<()> {
+        self.update_refs(RefEdits::default().with(format_args!("option no-deref")).set("HEAD", to))
     }
 
     /// Points HEAD at a branch, and changes no file.
@@ -221,10 +210,6 @@ pub(super) fn file_stamp(path: &Path) -> String {
 mod tests {
     use super::*;
 
-    fn made_a_commit(message: &str) -> bool {
-        ReflogEntry { commit: Commit::new(""), message: message.into() }.made_a_commit()
-    }
-
     #[test]
     fn moving_to_a_commit_is_not_making_it() {
         let table = [
@@ -239,8 +224,9 @@ mod tests {
             ("checkout: moving from commit to am", false),
             ("", false),
         ];
-        for (entry, makes) in table {
-            assert_eq!(made_a_commit(entry), makes, "{entry}");
+        for (message, makes) in table {
+            let entry = ReflogEntry { commit: Commit::new(""), message: message.into() };
+            assert_eq!(entry.made_a_commit(), makes, "{message}");
         }
     }
 }

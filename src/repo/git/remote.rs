@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Repo;
 use super::objects::split_at_byte;
+use super::{ConfigEntry, Repo, common_dir};
 
 const NETWORK_TIME_LIMIT: Duration = Duration::from_secs(60);
 const FETCH: [&str; 6] = [
@@ -44,12 +44,10 @@ impl Repo {
         let settings =
             ["protocol.version=2", "protocol.file.allow=always", "core.logAllRefUpdates=true"];
         let repo = settings.into_iter().fold(self.clone(), Repo::with_setting);
-        let from = from.to_string_lossy();
+        let (repo, from) = (repo.with_env("GIT_REFLOG_ACTION", reason), from.to_string_lossy());
         let args = FETCH.into_iter().chain(["--atomic", "--update-head-ok", "--", &from, commit]);
         let refspecs = refs.iter().map(|name| format!("+{commit}:{name}"));
-        repo.with_env("GIT_REFLOG_ACTION", reason)
-            .run(args.map(String::from).chain(refspecs))
-            .map(drop)
+        repo.run(args.map(String::from).chain(refspecs)).map(drop)
     }
 
     /// Clones this repository to `to`, borrowing its objects. The clone has no remote to push to.
@@ -88,6 +86,16 @@ impl Repo {
             }
         }
         Ok(found)
+    }
+
+    /// The URL of each submodule that has been cloned here, and the path of that clone.
+    pub fn submodule_clones(&self) -> Result<Vec<(String, PathBuf)>> {
+        let modules = common_dir(&self.dir).join("modules");
+        let clone = |(_, ConfigEntry { key, value }): &(String, ConfigEntry)| {
+            let name = key.strip_prefix("submodule.")?.strip_suffix(".url")?;
+            value.clone().zip(Some(modules.join(name)).filter(|clone| clone.is_dir()))
+        };
+        Ok(self.config()?.entries.iter().filter_map(clone).collect())
     }
 
     /// Checks out each submodule at the commit that the index names. Each of `mirrors` is a URL,

@@ -28,9 +28,8 @@ impl Repo {
     /// Whether the index has `path`, or any file below it.
     pub fn is_tracked(&self, path: &Path) -> Result<bool> {
         let repo = self.clone().with_env("GIT_LITERAL_PATHSPECS", "1");
-        Ok(!repo
-            .paths(["ls-files", "-z", "--"].map(Path::new).into_iter().chain([path]))?
-            .is_empty())
+        let listed = repo.paths(["ls-files".as_ref(), "-z".as_ref(), "--".as_ref(), path])?;
+        Ok(!listed.is_empty())
     }
 
     /// The tracked files that differ from the index, or are missing.
@@ -168,16 +167,8 @@ impl Repo {
     /// Runs the `post-checkout` hook as `git worktree add` does.
     pub fn run_post_checkout_hook(&self, head: &str) -> Result<Output> {
         let nothing = "0".repeat(head.len());
-        self.try_run([
-            "hook",
-            "run",
-            "--ignore-missing",
-            "post-checkout",
-            "--",
-            &nothing,
-            head,
-            "1",
-        ])
+        let hook = ["hook", "run", "--ignore-missing", "post-checkout", "--"];
+        self.try_run(hook.into_iter().chain([&nothing, head, "1"]))
     }
 
     /// Writes missing files from the index: in the checkout, or else under the directory `into`.
@@ -325,8 +316,10 @@ impl GitStatus {
         self.entries.iter().any(|(state, _)| *state == PathState::Changed)
     }
 
-    pub fn into_paths(self) -> Vec<PathBuf> {
-        self.entries.into_iter().map(|(_, path)| path).collect()
+    /// The paths of the entries that `is_wanted`.
+    pub fn paths(&self, is_wanted: impl Fn(PathState, &Path) -> bool) -> Vec<PathBuf> {
+        let wanted = self.entries.iter().filter(|(state, path)| is_wanted(*state, path));
+        wanted.map(|(_, path)| path.clone()).collect()
     }
 }
 
@@ -370,6 +363,6 @@ impl Repo {
 
     /// Every path that is changed or untracked.
     pub fn dirty_paths(&self) -> Result<Vec<PathBuf>> {
-        Ok(self.status(StatusScope::Untracked)?.into_paths())
+        Ok(self.status(StatusScope::Untracked)?.paths(|_, _| true))
     }
 }

@@ -11,12 +11,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Context, Result};
 
 use super::route::in_the_way;
 use crate::exec::sys::procs::{self, Stat};
 use crate::exec::wait;
-use crate::job::{Cause, Commit, Job, Landing, Range, Reason, Route};
+use crate::job::{Cause, Commit, Job, Landing, Reason, Route};
 use crate::repo::git::{common_dir, finish_fast_forward_command, git_dir};
 use crate::repo::{Base, Repo};
 use crate::store::file;
@@ -42,7 +42,12 @@ pub fn undo(repo: &Repo, job: &Job, landing: &Landing) -> Result<()> {
         return Ok(());
     }
     let can_be_finished = base.tip == range.from && checkout.branch()?.as_ref() == Some(&base.name);
-    let for_a_person = || needs_a_person(&base, top, &range, &left, &theirs);
+    let for_a_person = || {
+        let command = finish_fast_forward_command(top, &base.local_ref(), &range, &left);
+        Cause::new(Reason::LandingInterrupted, advice(&base.name, &theirs))
+            .with_repair(command)
+            .into()
+    };
     if can_be_finished && !(left.is_empty() && theirs.is_empty()) {
         return Err(for_a_person());
     }
@@ -155,23 +160,15 @@ fn restore_to_head(checkout: &Repo, paths: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
-fn needs_a_person(
-    base: &Base,
-    top: &Path,
-    range: &Range,
-    locks: &[PathBuf],
-    edited: &[PathBuf],
-) -> Error {
+/// What a person must know before they finish the fast-forward. They have `edited` some of its files.
+fn advice(base: &str, edited: &[PathBuf]) -> String {
     let caution = match edited {
         [] => String::new(),
         paths => format!(" and you have copied your changes to {}", list(paths)),
     };
-    let detail = format!(
-        "a fast-forward of {} was cut short. Once no git runs there{caution}, one command finishes it, overwriting only the files that the job changes",
-        base.name
-    );
-    let command = finish_fast_forward_command(top, &base.local_ref(), range, locks);
-    Cause::new(Reason::LandingInterrupted, detail).with_repair(command).into()
+    format!(
+        "a fast-forward of {base} was cut short. Once no git runs there{caution}, one command finishes it, overwriting only the files that the job changes"
+    )
 }
 
 /// File times come from a clock that ticks this slowly, at worst.
@@ -199,7 +196,7 @@ pub fn ended_by_itself(landing: &Landing) -> bool {
 ///
 /// None existed when it started, and git gives up at once on a lock that is taken. So a lock that was
 /// made while it still showed signs of life was its own. A lock from before a reboot has no owner.
-pub fn are_our_locks(locks: &[PathBuf], landing: &Landing, checkout: &Path) -> bool {
+fn are_our_locks(locks: &[PathBuf], landing: &Landing, checkout: &Path) -> bool {
     let tip = &landing.cleared.candidate().tip;
     let names_our_commit =
         |lock: &&PathBuf| fs::read_to_string(lock).is_ok_and(|text| text.trim_end() == &**tip);

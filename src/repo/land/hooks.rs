@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use itertools::Itertools;
 use tempfile::TempDir;
 
 use crate::job::Range;
@@ -48,17 +49,11 @@ impl Hooks {
         let targets = AT_LANDING.map(|name| inside(&directory.join(name)));
         let texts = AT_LANDING.map(|name| {
             let files = [Some(&*directory), home].into_iter().flatten().map(|it| it.join(name));
-            files
-                .filter_map(|file| fs::read_to_string(file).ok())
-                .collect::<Vec<_>>()
-                .join("\n")
-                .to_lowercase()
+            files.filter_map(|file| fs::read_to_string(file).ok()).join("\n").to_lowercase()
         });
         let mut hooks = Hooks { directory, changed: Vec::new(), trusted: AT_LANDING.into() };
-        if folder.is_none()
-            && targets.iter().all(Option::is_none)
-            && texts.iter().all(String::is_empty)
-        {
+        let is_in_tree = folder.is_some() || targets.iter().any(Option::is_some);
+        if !is_in_tree && texts.iter().all(String::is_empty) {
             return Ok(hooks);
         }
         for spelt in checkout.changeset(range)?.paths() {

@@ -40,7 +40,7 @@ pub fn in_the_way(checkout: &Repo, range: &Range) -> Result<Vec<PathBuf>> {
     let changes = checkout.changeset(range)?;
     let changed: HashSet<&Path> = changes.paths().collect();
     let status = checkout.status(StatusScope::Tracked)?;
-    let dirty: HashSet<_> = status.into_paths().into_iter().collect();
+    let dirty: HashSet<_> = status.entries.into_iter().map(|(_, path)| path).collect();
     let is_occupied = |path: &Path| {
         // Paths under a symlink that the job replaces belong to another directory.
         checkout.dir.join(path).symlink_metadata().is_ok_and(|entry| !entry.is_dir())

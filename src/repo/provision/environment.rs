@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use super::files::below;
 use super::venv;
-use crate::config::home;
+use crate::config::{home, is_inside};
 use crate::store::Store;
 
 /// For each of Cargo's directories, the variables and the config key that can move it.
@@ -25,12 +25,10 @@ pub fn build_directory(store: &Store, top: &Path) -> PathBuf {
 pub fn for_room(store: &Store, checkout: &Path, top: &Path) -> Vec<(&'static str, OsString)> {
     let mut variables = Vec::new();
     let build = build_directory(store, top);
-    let is_shared =
-        |name: &&str| env::var_os(name).is_some_and(|it| !crate::config::is_inside(Path::new(&it)));
-    let cargo_configs = cargo_configs(top);
+    let is_shared = |name: &&str| env::var_os(name).is_some_and(|it| !is_inside(Path::new(&it)));
+    let configs = cargo_configs(top);
     for (names, key) in CARGO {
-        if names.iter().any(is_shared) || cargo_configs.iter().any(|text| sets_build_key(text, key))
-        {
+        if names.iter().any(is_shared) || configs.iter().any(|text| sets_build_key(text, key)) {
             variables.push((names[0], build.clone().into()));
         }
     }

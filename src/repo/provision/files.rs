@@ -1,7 +1,7 @@
 //! Copying, replacing and removing files and trees.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
@@ -67,10 +67,10 @@ pub fn replace(top: &Path, name: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Removes a file or a tree, read-only directories included, following no link.
 pub fn remove(path: &Path) -> Result<()> {
+    // With a final slash, a link would be taken for the directory that it points to.
+    let path = path.components().as_path();
     let removed = match path.symlink_metadata() {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(())
-        }
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(()),
         Ok(entry) if entry.is_dir() => tree::remove(path),
         _ => fs::remove_file(path),
     };

@@ -6,6 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
+use itertools::Itertools;
 
 use crate::config::Project;
 use crate::config::toolchains::{NODE_MODULES, TOOLCHAINS, Toolchain};
@@ -41,23 +42,17 @@ pub fn commands(settings: &Project, top: &Path, subdir: &Path) -> Vec<String> {
             })
         })
     };
-    let mut seen = HashSet::new();
-    let directories = TOOLCHAINS.iter().filter_map(|tool| tool.installs_into);
-    directories.filter(|directory| seen.insert(*directory)).filter_map(nearest).collect()
+
+    TOOLCHAINS.iter().filter_map(|tool| tool.installs_into).unique().filter_map(nearest).collect()
 }
 
 fn lock_names() -> impl Iterator<Item = &'static str> {
     TOOLCHAINS.iter().flat_map(Toolchain::locks)
 }
 
-/// Where a lock file may be, in `subdir` and in each directory above it.
-fn lock_files(subdir: &Path) -> Vec<PathBuf> {
-    subdir.ancestors().flat_map(|dir| lock_names().map(|name| dir.join(name))).collect()
-}
-
 /// Filters `paths` to the likely inputs of `commands`: lock files, manifests, and files that they
 /// name.
-pub fn inputs(commands: &[String], mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+fn inputs(commands: &[String], mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
     let ends_word = |c: char| c.is_whitespace() || "/\"'=;&|()<>".contains(c);
     let mut named: HashSet<String> =
         commands.iter().flat_map(|line| line.split(ends_word)).map(str::to_lowercase).collect();
@@ -81,17 +76,15 @@ pub fn inputs(commands: &[String], mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
 
 /// A digest that is equal for two rooms in which `commands` would install the same things.
 pub fn recipe(commands: &[String], top: &Path, subdir: &Path, tracked: &[PathBuf]) -> String {
-    if commands.is_empty() {
-        return String::new();
-    }
     // A lock file may be ignored, and copied in.
-    let paths = [tracked, &lock_files(subdir)].concat();
+    let locks = subdir.ancestors().flat_map(|dir| lock_names().map(|name| dir.join(name)));
+    let paths = tracked.iter().cloned().chain(locks).collect();
     let version = |path: PathBuf| {
         let contents = fs::read(top.join(&path)).ok()?;
         Some(format!("{} {}", path.display(), text::digest(contents)))
     };
     let versions = inputs(commands, paths).into_iter().filter_map(version);
-    text::digest(versions.chain(commands.iter().cloned()).collect::<Vec<_>>().join("\0"))
+    text::digest(versions.chain(commands.iter().cloned()).join("\0"))
 }
 
 /// Adapts the default `commands` for a room that has `inherited` an install with the same recipe.
@@ -121,9 +114,7 @@ pub fn makes_environment(commands: &[String], environment: &Path) -> bool {
 /// Whether `commands` create a virtual environment on every run. A `make` target may skip that if
 /// its stamp file exists.
 pub fn always_makes_environment(commands: &[String]) -> bool {
-    commands
-        .iter()
-        .any(|line| ["-m venv ", "uv venv", "virtualenv "].iter().any(|it| line.contains(it)))
+    commands.iter().any(|line| text::has_any(line, &["-m venv ", "uv venv", "virtualenv "]))
 }
 
 #[cfg(test)]

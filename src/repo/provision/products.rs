@@ -40,12 +40,8 @@ fn is_cache(path: &Path) -> bool {
 
 /// The outermost directories below `top` that satisfy `is_kind` and contain any of `paths`. Links
 /// are not followed.
-fn outermost_containing<'a>(
-    top: &Path,
-    paths: impl IntoIterator<Item = &'a PathBuf>,
-    is_kind: fn(&Path) -> bool,
-) -> BTreeSet<PathBuf> {
-    let outermost = |path: &PathBuf| {
+fn outermost(top: &Path, paths: &[PathBuf], is_kind: fn(&Path) -> bool) -> BTreeSet<PathBuf> {
+    let containing = |path: &PathBuf| {
         let starts = path.components().scan(PathBuf::new(), |start, part| {
             start.push(part);
             Some(start.clone())
@@ -54,14 +50,11 @@ fn outermost_containing<'a>(
             |start: &PathBuf| top.join(start).symlink_metadata().is_ok_and(|it| it.is_dir());
         starts.take_while(is_directory).find(|start| is_kind(&top.join(start)))
     };
-    paths.into_iter().filter_map(outermost).collect()
+    paths.iter().filter_map(containing).collect()
 }
 
-pub fn install_folders<'a>(
-    top: &Path,
-    paths: impl IntoIterator<Item = &'a PathBuf>,
-) -> BTreeSet<PathBuf> {
-    outermost_containing(top, paths, is_install)
+pub fn install_folders(top: &Path, paths: &[PathBuf]) -> BTreeSet<PathBuf> {
+    outermost(top, paths, is_install)
 }
 
 /// The installs among `paths`, each with a digest of what it holds.
@@ -71,7 +64,7 @@ pub fn installs(top: &Path, paths: &[PathBuf]) -> BTreeMap<PathBuf, String> {
 }
 
 pub fn caches(top: &Path, ignored: &[PathBuf]) -> BTreeSet<PathBuf> {
-    outermost_containing(top, ignored, is_cache)
+    outermost(top, ignored, is_cache)
 }
 
 /// A digest of each file's name, size and modification time.
@@ -85,9 +78,8 @@ fn digest(install: &Path) -> String {
     for entry in walk.filter_entry(|entry| !is_cache(entry)).flatten() {
         if let Some(file) = entry.path().symlink_metadata().ok().filter(|file| !file.is_dir()) {
             digest.update(entry.path().as_os_str().as_bytes());
-            digest.update(
-                format!("{} {} {}", file.len(), file.mtime(), file.mtime_nsec()).as_bytes(),
-            );
+            let stamp = format!("{} {} {}", file.len(), file.mtime(), file.mtime_nsec());
+            digest.update(stamp.as_bytes());
         }
     }
     format!("{:x}", digest.digest())

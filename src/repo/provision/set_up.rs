@@ -11,7 +11,7 @@ use super::{installs, products, venv, warm};
 use crate::config::Project;
 use crate::job::{Cause, CommandFailure, Installed, Job, Range, Reason, Room, StepResult};
 use crate::repo::Worktree;
-use crate::repo::git::{Checkout, PathState, RefEdits, StatusScope};
+use crate::repo::git::{Checkout, PathState, StatusScope};
 use crate::repo::room::clean;
 use crate::repo::shell::Shell;
 use crate::util::paths::{is_under, storable};
@@ -19,48 +19,154 @@ use crate::util::paths::{is_under, storable};
 /// If set-up leaves more paths than this, we store their directories instead.
 const MAX_FOREIGN: usize = 200;
 
-/// Copies, links and sets up a new worktree. `work` is the job's own commits in it. If those
-/// break set-up, the room is set up as it would be without them, so that an agent can repair them.
-pub fn provision(
-    tree: &Worktree,
-    room: &mut Room,
-    work: Option<&Range>,
-    settings: &Project,
-    shell: &Shell,
-) -> StepResult<()> {
-    room.subdir = subdir(tree.job, tree.top())?;
-    room.foreign.clear();
-    room.setup_digest = None;
-    fs::create_dir_all(tree.top().join(&room.subdir))?;
-    share(tree, room, settings)
-        .map_err(|error| Cause::trouble(Reason::SetupFailed, format!("{error:#}")))?;
-    let shared = room.foreign.len();
-    let commands = installs::commands(settings, tree.top(), &room.subdir);
-    let tracked = tracked(tree, &commands)?;
-    let mut recipe = installs::recipe(&commands, tree.top(), &room.subdir, &tracked);
-    let inherited = warm::inherit(tree, settings, &recipe);
-    let warm_commands = installs::in_warm_room(&commands, settings, &inherited);
-    let mut red = run_set_up(tree, room, &warm_commands, &recipe, shell)?;
-    if red.is_some() && !inherited.is_empty() {
-        inherited.iter().try_for_each(|folder| remove(folder))?;
-        red = run_set_up(tree, room, &commands, &recipe, shell)?;
+/// A room's set-up, with all that it takes to run it.
+pub struct SetUp<'a> {
+    pub tree: &'a Worktree<'a>,
+    pub settings: &'a Project<'a>,
+    pub shell: &'a Shell<'a>,
+}
+
+impl SetUp<'_> {
+    /// Copies, links and sets up a new worktree. `work` is the job's own commits in it. If those
+    /// break set-up, the room is set up as it would be without them, so that an agent can repair them.
+    pub fn provision(&self, room: &mut Room, work: Option<&Range>) -> StepResult<()> {
+        let SetUp { tree, settings, .. } = *self;
+        room.subdir = subdir(tree.job, tree.top())?;
+        room.foreign.clear();
+        room.setup_digest = None;
+        fs::create_dir_all(tree.top().join(&room.subdir))?;
+        share(tree, room, settings)
+            .map_err(|error| Cause::trouble(Reason::SetupFailed, format!("{error:#}")))?;
+        let shared = room.foreign.len();
+        let Plan { commands, tracked, mut recipe } = Plan::of(tree, room, settings)?;
+        let inherited = warm::inherit(tree, settings, &recipe);
+        let warm_commands = installs::in_warm_room(&commands, settings, &inherited);
+        let mut red = self.run(room, &warm_commands, &recipe)?;
+        if red.is_some() && !inherited.is_empty() {
+            inherited.iter().try_for_each(|folder| remove(folder))?;
+            red = self.run(room, &commands, &recipe)?;
+        }
+        if let Some(red) = red {
+            let work = work.filter(|work| work.from != work.to).ok_or_else(|| failed(&red))?;
+            remove_set_up_output(tree, room)?;
+            self.try_without(room, work)?;
+            // This install does not match the job's files, so no other room may inherit it as if it did.
+            recipe.clear();
+        }
+        let (shared, made) = room.foreign.split_at(shared);
+        let mut folders = products::installs(tree.top(), made);
+        folders.retain(|folder, _| {
+            let mut others = shared.iter().chain(&tracked);
+            !is_under(folder, shared) && !others.any(|path| path.starts_with(folder))
+        });
+        room.installed =
+            if folders.is_empty() { Installed::default() } else { Installed { recipe, folders } };
+        Ok(())
     }
-    if let Some(red) = red {
-        let work = work.filter(|work| work.from != work.to).ok_or_else(|| failed(&red))?;
-        remove_set_up_output(tree, room)?;
-        try_without(tree, room, work, settings, shell)?;
-        // This install does not match the job's files, so no other room may inherit it as if it did.
-        recipe.clear();
+
+    /// Brings set-up up to date in a clean tree that is at the end of `work`. Returns `Some` for a
+    /// failure that is the job's fault, and `Err` for any other.
+    pub fn before_gate(&self, room: &mut Room, work: &Range) -> StepResult<Option<CommandFailure>> {
+        let Some(red) = self.refresh(room)? else { return Ok(None) };
+        if work.from == work.to {
+            return Err(failed(&red).into());
+        }
+        // A set-up that destroys the worktree is red, as such a gate is.
+        if !self.tree.is_whole() {
+            return Ok(Some(red));
+        }
+        // Set-up may have failed on the job's work, or on a passing network error. To tell which, run
+        // it without that work and then with it again.
+        self.try_without(room, work)?;
+        fs::create_dir_all(self.tree.top().join(&room.subdir))?;
+        self.refresh(room)
     }
-    let mut folders = products::installs(tree.top(), &room.foreign[shared..]);
-    let holds_more = |folder: &Path| {
-        let mut others = room.foreign[..shared].iter().chain(&tracked);
-        is_under(folder, &room.foreign[..shared]) || others.any(|path| path.starts_with(folder))
-    };
-    folders.retain(|folder, _| !holds_more(folder));
-    room.installed =
-        if folders.is_empty() { Installed::default() } else { Installed { recipe, folders } };
-    Ok(())
+
+    /// Runs set-up without the commits of `work`. A failure is then not the job's fault, so it is an error.
+    fn try_without(&self, room: &mut Room, work: &Range) -> StepResult<()> {
+        clean::restore(self.tree, room, &work.to)?;
+        // The job's branch stays where it is.
+        let git = self.tree.enter()?;
+        git.detach_head(&work.from)?;
+        git.reset_hard("HEAD")?;
+        git.update_submodules()?;
+        let without = self.refresh(room)?;
+        room.setup_digest = None;
+        clean::restore(self.tree, room, &work.to)?;
+        without.map_or(Ok(()), |red| Err(failed(&red).into()))
+    }
+
+    /// Runs set-up in a clean tree, unless it has run for these inputs.
+    fn refresh(&self, room: &mut Room) -> StepResult<Option<CommandFailure>> {
+        let Plan { commands, recipe, .. } = Plan::of(self.tree, room, self.settings)?;
+        if room.setup_digest.as_ref() == Some(&recipe) {
+            return Ok(None);
+        }
+        // `pip install` removes no package that has left its list, and `uv venv` refuses what is there.
+        if installs::always_makes_environment(&commands) {
+            let top = self.tree.top();
+            let installed = Vec::from_iter(room.installed.folders.keys().cloned());
+            let folders =
+                products::install_folders(top, &installed).into_iter().map(|it| top.join(it));
+
+            folders.filter(|it| venv::is_virtualenv(it)).try_for_each(|it| remove(&it))?;
+        }
+        self.run(room, &commands, &recipe)
+    }
+
+    /// Runs `commands`, and records in `room` the paths that they leave.
+    fn run(
+        &self,
+        room: &mut Room,
+        commands: &[String],
+        recipe: &str,
+    ) -> StepResult<Option<CommandFailure>> {
+        let top = self.tree.top();
+        if commands.is_empty() {
+            return Ok(None);
+        }
+        room.setup_digest = None;
+        // The links were made before the lock file came, if the job or the base has just added it.
+        for path in room.foreign.iter().map(|path| top.join(path)) {
+            if path.is_symlink() && installs::fills(commands, &path) {
+                fs::remove_file(path)?;
+            }
+        }
+        let red = self.shell.lines("setup", commands, top)?;
+        if red.is_none() {
+            record_set_up_output(self.tree, room)?;
+            room.setup_digest = Some(recipe.to_owned());
+        }
+        Ok(red)
+    }
+}
+
+/// What set-up would do with the files that are in a room now.
+#[derive(Default)]
+struct Plan {
+    commands: Vec<String>,
+    /// Not listed if there are no commands.
+    tracked: Vec<PathBuf>,
+    recipe: String,
+}
+
+impl Plan {
+    fn of(tree: &Worktree, room: &Room, settings: &Project) -> Result<Plan> {
+        let commands = installs::commands(settings, tree.top(), &room.subdir);
+        if commands.is_empty() {
+            return Ok(Plan::default());
+        }
+        let tracked = tree.enter()?.tracked_files()?;
+        let recipe = installs::recipe(&commands, tree.top(), &room.subdir, &tracked);
+        Ok(Plan { commands, tracked, recipe })
+    }
+}
+
+/// Whether set-up last ran for the inputs that are in the room now.
+pub fn is_set_up(tree: &Worktree, room: &Room, settings: &Project) -> bool {
+    let is_current =
+        |digest| Plan::of(tree, room, settings).is_ok_and(|plan| plan.recipe == digest);
+    room.setup_digest.as_deref().is_some_and(is_current)
 }
 
 /// Where `cwd` is in its checkout, which may be a linked worktree of the person's.
@@ -79,93 +185,6 @@ fn subdir(job: &Job, worktree: &Path) -> Result<PathBuf> {
     Ok(known.or_else(likeliest).map(Path::to_owned).unwrap_or_default())
 }
 
-/// Runs set-up in a clean tree, unless it has run for these inputs. The paths that it leaves go in `room`.
-pub fn set_up(
-    tree: &Worktree,
-    room: &mut Room,
-    settings: &Project,
-    shell: &Shell,
-) -> StepResult<Option<CommandFailure>> {
-    let commands = installs::commands(settings, tree.top(), &room.subdir);
-    let recipe = recipe(tree, room, &commands)?;
-    if commands.is_empty() || room.setup_digest.as_ref() == Some(&recipe) {
-        return Ok(None);
-    }
-    // `pip install` removes no package that has left its list, and `uv venv` refuses what is there.
-    if installs::always_makes_environment(&commands) {
-        let folders = products::install_folders(tree.top(), room.installed.folders.keys());
-        let folders = folders.iter().map(|folder| tree.top().join(folder));
-        folders
-            .filter(|folder| venv::is_virtualenv(folder))
-            .try_for_each(|folder| remove(&folder))?;
-    }
-    run_set_up(tree, room, &commands, &recipe, shell)
-}
-
-/// Runs set-up without the commits of `work`. A failure is then not the job's fault, so it is an error.
-pub fn try_without(
-    tree: &Worktree,
-    room: &mut Room,
-    work: &Range,
-    settings: &Project,
-    shell: &Shell,
-) -> StepResult<()> {
-    clean::restore(tree, room, &work.to)?;
-    // The job's branch stays where it is.
-    let git = tree.enter()?;
-    git.update_refs(RefEdits::default().detach_head(&work.from))?;
-    git.reset_hard("HEAD")?;
-    git.update_submodules()?;
-    let without = set_up(tree, room, settings, shell)?;
-    room.setup_digest = None;
-    clean::restore(tree, room, &work.to)?;
-    without.map_or(Ok(()), |red| Err(failed(&red).into()))
-}
-
-/// Whether set-up last ran for the inputs that are in the room now.
-pub fn is_set_up(tree: &Worktree, room: &Room, settings: &Project) -> Result<bool> {
-    let commands = installs::commands(settings, tree.top(), &room.subdir);
-    if commands.is_empty() || room.setup_digest.is_none() {
-        return Ok(false);
-    }
-    Ok(room.setup_digest == Some(recipe(tree, room, &commands)?))
-}
-
-fn recipe(tree: &Worktree, room: &Room, commands: &[String]) -> Result<String> {
-    Ok(installs::recipe(commands, tree.top(), &room.subdir, &tracked(tree, commands)?))
-}
-
-/// The tracked files, which only a room with set-up commands needs.
-fn tracked(tree: &Worktree, commands: &[String]) -> Result<Vec<PathBuf>> {
-    if commands.is_empty() { Ok(Vec::new()) } else { tree.enter()?.tracked_files() }
-}
-
-fn run_set_up(
-    tree: &Worktree,
-    room: &mut Room,
-    commands: &[String],
-    recipe: &str,
-    shell: &Shell,
-) -> StepResult<Option<CommandFailure>> {
-    let top = tree.top();
-    if commands.is_empty() {
-        return Ok(None);
-    }
-    room.setup_digest = None;
-    // The links were made before the lock file came, if the job or the base has just added it.
-    for path in room.foreign.iter().map(|path| top.join(path)) {
-        if path.is_symlink() && installs::fills(commands, &path) {
-            fs::remove_file(path)?;
-        }
-    }
-    if let Some(red) = shell.lines("setup", commands, top)? {
-        return Ok(Some(CommandFailure { in_setup: true, ..red }));
-    }
-    record_set_up_output(tree, room)?;
-    room.setup_digest = Some(recipe.to_owned());
-    Ok(None)
-}
-
 /// Removes what a failed first set-up left. Caches go too, as a half-made environment can look like one.
 fn remove_set_up_output(tree: &Worktree, room: &Room) -> Result<()> {
     for (state, path) in tree.enter()?.status(StatusScope::IgnoredByDirectory)?.entries {
@@ -173,7 +192,7 @@ fn remove_set_up_output(tree: &Worktree, room: &Room) -> Result<()> {
         if state != PathState::Changed
             && !shared.any(|it| it.starts_with(&path) || path.starts_with(it))
         {
-            remove(&tree.top().join(path).components().collect::<PathBuf>())?;
+            remove(&tree.top().join(path))?;
         }
     }
     Ok(())
@@ -199,6 +218,6 @@ fn record_set_up_output(tree: &Worktree, room: &mut Room) -> Result<()> {
     Ok(())
 }
 
-pub fn failed(red: &CommandFailure) -> Error {
+fn failed(red: &CommandFailure) -> Error {
     Cause::trouble(Reason::SetupFailed, format!("set-up failed: {}", red.with_last_line()))
 }

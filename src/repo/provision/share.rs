@@ -5,6 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 
 use super::files::copy;
 use super::{installs, venv};
@@ -83,22 +84,16 @@ pub fn ignored_but_wanted(checkout: &Repo, subdir: &Path) -> Result<Vec<PathBuf>
     let narrower = |a: &PathBuf, b: &PathBuf| {
         if a.starts_with(b) { Some(a.clone()) } else { b.starts_with(a).then(|| b.clone()) }
     };
-    Ok(wanted
-        .iter()
-        .flat_map(|path| ignored.iter().filter_map(|other| narrower(path, other)))
-        .collect())
+    let pairs = wanted.iter().cartesian_product(&ignored);
+    Ok(pairs.filter_map(|(wanted, ignored)| narrower(wanted, ignored)).collect())
 }
 
 /// Refuses a link that set-up would install through, as that empties the person's own directory.
 fn check_linkable(path: &Path, worktree: &Path, commands: &[String]) -> Result<()> {
-    let signs_of_pnpm = [
-        path.join(".pnpm"),
-        path.with_file_name("pnpm-lock.yaml"),
-        worktree.join("pnpm-lock.yaml"),
-    ];
+    let locks = [path.with_file_name("pnpm-lock.yaml"), worktree.join("pnpm-lock.yaml")];
+    let is_pnpms = path.join(".pnpm").exists() || locks.iter().any(|lock| lock.exists());
     ensure!(
-        !(path.ends_with(toolchains::NODE_MODULES)
-            && signs_of_pnpm.iter().any(|sign| sign.exists())),
+        !(path.ends_with(toolchains::NODE_MODULES) && is_pnpms),
         "pnpm's node_modules cannot be linked, as an install would empty yours; take it out of `link`"
     );
     ensure!(
@@ -126,14 +121,8 @@ pub fn starts_empty(path: &Path) -> bool {
 
 /// Where the links that the config asks for lead, in these checkouts.
 pub fn link_targets(settings: &Project, checkouts: [&Path; 2]) -> Vec<PathBuf> {
-    let mut targets = Vec::new();
-    for entry in settings.link.unwrap_or_default() {
-        for top in checkouts {
-            targets.extend(patterns::expand(entry, top).iter().map(|path| top.join(path)));
-        }
-    }
-    targets.retain(|path| path.exists() && is_linked(path));
-    targets.sort();
-    targets.dedup();
-    targets
+    let asked = settings.link.unwrap_or_default().iter().cartesian_product(checkouts);
+    let targets = asked
+        .flat_map(|(entry, top)| patterns::expand(entry, top).into_iter().map(|it| top.join(it)));
+    targets.filter(|path| path.exists() && is_linked(path)).sorted().dedup().collect()
 }

@@ -24,26 +24,27 @@ pub fn is_virtualenv(path: &Path) -> bool {
     path.join("pyvenv.cfg").is_file()
 }
 
+/// The directory above each one on PATH, which is where an environment would be.
+fn prefixes_on_path() -> Vec<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).filter_map(|bin| Some(bin.parent()?.to_owned())).collect()
+}
+
 /// The environments in `checkout` that a job's commands would find on PATH, relative to it.
 pub fn on_path(checkout: &Path) -> Vec<PathBuf> {
-    let inside = |bin: PathBuf| {
-        let environment = bin.parent().filter(|it| is_virtualenv(it))?;
-        Some(below(environment, checkout)?.to_owned())
-    };
-    env::split_paths(&env::var_os("PATH").unwrap_or_default()).filter_map(inside).collect()
+    let environments = prefixes_on_path().into_iter().filter(|it| is_virtualenv(it));
+    environments.filter_map(|it| Some(below(&it, checkout)?.to_owned())).collect()
 }
 
 /// The directories of `checkout` that an environment outside it, on PATH, imports from.
 pub fn imported_from(checkout: &Path) -> BTreeSet<PathBuf> {
-    let bins: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-    let environments = bins.iter().filter_map(|bin| bin.parent());
-    let outside = environments.filter(|it| {
+    let outside = prefixes_on_path().into_iter().filter(|it| {
         (is_virtualenv(it) || it.join("conda-meta").is_dir()) && below(it, checkout).is_none()
     });
     let mut found = BTreeSet::new();
     for environment in outside {
         let files = |name: &str| {
-            patterns::expand(&Path::new("lib/python*/site-packages").join(name), environment)
+            patterns::expand(&Path::new("lib/python*/site-packages").join(name), &environment)
         };
         let read = |file: PathBuf| fs::read_to_string(environment.join(file)).unwrap_or_default();
         for text in files("*.pth").into_iter().map(read) {
@@ -51,13 +52,9 @@ pub fn imported_from(checkout: &Path) -> BTreeSet<PathBuf> {
         }
         // Setuptools' finder maps each package to its directory, or a module to its file.
         for text in files("__editable__*finder.py").into_iter().map(read) {
-            let packages = text
-                .lines()
-                .filter(|line| line.starts_with("MAPPING"))
-                .flat_map(|line| line.split('\''));
-            found.extend(
-                packages.filter_map(|package| Some(Path::new(package).parent()?.to_owned())),
-            );
+            let mappings = text.lines().filter(|line| line.starts_with("MAPPING"));
+            let packages = mappings.flat_map(|line| line.split('\'')).map(Path::new);
+            found.extend(packages.filter_map(Path::parent).map(Path::to_owned));
         }
     }
     found.retain(|path| path.is_absolute() && below(path, checkout).is_some());

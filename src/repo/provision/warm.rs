@@ -17,7 +17,7 @@ use crate::exec::sys::disk::free_disk_mb;
 use crate::job::Room;
 use crate::repo::git::{GitStatus, PathState, StatusScope};
 use crate::repo::{Entered, Worktree};
-use crate::store::{Store, file, names_in};
+use crate::store::{file, names_in};
 use crate::util::error::warn;
 use crate::util::time::Time;
 
@@ -58,11 +58,9 @@ impl Folder {
 }
 
 /// A project's entries in the pool, the newest first.
-fn entries(store: &Store, project: &Path) -> Vec<PathBuf> {
-    let pool = store.warm(project);
-    let mut names = names_in(&pool).unwrap_or_default();
-    names.sort();
-    names.iter().rev().map(|name| pool.join(name)).collect()
+fn entries(tree: &Worktree) -> Vec<PathBuf> {
+    let pool = tree.store.warm(tree.job.project());
+    names_in(&pool).unwrap_or_default().iter().rev().map(|name| pool.join(name)).collect()
 }
 
 pub fn is_short_of_disk(place: &Path, min_disk_mb: u64) -> bool {
@@ -98,7 +96,7 @@ fn fill_pool(tree: &Worktree, candidates: Vec<Folder>, most: usize) -> Result<()
     file::make_dir(&pool)?;
     let name = format!("{}-{}", Time::now().0.as_millisecond(), std::process::id());
     fs::rename(&packing, pool.join(name))?;
-    for old in entries(tree.store, tree.job.project()).into_iter().skip(most) {
+    for old in entries(tree).into_iter().skip(most) {
         // Rename an entry before removing it, so that no new room takes half of it.
         if fs::rename(old, &packing).is_ok() {
             remove(&packing)?;
@@ -116,8 +114,7 @@ fn candidates(git: &Entered, status: &GitStatus, room: &Room) -> Result<Vec<Fold
     let mut folders: Vec<Folder> =
         untouched.map(|(path, _)| Folder::Install { path, recipe: recipe.clone() }).collect();
 
-    let ignored = status.entries.iter().filter(|(state, _)| *state == PathState::Ignored);
-    let ignored: Vec<PathBuf> = ignored.map(|(_, path)| path.clone()).collect();
+    let ignored = status.paths(|state, _| state == PathState::Ignored);
     for cache in products::caches(top, &ignored) {
         let is_tracked = git.is_tracked(&cache)?;
         let is_nested = folders.iter().any(|outer| top.join(&cache).starts_with(outer.place(tree)));
@@ -134,7 +131,7 @@ fn candidates(git: &Entered, status: &GitStatus, room: &Room) -> Result<Vec<Fold
 /// folders that it was given.
 pub fn inherit(tree: &Worktree, settings: &Project, recipe: &str) -> Vec<PathBuf> {
     let unpacking = tree.store.room_of(tree.top()).join("arriving");
-    let mut offers = entries(tree.store, tree.job.project()).into_iter().take(settings.warm_rooms);
+    let mut offers = entries(tree).into_iter().take(settings.warm_rooms);
     if !offers.any(|entry| fs::rename(entry, &unpacking).is_ok()) {
         return Vec::new();
     }

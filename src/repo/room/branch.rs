@@ -4,6 +4,7 @@
 //! the room borrows. `tip` is where we last put the branch, which shows whether a person has moved it.
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::saves;
 use super::worktree::{Entered, Worktree};
@@ -128,7 +129,7 @@ pub fn refs_stamp(tree: &Worktree) -> String {
     let is_hidden = |name: &&String| **name == names[1] && common.join(&names[0]).is_file();
     let in_repo = names.iter().filter(|it| !is_hidden(it)).map(|name| ref_stamp(&common, name));
     let in_room = tree.git_dir().map(|git_dir| ref_stamp(&git_dir.dir, &tree.branch_ref()));
-    in_repo.chain(in_room).collect::<Vec<_>>().join("|")
+    in_repo.chain(in_room).join("|")
 }
 
 /// Brings into the room what a person has committed to the branch in their own repository.

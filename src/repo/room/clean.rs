@@ -99,19 +99,14 @@ fn remove_unless_kept(tree: &Worktree, room: &Room, path: &Path, state: PathStat
 /// The empty directories of the worktree, except those in set-up's files, build caches and submodules.
 pub fn empty_directories(tree: &Worktree, room: &Room) -> Result<Vec<PathBuf>> {
     let top = tree.top();
-    let inside = |entry: &DirEntry| Some(entry.path().strip_prefix(top).ok()?.to_owned());
+    let inside = |entry: &DirEntry| entry.path().strip_prefix(top).unwrap_or(top).to_owned();
     let is_searched = |entry: &DirEntry| {
         let is_own = |dir: PathBuf| !is_under(&dir, &room.foreign) && !is_cache(top, &dir);
-        entry.file_type().is_dir()
-            && !entry.path().join(".git").exists()
-            && inside(entry).is_some_and(is_own)
+        entry.file_type().is_dir() && !entry.path().join(".git").exists() && is_own(inside(entry))
     };
-    let is_empty =
-        |entry: &DirEntry| entry.path().read_dir().is_ok_and(|mut it| it.next().is_none());
-    let directories =
-        WalkDir::new(top).min_depth(1).into_iter().filter_entry(is_searched).flatten();
-    let mut found: Vec<_> =
-        directories.filter(is_empty).filter_map(|entry| inside(&entry)).collect();
+    let is_empty = |it: &DirEntry| it.path().read_dir().is_ok_and(|mut it| it.next().is_none());
+    let walk = WalkDir::new(top).min_depth(1).into_iter().filter_entry(is_searched);
+    let mut found: Vec<_> = walk.flatten().filter(is_empty).map(|entry| inside(&entry)).collect();
     if !found.is_empty() {
         // A submodule that is not checked out is an empty directory too.
         let tracked: HashSet<PathBuf> = tree.enter()?.tracked_files()?.into_iter().collect();

@@ -32,7 +32,7 @@ pub struct RoomGitDir<'a> {
 
 impl RoomGitDir<'_> {
     /// Makes the git directory, with HEAD on `branch_ref` and that branch at `start`.
-    pub fn create(&self, user: &UserRepoConfig, branch_ref: &str, start: &Commit) -> Result<()> {
+    pub fn create(&self, branch_ref: &str, start: &Commit) -> Result<()> {
         let theirs = common_dir(&self.repo.dir);
         file::make_dir(&self.dir)?;
         self.write("objects/info/alternates", format!("{}\n", theirs.join("objects").display()))?;
@@ -40,19 +40,18 @@ impl RoomGitDir<'_> {
         self.write(PROJECT_FILE, self.repo.dir.to_string_lossy())?;
         self.write("HEAD", format!("ref: {branch_ref}\n"))?;
         // git-crypt keeps its keys in the repository.
-        for name in
-            ["git-crypt", "info/sparse-checkout"].into_iter().filter(|it| theirs.join(it).exists())
-        {
+        let wanted = ["git-crypt", "info/sparse-checkout"];
+        for name in wanted.into_iter().filter(|it| theirs.join(it).exists()) {
             fs::create_dir_all(self.dir.join("info"))?;
             copy(&theirs.join(name), &self.dir.join(name))?;
         }
         fs::create_dir(self.dir.join("hooks"))?;
-        let hooks = fs::read_dir(&user.hooks).into_iter().flatten().flatten();
-        for hook in hooks.filter(|_| !user.has_hooks_path).map(|entry| entry.path()) {
-            let name =
-                hook.file_name().filter(|_| hook.extension().is_none_or(|it| it != "sample"));
-            if let Some(name) = name.filter(|_| hook.exists()) {
-                copy(&hook, &self.dir.join("hooks").join(name))?;
+        // With `core.hooksPath`, a room needs no copy of the hooks.
+        if self.repo.config()?.get("core.hookspath").is_none() {
+            for hook in fs::read_dir(theirs.join("hooks")).into_iter().flatten().flatten() {
+                if hook.path().exists() && hook.path().extension().is_none_or(|it| it != "sample") {
+                    copy(&hook.path(), &self.dir.join("hooks").join(hook.file_name()))?;
+                }
             }
         }
         Ok(())
@@ -70,8 +69,8 @@ impl RoomGitDir<'_> {
 
     /// Makes the room's config and `info/` match the person's. This removes any setting by which an
     /// agent could make our git run a program.
-    pub fn reset_config(&self, user: &UserRepoConfig, is_sandboxed: bool) -> Result<()> {
-        let mut settings = user.settings.clone();
+    pub fn reset_config(&self, is_sandboxed: bool) -> Result<()> {
+        let mut settings = shared_settings(self.repo)?;
         settings.extend([
             ConfigEntry::new("core.repositoryformatversion", "1"),
             ConfigEntry::new("core.bare", "false"),
@@ -85,9 +84,8 @@ impl RoomGitDir<'_> {
         }
         // The sandbox hides the person's keys, so we sign the commits afterwards.
         if is_sandboxed {
-            settings.extend(
-                ["commit.gpgsign", "tag.gpgsign"].map(|key| ConfigEntry::new(key, "false")),
-            );
+            settings.push(ConfigEntry::new("commit.gpgsign", "false"));
+            settings.push(ConfigEntry::new("tag.gpgsign", "false"));
         }
         let ours: String = settings.iter().map(ConfigEntry::text).collect();
         if self.read("config") != ours {
@@ -105,10 +103,8 @@ impl RoomGitDir<'_> {
         if !excluded.contains(&wanted) {
             self.write("info/exclude", format!("{excluded}\n{wanted}"))?;
         }
-        self.write(
-            "info/attributes",
-            theirs("info/attributes") + &self.read("info/sm-attributes"),
-        )?;
+        let attributes = theirs("info/attributes") + &self.read("info/sm-attributes");
+        self.write("info/attributes", attributes)?;
         self.write("shallow", theirs("shallow"))
     }
 
@@ -198,9 +194,8 @@ impl RoomGitDir<'_> {
         let large = self.dir.join("lfs/objects");
         for entry in WalkDir::new(&large).follow_root_links(false).into_iter().flatten() {
             let home = common_dir(&self.repo.dir).join(entry.path().strip_prefix(&self.dir)?);
-            if let Some(folder) =
-                home.parent().filter(|_| entry.file_type().is_file() && !home.exists())
-            {
+            let is_new = entry.file_type().is_file() && !home.exists();
+            if let Some(folder) = home.parent().filter(|_| is_new) {
                 fs::create_dir_all(folder)?;
                 let part = tempfile::NamedTempFile::new_in(folder)?;
                 fs::copy(entry.path(), &part).and_then(|_| part.as_file().sync_all())?;
@@ -256,39 +251,12 @@ const LAYOUT: [&str; 7] = [
 const SHARED_EXTENSIONS: [&str; 3] =
     ["extensions.objectformat", "extensions.compatobjectformat", "extensions.partialclone"];
 
-/// What a room takes from the person's repository: its settings and its hooks.
-pub struct UserRepoConfig {
-    /// What a room's config must say for git to act there as it does in their repository.
-    pub settings: Vec<ConfigEntry>,
-    /// The directory of the person's hooks.
-    pub hooks: PathBuf,
-    /// `core.hooksPath` is set, so a room needs no copy of the hooks.
-    pub has_hooks_path: bool,
-    /// The URL of each submodule that the person has cloned, and the path of that clone.
-    pub mirrors: Vec<(String, PathBuf)>,
-}
-
-impl UserRepoConfig {
-    pub fn read(repo: &Repo) -> Result<UserRepoConfig> {
-        let config = repo.config()?;
-        let modules = common_dir(&repo.dir).join("modules");
-        let mirror = |(_, ConfigEntry { key, value }): &(String, ConfigEntry)| {
-            let name = key.strip_prefix("submodule.")?.strip_suffix(".url")?;
-            value.clone().zip(Some(modules.join(name)).filter(|clone| clone.is_dir()))
-        };
-        let settings = for_a_room(config.entries.clone()).into_iter();
-        Ok(UserRepoConfig {
-            settings: settings.map(|entry| anchored(entry, &repo.dir)).collect(),
-            hooks: repo.hooks_dir()?,
-            has_hooks_path: config.get("core.hookspath").is_some(),
-            mirrors: config.entries.iter().filter_map(mirror).collect(),
-        })
-    }
-}
-
+/// What a room's config must say for git to act there as it does in the person's repository.
+///
 /// A room reads the global files by itself, but an `includeIf "gitdir:..."` in them, which often
 /// holds an identity, doesn't match there. So all from the first such line on is repeated.
-fn for_a_room(all: Vec<(String, ConfigEntry)>) -> Vec<ConfigEntry> {
+fn shared_settings(repo: &Repo) -> Result<Vec<ConfigEntry>> {
+    let all = repo.config()?.entries.clone();
     let is_read_anyway = |(scope, setting): &(String, ConfigEntry)| {
         !matches!(&**scope, "local" | "worktree") && setting.section() != "includeif"
     };
@@ -298,7 +266,7 @@ fn for_a_room(all: Vec<(String, ConfigEntry)>) -> Vec<ConfigEntry> {
         _ => !LAYOUT.contains(&&*setting.key),
     };
     let own = all.into_iter().skip_while(is_read_anyway).filter(|(scope, _)| scope != "command");
-    own.map(|(_, setting)| setting).filter(is_shared).collect()
+    Ok(own.map(|(_, it)| it).filter(is_shared).map(|it| anchored(it, &repo.dir)).collect())
 }
 
 /// A remote such as `../app.git` is found from the top of their checkout, which is not the room's.

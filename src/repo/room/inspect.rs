@@ -4,7 +4,7 @@
 //! the agent has taken HEAD.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -13,7 +13,7 @@ use super::{branch, clean, leftovers, prepare, saves};
 use crate::job::{Commit, Job, Range, Room, Workspace};
 use crate::policy::declared;
 use crate::policy::lifecycle::WorkspaceState;
-use crate::repo::git::{GitStatus, PathState, RefEdits, StatusScope, git_dir, operation};
+use crate::repo::git::{StatusScope, git_dir, operation};
 use crate::repo::{Base, Repo, confine, in_place};
 use crate::store::Store;
 use crate::util::paths::{is_under, names};
@@ -36,11 +36,7 @@ pub fn inspect(
     match workspace {
         Workspace::Unchosen => Ok(WorkspaceState::default()),
         Workspace::InPlace(place) => {
-            let repo = &confine::git_in_place(store, job, repo);
-            let commit_error =
-                options.commits.then(|| in_place::commit_leftovers(repo, job, place));
-            let commit_error = commit_error.transpose()?.unwrap_or_default();
-            Ok(WorkspaceState { commit_error, ..in_place::inspect(repo, job, place)? })
+            in_place::inspect(&confine::git_in_place(store, job, repo), job, place, options.commits)
         }
         Workspace::Room(room) => {
             inspect_room(&Worktree::new(store, job, room, repo).enter()?, room, options)
@@ -55,11 +51,13 @@ fn inspect_room(git: &Entered, room: &mut Room, options: InspectOptions) -> Resu
 
     let mut found = tree.artifacts(room).findings(&room.stale_artifacts);
     let unfinished = operation(&git_dir(tree.top()));
-    let dirty = own_paths(tree, room, &status);
+    // The job's work is neither what was provided for the agent nor an artifact.
+    let is_own = |state, path: &Path| !clean::may_stay(tree, room, path, state);
+    let dirty = status.paths(is_own);
     if options.commits && unfinished.is_none() && !dirty.is_empty() {
         // Our commit must not go on a branch of the person's that the agent switched to.
         if let Some(head) = status.head.filter(|_| status.branch != Some(tree.branch())) {
-            git.update_refs(RefEdits::default().detach_head(&head))?;
+            git.detach_head(&head)?;
         }
         found.commit_error = leftovers::commit(git, tree.job, &dirty)?;
         status = git.status(StatusScope::Untracked)?;
@@ -68,7 +66,7 @@ fn inspect_room(git: &Entered, room: &mut Room, options: InspectOptions) -> Resu
     if git.clear_assume_unchanged()? {
         status = git.status(StatusScope::Untracked)?;
     }
-    found.uncommitted = names(own_paths(tree, room, &status));
+    found.uncommitted = names(status.paths(is_own));
     if let Some(operation) = unfinished {
         found.uncommitted.insert(0, format!("an unfinished `git {operation}`"));
         branch::catch_up(tree)?;
@@ -93,12 +91,6 @@ fn inspect_room(git: &Entered, room: &mut Room, options: InspectOptions) -> Resu
     Ok(WorkspaceState { head: Some(head), ..found })
 }
 
-/// The uncommitted paths that are the job's work: neither provided for the agent nor artifacts.
-fn own_paths(tree: &Worktree, room: &Room, status: &GitStatus) -> Vec<PathBuf> {
-    let is_own = |(state, path): &&(PathState, PathBuf)| !clean::may_stay(tree, room, path, *state);
-    status.entries.iter().filter(is_own).map(|(_, path)| path.clone()).collect()
-}
-
 /// Whether commits that reached the base after the job was queued touch every file it declares.
 pub fn base_has_its_files(repo: &Repo, job: &Job, workspace: &Workspace) -> Result<bool> {
     let files = &job.work.files;
@@ -112,10 +104,9 @@ pub fn base_has_its_files(repo: &Repo, job: &Job, workspace: &Workspace) -> Resu
     let touched = repo.touched_by(&repo.commits_after(&tip, queued)?)?;
     // Any other job may well have touched a file that fits a pattern.
     let is_touched = |entry: &String| {
-        !entry.contains('*')
-            && touched
-                .iter()
-                .any(|path| declared::covers(entry, job.project(), workspace.subdir(), path))
+        let covers =
+            |path: &PathBuf| declared::covers(entry, job.project(), workspace.subdir(), path);
+        !entry.contains('*') && touched.iter().any(covers)
     };
     Ok(files.iter().all(is_touched))
 }
@@ -192,9 +183,6 @@ fn advance_fork(git: &Entered, room: &mut Room, head: &Commit) -> Result<bool> {
 
 /// The commits that the room's reflog shows to have been made there, not only checked out.
 fn commits_made_here(git: &Repo) -> Result<HashSet<String>> {
-    let entries = git.reflog("HEAD", None)?.into_iter();
-    Ok(entries
-        .filter(|entry| entry.made_a_commit())
-        .map(|entry| entry.commit.to_string())
-        .collect())
+    let made = git.reflog("HEAD", None)?.into_iter().filter(|entry| entry.made_a_commit());
+    Ok(made.map(|entry| entry.commit.to_string()).collect())
 }

@@ -39,7 +39,7 @@ pub(super) fn linked_worktree(tree: &Worktree) -> Result<()> {
     let finished = tree.planned_git_dir();
     let draft = RoomGitDir { dir: finished.dir.with_extension("new"), repo: &tree.repo };
     remove(&tree.store.room_of(tree.top()))?;
-    draft.create(tree.user_config()?, &tree.branch_ref(), start)?;
+    draft.create(&tree.branch_ref(), start)?;
     for entry in fs::read_dir(&record)? {
         let name = entry?.file_name();
         if !LINKS.iter().any(|link| name == *link) {
@@ -55,7 +55,7 @@ pub(super) fn linked_worktree(tree: &Worktree) -> Result<()> {
         (Some(head), None) => draft.write("HEAD", format!("{head}\n"))?,
         (None, _) => {}
     }
-    draft.reset_config(tree.user_config()?, false)?;
+    draft.reset_config(false)?;
     draft.copy_refs(None)?;
     fs::rename(&draft.dir, &finished.dir)?;
     for submodule in submodules.unwrap_or_default() {

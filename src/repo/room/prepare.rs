@@ -8,23 +8,18 @@ use walkdir::WalkDir;
 
 use super::worktree::Entered;
 use super::{branch, leftovers, saves};
-use crate::config::{Project, config_home};
+use crate::config::config_home;
 use crate::job::{Commit, Range, Room, StepResult};
 use crate::repo::git::git_dir;
 use crate::repo::provision::files::remove;
-use crate::repo::provision::set_up::provision;
-use crate::repo::shell::Shell;
+use crate::repo::provision::set_up::SetUp;
 use crate::repo::{Base, Worktree};
 
 /// If the room has no `path`, whatever is at its usual path is thrown away, so the caller must have
 /// stored the loss of any earlier room. Returns whether the job's worktree and branch were both gone,
 /// so that it begins again.
-pub fn room(
-    tree: &Worktree,
-    room: &mut Room,
-    settings: &Project,
-    shell: &Shell,
-) -> StepResult<bool> {
+pub fn room(set_up: &SetUp, room: &mut Room) -> StepResult<bool> {
+    let tree = set_up.tree;
     let base = Base::fetched(&tree.repo, tree.job)?;
     leftovers::check_can_commit(&tree.repo, &base.tip)?;
     if room.path.is_some() {
@@ -44,7 +39,7 @@ pub fn room(
     branch::create(tree, &start, &base)?;
     check_out(tree, &start, &base)?;
     let work = room.fork.clone().zip(own).map(|(from, to)| Range { from, to });
-    provision(tree, room, work.as_ref(), settings, shell)?;
+    set_up.provision(room, work.as_ref())?;
     if earlier.is_some() {
         saves::restore_uncommitted(&tree.enter()?)?;
     } else {
@@ -65,7 +60,7 @@ pub fn check_out(tree: &Worktree, start: &Commit, base: &Base) -> Result<()> {
     git.populate()?;
     keep_line_endings(&git)?;
     git.update_submodules()?;
-    let hook = tree.hooks()?.join("post-checkout");
+    let hook = tree.repo.hooks_dir()?.join("post-checkout");
     if hook.exists() {
         let ran = git.run_post_checkout_hook(start)?;
         ensure!(ran.status.success(), "your hook {} failed: {}", hook.display(), ran.complaint());

@@ -69,7 +69,9 @@ pub fn rebase(
 }
 
 fn replay(git: &Entered, room: &mut Room, own: &Range, onto: &Commit) -> Result<Rebased> {
-    remove_newly_tracked(git.tree, room, &own.from, onto)?;
+    if !room.foreign.is_empty() {
+        remove_newly_tracked(git.tree, room, &git.tree.repo.changed_paths(&own.from, onto)?)?;
+    }
     let output = git.rebase(&own.from, onto)?;
     if output.status.success() {
         room.base_seen = Some(onto.clone());
@@ -87,19 +89,10 @@ fn replay(git: &Entered, room: &mut Room, own: &Range, onto: &Commit) -> Result<
 }
 
 /// Removes what set-up left at a path that the base has since begun to track.
-fn remove_newly_tracked(
-    tree: &Worktree,
-    room: &mut Room,
-    fork: &Commit,
-    onto: &Commit,
-) -> Result<()> {
-    if room.foreign.is_empty() {
-        return Ok(());
-    }
-    let changed = tree.repo.changed_paths(fork, onto)?;
+fn remove_newly_tracked(tree: &Worktree, room: &mut Room, changed: &[PathBuf]) -> Result<()> {
     let is_taken = |left: &mut PathBuf| changed.iter().any(|path| path.starts_with(&left));
     for path in room.foreign.extract_if(.., is_taken).collect::<Vec<_>>() {
-        remove(tree.top().join(path).components().as_path())?;
+        remove(&tree.top().join(path))?;
         room.setup_digest = None;
     }
     Ok(())

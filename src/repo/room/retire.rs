@@ -138,8 +138,8 @@ fn check_no_nested_work(git: &Entered, room: &Room, status: &GitStatus) -> Resul
     }
     // A directory with its own `.git` directory was made there, not checked out as a submodule.
     // Ignored paths and set-up's files don't count, and can be most of the room, so they are not walked.
-    let ignored = status.entries.iter().filter(|(state, _)| *state == PathState::Ignored);
-    let skipped = ignored.map(|(_, path)| path).chain(&room.foreign);
+    let ignored = status.paths(|state, _| state == PathState::Ignored);
+    let skipped = ignored.iter().chain(&room.foreign);
     let skipped: HashSet<PathBuf> = skipped.map(|path| git.dir.join(path)).collect();
     let walk = WalkDir::new(&git.dir).into_iter();
     let mut entries = walk.filter_entry(|entry| !skipped.contains(entry.path())).flatten();
@@ -147,9 +147,8 @@ fn check_no_nested_work(git: &Entered, room: &Room, status: &GitStatus) -> Resul
         let is_nested = |path: &PathBuf| {
             !is_under(path, &room.foreign) && git.dir.join(path).join(".git").is_dir()
         };
-        if let Some(path) =
-            git.tracked_files()?.into_iter().chain(git.untracked_files()?).find(is_nested)
-        {
+        let files = [git.tracked_files()?, git.untracked_files()?].concat();
+        if let Some(path) = files.into_iter().find(is_nested) {
             bail!("{} is a repository of its own", git.dir.join(path).display());
         }
     }

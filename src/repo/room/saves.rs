@@ -46,13 +46,11 @@ fn keep_as(tree: &Worktree, commit: &Commit, refs: &[String]) -> Result<()> {
 /// Returns HEAD if the worktree is clean. Otherwise it returns a new commit on top of HEAD that holds
 /// every file which is not ignored, copied, linked or installed.
 pub fn snapshot(git: &Entered, room: &Room, status: &GitStatus) -> Result<Commit> {
-    let is_work = |(state, path): &&(PathState, PathBuf)| match state {
+    let dirty = status.paths(|state, path| match state {
         PathState::Changed => true,
         PathState::Untracked => !is_under(path, &room.foreign),
         PathState::Ignored => false,
-    };
-    let dirty: Vec<_> =
-        status.entries.iter().filter(is_work).map(|(_, path)| path.clone()).collect();
+    });
     let head = status.head.clone().map_or_else(|| git.head(), Ok)?;
     if dirty.is_empty() {
         return Ok(head);

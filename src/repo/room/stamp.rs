@@ -3,6 +3,7 @@
 //! where the person's keys are.
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 
 use crate::job::{Commit, Range, Slug};
 use crate::repo::git::{CommitInfo, Repo};
@@ -18,16 +19,13 @@ pub fn stamp(
     holds_secret: fn(&str) -> bool,
 ) -> Result<Commit> {
     let trailer = format!("Sm-Job: {slug}");
-    let commits =
-        repo.commits_with_parents(range)?.into_iter().map(|(id, _)| repo.commit_info(&id));
-    let commits: Vec<_> = commits.collect::<Result<_>>()?;
+    let ids = repo.commits_with_parents(range)?;
+    let commits: Vec<_> = ids.iter().map(|(id, _)| repo.commit_info(id)).try_collect()?;
     let messages: Vec<_> =
         commits.iter().map(|commit| stamped_message(commit, &trailer, holds_secret)).collect();
     let signs = repo.config()?.signs_commits();
-    let is_unchanged = commits
-        .iter()
-        .zip(&messages)
-        .all(|(commit, message)| commit.message.trim_ascii_end() == message.trim_ascii_end());
+    let old = commits.iter().map(|commit| commit.message.trim_ascii_end());
+    let is_unchanged = old.eq(messages.iter().map(|message| message.trim_ascii_end()));
     if is_unchanged && !(signs && may_be_unsigned) {
         return Ok(range.to.clone());
     }
@@ -65,12 +63,8 @@ fn ends_with_trailers(message: &str) -> bool {
             || (!key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'))
     };
     // An indented line continues the line above it.
-    let (first, rest) = (&lines[blank + 1..blank + 2], &lines[blank + 2..]);
-    let block: Vec<&str> = first
-        .iter()
-        .chain(rest.iter().filter(|it| !it.starts_with([' ', '\t'])))
-        .copied()
-        .collect();
+    let rest = lines[blank + 2..].iter().filter(|line| !line.starts_with([' ', '\t']));
+    let block = [&lines[blank + 1]].into_iter().chain(rest).copied().collect_vec();
     let trailers = block.iter().filter(|line| is_trailer(line)).count();
     trailers == block.len() || (block.iter().any(is_by_git) && trailers * 4 >= block.len())
 }

@@ -1,13 +1,11 @@
 //! A room's worktree and its git directory: adding, entering, repairing and removing them.
 
-use std::cell::OnceCell;
 use std::fs;
-use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::git_dir::{RoomGitDir, UserRepoConfig};
+use super::git_dir::RoomGitDir;
 use super::migrate;
 use crate::job::{Commit, Job, Room, Stage};
 use crate::repo::git::{GitStatus, Repo, StatusScope, common_dir, git_dir};
@@ -24,15 +22,16 @@ pub struct Worktree<'a> {
     /// The person's repository.
     pub repo: Repo,
     top: PathBuf,
-    user_config: OnceCell<UserRepoConfig>,
 }
 
 /// A room whose git config has just been reset, and the only way to run git on its files. That git
 /// runs the person's hooks, never the room's, and is confined as the job is.
 ///
 /// Enter again after an agent, a gate or a set-up has run in the room.
+#[derive(derive_more::Deref)]
 pub struct Entered<'a> {
     pub tree: &'a Worktree<'a>,
+    #[deref]
     git: Repo,
 }
 
@@ -40,7 +39,7 @@ impl<'a> Worktree<'a> {
     /// Every git that this runs gets the variables of `repo`.
     pub fn new(store: &'a Store, job: &'a Job, room: &Room, repo: &Repo) -> Worktree<'a> {
         let top = room.path.clone().unwrap_or_else(|| store.worktree(&job.id()));
-        let tree = Worktree { store, job, repo: repo.clone(), top, user_config: OnceCell::new() };
+        let tree = Worktree { store, job, repo: repo.clone(), top };
         if let Err(error) = migrate::linked_worktree(&tree) {
             warn(format_args!("cannot turn {} into a room: {error:#}", tree.top.display()));
         }
@@ -63,38 +62,25 @@ impl<'a> Worktree<'a> {
         locks.extend(self.git_dir().iter().flat_map(RoomGitDir::locks));
         locks.iter().try_for_each(|lock| remove(lock))?;
         if let Some(git_dir) = self.git_dir() {
-            git_dir.reset_config(self.user_config()?, self.job.sandboxed == Some(true))?;
+            git_dir.reset_config(self.job.sandboxed == Some(true))?;
         }
 
         let git = self.sandboxed().at(self.top()).without_replacements();
-        let git = git.with_variables(environment::for_room(
-            self.store,
-            self.job.own_checkout(),
-            self.top(),
-        ));
+        let variables = environment::for_room(self.store, self.job.own_checkout(), self.top());
         // Once a job that changed the hooks has landed, the person's hooks are the job's own.
         let has_landed_hooks =
             matches!(self.job.stage(), Stage::Cleanup(_)) && !self.job.skipped_hooks.is_empty();
-        let git =
-            if has_landed_hooks { git.without_hooks() } else { git.with_hooks(self.hooks()?) };
-        Ok(Entered { tree: self, git })
+        let git = if has_landed_hooks {
+            git.without_hooks()
+        } else {
+            git.with_hooks(self.repo.hooks_dir()?)
+        };
+        Ok(Entered { tree: self, git: git.with_variables(variables) })
     }
 
     /// The person's repository, with git confined as the job is.
     pub fn sandboxed(&self) -> Repo {
         self.repo.clone().in_sandbox(confine::in_room(self.store, self.job, self.top()))
-    }
-
-    /// The directory of the person's own hooks.
-    pub fn hooks(&self) -> Result<&Path> {
-        Ok(&self.user_config()?.hooks)
-    }
-
-    pub(super) fn user_config(&self) -> Result<&UserRepoConfig> {
-        if let Some(known) = self.user_config.get() {
-            return Ok(known);
-        }
-        UserRepoConfig::read(&self.repo).map(|read| self.user_config.get_or_init(|| read))
     }
 
     pub(super) fn planned_git_dir(&self) -> RoomGitDir<'_> {
@@ -165,7 +151,7 @@ impl<'a> Worktree<'a> {
     pub fn add(&self, start: &Commit) -> Result<()> {
         self.remove(&self.lock()?)?;
         let git_dir = self.planned_git_dir();
-        git_dir.create(self.user_config()?, &self.branch_ref(), start)?;
+        git_dir.create(&self.branch_ref(), start)?;
         self.top().parent().map_or(Ok(()), file::make_dir)?;
         fs::create_dir(self.top())?;
         link_to_git_dir(self.top(), &git_dir.dir)
@@ -196,14 +182,6 @@ impl<'a> Worktree<'a> {
     }
 }
 
-impl Deref for Entered<'_> {
-    type Target = Repo;
-
-    fn deref(&self) -> &Repo {
-        &self.git
-    }
-}
-
 impl Entered<'_> {
     /// Puts the job's branch at `tip` and HEAD on that branch, and changes no file.
     pub fn point_at(&self, tip: &Commit) -> Result<()> {
@@ -215,8 +193,8 @@ impl Entered<'_> {
 
     /// Tries the person's own clones of the submodules first, as they need no network and no key.
     pub fn update_submodules(&self) -> Result<()> {
-        let mirrors = &self.tree.user_config()?.mirrors;
-        if !mirrors.is_empty() && self.git.update_submodules(mirrors).is_ok() {
+        let mirrors = self.tree.repo.submodule_clones()?;
+        if !mirrors.is_empty() && self.git.update_submodules(&mirrors).is_ok() {
             return Ok(());
         }
         self.git.update_submodules(&[])

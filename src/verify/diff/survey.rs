@@ -173,10 +173,10 @@ fn is_in_a_test(
 ) -> Result<bool> {
     let longest = compared.iter().max_by_key(|it| it.len()).map_or("", String::as_str);
     let inline = languages::ALL.iter().filter(|language| language.split_tests.is_some());
-    let inline = Vec::from_iter(inline.flat_map(|it| it.extensions).map(|it| format!("*.{it}")));
-    let places = inline.iter().map(String::as_str).chain(["*test*", "*spec*"]);
-    let places = places.chain(tests.0.iter().map(|it| it.as_str()));
-    let found = git.grep(&range.from, longest, NEAR - 1, places)?;
+    let inline = inline.flat_map(|it| it.extensions).map(|it| format!("*.{it}"));
+    let named = ["*test*", "*spec*"].into_iter().chain(tests.0.iter().map(|it| it.as_str()));
+    let places = Vec::from_iter(inline.chain(named.map(String::from)));
+    let found = git.grep(&range.from, longest, NEAR - 1, &places)?;
     let is_of_a_test = |(file, text): &&(String, String)| {
         tests.role(file).is_some_and(|role| role != Role::Inline || text.contains("assert"))
     };

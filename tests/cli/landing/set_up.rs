@@ -169,13 +169,16 @@ fn source_that_breaks_set_up_is_the_jobs_fault_though_another_changed_the_lock_f
 
 #[test]
 fn set_up_that_fails_without_the_jobs_work_too_costs_the_job_nothing() {
-    let w = strict();
-    w.config("project.setup = ['test ! -e $T/down # reads package.json']");
-    run(&w, "save package.json 1; touch $T/down", "true");
-    ends(&w, "pending setup_failed", &[]);
-    retry_after(&w, "rm $T/down");
-    lands(&w);
-    assert_eq!((launches(&w), on_main(&w)), (1, "README package.json".into()));
+    for attempts in [0, 3] {
+        let w = strict();
+        w.config(&format!("limits.attempts = {attempts}"));
+        w.config("project.setup = ['test ! -e $T/down # reads package.json']");
+        run(&w, "save package.json 1; touch $T/down", "true");
+        ends(&w, "pending setup_failed", &[]);
+        retry_after(&w, "rm $T/down");
+        lands(&w);
+        assert_eq!((launches(&w), on_main(&w)), (1, "README package.json".into()));
+    }
 }
 
 #[test]
