@@ -9,21 +9,21 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{cron, launchd, systemd, uninstall};
 use crate::store::{Store, file};
 use crate::util::stream::{self, ClosedPipe};
+use crate::util::text::printable;
 
-/// One line of output, and the steps that bring it about.
+/// One line of output, and the steps that bring it about. Adding a step touches nothing.
 #[derive(Serialize)]
 pub struct Change {
     pub part: Part,
-    pub action: Action,
+    action: ChangeKind,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<PathBuf>,
     pub detail: String,
-    pub applied: bool,
+    applied: bool,
     #[serde(skip)]
-    pub steps: Vec<Step>,
+    steps: Vec<Box<dyn FnOnce() -> Result<()>>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -44,58 +44,56 @@ pub enum Part {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Action {
+pub enum ChangeKind {
     Install,
     Remove,
     Keep,
 }
 
-pub enum Step {
-    Write { path: PathBuf, bytes: Vec<u8>, mode: u32 },
-    Remove(PathBuf),
-    RemoveIfEmpty(PathBuf),
-    Rename { from: PathBuf, to: PathBuf },
-    CreateStore,
-    Record(Installed),
-    Crontab(Vec<u8>),
-    Systemctl(Vec<String>),
-    Launchctl(Vec<String>),
-    RemoveWorktree(PathBuf),
-    Purge,
-}
-
 impl Change {
-    /// The action becomes `keep` if there are no steps.
-    pub fn new(part: Part, action: Action, detail: impl Into<String>, steps: Vec<Step>) -> Change {
-        let action = if steps.is_empty() { Action::Keep } else { action };
-        Change { part, action, path: None, detail: detail.into(), applied: false, steps }
-    }
-
-    pub fn keep(part: Part, detail: impl Into<String>) -> Change {
-        Change::new(part, Action::Keep, detail, Vec::new())
-    }
-
-    /// `None` where there is nothing to remove.
-    pub fn removal(part: Part, detail: &str, path: &Path, steps: Vec<Step>) -> Option<Change> {
-        (!steps.is_empty()).then(|| Change::new(part, Action::Remove, detail, steps).at(path))
+    pub fn new(part: Part, action: ChangeKind, detail: impl Into<String>) -> Change {
+        Change { part, action, path: None, detail: detail.into(), applied: false, steps: vec![] }
     }
 
     pub fn at(self, path: impl Into<PathBuf>) -> Change {
         Change { path: Some(path.into()), ..self }
     }
-}
 
-impl Step {
-    /// `None` where the file already holds `bytes`. `mode` is for a file that is new.
-    pub fn write(path: &Path, bytes: impl Into<Vec<u8>>, mode: u32) -> Result<Option<Step>> {
-        let bytes = bytes.into();
-        let differs = file::read(path)?.as_ref() != Some(&bytes);
-        Ok(differs.then(|| Step::Write { path: path.to_owned(), bytes, mode }))
+    pub fn has_steps(&self) -> bool {
+        !self.steps.is_empty()
     }
 
-    /// `None` where there is no such file.
-    pub fn remove(path: &Path) -> Option<Step> {
-        path.symlink_metadata().is_ok().then(|| Step::Remove(path.to_owned()))
+    pub fn then(&mut self, step: impl FnOnce() -> Result<()> + 'static) {
+        self.steps.push(Box::new(step));
+    }
+
+    /// Adds a step that prepares for the others, if there are any.
+    pub fn prepare(&mut self, step: impl FnOnce() -> Result<()> + 'static) {
+        if self.has_steps() {
+            self.steps.insert(0, Box::new(step));
+        }
+    }
+
+    /// Adds a step unless the file already holds `bytes`. `mode` is for a file that is new.
+    pub fn write(&mut self, path: &Path, bytes: impl Into<Vec<u8>>, mode: u32) -> Result<()> {
+        let (path, bytes) = (path.to_owned(), bytes.into());
+        if file::read(&path)?.as_ref() != Some(&bytes) {
+            self.overwrite(path, bytes, mode);
+        }
+        Ok(())
+    }
+
+    pub fn overwrite(&mut self, path: PathBuf, bytes: Vec<u8>, mode: u32) {
+        self.then(move || {
+            replace(&path, &bytes, mode).with_context(|| format!("cannot write {}", path.display()))
+        });
+    }
+
+    /// Adds a step if there is such a file.
+    pub fn remove(&mut self, path: PathBuf) {
+        if path.symlink_metadata().is_ok() {
+            self.then(move || file::remove(&path));
+        }
     }
 }
 
@@ -112,11 +110,16 @@ pub fn link_target(path: &Path) -> io::Result<PathBuf> {
 }
 
 /// Makes the changes, unless this is a dry run, and prints each. A closed pipe stops none of them.
+/// With no steps, an installation is printed as `keep`, and a removal is not printed.
 pub fn apply(changes: impl IntoIterator<Item = Change>, dry_run: bool) -> Result<()> {
     for mut change in changes {
+        match change.action {
+            _ if change.has_steps() => change.applied = !dry_run,
+            ChangeKind::Remove => continue,
+            _ => change.action = ChangeKind::Keep,
+        }
         if !dry_run {
-            change.steps.iter().try_for_each(take)?;
-            change.applied = !change.steps.is_empty();
+            change.steps.drain(..).try_for_each(|step| step())?;
         }
         match stream::print(&change) {
             Err(error) if !error.is::<ClosedPipe>() => return Err(error),
@@ -126,22 +129,13 @@ pub fn apply(changes: impl IntoIterator<Item = Change>, dry_run: bool) -> Result
     Ok(())
 }
 
-fn take(step: &Step) -> Result<()> {
-    match step {
-        Step::Write { path, bytes, mode } => {
-            replace(path, bytes, *mode).with_context(|| format!("cannot write {}", path.display()))
-        }
-        Step::Remove(path) => file::remove(path),
-        Step::RemoveIfEmpty(folder) => fs::remove_dir(folder).or(Ok(())),
-        Step::Rename { from, to } => file::rename(from, to),
-        Step::CreateStore => Store::open()?.create(),
-        Step::Record(installed) => installed.save(),
-        Step::Crontab(table) => cron::write(table),
-        Step::Systemctl(arguments) => systemd::systemctl(arguments),
-        Step::Launchctl(arguments) => launchd::launchctl(arguments),
-        Step::RemoveWorktree(path) => uninstall::remove_worktree(path),
-        Step::Purge => uninstall::remove_store(),
-    }
+/// Asks on the terminal. `default` is the answer if the user only presses Enter.
+pub fn confirm(question: &str, default: bool) -> Result<bool> {
+    write!(io::stderr(), "{} {} ", printable(question), if default { "[Y/n]" } else { "[y/N]" })?;
+    let mut answer = String::new();
+    let has_answered = io::stdin().read_line(&mut answer)? > 0;
+    let answer = answer.trim().to_lowercase();
+    Ok(answer == "y" || answer == "yes" || (answer.is_empty() && has_answered && default))
 }
 
 /// Replaces a file by rename, so that a reader never sees half of it. A symbolic link stays a link,

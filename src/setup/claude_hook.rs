@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::change::{Action, Change, Installed, Part, Step, link_target};
+use super::change::ChangeKind::{Install, Remove};
+use super::change::{Change, Installed, Part, link_target};
 use super::unattended::{self, MARK, program};
 use crate::config::{home, variable};
 use crate::store::file;
@@ -34,10 +35,6 @@ fn parse(text: Option<&str>) -> Result<Value> {
         "" => Ok(json!({})),
         text => serde_json::from_str(text).hint(FIX_HINT),
     }
-}
-
-fn render(settings: &Value) -> String {
-    format!("{settings:#}\n")
 }
 
 fn command_of(hook: &Value) -> &str {
@@ -95,32 +92,31 @@ pub fn install() -> Result<Change> {
     let text = read(&path)?;
     let old = parse(text.as_deref()).with_context(|| path.display().to_string())?;
     let mut new = old.clone();
-    add(&mut new, &command).ok_or_else(|| {
-        refusal(
-            format!("{}: expected an object whose hooks.{EVENT} is a list", path.display()),
-            FIX_HINT,
-        )
-    })?;
-    let mut steps = Vec::new();
+    if add(&mut new, &command).is_none() {
+        let what = format!("{}: expected an object whose hooks.{EVENT} is a list", path.display());
+        return Err(refusal(what, FIX_HINT));
+    }
+    let detail = "`sm-kg record` keeps each prompt that you type";
+    let mut change = Change::new(Part::ClaudeHook, Install, detail).at(&path);
     if new != old {
         if without_ours(old.clone()) == old {
             let mut installed = Installed::load()?;
             installed.claude_settings.insert(path.clone(), text);
-            steps.push(Step::Record(installed));
+            change.then(move || installed.save());
         }
-        steps.extend(Step::write(&path, render(&new), 0o600)?);
+        change.write(&path, format!("{new:#}\n"), 0o600)?;
     }
-    let detail = "`sm-kg record` keeps each prompt that you type";
-    Ok(Change::new(Part::ClaudeHook, Action::Install, detail, steps).at(path))
+    Ok(change)
 }
 
 /// `earlier` is the file's text from before we changed it; `None` if there was none.
-pub(super) fn uninstall(path: &Path, earlier: Option<&str>) -> Result<Option<Change>> {
-    let Some(text) = read(path)?.filter(|text| text.contains(MARK)) else { return Ok(None) };
+pub(super) fn uninstall(path: &Path, earlier: Option<&str>) -> Result<Change> {
+    let mut change = Change::new(Part::ClaudeHook, Remove, "our hook").at(path);
+    let Some(text) = read(path)?.filter(|text| text.contains(MARK)) else { return Ok(change) };
     let now = parse(Some(&text)).with_context(|| path.display().to_string())?;
     let rest = without_ours(now.clone());
     if rest == now {
-        return Ok(None);
+        return Ok(change);
     }
     // Add and remove our hook on the old settings too, so that both sides lose the same empty
     // containers.
@@ -128,10 +124,10 @@ pub(super) fn uninstall(path: &Path, earlier: Option<&str>) -> Result<Option<Cha
         add(&mut before, &format!(" record {MARK}"));
         without_ours(before) == rest
     });
-    let step = match earlier {
-        None if is_as_before => Some(Step::Remove(link_target(path)?)),
-        Some(earlier) if is_as_before => Step::write(path, earlier, 0o600)?,
-        _ => Step::write(path, render(&rest), 0o600)?,
-    };
-    Ok(Change::removal(Part::ClaudeHook, "our hook", path, step.into_iter().collect()))
+    match earlier {
+        None if is_as_before => change.remove(link_target(path)?),
+        Some(earlier) if is_as_before => change.write(path, earlier, 0o600)?,
+        _ => change.write(path, format!("{rest:#}\n"), 0o600)?,
+    }
+    Ok(change)
 }

@@ -8,27 +8,26 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::change::{Action, Change, Part, Step};
+use super::change::ChangeKind::{Install, Remove};
+use super::change::{Change, Part};
 use super::unattended::{self, MARK, ScheduledTask, capture, error_text, word};
 use crate::config::Paths;
 use crate::exec::child;
+use crate::store::Store;
 use crate::util::error::{Hint, refusal, warn};
 
 /// Debian's cron refuses a longer command, and some others cut it short.
 const LONGEST_LINE: usize = 990;
 const NO_CRON: &str = "install cron, or use `sm-setup systemd`";
 
-struct Entries {
-    text: String,
-    /// Writes the variables to a file, where they don't fit on a line.
-    overflow: Option<Step>,
-}
-
 fn overflow_file() -> Result<PathBuf> {
     Ok(Paths::from_env()?.store.join("cron-variables"))
 }
 
-fn entries(with_graph: bool) -> Result<Entries> {
+/// Returns our entries, and a change that writes their variables to a file if those don't fit on a
+/// line.
+fn entries(with_graph: bool) -> Result<(String, Change)> {
+    let mut change = Change::new(Part::Cron, Install, unattended::summary(with_graph));
     let lines = |variables: &str| -> Result<Option<String>> {
         let lines = ScheduledTask::chosen(with_graph).map(|task| entry(task, variables));
         let text = lines.collect::<Result<String>>()?;
@@ -36,14 +35,15 @@ fn entries(with_graph: bool) -> Result<Entries> {
     };
     let variables = unattended::variables()?;
     if let Some(text) = lines(&variables)? {
-        return Ok(Entries { text, overflow: None });
+        return Ok((text, change));
     }
     let path = overflow_file()?;
     let text = lines(&format!(". {}", word(&path)?))?.ok_or_else(|| {
         let what = "the paths of the store and the programs are too long for a crontab";
         refusal(what, "move them to shorter paths, or use `sm-setup systemd`")
     })?;
-    Ok(Entries { text, overflow: Step::write(&path, variables + "\n", 0o600)? })
+    change.write(&path, variables + "\n", 0o600)?;
+    Ok((text, change))
 }
 
 fn entry(task: ScheduledTask, variables: &str) -> Result<String> {
@@ -79,11 +79,6 @@ fn merge(entries: &str, table: &[u8]) -> Vec<u8> {
     entries.bytes().chain(theirs.flatten().copied()).collect()
 }
 
-/// Whether this user can have a crontab.
-pub(super) fn check() -> Result<()> {
-    read().map(drop)
-}
-
 /// Reads the crontab, or nothing if this user can't have one, in which case we installed nothing.
 fn read_if_any() -> Result<Vec<u8>> {
     if which::which("crontab").is_err() {
@@ -95,7 +90,8 @@ fn read_if_any() -> Result<Vec<u8>> {
     })
 }
 
-fn read() -> Result<Vec<u8>> {
+/// Fails if this user can't have a crontab.
+pub(super) fn read() -> Result<Vec<u8>> {
     let listed = capture(Command::new("crontab").arg("-l"));
     let output = listed.context("cannot run crontab").hint(NO_CRON)?;
     let said = error_text(&output);
@@ -108,7 +104,7 @@ fn read() -> Result<Vec<u8>> {
     Err(refusal(format!("`crontab -l` failed: {said}"), "mend that, or use `sm-setup systemd`"))
 }
 
-pub(super) fn write(table: &[u8]) -> Result<()> {
+fn write(table: &[u8]) -> Result<()> {
     let mut input = child::scratch_file()?;
     input.write_all(table)?;
     input.rewind()?;
@@ -131,31 +127,32 @@ pub(super) fn installed(task: ScheduledTask) -> Result<Option<String>> {
 }
 
 pub fn show(with_graph: bool) -> Result<String> {
-    let Entries { text, overflow } = entries(with_graph)?;
-    if overflow.is_some() {
+    let (text, overflow) = entries(with_graph)?;
+    if overflow.has_steps() {
         warn("PATH is too long for a crontab line: these need a file that `sm-setup cron` writes");
     }
     Ok(text)
 }
 
 pub fn install(with_graph: bool) -> Result<Change> {
-    let Entries { text, overflow } = entries(with_graph)?;
-    let old = read()?;
-    let new = merge(&text, &old);
-    let mut steps: Vec<Step> = overflow.into_iter().collect();
-    steps.extend((new != old).then_some(Step::Crontab(new)));
-    if !steps.is_empty() {
-        steps.insert(0, Step::CreateStore);
-    }
-    Ok(Change::new(Part::Cron, Action::Install, unattended::summary(with_graph), steps))
+    let (text, mut change) = entries(with_graph)?;
+    replace_entries(&mut change, &text, &read()?);
+    change.prepare(|| Store::open()?.create());
+    Ok(change)
 }
 
-pub(super) fn uninstall() -> Result<Option<Change>> {
-    let old = read_if_any()?;
-    let new = merge("", &old);
-    let table = (new != old).then_some(Step::Crontab(new));
-    let steps: Vec<Step> = table.into_iter().chain(Step::remove(&overflow_file()?)).collect();
-    Ok((!steps.is_empty()).then(|| Change::new(Part::Cron, Action::Remove, "our entries", steps)))
+pub(super) fn uninstall() -> Result<Change> {
+    let mut change = Change::new(Part::Cron, Remove, "our entries");
+    replace_entries(&mut change, "", &read_if_any()?);
+    change.remove(overflow_file()?);
+    Ok(change)
+}
+
+fn replace_entries(change: &mut Change, entries: &str, old: &[u8]) {
+    let new = merge(entries, old);
+    if new != old {
+        change.then(move || write(&new));
+    }
 }
 
 #[cfg(test)]

@@ -46,19 +46,12 @@ pub fn run(now: Time, json: bool) -> Result<()> {
 
 pub fn findings(now: Time) -> Result<Vec<Finding>> {
     let installed = scheduled();
-    let command = installed.as_ref().ok().cloned().flatten();
-    let mut findings = in_bare_environment(command.as_ref().map(|(_, command)| &**command))?;
-    let tick = last_tick(now, command.as_ref().map(|(by, _)| *by));
-    findings.extend(match installed {
-        Ok(Some((by, command))) => [Finding::of("scheduler", check_entry(by, &command)), Finding::of("tick", tick)],
-        Ok(None) => {
-            let what = "nothing runs sm-tick, so after a limit, an outage or a reboot the queue stays still";
-            let fix = if launchd::is_available() { "run `sm-setup launchd`" } else { "run `sm-setup cron` or `sm-setup systemd`" };
-            let none = refusal(what, fix);
-            [Finding::mild("scheduler", Err(none)), Finding::mild("tick", tick)]
-        }
-        Err(error) => [Finding::mild("scheduler", Err(error)), Finding::mild("tick", tick)],
-    });
+    let (by, command) = installed.as_ref().ok().cloned().flatten().unzip();
+    let mut findings = in_bare_environment(command.as_deref())?;
+    // Having no scheduler is only a warning, because ticks can be run by hand.
+    let finding = if by.is_some() { Finding::of } else { Finding::mild };
+    findings.push(finding("scheduler", installed.and_then(check_entry)));
+    findings.push(finding("tick", last_tick(now, by)));
     Ok(findings)
 }
 
@@ -77,8 +70,8 @@ pub(super) fn report_faults() -> Result<()> {
     Ok(())
 }
 
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 enum Scheduler {
     Cron,
     Systemd,
@@ -96,16 +89,22 @@ fn scheduled() -> Result<Option<(Scheduler, String)>> {
     }
 }
 
-fn check_entry(by: Scheduler, command: &str) -> Result<String> {
-    let name = job::word(&by);
-    let tick = program(ScheduledTask::Tick.tool())?;
+fn check_entry(installed: Option<(Scheduler, String)>) -> Result<String> {
+    let Some((by, command)) = installed else {
+        let what =
+            "nothing runs sm-tick, so after a limit, an outage or a reboot the queue stays still";
+        let fix = match launchd::is_available() {
+            true => "run `sm-setup launchd`",
+            false => "run `sm-setup cron` or `sm-setup systemd`",
+        };
+        return Err(refusal(what, fix));
+    };
+    let tick = program("sm-tick")?;
     if !command.contains(&format!(" {tick}")) {
-        return Err(refusal(
-            format!("{name} runs another sm-tick than {tick}"),
-            format!("run `sm-setup {name}` again"),
-        ));
+        let what = format!("{by} runs another sm-tick than {tick}");
+        return Err(refusal(what, format!("run `sm-setup {by}` again")));
     }
-    Ok(format!("{name} runs {tick} every minute"))
+    Ok(format!("{by} runs {tick} every minute"))
 }
 
 fn last_tick(now: Time, by: Option<Scheduler>) -> Result<String> {
@@ -122,17 +121,17 @@ fn last_tick(now: Time, by: Option<Scheduler>) -> Result<String> {
         return Ok(what);
     }
     let log = || word(&store.root().join(super::log::FILE));
-    let fix = match by {
-        None => "run `sm-setup cron`, or `sm-tick` by hand".into(),
-        Some(Scheduler::Systemd) => "give it a minute; then see `systemctl --user status sm-tick.timer sm-tick` and `loginctl enable-linger`".into(),
-        Some(Scheduler::Cron) => {
-            format!("give it a minute; then see that cron runs (`pgrep cron`), and read {}", log()?)
+    let look_at = match by {
+        None => return Err(refusal(what, "run `sm-setup cron`, or `sm-tick` by hand")),
+        Some(Scheduler::Systemd) => {
+            "`systemctl --user status sm-tick.timer sm-tick` and `loginctl enable-linger`".into()
         }
+        Some(Scheduler::Cron) => format!("that cron runs (`pgrep cron`), and read {}", log()?),
         Some(Scheduler::Launchd) => {
-            format!("give it a minute; then see `launchctl list sm-tools.sm-tick`, and read {}", log()?)
+            format!("`launchctl list sm-tools.sm-tick`, and read {}", log()?)
         }
     };
-    Err(refusal(what, fix))
+    Err(refusal(what, format!("give it a minute; then see {look_at}")))
 }
 
 /// With nothing installed, the environment is the one that `sm-setup cron` would record.
@@ -167,11 +166,8 @@ fn in_bare_environment(installed: Option<&str>) -> Result<Vec<Finding>> {
 pub fn run_here(wanted: &Path) -> Result<()> {
     let paths = Paths::from_env()?;
     if paths.store != wanted {
-        let what = format!(
-            "ticks use the store {}, and this shell {}",
-            paths.store.display(),
-            wanted.display()
-        );
+        let (theirs, ours) = (paths.store.display(), wanted.display());
+        let what = format!("ticks use the store {theirs}, and this shell {ours}");
         let fix = "set SM_HOME to the first, or run `sm-setup cron` or `sm-setup systemd` again";
         stream::print(&Finding::of("environment", Err(refusal(what, fix))))?;
     }
@@ -194,15 +190,14 @@ pub fn run_here(wanted: &Path) -> Result<()> {
     stream::print_all(findings)
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Finding {
     pub check: String,
     pub level: Level,
     pub detail: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub fix: Option<String>,
     /// The named agent whose jobs this fault stops, while other jobs would run.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub stops: Option<String>,
 }
 
@@ -268,10 +263,8 @@ fn project_faults(config: &Config) -> Vec<Finding> {
     let unmatched = config.projects.unmatched(|root| store.as_ref().is_some_and(|s| s.knows(root)));
     let fix = "give each project one table, named by its repository's root";
     let tables = unmatched.into_iter().map(|what| Finding::mild("config", Err(refusal(what, fix))));
-    let broken = config
-        .shell_lines()
-        .into_iter()
-        .filter_map(|(what, lines)| check_lines(&what, lines).err());
+    let commands = config.shell_lines().into_iter();
+    let broken = commands.filter_map(|(what, lines)| check_lines(&what, lines).err());
     let known = store.iter().flat_map(Store::projects).flatten().filter_map(|it| it.root().ok()?);
     let roots: BTreeSet<PathBuf> = known.chain(project_root(Path::new(".")).ok()).collect();
     let shared = roots.iter().filter_map(|root| {

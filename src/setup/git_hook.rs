@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::change::{Action, Change, Installed, Part, Step};
+use super::change::ChangeKind::{Install, Remove};
+use super::change::{Change, Installed, Part};
 use super::unattended::{self, MARK, word};
 use crate::repo::{Checkout, Repo};
 use crate::sandbox::prepared::real;
@@ -63,45 +64,45 @@ pub fn install(dir: &Path) -> Result<Change> {
     let hook = hooks.join(HOOK);
     let aside = hooks.join(ASIDE);
     let call = call()?;
+    let detail = "a commit with the trailer `SM-Task: title` makes a job";
+    let mut change = Change::new(Part::GitHook, Install, detail).at(&hook);
     let mut installed = Installed::load()?;
-    let mut steps = Vec::new();
-    steps.extend(installed.git_hooks.insert(hooks.clone()).then_some(Step::Record(installed)));
-    steps.extend(Step::write(&hooks.join(OURS), SCRIPT, 0o755)?);
+    if installed.git_hooks.insert(hooks.clone()) {
+        change.then(move || installed.save());
+    }
+    change.write(&hooks.join(OURS), SCRIPT, 0o755)?;
 
     let existing = hook.symlink_metadata().ok();
     let runs =
         existing.as_ref().is_some_and(|m| m.is_file() && m.permissions().mode() & 0o100 != 0);
     let script = if runs { file::read(&hook)? } else { None };
     if let Some(script) = script.and_then(|script| with_call(&script, &call)) {
-        steps.extend(Step::write(&hook, script, 0o755)?);
-    } else {
-        if existing.is_some() {
-            if aside.symlink_metadata().is_ok() {
-                let what = format!("{} is in the way of moving {HOOK} aside", aside.display());
-                return Err(refusal(what, "remove whichever of the two you no longer use"));
-            }
-            steps.push(Step::Rename { from: hook.clone(), to: aside });
-        }
-        let bytes = with_call(HOST.as_bytes(), &call).unwrap_or_default();
-        steps.push(Step::Write { path: hook.clone(), bytes, mode: 0o755 });
+        change.write(&hook, script, 0o755)?;
+        return Ok(change);
     }
-    let detail = "a commit with the trailer `SM-Task: title` makes a job";
-    Ok(Change::new(Part::GitHook, Action::Install, detail, steps).at(hook))
+    if existing.is_some() {
+        if aside.symlink_metadata().is_ok() {
+            let what = format!("{} is in the way of moving {HOOK} aside", aside.display());
+            return Err(refusal(what, "remove whichever of the two you no longer use"));
+        }
+        change.then(move || file::rename(&hooks.join(HOOK), &aside));
+    }
+    change.overwrite(hook, with_call(HOST.as_bytes(), &call).unwrap_or_default(), 0o755);
+    Ok(change)
 }
 
-pub(super) fn uninstall(hooks: &Path) -> Result<Option<Change>> {
+pub(super) fn uninstall(hooks: &Path) -> Result<Change> {
     let hook = hooks.join(HOOK);
     let aside = hooks.join(ASIDE);
-    let mut steps = Vec::new();
-    if let Some(script) = file::read(&hook)? {
-        match without_call(&script) {
-            rest if rest != HOST.as_bytes() => steps.extend(Step::write(&hook, rest, 0o755)?),
-            _ if aside.symlink_metadata().is_err() => steps.push(Step::Remove(hook.clone())),
-            _ => steps.push(Step::Rename { from: aside, to: hook.clone() }),
-        }
+    let mut change = Change::new(Part::GitHook, Remove, "our hook").at(&hook);
+    match file::read(&hook)?.as_deref().map(without_call) {
+        None => {}
+        Some(rest) if rest != HOST.as_bytes() => change.write(&hook, rest, 0o755)?,
+        Some(_) if aside.symlink_metadata().is_err() => change.remove(hook),
+        Some(_) => change.then(move || file::rename(&aside, &hook)),
     }
-    steps.extend(Step::remove(&hooks.join(OURS)));
-    Ok(Change::removal(Part::GitHook, "our hook", &hook, steps))
+    change.remove(hooks.join(OURS));
+    Ok(change)
 }
 
 #[cfg(test)]

@@ -1,14 +1,15 @@
 //! `sm-setup init`: sets up the store, the sandbox, this project's gate, a scheduler and the
 //! shell's files. Anything that the user has already chosen is kept.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
 
-use super::change::{Action, Change, Part, Step, apply};
+use super::change::ChangeKind::{Install, Keep};
+use super::change::{Change, Part, apply, confirm};
 use super::shell::{self, Asset};
 use super::unattended::ScheduledTask;
 use super::{cron, doctor, launchd, systemd};
@@ -31,12 +32,12 @@ pub struct Options {
 pub fn run(options: &Options, generated: Vec<Asset>) -> Result<()> {
     let asks = !options.yes && !options.dry_run && io::stdin().is_terminal();
     let store = Store::open()?;
-    let create = (!store.exists()).then_some(Step::CreateStore).into_iter().collect();
-    let mut plan =
-        vec![Change::new(Part::Store, Action::Install, "the queue", create).at(store.root())];
+    let mut queue = Change::new(Part::Store, Install, "the queue").at(store.root());
+    if !store.exists() {
+        queue.then(move || store.create());
+    }
     // A gate lets work land unreviewed, so a guessed one needs the user's consent.
-    plan.push(config(&options.gate, asks || options.yes)?);
-    plan.push(scheduler()?);
+    let mut plan = vec![queue, config(&options.gate, asks || options.yes)?, scheduler()?];
     plan.append(&mut shell::install(generated)?);
     if asks && !is_agreed(&plan)? {
         return Err(refusal("nothing was changed", "`sm-setup --help` lists the parts one by one"));
@@ -51,25 +52,18 @@ pub fn run(options: &Options, generated: Vec<Asset>) -> Result<()> {
 
 fn is_agreed(plan: &[Change]) -> Result<bool> {
     let mut question = String::new();
-    for change in plan.iter().filter(|change| change.action != Action::Keep) {
+    for change in plan.iter().filter(|change| change.has_steps()) {
         question += &format!("  {:<8}{}\n", word(&change.part), change.detail);
         question.extend(change.path.as_ref().map(|path| format!("{:10}{}\n", "", path.display())));
     }
-    if question.is_empty() {
-        return Ok(true);
-    }
-    write!(io::stderr(), "This will install:\n{}Go on? [Y/n] ", text::printable(&question))?;
-    let mut answer = String::new();
-    let answered = io::stdin().read_line(&mut answer)? > 0;
-    Ok(answered && matches!(answer.trim().to_lowercase().as_str(), "" | "y" | "yes"))
+    Ok(question.is_empty() || confirm(&format!("This will install:\n{question}Go on?"), true)?)
 }
 
 /// Installs into the scheduler already in use, or else launchd, cron or systemd. Having none is
 /// only a warning.
 fn scheduler() -> Result<Change> {
-    let has_timers = systemd::installed(ScheduledTask::Tick)?.is_some();
     let by_systemd = || systemd::install(systemd::installed(ScheduledTask::Ingest)?.is_some());
-    if has_timers {
+    if systemd::installed(ScheduledTask::Tick)?.is_some() {
         return by_systemd();
     }
     if launchd::installed(ScheduledTask::Tick)?.is_some()
@@ -77,15 +71,15 @@ fn scheduler() -> Result<Change> {
     {
         return launchd::install(launchd::installed(ScheduledTask::Ingest)?.is_some());
     }
-    match cron::check() {
-        Ok(()) => cron::install(cron::installed(ScheduledTask::Ingest)?.is_some()),
+    match cron::read() {
+        Ok(_) => cron::install(cron::installed(ScheduledTask::Ingest)?.is_some()),
         Err(_) if systemd::is_available() => by_systemd(),
         Err(why) => {
             warn(format!(
                 "{why:#}, and systemd has no user manager here\nhint: install cron and run this \
                  again; until then, `sm-tick --drain --wait` runs the queue"
             ));
-            Ok(Change::keep(Part::Cron, "no scheduler can be used"))
+            Ok(Change::new(Part::Cron, Keep, "no scheduler can be used"))
         }
     }
 }
@@ -98,17 +92,28 @@ fn config(given: &[String], may_guess: bool) -> Result<Change> {
     let source = text::decode(&file::read(&path)?.unwrap_or_default())?;
     let mut document: DocumentMut = source.parse()?;
     let before = document.to_string();
-    let mut details = Vec::from_iter(gate(&config, given, may_guess, &mut document)?);
-    details.push(sandbox(&config, &mut document)?.into());
-    details.extend(gate_slots(&config)?);
-    details.extend(add_installed_agents(&config, &mut document)?);
-    let detail = details.join("; ");
-    let changed = document.to_string();
-    if changed == before {
-        return Ok(Change::keep(Part::Config, detail).at(&path));
+    let here = env::current_dir()?;
+    let checkout = Checkout::of(&here)?;
+    let wants_gate = checkout.is_some() || !given.is_empty();
+    let checkout = checkout.unwrap_or(Checkout { top: here.clone(), project: here });
+    let mut details = Vec::new();
+    if wants_gate {
+        details.push(gate(&config, &checkout, given, may_guess, &mut document)?);
     }
-    let steps = Step::write(&path, changed, 0o600)?.into_iter().collect();
-    Ok(Change::new(Part::Config, Action::Install, detail, steps).at(&path))
+    details.push(sandbox(&config, &mut document)?.into());
+    // This is only suggested, because only the user knows whether two gates can run at once.
+    if config.project(&checkout.project).gate_slots.is_none() {
+        let slots = config.schedule.slots.max(2);
+        details.push(format!(
+            "one gate at a time: if yours share no port or database, set `gate_slots = {slots}`"
+        ));
+    }
+    details.extend(add_installed_agents(&config, &mut document)?);
+    let mut change = Change::new(Part::Config, Install, details.join("; ")).at(&path);
+    if document.to_string() != before {
+        change.write(&path, document.to_string(), 0o600)?;
+    }
+    Ok(change)
 }
 
 /// Turns the sandbox on in `document`, unless the user has set it, and describes the result.
@@ -125,56 +130,35 @@ fn sandbox(config: &Config, document: &mut DocumentMut) -> Result<&'static str> 
     Ok(detail)
 }
 
-/// Suggests `gate_slots` without setting it: only the user knows whether two gates can run at once.
-fn gate_slots(config: &Config) -> Result<Option<String>> {
-    let here = env::current_dir()?;
-    let project = Checkout::of(&here)?.map_or(here, |checkout| checkout.project);
-    let offer = || {
-        let slots = config.schedule.slots.max(2);
-        format!(
-            "one gate at a time: if yours share no port or database, set `gate_slots = {slots}`"
-        )
-    };
-    Ok(config.project(&project).gate_slots.is_none().then(offer))
-}
-
 /// Sets this project's gate in `document` where that is wanted, and describes the result.
 fn gate(
     config: &Config,
+    Checkout { top, project }: &Checkout,
     given: &[String],
     may_guess: bool,
     document: &mut DocumentMut,
-) -> Result<Option<String>> {
-    let here = env::current_dir()?;
-    let (top, project) = match Checkout::of(&here)? {
-        Some(Checkout { top, project }) => (top, project),
-        None if given.is_empty() => return Ok(None),
-        None => (here.clone(), here),
-    };
+) -> Result<String> {
     let describe =
         |gate: &[String]| format!("the gate of {}: `{}`", project.display(), gate.join("`, `"));
-    let has = config.project(&project).gate;
+    let has = config.project(project).gate;
     if !has.is_empty() && (given.is_empty() || given == has) {
-        return Ok(Some(describe(has)));
+        return Ok(describe(has));
     }
     // A guess would go in the user's config, and so override the team's `.sm.toml` once that is
     // trusted.
-    if let Some(why) = config.projects.untrusted(&project).filter(|_| given.is_empty()) {
-        return Ok(Some(format!("no gate: {why}")));
+    if let Some(why) = config.projects.untrusted(project).filter(|_| given.is_empty()) {
+        return Ok(format!("no gate: {why}"));
     }
     let gate = match (given, propose(|name| fs::read_to_string(top.join(name)).ok())) {
         ([], None) => {
-            let until = "no gate: work waits for review until `sm-setup init --gate COMMAND`";
-            return Ok(Some(until.into()));
+            return Ok("no gate: work waits for review until `sm-setup init --gate COMMAND`".into());
         }
         ([], Some(guess)) if may_guess => vec![guess.into()],
-        ([], Some(guess)) => {
-            return Ok(Some(format!("no gate: `sm-setup init --yes` sets `{guess}`")));
-        }
+        ([], Some(guess)) => return Ok(format!("no gate: `sm-setup init --yes` sets `{guess}`")),
         _ => given.to_vec(),
     };
-    set_gate(document, &project, &gate)?;
-    Ok(Some(describe(&gate)))
+    set_gate(document, project, &gate)?;
+    Ok(describe(&gate))
 }
 
 /// The command that runs a project's tests, going by its files. `read` gives a file's text.
@@ -182,10 +166,8 @@ fn propose(read: impl Fn(&str) -> Option<String>) -> Option<&'static str> {
     let has = |name| read(name).is_some();
     let has_rule = |names: [&str; 2], rule: &str| {
         let starts = |line: &str| line.split([':', ' ']).next() == Some(rule) && line.contains(':');
-        names
-            .into_iter()
-            .filter_map(&read)
-            .any(|text| text.lines().any(|l| starts(l) && !l.contains(":=")))
+        let defines = |text: String| text.lines().any(|line| starts(line) && !line.contains(":="));
+        names.into_iter().filter_map(&read).any(defines)
     };
     let package: serde_json::Value =
         read("package.json").and_then(|text| text.parse().ok()).unwrap_or_default();
@@ -223,8 +205,8 @@ fn set_gate(document: &mut DocumentMut, project: &Path, gate: &[String]) -> Resu
         projects.insert(&key, toml_edit::table());
     }
     let own = projects.get_mut(&key).and_then(Item::as_table_like_mut);
-    own.context("a project's settings are not a table")?
-        .insert("gate", toml_edit::value(Array::from_iter(gate)));
+    let own = own.context("a project's settings are not a table")?;
+    own.insert("gate", toml_edit::value(Array::from_iter(gate)));
     Ok(())
 }
 

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use nix::unistd::getuid;
+use strum::IntoEnumIterator;
 
-use super::change::{Action, Change, Part, Step};
+use super::change::ChangeKind::{Install, Remove};
+use super::change::{Change, Part};
 use super::unattended::{self, MARK, ScheduledTask, run_checked};
 use crate::config::home;
 use crate::store::file;
@@ -21,12 +23,8 @@ fn directory() -> Result<PathBuf> {
     Ok(home()?.join("Library/LaunchAgents"))
 }
 
-fn label(task: ScheduledTask) -> String {
-    format!("sm-tools.{}", task.tool())
-}
-
 fn path(task: ScheduledTask) -> Result<PathBuf> {
-    Ok(directory()?.join(format!("{}.plist", label(task))))
+    Ok(directory()?.join(format!("sm-tools.{task}.plist")))
 }
 
 /// See launchd.plist(5). Without `AbandonProcessGroup` a tick's end would kill what it started, and
@@ -48,7 +46,7 @@ fn plist(task: ScheduledTask) -> Result<String> {
 <!-- {MARK}: `sm-setup launchd` rewrites this file. -->
 <plist version="1.0">
 <dict>
-  <key>Label</key><string>{}</string>
+  <key>Label</key><string>sm-tools.{task}</string>
   <key>ProgramArguments</key>
   <array>
     {START}{command}</string>
@@ -58,8 +56,7 @@ fn plist(task: ScheduledTask) -> Result<String> {
   <key>ProcessType</key><string>Interactive</string>
 </dict>
 </plist>
-"#,
-        label(task)
+"#
     ))
 }
 
@@ -69,7 +66,7 @@ fn read_if_ours(path: &Path) -> Result<Option<String>> {
     Ok(text.filter(|text| text.contains(&format!("\n<!-- {MARK}: "))))
 }
 
-pub(super) fn launchctl(arguments: &[String]) -> Result<()> {
+fn launchctl(arguments: &[&str]) -> Result<()> {
     let hint = "run this on macOS, while you are logged in at its screen; or use `sm-setup cron`";
     run_checked("launchctl", arguments, hint)
 }
@@ -80,19 +77,21 @@ fn domain() -> String {
 }
 
 fn service(task: ScheduledTask) -> String {
-    format!("{}/{}", domain(), label(task))
+    format!("{}/sm-tools.{task}", domain())
 }
 
 pub(super) fn is_available() -> bool {
-    launchctl(&["print".into(), domain()]).is_ok()
+    launchctl(&["print", &domain()]).is_ok()
 }
 
 fn is_loaded(task: ScheduledTask) -> bool {
-    launchctl(&["print".into(), service(task)]).is_ok()
+    launchctl(&["print", &service(task)]).is_ok()
 }
 
-fn unloading(task: ScheduledTask) -> Option<Step> {
-    is_loaded(task).then(|| Step::Launchctl(vec!["bootout".into(), service(task)]))
+fn unload(change: &mut Change, task: ScheduledTask) {
+    if is_loaded(task) {
+        change.then(move || launchctl(&["bootout", &service(task)]));
+    }
 }
 
 /// The command that an agent runs for `task`, as the shell will get it.
@@ -108,38 +107,40 @@ pub fn show(with_graph: bool) -> Result<String> {
 }
 
 pub fn install(with_graph: bool) -> Result<Change> {
-    let mut steps = if with_graph { Vec::new() } else { removal(ScheduledTask::Ingest)? };
+    let detail = format!("{}, while you are logged in", unattended::summary(with_graph));
+    let mut change = Change::new(Part::Launchd, Install, detail).at(directory()?);
+    if !with_graph {
+        remove(&mut change, ScheduledTask::Ingest)?;
+    }
     for task in ScheduledTask::chosen(with_graph) {
         let path = path(task)?;
-        if path.symlink_metadata().is_ok() && read_if_ours(&path)?.is_none() {
+        let old = read_if_ours(&path)?;
+        if old.is_none() && path.symlink_metadata().is_ok() {
             let what = format!("{} is not an agent that we wrote", path.display());
             return Err(refusal(what, "move it away; `sm-setup launchd --print` shows ours"));
         }
-        let write = Step::write(&path, plist(task)?, 0o644)?;
-        if write.is_some() || !is_loaded(task) {
-            let load = vec!["bootstrap".into(), domain(), path.to_string_lossy().into_owned()];
-            steps.extend(unloading(task).into_iter().chain(write).chain([Step::Launchctl(load)]));
+        let new = plist(task)?;
+        if old.as_ref() != Some(&new) || !is_loaded(task) {
+            unload(&mut change, task);
+            change.write(&path, new, 0o644)?;
+            change.then(move || launchctl(&["bootstrap", &domain(), &path.to_string_lossy()]));
         }
     }
-    if !steps.is_empty() {
-        // This fails before anything is written if there is no login session.
-        steps.insert(0, Step::Launchctl(vec!["print".into(), domain()]));
-    }
-    let detail = format!("{}, while you are logged in", unattended::summary(with_graph));
-    Ok(Change::new(Part::Launchd, Action::Install, detail, steps).at(directory()?))
+    // This fails before anything is written if there is no login session.
+    change.prepare(|| launchctl(&["print", &domain()]));
+    Ok(change)
 }
 
-fn removal(task: ScheduledTask) -> Result<Vec<Step>> {
-    let path = path(task)?;
-    let steps =
-        read_if_ours(&path)?.map(|_| unloading(task).into_iter().chain([Step::Remove(path)]));
-    Ok(steps.into_iter().flatten().collect())
+fn remove(change: &mut Change, task: ScheduledTask) -> Result<()> {
+    if read_if_ours(&path(task)?)?.is_some() {
+        unload(change, task);
+        change.remove(path(task)?);
+    }
+    Ok(())
 }
 
-pub(super) fn uninstall() -> Result<Option<Change>> {
-    let mut steps = Vec::new();
-    for task in ScheduledTask::ALL {
-        steps.append(&mut removal(task)?);
-    }
-    Ok(Change::removal(Part::Launchd, "our launch agents", &directory()?, steps))
+pub(super) fn uninstall() -> Result<Change> {
+    let mut change = Change::new(Part::Launchd, Remove, "our launch agents").at(directory()?);
+    ScheduledTask::iter().try_for_each(|task| remove(&mut change, task))?;
+    Ok(change)
 }

@@ -1,11 +1,10 @@
 //! Man pages, completions and the Nushell module, each where its program looks by itself.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::change::{Action, Change, Part, Step};
+use super::change::{Change, ChangeKind, Part};
 use super::unattended::{MARK, word};
 use crate::config::{config_home, home, xdg};
 use crate::store::file;
@@ -62,53 +61,44 @@ impl AssetKind {
     }
 }
 
-/// The files that go in one place.
-struct Group {
-    directory: PathBuf,
-    detail: String,
-    files: Vec<(PathBuf, Vec<u8>)>,
-}
-
-fn groups(generated: Vec<Asset>) -> Result<Vec<Group>> {
-    let written = [(AssetKind::Man, "sm.7", OVERVIEW), (AssetKind::NushellModule, "sm.nu", MODULE)]
-        .map(|(kind, name, text)| Asset { kind, name: name.into(), bytes: text.into() });
-    let mut kinds: BTreeMap<AssetKind, Vec<Asset>> = BTreeMap::new();
-    for asset in generated.into_iter().chain(written) {
-        kinds.entry(asset.kind).or_default().push(asset);
-    }
-    let group = |(kind, assets): (AssetKind, Vec<Asset>)| {
-        let (directory, detail) = kind.place()?;
-        let placed = |Asset { name, bytes, .. }| match name.rsplit_once('.') {
-            Some((_, n)) if kind == AssetKind::Man => {
-                (directory.join(format!("man{n}/{name}")), bytes)
-            }
-            _ => (directory.join(name), bytes),
-        };
-        let path = directory.join("sm.nu");
-        // `sm.nu` is the only name that someone else might also have chosen.
-        if file::read(&path)?.is_some_and(|text| !text.starts_with(MARK.as_bytes())) {
-            let detail = "an sm.nu that we didn't write; move it away to get ours".into();
-            return Ok(Group { files: Vec::new(), directory, detail });
-        }
-        Ok(Group { files: assets.into_iter().map(placed).collect(), directory, detail })
-    };
-    kinds.into_iter().map(group).collect()
-}
-
 pub fn install(generated: Vec<Asset>) -> Result<Vec<Change>> {
-    let change = |Group { directory, detail, files }| {
-        let steps = files.into_iter().map(|(path, bytes)| Step::write(&path, bytes, 0o644));
-        let steps = steps.filter_map(Result::transpose).collect::<Result<_>>()?;
-        Ok(Change::new(Part::Shell, Action::Install, detail, steps).at(directory))
-    };
-    groups(generated)?.into_iter().map(change).collect()
+    plan(ChangeKind::Install, generated)
 }
 
-pub(super) fn uninstall(generated: Vec<Asset>) -> Result<Vec<Change>> {
-    let change = |Group { directory, detail, files }| {
-        let steps = files.iter().filter_map(|(path, _)| Step::remove(path)).collect();
-        let what = detail.split(';').next().unwrap_or_default();
-        Change::removal(Part::Shell, what, &directory, steps)
-    };
-    Ok(groups(generated)?.into_iter().filter_map(change).collect())
+/// Plans to install or remove the files, with one change for each place.
+pub(super) fn plan(action: ChangeKind, mut assets: Vec<Asset>) -> Result<Vec<Change>> {
+    assets.push(Asset { kind: AssetKind::Man, name: "sm.7".into(), bytes: OVERVIEW.into() });
+    assets.push(Asset {
+        kind: AssetKind::NushellModule,
+        name: "sm.nu".into(),
+        bytes: MODULE.into(),
+    });
+    assets.sort_by_key(|asset| asset.kind);
+    let mut changes = Vec::new();
+    for mut group in assets.chunk_by(|a, b| a.kind == b.kind) {
+        let (directory, mut detail) = group[0].kind.place()?;
+        // `sm.nu` is the only name that someone else might also have chosen.
+        let module = file::read(&directory.join("sm.nu"))?;
+        if module.is_some_and(|text| !text.starts_with(MARK.as_bytes())) {
+            detail = "an sm.nu that we didn't write; move it away to get ours".into();
+            group = &[];
+        }
+        if action == ChangeKind::Remove {
+            // The advice after the `;` is only for files that are installed.
+            detail.truncate(detail.find(';').unwrap_or(detail.len()));
+        }
+        let mut change = Change::new(Part::Shell, action, detail).at(&directory);
+        for Asset { kind, name, bytes } in group {
+            let path = directory.join(match (kind, name.rsplit_once('.')) {
+                (AssetKind::Man, Some((_, section))) => format!("man{section}/{name}"),
+                _ => name.clone(),
+            });
+            match action {
+                ChangeKind::Remove => change.remove(path),
+                _ => change.write(&path, &bytes[..], 0o644)?,
+            }
+        }
+        changes.push(change);
+    }
+    Ok(changes)
 }

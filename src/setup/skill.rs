@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::change::{Action, Change, Installed, Part, Step};
+use super::change::ChangeKind::{Install, Remove};
+use super::change::{Change, Installed, Part};
 use super::claude_hook::settings_file;
 use crate::store::file;
 use crate::util::error::refusal;
@@ -30,18 +31,22 @@ pub fn install() -> Result<Change> {
         let what = format!("{} is your own", path.display());
         return Err(refusal(what, "move it away, and run this again"));
     }
+    let mut change = Change::new(Part::Skill, Install, DETAIL).at(&path);
     let mut installed = Installed::load()?;
-    let record = installed.skills.insert(path.clone()).then_some(Step::Record(installed));
-    let write = Step::write(&path, format!("{SKILL}\n{MARK}\n"), 0o644)?;
-    let steps = record.into_iter().chain(write).collect();
-    Ok(Change::new(Part::Skill, Action::Install, DETAIL, steps).at(path))
+    if installed.skills.insert(path.clone()) {
+        change.then(move || installed.save());
+    }
+    change.write(&path, format!("{SKILL}\n{MARK}\n"), 0o644)?;
+    Ok(change)
 }
 
-pub(super) fn uninstall(path: &Path) -> Result<Option<Change>> {
-    if is_ours(path)? != Some(true) {
-        return Ok(None);
+pub(super) fn uninstall(path: &Path) -> Result<Change> {
+    let mut change = Change::new(Part::Skill, Remove, DETAIL).at(path);
+    if is_ours(path)? == Some(true) {
+        change.remove(path.to_owned());
+        // A folder that is not empty stays.
+        let folder = path.parent().unwrap_or(path).to_owned();
+        change.then(move || std::fs::remove_dir(folder).or(Ok(())));
     }
-    let folder = path.parent().map(|folder| Step::RemoveIfEmpty(folder.to_owned()));
-    let steps = Step::remove(path).into_iter().chain(folder).collect();
-    Ok(Change::removal(Part::Skill, DETAIL, path, steps))
+    Ok(change)
 }

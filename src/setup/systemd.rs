@@ -5,8 +5,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use itertools::Itertools;
+use strum::IntoEnumIterator;
 
-use super::change::{Action, Change, Part, Step};
+use super::change::ChangeKind::{Install, Remove};
+use super::change::{Change, Part};
 use super::unattended::{self, MARK, ScheduledTask, run_checked};
 use crate::config::config_home;
 use crate::store::file;
@@ -20,21 +23,13 @@ fn directory() -> Result<PathBuf> {
     Ok(config_home()?.join("systemd/user"))
 }
 
-fn service(task: ScheduledTask) -> String {
-    format!("{}.service", task.tool())
-}
-
-fn timer(task: ScheduledTask) -> String {
-    format!("{}.timer", task.tool())
-}
-
 /// The names and texts of a task's units.
 fn units(task: ScheduledTask) -> Result<[(String, String); 2]> {
     let command = task.command(&unattended::variables()?)?;
     let command = ESCAPES.iter().fold(command, |text, (plain, safe)| text.replace(plain, safe));
     let head = format!("{MARK}: `sm-setup systemd` rewrites this file.");
-    let tool = task.tool();
-    let unit = format!("{head}\n[Unit]\nDescription={tool}\nDocumentation=man:{tool}(1)\n");
+
+    let unit = format!("{head}\n[Unit]\nDescription={task}\nDocumentation=man:{task}(1)\n");
     let when = match task {
         ScheduledTask::Tick => "OnCalendar=minutely\nAccuracySec=1s",
         ScheduledTask::Retention => "OnCalendar=04:17\nPersistent=true",
@@ -46,13 +41,9 @@ fn units(task: ScheduledTask) -> Result<[(String, String); 2]> {
         }
         _ => "",
     };
-    Ok([
-        (
-            service(task),
-            format!("{unit}\n[Service]\nType=oneshot\n{outlive}{START}\"{command}\"\n"),
-        ),
-        (timer(task), format!("{unit}\n[Timer]\n{when}\n\n[Install]\nWantedBy=timers.target\n")),
-    ])
+    let service = format!("{unit}\n[Service]\nType=oneshot\n{outlive}{START}\"{command}\"\n");
+    let timer = format!("{unit}\n[Timer]\n{when}\n\n[Install]\nWantedBy=timers.target\n");
+    Ok([(format!("{task}.service"), service), (format!("{task}.timer"), timer)])
 }
 
 /// The text of a unit that we wrote.
@@ -61,26 +52,22 @@ fn read_if_ours(path: &Path) -> Result<Option<String>> {
     Ok(text.filter(|text| text.starts_with(MARK)))
 }
 
-pub(super) fn systemctl(arguments: &[String]) -> Result<()> {
+fn systemctl(arguments: &[&str]) -> Result<()> {
     let hint = "run this in a login session of systemd's, or use `sm-setup cron`";
-    run_checked("systemctl", &[&["--user".into()], arguments].concat(), hint)
+    run_checked("systemctl", &[&["--user"], arguments].concat(), hint)
 }
 
 pub(super) fn is_available() -> bool {
-    systemctl(&["show-environment".into()]).is_ok()
+    systemctl(&["show-environment"]).is_ok()
 }
 
-fn control(arguments: &[&str]) -> Step {
-    Step::Systemctl(arguments.iter().map(ToString::to_string).collect())
-}
-
-fn timer_is(state: &str, task: ScheduledTask) -> bool {
-    systemctl(&[format!("is-{state}"), timer(task)]).is_ok()
+fn control_timer(verb: &[&str], task: ScheduledTask) -> Result<()> {
+    systemctl(&[verb, &[&format!("{task}.timer")]].concat())
 }
 
 /// The command that a timer runs for `task`, as the shell will get it.
 pub(super) fn installed(task: ScheduledTask) -> Result<Option<String>> {
-    let text = read_if_ours(&directory()?.join(service(task)))?.unwrap_or_default();
+    let text = read_if_ours(&directory()?.join(format!("{task}.service")))?.unwrap_or_default();
     let quoted = text.lines().find_map(|line| line.strip_prefix(START));
     let command = quoted.map(|quoted| quoted.trim_matches('"').to_owned());
     let unescape = |text: String, (plain, safe): &(&str, &str)| text.replace(safe, plain);
@@ -88,62 +75,69 @@ pub(super) fn installed(task: ScheduledTask) -> Result<Option<String>> {
 }
 
 pub fn show(with_graph: bool) -> Result<String> {
-    let mut shown = Vec::new();
-    for task in ScheduledTask::chosen(with_graph) {
-        shown.extend(units(task)?.map(|(name, text)| format!("### {name}\n{text}")));
-    }
-    Ok(shown.join("\n"))
+    let units: Vec<_> = ScheduledTask::chosen(with_graph).map(units).flatten_ok().try_collect()?;
+    Ok(units.iter().map(|(name, text)| format!("### {name}\n{text}")).join("\n"))
 }
 
 pub fn install(with_graph: bool) -> Result<Change> {
-    let directory = directory()?;
-    let mut steps = if with_graph { Vec::new() } else { removal(ScheduledTask::Ingest)? };
-    for task in ScheduledTask::chosen(with_graph) {
-        for (name, text) in units(task)? {
-            let path = directory.join(name);
-            if path.symlink_metadata().is_ok() && read_if_ours(&path)?.is_none() {
-                let what = format!("{} is not a unit that we wrote", path.display());
-                return Err(refusal(what, "move it away; `sm-setup systemd --print` shows ours"));
-            }
-            steps.extend(Step::write(&path, text, 0o644)?);
-        }
-    }
-    let runs = |task| timer_is("enabled", task) && timer_is("active", task);
-    if !steps.is_empty() || !ScheduledTask::chosen(with_graph).all(runs) {
-        // The first reload fails before anything is written if there is no user manager.
-        steps.insert(0, control(&["daemon-reload"]));
-        steps.push(control(&["daemon-reload"]));
-        steps.extend(
-            ScheduledTask::chosen(with_graph).map(|t| control(&["enable", "--now", &timer(t)])),
-        );
-    }
     let summary = unattended::summary(with_graph);
     let detail = format!("{summary}; `loginctl enable-linger` keeps them going after you log out");
-    Ok(Change::new(Part::Systemd, Action::Install, detail, steps).at(directory))
+    let mut change = Change::new(Part::Systemd, Install, detail).at(directory()?);
+    if !with_graph {
+        remove(&mut change, ScheduledTask::Ingest)?;
+    }
+    for unit in ScheduledTask::chosen(with_graph).map(units).flatten_ok() {
+        let (name, text) = unit?;
+        let path = directory()?.join(name);
+        if path.symlink_metadata().is_ok() && read_if_ours(&path)?.is_none() {
+            let what = format!("{} is not a unit that we wrote", path.display());
+            return Err(refusal(what, "move it away; `sm-setup systemd --print` shows ours"));
+        }
+        change.write(&path, text, 0o644)?;
+    }
+    let runs = |task| control_timer(&["is-enabled"], task).is_ok() && is_active(task);
+    if change.has_steps() || !ScheduledTask::chosen(with_graph).all(runs) {
+        change.then(|| systemctl(&["daemon-reload"]));
+        for task in ScheduledTask::chosen(with_graph) {
+            change.then(move || control_timer(&["enable", "--now"], task));
+        }
+    }
+    // This fails before anything is written if there is no user manager.
+    change.prepare(|| systemctl(&["daemon-reload"]));
+    Ok(change)
 }
 
-fn removal(task: ScheduledTask) -> Result<Vec<Step>> {
-    let directory = directory()?;
-    let mut steps = Vec::new();
-    if read_if_ours(&directory.join(timer(task)))?.is_some() {
+fn is_active(task: ScheduledTask) -> bool {
+    control_timer(&["is-active"], task).is_ok()
+}
+
+/// Adds the steps that remove a task's units. Returns whether they stop its timer.
+fn remove(change: &mut Change, task: ScheduledTask) -> Result<bool> {
+    let (directory, timer) = (directory()?, format!("{task}.timer"));
+    let has_timer = read_if_ours(&directory.join(&timer))?.is_some();
+    let must_stop = has_timer && is_active(task);
+    if must_stop {
+        change.then(move || control_timer(&["stop"], task));
+    }
+    if has_timer {
         // If no user manager is running, `disable` would fail, and removing the link is all that it
         // does.
-        steps.extend(timer_is("active", task).then(|| control(&["stop", &timer(task)])));
-        steps.extend(Step::remove(&directory.join("timers.target.wants").join(timer(task))));
+        change.remove(directory.join("timers.target.wants").join(&timer));
+        change.remove(directory.join(timer));
     }
-    for path in [timer(task), service(task)].map(|name| directory.join(name)) {
-        steps.extend(read_if_ours(&path)?.map(|_| Step::Remove(path)));
+    let service = directory.join(format!("{task}.service"));
+    if read_if_ours(&service)?.is_some() {
+        change.remove(service);
     }
-    Ok(steps)
+    Ok(must_stop)
 }
 
-pub(super) fn uninstall() -> Result<Option<Change>> {
-    let mut steps = Vec::new();
-    for task in ScheduledTask::ALL {
-        steps.append(&mut removal(task)?);
+pub(super) fn uninstall() -> Result<Change> {
+    let mut change = Change::new(Part::Systemd, Remove, "our timers").at(directory()?);
+    let stops: Vec<_> =
+        ScheduledTask::iter().map(|task| remove(&mut change, task)).try_collect()?;
+    if stops.contains(&true) {
+        change.then(|| systemctl(&["daemon-reload"]));
     }
-    if steps.iter().any(|step| matches!(step, Step::Systemctl(_))) {
-        steps.push(control(&["daemon-reload"]));
-    }
-    Ok(Change::removal(Part::Systemd, "our timers", &directory()?, steps))
+    Ok(change)
 }

@@ -1,19 +1,19 @@
 //! `sm-setup trust`: approves the current contents of a project's `.sm.toml`.
 
 use std::collections::HashSet;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::change::{Action, Change, Part, Step, apply};
+use super::change::ChangeKind::{Install, Keep, Remove};
+use super::change::{Change, Part, apply, confirm};
 use crate::config::{self, Config, SHARED_FILE, Trusted, TrustedCopy};
 use crate::intake::create::place::real_directory;
 use crate::intake::create::{check_lines, refuse_inside_a_job};
 use crate::repo::Checkout;
 use crate::store::Store;
 use crate::util::error::{refusal, warn};
-use crate::util::text;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -43,20 +43,20 @@ pub fn run(options: &Options, dry_run: bool) -> Result<()> {
                 return Err(refusal("nothing was changed", "run this again when you trust it"));
             }
             trusted.0.insert(project.clone(), TrustedCopy { file: file.clone(), text });
-            (Action::Install, "your trust in the project's settings, until they change")
+            (Install, "your trust in the project's settings, until they change")
         }
-        None if before.is_some() => (Action::Remove, "your trust in the project's settings"),
+        None if before.is_some() => (Remove, "your trust in the project's settings"),
         None if options.revoke => {
-            return apply([Change::keep(Part::Trust, "it was not trusted").at(file)], dry_run);
+            return apply([Change::new(Part::Trust, Keep, "it was not trusted").at(file)], dry_run);
         }
         None => {
             let hint = "write the project's keys in it, under [project]; `man 7 sm` lists them";
             return Err(refusal(format!("there is no {}", file.display()), hint));
         }
     };
-    let record = serde_json::to_string_pretty(&trusted)? + "\n";
-    let steps = Step::write(&Trusted::path()?, record, 0o600)?.into_iter().collect();
-    apply([Change::new(Part::Trust, action, detail, steps).at(file)], dry_run)?;
+    let mut change = Change::new(Part::Trust, action, detail).at(file);
+    change.write(&Trusted::path()?, serde_json::to_string_pretty(&trusted)? + "\n", 0o600)?;
+    apply([change], dry_run)?;
     if let overruled @ [_, ..] = Config::load()?.projects.overruled(&project) {
         warn(format_args!("your own config wins over its `{}`", overruled.join("`, `")));
     }
@@ -82,10 +82,8 @@ fn check(text: &str, own: &Config) -> Result<()> {
     if text.parse::<toml::Table>().is_ok() {
         config::shared_keys(text)?;
     }
-    own.parse_shared(text)?
-        .shell_lines()
-        .into_iter()
-        .try_for_each(|(what, lines)| check_lines(&what, lines))
+    let shared = own.parse_shared(text)?;
+    shared.shell_lines().into_iter().try_for_each(|(what, lines)| check_lines(&what, lines))
 }
 
 /// Shows the file, with a mark on each line that is new since it was last trusted.
@@ -93,10 +91,6 @@ fn is_agreed(file: &Path, text: &str, before: Option<&TrustedCopy>) -> Result<bo
     let had: HashSet<&str> = before.map_or(text, |it| &it.text).lines().collect();
     let marked = |line: &str| format!("{} {line}\n", if had.contains(line) { ' ' } else { '+' });
     let lines: String = text.lines().map(marked).collect();
-    let question =
-        format!("{}:\n\n{lines}\nIts commands will run as you. Trust it? [y/N] ", file.display());
-    write!(io::stderr(), "{}", text::printable(&question))?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    let file = file.display();
+    confirm(&format!("{file}:\n\n{lines}\nIts commands will run as you. Trust it?"), false)
 }

@@ -5,13 +5,14 @@
 //! were current at install time. Only those named here are copied. Secrets go in the user's `env`
 //! file.
 
-use std::collections::HashSet;
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use nix::unistd::{User, getuid};
+use strum::IntoEnumIterator;
 
 use crate::config::{AgentKind, Paths, expand_home, home, variable};
 use crate::util::error::{Hint, refusal};
@@ -28,35 +29,26 @@ const SETTINGS: [&str; 2] = ["LANG", "TZ"];
 /// Separates the code that sets the environment from the program that follows.
 const THEN: &str = "; exec ";
 
-#[derive(Clone, Copy, PartialEq)]
+/// Displays as the name of the tool that it runs.
+#[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumIter)]
 pub enum ScheduledTask {
+    #[strum(to_string = "sm-tick")]
     Tick,
+    #[strum(to_string = "sm-retention")]
     Retention,
+    #[strum(to_string = "sm-kg-ingest")]
     Ingest,
 }
 
 impl ScheduledTask {
-    pub const ALL: [ScheduledTask; 3] =
-        [ScheduledTask::Tick, ScheduledTask::Retention, ScheduledTask::Ingest];
-
     pub fn chosen(with_graph: bool) -> impl Iterator<Item = ScheduledTask> {
-        ScheduledTask::ALL
-            .into_iter()
-            .filter(move |task| with_graph || *task != ScheduledTask::Ingest)
-    }
-
-    pub fn tool(self) -> &'static str {
-        match self {
-            ScheduledTask::Tick => "sm-tick",
-            ScheduledTask::Retention => "sm-retention",
-            ScheduledTask::Ingest => "sm-kg-ingest",
-        }
+        ScheduledTask::iter().filter(move |task| with_graph || *task != ScheduledTask::Ingest)
     }
 
     /// A command for `sh`. `variables` is the shell code that assigns them.
     pub fn command(self, variables: &str) -> Result<String> {
         let flags = if self == ScheduledTask::Retention { " --apply" } else { "" };
-        Ok(format!("{}{THEN}{}{flags}", preamble(variables)?, program(self.tool())?))
+        Ok(format!("{}{THEN}{}{flags}", preamble(variables)?, program(&self.to_string())?))
     }
 
     /// Like `command`, but piped to our log, for a scheduler that keeps none.
@@ -65,7 +57,7 @@ impl ScheduledTask {
     }
 
     pub fn is_run_by(self, command: &str) -> bool {
-        command.rsplit_once(THEN).is_some_and(|(_, run)| run.contains(&format!("/{}", self.tool())))
+        command.rsplit_once(THEN).is_some_and(|(_, run)| run.contains(&format!("/{self}")))
     }
 }
 
@@ -120,9 +112,8 @@ fn assignments<'a>(values: impl IntoIterator<Item = (&'a str, Option<PathBuf>)>)
 /// PATH, without duplicates and relative entries.
 fn search_path() -> Result<PathBuf> {
     let path = variable("PATH").unwrap_or("/usr/bin:/bin".into());
-    let mut seen = HashSet::new();
-    let usable = |entry: &PathBuf| Path::is_absolute(entry) && seen.insert(entry.clone());
-    Ok(env::join_paths(env::split_paths(&path).map(|e| expand_home(&e)).filter(usable))?.into())
+    let entries = env::split_paths(&path).map(|entry| expand_home(&entry));
+    Ok(env::join_paths(entries.filter(|entry| entry.is_absolute()).unique())?.into())
 }
 
 /// Ends each line that we add to one of the user's files, so that we can find it again.
@@ -156,7 +147,7 @@ pub fn error_text(output: &Output) -> String {
 }
 
 /// Runs a program for its effect. `hint` is the advice if it is missing or fails.
-pub fn run_checked(program: &str, arguments: &[String], hint: &str) -> Result<()> {
+pub fn run_checked(program: &str, arguments: &[&str], hint: &str) -> Result<()> {
     let ran = capture(Command::new(program).args(arguments));
     let output = ran.with_context(|| format!("cannot run {program}")).hint(hint)?;
     let what = || format!("`{program} {}` failed: {}", arguments.join(" "), error_text(&output));

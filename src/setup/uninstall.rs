@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 
-use super::change::{self, Action, Change, Installed, Part, Step, apply};
+use super::change::ChangeKind::{Keep, Remove};
+use super::change::{self, Change, Installed, Part, apply};
 use super::shell::{self, Asset};
 use super::{claude_hook, cron, git_hook, launchd, log, skill, systemd};
 use crate::config::{Paths, home};
@@ -30,9 +32,10 @@ pub fn run(purge: bool, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
         unmerged.extend(or_report(unmerged_refs(&project)).into_iter().flatten());
     }
     let mut spare = Vec::new();
-    for worktree in worktrees(&store)? {
+    for worktree in children(&store.worktrees_dir())?.iter().map(|it| children(it)).flatten_ok() {
+        let worktree = worktree?;
         match reason_to_keep(&store, &worktree) {
-            Some(why) => unmerged.push(Change::keep(Part::Work, why).at(worktree)),
+            Some(why) => unmerged.push(Change::new(Part::Work, Keep, why).at(worktree)),
             None => spare.push(worktree),
         }
     }
@@ -49,9 +52,9 @@ pub fn run(purge: bool, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
     plans.extend(settings.iter().map(|(path, text)| claude_hook::uninstall(path, text.as_deref())));
     skills.insert(skill::path()?);
     plans.extend(skills.iter().map(|path| skill::uninstall(path)));
-    plans.extend(shell::uninstall(generated)?.into_iter().map(|change| Ok(Some(change))));
+    plans.extend(shell::plan(Remove, generated)?.into_iter().map(Ok));
     for plan in plans {
-        or_report(plan.and_then(|change| apply(change, dry_run)));
+        or_report(plan.and_then(|change| apply([change], dry_run)));
     }
     if has_failed() {
         let what = if purge { "the store was not purged" } else { "not everything was removed" };
@@ -65,13 +68,19 @@ pub fn run(purge: bool, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
     if purge && store.exists() {
         // A tick may have started a job before the scheduler's entry was removed.
         check_purge(&store)?;
-        let steps = spare.into_iter().map(Step::RemoveWorktree).chain([Step::Purge]).collect();
-        rest.push(Change::new(Part::Store, Action::Remove, "the queue", steps).at(store.root()));
+        let mut change = Change::new(Part::Store, Remove, "the queue").at(store.root());
+        change.then(move || {
+            spare.iter().try_for_each(|worktree| remove_worktree(&store, worktree))?;
+            remove_store(&store)
+        });
+        rest.push(change);
     } else if store.exists() {
-        rest.push(Change::keep(Part::Store, "the queue; --purge removes it").at(store.root()));
+        rest.push(Change::new(Part::Store, Keep, "the queue; --purge removes it").at(store.root()));
     }
     let config = Paths::from_env()?.config;
-    rest.extend(config.exists().then(|| Change::keep(Part::Config, "your settings").at(config)));
+    rest.extend(
+        config.exists().then(|| Change::new(Part::Config, Keep, "your settings").at(config)),
+    );
     apply(rest, dry_run)
 }
 
@@ -84,9 +93,9 @@ fn check_purge(store: &Store) -> Result<()> {
         let what = format!("the store {} is also a home or a repository", root.display());
         return Err(refusal(what, "uninstall without --purge, and remove its files by hand"));
     }
-    let runs = store.runs_dir();
+
     let is_alive = |name: &String| name.parse().is_ok_and(|id| store.run(&id).is_alive());
-    if names_in(&runs)?.iter().any(is_alive) {
+    if names_in(&store.runs_dir())?.iter().any(is_alive) {
         return Err(refusal("a job is still running", "stop it with `sm-queue pause --now`"));
     }
     Ok(())
@@ -117,18 +126,13 @@ fn unmerged_refs(project: &ProjectDir) -> Result<Vec<Change>> {
         let plural = if count == 1 { "" } else { "s" };
         let name = name.strip_prefix("refs/heads/").unwrap_or(name);
         let detail = format!("{name} has {count} unmerged commit{plural}");
-        found.extend((count > 0).then(|| Change::keep(Part::Work, detail).at(&root)));
+        found.extend((count > 0).then(|| Change::new(Part::Work, Keep, detail).at(&root)));
     }
     Ok(found)
 }
 
-fn worktrees(store: &Store) -> Result<Vec<PathBuf>> {
-    let mut found = Vec::new();
-    for project in names_in(&store.worktrees_dir())? {
-        let project = store.worktrees_dir().join(project);
-        found.extend(names_in(&project)?.iter().map(|name| project.join(name)));
-    }
-    Ok(found)
+fn children(directory: &Path) -> Result<Vec<PathBuf>> {
+    Ok(names_in(directory)?.iter().map(|name| directory.join(name)).collect())
 }
 
 /// Returns why a worktree must be kept, if it must. A worktree that can't be read is kept.
@@ -141,37 +145,27 @@ fn reason_to_keep(store: &Store, worktree: &Path) -> Option<&'static str> {
         let head = repo.commit(&git.head()?)?;
         Ok((git.dirty_paths()?, head.map_or(Ok(1), |head| unmerged_commits(&repo, &head))?))
     };
-    match worktree.join(".git").exists().then(state) {
-        Some(Ok((changes, _))) if !changes.is_empty() => {
-            Some("a worktree with uncommitted changes")
-        }
-        Some(Ok((_, 1..))) => Some("a worktree with unmerged commits"),
-        Some(Ok(_)) if worktree.join(".gitmodules").exists() => Some("a worktree with submodules"),
-        Some(Ok(_)) => None,
-        _ => Some("a worktree that git cannot read"),
-    }
+    Some(match worktree.join(".git").exists().then(state) {
+        Some(Ok((changes, _))) if !changes.is_empty() => "a worktree with uncommitted changes",
+        Some(Ok((_, 1..))) => "a worktree with unmerged commits",
+        Some(Ok(_)) if worktree.join(".gitmodules").exists() => "a worktree with submodules",
+        Some(Ok(_)) => return None,
+        _ => "a worktree that git cannot read",
+    })
 }
 
 /// Removes a job's worktree, after saving any work that exists only there.
-pub fn remove_worktree(worktree: &Path) -> Result<()> {
-    let store = Store::open()?;
+fn remove_worktree(store: &Store, worktree: &Path) -> Result<()> {
     let job = store.job_of_worktree(worktree)?.context("its job is not in the store")?;
-    retire::of_job(&store, &job)
+    retire::of_job(store, &job)
 }
 
 /// Removes the store's own files by name, so that the config and the user's other files stay.
-pub fn remove_store() -> Result<()> {
-    let store = Store::open()?;
+fn remove_store(store: &Store) -> Result<()> {
     let root = store.root();
     let projects = store.projects()?.into_iter().filter(|p| matches!(p.root(), Ok(Some(_))));
-    let trees = [
-        store.runs_dir(),
-        store.graphs_dir(),
-        store.backups_dir(),
-        store.warm_dir(),
-        root.join("locks"),
-    ];
-    for top in projects.map(|project| project.path).chain(trees) {
+    let trees = [store.runs_dir(), store.graphs_dir(), store.backups_dir(), store.warm_dir()];
+    for top in projects.map(|project| project.path).chain(trees).chain([root.join("locks")]) {
         file::optional(tree::remove(&top), &top).context("cannot purge the store")?;
     }
     let files = [
@@ -190,7 +184,7 @@ pub fn remove_store() -> Result<()> {
     }
     let mut emptied = Vec::new();
     for top in [store.worktrees_dir(), store.rooms_dir()] {
-        emptied.extend(names_in(&top)?.into_iter().map(|name| top.join(name)));
+        emptied.extend(children(&top)?);
         emptied.push(top);
     }
     for directory in emptied.into_iter().chain([root.join("projects"), root.to_owned()]) {

@@ -2,6 +2,7 @@
 //! own checks.
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::{Finding, Level};
 use crate::agent::doctor::{Checks, locate, run_cli};
@@ -22,14 +23,11 @@ pub fn findings(config: &Config) -> Vec<Finding> {
             ..found
         }));
     }
-    findings.extend(unconfigured(config).map(|(kind, path)| {
-        let name = kind.profile().program;
-        let path = path.display();
-        Finding::of(
-            "agents",
-            Ok(format!("{path} is installed too; `[agents.{name}]` in the config adds it")),
-        )
-    }));
+    for (kind, path) in unconfigured(config) {
+        let (name, path) = (kind.profile().program, path.display());
+        let detail = format!("{path} is installed too; `[agents.{name}]` in the config adds it");
+        findings.push(Finding::of("agents", Ok(detail)));
+    }
     for finding in &mut findings {
         finding.detail = mask::configured_values(&finding.detail).into_owned();
     }
@@ -39,9 +37,8 @@ pub fn findings(config: &Config) -> Vec<Finding> {
 fn of_one(config: &Config) -> Vec<Finding> {
     let agent = &config.agent;
     let find = |name: &str, key: &str| find(name, &format!("{}.{key}", agent.table()));
-    let mut findings = Vec::new();
-    findings
-        .extend(agent.launcher.first().map(|name| Finding::of("launcher", find(name, "launcher"))));
+    let launcher = agent.launcher.first().map(|name| find(name, "launcher"));
+    let mut findings = Vec::from_iter(launcher.map(|found| Finding::of("launcher", found)));
     let found = find(agent.command.first().map_or("", String::as_str), "command");
     let is_there = found.is_ok();
     // A launcher may run the agent on another machine or as another user, so faults here are only
@@ -82,19 +79,14 @@ fn flags(agent: &Agent, checks: &Checks) -> Result<String> {
     let (ok, help) = run_cli(agent, &(checks.help)(agent))?;
     if !ok {
         let what = format!("the agent fails: {}", text::clip(&text::one_line(&help), 300));
-        return Err(refusal(
-            what,
-            format!("check {table}.command and {table}.permission_mode in the config"),
-        ));
+        let fix = format!("check {table}.command and {table}.permission_mode in the config");
+        return Err(refusal(what, fix));
     }
-    let missing: Vec<_> =
-        checks.flags.iter().copied().filter(|flag| !help.contains(flag)).collect();
+    let missing = checks.flags.iter().filter(|flag| !help.contains(*flag)).join(", ");
     if !missing.is_empty() {
-        let what = format!("the agent's help lacks {}", missing.join(", "));
-        return Err(refusal(
-            what,
-            format!("{}; for another program, set {table}.kind = \"command\"", checks.update_hint),
-        ));
+        let update = checks.update_hint;
+        let fix = format!("{update}; for another program, set {table}.kind = \"command\"");
+        return Err(refusal(format!("the agent's help lacks {missing}"), fix));
     }
     Ok("the agent takes the flags that jobs use".into())
 }

@@ -58,12 +58,9 @@ pub fn store_and_git() -> Vec<Finding> {
     let results = damaged.into_iter().map(Err).chain(whole.map(Ok));
     let mut findings: Vec<_> = results.map(|result| Finding::of("store", result)).collect();
     let version = Repo::new("/").check_version();
-    let has_git = version.is_ok();
+    let checkable = if version.is_ok() { repositories(&jobs) } else { BTreeSet::new() };
     findings.push(Finding::of("git", version));
-    if has_git {
-        findings
-            .extend(repositories(&jobs).iter().map(|dir| Finding::of("identity", identity(dir))));
-    }
+    findings.extend(checkable.iter().map(|dir| Finding::of("identity", identity(dir))));
     findings
 }
 
@@ -82,12 +79,8 @@ fn repositories(jobs: &[Job]) -> BTreeSet<PathBuf> {
     let here = std::env::current_dir().ok().and_then(|here| Checkout::of(&here).ok()?);
     let waiting = jobs.iter().filter(|job| !job.status.is_finished() && !job.in_place);
     let projects = waiting.map(|job| job.project().to_owned()).chain(here.map(|here| here.project));
-    let mut found: BTreeSet<_> = projects.collect();
-    found.retain(|project| project.is_dir());
-    if found.is_empty() {
-        found.insert("/".into());
-    }
-    found
+    let found: BTreeSet<_> = projects.filter(|project| project.is_dir()).collect();
+    if found.is_empty() { ["/".into()].into() } else { found }
 }
 
 fn identity(repository: &Path) -> Result<String> {
