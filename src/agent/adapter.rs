@@ -1,5 +1,5 @@
-//! The interface that each kind of agent implements, the request that it is given, and helpers for
-//! the implementations.
+//! The profile that describes each kind of agent, the request that it is given, and helpers for
+//! the profiles' functions.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,7 +11,7 @@ use super::doctor::Checks;
 use super::launch::AgentSandbox;
 use super::transcript::LogFormat;
 use crate::config::{Agent, Config, home};
-use crate::exec::keeper::{Exit, Record};
+
 use crate::exec::spec::Spec;
 use crate::job::{Classification, Outcome, ReportedSettings, RequiredSettings, SessionId};
 use crate::sandbox;
@@ -19,7 +19,7 @@ use crate::sandbox;
 /// Commands that would publish work without the gate, which agents are denied.
 pub const PUSHES: [&str; 4] = ["git push *", "git -C * push", "git -C * push *", "gh pr merge *"];
 
-/// Facts about one kind of agent. Paths are written as in `sandbox::known`, and lists of them are
+/// All about one kind of agent. Paths are written as in `sandbox::known`, and lists of them are
 /// separated by spaces.
 pub struct Profile {
     /// The program to run when the config names none.
@@ -53,47 +53,22 @@ pub struct Profile {
     pub takes_persona_model: bool,
     /// A resumed launch reports the cost and tokens of the whole session, not just its own.
     pub reports_session_totals: bool,
-}
-
-pub trait Adapter {
-    /// Whether the CLI accepts our id for a new session. Otherwise we read the id from its log.
-    fn takes_session_id(&self) -> bool {
-        false
-    }
-
+    /// The CLI accepts our id for a new session. Otherwise we read the id from its log.
+    pub takes_session_id: bool,
     /// The paths that the agent must be able to write even in a sandbox. Missing ones are created
     /// as directories.
-    fn state(&self, _agent: &Agent) -> Result<Vec<PathBuf>> {
-        Ok(Vec::new())
-    }
-
-    /// Adds the agent's flags and variables. `system` is a file that holds the request's system
-    /// prompt.
-    fn configure(
-        &self,
-        spec: Spec,
-        config: &Config,
-        request: &LaunchRequest,
-        system: &Path,
-    ) -> Result<Spec>;
-
+    pub state: fn(&Agent) -> Result<Vec<PathBuf>>,
+    /// Adds the agent's flags and variables. The path is a file that holds the system prompt.
+    pub configure: fn(Spec, &Config, &LaunchRequest, &Path) -> Result<Spec>,
     /// The settings that the agent must report when it starts. Most agents report none.
-    fn terms(&self, _config: &Config, _request: &LaunchRequest) -> RequiredSettings {
-        RequiredSettings::default()
-    }
-
+    pub terms: fn(&Config, &LaunchRequest) -> RequiredSettings,
     /// Compares the settings that the agent reported with those required of it.
-    fn conflict(
-        &self,
-        _terms: &RequiredSettings,
-        _opening: &ReportedSettings,
-    ) -> Option<SettingsConflict> {
-        None
-    }
+    pub conflict: fn(&RequiredSettings, &ReportedSettings) -> Option<SettingsConflict>,
+}
 
-    /// Decides how a launch ended.
-    fn conclude(&self, last: FinishedLaunch) -> Classification {
-        with_exit(last.events, last.record)
+impl Profile {
+    pub fn takes_session_id(&self) -> bool {
+        self.takes_session_id
     }
 }
 
@@ -134,34 +109,6 @@ pub fn merge(theirs: &mut Value, ours: Value) {
         (Value::Array(theirs), Value::Array(ours)) => theirs.extend(ours),
         (theirs, ours) => *theirs = ours,
     }
-}
-
-/// With no events in the log, only the exit status tells a failed launch from a killed one.
-fn with_exit(mut run: Classification, record: &Record) -> Classification {
-    if run.session_id.is_some() || run.replied {
-        return run;
-    }
-    match (&record.exit, run.outcome) {
-        (Some(exit @ Exit::Code(_)), Outcome::NoResult) => {
-            run.outcome = Outcome::LaunchFailed;
-            run.error = Some(format!("the agent {exit} and printed no event"));
-        }
-        (Some(Exit::Signal(_)) | None, Outcome::LaunchFailed) if !run.resume_failed => {
-            run.outcome = Outcome::NoResult
-        }
-        _ => {}
-    }
-    run
-}
-
-/// The evidence left by a launch that has ended.
-pub struct FinishedLaunch<'a> {
-    /// The classification of its events, if the agent prints any.
-    pub events: Classification,
-    pub record: &'a Record,
-    /// The last part of its output.
-    pub tail: &'a [u8],
-    pub has_begun: bool,
 }
 
 /// A setting of the agent's own that overrides one that we require.

@@ -19,8 +19,8 @@ pub type DoctorCheck = (&'static str, Result<String>);
 pub struct Checks {
     /// The arguments that print the CLI's help.
     pub help: fn(&Agent) -> Vec<&str>,
-    /// The flags that jobs use, as the help spells them.
-    pub flags: &'static [&'static str],
+    /// The flags that jobs use, as the help spells them, separated by spaces.
+    pub flags: &'static str,
     /// How to update a CLI that lacks one of `flags`.
     pub update_hint: &'static str,
     /// Describes the login, or returns `None` if the CLI is logged out.
@@ -48,17 +48,11 @@ pub fn run_cli(agent: &Agent, arguments: &[&str]) -> Result<(bool, String)> {
     let (program, own) = agent.command.split_first().context("agent.command is empty")?;
     let mut printed = child::scratch_file()?;
     let mut command = Command::new(locate(program)?);
-    command
-        .args(own)
-        .args(arguments)
-        .stdin(Stdio::null())
-        .stdout(printed.try_clone()?)
-        .stderr(printed.try_clone()?);
+    command.args(own).args(arguments).stdin(Stdio::null());
+    command.stdout(printed.try_clone()?).stderr(printed.try_clone()?);
     agent.withheld_key().into_iter().fold(&mut command, Command::env_remove);
-    command.envs(agent.env.iter());
-    let mut process = child::in_own_session(&mut command)
-        .spawn()
-        .with_context(|| format!("cannot run {program}"))?;
+    let spawned = child::in_own_session(command.envs(agent.env.iter())).spawn();
+    let mut process = spawned.with_context(|| format!("cannot run {program}"))?;
     let status = child::wait_unless(&mut process, Some(TIME_LIMIT), || output::spill(&printed))?;
     let status = status.ok_or_else(|| {
         refusal(format!("`{program} {}` did not answer", arguments.join(" ")), "try it by hand")

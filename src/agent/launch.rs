@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::LaunchRequest;
-use super::adapter;
+
 use super::adapter::{STARTED_MARKER, login_file};
 use super::watch::{Watch, record_of};
 use crate::config::{Agent, Config, expand_home};
@@ -23,7 +23,7 @@ use crate::store::file;
 
 /// The settings that `config.agent` must report when it starts on `request`.
 pub fn terms(config: &Config, request: &LaunchRequest) -> RequiredSettings {
-    adapter(config.agent.kind).terms(config, request)
+    (config.agent.kind.profile().terms)(config, request)
 }
 
 /// Starts `config.agent` as `launch` describes. `place` gives the directory and the run's
@@ -48,9 +48,8 @@ pub fn start(
     };
     // Some CLIs, such as OpenCode, trust `PWD` over their real working directory.
     let directory = place.dir.clone().map(|directory| ("PWD", directory));
-    let place = place
-        .envs(directory)
-        .envs([("SM_PURPOSE", request.purpose.unwrap_or(launch.purpose.name()))]);
+    let purpose = request.purpose.unwrap_or(launch.purpose.name());
+    let place = place.envs(directory).envs([("SM_PURPOSE", purpose)]);
     let sandbox = request.sandbox.as_ref().map(|sandbox| &sandbox.outer);
     let launcher = match launch.began_at {
         Some(_) => place.confined(sandbox),
@@ -62,12 +61,8 @@ pub fn start(
             outside.confined_from_here(sandbox)?.args(announcer.into_iter().flatten())
         }
     };
-    let spec = adapter(launch.kind).configure(
-        with_command(launcher, &config.agent),
-        config,
-        request,
-        &system,
-    )?;
+    let spec = with_command(launcher, &config.agent);
+    let spec = (launch.kind.profile().configure)(spec, config, request, &system)?;
     Watch::new(launch.clone(), Keeper::start(&spec, life, &record_of(launch), files)?)
 }
 
@@ -126,32 +121,26 @@ impl AgentSandbox {
     ) -> Result<AgentSandbox> {
         let mut workspace = workspace.clone();
         let agent = config.agent_named(launch.agent.as_deref()).unwrap_or(&config.agent);
-        let state = adapter(agent.kind)
-            .state(agent)
+        let state = (agent.kind.profile().state)(agent)
             .map_err(|error| Cause::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
         let own_login = login_file(agent);
         // Other agents' logins stay hidden even if they lie inside this agent's state.
         workspace.logins.clear();
-        workspace
-            .asked
-            .hide
-            .extend(logins(config).into_iter().filter(|login| Some(login) != own_login.as_ref()));
+        let others = logins(config).into_iter().filter(|login| Some(login) != own_login.as_ref());
+        workspace.asked.hide.extend(others);
         if launch.purpose != Purpose::Work {
             workspace.inputs.append(&mut workspace.own);
             workspace.shared.clear();
         }
-        let inner = match state[..] {
-            [] => Vec::new(),
-            _ => {
-                let mut commands = workspace.clone();
-                commands.asked.hide.extend(own_login);
-                entry::for_commands(Sandbox::open(&commands, temporary)?.policy)?
-            }
-        };
+        let mut inner = Vec::new();
+        if !state.is_empty() {
+            let mut commands = workspace.clone();
+            commands.asked.hide.extend(own_login);
+            inner = entry::for_commands(Sandbox::open(&commands, temporary)?.policy)?;
+        }
         let mut needs = Needs { state: state.clone(), ..workspace };
-        needs
-            .inputs
-            .extend(["prompt", "system", "settings"].map(|it| launch.log.with_extension(it)));
+        let beside_log = ["prompt", "system", "settings"].map(|it| launch.log.with_extension(it));
+        needs.inputs.extend(beside_log);
         if let Purpose::Investigate { log, .. } = &launch.purpose {
             needs.inputs.extend(log.clone());
         }

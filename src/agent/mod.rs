@@ -11,17 +11,14 @@ pub mod scope;
 pub mod transcript;
 mod watch;
 
-use adapter::{Adapter, Profile};
+use adapter::Profile;
 pub use adapter::{LaunchRequest, READ_ONLY, Session};
-pub use launch::{resume_command, start, terms};
+pub use launch::{AgentSandbox, logins, resume_command, start, terms};
 pub use one_off::{Answer, PLANNING, Planning, Question, ask, plan};
 pub use watch::Watch;
 
-pub use launch::{AgentSandbox, logins};
-
 /// Each `Name in folder` declares the module `folder` and the variant `AgentKind::Name`, which the
-/// config spells in lower case. The module must export a [`Profile`] called `PROFILE`, and a unit
-/// struct `Name` that implements [`Adapter`].
+/// config spells in lower case. The module must export a [`Profile`] called `PROFILE`.
 ///
 /// rustfmt doesn't follow a `mod` inside a macro, so name these folders' `mod.rs` to it.
 macro_rules! agents {
@@ -40,10 +37,6 @@ macro_rules! agents {
                 match self { $(AgentKind::$name => &$folder::PROFILE),* }
             }
         }
-
-        pub fn adapter(kind: AgentKind) -> &'static dyn Adapter {
-            match kind { $(AgentKind::$name => &$folder::$name),* }
-        }
     };
 }
 
@@ -60,4 +53,8 @@ impl AgentKind {
     pub fn clis() -> impl Iterator<Item = AgentKind> {
         AgentKind::ALL.iter().copied().filter(|kind| kind.profile().follows_protocol)
     }
+}
+
+pub fn adapter(kind: AgentKind) -> &'static Profile {
+    kind.profile()
 }

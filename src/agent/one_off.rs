@@ -55,7 +55,8 @@ pub fn ask(store: &Store, config: &Config, question: &Question) -> Result<Answer
     }
     let now = Time::now();
     let asker = Job { model: Some(question.model.to_owned()), ..Job::default() };
-    if let Some(hold) = Holds::new(&store.machine()?, &config, &[], now.local()).on_launch(&asker) {
+    let machine = store.machine()?;
+    if let Err(hold) = Holds::new(&machine, &config, &[], now.local()).agent_to_launch(&asker) {
         return Ok(Answer::Held(hold));
     }
 
@@ -99,29 +100,20 @@ pub fn run(
     Ok(Some(watch.finish(config)?.run))
 }
 
-/// Records a one-off run's cost and any limit that it hit. `asker` is a stand-in job for the run.
-fn count(
-    store: &Store,
-    config: &Config,
-    asker: &Job,
-    started_at: Time,
-    run: &Classification,
-) -> Result<()> {
-    // A one-off run's flags differ from a job's, so its failure to launch must not hold jobs.
-    let key = uuid::Uuid::new_v4().to_string();
-    let usd = run.cost_usd.unwrap_or(0.0) + run.unreported_usd;
+/// Records the cost of a run launched `at`, and any limit that it hit. `job` stands in for the run.
+fn count(store: &Store, config: &Config, job: &Job, at: Time, run: &Classification) -> Result<()> {
     let entry = EndedLaunch {
-        key,
+        key: uuid::Uuid::new_v4().to_string(),
         agent: config.agent.account(),
         run,
-        usd,
+        usd: run.cost_usd.unwrap_or(0.0) + run.unreported_usd,
         tokens: run.tokens.unwrap_or(0),
+        // A one-off run's flags differ from a job's, so its failure to launch must not hold jobs.
         is_retry: true,
     };
     let local = Time::now().local();
-    let event =
-        MachineEvent::LaunchEnded { entry, launched: started_at, job: asker, config, local };
-    store.lock()?.apply(event).map(drop)
+    store.lock()?.apply(MachineEvent::LaunchEnded { entry, launched: at, job, config, local })?;
+    Ok(())
 }
 
 /// The planner's `SM_PURPOSE`.

@@ -1,7 +1,5 @@
 //! Builds the prompts that agents are given.
 
-use std::fmt::Write;
-
 use crate::job::{Below, Job, Message, Range, Reason, SchedulerState, StoryEvent, TaskVersion};
 use crate::policy::lifecycle::quotes_person;
 use crate::util::paths::{list, names};
@@ -57,24 +55,23 @@ pub fn task(job: &Job, body: &str, setting: &Setting) -> String {
     }
     if !dependencies.is_empty() {
         let verb = if job.is_stacked() { "did" } else { "landed" };
-        let _ = write!(text, "\n# What the jobs before this one {verb}\n\n");
+        text += &format!("\n# What the jobs before this one {verb}\n\n");
     }
     for done in *dependencies {
         let name = done.id().name_from(job.project());
         let summary = one_line(done.summary.as_deref().unwrap_or_default());
-        let _ = writeln!(text, "- {name}: {}. {summary}", commits_of(done, job));
+        text += &format!("- {name}: {}. {summary}\n", commits_of(done, job));
         if let Some(findings) = &done.findings {
-            let _ = writeln!(text, "\nIts findings:\n\n{}\n", fenced(findings));
+            text += &format!("\nIts findings:\n\n{}\n\n", fenced(findings));
         }
     }
     text += history.as_deref().unwrap_or_default();
     if let Some(so_far) = so_far {
-        let _ = write!(text, "\n# The work so far\n\n{so_far}");
+        text += &format!("\n# The work so far\n\n{so_far}");
     }
     text += &advice(job);
     if let Some(feedback) = &job.work.feedback {
-        let _ = write!(
-            text,
+        text += &format!(
             "\n# From an earlier attempt, whose work is in this directory\n\n{feedback}\n"
         );
     }
@@ -120,19 +117,18 @@ fn advice(job: &Job) -> String {
                 let is_in_feedback = |it: &&String| quotes_person(feedback, it);
                 if let Some(message) = message.as_ref().filter(|it| !is_in_feedback(it)) {
                     if let Some(asked) = question.take() {
-                        let _ = write!(said, "\nAn agent asked:\n\n{}\n", fenced(asked));
+                        said += &format!("\nAn agent asked:\n\n{}\n", fenced(asked));
                     }
-                    let _ = write!(said, "\n{}\n", message.trim());
+                    said += &format!("\n{}\n", message.trim());
                 }
             }
             _ => {}
         }
     }
     if said.is_empty() {
-        said
-    } else {
-        format!("\n# What the person has said of this task so far\n{said}")
+        return said;
     }
+    format!("\n# What the person has said of this task so far\n{said}")
 }
 
 /// The prompt section for messages sent with `sm-queue tell`.
@@ -164,7 +160,7 @@ fn protocol(job: &Job) -> String {
     };
     if !job.work.artifacts.is_empty() {
         let files = job.work.artifacts.join(", ");
-        let _ = writeln!(text, "- Write these files, which need not be committed: {files}.");
+        text += &format!("- Write these files, which need not be committed: {files}.\n");
     }
     if job.work.changes_tests {
         text += "- This task is expected to change what existing tests expect.\n";
@@ -175,19 +171,17 @@ fn protocol(job: &Job) -> String {
     let is_in_place = job.workspace().is_in_place();
     let foreign = names(job.workspace().foreign());
     if !foreign.is_empty() && !is_in_place {
-        let _ = writeln!(text, "- Never commit what was put here for you: {}.", list(&foreign));
+        text += &format!("- Never commit what was put here for you: {}.\n", list(&foreign));
     }
     if !job.gate_commands().is_empty() && !job.only_reports() {
         let gate = fenced(&job.gate_commands().join("\n"));
         let when = if job.work.has_few_tools { "if your tools allow" } else { "before you finish" };
-        let _ = write!(
-            text,
+        text += &format!(
             "- Run this gate {when}. It is run again on your commit, with ignored files removed, and must pass.\n\n{gate}\n"
         );
     }
     if !foreign.is_empty() && is_in_place {
-        let _ = write!(
-            text,
+        text += &format!(
             "\nThis is a person's own checkout, and these paths were dirty before you began. Never stage, commit, stash, reset or remove them.\n\n{}\n\n\
              If they alone keep you from passing, end instead with the line `SCHEDULER_VERDICT: BLOCKED_BY_FOREIGN_WIP` and then \
              the line `FOREIGN_WIP_PATHS: a, b`, naming those that are in the way.\n",
@@ -199,14 +193,13 @@ fn protocol(job: &Job) -> String {
 
 /// The prompt that resumes a session which has already seen the full task.
 pub fn follow_up(job: &Job) -> String {
-    let news = job
-        .work
-        .feedback
-        .as_deref()
-        .unwrap_or(match job.unread_messages().next() {
-            Some(_) => "There is a message for you. Act on it, keep the work that it leaves standing, and finish the task.",
-            None => "You were cut off. Look at what is already done, then finish the task.",
-        });
+    let news = match (&job.work.feedback, job.unread_messages().next()) {
+        (Some(feedback), _) => feedback,
+        (None, Some(_)) => {
+            "There is a message for you. Act on it, keep the work that it leaves standing, and finish the task."
+        }
+        (None, None) => "You were cut off. Look at what is already done, then finish the task.",
+    };
     let told = messages(job.unread_messages());
     format!("Carry on with the same task, under the same rules.\n\n{news}\n{told}\n{VERDICT}")
 }
@@ -249,12 +242,9 @@ pub fn findings(answer: &str) -> (Option<&str>, Option<&str>) {
         let (before, after) = answer.rsplit_once(&format!("</{tag}>"))?;
         Some((before.rsplit_once(&format!("<{tag}>"))?.1.trim(), after.trim()))
     };
-    let cause = block("RCA");
-    let plan = block("PLAN").map(|(plan, _)| plan).or(cause.map(|(_, after)| after));
-    (
-        cause.map(|(cause, _)| cause),
-        plan.filter(|plan| !plan.is_empty() && !plan.starts_with("SCHEDULER_VERDICT")),
-    )
+    let (cause, after_cause) = block("RCA").unzip();
+    let plan = block("PLAN").map(|(plan, _)| plan).or(after_cause);
+    (cause, plan.filter(|plan| !plan.is_empty() && !plan.starts_with("SCHEDULER_VERDICT")))
 }
 
 #[cfg(test)]

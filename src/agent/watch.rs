@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::adapter;
-use super::adapter::{FinishedLaunch, STARTED_MARKER, SettingsConflict};
+use super::adapter::{STARTED_MARKER, SettingsConflict};
+use super::command;
 use super::transcript::Classifier;
 use crate::config::{Config, Limits};
-use crate::exec::keeper::{Exit, Keeper, Overrun};
+use crate::exec::keeper::{Exit, Keeper, Overrun, Record};
 use crate::exec::stopwatch::{SHORTEST_SLEEP, Stopwatch};
 use crate::exec::sys::disk::is_full;
 use crate::job::{Classification, Launch, Outcome, Reason, RequiredSettings, Stop, Verdict};
@@ -75,7 +75,7 @@ impl Watch {
             running: launch.began_at.map(awake_since),
             silent: awake_since(log.metadata()?.modified()?.into()),
             old_bytes: log.metadata()?.len(),
-            classifier: Classifier::new(),
+            classifier: Classifier::default(),
             stalled: None,
             tail: Vec::new(),
             pid: None,
@@ -119,12 +119,13 @@ impl Watch {
     fn awaits_startup_report(&self) -> bool {
         self.running.is_some()
             && self.launch.terms != RequiredSettings::default()
-            && self.classifier.opening().is_none()
-            && !self.classifier.has_replied()
+            && self.classifier.found().opening.is_none()
+            && !self.classifier.found().replied
     }
 
     fn conflict(&self) -> Option<SettingsConflict> {
-        adapter(self.launch.kind).conflict(&self.launch.terms, self.classifier.opening()?)
+        let opening = self.classifier.found().opening.as_ref()?;
+        (self.launch.kind.profile().conflict)(&self.launch.terms, opening)
     }
 
     fn read_log(&mut self) -> Result<()> {
@@ -143,12 +144,8 @@ impl Watch {
             if file.len() > self.old_bytes {
                 self.silent = Stopwatch::start();
             }
-            let is_stalled = profile.waits_for_limits
-                && self
-                    .classifier
-                    .trouble()
-                    .and_then(trouble_of)
-                    .is_some_and(|it| it != Reason::Transient);
+            let trouble = if profile.waits_for_limits { self.classifier.trouble() } else { None };
+            let is_stalled = trouble.and_then(trouble_of).is_some_and(|it| it != Reason::Transient);
             self.stalled = is_stalled.then(|| self.stalled.take().unwrap_or(self.silent.clone()));
             self.tail.extend_from_slice(chunk);
             if self.running.is_none() && self.shows_beginning() {
@@ -179,7 +176,7 @@ impl Watch {
 
     pub fn has_replied(&self) -> bool {
         if self.launch.kind.profile().follows_protocol {
-            return self.classifier.has_replied() && self.conflict().is_none();
+            return self.classifier.found().replied && self.conflict().is_none();
         }
         self.running.is_some() && self.pid.is_some()
     }
@@ -193,10 +190,7 @@ impl Watch {
         let time = if self.has_replied() { time } else { limits.job_time.max(2 * limits.idle) };
         let stall = if self.launch.is_probe { PROBE_STALL } else { STALL };
         let watchdogs = [
-            (
-                Stop::Stalled,
-                self.stalled.as_ref().is_some_and(|stalled| stalled.last_read() >= stall),
-            ),
+            (Stop::Stalled, self.stalled.as_ref().is_some_and(|it| it.last_read() >= stall)),
             (Stop::AfterResult, self.classifier.is_after_result() && silent >= limits.after_result),
             (Stop::JobTime, running >= time),
             (Stop::JobUsd, is_over_budget),
@@ -222,7 +216,7 @@ impl Watch {
         if flooded {
             // The keeper has cut out the middle of the log. Keep the cost that we saw, and read the
             // log again.
-            let seen = std::mem::replace(&mut self.classifier, Classifier::new());
+            let seen = std::mem::take(&mut self.classifier);
             seen_usd = seen.finish(&Time::now().local()).unreported_usd;
             self.log.rewind()?;
         }
@@ -233,13 +227,11 @@ impl Watch {
             Time::now().since(record.ended_at.unwrap_or(self.log.metadata()?.modified()?.into()));
         let agent_time =
             self.running.as_mut().map(|running| running.awake().saturating_sub(unwatched));
-        let adapter = adapter(self.launch.kind);
-        let mut run = adapter.conclude(FinishedLaunch {
-            events: self.classifier.finish(&Time::now().local()),
-            record: &record,
-            tail: &self.tail,
-            has_begun: self.running.is_some(),
-        });
+        let profile = self.launch.kind.profile();
+        let mut run = match profile.follows_protocol {
+            true => with_exit(self.classifier.finish(&Time::now().local()), &record),
+            false => command::classify(&record, &self.tail, self.running.is_some()),
+        };
         if run.cost_usd.is_none() {
             run.unreported_usd = run.unreported_usd.max(seen_usd);
         }
@@ -264,9 +256,7 @@ impl Watch {
             run = Classification { outcome, error: Some(error), ..Classification::default() };
         }
         let opening = run.opening.as_ref();
-        if let Some(conflict) =
-            opening.and_then(|opening| adapter.conflict(&self.launch.terms, opening))
-        {
+        if let Some(conflict) = opening.and_then(|it| (profile.conflict)(&self.launch.terms, it)) {
             run = conflict.override_outcome(run);
         }
         let agent = config.agent_named(self.launch.agent.as_deref()).unwrap_or(&config.agent);
@@ -279,6 +269,8 @@ impl Watch {
                 agent.table()
             ));
         }
+        let saved_its_cost =
+            matches!(record.exit, Some(Exit::Code(0..=136 | 143) | Exit::Signal(15)));
         Ok(LaunchResult {
             // Time spent waiting for an answer that never came is not charged to the job.
             agent_time: agent_time.filter(|_| run.replied).unwrap_or_default(),
@@ -286,14 +278,27 @@ impl Watch {
             disk_full: record.disk_full || (record.exit.is_none() && is_full(&self.launch.log)),
             flooded,
             is_agents_fault: false,
-            leaves_commit: !self.launch.kind.profile().follows_protocol,
-            saved_its_cost: matches!(
-                record.exit,
-                Some(Exit::Code(0..=136 | 143) | Exit::Signal(15))
-            ),
+            leaves_commit: !profile.follows_protocol,
+            saved_its_cost,
             run,
         })
     }
+}
+
+/// With no events in the log, only the exit status tells a failed launch from a killed one.
+fn with_exit(mut run: Classification, record: &Record) -> Classification {
+    match (&record.exit, run.outcome) {
+        _ if run.session_id.is_some() || run.replied => {}
+        (Some(exit @ Exit::Code(_)), Outcome::NoResult) => {
+            run.outcome = Outcome::LaunchFailed;
+            run.error = Some(format!("the agent {exit} and printed no event"));
+        }
+        (Some(Exit::Signal(_)) | None, Outcome::LaunchFailed) if !run.resume_failed => {
+            run.outcome = Outcome::NoResult
+        }
+        _ => {}
+    }
+    run
 }
 
 /// Treats a failure after a system sleep as transient: sleep breaks every connection, and each

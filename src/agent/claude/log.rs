@@ -1,10 +1,9 @@
 //! Parses the events of `claude -p --output-format stream-json --verbose`. No other file but
 //! `meter.rs` knows their keys.
 
-use super::meter::TokenMeter;
 use crate::agent::transcript::LogFormat;
 use crate::agent::transcript::event::{
-    Answer, AnswerState, Block, Call, ErrorReport, Event, LimitRejection, LogLine, TurnResult,
+    AnswerState, Block, Call, ErrorReport, Event, LimitRejection, LogLine, ToolResult, TurnResult,
 };
 use crate::agent::transcript::field::{Field, fields, first};
 use crate::config::AgentKind;
@@ -15,7 +14,7 @@ pub const FORMAT: LogFormat = LogFormat {
     read_event,
     read_logged: |_| None,
     event_sign: r#""session_id":"#,
-    new_meter: Some(|| Box::new(TokenMeter::default())),
+
     missing_session: "no conversation found",
     failures: &[],
     limited_models: &["opus", "sonnet", "haiku", "fable"],
@@ -162,7 +161,7 @@ fn blocks(content: Field, raw: &Raw) -> Vec<Block> {
     content.items().filter_map(block).collect()
 }
 
-fn answer(block: &RawBlock, raw: &Raw) -> Answer {
+fn answer(block: &RawBlock, raw: &Raw) -> ToolResult {
     let text = text_of(block.content);
     let meta: Meta = raw.tool_result_meta.items().next().unwrap_or_default().or_default();
     let state = if !block.is_error.is_true() {
@@ -177,7 +176,7 @@ fn answer(block: &RawBlock, raw: &Raw) -> Answer {
     } else {
         AnswerState::Failed
     };
-    Answer { id: block.tool_use_id.text_or_empty(), text, state }
+    ToolResult { id: block.tool_use_id.text_or_empty(), text, state }
 }
 
 /// Content is a string or a list of blocks.

@@ -14,12 +14,13 @@ use serde_json::Deserializer;
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::agent::transcript::{Meter, TICK_SIGNS};
+use crate::agent::transcript::TICK_SIGNS;
 
 /// Subagents' events are interleaved with the blocks of a reply, so this many replies stay open.
 const MAX_OPEN: usize = 64;
 const BYTES_PER_TOKEN: usize = 4;
 
+/// Estimates the cost of a turn from its raw lines, which is much faster than parsing them.
 #[derive(Default)]
 pub struct TokenMeter {
     closed_usd: f64,
@@ -35,13 +36,14 @@ struct Reply {
     content_bytes: usize,
 }
 
-impl Meter for TokenMeter {
-    fn is_reply(&self, line: &[u8]) -> bool {
+impl TokenMeter {
+    pub fn is_reply(&self, line: &[u8]) -> bool {
         line.starts_with(br#"{"type":"assistant","#)
     }
 
-    /// A plain message is neither synthetic nor a ticked checklist.
-    fn is_plain_message(&self, line: &[u8]) -> bool {
+    /// Whether a line is an ordinary message, which can't change how the run ends: it is neither
+    /// synthetic nor a ticked checklist.
+    pub fn is_plain_message(&self, line: &[u8]) -> bool {
         static SIGNS: LazyLock<Vec<Finder>> = LazyLock::new(|| {
             let signs = ["<synthetic>", r#""error":"#].iter().chain(&TICK_SIGNS);
             signs.map(|sign| Finder::new(*sign)).collect()
@@ -50,10 +52,9 @@ impl Meter for TokenMeter {
             || (self.is_reply(line) && !SIGNS.iter().any(|sign| sign.find(line).is_some()))
     }
 
-    fn read(&mut self, line: &[u8]) {
-        let Some(part) = ReplyChunk::of(line) else {
-            return;
-        };
+    /// Adds the cost of a reply's line.
+    pub fn read(&mut self, line: &[u8]) {
+        let Some(part) = ReplyChunk::of(line) else { return };
         let id = part.id.map(xxh3_64);
         if let Some(reply) = self.open.iter_mut().rev().find(|it| id.is_some() && it.id == id) {
             reply.tokens = part.tokens;
@@ -71,11 +72,12 @@ impl Meter for TokenMeter {
         self.open.push_back(Reply { id, price: self.last_model.1, tokens, content_bytes });
     }
 
-    fn usd(&self) -> f64 {
+    pub fn usd(&self) -> f64 {
         self.open.iter().fold(self.closed_usd, |sum, reply| sum + reply.usd())
     }
 
-    fn charge<'a>(&self, line: &'a [u8]) -> Option<(Option<&'a [u8]>, f64)> {
+    /// The id of a line's reply and the cost of its tokens, without adding them.
+    pub fn charge<'a>(&self, line: &'a [u8]) -> Option<(Option<&'a [u8]>, f64)> {
         let part = ReplyChunk::of(line)?;
         Some((part.id, Price::of(&String::from_utf8_lossy(part.model)).usd(&part.tokens)))
     }
@@ -296,10 +298,7 @@ mod tests {
         let replies: Vec<&[u8]> = replies.map(str::as_bytes).collect();
         assert!(replies.len() > 3);
         for line in replies {
-            assert_eq!(
-                ReplyChunk::scanned(line).unwrap().unwrap(),
-                ReplyChunk::parsed(line).unwrap()
-            );
+            assert_eq!(ReplyChunk::scanned(line), Some(Some(ReplyChunk::parsed(line).unwrap())));
         }
     }
 }

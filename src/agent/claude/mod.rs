@@ -4,40 +4,26 @@ mod log;
 pub(super) mod meter;
 mod settings;
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use nix::unistd::geteuid;
 
-use super::adapter::{Adapter, PUSHES, Profile, SettingsConflict, expand, merge};
+use super::adapter::{PUSHES, Profile, SettingsConflict, expand, merge};
 use super::doctor::{Checks, DoctorCheck, TIME_LIMIT, locate, run_cli};
 use super::launch::write_private;
-use super::{LaunchRequest, Session, one_off, terms};
+use super::{LaunchRequest, Session, one_off};
 use crate::config::{Agent, Billing, Config, variable};
 use crate::exec::spec::Spec;
-use crate::job::{Cause, Reason, ReportedSettings, RequiredSettings};
+use crate::job::{Cause, Reason, RequiredSettings};
 use crate::util::error::refusal;
 use settings::{of_command, permission_mode, settings, variables};
 
 /// Tools that wait for a person or a later time, or keep working in the background or in other
-/// sessions.
-const DENIED: [&str; 14] = [
-    "AskUserQuestion",
-    "ScheduleWakeup",
-    "Monitor",
-    "CronCreate",
-    "CronDelete",
-    "CronList",
-    "EnterPlanMode",
-    "ExitPlanMode",
-    "EnterWorktree",
-    "ExitWorktree",
-    "Workflow",
-    "RemoteTrigger",
-    "ListAgents",
-    "SendMessage",
-];
+/// sessions. They are listed as `--disallowedTools` takes them.
+const DENIED: &str = "AskUserQuestion,ScheduleWakeup,Monitor,CronCreate,CronDelete,CronList,\
+    EnterPlanMode,ExitPlanMode,EnterWorktree,ExitWorktree,Workflow,RemoteTrigger,ListAgents,\
+    SendMessage";
 
 pub const PROFILE: Profile = Profile {
     program: "claude",
@@ -56,46 +42,31 @@ pub const PROFILE: Profile = Profile {
     can_limit_tools: true,
     takes_persona_model: true,
     reports_session_totals: true,
+    takes_session_id: true,
+    state: |agent| Ok(expand(agent, "$CLAUDE_CONFIG_DIR").into_iter().collect()),
+    configure,
+    terms,
+    conflict: settings::conflict,
 };
 
-pub struct Claude;
+fn configure(spec: Spec, config: &Config, request: &LaunchRequest, system: &Path) -> Result<Spec> {
+    let ours = settings(config, request)?;
+    let theirs = of_command(&config.agent.command, spec.dir.as_deref().unwrap_or(Path::new(".")))
+        .map_err(|error| Cause::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
+    let spec = spec.args(flags(config, request, system)).envs(variables(config, request));
+    let Some(mut both) = theirs else { return Ok(spec.args(["--settings", &ours.to_string()])) };
+    // The CLI reads only the last `--settings`, so ours includes those from `agent.command`. They
+    // may hold secrets, so they go in a file, out of sight of `ps`.
+    merge(&mut both, ours);
+    let file = system.with_extension("settings");
+    write_private(&file, &both.to_string())?;
+    Ok(spec.args(["--settings"]).args([file]))
+}
 
-impl Adapter for Claude {
-    fn takes_session_id(&self) -> bool {
-        true
-    }
-
-    fn state(&self, agent: &Agent) -> Result<Vec<PathBuf>> {
-        Ok(expand(agent, "$CLAUDE_CONFIG_DIR").into_iter().collect())
-    }
-
-    fn configure(
-        &self,
-        spec: Spec,
-        config: &Config,
-        request: &LaunchRequest,
-        system: &Path,
-    ) -> Result<Spec> {
-        let settings = settings_value(&spec, config, request, &system.with_extension("settings"))?;
-        let spec = spec.args(flags(config, request, system)).args(["--settings".into(), settings]);
-        Ok(spec.envs(variables(config, request)))
-    }
-
-    fn terms(&self, config: &Config, request: &LaunchRequest) -> RequiredSettings {
-        RequiredSettings {
-            on_subscription: config.agent.billing == Billing::Subscription,
-            permission_mode: request
-                .has_tools()
-                .then(|| permission_mode(config, request).to_owned()),
-        }
-    }
-
-    fn conflict(
-        &self,
-        terms: &RequiredSettings,
-        opening: &ReportedSettings,
-    ) -> Option<SettingsConflict> {
-        settings::conflict(terms, opening)
+fn terms(config: &Config, request: &LaunchRequest) -> RequiredSettings {
+    RequiredSettings {
+        on_subscription: config.agent.billing == Billing::Subscription,
+        permission_mode: request.has_tools().then(|| permission_mode(config, request).to_owned()),
     }
 }
 
@@ -113,7 +84,7 @@ fn flags(config: &Config, request: &LaunchRequest, system: &Path) -> Vec<String>
     if request.has_tools() {
         // A resumed session does not remember its mode.
         add(&["--permission-mode", permission_mode(config, request)]);
-        denied.extend(DENIED.into_iter().chain(pushes.iter().map(String::as_str)));
+        denied.extend([DENIED].into_iter().chain(pushes.iter().map(String::as_str)));
     }
     // `--tools` limits only the built-in ones, and a managed MCP config forbids
     // `--strict-mcp-config`.
@@ -140,40 +111,10 @@ fn flags(config: &Config, request: &LaunchRequest, system: &Path) -> Vec<String>
     flags
 }
 
-/// The value of `--settings`. The CLI reads only the last such flag, so ours includes any settings
-/// from `agent.command`. Those may hold secrets, so they go in `file`, out of sight of `ps`.
-fn settings_value(
-    spec: &Spec,
-    config: &Config,
-    request: &LaunchRequest,
-    file: &Path,
-) -> Result<OsString> {
-    let ours = settings(config, request)?;
-    let dir = spec.dir.as_deref().unwrap_or(Path::new("."));
-    let theirs = of_command(&config.agent.command, dir)
-        .map_err(|error| Cause::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
-    let Some(mut both) = theirs else { return Ok(ours.to_string().into()) };
-    merge(&mut both, ours);
-    write_private(file, &both.to_string())?;
-    Ok(file.into())
-}
-
 const CHECKS: Checks = Checks {
     help: |agent| vec!["--permission-mode", &agent.permission_mode, "--help"],
-    flags: &[
-        "--output-format",
-        "--verbose",
-        "--model",
-        "--session-id",
-        "--resume",
-        "--permission-mode",
-        "--disallowedTools",
-        "--tools",
-        "--effort",
-        "--settings",
-        "--append-system-prompt",
-        "--max-budget-usd",
-    ],
+    flags: "--output-format --verbose --model --session-id --resume --permission-mode \
+            --disallowedTools --tools --effort --settings --append-system-prompt --max-budget-usd",
     update_hint: "run `claude update`",
     login,
     is_login_optional: false,
@@ -202,13 +143,27 @@ fn check_root(agent: &Agent) -> Result<String> {
     Ok(format!("user {} may use {mode}", geteuid()))
 }
 
-/// Checks that the CLI's own settings don't override our billing or permission mode.
+/// Checks that the CLI's own settings don't override our billing or permission mode, by starting it
+/// as a job would. No model is asked.
 fn check_settings(config: &Config) -> Result<Vec<DoctorCheck>> {
     let mut config = config.clone();
     if let Some(program) = config.agent.command.first_mut() {
         *program = locate(program)?.to_string_lossy().into_owned();
     }
-    let (terms, opening) = trial(&config)?;
+    let request = LaunchRequest {
+        // The CLI answers this itself.
+        prompt: "/clear".into(),
+        model: config.agent.usual_model().map(String::from),
+        tools: Some(vec!["Read".into()]),
+        ..LaunchRequest::default()
+    };
+    let run = one_off::run(&config, &request, TIME_LIMIT)?.unwrap_or_default();
+    let Some(opening) = run.opening else {
+        let cause = run.error.as_deref().unwrap_or("it gave no cause");
+        let what = format!("the agent did not start a session: {cause}");
+        return Err(refusal(what, "try `claude -p` by hand, and check agent.command"));
+    };
+    let terms = terms(&config, &request);
     let unless = |conflict: Option<SettingsConflict>, well: String| match conflict {
         Some(conflict) => Err(refusal(conflict.what, conflict.fix)),
         None => Ok(well),
@@ -222,23 +177,4 @@ fn check_settings(config: &Config) -> Result<Vec<DoctorCheck>> {
         ("billing", unless(settings::billing_conflict(&terms, &opening), billing)),
         ("permissions", unless(settings::mode_conflict(&terms, &opening), mode)),
     ])
-}
-
-/// Starts the CLI as a job would, without asking a model. Returns the settings that we required and
-/// those that it reported.
-fn trial(config: &Config) -> Result<(RequiredSettings, ReportedSettings)> {
-    let request = LaunchRequest {
-        // The CLI answers this itself.
-        prompt: "/clear".into(),
-        model: config.agent.usual_model().map(String::from),
-        tools: Some(vec!["Read".into()]),
-        ..LaunchRequest::default()
-    };
-    let run = one_off::run(config, &request, TIME_LIMIT)?.unwrap_or_default();
-    let Some(opening) = run.opening else {
-        let cause = run.error.as_deref().unwrap_or("it gave no cause");
-        let what = format!("the agent did not start a session: {cause}");
-        return Err(refusal(what, "try `claude -p` by hand, and check agent.command"));
-    };
-    Ok((terms(config, &request), opening))
 }

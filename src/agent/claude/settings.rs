@@ -14,11 +14,8 @@ use crate::sandbox::prepared::real;
 use crate::util::text::{clip, one_line};
 
 pub fn settings(config: &Config, request: &LaunchRequest) -> Result<Value> {
-    let env: Map<_, _> = variables(config, request)
-        .into_iter()
-        .map(|(name, value)| (name.to_owned(), value.into()))
-        .collect();
-    let mut settings = json!({"env": env});
+    let env = variables(config, request).into_iter().map(|(name, it)| (name.into(), it.into()));
+    let mut settings = json!({"env": Map::from_iter(env)});
     if request.session == Session::Throwaway || request.distrusts_files {
         settings["disableAllHooks"] = true.into();
     }
@@ -164,6 +161,7 @@ pub fn mode_conflict(
     if asked == given || (asked == "manual" && given == "default") {
         return None;
     }
+    let given = shown(given);
     let setting = match asked {
         "bypassPermissions" => "permissions.disableBypassPermissionsMode",
         _ => "what forbids that mode",
@@ -171,8 +169,7 @@ pub fn mode_conflict(
     Some(SettingsConflict {
         outcome: Outcome::LaunchFailed,
         what: format!(
-            "Claude Code does not allow the permission mode {asked}, and falls back to {}",
-            shown(given)
+            "Claude Code does not allow the permission mode {asked}, and falls back to {given}"
         ),
         fix: format!(
             "remove {setting} from its settings, or set agent.permission_mode to a mode that they allow"

@@ -5,7 +5,7 @@
 
 use crate::agent::transcript::LogFormat;
 use crate::agent::transcript::event::{
-    Answer, AnswerState, Block, Call, ErrorReport, Event, LogLine, Spending,
+    AnswerState, Block, Call, ErrorReport, Event, LogLine, Spending, ToolResult,
 };
 use crate::agent::transcript::field::{Field, fields, first};
 use crate::config::AgentKind;
@@ -16,7 +16,7 @@ pub const FORMAT: LogFormat = LogFormat {
     read_event,
     read_logged,
     event_sign: r#"{"type":"turn."#,
-    new_meter: None,
+
     missing_session: "no rollout found",
     failures: &[
         (Outcome::Auth, &["incorrect api key"]),
@@ -97,7 +97,7 @@ fn completed(item: &Item) -> Event {
             };
             let error = item.error.or_default::<Item>().message;
             let text = item.aggregated_output.text().unwrap_or_else(|| text(error));
-            Event::User(vec![Block::Answer(Answer { id, text, state })])
+            Event::User(vec![Block::Answer(ToolResult { id, text, state })])
         }
         (_, None) => Event::Other,
     }

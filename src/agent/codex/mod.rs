@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::adapter::{Adapter, Profile, expand, login_file};
+use super::adapter::{Profile, expand, login_file};
 use super::doctor::{Checks, run_cli};
 use super::{LaunchRequest, Session};
 use crate::config::{Agent, Billing, Config, variable};
@@ -38,42 +38,36 @@ pub const PROFILE: Profile = Profile {
     can_limit_tools: false,
     takes_persona_model: false,
     reports_session_totals: true,
+    takes_session_id: false,
+    state,
+    configure,
+    terms: |_, _| Default::default(),
+    conflict: |_, _| None,
 };
 
-pub struct Codex;
+fn state(agent: &Agent) -> Result<Vec<PathBuf>> {
+    let home = home(agent).context("cannot find Codex's directory; set CODEX_HOME")?;
+    // Codex fills this file in, and can't start without it.
+    let id = home.join("installation_id");
+    let made = fs::create_dir_all(&home)
+        .and_then(|()| File::options().append(true).create(true).open(&id));
+    made.with_context(|| format!("cannot write {}", id.display()))?;
+    let directories = ["sessions", "thread-writer-locks", DATABASES].map(|name| home.join(name));
+    let login = login_file(agent).filter(|file| file.exists());
+    Ok(directories.into_iter().chain([id]).chain(login).collect())
+}
 
-impl Adapter for Codex {
-    fn state(&self, agent: &Agent) -> Result<Vec<PathBuf>> {
-        let home = home(agent).context("cannot find Codex's directory; set CODEX_HOME")?;
-        // Codex fills this file in, and can't start without it.
-        let id = home.join("installation_id");
-        let made = fs::create_dir_all(&home)
-            .and_then(|()| File::options().append(true).create(true).open(&id));
-        made.with_context(|| format!("cannot write {}", id.display()))?;
-        let directories =
-            ["sessions", "thread-writer-locks", DATABASES].map(|name| home.join(name));
-        let login = login_file(agent).filter(|file| file.exists());
-        Ok(directories.into_iter().chain([id]).chain(login).collect())
-    }
-
-    fn configure(
-        &self,
-        spec: Spec,
-        config: &Config,
-        request: &LaunchRequest,
-        _: &Path,
-    ) -> Result<Spec> {
-        let databases = request.sandbox.as_ref().and(home(&config.agent));
-        let databases = databases.map(|home| ("CODEX_SQLITE_HOME", home.join(DATABASES)));
-        Ok(spec.args(arguments(request)).envs(databases))
-    }
+fn configure(spec: Spec, config: &Config, request: &LaunchRequest, _: &Path) -> Result<Spec> {
+    let databases = request.sandbox.as_ref().and(home(&config.agent));
+    let databases = databases.map(|home| ("CODEX_SQLITE_HOME", home.join(DATABASES)));
+    Ok(with_arguments(spec, request).envs(databases))
 }
 
 fn home(agent: &Agent) -> Option<PathBuf> {
     expand(agent, "$CODEX_HOME")
 }
 
-fn arguments(request: &LaunchRequest) -> Vec<String> {
+fn with_arguments(spec: Spec, request: &LaunchRequest) -> Spec {
     let mut words = vec!["exec", "--json", "--skip-git-repo-check"];
     let mut settings = vec![
         // Otherwise Codex waits for the network for ever, and keeps its slot.
@@ -109,20 +103,13 @@ fn arguments(request: &LaunchRequest) -> Vec<String> {
         Session::New(_) => &["-"],
         Session::Resume(id) => &["resume", id, "-"],
     };
-    let owned = |word: &&str| (*word).to_owned();
-    words.iter().map(owned).chain(settings).chain(end.iter().map(owned)).collect()
+    spec.args(words).args(settings).args(end)
 }
 
 const CHECKS: Checks = Checks {
     help: |_| vec!["exec", "--help"],
-    flags: &[
-        "--json",
-        "--skip-git-repo-check",
-        "--dangerously-bypass-approvals-and-sandbox",
-        "--config",
-        "--model",
-        "resume",
-    ],
+    flags: "--json --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox --config \
+            --model resume",
     update_hint: "update Codex",
     login,
     is_login_optional: false,

@@ -1,14 +1,8 @@
 //! Any program as an agent. The program gets the task on stdin, and its exit status is its verdict.
 
-use std::path::Path;
-
-use anyhow::Result;
-
-use super::LaunchRequest;
-use super::adapter::{Adapter, FinishedLaunch, Profile, STARTED_MARKER};
-use crate::config::Config;
+use super::adapter::{Profile, STARTED_MARKER};
 use crate::exec::keeper::{Exit, Record};
-use crate::exec::spec::Spec;
+
 use crate::job::{Classification, Outcome, Verdict};
 use crate::policy::verdict;
 use crate::util::text;
@@ -25,58 +19,44 @@ pub const PROFILE: Profile = Profile {
     starts_silently: true,
     can_limit_tools: false,
     takes_persona_model: false,
+    takes_session_id: false,
+    state: |_| Ok(Vec::new()),
+    configure: |spec, _, _, _| Ok(spec),
+    terms: |_, _| Default::default(),
+    conflict: |_, _| None,
     ..super::claude::PROFILE
 };
 
-pub struct Command;
-
-impl Adapter for Command {
-    fn configure(&self, spec: Spec, _: &Config, _: &LaunchRequest, _: &Path) -> Result<Spec> {
-        Ok(spec)
-    }
-
-    fn conclude(&self, last: FinishedLaunch) -> Classification {
-        by_exit(last.record, last.tail, last.has_begun)
-    }
-}
-
-fn by_exit(record: &Record, tail: &[u8], began: bool) -> Classification {
+/// Classifies a launch by its exit status. `tail` is the last part of its output.
+pub fn classify(record: &Record, tail: &[u8], has_begun: bool) -> Classification {
     let output = String::from_utf8_lossy(tail).replace(STARTED_MARKER, "");
     let question = verdict::claim(&output).filter(|claim| claim.verdict == Some(Verdict::Question));
-    let last = output
-        .lines()
-        .filter(|line| verdict::note(line).is_none())
-        .rfind(|line| !line.trim().is_empty())
-        .map(|line| text::clip(line.trim(), 300).into_owned());
+    let mut prose = output.lines().filter(|line| verdict::note(line).is_none()).map(str::trim);
+    let last = prose.rfind(|line| !line.is_empty()).map(|line| text::clip(line, 300).into_owned());
     let said = |exit: &Exit| match &last {
         Some(last) => format!("{exit}: {last}"),
         None => exit.to_string(),
     };
-    let mut run =
-        Classification { replied: began, summary: last.clone(), ..Classification::default() };
-    match &record.exit {
-        Some(exit @ Exit::Code(_)) if !began => {
-            run.outcome = Outcome::LaunchFailed;
-            run.error = Some(format!("the launcher {}", said(exit)));
+    let finished = |verdict, verdict_reason| Classification {
+        outcome: Outcome::Success,
+        verdict: Some(verdict),
+        verdict_reason,
+        ..Classification::default()
+    };
+    let run = match (&record.exit, question) {
+        (Some(exit @ Exit::Code(_)), _) if !has_begun => {
+            let error = Some(format!("the launcher {}", said(exit)));
+            Classification { outcome: Outcome::LaunchFailed, error, ..Classification::default() }
         }
         // A shell, `timeout` or `srun` exits with these when its child gets KILL or TERM.
-        Some(Exit::Code(137 | 143)) => run.outcome = Outcome::NoResult,
+        (Some(Exit::Code(137 | 143)), _) => Classification::default(),
         // A question can only come from the output, and outranks the exit status.
-        Some(Exit::Code(_)) if question.is_some() => {
-            run.outcome = Outcome::Success;
-            run.verdict = Some(Verdict::Question);
-            run.verdict_reason = question.and_then(|claim| claim.reason);
+        (Some(Exit::Code(_)), Some(question)) => finished(Verdict::Question, question.reason),
+        (Some(Exit::Code(0)), _) => finished(Verdict::Pass, None),
+        (Some(exit @ Exit::Code(_)), _) => {
+            finished(Verdict::Fail, Some(format!("it {}", said(exit))))
         }
-        Some(Exit::Code(0)) => {
-            run.outcome = Outcome::Success;
-            run.verdict = Some(Verdict::Pass);
-        }
-        Some(exit @ Exit::Code(_)) => {
-            run.outcome = Outcome::Success;
-            run.verdict = Some(Verdict::Fail);
-            run.verdict_reason = Some(format!("it {}", said(exit)));
-        }
-        _ => run.outcome = Outcome::NoResult,
-    }
-    Classification { reply: Some(output), ..run }
+        _ => Classification::default(),
+    };
+    Classification { replied: has_begun, summary: last, reply: Some(output), ..run }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crate::agent::transcript::LogFormat;
 use crate::agent::transcript::event::{
-    Answer, AnswerState, Block, Call, ErrorReport, Event, LimitRejection, LogLine, Spending,
+    AnswerState, Block, Call, ErrorReport, Event, LimitRejection, LogLine, Spending, ToolResult,
 };
 use crate::agent::transcript::field::{Field, fields, first};
 use crate::config::AgentKind;
@@ -19,7 +19,7 @@ pub const FORMAT: LogFormat = LogFormat {
     read_event,
     read_logged,
     event_sign: r#""sessionID":"#,
-    new_meter: None,
+
     missing_session: "session not found",
     failures: &[
         (Outcome::Auth, &["api key is missing"]),
@@ -163,5 +163,5 @@ fn tool_use(part: &Part) -> Vec<Block> {
         false if exit == 0 => AnswerState::Ok,
         _ => AnswerState::Failed,
     };
-    vec![Block::Call(call), Block::Answer(Answer { id, text, state })]
+    vec![Block::Call(call), Block::Answer(ToolResult { id, text, state })]
 }

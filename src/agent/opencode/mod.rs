@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::adapter::{Adapter, PUSHES, Profile, command_time_limits, expand, merge};
+use super::adapter::{PUSHES, Profile, command_time_limits, expand, merge};
 use super::doctor::{Checks, run_cli};
 use super::{LaunchRequest, Session};
 use crate::config::{Agent, Config};
@@ -39,41 +39,35 @@ pub const PROFILE: Profile = Profile {
     can_limit_tools: true,
     takes_persona_model: false,
     reports_session_totals: false,
+    takes_session_id: false,
+    state,
+    configure,
+    terms: |_, _| Default::default(),
+    conflict: |_, _| None,
 };
 
-pub struct Opencode;
-
-impl Adapter for Opencode {
-    fn state(&self, agent: &Agent) -> Result<Vec<PathBuf>> {
-        // OpenCode can't start without this directory, and couldn't create it in the sandbox.
-        if let Some(config) = expand(agent, "$XDG_CONFIG_HOME/opencode") {
-            let _ = std::fs::create_dir_all(config);
-        }
-        let state =
-            ["$XDG_STATE_HOME/opencode", "$XDG_CACHE_HOME/opencode", "$XDG_DATA_HOME/opencode"];
-        Ok(state.into_iter().filter_map(|place| expand(agent, place)).collect())
+fn state(agent: &Agent) -> Result<Vec<PathBuf>> {
+    // OpenCode can't start without this directory, and couldn't create it in the sandbox.
+    if let Some(config) = expand(agent, "$XDG_CONFIG_HOME/opencode") {
+        let _ = std::fs::create_dir_all(config);
     }
+    let state = ["$XDG_STATE_HOME/opencode", "$XDG_CACHE_HOME/opencode", "$XDG_DATA_HOME/opencode"];
+    Ok(state.into_iter().filter_map(|place| expand(agent, place)).collect())
+}
 
-    fn configure(
-        &self,
-        spec: Spec,
-        config: &Config,
-        request: &LaunchRequest,
-        system: &Path,
-    ) -> Result<Spec> {
-        let mut settings = given_settings(&config.agent)?;
-        merge(&mut settings, own_settings(request, system)?);
-        let [usual, _] = command_time_limits(config);
-        let mut variables = vec![
-            (CONFIG, settings.to_string()),
-            ("OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS", usual.as_millis().to_string()),
-        ];
-        if request.distrusts_files {
-            variables.push(("OPENCODE_DISABLE_PROJECT_CONFIG", "1".into()));
-        }
-        variables.extend(request.sandbox.iter().flat_map(|it| it.inner.iter().cloned()));
-        Ok(spec.args(arguments(request)).envs(variables))
+fn configure(spec: Spec, config: &Config, request: &LaunchRequest, system: &Path) -> Result<Spec> {
+    let mut settings = given_settings(&config.agent)?;
+    merge(&mut settings, own_settings(request, system)?);
+    let [usual, _] = command_time_limits(config);
+    let mut variables = vec![
+        (CONFIG, settings.to_string()),
+        ("OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS", usual.as_millis().to_string()),
+    ];
+    if request.distrusts_files {
+        variables.push(("OPENCODE_DISABLE_PROJECT_CONFIG", "1".into()));
     }
+    variables.extend(request.sandbox.iter().flat_map(|it| it.inner.iter().cloned()));
+    Ok(spec.args(arguments(request)).envs(variables))
 }
 
 fn arguments(request: &LaunchRequest) -> Vec<&str> {
@@ -94,12 +88,9 @@ fn arguments(request: &LaunchRequest) -> Vec<&str> {
 fn given_settings(agent: &Agent) -> Result<Value> {
     let given = agent.env.get(CONFIG).map(String::from).or_else(|| std::env::var(CONFIG).ok());
     let Some(given) = given.filter(|text| !text.trim().is_empty()) else { return Ok(json!({})) };
-    let object: Map<String, Value> = serde_json::from_str(&given).map_err(|_| {
-        Cause::trouble(
-            Reason::LaunchFailed,
-            format!("{CONFIG} must be a JSON object, with no comments"),
-        )
-    })?;
+    let what = format!("{CONFIG} must be a JSON object, with no comments");
+    let object: Map<String, Value> =
+        serde_json::from_str(&given).map_err(|_| Cause::trouble(Reason::LaunchFailed, what))?;
     Ok(object.into())
 }
 
@@ -158,7 +149,7 @@ fn permissions(request: &LaunchRequest) -> Value {
 
 const CHECKS: Checks = Checks {
     help: |_| vec!["run", "--help"],
-    flags: &["--format", "--print-logs", "--auto", "--agent", "--session", "--title", "--variant"],
+    flags: "--format --print-logs --auto --agent --session --title --variant",
     update_hint: "run `opencode upgrade`",
     login,
     // OpenCode's config can hold a key too, and some of its models need none.

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::event::{Answer, AnswerState, Block, Call, Event, LogLine};
+use super::event::{AnswerState, Block, Call, Event, LogLine, ToolResult};
 use super::parse;
 use crate::job::{Annotation, AnnotationKind};
 use crate::util::text::{clip, one_line};
@@ -143,7 +143,7 @@ fn ticks(block: &Block) -> Option<bool> {
 /// A tool call of the main agent, and its answer if one came.
 struct ToolUse {
     call: Call,
-    answer: Option<Answer>,
+    answer: Option<ToolResult>,
 }
 
 impl ToolUse {

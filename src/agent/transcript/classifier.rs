@@ -7,14 +7,16 @@
 use std::collections::VecDeque;
 use std::io::{self, Read};
 
+use anstream::adapter::strip_str;
+use itertools::Itertools;
 use jiff::ZonedDateTime;
 
 use super::annotate::Annotator;
 use super::event::{Block, ErrorReport, Event, LimitRejection, Spending, TurnResult};
 use super::lines::Lines;
-use super::{Meter, failure, new_meter, parse, reset};
-use crate::job::{Classification, Outcome, ReportedSettings, Usage};
-use crate::policy::verdict;
+use super::{TokenMeter, failure, new_meter, parse, reset};
+use crate::job::{Classification, Outcome, Usage};
+use crate::policy::verdict::{self, Claim};
 use crate::util::money::add_usd;
 use crate::util::text::{clip, one_line};
 
@@ -22,7 +24,7 @@ const STDERR_LINES: usize = 20;
 
 /// Classifies a whole log. A reset time that names no zone is read in the zone of `now`.
 pub fn classify(input: impl Read, now: &ZonedDateTime) -> io::Result<Classification> {
-    read_all(Classifier::new(), input, now)
+    Classifier::default().read_all(input, now)
 }
 
 /// Leaves `unreported_usd` at zero, which halves the time that a log of short lines takes.
@@ -30,134 +32,94 @@ pub fn classify_without_estimate(
     input: impl Read,
     now: &ZonedDateTime,
 ) -> io::Result<Classification> {
-    let run = State { skips_estimate: true, ..State::default() };
-    read_all(Classifier { run, ..Classifier::default() }, input, now)
-}
-
-fn read_all(
-    mut classifier: Classifier,
-    mut input: impl Read,
-    now: &ZonedDateTime,
-) -> io::Result<Classification> {
-    let mut chunk = vec![0; 128 << 10];
-    loop {
-        match input.read(&mut chunk) {
-            Ok(0) => return Ok(classifier.finish(now)),
-            Ok(length) => classifier.feed(&chunk[..length]),
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
+    Classifier { skips_estimate: true, ..Classifier::default() }.read_all(input, now)
 }
 
 #[derive(Default)]
 pub struct Classifier {
     lines: Lines,
-    run: State,
-}
-
-#[derive(Default)]
-struct State {
     found: Classification,
     has_events: bool,
-    has_claim: bool,
+    /// The verdict line that covers the work so far.
+    claim: Option<Claim>,
     /// The agent has called a tool since the last result.
     is_working: bool,
-    /// The last result, cleared when the agent resumes work.
+    /// The last result.
     ending: Option<TurnEnd>,
-    /// The last result, whatever came after it.
-    last_ending: Option<TurnEnd>,
+    /// The agent has not resumed work since the last result.
+    is_after_result: bool,
     /// This and the next two fields hold the errors seen since the model last replied.
     synthetic: Option<(ErrorReport, bool)>,
     rejection: Option<LimitRejection>,
     stderr: VecDeque<String>,
     annotator: Annotator,
     /// The estimated cost of the replies since the last result.
-    meter: Option<Box<dyn Meter>>,
+    meter: Option<TokenMeter>,
     skips_estimate: bool,
 }
 
-#[derive(Clone)]
 enum TurnEnd {
     Good,
     Bad(Outcome, ErrorReport),
 }
 
 impl Classifier {
-    pub fn new() -> Classifier {
-        Classifier::default()
+    fn read_all(mut self, mut input: impl Read, now: &ZonedDateTime) -> io::Result<Classification> {
+        let mut chunk = vec![0; 128 << 10];
+        loop {
+            match input.read(&mut chunk) {
+                Ok(0) => return Ok(self.finish(now)),
+                Ok(length) => self.feed(&chunk[..length]),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
     }
 
     /// Takes the next bytes of the log, wherever they were cut.
     pub fn feed(&mut self, chunk: &[u8]) {
-        self.lines.feed(chunk, |line| self.run.read(line));
+        let mut lines = std::mem::take(&mut self.lines);
+        lines.feed(chunk, |line| self.read(line));
+        self.lines = lines;
     }
 
-    pub fn opening(&self) -> Option<&ReportedSettings> {
-        self.run.found.opening.as_ref()
-    }
-
-    pub fn has_replied(&self) -> bool {
-        self.run.found.replied
+    /// What is known so far. Only `finish` says how the run ended.
+    pub fn found(&self) -> &Classification {
+        &self.found
     }
 
     pub fn has_worked(&self) -> bool {
-        self.run.found.worked
+        self.found.worked
     }
 
     /// The error that the CLI has reported since the model last replied, while it is still
     /// retrying.
     pub fn trouble(&self) -> Option<Outcome> {
-        let (complaint, _) = self.run.synthetic.as_ref().filter(|_| !self.is_after_result())?;
+        let (complaint, _) = self.synthetic.as_ref().filter(|_| !self.is_after_result)?;
         complaint.outcome()
     }
 
     /// Whether a result has come, and the agent has not resumed work since.
     pub fn is_after_result(&self) -> bool {
-        self.run.ending.is_some()
+        self.is_after_result
     }
 
     pub fn usage(&self) -> Option<&Usage> {
-        self.run.found.usage.as_ref()
+        self.found.usage.as_ref()
     }
 
     pub fn cost_usd(&self) -> Option<f64> {
-        self.run.found.cost_usd
+        self.found.cost_usd
     }
 
     /// [`Classification::unreported_usd`], so far.
-    pub fn unreported_usd(&self) -> f64 {
-        self.run.meter.as_ref().map_or(0.0, |meter| meter.usd())
+    pub(super) fn unreported_usd(&self) -> f64 {
+        self.meter.as_ref().map_or(0.0, TokenMeter::usd)
     }
 
-    pub fn finish(mut self, now: &ZonedDateTime) -> Classification {
-        self.lines.flush(|line| self.run.read(line));
-        self.run.found.unreported_usd = self.unreported_usd();
-        self.run.finish(now)
-    }
-}
-
-/// Removes ANSI colours, which some CLIs write even to a file.
-fn strip_colours(line: &str) -> String {
-    let mut parts = line.split("\u{1b}[");
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |plain, part| {
-        let code = part.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
-        plain + code.strip_prefix('m').unwrap_or(part)
-    })
-}
-
-fn text_of(block: Block) -> Option<String> {
-    match block {
-        Block::Text(text) if !text.trim().is_empty() => Some(text),
-        _ => None,
-    }
-}
-
-impl State {
     fn is_working_normally(&self) -> bool {
         self.is_working
-            && self.ending.is_none()
+            && !self.is_after_result
             && self.synthetic.is_none()
             && self.rejection.is_none()
             && self.stderr.is_empty()
@@ -178,7 +140,7 @@ impl State {
         self.has_events |= !matches!(line.event, Event::Stderr(_) | Event::Logged(_));
         self.found.writer = self.found.writer.or(line.writer);
         if matches!(line.event, Event::Init { .. } | Event::Assistant(_) | Event::User(_)) {
-            self.ending = None;
+            self.is_after_result = false;
             self.stderr.clear();
         }
         if matches!(line.event, Event::Assistant(_)) {
@@ -210,9 +172,9 @@ impl State {
                 }
             }
             Event::Compacted => {
-                self.ending = None;
+                self.is_after_result = false;
                 self.found.reply = None;
-                self.drop_claim();
+                self.claim = None;
             }
             Event::Synthetic { complaint, is_error } => {
                 self.synthetic = Some((complaint, is_error))
@@ -220,12 +182,7 @@ impl State {
             Event::Result(ending) => self.end(*ending),
             Event::Usage { usage, rejection } => {
                 // An event with no figures in it doesn't replace a reading that has some.
-                let old = self.found.usage.take().unwrap_or_default();
-                self.found.usage = Some(Usage {
-                    five_hour: usage.five_hour.or(old.five_hour),
-                    seven_day: usage.seven_day.or(old.seven_day),
-                    ..usage
-                });
+                self.found.usage = Some(usage.or(&self.found.usage.take().unwrap_or_default()));
                 self.rejection = rejection;
             }
             Event::Stderr(text) => {
@@ -233,7 +190,8 @@ impl State {
                     // The first lines of a crash name its cause, and the last its end.
                     self.stderr.remove(STDERR_LINES / 2);
                 }
-                self.stderr.push_back(strip_colours(&clip(&text, 1000)));
+                // Some CLIs write colours even to a file.
+                self.stderr.push_back(strip_str(&clip(&text, 1000)).to_string());
             }
             _ => {}
         }
@@ -257,26 +215,22 @@ impl State {
         if let Some(turns) = ending.turns {
             self.found.turns = Some(self.found.turns.unwrap_or(0).saturating_add(turns));
         }
-        let end = match self.judge(&ending) {
+        match self.judge(&ending) {
             // A wake-up that never reached the model changes nothing.
-            TurnEnd::Bad(Outcome::LaunchFailed, _)
-                if !ending.is_error && self.last_ending.is_some() =>
-            {
-                self.last_ending.take().unwrap_or(TurnEnd::Good)
+            TurnEnd::Bad(Outcome::LaunchFailed, _) if !ending.is_error && self.ending.is_some() => {
             }
             TurnEnd::Good => {
                 self.take_reply(ending);
-                TurnEnd::Good
+                self.ending = Some(TurnEnd::Good);
             }
             bad => {
                 self.found.last_words = self.last_words().or(self.found.last_words.take());
-                bad
+                self.ending = Some(bad);
             }
-        };
+        }
         self.annotator.end_turn();
         self.is_working = false;
-        self.last_ending = Some(end.clone());
-        self.ending = Some(end);
+        self.is_after_result = true;
     }
 
     fn judge(&self, ending: &TurnResult) -> TurnEnd {
@@ -288,10 +242,9 @@ impl State {
         let never_asked = ending.turns == Some(0);
         if !ending.is_error && synthetic.is_none() {
             // A result with no turns can echo the prompt, including its example verdict lines.
-            return if never_asked {
-                TurnEnd::Bad(Outcome::LaunchFailed, said)
-            } else {
-                TurnEnd::Good
+            return match never_asked {
+                true => TurnEnd::Bad(Outcome::LaunchFailed, said),
+                false => TurnEnd::Good,
             };
         }
         match synthetic {
@@ -312,17 +265,15 @@ impl State {
             }
             None => {}
         }
+        if let Some(outcome) = said.outcome() {
+            return TurnEnd::Bad(outcome, said);
+        }
         let unexplained = match (&self.rejection, never_asked && !self.found.replied) {
             (Some(_), _) => Outcome::RateLimited,
             (None, true) => Outcome::LaunchFailed,
             (None, false) => Outcome::Failed,
         };
-        if said.outcome().is_none()
-            && let Some(end) = self.on_stderr()
-        {
-            return end;
-        }
-        TurnEnd::Bad(said.outcome().unwrap_or(unexplained), said)
+        self.on_stderr().unwrap_or(TurnEnd::Bad(unexplained, said))
     }
 
     fn take_reply(&mut self, ending: TurnResult) {
@@ -330,19 +281,14 @@ impl State {
         let claim = verdict::claim(&reply);
         // A verdict from an earlier turn doesn't cover the work done since.
         if self.is_working {
-            self.drop_claim();
+            self.claim = None;
         }
         let found = &mut self.found;
         found.structured_output = ending.structured_output.or(found.structured_output.take());
         found.refused = ending.said.diagnose().is_refusal;
-        if claim.is_some() || !self.has_claim {
+        if claim.is_some() || self.claim.is_none() {
             found.reply = Some(reply);
-        }
-        if let Some(claim) = claim {
-            self.has_claim = true;
-            found.verdict = claim.verdict;
-            found.verdict_reason = claim.reason;
-            found.foreign_wip_paths = claim.paths;
+            self.claim = claim;
         }
     }
 
@@ -368,13 +314,6 @@ impl State {
         verdict::summary(&self.annotator.latest_blocks().find_map(text_of)?)
     }
 
-    fn drop_claim(&mut self) {
-        self.has_claim = false;
-        self.found.verdict = None;
-        self.found.verdict_reason = None;
-        self.found.foreign_wip_paths.clear();
-    }
-
     /// The last line of stderr that names a cause, with the lines after it.
     fn on_stderr(&self) -> Option<TurnEnd> {
         (0..self.stderr.len()).rev().find_map(|first| {
@@ -384,7 +323,7 @@ impl State {
     }
 
     fn stderr_from(&self, first: usize) -> String {
-        self.stderr.iter().skip(first).map(String::as_str).collect::<Vec<_>>().join(" ")
+        self.stderr.iter().skip(first).join(" ")
     }
 
     /// Classifies a log that ends without a result.
@@ -404,8 +343,9 @@ impl State {
         })
     }
 
-    fn finish(mut self, now: &ZonedDateTime) -> Classification {
-        let end = match self.ending.take() {
+    pub fn finish(mut self, now: &ZonedDateTime) -> Classification {
+        std::mem::take(&mut self.lines).flush(|line| self.read(line));
+        let end = match self.ending.take().filter(|_| self.is_after_result) {
             Some(end) if self.synthetic.is_none() || matches!(end, TurnEnd::Bad(..)) => end,
             // A synthetic message after a good result matters only if it names a cause.
             Some(good) => match self.end_without_result() {
@@ -414,8 +354,16 @@ impl State {
             },
             None => self.end_without_result(),
         };
-        let last_words = self.last_words();
-        let mut found = self.found;
+        let (last_words, unreported_usd) = (self.last_words(), self.unreported_usd());
+        let Claim { verdict, reason: verdict_reason, paths: foreign_wip_paths } =
+            self.claim.unwrap_or_default();
+        let mut found = Classification {
+            verdict,
+            verdict_reason,
+            foreign_wip_paths,
+            unreported_usd,
+            ..self.found
+        };
         found.last_words = last_words.or(found.last_words);
         found.summary = found.reply.as_deref().and_then(verdict::summary);
         found.annotations = self.annotator.finish();
@@ -439,5 +387,12 @@ impl State {
             found.limit_model = found.limit_type.as_deref().and_then(failure::limited_model);
         }
         found
+    }
+}
+
+fn text_of(block: Block) -> Option<String> {
+    match block {
+        Block::Text(text) if !text.trim().is_empty() => Some(text),
+        _ => None,
     }
 }

@@ -85,7 +85,7 @@ pub enum Block {
     /// The text of a reply that broke off.
     Fragment(String),
     Call(Call),
-    Answer(Answer),
+    Answer(ToolResult),
 }
 
 #[derive(Debug, Default)]
@@ -101,7 +101,7 @@ pub struct Call {
 }
 
 #[derive(Debug)]
-pub struct Answer {
+pub struct ToolResult {
     pub id: String,
     pub text: String,
     pub state: AnswerState,

@@ -55,7 +55,8 @@ impl ErrorReport {
         let by_code = |table: &[(Outcome, &[&str])]| {
             table.iter().find(|(_, codes)| self.has_code(codes)).map(|(outcome, _)| *outcome)
         };
-        let by_status = || match self.status.or_else(|| words.status())? {
+        let status = self.status.or_else(|| words.status());
+        let by_status = || match status? {
             401 | 403 => Some(Outcome::Auth),
             402 => Some(Outcome::Billing),
             404 => Some(Outcome::LaunchFailed),
@@ -63,13 +64,13 @@ impl ErrorReport {
             408 | 409 | 499.. => Some(Outcome::Transient),
             _ => None,
         };
-        let is_bad_request = self.status.or_else(|| words.status()).is_some();
+
         by_code(STOP_CODES)
             .or_else(|| self.has_code(CORRUPT_SESSION).then_some(Outcome::Failed))
             .or_else(|| words.quota())
             .or_else(by_status)
             .or_else(|| by_code(CAUSE_CODES))
-            .or_else(|| if is_bad_request { Some(Outcome::Failed) } else { words.outage() })
+            .or_else(|| if status.is_some() { Some(Outcome::Failed) } else { words.outage() })
             .or_else(|| words.corrupt_session().then_some(Outcome::Failed))
     }
 }

@@ -3,10 +3,9 @@
 //! Events change between versions of a CLI. A field of an unexpected shape reads as absent, and the
 //! rest of its event is still read.
 
-use std::fmt;
-
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, de};
+use serde::Deserialize;
+use serde_bytes::ByteBuf;
 use serde_json::value::RawValue;
 
 use crate::util::time::Time;
@@ -42,19 +41,9 @@ impl<'a> Field<'a> {
     /// Decodes lossily: JavaScript may cut a string in the middle of a surrogate pair, which
     /// `String` would reject.
     pub fn text(self) -> Option<String> {
-        struct Lossy;
-        impl de::Visitor<'_> for Lossy {
-            type Value = String;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a string")
-            }
-
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-                Ok(String::from_utf8_lossy(bytes).into_owned())
-            }
-        }
-        serde_json::Deserializer::from_str(self.0?.get()).deserialize_bytes(Lossy).ok()
+        // `ByteBuf` would also take a list.
+        self.0.filter(|raw| raw.get().starts_with('"'))?;
+        Some(String::from_utf8_lossy(&self.get::<ByteBuf>()?).into_owned())
     }
 
     pub fn text_or_empty(self) -> String {

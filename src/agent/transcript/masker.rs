@@ -225,14 +225,11 @@ fn shape(value: &Value) -> Value {
 mod tests {
     use std::collections::BTreeSet;
     use std::fs;
-    use std::path::Path;
 
     use super::*;
     use crate::agent::transcript::classify;
-
-    fn now() -> ZonedDateTime {
-        "2026-07-13T10:03:00+00:00[UTC]".parse().unwrap()
-    }
+    use crate::agent::transcript::tests::{FIXTURES, now};
+    use crate::util::text::has_any;
 
     fn masked(variables: &[(&str, &str)], log: &str, size: usize) -> String {
         let mut masker = Masker::new(Literals::of_variables(variables.iter().copied()), now());
@@ -260,9 +257,8 @@ mod tests {
             ("KEY", "key-unauthorized-here", "refused: #"),
             ("URL", "https://authentication.invalid/abc", "refused: #"),
             ("PEM", "one\ntwo\nthree", "bad: #."),
-        ]
-        .map(|(name, value, line)| (name, value, format!("{line}\n")))
-        {
+        ] {
+            let line = format!("{line}\n");
             let log = line.replace(['@', '#'], value);
             let expected = line.replace('@', value).replace('#', MASK);
             assert_eq!(masked(&[(name, value)], &log, 1000), expected);
@@ -296,12 +292,12 @@ mod tests {
 
     #[test]
     fn a_recorded_log_reads_the_same_with_every_word_of_it_for_a_value() {
-        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+        let is_wanted = |name: &str| has_any(name, &["limit", "40", "pass"]);
         let logs = ["claude-cli/logs", "agent-logs/codex", "agent-logs/opencode"]
             .into_iter()
-            .flat_map(|folder| fs::read_dir(fixtures.join(folder)).unwrap())
+            .flat_map(|folder| fs::read_dir(format!("{FIXTURES}/{folder}")).unwrap())
             .map(|entry| entry.unwrap().path())
-            .filter(|path| ["limit", "40", "pass"].iter().any(|it| is_named(path, it)));
+            .filter(|path| is_wanted(&path.file_name().unwrap().to_string_lossy()));
         let read = |log: &str| {
             let it = classify(log.as_bytes(), &now()).unwrap();
             let ending =
@@ -316,9 +312,5 @@ mod tests {
             let variables = Vec::from_iter(words.map(|word| ("KEY", word)));
             assert_eq!(read(&masked(&variables, &log, 1 << 20)), read(&log), "{path:?}");
         }
-    }
-
-    fn is_named(path: &Path, part: &str) -> bool {
-        path.file_name().unwrap().to_string_lossy().contains(part)
     }
 }

@@ -17,6 +17,7 @@ mod tests;
 
 use std::borrow::Cow;
 
+use super::claude::meter::TokenMeter;
 use crate::config::AgentKind;
 use crate::job::Outcome;
 use crate::util::text::clip;
@@ -38,8 +39,6 @@ pub struct LogFormat {
     pub read_logged: fn(&str) -> Option<LogLine>,
     /// Text that gives an event away when stderr without a newline precedes it on its line.
     pub event_sign: &'static str,
-    /// Set if the CLI reports its cost only at the end of a turn, but its replies can be priced.
-    pub new_meter: Option<fn() -> Box<dyn Meter>>,
     /// How the CLI says that the session to resume doesn't exist.
     pub missing_session: &'static str,
     /// Phrases for failures that come with no code or status. The first row that matches wins.
@@ -48,21 +47,10 @@ pub struct LogFormat {
     pub limited_models: &'static [&'static str],
 }
 
-/// Estimates the cost of a turn from its raw lines, which is much faster than parsing them.
-pub trait Meter {
-    /// Whether a line is an ordinary message, which can't change how the run ends.
-    fn is_plain_message(&self, line: &[u8]) -> bool;
-    fn is_reply(&self, line: &[u8]) -> bool;
-    /// Adds the cost of a reply's line.
-    fn read(&mut self, line: &[u8]);
-    fn usd(&self) -> f64;
-    /// The id of a line's reply and the cost of its tokens, without adding them.
-    fn charge<'a>(&self, line: &'a [u8]) -> Option<(Option<&'a [u8]>, f64)>;
-}
-
-/// A meter for the lines of `writer`. A line that names no writer counts as the default agent's.
-fn new_meter(writer: Option<AgentKind>) -> Option<Box<dyn Meter>> {
-    Some(writer.unwrap_or_default().profile().log_format?.new_meter?())
+/// A meter for the lines of `writer`. Only Claude Code's replies can be priced, and a line that names
+/// no writer counts as one of its own.
+fn new_meter(writer: Option<AgentKind>) -> Option<TokenMeter> {
+    matches!(writer, None | Some(AgentKind::Claude)).then(TokenMeter::default)
 }
 
 fn formats() -> impl Iterator<Item = &'static LogFormat> {

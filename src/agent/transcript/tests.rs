@@ -1,5 +1,4 @@
 use std::fs;
-use std::path::PathBuf;
 
 use jiff::ZonedDateTime;
 use proptest::prelude::*;
@@ -7,15 +6,14 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::agent::claude::meter;
-use crate::job::word;
-use crate::job::{Classification, Outcome, Verdict};
+use crate::job::{Classification, Outcome, Verdict, word};
 
+pub(super) const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 const PASS: &str = "Done.\nSCHEDULER_VERDICT: PASS";
 const LIMIT: &str = "You've hit your limit · resets 1pm (UTC)";
 
 fn fixture(name: &str) -> String {
-    let root = PathBuf::from(env!("CARGO_MANIFEST_DIR"));
-    fs::read_to_string(root.join("tests/fixtures/claude-cli").join(name)).unwrap()
+    fs::read_to_string(format!("{FIXTURES}/claude-cli/{name}")).unwrap()
 }
 
 fn rows(name: &str) -> Vec<Value> {
@@ -26,7 +24,7 @@ fn recorded(name: &str) -> String {
     fixture(&format!("logs/{name}.log"))
 }
 
-fn now() -> ZonedDateTime {
+pub(super) fn now() -> ZonedDateTime {
     "2026-07-13T10:03:00+00:00[UTC]".parse().unwrap()
 }
 
@@ -248,10 +246,8 @@ fn only_a_rejection_limits_a_run_and_only_an_unsuccessful_one() {
     let got_past = [init(), reading("rejected"), says("Hi.")];
     assert_eq!(of(&got_past).outcome, Outcome::NoResult);
     assert_eq!(of(&got_past[..2]).outcome, Outcome::RateLimited);
-    assert_eq!(
-        of(&[says(PASS), reading("rejected"), result(PASS, false)]).outcome,
-        Outcome::Success
-    );
+    let passed = [says(PASS), reading("rejected"), result(PASS, false)];
+    assert_eq!(of(&passed).outcome, Outcome::Success);
 }
 
 #[test]
@@ -288,24 +284,20 @@ fn a_later_result_can_take_a_pass_back() {
     let found = of(&[result(PASS, false), result("Red.\nSCHEDULER_VERDICT: FAIL tests", false)]);
     assert_eq!(found.verdict, Some(Verdict::Fail));
     assert_eq!((found.summary.unwrap(), found.turns), ("Red.".to_owned(), Some(2)));
-    assert_eq!(
-        read(recorded("background_finishes")).summary.unwrap(),
-        "Added the line and committed it."
-    );
+    let woken = read(recorded("background_finishes"));
+    assert_eq!(woken.summary.unwrap(), "Added the line and committed it.");
 }
 
 #[test]
 fn work_after_a_result_cancels_the_wait_and_bookkeeping_does_not() {
-    let mut classifier = Classifier::new();
-    let states = recorded("background_finishes")
-        .split_inclusive('\n')
-        .map(|line| {
-            classifier.feed(line.as_bytes());
-            if classifier.is_after_result() { 'R' } else { '.' }
-        })
-        .collect::<String>();
+    let mut classifier = Classifier::default();
+    let mut states = String::new();
+    for line in recorded("background_finishes").split_inclusive('\n') {
+        classifier.feed(line.as_bytes());
+        states.push(if classifier.is_after_result() { 'R' } else { '.' });
+    }
     assert_eq!(states, "......RRRR..R");
-    assert!(classifier.has_replied());
+    assert!(classifier.found().replied);
     assert!(!read(recorded("limit_seven_day")).replied);
 }
 
@@ -401,7 +393,7 @@ proptest! {
     fn neither_chunks_nor_skipped_lines_change_the_reading(log in any_recorded_log(), size in 1..5000usize) {
         // A leading space defeats the glance, so that every line is parsed.
         let indented = log.replace("\n{", "\n {");
-        let mut classifier = Classifier::new();
+        let mut classifier = Classifier::default();
         indented.as_bytes().chunks(size).for_each(|chunk| classifier.feed(chunk));
         prop_assert_eq!(classifier.finish(&now()), read(&log));
     }
@@ -448,7 +440,7 @@ fn a_killed_run_costs_its_replies_and_its_subagents_since_the_last_result() {
     log.extend([reply("b", json!(null)), reply("c", json!("t")), reply("b", json!(null))]);
     assert_eq!((of(&log).cost_usd, of(&log).unreported_usd), (Some(7.0), 2.0));
 
-    let mut running = Classifier::new();
+    let mut running = Classifier::default();
     log.iter().for_each(|event| running.feed(format!("{event}\n").as_bytes()));
     assert_eq!(running.unreported_usd(), 2.0);
 }

@@ -151,7 +151,7 @@ pub(super) fn note_reply(
     }
 }
 
-/// Stores the newer of two usage readings. A window that it lacks is taken from the older one.
+/// Stores the newer of two usage readings.
 pub(super) fn note_usage(machine: &mut Machine, agent: Account, reading: &Usage, now: Time) {
     // A reading needs a time, or it could neither hold the queue nor expire.
     let reading = &Usage { at: reading.at.or(Some(now)), ..reading.clone() };
@@ -160,11 +160,15 @@ pub(super) fn note_usage(machine: &mut Machine, agent: Account, reading: &Usage,
     let is_stale = reading.at < known.at && known.at <= Some(now);
     let (old, new) = if is_stale { (reading, &known) } else { (&known, reading) };
     account.usage_of = Some(agent.kind);
-    account.usage = Some(Usage {
-        five_hour: new.five_hour.or(old.five_hour),
-        seven_day: new.seven_day.or(old.seven_day),
-        ..new.clone()
-    });
+    account.usage = Some(new.or(old));
+}
+
+impl Usage {
+    /// This reading, with any window that it lacks taken from `older`.
+    pub fn or(&self, older: &Usage) -> Usage {
+        let five_hour = self.five_hour.or(older.five_hour);
+        Usage { five_hour, seven_day: self.seven_day.or(older.seven_day), ..self.clone() }
+    }
 }
 
 #[cfg(test)]

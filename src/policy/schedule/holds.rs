@@ -50,11 +50,6 @@ impl<'a> Holds<'a> {
             .or_else(|| foreign_work(job))
     }
 
-    /// Why a running job may not launch its agent.
-    pub fn on_launch(&self, job: &Job) -> Option<Hold> {
-        self.agent_to_launch(job).err()
-    }
-
     /// The agent that a running job may launch now.
     pub fn agent_to_launch(&self, job: &Job) -> Result<&'a Agent, Hold> {
         self.pause_of(job).map_or_else(|| self.agent_for(job), Err)

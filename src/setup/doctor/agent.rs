@@ -82,7 +82,7 @@ fn flags(agent: &Agent, checks: &Checks) -> Result<String> {
         let fix = format!("check {table}.command and {table}.permission_mode in the config");
         return Err(refusal(what, fix));
     }
-    let missing = checks.flags.iter().filter(|flag| !help.contains(*flag)).join(", ");
+    let missing = checks.flags.split(' ').filter(|flag| !help.contains(flag)).join(", ");
     if !missing.is_empty() {
         let update = checks.update_hint;
         let fix = format!("{update}; for another program, set {table}.kind = \"command\"");
