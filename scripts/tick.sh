@@ -5,7 +5,8 @@ set -o pipefail
 status=0
 
 sm-queue sync || status=1
-sm-queue list --status running,investigating | sm-reap | sm-run || status=1
 sm-queue list | sm-pick | sm-memgate | sm-run || status=1
+# A job that has lost its supervisor keeps its slot, so new jobs need not wait for this line.
+sm-queue list --status running,investigating | sm-reap --apply || status=1
 
 exit "$status"

@@ -41,7 +41,7 @@ mod verify;
 #[doc(hidden)]
 pub use cli::main;
 
-// Links GCC's unwinder statically, so that the eight tools of a tick need not each load `libgcc_s`.
+// Links GCC's unwinder statically, so that the tools of a tick need not each load `libgcc_s`.
 #[cfg(all(target_os = "linux", target_env = "gnu", not(target_feature = "crt-static")))]
 #[link(name = "gcc_eh", kind = "static", modifiers = "-bundle,+whole-archive")]
 #[allow(unsafe_code)]

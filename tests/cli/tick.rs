@@ -37,7 +37,7 @@ fn each_line_of_the_script_runs_even_if_an_earlier_one_fails() {
     crate::supervise::kill_supervisor(&world, "lost");
     world.sh("echo { >$(echo $SM_HOME/projects/*/jobs)/09-damaged.json; rm $SM_HOME/tick.sh").ok();
     let ran = world.sh("sm-tick").fails(1, &["09-damaged.json"]);
-    assert_eq!(ran.slugs(), ["02-gone", "01-lost", "03-a", "05-b"]);
+    assert_eq!(ran.slugs(), ["02-gone", "03-a", "05-b", "01-lost"]);
 }
 
 #[test]
