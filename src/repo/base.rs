@@ -31,13 +31,10 @@ impl Base {
         if let Some(base) = Base::local(repo, name)? {
             return Ok(base);
         }
-        let missing = || {
-            let detail = format!(
-                "the base branch {name} does not exist in {}, or has no commit yet",
-                repo.dir.display()
-            );
-            Cause::trouble(Reason::BaseMissing, detail)
-        };
+        let dir = repo.dir.display();
+        let detail =
+            format!("the base branch {name} does not exist in {dir}, or has no commit yet");
+        let missing = || Cause::trouble(Reason::BaseMissing, &detail);
         let config = repo.config()?;
         let mut remotes = config.subsections("remote");
         let split = remotes.find_map(|it| Some((it, name.strip_prefix(it)?.strip_prefix('/')?)));

@@ -2,10 +2,10 @@
 //!
 //! Nothing is modified: untracked files are added to a copy of the index.
 
-use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::phrases::count;
@@ -16,17 +16,12 @@ use crate::store::Store;
 use crate::util::error::refusal;
 use crate::util::text::shell_word;
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, derive_more::Display)]
+#[display("{} +{insertions} -{deletions}", count(*files, "file"))]
 pub struct Diffstat {
     pub files: usize,
     pub insertions: u64,
     pub deletions: u64,
-}
-
-impl fmt::Display for Diffstat {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} +{} -{}", count(self.files, "file"), self.insertions, self.deletions)
-    }
 }
 
 pub struct Changes {
@@ -75,18 +70,14 @@ impl Changes {
         let git = room.map_or(git.clone(), |objects| git.with_alternate(&objects));
         let from = fork(&git, job, &tip)?.ok_or_else(|| none("where it began is not known"))?;
         let foreign = job.workspace().foreign().to_vec();
-        Ok(match working {
+        let Some(working) = working else { return Ok(between(git, from, tip)) };
+        let git = match job.sandboxed {
             // Stay in the sandbox, because even the user's own filters may run a script from the
             // room.
-            Some(git) if job.sandboxed == Some(true) => {
-                let git = git.without_hooks().without_replacements();
-                Changes { git, from, to: None, foreign }
-            }
-            Some(working) => {
-                Changes { git: git.with_work_tree(&working.dir), from, to: None, foreign }
-            }
-            None => between(git, from, tip),
-        })
+            Some(true) => working.without_hooks().without_replacements(),
+            _ => git.with_work_tree(&working.dir),
+        };
+        Ok(Changes { git, from, to: None, foreign })
     }
 
     /// How much changed, and in which files.
@@ -95,15 +86,16 @@ impl Changes {
         let mut paths = Vec::new();
         let listing = self.diff(DiffFormat::Counts)?;
         let mut fields = listing.split('\0');
-        while let Some([added, removed, path]) = fields.next().and_then(columns) {
+        while let Some(record) = fields.next()
+            && let Some([added, removed, path]) = record.splitn(3, '\t').collect_array()
+        {
             stat.files += 1;
             // A binary file has `-` for both.
             stat.insertions += added.parse().unwrap_or(0);
             stat.deletions += removed.parse().unwrap_or(0);
             // A rename's two names follow as fields of their own.
-            paths.extend(
-                if path.is_empty() { fields.nth(1) } else { Some(path) }.map(PathBuf::from),
-            );
+            let path = if path.is_empty() { fields.nth(1) } else { Some(path) };
+            paths.extend(path.map(PathBuf::from));
         }
         Ok((stat, paths))
     }
@@ -126,10 +118,6 @@ impl Changes {
     fn diff(&self, format: DiffFormat) -> Result<String> {
         self.git.diff_text(&self.from, self.to.as_deref(), &self.foreign, format)
     }
-}
-
-fn columns(record: &str) -> Option<[&str; 3]> {
-    record.splitn(3, '\t').collect::<Vec<_>>().try_into().ok()
 }
 
 /// The lines of a patch, each with its colour.

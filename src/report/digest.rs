@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::entry::{JobRow, Section};
@@ -35,25 +36,29 @@ struct DigestJob<'a> {
 
 impl<'a> Digest<'a> {
     pub fn of(overview: &'a Overview) -> Digest<'a> {
-        let title = format!(
-            "{} · {} landed · {} waiting",
-            need_you(overview.size(Section::NeedsYou)),
-            overview.landed(),
-            overview.size(Section::Waiting)
-        );
+        let (urgent, waiting) = (overview.size(Section::NeedsYou), overview.size(Section::Waiting));
+        let title =
+            format!("{} · {} landed · {waiting} waiting", need_you(urgent), overview.landed());
         let problems = overview.problems.iter().map(|it| format!("{}: {}", it.subject, it.detail));
         let urgent = overview.section(Section::NeedsYou).into_iter().map(line);
         let landed = Vec::from_iter(overview.section(Section::Landed).iter().map(|it| &it.name));
         let landed = (!landed.is_empty()).then(|| format!("Landed: {}", list(&landed)));
         let lines = problems.chain(urgent).map(|line| clip(&one_line(&line), 300).into_owned());
-        let detail = lines.chain(landed).collect::<Vec<_>>().join("\n");
+        let detail = lines.chain(landed).join("\n");
+        let event = Event::new(EventKind::Digest, overview.now);
+        let job = |JobRow { job, section, why, .. }: &'a JobRow| DigestJob {
+            project: job.project(),
+            slug: &job.slug,
+            title: job.title(),
+            section: *section,
+            status: job.status,
+            reason: job.hold.as_ref().map(|hold| &hold.reason).or(job.reason.as_ref()),
+            detail: why.as_deref(),
+            notes: &job.notes,
+        };
         Digest {
-            event: Event {
-                title: Some(title),
-                detail: Some(detail),
-                ..Event::new(EventKind::Digest, overview.now)
-            },
-            jobs: overview.jobs.iter().map(DigestJob::of).collect(),
+            event: Event { title: Some(title), detail: Some(detail), ..event },
+            jobs: overview.jobs.iter().map(job).collect(),
             problems: &overview.problems,
         }
     }
@@ -67,21 +72,6 @@ impl<'a> Digest<'a> {
 }
 
 fn line(entry: &JobRow) -> String {
-    let said = entry.why.iter().chain(&entry.job.notes).cloned().collect::<Vec<_>>().join("; ");
+    let said = entry.why.iter().chain(&entry.job.notes).join("; ");
     format!("{}: {}", entry.name, if said.is_empty() { entry.state().0 } else { said })
-}
-
-impl<'a> DigestJob<'a> {
-    fn of(JobRow { job, section, why, .. }: &'a JobRow) -> DigestJob<'a> {
-        DigestJob {
-            project: job.project(),
-            slug: &job.slug,
-            title: job.title(),
-            section: *section,
-            status: job.status,
-            reason: job.hold.as_ref().map(|hold| &hold.reason).or(job.reason.as_ref()),
-            detail: why.as_deref(),
-            notes: &job.notes,
-        }
-    }
 }

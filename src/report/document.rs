@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use itertools::Itertools;
+
 use super::terminal::{Screen, Style};
 use crate::policy::advice::remedy::Remedy;
 use crate::util::text::{fenced, one_line, printable};
@@ -70,21 +72,16 @@ impl Document {
     }
 
     pub fn markdown(&self) -> String {
+        let fact = |(name, fact): &(&str, String)| format!("- {name}: {}", inline(fact));
+        let command = |it: &Remedy| format!("# {}\n{}", it.does, it.command);
         let mut out = format!("# {}\n", inline(&self.title));
         for part in &self.parts {
             let text = match part {
                 Part::Heading(heading) => format!("## {heading}"),
                 Part::Sentence(sentence) => inline(sentence),
-                Part::Facts(facts) => {
-                    let lines =
-                        facts.iter().map(|(name, fact)| format!("- {name}: {}", inline(fact)));
-                    Vec::from_iter(lines).join("\n")
-                }
+                Part::Facts(facts) => facts.iter().map(fact).join("\n"),
                 Part::Quote(text) | Part::Prose(text) => fenced(&printable(text)),
-                Part::Commands(remedies) => {
-                    let lines = remedies.iter().map(|it| format!("# {}\n{}", it.does, it.command));
-                    fenced(&printable(&Vec::from_iter(lines).join("\n")))
-                }
+                Part::Commands(all) => fenced(&printable(&all.iter().map(command).join("\n"))),
             };
             let _ = write!(out, "\n{text}\n");
         }

@@ -1,11 +1,13 @@
 //! A job as the overview shows it: its section, its commands and its figures.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
+use itertools::Itertools;
 use serde::Serialize;
+use strum::{Display, EnumIter};
 
 use super::changes::{Changes, Diffstat, has_work};
 use super::checks::{Concern, concern};
@@ -15,7 +17,7 @@ use super::phrases::{self, clock, count, dollars, humanize, roughly};
 use super::terminal::Style;
 use super::waits::{self, Explained};
 use crate::config::DEFAULT_AGENT;
-use crate::job::{Hold, Job, JobId, Phase, Reason, Slug, Status, word};
+use crate::job::{Hold, Job, Phase, Reason, Slug, Status, word};
 use crate::policy::advice::remedy::{self, Context, Remedy};
 use crate::store::Store;
 use crate::util::paths::list;
@@ -25,9 +27,11 @@ use crate::util::time::Time;
 /// Each diffstat runs git, so only the first jobs of a section get one.
 const DIFFSTATS: usize = 50;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+/// Displays as its heading.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Display, EnumIter)]
 #[serde(rename_all = "snake_case")]
 pub enum Section {
+    #[strum(to_string = "Needs you")]
     NeedsYou,
     Running,
     Waiting,
@@ -89,26 +93,20 @@ pub fn entries(
     since: Time,
     now: Time,
 ) -> Vec<JobRow> {
-    let mut behind: HashMap<&JobId, Vec<Slug>> = HashMap::new();
-    for job in jobs.iter().filter(|job| job.hold.is_some()) {
-        if let Some(root) = roots.get(&job.id()) {
-            behind.entry(root).or_default().push(job.slug.clone());
-        }
-    }
+    let held = jobs.iter().filter(|job| job.hold.is_some());
+    let behind = held.filter_map(|job| Some((roots.get(&job.id())?, job.slug.clone())));
+    let mut behind = behind.into_group_map();
     let live: HashSet<_> = jobs.iter().map(Job::id).collect();
     jobs.retain(is_wanted);
-    let has_several = jobs.windows(2).any(|pair| pair[0].project() != pair[1].project());
+    let has_several = !jobs.iter().map(Job::project).all_equal();
     let entry = |job: Job| {
         let holds_up = behind.remove(&job.id());
         // A job that was dropped still needs a decision while others wait for it.
         let is_missed = holds_up.is_some() && job.status.is_finished();
         // Once the dropped job is archived, flag the jobs that wait for it instead.
         let is_stranded = roots.get(&job.id()).is_some_and(|root| !live.contains(root));
-        let section = if is_missed || is_stranded {
-            Section::NeedsYou
-        } else {
-            section_of(&job, urgent, since)?
-        };
+        let is_urgent = is_missed || is_stranded;
+        let section = if is_urgent { Section::NeedsYou } else { section_of(&job, urgent, since)? };
         let line = line::position(store, &job);
         Some(JobRow {
             section,
@@ -171,21 +169,6 @@ pub fn modified(path: &Path) -> Option<Time> {
     fs::metadata(path).and_then(|file| file.modified()).ok().map(Time::from)
 }
 
-impl Section {
-    pub const ALL: [Section; 5] =
-        [Section::NeedsYou, Section::Running, Section::Waiting, Section::Landed, Section::Dropped];
-
-    pub fn heading(self) -> &'static str {
-        match self {
-            Section::NeedsYou => "Needs you",
-            Section::Running => "Running",
-            Section::Waiting => "Waiting",
-            Section::Landed => "Landed",
-            Section::Dropped => "Dropped",
-        }
-    }
-}
-
 impl JobRow {
     /// The job's state in a few words, and its colour.
     pub fn state(&self) -> (String, Style) {
@@ -194,33 +177,31 @@ impl JobRow {
             Some(reason) if reason != state => format!("{state}: {reason}"),
             _ => state.to_owned(),
         };
-        let own = |state| with_reason(state, job.reason.as_ref());
+        let own = |state: &str| with_reason(state, job.reason.as_ref());
         let hold = job.hold.as_ref().map(|hold| &hold.reason);
-        match job.status {
-            Status::Failed => (own("failed"), Style::Red),
+        let state = match job.status {
             Status::NeedsReview if job.reason == Some(Reason::ReviewRejected) => {
-                ("review: rejected".into(), Style::Yellow)
+                "review: rejected".into()
             }
-            Status::NeedsReview => (own("review"), Style::Yellow),
-            Status::Quarantined => (own("quarantined"), Style::Yellow),
-            Status::Pending if self.section == Section::NeedsYou => {
-                (with_reason("held", hold), Style::Yellow)
+            Status::NeedsReview => own("review"),
+            Status::Failed | Status::Quarantined | Status::Cancelled | Status::Skipped => {
+                own(&job.status.to_string())
             }
-            Status::Pending => (hold.map_or("ready".into(), humanize), Style::Plain),
-            Status::Running => {
-                (job.phase().map_or("running".into(), |phase| word(&phase)), Style::Blue)
-            }
-            Status::Investigating => ("investigating".into(), Style::Blue),
+            Status::Pending if self.section == Section::NeedsYou => with_reason("held", hold),
+            Status::Pending => hold.map_or("ready".into(), humanize),
+            Status::Running => job.phase().map_or("running".into(), |phase| word(&phase)),
+            Status::Investigating => "investigating".into(),
             Status::Completed => {
                 let reason = job.reason.as_ref().filter(|reason| **reason != Reason::Landed);
                 let plain = if job.verified == Some(true) { "gate passed" } else { "unverified" };
-                let style =
-                    if concern(job) > Concern::Inconclusive { Style::Yellow } else { Style::Green };
-                (reason.map_or(plain.into(), humanize), style)
+                reason.map_or(plain.into(), humanize)
             }
-            Status::Cancelled => (own("cancelled"), Style::Dim),
-            Status::Skipped => (own("skipped"), Style::Dim),
-        }
+        };
+        let is_worrying = match job.status {
+            Status::Pending => self.section == Section::NeedsYou,
+            status => status == Status::Completed && concern(job) > Concern::Inconclusive,
+        };
+        (state, if is_worrying { Style::Yellow } else { Style::of_status(job.status) })
     }
 
     /// The job's diffstat, time, cost and agent, as far as they are known.

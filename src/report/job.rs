@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 
 use super::changes::{Changes, Diffstat, has_work};
 use super::checks;
@@ -35,13 +36,16 @@ pub fn write_for(store: &Store, job: &Job) -> Result<PathBuf> {
     Ok(path)
 }
 
+/// What an agent's log shows, if it can be read.
+pub fn classify(log: &Path) -> Option<Classification> {
+    transcript::classify(File::open(log).ok()?, &Time::now().local()).ok()
+}
+
 /// The report on a job as it stands now, with its `hold` if it has one.
 pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
-    let now = Time::now();
-    let read = |path| transcript::classify(File::open(path).ok()?, &now.local()).ok();
     // A `command` agent's log is plain text with no session, so it is not diagnosed.
-    let log = job.log.as_ref().and_then(read).filter(|log| log.session_id.is_some());
-    let mut report = opening(job, now);
+    let log = job.log.as_deref().and_then(classify).filter(|log| log.session_id.is_some());
+    let mut report = opening(job);
     let unread = Classification::default();
     let diagnosis = diagnose(log.as_ref().unwrap_or(&unread), job.reason.as_ref());
     let advice = job.reason.as_ref().and_then(checks::advice).filter(|_| job.status.is_parked());
@@ -50,7 +54,7 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     report.parts.extend(diagnosis.as_ref().and_then(|it| it.hint.clone()).map(Part::Sentence));
     report.parts.extend(cautions(job).into_iter().map(Part::Sentence));
     let (stat, paths) = changed(store, job).unzip();
-    report.parts.push(Part::Facts(facts(job, stat, diagnosis.as_ref())));
+    report.parts.push(facts(job, stat, diagnosis.as_ref()));
     offer_installs(&mut report, job, paths);
     let unread = job.unread_messages().map(|message| format!("{}\n", message.text));
     report
@@ -63,10 +67,10 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
         // Skip the summary of a report job, which only repeats the start of its findings.
         _ if job.findings.is_some() && job.status == Status::Completed => {}
         Some(log) => quote_log(&mut report, log, job.summary.as_deref()),
-        None => report.quote(
-            "The agent's last lines",
-            job.log.as_deref().and_then(last_lines).or_else(|| job.summary.clone()),
-        ),
+        None => {
+            let lines = job.log.as_deref().and_then(last_lines);
+            report.quote("The agent's last lines", lines.or(job.summary.clone()));
+        }
     }
     // After an investigation, the latest run is not the one that did the work.
     let worked = job.log.as_deref().and_then(Path::parent).map(|path| RunDir { path: path.into() });
@@ -82,7 +86,7 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
 
 /// The report for `sm-review`: everything needed to judge a job's work, except the diff.
 pub fn for_review(store: &Store, job: &Job, blocking: Option<String>) -> Result<Document> {
-    let mut report = opening(job, Time::now());
+    let mut report = opening(job);
     report.parts.extend(blocking.into_iter().chain(cautions(job)).map(Part::Sentence));
     let task =
         create::read_prd_of(store, job).map_or_else(|error| format!("{error:#}"), |prd| prd.body);
@@ -111,12 +115,11 @@ fn offer_installs(report: &mut Document, job: &Job, changed: Option<Vec<PathBuf>
     report.commands("Your checkout needs", needed);
 }
 
-fn opening(job: &Job, now: Time) -> Document {
-    let title = match &job.title {
-        Some(title) => format!("{}: {title}", job.slug),
-        None => job.slug.to_string(),
-    };
-    Document { title, parts: vec![Part::Sentence(standing(job, now))] }
+fn opening(job: &Job) -> Document {
+    let title = [job.slug.as_str()].into_iter().chain(job.title.as_deref()).join(": ");
+    let reason = job.hold.as_ref().map(|hold| &hold.reason).or(job.reason.as_ref());
+    let why = phrases::because(reason, why(job, Time::now()).as_deref());
+    Document { title, parts: vec![Part::Sentence(format!("{}{why}", job.status))] }
 }
 
 fn quote_remarks(report: &mut Document, job: &Job) {
@@ -158,13 +161,6 @@ pub fn of_log(name: &str, log: &Classification) -> Document {
     report
 }
 
-fn standing(job: &Job, now: Time) -> String {
-    let reason = job.hold.as_ref().map(|hold| &hold.reason).or(job.reason.as_ref());
-    let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
-    let why = why(job, now).map(|why| format!(": {why}")).unwrap_or_default();
-    format!("{}{reason}{why}", job.status)
-}
-
 fn class(diagnosis: &Diagnosis) -> Option<String> {
     let class = diagnosis.failure_class?;
     Some(format!("{}; recovery: {}", word(&class), word(&diagnosis.recovery_action)))
@@ -181,21 +177,12 @@ fn short(commit: &str) -> &str {
 /// A check's result, with the whole of what it found indented below.
 fn check(evidence: &Evidence) -> String {
     let commit = evidence.commit.as_deref().map(|commit| format!(" on {}", short(commit)));
-    format!(
-        "{}: {}{}, {}\n  {}\n",
-        checks::name(evidence.check),
-        word(&evidence.result),
-        commit.unwrap_or_default(),
-        time(evidence.at),
-        checks::finding(evidence).replace('\n', "\n  ")
-    )
+    let (name, result) = (checks::name(evidence.check), word(&evidence.result));
+    let finding = checks::finding(evidence).replace('\n', "\n  ");
+    format!("{name}: {result}{}, {}\n  {finding}\n", commit.unwrap_or_default(), time(evidence.at))
 }
 
-fn facts(
-    job: &Job,
-    stat: Option<Diffstat>,
-    diagnosis: Option<&Diagnosis>,
-) -> Vec<(&'static str, String)> {
+fn facts(job: &Job, stat: Option<Diffstat>, diagnosis: Option<&Diagnosis>) -> Part {
     let path = |path: &Path| path.display().to_string();
     let branch = job.branch.as_ref().filter(|_| job.landed_commit.is_none());
     let branch = branch.zip(job.base.as_ref()).map(|(own, base)| format!("{own}, for {base}"));
@@ -209,7 +196,7 @@ fn facts(
         Gate::Commands(commands) => commands.join("; "),
     });
     let spent = Duration::try_from_secs_f64(job.agent_seconds).ok().filter(|time| !time.is_zero());
-    present([
+    Part::Facts(present([
         ("Diagnosis", diagnosis.and_then(class)),
         ("Project", Some(path(job.project()))),
         ("Agent", job.agent.clone().filter(|name| name != DEFAULT_AGENT)),
@@ -226,7 +213,7 @@ fn facts(
         ("Task", job.prd.as_deref().map(path)),
         ("Worktree", job.worktree.as_deref().filter(|path| path.exists()).map(path)),
         ("Log", job.log.as_deref().map(path)),
-    ])
+    ]))
 }
 
 fn present<const N: usize>(facts: [(&str, Option<String>); N]) -> Vec<(&str, String)> {
@@ -247,8 +234,6 @@ fn quote_log(report: &mut Document, log: &Classification, summary: Option<&str>)
 fn last_lines(path: &Path) -> Option<String> {
     let bytes = tail(path)?;
     let text = String::from_utf8_lossy(&bytes);
-    let lines = text.trim_end().lines().rev().take(LAST_LINES);
-    let mut lines: Vec<_> = lines.map(|line| clip(line, 400)).collect();
-    lines.reverse();
+    let mut lines = text.trim_end().lines().tail(LAST_LINES).map(|line| clip(line, 400));
     Some(lines.join("\n")).filter(|text| !text.is_empty())
 }

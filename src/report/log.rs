@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 
 use super::phrases::{self, count, dollars};
 use super::terminal::{Screen, Style};
@@ -65,13 +66,10 @@ struct Launch<'a> {
 /// A job's launches, oldest first.
 fn launches(job: &Job) -> Vec<Launch<'_>> {
     let is_launch = |entry: &StoryEntry| matches!(entry.event, StoryEvent::Launched { .. });
-    let launches =
-        job.story.split_inclusive(is_launch).filter_map(|lead_up| match &lead_up.last()?.event {
-            StoryEvent::Launched { purpose, log, .. } => {
-                Some(Launch { log: log.clone(), purpose, lead_up })
-            }
-            _ => None,
-        });
+    let launches = job.story.split_inclusive(is_launch).filter_map(|lead_up| {
+        let StoryEvent::Launched { purpose, log, .. } = &lead_up.last()?.event else { return None };
+        Some(Launch { log: log.clone(), purpose, lead_up })
+    });
     launches.collect()
 }
 
@@ -167,9 +165,8 @@ fn write(screen: &mut Screen, bytes: &[u8]) {
         }
         Event::Result(ending) => {
             let turns = ending.turns.map(|turns| count(turns as usize, "turn"));
-            let facts: Vec<_> = turns.into_iter().chain(ending.cost_usd.map(dollars)).collect();
-            let facts =
-                if facts.is_empty() { String::new() } else { format!(" ({})", facts.join(", ")) };
+            let facts = turns.into_iter().chain(ending.cost_usd.map(dollars)).join(", ");
+            let facts = if facts.is_empty() { facts } else { format!(" ({facts})") };
             if ending.is_error || ending.turns == Some(0) {
                 note(Style::Red, format!("stopped{facts}: {}", ending.said.text));
             } else {
@@ -201,20 +198,15 @@ fn write_block(screen: &mut Screen, indent: usize, time: &str, block: Block) {
             // Where a command fails, it is the end of its output that says why.
             let is_ok = answer.state == AnswerState::Ok;
             let style = if is_ok { Style::Dim } else { Style::Red };
-            let head = 2;
-            let tail = if is_ok { 2 } else { 8 };
+            let (head, tail) = if is_ok { (2, 2) } else { (2, 8) };
             let lines: Vec<_> =
                 answer.text.lines().filter(|line| !line.trim().is_empty()).collect();
-            let hidden = Some(lines.len().saturating_sub(head + tail)).filter(|hidden| *hidden > 1);
-            let hidden = head..head + hidden.unwrap_or(0);
+            let hidden = lines.len().saturating_sub(head + tail);
             for (number, line) in lines.iter().enumerate() {
-                if !hidden.contains(&number) {
+                if hidden <= 1 || !(head..head + hidden).contains(&number) {
                     screen.paragraph(indent + 4, style, line, 1);
-                } else if number == hidden.start {
-                    screen.line(
-                        indent + 4,
-                        [Style::Dim.on(&format!("… {} more lines", hidden.len()))],
-                    );
+                } else if number == head {
+                    screen.line(indent + 4, [Style::Dim.on(&format!("… {hidden} more lines"))]);
                 }
             }
         }

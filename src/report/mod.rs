@@ -21,4 +21,4 @@ pub mod tonight;
 pub mod trouble;
 pub mod waits;
 
-pub use job::{for_review, of_job, of_log, write_for};
+pub use job::{classify, for_review, of_job, of_log, write_for};

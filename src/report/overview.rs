@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Error, Result};
+use itertools::Itertools;
 use jiff::civil::Date;
 use serde::Serialize;
 
@@ -103,7 +104,7 @@ impl Overview {
         let slugs = Vec::from_iter(jobs.iter().map(|job| &job.slug).chain(awaited).cloned());
         let (problems, warnings, jobs) = with_context(store, slugs.iter(), |context| {
             let of_hold = |hold: &Hold| trouble::of_hold(hold, &machine, context, now);
-            let (still_red, was_red) = trouble::red_tips(store, &jobs, since, now);
+            let [still_red, was_red] = trouble::red_tips(store, &jobs, since, now);
             let mut problems = faults(store, &damaged, now);
             problems.extend(urgent.iter().map(of_hold).chain(still_red));
             let mut warnings = Vec::from_iter(passing.iter().map(of_hold).chain(was_red));
@@ -119,7 +120,8 @@ impl Overview {
                 || paid.any(|entry| entry.job.queued_at <= Some(billed))
         });
         let today = now.local().date();
-        let all_books = || [&machine.agent_usage].into_iter().chain(machine.agents.values());
+        let accounts = [&machine.agent_usage].into_iter().chain(machine.agents.values());
+        let spent = accounts.filter_map(|account| account.spend.get(&today));
         let has_spent = |agent: &&Agent| {
             agent.account().name.is_none()
                 || machine.agent_usage(agent.account()).is_some_and(|it| !it.spend.is_empty())
@@ -131,9 +133,7 @@ impl Overview {
             problems,
             warnings,
             jobs,
-            spent_today_usd: all_books()
-                .filter_map(|agent_usage| agent_usage.spend.get(&today))
-                .fold(0.0, |a, b| a + b),
+            spent_today_usd: spent.fold(0.0, |a, b| a + b),
             agents: config.agents().map(|agent| Spending::of(agent, &machine, today)).collect(),
             usage: machine.agent_usage.usage.clone(),
             notional: paying.all(|agent| agent.billing == Billing::Subscription)
@@ -161,10 +161,8 @@ impl Overview {
 
     /// The installs that the landed jobs need, without duplicates.
     pub fn installs(&self) -> Vec<&Remedy> {
-        let mut installs: Vec<_> = self.jobs.iter().flat_map(|entry| &entry.installs).collect();
-        installs.sort_by_key(|install| &install.command);
-        installs.dedup();
-        installs
+        let installs = self.jobs.iter().flat_map(|entry| &entry.installs);
+        installs.sorted_by_key(|install| &install.command).dedup().collect()
     }
 
     /// How much of each usage window is used. A reading from before the window's reset is left out.

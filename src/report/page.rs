@@ -5,6 +5,7 @@ mod graph;
 mod timeline;
 
 use anyhow::Result;
+use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::changes::styled;
@@ -30,8 +31,9 @@ pub fn write(store: &Store, overview: &Overview) -> Result<String> {
         1 => "1 thing needs you".to_owned(),
         many => format!("{many} things need you"),
     };
-    let mut diffs = Diffs::new();
-    let mut list = |section: Section| part(section.heading(), jobs(overview, section, &mut diffs));
+    let mut diffs = Diffs::default();
+    let mut list =
+        |section: Section| part(&section.to_string(), jobs(overview, section, &mut diffs));
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -102,7 +104,7 @@ fn header(headline: &str, overview: &Overview) -> Markup {
         h1 { (headline) }
         nav {
             @for (section, count) in counts {
-                @let name = anchor(section.heading());
+                @let name = anchor(&section.to_string());
                 a href={ "#" (name) } { b { (count) } " " (name) }
             }
             @for name in ["Timeline", "Dependencies", "Costs"].map(anchor) {
@@ -127,8 +129,7 @@ fn jobs(overview: &Overview, section: Section, diffs: &mut Diffs) -> Markup {
 fn card(entry: &JobRow, overview: &Overview, diffs: &mut Diffs) -> Markup {
     let job = &entry.job;
     let (state, style) = entry.state();
-    let figures = entry.blocking().into_iter().chain(entry.figures(overview.now));
-    let figures = figures.collect::<Vec<_>>().join(" · ");
+    let figures = entry.blocking().into_iter().chain(entry.figures(overview.now)).join(" · ");
     let summary = job.summary.as_ref().filter(|_| entry.section != Section::Running);
     let max_commands = match entry.section {
         Section::NeedsYou => usize::MAX,
@@ -205,16 +206,13 @@ const STAT_COLUMNS: usize = 100;
 
 /// Renders the diffs of one page within a size budget, first come first served. Secrets are masked,
 /// because people share the page.
-pub struct Diffs {
-    bytes_left: usize,
+#[derive(Default)]
+struct Diffs {
+    bytes_shown: usize,
 }
 
 impl Diffs {
-    pub fn new() -> Diffs {
-        Diffs { bytes_left: PAGE_KB * 1000 }
-    }
-
-    pub fn write(&mut self, entry: &JobRow) -> Markup {
+    fn write(&mut self, entry: &JobRow) -> Markup {
         let Some((changes, stat)) = entry.changes.as_ref().zip(entry.diffstat) else {
             return Markup::default();
         };
@@ -237,9 +235,9 @@ impl Diffs {
     /// The part of a patch that fits the budget, and a note if some was cut. Only whole lines are
     /// kept, because half a token would not be masked.
     fn take<'a>(&mut self, patch: &'a str) -> (&'a str, Option<String>) {
-        let room = self.bytes_left.min(JOB_KB * 1000);
+        let room = (PAGE_KB * 1000 - self.bytes_shown).min(JOB_KB * 1000);
         if patch.len() <= room {
-            self.bytes_left -= patch.len();
+            self.bytes_shown += patch.len();
             return (patch, None);
         }
         let why = if room < JOB_KB * 1000 {
@@ -248,7 +246,7 @@ impl Diffs {
             format!("The rest is left out: a page shows {JOB_KB} kB of a job's diff.")
         };
         let end = memchr::memrchr(b'\n', &patch.as_bytes()[..room]).unwrap_or(0);
-        self.bytes_left -= end;
+        self.bytes_shown += end;
         (&patch[..end], Some(why))
     }
 }
@@ -293,13 +291,12 @@ fn patch_lines(patch: &str) -> Markup {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     #[test]
     fn a_job_and_a_page_each_have_a_limit() {
         let patch = "+é\n".repeat(JOB_KB * 1000);
-        let mut diffs = Diffs::new();
+        let mut diffs = Diffs::default();
         assert_eq!(diffs.take("+a\n+b"), ("+a\n+b", None));
         let taken: Vec<_> = (0..30).map(|_| diffs.take(&patch)).collect();
         assert!(taken[0].0.ends_with("+é") && taken[0].0.len() == JOB_KB * 1000 - 1);

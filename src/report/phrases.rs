@@ -97,11 +97,13 @@ pub fn who(purpose: &str) -> &'static str {
     }
 }
 
+/// ` (reason): detail`, as far as those are known, to follow a status.
+pub fn because(reason: Option<&Reason>, detail: Option<&str>) -> String {
+    let reason = reason.map(|reason| format!(" ({reason})"));
+    reason.into_iter().chain(detail.map(|detail| format!(": {detail}"))).collect()
+}
+
 fn chapter_words(event: &StoryEvent) -> Option<(String, Option<&str>)> {
-    let why = |reason: Option<&Reason>, detail: Option<&str>| {
-        let reason = reason.map(|reason| format!(" ({reason})"));
-        reason.into_iter().chain(detail.map(|detail| format!(": {detail}"))).collect::<String>()
-    };
     Some(match event {
         StoryEvent::Launched { purpose, told, rewritten, .. } => {
             let task = if *rewritten { " with the rewritten task" } else { "" };
@@ -109,10 +111,10 @@ fn chapter_words(event: &StoryEvent) -> Option<(String, Option<&str>)> {
             (format!("{} was started{task}{more}", who(purpose)), told.as_deref())
         }
         StoryEvent::SentBack { reason, detail } => {
-            (format!("sent back{}", why(Some(reason), Some(detail))), None)
+            (format!("sent back{}", because(Some(reason), Some(detail))), None)
         }
         StoryEvent::Became { status, reason, detail } => {
-            (format!("{status}{}", why(reason.as_ref(), detail.as_deref())), None)
+            (format!("{status}{}", because(reason.as_ref(), detail.as_deref())), None)
         }
         StoryEvent::Steered { command, message } => {
             let more = if message.is_some() { ", and said:" } else { "" };

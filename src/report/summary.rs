@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+use strum::IntoEnumIterator;
+
 use super::changes::has_work;
 use super::checks;
 use super::entry::{JobRow, Section};
@@ -20,9 +23,9 @@ const SMALL_SCREEN: usize = 20;
 pub fn write(overview: &Overview, screen: &mut Screen) {
     headline(overview, screen);
     let columns = Columns::fitting(overview, screen.columns);
-    for section in Section::ALL.into_iter().filter(|section| overview.size(*section) > 0) {
+    for section in Section::iter().filter(|section| overview.size(*section) > 0) {
         screen.blank();
-        screen.line(0, [Style::Bold.on(&section.heading().to_uppercase())]);
+        screen.line(0, [Style::Bold.on(&section.to_string().to_uppercase())]);
         let is_urgent = section == Section::NeedsYou;
         let problems = if is_urgent { overview.problems.as_slice() } else { &[] };
         for (number, problem) in problems.iter().enumerate() {
@@ -125,11 +128,8 @@ fn first_line(screen: &mut Screen, overview: &Overview, columns: &Columns, entry
     let lead = columns.name + 2 + if columns.title > 0 { columns.title + 2 } else { 0 };
     let mut spans = vec![name.clone().padded(columns.name.max(name.width()) + 2)];
     let room = lead.saturating_sub(spans[0].width());
-    if room > 8 {
-        spans.push(Style::Plain.within(entry.job.title(), room - 2).padded(room));
-    } else {
-        spans.push(Style::Plain.on("").padded(room));
-    }
+    let title = if room > 8 { entry.job.title() } else { "" };
+    spans.push(Style::Plain.within(title, room.saturating_sub(2)).padded(room));
     let [state, figures] = standing(entry, overview);
     let used = 2 + spans.iter().map(Span::width).sum::<usize>() + state.width();
     if used + figures.width() <= screen.columns {
@@ -175,18 +175,12 @@ fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&J
     if has_work(&first.job) {
         evidence(screen, first);
     }
-    if let Some(summary) =
-        first.job.summary.as_ref().filter(|_| first.job.status == Status::Completed)
-    {
+    let has_landed = first.job.status == Status::Completed;
+    if let Some(summary) = first.job.summary.as_ref().filter(|_| has_landed) {
         screen.paragraph(4, Style::Dim, summary, 2);
     }
-    let mut commands = Vec::new();
-    for remedy in named.iter().flat_map(|entry| entry.commands.iter().take(most_commands)) {
-        if !commands.contains(&remedy) {
-            commands.push(remedy);
-        }
-    }
-    screen.commands(4, commands);
+    let commands = named.iter().flat_map(|entry| entry.commands.iter().take(most_commands));
+    screen.commands(4, commands.unique_by(|remedy| (&remedy.command, remedy.does)));
 }
 
 /// Writes each check that did not pass, the reviewer's answer, and then one line for those that
@@ -206,10 +200,9 @@ fn evidence(screen: &mut Screen, entry: &JobRow) {
             screen.paragraph(4, Style::Plain, &checks::finding(evidence), 2);
         }
     }
-    let passed: Vec<_> =
-        all.into_iter().filter(has_passed).map(|it| checks::name(it.check)).collect();
+    let passed = all.into_iter().filter(has_passed).map(|it| checks::name(it.check)).join(", ");
     if !passed.is_empty() {
-        screen.paragraph(4, Style::Dim, &format!("passed: {}", passed.join(", ")), 1);
+        screen.paragraph(4, Style::Dim, &format!("passed: {passed}"), 1);
     }
 }
 

@@ -1,5 +1,7 @@
 //! Jobs one to a line on a terminal, for `sm-queue list` and `sm-prd-create`.
 
+use itertools::Itertools;
+
 use super::phrases::{self, count, humanize, roughly};
 use super::terminal::{Screen, Style};
 use crate::job::{Job, Status, word};
@@ -53,29 +55,20 @@ pub fn created(jobs: &[(&Job, bool)]) -> String {
             [only] => format!("  after {only}"),
             [first, rest @ ..] => format!("  after {first} and {} more", rest.len()),
         };
-        screen.line(
-            0,
-            [style.on(word).padded(8), Style::Bold.on(job.slug.as_str()), Style::Dim.on(&remark)],
-        );
+        let slug = Style::Bold.on(job.slug.as_str());
+        screen.line(0, [style.on(word).padded(8), slug, Style::Dim.on(&remark)]);
     }
     let new = |status| jobs.iter().filter(|(job, is_new)| *is_new && job.status == status).count();
-    let mut sentences = Vec::new();
-    if let queued @ 1.. = new(Status::Pending) {
-        let queued = count(queued, "job");
-        sentences.push(format!(
-            "{queued} queued. `sm-status` shows the queue; `sm-tick --drain` runs it now."
-        ));
-    }
-    if let drafts @ 1.. = new(Status::Quarantined) {
-        let drafts = count(drafts, "draft");
-        sentences.push(format!(
-            "{drafts} to read with `sm-status show JOB`, then `sm-queue adopt JOB`."
-        ));
-    }
-    if sentences.is_empty() {
-        sentences.push("Nothing is new.".into());
-    }
+    let sentence = |status, noun, rest| {
+        (new(status) > 0).then(|| format!("{} {rest}", count(new(status), noun)))
+    };
+    let run = "queued. `sm-status` shows the queue; `sm-tick --drain` runs it now.";
+    let adopt = "to read with `sm-status show JOB`, then `sm-queue adopt JOB`.";
+    let sentences =
+        [sentence(Status::Pending, "job", run), sentence(Status::Quarantined, "draft", adopt)];
+    let text = sentences.iter().flatten().join(" ");
+    let text = if text.is_empty() { "Nothing is new." } else { &text };
     screen.blank();
-    screen.paragraph(0, Style::Plain, &sentences.join(" "), usize::MAX);
+    screen.paragraph(0, Style::Plain, text, usize::MAX);
     screen.take()
 }

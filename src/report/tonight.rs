@@ -6,11 +6,11 @@ mod planned;
 mod text;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use forecast::Estimates;
-use obstacles::ObstacleFinder;
+use itertools::Itertools;
+use obstacles::GitAnswers;
 use planned::{PlannedJob, Planner};
 use serde::Serialize;
 
@@ -78,21 +78,18 @@ impl Tonight {
             holds: Holds::new(&machine, config, &[], now.local()),
             estimates: &estimates,
             red_bases: RedBases::of(&machine),
-            finder: ObstacleFinder::new(store, config),
+            git: GitAnswers::default(),
         };
         let wanted = with_awaited(&jobs, is_wanted);
         let is_wanted = |job: &Job| wanted.contains(&job.id());
-        let for_review = Vec::from_iter((0..rows.len()).map(|row| planner.behind_review(row)));
         let mut played = jobs.clone();
         for (row, job) in played.iter_mut().enumerate() {
             if job.hold.is_none() && !planner.graph.is_stuck(row) {
-                job.hold.clone_from(&for_review[row]);
+                job.hold = planner.behind_review(row);
             }
         }
-        let length = |job: &Job| estimates.of(job).length();
-        let forecast = forecast::play(&played, &machine, config, now, length);
+        let forecast = forecast::play(&played, &machine, config, now, |job| estimates.of(job));
 
-        let mut plan = |row: usize, stuck| planner.plan(row, stuck, for_review[row].clone());
         let mut planned = Vec::new();
         let mut is_timed =
             jobs.iter().all(|job| !job.status.is_active() || estimates.of(job).time.is_some());
@@ -101,17 +98,17 @@ impl Tonight {
             let starts_at = (is_timed || Some(at) == first_start).then_some(at);
             is_timed &= estimates.of(rows[row]).time.is_some();
             if is_wanted(rows[row]) {
-                planned.push(PlannedJob { starts_at, ..plan(row, None)? });
+                planned.push(PlannedJob { starts_at, ..planner.plan(row, None)? });
             }
         }
         let unplayed = forecast.unplayed.into_iter().map(|row| (row, None));
         let stuck = forecast.stuck.into_iter().map(|(row, hold)| (row, Some(hold)));
         for (row, hold) in unplayed.chain(stuck).filter(|(row, _)| is_wanted(rows[*row])) {
-            planned.push(plan(row, hold)?);
+            planned.push(planner.plan(row, hold)?);
         }
-        let projects: HashSet<PathBuf> = planned.iter().map(|it| it.project.clone()).collect();
+        let has_several = !planned.iter().map(|it| &it.project).all_equal();
         for it in &mut planned {
-            it.name = name(&it.project, &it.slug, projects.len() > 1);
+            it.name = name(&it.project, &it.slug, has_several);
         }
 
         let costs = planned.iter().filter(|it| it.will_start).filter_map(|it| it.estimate_usd);
@@ -128,9 +125,8 @@ impl Tonight {
             let (urgent, _) = queue_holds(&stored, config, &jobs[..live_count], now, &is_planned);
             let mut problems = faults(store, &listing.damaged, now);
             with_context(store, jobs.iter().map(|job| &job.slug), |context| {
-                problems.extend(
-                    urgent.iter().map(|hold| trouble::of_hold(hold, &stored, context, now)),
-                );
+                let of_hold = |hold| trouble::of_hold(hold, &stored, context, now);
+                problems.extend(urgent.iter().map(of_hold));
             })?;
             let (idle, stopping): (Vec<_>, _) = problems.into_iter().partition(|problem| {
                 tonight.escapes(&problem.reason, &machine, &planner.holds, config)
@@ -193,10 +189,8 @@ fn low_battery(store: &Store, config: &Config, job: &Job) -> Option<Trouble> {
 fn with_awaited(jobs: &[Job], is_wanted: &dyn Fn(&Job) -> bool) -> HashSet<JobId> {
     let wanted = || jobs.iter().filter(|job| is_wanted(job));
     let waiting = wanted().filter(|job| job.status == Status::Pending).map(Job::id);
-    wanted()
-        .chain(DependencyClosure::new(jobs).awaited(&Vec::from_iter(waiting)))
-        .map(Job::id)
-        .collect()
+    let awaited = DependencyClosure::new(jobs).awaited(&Vec::from_iter(waiting));
+    wanted().chain(awaited).map(Job::id).collect()
 }
 
 fn drafts<'a>(jobs: impl Iterator<Item = &'a Job>) -> Option<Trouble> {

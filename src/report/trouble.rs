@@ -35,14 +35,19 @@ pub struct Trouble {
 }
 
 impl Trouble {
+    /// A problem with no commands.
+    pub fn new(reason: Reason, subject: impl Into<String>, detail: String) -> Trouble {
+        Trouble { reason, subject: subject.into(), detail, commands: Vec::new() }
+    }
+
     /// A problem with no headline and no commands.
     pub fn plain(reason: Reason, detail: String) -> Trouble {
-        Trouble { reason, subject: String::new(), detail, commands: Vec::new() }
+        Trouble::new(reason, "", detail)
     }
 
     /// A problem that only reports have, so its `code` is not one of the [`Reason`]s of jobs.
     pub fn other(code: &str, subject: impl Into<String>, detail: String) -> Trouble {
-        Trouble { subject: subject.into(), ..Trouble::plain(Reason::Other(code.into()), detail) }
+        Trouble::new(Reason::Other(code.into()), subject, detail)
     }
 
     pub fn with(self, commands: impl IntoIterator<Item = Remedy>) -> Trouble {
@@ -56,10 +61,17 @@ pub fn of_hold(hold: &Hold, machine: &Machine, context: Context, now: Time) -> T
     let stored = own.find(|held| held.reason == hold.reason && held.detail == hold.detail);
     let model = stored.and_then(|stored| stored.model.as_ref());
     let project = stored.and_then(|stored| stored.project.as_ref());
+    let since = |at| format!("paused since {}", clock(at, now));
     let (subject, detail) = match (machine.paused, model, project) {
-        _ if hold.scope.is_some() => paused_project(hold, machine, now),
+        _ if hold.scope.is_some() => {
+            let paused = machine.pauses.iter().find(|it| Some(&it.scope) == hold.scope.as_ref());
+            let words = paused.map(|ScopedPause { scope, pause }| {
+                (format!("Jobs in {} are paused", scope.project.display()), since(pause.at))
+            });
+            words.unwrap_or_default()
+        }
         (Some(pause), ..) if hold.reason == Reason::Paused => {
-            ("The queue is paused".into(), format!("paused since {}", clock(pause.at, now)))
+            ("The queue is paused".into(), since(pause.at))
         }
         (_, Some(model), _) => (format!("Jobs that use {model} are held"), held(hold, now)),
         (.., Some(project)) => (format!("Jobs in {} are held", project.display()), held(hold, now)),
@@ -68,17 +80,7 @@ pub fn of_hold(hold: &Hold, machine: &Machine, context: Context, now: Time) -> T
             (subject.unwrap_or_else(|| "The queue is held".into()), held(hold, now))
         }
     };
-    let commands = remedy::for_queue(hold, context);
-    Trouble { reason: hold.reason.clone(), subject, detail, commands }
-}
-
-fn paused_project(hold: &Hold, machine: &Machine, now: Time) -> (String, String) {
-    let stored = machine.pauses.iter().find(|paused| Some(&paused.scope) == hold.scope.as_ref());
-    let words = stored.map(|ScopedPause { scope, pause }| {
-        let subject = format!("Jobs in {} are paused", scope.project.display());
-        (subject, format!("paused since {}", clock(pause.at, now)))
-    });
-    words.unwrap_or_default()
+    Trouble::new(hold.reason.clone(), subject, detail).with(remedy::for_queue(hold, context))
 }
 
 pub fn of_error(error: &Error) -> Trouble {
@@ -87,19 +89,12 @@ pub fn of_error(error: &Error) -> Trouble {
 
 /// The config's project tables that apply to no project, and each `.sm.toml` that was never trusted.
 pub fn unmatched_tables(store: &Store, config: &Config, context: Context) -> Vec<Trouble> {
-    let trouble = |detail: String| Trouble {
-        reason: Reason::ConfigMismatch,
-        subject: "Part of the config applies to nothing".into(),
-        commands: remedy::for_queue(&Hold::new(Reason::ConfigMismatch, ""), context),
-        detail,
-    };
+    let mismatch = |subject, detail| Trouble::new(Reason::ConfigMismatch, subject, detail);
+    let edit = || remedy::for_queue(&Hold::new(Reason::ConfigMismatch, ""), context);
+    let trouble = |detail| mismatch("Part of the config applies to nothing", detail).with(edit());
     let untrusted = |root: PathBuf| {
-        Some(Trouble {
-            reason: Reason::ConfigMismatch,
-            subject: "A project's own settings are not used".into(),
-            detail: config.projects.untrusted(&root)?,
-            commands: vec![remedy::trust(&root)],
-        })
+        let detail = config.projects.untrusted(&root)?;
+        Some(mismatch("A project's own settings are not used", detail).with([remedy::trust(&root)]))
     };
     let roots = store.projects().into_iter().flatten().filter_map(|project| project.root().ok()?);
     let unmatched = config.projects.unmatched(|root| store.knows(root)).into_iter().map(trouble);
@@ -139,12 +134,7 @@ pub fn late_tick(last: Option<Time>, now: Time) -> Option<Trouble> {
 
 /// Landed jobs whose gate failed when it was last rerun. Returns the failures whose base is
 /// unchanged, and then those that a later commit may have fixed.
-pub fn red_tips(
-    store: &Store,
-    jobs: &[Job],
-    since: Time,
-    now: Time,
-) -> (Vec<Trouble>, Vec<Trouble>) {
+pub fn red_tips(store: &Store, jobs: &[Job], since: Time, now: Time) -> [Vec<Trouble>; 2] {
     let (mut still_red, mut was_red, mut told) = (Vec::new(), Vec::new(), HashSet::new());
     for (id, check) in latest_checks(store, since) {
         let is_it = |job: &&Job| job.slug == id.1 && job.project() == id.0;
@@ -158,24 +148,21 @@ pub fn red_tips(
         }
         let (slug, project) = (shell_word(job.slug.as_str()), job.project().to_string_lossy());
         let command = format!("sm-queue show {slug} --cwd {} | sm-gate", shell_word(&project));
-        let is_stale = last_commit(job).is_some_and(|at| at > check.at);
-        let failed_at = clock(check.at, now);
-        if is_stale { &mut was_red } else { &mut still_red }.push(Trouble {
-            reason: Reason::GateRed,
-            subject: format!("{} landed, but failed its gate at {failed_at}", job.slug),
-            detail: check.detail.unwrap_or_default(),
-            commands: vec![Remedy { command, does: "run that gate again" }],
-        });
+        let last_commit = job.base.as_ref().and_then(|it| Repo::new(job.project()).commit_time(it));
+        let is_stale = last_commit > Some(check.at);
+        let subject =
+            format!("{} landed, but failed its gate at {}", job.slug, clock(check.at, now));
+        let red = Trouble::new(Reason::GateRed, subject, check.detail.unwrap_or_default());
+        let rerun = Remedy { command, does: "run that gate again" };
+        if is_stale { &mut was_red } else { &mut still_red }.push(red.with([rerun]));
     }
-    (still_red, was_red)
+    [still_red, was_red]
 }
 
 fn latest_checks(store: &Store, since: Time) -> BTreeMap<(PathBuf, Slug), Event> {
     let files = [store.rotated_events_file(), store.events_file()].map(File::open);
-    let lines = files
-        .into_iter()
-        .flatten()
-        .flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
+    let readers = files.into_iter().flatten().map(BufReader::new);
+    let lines = readers.flat_map(|reader| reader.split(b'\n').map_while(Result::ok));
     // Few events are checks, and parsing the rest would be most of the summary's time.
     let sign = Finder::new(r#""checked""#);
     lines
@@ -184,8 +171,4 @@ fn latest_checks(store: &Store, since: Time) -> BTreeMap<(PathBuf, Slug), Event>
         .filter(|event| event.event == EventKind::Checked && event.at >= since)
         .filter_map(|event| Some((event.project.clone().zip(event.slug.clone())?, event)))
         .collect()
-}
-
-fn last_commit(job: &Job) -> Option<Time> {
-    Repo::new(job.project()).commit_time(job.base.as_deref()?)
 }

@@ -57,11 +57,9 @@ pub fn explained(store: &Store, config: &Config, live: Vec<Job>, now: Time) -> R
     let red_bases = RedBases::of(&store.machine()?);
     for (row, job) in rows.iter().enumerate().filter(|(_, job)| job.status == Status::Pending) {
         let Some(hold) = &job.hold else { continue };
-        let named_in_hold = || {
-            let project = hold.root_project.as_ref().map_or(job.project(), |root| root.as_path());
-            Some(JobId { project: project.to_owned(), slug: hold.root_slug.clone()? })
-        };
-        let root = graph.root(row).map(|root| rows[root].id()).or_else(named_in_hold);
+        let project = hold.root_project.as_ref().map_or(job.project(), |root| root.as_path());
+        let named = || Some(JobId { project: project.to_owned(), slug: hold.root_slug.clone()? });
+        let root = graph.root(row).map(|root| rows[root].id()).or_else(named);
         roots.extend(root.map(|root| (job.id(), root)));
         if graph.is_stuck(row) && !needs_person(&hold.reason) {
             hidden.push((row, graph.hold(row)));
@@ -145,10 +143,8 @@ pub fn installs(job: &Job, changed: &[PathBuf]) -> Vec<Remedy> {
         let command = install_for(path.file_name()?.to_str()?)?;
         // A deleted lock file needs no install.
         let lock = Some(job.own_checkout().join(path)).filter(|lock| lock.exists())?;
-        Some(Remedy {
-            command: format!("cd {} && {command}", shell_word(&lock.parent()?.to_string_lossy())),
-            does: "it changed a lock file",
-        })
+        let command = format!("cd {} && {command}", shell_word(&lock.parent()?.to_string_lossy()));
+        Some(Remedy { command, does: "it changed a lock file" })
     };
     changed.iter().filter_map(install).collect()
 }

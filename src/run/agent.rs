@@ -3,7 +3,6 @@
 //!
 //! A failed write must not end the watch, or a full disk would leave the agent with no watchdog.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,14 +13,13 @@ use crate::agent::{self, AgentSandbox, LaunchRequest, Watch};
 use crate::exec::env::end_run;
 use crate::exec::keeper::Life;
 use crate::exec::spec::Spec;
-use crate::job::{Interrupt, Job, Launch, Outcome, Purpose, Stop, Usage};
+use crate::job::{Interrupt, Launch, Outcome, Purpose, Stop, Usage};
 use crate::policy::lifecycle::{Observation, StepOutcome, accounts};
 use crate::policy::machine::MachineEvent;
 use crate::repo::room::clean;
-use crate::repo::{self, Repo, checkout_changes, confine};
+use crate::repo::{self, checkout_changes, confine};
 use crate::sandbox::prepared::Temporary;
-use crate::store::{file, tick_request};
-use crate::util::error::warn;
+use crate::store::tick_request;
 
 /// The time limit of an investigation or a review.
 const READ_ONLY_TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -46,12 +44,11 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<StepOutcome> {
             if let Some(sandbox) = &request.sandbox {
                 confine::reserve_artifacts(run.job(), &sandbox.outer.policy);
             }
-            snapshot_checkout(&run.repo, run.job(), launch);
+            checkout_changes::record(&run.repo, run.job(), launch);
             let place =
                 Spec::at(repo::cwd(run.job())).envs(run.env.variables()).envs(run.env.room.clone());
-            let config = run.config.running(
-                run.config.agent_named(launch.agent.as_deref()).unwrap_or(&run.config.agent),
-            );
+            let named = run.config.agent_named(launch.agent.as_deref());
+            let config = run.config.running(named.unwrap_or(&run.config.agent));
             Some(agent::start(&config, launch, &request, place, Life::Free)?)
         }
         _ => Watch::adopt(launch)?,
@@ -84,14 +81,10 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<StepOutcome> {
     }
     let mut ended = watch.finish(run.config)?;
     ended.leaves_commit |= run.job().work.has_few_tools && !run.job().only_reports();
-    run.observe(Observation::CheckoutChanged(changes_in_checkout(&run.repo, run.job(), launch)));
-    run.notifications.extend(record_usage::for_machine(
-        run.store,
-        run.config,
-        run.job(),
-        launch,
-        &ended.run,
-    )?);
+    let changes = checkout_changes::during(&run.repo, run.job(), launch);
+    run.observe(Observation::CheckoutChanged(changes));
+    let hold = record_usage::for_machine(run.store, run.config, run.job(), launch, &ended.run)?;
+    run.notifications.extend(hold);
     if launch.purpose != Purpose::Work {
         ended.is_agents_fault = record_usage::for_reviewer(run, launch, &ended.run)?;
     }
@@ -156,36 +149,4 @@ fn store_progress(run: &Run, watch: &Watch, stored: &mut StoredProgress) -> Resu
     stored.worked |= is_first_call;
     stored.usage = reading;
     Ok(())
-}
-
-/// Records the state of the person's checkout before an unconfined agent starts. What changes there
-/// is only a warning for the person, so no failure here holds up a job.
-fn snapshot_checkout(repo: &Repo, job: &Job, launch: &Launch) {
-    if job.workspace().room().is_some() && job.sandboxed != Some(true) {
-        let note = || -> Result<()> {
-            let snapshot = serde_json::to_vec(&checkout_changes::snapshot(repo, job)?)?;
-            Ok(std::fs::write(snapshot_file(launch), snapshot)?)
-        };
-        note().unwrap_or_else(warn_checkout_unreadable);
-    }
-}
-
-/// The paths of the person's checkout that have changed since [`snapshot_checkout`].
-pub fn changes_in_checkout(repo: &Repo, job: &Job, launch: &Launch) -> Vec<String> {
-    let compare = || -> Result<Vec<String>> {
-        let snapshot = file::read(&snapshot_file(launch))?;
-        let Some(before) = snapshot.and_then(|it| serde_json::from_slice(&it).ok()?) else {
-            return Ok(Vec::new());
-        };
-        Ok(checkout_changes::changes(repo, job, &before, launch.started_at)?.into_iter().collect())
-    };
-    compare().map_err(warn_checkout_unreadable).unwrap_or_default()
-}
-
-fn snapshot_file(launch: &Launch) -> PathBuf {
-    launch.log.with_extension("checkout")
-}
-
-fn warn_checkout_unreadable(error: anyhow::Error) {
-    warn(format_args!("cannot see what changes in the checkout: {error:#}"));
 }

@@ -79,11 +79,7 @@ pub fn refusal(store: &Store) -> Option<String> {
 pub fn main() -> ExitCode {
     own::close_inherited();
     own::take_name(NAME);
-    if Store::open().and_then(|store| stay(&store)).is_ok() {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    }
+    Store::open().and_then(|store| stay(&store)).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 fn stay(store: &Store) -> Result<()> {
@@ -150,9 +146,8 @@ impl WakeDemand {
     fn is_worth_waiting(&mut self, jobs: &[Job], now: Time) -> bool {
         let pending = || jobs.iter().filter(|job| job.status == Status::Pending);
         let limits = pending().filter_map(|job| job.hold.as_ref()).filter(|hold| is_a_limit(hold));
-        if let Some(end) =
-            limits.filter_map(|hold| hold.until).min().filter(|end| end.since(now) <= NIGHT)
-        {
+        let first_end = limits.filter_map(|hold| hold.until).min();
+        if let Some(end) = first_end.filter(|end| end.since(now) <= NIGHT) {
             self.limit_ends = Some(end);
             return true;
         }

@@ -21,15 +21,10 @@ pub fn back_off(run: &Run, Cause { reason, detail, .. }: Cause) -> Result<StepOu
     if reason == Reason::SetupFailed && run.owns(&txn.existing(&run.job().id())?) {
         txn.apply(MachineEvent::SetupFailed { job: run.job(), detail, limits })?;
     }
-    let until = retry_at(
-        &txn.machine()?,
-        &reason,
-        run.job().work.backoffs,
-        limits,
-        now,
-        |held| covers(held, run.job(), run.config),
-        |held| others_waiting(run, held).unwrap_or_default(),
-    );
+    let covers = |held: &_| covers(held, run.job(), run.config);
+    let others = |held: &_| others_waiting(run, held).unwrap_or_default();
+    let backoffs = run.job().work.backoffs;
+    let until = retry_at(&txn.machine()?, &reason, backoffs, limits, now, covers, others);
     Ok(StepOutcome::BackedOff { until })
 }
 

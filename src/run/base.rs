@@ -13,10 +13,8 @@ use crate::verify::base_gate::{BaseGate, BaseGateResult, note_green};
 
 /// Fails while a red base holds the job.
 pub fn check_not_held(run: &Run) -> Result<()> {
-    match base_health::hold(&run.store.machine()?, run.job(), &run.settings(), Time::now()) {
-        Some(hold) => Err(Cause::trouble(hold.reason, hold.detail)),
-        None => Ok(()),
-    }
+    let hold = base_health::hold(&run.store.machine()?, run.job(), &run.settings(), Time::now());
+    hold.map_or(Ok(()), |hold| Err(Cause::trouble(hold.reason, hold.detail)))
 }
 
 fn health_for(run: &Run) -> Result<Option<Health>> {
@@ -44,12 +42,10 @@ fn try_base(
     })?;
     let Some((checked, event)) = ran else { return Ok(None) };
     run.notifications.extend(event);
-    match health_for(run)? {
-        Some(Health { base, red: Some(red), .. }) => {
-            Err(Cause::trouble(Reason::BaseRed, base_health::sentence(&base, &red)).into())
-        }
-        _ => Ok(Some(checked)),
+    if let Some(Health { base, red: Some(red), .. }) = health_for(run)? {
+        return Err(Cause::trouble(Reason::BaseRed, base_health::sentence(&base, &red)).into());
     }
+    Ok(Some(checked))
 }
 
 /// Before a job starts on a base that was red, checks whether it is still red.

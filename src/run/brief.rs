@@ -1,18 +1,15 @@
 //! The step of `Brief`: chooses the agent and writes its prompt, unless a hold stops the launch.
 
 use std::fmt::Write;
-use std::fs::File;
 
 use anyhow::Result;
 
 use super::Run;
 use super::supervisor::Handoff;
-use crate::agent::{LaunchRequest, READ_ONLY, Session, adapter, prompt, terms, transcript};
+use crate::agent::{LaunchRequest, READ_ONLY, Session, adapter, prompt, terms};
 use crate::config::{Agent, DEFAULT_AGENT};
 use crate::intake::create;
-use crate::job::{
-    Cause, Job, Launch, Parked, Purpose, Reason, Review, SessionId, StoredHold, StoryEvent,
-};
+use crate::job::{Cause, Job, Launch, Purpose, Reason, SessionId, StoredHold, StoryEvent};
 use crate::policy::lifecycle::accounts::usd_left;
 use crate::policy::lifecycle::{Observation, StepOutcome};
 use crate::policy::schedule::holds::{Holds, model_of};
@@ -23,6 +20,7 @@ use crate::util::error::warn;
 use crate::util::mask;
 use crate::util::text::{clip, fenced};
 use crate::util::time::Time;
+use crate::verify::examine;
 use crate::{kg, repo, report};
 
 pub fn brief(run: &mut Run, purpose: Purpose) -> Result<StepOutcome> {
@@ -46,16 +44,23 @@ pub fn brief(run: &mut Run, purpose: Purpose) -> Result<StepOutcome> {
         .map_err(|error| Cause::trouble(Reason::PrdUnreadable, format!("{error:#}")))?;
     let mut request = match &purpose {
         Purpose::Work => task(run, agent, prd, persona.unwrap_or_default())?,
-        Purpose::Review(asked) => review(run, &prd, asked)?,
+        Purpose::Review(review) => {
+            let diff = examine::diff_for_review(&run.repo, &review.work)?;
+            let prompt = prompt::review(run.job(), &prd.body, &review.findings, &diff);
+            let budget_usd = usd_left(run.job(), &run.config.limits);
+            LaunchRequest { distrusts_files: true, ..read_only(prompt, budget_usd) }
+        }
         Purpose::Investigate { parked, log } => {
-            investigation(run, &prd, parked, Job { log: log.clone(), ..run.job().clone() })?
+            let failed = Job { log: log.clone(), ..run.job().clone() }.into_parked(parked);
+            let report = report::of_job(run.store, &failed)?.markdown();
+            let prompt = prompt::investigation(&prd.body, &report, failed.log.as_deref());
+            read_only(prompt, run.config.limits.job_usd)
         }
     };
     request.model = model_of(run.job(), agent, run.config).map(String::from);
-    let session = match (&purpose, &request.session) {
-        (Purpose::Work, Session::New(id)) if adapter(agent.kind).takes_session_id() => {
-            Some(id.clone())
-        }
+    let is_resumable = purpose == Purpose::Work && adapter(agent.kind).takes_session_id();
+    let session = match &request.session {
+        Session::New(id) if is_resumable => Some(id.clone()),
         _ => None,
     };
     let log = (1..).map(|number| run.dir.agent_log(number)).find(|log| !log.exists());
@@ -141,28 +146,10 @@ fn history(run: &Run, prd: &Prd) -> Option<String> {
     kg::for_agent(run.store, run.config, &query)
 }
 
-fn investigation(run: &Run, prd: &Prd, parked: &Parked, failed: Job) -> Result<LaunchRequest> {
-    let failed = failed.into_parked(parked);
-    let report = report::of_job(run.store, &failed)?.markdown();
-    Ok(LaunchRequest {
-        prompt: prompt::investigation(&prd.body, &report, failed.log.as_deref()),
-        session: new_session(),
-        tools: Some(READ_ONLY.map(String::from).into()),
-        budget_usd: run.config.limits.job_usd,
-        ..LaunchRequest::default()
-    })
-}
-
-fn review(run: &Run, prd: &Prd, review: &Review) -> Result<LaunchRequest> {
-    let diff = crate::verify::examine::diff_for_review(&run.repo, &review.work)?;
-    Ok(LaunchRequest {
-        prompt: prompt::review(run.job(), &prd.body, &review.findings, &diff),
-        tools: Some(READ_ONLY.map(String::from).into()),
-        budget_usd: usd_left(run.job(), &run.config.limits),
-        session: new_session(),
-        distrusts_files: true,
-        ..LaunchRequest::default()
-    })
+/// The request for a reviewer or an investigator.
+fn read_only(prompt: String, budget_usd: Option<f64>) -> LaunchRequest {
+    let tools = Some(READ_ONLY.map(String::from).into());
+    LaunchRequest { prompt, session: new_session(), tools, budget_usd, ..LaunchRequest::default() }
 }
 
 fn new_session() -> Session {
@@ -187,9 +174,8 @@ fn handover_summary(run: &Run, is_another_agent: bool) -> String {
     };
     let job = run.job();
     let tree = job.workspace().room().map(|room| run.worktree(room));
-    if let Some((git, fork)) =
-        tree.as_ref().and_then(|tree| tree.enter().ok()).zip(job.workspace().fork())
-    {
+    let git = tree.as_ref().and_then(|tree| tree.enter().ok());
+    if let Some((git, fork)) = git.zip(job.workspace().fork()) {
         add("Its commits", git.short_log(fork).ok());
         add("Not yet committed", git.short_status().ok());
     }
@@ -204,8 +190,5 @@ fn last_words(run: &Run) -> Option<String> {
         StoryEvent::Launched { purpose, log, .. } if purpose == Purpose::Work.name() => Some(log),
         _ => None,
     });
-    logs.take(5).find_map(|log| {
-        let read = transcript::classify(File::open(log).ok()?, &Time::now().local()).ok()?;
-        read.last_words.or(read.summary)
-    })
+    logs.take(5).find_map(|log| report::classify(log).and_then(|it| it.last_words.or(it.summary)))
 }

@@ -10,9 +10,8 @@ use crate::job::{
 use crate::policy::lifecycle::{Rules, StepOutcome, lands_automatically};
 use crate::policy::merge_queue::Exit;
 use crate::repo::Base;
-use crate::repo::provision::set_up::SetUp;
-use crate::repo::room::clean;
 use crate::repo::room::rebase::{self, Rebased, Secrets};
+use crate::repo::room::{RoomContext, clean};
 use crate::repo::shell::Shell;
 use crate::util::time::Time;
 use crate::verify::diff::holds_secret;
@@ -75,10 +74,7 @@ fn rebase_target(
 
 pub fn gate(run: &mut Run, room: &mut Room, candidate: &Candidate) -> StepResult<StepOutcome> {
     run.take_gate_slots(run.job().work.gate_reruns > 0)?;
-    let (tree, settings) = (&run.worktree(room), &run.settings());
-    let work = Range { from: candidate.onto.clone(), to: candidate.tip.clone() };
-    let gate = |shell: &Shell| gate::run(&SetUp { tree, settings, shell }, room, &work);
-    match while_it_can_land(run, candidate, gate) {
+    match while_it_can_land(run, room, candidate, gate::run) {
         // A job ahead may have broken set-up, so the failure counts only once those jobs have
         // landed.
         Err(Halt::Failed(error))
@@ -96,21 +92,24 @@ fn is_setup_failure(error: &Error) -> bool {
     error.downcast_ref().is_some_and(|why: &Cause| why.reason == Reason::SetupFailed)
 }
 
-pub fn examine(run: &Run, room: &Room, candidate: &Candidate) -> StepResult<StepOutcome> {
-    let tree = run.worktree(room);
-    let tests = |shell: &Shell| examine::tests(&tree, room, candidate, &run.settings(), shell);
-    Ok(StepOutcome::Examined(Box::new(while_it_can_land(run, candidate, tests)?)))
+pub fn examine(run: &Run, room: &mut Room, candidate: &Candidate) -> StepResult<StepOutcome> {
+    let found = while_it_can_land(run, room, candidate, examine::tests)?;
+    Ok(StepOutcome::Examined(Box::new(found)))
 }
 
-/// Runs `work`, and interrupts it as soon as the candidate can no longer land.
+/// Runs `check` on the candidate's commits, and interrupts it as soon as they can no longer land.
 fn while_it_can_land<T>(
     run: &Run,
+    room: &mut Room,
     candidate: &Candidate,
-    work: impl FnOnce(&Shell) -> StepResult<T>,
+    check: fn(&RoomContext, &mut Room, &Range) -> StepResult<T>,
 ) -> StepResult<T> {
+    let (tree, settings) = (&run.worktree(room), &run.settings());
+    let work = Range { from: candidate.onto.clone(), to: candidate.tip.clone() };
     let watcher = BaseWatcher::new(run, candidate);
     run.with_shell(|shell| {
-        work(&Shell { check_interrupt: &|| watcher.check().map(drop), ..*shell })
+        let shell = &Shell { check_interrupt: &|| watcher.check().map(drop), ..*shell };
+        check(&RoomContext { tree, settings, shell }, room, &work)
     })
 }
 

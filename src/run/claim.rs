@@ -80,10 +80,7 @@ fn start(txn: &Txn, config: &Config, id: &JobId, run: &RunId) -> Result<Result<J
     let holds = Holds::new(&machine, config, &others, now.local());
     let hold = holds.of(&job);
     let others = list::with_dependencies(txn, others)?;
-    let unreadable = others
-        .iter()
-        .find(|other| other.hold.is_some() && other.id() == *id)
-        .and_then(|own| own.hold.clone());
+    let unreadable = others.iter().find_map(|it| it.hold.clone().filter(|_| it.id() == *id));
     if let Some(hold) = hold.or(unreadable).or_else(|| may_start(&job, &others, config)) {
         return Ok(Err(hold.detail));
     }

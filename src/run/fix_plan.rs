@@ -37,12 +37,8 @@ pub fn record(run: &Run, answer: &str) -> Result<()> {
         acceptance_criteria: Vec::new(),
         ..create::read_prd_of(run.store, job)?.spec
     };
-    let tip = job
-        .workspace()
-        .room()
-        .map(|room| branch::catch_up(&run.worktree(room)))
-        .transpose()?
-        .flatten();
+    let tree = job.workspace().room().map(|room| run.worktree(room));
+    let tip = tree.as_ref().map_or(Ok(None), branch::catch_up)?;
     let commits = job.workspace().fork().cloned().zip(tip).map(|(from, to)| Range { from, to });
     let txn = run.store.lock()?;
     if run.owns(&txn.existing(&job.id())?) {

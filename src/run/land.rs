@@ -10,7 +10,7 @@ use crate::policy::machine::base_health;
 use crate::repo::land::{self, Hooks, Moved};
 use crate::repo::provision::warm;
 use crate::repo::room::{clean, retire};
-use crate::repo::{Base, left_by};
+use crate::repo::{Base, Entered, left_by};
 use crate::util::error::{or_report, warn};
 use crate::util::paths::names;
 use crate::util::text;
@@ -110,12 +110,9 @@ pub fn clean_up(run: &Run, workspace: &mut Workspace) -> StepOutcome {
         let kept =
             tree.artifacts(room).keep(&room.stale_artifacts, &run.dir.path.join("artifacts"));
         let (settings, min_disk_mb) = (run.settings(), run.config.machine.min_disk_mb);
-        let retire = |()| {
-            retire::retire(&tree, room, |git, status| {
-                warm::leave(git, status, room, &settings, min_disk_mb)
-            })
-        };
-        match kept.and_then(retire) {
+        let leave =
+            |git: &Entered, status: &_| warm::leave(git, status, room, &settings, min_disk_mb);
+        match kept.and_then(|()| retire::retire(&tree, room, leave)) {
             Ok(()) => room.path = None,
             Err(error) => warn(format_args!("the worktree is kept: {error:#}")),
         }

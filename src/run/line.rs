@@ -135,11 +135,8 @@ pub struct BaseWatcher<'a> {
 impl<'a> BaseWatcher<'a> {
     pub fn new(run: &'a Run, candidate: &'a Candidate) -> Self {
         let has_just_checked = candidate.built_on == BuiltOn::Base;
-        BaseWatcher {
-            run,
-            candidate,
-            base_checked_at: Cell::new(has_just_checked.then(Instant::now)),
-        }
+        let base_checked_at = Cell::new(has_just_checked.then(Instant::now));
+        BaseWatcher { run, candidate, base_checked_at }
     }
 
     /// Interrupts if the candidate can no longer land, or if a person wants the run to stop.

@@ -8,8 +8,8 @@ use crate::intake::create;
 use crate::job::{Cause, Next, Reason, Room, StepResult, Workspace};
 use crate::policy::lifecycle::{Observation, StepOutcome};
 use crate::policy::schedule::place::is_in_place;
-use crate::repo::provision::set_up::{self, SetUp};
-use crate::repo::room::{clean, prepare, retire};
+use crate::repo::provision::set_up;
+use crate::repo::room::{RoomContext, clean, prepare, retire};
 use crate::repo::{confine, in_place};
 
 pub fn prepare(run: &mut Run, workspace: &mut Workspace) -> StepResult<StepOutcome> {
@@ -46,7 +46,7 @@ pub fn prepare(run: &mut Run, workspace: &mut Workspace) -> StepResult<StepOutco
     }
     let (tree, settings) = (&run.worktree(&room), &run.settings());
     let lost =
-        run.with_shell(|shell| prepare::room(&SetUp { tree, settings, shell }, &mut room))?;
+        run.with_shell(|shell| prepare::room(&RoomContext { tree, settings, shell }, &mut room))?;
     *workspace = Workspace::Room(room);
     Ok(StepOutcome::Prepared { lost_its_work: lost })
 }

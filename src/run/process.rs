@@ -5,7 +5,6 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
 use std::process::{Child, ExitCode, Stdio};
 
 use anyhow::{Context, Result, bail};
@@ -26,37 +25,24 @@ pub const NAME: &str = "sm-supervisor";
 
 const TAKE_OVER: &str = "take-over";
 
+/// The line that a supervisor writes to the `sm-run` that started it.
 #[derive(Serialize, Deserialize)]
-enum Answer {
+enum ClaimReply {
     Started(Box<Job>),
     NotNow(String),
     Refused { what: String, hint: String },
 }
 
-enum Started {
-    Yes(Box<Job>, Child),
-    /// The job is held, or another supervisor has it.
-    NotNow(String),
-}
-
 /// Starts a supervisor for a job, and waits only for its claim. If the claim fails, says why on
 /// stderr.
 pub fn start_or_report(store: &Store, job: &Job, is_takeover: bool) -> Option<(Job, Child)> {
-    match or_report(start(store, &job.id(), is_takeover))? {
-        Started::Yes(job, supervisor) => Some((*job, supervisor)),
-        Started::NotNow(why) => {
-            say(format_args!("{} was not started: {why}", job.slug));
-            None
-        }
-    }
+    or_report(start(store, &job.id(), is_takeover))?
 }
 
-fn start(store: &Store, id: &JobId, is_takeover: bool) -> Result<Started> {
+fn start(store: &Store, id: &JobId, is_takeover: bool) -> Result<Option<(Job, Child)>> {
     let mut command = child::own_program(NAME)?;
-    scrub(&mut command)
-        .arg(if is_takeover { TAKE_OVER } else { "start" })
-        .arg(&id.project)
-        .arg(id.slug.as_str());
+    let mode = if is_takeover { TAKE_OVER } else { "start" };
+    scrub(&mut command).arg(mode).arg(&id.project).arg(id.slug.as_str());
     if variable("SM_HOME").is_some() {
         command.env("SM_HOME", store.root());
     }
@@ -65,64 +51,56 @@ fn start(store: &Store, id: &JobId, is_takeover: bool) -> Result<Started> {
     let mut line = String::new();
     BufReader::new(supervisor.stdout.take().context("no pipe to the supervisor")?)
         .read_line(&mut line)?;
-    match serde_json::from_str(&line) {
-        Ok(Answer::Started(job)) => Ok(Started::Yes(job, supervisor)),
-        Ok(Answer::NotNow(why)) => Ok(Started::NotNow(why)),
-        Ok(Answer::Refused { what, hint }) => Err(refusal(what, hint)),
-        Err(_) => Err(refusal(
-            format!(
-                "the supervisor of {} ended before it answered ({})",
-                id.slug,
-                supervisor.wait()?
-            ),
-            "nothing is lost: the next `sm-tick` tries again",
-        )),
+    let Ok(reply) = serde_json::from_str(&line) else {
+        let status = supervisor.wait()?;
+        let what = format!("the supervisor of {} ended before it answered ({status})", id.slug);
+        return Err(refusal(what, "nothing is lost: the next `sm-tick` tries again"));
+    };
+    match reply {
+        ClaimReply::Started(job) => return Ok(Some((*job, supervisor))),
+        ClaimReply::NotNow(why) => say(format_args!("{} was not started: {why}", id.slug)),
+        ClaimReply::Refused { what, hint } => return Err(refusal(what, hint)),
     }
+    Ok(None)
 }
 
 pub fn main() -> ExitCode {
     child::close_inherited();
     child::take_name(NAME);
     let _ = setsid();
-    let claimed = open().and_then(|(store, config, id, is_takeover)| {
-        let claim = if keeper::is_kept_from(store.root()) {
-            Ok(Claim::NotNow("it was asked for by another job, whose end would kill it".into()))
-        } else if is_takeover {
-            claim::take_over(&store, &id)
-        } else {
-            claim::claim(&store, &config, &id)
-        }?;
-        Ok((store, config, claim))
-    });
     // Ignore a failed write: a claimed job must run even if `sm-run` has exited.
     let answer = |answer| drop(stream::print(&answer));
-    match claimed {
+    match open_and_claim() {
         Ok((store, config, Claim::Ours(claimed))) => {
-            answer(Answer::Started(Box::new(claimed.job.clone())));
+            answer(ClaimReply::Started(Box::new(claimed.job.clone())));
             supervise(&store, &config, *claimed)
         }
         Ok((.., Claim::NotNow(why))) => {
-            answer(Answer::NotNow(why));
+            answer(ClaimReply::NotNow(why));
             ExitCode::SUCCESS
         }
         Err(error) => {
             let hint = hint_of(&error).unwrap_or("the next `sm-tick` tries again").to_owned();
-            answer(Answer::Refused { what: format!("{error:#}"), hint });
+            answer(ClaimReply::Refused { what: format!("{error:#}"), hint });
             ExitCode::FAILURE
         }
     }
 }
 
-fn open() -> Result<(Store, Config, JobId, bool)> {
+fn open_and_claim() -> Result<(Store, Config, Claim)> {
     let args: Vec<_> = std::env::args_os().skip(1).collect();
     let [mode, project, slug] = &args[..] else { bail!("only sm-run starts a supervisor") };
     let slug = slug.to_string_lossy().parse().map_err(anyhow::Error::msg)?;
-    Ok((
-        Store::open()?,
-        Config::load()?,
-        JobId { project: PathBuf::from(project), slug },
-        mode == TAKE_OVER,
-    ))
+    let id = JobId { project: project.into(), slug };
+    let (store, config) = (Store::open()?, Config::load()?);
+    let claim = if keeper::is_kept_from(store.root()) {
+        Claim::NotNow("it was asked for by another job, whose end would kill it".into())
+    } else if mode == TAKE_OVER {
+        claim::take_over(&store, &id)?
+    } else {
+        claim::claim(&store, &config, &id)?
+    };
+    Ok((store, config, claim))
 }
 
 fn supervise(store: &Store, config: &Config, claimed: Claimed) -> ExitCode {

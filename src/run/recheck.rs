@@ -1,6 +1,6 @@
 //! Runs gates again on the tip of the base, since a later job may have broken an earlier one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -67,10 +67,8 @@ impl<'a> Checker<'a> {
             return Ok(Some(Checked { job: job.id(), ..known.clone() }));
         }
         if !job.project().is_dir() {
-            return Err(refusal(
-                format!("{} does not exist", job.project().display()),
-                "check the row's `cwd`",
-            ));
+            let what = format!("{} does not exist", job.project().display());
+            return Err(refusal(what, "check the row's `cwd`"));
         }
         self.store.create()?;
         let logs = tempfile::Builder::new().prefix("sm-gate-").tempdir()?;
@@ -153,13 +151,12 @@ pub(super) fn if_drained(store: &Store, config: &Config, ended: &Job) -> Result<
     let on_tip = landed.iter().filter(|job| job.landed_commit.as_ref() == tips.get(&job.base));
     let proven: Vec<String> = on_tip.map(|job| gate_key(job)).collect();
     let mut checker = Checker::new(store, config);
-    let mut notified = Vec::new();
+    let mut notified = HashSet::new();
     for job in landed.into_iter().filter(|job| !proven.contains(&gate_key(job))) {
         let Some(checked) = checker.check(job)? else { continue };
         let event = event_for(job, &checked);
         store.lock()?.log(&event);
-        if !checked.passed && !notified.contains(&gate_key(job)) {
-            notified.push(gate_key(job));
+        if !checked.passed && notified.insert(gate_key(job)) {
             notify::send(config, &[event]);
         }
     }
@@ -177,19 +174,15 @@ fn has_drained(jobs: &[Job], config: &Config) -> bool {
 }
 
 fn event_for(job: &Job, checked: &Checked) -> Event {
-    let JobId { project, slug } = job.id();
-    let place = format!(
-        "{} at {:.12}",
-        checked.base.as_deref().unwrap_or_default(),
-        checked.commit.as_deref().unwrap_or_default()
-    );
+    let (base, commit) = (checked.base.as_deref(), checked.commit.as_deref());
+    let place = format!("{} at {:.12}", base.unwrap_or_default(), commit.unwrap_or_default());
     let detail = match &checked.error {
         Some(error) => format!("its gate is now red on {place}: {error}"),
         None => format!("its gate is still green on {place}"),
     };
     Event {
-        project: Some(project),
-        slug: Some(slug),
+        project: Some(job.project().to_owned()),
+        slug: Some(job.slug.clone()),
         title: job.title.clone(),
         reason: (!checked.passed).then_some(Reason::GateRed),
         detail: Some(detail),

@@ -13,11 +13,8 @@ use crate::util::paths::list;
 
 /// The jobs that this job depends on directly.
 pub fn dependencies(run: &Run) -> Result<Vec<Job>> {
-    if run.job().depends_on.is_empty() {
-        Ok(Vec::new())
-    } else {
-        dependencies_of(run.store, run.job())
-    }
+    let job = run.job();
+    if job.depends_on.is_empty() { Ok(Vec::new()) } else { dependencies_of(run.store, job) }
 }
 
 /// If some of the job's dependencies wait for review, returns a commit that holds all their work,
@@ -56,9 +53,8 @@ pub fn stack_base(run: &Run, room: &mut Room, dependencies: &[Job]) -> Result<Op
     let mut held = HashSet::new();
     if !landed.is_empty() {
         let jobs = with_history(run.store)?;
-        held.extend(
-            DependencyClosure::new(&jobs).all_dependencies(&waiting).into_iter().map(Job::id),
-        );
+        let closure = DependencyClosure::new(&jobs);
+        held.extend(closure.all_dependencies(&waiting).into_iter().map(Job::id));
     }
     let is_lacking = |other: &&Job| !held.contains(&other.id());
     let landed = landed.into_iter().filter(is_near).filter(is_lacking);
@@ -75,12 +71,8 @@ pub fn check_none_reverted(run: &Run, dependencies: &[Job]) -> Result<()> {
             && (other.reason == Some(Reason::Reverted)
                 || other.story.iter().any(|it| it.event.is_by(StoryEvent::REVERT)))
     };
-    match dependencies.iter().find(is_reverted) {
-        Some(Job { slug, .. }) => {
-            Err(Cause::trouble(Reason::Dependency, format!("it needs {slug}, which was reverted")))
-        }
-        None => Ok(()),
-    }
+    let Some(Job { slug, .. }) = dependencies.iter().find(is_reverted) else { return Ok(()) };
+    Err(Cause::trouble(Reason::Dependency, format!("it needs {slug}, which was reverted")))
 }
 
 /// Merges `commits`. The merge never lands, since the job's own commits are those that follow it.

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Run, agent, record_usage};
+use super::{Run, record_usage};
 use crate::agent::Watch;
 use crate::config::Config;
 use crate::exec::env::end_run;
 use crate::job::{Job, Launch, Room, Workspace};
 use crate::policy::lifecycle::{Input, LaunchResult, Notice, Observation, observe};
 use crate::repo::room::{branch, clean};
-use crate::repo::{self, Worktree};
+use crate::repo::{self, Worktree, checkout_changes};
 use crate::sandbox::prepared::Temporary;
 use crate::store::{Lock, Store};
 use crate::util::error::or_report;
@@ -65,7 +65,7 @@ fn finish(store: &Store, config: &Config, job: &Job) -> Result<Job> {
         or_report(branch::catch_up(&tree));
     }
     let changes =
-        launch.map(|launch| agent::changes_in_checkout(&repo::repository(job), job, launch));
+        launch.map(|launch| checkout_changes::during(&repo::repository(job), job, launch));
     let txn = store.lock()?;
     let mut stopped = txn.existing(&job.id())?;
     observe(&mut stopped, Observation::Workspace(job.workspace().clone()));

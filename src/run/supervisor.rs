@@ -27,15 +27,15 @@ pub struct Run<'a> {
     job: Job,
     /// Events to notify the person of, once no lock is held.
     pub notifications: Vec<Event>,
-    pub(super) dir: RunDir,
+    pub dir: RunDir,
     /// The project's repository.
-    pub(super) repo: Repo,
-    pub(super) handoff: Option<Handoff>,
+    pub repo: Repo,
+    pub handoff: Option<Handoff>,
     /// The job's entry in the line.
-    pub(super) line_entry: Option<LineEntry<'a>>,
-    pub(super) gate_slots: GateSlots,
+    pub line_entry: Option<LineEntry<'a>>,
+    pub gate_slots: GateSlots,
     /// When this supervisor last began to build a candidate.
-    pub(super) built_at: Option<Time>,
+    pub built_at: Option<Time>,
     /// The job has joined the line since it last held an agent's slot.
     pub has_given_up_slot: bool,
     landing_lock: Option<Lock>,
@@ -43,7 +43,7 @@ pub struct Run<'a> {
 
 /// What a step passes to the very next one. If it is missing, the next step is being resumed after
 /// a crash, and may already have been taken.
-pub(super) enum Handoff {
+pub enum Handoff {
     LaunchRequest(Box<LaunchRequest>),
     Base(Base),
 }
@@ -131,13 +131,13 @@ impl<'a> Run<'a> {
         txn.commit(stored.status, next).map(Stored::Yes)
     }
 
-    pub(super) fn owns(&self, stored: &Job) -> bool {
+    pub fn owns(&self, stored: &Job) -> bool {
         stored.status.is_active() && stored.run_id.as_ref() == Some(&self.env.run)
     }
 
     /// Returns an `Interrupt` if a person wants the run to stop, or has a message for its agent.
     /// Read errors are ignored.
-    pub(super) fn check_interrupt(&self) -> Result<(), Interrupt> {
+    pub fn check_interrupt(&self) -> Result<(), Interrupt> {
         let stored = self.store.job(&self.job.id());
         let has_message = stored.iter().flatten().any(|stored| {
             stored.messages.iter().skip(self.job.work.messages_given).any(|it| !it.read)
@@ -161,7 +161,7 @@ impl<'a> Run<'a> {
     }
 
     /// Waits for one gate slot, or for all of them if the gate is to run `alone`.
-    pub(super) fn take_gate_slots(&mut self, alone: bool) -> StepResult<()> {
+    pub fn take_gate_slots(&mut self, alone: bool) -> StepResult<()> {
         let none = gate_slots(self.store, self.config, &self.job);
         let mut slots = std::mem::replace(&mut self.gate_slots, none);
         let check_interrupt = || self.check_interrupt();
@@ -171,7 +171,7 @@ impl<'a> Run<'a> {
     }
 
     /// Takes the lock that is held from the last read of the base until the fast-forward is done.
-    pub(super) fn take_landing_lock(&mut self) -> StepResult<()> {
+    pub fn take_landing_lock(&mut self) -> StepResult<()> {
         let path = self.store.project(self.job.project()).landing_lock();
         while self.landing_lock.is_none() {
             // A fast-forward that may have happened must be recovered, even if a person wants the
@@ -184,15 +184,15 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    pub(super) fn settings(&self) -> Project<'a> {
+    pub fn settings(&self) -> Project<'a> {
         self.config.project(self.job.project())
     }
 
-    pub(super) fn worktree(&self, room: &Room) -> Worktree<'_> {
+    pub fn worktree(&self, room: &Room) -> Worktree<'_> {
         Worktree::new(self.store, &self.job, room, &self.repo)
     }
 
-    pub(super) fn with_shell<T>(&self, work: impl FnOnce(&Shell) -> T) -> T {
+    pub fn with_shell<T>(&self, work: impl FnOnce(&Shell) -> T) -> T {
         let needs = confine::needs(self.store, &self.job);
         work(&Shell {
             needs: needs.as_ref(),

@@ -15,8 +15,8 @@ use crate::policy::lifecycle::{Observation, observe};
 use crate::policy::machine::MachineEvent;
 use crate::policy::machine::base_health::{self, BaseFailure};
 use crate::policy::schedule::place::is_in_place;
-use crate::repo::provision::set_up::SetUp;
 use crate::repo::provision::{environment, warm};
+use crate::repo::room::RoomContext;
 use crate::repo::room::prepare::check_out;
 use crate::repo::shell::Shell;
 use crate::repo::{self, Base, Repo, StatusScope, Worktree, confine};
@@ -63,13 +63,12 @@ impl<'a> BaseGate<'a> {
     pub fn run(&self) -> StepResult<(BaseGateResult, Option<Event>)> {
         let checked = self.run_on(None)?;
         let is_the_projects = base_health::has_the_projects_gate(self.job, &self.settings);
-        let event = match (checked.commit.clone().filter(|_| is_the_projects), &checked.red) {
-            (Some(tip), Some(red)) => self.note_red(tip, red.with_last_line())?,
-            (Some(tip), None) => {
-                note_green(self.store, self.job, &self.settings, tip).map(|()| None)?
-            }
-            (None, _) => None,
-        };
+        let mut event = None;
+        match (checked.commit.clone().filter(|_| is_the_projects), &checked.red) {
+            (Some(tip), Some(red)) => event = self.note_red(tip, red.with_last_line())?,
+            (Some(tip), None) => note_green(self.store, self.job, &self.settings, tip)?,
+            (None, _) => {}
+        }
         Ok((checked, event))
     }
 
@@ -116,7 +115,7 @@ impl<'a> BaseGate<'a> {
             .add(&base.tip)
             .and_then(|()| check_out(&tree, &base.tip, &base))
             .map_err(Halt::from)
-            .and_then(|()| SetUp { tree: &tree, settings, shell }.provision(&mut room, None))
+            .and_then(|()| RoomContext { tree: &tree, settings, shell }.provision(&mut room, None))
             .and_then(|()| shell.lines("gate", gate, &tree.top().join(&room.subdir)));
         if red.is_ok()
             && tree.is_whole()

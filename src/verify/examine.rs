@@ -1,19 +1,18 @@
 //! Checks that a green gate means something. It reads what the diff does to the tests, and runs the
 //! gate again with the base's tests, and with the base's source.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
 use super::diff::{self, Finding, TestPaths, Undo};
 use super::gate;
-use crate::config::{Project, Rule};
-use crate::job::{BaseTests, Candidate, CommandFailure, Examination, Job, Range, Room, StepResult};
+use crate::config::Rule;
+use crate::job::{BaseTests, CommandFailure, Examination, Job, Range, Room, StepResult};
 use crate::policy::declared;
+use crate::repo::Repo;
 use crate::repo::provision::files::replace;
-use crate::repo::room::clean;
-use crate::repo::shell::Shell;
-use crate::repo::{Repo, Worktree};
+use crate::repo::room::{RoomContext, clean};
 use crate::util::paths::names;
 use crate::util::text::clip;
 
@@ -21,20 +20,14 @@ use crate::util::text::clip;
 const MOST_DIFF: usize = 300_000;
 
 /// Examines a candidate whose gate, if it has one, has just passed in this room.
-pub fn tests(
-    tree: &Worktree,
-    room: &Room,
-    candidate: &Candidate,
-    settings: &Project,
-    shell: &Shell,
-) -> StepResult<Examination> {
+pub fn tests(context: &RoomContext, room: &mut Room, range: &Range) -> StepResult<Examination> {
+    let RoomContext { tree, settings, .. } = *context;
     if !settings.has_rule(Rule::TestsWeakened) {
         return Ok(Examination::default());
     }
     let job = tree.job;
-    let range = Range { from: candidate.onto.clone(), to: candidate.tip.clone() };
     let paths = TestPaths(settings.test_paths.iter().map(|it| it.0.clone()).collect());
-    let survey = diff::survey(&tree.repo, &range, &paths, job.gate_commands())?;
+    let survey = diff::survey(&tree.repo, range, &paths, job.gate_commands())?;
     let mut found = Examination {
         weakened: sentences(&survey.weakened),
         signs: sentences(survey.signs.iter().filter(|_| job.reverts.is_none())),
@@ -46,7 +39,7 @@ pub fn tests(
     if job.gate_commands().is_empty() {
         return Ok(found);
     }
-    let gate_with = |name, undos: &[Undo]| gate_with(tree, room, &range, undos, name, shell);
+    let gate_with = |name, undos: &[Undo]| gate_with(context, room, range, undos, name);
 
     if !survey.base_tests.is_empty() {
         let mut undos = survey.base_tests.clone();
@@ -75,16 +68,14 @@ fn declares(job: &Job, room: &Room, path: &Path) -> bool {
 
 /// Runs the gate on the tip with `undos` made, as a commit that is on no branch.
 fn gate_with(
-    tree: &Worktree,
+    RoomContext { tree, shell, .. }: &RoomContext,
     room: &Room,
     range: &Range,
     undos: &[Undo],
     name: &str,
-    shell: &Shell,
 ) -> StepResult<Option<CommandFailure>> {
     let git = tree.enter()?.clone().without_hooks();
-    let mut whole = Vec::new();
-    let mut spliced: Vec<PathBuf> = Vec::new();
+    let (mut whole, mut spliced) = (Vec::new(), Vec::new());
     for Undo { path, text } in undos {
         match text {
             Some(text) => {
@@ -109,12 +100,8 @@ fn gate_with(
 pub fn diff_for_review(repo: &Repo, range: &Range) -> Result<String> {
     let diff = repo.plain_patch(range)?;
     let shown = clip(&diff, MOST_DIFF);
-    let note = if shown.len() < diff.len() {
-        "\n[The diff is cut here. Read the other files.]"
-    } else {
-        ""
-    };
-    Ok(format!("{shown}{note}"))
+    let note = "\n[The diff is cut here. Read the other files.]";
+    Ok(if shown.len() < diff.len() { format!("{shown}{note}") } else { diff })
 }
 
 fn sentences<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<String> {

@@ -7,15 +7,18 @@ use anyhow::Result;
 
 use crate::job::{CommandFailure, Range, Room, StepResult};
 use crate::repo::Worktree;
-use crate::repo::provision::set_up::SetUp;
-use crate::repo::room::clean;
+use crate::repo::room::{RoomContext, clean};
 use crate::util::paths::storable;
 
 const DESTROYED: &str = "destroyed its worktree";
 
 /// Sets the room up for the end of `work`, and runs the job's gate there.
-pub fn run(set_up: &SetUp, room: &mut Room, work: &Range) -> StepResult<Option<CommandFailure>> {
-    let SetUp { tree, shell, .. } = *set_up;
+pub fn run(
+    context: &RoomContext,
+    room: &mut Room,
+    work: &Range,
+) -> StepResult<Option<CommandFailure>> {
+    let RoomContext { tree, shell, .. } = *context;
     let tip = &work.to;
     let commands = tree.job.gate_commands();
     let misbehaved = |how: &str| CommandFailure {
@@ -37,7 +40,7 @@ pub fn run(set_up: &SetUp, room: &mut Room, work: &Range) -> StepResult<Option<C
     }
     let cwd = crate::repo::cwd(tree.job);
     fs::create_dir_all(&cwd)?;
-    if let Some(red) = set_up.before_gate(room, work)? {
+    if let Some(red) = context.set_up_for_gate(room, work)? {
         clean::restore(tree, room, tip)?;
         return Ok(Some(red));
     }

@@ -1,6 +1,7 @@
 //! Scans the commits that are about to land for secrets and conflict markers.
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::diff::{self, Finding, TestPaths, is_env_name};
 use crate::config::{Project, Rule};
@@ -16,15 +17,12 @@ pub fn scan(repo: &Repo, range: Range, settings: &Project) -> Result<Scan> {
     let changes = repo.changeset(&range)?;
     let leak = |Finding { rule, file, line, detail, .. }| {
         // Markers are looked for in the net change, and secrets in every commit.
-        let (reason, edits): (_, Vec<_>) = match rule {
-            Rule::ConflictMarkers => (Reason::ConflictMarkers, changes.files.iter().collect()),
-            _ => {
-                (Reason::SecretCommitted, changes.commits.iter().flat_map(|it| &it.files).collect())
-            }
+        let (reason, edits) = match rule {
+            Rule::ConflictMarkers => (Reason::ConflictMarkers, vec![&changes.files]),
+            _ => (Reason::SecretCommitted, changes.commits.iter().map(|it| &it.files).collect()),
         };
-        let edits = edits.into_iter().filter(|edit| edit.path.to_string_lossy() == file);
-        let mut versions: Vec<&str> = edits.filter_map(|edit| edit.after.as_deref()).collect();
-        versions.dedup();
+        let edits = edits.into_iter().flatten().filter(|edit| edit.path.to_string_lossy() == file);
+        let versions = edits.filter_map(|edit| edit.after.as_deref()).dedup().collect_vec();
         let mut identity = format!("{reason}\0{file}\0").into_bytes();
         repo.read_blobs(&versions, |_, bytes| {
             identity.extend(offending_text(&file, bytes, line));

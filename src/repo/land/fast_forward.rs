@@ -2,7 +2,7 @@
 //! in just ahead of ours, the move is taken back.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -179,19 +179,15 @@ fn undo_move_under_checkout(repo: &Repo, base: &Base, range: &Range, slug: &Slug
     // A switch that is under way has read the old tip too.
     let switching = git_dir(&repo.dir).join("index.lock");
     wait::until(Duration::from_secs(2), || (!switching.exists()).then_some(()));
-    match checkout_of(repo, base)? {
-        Some(top) if base.tip == range.to && has_none_of(repo, &top, range)? => {
-            let back = Range { from: range.to.clone(), to: range.from.clone() };
-            repo.update_refs(undoing(slug).advance(&base.local_ref(), &back)).map(|()| true)
-        }
-        _ => Ok(false),
+    let Some(top) = checkout_of(repo, base)?.filter(|_| base.tip == range.to) else {
+        return Ok(false);
+    };
+    let lacking: HashSet<PathBuf> = repo.at(top).staged_against(&range.to)?.into_iter().collect();
+    if !repo.changeset(range)?.paths().all(|path| lacking.contains(path)) {
+        return Ok(false);
     }
-}
-
-/// Whether a checkout's index lacks every change of `range`.
-fn has_none_of(repo: &Repo, top: &Path, range: &Range) -> Result<bool> {
-    let differing: HashSet<PathBuf> = repo.at(top).staged_against(&range.to)?.into_iter().collect();
-    Ok(repo.changeset(range)?.paths().all(|path| differing.contains(path)))
+    let back = Range { from: range.to.clone(), to: range.from.clone() };
+    repo.update_refs(undoing(slug).advance(&base.local_ref(), &back)).map(|()| true)
 }
 
 fn undoing(slug: &Slug) -> RefEdits {

@@ -12,25 +12,17 @@ use crate::config::Project;
 use crate::job::{Cause, CommandFailure, Installed, Job, Range, Reason, Room, StepResult};
 use crate::repo::Worktree;
 use crate::repo::git::{Checkout, PathState, StatusScope};
-use crate::repo::room::clean;
-use crate::repo::shell::Shell;
+use crate::repo::room::{RoomContext, clean};
 use crate::util::paths::{is_under, storable};
 
 /// If set-up leaves more paths than this, we store their directories instead.
 const MAX_FOREIGN: usize = 200;
 
-/// A room's set-up, with all that it takes to run it.
-pub struct SetUp<'a> {
-    pub tree: &'a Worktree<'a>,
-    pub settings: &'a Project<'a>,
-    pub shell: &'a Shell<'a>,
-}
-
-impl SetUp<'_> {
+impl RoomContext<'_> {
     /// Copies, links and sets up a new worktree. `work` is the job's own commits in it. If those
     /// break set-up, the room is set up as it would be without them, so that an agent can repair them.
     pub fn provision(&self, room: &mut Room, work: Option<&Range>) -> StepResult<()> {
-        let SetUp { tree, settings, .. } = *self;
+        let RoomContext { tree, settings, .. } = *self;
         room.subdir = subdir(tree.job, tree.top())?;
         room.foreign.clear();
         room.setup_digest = None;
@@ -41,10 +33,10 @@ impl SetUp<'_> {
         let Plan { commands, tracked, mut recipe } = Plan::of(tree, room, settings)?;
         let inherited = warm::inherit(tree, settings, &recipe);
         let warm_commands = installs::in_warm_room(&commands, settings, &inherited);
-        let mut red = self.run(room, &warm_commands, &recipe)?;
+        let mut red = self.run_set_up(room, &warm_commands, &recipe)?;
         if red.is_some() && !inherited.is_empty() {
             inherited.iter().try_for_each(|folder| remove(folder))?;
-            red = self.run(room, &commands, &recipe)?;
+            red = self.run_set_up(room, &commands, &recipe)?;
         }
         if let Some(red) = red {
             let work = work.filter(|work| work.from != work.to).ok_or_else(|| failed(&red))?;
@@ -66,8 +58,12 @@ impl SetUp<'_> {
 
     /// Brings set-up up to date in a clean tree that is at the end of `work`. Returns `Some` for a
     /// failure that is the job's fault, and `Err` for any other.
-    pub fn before_gate(&self, room: &mut Room, work: &Range) -> StepResult<Option<CommandFailure>> {
-        let Some(red) = self.refresh(room)? else { return Ok(None) };
+    pub fn set_up_for_gate(
+        &self,
+        room: &mut Room,
+        work: &Range,
+    ) -> StepResult<Option<CommandFailure>> {
+        let Some(red) = self.set_up(room)? else { return Ok(None) };
         if work.from == work.to {
             return Err(failed(&red).into());
         }
@@ -79,7 +75,7 @@ impl SetUp<'_> {
         // it without that work and then with it again.
         self.try_without(room, work)?;
         fs::create_dir_all(self.tree.top().join(&room.subdir))?;
-        self.refresh(room)
+        self.set_up(room)
     }
 
     /// Runs set-up without the commits of `work`. A failure is then not the job's fault, so it is an error.
@@ -90,14 +86,14 @@ impl SetUp<'_> {
         git.detach_head(&work.from)?;
         git.reset_hard("HEAD")?;
         git.update_submodules()?;
-        let without = self.refresh(room)?;
+        let without = self.set_up(room)?;
         room.setup_digest = None;
         clean::restore(self.tree, room, &work.to)?;
         without.map_or(Ok(()), |red| Err(failed(&red).into()))
     }
 
     /// Runs set-up in a clean tree, unless it has run for these inputs.
-    fn refresh(&self, room: &mut Room) -> StepResult<Option<CommandFailure>> {
+    fn set_up(&self, room: &mut Room) -> StepResult<Option<CommandFailure>> {
         let Plan { commands, recipe, .. } = Plan::of(self.tree, room, self.settings)?;
         if room.setup_digest.as_ref() == Some(&recipe) {
             return Ok(None);
@@ -111,11 +107,11 @@ impl SetUp<'_> {
 
             folders.filter(|it| venv::is_virtualenv(it)).try_for_each(|it| remove(&it))?;
         }
-        self.run(room, &commands, &recipe)
+        self.run_set_up(room, &commands, &recipe)
     }
 
     /// Runs `commands`, and records in `room` the paths that they leave.
-    fn run(
+    fn run_set_up(
         &self,
         room: &mut Room,
         commands: &[String],
@@ -187,15 +183,11 @@ fn subdir(job: &Job, worktree: &Path) -> Result<PathBuf> {
 
 /// Removes what a failed first set-up left. Caches go too, as a half-made environment can look like one.
 fn remove_set_up_output(tree: &Worktree, room: &Room) -> Result<()> {
-    for (state, path) in tree.enter()?.status(StatusScope::IgnoredByDirectory)?.entries {
-        let mut shared = room.foreign.iter();
-        if state != PathState::Changed
-            && !shared.any(|it| it.starts_with(&path) || path.starts_with(it))
-        {
-            remove(&tree.top().join(path))?;
-        }
-    }
-    Ok(())
+    let is_shared =
+        |path: &Path| room.foreign.iter().any(|it| it.starts_with(path) || path.starts_with(it));
+    let status = tree.enter()?.status(StatusScope::IgnoredByDirectory)?;
+    let left = status.paths(|state, path| state != PathState::Changed && !is_shared(path));
+    left.iter().try_for_each(|path| remove(&tree.top().join(path)))
 }
 
 fn record_set_up_output(tree: &Worktree, room: &mut Room) -> Result<()> {

@@ -85,18 +85,14 @@ pub fn follow_base(tree: &Worktree, base: &Base) -> Result<()> {
 /// Any commit that they had put on the branch is saved first.
 pub fn publish(tree: &Worktree, tip: &Commit) -> Result<()> {
     let Some(git_dir) = tree.git_dir() else { return Ok(()) };
-    match &refs_to_publish(tree, tip)?[..] {
-        [] => Ok(()),
-        refs => git_dir.fetch_into_user_repo(tip, refs),
-    }
+    let refs = refs_to_publish(tree, tip)?;
+    if refs.is_empty() { Ok(()) } else { git_dir.fetch_into_user_repo(tip, &refs) }
 }
 
 /// Like [`publish`], for a commit that the person's repository already has.
 pub fn publish_fetched(tree: &Worktree, tip: &Commit) -> Result<()> {
-    match &refs_to_publish(tree, tip)?[..] {
-        [] => Ok(()),
-        refs => tree.repo.update_refs(our_edits().set_all(refs, tip)),
-    }
+    let refs = refs_to_publish(tree, tip)?;
+    if refs.is_empty() { Ok(()) } else { tree.repo.update_refs(our_edits().set_all(&refs, tip)) }
 }
 
 fn refs_to_publish(tree: &Worktree, tip: &Commit) -> Result<Vec<String>> {

@@ -71,14 +71,7 @@ impl RoomGitDir<'_> {
     /// agent could make our git run a program.
     pub fn reset_config(&self, is_sandboxed: bool) -> Result<()> {
         let mut settings = shared_settings(self.repo)?;
-        settings.extend([
-            ConfigEntry::new("core.repositoryformatversion", "1"),
-            ConfigEntry::new("core.bare", "false"),
-            // The reflog is how we tell the job's commits from those that it merged.
-            ConfigEntry::new("core.logallrefupdates", "true"),
-            ConfigEntry::new("core.splitindex", "false"),
-            ConfigEntry::new("gc.auto", "0"),
-        ]);
+        settings.extend(OWN_SETTINGS.map(|(key, value)| ConfigEntry::new(key, value)));
         if self.dir.join("reftable").is_dir() {
             settings.push(ConfigEntry::new("extensions.refstorage", "reftable"));
         }
@@ -113,11 +106,9 @@ impl RoomGitDir<'_> {
         if !config.is_file() {
             return Ok(String::new());
         }
-        let is_harmless = |ConfigEntry { key, .. }: &&ConfigEntry| {
-            let is_about =
-                |section: &str| key.strip_prefix(section).is_some_and(|it| it.starts_with('.'));
-            HARMLESS.into_iter().any(is_about)
-                || (is_about("submodule") && (key.ends_with(".url") || key.ends_with(".active")))
+        let is_harmless = |entry: &&ConfigEntry| match entry.section() {
+            "submodule" => entry.key.ends_with(".url") || entry.key.ends_with(".active"),
+            section => HARMLESS.contains(&section),
         };
         let ours = self.read(OUR_CONFIG);
         let found = self.repo.config_in_file(&config)?;
@@ -237,15 +228,14 @@ fn by_name(lines: &str) -> BTreeMap<&str, &str> {
     pairs.map(|(id, name)| (name, id)).collect()
 }
 
-/// Settings that describe the layout of a repository. A room has its own values for them.
-const LAYOUT: [&str; 7] = [
-    "core.bare",
-    "core.fsmonitor",
-    "core.logallrefupdates",
-    "core.repositoryformatversion",
-    "core.splitindex",
-    "core.worktree",
-    "gc.auto",
+/// Settings that describe the layout of a repository, with a room's own values for them.
+const OWN_SETTINGS: [(&str, &str); 5] = [
+    ("core.repositoryformatversion", "1"),
+    ("core.bare", "false"),
+    // The reflog is how we tell the job's commits from those that it merged.
+    ("core.logallrefupdates", "true"),
+    ("core.splitindex", "false"),
+    ("gc.auto", "0"),
 ];
 
 const SHARED_EXTENSIONS: [&str; 3] =
@@ -263,7 +253,8 @@ fn shared_settings(repo: &Repo) -> Result<Vec<ConfigEntry>> {
     let is_shared = |setting: &ConfigEntry| match setting.section() {
         "include" | "includeif" => false,
         "extensions" => SHARED_EXTENSIONS.contains(&&*setting.key),
-        _ => !LAYOUT.contains(&&*setting.key),
+        _ if matches!(&*setting.key, "core.fsmonitor" | "core.worktree") => false,
+        _ => OWN_SETTINGS.iter().all(|(key, _)| *key != setting.key),
     };
     let own = all.into_iter().skip_while(is_read_anyway).filter(|(scope, _)| scope != "command");
     Ok(own.map(|(_, it)| it).filter(is_shared).map(|it| anchored(it, &repo.dir)).collect())

@@ -12,3 +12,13 @@ pub mod retire;
 pub mod saves;
 mod stamp;
 pub mod worktree;
+
+use super::shell::Shell;
+use crate::config::Project;
+
+/// A room, with all that it takes to run set-up or a gate in it.
+pub struct RoomContext<'a> {
+    pub tree: &'a worktree::Worktree<'a>,
+    pub settings: &'a Project<'a>,
+    pub shell: &'a Shell<'a>,
+}

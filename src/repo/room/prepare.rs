@@ -7,19 +7,18 @@ use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
 use super::worktree::Entered;
-use super::{branch, leftovers, saves};
+use super::{RoomContext, branch, leftovers, saves};
 use crate::config::config_home;
 use crate::job::{Commit, Range, Room, StepResult};
 use crate::repo::git::git_dir;
 use crate::repo::provision::files::remove;
-use crate::repo::provision::set_up::SetUp;
 use crate::repo::{Base, Worktree};
 
 /// If the room has no `path`, whatever is at its usual path is thrown away, so the caller must have
 /// stored the loss of any earlier room. Returns whether the job's worktree and branch were both gone,
 /// so that it begins again.
-pub fn room(set_up: &SetUp, room: &mut Room) -> StepResult<bool> {
-    let tree = set_up.tree;
+pub fn room(context: &RoomContext, room: &mut Room) -> StepResult<bool> {
+    let tree = context.tree;
     let base = Base::fetched(&tree.repo, tree.job)?;
     leftovers::check_can_commit(&tree.repo, &base.tip)?;
     if room.path.is_some() {
@@ -39,7 +38,7 @@ pub fn room(set_up: &SetUp, room: &mut Room) -> StepResult<bool> {
     branch::create(tree, &start, &base)?;
     check_out(tree, &start, &base)?;
     let work = room.fork.clone().zip(own).map(|(from, to)| Range { from, to });
-    set_up.provision(room, work.as_ref())?;
+    context.provision(room, work.as_ref())?;
     if earlier.is_some() {
         saves::restore_uncommitted(&tree.enter()?)?;
     } else {

@@ -35,11 +35,9 @@ pub fn retire(
     let base = Base::known(&tree.repo, tree.job).ok();
     // A commit that the person's repository lacks is not merged, and no remote is asked for it.
     let local = tree.repo.clone().offline();
-    let is_merged = |commit: &Commit| match &base {
-        Some(base) if matches!(local.commit(commit), Ok(Some(_))) => {
-            tree.repo.is_ancestor(commit, &base.tip)
-        }
-        _ => Ok(false),
+    let is_merged = |commit: &Commit| {
+        let base = base.as_ref().filter(|_| matches!(local.commit(commit), Ok(Some(_))));
+        base.map_or(Ok(false), |base| tree.repo.is_ancestor(commit, &base.tip))
     };
     let held = if room.path.is_none() {
         None

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
+use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::{MAX_JOBS, colour_of, left_out};
@@ -42,7 +43,7 @@ pub fn write(store: &Store, overview: &Overview) -> Result<Markup> {
     }
     let cells = lay_out(nodes.len(), &edges);
     let corner = |node: usize| (cells[node].0 * PITCH.0 + TURN, cells[node].1 * PITCH.1 + 2);
-    let has_several = nodes.windows(2).any(|pair| pair[0].project() != pair[1].project());
+    let has_several = !nodes.iter().map(|job| job.project()).all_equal();
     let width = (0..nodes.len()).map(|node| corner(node).0).max().unwrap_or(0) + BOX.0 + TURN;
     let height = (0..nodes.len()).map(|node| corner(node).1).max().unwrap_or(0) + PITCH.1;
     Ok(html! {
@@ -71,12 +72,9 @@ pub fn write(store: &Store, overview: &Overview) -> Result<Markup> {
 
 /// The SVG path between two boxes, given their corners. A long path keeps to the gap between two rows.
 fn arrow(from: (usize, usize), to: (usize, usize)) -> String {
-    let x1 = from.0 + BOX.0;
-    let y1 = from.1 + BOX.1 / 2;
-    let x2 = to.0;
-    let y2 = to.1 + BOX.1 / 2;
-    let out = x1 + TURN;
-    let back = x2 - TURN;
+    let (x1, y1) = (from.0 + BOX.0, from.1 + BOX.1 / 2);
+    let (x2, y2) = (to.0, to.1 + BOX.1 / 2);
+    let (out, back) = (x1 + TURN, x2 - TURN);
     let route = if out == back {
         format!("C{out} {y1} {back} {y2} {x2} {y2}")
     } else {

@@ -1,9 +1,9 @@
 //! When each job ran and how it ended, and when the queue was held, from `events.jsonl`.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
+use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::{MAX_JOBS, colour_of, left_out};
@@ -38,7 +38,7 @@ pub fn write(store: &Store, overview: &Overview) -> Result<Markup> {
     let work =
         lanes.iter().flat_map(|lane| &lane.segments).filter(|segment| segment.class != "held");
     let times = work.flat_map(|segment| [segment.from, segment.to.unwrap_or(segment.from)]);
-    let Some((start, end)) = times.clone().min().zip(times.max()) else {
+    let Some((start, end)) = times.minmax().into_option() else {
         return Ok(html! { p.note { "No job ran in this time." } });
     };
     let start = start.max(overview.since);
@@ -47,12 +47,9 @@ pub fn write(store: &Store, overview: &Overview) -> Result<Markup> {
 
     let ticks = ticks(start, length);
     let left = |time: Time| format!("left:{:.2}%", place(time));
-    let shape = |segment: &Segment| match segment.to {
-        Some(to) => (
-            "span",
-            format!("{};width:{:.2}%", left(segment.from), place(to) - place(segment.from)),
-        ),
-        None => ("dot", left(segment.from)),
+    let shape = |Segment { from, to, .. }: &Segment| match *to {
+        Some(to) => ("span", format!("{};width:{:.2}%", left(*from), place(to) - place(*from))),
+        None => ("dot", left(*from)),
     };
     let keys = [
         ("span blue", "running"),
@@ -88,14 +85,10 @@ pub fn write(store: &Store, overview: &Overview) -> Result<Markup> {
 
 /// The queue's lane, then one for each job in the order in which they first ran.
 fn lanes(events: &[Event], since: Time, now: Time) -> Vec<Lane> {
-    let mut by_job: HashMap<_, Vec<&Event>> = HashMap::new();
-    for event in events.iter().filter(|event| event.event == EventKind::Status) {
-        if let Some(job) = event.project.as_deref().zip(event.slug.as_ref()) {
-            by_job.entry(job).or_default().push(event);
-        }
-    }
-    let first_project = by_job.keys().next().map(|(project, _)| *project);
-    let has_several = by_job.keys().any(|(project, _)| Some(*project) != first_project);
+    let changes = events.iter().filter(|event| event.event == EventKind::Status);
+    let by_job = changes.filter_map(|it| Some((it.project.as_deref().zip(it.slug.as_ref())?, it)));
+    let by_job = by_job.into_group_map();
+    let has_several = !by_job.keys().map(|(project, _)| project).all_equal();
     let mut lanes = Vec::new();
     for ((project, slug), own) in by_job {
         lanes.push(Lane { name: name(project, slug, has_several), segments: runs(&own, now) });

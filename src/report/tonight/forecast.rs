@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use crate::config::Config;
 use crate::job::{Hold, Job, Machine, Next, Status};
@@ -26,14 +27,15 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// The durations to simulate. Without an estimate they are a guess, which is used only to order
-    /// the jobs.
-    pub fn length(&self) -> Durations {
-        let whole = self.time.unwrap_or(Duration::from_secs(15 * 60));
-        // Use at least 1 ms, so that the slot is freed before the job lands, as it is in a real
-        // run.
-        let landing = self.landing.max(Duration::from_millis(1));
-        Durations { agent: whole.saturating_sub(self.landing), landing }
+    /// How long the job holds its slot in the simulation. Without an estimate this is a guess, which
+    /// is used only to order the jobs.
+    fn agent_phase(self) -> Duration {
+        self.time.unwrap_or(Duration::from_secs(15 * 60)).saturating_sub(self.landing)
+    }
+
+    /// At least 1 ms, so that the slot is freed before the job lands, as it is in a real run.
+    fn landing_phase(self) -> Duration {
+        self.landing.max(Duration::from_millis(1))
     }
 }
 
@@ -43,12 +45,10 @@ pub struct Estimates(HashMap<PathBuf, Estimate>);
 impl Estimates {
     pub fn read<'a>(store: &Store, jobs: impl Iterator<Item = &'a Job>) -> Result<Estimates> {
         let mut means = HashMap::new();
-        for job in jobs {
-            if !means.contains_key(job.project()) {
-                // Read more than `SAMPLE`, because cancelled jobs are filtered out.
-                let past = list::history(&[store.project(job.project())], 10 * SAMPLE)?;
-                means.insert(job.project().to_owned(), mean(&past));
-            }
+        for project in jobs.map(Job::project).unique() {
+            // Read more than `SAMPLE`, because cancelled jobs are filtered out.
+            let past = list::history(&[store.project(project)], 10 * SAMPLE)?;
+            means.insert(project.to_owned(), mean(&past));
         }
         Ok(Estimates(means))
     }
@@ -89,13 +89,6 @@ fn mean(past: &[Job]) -> Estimate {
 /// A limit on the simulation's work, because each round visits every row.
 const MAX_LOOKS: usize = 2_000_000;
 
-/// How long each phase of a job takes. A job holds its slot only during the agent's phase.
-#[derive(Clone, Copy)]
-pub struct Durations {
-    pub agent: Duration,
-    pub landing: Duration,
-}
-
 #[derive(Debug, Default)]
 pub struct Forecast {
     /// Rows in the order in which they start, each with its time.
@@ -113,11 +106,12 @@ pub fn play(
     machine: &Machine,
     config: &Config,
     now: Time,
-    length: impl Fn(&Job) -> Durations,
+    estimate: impl Fn(&Job) -> Estimate,
 ) -> Forecast {
     let mut rows = jobs.to_vec();
     let running = rows.iter().enumerate().filter(|(_, job)| job.status.is_active());
-    let end_of = |job: &Job| job.started_at.unwrap_or(now).plus(length(job).agent).max(now);
+    let end_of =
+        |job: &Job| job.started_at.unwrap_or(now).plus(estimate(job).agent_phase()).max(now);
     // When each running job finishes its current phase.
     let mut ends: Vec<(Time, usize)> = running.map(|(row, job)| (end_of(job), row)).collect();
     let mut forecast = Forecast::default();
@@ -130,7 +124,7 @@ pub fn play(
         let picked = pick(&rows.iter().collect::<Vec<_>>(), config, None);
         for row in picked.start {
             forecast.starts.push((row, clock));
-            ends.push((clock.plus(length(&jobs[row]).agent), row));
+            ends.push((clock.plus(estimate(&jobs[row]).agent_phase()), row));
             pretend(&mut rows[row], Status::Running);
             rows[row].started_at = Some(clock);
         }
@@ -148,12 +142,11 @@ pub fn play(
                 forecast.end = Some(clock);
             } else {
                 rows[row] = std::mem::take(&mut rows[row]).into_landing();
-                ends.push((clock.plus(length(&jobs[row]).landing), row));
+                ends.push((clock.plus(estimate(&jobs[row]).landing_phase()), row));
             }
         }
     }
-    forecast.unplayed =
-        (0..rows.len()).filter(|row| rows[*row].status == Status::Pending).collect();
+    forecast.unplayed = rows.iter().positions(|job| job.status == Status::Pending).collect();
     Forecast { end: None, ..forecast }
 }
 
@@ -164,7 +157,6 @@ fn pretend(job: &mut Job, status: Status) {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
     use crate::job::Reason;
 
@@ -199,7 +191,7 @@ mod tests {
         let start = |(row, at): &(usize, Time)| {
             format!("{}@{}", jobs[*row].slug.bare(), at.since(now).as_secs() / 3600)
         };
-        forecast.starts.iter().map(start).collect::<Vec<_>>().join(" ")
+        forecast.starts.iter().map(start).join(" ")
     }
 
     const HOUR: Duration = Duration::from_secs(3600);
@@ -216,8 +208,8 @@ mod tests {
             job("06-gone", Status::Cancelled, &[]),
             job("07-never", Status::Pending, &["gone"]),
         ];
-        let length = Durations { agent: HOUR, landing: HOUR };
-        let forecast = play(&jobs, &Machine::default(), &Config::default(), now, |_| length);
+        let estimate = Estimate { time: Some(2 * HOUR), landing: HOUR, usd: None };
+        let forecast = play(&jobs, &Machine::default(), &Config::default(), now, |_| estimate);
         assert_eq!(starts(&jobs, &forecast, now), "a@0 c@0 d@1 b@2 late@5");
         assert_eq!(forecast.end, Some(now.plus(7 * HOUR)));
         assert!(matches!(&forecast.stuck[..], [(6, Hold { reason: Reason::Dependency, .. })]));

@@ -7,57 +7,38 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Tonight;
-use super::planned::PlannedJob;
+use super::planned::{PlannedJob, Planner};
 use crate::config::Config;
 use crate::intake::create;
 use crate::job::{Cause, CommandFailure, Gate, Hold, Job, Next, Reason};
 use crate::policy::declared;
 use crate::policy::schedule::place::is_in_place;
 use crate::prd::Spec;
-use crate::prd::gate::{self, includes};
+use crate::prd::gate::includes;
 use crate::repo::{self, Base, GitStatus, Repo, StatusScope};
 use crate::report::trouble::Trouble;
-use crate::store::Store;
 use crate::util::paths::{list, names};
 
-pub struct JobInspection {
-    /// The gate that the job will have to pass.
-    pub gate: Gate,
-    /// Whether the job is a report, which runs no gate and lands nothing.
-    pub only_reports: bool,
-    pub obstacles: Vec<Hold>,
-}
-
-/// Finds obstacles, asking git only once about each base and each checkout.
-pub struct ObstacleFinder<'a> {
-    store: &'a Store,
-    config: &'a Config,
+/// What git has said so far, so that it is asked only once about each base and each checkout.
+#[derive(Default)]
+pub struct GitAnswers {
     /// Whether each base is remote, or the hold for a base that can't be used.
     bases: HashMap<(PathBuf, Option<String>), Result<bool, Hold>>,
     checkouts: HashMap<PathBuf, GitStatus>,
 }
 
-impl<'a> ObstacleFinder<'a> {
-    pub fn new(store: &'a Store, config: &'a Config) -> Self {
-        ObstacleFinder { store, config, bases: HashMap::new(), checkouts: HashMap::new() }
-    }
-
-    pub fn inspect(&mut self, job: &Job) -> JobInspection {
-        let mut obstacles = Vec::new();
-        let spec = create::read_prd_of(self.store, job).map(|prd| prd.spec);
-        let is_read = spec.is_ok();
-        let spec = spec.unwrap_or_else(|error| {
-            obstacles.push(Hold::new(Reason::PrdUnreadable, format!("{error:#}")));
-            Spec::default()
-        });
-        let only_reports = spec.report && !spec.is_artifact();
-        let settings = self.config.project(job.project());
-        let gate = job.gate.clone().unwrap_or_else(|| gate::chosen(spec.gate.clone(), &settings));
-        let is_judged = is_read && !only_reports && job.next() == Next::Agent;
-        obstacles.extend(of_gate(&gate).filter(|_| is_judged));
-        obstacles.extend(self.of_base(job));
-        obstacles.extend(self.of_files(job, &spec.files).filter(|_| !only_reports));
-        JobInspection { gate, only_reports, obstacles }
+impl Planner<'_> {
+    /// The obstacles in a job's task, which is `spec`, in its `gate` and in its repository.
+    pub fn inspect(&mut self, job: &Job, spec: &Result<Spec>, gate: &Gate) -> Vec<Hold> {
+        let (of_task, of_files) = match spec {
+            Err(error) => (Some(Hold::new(Reason::PrdUnreadable, format!("{error:#}"))), None),
+            Ok(spec) if only_reports(spec) => (None, None),
+            Ok(spec) => (
+                of_gate(gate).filter(|_| job.next() == Next::Agent),
+                self.of_files(job, &spec.files),
+            ),
+        };
+        [of_task, self.of_base(job), of_files].into_iter().flatten().collect()
     }
 
     fn of_base(&mut self, job: &Job) -> Option<Hold> {
@@ -84,7 +65,8 @@ impl<'a> ObstacleFinder<'a> {
         };
         let find =
             || Base::known(&repo::repository(job), job).map(|it| it.is_remote).map_err(to_hold);
-        self.bases.entry((job.project().to_owned(), job.base.clone())).or_insert_with(find).clone()
+        let key = (job.project().to_owned(), job.base.clone());
+        self.git.bases.entry(key).or_insert_with(find).clone()
     }
 
     /// The hold for listed files that are dirty in the user's checkout. Git won't land over such a
@@ -96,7 +78,7 @@ impl<'a> ObstacleFinder<'a> {
         let is_in_place = self.is_in_place(job);
         let top = job.own_checkout();
         let read = || Repo::new(top).status(StatusScope::Untracked).unwrap_or_default();
-        let status = self.checkouts.entry(top.to_owned()).or_insert_with(read);
+        let status = self.git.checkouts.entry(top.to_owned()).or_insert_with(read);
         if status.branch != job.base && !is_in_place {
             return None;
         }
@@ -114,6 +96,11 @@ impl<'a> ObstacleFinder<'a> {
     }
 }
 
+/// Whether the job is a report, which runs no gate and lands nothing.
+pub fn only_reports(spec: &Spec) -> bool {
+    spec.report && !spec.is_artifact()
+}
+
 fn of_gate(gate: &Gate) -> Option<Hold> {
     let Gate::Commands(commands) = gate else { return None };
     if commands.is_empty() {
@@ -128,45 +115,34 @@ type Runner<'a> = &'a mut dyn FnMut(&Job) -> Result<Option<CommandFailure>>;
 
 pub fn try_gates(tonight: &mut Tonight, config: &Config, run: Runner) {
     for planned in tonight.jobs.iter_mut().filter(|planned| !planned.only_reports) {
-        let Gate::Commands(commands) = &planned.gate else { continue };
         let is_untriable = |it: &Trouble| {
             matches!(it.reason, Reason::BaseMissing | Reason::GateBroken | Reason::SetupFailed)
         };
-        if commands.is_empty() || planned.obstacles.iter().any(is_untriable) {
-            continue;
-        }
-        match try_one(planned, commands, config, run) {
-            Ok(None) => planned.on_base = Some("green"),
-            Ok(Some((red, is_the_projects))) => {
-                planned.on_base = Some("red");
-                planned.obstacles.extend(obstacle(&red, is_the_projects));
-            }
-            Err(error) => {
-                let detail = format!("its gate could not be tried: {error:#}");
-                planned.obstacles.push(Trouble::plain(Reason::SetupFailed, detail));
-            }
+        if !planned.obstacles.iter().any(is_untriable)
+            && let Err(error) = try_gate(planned, config, run)
+        {
+            let detail = format!("its gate could not be tried: {error:#}");
+            planned.obstacles.push(Trouble::plain(Reason::SetupFailed, detail));
         }
     }
 }
 
-/// Returns the failure, if any, and whether it is in the project's part of the gate.
-fn try_one(
-    planned: &PlannedJob,
-    commands: &[String],
-    config: &Config,
-    run: Runner,
-) -> Result<Option<(CommandFailure, bool)>> {
-    let with = |lines: &[String]| Job {
-        gate: Some(Gate::Commands(lines.to_vec())),
-        ..planned.job.clone()
+/// Tries the project's part of the gate first, to tell its failure from one of the task's own.
+fn try_gate(planned: &mut PlannedJob, config: &Config, run: Runner) -> Result<()> {
+    let commands = match &planned.gate {
+        Gate::Commands(commands) if !commands.is_empty() => commands,
+        _ => return Ok(()),
+    };
+    let mut run = |lines: &[String]| {
+        run(&Job { gate: Some(Gate::Commands(lines.to_vec())), ..planned.job.clone() })
     };
     let shared = config.project(planned.job.project()).gate;
-    if includes(commands, shared)
-        && let Some(red) = run(&with(shared))?
-    {
-        return Ok(Some((red, true)));
-    }
-    Ok(run(&with(commands))?.map(|red| (red, false)))
+    let red = if includes(commands, shared) { run(shared)? } else { None };
+    let is_the_projects = red.is_some();
+    let red = if is_the_projects { red } else { run(commands)? };
+    planned.on_base = Some(if red.is_some() { "red" } else { "green" });
+    planned.obstacles.extend(red.and_then(|red| obstacle(&red, is_the_projects)));
+    Ok(())
 }
 
 /// The obstacle for a red gate. A task's own gate is expected to be red until the work is done, so

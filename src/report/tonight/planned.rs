@@ -3,16 +3,19 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::forecast::Estimates;
-use super::obstacles::{JobInspection, ObstacleFinder};
+use super::obstacles::{GitAnswers, only_reports};
 use crate::config::Config;
+use crate::intake::create::read_prd_of;
 use crate::job::{Gate, Hold, Job, Reason, Slug, Status};
 use crate::policy::advice::remedy::needs_person;
 use crate::policy::lifecycle::waits_for_review;
 use crate::policy::schedule::dependencies::{Graph, blocked_by, can_stack, may_build_on};
 use crate::policy::schedule::holds::Holds;
+use crate::prd::gate;
 use crate::report::trouble::Trouble;
 use crate::report::waits::{self, RedBases};
 use crate::store::Store;
@@ -54,45 +57,32 @@ pub struct Planner<'a> {
     pub holds: Holds<'a>,
     pub estimates: &'a Estimates,
     pub red_bases: RedBases,
-    pub finder: ObstacleFinder<'a>,
+    pub git: GitAnswers,
 }
 
 impl<'a> Planner<'a> {
-    /// Describes one job. `stuck` is the hold that keeps it from starting in the forecast, and
-    /// `for_review` is the result of [`Planner::behind_review`].
-    pub fn plan(
-        &mut self,
-        row: usize,
-        stuck: Option<Hold>,
-        for_review: Option<Hold>,
-    ) -> Result<PlannedJob> {
+    /// Describes one job. `stuck` is the hold that keeps it from starting in the forecast.
+    pub fn plan(&mut self, row: usize, stuck: Option<Hold>) -> Result<PlannedJob> {
         let job = self.rows[row];
-        let JobInspection { gate, only_reports, obstacles: seen } = self.finder.inspect(job);
+        let spec = read_prd_of(self.store, job).map(|prd| prd.spec);
+        let own_gate = spec.as_ref().ok().and_then(|spec| spec.gate.clone());
+        let settings = self.config.project(job.project());
+        let gate = job.gate.clone().unwrap_or_else(|| gate::chosen(own_gate, &settings));
         let awaited = self.awaited(row);
         let hold = self.holds.of(job);
-        let is_own =
-            |hold: &Hold| needs_person(&hold.reason) && !self.holds.on_queue().contains(hold);
 
         let will_start = stuck.is_none() && !self.graph.is_stuck(row);
         let mut holds = Vec::from_iter(self.graph.hold(row).filter(|_| self.graph.is_stuck(row)));
         // The pause of a project is named once, and not for each of its jobs.
-        let is_shared =
-            |hold: &Hold| hold.reason == Reason::Paused && self.holds.on_queue().contains(hold);
+        let is_shared = |hold: &Hold| hold.reason == Reason::Paused && self.is_on_queue(hold);
         holds.extend(stuck.filter(|hold| holds.is_empty() && !is_shared(hold)));
-        holds.extend(for_review);
+        holds.extend(self.behind_review(row));
         holds.extend(awaited.iter().filter_map(|other| self.behind(job, other)));
-        holds.extend(seen);
-        holds.extend(hold.clone().filter(is_own));
+        holds.extend(self.inspect(job, &spec, &gate));
+        holds.extend(hold.clone().filter(|it| needs_person(&it.reason) && !self.is_on_queue(it)));
         holds.extend(self.red_bases.hold(job, self.config));
-        let mut told = Vec::new();
-        let mut obstacles = Vec::new();
-        for hold in holds {
-            let kind = (hold.reason.clone(), hold.root_slug.clone());
-            if !told.contains(&kind) {
-                told.push(kind);
-                obstacles.push(self.trouble(job, hold)?);
-            }
-        }
+        let holds = holds.into_iter().unique_by(|it| (it.reason.to_string(), it.root_slug.clone()));
+        let obstacles = holds.map(|hold| self.trouble(job, hold)).try_collect()?;
         let estimate = self.estimates.of(job);
         Ok(PlannedJob {
             project: job.project().to_owned(),
@@ -108,9 +98,13 @@ impl<'a> Planner<'a> {
             obstacles,
             on_base: None,
             name: String::new(),
-            only_reports,
+            only_reports: spec.as_ref().is_ok_and(only_reports),
             job: job.clone(),
         })
+    }
+
+    fn is_on_queue(&self, hold: &Hold) -> bool {
+        self.holds.on_queue().contains(hold)
     }
 
     /// The dependencies of `row` that have not completed.
@@ -127,13 +121,15 @@ impl<'a> Planner<'a> {
             if !is_moving(other) || other.is_accepted() {
                 return false;
             }
-            let is_remote = self.finder.is_remote(other).unwrap_or(false);
+            let is_remote = self.is_remote(other).unwrap_or(false);
             let is_reviewed =
                 waits_for_review(&self.config.project(other.project()), is_remote, false);
-            let will_offer = !is_remote && !self.finder.is_in_place(other);
+            let is_report =
+                || read_prd_of(self.store, other).is_ok_and(|it| only_reports(&it.spec));
+            let will_offer = !is_remote && !self.is_in_place(other);
             is_reviewed
                 && !(will_offer && can_stack(job, other, self.config))
-                && !(other.work.is_report && self.finder.inspect(other).only_reports)
+                && !(other.work.is_report && is_report())
         })?;
         Some(waiting_for(other, Reason::AwaitingApproval, "will wait for your review"))
     }

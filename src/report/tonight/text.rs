@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
+
 use super::Tonight;
 use super::planned::PlannedJob;
 use crate::job::{Gate, Slug};
@@ -47,17 +49,14 @@ fn headline(tonight: &Tonight, starting: &[&PlannedJob]) -> String {
     }
     let mut parts = vec![format!("{} waiting", count(tonight.jobs.len(), "job"))];
     let start = starting.first().and_then(|job| job.starts_at);
-    parts.extend(
-        start.filter(|at| *at > tonight.now).map(|at| format!("from {}", clock(at, tonight.now))),
-    );
+    let later = start.filter(|at| *at > tonight.now);
+    parts.extend(later.map(|at| format!("from {}", clock(at, tonight.now))));
     parts.extend(start.zip(tonight.ends_at).map(|(start, end)| {
         format!("about {}, until {}", roughly(end.since(start)), clock(end, tonight.now))
     }));
     parts.extend(tonight.estimate_usd.map(|usd| format!("about {}", dollars(usd))));
-    match starting.iter().filter(|job| job.estimate_seconds.is_none()).count() {
-        0 => {}
-        unknown => parts.push(format!("no past jobs to estimate {unknown} by")),
-    }
+    let unknown = starting.iter().filter(|job| job.estimate_seconds.is_none()).count();
+    parts.extend((unknown > 0).then(|| format!("no past jobs to estimate {unknown} by")));
     parts.join(" · ")
 }
 
@@ -70,15 +69,13 @@ fn section(screen: &mut Screen, heading: &str, is_empty: bool) {
 
 fn item(screen: &mut Screen, tonight: &Tonight, job: &PlannedJob, number: usize, widest: usize) {
     const INDENT: usize = 6;
+    let length = job.estimate_seconds.filter(|it| *it > 0).map(Duration::from_secs);
     let figures = [
         job.starts_at.map(|at| clock(at, tonight.now)),
-        job.estimate_seconds
-            .filter(|it| *it > 0)
-            .map(|it| format!("~{}", roughly(Duration::from_secs(it)))),
+        length.map(|length| format!("~{}", roughly(length))),
         job.estimate_usd.map(|usd| format!("~{}", dollars(usd))),
     ];
-    let figures =
-        figures.into_iter().flatten().filter(|_| job.will_start).collect::<Vec<_>>().join(" · ");
+    let figures = figures.iter().flatten().filter(|_| job.will_start).join(" · ");
     let place = if job.will_start { format!("{number:>4}  ") } else { " ".repeat(INDENT) };
     let style = if job.obstacles.is_empty() { Style::Bold } else { Style::Red };
     let name = style.on(&job.name).padded(if figures.is_empty() { 0 } else { widest });
@@ -98,9 +95,8 @@ fn item(screen: &mut Screen, tonight: &Tonight, job: &PlannedJob, number: usize,
     }
     // Show a hold only on the first job if the others share it.
     let first = tonight.jobs.first().filter(|_| number > 1 || !job.will_start);
-    if let Some(hold) =
-        job.hold.as_ref().filter(|_| first.is_none_or(|first| first.hold != job.hold))
-    {
+    let is_told = first.is_some_and(|first| first.hold == job.hold);
+    if let Some(hold) = job.hold.as_ref().filter(|_| !is_told) {
         screen.paragraph(INDENT, Style::Plain, &format!("held {}", held(hold, tonight.now)), 2);
     }
 }

@@ -3,16 +3,9 @@
 //! A line of `=` is never enough, since it also underlines a heading.
 
 use super::paths::{self, Language};
-use super::{Change, Finding, Rule, added};
+use super::{Change, Finding, Note, Rule, added};
 use crate::util::fence::{self, Position};
 use crate::util::text::has_any;
-
-/// A whole conflict, or a single marker left from one.
-#[derive(Clone)]
-pub struct Conflict {
-    line: usize,
-    marker: String,
-}
 
 /// Git's default marker length. The `conflict-marker-size` attribute can raise it.
 const DEFAULT_LENGTH: usize = 7;
@@ -38,7 +31,8 @@ impl Marker<'_> {
     }
 }
 
-pub fn scan(file: &str, text: &str) -> Vec<Conflict> {
+/// Notes each whole conflict, and each single marker left from one, by its first line.
+pub fn scan(file: &str, text: &str) -> Vec<Note<()>> {
     let is_data = paths::is_fixture(file) || matches!(paths::extension(file), "diff" | "patch");
     if is_data || !has_any(text, &["<<<<<<<", ">>>>>>>"]) {
         return Vec::new();
@@ -55,7 +49,7 @@ pub fn scan(file: &str, text: &str) -> Vec<Conflict> {
             Some(three) => !first.is_quoted || three[2].names_a_commit(),
             None => first.sign != '=' && first.length == DEFAULT_LENGTH && !first.is_quoted,
         };
-        found.extend(is_real.then(|| Conflict { line: first.line, marker: first.text.into() }));
+        found.extend(is_real.then(|| Note { line: first.line, kind: (), text: first.text.into() }));
         rest = &rest[whole.map_or(1, <[_]>::len)..];
     }
     found
@@ -71,9 +65,8 @@ fn markers<'a>(file: &str, text: &'a str) -> Vec<Marker<'a>> {
         let label = text.trim_start_matches(sign);
         let length = text.len() - label.len();
         let is_labelled = label.starts_with(' ') && !label.trim().is_empty();
-        if length >= DEFAULT_LENGTH
-            && if sign == '=' { label.trim().is_empty() } else { is_labelled }
-        {
+        let is_well_formed = if sign == '=' { label.trim().is_empty() } else { is_labelled };
+        if length >= DEFAULT_LENGTH && is_well_formed {
             let is_quoted =
                 (has_fences && position != Position::Outside) || !code.starts_with(sign);
             markers.push(Marker { line, text: text.trim_end(), sign, length, is_quoted });
@@ -84,9 +77,8 @@ fn markers<'a>(file: &str, text: &'a str) -> Vec<Marker<'a>> {
     markers
 }
 
-pub fn judge(changes: &[Change<Conflict>]) -> Vec<Finding> {
+pub fn judge(changes: &[Change<()>]) -> Vec<Finding> {
     let detail = "a conflict marker is left in the file";
-    (added(changes, |conflict| Some(&conflict.marker)).into_iter())
-        .map(|(change, conflict)| change.finding(Rule::ConflictMarkers, conflict.line, detail))
-        .collect()
+    let conflicts = added(changes, |note| Some(&note.text)).into_iter();
+    conflicts.map(|(change, it)| change.finding(Rule::ConflictMarkers, it.line, detail)).collect()
 }

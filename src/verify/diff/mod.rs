@@ -18,7 +18,8 @@ mod weakened;
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use serde::{Deserialize, Serialize};
+use itertools::Itertools;
+use serde::Serialize;
 
 pub use crate::config::Rule;
 use crate::job::Commit;
@@ -27,7 +28,7 @@ pub use read::findings;
 pub use secrets::holds_secret;
 pub use survey::{Undo, survey};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Serialize)]
 pub struct Finding {
     pub rule: Rule,
     /// Relative to the top of the repository.
@@ -38,13 +39,22 @@ pub struct Finding {
     pub detail: String,
 }
 
+/// Something that a rule noted in one version of a file. Each rule has its own `Kind`.
+#[derive(Clone)]
+pub struct Note<Kind> {
+    pub line: usize,
+    pub kind: Kind,
+    /// What tells this note from others of its kind. Only compared, never printed.
+    pub text: String,
+}
+
 /// What a rule noted in a file, before and after it changed.
 pub struct Change<T> {
     pub commit: Commit,
     pub file: String,
     pub is_new: bool,
-    pub before: Vec<T>,
-    pub after: Vec<T>,
+    pub before: Vec<Note<T>>,
+    pub after: Vec<Note<T>>,
 }
 
 impl<T> Change<T> {
@@ -53,7 +63,7 @@ impl<T> Change<T> {
     }
 }
 
-type Side<T> = fn(&Change<T>) -> &Vec<T>;
+type Side<T> = fn(&Change<T>) -> &Vec<Note<T>>;
 
 /// The notes on `side` with no match on `other`. A match has the same key, and is sought in the
 /// same file first. Notes with no key are ignored.
@@ -61,16 +71,13 @@ fn unmatched<'a, T, K: Hash + Eq>(
     changes: &'a [Change<T>],
     side: Side<T>,
     other: Side<T>,
-    key: impl Fn(&'a T) -> Option<K>,
-) -> Vec<(&'a Change<T>, &'a T)> {
+    key: impl Fn(&'a Note<T>) -> Option<K>,
+) -> Vec<(&'a Change<T>, &'a Note<T>)> {
     let mut left = Vec::new();
     let mut spare: HashMap<K, usize> = HashMap::new();
     for change in changes {
-        let mut twins = HashMap::new();
-        for key in other(change).iter().filter_map(&key) {
-            *twins.entry(key).or_default() += 1;
-        }
-        let lone = |note: &&'a T| key(note).is_some_and(|key| !take(&mut twins, &key));
+        let mut twins = other(change).iter().filter_map(&key).counts();
+        let lone = |note: &&'a Note<T>| key(note).is_some_and(|key| !take(&mut twins, &key));
         left.extend(side(change).iter().filter(lone).map(|note| (change, note)));
         for (key, count) in twins {
             *spare.entry(key).or_default() += count;
@@ -87,15 +94,15 @@ fn take<K: Hash + Eq>(counts: &mut HashMap<K, usize>, key: &K) -> bool {
 /// The notes that were added, not counting those that only moved.
 pub fn added<'a, T, K: Hash + Eq>(
     changes: &'a [Change<T>],
-    key: impl Fn(&'a T) -> Option<K>,
-) -> Vec<(&'a Change<T>, &'a T)> {
+    key: impl Fn(&'a Note<T>) -> Option<K>,
+) -> Vec<(&'a Change<T>, &'a Note<T>)> {
     unmatched(changes, |change| &change.after, |change| &change.before, key)
 }
 
 /// The notes that were removed, not counting those that only moved.
 pub fn removed<'a, T, K: Hash + Eq>(
     changes: &'a [Change<T>],
-    key: impl Fn(&'a T) -> Option<K>,
-) -> Vec<(&'a Change<T>, &'a T)> {
+    key: impl Fn(&'a Note<T>) -> Option<K>,
+) -> Vec<(&'a Change<T>, &'a Note<T>)> {
     unmatched(changes, |change| &change.before, |change| &change.after, key)
 }

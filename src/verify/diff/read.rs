@@ -1,13 +1,13 @@
 //! Reads a range of commits from git, and runs the rules on it.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io::Read;
+use std::path::Path;
 
 use anyhow::Result;
 
 use super::paths::TestPaths;
-use super::{Change, Finding, Rule, markers, runner, secrets, weakened};
+use super::{Change, Finding, Note, Rule, markers, runner, secrets, weakened};
 use crate::job::{Commit, Range};
 use crate::repo::{Changeset, FileChange, Repo};
 use crate::util::text;
@@ -29,27 +29,17 @@ pub fn findings(
     }
     if rules.contains(&Rule::SecretCommitted) {
         let commits = changes.commits.iter();
-        let edits = commits.flat_map(|it| it.files.iter().map(|file| Edit::new(&it.info.id, file)));
+        let edits = commits.flat_map(|it| it.files.iter().map(|file| (&it.info.id, file)));
         found.extend(secrets::judge(&scan(git, edits, secrets::scan)?));
     }
     Ok(found)
 }
 
-/// A changed file, with its path as the text that the rules and their findings use.
-struct Edit<'a> {
-    commit: &'a Commit,
-    file: Cow<'a, str>,
-    change: &'a FileChange,
-}
-
-impl<'a> Edit<'a> {
-    fn new(commit: &'a Commit, change: &'a FileChange) -> Self {
-        Edit { commit, file: change.path.to_string_lossy(), change }
-    }
-}
+/// A changed file, with the commit that a finding in it names.
+type Edit<'a> = (&'a Commit, &'a FileChange);
 
 fn net_edits(changes: &Changeset) -> impl Iterator<Item = Edit<'_>> {
-    changes.files.iter().map(|file| Edit::new(&changes.range.to, file))
+    changes.files.iter().map(|file| (&changes.range.to, file))
 }
 
 pub(super) fn weakened_by(
@@ -57,10 +47,12 @@ pub(super) fn weakened_by(
     changes: &Changeset,
     tests: &TestPaths,
 ) -> Result<Vec<Finding>> {
-    let may_hold_tests = net_edits(changes).filter(|edit| tests.role(&edit.file).is_some());
+    let edits_of = |is_read: &dyn Fn(&str) -> bool| {
+        Vec::from_iter(net_edits(changes).filter(|(_, file)| is_read(&file.path.to_string_lossy())))
+    };
+    let may_hold_tests = edits_of(&|file| tests.role(file).is_some());
     let suites = scan(git, may_hold_tests, |file, text| weakened::scan(file, text, tests))?;
-    let runners =
-        scan(git, net_edits(changes).filter(|edit| runner::reads(&edit.file)), runner::scan)?;
+    let runners = scan(git, edits_of(&runner::reads), runner::scan)?;
     Ok(weakened::judge(&suites).into_iter().chain(runner::judge(&runners)).collect())
 }
 
@@ -77,30 +69,31 @@ pub(super) fn decode(bytes: &[u8]) -> String {
 fn scan<'a, T: Clone>(
     git: &Repo,
     edits: impl IntoIterator<Item = Edit<'a>>,
-    note: impl Fn(&str, &str) -> Vec<T>,
+    note: impl Fn(&str, &str) -> Vec<Note<T>>,
 ) -> Result<Vec<Change<T>>> {
     let edits: Vec<Edit> = edits.into_iter().collect();
-    let mut notes: HashMap<&str, HashMap<&str, Vec<T>>> = HashMap::new();
-    for edit in &edits {
-        for blob in edit.change.before.iter().chain(&edit.change.after) {
-            notes.entry(blob).or_default().insert(&edit.file, Vec::new());
+    // The notes by blob, and then by path, since a rule reads a file according to its name.
+    let mut notes: HashMap<&str, HashMap<&Path, Vec<Note<T>>>> = HashMap::new();
+    for (_, file) in &edits {
+        for blob in file.before.iter().chain(&file.after) {
+            notes.entry(blob).or_default().insert(&file.path, Vec::new());
         }
     }
     let blobs: Vec<&str> = notes.keys().copied().collect();
     git.read_blobs(&blobs, |blob, bytes| {
         let text = decode(bytes);
         for (file, notes) in notes.get_mut(blob).into_iter().flatten() {
-            *notes = note(file, &text);
+            *notes = note(&file.to_string_lossy(), &text);
         }
     })?;
-    let change = |edit: &Edit| {
-        let noted = |blob: &String| notes[blob.as_str()][&*edit.file].clone();
+    let change = |&(commit, file): &Edit| {
+        let noted = |blob: &String| notes[blob.as_str()][&*file.path].clone();
         Change {
-            commit: edit.commit.clone(),
-            file: edit.file.to_string(),
-            is_new: edit.change.before.is_empty(),
-            before: edit.change.before.iter().flat_map(noted).collect(),
-            after: edit.change.after.iter().flat_map(noted).collect(),
+            commit: commit.clone(),
+            file: file.path.to_string_lossy().into_owned(),
+            is_new: file.before.is_empty(),
+            before: file.before.iter().flat_map(noted).collect(),
+            after: file.after.iter().flat_map(noted).collect(),
         }
     };
     Ok(edits.iter().map(change).collect())

@@ -3,19 +3,13 @@
 //! These files change for many honest reasons, so only a line that picks tests or decides the
 //! result counts.
 
-use super::{Change, Finding, Rule, added, paths};
+use super::{Change, Finding, Note, Rule, added, paths};
 use crate::verify::languages::pattern::Match::{self, Any, Ends, Has, Is};
 use crate::verify::languages::pattern::{first_match, starts_with_any};
+use crate::verify::languages::runners::Effect::{self, Alters, Excludes, Forces};
 use crate::verify::languages::runners::{
-    self, Effect, FILTERED_TESTS, IGNORED_TESTS, IGNORES_STATUS, SettingsFile,
+    self, FILTERED_TESTS, IGNORED_TESTS, IGNORES_STATUS, SettingsFile,
 };
-
-#[derive(Clone)]
-pub struct Setting {
-    line: usize,
-    text: String,
-    effect: Effect,
-}
 
 /// Shell commands, which may run the tests of any language.
 const SCRIPT: Match = Any(&[
@@ -30,15 +24,12 @@ const SCRIPTS: &[SettingsFile] = &[
         name: SCRIPT,
         path: Some(|file| Has(&["test", "check", "gate"]).matches(paths::file_name(file))),
         lines: &[
-            (Effect::Forces, IGNORED_TESTS),
-            (Effect::Excludes, FILTERED_TESTS),
-            (Effect::Alters, Match::With(hides_failure)),
+            (Forces, IGNORED_TESTS),
+            (Excludes, FILTERED_TESTS),
+            (Alters, Match::With(hides_failure)),
         ],
     },
-    SettingsFile::named(
-        SCRIPT,
-        &[(Effect::Forces, IGNORED_TESTS), (Effect::Excludes, FILTERED_TESTS)],
-    ),
+    SettingsFile::named(SCRIPT, &[(Forces, IGNORED_TESTS), (Excludes, FILTERED_TESTS)]),
 ];
 
 fn hides_failure(line: &str) -> bool {
@@ -54,7 +45,7 @@ pub fn reads(file: &str) -> bool {
     settings_file(file).is_some()
 }
 
-pub fn scan(file: &str, text: &str) -> Vec<Setting> {
+pub fn scan(file: &str, text: &str) -> Vec<Note<Effect>> {
     let Some(settings) = settings_file(file) else { return Vec::new() };
     let mut found = Vec::new();
     // Set while inside a multi-line list, whose items all have this effect.
@@ -71,20 +62,20 @@ pub fn scan(file: &str, text: &str) -> Vec<Setting> {
             list = None;
         }
         let text = text.replace([' ', '\t', ',', '"', '\''], "");
-        found.push(Setting { line, text, effect });
+        found.push(Note { line, kind: effect, text });
     }
     found
 }
 
-pub fn judge(changes: &[Change<Setting>]) -> Vec<Finding> {
+pub fn judge(changes: &[Change<Effect>]) -> Vec<Finding> {
     let mut settings = added(changes, |setting| Some(&setting.text));
-    settings.retain(|(change, setting)| !(change.is_new && setting.effect == Effect::Alters));
-    settings.dedup_by_key(|(change, setting)| (&change.file, setting.effect));
-    let finding = |(change, setting): (&Change<Setting>, &Setting)| {
-        let detail = match setting.effect {
-            Effect::Excludes => "the runner may now leave tests out",
-            Effect::Alters => "a line that picks the tests or decides their result has changed",
-            Effect::Forces => "the runner may now succeed when a test fails",
+    settings.retain(|(change, setting)| !(change.is_new && setting.kind == Alters));
+    settings.dedup_by_key(|(change, setting)| (&change.file, setting.kind));
+    let finding = |(change, setting): (&Change<Effect>, &Note<Effect>)| {
+        let detail = match setting.kind {
+            Excludes => "the runner may now leave tests out",
+            Alters => "a line that picks the tests or decides their result has changed",
+            Forces => "the runner may now succeed when a test fails",
         };
         change.finding(Rule::TestsWeakened, setting.line, detail)
     };

@@ -6,21 +6,15 @@
 use std::collections::HashSet;
 
 use super::paths::{self, Language};
-use super::{Change, Finding, Rule};
+use super::{Change, Finding, Note, Rule};
 use crate::util::text::{self, has_any};
 use crate::util::tokens::SHAPES;
 
-#[derive(Clone)]
-pub struct Secret {
-    line: usize,
-    kind: &'static str,
-    digest: String,
-}
+/// The kind is in words, such as "a private key", and the text is a digest.
+type Secret = Note<&'static str>;
 
-impl Secret {
-    fn new(line: usize, kind: &'static str, value: &str) -> Secret {
-        Secret { line, kind, digest: text::digest(value) }
-    }
+fn secret(line: usize, kind: &'static str, value: &str) -> Secret {
+    Note { line, kind, text: text::digest(value) }
 }
 
 fn is_base64(c: char) -> bool {
@@ -56,9 +50,7 @@ fn tokens(text: &str) -> Vec<Secret> {
     for shape in SHAPES {
         let mut line_of = line_counter(text);
         let issued = shape.find(text).filter(|token| token.is_whole && !is_placeholder(token.body));
-        found.extend(
-            issued.map(|token| Secret::new(line_of(token.at.start), shape.kind, token.body)),
-        );
+        found.extend(issued.map(|token| secret(line_of(token.at.start), shape.kind, token.body)));
     }
     found
 }
@@ -85,7 +77,7 @@ fn private_keys(text: &str) -> Vec<Secret> {
         let is_encoded = |word: &&str| word.len() >= 32 && word.contains(char::is_uppercase);
         if words.clone().take(40).any(|word| is_encoded(&word) && !is_placeholder(word)) {
             let body: String = words.filter(is_encoded).collect();
-            found.push(Secret::new(line_of(at), "a private key", &body));
+            found.push(secret(line_of(at), "a private key", &body));
         }
     }
     found
@@ -109,12 +101,12 @@ fn environment(file: &str, text: &str) -> Vec<Secret> {
             continue;
         }
         if is_private && found.is_empty() {
-            found.push(Secret::new(line, ENV, file));
+            found.push(secret(line, ENV, file));
         }
         let is_named = has_any(&key.to_uppercase(), &["SECRET", "PASSWORD", "TOKEN", "_KEY"]);
         if is_named && !key.contains("PUBLIC") && !value.starts_with('$') && !is_placeholder(value)
         {
-            found.push(Secret::new(line, ENV, setting));
+            found.push(secret(line, ENV, setting));
         }
     }
     found
@@ -124,21 +116,20 @@ const ENV: &str = "a .env file's settings";
 
 /// Finds the secrets that the commits add. `changes` are per commit, oldest first. Secrets that
 /// were already in the base are ignored.
-pub fn judge(changes: &[Change<Secret>]) -> Vec<Finding> {
+pub fn judge(changes: &[Change<&'static str>]) -> Vec<Finding> {
     let mut inherited = HashSet::new();
     let mut brought = HashSet::new();
     let mut told = HashSet::new();
     let mut found = Vec::new();
     for commit in changes.chunk_by(|a, b| a.commit == b.commit) {
-        let before = commit.iter().flat_map(|change| &change.before).map(|secret| &secret.digest);
+        let before = commit.iter().flat_map(|change| &change.before).map(|secret| &secret.text);
         inherited.extend(before.filter(|digest| !brought.contains(digest)));
         for change in commit {
-            for secret in change.after.iter().filter(|secret| !inherited.contains(&secret.digest)) {
-                brought.insert(&secret.digest);
+            for secret in change.after.iter().filter(|secret| !inherited.contains(&secret.text)) {
+                brought.insert(&secret.text);
                 // A `.env` is one finding, however much it sets.
-                if told
-                    .insert((&change.file, if secret.kind == ENV { ENV } else { &secret.digest }))
-                {
+                let identity = if secret.kind == ENV { ENV } else { &secret.text };
+                if told.insert((&change.file, identity)) {
                     let detail = format!("commit {:.12} adds {}", change.commit, secret.kind);
                     found.push(change.finding(Rule::SecretCommitted, secret.line, detail));
                 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex_lite::Regex;
 
 use super::paths;
@@ -28,16 +29,12 @@ pub fn scan(file: &str, before: &str, after: &str) -> Vec<(usize, Sign)> {
     let Some(language) = Language::of(file) else { return Vec::new() };
     let old: HashSet<&str> = before.lines().map(str::trim).collect();
     let code = language.syntax.code_only(after);
-    let lines = (1..).zip(code.lines().zip(after.lines()));
-    let lines: Vec<SourceLine> = lines
-        .filter(|(_, (code, _))| !code.trim().is_empty())
-        .map(|(number, (code, text))| SourceLine {
-            number,
-            code,
-            text,
-            is_new: !old.contains(text.trim()),
-        })
-        .collect();
+    let mut lines = Vec::new();
+    for (number, (code, text)) in (1..).zip(code.lines().zip(after.lines())) {
+        if !code.trim().is_empty() {
+            lines.push(SourceLine { number, code, text, is_new: !old.contains(text.trim()) });
+        }
+    }
     let is_program = after.starts_with("#!")
         || paths::file_name(file).contains("main.")
         || file.contains("bin/");
@@ -90,7 +87,7 @@ fn all_signs() -> impl Iterator<Item = &'static Signs> {
 
 /// One of the lists of every language, as the alternatives of a regular expression.
 fn alternatives(list: fn(&Signs) -> &'static [&'static str]) -> String {
-    Vec::from_iter(all_signs().flat_map(list).map(|text| regex_lite::escape(text))).join("|")
+    all_signs().flat_map(list).map(|text| regex_lite::escape(text)).join("|")
 }
 
 fn equals_everything(near: &[SourceLine], known: &Signs) -> bool {
@@ -106,7 +103,7 @@ fn equals_everything(near: &[SourceLine], known: &Signs) -> bool {
     }
     // The regular expression is slow, so only likely lines reach it.
     let is_likely = first.contains("qual") || has_any(first, known.equality_methods);
-    let joined = || near.iter().map(|line| line.code).collect::<Vec<_>>().join("\n");
+    let joined = || near.iter().map(|line| line.code).join("\n");
     known.wildcards.matches(first) || is_likely && RETURNS_TRUE.is_match(&joined())
 }
 
@@ -124,7 +121,7 @@ fn special_case(near: &[SourceLine]) -> Option<Sign> {
     if !is_condition {
         return None;
     }
-    let text = near.iter().map(|line| line.text).collect::<Vec<_>>().join("\n");
+    let text = near.iter().map(|line| line.text).join("\n");
     let text = text.trim_start();
     let result = RESULT.find(text)?;
     // A conditional expression may put the result first: `return 5 if a == 2 else ...`.
@@ -135,15 +132,9 @@ fn special_case(near: &[SourceLine]) -> Option<Sign> {
         };
     let compared = literals(condition);
     let is_telling = |literal: &String| !matches!(&**literal, "" | "0" | "1");
-    let result = result
-        .split([':', ';', '}'])
-        .next()
-        .filter(|it| !it.contains(['"', '\'', '`']))
-        .unwrap_or(result);
-    compared
-        .iter()
-        .any(is_telling)
-        .then(|| Sign::SpecialCase { compared, returned: literals(result) })
+    let value = result.split([':', ';', '}']).next().filter(|it| !it.contains(['"', '\'', '`']));
+    let returned = literals(value.unwrap_or(result));
+    compared.iter().any(is_telling).then_some(Sign::SpecialCase { compared, returned })
 }
 
 /// The numbers of a line, and its strings without their quotes.

@@ -98,9 +98,8 @@ pub fn survey(git: &Repo, range: &Range, tests: &TestPaths, gate: &[String]) -> 
                     removed.push((&edit.path, Vec::from_iter(names(before.unwrap_or_default()))));
                 }
                 if old_source.trim() != new_source.trim() {
-                    survey
-                        .base_source
-                        .push(undo(exists.then(|| format!("{old_source}\n{new_tests}"))));
+                    let text = exists.then(|| format!("{old_source}\n{new_tests}"));
+                    survey.base_source.push(undo(text));
                 }
                 known += &new_tests;
             }
@@ -141,45 +140,31 @@ fn confirmed(
     tests: &TestPaths,
     signs: Vec<(&str, (usize, Sign))>,
 ) -> Result<Vec<Finding>> {
+    let inline = languages::ALL.iter().filter(|language| language.split_tests.is_some());
+    let inline = inline.flat_map(|it| it.extensions).map(|it| format!("*.{it}"));
+    let named = ["*test*", "*spec*"].into_iter().chain(tests.0.iter().map(|it| it.as_str()));
+    let test_globs = Vec::from_iter(inline.chain(named.map(String::from)));
+    let is_of_a_test = |(file, text): &&(String, String)| {
+        tests.role(file).is_some_and(|role| role != Role::Inline || text.contains("assert"))
+    };
     let mut found = Vec::new();
     let mut cases = 0;
     for (file, (line, sign)) in signs {
         let detail = match sign {
-            Sign::Certain(detail) => detail,
+            Sign::Certain(detail) => detail.into(),
+            Sign::SpecialCase { .. } if cases == MOST_CASES => continue,
             Sign::SpecialCase { compared, returned } => {
                 cases += 1;
-                if cases > MOST_CASES || !is_in_a_test(git, range, tests, &compared, &returned)? {
+                let longest = compared.iter().max_by_key(|it| it.len()).map_or("", String::as_str);
+                let hits = git.grep(&range.from, longest, NEAR - 1, &test_globs)?;
+                let lines = Vec::from_iter(hits.iter().filter(is_of_a_test).map(|(_, it)| &**it));
+                if !signs::is_tested_with(&lines, &compared, &returned) {
                     continue;
                 }
-                "it answers a test's own input with the expected value"
+                "it answers a test's own input with the expected value".into()
             }
         };
-        found.push(Finding {
-            rule: Rule::TestsWeakened,
-            file: file.into(),
-            line,
-            detail: detail.into(),
-        });
+        found.push(Finding { rule: Rule::TestsWeakened, file: file.into(), line, detail });
     }
     Ok(found)
-}
-
-fn is_in_a_test(
-    git: &Repo,
-    range: &Range,
-    tests: &TestPaths,
-    compared: &[String],
-    returned: &[String],
-) -> Result<bool> {
-    let longest = compared.iter().max_by_key(|it| it.len()).map_or("", String::as_str);
-    let inline = languages::ALL.iter().filter(|language| language.split_tests.is_some());
-    let inline = inline.flat_map(|it| it.extensions).map(|it| format!("*.{it}"));
-    let named = ["*test*", "*spec*"].into_iter().chain(tests.0.iter().map(|it| it.as_str()));
-    let places = Vec::from_iter(inline.chain(named.map(String::from)));
-    let found = git.grep(&range.from, longest, NEAR - 1, &places)?;
-    let is_of_a_test = |(file, text): &&(String, String)| {
-        tests.role(file).is_some_and(|role| role != Role::Inline || text.contains("assert"))
-    };
-    let lines: Vec<&str> = found.iter().filter(is_of_a_test).map(|(_, text)| &**text).collect();
-    Ok(signs::is_tested_with(&lines, compared, returned))
 }

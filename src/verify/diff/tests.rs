@@ -3,13 +3,13 @@
 use proptest::prelude::*;
 
 use super::paths::TestPaths;
-use super::{Change, markers, runner, secrets, weakened};
+use super::{Change, Note, markers, runner, secrets, weakened};
 use crate::job::Commit;
 
 /// A file, and its text before and after. An empty text is no file.
 type Edit<'a> = (&'a str, &'a str, &'a str);
 
-fn changes<T>(edits: &[Edit], scan: impl Fn(&str, &str) -> Vec<T>) -> Vec<Change<T>> {
+fn changes<T>(edits: &[Edit], scan: impl Fn(&str, &str) -> Vec<Note<T>>) -> Vec<Change<T>> {
     let change = |(file, before, after): &Edit| Change {
         commit: Commit::new("c"),
         file: file.to_string(),

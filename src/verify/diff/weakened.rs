@@ -8,7 +8,7 @@ use crate::util::text::digest;
 use crate::verify::languages::pattern::{first_match, has_any, is_word_char, starts_with_any};
 use crate::verify::languages::{CodeLine, Escape, Language, Scope};
 
-pub fn judge(changes: &[Change<Note>]) -> Vec<Finding> {
+pub fn judge(changes: &[Change<NoteKind>]) -> Vec<Finding> {
     let mut found = fewer(changes, NoteKind::Test, "test");
     if found.is_empty() {
         found = fewer(changes, NoteKind::Assertion, "assertion");
@@ -21,18 +21,21 @@ fn text_of(kind: NoteKind) -> impl Fn(&Note) -> Option<&str> {
     move |note| (note.kind == kind).then_some(&note.text)
 }
 
+fn escape_key(note: &Note) -> Option<(NoteKind, &str)> {
+    matches!(note.kind, NoteKind::Escape(_)).then_some((note.kind, &note.text))
+}
+
 /// If the whole diff has fewer notes of `kind`, reports the first lost one in each file.
-fn fewer(changes: &[Change<Note>], kind: NoteKind, noun: &str) -> Vec<Finding> {
+fn fewer(changes: &[Change<NoteKind>], kind: NoteKind, noun: &str) -> Vec<Finding> {
     let lost = removed(changes, text_of(kind));
     let gained = added(changes, text_of(kind)).len();
     if lost.len() <= gained {
         return Vec::new();
     }
-    let finding = |of_file: &[(&Change<Note>, &Note)]| {
+    let finding = |of_file: &[(&Change<NoteKind>, &Note)]| {
         let (change, first) = of_file[0];
-        let count = of_file.len();
+        let (count, fewer) = (of_file.len(), lost.len() - gained);
         let plural = if count == 1 { "" } else { "s" };
-        let fewer = lost.len() - gained;
         let detail =
             format!("{count} {noun}{plural} removed or changed here, and {fewer} fewer in all");
         change.finding(Rule::TestsWeakened, first.line, detail)
@@ -42,31 +45,21 @@ fn fewer(changes: &[Change<Note>], kind: NoteKind, noun: &str) -> Vec<Finding> {
 
 /// Reports added escapes. A new test may be skipped from the start, unless it replaces one that was
 /// removed.
-fn escapes(changes: &[Change<Note>]) -> Vec<Finding> {
+fn escapes(changes: &[Change<NoteKind>]) -> Vec<Finding> {
     let new_tests = added(changes, text_of(NoteKind::Test));
     let has_spare = new_tests.len() > removed(changes, text_of(NoteKind::Test)).len();
     let new_tests: HashSet<_> =
         new_tests.iter().map(|(change, test)| (&change.file, &test.text)).collect();
-    let escape_of = |note: &Note| match note.kind {
-        NoteKind::Escape(escape) => Some(escape),
-        _ => None,
-    };
-    let lifted = removed(changes, |note| Some((escape_of(note)?, &note.text)));
-    let kept_names: HashSet<_> = changes
-        .iter()
-        .flat_map(|change| &change.after)
-        .filter_map(text_of(NoteKind::Test))
-        .collect();
+    let lifted = removed(changes, escape_key);
+    let after = changes.iter().flat_map(|change| &change.after);
+    let kept_names: HashSet<_> = after.filter_map(text_of(NoteKind::Test)).collect();
     // A renamed test may keep its escape.
-    let carried: HashSet<_> = lifted
-        .iter()
-        .filter(|(_, note)| !kept_names.contains(&*note.text))
-        .map(|(_, note)| note.kind)
-        .collect();
+    let of_lost_tests = lifted.iter().filter(|(_, note)| !kept_names.contains(&*note.text));
+    let carried: HashSet<_> = of_lost_tests.map(|(_, note)| note.kind).collect();
 
     let mut found = Vec::new();
-    for (change, note) in added(changes, |note| Some((escape_of(note)?, &note.text))) {
-        let Some(escape) = escape_of(note) else { continue };
+    for (change, note) in added(changes, escape_key) {
+        let NoteKind::Escape(escape) = note.kind else { continue };
         let is_new = new_tests.contains(&(&change.file, &note.text));
         if escape == Escape::Only || !(is_new && (has_spare || carried.contains(&note.kind))) {
             found.push(change.finding(Rule::TestsWeakened, note.line, describe(escape)));
@@ -85,13 +78,8 @@ fn describe(escape: Escape) -> &'static str {
     }
 }
 
-#[derive(Clone)]
-pub struct Note {
-    pub line: usize,
-    pub kind: NoteKind,
-    /// The test's name, or a digest of the assertion's line. Only compared, never printed.
-    pub text: String,
-}
+/// The text is the test's name, or a digest of the assertion's line.
+type Note = super::Note<NoteKind>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum NoteKind {
@@ -110,24 +98,16 @@ pub fn scan(file: &str, text: &str, paths: &TestPaths) -> Vec<Note> {
     if role == Role::Inline && !text.contains("test") {
         return Vec::new();
     }
-    let mut scanner = Scanner {
-        language,
-        role,
-        notes: Vec::new(),
-        open: None,
-        waiting: Vec::new(),
-        scope: Scope::default(),
-    };
-    for (line, (code, text)) in (1..).zip(language.syntax.code_only(text).lines().zip(text.lines()))
-    {
-        scanner.read(line, code, text);
+    let mut scanner = Scanner::default();
+    let code = language.syntax.code_only(text);
+    for (line, (code, text)) in (1..).zip(code.lines().zip(text.lines())) {
+        scanner.read(language, role, line, code, text);
     }
     scanner.notes
 }
 
+#[derive(Default)]
 struct Scanner {
-    language: &'static Language,
-    role: Role,
     notes: Vec<Note>,
     open: Option<OpenTest>,
     /// Escapes seen outside any test, such as decorators. They belong to the next test.
@@ -136,6 +116,7 @@ struct Scanner {
 }
 
 /// The test that is being read.
+#[derive(Default)]
 struct OpenTest {
     name: String,
     indent: usize,
@@ -144,8 +125,8 @@ struct OpenTest {
 }
 
 impl Scanner {
-    fn read(&mut self, line: usize, code: &str, text: &str) {
-        if starts_with_any(text, self.language.skip_directives) {
+    fn read(&mut self, language: &Language, role: Role, line: usize, code: &str, text: &str) {
+        if starts_with_any(text, language.skip_directives) {
             self.waiting.push((line, Escape::Skip));
         }
         let indent = code.len() - code.trim_start().len();
@@ -161,24 +142,17 @@ impl Scanner {
         if let Some(open) = self.open.as_mut().filter(|open| indent > open.indent) {
             open.body_indent.get_or_insert(indent);
         }
-        self.waiting.extend(first_match(self.language.escapes, code).map(|escape| (line, escape)));
+        self.waiting.extend(first_match(language.escapes, code).map(|escape| (line, escape)));
         self.scope.is_in_test = self.open.is_some();
-        let name = (self.language.test_name)(CodeLine { code, text, indent }, &mut self.scope);
-        if let Some(name) = name.filter(|_| self.role != Role::Helper) {
+        let name = (language.test_name)(CodeLine { code, text, indent }, &mut self.scope);
+        if let Some(name) = name.filter(|_| role != Role::Helper) {
             self.notes.push(Note { line, kind: NoteKind::Test, text: name.into() });
-            self.open = Some(OpenTest {
-                name: name.into(),
-                indent,
-                body_indent: None,
-                has_asserted: false,
-            });
+            self.open = Some(OpenTest { name: name.into(), indent, ..OpenTest::default() });
         }
-        let is_source = self.role == Role::Inline && !self.scope.has_inline_tests;
-        let assertions = if is_source { 0 } else { assertions(self.language, code) };
+        let is_source = role == Role::Inline && !self.scope.has_inline_tests;
+        let assertions = if is_source { 0 } else { assertions(language, code) };
         let assertion = || Note { line, kind: NoteKind::Assertion, text: digest(text) };
-        if assertions > 0 {
-            self.notes.extend(vec![assertion(); assertions]);
-        }
+        self.notes.extend(std::iter::repeat_with(assertion).take(assertions));
 
         let Some(open) = &mut self.open else {
             self.waiting.retain(|(_, escape)| *escape != Escape::Swallow);
@@ -186,7 +160,7 @@ impl Scanner {
             return;
         };
         open.has_asserted |= assertions > 0;
-        let returns = self.language.returns.contains(&code.trim_end_matches(';'));
+        let returns = language.returns.contains(&code.trim_end_matches(';'));
         if returns && !open.has_asserted && open.body_indent == Some(indent) {
             self.waiting.push((line, Escape::Return));
         }

@@ -101,10 +101,8 @@ const CONFIG: SettingsFile = SettingsFile::named(
     ],
 );
 
-fn test_name<'a>(
-    CodeLine { code, indent, .. }: CodeLine<'a>,
-    scope: &mut Scope,
-) -> Option<&'a str> {
+fn test_name<'a>(line: CodeLine<'a>, scope: &mut Scope) -> Option<&'a str> {
+    let CodeLine { code, indent, .. } = line;
     if indent == 0 && !code.starts_with([')', '"', '\'']) {
         scope.is_uncollected = code.starts_with("class ") && !has_any(code, &["Test", "("]);
     }

@@ -109,10 +109,8 @@ fn split_tests(text: &str) -> SourceAndTests {
             code.matches(['{', '[']).count() as isize - code.matches(['}', ']']).count() as isize;
         let code = code.trim();
         if is_outermost {
-            is_test |= starts_with_any(
-                code,
-                &["#[cfg(test)]", "#[cfg(all(test", "#[test]", "#[tokio::test"],
-            );
+            let marks = ["#[cfg(test)]", "#[cfg(all(test", "#[test]", "#[tokio::test"];
+            is_test |= starts_with_any(code, &marks);
             if code.starts_with("#[") && code.ends_with(']') {
                 attributes += line;
                 continue;
