@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Run;
 use crate::job::{BuiltOn, Candidate, Cause, Commit, Halt, Health, Reason, StepResult};
 use crate::policy::lifecycle::StepOutcome;
-use crate::policy::machine::base_health::{self};
+use crate::policy::machine::base_health;
 use crate::repo::Base;
 use crate::util::error::warn;
 use crate::util::time::Time;

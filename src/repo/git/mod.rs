@@ -20,5 +20,4 @@ pub use config::ConfigEntry;
 pub use objects::{CommitInfo, FileChange, TreeDiff};
 pub use patch::DiffFormat;
 pub use refs::{RefEdits, RefInfo, ref_stamp};
-
 pub use working_copy::{GitStatus, PathState, StatusScope, finish_fast_forward_command};

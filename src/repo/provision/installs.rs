@@ -52,7 +52,7 @@ fn lock_names() -> impl Iterator<Item = &'static str> {
 
 /// Filters `paths` to the likely inputs of `commands`: lock files, manifests, and files that they
 /// name.
-fn inputs(commands: &[String], mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+pub fn inputs(commands: &[String], mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
     let ends_word = |c: char| c.is_whitespace() || "/\"'=;&|()<>".contains(c);
     let mut named: HashSet<String> =
         commands.iter().flat_map(|line| line.split(ends_word)).map(str::to_lowercase).collect();

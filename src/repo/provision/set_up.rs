@@ -57,22 +57,25 @@ impl RoomContext<'_> {
     }
 
     /// Brings set-up up to date in a clean tree that is at the end of `work`. Returns `Some` for a
-    /// failure that is the job's fault, and `Err` for any other.
+    /// failure that may be the job's fault, and `Err` for any other.
     pub fn set_up_for_gate(
         &self,
         room: &mut Room,
         work: &Range,
     ) -> StepResult<Option<CommandFailure>> {
         let Some(red) = self.set_up(room)? else { return Ok(None) };
-        if work.from == work.to {
-            return Err(failed(&red).into());
-        }
-        // A set-up that destroys the worktree is red, as such a gate is.
-        if !self.tree.is_whole() {
+        // The work may well be at fault if it changes an input. `CheckBase` then tries the base in a new
+        // worktree, because a failed install can leave this one unfit for the trial.
+        let commands = installs::commands(self.settings, self.tree.top(), &room.subdir);
+        let changed = self.tree.repo.changed_paths(&work.from, &work.to)?;
+        if !installs::inputs(&commands, changed).is_empty() {
             return Ok(Some(red));
         }
-        // Set-up may have failed on the job's work, or on a passing network error. To tell which, run
-        // it without that work and then with it again.
+        if work.from == work.to || !self.tree.is_whole() {
+            return Err(failed(&red).into());
+        }
+        // Set-up may have failed on the job's source, or on a passing network error. To tell which, run
+        // it without the job's work and then with it again.
         self.try_without(room, work)?;
         fs::create_dir_all(self.tree.top().join(&room.subdir))?;
         self.set_up(room)
@@ -104,7 +107,6 @@ impl RoomContext<'_> {
             let installed = Vec::from_iter(room.installed.folders.keys().cloned());
             let folders =
                 products::install_folders(top, &installed).into_iter().map(|it| top.join(it));
-
             folders.filter(|it| venv::is_virtualenv(it)).try_for_each(|it| remove(&it))?;
         }
         self.run_set_up(room, &commands, &recipe)
@@ -133,7 +135,7 @@ impl RoomContext<'_> {
             record_set_up_output(self.tree, room)?;
             room.setup_digest = Some(recipe.to_owned());
         }
-        Ok(red)
+        Ok(red.map(|red| CommandFailure { in_setup: true, ..red }))
     }
 }
 

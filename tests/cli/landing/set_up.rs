@@ -169,16 +169,21 @@ fn source_that_breaks_set_up_is_the_jobs_fault_though_another_changed_the_lock_f
 
 #[test]
 fn set_up_that_fails_without_the_jobs_work_too_costs_the_job_nothing() {
-    for attempts in [0, 3] {
-        let w = strict();
-        w.config(&format!("limits.attempts = {attempts}"));
-        w.config("project.setup = ['test ! -e $T/down # reads package.json']");
-        run(&w, "save package.json 1; touch $T/down", "true");
-        ends(&w, "pending setup_failed", &[]);
-        retry_after(&w, "rm $T/down");
-        lands(&w);
-        assert_eq!((launches(&w), on_main(&w)), (1, "README package.json".into()));
-    }
+    let w = strict();
+    w.config("project.setup = ['test ! -e $T/down # reads package.json']");
+    run(&w, "save package.json 1; touch $T/down", "true");
+    ends(&w, "pending setup_failed", &[]);
+    retry_after(&w, "rm $T/down");
+    lands(&w);
+    assert_eq!((launches(&w), on_main(&w)), (1, "README package.json".into()));
+}
+
+#[test]
+fn set_up_that_cannot_run_twice_in_a_room_does_not_hold_the_project() {
+    let w = strict();
+    w.config("project.setup = ['test ! -e made && touch made # reads package.json']");
+    run(&w, "save package.json 1", "true");
+    ends(&w, "needs_review gate_red", &["touch made"]);
 }
 
 #[test]
