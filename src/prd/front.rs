@@ -6,32 +6,24 @@
 
 use std::ops::Range;
 
-use super::{keys, value};
+use super::{Finding, keys, value};
 
 /// The most fields and stray lines in the front matter. The limit bounds the work of spell-checking
 /// keys.
-pub const MAX_KEYS: usize = 1000;
+const MAX_KEYS: usize = 1000;
 
 #[derive(Debug, Default)]
 pub struct Document<'a> {
     pub entries: Vec<Field<'a>>,
     /// Lines that belong to no entry, with their numbers.
     pub stray_lines: Vec<(usize, &'a str)>,
-    pub header: Header,
+    /// The byte offset of the `---` that closes the front matter, if there is any.
+    pub close: Option<usize>,
+    /// Why none of the front matter could be read.
+    pub fault: Option<Finding>,
     pub body: &'a str,
     /// The number of the body's first line.
     pub body_line: usize,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Header {
-    #[default]
-    Absent,
-    Unclosed,
-    /// Contains the number of the line that exceeds [`MAX_KEYS`].
-    Overlong(usize),
-    /// Contains the byte offset of the closing `---`.
-    Closed(usize),
 }
 
 #[derive(Debug, Default)]
@@ -72,23 +64,27 @@ impl<'a> Document<'a> {
             return whole;
         }
         let mut document = Document::default();
+        let fault = |line, message: &str| Some(Finding::error(line, "bad-front-matter", message));
         let mut pairs = 0;
         for (number, line, bytes) in lines {
             if is_rule(line) || line == "..." {
                 for entry in &mut document.entries {
                     entry.below = text[entry.bytes.clone()].split_once('\n').unwrap_or_default().1;
                 }
-                let header = Header::Closed(bytes.start);
-                let body = &text[bytes.end..];
-                return Document { header, body, body_line: number + 1, ..document };
+                let (close, body) = (Some(bytes.start), &text[bytes.end..]);
+                return Document { close, body, body_line: number + 1, ..document };
             }
             pairs += usize::from(key_and_value(line).is_some());
             if pairs + document.stray_lines.len() > MAX_KEYS {
-                return Document { header: Header::Overlong(number), ..Document::default() };
+                let message = format!(
+                    "the front matter is over the limit of {MAX_KEYS} keys; move the data below its closing `---`"
+                );
+                return Document { fault: fault(number, &message), ..Document::default() };
             }
             document.take(number, line, bytes);
         }
-        Document { header: Header::Unclosed, ..whole }
+        let message = "the front matter is never closed; end it with a line of `---`";
+        Document { fault: fault(1, message), ..whole }
     }
 
     /// The first field with exactly this key.
@@ -114,21 +110,9 @@ impl<'a> Document<'a> {
                 return;
             }
         }
-        match pair {
-            Some((key, value)) => {
-                let nests =
-                    value::is_block(value) || (value.is_empty() && keys::intended(key).is_none());
-                self.entries.push(Field {
-                    line: number,
-                    key,
-                    bytes,
-                    indent,
-                    nests,
-                    ..Field::alone(value)
-                });
-            }
-            None => self.stray_lines.push((number, text)),
-        }
+        let Some((key, value)) = pair else { return self.stray_lines.push((number, text)) };
+        let nests = value::is_block(value) || (value.is_empty() && keys::intended(key).is_none());
+        self.entries.push(Field { line: number, key, bytes, indent, nests, ..Field::alone(value) });
     }
 }
 

@@ -7,46 +7,43 @@ use super::markdown::{self, BodyLine, LineKind, without_checkbox};
 use super::sections::{Section, after_gate_label, is_qualified};
 use super::spec::Spec;
 
-pub fn read(lines: &[(Option<Section>, BodyLine)], spec: &mut Spec, findings: &mut Vec<Finding>) {
-    let opens_gate = |line: &&BodyLine| matches!(line.kind, LineKind::Fence { is_gate: true, .. });
-    let own = || lines.iter().filter(|(of, _)| *of == Some(Section::Gate)).map(|(_, line)| line);
+pub fn read(lines: &[BodyLine], spec: &mut Spec, findings: &mut Vec<Finding>) {
+    let own = Vec::from_iter(lines.iter().filter(|line| line.section == Some(Section::Gate)));
     // If the Gate section has a gate fence, one under Goal or Notes is only an example.
-    let has_own = own().any(|line| opens_gate(&line));
-    let is_example = |of| has_own && matches!(of, Some(Section::Goal | Section::Notes));
-    let counted = || lines.iter().filter(|(of, _)| !is_example(*of)).map(|(_, line)| line);
-    let commands = gate_lines(counted(), findings);
+    let has_own = own.iter().any(|line| line.opens_gate());
+    let (examples, counted): (Vec<_>, Vec<_>) = (lines.iter())
+        .partition(|line| has_own && matches!(line.section, Some(Section::Goal | Section::Notes)));
+    let commands = gate_lines(&counted, findings);
     if spec.gate.is_some() {
         return;
     }
-    if let Some(fence) = counted().find(opens_gate) {
+    if let Some(fence) = counted.iter().find(|line| line.opens_gate()) {
         match gate_of(&commands) {
             Ok(gate) => spec.gate = gate,
             Err(fault) => findings.push(Finding::error(fence.number, "bad-gate", fault)),
         }
-        let examples = lines.iter().filter(|(of, _)| is_example(*of)).map(|(_, line)| line);
-        let untagged =
-            own().filter(|line| matches!(line.kind, LineKind::Fence { is_gate: false, .. }));
-        findings.extend(examples.filter(opens_gate).chain(untagged).map(|line| {
+        let untagged = own.iter().filter(|line| line.is_fence() && !line.opens_gate());
+        for line in examples.iter().filter(|line| line.opens_gate()).chain(untagged) {
             let message = "this block won't run; if it should, make it a ```gate fence under Gate";
-            Finding::warning(line.number, "ignored-value", message)
-        }));
-    } else if let Some(line) = own().find(|line| !line.text.trim().is_empty()) {
+            findings.push(Finding::warning(line.number, "ignored-value", message));
+        }
+    } else if let Some(line) = own.iter().find(|line| !line.text.trim().is_empty()) {
         // A "Quality gates" section usually just tells the agent what the project's gate checks.
-        let is_advice = lines.windows(2).all(|pair| match pair {
-            [(None, heading), (Some(Section::Gate), _)] => is_qualified(heading.text),
+        let is_advice = lines.windows(2).all(|pair| match [pair[0].section, pair[1].section] {
+            [None, Some(Section::Gate)] => is_qualified(pair[0].text),
             _ => true,
         });
-        let has_fence = own().any(|line| matches!(line.kind, LineKind::Fence { .. }));
-        findings.push(unfenced(line, has_fence || (!is_advice && holds_a_command(own()))));
+        let has_fence = own.iter().any(|line| line.is_fence());
+        findings.push(unfenced(line, has_fence || (!is_advice && holds_a_command(&own))));
     } else {
-        findings.extend(lines.iter().find_map(|(section, line)| {
+        findings.extend(lines.iter().find_map(|line| {
             let is_text = matches!(line.kind, LineKind::Prose | LineKind::Heading { .. });
             let rest = after_gate_label(line.text).filter(|_| is_text)?;
             // In a list or a heading, "Gate:" may refer to something else, so require a quoted
             // command.
             let is_command = rest.starts_with('`')
                 && quotes_a_command(rest)
-                && !matches!(section, Some(Section::Criteria | Section::OutOfScope));
+                && !matches!(line.section, Some(Section::Criteria | Section::OutOfScope));
             (is_command || line.kind == LineKind::Prose).then(|| unfenced(line, is_command))
         }));
     }
@@ -63,9 +60,9 @@ fn unfenced(line: &BodyLine, is_command: bool) -> Finding {
 
 /// Whether the lines seem to hold a command: inline code, or a paragraph or item that doesn't start
 /// like a sentence.
-fn holds_a_command<'a>(mut lines: impl Iterator<Item = &'a BodyLine<'a>>) -> bool {
+fn holds_a_command(lines: &[&BodyLine]) -> bool {
     let mut above = "";
-    lines.any(|line| {
+    lines.iter().any(|line| {
         let above = std::mem::replace(&mut above, line.text.trim());
         let is_new = above.is_empty() || above.ends_with(':');
         let start =
@@ -87,10 +84,7 @@ fn quotes_a_command(text: &str) -> bool {
 }
 
 /// The lines of every fence tagged `gate`, wherever it is.
-fn gate_lines<'a>(
-    lines: impl Iterator<Item = &'a BodyLine<'a>>,
-    findings: &mut Vec<Finding>,
-) -> Vec<&'a str> {
+fn gate_lines<'a>(lines: &[&BodyLine<'a>], findings: &mut Vec<Finding>) -> Vec<&'a str> {
     let mut found = Vec::new();
     let mut empty_since = None;
     for line in lines {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Number, Value};
 
 use super::Finding;
-use super::front::{Document, Field, Header, MAX_KEYS};
+use super::front::{Document, Field};
 use super::gate::gate_of;
 use super::spec::Spec;
 use super::value::{self, ListKind};
@@ -54,19 +54,10 @@ pub const KEYS: [(&str, ValueType); 23] = [
 ];
 
 /// Other tools' names for keys that would be harmful to ignore.
-const SYNONYMS: [(&str, &str); 12] = [
-    ("after", "dependsOn"),
-    ("blockedby", "dependsOn"),
-    ("dependencies", "dependsOn"),
-    ("dependency", "dependsOn"),
-    ("depends", "dependsOn"),
-    ("deps", "dependsOn"),
-    ("needs", "dependsOn"),
-    ("requires", "dependsOn"),
+const SYNONYMS: [(&str, &str); 3] = [
+    ("after blockedby dependencies dependency depends deps needs requires", "dependsOn"),
     ("gatecommands", "gate"),
-    ("basebranch", "base"),
-    ("branch", "base"),
-    ("targetbranch", "base"),
+    ("basebranch branch targetbranch", "base"),
 ];
 
 /// Keys that may be another tool's own, or may be meant for ours.
@@ -88,7 +79,8 @@ pub fn value_type(key: &str) -> Option<ValueType> {
 /// The known key that `key` equals, misspells or is a synonym of.
 pub fn intended(key: &str) -> Option<&'static str> {
     let ours = KEYS.iter().map(|(name, _)| (*name, *name));
-    SYNONYMS.into_iter().chain(ours).find(|(name, _)| is_near(key, name)).map(|(_, key)| key)
+    let is_meant = |names: &str| names.split(' ').any(|name| is_near(key, name));
+    SYNONYMS.into_iter().chain(ours).find(|(names, _)| is_meant(names)).map(|(_, key)| key)
 }
 
 /// The text's letters and digits, in lower case.
@@ -107,26 +99,14 @@ pub fn is_near(word: &str, name: &str) -> bool {
 }
 
 pub fn read_spec(document: &Document, findings: &mut Vec<Finding>) -> Spec {
-    match document.header {
-        Header::Unclosed => {
-            let message = "the front matter is never closed; end it with a line of `---`";
-            findings.push(Finding::error(1, "bad-front-matter", message));
-        }
-        Header::Overlong(line) => {
-            let message = format!(
-                "the front matter is over the limit of {MAX_KEYS} keys; move the data below its closing `---`"
-            );
-            findings.push(Finding::error(line, "bad-front-matter", message));
-        }
-        Header::Absent | Header::Closed(_) => {}
-    }
+    findings.extend(document.fault.clone());
     for (line, text) in &document.stray_lines {
         let message = format!("`{}` is not `key: value`", clip(text, 60));
         findings.push(Finding::error(*line, "bad-front-matter", message));
     }
     let mut object = Object::new();
     for entry in &document.entries {
-        let Field { line, key, .. } = *entry;
+        let Field { line, key, value: written, .. } = *entry;
         let Some(value_type) = value_type(key) else {
             findings.extend(foreign(entry));
             continue;
@@ -135,8 +115,7 @@ pub fn read_spec(document: &Document, findings: &mut Vec<Finding>) -> Spec {
             findings.push(Finding::error(line, "bad-value", format!("{key}: {fault}")));
             Value::Null
         });
-        if value_type == ValueType::Flag && value.is_null() && !["", "false"].contains(&entry.value)
-        {
+        if value_type == ValueType::Flag && value.is_null() && !["", "false"].contains(&written) {
             let message = format!("{key} is off: only `true` turns it on");
             findings.push(Finding::warning(line, "ignored-value", message));
         }
@@ -206,7 +185,7 @@ pub fn read_value(value_type: ValueType, entry: &Field) -> Result<Value, String>
             return Ok(if items.is_empty() { Value::Null } else { items.into() });
         }
         ValueType::Gate => {
-            let gate = gate_of(&value::read_commands(first, continuation, entry.below)?)?;
+            let gate = gate_of(&value::read_commands(entry)?)?;
             return serde_json::to_value(gate).map_err(|error| error.to_string());
         }
         ValueType::Text => value::text(first, continuation),
@@ -233,14 +212,5 @@ pub fn read_value(value_type: ValueType, entry: &Field) -> Result<Value, String>
             .map(Value::from)
             .ok_or_else(|| not("a number of minutes, such as 15")),
         _ => Ok(text.into()),
-    }
-}
-
-/// The opposite of [`read_value`].
-pub fn write_value(value: &Value) -> String {
-    match value {
-        Value::String(text) => value::write_text(text),
-        Value::Array(items) => value::write_list(items.iter().filter_map(Value::as_str)),
-        other => other.to_string(),
     }
 }

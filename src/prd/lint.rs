@@ -9,6 +9,7 @@ use super::markdown::{self, BodyLine, LineKind};
 use super::sections::{self, Section};
 use super::spec::Spec;
 use crate::util::shell::starts_unclosed_quote;
+use crate::util::text::has_any;
 
 const MAX_MINUTES: f64 = 30.0;
 
@@ -40,6 +41,8 @@ pub struct Lint<'a> {
     pub findings: Vec<Finding>,
     /// Words that may be relative paths, with their lines.
     pub paths: Vec<(usize, &'a str)>,
+    /// The line number of the gate, or 1 if there is none.
+    pub gate_line: usize,
     document: Document<'a>,
 }
 
@@ -47,36 +50,25 @@ impl<'a> Lint<'a> {
     pub fn of(text: &'a str) -> Lint<'a> {
         let (prd, findings) = super::read(text);
         let document = Document::split(text);
-        let mut lint = Lint { spec: prd.spec, findings, paths: Vec::new(), document };
+        let lines = sections::lines(&document);
+        let fence = lines.iter().find(|line| line.opens_gate()).map(|line| line.number);
+        let gate_line = document.field("gate").map(|field| field.line).or(fence).unwrap_or(1);
+        let mut gate = Vec::new();
+        for field in document.entries.iter().filter(|field| field.key == "gate") {
+            let kind = LineKind::Code { is_gate: true };
+            let texts = [&field.value].into_iter().chain(&field.continuation).zip(field.line..);
+            gate.extend(texts.map(|(text, number)| BodyLine { number, text, kind, section: None }));
+        }
+        let mut lint = Lint { spec: prd.spec, findings, paths: Vec::new(), gate_line, document };
         lint.check_keys();
         lint.findings.extend(unbounded_loops(text));
-        let gate = lint.document.entries.iter().filter(|entry| entry.key == "gate");
-        let gate = gate.flat_map(|entry| {
-            let lines = std::iter::once(entry.value).chain(entry.continuation.iter().copied());
-            let kind = LineKind::Code { is_gate: true };
-            lines
-                .zip(entry.line..)
-                .map(move |(text, number)| (None, BodyLine { number, text, kind }))
-        });
-        let lines: Vec<_> = gate.chain(sections::lines(&lint.document)).collect();
-        lines.into_iter().for_each(|(section, line)| lint.check_line(section, line));
+        gate.into_iter().chain(lines).for_each(|line| lint.check_line(line));
         lint
     }
 
     /// The line number of `key`, or 1 if it is absent.
     pub fn line_of(&self, key: &str) -> usize {
         self.document.field(key).map_or(1, |entry| entry.line)
-    }
-
-    /// The line number of the gate, or 1 if there is none.
-    pub fn gate_line(&self) -> usize {
-        if let Some(field) = self.document.field("gate") {
-            return field.line;
-        }
-        let lines = markdown::lines(self.document.body, self.document.body_line);
-        let fence =
-            lines.iter().find(|line| matches!(line.kind, LineKind::Fence { is_gate: true, .. }));
-        fence.map_or(1, |line| line.number)
     }
 
     /// Adds a warning on the line of `key`.
@@ -107,8 +99,7 @@ impl<'a> Lint<'a> {
         }
     }
 
-    fn check_line(&mut self, section: Option<Section>, line: BodyLine<'a>) {
-        let BodyLine { number, text, kind } = line;
+    fn check_line(&mut self, BodyLine { number, text, kind, section }: BodyLine<'a>) {
         if section == Some(Section::OutOfScope) {
             return;
         }
@@ -128,14 +119,9 @@ impl<'a> Lint<'a> {
         let file = markdown::list_item(text).filter(|_| section == Some(Section::Files));
         let words = text.split(|c: char| c.is_whitespace() || "`'\"()[]<>,;=|&".contains(c));
         let words = words.map(|word| word.trim_end_matches(['.', ':']));
-        let paths =
-            words.filter(|word| word.contains(['/', '.']) && !word.contains([':', '$', '~']));
-        match file {
-            Some(item) => {
-                self.paths.extend(sections::paths(item).into_iter().map(|path| (number, path)))
-            }
-            None => self.paths.extend(paths.map(|path| (number, path))),
-        }
+        let is_path = |word: &&str| word.contains(['/', '.']) && !word.contains([':', '$', '~']);
+        let paths = file.map_or_else(|| words.filter(is_path).collect(), sections::paths);
+        self.paths.extend(paths.into_iter().map(|path| (number, path)));
     }
 }
 
@@ -217,9 +203,8 @@ impl<'a> Loop<'a> {
     fn counts(&self) -> bool {
         let is_arithmetic =
             |part: &str| part.split("))").next().is_some_and(|sum| sum.contains(['<', '>']));
-        let has_any = |words: &[&str]| words.iter().any(|word| self.whole.contains(word));
-        let advances = has_any(&["((", "SECONDS", "date ", "expr ", "let "]);
-        let compares = has_any(&[" -ge ", " -gt ", " -le ", " -lt ", " -eq "]);
+        let advances = has_any(self.whole, &["((", "SECONDS", "date ", "expr ", "let "]);
+        let compares = has_any(self.whole, &[" -ge ", " -gt ", " -le ", " -lt ", " -eq "]);
         (advances && compares) || self.whole.split("((").skip(1).any(is_arithmetic)
     }
 
@@ -253,14 +238,10 @@ fn seconds(arguments: &str) -> f64 {
 /// Whether `before` ends inside the quoted script of a `timeout N sh -c '...'`.
 fn is_under_timeout(before: &str) -> bool {
     let start = (before.len().saturating_sub(REACH)..).find(|at| before.is_char_boundary(*at));
-    let Some((_, command)) = before[start.unwrap_or(0)..].rsplit_once("timeout ") else {
-        return false;
-    };
-    let Some((_, script)) = command.split_once("c ").filter(|(shell, _)| !shell.contains('\n'))
-    else {
-        return false;
-    };
-    let script = script.trim_start_matches([' ', '\\']);
+    let script = (before[start.unwrap_or(0)..].rsplit_once("timeout "))
+        .and_then(|(_, command)| command.split_once("c "))
+        .filter(|(shell, _)| !shell.contains('\n'))
+        .map_or("", |(_, script)| script.trim_start_matches([' ', '\\']));
     script.starts_with(['\'', '"']) && starts_unclosed_quote(script)
 }
 

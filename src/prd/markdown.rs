@@ -3,6 +3,7 @@
 //! This is not CommonMark, in which an indent or an HTML tag could hide a gate, quoted text could
 //! add one, and an unclosed fence is not an error.
 
+use super::sections::Section;
 use crate::util::fence::{self, Fence, Position};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,6 +33,18 @@ pub struct BodyLine<'a> {
     pub number: usize,
     pub text: &'a str,
     pub kind: LineKind<'a>,
+    /// The section that the line is in, which `sections::lines` fills in.
+    pub section: Option<Section>,
+}
+
+impl BodyLine<'_> {
+    pub fn is_fence(&self) -> bool {
+        matches!(self.kind, LineKind::Fence { .. })
+    }
+
+    pub fn opens_gate(&self) -> bool {
+        matches!(self.kind, LineKind::Fence { is_gate: true, .. })
+    }
 }
 
 pub fn lines(text: &str, first_number: usize) -> Vec<BodyLine<'_>> {
@@ -64,7 +77,7 @@ pub fn lines(text: &str, first_number: usize) -> Vec<BodyLine<'_>> {
                 }
             }
         };
-        lines.push(BodyLine { number: first_number + index, text, kind });
+        lines.push(BodyLine { number: first_number + index, text, kind, section: None });
     }
     lines
 }

@@ -1,6 +1,7 @@
 //! Makes a job's bare name, which never looks numbered and starts with `fix-` only for a fix plan.
 
 use anyhow::Result;
+use itertools::Itertools;
 use unicode_width::UnicodeWidthChar;
 
 use super::spec::Spec;
@@ -37,7 +38,7 @@ pub fn from_words(text: &str, is_fix_plan: bool) -> String {
     let lower = text.to_lowercase();
     let words = lower.split(|c: char| !c.is_alphanumeric() && !is_mark(c));
     let words = words.map(|word| word.trim_start_matches(|c: char| !c.is_alphanumeric()));
-    let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
+    let name = words.filter(|word| !word.is_empty()).join("-");
     let prefix = match cut(&name) {
         name if looks_numbered(name) || name.is_empty() => "task-",
         name if name.starts_with("fix-") && !is_fix_plan => "bug",
@@ -95,13 +96,10 @@ mod tests {
         let given = |slug: &str, is_fix_plan| {
             of(&Spec { slug: Some(slug.into()), is_fix_plan, ..Spec::default() })
         };
-        for (slug, better) in
-            [("254-name", "name"), ("fix-login", "bugfix-login"), ("a/b c", "a-b-c")]
-        {
-            assert_eq!(
-                hint_of(&given(slug, false).unwrap_err()).unwrap(),
-                format!("use `{better}`")
-            );
+        let cases = [("254-name", "name"), ("fix-login", "bugfix-login"), ("a/b c", "a-b-c")];
+        for (slug, better) in cases {
+            let error = given(slug, false).unwrap_err();
+            assert_eq!(hint_of(&error).unwrap(), format!("use `{better}`"));
         }
         assert_eq!(given("fix-login", true).unwrap(), "fix-login");
     }

@@ -6,7 +6,7 @@
 use anyhow::Result;
 use glob::Pattern;
 
-use super::front::{Document, Field, Header, MAX_KEYS};
+use super::front::{Document, Field};
 use super::value::{self, ListKind};
 use super::{Finding, keys};
 use crate::prd;
@@ -47,7 +47,7 @@ fn fault(line: usize, message: impl Into<String>) -> Finding {
 }
 
 fn read(document: &Document) -> Result<Persona, Finding> {
-    check_nothing_is_hidden(document)?;
+    document.fault.clone().map_or_else(|| check_nothing_is_hidden(document), Err)?;
     let entry = |key: &str| {
         let mut own = document.entries.iter().filter(|entry| entry.key == key);
         match (own.next(), own.next()) {
@@ -61,26 +61,7 @@ fn read(document: &Document) -> Result<Persona, Finding> {
     };
     let mut tools = entry("tools")?.map(tool_list).transpose()?.filter(|tools| *tools != ["*"]);
     if let Some(entry) = entry("disallowedTools")? {
-        let denied = tool_list(entry)?;
-        match &mut tools {
-            Some(tools) => {
-                tools.retain(|tool| !denied.iter().any(|it| includes(it, tool)));
-                if let Some(wide) =
-                    tools.iter().find(|tool| denied.iter().any(|it| includes(tool, it)))
-                {
-                    let message = format!(
-                        "`disallowedTools` can't take a part out of `{wide}`; list the tools of it to allow"
-                    );
-                    return Err(fault(entry.line, message));
-                }
-            }
-            None if denied.is_empty() => {}
-            None => {
-                let message =
-                    "`disallowedTools` alone can't be enforced; list the `tools` to allow";
-                return Err(fault(entry.line, message));
-            }
-        }
+        deny(tools.as_mut(), &tool_list(entry)?).map_err(|why| fault(entry.line, why))?;
     }
     Ok(Persona {
         body: document.body.trim().replace("\r\n", "\n"),
@@ -88,6 +69,21 @@ fn read(document: &Document) -> Result<Persona, Finding> {
         effort: entry("effort")?.and_then(word),
         tools,
     })
+}
+
+/// Takes the `denied` tools out of the list. Fails if a list can't express the result.
+fn deny(tools: Option<&mut Vec<String>>, denied: &[String]) -> Result<(), String> {
+    let Some(tools) = tools else {
+        let why = "`disallowedTools` alone can't be enforced; list the `tools` to allow";
+        return if denied.is_empty() { Ok(()) } else { Err(why.into()) };
+    };
+    tools.retain(|tool| !denied.iter().any(|it| includes(it, tool)));
+    match tools.iter().find(|tool| denied.iter().any(|it| includes(tool, it))) {
+        Some(wide) => Err(format!(
+            "`disallowedTools` can't take a part out of `{wide}`; list the tools of it to allow"
+        )),
+        None => Ok(()),
+    }
 }
 
 /// Whether `wider` covers `tool`, ignoring scopes: by name, as a glob, or as the tool's MCP server.
@@ -106,23 +102,17 @@ fn check_nothing_is_hidden(document: &Document) -> Result<(), Finding> {
     let starts_near =
         |text: &str| text.trim().split([':', '=', ' ', '：']).next().is_some_and(is_near);
     let is_entry = |text: &str| text.contains(':') && starts_near(text);
-    let unread = match document.header {
-        Header::Unclosed => return Err(fault(1, "the front matter is never closed with `---`")),
-        Header::Overlong(line) => {
-            let message = format!("the front matter is over the limit of {MAX_KEYS} keys");
-            return Err(fault(line, message));
-        }
-        Header::Absent => document.body.lines().position(is_entry).map(|index| index + 1),
-        Header::Closed(_) => {
-            let hides = |entry: &&Field| match entry.key {
-                "tools" | "disallowedTools" => false,
-                key if is_near(key) => true,
-                _ if entry.value.is_empty() || value::is_block(entry.value) => false,
-                _ => entry.continuation.iter().any(|text| is_entry(text)),
-            };
-            let stray = document.stray_lines.iter().find(|(_, text)| starts_near(text));
-            stray.map(|(line, _)| *line).or(document.entries.iter().find(hides).map(|e| e.line))
-        }
+    let hides = |entry: &&Field| match entry.key {
+        "tools" | "disallowedTools" => false,
+        key if is_near(key) => true,
+        _ if entry.value.is_empty() || value::is_block(entry.value) => false,
+        _ => entry.continuation.iter().any(|text| is_entry(text)),
+    };
+    let unread = if document.close.is_some() {
+        let stray = document.stray_lines.iter().find(|(_, text)| starts_near(text));
+        stray.map(|(line, _)| *line).or(document.entries.iter().find(hides).map(|it| it.line))
+    } else {
+        document.body.lines().position(is_entry).map(|index| index + 1)
     };
     let message = "this seems to list tools; write it in the front matter as `tools: Read, Grep`";
     unread.map_or(Ok(()), |line| Err(fault(line, message)))
@@ -179,6 +169,7 @@ mod tests {
 
     #[test]
     fn every_form_of_tool_list_is_read() {
+        let listed = |front| tools(front).unwrap().unwrap();
         for front in [
             "tools: Read, Bash(git add, git commit)",
             "tools: Read Bash(git add, git commit) # no more",
@@ -190,16 +181,9 @@ mod tests {
             "tools: Read, Write, Bash(git add, git commit)\ndisallowedTools: Write",
             "tools: Read, mcp__a__b, mcp__c__d, Bash(git add, git commit)\ndisallowedTools: mcp__a, mcp__c__*",
         ] {
-            assert_eq!(
-                tools(front).unwrap().unwrap(),
-                ["Read", "Bash(git add, git commit)"],
-                "{front}"
-            );
+            assert_eq!(listed(front), ["Read", "Bash(git add, git commit)"], "{front}");
         }
-        assert_eq!(
-            tools("tools: Bash(*), catalog:search").unwrap().unwrap(),
-            ["Bash", "catalog:search"]
-        );
+        assert_eq!(listed("tools: Bash(*), catalog:search"), ["Bash", "catalog:search"]);
         assert_eq!(tools("tools: []").unwrap(), Some(vec![]));
         assert_eq!(tools("tools:").unwrap(), Some(vec![]));
         assert_eq!(tools("tools: '*'").unwrap(), None);

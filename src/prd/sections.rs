@@ -3,59 +3,57 @@
 
 use std::borrow::Cow;
 
-use super::front::{self, Document, Header};
+use itertools::Itertools;
+
+use super::front::{self, Document};
 use super::keys::{self, folded};
 use super::markdown::{self, BodyLine, LineKind, without_checkbox};
 use super::spec::Spec;
 use super::{Finding, gate_fence};
 
 /// The body's lines, each with the section that it is in. A section's own heading is in none.
-pub fn lines<'a>(document: &Document<'a>) -> Vec<(Option<Section>, BodyLine<'a>)> {
+pub fn lines<'a>(document: &Document<'a>) -> Vec<BodyLine<'a>> {
     let mut lines = markdown::lines(document.body, document.body_line);
     lines.retain(|line| line.kind != LineKind::Underline);
-    let mut current: Option<(Section, usize)> = None;
-    let place = |(index, line): (usize, &BodyLine<'a>)| {
-        if let Some(Heading { level, section }) = Heading::of(&lines[index..]) {
-            if let Some(section) = section {
-                current = Some((section, level));
-                return (None, *line);
+    let mut current: Option<Heading> = None;
+    for index in 0..lines.len() {
+        match Heading::of(&lines[index..]) {
+            Some(heading) if heading.section.is_some() => current = Some(heading),
+            other => {
+                current = current.filter(|own| other.is_none_or(|other| other.level > own.level));
+                lines[index].section = current.and_then(|own| own.section);
             }
-            current = current.filter(|(_, own_level)| level > *own_level);
         }
-        (current.map(|(section, _)| section), *line)
-    };
-    lines.iter().enumerate().map(place).collect()
+    }
+    lines
 }
 
 pub fn read(document: &Document, spec: &mut Spec, findings: &mut Vec<Finding>) {
     let lines = lines(document);
-    let of = |section| lines.iter().filter(move |(own, _)| *own == Some(section)).map(|(_, l)| l);
-    spec.goal = prose(of(Section::Goal));
-    spec.implementation_notes = prose(of(Section::Notes));
-    spec.acceptance_criteria = items(of(Section::Criteria), without_checkbox);
-    spec.out_of_scope = items(of(Section::OutOfScope), |item| item);
-    let files = of(Section::Files).filter_map(|line| markdown::list_item(line.text));
+    let of = |section| {
+        Vec::from_iter(lines.iter().filter(|line| line.section == Some(section)).copied())
+    };
+    spec.goal = prose(&of(Section::Goal));
+    spec.implementation_notes = prose(&of(Section::Notes));
+    spec.acceptance_criteria = items(&of(Section::Criteria), without_checkbox);
+    spec.out_of_scope = items(&of(Section::OutOfScope), |item| item);
+    let files = of(Section::Files).into_iter().filter_map(|line| markdown::list_item(line.text));
     spec.files = files.flat_map(paths).map(String::from).collect();
 
-    let all = || lines.iter().map(|(_, line)| line);
-    if spec.title.is_empty() {
-        spec.title = title(all()).unwrap_or_default().to_owned();
-    }
-    // If the file has front matter, look for misplaced keys only above the first heading.
-    let is_suspect = |line: &&BodyLine| {
-        document.header == Header::Absent || !matches!(line.kind, LineKind::Heading { .. })
-    };
-    findings.extend(all().take_while(is_suspect).filter_map(misplaced_key));
-    gate_fence::read(&lines, spec, findings);
-}
-
-/// A file may open with its title as a heading.
-fn title<'a>(mut lines: impl Iterator<Item = &'a BodyLine<'a>>) -> Option<&'a str> {
-    let first = lines.find_map(|line| match line.kind {
-        LineKind::Heading { name, .. } => Some(name),
+    let first_heading = lines.iter().find_map(|line| match line.kind {
+        LineKind::Heading { name, .. } => Some((line.number, name)),
         _ => None,
     });
-    first.filter(|name| Section::named(name).is_none())
+    let (heading_line, heading) = first_heading.unwrap_or((usize::MAX, ""));
+    // A file may open with its title as a heading.
+    if spec.title.is_empty() && Section::named(heading).is_none() {
+        spec.title = heading.to_owned();
+    }
+    // If the file has front matter, look for misplaced keys only above the first heading.
+    let has_front_matter = document.close.is_some() || document.fault.is_some();
+    let is_suspect = |line: &&BodyLine| !has_front_matter || line.number < heading_line;
+    findings.extend(lines.iter().take_while(is_suspect).filter_map(misplaced_key));
+    gate_fence::read(&lines, spec, findings);
 }
 
 /// Reports a key such as `gate:` in the body, where it would be silently read as prose.
@@ -72,8 +70,8 @@ fn misplaced_key(line: &BodyLine) -> Option<Finding> {
     })
 }
 
-fn prose<'a>(lines: impl Iterator<Item = &'a BodyLine<'a>>) -> Option<String> {
-    let text = lines.map(|line| line.text).collect::<Vec<_>>().join("\n");
+fn prose(lines: &[BodyLine]) -> Option<String> {
+    let text = lines.iter().map(|line| line.text).join("\n");
     let text = markdown::trimmed(&text)?;
     let inner: Option<Vec<&str>> = text.lines().map(unquoted_line).collect();
     let inner = inner.map(|lines| lines.join("\n")).filter(|inner| needs_quoting(inner));
@@ -86,7 +84,7 @@ pub fn quoted(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let quote = |line: &str| if line.is_empty() { ">".to_owned() } else { format!("> {line}") };
-    text.lines().map(quote).collect::<Vec<_>>().join("\n").into()
+    text.lines().map(quote).join("\n").into()
 }
 
 fn unquoted_line(line: &str) -> Option<&str> {
@@ -111,10 +109,7 @@ fn needs_quoting(text: &str) -> bool {
 }
 
 /// A list's items. A line with no bullet goes on with the item above.
-fn items<'a>(
-    lines: impl Iterator<Item = &'a BodyLine<'a>>,
-    clean: impl Fn(&str) -> &str,
-) -> Vec<String> {
+fn items(lines: &[BodyLine], clean: impl Fn(&str) -> &str) -> Vec<String> {
     let mut items: Vec<String> = Vec::new();
     let mut is_open = false;
     for line in lines {
@@ -160,34 +155,27 @@ const BEFORE_GATE: &str =
     "acceptance build ci final merge quality test the validation verification";
 const AFTER_GATE: &str = "all be check checks command commands green must pass run script that to";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// A section, which is displayed as its heading.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::AsRefStr)]
 pub enum Section {
     Goal,
+    #[strum(to_string = "Acceptance criteria")]
     Criteria,
     Files,
+    #[strum(to_string = "Implementation notes")]
     Notes,
+    #[strum(to_string = "Out of scope")]
     OutOfScope,
     Gate,
 }
 
 impl Section {
-    pub fn heading(self) -> &'static str {
-        match self {
-            Section::Goal => "Goal",
-            Section::Criteria => "Acceptance criteria",
-            Section::Files => "Files",
-            Section::Notes => "Implementation notes",
-            Section::OutOfScope => "Out of scope",
-            Section::Gate => "Gate",
-        }
-    }
-
     /// The section called `name`, ignoring a leading number and a remark in brackets.
     pub fn named(name: &str) -> Option<Section> {
         use Section::*;
         let name = bare(name);
         let mut all = [Goal, Criteria, Files, Notes, OutOfScope].into_iter();
-        all.find(|section| folded(section.heading()).eq(folded(name)))
+        all.find(|section| folded(section.as_ref()).eq(folded(name)))
             .or_else(|| names_the_gate(name).then_some(Gate))
     }
 }
@@ -199,14 +187,14 @@ pub fn bare(name: &str) -> &str {
 }
 
 #[derive(Clone, Copy)]
-pub struct Heading {
-    pub level: usize,
-    pub section: Option<Section>,
+struct Heading {
+    level: usize,
+    section: Option<Section>,
 }
 
 impl Heading {
     /// The heading that the first of `lines` is, if it is one.
-    pub fn of(lines: &[BodyLine]) -> Option<Heading> {
+    fn of(lines: &[BodyLine]) -> Option<Heading> {
         let (line, below) = lines.split_first()?;
         let text = line.text.trim();
         let is_remarked = || after_gate_label(text).is_some() && has_fence_first(below);
@@ -278,10 +266,8 @@ fn is_emphasized(line: &str) -> bool {
 
 /// Whether a code block comes before any words do.
 fn has_fence_first(lines: &[BodyLine]) -> bool {
-    let is_fence = |line: &BodyLine| matches!(line.kind, LineKind::Fence { .. });
-    let mut near = lines.iter().take(5);
-    near.find(|line| is_fence(line) || line.text.contains(char::is_alphanumeric))
-        .is_some_and(is_fence)
+    let counts = |line: &&BodyLine| line.is_fence() || line.text.contains(char::is_alphanumeric);
+    lines.iter().take(5).find(counts).is_some_and(BodyLine::is_fence)
 }
 
 #[cfg(test)]

@@ -63,6 +63,10 @@ pub struct Spec {
 }
 
 impl Spec {
+    pub fn new(title: impl Into<String>, goal: impl Into<String>) -> Spec {
+        Spec { title: title.into(), goal: Some(goal.into()), ..Spec::default() }
+    }
+
     /// Whether the task's result is the files in `artifact_paths` rather than commits.
     pub fn is_artifact(&self) -> bool {
         self.deliverable.as_deref().is_some_and(|kind| kind.eq_ignore_ascii_case("artifact"))
@@ -115,10 +119,8 @@ fn tidied_gate(entries: &[String]) -> Result<Option<Gate>> {
         if entry.trim().is_empty() {
             return Err(empty_entry("gate"));
         } else if entry.lines().all(is_remark) {
-            return Err(refuse(format!(
-                "the gate `{}` is not a whole command",
-                text::clip(entry, 60)
-            )));
+            let entry = text::clip(entry, 60);
+            return Err(refuse(format!("the gate `{entry}` is not a whole command")));
         }
     }
     gate_of(entries).map_err(refuse)

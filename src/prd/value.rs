@@ -4,6 +4,10 @@
 //! A value is the rest of its line, without one pair of enclosing quotes. Values are written so
 //! that they read back unchanged by that rule and, where possible, by a YAML parser too.
 
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::front::Field;
 use crate::util::text::clip;
 
 /// Whether a value is a block indicator such as `|` or `>-`, so that the text is on the lines
@@ -23,8 +27,7 @@ pub fn uncommented(value: &str) -> &str {
 /// The text of an entry that has `value` on its own line and `continuation` below.
 pub fn text(value: &str, continuation: &[&str]) -> String {
     let first = if is_block(value) && !continuation.is_empty() { "" } else { value };
-    let lines: Vec<&str> = [first].into_iter().chain(continuation.iter().copied()).collect();
-    unquoted(lines.join(" ").trim()).to_owned()
+    unquoted([first].iter().chain(continuation).join(" ").trim()).to_owned()
 }
 
 /// Strips one pair of enclosing quotes. `"Save" and "Load"` has no such pair, as its first quote
@@ -70,13 +73,19 @@ pub fn write_text(text: &str) -> String {
     }
 }
 
-pub fn write_list<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
-    let write = |item: &str| match is_plain(item) && !item.contains(|c| ",[]{}()\"'\\".contains(c))
-    {
-        true => item.to_owned(),
-        false => serde_json::Value::from(item).to_string(),
+/// A spec's field, as it is written after its key.
+pub fn write(value: &Value) -> String {
+    let item = |item: &Value| match item.as_str() {
+        Some(text) if is_plain(text) && !text.contains(|c| ",[]{}()\"'\\".contains(c)) => {
+            text.into()
+        }
+        _ => item.to_string(),
     };
-    format!("[{}]", items.into_iter().map(write).collect::<Vec<_>>().join(", "))
+    match value {
+        Value::String(text) => write_text(text),
+        Value::Array(items) => format!("[{}]", items.iter().map(item).join(", ")),
+        other => other.to_string(),
+    }
 }
 
 /// The kind of items in a list, which decides which commas separate them.
@@ -97,9 +106,8 @@ pub fn read_list(
         return Ok(continuation.iter().map(|line| (*line).to_owned()).collect());
     }
     let is_folded = is_block(value);
-    let value = if is_block(value) || value.starts_with('#') { "" } else { value };
-    let lines: Vec<&str> = [value].into_iter().chain(continuation.iter().copied()).collect();
-    let lines = &lines[usize::from(value.is_empty())..];
+    let value = if is_folded || value.starts_with('#') { "" } else { value };
+    let lines = &[&[value], continuation].concat()[usize::from(value.is_empty())..];
     let parts: Vec<String> = if lines.iter().all(is_item) {
         lines.iter().map(|line| item(scan(&line[1..], items).text)).collect()
     } else if lines.iter().any(is_item) {
@@ -114,13 +122,9 @@ fn is_item(line: &&str) -> bool {
     line.strip_prefix('-').is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace))
 }
 
-/// Reads a gate's value: a list, or one command on each line. `below` is the raw text of
-/// `continuation`.
-pub fn read_commands(
-    value: &str,
-    continuation: &[&str],
-    below: &str,
-) -> Result<Vec<String>, String> {
+/// Reads a gate's value: a list, or one command on each line.
+pub fn read_commands(field: &Field) -> Result<Vec<String>, String> {
+    let Field { value, continuation, below, .. } = field;
     let is_literal = is_block(value) && value.starts_with('|');
     let is_list = |line: &&str| is_item(line) || line.ends_with(',') || continues_a_command(line);
     let opens_list = |line: &&str| {
@@ -168,10 +172,8 @@ fn joined(lines: &[&str], items: ListKind, is_folded: bool) -> Result<String, St
             ListKind::Commands if whole.ends_with(['&', '|']) || continues_a_command(line) => {}
             ListKind::Commands if is_inside_a_word(&whole) => {}
             ListKind::Commands => {
-                return Err(format!(
-                    "`{}` may be a command or the rest of one; write one `- command` a line",
-                    clip(line, 60)
-                ));
+                let doubt = "may be a command or the rest of one; write one `- command` a line";
+                return Err(format!("`{}` {doubt}", clip(line, 60)));
             }
         }
         whole.extend([if whole.is_empty() { "" } else { " " }, line]);
@@ -202,10 +204,8 @@ pub fn is_numbered_comment(text: &str) -> bool {
 }
 
 pub fn taken_for_a_comment(text: &str) -> String {
-    format!(
-        "`{}` reads as a comment; drop the `#`, or put a space after it if it is one",
-        clip(text, 60)
-    )
+    let text = clip(text, 60);
+    format!("`{text}` reads as a comment; drop the `#`, or put a space after it if it is one")
 }
 
 fn inline(line: &str, items: ListKind) -> Result<Vec<String>, String> {

@@ -1,22 +1,21 @@
 //! Writes a spec as a file, and changes the keys of a file while keeping every other line.
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use serde_json::Value;
 
-use super::front::{Document, Field, Header};
-use super::keys::{self, KEYS, read_value, write_value};
-use super::parse;
+use super::front::{Document, Field};
+use super::keys::{self, KEYS, read_value};
 use super::sections::{Section, quoted};
-use super::spec::Spec;
+use super::{Spec, parse, value};
 use crate::job::Gate;
 use crate::util::error::{misuse, refusal};
 use crate::util::text;
 
 /// A new file for a [tidied](Spec::tidied) spec.
 pub fn render(spec: &Spec) -> Result<String> {
-    let list = |bullet: &str, items: &[String]| {
-        items.iter().map(|item| format!("{bullet} {item}")).collect::<Vec<_>>().join("\n")
-    };
+    let list =
+        |bullet, items: &[String]| items.iter().map(|it| format!("{bullet} {it}")).join("\n");
     let prose = |text: Option<&str>| text.map(quoted).unwrap_or_default().into_owned();
     let gate = match &spec.gate {
         Some(Gate::Commands(commands)) => {
@@ -35,7 +34,7 @@ pub fn render(spec: &Spec) -> Result<String> {
     ];
     let mut file = String::from("---\n---\n");
     for (section, content) in sections.iter().filter(|(_, content)| !content.is_empty()) {
-        file.extend(["\n# ", section.heading(), "\n\n", content, "\n"]);
+        file += &format!("\n# {section}\n\n{content}\n");
     }
     with_keys(&file, spec)
 }
@@ -85,10 +84,10 @@ fn put(file: &str, key: &str, value: &Value) -> String {
     let end = if is_crlf { "\r\n" } else { "\n" };
     let mut line = match value {
         Value::Null => String::new(),
-        value => format!("{key}: {}{end}", write_value(value)),
+        value => format!("{key}: {}{end}", value::write(value)),
     };
     let document = Document::split(file);
-    let Header::Closed(close) = document.header else {
+    let Some(close) = document.close else {
         return if line.is_empty() { file.into() } else { format!("---{end}{line}---{end}{file}") };
     };
     let own = document.entries.iter().filter(|entry| entry.key == key);

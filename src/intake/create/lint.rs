@@ -89,7 +89,7 @@ pub fn finding(line: usize, rule: &'static str, error: &Error) -> Finding {
 
 fn check_gate(lint: &mut Lint, settings: config::Project) {
     if let Err(error) = check::check_gate(&lint.spec) {
-        lint.findings.push(finding(lint.gate_line(), "bad-gate", &error));
+        lint.findings.push(finding(lint.gate_line, "bad-gate", &error));
     }
     if lint.spec.gate.is_none()
         && let Err(error) = check_lines("the config's gate", settings.gate)
@@ -105,7 +105,7 @@ fn check_gate(lint: &mut Lint, settings: config::Project) {
             "its gate replaces the project's (`{}`), which it may then break; set gate_always = true under [project] to run both",
             clip(&settings.gate.join("; "), 80)
         );
-        lint.findings.push(Finding::warning(lint.gate_line(), "replaced-gate", message));
+        lint.findings.push(Finding::warning(lint.gate_line, "replaced-gate", message));
     }
     let is_reported = lint.findings.iter().any(|finding| finding.rule.ends_with("-gate"));
     if lint.spec.gate.is_none() && settings.gate.is_empty() && !is_reported && !lint.spec.report {

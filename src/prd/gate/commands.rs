@@ -1,24 +1,12 @@
 //! Groups lines into complete commands, dropping blank lines, comments and shell prompts, and finds
 //! mistakes in them without running bash.
 
-use super::lexer::{Lexer, Token};
+use super::lexer::{Command, Lexer};
 use super::scripts::{MAX_BYTES, TOO_LONG};
 use crate::job::Gate;
 use crate::util::text::{clip, one_line, printable};
 
 const PROMPTS: [char; 4] = ['$', '%', '❯', '➜'];
-
-pub struct Command {
-    pub text: String,
-    pub tokens: Vec<Token>,
-    pub typographic: Option<char>,
-    pub has_long_block: bool,
-    /// Whether the command's last line ends with a backslash.
-    pub is_cut_short: bool,
-    pub has_prompt: bool,
-    /// Whether the command starts in the same entry in which the previous command ends.
-    pub shares_entry: bool,
-}
 
 /// Splits a gate's entries into commands. An entry may hold several lines, and a command may span
 /// entries.
@@ -73,15 +61,9 @@ fn read_command(lines: &[(usize, &str)]) -> (Command, usize, bool) {
         taken += 1;
     }
     let is_complete = lexer.is_complete();
-    let command = Command {
-        text: if lexer.is_continued { lexer.text + "\\" } else { lexer.text.trim_end().into() },
-        tokens: lexer.tokens,
-        typographic: lexer.typographic,
-        has_long_block: lexer.has_long_block,
-        is_cut_short: lexer.is_continued,
-        has_prompt,
-        shares_entry: false,
-    };
+    let mut command = Command { has_prompt, ..lexer.command };
+    command.text =
+        if command.is_cut_short { command.text + "\\" } else { command.text.trim_end().into() };
     (command, taken, is_complete)
 }
 
@@ -134,16 +116,16 @@ pub fn gate_of(lines: &[impl AsRef<str>]) -> Result<Option<Gate>, String> {
 /// bullet.
 pub fn slip(lines: &[String]) -> Option<String> {
     let commands = commands(lines);
-    match commands.len() {
-        0 if !lines.is_empty() => Some("it has no command".into()),
-        1.. if has_a_joined_prompt(&commands[0]) => Some(format!(
-            "{} starts with a prompt, which reads as a variable; remove the `$`",
-            quoted(&commands[0])
-        )),
-        0..=MAX_COMMANDS => commands
-            .iter()
-            .find_map(|command| Some(format!("{} {}", quoted(command), mistake_in(command)?))),
-        _ => Some(format!("it is over the limit of {MAX_COMMANDS} commands; put them in a script")),
+    let Some(first) = commands.first() else {
+        return (!lines.is_empty()).then(|| "it has no command".into());
+    };
+    if has_a_joined_prompt(first) {
+        let what = "starts with a prompt, which reads as a variable; remove the `$`";
+        Some(format!("{} {what}", quoted(first)))
+    } else if commands.len() > MAX_COMMANDS {
+        Some(format!("it is over the limit of {MAX_COMMANDS} commands; put them in a script"))
+    } else {
+        commands.iter().find_map(|it| Some(format!("{} {}", quoted(it), mistake_in(it)?)))
     }
 }
 
@@ -183,10 +165,7 @@ fn mistake_in(command: &Command) -> Option<String> {
             "is in backticks, so its output would be run; remove them"
         }
         Some(c) => {
-            let code = u32::from(c);
-            return Some(format!(
-                "holds {c} (U+{code:04X}); type it again in plain ASCII, or quote it"
-            ));
+            &format!("holds {c} (U+{:04X}); type it again in plain ASCII, or quote it", c as u32)
         }
         None => return None,
     };

@@ -31,10 +31,9 @@ struct HereDocument {
     strips_tabs: bool,
 }
 
-/// Reads one command, a line at a time.
 #[derive(Default)]
-pub struct Lexer {
-    /// The command so far, with Unicode spaces normalised and line continuations removed.
+pub struct Command {
+    /// The command's lines, with Unicode spaces normalised and line continuations removed.
     pub text: String,
     pub tokens: Vec<Token>,
     /// The first unquoted smart quote, dash or invisible character, as pasted from a document or a
@@ -42,8 +41,17 @@ pub struct Lexer {
     pub typographic: Option<char>,
     /// Whether a compound command spans several lines.
     pub has_long_block: bool,
-    /// The last line ended with a backslash.
-    pub is_continued: bool,
+    /// Whether the last line ends with a backslash.
+    pub is_cut_short: bool,
+    pub has_prompt: bool,
+    /// Whether the command starts in the same entry in which the previous command ends.
+    pub shares_entry: bool,
+}
+
+/// Reads one command, a line at a time.
+#[derive(Default)]
+pub struct Lexer {
+    pub command: Command,
     /// Whether an apostrophe, as in `echo it's`, opened a quote that was probably not intended.
     pub has_stray_apostrophe: bool,
     open: Vec<Nesting>,
@@ -59,16 +67,14 @@ pub struct Lexer {
 
 impl Lexer {
     pub fn is_complete(&self) -> bool {
-        self.open.is_empty()
-            && self.here_documents.is_empty()
-            && !self.expects_more
-            && !self.is_continued
+        let is_closed = self.open.is_empty() && self.here_documents.is_empty();
+        is_closed && !self.expects_more && !self.command.is_cut_short
     }
 
     /// Whether the next line is inside a quote or a here-document, where blank lines and `#` are
     /// literal.
     pub fn is_in_text(&self) -> bool {
-        self.is_in_word() || (!self.here_documents.is_empty() && !self.is_continued)
+        self.is_in_word() || (!self.here_documents.is_empty() && !self.command.is_cut_short)
     }
 
     fn is_in_word(&self) -> bool {
@@ -84,27 +90,27 @@ impl Lexer {
 
     pub fn feed(&mut self, line: &str) {
         let mut rest = line;
-        if self.is_continued {
-            rest = if self.text.ends_with(' ') { line.trim_start() } else { line };
-        } else if !self.text.is_empty() {
-            self.text.push('\n');
+        if self.command.is_cut_short {
+            rest = if self.command.text.ends_with(' ') { line.trim_start() } else { line };
+        } else if !self.command.text.is_empty() {
+            self.command.text.push('\n');
             if let Some(document) = self.here_documents.front().filter(|_| !self.is_in_word()) {
                 let bare = if document.strips_tabs { line.trim_start_matches('\t') } else { line };
                 if bare == document.end {
                     self.here_documents.pop_front();
                 }
-                return self.text.push_str(line);
+                return self.command.text.push_str(line);
             }
         }
-        self.is_continued = false;
+        self.command.is_cut_short = false;
         while let Some(c) = rest.chars().next() {
             let length = if self.is_in_word() { self.in_word(rest) } else { self.bare(c, rest) };
             rest = &rest[length..];
         }
-        if !self.is_continued && !self.is_in_word() {
+        if !self.command.is_cut_short && !self.is_in_word() {
             self.end_command();
-            self.text.truncate(self.text.trim_end().len());
-            self.has_long_block |= matches!(self.open.first(), Some(Nesting::Block(_)));
+            self.command.text.truncate(self.command.text.trim_end().len());
+            self.command.has_long_block |= matches!(self.open.first(), Some(Nesting::Block(_)));
         }
     }
 
@@ -115,13 +121,13 @@ impl Lexer {
         let is_redirection = self.word.ends_with(['<', '>']) || rest.starts_with("&>");
         match c {
             '\\' if after.trim_start().is_empty() => {
-                self.is_continued = true;
+                self.command.is_cut_short = true;
                 rest.len()
             }
             '#' if self.word.is_empty() => self.copy(rest),
             _ if c.is_whitespace() => {
                 self.end_word();
-                self.text.push(if c.is_control() { c } else { ' ' });
+                self.command.text.push(if c.is_control() { c } else { ' ' });
                 c.len_utf8()
             }
             '&' | '|' if is_redirection => self.add(&rest[..1]),
@@ -143,7 +149,7 @@ impl Lexer {
                 let is_prose = self.words.first().is_some_and(|name| name == "echo");
                 if !is_prose && (is_invisible || (starts_word && (is_dash || "‘“".contains(c))))
                 {
-                    self.typographic.get_or_insert(c);
+                    self.command.typographic.get_or_insert(c);
                 }
                 self.in_word(rest)
             }
@@ -170,7 +176,7 @@ impl Lexer {
         let pair = ["&&", "||", "|&"].into_iter().find(|pair| rest.starts_with(pair));
         let operator = pair.unwrap_or(&rest[..1]);
         match operator {
-            ";" if self.open.is_empty() => self.emit(Token::Semicolon(self.text.len())),
+            ";" if self.open.is_empty() => self.emit(Token::Semicolon(self.command.text.len())),
             "||" => self.emit(Token::Otherwise),
             _ => {}
         }
@@ -189,13 +195,12 @@ impl Lexer {
     }
 
     fn open_parenthesis(&mut self, rest: &str) -> usize {
-        let names = self.words.len() + usize::from(!self.word.is_empty());
         if rest.starts_with("()") && !self.word.ends_with('=') {
             self.begin_function();
             self.copy("()")
         } else if rest.starts_with("((") && self.word.is_empty() {
             self.begin(Quote::Arithmetic, "(")
-        } else if names > 0 {
+        } else if !self.words.is_empty() || !self.word.is_empty() {
             self.begin_substitution("(")
         } else {
             self.open.push(Nesting::Block(")"));
@@ -276,7 +281,7 @@ impl Lexer {
 
     fn emit(&mut self, token: Token) {
         if self.substitutions == 0 && self.function_depth.is_none() {
-            self.tokens.push(token);
+            self.command.tokens.push(token);
         }
     }
 
@@ -296,7 +301,7 @@ impl Lexer {
     }
 
     fn copy(&mut self, part: &str) -> usize {
-        self.text.push_str(part);
+        self.command.text.push_str(part);
         part.len()
     }
 }

@@ -10,7 +10,8 @@ mod scripts;
 
 use crate::config::Project;
 use crate::job::Gate;
-use commands::{Command, commands};
+use commands::commands;
+use lexer::Command;
 use scripts::{only_sets_state, sets_state, share_a_shell};
 
 pub use commands::{doubtful, gate_of, slip};

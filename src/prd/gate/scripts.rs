@@ -1,8 +1,8 @@
 //! Turns a gate into the scripts that `bash -o pipefail -c` runs, and recognises the commands that
 //! set shell state for later ones.
 
-use super::commands::{Command, commands};
-use super::lexer::Token;
+use super::commands::commands;
+use super::lexer::{Command, Token};
 use crate::util::text::shell_word;
 
 /// The longest command. Linux allows 128 KiB in one argument, and the script adds some text.
@@ -34,10 +34,9 @@ pub fn scripts(entries: &[impl AsRef<str>], state_file: &str) -> Vec<Script> {
         let text = if body.len() > MAX_BYTES {
             format!("echo 'this {TOO_LONG}' >&2; exit 2")
         } else if is_state && index + 1 < groups.len() {
-            let text = format!(
-                "{}{restore}__sm_begin {file}\n{body}{STOP_IF_FAILED}__sm_end",
-                include_str!("state.sh"),
-            );
+            let functions = include_str!("state.sh");
+            let text =
+                format!("{functions}{restore}__sm_begin {file}\n{body}{STOP_IF_FAILED}__sm_end");
             restore = format!(". {file}\n");
             text
         } else if !is_state && needs_errexit(group) {

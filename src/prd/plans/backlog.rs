@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::fields::FrontMatter;
 use super::outline::Outline;
@@ -24,9 +25,7 @@ fn numbers(id: &str) -> Option<Vec<u64>> {
 }
 
 fn canonical(id: &str) -> String {
-    let dotted =
-        |numbers: Vec<u64>| numbers.iter().map(u64::to_string).collect::<Vec<_>>().join(".");
-    numbers(id).map_or(id.to_lowercase(), dotted)
+    numbers(id).map_or(id.to_lowercase(), |numbers| numbers.iter().join("."))
 }
 
 pub fn read(sources: &[Source]) -> Result<Plan> {
@@ -76,20 +75,17 @@ fn item(source: &Source, fields: &FrontMatter) -> Result<Item> {
         return Err(refusal(what, "a Backlog.md task needs both"));
     }
     let outline = Outline::of(source);
-    let criteria =
-        outline.boxes.iter().enumerate().filter(|(_, it)| outline.is_criteria(it.section));
-    let criteria = criteria.map(|(at, checkbox)| {
-        let numbered = checkbox.text.strip_prefix('#').and_then(|rest| rest.split_once(' '));
+    let criteria = outline.boxes.iter().positions(|it| outline.is_criteria(it.section)).map(|at| {
+        let text = &outline.boxes[at].text;
+        let numbered = text.strip_prefix('#').and_then(|rest| rest.split_once(' '));
         let words = numbered.filter(|(number, _)| number.parse::<u32>().is_ok());
-        let words = words.map_or(&*checkbox.text, |(_, words)| words);
-        paragraphs([words, &outline.details(at, |_| true)])
+        paragraphs([words.map_or(&**text, |(_, words)| words), &outline.details(at, |_| true)])
     });
     let with_boxes: HashSet<usize> = outline.boxes.iter().map(|it| it.section).collect();
     let mut goal = vec![format!("{id}: {title}")];
     let mut notes = Vec::new();
+    let is_description = |at: usize| outline.sections[at].name.eq_ignore_ascii_case("description");
     for (at, section) in outline.sections.iter().enumerate() {
-        let is_description =
-            |at: usize| outline.sections[at].name.eq_ignore_ascii_case("description");
         let text = outline.text_of(at);
         if at == 0 || is_description(at) {
             goal.push(text);
@@ -114,11 +110,9 @@ fn item(source: &Source, fields: &FrontMatter) -> Result<Item> {
         is_reference_only: source.is_reference_only,
         needs: fields.list("dependencies")?,
         spec: Spec {
-            title,
-            goal: Some(paragraphs(goal)),
             acceptance_criteria: criteria.collect(),
             implementation_notes: Some(paragraphs(notes)),
-            ..Spec::default()
+            ..Spec::new(title, paragraphs(goal))
         },
         ..Item::default()
     })

@@ -35,18 +35,17 @@ pub fn read(source: &Source) -> Result<Plan> {
         let title = text(&value["title"]);
         let url = text(&value["url"]);
         let request = format!("Resolve issue #{number}: {title}");
+        let goal = paragraphs([&request, &url, &text(&value["body"])]);
         plan.items.push(Item {
             id: format!("issue-{number}"),
             place,
             state: State::named(&text(&value["state"])),
             spec: Spec {
-                title,
-                goal: Some(paragraphs([&request, &url, &text(&value["body"])])),
                 tag: Some("issue".into()),
                 draft: true,
                 // An issue's key does not depend on the file that it came from.
                 key: Some(if url.is_empty() { format!("issue#{number}") } else { url }),
-                ..Spec::default()
+                ..Spec::new(title, goal)
             },
             ..Item::default()
         });

@@ -1,106 +1,91 @@
 //! Decides which of a plan's items are imported, what each depends on, and the order in which to
 //! queue them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Error, Result};
+use itertools::Itertools;
 
-use super::{Item, Position, State};
+use super::{Item, State};
 use crate::util::error::refusal;
 use crate::util::text::clip;
 
 /// A limit on dependencies, because two consecutive runs of parallel tasks need one for every pair.
 const MAX_LINKS: usize = 1_000_000;
 
-/// The result of linking. Items are given by their index in the plan.
+/// Each item to import, and the items that it waits for. Items are given by their index in the plan.
+type Waits = BTreeMap<usize, BTreeSet<usize>>;
+
 pub struct Links {
     /// The items to import, each after its dependencies and otherwise in the plan's order.
     pub order: Vec<usize>,
-    pub waits_for: Vec<BTreeSet<usize>>,
+    pub waits_for: Waits,
     /// Why each item that is neither done nor imported is left out.
     pub left_out: Vec<String>,
 }
 
 /// Links the open items, or with `all` every item.
 pub fn link(items: &[Item], all: bool) -> Result<Links> {
-    let mut is_imported: Vec<bool> = items
-        .iter()
-        .map(|item| !item.is_reference_only && (all || item.state == State::Open))
-        .collect();
-    let mut waits_for = declared(items, &is_imported)?;
-    let left_out = leave_out(items, &waits_for, &mut is_imported);
-    for (at, needed) in waits_for.iter_mut().enumerate() {
-        needed.retain(|other| is_imported[at] && is_imported[*other]);
-    }
-    add_sequence_order(items, &is_imported, &mut waits_for)?;
-    let order = sorted(items, &is_imported, &waits_for)?;
-    Ok(Links { order, waits_for, left_out })
+    let mut waits_for = declared(items, all)?;
+    let left_out = leave_out(items, &mut waits_for);
+    let imported: BTreeSet<usize> = waits_for.keys().copied().collect();
+    waits_for.values_mut().for_each(|needed| needed.retain(|other| imported.contains(other)));
+    add_sequence_order(items, &mut waits_for)?;
+    Ok(Links { order: sorted(items, &waits_for)?, waits_for, left_out })
 }
 
-fn name(item: &Item) -> String {
-    if item.id.is_empty() {
-        format!("`{}`", clip(&item.spec.title, 40))
-    } else {
-        clip(&item.id, 40).into()
-    }
+fn name(Item { id, spec, .. }: &Item) -> String {
+    if id.is_empty() { format!("`{}`", clip(&spec.title, 40)) } else { clip(id, 40).into() }
 }
 
-fn declared(items: &[Item], is_imported: &[bool]) -> Result<Vec<BTreeSet<usize>>> {
-    let mut by_id: HashMap<&str, Vec<usize>> = HashMap::new();
-    for (at, item) in items.iter().enumerate() {
-        by_id.entry(&item.id).or_default().push(at);
-    }
-    let mut waits_for = vec![BTreeSet::new(); items.len()];
+fn declared(items: &[Item], all: bool) -> Result<Waits> {
+    let by_id = items.iter().map(|item| &item.id).zip(0..).into_group_map();
+    let is_wanted = |item: &Item| !item.is_reference_only && (all || item.state == State::Open);
+    let mut waits_for = Waits::new();
     let mut faults = Vec::new();
-    for (at, item) in items.iter().enumerate().filter(|(at, _)| is_imported[*at]) {
+    for (at, item) in items.iter().enumerate().filter(|(_, item)| is_wanted(item)) {
+        let needed = waits_for.entry(at).or_default();
+        let (place, name) = (&item.place, name(item));
         for id in &item.needs {
-            let fault = match by_id.get(&**id).map(Vec::as_slice) {
-                Some([only]) => {
-                    waits_for[at].insert(*only);
-                    continue;
-                }
-                Some(_) => "is the id of several tasks",
-                None => "is not in the plan",
-            };
-            let (place, id) = (&item.place, clip(id, 40));
-            faults.push(format!("{place}: {} depends on {id}, which {fault}", name(item)));
+            let fault = |why| format!("{place}: {name} depends on {}, which {why}", clip(id, 40));
+            match by_id.get(id).map(Vec::as_slice) {
+                Some([only]) => needed.extend([*only]),
+                Some(_) => faults.push(fault("is the id of several tasks")),
+                None => faults.push(fault("is not in the plan")),
+            }
         }
     }
-    faults.truncate(20);
     match faults.is_empty() {
         true => Ok(waits_for),
-        false => Err(refusal(faults.join("\n"), "correct the plan, then try again")),
+        false => {
+            Err(refusal(faults.iter().take(20).join("\n"), "correct the plan, then try again"))
+        }
     }
 }
 
-fn dependents(waits_for: &[BTreeSet<usize>]) -> Vec<Vec<usize>> {
-    let mut dependents = vec![Vec::new(); waits_for.len()];
-    for (at, needed) in waits_for.iter().enumerate() {
-        needed.iter().for_each(|other| dependents[*other].push(at));
+fn dependents(items: &[Item], waits_for: &Waits) -> Vec<Vec<usize>> {
+    let mut dependents = vec![Vec::new(); items.len()];
+    for (at, needed) in waits_for {
+        needed.iter().for_each(|other| dependents[*other].push(*at));
     }
     dependents
 }
 
 /// Drops each item that depends on one which is neither done nor imported. Returns a warning for
 /// each.
-fn leave_out(
-    items: &[Item],
-    waits_for: &[BTreeSet<usize>],
-    is_imported: &mut [bool],
-) -> Vec<String> {
+fn leave_out(items: &[Item], waits_for: &mut Waits) -> Vec<String> {
     let mut reasons = BTreeMap::new();
-    let mut missing: Vec<usize> = (0..items.len())
-        .filter(|at| !is_imported[*at] && items[*at].state != State::Done)
-        .collect();
+    let undone = items.iter().positions(|item| item.state != State::Done);
+    let mut missing = undone.filter(|at| !waits_for.contains_key(at)).collect_vec();
     for at in missing.iter().filter(|at| !items[**at].is_reference_only) {
         if let State::Skipped(word) = &items[*at].state {
             reasons.insert(*at, format!("it is {word}"));
         }
     }
-    let dependents = dependents(waits_for);
+    let dependents = dependents(items, waits_for);
     while let Some(needed) = missing.pop() {
         for at in &dependents[needed] {
-            if std::mem::take(&mut is_imported[*at]) {
+            if waits_for.remove(at).is_some() {
                 let other = name(&items[needed]);
                 let why = format!("it depends on {other}, which is neither done nor imported");
                 reasons.insert(*at, why);
@@ -115,22 +100,14 @@ fn leave_out(
 }
 
 /// Makes each item depend on the imported items at the nearest earlier position in its sequence.
-fn add_sequence_order(
-    items: &[Item],
-    is_imported: &[bool],
-    waits_for: &mut [BTreeSet<usize>],
-) -> Result<()> {
-    let mut turns: BTreeMap<Position, Vec<usize>> = BTreeMap::new();
-    for (at, item) in items.iter().enumerate().filter(|(at, _)| is_imported[*at]) {
-        if let Some(position) = item.position {
-            turns.entry(position).or_default().push(at);
-        }
-    }
+fn add_sequence_order(items: &[Item], waits_for: &mut Waits) -> Result<()> {
+    let turns =
+        waits_for.keys().filter_map(|at| Some((items[*at].position?, *at))).into_group_map();
     let mut sequence = None;
     let mut required: Vec<usize> = Vec::new();
     let mut optional: Vec<usize> = Vec::new();
     let mut links = 0;
-    for (position, members) in turns {
+    for (position, members) in BTreeMap::from_iter(turns) {
         if sequence.replace(position.sequence) != Some(position.sequence) {
             required.clear();
             optional.clear();
@@ -141,8 +118,8 @@ fn add_sequence_order(
             return Err(refusal(what, "split it into smaller plans"));
         }
         for at in &members {
-            waits_for[*at].extend(&required);
-            waits_for[*at].extend(optional.iter().filter(|_| items[*at].is_optional));
+            let optional = optional.iter().filter(|_| items[*at].is_optional);
+            waits_for.entry(*at).or_default().extend(required.iter().chain(optional));
         }
         let (may, must): (Vec<usize>, Vec<usize>) =
             members.iter().partition(|at| items[**at].is_optional);
@@ -154,15 +131,12 @@ fn add_sequence_order(
     Ok(())
 }
 
-fn sorted(
-    items: &[Item],
-    is_imported: &[bool],
-    waits_for: &[BTreeSet<usize>],
-) -> Result<Vec<usize>> {
-    let dependents = dependents(waits_for);
-    let mut unmet: Vec<usize> = waits_for.iter().map(BTreeSet::len).collect();
+fn sorted(items: &[Item], waits_for: &Waits) -> Result<Vec<usize>> {
+    let dependents = dependents(items, waits_for);
+    let mut unmet =
+        (0..items.len()).map(|at| waits_for.get(&at).map_or(0, BTreeSet::len)).collect_vec();
     let mut ready: BTreeSet<usize> =
-        (0..items.len()).filter(|at| is_imported[*at] && unmet[*at] == 0).collect();
+        waits_for.keys().copied().filter(|at| unmet[*at] == 0).collect();
     let mut order = Vec::new();
     while let Some(next) = ready.pop_first() {
         order.push(next);
@@ -179,9 +153,8 @@ fn sorted(
 
 /// Describes a cycle. Every stuck item depends on another stuck item, so a walk from `stuck` must
 /// reach one.
-fn cycle(items: &[Item], waits_for: &[BTreeSet<usize>], unmet: &[usize], stuck: usize) -> Error {
-    let next =
-        |at: usize| waits_for[at].iter().copied().find(|other| unmet[*other] > 0).unwrap_or(at);
+fn cycle(items: &[Item], waits_for: &Waits, unmet: &[usize], stuck: usize) -> Error {
+    let next = |at: usize| *waits_for[&at].iter().find(|other| unmet[**other] > 0).unwrap_or(&at);
     let mut seen = BTreeSet::new();
     let mut first = stuck;
     while seen.insert(first) {
@@ -193,9 +166,6 @@ fn cycle(items: &[Item], waits_for: &[BTreeSet<usize>], unmet: &[usize], stuck: 
         let verb = if items[at].needs.contains(&other.id) { "depends on" } else { "comes after" };
         format!("\n  {}: {} {verb} {}", items[at].place, name(&items[at]), name(other))
     };
-    let steps: String = ring.take(20).map(step).collect();
-    refusal(
-        format!("the plan has a dependency cycle:{steps}"),
-        "take one of those dependencies out",
-    )
+    let what = format!("the plan has a dependency cycle:{}", ring.take(20).map(step).join(""));
+    refusal(what, "take one of those dependencies out")
 }

@@ -21,8 +21,6 @@ mod specs;
 mod states;
 mod taskmaster;
 
-use std::fmt;
-
 use anyhow::Result;
 use clap::ValueEnum;
 
@@ -34,7 +32,8 @@ use states::DashMeaning;
 pub use proposal::{in_order, proposed};
 pub use specs::{PlanLocation, specs};
 
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Format {
     /// spec-kit's tasks.md
     #[value(alias = "speckit")]
@@ -70,16 +69,10 @@ impl Format {
     pub fn documents(self) -> &'static [&'static str] {
         match self {
             Format::SpecKit => spec_kit::DOCUMENTS,
-            Format::Kiro => numbered::KIRO_DOCUMENTS,
-            Format::Openspec => numbered::OPENSPEC_DOCUMENTS,
+            Format::Kiro => &["requirements.md", "bugfix.md", "design.md"],
+            Format::Openspec => &["proposal.md", "design.md", "specs"],
             _ => &[],
         }
-    }
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.to_possible_value().map_or(Ok(()), |value| f.write_str(value.get_name()))
     }
 }
 
@@ -125,22 +118,23 @@ fn recognise_json(source: &Source) -> Result<Option<Format>> {
 /// Only a format with a file for each task has more than one source. `tag` is Taskmaster's.
 pub fn read(format: Format, sources: &[Source], tag: Option<&str>) -> Result<Plan> {
     let Some(source) = sources.first() else { return Ok(Plan::default()) };
+    let outline = |dash| Outline::checked(source, dash);
     match format {
-        Format::SpecKit => spec_kit::read(source),
-        Format::Kiro => numbered::read(source, DashMeaning::InProgress),
-        Format::Openspec => numbered::read(source, DashMeaning::Cancelled),
+        Format::SpecKit => Ok(spec_kit::read(&outline(DashMeaning::Cancelled)?)),
+        Format::Kiro => Ok(numbered::read(&outline(DashMeaning::InProgress)?)),
+        Format::Openspec => Ok(numbered::read(&outline(DashMeaning::Cancelled)?)),
         Format::Taskmaster => taskmaster::read(source, tag),
         Format::Ralph => ralph::read(source),
-        Format::Ralphex => ralphex::read(source),
+        Format::Ralphex => ralphex::read(&outline(DashMeaning::Cancelled)?),
         Format::Backlog => backlog::read(sources),
         Format::ClaudeCodeQueue => prompt_queue::read(sources),
         Format::Github => github::read(source),
-        Format::Checklist => checklist::read(source),
+        Format::Checklist => Ok(checklist::read(&outline(DashMeaning::Cancelled)?)),
     }
 }
 
 /// One file of a plan.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug)]
 pub struct Source {
     /// The file's path, for messages.
     pub name: String,
@@ -218,7 +212,7 @@ pub struct Item {
 
 /// An item's position in a sequence. It waits for the previous position, and runs beside items at
 /// its own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position {
     pub sequence: usize,
     pub number: usize,

@@ -5,20 +5,16 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
-use anyhow::Result;
 use regex_lite::Regex;
 use serde_json::Value;
 
 use super::markdown::Syntax;
 use super::outline::{Checkbox, Outline, pattern};
 use super::specs::identity_of;
-use super::states::{DashMeaning, states, unclaimed_warnings};
-use super::{Item, Plan, Position, Source, State, json, paragraphs};
+use super::states::unclaimed;
+use super::{Item, Plan, Position, State, json, paragraphs};
 use crate::prd::Spec;
 use crate::util::text::clip;
-
-pub const KIRO_DOCUMENTS: &[&str] = &["requirements.md", "bugfix.md", "design.md"];
-pub const OPENSPEC_DOCUMENTS: &[&str] = &["proposal.md", "design.md", "specs"];
 
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^[*~]*(?:(\d+[a-z]?(?:\.\d+[a-z]?)+)\\?[.):]?|(\d+[a-z]?)\\?[.):])\**\s+(.*)")
@@ -91,18 +87,17 @@ fn nodes<'a>(outline: &'a Outline) -> Vec<Node<'a>> {
     nodes
 }
 
-pub fn read(source: &Source, dash: DashMeaning) -> Result<Plan> {
-    let outline = Outline::checked(source)?;
+pub fn read(outline: &Outline) -> Plan {
     let mut plan = outline.preamble();
-    let states = states(&outline, dash);
-    let nodes = nodes(&outline);
+    let nodes = nodes(outline);
     let node_boxes: HashSet<usize> = nodes.iter().map(|node| node.checkbox).collect();
     let is_node = |at: usize| node_boxes.contains(&at);
     let whole = |node: &Node| {
         paragraphs([&outline.boxes[node.checkbox].text, &outline.details(node.checkbox, is_node)])
     };
     let texts: Vec<String> = nodes.iter().map(whole).collect();
-    let waves = waves(&outline);
+    let state_of = |node: &Node| &outline.boxes[node.checkbox].state;
+    let waves = waves(outline);
     let mut latest = 0;
     // The boxes of the tasks that aren't done, and of their groups.
     let mut unfinished = HashSet::new();
@@ -120,33 +115,29 @@ pub fn read(source: &Source, dash: DashMeaning) -> Result<Plan> {
         latest = latest.max(position);
         let heading =
             node.group.map_or(outline.sections[checkbox.section].name, |at| nodes[at].words);
-        let within = |state: State, at: &usize| state.within(Some(&states[nodes[*at].checkbox]));
-        let state = groups.iter().fold(states[node.checkbox].clone(), within);
+        let within = |state: State, at: &usize| state.within(Some(state_of(&nodes[*at])));
+        let state = groups.iter().fold(checkbox.state.clone(), within);
         if state != State::Done {
             unfinished.extend(groups.iter().map(|at| nodes[*at].checkbox).chain([node.checkbox]));
         }
         plan.items.push(Item {
             id: node.number.to_owned(),
             identity: identity_of(heading, node.words),
-            place: source.place(checkbox.line),
+            place: outline.source.place(checkbox.line),
             state,
             position: Position::at(position),
             is_optional: node.is_optional,
             context: paragraphs(context),
-            spec: Spec {
-                title: format!("{} {}", node.number, node.words),
-                goal: Some(text.clone()),
-                ..Spec::default()
-            },
+            spec: Spec::new(format!("{} {}", node.number, node.words), text),
             ..Item::default()
         });
     }
-    plan.warnings = unclaimed_warnings(source, &outline, &states, |at| {
+    plan.warnings = unclaimed(outline, |at| {
         let holder = outline.nesting(at).find(|at| is_node(*at));
         let is_held = holder.is_some_and(|at| unfinished.contains(&at));
         (!is_held).then_some("the numbered tasks of its group are all done")
     });
-    Ok(plan)
+    plan
 }
 
 /// Each task's wave, from a code block that holds `{"waves": [{"tasks": ["1.1", "2.1"]}]}`.

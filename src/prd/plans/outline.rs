@@ -4,10 +4,12 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use anyhow::Result;
+use itertools::Itertools;
 use regex_lite::{Captures, Regex};
 
 use super::markdown::{self, PlanLine, Syntax, indent_of};
-use super::{Plan, Source, labelled, paragraphs};
+use super::states::{DashMeaning, assign_states};
+use super::{Plan, Source, State, labelled, paragraphs};
 use crate::prd::front::Document;
 use crate::prd::markdown::{after_bullet, trimmed};
 use crate::prd::sections;
@@ -32,6 +34,8 @@ static CHECKBOX: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^\\?\[\s*([xX]|[^\w\s\[\]\\]?)\x{FE0F}?\s*\\?\](\\?\*(?:\s|$))?(.*)")
 });
 
+static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|\s)<!--[^<]*-->"));
+
 /// Captures the mark, the star and the text of a list item that is a check box.
 fn checkbox_in(line: &str) -> Option<Captures<'_>> {
     let found = CHECKBOX.captures(after_bullet(line)?.trim())?;
@@ -43,6 +47,7 @@ fn checkbox_in(line: &str) -> Option<Captures<'_>> {
 }
 
 pub struct Outline<'a> {
+    pub source: &'a Source,
     pub lines: Vec<PlanLine<'a>>,
     /// The first section is the text before any heading, and is the ancestor of all others.
     pub sections: Vec<Section<'a>>,
@@ -68,6 +73,8 @@ pub struct Checkbox {
     /// The text between the brackets, trimmed.
     pub mark: String,
     pub is_starred: bool,
+    /// Set by [`Outline::checked`].
+    pub state: State,
     pub text: String,
     pub parent: Option<usize>,
     pub section: usize,
@@ -85,12 +92,8 @@ impl Checkbox {
 impl<'a> Outline<'a> {
     pub fn of(source: &'a Source) -> Outline<'a> {
         let lines = lines_of(&source.text);
-        let mut outline = Outline {
-            owners: vec![None; lines.len()],
-            lines,
-            sections: vec![Section::default()],
-            boxes: Vec::new(),
-        };
+        let (owners, sections) = (vec![None; lines.len()], vec![Section::default()]);
+        let mut outline = Outline { source, lines, sections, boxes: Vec::new(), owners };
         let mut open = Vec::new();
         for index in 0..outline.lines.len() {
             outline.take(index, &mut open);
@@ -110,10 +113,10 @@ impl<'a> Outline<'a> {
         outermost().filter(|checkbox| wanted(checkbox)).count() * 2 > outermost().count()
     }
 
-    /// Like [`Outline::of`], but refuses a plan that is too long, or in which an unclosed code
-    /// block hides tasks.
-    pub fn checked(source: &'a Source) -> Result<Outline<'a>> {
-        let outline = Outline::of(source);
+    /// Like [`Outline::of`], but sets each box's state, and refuses a plan that is too long, or in
+    /// which an unclosed code block hides tasks.
+    pub fn checked(source: &'a Source, dash: DashMeaning) -> Result<Outline<'a>> {
+        let mut outline = Outline::of(source);
         if outline.boxes.len() + outline.sections.len() > MAX_PARTS {
             let what =
                 format!("{} is over the limit of {MAX_PARTS} boxes and headings", source.name);
@@ -121,13 +124,12 @@ impl<'a> Outline<'a> {
         }
         let is_unclosed = |line: &&PlanLine| line.syntax == Syntax::FenceStart { is_closed: false };
         let mut rest = outline.lines.iter().skip_while(|line| !is_unclosed(line));
-        match rest.next() {
-            Some(fence) if rest.any(|line| checkbox_in(line.text).is_some()) => Err(refusal(
-                format!("{}: this code block is never closed", source.place(fence.number)),
-                "close it, or it hides the tasks below",
-            )),
-            _ => Ok(outline),
+        if let Some(fence) = rest.next().filter(|_| rest.any(|it| checkbox_in(it.text).is_some())) {
+            let what = format!("{}: this code block is never closed", source.place(fence.number));
+            return Err(refusal(what, "close it, or it hides the tasks below"));
         }
+        assign_states(&mut outline, dash);
+        Ok(outline)
     }
 
     /// Assigns a line to its section and box. `open` is the stack of enclosing boxes, outermost
@@ -161,7 +163,8 @@ impl<'a> Outline<'a> {
                 line: line.number,
                 mark: found[1].to_owned(),
                 is_starred: found.get(2).is_some(),
-                text: one_line(&without_comments(&found[3])),
+                state: State::Open,
+                text: one_line(&COMMENT.replace_all(&found[3], "")),
                 parent: open.last().copied(),
                 section,
                 indent,
@@ -232,19 +235,13 @@ impl<'a> Outline<'a> {
         joined(lines.filter(|line| line.syntax != Syntax::Rule), 0)
     }
 
-    /// The first heading is the plan's title if it is the only one of the top level.
-    fn title_section(&self) -> Option<usize> {
-        let is_top = |section: &Section| section.level == 1;
-        let is_title =
-            self.sections.get(1).is_some_and(is_top) && !self.sections[2..].iter().any(is_top);
-        is_title.then_some(1)
-    }
-
     /// A plan with no items yet, but with the title and the prose above the first box.
     pub fn preamble(&self) -> Plan {
         let first = self.boxes.first().map_or(self.sections.len(), |first| first.section);
         let own: Vec<usize> = self.ancestry(first.min(self.sections.len() - 1)).collect();
-        let title = self.title_section();
+        // The first heading is the plan's title if it is the only one of the top level.
+        let top_level = self.sections.iter().positions(|section| section.level == 1);
+        let title = top_level.exactly_one().ok().filter(|at| *at == 1);
         let above = self.sections.iter().enumerate().take(first).filter(|(at, section)| {
             // spec-kit explains its own notation there.
             let is_notation = section.name.starts_with("Format") && section.name.contains("[ID]");
@@ -280,11 +277,6 @@ fn lines_of(text: &str) -> Vec<PlanLine<'_>> {
         true => markdown::parse(text, 1),
         false => markdown::parse(document.body, document.body_line),
     }
-}
-
-fn without_comments(text: &str) -> String {
-    static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|\s)<!--[^<]*-->"));
-    COMMENT.replace_all(text, "").into_owned()
 }
 
 /// Joins lines, removing up to `indent` columns of indentation and collapsing blank lines outside

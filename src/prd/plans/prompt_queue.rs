@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::fields::FrontMatter;
 use super::{Item, Plan, Position, Source, State, labelled};
@@ -46,10 +47,8 @@ fn item(source: &Source, fields: &FrontMatter) -> Result<Item> {
     let prompt =
         LOG_MARKS.iter().fold(fields.body(), |text, mark| text.split(mark).next().unwrap_or(text));
     let Some(first) = prompt.lines().find(|line| line.contains(char::is_alphanumeric)) else {
-        return Err(refusal(
-            format!("{} has no prompt", source.name),
-            "write one, or remove the file",
-        ));
+        let what = format!("{} has no prompt", source.name);
+        return Err(refusal(what, "write one, or remove the file"));
     };
     let priority = match &*fields.text("priority") {
         "" => 0,
@@ -58,8 +57,7 @@ fn item(source: &Source, fields: &FrontMatter) -> Result<Item> {
             refusal(what, "write one; 0 goes first")
         })?,
     };
-    let files: Vec<String> =
-        fields.list("context_files")?.iter().map(|it| format!("- `{it}`")).collect();
+    let files = fields.list("context_files")?.iter().map(|it| format!("- `{it}`")).join("\n");
     let directory = fields.text("working_directory");
     let stem = Path::new(&source.name).file_stem().unwrap_or_default().to_string_lossy();
     let name = STATE_SUFFIXES.iter().fold(&*stem, |name, suffix| name.trim_end_matches(suffix));
@@ -70,14 +68,12 @@ fn item(source: &Source, fields: &FrontMatter) -> Result<Item> {
             status => State::named(status),
         },
         spec: Spec {
-            title: first.trim_start_matches(['#', ' ']).to_owned(),
             cwd: (!["", "."].contains(&&*directory)).then(|| directory.into()),
             parallel_group: Some(priority),
-            goal: Some(prompt.to_owned()),
-            implementation_notes: Some(labelled("Read these first", &files.join("\n"))),
+            implementation_notes: Some(labelled("Read these first", &files)),
             // Include a digest, because a name such as `task.md` may be reused for another prompt.
             key: Some(format!("claude-code-queue#{name}-{}", digest(prompt.trim()))),
-            ..Spec::default()
+            ..Spec::new(first.trim_start_matches(['#', ' ']), prompt)
         },
         ..Item::default()
     })

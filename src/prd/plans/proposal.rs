@@ -45,11 +45,8 @@ pub fn proposed(answer: &str) -> Result<Vec<Result<Spec>>> {
 fn tasks_in(answer: &str) -> Result<Vec<Value>> {
     let lines: Vec<&str> = answer.lines().collect();
     let opens_json = |text: &str| {
-        let mut marks = text.chars().filter(|c| !c.is_whitespace());
-        matches!(
-            [marks.next(), marks.next()],
-            [Some('{'), Some('"')] | [Some('['), Some('{') | None]
-        )
+        let start: String = text.chars().filter(|c| !c.is_whitespace()).take(2).collect();
+        ["{\"", "[{", "["].contains(&&*start)
     };
     let bare = || {
         let first = lines.iter().position(|it| opens_json(it) || it.trim() == "{")?;
@@ -63,10 +60,8 @@ fn tasks_in(answer: &str) -> Result<Vec<Value>> {
     let is_lost =
         |task: &Value| task["title"].as_str().is_some_and(|title| !titles.contains(title));
     if blocks.flat_map(|block| listed(&block)).flatten().any(|task| is_lost(&task)) {
-        return Err(refusal(
-            "its tasks are in several code blocks",
-            "give only one, with them all",
-        ));
+        let what = "its tasks are in several code blocks";
+        return Err(refusal(what, "give only one, with them all"));
     }
     if tasks.is_empty() {
         let what = format!("it has no tasks: {}", clip(&one_line(answer), 300));
@@ -91,9 +86,7 @@ fn listed(json: &str) -> Result<Vec<Value>> {
 fn spec(task: &Value) -> Result<Spec> {
     let object = task.as_object().context("it is not an object")?;
     let spec = stream::decode::<Spec>(object)?.tidied()?;
-    if let Some((key, _)) =
-        object.iter().find(|(key, value)| !KEYS.contains(&&***key) && !value.is_null())
-    {
+    if let Some(key) = object.keys().find(|key| !KEYS.contains(&&***key) && !task[key].is_null()) {
         return Err(refusal(format!("`{key}` is not for the planner to set"), "leave it out"));
     }
     if spec.gate.as_ref().is_some_and(|gate| !matches!(gate, Gate::Commands(_))) {
@@ -115,10 +108,8 @@ pub fn in_order(specs: Vec<Spec>) -> Result<Vec<Spec>> {
     for (spec, number) in specs.iter().zip(1..) {
         let id = slug(spec);
         if items.iter().any(|item| item.id == id) {
-            return Err(refusal(
-                format!("task {number}: another task is called {id}"),
-                "give each its own `slug`",
-            ));
+            let what = format!("task {number}: another task is called {id}");
+            return Err(refusal(what, "give each its own `slug`"));
         }
         let needs: Vec<String> = spec.depends_on.iter().map(named).collect();
         let spec = Spec { depends_on: needs.clone(), ..spec.clone() };

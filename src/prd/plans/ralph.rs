@@ -37,11 +37,9 @@ pub fn read(source: &Source) -> Result<Plan> {
             needs: texts(&value["dependsOn"]),
             position: Position::at(position),
             spec: Spec {
-                title,
-                goal: Some(paragraphs([heading, text(&value["description"])])),
                 acceptance_criteria: texts(&value["acceptanceCriteria"]),
                 implementation_notes: Some(text(&value["notes"])),
-                ..Spec::default()
+                ..Spec::new(title, paragraphs([heading, text(&value["description"])]))
             },
             ..Item::default()
         }

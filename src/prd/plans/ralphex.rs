@@ -5,15 +5,14 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use anyhow::Result;
+use itertools::Itertools;
 use regex_lite::Regex;
 
 use super::markdown::{PlanLine, Syntax};
 use super::outline::{Checkbox, Outline, pattern};
 use super::specs::identity_of;
-use super::states::{
-    DashMeaning, is_struck, state_of_section, states, struck_out, unclaimed_warnings,
-};
-use super::{Item, Plan, Position, Source, State, labelled, paragraphs};
+use super::states::{is_struck, state_of_section, struck_out, unclaimed};
+use super::{Item, Plan, Position, State, labelled, paragraphs};
 use crate::job::Gate;
 use crate::prd::keys::folded;
 use crate::prd::{Spec, markdown};
@@ -56,8 +55,7 @@ fn is_criterion(outline: &Outline, checkbox: &Checkbox) -> bool {
     outline.sections[checkbox.section].name.to_lowercase().contains("criteria")
 }
 
-pub fn read(source: &Source) -> Result<Plan> {
-    let outline = Outline::checked(source)?;
+pub fn read(outline: &Outline) -> Result<Plan> {
     let mut plan = outline.preamble();
     let mut context = Vec::new();
     // The commands of each item, and under `None` those of the whole plan.
@@ -74,23 +72,21 @@ pub fn read(source: &Source) -> Result<Plan> {
         let is_subheading = section
             .parent
             .is_some_and(|parent| holds_commands[parent] && owners[parent] == owner.or(previous));
-        holds_commands[at] = (is_heading || is_subheading) && task(&outline, at).is_none();
+        holds_commands[at] = (is_heading || is_subheading) && task(outline, at).is_none();
         if holds_commands[at] {
-            let commands = validation_commands(source, &outline, at, &mut plan.warnings)?;
+            let commands = commands_in(outline, at, &mut plan.warnings)?;
             gates.entry(owner).or_default().extend(commands);
-        } else if let Some((number, title)) = task(&outline, at) {
+        } else if let Some((number, title)) = task(outline, at) {
             owner = Some(plan.items.len());
             let title = if title.is_empty() { section.name } else { title };
-            let goal = paragraphs([section.name, &text]);
-            let state =
-                if is_struck(title) { struck_out() } else { state_of_section(&outline, at) };
+            let state = if is_struck(title) { struck_out() } else { state_of_section(outline, at) };
             plan.items.push(Item {
                 id: number.to_owned(),
                 identity: identity_of(plan.title.as_deref().unwrap_or_default(), title),
-                place: source.place(section.line),
+                place: outline.source.place(section.line),
                 state,
                 position: Position::at(at),
-                spec: Spec { title: title.to_owned(), goal: Some(goal), ..Spec::default() },
+                spec: Spec::new(title, paragraphs([section.name, &text])),
                 ..Item::default()
             });
         } else if let Some(item) = owner.or(previous) {
@@ -102,14 +98,9 @@ pub fn read(source: &Source) -> Result<Plan> {
         }
         owners.push(owner);
     }
-    let states = states(&outline, DashMeaning::Cancelled);
-    let mut steps: Vec<Vec<&State>> = vec![Vec::new(); plan.items.len()];
-    for (checkbox, state) in outline.boxes.iter().zip(&states) {
-        if let Some(item) = owners[checkbox.section] {
-            steps[item].push(state);
-        }
-    }
-    for (at, (item, steps)) in plan.items.iter_mut().zip(steps).enumerate() {
+    let steps = outline.boxes.iter().map(|it| (owners[it.section], &it.state)).into_group_map();
+    for (at, item) in plan.items.iter_mut().enumerate() {
+        let steps = steps.get(&Some(at)).map_or(&[][..], Vec::as_slice);
         if steps.contains(&&State::Done) && !steps.contains(&&State::Open) {
             item.state = State::Done;
         } else if !steps.is_empty() && steps.iter().all(|step| **step == struck_out()) {
@@ -122,17 +113,17 @@ pub fn read(source: &Source) -> Result<Plan> {
     let context = paragraphs(context);
     plan.context = clip(&context, MAX_CONTEXT).into_owned();
     let is_told = |words: &str| plan.context.len() == context.len() || plan.context.contains(words);
-    let unclaimed = unclaimed_warnings(source, &outline, &states, |at| {
+    let left_out = unclaimed(outline, |at| {
         let checkbox = &outline.boxes[at];
         match owners[checkbox.section] {
             _ if holds_commands[checkbox.section] => None,
             Some(item) => (plan.items[item].state == State::Done).then_some("its task is done"),
-            None if is_criterion(&outline, checkbox) && is_told(&checkbox.text) => None,
+            None if is_criterion(outline, checkbox) && is_told(&checkbox.text) => None,
             None => Some("it is under no `Task` heading; `--format checklist` takes every item"),
         }
     });
-    plan.warnings.extend(unclaimed);
-    plan.warnings.extend(label_warnings(source, &outline));
+    plan.warnings.extend(left_out);
+    plan.warnings.extend(label_warnings(outline));
     Ok(plan)
 }
 
@@ -145,62 +136,48 @@ fn is_validation_heading(name: &str, level: usize) -> bool {
 
 /// Warns about each bold `**Validation Commands:**` label. Unlike a heading, a label has no clear
 /// end.
-fn label_warnings(source: &Source, outline: &Outline) -> Vec<String> {
+fn label_warnings(outline: &Outline) -> Vec<String> {
     let is_label = |line: &&PlanLine| line.is_prose() && is_validation_heading(line.text, 1);
     let what = "this is no heading, so its commands are not in the gate; put `##` before it";
-    let warning = |line: &PlanLine| format!("{}: {what}", source.place(line.number));
+    let warning = |line: &PlanLine| format!("{}: {what}", outline.source.place(line.number));
     outline.lines.iter().filter(is_label).map(warning).collect()
 }
 
 /// The commands of one section. A sentence among them adds to `warnings`.
-fn validation_commands(
-    source: &Source,
-    outline: &Outline,
-    section: usize,
-    warnings: &mut Vec<String>,
-) -> Result<Vec<String>> {
+fn commands_in(outline: &Outline, at: usize, warnings: &mut Vec<String>) -> Result<Vec<String>> {
     let mut commands = Vec::new();
     let mut block = Vec::new();
-    for line in &outline.lines[outline.sections[section].span.clone()] {
+    for line in &outline.lines[outline.sections[at].span.clone()] {
         let item = markdown::list_item(line.text).map(markdown::without_checkbox);
         let text = item.unwrap_or(line.text.trim());
-        let meaning = match line.syntax {
-            Syntax::Code => {
-                block.push(line.text);
-                continue;
+        let place = || outline.source.place(line.number);
+        match (line.syntax, meaning(text, item.is_some())) {
+            (Syntax::Code, _) => block.push(line.text),
+            (Syntax::FenceEnd, _) => commands.push(std::mem::take(&mut block).join("\n")),
+            (Syntax::FenceStart { is_closed: true } | Syntax::Rule, _) => {}
+            (Syntax::FenceStart { is_closed: false }, _) | (_, LineMeaning::Unclear) => {
+                let what = format!("{}: `{}` is not one command", place(), clip(text, 60));
+                let hint = "give each validation command an item of its own, in backticks";
+                return Err(refusal(what, hint));
             }
-            Syntax::FenceEnd => LineMeaning::Commands(vec![std::mem::take(&mut block).join("\n")]),
-            Syntax::FenceStart { is_closed: false } => LineMeaning::Unclear,
-            Syntax::FenceStart { .. } | Syntax::Rule => continue,
-            _ => meaning(text, item.is_some()),
-        };
-        let place = source.place(line.number);
-        match meaning {
-            LineMeaning::Commands(more) => commands.extend(more),
-            LineMeaning::Sentence => {
-                warnings.push(format!("{place}: this line is no command, so it is not in the gate"))
-            }
-            LineMeaning::Unclear => {
-                return Err(refusal(
-                    format!("{place}: `{}` is not one command", clip(text, 60)),
-                    "give each validation command an item of its own, in backticks",
-                ));
-            }
+            (_, LineMeaning::Commands(more)) => commands.extend(more.into_iter().map(String::from)),
+            (_, LineMeaning::Sentence) => warnings
+                .push(format!("{}: this line is no command, so it is not in the gate", place())),
         }
     }
     commands.retain(|command| !command.trim().is_empty());
     Ok(commands)
 }
 
-enum LineMeaning {
-    Commands(Vec<String>),
+enum LineMeaning<'a> {
+    Commands(Vec<&'a str>),
     Sentence,
     Unclear,
 }
 
 /// Interprets one line. Only a list item may have a command without backticks, or words before the
 /// command.
-fn meaning(text: &str, is_item: bool) -> LineMeaning {
+fn meaning(text: &str, is_item: bool) -> LineMeaning<'_> {
     let is_label = |words: &str| {
         let words = words.trim_end_matches(['*', '_', ' ']);
         words.is_empty() || words.ends_with(':')
@@ -211,7 +188,7 @@ fn meaning(text: &str, is_item: bool) -> LineMeaning {
             && !words.contains('=');
         return match (is_item, is_sentence) {
             _ if is_label(words) => LineMeaning::Commands(Vec::new()),
-            (true, false) => LineMeaning::Commands(vec![words.to_owned()]),
+            (true, false) => LineMeaning::Commands(vec![words]),
             (false, true) => LineMeaning::Sentence,
             _ => LineMeaning::Unclear,
         };
@@ -222,9 +199,7 @@ fn meaning(text: &str, is_item: bool) -> LineMeaning {
     };
     let mut between = parts[..parts.len() - 1].iter().skip(2).step_by(2);
     match parts.len() % 2 == 1 && (is_item || is_label(parts[0])) && between.all(only_joins) {
-        true => {
-            LineMeaning::Commands(parts.into_iter().skip(1).step_by(2).map(String::from).collect())
-        }
+        true => LineMeaning::Commands(parts.into_iter().skip(1).step_by(2).collect()),
         false => LineMeaning::Unclear,
     }
 }

@@ -5,12 +5,12 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
-use anyhow::Result;
+use itertools::Itertools;
 use regex_lite::Regex;
 
 use super::outline::{Checkbox, Outline, pattern};
-use super::states::{DashMeaning, states, unclaimed_warnings};
-use super::{Item, Plan, Position, Source, paragraphs};
+use super::states::unclaimed;
+use super::{Item, Plan, Position, paragraphs};
 use crate::prd::Spec;
 use crate::util::paths::EXTENSIONS;
 
@@ -48,10 +48,8 @@ pub fn detect(outline: &Outline) -> bool {
     outline.is_mostly(|checkbox| task(checkbox).is_some())
 }
 
-pub fn read(source: &Source) -> Result<Plan> {
-    let outline = Outline::checked(source)?;
+pub fn read(outline: &Outline) -> Plan {
     let mut plan = outline.preamble();
-    let states = states(&outline, DashMeaning::Cancelled);
     let tasks: Vec<Option<Task>> = outline.boxes.iter().map(task).collect();
     let ids: Vec<&str> = tasks.iter().flatten().map(|task| &*task.id).collect();
     let positions: HashMap<&str, usize> = ids.iter().copied().zip(0..).collect();
@@ -60,7 +58,6 @@ pub fn read(source: &Source) -> Result<Plan> {
     let mut run: Option<usize> = None;
     let mut taken: HashSet<String> = HashSet::new();
     for (index, (checkbox, task)) in outline.boxes.iter().zip(&tasks).enumerate() {
-        let place = source.place(checkbox.line);
         let Some(Task { id, is_parallel, words }) = task else { continue };
         let goal = paragraphs([&checkbox.text, &outline.details(index, |at| tasks[at].is_some())]);
         let mut files = named_files(words);
@@ -77,26 +74,21 @@ pub fn read(source: &Source) -> Result<Plan> {
         plan.items.push(Item {
             id: id.clone(),
             identity: id.clone(),
-            place,
-            state: states[index].clone(),
+            place: outline.source.place(checkbox.line),
+            state: checkbox.state.clone(),
             needs: needs(&goal, &ids, &positions),
             position: Position::at(position),
             context: outline.context_of(checkbox.section),
-            spec: Spec {
-                title: format!("{id} {words}"),
-                goal: Some(goal),
-                files,
-                ..Spec::default()
-            },
+            spec: Spec { files, ..Spec::new(format!("{id} {words}"), goal) },
             ..Item::default()
         });
     }
-    plan.warnings = unclaimed_warnings(source, &outline, &states, |at| {
+    plan.warnings = unclaimed(outline, |at| {
         let holder = outline.nesting(at).find(|at| tasks[*at].is_some());
         let is_held = holder.is_some_and(|at| !outline.boxes[at].is_ticked());
         (!is_held).then_some("it has no id such as T001")
     });
-    Ok(plan)
+    plan
 }
 
 /// The ids in `depends on T003, T005-T007`.
@@ -129,9 +121,8 @@ pub fn named_files(text: &str) -> Vec<String> {
         c.is_whitespace() || "`\"',;:=".contains(c) || !(c.is_ascii() || c.is_alphanumeric())
     };
     let text = text.replace("://", "//").replace("](", " ");
-    let mut seen = HashSet::new();
     let words = text.split(parts_words).map(unwrapped).filter(|word| is_file(word));
-    words.filter(|word| seen.insert(*word)).map(String::from).collect()
+    words.unique().map(String::from).collect()
 }
 
 /// Strips the surrounding sentence's punctuation. Brackets inside `app/(shop)/[id].tsx` are kept.

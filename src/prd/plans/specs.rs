@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use regex_lite::Regex;
 
 use super::link::link;
@@ -59,7 +60,7 @@ pub fn specs(plan: &Plan, location: &PlanLocation, all: bool) -> Result<Imported
         let spec = Spec {
             title: shortened(&spec.title, MAX_TITLE_LENGTH),
             cwd: spec.cwd.clone().or(location.cwd.clone()),
-            depends_on: links.waits_for[*at].iter().map(|other| names[*other].clone()).collect(),
+            depends_on: links.waits_for[at].iter().map(|other| names[*other].clone()).collect(),
             tag: spec.tag.clone().or(is_optional.then(|| "optional".into())),
             implementation_notes: Some(notes),
             slug: Some(names[*at].clone()),
@@ -67,10 +68,8 @@ pub fn specs(plan: &Plan, location: &PlanLocation, all: bool) -> Result<Imported
             ..spec.clone()
         };
         if spec.title.is_empty() {
-            return Err(refusal(
-                format!("{place}: this task has no words"),
-                "write them, or remove it",
-            ));
+            let what = format!("{place}: this task has no words");
+            return Err(refusal(what, "write them, or remove it"));
         }
         spec.tidied().with_context(|| place.clone())
     };
@@ -120,15 +119,12 @@ fn introduction(plan: &Plan, location: &PlanLocation) -> String {
     }
     let title = plan.title.as_ref().map(|title| format!(" \"{}\"", clip(title, 300)));
     let file = location.file.as_ref().map(|file| format!(" in `{file}`"));
-    let documents: Vec<String> =
-        location.documents.iter().map(|path| format!("`{path}`")).collect();
+    let [title, file] = [title, file].map(Option::unwrap_or_default);
+    let documents = location.documents.iter().map(|path| format!("`{path}`")).join(", ");
     let reading =
-        (!documents.is_empty()).then(|| format!(" Read first: {}.", documents.join(", ")));
+        if documents.is_empty() { documents } else { format!(" Read first: {documents}.") };
     format!(
-        "This is one task of the plan{}{}. The others are jobs of their own, so do only this one, and don't tick it off in the plan.{}",
-        title.unwrap_or_default(),
-        file.unwrap_or_default(),
-        reading.unwrap_or_default()
+        "This is one task of the plan{title}{file}. The others are jobs of their own, so do only this one, and don't tick it off in the plan.{reading}"
     )
 }
 
@@ -168,9 +164,8 @@ pub fn keys(plan: &Plan, scope: &str, has_a_file: bool) -> Vec<String> {
     let mut counts: HashMap<String, usize> = HashMap::new();
     let mut keys = vec![String::new(); plan.items.len()];
     // Number duplicates with the done ones first, because a done task is older than an open one.
-    let mut items = Vec::from_iter(plan.items.iter().enumerate());
-    items.sort_by_key(|(_, item)| item.state != State::Done);
-    for (at, item) in items {
+    for (at, item) in plan.items.iter().enumerate().sorted_by_key(|(_, it)| it.state != State::Done)
+    {
         let words = if is_nameless { format!("-{}", words_of(item)) } else { String::new() };
         let key = format!("{scope}{name}{edition}#{}{words}", item.identity);
         let count = counts.entry(key.clone()).and_modify(|count| *count += 1).or_insert(1);

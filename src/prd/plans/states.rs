@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+use super::State;
 use super::markdown::{Syntax, strikethroughs};
 use super::outline::{Outline, pattern};
-use super::{Source, State};
 use crate::prd::keys::folded;
 use crate::prd::sections::{Section, bare};
 
@@ -66,12 +66,12 @@ pub fn state_of_section(outline: &Outline, section: usize) -> State {
     }
 }
 
-/// The state of each check box. A box nested under a cancelled box is cancelled too.
-pub fn states(outline: &Outline, dash: DashMeaning) -> Vec<State> {
+/// Sets the state of each check box. A box nested under a cancelled box is cancelled too.
+pub fn assign_states(outline: &mut Outline, dash: DashMeaning) {
     let sections: Vec<State> =
         (0..outline.sections.len()).map(|at| state_of_section(outline, at)).collect();
-    let mut states: Vec<State> = Vec::new();
-    for checkbox in &outline.boxes {
+    for at in 0..outline.boxes.len() {
+        let checkbox = &outline.boxes[at];
         let is_crossed = ["✗", "✘", "❌"].contains(&&*checkbox.mark)
             || (checkbox.mark == "-" && dash == DashMeaning::Cancelled);
         let own = match checkbox.is_ticked() {
@@ -79,9 +79,8 @@ pub fn states(outline: &Outline, dash: DashMeaning) -> Vec<State> {
             false if is_crossed || is_struck(&checkbox.text) => struck_out(),
             false => sections[checkbox.section].clone(),
         };
-        states.push(own.within(checkbox.parent.map(|at| &states[at])));
+        outline.boxes[at].state = own.within(checkbox.parent.map(|it| &outline.boxes[it].state));
     }
-    states
 }
 
 /// Matches a box that is not parsed as a task: quoted, emphasised, in a heading, outside a list, or
@@ -90,17 +89,12 @@ static LOOKALIKE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^[>#\s]*(?:(?:[-*+•]|\d+[.)])\s*)?[*_`]*\[[^xXP\d\]]\x{FE0F}?\][*_`]*\s+\S")
 });
 
-/// The warnings, in line order. `why_not` gives the reason that a box is in no task, or `None` if
-/// it is in one.
-pub fn unclaimed_warnings(
-    source: &Source,
-    outline: &Outline,
-    states: &[State],
-    why_not: impl Fn(usize) -> Option<&'static str>,
-) -> Vec<String> {
+/// A warning for each box that ends up in no task, in line order. `why_not` gives the reason that a
+/// box is in no task, or `None` if it is in one.
+pub fn unclaimed<'a>(outline: &Outline, why_not: impl Fn(usize) -> Option<&'a str>) -> Vec<String> {
     let mut found: Vec<(usize, String)> = Vec::new();
-    for (at, (checkbox, state)) in outline.boxes.iter().zip(states).enumerate() {
-        let why = match state {
+    for (at, checkbox) in outline.boxes.iter().enumerate() {
+        let why = match &checkbox.state {
             State::Done => None,
             State::Open => why_not(at).map(String::from),
             State::Skipped(word) => why_not(at).map(|_| format!("it is {word}")),
@@ -117,5 +111,5 @@ pub fn unclaimed_warnings(
         }
     }
     found.sort();
-    found.into_iter().map(|(line, what)| format!("{}: {what}", source.place(line))).collect()
+    found.iter().map(|(line, what)| format!("{}: {what}", outline.source.place(*line))).collect()
 }

@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
+use itertools::Itertools;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -34,8 +35,7 @@ pub fn read(source: &Source, wanted: Option<&str>) -> Result<Plan> {
         [only] => wanted.unwrap_or(only),
         _ => wanted.unwrap_or(DEFAULT_TAG),
     };
-    let others =
-        filled.iter().filter(|other| **other != tag).copied().collect::<Vec<_>>().join(", ");
+    let others = filled.iter().filter(|other| **other != tag).join(", ");
     let Some(tasks) = tags.get(tag).filter(|tasks| !tasks.is_empty()) else {
         let what = format!("{} has no tasks under the tag `{tag}`", source.name);
         return Err(refusal(what, format!("choose one with --tag: {others}")));
@@ -94,43 +94,33 @@ fn item(Record { place, value: task }: Record, subtask_states: &HashMap<String, 
         state: state(&task),
         needs,
         spec: Spec {
-            title,
-            goal: Some(paragraphs(goal)),
             acceptance_criteria: texts(&task["acceptanceCriteria"]),
             implementation_notes: Some(paragraphs([
                 text(&task["details"]),
                 labelled("Test strategy", &text(&task["testStrategy"])),
             ])),
-            ..Spec::default()
+            ..Spec::new(title, paragraphs(goal))
         },
         ..Item::default()
     }
 }
 
 fn step(task: &str, subtask: &Value) -> String {
-    let heading =
-        format!("{task}.{} {}", own_id(subtask), text(subtask.get("title").unwrap_or(subtask)));
+    let title = text(subtask.get("title").unwrap_or(subtask));
+    let heading = format!("{task}.{} {title}", own_id(subtask));
+    let parts = [
+        ("", text(&subtask["description"])),
+        ("", text(&subtask["details"])),
+        ("Acceptance criteria: ", text(&subtask["acceptanceCriteria"])),
+        ("Test strategy: ", text(&subtask["testStrategy"])),
+        ("After subtask: ", texts(&subtask["dependencies"]).join(", ")),
+    ];
+    let given = parts.iter().filter(|(_, text)| !text.is_empty());
+    let words = paragraphs(given.map(|(label, text)| format!("{label}{text}")));
+    let nested = |line| format!("\n  {line}").trim_end_matches(' ').to_owned();
     match state(subtask) {
         State::Done => format!("- [x] {heading} (done already)"),
         State::Skipped(word) => format!("- {heading} ({word}: leave it out)"),
-        State::Open => {
-            let after = texts(&subtask["dependencies"]).join(", ");
-            let prefixed = |label: &str, text: String| match text.is_empty() {
-                true => text,
-                false => format!("{label}: {text}"),
-            };
-            let words = paragraphs([
-                text(&subtask["description"]),
-                text(&subtask["details"]),
-                prefixed("Acceptance criteria", text(&subtask["acceptanceCriteria"])),
-                prefixed("Test strategy", text(&subtask["testStrategy"])),
-                prefixed("After subtask", after),
-            ]);
-            let nested: String = words
-                .lines()
-                .map(|line| format!("\n  {line}").trim_end_matches(' ').to_owned())
-                .collect();
-            format!("- [ ] {heading}{nested}")
-        }
+        State::Open => format!("- [ ] {heading}{}", words.lines().map(nested).join("")),
     }
 }

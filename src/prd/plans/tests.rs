@@ -19,10 +19,14 @@ fn source(text: &str) -> Source {
     Source { name: "plan".into(), text: text.into(), is_reference_only: false }
 }
 
-fn try_import(texts: &[&str], all: bool) -> anyhow::Result<specs::Imported> {
+/// Reads the files of one plan, in the format that the first is recognised as.
+fn try_read(texts: &[&str]) -> anyhow::Result<Plan> {
     let sources: Vec<Source> = texts.iter().map(|text| source(text)).collect();
-    let format = recognise(&sources[0])?.unwrap_or(Format::Checklist);
-    specs(&read(format, &sources, None)?, &PlanLocation::default(), all)
+    read(recognise(&sources[0])?.unwrap_or(Format::Checklist), &sources, None)
+}
+
+fn try_import(texts: &[&str], all: bool) -> anyhow::Result<specs::Imported> {
+    specs(&try_read(texts)?, &PlanLocation::default(), all)
 }
 
 fn import(text: &str) -> Vec<Spec> {
@@ -49,8 +53,7 @@ fn assert_says(spec: &Spec, said: &[&str], unsaid: &[&str]) {
 }
 
 fn warnings(text: &str) -> Vec<String> {
-    let format = recognise(&source(text)).unwrap().unwrap();
-    read(format, &[source(text)], None).unwrap().warnings
+    try_read(&[text]).unwrap().warnings
 }
 
 fn keys(plan: &str) -> Vec<String> {
@@ -92,29 +95,17 @@ fn spec_kit_runs_parallel_tasks_side_by_side_between_barriers() {
     assert_eq!(graph(&specs), expected);
     assert_eq!(specs[2].title, "T004 Create the Loan model in src/models/loan.py");
     assert_eq!(specs[2].files, ["src/models/loan.py"]);
-    assert_says(
-        &specs[2],
-        &["[US1]", "Phase 2", "A member borrows a book", "Library loans"],
-        &["T005"],
-    );
+    let said = ["[US1]", "Phase 2", "A member borrows a book", "Library loans"];
+    assert_says(&specs[2], &said, &["T005"]);
     assert_eq!(graph(&try_import(&[SPEC_KIT], true).unwrap().specs[..2]), "T001 T002<T001");
-}
-
-#[test]
-fn spec_kit_ids_are_read_however_they_are_stressed() {
-    let plan = "- [ ] **T001** [P] a\n- [ ] [T002] **[P]** b\n- [ ] [P] T003: c\n- [ ] T004 [P] d (depends on T001-T003)";
-    assert_eq!(graph(&import(plan)), "T001 T002 T003 T004<T001+T002+T003");
 }
 
 #[test]
 fn kiro_makes_jobs_of_the_leaves_and_nothing_waits_for_an_optional_one() {
     let specs = import(KIRO);
     assert_eq!(graph(&specs), "2.1 2.2<2.1 2.3<2.1 3<2.3 3.1<3 4<3");
-    assert_says(
-        &specs[0],
-        &["Reject an empty title", "_Requirements: 1.1, 1.2_", "2. Build the shelf"],
-        &["2.3"],
-    );
+    let said = ["Reject an empty title", "_Requirements: 1.1, 1.2_", "2. Build the shelf"];
+    assert_says(&specs[0], &said, &["2.3"]);
     let optional: Vec<bool> = specs.iter().map(|spec| spec.tag.is_some()).collect();
     assert_eq!(optional, [false, true, false, false, true, false]);
 }
@@ -169,33 +160,22 @@ fn ralphex_sections_are_tasks_and_its_validation_commands_their_gate() {
     let specs = import(RALPHEX);
     assert_eq!(graph(&specs), "Write Document<Write");
     assert_eq!(specs[0].gate, Some(Gate::Commands(vec!["test -f README".into(), "true".into()])));
-    assert_says(
-        &specs[0],
-        &["- [ ] quote commas", "Excel wants", "Members want"],
-        &["Document it"],
-    );
+    let said = ["- [ ] quote commas", "Excel wants", "Members want"];
+    assert_says(&specs[0], &said, &["Document it"]);
     let vague = RALPHEX.replace("- `true`", "- Look at it");
     assert!(refusal(&vague).starts_with("plan, line 10: `Look at it` is not one command"));
 }
 
 #[test]
 fn backlog_tasks_wait_for_their_dependencies_and_parents_for_their_subtasks() {
-    let task = |id: &str, title: &str, rest: &str| format!("---\nid: {id}\ntitle: {title}\n{rest}");
     let tasks = [
-        task(
-            "task-10",
-            ">-\n  Ten on\n  two lines",
-            "status: To Do\ndependencies:\n  - TASK-02\n  - task-1\n---\n",
-        ),
-        task("task-1", "One", "status: Done\nassignee: @me\n---\n"),
-        task(
-            "task-2",
-            "'Two: it''s #2'",
-            "status: In Progress\ndependencies: []\n---\n## Description\n\n<!-- A -->\nWhy\n\n## Acceptance Criteria\n- [ ] #1 Fast\n\n## Implementation Plan\nHow",
-        ),
-        task("task-2.1", "Part", "status: To Do\nparent_task_id: task-2\n---\n"),
+        "---\nid: task-10\ntitle: >-\n  Ten on\n  two lines\nstatus: To Do\ndependencies:\n  - TASK-02\n  - task-1\n---\n",
+        "---\nid: task-1\ntitle: One\nstatus: Done\nassignee: @me\n---\n",
+        "---\nid: task-2\ntitle: 'Two: it''s #2'\nstatus: In Progress\ndependencies: []\n---\n\
+         ## Description\n\n<!-- A -->\nWhy\n\n## Acceptance Criteria\n- [ ] #1 Fast\n\n## Implementation Plan\nHow",
+        "---\nid: task-2.1\ntitle: Part\nstatus: To Do\nparent_task_id: task-2\n---\n",
     ];
-    let specs = try_import(&tasks.each_ref().map(String::as_str), false).unwrap().specs;
+    let specs = try_import(&tasks, false).unwrap().specs;
     assert_eq!(graph(&specs), "Part Two:<Part Ten<Two:");
     assert_eq!([&specs[1].title, &specs[2].title], ["Two: it's #2", "Ten on two lines"]);
     assert_eq!(specs[1].acceptance_criteria, ["Fast"]);
@@ -232,11 +212,8 @@ fn an_issue_is_a_draft_whose_text_cannot_set_a_gate() {
 fn a_checklist_item_comes_with_its_nested_lines_and_its_heading() {
     let specs = import(CHECKLIST);
     assert_eq!(graph(&specs), "Export Handle<Export Export<Handle");
-    assert_says(
-        &specs[0],
-        &["- [ ] with a header", "  id,title", "Reports"],
-        &["Handle", "Someday"],
-    );
+    let said = ["- [ ] with a header", "  id,title", "Reports"];
+    assert_says(&specs[0], &said, &["Handle", "Someday"]);
     assert_says(&specs[1], &["part of: Import members"], &[]);
     assert_ne!(specs[0].key, specs[2].key);
 }
@@ -279,22 +256,16 @@ fn keys_survive_ticking_inserting_and_numbering_anew() {
 
 #[test]
 fn a_missing_dependency_or_a_cycle_is_named_with_its_line() {
-    assert_eq!(
-        refusal("- [ ] T001 a\n- [ ] T002 b (depends on T009)"),
-        "plan, line 2: T002 depends on T009, which is not in the plan"
-    );
+    let missing = refusal("- [ ] T001 a\n- [ ] T002 b (depends on T009)");
+    assert_eq!(missing, "plan, line 2: T002 depends on T009, which is not in the plan");
     let ring = "{\"tasks\": [\n{\"id\": 1, \"title\": \"a\", \"dependencies\": [2]},\n{\"id\": 2, \"title\": \"b\", \"dependencies\": [\"1\"]}]}";
-    assert!(
-        refusal(ring).ends_with("plan, line 2: 1 depends on 2\n  plan, line 3: 2 depends on 1")
-    );
-    assert!(
-        refusal("- [ ] T001 a (depends on T002)\n- [ ] T002 b")
-            .ends_with("line 2: T002 comes after T001")
-    );
-    assert!(
-        refusal("- [ ] a\n```\n- [ ] b")
-            .starts_with("plan, line 2: this code block is never closed")
-    );
+    for (plan, ending) in [
+        (ring, "plan, line 2: 1 depends on 2\n  plan, line 3: 2 depends on 1"),
+        ("- [ ] T001 a (depends on T002)\n- [ ] T002 b", "line 2: T002 comes after T001"),
+    ] {
+        assert!(refusal(plan).ends_with(ending), "{plan}");
+    }
+    assert_eq!(refusal("- [ ] a\n```\n- [ ] b"), "plan, line 2: this code block is never closed");
     assert!(refusal("{\"tasks\": [\n").contains("not JSON"));
     assert!(refusal(&"- [ ] a\n".repeat(10_001)).contains("limit of 10000"));
 }
@@ -435,10 +406,7 @@ proptest! {
 #[test]
 fn a_plan_that_grew_has_exactly_these_new_tasks() {
     let location = PlanLocation { file: Some("plan".into()), ..PlanLocation::default() };
-    let import = |text: &str| {
-        let format = recognise(&source(text)).unwrap().unwrap();
-        specs(&read(format, &[source(text)], None).unwrap(), &location, false).unwrap().specs
-    };
+    let import = |text| specs(&try_read(&[text]).unwrap(), &location, false).unwrap().specs;
     for (before, after, new) in [
         ("## 2026-12-28\n- [ ] a", "## 2026-12-29\n- [ ] a", "a"),
         ("## Week 1\n- [ ] a", "## Week 2\n- [ ] a\n## Week 1\n- [ ] a", "a"),
@@ -456,15 +424,16 @@ fn a_plan_that_grew_has_exactly_these_new_tasks() {
 }
 
 #[test]
-fn bold_and_escapes_hide_no_phase_box_or_command() {
-    assert_eq!(
-        graph(&import("- [ ] T1 [P] a\n\n**Phase 2**\n- [ ] T2 [P] b\n- [ ] T3 [P] c")),
-        "T1 T2<T1 T3<T1"
-    );
-    assert_eq!(
-        graph(&import("- \\[ \\] a\n- \\[x\\] b\n## Won’t do\n- [ ] c\n## Non-goals\n- [ ] d")),
-        "a"
-    );
+fn emphasis_escapes_and_emoji_hide_no_id_phase_box_or_command() {
+    let ids = "- [ ] **T001** [P] a\n- [ ] [T002] **[P]** b\n- [ ] [P] T003: c\n- [ ] T004 [P] d (depends on T001-T003)";
+    for (plan, tasks) in [
+        (ids, "T001 T002 T003 T004<T001+T002+T003"),
+        ("- [ ] T1 [P] a\n\n**Phase 2**\n- [ ] T2 [P] b\n- [ ] T3 [P] c", "T1 T2<T1 T3<T1"),
+        ("- \\[ \\] a\n- \\[x\\] b\n## Won’t do\n- [ ] c\n## Non-goals\n- [ ] d", "a"),
+        ("- [\u{26a0}\u{fe0f}] a\n- [\u{2714}\u{fe0f}] b\n- [ ] c", "a c<a"),
+    ] {
+        assert_eq!(graph(&import(plan)), tasks, "{plan}");
+    }
     assert!(warnings("- **[ ] a**\n- [ ] b")[0].starts_with("plan, line 1: this is no task"));
     let label = warnings("**Validation Commands:**\n- `make`\n### Task 1: a");
     assert!(label[0].starts_with("plan, line 1: this is no heading"));
@@ -489,11 +458,6 @@ fn of_the_sections_above_the_tasks_only_spec_kits_notation_is_left_out() {
     let plan =
         "## Formatting\nUse tabs.\n## Format: `[ID] [P?] Words`\nP is parallel.\n## Work\n- [ ] a";
     assert_says(&import(plan)[0], &["Use tabs."], &["P is parallel."]);
-}
-
-#[test]
-fn a_mark_may_be_an_emoji() {
-    assert_eq!(graph(&import("- [\u{26a0}\u{fe0f}] a\n- [\u{2714}\u{fe0f}] b\n- [ ] c")), "a c<a");
 }
 
 #[test]
