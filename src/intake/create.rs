@@ -28,10 +28,8 @@ pub use row::{
 /// An agent must not queue work, release a draft or loosen its own gate.
 pub fn refuse_inside_a_job() -> Result<()> {
     if std::env::var_os("SM_PURPOSE").is_some_and(|purpose| purpose == PLANNING) {
-        return Err(refusal(
-            "a planner cannot queue or change jobs",
-            "give the tasks in your answer",
-        ));
+        let what = "a planner cannot queue or change jobs";
+        return Err(refusal(what, "give the tasks in your answer"));
     }
     if std::env::var_os("SM_RUN_ID").is_none_or(|id| id.is_empty()) {
         return Ok(());

@@ -8,9 +8,10 @@ mod row;
 mod source;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
+use itertools::Itertools;
 use row::ImportedJob;
 
 use super::create::{self, stamp_of};
@@ -21,15 +22,17 @@ use crate::util::error::{or_report, say, warn};
 
 /// Returns the rows that it added.
 pub fn import(store: &Store, sources: &[PathBuf]) -> Result<Vec<Job>> {
-    let mut projects: BTreeMap<PathBuf, Vec<ImportedJob>> = BTreeMap::new();
-    for arrival in source::read(sources)? {
-        projects.entry(arrival.job.project().to_owned()).or_default().push(arrival);
-    }
+    let projects =
+        source::read(sources)?.into_iter().into_group_map_by(|it| it.job.project().to_owned());
     let mut added = Vec::new();
     let mut known = 0;
-    for (root, arrivals) in projects {
+    for (root, arrivals) in BTreeMap::from_iter(projects) {
         let (history, live) = split_history(arrivals);
-        let project = reserve(store, &root, &history, &live)?;
+        // Reserve the numbers before any job is written, so that a concurrent create can't take one.
+        let jobs = history.iter().chain(&live).map(|arrival| &arrival.job);
+        let highest = jobs.clone().max_by_key(|job| job.slug.number());
+        create::reserve(&store.lock()?, &root, jobs.filter(|it| it.key.is_some()).chain(highest))?;
+        let project = store.project(&root);
         known += history.len() + live.len();
         // Live jobs go first: once history knows a slug, it is taken to be finished.
         for arrival in live {
@@ -60,23 +63,8 @@ fn split_history(arrivals: Vec<ImportedJob>) -> (Vec<ImportedJob>, Vec<ImportedJ
             live.insert(slug, arrival);
         }
     }
-    let mut live: Vec<ImportedJob> = live.into_values().collect();
-    live.sort_by(|a, b| a.job.slug.order().cmp(&b.job.slug.order()));
-    (history, live)
-}
-
-/// Reserves the imported numbers before any job is written, so that a concurrent create can't take
-/// one.
-fn reserve(
-    store: &Store,
-    root: &Path,
-    history: &[ImportedJob],
-    live: &[ImportedJob],
-) -> Result<ProjectDir> {
-    let jobs = history.iter().chain(live).map(|arrival| &arrival.job);
-    let highest = jobs.clone().max_by_key(|job| job.slug.number());
-    create::reserve(&store.lock()?, root, jobs.filter(|job| job.key.is_some()).chain(highest))?;
-    Ok(store.project(root))
+    let live = live.into_values().sorted_by(|a, b| a.job.slug.order().cmp(&b.job.slug.order()));
+    (history, live.collect())
 }
 
 fn add_live(txn: &Txn, project: &ProjectDir, arrival: ImportedJob) -> Result<Option<Job>> {
@@ -113,27 +101,22 @@ fn add_live(txn: &Txn, project: &ProjectDir, arrival: ImportedJob) -> Result<Opt
     Ok(Some(job))
 }
 
-fn add_history(
-    store: &Store,
-    project: &ProjectDir,
-    mut arrivals: Vec<ImportedJob>,
-) -> Result<Vec<Job>> {
-    if arrivals.is_empty() {
+fn add_history(store: &Store, project: &ProjectDir, rows: Vec<ImportedJob>) -> Result<Vec<Job>> {
+    if rows.is_empty() {
         return Ok(Vec::new());
     }
-    let last: HashMap<Slug, Status> =
-        arrivals.iter().map(|arrival| (arrival.job.slug.clone(), arrival.job.status)).collect();
+    let last: HashMap<_, _> = rows.iter().map(|it| (it.job.slug.clone(), it.job.status)).collect();
     let mut prds = BTreeMap::new();
-    for ImportedJob { job, prd, .. } in &mut arrivals {
-        let path = match last.get(&job.slug) {
-            Some(Status::Completed) => project.archived_prd_file(&job.slug),
+    let mut jobs = Vec::new();
+    for ImportedJob { job, prd, .. } in rows {
+        let path = match last[&job.slug] {
+            Status::Completed => project.archived_prd_file(&job.slug),
             _ => project.prd_file(&job.slug),
         };
-        job.prd = prd.is_some().then(|| path.clone());
-        job.prd_stamp = None;
-        prds.extend(prd.take().map(|text| (job.slug.clone(), (path, text))));
+        let prd_path = prd.is_some().then(|| path.clone());
+        prds.extend(prd.map(|text| (job.slug.clone(), (path, text))));
+        jobs.push(Job { prd: prd_path, prd_stamp: None, ..job });
     }
-    let mut jobs: Vec<Job> = arrivals.into_iter().map(|arrival| arrival.job).collect();
     let key = |job: &Job| (job.slug.clone(), job.ending());
     let offered: HashSet<_> = jobs.iter().map(key).collect();
 

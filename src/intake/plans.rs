@@ -72,15 +72,14 @@ pub fn warn_if_a_plan(path: &Path, bytes: &[u8]) {
     // goal.
     let own = prd::parse(bytes).map(|prd| prd.spec).unwrap_or_default();
     let what = match format {
-        _ if format.has_a_file_for_each_task() => {
-            format!("a {format} file, whose own keys are not read here")
-        }
+        _ if format.has_a_file_for_each_task() => "file, whose own keys are not read here",
         _ if own.gate.is_some() => return,
         Format::Checklist if count < 2 || own.goal.is_some() => return,
-        _ => format!("a {format} plan, but --from makes one job of all its tasks"),
+        _ => "plan, but --from makes one job of all its tasks",
     };
     let word = shell_word(&source.name);
-    warn(format_args!("{word} looks like {what}; use `sm-prd-import {word} | sm-prd-create`"));
+    let advice = format!("use `sm-prd-import {word} | sm-prd-create`");
+    warn(format_args!("{word} looks like a {format} {what}; {advice}"));
 }
 
 /// The file names that tools use for a single-file plan.
@@ -90,14 +89,14 @@ const TASK_FOLDERS: [&str; 4] = ["", "tasks", "queue", "backlog/tasks"];
 /// Backlog.md's folders, relative to `tasks`. A task may depend on a task in any of them.
 const BACKLOG_FOLDERS: [&str; 3] = ["", "../completed", "../archive/tasks"];
 
-pub struct PlanFiles {
-    pub format: Format,
+struct PlanFiles {
+    format: Format,
     /// The plan's file, or the folder of its files. Stdin has neither.
-    pub path: Option<PathBuf>,
-    pub sources: Vec<Source>,
+    path: Option<PathBuf>,
+    sources: Vec<Source>,
 }
 
-pub fn find(path: &Path, format: Option<Format>) -> Result<PlanFiles> {
+fn find(path: &Path, format: Option<Format>) -> Result<PlanFiles> {
     let mut found = if path.is_dir() { in_folder(path, format)? } else { in_file(path, format)? };
     if let (Format::Backlog, Some(folder)) = (found.format, &found.path) {
         for folder in BACKLOG_FOLDERS.map(|name| folder.join(name)).iter().filter(|it| it.is_dir())
@@ -197,24 +196,17 @@ fn plan_files(folder: &Path, depth: usize) -> Vec<PathBuf> {
 /// Reads a folder that has one task in each file. Returns `None` if it is not such a folder.
 fn task_files(folder: &Path, format: Option<Format>) -> Result<Option<PlanFiles>> {
     let paths = markdown_files(folder)?;
-    let mut sources = paths.iter().map(|path| read_source(path)).collect::<Result<Vec<_>>>()?;
+    let sources = paths.iter().map(|path| read_source(path)).collect::<Result<Vec<_>>>()?;
     let mut formats = sources.iter().filter_map(|source| recognise(source).ok()?);
     let format = format.or_else(|| formats.find(|format| format.has_a_file_for_each_task()));
-    let Some(format) = format.filter(|it| it.has_a_file_for_each_task() && !sources.is_empty())
-    else {
-        return Ok(None);
-    };
+    let format = format.filter(|it| it.has_a_file_for_each_task() && !sources.is_empty());
+    let Some(format) = format else { return Ok(None) };
     // claude-code-queue takes any file for a prompt, with or without front matter.
-    sources.retain(|source| {
-        let is_task = format == Format::ClaudeCodeQueue || is_a(format, source);
-        if !is_task {
-            warn(format_args!(
-                "{} has no `id`, `title` and `status`, and is left out",
-                source.name
-            ));
-        }
-        is_task
-    });
+    let is_task = |source: &Source| format == Format::ClaudeCodeQueue || is_a(format, source);
+    let (sources, others): (Vec<_>, Vec<_>) = sources.into_iter().partition(is_task);
+    for Source { name, .. } in others {
+        warn(format_args!("{name} has no `id`, `title` and `status`, and is left out"));
+    }
     Ok(Some(PlanFiles { format, path: Some(std::path::absolute(folder)?), sources }))
 }
 
@@ -249,9 +241,8 @@ const TOOL_FOLDERS: [&str; 5] = [".specify", ".kiro", "openspec", ".taskmaster",
 
 fn location_of(PlanFiles { format, path, .. }: &PlanFiles) -> Result<PlanLocation> {
     let has_own_places = matches!(format, Format::ClaudeCodeQueue | Format::Github);
-    let Some(path) =
-        path.as_ref().filter(|_| !has_own_places).and_then(|it| it.canonicalize().ok())
-    else {
+    let path = path.as_ref().filter(|_| !has_own_places);
+    let Some(path) = path.and_then(|it| it.canonicalize().ok()) else {
         return Ok(PlanLocation { scope: format!("{format}:"), ..PlanLocation::default() });
     };
     let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
@@ -281,14 +272,12 @@ fn location_of(PlanFiles { format, path, .. }: &PlanFiles) -> Result<PlanLocatio
 /// The top of the checkout that holds the plan. `None` if the user is in another project.
 fn checkout_to_work_in(folder: &Path) -> Result<Option<PathBuf>> {
     let Some(own) = Checkout::of(folder)? else { return Ok(None) };
-    match Checkout::of(&std::env::current_dir()?)? {
-        Some(here) if here.project != own.project => {
-            warn(format_args!(
-                "the plan is in {}, but its jobs will work here; `sm-prd-create --cwd` changes that",
-                own.top.display()
-            ));
-            Ok(None)
-        }
-        _ => Ok(Some(own.top)),
+    if Checkout::of(&std::env::current_dir()?)?.is_none_or(|here| here.project == own.project) {
+        return Ok(Some(own.top));
     }
+    warn(format_args!(
+        "the plan is in {}, but its jobs will work here; `sm-prd-create --cwd` changes that",
+        own.top.display()
+    ));
+    Ok(None)
 }

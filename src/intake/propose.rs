@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result};
-use tempfile::TempDir;
+use itertools::Itertools;
 
 use super::create::lint;
 use super::create::place::real_directory;
@@ -40,6 +40,7 @@ pub enum PlanningEvent<'a> {
     SentBack(&'a [String]),
 }
 
+#[derive(Default)]
 pub struct Proposal {
     pub specs: Vec<Spec>,
     pub warnings: Vec<String>,
@@ -63,7 +64,10 @@ pub fn propose(
     let settings = config.project(&checkout.project);
     let subdir = cwd.strip_prefix(&checkout.top)?;
     let scratch = tempfile::Builder::new().prefix("sm-plan-").tempdir()?;
-    let clone = clone_into(&scratch, &checkout, subdir)?;
+    // The planner works in a clone, so that it sees only committed files, as a job will.
+    let clone = scratch.path().join("repository");
+    Repo::open(&checkout.top).clone_shared(&clone).context("cannot copy the repository")?;
+    fs::create_dir_all(clone.join(subdir))?;
     let query = kg::Query {
         project: &checkout.project,
         subdir,
@@ -73,9 +77,8 @@ pub fn propose(
         asker: None,
     };
     let history = kg::for_agent(store, config, &query).unwrap_or_default();
-    let first = first_prompt(goal.text, &checkout.top, &settings) + &history;
     let planning = Planning {
-        prompt: first,
+        prompt: first_prompt(goal.text, &checkout.top, &settings) + &history,
         project: &checkout.project,
         directory: &clone.iter().chain(subdir).collect::<PathBuf>(),
         needs: confine::for_planning(store, &settings, &checkout.project, &clone)?,
@@ -84,17 +87,14 @@ pub fn propose(
         budget_usd: config.limits.job_usd,
         time_limit: TIME_LIMIT,
     };
-    let mut session = Session { store, config, tell, planning, usable: None, cost_usd: 0.0 };
-    let ended = session.ask(&cwd);
-    let (specs, ungated) = session.usable.unwrap_or_default();
-    let mut warnings = match ended {
-        Err(error) if specs.is_empty() => return Err(error),
-        Err(error) => vec![format!("this is an earlier answer, as {error:#}")],
-        Ok(()) => Vec::new(),
-    };
-    let waits = |fault| format!("{fault}, so its work will wait for `sm-queue accept`");
-    warnings.extend(ungated.iter().map(waits));
-    Ok(Proposal { specs, warnings, cost_usd: session.cost_usd })
+    let mut session = Session { store, config, tell, planning, proposal: Proposal::default() };
+    if let Err(error) = session.ask(&cwd) {
+        if session.proposal.specs.is_empty() {
+            return Err(error);
+        }
+        session.proposal.warnings.insert(0, format!("this is an earlier answer, as {error:#}"));
+    }
+    Ok(session.proposal)
 }
 
 /// The attempts to get one plan.
@@ -103,9 +103,8 @@ struct Session<'a> {
     config: &'a Config,
     tell: &'a dyn Fn(PlanningEvent),
     planning: Planning<'a>,
-    /// The latest plan that can be queued, and a sentence for each of its tasks that has no gate.
-    usable: Option<(Vec<Spec>, Vec<String>)>,
-    cost_usd: f64,
+    /// The latest plan that can be queued, and the cost of all attempts.
+    proposal: Proposal,
 }
 
 impl Session<'_> {
@@ -119,7 +118,9 @@ impl Session<'_> {
             let LintedPlan { specs, faults: found } = check(&answer, cwd, self.config);
             faults = found.iter().take(MAX_FAULTS).map(|it| clip(it, 1000).into()).collect();
             if let Some(specs) = specs {
-                self.usable = Some((specs, found));
+                let waits = |fault| format!("{fault}, so its work will wait for `sm-queue accept`");
+                self.proposal.specs = specs;
+                self.proposal.warnings = found.iter().map(waits).collect();
                 if faults.is_empty() || attempt == attempts {
                     return Ok(());
                 }
@@ -129,28 +130,23 @@ impl Session<'_> {
                 self.planning.prompt = retry_prompt(&first, &answer, &faults);
             }
         }
-        let faults = faults.join("\n  ");
-        Err(refusal(
-            format!(
-                "limits.attempts ({attempts}) is spent, and the plan still has faults:\n  {faults}"
-            ),
-            "make the goal more definite, or try another --model",
-        ))
+        let what = format!("limits.attempts ({attempts}) is spent, and the plan still has faults:");
+        let hint = "make the goal more definite, or try another --model";
+        Err(refusal(format!("{what}\n  {}", faults.join("\n  ")), hint))
     }
 
     /// Runs the planner. After a usage limit or a login failure the agent is held, so a retry uses its
     /// fallback.
     fn run_agent(&mut self) -> Result<Classification> {
-        let Session { store, config, tell, planning, cost_usd, .. } = self;
+        let Session { store, config, tell, planning, proposal: Proposal { cost_usd, .. } } = self;
         let mut fallbacks =
             config.agent_named(planning.agent).map_or(0, |agent| agent.fallback.len());
         loop {
             if planning.budget_usd.is_some_and(|left| left <= 0.0) {
                 return Err(over_budget());
             }
-            let run = match agent::plan(store, config, planning, &|log| {
-                tell(PlanningEvent::Working(log))
-            })? {
+            let show_progress = |log: &Path| tell(PlanningEvent::Working(log));
+            let run = match agent::plan(store, config, planning, &show_progress)? {
                 Answer::Ran(run) => *run,
                 Answer::Held(hold) => return Err(held(&hold)),
                 Answer::TimedOut => {
@@ -195,25 +191,19 @@ fn held(Hold { reason, detail, until, .. }: &Hold) -> Error {
 /// The lint rule for a missing gate. A plan whose only fault is this one is still usable.
 const NO_GATE: &str = "no-gate";
 
-pub struct LintedPlan {
+struct LintedPlan {
     /// The specs in dependency order, or `None` if there is any fault other than a missing gate.
-    pub specs: Option<Vec<Spec>>,
+    specs: Option<Vec<Spec>>,
     /// One sentence for each fault.
-    pub faults: Vec<String>,
+    faults: Vec<String>,
 }
 
-pub fn check(answer: &str, cwd: &Path, config: &Config) -> LintedPlan {
+fn check(answer: &str, cwd: &Path, config: &Config) -> LintedPlan {
     let proposed = plans::proposed(answer).unwrap_or_else(|error| vec![Err(error)]);
-    let mut specs = Vec::new();
-    let mut faults = Vec::new();
-    for spec in proposed {
-        match spec {
-            Ok(spec) => specs.push(Spec { cwd: Some(cwd.to_owned()), ..spec }),
-            Err(error) => faults.push(with_hint(&error)),
-        }
-    }
-    // If a task failed to parse, don't also report dependencies on it as missing.
-    let is_whole = faults.is_empty();
+    let in_cwd = |spec| Spec { cwd: Some(cwd.to_owned()), ..spec };
+    let (specs, errors): (Vec<_>, Vec<_>) = proposed.into_iter().map_ok(in_cwd).partition_result();
+    let mut faults = errors.iter().map(with_hint).collect_vec();
+
     let mut ungated = Vec::new();
     for spec in &specs {
         let name = spec.slug.as_deref().unwrap_or_default();
@@ -228,11 +218,10 @@ pub fn check(answer: &str, cwd: &Path, config: &Config) -> LintedPlan {
         }
     }
     let ordered = plans::in_order(specs);
-    faults.extend(ordered.as_ref().err().filter(|_| is_whole).map(with_hint));
-    LintedPlan {
-        specs: ordered.ok().filter(|_| faults.is_empty()),
-        faults: [faults, ungated].concat(),
-    }
+    // If a task failed to parse, don't also report dependencies on it as missing.
+    faults.extend(ordered.as_ref().err().filter(|_| errors.is_empty()).map(with_hint));
+    let specs = ordered.ok().filter(|_| faults.is_empty());
+    LintedPlan { specs, faults: [faults, ungated].concat() }
 }
 
 const BRIEF: &str = r#"Plan the work for the goal below. Read this repository to see how it is built and tested, and change nothing.
@@ -254,15 +243,13 @@ End your answer with the tasks, as one JSON array in a code block:
 A `slug` is a few words joined by dashes, and starts with neither a number nor `fix-`. `dependsOn` lists the slugs of other tasks. Paths start from this directory. You may add `implementationNotes`, `outOfScope`, and `"changesTests": true` where a task must change what existing tests expect. No other key is allowed."#;
 
 fn first_prompt(goal: &str, checkout: &Path, project: &Project) -> String {
-    let gate = match (project.gate, project.gate_always) {
-        ([], _) => "The project has no gate of its own, so every task needs one.".to_owned(),
-        (gate, always) => {
-            let advice = match always {
-                true => "It runs after every task, beside the task's own, so don't repeat it.",
-                false => "A task's gate replaces it, so include these commands in each.",
-            };
-            format!("This is the project's gate. {advice}\n\n{}", fenced(&gate.join("\n")))
-        }
+    let advice = match project.gate_always {
+        true => "It runs after every task, beside the task's own, so don't repeat it.",
+        false => "A task's gate replaces it, so include these commands in each.",
+    };
+    let gate = match project.gate {
+        [] => "The project has no gate of its own, so every task needs one.".to_owned(),
+        gate => format!("This is the project's gate. {advice}\n\n{}", fenced(&gate.join("\n"))),
     };
     let copy = format!(
         "You are in a copy of what is committed. If the goal names a file that isn't here, read it in {}, and put what is needed of it in the tasks.",
@@ -279,13 +266,4 @@ fn retry_prompt(first: &str, answer: &str, faults: &[String]) -> String {
         "{first}\n# Your last answer\n\n{}\n\n# Why it was refused\n\n{faults}\nCorrect these, and give the whole plan again.\n",
         fenced(answer)
     )
-}
-
-/// Clones the checkout into `scratch`, so that the planner sees only committed files, as a job
-/// will. Returns the top of the clone.
-fn clone_into(scratch: &TempDir, checkout: &Checkout, subdir: &Path) -> Result<PathBuf> {
-    let top = scratch.path().join("repository");
-    Repo::open(&checkout.top).clone_shared(&top).context("cannot copy the repository")?;
-    fs::create_dir_all(top.join(subdir))?;
-    Ok(top)
 }

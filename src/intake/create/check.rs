@@ -27,26 +27,24 @@ pub fn check_runnable(spec: &Spec, project: &Path) -> Result<()> {
     check_title(spec)?;
     check_gate(spec)?;
     for (key, word) in [("base", &spec.base), ("model", &spec.model), ("effort", &spec.effort)] {
-        if let Some(word) = word.as_ref().filter(|word| word.starts_with('-') || word.contains(' '))
+        if let Some(word) = word
+            && (word.starts_with('-') || word.contains(' '))
         {
-            return Err(refusal(
-                format!("`{word}` cannot be a {key}"),
-                "give one name, such as main, opus or high",
-            ));
+            let hint = "give one name, such as main, opus or high";
+            return Err(refusal(format!("`{word}` cannot be a {key}"), hint));
         }
     }
     if spec.is_artifact() && spec.artifact_paths.is_empty() {
         let hint = "list the files that the job must write in artifactPaths";
         return Err(refusal("the deliverable is an artifact, but none is named", hint));
     }
-    let persona = spec.agent_type.as_ref().map(|name| {
-        find_persona(project, name)?.ok_or_else(|| {
-            let hint =
-                format!("write .claude/agents/{name}.md in the project or in your home directory");
-            refusal(format!("there is no persona `{name}`"), hint)
-        })
-    });
-    let persona = persona.transpose()?.unwrap_or_default();
+    let mut persona = Persona::default();
+    if let Some(name) = &spec.agent_type {
+        let hint =
+            format!("write .claude/agents/{name}.md in the project or in your home directory");
+        let missing = || refusal(format!("there is no persona `{name}`"), hint);
+        persona = find_persona(project, name)?.ok_or_else(missing)?;
+    }
     if spec.agent.is_none() && !persona.has_few_tools() {
         return Ok(());
     }
@@ -63,10 +61,9 @@ pub fn check_runnable(spec: &Spec, project: &Path) -> Result<()> {
 pub fn check_tools(agent: &Agent, persona: &Persona) -> Result<()> {
     let profile = agent.kind.profile();
     if persona.has_few_tools() && profile.follows_protocol && !profile.can_limit_tools {
-        let what = format!(
-            "Codex, which [{}] runs, cannot be held to the tools of its persona",
-            agent.table()
-        );
+        let table = agent.table();
+        let what =
+            format!("Codex, which [{table}] runs, cannot be held to the tools of its persona");
         return Err(refusal(what, "choose another agent, or a persona whose tools include Bash"));
     }
     Ok(())
@@ -74,14 +71,12 @@ pub fn check_tools(agent: &Agent, persona: &Persona) -> Result<()> {
 
 /// The agent named by a task that was not validated at creation. Other tools use the `agent` key
 /// for other things, so an unknown name gets only a warning.
-pub(super) fn known_agent(spec: &Spec, job: &Job, config: &Config) -> Option<String> {
+pub(super) fn known_agent(spec: &Spec, job: &Job) -> Option<String> {
     let name = spec.agent.as_deref()?;
-    if config.agent_named(Some(name)).is_none() {
-        warn(format_args!(
-            "{}: {}, and the first of those runs it",
-            job.slug,
-            config.no_agent(name)
-        ));
+    // If the config is unreadable, keep the name as given. No job runs until the config is fixed.
+    if let Some(config) = Config::load().ok().filter(|it| it.agent_named(Some(name)).is_none()) {
+        let why = config.no_agent(name);
+        warn(format_args!("{}: {why}, and the first of those runs it", job.slug));
         return None;
     }
     Some(name.to_owned())

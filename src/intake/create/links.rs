@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result};
+use itertools::Itertools;
 
 use crate::config::expand_home;
 use crate::job::{Job, JobId, Reason, Slug};
@@ -26,12 +27,8 @@ pub struct NameResolver {
 
 impl NameResolver {
     pub fn new(project: ProjectDir) -> NameResolver {
-        NameResolver {
-            project,
-            planned: SlugIndex::default(),
-            by_task_name: HashMap::new(),
-            stored: None,
-        }
+        let planned = SlugIndex::default();
+        NameResolver { project, planned, by_task_name: HashMap::new(), stored: None }
     }
 
     /// Adds a job of the current plan, which takes precedence over a stored job with the same name.
@@ -52,7 +49,7 @@ impl NameResolver {
         };
         let numbered = name.parse().ok().and_then(|number| stored.by_number.get(&number));
         if let Some(several) = numbered.filter(|slugs| slugs.len() > 1) {
-            let names = Vec::from_iter(several.iter().map(Slug::as_str)).join(", ");
+            let names = several.iter().join(", ");
             let what = format!("{} jobs have the number {name}", several.len());
             return Err(refusal(what, format!("name one of {names}")));
         }
@@ -116,9 +113,9 @@ pub fn in_another_project(store: &Store, own: &Path, name: &str) -> Result<Optio
         }
     }
     if found.len() > 1 {
-        let names: Vec<String> = found.iter().map(|job| job.name_from(own)).collect();
+        let names = found.iter().map(|job| job.name_from(own)).join(", ");
         let what = format!("`{name}` is a job of {} other projects", found.len());
-        return Err(refusal(what, format!("name one of {}", names.join(", "))));
+        return Err(refusal(what, format!("name one of {names}")));
     }
     Ok(found.pop())
 }
@@ -127,17 +124,13 @@ pub fn in_another_project(store: &Store, own: &Path, name: &str) -> Result<Optio
 pub fn check(store: &Store, job: &Job) -> Result<()> {
     refuse_cycles(store, &[job])?;
     let mut jobs = Vec::new();
-    let mut names: BTreeMap<&Path, BTreeSet<&str>> = BTreeMap::new();
-    for (root, name) in job.depends_on.iter().map(|name| JobId::split(name, job.project())) {
-        names.entry(root).or_default().insert(name);
-    }
-    for (root, mut names) in names {
+    let names = job.depends_on.iter().map(|name| JobId::split(name, job.project()));
+    for (root, names) in BTreeMap::from_iter(names.into_group_map()) {
         let live = store.project(root).jobs()?.jobs;
-        let is_live = |name: &str| {
-            let mut others = live.iter().filter(|other| other.id() != job.id());
-            others.any(|other| [other.slug.as_str(), other.slug.bare()].contains(&name))
-        };
-        names.retain(|name| !is_live(name));
+        let others = live.iter().filter(|other| other.id() != job.id());
+        let live_names: HashSet<&str> =
+            others.flat_map(|it| [it.slug.as_str(), it.slug.bare()]).collect();
+        let names = names.into_iter().filter(|name| !live_names.contains(name)).collect();
         jobs.extend(store.project(root).archived(&names)?);
         jobs.extend(live);
     }
@@ -145,13 +138,11 @@ pub fn check(store: &Store, job: &Job) -> Result<()> {
     let Some(name) = job.depends_on.iter().find(is_unknown) else { return Ok(()) };
     let (project, there) = split(name, job.project())?;
     let meant = JobId { slug: NameResolver::new(store.project(&project)).newest(there)?, project };
-    Err(match meant == job.id() {
-        true => refusal("it depends on itself", "take that name out of dependsOn"),
-        false => refusal(
-            format!("in a PRD, `{name}` names no job"),
-            format!("write {}", meant.name_from(job.project())),
-        ),
-    })
+    if meant == job.id() {
+        return Err(refusal("it depends on itself", "take that name out of dependsOn"));
+    }
+    let hint = format!("write {}", meant.name_from(job.project()));
+    Err(refusal(format!("in a PRD, `{name}` names no job"), hint))
 }
 
 /// Refuses new or edited jobs that would be in a dependency cycle. A new job can close a cycle,
@@ -167,10 +158,8 @@ pub fn refuse_cycles(store: &Store, changed: &[&Job]) -> Result<()> {
     let graph = Graph::new(&all);
     for (row, job) in changed.iter().enumerate() {
         if let Some(hold) = graph.hold(row).filter(|hold| hold.reason == Reason::DependencyCycle) {
-            return Err(refusal(
-                format!("{} would be in a dependency cycle: {}", job.slug, hold.detail),
-                "take one of those dependencies out, with `sm-queue edit`",
-            ));
+            let what = format!("{} would be in a dependency cycle: {}", job.slug, hold.detail);
+            return Err(refusal(what, "take one of those dependencies out, with `sm-queue edit`"));
         }
     }
     Ok(())
@@ -198,14 +187,10 @@ fn unresolved<'a>(name: &str, slugs: impl Iterator<Item = &'a Slug>) -> Error {
     let by_bare_name: BTreeMap<&str, &str> =
         slugs.map(|slug| (slug.bare(), slug.as_str())).collect();
     let near = text::nearest(Slug::split(name).1, by_bare_name.keys().copied());
-    let near: Vec<&str> = near.iter().take(3).map(|bare| by_bare_name[bare]).collect();
-    let hint = match near[..] {
-        [] => "`sm-queue list` shows the jobs; in a plan, a job comes after those that it needs"
-            .into(),
-        _ => format!("did you mean {}?", near.join(" or ")),
+    let hint = match &*near.iter().take(3).map(|bare| by_bare_name[bare]).join(" or ") {
+        "" => "`sm-queue list` shows the jobs; in a plan, a job comes after those that it needs",
+        near => &format!("did you mean {near}?"),
     };
-    refusal(
-        format!("the dependency `{}` matches no job in this project", text::clip(name, 80)),
-        hint,
-    )
+    let name = text::clip(name, 80);
+    refusal(format!("the dependency `{name}` matches no job in this project"), hint)
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Error, Result};
+use itertools::Itertools;
 
 use super::check::{self, check_lines, check_runnable};
 use super::place::{Place, real_directory};
@@ -33,17 +34,16 @@ pub fn of_file(text: &str, config: &Config) -> Result<Vec<Finding>> {
             let project = project_root(&cwd)?;
             // Leave out the gate and an unknown agent, which are reported under their own rules.
             let mut spec = Spec { gate: None, ..lint.spec.clone() };
-            if let Some(name) = spec.agent.take_if(|name| config.agent_named(Some(name)).is_none())
-            {
+            if let Some(name) = spec.agent.take_if(|it| config.agent_named(Some(it)).is_none()) {
                 let line = lint.line_of("agent");
                 lint.findings.push(Finding::error(line, UNKNOWN_AGENT, config.no_agent(&name)));
             }
             let fault = check_runnable(&spec, &project).err().filter(|_| !spec.title.is_empty());
             lint.findings.extend(fault.map(|error| finding(1, "cannot-run", &error)));
             check_gate(&mut lint, config.project(&project));
-            let fault = check_branch_here(&lint.spec).err();
-            let line = lint.line_of("branch");
-            lint.findings.extend(fault.map(|error| finding(line, "misspelt-key", &error)));
+            if let Err(error) = check_branch_here(&lint.spec) {
+                lint.findings.push(finding(lint.line_of("branch"), "misspelt-key", &error));
+            }
             let mismatch = config.projects.mismatch(&project);
             lint.findings.extend(mismatch.map(|why| Finding::warning(1, "config-mismatch", why)));
             check_in_git(&mut lint, &cwd, config.project(&project))?;
@@ -88,14 +88,11 @@ pub fn finding(line: usize, rule: &'static str, error: &Error) -> Finding {
 }
 
 fn check_gate(lint: &mut Lint, settings: config::Project) {
-    if let Err(error) = check::check_gate(&lint.spec) {
-        lint.findings.push(finding(lint.gate_line, "bad-gate", &error));
-    }
-    if lint.spec.gate.is_none()
-        && let Err(error) = check_lines("the config's gate", settings.gate)
-    {
-        lint.findings.push(finding(1, "bad-gate", &error));
-    }
+    let (line, checked) = match lint.spec.gate {
+        Some(_) => (lint.gate_line, check::check_gate(&lint.spec)),
+        None => (1, check_lines("the config's gate", settings.gate)),
+    };
+    lint.findings.extend(checked.err().map(|error| finding(line, "bad-gate", &error)));
     if let Some(Gate::Commands(own)) = &lint.spec.gate
         && !settings.gate_always
         && !gate::includes(own, settings.gate)
@@ -128,26 +125,25 @@ fn check_in_git(lint: &mut Lint, cwd: &Path, settings: config::Project) -> Resul
     let supplied = || settings.copy.iter().chain(settings.link.unwrap_or_default());
     let made = lint.spec.artifact_paths.iter().map(String::as_str).chain(REBUILT).map(Path::new);
     let made: HashSet<&Path> = made.collect();
-    let mut seen = HashSet::new();
-    lint.paths.retain(|(_, path)| path.len() <= MAX_PATH_LENGTH && seen.insert(*path));
-    lint.paths.truncate(MAX_PATHS);
-    lint.paths.retain(|(_, path)| {
-        let path = Path::new(path.trim_start_matches("./"));
+    let may_be_missing = |path: &Path| {
         config::is_inside(path)
             && !path.ancestors().any(|path| made.contains(path))
             && !supplied().any(|entry| config::patterns::supplies(entry, path))
-    });
-    if lint.paths.is_empty() {
+    };
+    let named = lint.paths.iter().filter(|(_, path)| path.len() <= MAX_PATH_LENGTH);
+    let mut paths = named.unique_by(|(_, path)| path).take(MAX_PATHS).collect_vec();
+    paths.retain(|(_, path)| may_be_missing(Path::new(path.trim_start_matches("./"))));
+    if paths.is_empty() {
         return Ok(());
     }
-    let ignored = git.ignored_among(lint.paths.iter().map(|(_, path)| *path))?;
+    let ignored = git.ignored_among(paths.iter().map(|(_, path)| *path))?;
     let mut ignored: HashSet<&str> = ignored.iter().map(String::as_str).collect();
     if let Some(Checkout { top, .. }) = Checkout::of(cwd)?.filter(|_| !ignored.is_empty()) {
         let subdir = cwd.strip_prefix(&top).unwrap_or(Path::new(""));
         let copied = repo::ignored_but_wanted(&git.at(&top), subdir)?;
         ignored.retain(|path| !is_under(&subdir.join(path.trim_start_matches("./")), &copied));
     }
-    for (line, path) in lint.paths.iter().filter(|(_, path)| ignored.remove(path)) {
+    for (line, path) in paths.into_iter().filter(|(_, path)| ignored.remove(path)) {
         let message = format!(
             "git ignores {path}, so a worktree won't have it; add it to `copy` in the config, or give its absolute path"
         );

@@ -24,10 +24,7 @@ impl Place {
         let Some(checkout) = Checkout::of(&cwd)? else {
             return Ok(Place { project: cwd.clone(), cwd, base: None, in_place: true });
         };
-        let base = match base {
-            Some(base) => base.to_owned(),
-            None => branch_to_land_on(&cwd)?,
-        };
+        let base = base.map_or_else(|| branch_to_land_on(&cwd), |base| Ok(base.to_owned()))?;
         Ok(Place { cwd, project: checkout.project, base: Some(base), in_place: false })
     }
 

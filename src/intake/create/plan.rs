@@ -5,11 +5,12 @@
 //! under the lock, and its dependents are updated to match.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 
 use super::check::{check_branch, check_lines, check_runnable};
 use super::ledger::Ledger;
@@ -18,7 +19,7 @@ use super::lint;
 use super::place::Place;
 use super::row::{new_row, write};
 use crate::config::Config;
-use crate::job::{Cause, Job, JobId, Reason, Slug};
+use crate::job::{Cause, Job, JobId, Reason};
 use crate::policy::lifecycle::Notice;
 use crate::prd::{self, Spec};
 use crate::store::{Store, Txn};
@@ -45,11 +46,10 @@ impl Task {
         if spec.key.as_ref().is_some_and(|key| key.trim().is_empty() || key.contains('\0')) {
             return Err(refusal("the key is empty or holds a NUL", "fill it in, or leave it out"));
         }
+        let cwd = spec.cwd.as_deref().unwrap_or(Path::new("."));
         let place = match before.filter(|b| b.spec.cwd == spec.cwd && b.spec.base == spec.base) {
             Some(before) => before.place.clone(),
-            None => {
-                Place::find(spec.cwd.as_deref().unwrap_or(Path::new(".")), spec.base.as_deref())?
-            }
+            None => Place::find(cwd, spec.base.as_deref())?,
         };
         check_runnable(&spec, &place.project)?;
         check_branch(&spec, place.base.as_deref())?;
@@ -98,19 +98,20 @@ pub struct Step {
 #[derive(Default)]
 pub struct Plan {
     pub steps: Vec<Step>,
-    projects: HashMap<PathBuf, Project>,
+    projects: HashMap<PathBuf, ProjectPlan>,
     /// Caches names that resolved to another project's job, because that lookup reads every
     /// history.
     elsewhere: HashMap<(PathBuf, String), JobId>,
-    /// The final slug for each provisional slug.
-    settled: HashMap<JobId, Slug>,
+    /// The final id for each provisional id.
+    settled: HashMap<JobId, JobId>,
     /// For each job of the plan, the steps of the new jobs that its dependents must also wait for.
     /// This is needed because an existing job does not wait for tasks that were later inserted
     /// before it.
     new_predecessors: HashMap<JobId, Rc<BTreeSet<usize>>>,
 }
 
-struct Project {
+/// The part of a plan that belongs to one project.
+struct ProjectPlan {
     ledger: Ledger,
     resolver: NameResolver,
     /// The step that has each key.
@@ -144,10 +145,9 @@ impl Plan {
         for Step { job, text, other_title, .. } in &self.steps {
             // Renumbering a plan can give an old key to a new task.
             if let Some(title) = other_title {
-                let title = clip(title, 60);
+                let (title, slug) = (clip(title, 60), &job.slug);
                 warn(format_args!(
-                    "`{title}` is not queued: {} has its key, and another title",
-                    job.slug
+                    "`{title}` is not queued: {slug} has its key, and another title"
                 ));
             }
             if let Some(text) = text {
@@ -156,24 +156,19 @@ impl Plan {
         }
     }
 
-    fn project(&mut self, store: &Store, root: &Path) -> Result<&mut Project> {
+    fn project(&mut self, store: &Store, root: &Path) -> Result<&mut ProjectPlan> {
         Ok(match self.projects.entry(root.to_owned()) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 let ledger = Ledger::read(store.project(root))?;
                 let resolver = NameResolver::new(store.project(root));
-                entry.insert(Project { ledger, resolver, keys: HashMap::new() })
+                entry.insert(ProjectPlan { ledger, resolver, keys: HashMap::new() })
             }
         })
     }
 
     /// All of a task's dependencies, named as they will be in its row.
-    fn dependencies(
-        &mut self,
-        store: &Store,
-        task: &Task,
-        options: &Options,
-    ) -> Result<Vec<String>> {
+    fn needs(&mut self, store: &Store, task: &Task, options: &Options) -> Result<Vec<String>> {
         let own = &task.place.project;
         let mut jobs = Vec::new();
         for name in &task.spec.depends_on {
@@ -190,7 +185,7 @@ impl Plan {
         jobs.extend(self.steps.last().filter(|_| options.chain).map(|step| step.job.id()));
         let new = self.new_predecessors_of(&jobs);
         jobs.extend(new.iter().map(|step| self.steps[*step].job.id()));
-        Ok(without_repeats(jobs.iter().map(|job| job.name_from(own)).collect()))
+        Ok(jobs.iter().map(|job| job.name_from(own)).unique().collect())
     }
 
     /// The dependencies that a task with an existing job would have if it were new. Unknown names
@@ -240,7 +235,7 @@ impl Plan {
 
     fn step(&mut self, store: &Store, task: &Task, options: &Options) -> Result<Step> {
         let Task { spec, place, .. } = task;
-        let Project { ledger, keys, .. } = self.project(store, &place.project)?;
+        let ProjectPlan { ledger, keys, .. } = self.project(store, &place.project)?;
         let same_key_step = spec.key.as_ref().and_then(|key| keys.get(key)).copied();
         let existing = match same_key_step {
             Some(same_key_step) => Some(self.steps[same_key_step].job.clone()),
@@ -257,9 +252,9 @@ impl Plan {
             return Ok(Step { job, text: None, same_key_step, other_title });
         }
 
-        let depends_on = self.dependencies(store, task, options)?;
+        let depends_on = self.needs(store, task, options)?;
         let position = self.steps.len();
-        let Project { ledger, resolver, keys } = self.project(store, &place.project)?;
+        let ProjectPlan { ledger, resolver, keys } = self.project(store, &place.project)?;
         let text = task.text(depends_on.clone())?;
         let mut job = Job { depends_on, ..new_row(ledger.issue(&task.name)?, spec, place) };
         if options.draft || spec.draft {
@@ -277,68 +272,42 @@ impl Plan {
     pub fn write(&mut self, store: &Store, tasks: &[Task]) -> Result<()> {
         for (number, batch) in tasks.chunks(BATCH).enumerate() {
             let txn = store.lock()?;
-            let roots: HashSet<&PathBuf> = batch.iter().map(|task| &task.place.project).collect();
-            for root in roots {
-                Project::of(&mut self.projects, root)?.ledger.catch_up()?;
+            for root in batch.iter().map(|task| &task.place.project).unique() {
+                self.project(store, root)?.ledger.catch_up()?;
             }
             for (index, task) in (number * BATCH..).zip(batch) {
+                let provisional = self.steps[index].job.id();
                 self.write_step(&txn, index, task)
                     .with_context(|| format!("cannot queue {}", self.steps[index].job.slug))?;
+                self.settled.insert(provisional, self.steps[index].job.id());
             }
         }
         Ok(())
     }
 
     fn write_step(&mut self, txn: &Txn, index: usize, task: &Task) -> Result<()> {
-        let project = Project::of(&mut self.projects, &task.place.project)?;
-        let provisional = self.steps[index].job.id();
-        match self.steps[index].same_key_step {
-            Some(same_key_step) => self.steps[index].job = self.steps[same_key_step].job.clone(),
-            None => project.write(txn, &mut self.steps[index], task, &self.settled)?,
+        if let Some(earlier) = self.steps[index].same_key_step {
+            self.steps[index].job = self.steps[earlier].job.clone();
         }
-        self.settled.insert(provisional, self.steps[index].job.slug.clone());
-        Ok(())
-    }
-}
-
-impl Project {
-    fn of<'a>(all: &'a mut HashMap<PathBuf, Project>, root: &Path) -> Result<&'a mut Project> {
-        all.get_mut(root).with_context(|| format!("{} is not in the plan", root.display()))
-    }
-
-    fn write(
-        &mut self,
-        txn: &Txn,
-        step: &mut Step,
-        task: &Task,
-        settled: &HashMap<JobId, Slug>,
-    ) -> Result<()> {
-        let Some(text) = &mut step.text else { return Ok(()) };
-        let job = &mut step.job;
-        if let Some(made_meanwhile) = self.ledger.job_with_key(job.key.as_deref())? {
+        let Step { job, text: Some(text), .. } = &mut self.steps[index] else { return Ok(()) };
+        let own = &task.place.project;
+        let project = self.projects.get_mut(own).context("its project is not in the plan")?;
+        if let Some(made_meanwhile) = project.ledger.job_with_key(job.key.as_deref())? {
             *job = made_meanwhile;
-            step.text = None;
+            self.steps[index].text = None;
             return Ok(());
         }
-        let settled = |name: &String| {
-            let (project, slug) = JobId::split(name, job.project());
-            let provisional = JobId { project: project.to_owned(), slug: slug.parse().ok()? };
-            let slug = settled.get(&provisional)?.clone();
-            Some(JobId { slug, ..provisional }.name_from(job.project()))
+        let settled = |name: &str| {
+            let (root, slug) = JobId::split(name, own);
+            self.settled.get(&JobId { project: root.to_owned(), slug: slug.parse().ok()? })
         };
-        let settled = |name: &String| settled(name).unwrap_or_else(|| name.clone());
-        let depends_on = without_repeats(job.depends_on.iter().map(settled).collect());
+        let renamed = |name: &String| settled(name).map_or(name.clone(), |job| job.name_from(own));
+        let depends_on = job.depends_on.iter().map(renamed).unique().collect_vec();
         if depends_on != job.depends_on {
             *text = task.text(depends_on.clone())?;
             job.depends_on = depends_on;
         }
-        job.slug = self.ledger.issue(&task.name)?;
-        write(txn, &mut self.ledger, job, text)
+        job.slug = project.ledger.issue(&task.name)?;
+        write(txn, &mut project.ledger, job, text)
     }
-}
-
-fn without_repeats(mut slugs: Vec<String>) -> Vec<String> {
-    let mut seen = HashSet::new();
-    slugs.retain(|slug| seen.insert(slug.clone()));
-    slugs
 }

@@ -3,7 +3,6 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
-
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};

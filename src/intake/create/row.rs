@@ -9,7 +9,7 @@ use super::check::{check_branch, known_agent};
 use super::ledger::Ledger;
 use super::place::Place;
 use super::{check_gate, check_title, read_prd, stamp_of};
-use crate::config::{self, Config};
+use crate::config;
 use crate::job::{Job, Slug, Status};
 use crate::policy::lifecycle::{Input, Notice, advance};
 use crate::prd::{self, Prd, Spec};
@@ -49,13 +49,9 @@ pub fn apply_notice(job: &mut Job, notice: Notice) -> Result<()> {
 }
 
 /// Reserves the numbers and keys of imported jobs, so that they are not issued again.
-pub fn reserve<'a>(
-    txn: &Txn,
-    project: &Path,
-    jobs: impl IntoIterator<Item = &'a Job>,
-) -> Result<()> {
-    let mut ledger = Ledger::read(txn.register(project)?)?;
-    jobs.into_iter().try_for_each(|job| ledger.enter(job))?;
+pub fn reserve<'a>(txn: &Txn, root: &Path, mut jobs: impl Iterator<Item = &'a Job>) -> Result<()> {
+    let mut ledger = Ledger::read(txn.register(root)?)?;
+    jobs.try_for_each(|job| ledger.enter(job))?;
     ledger.close()
 }
 
@@ -77,11 +73,7 @@ pub fn apply(spec: &Spec, job: &mut Job) {
     job.tag.clone_from(&spec.tag);
     job.estimate_minutes.clone_from(&spec.estimate_minutes);
     if job.asked_agent != spec.agent {
-        // If the config is unreadable, keep the name as given. No job runs until the config is
-        // fixed.
-        let config = spec.agent.as_ref().and_then(|_| Config::load().ok());
-        job.asked_agent =
-            config.map_or(spec.agent.clone(), |config| known_agent(spec, job, &config));
+        job.asked_agent = known_agent(spec, job);
     }
     if job.log.is_none() {
         job.agent.clone_from(&job.asked_agent);
@@ -145,9 +137,8 @@ pub fn update(job: &mut Job, spec: &Spec) -> Result<()> {
 }
 
 fn cwd_of(job: &Job, spec: &Spec) -> PathBuf {
-    spec.cwd
-        .as_deref()
-        .map_or(job.cwd().to_owned(), |cwd| job.project().join(config::expand_home(cwd)))
+    let named = spec.cwd.as_deref().map(config::expand_home);
+    named.map_or(job.cwd().to_owned(), |cwd| job.project().join(cwd))
 }
 
 /// The directory and base that a job's PRD specifies. `base` is the default if the PRD names none.
@@ -161,12 +152,9 @@ pub fn place_of(job: &Job, spec: &Spec, base: Option<&str>) -> Result<Place> {
         return Ok(place);
     }
     let slug = shell_word(job.slug.as_str());
+    let (there, own) = (place.project.display(), job.project().display());
     Err(refusal(
-        format!(
-            "that cwd is in {}, but the job belongs to {}",
-            place.project.display(),
-            job.project().display()
-        ),
+        format!("that cwd is in {there}, but the job belongs to {own}"),
         format!(
             "a job cannot change project: queue its file there with `sm-prd-create --from`, and run `sm-queue cancel {slug}`"
         ),

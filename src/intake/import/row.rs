@@ -84,17 +84,15 @@ pub fn convert(
     mut row: Object,
     mut prd: Option<Vec<u8>>,
     default_cwd: &Path,
-    from_history: bool,
     places: &mut PlaceCache,
 ) -> Result<ImportedJob> {
     row.retain(|_, value| !value.is_null());
     let was = row.get("status").and_then(Value::as_str).map(str::to_owned);
-    let status = match was.as_deref() {
-        Some("failed") if row.contains_key("cancelledAt") => Some("cancelled"),
-        Some(word @ ("completed" | "failed" | "skipped" | "cancelled")) => Some(word),
-        Some(_) => Some("pending"),
-        None => None,
-    };
+    let status = was.as_deref().map(|word| match word {
+        "failed" if row.contains_key("cancelledAt") => "cancelled",
+        "completed" | "failed" | "skipped" | "cancelled" => word,
+        _ => "pending",
+    });
     row.extend(status.map(|status| ("status".into(), status.into())));
     let cancelled_at = row.get("cancelledAt").and_then(|at| at.as_str()?.parse().ok());
     let mut job = decode(row)?;
@@ -121,7 +119,7 @@ pub fn convert(
     if let (Some(spec), Some(text)) = (&spec, &mut prd) {
         reconcile(&mut job, spec, text)?;
     }
-    Ok(ImportedJob { job, prd, from_history, agrees_with_prd: spec.is_some() })
+    Ok(ImportedJob { job, prd, from_history: false, agrees_with_prd: spec.is_some() })
 }
 
 /// Decodes a foreign row. Unknown and unparsable keys are kept under `imported`.

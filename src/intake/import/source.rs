@@ -9,6 +9,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::row::{self, ImportedJob, PlaceCache};
@@ -50,7 +51,7 @@ pub fn read(sources: &[PathBuf]) -> Result<Vec<ImportedJob>> {
         if reader.used.contains(&path) {
             continue;
         }
-        let arrival = reader.foreign(object, Some(path.clone()), &path, false);
+        let arrival = reader.foreign(object, Some(&path), &path);
         let arrival = or_report(arrival.with_context(|| path.display().to_string()));
         reader.arrivals.extend(arrival.filter(|arrival| rows.insert(arrival.job.id())));
     }
@@ -112,7 +113,8 @@ impl Reader {
                 row::restore(object, from_history)
             } else {
                 let prd = self.prd_of(&object, scheduler)?;
-                self.foreign(object, prd, scheduler, from_history)
+                self.foreign(object, prd.as_deref(), scheduler)
+                    .map(|it| ImportedJob { from_history, ..it })
             };
             let arrival = arrival.with_context(|| format!("{}, line {line}", file.display()));
             self.arrivals.extend(or_report(arrival));
@@ -129,28 +131,22 @@ impl Reader {
                 let prds = prds_under(&directory, &["prds-archived", "prds"])?;
                 self.prds.insert(directory.clone(), prds);
             }
-            if let Some(path) = text("slug").and_then(|slug| self.prds.get(&directory)?.get(slug)) {
+            if let Some(path) = text("slug").and_then(|slug| self.prds[&directory].get(slug)) {
                 return Ok(Some(path.clone()));
             }
         }
         Ok(None)
     }
 
-    fn foreign(
-        &mut self,
-        row: Object,
-        prd: Option<PathBuf>,
-        found_in: &Path,
-        from_history: bool,
-    ) -> Result<ImportedJob> {
-        let text = prd.as_deref().map(read_bounded).transpose()?;
+    fn foreign(&mut self, row: Object, prd: Option<&Path>, found_in: &Path) -> Result<ImportedJob> {
+        let text = prd.map(read_bounded).transpose()?;
         self.used.extend(prd.and_then(|path| path.canonicalize().ok()));
         let enclosing = found_in.ancestors().find(|directory| directory.ends_with(SCHEDULER));
         let default_cwd = match enclosing.and_then(|scheduler| scheduler.ancestors().nth(2)) {
             Some(project) => project.to_owned(),
             None => std::env::current_dir()?,
         };
-        row::convert(row, text, &default_cwd, from_history, &mut self.places)
+        row::convert(row, text, &default_cwd, &mut self.places)
     }
 }
 
@@ -161,8 +157,7 @@ fn is_history(path: &Path) -> bool {
 /// Reads a history file line by line, so that one torn line does not lose the others.
 fn lines(input: impl BufRead, path: &Path) -> Result<Vec<Record>> {
     let mut records = Vec::new();
-    for (index, bytes) in input.split(b'\n').enumerate() {
-        let line = index + 1;
+    for (bytes, line) in input.split(b'\n').zip(1..) {
         match stream::read(&bytes?[..]) {
             Ok(read) => records.extend(read.into_iter().map(|record| Record { line, ..record })),
             Err(_) => report(&refusal(
@@ -181,13 +176,8 @@ fn prds_under(scheduler: &Path, folders: &[&str]) -> Result<Prds> {
     if epics.is_dir() {
         parents.extend(names_in(&epics)?.iter().map(|epic| epics.join(epic)));
     }
-    let mut prds = Prds::new();
-    for folder in folders {
-        for directory in parents.iter().map(|parent| parent.join(folder)).filter(|d| d.is_dir()) {
-            prds.append(&mut prds_in(&directory)?);
-        }
-    }
-    Ok(prds)
+    let all = folders.iter().flat_map(|folder| parents.iter().map(move |it| it.join(folder)));
+    all.filter(|it| it.is_dir()).map(|it| prds_in(&it)).flatten_ok().collect()
 }
 
 fn prds_in(directory: &Path) -> Result<Prds> {
