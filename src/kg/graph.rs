@@ -4,11 +4,11 @@
 //! Years of prompts make a million edges, so an edge holds only numbers.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
-use std::hash::{BuildHasherDefault, Hasher};
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -86,22 +86,19 @@ pub struct KeyedNode<'a> {
     node: &'a Node,
 }
 
-/// An edge, whose ends are [`Id`]s in memory and keys when written.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+/// An edge. In memory its ends are [`Id`]s and its relation is a number; when written, all are text.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Edge<FinalStatus, Text> {
-    pub src: FinalStatus,
-    pub dst: FinalStatus,
-    pub relation: Text,
+pub struct Edge<End, Relation> {
+    pub src: End,
+    pub dst: End,
+    pub relation: Relation,
     pub weight: u32,
     pub last_ts: Stamp,
 }
 
 impl<'a> Edge<Id, &'a str> {
-    pub fn with_ends<FinalStatus>(
-        &self,
-        end: impl Fn(Id) -> FinalStatus,
-    ) -> Edge<FinalStatus, &'a str> {
+    pub fn with_ends<End>(&self, end: impl Fn(Id) -> End) -> Edge<End, &'a str> {
         let Edge { src, dst, relation, weight, last_ts } = *self;
         Edge { src: end(src), dst: end(dst), relation, weight, last_ts }
     }
@@ -137,31 +134,30 @@ pub fn lowercase(text: &str) -> Cow<'_, str> {
     if unchanged { Cow::Borrowed(text) } else { Cow::Owned(text.to_lowercase()) }
 }
 
-#[derive(Debug, Default)]
-pub struct Graph {
+/// The keys that every JSON form of a graph starts with.
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Header {
     pub cwd: PathBuf,
     pub prompt_count: u64,
     /// The time of the newest prompt, so that the same prompts always make the same graph.
     pub updated_at: Option<Stamp>,
+}
+
+#[derive(Debug, Default)]
+pub struct Graph {
+    pub header: Header,
     nodes: Vec<Node>,
     by_key_digest: ByDigest<Id>,
     relations: Vec<String>,
     relation_numbers: ByDigest<u32>,
     /// Each node's outgoing edges, sorted.
-    links: Vec<Vec<Link>>,
-}
-
-#[derive(Debug)]
-struct Link {
-    dst: Id,
-    relation: u32,
-    weight: u32,
-    last_ts: Stamp,
+    edges: Vec<Vec<Edge<Id, u32>>>,
 }
 
 impl Graph {
     pub fn new(cwd: &Path) -> Graph {
-        Graph { cwd: cwd.to_owned(), ..Graph::default() }
+        Graph { header: Header { cwd: cwd.to_owned(), ..Header::default() }, ..Graph::default() }
     }
 
     pub fn find(&self, key: &str) -> Option<Id> {
@@ -193,7 +189,7 @@ impl Graph {
             Entry::Vacant(place) => {
                 let id = *place.insert(Id(self.nodes.len() as u32));
                 self.nodes.push(new);
-                self.links.push(Vec::new());
+                self.edges.push(Vec::new());
                 return Some(id);
             }
         };
@@ -212,15 +208,12 @@ impl Graph {
 
     /// Applies `change` to each node, and merges the nodes that then share a key.
     pub fn map_nodes(self, change: impl Fn(Node) -> Node) -> Graph {
-        let Graph { cwd, prompt_count, updated_at, nodes, relations, links, .. } = self;
-        let mut graph = Graph { cwd, prompt_count, updated_at, ..Graph::default() };
-        let ids: Vec<_> = nodes.into_iter().map(|node| graph.add(change(node))).collect();
-        for (src, links) in ids.iter().zip(links) {
-            for Link { dst, relation, weight, last_ts } in links {
-                if let Some((src, dst)) = src.zip(ids[dst.index()]) {
-                    let relation = &*relations[relation as usize];
-                    graph.relate(Edge { src, dst, relation, weight, last_ts });
-                }
+        let mut graph = Graph { header: self.header, ..Graph::default() };
+        let ids: Vec<_> = self.nodes.into_iter().map(|node| graph.add(change(node))).collect();
+        for Edge { src, dst, relation, weight, last_ts } in self.edges.into_iter().flatten() {
+            if let Some((src, dst)) = ids[src.index()].zip(ids[dst.index()]) {
+                let relation = &*self.relations[relation as usize];
+                graph.relate(Edge { src, dst, relation, weight, last_ts });
             }
         }
         graph
@@ -232,33 +225,32 @@ impl Graph {
     }
 
     /// Adds an edge, or adds its weight to an equal edge.
-    pub fn relate(&mut self, edge: Edge<Id, &str>) {
-        if edge.src == edge.dst {
+    pub fn relate(&mut self, Edge { src, dst, relation, weight, last_ts }: Edge<Id, &str>) {
+        if src == dst {
             return;
         }
-        let relation = *self.relation_numbers.entry(digest(edge.relation)).or_insert_with(|| {
-            self.relations.push(edge.relation.to_owned());
+        let relation = *self.relation_numbers.entry(digest(relation)).or_insert_with(|| {
+            self.relations.push(relation.to_owned());
             self.relations.len() as u32 - 1
         });
-        let links = &mut self.links[edge.src.index()];
-        let Edge { dst, weight, last_ts, .. } = edge;
-        match links.binary_search_by_key(&(dst, relation), |link| (link.dst, link.relation)) {
+        let edges = &mut self.edges[src.index()];
+        match edges.binary_search_by_key(&(dst, relation), |edge| (edge.dst, edge.relation)) {
             Ok(place) => {
-                let link = &mut links[place];
-                link.weight = link.weight.saturating_add(weight);
-                link.last_ts = link.last_ts.max(last_ts);
+                edges[place].weight = edges[place].weight.saturating_add(weight);
+                edges[place].last_ts = edges[place].last_ts.max(last_ts);
             }
             // Most edges point to a recent node, so this insert moves few elements.
-            Err(place) => links.insert(place, Link { dst, relation, weight, last_ts }),
+            Err(place) => edges.insert(place, Edge { src, dst, relation, weight, last_ts }),
         }
     }
 
     pub fn edges(&self) -> impl Iterator<Item = Edge<Id, &str>> {
-        self.ids().zip(&self.links).flat_map(move |(src, links)| {
-            links.iter().map(move |&Link { dst, relation, weight, last_ts }| {
-                let relation = &*self.relations[relation as usize];
-                Edge { src, dst, relation, weight, last_ts }
-            })
+        self.edges.iter().flatten().map(|&Edge { src, dst, relation, weight, last_ts }| Edge {
+            src,
+            dst,
+            relation: &*self.relations[relation as usize],
+            weight,
+            last_ts,
         })
     }
 
@@ -281,42 +273,23 @@ impl Graph {
             let degree = f64::from(degrees[id.index()]);
             f64::from(node.count).ln_1p() + 0.5 * degree.ln_1p() + recency
         };
-        let mut scored: Vec<_> = self.ids().map(|id| (score(id), id)).collect();
-        scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-        scored.into_iter().map(|(_, id)| id).collect()
+        let scored = self.ids().map(|id| (score(id), id));
+        scored.sorted_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, id)| id).collect()
     }
 
     pub fn most_frequent(&self, limit: usize) -> Vec<&str> {
-        let mut nodes: Vec<_> = self.nodes.iter().collect();
-        nodes.sort_by_key(|node| std::cmp::Reverse((node.count, node.last_ts)));
-        nodes.into_iter().take(limit).map(|node| &*node.name).collect()
+        let nodes = self.nodes.iter().sorted_by_key(|node| Reverse((node.count, node.last_ts)));
+        nodes.take(limit).map(|node| &*node.name).collect()
     }
 }
 
 /// A map keyed by a text's digest. A large ingest looks up tens of millions of words, so each is
 /// hashed once and never copied.
-pub type ByDigest<T> = HashMap<u64, T, BuildHasherDefault<IdentityHasher>>;
+pub type ByDigest<T> = rustc_hash::FxHashMap<u64, T>;
 
 /// Digests are stored, so the function never changes.
 pub fn digest(text: &str) -> u64 {
     xxhash_rust::xxh3::xxh3_64(text.as_bytes())
-}
-
-#[derive(Default)]
-pub struct IdentityHasher(u64);
-
-impl Hasher for IdentityHasher {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0 = xxhash_rust::xxh3::xxh3_64_with_seed(bytes, self.0);
-    }
-
-    fn write_u64(&mut self, digest: u64) {
-        self.0 = digest;
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
-    }
 }
 
 #[cfg(test)]

@@ -9,11 +9,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::journal::{Batch, Journal, Outcome, SeenPrompts};
 use super::log::{Log, Offsets};
-use super::model::{Model, Stop};
+use super::model::Model;
 use super::prompt::{LogLine, Prompt};
 use super::{memory, snapshot};
 use crate::config::{Config, Extractor};
@@ -66,7 +67,8 @@ struct LogPosition {
     malformed: u64,
 }
 
-struct Project {
+/// A project's prompts on their way to its journal.
+struct ProjectQueue {
     journal: Journal,
     /// `None` where the journal is damaged. The project's prompts then stay in the log.
     seen: Option<SeenPrompts>,
@@ -79,12 +81,11 @@ struct Project {
 struct Ingest<'a> {
     model: Model<'a>,
     options: &'a Options,
-    projects: BTreeMap<PathBuf, Project>,
+    projects: BTreeMap<PathBuf, ProjectQueue>,
     /// Caches each directory's project, because finding it runs git.
     roots: HashMap<PathBuf, PathBuf>,
     pending_bytes: usize,
     summary: Summary,
-    stop: Option<Stop>,
     bar: ProgressBar,
 }
 
@@ -103,7 +104,6 @@ pub fn ingest(
         roots: HashMap::new(),
         pending_bytes: 0,
         summary: Summary::default(),
-        stop: None,
         bar: ProgressBar::hidden(),
     };
     if options.retry_quarantined {
@@ -177,11 +177,11 @@ impl Ingest<'_> {
         Ok(handled.offset)
     }
 
-    fn project(&mut self, root: &Path) -> &mut Project {
+    fn project(&mut self, root: &Path) -> &mut ProjectQueue {
         self.projects.entry(root.to_owned()).or_insert_with(|| {
             let journal = Journal::of(self.model.store, root);
             let seen = or_report(journal.seen());
-            Project { journal, seen, pending: Vec::new(), since: None, changed: false }
+            ProjectQueue { journal, seen, pending: Vec::new(), since: None, changed: false }
         })
     }
 
@@ -216,10 +216,7 @@ impl Ingest<'_> {
     /// Commits every pending batch, oldest first, which advances the offset furthest.
     fn flush_all(&mut self) -> Result<bool> {
         let waiting = self.projects.iter().filter(|(_, project)| !project.pending.is_empty());
-        let mut waiting: Vec<_> =
-            waiting.map(|(root, project)| (project.since, root.clone())).collect();
-        waiting.sort();
-        for (_, root) in waiting {
+        for (_, root) in waiting.map(|(root, project)| (project.since, root.clone())).sorted() {
             if !self.flush(&root)? {
                 return Ok(false);
             }
@@ -270,12 +267,21 @@ impl Ingest<'_> {
         let graph = snapshot::refresh(journal).unwrap_or_default();
         let reply = self.model.extract(&graph.most_frequent(KNOWN_NAMES), prompts)?;
         self.summary.calls += u32::from(reply.as_ref().err().is_none_or(|stop| stop.launched));
-        Ok(reply.map_err(|stop| self.stop = Some(stop)).ok())
+        let Err(stop) = reply else { return Ok(reply.ok()) };
+        let what = format!("stopped, with nothing skipped: {}", stop.describe());
+        let hint = "`sm-setup doctor` checks Claude Code; `--extractor lexical` needs no model";
+        self.bar.suspend(|| match stop.why.reason {
+            // Waiting does not fix these, so they are errors.
+            Reason::Auth | Reason::Billing | Reason::LaunchFailed => report(&refusal(what, hint)),
+            _ => warn(what),
+        });
+        self.summary.stopped = Some(stop.why.reason);
+        Ok(None)
     }
 
     /// Brings each project's graph file up to date, with one graph in memory at a time.
     fn finish(self) -> Summary {
-        let Ingest { projects, mut summary, stop, .. } = self;
+        let Ingest { projects, mut summary, .. } = self;
         summary.projects = projects.values().filter(|project| project.changed).count();
         let sound = projects.into_values().filter(|project| project.seen.is_some());
         for journal in sound.map(|project| project.journal).collect::<Vec<_>>() {
@@ -287,18 +293,6 @@ impl Ingest<'_> {
             warn(
                 "some prompts are quarantined; `sm-kg-ingest --retry-quarantined` tries them again",
             );
-        }
-        if let Some(stop) = stop {
-            let what = format!("stopped, with nothing skipped: {}", stop.describe());
-            match stop.why.reason {
-                // Waiting does not fix these, so they are errors.
-                Reason::Auth | Reason::Billing | Reason::LaunchFailed => report(&refusal(
-                    what,
-                    "`sm-setup doctor` checks Claude Code; `--extractor lexical` needs no model",
-                )),
-                _ => warn(what),
-            }
-            summary.stopped = Some(stop.why.reason);
         }
         summary
     }

@@ -104,7 +104,7 @@ impl Journal {
         let mut seen = SeenPrompts::default();
         while let Some(batch) = batches.next()? {
             for prompt in &batch.prompts {
-                seen.of(prompt.source).insert(identity(prompt));
+                seen.0[prompt.source as usize].insert(identity(prompt));
             }
         }
         Ok(seen)
@@ -167,7 +167,7 @@ impl Batches {
     }
 }
 
-/// The prompts already in a project's journal.
+/// The prompts already in a project's journal, with one set for each [`Source`].
 #[derive(Default)]
 pub struct SeenPrompts([BTreeSet<(u64, i64)>; 2]);
 
@@ -180,11 +180,8 @@ impl SeenPrompts {
         let other = if prompt.source == Source::Hook { Source::History } else { Source::Hook };
         let (text, ts) = identity(prompt);
         let near = (text, ts - Self::SLACK_MS)..=(text, ts + Self::SLACK_MS);
-        self.of(other).range(near).next().is_none() && self.of(prompt.source).insert((text, ts))
-    }
-
-    fn of(&mut self, source: Source) -> &mut BTreeSet<(u64, i64)> {
-        &mut self.0[source as usize]
+        self.0[other as usize].range(near).next().is_none()
+            && self.0[prompt.source as usize].insert((text, ts))
     }
 }
 
@@ -210,14 +207,13 @@ mod tests {
     use super::*;
 
     fn prompt(source: Source, ms: i64) -> Prompt {
-        Prompt { ts: Stamp(ms).into(), source, text: "naïve \"\u{1}\"".into() }
+        Prompt { source, ..Prompt::at(ms, "naïve \"\u{1}\"") }
     }
 
     #[test]
     fn a_prompt_in_both_logs_is_one_and_a_repeated_prompt_is_two() {
         let mut seen = SeenPrompts::default();
-        let hook = Source::Hook;
-        let history = Source::History;
+        let (hook, history) = (Source::Hook, Source::History);
         let new = [(history, 0), (history, 0), (hook, 300), (history, 1), (hook, 60_000)]
             .map(|(source, ms)| seen.insert(&prompt(source, ms)));
         assert_eq!(new, [true, false, false, true, true]);

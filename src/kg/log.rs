@@ -4,13 +4,14 @@
 //! An offset only saves work. The journals know what has been counted, so a log that is read again
 //! from its start adds nothing twice.
 //!
-//! Both hold one lock, so no prompt is appended between the check that a log is all ingested and
-//! its rotation.
+//! The hook and the rotation hold one lock, so no prompt is appended between the check that a log
+//! is all ingested and its rotation.
 
 use std::collections::BTreeMap;
 use std::env;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, IsTerminal, Read, Seek, SeekFrom};
+use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -22,7 +23,7 @@ use super::journal::INGEST_LOCK;
 use super::prompt::{self, LogLine};
 use crate::config;
 use crate::store::{Lock, Store, file};
-use crate::util::error::{self, warn};
+use crate::util::error::warn;
 use crate::util::time::Time;
 use crate::util::{mask, text};
 
@@ -32,8 +33,9 @@ const MAX_LINE: u64 = 1 << 20;
 pub struct Log {
     pub name: String,
     reader: BufReader<File>,
-    /// `None` for a pipe, which has no offset and whose last line needs no newline.
-    path: Option<PathBuf>,
+    /// The real path, under which the offset is stored. `None` for a pipe, which has no offset and
+    /// whose last line needs no newline.
+    key: Option<String>,
     /// Where the next line starts.
     pub position: u64,
     /// How many bytes have been buffered so far.
@@ -46,14 +48,14 @@ impl Log {
         let open = || -> io::Result<Log> {
             let file = File::open(path)?;
             let real = file.metadata()?.is_file().then(|| path.canonicalize()).transpose()?;
-            Ok(Log::new(path.display().to_string(), file, real))
+            let key = real.map(|real| real.display().to_string());
+            Ok(Log::new(path.display().to_string(), file, key))
         };
         open().with_context(|| format!("cannot read {}", path.display()))
     }
 
     /// Stdin, unless it is a terminal or empty.
     pub fn piped() -> Result<Option<Log>> {
-        use std::os::fd::AsFd;
         if io::stdin().is_terminal() {
             return Ok(None);
         }
@@ -63,13 +65,13 @@ impl Log {
         Ok((!empty).then_some(log))
     }
 
-    fn new(name: String, file: File, path: Option<PathBuf>) -> Log {
+    fn new(name: String, file: File, key: Option<String>) -> Log {
         let reader = BufReader::with_capacity(256 << 10, file);
-        Log { name, reader, path, position: 0, taken: 0, line: Vec::new() }
+        Log { name, reader, key, position: 0, taken: 0, line: Vec::new() }
     }
 
     pub fn is_piped(&self) -> bool {
-        self.path.is_none()
+        self.key.is_none()
     }
 
     pub fn size(&self) -> Option<u64> {
@@ -78,13 +80,11 @@ impl Log {
 
     /// Seeks to the stored offset, unless the log has been truncated or rotated since.
     pub fn resume(&mut self, offsets: &Offsets) -> Result<()> {
-        let Some(stored) = self.path.as_deref().and_then(|path| offsets.of(path)) else {
-            return Ok(());
-        };
+        let Some(stored) = offsets.of(self) else { return Ok(()) };
         if stored.fits(self.reader.get_ref()) {
             self.position = self.reader.seek(SeekFrom::Start(stored.offset))?;
         } else {
-            error::warn(format!("{} was truncated or rotated; reading from its start", self.name));
+            warn(format!("{} was truncated or rotated; reading from its start", self.name));
         }
         Ok(())
     }
@@ -117,11 +117,11 @@ impl Log {
 
     /// Stores `offset` as the point below which every line has been handled.
     pub fn close(mut self, offset: u64, offsets: &mut Offsets) -> Result<()> {
-        match &self.path {
-            Some(path) => offsets.set(path, Offset::at(self.reader.get_ref(), offset).ok()),
+        if self.is_piped() {
             // Drain the pipe, so that its writer does not get SIGPIPE.
-            None => Ok(io::copy(&mut self.reader, &mut io::sink()).map(drop)?),
+            io::copy(&mut self.reader, &mut io::sink())?;
         }
+        offsets.set(&self, Offset::at(self.reader.get_ref(), offset).ok())
     }
 }
 
@@ -165,24 +165,18 @@ impl Offsets {
         Ok(Offsets { by_log: file::read_json(&file)?.unwrap_or_default(), file })
     }
 
-    fn of(&self, log: &Path) -> Option<&Offset> {
-        self.by_log.get(&*log.to_string_lossy())
+    fn of(&self, log: &Log) -> Option<&Offset> {
+        self.by_log.get(log.key.as_ref()?)
     }
 
     fn is_at_end_of(&self, log: &Log) -> bool {
-        let stored = log.path.as_deref().and_then(|path| self.of(path));
-        stored.is_some_and(|at| Some(at.offset) == log.size() && at.fits(log.reader.get_ref()))
+        self.of(log)
+            .is_some_and(|at| Some(at.offset) == log.size() && at.fits(log.reader.get_ref()))
     }
 
-    pub fn forget(&mut self, log: &Log) -> Result<()> {
-        log.path.as_deref().map_or(Ok(()), |path| self.set(path, None))
-    }
-
-    fn set(&mut self, log: &Path, offset: Option<Offset>) -> Result<()> {
-        if self.of(log) == offset.as_ref() {
-            return Ok(());
-        }
-        let name = log.to_string_lossy().into_owned();
+    fn set(&mut self, log: &Log, offset: Option<Offset>) -> Result<()> {
+        let changed = log.key.clone().filter(|_| self.of(log) != offset.as_ref());
+        let Some(name) = changed else { return Ok(()) };
         match offset {
             Some(offset) => self.by_log.insert(name, offset),
             None => self.by_log.remove(&name),
@@ -279,7 +273,7 @@ pub fn rotate_prompt_log(store: &Store, min_bytes: u64, apply: bool) -> Result<O
             .or_else(|_| fs::copy(&path, &rotated).map(drop))
             .with_context(|| format!("cannot write {}", rotated.display()))?;
         file::write(&path, b"")?;
-        offsets.forget(&log)?;
+        offsets.set(&log, None)?;
     }
     Ok(log.size())
 }

@@ -2,12 +2,13 @@
 //! data that can't close its delimiter. The reply is untrusted: names are masked and truncated, and
 //! a relation must join two different, existing nodes.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use anyhow::Result;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::graph::{Edge, Graph, Id, Node, NodeKind, Stamp, key};
 use super::journal::Outcome;
@@ -47,49 +48,47 @@ impl Stop {
     }
 }
 
+/// What the model gave, or why the run must end.
+pub type Reply<T> = Result<T, Stop>;
+
 pub struct Model<'a> {
     pub store: &'a Store,
     pub config: &'a Config,
 }
 
 impl Model<'_> {
-    pub fn extract(
-        &self,
-        known_names: &[&str],
-        prompts: &[Prompt],
-    ) -> Result<Result<Outcome, Stop>> {
+    pub fn extract(&self, known_names: &[&str], prompts: &[Prompt]) -> Result<Reply<Outcome>> {
         let numbered = (1..).zip(prompts).map(|(n, prompt)| json!({"n": n, "prompt": prompt.text}));
         let data = json!({"knownNames": known_names, "prompts": numbered.collect::<Vec<_>>()});
         Ok(self.call(EXTRACT, &data, Some(SCHEMA))?.map(|run| {
-            match run.structured_output.as_ref().map(Extraction::deserialize) {
-                Some(Ok(extraction)) => Outcome::Extracted(extraction.tidied()),
-                Some(Err(error)) => {
-                    quarantined(format!("the reply does not fit the schema: {error}"))
-                }
-                None => quarantined(complaint(&run, "the reply had no structured output")),
-            }
+            let why = match run.structured_output.as_ref().map(Extraction::deserialize) {
+                Some(Ok(extraction)) => return Outcome::Extracted(extraction.tidied()),
+                Some(Err(error)) => format!("the reply does not fit the schema: {error}"),
+                None => complaint(&run, "the reply had no structured output"),
+            };
+            Outcome::Quarantined(text::clip(&mask::secrets(&why), 300).into_owned())
         }))
     }
 
     pub fn call(
         &self,
         system: &str,
-        data: &impl Serialize,
+        data: &Value,
         schema: Option<&str>,
-    ) -> Result<Result<Box<Classification>, Stop>> {
+    ) -> Result<Reply<Classification>> {
         let prompt = &delimited(data)?;
         let question = Question { model: MODEL, prompt, system, schema, time_limit: TIME_LIMIT };
-        let stop = |reason, detail| Err(Stop { why: Hold::new(reason, detail), launched: true });
-        Ok(match agent::ask(self.store, self.config, &question)? {
-            Answer::Held(why) => Err(Stop { why, launched: false }),
+        let (reason, detail) = match agent::ask(self.store, self.config, &question)? {
+            Answer::Held(why) => return Ok(Err(Stop { why, launched: false })),
             Answer::TimedOut => {
-                stop(Reason::Transient, format!("no reply in {} seconds", TIME_LIMIT.as_secs()))
+                (Reason::Transient, format!("no reply in {} seconds", TIME_LIMIT.as_secs()))
             }
             Answer::Ran(run) => match stops(run.outcome) {
-                Some(reason) => stop(reason, complaint(&run, "Claude Code gave no result")),
-                None => Ok(run),
+                Some(reason) => (reason, complaint(&run, "Claude Code gave no result")),
+                None => return Ok(Ok(*run)),
             },
-        })
+        };
+        Ok(Err(Stop { why: Hold::new(reason, detail), launched: true }))
     }
 }
 
@@ -113,10 +112,6 @@ pub fn complaint(run: &Classification, otherwise: &str) -> String {
         Some(error) => text::one_line(error),
         None => otherwise.into(),
     }
-}
-
-fn quarantined(why: String) -> Outcome {
-    Outcome::Quarantined(text::clip(&mask::secrets(&why), 300).into_owned())
 }
 
 /// Wraps data in tags. `<` is escaped so that it can't close them, and `@` so that Claude Code
@@ -187,10 +182,8 @@ impl Extraction {
         for entity in &self.entities {
             for index in entity.mentions(prompts) {
                 let ts = prompts[index].ts.into();
-                let node = Node {
-                    description: entity.description.as_str().into(),
-                    ..Node::once(&entity.name, entity.kind, ts)
-                };
+                let description = entity.description.as_str().into();
+                let node = Node { description, ..Node::once(&entity.name, entity.kind, ts) };
                 if counted.insert((key(&entity.name), index))
                     && let Some(id) = graph.add(node)
                 {
@@ -216,28 +209,21 @@ impl Extraction {
 impl Entity {
     /// The prompts that mention the entity: those the model listed, else those that contain its
     /// name, else the last prompt.
-    fn mentions(&self, prompts: &[Prompt]) -> BTreeSet<usize> {
-        let all = 0..prompts.len();
-        let key = key(&self.name);
-        let mut found: BTreeSet<_> =
-            all.clone().filter(|i| self.prompts.contains(&(i + 1))).collect();
+    fn mentions(&self, prompts: &[Prompt]) -> Vec<usize> {
+        let name = key(&self.name);
+        let mut found =
+            (0..prompts.len()).filter(|at| self.prompts.contains(&(at + 1))).collect_vec();
         if found.is_empty() {
-            found.extend(all.clone().filter(|i| prompts[*i].text.to_lowercase().contains(&*key)));
+            found.extend(prompts.iter().positions(|it| it.text.to_lowercase().contains(&*name)));
         }
-        if found.is_empty() {
-            found.extend(all.last());
-        }
-        found
+        if found.is_empty() { Vec::from_iter(prompts.len().checked_sub(1)) } else { found }
     }
 }
 
 #[cfg(test)]
 mod tests {
 
-    use serde_json::json;
-
     use super::*;
-    use crate::kg::prompt::Source;
 
     #[test]
     fn data_cannot_close_its_delimiter_and_is_noise_to_us() {
@@ -270,24 +256,17 @@ mod tests {
                 {"src": "API", "dst": "speed", "relation": " "},
             ],
         });
-        let prompts = [(1, "use redis"), (2, "b"), (3, "c")].map(|(ms, text)| Prompt {
-            ts: Stamp(ms).into(),
-            source: Source::Hook,
-            text: text.into(),
-        });
+        let prompts = [Prompt::at(1, "use redis"), Prompt::at(2, "b"), Prompt::at(3, "c")];
         let mut graph = Graph::default();
         Extraction::deserialize(reply).unwrap().tidied().add_to(&mut graph, &prompts);
         let nodes = graph.ids().map(|id| graph.node(id));
-        assert_eq!(
-            nodes
-                .map(|n| (&*n.name, n.kind, &*n.description, n.count, n.last_ts.0))
-                .collect::<Vec<_>>(),
-            [
-                ("The API", NodeKind::Tech, "", 2, 2),
-                ("Redis", NodeKind::Concept, "token=[masked]", 1, 1),
-                ("speed", NodeKind::Goal, "", 1, 3),
-            ]
-        );
+        let nodes = nodes.map(|n| (&*n.name, n.kind, &*n.description, n.count, n.last_ts.0));
+        let wanted = [
+            ("The API", NodeKind::Tech, "", 2, 2),
+            ("Redis", NodeKind::Concept, "token=[masked]", 1, 1),
+            ("speed", NodeKind::Goal, "", 1, 3),
+        ];
+        assert_eq!(nodes.collect_vec(), wanted);
         let edges: Vec<_> = graph.edges().map(|e| (e.relation, e.weight, e.last_ts.0)).collect();
         assert_eq!(edges, [("depends on", 1, 1)]);
     }

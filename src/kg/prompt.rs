@@ -25,6 +25,13 @@ pub struct Prompt {
     pub text: String,
 }
 
+#[cfg(test)]
+impl Prompt {
+    pub fn at(ms: i64, text: &str) -> Prompt {
+        Prompt { ts: super::graph::Stamp(ms).into(), source: Source::Hook, text: text.into() }
+    }
+}
+
 /// Which log a prompt came from.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -114,10 +121,8 @@ fn demands_a_format(prompt: &str) -> bool {
         let near: String = rest.chars().take(80).collect();
         near.split(". ").next().is_some_and(|sentence| sentence.contains("json"))
     };
-    ["respond with only", "do not include any other text", "<output_format>"]
-        .iter()
-        .any(|demand| prompt.contains(demand))
-        || prompt.split("return only").skip(1).any(names_json_soon)
+    let demands = ["respond with only", "do not include any other text", "<output_format>"];
+    text::has_any(&prompt, &demands) || prompt.split("return only").skip(1).any(names_json_soon)
 }
 
 #[cfg(test)]
@@ -129,14 +134,11 @@ mod tests {
     use super::*;
 
     fn text_of(line: serde_json::Value) -> String {
-        match parse(line.to_string().as_bytes()) {
-            LogLine::Prompt { cwd, prompt } => {
-                assert_eq!(cwd, PathBuf::from("/a"));
-                assert_eq!(prompt.ts.to_string(), "1970-01-01T00:00:01Z");
-                prompt.text
-            }
-            other => panic!("{other:?}"),
-        }
+        let parsed = parse(line.to_string().as_bytes());
+        let LogLine::Prompt { cwd, prompt } = parsed else { panic!("{parsed:?}") };
+        assert_eq!(cwd, PathBuf::from("/a"));
+        assert_eq!(prompt.ts.to_string(), "1970-01-01T00:00:01Z");
+        prompt.text
     }
 
     #[test]
@@ -144,10 +146,8 @@ mod tests {
         let hook = json!({"ts": "1970-01-01T00:00:01Z", "cwd": "/a", "prompt": " hi\n"});
         assert_eq!(text_of(hook), "hi");
         let display = "see a[0] [Pasted text #1 +14 lines][Image #2]";
-        assert_eq!(
-            text_of(json!({"timestamp": 1000, "project": "/a", "display": display})),
-            "see a[0]"
-        );
+        let history = json!({"timestamp": 1000, "project": "/a", "display": display});
+        assert_eq!(text_of(history), "see a[0]");
     }
 
     #[test]

@@ -7,6 +7,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -115,7 +116,7 @@ Answer briefly, in plain text, from that data alone. Support each claim with its
 number, as in: on 2026-01-31 [3]. If the data does not answer the question, say so.";
 
 #[derive(Serialize)]
-pub struct Answer {
+pub struct CitedAnswer {
     /// `None` where no model was asked, or none replied.
     answer: Option<String>,
     prompts: Vec<Citation>,
@@ -135,10 +136,11 @@ pub fn ask(
     question: &str,
     period: Period,
     now: Time,
-) -> Result<Answer> {
+) -> Result<CitedAnswer> {
     let question = mask::secrets(question);
     let terms = QuestionTerms::of(&question);
     let ranked = terms.rank(journals, period);
+    let matching = terms.matching(&ranked);
     if config.kg.extractor == Extractor::Claude && !ranked.is_empty() {
         let mut prompts = numbered(ranked.iter().map(|(_, prompt)| prompt.clone()));
         let graphs: Vec<_> =
@@ -150,14 +152,14 @@ pub fn ask(
                 if prompts.iter().any(|prompt| cited.contains(&prompt.n)) {
                     prompts.retain(|prompt| cited.contains(&prompt.n));
                 } else {
-                    prompts.retain(|shown| terms.matching(&ranked).any(|one| *one == shown.prompt));
+                    prompts.retain(|shown| matching.contains(&shown.prompt));
                 }
-                return Ok(Answer { answer: Some(answer), prompts });
+                return Ok(CitedAnswer { answer: Some(answer), prompts });
             }
             Err(why) => warn(format!("showing the matching prompts, without an answer: {why:#}")),
         }
     }
-    Ok(Answer { answer: None, prompts: numbered(terms.matching(&ranked).cloned()) })
+    Ok(CitedAnswer { answer: None, prompts: numbered(matching.into_iter()) })
 }
 
 fn reply(model: &Model, data: &Value) -> Result<String> {
@@ -170,8 +172,7 @@ fn reply(model: &Model, data: &Value) -> Result<String> {
 
 /// Numbers the prompts in chronological order.
 fn numbered(prompts: impl Iterator<Item = DatedPrompt>) -> Vec<Citation> {
-    let sorted: BTreeSet<_> = prompts.collect();
-    (1..).zip(sorted).map(|(n, prompt)| Citation { n, prompt }).collect()
+    (1..).zip(prompts.sorted().dedup()).map(|(n, prompt)| Citation { n, prompt }).collect()
 }
 
 /// The numbers in `[3]` and `[1, 4]`.
@@ -180,7 +181,7 @@ fn citations(answer: &str) -> HashSet<usize> {
     brackets.flat_map(|inside| inside.split(',')).filter_map(|n| n.trim().parse().ok()).collect()
 }
 
-impl Answer {
+impl CitedAnswer {
     pub fn is_empty(&self) -> bool {
         self.answer.is_none() && self.prompts.is_empty()
     }
@@ -211,8 +212,7 @@ impl QuestionTerms {
         let spaced = question.split([' ', '?', ',']).filter(|word| !lexical::is_stop_word(word));
         let telling =
             spaced.flat_map(words).filter(|word| word.len() > 1 && !lexical::is_stop_word(word));
-        let stems: BTreeSet<_> = telling.map(|word| lexical::stem(word).to_owned()).collect();
-        QuestionTerms(stems.into_iter().take(64).collect())
+        QuestionTerms(telling.map(lexical::stem).sorted().dedup().take(64).map_into().collect())
     }
 
     /// A bit mask of the terms found in `text`. A term of four or more letters may match inside an
@@ -255,15 +255,11 @@ impl QuestionTerms {
     }
 
     /// The ranked prompts that score well enough to show to the user.
-    fn matching<'a>(
-        &self,
-        ranked: &'a [(u64, DatedPrompt)],
-    ) -> impl Iterator<Item = &'a DatedPrompt> {
+    fn matching(&self, ranked: &[(u64, DatedPrompt)]) -> Vec<DatedPrompt> {
         let best = ranked.first().map_or(0, |(score, _)| *score);
         let least = if self.0.is_empty() { 0 } else { (best / 3).max(1) };
-        let close =
-            ranked.iter().take(PROMPTS_FOR_PERSON).filter(move |(score, _)| *score >= least);
-        close.map(|(_, prompt)| prompt)
+        let close = ranked.iter().take(PROMPTS_FOR_PERSON).filter(|(score, _)| *score >= least);
+        close.map(|(_, prompt)| prompt.clone()).collect()
     }
 
     /// The part of a project's graph that is sent to the model: its top nodes, matches first, and
@@ -274,11 +270,9 @@ impl QuestionTerms {
         ids.retain(|id| period.has_node(graph.node(*id)));
         ids.sort_by_cached_key(|id| self.found_in(&graph.node(*id).name) == 0);
         ids.truncate(NODES.div_ceil(projects));
-        let mut edges: Vec<_> =
-            graph.edges().filter(|e| ids.contains(&e.src) && ids.contains(&e.dst)).collect();
-        edges.sort_by_key(|edge| std::cmp::Reverse(edge.weight));
-        let edges: Vec<_> =
-            edges.iter().take(ids.len()).map(|edge| graph.keyed_edge(edge)).collect();
+        let edges = graph.edges().filter(|it| ids.contains(&it.src) && ids.contains(&it.dst));
+        let edges = edges.sorted_by_key(|edge| Reverse(edge.weight)).take(ids.len());
+        let edges = edges.map(|edge| graph.keyed_edge(&edge)).collect_vec();
         let nodes: Vec<_> = ids.iter().map(|id| graph.keyed(*id)).collect();
         Some(json!({"cwd": journal.cwd.to_string_lossy(), "nodes": nodes, "edges": edges}))
     }

@@ -12,7 +12,7 @@ use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::json;
 
-use super::graph::{Edge, Graph, Node, Stamp};
+use super::graph::{Edge, Graph, Header, Node, Stamp};
 use super::journal::{Batch, Journal, Outcome};
 use super::lexical::{self, Candidates};
 use crate::store::file;
@@ -30,13 +30,9 @@ pub fn refresh(journal: &Journal) -> Result<Graph> {
     let mut snapshot = Snapshot::read(journal)?;
     if snapshot.catch_up(journal)? {
         let temporary = journal.graph_file.with_file_name(".tmp-graph");
-        let written =
-            file::private().write(true).truncate(true).open(&temporary).and_then(|file| {
-                let mut out = BufWriter::with_capacity(256 << 10, file);
-                snapshot.write(&mut out)?;
-                out.into_inner()?.sync_all()
-            });
-        written.with_context(|| format!("cannot write {}", journal.graph_file.display()))?;
+        let opened = file::private().write(true).truncate(true).open(&temporary);
+        (opened.and_then(|file| snapshot.write(file)))
+            .with_context(|| format!("cannot write {}", journal.graph_file.display()))?;
         file::rename(&temporary, &journal.graph_file)?;
     }
     Ok(snapshot.graph)
@@ -84,21 +80,25 @@ impl Snapshot {
             Outcome::Extracted(extraction) => extraction.add_to(graph, prompts),
             Outcome::Lexical => lexical::add_to(graph, &mut self.candidates, prompts),
         }
-        graph.prompt_count += prompts.len() as u64;
-        graph.updated_at = graph.updated_at.max(prompts.iter().map(|p| Stamp::from(p.ts)).max());
+        graph.header.prompt_count += prompts.len() as u64;
+        let newest = prompts.iter().map(|prompt| Stamp::from(prompt.ts)).max();
+        graph.header.updated_at = graph.header.updated_at.max(newest);
     }
 
     /// One JSON object, with a line for each node and edge.
-    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+    fn write(&self, file: File) -> io::Result<()> {
+        let mut out = BufWriter::with_capacity(256 << 10, file);
         let graph = &self.graph;
-        let cwd = json!(graph.cwd.to_string_lossy());
-        let updated_at = json!(graph.updated_at);
-        write!(out, r#"{{"cwd":{cwd},"promptCount":{},"#, graph.prompt_count)?;
+        let Header { cwd, prompt_count, updated_at } = &graph.header;
+        let (cwd, updated_at) = (json!(cwd.to_string_lossy()), json!(updated_at));
+        write!(out, r#"{{"cwd":{cwd},"promptCount":{prompt_count},"#)?;
         write!(out, r#""updatedAt":{updated_at},"journalBytes":{},"#, self.journal_bytes)?;
-        write_list(out, "nodes", graph.ids().map(|id| graph.keyed(id)))?;
+        write_list(&mut out, "nodes", graph.ids().map(|id| graph.keyed(id)))?;
         let keys: Vec<_> = graph.ids().map(|id| graph.key(id)).collect();
-        write_list(out, "edges", graph.edges().map(|edge| edge.with_ends(|id| &keys[id.index()])))?;
-        writeln!(out, "\n\"candidates\":{}}}", serde_json::to_string(&self.candidates)?)
+        let edges = graph.edges().map(|edge| edge.with_ends(|id| &keys[id.index()]));
+        write_list(&mut out, "edges", edges)?;
+        writeln!(out, "\n\"candidates\":{}}}", serde_json::to_string(&self.candidates)?)?;
+        out.into_inner()?.sync_all()
     }
 }
 
@@ -126,8 +126,8 @@ impl<'de> Visitor<'de> for &mut Snapshot {
         let graph = &mut self.graph;
         while let Some(key) = map.next_key::<String>()? {
             match &*key {
-                "promptCount" => graph.prompt_count = map.next_value()?,
-                "updatedAt" => graph.updated_at = map.next_value()?,
+                "promptCount" => graph.header.prompt_count = map.next_value()?,
+                "updatedAt" => graph.header.updated_at = map.next_value()?,
                 "journalBytes" => self.journal_bytes = map.next_value()?,
                 "candidates" => self.candidates = map.next_value()?,
                 "nodes" => map.next_value_seed(Each(graph, add_node))?,

@@ -65,7 +65,8 @@ impl Candidates {
 }
 
 pub fn add_to(graph: &mut Graph, candidates: &mut Candidates, prompts: &[Prompt]) {
-    let project = graph.cwd.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let project = graph.header.cwd.file_name().unwrap_or_default();
+    let project = project.to_string_lossy().to_lowercase();
     let mut pairs = Vec::new();
     for prompt in prompts {
         let found = add_nodes(graph, &project, candidates, prompt);
@@ -198,19 +199,14 @@ impl PromptScan<'_> {
             return true;
         }
         let phrase = digest(singular(&lower));
-        let Some((count, first)) =
-            self.candidates.get(phrase).filter(|(count, _)| *count >= needed)
-        else {
+        let earlier = self.candidates.get(phrase).filter(|(count, _)| *count >= needed);
+        let Some((count, first)) = earlier else {
             self.unproven.push(phrase);
             return false;
         };
         let once = Node::once(&joined(words.iter().map(|word| word.text)), kind, self.ts);
-        let first_ts = Stamp(first).min(self.ts);
-        self.found.extend(self.graph.add(Node {
-            count: count.saturating_add(1),
-            first_ts,
-            ..once
-        }));
+        let (count, first_ts) = (count.saturating_add(1), Stamp(first).min(self.ts));
+        self.found.extend(self.graph.add(Node { count, first_ts, ..once }));
         true
     }
 
@@ -250,15 +246,12 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::kg::prompt::Source;
 
     fn graph_of(prompts: &[&str]) -> Graph {
         let mut graph = Graph::new(Path::new("/code/acme"));
         let mut candidates = Candidates::default();
         for (ms, text) in (0..).zip(prompts) {
-            let prompt =
-                Prompt { ts: Stamp(ms).into(), source: Source::Hook, text: (*text).into() };
-            add_to(&mut graph, &mut candidates, &[prompt]);
+            add_to(&mut graph, &mut candidates, &[Prompt::at(ms, text)]);
         }
         graph
     }
@@ -269,7 +262,7 @@ mod tests {
     }
 
     #[test]
-    fn identifiers_paths_and_names_count_at_once() {
+    fn identifiers_paths_and_names_count_at_once_and_stay_whole() {
         for (prompt, names) in [
             (
                 "Fix parse_row() in @./src/csv.rs:12:3, then Store::open.",
@@ -282,13 +275,26 @@ mod tests {
             ("NO HACKS THIS ROUND", ""),
             ("look:\n```\nat Foo.barBaz(Foo.java)\n```\nin C++", "C++"),
             ("把UserCard改成React组件", "UserCard|React"),
+            ("read @\"docs/my notes.md\" and @web/hooks/", "docs/my notes.md|web/hooks"),
+            ("@\"a b/c.ts\":L23 and L60:C15, with --config=etc/app.toml", "a b/c.ts|etc/app.toml"),
+            ("LOG_DEBUG is noisy", "LOG_DEBUG"),
+            ("@01-intro.md, +layout.svelte and [id].tsx", "01-intro.md|+layout.svelte|[id].tsx"),
+            ("run tests/test_a.py::test_b, then [it](docs/a.md)", "tests/test_a.py|docs/a.md"),
+            (
+                "os.path.join(a) in __init__, with user.firstName",
+                "os.path.join|__init__|user.firstName",
+            ),
+            (
+                "`an_identifier_that_is_longer_than_forty_bytes`",
+                "an_identifier_that_is_longer_than_forty_bytes",
+            ),
         ] {
             assert_eq!(nodes(&[prompt], |node| node.name.clone()).join("|"), names, "{prompt}");
         }
     }
 
     #[test]
-    fn paths_mentions_and_identifiers_stay_whole() {
+    fn a_path_stays_whole_however_it_is_mentioned() {
         let route = "web/src/routes/(shop)/orders/[id=number]/[...rest]/+page.server.ts";
         let long = format!("{}leaf.rs", "a_rather_deep_folder/".repeat(8));
         for path in [route, &long, "db/2026-01-02_init.sql", "app/$id.tsx", "pkg/@acme/ui/é.elm"] {
@@ -312,23 +318,6 @@ mod tests {
                 assert_eq!(nodes(&[&prompt], |node| node.name.to_string()), [path], "{prompt}");
             }
         }
-        for (prompt, names) in [
-            ("read @\"docs/my notes.md\" and @web/hooks/", "docs/my notes.md|web/hooks"),
-            ("@\"a b/c.ts\":L23 and L60:C15, with --config=etc/app.toml", "a b/c.ts|etc/app.toml"),
-            ("LOG_DEBUG is noisy", "LOG_DEBUG"),
-            ("@01-intro.md, +layout.svelte and [id].tsx", "01-intro.md|+layout.svelte|[id].tsx"),
-            ("run tests/test_a.py::test_b, then [it](docs/a.md)", "tests/test_a.py|docs/a.md"),
-            (
-                "os.path.join(a) in __init__, with user.firstName",
-                "os.path.join|__init__|user.firstName",
-            ),
-            (
-                "`an_identifier_that_is_longer_than_forty_bytes`",
-                "an_identifier_that_is_longer_than_forty_bytes",
-            ),
-        ] {
-            assert_eq!(nodes(&[prompt], |node| node.name.clone()).join("|"), names, "{prompt}");
-        }
     }
 
     #[test]
@@ -346,47 +335,34 @@ mod tests {
             "see https://example.invalid/a_(b)?row_id=RowLoader",
         ] {
             let prompt = format!("{noise}\nfix parse_row");
-            assert_eq!(
-                nodes(&[&*prompt; 4], |node| node.name.to_string()),
-                ["parse_row"],
-                "{noise}"
-            );
+            let names = nodes(&[&*prompt; 4], |node| node.name.to_string());
+            assert_eq!(names, ["parse_row"], "{noise}");
         }
     }
 
     #[test]
     fn a_phrase_counts_from_its_first_prompt_once_another_repeats_it() {
-        let counted = |prompts: &[&str]| {
-            nodes(prompts, |n| format!("{} {} {}", n.name, n.count, n.first_ts.0))
-        };
-        assert!(
-            counted(&["a credit note, yes, a credit note", "fix the test file", "the test file"])
-                .is_empty()
-        );
-        assert_eq!(
-            counted(&["add a credit note", "list credit notes", "the credit note"]),
-            ["credit notes 3 0"]
-        );
-        assert_eq!(
-            counted(&["the dead letter queue", "a dead letter queue"]),
-            ["dead letter queue 2 0"]
-        );
-        assert!(counted(&["the invoice", "an invoice"]).is_empty());
-        assert_eq!(counted(&["no", "the invoice", "an invoice", "my invoice"]), ["invoice 3 1"]);
+        for (prompts, wanted) in [
+            ("a credit note, yes, a credit note|fix the test file|the test file", None),
+            ("add a credit note|list credit notes|the credit note", Some("credit notes 3 0")),
+            ("the dead letter queue|a dead letter queue", Some("dead letter queue 2 0")),
+            ("the invoice|an invoice", None),
+            ("no|the invoice|an invoice|my invoice", Some("invoice 3 1")),
+        ] {
+            let prompts = Vec::from_iter(prompts.split('|'));
+            let counted = nodes(&prompts, |n| format!("{} {} {}", n.name, n.count, n.first_ts.0));
+            assert_eq!(counted, wanted.as_slice(), "{prompts:?}");
+        }
     }
 
     #[test]
     fn types_follow_from_the_word_and_its_neighbours() {
+        use NodeKind::{Concept, Feature, Person, Project, Tech, Tool};
         let prompts = ["in acme, Alice wants docker, Redis and dark mode in App.tsx", "dark mode"];
-        let kinds = [
-            NodeKind::Project,
-            NodeKind::Person,
-            NodeKind::Tool,
-            NodeKind::Tech,
-            NodeKind::Concept,
-            NodeKind::Feature,
-        ];
-        assert_eq!(nodes(&prompts, |node| node.kind), kinds);
+        assert_eq!(
+            nodes(&prompts, |node| node.kind),
+            [Project, Person, Tool, Tech, Concept, Feature]
+        );
     }
 
     #[test]

@@ -7,12 +7,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::index::{Index, Keys};
 use crate::kg::journal::Journal;
 use crate::repo::{Repo, common_dir};
 use crate::util::error::warn;
+use crate::util::paths;
 
 const MAX_COMMITS: usize = 5000;
 /// A larger commit, such as a reformatting, says nothing about which files belong together.
@@ -78,14 +80,9 @@ fn catch_up(index: &mut Index<CommitsCursor>, git: &Repo) -> Result<()> {
             index.add(ts, &keys, &change.files)?;
         }
     }
-    let mut left = index.entries().count();
-    index.retain(|_| {
-        left -= 1;
-        left < MAX_COMMITS
-    });
-    let tracked = git.diff(None, &head)?.files;
-    index.cursor.tracked =
-        tracked.iter().map(|file| file.path.to_string_lossy().into_owned()).collect();
+    let mut ages = (0..index.entries().count()).rev();
+    index.retain(|_| ages.next().is_some_and(|age| age < MAX_COMMITS));
+    index.cursor.tracked = paths::names(git.diff(None, &head)?.files.iter().map(|it| &it.path));
     index.cursor.head = Some(head);
     index.save();
     Ok(())
@@ -101,8 +98,7 @@ fn time_of(seconds: i64, previous: i64) -> i64 {
 /// The files that differ between two revisions, or `None` if git no longer has one of them.
 pub fn files_between(git: &Repo, from: &str, to: &str) -> Option<Vec<String>> {
     let (from, to) = git.commit(from).ok()?.zip(git.commit(to).ok()?)?;
-    let paths = git.changed_paths(&from, &to).ok()?;
-    Some(paths.iter().map(|path| path.to_string_lossy().into_owned()).collect())
+    git.changed_paths(&from, &to).ok().map(paths::names)
 }
 
 /// A time after all others. Times are in milliseconds since 1970.
@@ -112,13 +108,12 @@ pub const ALWAYS: Span = i64::MIN..=NOW;
 pub type Span = RangeInclusive<i64>;
 
 #[derive(Serialize, Deserialize)]
-pub struct Rename {
-    pub ts: i64,
-    pub old: String,
-    pub new: String,
+struct Rename {
+    ts: i64,
+    old: String,
+    new: String,
 }
 
-#[derive(Default)]
 pub struct Files<'a> {
     tracked: HashSet<&'a str>,
     /// For each path, when a file was renamed away from it, oldest first, and that file's latest
@@ -130,7 +125,7 @@ pub struct Files<'a> {
 
 impl<'a> Files<'a> {
     /// `renames` are oldest first.
-    pub fn new(tracked: &'a [String], renames: &'a [Rename]) -> Files<'a> {
+    fn new(tracked: &'a [String], renames: &'a [Rename]) -> Files<'a> {
         let tracked: HashSet<&str> = tracked.iter().map(String::as_str).collect();
         let mut moves = HashMap::<&str, Vec<(i64, &str)>>::new();
         for Rename { ts, old, new } in renames.iter().rev() {
@@ -138,10 +133,8 @@ impl<'a> Files<'a> {
             let last = next.map_or(&**new, |(_, last)| *last);
             moves.entry(old).or_default().insert(0, (*ts, last));
         }
-        let mut by_name = HashMap::<_, Vec<_>>::new();
-        for path in tracked.iter().chain(moves.keys().filter(|old| !tracked.contains(*old))) {
-            by_name.entry(last_part(path)).or_default().push(*path);
-        }
+        let former = moves.keys().filter(|old| !tracked.contains(*old));
+        let by_name = tracked.iter().chain(former).copied().into_group_map_by(|it| last_part(it));
         Files { tracked, moves, by_name }
     }
 

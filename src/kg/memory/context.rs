@@ -6,6 +6,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use anyhow::Result;
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::commits::{self, Files};
@@ -65,9 +66,8 @@ pub fn context(store: &Store, query: &Query, with_prompts: bool) -> Result<Vec<I
     }
     // Each further item of a kind is worth less, so that no kind crowds the others out.
     let fading = |(rank, (score, item)): (i32, (f64, Item))| (score * 0.8_f64.powi(rank), item);
-    let mut all: Scored = kinds.into_iter().flat_map(|kind| (0..).zip(kind).map(fading)).collect();
-    keep_best(&mut all, usize::MAX);
-    Ok(all.into_iter().map(|(_, item)| item).collect())
+    let all = kinds.into_iter().flat_map(|kind| (0..).zip(kind).map(fading));
+    Ok(best_first(all).map(|(_, item)| item).collect())
 }
 
 /// The history section of an agent's prompt. `None` if the feature is off, nothing is found, or the
@@ -110,7 +110,7 @@ fn subject(query: &Query, files: &Files) -> Subject {
 
 /// The hits, best first. A shared file scores more than shared words, but less if the entry has
 /// many files.
-fn ranked<'a>(hits: &'a [Hit<'a>], most: usize) -> Vec<(f64, &'a Hit<'a>)> {
+fn ranked<'a>(hits: &'a [Hit<'a>]) -> impl Iterator<Item = (f64, &'a Hit<'a>)> {
     const HALF_LIFE_MS: f64 = 90.0 * 86_400_000.0;
     let newest = hits.iter().map(|hit| hit.entry.ts).max().unwrap_or_default();
     let score = |hit: &Hit| {
@@ -119,19 +119,16 @@ fn ranked<'a>(hits: &'a [Hit<'a>], most: usize) -> Vec<(f64, &'a Hit<'a>)> {
         let recency = 0.5_f64.powf((newest - hit.entry.ts) as f64 / HALF_LIFE_MS);
         (places + hit.words) * (0.6 + 0.4 * recency)
     };
-    let mut scored: Vec<_> = hits.iter().rev().map(|hit| (score(hit), hit)).collect();
-    keep_best(&mut scored, most);
-    scored
+    best_first(hits.iter().rev().map(|hit| (score(hit), hit)))
 }
 
-fn keep_best<T>(scored: &mut Vec<(f64, T)>, most: usize) {
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    scored.truncate(most);
+fn best_first<T>(scored: impl IntoIterator<Item = (f64, T)>) -> std::vec::IntoIter<(f64, T)> {
+    scored.into_iter().sorted_by(|a, b| b.0.total_cmp(&a.0))
 }
 
 fn best_jobs(hits: &[Hit], asker: Option<&str>, files: &Files) -> Scored {
     let mut jobs = Scored::new();
-    for (score, hit) in ranked(hits, JOBS_READ) {
+    for (score, hit) in ranked(hits).take(JOBS_READ) {
         let Some(mut job) = hit.entry.body::<JobSummary>() else { continue };
         if asker == Some(&job.slug) {
             continue;
@@ -139,13 +136,11 @@ fn best_jobs(hits: &[Hit], asker: Option<&str>, files: &Files) -> Scored {
         for path in job.changed.iter_mut().chain(&mut job.listed) {
             *path = files.at(path, hit.entry.ts).unwrap_or(path).to_owned();
         }
-        let mut seen = HashSet::new();
-        job.changed.retain(|path| seen.insert(path.clone()));
+        job.changed = job.changed.into_iter().unique().collect();
         let worth = if job.lessons.is_empty() { 1.0 } else { 2.0 };
         jobs.push((score * worth, Item::Job(job)));
     }
-    keep_best(&mut jobs, MAX_JOBS);
-    jobs
+    best_first(jobs).take(MAX_JOBS).collect()
 }
 
 fn best_prompts(hits: &[Hit], journal: &Journal) -> Scored {
@@ -155,7 +150,7 @@ fn best_prompts(hits: &[Hit], journal: &Journal) -> Scored {
         let prompt = excerpt(&asked.text);
         seen.insert(prompt.clone()).then_some((0.8 * score, Item::Prompt { ts: asked.ts, prompt }))
     };
-    ranked(hits, 3 * MAX_PROMPTS).into_iter().filter_map(read).take(MAX_PROMPTS).collect()
+    ranked(hits).take(3 * MAX_PROMPTS).filter_map(read).take(MAX_PROMPTS).collect()
 }
 
 /// Each related commit votes for its files: more if it is small, recent and close to the subject.
@@ -177,9 +172,7 @@ fn best_files(hits: &[Hit], subject: &Subject, files: &Files) -> Scored {
     let item = |(path, (weight, commits)): (&str, (f64, usize))| {
         (weight / most, Item::File { path: path.to_owned(), commits, of: hits.len() })
     };
-    let mut best: Scored = votes.into_iter().map(item).collect();
-    keep_best(&mut best, MAX_FILES);
-    best
+    best_first(votes.into_iter().map(item)).take(MAX_FILES).collect()
 }
 
 /// How many of a job's files the text names.

@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 
 use anyhow::Result;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -40,6 +41,8 @@ struct UpdatedJob {
 /// Updates by slug. `None` removes the job from the index.
 type Updates = BTreeMap<String, Option<UpdatedJob>>;
 
+type Slugs = HashSet<String>;
+
 pub fn refresh(journal: &Journal) -> Result<Index<JobsCursor>> {
     let mut index = Index::<JobsCursor>::open(journal.index_file("jobs"));
     let path = journal.project.history_file();
@@ -51,9 +54,14 @@ pub fn refresh(journal: &Journal) -> Result<Index<JobsCursor>> {
     }
     // Read the live rows first, because archiving writes the history before it removes the row.
     let mut updates = Updates::new();
-    let live = read_live(journal, &mut index.cursor, &mut updates)?;
+    let live = read_live(journal, &mut index.cursor.live, &mut updates)?;
     if let Some(history) = open_history()? {
-        read_history(journal, &history, &live, &mut index.cursor, &mut updates)?;
+        let from = index.cursor.history.as_ref().map_or(0, |cursor| cursor.offset);
+        index.cursor.history = Some(read_history(&history, from, |job| {
+            if !live.contains(job.slug.as_str()) {
+                updates.insert(job.slug.to_string(), UpdatedJob::of(journal, &job));
+            }
+        })?);
     }
     if updates.is_empty() {
         return Ok(index);
@@ -64,57 +72,41 @@ pub fn refresh(journal: &Journal) -> Result<Index<JobsCursor>> {
     Ok(index)
 }
 
-/// Reads the job files that have changed, and returns the names of all. Damaged files are skipped
+/// Reads the job files that have changed, and returns the slugs of all. Damaged files are skipped
 /// here and reported by `sm-status`.
-fn read_live(
-    journal: &Journal,
-    cursor: &mut JobsCursor,
-    updates: &mut Updates,
-) -> Result<Vec<String>> {
+fn read_live(journal: &Journal, known: &mut Vec<u64>, updates: &mut Updates) -> Result<Slugs> {
     let directory = journal.project.jobs_dir();
-    let mut names = Vec::new();
+    let mut slugs = Slugs::new();
     let mut stamps = Vec::new();
     for entry in file::optional(fs::read_dir(&directory), &directory)?.into_iter().flatten() {
         let entry = entry?;
         let name = entry.file_name().into_string().unwrap_or_default();
-        let Some(it) = entry.metadata().ok().filter(|_| name.ends_with(".json")) else { continue };
+        let (Some(slug), Ok(it)) = (name.strip_suffix(".json"), entry.metadata()) else { continue };
         let state = [it.ino(), it.size(), it.mtime() as u64, it.mtime_nsec() as u64];
         let stamp = state.into_iter().fold(0, |a, b| xxh3_64_with_seed(name.as_bytes(), a ^ b));
-        if cursor.live.binary_search(&stamp).is_err() {
+        if known.binary_search(&stamp).is_err() {
             let Ok(Some(job)) = file::read_json::<Job>(&entry.path()) else { continue };
             updates.insert(job.slug.to_string(), UpdatedJob::of(journal, &job));
         }
         stamps.push(stamp);
-        names.push(name);
+        slugs.insert(slug.to_owned());
     }
     stamps.sort_unstable();
-    cursor.live = stamps;
-    Ok(names)
+    *known = stamps;
+    Ok(slugs)
 }
 
-fn read_history(
-    journal: &Journal,
-    mut history: &File,
-    live: &[String],
-    cursor: &mut JobsCursor,
-    updates: &mut Updates,
-) -> Result<()> {
-    let from = cursor.history.as_ref().map_or(0, |cursor| cursor.offset);
+/// Visits the job on each whole line after `from`, and returns where those lines end.
+fn read_history(mut history: &File, from: u64, mut visit: impl FnMut(Job)) -> Result<Offset> {
     let mut offset = history.seek(SeekFrom::Start(from))?;
-    let live: HashSet<_> = live.iter().filter_map(|name| name.strip_suffix(".json")).collect();
     let mut reader = BufReader::new(history);
     let mut line = Vec::new();
     while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
         offset += line.len() as u64;
-        if let Ok(job) = file::parse_json::<Job>(&line)
-            && !live.contains(job.slug.as_str())
-        {
-            updates.insert(job.slug.to_string(), UpdatedJob::of(journal, &job));
-        }
+        file::parse_json(&line).into_iter().for_each(&mut visit);
         line.clear();
     }
-    cursor.history = Some(Offset::at(history, offset)?);
-    Ok(())
+    Ok(Offset::at(history, offset)?)
 }
 
 impl UpdatedJob {
@@ -167,8 +159,7 @@ fn find_changed_files(journal: &Journal, updates: &mut Updates) {
 }
 
 fn replace(index: &mut Index<JobsCursor>, mut updates: Updates) -> Result<()> {
-    let mut named: Vec<_> = updates.keys().map(|slug| job_key(slug)).collect();
-    named.sort_unstable();
+    let named = updates.keys().map(|slug| job_key(slug)).sorted().collect_vec();
     index.retain(|entry| {
         let may_be_named = entry.keys().any(|key| named.binary_search(&key).is_ok());
         let Some(old) = may_be_named.then(|| entry.body::<JobSummary>()).flatten() else {
@@ -287,14 +278,8 @@ fn lessons(job: &Job) -> Vec<Lesson> {
         (Some(reason), error) if is_about_the_work(reason) => rest.push(lesson(reason, error)),
         _ => {}
     }
-    let mut lessons: Vec<Lesson> = Vec::new();
-    for lesson in first.into_iter().rev().chain(rest.into_iter().rev()) {
-        let is_told = lessons.iter().any(|it| it.text == lesson.text);
-        if !lesson.text.is_empty() && !is_told && lessons.len() < MAX_LESSONS {
-            lessons.push(lesson);
-        }
-    }
-    lessons
+    let all = first.into_iter().rev().chain(rest.into_iter().rev());
+    all.filter(|it| !it.text.is_empty()).unique_by(|it| it.text.clone()).take(MAX_LESSONS).collect()
 }
 
 /// Whether a reason concerns the code. A usage limit, an outage or a busy base does not.

@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use maud::{DOCTYPE, PreEscaped, html};
 use serde::Serialize;
 
-use super::graph::{Edge, Graph, Id, KeyedEdge, KeyedNode, Stamp};
+use super::graph::{Edge, Graph, Header, Id, KeyedEdge, KeyedNode};
 use super::journal::Journal;
 use crate::util::text;
 
@@ -41,11 +40,9 @@ const MERMAID_EDGES: usize = 500;
 
 /// A line of `sm-kg list`.
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 pub struct Overview {
-    cwd: PathBuf,
-    prompt_count: u64,
-    updated_at: Option<Stamp>,
+    #[serde(flatten)]
+    header: Header,
     nodes: usize,
     edges: usize,
     quarantined: usize,
@@ -54,23 +51,16 @@ pub struct Overview {
 impl Overview {
     pub fn of(journal: &Journal) -> Result<Overview> {
         let graph = super::memory::load(journal)?;
-        Ok(Overview {
-            cwd: journal.cwd.clone(),
-            prompt_count: graph.prompt_count,
-            updated_at: graph.updated_at,
-            nodes: graph.ids().len(),
-            edges: graph.edges().count(),
-            quarantined: journal.quarantined()?.iter().map(Vec::len).sum(),
-        })
+        let (nodes, edges) = (graph.ids().len(), graph.edges().count());
+        let quarantined = journal.quarantined()?.iter().map(Vec::len).sum();
+        Ok(Overview { header: graph.header, nodes, edges, quarantined })
     }
 }
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 struct GraphJson<'a> {
-    cwd: &'a Path,
-    prompt_count: u64,
-    updated_at: Option<Stamp>,
+    #[serde(flatten)]
+    header: &'a Header,
     nodes: Vec<KeyedNode<'a>>,
     edges: Vec<KeyedEdge<'a>>,
 }
@@ -114,14 +104,8 @@ impl<'a> View<'a> {
     }
 
     fn json(&self) -> Result<String> {
-        let Graph { cwd, prompt_count, updated_at, .. } = self.graph;
-        Ok(serde_json::to_string(&GraphJson {
-            cwd,
-            prompt_count: *prompt_count,
-            updated_at: *updated_at,
-            nodes: self.nodes().collect(),
-            edges: self.edges().collect(),
-        })?)
+        let (nodes, edges) = (self.nodes().collect(), self.edges().collect());
+        Ok(serde_json::to_string(&GraphJson { header: &self.graph.header, nodes, edges })?)
     }
 
     fn dot(&self) -> Result<String> {
@@ -161,7 +145,7 @@ impl<'a> View<'a> {
     }
 
     fn html(&self) -> Result<String> {
-        let title = text::printable(&self.graph.cwd.to_string_lossy()).into_owned();
+        let title = text::printable(&self.graph.header.cwd.to_string_lossy()).into_owned();
         // With every `<` escaped as JSON, nothing in the data can end its script element.
         let data = self.json()?.replace('<', r"\u003c");
         let page = html! {
