@@ -97,8 +97,8 @@ pub struct Edge<End, Relation> {
     pub last_ts: Stamp,
 }
 
-impl<'a> Edge<Id, &'a str> {
-    pub fn with_ends<End>(&self, end: impl Fn(Id) -> End) -> Edge<End, &'a str> {
+impl<End: Copy, Relation: Copy> Edge<End, Relation> {
+    pub fn with_ends<New>(&self, end: impl Fn(End) -> New) -> Edge<New, Relation> {
         let Edge { src, dst, relation, weight, last_ts } = *self;
         Edge { src: end(src), dst: end(dst), relation, weight, last_ts }
     }
@@ -245,17 +245,10 @@ impl Graph {
     }
 
     pub fn edges(&self) -> impl Iterator<Item = Edge<Id, &str>> {
-        self.edges.iter().flatten().map(|&Edge { src, dst, relation, weight, last_ts }| Edge {
-            src,
-            dst,
-            relation: &*self.relations[relation as usize],
-            weight,
-            last_ts,
+        self.edges.iter().flatten().map(|&Edge { src, dst, relation, weight, last_ts }| {
+            let relation = &*self.relations[relation as usize];
+            Edge { src, dst, relation, weight, last_ts }
         })
-    }
-
-    pub fn keyed_edge<'a>(&'a self, edge: &Edge<Id, &'a str>) -> KeyedEdge<'a> {
-        edge.with_ends(|id| self.key(id))
     }
 
     /// Every node, best first: often mentioned, well connected and recent.
@@ -317,12 +310,9 @@ mod tests {
     fn mentions_merge_by_key_and_edges_by_triple() {
         let mut graph = Graph::default();
         let mut add = |name, ts| graph.add(Node::once(name, NodeKind::Tech, Stamp(ts)));
-        let redis = add("Redis", 5);
-        let again = add("the redis.", 2);
-        let api = add("API", 3);
-        assert_eq!((again, add("...", 1)), (redis, None));
-        let redis = redis.unwrap();
-        let api = api.unwrap();
+        let redis = add("Redis", 5).unwrap();
+        let api = add("API", 3).unwrap();
+        assert_eq!((add("the redis.", 2), add("...", 1)), (Some(redis), None));
         let node = graph.node(redis);
         assert_eq!((&*node.name, node.count, node.first_ts.0, node.last_ts.0), ("Redis", 2, 2, 5));
 

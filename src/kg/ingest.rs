@@ -109,16 +109,12 @@ pub fn ingest(
     if options.retry_quarantined {
         run.retry()?;
     }
-    let mut read = None;
-    if let Some(mut log) = log {
-        log.resume(&offsets)?;
-        read = Some((run.read(&mut log)?, log));
-    }
+    let Some(mut log) = log else { return Ok(run.finish()) };
+    log.resume(&offsets)?;
+    let handled = run.read(&mut log)?;
     let summary = run.finish();
     // The offset moves last, so the run after a crash meets the same projects and refreshes them.
-    if let Some((handled, log)) = read {
-        log.close(handled, &mut offsets)?;
-    }
+    log.close(handled, &mut offsets)?;
     Ok(summary)
 }
 

@@ -15,6 +15,7 @@ use super::graph::{KeyedNode, Node};
 use super::journal::Journal;
 use super::model::{self, Model};
 use super::prompt::Prompt;
+use super::view::View;
 use super::{lexical, memory};
 use crate::config::{Config, Extractor};
 use crate::job::Outcome;
@@ -270,10 +271,9 @@ impl QuestionTerms {
         ids.retain(|id| period.has_node(graph.node(*id)));
         ids.sort_by_cached_key(|id| self.found_in(&graph.node(*id).name) == 0);
         ids.truncate(NODES.div_ceil(projects));
-        let edges = graph.edges().filter(|it| ids.contains(&it.src) && ids.contains(&it.dst));
-        let edges = edges.sorted_by_key(|edge| Reverse(edge.weight)).take(ids.len());
-        let edges = edges.map(|edge| graph.keyed_edge(&edge)).collect_vec();
-        let nodes: Vec<_> = ids.iter().map(|id| graph.keyed(*id)).collect();
+        let view = View::of(&graph, ids);
+        let nodes = view.nodes().collect_vec();
+        let edges = view.edges().take(nodes.len()).collect_vec();
         Some(json!({"cwd": journal.cwd.to_string_lossy(), "nodes": nodes, "edges": edges}))
     }
 }

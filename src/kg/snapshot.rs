@@ -6,6 +6,7 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Write};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -30,9 +31,8 @@ pub fn refresh(journal: &Journal) -> Result<Graph> {
     let mut snapshot = Snapshot::read(journal)?;
     if snapshot.catch_up(journal)? {
         let temporary = journal.graph_file.with_file_name(".tmp-graph");
-        let opened = file::private().write(true).truncate(true).open(&temporary);
-        (opened.and_then(|file| snapshot.write(file)))
-            .with_context(|| format!("cannot write {}", journal.graph_file.display()))?;
+        let failure = || format!("cannot write {}", journal.graph_file.display());
+        snapshot.write(&temporary).with_context(failure)?;
         file::rename(&temporary, &journal.graph_file)?;
     }
     Ok(snapshot.graph)
@@ -67,26 +67,23 @@ impl Snapshot {
     /// Replays the new part of the journal, and returns whether there was any.
     fn catch_up(&mut self, journal: &Journal) -> Result<bool> {
         let mut batches = journal.batches(self.journal_bytes)?;
-        while let Some(batch) = batches.next()? {
-            self.fold(&batch);
+        let graph = &mut self.graph;
+        while let Some(Batch { outcome, prompts, .. }) = batches.next()? {
+            match outcome {
+                Outcome::Quarantined(_) => continue,
+                Outcome::Extracted(extraction) => extraction.add_to(graph, &prompts),
+                Outcome::Lexical => lexical::add_to(graph, &mut self.candidates, &prompts),
+            }
+            graph.header.prompt_count += prompts.len() as u64;
+            let newest = prompts.iter().map(|prompt| Stamp::from(prompt.ts)).max();
+            graph.header.updated_at = graph.header.updated_at.max(newest);
         }
         Ok(std::mem::replace(&mut self.journal_bytes, batches.position) != batches.position)
     }
 
-    fn fold(&mut self, Batch { outcome, prompts, .. }: &Batch) {
-        let graph = &mut self.graph;
-        match outcome {
-            Outcome::Quarantined(_) => return,
-            Outcome::Extracted(extraction) => extraction.add_to(graph, prompts),
-            Outcome::Lexical => lexical::add_to(graph, &mut self.candidates, prompts),
-        }
-        graph.header.prompt_count += prompts.len() as u64;
-        let newest = prompts.iter().map(|prompt| Stamp::from(prompt.ts)).max();
-        graph.header.updated_at = graph.header.updated_at.max(newest);
-    }
-
     /// One JSON object, with a line for each node and edge.
-    fn write(&self, file: File) -> io::Result<()> {
+    fn write(&self, path: &Path) -> Result<()> {
+        let file = file::private().write(true).truncate(true).open(path)?;
         let mut out = BufWriter::with_capacity(256 << 10, file);
         let graph = &self.graph;
         let Header { cwd, prompt_count, updated_at } = &graph.header;
@@ -98,21 +95,17 @@ impl Snapshot {
         let edges = graph.edges().map(|edge| edge.with_ends(|id| &keys[id.index()]));
         write_list(&mut out, "edges", edges)?;
         writeln!(out, "\n\"candidates\":{}}}", serde_json::to_string(&self.candidates)?)?;
-        out.into_inner()?.sync_all()
+        Ok(out.into_inner().map_err(io::Error::from)?.sync_all()?)
     }
 }
 
-fn write_list(
-    out: &mut impl Write,
-    name: &str,
-    items: impl Iterator<Item: Serialize>,
-) -> io::Result<()> {
-    write!(out, "\n\"{name}\":[")?;
+fn write_list(mut out: impl Write, key: &str, items: impl Iterator<Item: Serialize>) -> Result<()> {
+    write!(out, "\n\"{key}\":[")?;
     for (index, item) in items.enumerate() {
         out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
-        serde_json::to_writer(&mut *out, &item)?;
+        serde_json::to_writer(&mut out, &item).map_err(io::Error::from)?;
     }
-    out.write_all(b"],")
+    Ok(out.write_all(b"],")?)
 }
 
 impl<'de> Visitor<'de> for &mut Snapshot {

@@ -66,16 +66,13 @@ pub fn lines(text: &str, first_number: usize) -> Vec<BodyLine<'_>> {
                 }
                 _ => LineKind::Code { is_gate: is_in_gate },
             },
-            Position::Outside => {
-                if let Some(above) = lines.last_mut().filter(|above| above.kind == LineKind::Prose)
-                    && let Some(heading) = underlined(above.text, text)
-                {
-                    above.kind = heading;
+            Position::Outside => match lines.last_mut() {
+                Some(above) if is_underlined(above, text) => {
+                    above.kind = LineKind::Heading { level: 1, name: above.text.trim() };
                     LineKind::Underline
-                } else {
-                    heading(text).unwrap_or(LineKind::Prose)
                 }
-            }
+                _ => heading(text).unwrap_or(LineKind::Prose),
+            },
         };
         lines.push(BodyLine { number: first_number + index, text, kind, section: None });
     }
@@ -98,12 +95,9 @@ fn heading(line: &str) -> Option<LineKind<'_>> {
 }
 
 /// Only `=` counts: a line of dashes is as likely to be a rule, or front matter out of place.
-fn underlined<'a>(line: &'a str, below: &str) -> Option<LineKind<'a>> {
-    let below = below.trim_end();
-    let is_heading = line.starts_with(char::is_alphanumeric)
-        && below.len() >= 3
-        && below.bytes().all(|byte| byte == b'=');
-    is_heading.then_some(LineKind::Heading { level: 1, name: line.trim() })
+fn is_underlined(line: &BodyLine, below: &str) -> bool {
+    let is_underline = below.starts_with("===") && below.trim_end().bytes().all(|it| it == b'=');
+    is_underline && line.kind == LineKind::Prose && line.text.starts_with(char::is_alphanumeric)
 }
 
 /// The rest of a line that starts with a bullet or a number, whether or not a space follows.

@@ -47,7 +47,10 @@ fn fault(line: usize, message: impl Into<String>) -> Finding {
 }
 
 fn read(document: &Document) -> Result<Persona, Finding> {
-    document.fault.clone().map_or_else(|| check_nothing_is_hidden(document), Err)?;
+    if let Some(fault) = &document.fault {
+        return Err(fault.clone());
+    }
+    check_nothing_is_hidden(document)?;
     let entry = |key: &str| {
         let mut own = document.entries.iter().filter(|entry| entry.key == key);
         match (own.next(), own.next()) {

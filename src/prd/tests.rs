@@ -327,14 +327,10 @@ fn what_may_well_be_harmless_is_only_a_warning() {
 #[test]
 fn a_value_with_one_meaning_is_read() {
     let file = "---\nhold: none\ndependsOn: [a] #1 first\ngate: pytest -k 'a or\n  b'\n---";
-    let spec = parse(file.as_bytes()).unwrap().spec;
-    assert_eq!(spec.depends_on, ["a"]);
-    assert_eq!(spec.gate, Some(Gate::Commands(vec!["pytest -k 'a or b'".into()])));
-    let lines = "  pytest \\\n    -k a\n  ruff check\n---";
-    let gate = |start: &str| parse(format!("---\n{start}\n{lines}").as_bytes()).unwrap().spec.gate;
-    assert_eq!(gate("gate:"), gate("gate: |"));
-    let wrapped = parse(b"---\ngate:\n  eslint\n  src/ tests/\n---").unwrap().spec;
-    assert_eq!(wrapped.gate, Some(Gate::Commands(vec!["eslint src/ tests/".into()])));
+    assert_eq!(spec(file), json!({"dependsOn": ["a"], "gate": ["pytest -k 'a or b'"]}));
+    let lines = "  pytest \\\n    -k a\n  ruff check";
+    assert_eq!(front(&format!("gate:\n{lines}")), front(&format!("gate: |\n{lines}")));
+    assert_eq!(front("gate:\n  eslint\n  src/ tests/")["gate"], json!(["eslint src/ tests/"]));
 }
 
 #[test]

@@ -145,10 +145,8 @@ impl Plan {
         for Step { job, text, other_title, .. } in &self.steps {
             // Renumbering a plan can give an old key to a new task.
             if let Some(title) = other_title {
-                let (title, slug) = (clip(title, 60), &job.slug);
-                warn(format_args!(
-                    "`{title}` is not queued: {slug} has its key, and another title"
-                ));
+                let why = format!("{} has its key, and another title", job.slug);
+                warn(format_args!("`{}` is not queued: {why}", clip(title, 60)));
             }
             if let Some(text) = text {
                 lint::warn_about(job, text, config);
@@ -186,15 +184,6 @@ impl Plan {
         let new = self.new_predecessors_of(&jobs);
         jobs.extend(new.iter().map(|step| self.steps[*step].job.id()));
         Ok(jobs.iter().map(|job| job.name_from(own)).unique().collect())
-    }
-
-    /// The dependencies that a task with an existing job would have if it were new. Unknown names
-    /// are skipped.
-    fn put_before(&mut self, store: &Store, task: &Task, options: &Options) -> Vec<JobId> {
-        let find = |name: &String| self.find(store, &task.place.project, name).ok();
-        let mut jobs: Vec<JobId> = task.spec.depends_on.iter().filter_map(find).collect();
-        jobs.extend(self.steps.last().filter(|_| options.chain).map(|step| step.job.id()));
-        jobs
     }
 
     /// The union of the new predecessors of `jobs`. A long chain of existing jobs shares one set.
@@ -243,7 +232,10 @@ impl Plan {
         };
         if let Some(job) = existing {
             if same_key_step.is_none() && !self.new_predecessors.is_empty() {
-                let before = self.put_before(store, task, options);
+                // The dependencies that the task would have if it were new. Unknown names are skipped.
+                let find = |name: &String| self.find(store, &place.project, name).ok();
+                let mut before = spec.depends_on.iter().filter_map(find).collect_vec();
+                before.extend(self.steps.last().filter(|_| options.chain).map(|it| it.job.id()));
                 self.new_predecessors.insert(job.id(), self.new_predecessors_of(&before));
             }
             self.project(store, &place.project)?.resolver.plan(&task.name, job.slug.clone());

@@ -11,6 +11,7 @@ mod words;
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::graph::{ByDigest, Edge, Graph, Id, Node, NodeKind, Stamp, digest, key};
@@ -98,21 +99,18 @@ fn add_nodes(
     let unproven = Vec::with_capacity(32);
     let mut scan = PromptScan { graph, project, candidates, ts, found, unproven };
     let in_phrase = |token: &Token| !matches!(token.shape, Shape::Gap | Shape::Code | Shape::Path);
-    let mut start = 0;
+    let mut rest = &tokens[..];
     for run in tokens.chunk_by(|a, b| b.adjoins && in_phrase(a) && in_phrase(b)) {
-        let after = tokens.get(start + run.len());
-        start += run.len();
+        rest = &rest[run.len()..];
         if run[0].shape != Shape::Gap {
-            scan.names(run, after);
+            scan.names(run, rest.first());
         }
         if in_phrase(&run[0]) {
             scan.phrases(run);
         }
     }
-    let PromptScan { found, mut unproven, .. } = scan;
-    unproven.sort_unstable();
-    unproven.dedup();
-    unproven.into_iter().for_each(|phrase| candidates.note(phrase, ts));
+    let PromptScan { found, unproven, .. } = scan;
+    unproven.into_iter().sorted_unstable().dedup().for_each(|phrase| candidates.note(phrase, ts));
     found
 }
 
@@ -180,13 +178,11 @@ impl PromptScan<'_> {
             }
         }
         while run.len() > 1 {
-            let taken = [3, 2].into_iter().find(|&length| {
-                run.get(..length).is_some_and(|words| {
-                    !words.iter().all(|word| word.class == Some(Class::Generic))
-                        && self.repeated(words, 1, NodeKind::Feature)
-                })
-            });
-            run = &run[taken.unwrap_or(1)..];
+            let is_generic = |word: &Token| word.class == Some(Class::Generic);
+            let starts = [3, 2].into_iter().filter_map(|length| run.get(..length));
+            let mut telling = starts.filter(|words| !words.iter().all(is_generic));
+            let taken = telling.find(|words| self.repeated(words, 1, NodeKind::Feature));
+            run = &run[taken.map_or(1, |words| words.len())..];
         }
     }
 
@@ -359,10 +355,8 @@ mod tests {
     fn types_follow_from_the_word_and_its_neighbours() {
         use NodeKind::{Concept, Feature, Person, Project, Tech, Tool};
         let prompts = ["in acme, Alice wants docker, Redis and dark mode in App.tsx", "dark mode"];
-        assert_eq!(
-            nodes(&prompts, |node| node.kind),
-            [Project, Person, Tool, Tech, Concept, Feature]
-        );
+        let kinds = nodes(&prompts, |node| node.kind);
+        assert_eq!(kinds, [Project, Person, Tool, Tech, Concept, Feature]);
     }
 
     #[test]

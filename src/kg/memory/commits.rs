@@ -44,19 +44,17 @@ pub fn repository(root: &Path) -> Option<Repo> {
 /// Brings the index up to date. The index is empty outside git, or if git fails.
 pub fn refresh(journal: &Journal) -> Index<CommitsCursor> {
     let mut index = Index::open(journal.index_file("commits"));
-    match repository(&journal.cwd).map(|git| catch_up(&mut index, &git)) {
-        Some(Ok(())) => {}
-        Some(Err(error)) => {
-            warn(format_args!("the project's commits are left out: {error:#}"));
-            index.clear();
-        }
-        None => index.clear(),
+    if let Err(error) = catch_up(&mut index, &journal.cwd) {
+        warn(format_args!("the project's commits are left out: {error:#}"));
+        index.clear();
     }
     index
 }
 
-fn catch_up(index: &mut Index<CommitsCursor>, git: &Repo) -> Result<()> {
-    let Some(head) = git.commit("HEAD")?.map(|head| head.to_string()) else {
+fn catch_up(index: &mut Index<CommitsCursor>, root: &Path) -> Result<()> {
+    let git = repository(root);
+    let head = git.as_ref().map_or(Ok(None), |git| git.commit("HEAD"))?;
+    let Some((git, head)) = git.zip(head.map(|head| head.to_string())) else {
         index.clear();
         return Ok(());
     };

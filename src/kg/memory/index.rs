@@ -9,6 +9,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use itertools::Itertools;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
@@ -103,7 +104,8 @@ impl<Cursor: Default + Serialize + DeserializeOwned> Index<Cursor> {
         let body = serde_json::to_vec(body)?;
         self.entries.extend(ts.to_le_bytes());
         self.entries.extend(keys.breadth.to_le_bytes());
-        for field in [keys.to_bytes(), body] {
+        let digests = keys.keys.iter().sorted_unstable().dedup().flat_map(|key| key.to_le_bytes());
+        for field in [digests.collect(), body] {
             self.entries.extend(u32::try_from(field.len())?.to_le_bytes());
             self.entries.extend(field);
         }
@@ -179,13 +181,6 @@ impl Keys {
         let Terms { paths, identifiers, words } = Terms::of(text);
         paths.iter().for_each(|path| self.add_file(from_root(path, root)));
         self.keys.extend(identifiers.iter().chain(&words).map(|word| word_key(word)));
-    }
-
-    fn to_bytes(&self) -> Vec<u8> {
-        let mut keys = self.keys.clone();
-        keys.sort_unstable();
-        keys.dedup();
-        keys.into_iter().flat_map(u32::to_le_bytes).collect()
     }
 }
 

@@ -1,9 +1,10 @@
 //! Renders a graph's top nodes and the edges among them. Every format escapes the names.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
 use std::fmt::Write;
 
 use anyhow::Result;
+use itertools::Itertools;
 use maud::{DOCTYPE, PreEscaped, html};
 use serde::Serialize;
 
@@ -69,21 +70,24 @@ pub struct View<'a> {
     graph: &'a Graph,
     /// Best first.
     ids: Vec<Id>,
-    places: HashMap<Id, usize>,
-    /// Heaviest first.
-    edges: Vec<Edge<Id, &'a str>>,
+    /// Heaviest first. Their ends are positions in `ids`.
+    edges: Vec<Edge<usize, &'a str>>,
 }
 
 impl<'a> View<'a> {
     pub fn top(graph: &'a Graph, limit: Option<usize>) -> View<'a> {
-        let mut ids = graph.ranked();
-        ids.truncate(limit.unwrap_or(usize::MAX));
-        let places: HashMap<_, _> = ids.iter().copied().zip(0..).collect();
-        let shown =
-            |edge: &Edge<_, _>| places.contains_key(&edge.src) && places.contains_key(&edge.dst);
-        let mut edges: Vec<_> = graph.edges().filter(shown).collect();
-        edges.sort_by_key(|edge| std::cmp::Reverse((edge.weight, edge.last_ts)));
-        View { graph, ids, places, edges }
+        View::of(graph, graph.ranked().into_iter().take(limit.unwrap_or(usize::MAX)).collect())
+    }
+
+    pub fn of(graph: &'a Graph, ids: Vec<Id>) -> View<'a> {
+        let mut places = vec![None; graph.ids().len()];
+        ids.iter().enumerate().for_each(|(place, id)| places[id.index()] = Some(place));
+        let shown = graph.edges().filter_map(|Edge { src, dst, relation, weight, last_ts }| {
+            let (src, dst) = places[src.index()].zip(places[dst.index()])?;
+            Some(Edge { src, dst, relation, weight, last_ts })
+        });
+        let edges = shown.sorted_by_key(|edge| Reverse((edge.weight, edge.last_ts))).collect();
+        View { graph, ids, edges }
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = KeyedNode<'a>> {
@@ -91,7 +95,7 @@ impl<'a> View<'a> {
     }
 
     pub fn edges(&self) -> impl Iterator<Item = KeyedEdge<'a>> {
-        self.edges.iter().map(|edge| self.graph.keyed_edge(edge))
+        self.edges.iter().map(|edge| edge.with_ends(|place| self.graph.key(self.ids[place])))
     }
 
     pub fn render(&self, format: Format) -> Result<String> {
@@ -117,9 +121,8 @@ impl<'a> View<'a> {
         for (place, id) in self.ids.iter().enumerate() {
             writeln!(dot, "  n{place} [label=\"{}\"];", quoted(&self.graph.node(*id).name))?;
         }
-        for edge in &self.edges {
-            let Edge { src, dst, .. } = edge.with_ends(|id| self.places[&id]);
-            writeln!(dot, "  n{src} -> n{dst} [label=\"{}\"];", quoted(edge.relation))?;
+        for Edge { src, dst, relation, .. } in &self.edges {
+            writeln!(dot, "  n{src} -> n{dst} [label=\"{}\"];", quoted(relation))?;
         }
         Ok(dot + "}\n")
     }
@@ -137,9 +140,8 @@ impl<'a> View<'a> {
         for (place, id) in self.ids.iter().enumerate() {
             writeln!(chart, "  n{place}[\"{}\"]", quoted(&self.graph.node(*id).name))?;
         }
-        for edge in self.edges.iter().take(MERMAID_EDGES) {
-            let Edge { src, dst, .. } = edge.with_ends(|id| self.places[&id]);
-            writeln!(chart, "  n{src} -->|\"{}\"| n{dst}", quoted(edge.relation))?;
+        for Edge { src, dst, relation, .. } in self.edges.iter().take(MERMAID_EDGES) {
+            writeln!(chart, "  n{src} -->|\"{}\"| n{dst}", quoted(relation))?;
         }
         Ok(chart)
     }

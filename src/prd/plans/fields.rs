@@ -10,17 +10,13 @@ use crate::prd::value::{self, ListKind};
 use crate::util::error::refusal;
 
 pub struct FrontMatter<'a> {
-    source: &'a Source,
-    document: Document<'a>,
+    pub source: &'a Source,
+    pub document: Document<'a>,
 }
 
 impl<'a> FrontMatter<'a> {
     pub fn of(source: &'a Source) -> FrontMatter<'a> {
         FrontMatter { source, document: Document::split(&source.text) }
-    }
-
-    pub fn body(&self) -> &'a str {
-        self.document.body
     }
 
     fn entry(&self, key: &str) -> Option<&Field<'a>> {

@@ -143,13 +143,9 @@ pub fn read(outline: &Outline) -> Plan {
 /// Each task's wave, from a code block that holds `{"waves": [{"tasks": ["1.1", "2.1"]}]}`.
 fn waves(outline: &Outline) -> HashMap<String, usize> {
     let blocks = outline.lines.split(|line| line.syntax != Syntax::Code);
-    let mut graphs = blocks.filter_map(|block| {
-        let text: String = block.iter().map(|line| line.text).collect();
-        serde_json::from_str::<Value>(&text).ok()?.get("waves")?.as_array().cloned()
-    });
-    let waves = graphs.next().unwrap_or_default();
-    let numbers = waves.iter().enumerate().flat_map(|(wave, members)| {
-        json::texts(&members["tasks"]).into_iter().map(move |number| (number, wave))
-    });
-    numbers.collect()
+    let texts = blocks.map(|block| String::from_iter(block.iter().map(|line| line.text)));
+    let mut values = texts.filter_map(|text| serde_json::from_str::<Value>(&text).ok());
+    let waves = values.find_map(|value| value["waves"].as_array().cloned()).unwrap_or_default();
+    let members = waves.iter().map(|wave| json::texts(&wave["tasks"])).enumerate();
+    members.flat_map(|(wave, numbers)| numbers.into_iter().zip(std::iter::repeat(wave))).collect()
 }

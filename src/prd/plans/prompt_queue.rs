@@ -3,7 +3,7 @@
 //! That order is kept among the prompts for one working directory.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -28,14 +28,11 @@ pub fn detect(source: &Source) -> bool {
 }
 
 pub fn read(sources: &[Source]) -> Result<Plan> {
-    let mut ranked = Vec::new();
-    for source in sources {
-        let fields = FrontMatter::of(source);
-        ranked.push((fields.text("created_at"), item(source, &fields)?));
-    }
-    ranked.sort_by_cached_key(|(created, item)| (item.spec.parallel_group, created.clone()));
-    let mut items: Vec<Item> = ranked.into_iter().map(|(_, item)| item).collect();
-    let mut sequences: HashMap<Option<PathBuf>, usize> = HashMap::new();
+    let files =
+        sources.iter().map(FrontMatter::of).sorted_by_cached_key(|it| it.text("created_at"));
+    let mut items: Vec<Item> = files.map(|fields| item(&fields)).try_collect()?;
+    items.sort_by_key(|item| item.spec.parallel_group);
+    let mut sequences = HashMap::new();
     for (number, item) in items.iter_mut().enumerate() {
         let sequence = *sequences.entry(item.spec.cwd.clone()).or_insert(number);
         item.position = Some(Position { sequence, number });
@@ -43,9 +40,10 @@ pub fn read(sources: &[Source]) -> Result<Plan> {
     Ok(Plan { items, ..Plan::default() })
 }
 
-fn item(source: &Source, fields: &FrontMatter) -> Result<Item> {
+fn item(fields: &FrontMatter) -> Result<Item> {
+    let FrontMatter { source, document } = fields;
     let prompt =
-        LOG_MARKS.iter().fold(fields.body(), |text, mark| text.split(mark).next().unwrap_or(text));
+        LOG_MARKS.iter().fold(document.body, |text, mark| text.split(mark).next().unwrap_or(text));
     let Some(first) = prompt.lines().find(|line| line.contains(char::is_alphanumeric)) else {
         let what = format!("{} has no prompt", source.name);
         return Err(refusal(what, "write one, or remove the file"));

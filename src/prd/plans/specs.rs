@@ -155,11 +155,8 @@ pub fn keys(plan: &Plan, scope: &str, has_a_file: bool) -> Vec<String> {
     // A plan with no path and no title is identified by its tasks' words, since every plan has a
     // T001.
     let is_nameless = !has_a_file && title.is_none();
-    let name = match plan.items.first() {
-        _ if has_a_file => String::new(),
-        Some(first) if is_nameless => words_of(first),
-        _ => title.unwrap_or_default().to_owned(),
-    };
+    let first_words = plan.items.first().filter(|_| is_nameless).map(words_of);
+    let name = first_words.as_deref().or(title.filter(|_| !has_a_file)).unwrap_or_default();
     let edition = plan.edition.as_ref().map(|edition| format!("@{edition}")).unwrap_or_default();
     let mut counts: HashMap<String, usize> = HashMap::new();
     let mut keys = vec![String::new(); plan.items.len()];

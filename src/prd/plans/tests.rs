@@ -462,16 +462,11 @@ fn of_the_sections_above_the_tasks_only_spec_kits_notation_is_left_out() {
 
 #[test]
 fn a_backlog_parent_waits_for_a_subtask_in_review_and_follows_a_done_one() {
-    let imported = |status: &str, all| {
-        let part = format!(
-            "---\nid: task-1.1\ntitle: Part\nstatus: {status}\nparent_task_id: task-1\n---\n"
-        );
-        let tasks = [
-            "---\nid: task-1\ntitle: Whole\nstatus: To Do\n---\n",
-            &part,
-            "---\nid: task-2\ntitle: Other\nstatus: To Do\n---\n",
-        ];
-        graph(&try_import(&tasks, all).unwrap().specs)
+    let whole = "---\nid: task-1\ntitle: Whole\nstatus: To Do\n---\n";
+    let part = "---\nid: task-1.1\ntitle: Part\nstatus: STATUS\nparent_task_id: task-1\n---\n";
+    let other = "---\nid: task-2\ntitle: Other\nstatus: To Do\n---\n";
+    let imported = |status, all| {
+        graph(&try_import(&[whole, &part.replace("STATUS", status), other], all).unwrap().specs)
     };
     assert_eq!(imported("In Review", false), "Other");
     assert_eq!(imported("Done", true), "Part Whole<Part Other");
