@@ -28,7 +28,7 @@ pub fn import(store: &Store, sources: &[PathBuf]) -> Result<Vec<Job>> {
     let mut known = 0;
     for (root, arrivals) in BTreeMap::from_iter(projects) {
         let (history, live) = split_history(arrivals);
-        // Reserve the numbers before any job is written, so that a concurrent create can't take one.
+        // Reserve the numbers before writing any job, so that a concurrent create can't take one.
         let jobs = history.iter().chain(&live).map(|arrival| &arrival.job);
         let highest = jobs.clone().max_by_key(|job| job.slug.number());
         create::reserve(&store.lock()?, &root, jobs.filter(|it| it.key.is_some()).chain(highest))?;

@@ -86,7 +86,7 @@ pub struct KeyedNode<'a> {
     node: &'a Node,
 }
 
-/// An edge. In memory its ends are [`Id`]s and its relation is a number; when written, all are text.
+/// An edge. Its ends and its relation are numbers in memory, and text when written.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Edge<End, Relation> {

@@ -232,7 +232,7 @@ impl Plan {
         };
         if let Some(job) = existing {
             if same_key_step.is_none() && !self.new_predecessors.is_empty() {
-                // The dependencies that the task would have if it were new. Unknown names are skipped.
+                // What the task would depend on if it were new. Unknown names are skipped.
                 let find = |name: &String| self.find(store, &place.project, name).ok();
                 let mut before = spec.depends_on.iter().filter_map(find).collect_vec();
                 before.extend(self.steps.last().filter(|_| options.chain).map(|it| it.job.id()));

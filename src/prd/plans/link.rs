@@ -13,7 +13,7 @@ use crate::util::text::clip;
 /// A limit on dependencies, because two consecutive runs of parallel tasks need one for every pair.
 const MAX_LINKS: usize = 1_000_000;
 
-/// Each item to import, and the items that it waits for. Items are given by their index in the plan.
+/// Each item to import, and the items that it waits for, all by their index in the plan.
 type Waits = BTreeMap<usize, BTreeSet<usize>>;
 
 pub struct Links {
