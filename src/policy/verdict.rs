@@ -29,17 +29,15 @@ pub fn claim(reply: &str) -> Option<Claim> {
     // "PASS or FAIL" only quotes the protocol, so it is not a pass.
     let recites =
         ["or ", "|", "/"].iter().any(|join| rest.starts_with(join)) && rest.contains("FAIL");
-    Some(match word.trim_end_matches('_').to_ascii_uppercase().as_str() {
-        "PASS" if !recites => Claim { verdict: Some(Verdict::Pass), ..Claim::default() },
-        "FAIL" | "FAILED" => Claim { verdict: Some(Verdict::Fail), reason, paths: Vec::new() },
-        "QUESTION" => Claim { verdict: Some(Verdict::Question), reason, paths: Vec::new() },
-        "BLOCKED_BY_FOREIGN_WIP" => Claim {
-            verdict: Some(Verdict::BlockedByForeignWip),
-            reason,
-            paths: last(PATHS).map(paths).unwrap_or_default(),
-        },
-        _ => Claim::default(),
-    })
+    let (verdict, reason) = match word.trim_end_matches('_').to_ascii_uppercase().as_str() {
+        "PASS" if !recites => (Verdict::Pass, None),
+        "FAIL" | "FAILED" => (Verdict::Fail, reason),
+        "QUESTION" => (Verdict::Question, reason),
+        "BLOCKED_BY_FOREIGN_WIP" => (Verdict::BlockedByForeignWip, reason),
+        _ => return Some(Claim::default()),
+    };
+    let list = last(PATHS).filter(|_| verdict == Verdict::BlockedByForeignWip);
+    Some(Claim { verdict: Some(verdict), reason, paths: list.map(paths).unwrap_or_default() })
 }
 
 /// The start of a reply, without the protocol's lines.

@@ -193,7 +193,7 @@ mod tests {
             annotations: Vec::from_iter(note.map(|kind| Annotation { kind, detail: "x".into() })),
             ..Classification::default()
         };
-        let passed = log(Success, Some(Pass), Some(Note::PolicyDenial));
+        let passed = || log(Success, Some(Pass), Some(Note::PolicyDenial));
         let found_done = Classification {
             summary: Some("It has already been implemented.".into()),
             ..log(Success, Some(Pass), None)
@@ -202,23 +202,19 @@ mod tests {
         for (log, reason, expected) in [
             (found_done, Some(Reason::SilentNoOp), "already-shipped archive"),
             (log(Success, Some(BlockedByForeignWip), None), None, "blocked-by-foreign-wip archive"),
-            (
-                passed.clone(),
-                Some(Reason::UncommittedChanges),
-                "uncommitted-changes resume-and-commit",
-            ),
+            (passed(), Some(Reason::UncommittedChanges), "uncommitted-changes resume-and-commit"),
             (log(Success, None, None), None, "no-sentinel verify-and-close"),
             (killed(Note::StuckLoop), Some(Reason::GateRed), "gate-red investigate"),
-            (passed.clone(), Some(Reason::MergeConflict), "merge-conflict investigate"),
+            (passed(), Some(Reason::MergeConflict), "merge-conflict investigate"),
             (log(Success, Some(Fail), Some(Note::ToolError)), None, "agent-fail investigate"),
             (killed(Note::StuckLoop), Some(Reason::Idle), "stuck-loop investigate"),
             (killed(Note::PostAcOverrun), Some(Reason::JobTime), "post-ac-overrun investigate"),
             (log(Success, None, Some(Note::SelfQueue)), None, "self-queue investigate"),
             (killed(Note::AbandonedBackgroundTask), None, "abandoned-background-task investigate"),
-            (passed.clone(), Some(Reason::SilentNoOp), "transcript-errors investigate"),
+            (passed(), Some(Reason::SilentNoOp), "transcript-errors investigate"),
             (log(MaxTurns, None, None), None, "unknown investigate"),
-            (passed.clone(), None, " "),
-            (passed, Some(Reason::AwaitingApproval), " "),
+            (passed(), None, " "),
+            (passed(), Some(Reason::AwaitingApproval), " "),
             (log(RateLimited, None, Some(Note::ToolError)), None, " "),
         ] {
             let found = diagnose(&log, reason.as_ref());

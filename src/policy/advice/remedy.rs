@@ -29,7 +29,7 @@ pub struct Context<'a> {
 }
 
 #[derive(Clone, Copy)]
-enum Action {
+enum Advice {
     /// A command for this job, the flags that follow the job's name, and a description.
     Own(&'static str, &'static str, &'static str),
     /// The same three parts, for the job that this job waits for.
@@ -49,26 +49,26 @@ enum Action {
     /// Ends the pause that the hold is for.
     Unpause,
 }
-use Action::*;
+use Advice::*;
 
-const RETRY: Action = Own("sm-queue reset", "", "try again (-m adds advice)");
-const ACCEPT: Action = Accept("", "gate it and land it");
-const TAKE: Action = Own("sm-queue take", "", "finish it yourself");
-const INVESTIGATE: Action = Own("sm-queue investigate", "", "find the cause");
-const DONE: Action = Own("sm-queue archive", " --done", "close it as done");
-const DROP: Action = Own("sm-queue cancel", "", "give it up");
-const EDIT: Action = Own("sm-queue edit", "", "correct its task file");
-const ADOPT: Action = Own("sm-queue adopt", "", "let it run");
-const START: Action = Own("sm-queue start", "", "start it anyway");
-const NOW: Action = Plain("sm-queue resume", "try again now");
-const REPAIRED: Action = Plain("sm-queue resume", "once that is put right");
-const DOCTOR: Action = Plain("sm-setup doctor", "find what is wrong");
-const SWEEP: Action = Plain("sm-retention --apply", "free old runs and worktrees");
-const WATCH: Action = Plain("sm-status --watch", "it starts by itself");
+const RETRY: Advice = Own("sm-queue reset", "", "try again (-m adds advice)");
+const ACCEPT: Advice = Accept("", "gate it and land it");
+const TAKE: Advice = Own("sm-queue take", "", "finish it yourself");
+const INVESTIGATE: Advice = Own("sm-queue investigate", "", "find the cause");
+const DONE: Advice = Own("sm-queue archive", " --done", "close it as done");
+const DROP: Advice = Own("sm-queue cancel", "", "give it up");
+const EDIT: Advice = Own("sm-queue edit", "", "correct its task file");
+const ADOPT: Advice = Own("sm-queue adopt", "", "let it run");
+const START: Advice = Own("sm-queue start", "", "start it anyway");
+const NOW: Advice = Plain("sm-queue resume", "try again now");
+const REPAIRED: Advice = Plain("sm-queue resume", "once that is put right");
+const DOCTOR: Advice = Plain("sm-setup doctor", "find what is wrong");
+const SWEEP: Advice = Plain("sm-retention --apply", "free old runs and worktrees");
+const WATCH: Advice = Plain("sm-status --watch", "it starts by itself");
 
 /// The commands for a job. `hold` is why the job waits, if it does.
 pub fn remedies(job: &Job, hold: Option<&Hold>, context: Context) -> Vec<Remedy> {
-    let actions: &[Action] = match (job.status, hold, &job.reason) {
+    let offered: &[Advice] = match (job.status, hold, &job.reason) {
         (Status::Pending, Some(hold), _) => for_reason(&hold.reason, Some(hold)),
         (Status::Pending, None, _) => &[Plain("sm-tick", "start it now")],
         (Status::Running | Status::Investigating, ..) => {
@@ -97,15 +97,15 @@ pub fn remedies(job: &Job, hold: Option<&Hold>, context: Context) -> Vec<Remedy>
         (Status::NeedsReview | Status::Failed, _, Some(reason)) => for_reason(reason, None),
         (Status::NeedsReview | Status::Failed, _, None) => &[RETRY, ACCEPT, DROP],
     };
-    actions.iter().filter_map(|action| render(*action, job, hold, context)).collect()
+    offered.iter().filter_map(|advice| render(*advice, job, hold, context)).collect()
 }
 
 /// What can be done about a hold on the whole queue.
 pub fn for_queue(hold: &Hold, context: Context) -> Vec<Remedy> {
-    let actions = for_reason(&hold.reason, Some(hold)).iter();
+    let offered = for_reason(&hold.reason, Some(hold)).iter();
     let general =
-        actions.filter(|action| matches!(action, Plain(..) | Configure(_) | LogIn | Unpause));
-    general.filter_map(|action| render(*action, &Job::default(), Some(hold), context)).collect()
+        offered.filter(|advice| matches!(advice, Plain(..) | Configure(_) | LogIn | Unpause));
+    general.filter_map(|advice| render(*advice, &Job::default(), Some(hold), context)).collect()
 }
 
 pub fn trust(project: &Path) -> Remedy {
@@ -123,7 +123,7 @@ pub fn needs_person(reason: &Reason) -> bool {
 }
 
 /// The commands for a held job or, with no `hold`, for a parked one.
-fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Action] {
+fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Advice] {
     use Reason::*;
     match (reason, hold) {
         (GateRed, None) => &[RETRY, TAKE, INVESTIGATE, Accept(" --force", "land it red")],
@@ -218,7 +218,7 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Action] {
     }
 }
 
-fn render(action: Action, job: &Job, hold: Option<&Hold>, context: Context) -> Option<Remedy> {
+fn render(advice: Advice, job: &Job, hold: Option<&Hold>, context: Context) -> Option<Remedy> {
     let on_job_of = |project: &Path, command: &str, slug: &Slug, flags: &str| {
         let project = project.to_string_lossy();
         let place =
@@ -226,7 +226,7 @@ fn render(action: Action, job: &Job, hold: Option<&Hold>, context: Context) -> O
         format!("{command} {}{flags}{}", shell_word(slug.as_str()), place.unwrap_or_default())
     };
     let on = |command, slug, flags| on_job_of(job.project(), command, slug, flags);
-    let (command, does) = match action {
+    let (command, does) = match advice {
         Own("sm-queue investigate", ..) if job.is_fix_plan => return None,
         Own(command, flags, does) => (on(command, &job.slug, flags), does),
         Root(command, flags, does) => {

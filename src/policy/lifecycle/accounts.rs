@@ -27,9 +27,8 @@ pub(super) fn exhausted(job: &Job, limits: &Limits, stop: Option<Stop>) -> Optio
     }
     let spent = stop == Some(Stop::JobUsd) || usd_left(job, limits).is_some_and(|left| left <= 0.0);
     let cost = job.cost_usd.unwrap_or(0.0);
-    spent.then(|| {
-        Cause::new(Reason::JobUsd, format!("it has cost ${cost:.2}, and reached limits.job_usd"))
-    })
+    let detail = || format!("it has cost ${cost:.2}, and reached limits.job_usd");
+    spent.then(|| Cause::new(Reason::JobUsd, detail()))
 }
 
 /// Whether the session that a launch resumed is missing, or was rejected by the model. Such a

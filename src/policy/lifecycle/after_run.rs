@@ -82,21 +82,19 @@ fn agent_outcome(run: &Classification) -> AgentOutcome {
     use AgentOutcome::*;
     let error = || run.error.clone().unwrap_or_else(|| "the agent gave no cause".into());
     let reason = run.verdict_reason.as_deref();
+    let question =
+        || reason.or(run.summary.as_deref()).map_or("it did not say what".into(), one_line);
     match (run.verdict, run.outcome) {
         (Some(Verdict::Pass), _) => Pass,
         (Some(Verdict::Fail), _) => Fail(reason.unwrap_or("it gave no reason").into()),
-        (Some(Verdict::Question), _) => Question(
-            reason.or(run.summary.as_deref()).map_or("it did not say what".into(), one_line),
-        ),
+        (Some(Verdict::Question), _) => Question(question()),
         (Some(Verdict::BlockedByForeignWip), _) => Blocked(run.foreign_wip_paths.clone()),
         (None, Outcome::Failed) if run.is_session_corrupt => SessionCorrupt(error()),
         (None, Outcome::Failed) => Error(error()),
         (None, Outcome::Budget) => OverBudget(error()),
         (None, Outcome::Success) => NoVerdict,
         (None, Outcome::MaxTurns) => OutOfTurns,
-        (None, outcome) => {
-            trouble_of(outcome).map_or(Nothing, |it| Outage(Cause::new(it, error())))
-        }
+        (None, other) => trouble_of(other).map_or(Nothing, |it| Outage(Cause::new(it, error()))),
     }
 }
 
@@ -105,7 +103,8 @@ pub fn judge(job: &mut Job, ending: &LaunchSummary, found: &WorkspaceState, rule
     let decision = decide(job, ending, found, rules.limits);
     let earlier_feedback = job.work.feedback.clone();
     note_false_start(job, ending, found);
-    job.work.had_work = found.holds_work();
+    let has_work = found.holds_work();
+    job.work.had_work = has_work;
     // An agent that was cut off has yet to act on what it was told.
     let was_cut_off = matches!(
         decision,
@@ -119,7 +118,6 @@ pub fn judge(job: &mut Job, ending: &LaunchSummary, found: &WorkspaceState, rule
     if matches!(decision, Decision::Land | Decision::NothingChanged) {
         journal::clear_evidence(job);
     }
-    let has_work = found.holds_work();
     match decision {
         Decision::Land => landing::begin(job, Approval::new(Approver::Agent), found, rules),
         Decision::NothingChanged if found.base_has_its_files && !job.gate_commands().is_empty() => {
@@ -127,8 +125,7 @@ pub fn judge(job: &mut Job, ending: &LaunchSummary, found: &WorkspaceState, rule
         }
         Decision::NothingChanged => moves::silent_no_op(""),
         Decision::Reported => {
-            let reported = Completion { reason: Reason::Reported, range: None, verified: false };
-            Stage::Cleanup(reported)
+            Stage::Cleanup(Completion { reason: Reason::Reported, range: None, verified: false })
         }
         Decision::SendBack(why) => {
             moves::send_back(job, why, &found.commit_error, has_work, rules.limits)
@@ -260,10 +257,8 @@ fn reported(job: &Job, found: &WorkspaceState) -> Decision {
         let detail = "it was only to report, and changed files";
         Decision::Park(Cause::new(Reason::ReportChanged, detail))
     } else if job.findings.is_none() {
-        Decision::SendBack(Cause::new(
-            Reason::SilentNoOp,
-            "the agent said PASS but reported nothing",
-        ))
+        let detail = "the agent said PASS but reported nothing";
+        Decision::SendBack(Cause::new(Reason::SilentNoOp, detail))
     } else {
         Decision::Reported
     }

@@ -39,14 +39,8 @@ pub fn red_gate(
     if red.cannot_run {
         why.reason = Reason::GateBroken;
     }
-    Stage::CheckBase {
-        approval,
-        candidate,
-        why,
-        output: red.output,
-        is_final,
-        in_setup: red.in_setup,
-    }
+    let CommandFailure { output, in_setup, .. } = red;
+    Stage::CheckBase { approval, candidate, why, output, is_final, in_setup }
 }
 
 /// Whether `cause`, which kept the gate from passing on the base, excuses the job's own red gate.

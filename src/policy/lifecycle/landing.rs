@@ -20,15 +20,13 @@ pub fn begin(job: &mut Job, approval: Approval, found: &WorkspaceState, rules: R
             Stage::CheckInPlace(approval)
         }
         (Workspace::InPlace(_), _) => finish_in_place(job, &approval, rules),
-        (workspace, head) => match workspace.fork().cloned().zip(head.clone()) {
-            Some((from, to)) => {
-                Stage::Rebase { approval, own: Range { from, to }, tries: 0, is_rebuild: false }
-            }
-            None => moves::park(
-                Cause::new(Reason::GitFailed, "where its work began is not known"),
-                true,
-            ),
-        },
+        (workspace, head) => {
+            let Some((from, to)) = workspace.fork().cloned().zip(head.clone()) else {
+                let why = Cause::new(Reason::GitFailed, "where its work began is not known");
+                return moves::park(why, true);
+            };
+            Stage::Rebase { approval, own: Range { from, to }, tries: 0, is_rebuild: false }
+        }
     }
 }
 
@@ -234,15 +232,10 @@ fn handle_fault(
     match fault {
         Fault::Conflict { base, paths } => {
             let detail = format!("it conflicts with {base} in {}", list(&paths));
+            let why = Cause::new(Reason::MergeConflict, detail);
             let Candidate { onto, own, .. } = candidate;
             let command = format!("git rebase --no-update-refs --onto {onto} {}", own.from);
-            blame::reject(
-                job,
-                &approval,
-                Cause::new(Reason::MergeConflict, detail),
-                &command,
-                rules,
-            )
+            blame::reject(job, &approval, why, &command, rules)
         }
         Fault::Leak(why) => blame::reject(job, &approval, why, "", rules),
         Fault::Red(red) => blame::red_gate(job, approval, Some(candidate), red, rules),

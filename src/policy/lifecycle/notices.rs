@@ -72,10 +72,8 @@ pub fn after(job: &mut Job, notice: Notice, now: Time) -> Option<Stage> {
         }
         (Notice::TaskRead, stage) => stage,
         (Notice::TaskGone { detail }, Stage::Queued { .. } | Stage::Quarantined { .. }) => {
-            Stage::Done {
-                end: FinalStatus::Skipped,
-                why: Some(Cause::new(Reason::PrdMissing, detail)),
-            }
+            let why = Some(Cause::new(Reason::PrdMissing, detail));
+            Stage::Done { end: FinalStatus::Skipped, why }
         }
         (Notice::PathsClean, Stage::Queued { resume_point, why, .. }) => {
             Stage::queued(resume_point, why)

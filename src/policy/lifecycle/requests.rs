@@ -29,8 +29,8 @@ pub fn after(job: &mut Job, request: Request) -> Result<Stage> {
         (Request::Investigate, _) => investigate(job),
         (Request::Tell(message), stage) => tell(job, message).map(|()| stage),
 
-        (Request::Start, Stage::Queued { resume_point, why, .. }) => {
-            job.work.urgent = true;
+        (request @ (Request::Start | Request::Resume), Stage::Queued { resume_point, why, .. }) => {
+            job.work.urgent |= matches!(request, Request::Start);
             job.not_before = None;
             Ok(Stage::queued(resume_point, why))
         }
@@ -38,10 +38,6 @@ pub fn after(job: &mut Job, request: Request) -> Result<Stage> {
         (Request::Start, _) => {
             let what = format!("is {}, not pending", job.status);
             Err(refuse(job, &what, "`sm-status show JOB` says how to queue it again"))
-        }
-        (Request::Resume, Stage::Queued { resume_point, why, .. }) => {
-            job.not_before = None;
-            Ok(Stage::queued(resume_point, why))
         }
         (Request::Resume, stage) => Ok(stage),
 

@@ -4,8 +4,8 @@
 //! header. But if several jobs in a row fail with the same message before doing anything, the agent
 //! is the cause.
 
-use super::usage::{self, OUTAGE};
-use crate::config::{Account, DEFAULT_AGENT, Limits};
+use super::usage::OUTAGE;
+use crate::config::{Account, DEFAULT_AGENT};
 use crate::job::{FailureStreak, Job, Machine, Reason, StoredHold};
 use crate::util::text::digest;
 use crate::util::time::Time;
@@ -19,46 +19,29 @@ pub struct LaunchFailure<'a> {
     pub is_false_start: bool,
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Blame {
-    Task,
-    /// The agent is at fault. Contains the hold if this failure created one.
-    Agent(Option<StoredHold>),
-}
-
-/// Counts a failure, and says whose fault it is. Counting the same failure twice changes nothing.
-pub(super) fn blame(
-    machine: &mut Machine,
-    failure: &LaunchFailure,
-    limits: &Limits,
-    now: Time,
-) -> Blame {
+/// Counts a failure, and returns whether it is the agent's fault rather than the task's. Counting
+/// the same failure twice changes nothing.
+pub(super) fn blames_agent(machine: &mut Machine, failure: &LaunchFailure) -> bool {
     let LaunchFailure { job, agent, words, is_false_start } = *failure;
     let fingerprint = fingerprint(words);
-    let known =
-        machine.agent_usage(agent).and_then(|agent_usage| agent_usage.failure_streak.clone());
-    let mut streak = known
-        .filter(|it| it.fingerprint == fingerprint)
-        .unwrap_or(FailureStreak { fingerprint, jobs: vec![] });
-    let is_enough = |streak: &FailureStreak| streak.jobs.len() >= OUTAGE as usize;
-    if !is_enough(&streak) {
-        // A job that was refunded once, and fails again after the agent did other work, is at fault
-        // itself.
-        let was_refunded = job.work.refunded_for.as_deref() == agent.name.or(Some(DEFAULT_AGENT));
-        if !is_false_start || was_refunded || streak.jobs.contains(&job.id()) {
-            return Blame::Task;
-        }
-        let earlier = streak.jobs.clone();
-        streak.jobs.push(job.id());
-        let is_enough = is_enough(&streak);
-        machine.usage_mut(agent).failure_streak = Some(streak);
-        if !is_enough {
-            return Blame::Task;
-        }
-        machine.refunds_due.extend(earlier);
+    let streak = machine.agent_usage(agent).and_then(|usage| usage.failure_streak.clone());
+    let mut jobs = streak.filter(|it| it.fingerprint == fingerprint).map_or(vec![], |it| it.jobs);
+    if jobs.len() >= OUTAGE as usize {
+        return true;
     }
-    let cause = StoredHold::new(Reason::AgentError, words.to_owned(), Some(agent), now);
-    Blame::Agent(usage::hold(machine, cause, limits, now))
+    // A job that was refunded once, and fails again after the agent did other work, is at fault
+    // itself.
+    let was_refunded = job.work.refunded_for.as_deref() == agent.name.or(Some(DEFAULT_AGENT));
+    if !is_false_start || was_refunded || jobs.contains(&job.id()) {
+        return false;
+    }
+    let completes_streak = jobs.len() + 1 >= OUTAGE as usize;
+    if completes_streak {
+        machine.refunds_due.extend(jobs.clone());
+    }
+    jobs.push(job.id());
+    machine.usage_mut(agent).failure_streak = Some(FailureStreak { fingerprint, jobs });
+    completes_streak
 }
 
 /// Whether [`clear`] would have anything to do.
@@ -90,8 +73,9 @@ fn fingerprint(message: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::AgentKind;
+    use crate::config::{AgentKind, Limits};
     use crate::job::Status;
+    use crate::policy::machine::{MachineEvent, apply};
 
     const AGENT: Account = Account { name: Some("a"), kind: AgentKind::Claude };
 
@@ -99,6 +83,7 @@ mod tests {
     /// excused before, and `+` is a job that gets to work. Returns who was blamed for each failure.
     fn play(story: &str) -> (String, Machine) {
         let mut machine = Machine::default();
+        let (limits, now) = (Limits::default(), Time::now());
         let mut blamed = String::new();
         for (number, step) in story.split(' ').enumerate() {
             if step == "+" {
@@ -110,10 +95,11 @@ mod tests {
             let words = &format!("400 {} (request req_{number}abc)", step[1..2].to_lowercase());
             let is_false_start = step[1..2] == step[1..2].to_lowercase();
             let failure = LaunchFailure { job: &job, agent: AGENT, words, is_false_start };
-            blamed.push(match blame(&mut machine, &failure, &Limits::default(), Time::now()) {
-                Blame::Task => 't',
-                Blame::Agent(Some(_)) => 'A',
-                Blame::Agent(None) => 'a',
+            let effects = apply(&mut machine, MachineEvent::LaunchFailed(failure, &limits), now);
+            blamed.push(match (effects.blames_agent, effects.new_hold) {
+                (false, _) => 't',
+                (true, Some(_)) => 'A',
+                (true, None) => 'a',
             });
         }
         (blamed, machine)

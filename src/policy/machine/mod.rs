@@ -9,7 +9,7 @@ pub mod usage;
 use jiff::ZonedDateTime;
 
 use self::base_health::BaseFailure;
-use self::failure_streak::{Blame, LaunchFailure};
+use self::failure_streak::LaunchFailure;
 use self::usage::EndedLaunch;
 use super::schedule::holds::{blocks_agent, covers};
 use crate::config::{Account, Agent, Config, Limits, Project};
@@ -101,9 +101,11 @@ pub fn apply(machine: &mut Machine, event: MachineEvent, now: Time) -> Effects {
             effects.new_hold = usage::count(machine, &entry, &config.limits, &local).map(announce);
         }
         MachineEvent::LaunchFailed(failure, limits) => {
-            if let Blame::Agent(hold) = failure_streak::blame(machine, &failure, limits, now) {
-                effects.blames_agent = true;
-                effects.new_hold = hold.map(announce);
+            effects.blames_agent = failure_streak::blames_agent(machine, &failure);
+            if effects.blames_agent {
+                let LaunchFailure { agent, words, .. } = failure;
+                let cause = StoredHold::new(Reason::AgentError, words.into(), Some(agent), now);
+                effects.new_hold = usage::hold(machine, cause, limits, now).map(announce);
             }
         }
         MachineEvent::RefundsSettled(jobs) => machine.refunds_due.retain(|id| !jobs.contains(id)),

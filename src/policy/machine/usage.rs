@@ -141,10 +141,8 @@ pub(super) fn note_reply(
     // same way.
     let needs_more = |held: &StoredHold| held.reason == Reason::AgentError;
     machine.holds.retain(|held| held.until > launched || !covers(held) || needs_more(held));
-    if machine
-        .agent_usage(agent)
-        .is_some_and(|it| it.failures_of.is_none_or(|kind| kind == agent.kind))
-    {
+    let account = machine.agent_usage(agent);
+    if account.is_some_and(|it| it.failures_of.is_none_or(|kind| kind == agent.kind)) {
         let account = machine.usage_mut(agent);
         account.failures = 0;
         account.failures_of = None;
@@ -188,24 +186,18 @@ mod tests {
         Classification { outcome, ..Classification::default() }
     }
 
+    /// Counts a launch that cost a dollar, and returns whether it made a new hold.
     fn enter(machine: &mut Machine, key: impl ToString, run: &Classification, now: Time) -> bool {
-        enter_launch(machine, &entry(key, run), now)
+        count(machine, &entry(key, run), &Limits::default(), &now.local()).is_some()
     }
 
     fn entry(key: impl ToString, run: &Classification) -> EndedLaunch<'_> {
-        EndedLaunch {
-            key: key.to_string(),
-            agent: AGENT,
-            run,
-            usd: 1.0,
-            tokens: 0,
-            is_retry: false,
-        }
+        let key = key.to_string();
+        EndedLaunch { key, agent: AGENT, run, usd: 1.0, tokens: 0, is_retry: false }
     }
 
-    fn enter_launch(machine: &mut Machine, entry: &EndedLaunch, now: Time) -> bool {
-        let now = now.0.to_zoned_datetime(jiff::tz::TimeZone::UTC);
-        count(machine, entry, &Limits::default(), &now).is_some()
+    fn limit(reset: u64) -> Classification {
+        Classification { resets_at: Some(at(reset)), ..ended(Outcome::RateLimited) }
     }
 
     #[test]
@@ -214,10 +206,8 @@ mod tests {
         for _ in 0..3 {
             enter(&mut machine, "a", &ended(Outcome::Transient), at(0));
         }
-        assert_eq!(
-            (machine.agent_usage.spend.values().sum::<f64>(), machine.agent_usage.failures),
-            (1.0, 1)
-        );
+        let usage = machine.agent_usage;
+        assert_eq!((usage.spend.values().sum::<f64>(), usage.failures), (1.0, 1));
     }
 
     #[test]
@@ -234,7 +224,7 @@ mod tests {
         for key in 0..10 {
             let run = &ended(Outcome::LaunchFailed);
             let entry = EndedLaunch { usd: 0.0, is_retry: key > 0, ..entry(key, run) };
-            enter_launch(&mut machine, &entry, at(key));
+            count(&mut machine, &entry, &Limits::default(), &at(key).local());
         }
         assert_eq!(machine.holds, []);
     }
@@ -257,9 +247,8 @@ mod tests {
     #[test]
     fn a_limit_ends_at_its_reset_plus_the_margin_or_soon_if_that_has_passed() {
         let until = |reset| {
-            let run = Classification { resets_at: Some(at(reset)), ..ended(Outcome::RateLimited) };
             let mut machine = Machine::default();
-            enter(&mut machine, 0, &run, at(10));
+            enter(&mut machine, 0, &limit(reset), at(10));
             machine.holds[0].until
         };
         assert_eq!(until(90), at(90).plus(Duration::from_secs(30)));
@@ -268,8 +257,6 @@ mod tests {
 
     #[test]
     fn a_second_limit_with_a_reset_of_its_own_is_news() {
-        let limit =
-            |reset| Classification { resets_at: Some(at(reset)), ..ended(Outcome::RateLimited) };
         let mut machine = Machine::default();
         assert!(enter(&mut machine, 0, &limit(60), at(0)));
         assert!(!enter(&mut machine, 1, &limit(60), at(1)));

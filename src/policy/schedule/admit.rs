@@ -69,11 +69,8 @@ impl Admission<'_> {
     pub fn holds(&self, free_disk_mb: impl IntoIterator<Item = Option<u64>>) -> Vec<Option<Hold>> {
         let mut admitted = 0;
         let decide = |free| {
-            let hold = self
-                .disk(free)
-                .or_else(|| self.battery())
-                .or_else(|| self.load())
-                .or_else(|| self.memory(admitted));
+            let hold = self.disk(free).or_else(|| self.battery()).or_else(|| self.load());
+            let hold = hold.or_else(|| self.memory(admitted));
             admitted += u64::from(hold.is_none());
             hold
         };

@@ -7,6 +7,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use itertools::Itertools;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
@@ -33,18 +34,9 @@ pub fn is_archived(job: &Job) -> bool {
 /// The jobs that `name` means in the `dependsOn` of `job`.
 pub fn resolve<'a>(name: &str, job: &Job, jobs: &'a [Job]) -> Vec<&'a Job> {
     let (_, there) = JobId::split(name, job.project());
-    let near =
-        jobs.iter().filter(|other| [other.slug.as_str(), other.slug.bare()].contains(&there));
-    let near: Vec<&Job> = near.collect();
-    let index = Index::new(&near);
-    match index.find(name, job) {
-        Some(Node::Job(row)) => vec![near[row]],
-        Some(Node::Namesakes(set)) => {
-            let all = index.namesakes[set].iter().map(|row| near[*row]);
-            all.filter(|other| is_another(other, job)).collect()
-        }
-        None => Vec::new(),
-    }
+    let has_name = |other: &&Job| [other.slug.as_str(), other.slug.bare()].contains(&there);
+    let near: Vec<&Job> = jobs.iter().filter(has_name).collect();
+    Index::new(&near).rows(name, job).into_iter().map(|row| near[row]).collect()
 }
 
 /// Whether `job` may be built on the unapproved work of `below`.
@@ -95,8 +87,7 @@ impl<'a> Index<'a> {
                 *kept = row;
             }
         }
-        let mut current: Vec<usize> = by_slug.values().copied().collect();
-        current.sort_unstable();
+        let current: Vec<usize> = by_slug.values().copied().sorted_unstable().collect();
         let mut by_bare_name = HashMap::new();
         let mut namesakes = Vec::new();
         for &row in &current {
@@ -121,6 +112,17 @@ impl<'a> Index<'a> {
             [only] => Node::Job(only),
             _ => Node::Namesakes(set),
         })
+    }
+
+    fn rows(&self, name: &str, job: &Job) -> Vec<usize> {
+        match self.find(name, job) {
+            Some(Node::Job(row)) => vec![row],
+            Some(Node::Namesakes(set)) => {
+                let all = self.namesakes[set].iter().copied();
+                all.filter(|row| is_another(self.jobs[*row], job)).collect()
+            }
+            None => Vec::new(),
+        }
     }
 }
 
@@ -220,11 +222,7 @@ impl<'a> Graph<'a> {
     /// The rows that `row` names in its `dependsOn`, met or not.
     pub fn dependencies(&self, row: usize) -> Vec<usize> {
         let job = self.index.jobs[row];
-        let nodes = job.depends_on.iter().filter_map(|name| self.index.find(name, job));
-        let rows = nodes.flat_map(|node| match node {
-            Node::Job(other) => vec![other],
-            Node::Namesakes(set) => self.index.namesakes[set].clone(),
-        });
+        let rows = job.depends_on.iter().flat_map(|name| self.index.rows(name, job));
         rows.filter(|other| *other != row).collect()
     }
 
@@ -278,11 +276,8 @@ fn components(edges: &[Vec<usize>]) -> impl Iterator<Item = Vec<usize>> + use<> 
         graph.extend_with_edges(targets.iter().map(|to| (from, *to)));
     }
     // `tarjan_scc` recurses, so a long chain would overflow the stack.
-    kosaraju_scc(&graph).into_iter().map(|nodes| {
-        let mut nodes: Vec<usize> = nodes.into_iter().map(NodeIndex::index).collect();
-        nodes.sort_unstable();
-        nodes
-    })
+    let rows = |nodes: Vec<NodeIndex<usize>>| nodes.into_iter().map(NodeIndex::index).sorted();
+    kosaraju_scc(&graph).into_iter().map(move |nodes| rows(nodes).collect())
 }
 
 /// A hold that names the job to look at.

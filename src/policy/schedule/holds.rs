@@ -68,11 +68,8 @@ impl<'a> Holds<'a> {
         };
         let projects = self.machine.pauses.iter().filter(|paused| paused.scope.slug.is_none());
         let pauses = self.pause().into_iter().chain(projects.map(scoped_pause));
-        pauses
-            .chain(self.config.agents().flat_map(of_agent))
-            .chain(of_projects)
-            .chain(self.hours())
-            .collect()
+        let of_agents = self.config.agents().flat_map(of_agent);
+        pauses.chain(of_agents).chain(of_projects).chain(self.hours()).collect()
     }
 
     fn pause(&self) -> Option<Hold> {
@@ -106,11 +103,10 @@ impl<'a> Holds<'a> {
             return None;
         }
         let reason = job.reason.clone().unwrap_or(Reason::Transient);
-        let hold =
-            Hold::new(reason, job.error.as_deref().unwrap_or("it is backing off")).until(until);
+        let hold = Hold::new(reason, job.error.as_deref().unwrap_or("it is backing off"));
         let troubled =
             job.work.troubled_by.as_deref().and_then(|it| self.config.agent_named(Some(it)));
-        Some(troubled.into_iter().fold(hold, |hold, agent| self.naming(agent, hold)))
+        Some(troubled.into_iter().fold(hold.until(until), |hold, agent| self.naming(agent, hold)))
     }
 
     /// The agent for a job's next launch: the first that is free, of the one that it asks for and
@@ -228,11 +224,8 @@ impl<'a> Holds<'a> {
 
     fn daily_usd(&self, agent: &Agent) -> Option<Hold> {
         let limit = self.config.limits.daily_usd?;
-        let spent = self
-            .machine
-            .agent_usage(agent.account())
-            .and_then(|it| it.spend.get(&self.local.date()));
-        let spent = spent.copied().unwrap_or(0.0);
+        let usage = self.machine.agent_usage(agent.account());
+        let spent = usage.and_then(|it| it.spend.get(&self.local.date()).copied()).unwrap_or(0.0);
         let midnight = self.local.tomorrow().ok()?.start_of_day().ok()?;
         let detail = format!("${spent:.2} was spent today, and limits.daily_usd is {limit}");
         (spent >= limit)

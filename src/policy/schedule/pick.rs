@@ -5,10 +5,10 @@
 mod contention;
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap, HashSet};
-use std::path::Path;
+use std::collections::HashSet;
 
 use contention::{Files, Slots, Waves, has_begun};
+use itertools::Itertools;
 
 use super::dependencies::{Graph, blocked_by, is_archived};
 use crate::config::Config;
@@ -144,35 +144,20 @@ fn live_rows(jobs: &[&Job], graph: &Graph) -> Vec<usize> {
 /// Interleaves the projects of `ready`, keeping each project's order. The project with the fewest
 /// running jobs goes next, then the one that has waited longest.
 fn take_turns(jobs: &[&Job], ready: &[usize], slots: &Slots) -> Vec<usize> {
-    let mut lines: HashMap<&Path, Vec<usize>> = HashMap::new();
-    for row in ready.iter().rev() {
-        lines.entry(jobs[*row].project()).or_default().push(*row);
-    }
     // A project's wait begins again at each start, or an old backlog would win every turn.
-    let mut last_start: HashMap<&Path, Option<Time>> = HashMap::new();
-    for job in jobs.iter().filter(|job| job.started_at.is_some()) {
-        let last = last_start.entry(job.project()).or_default();
-        *last = job.started_at.max(*last);
-    }
-    let place = |line: Vec<usize>, running: usize, since: (Option<Time>, Option<usize>)| {
-        let precedence = line.last().map(|row| precedence(jobs[*row]));
-        Reverse((precedence, running, since, line))
-    };
-    let mut waiting = BinaryHeap::new();
-    for (project, line) in lines {
-        let queued = line.iter().filter_map(|row| jobs[*row].queued_at).min();
-        let since = queued.max(last_start.get(project).copied().flatten());
-        let first_seen = line.iter().copied().min();
-        waiting.push(place(line, slots.taken_in(project), (since, first_seen)));
-    }
+    let starts = jobs.iter().filter_map(|job| Some((job.project(), job.started_at?)));
+    let last_start = starts.into_grouping_map().max();
     let mut turns = Vec::with_capacity(ready.len());
-    while let Some(Reverse((_, running, since, mut line))) = waiting.pop() {
-        if let Some(row) = line.pop() {
-            turns.push(row);
-            waiting.push(place(line, running + 1, since));
+    for (project, line) in ready.iter().copied().into_group_map_by(|row| jobs[*row].project()) {
+        let queued = line.iter().filter_map(|row| jobs[*row].queued_at).min();
+        let since = queued.max(last_start.get(project).copied());
+        let first_seen = line.iter().copied().min();
+        // By a job's turn, those ahead of it in its project will be running too.
+        for (row, running) in line.into_iter().zip(slots.taken_in(project)..) {
+            turns.push((precedence(jobs[row]), running, since, first_seen, row));
         }
     }
-    turns
+    turns.into_iter().sorted().map(|(.., row)| row).collect()
 }
 
 #[cfg(test)]

@@ -11,9 +11,13 @@ use proptest::test_runner::TestRunner;
 
 use super::world::*;
 use crate::config::Land;
+use crate::job::Outcome::{
+    Auth, Billing, Budget, Failed, LaunchFailed, MaxTurns, NoResult, RateLimited, Success,
+    Transient,
+};
 use crate::job::{
     AgentOutcome, Approver, BuiltOn, Cause, CollectCause, Commit, Completion, InPlace, Job, Leak,
-    Outcome, Purpose, Range, Reason, ResumePoint, Scan, Stage, Status, Verdict, Workspace,
+    Purpose, Range, Reason, ResumePoint, Scan, Stage, Status, Verdict, Workspace,
 };
 use crate::policy::advice::remedy::{Context, remedies};
 use crate::policy::lifecycle::{LaunchResult, Notice, Request, StepOutcome, WorkspaceState};
@@ -27,14 +31,6 @@ enum Move {
 
 const ADVICE: &str = "mind the parser";
 
-const OUTAGES: [Outcome; 5] = [
-    Outcome::RateLimited,
-    Outcome::Transient,
-    Outcome::Auth,
-    Outcome::Billing,
-    Outcome::LaunchFailed,
-];
-
 /// Everything that can happen to a job whose room's last commit is `head`. A rebase makes `next`.
 fn every_move(head: u32, next: u32) -> Vec<Move> {
     let finding = |change: fn(&mut WorkspaceState)| {
@@ -42,16 +38,13 @@ fn every_move(head: u32, next: u32) -> Vec<Move> {
         change(&mut found);
         StepOutcome::Collected(found)
     };
-    let rebase = |tip: u32, is_empty, is_remote| StepOutcome::Rebased {
-        onto: commit("onto"),
-        tip: commit(tip),
-        is_empty,
-        is_remote,
-        built_on: BuiltOn::Base,
-        scan: scan(tip, &[]),
+    let rebase = |tip: u32, is_empty, is_remote| {
+        let (onto, built_on, scan) = (commit("onto"), BuiltOn::Base, scan(tip, &[]));
+        StepOutcome::Rebased { onto, tip: commit(tip), is_empty, is_remote, built_on, scan }
     };
     let why = |reason| Cause::new(reason, "why");
     let range = Range { from: commit("base"), to: commit("seed") };
+    let flooded = LaunchResult { flooded: true, ..*ended(NoResult, None) };
     let mut steps = vec![
         PREPARED,
         StepOutcome::Prepared { lost_its_work: true },
@@ -104,17 +97,14 @@ fn every_move(head: u32, next: u32) -> Vec<Move> {
         trouble(Reason::LandingBlocked, true),
         trouble(Reason::LandingInterrupted, false),
         StepOutcome::FilledDisk { why: why(Reason::DiskFull), is_restored: true },
-        StepOutcome::Ended(Box::new(LaunchResult {
-            flooded: true,
-            ..*ended(Outcome::NoResult, None)
-        })),
+        StepOutcome::Ended(Box::new(flooded)),
     ];
-    let verdicts = [Verdict::Pass, Verdict::Pass, Verdict::Fail, Verdict::BlockedByForeignWip];
-    steps
-        .extend(verdicts.map(|verdict| StepOutcome::Ended(ended(Outcome::Success, Some(verdict)))));
-    let others = [Outcome::Success, Outcome::Failed, Outcome::MaxTurns, Outcome::Budget];
-    let outcomes = others.into_iter().chain([Outcome::NoResult]).chain(OUTAGES);
-    steps.extend(outcomes.map(|outcome| StepOutcome::Ended(ended(outcome, None))));
+    for verdict in [Verdict::Pass, Verdict::Pass, Verdict::Fail, Verdict::BlockedByForeignWip] {
+        steps.push(StepOutcome::Ended(ended(Success, Some(verdict))));
+    }
+    let outcomes = [Success, Failed, MaxTurns, Budget, NoResult];
+    let outages = [RateLimited, Transient, Auth, Billing, LaunchFailed];
+    steps.extend(outcomes.iter().chain(&outages).map(|it| StepOutcome::Ended(ended(*it, None))));
 
     let requests = [
         Request::Cancel,
@@ -137,7 +127,7 @@ fn every_move(head: u32, next: u32) -> Vec<Move> {
         claimed(),
         Notice::SupervisorDied { run: "run".parse().unwrap(), successor: 2 },
         Notice::Stopped(None),
-        Notice::Stopped(Some(ended(Outcome::NoResult, None))),
+        Notice::Stopped(Some(ended(NoResult, None))),
         Notice::Seeded { commits: range.clone(), is_finished: false },
         Notice::Quarantined(why(Reason::Imported)),
         Notice::TaskUnreadable { why: why(Reason::PrdUnreadable), until: now() },
@@ -283,13 +273,13 @@ fn check(before: &Job, input: &Move, after: &Job, truth: &Truth, world: &World) 
         _ => false,
     };
     if is_faulty {
-        let should_retry_gate = after.work.gate_reruns > before.work.gate_reruns;
-        let goes_on = !should_retry_gate
-            && matches!(
-                stage,
-                Stage::Rebase { .. } | Stage::CheckInPlace(_) | Stage::Route(_) | Stage::Cleanup(_)
-            );
-        assert!(!goes_on && after.status != Status::Completed, "promise 1: red or uncommitted");
+        let is_retried = after.work.gate_reruns > before.work.gate_reruns;
+        let goes_on = matches!(
+            stage,
+            Stage::Rebase { .. } | Stage::CheckInPlace(_) | Stage::Route(_) | Stage::Cleanup(_)
+        );
+        assert!(is_retried || !goes_on, "promise 1: red or uncommitted");
+        assert_ne!(after.status, Status::Completed, "promise 1: red or uncommitted");
     }
 
     // 2. A kill loses no job and no work, and lands nothing twice.
@@ -351,11 +341,9 @@ fn check(before: &Job, input: &Move, after: &Job, truth: &Truth, world: &World) 
     // 6. The base moves only from the tip that the candidate was built on, and never in place.
     if let Stage::Land(landing) = stage {
         assert_eq!(landing.cleared.range().from, commit("onto"), "promise 6");
-        assert_eq!(landing.cleared.candidate().built_on, BuiltOn::Base, "promise 6");
-        assert!(
-            !landing.cleared.candidate().is_remote && !after.workspace().is_in_place(),
-            "promise 6"
-        );
+        let candidate = landing.cleared.candidate();
+        assert_eq!(candidate.built_on, BuiltOn::Base, "promise 6");
+        assert!(!candidate.is_remote && !after.workspace().is_in_place(), "promise 6");
     }
 
     // Nobody pays for what a job ahead may have caused, and nothing lands before the jobs that it is built on.
@@ -384,14 +372,6 @@ fn check(before: &Job, input: &Move, after: &Job, truth: &Truth, world: &World) 
     assert!(has_advice || !truth.has_unheard_advice, "their advice");
 }
 
-fn happen(world: &mut World, input: Move) -> bool {
-    match input {
-        Move::Step(report) => world.try_report(report),
-        Move::Person(request) => world.try_request(request),
-        Move::Queue(notice) => world.try_notice(notice),
-    }
-}
-
 /// Tries everything in each stage that it comes to, and goes on by one thing that was not refused.
 fn walk(config: &str, in_place: bool, dice: &[u32], visited: &mut BTreeSet<String>) {
     let mut world = World::new(config);
@@ -414,7 +394,12 @@ fn walk(config: &str, in_place: bool, dice: &[u32], visited: &mut BTreeSet<Strin
         let mut ways = Vec::new();
         for input in every_move(truth.head, truth.commits_made + 1) {
             world.job = before.clone();
-            if !happen(&mut world, input.clone()) {
+            let has_happened = match input.clone() {
+                Move::Step(report) => world.try_report(report),
+                Move::Person(request) => world.try_request(request),
+                Move::Queue(notice) => world.try_notice(notice),
+            };
+            if !has_happened {
                 continue;
             }
             let mut truth = truth.clone();

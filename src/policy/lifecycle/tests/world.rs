@@ -48,11 +48,7 @@ pub fn ended(outcome: Outcome, verdict: Option<Verdict>) -> Box<LaunchResult> {
 
 /// A clean room whose commits end at `head`.
 pub fn found(head: impl ToString) -> Box<WorkspaceState> {
-    Box::new(WorkspaceState {
-        head: Some(commit(head)),
-        has_result: true,
-        ..WorkspaceState::default()
-    })
+    Box::new(WorkspaceState { head: Some(commit(head)), has_result: true, ..Default::default() })
 }
 
 pub fn rebased(tip: impl ToString) -> StepOutcome {
@@ -93,13 +89,8 @@ pub fn routed() -> StepOutcome {
 
 fn failure(command: &str, status: u8) -> CommandFailure {
     let how = format!("exited with status {status}");
-    CommandFailure {
-        command: command.into(),
-        how,
-        output: "no".into(),
-        cannot_run: status == 127,
-        in_setup: false,
-    }
+    let (command, output) = (command.into(), "no".into());
+    CommandFailure { command, how, output, cannot_run: status == 127, in_setup: false }
 }
 
 pub fn red() -> StepOutcome {

@@ -39,10 +39,8 @@ impl Case {
     }
 
     fn usage(&mut self) -> &mut Usage {
-        self.machine
-            .agent_usage
-            .usage
-            .get_or_insert(Usage { at: Some(at("11:00")), ..Usage::default() })
+        let reading = Usage { at: Some(at("11:00")), ..Usage::default() };
+        self.machine.agent_usage.usage.get_or_insert(reading)
     }
 
     fn five_hour(&mut self, utilization: f64, reset: &str) {
@@ -193,13 +191,23 @@ const SEVERAL: &str = "
     agents.cheap = { model = 'haiku', fallback = ['default'] }";
 
 impl Case {
-    fn hold_agent(&mut self, name: &str, until: &str) -> &mut StoredHold {
-        let held = self.stop(Reason::RateLimited, until);
-        held.agent_name = Some(name.to_owned()).filter(|name| name != "default");
-        held
+    fn hold_agent(&mut self, name: &str, until: &str) -> &mut Case {
+        let name = Some(name.to_owned()).filter(|name| name != "default");
+        self.stop(Reason::RateLimited, until).agent_name = name;
+        self
     }
 
-    fn review(&mut self) {
+    fn ask_for(&mut self, agent: &str) -> &mut Case {
+        self.job.asked_agent = Some(agent.into());
+        self
+    }
+
+    fn back_off_from_default(&mut self) {
+        self.job.not_before = Some(at("12:30"));
+        self.job.work.troubled_by = Some("default".into());
+    }
+
+    fn review(&mut self) -> &mut Case {
         let review = Review {
             approval: Approval::new(Approver::Agent),
             work: Range { from: Commit::new("a"), to: Commit::new("b") },
@@ -208,6 +216,7 @@ impl Case {
         };
         let resume_point = ResumePoint::to_launch(Purpose::Review(Box::new(review)));
         self.job.set_stage(Stage::queued(resume_point, None));
+        self
     }
 
     fn configure(&mut self, more: &str) {
@@ -224,33 +233,22 @@ impl Case {
 
 #[test]
 fn a_job_gets_the_first_free_agent_that_is_fit_for_it_and_a_model_that_it_knows() {
-    fn hold_two(case: &mut Case) {
-        case.hold_agent("default", "14:00");
-        case.hold_agent("script", "13:00");
+    fn hold_two(case: &mut Case) -> &mut Case {
+        case.hold_agent("default", "14:00").hold_agent("script", "13:00")
     }
     let table: &[Row] = &[
         ("default opus", |_| {}),
         ("default opus", |c| _ = c.hold_agent("work", "14:00")),
         ("script sonnet", |c| _ = c.hold_agent("default", "14:00")),
-        ("codex -", hold_two),
-        ("work opus", |c| {
-            c.hold_agent("default", "14:00");
-            c.job.work.has_few_tools = true;
-        }),
+        ("codex -", |c| _ = hold_two(c)),
+        ("work opus", |c| c.hold_agent("default", "14:00").job.work.has_few_tools = true),
         ("rate_limited 13:00:00Z", |c| {
-            hold_two(c);
-            c.hold_agent("codex", "15:00");
-            c.hold_agent("work", "16:00");
+            hold_two(c).hold_agent("codex", "15:00").hold_agent("work", "16:00");
         }),
-        ("default opus", |c| {
-            c.job.asked_agent = Some("cheap".into());
-            c.hold_agent("cheap", "14:00");
-        }),
+        ("default opus", |c| _ = c.ask_for("cheap").hold_agent("cheap", "14:00")),
         // A fallback's own fallbacks are not tried.
         ("rate_limited 14:00:00Z", |c| {
-            c.job.asked_agent = Some("cheap".into());
-            c.hold_agent("cheap", "14:00");
-            c.hold_agent("default", "15:00");
+            c.ask_for("cheap").hold_agent("cheap", "14:00").hold_agent("default", "15:00");
         }),
         ("work opus", |c| {
             c.job.agent = Some("work".into());
@@ -258,33 +256,16 @@ fn a_job_gets_the_first_free_agent_that_is_fit_for_it_and_a_model_that_it_knows(
             c.job.work.briefed = true;
         }),
         ("probe", |c| c.probe(Status::Running)),
-        ("transient 12:30:00Z", |c| {
-            c.job.not_before = Some(at("12:30"));
-            c.job.work.troubled_by = Some("default".into());
-        }),
-        ("codex -", |c| {
-            hold_two(c);
-            c.job.not_before = Some(at("12:30"));
-            c.job.work.troubled_by = Some("default".into());
-        }),
-        ("config_mismatch", |c| c.job.asked_agent = Some("gone".into())),
-        ("default opus", Case::review),
-        ("codex -", |c| {
-            c.review();
-            c.hold_agent("default", "14:00");
-        }),
-        ("default sonnet", |c| {
-            c.review();
-            c.job.asked_agent = Some("script".into());
-        }),
+        ("transient 12:30:00Z", Case::back_off_from_default),
+        ("codex -", |c| hold_two(c).back_off_from_default()),
+        ("config_mismatch", |c| _ = c.ask_for("gone")),
+        ("default opus", |c| _ = c.review()),
+        ("codex -", |c| _ = c.review().hold_agent("default", "14:00")),
+        ("default sonnet", |c| _ = c.review().ask_for("script")),
         ("codex gpt", |c| {
-            c.review();
-            c.configure("project = { reviewer_agent = 'codex', reviewer_model = 'gpt' }");
+            c.review().configure("project = { reviewer_agent = 'codex', reviewer_model = 'gpt' }");
         }),
-        ("cheap haiku", |c| {
-            c.review();
-            c.configure("project.reviewer_agent = 'cheap'");
-        }),
+        ("cheap haiku", |c| c.review().configure("project.reviewer_agent = 'cheap'")),
     ];
     for (index, (expected, arrange)) in table.iter().enumerate() {
         let mut case = Case::default();

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use crate::config::{Config, Isolation, Order};
 use crate::job::{Hold, Job, Next, Reason, Status};
 use crate::policy::declared;
@@ -100,17 +102,12 @@ pub struct Waves<'a> {
 
 impl<'a> Waves<'a> {
     pub fn new(live: impl Iterator<Item = &'a Job>, graph: &'a Graph<'a>, order: Order) -> Self {
-        let mut waves = Waves { graph, open: HashMap::new() };
+        let waves = Waves { graph, open: HashMap::new() };
+        let open = live.filter(|job| order == Order::Groups && keeps_group_open(job));
+        let groups = open.map(|job| (job.project(), (waves.group(job), job))).into_grouping_map();
         // Within a group, the job worth naming is the one that needs a person.
-        let rank = |(group, job): (i64, &Job)| (group, job.status != Status::Failed);
-        for job in live.filter(|job| order == Order::Groups && keeps_group_open(job)) {
-            let own = (waves.group(job), job);
-            let first = waves.open.entry(job.project()).or_insert(own);
-            if rank(own) < rank(*first) {
-                *first = own;
-            }
-        }
-        waves
+        let open = groups.min_by_key(|_, (group, job)| (*group, job.status != Status::Failed));
+        Waves { graph, open }
     }
 
     /// A fix plan takes its original's group.
@@ -211,7 +208,6 @@ fn declared_by(job: &Job) -> impl Iterator<Item = PathBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::job::Status;
 
     fn job(cwd: &str, file: &str) -> Job {
         let job = Job::new("a".parse().unwrap(), Status::Pending);

@@ -1,5 +1,3 @@
-use std::collections::HashSet;
-
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -18,6 +16,10 @@ fn with(line: &str, mut row: Value) -> Job {
     (row["slug"], row["status"], row["dependsOn"]) =
         (json!(slug), json!(words[1]), json!(words[2..]));
     serde_json::from_value(row).unwrap()
+}
+
+fn quiet(line: &str) -> Job {
+    with(line, json!({"quietMachine": true}))
 }
 
 fn jobs(lines: &str) -> Vec<Job> {
@@ -185,7 +187,6 @@ fn a_project_that_runs_in_place_runs_one_job() {
 
 #[test]
 fn a_ready_quiet_job_lets_the_machine_drain_and_runs_alone() {
-    let quiet = |line| with(line, json!({"quietMachine": true}));
     let cases = [
         (vec![quiet("9-q pending"), job("r/1-a pending")], "9-q 1-a:quiet_machine<9-q"),
         (vec![quiet("8-q pending"), quiet("9-q pending")], "8-q 9-q:quiet_machine<8-q"),
@@ -212,11 +213,7 @@ fn a_quiet_job_that_cannot_start_stops_no_other() {
 
 #[test]
 fn the_claim_ignores_turns_and_counts_a_cancelled_job_that_is_still_dying() {
-    let mut rows = vec![
-        job("1-a pending"),
-        job("2-b pending"),
-        with("3-q pending", json!({"quietMachine": true})),
-    ];
+    let mut rows = vec![job("1-a pending"), job("2-b pending"), quiet("3-q pending")];
     assert_eq!(may_start(&rows[1], &rows, &config("slots = 1")), None);
     rows[0] = with("1-a cancelled", json!({"runtime": {"pid": 5}}));
     assert_eq!(may_start(&rows[1], &rows, &config("slots = 1")).unwrap().reason, Reason::Slots);
@@ -250,13 +247,11 @@ fn any_queue() -> impl Strategy<Value = Vec<Job>> {
     let names = prop::collection::vec("([0-5]-)?[a-d]", 0..2);
     let row = ("[pq]/[0-5]-[a-d]", prop::sample::select(statuses), names, 0..12, 0..12);
     prop::collection::vec(row, 0..16).prop_map(|rows| {
-        let mut seen = HashSet::new();
-        let rows = rows.into_iter().filter(|row| seen.insert(row.0.clone()));
         let job = |(slug, status, names, quiet, place): (String, &str, Vec<String>, i32, i32)| {
             let row = json!({"quietMachine": quiet == 0, "inPlace": place == 0});
             Job { depends_on: names, ..with(&format!("{slug} {status}"), row) }
         };
-        rows.map(job).collect()
+        rows.into_iter().unique_by(|row| row.0.clone()).map(job).collect()
     })
 }
 
