@@ -6,18 +6,18 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Error, Result};
 
 use crate::config::Config;
-use crate::intake::create::place::{Place, real_directory};
+use crate::intake::create::place::real_directory;
 use crate::intake::create::{self, links, lint, locate, mark_as_read, place_of, stamp_of};
-use crate::job::{Job, Slug, Status};
+use crate::job::{Job, Status};
 use crate::policy::lifecycle::{Input, Request, refuse};
 use crate::prd::{self, Spec};
-use crate::store::{ProjectDir, Store, file};
+use crate::store::{Store, file};
 use crate::util::error::{hint_of, misuse, refusal, warn};
 use crate::util::text::shell_word;
 
@@ -70,11 +70,16 @@ pub fn edit(store: &Store, config: &Config, job: &Job, change: &Change) -> Resul
         Change::Set(pairs) => save(&with_pairs(&old, pairs)?),
         Change::Replace(new) => save(new),
         Change::InEditor => {
-            let draft = Draft::new(&project, &job.slug, &old)?;
-            let saved = draft.edit().and_then(|new| save(&new));
+            // The editor works on a copy, so that a tick never sees a half-made edit. The copy is
+            // in the store, where not even a reboot loses it.
+            let unique = uuid::Uuid::new_v4().as_fields().0;
+            let draft = project.path.join(format!("edits/{}.{unique:08x}.md", job.slug));
+            file::write(&draft, &old)?;
+            let saved = run_editor(&draft).and_then(|new| save(&new));
+            let is_edited = || create::read_bounded(&draft).map_or(draft.exists(), |it| it != old);
             match saved {
-                Err(error) if draft.differs_from(&old) => Err(kept(&error, job, &draft.path)),
-                _ => file::remove(&draft.path).and(saved),
+                Err(error) if is_edited() => Err(kept(&error, job, &draft)),
+                _ => file::remove(&draft).and(saved),
             }
         }
     }
@@ -140,13 +145,10 @@ pub fn adopt(store: &Store, config: &Config, job: &Job) -> Result<Job> {
     }
     let (path, stamp) = locate(&store.project(job.project()), job)?.ok_or_else(|| no_file(job))?;
     let bytes = create::read_bounded(&path)?;
-    let check = || -> Result<(Spec, Place)> {
-        let spec = prd::parse(&bytes)?.spec;
-        check_runnable(job, &spec, Some(&spec))?;
-        let place = place_of(job, &spec, job.base.as_deref())?;
-        Ok((spec, place))
-    };
-    let (spec, place) = check().with_context(|| path.display().to_string())?;
+    let named = || path.display().to_string();
+    let spec = prd::parse(&bytes).with_context(named)?.spec;
+    check_runnable(job, &spec, Some(&spec)).with_context(named)?;
+    let place = place_of(job, &spec, job.base.as_deref()).with_context(named)?;
 
     let txn = store.lock()?;
     let mut job = txn.existing(&job.id())?;
@@ -162,44 +164,25 @@ pub fn adopt(store: &Store, config: &Config, job: &Job) -> Result<Job> {
     Ok(job)
 }
 
-/// The copy of a PRD that the editor works on, so that a tick never sees a half-made edit. It is kept
-/// in the store, where not even a reboot loses it.
-struct Draft {
-    path: PathBuf,
-}
-
-impl Draft {
-    fn new(project: &ProjectDir, slug: &Slug, text: &[u8]) -> Result<Draft> {
-        let unique = uuid::Uuid::new_v4().as_fields().0;
-        let path = project.path.join(format!("edits/{slug}.{unique:08x}.md"));
-        file::write(&path, text)?;
-        Ok(Draft { path })
+/// Runs the editor, and returns the file's contents afterwards.
+fn run_editor(path: &Path) -> Result<Vec<u8>> {
+    let chosen = |name| std::env::var(name).ok().filter(|editor| !editor.trim().is_empty());
+    let editor = chosen("VISUAL").or_else(|| chosen("EDITOR"));
+    let editor = editor.or_else(|| io::stderr().is_terminal().then(|| "vi".into()));
+    let hint = "set EDITOR, or use --set KEY=VALUE";
+    let editor = editor.ok_or_else(|| misuse("there is no editor to run", hint))?;
+    // Our stdin may have been job rows, and our stdout is for job rows alone.
+    let keyboard = File::open("/dev/tty").ok().filter(|_| !io::stdin().is_terminal());
+    let status = Command::new("/bin/sh")
+        .args(["-c", &format!("{editor} \"$@\""), &editor])
+        .arg(path)
+        .stdin(keyboard.map_or_else(Stdio::inherit, Stdio::from))
+        .stdout(io::stderr())
+        .status()
+        .context("cannot run /bin/sh")?;
+    if !status.success() {
+        let what = format!("the editor `{editor}` failed ({status}), so nothing was changed");
+        return Err(refusal(what, "check VISUAL and EDITOR, or use --set KEY=VALUE"));
     }
-
-    /// Runs the editor, and returns the file's contents afterwards.
-    fn edit(&self) -> Result<Vec<u8>> {
-        let chosen = |name| std::env::var(name).ok().filter(|editor| !editor.trim().is_empty());
-        let editor = chosen("VISUAL").or_else(|| chosen("EDITOR"));
-        let editor = editor.or_else(|| io::stderr().is_terminal().then(|| "vi".into()));
-        let hint = "set EDITOR, or use --set KEY=VALUE";
-        let editor = editor.ok_or_else(|| misuse("there is no editor to run", hint))?;
-        // Our stdin may have been job rows, and our stdout is for job rows alone.
-        let keyboard = File::open("/dev/tty").ok().filter(|_| !io::stdin().is_terminal());
-        let status = Command::new("/bin/sh")
-            .args(["-c", &format!("{editor} \"$@\""), &editor])
-            .arg(&self.path)
-            .stdin(keyboard.map_or_else(Stdio::inherit, Stdio::from))
-            .stdout(io::stderr())
-            .status()
-            .context("cannot run /bin/sh")?;
-        if !status.success() {
-            let what = format!("the editor `{editor}` failed ({status}), so nothing was changed");
-            return Err(refusal(what, "check VISUAL and EDITOR, or use --set KEY=VALUE"));
-        }
-        create::read_bounded(&self.path)
-    }
-
-    fn differs_from(&self, text: &[u8]) -> bool {
-        create::read_bounded(&self.path).map_or_else(|_| self.path.exists(), |own| own != text)
-    }
+    create::read_bounded(path)
 }

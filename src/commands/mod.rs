@@ -22,23 +22,11 @@ pub use stop::{archive, mark_done, mark_read, name_those_held_up, take, wait_unt
 
 /// Applies a person's request under the store's lock, and returns the job's new row.
 pub fn ask(store: &Store, job: &Job, request: Request) -> Result<Job> {
-    change(store, job, |txn, job| txn.advance(job, Input::Person(request)))
+    change(&store.lock()?, job, |txn, job| txn.advance(job, Input::Person(request)))
 }
 
 /// Reads the job again under the lock, from history if need be, and lets `change` store it.
-fn change(
-    store: &Store,
-    job: &Job,
-    change: impl FnOnce(&Txn, &mut Job) -> Result<()>,
-) -> Result<Job> {
-    change_within(&store.lock()?, job, change)
-}
-
-fn change_within(
-    txn: &Txn,
-    job: &Job,
-    change: impl FnOnce(&Txn, &mut Job) -> Result<()>,
-) -> Result<Job> {
+fn change(txn: &Txn, job: &Job, change: impl FnOnce(&Txn, &mut Job) -> Result<()>) -> Result<Job> {
     let project = txn.project(job.project());
     let mut job = project.find(&job.slug)?.unwrap_or_else(|| job.clone());
     change(txn, &mut job)?;

@@ -111,13 +111,10 @@ fn restart_stopped(pending: &[Job]) {
 pub fn name_pauses<'a>(left: impl IntoIterator<Item = &'a ScopedPause>) {
     for ScopedPause { scope, .. } in left {
         let project = scope.project.to_string_lossy();
-        let job =
-            scope.slug.as_ref().map(|slug| shell_word(slug.as_str()) + " ").unwrap_or_default();
-        let what = scope.slug.as_ref().map_or(&*project, |slug| slug.as_str());
-        say(format_args!(
-            "{what} is still paused: `sm-queue resume {job}--cwd {}`",
-            shell_word(&project)
-        ));
+        let slug = scope.slug.as_ref().map(|slug| slug.as_str());
+        let job = slug.map(|slug| shell_word(slug) + " ").unwrap_or_default();
+        let (what, project) = (slug.unwrap_or(&project), shell_word(&project));
+        say(format_args!("{what} is still paused: `sm-queue resume {job}--cwd {project}`"));
     }
 }
 

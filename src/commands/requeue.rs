@@ -29,15 +29,13 @@ pub fn reset(
     force: bool,
 ) -> Result<Job> {
     let mut follow_up = None;
-    let job = change(store, job, |txn, job| match message {
-        Some(message) if job.status == Status::Completed && !force => {
+    let job = change(&store.lock()?, job, |txn, job| {
+        if let Some(message) = message.filter(|_| job.status == Status::Completed && !force) {
             follow_up = Some(add_follow_up(txn, job, message)?);
-            Ok(())
+            return Ok(());
         }
-        _ => {
-            let message = message.map(String::from);
-            txn.advance(job, Input::Person(Request::Reset { message, fresh, force }))
-        }
+        let message = message.map(String::from);
+        txn.advance(job, Input::Person(Request::Reset { message, fresh, force }))
     })?;
     Ok(follow_up.unwrap_or(job))
 }
@@ -122,7 +120,7 @@ pub fn accept(store: &Store, job: &Job, force: bool, is_read: bool) -> Result<Jo
         && inspect::inspect(store, &repo, job, &mut job.workspace().clone(), how)?.holds_work();
     let mut below = Vec::new();
     unapproved_below(store, job, &mut below)?;
-    change(store, job, |txn, now| {
+    change(&store.lock()?, job, |txn, now| {
         let has_work = has_work && now.status == job.status;
         now.read_at = is_read.then(Time::now).or(now.read_at);
         txn.advance(now, Input::Person(Request::Accept { force, has_work }))?;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::{change, change_within};
+use super::change;
 use crate::config::Config;
 use crate::intake::create;
 use crate::job::{Commit, Job, Range, Status};
@@ -82,7 +82,7 @@ fn take_back(
 
     let mut undo = Job::default();
     let mut rows = Vec::new();
-    let reverted = change(store, job, |txn, now| {
+    let reverted = change(&store.lock()?, job, |txn, now| {
         if now.status != Status::Completed {
             let what = format!("has become {}", now.status);
             return Err(refuse(now, &what, "`sm-status show JOB` says where it stands"));
@@ -94,7 +94,7 @@ fn take_back(
         let request = Input::Person(Request::Revert { by: undo.slug.clone() });
         let cancel = |txn: &Txn, job: &mut Job| txn.advance(job, request.clone());
         for job in &above {
-            rows.extend(or_report(change_within(txn, job, cancel)));
+            rows.extend(or_report(change(txn, job, cancel)));
         }
         // A fix plan and the job that it fixed landed the same commits, as do jobs that were merged as one.
         for mut other in txn.project(now.project()).jobs()?.jobs {
@@ -128,21 +128,18 @@ fn name_dependents(store: &Store, rows: &[Job]) -> Result<()> {
     for job in closure.dependents(&reverted, |_| true) {
         let is_held = held.contains(&job.id());
         let name = shell_word(job.slug.as_str());
-        match job.status {
-            Status::Pending if is_held => {
-                say(format_args!("{name} depends on it, and is now held"))
+        let state = match job.status {
+            Status::Pending if is_held => "is now held".into(),
+            Status::Completed if job.landed().is_some() => {
+                format!("has already landed; `sm-queue revert {name}` takes it back too")
             }
-            Status::Completed if job.landed().is_some() => say(format_args!(
-                "{name} depends on it, and has already landed; `sm-queue revert {name}` takes it back too"
-            )),
             status if is_held && status.is_active() && !job.workspace().is_in_place() => {
-                say(format_args!("{name} depends on it, and will be held before it lands"));
+                "will be held before it lands".into()
             }
-            status if !status.is_finished() => {
-                say(format_args!("{name} depends on it, and is {status}"));
-            }
-            _ => {}
-        }
+            status if !status.is_finished() => format!("is {status}"),
+            _ => continue,
+        };
+        say(format_args!("{name} depends on it, and {state}"));
     }
     Ok(())
 }

@@ -18,7 +18,7 @@ use crate::{repo, run};
 
 /// Parks a job for a person to finish in its workspace.
 pub fn take(store: &Store, job: &Job) -> Result<Job> {
-    change(store, job, |txn, job| {
+    change(&store.lock()?, job, |txn, job| {
         let has_workspace = repo::is_ready(store, job);
         txn.advance(job, Input::Person(Request::Take { has_workspace }))
     })

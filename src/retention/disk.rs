@@ -62,9 +62,6 @@ pub fn remove_tree(path: &Path) -> Result<bool> {
 }
 
 fn files(path: &Path) -> impl Iterator<Item = walkdir::Metadata> {
-    walk(path).filter_map(|entry| entry.metadata().ok()).filter(|found| found.is_file())
-}
-
-fn walk(path: &Path) -> impl Iterator<Item = walkdir::DirEntry> {
-    WalkDir::new(path).follow_root_links(false).into_iter().flatten()
+    let entries = WalkDir::new(path).follow_root_links(false).into_iter().flatten();
+    entries.filter_map(|entry| entry.metadata().ok()).filter(|found| found.is_file())
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::{Action, ActionKind, Sweep, disk};
+use super::{ActionKind, Sweep, SweepAction, disk};
 use crate::intake::import::backup;
 use crate::job::Job;
 use crate::kg;
@@ -42,17 +42,16 @@ pub fn back_up(sweep: &mut Sweep) -> Result<()> {
         if sweep.apply {
             file::write(&path, &bytes)?;
         }
-        let action = Action::new(ActionKind::Backup, path, "there is none from today");
-        (sweep.tell)(Action { bytes: bytes.len() as u64, ..action });
+        let action = ActionKind::Backup.on(&path, "there is none from today");
+        (sweep.tell)(SweepAction { bytes: bytes.len() as u64, ..action });
         keep -= 1;
     }
     backups.sort();
     backups.truncate(backups.len().saturating_sub(keep));
     for (_, path) in backups {
         let why = format!("there are {BACKUPS_KEPT} newer ones");
-        sweep.take(Action::new(ActionKind::RemoveBackup, path.clone(), why), || {
-            file::remove(&path).map(|()| true)
-        });
+        let action = ActionKind::RemoveBackup.on(&path, why);
+        sweep.take(action, || file::remove(&path).map(|()| true));
     }
     Ok(())
 }
@@ -72,8 +71,7 @@ pub fn remove_leftovers(sweep: &mut Sweep) -> Result<()> {
                 entry.metadata.is_file() && Time::now().since(entry.modified()) > LONGEST_WRITE;
             if entry.name.starts_with(LEFTOVER) && (is_run || is_stale) {
                 let path = &entry.path;
-                let action =
-                    Action::new(ActionKind::RemoveLeftover, path.clone(), "a crash left it");
+                let action = ActionKind::RemoveLeftover.on(path, "a crash left it");
                 sweep.take(action, || {
                     let removed = if is_run { tree::remove(path) } else { fs::remove_file(path) };
                     Ok(file::optional(removed, path)?.is_some())
@@ -90,7 +88,7 @@ pub fn rotate_logs(sweep: &mut Sweep) -> Result<()> {
     let why = format!("it is over {} MiB", ROTATE_AT_BYTES >> 20);
     let is_large = || disk::size(&events) >= ROTATE_AT_BYTES;
     if is_large() {
-        sweep.take(Action::new(ActionKind::Rotate, events.clone(), &why), || {
+        sweep.take(ActionKind::Rotate.on(&events, &why), || {
             // Events are appended under this lock.
             let _txn = store.lock()?;
             let rotated = is_large().then(|| file::rename(&events, &store.rotated_events_file()));
@@ -100,9 +98,8 @@ pub fn rotate_logs(sweep: &mut Sweep) -> Result<()> {
     if disk::is_inside(store, &store.prompt_log())
         && let Some(bytes) = kg::rotate_prompt_log(store, ROTATE_AT_BYTES, sweep.apply)?
     {
-        let action =
-            Action::new(ActionKind::Rotate, store.prompt_log(), why + ", and all ingested");
-        (sweep.tell)(Action { bytes, ..action });
+        let action = ActionKind::Rotate.on(&store.prompt_log(), why + ", and all ingested");
+        (sweep.tell)(SweepAction { bytes, ..action });
     }
     Ok(())
 }
@@ -134,9 +131,8 @@ pub fn trim_warm_pool(sweep: &mut Sweep) -> Result<()> {
             } else {
                 continue;
             };
-            sweep.take(Action::new(ActionKind::RemoveWarmRoom, entry.path.clone(), why), || {
-                remove_warm(&entry.path)
-            });
+            let action = ActionKind::RemoveWarmRoom.on(&entry.path, why);
+            sweep.take(action, || remove_warm(&entry.path));
         }
     }
     Ok(())

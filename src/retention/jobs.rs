@@ -1,15 +1,14 @@
 //! Removes the worktrees of finished jobs, and archives their rows and PRDs.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::Path;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 
-use super::{Action, ActionKind, Sweep, disk, ended_at, is_over};
+use super::{ActionKind, Sweep, SweepAction, disk, ended_at, is_over};
 use crate::job::{Job, JobId, Slug, Status};
 use crate::policy::schedule::pick::{holds_a_wave, original};
 use crate::repo;
-use crate::store::tick_request::Interval;
 use crate::store::{ProjectDir, Store};
 use crate::util::error::or_report;
 use crate::util::time::brief;
@@ -27,19 +26,16 @@ pub fn remove_worktrees(sweep: &mut Sweep) -> Result<()> {
         rooms.retain(|room| trees.iter().all(|tree| tree.name != room.name));
         trees.append(&mut rooms);
         for tree in trees {
-            let Some(slug) = tree.name.parse().ok().filter(|_| tree.metadata.is_dir()) else {
-                continue;
-            };
-            let job = or_report(project.find(&slug)).flatten();
+            let slug = tree.name.parse().ok().filter(|_| tree.metadata.is_dir());
+            let job = slug.and_then(|slug| or_report(project.find(&slug))?);
             let Some(job) = job.filter(|job| is_over(store, job) && sweep.covers(&job.id())) else {
                 continue;
             };
             let why = format!("its job is {}", job.status);
-            let action = Action::new(ActionKind::RemoveWorktree, tree.path, why).of(&job.id());
+            let action = ActionKind::RemoveWorktree.on(&tree.path, why).of(&job.id());
             // Git must not run under the store's lock, so the job may be reset meanwhile. Blocking
             // ticks keeps it from starting in the worktree that is being removed.
-            let interval = sweep.apply.then(|| Interval::begin(store)).transpose();
-            let _interval = interval.context("worktrees were kept")?;
+            let _ticks = sweep.block_ticks("worktrees were kept")?;
             sweep.take(action, || retire(store, &project, &job.slug));
         }
     }
@@ -48,15 +44,12 @@ pub fn remove_worktrees(sweep: &mut Sweep) -> Result<()> {
 
 /// Returns the jobs that went to history, or would.
 pub fn archive_jobs(sweep: &mut Sweep) -> Vec<Job> {
-    let mut projects: BTreeMap<&Path, Vec<&Job>> = BTreeMap::new();
-    for job in sweep.live.values() {
-        projects.entry(job.project()).or_default().push(job);
-    }
-    let due: Vec<Vec<Job>> =
-        projects.into_values().map(|jobs| due_for_history(sweep, jobs)).collect();
+    let projects = sweep.live.values().into_group_map_by(|job| job.project());
+    let projects = projects.into_iter().sorted_by_key(|(root, _)| *root);
+    let due: Vec<Vec<Job>> = projects.map(|(_, jobs)| due_for_history(sweep, jobs)).collect();
     let mut archived = Vec::new();
     for batch in due.iter().flat_map(|jobs| jobs.chunks(BATCH)) {
-        let mut actions: Vec<Action> = batch.iter().map(|job| archiving(sweep, job)).collect();
+        let mut actions: Vec<SweepAction> = batch.iter().map(|job| archiving(sweep, job)).collect();
         let moved = if sweep.apply { archive(sweep.store, batch) } else { Ok(batch.to_vec()) };
         let moved = or_report(moved).unwrap_or_default();
         actions.retain(|action| moved.iter().any(|job| action.slug.as_ref() == Some(&job.slug)));
@@ -70,10 +63,8 @@ pub fn archive_jobs(sweep: &mut Sweep) -> Vec<Job> {
 fn due_for_history(sweep: &Sweep, mut jobs: Vec<&Job>) -> Vec<Job> {
     jobs.sort_by_key(|job| job.slug.order());
     let holds_a_wave = holds_a_wave(&jobs, sweep.config.schedule.order);
-    let is_old = |job: &Job| {
-        ended_at(job)
-            .is_some_and(|ended| sweep.now.since(ended) >= sweep.config.retention.history_after)
-    };
+    let cutoff = sweep.config.retention.history_after;
+    let is_old = |job: &Job| ended_at(job).is_some_and(|ended| sweep.now.since(ended) >= cutoff);
     let mut due = Vec::new();
     let mut being_fixed = HashSet::new();
     for (job, holds_a_wave) in jobs.into_iter().zip(holds_a_wave) {
@@ -90,10 +81,10 @@ fn due_for_history(sweep: &Sweep, mut jobs: Vec<&Job>) -> Vec<Job> {
     due
 }
 
-fn archiving(sweep: &Sweep, job: &Job) -> Action {
+fn archiving(sweep: &Sweep, job: &Job) -> SweepAction {
     let file = sweep.store.project(job.project()).job_file(&job.slug);
     let why = format!("{} for over {}", job.status, brief(sweep.config.retention.history_after));
-    Action { path: None, ..Action::new(ActionKind::ArchiveJob, file, why).of(&job.id()) }
+    SweepAction { path: None, ..ActionKind::ArchiveJob.on(&file, why).of(&job.id()) }
 }
 
 /// `archived` is what [`archive_jobs`] returned.
@@ -112,16 +103,12 @@ pub fn archive_prds(sweep: &mut Sweep, archived: &[Job]) -> Result<()> {
         let earlier = earlier.iter().filter(|job| !live.contains(&job.slug));
         let just_now = archived.iter().filter(|job| store.project(job.project()) == project);
         let completed = earlier.chain(just_now).filter(|job| job.status == Status::Completed);
-        let due: BTreeSet<JobId> =
-            completed.filter(|job| slugs.contains(job.slug.as_str())).map(Job::id).collect();
+        let ids = completed.filter(|job| slugs.contains(job.slug.as_str())).map(Job::id);
+        let due: BTreeSet<JobId> = ids.filter(|id| sweep.covers(id)).collect();
         for id in due {
-            if sweep.covers(&id) {
-                let path = project.prd_file(&id.slug);
-                let why = "its job is completed and in history";
-                sweep.take(Action::new(ActionKind::ArchivePrd, path, why).of(&id), || {
-                    store.lock()?.archive_prd(&id)
-                });
-            }
+            let why = "its job is completed and in history";
+            let action = ActionKind::ArchivePrd.on(&project.prd_file(&id.slug), why);
+            sweep.take(action.of(&id), || store.lock()?.archive_prd(&id));
         }
     }
     Ok(())

@@ -11,14 +11,15 @@ mod runs;
 mod saves;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 
 use crate::config::Config;
 use crate::job::{Job, JobId, Slug};
 use crate::store::Store;
+use crate::store::tick_request::Interval;
 use crate::util::error::{or_report, refusal, report};
 use crate::util::time::Time;
 pub use saves::{has_landed, is_repository, slugs_by_folder};
@@ -38,7 +39,7 @@ pub fn sweep(
     store: &Store,
     config: &Config,
     options: Options,
-    tell: &mut dyn FnMut(Action),
+    tell: &mut dyn FnMut(SweepAction),
 ) -> Result<()> {
     let listing = store.jobs()?;
     if !listing.damaged.is_empty() {
@@ -50,14 +51,15 @@ pub fn sweep(
         listing.jobs.into_iter().map(|job| (job.id(), job)).collect();
     let Options { apply, archive_prds, unlanded, now, only } = options;
     let only = only.map(|rows| scope(store, rows, &mut live, apply)).transpose()?;
-    let mut sweep = Sweep { store, config, apply, now, live, only, tell };
+    let seeds = live.values().filter_map(saves::seed_of).collect();
+    let mut sweep = Sweep { store, config, apply, unlanded, now, live, seeds, only, tell };
 
     if sweep.only.is_none() {
         // Nothing is removed unless the current queue could be backed up.
         files::back_up(&mut sweep)?;
     }
     // Saves go first: removing a worktree creates saves, which a dry run could not predict.
-    or_report(saves::remove_old(&mut sweep, unlanded));
+    or_report(saves::remove_old(&mut sweep));
     or_report(jobs::remove_worktrees(&mut sweep));
     let archived = jobs::archive_jobs(&mut sweep);
     if archive_prds {
@@ -100,24 +102,33 @@ struct Sweep<'a> {
     store: &'a Store,
     config: &'a Config,
     apply: bool,
+    unlanded: bool,
     now: Time,
     /// The jobs in the queue when the sweep began.
     live: HashMap<JobId, Job>,
+    /// The jobs whose work a fix plan or a revert may yet start from.
+    seeds: HashSet<JobId>,
     only: Option<HashSet<JobId>>,
-    tell: &'a mut dyn FnMut(Action),
+    tell: &'a mut dyn FnMut(SweepAction),
 }
 
-impl Sweep<'_> {
+impl<'a> Sweep<'a> {
     fn covers(&self, id: &JobId) -> bool {
         self.only.as_ref().is_none_or(|only| only.contains(id))
     }
 
     /// Runs `act`, unless this is a dry run, and reports the action. `act` returns false if the
     /// action no longer applies. An error is reported, and the sweep goes on.
-    fn take(&mut self, action: Action, act: impl FnOnce() -> Result<bool>) {
+    fn take(&mut self, action: SweepAction, act: impl FnOnce() -> Result<bool>) {
         if !self.apply || or_report(act()) == Some(true) {
             (self.tell)(action);
         }
+    }
+
+    /// Keeps ticks from starting any job until the result is dropped. `kept` names what is left
+    /// alone if that fails.
+    fn block_ticks(&self, kept: &'static str) -> Result<Option<Interval<'a>>> {
+        self.apply.then(|| Interval::begin(self.store)).transpose().context(kept)
     }
 }
 
@@ -136,7 +147,7 @@ fn ended_at(job: &Job) -> Option<Time> {
 /// One line of `sm-retention`'s output.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Serialize)]
-pub struct Action {
+pub struct SweepAction {
     pub action: ActionKind,
     pub slug: Option<Slug>,
     pub project: Option<PathBuf>,
@@ -164,20 +175,21 @@ pub enum ActionKind {
     Rotate,
 }
 
-impl Action {
+impl ActionKind {
     /// Measures the size of `path`, so call it before taking the action.
-    pub fn new(action: ActionKind, path: PathBuf, why: impl Into<String>) -> Action {
-        let bytes = disk::size(&path);
-        Action { path: Some(path), bytes, ..Action::without_path(action, why) }
+    fn on(self, path: &Path, why: impl Into<String>) -> SweepAction {
+        SweepAction { path: Some(path.into()), bytes: disk::size(path), ..self.without_path(why) }
     }
 
-    pub fn without_path(action: ActionKind, why: impl Into<String>) -> Action {
-        let refs = BTreeMap::new();
-        Action { action, slug: None, project: None, path: None, refs, bytes: 0, why: why.into() }
+    fn without_path(self, why: impl Into<String>) -> SweepAction {
+        let (refs, why) = (BTreeMap::new(), why.into());
+        SweepAction { action: self, slug: None, project: None, path: None, refs, bytes: 0, why }
     }
+}
 
-    pub fn of(self, job: &JobId) -> Action {
+impl SweepAction {
+    pub fn of(self, job: &JobId) -> SweepAction {
         let project = Some(job.project.clone()).filter(|root| !root.as_os_str().is_empty());
-        Action { slug: Some(job.slug.clone()), project, ..self }
+        SweepAction { slug: Some(job.slug.clone()), project, ..self }
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::disk::{self, StoreEntry};
 use super::files::LEFTOVER;
-use super::{Action, ActionKind, Sweep, is_over};
+use super::{ActionKind, Sweep, SweepAction, is_over};
 use crate::exec::crash;
 use crate::job::{Job, JobId, RunId};
 use crate::store::{RunDir, Store, file};
@@ -24,14 +24,12 @@ pub fn remove_old(sweep: &mut Sweep) -> Result<()> {
         sweep.live.values().filter_map(|job| Some((job.run_id.clone()?, job.id()))).collect();
     let mut seen = HashMap::new();
     for entry in disk::entries(store, &store.runs_dir())?.iter().rev() {
-        let Some(id) = entry.name.parse().ok().filter(|_| entry.metadata.is_dir()) else {
-            continue;
-        };
-        let Some(mut run) = or_report(Run::read(store, id)) else { continue };
+        let id = entry.name.parse().ok().filter(|_| entry.metadata.is_dir());
+        let Some(mut run) = id.and_then(|id| or_report(Run::read(store, id))) else { continue };
         run.owner = run.owner.or_else(|| latest.get(&run.id).cloned());
         if let Some(why) = removal_reason(sweep, &run, &mut seen) {
-            let action = Action::new(ActionKind::RemoveRun, entry.path.clone(), why);
-            sweep.take(run.owner.iter().fold(action, Action::of), || run.remove(store));
+            let action = ActionKind::RemoveRun.on(&entry.path, why);
+            sweep.take(run.owner.iter().fold(action, SweepAction::of), || run.remove(store));
         }
     }
     Ok(())

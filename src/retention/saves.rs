@@ -4,17 +4,16 @@
 //! A landed job's saves are only earlier versions of work that is on the base. Any other job's may be
 //! the only copy, so they are removed only on request. Saves that match no job are always kept.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::{Action, ActionKind, Sweep, disk, ended_at, is_over};
+use super::{ActionKind, Sweep, SweepAction, disk, ended_at, is_over};
 use crate::job::{Job, JobId, Reason, Slug, Status};
 use crate::policy::schedule::pick::original;
 use crate::repo::{RefEdits, RefInfo, Repo};
 use crate::store::ProjectDir;
-use crate::store::tick_request::Interval;
 use crate::util::error::or_report;
 use crate::util::time::{Time, brief};
 
@@ -41,112 +40,86 @@ pub fn is_repository(root: &Path) -> bool {
     root.join(".git").exists() || root.join("HEAD").is_file()
 }
 
-pub fn remove_old(sweep: &mut Sweep, unlanded: bool) -> Result<()> {
-    let seeds = seeds(sweep);
-    for directory in sweep.store.projects()? {
-        let Some(root) = or_report(directory.root()).flatten() else { continue };
+pub fn remove_old(sweep: &mut Sweep) -> Result<()> {
+    for project in sweep.store.projects()? {
+        let Some(root) = or_report(project.root()).flatten() else { continue };
         if sweep.only.as_ref().is_some_and(|only| only.iter().all(|id| id.project != root)) {
             continue;
         }
-        let has_repository = is_repository(&root);
-        let project = Project { directory, has_repository, unlanded, seeds: &seeds };
-        if has_repository {
-            or_report(project.remove_refs(sweep, &root));
+        if is_repository(&root) {
+            or_report(remove_refs(sweep, &project, &Repo::open(&root)));
+        } else if !sweep.unlanded {
+            // With the repository gone, a save may be the only copy even of work that landed.
+            continue;
         }
-        or_report(project.remove_damaged_worktrees(sweep));
+        or_report(remove_damaged_worktrees(sweep, &project));
     }
     Ok(())
 }
 
-/// The jobs whose work a fix plan or a revert may yet start from.
-fn seeds(sweep: &Sweep) -> HashSet<JobId> {
-    let open = sweep.live.values().filter(|job| job.status != Status::Completed);
-    let seed = |job: &Job| {
-        let slug = job.reverts.clone().or_else(|| original(job)?.parse().ok())?;
-        Some(JobId { project: job.project().to_owned(), slug })
-    };
-    open.filter_map(seed).collect()
+fn remove_refs(sweep: &mut Sweep, project: &ProjectDir, git: &Repo) -> Result<()> {
+    let folders = saves(git)?;
+    if folders.is_empty() {
+        return Ok(());
+    }
+    let owners = slugs_by_folder(project)?;
+    for (folder, Saves { refs, newest }) in folders {
+        let job = owners.get(&folder).and_then(|slug| job_that_is_due(sweep, project, slug));
+        let Some(job) = job.filter(|_| newest.is_none_or(|at| is_old(sweep, at))) else { continue };
+        // Delete the refs in one transaction, which fails if any has moved since it was read.
+        let edits =
+            refs.iter().fold(RefEdits::default(), |all, (name, id)| all.delete(name, Some(id)));
+        let action = ActionKind::RemoveSaves.without_path(why(sweep, &job));
+        let action = SweepAction { refs, ..action };
+        take(sweep, &job, action, || git.update_refs(edits).map(|()| true))?;
+    }
+    Ok(())
 }
 
-struct Project<'a> {
-    directory: ProjectDir,
-    /// If the repository is gone, a save may be the only copy even of work that landed.
-    has_repository: bool,
-    unlanded: bool,
-    seeds: &'a HashSet<JobId>,
+fn remove_damaged_worktrees(sweep: &mut Sweep, project: &ProjectDir) -> Result<()> {
+    let name = project.path.file_name().unwrap_or_default();
+    for tree in disk::entries(sweep.store, &sweep.store.worktrees_dir().join(name))? {
+        let slug = tree.name.rsplit_once("~damaged-").and_then(|(slug, _)| slug.parse().ok());
+        if let Some(slug) = slug.filter(|_| tree.metadata.is_dir())
+            && let Some(job) = job_that_is_due(sweep, project, &slug)
+            && disk::last_written(&tree.path).is_none_or(|at| is_old(sweep, at))
+        {
+            let action = ActionKind::RemoveDamagedWorktree.on(&tree.path, why(sweep, &job));
+            take(sweep, &job, action, || disk::remove_tree(&tree.path))?;
+        }
+    }
+    Ok(())
 }
 
-impl Project<'_> {
-    fn remove_refs(&self, sweep: &mut Sweep, root: &Path) -> Result<()> {
-        let git = Repo::open(root);
-        let folders = saves(&git)?;
-        if folders.is_empty() {
-            return Ok(());
-        }
-        let owners = slugs_by_folder(&self.directory)?;
-        for (folder, saves) in folders {
-            let job = owners.get(&folder).and_then(|slug| self.job_that_is_due(sweep, slug));
-            let Some(job) = job.filter(|_| saves.newest.is_none_or(|at| is_old(sweep, at))) else {
-                continue;
-            };
-            // Delete the refs in one transaction, which fails if any has moved since it was read.
-            let edits = saves
-                .refs
-                .iter()
-                .fold(RefEdits::default(), |all, (name, id)| all.delete(name, Some(id)));
-            let action = Action::without_path(ActionKind::RemoveSaves, why(sweep, &job));
-            self.take(sweep, &job, Action { refs: saves.refs, ..action }, || {
-                git.update_refs(edits).map(|()| true)
-            })?;
-        }
-        Ok(())
-    }
+/// Reads the job afresh, and returns it if its saves may be removed.
+fn job_that_is_due(sweep: &Sweep, project: &ProjectDir, slug: &Slug) -> Option<Job> {
+    let job = or_report(project.find(slug))??;
+    let is_due = (sweep.unlanded || has_landed(&job))
+        && sweep.covers(&job.id())
+        && !sweep.seeds.contains(&job.id())
+        && is_over(sweep.store, &job)
+        && ended_at(&job).is_some_and(|at| is_old(sweep, at));
+    is_due.then_some(job)
+}
 
-    fn remove_damaged_worktrees(&self, sweep: &mut Sweep) -> Result<()> {
-        let name = self.directory.path.file_name().unwrap_or_default();
-        for tree in disk::entries(sweep.store, &sweep.store.worktrees_dir().join(name))? {
-            let slug = tree.name.rsplit_once("~damaged-").and_then(|(slug, _)| slug.parse().ok());
-            let slug = slug.filter(|_| tree.metadata.is_dir());
-            let Some(job) = slug.and_then(|slug| self.job_that_is_due(sweep, &slug)) else {
-                continue;
-            };
-            if disk::last_written(&tree.path).is_none_or(|at| is_old(sweep, at)) {
-                let why = why(sweep, &job);
-                let action = Action::new(ActionKind::RemoveDamagedWorktree, tree.path.clone(), why);
-                self.take(sweep, &job, action, || disk::remove_tree(&tree.path))?;
-            }
-        }
-        Ok(())
+/// Removes a save while ticks are blocked, so that a job that is reset meanwhile can't start from it.
+fn take(
+    sweep: &mut Sweep,
+    job: &Job,
+    action: SweepAction,
+    act: impl FnOnce() -> Result<bool>,
+) -> Result<()> {
+    let _ticks = sweep.block_ticks("saved work was kept")?;
+    if job_that_is_due(sweep, &sweep.store.project(job.project()), &job.slug).is_some() {
+        sweep.take(action.of(&job.id()), act);
     }
+    Ok(())
+}
 
-    /// Reads the job afresh, and returns it if its saves may be removed.
-    fn job_that_is_due(&self, sweep: &Sweep, slug: &Slug) -> Option<Job> {
-        let job = or_report(self.directory.find(slug))??;
-        let is_due = (self.unlanded || (has_landed(&job) && self.has_repository))
-            && sweep.covers(&job.id())
-            && !self.seeds.contains(&job.id())
-            && is_over(sweep.store, &job)
-            && ended_at(&job).is_some_and(|at| is_old(sweep, at));
-        is_due.then_some(job)
-    }
-
-    /// Removes a save while ticks are blocked, so that a job that is reset meanwhile can't start
-    /// from it.
-    fn take(
-        &self,
-        sweep: &mut Sweep,
-        job: &Job,
-        action: Action,
-        remove: impl FnOnce() -> Result<bool>,
-    ) -> Result<()> {
-        let store = sweep.store;
-        let interval = sweep.apply.then(|| Interval::begin(store)).transpose();
-        let _interval = interval.context("saved work was kept")?;
-        if self.job_that_is_due(sweep, &job.slug).is_some() {
-            sweep.take(action.of(&job.id()), remove);
-        }
-        Ok(())
-    }
+/// The job whose work `job` may yet start from, if it is a fix plan or a revert.
+pub fn seed_of(job: &Job) -> Option<JobId> {
+    let slug = job.reverts.clone().or_else(|| original(job)?.parse().ok())?;
+    (job.status != Status::Completed).then(|| JobId { slug, ..job.id() })
 }
 
 /// One job's refs.
