@@ -11,7 +11,6 @@ use super::doctor::Checks;
 use super::launch::AgentSandbox;
 use super::transcript::LogFormat;
 use crate::config::{Agent, Config, home};
-
 use crate::exec::spec::Spec;
 use crate::job::{Classification, Outcome, ReportedSettings, RequiredSettings, SessionId};
 use crate::sandbox;

@@ -55,6 +55,7 @@ impl AgentKind {
     }
 }
 
+/// The same as [`AgentKind::profile`].
 pub fn adapter(kind: AgentKind) -> &'static Profile {
     kind.profile()
 }

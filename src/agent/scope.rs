@@ -37,11 +37,9 @@ pub fn main() -> Option<ExitCode> {
     if call["tool_input"]["command"].as_str().is_some_and(|script| allows(&patterns, script)) {
         return Some(ExitCode::SUCCESS);
     }
-    let _ = writeln!(
-        io::stderr(),
-        "Your persona may run only {}, with no substitution or redirection.",
-        patterns.join(", ")
-    );
+    let allowed = patterns.join(", ");
+    let why = format!("Your persona may run only {allowed}, with no substitution or redirection.");
+    let _ = writeln!(io::stderr(), "{why}");
     // Claude Code blocks the call only for exit status 2.
     Some(ExitCode::from(2))
 }

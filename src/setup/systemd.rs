@@ -28,7 +28,6 @@ fn units(task: ScheduledTask) -> Result<[(String, String); 2]> {
     let command = task.command(&unattended::variables()?)?;
     let command = ESCAPES.iter().fold(command, |text, (plain, safe)| text.replace(plain, safe));
     let head = format!("{MARK}: `sm-setup systemd` rewrites this file.");
-
     let unit = format!("{head}\n[Unit]\nDescription={task}\nDocumentation=man:{task}(1)\n");
     let when = match task {
         ScheduledTask::Tick => "OnCalendar=minutely\nAccuracySec=1s",

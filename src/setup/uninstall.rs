@@ -70,7 +70,12 @@ pub fn run(purge: bool, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
         check_purge(&store)?;
         let mut change = Change::new(Part::Store, Remove, "the queue").at(store.root());
         change.then(move || {
-            spare.iter().try_for_each(|worktree| remove_worktree(&store, worktree))?;
+            for worktree in &spare {
+                let job =
+                    store.job_of_worktree(worktree)?.context("its job is not in the store")?;
+                // This first saves any work that exists only in the worktree.
+                retire::of_job(&store, &job)?;
+            }
             remove_store(&store)
         });
         rest.push(change);
@@ -152,12 +157,6 @@ fn reason_to_keep(store: &Store, worktree: &Path) -> Option<&'static str> {
         Some(Ok(_)) => return None,
         _ => "a worktree that git cannot read",
     })
-}
-
-/// Removes a job's worktree, after saving any work that exists only there.
-fn remove_worktree(store: &Store, worktree: &Path) -> Result<()> {
-    let job = store.job_of_worktree(worktree)?.context("its job is not in the store")?;
-    retire::of_job(store, &job)
 }
 
 /// Removes the store's own files by name, so that the config and the user's other files stay.

@@ -14,7 +14,6 @@ pub const FORMAT: LogFormat = LogFormat {
     read_event,
     read_logged: |_| None,
     event_sign: r#""session_id":"#,
-
     missing_session: "no conversation found",
     failures: &[],
     limited_models: &["opus", "sonnet", "haiku", "fable"],

@@ -16,7 +16,6 @@ pub const FORMAT: LogFormat = LogFormat {
     read_event,
     read_logged,
     event_sign: r#"{"type":"turn."#,
-
     missing_session: "no rollout found",
     failures: &[
         (Outcome::Auth, &["incorrect api key"]),
@@ -39,10 +38,11 @@ const WRITER: Option<AgentKind> = Some(AgentKind::Codex);
 /// `None` for an event that is not one of Codex's.
 fn read_event(json: &str) -> Option<LogLine> {
     let raw: Raw = first(json)?;
+    let started = |call| Event::Assistant(vec![Block::Call(call)]);
     let event = match raw.r#type.get()? {
         "thread.started" => Event::Init { model: None, opening: ReportedSettings::default() },
         "turn.started" | "item.updated" => Event::Other,
-        "item.started" => started(&raw.item.or_default()),
+        "item.started" => call(&raw.item.or_default()).map_or(Event::Other, started),
         "item.completed" => completed(&raw.item.or_default()),
         "turn.completed" => Event::Result(Box::default()),
         "turn.failed" => {
@@ -77,10 +77,6 @@ fn complaint(message: String) -> ErrorReport {
         Some(body) => ErrorReport { status: body.status.or(Some(400)), ..body },
         None => ErrorReport::of(message),
     }
-}
-
-fn started(item: &Item) -> Event {
-    call(item).map_or(Event::Other, |call| Event::Assistant(vec![Block::Call(call)]))
 }
 
 fn completed(item: &Item) -> Event {

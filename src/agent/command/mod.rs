@@ -2,7 +2,6 @@
 
 use super::adapter::{Profile, STARTED_MARKER};
 use crate::exec::keeper::{Exit, Record};
-
 use crate::job::{Classification, Outcome, Verdict};
 use crate::policy::verdict;
 use crate::util::text;

@@ -19,7 +19,6 @@ pub const FORMAT: LogFormat = LogFormat {
     read_event,
     read_logged,
     event_sign: r#""sessionID":"#,
-
     missing_session: "session not found",
     failures: &[
         (Outcome::Auth, &["api key is missing"]),

@@ -145,18 +145,14 @@ impl Classifier {
         }
         if matches!(line.event, Event::Assistant(_)) {
             self.meter = self.meter.take().or_else(|| new_meter(line.writer));
-            if let Some(meter) = &mut self.meter
-                && !self.skips_estimate
-            {
+            if let Some(meter) = self.meter.as_mut().filter(|_| !self.skips_estimate) {
                 meter.read(bytes);
             }
         }
         if line.nested {
             return;
         }
-        if line.session_id.is_some() {
-            self.found.session_id = line.session_id;
-        }
+        self.found.session_id = line.session_id.or(self.found.session_id.take());
         line.spent.into_iter().for_each(|spent| self.count(spent));
         match line.event {
             Event::Init { opening, .. } => {
@@ -300,9 +296,8 @@ impl Classifier {
         }
         let since_a_call =
             self.annotator.latest_blocks().take_while(|it| !matches!(it, Block::Call(_)));
-        let mut messages: Vec<_> = since_a_call.filter_map(text_of).collect();
-        messages.reverse();
-        let said = messages.join("\n\n");
+        let messages: Vec<_> = since_a_call.filter_map(text_of).collect();
+        let said = messages.iter().rev().join("\n\n");
         match said.trim_end().ends_with(result.trim()) {
             true => said,
             false if verdict::claim(&said).is_some() => format!("{said}\n\n{result}"),
@@ -318,12 +313,8 @@ impl Classifier {
     fn on_stderr(&self) -> Option<TurnEnd> {
         (0..self.stderr.len()).rev().find_map(|first| {
             let outcome = ErrorReport::of(self.stderr.get(first)?.clone()).outcome()?;
-            Some(TurnEnd::Bad(outcome, ErrorReport::of(self.stderr_from(first))))
+            Some(TurnEnd::Bad(outcome, ErrorReport::of(self.stderr.range(first..).join(" "))))
         })
-    }
-
-    fn stderr_from(&self, first: usize) -> String {
-        self.stderr.iter().skip(first).join(" ")
     }
 
     /// Classifies a log that ends without a result.
@@ -339,7 +330,7 @@ impl Classifier {
                 None if !self.has_events && !self.stderr.is_empty() => Outcome::LaunchFailed,
                 None => Outcome::NoResult,
             };
-            TurnEnd::Bad(outcome, ErrorReport::of(self.stderr_from(0)))
+            TurnEnd::Bad(outcome, ErrorReport::of(self.stderr.iter().join(" ")))
         })
     }
 

@@ -64,7 +64,6 @@ impl ErrorReport {
             408 | 409 | 499.. => Some(Outcome::Transient),
             _ => None,
         };
-
         by_code(STOP_CODES)
             .or_else(|| self.has_code(CORRUPT_SESSION).then_some(Outcome::Failed))
             .or_else(|| words.quota())
@@ -77,10 +76,8 @@ impl ErrorReport {
 
 /// The model in a limit's type, such as `seven_day_opus`.
 pub fn limited_model(limit_type: &str) -> Option<String> {
-    limit_type
-        .split('_')
-        .find(|part| limited_models().any(|model| model == *part))
-        .map(str::to_owned)
+    let is_model = |part: &&str| limited_models().any(|model| model == *part);
+    limit_type.split('_').find(is_model).map(str::to_owned)
 }
 
 /// Codes that say why the CLI stopped, whatever else it says.

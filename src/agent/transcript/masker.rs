@@ -9,7 +9,7 @@ use jiff::ZonedDateTime;
 use memchr::memmem;
 use serde_json::{Value, json};
 
-use super::event::{Block, Call, ErrorReport, Event, LogLine, TurnResult};
+use super::event::{Block, Call, ErrorReport, Event};
 use super::{new_meter, parse, reset};
 use crate::exec::keeper::LogMasker;
 use crate::job::Outcome;
@@ -143,39 +143,31 @@ impl MaskSearch<'_> {
 }
 
 /// Reduces a log line to what classification depends on, leaving out text that is only displayed.
-/// Two lines with equal fingerprints are classified alike. The format has no other meaning.
+/// Two lines with equal fingerprints are classified alike. The format has no other meaning. A
+/// field that is not named here counts in full.
 fn fingerprint(bytes: &[u8], now: &ZonedDateTime) -> Option<String> {
-    let LogLine { event, session_id, at, nested, writer, spent } = parse(bytes)?;
-    let event = match event {
-        Event::Init { opening, .. } => format!("init {opening:?}"),
+    let mut line = parse(bytes)?;
+    let mut charge = None;
+    match &mut line.event {
+        Event::Init { model, .. } => *model = None,
         Event::Assistant(blocks) => {
-            let blocks = Vec::from_iter(blocks.iter().map(block));
-            let charge = new_meter(writer).and_then(|meter| meter.charge(bytes));
-            format!("assistant {blocks:?} {charge:?}")
+            blocks.iter_mut().for_each(reduce_block);
+            charge = new_meter(line.writer).and_then(|meter| meter.charge(bytes));
         }
-        Event::User(blocks) => format!("user {:?}", Vec::from_iter(blocks.iter().map(block))),
-        Event::Synthetic { complaint: said, is_error } => {
-            format!("synthetic {is_error} {}", complaint(&said, now))
+        Event::User(blocks) => blocks.iter_mut().for_each(reduce_block),
+        Event::Synthetic { complaint: said, .. } => *said = ErrorReport::of(complaint(said, now)),
+        Event::Result(result) => {
+            result.said = ErrorReport::of(complaint(&result.said, now));
+            result.structured_output = result.structured_output.as_ref().map(shape);
+            result.denied.iter_mut().for_each(reduce_call);
         }
-        Event::Result(result) => ending(&result, now),
-        Event::Retry { .. } => "retry".into(),
-        Event::Background(tasks) => format!("background {}", tasks.len()),
-        Event::Denied(denied) => format!("denied {}", call(&denied)),
-        Event::Stderr(text) => {
-            format!("stderr {}", complaint(&ErrorReport::of(text), now))
-        }
-        Event::Logged(_) => "logged".into(),
-        Event::Unknown(_) => "unknown".into(),
-        event @ (Event::Usage { .. } | Event::Compacted | Event::Other) => format!("{event:?}"),
-    };
-    Some(format!("{event} {:?}", (session_id, at, nested, writer, spent)))
-}
-
-fn ending(ending: &TurnResult, now: &ZonedDateTime) -> String {
-    let TurnResult { is_error, said, turns, cost_usd, structured_output, denied } = ending;
-    let output = structured_output.as_ref().map(shape);
-    let denied = Vec::from_iter(denied.iter().map(call));
-    format!("result {:?}", (is_error, complaint(said, now), turns, cost_usd, output, denied))
+        Event::Background(tasks) => tasks.fill(String::new()),
+        Event::Denied(call) => reduce_call(call),
+        Event::Stderr(text) => *text = complaint(&ErrorReport::of(text.clone()), now),
+        Event::Retry { error: text } | Event::Logged(text) | Event::Unknown(text) => text.clear(),
+        Event::Usage { .. } | Event::Compacted | Event::Other => {}
+    }
+    Some(format!("{line:?} {charge:?}"))
 }
 
 /// The text and the codes are also diagnosed separately, because the classifier combines them with
@@ -190,17 +182,18 @@ fn complaint(said: &ErrorReport, now: &ZonedDateTime) -> String {
     format!("{:?}", (prose(text), status, rejection, diagnoses, resets_at))
 }
 
-fn block(block: &Block) -> String {
+fn reduce_block(block: &mut Block) {
     match block {
-        Block::Text(text) => format!("text {}", prose(text)),
-        Block::Fragment(_) => "fragment".into(),
-        Block::Call(made) => format!("call {}", call(made)),
-        Block::Answer(it) => format!("answer {:?}", (&it.id, it.state, it.text.is_empty())),
+        Block::Text(text) => *text = prose(text),
+        Block::Fragment(text) => text.clear(),
+        Block::Call(call) => reduce_call(call),
+        Block::Answer(answer) => answer.text = answer.text.is_empty().to_string(),
     }
 }
 
-fn call(Call { id, tool, subject, written, all_done }: &Call) -> String {
-    format!("{:?}", (id, tool, subject.is_empty(), written.is_some(), all_done))
+fn reduce_call(call: &mut Call) {
+    call.subject = call.subject.is_empty().to_string();
+    call.written.iter_mut().for_each(String::clear);
 }
 
 fn prose(text: &str) -> String {

@@ -25,10 +25,8 @@ use crate::util::text::shell_word;
 pub fn room(config: &Config, store: &Path) -> [Finding; 2] {
     let check = |limits: Capacity, fits: &str, fix: &str| {
         let holds = capacity::holds(&[&Job::default()], &[], &limits, store, Given::default());
-        match holds.into_iter().flatten().next() {
-            Some(hold) => Err(refusal(hold.detail, fix)),
-            None => Ok(fits.to_owned()),
-        }
+        let hold = holds.into_iter().flatten().next();
+        hold.map_or(Ok(fits.to_owned()), |hold| Err(refusal(hold.detail, fix)))
     };
     let memory = check(
         Capacity { min_disk_mb: 0, min_battery: 0, ..config.machine.clone() },
