@@ -33,7 +33,7 @@ enum Command {
     /// Print a graph, as data or as a picture
     Show {
         #[command(flatten)]
-        project: Project,
+        project: ProjectArg,
         /// How to write it
         #[arg(long, default_value = "json")]
         format: Format,
@@ -42,9 +42,9 @@ enum Command {
         limit: Option<usize>,
     },
     /// Print a graph's nodes, best first by recency, degree and count
-    Nodes(Project),
+    Nodes(ProjectArg),
     /// Print a graph's edges, heaviest first
-    Edges(Project),
+    Edges(ProjectArg),
     /// Print the nodes, then the dated prompts, that hold every word
     Search {
         /// Matched in any case, also as parts of words
@@ -64,7 +64,7 @@ enum Command {
         #[arg(required = true, value_name = "PATH|TEXT", value_hint = clap::ValueHint::AnyPath)]
         subject: Vec<String>,
         #[command(flatten)]
-        project: Project,
+        project: ProjectArg,
         /// Leave out what would make the output longer than this
         #[arg(long, value_name = "N", default_value_t = kg::MAX_BYTES)]
         max_bytes: usize,
@@ -100,7 +100,7 @@ enum Command {
 }
 
 #[derive(clap::Args)]
-struct Project {
+struct ProjectArg {
     /// A directory of the project [default: the current one]
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
@@ -109,7 +109,7 @@ struct Project {
 #[derive(clap::Args)]
 struct Scope {
     #[command(flatten)]
-    project: Project,
+    project: ProjectArg,
     /// Use every project's graph
     #[arg(long, conflicts_with = "cwd")]
     all_projects: bool,
@@ -214,7 +214,7 @@ sm-kg ask "What did I want to cache?""#;
     }
 }
 
-impl Project {
+impl ProjectArg {
     fn journal(&self, store: &Store) -> Result<Journal> {
         let root = kg::project(self.cwd.as_deref().unwrap_or(".".as_ref()));
         let journal = Journal::of(store, &root);

@@ -73,8 +73,8 @@ sm-review > morning.txt";
         for (number, entry) in (1..).zip(&due) {
             let place = format!("[{number}/{}] {}", due.len(), entry.name);
             match current(store, entry).map(|job| review(store, entry, job, &place)).transpose()? {
-                Some(Action::Quit) => break,
-                Some(Action::Next) => {}
+                Some(Choice::Quit) => break,
+                Some(Choice::Next) => {}
                 _ => left -= 1,
             }
         }
@@ -107,17 +107,17 @@ fn card(store: &Store, entry: &JobRow, job: &Job) -> Result<String> {
     Ok(screen.take())
 }
 
-/// Prompts until an action succeeds or the user moves on, and returns that action.
-fn review(store: &Store, entry: &JobRow, mut job: Job, place: &str) -> Result<Action> {
+/// Prompts until a choice succeeds or the user moves on, and returns that choice.
+fn review(store: &Store, entry: &JobRow, mut job: Job, place: &str) -> Result<Choice> {
     terminal::page(&card(store, entry, &job)?)?;
     loop {
-        let action = ask(&job, place)?;
-        match action {
-            Action::Next | Action::Quit => return Ok(action),
-            Action::Show => terminal::page(&card(store, entry, &job)?)?,
+        let choice = ask(&job, place)?;
+        match choice {
+            Choice::Next | Choice::Quit => return Ok(choice),
+            Choice::Show => terminal::page(&card(store, entry, &job)?)?,
             // Ask again afterwards, because work finished by hand must still be accepted.
-            Action::Take => drop(carry_out(action, &job)?),
-            _ if carry_out(action, &job)? => return Ok(action),
+            Choice::Take => drop(carry_out(choice, &job)?),
+            _ if carry_out(choice, &job)? => return Ok(choice),
             _ => {}
         }
         if let Some(stored) =
@@ -129,7 +129,7 @@ fn review(store: &Store, entry: &JobRow, mut job: Job, place: &str) -> Result<Ac
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Action {
+pub enum Choice {
     Accept,
     Adopt,
     Feedback,
@@ -142,11 +142,11 @@ pub enum Action {
     Quit,
 }
 
-/// A key, its action, and its label.
-type Offer = (u8, Action, &'static str);
+/// A key, its choice, and its label.
+type Offer = (u8, Choice, &'static str);
 
 fn offers(job: &Job) -> Vec<Offer> {
-    use Action::*;
+    use Choice::*;
     let is_question = job.reason == Some(Reason::Question);
     let feedback = (b'f', Feedback, if is_question { "answer" } else { "feedback" });
     let [accept, take, cancel] =
@@ -169,7 +169,7 @@ fn offers(job: &Job) -> Vec<Offer> {
 }
 
 /// Waits for one of the keys that apply to `job`. Any other does nothing.
-pub fn ask(job: &Job, place: &str) -> Result<Action> {
+pub fn ask(job: &Job, place: &str) -> Result<Choice> {
     let offers = offers(job);
     let mut screen = Screen::for_stdout();
     let reason = job.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
@@ -180,19 +180,19 @@ pub fn ask(job: &Job, place: &str) -> Result<Action> {
     screen.line(0, keys);
     let choose = |key| offers.iter().find(|offer| offer.0 == if key == b' ' { b'n' } else { key });
     let chosen = terminal::read_key(&(screen.take() + "> "), choose)?;
-    let (_, action, word) = chosen.copied().unwrap_or((b'q', Action::Quit, "quit"));
+    let (_, choice, word) = chosen.copied().unwrap_or((b'q', Choice::Quit, "quit"));
     stream::print_text(format!("{word}\n"))?;
-    Ok(action)
+    Ok(choice)
 }
 
-/// Runs an action, and returns whether it succeeded. `sm-queue` prints any error.
-fn carry_out(action: Action, job: &Job) -> Result<bool> {
-    let is_done = match action {
+/// Carries out a choice, and returns whether it succeeded. `sm-queue` prints any error.
+fn carry_out(choice: Choice, job: &Job) -> Result<bool> {
+    let is_done = match choice {
         // Mark the job as read too, unless it has notes that should still show after it lands.
-        Action::Accept if job.notes.is_empty() => queue(job, &["accept", "--read"])?,
-        Action::Accept => queue(job, &["accept"])?,
-        Action::Adopt => queue(job, &["adopt"])?,
-        Action::Feedback => {
+        Choice::Accept if job.notes.is_empty() => queue(job, &["accept", "--read"])?,
+        Choice::Accept => queue(job, &["accept"])?,
+        Choice::Adopt => queue(job, &["adopt"])?,
+        Choice::Feedback => {
             let Some(text) = terminal::read_text("Tell the agent (an empty line goes back): ")?
             else {
                 return Ok(false);
@@ -201,11 +201,11 @@ fn carry_out(action: Action, job: &Job) -> Result<bool> {
             queue(job, &["reset", &format!("--message={text}")])?
                 && (job.status != Status::Completed || queue(job, &["read"])?)
         }
-        Action::Take => queue(job, &["take"])?,
-        Action::Cancel => queue(job, &["cancel"])?,
-        Action::Revert => queue(job, &["revert"])?,
-        Action::Read => queue(job, &["read"])?,
-        Action::Show | Action::Next | Action::Quit => true,
+        Choice::Take => queue(job, &["take"])?,
+        Choice::Cancel => queue(job, &["cancel"])?,
+        Choice::Revert => queue(job, &["revert"])?,
+        Choice::Read => queue(job, &["read"])?,
+        Choice::Show | Choice::Next | Choice::Quit => true,
     };
     stream::print_text("\n")?;
     Ok(is_done)
