@@ -262,7 +262,7 @@ impl Graph {
         let newest = self.nodes.iter().map(|node| node.last_ts.0).max().unwrap_or_default();
         let score = |id: Id| {
             let node = self.node(id);
-            let recency = 0.5_f64.powf((newest - node.last_ts.0) as f64 / MONTH);
+            let recency = libm::pow(0.5, (newest - node.last_ts.0) as f64 / MONTH);
             let degree = f64::from(degrees[id.index()]);
             f64::from(node.count).ln_1p() + 0.5 * degree.ln_1p() + recency
         };

@@ -114,9 +114,9 @@ fn ranked<'a>(hits: &'a [Hit<'a>]) -> impl Iterator<Item = (f64, &'a Hit<'a>)> {
     const HALF_LIFE_MS: f64 = 90.0 * 86_400_000.0;
     let newest = hits.iter().map(|hit| hit.entry.ts).max().unwrap_or_default();
     let score = |hit: &Hit| {
-        let focus = f64::from(hit.entry.breadth.max(1)).powf(-0.2);
+        let focus = libm::pow(hit.entry.breadth.max(1).into(), -0.2);
         let places = if hit.places > 0.0 { (1.0 + hit.places) * focus } else { 0.0 };
-        let recency = 0.5_f64.powf((newest - hit.entry.ts) as f64 / HALF_LIFE_MS);
+        let recency = libm::pow(0.5, (newest - hit.entry.ts) as f64 / HALF_LIFE_MS);
         (places + hit.words) * (0.6 + 0.4 * recency)
     };
     best_first(hits.iter().rev().map(|hit| (score(hit), hit)))
@@ -158,7 +158,7 @@ fn best_files(hits: &[Hit], subject: &Subject, files: &Files) -> Scored {
     const HALF_LIFE_COMMITS: f64 = 200.0;
     let mut votes = BTreeMap::<&str, (f64, usize)>::new();
     for hit in hits {
-        let recency = 0.1 + 0.5_f64.powf(hit.age as f64 / HALF_LIFE_COMMITS);
+        let recency = 0.1 + libm::pow(0.5, hit.age as f64 / HALF_LIFE_COMMITS);
         let vote = (hit.places + hit.words) * recency / f64::from(hit.entry.breadth).sqrt();
         let changed: Vec<String> = hit.entry.body().unwrap_or_default();
         for path in changed.iter().filter_map(|path| files.at(path, hit.entry.ts)) {
