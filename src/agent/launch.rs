@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::LaunchRequest;
-use super::adapter::{STARTED_MARKER, login_file};
+use super::profile::{STARTED_MARKER, login_file};
 use super::watch::{Watch, record_of};
 use crate::config::{Agent, Config, expand_home};
 use crate::exec::keeper::{Bounds, Files, Keeper, Life};

@@ -2,19 +2,19 @@
 //!
 //! To add a kind of agent, write its folder and add one line to the `agents!` list below.
 
-mod adapter;
 pub mod doctor;
 mod launch;
 mod one_off;
+mod profile;
 pub mod prompt;
 pub mod scope;
 pub mod transcript;
 mod watch;
 
-use adapter::Profile;
-pub use adapter::{LaunchRequest, READ_ONLY, Session};
 pub use launch::{AgentSandbox, logins, resume_command, start, terms};
 pub use one_off::{Answer, PLANNING, Planning, Question, ask, plan};
+use profile::Profile;
+pub use profile::{LaunchRequest, READ_ONLY, Session};
 pub use watch::Watch;
 
 /// Each `Name in folder` declares the module `folder` and the variant `AgentKind::Name`, which the
@@ -53,9 +53,4 @@ impl AgentKind {
     pub fn clis() -> impl Iterator<Item = AgentKind> {
         AgentKind::ALL.iter().copied().filter(|kind| kind.profile().follows_protocol)
     }
-}
-
-/// The same as [`AgentKind::profile`].
-pub fn adapter(kind: AgentKind) -> &'static Profile {
-    kind.profile()
 }

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::adapter::{STARTED_MARKER, SettingsConflict};
 use super::command;
+use super::profile::{STARTED_MARKER, SettingsConflict};
 use super::transcript::Classifier;
 use crate::config::{Config, Limits};
 use crate::exec::keeper::{Exit, Keeper, Overrun, Record};

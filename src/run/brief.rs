@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Run;
 use super::supervisor::Handoff;
-use crate::agent::{LaunchRequest, READ_ONLY, Session, adapter, prompt, terms};
+use crate::agent::{LaunchRequest, READ_ONLY, Session, prompt, terms};
 use crate::config::{Agent, DEFAULT_AGENT};
 use crate::intake::create;
 use crate::job::{Cause, Job, Launch, Purpose, Reason, SessionId, StoredHold, StoryEvent};
@@ -58,7 +58,7 @@ pub fn brief(run: &mut Run, purpose: Purpose) -> Result<StepOutcome> {
         }
     };
     request.model = model_of(run.job(), agent, run.config).map(String::from);
-    let is_resumable = purpose == Purpose::Work && adapter(agent.kind).takes_session_id();
+    let is_resumable = purpose == Purpose::Work && agent.kind.profile().takes_session_id;
     let session = match &request.session {
         Session::New(id) if is_resumable => Some(id.clone()),
         _ => None,

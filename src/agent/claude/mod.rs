@@ -9,9 +9,9 @@ use std::path::Path;
 use anyhow::Result;
 use nix::unistd::geteuid;
 
-use super::adapter::{PUSHES, Profile, SettingsConflict, expand, merge};
 use super::doctor::{Checks, DoctorCheck, TIME_LIMIT, locate, run_cli};
 use super::launch::write_private;
+use super::profile::{PUSHES, Profile, SettingsConflict, expand, merge};
 use super::{LaunchRequest, Session, one_off};
 use crate::config::{Agent, Billing, Config, variable};
 use crate::exec::spec::Spec;

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use crate::agent::adapter::{SettingsConflict, command_time_limits, merge};
+use crate::agent::profile::{SettingsConflict, command_time_limits, merge};
 use crate::agent::{LaunchRequest, Session, scope};
 use crate::config::Config;
 use crate::job::{Outcome, ReportedSettings, RequiredSettings};

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::adapter::{Profile, expand, login_file};
 use super::doctor::{Checks, run_cli};
+use super::profile::{Profile, expand, login_file};
 use super::{LaunchRequest, Session};
 use crate::config::{Agent, Billing, Config, variable};
 use crate::exec::spec::Spec;

@@ -1,6 +1,6 @@
 //! Any program as an agent. The program gets the task on stdin, and its exit status is its verdict.
 
-use super::adapter::{Profile, STARTED_MARKER};
+use super::profile::{Profile, STARTED_MARKER};
 use crate::exec::keeper::{Exit, Record};
 use crate::job::{Classification, Outcome, Verdict};
 use crate::policy::verdict;

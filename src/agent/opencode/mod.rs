@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::adapter::{PUSHES, Profile, command_time_limits, expand, merge};
 use super::doctor::{Checks, run_cli};
+use super::profile::{PUSHES, Profile, command_time_limits, expand, merge};
 use super::{LaunchRequest, Session};
 use crate::config::{Agent, Config};
 use crate::exec::spec::Spec;

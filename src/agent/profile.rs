@@ -65,12 +65,6 @@ pub struct Profile {
     pub conflict: fn(&RequiredSettings, &ReportedSettings) -> Option<SettingsConflict>,
 }
 
-impl Profile {
-    pub fn takes_session_id(&self) -> bool {
-        self.takes_session_id
-    }
-}
-
 /// Written to the log when a launcher starts an agent that [starts
 /// silently](Profile::starts_silently).
 pub const STARTED_MARKER: &str = "sm-run: the agent has begun";
