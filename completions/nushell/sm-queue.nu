@@ -68,7 +68,7 @@ module completions {
   export extern "sm-queue tell" [
     --cwd: directory          # Look only in the project that holds this directory
     --help(-h)                # Print help (see more with '--help')
-    job: string               # A slug, a bare name or a number
+    job: string               # A slug (07-add-csv), a bare name (add-csv) or a number (7)
     text: string              # What the agent is to know
   ]
 
@@ -100,7 +100,7 @@ module completions {
   export extern "sm-queue take" [
     --cwd: directory          # Look only in the project that holds this directory
     --help(-h)                # Print help
-    job: string               # A slug, a bare name or a number
+    job: string               # A slug (07-add-csv), a bare name (add-csv) or a number (7)
   ]
 
   # Land the reverse of a job's commits, through the gate, and hold its dependents

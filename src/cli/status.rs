@@ -1,7 +1,6 @@
 //! `sm-status`
 
 use std::io::{self, IsTerminal};
-
 use std::thread;
 use std::time::Duration;
 
@@ -94,7 +93,7 @@ sm-status --since 12h
 sm-status show add-csv-export
 # What it changed
 sm-status diff add-csv-export
-# Name files each landed job changed
+# Which files each landed job changed
 sm-queue list --status completed | sm-status diff --stat -
 # The night as a page
 sm-status --html > night.html
@@ -108,7 +107,6 @@ sm-status --json | jq -r '.jobs[] | select(.section == \"needs_you\") | .command
 
     fn run(self) -> Result<()> {
         let store = Store::open()?;
-
         match &self.command {
             Some(Command::Show(name)) => show(&store, name.resolve(&store)?, self.now()),
             Some(Command::Tonight(args)) => args.run(&store, self.now()),

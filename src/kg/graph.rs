@@ -287,7 +287,6 @@ pub fn digest(text: &str) -> u64 {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     #[test]

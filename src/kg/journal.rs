@@ -203,7 +203,6 @@ pub fn lock(store: &Store) -> Result<Lock> {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     fn prompt(source: Source, ms: i64) -> Prompt {

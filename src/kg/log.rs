@@ -280,7 +280,6 @@ pub fn rotate_prompt_log(store: &Store, min_bytes: u64, apply: bool) -> Result<O
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     fn entry(number: usize) -> HookRecord {

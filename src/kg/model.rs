@@ -222,7 +222,6 @@ impl Entity {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     #[test]

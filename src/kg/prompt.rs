@@ -127,7 +127,6 @@ fn demands_a_format(prompt: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-
     use proptest::prelude::*;
     use serde_json::json;
 

@@ -280,7 +280,6 @@ impl QuestionTerms {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     #[test]

@@ -53,7 +53,7 @@ pub const KEYS: [(&str, ValueType); 23] = [
     ("issuedAt", ValueType::Text),
 ];
 
-/// Other tools' names for keys that would be harmful to ignore.
+/// Other tools' names for keys that would be harmful to ignore, separated by spaces.
 const SYNONYMS: [(&str, &str); 3] = [
     ("after blockedby dependencies dependency depends deps needs requires", "dependsOn"),
     ("gatecommands", "gate"),

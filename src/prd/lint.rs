@@ -247,7 +247,6 @@ fn is_under_timeout(before: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     fn rules(body: &str) -> String {

@@ -151,7 +151,6 @@ fn tool_list(entry: &Field) -> Result<Vec<String>, Finding> {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     fn tools(front: &str) -> Result<Option<Vec<String>>> {

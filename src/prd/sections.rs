@@ -272,7 +272,6 @@ fn has_fence_first(lines: &[BodyLine]) -> bool {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     #[test]

@@ -166,7 +166,12 @@ impl Plan {
     }
 
     /// All of a task's dependencies, named as they will be in its row.
-    fn needs(&mut self, store: &Store, task: &Task, options: &Options) -> Result<Vec<String>> {
+    fn dependencies(
+        &mut self,
+        store: &Store,
+        task: &Task,
+        options: &Options,
+    ) -> Result<Vec<String>> {
         let own = &task.place.project;
         let mut jobs = Vec::new();
         for name in &task.spec.depends_on {
@@ -244,7 +249,7 @@ impl Plan {
             return Ok(Step { job, text: None, same_key_step, other_title });
         }
 
-        let depends_on = self.needs(store, task, options)?;
+        let depends_on = self.dependencies(store, task, options)?;
         let position = self.steps.len();
         let ProjectPlan { ledger, resolver, keys } = self.project(store, &place.project)?;
         let text = task.text(depends_on.clone())?;
@@ -280,6 +285,7 @@ impl Plan {
     fn write_step(&mut self, txn: &Txn, index: usize, task: &Task) -> Result<()> {
         if let Some(earlier) = self.steps[index].same_key_step {
             self.steps[index].job = self.steps[earlier].job.clone();
+            return Ok(());
         }
         let Step { job, text: Some(text), .. } = &mut self.steps[index] else { return Ok(()) };
         let own = &task.place.project;

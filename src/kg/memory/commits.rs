@@ -217,7 +217,6 @@ fn last_part(path: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     #[test]

@@ -186,7 +186,6 @@ impl Keys {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     #[test]

@@ -313,7 +313,6 @@ fn end_of_output(told: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-
     use serde_json::{Value, json};
 
     use super::*;

@@ -187,13 +187,13 @@ fn renew(job: &mut Job, message: Option<String>, fresh: bool) {
 }
 
 /// The new approval covers the workspace as the person leaves it, so no pending restore survives.
-fn accept(job: &mut Job, force: bool, site_holds_work: bool) -> Result<Stage> {
+fn accept(job: &mut Job, force: bool, workspace_holds_work: bool) -> Result<Stage> {
     check_stopped(job)?;
     let has_work = match job.status {
         Status::NeedsReview => job.workspace().is_in_place() || job.workspace().fork().is_some(),
         Status::Pending => job.next() == Next::Land || job.stage().is_for_review(),
         // A person may have finished by hand what the agent could not.
-        Status::Failed | Status::Cancelled => site_holds_work,
+        Status::Failed | Status::Cancelled => workspace_holds_work,
         _ => false,
     };
     if !has_work {

@@ -19,8 +19,9 @@ pub fn read(outline: &Outline) -> Plan {
     // task.
     let is_task = |at: usize| {
         let checkbox = &outline.boxes[at];
-        let is_first_open = || outline.nesting(at).skip(1).all(|it| outline.boxes[it].is_ticked());
-        checkbox.parent.is_none() || (!checkbox.is_ticked() && is_first_open())
+        let is_under_ticked =
+            || outline.nesting(at).skip(1).all(|it| outline.boxes[it].is_ticked());
+        checkbox.parent.is_none() || (!checkbox.is_ticked() && is_under_ticked())
     };
     for (index, checkbox) in outline.boxes.iter().enumerate().filter(|(at, _)| is_task(*at)) {
         let Checkbox { text, section, .. } = checkbox;

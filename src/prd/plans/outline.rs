@@ -73,7 +73,7 @@ pub struct Checkbox {
     /// The text between the brackets, trimmed.
     pub mark: String,
     pub is_starred: bool,
-    /// Set by [`Outline::checked`].
+    /// Set by [`Outline::checked`]. After [`Outline::of`] alone it is `Open`, even for a ticked box.
     pub state: State,
     pub text: String,
     pub parent: Option<usize>,

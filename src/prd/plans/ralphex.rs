@@ -150,19 +150,30 @@ fn commands_in(outline: &Outline, at: usize, warnings: &mut Vec<String>) -> Resu
     for line in &outline.lines[outline.sections[at].span.clone()] {
         let item = markdown::list_item(line.text).map(markdown::without_checkbox);
         let text = item.unwrap_or(line.text.trim());
-        let place = || outline.source.place(line.number);
-        match (line.syntax, meaning(text, item.is_some())) {
-            (Syntax::Code, _) => block.push(line.text),
-            (Syntax::FenceEnd, _) => commands.push(std::mem::take(&mut block).join("\n")),
-            (Syntax::FenceStart { is_closed: true } | Syntax::Rule, _) => {}
-            (Syntax::FenceStart { is_closed: false }, _) | (_, LineMeaning::Unclear) => {
-                let what = format!("{}: `{}` is not one command", place(), clip(text, 60));
+        let meaning = match line.syntax {
+            Syntax::Code => {
+                block.push(line.text);
+                continue;
+            }
+            Syntax::FenceEnd => {
+                commands.push(std::mem::take(&mut block).join("\n"));
+                continue;
+            }
+            Syntax::FenceStart { is_closed: true } | Syntax::Rule => continue,
+            Syntax::FenceStart { is_closed: false } => LineMeaning::Unclear,
+            _ => meaning(text, item.is_some()),
+        };
+        let place = outline.source.place(line.number);
+        match meaning {
+            LineMeaning::Commands(more) => commands.extend(more.into_iter().map(String::from)),
+            LineMeaning::Sentence => {
+                warnings.push(format!("{place}: this line is no command, so it is not in the gate"))
+            }
+            LineMeaning::Unclear => {
+                let what = format!("{place}: `{}` is not one command", clip(text, 60));
                 let hint = "give each validation command an item of its own, in backticks";
                 return Err(refusal(what, hint));
             }
-            (_, LineMeaning::Commands(more)) => commands.extend(more.into_iter().map(String::from)),
-            (_, LineMeaning::Sentence) => warnings
-                .push(format!("{}: this line is no command, so it is not in the gate", place())),
         }
     }
     commands.retain(|command| !command.trim().is_empty());

@@ -53,6 +53,7 @@ fn assert_says(spec: &Spec, said: &[&str], unsaid: &[&str]) {
 }
 
 fn warnings(text: &str) -> Vec<String> {
+    assert!(recognise(&source(text)).unwrap().is_some(), "{text}");
     try_read(&[text]).unwrap().warnings
 }
 

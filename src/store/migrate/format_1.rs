@@ -74,7 +74,7 @@ pub fn convert(row: &Object) -> Result<Option<Object>> {
     let (old, job): (Format1, Job) = (stream::decode(&old)?, stream::decode(row)?);
     work.insert("stage".into(), serde_json::to_value(old.stage(&job)?)?);
     if let Some(tree) = old.tree {
-        work.insert("site".into(), serde_json::to_value(tree.into_site(&job))?);
+        work.insert("site".into(), serde_json::to_value(tree.into_workspace(&job))?);
     }
     let mut row = row.clone();
     row.insert("work".into(), work.into());
@@ -186,7 +186,7 @@ impl Format1 {
 }
 
 impl Tree {
-    fn into_site(self, job: &Job) -> Workspace {
+    fn into_workspace(self, job: &Job) -> Workspace {
         let Tree { prepared, in_place, dirty, room, .. } = self;
         if in_place && !room.discard {
             let Room { subdir, fork, base_seen, foreign, stale_artifacts, .. } = room;

@@ -158,7 +158,6 @@ fn tidy(value: &Value) -> Value {
 
 #[cfg(test)]
 mod tests {
-
     use proptest::prelude::*;
     use serde::Deserialize;
     use serde_json::json;
