@@ -168,6 +168,14 @@ pub struct Usage {
     pub at: Option<Time>,
 }
 
+impl Usage {
+    /// This reading, with any window that it lacks taken from `older`.
+    pub fn or(&self, older: &Usage) -> Usage {
+        let five_hour = self.five_hour.or(older.five_hour);
+        Usage { five_hour, seven_day: self.seven_day.or(older.seven_day), ..self.clone() }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Window {

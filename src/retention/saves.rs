@@ -71,7 +71,7 @@ fn remove_refs(sweep: &mut Sweep, project: &ProjectDir, git: &Repo) -> Result<()
             refs.iter().fold(RefEdits::default(), |all, (name, id)| all.delete(name, Some(id)));
         let action = ActionKind::RemoveSaves.without_path(why(sweep, &job));
         let action = SweepAction { refs, ..action };
-        take(sweep, &job, action, || git.update_refs(edits).map(|()| true))?;
+        take(sweep, project, &job, action, || git.update_refs(edits).map(|()| true))?;
     }
     Ok(())
 }
@@ -85,7 +85,7 @@ fn remove_damaged_worktrees(sweep: &mut Sweep, project: &ProjectDir) -> Result<(
             && disk::last_written(&tree.path).is_none_or(|at| is_old(sweep, at))
         {
             let action = ActionKind::RemoveDamagedWorktree.on(&tree.path, why(sweep, &job));
-            take(sweep, &job, action, || disk::remove_tree(&tree.path))?;
+            take(sweep, project, &job, action, || disk::remove_tree(&tree.path))?;
         }
     }
     Ok(())
@@ -105,12 +105,13 @@ fn job_that_is_due(sweep: &Sweep, project: &ProjectDir, slug: &Slug) -> Option<J
 /// Removes a save while ticks are blocked, so that a job that is reset meanwhile can't start from it.
 fn take(
     sweep: &mut Sweep,
+    project: &ProjectDir,
     job: &Job,
     action: SweepAction,
     act: impl FnOnce() -> Result<bool>,
 ) -> Result<()> {
     let _ticks = sweep.block_ticks("saved work was kept")?;
-    if job_that_is_due(sweep, &sweep.store.project(job.project()), &job.slug).is_some() {
+    if job_that_is_due(sweep, project, &job.slug).is_some() {
         sweep.take(action.of(&job.id()), act);
     }
     Ok(())

@@ -67,7 +67,7 @@ impl Change {
         self.steps.push(Box::new(step));
     }
 
-    /// Adds a step that prepares for the others, if there are any.
+    /// Adds a step that prepares for the others, if there are any. Call it after adding those.
     pub fn prepare(&mut self, step: impl FnOnce() -> Result<()> + 'static) {
         if self.has_steps() {
             self.steps.insert(0, Box::new(step));

@@ -186,7 +186,7 @@ impl Classifier {
                     // The first lines of a crash name its cause, and the last its end.
                     self.stderr.remove(STDERR_LINES / 2);
                 }
-                // Some CLIs write colours even to a file.
+                // Some CLIs write colours and other escapes even to a file.
                 self.stderr.push_back(strip_str(&clip(&text, 1000)).to_string());
             }
             _ => {}

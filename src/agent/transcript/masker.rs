@@ -182,6 +182,7 @@ fn complaint(said: &ErrorReport, now: &ZonedDateTime) -> String {
     format!("{:?}", (prose(text), status, rejection, diagnoses, resets_at))
 }
 
+/// Keeps only what classifying reads. Of a tool's subject and result, that is whether they are empty.
 fn reduce_block(block: &mut Block) {
     match block {
         Block::Text(text) => *text = prose(text),

@@ -161,14 +161,6 @@ pub(super) fn note_usage(machine: &mut Machine, agent: Account, reading: &Usage,
     account.usage = Some(new.or(old));
 }
 
-impl Usage {
-    /// This reading, with any window that it lacks taken from `older`.
-    pub fn or(&self, older: &Usage) -> Usage {
-        let five_hour = self.five_hour.or(older.five_hour);
-        Usage { five_hour, seven_day: self.seven_day.or(older.seven_day), ..self.clone() }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::time::Duration;

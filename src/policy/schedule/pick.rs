@@ -142,7 +142,7 @@ fn live_rows(jobs: &[&Job], graph: &Graph) -> Vec<usize> {
 }
 
 /// Interleaves the projects of `ready`, keeping each project's order. The project with the fewest
-/// running jobs goes next, then the one that has waited longest.
+/// running jobs goes next, then the one that has waited longest. `ready` must be sorted by `precedence`.
 fn take_turns(jobs: &[&Job], ready: &[usize], slots: &Slots) -> Vec<usize> {
     // A project's wait begins again at each start, or an old backlog would win every turn.
     let starts = jobs.iter().filter_map(|job| Some((job.project(), job.started_at?)));
