@@ -71,6 +71,10 @@ pub fn drain(mut ticker: Ticker, sit_out: bool) -> Result<()> {
                 break;
             }
         }
+        // The last run's closing tick may be starting the next job, which makes ours needless.
+        if runs.watched.is_empty() {
+            progress.suspend(|| ticker.wait())?;
+        }
         let before = std::mem::replace(&mut queue, Queue::read(&store, &mut runs)?);
         let in_vain =
             began.elapsed() < Duration::from_secs(1) && before.states().eq(queue.states());

@@ -83,6 +83,11 @@ impl Ticker {
     /// Returns once a whole tick has run since the call. True if this process ran one.
     pub(super) fn tick_and_wait(&self) -> Result<bool> {
         ask(&self.store)?;
+        self.wait()
+    }
+
+    /// Returns once every tick that has been asked for has run. True if this process ran one.
+    pub(super) fn wait(&self) -> Result<bool> {
         let lock = Lock::take(&lock_file(&self.store))?;
         let ran = self.run_if_asked()?;
         drop(lock);
