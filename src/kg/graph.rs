@@ -264,7 +264,7 @@ impl Graph {
             let node = self.node(id);
             let recency = libm::pow(0.5, (newest - node.last_ts.0) as f64 / MONTH);
             let degree = f64::from(degrees[id.index()]);
-            f64::from(node.count).ln_1p() + 0.5 * degree.ln_1p() + recency
+            libm::log1p(node.count.into()) + 0.5 * libm::log1p(degree) + recency
         };
         let scored = self.ids().map(|id| (score(id), id));
         scored.sorted_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, id)| id).collect()

@@ -244,7 +244,7 @@ impl QuestionTerms {
         for journal in readable.collect::<Vec<_>>() {
             or_report(each_prompt(journal, period, |prompt| {
                 let weights = bits(self.found_in(&prompt.text))
-                    .map(|bit| (total / having[bit].max(1.0)).ln_1p());
+                    .map(|bit| libm::log1p(total / having[bit].max(1.0)));
                 let score = (1000.0 * weights.sum::<f64>()) as u64;
                 best.insert((score, DatedPrompt::new(&journal.cwd, prompt)));
                 if best.len() > PROMPTS_FOR_MODEL {

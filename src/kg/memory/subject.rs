@@ -84,7 +84,7 @@ impl Subject {
                 found.push((entry, total, bits));
             }
         }
-        let weights = counts.map(|count| (total as f64 / f64::from(count.max(1))).ln_1p());
+        let weights = counts.map(|count| libm::log1p(total as f64 / f64::from(count.max(1))));
         let whole: f64 = weights[..self.words].iter().sum();
         let hit = |(entry, number, bits): (IndexEntry<'a>, usize, u64)| {
             let places = f64::from((bits as u32).count_ones()) / self.places.len().max(1) as f64;
