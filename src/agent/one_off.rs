@@ -186,7 +186,7 @@ pub fn plan(
     let mut stop = None;
     while watch.follow(Duration::from_millis(200))? {
         look(&launch.log);
-        let cost = watch.classifier().cost_usd().unwrap_or(0.0);
+        let cost = watch.classifier().found().cost_usd.unwrap_or(0.0);
         let is_over_budget = !watch.classifier().is_after_result()
             && planning.budget_usd.is_some_and(|left| cost >= left);
         stop = stop.or_else(|| watch.due(&config.limits, planning.time_limit, is_over_budget));

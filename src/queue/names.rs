@@ -61,7 +61,7 @@ impl Name {
 }
 
 /// The one job, live or archived, that `name` means. `cwd` confines the search to its project.
-pub fn one(store: &Store, name: &str, cwd: Option<&Path>) -> Result<Job> {
+fn one(store: &Store, name: &str, cwd: Option<&Path>) -> Result<Job> {
     Finder::new(store, cwd).name(name)
 }
 

@@ -105,8 +105,8 @@ fn watchdog(run: &Run, watch: &Watch) -> Option<Stop> {
     if watch.launch.purpose != Purpose::Work {
         return watch.due(limits, READ_ONLY_TIME_LIMIT, false);
     }
-    let log = watch.classifier();
-    let cost = accounts::cost_so_far(run.job(), &watch.launch, log.cost_usd(), 0.0);
+    let reported = watch.classifier().found().cost_usd;
+    let cost = accounts::cost_so_far(run.job(), &watch.launch, reported, 0.0);
     let is_over_budget = accounts::usd_left(run.job(), limits).is_some_and(|left| cost >= left);
     watch.due(limits, accounts::time_left(run.job(), limits), is_over_budget)
 }
@@ -125,10 +125,11 @@ fn store_launch(run: &mut Run, watch: &Watch, stored: &mut StoredProgress) -> Re
 /// the plan is used.
 fn store_progress(run: &Run, watch: &Watch, stored: &mut StoredProgress) -> Result<()> {
     let agent = watch.launch.account();
-    let usage = watch.classifier().usage();
+    let found = watch.classifier().found();
+    let usage = found.usage.as_ref();
     let reading = usage.map(|usage| Usage { at: None, ..usage.clone() });
     let is_first_reply = watch.has_replied() && !stored.replied;
-    let is_first_call = watch.classifier().has_worked() && !stored.worked;
+    let is_first_call = found.worked && !stored.worked;
     if !is_first_reply && !is_first_call && reading == stored.usage {
         return Ok(());
     }

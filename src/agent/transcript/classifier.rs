@@ -15,7 +15,7 @@ use super::annotate::Annotator;
 use super::event::{Block, ErrorReport, Event, LimitRejection, Spending, TurnResult};
 use super::lines::Lines;
 use super::{TokenMeter, failure, new_meter, parse, reset};
-use crate::job::{Classification, Outcome, Usage};
+use crate::job::{Classification, Outcome};
 use crate::policy::verdict::{self, Claim};
 use crate::util::money::add_usd;
 use crate::util::text::{clip, one_line};
@@ -88,10 +88,6 @@ impl Classifier {
         &self.found
     }
 
-    pub fn has_worked(&self) -> bool {
-        self.found.worked
-    }
-
     /// The error that the CLI has reported since the model last replied, while it is still
     /// retrying.
     pub fn trouble(&self) -> Option<Outcome> {
@@ -102,14 +98,6 @@ impl Classifier {
     /// Whether a result has come, and the agent has not resumed work since.
     pub fn is_after_result(&self) -> bool {
         self.is_after_result
-    }
-
-    pub fn usage(&self) -> Option<&Usage> {
-        self.found.usage.as_ref()
-    }
-
-    pub fn cost_usd(&self) -> Option<f64> {
-        self.found.cost_usd
     }
 
     /// [`Classification::unreported_usd`], so far.
