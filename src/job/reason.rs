@@ -151,6 +151,11 @@ impl Cause {
     pub fn trouble(reason: Reason, detail: impl Into<String>) -> anyhow::Error {
         Cause::new(reason, detail).into()
     }
+
+    /// The reason that [`Cause::trouble`] gave `error`. Any other error counts as git's.
+    pub fn reason_of(error: &anyhow::Error) -> Reason {
+        error.downcast_ref().map_or(Reason::GitFailed, |why: &Cause| why.reason.clone())
+    }
 }
 
 /// Why a pending job waits. Any stage of the pipeline may set one.

@@ -106,7 +106,7 @@ pub fn check(run: &mut Run, candidate: &Candidate, is_final: bool) -> StepResult
         tried.map(|checked| StepOutcome::Ran(checked.and_then(|checked| checked.red)))
     };
     let Err(Halt::Failed(error)) = tried else { return tried };
-    let reason = error.downcast_ref().map_or(Reason::GitFailed, |why: &Cause| why.reason.clone());
+    let reason = Cause::reason_of(&error);
     if reason != Reason::BaseRed {
         warn(format_args!("cannot run the gate on the base: {error:#}"));
     }

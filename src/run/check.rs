@@ -89,7 +89,7 @@ pub fn gate(run: &mut Run, room: &mut Room, candidate: &Candidate) -> StepResult
 }
 
 fn is_setup_failure(error: &Error) -> bool {
-    error.downcast_ref().is_some_and(|why: &Cause| why.reason == Reason::SetupFailed)
+    Cause::reason_of(error) == Reason::SetupFailed
 }
 
 pub fn examine(run: &Run, room: &mut Room, candidate: &Candidate) -> StepResult<StepOutcome> {

@@ -167,8 +167,8 @@ fn retry_moved_bases(store: &Store) -> Result<()> {
     store.lock()?.apply(MachineEvent::BasesMoved(&moved)).map(drop)
 }
 
-/// Returns the jobs that it changed. A job that is still running is left for a later tick.
 /// Queues again the jobs that failed before their agent was found to be the cause.
+/// Returns the jobs that it changed. A job that is still running is left for a later tick.
 fn refund_attempts(store: &Store) -> Result<Vec<Job>> {
     // An unreadable `machine.json` is reported by the tools that need the rest of it.
     if !store.machine().is_ok_and(|machine| !machine.refunds_due.is_empty()) {

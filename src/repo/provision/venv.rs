@@ -63,7 +63,7 @@ pub fn imported_from(checkout: &Path) -> BTreeSet<PathBuf> {
 
 /// Rewrites the paths in the `copy` of an environment, by the `(from, to)` pairs in `moves`.
 pub fn repoint(copy: &Path, moves: &[(&Path, &Path)]) -> Result<()> {
-    // As deep as `lib/pythonX.Y/workspace-packages/NAME.dist-info/direct_url.json`.
+    // As deep as `lib/pythonX.Y/site-packages/NAME.dist-info/direct_url.json`.
     for entry in WalkDir::new(copy).max_depth(5).into_iter().flatten() {
         let is_small = || {
             entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_REWRITTEN_BYTES)

@@ -58,11 +58,7 @@ impl Planner<'_> {
         if self.is_in_place(job) {
             return Ok(false);
         }
-        let to_hold = |error: anyhow::Error| {
-            let reason =
-                error.downcast_ref::<Cause>().map_or(Reason::GitFailed, |why| why.reason.clone());
-            Hold::new(reason, format!("{error:#}"))
-        };
+        let to_hold = |error| Hold::new(Cause::reason_of(&error), format!("{error:#}"));
         let find =
             || Base::known(&repo::repository(job), job).map(|it| it.is_remote).map_err(to_hold);
         let key = (job.project().to_owned(), job.base.clone());
