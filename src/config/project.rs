@@ -47,6 +47,7 @@ pub(super) struct Overrides {
     warm_rooms: Option<usize>,
     stack: Option<bool>,
     publish: Option<Vec<String>>,
+    landing_hooks: Option<bool>,
     investigate: Option<bool>,
     reviewer: Option<Reviewer>,
     reviewer_agent: Option<String>,
@@ -82,6 +83,8 @@ pub struct Project<'a> {
     pub warm_rooms: usize,
     stack: bool,
     pub publish: &'a [String],
+    /// Whether a fast-forward runs the person's hooks.
+    pub landing_hooks: bool,
     pub investigate: bool,
     /// `None` means `doubtful`, unless the agent is a `command`.
     pub reviewer: Option<Reviewer>,
@@ -143,6 +146,7 @@ impl Overrides {
             warm_rooms: self.warm_rooms.or(all.warm_rooms).unwrap_or(3),
             stack: self.stack.or(all.stack).unwrap_or(true),
             publish: self.publish.as_deref().or(all.publish.as_deref()).unwrap_or_default(),
+            landing_hooks: self.landing_hooks.or(all.landing_hooks).unwrap_or(false),
             investigate: self.investigate.or(all.investigate).unwrap_or(false),
             reviewer: self.reviewer.or(all.reviewer),
             reviewer_agent: self.reviewer_agent.as_deref().or(all.reviewer_agent.as_deref()),
