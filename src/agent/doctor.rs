@@ -43,16 +43,22 @@ pub fn locate(name: &str) -> which::Result<PathBuf> {
         .or_else(|_| which::which(&name))
 }
 
+/// The command that runs the agent's CLI, unconfined and in a session of its own.
+pub fn cli_command(agent: &Agent, arguments: &[&str]) -> Result<Command> {
+    let (program, own) = agent.command.split_first().context("agent.command is empty")?;
+    let mut command = Command::new(locate(program)?);
+    agent.withheld_key().into_iter().fold(&mut command, Command::env_remove);
+    child::in_own_session(command.args(own).args(arguments).envs(agent.env.iter()));
+    Ok(command)
+}
+
 /// Runs the agent's CLI. Returns whether it succeeded, and its stdout and stderr.
 pub fn run_cli(agent: &Agent, arguments: &[&str]) -> Result<(bool, String)> {
-    let (program, own) = agent.command.split_first().context("agent.command is empty")?;
+    let mut command = cli_command(agent, arguments)?;
+    let program = &agent.command[0];
     let mut printed = child::scratch_file()?;
-    let mut command = Command::new(locate(program)?);
-    command.args(own).args(arguments).stdin(Stdio::null());
-    command.stdout(printed.try_clone()?).stderr(printed.try_clone()?);
-    agent.withheld_key().into_iter().fold(&mut command, Command::env_remove);
-    let spawned = child::in_own_session(command.envs(agent.env.iter())).spawn();
-    let mut process = spawned.with_context(|| format!("cannot run {program}"))?;
+    command.stdin(Stdio::null()).stdout(printed.try_clone()?).stderr(printed.try_clone()?);
+    let mut process = command.spawn().with_context(|| format!("cannot run {program}"))?;
     let status = child::wait_unless(&mut process, Some(TIME_LIMIT), || output::spill(&printed))?;
     let status = status.ok_or_else(|| {
         refusal(format!("`{program} {}` did not answer", arguments.join(" ")), "try it by hand")

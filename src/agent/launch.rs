@@ -5,19 +5,17 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
 use super::LaunchRequest;
-use super::profile::{STARTED_MARKER, login_file};
+use super::profile::STARTED_MARKER;
 use super::watch::{Watch, record_of};
 use crate::config::{Agent, Config, expand_home};
 use crate::exec::keeper::{Bounds, Files, Keeper, Life};
 use crate::exec::spec::Spec;
-use crate::job::{Cause, Job, Launch, Purpose, Reason, RequiredSettings};
-use crate::sandbox::prepared::{Sandbox, Temporary};
-use crate::sandbox::{Needs, entry};
+use crate::job::{Job, Launch, RequiredSettings};
 use crate::store::file;
 
 /// The settings that `config.agent` must report when it starts on `request`.
@@ -57,7 +55,7 @@ pub fn start(
             let announce = format!("echo '{STARTED_MARKER}' >&2; exec \"$@\"");
             let announcer =
                 launch.kind.profile().starts_silently.then_some(["/bin/sh", "-c", &announce, "sh"]);
-            outside.confined_from_here(sandbox)?.args(announcer.into_iter().flatten())
+            outside.confined_from_here(sandbox).args(announcer.into_iter().flatten())
         }
     };
     let spec = with_command(launcher, &config.agent);
@@ -92,57 +90,4 @@ pub(super) fn write_private(path: &Path, text: &str) -> Result<File> {
         Ok(file)
     });
     written.with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// The login file of each agent in the config.
-pub fn logins(config: &Config) -> Vec<PathBuf> {
-    config.agents().filter_map(login_file).collect()
-}
-
-/// The sandbox that an agent is started in. An agent that keeps state gets two: an outer one in which
-/// it can write that state, and an inner one for its commands, which can't.
-#[derive(Debug)]
-pub struct AgentSandbox {
-    pub outer: Sandbox,
-    /// The paths that the agent may write but its commands may not.
-    pub state: Vec<PathBuf>,
-    /// The environment variables that put its commands in the inner sandbox.
-    pub inner: Vec<(&'static str, String)>,
-}
-
-impl AgentSandbox {
-    /// `workspace` holds the paths that any process in the job's workspace needs.
-    pub fn new(
-        workspace: &Needs,
-        config: &Config,
-        launch: &Launch,
-        temporary: &Temporary,
-    ) -> Result<AgentSandbox> {
-        let mut workspace = workspace.clone();
-        let agent = config.agent_named(launch.agent.as_deref()).unwrap_or(&config.agent);
-        let state = (agent.kind.profile().state)(agent)
-            .map_err(|error| Cause::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
-        let own_login = login_file(agent);
-        // Other agents' logins stay hidden even if they lie inside this agent's state.
-        workspace.logins.clear();
-        let others = logins(config).into_iter().filter(|login| Some(login) != own_login.as_ref());
-        workspace.asked.hide.extend(others);
-        if launch.purpose != Purpose::Work {
-            workspace.inputs.append(&mut workspace.own);
-            workspace.shared.clear();
-        }
-        let mut inner = Vec::new();
-        if !state.is_empty() {
-            let mut commands = workspace.clone();
-            commands.asked.hide.extend(own_login);
-            inner = entry::for_commands(Sandbox::open(&commands, temporary)?.policy)?;
-        }
-        let mut needs = Needs { state: state.clone(), ..workspace };
-        let beside_log = ["prompt", "system", "settings"].map(|it| launch.log.with_extension(it));
-        needs.inputs.extend(beside_log);
-        if let Purpose::Investigate { log, .. } = &launch.purpose {
-            needs.inputs.extend(log.clone());
-        }
-        Ok(AgentSandbox { outer: Sandbox::open(&needs, temporary)?, state, inner })
-    }
 }

@@ -7,14 +7,16 @@ mod launch;
 mod one_off;
 mod profile;
 pub mod prompt;
+mod sandbox;
 pub mod scope;
 pub mod transcript;
 mod watch;
 
-pub use launch::{AgentSandbox, logins, resume_command, start, terms};
+pub use launch::{resume_command, start, terms};
 pub use one_off::{Answer, PLANNING, Planning, Question, ask, plan};
 use profile::Profile;
 pub use profile::{LaunchRequest, READ_ONLY, Session};
+pub use sandbox::{AgentSandbox, Launching, folders};
 pub use watch::Watch;
 
 /// Each `Name in folder` declares the module `folder` and the variant `AgentKind::Name`, which the

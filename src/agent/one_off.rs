@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::launch::AgentSandbox;
-use super::{LaunchRequest, READ_ONLY, start, terms};
+use super::{AgentSandbox, LaunchRequest, Launching, READ_ONLY, start, terms};
 use crate::config::{AgentKind, Config};
 use crate::exec::interrupt;
 use crate::exec::keeper::Life;
@@ -179,7 +178,9 @@ pub fn plan(
     let log = scratch.path().join("agent.log");
     let launch = Launch::of(config.agent.account(), log, terms(&config, &request), now);
     let temporary = Temporary::unique();
-    let enclose = |needs| AgentSandbox::new(needs, &everyone, &launch, &temporary);
+    let launching =
+        Launching { launch: &launch, model: asker.model.as_deref(), directory: planning.directory };
+    let enclose = |needs| AgentSandbox::new(needs, &everyone, launching, &temporary);
     request.sandbox = planning.needs.as_ref().map(enclose).transpose()?;
     let place = Spec::at(planning.directory).envs([("SM_KG_INTERNAL", "1")]);
     let mut watch = start(&config, &launch, &request, place, Life::Tied)?;

@@ -8,12 +8,13 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::doctor::Checks;
-use super::launch::AgentSandbox;
+use super::sandbox::AgentSandbox;
 use super::transcript::LogFormat;
-use crate::config::{Agent, Config, home};
+use crate::config::{Agent, Config, Destination, home};
 use crate::exec::spec::Spec;
 use crate::job::{Classification, Outcome, ReportedSettings, RequiredSettings, SessionId};
-use crate::sandbox;
+use crate::sandbox::known;
+use crate::sandbox::prepared::{self, Temporary};
 
 /// Commands that would publish work without the gate, which agents are denied.
 pub const PUSHES: [&str; 4] = ["git push *", "git -C * push", "git -C * push *", "gh pr merge *"];
@@ -32,7 +33,17 @@ pub struct Profile {
     pub resume_argument: Option<&'static str>,
     /// The variable that moves the CLI's own directory, and that directory's default.
     pub home: Option<(&'static str, &'static str)>,
-    pub login_file: Option<&'static str>,
+    /// The CLI's own files, which a sandbox hides from every other program.
+    pub folders: &'static str,
+    /// The person's earlier sessions, which a sandbox hides from the agent too.
+    pub history: &'static str,
+    /// What the agent's commands can't read of its `folders`. `None` if the agent can't run them in
+    /// a sandbox of their own.
+    pub hidden_from_commands: Option<&'static str>,
+    /// What the agent needs to reach this model, or else its usual one, from a sandbox.
+    pub login: fn(&Agent, Option<&str>) -> Login,
+    /// Renews a login that the agent could not renew in a sandbox.
+    pub renew_login: fn(&Agent, &Temporary),
     /// The files that the CLI's next session runs or obeys, which a sandbox keeps read-only.
     pub startup_files: &'static str,
     /// The agent prints events, keeps a session, commits its own work and ends with a verdict.
@@ -54,9 +65,9 @@ pub struct Profile {
     pub reports_session_totals: bool,
     /// The CLI accepts our id for a new session. Otherwise we read the id from its log.
     pub takes_session_id: bool,
-    /// The paths that the agent must be able to write even in a sandbox. Missing ones are created
-    /// as directories.
-    pub state: fn(&Agent) -> Result<Vec<PathBuf>>,
+    /// The paths that the agent must be able to write even in a sandbox, when it works in this
+    /// directory. Missing ones are created as directories.
+    pub state: fn(&Agent, &Path) -> Result<Vec<PathBuf>>,
     /// Adds the agent's flags and variables. The path is a file that holds the system prompt.
     pub configure: fn(Spec, &Config, &LaunchRequest, &Path) -> Result<Spec>,
     /// The settings that the agent must report when it starts. Most agents report none.
@@ -65,22 +76,30 @@ pub struct Profile {
     pub conflict: fn(&RequiredSettings, &ReportedSettings) -> Option<SettingsConflict>,
 }
 
+#[derive(Default)]
+pub struct Login {
+    pub hosts: Vec<Destination>,
+    /// The names of the secrets that the agent gets, besides its `api_key`.
+    pub variables: Vec<String>,
+}
+
 /// Written to the log when a launcher starts an agent that [starts
 /// silently](Profile::starts_silently).
 pub const STARTED_MARKER: &str = "sm-run: the agent has begun";
 
 /// Expands a path such as `$CODEX_HOME/auth.json` in the environment that `agent` will have.
 pub fn expand(agent: &Agent, place: &str) -> Option<PathBuf> {
-    let mut variables = sandbox::prepared::variables();
+    expand_all(agent, place).into_iter().next()
+}
+
+/// Like [`expand`], for a list.
+pub fn expand_all(agent: &Agent, places: &str) -> Vec<PathBuf> {
+    let mut variables = prepared::variables();
     variables.extend(agent.env.iter().map(|(name, value)| (name.to_owned(), value.into())));
     if !variables.get("HOME").is_some_and(|home| home.is_absolute()) {
         variables.extend(home().map(|home| ("HOME".to_owned(), home)));
     }
-    sandbox::place(place, &variables)
-}
-
-pub fn login_file(agent: &Agent) -> Option<PathBuf> {
-    expand(agent, agent.kind.profile().login_file?)
+    known::places(places, &variables).collect()
 }
 
 /// The default and maximum time-outs for one of the agent's commands. The log is silent while a

@@ -166,7 +166,7 @@ fn protocol(job: &Job) -> String {
         text += "- This task is expected to change what existing tests expect.\n";
     }
     if job.sandboxed == Some(true) {
-        text += "- You are in a sandbox: write only in this repository and in $TMPDIR. If it denies you what the task needs, say which path.\n";
+        text += "- You are in a sandbox: write only in this repository and in $TMPDIR. Its network may reach only the project's package sources. If it denies you what the task needs, say which path or host.\n";
     }
     let is_in_place = job.workspace().is_in_place();
     let foreign = names(job.workspace().foreign());

@@ -2,30 +2,33 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{self, ExitCode};
 
 use anyhow::{Context, Result};
 
 use super::shared::Tool;
-use crate::agent::scope;
-use crate::config::{Paths, SandboxPaths};
+use crate::agent::{self, scope};
+use crate::config::{Config, Destination, SandboxConfig, home, line_to_allow};
 use crate::exec::foreground;
+use crate::job::Grants;
+use crate::repo::{Checkout, confine};
 use crate::sandbox::prepared::{Sandbox, Temporary, real};
-use crate::sandbox::{Access, Needs, backend, entry, seatbelt};
-use crate::util::error::{refusal, say, warn};
+use crate::sandbox::{Needs, entry, fence, seatbelt};
+use crate::store::Store;
+use crate::util::error::{refusal, warn};
 use crate::util::stream;
 
 /// Run a command that can write only to the current directory
 ///
-/// This is the sandbox that jobs get. The command may also write to a private TMPDIR, the usual
-/// files in /dev, and package caches. It can't read ~/.ssh, ~/.aws, ~/.gnupg and their like, nor the
-/// queue's store. The network and sockets are not confined. It needs Linux 5.19 with Landlock, or
-/// macOS, and no root. The config is not read.
+/// This is the sandbox that a gate gets, with what the config adds for this project. The command may
+/// also write to a private /tmp and to the project's own caches. It can't read your secrets, the
+/// folders of your home that aren't hidden, or the queue's store. It gets no secret variable, and
+/// reaches no socket, no local service and no host but the project's package sources. It needs Linux
+/// 5.12 with user namespaces, or macOS, and no root.
 #[derive(clap::Parser)]
 pub struct Args {
-    /// Let it write here too. A path that isn't there is made, as a directory
+    /// Let it write here too, or use this socket. A path that isn't there is made, as a directory
     #[arg(long, value_name = "PATH")]
     write: Vec<PathBuf>,
 
@@ -33,17 +36,29 @@ pub struct Args {
     #[arg(long, value_name = "PATH")]
     read: Vec<PathBuf>,
 
-    /// Keep it from reading or changing this. Nothing can then be added to the directories above it
+    /// Keep it from reading or changing this
     #[arg(long, value_name = "PATH")]
     hide: Vec<PathBuf>,
+
+    /// Let it reach this too: example.org, '*.example.org', localhost:5432, or `open` for everything
+    #[arg(long, value_name = "HOST")]
+    network: Vec<Destination>,
+
+    /// Give it this variable even if it is a secret. The name may hold a `*`
+    #[arg(long, value_name = "NAME")]
+    pass_env: Vec<String>,
 
     /// Print the profile that macOS would be given, and run nothing
     #[arg(long, conflicts_with = "command")]
     print_seatbelt: bool,
 
+    /// Print the AppArmor profile that Ubuntu needs before this tool can confine, and run nothing
+    #[arg(long, conflicts_with_all = ["command", "print_seatbelt"])]
+    print_apparmor: bool,
+
     /// The program and its arguments
     #[arg(
-        required_unless_present = "print_seatbelt",
+        required_unless_present_any = ["print_seatbelt", "print_apparmor"],
         trailing_var_arg = true,
         value_name = "COMMAND"
     )]
@@ -55,8 +70,8 @@ impl Tool for Args {
     const EXAMPLES: &str = "\
 # Run a command that can change nothing outside this directory
 sm-sandbox -- git status
-# Give it one more place to write, and one less to read
-sm-sandbox --write ~/.cache/app --hide ~/Documents -- ls";
+# Give it one more place to write, and one more host to reach
+sm-sandbox --write ~/.cache/app --network docs.example.org -- ls";
     const EXIT_CODES: [&str; 3] = [
         "The command succeeded. Any other status of its own is passed on, and 128+N for signal N",
         "This system can't confine it. (126: it can't be run; 127: it wasn't found)",
@@ -74,30 +89,63 @@ sm-sandbox --write ~/.cache/app --hide ~/Documents -- ls";
 
 impl Args {
     fn status(self) -> Result<i32> {
+        if self.print_apparmor {
+            return stream::print_text(entry::apparmor_profile()?).map(|()| 0);
+        }
         let here = env::current_dir().context("cannot use the current directory")?;
-        let asked = SandboxPaths { write: self.write, read: self.read, hide: self.hide };
-        let needs = Needs {
-            own: vec![here.clone()],
-            store: Paths::from_env().ok().map(|paths| paths.store),
-            asked: asked.map(|path| real(&here.join(path))),
-            ..Needs::default()
-        };
         let temporary = Temporary::unique();
+        let log = temporary.0.0.join("network.jsonl");
+        let needs = Needs { network_log: Some(log.clone()), ..self.needs(&here)? };
         let sandbox = Sandbox::open(&needs, &temporary)?;
         let Some((program, arguments)) = self.command.split_first() else {
             return stream::print_text(seatbelt::profile(&sandbox.policy)).map(|()| 0);
         };
-        backend::check().map_err(|why| refusal(why, backend::REMEDY))?;
-        if let Some(kept) = sandbox.policy.exceptions(&here, Access::Write).next() {
-            let here = here.display();
-            let kept = kept.display();
-            warn(format_args!("nothing can be added to {here} itself, as it holds {kept}"));
+        let mut guarded = sandbox.policy.rules.exceptions().map(|(path, _)| path);
+        if let Some(kept) = guarded.find(|path| path.parent() == Some(&here) && !path.exists()) {
+            let (here, kept) = (here.display(), kept.display());
+            warn(format_args!("nothing can be added to {here} itself, or {kept} could be"));
         }
-        let mut command = backend::command(program, &sandbox.policy, true);
-        command.args(arguments).env("TMPDIR", &sandbox.temporary);
-        Ok(foreground::run(&mut command).unwrap_or_else(|error| {
-            say(format_args!("cannot run {}: {error}", program.display()));
-            if error.kind() == ErrorKind::NotFound { 127 } else { 126 }
-        }))
+        let status = foreground::run(entry::command(&sandbox.policy, program).args(arguments))?;
+        // A trial costs as much as the sandbox itself, so it is made only if the command did not start.
+        if matches!(status, 126 | 127) {
+            entry::check().map_err(|why| refusal(why, entry::remedy()))?;
+        }
+        let refused = fence::refused(&log, 0);
+        if !refused.is_empty() {
+            let (hosts, line) = (refused.join(", "), line_to_allow(&refused));
+            warn(format_args!(
+                "refused {hosts}\nhint: pass --network, or add `{line}` under [project] in the config"
+            ));
+        }
+        Ok(status)
+    }
+
+    fn needs(&self, here: &Path) -> Result<Needs> {
+        let (store, config) = (Store::open()?, Config::load()?);
+        // A repository that holds the whole home is no project, and must not open it.
+        let is_project = |it: &Checkout| !home().is_ok_and(|home| real(&home).starts_with(&it.top));
+        let Checkout { top, project } = (Checkout::of(here).ok().flatten().filter(is_project))
+            .unwrap_or_else(|| Checkout { top: here.into(), project: here.into() });
+        let grants = confine::grants(&config.project(&project), &project);
+        let grants = Grants { agent_folders: agent::folders(&config), ..grants };
+        let mut needs = confine::in_project(&store, &project, &grants);
+        needs.own = vec![here.into()];
+        needs.inputs.push(top);
+        needs.inputs.retain(|input| !input.starts_with(here));
+        needs.programs.extend(self.command.first().and_then(|it| which::which(it).ok()));
+
+        let given = SandboxConfig {
+            write: self.write.clone(),
+            read: self.read.clone(),
+            hide: self.hide.clone(),
+            ..SandboxConfig::default()
+        };
+        let SandboxConfig { write, read, hide, .. } = given.anchored(here);
+        needs.asked.write.extend(write.iter().map(|path| real(path)));
+        needs.asked.read.extend(read.iter().map(|path| real(path)));
+        needs.asked.hide.extend(hide);
+        needs.asked.network.extend(self.network.iter().cloned());
+        needs.asked.pass_env.extend(self.pass_env.iter().cloned());
+        Ok(needs)
     }
 }

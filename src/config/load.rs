@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::agents::DEFAULT_AGENT;
 use super::paths::{Paths, is_inside};
-use super::project::SandboxPaths;
+use super::project::{SandboxConfig, is_passed};
 use super::settings::Config;
 use super::shared_file::Trusted;
 use crate::util::error::refusal;
@@ -27,8 +27,20 @@ impl Config {
                 refusal(format!("{SLOTS_VARIABLE} is `{slots}`"), "set it to a whole number")
             })?;
         }
-        mask::also(config.agents().flat_map(|agent| agent.env.iter()));
+        let passed = config.passed_variables();
+        let passed = passed.iter().map(|(name, value)| (&**name, &**value));
+        mask::also(config.agents().flat_map(|agent| agent.env.iter()).chain(passed));
         Ok(config)
+    }
+
+    /// The variables of this process that any project's `pass_env` names.
+    fn passed_variables(&self) -> Vec<(String, String)> {
+        let tables = self.projects.iter().map(|table| &table.overrides).chain([&self.project]);
+        let patterns = Vec::from_iter(tables.flat_map(|it| it.over(it).sandbox_config().pass_env));
+        let all = env::vars_os().filter(|_| !patterns.is_empty());
+        let texts =
+            all.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        texts.filter(|(name, _)| is_passed(&patterns, name)).collect()
     }
 
     fn read(path: &Path, trusted: &Trusted) -> Result<Config> {
@@ -100,9 +112,17 @@ impl Config {
         }
         let tables = self.projects.iter().map(|table| &table.overrides).chain([&self.project]);
         // The sandbox takes paths literally, so a pattern would silently hide nothing.
-        for SandboxPaths { write, read, hide } in
-            tables.clone().map(|it| it.over(it).sandbox_paths())
+        for SandboxConfig { write, read, hide, pass_env, .. } in
+            tables.clone().map(|it| it.over(it).sandbox_config())
         {
+            let is_name = |name: &str| {
+                name.contains(char::is_alphanumeric)
+                    && name.chars().all(|c| c.is_alphanumeric() || "_*".contains(c))
+            };
+            // The entry is not quoted, as it may be a `NAME=secret`.
+            if !pass_env.iter().all(|name| is_name(name)) {
+                return Err(r#"pass_env takes names, such as "DATABASE_URL" or "NPM_*""#.into());
+            }
             let mut paths = write.iter().chain(&read).chain(&hide);
             if let Some(path) = paths.find(|path| path.to_string_lossy().contains(['*', '$'])) {
                 return Err(format!("the sandbox takes no pattern or variable, such as {path:?}"));
@@ -189,6 +209,9 @@ mod tests {
             ("[project]\ncopy = ['../secret']", "../secret"),
             ("[projects.app]", "app"),
             ("project.sandbox_hide = ['~/*.pem']", "no pattern"),
+            ("project.network = ['localhost']", "needs a port"),
+            ("project.network = '*'", "or \"open\""),
+            ("project.pass_env = ['A=b']", "pass_env takes names"),
             ("project.sandbox = 'yes'", "true, false or \"auto\""),
         ];
         for (source, named) in cases {

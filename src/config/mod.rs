@@ -2,6 +2,7 @@
 
 mod agents;
 mod load;
+mod network;
 mod paths;
 pub mod patterns;
 mod project;
@@ -13,8 +14,11 @@ mod tables;
 pub mod toolchains;
 
 pub use agents::{Account, Agent, Billing, DEFAULT_AGENT};
+pub use network::{Destination, line_to_allow};
 pub use paths::{Paths, config_home, expand_home, home, is_inside, variable, xdg};
-pub use project::{Isolation, Land, Project, Reviewer, Rule, SandboxMode, SandboxPaths};
+pub use project::{
+    Isolation, Land, Project, Reviewer, Rule, SandboxConfig, SandboxMode, is_passed,
+};
 pub use settings::*;
 pub use shared_file::{
     SHARED_FILE, TRUST_COMMAND, Trusted, TrustedCopy, read_shared_file, shared_keys,

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroU8;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use glob::Pattern;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::network::Destination;
 use super::paths::expand_home;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -54,13 +56,17 @@ pub(super) struct Overrides {
     reviewer_model: Option<String>,
     skip_rules: Option<Vec<Rule>>,
     test_paths: Option<Vec<Glob>>,
-    sandbox: Option<SandboxMode>,
+    pub(super) sandbox: Option<SandboxMode>,
     #[serde(default, deserialize_with = "lines_or_list")]
     sandbox_write: Option<Vec<PathBuf>>,
     #[serde(default, deserialize_with = "lines_or_list")]
     sandbox_read: Option<Vec<PathBuf>>,
     #[serde(default, deserialize_with = "lines_or_list")]
     sandbox_hide: Option<Vec<PathBuf>>,
+    #[serde(default, deserialize_with = "lines_or_list")]
+    network: Option<Vec<Destination>>,
+    #[serde(default, deserialize_with = "lines_or_list")]
+    pass_env: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -76,7 +82,7 @@ pub struct Project<'a> {
     pub link: Option<&'a [PathBuf]>,
     /// `None` means `schedule.project_slots`.
     pub slots: Option<usize>,
-    /// `None` means 1, and lets `init` suggest more.
+    /// `None` leaves it to `repo::confine::gates_at_once`.
     pub gate_slots: Option<NonZeroU8>,
     pub gate_retries: u32,
     pub avoid_overlap: bool,
@@ -93,17 +99,12 @@ pub struct Project<'a> {
     pub reviewer_model: Option<&'a str>,
     skip_rules: &'a [Rule],
     pub test_paths: &'a [Glob],
-    /// `None` means off, and lets `init` turn it on.
-    pub sandbox: Option<SandboxMode>,
+    pub sandbox: SandboxMode,
     /// The project's own table, then `[project]`.
     tables: [&'a Overrides; 2],
 }
 
 impl Project<'_> {
-    pub fn gates_at_once(&self) -> usize {
-        self.gate_slots.map_or(1, |slots| slots.get().into())
-    }
-
     pub fn stacks(&self) -> bool {
         self.stack
     }
@@ -113,17 +114,28 @@ impl Project<'_> {
     }
 
     /// A project's lists add to those of `[project]`, so that setting `sandbox_hide` never unhides
-    /// a path.
-    pub fn sandbox_paths(&self) -> SandboxPaths {
-        let both = |list: fn(&Overrides) -> &Option<Vec<PathBuf>>| {
-            let paths = self.tables.into_iter().flat_map(list).flatten();
-            let named: BTreeSet<_> = paths.filter(|path| !path.as_os_str().is_empty()).collect();
-            named.into_iter().cloned().collect()
+    /// a path. But a project with a `network` of its own is open only if that says so.
+    pub fn sandbox_config(&self) -> SandboxConfig {
+        fn both<T: Clone + Ord>(lists: [&Option<Vec<T>>; 2]) -> Vec<T> {
+            BTreeSet::from_iter(lists.into_iter().flatten().flatten().cloned())
+                .into_iter()
+                .collect()
+        }
+        let paths = |list: fn(&Overrides) -> &Option<Vec<PathBuf>>| {
+            let mut paths = both(self.tables.map(list));
+            paths.retain(|path| !path.as_os_str().is_empty());
+            paths
         };
-        SandboxPaths {
-            write: both(|table| &table.sandbox_write),
-            read: both(|table| &table.sandbox_read),
-            hide: both(|table| &table.sandbox_hide),
+        let mut network = both(self.tables.map(|table| &table.network));
+        if let Some(own) = &self.tables[0].network {
+            network.retain(|entry| !entry.is_open() || own.contains(entry));
+        }
+        SandboxConfig {
+            write: paths(|table| &table.sandbox_write),
+            read: paths(|table| &table.sandbox_read),
+            hide: paths(|table| &table.sandbox_hide),
+            network,
+            pass_env: both(self.tables.map(|table| &table.pass_env)),
         }
     }
 }
@@ -161,14 +173,14 @@ impl Overrides {
                 .as_deref()
                 .or(all.test_paths.as_deref())
                 .unwrap_or_default(),
-            sandbox: self.sandbox.or(all.sandbox),
+            sandbox: self.sandbox.or(all.sandbox).unwrap_or(SandboxMode::On),
             tables: [self, all],
         }
     }
 }
 
 /// A list, or a string whose lines are its items.
-fn lines_or_list<'de, D: Deserializer<'de>, T: From<String>>(
+fn lines_or_list<'de, D: Deserializer<'de>, T: FromStr<Err: std::fmt::Display>>(
     input: D,
 ) -> Result<Option<Vec<T>>, D::Error> {
     #[derive(Deserialize)]
@@ -177,10 +189,12 @@ fn lines_or_list<'de, D: Deserializer<'de>, T: From<String>>(
         Lines(String),
         List(Vec<String>),
     }
-    Ok(Some(match Form::deserialize(input)? {
-        Form::Lines(text) => text.trim_end().lines().map(|line| line.to_owned().into()).collect(),
-        Form::List(items) => items.into_iter().map(T::from).collect(),
-    }))
+    let items = match Form::deserialize(input)? {
+        Form::Lines(text) => text.trim_end().lines().map(String::from).collect(),
+        Form::List(items) => items,
+    };
+    let parse = |item: &String| item.parse().map_err(serde::de::Error::custom);
+    items.iter().map(parse).collect::<Result<_, _>>().map(Some)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -242,16 +256,31 @@ impl TryFrom<toml::Value> for SandboxMode {
 /// What a person adds to the sandbox's own rules.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct SandboxPaths {
+pub struct SandboxConfig {
     pub write: Vec<PathBuf>,
     pub read: Vec<PathBuf>,
     pub hide: Vec<PathBuf>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub network: Vec<Destination>,
+    #[serde(rename = "passEnv", skip_serializing_if = "Vec::is_empty")]
+    pub pass_env: Vec<String>,
 }
 
-impl SandboxPaths {
-    /// Each path, with no `~`, put through `change`.
-    pub fn map(&self, change: impl Fn(&Path) -> PathBuf) -> SandboxPaths {
-        let all = |paths: &[PathBuf]| paths.iter().map(|path| change(&expand_home(path))).collect();
-        SandboxPaths { write: all(&self.write), read: all(&self.read), hide: all(&self.hide) }
+impl SandboxConfig {
+    /// Makes each path absolute. A relative one starts at `directory`.
+    pub fn anchored(mut self, directory: &Path) -> SandboxConfig {
+        for path in self.write.iter_mut().chain(&mut self.read).chain(&mut self.hide) {
+            *path = directory.join(expand_home(path));
+        }
+        self
     }
+
+    pub fn is_open(&self) -> bool {
+        self.network.iter().any(Destination::is_open)
+    }
+}
+
+/// Whether one of the `patterns` of `pass_env` matches a variable's name.
+pub fn is_passed(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|it| it == name || Pattern::new(it).is_ok_and(|glob| glob.matches(name)))
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::agents::Env;
+use super::network::Destination;
 use super::project::{Glob, SandboxMode};
 use super::settings::Hours;
 use crate::util::schema::described_as;
@@ -11,6 +12,7 @@ described_as!(
     Env,
     json!({"type": "object", "additionalProperties": {"type": ["string", "integer", "boolean"]}})
 );
+described_as!(Destination, json!({"type": "string"}));
 described_as!(Glob, json!({"type": "string"}));
 described_as!(
     Hours,

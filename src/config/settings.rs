@@ -73,14 +73,13 @@ impl Config {
 
     /// `[project]`'s own `sandbox`, if it has one.
     pub fn sandbox(&self) -> Option<SandboxMode> {
-        self.project.over(&self.project).sandbox
+        self.project.sandbox
     }
 
     /// The headings of the tables that choose `mode`. `[project]` does so by default too.
     pub fn tables_with_sandbox(&self, mode: SandboxMode) -> Vec<String> {
-        let is_usual = self.sandbox().unwrap_or(SandboxMode::Off) == mode;
-        let chooses =
-            |table: &&ProjectTable| table.overrides.over(&table.overrides).sandbox == Some(mode);
+        let is_usual = self.sandbox().unwrap_or(SandboxMode::On) == mode;
+        let chooses = |table: &&ProjectTable| table.overrides.sandbox == Some(mode);
         let own = self.projects.iter().filter(chooses).map(ProjectTable::heading);
         is_usual.then(|| "[project]".to_owned()).into_iter().chain(own).collect()
     }

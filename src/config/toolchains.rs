@@ -1,12 +1,12 @@
-//! One row for each package manager or build tool: what it installs from, and where it caches.
+//! One row for each package manager or build tool.
 //!
-//! A room's set-up reads the lock files and installs, and the sandbox reads the caches.
+//! A room's set-up reads the lock files and installs. The sandbox reads where the tool keeps its
+//! files, and how to ask it for its package sources.
 
 pub const NODE_MODULES: &str = "node_modules";
 
-/// Lists are separated by spaces.
+/// Lists are separated by spaces, and the person's paths are written as in `sandbox::known`.
 pub struct Toolchain {
-    pub program: &'static str,
     locks: &'static str,
     /// The command that installs exactly what a lock file lists. `None` if a build does that.
     pub install: Option<&'static str>,
@@ -15,24 +15,40 @@ pub struct Toolchain {
     pub installs_into: Option<&'static str>,
     /// Globs for the other files that say what to install, in any directory.
     pub manifests: &'static str,
-    /// The cache directories that a sandbox lets the tool write, as in `sandbox::known`. Never list
-    /// all of `~/.cache`, because shells keep code there.
-    pub caches: &'static str,
-    /// Files that the tool locks, in a directory that must stay read-only.
-    pub cache_locks: &'static str,
+    /// Besides the lock files, the files that show that a project uses the tool.
+    signs: &'static str,
+    /// Shell lines that make the tool's package sources known, by printing the URLs that it is set to
+    /// or by fetching something small. A line that fetches must print nothing on stdout.
+    pub sources: &'static [&'static str],
+    /// The variables that fit the tool into a sandbox. `{cache}` is the project's own cache, `{tmp}`
+    /// the private `TMPDIR`, `{slot}` the job's `SM_SLOT` and `{proxy}` the port of its proxy. A
+    /// variable whose name ends in `_OPTS` is added to.
+    pub variables: &'static [(&'static str, &'static str)],
+    /// Other tools warn about `variables`, so only a project that uses this one gets them.
+    pub has_noisy_variables: bool,
+    /// The person's settings and installations, which stay readable wherever they lie.
+    pub reads: &'static str,
+    /// Settings and installations that the tool looks for in a folder which `variables` moves. Each
+    /// is a glob of the person's, and the folder that gets links to what it matches.
+    pub borrows: &'static [(&'static str, &'static str)],
 }
 
-const fn caching(program: &'static str, caches: &'static str) -> Toolchain {
-    Toolchain {
-        program,
-        locks: "",
-        install: None,
-        installs_into: None,
-        manifests: "",
-        caches,
-        cache_locks: "",
-    }
-}
+const NOTHING: Toolchain = Toolchain {
+    locks: "",
+    install: None,
+    installs_into: None,
+    manifests: "",
+    signs: "",
+    sources: &[],
+    variables: &[],
+    has_noisy_variables: false,
+    reads: "",
+    borrows: &[],
+};
+
+/// A JVM ignores the usual variables for a proxy.
+const JVM_PROXY: &str = "-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort={proxy} \
+    -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort={proxy}";
 
 pub const TOOLCHAINS: &[Toolchain] = &[
     Toolchain {
@@ -40,83 +56,222 @@ pub const TOOLCHAINS: &[Toolchain] = &[
         install: Some("pnpm install --frozen-lockfile"),
         installs_into: Some(NODE_MODULES),
         manifests: "pnpm-workspace.yaml patches/*",
-        ..caching(
-            "pnpm",
-            "$XDG_DATA_HOME/pnpm/store ~/Library/pnpm/store $PNPM_HOME/store $XDG_CACHE_HOME/pnpm",
-        )
+        signs: "pnpm-workspace.yaml",
+        sources: &["pnpm config get registry"],
+        // Unless it is told, pnpm puts a store that it can't link from inside the project.
+        variables: &[
+            ("npm_config_store_dir", "{cache}/pnpm"),
+            ("pnpm_config_store_dir", "{cache}/pnpm"),
+        ],
+        has_noisy_variables: true,
+        ..NOTHING
     },
     Toolchain {
         locks: "package-lock.json npm-shrinkwrap.json",
         install: Some("npm ci"),
         installs_into: Some(NODE_MODULES),
         manifests: "package.json .npmrc",
-        ..caching("npm", "~/.npm $npm_config_cache $NPM_CONFIG_CACHE $XDG_CACHE_HOME/node-gyp")
+        signs: "package.json",
+        sources: &["npm config get registry", "npm config list | grep '^@.*:registry '"],
+        variables: &[
+            ("npm_config_cache", "{cache}/npm"),
+            ("NPM_CONFIG_CACHE", "{cache}/npm"),
+            ("NODE_USE_ENV_PROXY", "1"),
+        ],
+        reads: "$NPM_CONFIG_USERCONFIG $NVM_DIR $VOLTA_HOME $NODE_EXTRA_CA_CERTS",
+        borrows: &[("$XDG_CACHE_HOME/node/corepack/v1/*", "{cache}/xdg/node/corepack/v1")],
+        ..NOTHING
     },
     Toolchain {
         locks: "yarn.lock",
         install: Some("yarn install --frozen-lockfile"),
         installs_into: Some(NODE_MODULES),
-        ..caching("yarn", "$XDG_CACHE_HOME/yarn ~/.yarn/berry $YARN_CACHE_FOLDER")
+        sources: &["yarn config get registry", "yarn config get npmRegistryServer"],
+        variables: &[
+            ("YARN_GLOBAL_FOLDER", "{cache}/yarn"),
+            ("YARN_HTTP_PROXY", "http://127.0.0.1:{proxy}"),
+            ("YARN_HTTPS_PROXY", "http://127.0.0.1:{proxy}"),
+        ],
+        ..NOTHING
     },
     Toolchain {
         locks: "uv.lock",
         install: Some("uv sync --frozen"),
         installs_into: Some(".venv"),
-        ..caching("uv", "$XDG_CACHE_HOME/uv $UV_CACHE_DIR")
+        signs: "uv.toml pyproject.toml",
+        sources: &[
+            r"env | grep '^UV_.*INDEX'",
+            r"grep -hE '^\s*(extra-)?(index-)?url *=' pyproject.toml uv.toml ${XDG_CONFIG_HOME:-~/.config}/uv/uv.toml",
+            "uv pip install --quiet --target $TMPDIR/probe pip",
+        ],
+        variables: &[
+            ("UV_CACHE_DIR", "{cache}/uv"),
+            ("UV_LINK_MODE", "copy"),
+            ("UV_TOOL_DIR", "{cache}/uv-tools"),
+            ("UV_PYTHON_INSTALL_DIR", "{cache}/uv-python"),
+        ],
+        reads: "$UV_CONFIG_FILE $UV_PYTHON_INSTALL_DIR $XDG_CONFIG_HOME/uv/uv.toml",
+        borrows: &[("$UV_PYTHON_INSTALL_DIR/*-*", "{cache}/uv-python")],
+        ..NOTHING
     },
     Toolchain {
         locks: "bun.lock",
         install: Some("bun install"),
-        ..caching("bun", "~/.bun/install/cache")
+        signs: "bun.lockb bunfig.toml",
+        sources: &[
+            "grep -hE 'registry|url|@' bunfig.toml ~/.bunfig.toml",
+            "grep -hE '^(@.*:)?registry' .npmrc ~/.npmrc",
+            "bun info bun version >&2",
+        ],
+        variables: &[("BUN_INSTALL_CACHE_DIR", "{cache}/bun")],
+        ..NOTHING
     },
     Toolchain {
         locks: "Cargo.lock",
-        cache_locks: "$CARGO_HOME/.package-cache $CARGO_HOME/.package-cache-mutate",
-        ..caching("cargo", "$CARGO_HOME/registry $CARGO_HOME/git")
+        signs: "Cargo.toml",
+        sources: &[
+            "env | grep '^CARGO_REGISTRIES_.*_INDEX='",
+            r"grep -hE '^\s*(registry|index) *=' .cargo/config* ~/.cargo/config* $CARGO_HOME/config*",
+            "cargo info --quiet libc >&2",
+            "cargo fetch --quiet --locked",
+        ],
+        variables: &[("CARGO_HOME", "{cache}/cargo")],
+        reads: "$RUSTUP_HOME $CARGO_HOME/config $CARGO_HOME/config.toml",
+        borrows: &[
+            ("$CARGO_HOME/config", "{cache}/cargo"),
+            ("$CARGO_HOME/config.toml", "{cache}/cargo"),
+        ],
+        ..NOTHING
     },
     Toolchain {
         locks: "composer.lock",
         install: Some("composer install"),
         manifests: "composer.json",
-        ..caching("composer", "$XDG_CACHE_HOME/composer")
+        sources: &["composer config repositories | sed 's|\\\\/|/|g'"],
+        variables: &[("COMPOSER_CACHE_DIR", "{cache}/composer")],
+        ..NOTHING
     },
     Toolchain {
         locks: "Gemfile.lock",
         install: Some("bundle install"),
         manifests: "Gemfile",
-        ..caching("bundle", "")
+        sources: &["grep -h '^ *remote:' Gemfile.lock"],
+        variables: &[("BUNDLE_USER_CACHE", "{cache}/bundle")],
+        reads: "$GEM_HOME",
+        ..NOTHING
     },
     Toolchain {
         locks: "go.sum",
-        ..caching("go", "$GOPATH/pkg $GOMODCACHE $XDG_CACHE_HOME/go-build $GOCACHE")
+        signs: "go.mod",
+        sources: &[
+            "go env GOPROXY",
+            r"go env GOSUMDB | grep '\.' | sed 's|^[^+ ]*|https://& |'",
+            "go mod download",
+        ],
+        variables: &[
+            ("GOPATH", "{cache}/go"),
+            ("GOMODCACHE", "{cache}/go/pkg/mod"),
+            ("GOCACHE", "{cache}/go-build"),
+        ],
+        reads: "$GOROOT $GOENV",
+        ..NOTHING
     },
     Toolchain {
         locks: "poetry.lock",
         install: Some("poetry install"),
-        ..caching("poetry", "$XDG_CACHE_HOME/pypoetry")
+        variables: &[("POETRY_CACHE_DIR", "{cache}/poetry")],
+        ..NOTHING
     },
     Toolchain {
         locks: "requirements.txt",
         install: Some("pip install -r requirements.txt"),
         manifests: "*constraints*.txt *requirements*.in *requirements*.txt requirements/* \
             Pipfile environment.yml pyproject.toml setup.cfg setup.py",
-        ..caching("python3", "$XDG_CACHE_HOME/pip $PIP_CACHE_DIR")
+        signs: "pyproject.toml setup.py setup.cfg Pipfile",
+        sources: &[
+            "python3 -m pip config list | grep -E 'index-url|find-links'",
+            "grep -hE '^(-i|-f|--(extra-)?index-url|--find-links)' *requirements*.txt",
+            "python3 -m pip download -q --retries 0 --no-deps --only-binary :all: -d $TMPDIR/probe pip",
+        ],
+        variables: &[("PIP_CACHE_DIR", "{cache}/pip")],
+        reads: "$PIP_CONFIG_FILE $PIP_CERT $PIP_FIND_LINKS $XDG_CONFIG_HOME/pip/pip.conf \
+            $PYENV_ROOT $CONDA_PREFIX $REQUESTS_CA_BUNDLE",
+        ..NOTHING
     },
-    caching("ccache", "$XDG_CACHE_HOME/ccache $CCACHE_DIR"),
-    caching("corepack", "$XDG_CACHE_HOME/node/corepack"),
-    caching("deno", "$XDG_CACHE_HOME/deno"),
-    caching(
-        "gradle",
-        "$GRADLE_USER_HOME/caches $GRADLE_USER_HOME/wrapper $GRADLE_USER_HOME/daemon \
-         $GRADLE_USER_HOME/native $GRADLE_USER_HOME/.tmp",
-    ),
-    caching("mvn", "~/.m2/repository"),
-    caching("playwright", "$XDG_CACHE_HOME/ms-playwright"),
-    caching("pre-commit", "$XDG_CACHE_HOME/pre-commit"),
+    Toolchain {
+        signs: "settings.gradle settings.gradle.kts build.gradle build.gradle.kts",
+        sources: &[
+            // Any other source is seen when it is reached.
+            r"grep -ohE 'https?://(localhost|127\.0\.0\.1):[0-9]+' *.gradle* $GRADLE_USER_HOME/init.{gradle*,d/*}",
+            "$(ls ./gradlew || echo gradle) --quiet dependencies >&2",
+        ],
+        // Gradle asks the holder of a cache's lock to release it over loopback, which two jobs don't
+        // share. So each slot has a home of its own, and no daemon is shared either.
+        variables: &[
+            ("GRADLE_USER_HOME", "{cache}/gradle-{slot}"),
+            ("GRADLE_OPTS", "-Dorg.gradle.daemon.registry.base={tmp}/gradle"),
+            ("GRADLE_OPTS", JVM_PROXY),
+        ],
+        reads: "$JAVA_HOME $ANDROID_HOME $ANDROID_SDK_ROOT $GRADLE_USER_HOME",
+        borrows: &[
+            ("$GRADLE_USER_HOME/gradle.properties", "{cache}/gradle-{slot}"),
+            ("$GRADLE_USER_HOME/init.*", "{cache}/gradle-{slot}"),
+            ("$GRADLE_USER_HOME/jdks/*-*", "{cache}/gradle-{slot}/jdks"),
+        ],
+        ..NOTHING
+    },
+    Toolchain {
+        signs: "pom.xml",
+        sources: &[
+            "grep -oh '<url>[^<]*' ~/.m2/settings.xml",
+            "$(ls ./mvnw || echo mvn) --batch-mode --quiet dependency:resolve >&2",
+        ],
+        variables: &[
+            ("MAVEN_USER_HOME", "{cache}/m2"),
+            ("MAVEN_OPTS", "-Dmaven.repo.local={cache}/m2/repository"),
+            ("MAVEN_OPTS", JVM_PROXY),
+            // From 3.9 on, Maven must be told to use those.
+            ("MAVEN_OPTS", "-Daether.connector.http.useSystemProperties=true"),
+            ("MAVEN_OPTS", "-Daether.transport.apache.useSystemProperties=true"),
+        ],
+        reads: "$MAVEN_HOME $M2_HOME ~/.m2/settings.xml",
+        ..NOTHING
+    },
+    Toolchain {
+        variables: &[("CCACHE_DIR", "{cache}/ccache"), ("CCACHE_TEMPDIR", "{tmp}/ccache")],
+        ..NOTHING
+    },
+    // Browser tests.
+    Toolchain {
+        variables: &[("CHROME_CONFIG_HOME", "{tmp}/chromium")],
+        borrows: &[
+            ("$XDG_CACHE_HOME/ms-playwright/*-*", "{cache}/xdg/ms-playwright"),
+            ("$XDG_CACHE_HOME/Cypress/*", "{cache}/xdg/Cypress"),
+        ],
+        reads: "$PLAYWRIGHT_BROWSERS_PATH",
+        ..NOTHING
+    },
+    Toolchain { variables: &[("GOLANGCI_LINT_CACHE", "{cache}/golangci-lint")], ..NOTHING },
+    // A room's `mise.toml` is at a path that the person never trusted. The sandbox makes it harmless.
+    Toolchain {
+        variables: &[
+            ("MISE_CACHE_DIR", "{cache}/mise"),
+            ("MISE_STATE_DIR", "{cache}/mise-state"),
+            ("MISE_TRUSTED_CONFIG_PATHS", "/"),
+        ],
+        reads: "$MISE_DATA_DIR $ASDF_DATA_DIR",
+        ..NOTHING
+    },
+    Toolchain { variables: &[("PRE_COMMIT_HOME", "{cache}/pre-commit")], ..NOTHING },
 ];
 
 impl Toolchain {
     pub fn locks(&self) -> impl Iterator<Item = &'static str> + use<> {
         self.locks.split_whitespace()
+    }
+
+    /// Whether the project in `directory` uses the tool.
+    pub fn is_used_in(&self, directory: &std::path::Path) -> bool {
+        self.locks().chain(self.signs.split_whitespace()).any(|name| directory.join(name).exists())
     }
 }

@@ -10,7 +10,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, setsid};
 
 use super::stopwatch::Stopwatch;
-pub use super::sys::own::{close_inherited, program as own_program, scratch_file, take_name};
+pub use super::sys::own::{program as own_program, scratch_file};
 use super::sys::procs::GRACE;
 
 /// Gives the child a session of its own: no terminal, and none of the signals sent to our group.

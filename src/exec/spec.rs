@@ -6,7 +6,7 @@ use std::process::Command;
 
 use super::env::scrub;
 use crate::sandbox::prepared::Sandbox;
-use crate::sandbox::{Policy, backend, entry};
+use crate::sandbox::{Policy, entry};
 
 /// The process inherits our environment, except what [`scrub`] removes.
 #[derive(Clone, Debug, Default)]
@@ -51,22 +51,16 @@ impl Spec {
     /// Confines the process and all that it starts.
     pub fn confined(self, sandbox: Option<&Sandbox>) -> Spec {
         let Some(sandbox) = sandbox else { return self };
-        Spec { policy: Some(sandbox.policy.clone()), ..self.with_temporary(sandbox) }
+        Spec { policy: Some(sandbox.policy.clone()), ..self }
     }
 
     /// Confines only the command whose arguments are added next. The arguments so far, a
     /// launcher's, stay outside the sandbox.
-    pub fn confined_from_here(self, sandbox: Option<&Sandbox>) -> anyhow::Result<Spec> {
+    pub fn confined_from_here(self, sandbox: Option<&Sandbox>) -> Spec {
         match sandbox {
-            Some(sandbox) if !self.argv.is_empty() => {
-                Ok(self.with_temporary(sandbox).args(entry::words(&sandbox.policy)?))
-            }
-            _ => Ok(self.confined(sandbox)),
+            Some(sandbox) if !self.argv.is_empty() => self.args(entry::words(&sandbox.policy)),
+            _ => self.confined(sandbox),
         }
-    }
-
-    fn with_temporary(self, sandbox: &Sandbox) -> Spec {
-        self.envs([("TMPDIR", &sandbox.temporary)])
     }
 
     /// The command that runs the process directly, without a keeper.
@@ -74,7 +68,7 @@ impl Spec {
         let mut argv = self.argv.iter();
         let program = argv.next().cloned().unwrap_or_default();
         let mut command = match &self.policy {
-            Some(policy) => backend::command(&program, policy, false),
+            Some(policy) => entry::command(policy, &program),
             None => Command::new(program),
         };
         self.apply_environment(command.args(argv));

@@ -110,6 +110,9 @@ pub struct CommandFailure {
     /// The command was part of set-up, so the gate itself never ran.
     #[serde(default)]
     pub in_setup: bool,
+    /// The sandbox denied the command something. `how` says what.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_denied: bool,
 }
 
 impl CommandFailure {

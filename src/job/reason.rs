@@ -59,6 +59,8 @@ pub enum Reason {
     NoGate,
     /// The shell can't run one of the gate's commands, even on the base.
     GateBroken,
+    /// The gate is red because the sandbox denied it a host or a path.
+    SandboxDenied,
     AwaitingApproval,
     PublishFailed,
     BaseMoved,

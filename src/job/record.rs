@@ -96,6 +96,8 @@ pub struct Job {
     pub evidence: Vec<Evidence>,
     /// Whether the job's latest run was sandboxed.
     pub sandboxed: Option<bool>,
+    /// The hosts that the sandbox refused the job, each as `network` would list it.
+    pub blocked_hosts: Vec<String>,
     /// The files of the person's checkout that changed while the agent ran unconfined.
     pub checkout_changes: Vec<String>,
     /// The hook files that the work changes, and that were therefore not run when it landed.
@@ -201,6 +203,11 @@ impl Job {
     /// Like [`Job::checkout`], but finds the top by looking for `.git`.
     pub fn own_checkout(&self) -> &Path {
         self.cwd().ancestors().find(|top| top.join(".git").exists()).unwrap_or(self.project())
+    }
+
+    /// Where `cwd` is in its checkout.
+    pub fn subdir(&self) -> &Path {
+        self.cwd().strip_prefix(self.own_checkout()).unwrap_or(Path::new(""))
     }
 
     pub fn id(&self) -> JobId {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::json::unset;
 use super::{Cause, Phase, Scan, Stage, Workspace};
-use crate::config::SandboxPaths;
+use crate::config::SandboxConfig;
 use crate::util::sparse::Blank;
 
 /// Digests of a task, which differ once it has been edited.
@@ -37,12 +37,18 @@ pub struct Runtime {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Grants {
-    pub asked: SandboxPaths,
+    pub asked: SandboxConfig,
     /// The targets of the project's `link` entries.
     pub linked: Vec<PathBuf>,
-    /// The paths where the agents keep their logins.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub logins: Vec<PathBuf>,
+    /// The paths where the agents keep their logins and their other files.
+    #[serde(rename = "logins", skip_serializing_if = "Vec::is_empty")]
+    pub agent_folders: Vec<PathBuf>,
+    /// The person's hooks, and the files of their git config, which may lie where a job can't read.
+    #[serde(rename = "gitFiles", skip_serializing_if = "Vec::is_empty")]
+    pub git_files: Vec<PathBuf>,
+    /// The person's git config signs commits or tags.
+    #[serde(skip_serializing_if = "unset")]
+    pub signs: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -4,16 +4,21 @@
 //! Nothing here is read from the room, which the agent may have changed.
 
 use std::fs::{self, File};
+use std::num::NonZero;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::git::{Repo, common_dir};
 use super::provision::share::link_targets;
-use crate::config::{Project, SandboxMode, SandboxPaths, expand_home, is_inside};
+use super::shell::Shell;
+use crate::config::{Config, Project, SandboxConfig, SandboxMode, expand_home, is_inside};
 use crate::job::{Cause, Grants, Job, Reason};
 use crate::sandbox::prepared::real;
-use crate::sandbox::{Access, Needs, Policy, backend};
+use crate::sandbox::{Access, Needs, Policy, backend, entry};
 use crate::store::Store;
 use crate::util::error::warn;
 
@@ -22,25 +27,90 @@ use crate::util::error::warn;
 pub fn sandbox_grants(
     job: &Job,
     settings: &Project,
-    logins: Vec<PathBuf>,
+    agent_folders: Vec<PathBuf>,
 ) -> Result<Option<Grants>> {
-    Ok(is_confined(settings, job.slug.as_str())?.then(|| Grants {
-        asked: settings.sandbox_paths().map(|path| job.project().join(path)),
-        linked: link_targets(settings, [job.own_checkout(), job.project()]),
-        logins,
-    }))
+    if !is_confined(settings, job.slug.as_str())? {
+        return Ok(None);
+    }
+    let linked = link_targets(settings, [job.own_checkout(), job.project()]);
+    Ok(Some(Grants { linked, agent_folders, ..grants(settings, job.project()) }))
+}
+
+/// The grants that any process in `project` gets.
+pub fn grants(settings: &Project, project: &Path) -> Grants {
+    let asked = settings.sandbox_config().anchored(project);
+    let repo = Repo::open(project);
+    // A job outside git does not need git. Any other reports a config that can't be read.
+    let (Ok(config), Ok(mut hooks)) = (repo.config(), repo.hooks_dir()) else {
+        return Grants { asked, ..Grants::default() };
+    };
+    // Husky's hooks are in `_`, and each runs its namesake in the directory above.
+    if hooks.ends_with("_") {
+        hooks.pop();
+    }
+    let repository = common_dir(project);
+    let is_needed = |path: &PathBuf| !path.starts_with(&repository) && !project.starts_with(path);
+    let git_files = config.files().chain([hooks]).filter(is_needed).unique().collect();
+    Grants { asked, git_files, signs: config.signs_anywhere(), ..Grants::default() }
 }
 
 fn is_confined(settings: &Project, who: &str) -> Result<bool> {
-    Ok(match settings.sandbox.unwrap_or(SandboxMode::Off) {
+    Ok(match settings.sandbox {
         SandboxMode::Off => false,
-        SandboxMode::On => backend::check().map(|()| true).map_err(|why| {
-            Cause::trouble(Reason::NoSandbox, format!("the config has `sandbox = true`, but {why}"))
-        })?,
-        SandboxMode::Auto => backend::check()
+        SandboxMode::On => entry::check()
+            .map(|()| true)
+            .map_err(|why| Cause::trouble(Reason::NoSandbox, format!("{why}; {}", cures())))?,
+        SandboxMode::Auto => entry::check()
             .inspect_err(|why| warn(format_args!("{who} runs unconfined: {why}")))
             .is_ok(),
     })
+}
+
+/// What a person can do about a system that can't confine.
+pub fn cures() -> String {
+    let remedy = entry::remedy();
+    format!(
+        "{remedy}. To go without a sandbox, add `sandbox = false` under [project] in the config"
+    )
+}
+
+/// How many of a project's gates may run at once. Unless the config says, that is one for each core
+/// where each gate has ports of its own and shares no service, and otherwise one.
+pub fn gates_at_once(config: &Config, project: &Path) -> usize {
+    let settings = config.project(project);
+    if let Some(slots) = settings.gate_slots {
+        return slots.get().into();
+    }
+    let asked = settings.sandbox_config().anchored(project);
+    let is_socket = |path: &PathBuf| path.metadata().is_ok_and(|it| it.file_type().is_socket());
+    let shares_a_service = asked.is_open()
+        || asked.network.iter().any(|entry| entry.local_port().is_some())
+        || asked.write.iter().any(is_socket);
+    let is_fenced = match settings.sandbox {
+        SandboxMode::Auto => entry::check().is_ok(),
+        mode => mode == SandboxMode::On,
+    };
+    if !is_fenced || shares_a_service || !backend::HAS_OWN_PORTS {
+        return 1;
+    }
+    thread::available_parallelism().map_or(1, NonZero::get).min(config.schedule.slots.max(2))
+}
+
+/// What a process needs of `project`, wherever it works. It can read the repository, but not the
+/// checkout.
+pub fn in_project(store: &Store, project: &Path, grants: &Grants) -> Needs {
+    let mut asked = grants.asked.clone();
+    let sources = store.project(project).package_sources().ok().flatten();
+    asked.network.extend(sources.into_iter().flat_map(|sources| sources.hosts));
+    Needs {
+        inputs: [common_dir(project)].into_iter().chain(grants.git_files.clone()).collect(),
+        private: vec![store.root().to_owned(), project.to_owned()],
+        agent_folders: grants.agent_folders.clone(),
+        caches: Some(store.caches(project)),
+        stops_signing: grants.signs,
+        asked,
+        ..Needs::default()
+    }
 }
 
 /// For a planner, which reads its `copy` of `project`. `None` if that project's jobs are not confined.
@@ -50,12 +120,15 @@ pub fn for_planning(
     project: &Path,
     copy: &Path,
 ) -> Result<Option<Needs>> {
-    let asked = settings.sandbox_paths().map(|path| project.join(path));
-    Ok(is_confined(settings, "the planner")?.then(|| Needs {
-        inputs: vec![copy.to_owned(), project.to_owned(), common_dir(project)],
-        store: Some(store.root().to_owned()),
-        asked: SandboxPaths { write: Vec::new(), ..asked },
-        ..Needs::default()
+    if !is_confined(settings, "the planner")? {
+        return Ok(None);
+    }
+    let mut needs = in_project(store, project, &grants(settings, project));
+    needs.inputs.push(copy.to_owned());
+    Ok(Some(Needs {
+        asked: SandboxConfig { write: Vec::new(), ..needs.asked },
+        caches: None,
+        ..needs
     }))
 }
 
@@ -70,7 +143,9 @@ pub fn needs(store: &Store, job: &Job) -> Option<Needs> {
 pub fn in_room(store: &Store, job: &Job, top: &Path) -> Option<Needs> {
     let mut needs = anywhere(store, job)?;
     needs.own = vec![top.to_owned(), store.room_of(top)];
-    needs.inputs = vec![job.project().into(), job.own_checkout().into(), common_dir(job.project())];
+    needs.private.push(job.own_checkout().into());
+    // In a linked worktree, this file leads `git fetch "$SM_PROJECT"` to the repository.
+    needs.inputs.extend([job.project(), job.own_checkout()].map(|top| top.join(".git")));
     needs.shared.extend(job.work.grants.linked.iter().cloned());
     Some(needs)
 }
@@ -85,16 +160,18 @@ pub fn in_place(store: &Store, job: &Job) -> Option<Needs> {
     let mut needs = anywhere(store, job)?;
     needs.own = vec![job.checkout(job.workspace().subdir()).to_owned()];
     needs.shared.push(common_dir(job.project()));
+    needs.inputs.retain(|input| !input.starts_with(&needs.own[0]));
+    // Nothing would sign the commits that such a job makes on the person's branch.
+    needs.stops_signing &= job.in_place;
     Some(needs)
 }
 
 fn anywhere(store: &Store, job: &Job) -> Option<Needs> {
     (job.sandboxed == Some(true)).then(|| Needs {
         shared: outside_artifacts(job),
-        store: Some(store.root().to_owned()),
-        logins: job.work.grants.logins.clone(),
-        asked: job.work.grants.asked.clone(),
-        ..Needs::default()
+        slot: job.slot(),
+        network_log: job.run_id.as_ref().map(|run| Shell::network_log(&store.run(run).path)),
+        ..in_project(store, job.project(), &job.work.grants)
     })
 }
 
@@ -106,7 +183,7 @@ fn outside_artifacts(job: &Job) -> Vec<PathBuf> {
 /// Only a file that exists can be granted, so an artifact outside the workspace starts as an empty one.
 pub fn reserve_artifacts(job: &Job, policy: &Policy) {
     for path in outside_artifacts(job).iter().map(|path| real(path)) {
-        if policy.rules.get(&path) == Some(&Access::Write) {
+        if policy.rules.0.get(&path) == Some(&Access::Write) {
             let _ = path.parent().map(fs::create_dir_all);
             let _ = File::create_new(path);
         }

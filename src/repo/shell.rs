@@ -14,8 +14,8 @@ use crate::exec::spec::Spec;
 use crate::exec::stopwatch::Stopwatch;
 use crate::job::{Cause, CommandFailure, Interrupt, Reason, StepResult};
 use crate::prd::gate;
-use crate::sandbox::Needs;
 use crate::sandbox::prepared::{Sandbox, Temporary};
+use crate::sandbox::{Needs, fence};
 use crate::store::file;
 use crate::util::text;
 use crate::util::time::{brief, parse_duration};
@@ -56,8 +56,14 @@ impl Shell<'_> {
     ) -> StepResult<Option<CommandFailure>> {
         let log = self.new_log(name)?;
         let temporary = Temporary::of(self.env.run.as_str());
-        let sandbox = self.needs.map(|needs| Sandbox::open(needs, &temporary)).transpose()?;
-        let writable = sandbox.as_ref().map_or(self.dir, |sandbox| &sandbox.temporary);
+        let network_log = Shell::network_log(self.dir);
+        let logged = |needs: &Needs| Needs {
+            network_log: Some(network_log.clone()),
+            slot: Some(self.env.slot),
+            ..needs.clone()
+        };
+        let sandbox = self.needs.map(|it| Sandbox::open(&logged(it), &temporary)).transpose()?;
+        let writable = sandbox.as_ref().map_or(self.dir.to_owned(), Sandbox::tmpdir);
         let state = tempfile::Builder::new().suffix(".state").tempfile_in(writable)?;
         for script in gate::scripts(lines, &state.path().to_string_lossy()) {
             let lacks_timeout =
@@ -66,16 +72,25 @@ impl Shell<'_> {
                 if lacks_timeout { NO_TIMEOUT.to_owned() + &script.text } else { script.text };
             let argv = ["bash", "-o", "pipefail", "-c", "--", &text];
             let spec = self.spec(cwd).args(argv).confined(sandbox.as_ref());
+            let logged_before = network_log.metadata().map_or(0, |file| file.len());
             if let Some(mut red) =
                 self.run(&script.shown, &spec, time_limit(&script.shown), &log)?
             {
-                if let Some(denial) = sandbox.and_then(|it| it.explain(&red.output, cwd)) {
+                let refused = fence::refused(&network_log, logged_before);
+                if let Some(denial) = sandbox.and_then(|it| it.explain(&red.output, &refused, cwd))
+                {
+                    red.is_denied = true;
                     red.how += &format!(" ({denial})");
                 }
                 return Ok(Some(red));
             }
         }
         Ok(None)
+    }
+
+    /// Where the proxies of commands that log to `dir` note the hosts that they refuse.
+    pub fn network_log(dir: &Path) -> PathBuf {
+        dir.join("network.jsonl")
     }
 
     /// Runs one program with no shell and no sandbox. The output goes to `<name>.log`.
@@ -147,6 +162,9 @@ impl Shell<'_> {
             }
             _ if record.slept_seconds > 0.0 => return Err(Interrupt::Slept.into()),
             _ if late => format!("did not finish in {}", brief(limit)),
+            Some(Exit::NotStarted(why)) if self.needs.is_some() => {
+                return Err(Cause::new(Reason::NoSandbox, format!("cannot run {why}")).into());
+            }
             Some(exit) => exit.to_string(),
             None => {
                 let detail = format!("`{shown}` was cut short");
@@ -155,7 +173,7 @@ impl Shell<'_> {
         };
         let cannot_run = !late && matches!(record.exit, Some(Exit::Code(126 | 127)));
         let (command, output) = (shown.to_owned(), tail(&mut output, start)?);
-        Ok(Some(CommandFailure { command, how, output, cannot_run, in_setup: false }))
+        Ok(Some(CommandFailure { command, how, output, cannot_run, ..CommandFailure::default() }))
     }
 }
 

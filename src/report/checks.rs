@@ -92,6 +92,9 @@ pub fn advice(reason: &Reason) -> Option<&'static str> {
         Reason::GateBroken => {
             "The gate can't run on the base either. Correct it, or install what it calls."
         }
+        Reason::SandboxDenied => {
+            "Allow what was denied and accept the work, or tell the agent to do without it."
+        }
         Reason::ConflictMarkers => "Say which side of the conflict wins, or take over.",
         Reason::SecretCommitted => {
             "Have it take the secret out, or accept it if that is no real one."

@@ -12,6 +12,7 @@ use crate::config::Config;
 use crate::job::{CheckResult, Hold, Job, Reason, Slug, Stage, Status};
 use crate::policy::advice::remedy::{self, Context, Remedy};
 use crate::policy::merge_queue::State;
+use crate::repo::confine;
 use crate::store::Store;
 use crate::util::time::Time;
 
@@ -70,7 +71,7 @@ pub fn warnings(jobs: &[Job], config: &Config, context: Context, since: Time) ->
         found.extend(flaky_gates(project, &jobs));
         jobs.retain(|job| job.status != Status::Completed || job.finished_at >= Some(since));
         found.extend(long_waits(&jobs).map(|(waited, longest)| {
-            let slots = config.project(project).gates_at_once();
+            let slots = confine::gates_at_once(config, project);
             let edit = remedy::for_queue(&Hold::new(Reason::Slots, ""), context).into_iter();
             let does = "raise gate_slots, if gates can share the machine";
             let subject = format!("Jobs in {} waited long in line", project.display());

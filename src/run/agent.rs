@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::supervisor::Handoff;
 use super::{Run, fix_plan, record_usage};
-use crate::agent::{self, AgentSandbox, LaunchRequest, Watch};
+use crate::agent::{self, AgentSandbox, LaunchRequest, Launching, Watch};
 use crate::exec::env::end_run;
 use crate::exec::keeper::Life;
 use crate::exec::spec::Spec;
@@ -38,15 +38,16 @@ pub fn watch(run: &mut Run, launch: &Launch) -> Result<StepOutcome> {
     let temporary = Temporary::of(run.env.run.as_str());
     let watch = match run.handoff.take() {
         Some(Handoff::LaunchRequest(request)) => {
-            let enclose = |needs| AgentSandbox::new(needs, run.config, launch, &temporary);
-            let request =
-                LaunchRequest { sandbox: needs.as_ref().map(enclose).transpose()?, ..*request };
+            let directory = &repo::cwd(run.job());
+            let launching = Launching { launch, model: request.model.as_deref(), directory };
+            let enclose = |needs| AgentSandbox::new(needs, run.config, launching, &temporary);
+            let sandbox = needs.as_ref().map(enclose).transpose()?;
+            let request = LaunchRequest { sandbox, ..*request };
             if let Some(sandbox) = &request.sandbox {
                 confine::reserve_artifacts(run.job(), &sandbox.outer.policy);
             }
             checkout_changes::record(&run.repo, run.job(), launch);
-            let place =
-                Spec::at(repo::cwd(run.job())).envs(run.env.variables()).envs(run.env.room.clone());
+            let place = Spec::at(directory).envs(run.env.variables()).envs(run.env.room.clone());
             let named = run.config.agent_named(launch.agent.as_deref());
             let config = run.config.running(named.unwrap_or(&run.config.agent));
             Some(agent::start(&config, launch, &request, place, Life::Free)?)

@@ -14,7 +14,7 @@ use anyhow::Result;
 
 use crate::config::Config;
 use crate::exec::child::in_own_session;
-use crate::exec::sys::{own, power};
+use crate::exec::sys::power;
 use crate::exec::wait;
 use crate::job::{Hold, Job, Reason, Status};
 use crate::policy::schedule::holds::Holds;
@@ -22,6 +22,7 @@ use crate::queue::list;
 use crate::store::tick_request::clean_environment;
 use crate::store::{Lock, Store, file};
 use crate::util::paths::own_directory;
+use crate::util::process::{close_inherited, take_name};
 use crate::util::time::Time;
 
 pub const NAME: &str = "sm-awake";
@@ -77,8 +78,8 @@ pub fn refusal(store: &Store) -> Option<String> {
 }
 
 pub fn main() -> ExitCode {
-    own::close_inherited();
-    own::take_name(NAME);
+    close_inherited();
+    take_name(NAME);
     Store::open().and_then(|store| stay(&store)).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 

@@ -19,6 +19,8 @@ use crate::policy::advice::remedy::needs_person;
 use crate::policy::lifecycle::{Observation, StepOutcome};
 use crate::repo::left_by;
 use crate::repo::room::{branch, clean};
+use crate::repo::shell::Shell;
+use crate::sandbox::fence;
 use crate::store::tick_request;
 use crate::util::error::{io_kind, or_report};
 use crate::verify::gate;
@@ -90,6 +92,7 @@ fn take_step(run: &mut Run) -> StepOutcome {
     let result =
         line::sync_with_stage(run).map_err(Halt::from).and_then(|()| step(run, &mut workspace));
     run.observe(Observation::Workspace(workspace));
+    run.observe(Observation::HostsBlocked(fence::refused(&Shell::network_log(&run.dir.path), 0)));
     let result = match result {
         Ok(outcome) => Ok(outcome),
         Err(Halt::Failed(error)) => Err(error),

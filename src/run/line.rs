@@ -16,6 +16,7 @@ use crate::policy::lifecycle::{self, Observation, StepOutcome};
 use crate::policy::merge_queue::{Exit, RebaseTarget, State, View};
 use crate::policy::schedule::pick;
 use crate::repo::Base;
+use crate::repo::confine;
 use crate::store::LineEntry;
 
 /// How often the first in line asks git whether a person has moved the base.
@@ -71,7 +72,7 @@ pub fn leave(run: &mut Run, exit: Exit) -> Result<()> {
 /// is gated without entering the line.
 pub fn take_turn(run: &mut Run, joins: bool) -> StepResult<Option<Commit>> {
     if joins && run.line_entry.is_none() {
-        let gate_slots = run.settings().gates_at_once();
+        let gate_slots = confine::gates_at_once(run.config, run.job().project());
         run.line_entry = Some(LineEntry::join(run.store, run.job(), &run.env.run, gate_slots)?);
     }
     let alone = View { ahead: 0, target: RebaseTarget::Base, may_build: true };
@@ -95,7 +96,7 @@ pub fn take_turn(run: &mut Run, joins: bool) -> StepResult<Option<Commit>> {
 /// Whether there is memory for another gate. A project's first gate always runs, on the memory that
 /// its job was admitted with.
 fn has_memory(run: &Run) -> Result<bool> {
-    if run.settings().gates_at_once() == 1 {
+    if confine::gates_at_once(run.config, run.job().project()) == 1 {
         return Ok(true);
     }
     let jobs = run.store.jobs_in_slots()?;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Run, base, stack};
-use crate::agent::{logins, prompt};
+use crate::agent::{self, prompt};
 use crate::intake::create;
 use crate::job::{Cause, Next, Reason, Room, StepResult, Workspace};
 use crate::policy::lifecycle::{Observation, StepOutcome};
@@ -11,6 +11,7 @@ use crate::policy::schedule::place::is_in_place;
 use crate::repo::provision::set_up;
 use crate::repo::room::{RoomContext, clean, prepare, retire};
 use crate::repo::{confine, in_place};
+use crate::verify::sources;
 
 pub fn prepare(run: &mut Run, workspace: &mut Workspace) -> StepResult<StepOutcome> {
     let project = run.job().project();
@@ -21,8 +22,9 @@ pub fn prepare(run: &mut Run, workspace: &mut Workspace) -> StepResult<StepOutco
     if !run.job().in_place {
         run.repo.check_version()?;
     }
-    let grants = confine::sandbox_grants(run.job(), &run.settings(), logins(run.config))?;
+    let grants = confine::sandbox_grants(run.job(), &run.settings(), agent::folders(run.config))?;
     run.observe(Observation::Sandbox(grants));
+    run.with_shell(|shell| sources::learn_if_due(run.store, run.config, run.job(), shell))?;
     repair_room(run, workspace)?;
     if !run.job().is_accepted() {
         base::recheck_if_red(run)?;

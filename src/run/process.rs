@@ -19,6 +19,7 @@ use crate::exec::{child, keeper};
 use crate::job::{Job, JobId};
 use crate::store::{Store, file, tick_request};
 use crate::util::error::{hint_of, or_report, refusal, say};
+use crate::util::process::{close_inherited, take_name};
 use crate::util::stream;
 
 pub const NAME: &str = "sm-supervisor";
@@ -65,8 +66,8 @@ fn start(store: &Store, id: &JobId, is_takeover: bool) -> Result<Option<(Job, Ch
 }
 
 pub fn main() -> ExitCode {
-    child::close_inherited();
-    child::take_name(NAME);
+    close_inherited();
+    take_name(NAME);
     let _ = setsid();
     // Ignore a failed write: a claimed job must run even if `sm-run` has exited.
     let answer = |answer| drop(stream::print(&answer));

@@ -17,11 +17,12 @@ use crate::policy::schedule::dependencies::Graph;
 use crate::policy::schedule::pick::spare_slot_number;
 use crate::queue::list;
 use crate::repo::shell::Shell;
-use crate::repo::{self, Base};
+use crate::repo::{self, Base, confine};
 use crate::store::{GateSlots, Store, file};
 use crate::util::error::refusal;
 use crate::util::time::Time;
 use crate::verify::base_gate::{BaseGate, BaseGateResult};
+use crate::verify::sources;
 
 /// What `sm-gate` prints.
 #[derive(Clone, Debug, Serialize)]
@@ -90,9 +91,10 @@ impl<'a> Checker<'a> {
             bounds: Bounds::of(self.config),
             check_interrupt: &check_interrupt,
         };
-        let count = self.config.project(job.project()).gates_at_once();
+        let count = confine::gates_at_once(self.config, job.project());
         let mut gate_slots = GateSlots::new(self.store.project(job.project()), count);
         gate_slots.one(check_interrupt).map_err(Halt::into_error)?;
+        sources::learn_if_due(self.store, self.config, &job, &shell).map_err(Halt::into_error)?;
         let (BaseGateResult { commit, red }, _) =
             BaseGate::open(self.store, self.config, &job, &shell)
                 .and_then(|gate| gate.run())

@@ -206,5 +206,5 @@ impl<'a> Run<'a> {
 }
 
 fn gate_slots(store: &Store, config: &Config, job: &Job) -> GateSlots {
-    GateSlots::new(store.project(job.project()), config.project(job.project()).gates_at_once())
+    GateSlots::new(store.project(job.project()), confine::gates_at_once(config, job.project()))
 }

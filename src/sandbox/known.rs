@@ -8,33 +8,42 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::config::AgentKind;
-use crate::config::toolchains::TOOLCHAINS;
 
 /// The environment, without its empty variables.
 pub type Variables = BTreeMap<String, PathBuf>;
 
 const DEFAULTS: [(&str, &str); 7] = [
     ("CARGO_HOME", "~/.cargo"),
-    ("GOPATH", "~/go"),
     ("GRADLE_USER_HOME", "~/.gradle"),
+    ("UV_PYTHON_INSTALL_DIR", "$XDG_DATA_HOME/uv/python"),
     ("XDG_CACHE_HOME", "~/.cache"),
     ("XDG_CONFIG_HOME", "~/.config"),
     ("XDG_DATA_HOME", "~/.local/share"),
     ("XDG_STATE_HOME", "~/.local/state"),
 ];
 
-pub const DEVICES: &str = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom \
-    /dev/tty /dev/ptmx /dev/pts /dev/shm";
+/// Where the person and their programs keep files and sockets that a job has no need of.
+pub const PRIVATE_AREAS: &str =
+    "~ /tmp /var/tmp $TMPDIR /run /var/run $XDG_RUNTIME_DIR /media /Volumes";
+
+/// What any program may read, wherever the person keeps it.
+pub const SETTINGS: &str = "/etc/resolv.conf /run/opengl-driver $SSL_CERT_FILE $SSL_CERT_DIR \
+    $CURL_CA_BUNDLE $GIT_SSL_CAINFO $GIT_CONFIG_GLOBAL $GIT_CONFIG_SYSTEM $XDG_CONFIG_HOME \
+    $XDG_DATA_HOME $XDG_CACHE_HOME $XDG_CONFIG_HOME/git/config $XDG_CONFIG_HOME/git/ignore \
+    ~/Library/Java ~/Library/Developer ~/Library/Preferences ~/Library/Keychains";
 
 /// `~/.npmrc` and similar files are left out, because installs need them.
-const SECRETS: &str = "~/.ssh ~/.gnupg $GNUPGHOME ~/.netrc ~/.authinfo ~/.password-store \
+pub const SECRETS: &str = "~/.ssh ~/.gnupg $GNUPGHOME ~/.netrc ~/.authinfo ~/.password-store \
     ~/.git-credentials $XDG_CONFIG_HOME/git/credentials \
     ~/.config/gh $XDG_CONFIG_HOME/gh $GH_CONFIG_DIR $XDG_CONFIG_HOME/hub $XDG_CONFIG_HOME/glab-cli \
-    ~/.aws ~/.azure ~/.config/gcloud ~/.oci ~/.kube ~/.docker/config.json ~/.vault-token \
+    ~/.aws ~/.azure ~/.config/gcloud ~/.oci ~/.kube ~/.docker ~/.vault-token \
     ~/.terraform.d/credentials.tfrc.json $XDG_CONFIG_HOME/rclone $XDG_CONFIG_HOME/sops \
     $XDG_CONFIG_HOME/op $XDG_DATA_HOME/keyrings $XDG_DATA_HOME/kwalletd ~/.pgpass ~/.my.cnf \
     $CARGO_HOME/credentials $CARGO_HOME/credentials.toml ~/.pypirc ~/.gem/credentials \
-    ~/.bash_history ~/.zsh_history $XDG_DATA_HOME/fish/fish_history \
+    ~/.env ~/.envrc ~/.secrets $XDG_CONFIG_HOME/sm $XDG_CONFIG_HOME/github-copilot ~/.gemini \
+    $XDG_CACHE_HOME/huggingface/token $XDG_CACHE_HOME/huggingface/stored_tokens ~/.Xauthority \
+    ~/.bash_history ~/.zsh_history $XDG_DATA_HOME/fish/fish_history $XDG_DATA_HOME/atuin \
+    ~/.psql_history ~/.mysql_history ~/.python_history ~/.node_repl_history ~/.var/app \
     ~/.mozilla ~/.thunderbird $XDG_CONFIG_HOME/google-chrome $XDG_CONFIG_HOME/chromium \
     $XDG_CONFIG_HOME/BraveSoftware $XDG_CONFIG_HOME/microsoft-edge \
     ~/Library/Cookies ~/Library/Safari ~/Library/Application+Support/Firefox \
@@ -46,34 +55,18 @@ const STARTUP_FILES: &str = "~/.profile ~/.bash_profile ~/.bash_login ~/.bash_lo
     ~/.bash_aliases ~/.bashrc.d ~/.zshenv ~/.zprofile ~/.zshrc ~/.zlogin ~/.zlogout ~/.oh-my-zsh \
     ~/.xprofile ~/.xinitrc ~/.xsession ~/.pam_environment ~/.nvm/nvm.sh ~/.local/bin ~/bin \
     $XDG_CONFIG_HOME/fish $XDG_CONFIG_HOME/nushell $XDG_CONFIG_HOME/autostart \
-    $XDG_CONFIG_HOME/systemd $XDG_CONFIG_HOME/environment.d $XDG_CONFIG_HOME/sm \
+    $XDG_CONFIG_HOME/systemd $XDG_CONFIG_HOME/environment.d \
     $XDG_DATA_HOME/systemd $XDG_DATA_HOME/bash-completion \
     ~/.gitconfig $XDG_CONFIG_HOME/git ~/.npmrc ~/.yarnrc ~/.yarnrc.yml \
     $CARGO_HOME/bin $CARGO_HOME/env $CARGO_HOME/config $CARGO_HOME/config.toml \
     ~/Library/LaunchAgents";
 
-pub struct Cache {
-    /// If this program is installed, a missing cache is created beforehand, as the sandbox would
-    /// forbid that.
-    pub program: &'static str,
-    pub path: PathBuf,
-    pub is_file: bool,
-}
-
-pub fn caches(variables: &Variables) -> Vec<Cache> {
-    let lists = TOOLCHAINS.iter().flat_map(|tool| {
-        [(tool.program, tool.caches, false), (tool.program, tool.cache_locks, true)]
-    });
-    let of_program = |(program, list, is_file)| {
-        places(list, variables).map(move |path| Cache { program, path, is_file })
-    };
-    lists.flat_map(of_program).collect()
-}
-
-/// The files that hold credentials, every agent's login included.
-pub fn secrets(variables: &Variables) -> Vec<PathBuf> {
-    let logins = AgentKind::clis().filter_map(|kind| kind.profile().login_file);
-    logins.chain([SECRETS]).flat_map(|list| places(list, variables)).collect()
+/// The folders of every kind of agent, both where they usually lie and where `variables` put them.
+pub fn agent_folders(variables: &Variables) -> Vec<PathBuf> {
+    let mut only_home = variables.clone();
+    only_home.retain(|name, _| name == "HOME");
+    let lists = AgentKind::clis().map(|kind| kind.profile().folders);
+    lists.flat_map(|list| places(list, variables).chain(places(list, &only_home))).collect()
 }
 
 /// The files that the user's next shell, tool or agent runs or obeys.
@@ -111,4 +104,10 @@ pub fn place(word: &str, variables: &Variables) -> Option<PathBuf> {
         place(default, variables)
     })?;
     Some(start.components().chain(Path::new(rest).components()).collect())
+}
+
+/// The directories on PATH, except relative ones.
+pub fn search_path(variables: &Variables) -> Vec<PathBuf> {
+    let entries = variables.get("PATH").into_iter().flat_map(std::env::split_paths);
+    entries.filter(|entry| entry.is_absolute()).collect()
 }

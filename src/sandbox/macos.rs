@@ -1,33 +1,47 @@
-//! Has macOS enforce a sandbox's policy, through `sandbox-exec`.
+//! Has macOS enforce a policy, through `sandbox-exec`.
 
 use std::ffi::OsStr;
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
 
-use super::{Policy, seatbelt};
+use anyhow::Result;
+use nix::sys::signal::kill;
+use nix::unistd::Pid;
+
+use super::proxy::Proxy;
+use super::{Network, Policy, seatbelt};
 
 /// A confined process can't confine its children further: the kernel refuses a second profile.
 pub const NESTS: bool = false;
 
-pub const REMEDY: &str = "run outside any other sandbox";
+/// Every sandbox shares the machine's loopback interface.
+pub const HAS_OWN_PORTS: bool = false;
+
+/// Each proxy takes a free port.
+pub const PROXY_PORT: u16 = 0;
 
 const PROGRAM: &str = "/usr/bin/sandbox-exec";
 
-/// Fails with the reason if this system can't confine a process.
-pub fn check() -> Result<(), String> {
-    let mut trial = Command::new(PROGRAM);
-    trial.args(["-p", "(version 1)(allow default)(deny file-write*)", "/usr/bin/true"]);
-    let why = match trial.stdin(Stdio::null()).output() {
-        Ok(output) if output.status.success() => return Ok(()),
-        Ok(output) => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
-        Err(error) => format!("{PROGRAM}: {error}"),
-    };
-    Err(format!("this system cannot confine a process ({why})"))
+pub fn remedy(_tool: &Path) -> String {
+    "run outside any other sandbox".into()
 }
 
-/// A command that starts `program` confined or not at all. It can always reopen its standard
-/// streams.
-pub fn command(program: &OsStr, policy: &Policy, _shares_streams: bool) -> Command {
+/// Returns the command that runs `program` confined, and the port of its proxy if it has one.
+pub fn enter(policy: &Policy, program: &OsStr) -> Result<(Command, Option<u16>)> {
+    let port = match &policy.network {
+        Network::Fenced(fence) => Some(Proxy::start(fence)?.listen(PROXY_PORT)?),
+        Network::Open => None,
+    };
     let mut command = Command::new(PROGRAM);
     command.args(["-p", &seatbelt::profile(policy), "--"]).arg(program);
-    command
+    Ok((command, port))
+}
+
+/// Waits for a process that is not our child.
+pub fn wait_for_exit(process: Pid) {
+    while kill(process, None).is_ok() {
+        thread::sleep(Duration::from_millis(100));
+    }
 }

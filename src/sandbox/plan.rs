@@ -1,13 +1,16 @@
-//! Computes the policy for a process from what it needs.
+//! Computes the rules for files from what a process needs.
 //!
-//! Anything may be read but secrets and the store. Nothing may be written but what is named here.
+//! The system and the person's hidden folders may be read, except for secrets. Nothing may be written
+//! but what is named here.
 
 use std::path::{Path, PathBuf};
 
-use super::Access::{self, Hidden, Read, Write};
-use super::Policy;
-use super::known::{self, DEVICES, Variables};
-use crate::config::SandboxPaths;
+use super::Access::{Hidden, Read, Write};
+use super::Rules;
+use super::known::{self, PRIVATE_AREAS, SECRETS, SETTINGS, Variables};
+use super::prepared::TemporaryLayout;
+use crate::config::SandboxConfig;
+use crate::config::toolchains::TOOLCHAINS;
 
 /// Every path is absolute.
 #[derive(Clone, Debug, Default)]
@@ -18,72 +21,98 @@ pub struct Needs {
     pub inputs: Vec<PathBuf>,
     /// The user's paths that the process may write, unless they are secrets or start-up files.
     pub shared: Vec<PathBuf>,
-    /// An agent's own files, its login among them.
+    /// The files that an agent must be able to write.
     pub state: Vec<PathBuf>,
-    /// The login files of the config's agents. Each is hidden, unless it is in `state`.
-    pub logins: Vec<PathBuf>,
-    pub store: Option<PathBuf>,
-    pub asked: SandboxPaths,
+    /// The folders of the config's agents, which are hidden like those of the usual ones.
+    pub agent_folders: Vec<PathBuf>,
+    /// Paths to hide besides the usual ones, such as the store and the person's checkout.
+    pub private: Vec<PathBuf>,
+    /// The programs to keep readable with their installations, besides those on PATH.
+    pub programs: Vec<PathBuf>,
+    /// The project's caches. Without them, tools cache in the private `TMPDIR`.
+    pub caches: Option<PathBuf>,
+    /// The job's `SM_SLOT`.
+    pub slot: Option<u32>,
+    /// What the config adds, and what an agent and the project's package sources add to that.
+    pub asked: SandboxConfig,
+    /// The person signs their commits, with a key that the sandbox hides.
+    pub stops_signing: bool,
+    /// The file to which the proxy appends the hosts that it refuses.
+    pub network_log: Option<PathBuf>,
+    /// The proxy lets the process reach other machines, and logs each one.
+    pub is_learning: bool,
 }
 
 /// The facts about a machine.
 pub struct Host<'a> {
     pub variables: &'a Variables,
-    /// The process's `TMPDIR`. Those of other sandboxes are beside it.
-    pub temporary: &'a Path,
+    pub temporary: &'a TemporaryLayout,
+    /// The programs on PATH and in [`Needs::programs`], with their installations.
+    pub programs: &'a [PathBuf],
+    /// The entries of the home directory whose names start with a dot, and the links in `~/.config`.
+    pub dotfiles: &'a [PathBuf],
     /// Resolves the symbolic links in the part of a path that exists.
     pub real: &'a dyn Fn(&Path) -> PathBuf,
+    pub exists: &'a dyn Fn(&Path) -> bool,
 }
 
-pub fn plan(needs: &Needs, host: &Host) -> Policy {
-    let Needs { own, inputs, shared, state, logins, store, asked } = needs;
+pub fn plan(needs: &Needs, host: &Host) -> Rules {
+    let Needs { own, inputs, shared, state, agent_folders, private, caches, asked, .. } = needs;
     let real = |paths: &[PathBuf]| paths.iter().map(|path| (host.real)(path)).collect::<Vec<_>>();
     let known = |list| real(&known::places(list, host.variables).collect::<Vec<_>>());
-    let caches: Vec<_> = known::caches(host.variables).into_iter().map(|it| it.path).collect();
-    let writable = real(&[&own[..], shared, state, &caches, &asked.write].concat());
+    let writable = real(&[&own[..], shared, state, caches.as_slice(), &asked.write].concat());
     let trusted = |paths: &[PathBuf]| {
         let paths = paths.iter().filter(|path| !is_redirected(path, &writable, host));
         paths.map(|path| (host.real)(path)).collect::<Vec<_>>()
     };
-    let own = trusted(own);
-    let state = trusted(state);
-    let asked_write = trusted(&asked.write);
+    let (own, state, asked_write) = (trusted(own), trusted(state), trusted(&asked.write));
+    let mut areas = known(PRIVATE_AREAS);
+    areas.retain(|area| area.parent().is_some());
+    let secrets = known(SECRETS);
+    let hidden = real(&asked.hide);
+    let logins = real(&[known::agent_folders(host.variables), agent_folders.clone()].concat());
 
     // If two rules name the same path, the later one wins.
-    let mut policy = Policy::default();
-    set(&mut policy, Read, ["/".into()]);
-    let secrets = [real(&known::secrets(host.variables)), real(logins)].concat();
-    set(&mut policy, Hidden, secrets.into_iter().filter(|path| !is_in(path, &state)));
-    set(&mut policy, Hidden, store.as_deref().map(host.real));
-    let neighbours = host.temporary.parent().map(host.real);
-    set(&mut policy, Hidden, neighbours.filter(|path| !is_in(path, &asked_write)));
-    set(&mut policy, Hidden, real(&asked.hide));
-    set(&mut policy, Read, trusted(inputs));
+    let mut rules = Rules::default();
+    rules.set(Read, ["/".into()]);
+    rules.set(Hidden, areas.clone());
+    let settings = TOOLCHAINS.iter().map(|tool| tool.reads).chain([SETTINGS]).flat_map(known);
+    let mut usual = [real(host.dotfiles), settings.collect(), real(host.programs)].concat();
+    usual.retain(|path| {
+        let opens_an_area = areas.iter().any(|area| area.starts_with(path));
+        // A path inside a writable one must not become an exception to it.
+        let is_writable = is_in(path, &writable) && !is_in(path, &logins);
+        !opens_an_area && !is_in(path, &secrets) && !is_in(path, &hidden) && !is_writable
+    });
+    rules.set(Read, usual);
+    let neighbours = host.temporary.0.parent().map(host.real);
+    rules.set(Hidden, neighbours.filter(|path| !is_in(path, &asked_write)));
+    rules.set(Hidden, [&secrets[..], &logins, &real(private)].concat());
+    rules.set(Read, trusted(inputs));
 
     // A project's own `.venv/bin` may be on PATH, and is still the project's.
     let home = known("~");
-    let projects: Vec<_> =
-        own.iter().filter(|own| !home.iter().any(|it| it.starts_with(own))).cloned().collect();
-    let mut guarded =
-        [real(&known::startup_files(host.variables)), real(&search_path(host.variables))].concat();
+    let mut projects = own.clone();
+    projects.retain(|own| !home.iter().any(|home| home.starts_with(own)));
+    let search_path = known::search_path(host.variables);
+    let mut guarded = real(&[known::startup_files(host.variables), search_path].concat());
     guarded.retain(|path| !is_in(path, &projects) && !is_in(path, &state));
     let mut shared = trusted(shared);
-    shared.retain(|path| !is_in(path, &guarded));
-    for (access, mut paths) in [(Write, trusted(&caches)), (Write, shared), (Read, guarded)] {
-        paths.retain(|path| policy.access(path) != Hidden);
-        set(&mut policy, access, paths);
-    }
+    shared.retain(|path| [&guarded, &secrets, &logins].iter().all(|kept| !is_in(path, kept)));
 
-    set(&mut policy, Write, own.into_iter().chain(state));
-    set(&mut policy, Read, trusted(&asked.read));
-    set(&mut policy, Write, asked_write);
-    set(&mut policy, Hidden, real(&asked.hide));
-    set(&mut policy, Write, known(DEVICES).into_iter().chain([(host.real)(host.temporary)]));
-    without_repeats(&policy)
-}
+    rules.set(Write, [shared, own, state.clone(), trusted(caches.as_slice())].concat());
+    rules.set(Read, trusted(&asked.read));
+    rules.set(Write, asked_write.clone());
+    guarded.retain(|path| rules.access(path) == Write && !asked_write.contains(path));
+    rules.set(Read, guarded);
+    rules.set(Hidden, hidden);
+    rules.set(Read, [(host.real)(&host.temporary.0)]);
+    rules.set(Write, real(&[host.temporary.tmpdir(), host.temporary.system_tmp()]));
 
-fn set(policy: &mut Policy, access: Access, paths: impl IntoIterator<Item = PathBuf>) {
-    policy.rules.extend(paths.into_iter().map(|path| (path, access)));
+    // To keep a missing file from being made, its directory must be closed to every new file. An
+    // agent renews its login by making one.
+    rules.0.retain(|path, access| *access == Write || !is_in(path, &state) || (host.exists)(path));
+    without_repeats(&rules)
 }
 
 fn is_in(path: &Path, places: &[PathBuf]) -> bool {
@@ -100,14 +129,9 @@ fn is_redirected(path: &Path, writable: &[PathBuf], host: &Host) -> bool {
     real != path && path.ancestors().skip(1).any(leaves_from)
 }
 
-fn search_path(variables: &Variables) -> Vec<PathBuf> {
-    let entries = variables.get("PATH").into_iter().flat_map(std::env::split_paths);
-    entries.filter(|entry| entry.is_absolute()).collect()
-}
-
 /// Drops the rules that only repeat the access inherited from a parent directory.
-fn without_repeats(policy: &Policy) -> Policy {
-    let mut short = policy.clone();
-    short.rules.retain(|path, access| path.parent().is_none_or(|up| policy.access(up) != *access));
+fn without_repeats(rules: &Rules) -> Rules {
+    let mut short = rules.clone();
+    short.0.retain(|path, access| path.parent().is_none_or(|up| rules.access(up) != *access));
     short
 }

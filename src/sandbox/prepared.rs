@@ -1,70 +1,195 @@
 //! A sandbox made ready on this machine: its policy, its caches and its private `TMPDIR`.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::env;
 use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use nix::unistd::geteuid;
+use serde::{Deserialize, Serialize};
 
-use super::{Cache, Host, Needs, Policy, Variables};
-use crate::sandbox;
+use super::caches::Caches;
+use super::environment::Environment;
+use super::fence::Fence;
+use super::known::{self, Variables};
+use super::plan::{Host, plan};
+use super::{Access, Needs, Network, Policy, denial, programs};
+use crate::config::Destination;
+use crate::util::paths::own_directory;
 use crate::util::{text, tree};
 
 /// The longest TMPDIR that we nest ours in. A socket's path is limited to about 100 bytes, and
 /// programs need most of them.
-const LONGEST_PARENT: usize = 24;
+const LONGEST_PARENT: usize = 22;
+
+/// These outrank every file of git's config, so a test can commit in a repository of its own.
+const NO_SIGNING: [(&str, &str); 5] = [
+    ("GIT_CONFIG_COUNT", "2"),
+    ("GIT_CONFIG_KEY_0", "commit.gpgSign"),
+    ("GIT_CONFIG_VALUE_0", "false"),
+    ("GIT_CONFIG_KEY_1", "tag.gpgSign"),
+    ("GIT_CONFIG_VALUE_1", "false"),
+];
+
+/// What is on PATH, and our own tools, with their installations.
+static PROGRAMS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+    let on_path = programs::on_path(&known::search_path(&variables()));
+    on_path.into_iter().chain(own_directory()).collect()
+});
 
 #[derive(Debug)]
 pub struct Sandbox {
     pub policy: Policy,
-    pub temporary: PathBuf,
 }
 
 impl Sandbox {
     /// `temporary` must be kept for as long as anything runs in it.
     pub fn open(needs: &Needs, temporary: &Temporary) -> Result<Sandbox> {
-        let temporary = temporary.0.clone();
-        make_temporary(&temporary)?;
-        let variables = variables();
-        let host = Host { variables: &variables, temporary: &temporary, real: &real };
-        let policy = sandbox::plan(needs, &host);
+        let temporary = &temporary.0;
+        temporary.make()?;
+        let variables = &variables();
+        let links = RefCell::new(BTreeMap::new());
+        let asked_programs = needs.programs.iter().flat_map(|path| programs::of_program(path));
+        let host = Host {
+            variables,
+            temporary,
+            programs: &Vec::from_iter(PROGRAMS.iter().cloned().chain(asked_programs)),
+            dotfiles: &dotfiles(variables),
+            real: &|path| real_noting_links(path, &mut links.borrow_mut()),
+            exists: &Path::exists,
+        };
+        let rules = plan(needs, &host);
         // Only existing paths can be granted. If one can't be created, the error shows where it is
         // used.
-        let is_writable = |path: &Path| policy.access(&real(path)) == sandbox::Access::Write;
-        for path in needs.asked.write.iter().chain(&needs.state) {
-            if !path.exists() && is_writable(path) {
+        for path in needs.asked.write.iter().chain(&needs.state).chain(&needs.caches) {
+            if !path.exists() && rules.access(&real(path)) == Access::Write {
                 let _ = private_directories().create(path);
             }
         }
-        for cache in sandbox::caches(&variables) {
-            if !cache.path.exists() && is_writable(&cache.path) {
-                make_cache(&cache);
-            }
+
+        let tmpdir = &temporary.tmpdir();
+        let root = needs.caches.clone().filter(|root| root.is_dir());
+        let root = &root.unwrap_or_else(|| tmpdir.join(".cache"));
+        let caches = Caches { root, tmpdir, slot: needs.slot, own: &needs.own };
+        let mut set = caches.variables();
+        if needs.stops_signing {
+            set.extend(NO_SIGNING.map(|(name, value)| (name.into(), value.into())));
         }
-        Ok(Sandbox { policy, temporary })
+        let passed = needs.asked.pass_env.clone();
+        let policy = Policy {
+            rules,
+            links: links.into_inner(),
+            temporary: temporary.clone(),
+            network: network(needs),
+            environment: Environment { passed, withheld: Vec::new(), set },
+            borrowed: caches.borrowed(variables),
+            is_inner: false,
+        };
+        Ok(Sandbox { policy })
     }
 
-    /// Explains what the sandbox denied, from the output of a command that failed in `directory`.
-    pub fn explain(&self, output: &str, directory: &Path) -> Option<String> {
-        sandbox::explain(output, &self.policy, &|path| real(&directory.join(path)), &Path::exists)
+    pub fn tmpdir(&self) -> PathBuf {
+        self.policy.temporary.tmpdir()
+    }
+
+    /// Explains what the sandbox denied a command that failed in `directory`, from its output and
+    /// the hosts that the proxy `refused` it.
+    pub fn explain(&self, output: &str, refused: &[String], directory: &Path) -> Option<String> {
+        let facts = denial::Facts {
+            real: &|path| real(&directory.join(path)),
+            exists: &Path::exists,
+            is_listening: &|port| {
+                let bound = std::net::TcpListener::bind(("127.0.0.1", port));
+                bound.is_err_and(|error| error.kind() == std::io::ErrorKind::AddrInUse)
+            },
+        };
+        denial::explain(output, refused, &self.policy, &facts)
     }
 }
 
-/// The path of a private `TMPDIR`. Whatever is there is removed when this is dropped.
-pub struct Temporary(PathBuf);
+fn network(needs: &Needs) -> Network {
+    let allowed = needs.asked.network.clone();
+    if allowed.iter().any(Destination::is_open) {
+        return Network::Open;
+    }
+    Network::Fenced(Fence {
+        allowed,
+        is_learning: needs.is_learning,
+        log: needs.network_log.clone(),
+    })
+}
+
+/// The hidden entries of the home directory, and the links in `~/.config`. Many people keep the
+/// targets of such links in a folder that isn't hidden.
+fn dotfiles(variables: &Variables) -> Vec<PathBuf> {
+    let entries = |place| {
+        let directory = known::place(place, variables);
+        directory.into_iter().flat_map(fs::read_dir).flatten().flatten()
+    };
+    let hidden = entries("~").filter(|it| it.file_name().as_encoded_bytes().starts_with(b"."));
+    let links =
+        entries("$XDG_CONFIG_HOME").filter(|it| it.file_type().is_ok_and(|it| it.is_symlink()));
+    hidden.chain(links).map(|entry| entry.path()).filter(|path| path.to_str().is_some()).collect()
+}
+
+/// The directory of one sandbox's temporary files.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TemporaryLayout(pub PathBuf);
+
+impl TemporaryLayout {
+    /// The sandbox's `TMPDIR`, which has the same path outside it.
+    pub fn tmpdir(&self) -> PathBuf {
+        self.0.join("t")
+    }
+
+    /// What the sandbox sees as `/tmp`, on a system that can arrange that.
+    pub fn system_tmp(&self) -> PathBuf {
+        self.0.join("tmp")
+    }
+
+    /// A file that nobody may open, which is mounted over hidden ones.
+    pub fn closed_file(&self) -> PathBuf {
+        self.0.join("closed")
+    }
+
+    /// Checks the parent directory, which another user could have created first.
+    pub fn make(&self) -> Result<()> {
+        let make = |path: &Path| {
+            let made = private_directories().create(path);
+            made.with_context(|| format!("cannot make {}", path.display()))
+        };
+        let parent = self.0.parent().unwrap_or(&self.0);
+        make(parent)?;
+        ensure!(
+            is_private(parent),
+            "{} is not a directory that only you can use; remove it, or set TMPDIR",
+            parent.display()
+        );
+        make(&self.tmpdir())?;
+        make(&self.system_tmp())?;
+        let _ = File::options().write(true).create_new(true).mode(0).open(self.closed_file());
+        Ok(())
+    }
+}
+
+/// A private directory for temporary files. Whatever is there is removed when this is dropped.
+pub struct Temporary(pub TemporaryLayout);
 
 impl Temporary {
     /// The same `key` gives the same path, so that a process that takes over a run can remove it.
     pub fn of(key: &str) -> Temporary {
-        let usual = Some(env::temp_dir()).filter(|path| path.is_absolute() && path.is_dir());
-        // Inside another sandbox, `/tmp` is closed.
-        let is_only_choice = |path: &Path| path.ancestors().any(|it| it.ends_with(parent_name()));
-        let usual =
-            usual.filter(|path| path.as_os_str().len() <= LONGEST_PARENT || is_only_choice(path));
+        let is_usable = |path: &PathBuf| {
+            path.is_absolute() && path.is_dir() && path.as_os_str().len() <= LONGEST_PARENT
+        };
+        // Inside another sandbox, `/tmp/sm-UID` is read-only.
+        let is_nested = |path: &PathBuf| path.ancestors().any(|it| it.ends_with(parent_name()));
+        let usual = Some(env::temp_dir()).filter(|path| is_usable(path) || is_nested(path));
         let parent = usual.unwrap_or_else(|| "/tmp".into()).join(parent_name());
-        Temporary(parent.join(&text::digest(key)[..10]))
+        Temporary(TemporaryLayout(parent.join(&text::digest(key)[..10])))
     }
 
     pub fn unique() -> Temporary {
@@ -74,32 +199,14 @@ impl Temporary {
 
 impl Drop for Temporary {
     fn drop(&mut self) {
-        if self.0.parent().is_some_and(is_private) {
-            let _ = tree::remove(&self.0);
+        if self.0.0.parent().is_some_and(is_private) {
+            let _ = tree::remove(&self.0.0);
         }
     }
 }
 
 fn parent_name() -> String {
     format!("sm-{}", geteuid())
-}
-
-/// Creates the directory of a [`Temporary`]. Checks its parent, which another user could have
-/// created first.
-pub fn make_temporary(path: &Path) -> Result<()> {
-    let make = |path: &Path| {
-        private_directories()
-            .create(path)
-            .with_context(|| format!("cannot make {}", path.display()))
-    };
-    let parent = path.parent().unwrap_or(path);
-    make(parent)?;
-    ensure!(
-        is_private(parent),
-        "{} is not a directory that only you can use; remove it, or set TMPDIR",
-        parent.display()
-    );
-    make(path)
 }
 
 fn is_private(directory: &Path) -> bool {
@@ -114,17 +221,6 @@ fn private_directories() -> DirBuilder {
     builder
 }
 
-fn make_cache(cache: &Cache) {
-    if which::which(cache.program).is_err() {
-        return;
-    }
-    let _ = if cache.is_file {
-        File::create_new(&cache.path).map(drop)
-    } else {
-        fs::create_dir_all(&cache.path)
-    };
-}
-
 pub fn variables() -> Variables {
     let set = env::vars_os().filter(|(_, value)| !value.is_empty());
     set.filter_map(|(name, value)| Some((name.into_string().ok()?, value.into()))).collect()
@@ -137,4 +233,18 @@ pub fn real(path: &Path) -> PathBuf {
         Some(known.canonicalize().ok()?.components().chain(rest).collect())
     };
     path.ancestors().find_map(resolved).unwrap_or_else(|| path.to_owned())
+}
+
+/// Like [`real`], and adds each link that it followed to `links`, with its target.
+fn real_noting_links(path: &Path, links: &mut BTreeMap<PathBuf, PathBuf>) -> PathBuf {
+    let resolved = real(path);
+    for link in path.ancestors().filter(|_| resolved != path) {
+        if let (Ok(target), Some(parent), Some(name)) =
+            (fs::read_link(link), link.parent().map(real), link.file_name())
+            && links.insert(parent.join(name), target.clone()).is_none()
+        {
+            real_noting_links(&parent.join(target), links);
+        }
+    }
+    resolved
 }

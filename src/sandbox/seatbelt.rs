@@ -23,7 +23,7 @@ const END: &str = r#"(allow file-read-data (vnode-type DIRECTORY))
 pub fn profile(policy: &Policy) -> String {
     let mut profile = START.to_owned();
     // The map is sorted, so each path comes before those below it.
-    for (path, access) in &policy.rules {
+    for (path, access) in &policy.rules.0 {
         for (operation, needs) in [("file-read-data", Access::Read), ("file-write*", Access::Write)]
         {
             let verdict = if *access >= needs { "allow" } else { "deny" };
@@ -32,9 +32,10 @@ pub fn profile(policy: &Policy) -> String {
     }
     // Rules match by path, so renaming an ancestor would move a guarded file out from under its
     // rule.
-    let guarded = policy.rules.iter().filter(|(_, access)| **access < Access::Write);
+    let guarded = policy.rules.0.iter().filter(|(_, access)| **access < Access::Write);
     let above = guarded.flat_map(|(path, _)| path.ancestors());
-    let fixed: BTreeSet<&Path> = above.filter(|it| policy.access(it) == Access::Write).collect();
+    let fixed: BTreeSet<&Path> =
+        above.filter(|it| policy.rules.access(it) == Access::Write).collect();
     for directory in fixed {
         profile += &format!("(deny file-write-unlink (literal {}))\n", quoted(directory));
     }
@@ -50,6 +51,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::sandbox::Rules;
 
     fn allows(profile: &str, operation: &str, path: &Path) -> bool {
         let verdict = |line: &str| {
@@ -71,11 +73,11 @@ mod tests {
         ) {
             let all = [Access::Hidden, Access::Read, Access::Write];
             let rules = rules.into_iter().map(|(path, access)| (path.into(), all[access])).collect();
-            let policy = Policy { rules, is_inner: false };
+            let policy = Policy { rules: Rules(rules), ..Policy::default() };
             let path = Path::new(&path);
             let profile = profile(&policy);
-            prop_assert_eq!(allows(&profile, "file-read-data", path), policy.access(path) >= Access::Read);
-            prop_assert_eq!(allows(&profile, "file-write*", path), policy.access(path) == Access::Write);
+            prop_assert_eq!(allows(&profile, "file-read-data", path), policy.rules.access(path) >= Access::Read);
+            prop_assert_eq!(allows(&profile, "file-write*", path), policy.rules.access(path) == Access::Write);
         }
     }
 
@@ -87,7 +89,7 @@ mod tests {
             ("/w/a/key", Access::Hidden),
         ];
         let rules = rules.into_iter().map(|(path, access)| (path.into(), access)).collect();
-        let profile = profile(&Policy { rules, is_inner: false });
+        let profile = profile(&Policy { rules: Rules(rules), ..Policy::default() });
         assert!(profile.contains(r#"(deny file-write* (subpath "/h\\\")) (allow"))"#), "{profile}");
         assert!(profile.contains("(deny file-write-unlink (literal \"/w/a\"))"), "{profile}");
     }

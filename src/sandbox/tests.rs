@@ -1,7 +1,11 @@
 use std::path::{Path, PathBuf};
 
 use super::Access::{self, Hidden, Read, Write};
-use super::{Host, Needs, Policy, explain, plan};
+use super::denial::{Facts, explain};
+use super::fence::Fence;
+use super::plan::{Host, plan};
+use super::prepared::TemporaryLayout;
+use super::{Needs, Network, Policy, Rules};
 
 const ROOM: &str = "/h/.local/state/sm/worktrees/app/1-a";
 
@@ -9,6 +13,7 @@ const ROOM: &str = "/h/.local/state/sm/worktrees/app/1-a";
 struct Case {
     needs: Needs,
     variables: Vec<(&'static str, &'static str)>,
+    programs: Vec<PathBuf>,
     /// Each symbolic link, and where it leads.
     links: Vec<(&'static str, &'static str)>,
 }
@@ -20,15 +25,17 @@ fn paths(list: &[&str]) -> Vec<PathBuf> {
 fn job() -> Case {
     let needs = Needs {
         own: paths(&[ROOM]),
-        inputs: paths(&["/h/app"]),
-        store: Some("/h/.local/state/sm".into()),
+        inputs: paths(&["/h/app/.git"]),
+        private: paths(&["/h/.local/state/sm", "/h/app"]),
+        caches: Some("/h/.local/state/sm/caches/app".into()),
         ..Needs::default()
     };
-    Case { needs, variables: vec![("HOME", "/h"), ("PATH", "/usr/bin:.")], links: Vec::new() }
+    let variables = vec![("HOME", "/h"), ("PATH", "/usr/bin:.")];
+    Case { needs, variables, programs: Vec::new(), links: Vec::new() }
 }
 
 impl Case {
-    fn policy(&self) -> Policy {
+    fn rules(&self) -> Rules {
         let real = |path: &Path| {
             let follow = |(from, to): &(&str, &str)| {
                 let rest = path.strip_prefix(from).ok()?.components();
@@ -36,56 +43,73 @@ impl Case {
             };
             self.links.iter().find_map(follow).unwrap_or(path.to_owned())
         };
-        let variables = self.variables.iter().map(|(k, v)| (k.to_string(), v.into())).collect();
-        let temporary = Path::new("/tmp/sm-1/own");
-        plan(&self.needs, &Host { variables: &variables, temporary, real: &real })
+        let names = ".bashrc .cache .cargo .claude .claude.json .config .gitconfig .local .netrc \
+                     .npm .npmrc .profile .ssh";
+        let host = Host {
+            variables: &self.variables.iter().map(|(k, v)| (k.to_string(), v.into())).collect(),
+            temporary: &TemporaryLayout("/tmp/sm-1/own".into()),
+            programs: &self.programs,
+            dotfiles: &Vec::from_iter(names.split(' ').map(|name| Path::new("/h").join(name))),
+            real: &real,
+            exists: &|path| !path.ends_with("missing"),
+        };
+        plan(&self.needs, &host)
     }
 
     #[track_caller]
     fn gives(&self, table: &[(Access, &str)]) {
-        let policy = self.policy();
+        let rules = self.rules();
         for (access, list) in table {
             for path in list.split_whitespace() {
-                assert_eq!(policy.access(Path::new(path)), *access, "{path}");
+                assert_eq!(rules.access(Path::new(path)), *access, "{path}");
             }
         }
     }
 }
 
 #[test]
-fn a_job_writes_its_room_and_caches_and_reads_all_but_secrets_and_the_store() {
+fn a_job_writes_its_room_and_its_own_caches_and_reads_only_the_system_and_settings() {
     job().gives(&[
         (Write, ROOM),
-        (Write, "/tmp/sm-1/own/x /dev/null /h/.cargo/registry/x /h/.npm/x /h/.cache/pip/x"),
-        (Read, "/etc/passwd /tmp/x /dev/sda /h/notes /h/app/.git/config /h/.bashrc /h/.cache/x"),
-        (Read, "/h/.cargo/bin/x /h/.cargo/config.toml /h/.claude/settings.json /h/.npmrc"),
+        (Write, "/tmp/sm-1/own/t/x /h/.local/state/sm/caches/app/x"),
+        (Read, "/etc/passwd /opt/x /h/app/.git/config /h/.bashrc /h/.cache/pip/x /h/.npm/x"),
+        (Read, "/h/.cargo/bin/x /h/.cargo/registry/x /h/.cargo/config.toml /h/.npmrc"),
+        (Hidden, "/h/notes /h/Documents/x /h/app/.env /tmp/x /run/docker.sock /tmp/sm-1/other/x"),
         (Hidden, "/h/.ssh/id /h/.aws/x /h/.gnupg/x /h/.config/gh/hosts.yml /h/.netrc"),
-        (Hidden, "/h/.cargo/credentials.toml /h/.claude/.credentials.json /tmp/sm-1/other/x"),
+        (Hidden, "/h/.cargo/credentials.toml /h/.config/sm/env /h/.local/share/opencode/x.db"),
+        (Hidden, "/h/.claude.json /h/.claude/history.jsonl /h/.claude/.credentials.json"),
         (Hidden, "/h/.local/state/sm/machine.json /h/.local/state/sm/worktrees/app/2-b/x"),
+        (Hidden, "/h/.local/state/sm/caches/other/x"),
     ]);
 }
 
 #[test]
-fn variables_move_caches_and_secrets() {
+fn variables_move_settings_and_secrets() {
     let mut case = job();
-    case.variables.extend([("CARGO_HOME", "/c"), ("XDG_CONFIG_HOME", "/x"), ("GOCACHE", "off")]);
-    case.gives(&[
-        (Write, "/c/registry/x"),
-        (Read, "/c/bin/x /h/.cargo/registry/x"),
-        (Hidden, "/c/credentials.toml /x/gh/hosts.yml /h/.config/gh/hosts.yml"),
+    case.variables.extend([
+        ("CARGO_HOME", "/c"),
+        ("XDG_CONFIG_HOME", "/h/x"),
+        ("CLAUDE_CONFIG_DIR", "/claude"),
+        ("JAVA_HOME", "/h/jdk"),
+        ("GOROOT", "/h"),
+        ("GOENV", "off"),
     ]);
-    assert!(case.policy().rules.keys().all(|path| path.is_absolute()));
+    case.gives(&[
+        (Read, "/c/bin/x /h/x/git/config /h/jdk/lib/x"),
+        (Hidden, "/c/credentials.toml /h/x/gh/hosts.yml /h/.config/gh/hosts.yml /h/notes"),
+        (Hidden, "/claude/x /h/.claude/x"),
+    ]);
+    assert!(case.rules().0.keys().all(|path| path.is_absolute()));
 }
 
 #[test]
-fn what_is_on_the_path_is_not_written_even_in_a_cache() {
+fn a_program_is_readable_anywhere_but_among_secrets_and_opens_no_whole_area() {
     let mut case = job();
-    case.variables
-        .push(("PATH", "/h/.npm/tools/bin:/h/.cache/uv:/h/.local/share/pnpm:/h/.ssh/bin"));
+    case.programs = paths(&["/h/tools", "/tmp/a/bin", "/h/.claude/local", "/h/app/bin"]);
+    case.programs.extend(paths(&["/h/.ssh/bin", "/h", "/tmp", "/h/.claude", "/h/app"]));
     case.gives(&[
-        (Write, "/h/.npm/_cacache/x /h/.local/share/pnpm/store/x"),
-        (Read, "/h/.npm/tools/bin/x /h/.cache/uv/x /h/.local/share/pnpm/pnpm"),
-        (Hidden, "/h/.ssh/bin/x"),
+        (Read, "/h/tools/x /tmp/a/bin/x /h/.claude/local/x /h/app/bin/x"),
+        (Hidden, "/h/.ssh/bin/x /h/notes /tmp/x /h/.claude/x /h/app/.env"),
     ]);
 }
 
@@ -95,23 +119,22 @@ fn a_wide_grant_opens_nothing_that_it_does_not_name() {
     case.needs.asked.write = paths(&["/h", "/h/.cargo/bin", "/tmp"]);
     case.needs.asked.read = paths(&["/h/.config", "/h/.ssh/known_hosts", "/h/.aws"]);
     case.gives(&[
-        (Write, "/h/notes /h/.cargo/bin/x /tmp/x"),
-        (Read, "/h/.bashrc /h/.gitconfig /h/app/x /h/.ssh/known_hosts /h/.aws/config"),
-        (Hidden, "/h/.ssh/id /h/.config/gh/x /h/.local/state/sm/machine.json"),
+        (Write, "/h/notes /h/.cache/x /h/.cargo/bin/x /tmp/x"),
+        (Read, "/h/.bashrc /h/.gitconfig /h/app/.git/x /h/.ssh/known_hosts /h/.aws/config"),
+        (Hidden, "/h/.ssh/id /h/.config/gh/x /h/.local/state/sm/machine.json /h/app/.env"),
     ]);
-    assert_eq!(case.policy().exceptions(Path::new("/tmp"), Write).count(), 0);
 }
 
 #[test]
-fn hiding_takes_the_caches_below_it_and_spares_the_job_its_own() {
+fn hiding_takes_the_settings_below_it_and_spares_the_job_its_own() {
     let mut case = job();
     case.needs.shared = paths(&["/h/app/data"]);
-    case.needs.asked.hide = paths(&["/h", "/h/app/.env"]);
+    case.needs.asked.hide = paths(&["/h", "/h/app/data/key"]);
     case.gives(&[
         (Write, ROOM),
         (Write, "/h/app/data/x"),
         (Read, "/h/app/.git/objects/x"),
-        (Hidden, "/h/notes /h/.npm/x /h/.bashrc /h/app/.env"),
+        (Hidden, "/h/notes /h/.npm/x /h/.bashrc /h/app/data/key"),
     ]);
 }
 
@@ -122,7 +145,7 @@ fn rules_are_for_where_links_lead_unless_a_job_could_have_made_the_link() {
     case.needs.asked.write = paths(&["/w", "/w/sub"]);
     case.links = vec![
         ("/h/.ssh", "/vault/ssh"),
-        ("/h/.npm", "/big/npm"),
+        ("/h/.gitconfig", "/h/dotfiles/git"),
         ("/h/app/data/out", "/h/notes"),
         ("/h/app/data", "/big/data"),
         ("/h/app/keys", "/vault/ssh/keys"),
@@ -130,9 +153,9 @@ fn rules_are_for_where_links_lead_unless_a_job_could_have_made_the_link() {
         ("/w/sub", "/h/.aws"),
     ];
     case.gives(&[
-        (Write, "/big/npm/x /big/data/x /w/x"),
-        (Read, "/h/.bashrc /h/notes"),
-        (Hidden, "/vault/ssh/id /vault/ssh/keys/x /h/.aws/x"),
+        (Write, "/big/data/x /w/x"),
+        (Read, "/h/.bashrc /h/dotfiles/git"),
+        (Hidden, "/h/notes /h/dotfiles/other /vault/ssh/id /vault/ssh/keys/x /h/.aws/x"),
     ]);
 }
 
@@ -147,36 +170,59 @@ fn a_directory_of_ones_own_holds_its_programs_unless_it_is_home() {
 }
 
 #[test]
-fn an_agent_has_its_state_and_its_login() {
+fn an_agent_has_its_state_less_what_exists_to_be_hidden() {
     let mut case = job();
     case.needs.state = paths(&["/h/.claude"]);
-    case.gives(&[(Write, "/h/.claude/x /h/.claude/.credentials.json"), (Read, "/h/.claude.json")]);
+    case.needs.agent_folders = paths(&["/h/.claude/work"]);
+    case.needs.asked.hide = paths(&["/h/.claude/notes", "/h/.claude/missing"]);
+    case.gives(&[
+        (Write, "/h/.claude/.credentials.json /h/.claude/missing"),
+        (Hidden, "/h/.claude/work/.credentials.json /h/.claude/notes"),
+    ]);
 }
 
 #[test]
-fn a_denial_names_its_path_and_the_line_that_allows_it() {
+fn a_denial_names_what_was_denied_and_the_line_that_allows_it() {
+    let far_back = format!("touch: /srv/old: Read-only file system{}", "\nFAILED".repeat(80));
     let cases = [
-        ("cat: /h/.ssh/id: Permission denied", r#"sandbox_read = ["/h/.ssh/id"]"#),
-        ("/usr/bin/bash: line 1: /srv/a b: Permission denied", r#"sandbox_write = ["/srv"]"#),
-        ("touch: cannot touch '/srv/old': Permission denied", r#"sandbox_write = ["/srv/old"]"#),
-        ("mkdir: cannot create directory ‘/h/x’: Permission denied", r#"write = ["/h/x"]"#),
-        ("Error: EACCES: permission denied, open '/h/x/y/z'", r#"write = ["/h/x"]"#),
-        ("PermissionError: [Errno 13] Permission denied: '/h/f'", "create it and add"),
+        ("cat: /h/.ssh/id: No such file or directory", "", r#"sandbox_read = ["/h/.ssh/id"]"#),
+        ("/usr/bin/bash: line 1: /srv/a b: Read-only file system", "", r#"write = ["/srv"]"#),
+        ("touch: cannot touch '/srv/old': Read-only file system", "", r#"write = ["/srv/old"]"#),
+        ("mkdir: cannot create directory ‘/h/x’: Read-only file system", "", r#"write = ["/h/x"]"#),
+        ("Error: EROFS: read-only file system, open '/h/x/y/z'", "", r#"write = ["/h/x"]"#),
+        ("OSError: [Errno 30] Read-only file system: '/h/f'", "", "create it and add"),
+        ("error: failed to open `/srv/old`\n\nCaused by:\n  Read-only file system", "", "/srv/old"),
+        ("open /srv/old: operation not permitted", "", r#"write = ["/srv/old"]"#),
+        ("dial unix /run/d.sock: connect: no such file", "", r#"write = ["/run/d.sock"]"#),
+        ("curl: (56) CONNECT tunnel failed, response 403", "a.example", r#"["a.example"]`"#),
+        ("cannot download from a.example", "a.example b.example", r#"network = ["a.example"]`"#),
+        ("", "a.example", r#"network = ["a.example"]"#),
+        ("Error: connect ECONNREFUSED 127.0.0.1:5432", "", r#"network = ["localhost:5432"]"#),
         (
-            "error: failed to open `/srv/old`\n\nCaused by:\n  Permission denied (os error 13)",
-            "/srv/old",
+            "server at \"localhost\" (::1), port 5432 failed: Connection refused",
+            "",
+            "localhost:5432",
         ),
-        ("open /srv/old: permission denied", r#"write = ["/srv/old"]"#),
-        ("bash: ./run.sh: Permission denied", ""),
-        ("/usr/bin/bash: line 1: run.sh: Permission denied", ""),
-        ("git@example.invalid: Permission denied (publickey).", ""),
-        ("cat: /srv/x: No such file or directory", ""),
+        // The job broke these itself.
+        ("assertion failed: 1 == 2", "telemetry.example", ""),
+        ("Error: connect ECONNREFUSED 127.0.0.1:3000", "", ""),
+        ("bash: ./run.sh: Permission denied", "", ""),
+        ("cat: /etc/shadow: Permission denied", "", ""),
+        ("cat: /h/.ssh/absent: No such file or directory", "", ""),
+        ("cat: /srv/x: No such file or directory", "", ""),
+        (&far_back, "", ""),
     ];
-    let policy = job().policy();
-    let real = |path: &Path| Path::new(ROOM).join(path);
-    let exists = |path: &Path| ["/", "/h", "/srv", "/srv/old"].map(Path::new).contains(&path);
-    for (output, words) in cases {
-        let said = explain(output, &policy, &real, &exists).unwrap_or_default();
+    let network = Network::Fenced(Fence::default());
+    let policy = Policy { rules: job().rules(), network, ..Policy::default() };
+    let present = "/ /h /h/.ssh/id /srv /srv/old /run/d.sock /etc/shadow";
+    let facts = Facts {
+        real: &|path| Path::new(ROOM).join(path),
+        exists: &|path| present.split(' ').any(|it| path == Path::new(it)),
+        is_listening: &|port| port == 5432,
+    };
+    for (output, refused, words) in cases {
+        let refused = Vec::from_iter(refused.split_whitespace().map(String::from));
+        let said = explain(output, &refused, &policy, &facts).unwrap_or_default();
         assert!(said.contains(words) && said.is_empty() == words.is_empty(), "{output}: {said}");
     }
 }

@@ -1,24 +1,24 @@
 //! A system for which we have no way to confine a process.
 
 use std::ffi::OsStr;
-use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
+
+use anyhow::{Result, bail};
+use nix::unistd::Pid;
 
 use super::Policy;
 
 pub const NESTS: bool = false;
+pub const HAS_OWN_PORTS: bool = false;
+pub const PROXY_PORT: u16 = 0;
 
-pub const REMEDY: &str = "use Linux or macOS";
-
-pub fn check() -> Result<(), String> {
-    Err("this system cannot confine a process, as that takes Linux or macOS".into())
+pub fn remedy(_tool: &Path) -> String {
+    "use Linux or macOS".into()
 }
 
-/// A command that fails to start.
-#[allow(unsafe_code)]
-pub fn command(program: &OsStr, _policy: &Policy, _shares_streams: bool) -> Command {
-    let mut command = Command::new(program);
-    // SAFETY: the closure touches no memory.
-    unsafe { command.pre_exec(|| Err(nix::Error::EOPNOTSUPP.into())) };
-    command
+pub fn enter(_policy: &Policy, _program: &OsStr) -> Result<(Command, Option<u16>)> {
+    bail!("that takes Linux or macOS")
 }
+
+pub fn wait_for_exit(_process: Pid) {}

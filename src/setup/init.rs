@@ -17,8 +17,8 @@ use crate::agent::doctor::locate;
 use crate::config::{AgentKind, Config, Paths, expand_home};
 use crate::intake::create::check_lines;
 use crate::job::word;
-use crate::repo::Checkout;
-use crate::sandbox::backend;
+use crate::repo::{Checkout, confine};
+use crate::sandbox::entry;
 use crate::store::{Store, file};
 use crate::util::error::{refusal, say, warn};
 use crate::util::text;
@@ -37,7 +37,7 @@ pub fn run(options: &Options, generated: Vec<Asset>) -> Result<()> {
         queue.then(move || store.create());
     }
     // A gate lets work land unreviewed, so a guessed one needs the user's consent.
-    let mut plan = vec![queue, config(&options.gate, asks || options.yes)?, scheduler()?];
+    let mut plan = vec![queue, config(&options.gate, asks || options.yes, asks)?, scheduler()?];
     plan.append(&mut shell::install(generated)?);
     if asks && !is_agreed(&plan)? {
         return Err(refusal("nothing was changed", "`sm-setup --help` lists the parts one by one"));
@@ -85,7 +85,7 @@ fn scheduler() -> Result<Change> {
 }
 
 /// All edits to the config form one change, because they are in one file.
-fn config(given: &[String], may_guess: bool) -> Result<Change> {
+fn config(given: &[String], may_guess: bool, asks: bool) -> Result<Change> {
     check_lines("the gate", given)?;
     let config = Config::load()?;
     let path = Paths::from_env()?.config;
@@ -100,9 +100,11 @@ fn config(given: &[String], may_guess: bool) -> Result<Change> {
     if wants_gate {
         details.push(gate(&config, &checkout, given, may_guess, &mut document)?);
     }
-    details.push(sandbox(&config, &mut document)?.into());
+    details.push(sandbox(&config, asks, &mut document)?.into());
     // This is only suggested, because only the user knows whether two gates can run at once.
-    if config.project(&checkout.project).gate_slots.is_none() {
+    if config.project(&checkout.project).gate_slots.is_none()
+        && confine::gates_at_once(&config, &checkout.project) == 1
+    {
         let slots = config.schedule.slots.max(2);
         details.push(format!(
             "one gate at a time: if yours share no port or database, set `gate_slots = {slots}`"
@@ -116,18 +118,24 @@ fn config(given: &[String], may_guess: bool) -> Result<Change> {
     Ok(change)
 }
 
-/// Turns the sandbox on in `document`, unless the user has set it, and describes the result.
-fn sandbox(config: &Config, document: &mut DocumentMut) -> Result<&'static str> {
+/// Where the system can't confine, asks whether to go without the sandbox, and describes the result.
+/// Only an answer turns it off, and `--yes` is none.
+fn sandbox(config: &Config, asks: bool, document: &mut DocumentMut) -> Result<&'static str> {
     if config.sandbox().is_some() {
         return Ok("the sandbox as you set it");
     }
-    let (value, detail) = match backend::check() {
-        Ok(()) => (toml_edit::value(true), "a sandbox for every job"),
-        Err(_) => (toml_edit::value("auto"), "a sandbox once this system can confine"),
-    };
+    let Err(why) = entry::check() else { return Ok("a sandbox for every job") };
+    let question = format!(
+        "Jobs run in a sandbox, but {why}.\nTo repair that, {}.\n\
+         Until then, run jobs with no sandbox, so that they can do all that you can?",
+        entry::remedy()
+    );
+    if !asks || !confirm(&question, false)? {
+        return Ok("a sandbox for every job, so jobs wait until this system can confine");
+    }
     let project = document.entry("project").or_insert(toml_edit::table()).as_table_like_mut();
-    project.context("`project` is not a table")?.insert("sandbox", value);
-    Ok(detail)
+    project.context("`project` is not a table")?.insert("sandbox", toml_edit::value("auto"));
+    Ok("no sandbox until this system can confine")
 }
 
 /// Sets this project's gate in `document` where that is wanted, and describes the result.

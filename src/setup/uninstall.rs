@@ -163,7 +163,13 @@ fn reason_to_keep(store: &Store, worktree: &Path) -> Option<&'static str> {
 fn remove_store(store: &Store) -> Result<()> {
     let root = store.root();
     let projects = store.projects()?.into_iter().filter(|p| matches!(p.root(), Ok(Some(_))));
-    let trees = [store.runs_dir(), store.graphs_dir(), store.backups_dir(), store.warm_dir()];
+    let trees = [
+        store.runs_dir(),
+        store.graphs_dir(),
+        store.backups_dir(),
+        store.warm_dir(),
+        store.caches_dir(),
+    ];
     for top in projects.map(|project| project.path).chain(trees).chain([root.join("locks")]) {
         file::optional(tree::remove(&top), &top).context("cannot purge the store")?;
     }

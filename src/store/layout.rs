@@ -95,6 +95,15 @@ impl Store {
         self.root().join("warm")
     }
 
+    /// The caches that a project's sandboxed jobs use in place of the person's.
+    pub fn caches(&self, project: &Path) -> PathBuf {
+        self.caches_dir().join(project_name(project))
+    }
+
+    pub fn caches_dir(&self) -> PathBuf {
+        self.root().join("caches")
+    }
+
     /// What a worktree keeps outside itself: `git`, its private repository, and `build`.
     pub fn room_of(&self, worktree: &Path) -> PathBuf {
         let name =

@@ -11,6 +11,7 @@ mod line;
 mod listing;
 mod lock;
 pub mod migrate;
+mod sources;
 pub mod tick_failures;
 pub mod tick_request;
 mod txn;
@@ -27,6 +28,7 @@ pub use layout::{ProjectDir, RunDir, Unwritable};
 pub use line::LineEntry;
 pub use listing::Listing;
 pub use lock::{GateSlots, Lock};
+
 pub use txn::Txn;
 
 /// The version of the layout and of the records in it.

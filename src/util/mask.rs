@@ -90,10 +90,20 @@ const RULES: [Rule; 6] = [
 static PATTERNS: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
 
 pub fn secrets(text: &str) -> Cow<'_, str> {
-    let text = configured_values(text);
+    by_rules(configured_values(text), &RULES)
+}
+
+/// Whether `text` holds a secret of a known shape or, if it `may_be_random`, just a random word.
+pub fn has_secret(text: &str, may_be_random: bool) -> bool {
+    let rules = if may_be_random { &RULES } else { &RULES[..RULES.len() - 1] };
+    by_rules(text.into(), rules) != text
+}
+
+/// `rules` starts with the first of [`RULES`].
+fn by_rules<'a>(text: Cow<'a, str>, rules: &[Rule]) -> Cow<'a, str> {
     let mut text = without_tokens(&text).map_or(text, Cow::Owned);
     let mut lower = text.to_ascii_lowercase();
-    for (rule, compiled) in RULES.iter().zip(&PATTERNS) {
+    for (rule, compiled) in rules.iter().zip(&PATTERNS) {
         if !(rule.may_match)(&lower) {
             continue;
         }

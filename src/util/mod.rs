@@ -6,6 +6,7 @@ pub mod literals;
 pub mod mask;
 pub mod money;
 pub mod paths;
+pub mod process;
 pub mod progress;
 #[cfg(test)]
 pub mod schema;

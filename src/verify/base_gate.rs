@@ -85,47 +85,71 @@ impl<'a> BaseGate<'a> {
 
     /// Runs the gate in the kind of place where the job ran it.
     fn run_once(&self, commit: Option<&Commit>) -> StepResult<BaseGateResult> {
-        let BaseGate { store, job, shell, ref settings, .. } = *self;
-        let shell = &Shell { prefix: "base-", ..*shell };
-        let repo = Repo::of_run(job.project(), shell.env);
+        let BaseGate { job, ref settings, .. } = *self;
         // A task's own gate may well be red until its work is done.
         let gate = if job.work.failed_projects_gate { settings.gate } else { job.gate_commands() };
-        let grants = confine::sandbox_grants(job, settings, agent::logins(self.config))?;
-        let mut job = job.clone();
-        observe(&mut job, Observation::Sandbox(grants));
-        let job = &job;
         if is_in_place(job, job.workspace(), settings) {
             // Nothing provisions such a job's directory, so its gate may need any file that is there.
             let commit = if job.in_place { None } else { Repo::new(job.cwd()).commit("HEAD")? };
-            let needs = confine::in_place(store, job);
-            let shell = Shell { needs: needs.as_ref(), ..*shell };
-            return Ok(BaseGateResult { commit, red: shell.lines("gate", gate, job.cwd())? });
+            let red = self.in_place(|shell| shell.lines("gate", gate, job.cwd()))?;
+            return Ok(BaseGateResult { commit, red });
         }
-        let scratch = Job { branch: Some("sm-job/the-base".into()), ..job.clone() };
+        let (commit, red) = self.in_scratch_room(commit, |context, room| {
+            let RoomContext { tree, shell, .. } = *context;
+            context.provision(room, None)?;
+            let red = shell.lines("gate", gate, &tree.top().join(&room.subdir))?;
+            if tree.is_whole()
+                && let Ok(git) = tree.enter()
+                && let Ok(status) = git.status(StatusScope::Ignored)
+            {
+                warm::leave(&git, &status, room, settings, shell.bounds.min_disk_mb);
+            }
+            Ok(red)
+        })?;
+        Ok(BaseGateResult { commit: Some(commit), red })
+    }
+
+    /// The job, confined as the config says now.
+    fn confined_job(&self) -> Result<Job> {
+        let grants =
+            confine::sandbox_grants(self.job, &self.settings, agent::folders(self.config))?;
+        let mut job = self.job.clone();
+        observe(&mut job, Observation::Sandbox(grants));
+        Ok(job)
+    }
+
+    /// Gives `work` a shell for the person's own directory.
+    pub fn in_place<T>(&self, work: impl FnOnce(&Shell) -> StepResult<T>) -> StepResult<T> {
+        let needs = confine::in_place(self.store, &self.confined_job()?);
+        work(&Shell { needs: needs.as_ref(), prefix: "base-", ..*self.shell })
+    }
+
+    /// Gives `work` a room that is not yet set up, at `commit` or else at the base's tip. Returns
+    /// that commit too.
+    pub fn in_scratch_room<T>(
+        &self,
+        commit: Option<&Commit>,
+        work: impl FnOnce(&RoomContext, &mut Room) -> StepResult<T>,
+    ) -> StepResult<(Commit, T)> {
+        let BaseGate { store, shell, ref settings, .. } = *self;
+        let job = &Job { branch: Some("sm-job/the-base".into()), ..self.confined_job()? };
+        let repo = Repo::of_run(job.project(), shell.env);
         let path = store.worktree(&job.id()).with_file_name(".base");
         let mut room = Room { path: Some(path), ..Room::default() };
-        let tree = Worktree::new(store, &scratch, &room, &repo);
+        let tree = &Worktree::new(store, job, &room, &repo);
         let base = Base::fetched(&repo, job)?;
         let base = Base { tip: commit.cloned().unwrap_or(base.tip), ..base };
         let variables = environment::for_room(store, job.own_checkout(), tree.top());
         let env = &RunEnv { room: variables, ..shell.env.clone() };
         let needs = confine::in_room(store, job, tree.top());
-        let shell = &Shell { env, needs: needs.as_ref(), ..*shell };
-        let red = tree
+        let shell = &Shell { env, needs: needs.as_ref(), prefix: "base-", ..*shell };
+        let done = tree
             .add(&base.tip)
-            .and_then(|()| check_out(&tree, &base.tip, &base))
+            .and_then(|()| check_out(tree, &base.tip, &base))
             .map_err(Halt::from)
-            .and_then(|()| RoomContext { tree: &tree, settings, shell }.provision(&mut room, None))
-            .and_then(|()| shell.lines("gate", gate, &tree.top().join(&room.subdir)));
-        if red.is_ok()
-            && tree.is_whole()
-            && let Ok(git) = tree.enter()
-            && let Ok(status) = git.status(StatusScope::Ignored)
-        {
-            warm::leave(&git, &status, &room, settings, shell.bounds.min_disk_mb);
-        }
+            .and_then(|()| work(&RoomContext { tree, settings, shell }, &mut room));
         tree.remove(&tree.lock()?)?;
-        Ok(BaseGateResult { commit: Some(base.tip), red: red? })
+        Ok((base.tip, done?))
     }
 
     fn note_red(&self, commit: Commit, error: String) -> StepResult<Option<Event>> {

@@ -6,3 +6,4 @@ pub mod examine;
 pub mod gate;
 pub mod languages;
 pub mod scan;
+pub mod sources;

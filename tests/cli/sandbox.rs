@@ -7,4 +7,4 @@ mod setup;
 mod tool;
 mod world;
 
-pub use world::{DENIED, guarded, without_landlock};
+pub use world::{DENIED, guarded, without_namespaces};

@@ -9,10 +9,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-/// Admission must not depend on the machine that runs the tests. The agent is a script in `bin`.
+/// Admission must not depend on the machine that runs the tests. The agent is a script in `bin`, which
+/// keeps its records where a sandbox would not let it.
 const CONFIG: &str = r#"
 machine = { reserve_mb = 0, job_mb = 1, max_load_per_core = 0, min_disk_mb = 0, keep_awake = false }
 agent = { kind = "command", command = ["agent"] }
+project = { sandbox = false }
 "#;
 
 /// The stand-in `command` agent runs the script that [`World::task`] left for its job.

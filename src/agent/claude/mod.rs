@@ -1,6 +1,7 @@
 //! Claude Code, run headless.
 
 mod log;
+mod login;
 pub(super) mod meter;
 mod settings;
 
@@ -11,7 +12,7 @@ use nix::unistd::geteuid;
 
 use super::doctor::{Checks, DoctorCheck, TIME_LIMIT, locate, run_cli};
 use super::launch::write_private;
-use super::profile::{PUSHES, Profile, SettingsConflict, expand, merge};
+use super::profile::{PUSHES, Profile, SettingsConflict, merge};
 use super::{LaunchRequest, Session, one_off};
 use crate::config::{Agent, Billing, Config, variable};
 use crate::exec::spec::Spec;
@@ -32,7 +33,11 @@ pub const PROFILE: Profile = Profile {
     login_command: "claude auth login",
     resume_argument: Some("--resume"),
     home: Some(("CLAUDE_CONFIG_DIR", "~/.claude")),
-    login_file: Some("$CLAUDE_CONFIG_DIR/.credentials.json"),
+    folders: "$CLAUDE_CONFIG_DIR ~/.claude.json ~/.claude.json.backup",
+    history: login::HISTORY,
+    hidden_from_commands: Some(login::PRIVATE),
+    login: login::login,
+    renew_login: |_, _| {},
     startup_files: "$CLAUDE_CONFIG_DIR ~/.claude.json",
     follows_protocol: true,
     log_format: Some(&log::FORMAT),
@@ -43,7 +48,7 @@ pub const PROFILE: Profile = Profile {
     takes_persona_model: true,
     reports_session_totals: true,
     takes_session_id: true,
-    state: |agent| Ok(expand(agent, "$CLAUDE_CONFIG_DIR").into_iter().collect()),
+    state: login::state,
     configure,
     terms,
     conflict: settings::conflict,
@@ -53,7 +58,13 @@ fn configure(spec: Spec, config: &Config, request: &LaunchRequest, system: &Path
     let ours = settings(config, request)?;
     let theirs = of_command(&config.agent.command, spec.dir.as_deref().unwrap_or(Path::new(".")))
         .map_err(|error| Cause::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
-    let spec = spec.args(flags(config, request, system)).envs(variables(config, request));
+    let mut spec = spec.args(flags(config, request, system)).envs(variables(config, request));
+    if request.sandbox.is_some() {
+        // The sandbox's proxy looks for the person's own in the environment.
+        let mut named = login::variables_in_settings(&config.agent);
+        named.retain(|name, _| name.to_uppercase().ends_with("_PROXY"));
+        spec = spec.envs(named);
+    }
     let Some(mut both) = theirs else { return Ok(spec.args(["--settings", &ours.to_string()])) };
     // The CLI reads only the last `--settings`, so ours includes those from `agent.command`. They
     // may hold secrets, so they go in a file, out of sight of `ps`.
@@ -116,14 +127,14 @@ const CHECKS: Checks = Checks {
     flags: "--output-format --verbose --model --session-id --resume --permission-mode \
             --disallowedTools --tools --effort --settings --append-system-prompt --max-budget-usd",
     update_hint: "run `claude update`",
-    login,
+    login: describe_login,
     is_login_optional: false,
     token_hint: Some("`CLAUDE_CODE_OAUTH_TOKEN=...` from `claude setup-token`"),
     before: |agent| vec![("root", check_root(agent))],
     after: check_settings,
 };
 
-fn login(agent: &Agent) -> Result<Option<String>> {
+fn describe_login(agent: &Agent) -> Result<Option<String>> {
     let (is_logged_in, output) = run_cli(agent, &["auth", "status"])?;
     let status: serde_json::Value = output.parse().unwrap_or_default();
     let method = status["authMethod"].as_str();

@@ -6,21 +6,31 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use crate::agent::profile::{SettingsConflict, command_time_limits, merge};
+use super::login;
+use crate::agent::profile::{SettingsConflict, command_time_limits, expand_all, merge};
 use crate::agent::{LaunchRequest, Session, scope};
 use crate::config::Config;
 use crate::job::{Outcome, ReportedSettings, RequiredSettings};
+use crate::sandbox::environment::proxy_variables;
 use crate::sandbox::prepared::real;
+use crate::sandbox::{Network, backend};
 use crate::util::text::{clip, one_line};
 
 pub fn settings(config: &Config, request: &LaunchRequest) -> Result<Value> {
-    let env = variables(config, request).into_iter().map(|(name, it)| (name.into(), it.into()));
+    let env = variables(config, request)
+        .into_iter()
+        .chain(proxy(request))
+        .map(|(name, it)| (name.into(), it.into()));
     let mut settings = json!({"env": Map::from_iter(env)});
     if request.session == Session::Throwaway || request.distrusts_files {
         settings["disableAllHooks"] = true.into();
     }
     if let Some(sandbox) = &request.sandbox {
-        let rules: Vec<_> = sandbox.state.iter().flat_map(|dir| rules_to_guard(dir)).collect();
+        let unwritable = sandbox.state.iter().map(|dir| rule("Edit", &dir.join("**")));
+        let private = expand_all(&config.agent, login::PRIVATE).into_iter();
+        let unreadable =
+            private.flat_map(|path| [rule("Read", &path.join("**")), rule("Read", &path)]);
+        let rules: Vec<_> = unwritable.chain(unreadable).collect();
         settings["permissions"] = json!({"deny": rules});
     }
     if has_scopes(request) {
@@ -80,18 +90,28 @@ pub fn variables(config: &Config, request: &LaunchRequest) -> Vec<(&'static str,
     if let Some(sandbox) = &request.sandbox {
         variables.extend(sandbox.inner.iter().cloned());
         // Otherwise Claude Code uses `/tmp`, whatever TMPDIR says.
-        let temporary = sandbox.outer.temporary.to_string_lossy().into_owned();
+        let temporary = sandbox.outer.tmpdir().to_string_lossy().into_owned();
         variables.push(("CLAUDE_CODE_TMPDIR", temporary));
+        // The hosts of these would be refused, and reported every morning.
+        let chatter = ["DISABLE_TELEMETRY", "DISABLE_ERROR_REPORTING", "DISABLE_AUTOUPDATER"];
+        variables.extend(chatter.map(|name| (name, "1".to_owned())));
     }
     variables
 }
 
-/// Deny rules for the state directory. The file tools run in Claude Code's own process, which the
-/// sandbox lets write there. An `Edit` rule covers every tool that writes, in every mode.
-fn rules_to_guard(state: &Path) -> [String; 2] {
+/// The sandbox's proxy, for which one in the person's settings would otherwise be taken.
+fn proxy(request: &LaunchRequest) -> impl Iterator<Item = (&'static str, String)> {
+    let is_fenced =
+        request.sandbox.as_ref().is_some_and(|it| it.outer.policy.network != Network::Open);
+    proxy_variables(backend::PROXY_PORT).filter(move |_| is_fenced && backend::HAS_OWN_PORTS)
+}
+
+/// A rule for the file tools, which run in Claude Code's own process and so can reach its state. An
+/// `Edit` rule covers every tool that writes, in every mode.
+fn rule(tool: &str, path: &Path) -> String {
     // Any character that a pattern would misread is matched by a `*`.
-    let path = real(state).to_string_lossy().replace(['(', ')', '[', ']', '\\'], "*");
-    [format!("Edit(/{path}/**)"), format!("Read(/{path}/.credentials.json)")]
+    let path = real(path).to_string_lossy().replace(['(', ')', '[', ']', '\\'], "*");
+    format!("{tool}(/{path})")
 }
 
 /// A hook that refuses every MCP tool but `tools`, which no deny rule can express. A name may be a

@@ -4,6 +4,7 @@
 //! So ours lets it write only those of its files that no later session runs or obeys.
 
 mod log;
+mod login;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::doctor::{Checks, run_cli};
-use super::profile::{Profile, expand, login_file};
+use super::profile::{Profile, expand};
 use super::{LaunchRequest, Session};
 use crate::config::{Agent, Billing, Config, variable};
 use crate::exec::spec::Spec;
@@ -27,7 +28,11 @@ pub const PROFILE: Profile = Profile {
     login_command: "codex login",
     resume_argument: Some("resume"),
     home: Some(("CODEX_HOME", "~/.codex")),
-    login_file: Some("$CODEX_HOME/auth.json"),
+    folders: "$CODEX_HOME",
+    history: "",
+    hidden_from_commands: None,
+    login: login::login,
+    renew_login: login::renew,
     startup_files: "$CODEX_HOME",
     follows_protocol: true,
     log_format: Some(&log::FORMAT),
@@ -45,7 +50,7 @@ pub const PROFILE: Profile = Profile {
     conflict: |_, _| None,
 };
 
-fn state(agent: &Agent) -> Result<Vec<PathBuf>> {
+fn state(agent: &Agent, _: &Path) -> Result<Vec<PathBuf>> {
     let home = home(agent).context("cannot find Codex's directory; set CODEX_HOME")?;
     // Codex fills this file in, and can't start without it.
     let id = home.join("installation_id");
@@ -53,14 +58,15 @@ fn state(agent: &Agent) -> Result<Vec<PathBuf>> {
         .and_then(|()| File::options().append(true).create(true).open(&id));
     made.with_context(|| format!("cannot write {}", id.display()))?;
     let directories = ["sessions", "thread-writer-locks", DATABASES].map(|name| home.join(name));
-    let login = login_file(agent).filter(|file| file.exists());
-    Ok(directories.into_iter().chain([id]).chain(login).collect())
+
+    Ok(directories.into_iter().chain([id]).collect())
 }
 
 fn configure(spec: Spec, config: &Config, request: &LaunchRequest, _: &Path) -> Result<Spec> {
     let databases = request.sandbox.as_ref().and(home(&config.agent));
     let databases = databases.map(|home| ("CODEX_SQLITE_HOME", home.join(DATABASES)));
-    Ok(with_arguments(spec, request).envs(databases))
+    let no_renewal = request.sandbox.as_ref().map(|_| login::NO_RENEWAL);
+    Ok(with_arguments(spec, request).envs(databases).envs(no_renewal))
 }
 
 fn home(agent: &Agent) -> Option<PathBuf> {
@@ -111,23 +117,21 @@ const CHECKS: Checks = Checks {
     flags: "--json --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox --config \
             --model resume",
     update_hint: "update Codex",
-    login,
+    login: describe_login,
     is_login_optional: false,
     token_hint: None,
     before: |_| Vec::new(),
     after: |_| Ok(Vec::new()),
 };
 
-fn login(agent: &Agent) -> Result<Option<String>> {
+fn describe_login(agent: &Agent) -> Result<Option<String>> {
     // `codex login status` ignores an API key in the environment, and a custom provider.
     let is_set = |key: &&str| agent.env.get(key).is_some() || variable(key).is_some();
     let key = agent.kind.profile().api_key.filter(is_set);
     if let Some(key) = key.filter(|_| agent.billing == Billing::Api) {
         return Ok(Some(format!("{key} pays")));
     }
-    let settings = home(agent).and_then(|home| fs::read_to_string(home.join("config.toml")).ok());
-    let settings = settings.and_then(|text| text.parse::<toml::Table>().ok());
-    if settings.is_some_and(|settings| settings.contains_key("model_provider")) {
+    if login::settings(agent).contains_key("model_provider") {
         return Ok(Some("its config names a provider of its own".into()));
     }
     let (is_logged_in, _) = run_cli(agent, &["login", "status"])?;

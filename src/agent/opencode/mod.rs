@@ -1,6 +1,7 @@
 //! OpenCode, run as `opencode run`.
 
 mod log;
+mod login;
 
 use std::path::{Path, PathBuf};
 
@@ -29,7 +30,14 @@ pub const PROFILE: Profile = Profile {
     login_command: "opencode auth login",
     resume_argument: Some("--session"),
     home: None,
-    login_file: Some("$XDG_DATA_HOME/opencode/auth.json"),
+    folders: "$XDG_DATA_HOME/opencode $XDG_STATE_HOME/opencode $XDG_CONFIG_HOME/opencode",
+    history: "",
+    hidden_from_commands: Some(
+        "$XDG_DATA_HOME/opencode $XDG_STATE_HOME/opencode $XDG_CONFIG_HOME/opencode/opencode.json \
+         $XDG_CONFIG_HOME/opencode/opencode.jsonc",
+    ),
+    login: login::login,
+    renew_login: |_, _| {},
     startup_files: "$XDG_CONFIG_HOME/opencode ~/.opencode",
     follows_protocol: true,
     log_format: Some(&log::FORMAT),
@@ -46,7 +54,7 @@ pub const PROFILE: Profile = Profile {
     conflict: |_, _| None,
 };
 
-fn state(agent: &Agent) -> Result<Vec<PathBuf>> {
+fn state(agent: &Agent, _: &Path) -> Result<Vec<PathBuf>> {
     // OpenCode can't start without this directory, and couldn't create it in the sandbox.
     if let Some(config) = expand(agent, "$XDG_CONFIG_HOME/opencode") {
         let _ = std::fs::create_dir_all(config);
@@ -66,7 +74,11 @@ fn configure(spec: Spec, config: &Config, request: &LaunchRequest, system: &Path
     if request.distrusts_files {
         variables.push(("OPENCODE_DISABLE_PROJECT_CONFIG", "1".into()));
     }
-    variables.extend(request.sandbox.iter().flat_map(|it| it.inner.iter().cloned()));
+    if let Some(sandbox) = &request.sandbox {
+        variables.extend(sandbox.inner.iter().cloned());
+        // Its catalogue's host would be refused, and reported every morning.
+        variables.push(("OPENCODE_DISABLE_MODELS_FETCH", "1".into()));
+    }
     Ok(spec.args(arguments(request)).envs(variables))
 }
 
@@ -151,7 +163,7 @@ const CHECKS: Checks = Checks {
     help: |_| vec!["run", "--help"],
     flags: "--format --print-logs --auto --agent --session --title --variant",
     update_hint: "run `opencode upgrade`",
-    login,
+    login: describe_login,
     // OpenCode's config can hold a key too, and some of its models need none.
     is_login_optional: true,
     token_hint: None,
@@ -159,7 +171,7 @@ const CHECKS: Checks = Checks {
     after: |_| Ok(Vec::new()),
 };
 
-fn login(agent: &Agent) -> Result<Option<String>> {
+fn describe_login(agent: &Agent) -> Result<Option<String>> {
     let (ok, list) = run_cli(agent, &["auth", "list"])?;
     let has_one = !list.contains(" 0 credentials") || list.contains("environment variable");
     Ok((ok && has_one).then(|| "it has a provider's credentials".into()))

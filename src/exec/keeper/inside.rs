@@ -16,11 +16,12 @@ use nix::unistd::{Pid, getppid, setsid};
 use super::bounds::{Bounds, Gauge, Overrun};
 use super::filter::{Filter, LogMasker};
 use super::{Exit, Journal, NAME};
+use crate::exec::output;
 use crate::exec::sys::disk::is_full;
 use crate::exec::sys::own::{self, can_adopt};
 use crate::exec::sys::procs::{self, Process, Stat};
-use crate::exec::{child, output};
 use crate::sandbox::entry;
+use crate::util::process::take_name;
 use crate::util::time::Time;
 
 /// How much of each end of a flooded log is kept, at most.
@@ -30,17 +31,15 @@ const KEPT_END: u64 = 1 << 20;
 static OVERRUN: OnceLock<Overrun> = OnceLock::new();
 
 pub fn run<M: LogMasker>() -> ExitCode {
-    child::take_name(NAME);
+    take_name(NAME);
     let args: Vec<OsString> = std::env::args_os().skip(1).collect();
     let [life, record, log_mb, min_disk_mb, program, arguments @ ..] = &args[..] else {
         return ExitCode::from(2);
     };
     let number = |word: &OsString| word.to_string_lossy().parse().unwrap_or(0);
     let bounds = Bounds { log_mb: number(log_mb), min_disk_mb: number(min_disk_mb) };
-    let command = entry::child(program).map(|mut command| {
-        command.args(arguments);
-        command
-    });
+    let mut command = entry::child(program);
+    command.args(arguments);
     // The keeper prints no errors: its stderr is the child's log, where they would pass for the
     // child's.
     let kept = keep::<M>(life == "tied", Path::new(record), bounds, program, command);
@@ -52,7 +51,7 @@ fn keep<M: LogMasker>(
     path: &Path,
     bounds: Bounds,
     program: &OsStr,
-    command: Result<Command>,
+    command: Command,
 ) -> io::Result<()> {
     let caller = tied.then(getppid);
     setsid()?;
@@ -65,7 +64,7 @@ fn keep<M: LogMasker>(
     let was_full = places.into_iter().any(is_full);
     let mut wait_for_output = None;
 
-    let exit = match command.and_then(spawn) {
+    let exit = match spawn(command) {
         Ok((child, mut command, filter)) => {
             // Blocked only now, as a child would inherit the mask.
             let signals = SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGHUP]);
@@ -104,7 +103,7 @@ fn keep<M: LogMasker>(
 fn spawn(mut command: Command) -> Result<(Pid, Command, Option<Filter>)> {
     mark_descendants(&mut command);
     let filter = Filter::before(&mut command)?;
-    let child = own::spawn_oom_preferred(&mut command)?;
+    let child = entry::spawn(&mut command, own::spawn_oom_preferred)?;
     Ok((Pid::from_raw(child.id().cast_signed()), command, filter))
 }
 

@@ -132,6 +132,9 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Advice] {
             Accept("", "once the gate can run"),
             DROP,
         ],
+        (SandboxDenied, None) => {
+            &[Configure("add that line, if you trust it"), Accept("", "once it is allowed"), RETRY]
+        }
         (ConflictMarkers | SecretCommitted | TestsWeakened | ReviewRejected, None) => {
             &[RETRY, Accept("", "if you disagree"), TAKE]
         }
@@ -172,7 +175,7 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Advice] {
         (LandingInterrupted, _) => &[Repair, REPAIRED],
         (BaseMissing, _) => &[Plain("sm-queue resume", "once the branch is back"), DROP],
         (PrdUnreadable, _) => &[EDIT, DROP],
-        (NoSandbox, _) => &[Configure("set sandbox = \"auto\" to run unconfined"), REPAIRED],
+        (NoSandbox, _) => &[Configure("or set sandbox = false, to go without"), REPAIRED],
         (ConfigMismatch, Some(hold)) if hold.needs_trust => &[Trust],
         (ConfigMismatch, _) => &[Configure("correct the config")],
         (BlockedByForeignWip, _) => &[Own("sm-queue start", "", "or commit those files")],
@@ -212,7 +215,7 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Advice] {
             | SharedPathCommitted | ArtifactMissing | AgentFail | JobTime | JobUsd | Interrupted
             | Idle | SilentNoOp | NoGate | AwaitingApproval | BaseMoved | SubmoduleChanged | Taken
             | PrdMissing | Cancelled | Reverted | Draft | Unadopted | Imported | Reported
-            | Question | ReportChanged | Other(_),
+            | Question | ReportChanged | SandboxDenied | Other(_),
             Some(_),
         ) => &[NOW],
     }

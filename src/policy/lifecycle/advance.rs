@@ -83,8 +83,8 @@ fn notice_for_original(fix: &Job) -> Option<(JobId, Notice)> {
     Some((JobId { slug, ..fix.id() }, Notice::Fixed { by: fix.slug.clone(), completion }))
 }
 
-/// The most changed paths of the person's checkout that are stored on a job.
-const MOST_CHECKOUT_CHANGES: usize = 100;
+/// The most changed paths of the person's checkout, or blocked hosts, that are stored on a job.
+const MOST_NAMES: usize = 100;
 
 /// A fact that a step learns on its way. It is kept even if the step then fails, and never changes
 /// the job's stage.
@@ -93,6 +93,8 @@ pub enum Observation {
     Workspace(Workspace),
     /// What the job may reach in the sandbox, or `None` if it runs unconfined.
     Sandbox(Option<Grants>),
+    /// The hosts that the sandbox has refused this run.
+    HostsBlocked(Vec<String>),
     /// The task file has changed since the agent last worked on it.
     TaskEdited,
     /// What the job's persona asks for.
@@ -116,6 +118,7 @@ pub fn observe(job: &mut Job, observation: Observation) {
             job.sandboxed = Some(grants.is_some());
             job.work.grants = grants.unwrap_or_default();
         }
+        Observation::HostsBlocked(hosts) => add_names(&mut job.blocked_hosts, hosts),
         Observation::TaskEdited => job.work.is_rewritten = true,
         Observation::Persona { model, has_few_tools } => {
             job.work.model = model;
@@ -134,11 +137,13 @@ pub fn observe(job: &mut Job, observation: Observation) {
         }
         Observation::WaitedInLine(time) => job.line_seconds += time.as_secs(),
         Observation::HooksChanged(hooks) => job.skipped_hooks = hooks,
-        Observation::CheckoutChanged(paths) => {
-            job.checkout_changes.extend(paths);
-            job.checkout_changes.sort();
-            job.checkout_changes.dedup();
-            job.checkout_changes.truncate(MOST_CHECKOUT_CHANGES);
-        }
+        Observation::CheckoutChanged(paths) => add_names(&mut job.checkout_changes, paths),
     }
+}
+
+fn add_names(stored: &mut Vec<String>, new: Vec<String>) {
+    stored.extend(new);
+    stored.sort();
+    stored.dedup();
+    stored.truncate(MOST_NAMES);
 }

@@ -18,6 +18,16 @@ pub fn red_gate(
     red: CommandFailure,
     rules: Rules,
 ) -> Stage {
+    // Only the person can allow what was denied, so neither a retry nor the agent would help.
+    if red.is_denied {
+        let detail = format!("the gate is red: {}", red.sentence());
+        return moves::park_with_feedback(
+            job,
+            Cause::new(Reason::SandboxDenied, detail),
+            &red.output,
+            true,
+        );
+    }
     if should_retry_gate(job, &red, rules.project) {
         job.work.gate_reruns += 1;
         return match candidate {

@@ -181,6 +181,7 @@ fn renew(job: &mut Job, message: Option<String>, fresh: bool) {
     job.landed_from = None;
     job.landed_commit = None;
     job.verified = None;
+    job.blocked_hosts.clear();
     job.skipped_hooks.clear();
     job.gate = None;
     job.not_before = None;

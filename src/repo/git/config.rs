@@ -30,6 +30,11 @@ impl ConfigEntry {
         }
     }
 
+    fn is_true(&self) -> bool {
+        let value = self.value.as_deref().unwrap_or("true").to_lowercase();
+        !matches!(&*value, "false" | "no" | "off" | "0" | "")
+    }
+
     pub fn section(&self) -> &str {
         self.key.split('.').next().unwrap_or_default()
     }
@@ -68,14 +73,27 @@ impl GitConfig {
     }
 
     pub fn get_bool(&self, key: &str) -> Option<bool> {
-        let value = self.last(key)?.value.as_deref().unwrap_or("true").to_lowercase();
-        Some(!matches!(&*value, "false" | "no" | "off" | "0" | ""))
+        self.last(key).map(ConfigEntry::is_true)
     }
 
     /// The subsections of `section`, such as the names of the remotes.
     pub fn subsections(&self, section: &str) -> impl Iterator<Item = &str> {
         let entries = self.entries.iter().filter(move |(_, entry)| entry.section() == section);
         entries.filter_map(|(_, entry)| Some(entry.key.split_once('.')?.1.rsplit_once('.')?.0))
+    }
+
+    /// The files that git reads because of this config.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let keys = ["core.excludesfile", "core.attributesfile", "commit.template"];
+        let named =
+            keys.into_iter().filter_map(|key| self.get(key)).map(|it| expand_home(it.as_ref()));
+        self.sources.iter().map(|(path, _)| path.clone()).chain(named.filter(|it| it.is_absolute()))
+    }
+
+    /// Whether any scope signs commits or tags, even if a narrower one does not.
+    pub fn signs_anywhere(&self) -> bool {
+        let is_about_signing = |key: &str| ["commit.gpgsign", "tag.gpgsign"].contains(&key);
+        self.entries.iter().any(|(_, entry)| is_about_signing(&entry.key) && entry.is_true())
     }
 
     pub fn signs_commits(&self) -> bool {

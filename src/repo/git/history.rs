@@ -83,6 +83,15 @@ impl Repo {
         self.with_input(query).run(["rev-list", "--first-parent", "--reverse", "--stdin"]).map(ids)
     }
 
+    /// The parent of the oldest commit that leads to `tip` and has a line that matches `pattern`. No
+    /// such commit leads to that parent. `None` if there is no such commit.
+    pub fn last_commit_without(&self, tip: &Commit, pattern: &str) -> Result<Option<Commit>> {
+        let grep = format!("--grep={pattern}");
+        let found = self.run(["rev-list", "--topo-order", "--basic-regexp", &grep, tip, "--"])?;
+        let Some(oldest) = ids(found).pop() else { return Ok(None) };
+        Ok(self.commit_info(&oldest)?.parents.first().cloned())
+    }
+
     /// The commits that lead to `tip` and were made after the second of `time`.
     pub fn commits_after(&self, tip: &str, time: Time) -> Result<Vec<Commit>> {
         self.run(["rev-list", &format!("--max-age={}", time.0.as_second() + 1), tip]).map(ids)

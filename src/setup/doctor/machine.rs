@@ -12,11 +12,10 @@ use crate::config::{Capacity, Config, SandboxMode};
 use crate::exec::spec::Spec;
 use crate::exec::sys::capacity::{self, Given};
 use crate::job::Job;
-use crate::repo::{Checkout, Repo};
+use crate::repo::{Checkout, Repo, confine};
 use crate::run::awake;
-use crate::sandbox::Needs;
-use crate::sandbox::backend::{self, REMEDY};
 use crate::sandbox::prepared::{Sandbox, Temporary};
+use crate::sandbox::{Needs, entry};
 use crate::store::{Listing, Store};
 use crate::util::error::refusal;
 use crate::util::text::shell_word;
@@ -96,20 +95,22 @@ fn identity(repository: &Path) -> Result<String> {
 pub fn sandbox(config: &Config) -> Finding {
     let tables = |mode| config.tables_with_sandbox(mode).join(", ");
     let [off, on] = [SandboxMode::Off, SandboxMode::On].map(tables);
-    match backend::check() {
+    match entry::check() {
         Err(why) if !on.is_empty() => {
             let what = format!("the jobs of {on} will wait: {why}");
-            let fix = format!("{REMEDY}, or set `sandbox = \"auto\"` to run them unconfined");
-            Finding::of("sandbox", Err(refusal(what, fix)))
+            Finding::of("sandbox", Err(refusal(what, confine::cures())))
         }
         Err(why) => {
             let what = format!("jobs run unconfined: {why}");
-            let fix = format!("{REMEDY}, and set `sandbox = true` under [project] in the config");
+            let fix = format!("{}. Then remove `sandbox` from the config", entry::remedy());
             Finding::mild("sandbox", Err(refusal(what, fix)))
         }
         Ok(()) if !off.is_empty() => {
             let what = format!("it is off for {off}, so a job can change any file that you can");
-            Finding::mild("sandbox", Err(refusal(what, "set `sandbox = true` there in the config")))
+            Finding::mild(
+                "sandbox",
+                Err(refusal(what, "remove `sandbox = false` there in the config")),
+            )
         }
         Ok(()) => Finding::of("sandbox", try_sandbox()),
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::world::{guarded, without_landlock};
+use super::world::{guarded, without_namespaces};
 use crate::world::{World, wait_until};
 
 const WORK: &str = "echo $SM_JOB >$SM_JOB.txt; git add $SM_JOB.txt; git commit -qm work";
@@ -236,15 +236,15 @@ fn whoever_adopts_an_agent_removes_its_tmpdir() {
 fn where_the_system_cannot_confine_true_waits_and_auto_runs_unconfined() {
     let Some(world) = confined() else { return };
     world.task("a", &format!("touch ~/ran; {WORK}"), "--gate true");
-    world.sh(&without_landlock("sm-tick --drain")).ok();
+    world.sh(&without_namespaces("sm-tick --drain")).ok();
     let hold = &world.job("a")["hold"];
     assert!(hold["reason"] == "no_sandbox" && hold.to_string().contains("Landlock"), "{hold}");
     assert!(!world.root.join("home/ran").exists());
-    let gate = format!("sm-queue show a | {}", without_landlock("sm-gate"));
+    let gate = format!("sm-queue show a | {}", without_namespaces("sm-gate"));
     world.sh(&gate).fails(1, &["Landlock"]);
 
     world.config("project.sandbox = 'auto'");
-    world.sh(&without_landlock("sh -c 'sm-queue resume; sm-tick --drain'")).ok();
+    world.sh(&without_namespaces("sh -c 'sm-queue resume; sm-tick --drain'")).ok();
     assert_landed(&world, "a", false);
     world.sh("grep -r 'runs unconfined' $SM_HOME/runs").ok();
 }

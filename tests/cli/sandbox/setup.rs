@@ -1,6 +1,6 @@
 //! What `init` writes, and what `doctor` says.
 
-use super::world::{guarded, without_landlock};
+use super::world::{guarded, without_namespaces};
 use crate::world::World;
 
 /// The doctor's level for the sandbox.
@@ -18,7 +18,7 @@ fn init_turns_it_on_unless_the_person_has_chosen() {
     let config = world.read("store/config.toml");
     assert!(config.contains("[project]\nsandbox = true\n") && config.contains("make check"));
     assert_eq!(level(&world, "sm-setup doctor"), "ok");
-    assert_eq!(level(&world, &without_landlock("sm-setup doctor")), "error");
+    assert_eq!(level(&world, &without_namespaces("sm-setup doctor")), "error");
 
     world.config("project.sandbox = false");
     world.sh("sm-setup init");
@@ -29,8 +29,8 @@ fn init_turns_it_on_unless_the_person_has_chosen() {
 fn where_the_system_cannot_confine_init_writes_auto() {
     let world = World::new();
     world.config("project.land = 'review'");
-    world.sh(&without_landlock("sm-setup init"));
+    world.sh(&without_namespaces("sm-setup init"));
     let config = world.read("store/config.toml");
     assert!(config.contains("land = \"review\"\nsandbox = \"auto\"\n"), "{config}");
-    assert_eq!(level(&world, &without_landlock("sm-setup doctor")), "warning");
+    assert_eq!(level(&world, &without_namespaces("sm-setup doctor")), "warning");
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::world::{guarded, without_landlock};
+use super::world::{guarded, without_namespaces};
 use crate::world::wait_until;
 
 #[test]
@@ -92,6 +92,6 @@ fn from_linux_6_12_it_cannot_signal_a_process_outside() {
 #[test]
 fn where_it_cannot_confine_it_runs_nothing() {
     let Some(world) = guarded() else { return };
-    world.sh(&without_landlock("sm-sandbox touch ran")).fails(1, &["Landlock", "hint: "]);
+    world.sh(&without_namespaces("sm-sandbox touch ran")).fails(1, &["Landlock", "hint: "]);
     assert!(!world.repo.join("ran").exists());
 }

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::sandbox::without_landlock;
+use crate::sandbox::without_namespaces;
 use crate::world::{World, source, wait_until};
 
 /// A `claude` that runs the job's task, or else does some work and passes.
@@ -202,7 +202,7 @@ cases! {
     auth: agent("replay no_credentials").sticks().pasting(2, "a").completes();
     billing: agent("replay low_credit").sticks().moves_on();
     launch_failed: agent("replay unknown_flag; exit 1").sticks().pasting(2, "a").completes();
-    no_sandbox: given("project.sandbox = true").a().sh(&without_landlock("sm-tick --drain")).stuck().editing("s/sandbox = true/sandbox = \"auto\"/").pasting(2, "a").completes();
+    no_sandbox: given("project.sandbox = true").a().sh(&without_namespaces("sm-tick --drain")).stuck().editing("s/sandbox = true/sandbox = \"auto\"/").pasting(2, "a").completes();
     setup_failed: given("project.setup = ['test -e $T/network']").a().sticks().sh("touch $T/network").moves_on();
     git_failed: given("").a().sh("git config user.name ''").sticks().sh("git config --unset user.name").moves_on();
     disk_full: given("").a().sh(r#"printf '#!/bin/sh\necho No space left on device >&2; exit 1' >.git/hooks/post-checkout; chmod +x .git/hooks/*"#)

@@ -90,7 +90,7 @@ pub fn routed() -> StepOutcome {
 fn failure(command: &str, status: u8) -> CommandFailure {
     let how = format!("exited with status {status}");
     let (command, output) = (command.into(), "no".into());
-    CommandFailure { command, how, output, cannot_run: status == 127, in_setup: false }
+    CommandFailure { command, how, output, cannot_run: status == 127, ..Default::default() }
 }
 
 pub fn red() -> StepOutcome {

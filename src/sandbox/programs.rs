@@ -1,0 +1,62 @@
+//! Finds what must stay readable for the person's programs to run, wherever they are installed.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::config::toolchains::NODE_MODULES;
+
+/// The system's own directories are large, and link to nothing that a sandbox hides.
+const SYSTEM: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
+
+/// The directories beside a `bin` in which its programs keep their other files.
+const BESIDE_BIN: [&str; 5] = ["lib", "lib64", "libexec", "share", "include"];
+
+/// The directories of PATH, and the installations of the programs that they hold or link to.
+pub fn on_path(search_path: &[PathBuf]) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    let is_system = |directory: &&PathBuf| SYSTEM.iter().any(|it| *directory == Path::new(it));
+    for directory in search_path.iter().filter(|directory| !is_system(directory)) {
+        found.extend(with_installation(directory));
+        let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+        let links = entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_symlink()));
+        let mut homes = Vec::new();
+        for link in links.map(|link| link.path()) {
+            let Ok(target) = link.canonicalize() else { continue };
+            if !found.iter().chain(&homes).any(|known| target.starts_with(known)) {
+                homes.extend(of_program(&link));
+            }
+        }
+        found.append(&mut homes);
+    }
+    found
+}
+
+/// A program, and the installation that it belongs to.
+pub fn of_program(program: &Path) -> Vec<PathBuf> {
+    let Ok(real) = program.canonicalize() else { return Vec::new() };
+    let directory = real.parent().filter(|directory| !holds_projects(directory));
+    directory.into_iter().flat_map(with_installation).chain([program.to_owned()]).collect()
+}
+
+/// A directory of programs, and the other files of those programs.
+fn with_installation(directory: &Path) -> Vec<PathBuf> {
+    let packages = directory.ancestors().filter(|above| above.ends_with(NODE_MODULES)).last();
+    let is_bin = ["bin", "sbin", "shims"].iter().any(|name| directory.ends_with(name));
+    let others = match (packages, directory.parent().filter(|_| is_bin)) {
+        (Some(packages), _) => vec![packages.to_owned()],
+        (None, Some(prefix)) if !holds_projects(prefix) => vec![prefix.to_owned()],
+        (None, Some(prefix)) => BESIDE_BIN.map(|name| prefix.join(name)).into(),
+        (None, None) => Vec::new(),
+    };
+    others.into_iter().chain([directory.to_owned()]).collect()
+}
+
+/// Whether a directory is more than an installation: a home, a checkout, or a folder of checkouts.
+fn holds_projects(directory: &Path) -> bool {
+    let mut entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    let is_checkout = |entry: fs::DirEntry| {
+        let is_directory = entry.file_type().is_ok_and(|it| it.is_dir());
+        entry.file_name() == ".git" || is_directory && entry.path().join(".git").exists()
+    };
+    crate::config::home().is_ok_and(|home| home.starts_with(directory)) || entries.any(is_checkout)
+}

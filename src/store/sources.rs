@@ -1,0 +1,47 @@
+//! The package sources that have been learned for a project.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{ProjectDir, file};
+use crate::config::Destination;
+use crate::job::Commit;
+use crate::util::time::Time;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PackageSources {
+    pub hosts: Vec<Destination>,
+    /// The person's commit that they are learned on. Absent outside git.
+    pub commit: Option<Commit>,
+    /// A digest of the set-up and the gate that they were learned for. Absent while they are still
+    /// to be learned.
+    pub recipe: Option<String>,
+    /// When `hosts` last changed.
+    pub learned_at: Option<Time>,
+    /// How often in a row learning was cut short by a host that could not be reached.
+    pub failed_tries: u32,
+}
+
+impl PackageSources {
+    /// The hosts as a person would list them.
+    pub fn names(&self) -> Vec<String> {
+        itertools::Itertools::dedup(self.hosts.iter().map(Destination::short)).collect()
+    }
+}
+
+impl ProjectDir {
+    fn sources_file(&self) -> PathBuf {
+        self.path.join("hosts.json")
+    }
+
+    pub fn package_sources(&self) -> Result<Option<PackageSources>> {
+        file::read_json(&self.sources_file())
+    }
+
+    pub fn save_package_sources(&self, sources: &PackageSources) -> Result<()> {
+        file::write_json(&self.sources_file(), sources)
+    }
+}

@@ -1,0 +1,240 @@
+//! Learns a project's package sources, which are the hosts that its sandboxed jobs may reach.
+//!
+//! The project's package managers are asked what they are set to. Then its own set-up and gate run
+//! with empty caches, behind a proxy that lets them out and logs each host. All that happens on a
+//! commit from before any job's work, so that no job can add a host.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::base_gate::BaseGate;
+use crate::config::toolchains::{TOOLCHAINS, Toolchain};
+use crate::config::{Config, Destination, Project, SandboxMode};
+use crate::job::{Cause, Commit, Halt, Job, Reason, StepResult};
+use crate::policy::schedule::place::is_in_place;
+use crate::repo::shell::Shell;
+use crate::repo::{self, Base};
+use crate::sandbox::fence::{self, Attempt};
+use crate::sandbox::{Needs, entry};
+use crate::store::Store;
+use crate::util::time::Time;
+use crate::util::{text, tree};
+
+/// How often learning is tried while a host can't be reached, before we make do with what was seen.
+const MOST_TRIES: u32 = 3;
+
+fn is_due(store: &Store, settings: &Project, job: &Job) -> Result<bool> {
+    if settings.sandbox == SandboxMode::Off || settings.sandbox_config().is_open() {
+        return Ok(false);
+    }
+    let known = store.project(job.project()).package_sources()?;
+    Ok(known.and_then(|known| known.recipe) != Some(recipe(settings)) && entry::check().is_ok())
+}
+
+fn recipe(settings: &Project) -> String {
+    text::digest(format!("{:?}", (settings.gate, settings.setup)))
+}
+
+/// Learns the sources of a fenced project, once for each set-up and gate that its config names.
+pub fn learn_if_due(store: &Store, config: &Config, job: &Job, shell: &Shell) -> StepResult<()> {
+    let settings = &config.project(job.project());
+    let project = store.project(job.project());
+    if !is_due(store, settings, job)? {
+        return Ok(());
+    }
+    let base = BaseGate::open(store, config, job, shell)?;
+    // Another job may have learned them while we waited.
+    if !is_due(store, settings, job)? {
+        return Ok(());
+    }
+    let known = project.package_sources()?;
+    let mut sources = known.clone().unwrap_or_default();
+    let trial = Trial::new(store, job)?;
+    let has_plans = !settings.gate.is_empty()
+        || settings.setup.is_some_and(|setup| !setup.is_empty())
+        || tools_in(&[job.own_checkout(), job.cwd()]).next().is_some();
+    if is_in_place(job, job.workspace(), settings) {
+        // The directory is the person's own only until a job has worked in it.
+        let is_theirs = known.map_or(!has_had_a_job(store, job)?, |it| it.learned_at.is_none());
+        base.in_place(|shell| trial.in_place(shell, job, settings.gate, is_theirs))?;
+    } else {
+        let commit = sources.commit.take().map_or_else(|| commit_before_jobs(job), Ok)?;
+        if has_plans {
+            base.in_scratch_room(Some(&commit), |context, room| {
+                let directory = context.tree.top().join(job.subdir());
+                trial.ask(context.shell, &[context.tree.top(), &directory], None)?;
+                let needs = trial.needs(context.shell);
+                let shell = &trial.shell(context.shell, needs.as_ref());
+                let context = repo::room::RoomContext { shell, ..*context };
+                match context.provision(room, None) {
+                    // The job's own set-up will fail in the same way, and report it.
+                    Err(Halt::Failed(error)) if Cause::reason_of(&error) == Reason::SetupFailed => {
+                        trial.note_failure();
+                        Ok(())
+                    }
+                    set_up => set_up.and_then(|()| trial.run(shell, settings.gate, &directory)),
+                }
+            })?;
+        }
+        sources.commit = Some(commit);
+    }
+
+    let (hosts, is_cut_short) = trial.finish(store, job);
+    let all = BTreeSet::from_iter(sources.hosts.iter().cloned().chain(hosts));
+    if all.len() > sources.hosts.len() || sources.learned_at.is_none() {
+        sources.learned_at = Some(Time::now());
+    }
+    sources.hosts = all.into_iter().collect();
+    sources.failed_tries = if is_cut_short { sources.failed_tries + 1 } else { 0 };
+    sources.recipe = (!(1..MOST_TRIES).contains(&sources.failed_tries)).then(|| recipe(settings));
+    Ok(project.save_package_sources(&sources)?)
+}
+
+/// The newest commit of the base that holds no job's work.
+fn commit_before_jobs(job: &Job) -> Result<Commit> {
+    let repo = repo::repository(job);
+    let tip = Base::fetched(&repo, job)?.tip;
+    Ok(repo.last_commit_without(&tip, "^Sm-Job: ")?.unwrap_or(tip))
+}
+
+fn has_had_a_job(store: &Store, job: &Job) -> Result<bool> {
+    let project = store.project(job.project());
+    let has_run = |other: &Job| other.log.is_some();
+    Ok(project.history_file().exists() || project.jobs()?.jobs.iter().any(has_run))
+}
+
+/// Each tool that one of `directories` uses, with the last such directory.
+fn tools_in<'a>(directories: &'a [&Path]) -> impl Iterator<Item = (&'static Toolchain, &'a Path)> {
+    TOOLCHAINS.iter().filter_map(|tool| {
+        Some((tool, *directories.iter().rfind(|directory| tool.is_used_in(directory))?))
+    })
+}
+
+/// One attempt at learning.
+struct Trial {
+    /// Holds the logs, which may quote a registry's password, and the empty caches.
+    scratch: tempfile::TempDir,
+    /// The sources that the package managers have named.
+    named: RefCell<Vec<Destination>>,
+    has_failed: RefCell<bool>,
+}
+
+impl Trial {
+    fn new(store: &Store, job: &Job) -> Result<Trial> {
+        let beside = store.caches(job.project());
+        let parent = beside.parent().unwrap_or(&beside);
+        crate::store::file::make_dir(parent)?;
+        let scratch = tempfile::Builder::new().prefix(".learning-").tempdir_in(parent)?;
+        Ok(Trial { scratch, named: RefCell::default(), has_failed: RefCell::default() })
+    }
+
+    fn caches(&self) -> std::path::PathBuf {
+        self.scratch.path().join("caches")
+    }
+
+    fn needs(&self, shell: &Shell) -> Option<Needs> {
+        let mut needs =
+            Needs { is_learning: true, caches: Some(self.caches()), ..shell.needs?.clone() };
+        needs.asked.network.extend(self.named.borrow().iter().cloned());
+        Some(needs)
+    }
+
+    fn shell<'a>(&'a self, shell: &Shell<'a>, needs: Option<&'a Needs>) -> Shell<'a> {
+        Shell { needs, dir: self.scratch.path(), prefix: "", ..*shell }
+    }
+
+    fn note_failure(&self) {
+        self.has_failed.replace(true);
+    }
+
+    fn run(&self, shell: &Shell, lines: &[String], directory: &Path) -> StepResult<()> {
+        if shell.lines("gate", lines, directory)?.is_some() {
+            self.note_failure();
+        }
+        Ok(())
+    }
+
+    /// Asks the tools that `directories` use, there or else `elsewhere`.
+    fn ask(
+        &self,
+        shell: &Shell,
+        directories: &[&Path],
+        elsewhere: Option<&Path>,
+    ) -> StepResult<()> {
+        for (tool, directory) in tools_in(directories) {
+            for line in tool.sources {
+                let needs = self.needs(shell);
+                let shell = self.shell(shell, needs.as_ref());
+                // Only what a line prints on stdout names a source.
+                let quiet = format!("{{ {line}; }} 2>/dev/null");
+                if shell.lines("sources", &[quiet], elsewhere.unwrap_or(directory))?.is_some() {
+                    self.note_failure();
+                }
+                let log = fs::read(self.scratch.path().join("sources.log"))?;
+                let log = String::from_utf8_lossy(&log);
+                self.named.borrow_mut().extend(log.lines().skip(1).flat_map(urls_in));
+            }
+        }
+        Ok(())
+    }
+
+    fn in_place(
+        &self,
+        shell: &Shell,
+        job: &Job,
+        gate: &[String],
+        is_theirs: bool,
+    ) -> StepResult<()> {
+        self.ask(shell, &[job.own_checkout(), job.cwd()], (!is_theirs).then_some(Path::new("/")))?;
+        let needs = self.needs(shell);
+        self.run(&self.shell(shell, needs.as_ref()), if is_theirs { gate } else { &[] }, job.cwd())
+    }
+
+    /// Returns the sources, and whether some may be missing because a host could not be reached.
+    /// What was downloaded becomes the project's caches, if it has none.
+    fn finish(self, store: &Store, job: &Job) -> (Vec<Destination>, bool) {
+        let (mut hosts, mut is_cut_short) = (self.named.take(), false);
+        for attempt in fence::attempts(&Shell::network_log(self.scratch.path()), 0) {
+            is_cut_short |= matches!(attempt, Attempt::Unreachable(_)) && *self.has_failed.borrow();
+            if let Attempt::Reached(host) | Attempt::Unreachable(host) = attempt {
+                hosts.push(host);
+            }
+        }
+        let _ = fs::rename(self.caches(), store.caches(job.project()));
+        let _ = tree::remove(self.scratch.path());
+        (hosts, is_cut_short)
+    }
+}
+
+fn urls_in(line: &str) -> impl Iterator<Item = Destination> {
+    let words = line.split(|c: char| c.is_whitespace() || "\"'<>,|=".contains(c));
+    words.filter_map(Destination::of_url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sources_are_read_from_what_package_managers_print() {
+        for (line, expected) in [
+            ("https://a.example/", "a.example:443"),
+            ("@me:registry = \"http://localhost:4873/npm/\"", "localhost:4873"),
+            (
+                ":env:.extra-index-url='https://me:pw@a.example/x http://b.example'",
+                "a.example:443 b.example:80",
+            ),
+            ("registry = 'sparse+https://a.example:8443/index/'", "a.example:8443"),
+            ("https://a.example|https://b.example,direct", "a.example:443 b.example:443"),
+            ("<url>https://a.example/maven2", "a.example:443"),
+            ("undefined file:///wheels ssh://git@a.example", ""),
+        ] {
+            let found: Vec<_> = urls_in(line).map(|it| it.to_string()).collect();
+            assert_eq!(found.join(" "), expected, "{line}");
+        }
+    }
+}
