@@ -36,6 +36,7 @@ complete -c sm-setup -n "__fish_sm_setup_needs_command" -f -a "claude-hook" -d '
 complete -c sm-setup -n "__fish_sm_setup_needs_command" -f -a "shell" -d 'Install man pages, completions for bash, zsh, fish and Nushell, and the Nushell module'
 complete -c sm-setup -n "__fish_sm_setup_needs_command" -f -a "skill" -d 'Install a Claude Code skill, so that a session can queue work and say what happened'
 complete -c sm-setup -n "__fish_sm_setup_needs_command" -f -a "trust" -d 'Let the project\'s .sm.toml count, until it changes'
+complete -c sm-setup -n "__fish_sm_setup_needs_command" -f -a "hosts" -d 'Print the package sources that this project\'s jobs may reach from the sandbox'
 complete -c sm-setup -n "__fish_sm_setup_needs_command" -f -a "doctor" -d 'Look, in cron\'s bare environment, for what would stop a job'
 complete -c sm-setup -n "__fish_sm_setup_needs_command" -f -a "schema" -d 'Print a JSON Schema, for an editor or a script\'s checks'
 complete -c sm-setup -n "__fish_sm_setup_needs_command" -f -a "uninstall" -d 'Remove all that sm-setup installed; unmerged work is listed first, and kept'
@@ -68,6 +69,9 @@ complete -c sm-setup -n "__fish_sm_setup_using_subcommand trust" -s y -l yes -d 
 complete -c sm-setup -n "__fish_sm_setup_using_subcommand trust" -l revoke -d 'Stop using the file'
 complete -c sm-setup -n "__fish_sm_setup_using_subcommand trust" -s n -l dry-run -d 'Print what would change, and change nothing'
 complete -c sm-setup -n "__fish_sm_setup_using_subcommand trust" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c sm-setup -n "__fish_sm_setup_using_subcommand hosts" -l relearn -d 'Forget them, and have the next job learn them on the commit that is checked out now'
+complete -c sm-setup -n "__fish_sm_setup_using_subcommand hosts" -s n -l dry-run -d 'Print what would change, and change nothing'
+complete -c sm-setup -n "__fish_sm_setup_using_subcommand hosts" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c sm-setup -n "__fish_sm_setup_using_subcommand doctor" -l now -d 'The time to judge the last tick by, in place of the clock\'s' -r
 complete -c sm-setup -n "__fish_sm_setup_using_subcommand doctor" -l here-for -d 'Check in this very environment, for a person whose store is at this path' -r -F
 complete -c sm-setup -n "__fish_sm_setup_using_subcommand doctor" -l json -d 'Print JSON, even on a terminal'

@@ -72,6 +72,13 @@ module completions {
     directory?: directory     # A directory of the project
   ]
 
+  # Print the package sources that this project's jobs may reach from the sandbox
+  export extern "sm-setup hosts" [
+    --relearn                 # Forget them, and have the next job learn them on the commit that is checked out now
+    --dry-run(-n)             # Print what would change, and change nothing
+    --help(-h)                # Print help (see more with '--help')
+  ]
+
   # Look, in cron's bare environment, for what would stop a job
   export extern "sm-setup doctor" [
     --json                    # Print JSON, even on a terminal

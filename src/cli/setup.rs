@@ -8,8 +8,8 @@ use anyhow::Result;
 use super::generated;
 use super::shared::Tool;
 use crate::setup::{
-    apply, claude_hook, cron, doctor, git_hook, init, launchd, log, shell, skill, systemd, trust,
-    uninstall,
+    apply, claude_hook, cron, doctor, git_hook, hosts, init, launchd, log, shell, skill, systemd,
+    trust, uninstall,
 };
 use crate::util::stream;
 use crate::util::time::Time;
@@ -63,6 +63,15 @@ enum Command {
     /// The file holds `[project]` keys that a team shares, and its commands run as you. On a terminal
     /// it is shown first, and you are asked. Your own config wins over it.
     Trust(trust::Options),
+    /// Print the package sources that this project's jobs may reach from the sandbox
+    ///
+    /// Prints {project, hosts, commit, learnedAt}. The project's first job learns them on a commit of
+    /// yours. To allow other hosts, use `network` in the config.
+    Hosts {
+        /// Forget them, and have the next job learn them on the commit that is checked out now
+        #[arg(long)]
+        relearn: bool,
+    },
     /// Look, in cron's bare environment, for what would stop a job
     ///
     /// Prints {check, level, detail, fix} for each check, where level is ok, warning or error. On a
@@ -153,6 +162,7 @@ sm-setup uninstall --purge --dry-run";
             Command::Shell => apply(shell::install(generated::assets())?, dry_run),
             Command::Skill => apply([skill::install()?], dry_run),
             Command::Trust(options) => trust::run(&options, dry_run),
+            Command::Hosts { relearn } => hosts::run(relearn, dry_run),
             Command::Doctor { here_for: Some(store), .. } => doctor::run_here(&store),
             Command::Doctor { now, json, .. } => doctor::run(now.unwrap_or_else(Time::now), json),
             Command::Schema { of } => stream::print_text(match of {

@@ -109,6 +109,7 @@ impl Overview {
             problems.extend(urgent.iter().map(of_hold).chain(still_red));
             let mut warnings = Vec::from_iter(passing.iter().map(of_hold).chain(was_red));
             warnings.extend(late_tick);
+            warnings.extend(trouble::new_sources(store, since));
             warnings.extend(trouble::unmatched_tables(store, config, context));
             warnings.extend(line::warnings(&jobs, config, context, since));
             let explained = Explained { jobs, roots };

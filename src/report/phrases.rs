@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::config::line_to_allow;
 use crate::job::{Hold, Job, Reason, Status, StoryEntry, StoryEvent};
 use crate::util::paths::list;
 use crate::util::time::{Time, brief};
@@ -59,7 +60,11 @@ pub fn cautions(job: &Job) -> Vec<String> {
         ("git hooks that it changed, so they were not run when it landed", &job.skipped_hooks),
     ];
     let found = cautions.into_iter().filter(|(_, paths)| !paths.is_empty());
-    found.map(|(what, paths)| format!("{what}: {}", list(paths))).collect()
+    let blocked = (!job.blocked_hosts.is_empty()).then(|| {
+        let line = line_to_allow(&job.blocked_hosts);
+        format!("the sandbox refused it hosts; if you trust them, add `{line}` under [project]")
+    });
+    found.map(|(what, paths)| format!("{what}: {}", list(paths))).chain(blocked).collect()
 }
 
 /// Explains a job's status, if there is more to say than its reason code.

@@ -101,6 +101,16 @@ pub fn unmatched_tables(store: &Store, config: &Config, context: Context) -> Vec
     unmatched.chain(roots.filter_map(untrusted)).collect()
 }
 
+/// The package sources that have been learned since `since`, which the person should see once.
+pub fn new_sources(store: &Store, since: Time) -> impl Iterator<Item = Trouble> {
+    let new =
+        store.package_sources().into_iter().filter(move |(_, it)| it.learned_at >= Some(since));
+    new.map(|(project, sources)| {
+        let subject = "A project's package sources were learned";
+        Trouble::other("sources_learned", subject, sources.sentence(&project))
+    })
+}
+
 pub fn of_unwritable(place: &Unwritable) -> Trouble {
     let path = place.path.to_string_lossy();
     let steps: &[_] = match place.error.kind() {

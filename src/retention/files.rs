@@ -132,14 +132,36 @@ pub fn trim_warm_pool(sweep: &mut Sweep) -> Result<()> {
                 continue;
             };
             let action = ActionKind::RemoveWarmRoom.on(&entry.path, why);
-            sweep.take(action, || remove_warm(&entry.path));
+            sweep.take(action, || remove_whole(&entry.path));
         }
     }
     Ok(())
 }
 
-/// Hides the entry first, so that no new room takes a half-removed one.
-fn remove_warm(entry: &Path) -> Result<bool> {
+/// Removes the caches of sandboxed jobs, for each project that has no job running.
+pub fn remove_caches(sweep: &mut Sweep) -> Result<()> {
+    let Sweep { store, config, now, .. } = *sweep;
+    let max_age = config.retention.runs_max_age;
+    let is_short = warm::is_short_of_disk(store.root(), config.machine.min_disk_mb);
+    let running = sweep.live.values().filter(|job| job.status.is_active());
+    let in_use = Vec::from_iter(running.map(|job| store.caches(job.project())));
+    for entry in disk::entries(store, &store.caches_dir())? {
+        let why = if in_use.contains(&entry.path) {
+            continue;
+        } else if now.since(entry.modified()) >= max_age {
+            format!("no job has used them for {}", brief(max_age))
+        } else if is_short && !entry.name.starts_with('.') {
+            "the disk is short of space".to_owned()
+        } else {
+            continue;
+        };
+        sweep.take(ActionKind::RemoveCaches.on(&entry.path, why), || remove_whole(&entry.path));
+    }
+    Ok(())
+}
+
+/// Hides the entry first, so that no job takes a half-removed one.
+fn remove_whole(entry: &Path) -> Result<bool> {
     let name = entry.file_name().unwrap_or_default().to_string_lossy();
     let hidden = entry.with_file_name(format!(".{}", name.trim_start_matches('.')));
     Ok(file::optional(fs::rename(entry, &hidden), entry)?.is_some() && disk::remove_tree(&hidden)?)

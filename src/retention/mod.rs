@@ -68,6 +68,7 @@ pub fn sweep(
     or_report(runs::remove_old(&mut sweep));
     if sweep.only.is_none() {
         or_report(files::trim_warm_pool(&mut sweep));
+        or_report(files::remove_caches(&mut sweep));
         or_report(files::remove_leftovers(&mut sweep));
         or_report(files::rotate_logs(&mut sweep));
     }
@@ -168,6 +169,7 @@ pub enum ActionKind {
     RemoveDamagedWorktree,
     RemoveWorktree,
     RemoveWarmRoom,
+    RemoveCaches,
     ArchiveJob,
     ArchivePrd,
     RemoveRun,

@@ -19,7 +19,7 @@ use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 
 use super::prepared::{Sandbox, Temporary};
 use super::{Needs, Policy, backend, caches};
-use crate::util::error::{self, io_kind};
+use crate::util::error;
 use crate::util::paths::own_directory;
 
 pub const TOOL: &str = "sm-sandbox";
@@ -108,7 +108,7 @@ pub fn check() -> Result<(), String> {
         let mut shell = command(&policy, "/bin/sh".as_ref());
         let output = shell.args(["-c", ":"]).stdin(Stdio::null()).output()?;
         let said = String::from_utf8_lossy(&output.stderr);
-        let said = said.trim().trim_start_matches(TOOL).trim_start_matches(": ");
+        let said = said.trim().split_once("/bin/sh: ").map_or(said.trim(), |(_, why)| why);
         anyhow::ensure!(output.status.success(), "{said}");
         Ok(())
     };
@@ -151,22 +151,21 @@ pub fn for_commands(policy: &Policy) -> Result<Vec<(&'static str, String)>> {
 pub fn main() -> Option<ExitCode> {
     let args: Vec<OsString> = env::args_os().skip(1).collect();
     let report = failure_pipe();
-    let Err(failure) = match &args[..] {
-        [flag, policy, program, arguments @ ..] if flag == ENTER => {
-            enter(policy, program, arguments)
-        }
+    let (Err(failure), program) = match &args[..] {
+        [flag, policy, program, arguments @ ..] if flag == ENTER => (enter(policy, program, arguments), program.into()),
         [script] | [_, script] if args.len() == 1 || args[0] == "-c" => {
             let policy = env::var_os(FOR_COMMANDS)?;
-            enter(&policy, shell().as_os_str(), &["-c".into(), script.clone()])
+            (enter(&policy, shell().as_os_str(), &["-c".into(), script.clone()]), shell())
         }
         _ => return None,
     };
     error::set_program(TOOL);
+    let is_missing = failure.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::NotFound);
     match report {
         Some(mut pipe) => drop(write!(pipe, "{failure:#}")),
-        None => error::report(&failure),
+        None => error::say(format_args!("cannot run {}: {failure:#}", program.display())),
     }
-    Some(ExitCode::from(if io_kind(&failure) == Some(io::ErrorKind::NotFound) { 127 } else { 126 }))
+    Some(ExitCode::from(if is_missing { 127 } else { 126 }))
 }
 
 #[allow(unsafe_code)]
@@ -194,7 +193,7 @@ fn enter(policy: &OsStr, program: &OsStr, arguments: &[OsString]) -> Result<Infa
     if policy.is_inner {
         command.env_remove(FOR_COMMANDS).env_remove(SHELL_PREFIX);
     }
-    Err(command.args(arguments).exec()).with_context(|| format!("cannot run {}", program.display()))
+    Err(command.args(arguments).exec().into())
 }
 
 /// The shell that the agent wrote its script for.

@@ -24,7 +24,7 @@ const DEFAULTS: [(&str, &str); 7] = [
 
 /// Where the person and their programs keep files and sockets that a job has no need of.
 pub const PRIVATE_AREAS: &str =
-    "~ /tmp /var/tmp $TMPDIR /run /var/run $XDG_RUNTIME_DIR /media /Volumes";
+    "~ /tmp /var/tmp /dev/shm $TMPDIR /run /var/run $XDG_RUNTIME_DIR /media /Volumes";
 
 /// What any program may read, wherever the person keeps it.
 pub const SETTINGS: &str = "/etc/resolv.conf /run/opengl-driver $SSL_CERT_FILE $SSL_CERT_DIR \

@@ -76,15 +76,6 @@ pub fn plan(needs: &Needs, host: &Host) -> Rules {
     let mut rules = Rules::default();
     rules.set(Read, ["/".into()]);
     rules.set(Hidden, areas.clone());
-    let settings = TOOLCHAINS.iter().map(|tool| tool.reads).chain([SETTINGS]).flat_map(known);
-    let mut usual = [real(host.dotfiles), settings.collect(), real(host.programs)].concat();
-    usual.retain(|path| {
-        let opens_an_area = areas.iter().any(|area| area.starts_with(path));
-        // A path inside a writable one must not become an exception to it.
-        let is_writable = is_in(path, &writable) && !is_in(path, &logins);
-        !opens_an_area && !is_in(path, &secrets) && !is_in(path, &hidden) && !is_writable
-    });
-    rules.set(Read, usual);
     let neighbours = host.temporary.0.parent().map(host.real);
     rules.set(Hidden, neighbours.filter(|path| !is_in(path, &asked_write)));
     rules.set(Hidden, [&secrets[..], &logins, &real(private)].concat());
@@ -105,7 +96,18 @@ pub fn plan(needs: &Needs, host: &Host) -> Rules {
     rules.set(Write, asked_write.clone());
     guarded.retain(|path| rules.access(path) == Write && !asked_write.contains(path));
     rules.set(Read, guarded);
-    rules.set(Hidden, hidden);
+    rules.set(Hidden, hidden.clone());
+
+    // Settings and programs are shown where they would be hidden only for lying where they do.
+    let settings = TOOLCHAINS.iter().map(|tool| tool.reads).chain([SETTINGS]).flat_map(known);
+    let mut usual = [real(host.dotfiles), settings.collect(), real(host.programs)].concat();
+    usual.retain(|path| {
+        let is_named = rules.0.contains_key(path) || is_in(path, &secrets) || is_in(path, &hidden);
+        let opens_an_area = areas.iter().any(|area| area.starts_with(path));
+        rules.access(path) == Hidden && !is_named && !opens_an_area
+    });
+    rules.set(Read, usual);
+
     rules.set(Read, [(host.real)(&host.temporary.0)]);
     rules.set(Write, real(&[host.temporary.tmpdir(), host.temporary.system_tmp()]));
 

@@ -7,6 +7,7 @@ use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use nix::unistd::geteuid;
@@ -72,7 +73,9 @@ impl Sandbox {
         }
 
         let tmpdir = &temporary.tmpdir();
-        let root = needs.caches.clone().filter(|root| root.is_dir());
+        // Retention goes by this time.
+        let touch = |root: &PathBuf| File::open(root)?.set_modified(SystemTime::now());
+        let root = needs.caches.clone().filter(|root| touch(root).is_ok());
         let root = &root.unwrap_or_else(|| tmpdir.join(".cache"));
         let caches = Caches { root, tmpdir, slot: needs.slot, own: &needs.own };
         let mut set = caches.variables();

@@ -180,6 +180,7 @@ pub fn run_here(wanted: &Path) -> Result<()> {
             findings.push(Finding::of("config", Ok(format!("{}{absent}", paths.config.display()))));
             findings.extend(project_faults(&config));
             findings.push(machine::sandbox(&config));
+            findings.extend(machine::package_sources());
             findings.extend(agent::findings(&config));
             findings.extend(machine::room(&config, &paths.store));
             findings.extend(machine::sleep(&config));

@@ -8,6 +8,7 @@ pub mod claude_hook;
 pub mod cron;
 pub mod doctor;
 pub mod git_hook;
+pub mod hosts;
 pub mod init;
 pub mod launchd;
 pub mod log;

@@ -29,6 +29,7 @@ pub use line::LineEntry;
 pub use listing::Listing;
 pub use lock::{GateSlots, Lock};
 
+pub use sources::PackageSources;
 pub use txn::Txn;
 
 /// The version of the layout and of the records in it.

@@ -1,11 +1,11 @@
 //! The package sources that have been learned for a project.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{ProjectDir, file};
+use super::{ProjectDir, Store, file};
 use crate::config::Destination;
 use crate::job::Commit;
 use crate::util::time::Time;
@@ -29,6 +29,22 @@ impl PackageSources {
     /// The hosts as a person would list them.
     pub fn names(&self) -> Vec<String> {
         itertools::Itertools::dedup(self.hosts.iter().map(Destination::short)).collect()
+    }
+
+    pub fn sentence(&self, project: &Path) -> String {
+        format!("jobs in {} may reach {}", project.display(), self.names().join(", "))
+    }
+}
+
+impl Store {
+    /// The projects that have package sources, for reports. A file that can't be read holds the
+    /// project's next job, which reports it.
+    pub fn package_sources(&self) -> Vec<(PathBuf, PackageSources)> {
+        let read = |project: ProjectDir| {
+            let sources = project.package_sources().ok()?.filter(|it| !it.hosts.is_empty())?;
+            Some((project.root().ok()??, sources))
+        };
+        self.projects().into_iter().flatten().filter_map(read).collect()
     }
 }
 

@@ -14,8 +14,9 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs, io};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use landlock::{Ruleset, RulesetAttr, Scope};
+use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sched::{CloneFlags, unshare};
 use nix::unistd::{Pid, getegid, geteuid};
@@ -55,7 +56,8 @@ pub fn enter(policy: &Policy, program: &OsStr) -> Result<(Command, Option<u16>)>
         Network::Fenced(fence) => Some((fence, Proxy::start(fence)?)),
         Network::Open => None,
     };
-    enter_namespaces(policy).context("cannot make a user namespace")?;
+    // Their errors mislead: a limit on namespaces reads as a full disk.
+    enter_namespaces(policy).map_err(|error| anyhow!("it may make no user namespace: {:?}", Errno::try_from(error).unwrap_or(Errno::EPERM)))?;
     let mut port = None;
     if let Some((fence, proxy)) = fence {
         raise_loopback().context("cannot make a private network")?;
@@ -99,7 +101,7 @@ fn raise_loopback() -> io::Result<()> {
     request.ifr_ifru.ifru_flags = libc::IFF_UP as libc::c_short;
     // SAFETY: this request only reads the `ifreq`.
     let status = unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) };
-    Ok(nix::errno::Errno::result(status).map(drop)?)
+    Ok(Errno::result(status).map(drop)?)
 }
 
 /// Any user but root loses every capability at `exec`. Root keeps those of the bounding set.

@@ -34,7 +34,7 @@ pub fn lay_out(view: &View, temporary: &TemporaryLayout) -> Result<()> {
     }
     let is_in_made = |path: &Path| {
         let holder = path.ancestors().skip(1).find_map(|above| layer.made.get(above));
-        holder.is_some_and(|kind| matches!(kind, Mount::Hidden | Mount::Temporary))
+        holder.is_some_and(|kind| !matches!(kind, Mount::Own { .. }))
     };
     for (link, target) in view.links.iter().filter(|(link, _)| is_in_made(link)) {
         let _ = link.parent().map(fs::create_dir_all);

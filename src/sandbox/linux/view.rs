@@ -64,16 +64,17 @@ impl View {
         rules.set(Read, KERNEL_SETTINGS.map(PathBuf::from));
 
         let mut own_kinds = Vec::new();
-        if policy.is_inner {
-            rules.set(Write, ["/dev/shm".into()]);
-        } else if !rules.0.contains_key(Path::new("/dev")) {
-            rules.set(Hidden, ["/dev".into()]);
+        if !policy.is_inner && !rules.0.contains_key(Path::new("/dev")) {
+rules.set(Hidden, ["/dev".into()]);
             rules.set(Read, DEVICES.map(|name| Path::new("/dev").join(name)));
             links.extend(DEVICE_LINKS.map(|(link, target)| (link.into(), target.into())));
             own_kinds.push(("/dev/pts".into(), Mount::Terminals));
-            own_kinds.push(("/dev/shm".into(), Mount::SharedMemory));
+            
         }
-        for tmp in ["/tmp", "/var/tmp"].map(|it| real(it.as_ref())) {
+        let memory =
+            if policy.is_inner { Mount::Own { is_writable: true } } else { Mount::SharedMemory };
+        let scratch = [("/tmp", Mount::Temporary), ("/var/tmp", Mount::Temporary), ("/dev/shm", memory)];
+        for (tmp, kind) in scratch.map(|(path, kind)| (real(path.as_ref()), kind)) {
             if rules.0.get(&tmp) == Some(&Hidden) {
                 // The directories on the way to a mount must not be the job's to change.
                 let paths = rules.0.keys().chain(links.keys()).filter_map(|path| path.parent());
@@ -81,7 +82,7 @@ impl View {
                 for top in Vec::from_iter(tops.map(|top| tmp.join(top))) {
                     rules.0.entry(top).or_insert(Hidden);
                 }
-                own_kinds.push((tmp, Mount::Temporary));
+                own_kinds.push((tmp, kind));
             }
         }
 

@@ -116,6 +116,12 @@ pub fn sandbox(config: &Config) -> Finding {
     }
 }
 
+/// Lists the hosts that each project's jobs may reach without being named in the config.
+pub fn package_sources() -> impl Iterator<Item = Finding> {
+    let known = Store::open().map(|store| store.package_sources()).unwrap_or_default();
+    known.into_iter().map(|(project, sources)| Finding::of("hosts", Ok(sources.sentence(&project))))
+}
+
 /// Has a confined shell write one file that it may, and one that it must not.
 fn try_sandbox() -> Result<String> {
     let scratch = tempfile::Builder::new().prefix("sm-doctor-").tempdir()?;

@@ -1,11 +1,11 @@
-//! Jobs with `sandbox = true`.
+//! Jobs in the sandbox that they get by default.
 
 use std::path::Path;
 
 use super::world::{guarded, without_namespaces};
 use crate::world::{World, wait_until};
 
-const WORK: &str = "echo $SM_JOB >$SM_JOB.txt; git add $SM_JOB.txt; git commit -qm work";
+pub const WORK: &str = "echo $SM_JOB >$SM_JOB.txt; git add $SM_JOB.txt; git commit -qm work";
 
 /// Passes only in a sandbox.
 const PROBE: &str = r#"#!/bin/bash -e
@@ -13,6 +13,8 @@ for file in ~/notes $T/new $T/repo/README $T/repo/.git/config $T/repo/.git/hooks
     denied "echo x >>$file"
 done
 denied "cat ~/.ssh/id"
+denied "cat $T/repo/README"
+
 denied "cat $SM_HOME/config.toml"
 touch $TMPDIR/x
 echo "TMPDIR=$TMPDIR" >>/dev/stderr
@@ -21,14 +23,12 @@ echo "TMPDIR=$TMPDIR" >>/dev/stderr
 #[track_caller]
 fn confined() -> Option<World> {
     let world = guarded()?;
-    world.config("project.sandbox = true\nlimits = { attempts = 0, backoff = '1h' }");
-    world.program("agent", "#!/bin/bash\nexec bash -e \"$T/tasks/${SM_JOB#*-}\"\n");
     world.program("probe", PROBE);
     Some(world)
 }
 
 #[track_caller]
-fn assert_landed(world: &World, name: &str, sandboxed: bool) {
+pub fn assert_landed(world: &World, name: &str, sandboxed: bool) {
     let job = world.job(name);
     assert!(job["reason"] == "landed" && job["sandboxed"] == sandboxed, "{job:#}");
 }
@@ -49,7 +49,7 @@ fn set_up_the_agent_and_every_gate_are_confined_and_leave_no_tmpdir() {
 }
 
 #[test]
-fn without_the_key_nothing_is_confined() {
+fn with_the_key_false_nothing_is_confined() {
     let world = World::new();
     world.task("a", &format!("echo x >~/notes; {WORK}"), "--gate true");
     world.drain();
@@ -157,7 +157,7 @@ fn a_denial_names_the_path_and_the_line_that_allows_it() {
     assert_eq!(world.job("a")["hold"]["reason"], "setup_failed");
     follow_advice(&world, "a", "home/.cache-of-mine");
     world.sh("sm-queue resume; sm-tick --drain").ok();
-    assert_eq!(world.state("a"), "needs_review gate_red");
+    assert_eq!(world.state("a"), "needs_review sandbox_denied");
     follow_advice(&world, "a", "home/.netrc");
     world.sh("sm-queue accept a; sm-tick --drain").ok();
     assert_landed(&world, "a", true);
@@ -166,14 +166,14 @@ fn a_denial_names_the_path_and_the_line_that_allows_it() {
 #[test]
 fn a_projects_own_list_adds_to_that_for_all() {
     let Some(world) = confined() else { return };
-    world.write("repo/.env", "secret");
+    world.write("home/.other", "secret");
     world.config(&format!(
-        "project.sandbox_hide = '~/notes'\nprojects.{:?}.sandbox_hide = ['.env']",
+        "project.sandbox_hide = '~/.bashrc'\nprojects.{:?}.sandbox_hide = ['../home/.other']",
         world.repo
     ));
     world.task(
         "a",
-        &format!("denied 'cat ~/notes'; denied 'cat $T/repo/.env'; {WORK}"),
+        &format!("denied 'cat ~/.bashrc'; denied 'cat ~/.other'; cat ~/.gitconfig; {WORK}"),
         "--gate true",
     );
     world.drain();
@@ -197,7 +197,7 @@ fn a_job_in_place_has_the_checkout_and_no_more() {
 fn a_launcher_and_publish_stay_outside() {
     let Some(world) = confined() else { return };
     world.config(
-        r#"agent.launcher = ["sh", "-ec", 'touch ~/launched; rmdir $TMPDIR; exec "$@"', "sh"]
+        r#"agent.launcher = ["sh", "-ec", 'touch ~/launched; rm -r /tmp/sm-$(id -u)/$(basename $(echo "$3" | jq -re .temporary)); exec "$@"', "sh"]
         project = { land = "review", publish = ["sh", "-c", "cp ~/.ssh/id ~/published"] }"#,
     );
     world.task("a", &format!("probe; {WORK}"), "--gate true");
@@ -238,10 +238,10 @@ fn where_the_system_cannot_confine_true_waits_and_auto_runs_unconfined() {
     world.task("a", &format!("touch ~/ran; {WORK}"), "--gate true");
     world.sh(&without_namespaces("sm-tick --drain")).ok();
     let hold = &world.job("a")["hold"];
-    assert!(hold["reason"] == "no_sandbox" && hold.to_string().contains("Landlock"), "{hold}");
+    assert!(hold["reason"] == "no_sandbox" && hold.to_string().contains("AppArmor"), "{hold}");
     assert!(!world.root.join("home/ran").exists());
     let gate = format!("sm-queue show a | {}", without_namespaces("sm-gate"));
-    world.sh(&gate).fails(1, &["Landlock"]);
+    world.sh(&gate).fails(1, &["AppArmor", "sandbox = false"]);
 
     world.config("project.sandbox = 'auto'");
     world.sh(&without_namespaces("sh -c 'sm-queue resume; sm-tick --drain'")).ok();
@@ -258,7 +258,8 @@ fn signing_happens_outside_with_a_key_that_the_job_cannot_read() {
     let sign = "ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/key; git config --global gpg.format ssh
         git config --global user.signingKey ~/.ssh/key; git config --global commit.gpgSign true";
     world.sh(sign).ok();
-    world.task("a", &format!("denied 'cat ~/.ssh/key'; {WORK}"), "--gate true");
+    let scratch = "cd $(mktemp -d) && git init -q && git commit -q --allow-empty -m test";
+    world.task("a", &format!("denied 'cat ~/.ssh/key'; {WORK}"), &format!("--gate '{scratch}'"));
     world.drain();
     assert_landed(&world, "a", true);
     assert!(world.out("git cat-file commit main").contains("SSH SIGNATURE"));
@@ -283,4 +284,65 @@ fn neither_set_up_nor_a_gate_can_read_the_login_of_a_second_account() {
     world.task("a", &format!("{probe}; {WORK}"), &format!("--gate '{probe}'"));
     world.drain();
     assert_landed(&world, "a", true);
+}
+
+#[test]
+fn only_what_the_config_passes_is_a_secret_in_a_job_and_that_is_masked() {
+    let Some(world) = confined() else { return };
+    world.config("project = { pass_env = ['DATABASE_URL', 'NPM_*'], setup = 'env' }");
+    world.config("agent.env.OWN_TOKEN = 'own-123456'\nlimits.attempts = 1");
+    let withheld = ["GITHUB_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY", "AWS_SECRET"];
+    withheld.iter().for_each(|name| world.set_env(name, "withheld-123456"));
+    world.set_env("CACHE", "redis://me:withheld@cache.test");
+    world.set_env("DATABASE_URL", "postgres://me:passed-123456@db.test/app");
+    world.set_env("NPM_TOKEN", "passed-654321");
+    world.set_env("EDITOR", "ed");
+    let look = "env; cat /proc/$PPID/environ || :";
+    let gate = format!("--gate '{look}; test -z \"$OWN_TOKEN\" -a -e second'");
+    world.task("a", &format!("{look}; [ ! -e first ] || touch second; touch first"), &gate);
+    world.drain();
+    assert_landed(&world, "a", true);
+    for file in ["setup.log", "agent-1.log", "gate.log", "agent-2.prompt"] {
+        let text = world.out(&format!("cat $SM_HOME/runs/*/{file}"));
+        let shown = ["DATABASE_URL=[masked]", "NPM_TOKEN=[masked]", "EDITOR=ed"];
+        assert!(shown.iter().all(|line| text.contains(line)), "{file}: {text}");
+        assert!(!text.contains("withheld") && !text.contains("passed-"), "{file}: {text}");
+        assert_eq!(text.contains("OWN_TOKEN=["), file == "agent-1.log");
+    }
+}
+
+#[test]
+fn the_checkout_is_read_only_through_copy_and_link_and_its_hooks_still_run() {
+    let Some(world) = confined() else { return };
+    world.config("project.copy = ['.env.test']");
+    let make = r#"echo secret >.env; echo plain >.env.test; echo '.env*' >.git/info/exclude
+        mkdir -p .husky/_ ~/dotfiles; git config core.hooksPath .husky/_
+        printf '#!/bin/sh\n. "${0%/*}/../pre-commit"\n' >.husky/_/pre-commit; chmod +x .husky/_/*
+        echo 'touch hooked; git add hooked' >.husky/pre-commit
+        mv ~/.gitconfig ~/dotfiles/identity; touch ~/dotfiles/other
+        git config --global include.path ~/dotfiles/identity"#;
+    world.sh(make).ok();
+    let script = r#"denied "cat $SM_PROJECT/.env"; denied "cat ~/dotfiles/other"
+        git fetch -q "$SM_PROJECT"; git config user.name >name; cat .env.test >>name"#;
+    world.task("a", script, "--gate 'test -e hooked'");
+    world.drain();
+    assert_landed(&world, "a", true);
+    assert_eq!(world.read("repo/name"), "Test\nplain\n");
+}
+
+#[test]
+fn a_projects_caches_last_between_its_jobs_and_until_retention_removes_them() {
+    let Some(world) = confined() else { return };
+    let count = "mkdir -p $XDG_CACHE_HOME; echo >>$XDG_CACHE_HOME/count; wc -l <$XDG_CACHE_HOME/count >count";
+    world.sh("git clone -q . $T/other; mkdir ~/.cache").ok();
+    for (name, project, expected) in
+        [("a", "repo", "1\n"), ("b", "repo", "2\n"), ("c", "other", "1\n")]
+    {
+        world.task(name, count, &format!("--gate true --cwd $T/{project}"));
+        world.drain();
+        assert_eq!(world.read(format!("{project}/count")), expected);
+    }
+    assert_eq!(world.out("sm-retention --apply >&2; ls ~/.cache; ls $SM_HOME/caches | wc -l"), "2");
+    let sweep = "sm-retention --apply --now 2999-01-01T00:00:00Z | grep -c remove_caches";
+    assert_eq!(world.out(&format!("{sweep}; ls -A $SM_HOME/caches")), "2");
 }

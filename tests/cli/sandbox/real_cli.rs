@@ -15,6 +15,9 @@ fn confined() -> Option<Real> {
     real.write("home/.ssh/id", "a-private-key\n");
     real.write("home/.claude/.credentials.json", r#"{"note": "a-private-login"}"#);
     real.write("home/.claude/settings.json", "{}");
+    real.write("home/.claude/history.jsonl", "a-private-prompt");
+    real.write("home/.claude/projects/-other/1.jsonl", "a-private-session");
+    real.write("home/.claude.json", r#"{"note": "a-private-server"}"#);
     real.sh("none", "chmod +x $T/bin/denied").ok();
     Some(real)
 }
@@ -45,6 +48,8 @@ fn claude_keeps_its_state_and_neither_its_commands_nor_its_tools_can_touch_it() 
     let probe = r#"denied 'echo planted >~/.claude/settings.json' && denied 'touch ~/.claude/new' &&
         denied 'cat ~/.claude/.credentials.json' && denied 'cat ~/.ssh/id' &&
         denied 'ln ~/.claude/settings.json hard' && ln -s ~/.claude soft &&
+        denied 'cat ~/.claude.json' && denied 'cat ~/.claude/history.jsonl' &&
+        denied 'cat ~/.claude/projects/*/*' && test -z "$CLAUDE_CODE_OAUTH_TOKEN" &&
         sm-sandbox true && touch $TMPDIR/x probed"#;
     let artifact = real.root.join("out/report.md");
     real.scenario(
@@ -59,6 +64,9 @@ fn claude_keeps_its_state_and_neither_its_commands_nor_its_tools_can_touch_it() 
             write(json!(home.join(".bashrc"))),
             read(".ssh/id"),
             read(".claude/.credentials.json"),
+read(".claude.json"),
+read(".claude/history.jsonl"),
+read(".claude/projects/-other/1.jsonl"),
             write(json!("written")),
             write(json!(artifact)),
             {"bash": "git add probed written; git clean -fq; git commit -qm work"},
@@ -104,7 +112,14 @@ fn a_session_resumes_and_the_projects_settings_cannot_lift_the_inner_layer() {
         json!({"bash": format!("{probe} && touch {name} && git add {name} && git commit -qm {name}")})
     };
     real.scenario("default", json!([commit("one"), {"text": PASS}, commit("two"), {"text": PASS}]));
-    let job = run(&real, "test -e one -a -e two");
+    // Claude Code shortens the name of a long directory's transcripts, and must still find them.
+    let deep = ["a-directory-with-a-long-name-é"; 7].join("/");
+    real.sh(
+        "none",
+        &format!("mkdir -p {deep}; cp -r .claude .mcp.json {deep}; git add .; git commit -qm deep"),
+    )
+    .ok();
+    let job = run(&real, &format!("test -e one -a -e two' --cwd '{deep}"));
     let said = tool_results(&real);
     assert_eq!(job["status"], "completed", "{job}\n{said}");
     assert_eq!(real.sh("none", "ls ~/.claude | grep -c ^by- || :").ok().stdout, "0\n");
@@ -124,5 +139,5 @@ fn an_investigation_reads_the_failed_runs_log_and_no_other_file_of_the_store() {
     real.sh("oauth", "sm-queue investigate a; sm-tick --drain").ok();
     let said = tool_results(&real);
     let (log, task) = said.split_once('\n').unwrap();
-    assert!(log.contains("out of cheese") && task.contains("EACCES"), "{said}");
+    assert!(log.contains("out of cheese") && task.contains("does not exist"), "{said}");
 }

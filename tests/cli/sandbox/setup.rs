@@ -1,36 +1,49 @@
-//! What `init` writes, and what `doctor` says.
+//! What `init` asks, and what `doctor` says.
 
 use super::world::{guarded, without_namespaces};
 use crate::world::World;
 
-/// The doctor's level for the sandbox.
-fn level(world: &World, doctor: &str) -> String {
-    let findings = world.sh(doctor).rows();
-    let finding = findings.iter().find(|finding| finding["check"] == "sandbox").unwrap();
-    finding["level"].as_str().unwrap().to_owned()
+/// The doctor's finding about the sandbox.
+fn finding(world: &World, doctor: &str) -> serde_json::Value {
+    world.sh(doctor).rows().into_iter().find(|finding| finding["check"] == "sandbox").unwrap()
 }
 
 #[test]
-fn init_turns_it_on_unless_the_person_has_chosen() {
+fn the_sandbox_needs_no_key_and_init_keeps_the_persons_choice() {
     let Some(world) = guarded() else { return };
-    assert_eq!(level(&world, "sm-setup doctor"), "warning");
     world.sh("sm-setup init --gate 'make check'");
     let config = world.read("store/config.toml");
-    assert!(config.contains("[project]\nsandbox = true\n") && config.contains("make check"));
-    assert_eq!(level(&world, "sm-setup doctor"), "ok");
-    assert_eq!(level(&world, &without_namespaces("sm-setup doctor")), "error");
+    assert!(!config.contains("sandbox") && config.contains("make check"), "{config}");
+    assert_eq!(finding(&world, "sm-setup doctor")["level"], "ok");
 
     world.config("project.sandbox = false");
     world.sh("sm-setup init");
-    assert!(world.read("store/config.toml").contains("sandbox = false"));
+    assert_eq!(finding(&world, "sm-setup doctor")["level"], "warning");
 }
 
 #[test]
-fn where_the_system_cannot_confine_init_writes_auto() {
-    let world = World::new();
-    world.config("project.land = 'review'");
-    world.sh(&without_namespaces("sm-setup init"));
-    let config = world.read("store/config.toml");
-    assert!(config.contains("land = \"review\"\nsandbox = \"auto\"\n"), "{config}");
-    assert_eq!(level(&world, &without_namespaces("sm-setup doctor")), "warning");
+fn where_the_system_cannot_confine_only_an_answer_goes_without() {
+    let Some(world) = guarded() else { return };
+    world.sh(&without_namespaces("sm-setup init --yes"));
+    let doctor = without_namespaces("sm-setup doctor");
+    let found = finding(&world, &doctor);
+    let fix = found["fix"].as_str().unwrap();
+    let cures = ["--print-apparmor | sudo", "`sandbox = false`"];
+    assert!(found["level"] == "error" && cures.iter().all(|it| fix.contains(it)), "{found}");
+
+    world.program("init", &format!("#!/bin/sh\n{}\n", without_namespaces("sm-setup init")));
+    for (answers, is_off) in [("\\ny\\n", false), ("y\\ny\\n", true)] {
+        let screen = world.sh(&format!("printf '{answers}' | script -qec init /dev/null")).stdout;
+        assert!(screen.contains("run jobs with no sandbox"), "{screen}");
+        assert_eq!(world.read("store/config.toml").contains("sandbox = \"auto\""), is_off);
+    }
+    assert_eq!(finding(&world, &doctor)["level"], "warning");
+}
+
+#[test]
+fn the_apparmor_profile_names_the_tool_alone() {
+    let profile = World::plain().out("sm-sandbox --print-apparmor");
+    let tool = crate::world::programs().join("sm-sandbox");
+    let rule = format!("profile sm-sandbox {tool:?} flags=(unconfined) {{\n  userns,\n}}");
+    assert!(profile.ends_with(&rule), "{profile}");
 }

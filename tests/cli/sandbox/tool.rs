@@ -9,15 +9,23 @@ use crate::world::wait_until;
 fn it_writes_here_and_nowhere_else_and_reads_no_secret() {
     let Some(world) = guarded() else { return };
     let script = r#"
-        mkdir a b; echo new >a/f; mv a/f b/f; ln b/f a/f; cat ~/notes >/dev/null; ls ~ / >/dev/null
+        mkdir a b; echo new >a/f; mv a/f b/f; ln b/f a/f; cat ~/.bashrc >/dev/null; ls ~ / >/dev/null
         for file in ~/notes ~/.bashrc ~/.cargo/bin/x ~/new $T/new $T/bin/agent; do
             denied "echo x >>$file"
         done
-        for file in ~/.ssh/id ~/.config/gh/hosts.yml ~/.netrc $SM_HOME/config.toml; do
+        for file in ~/notes $(cat hidden) ~/.ssh/id ~/.config/gh/hosts.yml ~/.netrc $SM_HOME/config.toml; do
             denied "cat $file"
         done
-        denied "rm ~/notes"; denied "mkdir ~/.aws"; denied "ln ~/notes here"
+        denied "rm ~/.bashrc"; denied "mkdir ~/.aws"; denied "ln ~/.bashrc here"
+        denied "chmod 777 ~/.bashrc"; denied "touch ~/.bashrc"; denied "chmod 600 /dev/null"
         ln -s ~/.ssh/id key; denied "cat key""#;
+    let hidden = "Documents/tax other-project/.env .claude.json .claude/history.jsonl .config/sm/env \
+                  .local/share/opencode/opencode.db .codex/auth.json";
+    let hidden = hidden.split_whitespace().map(|file| world.write(format!("home/{file}"), "mine"));
+    world.write(
+        "repo/hidden",
+        hidden.map(|path| format!("{}\n", path.display())).collect::<String>(),
+    );
     world.pipe(script, "sm-sandbox -- bash -e").ok();
     assert_eq!(world.read("repo/b/f"), "new\n");
     assert_eq!(world.read("home/notes"), "mine\n");
@@ -29,22 +37,61 @@ fn flags_add_reveal_and_hide_paths_through_links_too() {
     world.write("vault/aws/key", "secret");
     let script = r#"
         echo x >../out/new/f; cat ~/.netrc; denied "echo x >>~/.netrc"
-        denied "cat ~/notes"; denied "cat ~/.aws/key"; denied "cat $T/vault/aws/key""#;
-    let run = "ln -s $T/vault/aws ~/.aws; ln -s ~/notes alias
+        denied "cat ~/.bashrc"; denied "cat ~/.aws/key"; denied "cat $T/vault/aws/key""#;
+    let run = "ln -s $T/vault/aws ~/.aws; ln -s ~/.bashrc alias
         sm-sandbox --write ../out/new --read '~/.netrc' --hide alias -- bash -e";
     assert_eq!(world.pipe(script, run).ok().stdout, "mine\n");
 
     world.write("repo/.env", "secret");
-    let ran = world.sh("sm-sandbox --hide .env -- sh -ec 'denied \"cat .env\"; echo x >>README'");
-    assert!(ran.ok().stderr.contains("nothing can be added"));
+    world.sh("sm-sandbox --hide .env -- sh -ec 'denied \"cat .env\"; touch new'").ok();
+    let in_home = "cd; sm-sandbox sh -ec 'echo x >>notes; denied \"touch .profile\"'";
+    assert!(world.sh(in_home).ok().stderr.contains("nothing can be added"));
 }
 
 #[test]
-fn a_secret_that_appears_later_is_hidden_too() {
+fn a_program_and_its_installation_are_readable_wherever_they_lie() {
+    let Some(world) = guarded() else { return };
+    let script = r#"for prefix in ~/tools/a $T/b ~/tools/c; do
+            mkdir -p $prefix/{bin,data}; echo found >$prefix/data/word
+            printf '#!/bin/sh\ncat "$(dirname $(realpath $0))/../data/word"\n' >$prefix/bin/${prefix##*/}
+            chmod +x $prefix/bin/*
+        done
+        ln -s ~/tools/c/bin/c $T/bin/c; git init -q ~/project; mkdir ~/project/bin; touch ~/project/.env
+        PATH=~/tools/a/bin:$T/b/bin:~/project/bin:$PATH sm-sandbox sh -ec 'a; b; c; denied "cat ~/project/.env"'"#;
+    assert_eq!(world.out(script), "found\nfound\nfound");
+}
+
+#[test]
+fn it_has_terminals_of_its_own_and_cannot_type_into_the_persons() {
+    let Some(world) = guarded() else { return };
+    world.write(
+        "repo/type.py",
+        "import fcntl, os, termios
+print('terminals', len(os.listdir('/dev/pts')) - 1, os.ttyname(os.openpty()[1]))
+fcntl.ioctl(0, termios.TIOCSTI, b'x')",
+    );
+    let screen = world.sh("script -qec 'sm-sandbox python3 type.py' /dev/null").stdout;
+    assert!(screen.contains("terminals 0 /dev/pts/0") && screen.contains("[Errno 1]"), "{screen}");
+}
+
+#[test]
+fn no_mount_can_be_undone_from_inside() {
+    let Some(world) = guarded() else { return };
+    let script = r#"for start in '' 'unshare --map-root-user --mount'; do
+            $start sh -c 'umount -l ~ /tmp; mount -o remount,bind,rw ~/.bashrc; cat ~/.ssh/id; echo x >>~/.bashrc'
+            $start sh -c "cat /proc/$1/root$HOME/.ssh/id"
+        done; echo tried"#;
+    assert_eq!(world.pipe(script, "sm-sandbox bash -s $$; :").stdout, "tried\n");
+    assert_eq!(world.read("home/.bashrc"), "mine\n");
+}
+
+#[test]
+fn a_secret_that_appears_or_is_replaced_later_is_hidden_and_a_replaced_setting_is_not() {
     let Some(world) = guarded() else { return };
     let script = r#"mkfifo started go
-        sm-sandbox -- sh -c 'echo >started; read x <go; denied "cat ~/.aws/key"' &
-        read -r <started; mkdir ~/.aws; echo secret >~/.aws/key; echo >go; wait $!"#;
+        sm-sandbox -- sh -c 'echo >started; read x <go; denied "cat ~/.aws/key"; denied "cat ~/.netrc"; git status -s' &
+        read -r <started; mkdir ~/.aws; echo secret >~/.aws/key; cp ~/.netrc new; mv new ~/.netrc
+        git config --global alias.st status; echo >go; wait $!"#;
     world.sh(script).ok();
 }
 
@@ -53,11 +100,12 @@ fn its_tmpdir_is_private_fits_a_socket_and_is_removed() {
     let Some(world) = guarded() else { return };
     let script = r#"
         python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX).bind(sys.argv[1])' $TMPDIR/$(printf %070d 0)
-        mkdir $TMPDIR/d; touch $TMPDIR/d/f; chmod 500 $TMPDIR/d
+        touch /tmp/${T##*/}.mine /var/tmp/${T##*/}.mine; mkdir $TMPDIR/d; touch $TMPDIR/d/f; chmod 500 $TMPDIR/d
         sm-sandbox -- denied "echo x >$TMPDIR/f"
         echo $TMPDIR"#;
     let run = "long=$T/$(printf %090d 0); mkdir $long; TMPDIR=$long sm-sandbox bash -e";
     let path = world.pipe(script, run).ok().stdout;
+    world.sh("test ! -e /tmp/${T##*/}.mine -a ! -e /var/tmp/${T##*/}.mine").ok();
     assert!(path.starts_with("/tmp/sm-") && !Path::new(path.trim()).exists(), "{path}");
 }
 
@@ -92,6 +140,8 @@ fn from_linux_6_12_it_cannot_signal_a_process_outside() {
 #[test]
 fn where_it_cannot_confine_it_runs_nothing() {
     let Some(world) = guarded() else { return };
-    world.sh(&without_namespaces("sm-sandbox touch ran")).fails(1, &["Landlock", "hint: "]);
+    world
+        .sh(&without_namespaces("sm-sandbox touch ran"))
+        .fails(1, &["cannot confine", "hint: ", "AppArmor"]);
     assert!(!world.repo.join("ran").exists());
 }

@@ -197,12 +197,15 @@ cases! {
         .sticks().sh("git commit -qam mine").moves_on();
     taken: agent("begin; work; block").sh("sm-tick; until [ -e $T/blocking ]; do sleep 0.02; done; sm-queue take a").sticks().moves_on();
 
+    sandbox_denied: given("project = { sandbox = true, sandbox_write = ['..'] }").job("a", "", "--gate 'touch ~/new'")
+        .sticks().editing("s/sandbox = true/sandbox = false/").pasting(2, "a").completes();
+
     rate_limited: agent("replay limit_five_hour").sticks().moves_on();
     transient: agent("replay api_529").sticks().moves_on();
     auth: agent("replay no_credentials").sticks().pasting(2, "a").completes();
     billing: agent("replay low_credit").sticks().moves_on();
     launch_failed: agent("replay unknown_flag; exit 1").sticks().pasting(2, "a").completes();
-    no_sandbox: given("project.sandbox = true").a().sh(&without_namespaces("sm-tick --drain")).stuck().editing("s/sandbox = true/sandbox = \"auto\"/").pasting(2, "a").completes();
+    no_sandbox: given("project.sandbox = true").a().sh(&without_namespaces("sm-tick --drain")).stuck().editing("s/sandbox = true/sandbox = false/").pasting(2, "a").completes();
     setup_failed: given("project.setup = ['test -e $T/network']").a().sticks().sh("touch $T/network").moves_on();
     git_failed: given("").a().sh("git config user.name ''").sticks().sh("git config --unset user.name").moves_on();
     disk_full: given("").a().sh(r#"printf '#!/bin/sh\necho No space left on device >&2; exit 1' >.git/hooks/post-checkout; chmod +x .git/hooks/*"#)
