@@ -72,14 +72,7 @@ pub fn shared_keys(text: &str) -> Result<Table> {
         let what = format!("`{other}` is outside [project], which is all that it can hold");
         return Err(refusal(what, "move it under [project], or to your own config"));
     }
-    let loosens = |(key, value): &(&String, &Value)| match key.as_str() {
-        "sandbox" => value.as_bool() == Some(false),
-        "isolation" => value.as_str() == Some("none"),
-        // Writes through a link would reach the user's checkout.
-        "link" => value.as_array().is_none_or(|paths| !paths.is_empty()),
-        key => key.starts_with("sandbox_") && key != HIDE,
-    };
-    match keys.iter().find(loosens) {
+    match keys.iter().find(|(key, value)| loosens(key, value)) {
         Some((key, _)) => Err(refusal(
             format!("its `{key}` would loosen the sandbox, which only your own config can"),
             "move that key there",
@@ -88,11 +81,25 @@ pub fn shared_keys(text: &str) -> Result<Table> {
     }
 }
 
+fn loosens(key: &str, value: &Value) -> bool {
+    let allows_something = value.as_array().is_none_or(|items| !items.is_empty());
+    match key {
+        "sandbox" => value.as_bool() != Some(true),
+        "isolation" => value.as_str() == Some("none"),
+        "landing_hooks" => value.as_bool() == Some(true),
+        // Writes through a link would reach the user's checkout.
+        "link" | "network" | "pass_env" => allows_something,
+        key => key.starts_with("sandbox_") && key != HIDE && allows_something,
+    }
+}
+
 /// A project whose `.sm.toml` has been trusted.
 #[derive(Clone, Debug)]
 pub(super) struct SharedSettings {
     /// The user's table for the project, plus the trusted keys that the user's config doesn't set.
     pub overrides: Overrides,
+    /// The trusted keys that the user's config doesn't set.
+    pub applied: Vec<String>,
     /// The trusted keys that the user's config overrides.
     pub overruled: Vec<String>,
     /// Set if the file has changed since it was trusted, which holds the project's jobs.
@@ -102,10 +109,18 @@ pub(super) struct SharedSettings {
 impl SharedSettings {
     /// `all` is the user's `[project]`, and `own` their table for this project.
     pub fn of(copy: &TrustedCopy, all: &Table, own: &Table) -> Result<SharedSettings> {
-        let trusted = shared_keys(&copy.text).ok();
-        let trusted = trusted.filter(|keys| Overrides::deserialize(keys.clone()).is_ok());
+        let trusted = shared_keys(&copy.text);
+        // An earlier release may have trusted a key that this one refuses.
+        let refused = trusted.as_ref().err().map(ToString::to_string);
+        let trusted = trusted.ok().filter(|keys| Overrides::deserialize(keys.clone()).is_ok());
         let change = match read_shared_file(&copy.file) {
             Ok(Some(text)) if text == copy.text && trusted.is_some() => None,
+            Ok(Some(text)) if text == copy.text && refused.is_some() => refused.map(|why| {
+                format!(
+                    "{}: {why}; change it, then run `{TRUST_COMMAND}` there",
+                    copy.file.display()
+                )
+            }),
             Ok(None) => Some(format!(
                 "{}, which you trusted, is gone; bring it back, or run `{TRUST_COMMAND}` there to go on without it",
                 copy.file.display()
@@ -116,7 +131,7 @@ impl SharedSettings {
             )),
         };
         let mut keys = own.clone();
-        let mut overruled = Vec::new();
+        let (mut applied, mut overruled) = (Vec::new(), Vec::new());
         for (key, value) in trusted.unwrap_or_default() {
             match own.get(&key).or(all.get(&key)) {
                 _ if key == HIDE => {
@@ -124,10 +139,13 @@ impl SharedSettings {
                     keys.insert(key, Value::Array(both.collect()));
                 }
                 Some(theirs) => overruled.extend((*theirs != value).then_some(key)),
-                None => drop(keys.insert(key, value)),
+                None => {
+                    applied.push(key.clone());
+                    keys.insert(key, value);
+                }
             }
         }
-        Ok(SharedSettings { overrides: Overrides::deserialize(keys)?, overruled, change })
+        Ok(SharedSettings { overrides: Overrides::deserialize(keys)?, applied, overruled, change })
     }
 }
 
@@ -135,5 +153,19 @@ fn items(list: &Value) -> Vec<Value> {
     match list {
         Value::String(lines) => lines.lines().map(Value::from).collect(),
         list => list.as_array().cloned().unwrap_or_default(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_that_allows_nothing_is_not_refused() {
+        for key in ["network", "pass_env", "link", "sandbox_read", "sandbox_write"] {
+            assert!(shared_keys(&format!("project.{key} = []")).is_ok(), "{key}");
+            let error = shared_keys(&format!("project.{key} = ['x']")).unwrap_err();
+            assert!(error.to_string().contains(&format!("`{key}` would loosen")), "{error}");
+        }
     }
 }

@@ -82,6 +82,11 @@ impl Tables {
         self.shared.get(project).map_or(&[], |shared| &shared.overruled)
     }
 
+    /// Whether the value of `key` for `project` comes from its `.sm.toml`.
+    pub fn is_shared(&self, project: &Path, key: &str) -> bool {
+        self.shared.get(project).is_some_and(|shared| shared.applied.iter().any(|it| it == key))
+    }
+
     /// A message if `project` has a `.sm.toml` that was never trusted. Reads the disk.
     pub fn untrusted(&self, project: &Path) -> Option<String> {
         let file = project.join(SHARED_FILE);

@@ -100,7 +100,8 @@ pub struct Job {
     pub blocked_hosts: Vec<String>,
     /// The files of the person's checkout that changed while the agent ran unconfined.
     pub checkout_changes: Vec<String>,
-    /// The hook files that the work changes, and that were therefore not run when it landed.
+    /// The names of the git hooks that its landing skipped or ended at their time limit, and the paths
+    /// of the hook files that the work changes.
     pub skipped_hooks: Vec<String>,
     /// What the agent last said of its work.
     pub summary: Option<String>,

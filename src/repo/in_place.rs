@@ -61,7 +61,8 @@ pub fn inspect(
     let mut status = git.status(StatusScope::Untracked)?;
     let mut dirty = status.paths(is_own);
     if commits && operation(&git_dir(&git.dir)).is_none() && !dirty.is_empty() {
-        found.commit_error = leftovers::commit(&git, job, &dirty)?;
+        let with_hooks = git.clone().with_hooks(git.hooks_dir()?);
+        found.commit_error = leftovers::commit(&with_hooks, job, &dirty)?;
         status = git.status(StatusScope::Untracked)?;
         dirty = status.paths(is_own);
     }

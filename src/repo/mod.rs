@@ -1,7 +1,7 @@
 //! The repository layer: all that reads or changes a git repository or a job's workspace.
 //!
 //! Every operation can be repeated after a crash, and none destroys work that it has not first saved
-//! under `refs/sm/`.
+//! under `refs/sm/` or, if it holds a secret, in the store.
 
 mod artifacts;
 mod base;
@@ -12,6 +12,7 @@ mod git;
 pub mod in_place;
 pub mod land;
 pub mod provision;
+pub mod publish_checkout;
 pub mod room;
 pub mod shell;
 mod workspace;

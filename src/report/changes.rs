@@ -74,7 +74,7 @@ impl Changes {
         let git = match job.sandboxed {
             // Stay in the sandbox, because even the user's own filters may run a script from the
             // room.
-            Some(true) => working.without_hooks().without_replacements(),
+            Some(true) => working.without_replacements(),
             _ => git.with_work_tree(&working.dir),
         };
         Ok(Changes { git, from, to: None, foreign })

@@ -53,6 +53,8 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     report.parts.extend(advice.map(|advice| Part::Sentence(advice.to_owned())));
     report.parts.extend(diagnosis.as_ref().and_then(|it| it.hint.clone()).map(Part::Sentence));
     report.parts.extend(cautions(job).into_iter().map(Part::Sentence));
+    report.parts.extend(phrases::skipped_hooks([job]).map(Part::Sentence));
+    report.parts.extend(withheld_work(store, job).map(Part::Sentence));
     let (stat, paths) = changed(store, job).unzip();
     report.parts.push(facts(job, stat, diagnosis.as_ref()));
     offer_installs(&mut report, job, paths);
@@ -180,6 +182,14 @@ fn check(evidence: &Evidence) -> String {
     let (name, result) = (checks::name(evidence.check), word(&evidence.result));
     let finding = checks::finding(evidence).replace('\n', "\n  ");
     format!("{name}: {result}{}, {}\n  {finding}\n", commit.unwrap_or_default(), time(evidence.at))
+}
+
+fn withheld_work(store: &Store, job: &Job) -> Option<String> {
+    let folder = Some(store.withheld(&job.id())).filter(|folder| folder.exists())?;
+    Some(format!(
+        "Its commits that hold a secret are on no ref of your repository, but in git bundles in {}",
+        folder.display()
+    ))
 }
 
 fn facts(job: &Job, stat: Option<Diffstat>, diagnosis: Option<&Diagnosis>) -> Part {

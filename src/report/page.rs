@@ -145,6 +145,7 @@ fn card(entry: &JobRow, overview: &Overview, diffs: &mut Diffs) -> Markup {
                     p.why { "note: " (mask::secrets(note)) }
                 }
                 @for caution in phrases::cautions(job) { p.why { (caution) } }
+                @if let Some(hooks) = phrases::skipped_hooks([job]) { p { (hooks) } }
                 @for evidence in checks::in_order(job) {
                     p class={ "check " (colour(checks::style(evidence.result))) } {
                         b { (checks::name(evidence.check)) } " " (checks::finding(evidence))

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
+
 use crate::config::line_to_allow;
 use crate::job::{Hold, Job, Reason, Status, StoryEntry, StoryEvent};
+use crate::repo::land::LANDING_HOOKS;
 use crate::util::paths::list;
 use crate::util::time::{Time, brief};
 
@@ -55,9 +58,10 @@ pub fn held(hold: &Hold, now: Time) -> String {
 
 /// Warnings about a job that are shown whatever its status.
 pub fn cautions(job: &Job) -> Vec<String> {
+    let changed_hooks = job.skipped_hooks.iter().filter(|it| !is_hook_name(it)).cloned().collect();
     let cautions = [
         ("changed in your checkout while its agent ran", &job.checkout_changes),
-        ("git hooks that it changed, so they were not run when it landed", &job.skipped_hooks),
+        ("git hooks that it changed, so they were not run when it landed", &changed_hooks),
     ];
     let found = cautions.into_iter().filter(|(_, paths)| !paths.is_empty());
     let blocked = (!job.blocked_hosts.is_empty()).then(|| {
@@ -65,6 +69,19 @@ pub fn cautions(job: &Job) -> Vec<String> {
         format!("the sandbox refused it hosts; if you trust them, add `{line}` under [project]")
     });
     found.map(|(what, paths)| format!("{what}: {}", list(paths))).chain(blocked).collect()
+}
+
+/// One sentence on the hooks that the landings of `jobs` skipped, which are mostly the same for all.
+pub fn skipped_hooks<'a>(jobs: impl IntoIterator<Item = &'a Job>) -> Option<String> {
+    let landed = jobs.into_iter().filter(|job| job.status == Status::Completed);
+    let names = landed.flat_map(|job| &job.skipped_hooks).filter(|it| is_hook_name(it));
+    let names = names.unique().join(", ");
+    (!names.is_empty()).then(|| format!("Your git hooks skipped or timed out at landing: {names}"))
+}
+
+/// Whether an entry of a job's `skipped_hooks` names a hook, rather than a file that the job changed.
+fn is_hook_name(entry: &str) -> bool {
+    LANDING_HOOKS.contains(&entry)
 }
 
 /// Explains a job's status, if there is more to say than its reason code.

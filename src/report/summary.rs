@@ -40,6 +40,10 @@ pub fn write(overview: &Overview, screen: &mut Screen) {
             item(screen, overview, &columns, group);
         }
         more(screen, rest.iter().map(Vec::len).sum());
+        let jobs = groups.iter().flatten().map(|entry| &entry.job);
+        if let Some(hooks) = super::phrases::skipped_hooks(jobs) {
+            screen.paragraph(2, Style::Dim, &hooks, 2);
+        }
     }
     footer(overview, screen);
 }

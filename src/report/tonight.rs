@@ -6,6 +6,7 @@ mod planned;
 mod text;
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use anyhow::Result;
 use forecast::Estimates;
@@ -26,6 +27,8 @@ use crate::policy::schedule::dependencies::Graph;
 use crate::policy::schedule::holds::Holds;
 use crate::queue::closure::DependencyClosure;
 use crate::queue::list;
+use crate::repo::Repo;
+use crate::repo::land::installed_hooks;
 use crate::store::Store;
 use crate::util::paths;
 use crate::util::time::Time;
@@ -135,6 +138,9 @@ impl Tonight {
             tonight.obstacles.extend(low_battery(store, config, &first.job));
             tonight.warnings.extend(idle);
             tonight.warnings.extend(over_budget(tonight.estimate_usd, config));
+            let lands = |it: &&PlannedJob| !it.only_reports && !planner.is_in_place(&it.job);
+            let projects = tonight.jobs.iter().filter(lands).map(|it| &it.project).unique();
+            tonight.warnings.extend(projects.filter_map(|it| skipped_hooks(it, config)));
         }
         Ok(tonight)
     }
@@ -198,6 +204,20 @@ fn drafts<'a>(jobs: impl Iterator<Item = &'a Job>) -> Option<Trouble> {
     let drafts: Vec<&str> = drafts.map(|job| job.slug.as_str()).collect();
     let detail = format!("these won't run until `sm-queue adopt`: {}", paths::list(&drafts));
     (!drafts.is_empty()).then(|| Trouble::plain(Reason::Draft, detail))
+}
+
+fn skipped_hooks(project: &Path, config: &Config) -> Option<Trouble> {
+    if config.project(project).landing_hooks {
+        return None;
+    }
+    let hooks = installed_hooks(&Repo::open(project)).ok().filter(|hooks| !hooks.is_empty())?;
+    let detail = format!(
+        "landings in {} skip your git hooks ({}), which could run a job's code outside the sandbox; \
+         to run them, put `landing_hooks = true` under [project]",
+        project.display(),
+        hooks.join(", ")
+    );
+    Some(Trouble::other("hooks_skipped", "", detail))
 }
 
 fn over_budget(usd: Option<f64>, config: &Config) -> Option<Trouble> {

@@ -6,12 +6,14 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::{ActionKind, Sweep, SweepAction, disk, ended_at, is_over};
+use crate::config::Config;
 use crate::job::{Job, JobId, Slug, Status};
 use crate::policy::schedule::pick::{holds_a_wave, original};
 use crate::repo;
 use crate::store::{ProjectDir, Store};
 use crate::util::error::or_report;
 use crate::util::time::brief;
+use crate::verify::withhold;
 
 /// How many rows to move each time the store's lock is taken.
 const BATCH: usize = 100;
@@ -36,7 +38,8 @@ pub fn remove_worktrees(sweep: &mut Sweep) -> Result<()> {
             // Git must not run under the store's lock, so the job may be reset meanwhile. Blocking
             // ticks keeps it from starting in the worktree that is being removed.
             let _ticks = sweep.block_ticks("worktrees were kept")?;
-            sweep.take(action, || retire(store, &project, &job.slug));
+            let config = sweep.config;
+            sweep.take(action, || retire(store, config, &project, &job.slug));
         }
     }
     Ok(())
@@ -114,10 +117,11 @@ pub fn archive_prds(sweep: &mut Sweep, archived: &[Job]) -> Result<()> {
     Ok(())
 }
 
-fn retire(store: &Store, project: &ProjectDir, slug: &Slug) -> Result<bool> {
+fn retire(store: &Store, config: &Config, project: &ProjectDir, slug: &Slug) -> Result<bool> {
     let Some(job) = project.find(slug)?.filter(|job| is_over(store, job)) else { return Ok(false) };
-    repo::room::retire::of_job(store, &job)
-        .with_context(|| format!("the worktree of {slug} was kept"))?;
+    let retired = repo::room::retire::of_job(store, &job);
+    withhold::stopped_job(store, config, &job, &repo::repository(&job));
+    retired.with_context(|| format!("the worktree of {slug} was kept"))?;
     Ok(true)
 }
 

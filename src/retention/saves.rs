@@ -1,5 +1,5 @@
-//! Removes the copies of a job's work that were set aside: its refs under `refs/sm/`, and its
-//! `~damaged` worktrees.
+//! Removes the copies of a job's work that were set aside: its refs under `refs/sm/`, its
+//! withheld bundles, and its `~damaged` worktrees.
 //!
 //! A landed job's saves are only earlier versions of work that is on the base. Any other job's may be
 //! the only copy, so they are removed only on request. Saves that match no job are always kept.
@@ -9,6 +9,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::ActionKind::{RemoveDamagedWorktree, RemoveSaves};
 use super::{ActionKind, Sweep, SweepAction, disk, ended_at, is_over};
 use crate::job::{Job, JobId, Reason, Slug, Status};
 use crate::policy::schedule::pick::original;
@@ -52,7 +53,10 @@ pub fn remove_old(sweep: &mut Sweep) -> Result<()> {
             // With the repository gone, a save may be the only copy even of work that landed.
             continue;
         }
-        or_report(remove_damaged_worktrees(sweep, &project));
+        let (worktrees, withheld) = (sweep.store.worktrees_dir(), sweep.store.withheld_dir());
+        let damaged: SlugOf = |name| Some(name.rsplit_once("~damaged-")?.0);
+        or_report(remove_folders(sweep, &project, &worktrees, damaged, RemoveDamagedWorktree));
+        or_report(remove_folders(sweep, &project, &withheld, |name| Some(name), RemoveSaves));
     }
     Ok(())
 }
@@ -69,22 +73,32 @@ fn remove_refs(sweep: &mut Sweep, project: &ProjectDir, git: &Repo) -> Result<()
         // Delete the refs in one transaction, which fails if any has moved since it was read.
         let edits =
             refs.iter().fold(RefEdits::default(), |all, (name, id)| all.delete(name, Some(id)));
-        let action = ActionKind::RemoveSaves.without_path(why(sweep, &job));
+        let action = RemoveSaves.without_path(why(sweep, &job));
         let action = SweepAction { refs, ..action };
         take(sweep, project, &job, action, || git.update_refs(edits).map(|()| true))?;
     }
     Ok(())
 }
 
-fn remove_damaged_worktrees(sweep: &mut Sweep, project: &ProjectDir) -> Result<()> {
+/// Finds a job's slug in the name of a folder, if that holds saved work.
+type SlugOf = fn(&str) -> Option<&str>;
+
+/// Removes the project's folders of saved work, from the part of the store at `top`.
+fn remove_folders(
+    sweep: &mut Sweep,
+    project: &ProjectDir,
+    top: &Path,
+    slug_of: SlugOf,
+    kind: ActionKind,
+) -> Result<()> {
     let name = project.path.file_name().unwrap_or_default();
-    for tree in disk::entries(sweep.store, &sweep.store.worktrees_dir().join(name))? {
-        let slug = tree.name.rsplit_once("~damaged-").and_then(|(slug, _)| slug.parse().ok());
+    for tree in disk::entries(sweep.store, &top.join(name))? {
+        let slug = slug_of(&tree.name).and_then(|slug| slug.parse().ok());
         if let Some(slug) = slug.filter(|_| tree.metadata.is_dir())
             && let Some(job) = job_that_is_due(sweep, project, &slug)
             && disk::last_written(&tree.path).is_none_or(|at| is_old(sweep, at))
         {
-            let action = ActionKind::RemoveDamagedWorktree.on(&tree.path, why(sweep, &job));
+            let action = kind.on(&tree.path, why(sweep, &job));
             take(sweep, project, &job, action, || disk::remove_tree(&tree.path))?;
         }
     }

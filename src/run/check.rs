@@ -16,7 +16,7 @@ use crate::repo::shell::Shell;
 use crate::util::time::Time;
 use crate::verify::diff::holds_secret;
 use crate::verify::scan::{has_secret_in_history, scan};
-use crate::verify::{examine, gate};
+use crate::verify::{examine, gate, withhold};
 
 pub fn rebase(
     run: &mut Run,
@@ -43,6 +43,9 @@ pub fn rebase(
         }
     };
     let scan = scan(&run.repo, Range { from: onto.clone(), to: tip.clone() }, &run.settings())?;
+    if in_history || !scan.leaks.is_empty() {
+        withhold::running_job(run.store, run.config, run.job(), &run.repo);
+    }
     let is_empty = run.repo.changeset(&scan.range)?.files.is_empty();
     Ok(StepOutcome::Rebased { onto, tip, is_empty, is_remote, built_on, scan })
 }

@@ -7,7 +7,9 @@ use anyhow::{Error, Result, anyhow, bail};
 
 use super::stop::stop;
 use super::supervisor::Stored;
-use super::{Run, agent, back_off, base, brief, check, collect, land, line, prepare, report};
+use super::{
+    Run, agent, back_off, base, brief, check, collect, land, line, prepare, publish, report,
+};
 use crate::exec::env::{self, end_run};
 use crate::exec::keeper::Overrun;
 use crate::exec::sys::disk::is_full;
@@ -142,7 +144,7 @@ fn step(run: &mut Run, workspace: &mut Workspace) -> StepResult<StepOutcome> {
         Stage::Wait { candidate, .. } => line::wait(run, &candidate)?,
         Stage::CheckInPlace(_) => check::gate_in_place(run)?,
         Stage::CheckBase { candidate, is_final, .. } => base::check(run, &candidate, is_final)?,
-        Stage::Publish { cleared, .. } => land::publish(run, room(workspace)?, &cleared)?,
+        Stage::Publish { cleared, .. } => publish::publish(run, room(workspace)?, &cleared)?,
         Stage::Route(cleared) => land::route(run, &cleared)?,
         Stage::Land(landing) => land::land(run, &landing)?,
         Stage::Cleanup(_) => land::clean_up(run, workspace),

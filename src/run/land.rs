@@ -1,41 +1,18 @@
-//! The steps of `Publish`, `Route`, `Land` and `Cleanup`.
+//! The steps of `Route`, `Land` and `Cleanup`.
 
 use anyhow::Result;
 
 use super::supervisor::Handoff;
 use super::{Run, stack};
-use crate::job::{Cleared, Landing, ResumePoint, Room, Route, StepResult, Workspace};
+use crate::job::{Cleared, Landing, ResumePoint, StepResult, Workspace};
 use crate::policy::lifecycle::{Observation, StepOutcome};
 use crate::policy::machine::base_health;
-use crate::repo::land::{self, Hooks, Moved};
+use crate::repo::land::{self, Hooks, Moved, TimedHooks};
 use crate::repo::provision::warm;
-use crate::repo::room::{clean, retire};
+use crate::repo::room::retire;
 use crate::repo::{Base, Entered, left_by};
 use crate::util::error::{or_report, warn};
-use crate::util::paths::names;
-use crate::util::text;
 use crate::verify::base_gate::note_green;
-
-pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> StepResult<StepOutcome> {
-    let tree = run.worktree(room);
-    let base = Base::known(&run.repo, run.job())?;
-    let branch = tree.branch();
-    let title = text::subject(run.job().title());
-    let variables = [("SM_BRANCH", &*branch), ("SM_BASE", &base.name), ("SM_TITLE", &title)];
-    // The command runs outside the sandbox, so its git must not run the room's hooks.
-    tree.enter()?;
-    let hooks = run.repo.hooks_dir()?.display().to_string();
-    let trusted = [
-        ("GIT_CONFIG_COUNT", "1"),
-        ("GIT_CONFIG_KEY_0", "core.hooksPath"),
-        ("GIT_CONFIG_VALUE_0", &hooks),
-    ];
-    let variables = [variables, trusted].concat();
-    let command = run.settings().publish;
-    let red = run.with_shell(|shell| shell.program("publish", command, tree.top(), &variables))?;
-    clean::restore(&tree, room, &cleared.candidate().tip)?;
-    Ok(StepOutcome::Ran(red))
-}
 
 pub fn route(run: &mut Run, cleared: &Cleared) -> StepResult<StepOutcome> {
     run.take_landing_lock()?;
@@ -55,10 +32,8 @@ pub fn route(run: &mut Run, cleared: &Cleared) -> StepResult<StepOutcome> {
         }
         land::route(&run.repo, &base, &range)
     })?;
-    if let Route::Checkout(top) = &route {
-        let hooks = Hooks::of(&run.repo.at(top), &range)?;
-        run.observe(Observation::HooksChanged(names(hooks.changed)));
-    }
+    let hooks = Hooks::of(&run.repo, &route, &range, run.settings().landing_hooks)?;
+    run.observe(Observation::HooksSkipped(hooks.skipped));
     run.handoff = Some(Handoff::Base(base));
     Ok(StepOutcome::Routed { route, trace: run.dir.path.join("landing.trace") })
 }
@@ -84,7 +59,15 @@ pub fn land(run: &mut Run, landing: &Landing) -> StepResult<StepOutcome> {
         let has_landed = land::recover(&run.repo, run.job(), landing)?;
         return Ok(if has_landed { landed(run, landing) } else { StepOutcome::NotLanded });
     };
-    Ok(match land::fast_forward(&run.repo, run.job(), &base, landing)? {
+    let range = landing.cleared.range();
+    let hooks = Hooks::of(&run.repo, &landing.route, &range, run.settings().landing_hooks)?;
+    let timed = TimedHooks::write(&hooks, run.dir.path.join("landing-hooks"))?;
+    let directory = timed.as_ref().map(|timed| &*timed.directory);
+    let moved = land::fast_forward(&run.repo, run.job(), &base, landing, directory)?;
+    let late = timed.iter().flat_map(TimedHooks::late).map(String::from);
+    let late = late.inspect(|name| warn(format_args!("your {name} hook did not finish in time")));
+    run.observe(Observation::HooksSkipped(late.chain(hooks.skipped).collect()));
+    Ok(match moved {
         Moved::Yes => landed(run, landing),
         Moved::Overtaken => StepOutcome::BaseMoved,
         Moved::NotYet(why) => StepOutcome::TryAgain(why),
@@ -102,11 +85,7 @@ fn landed(run: &Run, Landing { cleared, .. }: &Landing) -> StepOutcome {
 /// The work has landed, so failing to remove the room is only a warning.
 pub fn clean_up(run: &Run, workspace: &mut Workspace) -> StepOutcome {
     if let Workspace::Room(room) = workspace {
-        // The checkout now has the job's hooks, which we don't run either.
-        let mut tree = run.worktree(room);
-        if !run.job().skipped_hooks.is_empty() {
-            tree.repo = tree.repo.without_hooks();
-        }
+        let tree = run.worktree(room);
         let kept =
             tree.artifacts(room).keep(&room.stale_artifacts, &run.dir.path.join("artifacts"));
         let (settings, min_disk_mb) = (run.settings(), run.config.machine.min_disk_mb);

@@ -19,6 +19,7 @@ mod line;
 pub mod notify;
 mod prepare;
 mod process;
+mod publish;
 pub mod recheck;
 mod record_usage;
 mod report;

@@ -21,6 +21,7 @@ use crate::store::{Store, file, tick_request};
 use crate::util::error::{hint_of, or_report, refusal, say};
 use crate::util::process::{close_inherited, take_name};
 use crate::util::stream;
+use crate::verify::withhold;
 
 pub const NAME: &str = "sm-supervisor";
 
@@ -116,6 +117,7 @@ fn supervise(store: &Store, config: &Config, claimed: Claimed) -> ExitCode {
     let Some(job) = or_report(drive::run_job(&mut run, is_takeover)) else {
         return ExitCode::FAILURE;
     };
+    withhold::stopped_job(store, config, &job, &run.repo);
     // The job is no longer running, so its slot is free. Our lock now only keeps `--drain` waiting.
     tick_request::spawn();
     notify::send(config, &run.notifications);

@@ -15,6 +15,7 @@ use crate::repo::{self, Worktree, checkout_changes};
 use crate::sandbox::prepared::Temporary;
 use crate::store::{Lock, Store};
 use crate::util::error::or_report;
+use crate::verify::withhold;
 
 /// Finishes the stop from the job's own supervisor. Of its in-memory job, only the workspace is
 /// kept.
@@ -63,6 +64,7 @@ fn finish(store: &Store, config: &Config, job: &Job) -> Result<Job> {
             None => tree.enter().map(drop),
         });
         or_report(branch::catch_up(&tree));
+        withhold::stopped_job(store, config, job, &tree.repo);
     }
     let changes =
         launch.map(|launch| checkout_changes::during(&repo::repository(job), job, launch));

@@ -14,13 +14,14 @@ use super::change::ChangeKind::{Keep, Remove};
 use super::change::{self, Change, Installed, Part, apply};
 use super::shell::{self, Asset};
 use super::{claude_hook, cron, git_hook, launchd, log, skill, systemd};
-use crate::config::{Paths, home};
+use crate::config::{Config, Paths, home};
 use crate::repo::room::retire;
 use crate::repo::{Repo, confine};
 use crate::retention::{has_landed, is_repository, slugs_by_folder};
 use crate::store::{ProjectDir, Store, file, names_in};
 use crate::util::error::{has_failed, or_report, refusal};
 use crate::util::tree;
+use crate::verify::withhold;
 
 pub fn run(purge: bool, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
     let store = Store::open()?;
@@ -38,6 +39,9 @@ pub fn run(purge: bool, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
             Some(why) => unmerged.push(Change::new(Part::Work, Keep, why).at(worktree)),
             None => spare.push(worktree),
         }
+    }
+    for folder in children(&store.withheld_dir())?.iter().map(|it| children(it)).flatten_ok() {
+        unmerged.push(Change::new(Part::Work, Keep, "commits that hold a secret").at(folder?));
     }
     apply(unmerged, dry_run)?;
 
@@ -75,6 +79,8 @@ pub fn run(purge: bool, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
                     store.job_of_worktree(worktree)?.context("its job is not in the store")?;
                 // This first saves any work that exists only in the worktree.
                 retire::of_job(&store, &job)?;
+                let config = Config::load().unwrap_or_default();
+                withhold::stopped_job(&store, &config, &job, &Repo::open(job.project()));
             }
             remove_store(&store)
         });
@@ -188,7 +194,7 @@ fn remove_store(store: &Store) -> Result<()> {
         file::remove(&path)?;
     }
     let mut emptied = Vec::new();
-    for top in [store.worktrees_dir(), store.rooms_dir()] {
+    for top in [store.worktrees_dir(), store.rooms_dir(), store.withheld_dir()] {
         emptied.extend(children(&top)?);
         emptied.push(top);
     }

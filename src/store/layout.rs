@@ -82,6 +82,15 @@ impl Store {
         self.worktrees_dir().join(project_name(&id.project)).join(id.slug.as_str())
     }
 
+    pub fn withheld_dir(&self) -> PathBuf {
+        self.root().join("withheld")
+    }
+
+    /// The folder of git bundles with the job's commits that hold a secret.
+    pub fn withheld(&self, id: &JobId) -> PathBuf {
+        self.withheld_dir().join(project_name(&id.project)).join(id.slug.as_str())
+    }
+
     pub fn rooms_dir(&self) -> PathBuf {
         self.root().join("rooms")
     }

@@ -19,6 +19,7 @@ use crate::store::tick_request::touch;
 use crate::util::error::{or_report, warn};
 use crate::util::paths::is_among;
 use crate::util::text;
+use crate::verify::withhold;
 
 /// Returns the jobs that it changed. The caller holds no lock.
 pub fn settle(store: &Store, jobs: &[Job]) -> Vec<Job> {
@@ -146,7 +147,9 @@ fn complete_if_merged(store: &Store, job: &Job, bases: &mut Bases) -> Result<Opt
         return Ok(None);
     }
     // A person may have committed in the room, and merging often deletes their copy of the branch.
-    let (Ok(base), Some(tip)) = (Base::known(repo, job), branch::catch_up(&tree)?) else {
+    let tip = branch::catch_up(&tree)?;
+    withhold::stopped_job(store, &Config::load().unwrap_or_default(), job, repo);
+    let (Ok(base), Some(tip)) = (Base::known(repo, job), tip) else {
         return MergeCheck { refs, is_remote, ..last }.store(store, job).map(|()| None);
     };
     if (&*base.tip, &*tip) != (&last.base_tip, &last.job_tip) && *fork != base.tip {

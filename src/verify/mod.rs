@@ -7,3 +7,4 @@ pub mod gate;
 pub mod languages;
 pub mod scan;
 pub mod sources;
+pub mod withhold;

@@ -202,6 +202,7 @@ fn a_new_supervisor_waits_for_the_fast_forward_that_outlived_the_old_one() {
         [ "$1" = prepared ] && grep -q refs/heads/main || exit 0
         echo $$ >"$T/at-git"; until [ -e "$T/go-git" ]; do sleep 0.02; done"#;
     world.program("hook", hook);
+    world.config("project.landing_hooks = true");
     world.sh("cp $T/bin/hook .git/hooks/reference-transaction").ok();
     world.task("a", "commit; pass", GREEN);
     world.sh("sm-tick").ok();

@@ -64,6 +64,7 @@ fn an_idle_tick_starts_no_git_until_a_parked_jobs_base_or_branch_moves() {
 #[test]
 fn a_setting_that_changes_during_a_run_is_read_again() {
     let world = strict();
+    world.config("project.landing_hooks = true");
     let hook = "mkdir hooks; printf '#!/bin/sh\\ntouch $T/ran' >hooks/post-merge; chmod +x hooks/*";
     run(
         &world,
@@ -78,8 +79,10 @@ fn a_setting_that_changes_during_a_run_is_read_again() {
 #[test]
 fn a_gate_does_not_see_a_file_that_appears_in_the_room_after_the_agent_has_ended() {
     let world = strict();
-    let hook = "#!/bin/sh\n[ $PWD = $T/repo ] && cd $SM_HOME/worktrees/*/01-job && ls | grep -qx a && touch stray $T/touched\ntrue\n";
-    world.program("../repo/.git/hooks/reference-transaction", hook);
+    // The branch is fetched from the room once the agent's work has been collected.
+    let git = "#!/bin/bash\n[[ \" $* \" == *' fetch '* ]] && touch $(echo $SM_HOME/worktrees/*/01-job)/stray $T/touched\n\
+        PATH=${PATH#*:} exec git \"$@\"\n";
+    world.program("git", git);
     run(&world, "save a 1", "test -e stray");
     ends(&world, "needs_review gate_red", &["test -e stray"]);
     assert!(world.root.join("touched").exists());
@@ -88,7 +91,7 @@ fn a_gate_does_not_see_a_file_that_appears_in_the_room_after_the_agent_has_ended
 #[test]
 fn a_file_that_appears_in_the_room_during_the_landing_is_saved() {
     let world = strict();
-    world.config("project.warm_rooms = 0");
+    world.config("project = { warm_rooms = 0, landing_hooks = true }");
     world.program(
         "../repo/.git/hooks/post-merge",
         "#!/bin/sh\ncd $SM_HOME/worktrees/*/01-job && echo mine >mine\n",

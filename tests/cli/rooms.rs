@@ -3,7 +3,9 @@
 mod builds;
 mod hooks;
 mod linked_worktrees;
+mod partial_clones;
 mod repositories;
+mod shared_publish;
 
 use serde_json::json;
 

@@ -3,6 +3,7 @@
 mod accept;
 mod reviewer;
 mod tricks;
+mod withheld;
 
 use crate::landing::{JOB, ends, lands, launches, on_main, retry_after, run, run_with, strict};
 use crate::world::World;

@@ -105,8 +105,8 @@ pub enum Observation {
     Messages(Vec<Message>),
     /// The job has waited this much longer for its turn at the gate.
     WaitedInLine(Duration),
-    /// The hook files that the work changes.
-    HooksChanged(Vec<String>),
+    /// The hooks that its landing does not run to their end, and the hook files that the work changes.
+    HooksSkipped(Vec<String>),
     /// The files of the person's checkout that changed while the agent ran.
     CheckoutChanged(Vec<String>),
 }
@@ -136,7 +136,7 @@ pub fn observe(job: &mut Job, observation: Observation) {
             job.messages.extend(stored.into_iter().skip(job.messages.len()));
         }
         Observation::WaitedInLine(time) => job.line_seconds += time.as_secs(),
-        Observation::HooksChanged(hooks) => job.skipped_hooks = hooks,
+        Observation::HooksSkipped(hooks) => job.skipped_hooks = hooks,
         Observation::CheckoutChanged(paths) => add_names(&mut job.checkout_changes, paths),
     }
 }

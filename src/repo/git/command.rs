@@ -94,9 +94,10 @@ impl Output {
 }
 
 impl Repo {
-    /// The repository that git finds from `dir`, searching upwards.
+    /// The repository that git finds from `dir`, searching upwards. Git runs no hook unless it is
+    /// asked to by [`Repo::with_hooks`], since a hook may run code that a job has landed.
     pub fn new(dir: impl Into<PathBuf>) -> Repo {
-        Repo { dir: dir.into(), time_limit: Some(TIME_LIMIT), ..Repo::default() }
+        Repo { dir: dir.into(), time_limit: Some(TIME_LIMIT), ..Repo::default() }.without_hooks()
     }
 
     /// The repository whose top level is `root`. If that one is gone, git fails rather than act on

@@ -39,6 +39,17 @@ impl ConfigEntry {
         self.key.split('.').next().unwrap_or_default()
     }
 
+    /// If the entry gives a remote's URL as a relative path, where that leads from the checkout `top`.
+    pub fn remote_path(&self, top: &Path) -> Option<PathBuf> {
+        let is_url = self.section() == "remote"
+            && [".url", ".pushurl"].iter().any(|end| self.key.ends_with(end));
+        // A URL with a colon names a host, and a bare word may be one that `insteadOf` rewrites.
+        let is_relative =
+            |url: &&str| !url.is_empty() && !url.contains(':') && !url.starts_with('/');
+        let url = self.value.as_deref().filter(|_| is_url).filter(is_relative)?;
+        Some(top.join(url)).filter(|path| path.exists())
+    }
+
     /// The entry as lines of a config file.
     pub fn text(&self) -> String {
         let quoted = |text: &str| {

@@ -2,11 +2,13 @@
 //!
 //! Nothing here knows what a job should do next.
 
+mod bundle;
 mod checkout;
 mod command;
 mod config;
 mod history;
 mod objects;
+mod partial_clone;
 mod patch;
 mod refs;
 mod remote;

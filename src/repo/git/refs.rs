@@ -157,6 +157,16 @@ impl Repo {
         Ok(pairs.map(|(id, name)| RefInfo { name: name.into(), id: id.into() }).collect())
     }
 
+    /// Whether there may be a ref in the folder `prefix`. It runs no git.
+    pub fn may_have_refs_in(&self, prefix: &str) -> bool {
+        let common = common_dir(&self.dir);
+        let is_packed =
+            |packed: Vec<u8>| memchr::memmem::find(&packed, prefix.as_bytes()).is_some();
+        common.join(prefix).exists()
+            || common.join("reftable").exists()
+            || fs::read(common.join("packed-refs")).is_ok_and(is_packed)
+    }
+
     /// Every ref under `prefix`, with the time of its commit.
     pub fn list_dated_refs(&self, prefix: &str) -> Result<Vec<(RefInfo, Option<Time>)>> {
         let format = "--format=%(refname) %(objectname) %(committerdate:iso-strict)";

@@ -11,7 +11,7 @@ use super::objects::split_at_byte;
 use super::{ConfigEntry, Repo, common_dir};
 
 const NETWORK_TIME_LIMIT: Duration = Duration::from_secs(60);
-const FETCH: [&str; 6] = [
+pub(super) const FETCH: [&str; 6] = [
     "fetch",
     "--quiet",
     "--no-tags",
@@ -53,7 +53,7 @@ impl Repo {
     /// Clones this repository to `to`, borrowing its objects. The clone has no remote to push to.
     pub fn clone_shared(&self, to: &Path) -> Result<()> {
         let clone = ["clone", "--quiet", "--shared", "--origin=origin", "--"].map(Path::new);
-        self.clone().without_hooks().run(clone.into_iter().chain([&*self.dir, to]))?;
+        self.run(clone.into_iter().chain([&*self.dir, to]))?;
         Repo::open(to).remove_config_section("remote.origin")
     }
 

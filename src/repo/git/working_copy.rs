@@ -164,6 +164,20 @@ impl Repo {
         repo.run(["reset", "--quiet", "--hard", "--no-recurse-submodules"]).map(drop)
     }
 
+    /// Writes the files of `commit` into an empty checkout, and gives it the index of HEAD. The paths
+    /// that differ are marked `skip-worktree`, so that git neither writes HEAD's versions of them nor
+    /// commits the others.
+    pub fn populate_with_files_of(&self, commit: &Commit) -> Result<()> {
+        let repo = self.clone().with_setting("checkout.workers=0");
+        repo.run(["read-tree", "--no-recurse-submodules", "--reset", "-u", commit])?;
+        let differing = self.paths(
+            "diff-index --cached -z --name-only --no-renames --diff-filter=a HEAD --".split(' '),
+        )?;
+        self.run(["read-tree", "--reset", "HEAD"])?;
+        let hide = ["update-index", "--skip-worktree", "-z", "--stdin"];
+        self.with_paths("", &differing).run(hide).map(drop)
+    }
+
     /// Runs the `post-checkout` hook as `git worktree add` does.
     pub fn run_post_checkout_hook(&self, head: &str) -> Result<Output> {
         let nothing = "0".repeat(head.len());

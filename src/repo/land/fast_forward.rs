@@ -2,13 +2,13 @@
 //! in just ahead of ours, the move is taken back.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 
+use super::cut_short;
 use super::route::{blocked, checkout_of};
-use super::{Hooks, cut_short};
 use crate::exec::env::LANDING;
 use crate::exec::wait;
 use crate::job::{Cause, Job, Landing, Range, Reason, Route, Slug};
@@ -25,18 +25,24 @@ pub enum Moved {
     NotYet(Cause),
 }
 
-pub fn fast_forward(repo: &Repo, job: &Job, base: &Base, landing: &Landing) -> Result<Moved> {
+/// The git that moves the base runs the hooks in the directory `hooks`, if there is one.
+pub fn fast_forward(
+    repo: &Repo,
+    job: &Job,
+    base: &Base,
+    landing: &Landing,
+    hooks: Option<&Path>,
+) -> Result<Moved> {
     let range = landing.cleared.range();
+    let git = &hooks.into_iter().fold(repo.clone(), Repo::with_hooks);
     let output = match &landing.route {
         Route::Ref => {
             let edits =
                 RefEdits::logged_as(reflog_action(&job.slug)).advance(&base.local_ref(), &range);
-            Some(landing_git(repo, landing)?.try_update_refs(edits)?)
+            Some(landing_git(git, landing)?.try_update_refs(edits)?)
         }
-        Route::Checkout(top) => merge(&repo.at(top), job, base, landing)?,
+        Route::Checkout(top) => merge(&git.at(top), job, base, landing)?,
     };
-    // Until it has landed, the hooks in the checkout may be the job's.
-    let repo = &repo.clone().without_hooks();
     let (base, was_undone) = undo_races(repo, job, landing)?;
     if has_landed(repo, &base, &range)? {
         return Ok(Moved::Yes);
@@ -65,7 +71,6 @@ pub fn fast_forward(repo: &Repo, job: &Job, base: &Base, landing: &Landing) -> R
 /// Whether a fast-forward that an earlier supervisor began has reached the base. If not, whatever
 /// it had written is undone.
 pub fn recover(repo: &Repo, job: &Job, landing: &Landing) -> Result<bool> {
-    let repo = &repo.clone().without_hooks();
     let (base, _) = undo_races(repo, job, landing)?;
     if has_landed(repo, &base, &landing.cleared.range())? {
         // A git that was killed just after it moved the ref still holds the lock of HEAD.
@@ -83,10 +88,7 @@ fn merge(checkout: &Repo, job: &Job, base: &Base, landing: &Landing) -> Result<O
     {
         return Ok(None);
     }
-    let hooks = (!job.skipped_hooks.is_empty()).then(|| Hooks::of(checkout, &range)?.untouched());
-    let hooks = hooks.transpose()?.flatten();
     let git = landing_git(checkout, landing)?;
-    let git = hooks.iter().fold(git, |git, hooks| git.with_hooks(hooks.path()));
     git.fast_forward(&base.name, &range.to, &reflog_action(&job.slug)).map(Some)
 }
 

@@ -1,5 +1,8 @@
-//! A project may keep its git hooks among its files. A fast-forward runs hooks after it has written
-//! those files, so it would run what the agent wrote, with all of the person's rights.
+//! Which of the person's git hooks a landing runs.
+//!
+//! A fast-forward runs hooks after it has written the job's files, and outside the sandbox. A hook that
+//! calls `make` would thus run what the agent wrote, with all of the person's rights. So none runs
+//! without `landing_hooks = true`, and even then not one that the job is seen to have changed.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -7,14 +10,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use itertools::Itertools;
-use tempfile::TempDir;
 
-use crate::job::Range;
+use crate::job::{Range, Route};
 use crate::repo::Repo;
-use crate::util::text::shell_word;
+use crate::util::paths::names;
 
 /// The hooks that a fast-forward can run.
-const AT_LANDING: [&str; 3] = ["post-merge", "post-index-change", "reference-transaction"];
+pub const LANDING_HOOKS: [&str; 3] = ["post-merge", "post-index-change", REF_HOOK];
+
+/// The only hook that git runs when it moves a base that is not checked out.
+const REF_HOOK: &str = "reference-transaction";
 
 /// How githooks(5) starts the names of hooks.
 const HOOK_NAMES: [&str; 6] =
@@ -28,70 +33,106 @@ const RUNNERS: [(&str, &[&str]); 3] = [
 ];
 
 pub struct Hooks {
-    directory: PathBuf,
-    /// The files of hooks that the landing changes, from the top of the checkout.
-    pub changed: Vec<PathBuf>,
-    /// Those of [`AT_LANDING`] that are untouched.
-    trusted: Vec<&'static str>,
+    pub(super) directory: PathBuf,
+    pub(super) to_run: Vec<&'static str>,
+    /// The names of the hooks that exist and are not to run, then the hook files that the job changes.
+    pub skipped: Vec<String>,
 }
 
 impl Hooks {
-    pub fn of(checkout: &Repo, range: &Range) -> Result<Hooks> {
-        let top = checkout.dir.canonicalize()?;
-        let directory = checkout.hooks_dir()?;
-        let inside = |path: &Path| {
-            let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-            Some(lower_case(real.strip_prefix(&top).ok()?)).filter(|path| !path.starts_with(".git"))
+    pub fn of(repo: &Repo, route: &Route, range: &Range, are_allowed: bool) -> Result<Hooks> {
+        let (checkout, fired) = match route {
+            Route::Checkout(top) => (repo.at(top), &LANDING_HOOKS[..]),
+            Route::Ref => (repo.clone(), &[REF_HOOK][..]),
         };
-        // Husky's hooks are in `_`, and each runs its namesake in the directory above.
-        let home = if directory.ends_with("_") { directory.parent() } else { Some(&*directory) };
-        let folder = home.and_then(inside).filter(|folder| *folder != Path::new(""));
-        let targets = AT_LANDING.map(|name| inside(&directory.join(name)));
-        let texts = AT_LANDING.map(|name| {
-            let files = [Some(&*directory), home].into_iter().flatten().map(|it| it.join(name));
-            files.filter_map(|file| fs::read_to_string(file).ok()).join("\n").to_lowercase()
-        });
-        let mut hooks = Hooks { directory, changed: Vec::new(), trusted: AT_LANDING.into() };
-        let is_in_tree = folder.is_some() || targets.iter().any(Option::is_some);
-        if !is_in_tree && texts.iter().all(String::is_empty) {
-            return Ok(hooks);
-        }
-        for spelt in checkout.changeset(range)?.paths() {
-            let path = lower_case(spelt);
-            let is_among_hooks =
-                folder.as_ref().is_some_and(|it| path.starts_with(it) || it.starts_with(&path));
-            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            // Any hook may read a file beside it that is no hook itself.
-            let is_shared = !HOOK_NAMES.iter().any(|start| name.starts_with(start));
-            let runs = |&index: &usize| {
-                targets[index].as_ref() == Some(&path)
-                    || (is_among_hooks && (is_shared || AT_LANDING[index] == name))
-                    || hands_over_to(&texts[index], &path)
-            };
-            let tainted: Vec<_> =
-                (0..AT_LANDING.len()).filter(runs).map(|index| AT_LANDING[index]).collect();
-            hooks.trusted.retain(|hook| !tainted.contains(hook));
-            if is_among_hooks || !tainted.is_empty() {
-                hooks.changed.push(spelt.into());
-            }
-        }
-        Ok(hooks)
+        let directory = checkout.hooks_dir()?;
+        let changed = match route {
+            Route::Checkout(_) => changed_hooks(&checkout, &directory, range)?,
+            Route::Ref => ChangedHooks::default(),
+        };
+        let installed = installed_hooks(&checkout)?.into_iter().filter(|it| fired.contains(it));
+        let (to_run, skipped): (Vec<_>, Vec<_>) =
+            installed.partition(|name| are_allowed && !changed.names.contains(name));
+        let skipped = skipped.into_iter().map(String::from).chain(names(changed.files)).collect();
+        Ok(Hooks { directory, to_run, skipped })
     }
+}
 
-    /// A directory for `core.hooksPath` that runs only the untouched hooks, if any was touched.
-    pub fn untouched(&self) -> Result<Option<TempDir>> {
-        if self.trusted.len() == AT_LANDING.len() {
-            return Ok(None);
-        }
-        let stand_in = tempfile::Builder::new().prefix("sm-hooks-").tempdir()?;
-        for name in &self.trusted {
-            let hook = shell_word(&self.directory.join(name).to_string_lossy()).into_owned();
-            let path = stand_in.path().join(name);
-            fs::write(&path, format!("#!/bin/sh\n[ ! -x {hook} ] || exec {hook} \"$@\"\n"))?;
-            fs::set_permissions(path, fs::Permissions::from_mode(0o700))?;
-        }
-        Ok(Some(stand_in))
+/// Those of [`LANDING_HOOKS`] that git would run in `checkout`, and that would do something.
+pub fn installed_hooks(checkout: &Repo) -> Result<Vec<&'static str>> {
+    let directory = checkout.hooks_dir()?;
+    let is_installed = |name: &&str| {
+        let file = directory.join(name);
+        let is_program = |it: fs::Metadata| it.is_file() && it.permissions().mode() & 0o111 != 0;
+        file.metadata().is_ok_and(is_program) && !is_idle(&file, name, &checkout.dir)
+    };
+    Ok(LANDING_HOOKS.into_iter().filter(is_installed).collect())
+}
+
+/// Whether a hook is one that a tool installs for everyone, and that has no work in this project.
+fn is_idle(file: &Path, name: &str, top: &Path) -> bool {
+    // Husky has a stub for every hook, which runs its namesake in the directory above.
+    let is_husky_stub = file.with_file_name("h").is_file()
+        && file.parent().is_some_and(|it| it.ends_with("_") && !it.with_file_name(name).exists());
+    // Git LFS writes its files by a filter. Its hook only makes the `lockable` ones read-only.
+    let is_for_lfs = |line: &str| {
+        line.starts_with('#')
+            || line.starts_with("command -v git-lfs ")
+            || ["", r#"git lfs post-merge "$@""#].contains(&line)
+    };
+    let read = |path: &Path| fs::read_to_string(path).ok();
+    is_husky_stub
+        || (read(file).is_some_and(|text| text.lines().all(is_for_lfs))
+            && !read(&top.join(".gitattributes")).is_some_and(|text| text.contains("lockable")))
+}
+
+#[derive(Default)]
+struct ChangedHooks {
+    /// The files of hooks that the landing changes, from the top of the checkout.
+    files: Vec<PathBuf>,
+    /// Those of [`LANDING_HOOKS`] that would run one of the files.
+    names: Vec<&'static str>,
+}
+
+fn changed_hooks(checkout: &Repo, directory: &Path, range: &Range) -> Result<ChangedHooks> {
+    let top = checkout.dir.canonicalize()?;
+    let inside = |path: &Path| {
+        let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        Some(lower_case(real.strip_prefix(&top).ok()?)).filter(|path| !path.starts_with(".git"))
+    };
+    // Husky's hooks are in `_`, and each runs its namesake in the directory above.
+    let home = if directory.ends_with("_") { directory.parent() } else { Some(directory) };
+    let folder = home.and_then(inside).filter(|folder| *folder != Path::new(""));
+    let targets = LANDING_HOOKS.map(|name| inside(&directory.join(name)));
+    let texts = LANDING_HOOKS.map(|name| {
+        let files = [Some(directory), home].into_iter().flatten().map(|it| it.join(name));
+        files.filter_map(|file| fs::read_to_string(file).ok()).join("\n").to_lowercase()
+    });
+    let mut changed = ChangedHooks::default();
+    let is_in_tree = folder.is_some() || targets.iter().any(Option::is_some);
+    if !is_in_tree && texts.iter().all(String::is_empty) {
+        return Ok(changed);
     }
+    for spelt in checkout.changeset(range)?.paths() {
+        let path = lower_case(spelt);
+        let is_among_hooks =
+            folder.as_ref().is_some_and(|it| path.starts_with(it) || it.starts_with(&path));
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        // Any hook may read a file beside it that is no hook itself.
+        let is_shared = !HOOK_NAMES.iter().any(|start| name.starts_with(start));
+        let runs = |&index: &usize| {
+            targets[index].as_ref() == Some(&path)
+                || (is_among_hooks && (is_shared || LANDING_HOOKS[index] == name))
+                || hands_over_to(&texts[index], &path)
+        };
+        let tainted = (0..LANDING_HOOKS.len()).filter(runs).map(|index| LANDING_HOOKS[index]);
+        let tainted = tainted.collect_vec();
+        if is_among_hooks || !tainted.is_empty() {
+            changed.files.push(spelt.into());
+        }
+        changed.names.extend(tainted);
+    }
+    Ok(changed)
 }
 
 /// Where the file system ignores case, `.HUSKY/Post-Merge` overwrites `.husky/post-merge`.

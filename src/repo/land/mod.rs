@@ -9,7 +9,9 @@ mod fast_forward;
 mod hooks;
 pub mod merged;
 mod route;
+mod timed_hooks;
 
 pub use fast_forward::{Moved, fast_forward, recover, sync_objects};
-pub use hooks::Hooks;
+pub use hooks::{Hooks, LANDING_HOOKS, installed_hooks};
 pub use route::route;
+pub use timed_hooks::TimedHooks;

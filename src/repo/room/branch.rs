@@ -15,7 +15,7 @@ use crate::repo::git::{RefEdits, common_dir, ref_stamp};
 /// How the branch's reflog starts the entry for each of our own moves.
 pub(super) const MOVED_BY_US: &str = "sm: follow the room";
 
-fn pin(job: &Job, name: &str) -> String {
+pub(super) fn pin(job: &Job, name: &str) -> String {
     format!("{}/{name}", job.slug.pins_ref())
 }
 
@@ -55,6 +55,14 @@ impl UserBranch {
 /// A branch that the person has checked out is theirs: we neither move nor delete it.
 fn is_checked_out(tree: &Worktree) -> Result<bool> {
     Ok(!tree.repo.checkouts_of(&tree.branch())?.is_empty())
+}
+
+/// The tip of the branch in the person's repository, unless they have moved it or checked it out.
+pub fn tip_if_ours(tree: &Worktree) -> Result<Option<Commit>> {
+    let branch = UserBranch::read(tree)?;
+    let is_ours =
+        branch.tip.is_some() && branch.moved_by_person().is_none() && !is_checked_out(tree)?;
+    Ok(branch.tip.filter(|_| is_ours))
 }
 
 pub(super) fn pin_tip(tree: &Worktree, tip: &Commit) -> Result<()> {
@@ -135,6 +143,7 @@ pub fn follow_person(room: &Entered) -> Result<()> {
         && room.commit("HEAD")? == branch.pinned
         && room.branch()? == Some(room.tree.branch())
     {
+        room.tree.repo.fetch_missing_files([theirs])?;
         room.reset_keep(theirs)?;
         pin_tip(room.tree, theirs)?;
     }

@@ -262,12 +262,8 @@ fn shared_settings(repo: &Repo) -> Result<Vec<ConfigEntry>> {
 
 /// A remote such as `../app.git` is found from the top of their checkout, which is not the room's.
 fn anchored(setting: ConfigEntry, top: &Path) -> ConfigEntry {
-    let is_url = setting.section() == "remote"
-        && [".url", ".pushurl"].iter().any(|end| setting.key.ends_with(end));
-    // A URL with a colon names a host, and a bare word may be one that `insteadOf` rewrites.
-    let is_path = |url: &&str| is_url && !url.contains(':') && top.join(url).exists();
-    match setting.value.as_deref().filter(is_path).filter(|url| !url.is_empty()) {
-        Some(url) => ConfigEntry::new(&setting.key, top.join(url).to_string_lossy()),
+    match setting.remote_path(top) {
+        Some(path) => ConfigEntry::new(&setting.key, path.to_string_lossy()),
         None => setting,
     }
 }

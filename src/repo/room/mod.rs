@@ -11,6 +11,7 @@ pub mod rebase;
 pub mod retire;
 pub mod saves;
 mod stamp;
+pub mod withheld;
 pub mod worktree;
 
 use super::shell::Shell;

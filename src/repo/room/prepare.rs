@@ -7,12 +7,13 @@ use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
 use super::worktree::Entered;
-use super::{RoomContext, branch, leftovers, saves};
+use super::{RoomContext, branch, leftovers, saves, withheld};
 use crate::config::config_home;
 use crate::job::{Commit, Range, Room, StepResult};
 use crate::repo::git::git_dir;
 use crate::repo::provision::files::remove;
 use crate::repo::{Base, Worktree};
+use crate::util::error::or_report;
 
 /// If the room has no `path`, whatever is at its usual path is thrown away, so the caller must have
 /// stored the loss of any earlier room. Returns whether the job's worktree and branch were both gone,
@@ -21,8 +22,11 @@ pub fn room(context: &RoomContext, room: &mut Room) -> StepResult<bool> {
     let tree = context.tree;
     let base = Base::fetched(&tree.repo, tree.job)?;
     leftovers::check_can_commit(&tree.repo, &base.tip)?;
+    withheld::restore_branch(tree)?;
     if room.path.is_some() {
         let git = tree.enter()?;
+        // The agent may rebase on the base, but can do most of its work without.
+        or_report(tree.repo.fetch_missing_files([&base.tip]));
         branch::follow_base(tree, &base)?;
         branch::follow_person(&git)?;
         room.base_seen.get_or_insert(base.tip);
@@ -34,6 +38,10 @@ pub fn room(context: &RoomContext, room: &mut Room) -> StepResult<bool> {
     let earlier = tree.repo.commit(&tree.branch_ref())?.filter(|_| has_run);
     let own = earlier.clone().or(room.seed.clone());
     let start = own.clone().unwrap_or(base.tip.clone());
+    // Set-up may be tried without the job's own commits.
+    if let Some(fork) = room.fork.as_ref().filter(|_| own.is_some()) {
+        tree.repo.fetch_missing_files([fork])?;
+    }
     tree.add(&start)?;
     branch::create(tree, &start, &base)?;
     check_out(tree, &start, &base)?;
@@ -54,6 +62,7 @@ pub fn room(context: &RoomContext, room: &mut Room) -> StepResult<bool> {
 
 /// Fills a worktree that has just been added, as `git worktree add` would.
 pub fn check_out(tree: &Worktree, start: &Commit, base: &Base) -> Result<()> {
+    tree.repo.fetch_missing_files([start, &base.tip])?;
     let git = tree.enter()?;
     tree.git_dir().map_or(Ok(()), |git_dir| git_dir.copy_refs(Some(base)))?;
     git.populate()?;

@@ -46,6 +46,7 @@ pub fn rebase(
 
     let mut tip = own.to.clone();
     if must_squash || own.from != base.tip {
+        tree.repo.fetch_missing_files([&own.from, &base.tip])?;
         saves::keep(&tree.repo, tree.job, &own.to)?;
         if must_squash {
             git.squash(&own.from, &squash_message(tree, &changes))?;

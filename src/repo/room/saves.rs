@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::withheld;
 use super::worktree::{Entered, Worktree};
 use crate::job::{Commit, Job, Room};
 use crate::repo::git::{GitStatus, PathState, RefEdits, Repo, common_dir};
@@ -19,6 +20,14 @@ pub fn ref_for(job: &Job, commit: &Commit) -> String {
 /// The ref for what the job's last worktree held.
 fn last_ref(job: &Job) -> String {
     format!("{}/last", job.slug.saves_ref())
+}
+
+/// The name and the commit of each of the job's saves. It starts no git for a job that has none.
+pub fn list(repo: &Repo, job: &Job) -> Result<Vec<(String, Commit)>> {
+    let folder = job.slug.saves_ref();
+    let refs =
+        if repo.may_have_refs_in(&folder) { repo.list_refs(&[&folder])? } else { Vec::new() };
+    Ok(refs.into_iter().map(|it| (it.name, Commit::new(it.id))).collect())
 }
 
 /// Saves a commit that the person's repository has.
@@ -83,6 +92,7 @@ fn commit_paths(index: &Repo, job: &Job, parent: &Commit, paths: &[PathBuf]) -> 
 
 /// Puts back, uncommitted, the files that were uncommitted when the job's last worktree was removed.
 pub fn restore_uncommitted(git: &Entered) -> Result<()> {
+    withheld::restore(git.tree, &last_ref(git.tree.job))?;
     let Some(last) = git.tree.repo.commit(&last_ref(git.tree.job))? else { return Ok(()) };
     let saved = git.tree.repo.commit_info(&last)?;
     if saved.author.starts_with(format!("{SAVER} <").as_bytes()) && saved.parents == [git.head()?] {

@@ -67,14 +67,9 @@ impl<'a> Worktree<'a> {
 
         let git = self.sandboxed().at(self.top()).without_replacements();
         let variables = environment::for_room(self.store, self.job.own_checkout(), self.top());
-        // Once a job that changed the hooks has landed, the person's hooks are the job's own.
-        let has_landed_hooks =
-            matches!(self.job.stage(), Stage::Cleanup(_)) && !self.job.skipped_hooks.is_empty();
-        let git = if has_landed_hooks {
-            git.without_hooks()
-        } else {
-            git.with_hooks(self.repo.hooks_dir()?)
-        };
+        // Once the job has landed, the person's hooks may be the job's own.
+        let has_landed = matches!(self.job.stage(), Stage::Cleanup(_));
+        let git = if has_landed { git } else { git.with_hooks(self.repo.hooks_dir()?) };
         Ok(Entered { tree: self, git: git.with_variables(variables) })
     }
 
@@ -219,6 +214,6 @@ impl Entered<'_> {
 }
 
 /// Writes the `.git` file of the checkout at `top`.
-pub(super) fn link_to_git_dir(top: &Path, git_dir: &Path) -> Result<()> {
+pub(in crate::repo) fn link_to_git_dir(top: &Path, git_dir: &Path) -> Result<()> {
     file::write(&top.join(".git"), format!("gitdir: {}\n", git_dir.display()).as_bytes())
 }

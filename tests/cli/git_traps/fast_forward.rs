@@ -5,7 +5,9 @@ use crate::landing::{
 };
 use crate::world::World;
 
+/// Writes a hook, and lets landings run it.
 pub fn hook(w: &World, name: &str, script: &str) {
+    w.config("project.landing_hooks = true");
     w.program(&format!("../repo/.git/hooks/{name}"), &format!("#!/bin/bash\n{script}\n"));
 }
 
@@ -96,11 +98,11 @@ pub fn just_before(w: &World, words: &str, script: &str) {
 /// Has the person commit `tree` once our merge has written its files, and before it moves the ref.
 fn overtake(w: &World, tree: &str) {
     w.sh("save gone 1; save kept 1; echo mine >kept; echo mine >staged; git add staged").ok();
-    let hook = format!(
-        "#!/bin/sh\n[ \"$SM_LANDING$1\" = 11 ] && mkdir $T/once 2>/dev/null || exit 0\n\
+    let script = format!(
+        "[ \"$SM_LANDING$1\" = 11 ] && mkdir $T/once 2>/dev/null || exit 0\n\
          git update-ref refs/heads/main $(git commit-tree -p HEAD -m theirs {tree})\n"
     );
-    w.program("../repo/.git/hooks/post-index-change", &hook);
+    hook(w, "post-index-change", &script);
 }
 
 const EACH_KIND_OF_CHANGE: &str = "git rm -q gone; save README 2; save a 1";

@@ -3,7 +3,7 @@
 use crate::landing::{JOB, lands, launches, on_main, run, run_with, strict};
 use crate::world::{World, skip};
 
-fn has(w: &World, program: &str) -> bool {
+pub fn has(w: &World, program: &str) -> bool {
     let found = w.sh(&format!("command -v {program}")).code == 0;
     if !found {
         skip(&format!("{program} is not installed"));
@@ -40,6 +40,8 @@ fn large_files_are_there_and_new_ones_come_home() {
             w.out("cat new.bin; git cat-file blob main:new.bin | head -c7; git lfs fsck >&2"),
             "new\nversion"
         );
+        assert_eq!(w.job(JOB)["skippedHooks"], serde_json::Value::Null);
+        assert_eq!(w.out("git status --porcelain"), "");
     }
 }
 

@@ -81,6 +81,11 @@ fn a_file_that_is_broken_or_would_loosen_the_sandbox_is_refused() {
     world.sh("sm-setup trust").fails(1, &["there is no", ".sm.toml"]);
     for (text, words) in [
         ("project.sandbox = false", "`sandbox` would loosen"),
+        ("project.sandbox = 'auto'", "`sandbox` would loosen"),
+        ("project.network = 'open'", "`network` would loosen"),
+        ("project.network = ['example.org']", "`network` would loosen"),
+        ("project.pass_env = ['TOKEN']", "`pass_env` would loosen"),
+        ("project.landing_hooks = true", "`landing_hooks` would loosen"),
         ("project.sandbox_write = ['~']", "`sandbox_write` would loosen"),
         ("project.sandbox_read = '~/.ssh'", "`sandbox_read` would loosen"),
         ("project.isolation = 'none'", "`isolation` would loosen"),
@@ -97,7 +102,7 @@ fn a_file_that_is_broken_or_would_loosen_the_sandbox_is_refused() {
     }
     world.write(
         "repo/.sm.toml",
-        "\u{feff}[project]\r\nsandbox = true\r\nsandbox_hide = '~/notes'\r\n",
+        "\u{feff}[project]\r\nsandbox = true\r\nlanding_hooks = false\r\nsandbox_read = []\r\nsandbox_hide = '~/notes'\r\n",
     );
     world.sh("sm-setup trust").ok();
 }
@@ -126,4 +131,16 @@ fn it_may_name_a_reviewer_that_the_persons_config_has() {
     world.sh("sm-setup trust").fails(1, &["no agent `judge`"]);
     world.config("agents.judge = {}");
     world.sh("sm-setup trust").ok();
+}
+
+#[test]
+fn a_key_that_an_earlier_release_trusted_and_this_one_refuses_holds_the_project() {
+    let world = sharing("gate = 'true'\nsandbox = true");
+    world.sh(r#"sm-setup trust; sed -i "s/= true/= 'auto'/" .sm.toml $SM_HOME/trusted.json"#).ok();
+    world.task("a", WORK, "");
+    let hold = world.job("a")["hold"].to_string();
+    assert!(hold.contains("config_mismatch") && hold.contains("`sandbox` would loosen"), "{hold}");
+    world.sh("sed -i /auto/d .sm.toml; git commit -qam strict; sm-setup trust").ok();
+    world.drain();
+    assert_eq!(world.state("a"), "completed landed");
 }

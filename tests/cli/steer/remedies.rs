@@ -214,8 +214,8 @@ cases! {
     base_busy: given("").job("a", "", "--gate 'test -e $T/calm || git -C $T/repo commit -q --allow-empty -m busy'")
         .sticks().sh("touch $T/calm").moves_on();
     landing_blocked: given("").a().sh("touch 01-a").sticks().sh("rm 01-a").moves_on();
-    landing_interrupted: given("").a()
-        .sh(r#"printf '#!/bin/sh\n[ -z "$SM_LANDING" ] || ! grep -q main || { echo mine >README; kill -9 $PPID; }' >.git/hooks/reference-transaction; chmod +x .git/hooks/*"#)
+    landing_interrupted: given("project.landing_hooks = true").a()
+        .sh(r#"printf '#!/bin/sh\n[ -z "$SM_LANDING" ] || ! grep -q main || { echo mine >README; kill -9 $(cut -d" " -f4 /proc/$PPID/stat); }' >.git/hooks/reference-transaction; chmod +x .git/hooks/*"#)
         .sh("echo 'begin; echo job >README; work; pass' >$T/tasks/a").sticks().sh("rm .git/hooks/*").pasting(2, "a").completes();
     prd_unreadable: given("").a().sh("sed -i '2i depends_on: x' $SM_HOME/projects/*/prds/*").sticks().editing("/depends_on/d").moves_on();
     config_mismatch: given("").a().sh(r#"echo "[projects.'$T/Repo']" >>$SM_HOME/config.toml"#).sticks().editing("s/Repo/repo/").moves_on();
