@@ -152,7 +152,9 @@ pub fn main() -> Option<ExitCode> {
     let args: Vec<OsString> = env::args_os().skip(1).collect();
     let report = failure_pipe();
     let (Err(failure), program) = match &args[..] {
-        [flag, policy, program, arguments @ ..] if flag == ENTER => (enter(policy, program, arguments), program.into()),
+        [flag, policy, program, arguments @ ..] if flag == ENTER => {
+            (enter(policy, program, arguments), program.into())
+        }
         [script] | [_, script] if args.len() == 1 || args[0] == "-c" => {
             let policy = env::var_os(FOR_COMMANDS)?;
             (enter(&policy, shell().as_os_str(), &["-c".into(), script.clone()]), shell())
@@ -160,7 +162,8 @@ pub fn main() -> Option<ExitCode> {
         _ => return None,
     };
     error::set_program(TOOL);
-    let is_missing = failure.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::NotFound);
+    let is_missing =
+        failure.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::NotFound);
     match report {
         Some(mut pipe) => drop(write!(pipe, "{failure:#}")),
         None => error::say(format_args!("cannot run {}: {failure:#}", program.display())),

@@ -3,13 +3,15 @@
 mod log;
 mod login;
 
+use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::doctor::{Checks, run_cli};
-use super::profile::{PUSHES, Profile, command_time_limits, expand, merge};
+use super::profile::{PUSHES, Profile, command_time_limits, expand, expand_all, merge};
 use super::{LaunchRequest, Session};
 use crate::config::{Agent, Config};
 use crate::exec::spec::Spec;
@@ -54,10 +56,18 @@ pub const PROFILE: Profile = Profile {
     conflict: |_, _| None,
 };
 
-fn state(agent: &Agent, _: &Path) -> Result<Vec<PathBuf>> {
-    // OpenCode can't start without this directory, and couldn't create it in the sandbox.
-    if let Some(config) = expand(agent, "$XDG_CONFIG_HOME/opencode") {
-        let _ = std::fs::create_dir_all(config);
+fn state(agent: &Agent, directory: &Path) -> Result<Vec<PathBuf>> {
+    // OpenCode can't start without its config's directory, or without a `.gitignore` in each directory
+    // that it takes config from. It couldn't create them in the sandbox.
+    let _ = expand(agent, "$XDG_CONFIG_HOME/opencode").map(fs::create_dir_all);
+    let mut configs =
+        expand_all(agent, "$XDG_CONFIG_HOME/opencode $OPENCODE_CONFIG_DIR ~/.opencode");
+    // A job may have made this a link to anywhere.
+    configs.extend(Some(directory.join(".opencode")).filter(|own| !own.is_symlink()));
+    for config in configs {
+        let ignored = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n";
+        let file = File::create_new(config.join(".gitignore"));
+        let _ = file.and_then(|mut file| file.write_all(ignored.as_bytes()));
     }
     let state = ["$XDG_STATE_HOME/opencode", "$XDG_CACHE_HOME/opencode", "$XDG_DATA_HOME/opencode"];
     Ok(state.into_iter().filter_map(|place| expand(agent, place)).collect())

@@ -57,7 +57,12 @@ pub fn enter(policy: &Policy, program: &OsStr) -> Result<(Command, Option<u16>)>
         Network::Open => None,
     };
     // Their errors mislead: a limit on namespaces reads as a full disk.
-    enter_namespaces(policy).map_err(|error| anyhow!("it may make no user namespace: {:?}", Errno::try_from(error).unwrap_or(Errno::EPERM)))?;
+    enter_namespaces(policy).map_err(|error| {
+        anyhow!(
+            "it may make no user namespace: {:?}",
+            Errno::try_from(error).unwrap_or(Errno::EPERM)
+        )
+    })?;
     let mut port = None;
     if let Some((fence, proxy)) = fence {
         raise_loopback().context("cannot make a private network")?;

@@ -65,15 +65,15 @@ impl View {
 
         let mut own_kinds = Vec::new();
         if !policy.is_inner && !rules.0.contains_key(Path::new("/dev")) {
-rules.set(Hidden, ["/dev".into()]);
+            rules.set(Hidden, ["/dev".into()]);
             rules.set(Read, DEVICES.map(|name| Path::new("/dev").join(name)));
             links.extend(DEVICE_LINKS.map(|(link, target)| (link.into(), target.into())));
             own_kinds.push(("/dev/pts".into(), Mount::Terminals));
-            
         }
         let memory =
             if policy.is_inner { Mount::Own { is_writable: true } } else { Mount::SharedMemory };
-        let scratch = [("/tmp", Mount::Temporary), ("/var/tmp", Mount::Temporary), ("/dev/shm", memory)];
+        let scratch =
+            [("/tmp", Mount::Temporary), ("/var/tmp", Mount::Temporary), ("/dev/shm", memory)];
         for (tmp, kind) in scratch.map(|(path, kind)| (real(path.as_ref()), kind)) {
             if rules.0.get(&tmp) == Some(&Hidden) {
                 // The directories on the way to a mount must not be the job's to change.

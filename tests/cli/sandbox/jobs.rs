@@ -317,7 +317,7 @@ fn the_checkout_is_read_only_through_copy_and_link_and_its_hooks_still_run() {
     world.config("project.copy = ['.env.test']");
     let make = r#"echo secret >.env; echo plain >.env.test; echo '.env*' >.git/info/exclude
         mkdir -p .husky/_ ~/dotfiles; git config core.hooksPath .husky/_
-        printf '#!/bin/sh\n. "${0%/*}/../pre-commit"\n' >.husky/_/pre-commit; chmod +x .husky/_/*
+        printf '#!/bin/sh\n. "${0%%/_/*}/pre-commit"\n' >.husky/_/pre-commit; chmod +x .husky/_/*
         echo 'touch hooked; git add hooked' >.husky/pre-commit
         mv ~/.gitconfig ~/dotfiles/identity; touch ~/dotfiles/other
         git config --global include.path ~/dotfiles/identity"#;

@@ -268,7 +268,7 @@ fn an_agent_reaches_the_gateway_in_its_env_with_no_supervisor_or_keeper_and_its_
     world.sh("mkdir $T/pipes; mkfifo $T/pipes/go").ok();
     let script = format!(
         "exec >/dev/null 2>&1; [ -e $T/pipes/up ] || {{ echo $PPID >$T/pipes/up; read -r <$T/pipes/go; }}
-        curl -sf $MODEL_URL; {WORK}"
+        curl -sf $MODEL_URL; echo $RANDOM >>README"
     );
     world.task("a", &script, &format!("--gate '! curl -sf {url}gate'"));
     world.sh("sm-tick").ok();
