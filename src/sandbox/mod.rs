@@ -18,6 +18,7 @@ mod plan;
 pub mod prepared;
 mod programs;
 mod proxy;
+mod resolver;
 pub mod seatbelt;
 #[cfg(test)]
 mod tests;

@@ -1,7 +1,7 @@
 //! A sandbox made ready on this machine: its policy, its caches and its private `TMPDIR`.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+
 use std::env;
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
@@ -18,6 +18,7 @@ use super::environment::Environment;
 use super::fence::Fence;
 use super::known::{self, Variables};
 use super::plan::{Host, plan};
+use super::resolver::Resolver;
 use super::{Access, Needs, Network, Policy, denial, programs};
 use crate::config::Destination;
 use crate::util::paths::own_directory;
@@ -53,14 +54,14 @@ impl Sandbox {
         let temporary = &temporary.0;
         temporary.make()?;
         let variables = &variables();
-        let links = RefCell::new(BTreeMap::new());
+        let resolver = RefCell::new(Resolver::default());
         let asked_programs = needs.programs.iter().flat_map(|path| programs::of_program(path));
         let host = Host {
             variables,
             temporary,
             programs: &Vec::from_iter(PROGRAMS.iter().cloned().chain(asked_programs)),
             dotfiles: &dotfiles(variables),
-            real: &|path| real_noting_links(path, &mut links.borrow_mut()),
+            real: &|path| resolver.borrow_mut().real(path),
             exists: &Path::exists,
         };
         let rules = plan(needs, &host);
@@ -85,7 +86,7 @@ impl Sandbox {
         let passed = needs.asked.pass_env.clone();
         let policy = Policy {
             rules,
-            links: links.into_inner(),
+            links: resolver.into_inner().links,
             temporary: temporary.clone(),
             network: network(needs),
             environment: Environment { passed, withheld: Vec::new(), set },
@@ -238,16 +239,3 @@ pub fn real(path: &Path) -> PathBuf {
     path.ancestors().find_map(resolved).unwrap_or_else(|| path.to_owned())
 }
 
-/// Like [`real`], and adds each link that it followed to `links`, with its target.
-fn real_noting_links(path: &Path, links: &mut BTreeMap<PathBuf, PathBuf>) -> PathBuf {
-    let resolved = real(path);
-    for link in path.ancestors().filter(|_| resolved != path) {
-        if let (Ok(target), Some(parent), Some(name)) =
-            (fs::read_link(link), link.parent().map(real), link.file_name())
-            && links.insert(parent.join(name), target.clone()).is_none()
-        {
-            real_noting_links(&parent.join(target), links);
-        }
-    }
-    resolved
-}
