@@ -5,6 +5,7 @@
 
 mod agent;
 mod machine;
+mod privacy;
 
 use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
@@ -52,6 +53,7 @@ pub fn findings(now: Time) -> Result<Vec<Finding>> {
     let finding = if by.is_some() { Finding::of } else { Finding::mild };
     findings.push(finding("scheduler", installed.and_then(check_entry)));
     findings.push(finding("tick", last_tick(now, by)));
+    findings.extend(privacy::finding(by));
     Ok(findings)
 }
 
