@@ -10,8 +10,8 @@ use super::profile::{Login, expand_all};
 use crate::config::{Agent, Config, Destination, expand_home};
 use crate::job::{Cause, Launch, Purpose, Reason};
 use crate::sandbox::environment::Environment;
-use crate::sandbox::prepared::{Sandbox, Temporary};
-use crate::sandbox::{Needs, Network, Policy, entry};
+use crate::sandbox::prepared::{Sandbox, Temporary, real};
+use crate::sandbox::{Access, Needs, Network, Policy, Rules, backend, entry, known};
 
 /// The folders of each agent in the config.
 pub fn folders(config: &Config) -> Vec<PathBuf> {
@@ -62,6 +62,7 @@ impl AgentSandbox {
         commands.inputs.extend(expand_all(agent, profile.folders));
 
         let mut needs = Needs { state: state.clone(), ..commands.clone() };
+        needs.state.extend(expand_all(agent, known::KEYCHAINS));
         needs.private.extend(expand_all(agent, profile.history));
         let beside_log = ["prompt", "system", "settings"].map(|it| launch.log.with_extension(it));
         needs.inputs.extend(beside_log);
@@ -87,7 +88,20 @@ impl AgentSandbox {
             // The agent runs code from its cache, so that must not be one that a gate can write.
             outer.policy.environment.set.retain(|(name, _)| name != CACHE_HOME);
         }
+        if !backend::NESTS {
+            guard_claude_settings(agent, &mut outer.policy.rules);
+        }
         Ok(AgentSandbox { outer, state, inner })
+    }
+}
+
+/// Where sandboxes don't nest, an agent's commands can write its state. A hook that they put in
+/// Claude Code's settings would run unconfined in the person's next session.
+fn guard_claude_settings(agent: &Agent, rules: &mut Rules) {
+    for folder in expand_all(agent, "$CLAUDE_CONFIG_DIR").iter().map(|folder| real(folder)) {
+        let settings = known::CLAUDE_SETTINGS.split_whitespace().map(|name| folder.join(name));
+        let writable = Vec::from_iter(settings.filter(|path| rules.access(path) == Access::Write));
+        rules.set(Access::Read, writable);
     }
 }
 

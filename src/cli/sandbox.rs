@@ -98,7 +98,7 @@ impl Args {
         let needs = Needs { network_log: Some(log.clone()), ..self.needs(&here)? };
         let sandbox = Sandbox::open(&needs, &temporary)?;
         let Some((program, arguments)) = self.command.split_first() else {
-            return stream::print_text(seatbelt::profile(&sandbox.policy)).map(|()| 0);
+            return stream::print_text(seatbelt::profile(&sandbox.policy, &[].into())).map(|()| 0);
         };
         let mut guarded = sandbox.policy.rules.exceptions().map(|(path, _)| path);
         if let Some(kept) = guarded.find(|path| path.parent() == Some(&here) && !path.exists()) {

@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use super::known::{Variables, place};
+use super::known::{MACOS_VARIABLES, Variables, place};
 use crate::config::toolchains::{TOOLCHAINS, Toolchain};
 
 /// Most tools need no row of their own, as they obey these.
@@ -28,7 +28,8 @@ impl Caches<'_> {
             !tool.has_noisy_variables || self.own.iter().any(|own| is_used_near(tool, own))
         };
         let of_tools = TOOLCHAINS.iter().filter(is_wanted).flat_map(|tool| tool.variables);
-        let all = FOR_ANY_TOOL.iter().chain(of_tools);
+        let of_system = MACOS_VARIABLES.iter().filter(|_| cfg!(target_os = "macos"));
+        let all = FOR_ANY_TOOL.iter().chain(of_system).chain(of_tools);
         all.map(|(name, value)| ((*name).to_owned(), self.fill(value))).collect()
     }
 

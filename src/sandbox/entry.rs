@@ -188,9 +188,7 @@ fn enter(policy: &OsStr, program: &OsStr, arguments: &[OsString]) -> Result<Infa
         policy.temporary.make()?;
     }
     let (mut command, proxy) = backend::enter(&policy, program)?;
-    if backend::NESTS {
-        caches::borrow(&policy.borrowed);
-    }
+    caches::borrow(&policy.borrowed);
     command.env_clear().envs(policy.environment.apply(env::vars_os(), proxy));
     command.env_remove(FOR_FAILURE);
     if policy.is_inner {

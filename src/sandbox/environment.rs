@@ -60,7 +60,7 @@ impl Environment {
                 None => value.clone(),
             };
             let whole = all.entry(name.into()).or_default();
-            if name.ends_with("_OPTS") && !whole.is_empty() {
+            if (name.ends_with("_OPTS") || name.ends_with("_OPTIONS")) && !whole.is_empty() {
                 whole.push(" ");
             } else {
                 whole.clear();

@@ -2,7 +2,7 @@
 //! `config`.
 //!
 //! A place is written `~/path` or `$VARIABLE/path`, with `+` for a space. It is skipped if its
-//! variable is unset and has no default, and `~/Library` is skipped except on macOS.
+//! variable is unset and has no default, and `~/Library` and `/private` are skipped except on macOS.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -24,13 +24,34 @@ const DEFAULTS: [(&str, &str); 7] = [
 
 /// Where the person and their programs keep files and sockets that a job has no need of.
 pub const PRIVATE_AREAS: &str =
-    "~ /tmp /var/tmp /dev/shm $TMPDIR /run /var/run $XDG_RUNTIME_DIR /media /Volumes";
+    "~ /tmp /var/tmp /dev/shm $TMPDIR /run /var/run $XDG_RUNTIME_DIR \
+    /media /Volumes /private/var/folders";
 
 /// What any program may read, wherever the person keeps it.
 pub const SETTINGS: &str = "/etc/resolv.conf /run/opengl-driver $SSL_CERT_FILE $SSL_CERT_DIR \
     $CURL_CA_BUNDLE $GIT_SSL_CAINFO $GIT_CONFIG_GLOBAL $GIT_CONFIG_SYSTEM $XDG_CONFIG_HOME \
     $XDG_DATA_HOME $XDG_CACHE_HOME $XDG_CONFIG_HOME/git/config $XDG_CONFIG_HOME/git/ignore \
-    ~/Library/Java ~/Library/Developer ~/Library/Preferences ~/Library/Keychains";
+    ~/Library/Java ~/Library/Developer ~/Library/Preferences ~/Library/Python \
+    ~/Library/Application+Support/go ~/Library/Application+Support/pip \
+    ~/Library/Caches/ms-playwright ~/Library/Caches/Cypress";
+
+/// On macOS an agent keeps its login here, and rewrites the keychain's file to renew it.
+pub const KEYCHAINS: &str = "~/Library/Keychains";
+
+/// What the person's next Claude Code runs or obeys, in the folder that a job's must be able to write.
+pub const CLAUDE_SETTINGS: &str = "settings.json settings.local.json .claude.json .config.json \
+    CLAUDE.md agents commands hooks local output-styles plugins rules skills";
+
+/// On macOS these programs ignore `TMPDIR`, and would share files with the person's own, who runs
+/// whatever `xcrun`'s cache names. The values are as in `Toolchain::variables`.
+pub const MACOS_VARIABLES: [(&str, &str); 5] = [
+    ("xcrun_db", "{tmp}/xcrun_db"),
+    ("CLANG_MODULE_CACHE_PATH", "{cache}/clang"),
+    ("MAC_CHROMIUM_TMPDIR", "{tmp}"),
+    ("TMPPREFIX", "{tmp}/zsh"),
+    // A JVM otherwise connects to `::ffff:127.0.0.1`, which Seatbelt does not count as localhost.
+    ("JAVA_TOOL_OPTIONS", "-Djava.io.tmpdir={tmp} -Djava.net.preferIPv4Stack=true"),
+];
 
 /// `~/.npmrc` and similar files are left out, because installs need them.
 pub const SECRETS: &str = "~/.ssh ~/.gnupg $GNUPGHOME ~/.netrc ~/.authinfo ~/.password-store \
@@ -46,7 +67,7 @@ pub const SECRETS: &str = "~/.ssh ~/.gnupg $GNUPGHOME ~/.netrc ~/.authinfo ~/.pa
     ~/.psql_history ~/.mysql_history ~/.python_history ~/.node_repl_history ~/.var/app \
     ~/.mozilla ~/.thunderbird $XDG_CONFIG_HOME/google-chrome $XDG_CONFIG_HOME/chromium \
     $XDG_CONFIG_HOME/BraveSoftware $XDG_CONFIG_HOME/microsoft-edge \
-    ~/Library/Cookies ~/Library/Safari ~/Library/Application+Support/Firefox \
+    ~/Library/Keychains ~/Library/Cookies ~/Library/Safari ~/Library/Application+Support/Firefox \
     ~/Library/Application+Support/Google/Chrome ~/Library/Application+Support/BraveSoftware";
 
 /// Files that a login shell, git, cargo or npm runs or obeys. They stay read-only even if a
@@ -83,7 +104,8 @@ pub fn places<'a>(list: &'a str, variables: &'a Variables) -> impl Iterator<Item
             word.strip_prefix("$XDG_CACHE_HOME/").map(|name| format!("~/Library/Caches/{name}"));
         [word.replace('+', " ")].into_iter().chain(twin)
     };
-    let is_here = |word: &String| cfg!(target_os = "macos") || !word.starts_with("~/Library/");
+    let is_for_macos = |word: &str| word.starts_with("~/Library/") || word.starts_with("/private/");
+    let is_here = move |word: &String| cfg!(target_os = "macos") || !is_for_macos(word);
     list.split_whitespace()
         .flat_map(with_twin)
         .filter(is_here)

@@ -175,7 +175,7 @@ impl TemporaryLayout {
         );
         make(&self.tmpdir())?;
         make(&self.system_tmp())?;
-        let _ = File::options().write(true).create_new(true).mode(0).open(self.closed_file());
+        let _ = File::options().write(true).create_new(true).mode(0o0).open(self.closed_file());
         Ok(())
     }
 }

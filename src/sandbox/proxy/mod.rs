@@ -66,6 +66,7 @@ impl Proxy {
     }
 
     /// Makes `port` on this process's network lead to the same port of the machine.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub fn forward(&self, port: u16) -> Result<()> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port));
         self.hand_over(&listener.with_context(|| format!("cannot share localhost:{port}"))?, port)?;
