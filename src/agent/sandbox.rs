@@ -11,7 +11,7 @@ use crate::config::{Agent, Config, Destination, expand_home};
 use crate::job::{Cause, Launch, Purpose, Reason};
 use crate::sandbox::environment::Environment;
 use crate::sandbox::prepared::{Sandbox, Temporary, real};
-use crate::sandbox::{Access, Needs, Network, Policy, Rules, backend, entry, known};
+use crate::sandbox::{Access, Needs, Network, Policy, entry, known};
 
 /// The folders of each agent in the config.
 pub fn folders(config: &Config) -> Vec<PathBuf> {
@@ -84,24 +84,15 @@ impl AgentSandbox {
             let policy = Sandbox::open(&commands, temporary)?.policy;
             inner = entry::for_commands(&nested(policy, variables))?;
         }
-        if !inner.is_empty() {
+        if inner.is_empty() {
+            // A hook that a command planted there would run unconfined in the person's next session.
+            let guarded = expand_all(agent, profile.startup_files_in_state);
+            outer.policy.rules.set(Access::Read, guarded.iter().map(|path| real(path)));
+        } else {
             // The agent runs code from its cache, so that must not be one that a gate can write.
             outer.policy.environment.set.retain(|(name, _)| name != CACHE_HOME);
         }
-        if !backend::NESTS {
-            guard_claude_settings(agent, &mut outer.policy.rules);
-        }
         Ok(AgentSandbox { outer, state, inner })
-    }
-}
-
-/// Where sandboxes don't nest, an agent's commands can write its state. A hook that they put in
-/// Claude Code's settings would run unconfined in the person's next session.
-fn guard_claude_settings(agent: &Agent, rules: &mut Rules) {
-    for folder in expand_all(agent, "$CLAUDE_CONFIG_DIR").iter().map(|folder| real(folder)) {
-        let settings = known::CLAUDE_SETTINGS.split_whitespace().map(|name| folder.join(name));
-        let writable = Vec::from_iter(settings.filter(|path| rules.access(path) == Access::Write));
-        rules.set(Access::Read, writable);
     }
 }
 

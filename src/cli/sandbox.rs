@@ -124,7 +124,9 @@ impl Args {
         let (store, config) = (Store::open()?, Config::load()?);
         // A repository that holds the whole home is no project, and must not open it.
         let is_project = |it: &Checkout| !home().is_ok_and(|home| real(&home).starts_with(&it.top));
-        let Checkout { top, project } = (Checkout::of(here).ok().flatten().filter(is_project))
+        // At the top of an ordinary checkout, there is no need to start a git.
+        let found = (!here.join(".git").is_dir()).then(|| Checkout::of(here).ok()?).flatten();
+        let Checkout { top, project } = (found.filter(is_project))
             .unwrap_or_else(|| Checkout { top: here.into(), project: here.into() });
         let grants = confine::grants(&config.project(&project), &project);
         let grants = Grants { agent_folders: agent::folders(&config), ..grants };

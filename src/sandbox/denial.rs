@@ -26,8 +26,8 @@ const UNREADABLE: [&str; 9] = [
     "not permitted",
 ];
 const REFUSED_BY_PROXY: [&str; 5] = ["403", "forbidden", "proxy", "tunnel", "sandbox"];
-const NOT_CONNECTED: [&str; 4] =
-    ["refused", "failed to connect", "could not connect", "couldn't connect"];
+const NOT_CONNECTED: [&str; 5] =
+    ["refused", "connect eperm", "failed to connect", "could not connect", "couldn't connect"];
 
 /// What is so on the machine, outside the sandbox.
 pub struct Facts<'a> {

@@ -104,7 +104,8 @@ pub fn check() -> Result<(), String> {
     let trial = || -> Result<()> {
         tool()?;
         let temporary = Temporary::unique();
-        let policy = Sandbox::open(&Needs::default(), &temporary)?.policy;
+        let policy =
+            Sandbox::open(&Needs { is_git_alone: true, ..Needs::default() }, &temporary)?.policy;
         let mut shell = command(&policy, "/bin/sh".as_ref());
         let output = shell.args(["-c", ":"]).stdin(Stdio::null()).output()?;
         let said = String::from_utf8_lossy(&output.stderr);

@@ -23,24 +23,22 @@ const DEFAULTS: [(&str, &str); 7] = [
 ];
 
 /// Where the person and their programs keep files and sockets that a job has no need of.
-pub const PRIVATE_AREAS: &str =
-    "~ /tmp /var/tmp /dev/shm $TMPDIR /run /var/run $XDG_RUNTIME_DIR \
+pub const PRIVATE_AREAS: &str = "~ /tmp /var/tmp /dev/shm $TMPDIR /run /var/run $XDG_RUNTIME_DIR \
     /media /Volumes /private/var/folders";
 
-/// What any program may read, wherever the person keeps it.
+/// What git may read, wherever the person keeps it.
+pub const GIT_SETTINGS: &str = "~/.gitconfig $GIT_CONFIG_GLOBAL $GIT_CONFIG_SYSTEM \
+    $XDG_CONFIG_HOME/git $XDG_CONFIG_HOME/git/config $XDG_CONFIG_HOME/git/ignore";
+
+/// What any other program may read too.
 pub const SETTINGS: &str = "/etc/resolv.conf /run/opengl-driver $SSL_CERT_FILE $SSL_CERT_DIR \
-    $CURL_CA_BUNDLE $GIT_SSL_CAINFO $GIT_CONFIG_GLOBAL $GIT_CONFIG_SYSTEM $XDG_CONFIG_HOME \
-    $XDG_DATA_HOME $XDG_CACHE_HOME $XDG_CONFIG_HOME/git/config $XDG_CONFIG_HOME/git/ignore \
+    $CURL_CA_BUNDLE $GIT_SSL_CAINFO $XDG_CONFIG_HOME $XDG_DATA_HOME $XDG_CACHE_HOME \
     ~/Library/Java ~/Library/Developer ~/Library/Preferences ~/Library/Python \
     ~/Library/Application+Support/go ~/Library/Application+Support/pip \
     ~/Library/Caches/ms-playwright ~/Library/Caches/Cypress";
 
 /// On macOS an agent keeps its login here, and rewrites the keychain's file to renew it.
 pub const KEYCHAINS: &str = "~/Library/Keychains";
-
-/// What the person's next Claude Code runs or obeys, in the folder that a job's must be able to write.
-pub const CLAUDE_SETTINGS: &str = "settings.json settings.local.json .claude.json .config.json \
-    CLAUDE.md agents commands hooks local output-styles plugins rules skills";
 
 /// On macOS these programs ignore `TMPDIR`, and would share files with the person's own, who runs
 /// whatever `xcrun`'s cache names. The values are as in `Toolchain::variables`.

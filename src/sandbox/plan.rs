@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::Access::{Hidden, Read, Write};
 use super::Rules;
-use super::known::{self, PRIVATE_AREAS, SECRETS, SETTINGS, Variables};
+use super::known::{self, GIT_SETTINGS, PRIVATE_AREAS, SECRETS, SETTINGS, Variables};
 use super::prepared::TemporaryLayout;
 use crate::config::SandboxConfig;
 use crate::config::toolchains::TOOLCHAINS;
@@ -41,6 +41,9 @@ pub struct Needs {
     pub network_log: Option<PathBuf>,
     /// The proxy lets the process reach other machines, and logs each one.
     pub is_learning: bool,
+    /// The process is a git with no hook or filter to run. It gets no network, and no setting but
+    /// git's, which makes its sandbox much quicker to build.
+    pub is_git_alone: bool,
 }
 
 /// The facts about a machine.
@@ -50,7 +53,7 @@ pub struct Host<'a> {
     /// The programs on PATH and in [`Needs::programs`], with their installations.
     pub programs: &'a [PathBuf],
     /// The entries of the home directory whose names start with a dot, and the links in `~/.config`.
-    pub dotfiles: &'a [PathBuf],
+    pub dotfiles: &'a dyn Fn() -> Vec<PathBuf>,
     /// Resolves the symbolic links in the part of a path that exists.
     pub real: &'a dyn Fn(&Path) -> PathBuf,
     pub exists: &'a dyn Fn(&Path) -> bool,
@@ -99,8 +102,11 @@ pub fn plan(needs: &Needs, host: &Host) -> Rules {
     rules.set(Hidden, hidden.clone());
 
     // Settings and programs are shown where they would be hidden only for lying where they do.
-    let settings = TOOLCHAINS.iter().map(|tool| tool.reads).chain([SETTINGS]).flat_map(known);
-    let mut usual = [real(host.dotfiles), settings.collect(), real(host.programs)].concat();
+    let mut usual = [known(GIT_SETTINGS), real(host.programs)].concat();
+    if !needs.is_git_alone {
+        usual.extend(TOOLCHAINS.iter().map(|tool| tool.reads).chain([SETTINGS]).flat_map(known));
+        usual.extend(real(&(host.dotfiles)()));
+    }
     usual.retain(|path| {
         let is_named = rules.0.contains_key(path) || is_in(path, &secrets) || is_in(path, &hidden);
         let opens_an_area = areas.iter().any(|area| area.starts_with(path));

@@ -60,7 +60,7 @@ impl Sandbox {
             variables,
             temporary,
             programs: &Vec::from_iter(PROGRAMS.iter().cloned().chain(asked_programs)),
-            dotfiles: &dotfiles(variables),
+            dotfiles: &|| dotfiles(variables),
             real: &|path| resolver.borrow_mut().real(path),
             exists: &Path::exists,
         };
@@ -79,7 +79,10 @@ impl Sandbox {
         let root = needs.caches.clone().filter(|root| touch(root).is_ok());
         let root = &root.unwrap_or_else(|| tmpdir.join(".cache"));
         let caches = Caches { root, tmpdir, slot: needs.slot, own: &needs.own };
-        let mut set = caches.variables();
+        let (mut set, borrowed) = match needs.is_git_alone {
+            true => (vec![("TMPDIR".into(), tmpdir.to_string_lossy().into())], Default::default()),
+            false => (caches.variables(), caches.borrowed(variables)),
+        };
         if needs.stops_signing {
             set.extend(NO_SIGNING.map(|(name, value)| (name.into(), value.into())));
         }
@@ -90,7 +93,7 @@ impl Sandbox {
             temporary: temporary.clone(),
             network: network(needs),
             environment: Environment { passed, withheld: Vec::new(), set },
-            borrowed: caches.borrowed(variables),
+            borrowed,
             is_inner: false,
         };
         Ok(Sandbox { policy })
@@ -116,6 +119,9 @@ impl Sandbox {
 }
 
 fn network(needs: &Needs) -> Network {
+    if needs.is_git_alone {
+        return Network::Fenced(Fence::default());
+    }
     let allowed = needs.asked.network.clone();
     if allowed.iter().any(Destination::is_open) {
         return Network::Open;
@@ -238,4 +244,3 @@ pub fn real(path: &Path) -> PathBuf {
     };
     path.ancestors().find_map(resolved).unwrap_or_else(|| path.to_owned())
 }
-

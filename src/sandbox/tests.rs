@@ -49,7 +49,7 @@ impl Case {
             variables: &self.variables.iter().map(|(k, v)| (k.to_string(), v.into())).collect(),
             temporary: &TemporaryLayout("/tmp/sm-1/own".into()),
             programs: &self.programs,
-            dotfiles: &Vec::from_iter(names.split(' ').map(|name| Path::new("/h").join(name))),
+            dotfiles: &|| Vec::from_iter(names.split(' ').map(|name| Path::new("/h").join(name))),
             real: &real,
             exists: &|path| !path.ends_with("missing"),
         };

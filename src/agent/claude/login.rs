@@ -23,6 +23,13 @@ pub const PRIVATE: &str = "~/.claude.json ~/.claude.json.backup $CLAUDE_CONFIG_D
     $CLAUDE_CONFIG_DIR/file-history $CLAUDE_CONFIG_DIR/debug $CLAUDE_CONFIG_DIR/plans \
     $CLAUDE_CONFIG_DIR/ide";
 
+pub const SETTINGS: &str = "\
+    $CLAUDE_CONFIG_DIR/settings.json $CLAUDE_CONFIG_DIR/settings.local.json \
+    $CLAUDE_CONFIG_DIR/.claude.json $CLAUDE_CONFIG_DIR/.config.json $CLAUDE_CONFIG_DIR/CLAUDE.md \
+    $CLAUDE_CONFIG_DIR/agents $CLAUDE_CONFIG_DIR/commands $CLAUDE_CONFIG_DIR/hooks \
+    $CLAUDE_CONFIG_DIR/local $CLAUDE_CONFIG_DIR/output-styles $CLAUDE_CONFIG_DIR/plugins \
+    $CLAUDE_CONFIG_DIR/rules $CLAUDE_CONFIG_DIR/skills";
+
 const MANAGED_SETTINGS: [&str; 2] = [
     "/etc/claude-code/managed-settings.json",
     "/Library/Application Support/ClaudeCode/managed-settings.json",

@@ -34,6 +34,7 @@ pub const PROFILE: Profile = Profile {
     login: login::login,
     renew_login: login::renew,
     startup_files: "$CODEX_HOME",
+    startup_files_in_state: "",
     follows_protocol: true,
     log_format: Some(&log::FORMAT),
     checks: Some(&CHECKS),

@@ -160,6 +160,18 @@ impl Repo {
         })
     }
 
+    /// Whether git may start a hook, a filter or a driver here.
+    pub fn runs_other_programs(&self) -> Result<bool> {
+        let is_program = |key: &str| {
+            let ends =
+                [".clean", ".smudge", ".process", ".driver", ".textconv", ".command", ".external"];
+            ends.iter().any(|end| key.ends_with(end))
+        };
+        let mut hooks = self.hooks_dir()?.read_dir().into_iter().flatten().flatten();
+        Ok(self.config()?.entries.iter().any(|(_, entry)| is_program(&entry.key))
+            || hooks.any(|hook| hook.path().extension().is_none_or(|end| end != "sample")))
+    }
+
     /// The `Name <address>` that git would commit with, if it has one.
     pub fn committer(&self) -> Result<Option<String>> {
         let output = self.try_run(["var", "GIT_COMMITTER_IDENT"])?;

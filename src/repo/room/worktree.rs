@@ -12,6 +12,7 @@ use crate::repo::git::{GitStatus, Repo, StatusScope, common_dir, git_dir};
 use crate::repo::provision::environment;
 use crate::repo::provision::files::remove;
 use crate::repo::{Artifacts, confine};
+use crate::sandbox::Needs;
 use crate::sandbox::prepared::real;
 use crate::store::{Lock, Store, file};
 use crate::util::error::warn;
@@ -75,7 +76,15 @@ impl<'a> Worktree<'a> {
 
     /// The person's repository, with git confined as the job is.
     pub fn sandboxed(&self) -> Repo {
-        self.repo.clone().in_sandbox(confine::in_room(self.store, self.job, self.top()))
+        self.repo.clone().in_sandbox(self.git_needs())
+    }
+
+    fn git_needs(&self) -> Option<Needs> {
+        let needs = confine::in_room(self.store, self.job, self.top())?;
+        // A submodule may have to be fetched, and has a config of its own.
+        let is_git_alone = !self.top().join(".gitmodules").exists()
+            && self.repo.runs_other_programs().is_ok_and(|runs| !runs);
+        Some(Needs { is_git_alone, ..needs })
     }
 
     pub(super) fn planned_git_dir(&self) -> RoomGitDir<'_> {
@@ -189,10 +198,12 @@ impl Entered<'_> {
     /// Tries the person's own clones of the submodules first, as they need no network and no key.
     pub fn update_submodules(&self) -> Result<()> {
         let mirrors = self.tree.repo.submodule_clones()?;
-        if !mirrors.is_empty() && self.git.update_submodules(&mirrors).is_ok() {
+        // The room may have had no submodule when it was entered.
+        let git = self.git.clone().in_sandbox(self.tree.git_needs());
+        if !mirrors.is_empty() && git.update_submodules(&mirrors).is_ok() {
             return Ok(());
         }
-        self.git.update_submodules(&[])
+        git.update_submodules(&[])
     }
 
     /// Repairs an unreadable index, or a HEAD that names no commit, without changing any file.

@@ -23,6 +23,7 @@ use nix::unistd::{Pid, getegid, geteuid};
 use rustix::process::{PidfdFlags, pidfd_open};
 use rustix::thread::{self, CapabilitySet};
 
+use super::fence::Fence;
 use super::proxy::Proxy;
 use super::{Network, Policy};
 use crate::util::text::shell_word;
@@ -53,8 +54,9 @@ pub fn enter(policy: &Policy, program: &OsStr) -> Result<(Command, Option<u16>)>
     // The list of sockets belongs to a network namespace, so this comes before we leave it.
     let view = view::View::of(policy);
     let fence = match &policy.network {
-        Network::Fenced(fence) => Some((fence, Proxy::start(fence)?)),
-        Network::Open => None,
+        Network::Fenced(fence) if *fence != Fence::default() => Some((fence, Proxy::start(fence)?)),
+        // With nothing to let through and nothing to log, a proxy would have no work.
+        _ => None,
     };
     // Their errors mislead: a limit on namespaces reads as a full disk.
     enter_namespaces(policy).map_err(|error| {
