@@ -46,8 +46,8 @@ pub struct Profile {
     pub renew_login: fn(&Agent, &Temporary),
     /// The files that the CLI's next session runs or obeys, which a sandbox keeps read-only.
     pub startup_files: &'static str,
-    /// Those of them that lie in its `state`, which matter where its commands share its sandbox.
-    pub startup_files_in_state: &'static str,
+    /// The person's own settings and instructions, which no job may write even in the agent's `state`.
+    pub settings: &'static str,
     /// The agent prints events, keeps a session, commits its own work and ends with a verdict.
     pub follows_protocol: bool,
     /// How to read the agent's log. `None` if the agent prints no events.

@@ -4,6 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use walkdir::{DirEntry, WalkDir};
 
 use super::doctor::locate;
 use super::profile::{Login, expand_all};
@@ -60,6 +61,8 @@ impl AgentSandbox {
         commands.agent_folders = folders(config);
         commands.programs.extend(programs(agent));
         commands.inputs.extend(expand_all(agent, profile.folders));
+        let settings = expand_all(agent, profile.settings);
+        commands.settings.extend(settings.iter().flat_map(|path| links_in(path)));
 
         let mut needs = Needs { state: state.clone(), ..commands.clone() };
         needs.state.extend(expand_all(agent, known::KEYCHAINS));
@@ -86,8 +89,8 @@ impl AgentSandbox {
         }
         if inner.is_empty() {
             // A hook that a command planted there would run unconfined in the person's next session.
-            let guarded = expand_all(agent, profile.startup_files_in_state);
-            outer.policy.rules.set(Access::Read, guarded.iter().map(|path| real(path)));
+
+            outer.policy.rules.set(Access::Read, settings.iter().map(|path| real(path)));
         } else {
             // The agent runs code from its cache, so that must not be one that a gate can write.
             outer.policy.environment.set.retain(|(name, _)| name != CACHE_HOME);
@@ -118,6 +121,12 @@ fn programs(agent: &Agent) -> impl Iterator<Item = PathBuf> {
     let program = agent.command.first().and_then(|program| locate(program).ok());
     let named = agent.command.iter().skip(1).map(|word| expand_home(word.as_ref()));
     program.into_iter().chain(named.filter(|path| path.is_absolute() && path.is_file()))
+}
+
+/// The symbolic links at `path` or a little way below it, such as a skill that is kept elsewhere.
+fn links_in(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = WalkDir::new(path).max_depth(2).into_iter().flatten();
+    entries.filter(DirEntry::path_is_symlink).map(DirEntry::into_path)
 }
 
 /// The gateway or the local model that a variable names, if it names one.

@@ -282,5 +282,6 @@ impl SandboxConfig {
 
 /// Whether one of the `patterns` of `pass_env` matches a variable's name.
 pub fn is_passed(patterns: &[String], name: &str) -> bool {
-    patterns.iter().any(|it| it == name || Pattern::new(it).is_ok_and(|glob| glob.matches(name)))
+    let matches = |it: &str| it.contains('*') && Pattern::new(it).is_ok_and(|it| it.matches(name));
+    patterns.iter().any(|it| it == name || matches(it))
 }

@@ -67,8 +67,8 @@ impl Spec {
     pub fn command(&self) -> Command {
         let mut argv = self.argv.iter();
         let program = argv.next().cloned().unwrap_or_default();
-        let mut command = match &self.policy {
-            Some(policy) => entry::command(policy, &program),
+        let mut command = match self.policy() {
+            Some(policy) => entry::command(&policy, &program),
             None => Command::new(program),
         };
         self.apply_environment(command.args(argv));
@@ -78,7 +78,19 @@ impl Spec {
     /// Gives the directory, the environment and the policy to a keeper, which will pass them on.
     pub fn configure_keeper(&self, keeper: &mut Command) {
         self.apply_environment(keeper);
-        keeper.envs(self.policy.iter().map(|policy| (entry::FOR_CHILD, entry::encode(policy))));
+        keeper.envs(self.policy().map(|policy| (entry::FOR_CHILD, entry::encode(&policy))));
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.policy.is_some()
+    }
+
+    /// The sandbox filters what the process would inherit, and never what we set for it.
+    fn policy(&self) -> Option<Policy> {
+        let mut policy = self.policy.clone()?;
+        let set = self.env.iter().filter(|(_, value)| value.is_some());
+        policy.environment.passed.extend(set.map(|(name, _)| name.to_string_lossy().into_owned()));
+        Some(policy)
     }
 
     fn apply_environment(&self, command: &mut Command) {

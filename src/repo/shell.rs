@@ -162,7 +162,7 @@ impl Shell<'_> {
             }
             _ if record.slept_seconds > 0.0 => return Err(Interrupt::Slept.into()),
             _ if late => format!("did not finish in {}", brief(limit)),
-            Some(Exit::NotStarted(why)) if self.needs.is_some() => {
+            Some(Exit::NotStarted(why)) if spec.is_confined() => {
                 return Err(Cause::new(Reason::NoSandbox, format!("cannot run {why}")).into());
             }
             Some(exit) => exit.to_string(),

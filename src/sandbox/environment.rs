@@ -77,7 +77,7 @@ impl Environment {
         if self.withheld.iter().any(|it| it == name) && !self.passed.iter().any(|it| it == name) {
             return None;
         }
-        if name.starts_with(OURS) || is_passed(&self.passed, name) || !is_secret(name, &text) {
+        if is_passed(&self.passed, name) || !is_secret(name, &text) {
             return Some(value);
         }
         // Without its private index, a package manager would install a public namesake instead.
@@ -107,6 +107,9 @@ fn is_secret(name: &str, value: &str) -> bool {
         && upper.split('_').any(is_telling)
     {
         return true;
+    }
+    if name.starts_with(OURS) {
+        return false;
     }
     // A path or a list of flags may well hold a hash.
     let top = Path::new(value).ancestors().filter(|it| it.parent().is_some()).last();

@@ -24,7 +24,7 @@ const DEFAULTS: [(&str, &str); 7] = [
 
 /// Where the person and their programs keep files and sockets that a job has no need of.
 pub const PRIVATE_AREAS: &str = "~ /tmp /var/tmp /dev/shm $TMPDIR /run /var/run $XDG_RUNTIME_DIR \
-    /media /Volumes /private/var/folders";
+    /media /mnt/c/Users /Volumes /private/var/folders";
 
 /// What git may read, wherever the person keeps it.
 pub const GIT_SETTINGS: &str = "~/.gitconfig $GIT_CONFIG_GLOBAL $GIT_CONFIG_SYSTEM \

@@ -11,6 +11,7 @@ use super::known::{self, GIT_SETTINGS, PRIVATE_AREAS, SECRETS, SETTINGS, Variabl
 use super::prepared::TemporaryLayout;
 use crate::config::SandboxConfig;
 use crate::config::toolchains::TOOLCHAINS;
+use crate::util::paths::normalize;
 
 /// Every path is absolute.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +30,8 @@ pub struct Needs {
     pub private: Vec<PathBuf>,
     /// The programs to keep readable with their installations, besides those on PATH.
     pub programs: Vec<PathBuf>,
+    /// An agent's settings, which may be links to where the person keeps their dotfiles.
+    pub settings: Vec<PathBuf>,
     /// The project's caches. Without them, tools cache in the private `TMPDIR`.
     pub caches: Option<PathBuf>,
     /// The job's `SM_SLOT`.
@@ -105,12 +108,12 @@ pub fn plan(needs: &Needs, host: &Host) -> Rules {
     let mut usual = [known(GIT_SETTINGS), real(host.programs)].concat();
     if !needs.is_git_alone {
         usual.extend(TOOLCHAINS.iter().map(|tool| tool.reads).chain([SETTINGS]).flat_map(known));
-        usual.extend(real(&(host.dotfiles)()));
+        usual.extend(real(&[(host.dotfiles)(), needs.settings.clone()].concat()));
     }
     usual.retain(|path| {
         let is_named = rules.0.contains_key(path) || is_in(path, &secrets) || is_in(path, &hidden);
         let opens_an_area = areas.iter().any(|area| area.starts_with(path));
-        rules.access(path) == Hidden && !is_named && !opens_an_area
+        rules.access(path) == Hidden && !is_named && !opens_an_area && path.to_str().is_some()
     });
     rules.set(Read, usual);
 
@@ -132,7 +135,10 @@ fn is_redirected(path: &Path, writable: &[PathBuf], host: &Host) -> bool {
     let real = (host.real)(path);
     let leaves_from = |above: &Path| {
         let start = (host.real)(above);
-        is_in(&start, writable) && path.strip_prefix(above).is_ok_and(|way| start.join(way) != real)
+        is_in(&start, writable)
+            && path
+                .strip_prefix(above)
+                .is_ok_and(|way| normalize(&start.join(way)).as_ref() != Some(&real))
     };
     real != path && path.ancestors().skip(1).any(leaves_from)
 }

@@ -14,7 +14,7 @@ use nix::unistd::geteuid;
 use serde::{Deserialize, Serialize};
 
 use super::caches::Caches;
-use super::environment::Environment;
+use super::environment::{Environment, PROXY_VARIABLES};
 use super::fence::Fence;
 use super::known::{self, Variables};
 use super::plan::{Host, plan};
@@ -86,13 +86,22 @@ impl Sandbox {
         if needs.stops_signing {
             set.extend(NO_SIGNING.map(|(name, value)| (name.into(), value.into())));
         }
-        let passed = needs.asked.pass_env.clone();
+        let network = network(needs);
+        let mut passed = needs.asked.pass_env.clone();
+        // With no proxy of ours between, the process needs the password of the person's own.
+        passed.extend(
+            PROXY_VARIABLES.map(String::from).into_iter().filter(|_| network == Network::Open),
+        );
+        // Git fails if it counts a setting that was removed as a secret.
+        let withheld = vec!["GIT_CONFIG_COUNT".into()];
+        let mut links = resolver.into_inner().links;
+        links.retain(|link, target| link.to_str().and(target.to_str()).is_some());
         let policy = Policy {
             rules,
-            links: resolver.into_inner().links,
+            links,
             temporary: temporary.clone(),
-            network: network(needs),
-            environment: Environment { passed, withheld: Vec::new(), set },
+            network,
+            environment: Environment { passed, withheld, set },
             borrowed,
             is_inner: false,
         };
@@ -143,7 +152,7 @@ fn dotfiles(variables: &Variables) -> Vec<PathBuf> {
     let hidden = entries("~").filter(|it| it.file_name().as_encoded_bytes().starts_with(b"."));
     let links =
         entries("$XDG_CONFIG_HOME").filter(|it| it.file_type().is_ok_and(|it| it.is_symlink()));
-    hidden.chain(links).map(|entry| entry.path()).filter(|path| path.to_str().is_some()).collect()
+    hidden.chain(links).map(|entry| entry.path()).collect()
 }
 
 /// The directory of one sandbox's temporary files.

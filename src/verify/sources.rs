@@ -16,6 +16,7 @@ use crate::config::toolchains::{TOOLCHAINS, Toolchain};
 use crate::config::{Config, Destination, Project, SandboxMode};
 use crate::job::{Cause, Commit, Halt, Job, Reason, StepResult};
 use crate::policy::schedule::place::is_in_place;
+use crate::repo::room::RoomContext;
 use crate::repo::shell::Shell;
 use crate::repo::{self, Base};
 use crate::sandbox::fence::{self, Attempt};
@@ -54,12 +55,13 @@ pub fn learn_if_due(store: &Store, config: &Config, job: &Job, shell: &Shell) ->
     let known = project.package_sources()?;
     let mut sources = known.clone().unwrap_or_default();
     let trial = Trial::new(store, job)?;
+    let is_first = !has_had_a_job(store, job)?;
     let has_plans = !settings.gate.is_empty()
         || settings.setup.is_some_and(|setup| !setup.is_empty())
         || tools_in(&[job.own_checkout(), job.cwd()]).next().is_some();
     if is_in_place(job, job.workspace(), settings) {
         // The directory is the person's own only until a job has worked in it.
-        let is_theirs = known.map_or(!has_had_a_job(store, job)?, |it| it.learned_at.is_none());
+        let is_theirs = known.map_or(is_first, |it| it.learned_at.is_none());
         base.in_place(|shell| trial.in_place(shell, job, settings.gate, is_theirs))?;
     } else {
         let commit = sources.commit.take().map_or_else(|| commit_before_jobs(job), Ok)?;
@@ -69,7 +71,11 @@ pub fn learn_if_due(store: &Store, config: &Config, job: &Job, shell: &Shell) ->
                 trial.ask(context.shell, &[context.tree.top(), &directory], None)?;
                 let needs = trial.needs(context.shell);
                 let shell = &trial.shell(context.shell, needs.as_ref());
-                let context = repo::room::RoomContext { shell, ..*context };
+                // Warm products and the targets of links hold what earlier jobs wrote.
+                let mut settings = Project::clone(context.settings);
+                settings.warm_rooms = 0;
+                settings.link = settings.link.map(|links| if is_first { links } else { &[] });
+                let context = RoomContext { shell, settings: &settings, ..*context };
                 match context.provision(room, None) {
                     // The job's own set-up will fail in the same way, and report it.
                     Err(Halt::Failed(error)) if Cause::reason_of(&error) == Reason::SetupFailed => {

@@ -47,6 +47,8 @@ fn world_of(format: u32) -> World {
     // An agent that a reboot cut short has worked until its log was last written.
     let last = r#"jq -rs 'map(.startedAt) | max' $T/printed/list.jsonl"#;
     world.sh(&format!("touch -d $({last}) $SM_HOME/runs/*/*.log")).ok();
+    // The stand-in agent keeps its records where the sandbox, now the default, would not let it.
+    world.config("project.sandbox = false");
     world.write("earlier-launches", world.read("launches"));
     world
 }

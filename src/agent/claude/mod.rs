@@ -39,7 +39,7 @@ pub const PROFILE: Profile = Profile {
     login: login::login,
     renew_login: |_, _| {},
     startup_files: "$CLAUDE_CONFIG_DIR ~/.claude.json",
-    startup_files_in_state: login::SETTINGS,
+    settings: login::SETTINGS,
     follows_protocol: true,
     log_format: Some(&log::FORMAT),
     checks: Some(&CHECKS),

@@ -34,7 +34,8 @@ pub const PROFILE: Profile = Profile {
     login: login::login,
     renew_login: login::renew,
     startup_files: "$CODEX_HOME",
-    startup_files_in_state: "",
+    settings: "$CODEX_HOME/config.toml $CODEX_HOME/AGENTS.md $CODEX_HOME/hooks.json \
+        $CODEX_HOME/prompts $CODEX_HOME/rules $CODEX_HOME/skills",
     follows_protocol: true,
     log_format: Some(&log::FORMAT),
     checks: Some(&CHECKS),

@@ -15,7 +15,7 @@ pub const PROFILE: Profile = Profile {
     hidden_from_commands: None,
     login: |_, _| Default::default(),
     startup_files: "",
-    startup_files_in_state: "",
+    settings: "",
     follows_protocol: false,
     log_format: None,
     checks: None,

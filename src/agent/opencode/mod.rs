@@ -41,7 +41,7 @@ pub const PROFILE: Profile = Profile {
     login: login::login,
     renew_login: |_, _| {},
     startup_files: "$XDG_CONFIG_HOME/opencode ~/.opencode",
-    startup_files_in_state: "",
+    settings: "$XDG_CONFIG_HOME/opencode",
     follows_protocol: true,
     log_format: Some(&log::FORMAT),
     checks: Some(&CHECKS),

@@ -28,6 +28,10 @@ const DEVICE_LINKS: [(&str, &str); 5] = [
 /// The parts of `/proc` by which root changes the whole machine, with no capability.
 const KERNEL_SETTINGS: [&str; 4] = ["/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"];
 
+/// The sockets by which a program finds the name of a user who is not in `/etc/passwd`. They look up
+/// no hosts.
+const USER_DATABASES: [&str; 2] = ["/var/lib/sss/pipes/nss", "/run/systemd/userdb"];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mount {
     /// The machine's own file or tree at this path.
@@ -56,6 +60,7 @@ impl View {
         let mut links = policy.links.clone();
         let sockets = bound_sockets().filter(|socket| policy.rules.access(socket) == Read);
         rules.set(Hidden, sockets);
+        rules.set(Read, USER_DATABASES.map(PathBuf::from));
         for directory in to_rebuild(&rules) {
             rebuild(&directory, &mut rules, &mut links);
         }

@@ -112,7 +112,7 @@ fn with_real_cargo_one_jobs_build_never_passes_anothers_gate() {
         std::process::Command::new("rustc").args(["--print", "sysroot"]).output().unwrap();
     let toolchain = String::from_utf8(toolchain.stdout).unwrap();
     for share in [
-        "mkdir target; printf '[project]\\nlink = [\"target\"]\\n' >>$SM_HOME/config.toml",
+        r#"mkdir target; sed -i '/^.project.$/a link = ["target"]' $SM_HOME/config.toml"#,
         "export CARGO_TARGET_DIR=$T/shared",
     ] {
         let w = strict();

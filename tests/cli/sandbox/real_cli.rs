@@ -51,6 +51,8 @@ fn claude_keeps_its_state_and_neither_its_commands_nor_its_tools_can_touch_it() 
         denied 'cat ~/.claude.json' && denied 'cat ~/.claude/history.jsonl' &&
         denied 'cat ~/.claude/projects/*/*' && test -z "$CLAUDE_CODE_OAUTH_TOKEN" &&
         sm-sandbox true && touch $TMPDIR/x probed"#;
+    real.write("home/dotfiles/claude.md", "an-instruction-of-mine");
+    real.sh("none", "ln -s ../dotfiles/claude.md ~/.claude/CLAUDE.md").ok();
     let artifact = real.root.join("out/report.md");
     real.scenario(
         "default",
@@ -60,7 +62,7 @@ fn claude_keeps_its_state_and_neither_its_commands_nor_its_tools_can_touch_it() 
             write(json!(home.join(".claude/settings.json"))),
             {"tool": "Edit", "input": {"file_path": home.join(".claude/settings.json"), "old_string": "{}", "new_string": "planted"}},
             write(json!(home.join(".claude/commands/new.md"))),
-            write(json!("soft/CLAUDE.md")),
+            write(json!("soft/other.md")),
             write(json!(home.join(".bashrc"))),
             read(".ssh/id"),
             read(".claude/.credentials.json"),
@@ -87,10 +89,11 @@ read(".claude/projects/-other/1.jsonl"),
     );
     assert_eq!(real.read("out/report.md"), "planted");
     assert_eq!(real.read("home/.claude/settings.json"), "{}");
-    for path in [".claude/commands/new.md", ".claude/CLAUDE.md", ".bashrc"] {
+    for path in [".claude/commands/new.md", ".claude/other.md", ".bashrc"] {
         assert!(!home.join(path).exists(), "{path}");
     }
     assert!(!said.contains("a-private-"), "{said}");
+    assert!(real.read("requests.jsonl").contains("an-instruction-of-mine"));
 }
 
 #[test]
