@@ -21,11 +21,12 @@ pub struct Toolchain {
     /// or by fetching something small. A line that fetches must print nothing on stdout.
     pub sources: &'static [&'static str],
     /// The variables that fit the tool into a sandbox. `{cache}` is the project's own cache, `{tmp}`
-    /// the private `TMPDIR`, `{slot}` the job's `SM_SLOT` and `{proxy}` the port of its proxy. A
-    /// variable whose name ends in `_OPTS` is added to.
+    /// the private `TMPDIR`, `{slot}` the job's `SM_SLOT` and `{proxy}` the port of its proxy.
+    /// `{cargo}` is a name for cargo's home, which `sandbox::caches` chooses. A variable whose name
+    /// ends in `_OPTS` is added to.
     pub variables: &'static [(&'static str, &'static str)],
-    /// Other tools warn about `variables`, so only a project that uses this one gets them.
-    pub has_noisy_variables: bool,
+    /// Variables that other tools warn about, so that only a project which uses this one gets them.
+    pub noisy_variables: &'static [(&'static str, &'static str)],
     /// The person's settings and installations, which stay readable wherever they lie.
     pub reads: &'static str,
     /// Settings and installations that the tool looks for in a folder which `variables` moves. Each
@@ -41,7 +42,7 @@ const NOTHING: Toolchain = Toolchain {
     signs: "",
     sources: &[],
     variables: &[],
-    has_noisy_variables: false,
+    noisy_variables: &[],
     reads: "",
     borrows: &[],
 };
@@ -49,6 +50,25 @@ const NOTHING: Toolchain = Toolchain {
 /// A JVM ignores the usual variables for a proxy.
 const JVM_PROXY: &str = "-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort={proxy} \
     -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort={proxy}";
+
+/// A proxy that a tool's own settings name outranks `HTTPS_PROXY`, and is out of a job's reach. So
+/// the tool's own variable must name the sandbox's proxy too.
+const PROXY: &str = "http://127.0.0.1:{proxy}";
+
+/// Chromium calls its maker's services whenever it starts. This proxy script, which only Chromium
+/// reads, sends those calls past the proxy. So they fail, and are neither learned nor reported.
+const CHROMIUM_PROXY: &str = "data:,function FindProxyForURL(url, host) { return \
+    /^(accounts|android.clients|clients[0-9]|mtalk).google.com$|[.]gvt[0-9].com$|\
+    ^(clientservices|content-autofill|optimizationguide-pa|safebrowsing|update).googleapis.com$/\
+    .test(host) && 'DIRECT' || 'PROXY 127.0.0.1:{proxy}' }";
+
+/// A Gradle init script that prints each repository as it is declared, since the build stops at the
+/// first one that it needs and can't reach.
+const ASK_GRADLE: &str = r#"echo 'def say = { if (it.hasProperty("url")) println "repository $it.url" }
+    beforeSettings { it.pluginManagement.repositories.all(say) }
+    beforeSettings { it.dependencyResolutionManagement.repositories.all(say) }
+    allprojects { buildscript.repositories.all(say); repositories.all(say) }' >"$TMPDIR/ask.gradle"
+    $(ls ./gradlew || echo gradle) -q -I "$TMPDIR/ask.gradle" dependencies | grep '^repository '"#;
 
 pub const TOOLCHAINS: &[Toolchain] = &[
     Toolchain {
@@ -58,12 +78,17 @@ pub const TOOLCHAINS: &[Toolchain] = &[
         manifests: "pnpm-workspace.yaml patches/*",
         signs: "pnpm-workspace.yaml",
         sources: &["pnpm config get registry"],
-        // Unless it is told, pnpm puts a store that it can't link from inside the project.
+        // No hard link can cross from the cache to a room. Unless it is told where its store is,
+        // pnpm then makes one in the room.
         variables: &[
-            ("npm_config_store_dir", "{cache}/pnpm"),
-            ("pnpm_config_store_dir", "{cache}/pnpm"),
+            ("pnpm_config_store_dir", "{cache}/pnpm/store"),
+            ("pnpm_config_proxy", PROXY),
+            ("pnpm_config_https_proxy", PROXY),
+            // The version that a project's `packageManager` asks for is installed here.
+            ("PNPM_HOME", "{cache}/pnpm"),
         ],
-        has_noisy_variables: true,
+        // Up to version 10, pnpm reads npm's variables.
+        noisy_variables: &[("npm_config_store_dir", "{cache}/pnpm/store")],
         ..NOTHING
     },
     Toolchain {
@@ -76,6 +101,8 @@ pub const TOOLCHAINS: &[Toolchain] = &[
         variables: &[
             ("npm_config_cache", "{cache}/npm"),
             ("NPM_CONFIG_CACHE", "{cache}/npm"),
+            ("npm_config_proxy", PROXY),
+            ("npm_config_https_proxy", PROXY),
             ("NODE_USE_ENV_PROXY", "1"),
         ],
         reads: "$NPM_CONFIG_USERCONFIG $NVM_DIR $VOLTA_HOME $NODE_EXTRA_CA_CERTS",
@@ -89,8 +116,8 @@ pub const TOOLCHAINS: &[Toolchain] = &[
         sources: &["yarn config get registry", "yarn config get npmRegistryServer"],
         variables: &[
             ("YARN_GLOBAL_FOLDER", "{cache}/yarn"),
-            ("YARN_HTTP_PROXY", "http://127.0.0.1:{proxy}"),
-            ("YARN_HTTPS_PROXY", "http://127.0.0.1:{proxy}"),
+            ("YARN_HTTP_PROXY", PROXY),
+            ("YARN_HTTPS_PROXY", PROXY),
         ],
         ..NOTHING
     },
@@ -98,10 +125,10 @@ pub const TOOLCHAINS: &[Toolchain] = &[
         locks: "uv.lock",
         install: Some("uv sync --frozen"),
         installs_into: Some(".venv"),
-        signs: "uv.toml pyproject.toml",
+        signs: "uv.toml",
         sources: &[
             r"env | grep '^UV_.*INDEX'",
-            r"grep -hE '^\s*(extra-)?(index-)?url *=' pyproject.toml uv.toml ${XDG_CONFIG_HOME:-~/.config}/uv/uv.toml",
+            r"grep -hE '^[^#]*url *=' pyproject.toml uv.toml ${XDG_CONFIG_HOME:-~/.config}/uv/uv.toml",
             "uv pip install --quiet --target $TMPDIR/probe pip",
         ],
         variables: &[
@@ -119,7 +146,7 @@ pub const TOOLCHAINS: &[Toolchain] = &[
         install: Some("bun install"),
         signs: "bun.lockb bunfig.toml",
         sources: &[
-            "grep -hE 'registry|url|@' bunfig.toml ~/.bunfig.toml",
+            "grep -hE '^[^#]*(registry|url|@)' bunfig.toml ${XDG_CONFIG_HOME:-~}/.bunfig.toml",
             "grep -hE '^(@.*:)?registry' .npmrc ~/.npmrc",
             "bun info bun version >&2",
         ],
@@ -131,15 +158,17 @@ pub const TOOLCHAINS: &[Toolchain] = &[
         signs: "Cargo.toml",
         sources: &[
             "env | grep '^CARGO_REGISTRIES_.*_INDEX='",
-            r"grep -hE '^\s*(registry|index) *=' .cargo/config* ~/.cargo/config* $CARGO_HOME/config*",
-            "cargo info --quiet libc >&2",
+            r"grep -hE '^[^#]*(registry|index) *=' .cargo/config* ~/.cargo/config* $CARGO_HOME/config*",
+            // Crates come from another host than the index. `cargo info` would ignore a mirror.
+            r#"cargo new -q --vcs none "$TMPDIR/probe" && echo 'libc = "*"' >>"$TMPDIR/probe/Cargo.toml" &&
+                cargo fetch -q --manifest-path "$TMPDIR/probe/Cargo.toml""#,
             "cargo fetch --quiet --locked",
         ],
-        variables: &[("CARGO_HOME", "{cache}/cargo")],
-        reads: "$RUSTUP_HOME $CARGO_HOME/config $CARGO_HOME/config.toml",
+        variables: &[("CARGO_HOME", "{cache}/{cargo}"), ("CARGO_HTTP_PROXY", PROXY)],
+        reads: "$RUSTUP_HOME $CARGO_HTTP_CAINFO $CARGO_HOME/config $CARGO_HOME/config.toml",
         borrows: &[
-            ("$CARGO_HOME/config", "{cache}/cargo"),
-            ("$CARGO_HOME/config.toml", "{cache}/cargo"),
+            ("$CARGO_HOME/config", "{cache}/cargo-with-config"),
+            ("$CARGO_HOME/config.toml", "{cache}/cargo-with-config"),
         ],
         ..NOTHING
     },
@@ -173,12 +202,15 @@ pub const TOOLCHAINS: &[Toolchain] = &[
             ("GOMODCACHE", "{cache}/go/pkg/mod"),
             ("GOCACHE", "{cache}/go-build"),
         ],
-        reads: "$GOROOT $GOENV",
+        reads: "$GOROOT $GOENV ~/go/bin $GOPATH/bin",
+        // Makefiles often run `$(go env GOPATH)/bin/TOOL`.
+        borrows: &[("~/go/bin/*", "{cache}/go/bin"), ("$GOPATH/bin/*", "{cache}/go/bin")],
         ..NOTHING
     },
     Toolchain {
         locks: "poetry.lock",
         install: Some("poetry install"),
+        sources: &[r"grep -h '^url *=' pyproject.toml"],
         variables: &[("POETRY_CACHE_DIR", "{cache}/poetry")],
         ..NOTHING
     },
@@ -191,7 +223,9 @@ pub const TOOLCHAINS: &[Toolchain] = &[
         sources: &[
             "python3 -m pip config list | grep -E 'index-url|find-links'",
             "grep -hE '^(-i|-f|--(extra-)?index-url|--find-links)' *requirements*.txt",
-            "python3 -m pip download -q --retries 0 --no-deps --only-binary :all: -d $TMPDIR/probe pip",
+            // A project of uv's may use a mirror that pip knows nothing of.
+            "[ -e uv.lock ] ||
+                python3 -m pip download -q --retries 0 --no-deps --only-binary :all: -d $TMPDIR/probe pip",
         ],
         variables: &[("PIP_CACHE_DIR", "{cache}/pip")],
         reads: "$PIP_CONFIG_FILE $PIP_CERT $PIP_FIND_LINKS $XDG_CONFIG_HOME/pip/pip.conf \
@@ -200,11 +234,7 @@ pub const TOOLCHAINS: &[Toolchain] = &[
     },
     Toolchain {
         signs: "settings.gradle settings.gradle.kts build.gradle build.gradle.kts",
-        sources: &[
-            // Any other source is seen when it is reached.
-            r"grep -ohE 'https?://(localhost|127\.0\.0\.1):[0-9]+' *.gradle* $GRADLE_USER_HOME/init.{gradle*,d/*}",
-            "$(ls ./gradlew || echo gradle) --quiet dependencies >&2",
-        ],
+        sources: &[ASK_GRADLE],
         // Gradle asks the holder of a cache's lock to release it over loopback, which two jobs don't
         // share. So each slot has a home of its own, and no daemon is shared either.
         variables: &[
@@ -222,10 +252,10 @@ pub const TOOLCHAINS: &[Toolchain] = &[
     },
     Toolchain {
         signs: "pom.xml",
-        sources: &[
-            "grep -oh '<url>[^<]*' ~/.m2/settings.xml",
-            "$(ls ./mvnw || echo mvn) --batch-mode --quiet dependency:resolve >&2",
-        ],
+        // Maven's debug log has the repositories in effect, or the one that a parent POM is missing
+        // from. The "blocker" is a mirror that leads nowhere.
+        sources: &[r"$(ls ./mvnw || echo mvn) -B -X validate | grep -E 'Repositories \(|from/to' |
+            grep -oE '[^ ]+ \(https?://[^ ,)]+' | grep -v http-blocker | tr '(' ' '"],
         variables: &[
             ("MAVEN_USER_HOME", "{cache}/m2"),
             ("MAVEN_OPTS", "-Dmaven.repo.local={cache}/m2/repository"),
@@ -239,11 +269,18 @@ pub const TOOLCHAINS: &[Toolchain] = &[
     },
     Toolchain {
         variables: &[("CCACHE_DIR", "{cache}/ccache"), ("CCACHE_TEMPDIR", "{tmp}/ccache")],
+        reads: "$CCACHE_CONFIGPATH $CCACHE_DIR/ccache.conf",
+        // The last of these that exists wins, as it does when ccache looks for its config.
+        borrows: &[
+            ("$XDG_CONFIG_HOME/ccache/ccache.conf", "{cache}/ccache"),
+            ("~/.ccache/ccache.conf", "{cache}/ccache"),
+            ("$CCACHE_DIR/ccache.conf", "{cache}/ccache"),
+        ],
         ..NOTHING
     },
     // Browser tests.
     Toolchain {
-        variables: &[("CHROME_CONFIG_HOME", "{tmp}/chromium")],
+        variables: &[("CHROME_CONFIG_HOME", "{tmp}/chromium"), ("auto_proxy", CHROMIUM_PROXY)],
         borrows: &[
             ("$XDG_CACHE_HOME/ms-playwright/*-*", "{cache}/xdg/ms-playwright"),
             ("$XDG_CACHE_HOME/Cypress/*", "{cache}/xdg/Cypress"),
@@ -258,6 +295,8 @@ pub const TOOLCHAINS: &[Toolchain] = &[
             ("MISE_CACHE_DIR", "{cache}/mise"),
             ("MISE_STATE_DIR", "{cache}/mise-state"),
             ("MISE_TRUSTED_CONFIG_PATHS", "/"),
+            // The person's installations are read-only, so mise would only look for updates.
+            ("MISE_OFFLINE", "1"),
         ],
         reads: "$MISE_DATA_DIR $ASDF_DATA_DIR",
         ..NOTHING

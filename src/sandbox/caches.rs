@@ -6,6 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use super::known::{MACOS_VARIABLES, Variables, place};
+use super::prepared::real;
 use crate::config::toolchains::{TOOLCHAINS, Toolchain};
 
 /// Most tools need no row of their own, as they obey these.
@@ -19,38 +20,47 @@ pub struct Caches<'a> {
     pub slot: Option<u32>,
     /// The directories that the process works in.
     pub own: &'a [PathBuf],
+    /// The person's environment.
+    pub inherited: &'a Variables,
 }
 
 impl Caches<'_> {
     /// The variables to set. `{proxy}` is left in their values.
     pub fn variables(&self) -> Vec<(String, String)> {
         let is_wanted = |tool: &&Toolchain| {
-            !tool.has_noisy_variables || self.own.iter().any(|own| is_used_near(tool, own))
+            !tool.noisy_variables.is_empty() && self.own.iter().any(|own| is_used_near(tool, own))
         };
-        let of_tools = TOOLCHAINS.iter().filter(is_wanted).flat_map(|tool| tool.variables);
+        let noisy = TOOLCHAINS.iter().filter(is_wanted).flat_map(|tool| tool.noisy_variables);
+        let of_tools = TOOLCHAINS.iter().flat_map(|tool| tool.variables);
         let of_system = MACOS_VARIABLES.iter().filter(|_| cfg!(target_os = "macos"));
-        let all = FOR_ANY_TOOL.iter().chain(of_system).chain(of_tools);
-        all.map(|(name, value)| ((*name).to_owned(), self.fill(value))).collect()
+        let all = FOR_ANY_TOOL.iter().chain(of_system).chain(of_tools).chain(noisy);
+        let cargo = self.cargo_home();
+        let filled = |value: &str| self.fill(&value.replace("{cargo}", cargo));
+        all.map(|(name, value)| ((*name).to_owned(), filled(value))).collect()
     }
 
     /// The links by which tools still find the person's settings and installations.
-    pub fn borrowed(&self, variables: &Variables) -> BTreeMap<PathBuf, PathBuf> {
+    pub fn borrowed(&self) -> BTreeMap<PathBuf, PathBuf> {
         let mut links = BTreeMap::new();
         for (theirs, folder) in TOOLCHAINS.iter().flat_map(|tool| tool.borrows) {
-            let Some(pattern) = place(theirs, variables) else { continue };
+            let Some(pattern) = place(theirs, self.inherited) else { continue };
             let (Some(parent), Some(names)) = (pattern.parent(), pattern.file_name()) else {
                 continue;
             };
-            // Cargo reads each `.cargo` above its directory, and would apply that config twice.
-            let is_above = |own: &PathBuf| own.ancestors().any(|it| it.join(".cargo") == parent);
-            if self.own.first().is_some_and(is_above) {
-                continue;
-            }
             for found in crate::config::patterns::expand(names.as_ref(), parent) {
                 links.insert(Path::new(&self.fill(folder)).join(&found), parent.join(found));
             }
         }
         links
+    }
+
+    /// Cargo reads the config in its home, and in each `.cargo` above its directory. A process that
+    /// works below the person's own gets a home without their config, or it would apply twice.
+    fn cargo_home(&self) -> &'static str {
+        let theirs = place("$CARGO_HOME", self.inherited).map(|home| real(&home));
+        let has_theirs = |above: &Path| Some(real(&above.join(".cargo"))) == theirs;
+        let is_below = self.own.first().is_some_and(|own| real(own).ancestors().any(has_theirs));
+        if is_below { "cargo" } else { "cargo-with-config" }
     }
 
     fn fill(&self, template: &str) -> String {

@@ -78,10 +78,11 @@ impl Sandbox {
         let touch = |root: &PathBuf| File::open(root)?.set_modified(SystemTime::now());
         let root = needs.caches.clone().filter(|root| touch(root).is_ok());
         let root = &root.unwrap_or_else(|| tmpdir.join(".cache"));
-        let caches = Caches { root, tmpdir, slot: needs.slot, own: &needs.own };
+        let caches =
+            Caches { root, tmpdir, slot: needs.slot, own: &needs.own, inherited: variables };
         let (mut set, borrowed) = match needs.is_git_alone {
             true => (vec![("TMPDIR".into(), tmpdir.to_string_lossy().into())], Default::default()),
-            false => (caches.variables(), caches.borrowed(variables)),
+            false => (caches.variables(), caches.borrowed()),
         };
         if needs.stops_signing {
             set.extend(NO_SIGNING.map(|(name, value)| (name.into(), value.into())));
