@@ -1,77 +1,91 @@
-//! Small real projects, each with a dependency that is on the disk and goes through the tool's cache.
+//! Real toolchains in the default sandbox, from a scratch HOME, with only the gate in the config.
+
+mod browser;
+mod installed;
+mod java;
+mod packages;
+mod registry;
 
 use std::path::Path;
 
+use serde_json::json;
+
 use super::world::guarded;
+use crate::real_claude::cache;
 use crate::world::{World, skip};
 
-/// Commits what `make` makes, and has a confined job run `gate` and land.
+/// A world whose PATH has cargo, and the programs of these `folders` of the tests' cache. `None`,
+/// after saying that the test is skipped, unless it then has each of `programs`.
 #[track_caller]
-fn lands(world: &World, needs: &str, make: &str, gate: &str) -> bool {
-    if world.sh(needs).code != 0 {
-        skip(&format!("`{needs}` fails"));
-        return false;
+fn with_tools(folders: &[&str], programs: &str) -> Option<World> {
+    let world = guarded()?;
+    let folders = Vec::from_iter(folders.iter().map(|folder| cache().join(folder).join("bin")));
+    if !folders.iter().all(|folder| folder.exists())
+        || world.sh(&format!("PATH={} type {programs}", search_path(&world, &folders))).code != 0
+    {
+        skip(&format!("it needs {programs}, which .ci/install installs"));
+        return None;
     }
-    world.config("project.sandbox = true\nlimits = { attempts = 0, backoff = '1h' }");
-    world.program("agent", &format!("#!/bin/sh -e\n{gate}\necho more >>README\n"));
-    world.sh(&format!("{make}\ngit add -A; git commit -qm project")).ok();
-    world.task("a", "", &format!("--gate '{gate}'"));
+    world.set_env("PATH", &search_path(&world, &folders));
+    world.set_env("JAVA_TOOL_OPTIONS", &java_options(&world));
+    Some(world)
+}
+
+fn search_path(world: &World, folders: &[impl AsRef<Path>]) -> String {
+    let cargo = Path::new(env!("CARGO")).parent();
+    let first = folders.iter().map(AsRef::as_ref).chain(cargo);
+    first.map(|folder| format!("{}:", folder.display())).collect::<String>()
+        + &world.out("echo $PATH")
+}
+
+/// A JVM ignores HOME, and would use the real one. The other options make it start sooner.
+fn java_options(world: &World) -> String {
+    let home = world.root.join("home");
+    format!("-Duser.home={} -XX:TieredStopAtLevel=1 -XX:+UseSerialGC", home.display())
+}
+
+/// Commits the project, and makes `gate` the config's only setting for it.
+fn commit_with_gate(world: &World, gate: &str) {
+    world.sh("git add -A; git commit -qm project --allow-empty").ok();
+    world.config(&format!("project.gate = {}", toml::Value::from(gate)));
+}
+
+/// Each file in HOME, with its mode and the time of its last change.
+fn home_files(world: &World) -> String {
+    world.out(r"find ~ -printf '%p %m %C@\n' | sort")
+}
+
+/// Runs the queue, and asserts that it changed nothing in HOME.
+#[track_caller]
+fn drain_leaving_home_alone(world: &World) {
+    let before = home_files(world);
     world.drain();
-    let job = world.job("a");
-    let logs = world.out("tail $SM_HOME/runs/*/*.log");
-    assert!(job["reason"] == "landed" && job["sandboxed"] == true, "{job:#}\n{logs}");
-    true
+    let after = home_files(world);
+    let changed = Vec::from_iter(after.lines().filter(|line| !before.contains(line)));
+    assert!(before == after, "HOME changed: {changed:#?}");
 }
 
-#[test]
-fn cargo_fetches_builds_and_tests() {
-    let Some(world) = guarded() else { return };
-    let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
-    world.set_env("PATH", &format!("{}:{toolchain}", world.out("echo $PATH")));
-    let make = r#"
-        (cargo new -q --lib $T/dep; cd $T/dep; git add -A; git commit -qm dep)
-        cargo init -q --lib --name app; echo /target >.gitignore
-        echo "dep = { git = 'file://$T/dep' }" >>Cargo.toml
-        echo '#[test] fn adds() { assert_eq!(dep::add(1, 2), 3); }' >src/lib.rs
-        cargo generate-lockfile -q; rm -r ~/.cargo"#;
-    if lands(&world, "cargo -V", make, "cargo test --locked") {
-        world.sh("ls ~/.cargo/git/db/dep-*").ok();
-    }
+/// Asserts that the job landed from a sandbox which refused it no host.
+#[track_caller]
+fn assert_landed(world: &World, name: &str) {
+    let job = world.job(name);
+    let logs = world.out("find $T -path '*/runs/*.log' -exec tail -vn 40 {} +");
+    let (reason, error) = (&job["reason"], &job["error"]);
+    assert!(reason == "landed" && job["sandboxed"] == true, "{reason}: {error}\n{logs}");
+    assert_eq!(job.get("blockedHosts").unwrap_or(&json!([])), &json!([]), "{logs}");
 }
 
-#[test]
-fn npm_installs_and_tests() {
-    let Some(world) = guarded() else { return };
-    world.write("home/.npmrc", "offline=true\naudit=false\nfund=false\nupdate-notifier=false\n");
-    let make = r#"
-        mkdir $T/dep; echo '{"name": "dep", "version": "1.0.0"}' >$T/dep/package.json
-        echo 'exports.three = 3' >$T/dep/index.js; npm pack $T/dep
-        echo '{"scripts": {"test": "node test.js"}}' >package.json; echo node_modules >.gitignore
-        echo 'require("assert").equal(require("dep").three, 3)' >test.js
-        npm install ./dep-1.0.0.tgz; rm -r node_modules ~/.npm"#;
-    if lands(&world, "npm -v", make, "npm test") {
-        world.sh("ls ~/.npm/_cacache").ok();
-    }
+/// The project's package sources, separated by spaces.
+fn learned_hosts(world: &World) -> String {
+    world.out(r#"jq -r '.hosts // [] | join(" ")' $SM_HOME/projects/*/hosts.json"#)
 }
 
-#[test]
-fn python_makes_an_environment_installs_and_uses_processes_and_terminals() {
-    let Some(world) = guarded() else { return };
-    world.config(
-        "project.setup = ['python3 -m venv .venv', '.venv/bin/pip install --no-index *.whl']",
-    );
-    let test = "import dep, multiprocessing, os, tempfile
-if __name__ == '__main__':
-    assert multiprocessing.Pool(1).map(abs, [-dep.three]) == [3]
-    assert multiprocessing.Manager().list([1])[0] == 1
-    os.openpty(), tempfile.TemporaryFile()
-";
-    world.write("repo/test.py", test);
-    let make = r#"
-        printf '.venv\n__pycache__\n' >.gitignore
-        (mkdir -p $T/dep/dep-1.dist-info; cd $T/dep; echo 'three = 3' >dep.py
-        printf 'Metadata-Version: 2.1\nName: dep\nVersion: 1\n' >dep-1.dist-info/METADATA
-        printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' >dep-1.dist-info/WHEEL
-        touch dep-1.dist-info/RECORD; python3 -m zipfile -c $T/repo/dep-1-py3-none-any.whl *)"#;
-    lands(&world, "python3 -m ensurepip --version", make, ".venv/bin/python test.py");
+/// Has one job run `script` and pass `gate`, in a project that needs no host.
+#[track_caller]
+fn lands_offline(world: &World, script: &str, gate: &str) {
+    commit_with_gate(world, gate);
+    world.task("a", &format!("{script}\necho more >>README"), "");
+    drain_leaving_home_alone(world);
+    assert_landed(world, "a");
+    assert_eq!(learned_hosts(world), "");
 }
