@@ -82,9 +82,32 @@ pub fn answer(mut client: &TcpStream, connector: &Connector) -> io::Result<()> {
     thread::scope(|scope| {
         // The server may answer before it has the body, as it does with `100 Continue`.
         thread::Builder::new().spawn_scoped(scope, || copy_body(&request, &mut input, server))?;
-        pour(server, client);
+        let mut response = BufReader::new(server);
+        let _ = copy_response_head(&mut response, client);
+        pour(response, client);
         Ok(())
     })
+}
+
+/// Copies the head of a response, and makes it say that the connection closes. Not every server says
+/// so, and a client that sends a second request then fails, or waits seconds to try again.
+fn copy_response_head(response: &mut impl BufRead, mut client: impl Write) -> io::Result<()> {
+    loop {
+        let head = read_head(response)?;
+        let mut lines = head.split_inclusive(|byte| *byte == b'\n');
+        let Some(status) = lines.next() else { return Ok(()) };
+        // The real response follows an interim one, such as `100 Continue`.
+        if status.get(8..).is_some_and(|code| code.starts_with(b" 1")) {
+            client.write_all(&head)?;
+            continue;
+        }
+        let is_kept = |line: &&[u8]| {
+            let name = line.split(|byte| *byte == b':').next().unwrap_or_default();
+            !HOP_BY_HOP.iter().any(|ours| name.eq_ignore_ascii_case(ours.as_bytes()))
+        };
+        let all = [status, b"Connection: close\r\n"].into_iter().chain(lines.filter(is_kept));
+        return client.write_all(&Vec::from_iter(all).concat());
+    }
 }
 
 /// Reads up to the first empty line.
@@ -126,4 +149,21 @@ fn refuse(mut client: &TcpStream, status: &str, why: &str) -> io::Result<()> {
     let headers =
         format!("Content-Type: text/plain\r\nContent-Length: {length}\r\nConnection: close");
     client.write_all(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{why}\n").as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_response_always_says_that_the_connection_closes() {
+        let interim = "HTTP/1.1 100 Continue\r\n\r\n";
+        for own in ["", "connection: keep-alive\r\nKeep-Alive: timeout=5\r\n"] {
+            let response = format!("{interim}HTTP/1.1 200 OK\r\n{own}A: b\r\n\r\nbody");
+            let (mut rest, mut sent) = (response.as_bytes(), Vec::new());
+            copy_response_head(&mut rest, &mut sent).unwrap();
+            let expected = format!("{interim}HTTP/1.1 200 OK\r\nConnection: close\r\nA: b\r\n\r\n");
+            assert_eq!((str::from_utf8(&sent).unwrap(), rest), (&*expected, &b"body"[..]));
+        }
+    }
 }
