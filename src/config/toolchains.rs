@@ -227,7 +227,7 @@ pub const TOOLCHAINS: &[Toolchain] = &[
             "[ -e uv.lock ] ||
                 python3 -m pip download -q --retries 0 --no-deps --only-binary :all: -d $TMPDIR/probe pip",
         ],
-        variables: &[("PIP_CACHE_DIR", "{cache}/pip")],
+        variables: &[("PIP_CACHE_DIR", "{cache}/pip"), ("PIP_PROXY", PROXY)],
         reads: "$PIP_CONFIG_FILE $PIP_CERT $PIP_FIND_LINKS $XDG_CONFIG_HOME/pip/pip.conf \
             $PYENV_ROOT $CONDA_PREFIX $REQUESTS_CA_BUNDLE",
         ..NOTHING

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::prepared::real;
+use crate::config::home;
 use crate::config::toolchains::NODE_MODULES;
 
 /// The system's own directories are large, and link to nothing that a sandbox hides.
@@ -10,6 +12,9 @@ const SYSTEM: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
 
 /// The directories beside a `bin` in which its programs keep their other files.
 const BESIDE_BIN: [&str; 5] = ["lib", "lib64", "libexec", "share", "include"];
+
+/// A script that lies in one of these folders of the home does not make it an installation.
+const OWN_FOLDERS: [&str; 4] = [".", "Desktop", "Documents", "Downloads"];
 
 /// The directories of PATH, and the installations of the programs that they hold or link to.
 pub fn on_path(search_path: &[PathBuf]) -> Vec<PathBuf> {
@@ -51,12 +56,15 @@ fn with_installation(directory: &Path) -> Vec<PathBuf> {
     others.into_iter().chain([directory.to_owned()]).collect()
 }
 
-/// Whether a directory is more than an installation: a home, a checkout, or a folder of checkouts.
+/// Whether a directory is more than an installation: a home or one of its own folders, a checkout,
+/// or a folder of checkouts.
 fn holds_projects(directory: &Path) -> bool {
     let mut entries = fs::read_dir(directory).into_iter().flatten().flatten();
     let is_checkout = |entry: fs::DirEntry| {
         let is_directory = entry.file_type().is_ok_and(|it| it.is_dir());
         entry.file_name() == ".git" || is_directory && entry.path().join(".git").exists()
     };
-    crate::config::home().is_ok_and(|home| home.starts_with(directory)) || entries.any(is_checkout)
+    let is_theirs =
+        |home: PathBuf| OWN_FOLDERS.iter().any(|it| real(&home.join(it)).starts_with(directory));
+    home().is_ok_and(is_theirs) || entries.any(is_checkout)
 }

@@ -23,7 +23,6 @@ use crate::util::error::warn;
 
 /// Sends a renewal to a port where nothing listens, so that the refresh token is not spent. Codex
 /// quotes the URL in its error, whose words then hold the agent until a run renews the login outside.
-
 pub const NO_RENEWAL: (&str, &str) =
     ("CODEX_REFRESH_TOKEN_URL_OVERRIDE", "http://127.0.0.1:1/login-expired");
 

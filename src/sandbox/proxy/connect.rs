@@ -18,6 +18,8 @@ use crate::sandbox::fence::{Attempt, Fence};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
+pub const BUFFER_BYTES: usize = 128 << 10;
+
 /// The most destinations that one proxy logs.
 const MOST_LOGGED: usize = 200;
 
@@ -146,8 +148,8 @@ pub fn relay(
 }
 
 /// Copies until `from` ends, and passes that end on. After an error, `to` is closed both ways.
-pub fn pour(from: impl Read, mut to: &TcpStream) {
-    let copied = io::copy(&mut io::BufReader::with_capacity(128 << 10, from), &mut to);
+fn pour(from: impl Read, mut to: &TcpStream) {
+    let copied = io::copy(&mut io::BufReader::with_capacity(BUFFER_BYTES, from), &mut to);
     let _ = to.shutdown(if copied.is_ok() { Shutdown::Write } else { Shutdown::Both });
 }
 

@@ -1,146 +1,163 @@
-//! Answers one request to the proxy: a `CONNECT`, or a plain HTTP request. It ends no TLS.
+//! Answers a client of the proxy, which sends a `CONNECT` or plain HTTP requests. It ends no TLS.
 
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::io::{self, BufReader, ErrorKind, Write};
 use std::net::TcpStream;
-use std::thread;
 
-use httparse::{EMPTY_HEADER, Request, Status};
+use httparse::{EMPTY_HEADER, Request, Response, Status};
 
-use super::connect::{Connection, Connector, pour, relay};
+use super::connect::{BUFFER_BYTES, Connection, Connector, relay};
+use super::message::{Body, MOST_HEADERS, has_word, passed_on, read_head};
 use crate::config::{Destination, line_to_allow};
 
-const MOST_HEAD_BYTES: u64 = 64 << 10;
-const MOST_HEADERS: usize = 200;
+/// The connection that the client's last request went to.
+struct Server {
+    target: Destination,
+    replies: BufReader<TcpStream>,
+    /// As in [`Connection`].
+    proxy_headers: Option<String>,
+}
 
-/// The headers that are meant for us, and not for the next server.
-const HOP_BY_HOP: [&str; 4] =
-    ["connection", "keep-alive", "proxy-authorization", "proxy-connection"];
-
-pub fn answer(mut client: &TcpStream, connector: &Connector) -> io::Result<()> {
+/// Each request is checked by itself, as a client may use one connection for several hosts.
+pub fn answer(client: &TcpStream, connector: &Connector) -> io::Result<()> {
     let mut input = BufReader::new(client);
-    let head = read_head(&mut input)?;
-    let mut headers = [EMPTY_HEADER; MOST_HEADERS];
-    let mut request = Request::new(&mut headers);
-    let is_whole = matches!(request.parse(&head), Ok(Status::Complete(_)));
-    let (method, url) = (request.method.unwrap_or_default(), request.path.unwrap_or_default());
-    let is_tunnel = method == "CONNECT";
-    let target = match is_tunnel {
-        true => Destination::of_authority(url).filter(|target| target.port.is_some()),
-        false => Destination::of_url(url).filter(|_| url.starts_with("http://")),
-    };
-    let Some(target) = target.filter(|_| is_whole) else {
-        return refuse(client, "400 Bad Request", "this is the sandbox's proxy");
-    };
-    let Connection { stream, proxy_headers } = match connector.connect(&target) {
-        Ok(connection) => connection,
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            let line = line_to_allow(&[target.short()]);
-            let why = format!("the sandbox refused {target}; `{line}` in its config allows that");
-            return refuse(client, "403 Forbidden by the sandbox", &why);
+    let mut kept: Option<Server> = None;
+    loop {
+        let head = read_head(&mut input)?;
+        if head.is_empty() {
+            return Ok(());
         }
-        Err(error) => {
-            return refuse(client, "502 Bad Gateway", &format!("cannot reach {target}: {error}"));
-        }
-    };
-    let mut server = &stream;
-    if is_tunnel {
-        match proxy_headers {
-            // The person's proxy answers the client itself. If it refuses, the client could send it
-            // another request, so nothing more is passed on.
-            Some(own) => {
-                write!(server, "CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{own}\r\n")?;
-                let reply = read_head(&mut BufReader::with_capacity(1, server))?;
-                if !reply.get(8..).is_some_and(|status| status.starts_with(b" 2")) {
-                    let status = String::from_utf8_lossy(&reply);
-                    let why =
-                        format!("your proxy said {}", status.lines().next().unwrap_or_default());
-                    return refuse(client, "502 Bad Gateway", &why);
-                }
-                client.write_all(&reply)?;
+        let mut headers = [EMPTY_HEADER; MOST_HEADERS];
+        let mut request = Request::new(&mut headers);
+        let is_whole = matches!(request.parse(&head), Ok(Status::Complete(_)));
+        let (is_tunnel, url) =
+            (request.method == Some("CONNECT"), request.path.unwrap_or_default());
+        let target = match is_tunnel {
+            true => Destination::of_authority(url).filter(|target| target.port.is_some()),
+            false => Destination::of_url(url).filter(|_| url.starts_with("http://")),
+        };
+        let body = Body::of(request.headers, Body::Sized(0));
+        let Some((target, body)) = target.zip(body).filter(|_| is_whole) else {
+            return refuse(client, "400 Bad Request", "this is the sandbox's proxy");
+        };
+        let open = kept.take().filter(|it| !is_tunnel && it.target == target && it.is_idle());
+        let mut server = match open.map_or_else(|| Server::connect(&target, connector), Ok) {
+            Ok(server) => server,
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                let line = line_to_allow(&[target.short()]);
+                let why =
+                    format!("the sandbox refused {target}; `{line}` in its config allows that");
+                return refuse(client, "403 Forbidden by the sandbox", &why);
             }
-            None => client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")?,
-        }
-        return relay(input, client, server);
-    }
-
-    // The client's next request may be for another host, so this connection carries only one.
-    let path = url["http://".len()..].find('/').map_or("/", |at| &url["http://".len() + at..]);
-    let resource = match proxy_headers {
-        Some(_) => format!("http://{target}{path}"),
-        None => path.to_owned(),
-    };
-    let own = proxy_headers.unwrap_or_default();
-    let version = request.version.unwrap_or_default();
-    let mut head = format!("{method} {resource} HTTP/1.{version}\r\n{own}").into_bytes();
-    for header in request.headers.iter() {
-        if !HOP_BY_HOP.iter().any(|name| header.name.eq_ignore_ascii_case(name)) {
-            head.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
-        }
-    }
-    head.extend(b"Connection: close\r\n\r\n");
-    server.write_all(&head)?;
-    thread::scope(|scope| {
-        // The server may answer before it has the body, as it does with `100 Continue`.
-        thread::Builder::new().spawn_scoped(scope, || copy_body(&request, &mut input, server))?;
-        let mut response = BufReader::new(server);
-        let _ = copy_response_head(&mut response, client);
-        pour(response, client);
-        Ok(())
-    })
-}
-
-/// Copies the head of a response, and makes it say that the connection closes. Not every server says
-/// so, and a client that sends a second request then fails, or waits seconds to try again.
-fn copy_response_head(response: &mut impl BufRead, mut client: impl Write) -> io::Result<()> {
-    loop {
-        let head = read_head(response)?;
-        let mut lines = head.split_inclusive(|byte| *byte == b'\n');
-        let Some(status) = lines.next() else { return Ok(()) };
-        // The real response follows an interim one, such as `100 Continue`.
-        if status.get(8..).is_some_and(|code| code.starts_with(b" 1")) {
-            client.write_all(&head)?;
-            continue;
-        }
-        let is_kept = |line: &&[u8]| {
-            let name = line.split(|byte| *byte == b':').next().unwrap_or_default();
-            !HOP_BY_HOP.iter().any(|ours| name.eq_ignore_ascii_case(ours.as_bytes()))
+            Err(error) => {
+                return refuse(
+                    client,
+                    "502 Bad Gateway",
+                    &format!("cannot reach {target}: {error}"),
+                );
+            }
         };
-        let all = [status, b"Connection: close\r\n"].into_iter().chain(lines.filter(is_kept));
-        return client.write_all(&Vec::from_iter(all).concat());
-    }
-}
-
-/// Reads up to the first empty line.
-fn read_head(input: &mut impl BufRead) -> io::Result<Vec<u8>> {
-    let mut input = input.take(MOST_HEAD_BYTES);
-    let mut head = Vec::new();
-    while input.read_until(b'\n', &mut head)? > "\r\n".len() {}
-    Ok(head)
-}
-
-/// Copies the body of `request`, and nothing that follows it.
-fn copy_body(
-    request: &Request,
-    input: &mut impl BufRead,
-    mut server: &TcpStream,
-) -> io::Result<()> {
-    let header = |name| request.headers.iter().find(|it| it.name.eq_ignore_ascii_case(name));
-    if header("transfer-encoding").is_none() {
-        let length = header("content-length").and_then(|it| str::from_utf8(it.value).ok());
-        let length = length.and_then(|length| length.trim().parse().ok()).unwrap_or(0);
-        return io::copy(&mut input.take(length), &mut server).map(drop);
-    }
-    loop {
-        let mut line = Vec::new();
-        input.take(MOST_HEAD_BYTES).read_until(b'\n', &mut line)?;
-        let Ok(Status::Complete((_, size))) = httparse::parse_chunk_size(&line) else {
-            return Err(ErrorKind::InvalidData.into());
-        };
-        server.write_all(&line)?;
-        if size == 0 {
-            return server.write_all(&read_head(input)?);
+        if is_tunnel {
+            return server.tunnel(input, client);
         }
-        io::copy(&mut input.take(size.saturating_add("\r\n".len() as u64)), &mut server)?;
+        server.send(&request, body, &mut input)?;
+        match server.pass_response(&request, client)? {
+            Reusable::Both if body == Body::Sized(0) => kept = Some(server),
+            Reusable::Both | Reusable::Client => {}
+            Reusable::Neither => return Ok(()),
+        }
+    }
+}
+
+/// Which connections can carry another request after a response.
+enum Reusable {
+    Both,
+    Client,
+    Neither,
+}
+
+impl Server {
+    fn connect(target: &Destination, connector: &Connector) -> io::Result<Server> {
+        let Connection { stream, proxy_headers } = connector.connect(target)?;
+        let replies = BufReader::with_capacity(BUFFER_BYTES, stream);
+        Ok(Server { target: target.clone(), replies, proxy_headers })
+    }
+
+    /// Whether the server has neither closed the connection nor sent anything unasked.
+    fn is_idle(&self) -> bool {
+        let stream = self.replies.get_ref();
+        let peeked = stream.set_nonblocking(true).and_then(|()| stream.peek(&mut [0]));
+        let is_silent = peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
+        stream.set_nonblocking(false).is_ok() && is_silent && self.replies.buffer().is_empty()
+    }
+
+    fn tunnel(mut self, input: BufReader<&TcpStream>, mut client: &TcpStream) -> io::Result<()> {
+        if let Some(own) = &self.proxy_headers {
+            let target = &self.target;
+            let request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{own}\r\n");
+            self.replies.get_ref().write_all(request.as_bytes())?;
+            let reply = String::from_utf8_lossy(&read_head(&mut self.replies)?).into_owned();
+            // After a refusal, the client could send the person's proxy a request of its own.
+            if !reply.split(' ').nth(1).is_some_and(|status| status.starts_with('2')) {
+                let why = format!("your proxy said {}", reply.lines().next().unwrap_or_default());
+                return refuse(client, "502 Bad Gateway", &why);
+            }
+        }
+        client.write_all(
+            &[b"HTTP/1.1 200 Connection established\r\n\r\n", self.replies.buffer()].concat(),
+        )?;
+        relay(input, client, self.replies.get_ref())
+    }
+
+    fn send(
+        &self,
+        request: &Request,
+        body: Body,
+        input: &mut BufReader<&TcpStream>,
+    ) -> io::Result<()> {
+        let url = request.path.unwrap_or_default().trim_start_matches("http://");
+        let path = url.find('/').map_or("/", |at| &url[at..]);
+        let (origin, own) = match &self.proxy_headers {
+            Some(own) => (format!("http://{}", self.target), &**own),
+            None => (String::new(), ""),
+        };
+        // A server that ignored the body would read it as a second request, which we never checked.
+        let closing = if body == Body::Sized(0) { "" } else { "Connection: close\r\n" };
+        let (method, version) = (request.method.unwrap_or_default(), request.version.unwrap_or(0));
+        let start = format!("{method} {origin}{path} HTTP/1.{version}\r\n{own}{closing}");
+        self.replies.get_ref().write_all(&passed_on(start, request.headers))?;
+        if has_word(request.headers, "expect", "100-continue") {
+            input.get_mut().write_all(b"HTTP/1.1 100 Continue\r\n\r\n")?;
+        }
+        body.copy(input, self.replies.get_ref())
+    }
+
+    fn pass_response(&mut self, request: &Request, mut client: &TcpStream) -> io::Result<Reusable> {
+        let is_interim = |head: &[u8]| head.get(8..).is_some_and(|code| code.starts_with(b" 1"));
+        let mut head = read_head(&mut self.replies)?;
+        while is_interim(&head) {
+            head = read_head(&mut self.replies)?;
+        }
+        let mut headers = [EMPTY_HEADER; MOST_HEADERS];
+        let mut response = Response::new(&mut headers);
+        let is_whole = matches!(response.parse(&head), Ok(Status::Complete(_)));
+        let code = response.code.filter(|_| is_whole).ok_or(ErrorKind::InvalidData)?;
+        let body = match code {
+            204 | 304 => Body::Sized(0),
+            _ if request.method == Some("HEAD") => Body::Sized(0),
+            _ => Body::of(response.headers, Body::UntilClosed).ok_or(ErrorKind::InvalidData)?,
+        };
+        let closes =
+            |version, headers| version != Some(1) || has_word(headers, "connection", "close");
+        let is_last = body == Body::UntilClosed || closes(request.version, request.headers);
+        let closing = if is_last { "Connection: close\r\n" } else { "" };
+        let start = format!("HTTP/1.1 {code} {}\r\n{closing}", response.reason.unwrap_or_default());
+        client.write_all(&passed_on(start, response.headers))?;
+        body.copy(&mut self.replies, client)?;
+        Ok(match closes(response.version, response.headers) {
+            _ if is_last => Reusable::Neither,
+            true => Reusable::Client,
+            false => Reusable::Both,
+        })
     }
 }
 
@@ -149,21 +166,4 @@ fn refuse(mut client: &TcpStream, status: &str, why: &str) -> io::Result<()> {
     let headers =
         format!("Content-Type: text/plain\r\nContent-Length: {length}\r\nConnection: close");
     client.write_all(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{why}\n").as_bytes())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_response_always_says_that_the_connection_closes() {
-        let interim = "HTTP/1.1 100 Continue\r\n\r\n";
-        for own in ["", "connection: keep-alive\r\nKeep-Alive: timeout=5\r\n"] {
-            let response = format!("{interim}HTTP/1.1 200 OK\r\n{own}A: b\r\n\r\nbody");
-            let (mut rest, mut sent) = (response.as_bytes(), Vec::new());
-            copy_response_head(&mut rest, &mut sent).unwrap();
-            let expected = format!("{interim}HTTP/1.1 200 OK\r\nConnection: close\r\nA: b\r\n\r\n");
-            assert_eq!((str::from_utf8(&sent).unwrap(), rest), (&*expected, &b"body"[..]));
-        }
-    }
 }

@@ -5,6 +5,7 @@
 
 mod connect;
 mod http;
+mod message;
 
 use std::fs::File;
 use std::io::{self, IoSlice, IoSliceMut};

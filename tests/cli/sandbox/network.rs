@@ -40,7 +40,11 @@ impl Server {
                     input.by_ref().take(length).read_to_string(&mut request).unwrap();
                     let is_tunnel = request.starts_with("CONNECT");
                     requests.lock().unwrap().push(request);
-                    let rest = if is_tunnel { "\r\n" } else { "Connection: close\r\n\r\nok" };
+                    let rest = if is_tunnel {
+                        "\r\n"
+                    } else {
+                        "Content-Length: 2\r\nConnection: close\r\n\r\nok"
+                    };
                     if write!(client, "HTTP/1.1 200 OK\r\n{rest}").is_err() || !is_tunnel {
                         break;
                     }
@@ -123,10 +127,10 @@ fn only_listed_hosts_are_reached_and_through_the_persons_own_proxy() {
     assert!(expected.iter().all(|it| seen.contains(it)) && !seen.contains("evil"), "{seen}");
     assert_eq!(seen.matches("Proxy-Authorization: Basic bWU6cEBzcw==").count(), 4);
 
-    // A second request on the connection of an allowed one goes nowhere.
+    // A connection carries several requests, and each is checked.
     let two = r"exec 3<>/dev/tcp/127.0.0.1/${HTTP_PROXY##*:}
         printf 'GET http://docs.test/ HTTP/1.1\r\n\r\nGET http://evil.test/ HTTP/1.1\r\n\r\n' >&3; cat <&3";
-    assert!(world.pipe(two, "sm-sandbox bash").stdout.ends_with("ok"));
+    assert!(world.pipe(two, "sm-sandbox bash").stdout.contains("okHTTP/1.1 403"));
     assert!(!proxy.seen().contains("evil"));
 }
 
@@ -266,11 +270,9 @@ fn an_agent_reaches_the_gateway_in_its_env_with_no_supervisor_or_keeper_and_its_
     let url = format!("http://127.0.0.1:{}/", gateway.port);
     world.config(&format!("agent.env.MODEL_URL = '{url}'\nproject.sandbox_write = ['../pipes']"));
     world.sh("mkdir $T/pipes; mkfifo $T/pipes/go").ok();
-    let script = format!(
-        "exec >/dev/null 2>&1; [ -e $T/pipes/up ] || {{ echo $PPID >$T/pipes/up; read -r <$T/pipes/go; }}
-        curl -sf $MODEL_URL; echo $RANDOM >>README"
-    );
-    world.task("a", &script, &format!("--gate '! curl -sf {url}gate'"));
+    let script = "exec >/dev/null 2>&1; [ -e $T/pipes/up ] || { echo $PPID >$T/pipes/up; read -r <$T/pipes/go; }
+        curl -sf $MODEL_URL; echo $RANDOM >>README";
+    world.task("a", script, &format!("--gate '! curl -sf {url}gate'"));
     world.sh("sm-tick").ok();
     wait_until("the agent is up", || world.read("pipes/up").ends_with('\n'));
     let supervisor = &world.job("a")["runtime"]["supervisorPid"];

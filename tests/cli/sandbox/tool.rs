@@ -56,8 +56,10 @@ fn a_program_and_its_installation_are_readable_wherever_they_lie() {
             printf '#!/bin/sh\ncat "$(dirname $(realpath $0))/../data/word"\n' >$prefix/bin/${prefix##*/}
             chmod +x $prefix/bin/*
         done
+        mkdir ~/Documents; touch ~/Documents/{script,tax}; ln -s ~/Documents/script $T/bin/script
         ln -s ~/tools/c/bin/c $T/bin/c; git init -q ~/project; mkdir ~/project/bin; touch ~/project/.env
-        PATH=~/tools/a/bin:$T/b/bin:~/project/bin:$PATH sm-sandbox sh -ec 'a; b; c; denied "cat ~/project/.env"'"#;
+        PATH=~/tools/a/bin:$T/b/bin:~/project/bin:$PATH sm-sandbox sh -ec 'a; b; c; cat ~/Documents/script
+            denied "cat ~/Documents/tax"; denied "cat ~/project/.env"'"#;
     assert_eq!(world.out(script), "found\nfound\nfound");
 }
 
