@@ -96,6 +96,15 @@ pub struct BaseTests {
     pub red: Option<CommandFailure>,
 }
 
+/// How sure we are that the sandbox made a command fail.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Denial {
+    Certain,
+    /// A command that the job broke could say the same, so the base must show it too.
+    Possible,
+}
+
 /// A command that failed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -110,9 +119,9 @@ pub struct CommandFailure {
     /// The command was part of set-up, so the gate itself never ran.
     #[serde(default)]
     pub in_setup: bool,
-    /// The sandbox denied the command something. `how` says what.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_denied: bool,
+    /// Set if the sandbox may have made the command fail. `how` then says what it denied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub denial: Option<Denial>,
 }
 
 impl CommandFailure {

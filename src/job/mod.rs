@@ -20,7 +20,9 @@ pub use approval::{
     Uncleared,
 };
 pub use event::{Event, EventKind, StoryEntry, StoryEvent};
-pub use evidence::{BaseTests, Check, CheckResult, CommandFailure, Evidence, Examination, Fault};
+pub use evidence::{
+    BaseTests, Check, CheckResult, CommandFailure, Denial, Evidence, Examination, Fault,
+};
 pub use interrupt::{Halt, Interrupt, StepResult};
 pub use json::{Row, word};
 pub use launch::{

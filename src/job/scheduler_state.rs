@@ -43,9 +43,12 @@ pub struct Grants {
     /// The paths where the agents keep their logins and their other files.
     #[serde(rename = "logins", skip_serializing_if = "Vec::is_empty")]
     pub agent_folders: Vec<PathBuf>,
-    /// The person's hooks, and the files of their git config, which may lie where a job can't read.
+    /// What git reads outside the repository: hooks, config files and other local repositories.
     #[serde(rename = "gitFiles", skip_serializing_if = "Vec::is_empty")]
     pub git_files: Vec<PathBuf>,
+    /// The programs that the person's hooks name by their full paths.
+    #[serde(rename = "hookPrograms", skip_serializing_if = "Vec::is_empty")]
+    pub hook_programs: Vec<PathBuf>,
     /// The person's git config signs commits or tags.
     #[serde(skip_serializing_if = "unset")]
     pub signs: bool,

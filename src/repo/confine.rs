@@ -44,14 +44,34 @@ pub fn grants(settings: &Project, project: &Path) -> Grants {
     let (Ok(config), Ok(mut hooks)) = (repo.config(), repo.hooks_dir()) else {
         return Grants { asked, ..Grants::default() };
     };
+    let hook_programs = programs_named_in(&hooks);
     // Husky's hooks are in `_`, and each runs its namesake in the directory above.
     if hooks.ends_with("_") {
         hooks.pop();
     }
     let repository = common_dir(project);
     let is_needed = |path: &PathBuf| !path.starts_with(&repository) && !project.starts_with(path);
-    let git_files = config.files().chain([hooks]).filter(is_needed).unique().collect();
-    Grants { asked, git_files, signs: config.signs_anywhere(), ..Grants::default() }
+    let git_files = config
+        .files()
+        .chain([hooks])
+        .chain(repo.local_sources().unwrap_or_default())
+        .filter(is_needed)
+        .unique()
+        .collect();
+    Grants { asked, git_files, hook_programs, signs: config.signs_anywhere(), ..Grants::default() }
+}
+
+/// A runner such as pre-commit writes its own path into the hooks that it installs, and may well lie
+/// in the checkout's virtual environment.
+fn programs_named_in(hooks: &Path) -> Vec<PathBuf> {
+    let files = fs::read_dir(hooks).into_iter().flatten().flatten().map(|entry| entry.path());
+    let installed = files.filter(|file| file.extension().is_none());
+    let texts = Vec::from_iter(installed.flat_map(fs::read_to_string));
+    let words = texts
+        .iter()
+        .flat_map(|text| text.split(|c: char| c.is_whitespace() || "\"'=!;()".contains(c)));
+    let is_program = |word: &&str| word.starts_with('/') && which::which(word).is_ok();
+    words.filter(is_program).unique().map(PathBuf::from).collect()
 }
 
 fn is_confined(settings: &Project, who: &str) -> Result<bool> {
@@ -106,6 +126,7 @@ pub fn in_project(store: &Store, project: &Path, grants: &Grants) -> Needs {
         inputs: [common_dir(project)].into_iter().chain(grants.git_files.clone()).collect(),
         private: vec![store.root().to_owned(), project.to_owned()],
         agent_folders: grants.agent_folders.clone(),
+        programs: grants.hook_programs.clone(),
         caches: Some(store.caches(project)),
         stops_signing: grants.signs,
         asked,

@@ -54,6 +54,27 @@ impl Shell<'_> {
         lines: &[impl AsRef<str>],
         cwd: &Path,
     ) -> StepResult<Option<CommandFailure>> {
+        self.run_lines(name, lines, cwd, true)
+    }
+
+    /// Like [`Shell::lines`], but goes on after a failure, and returns the first one.
+    pub fn all_lines(
+        &self,
+        name: &str,
+        lines: &[String],
+        cwd: &Path,
+    ) -> StepResult<Option<CommandFailure>> {
+        self.run_lines(name, lines, cwd, false)
+    }
+
+    fn run_lines(
+        &self,
+        name: &str,
+        lines: &[impl AsRef<str>],
+        cwd: &Path,
+        stops_at_failure: bool,
+    ) -> StepResult<Option<CommandFailure>> {
+        let mut first = None;
         let log = self.new_log(name)?;
         let temporary = Temporary::of(self.env.run.as_str());
         let network_log = Shell::network_log(self.dir);
@@ -77,15 +98,16 @@ impl Shell<'_> {
                 self.run(&script.shown, &spec, time_limit(&script.shown), &log)?
             {
                 let refused = fence::refused(&network_log, logged_before);
-                if let Some(denial) = sandbox.and_then(|it| it.explain(&red.output, &refused, cwd))
-                {
-                    red.is_denied = true;
-                    red.how += &format!(" ({denial})");
+                if let Some(sandbox) = &sandbox {
+                    sandbox.note_denial(&mut red, &refused, cwd);
                 }
-                return Ok(Some(red));
+                first = first.or(Some(red));
+                if stops_at_failure {
+                    break;
+                }
             }
         }
-        Ok(None)
+        Ok(first)
     }
 
     /// Where the proxies of commands that log to `dir` note the hosts that they refuse.

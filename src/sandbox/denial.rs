@@ -5,32 +5,40 @@
 
 use std::path::{Path, PathBuf};
 
+use super::fence::Fence;
 use super::{Access, Network, Policy};
 use crate::config::line_to_allow;
-use crate::util::text::{self, has_any};
+use crate::job::{CommandFailure, Denial};
+use crate::util::text;
 
 /// A denial that is further than this from the end of the output was only a warning.
 const LAST_LINES: usize = 60;
 
-const READ_ONLY: [&str; 4] = ["read-only file system", "erofs", "not permitted", "eperm"];
-/// A hidden file is missing on Linux, and forbidden on macOS.
-const UNREADABLE: [&str; 9] = [
-    "no such file",
-    "nosuchfile",
-    "enoent",
-    "not found",
-    "cannot find",
-    "does not exist",
-    "permission denied",
-    "eacces",
-    "not permitted",
-];
-const REFUSED_BY_PROXY: [&str; 5] = ["403", "forbidden", "proxy", "tunnel", "sandbox"];
-const NOT_CONNECTED: [&str; 5] =
-    ["refused", "connect eperm", "failed to connect", "could not connect", "couldn't connect"];
+// Each of these lists the phrases that programs print for one cause, separated by `|`.
+const READ_ONLY: &str = "read-only file system|erofs";
+/// What macOS says of any denial.
+const FORBIDDEN: &str = "operation not permitted|eperm";
+const UNREADABLE: &str = "no such file|nosuchfileexception|enoent|not found|cannot find|\
+    does not exist|permission denied|eacces|operation not permitted|eperm";
+const REFUSED_BY_PROXY: &str = "by the sandbox|sandbox refused|tunnel|returned error: 403";
+const NOT_CONNECTED: &str = "connection refused|econnrefused|connect eperm|failed to connect|\
+    could not connect|couldn't connect";
+const NOT_RESOLVED: &str = "eai_again|enotfound|could not resolve|name resolution|\
+    unknownhostexception|network is unreachable|no such host";
+const NOT_SET: &str =
+    "keyerror|not set|unset|unbound|missing|required|undefined|must|not found|notpresent";
+const NOT_LOGGED_IN: &str = "401|unauthorized";
+
+/// The statuses with which curl and wget fail for want of a connection, when told to say nothing.
+const QUIET_DOWNLOADERS: [&str; 5] = ["status 4", "status 7", "status 8", "status 22", "status 56"];
 
 /// What is so on the machine, outside the sandbox.
 pub struct Facts<'a> {
+    /// The hosts that the proxy refused the command.
+    pub refused: &'a [String],
+    /// The variables that it did not get.
+    pub removed: &'a [String],
+    pub netrc: Option<PathBuf>,
     /// Resolves a path as the command would have.
     pub real: &'a dyn Fn(&Path) -> PathBuf,
     pub exists: &'a dyn Fn(&Path) -> bool,
@@ -38,49 +46,110 @@ pub struct Facts<'a> {
 }
 
 /// Returns a message that names what was denied, and the config line that would allow it.
-pub fn explain(output: &str, refused: &[String], policy: &Policy, facts: &Facts) -> Option<String> {
-    let lines: Vec<&str> = output.lines().collect();
+pub fn explain(red: &CommandFailure, policy: &Policy, facts: &Facts) -> Option<(Denial, String)> {
+    // A command that fails in silence may itself name what it needed.
+    let is_silent = red.output.trim().is_empty();
+    let lines = Vec::from_iter(if is_silent { &red.command } else { &red.output }.lines());
     let lines = &lines[lines.len().saturating_sub(LAST_LINES)..];
-    let hosts = denied_hosts(&lines.join("\n").to_lowercase(), refused, policy, facts);
-    if !hosts.is_empty() {
-        return Some(message(&hosts.join(", "), "", &line_to_allow(&hosts)));
+    let text = &lines.join("\n");
+    let is_quiet_download = is_silent && QUIET_DOWNLOADERS.iter().any(|it| red.how.ends_with(it));
+    let fence = if let Network::Fenced(fence) = &policy.network { Some(fence) } else { None };
+
+    let certain = fence
+        .and_then(|fence| denied_hosts(text, is_quiet_download, fence, facts))
+        .or_else(|| denied_path(lines, policy, facts));
+    let possible = || {
+        removed_variable(lines, is_silent, facts)
+            .or_else(|| hidden_login(text, policy, facts))
+            .or_else(|| (fence.is_some() && says(text, NOT_RESOLVED)).then(ignores_the_proxy))
+    };
+    certain.map(|it| (Denial::Certain, it)).or_else(|| Some((Denial::Possible, possible()?)))
+}
+
+/// Whether `text` has one of the phrases as whole words, in any case.
+fn says(text: &str, phrases: &str) -> bool {
+    let text = text.to_lowercase();
+    phrases.split('|').any(|phrase| has_word(&text, phrase))
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    let is_letter = |c: char| c.is_alphanumeric() || c == '_';
+    text.match_indices(word).any(|(at, _)| {
+        !text[..at].ends_with(is_letter) && !text[at + word.len()..].starts_with(is_letter)
+    })
+}
+
+fn denied_hosts(
+    text: &str,
+    is_quiet_download: bool,
+    fence: &Fence,
+    facts: &Facts,
+) -> Option<String> {
+    let blames_proxy = is_quiet_download || says(text, REFUSED_BY_PROXY);
+    let is_named = |host: &str| says(text, host.split(':').next().unwrap_or_default());
+    let needed = facts.refused.iter().filter(|host| blames_proxy || is_named(host));
+    let mut hosts = Vec::from_iter(needed.cloned());
+
+    // A connection to a local port never comes to the proxy.
+    if is_quiet_download || says(text, NOT_CONNECTED) {
+        let lines = text.lines().filter(|line| says(line, "localhost|127.0.0.1|::1"));
+        let words = lines.flat_map(|line| line.split([':', ' ', '=']));
+        let number = |word: &str| word.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
+        let is_shared = |port| fence.allowed.iter().any(|entry| entry.local_port() == Some(port));
+        let is_closed = |&port: &u16| port >= 80 && !is_shared(port) && (facts.is_listening)(port);
+        let closed =
+            words.filter_map(number).find(is_closed).map(|port| format!("localhost:{port}"));
+        hosts.extend(closed.filter(|it| !hosts.contains(it)));
     }
+    (!hosts.is_empty()).then(|| message(&hosts.join(", "), "", &line_to_allow(&hosts)))
+}
+
+fn denied_path(lines: &[&str], policy: &Policy, facts: &Facts) -> Option<String> {
     (0..lines.len()).rev().find_map(|index| {
-        let cause = lines[index].to_lowercase();
-        let is_denied = |path: &PathBuf| match policy.rules.access(path) {
-            Access::Write => false,
-            Access::Hidden if (facts.exists)(path) && has_any(&cause, &UNREADABLE) => true,
-            _ => has_any(&cause, &READ_ONLY),
+        let cause = lines[index];
+        let is_write = says(cause, READ_ONLY);
+        let is_denied = |path: &PathBuf| {
+            // The route of a web server, such as `/media` or `/api/roles`, is no file.
+            let is_file =
+                path.ancestors().skip(1).any(|it| it.parent().is_some() && (facts.exists)(it));
+            match policy.rules.access(path) {
+                Access::Write => false,
+                Access::Hidden if is_file && (facts.exists)(path) && says(cause, UNREADABLE) => {
+                    true
+                }
+                _ => is_write || (is_file && says(cause, FORBIDDEN)),
+            }
         };
         // Cargo and others name the path a few lines above its cause.
         lines[index.saturating_sub(3)..=index].iter().rev().find_map(|line| {
             let mut paths = paths_in(line).into_iter().map(|word| (facts.real)(Path::new(word)));
-            let path = paths.find(is_denied)?;
-            Some(advice(&path, line, has_any(&cause, &READ_ONLY[..2]), policy, facts))
+            Some(advice(&paths.find(is_denied)?, line, is_write, policy, facts))
         })
     })
 }
 
-/// `output` is in lower case.
-fn denied_hosts(output: &str, refused: &[String], policy: &Policy, facts: &Facts) -> Vec<String> {
-    let Network::Fenced(fence) = &policy.network else { return Vec::new() };
-    let is_named = |host: &String| output.contains(host.split(':').next().unwrap_or_default());
-    // A quiet downloader fails with no word at all.
-    let blames_network = output.trim().is_empty() || has_any(output, &REFUSED_BY_PROXY);
-    let mut hosts =
-        Vec::from_iter(refused.iter().filter(|it| blames_network || is_named(it)).cloned());
+fn removed_variable(lines: &[&str], is_silent: bool, facts: &Facts) -> Option<String> {
+    let complains = |line: &&&str| is_silent || says(line, NOT_SET);
+    let is_missed =
+        |name: &&String| lines.iter().filter(complains).any(|line| has_word(line, name));
+    let name = facts.removed.iter().find(is_missed)?;
+    Some(message(
+        &format!("the secret {name}"),
+        "",
+        &format!("pass_env = [{}]", toml::Value::from(&**name)),
+    ))
+}
 
-    // A connection to a local port never comes to the proxy.
-    let is_local = |line: &&str| has_any(line, &["localhost", "127.0.0.1", "::1"]);
-    let lines = output.lines().filter(is_local).filter(|_| has_any(output, &NOT_CONNECTED));
-    let after =
-        |line| str::match_indices(line, [':', ' ', '=']).map(move |(at, _)| &line[at + 1..]);
-    let number = |rest: &str| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
-    let is_shared = |port| fence.allowed.iter().any(|entry| entry.local_port() == Some(port));
-    let mut ports = lines.flat_map(after).filter_map(number);
-    let closed = ports.find(|&port| port >= 80 && !is_shared(port) && (facts.is_listening)(port));
-    hosts.extend(closed.map(|port| format!("localhost:{port}")).filter(|it| !hosts.contains(it)));
-    hosts
+/// Many package managers take a private registry's login from `~/.netrc`.
+fn hidden_login(text: &str, policy: &Policy, facts: &Facts) -> Option<String> {
+    let is_hidden =
+        |file: &&PathBuf| (facts.exists)(file) && policy.rules.access(file) == Access::Hidden;
+    let netrc = facts.netrc.as_ref().filter(is_hidden).filter(|_| says(text, NOT_LOGGED_IN))?;
+    Some(advice(netrc, "", false, policy, facts))
+}
+
+fn ignores_the_proxy() -> String {
+    message("a connection that ignored HTTPS_PROXY", "", r#"network = "open""#)
 }
 
 /// The possible paths in a line, likeliest first: quoted ones, then from the end. The program's own
@@ -105,7 +174,7 @@ fn advice(path: &Path, line: &str, is_write: bool, policy: &Policy, facts: &Fact
     };
     let Some(new) = path.ancestors().take_while(|above| !(facts.exists)(above)).last() else {
         let is_hidden = policy.rules.access(path) == Access::Hidden;
-        let needs_write = is_write || !is_hidden || has_any(line, &["sock", "connect"]);
+        let needs_write = is_write || !is_hidden || text::has_any(line, &["sock", "connect"]);
         return say(if needs_write { "sandbox_write" } else { "sandbox_read" }, path, "");
     };
     // A path in `sandbox_write` that isn't there is made, as a directory.

@@ -95,9 +95,28 @@ pub fn proxy_variables(port: u16) -> impl Iterator<Item = (&'static str, String)
     through.into_iter().chain(past)
 }
 
+/// Whether a shell script has a line such as `export API_KEY=abc` or `set -x API_KEY abc`, with the
+/// secret itself in it.
+pub fn sets_a_secret(script: &str) -> bool {
+    let is_keyword = |word: &&str| {
+        ["export", "set", "declare", "typeset"].contains(word) || word.starts_with('-')
+    };
+    script.lines().any(|line| {
+        let words = line.split([' ', '\t', '=']).filter(|word| !word.is_empty());
+        let mut words = words.skip_while(is_keyword);
+        let name = words.next().unwrap_or_default().trim_start_matches("$env.");
+        let value = words.next().unwrap_or_default().trim_matches(['"', '\'']);
+        let is_name =
+            name.bytes().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit() || it == b'_');
+        // A value that is a path, or is computed, is not the secret.
+        is_name && !value.starts_with(['/', '~', '$', '`', '(']) && is_secret(name, value)
+    })
+}
+
 fn is_secret(name: &str, value: &str) -> bool {
     let upper = name.to_uppercase();
     let is_telling = |word: &str| {
+        let word = word.trim_end_matches(|c: char| c.is_ascii_digit());
         SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
     };
     let is_switch = ["", "0", "1", "true", "false"].contains(&value);
@@ -147,7 +166,7 @@ mod tests {
     fn a_secret_is_known_by_its_name_or_its_value() {
         let random = "a1B2c3D4e5F6g7H8i9J0a1B2c3D4e5F6g7H8i9J0";
         let removed = format!(
-            "GITHUB_TOKEN=x;PGPASSWORD=x;aws_secret_access_key=x;npm_config__authToken=x;MYSQL_PWD=x;\
+            "GITHUB_TOKEN=x;APIKEY2=x;PGPASSWORD=x;aws_secret_access_key=x;npm_config__authToken=x;MYSQL_PWD=x;\
              SSH_AUTH_SOCK=/tmp/s;SENTRY_DSN=x;A=ghp_{random};B={random};C=postgres://me:pw@db/a;\
              D=https://{random}@example.org;E=Bearer abc123def456;F=-----BEGIN PRIVATE KEY-----"
         );
@@ -162,6 +181,21 @@ mod tests {
         for line in kept.split(';') {
             let value = line.split_once('=').map(|(_, value)| value.to_owned());
             assert_eq!(applied(&Environment::default(), line, None), value, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_start_up_file_is_a_secret_only_if_it_holds_one() {
+        for (line, is_set) in [
+            ("  export OPENAI_API_KEY='abc'", true),
+            ("set -gx GH_TOKEN abc", true),
+            ("$env.DB = \"postgres://me:pw@db\"", true),
+            ("export GH_TOKEN=\"$(gh auth token)\"", false),
+            ("export SSH_AUTH_SOCK=~/.agent", false),
+            ("bindkey -v", false),
+            ("export EDITOR=vi", false),
+        ] {
+            assert_eq!(sets_a_secret(&format!("umask 022\n{line}\n")), is_set, "{line}");
         }
     }
 

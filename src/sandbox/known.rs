@@ -68,10 +68,14 @@ pub const SECRETS: &str = "~/.ssh ~/.gnupg $GNUPGHOME ~/.netrc ~/.authinfo ~/.pa
     ~/Library/Keychains ~/Library/Cookies ~/Library/Safari ~/Library/Application+Support/Firefox \
     ~/Library/Application+Support/Google/Chrome ~/Library/Application+Support/BraveSoftware";
 
-/// Files that a login shell, git, cargo or npm runs or obeys. They stay read-only even if a
-/// directory above them is made writable.
-const STARTUP_FILES: &str = "~/.profile ~/.bash_profile ~/.bash_login ~/.bash_logout ~/.bashrc \
-    ~/.bash_aliases ~/.bashrc.d ~/.zshenv ~/.zprofile ~/.zshrc ~/.zlogin ~/.zlogout ~/.oh-my-zsh \
+/// The files in which people set their shell's variables.
+pub const SHELL_FILES: &str = "~/.profile ~/.bash_profile ~/.bash_login ~/.bashrc ~/.bashrc.local \
+    ~/.bash_aliases ~/.zshenv ~/.zprofile ~/.zshrc ~/.zshrc.local ~/.zlogin ~/.exports \
+    $XDG_CONFIG_HOME/fish/config.fish $XDG_CONFIG_HOME/nushell/env.nu";
+
+/// The other files that a login shell, git, cargo or npm runs or obeys. Both kinds stay read-only even
+/// if a directory above them is made writable.
+const STARTUP_FILES: &str = "~/.bash_logout ~/.bashrc.d ~/.zlogout ~/.oh-my-zsh \
     ~/.xprofile ~/.xinitrc ~/.xsession ~/.pam_environment ~/.nvm/nvm.sh ~/.local/bin ~/bin \
     $XDG_CONFIG_HOME/fish $XDG_CONFIG_HOME/nushell $XDG_CONFIG_HOME/autostart \
     $XDG_CONFIG_HOME/systemd $XDG_CONFIG_HOME/environment.d \
@@ -91,7 +95,7 @@ pub fn agent_folders(variables: &Variables) -> Vec<PathBuf> {
 /// The files that the user's next shell, tool or agent runs or obeys.
 pub fn startup_files(variables: &Variables) -> Vec<PathBuf> {
     let of_agents = AgentKind::clis().map(|kind| kind.profile().startup_files);
-    of_agents.chain([STARTUP_FILES]).flat_map(|list| places(list, variables)).collect()
+    of_agents.chain([SHELL_FILES, STARTUP_FILES]).flat_map(|list| places(list, variables)).collect()
 }
 
 /// Expands a space-separated list of places.

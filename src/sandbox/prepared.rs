@@ -14,13 +14,14 @@ use nix::unistd::geteuid;
 use serde::{Deserialize, Serialize};
 
 use super::caches::Caches;
-use super::environment::{Environment, PROXY_VARIABLES};
+use super::environment::{self, Environment, PROXY_VARIABLES};
 use super::fence::Fence;
 use super::known::{self, Variables};
 use super::plan::{Host, plan};
 use super::resolver::Resolver;
 use super::{Access, Needs, Network, Policy, denial, programs};
-use crate::config::Destination;
+use crate::config::{Destination, home};
+use crate::job::CommandFailure;
 use crate::util::paths::own_directory;
 use crate::util::{text, tree};
 
@@ -64,6 +65,11 @@ impl Sandbox {
             real: &|path| resolver.borrow_mut().real(path),
             exists: &Path::exists,
         };
+        let mut needs = needs.clone();
+        if !needs.is_git_alone {
+            needs.private.extend(startup_files_with_secrets(variables));
+        }
+        let needs = &needs;
         let rules = plan(needs, &host);
         // Only existing paths can be granted. If one can't be created, the error shows where it is
         // used.
@@ -113,10 +119,16 @@ impl Sandbox {
         self.policy.temporary.tmpdir()
     }
 
-    /// Explains what the sandbox denied a command that failed in `directory`, from its output and
-    /// the hosts that the proxy `refused` it.
-    pub fn explain(&self, output: &str, refused: &[String], directory: &Path) -> Option<String> {
+    /// Adds to `red` what the sandbox denied it, if anything. The command ran in `directory`, and the
+    /// proxy `refused` it those hosts.
+    pub fn note_denial(&self, red: &mut CommandFailure, refused: &[String], directory: &Path) {
+        let given = self.policy.environment.apply(env::vars_os(), None);
+        let mut removed = variables();
+        removed.retain(|name, _| !given.contains_key(std::ffi::OsStr::new(name)));
         let facts = denial::Facts {
+            refused,
+            removed: &Vec::from_iter(removed.into_keys()),
+            netrc: home().ok().map(|home| real(&home.join(".netrc"))),
             real: &|path| real(&directory.join(path)),
             exists: &Path::exists,
             is_listening: &|port| {
@@ -124,7 +136,10 @@ impl Sandbox {
                 bound.is_err_and(|error| error.kind() == std::io::ErrorKind::AddrInUse)
             },
         };
-        denial::explain(output, refused, &self.policy, &facts)
+        if let Some((denial, message)) = denial::explain(red, &self.policy, &facts) {
+            red.denial = Some(denial);
+            red.how += &format!(" ({message})");
+        }
     }
 }
 
@@ -154,6 +169,16 @@ fn dotfiles(variables: &Variables) -> Vec<PathBuf> {
     let links =
         entries("$XDG_CONFIG_HOME").filter(|it| it.file_type().is_ok_and(|it| it.is_symlink()));
     hidden.chain(links).map(|entry| entry.path()).collect()
+}
+
+/// The shell's start-up files that set a secret. A job could read it there, and a login shell would
+/// put it back in the environment.
+fn startup_files_with_secrets(variables: &Variables) -> impl Iterator<Item = PathBuf> {
+    let sets_secret = |file: &PathBuf| {
+        fs::read(file)
+            .is_ok_and(|bytes| environment::sets_a_secret(&String::from_utf8_lossy(&bytes)))
+    };
+    known::places(known::SHELL_FILES, variables).filter(sets_secret)
 }
 
 /// The directory of one sandbox's temporary files.

@@ -3,6 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+use walkdir::WalkDir;
+
 use super::prepared::real;
 use crate::config::home;
 use crate::config::toolchains::NODE_MODULES;
@@ -16,10 +19,12 @@ const BESIDE_BIN: [&str; 5] = ["lib", "lib64", "libexec", "share", "include"];
 /// A script that lies in one of these folders of the home does not make it an installation.
 const OWN_FOLDERS: [&str; 4] = [".", "Desktop", "Documents", "Downloads"];
 
+/// The most folders of an installation that are searched for a checkout.
+const MOST_SEARCHED: usize = 200;
+
 /// The directories of PATH, and the installations of the programs that they hold or link to.
 pub fn on_path(search_path: &[PathBuf]) -> Vec<PathBuf> {
     let mut found = Vec::new();
-    let is_system = |directory: &&PathBuf| SYSTEM.iter().any(|it| *directory == Path::new(it));
     for directory in search_path.iter().filter(|directory| !is_system(directory)) {
         found.extend(with_installation(directory));
         let entries = fs::read_dir(directory).into_iter().flatten().flatten();
@@ -28,7 +33,8 @@ pub fn on_path(search_path: &[PathBuf]) -> Vec<PathBuf> {
         for link in links.map(|link| link.path()) {
             let Ok(target) = link.canonicalize() else { continue };
             if !found.iter().chain(&homes).any(|known| target.starts_with(known)) {
-                homes.extend(of_program(&link));
+                homes.extend(of_program(&target));
+                homes.push(link);
             }
         }
         found.append(&mut homes);
@@ -36,11 +42,17 @@ pub fn on_path(search_path: &[PathBuf]) -> Vec<PathBuf> {
     found
 }
 
-/// A program, and the installation that it belongs to.
+/// A program, and the installation that it belongs to. A link may belong to another than its target
+/// does, as the `python` of a virtual environment does.
 pub fn of_program(program: &Path) -> Vec<PathBuf> {
     let Ok(real) = program.canonicalize() else { return Vec::new() };
-    let directory = real.parent().filter(|directory| !holds_projects(directory));
-    directory.into_iter().flat_map(with_installation).chain([program.to_owned()]).collect()
+    let directories = [real.parent(), program.parent()].into_iter().flatten().dedup();
+    let own = directories.filter(|directory| !is_system(directory) && !holds_projects(directory));
+    own.flat_map(with_installation).chain([program.to_owned()]).collect()
+}
+
+fn is_system(directory: &Path) -> bool {
+    SYSTEM.iter().any(|it| directory == Path::new(it))
 }
 
 /// A directory of programs, and the other files of those programs.
@@ -59,12 +71,13 @@ fn with_installation(directory: &Path) -> Vec<PathBuf> {
 /// Whether a directory is more than an installation: a home or one of its own folders, a checkout,
 /// or a folder of checkouts.
 fn holds_projects(directory: &Path) -> bool {
-    let mut entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    let is_checkout = |entry: fs::DirEntry| {
-        let is_directory = entry.file_type().is_ok_and(|it| it.is_dir());
-        entry.file_name() == ".git" || is_directory && entry.path().join(".git").exists()
+    let is_theirs = |home: PathBuf| {
+        OWN_FOLDERS.iter().any(|folder| real(&home.join(folder)).starts_with(directory))
     };
-    let is_theirs =
-        |home: PathBuf| OWN_FOLDERS.iter().any(|it| real(&home.join(it)).starts_with(directory));
-    home().is_ok_and(is_theirs) || entries.any(is_checkout)
+    // An installation is large, and has a `lib`, so it is searched less deeply.
+    let depth = if directory.join("lib").is_dir() { 1 } else { 3 };
+    let folders = WalkDir::new(directory).max_depth(depth).into_iter();
+    let mut folders =
+        folders.filter_entry(|it| it.file_type().is_dir()).flatten().take(MOST_SEARCHED);
+    home().is_ok_and(is_theirs) || folders.any(|folder| folder.path().join(".git").exists())
 }

@@ -6,6 +6,7 @@ use super::fence::Fence;
 use super::plan::{Host, plan};
 use super::prepared::TemporaryLayout;
 use super::{Needs, Network, Policy, Rules};
+use crate::job::{CommandFailure, Denial};
 
 const ROOM: &str = "/h/.local/state/sm/worktrees/app/1-a";
 
@@ -197,6 +198,10 @@ fn a_denial_names_what_was_denied_and_the_line_that_allows_it() {
         ("curl: (56) CONNECT tunnel failed, response 403", "a.example", r#"["a.example"]`"#),
         ("cannot download from a.example", "a.example b.example", r#"network = ["a.example"]`"#),
         ("", "a.example", r#"network = ["a.example"]"#),
+        // The base must show these too.
+        ("KeyError: 'DATABASE_URL'", "", r#"?pass_env = ["DATABASE_URL"]"#),
+        ("HTTP error 401 while getting a package", "", r#"?sandbox_read = ["/h/.netrc"]"#),
+        ("Error: getaddrinfo EAI_AGAIN a.example", "", r#"?network = "open""#),
         ("Error: connect ECONNREFUSED 127.0.0.1:5432", "", r#"network = ["localhost:5432"]"#),
         (
             "server at \"localhost\" (::1), port 5432 failed: Connection refused",
@@ -204,7 +209,10 @@ fn a_denial_names_what_was_denied_and_the_line_that_allows_it() {
             "localhost:5432",
         ),
         // The job broke these itself.
-        ("assertion failed: 1 == 2", "telemetry.example", ""),
+        ("src/proxy.js:403 expected 2, got 3", "telemetry.example", ""),
+        ("FAIL rolePermissions: GET /api/roles expected 200, got 500", "", ""),
+        ("GET /run: not found", "", ""),
+        ("DATABASE_URL_PARSER is missing a case", "", ""),
         ("Error: connect ECONNREFUSED 127.0.0.1:3000", "", ""),
         ("bash: ./run.sh: Permission denied", "", ""),
         ("cat: /etc/shadow: Permission denied", "", ""),
@@ -214,15 +222,25 @@ fn a_denial_names_what_was_denied_and_the_line_that_allows_it() {
     ];
     let network = Network::Fenced(Fence::default());
     let policy = Policy { rules: job().rules(), network, ..Policy::default() };
-    let present = "/ /h /h/.ssh/id /srv /srv/old /run/d.sock /etc/shadow";
-    let facts = Facts {
-        real: &|path| Path::new(ROOM).join(path),
-        exists: &|path| present.split(' ').any(|it| path == Path::new(it)),
-        is_listening: &|port| port == 5432,
+    let present = "/ /h /h/.netrc /h/.ssh/id /srv /srv/old /run /run/d.sock /etc/shadow";
+    let explained = |output: &str, refused: &str, status| {
+        let facts = Facts {
+            refused: &Vec::from_iter(refused.split_whitespace().map(String::from)),
+            removed: &["DATABASE_URL".into()],
+            netrc: Some("/h/.netrc".into()),
+            real: &|path| Path::new(ROOM).join(path),
+            exists: &|path| present.split(' ').any(|it| path == Path::new(it)),
+            is_listening: &|port| port == 5432,
+        };
+        let (how, output) = (format!("exited with status {status}"), output.to_owned());
+        explain(&CommandFailure { how, output, ..Default::default() }, &policy, &facts)
     };
     for (output, refused, words) in cases {
-        let refused = Vec::from_iter(refused.split_whitespace().map(String::from));
-        let said = explain(output, &refused, &policy, &facts).unwrap_or_default();
-        assert!(said.contains(words) && said.is_empty() == words.is_empty(), "{output}: {said}");
+        let (denial, said) = explained(output, refused, 22).unzip();
+        let expected = if words.starts_with('?') { Denial::Possible } else { Denial::Certain };
+        assert_eq!(denial, (!words.is_empty()).then_some(expected), "{output}: {said:?}");
+        assert!(said.unwrap_or_default().contains(words.trim_start_matches('?')), "{output}");
     }
+    // A silent `test` is no downloader.
+    assert_eq!(explained("", "telemetry.example", 1), None);
 }

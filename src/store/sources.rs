@@ -16,9 +16,8 @@ pub struct PackageSources {
     pub hosts: Vec<Destination>,
     /// The person's commit that they are learned on. Absent outside git.
     pub commit: Option<Commit>,
-    /// A digest of the set-up and the gate that they were learned for. Absent while they are still
-    /// to be learned.
-    pub recipe: Option<String>,
+    /// A digest of each set-up, gate and directory that they have been learned for.
+    pub recipes: Vec<String>,
     /// When `hosts` last changed.
     pub learned_at: Option<Time>,
     /// How often in a row learning was cut short by a host that could not be reached.
@@ -26,6 +25,16 @@ pub struct PackageSources {
 }
 
 impl PackageSources {
+    pub fn add(&mut self, hosts: impl IntoIterator<Item = Destination>) {
+        let before = self.hosts.len();
+        self.hosts.extend(hosts);
+        self.hosts.sort();
+        self.hosts.dedup();
+        if self.hosts.len() > before || self.learned_at.is_none() {
+            self.learned_at = Some(Time::now());
+        }
+    }
+
     /// The hosts as a person would list them.
     pub fn names(&self) -> Vec<String> {
         itertools::Itertools::dedup(self.hosts.iter().map(Destination::short)).collect()

@@ -5,7 +5,7 @@
 //! commit from before any job's work, so that no job can add a host.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+
 use std::fs;
 use std::path::Path;
 
@@ -21,8 +21,8 @@ use crate::repo::shell::Shell;
 use crate::repo::{self, Base};
 use crate::sandbox::fence::{self, Attempt};
 use crate::sandbox::{Needs, entry};
-use crate::store::Store;
-use crate::util::time::Time;
+use crate::store::{PackageSources, Store};
+
 use crate::util::{text, tree};
 
 /// How often learning is tried while a host can't be reached, before we make do with what was seen.
@@ -33,14 +33,16 @@ fn is_due(store: &Store, settings: &Project, job: &Job) -> Result<bool> {
         return Ok(false);
     }
     let known = store.project(job.project()).package_sources()?;
-    Ok(known.and_then(|known| known.recipe) != Some(recipe(settings)) && entry::check().is_ok())
+    Ok(known.is_none_or(|it| !it.recipes.contains(&recipe(settings, job)))
+        && entry::check().is_ok())
 }
 
-fn recipe(settings: &Project) -> String {
-    text::digest(format!("{:?}", (settings.gate, settings.setup)))
+/// The same commands may need other hosts in another directory of the project.
+fn recipe(settings: &Project, job: &Job) -> String {
+    text::digest(format!("{:?}", (settings.gate, settings.setup, job.subdir())))
 }
 
-/// Learns the sources of a fenced project, once for each set-up and gate that its config names.
+/// Learns the sources of a fenced project, once for each [`recipe`].
 pub fn learn_if_due(store: &Store, config: &Config, job: &Job, shell: &Shell) -> StepResult<()> {
     let settings = &config.project(job.project());
     let project = store.project(job.project());
@@ -65,6 +67,15 @@ pub fn learn_if_due(store: &Store, config: &Config, job: &Job, shell: &Shell) ->
         base.in_place(|shell| trial.in_place(shell, job, settings.gate, is_theirs))?;
     } else {
         let commit = sources.commit.take().map_or_else(|| commit_before_jobs(job), Ok)?;
+        // No room can be checked out without these, so they are allowed first.
+        let submodules = repo::repository(job).missing_submodules(&commit)?;
+        if !submodules.is_empty() {
+            sources.add(submodules.iter().filter_map(|url| Destination::of_url(url)));
+            project.save_package_sources(&PackageSources {
+                commit: Some(commit.clone()),
+                ..sources.clone()
+            })?;
+        }
         if has_plans {
             base.in_scratch_room(Some(&commit), |context, room| {
                 let directory = context.tree.top().join(job.subdir());
@@ -90,13 +101,11 @@ pub fn learn_if_due(store: &Store, config: &Config, job: &Job, shell: &Shell) ->
     }
 
     let (hosts, is_cut_short) = trial.finish(store, job);
-    let all = BTreeSet::from_iter(sources.hosts.iter().cloned().chain(hosts));
-    if all.len() > sources.hosts.len() || sources.learned_at.is_none() {
-        sources.learned_at = Some(Time::now());
-    }
-    sources.hosts = all.into_iter().collect();
+    sources.add(hosts);
     sources.failed_tries = if is_cut_short { sources.failed_tries + 1 } else { 0 };
-    sources.recipe = (!(1..MOST_TRIES).contains(&sources.failed_tries)).then(|| recipe(settings));
+    if !(1..MOST_TRIES).contains(&sources.failed_tries) {
+        sources.recipes.push(recipe(settings, job));
+    }
     Ok(project.save_package_sources(&sources)?)
 }
 
@@ -157,8 +166,9 @@ impl Trial {
         self.has_failed.replace(true);
     }
 
+    /// A line that follows a red one has its own hosts, which a job that repairs the gate will need.
     fn run(&self, shell: &Shell, lines: &[String], directory: &Path) -> StepResult<()> {
-        if shell.lines("gate", lines, directory)?.is_some() {
+        if shell.all_lines("gate", lines, directory)?.is_some() {
             self.note_failure();
         }
         Ok(())

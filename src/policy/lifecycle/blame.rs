@@ -2,7 +2,9 @@
 
 use super::{Rules, moves};
 use crate::config::Project;
-use crate::job::{Approval, Approver, Candidate, Cause, CommandFailure, Job, Reason, Stage};
+use crate::job::{
+    Approval, Approver, Candidate, Cause, CommandFailure, Denial, Job, Reason, Stage,
+};
 use crate::policy::machine::base_health;
 use crate::prd::gate;
 
@@ -18,15 +20,8 @@ pub fn red_gate(
     red: CommandFailure,
     rules: Rules,
 ) -> Stage {
-    // Only the person can allow what was denied, so neither a retry nor the agent would help.
-    if red.is_denied {
-        let detail = format!("the gate is red: {}", red.sentence());
-        return moves::park_with_feedback(
-            job,
-            Cause::new(Reason::SandboxDenied, detail),
-            &red.output,
-            true,
-        );
+    if red.denial == Some(Denial::Certain) {
+        return denied(job, &red);
     }
     if should_retry_gate(job, &red, rules.project) {
         job.work.gate_reruns += 1;
@@ -38,6 +33,7 @@ pub fn red_gate(
     let mut why = Cause::new(Reason::GateRed, format!("the gate is red: {}", red.sentence()));
     let is_final = approval.by != Approver::IdleAgent
         && (red.cannot_run
+            || red.denial.is_some()
             || approval.is_by_person()
             || moves::no_attempt_left(job, &why, rules.limits).is_some());
     job.work.failed_projects_gate =
@@ -51,6 +47,12 @@ pub fn red_gate(
     }
     let CommandFailure { output, in_setup, .. } = red;
     Stage::CheckBase { approval, candidate, why, output, is_final, in_setup }
+}
+
+/// Only the person can allow what the sandbox denied, so neither a retry nor the agent would help.
+fn denied(job: &mut Job, red: &CommandFailure) -> Stage {
+    let why = Cause::new(Reason::SandboxDenied, format!("the gate is red: {}", red.sentence()));
+    moves::park_with_feedback(job, why, &red.output, true)
 }
 
 /// Whether `cause`, which kept the gate from passing on the base, excuses the job's own red gate.
@@ -71,6 +73,9 @@ pub fn after_base_check(
     if approval.by == Approver::IdleAgent {
         job.work.failed_projects_gate = false;
         return moves::silent_no_op(", and its gate is red");
+    }
+    if let Some(red) = on_base.as_ref().filter(|red| red.denial.is_some()) {
+        return denied(job, red);
     }
     if why.reason == Reason::GateBroken {
         if let Some(red) = on_base.as_ref().filter(|red| red.cannot_run) {

@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use super::objects::split_at_byte;
 use super::{ConfigEntry, Repo, common_dir};
+use crate::sandbox::prepared::real;
 
 const NETWORK_TIME_LIMIT: Duration = Duration::from_secs(60);
 pub(super) const FETCH: [&str; 6] = [
@@ -90,12 +91,66 @@ impl Repo {
 
     /// The URL of each submodule that has been cloned here, and the path of that clone.
     pub fn submodule_clones(&self) -> Result<Vec<(String, PathBuf)>> {
-        let modules = common_dir(&self.dir).join("modules");
-        let clone = |(_, ConfigEntry { key, value }): &(String, ConfigEntry)| {
-            let name = key.strip_prefix("submodule.")?.strip_suffix(".url")?;
-            value.clone().zip(Some(modules.join(name)).filter(|clone| clone.is_dir()))
+        let own = self.config()?.entries.iter().map(|(_, entry)| entry.clone()).collect();
+        let mut unread: Vec<(PathBuf, Vec<ConfigEntry>)> = vec![(common_dir(&self.dir), own)];
+        let mut found = Vec::new();
+        while let Some((git_dir, entries)) = unread.pop() {
+            for ConfigEntry { key, value } in entries {
+                let name = key.strip_prefix("submodule.").and_then(|it| it.strip_suffix(".url"));
+                let clone = name.map(|name| git_dir.join("modules").join(name));
+                let Some((url, clone)) = value.zip(clone.filter(|it| it.is_dir())) else {
+                    continue;
+                };
+                if clone.join("modules").is_dir() {
+                    unread.push((clone.clone(), self.config_in_file(&clone.join("config"))?));
+                }
+                found.push((url, clone));
+            }
+        }
+        Ok(found)
+    }
+
+    /// The other repositories on this machine that this one needs: those whose objects it borrows,
+    /// and those that its submodules were cloned from.
+    pub fn local_sources(&self) -> Result<Vec<PathBuf>> {
+        let mut found = vec![common_dir(&self.dir).join("objects")];
+        let mut next = 0;
+        while let Some(objects) = found.get(next).cloned() {
+            let listed =
+                std::fs::read_to_string(objects.join("info/alternates")).unwrap_or_default();
+            let listed = listed.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+            let new = Vec::from_iter(
+                listed.map(|line| real(&objects.join(line))).filter(|it| !found.contains(it)),
+            );
+            found.extend(new);
+            next += 1;
+        }
+        let urls = self.submodule_clones()?.into_iter().map(|(url, _)| PathBuf::from(url));
+        let repository = |top: PathBuf| {
+            if top.join(".git").exists() {
+                vec![top.join(".git"), common_dir(&top)]
+            } else {
+                vec![top]
+            }
         };
-        Ok(self.config()?.entries.iter().filter_map(clone).collect())
+        let is_repository = |top: &PathBuf| top.join(".git").exists() || top.join("HEAD").exists();
+        found.extend(
+            urls.filter(|url| url.is_absolute()).filter(is_repository).flat_map(repository),
+        );
+        Ok(found.split_off(1))
+    }
+
+    /// The URLs of the submodules of `commit` that have no clone here.
+    pub fn missing_submodules(&self, commit: &str) -> Result<Vec<String>> {
+        if self.object_id(&format!("{commit}:.gitmodules"))?.is_none() {
+            return Ok(Vec::new());
+        }
+        let blob = format!("--blob={commit}:.gitmodules");
+        let listed = self.ask(["config", &blob, "--get-regexp", r"^submodule\..*\.url$"])?;
+        let cloned = self.submodule_clones()?;
+        let urls =
+            listed.iter().flat_map(|it| it.lines()).filter_map(|line| line.rsplit(' ').next());
+        Ok(urls.filter(|url| cloned.iter().all(|(own, _)| own != url)).map(String::from).collect())
     }
 
     /// Checks out each submodule at the commit that the index names. Each of `mirrors` is a URL,

@@ -145,7 +145,7 @@ fn try_gate(planned: &mut PlannedJob, config: &Config, run: Runner) -> Result<()
 /// it is none.
 fn obstacle(red: &CommandFailure, is_the_projects: bool) -> Option<Trouble> {
     let (reason, what) = match red.cannot_run {
-        _ if red.is_denied => (Reason::SandboxDenied, "its gate is red"),
+        _ if red.denial.is_some() => (Reason::SandboxDenied, "its gate is red"),
         true => (Reason::GateBroken, "its gate can't run"),
         false if is_the_projects => (Reason::GateRed, "the project's gate is red"),
         false => return None,

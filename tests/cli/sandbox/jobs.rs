@@ -346,3 +346,43 @@ fn a_projects_caches_last_between_its_jobs_and_until_retention_removes_them() {
     let sweep = "sm-retention --apply --now 2999-01-01T00:00:00Z | grep -c remove_caches";
     assert_eq!(world.out(&format!("{sweep}; ls -A $SM_HOME/caches")), "2");
 }
+
+#[test]
+fn a_gate_that_misses_a_secret_is_denied_only_if_the_base_misses_it_too() {
+    let Some(world) = confined() else { return };
+    world.config("limits.attempts = 1");
+    world.set_env("DATABASE_URL", "postgres://me:password@db.test/app");
+    world.task("a", WORK, r#"--gate 'python3 -c "import os; os.environ[\"DATABASE_URL\"]"'"#);
+    world.task(
+        "b",
+        "echo 'echo DATABASE_URL is missing; false' >>check",
+        "--gate 'touch check; sh check'",
+    );
+    world.drain();
+    assert_eq!(
+        [world.state("a"), world.state("b")],
+        ["needs_review sandbox_denied", "needs_review gate_red"]
+    );
+    let job = world.job("a");
+    let line = r#"`pass_env = ["DATABASE_URL"]`"#;
+    assert!(job["attempts"] == 0 && job["error"].as_str().unwrap().contains(line), "{job:#}");
+}
+
+#[test]
+fn git_reads_the_repositories_that_it_borrows_from_and_the_programs_that_its_hooks_name() {
+    let Some(world) = confined() else { return };
+    let make = r#"git config --global protocol.file.allow always
+        git clone -q . ~/inner; git clone -q . ~/outer; echo secret >~/outer/.env
+        (cd ~/outer; git submodule -q add ~/inner; git commit -qm inner)
+        git clone -q --shared . ~/app; cd ~/app
+        git submodule -q add ~/outer; git submodule -q update --init --recursive; git commit -qm outer
+        mkdir -p .venv/{bin,lib}; echo .venv >.git/info/exclude; echo 'touch hooked; git add hooked' >.venv/lib/runner
+        ln -s /bin/sh .venv/bin/python
+        printf '#!/bin/sh\nPYTHON=%s\n$PYTHON $PYTHON\n' $PWD/.venv/bin/python |
+            sed "s|PYTHON$|{PYTHON%/bin/*}/lib/runner|" >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit"#;
+    world.sh(make).ok();
+    let script = format!("denied 'cat ~/outer/.env'; {WORK}");
+    world.task("a", &script, "--cwd ~/app --gate 'test -e hooked -a -e outer/inner/README'");
+    world.drain();
+    assert_landed(&world, "a", true);
+}

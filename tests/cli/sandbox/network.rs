@@ -221,6 +221,23 @@ fn sources_are_learned_on_the_persons_commit_and_no_job_adds_to_them() {
 }
 
 #[test]
+fn each_directory_is_learned_and_so_are_a_line_after_a_red_one_and_a_missing_submodule() {
+    let Some(world) = guarded() else { return };
+    let _proxy = Server::as_proxy_of(&world);
+    world.config("project.gate = ['test -e fixed', 'sh check']");
+    let make = "for part in web api; do mkdir $part; echo \"curl -sf http://$part.test/\" >$part/check; done
+        git config -f .gitmodules submodule.lib.url https://forge.test/lib.git; git add .; git commit -qm parts";
+    world.sh(make).ok();
+    for name in ["web", "api"] {
+        world.task(name, "touch fixed", &format!("--cwd {name}"));
+        world.drain();
+        assert_landed(&world, name, true);
+    }
+    let hosts = &world.sh("sm-setup hosts").ok().rows()[0]["hosts"];
+    assert_eq!(*hosts, json!(["api.test", "forge.test", "web.test"]));
+}
+
+#[test]
 fn in_place_the_directory_is_the_persons_own_only_before_its_first_job() {
     let Some(world) = guarded() else { return };
     let _proxy = Server::as_proxy_of(&world);

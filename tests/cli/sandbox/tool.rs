@@ -20,8 +20,10 @@ fn it_writes_here_and_nowhere_else_and_reads_no_secret() {
         denied "chmod 777 ~/.bashrc"; denied "touch ~/.bashrc"; denied "chmod 600 /dev/null"
         ln -s ~/.ssh/id key; denied "cat key""#;
     let hidden = "Documents/tax other-project/.env .claude.json .claude/history.jsonl .config/sm/env \
-                  .local/share/opencode/opencode.db .codex/auth.json";
-    let hidden = hidden.split_whitespace().map(|file| world.write(format!("home/{file}"), "mine"));
+                  .local/share/opencode/opencode.db .codex/auth.json .profile";
+    let hidden = hidden
+        .split_whitespace()
+        .map(|file| world.write(format!("home/{file}"), "export API_KEY=mine"));
     world.write(
         "repo/hidden",
         hidden.map(|path| format!("{}\n", path.display())).collect::<String>(),
@@ -57,9 +59,9 @@ fn a_program_and_its_installation_are_readable_wherever_they_lie() {
             chmod +x $prefix/bin/*
         done
         mkdir ~/Documents; touch ~/Documents/{script,tax}; ln -s ~/Documents/script $T/bin/script
-        ln -s ~/tools/c/bin/c $T/bin/c; git init -q ~/project; mkdir ~/project/bin; touch ~/project/.env
-        PATH=~/tools/a/bin:$T/b/bin:~/project/bin:$PATH sm-sandbox sh -ec 'a; b; c; cat ~/Documents/script
-            denied "cat ~/Documents/tax"; denied "cat ~/project/.env"'"#;
+        ln -s ~/tools/c/bin/c $T/bin/c; git init -q ~/code/team/project; mkdir ~/code/bin; touch ~/code/team/project/.env
+        PATH=~/tools/a/bin:$T/b/bin:~/code/bin:$PATH sm-sandbox sh -ec 'a; b; c; cat ~/Documents/script
+            denied "cat ~/Documents/tax"; denied "cat ~/code/team/project/.env"'"#;
     assert_eq!(world.out(script), "found\nfound\nfound");
 }
 
