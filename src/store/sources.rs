@@ -20,8 +20,8 @@ pub struct PackageSources {
     pub recipes: Vec<String>,
     /// When `hosts` last changed.
     pub learned_at: Option<Time>,
-    /// How often in a row learning was cut short by a host that could not be reached.
-    pub failed_tries: u32,
+    /// Since when every try at learning has been cut short by a host that could not be reached.
+    pub failing_since: Option<Time>,
 }
 
 impl PackageSources {

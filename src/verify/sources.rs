@@ -4,10 +4,11 @@
 //! with empty caches, behind a proxy that lets them out and logs each host. All that happens on a
 //! commit from before any job's work, so that no job can add a host.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -21,12 +22,14 @@ use crate::repo::shell::Shell;
 use crate::repo::{self, Base};
 use crate::sandbox::fence::{self, Attempt};
 use crate::sandbox::{Needs, entry};
-use crate::store::{PackageSources, Store};
+use crate::store::{PackageSources, Store, file};
 
+use crate::util::time::Time;
 use crate::util::{text, tree};
 
-/// How often learning is tried while a host can't be reached, before we make do with what was seen.
-const MOST_TRIES: u32 = 3;
+/// How long each job tries again while a host can't be reached, before we make do with what was seen.
+/// That outlasts a night's outage.
+const PATIENCE: Duration = Duration::from_secs(24 * 3600);
 
 fn is_due(store: &Store, settings: &Project, job: &Job) -> Result<bool> {
     if settings.sandbox == SandboxMode::Off || settings.sandbox_config().is_open() {
@@ -90,7 +93,7 @@ pub fn learn_if_due(store: &Store, config: &Config, job: &Job, shell: &Shell) ->
                 match context.provision(room, None) {
                     // The job's own set-up will fail in the same way, and report it.
                     Err(Halt::Failed(error)) if Cause::reason_of(&error) == Reason::SetupFailed => {
-                        trial.note_failure();
+                        trial.end_step(true);
                         Ok(())
                     }
                     set_up => set_up.and_then(|()| trial.run(shell, settings.gate, &directory)),
@@ -102,8 +105,9 @@ pub fn learn_if_due(store: &Store, config: &Config, job: &Job, shell: &Shell) ->
 
     let (hosts, is_cut_short) = trial.finish(store, job);
     sources.add(hosts);
-    sources.failed_tries = if is_cut_short { sources.failed_tries + 1 } else { 0 };
-    if !(1..MOST_TRIES).contains(&sources.failed_tries) {
+    let now = Time::now();
+    sources.failing_since = sources.failing_since.or(Some(now)).filter(|_| is_cut_short);
+    if sources.failing_since.is_none_or(|since| now.since(since) >= PATIENCE) {
         sources.recipes.push(recipe(settings, job));
     }
     Ok(project.save_package_sources(&sources)?)
@@ -135,19 +139,27 @@ struct Trial {
     scratch: tempfile::TempDir,
     /// The sources that the package managers have named.
     named: RefCell<Vec<Destination>>,
-    has_failed: RefCell<bool>,
+    /// How long the network log was when the last step ended.
+    logged: Cell<u64>,
+    /// A step has failed while a host could not be reached, so it may have had more to reach.
+    is_cut_short: Cell<bool>,
 }
 
 impl Trial {
     fn new(store: &Store, job: &Job) -> Result<Trial> {
         let beside = store.caches(job.project());
         let parent = beside.parent().unwrap_or(&beside);
-        crate::store::file::make_dir(parent)?;
+        file::make_dir(parent)?;
         let scratch = tempfile::Builder::new().prefix(".learning-").tempdir_in(parent)?;
-        Ok(Trial { scratch, named: RefCell::default(), has_failed: RefCell::default() })
+        Ok(Trial {
+            scratch,
+            named: RefCell::default(),
+            logged: Cell::new(0),
+            is_cut_short: Cell::new(false),
+        })
     }
 
-    fn caches(&self) -> std::path::PathBuf {
+    fn caches(&self) -> PathBuf {
         self.scratch.path().join("caches")
     }
 
@@ -162,15 +174,21 @@ impl Trial {
         Shell { needs, dir: self.scratch.path(), prefix: "", ..*shell }
     }
 
-    fn note_failure(&self) {
-        self.has_failed.replace(true);
+    fn log(&self) -> PathBuf {
+        Shell::network_log(self.scratch.path())
+    }
+
+    fn end_step(&self, has_failed: bool) {
+        let start = self.logged.replace(self.log().metadata().map_or(0, |file| file.len()));
+        let attempts = fence::attempts(&self.log(), start);
+        if has_failed && attempts.iter().any(|it| matches!(it, Attempt::Unreachable(_))) {
+            self.is_cut_short.set(true);
+        }
     }
 
     /// A line that follows a red one has its own hosts, which a job that repairs the gate will need.
     fn run(&self, shell: &Shell, lines: &[String], directory: &Path) -> StepResult<()> {
-        if shell.all_lines("gate", lines, directory)?.is_some() {
-            self.note_failure();
-        }
+        self.end_step(shell.all_lines("gate", lines, directory)?.is_some());
         Ok(())
     }
 
@@ -187,9 +205,8 @@ impl Trial {
                 let shell = self.shell(shell, needs.as_ref());
                 // Only what a line prints on stdout names a source.
                 let quiet = format!("{{ {line}; }} 2>/dev/null");
-                if shell.lines("sources", &[quiet], elsewhere.unwrap_or(directory))?.is_some() {
-                    self.note_failure();
-                }
+                let red = shell.lines("sources", &[quiet], elsewhere.unwrap_or(directory))?;
+                self.end_step(red.is_some());
                 let log = fs::read(self.scratch.path().join("sources.log"))?;
                 let log = String::from_utf8_lossy(&log);
                 self.named.borrow_mut().extend(log.lines().skip(1).flat_map(urls_in));
@@ -213,16 +230,15 @@ impl Trial {
     /// Returns the sources, and whether some may be missing because a host could not be reached.
     /// What was downloaded becomes the project's caches, if it has none.
     fn finish(self, store: &Store, job: &Job) -> (Vec<Destination>, bool) {
-        let (mut hosts, mut is_cut_short) = (self.named.take(), false);
-        for attempt in fence::attempts(&Shell::network_log(self.scratch.path()), 0) {
-            is_cut_short |= matches!(attempt, Attempt::Unreachable(_)) && *self.has_failed.borrow();
+        let mut hosts = self.named.take();
+        for attempt in fence::attempts(&self.log(), 0) {
             if let Attempt::Reached(host) | Attempt::Unreachable(host) = attempt {
                 hosts.push(host);
             }
         }
         let _ = fs::rename(self.caches(), store.caches(job.project()));
         let _ = tree::remove(self.scratch.path());
-        (hosts, is_cut_short)
+        (hosts, self.is_cut_short.get())
     }
 }
 

@@ -18,7 +18,8 @@ use crate::sandbox::fence::{Attempt, Fence};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
-pub const BUFFER_BYTES: usize = 128 << 10;
+/// A larger buffer would be mapped afresh for each connection, which slows an install.
+pub const BUFFER_BYTES: usize = 64 << 10;
 
 /// The most destinations that one proxy logs.
 const MOST_LOGGED: usize = 200;

@@ -238,6 +238,20 @@ fn each_directory_is_learned_and_so_are_a_line_after_a_red_one_and_a_missing_sub
 }
 
 #[test]
+fn learning_that_an_outage_cuts_short_is_tried_again() {
+    let Some(world) = guarded() else { return };
+    world.config("project.setup = 'curl -sf http://index.test/ && curl -sf http://files.test/'");
+    world.task("a", WORK, "--gate true");
+    for _ in 0..4 {
+        world.sh("sm-queue resume; sm-tick --drain").ok();
+        assert_eq!(world.job("a")["hold"]["reason"], "setup_failed");
+    }
+    let _proxy = Server::as_proxy_of(&world);
+    world.sh("sm-queue resume; sm-tick --drain").ok();
+    assert_landed(&world, "a", true);
+}
+
+#[test]
 fn in_place_the_directory_is_the_persons_own_only_before_its_first_job() {
     let Some(world) = guarded() else { return };
     let _proxy = Server::as_proxy_of(&world);
