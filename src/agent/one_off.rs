@@ -17,7 +17,7 @@ use crate::policy::machine::MachineEvent;
 use crate::policy::machine::usage::EndedLaunch;
 use crate::policy::schedule::holds::{Holds, model_of};
 use crate::sandbox::Needs;
-use crate::sandbox::prepared::Temporary;
+use crate::sandbox::temporary::Temporary;
 use crate::store::Store;
 use crate::util::error::refusal;
 use crate::util::time::Time;

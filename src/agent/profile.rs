@@ -14,7 +14,8 @@ use crate::config::{Agent, Config, Destination, home};
 use crate::exec::spec::Spec;
 use crate::job::{Classification, Outcome, ReportedSettings, RequiredSettings, SessionId};
 use crate::sandbox::known;
-use crate::sandbox::prepared::{self, Temporary};
+use crate::sandbox::prepared;
+use crate::sandbox::temporary::Temporary;
 
 /// Commands that would publish work without the gate, which agents are denied.
 pub const PUSHES: [&str; 4] = ["git push *", "git -C * push", "git -C * push *", "gh pr merge *"];

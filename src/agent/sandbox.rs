@@ -11,7 +11,8 @@ use super::profile::{Login, expand_all};
 use crate::config::{Agent, Config, Destination, expand_home};
 use crate::job::{Cause, Launch, Purpose, Reason};
 use crate::sandbox::environment::Environment;
-use crate::sandbox::prepared::{Sandbox, Temporary, real};
+use crate::sandbox::prepared::{Sandbox, real};
+use crate::sandbox::temporary::Temporary;
 use crate::sandbox::{Access, Needs, Network, Policy, entry, known};
 
 /// The folders of each agent in the config.

@@ -13,7 +13,8 @@ use crate::config::{Config, Destination, SandboxConfig, home, line_to_allow};
 use crate::exec::foreground;
 use crate::job::Grants;
 use crate::repo::{Checkout, confine};
-use crate::sandbox::prepared::{Sandbox, Temporary, real};
+use crate::sandbox::prepared::{Sandbox, real};
+use crate::sandbox::temporary::Temporary;
 use crate::sandbox::{Needs, entry, fence, seatbelt};
 use crate::store::Store;
 use crate::util::error::{refusal, warn};
@@ -94,7 +95,7 @@ impl Args {
         }
         let here = env::current_dir().context("cannot use the current directory")?;
         let temporary = Temporary::unique();
-        let log = temporary.0.0.join("network.jsonl");
+        let log = temporary.top.join("network.jsonl");
         let needs = Needs { network_log: Some(log.clone()), ..self.needs(&here)? };
         let sandbox = Sandbox::open(&needs, &temporary)?;
         let Some((program, arguments)) = self.command.split_first() else {

@@ -18,7 +18,7 @@ use crate::policy::lifecycle::{Observation, StepOutcome, accounts};
 use crate::policy::machine::MachineEvent;
 use crate::repo::room::clean;
 use crate::repo::{self, checkout_changes, confine};
-use crate::sandbox::prepared::Temporary;
+use crate::sandbox::temporary::Temporary;
 use crate::store::tick_request;
 
 /// The time limit of an investigation or a review.

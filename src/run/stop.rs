@@ -12,7 +12,7 @@ use crate::job::{Job, Launch, Room, Workspace};
 use crate::policy::lifecycle::{Input, LaunchResult, Notice, Observation, observe};
 use crate::repo::room::{branch, clean};
 use crate::repo::{self, Worktree, checkout_changes};
-use crate::sandbox::prepared::Temporary;
+use crate::sandbox::temporary::Temporary;
 use crate::store::{Lock, Store};
 use crate::util::error::or_report;
 use crate::verify::withhold;

@@ -17,7 +17,8 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, bail};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 
-use super::prepared::{Sandbox, Temporary};
+use super::prepared::Sandbox;
+use super::temporary::Temporary;
 use super::{Needs, Policy, backend, caches};
 use crate::util::error;
 use crate::util::paths::own_directory;

@@ -20,6 +20,7 @@ mod programs;
 mod proxy;
 mod resolver;
 pub mod seatbelt;
+pub mod temporary;
 #[cfg(test)]
 mod tests;
 
@@ -78,7 +79,7 @@ pub struct Policy {
     pub rules: Rules,
     /// The symbolic links on the way to the paths of `rules`, each with its target.
     pub links: BTreeMap<PathBuf, PathBuf>,
-    pub temporary: prepared::TemporaryLayout,
+    pub temporary: temporary::TemporaryLayout,
     pub network: Network,
     pub environment: Environment,
     /// The links to make in the project's caches, each with its target.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::Access::{Hidden, Read, Write};
 use super::Rules;
 use super::known::{self, GIT_SETTINGS, PRIVATE_AREAS, SECRETS, SETTINGS, Variables};
-use super::prepared::TemporaryLayout;
+use super::temporary::TemporaryLayout;
 use crate::config::SandboxConfig;
 use crate::config::toolchains::TOOLCHAINS;
 use crate::util::paths::normalize;
@@ -82,7 +82,7 @@ pub fn plan(needs: &Needs, host: &Host) -> Rules {
     let mut rules = Rules::default();
     rules.set(Read, ["/".into()]);
     rules.set(Hidden, areas.clone());
-    let neighbours = host.temporary.0.parent().map(host.real);
+    let neighbours = host.temporary.top.parent().map(host.real);
     rules.set(Hidden, neighbours.filter(|path| !is_in(path, &asked_write)));
     rules.set(Hidden, [&secrets[..], &logins, &real(private)].concat());
     rules.set(Read, trusted(inputs));
@@ -117,7 +117,7 @@ pub fn plan(needs: &Needs, host: &Host) -> Rules {
     });
     rules.set(Read, usual);
 
-    rules.set(Read, [(host.real)(&host.temporary.0)]);
+    rules.set(Read, [(host.real)(&host.temporary.top)]);
     rules.set(Write, real(&[host.temporary.tmpdir(), host.temporary.system_tmp()]));
 
     // To keep a missing file from being made, its directory must be closed to every new file. An

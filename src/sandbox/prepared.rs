@@ -1,17 +1,14 @@
-//! A sandbox made ready on this machine: its policy, its caches and its private `TMPDIR`.
+//! A sandbox made ready on this machine: gathers the facts, and makes its policy and its directories.
 
 use std::cell::RefCell;
 
 use std::env;
-use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, ensure};
-use nix::unistd::geteuid;
-use serde::{Deserialize, Serialize};
+use anyhow::Result;
 
 use super::caches::Caches;
 use super::environment::{self, Environment, PROXY_VARIABLES};
@@ -19,15 +16,11 @@ use super::fence::Fence;
 use super::known::{self, Variables};
 use super::plan::{Host, plan};
 use super::resolver::Resolver;
+use super::temporary::{Temporary, TemporaryLayout, private_directories};
 use super::{Access, Needs, Network, Policy, denial, programs};
 use crate::config::{Destination, home};
 use crate::job::CommandFailure;
 use crate::util::paths::own_directory;
-use crate::util::{text, tree};
-
-/// The longest TMPDIR that we nest ours in. A socket's path is limited to about 100 bytes, and
-/// programs need most of them.
-const LONGEST_PARENT: usize = 22;
 
 /// These outrank every file of git's config, so a test can commit in a repository of its own.
 const NO_SIGNING: [(&str, &str); 5] = [
@@ -52,7 +45,6 @@ pub struct Sandbox {
 impl Sandbox {
     /// `temporary` must be kept for as long as anything runs in it.
     pub fn open(needs: &Needs, temporary: &Temporary) -> Result<Sandbox> {
-        let temporary = &temporary.0;
         temporary.make()?;
         let variables = &variables();
         let resolver = RefCell::new(Resolver::default());
@@ -106,7 +98,7 @@ impl Sandbox {
         let policy = Policy {
             rules,
             links,
-            temporary: temporary.clone(),
+            temporary: TemporaryLayout::clone(temporary),
             network,
             environment: Environment { passed, withheld, set },
             borrowed,
@@ -179,91 +171,6 @@ fn startup_files_with_secrets(variables: &Variables) -> impl Iterator<Item = Pat
             .is_ok_and(|bytes| environment::sets_a_secret(&String::from_utf8_lossy(&bytes)))
     };
     known::places(known::SHELL_FILES, variables).filter(sets_secret)
-}
-
-/// The directory of one sandbox's temporary files.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct TemporaryLayout(pub PathBuf);
-
-impl TemporaryLayout {
-    /// The sandbox's `TMPDIR`, which has the same path outside it.
-    pub fn tmpdir(&self) -> PathBuf {
-        self.0.join("t")
-    }
-
-    /// What the sandbox sees as `/tmp`, on a system that can arrange that.
-    pub fn system_tmp(&self) -> PathBuf {
-        self.0.join("tmp")
-    }
-
-    /// A file that nobody may open, which is mounted over hidden ones.
-    pub fn closed_file(&self) -> PathBuf {
-        self.0.join("closed")
-    }
-
-    /// Checks the parent directory, which another user could have created first.
-    pub fn make(&self) -> Result<()> {
-        let make = |path: &Path| {
-            let made = private_directories().create(path);
-            made.with_context(|| format!("cannot make {}", path.display()))
-        };
-        let parent = self.0.parent().unwrap_or(&self.0);
-        make(parent)?;
-        ensure!(
-            is_private(parent),
-            "{} is not a directory that only you can use; remove it, or set TMPDIR",
-            parent.display()
-        );
-        make(&self.tmpdir())?;
-        make(&self.system_tmp())?;
-        let _ = File::options().write(true).create_new(true).mode(0o0).open(self.closed_file());
-        Ok(())
-    }
-}
-
-/// A private directory for temporary files. Whatever is there is removed when this is dropped.
-pub struct Temporary(pub TemporaryLayout);
-
-impl Temporary {
-    /// The same `key` gives the same path, so that a process that takes over a run can remove it.
-    pub fn of(key: &str) -> Temporary {
-        let is_usable = |path: &PathBuf| {
-            path.is_absolute() && path.is_dir() && path.as_os_str().len() <= LONGEST_PARENT
-        };
-        // Inside another sandbox, `/tmp/sm-UID` is read-only.
-        let is_nested = |path: &PathBuf| path.ancestors().any(|it| it.ends_with(parent_name()));
-        let usual = Some(env::temp_dir()).filter(|path| is_usable(path) || is_nested(path));
-        let parent = usual.unwrap_or_else(|| "/tmp".into()).join(parent_name());
-        Temporary(TemporaryLayout(parent.join(&text::digest(key)[..10])))
-    }
-
-    pub fn unique() -> Temporary {
-        Temporary::of(&uuid::Uuid::new_v4().to_string())
-    }
-}
-
-impl Drop for Temporary {
-    fn drop(&mut self) {
-        if self.0.0.parent().is_some_and(is_private) {
-            let _ = tree::remove(&self.0.0);
-        }
-    }
-}
-
-fn parent_name() -> String {
-    format!("sm-{}", geteuid())
-}
-
-fn is_private(directory: &Path) -> bool {
-    directory.symlink_metadata().is_ok_and(|found| {
-        found.is_dir() && found.uid() == geteuid().as_raw() && found.mode() & 0o077 == 0
-    })
-}
-
-fn private_directories() -> DirBuilder {
-    let mut builder = DirBuilder::new();
-    builder.recursive(true).mode(0o700);
-    builder
 }
 
 pub fn variables() -> Variables {

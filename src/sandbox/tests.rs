@@ -4,7 +4,7 @@ use super::Access::{self, Hidden, Read, Write};
 use super::denial::{Facts, explain};
 use super::fence::Fence;
 use super::plan::{Host, plan};
-use super::prepared::TemporaryLayout;
+use super::temporary::TemporaryLayout;
 use super::{Needs, Network, Policy, Rules};
 use crate::job::{CommandFailure, Denial};
 
@@ -48,7 +48,7 @@ impl Case {
                      .npm .npmrc .profile .ssh";
         let host = Host {
             variables: &self.variables.iter().map(|(k, v)| (k.to_string(), v.into())).collect(),
-            temporary: &TemporaryLayout("/tmp/sm-1/own".into()),
+            temporary: &TemporaryLayout { top: "/tmp/sm-1/own".into() },
             programs: &self.programs,
             dotfiles: &|| Vec::from_iter(names.split(' ').map(|name| Path::new("/h").join(name))),
             real: &real,

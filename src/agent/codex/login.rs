@@ -17,7 +17,7 @@ use crate::agent::profile::{Login, expand};
 use crate::agent::sandbox::{https, variable};
 use crate::config::{Agent, Destination};
 use crate::exec::child;
-use crate::sandbox::prepared::Temporary;
+use crate::sandbox::temporary::Temporary;
 use crate::store::Lock;
 use crate::util::error::warn;
 
@@ -80,7 +80,7 @@ pub fn renew(agent: &Agent, temporary: &Temporary) {
         return;
     }
     // Of two renewals at once, the second would use a spent token.
-    let lock = Lock::take_within(&temporary.0.0.with_file_name("codex-login.lock"), 2 * TIME_LIMIT);
+    let lock = Lock::take_within(&temporary.top.with_file_name("codex-login.lock"), 2 * TIME_LIMIT);
     if let Err(error) = lock.and_then(|_held| read_account(agent)) {
         warn(format_args!("cannot renew Codex's login: {error:#}"));
     }

@@ -25,7 +25,8 @@ use crate::exec::sys::procs::{self, Process, Stat};
 use crate::exec::{child, crash, output};
 use crate::job::RunId;
 use crate::sandbox::Needs;
-use crate::sandbox::prepared::{Sandbox, Temporary};
+use crate::sandbox::prepared::Sandbox;
+use crate::sandbox::temporary::Temporary;
 use crate::util::error::{Hint, refusal};
 use crate::util::{mask, text};
 

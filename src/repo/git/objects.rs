@@ -22,7 +22,7 @@ use super::Repo;
 use super::command::spawn;
 use crate::exec::{child, output};
 use crate::job::Commit;
-use crate::sandbox::prepared::Temporary;
+use crate::sandbox::temporary::Temporary;
 use crate::util::text;
 
 /// [`Repo::read_blobs`] skips a larger blob. Forges refuse to host one.

@@ -17,7 +17,8 @@ use rustix::mount::{
 };
 
 use super::view::{Mount, View};
-use crate::sandbox::prepared::{TemporaryLayout, real};
+use crate::sandbox::prepared::real;
+use crate::sandbox::temporary::TemporaryLayout;
 
 pub fn lay_out(view: &View, temporary: &TemporaryLayout) -> Result<()> {
     mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
