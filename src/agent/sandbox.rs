@@ -90,7 +90,6 @@ impl AgentSandbox {
         }
         if inner.is_empty() {
             // A hook that a command planted there would run unconfined in the person's next session.
-
             outer.policy.rules.set(Access::Read, settings.iter().map(|path| real(path)));
         } else {
             // The agent runs code from its cache, so that must not be one that a gate can write.

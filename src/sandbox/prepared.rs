@@ -1,7 +1,6 @@
 //! A sandbox made ready on this machine: gathers the facts, and makes its policy and its directories.
 
 use std::cell::RefCell;
-
 use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -18,7 +17,7 @@ use super::plan::{Host, plan};
 use super::resolver::Resolver;
 use super::temporary::{Temporary, TemporaryLayout, private_directories};
 use super::{Access, Needs, Network, Policy, denial, programs};
-use crate::config::{Destination, home};
+use crate::config::home;
 use crate::job::CommandFailure;
 use crate::util::paths::own_directory;
 
@@ -139,12 +138,11 @@ fn network(needs: &Needs) -> Network {
     if needs.is_git_alone {
         return Network::Fenced(Fence::default());
     }
-    let allowed = needs.asked.network.clone();
-    if allowed.iter().any(Destination::is_open) {
+    if needs.asked.is_open() {
         return Network::Open;
     }
     Network::Fenced(Fence {
-        allowed,
+        allowed: needs.asked.network.clone(),
         is_learning: needs.is_learning,
         log: needs.network_log.clone(),
     })

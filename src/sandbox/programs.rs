@@ -24,20 +24,19 @@ const MOST_SEARCHED: usize = 200;
 
 /// The directories of PATH, and the installations of the programs that they hold or link to.
 pub fn on_path(search_path: &[PathBuf]) -> Vec<PathBuf> {
-    let mut found = Vec::new();
+    let mut found: Vec<PathBuf> = Vec::new();
     for directory in search_path.iter().filter(|directory| !is_system(directory)) {
         found.extend(with_installation(directory));
         let entries = fs::read_dir(directory).into_iter().flatten().flatten();
         let links = entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_symlink()));
-        let mut homes = Vec::new();
+
         for link in links.map(|link| link.path()) {
             let Ok(target) = link.canonicalize() else { continue };
-            if !found.iter().chain(&homes).any(|known| target.starts_with(known)) {
-                homes.extend(of_program(&target));
-                homes.push(link);
+            if !found.iter().any(|known| target.starts_with(known)) {
+                found.extend(of_program(&target));
+                found.push(link);
             }
         }
-        found.append(&mut homes);
     }
     found
 }

@@ -5,7 +5,6 @@
 //! commit from before any job's work, so that no job can add a host.
 
 use std::cell::{Cell, RefCell};
-
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -23,7 +22,6 @@ use crate::repo::{self, Base};
 use crate::sandbox::fence::{self, Attempt};
 use crate::sandbox::{Needs, entry};
 use crate::store::{PackageSources, Store, file};
-
 use crate::util::time::Time;
 use crate::util::{text, tree};
 
@@ -59,7 +57,7 @@ pub fn learn_if_due(store: &Store, config: &Config, job: &Job, shell: &Shell) ->
     }
     let known = project.package_sources()?;
     let mut sources = known.clone().unwrap_or_default();
-    let trial = Trial::new(store, job)?;
+    let trial = Trial::new(store)?;
     let is_first = !has_had_a_job(store, job)?;
     let has_plans = !settings.gate.is_empty()
         || settings.setup.is_some_and(|setup| !setup.is_empty())
@@ -146,11 +144,10 @@ struct Trial {
 }
 
 impl Trial {
-    fn new(store: &Store, job: &Job) -> Result<Trial> {
-        let beside = store.caches(job.project());
-        let parent = beside.parent().unwrap_or(&beside);
-        file::make_dir(parent)?;
-        let scratch = tempfile::Builder::new().prefix(".learning-").tempdir_in(parent)?;
+    fn new(store: &Store) -> Result<Trial> {
+        file::make_dir(&store.caches_dir())?;
+        let scratch =
+            tempfile::Builder::new().prefix(".learning-").tempdir_in(store.caches_dir())?;
         Ok(Trial {
             scratch,
             named: RefCell::default(),

@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::doctor::{Checks, run_cli};
 use super::profile::{PUSHES, Profile, command_time_limits, expand, expand_all, merge};
+use super::sandbox::variable;
 use super::{LaunchRequest, Session};
 use crate::config::{Agent, Config};
 use crate::exec::spec::Spec;
@@ -109,7 +110,7 @@ fn arguments(request: &LaunchRequest) -> Vec<&str> {
 
 /// The settings that the user has already put in [`CONFIG`].
 fn given_settings(agent: &Agent) -> Result<Value> {
-    let given = agent.env.get(CONFIG).map(String::from).or_else(|| std::env::var(CONFIG).ok());
+    let given = variable(agent, CONFIG);
     let Some(given) = given.filter(|text| !text.trim().is_empty()) else { return Ok(json!({})) };
     let what = format!("{CONFIG} must be a JSON object, with no comments");
     let object: Map<String, Value> =
