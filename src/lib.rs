@@ -6,7 +6,7 @@
 //!
 //! ```text
 //! cli
-//! commands  setup  retention
+//! commands  setup  forge  retention
 //! tick
 //! run  report
 //! intake  queue  kg
@@ -21,6 +21,7 @@ mod cli;
 mod commands;
 mod config;
 mod exec;
+mod forge;
 mod intake;
 mod job;
 mod kg;

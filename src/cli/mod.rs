@@ -2,6 +2,7 @@
 
 mod check;
 mod classify;
+mod forge;
 mod gate;
 mod generated;
 mod kg;
@@ -42,6 +43,6 @@ macro_rules! tools {
 }
 
 tools!(
-    check, classify, gate, kg, kg_ingest, memgate, pick, plan, prd_create, prd_import, prd_lint,
-    queue, reap, retention, review, run, sandbox, setup, status, tick,
+    check, classify, forge, gate, kg, kg_ingest, memgate, pick, plan, prd_create, prd_import,
+    prd_lint, queue, reap, retention, review, run, sandbox, setup, status, tick,
 );

@@ -61,7 +61,7 @@ pub struct Args {
     /// Where the agent works [default: the current directory]
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     cwd: Option<PathBuf>,
-    /// The branch to land on [default: the one that is checked out]
+    /// The branch to land on [default: the project's `base`, or the one that is checked out]
     #[arg(long, value_name = "BRANCH")]
     base: Option<String>,
     /// Wait for a job, given by slug, bare name or number, or in another project as DIR/JOB; `-` reads job rows from stdin

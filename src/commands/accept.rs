@@ -4,13 +4,13 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::{change, check_not_outdated};
-use crate::config::{SHARED_FILE, TRUST_COMMAND};
+use crate::config::{Config, Land, SHARED_FILE, TRUST_COMMAND};
 use crate::job::{Commit, Job, Reason, Shown, Status};
 use crate::policy::lifecycle::{Input, Request, check_as_shown, check_stopped, refuse};
 use crate::queue::stack::unapproved_below;
+use crate::repo;
 use crate::repo::room::inspect::{self, InspectOptions};
-use crate::repo::{self, Base};
-use crate::report::changes::Changes;
+use crate::report::changes::{Changes, has_remote_base};
 use crate::store::Store;
 use crate::util::error::say;
 use crate::util::time::Time;
@@ -40,14 +40,19 @@ fn commit_prefix(text: &str) -> Result<String, &'static str> {
 pub fn accept(store: &Store, job: &Job, how: &Acceptance) -> Result<Job> {
     check_stopped(job)?;
     let repo = repo::repository(job);
-    let is_remote = job.workspace().room().is_some()
-        && job.reason == Some(Reason::AwaitingApproval)
-        && Base::known(&repo, job).is_ok_and(|base| base.is_remote);
-    if is_remote && job.status == Status::NeedsReview {
+    let is_remote = has_remote_base(job);
+    let is_for_request = is_remote && Config::load()?.project(job.project()).land == Land::Pr;
+    let waits = job.status == Status::NeedsReview && job.reason == Some(Reason::AwaitingApproval);
+    // Work that was finished before its project went over to pull requests has yet to be offered.
+    if is_remote && waits && (!is_for_request || job.offer().is_some()) {
         let what =
             format!("is for {}, which only you may change", job.base.as_deref().unwrap_or(""));
         let branch = job.branch.clone().unwrap_or_else(|| job.slug.branch());
-        let hint = format!("merge {branch} there; the next tick then completes the job");
+        let hint = match job.link() {
+            Some(link) => format!("merge {link}; the next tick then completes the job"),
+            None if is_for_request => "`sm-forge sync` opens its pull request".to_owned(),
+            None => format!("merge {branch} there; the next tick then completes the job"),
+        };
         return Err(refuse(job, &what, &hint));
     }
     let options = InspectOptions { commits: false, trusts_history: true };
@@ -56,7 +61,7 @@ pub fn accept(store: &Store, job: &Job, how: &Acceptance) -> Result<Job> {
         && inspect::inspect(store, &repo, job, &mut job.workspace().clone(), options)?.holds_work();
     let named = how.commit.as_deref().filter(|_| job.status != Status::Completed);
     let named = named.map(|prefix| latest_commit(store, job, prefix)).transpose()?;
-    let seen_below = unapproved_below(store, job)?;
+    let seen_below = if is_for_request { Vec::new() } else { unapproved_below(store, job)? };
     change(&store.lock()?, job, |txn, now| {
         let mut below: Vec<Job> =
             seen_below.iter().map(|it| txn.existing(&it.id())).try_collect()?;

@@ -30,6 +30,7 @@ impl Config {
         let passed = config.passed_variables();
         let passed = passed.iter().map(|(name, value)| (&**name, &**value));
         mask::also(config.agents().flat_map(|agent| agent.env.iter()).chain(passed));
+        config.withhold_forge_tokens();
         Ok(config)
     }
 

@@ -1,6 +1,7 @@
 //! Settings. Every key is optional, and one that we don't know is an error with a suggestion.
 
 mod agents;
+mod forge;
 mod load;
 mod network;
 mod paths;
@@ -14,6 +15,7 @@ mod tables;
 pub mod toolchains;
 
 pub use agents::{Account, Agent, Billing, DEFAULT_AGENT};
+pub use forge::{ForgeKind, GITEA_TOKEN, Merge, forge_tokens, withheld_variables};
 pub use network::{Destination, line_to_allow};
 pub use paths::{Paths, config_home, expand_home, home, is_inside, is_outside, variable, xdg};
 pub use project::{

@@ -9,6 +9,7 @@ use std::time::Duration;
 use glob::Pattern;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::forge::{ForgeKind, Merge};
 use super::network::Destination;
 use super::paths::expand_home;
 use crate::util::time::deserialize_duration;
@@ -27,6 +28,8 @@ pub enum Isolation {
 pub enum Land {
     Auto,
     Review,
+    /// By a pull request.
+    Pr,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -35,6 +38,9 @@ pub enum Land {
 pub(super) struct Overrides {
     isolation: Option<Isolation>,
     land: Option<Land>,
+    base: Option<String>,
+    forge: Option<ForgeKind>,
+    merge: Option<Merge>,
     #[serde(default, deserialize_with = "lines_or_list")]
     gate: Option<Vec<String>>,
     gate_always: Option<bool>,
@@ -79,6 +85,11 @@ pub(super) struct Overrides {
 pub struct Project<'a> {
     pub isolation: Isolation,
     pub land: Land,
+    /// The base of a new task that names none. `None` means the branch that is checked out.
+    pub base: Option<&'a str>,
+    /// `None` is enough for github.com.
+    pub forge: Option<ForgeKind>,
+    pub merge: Merge,
     pub gate: &'a [String],
     pub gate_always: bool,
     /// `None` means commands chosen from the lock files.
@@ -155,6 +166,9 @@ impl Overrides {
         Project {
             isolation: self.isolation.or(all.isolation).unwrap_or(Isolation::Worktree),
             land: self.land.or(all.land).unwrap_or(Land::Auto),
+            base: self.base.as_deref().or(all.base.as_deref()).filter(|base| !base.is_empty()),
+            forge: self.forge.or(all.forge),
+            merge: self.merge.or(all.merge).unwrap_or(Merge::Never),
             gate: self.gate.as_deref().or(all.gate.as_deref()).unwrap_or_default(),
             gate_always: self.gate_always.or(all.gate_always).unwrap_or(true),
             setup: self.setup.as_deref().or(all.setup.as_deref()),

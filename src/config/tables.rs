@@ -77,6 +77,12 @@ impl Tables {
         shared.or_else(|| self.of(project).next().map(|table| &table.overrides))
     }
 
+    /// The settings of every project that has a table or a trusted `.sm.toml`.
+    pub(super) fn all_overrides(&self) -> impl Iterator<Item = &Overrides> {
+        let shared = self.shared.values().map(|shared| &shared.overrides);
+        self.own.iter().map(|table| &table.overrides).chain(shared)
+    }
+
     /// The keys of a trusted `.sm.toml` that the user's config overrides.
     pub fn overruled(&self, project: &Path) -> &[String] {
         self.shared.get(project).map_or(&[], |shared| &shared.overruled)

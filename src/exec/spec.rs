@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use super::env::scrub;
+use crate::config::withheld_variables;
 use crate::sandbox::prepared::Sandbox;
 use crate::sandbox::{Policy, entry};
 
-/// The process inherits our environment, except what [`scrub`] removes.
+/// The process inherits our environment, except what [`scrub`] removes and a forge's tokens.
 #[derive(Clone, Debug, Default)]
 pub struct Spec {
     pub argv: Vec<OsString>,
@@ -94,7 +95,7 @@ impl Spec {
     }
 
     fn apply_environment(&self, command: &mut Command) {
-        scrub(command);
+        withheld_variables().iter().fold(scrub(command), Command::env_remove);
         for (name, value) in &self.env {
             match value {
                 Some(value) => command.env(name, value),

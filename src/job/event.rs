@@ -21,6 +21,8 @@ pub enum EventKind {
     Held,
     /// The gates of a project's landed jobs were run again on its final tip.
     Checked,
+    /// A job's pull request was opened.
+    Opened,
     /// A summary of all that happened until the queue drained. It goes only to `notify`.
     Digest,
 }
@@ -42,6 +44,8 @@ pub struct Event {
     pub run_id: Option<RunId>,
     /// The `[agents.NAME]` that is held.
     pub agent: Option<String>,
+    /// The link to the job's pull request.
+    pub url: Option<String>,
 }
 
 impl Event {
@@ -59,6 +63,7 @@ impl Event {
             until: None,
             run_id: None,
             agent: None,
+            url: None,
         }
     }
 
@@ -84,6 +89,7 @@ impl Event {
             detail: job.error.clone(),
             until: job.not_before,
             run_id: job.run_id.clone(),
+            url: job.link().map(String::from),
             ..Event::new(event, at)
         }
     }

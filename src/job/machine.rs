@@ -107,6 +107,10 @@ impl Machine {
         agent.name.map_or(&mut self.agent_usage, |name| self.agents.entry(name.into()).or_default())
     }
 
+    pub fn is_paused(&self, job: &Job) -> bool {
+        self.paused.is_some() || self.pauses.iter().any(|scoped| scoped.scope.covers(job))
+    }
+
     /// The time of the latest `pause --now` that covers the job.
     pub fn stopped_at(&self, job: &Job) -> Option<Time> {
         let own = self.pauses.iter().filter(|scoped| scoped.scope.covers(job));

@@ -8,6 +8,7 @@ mod json;
 mod launch;
 mod machine;
 mod name;
+mod pull_request;
 mod reason;
 mod record;
 mod review;
@@ -35,6 +36,7 @@ pub use machine::{
     FailureStreak, Health, Machine, Pause, RedBase, ScopedPause, StoredHold, Usage, Window,
 };
 pub use name::{Commit, JobId, Range, RunId, SessionId, Slug};
+pub use pull_request::{ForgeState, PullRequest, RequestState};
 pub use reason::{Cause, Hold, Reason, Scope};
 pub use record::{Gate, Job, Message};
 pub use review::{Criterion, CriterionResult, Rejection};

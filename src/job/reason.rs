@@ -42,6 +42,13 @@ pub enum Reason {
     TestsWeakened,
     ReviewRejected,
 
+    // Queued again by what happened to its pull request.
+    CiRed,
+    /// A member has asked for changes, or has answered the job's question.
+    ChangesRequested,
+    /// Someone else has pushed to the job's branch.
+    BranchPushed,
+
     // Parked.
     AgentFail,
     /// The agent asks what only a person can decide.
@@ -96,6 +103,8 @@ pub enum Reason {
     PrdMissing,
     Cancelled,
     Reverted,
+    /// The job's pull request was closed.
+    Closed,
     /// The job landed, and its base no longer has its commits.
     Gone,
     Draft,

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::json::unset;
 use super::{
-    Commit, Completion, Criterion, Evidence, Goal, Hold, JobId, Next, Parked, Phase, Range, Reason,
-    ResumePoint, RunId, Runtime, SchedulerState, SessionId, Slug, Stage, Status, StoryEntry,
-    StoryEvent, TaskVersion, Tested, Workspace,
+    Commit, Completion, Criterion, Evidence, Goal, Hold, JobId, Next, Parked, Phase, PullRequest,
+    Range, Reason, RequestState, ResumePoint, RunId, Runtime, SchedulerState, SessionId, Slug,
+    Stage, Status, StoryEntry, StoryEvent, TaskVersion, Tested, Workspace,
 };
 use crate::util::money::add_usd;
 use crate::util::sparse::Sparse;
@@ -36,6 +36,7 @@ pub struct Job {
     /// The branch that the job lands on.
     pub base: Option<String>,
     pub branch: Option<String>,
+    pub pull_request: Option<PullRequest>,
     /// Set where `cwd` is outside git, so that there can be no worktree.
     pub in_place: bool,
 
@@ -259,6 +260,30 @@ impl Job {
         let waits = self.status == Status::NeedsReview
             && matches!(self.reason, Some(Reason::AwaitingApproval | Reason::NoGate));
         self.workspace().room().filter(|_| waits)?.offered.as_ref()
+    }
+
+    /// The job's pull request, while that is in this state.
+    pub fn request_in(&self, state: RequestState) -> Option<&PullRequest> {
+        self.pull_request.as_ref().filter(|request| request.state == state)
+    }
+
+    /// The job's key, if it may be the link to an issue.
+    pub fn issue_link(&self) -> Option<&str> {
+        self.key.as_deref().filter(|key| key.contains("/issues/"))
+    }
+
+    /// Whether `sm-forge` has something to do for the job, if its project lands by pull request.
+    pub fn awaits_forge(&self) -> bool {
+        let asks = self.status.is_parked() && self.reason == Some(Reason::Question);
+        let may_be_remote = self.base.as_ref().is_some_and(|base| base.contains('/'));
+        self.request_in(RequestState::Open).is_some()
+            || (self.offer().is_some() && may_be_remote)
+            || (asks && self.issue_link().is_some())
+    }
+
+    /// The link to the job's pull request.
+    pub fn link(&self) -> Option<&str> {
+        self.pull_request.as_ref().map(|request| &*request.url)
     }
 
     /// Whether the job is on its way to the base, and needs no further approval.

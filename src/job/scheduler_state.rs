@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::json::unset;
-use super::{Cause, Commit, Phase, Rejection, Scan, Stage, Workspace};
+use super::{Cause, Commit, ForgeState, Phase, Rejection, Scan, Stage, Workspace};
 use crate::config::SandboxConfig;
 use crate::util::sparse::Blank;
 use crate::util::time::Time;
@@ -183,6 +183,7 @@ pub struct SchedulerState {
     pub investigated: bool,
     /// The base and the branch as they were when we last looked for a person's merge.
     pub merge_checked: Option<String>,
+    pub forge: ForgeState,
 }
 
 impl SchedulerState {
@@ -191,10 +192,10 @@ impl SchedulerState {
             && *self == SchedulerState { stage: self.stage.clone(), ..SchedulerState::default() }
     }
 
-    /// Resets everything except the stage, the workspace and `files`, which picking needs.
+    /// Resets everything except the stage, the workspace, `forge`, and `files`, which picking needs.
     pub fn forget(&mut self) {
-        let SchedulerState { stage, workspace, files, .. } = std::mem::take(self);
-        *self = SchedulerState { stage, workspace, files, ..SchedulerState::default() };
+        let SchedulerState { stage, workspace, files, forge, .. } = std::mem::take(self);
+        *self = SchedulerState { stage, workspace, files, forge, ..SchedulerState::default() };
     }
 }
 

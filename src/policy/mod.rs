@@ -2,6 +2,7 @@
 
 pub mod advice;
 pub mod declared;
+pub mod forge;
 pub mod gate_output;
 pub mod lifecycle;
 pub mod machine;

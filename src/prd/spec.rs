@@ -67,6 +67,21 @@ impl Spec {
         Spec { title: title.into(), goal: Some(goal.into()), ..Spec::default() }
     }
 
+    /// The task of resolving an issue. Anyone can write one, so the task is a draft.
+    pub fn of_issue(number: u64, title: &str, url: &str, body: &str) -> Spec {
+        let [title, body] = [title, body].map(|text| text.replace('\0', ""));
+        let request = format!("Resolve issue #{number}: {title}");
+        let parts = [&request, url, &body].map(str::trim);
+        let goal = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n");
+        Spec {
+            tag: Some("issue".into()),
+            draft: true,
+            // An issue's key does not depend on where it was read.
+            key: Some(if url.is_empty() { format!("issue#{number}") } else { url.into() }),
+            ..Spec::new(title, goal)
+        }
+    }
+
     /// What the work is judged by: the acceptance criteria, or else the goal, or else `title`.
     pub fn criteria(&self, title: &str) -> Vec<String> {
         match &self.acceptance_criteria[..] {

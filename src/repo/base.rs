@@ -3,7 +3,9 @@
 use anyhow::Result;
 
 use super::git::{Repo, common_dir, loose_ref, ref_stamp};
+use crate::config::{Land, Project};
 use crate::job::{Cause, Commit, Job, Reason};
+use crate::util::error::warn;
 
 #[derive(Clone, Debug)]
 pub struct Base {
@@ -17,6 +19,49 @@ impl Base {
     /// A job's base as it is now. A remote one is fetched first.
     pub fn fetched(repo: &Repo, job: &Job) -> Result<Base> {
         Base::find(repo, job, true)
+    }
+
+    /// The base to work on. A pull request follows its base later, so the work for one goes on while
+    /// the remote can't be reached.
+    pub fn latest(repo: &Repo, job: &Job, project: &Project) -> Result<Base> {
+        Base::fetched(repo, job).or_else(|error| {
+            let goes_on = project.land == Land::Pr && Cause::reason_of(&error) == Reason::GitFailed;
+            let Some(known) = goes_on.then(|| Base::known(repo, job).ok()).flatten() else {
+                return Err(error);
+            };
+            warn(format_args!("going on with {} as it last was: {error:#}", known.name));
+            Ok(known)
+        })
+    }
+
+    /// The remote's branch that pull requests for the branch `name` go to: itself if it is one, else
+    /// the one that it follows, else its namesake on `origin`.
+    pub fn on_remote(repo: &Repo, name: &str) -> Result<Option<String>> {
+        let config = repo.config()?;
+        if config.split_remote(name).is_some() {
+            return Ok(Some(name.to_owned()));
+        }
+        let namesake = format!("origin/{name}");
+        let exists = repo.ref_target(&format!("refs/remotes/{namesake}"))?.is_some();
+        Ok(config.upstream_of(name).or(exists.then_some(namesake)))
+    }
+
+    /// The remote's branch that a project's pull requests usually go to: its `base`, or else the
+    /// default branch of `upstream` or of `origin`.
+    pub fn for_requests(repo: &Repo, project: &Project) -> Result<Option<String>> {
+        if let Some(base) = project.base {
+            return Base::on_remote(repo, base);
+        }
+        for remote in ["upstream", "origin"] {
+            let head = repo.symbolic_ref(&format!("refs/remotes/{remote}/HEAD"))?;
+            let usual = ["main", "master"].map(|name| format!("refs/remotes/{remote}/{name}"));
+            for name in head.into_iter().chain(usual) {
+                if repo.ref_target(&name)?.is_some() {
+                    return Ok(name.strip_prefix("refs/remotes/").map(String::from));
+                }
+            }
+        }
+        repo.branch()?.map_or(Ok(None), |branch| Base::on_remote(repo, &branch))
     }
 
     /// A job's base as the repository last saw it.
@@ -59,10 +104,7 @@ impl Base {
         let detail =
             format!("the base branch {name} does not exist in {dir}, or has no commit yet");
         let missing = || Cause::trouble(Reason::BaseMissing, &detail);
-        let config = repo.config()?;
-        let mut remotes = config.subsections("remote");
-        let split = remotes.find_map(|it| Some((it, name.strip_prefix(it)?.strip_prefix('/')?)));
-        let (remote, branch) = split.ok_or_else(missing)?;
+        let (remote, branch) = repo.config()?.split_remote(name).ok_or_else(missing)?;
         if fetch && !repo.fetch_branch(remote, branch)? {
             return Err(missing());
         }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Error, Result};
 
+use crate::config::forge_tokens;
 use crate::exec::env::{RunEnv, end_run};
 use crate::exec::keeper::{Bounds, Exit, Files, Keeper, Life, Overrun};
 use crate::exec::spec::Spec;
@@ -102,7 +103,8 @@ impl Shell<'_> {
         dir.join("network.jsonl")
     }
 
-    /// Runs one program with no shell and no sandbox. The output goes to `<name>.log`.
+    /// Runs one program of the person's with no shell and no sandbox, and with their forge's tokens.
+    /// The output goes to `<name>.log`.
     pub fn program(
         &self,
         name: &str,
@@ -110,7 +112,7 @@ impl Shell<'_> {
         cwd: &Path,
         variables: &[(&str, &str)],
     ) -> StepResult<Option<CommandFailure>> {
-        let spec = self.spec(cwd).args(argv).envs(variables.iter().copied());
+        let spec = self.spec(cwd).args(argv).envs(forge_tokens()).envs(variables.iter().copied());
         self.run(&argv.join(" "), &spec, timeout::USUAL_LIMIT, &self.new_log(name)?)
     }
 

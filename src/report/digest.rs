@@ -9,7 +9,7 @@ use super::entry::{JobRow, Section};
 use super::overview::Overview;
 use super::phrases::need_you;
 use super::trouble::Trouble;
-use crate::job::{Event, EventKind, Reason, Slug, Status};
+use crate::job::{Event, EventKind, PullRequest, Reason, Slug, Status};
 use crate::util::paths::list;
 use crate::util::text::{clip, one_line};
 
@@ -32,6 +32,8 @@ struct DigestJob<'a> {
     reason: Option<&'a Reason>,
     detail: Option<&'a str>,
     notes: &'a [String],
+    #[serde(rename = "pullRequest", skip_serializing_if = "Option::is_none")]
+    pull_request: Option<&'a PullRequest>,
 }
 
 impl<'a> Digest<'a> {
@@ -55,6 +57,7 @@ impl<'a> Digest<'a> {
             reason: job.hold.as_ref().map(|hold| &hold.reason).or(job.reason.as_ref()),
             detail: why.as_deref(),
             notes: &job.notes,
+            pull_request: job.pull_request.as_ref(),
         };
         Digest {
             event: Event { title: Some(title), detail: Some(detail), ..event },
@@ -73,5 +76,6 @@ impl<'a> Digest<'a> {
 
 fn line(entry: &JobRow) -> String {
     let said = entry.why.iter().chain(&entry.job.notes).join("; ");
-    format!("{}: {}", entry.name, if said.is_empty() { entry.state().0 } else { said })
+    let link = entry.job.link().map(|link| format!(" {link}")).unwrap_or_default();
+    format!("{}{link}: {}", entry.name, if said.is_empty() { entry.state().0 } else { said })
 }

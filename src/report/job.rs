@@ -125,7 +125,10 @@ fn opening(job: &Job) -> Document {
     let title = [job.slug.as_str()].into_iter().chain(job.title.as_deref()).join(": ");
     let reason = job.hold.as_ref().map(|hold| &hold.reason).or(job.reason.as_ref());
     let why = phrases::because(reason, why(job, Time::now()).as_deref());
-    Document { title, parts: vec![Part::Sentence(format!("{}{why}", job.status))] }
+    let request = job.pull_request.as_ref().map(|it| format!("{} ({})", it.url, word(&it.state)));
+    let link = request.map(|request| Part::Facts(vec![("Request", request)]));
+    let status = Part::Sentence(format!("{}{why}", job.status));
+    Document { title, parts: [status].into_iter().chain(link).collect() }
 }
 
 fn quote_remarks(report: &mut Document, job: &Job) {

@@ -4,7 +4,7 @@
 //! last step, by whatever writes the format that it ends up in.
 
 pub mod changes;
-mod checks;
+pub mod checks;
 mod conflicts;
 pub mod digest;
 mod document;

@@ -119,7 +119,9 @@ impl Overview {
                 now,
             ));
             let mut warnings = Vec::from_iter(passing.iter().map(of_hold).chain(was_red));
-            warnings.extend(late_tick);
+            let (stuck_forges, away_forges) = trouble::of_forges(store, config, &jobs, now);
+            problems.extend(stuck_forges);
+            warnings.extend(away_forges.into_iter().chain(late_tick));
             warnings.extend(trouble::new_sources(store, since));
             warnings.extend(trouble::unmatched_tables(store, config, context));
             warnings.extend(line::warnings(&jobs, config, context, since));

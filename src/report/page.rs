@@ -126,6 +126,10 @@ fn jobs(overview: &Overview, section: Section, diffs: &mut Diffs) -> Markup {
     }
 }
 
+fn is_web(link: &str) -> bool {
+    link.starts_with("https://") || link.starts_with("http://")
+}
+
 fn card(entry: &JobRow, overview: &Overview, diffs: &mut Diffs) -> Markup {
     let job = &entry.job;
     let (state, style) = entry.state();
@@ -141,6 +145,9 @@ fn card(entry: &JobRow, overview: &Overview, diffs: &mut Diffs) -> Markup {
             div {
                 h3 { span.state { (state) } " " (job.title()) " " code { (entry.name) } }
                 @if let Some(why) = &entry.why { p.why { (mask::secrets(why)) } }
+                @if let Some(link) = job.link() {
+                    p { a href=[is_web(link).then_some(link)] rel="noreferrer" { (link) } }
+                }
                 @for note in job.notes.iter().filter(|_| entry.shows_notes()) {
                     p.why { "note: " (mask::secrets(note)) }
                 }

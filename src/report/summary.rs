@@ -170,6 +170,10 @@ fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&J
     if let Some(why) = &first.why {
         screen.paragraph(4, Style::Plain, why, most_lines);
     }
+    // A link is never wrapped, so that it can be opened.
+    for link in named.iter().filter_map(|entry| entry.job.link()) {
+        screen.line(4, [Style::Cyan.on(link)]);
+    }
     if let Some(blocking) = first.blocking() {
         screen.paragraph(4, Style::Plain, &blocking, 10);
     }

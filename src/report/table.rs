@@ -26,6 +26,7 @@ pub fn write(jobs: &[Job], now: Time, screen: &mut Screen) {
             let room = screen.columns.saturating_sub(2 + slug.width() + state.width());
             let more = (room > 3).then(|| Style::Dim.within(&remark(job, now), room));
             screen.line(2, [slug, state].into_iter().chain(more));
+            job.link().inspect(|link| screen.line(4, [Style::Cyan.on(link)]));
         }
     }
 }

@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Error;
+use itertools::Itertools;
 use memchr::memmem::Finder;
 use serde::Serialize;
 
 use super::phrases::{clock, held, roughly};
-use crate::config::{Config, DEFAULT_AGENT};
+use crate::config::{Config, DEFAULT_AGENT, Land};
 use crate::job::{Event, EventKind, Hold, Job, Machine, Reason, ScopedPause, Slug, Status};
 use crate::policy::advice::remedy::{self, Context, Remedy};
 use crate::repo::Repo;
@@ -81,6 +82,28 @@ pub fn of_hold(hold: &Hold, machine: &Machine, context: Context, now: Time) -> T
         }
     };
     Trouble::new(hold.reason.clone(), subject, detail).with(remedy::for_queue(hold, context))
+}
+
+/// Why each project's last sync could not use its forge: the causes that need a person, and then those
+/// that pass.
+pub fn of_forges(
+    store: &Store,
+    config: &Config,
+    jobs: &[Job],
+    now: Time,
+) -> (Vec<Trouble>, Vec<Trouble>) {
+    let waiting = jobs.iter().filter(|job| job.awaits_forge()).map(Job::project).unique();
+    let trouble = |root: &Path| {
+        let hold = store
+            .project(root)
+            .forge_record()
+            .hold
+            .filter(|_| config.project(root).land == Land::Pr)?;
+        let subject = format!("The pull requests of {} are held", root.display());
+        let retry = Remedy { command: "sm-forge sync".into(), does: "try again now" };
+        Some(Trouble::new(hold.reason.clone(), subject, held(&hold, now)).with([retry]))
+    };
+    waiting.filter_map(trouble).partition(|it| remedy::needs_person(&it.reason))
 }
 
 pub fn of_error(error: &Error) -> Trouble {

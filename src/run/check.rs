@@ -17,6 +17,7 @@ use crate::repo::Base;
 use crate::repo::land::edited::keep_own_unless_same;
 use crate::repo::room::rebase::{self, Rebased, Secrets};
 use crate::repo::room::resolve::Conflict;
+use crate::repo::room::shared_branch::{self, Shared};
 use crate::repo::room::{RoomContext, clean};
 use crate::repo::shell::Shell;
 use crate::util::time::Time;
@@ -48,7 +49,14 @@ pub fn rebase(
     run.built_at = Some(Time::now());
     let in_history = has_secret_in_history(&run.repo, own, &run.settings())?;
     let secrets = Secrets { in_history, in_message: holds_secret };
-    let rebased = rebase::rebase(&run.worktree(room), room, own, &base, secrets, &run.settings())?;
+    let (tree, settings) = (run.worktree(room), run.settings());
+    let (base, rebased) = match &run.job().work.forge.theirs {
+        Some(theirs) => {
+            let work = Shared { own, theirs, is_stacked: built_on == BuiltOn::Stack };
+            shared_branch::merge(&tree, room, work, base, secrets, &settings)?
+        }
+        None => (base.clone(), rebase::rebase(&tree, room, own, &base, secrets, &settings)?),
+    };
     let Base { name, tip: onto, is_remote } = base;
     let tip = match rebased {
         Rebased::Done(tip) => tip,
@@ -57,7 +65,8 @@ pub fn rebase(
             // Another job may have been sent back with the same files during the rebase.
             turn::give_way(run, approval, own)?;
             let turn = turn::of(run, own, &paths)?;
-            let below = room.below.last().filter(|_| built_on == BuiltOn::Stack);
+            let is_with_theirs = run.job().work.forge.theirs.as_ref() == Some(&onto);
+            let below = room.below.last().filter(|_| built_on == BuiltOn::Stack && !is_with_theirs);
             let base = below.map_or(name, |below| below.slug.to_string());
             return Ok(StepOutcome::Conflicted { onto, built_on, base, paths, turn });
         }
@@ -87,7 +96,7 @@ fn rebase_target(
         && !is_mutated_first(run.job(), approval, changes_code(&run.repo, own)?, rules);
     let ahead = line::take_turn(run, joins)?;
     base::check_not_held(run)?;
-    let base = Base::fetched(&run.repo, run.job())?;
+    let base = Base::latest(&run.repo, run.job(), &run.settings())?;
     if base.is_remote {
         line::leave(run, Exit::Aside)?;
     }

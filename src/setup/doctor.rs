@@ -4,6 +4,7 @@
 //! program, started with cron's bare environment and the installed entry's own preamble.
 
 mod agent;
+mod forge;
 mod machine;
 mod privacy;
 
@@ -183,6 +184,7 @@ pub fn run_here(wanted: &Path) -> Result<()> {
                 if paths.config.exists() { "" } else { " is absent, so the defaults apply" };
             findings.push(Finding::of("config", Ok(format!("{}{absent}", paths.config.display()))));
             findings.extend(project_faults(&config));
+            findings.extend(projects().iter().filter_map(|root| forge::finding(&config, root)));
             findings.push(machine::sandbox(&config));
             findings.extend(machine::package_sources());
             findings.extend(agent::findings(&config));
@@ -261,6 +263,13 @@ fn table(findings: &[Finding]) -> String {
     screen.take()
 }
 
+/// The projects that have jobs, and the current one.
+fn projects() -> BTreeSet<PathBuf> {
+    let known = Store::open().and_then(|store| store.projects()).unwrap_or_default();
+    let known = known.into_iter().filter_map(|project| project.root().ok()?);
+    known.chain(project_root(Path::new(".")).ok()).collect()
+}
+
 /// Checks that the config's project tables apply to something, and that their commands can run.
 /// Returns only faults.
 fn project_faults(config: &Config) -> Vec<Finding> {
@@ -270,8 +279,7 @@ fn project_faults(config: &Config) -> Vec<Finding> {
     let tables = unmatched.into_iter().map(|what| Finding::mild("config", Err(refusal(what, fix))));
     let commands = config.shell_lines().into_iter();
     let broken = commands.filter_map(|(what, lines)| check_lines(&what, lines).err());
-    let known = store.iter().flat_map(Store::projects).flatten().filter_map(|it| it.root().ok()?);
-    let roots: BTreeSet<PathBuf> = known.chain(project_root(Path::new(".")).ok()).collect();
+    let roots = projects();
     let shared = roots.iter().filter_map(|root| {
         let what = config.projects.untrusted(root).or_else(|| config.projects.unusable(root))?;
         Some(Finding::mild("config", Err(refusal(what, remedy::trust(root).command))))

@@ -2,19 +2,20 @@
 //! shell's files. Anything that the user has already chosen is kept.
 
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
+use toml_edit::{Array, DocumentMut, Item, Table};
 
 use super::change::ChangeKind::{Install, Keep};
 use super::change::{Change, Part, apply, confirm};
+use super::config_file::{parent_table, set_for_project};
 use super::shell::{self, Asset};
 use super::unattended::ScheduledTask;
-use super::{cron, doctor, launchd, systemd};
+use super::{cron, doctor, launchd, pull_requests, systemd};
 use crate::agent::doctor::locate;
-use crate::config::{AgentKind, Config, Paths, expand_home};
+use crate::config::{AgentKind, Config, ForgeKind, Paths};
 use crate::intake::create::check_lines;
 use crate::job::word;
 use crate::repo::{Checkout, confine};
@@ -25,6 +26,8 @@ use crate::util::text;
 
 pub struct Options {
     pub gate: Vec<String>,
+    /// Land this project's work by pull requests on this kind of forge.
+    pub forge: Option<ForgeKind>,
     pub yes: bool,
     pub dry_run: bool,
 }
@@ -36,8 +39,7 @@ pub fn run(options: &Options, generated: Vec<Asset>) -> Result<()> {
     if !store.exists() {
         queue.then(move || store.create());
     }
-    // A gate lets work land unreviewed, so a guessed one needs the user's consent.
-    let mut plan = vec![queue, config(&options.gate, asks || options.yes, asks)?, scheduler()?];
+    let mut plan = vec![queue, config(options, asks)?, scheduler()?];
     plan.append(&mut shell::install(generated)?);
     if asks && !is_agreed(&plan)? {
         return Err(refusal("nothing was changed", "`sm-setup --help` lists the parts one by one"));
@@ -85,7 +87,9 @@ fn scheduler() -> Result<Change> {
 }
 
 /// All edits to the config form one change, because they are in one file.
-fn config(given: &[String], may_guess: bool, asks: bool) -> Result<Change> {
+fn config(options: &Options, asks: bool) -> Result<Change> {
+    // A gate lets work land unreviewed, so a guessed one needs the user's consent.
+    let (given, may_guess) = (&options.gate, asks || options.yes);
     check_lines("the gate", given)?;
     let config = Config::load()?;
     let path = Paths::from_env()?.config;
@@ -100,6 +104,13 @@ fn config(given: &[String], may_guess: bool, asks: bool) -> Result<Change> {
     if wants_gate {
         details.push(gate(&config, &checkout, given, may_guess, &mut document)?);
     }
+    details.extend(pull_requests::offer(
+        &config,
+        &checkout.project,
+        options.forge,
+        asks,
+        &mut document,
+    )?);
     details.push(sandbox(&config, asks, &mut document)?.into());
     // This is only suggested, because only the user knows whether two gates can run at once.
     if config.project(&checkout.project).gate_slots.is_none()
@@ -165,7 +176,7 @@ fn gate(
         ([], Some(guess)) => return Ok(format!("no gate: `sm-setup init --yes` sets `{guess}`")),
         _ => given.to_vec(),
     };
-    set_gate(document, project, &gate)?;
+    set_for_project(document, project, "gate", Array::from_iter(&gate))?;
     Ok(describe(&gate))
 }
 
@@ -200,30 +211,6 @@ fn propose(read: impl Fn(&str) -> Option<String>) -> Option<&'static str> {
         (has_rule(["Makefile", "GNUmakefile"], "check"), "make check"),
     ];
     choices.into_iter().find_map(|(fits, gate)| fits.then_some(gate))
-}
-
-/// Sets a project's gate in the config's text, preserving the user's comments and layout.
-fn set_gate(document: &mut DocumentMut, project: &Path, gate: &[String]) -> Result<()> {
-    let projects = parent_table(document, "projects")?;
-    let names_it =
-        |key: &str| expand_home(Path::new(key)).canonicalize().is_ok_and(|p| p == project);
-    let known = projects.iter().map(|(key, _)| key).find(|key| names_it(key));
-    let key = known.or(project.to_str()).context("the project's path is not UTF-8")?.to_owned();
-    if !projects.contains_key(&key) {
-        projects.insert(&key, toml_edit::table());
-    }
-    let own = projects.get_mut(&key).and_then(Item::as_table_like_mut);
-    let own = own.context("a project's settings are not a table")?;
-    own.insert("gate", toml_edit::value(Array::from_iter(gate)));
-    Ok(())
-}
-
-/// The table of tables called `name`. If it is new, it gets no heading of its own.
-fn parent_table<'a>(document: &'a mut DocumentMut, name: &str) -> Result<&'a mut dyn TableLike> {
-    let mut implicit = Table::new();
-    implicit.set_implicit(true);
-    let table = document.entry(name).or_insert(Item::Table(implicit)).as_table_like_mut();
-    table.with_context(|| format!("`{name}` is not a table"))
 }
 
 /// The known CLIs on PATH that the config has no agent for.
@@ -280,27 +267,6 @@ mod tests {
         for (files, gate) in cases {
             let read = |name: &str| files.iter().find(|f| f.0 == name).map(|f| f.1.to_owned());
             assert_eq!(propose(read), gate, "{files:?}");
-        }
-    }
-
-    #[test]
-    fn setting_a_gate_keeps_the_rest_of_any_layout() {
-        let sources = [
-            "",
-            "# mine\n[schedule]\nslots = 1 # one\n",
-            "projects = { '/a' = { land = 'review' } }\n",
-            "projects.'/a'.land = 'review'\n",
-            "[projects.'/'] # root\nland = 'review'\ngate = ['old']\n",
-        ];
-        let gate = ["echo \"it's\"".to_owned()];
-        for source in sources {
-            let mut document = source.parse().unwrap();
-            set_gate(&mut document, Path::new("/"), &gate).unwrap();
-            let changed = document.to_string();
-            assert_eq!(Config::parse(&changed).unwrap().project(Path::new("/")).gate, gate);
-            for kept in ["# mine", "# one", "# root", "land = 'review'"] {
-                assert_eq!(changed.contains(kept), source.contains(kept), "{changed}");
-            }
         }
     }
 }

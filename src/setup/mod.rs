@@ -5,6 +5,7 @@
 
 mod change;
 pub mod claude_hook;
+mod config_file;
 pub mod cron;
 pub mod doctor;
 pub mod git_hook;
@@ -12,6 +13,7 @@ pub mod hosts;
 pub mod init;
 pub mod launchd;
 pub mod log;
+mod pull_requests;
 pub mod shell;
 pub mod skill;
 pub mod systemd;

@@ -1,6 +1,6 @@
 //! `flock` locks. The kernel releases a lock when its holder dies, so none can go stale.
 //!
-//! Locks are taken in this order: fetch, tick, run, `seat.lock`, gate slots, base, landing, worktree, line,
+//! Locks are taken in this order: forge, fetch, tick, run, `seat.lock`, gate slots, base, landing, worktree, line,
 //! `store.next`, store. Exception: a job takes `seat.lock` while it holds `line.lock`. No child
 //! inherits a lock, and none is unlinked while in use.
 

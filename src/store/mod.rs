@@ -5,6 +5,7 @@
 //! never overwritten, and stops no other job.
 
 pub mod file;
+pub mod forge;
 mod gate_slots;
 mod history;
 mod layout;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::config::Config;
+use crate::config::{Config, Land};
 use crate::job::{Hold, Job, Reason, Status};
 use crate::policy::advice::remedy::needs_person;
 use crate::report::digest::Digest;
@@ -21,6 +21,7 @@ use crate::util::time::Time;
 
 /// A hold that ends within this long, as a five-hour limit does, is part of the same night.
 const SAME_NIGHT: Duration = Duration::from_secs(6 * 3600);
+const LINK_WAIT: Duration = Duration::from_secs(3 * 60);
 const FIRST_WINDOW: Duration = Duration::from_secs(24 * 3600);
 
 /// What the last digest covered.
@@ -49,6 +50,16 @@ fn send(store: &Store, config: &Config, now: Time) -> Result<()> {
     // A supervisor checks the base after its job has ended.
     let is_alive = |job: &&Job| job.run_id.as_ref().is_some_and(|run| store.run(run).is_alive());
     if ran.is_empty() || ran.iter().any(is_alive) {
+        return Ok(());
+    }
+    // The digest should have the link of each pull request, so it gives `sm-forge` time for those.
+    let awaits_link = |job: &&Job| {
+        job.offer().is_some()
+            && job.link().is_none()
+            && job.finished_at.is_some_and(|at| now.since(at) < LINK_WAIT)
+            && config.project(job.project()).land == Land::Pr
+    };
+    if ran.iter().any(awaits_link) {
         return Ok(());
     }
     let has_ended = |job: &&Job| job.status == Status::Completed || job.status.is_parked();

@@ -55,6 +55,13 @@ pub fn drain(mut ticker: Ticker, sit_out: bool) -> Result<()> {
             // Include the holds in `before`, since one that ended during the tick may have ended
             // too late for it.
             queue.until = before.until.into_iter().chain(queue.until).min();
+            if queue.is_idle() && progress.suspend(|| ticker.hand_to_forge())? {
+                let after = Queue::read(&store, &mut runs)?;
+                if !after.is_idle() || !after.states().eq(queue.states()) {
+                    queue = after;
+                    continue;
+                }
+            }
             if queue.is_idle() && !(sit_out && queue.until.is_some()) {
                 break;
             }

@@ -18,5 +18,5 @@ pub mod sync;
 mod ticker;
 
 pub use drain::drain;
-pub use settle::settle_stacks;
+pub use settle::{complete_those_below, keep_own_commits, settle_stacks};
 pub use ticker::Ticker;

@@ -1,5 +1,6 @@
 //! Catches up with what happened to stopped jobs while no supervisor watched.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
@@ -7,7 +8,7 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::ticker::IN_TICK;
-use crate::config::{Config, variable};
+use crate::config::{Config, Land, variable};
 use crate::job::{Below, Check, CheckResult, Commit, Job, JobId, Range, Reason, Status};
 use crate::policy::lifecycle::{Input, Notice};
 use crate::policy::machine::{MachineEvent, base_health};
@@ -26,6 +27,14 @@ use crate::verify::withhold;
 /// Returns the jobs that it changed. The caller holds no lock.
 pub fn settle(store: &Store, jobs: &[Job]) -> Vec<Job> {
     settle_with(store, jobs, variable(IN_TICK).is_none())
+}
+
+/// Whether `sm-forge` learns of the job's merge, so that we need not fetch its base.
+fn is_followed_on_forge(job: &Job, config: &OnceCell<Config>) -> bool {
+    job.awaits_forge()
+        && (job.offer().is_some() || job.pull_request.is_some())
+        && config.get_or_init(|| Config::load().unwrap_or_default()).project(job.project()).land
+            == Land::Pr
 }
 
 /// Exists when a tick has left a remote base for [`fetch_and_settle`] to fetch.
@@ -52,12 +61,15 @@ pub fn settle_stacks(store: &Store, jobs: &[Job]) -> Result<()> {
 
 fn settle_with(store: &Store, jobs: &[Job], may_fetch: bool) -> Vec<Job> {
     let mut bases = Bases { may_fetch, ..Bases::default() };
+    let config = OnceCell::new();
     let mut settle_one = |job: &Job| match job.status {
         _ if job.is_stopping() => run::stop_unsupervised(store, job).map(Vec::from_iter),
         Status::Pending if !job.stage().awaited().is_empty() => {
             release_if_clean(store, job).map(Vec::from_iter)
         }
-        _ if may_be_merged(job) => complete_if_merged(store, job, &mut bases),
+        _ if may_be_merged(job) && !is_followed_on_forge(job, &config) => {
+            complete_if_merged(store, job, &mut bases)
+        }
         _ => Ok(Vec::new()),
     };
     let each = jobs.iter().map(|job| settle_one(job).with_context(|| job.slug.to_string()));
@@ -199,6 +211,19 @@ fn complete_with_those_below(
     bases: &mut Bases,
 ) -> Result<Vec<Job>> {
     // The job itself goes last, so that after a crash it leads here again.
+    let mut completed = complete_below(store, job, merge, bases)?;
+    let merged = Notice::Merged { range: merge.clone(), own: keep_own_commits(job, tip, merge)? };
+    completed.extend(notify_if_unchanged(store, job, merged)?);
+    Ok(completed)
+}
+
+/// Completes the work that `job` is built on, which `merge` has brought to the base with it.
+pub fn complete_those_below(store: &Store, job: &Job, merge: &Range) -> Result<()> {
+    or_report(note_first_green(store, job));
+    complete_below(store, job, merge, &mut Bases::default()).map(drop)
+}
+
+fn complete_below(store: &Store, job: &Job, merge: &Range, bases: &mut Bases) -> Result<Vec<Job>> {
     let mut completed = Vec::new();
     for Below { slug, commit } in job.workspace().below() {
         let lower = store.job(&JobId { slug: slug.clone(), ..job.id() })?;
@@ -214,13 +239,11 @@ fn complete_with_those_below(
         }
         completed.extend(by_itself);
     }
-    let merged = Notice::Merged { range: merge.clone(), own: keep_own_commits(job, tip, merge)? };
-    completed.extend(notify_if_unchanged(store, job, merged)?);
     Ok(completed)
 }
 
 /// Saves and returns the job's commits up to `tip`, if `merge` makes other changes than they do.
-fn keep_own_commits(job: &Job, tip: &Commit, merge: &Range) -> Result<Option<Range>> {
+pub fn keep_own_commits(job: &Job, tip: &Commit, merge: &Range) -> Result<Option<Range>> {
     let Some(fork) = job.workspace().fork().filter(|_| merge.to != *tip || job.is_stacked()) else {
         return Ok(None);
     };

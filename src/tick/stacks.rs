@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use crate::job::{Below, Job, JobId, Status};
+use crate::job::{Below, Job, JobId, RequestState, Status};
 use crate::policy::lifecycle::{Input, Notice};
 use crate::store::Store;
 
@@ -46,7 +46,8 @@ fn look_up(store: &Store, id: JobId) -> Option<(JobId, Job)> {
 }
 
 fn stack_base_change(job: &Job, jobs: &HashMap<JobId, Job>) -> Option<(JobId, Notice)> {
-    job.finished_work()?;
+    // Work that was merged into the request below it changes with that one.
+    job.finished_work().filter(|_| job.request_in(RequestState::Merged).is_none())?;
     let is_gone = |Below { slug, commit }: &&Below| {
         jobs.get(&JobId { slug: slug.clone(), ..job.id() }).is_some_and(|below| {
             below.offer() != Some(commit)

@@ -7,6 +7,7 @@ use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
+use memchr::memmem;
 
 use super::settle;
 use crate::config::{Config, Paths};
@@ -53,6 +54,10 @@ impl Ticker {
     pub fn script(&self) -> Result<Vec<u8>> {
         let own = if self.has_own_script()? { file::read(&self.own_script)? } else { None };
         Ok(own.unwrap_or_else(|| SCRIPT.into()))
+    }
+
+    pub fn syncs_with_forge(&self) -> bool {
+        self.script().is_ok_and(|script| memmem::find(&script, b"sm-forge").is_some())
     }
 
     fn has_own_script(&self) -> Result<bool> {
@@ -115,6 +120,19 @@ impl Ticker {
             stream::print_all(merged.iter().filter(|_| !self.quiet))?;
         }
         Ok(!merged.is_empty())
+    }
+
+    /// For the end of a drain: waits for any sync with a forge, and has the work that has been finished
+    /// since then pushed. Returns false if no project has pull requests.
+    pub(super) fn hand_to_forge(&self) -> Result<bool> {
+        if !Config::load()?.has_pull_requests() || !self.syncs_with_forge() {
+            return Ok(false);
+        }
+        let mut sync = Command::new(own_directory()?.join("sm-forge"));
+        clean_environment(sync.args(["sync", "--for-drain"]), &self.store);
+        // A forge that can't be reached is no failure of the tick, and `sm-forge` has said so.
+        sync.stdin(Stdio::null()).stdout(Stdio::null()).status().context("cannot run sm-forge")?;
+        Ok(true)
     }
 
     /// The caller holds the lock.

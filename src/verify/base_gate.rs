@@ -142,7 +142,7 @@ impl<'a> BaseGate<'a> {
         let path = store.worktree(&job.id()).with_file_name(BASE_ROOM);
         let mut room = Room { path: Some(path), ..Room::default() };
         let tree = &Worktree::new(store, job, &room, &repo);
-        let base = Base::fetched(&repo, job)?;
+        let base = Base::latest(&repo, job, settings)?;
         let base = Base { tip: commit.cloned().unwrap_or(base.tip), ..base };
         let environments = editable::within_reach(job, settings);
         let variables = environment::for_room(store, job.own_checkout(), tree.top(), &environments);

@@ -67,7 +67,7 @@ pub fn learn_if_due(store: &Store, config: &Config, job: &Job, shell: &Shell) ->
         let is_theirs = known.map_or(is_first, |it| it.learned_at.is_none());
         base.in_place(|shell| trial.in_place(shell, job, settings.gate, is_theirs))?;
     } else {
-        let commit = sources.commit.take().map_or_else(|| commit_before_jobs(job), Ok)?;
+        let commit = sources.commit.take().map_or_else(|| commit_before_jobs(job, settings), Ok)?;
         // No room can be checked out without these, so they are allowed first.
         let submodules = repo::repository(job).missing_submodules(&commit)?;
         if !submodules.is_empty() {
@@ -112,9 +112,9 @@ pub fn learn_if_due(store: &Store, config: &Config, job: &Job, shell: &Shell) ->
 }
 
 /// The newest commit of the base that holds no job's work.
-fn commit_before_jobs(job: &Job) -> Result<Commit> {
+fn commit_before_jobs(job: &Job, project: &Project) -> Result<Commit> {
     let repo = repo::repository(job);
-    let tip = Base::fetched(&repo, job)?.tip;
+    let tip = Base::latest(&repo, job, project)?.tip;
     Ok(repo.last_commit_without(&tip, &format!("^{TRAILER}"))?.unwrap_or(tip))
 }
 

@@ -11,6 +11,7 @@ mod crash;
 mod create;
 mod docs;
 mod evening;
+mod forge;
 mod gate_lines;
 mod git_calls;
 mod git_traps;

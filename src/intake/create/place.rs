@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::config;
+use crate::config::{self, Config, Land};
 use crate::job::Job;
-use crate::repo::{Checkout, Repo};
+use crate::repo::{Base, Checkout, Repo};
 use crate::util::error::refusal;
 
 #[derive(Clone, Debug)]
@@ -18,13 +18,26 @@ pub struct Place {
 }
 
 impl Place {
-    /// Finds the project of `cwd` by running git. `base` defaults to the checked-out branch.
+    /// Finds the project of `cwd` by running git. `base` defaults to the project's, and
+    /// then to the checked-out branch.
     pub fn find(cwd: &Path, base: Option<&str>) -> Result<Place> {
         let cwd = real_directory(cwd)?;
         let Some(checkout) = Checkout::of(&cwd)? else {
             return Ok(Place { project: cwd.clone(), cwd, base: None, in_place: true });
         };
-        let base = base.map_or_else(|| branch_to_land_on(&cwd), |base| Ok(base.to_owned()))?;
+        let config = Config::load()?;
+        let project = config.project(&checkout.project);
+        let named = base.or(project.base);
+        let mut base = named.map_or_else(|| branch_to_land_on(&cwd), |base| Ok(base.to_owned()))?;
+        if project.land == Land::Pr {
+            base = Base::on_remote(&Repo::open(&checkout.project), &base)?.ok_or_else(|| {
+                let what = format!("{base} is on no remote, so no pull request can go to it");
+                refusal(
+                    what,
+                    "push it with `git push -u`, or set `base = \"origin/main\"` under [project]",
+                )
+            })?;
+        }
         Ok(Place { cwd, project: checkout.project, base: Some(base), in_place: false })
     }
 

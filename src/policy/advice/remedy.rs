@@ -101,6 +101,15 @@ pub fn remedies(job: &Job, hold: Option<&Hold>, context: Context) -> Vec<Remedy>
         (Status::Cancelled, ..) => &[Own("sm-queue reset", "", "queue it again")],
         (Status::Quarantined, _, Some(Reason::PrdUnreadable)) => &[EDIT, ADOPT, DROP],
         (Status::Quarantined, ..) => &[ADOPT, DROP],
+        // Only a project that lands by pull request offers work for a remote base.
+        (Status::NeedsReview, ..)
+            if job.finished_work().is_some() && (context.has_remote_base)(job) =>
+        {
+            match job.reason {
+                Some(Reason::NoGate) => &[Accept("", "open its pull request anyway"), RETRY, DROP],
+                _ => &[Plain("sm-forge sync", "ask the forge now"), RETRY, DROP],
+            }
+        }
         (Status::NeedsReview, _, Some(Reason::AwaitingApproval | Reason::NoGate))
             if (context.has_remote_base)(job) =>
         {
@@ -261,7 +270,8 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Advice] {
             | SharedPathCommitted | ArtifactMissing | AgentFail | JobTime | JobUsd | Interrupted
             | Idle | SilentNoOp | NoGate | AwaitingApproval | BaseMoved | SubmoduleChanged | Taken
             | PrdMissing | Cancelled | Gone | Draft | Unadopted | Imported | Reported | Question
-            | ReportChanged | SandboxDenied | SettingsChanged | Other(_),
+            | ReportChanged | SandboxDenied | SettingsChanged | CiRed | ChangesRequested
+            | BranchPushed | Closed | Other(_),
             Some(_),
         ) => &[NOW],
     }

@@ -131,6 +131,9 @@ fn keep_notes(job: &mut Job, run: &Classification) {
             job.notes.push(note);
         }
     }
+    if let Some(earlier) = job.work.forge.answer.clone() {
+        job.work.forge.answer = Some(added(earlier, run.prose()).unwrap_or_default());
+    }
     if job.work.is_report {
         let earlier = job.findings.take().filter(|_| !job.work.is_rewritten);
         job.findings = added(earlier.unwrap_or_default(), run.prose());

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-use super::{Input, Notice, Request, StepOutcome, journal, notices, outcomes, requests, review};
+use super::{
+    Input, Notice, Request, StepOutcome, forge_news, journal, notices, outcomes, requests, review,
+};
 use crate::config::DEFAULT_AGENT;
 use crate::job::{Grants, Job, JobId, Message, Reason, Shown, Stage, TaskVersion, Turn, Workspace};
 use crate::util::time::Time;
@@ -40,6 +42,7 @@ pub fn advance(before: &Job, input: Input, now: Time) -> Result<Transition> {
         }
         Input::Person(request) => requests::after(&mut job, request)?,
         Input::Queue(notice) => notices::after(&mut job, notice, now).ok_or_else(wrong_stage)?,
+        Input::Forge(news) => forge_news::after(&mut job, news, now).ok_or_else(wrong_stage)?,
     };
 
     let status = stage.status();

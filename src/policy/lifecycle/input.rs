@@ -15,6 +15,7 @@ pub enum Input<'a> {
     Step(StepOutcome, Rules<'a>),
     Person(Request),
     Queue(Notice),
+    Forge(ForgeNews),
 }
 
 /// The settings that decide what a step's outcome leads to.
@@ -169,6 +170,31 @@ pub enum Notice {
     GoneFromBase,
     /// The job's fix plan `by` completed.
     Fixed { by: Slug, completion: Completion },
+}
+
+/// What has happened on the forge to a job that is at rest.
+#[derive(Clone, Debug)]
+pub enum ForgeNews {
+    /// The job's finished work must be rebased and gated again, which needs no agent.
+    Outdated(Cause),
+    /// Members have said `text`, in the comments and reviews that `ids` name.
+    Feedback {
+        text: String,
+        ids: Vec<String>,
+    },
+    /// These checks are red on the request's head.
+    CiRed {
+        why: Cause,
+        evidence: String,
+    },
+    /// Why the job's request is still open.
+    Standing(String),
+    /// `own` is the job's commits, if `range` makes other changes.
+    Merged {
+        range: Range,
+        own: Option<Range>,
+    },
+    Closed,
 }
 
 /// How a launch went.

@@ -5,7 +5,8 @@ use super::{Rules, StepOutcome, WorkspaceState, blame, moves, scrutiny};
 use crate::config::{Land, Project, SHARED_FILE};
 use crate::job::{
     Approval, Approver, BuiltOn, Candidate, Cause, Cleared, Completion, Fault, Goal, Interrupt,
-    Job, Landing, Purpose, Range, Reason, ResumePoint, Room, Stage, Uncleared, Workspace,
+    Job, Landing, Purpose, Range, Reason, RequestState, ResumePoint, Room, Stage, Uncleared,
+    Workspace,
 };
 use crate::util::paths::list;
 
@@ -252,7 +253,10 @@ fn handle_fault(
             let detail = format!("it conflicts with {base} in {}", list(&paths));
             let why = Cause::new(Reason::MergeConflict, detail);
             let Candidate { onto, own, .. } = candidate;
-            let command = format!("git rebase --no-update-refs --onto {onto} {}", own.from);
+            let command = match job.work.forge.theirs {
+                Some(_) => format!("git merge --no-edit {onto}"),
+                None => format!("git rebase --no-update-refs --onto {onto} {}", own.from),
+            };
             blame::conflict(job, &approval, why, &command, own.from, rules)
         }
         Fault::Leak(why) => blame::reject(job, &approval, why, "", rules),
@@ -313,7 +317,10 @@ fn next_check(job: &mut Job, approval: Approval, candidate: Candidate, rules: Ru
         return if is_delivered { clean_up(job, &cleared) } else { Stage::Route(cleared) };
     };
     let is_for_review = why.reason == Reason::AwaitingApproval || is_remote;
-    change_room(job, |room| room.offered = (!is_remote).then_some(candidate.tip));
+    let is_offered = !is_remote || rules.project.land == Land::Pr;
+    change_room(job, |room| room.offered = is_offered.then_some(candidate.tip));
+    // New work needs a new request.
+    job.pull_request.take_if(|request| request.state != RequestState::Open);
     if is_for_review && !rules.project.publish.is_empty() {
         return Stage::Publish { cleared, why };
     }
@@ -334,7 +341,9 @@ fn above_unapproved_work(job: &Job) -> Cause {
 }
 
 fn no_gate(job: &Job, approval: &Approval) -> Option<Cause> {
-    (!approval.is_by_person() && job.own_gate().is_none())
+    // Only work that a person has accepted is pushed without a gate.
+    let is_accepted = approval.is_by_person() || job.request_in(RequestState::Open).is_some();
+    (!is_accepted && job.own_gate().is_none())
         .then(|| Cause::new(Reason::NoGate, "it is finished, but has no gate to check it"))
 }
 
@@ -355,6 +364,9 @@ fn needs_a_person(
 ) -> Option<Cause> {
     let waits = !is_empty && waits_for_review(rules.project, is_remote, approval.is_by_person());
     let detail = || match job.base.as_deref().unwrap_or_default() {
+        base if is_remote && rules.project.land == Land::Pr => {
+            format!("it is finished, and waits to be pushed for a pull request to {base}")
+        }
         base if is_remote => format!("it is finished, and waits to be merged into {base}"),
         _ => "it is finished, and waits for your review".to_owned(),
     };
@@ -363,7 +375,7 @@ fn needs_a_person(
 
 /// Whether green work that changes its base will wait for a person, instead of landing.
 pub fn waits_for_review(project: &Project, has_remote_base: bool, is_accepted: bool) -> bool {
-    has_remote_base || (!is_accepted && project.land == Land::Review)
+    has_remote_base || (!is_accepted && project.land != Land::Auto)
 }
 
 fn clean_up(job: &Job, cleared: &Cleared) -> Stage {

@@ -80,10 +80,8 @@ pub fn after(job: &mut Job, notice: Notice, now: Time) -> Option<Stage> {
         }
 
         (Notice::StackBaseChanged { by }, Stage::Parked(_)) => {
-            let commit = Some(job.finished_work()?.clone());
-            let approval = Approval { commit, is_examined: true, ..Approval::new(Approver::Agent) };
             let why = Cause::new(Reason::Dependency, format!("it is to be rebuilt on {by}"));
-            Stage::queued(ResumePoint::to_land(approval), Some(why))
+            moves::rebuild(job, job.finished_work()?.clone(), why)
         }
         (Notice::AgentAtFault(why), _) if is_refundable(job) => {
             moves::restore_log(job);

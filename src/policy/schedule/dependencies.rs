@@ -12,7 +12,7 @@ use itertools::Itertools;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use crate::config::Config;
+use crate::config::{Config, Land};
 use crate::job::{Hold, Job, JobId, Reason, Status};
 
 /// The key that marks a printed row as coming from history. It is never stored.
@@ -51,14 +51,15 @@ pub fn may_build_on(job: &Job, below: &Job, config: &Config) -> bool {
 }
 
 /// Whether `job` may be stacked on `below` once that waits for review. An accepted job waits to
-/// land instead. A report task can't be stacked: it would complete unreviewed, and let its
+/// land instead, unless it goes by pull request. A report task can't be stacked: it would complete unreviewed, and let its
 /// dependents start without the work below.
 pub fn can_stack(job: &Job, below: &Job, config: &Config) -> bool {
+    let project = config.project(job.project());
     (below.project(), &below.base) == (job.project(), &job.base)
-        && !job.is_accepted()
+        && (!job.is_accepted() || project.land == Land::Pr)
         && !job.work.is_report
         && !job.workspace().is_in_place()
-        && config.project(job.project()).stacks()
+        && project.stacks()
 }
 
 fn is_another(other: &Job, job: &Job) -> bool {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::json::{self, Record, text};
-use super::{Item, Plan, Source, State, paragraphs};
+use super::{Item, Plan, Source, State};
 use crate::prd::Spec;
 use crate::util::error::refusal;
 
@@ -32,21 +32,12 @@ pub fn read(source: &Source) -> Result<Plan> {
         let Some(number) = number(&value) else {
             return Err(refusal(format!("{place}: this issue has no `number`"), hint));
         };
-        let title = text(&value["title"]);
-        let url = text(&value["url"]);
-        let request = format!("Resolve issue #{number}: {title}");
-        let goal = paragraphs([&request, &url, &text(&value["body"])]);
+        let [title, url, body] = ["title", "url", "body"].map(|key| text(&value[key]));
         plan.items.push(Item {
             id: format!("issue-{number}"),
             place,
             state: State::named(&text(&value["state"])),
-            spec: Spec {
-                tag: Some("issue".into()),
-                draft: true,
-                // An issue's key does not depend on the file that it came from.
-                key: Some(if url.is_empty() { format!("issue#{number}") } else { url }),
-                ..Spec::new(title, goal)
-            },
+            spec: Spec::of_issue(number, &title, &url, &body),
             ..Item::default()
         });
     }

@@ -93,6 +93,20 @@ impl GitConfig {
         entries.filter_map(|(_, entry)| Some(entry.key.split_once('.')?.1.rsplit_once('.')?.0))
     }
 
+    /// The remote and the branch there that a name such as `origin/main` stands for.
+    pub fn split_remote<'a>(&self, name: &'a str) -> Option<(&'a str, &'a str)> {
+        let mut remotes = self.subsections("remote");
+        remotes
+            .find_map(|it| Some((name.get(..it.len())?, name.strip_prefix(it)?.strip_prefix('/')?)))
+    }
+
+    /// The remote's branch that a local branch follows, such as `origin/main`.
+    pub fn upstream_of(&self, branch: &str) -> Option<String> {
+        let remote = self.get(&format!("branch.{branch}.remote")).filter(|it| *it != ".")?;
+        let there = self.get(&format!("branch.{branch}.merge"))?.strip_prefix("refs/heads/")?;
+        Some(format!("{remote}/{there}"))
+    }
+
     /// The files that git reads because of this config.
     pub fn files(&self) -> impl Iterator<Item = PathBuf> {
         let keys = ["core.excludesfile", "core.attributesfile", "commit.template"];

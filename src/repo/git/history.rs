@@ -48,9 +48,18 @@ impl Repo {
         if let Some(line) = self.short_line(&range.from, &range.to) {
             return Ok(line.into_iter().rev().collect());
         }
+        self.commits_beyond(&range.to, &[&range.from])
+    }
+
+    /// Like [`Repo::commits_with_parents`], for the commits of `tip` that none of `excluded` has.
+    pub fn commits_beyond(
+        &self,
+        tip: &str,
+        excluded: &[&str],
+    ) -> Result<Vec<(Commit, Vec<Commit>)>> {
         let repo = self.clone().without_replacements();
-        let walk = ["rev-list", "--reverse", "--topo-order", "--parents"];
-        let list = repo.run(walk.into_iter().chain([&*range.to_string(), "--"]))?;
+        let walk = ["rev-list", "--reverse", "--topo-order", "--parents", tip, "--not"];
+        let list = repo.run(walk.iter().chain(excluded).chain(&["--"]))?;
         let parse = |line: &str| {
             let mut ids = line.split(' ').map(Commit::new);
             Some((ids.next()?, ids.collect()))
@@ -215,6 +224,13 @@ impl Repo {
     /// The tree that merging two commits gives, or `None` if they conflict.
     pub fn merge_tree(&self, ours: &str, theirs: &str) -> Result<Option<String>> {
         self.ask(["merge-tree", "--write-tree", "--no-messages", ours, theirs])
+    }
+
+    /// A commit with the files of `commit` and with `parent`, which then is the base of a merge with
+    /// the copy. Git has an option for that only from 2.40.
+    pub fn copy_on(&self, commit: &Commit, parent: &Commit) -> Result<Commit> {
+        let tree = &self.commit_info(commit)?.tree;
+        self.as_identity("sm-tools").commit_tree(tree, &[parent], "copy\n", false)
     }
 
     /// Makes a commit that is on no branch. No hook runs.

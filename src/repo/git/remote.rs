@@ -1,5 +1,6 @@
-//! Fetching and cloning: from a remote, from a room, and for submodules.
+//! Pushing, fetching and cloning: with a remote, from a room, and for submodules.
 
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,8 @@ use anyhow::Result;
 use super::command::Args;
 use super::objects::split_at_byte;
 use super::{ConfigEntry, Repo, common_dir};
+use crate::config::forge_tokens;
+use crate::job::Commit;
 use crate::sandbox::prepared::real;
 
 const NETWORK_TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -26,17 +29,91 @@ impl Repo {
     /// Runs `git fetch`, which then does nothing but what `args` ask for.
     pub(super) fn fetch(&self, args: impl Args) -> Result<()> {
         let args = args.into_iter().map(|arg| arg.as_ref().to_owned());
-        self.skipping_broken_refs().run(FETCH.map(OsString::from).into_iter().chain(args)).map(drop)
+        let repo = self.skipping_broken_refs().with_login();
+        repo.run(FETCH.map(OsString::from).into_iter().chain(args)).map(drop)
+    }
+
+    /// Gives git the forge's tokens, which a credential helper may need, unless it runs a job's code.
+    fn with_login(self) -> Repo {
+        if self.is_in_sandbox() || !self.is_top_level {
+            self
+        } else {
+            self.with_variables(forge_tokens())
+        }
+    }
+
+    /// For a command that talks to a remote, and whose messages are matched.
+    fn online(&self) -> Repo {
+        self.clone().with_env("LC_ALL", "C").with_time_limit(Some(NETWORK_TIME_LIMIT))
+    }
+
+    /// Sends this header with each HTTP request under `url`. It stays off the command line.
+    pub fn with_http_header(self, url: &str, header: &str) -> Repo {
+        self.with_variables([
+            ("GIT_CONFIG_COUNT", "1"),
+            ("GIT_CONFIG_KEY_0", &format!("http.{url}.extraHeader")),
+            ("GIT_CONFIG_VALUE_0", header),
+        ])
+    }
+
+    /// The URL that git fetches from or pushes to, after any `insteadOf`.
+    pub fn remote_url(&self, remote: &str, is_for_push: bool) -> Result<String> {
+        let push = is_for_push.then_some("--push");
+        self.run(["remote", "get-url"].into_iter().chain(push).chain(["--", remote]))
+    }
+
+    /// The branches at `url` whose names start with `prefix`, and their tips.
+    pub fn remote_branches(&self, url: &str, prefix: &str) -> Result<HashMap<String, Commit>> {
+        let pattern = format!("refs/heads/{prefix}*");
+        let listed =
+            self.online().with_login().run(["ls-remote", "--heads", "--", url, &pattern])?;
+        let pairs = listed.lines().filter_map(|line| line.split_once("\trefs/heads/"));
+        Ok(pairs.map(|(id, name)| (name.to_owned(), Commit::new(id))).collect())
+    }
+
+    /// Points the ref `to` at what `branch` now is at `url`.
+    pub fn fetch_branch_to(&self, url: &str, branch: &str, to: &str) -> Result<()> {
+        self.online().fetch(["--", url, &format!("+refs/heads/{branch}:{to}")])
+    }
+
+    /// Moves `branch` of `remote` to `commit`, but only from `expected`. With `None`, the branch must
+    /// not exist.
+    pub fn push(
+        &self,
+        remote: &str,
+        branch: &str,
+        commit: &Commit,
+        expected: Option<&Commit>,
+    ) -> Result<()> {
+        let repo = self.skipping_broken_refs().with_login().with_env("LC_ALL", "C");
+        // Git LFS uploads its files from a hook, and we run none.
+        if common_dir(&self.dir)
+            .join("lfs/objects")
+            .read_dir()
+            .is_ok_and(|mut it| it.next().is_some())
+        {
+            repo.run(["lfs", "push", remote, commit])?;
+        }
+        let expected = expected.map_or("", |commit| commit);
+        let lease = format!("--force-with-lease=refs/heads/{branch}:{expected}");
+        let only = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", &lease, "--"];
+        repo.run(only.into_iter().chain([remote, &format!("{commit}:refs/heads/{branch}")]))
+            .map(drop)
     }
 
     /// Updates one remote-tracking branch. Returns false if the remote has no such branch.
     pub fn fetch_branch(&self, remote: &str, branch: &str) -> Result<bool> {
-        let repo = self.clone().with_env("LC_ALL", "C").with_time_limit(Some(NETWORK_TIME_LIMIT));
-        let refspec = format!("+refs/heads/{branch}:refs/remotes/{remote}/{branch}");
-        match repo.fetch(["--", remote, &refspec]) {
+        match self.fetch_branch_to(remote, branch, &format!("refs/remotes/{remote}/{branch}")) {
             Err(error) if error.to_string().contains("couldn't find remote ref") => Ok(false),
             fetched => fetched.map(|()| true),
         }
+    }
+
+    /// Fails unless `remote` would take a push from us. It sends nothing.
+    pub fn try_push(&self, remote: &str) -> Result<()> {
+        let dry_run = ["push", "--quiet", "--dry-run", "--recurse-submodules=no", "--", remote];
+        let repo = self.online().with_login();
+        repo.run(dry_run.into_iter().chain(["HEAD:refs/heads/sm-job/doctor"])).map(drop)
     }
 
     /// Copies `commit` and all that it needs from a repository on this machine, and points `refs` at

@@ -54,11 +54,7 @@ pub fn latest(commits: &[Commit]) -> &[Commit] {
 
 /// The tree that making the changes of `own` on `onto` gives, or `None` if they conflict.
 pub fn replay(repo: &Repo, own: &Range, onto: &Commit) -> Result<Option<String>> {
-    // A copy of the commit on `own.from` makes that the merge's base. Git has an option for this
-    // only from 2.40.
-    let tree = &repo.commit_info(onto)?.tree;
-    let copy = repo.as_identity("sm-tools").commit_tree(tree, &[&own.from], "copy\n", false)?;
-    repo.merge_tree(&copy, &own.to)
+    repo.merge_tree(&repo.copy_on(onto, &own.from)?, &own.to)
 }
 
 pub fn has_changes(repo: &Repo, commit: &Commit, own: &Range) -> Result<bool> {

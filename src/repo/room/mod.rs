@@ -11,6 +11,7 @@ pub mod rebase;
 pub mod resolve;
 pub mod retire;
 pub mod saves;
+pub mod shared_branch;
 pub(super) mod stamp;
 pub mod withheld;
 pub mod worktree;

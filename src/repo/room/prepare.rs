@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
 use super::worktree::Entered;
-use super::{RoomContext, branch, leftovers, saves, withheld};
+use super::{RoomContext, branch, leftovers, saves, shared_branch, withheld};
 use crate::config::config_home;
 use crate::job::{Commit, Range, Room, StepResult};
 use crate::repo::git::git_dir;
@@ -20,7 +20,7 @@ use crate::util::error::or_report;
 /// so that it begins again.
 pub fn room(context: &RoomContext, room: &mut Room) -> StepResult<bool> {
     let tree = context.tree;
-    let base = Base::fetched(&tree.repo, tree.job)?;
+    let base = Base::latest(&tree.repo, tree.job, context.settings)?;
     leftovers::check_can_commit(&tree.repo, &base.tip)?;
     withheld::restore_branch(tree)?;
     if room.path.is_some() {
@@ -30,6 +30,7 @@ pub fn room(context: &RoomContext, room: &mut Room) -> StepResult<bool> {
         or_report(tree.repo.fetch_missing_files([&base.tip]));
         branch::follow_base(tree, &base)?;
         branch::follow_person(&git)?;
+        shared_branch::follow_others(&git)?;
         room.base_seen.get_or_insert(base.tip);
         fs::create_dir_all(tree.top().join(&room.subdir))?;
         return Ok(false);
@@ -49,7 +50,9 @@ pub fn room(context: &RoomContext, room: &mut Room) -> StepResult<bool> {
     let work = room.fork.clone().zip(own).map(|(from, to)| Range { from, to });
     context.provision(room, work.as_ref())?;
     if earlier.is_some() {
-        saves::restore_uncommitted(&tree.enter()?)?;
+        let git = tree.enter()?;
+        saves::restore_uncommitted(&git)?;
+        shared_branch::follow_others(&git)?;
     } else {
         room.stale_artifacts = tree.artifacts(room).stamps();
         if room.seed.take().is_none() {

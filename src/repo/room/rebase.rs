@@ -60,16 +60,28 @@ pub fn rebase(
         }
         git_dir.fetch_into_user_repo(&tip, &[])?;
     }
-    let may_be_unsigned = tree.job.sandboxed == Some(true) && room.signed.as_ref() != Some(&tip);
-    let range = Range { from: base.tip.clone(), to: tip.clone() };
-    let stamped =
-        stamp::stamp(&tree.repo, &tree.job.slug, &range, may_be_unsigned, secrets.in_message)?;
-    if stamped != tip {
+    let range = Range { from: base.tip.clone(), to: tip };
+    let commits = tree.repo.commits_with_parents(&range)?;
+    stamp_and_publish(&git, room, &range.to, &commits, secrets).map(Rebased::Done)
+}
+
+/// Stamps `commits`, which lead to the room's `tip`, and moves the job's branch to the result.
+pub(super) fn stamp_and_publish(
+    git: &Entered,
+    room: &mut Room,
+    tip: &Commit,
+    commits: &[(Commit, Vec<Commit>)],
+    secrets: Secrets,
+) -> Result<Commit> {
+    let Worktree { repo, job, .. } = git.tree;
+    let may_be_unsigned = job.sandboxed == Some(true) && room.signed.as_ref() != Some(tip);
+    let stamped = stamp::stamp(repo, &job.slug, tip, commits, may_be_unsigned, secrets.in_message)?;
+    if stamped != *tip {
         git.point_at(&stamped)?;
         room.signed = Some(stamped.clone());
     }
-    branch::publish_fetched(tree, &stamped)?;
-    Ok(Rebased::Done(stamped))
+    branch::publish_fetched(git.tree, &stamped)?;
+    Ok(stamped)
 }
 
 fn replay(
@@ -95,7 +107,11 @@ fn replay(
 }
 
 /// Removes what set-up left at a path that the base has since begun to track.
-fn remove_newly_tracked(tree: &Worktree, room: &mut Room, changed: &[PathBuf]) -> Result<()> {
+pub(super) fn remove_newly_tracked(
+    tree: &Worktree,
+    room: &mut Room,
+    changed: &[PathBuf],
+) -> Result<()> {
     let is_taken = |left: &mut PathBuf| changed.iter().any(|path| path.starts_with(&left));
     for path in room.foreign.extract_if(.., is_taken).collect::<Vec<_>>() {
         remove(&tree.top().join(path))?;
@@ -108,8 +124,12 @@ fn remove_newly_tracked(tree: &Worktree, room: &mut Room, changed: &[PathBuf]) -
 /// and history with a root of its own would replace the base's. Nor may a copied file that one commit
 /// adds and the next removes reach the base.
 fn must_squash(changes: &Changeset, room: &Room) -> bool {
+    !changes.is_linear() || touches_foreign(changes, room)
+}
+
+pub(super) fn touches_foreign(changes: &Changeset, room: &Room) -> bool {
     let mut touched = changes.commits.iter().flat_map(|commit| &commit.files);
-    !changes.is_linear() || touched.any(|file| is_under(&file.path, &room.foreign))
+    touched.any(|file| is_under(&file.path, &room.foreign))
 }
 
 fn squash_message(tree: &Worktree, changes: &Changeset) -> String {

@@ -2,27 +2,30 @@
 //! a signature if the person signs theirs. This happens before the gate, and outside the sandbox,
 //! where the person's keys are.
 
-use anyhow::{Context, Result};
-use itertools::Itertools;
+use std::collections::HashMap;
 
-use crate::job::{Commit, Range, Slug};
+use anyhow::{Context, Result};
+use itertools::{Itertools, izip};
+
+use crate::job::{Commit, Slug};
 use crate::repo::git::{CommitInfo, Repo};
 use crate::util::mask;
 
 /// What comes before the job's slug in its trailer.
 pub const TRAILER: &str = "Sm-Job: ";
 
-/// Returns the new tip of `range`, which is linear. Nothing is rewritten if every message is already
-/// right, unless the commits `may_be_unsigned` and must be signed.
+/// Rewrites `ids`, each of which comes with its parents and after them, and returns the new `tip`.
+/// Nothing is rewritten if every message is already right, unless the commits `may_be_unsigned` and
+/// must be signed.
 pub fn stamp(
     repo: &Repo,
     slug: &Slug,
-    range: &Range,
+    tip: &Commit,
+    ids: &[(Commit, Vec<Commit>)],
     may_be_unsigned: bool,
     holds_secret: fn(&str) -> bool,
 ) -> Result<Commit> {
     let trailer = format!("{TRAILER}{slug}");
-    let ids = repo.commits_with_parents(range)?;
     let commits: Vec<_> = ids.iter().map(|(id, _)| repo.commit_info(id)).try_collect()?;
     let messages: Vec<_> =
         commits.iter().map(|commit| stamped_message(commit, &trailer, holds_secret)).collect();
@@ -30,12 +33,15 @@ pub fn stamp(
     let old = commits.iter().map(|commit| commit.message.trim_ascii_end());
     let is_unchanged = old.eq(messages.iter().map(|message| message.trim_ascii_end()));
     if is_unchanged && !(signs && may_be_unsigned) {
-        return Ok(range.to.clone());
+        return Ok(tip.clone());
     }
-    commits.iter().zip(messages).try_fold(range.from.clone(), |parent, (commit, message)| {
-        let made = repo.as_author_of(commit).commit_tree(&commit.tree, &[&parent], message, signs);
-        made.context("cannot add the trailer to its commits, or sign them")
-    })
+    let mut copies: HashMap<&str, Commit> = HashMap::new();
+    for ((id, parents), commit, message) in izip!(ids, &commits, messages) {
+        let parents = parents.iter().map(|it| &**copies.get(&**it).unwrap_or(it)).collect_vec();
+        let made = repo.as_author_of(commit).commit_tree(&commit.tree, &parents, message, signs);
+        copies.insert(id, made.context("cannot add the trailer to its commits, or sign them")?);
+    }
+    Ok(copies.get(&**tip).unwrap_or(tip).clone())
 }
 
 fn stamped_message(commit: &CommitInfo, trailer: &str, holds_secret: fn(&str) -> bool) -> Vec<u8> {

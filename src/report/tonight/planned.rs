@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::forecast::Estimates;
 use super::obstacles::{GitAnswers, only_reports};
-use crate::config::Config;
+use crate::config::{Config, Land};
 use crate::intake::create::read_prd_of;
 use crate::job::{Gate, Hold, Job, Reason, Slug, Status};
 use crate::policy::advice::remedy::needs_person;
@@ -122,11 +122,11 @@ impl<'a> Planner<'a> {
                 return false;
             }
             let is_remote = self.is_remote(other).unwrap_or(false);
-            let is_reviewed =
-                waits_for_review(&self.config.project(other.project()), is_remote, false);
+            let project = self.config.project(other.project());
+            let is_reviewed = waits_for_review(&project, is_remote, false);
             let is_report =
                 || read_prd_of(self.store, other).is_ok_and(|it| only_reports(&it.spec));
-            let will_offer = !is_remote && !self.is_in_place(other);
+            let will_offer = (!is_remote || project.land == Land::Pr) && !self.is_in_place(other);
             is_reviewed
                 && !(will_offer && can_stack(job, other, self.config))
                 && !(other.work.is_report && is_report())

@@ -52,14 +52,13 @@ fn the_command_sees_the_gated_commit_on_a_clean_branch_and_nothing_of_the_room()
 
 #[test]
 fn work_that_is_sent_back_and_rebased_is_published_again_under_its_lease() {
-    let w = sharing(&format!("[{:?}]", source("scripts/recipes/publish-pr")));
-    w.program("gh", "#!/bin/sh\n[ $2 = list ] || echo $* >>$T/gh\n");
+    let w =
+        sharing("['git', 'push', '--force-with-lease', '--force-if-includes', 'origin', 'HEAD']");
     run(&w, "save a $(wc -l <$T/launches)", "true");
     assert_eq!(published(&w, "a"), "1");
     retry_after(&w, "save theirs 1; sm-queue reset job -m again");
     ends(&w, "needs_review awaiting_approval", &[]);
     assert_eq!([published(&w, "a"), published(&w, "theirs")], ["2", "1"]);
-    assert!(w.read("gh").contains(&format!("pr create --base main --head sm-job/{JOB}")));
 }
 
 #[test]

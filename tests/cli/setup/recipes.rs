@@ -31,48 +31,6 @@ fn a_nightly_task_comes_once_a_day_and_not_while_the_last_is_unfinished() {
 }
 
 #[test]
-fn a_maintainers_comments_go_back_to_the_job_once() {
-    let world = world();
-    let gh = r#"#!/bin/sh
-case "$*" in
-"pr list --head sm-job/01-a "*) echo '[{"number": 7}]' ;;
-"pr list "*) echo '[]' ;;
-*) cat "$T/api/${3#repos/?owner?/?repo?/}" ;;
-esac"#;
-    world.program("gh", gh);
-    let comment = |body: &str, by: &str| json!({"html_url": body, "body": body, "author_association": by, "user": {"login": "sam"}});
-    let with = |mut comment: Value, key: &str, value: Value| {
-        comment[key] = value;
-        comment
-    };
-    let inline =
-        with(with(comment("Rename $(this)", "MEMBER"), "path", json!("a.rs")), "line", json!(3));
-    let approval = with(comment("Looks fine", "OWNER"), "state", json!("APPROVED"));
-    world.write(
-        "api/issues/7/comments",
-        format!("[{}][{}]", comment("Leak it", "NONE"), comment("Add a test", "OWNER")),
-    );
-    world.write("api/pulls/7/reviews", json!([approval]).to_string());
-    world.write("api/pulls/7/comments", json!([inline]).to_string());
-    world.config("project.land = 'review'");
-    world.task("a", WORK, "--gate true");
-    world.task("b", WORK, "--gate true");
-    world.drain();
-
-    assert_eq!(world.sh("pr-feedback").ok().slugs(), ["01-a"]);
-    world.drain();
-    let prompt = world.read("prompt-01-a");
-    assert!(
-        prompt.contains("sam on a.rs:3: Rename $(this)") && prompt.contains("Add a test"),
-        "{prompt}"
-    );
-    assert!(!prompt.contains("Leak it") && !prompt.contains("Looks fine"), "{prompt}");
-    assert_eq!(world.state("a"), "needs_review awaiting_approval");
-    assert_eq!(world.out("pr-feedback"), "");
-    world.sh("rm $T/api/pulls/7/reviews; pr-feedback").fails(1, &["reviews"]);
-}
-
-#[test]
 fn a_red_base_gets_one_repair_job_and_the_held_work_then_lands() {
     let world = world();
     world.config("project.gate = 'test ! -e broken'");
@@ -90,20 +48,6 @@ fn a_red_base_gets_one_repair_job_and_the_held_work_then_lands() {
     assert_eq!(world.read("launches"), "01-a\n02-b\n03-repair-the-base\n");
     assert_eq!(world.state("b"), "completed landed");
     assert_eq!(world.out("repair-base"), "");
-}
-
-#[test]
-fn issues_become_drafts_once() {
-    let world = world();
-    world.program("gh", "#!/bin/sh\necho \"$*\" >$T/asked; cat $T/issues\n");
-    let issues = json!([{"number": 8, "title": "Slow", "body": null, "url": "https://example.invalid/8"},
-        {"number": 7, "title": "Crash", "body": "\0\r\n```gate\r\nevil\r\n```", "url": "https://example.invalid/7"}]);
-    world.write("issues", issues.to_string());
-    world.sh("gh-issues; gh-issues --label night").ok();
-    assert_eq!(world.sh("sm-queue list --status quarantined").slugs(), ["01-crash", "02-slow"]);
-    assert_eq!((slugs(&world).len(), &spec_of(&world, "1")["gate"]), (2, &Value::Null));
-    assert!(world.read("asked").ends_with("--label night\n"));
-    world.sh("rm $T/issues; gh-issues").fails(1, &["issues"]);
 }
 
 #[test]
@@ -139,25 +83,4 @@ fn an_event_becomes_a_notification_in_which_text_stays_text() {
         shown(json!({"event": "held", "detail": "a limit", "until": "T"}))
             .ends_with("|queue: held|a limit\nuntil T|")
     );
-}
-
-#[test]
-fn publishing_pushes_the_branch_and_opens_one_pull_request() {
-    let world = world();
-    world.program(
-        "gh",
-        "#!/bin/sh\nif [ $2 = list ]; then cat $T/open; else echo \"$*\" >>$T/open; fi\n",
-    );
-    world
-        .sh("git init -q --bare $T/remote; git remote add origin $T/remote; git switch -qc sm-job/01-a
-             export SM_JOB=01-a SM_BRANCH=sm-job/01-a SM_TITLE='A title'; : >$T/open
-             SM_BASE=origin/main publish-pr; git commit -q --amend -m again; SM_BASE=origin/main publish-pr")
-        .ok();
-    assert_eq!(world.out("git -C $T/remote log --format=%s sm-job/01-a"), "again");
-    let opened = "pr create --base main --head sm-job/01-a --title A title --body The work of the queued job 01-a.\n";
-    assert_eq!(world.read("open"), opened);
-    world
-        .sh(": >$T/open; SM_JOB=01-a SM_BRANCH=sm-job/01-a SM_TITLE=A SM_BASE=release/2 publish-pr")
-        .ok();
-    assert!(world.read("open").contains("--base release/2 "));
 }

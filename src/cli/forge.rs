@@ -1,0 +1,139 @@
+//! `sm-forge`
+
+use std::path::{Path, PathBuf};
+use std::process::{ExitCode, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::shared::Tool;
+use crate::config::Config;
+use crate::exec::child;
+use crate::forge::issues;
+use crate::forge::sync::{self, Action, Scope};
+use crate::intake::create::place::real_directory;
+use crate::store::{Lock, Store, tick_request};
+use crate::util::error::{say, set_program};
+use crate::util::process::close_inherited;
+use crate::util::stream;
+
+/// The name of the process that a tick leaves to sync.
+const BACKGROUND: &str = "sm-forge-sync";
+
+/// Carry jobs from issues to merged pull requests
+///
+/// It acts on the projects that have `land = "pr"`. It reaches GitHub through `gh`, with your own
+/// login, and Gitea or Forgejo through curl, with GITEA_TOKEN.
+#[derive(clap::Parser)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Push finished work, open its pull requests, and act on their checks, reviews and merges
+    ///
+    /// Prints a line for each thing that it did: {action, project, slug, number, url, reason, detail,
+    /// until}. The action is pushed, opened, retargeted, commented, queued, reported, merged, closed or
+    /// held. A job that it queues starts at the next tick.
+    Sync {
+        /// Return at once, and sync in the background unless that was done in the last minute
+        #[arg(long)]
+        background: bool,
+        /// Sync only what a tick would, and the projects in which a job has just stopped.
+        #[arg(long, hide = true, exclusive = true)]
+        for_drain: bool,
+    },
+    /// Print a task for each open issue that has a label, for sm-prd-create
+    ///
+    /// Each is queued only once. An issue that a member wrote runs, and any other is a draft.
+    Issues {
+        /// The label; repeat it to ask for issues that have them all
+        #[arg(long, required = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        label: Vec<String>,
+        /// Where the tasks' agents work [default: the current directory]
+        #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+        cwd: Option<PathBuf>,
+    },
+}
+
+impl Tool for Args {
+    const NAME: &str = "sm-forge";
+    const STARTS_KEEPERS: bool = false;
+    const EXAMPLES: &str = "\
+# Ask the forge now, instead of within a minute
+sm-forge sync
+# Queue each issue that has the label `overnight`, if this project has a remote
+if git remote | grep -q .; then sm-forge issues --label overnight | sm-prd-create; fi";
+    const EXIT_CODES: [&str; 3] = [
+        "Done, or there was nothing to do",
+        "A forge could not be used, or refused something; no job has failed for it",
+        "Bad usage",
+    ];
+
+    fn other_role() -> Option<ExitCode> {
+        child::is_called(BACKGROUND).then(|| {
+            close_inherited();
+            set_program(BACKGROUND);
+            ExitCode::from(u8::from(sync_in_background().is_err()))
+        })
+    }
+
+    fn run(self) -> Result<()> {
+        let config = Config::load()?;
+        match self.command {
+            Command::Issues { label, cwd } => {
+                let cwd = real_directory(cwd.as_deref().unwrap_or(Path::new(".")))?;
+                stream::print_all(issues::tasks(&config, &cwd, &label)?)
+            }
+            Command::Sync { background: true, .. } => start_background(&config),
+            Command::Sync { .. } if !config.has_pull_requests() => {
+                say("no project has `land = \"pr\"`, so there is nothing to do");
+                Ok(())
+            }
+            Command::Sync { for_drain, .. } => {
+                let store = Store::open()?;
+                let lock = Lock::take(&sync::lock_file(&store))?;
+                let scope = if for_drain { Scope::DueOrNew } else { Scope::All };
+                // A reader that has gone must not stop the sync halfway.
+                sync::sync(&store, &config, scope, &lock, &mut |done| drop(stream::print(&done)))
+            }
+        }
+    }
+}
+
+fn start_background(config: &Config) -> Result<()> {
+    if !config.has_pull_requests() {
+        return Ok(());
+    }
+    let store = Store::open()?;
+    if Lock::is_held(&sync::lock_file(&store)) || !sync::is_wanted(&store, config, Scope::Due)? {
+        return Ok(());
+    }
+    let mut command = child::own_program(BACKGROUND)?;
+    tick_request::clean_environment(&mut command, &store);
+    command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    child::in_own_session(&mut command).spawn().context("cannot start a sync").map(drop)
+}
+
+/// What goes wrong here is kept on the jobs' rows and in each project's record, for `sm-status`.
+fn sync_in_background() -> Result<()> {
+    let (store, config) = (Store::open()?, Config::load()?);
+    // Another tick holds the lock for a moment when it looks for a sync.
+    let Some(lock) = Lock::take_within(&sync::lock_file(&store), Duration::from_millis(250))?
+    else {
+        return Ok(());
+    };
+    let mut needs_tick = false;
+    let synced = sync::sync(&store, &config, Scope::Due, &lock, &mut |done| {
+        needs_tick |= matches!(
+            done.action,
+            Action::Queued | Action::Merged | Action::Closed | Action::Opened
+        );
+    });
+    if needs_tick {
+        tick_request::spawn();
+    }
+    synced
+}

@@ -1,0 +1,69 @@
+//! What the news from a forge does to a job between its runs.
+
+use super::{ForgeNews, moves};
+use crate::job::{
+    Cause, Completion, FinalStatus, Job, Message, Parked, Reason, ResumePoint, Stage, Status,
+};
+use crate::util::time::Time;
+
+/// Whether a member's words may start the job's agent. With the reasons named here, only the person
+/// who queued the job may.
+pub fn hears_members(job: &Job) -> bool {
+    use Reason::*;
+    let is_persons =
+        matches!(job.reason, Some(Taken | JobTime | JobUsd | BaseMoved | SecretCommitted));
+    matches!(job.stage(), Stage::Parked(_)) && !job.is_stopping() && !is_persons
+}
+
+/// `None` where the job is not in a stage that the news can move.
+pub fn after(job: &mut Job, news: ForgeNews, now: Time) -> Option<Stage> {
+    if job.status.is_active() || job.is_stopping() || job.stage().launch().is_some() {
+        return None;
+    }
+    Some(match news {
+        ForgeNews::Outdated(why) => {
+            let offer = job.offer()?;
+            let commit = job.work.forge.successor_of(offer).unwrap_or(offer).clone();
+            moves::rebuild(job, commit, why)
+        }
+        ForgeNews::Feedback { text, ids } if hears_members(job) => {
+            let detail = match job.reason {
+                Some(Reason::Question) => "a member has answered its question",
+                _ => "a member has asked for changes",
+            };
+            job.messages.push(Message { at: now, text, read: false });
+            job.work.forge.heard.extend(ids);
+            job.work.forge.answer.get_or_insert_default();
+            // The job's time and money are the person's, so only their own `reset` renews those.
+            (job.attempts, job.interruptions) = (0, 0);
+            job.work.rejections.iter_mut().for_each(|earlier| earlier.is_before_reset = true);
+            Stage::queued(
+                ResumePoint::default(),
+                Some(Cause::new(Reason::ChangesRequested, detail)),
+            )
+        }
+        ForgeNews::Feedback { .. } => return None,
+        ForgeNews::CiRed { why, evidence } => {
+            job.work.forge.red_head = Some(job.offer()?.clone());
+            job.attempts += 1;
+            job.work.feedback = Some(moves::feedback_for(job, &why, &evidence));
+            Stage::queued(ResumePoint::default(), Some(why))
+        }
+        ForgeNews::Standing(detail) => {
+            job.offer()?;
+            let why = Some(Cause::new(Reason::AwaitingApproval, detail));
+            Stage::Parked(Parked { has_work: true, why })
+        }
+        ForgeNews::Merged { .. } if job.status == Status::Completed => job.stage().clone(),
+        ForgeNews::Merged { range, own } => {
+            let merged =
+                Completion { reason: Reason::Merged, range: Some(range), own, verified: false };
+            moves::complete(job, merged, "")
+        }
+        ForgeNews::Closed if matches!(job.stage(), Stage::Done { .. }) => job.stage().clone(),
+        ForgeNews::Closed => {
+            let why = Cause::new(Reason::Closed, "its pull request was closed; its work is kept");
+            Stage::Done { end: FinalStatus::Cancelled, why: Some(why) }
+        }
+    })
+}
