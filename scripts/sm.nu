@@ -210,6 +210,9 @@ export def --wrapped check [...args: string]: any -> any { call sm-check $args }
 # Run a command that can write only to the current directory.
 export def --wrapped sandbox [...args: string]: any -> any { ^sm-sandbox ...$args }
 
+# Sync pull requests, or list issues as a table of specs.
+export def --wrapped forge [...args: string]: any -> any { call sm-forge $args }
+
 # Run the scheduler once.
 export def --wrapped tick [...args: string]: any -> any { call sm-tick $args }
 

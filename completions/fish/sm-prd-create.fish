@@ -7,7 +7,7 @@ complete -c sm-prd-create -l notes -d 'Implementation notes' -r
 complete -c sm-prd-create -l out-of-scope -d 'Something to leave alone; repeat it for more' -r
 complete -c sm-prd-create -l artifact -d 'A file that the job must write, instead of commits; repeat it for more' -r
 complete -c sm-prd-create -l cwd -d 'Where the agent works [default: the current directory]' -r -f -a "(__fish_complete_directories)"
-complete -c sm-prd-create -l base -d 'The branch to land on [default: the one that is checked out]' -r
+complete -c sm-prd-create -l base -d 'The branch to land on [default: the project\'s `base`, or the one that is checked out]' -r
 complete -c sm-prd-create -l after -d 'Wait for a job, given by slug, bare name or number, or in another project as DIR/JOB; `-` reads job rows from stdin' -r
 complete -c sm-prd-create -l parallel-group -d 'Its priority in the project: lower goes first [default: its number]' -r
 complete -c sm-prd-create -l estimate-minutes -d 'How long it should take' -r

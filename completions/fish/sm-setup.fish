@@ -42,7 +42,9 @@ complete -c sm-setup -n "__fish_sm_setup_needs_command" -f -a "schema" -d 'Print
 complete -c sm-setup -n "__fish_sm_setup_needs_command" -f -a "uninstall" -d 'Remove all that sm-setup installed; unmerged work is listed first, and kept'
 complete -c sm-setup -n "__fish_sm_setup_needs_command" -f -a "log" -d 'Add stdin to cron.log in the store, which is rotated at 1 MiB; cron\'s entries pipe into this'
 complete -c sm-setup -n "__fish_sm_setup_using_subcommand init" -l gate -d 'A command that must pass before this project\'s work lands; may be repeated' -r
-complete -c sm-setup -n "__fish_sm_setup_using_subcommand init" -s y -l yes -d 'Agree to everything, the proposed gate included'
+complete -c sm-setup -n "__fish_sm_setup_using_subcommand init" -l forge -d 'Land this project\'s work by pull requests, on a remote that is this kind of forge' -r -f -a "github\t''
+gitea\t'Gitea or Forgejo'"
+complete -c sm-setup -n "__fish_sm_setup_using_subcommand init" -s y -l yes -d 'Agree to everything, the proposed gate included, but not to pull requests'
 complete -c sm-setup -n "__fish_sm_setup_using_subcommand init" -s n -l dry-run -d 'Print what would change, and change nothing'
 complete -c sm-setup -n "__fish_sm_setup_using_subcommand init" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c sm-setup -n "__fish_sm_setup_using_subcommand cron" -l kg -d 'Also run sm-kg-ingest hourly, which spends model calls unless kg.extractor is lexical'

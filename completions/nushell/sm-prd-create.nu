@@ -11,7 +11,7 @@ module completions {
     --out-of-scope: string    # Something to leave alone; repeat it for more
     --artifact: string        # A file that the job must write, instead of commits; repeat it for more
     --cwd: directory          # Where the agent works [default: the current directory]
-    --base: string            # The branch to land on [default: the one that is checked out]
+    --base: string            # The branch to land on [default: the project's `base`, or the one that is checked out]
     --after: string           # Wait for a job, given by slug, bare name or number, or in another project as DIR/JOB; `-` reads job rows from stdin
     --chain                   # Make each spec wait for the one before it
     --parallel-group: string  # Its priority in the project: lower goes first [default: its number]

@@ -7,10 +7,15 @@ module completions {
     --version(-V)             # Print version
   ]
 
+  def "nu-complete sm-setup init forge" [] {
+    [ "github" "gitea" ]
+  }
+
   # Set up the store, this project's gate, cron and the shell's files, and check them
   export extern "sm-setup init" [
     --gate: string            # A command that must pass before this project's work lands; may be repeated
-    --yes(-y)                 # Agree to everything, the proposed gate included
+    --forge: string@"nu-complete sm-setup init forge" # Land this project's work by pull requests, on a remote that is this kind of forge
+    --yes(-y)                 # Agree to everything, the proposed gate included, but not to pull requests
     --dry-run(-n)             # Print what would change, and change nothing
     --help(-h)                # Print help (see more with '--help')
   ]

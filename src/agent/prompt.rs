@@ -80,6 +80,7 @@ pub fn task(job: &Job, body: &str, setting: &Setting) -> String {
         );
     }
     text += &messages(job.messages.iter());
+    text += shared_branch(job);
     if *has_protocol {
         text += &protocol(job);
     }
@@ -146,6 +147,11 @@ fn messages<'a>(messages: impl Iterator<Item = &'a Message>) -> String {
     )
 }
 
+fn shared_branch(job: &Job) -> &'static str {
+    let warning = "\nOthers have pushed commits to your branch. Keep their changes, and only add commits: never rebase, amend or reset.\n";
+    if job.work.forge.theirs.is_some() { warning } else { "" }
+}
+
 fn protocol(job: &Job) -> String {
     let mut text = String::from(
         "\n# How to finish\n\n\
@@ -204,7 +210,7 @@ pub fn follow_up(job: &Job) -> String {
         }
         (None, None) => "You were cut off. Look at what is already done, then finish the task.",
     };
-    let told = messages(job.unread_messages());
+    let told = messages(job.unread_messages()) + shared_branch(job);
     format!("Carry on with the same task, under the same rules.\n\n{news}\n{told}\n{VERDICT}")
 }
 

@@ -22,6 +22,12 @@ const TEMPLATE_NAMES: [&str; 3] =
 /// `below` is the requests whose work this one is built on, and `issue` the one that it resolves.
 pub fn of(job: &Job, task: &Spec, below: &[u64], issue: Option<u64>) -> String {
     let goal = task.goal.as_deref().unwrap_or(job.title());
+    // `Fixes` links to the issue, and a quoted link would lead nowhere.
+    let goal = goal
+        .split("\n\n")
+        .filter(|part| issue.is_none() || Some(*part) != job.issue_link())
+        .join("\n\n");
+    let summary = job.work.forge.summary.as_ref().or(job.summary.as_ref());
     let notes = list(job.notes.iter().map(|note| ("", note.clone())));
     let evidence = checks::in_order(job).into_iter().map(|it| match it.result {
         CheckResult::Passed => ("✓ ", checks::finding(it)),
@@ -32,8 +38,8 @@ pub fn of(job: &Job, task: &Spec, below: &[u64], issue: Option<u64>) -> String {
         commands => ("", format!("the gate is: {}", commands.join("; "))),
     };
     let sections = [
-        ("Goal", quoted(goal, LONGEST_GOAL)),
-        ("Summary", quoted(job.summary.as_deref().unwrap_or_default(), LONGEST_SECTION)),
+        ("Goal", quoted(&goal, LONGEST_GOAL)),
+        ("Summary", quoted(summary.map_or("", String::as_str), LONGEST_SECTION)),
         ("Notes", notes),
         ("Criteria", criteria(job, task)),
         ("Evidence", list(evidence.chain([gate]))),

@@ -47,6 +47,8 @@ pub struct ForgeState {
     pub ended: u64,
     /// The head that the request's description was written for.
     pub described: Option<Commit>,
+    /// What the agent said of the whole work. Its later summaries only answer what it was sent.
+    pub summary: Option<String>,
     /// The last head whose red checks were acted on.
     pub red_head: Option<Commit>,
     /// The comments and reviews that have gone to the agent.

@@ -56,6 +56,9 @@ pub struct Grants {
     /// The programs that the person's hooks name by their full paths.
     #[serde(rename = "hookPrograms", skip_serializing_if = "Vec::is_empty")]
     pub hook_programs: Vec<PathBuf>,
+    /// The repository's config holds a login for its forge, which the job must not read.
+    #[serde(rename = "hidesLogins", skip_serializing_if = "unset")]
+    pub hides_logins: bool,
     /// The person's git config signs commits or tags.
     #[serde(skip_serializing_if = "unset")]
     pub signs: bool,

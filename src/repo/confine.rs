@@ -16,7 +16,7 @@ use super::git::{Repo, common_dir};
 use super::provision::neighbours::{self, Neighbours};
 use super::provision::share::link_targets;
 use super::shell::Shell;
-use crate::config::{Config, Project, SandboxConfig, SandboxMode, expand_home, is_inside};
+use crate::config::{Config, Land, Project, SandboxConfig, SandboxMode, expand_home, is_inside};
 use crate::job::{Cause, Grants, Job, Reason};
 use crate::policy::schedule::place::is_in_place;
 use crate::sandbox::prepared::real;
@@ -72,7 +72,15 @@ pub fn grants(settings: &Project, project: &Path) -> Grants {
         .filter(is_needed)
         .unique()
         .collect();
-    Grants { asked, git_files, hook_programs, signs: config.signs_anywhere(), ..Grants::default() }
+    let hides_logins = settings.land == Land::Pr && config.logins().next().is_some();
+    Grants {
+        asked,
+        git_files,
+        hook_programs,
+        hides_logins,
+        signs: config.signs_anywhere(),
+        ..Grants::default()
+    }
 }
 
 /// A runner such as pre-commit writes its own path into the hooks that it installs, and may well lie
@@ -142,6 +150,7 @@ pub fn in_project(store: &Store, project: &Path, grants: &Grants) -> Needs {
             .worktree_dirs()
             .chain([store.root().to_owned(), project.to_owned()])
             .chain(grants.private.clone())
+            .chain(grants.hides_logins.then(|| common_dir(project).join("config")))
             .collect(),
         agent_folders: grants.agent_folders.clone(),
         programs: grants.hook_programs.clone(),

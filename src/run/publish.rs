@@ -26,11 +26,22 @@ pub fn publish(run: &Run, room: &Room, cleared: &Cleared) -> StepResult<StepOutc
         run_command(run, &env, &checkout.top, &ours, checkout.git_settings()?)?
     } else {
         tree.enter()?;
-        let red = run_command(run, &run.env, tree.top(), &ours, Vec::new())?;
+        let red = run_command(run, &run.env, tree.top(), &ours, hidden_logins(run)?)?;
         clean::restore(&tree, room, tip)?;
         red
     };
     Ok(StepOutcome::Ran(red))
+}
+
+/// The settings that give back the logins which the room's config leaves out.
+fn hidden_logins(run: &Run) -> anyhow::Result<Vec<(String, String)>> {
+    let config = run.repo.config()?;
+    let hidden = config.logins().filter(|_| run.job().work.grants.hides_logins);
+    let settings = hidden.filter_map(|entry| match entry.without_login() {
+        Some(bare) => Some((format!("url.{}.insteadOf", entry.value.as_ref()?), bare.value?)),
+        None => Some((entry.key.clone(), entry.value.clone()?)),
+    });
+    Ok(settings.collect())
 }
 
 /// Any git that the command starts has `git_settings`, and the person's hooks rather than the job's.

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::config::is_passed;
-use crate::util::mask;
+use crate::util::mask::{self, without_credentials};
 
 /// A word of a name that ends in one of these marks a secret, as in `PGPASSWORD`.
 const SECRET_ENDINGS: [&str; 10] = [
@@ -140,16 +140,6 @@ fn is_secret(name: &str, value: &str) -> bool {
 /// Whether a URL has a token in place of a user's name.
 fn has_token_as_user(value: &str) -> bool {
     value.len() >= without_credentials(value).len() + 16
-}
-
-/// Removes the user and the password from each URL in `text`.
-fn without_credentials(text: &str) -> String {
-    let mut pieces = text.split("://");
-    let first = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(first, |all, rest| {
-        let authority = rest.split(['/', ' ']).next().unwrap_or_default();
-        all + "://" + &rest[authority.rfind('@').map_or(0, |at| at + 1)..]
-    })
 }
 
 #[cfg(test)]

@@ -93,6 +93,16 @@ pub fn secrets(text: &str) -> Cow<'_, str> {
     by_rules(configured_values(text), &RULES)
 }
 
+/// Removes the user and the password from each URL in `text`.
+pub fn without_credentials(text: &str) -> String {
+    let mut pieces = text.split("://");
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |all, rest| {
+        let authority = rest.split(['/', ' ']).next().unwrap_or_default();
+        all + "://" + &rest[authority.rfind('@').map_or(0, |at| at + 1)..]
+    })
+}
+
 /// Whether `text` holds a secret of a known shape or, if it `may_be_random`, just a random word.
 pub fn has_secret(text: &str, may_be_random: bool) -> bool {
     let rules = if may_be_random { &RULES } else { &RULES[..RULES.len() - 1] };

@@ -89,6 +89,7 @@ fail_job() {
     }
     runner=$(rpc Register "$(api owner POST "$REPO/actions/runners/registration-token" |
         jq '{token, name: "runner", labels: ["any"]}')" | jq .runner)
+    # shellcheck disable=SC2317  # `eventually` calls it.
     fetch() { task=$(rpc FetchTask '{}' | jq -e .task.id); }
     eventually fetch
     rpc UpdateLog "$(jq -n --argjson taskId "$task" --arg log "$2" \

@@ -158,7 +158,15 @@ impl Session<'_> {
             it.base != target && (it.base.starts_with("sm-job/") || it.base == self.base_branch)
         };
         if let Some(request) = request.filter(is_astray) {
-            self.forge.edit(request.number, "base", &target)?;
+            // Gitea does this by itself when the old base is deleted, and then refuses ours.
+            let is_done = || {
+                self.forge
+                    .requests(&[request.number])
+                    .is_ok_and(|now| now.iter().any(|it| it.base == target))
+            };
+            self.forge
+                .edit(request.number, "base", &target)
+                .or_else(|error| if is_done() { Ok(()) } else { Err(error) })?;
             self.did(Action::Retargeted, job, Some(target.clone()));
         }
         let branch = request.map_or_else(|| self.branch_of(job), |it| Ok(it.branch.clone()))?;
@@ -197,6 +205,7 @@ impl Session<'_> {
         };
         let note = |job: &mut Job| {
             job.work.forge.described = Some(work.to.clone());
+            job.work.forge.summary = job.work.forge.summary.take().or(job.summary.clone());
             job.pull_request = opened.or(job.pull_request.take());
         };
         self.change(job, note, Some(ForgeNews::Standing(WAITS_FOR_REVIEW.into())))?;

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
+
 use super::{LaunchResult, review};
 use crate::config::Limits;
 use crate::job::{Cause, Classification, Job, Launch, Outcome, Purpose, Reason, SessionId, Stop};
@@ -84,6 +86,7 @@ pub(super) fn record_launch(job: &mut Job, launch: &Launch, ended: &LaunchResult
     job.agent_seconds = (seconds * 1000.0).ceil() / 1000.0;
     job.summary = run.summary.clone().or(job.summary.take());
     keep_notes(job, run);
+    keep_answer(job, launch, run);
     review::note_reply(job, run);
     if let Some(total) = run.cost_usd.filter(|total| *total > 0.0) {
         job.work.session_usd = total;
@@ -116,6 +119,7 @@ pub(super) fn forget_unused_session(job: &mut Job, launch: &Launch) {
 }
 
 const MOST_NOTES: usize = 20;
+const ANSWER_LINES: usize = 10;
 /// The most characters of findings that are stored. The launch's log has the rest.
 const LONGEST_FINDINGS: usize = 50_000;
 
@@ -131,13 +135,20 @@ fn keep_notes(job: &mut Job, run: &Classification) {
             job.notes.push(note);
         }
     }
-    if let Some(earlier) = job.work.forge.answer.clone() {
-        job.work.forge.answer = Some(added(earlier, run.prose()).unwrap_or_default());
-    }
     if job.work.is_report {
         let earlier = job.findings.take().filter(|_| !job.work.is_rewritten);
         job.findings = added(earlier.unwrap_or_default(), run.prose());
     }
+}
+
+/// Keeps what the agent says to a pull request's reviewers, until it is posted.
+fn keep_answer(job: &mut Job, launch: &Launch, run: &Classification) {
+    let Some(earlier) = job.work.forge.answer.clone() else { return };
+    // A `command` agent's reply is all its output, most of which is not meant for anyone.
+    let most = if launch.kind.profile().follows_protocol { usize::MAX } else { ANSWER_LINES };
+    let said = run.prose();
+    let said = said.lines().tail(most.min(said.len())).join("\n");
+    job.work.forge.answer = Some(added(earlier, said).unwrap_or_default());
 }
 
 fn added(earlier: String, new: String) -> Option<String> {

@@ -179,6 +179,7 @@ fn renew(job: &mut Job, message: Option<String>, fresh: bool) {
     if fresh {
         job.forget_session();
         job.summary = None;
+        job.work.forge.summary = None;
         job.notes.clear();
         job.findings = None;
         job.evidence.clear();

@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::refs::file_stamp;
 use super::{Repo, common_dir, git_dir};
 use crate::config::expand_home;
+use crate::util::mask::without_credentials;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ConfigEntry {
@@ -48,6 +49,16 @@ impl ConfigEntry {
             |url: &&str| !url.is_empty() && !url.contains(':') && !url.starts_with('/');
         let url = self.value.as_deref().filter(|_| is_url).filter(is_relative)?;
         Some(top.join(url)).filter(|path| path.exists())
+    }
+
+    /// The entry without any login for a web server. `None` if it is there only to give one.
+    pub fn without_login(&self) -> Option<ConfigEntry> {
+        let bare = |text: &str| {
+            if text.contains("http") { without_credentials(text) } else { text.to_owned() }
+        };
+        let is_login = self.key.ends_with(".extraheader") || bare(&self.key) != self.key;
+        (!is_login)
+            .then(|| ConfigEntry { key: self.key.clone(), value: self.value.as_deref().map(bare) })
     }
 
     /// The entry as lines of a config file.
@@ -105,6 +116,12 @@ impl GitConfig {
         let remote = self.get(&format!("branch.{branch}.remote")).filter(|it| *it != ".")?;
         let there = self.get(&format!("branch.{branch}.merge"))?.strip_prefix("refs/heads/")?;
         Some(format!("{remote}/{there}"))
+    }
+
+    /// The repository's own entries that hold a login, as a remote's URL may.
+    pub fn logins(&self) -> impl Iterator<Item = &ConfigEntry> {
+        let own = self.entries.iter().filter(|(scope, _)| scope == "local").map(|(_, entry)| entry);
+        own.filter(|entry| entry.without_login().as_ref() != Some(entry))
     }
 
     /// The files that git reads because of this config.

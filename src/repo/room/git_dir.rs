@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use super::branch::MOVED_BY_US;
-use crate::job::Commit;
+use crate::job::{Commit, Grants};
 use crate::repo::Base;
 use crate::repo::git::{ConfigEntry, PROJECT_FILE, Repo, common_dir};
 use crate::repo::provision::files::{copy, remove, replace};
@@ -100,14 +100,17 @@ impl RoomGitDir<'_> {
 
     /// Makes the room's config and `info/` match the person's. This removes any setting by which an
     /// agent could make our git run a program.
-    pub fn reset_config(&self, is_sandboxed: bool) -> Result<()> {
+    pub fn reset_config(&self, sandbox: Option<&Grants>) -> Result<()> {
         let mut settings = shared_settings(self.repo)?;
+        if sandbox.is_some_and(|grants| grants.hides_logins) {
+            settings = settings.iter().filter_map(ConfigEntry::without_login).collect();
+        }
         settings.extend(OWN_SETTINGS.map(|(key, value)| ConfigEntry::new(key, value)));
         if self.dir.join("reftable").is_dir() {
             settings.push(ConfigEntry::new("extensions.refstorage", "reftable"));
         }
         // The sandbox hides the person's keys, so we sign the commits afterwards.
-        if is_sandboxed {
+        if sandbox.is_some() {
             settings.push(ConfigEntry::new("commit.gpgsign", "false"));
             settings.push(ConfigEntry::new("tag.gpgsign", "false"));
         }

@@ -55,7 +55,7 @@ pub(super) fn linked_worktree(tree: &Worktree) -> Result<()> {
         (Some(head), None) => draft.write("HEAD", format!("{head}\n"))?,
         (None, _) => {}
     }
-    draft.reset_config(false)?;
+    draft.reset_config(None)?;
     draft.copy_refs(None)?;
     fs::rename(&draft.dir, &finished.dir)?;
     for submodule in submodules.unwrap_or_default() {

@@ -63,7 +63,9 @@ impl<'a> Worktree<'a> {
         locks.extend(self.git_dir().iter().flat_map(RoomGitDir::locks));
         locks.iter().try_for_each(|lock| remove(lock))?;
         if let Some(git_dir) = self.git_dir() {
-            git_dir.reset_config(self.job.sandboxed == Some(true))?;
+            git_dir.reset_config(
+                (self.job.sandboxed == Some(true)).then_some(&self.job.work.grants),
+            )?;
         }
 
         let git = self.sandboxed().at(self.top()).without_replacements();

@@ -25,14 +25,11 @@ fn what_others_push_is_gated_and_stays_whatever_the_agent_or_the_base_does(team:
     assert_eq!((team.does("tip sm-job/01-a"), team.launches()), (first.clone(), 1));
 
     // They push again while the agent amends their commit away.
-    team.write(
-        "tasks/a",
-        "test -e theirs; save a 2; git reset -q --soft origin/main; git commit -qm squashed",
-    );
+    team.write("tasks/a", "test -e theirs; echo 2 >b; git add b; git commit -q --amend -m amended");
     team.does("comment member 1 '/sm go on'");
     assert!(team.sync().ends_with("queued"));
     let second = push("save theirs 2");
-    team.settle_until("test $(file sm-job/01-a a) = 2");
+    team.settle_until("test $(file sm-job/01-a b) = 2");
     has(&second);
     assert_eq!((team.does("file sm-job/01-a theirs"), team.launches()), ("2".into(), 2));
 

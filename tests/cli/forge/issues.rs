@@ -14,7 +14,10 @@ fn an_issue_becomes_a_request_that_the_forge_merges_once_its_protections_allow(t
             printf \\n\\n#\ Checklist\\n >>.github/pull_request_template.md; git commit -qam list'
         protect; issue member 'Add a' 'It lacks one.' night; issue stranger Other 'Keep me open'",
     );
-    team.write("tasks/add-a", "save a 1; echo 'Done, @member. Fixes #2'; echo '/sm again'; echo SCHEDULER_NOTE: I guessed");
+    team.write(
+        "tasks/add-a",
+        "save a 1; echo '/sm again. Done, @member. Fixes #2'; echo SCHEDULER_NOTE: I guessed",
+    );
     team.sh("sm-forge issues --label night | sm-prd-create --criterion 'It is there'").ok();
     team.drain();
     assert_eq!(team.sync(), "pushed opened");
@@ -39,7 +42,7 @@ fn an_issue_becomes_a_request_that_the_forge_merges_once_its_protections_allow(t
         "sm-status",
         "sm-status --json",
         "sm-status show add-a",
-        "sm-status --html -",
+        "sm-status --html",
         "sm-queue events",
     ] {
         assert!(team.out(report).contains(&link), "{report}");

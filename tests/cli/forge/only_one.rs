@@ -18,7 +18,7 @@ fn a_drain_hands_its_work_over_and_then_ticks_ask_once_a_minute_without_waiting(
             "cd $SM_HOME/projects/*; jq '.askedAt = (now {when} | todate)' forge.json >new; mv new forge.json"
         )
     };
-    team.does(&format!("comment member 1 '/sm again'; {}; sm-tick --drain", asked("- 1")));
+    team.does(&format!("comment member 1 '/sm again'; sleep 1; {}; sm-tick --drain", asked("")));
     assert_eq!(team.launches(), 2);
 
     // While the forge hangs, a tick returns and a job starts.
@@ -79,6 +79,24 @@ fn no_job_sees_the_token_even_unconfined_but_publish_still_runs_with_it() {
     assert_eq!(team.read("published"), "of-github\n");
     team.does("! grep -r $(token owner) $SM_HOME ~ .git");
     assert_eq!(team.job("a")["pullRequest"]["number"], 1);
+}
+
+#[test]
+fn the_sandbox_hides_a_token_that_is_in_the_remotes_url() {
+    let Some(team) = Team::on("gitea") else { return };
+    if team.sh("sm-sandbox true").code != 0 {
+        return crate::world::skip("it needs user namespaces");
+    }
+    team.does("git remote set-url origin $(url owner owner)");
+    team.config(
+        "project = { sandbox = true, publish = ['git', 'push', '-q', 'origin', 'HEAD:published'] }",
+    );
+    let look = "{ env; git config -l; cat $SM_PROJECT/.git/config $(git rev-parse --git-dir)/*; } >$TMPDIR/seen 2>&1";
+    team.program("agent", &format!("#!/bin/bash\n{look}\ngrep -q url=http $TMPDIR/seen && ! grep owner: $TMPDIR/seen && echo 1 >a\n"));
+    team.task("a", "", "");
+    team.settle();
+    team.says("a", "waits for review");
+    assert_eq!(team.does("file published a"), "1");
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn only_what_a_member_asks_for_reaches_the_agent_and_is_answered(team: Team) {
 
     team.does(r#"review member 1 reject 'Too short' a 1 'Rename $(this)'; comment member 1 '/sm and test it'
         api member PATCH $REPO/pulls/1 "$(pull 1 '{body: ("Theirs\n" + .body)}')""#);
-    team.write("tasks/a", "save a longer; echo Renamed it.");
+    team.write("tasks/a", "save a longer; echo SCHEDULER_NOTE: the note; echo Renamed it.");
     assert_eq!(team.sync(), "queued");
     team.settle();
     let prompt = team.read("prompt-01-a");
@@ -28,7 +28,10 @@ fn only_what_a_member_asks_for_reaches_the_agent_and_is_answered(team: Team) {
     assert_eq!((team.launches(), team.does("file sm-job/01-a a")), (2, "longer".into()));
     assert_eq!(team.does("ours 1 | jq -c 'map(test(\"Renamed it\"))'"), "[true]");
     let body = team.does("pull 1 .body");
-    assert!(body.starts_with("Theirs") && body.contains("Renamed it."), "{body}");
+    assert!(
+        body.starts_with("Theirs") && body.contains("Added a line.") && body.contains("the note"),
+        "{body}"
+    );
 
     team.config("project.merge = 'approved'");
     team.does("review member 1 approve ''; comment member 1 '/sm one more thing'");
@@ -41,7 +44,7 @@ fn red_ci_goes_to_the_agent_once_for_each_commit_and_within_its_attempts(team: T
     team.write("workflow", "name: CI\non: pull_request\njobs:\n  test:\n    runs-on: any\n    steps:\n      - run: x\n");
     team.does("on main 'save .gitea/workflows/ci.yml \"$(cat $T/workflow)\"'");
     team.open();
-    team.does(r"fail_job sm-job/01-a $'the start\n'$(seq 200)$'\n\e[31mexpected 2\e[0m'");
+    team.does(r#"fail_job sm-job/01-a $'the start\n'"$(seq 200)"$'\n\e[31mexpected 2\e[0m'"#);
     team.write("tasks/a", "echo It is a flake.");
     team.settle_until("test $(wc -l <$T/launches) = 2");
     let prompt = team.read("prompt-01-a");

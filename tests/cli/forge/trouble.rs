@@ -33,38 +33,32 @@ fn an_outage_or_a_bad_token_holds_the_requests_and_fails_no_job(team: Team) {
     );
 }
 
-/// Kills a sync at each point that changes the forge or follows such a change, each time one point later.
-fn sync_under_kills(team: &Team) {
-    let points = [
-        "git push",
-        "started git push",
-        "call P",
-        "called P",
-        "called P then rename",
-        "called P then rename then rename",
-    ];
-    for point in points.map(|point| point.replace(" P", " POST repos")) {
+/// Kills a sync before and after each step that changes the forge, and returns how often it died.
+fn sync_under_kills(team: &Team) -> usize {
+    let points =
+        ["git push", "started git push", "call POST repos", "called POST repos", "jobs/01-a.json"];
+    let dies_at = |point: &&str| {
         let script = format!(
             "rm -f $T/trace; SM_CRASH_IN=sm-forge SM_CRASH_TRACE=$T/trace SM_CRASH_AT='{point}' sm-forge sync"
         );
-        let code = team.sh(&script).code;
-        team.write("kills", format!("{}{code}\n", team.read("kills")));
-        wait_until("the killed sync's git has ended", || {
-            team.sh("pgrep -f \"git -C $T/repo .*[p]ush\"").code == 1
-        });
-    }
+        let has_died = team.sh(&format!("{script} || exit")).code == 137;
+        let is_pushing = || team.sh("pgrep -f \"git -C $T/repo .*[p]ush\"").code == 0;
+        wait_until("the killed sync's git has ended", || !is_pushing());
+        has_died
+    };
+    let deaths = points.into_iter().filter(dies_at).count();
     team.settle();
+    deaths
 }
 
 fn a_kill_at_any_step_opens_and_posts_nothing_twice(team: Team) {
     team.task("a", "save a $SM_RUN_ID; echo Done.", "");
     team.drain();
-    sync_under_kills(&team);
+    assert_eq!(sync_under_kills(&team), 5);
     team.does("comment member 1 '/sm again'");
     team.sync();
     team.drain();
-    sync_under_kills(&team);
-    assert!(team.read("kills").matches("137").count() >= 8, "{}", team.read("kills"));
+    assert_eq!(sync_under_kills(&team), 5);
     assert_eq!(
         team.does("api owner GET $REPO/pulls?state=all | jq length; ours 1 | jq length"),
         "1\n1"
@@ -82,7 +76,7 @@ fn an_idle_sync_makes_a_handful_of_calls(team: Team) {
     }
     team.settle();
     team.sh("SM_CRASH_IN=sm-forge SM_CRASH_TRACE=$T/trace sm-forge sync").ok();
-    let calls = team.out("grep -cE '^(call|git (fetch|ls-remote|push))' $T/trace");
+    let calls = team.out("grep -cE '^(call |git (fetch|ls-remote|push))' $T/trace");
     assert_eq!(calls, if team.forge == "gitea" { "6" } else { "2" }, "{}", team.read("trace"));
 
     // Each request still has its turn.
@@ -101,7 +95,8 @@ fn init_offers_pull_requests_and_doctor_checks_the_right_to_push(team: Team) {
     let offer = format!("`sm-setup init --forge {}` opens them", team.forge);
     assert!(team.out("sm-setup init --yes").contains(&offer));
     log_in("owner");
-    team.sh(&format!("sm-setup init --forge {}", team.forge)).ok();
+    team.sh(&format!("sm-setup init --forge {}", team.forge))
+        .fails(1, &["tick.sh never runs sm-forge"]);
     team.task("a", "save a 1", "");
     assert_eq!(team.job("a")["base"], "origin/main");
 
@@ -110,7 +105,6 @@ fn init_offers_pull_requests_and_doctor_checks_the_right_to_push(team: Team) {
             "{ sm-setup doctor || :; } | jq -r 'select(.check == \"forge\") | .level + .detail'",
         )
     };
-    assert!(finding().contains("your own tick.sh never runs sm-forge"), "{}", finding());
     team.sh("rm $SM_HOME/tick.sh").ok();
     assert!(finding().starts_with("okowner pushes to owner/app"), "{}", finding());
     log_in("stranger");

@@ -1,7 +1,7 @@
 //! A `publish` that comes from `.sm.toml` publishes the job's branch, and runs none of its code.
 
 use crate::landing::{JOB, ends, retry_after, run, strict};
-use crate::world::{World, source};
+use crate::world::World;
 
 /// A world with a remote at a relative path, whose team has work reviewed and published.
 fn sharing(publish: &str) -> World {
