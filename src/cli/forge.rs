@@ -1,17 +1,20 @@
 //! `sm-forge`
 
+use std::env;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{ExitCode, Stdio};
+use std::process::{self, ExitCode, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::shared::Tool;
-use crate::config::Config;
+use crate::config::{Config, forge_tokens};
 use crate::exec::child;
-use crate::forge::issues;
 use crate::forge::sync::{self, Action, Scope};
+use crate::forge::{Remote, issues};
 use crate::intake::create::place::real_directory;
+use crate::setup::unattended;
 use crate::store::{Lock, Store, tick_request};
 use crate::util::error::{say, set_program};
 use crate::util::process::close_inherited;
@@ -56,6 +59,9 @@ enum Command {
         #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
         cwd: Option<PathBuf>,
     },
+    /// Fetch a base for a supervisor whose git has no login.
+    #[command(hide = true)]
+    Fetch { project: PathBuf, base: String },
 }
 
 impl Tool for Args {
@@ -82,7 +88,15 @@ if git remote | grep -q .; then sm-forge issues --label overnight | sm-prd-creat
 
     fn run(self) -> Result<()> {
         let config = Config::load()?;
+        let asks_forge = !matches!(self.command, Command::Sync { background: true, .. })
+            || config.has_pull_requests();
+        if asks_forge {
+            read_env_file()?;
+        }
         match self.command {
+            Command::Fetch { project, base } => {
+                Remote::of_base(&project, &config.project(&project), &base)?.fetch(&base)
+            }
             Command::Issues { label, cwd } => {
                 let cwd = real_directory(cwd.as_deref().unwrap_or(Path::new(".")))?;
                 stream::print_all(issues::tasks(&config, &cwd, &label)?)
@@ -101,6 +115,19 @@ if git remote | grep -q .; then sm-forge issues --label overnight | sm-prd-creat
             }
         }
     }
+}
+
+/// Starts this program again with the variables of the person's `env` file, as a tick from cron would
+/// have them, unless it has a token already.
+fn read_env_file() -> Result<()> {
+    const HAS_READ: &str = "SM_ENV_READ";
+    let file = unattended::env_file()?;
+    if forge_tokens().next().is_some() || env::var_os(HAS_READ).is_some() || !file.is_file() {
+        return Ok(());
+    }
+    let mut shell = process::Command::new("/bin/sh");
+    shell.args(["-c", r#"set -a; . "$0" >&2; exec "$@""#]).arg(file).arg(env::current_exe()?);
+    Err(shell.args(env::args_os().skip(1)).env(HAS_READ, "1").exec()).context("cannot run /bin/sh")
 }
 
 fn start_background(config: &Config) -> Result<()> {

@@ -192,6 +192,9 @@ fn offers(job: &Job) -> Vec<Offer> {
     let read = (b'm', Read, "mark read");
     let own = match job.status {
         Status::NeedsReview if is_question => vec![feedback, accept, take, cancel],
+        Status::NeedsReview if job.offer().is_some() && job.link().is_some() => {
+            vec![feedback, take, cancel]
+        }
         Status::NeedsReview => vec![accept, feedback, take, cancel],
         Status::Failed => vec![feedback, take, cancel],
         Status::Completed if job.landed_commit.is_some() => {

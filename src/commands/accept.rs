@@ -45,8 +45,11 @@ pub fn accept(store: &Store, job: &Job, how: &Acceptance) -> Result<Job> {
     let waits = job.status == Status::NeedsReview && job.reason == Some(Reason::AwaitingApproval);
     // Work that was finished before its project went over to pull requests has yet to be offered.
     if is_remote && waits && (!is_for_request || job.offer().is_some()) {
-        let what =
-            format!("is for {}, which only you may change", job.base.as_deref().unwrap_or(""));
+        let base = job.base.as_deref().unwrap_or_default();
+        let what = match is_for_request {
+            true => format!("reaches {base} only by a pull request"),
+            false => format!("is for {base}, which only you may change"),
+        };
         let branch = job.branch.clone().unwrap_or_else(|| job.slug.branch());
         let hint = match job.link() {
             Some(link) => format!("merge {link}; the next tick then completes the job"),

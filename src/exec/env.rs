@@ -58,7 +58,7 @@ impl RunEnv {
 /// Removes the variables inherited from a git hook, a Claude Code session, a tick or another run.
 pub fn scrub(command: &mut Command) -> &mut Command {
     let of_claude = ["CLAUDECODE", "CLAUDE_EFFORT"];
-    let ours = [RUN_ID, "SM_JOB", "SM_SLOT", "SM_PROJECT", "SM_TICK", LANDING];
+    let ours = [RUN_ID, "SM_JOB", "SM_SLOT", "SM_PROJECT", "SM_TICK", "SM_ENV_READ", LANDING];
     // This would relabel the agent's commits in the reflog, which is how we recognise them as the
     // job's.
     command.env_remove("GIT_REFLOG_ACTION");

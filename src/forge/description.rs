@@ -19,9 +19,18 @@ const TEMPLATE_FOLDERS: [&str; 5] = [".forgejo/", ".gitea/", ".github/", "", "do
 const TEMPLATE_NAMES: [&str; 3] =
     ["pull_request_template.md", "PULL_REQUEST_TEMPLATE.md", "PULL_REQUEST_TEMPLATE"];
 
-/// `below` is the requests whose work this one is built on, and `issue` the one that it resolves.
-pub fn of(job: &Job, task: &Spec, below: &[u64], issue: Option<u64>) -> String {
-    let goal = task.goal.as_deref().unwrap_or(job.title());
+/// The numbers that a description refers to.
+pub struct Links {
+    /// The requests whose work this one is built on.
+    pub below: Vec<u64>,
+    pub issue: Option<u64>,
+    /// The request of the job that this fix plan is for.
+    pub replaces: Option<u64>,
+    pub reverts: Option<u64>,
+}
+
+pub fn of(job: &Job, task: &Spec, Links { below, issue, replaces, reverts }: &Links) -> String {
+    let goal = task.goal.as_deref().filter(|_| reverts.is_none()).unwrap_or(job.title());
     // `Fixes` links to the issue, and a quoted link would lead nowhere.
     let goal = goal
         .split("\n\n")
@@ -49,6 +58,8 @@ pub fn of(job: &Job, task: &Spec, below: &[u64], issue: Option<u64>) -> String {
     let ending = [
         (!below.is_empty())
             .then(|| format!("This builds on {below}, which should be merged first.")),
+        reverts.map(|number| format!("This reverts #{number}.")),
+        replaces.map(|number| format!("This replaces #{number}.")),
         issue.map(|number| format!("Fixes #{number}")),
         Some(format!(
             "An agent wrote this, as the job {}. It acts on a member's review, and on a comment that starts with `/sm`.",

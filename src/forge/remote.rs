@@ -7,10 +7,12 @@ use std::process::{Command, Stdio};
 use anyhow::Result;
 
 use super::api::{Forge, GitHub, Gitea};
-use crate::config::{ForgeKind, Project};
+use crate::config::{ForgeKind, GITEA_TOKEN, Project};
 use crate::policy::forge::address::{Address, host_of};
 use crate::repo::{Base, Repo};
+use crate::store::Store;
 use crate::util::error::refusal;
+use crate::util::text::digest;
 
 const GITHUB: &str = "github.com";
 /// Gitea's web address, for a remote that git reaches by SSH.
@@ -104,6 +106,12 @@ impl Remote {
         once(&self.site, || Ok(self.forge.repository(self.forge.name())?.0))
     }
 
+    /// Fetches `base` with the forge's login.
+    pub fn fetch(&self, base: &str) -> Result<()> {
+        let (remote, branch) = self.repo.config()?.split_remote(base).unwrap_or_default();
+        self.repo.fetch_branch(remote, branch).map(drop)
+    }
+
     /// Checks the login and the right to push, and changes nothing. Returns what it found.
     pub fn check(&self) -> Result<String> {
         let (login, site) = (self.login()?, self.site()?);
@@ -167,7 +175,7 @@ fn behind_alias(alias: &str) -> Option<String> {
     settings.lines().find_map(|line| Some(line.strip_prefix("hostname ")?.to_owned()))
 }
 
-/// If the person has named their Gitea, its token goes to no other host.
+/// Gitea's web address.
 fn gitea_site(host: &str, of_remote: Option<String>) -> Result<String> {
     let named = std::env::var(GITEA_URL).ok().filter(|url| !url.is_empty());
     match (named, of_remote) {
@@ -175,8 +183,24 @@ fn gitea_site(host: &str, of_remote: Option<String>) -> Result<String> {
             format!("the remote is on {host}, but {GITEA_URL} names {}", host_of(&named)),
             format!("correct {GITEA_URL}, or unset it"),
         )),
-        (_, Some(site)) => Ok(site),
+        (Some(_), Some(site)) => Ok(site),
         (Some(named), None) => Ok(named.trim_end_matches('/').to_owned()),
-        (None, None) => Ok(format!("https://{host}")),
+        (None, site) => {
+            check_is_tokens_host(host).map(|()| site.unwrap_or(format!("https://{host}")))
+        }
     }
+}
+
+/// `forge` may be set for every project, and another project may be hosted elsewhere. So a token goes
+/// only to the first host that it was used for.
+fn check_is_tokens_host(host: &str) -> Result<()> {
+    let Some(token) = std::env::var_os(GITEA_TOKEN).filter(|token| !token.is_empty()) else {
+        return Ok(());
+    };
+    let first = Store::open()?.host_of_token(&digest(token.as_encoded_bytes()), host)?;
+    if first == host {
+        return Ok(());
+    }
+    let what = format!("the remote is on {host}, but {GITEA_TOKEN} has been used for {first}");
+    Err(refusal(what, format!("if the token is for {host}, set {GITEA_URL} to its address")))
 }

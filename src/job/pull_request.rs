@@ -43,6 +43,8 @@ pub struct ForgeState {
     pub theirs: Option<Commit>,
     /// `theirs` came after `pushed`.
     pub is_ahead: bool,
+    /// The heads that others pushed between `pushed` and `theirs`, oldest first.
+    pub between: Vec<Commit>,
     /// The number of the job's last request that has ended.
     pub ended: u64,
     /// The head that the request's description was written for.
@@ -65,9 +67,29 @@ impl ForgeState {
         self.theirs.as_ref().filter(|_| self.is_ahead).or(self.pushed.as_ref().map(|it| &it.to))
     }
 
-    /// The head that someone else pushed, if `tip` is exactly what they pushed over.
+    /// The heads that `theirs` has replaced since our last push, oldest first.
+    pub fn replaced(&self) -> impl DoubleEndedIterator<Item = &Commit> {
+        let pushed = self.pushed.iter().map(|pushed| &pushed.to);
+        pushed.chain(&self.between).filter(|it| self.is_ahead && Some(*it) != self.theirs.as_ref())
+    }
+
+    /// The head that someone else pushed, if `tip` is exactly one that they pushed over.
     pub fn successor_of(&self, tip: &Commit) -> Option<&Commit> {
-        let is_pushed = self.pushed.as_ref().is_some_and(|pushed| pushed.to == *tip);
-        self.theirs.as_ref().filter(|_| self.is_ahead && is_pushed)
+        self.theirs.as_ref().filter(|_| self.replaced().any(|head| head == tip))
+    }
+
+    pub fn note_their_push(&mut self, head: Commit) {
+        self.between.extend(self.theirs.replace(head).filter(|_| self.is_ahead));
+        self.is_ahead = true;
+    }
+
+    pub fn note_our_push(&mut self, work: Range) {
+        (self.pushed, self.pushing, self.is_ahead) = (Some(work), None, false);
+        self.between.clear();
+    }
+
+    /// Forgets the branch and its request, so that new work gets new ones.
+    pub fn start_over(&mut self) {
+        *self = ForgeState { ended: self.ended, ..ForgeState::default() };
     }
 }

@@ -48,6 +48,7 @@ pub enum Reason {
     ChangesRequested,
     /// Someone else has pushed to the job's branch.
     BranchPushed,
+    Reopened,
 
     // Parked.
     AgentFail,

@@ -277,6 +277,7 @@ impl Job {
         let asks = self.status.is_parked() && self.reason == Some(Reason::Question);
         let may_be_remote = self.base.as_ref().is_some_and(|base| base.contains('/'));
         self.request_in(RequestState::Open).is_some()
+            || self.reason == Some(Reason::Closed)
             || (self.offer().is_some() && may_be_remote)
             || (asks && self.issue_link().is_some())
     }

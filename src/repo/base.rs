@@ -1,11 +1,16 @@
 //! The branch that a job lands on.
 
+use std::io;
+use std::process::{Command, ExitStatus, Stdio};
+
 use anyhow::Result;
 
 use super::git::{Repo, common_dir, loose_ref, ref_stamp};
 use crate::config::{Land, Project};
 use crate::job::{Cause, Commit, Job, Reason};
 use crate::util::error::warn;
+use crate::util::paths::own_directory;
+use crate::util::text::has_any;
 
 #[derive(Clone, Debug)]
 pub struct Base {
@@ -24,14 +29,19 @@ impl Base {
     /// The base to work on. A pull request follows its base later, so the work for one goes on while
     /// the remote can't be reached.
     pub fn latest(repo: &Repo, job: &Job, project: &Project) -> Result<Base> {
-        Base::fetched(repo, job).or_else(|error| {
-            let goes_on = project.land == Land::Pr && Cause::reason_of(&error) == Reason::GitFailed;
-            let Some(known) = goes_on.then(|| Base::known(repo, job).ok()).flatten() else {
-                return Err(error);
-            };
-            warn(format_args!("going on with {} as it last was: {error:#}", known.name));
-            Ok(known)
-        })
+        let error = match Base::fetched(repo, job) {
+            Err(error)
+                if project.land == Land::Pr && Cause::reason_of(&error) == Reason::GitFailed =>
+            {
+                error
+            }
+            fetched => return fetched,
+        };
+        let lacks_login = has_any(&error.to_string(), &["could not read", "Authentication failed"]);
+        if !(lacks_login && fetch_with_token(job).is_ok_and(|status| status.success())) {
+            warn(format_args!("going on with the base as it last was: {error:#}"));
+        }
+        Base::known(repo, job).or(Err(error))
     }
 
     /// The remote's branch that pull requests for the branch `name` go to: itself if it is one, else
@@ -129,4 +139,10 @@ impl Base {
     pub fn local_ref(&self) -> String {
         format!("refs/heads/{}", self.name)
     }
+}
+
+/// Has `sm-forge` fetch the job's base, since only that knows where the forge's token may go.
+fn fetch_with_token(job: &Job) -> io::Result<ExitStatus> {
+    let mut fetch = Command::new(own_directory()?.join("sm-forge"));
+    fetch.args(["fetch", "--"]).arg(job.project()).args(&job.base).stdin(Stdio::null()).status()
 }

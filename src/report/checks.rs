@@ -1,7 +1,7 @@
 //! Describes the results of a job's checks, and ranks how much attention they need.
 
 use super::terminal::Style;
-use crate::job::{Check, CheckResult, Evidence, Job, Reason, Status, Tested};
+use crate::job::{Check, CheckResult, Evidence, Job, Reason, RequestState, Status, Tested};
 use crate::util::mask;
 
 /// How much attention a job's work needs, lowest first.
@@ -23,7 +23,9 @@ pub fn concern(job: &Job) -> Concern {
         (_, CheckResult::Declared) => Concern::Declared,
         (_, CheckResult::Failed) => Concern::Failed,
     };
-    let is_unverified = job.status == Status::Completed && job.verified != Some(true);
+    let is_unverified = job.status == Status::Completed
+        && job.verified != Some(true)
+        && job.request_in(RequestState::Merged).is_none();
     let least = if is_unverified { Concern::Unverified } else { Concern::None };
     job.evidence.iter().map(of_check).fold(least, Concern::max)
 }
@@ -35,6 +37,7 @@ pub fn assurance(job: &Job) -> &'static str {
         (Some(true), Some(Tested::Yes)) => "gate passed, tested",
         (Some(true), Some(Tested::Weak)) => "gate passed, weakly tested",
         (Some(true), Some(Tested::No)) => "gate passed, not tested",
+        _ if job.request_in(RequestState::Merged).is_some() => "merged by its pull request",
         _ => "unverified",
     }
 }

@@ -92,7 +92,11 @@ pub fn of_forges(
     jobs: &[Job],
     now: Time,
 ) -> (Vec<Trouble>, Vec<Trouble>) {
-    let waiting = jobs.iter().filter(|job| job.awaits_forge()).map(Job::project).unique();
+    let waiting = jobs
+        .iter()
+        .filter(|job| job.awaits_forge() && !job.status.is_finished())
+        .map(Job::project)
+        .unique();
     let trouble = |root: &Path| {
         let hold = store
             .project(root)

@@ -18,7 +18,7 @@ pub mod shell;
 pub mod skill;
 pub mod systemd;
 pub mod trust;
-mod unattended;
+pub mod unattended;
 pub mod uninstall;
 
 pub use change::apply;

@@ -66,7 +66,8 @@ pub fn summary(with_graph: bool) -> String {
     format!("sm-tick every minute, sm-retention --apply daily{graph}")
 }
 
-/// The file of the user's own variables, in `sh` syntax. Only the installed commands read it.
+/// The file of the user's own variables, in `sh` syntax. Only the installed commands and `sm-forge`
+/// read it.
 pub fn env_file() -> Result<PathBuf> {
     Ok(Paths::from_env()?.config.with_file_name("env"))
 }

@@ -1,4 +1,4 @@
-//! What the last `sm-forge sync` of a project saw. It only saves calls, and is rebuilt if it is lost.
+//! What `sm-forge` remembers apart from the jobs' rows.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{ProjectDir, file};
+use super::{ProjectDir, Store, file};
 use crate::job::{Commit, Hold, RunId, Slug};
 use crate::util::time::Time;
 
+/// What a project's last sync saw. It only saves calls, and is rebuilt if it is lost.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ForgeRecord {
@@ -36,6 +37,19 @@ pub struct Seen {
     pub turn: Option<Time>,
     /// That judgement may change though the stamps do not.
     pub is_unsettled: bool,
+}
+
+impl Store {
+    /// The host that the token with this digest belongs to. A new one belongs to `host` from now on.
+    pub fn host_of_token(&self, digest: &str, host: &str) -> Result<String> {
+        let path = self.root().join("token-hosts.json");
+        let mut hosts: BTreeMap<String, String> = file::read_json(&path)?.unwrap_or_default();
+        if !hosts.contains_key(digest) && self.exists() {
+            hosts.insert(digest.into(), host.into());
+            file::write_json(&path, &hosts)?;
+        }
+        Ok(hosts.remove(digest).unwrap_or(host.into()))
+    }
 }
 
 impl ProjectDir {

@@ -29,14 +29,6 @@ pub fn settle(store: &Store, jobs: &[Job]) -> Vec<Job> {
     settle_with(store, jobs, variable(IN_TICK).is_none())
 }
 
-/// Whether `sm-forge` learns of the job's merge, so that we need not fetch its base.
-fn is_followed_on_forge(job: &Job, config: &OnceCell<Config>) -> bool {
-    job.awaits_forge()
-        && (job.offer().is_some() || job.pull_request.is_some())
-        && config.get_or_init(|| Config::load().unwrap_or_default()).project(job.project()).land
-            == Land::Pr
-}
-
 /// Exists when a tick has left a remote base for [`fetch_and_settle`] to fetch.
 pub fn fetch_flag(store: &Store) -> PathBuf {
     store.lock_file("fetch.asked")
@@ -61,15 +53,16 @@ pub fn settle_stacks(store: &Store, jobs: &[Job]) -> Result<()> {
 
 fn settle_with(store: &Store, jobs: &[Job], may_fetch: bool) -> Vec<Job> {
     let mut bases = Bases { may_fetch, ..Bases::default() };
-    let config = OnceCell::new();
     let mut settle_one = |job: &Job| match job.status {
         _ if job.is_stopping() => run::stop_unsupervised(store, job).map(Vec::from_iter),
         Status::Pending if !job.stage().awaited().is_empty() => {
             release_if_clean(store, job).map(Vec::from_iter)
         }
-        _ if may_be_merged(job) && !is_followed_on_forge(job, &config) => {
-            complete_if_merged(store, job, &mut bases)
+        // `sm-forge` learns of a pull request's merge.
+        _ if job.awaits_forge() && job.pull_request.is_some() && bases.is_by_request(job) => {
+            Ok(Vec::new())
         }
+        _ if may_be_merged(job) => complete_if_merged(store, job, &mut bases),
         _ => Ok(Vec::new()),
     };
     let each = jobs.iter().map(|job| settle_one(job).with_context(|| job.slug.to_string()));
@@ -96,11 +89,21 @@ struct Bases {
     fetched: HashSet<(PathBuf, Option<String>)>,
     /// Keeps each project's repository open, so that its jobs share one `git cat-file`.
     open: HashMap<PathBuf, Repo>,
+    config: OnceCell<Config>,
 }
 
 impl Bases {
+    fn is_by_request(&self, job: &Job) -> bool {
+        let config = self.config.get_or_init(|| Config::load().unwrap_or_default());
+        config.project(job.project()).land == Land::Pr
+    }
+
     /// Being offline is no failure of the tick.
     fn fetch(&mut self, store: &Store, repo: &Repo, job: &Job) -> Result<()> {
+        // There, only `sm-forge` and the jobs themselves fetch.
+        if self.is_by_request(job) {
+            return Ok(());
+        }
         if !self.may_fetch {
             return touch(&fetch_flag(store));
         }

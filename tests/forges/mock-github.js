@@ -202,6 +202,7 @@ function routes(login, url, body, headers) {
     [`PATCH ${app}/pulls/(\\d+)`]: number => {
       const pull = find(number);
       if (body.state === 'closed') end(pull);
+      if (body.state === 'open') Object.assign(pull, { state: 'open', closed_at: null });
       touch(pull);
       return Object.assign(pull, { body: body.body ?? pull.body, base: { ref: body.base ?? pull.base.ref } });
     },

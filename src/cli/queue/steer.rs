@@ -234,8 +234,10 @@ fn take(store: &Store, job: &Job) -> Result<()> {
     let job = commands::wait_until_stopped(store, &commands::take(store, job)?)?;
     let directory = repo::cwd(&job);
     let session = agent::resume_command(&config, &job);
-    let accept =
-        format!("when it is done, `sm-queue accept {}` lands it", shell_word(job.slug.as_str()));
+    let accept = format!(
+        "when it is done, `sm-queue accept {}` gates it and sends it on",
+        shell_word(job.slug.as_str())
+    );
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         let words = session.iter().flat_map(|spec| &spec.argv);
         let open: String =

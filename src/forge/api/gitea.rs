@@ -19,8 +19,7 @@ use crate::util::time::Time;
 
 /// The most that a page holds, unless the server is set otherwise.
 const PAGE: usize = 50;
-const LOG_IN: &str =
-    "put a token in GITEA_TOKEN, and for ticks in the file `env` beside the config";
+const LOG_IN: &str = "put GITEA_TOKEN=... in the file `env` beside the config";
 
 pub struct Gitea {
     /// Such as `https://example.org`.

@@ -47,6 +47,11 @@ pub fn passes_by_itself(error: &Error) -> bool {
     error.downcast_ref().is_some_and(passes)
 }
 
+/// Whether `error` is an outage, which may be of one call alone.
+pub fn is_transient(error: &Error) -> bool {
+    error.downcast_ref().is_some_and(|Unavailable(hold)| hold.reason == Reason::Transient)
+}
+
 /// The forge said no to one call.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]

@@ -14,7 +14,7 @@ use http::Reply;
 
 pub use gitea::Gitea;
 pub use github::GitHub;
-pub use http::{Refused, Unavailable, passes_by_itself};
+pub use http::{Refused, Unavailable, is_transient, passes_by_itself};
 
 /// The repository that requests go to. Paths are relative to the API's root.
 pub trait Forge {

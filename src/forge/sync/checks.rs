@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::publish::WAITS_FOR_REVIEW;
 use super::session::{Session, fetch_base};
 use crate::config::Merge;
-use crate::forge::api::{Refused, Unavailable};
+use crate::forge::api::{Refused, Unavailable, is_transient};
 use crate::job::{Cause, Commit, Job, Reason, RequestState};
 use crate::policy::forge::Request;
 use crate::policy::forge::ci::{self, Blame, CiCheck, CiState};
@@ -70,7 +70,7 @@ impl Session<'_> {
             (Blame::Undecided, _) => format!("{why}; the base's own run of that has yet to end"),
             (Blame::OldBase, _) if is_new => {
                 self.change(job, |job| job.work.forge.red_head = Some(request.head.clone()), None)?;
-                let detail = format!("{why}; it is to be rebased, as the base has been repaired");
+                let detail = format!("{why}; it is to be rebuilt, as the base has been repaired");
                 return self.queue(job, ForgeNews::Outdated(Cause { detail, ..why }));
             }
             (Blame::OldBase, _) => {
@@ -131,7 +131,17 @@ impl Session<'_> {
     fn merge(&mut self, job: &mut Job, request: &Request) -> Result<()> {
         // This fails if a person has just cancelled or taken the job.
         self.change(job, |_| (), None)?;
+        let may_catch_up =
+            job.work.forge.theirs.is_none() && job.workspace().fork() != Some(&self.base.tip);
         match self.forge.merge(request.number, &request.head) {
+            // Both forges use this word where a protection asks for an up-to-date branch.
+            Err(error) if error.to_string().contains("behind") && may_catch_up => {
+                let detail = format!(
+                    "it is to be rebuilt, as it may not be merged while it is behind {}",
+                    self.base.name
+                );
+                return self.queue(job, ForgeNews::Outdated(Cause::new(Reason::BaseBusy, detail)));
+            }
             Err(error) if error.is::<Refused>() => {
                 return self.report(
                     job,
@@ -147,11 +157,6 @@ impl Session<'_> {
         now.filter(|it| it.state == RequestState::Merged)
             .map_or(Ok(()), |merged| self.end(job, &merged))
     }
-}
-
-/// A log that is too long, or that its store has lost, must not hold the whole project.
-fn is_transient(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(|Unavailable(hold)| hold.reason == Reason::Transient)
 }
 
 /// The last lines of a log, without colours or time stamps. GitHub goes on to log its clean-up, so the

@@ -1,12 +1,14 @@
 //! Completes or cancels a job whose request has ended.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 
 use super::Action;
 use super::session::Session;
-use crate::job::{Cause, Commit, Job, Range, Reason, RequestState, Status};
+use crate::job::{Cause, Commit, Job, Range, Reason, RequestState, Status, StoryEntry, StoryEvent};
 use crate::policy::forge::Request;
-use crate::policy::lifecycle::ForgeNews;
+use crate::policy::lifecycle::{ForgeNews, Input, Notice};
 use crate::repo::land::merged::merged_by;
 use crate::tick::{complete_those_below, keep_own_commits};
 
@@ -27,8 +29,14 @@ impl Session<'_> {
                 )?;
                 self.follow_merge_below(job)
             }
+            // A maintainer may have put the work on the base by hand.
+            _ if !job.status.is_finished()
+                && self.complete_if_on_base(job, RequestState::Closed)? =>
+            {
+                Ok(())
+            }
             // The job's next work, or its next sync, gets a new request.
-            _ if self.has_lost_its_base(job, request)? => {
+            _ if was_reset_since(job, request) || self.has_lost_its_base(job, request)? => {
                 self.change(job, |job| note_end(job, RequestState::Closed), None)
             }
             _ => self.end_closed(job),
@@ -36,9 +44,56 @@ impl Session<'_> {
     }
 
     pub fn end_closed(&mut self, job: &mut Job) -> Result<()> {
+        // To close a reversal is to call it off. The job goes last, so that after a kill it leads here again.
+        if job.reverts.is_some() && job.status != Status::Completed {
+            let txn = self.store.lock()?;
+            for mut original in txn.project(job.project()).jobs()?.jobs {
+                let is_its = original.reversal.as_ref() == Some(&job.slug)
+                    && original.reason == Some(Reason::Reverted);
+                if let Some(range) = original.landed().filter(|_| is_its) {
+                    let own = original.own_commits.clone();
+                    txn.advance(&mut original, Input::Queue(Notice::FoundOnBase { range, own }))?;
+                }
+            }
+        }
         self.change(job, |job| note_end(job, RequestState::Closed), Some(ForgeNews::Closed))?;
         self.did(Action::Closed, job, None);
         Ok(())
+    }
+
+    /// For a job that was cancelled when its request was closed.
+    pub fn follow_closed(&mut self, job: &mut Job, request: &Request) -> Result<()> {
+        match request.state {
+            // The job that a reversal was for may have moved on.
+            _ if job.reverts.is_some() => Ok(()),
+            RequestState::Open => {
+                self.change(
+                    job,
+                    |job| job.pull_request = Some(request.for_row()),
+                    Some(ForgeNews::Reopened),
+                )?;
+                self.did(Action::Queued, job, job.error.clone());
+                Ok(())
+            }
+            RequestState::Merged if request.base == self.base_branch => {
+                self.end_merged(job, request)
+            }
+            RequestState::Merged | RequestState::Closed => Ok(()),
+        }
+    }
+
+    /// Completes the job if the base has what it pushed, however that came there.
+    fn complete_if_on_base(&mut self, job: &mut Job, state: RequestState) -> Result<bool> {
+        let Some(work) = job.work.forge.pushed.clone() else { return Ok(false) };
+        let Some(range) = merged_by(self.repo, &self.base, job, &work)? else { return Ok(false) };
+        let own = keep_own_commits(job, &work.to, &range)?;
+        self.change(
+            job,
+            |job| note_end(job, state),
+            Some(ForgeNews::Merged { range: range.clone(), own }),
+        )?;
+        self.did(Action::Merged, job, Some(range.to.to_string()));
+        Ok(true)
     }
 
     /// A forge closes a request by itself when the branch that it goes to is deleted, as the one below
@@ -98,11 +153,7 @@ impl Session<'_> {
     /// For a request that was merged into the branch below it. Once that is merged in turn, the work
     /// is either on the base, or came too late and needs a new request.
     pub fn follow_merge_below(&mut self, job: &mut Job) -> Result<()> {
-        let Some(work) = job.offer().and(job.work.forge.pushed.clone()) else { return Ok(()) };
-        if let Some(range) = merged_by(self.repo, &self.base, job, &work)? {
-            let own = keep_own_commits(job, &work.to, &range)?;
-            self.change(job, |_| (), Some(ForgeNews::Merged { range: range.clone(), own }))?;
-            self.did(Action::Merged, job, Some(range.to.to_string()));
+        if job.offer().is_none() || self.complete_if_on_base(job, RequestState::Merged)? {
             return Ok(());
         }
         let below = self.below(job)?;
@@ -117,6 +168,15 @@ impl Session<'_> {
             format!("it was merged into a branch that reached {} without it", self.base.name);
         self.queue(job, ForgeNews::Outdated(Cause::new(Reason::Dependency, detail)))
     }
+}
+
+/// Whether the person asked for new work after the request was closed. The forge gives whole seconds.
+fn was_reset_since(job: &Job, request: &Request) -> bool {
+    let is_reset = |it: &&StoryEntry| {
+        [StoryEvent::RESET, StoryEvent::FRESH_RESET].iter().any(|name| it.event.is_by(name))
+    };
+    let reset_at = job.story.iter().rfind(is_reset).map(|entry| entry.at);
+    request.ended_at.is_some_and(|closed| reset_at > Some(closed.plus(Duration::from_secs(1))))
 }
 
 fn note_end(job: &mut Job, state: RequestState) {

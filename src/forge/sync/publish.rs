@@ -4,13 +4,15 @@ use anyhow::{Context, Result};
 
 use super::Action;
 use super::session::Session;
-use crate::forge::description;
+use crate::forge::description::{self, Links};
 use crate::intake::create;
-use crate::job::{Cause, Commit, Job, Range, Reason, RequestState, Status};
+use crate::job::{Cause, Commit, Job, Range, Reason, RequestState, Slug, Status};
 use crate::policy::forge::{Request, markdown};
 use crate::policy::lifecycle::ForgeNews;
+use crate::repo::Repo;
 use crate::repo::land::merged::replay;
 use crate::repo::room::saves;
+use crate::repo::room::shared_branch::common_start;
 
 pub const WAITS_FOR_REVIEW: &str = "its pull request waits for review";
 /// Gitea's limit is 255.
@@ -50,8 +52,7 @@ impl Session<'_> {
             return Ok(branch.clone());
         }
         let (name, repo) = (job.slug.branch(), self.repo);
-        let is_ours =
-            |tip| repo.former_tips(&format!("refs/heads/{name}")).is_ok_and(|it| it.contains(tip));
+        let is_ours = |tip| was_published_by_hand(repo, job, tip);
         let branches = &*self.branches()?;
         let mut names =
             [name.clone()].into_iter().chain((2..).map(|number| format!("{name}-{number}")));
@@ -69,19 +70,15 @@ impl Session<'_> {
     fn note_branch(&mut self, job: &mut Job, branch: &str) -> Result<Option<Commit>> {
         let Some(tip) = self.branches()?.get(branch).cloned() else { return Ok(None) };
         let state = &job.work.forge;
-        let was_ours = || self.repo.former_tips(&format!("refs/heads/{}", job.slug.branch()));
-        if [state.head(), state.pushing.as_ref(), job.offer()].contains(&Some(&tip))
-            || (state.head().is_none() && was_ours().is_ok_and(|tips| tips.contains(&tip)))
+        let offer = job.offer().filter(|_| !state.is_ahead);
+        if [state.head(), state.pushing.as_ref(), offer].contains(&Some(&tip))
+            || was_published_by_hand(self.repo, job, &tip)
         {
             return Ok(Some(tip));
         }
         self.repo.fetch_branch_to(&self.remote.push_url, branch, &saves::ref_for(job, &tip))?;
         self.repo.commit(&tip)?.context("its branch has just been pushed to again")?;
-        let note = |job: &mut Job| {
-            job.work.forge.theirs = Some(tip.clone());
-            job.work.forge.is_ahead = true;
-        };
-        self.change(job, note, None)?;
+        self.change(job, |job| job.work.forge.note_their_push(tip.clone()), None)?;
         Ok(Some(tip))
     }
 
@@ -89,16 +86,13 @@ impl Session<'_> {
     pub fn why_outdated(&mut self, job: &Job) -> Result<Option<Cause>> {
         let Some(offer) = job.offer() else { return Ok(None) };
         let state = &job.work.forge;
-        let theirs = state.theirs.as_ref().filter(|_| state.head() != Some(offer));
-        if let Some(theirs) = theirs
-            && (state.successor_of(offer).is_some() || !self.repo.is_ancestor(theirs, offer)?)
-        {
+        if state.head() != Some(offer) && common_start(self.repo, state, offer)?.is_some() {
             return Ok(Some(Cause::new(Reason::BranchPushed, "someone has pushed to its branch")));
         }
         let below = self.below(job)?;
         if let Some((lower, _)) = below.iter().find(|(lower, _)| lower.status == Status::Completed)
         {
-            let detail = format!("it is to be rebased, now that {} is merged", lower.slug);
+            let detail = format!("it is to be rebuilt, now that {} is merged", lower.slug);
             return Ok(Some(Cause::new(Reason::Dependency, detail)));
         }
         let pair = format!("{} {offer}", self.base.tip);
@@ -108,7 +102,7 @@ impl Session<'_> {
         let is_on_tip = job.workspace().fork() == Some(&self.base.tip);
         if !is_on_tip && self.repo.merge_tree(&self.base.tip, offer)?.is_none() {
             let detail =
-                format!("it is to be rebased, as it now conflicts with {}", self.base.name);
+                format!("it is to be rebuilt, as it now conflicts with {}", self.base.name);
             return Ok(Some(Cause::new(Reason::MergeConflict, detail)));
         }
         self.seen(job).clean_merge = pair;
@@ -179,7 +173,7 @@ impl Session<'_> {
         }
 
         let task = create::read_prd_of(self.store, job).map(|prd| prd.spec).unwrap_or_default();
-        let text = description::of(job, &task, &below, self.issue_of(job)?);
+        let text = description::of(job, &task, &self.links(job, below)?);
         let opened = match request {
             Some(request) => {
                 let body =
@@ -217,6 +211,19 @@ impl Session<'_> {
         Ok(true)
     }
 
+    fn links(&self, job: &Job, below: Vec<u64>) -> Result<Links> {
+        let project = self.store.project(job.project());
+        let find = |slug: &Option<Slug>| slug.as_ref().map_or(Ok(None), |slug| project.find(slug));
+        let request_of = |other: &Option<Job>| Some(other.as_ref()?.pull_request.as_ref()?.number);
+        let fixed = find(&job.fix_for)?;
+        Ok(Links {
+            below,
+            issue: self.issue_of(fixed.as_ref().unwrap_or(job))?,
+            replaces: request_of(&fixed),
+            reverts: request_of(&find(&job.reverts)?),
+        })
+    }
+
     /// Returns false if someone else has pushed what `work` lacks.
     fn push(&mut self, job: &mut Job, branch: &str, work: &Range) -> Result<bool> {
         let found = self.note_branch(job, branch)?;
@@ -229,7 +236,7 @@ impl Session<'_> {
                 let state = &mut job.work.forge;
                 // The last push may have arrived without being recorded.
                 if let Some(to) = state.pushing.take().filter(|it| Some(it) == found.as_ref()) {
-                    (state.pushed, state.is_ahead) = (Some(Range { from: to.clone(), to }), false);
+                    state.note_our_push(Range { from: to.clone(), to });
                 }
                 (state.branch, state.pushing) = (Some(branch.into()), Some(work.to.clone()));
             };
@@ -245,11 +252,11 @@ impl Session<'_> {
         let end = |job: &mut Job| {
             let state = &mut job.work.forge;
             match same {
-                Some(head) => state.same_change.push(head),
+                Some(head) => state.same_change.extend((head != work.to).then_some(head)),
                 None => state.same_change.clear(),
             }
             state.branch = Some(branch.into());
-            (state.pushed, state.pushing, state.is_ahead) = (Some(work.clone()), None, false);
+            state.note_our_push(work.clone());
         };
         self.change(job, end, None)?;
         if !is_there {
@@ -257,6 +264,15 @@ impl Session<'_> {
         }
         Ok(true)
     }
+}
+
+/// Whether `tip` is work of the job's that the person or their `publish` command pushed, before we
+/// pushed any.
+fn was_published_by_hand(repo: &Repo, job: &Job, tip: &Commit) -> bool {
+    let former = || repo.former_tips(&format!("refs/heads/{}", job.slug.branch()));
+    job.work.forge.head().is_none()
+        && job.work.forge.ended == 0
+        && former().is_ok_and(|it| it.contains(tip))
 }
 
 /// Whether the job's finished work adds no commit to the work below it.

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::Action;
 use super::session::Session;
-use crate::job::{Job, Reason};
+use crate::job::{Job, Reason, Status};
 use crate::policy::forge::feedback::{Discussion, Feedback};
 use crate::policy::forge::markdown::{line, mark_of, marked, quoted};
 use crate::policy::forge::{Remark, Request};
@@ -84,7 +84,8 @@ impl Session<'_> {
 
 /// Names what the job has to say now. It changes with each launch, and with each message for one.
 fn mark(job: &Job) -> String {
-    digest(format!("{} {:?} {}", job.slug, job.log, job.work.forge.heard.len()))
+    let is_completed = job.status == Status::Completed;
+    digest(format!("{} {:?} {} {is_completed}", job.slug, job.log, job.work.forge.heard.len()))
 }
 
 fn question(job: &Job) -> Option<&str> {
@@ -105,14 +106,19 @@ fn news(job: &Job) -> Option<String> {
             "The agent asks:\n\n{}\n\nA member can answer in a comment that starts with `/sm`.",
             quoted(asked, LONGEST_ANSWER)
         ),
+        (None, _) if matches!(job.reason, Some(Reason::Fixed | Reason::AlreadySatisfied)) => {
+            "The base has this work by another way, so this request can be closed.".to_owned()
+        }
         (None, _) if answer.is_none() => return None,
-        (None, Some(head)) => format!("The branch is now at {head}."),
+        (None, Some(head)) => format!("The branch is at {head}."),
+        (None, None) if job.reason == Some(Reason::SilentNoOp) => {
+            "That leaves no change at all, so nothing was pushed, and this request can be closed."
+                .to_owned()
+        }
         (None, None) => {
-            let reason = job.reason.iter().join("");
+            let reason = line(&job.reason.iter().join("").replace('_', " "), 100);
             format!(
-                "Nothing was pushed, as the job is now {} ({}).",
-                job.status,
-                line(&reason, 100)
+                "Nothing was pushed: the job has stopped ({reason}), and waits for whoever queued it."
             )
         }
     };

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::{Action, Done};
 use crate::config::{Config, Project};
 use crate::forge::Remote;
-use crate::forge::api::{Forge, Unavailable};
+use crate::forge::api::{Forge, Unavailable, is_transient};
 use crate::job::{
     Below, Cause, Commit, Event, EventKind, Job, JobId, Reason, RequestState, Slug, Status,
 };
@@ -60,8 +60,14 @@ impl<'a> Session<'a> {
         tell: &'a mut dyn FnMut(Done),
     ) -> Result<()> {
         let (forge, repo) = (&*remote.forge, &remote.repo);
-        let numbers =
-            jobs.iter().filter_map(|job| Some(job.request_in(RequestState::Open)?.number));
+        // Of the closed requests, one is asked about each time, in case it has been reopened.
+        let closed = jobs.iter().filter(|job| job.reason == Some(Reason::Closed));
+        let closed = closed.min_by_key(|job| record.seen.get(&job.slug).and_then(|it| it.turn));
+        closed.inspect(|job| {
+            record.seen.entry(job.slug.clone()).or_default().turn = Some(Time::now())
+        });
+        let open = jobs.iter().filter(|job| job.request_in(RequestState::Open).is_some());
+        let numbers = open.chain(closed).filter_map(|job| Some(job.pull_request.as_ref()?.number));
         let numbers = numbers.unique().collect_vec();
         // With nothing to list, this is the call that shows whether the forge can be used.
         let requests = if numbers.is_empty() {
@@ -101,7 +107,13 @@ impl<'a> Session<'a> {
                 continue;
             }
             match session.follow(&mut job) {
-                Err(error) if error.is::<Unavailable>() => return Err(error),
+                // A server may fail on one request for good, which must not hold up the rest.
+                Err(error)
+                    if error.is::<Unavailable>()
+                        && (!is_transient(&error) || forge.login().is_err()) =>
+                {
+                    return Err(error);
+                }
                 Err(error) if !error.is::<Moved>() => {
                     let _ = session.report(
                         &mut job,
@@ -127,6 +139,10 @@ impl<'a> Session<'a> {
             }
             Some(known) if known.state == RequestState::Merged => {
                 return self.follow_merge_below(job);
+            }
+            Some(known) if job.reason == Some(Reason::Closed) => {
+                let now = self.requests.get(&known.number).cloned();
+                return now.map_or(Ok(()), |request| self.follow_closed(job, &request));
             }
             _ if job.offer().is_some() => self.find_request(job)?,
             _ => return self.ask_on_issue(job),

@@ -107,7 +107,12 @@ pub fn remedies(job: &Job, hold: Option<&Hold>, context: Context) -> Vec<Remedy>
         {
             match job.reason {
                 Some(Reason::NoGate) => &[Accept("", "open its pull request anyway"), RETRY, DROP],
-                _ => &[Plain("sm-forge sync", "ask the forge now"), RETRY, DROP],
+                _ => &[
+                    Own("sm-status diff", "", "read it"),
+                    Plain("sm-forge sync", "ask the forge now"),
+                    RETRY,
+                    DROP,
+                ],
             }
         }
         (Status::NeedsReview, _, Some(Reason::AwaitingApproval | Reason::NoGate))
@@ -271,7 +276,7 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Advice] {
             | Idle | SilentNoOp | NoGate | AwaitingApproval | BaseMoved | SubmoduleChanged | Taken
             | PrdMissing | Cancelled | Gone | Draft | Unadopted | Imported | Reported | Question
             | ReportChanged | SandboxDenied | SettingsChanged | CiRed | ChangesRequested
-            | BranchPushed | Closed | Other(_),
+            | BranchPushed | Closed | Reopened | Other(_),
             Some(_),
         ) => &[NOW],
     }

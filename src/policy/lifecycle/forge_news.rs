@@ -54,11 +54,19 @@ pub fn after(job: &mut Job, news: ForgeNews, now: Time) -> Option<Stage> {
             let why = Some(Cause::new(Reason::AwaitingApproval, detail));
             Stage::Parked(Parked { has_work: true, why })
         }
-        ForgeNews::Merged { .. } if job.status == Status::Completed => job.stage().clone(),
+        ForgeNews::Merged { .. } if job.status == Status::Completed && job.landed().is_some() => {
+            job.work.forge.start_over();
+            job.stage().clone()
+        }
         ForgeNews::Merged { range, own } => {
             let merged =
                 Completion { reason: Reason::Merged, range: Some(range), own, verified: false };
             moves::complete(job, merged, "")
+        }
+        ForgeNews::Reopened => {
+            let head =
+                job.work.forge.head().filter(|_| job.reason == Some(Reason::Closed))?.clone();
+            moves::rebuild(job, head, Cause::new(Reason::Reopened, "its pull request was reopened"))
         }
         ForgeNews::Closed if matches!(job.stage(), Stage::Done { .. }) => job.stage().clone(),
         ForgeNews::Closed => {

@@ -195,6 +195,7 @@ pub enum ForgeNews {
         own: Option<Range>,
     },
     Closed,
+    Reopened,
 }
 
 /// How a launch went.

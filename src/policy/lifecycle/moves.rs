@@ -3,8 +3,8 @@
 use super::accounts::{exhausted, usd_left};
 use crate::config::Limits;
 use crate::job::{
-    Approval, Approver, Cause, CollectCause, Commit, Completion, FinalStatus, ForgeState, Job,
-    Parked, Purpose, Reason, Refund, RequestState, ResumePoint, Stage,
+    Approval, Approver, Cause, CollectCause, Commit, Completion, FinalStatus, Job, Parked, Purpose,
+    Reason, Refund, RequestState, ResumePoint, Stage,
 };
 use crate::util::text::{fenced, unpunctuated};
 
@@ -150,7 +150,7 @@ pub fn complete(job: &mut Job, completion: Completion, detail: &str) -> Stage {
     job.first_at = None;
     job.work.forget();
     if job.request_in(RequestState::Open).is_none() {
-        job.work.forge = ForgeState { ended: job.work.forge.ended, ..ForgeState::default() };
+        job.work.forge.start_over();
     }
     Stage::Done { end: FinalStatus::Completed, why: Some(Cause::new(reason, detail)) }
 }

@@ -5,7 +5,7 @@ use anyhow::{Error, Result};
 use super::{Request, moves};
 use crate::job::{
     Approval, Approver, Cause, Completion, FinalStatus, Goal, Job, Message, Next, Reason,
-    Rejection, ResumePoint, Room, Stage, Status, StopRequest, Workspace,
+    Rejection, RequestState, ResumePoint, Room, Stage, Status, StopRequest, Workspace,
 };
 use crate::util::error::refusal;
 use crate::util::text::shell_word;
@@ -140,6 +140,18 @@ fn reset(job: &mut Job, message: Option<String>, fresh: bool, force: bool) -> Re
     let fresh = fresh
         || job.status == Status::Completed
         || matches!(job.reason, Some(Reason::Reverted | Reason::Gone));
+    match job.request_in(RequestState::Open) {
+        None if fresh => job.work.forge.start_over(),
+        Some(request) if fresh && job.work.forge.theirs.is_some() => {
+            let hint = format!("close {}, run `sm-forge sync`, then try again", request.url);
+            return Err(refuse(
+                job,
+                "has others' commits on its branch, which a fresh start would lose",
+                &hint,
+            ));
+        }
+        _ => {}
+    }
     let resume_point = match job.stage().resume_point() {
         Some(ResumePoint::Land(_) | ResumePoint::Cleanup(_)) if fresh || message.is_some() => {
             check_not_landing(job)?;

@@ -61,7 +61,13 @@ pub fn rebase(
         git_dir.fetch_into_user_repo(&tip, &[])?;
     }
     let range = Range { from: base.tip.clone(), to: tip };
-    let commits = tree.repo.commits_with_parents(&range)?;
+    // What has been pushed is stamped already, and others may be building on it.
+    let commits = match &tree.job.work.forge.pushed {
+        Some(pushed) if tree.repo.commit(&pushed.to)?.is_some() => {
+            tree.repo.commits_beyond(&range.to, &[&range.from, &pushed.to])?
+        }
+        _ => tree.repo.commits_with_parents(&range)?,
+    };
     stamp_and_publish(&git, room, &range.to, &commits, secrets).map(Rebased::Done)
 }
 

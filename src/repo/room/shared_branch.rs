@@ -1,7 +1,7 @@
 //! Updates a job's branch once someone else has pushed to it. A rebase would replace their commits,
 //! so this merges instead, and only where it must.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::rebase::{Rebased, Secrets, remove_newly_tracked, stamp_and_publish, touches_foreign};
@@ -9,7 +9,7 @@ use super::resolve::Conflict;
 use super::worktree::{Entered, Worktree};
 use super::{branch, leftovers, prepare, saves};
 use crate::config::Project;
-use crate::job::{Commit, Range, Room};
+use crate::job::{Commit, ForgeState, Range, Room};
 use crate::repo::{Base, Repo, union};
 use crate::util::paths::names;
 
@@ -49,13 +49,17 @@ pub fn merge(
     branch::follow_base(tree, &base)?;
     repo.fetch_missing_files([theirs, &base.tip])?;
     let mut tip = own.to.clone();
-    if !repo.is_ancestor(theirs, &tip)? {
-        let Some(files) = union::merge_tree(repo, &tip, theirs, project)? else {
+    if let Some(since) = common_start(repo, &tree.job.work.forge, &tip)? {
+        let target = repo.copy_on(theirs, &since)?;
+        let ours = repo.copy_on(&tip, &since)?;
+        let Some(files) = union::merge_tree(repo, &ours, &target, project)? else {
             let name = "what was pushed to its branch".into();
-            return Ok((Base { name, tip: theirs.clone(), ..base }, conflict(repo, &tip, theirs)?));
+            return Ok((
+                Base { name, tip: theirs.clone(), ..base },
+                conflict(repo, &ours, &target)?,
+            ));
         };
-        let message = "Merge what was pushed to the branch\n";
-        tip = repo.commit_tree(&files, &[theirs, &tip], message, false)?;
+        tip = join(repo, &files, own, theirs, &since)?;
     }
 
     // The work that the job was built on may since have been squashed or rebased.
@@ -95,6 +99,51 @@ pub fn merge(
     let kept = [&**theirs, &*onto].into_iter().chain(pushed).collect_vec();
     let stamped = stamp_and_publish(&git, room, &tip, &repo.commits_beyond(&tip, &kept)?, secrets)?;
     Ok((Base { tip: onto, ..base }, Rebased::Done(stamped)))
+}
+
+/// The commit from which both `tip` and what others have pushed were made. `None` if `tip` has already
+/// taken that in.
+pub fn common_start(repo: &Repo, state: &ForgeState, tip: &Commit) -> Result<Option<Commit>> {
+    let Some(theirs) = state.theirs.as_ref().filter(|theirs| *theirs != tip) else {
+        return Ok(None);
+    };
+    let mut held = None;
+    for head in state.replaced().rev() {
+        if repo.is_ancestor(head, tip)? {
+            held = Some(head);
+            break;
+        }
+    }
+    if repo.is_ancestor(theirs, tip)? {
+        // They may have moved the branch back, to take commits off it.
+        let is_taken_back = held.map(|head| repo.is_ancestor(theirs, head)).transpose()?;
+        return Ok(held.filter(|_| is_taken_back == Some(true)).cloned());
+    }
+    // If `tip` has no head of the remote's, it is our last push, rebased.
+    match held.or(state.replaced().next()) {
+        Some(head) => Ok(Some(head.clone())),
+        None => Ok(Some(
+            repo.merge_base(theirs, tip)?
+                .context("what was pushed to its branch shares no history with it")?,
+        )),
+    }
+}
+
+/// The commit that puts `files` on top of `theirs`. If either side has rewritten `since`, the job's
+/// commits are left out, as they would bring back what was removed, or repeat what is there.
+fn join(repo: &Repo, files: &str, own: &Range, theirs: &Commit, since: &Commit) -> Result<Commit> {
+    if repo.commit_info(theirs)?.tree == files {
+        return Ok(theirs.clone());
+    }
+    if repo.is_ancestor(since, theirs)? && repo.is_ancestor(since, &own.to)? {
+        let message = "Merge what was pushed to the branch\n";
+        return repo.commit_tree(files, &[theirs, &own.to], message, false);
+    }
+    let is_on_newer_base =
+        !repo.is_ancestor(&own.from, since)? && !repo.is_ancestor(&own.from, theirs)?;
+    let parents =
+        [&**theirs].into_iter().chain(is_on_newer_base.then_some(&*own.from)).collect_vec();
+    repo.commit_tree(files, &parents, repo.commit_info(&own.to)?.message.clone(), false)
 }
 
 fn conflict(repo: &Repo, ours: &Commit, theirs: &Commit) -> Result<Rebased> {

@@ -1,9 +1,11 @@
 //! What others do to a job's branch and to its base, and whose repository the branch is in.
 
 use super::Team;
+use crate::world::wait_until;
 
 on_each_forge!(
     what_others_push_is_gated_and_stays_whatever_the_agent_or_the_base_does,
+    a_push_during_a_rework_costs_no_conflict_and_what_it_removes_stays_removed,
     a_base_that_conflicts_costs_an_agent_only_if_the_rebase_fails,
     a_fork_is_pushed_to_and_a_namesake_elsewhere_is_not_ours,
     a_teammates_branch_of_the_same_name_is_left_alone,
@@ -44,6 +46,51 @@ fn what_others_push_is_gated_and_stays_whatever_the_agent_or_the_base_does(team:
         (team.state("a"), team.job("a")["notes"].is_null()),
         ("completed merged".into(), true)
     );
+}
+
+fn a_push_during_a_rework_costs_no_conflict_and_what_it_removes_stays_removed(team: Team) {
+    team.open();
+    let files = || team.does("git fetch -q; git ls-tree --name-only origin/sm-job/01-a | xargs");
+    // The job is reworked and gated, but has yet to be pushed when they push.
+    let rework_and = |theirs: &str| {
+        team.does("comment member 1 '/sm more'");
+        team.settle();
+        team.does("comment member 1 '/sm and more'");
+        assert!(team.sync().ends_with("queued"));
+        team.drain();
+        let head = team.does(&format!(
+            "on main 'save other $RANDOM'; on sm-job/01-a '{theirs}'; tip sm-job/01-a"
+        ));
+        team.settle();
+        team.does(&format!("git fetch -q; git merge-base --is-ancestor {head} origin/sm-job/01-a"));
+    };
+    let first = team.does("tip sm-job/01-a");
+    rework_and("save theirs 1; save oops 1");
+    team.does(&format!("git merge-base --is-ancestor {first} origin/sm-job/01-a"));
+    assert_eq!((files(), team.launches()), ("README a oops theirs".into(), 3));
+    rework_and("git rm -q oops; git commit -q --amend --no-edit");
+    assert_eq!(
+        (files(), team.does("file sm-job/01-a a | wc -l")),
+        ("README a theirs".into(), "5".into())
+    );
+
+    // They push, and take that back once it has been gated here.
+    team.does("on sm-job/01-a 'save wrong 1'");
+    wait_until("the push is noticed", || team.sync().ends_with("queued"));
+    team.drain();
+    let head = team.does("on sm-job/01-a 'git reset -q --hard HEAD~'; tip sm-job/01-a");
+    team.settle();
+    assert_eq!((team.does("tip sm-job/01-a"), team.launches()), (head, 5));
+
+    team.sh("sm-queue reset a --fresh").fails(1, &["others' commits"]);
+    team.write("tasks/a", "save fresh 1");
+    team.does("close 1; sm-forge sync; sm-queue reset a --fresh");
+    team.settle();
+    assert_eq!(
+        team.does("git fetch -q; git ls-tree --name-only origin/$(pull 2 .head.ref) | xargs"),
+        "README fresh other"
+    );
+    assert_eq!(files(), "README a theirs");
 }
 
 fn a_base_that_conflicts_costs_an_agent_only_if_the_rebase_fails(team: Team) {

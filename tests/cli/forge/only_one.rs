@@ -100,6 +100,75 @@ fn the_sandbox_hides_a_token_that_is_in_the_remotes_url() {
 }
 
 #[test]
+fn work_that_we_have_rebased_takes_in_a_push_to_its_old_commits() {
+    let Some(team) = Team::on("github") else { return };
+    team.open();
+    team.does("on main 'save other 1'; comment member 1 '/sm more'");
+    team.sync();
+    team.drain();
+    let head = team.does("on sm-job/01-a 'save theirs 1'; tip sm-job/01-a");
+    team.settle();
+    let parents = team.does("git fetch -q; git log -1 --format=%P origin/sm-job/01-a");
+    assert_eq!(parents, format!("{head} {}", team.does("tip main")));
+    assert_eq!((team.does("file sm-job/01-a a"), team.launches()), ("line\nline".into(), 2));
+}
+
+#[test]
+fn a_private_gitea_needs_only_a_token_in_the_env_file_which_goes_to_no_other_host() {
+    let Some(team) = Team::on("gitea") else { return };
+    team.does(
+        r#"api owner PATCH $REPO '{"private": true}'; on main 'save newer 1'
+        echo GITEA_TOKEN=$(token owner) >$SM_HOME/env"#,
+    );
+    team.task("a", "save a 1", "--gate 'test -e newer'");
+    let without = "unset GITEA_TOKEN;";
+    assert_eq!(
+        team.out(&format!("{without} sm-tick --drain >&2; sm-forge sync | jq -r .action | xargs")),
+        "pushed opened"
+    );
+    team.does("git remote set-url origin $(public owner | sed s/127.0.0.1/localhost/)");
+    team.sh("sm-forge sync").fails(1, &["has been used for 127.0.0.1"]);
+}
+
+#[test]
+fn a_merge_that_the_server_fails_on_stops_no_other_job_and_one_that_is_behind_is_rebased() {
+    let Some(team) = Team::on("gitea") else { return };
+    team.config("project.merge = 'approved'");
+    team.open();
+    team.does(r#"api owner PATCH $REPO '{"has_pull_requests": true, "allow_fast_forward_only_merge": true,
+        "default_merge_style": "fast-forward-only"}'; on main 'save other 1'; review member 1 approve ''"#);
+    team.task("b", "save b 1", "");
+    team.drain();
+    wait_until("the merge has failed", || team.sh("sm-forge sync").stderr.contains("HTTP 500"));
+    team.says("a", "HTTP 500");
+    assert_eq!(team.job("b")["pullRequest"]["number"], 2);
+
+    team.does(r#"api owner POST $REPO/branch_protections '{"rule_name": "main", "block_on_outdated_branch": true}'"#);
+    wait_until("it is merged", || {
+        team.sh("sm-forge sync; sm-tick --drain");
+        team.state("a") == "completed merged"
+    });
+}
+
+#[test]
+fn a_request_that_is_merged_by_hand_or_during_a_run_completes_its_job() {
+    let Some(team) = Team::on("github") else { return };
+    team.open();
+    team.does(
+        "on main 'git merge -q --squash origin/sm-job/01-a; git commit -qm squashed'; close 1",
+    );
+    team.settle();
+    assert_eq!(team.state("a"), "completed merged");
+
+    team.task("b", "save b 1", "");
+    team.settle();
+    team.write("tasks/b", ". $FORGES/common.sh; . $FORGES/github.sh; merge 2 squash");
+    team.does("comment member 2 '/sm why?'");
+    team.settle();
+    assert_eq!(team.job("b")["landedCommit"], *team.does("tip main"));
+}
+
+#[test]
 fn work_with_no_gate_is_pushed_only_once_it_is_accepted() {
     let Some(team) = Team::on("github") else { return };
     team.config("project.gate = []");

@@ -6,7 +6,7 @@ on_each_forge!(
     only_what_a_member_asks_for_reaches_the_agent_and_is_answered,
     red_ci_goes_to_the_agent_once_for_each_commit_and_within_its_attempts,
     a_check_that_is_red_on_the_base_too_costs_no_agent,
-    a_closed_request_cancels_its_job_and_a_reset_opens_another,
+    a_closed_request_cancels_its_job_until_it_is_reopened_or_reset,
 );
 
 fn only_what_a_member_asks_for_reaches_the_agent_and_is_answered(team: Team) {
@@ -80,7 +80,7 @@ fn a_check_that_is_red_on_the_base_too_costs_no_agent(team: Team) {
     assert_eq!((team.does("file sm-job/01-a repair"), team.launches()), ("1".into(), 1));
 }
 
-fn a_closed_request_cancels_its_job_and_a_reset_opens_another(team: Team) {
+fn a_closed_request_cancels_its_job_until_it_is_reopened_or_reset(team: Team) {
     team.open();
     team.does("close 1");
     assert_eq!(team.sync(), "closed");
@@ -88,16 +88,19 @@ fn a_closed_request_cancels_its_job_and_a_reset_opens_another(team: Team) {
     assert_eq!(team.job("a")["pullRequest"]["state"], "closed");
     assert_eq!(team.out("sm-retention --apply >/dev/null; git show sm-job/01-a:a"), "line");
 
+    team.does(r#"api member PATCH $REPO/pulls/1 '{"state": "open"}'"#);
+    team.settle();
+    assert_eq!((team.state("a"), team.launches()), ("needs_review awaiting_approval".into(), 1));
+
     team.write("tasks/a", "true");
-    team.sh("sm-queue reset a").ok();
+    team.does("close 1; sleep 2; sm-queue reset a");
     team.settle();
     assert_eq!(team.job("a")["pullRequest"]["number"], 2);
     team.does("merge 2 squash");
     team.settle();
     team.sh("sm-queue revert a").ok();
     team.settle();
-    assert_eq!(
-        team.does("merge 3 merge; git fetch -q; git ls-tree --name-only origin/main"),
-        "README"
-    );
+    team.does("pull 3 .body | grep 'This reverts #2'; close 3");
+    team.settle();
+    assert_eq!(team.state("a"), "completed merged");
 }
