@@ -10,6 +10,7 @@ module completions {
   export extern "sm-forge sync" [
     --background              # Return at once, and sync in the background unless that was done in the last minute
     --for-drain               # Sync only what a tick would, and the projects in which a job has just stopped
+    --for-tick                # This is the process that --background leaves behind
     --help(-h)                # Print help (see more with '--help')
   ]
 
@@ -18,6 +19,13 @@ module completions {
     --label: string           # The label; repeat it to ask for issues that have them all
     --cwd: directory          # Where the tasks' agents work [default: the current directory]
     --help(-h)                # Print help (see more with '--help')
+  ]
+
+  # Fetch a base for a supervisor whose git has no login
+  export extern "sm-forge fetch" [
+    --help(-h)                # Print help
+    project: path
+    base: string
   ]
 
 }

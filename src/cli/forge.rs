@@ -3,7 +3,7 @@
 use std::env;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{self, ExitCode, Stdio};
+use std::process::{self, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -11,17 +11,15 @@ use anyhow::{Context, Result};
 use super::shared::Tool;
 use crate::config::{Config, forge_tokens};
 use crate::exec::child;
+use crate::exec::env::ENV_FILE_READ;
 use crate::forge::sync::{self, Action, Scope};
 use crate::forge::{Remote, issues};
 use crate::intake::create::place::real_directory;
 use crate::setup::unattended;
 use crate::store::{Lock, Store, tick_request};
-use crate::util::error::{say, set_program};
+use crate::util::error::say;
 use crate::util::process::close_inherited;
 use crate::util::stream;
-
-/// The name of the process that a tick leaves to sync.
-const BACKGROUND: &str = "sm-forge-sync";
 
 /// Carry jobs from issues to merged pull requests
 ///
@@ -47,6 +45,9 @@ enum Command {
         /// Sync only what a tick would, and the projects in which a job has just stopped.
         #[arg(long, hide = true, exclusive = true)]
         for_drain: bool,
+        /// This is the process that --background leaves behind.
+        #[arg(long, hide = true, exclusive = true)]
+        for_tick: bool,
     },
     /// Print a task for each open issue that has a label, for sm-prd-create
     ///
@@ -78,34 +79,25 @@ if git remote | grep -q .; then sm-forge issues --label overnight | sm-prd-creat
         "Bad usage",
     ];
 
-    fn other_role() -> Option<ExitCode> {
-        child::is_called(BACKGROUND).then(|| {
-            close_inherited();
-            set_program(BACKGROUND);
-            ExitCode::from(u8::from(sync_in_background().is_err()))
-        })
-    }
-
     fn run(self) -> Result<()> {
         let config = Config::load()?;
-        let asks_forge = !matches!(self.command, Command::Sync { background: true, .. })
-            || config.has_pull_requests();
-        if asks_forge {
-            read_env_file()?;
+        if let Command::Sync { background: true, .. } = self.command {
+            return start_background(&config);
         }
+        read_env_file()?;
         match self.command {
-            Command::Fetch { project, base } => {
-                Remote::of_base(&project, &config.project(&project), &base)?.fetch(&base)
-            }
             Command::Issues { label, cwd } => {
                 let cwd = real_directory(cwd.as_deref().unwrap_or(Path::new(".")))?;
                 stream::print_all(issues::tasks(&config, &cwd, &label)?)
             }
-            Command::Sync { background: true, .. } => start_background(&config),
+            Command::Fetch { project, base } => {
+                Remote::of_base(&project, &config.project(&project), &base)?.fetch(&base)
+            }
             Command::Sync { .. } if !config.has_pull_requests() => {
                 say("no project has `land = \"pr\"`, so there is nothing to do");
                 Ok(())
             }
+            Command::Sync { for_tick: true, .. } => sync_for_tick(&config),
             Command::Sync { for_drain, .. } => {
                 let store = Store::open()?;
                 let lock = Lock::take(&sync::lock_file(&store))?;
@@ -117,17 +109,22 @@ if git remote | grep -q .; then sm-forge issues --label overnight | sm-prd-creat
     }
 }
 
-/// Starts this program again with the variables of the person's `env` file, as a tick from cron would
-/// have them, unless it has a token already.
+/// Starts this program again with the variables of the person's `env` file, as a tick from cron has
+/// them. A token that is set already stays.
 fn read_env_file() -> Result<()> {
-    const HAS_READ: &str = "SM_ENV_READ";
     let file = unattended::env_file()?;
-    if forge_tokens().next().is_some() || env::var_os(HAS_READ).is_some() || !file.is_file() {
+    if env::var_os(ENV_FILE_READ).is_some() || !file.is_file() {
         return Ok(());
     }
     let mut shell = process::Command::new("/bin/sh");
-    shell.args(["-c", r#"set -a; . "$0" >&2; exec "$@""#]).arg(file).arg(env::current_exe()?);
-    Err(shell.args(env::args_os().skip(1)).env(HAS_READ, "1").exec()).context("cannot run /bin/sh")
+    let mut script = String::from(r#"set -a; . "$0" >&2; "#);
+    for (name, token) in forge_tokens().filter(|(_, token)| !token.is_empty()) {
+        shell.env(format!("OWN_{name}"), token);
+        script += &format!("{name}=$OWN_{name}; unset OWN_{name}; ");
+    }
+    shell.args(["-c", &(script + r#"exec "$@""#)]).arg(file).arg(env::current_exe()?);
+    Err(shell.args(env::args_os().skip(1)).env(ENV_FILE_READ, "1").exec())
+        .context("cannot run /bin/sh")
 }
 
 fn start_background(config: &Config) -> Result<()> {
@@ -138,22 +135,23 @@ fn start_background(config: &Config) -> Result<()> {
     if Lock::is_held(&sync::lock_file(&store)) || !sync::is_wanted(&store, config, Scope::Due)? {
         return Ok(());
     }
-    let mut command = child::own_program(BACKGROUND)?;
-    tick_request::clean_environment(&mut command, &store);
+    let mut command = process::Command::new(env::current_exe()?);
+    tick_request::clean_environment(command.args(["sync", "--for-tick"]), &store);
     command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     child::in_own_session(&mut command).spawn().context("cannot start a sync").map(drop)
 }
 
 /// What goes wrong here is kept on the jobs' rows and in each project's record, for `sm-status`.
-fn sync_in_background() -> Result<()> {
-    let (store, config) = (Store::open()?, Config::load()?);
+fn sync_for_tick(config: &Config) -> Result<()> {
+    close_inherited();
+    let store = Store::open()?;
     // Another tick holds the lock for a moment when it looks for a sync.
     let Some(lock) = Lock::take_within(&sync::lock_file(&store), Duration::from_millis(250))?
     else {
         return Ok(());
     };
     let mut needs_tick = false;
-    let synced = sync::sync(&store, &config, Scope::Due, &lock, &mut |done| {
+    let synced = sync::sync(&store, config, Scope::Due, &lock, &mut |done| {
         needs_tick |= matches!(
             done.action,
             Action::Queued | Action::Merged | Action::Closed | Action::Opened

@@ -13,6 +13,9 @@ pub const RUN_ID: &str = "SM_RUN_ID";
 /// updated.
 pub const LANDING: &str = "SM_LANDING";
 
+/// Marks an `sm-forge` that has started itself again with the variables of the `env` file.
+pub const ENV_FILE_READ: &str = "SM_ENV_FILE_READ";
+
 /// `git rev-parse --local-env-vars`, which a test compares this with.
 pub const REPOSITORY_VARIABLES: [&str; 16] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
@@ -58,7 +61,7 @@ impl RunEnv {
 /// Removes the variables inherited from a git hook, a Claude Code session, a tick or another run.
 pub fn scrub(command: &mut Command) -> &mut Command {
     let of_claude = ["CLAUDECODE", "CLAUDE_EFFORT"];
-    let ours = [RUN_ID, "SM_JOB", "SM_SLOT", "SM_PROJECT", "SM_TICK", "SM_ENV_READ", LANDING];
+    let ours = [RUN_ID, "SM_JOB", "SM_SLOT", "SM_PROJECT", "SM_TICK", ENV_FILE_READ, LANDING];
     // This would relabel the agent's commits in the reflog, which is how we recognise them as the
     // job's.
     command.env_remove("GIT_REFLOG_ACTION");

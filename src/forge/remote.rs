@@ -70,7 +70,7 @@ impl Remote {
             Some(ForgeKind::Github) => Box::new(GitHub::new(host, repository)),
             Some(ForgeKind::Gitea) => {
                 let gitea = Gitea::new(gitea_site(&host, site)?, repository)?;
-                repo = repo.with_http_header(&gitea.site, &gitea.authorization);
+                repo = repo.with_http_header(&gitea.site, &gitea.header_for_git());
                 Box::new(gitea)
             }
             None => {

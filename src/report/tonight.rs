@@ -19,7 +19,7 @@ use super::entry::name;
 use super::overview::{faults, queue_holds};
 use super::trouble::{self, Trouble};
 use super::waits::{RedBases, with_context};
-use crate::config::{Config, DEFAULT_AGENT};
+use crate::config::{Config, DEFAULT_AGENT, Land};
 use crate::exec::sys::capacity::{self, Given};
 use crate::intake::create;
 use crate::job::{Hold, Job, JobId, Machine, Reason, Status, StoredHold};
@@ -214,7 +214,8 @@ fn drafts<'a>(jobs: impl Iterator<Item = &'a Job>) -> Option<Trouble> {
 }
 
 fn skipped_hooks(project: &Path, config: &Config) -> Option<Trouble> {
-    if config.project(project).landing_hooks {
+    let settings = config.project(project);
+    if settings.landing_hooks || settings.land == Land::Pr {
         return None;
     }
     let hooks = installed_hooks(&Repo::open(project)).ok().filter(|hooks| !hooks.is_empty())?;

@@ -57,7 +57,10 @@ pub fn drain(mut ticker: Ticker, sit_out: bool) -> Result<()> {
             queue.until = before.until.into_iter().chain(queue.until).min();
             if queue.is_idle() && progress.suspend(|| ticker.hand_to_forge())? {
                 let after = Queue::read(&store, &mut runs)?;
-                if !after.is_idle() || !after.states().eq(queue.states()) {
+                let has_same_links =
+                    after.jobs.iter().map(Job::link).eq(queue.jobs.iter().map(Job::link));
+                // A digest waits for the links, and a tick sends it.
+                if !after.is_idle() || !after.states().eq(queue.states()) || !has_same_links {
                     queue = after;
                     continue;
                 }

@@ -156,6 +156,11 @@ fn what_a_reboot_cut_short_lands_with_its_work_and_no_finished_run_is_repeated()
         let session = world.job("mid-agent")["sessionId"].as_str().unwrap().to_owned();
         world.sh("rm blocked; sm-queue resume").ok();
         world.drain();
+        // Git can fail once while another job's linked worktree is being turned into a room.
+        if world.out("sm-queue list --status pending | jq -r .reason").contains("git_failed") {
+            world.sh("sm-queue resume").ok();
+            world.drain();
+        }
 
         assert_landed(&world, &["blocked", "mid-agent", "mid-gate", "waiting", "fix-investigated"]);
         assert_eq!(world.state("investigated"), "completed fixed");

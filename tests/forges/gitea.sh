@@ -13,6 +13,7 @@ HTTP_PORT = $port
 ROOT_URL = http://127.0.0.1:$port/
 DISABLE_SSH = true
 OFFLINE_MODE = true
+LFS_START_SERVER = true
 [database]
 DB_TYPE = sqlite3
 SQLITE_TIMEOUT = 30000

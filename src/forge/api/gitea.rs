@@ -6,6 +6,7 @@ use std::io::Write;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -25,8 +26,7 @@ pub struct Gitea {
     /// Such as `https://example.org`.
     pub site: String,
     name: String,
-    /// The header that carries the token.
-    pub authorization: String,
+    token: String,
     members: OnceCell<HashSet<String>>,
 }
 
@@ -40,12 +40,15 @@ impl Gitea {
                 format!("there is no token for {site}; {LOG_IN}"),
             ));
         }
-        Ok(Gitea {
-            site,
-            name,
-            authorization: format!("Authorization: token {token}"),
-            members: OnceCell::new(),
-        })
+        Ok(Gitea { site, name, token: token.into(), members: OnceCell::new() })
+    }
+
+    /// The header by which git logs in. Git LFS is let in only by this form of the token.
+    pub fn header_for_git(&self) -> String {
+        format!(
+            "Authorization: Basic {}",
+            BASE64_STANDARD.encode(format!("{}:x-oauth-basic", self.token))
+        )
     }
 
     /// Reads the list at `path`, or under its `key`, until it ends or a page `is_enough`.
@@ -143,7 +146,10 @@ impl Forge for Gitea {
             file.write_all(body.to_string().as_bytes())?;
             curl.arg("--data-binary").arg(format!("@{}", file.path().display()));
         }
-        let headers = format!("{}\nContent-Type: application/json\nExpect:\n", self.authorization);
+        let headers = format!(
+            "Authorization: token {}\nContent-Type: application/json\nExpect:\n",
+            self.token
+        );
         let reply = http::run(curl, &headers, &format!("{method} {path}"))?;
         reply.map_err(|none| none.into_error(&self.site))?.checked(&self.site, LOG_IN, Time::now())
     }

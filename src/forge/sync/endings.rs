@@ -37,7 +37,9 @@ impl Session<'_> {
             }
             // The job's next work, or its next sync, gets a new request.
             _ if was_reset_since(job, request) || self.has_lost_its_base(job, request)? => {
-                self.change(job, |job| note_end(job, RequestState::Closed), None)
+                self.change(job, |job| note_end(job, RequestState::Closed), None)?;
+                self.did(Action::Closed, job, Some("the job goes on, with a new request".into()));
+                Ok(())
             }
             _ => self.end_closed(job),
         }

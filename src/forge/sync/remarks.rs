@@ -11,7 +11,6 @@ use crate::policy::forge::markdown::{line, mark_of, marked, quoted};
 use crate::policy::forge::{Remark, Request};
 use crate::policy::lifecycle::{ForgeNews, hears_members};
 use crate::util::text::digest;
-use crate::util::time::Time;
 
 const LONGEST_ANSWER: usize = 10_000;
 
@@ -46,7 +45,6 @@ impl Session<'_> {
         if question(job).is_none() || (is_posted && !self.has_turn(job)) {
             return Ok(());
         }
-        self.seen(job).turn = Some(Time::now());
         let Some(issue) = self.issue_of(job)? else { return Ok(()) };
         if !is_posted {
             return self.post_news(job, issue);

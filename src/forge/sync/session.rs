@@ -293,7 +293,11 @@ pub fn fetch_base(repo: &Repo, job: &Job) -> Result<Base> {
 }
 
 /// The jobs whose turn it is to be asked about.
-fn turns(jobs: &[Job], requests: &HashMap<u64, Request>, record: &ForgeRecord) -> HashSet<Slug> {
+fn turns(
+    jobs: &[Job],
+    requests: &HashMap<u64, Request>,
+    record: &mut ForgeRecord,
+) -> HashSet<Slug> {
     let seen = |job: &Job| record.seen.get(&job.slug);
     let needs_asking = |job: &&Job| match job.request_in(RequestState::Open) {
         Some(known) => {
@@ -305,7 +309,12 @@ fn turns(jobs: &[Job], requests: &HashMap<u64, Request>, record: &ForgeRecord) -
     };
     let waiting =
         jobs.iter().filter(needs_asking).sorted_by_key(|job| seen(job).and_then(|it| it.turn));
-    waiting.take(TURNS).map(|job| job.slug.clone()).collect()
+    let chosen = HashSet::from_iter(waiting.take(TURNS).map(|job| job.slug.clone()));
+    // A turn is spent even if its job can't use it, or a few such jobs would keep all the turns.
+    for slug in &chosen {
+        record.seen.entry(Slug::clone(slug)).or_default().turn = Some(Time::now());
+    }
+    chosen
 }
 
 /// Each job after those that it is built on.

@@ -2,6 +2,7 @@
 
 use super::Team;
 use crate::landing::strict;
+use crate::setup::has;
 use crate::world::wait_until;
 
 #[test]
@@ -28,6 +29,18 @@ fn a_drain_hands_its_work_over_and_then_ticks_ask_once_a_minute_without_waiting(
     wait_until("the new job has finished", || team.state("c") == "needs_review awaiting_approval");
     team.does("kill -CONT $(cat $T/forge/pid)");
     wait_until("the comment has reached its agent", || team.launches() == 4);
+}
+
+#[test]
+fn the_digest_waits_for_the_link() {
+    let Some(team) = Team::on("github") else { return };
+    team.sh("rm $SM_HOME/tick.sh").ok();
+    team.config("notify_digest = true\nnotify = ['sh', '-c', 'cat >>$T/digests']");
+    team.task("a", "save a 1", "");
+    team.drain();
+    wait_until("the digest has come", || team.read("digests").ends_with('\n'));
+    let links = "jq -r '.jobs[0].pullRequest.url as $url | .detail | contains($url)' $T/digests";
+    assert_eq!(team.out(links), "true");
 }
 
 #[test]
@@ -121,11 +134,12 @@ fn a_private_gitea_needs_only_a_token_in_the_env_file_which_goes_to_no_other_hos
         echo GITEA_TOKEN=$(token owner) >$SM_HOME/env"#,
     );
     team.task("a", "save a 1", "--gate 'test -e newer'");
-    let without = "unset GITEA_TOKEN;";
+    let without = "export GITEA_TOKEN= GH_TOKEN=other;";
     assert_eq!(
         team.out(&format!("{without} sm-tick --drain >&2; sm-forge sync | jq -r .action | xargs")),
         "pushed opened"
     );
+    team.sh("GITEA_TOKEN=own sm-forge sync").fails(1, &["refuses the login"]);
     team.does("git remote set-url origin $(public owner | sed s/127.0.0.1/localhost/)");
     team.sh("sm-forge sync").fails(1, &["has been used for 127.0.0.1"]);
 }
@@ -166,6 +180,16 @@ fn a_request_that_is_merged_by_hand_or_during_a_run_completes_its_job() {
     team.does("comment member 2 '/sm why?'");
     team.settle();
     assert_eq!(team.job("b")["landedCommit"], *team.does("tip main"));
+}
+
+#[test]
+fn a_large_files_contents_are_pushed_though_no_hook_runs() {
+    let Some(team) = Team::on("gitea").filter(|team| has(team, &["git-lfs"])) else { return };
+    team.does("git lfs install --local; on main 'save .gitattributes \"*.bin filter=lfs -text\"'");
+    team.task("a", "save a.bin large", "");
+    team.settle();
+    assert!(team.does("file sm-job/01-a a.bin").contains("oid sha256:"));
+    assert_eq!(team.does("api owner GET $REPO/media/a.bin?ref=sm-job/01-a"), "large");
 }
 
 #[test]

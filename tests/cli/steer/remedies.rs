@@ -271,7 +271,9 @@ fn every_reason_that_stops_a_job_has_a_case() {
         .filter(|name| name.chars().all(char::is_alphanumeric))
         .collect();
     assert!(names.len() > 50);
-    for name in names {
+    // These need a forge, so their cases are in `forge`.
+    let of_requests = ["CiRed", "ChangesRequested", "BranchPushed", "Reopened", "Closed"];
+    for name in names.into_iter().filter(|name| !of_requests.contains(name)) {
         assert!(COVERED.iter().any(|case| case.replace('_', "") == name.to_lowercase()), "{name}");
     }
 }
