@@ -75,3 +75,75 @@ pub fn after(job: &mut Job, news: ForgeNews, now: Time) -> Option<Stage> {
         }
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Input, advance};
+    use super::*;
+    use crate::job::{Commit, Range, Room, Workspace};
+
+    /// A job that has stopped for `reason` and offers a commit, having spent some of all its limits.
+    fn job(status: Status, reason: Option<Reason>) -> Job {
+        let mut job = Job { reason, ..Job::new("01-a".parse().unwrap(), status) };
+        job.take_stage_from_row();
+        job.set_workspace(Workspace::Room(Room {
+            offered: Some(Commit::new("c")),
+            ..Room::default()
+        }));
+        Job { attempts: 2, agent_seconds: 60.0, cost_usd: Some(1.0), ..job }
+    }
+
+    fn feedback() -> ForgeNews {
+        ForgeNews::Feedback { text: "more".into(), ids: vec!["comment 1".into()] }
+    }
+
+    fn after(job: &Job, news: ForgeNews) -> Option<Job> {
+        advance(job, Input::Forge(news), Time::now()).ok().map(|moved| moved.job)
+    }
+
+    #[test]
+    fn no_news_moves_a_running_job_or_starts_one_that_its_owner_has_stopped() {
+        let why = || Cause::new(Reason::CiRed, "");
+        let starts = || {
+            [
+                ForgeNews::Outdated(why()),
+                feedback(),
+                ForgeNews::CiRed { why: why(), evidence: String::new() },
+            ]
+        };
+        let range = Range { from: Commit::new("a"), to: Commit::new("b") };
+        for news in
+            starts().into_iter().chain([ForgeNews::Closed, ForgeNews::Merged { range, own: None }])
+        {
+            assert!(
+                after(&job(Status::NeedsReview, Some(Reason::AwaitingApproval)), news.clone())
+                    .is_some()
+            );
+            assert!(after(&job(Status::Running, None), news).is_none());
+        }
+        for (status, reason) in [
+            (Status::Cancelled, Reason::Cancelled),
+            (Status::NeedsReview, Reason::Taken),
+            (Status::NeedsReview, Reason::JobUsd),
+            (Status::Quarantined, Reason::Imported),
+        ] {
+            let stopped = job(status, Some(reason));
+            assert!(
+                starts()
+                    .into_iter()
+                    .chain([ForgeNews::Reopened])
+                    .all(|news| after(&stopped, news).is_none())
+            );
+        }
+    }
+
+    #[test]
+    fn a_member_renews_the_attempts_but_not_the_time_or_the_money() {
+        let queued = after(&job(Status::NeedsReview, Some(Reason::GateRed)), feedback()).unwrap();
+        assert_eq!(
+            (queued.status, queued.attempts, queued.messages.len()),
+            (Status::Pending, 0, 1)
+        );
+        assert_eq!((queued.agent_seconds, queued.work.reset_usd), (60.0, 0.0));
+    }
+}
