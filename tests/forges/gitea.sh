@@ -3,7 +3,14 @@
 
 start() {
     local port user gitea=(gitea --work-path "$T/forge" --config "$T/forge/app.ini")
-    port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+    # Below the ports that the kernel gives to clients, one of which could take ours before Gitea listens.
+    port=$(python3 -c '
+import contextlib, random, socket
+while True:
+    with contextlib.suppress(OSError), socket.socket() as probe:
+        probe.bind(("127.0.0.1", random.randrange(10000, 30000)))
+        print(probe.getsockname()[1])
+        break')
     cat >"$T/forge/app.ini" <<END
 I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
 RUN_USER = $(id -un)
@@ -35,7 +42,11 @@ END
     api owner POST "$REPO/labels" '{"name": "night", "color": "#000000"}' >/dev/null
     git push -q "$(url owner owner)" main
     git remote add origin "$(public owner)"
+    # Gitea takes note of a first push in the background, and has no pull requests until then.
+    eventually is_filled
 }
+
+is_filled() { [ "$(api owner GET "$REPO" | jq .empty)" = false ]; }
 
 serve() {
     gitea --work-path "$T/forge" --config "$T/forge/app.ini" web >>"$T/forge/log" 2>&1 &
