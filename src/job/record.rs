@@ -379,8 +379,19 @@ impl Job {
 
     /// Whether a person has had the job run again, so that its work may have several versions.
     pub fn was_reset(&self) -> bool {
+        self.last_reset_at().is_some()
+    }
+
+    /// When a person last had the job run again.
+    pub fn last_reset_at(&self) -> Option<Time> {
         let resets = [StoryEvent::RESET, StoryEvent::FRESH_RESET];
-        self.story.iter().any(|entry| resets.iter().any(|it| entry.event.is_by(it)))
+        let last = self.story.iter().rfind(|entry| resets.iter().any(|it| entry.event.is_by(it)));
+        last.map(|entry| entry.at)
+    }
+
+    /// Whether the job has no run under way, being stopped or about to start.
+    pub fn is_at_rest(&self) -> bool {
+        !self.status.is_active() && !self.is_stopping() && self.stage().launch().is_none()
     }
 
     /// Whether the job is gone, or was and has yet to complete again.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::Action;
 use super::session::Session;
-use crate::job::{Cause, Commit, Job, Range, Reason, RequestState, Status, StoryEntry, StoryEvent};
+use crate::job::{Cause, Commit, Job, Range, Reason, RequestState, Status};
 use crate::policy::forge::Request;
 use crate::policy::lifecycle::{ForgeNews, Input, Notice};
 use crate::repo::land::merged::merged_by;
@@ -174,10 +174,7 @@ impl Session<'_> {
 
 /// Whether the person asked for new work after the request was closed. The forge gives whole seconds.
 fn was_reset_since(job: &Job, request: &Request) -> bool {
-    let is_reset = |it: &&StoryEntry| {
-        [StoryEvent::RESET, StoryEvent::FRESH_RESET].iter().any(|name| it.event.is_by(name))
-    };
-    let reset_at = job.story.iter().rfind(is_reset).map(|entry| entry.at);
+    let reset_at = job.last_reset_at();
     request.ended_at.is_some_and(|closed| reset_at > Some(closed.plus(Duration::from_secs(1))))
 }
 

@@ -99,11 +99,7 @@ impl<'a> Session<'a> {
         for listed in lowest_first(&jobs) {
             let Some(mut job) = store.job(&listed.id())? else { continue };
             let is_unchanged = job.pull_request == listed.pull_request;
-            if !is_unchanged
-                || job.status.is_active()
-                || job.is_stopping()
-                || job.stage().launch().is_some()
-            {
+            if !is_unchanged || !job.is_at_rest() {
                 continue;
             }
             match session.follow(&mut job) {

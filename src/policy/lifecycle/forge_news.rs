@@ -17,7 +17,7 @@ pub fn hears_members(job: &Job) -> bool {
 
 /// `None` where the job is not in a stage that the news can move.
 pub fn after(job: &mut Job, news: ForgeNews, now: Time) -> Option<Stage> {
-    if job.status.is_active() || job.is_stopping() || job.stage().launch().is_some() {
+    if !job.is_at_rest() {
         return None;
     }
     Some(match news {
