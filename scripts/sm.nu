@@ -170,6 +170,18 @@ export def --wrapped status [...args: string]: any -> any {
     }
 }
 
+# What each model is worth, as a table: of the rows on the input, or else of the queue and its history.
+export def --wrapped stats [...args: string]: any -> any {
+    let input = $in
+    if $input != null {
+        $input | call sm-stats (naming $input $args)
+    } else if ($args | any { $in in [--text --html -h --help -V --version] }) {
+        ^sm-stats ...(spelt $args)
+    } else {
+        ^sm-stats ...(spelt $args) | from json --objects | collect | typed
+    }
+}
+
 # Go through what needs you and what landed unread.
 export def --wrapped review [...args: string]: any -> any { ^sm-review ...$args }
 

@@ -6,7 +6,7 @@
 //!
 //! ```text
 //! cli
-//! commands  setup  forge  retention
+//! commands  setup  forge  retention  stats
 //! tick
 //! run  report
 //! intake  queue  kg
@@ -34,6 +34,7 @@ mod retention;
 mod run;
 mod sandbox;
 mod setup;
+mod stats;
 mod store;
 mod tick;
 mod util;

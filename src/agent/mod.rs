@@ -12,6 +12,11 @@ pub mod scope;
 pub mod transcript;
 mod watch;
 
+use std::fs::File;
+use std::path::Path;
+
+use crate::job::Classification;
+use crate::util::time::Time;
 pub use launch::{resume_command, start, terms};
 pub use one_off::{Answer, PLANNING, Planning, Question, ask, plan};
 use profile::Profile;
@@ -54,5 +59,10 @@ impl AgentKind {
     /// The kinds that stand for a particular CLI, the default first.
     pub fn clis() -> impl Iterator<Item = AgentKind> {
         AgentKind::ALL.iter().copied().filter(|kind| kind.profile().follows_protocol)
+    }
+
+    /// What the log of any kind of agent shows, if it can be read.
+    pub fn read_log(log: &Path) -> Option<Classification> {
+        transcript::classify(File::open(log).ok()?, &Time::now().local()).ok()
     }
 }

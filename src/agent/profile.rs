@@ -53,6 +53,8 @@ pub struct Profile {
     pub follows_protocol: bool,
     /// How to read the agent's log. `None` if the agent prints no events.
     pub log_format: Option<&'static LogFormat>,
+    /// The model of the session with this id, for a CLI that was given no model and whose log names none.
+    pub model_of_session: fn(&Agent, &str) -> Option<String>,
     /// What `sm-setup doctor` checks, besides that the program exists.
     pub checks: Option<&'static Checks>,
     /// The agent may print nothing for a long time after it starts. Behind a launcher, we then print

@@ -269,6 +269,8 @@ impl Watch {
                 agent.table()
             ));
         }
+        let of_session = || (profile.model_of_session)(agent, run.session_id.as_deref()?);
+        run.model = run.model.take().or(self.launch.model.clone()).or_else(of_session);
         let saved_its_cost =
             matches!(record.exit, Some(Exit::Code(0..=136 | 143) | Exit::Signal(15)));
         Ok(LaunchResult {

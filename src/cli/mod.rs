@@ -21,6 +21,7 @@ mod run;
 mod sandbox;
 mod setup;
 mod shared;
+mod stats;
 mod status;
 mod tick;
 
@@ -44,5 +45,5 @@ macro_rules! tools {
 
 tools!(
     check, classify, forge, gate, kg, kg_ingest, memgate, pick, plan, prd_create, prd_import,
-    prd_lint, queue, reap, retention, review, run, sandbox, setup, status, tick,
+    prd_lint, queue, reap, retention, review, run, sandbox, setup, stats, status, tick,
 );

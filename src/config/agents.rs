@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::AgentKind;
 use super::paths::expand_home;
 
-/// The name of `[agent]` in a task, a row and a `fallback`.
+/// The name of `[agent]` in a task, a row, a `fallback` and an `escalate`.
 pub const DEFAULT_AGENT: &str = "default";
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -33,6 +33,8 @@ pub struct Agent {
     pub billing: Billing,
     pub env: Env,
     pub fallback: Vec<String>,
+    /// The agents that its stuck jobs move up to, in order.
+    pub escalate: Vec<String>,
 }
 
 /// The account that limits, logins and spending belong to. Changing an agent's kind changes its
@@ -79,6 +81,7 @@ impl Agent {
             billing: table.billing.unwrap_or(usual_billing),
             env: table.env,
             fallback: table.fallback,
+            escalate: table.escalate,
         }
     }
 }
@@ -95,6 +98,7 @@ struct AgentTable {
     billing: Option<Billing>,
     env: Env,
     fallback: Vec<String>,
+    escalate: Vec<String>,
 }
 
 impl From<AgentTable> for Agent {

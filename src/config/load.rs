@@ -4,6 +4,7 @@ use std::path::Path;
 use std::{env, fs, io};
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 
 use super::agents::DEFAULT_AGENT;
 use super::paths::{Paths, is_inside, is_outside};
@@ -158,6 +159,11 @@ impl Config {
                 return Err(format!("{table}.command names no program"));
             }
             agent.fallback.iter().try_for_each(|name| known(&format!("{table}.fallback"), name))?;
+            agent.escalate.iter().try_for_each(|name| known(&format!("{table}.escalate"), name))?;
+            if let Some(name) = [&agent.name].into_iter().chain(&agent.escalate).duplicates().next()
+            {
+                return Err(format!("{table}.escalate puts `{name}` on two steps of one ladder"));
+            }
         }
         let tables = self.projects.iter().map(|table| &table.overrides).chain([&self.project]);
         let mut reviewers = tables.filter_map(|table| table.over(table).reviewer_agent);
@@ -175,7 +181,7 @@ fn quotable(source: &str, index: usize) -> &str {
         return line;
     }
     let key = line.split_once('=').map_or("", |(key, _)| key.trim());
-    if ["kind", "billing", "fallback"].contains(&key) && !heading.contains("env") {
+    if ["kind", "billing", "fallback", "escalate"].contains(&key) && !heading.contains("env") {
         line
     } else {
         key
@@ -207,6 +213,8 @@ mod tests {
             ("[agent]\ncommand = []", "agent.command"),
             ("[agents.a]\ncommand = []", "agents.a.command"),
             ("[agent]\nfallback = ['b']\n[agents.a]", "no agent `b`; the config has default, a"),
+            ("[agents.a]\nescalate = ['b']", "agents.a.escalate: there is no agent `b`"),
+            ("[agent]\nescalate = ['a', 'default']\n[agents.a]", "`default` on two steps"),
             ("project.reviewer_agent = 'b'", "reviewer_agent: there is no agent `b`"),
             ("[agents.default]", "the name of [agent]"),
             ("[agents.'a b']", "a name of letters"),

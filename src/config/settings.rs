@@ -57,7 +57,7 @@ impl Config {
 
     /// A copy of this config in which `agent` is `[agent]` and there are no others.
     pub fn running(&self, agent: &Agent) -> Config {
-        let agent = Agent { fallback: Vec::new(), ..agent.clone() };
+        let agent = Agent { fallback: Vec::new(), escalate: Vec::new(), ..agent.clone() };
         Config { agent, agents: NamedAgents::default(), ..self.clone() }
     }
 

@@ -60,6 +60,13 @@ pub struct Keeper {
     exited: Option<Receiver<()>>,
 }
 
+impl Record {
+    pub fn read(path: &Path) -> Record {
+        let lines = fs::read_to_string(path).unwrap_or_default();
+        lines.lines().rev().find_map(|line| serde_json::from_str(line).ok()).unwrap_or_default()
+    }
+}
+
 impl Keeper {
     pub fn start(spec: &Spec, life: Life, record: &Path, files: Files) -> Result<Keeper> {
         crash::point("start", record.display());
@@ -113,8 +120,7 @@ impl Keeper {
     }
 
     pub fn record(&self) -> Record {
-        let lines = fs::read_to_string(&self.record).unwrap_or_default();
-        lines.lines().rev().find_map(|line| serde_json::from_str(line).ok()).unwrap_or_default()
+        Record::read(&self.record)
     }
 
     /// The child, if it has outlived a keeper that was killed.

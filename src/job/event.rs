@@ -118,8 +118,8 @@ pub enum StoryEvent {
         #[serde(default, skip_serializing_if = "unset")]
         rewritten: bool,
     },
-    /// The work went back to its agent.
-    SentBack { reason: Reason, detail: String },
+    /// The work went back to its agent, or up `to` the next one of its ladder.
+    SentBack { reason: Reason, detail: String, to: Option<String> },
     /// A run ended, or the scheduler moved the job between runs.
     Became { status: Status, reason: Option<Reason>, detail: Option<String> },
     /// A person's `sm-queue` subcommand.
@@ -133,6 +133,10 @@ impl StoryEvent {
     pub const FRESH_RESET: &str = "reset --fresh";
     pub const REVERT: &str = "revert";
     pub const RESET: &str = "reset";
+
+    pub fn is_reset(&self) -> bool {
+        self.is_by(StoryEvent::RESET) || self.is_by(StoryEvent::FRESH_RESET)
+    }
 
     /// Whether the event is a person's use of `subcommand`.
     pub fn is_by(&self, subcommand: &str) -> bool {

@@ -74,6 +74,8 @@ pub struct Launch {
     pub kind: AgentKind,
     /// Absent for `[agent]`.
     pub agent: Option<String>,
+    /// The model that the agent was asked to use.
+    pub model: Option<String>,
     #[serde(default, skip_serializing_if = "unset")]
     pub terms: RequiredSettings,
     pub resumed: bool,
@@ -95,6 +97,7 @@ impl Launch {
             log,
             kind: agent.kind,
             agent: agent.name.map(String::from),
+            model: None,
             terms,
             resumed: false,
             started_at: now,
@@ -227,6 +230,8 @@ pub struct Classification {
     /// The last usage that the CLI reported.
     pub usage: Option<Usage>,
     pub session_id: Option<String>,
+    /// The model that answered, or else the one that the CLI meant to ask.
+    pub model: Option<String>,
     /// For the whole session or for this launch, as the agent's `reports_session_totals` says.
     pub cost_usd: Option<f64>,
     /// The estimated cost of the replies after the last result, which is all that is known of a
@@ -237,6 +242,9 @@ pub struct Classification {
     /// counts on from the last launch that exited.
     #[serde(skip)]
     pub unreported_usd: f64,
+    /// A model has no known price, so the two costs above serve only to apply the limits on money.
+    #[serde(skip)]
+    pub is_cost_guessed: bool,
     pub turns: Option<u64>,
     pub error: Option<String>,
     pub annotations: Vec<Annotation>,
@@ -255,7 +263,7 @@ pub struct Classification {
     /// The error is of a kind that trying again is known not to cure.
     #[serde(skip)]
     pub is_permanent: bool,
-    /// Input plus output tokens, for the same span as `cost_usd`.
+    /// Input, cached and output tokens, for the same span as `cost_usd`.
     #[serde(skip)]
     pub tokens: Option<u64>,
     /// The kind of agent that wrote the log.

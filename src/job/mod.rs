@@ -6,6 +6,7 @@ mod evidence;
 mod interrupt;
 mod json;
 mod launch;
+mod ledger;
 mod machine;
 mod name;
 mod pull_request;
@@ -31,6 +32,9 @@ pub use json::{Row, word};
 pub use launch::{
     AgentOutcome, Annotation, AnnotationKind, Classification, Launch, LaunchSummary, Outcome,
     Parked, Purpose, ReportedSettings, RequiredSettings, Review, Stop, Verdict,
+};
+pub use ledger::{
+    Activity, ActivityChange, LaunchRecord, TimeSpent, in_milliseconds, sent_back_for,
 };
 pub use machine::{
     FailureStreak, Health, Machine, Pause, RedBase, ScopedPause, StoredHold, Usage, Window,

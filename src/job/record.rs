@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::json::unset;
 use super::{
-    Commit, Completion, Criterion, Evidence, Goal, Hold, JobId, Next, Parked, Phase, PullRequest,
-    Range, Reason, RequestState, ResumePoint, RunId, Runtime, SchedulerState, SessionId, Slug,
-    Stage, Status, StoryEntry, StoryEvent, TaskVersion, Tested, Workspace,
+    ActivityChange, Commit, Completion, Criterion, Evidence, Goal, Hold, JobId, LaunchRecord, Next,
+    Parked, Phase, PullRequest, Range, Reason, RequestState, ResumePoint, RunId, Runtime,
+    SchedulerState, SessionId, Slug, Stage, Status, StoryEntry, StoryEvent, TaskVersion, Tested,
+    TimeSpent, Workspace,
 };
 use crate::util::money::add_usd;
 use crate::util::sparse::Sparse;
@@ -50,6 +51,8 @@ pub struct Job {
     pub asked_agent: Option<String>,
     /// The agent that last worked on the job, and owns its session. Until then, `asked_agent`.
     pub agent: Option<String>,
+    /// The agent that the job has moved up to, on the ladder of the one that it asks for.
+    pub escalated_to: Option<String>,
     pub model: Option<String>,
     pub is_fix_plan: bool,
     /// The job that this fix plan completes by landing.
@@ -92,9 +95,13 @@ pub struct Job {
     pub review_seconds: u64,
     /// How long the job has waited for its turn at the gate.
     pub line_seconds: u64,
+    /// What its launches are known to have cost.
     pub cost_usd: Option<f64>,
     /// The tokens that the job has used, with the agents that count them.
     pub tokens: u64,
+    pub launches: Vec<LaunchRecord>,
+    pub timeline: Vec<ActivityChange>,
+    pub time_spent: TimeSpent,
     pub landed_from: Option<String>,
     pub landed_commit: Option<String>,
     /// The job's own commits, if a person has changed them or mixed them with other work on the base.
@@ -116,6 +123,8 @@ pub struct Job {
     /// The names of the git hooks that its landing skipped or ended at their time limit, and the paths
     /// of the hook files that the work changes.
     pub skipped_hooks: Vec<String>,
+    /// The files in which the work has conflicted.
+    pub conflicts: Vec<String>,
     /// The files in which the work conflicted, though both sides had only added lines.
     pub union_candidates: Vec<String>,
     /// What the agent last said of its work.
@@ -328,6 +337,14 @@ impl Job {
         self.work.prepaid_usd = 0.0;
     }
 
+    /// Forgets the attempts and failures so far. An earlier rejection no longer makes a dispute.
+    pub fn renew_attempts(&mut self) {
+        self.attempts = 0;
+        self.interruptions = 0;
+        self.work.failures.clear();
+        self.work.rejections.iter_mut().for_each(|earlier| earlier.is_before_reset = true);
+    }
+
     /// Records the version of the task that a launch is for. A session that may have seen another
     /// version is given the whole task again.
     pub fn note_task(&mut self, version: TaskVersion) {
@@ -384,9 +401,7 @@ impl Job {
 
     /// When a person last had the job run again.
     pub fn last_reset_at(&self) -> Option<Time> {
-        let resets = [StoryEvent::RESET, StoryEvent::FRESH_RESET];
-        let last = self.story.iter().rfind(|entry| resets.iter().any(|it| entry.event.is_by(it)));
-        last.map(|entry| entry.at)
+        self.story.iter().rfind(|entry| entry.event.is_reset()).map(|entry| entry.at)
     }
 
     /// Whether the job has no run under way, being stopped or about to start.

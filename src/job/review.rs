@@ -42,6 +42,6 @@ pub struct Rejection {
     /// The texts of the criteria that were not met, other than the goal.
     pub unmet: Vec<String>,
     pub reply: String,
-    /// A person has reset the job since, so the same complaint does not yet park it.
+    /// The job has been given new attempts since, so the same complaint does not yet park it.
     pub is_before_reset: bool,
 }

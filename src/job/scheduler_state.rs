@@ -129,6 +129,12 @@ pub struct SchedulerState {
     pub prepaid_usd: f64,
     /// What the job had cost when it was last reset.
     pub reset_usd: f64,
+    /// What its launches on models with no known price are guessed to have cost since then.
+    pub guessed_usd: f64,
+    /// How often the work of each agent has failed since the job was reset, or last moved up.
+    pub failures: BTreeMap<String, u32>,
+    /// The job has moved up its ladder, and no agent has yet answered there.
+    pub has_just_moved_up: bool,
     /// What the next launch must be told.
     pub feedback: Option<String>,
     /// Why the job has just been sent back. `advance` moves this into the story.

@@ -9,7 +9,7 @@ pub mod machine;
 pub mod merge_queue;
 mod repetition;
 pub mod resemblance;
-mod review_answer;
+pub mod review_answer;
 pub mod schedule;
 pub mod tested;
 pub mod union;

@@ -1,12 +1,12 @@
 //! The part of the queue that a person wants to see.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::names;
 use crate::job::Job;
-use crate::store::Store;
+use crate::store::{ProjectDir, Store};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Filter {
@@ -21,12 +21,24 @@ pub struct Filter {
 impl Filter {
     /// Whether a job is wanted.
     pub fn test<'a>(&'a self, store: &'a Store) -> Result<impl Fn(&Job) -> bool + 'a> {
-        let only = self.cwd.as_deref().map(|cwd| names::projects(store, Some(cwd))).transpose()?;
-        Ok(move |job: &Job| {
-            let has =
-                |tag: &String| job.tag.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(tag));
+        let is_wanted = self.test_project_and_tag(store)?;
+        Ok(move |job: &Job| is_wanted(job.project(), job.tag.as_deref()))
+    }
+
+    pub fn test_project_and_tag<'a>(
+        &'a self,
+        store: &'a Store,
+    ) -> Result<impl Fn(&Path, Option<&str>) -> bool + 'a> {
+        let only = self.cwd.is_some().then(|| self.projects(store)).transpose()?;
+        Ok(move |project: &Path, own: Option<&str>| {
+            let has = |tag: &String| own.is_some_and(|own| own.eq_ignore_ascii_case(tag));
             (self.tags.is_empty() || self.tags.iter().any(has))
-                && only.as_ref().is_none_or(|only| only.contains(&store.project(job.project())))
+                && only.as_ref().is_none_or(|only| only.contains(&store.project(project)))
         })
+    }
+
+    /// The projects that may have a wanted job.
+    pub fn projects(&self, store: &Store) -> Result<Vec<ProjectDir>> {
+        names::projects(store, self.cwd.as_deref())
     }
 }

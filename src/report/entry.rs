@@ -16,7 +16,6 @@ use super::log::latest_step;
 use super::phrases::{self, clock, count, dollars, humanize, roughly};
 use super::terminal::Style;
 use super::waits::{self, Explained};
-use crate::config::DEFAULT_AGENT;
 use crate::job::{Hold, Job, Phase, Reason, Slug, Status, word};
 use crate::policy::advice::remedy::{self, Context, Remedy};
 use crate::store::Store;
@@ -57,6 +56,9 @@ pub struct JobRow {
     /// The job's slug, with the project's name if several projects are shown.
     #[serde(skip)]
     pub name: String,
+    /// The agent and the model that do the task.
+    #[serde(skip)]
+    pub author: Option<String>,
     /// The reason for the job's status or, for a running job, what it is doing.
     #[serde(skip)]
     pub why: Option<String>,
@@ -116,6 +118,7 @@ pub fn entries(
             installs: Vec::new(),
             changes: None,
             name: name(job.project(), &job.slug, has_several),
+            author: phrases::author(&job),
             why: if job.status.is_active() {
                 doing(store, &job, now).or_else(|| Some(line.as_ref()?.sentence(&job)))
             } else {
@@ -205,7 +208,7 @@ impl JobRow {
         (state, if is_worrying { Style::Yellow } else { Style::of_status(job.status) })
     }
 
-    /// The job's diffstat, time, cost and agent, as far as they are known.
+    /// The job's diffstat, time, cost and author, as far as they are known.
     pub fn figures(&self, now: Time) -> Vec<String> {
         let time = match self.section {
             Section::Running => self.job.started_at.map(|at| roughly(now.since(at))),
@@ -213,8 +216,8 @@ impl JobRow {
         };
         let size = self.diffstat.map(|stat| stat.to_string());
         let cost = self.job.cost_usd.filter(|cost| *cost > 0.0).map(dollars);
-        let agent = self.job.agent.clone().filter(|name| name != DEFAULT_AGENT);
-        [size, time, cost, agent.map(|name| format!("by {name}"))].into_iter().flatten().collect()
+        let author = self.author.as_ref().map(|name| format!("by {name}"));
+        [size, time, cost, author].into_iter().flatten().collect()
     }
 
     /// The job's title, unless its slug says the same.

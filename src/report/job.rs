@@ -3,7 +3,7 @@
 //! A report is needed most when things are broken, so an unreadable file is skipped and is not an
 //! error.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -15,8 +15,7 @@ use super::document::{Document, Part};
 use super::log::tail;
 use super::phrases::{self, cautions, dollars, why};
 use super::{checks, review};
-use crate::agent::transcript;
-use crate::config::DEFAULT_AGENT;
+use crate::config::AgentKind;
 use crate::intake::create;
 use crate::job::{
     Check, CheckResult, Classification, Evidence, Gate, Job, Status, Workspace, word,
@@ -38,15 +37,11 @@ pub fn write_for(store: &Store, job: &Job) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// What an agent's log shows, if it can be read.
-pub fn classify(log: &Path) -> Option<Classification> {
-    transcript::classify(File::open(log).ok()?, &Time::now().local()).ok()
-}
-
 /// The report on a job as it stands now, with its `hold` if it has one.
 pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     // A `command` agent's log is plain text with no session, so it is not diagnosed.
-    let log = job.log.as_deref().and_then(classify).filter(|log| log.session_id.is_some());
+    let log =
+        job.log.as_deref().and_then(AgentKind::read_log).filter(|log| log.session_id.is_some());
     let mut report = opening(job);
     let unread = Classification::default();
     let diagnosis = diagnose(log.as_ref().unwrap_or(&unread), job.reason.as_ref());
@@ -84,6 +79,7 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     let cause = runs.iter().find_map(|run| fs::read(run.cause_file()).ok());
     report.prose("What the investigation found", cause.as_deref().map(String::from_utf8_lossy));
 
+    report.quote("Its launches", Some(phrases::launches(&job.launches)));
     report.quote("Its story", Some(phrases::story(&job.story)));
     report.commands(NEXT_STEPS, super::waits::of_job(store, job)?);
     Ok(report)
@@ -158,8 +154,9 @@ pub fn of_log(name: &str, log: &Classification) -> Document {
         ("Limit", log.limit_type.clone()),
         ("Resets", log.resets_at.map(|time| time.to_string())),
         ("In the way", Some(log.foreign_wip_paths.join(", "))),
+        ("Model", log.model.clone()),
         ("Turns", log.turns.map(|turns| turns.to_string())),
-        ("Cost", log.cost_usd.map(dollars)),
+        ("Cost", log.cost_usd.filter(|_| !log.is_cost_guessed).map(dollars)),
         ("Tokens", log.tokens.map(|tokens| tokens.to_string())),
         ("Session", log.session_id.clone()),
     ]);
@@ -233,7 +230,7 @@ fn facts(job: &Job, stat: Option<Diffstat>, diagnosis: Option<&Diagnosis>) -> Pa
     Part::Facts(present([
         ("Diagnosis", diagnosis.and_then(class)),
         ("Project", Some(path(job.project()))),
-        ("Agent", job.agent.clone().filter(|name| name != DEFAULT_AGENT)),
+        ("Agent", phrases::author(job)),
         ("Tokens", (job.tokens > 0).then(|| job.tokens.to_string())),
         ("Branch", branch),
         ("Landed", landed),

@@ -14,7 +14,7 @@ mod line;
 pub mod log;
 pub mod overview;
 pub mod page;
-mod phrases;
+pub mod phrases;
 mod review;
 mod snags;
 pub mod summary;
@@ -24,4 +24,4 @@ pub mod tonight;
 pub mod trouble;
 pub mod waits;
 
-pub use job::{classify, for_review, of_job, of_log, write_for};
+pub use job::{for_review, of_job, of_log, write_for};

@@ -34,6 +34,22 @@ pub fn write(store: &Store, overview: &Overview) -> Result<String> {
     let mut diffs = Diffs::default();
     let mut list =
         |section: Section| part(&section.to_string(), jobs(overview, section, &mut diffs));
+    let content = html! {
+        (header(&headline, overview))
+        @for warning in &overview.warnings { (trouble(warning, "yellow")) }
+        (list(Section::NeedsYou))
+        (part("Timeline", timeline::write(store, overview)?))
+        @for section in [Section::Running, Section::Waiting, Section::Landed, Section::Dropped] {
+            (list(section))
+        }
+        (part("Dependencies", graph::write(store, overview)?))
+        (part("Costs", costs(overview)))
+    };
+    Ok(document(&format!("{headline} · sm-status"), content))
+}
+
+/// A whole page, with our style.
+pub fn document(title: &str, content: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -41,28 +57,27 @@ pub fn write(store: &Store, overview: &Overview) -> Result<String> {
             meta name="viewport" content="width=device-width, initial-scale=1";
             meta http-equiv="Content-Security-Policy"
                 content="default-src 'none'; style-src 'unsafe-inline'";
-            title { (headline) " · sm-status" }
+            title { (title) }
             style { (PreEscaped(include_str!("page/style.css"))) }
-            main {
-                (header(&headline, overview))
-                @for warning in &overview.warnings { (trouble(warning, "yellow")) }
-                (list(Section::NeedsYou))
-                (part("Timeline", timeline::write(store, overview)?))
-                @for section in [Section::Running, Section::Waiting, Section::Landed, Section::Dropped] {
-                    (list(section))
-                }
-                (part("Dependencies", graph::write(store, overview)?))
-                (part("Costs", costs(overview)))
-            }
+            main { (content) }
         }
         "\n"
     };
     // Control characters and bidirectional overrides are not markup, so maud leaves them in.
-    Ok(printable(&page.into_string()).into_owned())
+    printable(&page.into_string()).into_owned()
+}
+
+/// A chart's key: each class, and what it means.
+pub fn key(keys: &[(&str, &str)]) -> Markup {
+    html! {
+        @if !keys.is_empty() {
+            p.key { @for (class, meaning) in keys { span { i class=(class) {} (meaning) } } }
+        }
+    }
 }
 
 /// A section with a heading, or nothing if it has no content.
-fn part(heading: &str, content: Markup) -> Markup {
+pub fn part(heading: &str, content: Markup) -> Markup {
     html! {
         @if !content.0.is_empty() {
             section id=(anchor(heading)) { h2 { (heading) } "\n" (content) }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use crate::config::line_to_allow;
-use crate::job::{Hold, Job, Reason, Status, StoryEntry, StoryEvent};
+use crate::config::{DEFAULT_AGENT, line_to_allow};
+use crate::job::{Hold, Job, LaunchRecord, Purpose, Reason, Status, StoryEntry, StoryEvent};
 use crate::repo::land::LANDING_HOOKS;
 use crate::util::paths::list;
 use crate::util::time::{Time, brief};
@@ -110,6 +110,45 @@ pub fn story(chapters: &[StoryEntry]) -> String {
     text
 }
 
+/// Who is doing the task or last did: its agent unless that is `[agent]`, and its model.
+pub fn author(job: &Job) -> Option<String> {
+    let running = job.stage().launch().filter(|launch| launch.purpose == Purpose::Work);
+    let last = job.launches.iter().rfind(|launch| launch.is_by_author());
+    match (running, last) {
+        (Some(running), _) => agent_and_model(running.agent.as_deref(), running.model.as_deref()),
+        (None, Some(last)) => agent_and_model(last.agent.as_deref(), last.model.as_deref()),
+        (None, None) => agent_and_model(job.agent.as_deref(), None),
+    }
+}
+
+fn agent_and_model(agent: Option<&str>, model: Option<&str>) -> Option<String> {
+    match (agent.filter(|name| *name != DEFAULT_AGENT), model) {
+        (Some(agent), Some(model)) => Some(format!("{agent} ({model})")),
+        (agent, model) => agent.or(model).map(String::from),
+    }
+}
+
+/// A line for each launch.
+pub fn launches(launches: &[LaunchRecord]) -> String {
+    let line = |launch: &LaunchRecord| {
+        let cost = launch.cost_usd.map(dollars);
+        let facts = [
+            agent_and_model(launch.agent.as_deref(), launch.model.as_deref()),
+            launch.outcome.as_ref().map(humanize),
+            launch.seconds.map(seconds),
+            launch.tokens.map(|tokens| format!("{tokens} tokens")),
+            cost.or_else(|| launch.has_run().then(|| "cost unknown".into())),
+        ];
+        format!("{:<6}  {}\n", launch.purpose, facts.into_iter().flatten().join(" · "))
+    };
+    launches.iter().map(line).collect()
+}
+
+/// A length of time in its two largest units.
+pub fn seconds(seconds: f64) -> String {
+    brief(Duration::try_from_secs_f64(seconds).unwrap_or_default())
+}
+
 /// Names the agent that was launched for an `SM_PURPOSE`.
 pub fn who(purpose: &str) -> &'static str {
     match purpose {
@@ -132,8 +171,9 @@ fn chapter_words(event: &StoryEvent) -> Option<(String, Option<&str>)> {
             let more = if told.is_some() { ", and told:" } else { "" };
             (format!("{} was started{task}{more}", who(purpose)), told.as_deref())
         }
-        StoryEvent::SentBack { reason, detail } => {
-            (format!("sent back{}", because(Some(reason), Some(detail))), None)
+        StoryEvent::SentBack { reason, detail, to } => {
+            let what = to.as_ref().map_or("sent back".into(), |to| format!("moved up to {to}"));
+            (format!("{what}{}", because(Some(reason), Some(detail))), None)
         }
         StoryEvent::Became { status, reason, detail } => {
             (format!("{status}{}", because(reason.as_ref(), detail.as_deref())), None)

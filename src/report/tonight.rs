@@ -19,12 +19,13 @@ use super::entry::name;
 use super::overview::{faults, queue_holds};
 use super::trouble::{self, Trouble};
 use super::waits::{RedBases, with_context};
-use crate::config::{Config, DEFAULT_AGENT, Land};
+use crate::config::{Config, DEFAULT_AGENT, Land, Reviewer};
 use crate::exec::sys::capacity::{self, Given};
 use crate::intake::create;
 use crate::job::{Hold, Job, JobId, Machine, Reason, Status, StoredHold};
 use crate::policy::schedule::dependencies::Graph;
 use crate::policy::schedule::holds::Holds;
+use crate::policy::schedule::ladder::Ladder;
 use crate::queue::closure::DependencyClosure;
 use crate::queue::landings;
 use crate::queue::list;
@@ -145,6 +146,9 @@ impl Tonight {
             tonight.obstacles.extend(low_battery(store, config, &first.job));
             tonight.warnings.extend(idle);
             tonight.warnings.extend(over_budget(tonight.estimate_usd, config));
+            let tasks = tonight.jobs.iter().filter(|it| !it.only_reports).map(|it| &it.job);
+            let tasks = tasks.unique_by(|job| (job.project(), &job.asked_agent));
+            tonight.warnings.extend(tasks.filter_map(|job| unreviewed_ladder(job, config)));
             let lands = |it: &&PlannedJob| !it.only_reports && !planner.is_in_place(&it.job);
             let projects = tonight.jobs.iter().filter(lands).map(|it| &it.project).unique();
             tonight.warnings.extend(projects.filter_map(|it| skipped_hooks(it, config)));
@@ -171,6 +175,7 @@ impl Tonight {
         self.jobs.iter().any(|PlannedJob { job, .. }| {
             let reviewer = config.project(job.project()).reviewer_agent;
             [job.asked_agent.as_deref(), reviewer].contains(&Some(agent))
+                || Ladder::of(job, config).steps().iter().skip(1).any(|step| step.name == agent)
         })
     }
 
@@ -226,6 +231,19 @@ fn skipped_hooks(project: &Path, config: &Config) -> Option<Trouble> {
         hooks.join(", ")
     );
     Some(Trouble::other("hooks_skipped", "", detail))
+}
+
+/// A cheap first step saves money only if its wrong work is caught. Otherwise that work lands.
+fn unreviewed_ladder(job: &Job, config: &Config) -> Option<Trouble> {
+    let first = *Ladder::of(job, config).steps().first()?;
+    let detail = format!(
+        "[{}] has a ladder, but jobs in {} have no reviewer, so wrong work that passes the gate \
+         lands and never moves up; put `reviewer = \"always\"` under [project]",
+        first.table(),
+        job.project().display()
+    );
+    (config.reviewer(job.project(), Some(&first.name)) == Reviewer::Never)
+        .then(|| Trouble::other("no_reviewer", "", detail))
 }
 
 fn over_budget(usd: Option<f64>, config: &Config) -> Option<Trouble> {

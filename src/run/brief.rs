@@ -1,27 +1,22 @@
 //! The step of `Brief`: chooses the agent and writes its prompt, unless a hold stops the launch.
 
-use std::fmt::Write;
-
 use anyhow::Result;
 
-use super::Run;
 use super::supervisor::Handoff;
+use super::{Run, handover};
 use crate::agent::{FOR_REVIEW, LaunchRequest, READ_ONLY, Session, prompt, terms};
 use crate::config::{Agent, DEFAULT_AGENT};
 use crate::intake::create;
-use crate::job::{
-    Cause, Job, Launch, Purpose, Reason, Review, SessionId, StepResult, StoredHold, StoryEvent,
-};
+use crate::job::{Cause, Job, Launch, Purpose, Reason, Review, SessionId, StepResult, StoredHold};
 use crate::policy::lifecycle::accounts::usd_left;
 use crate::policy::lifecycle::{Observation, StepOutcome};
-use crate::policy::schedule::holds::{Holds, model_of};
+use crate::policy::schedule::choice::model_of;
+use crate::policy::schedule::holds::Holds;
 use crate::prd::Prd;
 use crate::prd::persona::Persona;
 use crate::queue::list;
 use crate::repo::review_copy::{self, ReviewCopy};
 use crate::util::error::warn;
-use crate::util::mask;
-use crate::util::text::{clip, fenced};
 use crate::util::time::Time;
 use crate::verify::examine;
 use crate::{kg, repo, report};
@@ -72,8 +67,11 @@ pub fn brief(run: &mut Run, purpose: Purpose) -> StepResult<StepOutcome> {
     let was_limited =
         |held: &StoredHold| held.reason == Reason::RateLimited && held.is_on(agent.account());
     let now = Time::now();
+    // A `command` is given no model, so only one that the person has named for it is recorded.
+    let is_named = agent.kind.profile().follows_protocol || agent.model.is_some();
     let launch = Launch {
         purpose,
+        model: request.model.clone().filter(|_| is_named),
         resumed: matches!(request.session, Session::Resume(_)),
         began_at: agent.launcher.is_empty().then_some(now),
         is_probe: machine.holds.iter().any(was_limited),
@@ -116,7 +114,10 @@ fn task(run: &mut Run, agent: &Agent, prd: Prd, persona: Persona) -> Result<Laun
         let landed = list::dependencies_of(run.store, job)?;
         let is_taking_over =
             job.work.had_work && !job.work.is_rewritten && (has_protocol || is_another_agent);
-        let so_far = is_taking_over.then(|| handover_summary(run, is_another_agent));
+        let so_far = match job.work.has_just_moved_up {
+            true => Some(handover::from_lower_step(run)?),
+            false => is_taking_over.then(|| handover::from_last_session(run, is_another_agent)),
+        };
         let history = history(run, &prd);
         let setting = prompt::Setting { dependencies: &landed, so_far, history, has_protocol };
         prompt::task(job, &prd.body, &setting)
@@ -168,41 +169,4 @@ fn in_new_session(prompt: String, tools: &[&str], budget_usd: Option<f64>) -> La
 
 fn new_session() -> Session {
     Session::New(SessionId::new(uuid::Uuid::new_v4()))
-}
-
-/// The most characters in each section of a handover summary.
-const LONGEST_LIST: usize = 3000;
-
-/// Summarises the job's work so far, for a new session that takes it over.
-/// Sections that can't be read are left out, since the work itself is in the workspace.
-fn handover_summary(run: &Run, is_another_agent: bool) -> String {
-    let who = if is_another_agent { "Another agent" } else { "An earlier session" };
-    let mut text = format!(
-        "{who} began this task. Its work is in this directory: look it over, keep what is right, and finish the task.\n"
-    );
-    let mut add = |heading: &str, part: Option<String>| {
-        if let Some(part) = part.filter(|part| !part.trim().is_empty()) {
-            let part = mask::configured_values(&part);
-            let _ = write!(text, "\n{heading}:\n\n{}\n", fenced(&clip(&part, LONGEST_LIST)));
-        }
-    };
-    let job = run.job();
-    let tree = job.workspace().room().map(|room| run.worktree(room));
-    let git = tree.as_ref().and_then(|tree| tree.enter().ok());
-    if let Some((git, fork)) = git.zip(job.workspace().fork()) {
-        add("Its commits", git.short_log(fork).ok());
-        add("Not yet committed", git.short_status().ok());
-    }
-    add("Its last words", last_words(run).or_else(|| job.summary.clone()));
-    text
-}
-
-/// The agent's last message. The latest launches may have failed before saying anything, so several
-/// are tried.
-fn last_words(run: &Run) -> Option<String> {
-    let logs = run.job().story.iter().rev().filter_map(|entry| match &entry.event {
-        StoryEvent::Launched { purpose, log, .. } if purpose == Purpose::Work.name() => Some(log),
-        _ => None,
-    });
-    logs.take(5).find_map(|log| report::classify(log).and_then(|it| it.last_words.or(it.summary)))
 }

@@ -15,6 +15,7 @@ mod collect;
 mod drive;
 mod examine;
 mod fix_plan;
+mod handover;
 mod land;
 mod line;
 pub mod notify;

@@ -9,7 +9,7 @@ use crate::policy::lifecycle::{self, WorkspaceState, accounts};
 use crate::policy::machine::MachineEvent;
 use crate::policy::machine::failure_streak::{self, LaunchFailure};
 use crate::policy::machine::usage::EndedLaunch;
-use crate::policy::schedule::holds::model_of;
+use crate::policy::schedule::choice::model_of;
 use crate::store::Store;
 use crate::util::time::Time;
 

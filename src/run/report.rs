@@ -1,6 +1,7 @@
 //! The step of `WriteReport`: writes the failure report before the job is shown as parked.
 
 use super::Run;
+use crate::config::AgentKind;
 use crate::job::{Job, Parked};
 use crate::policy::advice::diagnosis::{RecoveryAction, diagnose};
 use crate::policy::lifecycle::StepOutcome;
@@ -13,7 +14,7 @@ pub fn write(run: &Run, parked: Parked) -> StepOutcome {
     if let Err(error) = report::write_for(run.store, &job) {
         warn(format_args!("no report was written: {error:#}"));
     }
-    let log = job.log.as_deref().and_then(report::classify).unwrap_or_default();
+    let log = job.log.as_deref().and_then(AgentKind::read_log).unwrap_or_default();
     let action = diagnose(&log, job.reason.as_ref()).recovery_action;
     StepOutcome::ReportWritten { needs_investigation: action == RecoveryAction::Investigate }
 }

@@ -137,12 +137,12 @@ impl Txn<'_> {
 
 /// Whether the line is an append that was cut short. It is safe to skip, because a job's file is
 /// removed only after a whole append.
-fn is_torn(line: &[u8]) -> bool {
+pub fn is_torn(line: &[u8]) -> bool {
     serde_json::from_slice::<IgnoredAny>(line.trim_ascii_end()).is_err_and(|error| error.is_eof())
 }
 
 /// Shows `visit` each line from the offset `from` on, with its own offset and its newline.
-fn each_line(mut file: &File, from: u64, mut visit: impl FnMut(u64, &[u8])) -> io::Result<()> {
+pub fn each_line(mut file: &File, from: u64, mut visit: impl FnMut(u64, &[u8])) -> io::Result<()> {
     let mut offset = file.seek(SeekFrom::Start(from))?;
     let mut reader = BufReader::with_capacity(64 << 10, file);
     let mut line = Vec::new();

@@ -5,6 +5,7 @@
 //! as it is, and a job's file is converted once a person has repaired it.
 
 mod format_1;
+mod ledger;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -19,18 +20,27 @@ use crate::util::error::refusal;
 use crate::util::paths::list;
 use crate::util::stream::{self, Object};
 
+/// Returns a row of an earlier format as it is stored now, or `None` if it needs no change.
+type Converter<'a> = &'a dyn Fn(&Object) -> Result<Option<Object>>;
+
 /// The caller holds the store's lock.
-pub(super) fn migrate(store: &Store) -> Result<()> {
+pub(super) fn migrate(store: &Store, format: u32) -> Result<()> {
     check_no_supervisor(store)?;
-    // Formats 2 and 3 converted rows as they read them, so any store may hold rows of format 1.
+    // Formats 2 and 3 converted rows as they read them, so those stores may hold rows of format 1.
+    let convert: Converter = &|old| match format {
+        4 => Ok(Some(ledger::fill(old.clone())?).filter(|row| row != old)),
+        _ => convert(old, |job| stored_task(store, job)),
+    };
     let mut jobs = Vec::new();
     for project in store.projects()? {
         jobs.extend(project.job_slugs()?.iter().map(|slug| project.job_file(slug)));
-        migrate_lines(store, &project.history_file())?;
+        migrate_lines(convert, &project.history_file())?;
     }
     let backups = store.backups_dir();
-    names_in(&backups)?.iter().try_for_each(|name| migrate_lines(store, &backups.join(name)))?;
-    migrate_jobs(store, jobs)
+    names_in(&backups)?.iter().try_for_each(|name| migrate_lines(convert, &backups.join(name)))?;
+    // A file that an earlier migration had to leave is older than the rest.
+    convert_repaired(store)?;
+    migrate_jobs(store, jobs, convert)
 }
 
 /// Converts any job file that was damaged at the time of the migration, and has been repaired since.
@@ -38,22 +48,25 @@ pub(super) fn retry_damaged(store: &Store) -> Result<()> {
     // This process may hold the lock already, so it must not wait for it.
     if damaged_list(store).exists()
         && let Some(_lock) = Lock::take_within(&store.lock_file("store"), Duration::ZERO)?
-        && let Some(jobs) = file::read_json(&damaged_list(store))?
     {
-        migrate_jobs(store, jobs)?;
+        convert_repaired(store)?;
     }
     Ok(())
+}
+
+fn convert_repaired(store: &Store) -> Result<()> {
+    let Some(jobs) = file::read_json(&damaged_list(store))? else { return Ok(()) };
+    migrate_jobs(store, jobs, &|old| convert(old, |job| stored_task(store, job)))
 }
 
 fn damaged_list(store: &Store) -> PathBuf {
     store.root().join("unmigrated.json")
 }
 
-fn migrate_jobs(store: &Store, files: Vec<PathBuf>) -> Result<()> {
+fn migrate_jobs(store: &Store, files: Vec<PathBuf>, convert: Converter) -> Result<()> {
     let mut damaged = Vec::new();
     for path in files {
-        match file::read_json::<Object>(&path)
-            .and_then(|row| row.map(|it| convert(&it, |job| stored_task(store, job))).transpose())
+        match file::read_json::<Object>(&path).and_then(|row| row.as_ref().map(convert).transpose())
         {
             Ok(Some(Some(row))) => file::write_json(&path, &row)?,
             Ok(_) => {}
@@ -85,7 +98,7 @@ fn check_no_supervisor(store: &Store) -> Result<()> {
     ))
 }
 
-/// A row of an earlier format as it is stored now, or `None` if it needs no change.
+/// The [`Converter`] for a row of any format.
 fn convert(old: &Object, task_of: impl FnOnce(&Job) -> Option<Prd>) -> Result<Option<Object>> {
     let mut row = format_1::convert(old)?.unwrap_or_else(|| old.clone());
     let job: Job = stream::decode(&row)?;
@@ -101,7 +114,7 @@ fn convert(old: &Object, task_of: impl FnOnce(&Job) -> Option<Prd>) -> Result<Op
     if !launches.is_empty() {
         row.insert("story".into(), serde_json::to_value([launches, job.story].concat())?);
     }
-    Ok((row != *old).then_some(row))
+    Ok(Some(ledger::fill(row)?).filter(|row| row != old))
 }
 
 fn stored_task(store: &Store, job: &Job) -> Option<Prd> {
@@ -130,7 +143,7 @@ fn untold_launches(job: &Job) -> Vec<StoryEntry> {
 }
 
 /// For a history or a backup. Each has one row on a line, which in a backup may end in a comma.
-fn migrate_lines(store: &Store, path: &Path) -> Result<()> {
+fn migrate_lines(convert: Converter, path: &Path) -> Result<()> {
     let Some(old) = path.is_file().then(|| file::read(path)).transpose()?.flatten() else {
         return Ok(());
     };
@@ -138,10 +151,7 @@ fn migrate_lines(store: &Store, path: &Path) -> Result<()> {
     for line in old.split_inclusive(|byte| *byte == b'\n') {
         let (row, rest) =
             line.split_at(line.iter().rposition(|it| *it == b'}').map_or(0, |at| at + 1));
-        match file::parse_json(row)
-            .ok()
-            .and_then(|row| convert(&row, |job| stored_task(store, job)).ok()?)
-        {
+        match file::parse_json(row).ok().and_then(|row| convert(&row).ok()?) {
             Some(row) => new.extend(Value::Object(row).to_string().bytes()),
             None => new.extend(row),
         }
@@ -151,10 +161,10 @@ fn migrate_lines(store: &Store, path: &Path) -> Result<()> {
 }
 
 /// Converts a row that comes from outside the store, or returns `None` if it needs no change. Without
-/// the text of its task, only a row of format 1 can be told from a current one.
+/// the text of its task, a row of format 2 or 3 can't be told from one of format 4.
 pub fn upgraded(row: &Object, task: Option<&[u8]>) -> Option<Object> {
     match task {
         Some(text) => convert(row, |_| prd::parse(text).ok()).ok()?,
-        None => format_1::convert(row).ok()?,
+        None => ledger::fill(format_1::convert(row).ok()?.unwrap_or_else(|| row.clone())).ok(),
     }
 }

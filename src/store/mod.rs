@@ -29,6 +29,7 @@ use crate::util::error::refusal;
 
 pub use file::names_in;
 pub use gate_slots::{GateSlots, SpareTime};
+pub use history::{each_line, is_torn};
 pub use layout::{ProjectDir, RunDir, Unwritable};
 pub use line::LineEntry;
 pub use listing::Listing;
@@ -38,7 +39,7 @@ pub use sources::PackageSources;
 pub use txn::Txn;
 
 /// The version of the layout and of the records in it.
-const FORMAT: u32 = 4;
+const FORMAT: u32 = 5;
 
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -85,7 +86,7 @@ impl Store {
         // Another process may have migrated it while we waited.
         match self.format()? {
             Some(FORMAT) => return Ok(()),
-            Some(_) => migrate::migrate(self)?,
+            Some(format) => migrate::migrate(self, format)?,
             None => {}
         }
         file::write(&self.format_file(), format!("{FORMAT}\n").as_bytes())

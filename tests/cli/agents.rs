@@ -2,6 +2,7 @@
 
 mod choice;
 mod endings;
+mod ladder;
 mod personas;
 mod real_cli;
 mod tell;

@@ -37,6 +37,7 @@ mod rooms;
 mod sandbox;
 mod scrutiny;
 mod setup;
+mod stats;
 mod status;
 mod steer;
 mod supervise;

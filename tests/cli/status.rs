@@ -126,7 +126,10 @@ fn a_night_with_every_status_reads_well_at_any_width() {
     assert_eq!(page.matches("marker-end").count(), 2);
     // The job that is sent back runs twice if it has to wait for a slot.
     let runs = world.out(r#"sm-queue events | jq -s 'map(select(.to == "running" or .to == "investigating")) | length'"#);
-    assert_eq!(page.matches(r#"class="span blue" style"#).count().to_string(), runs);
+    assert_eq!(page.matches(r#"class="span run" style"#).count().to_string(), runs);
+    for activity in ["agent", "gate", "waiting"] {
+        assert!(page.contains(&format!(r#"class="span {activity}" style"#)), "{activity}");
+    }
     assert!(!page.contains("<script") && !page.contains("src=") && !page.contains("://"));
 }
 

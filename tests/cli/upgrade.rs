@@ -85,15 +85,15 @@ fn assert_on_main(world: &World, files: &[&str]) {
 
 #[test]
 fn every_row_and_event_reads_as_the_old_release_printed_it() {
-    for world in [1, 2, 3].map(world_of) {
+    for world in [1, 2, 3, 4].map(world_of) {
         for listing in ["list", "history"] {
             let now = rows(&world, &format!("sm-queue {listing}"));
             let then = rows(&world, &format!("cat $T/printed/{listing}.jsonl"));
             assert_eq!(now.len(), then.len(), "{listing}");
             for (mut now, then) in now.into_iter().zip(then) {
                 // The migration adds these to a row from before they were stored.
-                for key in ["hasOwnGate", "story"].into_iter().filter(|key| then.get(key).is_none())
-                {
+                let added = ["hasOwnGate", "story", "launches", "timeline", "timeSpent"];
+                for key in added.into_iter().filter(|key| then.get(key).is_none()) {
                     now.as_object_mut().unwrap().shift_remove(key);
                 }
                 assert_eq!(now, then, "{listing}");
@@ -119,7 +119,7 @@ fn numbers_and_keys_carry_on() {
 
 #[test]
 fn the_graph_answers_and_knows_its_prompts() {
-    for world in [1, 2, 3].map(world_of) {
+    for world in [1, 2, 3, 4].map(world_of) {
         world.sh("sm-kg-ingest --extractor lexical <$T/prompts.jsonl").ok();
         for part in ["nodes", "edges"] {
             let now = rows(&world, &format!("sm-kg {part} --cwd /nowhere/app"));
@@ -131,7 +131,7 @@ fn the_graph_answers_and_knows_its_prompts() {
 
 #[test]
 fn the_pause_and_the_limit_still_hold() {
-    for world in [1, 2, 3].map(world_of) {
+    for world in [1, 2, 3, 4].map(world_of) {
         world.drain();
         assert_eq!(new_launches(&world), "");
         assert_eq!(world.job("held")["hold"]["reason"], "paused");
@@ -152,7 +152,7 @@ fn the_pause_and_the_limit_still_hold() {
 
 #[test]
 fn what_a_reboot_cut_short_lands_with_its_work_and_no_finished_run_is_repeated() {
-    for world in [1, 2, 3].map(world_of) {
+    for world in [1, 2, 3, 4].map(world_of) {
         let session = world.job("mid-agent")["sessionId"].as_str().unwrap().to_owned();
         world.sh("rm blocked; sm-queue resume").ok();
         world.drain();
@@ -180,7 +180,7 @@ fn what_a_reboot_cut_short_lands_with_its_work_and_no_finished_run_is_repeated()
 
 #[test]
 fn each_job_that_waits_for_a_person_can_be_brought_to_land() {
-    for world in [1, 2, 3].map(world_of) {
+    for world in [1, 2, 3, 4].map(world_of) {
         let script = "sm-queue cancel investigated mid-agent mid-gate waiting blocked
         sm-queue resume
         cp $T/skipped.md $(echo $SM_HOME/projects/*)/prds/07-skipped.md
@@ -217,7 +217,7 @@ fn with_the_sandbox_on_an_old_worktree_becomes_a_room_and_is_confined() {
 
 #[test]
 fn the_old_backup_brings_the_queue_back() {
-    for world in [1, 2, 3].map(world_of) {
+    for world in [1, 2, 3, 4].map(world_of) {
         let lasting = "jq -c '{slug, title, key, dependsOn, base, model, costUsd, landedCommit}'";
         let live = "jq -c 'select(.archived | not)'";
         let before = rows(&world, &format!("cat $T/printed/list.jsonl | {live} | {lasting}"));
@@ -241,7 +241,7 @@ fn the_store_is_migrated_once_however_often_that_is_killed() {
     let old_keys = r#"cat $SM_HOME/{projects/*/jobs,backups}/* | sed -n '/"tree":/p' | wc -l"#;
     assert_ne!(world.out(old_keys), "0");
     world.sh("cp -a $SM_HOME $T/old; sm-queue list").ok();
-    assert_eq!((world.out(old_keys), world.read("store/format")), ("0".into(), "4\n".into()));
+    assert_eq!((world.out(old_keys), world.read("store/format")), ("0".into(), "5\n".into()));
     let migrated = world.out(FILES);
     world.sh("sm-status; sm-queue history; sm-retention").ok();
     assert_eq!(world.out(FILES), migrated);
@@ -267,7 +267,7 @@ fn a_migration_leaves_damaged_rows_as_they_are() {
     world.sh(damage).ok();
     world.sh("sm-queue list").fails(1, &["08-parked.json is damaged"]);
     let left = world.out("cd $SM_HOME/projects/*; tail -qn1 jobs/08-parked.json history.jsonl");
-    assert_eq!((&*left, &*world.read("store/format")), ("{\"slug\n{\"slug", "4\n"));
+    assert_eq!((&*left, &*world.read("store/format")), ("{\"slug\n{\"slug", "5\n"));
 }
 
 #[test]
@@ -286,6 +286,41 @@ fn an_old_row_gains_its_launches_and_says_whether_its_gate_is_its_own() {
     let job = old_world().job("parked");
     assert_eq!(job["story"].as_array().unwrap().last().unwrap()["log"], job["log"]);
     assert_eq!(job["hasOwnGate"], true);
+}
+
+#[test]
+fn an_old_row_lists_each_launch_once_and_no_dollar_is_lost() {
+    for world in [1, 2, 3, 4].map(world_of) {
+        let launches = |name| {
+            let keys = "[.purpose, .agent, .model, .outcome, .costUsd]";
+            world.out(&format!("sm-queue show {name} | jq -c '[.launches[]? | {keys}]'"))
+        };
+        let passed = r#"["work","default","stand-in","pass",0.25]"#;
+        assert_eq!(
+            [launches("landed"), launches("archived")],
+            [format!("[{passed}]"), format!("[{passed}]")]
+        );
+        assert_eq!(launches("mid-agent"), "[]");
+        let sum = "jq -s 'map(.costUsd) | add'";
+        let rows = "cat $SM_HOME/projects/*/{jobs/*,history.jsonl}";
+        assert_eq!(world.out(&format!("sm-stats | {sum}")), world.out(&format!("{rows} | {sum}")));
+
+        world.sh("rm blocked; sm-queue resume").ok();
+        world.drain();
+        let outcomes = world.out("sm-queue show mid-agent | jq -r '.launches[].outcome' | xargs");
+        assert_eq!(outcomes, "no_result pass");
+    }
+}
+
+#[test]
+fn an_old_row_whose_logs_are_gone_keeps_its_cost_and_names_no_model() {
+    let world = world_of(4);
+    world.sh("rm -r $SM_HOME/runs").ok();
+    let launch = &world.job("landed")["launches"][0];
+    assert_eq!(
+        json!([launch["costUsd"], launch["model"], launch["agent"]]),
+        json!([0.25, null, "default"])
+    );
 }
 
 #[test]
@@ -331,5 +366,5 @@ fn a_migration_waits_until_no_supervisor_of_the_old_release_is_alive() {
     drop(lock);
     world.sh("sm-queue resume; sm-queue accept --force mid-gate").ok();
     world.sh("sm-queue wait --timeout 90s mid-gate").ok();
-    assert_eq!(world.read("store/format"), "4\n");
+    assert_eq!(world.read("store/format"), "5\n");
 }

@@ -1,9 +1,12 @@
 //! Parses the events of `claude -p --output-format stream-json --verbose`. No other file but
 //! `meter.rs` knows their keys.
 
+use std::collections::BTreeMap;
+
 use crate::agent::transcript::LogFormat;
 use crate::agent::transcript::event::{
-    AnswerState, Block, Call, ErrorReport, Event, LimitRejection, LogLine, ToolResult, TurnResult,
+    AnswerState, Block, Call, ErrorReport, Event, LimitRejection, LogLine, Spending, ToolResult,
+    TurnResult,
 };
 use crate::agent::transcript::field::{Field, fields, first};
 use crate::config::AgentKind;
@@ -27,6 +30,10 @@ fields!("snake_case" Raw {
     stop_reason, startup_failure_reason, aborted,
 });
 fields!("camelCase" Init { api_key_source, permission_mode });
+fields!("camelCase" Totals { model_usage });
+fields!("camelCase" ModelUsage {
+    input_tokens, output_tokens, cache_read_input_tokens, cache_creation_input_tokens, cost_basis,
+});
 fields!("snake_case" Message { model, content, stop_reason });
 fields!("snake_case" RawBlock { r#type, text, id, name, input, tool_use_id, content, is_error });
 fields!("snake_case" Input {
@@ -46,7 +53,24 @@ fn read_event(json: &str) -> Option<LogLine> {
     let session_id = raw.session_id.text().filter(|id| !id.is_empty());
     let writer = session_id.is_some().then_some(AgentKind::Claude);
     let nested = raw.parent_tool_use_id.is_set();
-    Some(LogLine { session_id, at, nested, ..LogLine::of(event(&raw, json, at), writer) })
+    let mut line = LogLine { session_id, at, nested, ..LogLine::of(event(&raw, json, at), writer) };
+    match &mut line.event {
+        Event::Assistant(_) => line.model = raw.message.or_default::<Message>().model.text(),
+        Event::Result(result) => {
+            let models: BTreeMap<String, ModelUsage> =
+                first::<Totals>(json).unwrap_or_default().model_usage.or_default();
+            result.is_cost_guessed = models.values().any(|used| used.cost_basis.is("unknown"));
+            let tokens = models.values().flat_map(token_counts).reduce(u64::saturating_add);
+            line.spent = tokens.map(Spending::SessionTokens);
+        }
+        _ => {}
+    }
+    Some(line)
+}
+
+fn token_counts(used: &ModelUsage) -> [u64; 4] {
+    let (read, written) = (used.cache_read_input_tokens, used.cache_creation_input_tokens);
+    [used.input_tokens, used.output_tokens, read, written].map(Field::or_default)
 }
 
 fn event(raw: &Raw, json: &str, at: Option<Time>) -> Event {
@@ -119,6 +143,7 @@ fn ending(raw: &Raw) -> TurnResult {
         said,
         turns: raw.num_turns.get(),
         cost_usd: raw.total_cost_usd.get().filter(|cost| *cost >= 0.0),
+        is_cost_guessed: false,
         structured_output: raw.structured_output.get(),
         denied: raw.permission_denials.items().map(|item| denial(&item.or_default())).collect(),
     }

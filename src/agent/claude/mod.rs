@@ -3,6 +3,7 @@
 mod log;
 mod login;
 pub(super) mod meter;
+pub(super) mod prices;
 mod settings;
 
 use std::path::Path;
@@ -42,6 +43,7 @@ pub const PROFILE: Profile = Profile {
     settings: login::SETTINGS,
     follows_protocol: true,
     log_format: Some(&log::FORMAT),
+    model_of_session: |_, _| None,
     checks: Some(&CHECKS),
     starts_silently: false,
     waits_for_limits: false,

@@ -5,6 +5,7 @@
 
 mod log;
 mod login;
+mod session;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -38,6 +39,7 @@ pub const PROFILE: Profile = Profile {
         $CODEX_HOME/prompts $CODEX_HOME/rules $CODEX_HOME/skills",
     follows_protocol: true,
     log_format: Some(&log::FORMAT),
+    model_of_session: |agent, id| session::model(&home(agent)?, id),
     checks: Some(&CHECKS),
     starts_silently: false,
     waits_for_limits: false,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
+use itertools::Itertools;
 use regex_lite::Regex;
 use serde::Deserialize;
 
@@ -36,14 +37,25 @@ struct Provider {
 }
 
 /// Only the person's own config is read, as a job can write a project's.
-pub fn login(agent: &Agent, model: Option<&str>) -> Login {
+fn own_config(agent: &Agent) -> String {
     let files = expand_all(agent, CONFIG_FILES).into_iter().flat_map(fs::read_to_string);
-    let config = Vec::from_iter(files.chain(variable(agent, CONFIG))).join("\n");
-    // The config may have comments and trailing commas, so it is searched and not parsed.
-    let found = |pattern: &str| -> Vec<String> {
-        let pattern = Regex::new(pattern).expect("a constant pattern");
-        pattern.captures_iter(&config).map(|found| found[1].to_owned()).collect()
-    };
+    Vec::from_iter(files.chain(variable(agent, CONFIG))).join("\n")
+}
+
+/// The config may have comments and trailing commas, so it is searched and not parsed.
+fn search(config: &str, pattern: &str) -> Vec<String> {
+    let pattern = Regex::new(pattern).expect("a constant pattern");
+    pattern.captures_iter(config).map(|found| found[1].to_owned()).collect()
+}
+
+/// The model that the config names, if it names only one.
+pub fn usual_model(agent: &Agent) -> Option<String> {
+    search(&own_config(agent), r#""model"\s*:\s*"([^"]+)""#).into_iter().all_equal_value().ok()
+}
+
+pub fn login(agent: &Agent, model: Option<&str>) -> Login {
+    let config = own_config(agent);
+    let found = |pattern| search(&config, pattern);
     let mut chosen = found(r#""(?:small_)?model"\s*:\s*"([^"/]+)/"#);
     chosen.extend(model.and_then(|model| model.split_once('/')).map(|(name, _)| name.to_owned()));
     let mut variables = found(r"\{env:(\w+)\}");

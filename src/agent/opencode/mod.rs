@@ -45,6 +45,7 @@ pub const PROFILE: Profile = Profile {
     settings: "$XDG_CONFIG_HOME/opencode",
     follows_protocol: true,
     log_format: Some(&log::FORMAT),
+    model_of_session: |agent, _| login::usual_model(agent),
     checks: Some(&CHECKS),
     starts_silently: true,
     waits_for_limits: true,

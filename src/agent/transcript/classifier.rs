@@ -143,11 +143,13 @@ impl Classifier {
         self.found.session_id = line.session_id.or(self.found.session_id.take());
         line.spent.into_iter().for_each(|spent| self.count(spent));
         match line.event {
-            Event::Init { opening, .. } => {
+            Event::Init { model, opening } => {
+                self.found.model = self.found.model.take().or(model);
                 self.found.opening.get_or_insert(opening);
             }
             Event::Assistant(blocks) => {
                 self.found.replied = true;
+                self.found.model = line.model.or(self.found.model.take());
                 self.synthetic = None;
                 self.rejection = None;
                 if blocks.iter().any(|block| matches!(block, Block::Call(_))) {
@@ -187,6 +189,8 @@ impl Classifier {
             Spending::SessionTokens(tokens) => found.tokens = Some(tokens),
             Spending::Step { usd, tokens } => {
                 add_usd(&mut found.cost_usd, usd);
+                // OpenCode reports a cost of zero for a model that it has no price for.
+                found.is_cost_guessed |= usd == 0.0 && tokens > 0;
                 found.tokens = Some(found.tokens.unwrap_or(0).saturating_add(tokens));
                 found.turns = Some(found.turns.unwrap_or(0) + 1);
             }
@@ -196,6 +200,7 @@ impl Classifier {
     fn end(&mut self, ending: TurnResult) {
         self.meter = None;
         self.found.cost_usd = ending.cost_usd.or(self.found.cost_usd);
+        self.found.is_cost_guessed |= ending.is_cost_guessed;
         if let Some(turns) = ending.turns {
             self.found.turns = Some(self.found.turns.unwrap_or(0).saturating_add(turns));
         }
@@ -343,6 +348,7 @@ impl Classifier {
             unreported_usd,
             ..self.found
         };
+        found.is_cost_guessed |= self.meter.is_some_and(|meter| meter.has_guessed);
         found.last_words = last_words.or(found.last_words);
         found.summary = found.reply.as_deref().and_then(verdict::summary);
         found.annotations = self.annotator.finish();

@@ -16,11 +16,21 @@ pub struct LogLine {
     /// `None` if any program could have written the line.
     pub writer: Option<AgentKind>,
     pub spent: Option<Spending>,
+    /// The model that wrote this reply.
+    pub model: Option<String>,
 }
 
 impl LogLine {
     pub fn of(event: Event, writer: Option<AgentKind>) -> LogLine {
-        LogLine { event, session_id: None, at: None, nested: false, writer, spent: None }
+        LogLine {
+            event,
+            session_id: None,
+            at: None,
+            nested: false,
+            writer,
+            spent: None,
+            model: None,
+        }
     }
 }
 
@@ -148,6 +158,8 @@ pub struct TurnResult {
     pub said: ErrorReport,
     pub turns: Option<u64>,
     pub cost_usd: Option<f64>,
+    /// The CLI had no price for one of the models.
+    pub is_cost_guessed: bool,
     pub structured_output: Option<Value>,
     pub denied: Vec<Call>,
 }

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::agent::claude::meter;
+use crate::agent::claude::prices;
 use crate::job::{Classification, Outcome, Verdict, word};
 
 pub(super) const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
@@ -447,12 +447,12 @@ fn the_prices_give_what_each_recorded_result_reports() {
         let log = recorded(row["name"].as_str().unwrap());
         for event in log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
             for (model, used) in event["modelUsage"].as_object().into_iter().flatten() {
-                let tokens = meter::Tokens {
+                let tokens = prices::Tokens {
                     input_tokens: used["inputTokens"].as_u64(),
                     output_tokens: used["outputTokens"].as_u64(),
-                    ..meter::Tokens::default()
+                    ..prices::Tokens::default()
                 };
-                let usd = meter::Price::of(model).usd(&tokens);
+                let usd = prices::Price::of(model).unwrap().usd(&tokens);
                 assert!((usd - used["costUSD"].as_f64().unwrap()).abs() < 1e-9, "{row}");
                 checked += 1;
             }

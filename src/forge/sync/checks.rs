@@ -12,7 +12,7 @@ use crate::forge::api::{Refused, Unavailable, is_transient};
 use crate::job::{Cause, Commit, Job, Reason, RequestState};
 use crate::policy::forge::Request;
 use crate::policy::forge::ci::{self, Blame, CiCheck, CiState};
-use crate::policy::lifecycle::{ForgeNews, no_attempt_left};
+use crate::policy::lifecycle::{ForgeNews, Rules, no_attempt_left, step_for};
 use crate::util::mask;
 use crate::util::text::{abridge, clip, one_line, printable};
 use crate::util::time::Time;
@@ -65,7 +65,8 @@ impl Session<'_> {
             format!("CI is red on its pull request: {}", clip(&names, 300)),
         );
         let is_new = job.work.forge.red_head.as_ref() != Some(&request.head);
-        let standing = match (blame, no_attempt_left(job, &why, &self.config.limits)) {
+        let rules = Rules::new(self.config, &self.project, job);
+        let standing = match (blame, no_attempt_left(job, &why, rules)) {
             (Blame::Base, _) => format!("{why}; that is red on the base too"),
             (Blame::Undecided, _) => format!("{why}; the base's own run of that has yet to end"),
             (Blame::OldBase, _) if is_new => {
@@ -84,7 +85,8 @@ impl Session<'_> {
                 let shown =
                     red.iter().take(MOST_SHOWN).map(|check| self.evidence(check, &request.head));
                 let evidence = shown.collect::<Result<Vec<_>>>()?.join("\n\n");
-                return self.queue(job, ForgeNews::CiRed { why, evidence });
+                let moves_up = step_for(job, &why.reason, rules).map(String::from);
+                return self.queue(job, ForgeNews::CiRed { why, evidence, moves_up });
             }
         };
         self.report(job, standing)

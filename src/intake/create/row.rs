@@ -73,7 +73,9 @@ pub fn apply(spec: &Spec, job: &mut Job) {
     job.tag.clone_from(&spec.tag);
     job.estimate_minutes.clone_from(&spec.estimate_minutes);
     if job.asked_agent != spec.agent {
-        job.asked_agent = known_agent(spec, job);
+        let asked = known_agent(spec, job);
+        job.escalated_to.take_if(|_| asked != job.asked_agent);
+        job.asked_agent = asked;
     }
     if job.log.is_none() {
         job.agent.clone_from(&job.asked_agent);

@@ -260,7 +260,7 @@ fn lessons(job: &Job) -> Vec<Lesson> {
     for entry in &job.story {
         match &entry.event {
             StoryEvent::Steered { message: Some(said), .. } => first.push(lesson(&"person", said)),
-            StoryEvent::SentBack { reason, detail }
+            StoryEvent::SentBack { reason, detail, .. }
             | StoryEvent::Became { reason: Some(reason), detail: Some(detail), .. }
                 if is_about_the_work(reason) =>
             {

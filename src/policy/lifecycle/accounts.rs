@@ -5,8 +5,12 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::{LaunchResult, review};
-use crate::config::Limits;
-use crate::job::{Cause, Classification, Job, Launch, Outcome, Purpose, Reason, SessionId, Stop};
+use crate::config::{DEFAULT_AGENT, Limits};
+use crate::job::{
+    Cause, Classification, Job, Launch, LaunchRecord, Outcome, Purpose, Reason, SessionId, Stop,
+    in_milliseconds, sent_back_for,
+};
+use crate::util::money::in_millionths;
 use crate::util::text::clip;
 use crate::util::time::brief;
 
@@ -18,7 +22,12 @@ pub fn time_left(job: &Job, limits: &Limits) -> Duration {
 
 /// The money that a job has left, if there is a limit. A `reset` gives it the whole limit again.
 pub fn usd_left(job: &Job, limits: &Limits) -> Option<f64> {
-    Some(limits.job_usd? - (job.cost_usd.unwrap_or(0.0) - job.work.reset_usd))
+    Some(limits.job_usd? - (charged(job) - job.work.reset_usd))
+}
+
+/// What counts against `job_usd`, which binds even a model whose price can only be guessed.
+fn charged(job: &Job) -> f64 {
+    job.cost_usd.unwrap_or(0.0) + job.work.guessed_usd
 }
 
 /// Why the job has run out of time or money, if it has.
@@ -28,8 +37,8 @@ pub(super) fn exhausted(job: &Job, limits: &Limits, stop: Option<Stop>) -> Optio
         return Some(Cause::new(Reason::JobTime, detail));
     }
     let spent = stop == Some(Stop::JobUsd) || usd_left(job, limits).is_some_and(|left| left <= 0.0);
-    let cost = job.cost_usd.unwrap_or(0.0);
-    let detail = || format!("it has cost ${cost:.2}, and reached limits.job_usd");
+    let guess = if job.work.guessed_usd > 0.0 { " at a guessed price" } else { "" };
+    let detail = || format!("it has cost ${:.2}{guess}, and reached limits.job_usd", charged(job));
     spent.then(|| Cause::new(Reason::JobUsd, detail()))
 }
 
@@ -67,14 +76,44 @@ fn reports_earlier_launches(launch: &Launch) -> bool {
     launch.resumed && launch.kind.profile().reports_session_totals
 }
 
-/// Adds an ended launch's time, cost and session to its job.
-pub(super) fn record_launch(job: &mut Job, launch: &Launch, ended: &LaunchResult) {
+/// The entry of the row's `launches`.
+fn record_of(job: &Job, launch: &Launch, ended: &LaunchResult) -> LaunchRecord {
     let run = &ended.run;
     let usd = cost_of(job, launch, run);
-    if run.cost_usd.is_some() || usd > 0.0 {
-        job.add_cost(usd);
+    let is_known = (run.cost_usd.is_some() || usd > 0.0) && !run.is_cost_guessed;
+    let record = LaunchRecord {
+        at: Some(launch.started_at),
+        purpose: launch.purpose.name().to_owned(),
+        agent: Some(launch.agent.as_deref().unwrap_or(DEFAULT_AGENT).to_owned()),
+        escalated: job.escalated_to.is_some(),
+        after: sent_back_for(&job.story).filter(|_| launch.purpose == Purpose::Work),
+        tokens: run.tokens.map(|_| tokens_of(job, launch, run)),
+        cost_usd: is_known.then(|| in_millionths(usd)),
+        seconds: Some(in_milliseconds(ended.agent_time.as_secs_f64())),
+        ..LaunchRecord::default()
+    };
+    let record = record.with_ending(run);
+    let answer = matches!(launch.purpose, Purpose::Review(_)).then(|| review::outcome(job, ended));
+    LaunchRecord { outcome: answer.flatten().map(String::from).or(record.outcome), ..record }
+}
+
+/// Lists a launch that could not resume its session. It asked no model, whatever its log repeats of
+/// that session's totals.
+pub(super) fn record_failed_resume(job: &mut Job, launch: &Launch) {
+    let run = Classification { outcome: Outcome::LaunchFailed, ..Classification::default() };
+    job.launches.push(record_of(job, launch, &LaunchResult { run, ..LaunchResult::default() }));
+}
+
+/// Adds an ended launch's record, time, cost and session to its job.
+pub(super) fn record_launch(job: &mut Job, launch: &Launch, ended: &LaunchResult) {
+    let run = &ended.run;
+    let record = record_of(job, launch, ended);
+    match record.cost_usd {
+        Some(usd) => job.add_cost(usd),
+        None => job.work.guessed_usd += cost_of(job, launch, run),
     }
-    job.tokens = job.tokens.saturating_add(tokens_of(job, launch, run));
+    job.tokens = job.tokens.saturating_add(record.tokens.unwrap_or(0));
+    job.launches.push(record);
     if matches!(launch.purpose, Purpose::Review(_)) {
         job.review_seconds = job.review_seconds.saturating_add(ended.agent_time.as_secs());
     }
@@ -101,6 +140,7 @@ pub(super) fn record_launch(job: &mut Job, launch: &Launch, ended: &LaunchResult
         job.messages.iter_mut().take(given).for_each(|message| message.read = true);
         job.work.briefed = true;
         job.work.is_rewritten = false;
+        job.work.has_just_moved_up = false;
         job.work.backoffs = 0;
     }
     match &run.session_id {

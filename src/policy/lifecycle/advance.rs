@@ -63,6 +63,7 @@ pub fn advance(before: &Job, input: Input, now: Time) -> Result<Transition> {
         job.set_stage(stage);
     }
     journal::note_story(&mut job, before, story_event, is_move, now);
+    journal::note_activity(&mut job, now);
     let notice = notice_for_original(&job).filter(|_| is_move);
     Ok(Transition { job, is_move, notice })
 }
@@ -170,7 +171,7 @@ pub fn observe(job: &mut Job, observation: Observation) {
     }
 }
 
-fn add_names(stored: &mut Vec<String>, new: Vec<String>) {
+pub(super) fn add_names(stored: &mut Vec<String>, new: Vec<String>) {
     stored.extend(new);
     stored.sort();
     stored.dedup();

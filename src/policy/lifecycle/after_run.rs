@@ -44,6 +44,8 @@ enum Decision {
     FilledDisk(Cause),
     /// Wait until someone else's changes to these paths are committed or gone.
     AwaitClean(Vec<String>),
+    /// The agent says that it can't do the task. The next one of the ladder may.
+    GiveUp(Cause),
     Park(Cause),
 }
 
@@ -143,9 +145,8 @@ pub fn judge(job: &mut Job, ending: &LaunchSummary, found: &WorkspaceState, rule
             own: None,
             verified: false,
         }),
-        Decision::SendBack(why) => {
-            moves::send_back(job, why, &found.commit_error, has_work, rules.limits)
-        }
+        Decision::SendBack(why) => moves::send_back(job, why, &found.commit_error, has_work, rules),
+        Decision::GiveUp(why) => moves::give_up(job, why, &found.commit_error, has_work, rules),
         Decision::Tell => moves::launch(job, Purpose::Work, rules.limits),
         Decision::Refund(why) => {
             moves::refund_attempts(job);
@@ -153,7 +154,7 @@ pub fn judge(job: &mut Job, ending: &LaunchSummary, found: &WorkspaceState, rule
         }
         Decision::Restart(why) => {
             job.forget_session();
-            let stage = moves::send_back(job, why, "", has_work, rules.limits);
+            let stage = moves::send_back(job, why, "", has_work, rules);
             // The corrupt session never acted on its feedback, so the new session gets that too.
             let both = earlier_feedback.into_iter().chain(job.work.feedback.take());
             job.work.feedback =
@@ -243,7 +244,7 @@ fn decide(job: &Job, ending: &LaunchSummary, found: &WorkspaceState, limits: &Li
     match (&ending.outcome, ending.stop) {
         (AgentOutcome::Pass, _) => fault.map_or(NothingChanged, SendBack),
         (AgentOutcome::Fail(why), _) => {
-            Park(Cause::new(Reason::AgentFail, format!("the agent failed: {why}")))
+            Decision::GiveUp(Cause::new(Reason::AgentFail, format!("the agent failed: {why}")))
         }
         (AgentOutcome::Question(asked), _) => {
             Park(Cause::new(Reason::Question, format!("the agent asks: {asked}")))

@@ -42,7 +42,7 @@ pub fn red_gate(
         && (red.cannot_run
             || red.denial.is_some()
             || approval.is_by_person()
-            || moves::no_attempt_left(job, &why, rules.limits).is_some());
+            || moves::no_attempt_left(job, &why, rules).is_some());
     job.work.failed_projects_gate =
         gate::was_added(&red.command, job.gate_commands(), rules.project);
     let may_be_the_base = is_final || base_health::is_held_by_red_base(job, rules.project);
@@ -135,5 +135,5 @@ pub fn reject(
     if approval.is_by_person() {
         return moves::park_with_feedback(job, why, evidence, true);
     }
-    moves::send_back(job, why, evidence, true, rules.limits)
+    moves::send_back(job, why, evidence, true, rules)
 }

@@ -1,6 +1,6 @@
 //! What the news from a forge does to a job between its runs.
 
-use super::{ForgeNews, moves};
+use super::{ForgeNews, escalation, moves};
 use crate::job::{
     Cause, Completion, FinalStatus, Job, Message, Parked, Reason, ResumePoint, Stage, Status,
 };
@@ -35,17 +35,19 @@ pub fn after(job: &mut Job, news: ForgeNews, now: Time) -> Option<Stage> {
             job.work.forge.heard.extend(ids);
             job.work.forge.answer.get_or_insert_default();
             // The job's time and money are the person's, so only their own `reset` renews those.
-            (job.attempts, job.interruptions) = (0, 0);
-            job.work.rejections.iter_mut().for_each(|earlier| earlier.is_before_reset = true);
+            job.renew_attempts();
             Stage::queued(
                 ResumePoint::default(),
                 Some(Cause::new(Reason::ChangesRequested, detail)),
             )
         }
         ForgeNews::Feedback { .. } => return None,
-        ForgeNews::CiRed { why, evidence } => {
+        ForgeNews::CiRed { why, evidence, moves_up } => {
             job.work.forge.red_head = Some(job.offer()?.clone());
-            job.attempts += 1;
+            match moves_up {
+                Some(to) => escalation::move_up(job, &to),
+                None => escalation::spend_attempt(job, &why.reason),
+            }
             job.work.feedback = Some(moves::feedback_for(job, &why, &evidence));
             Stage::queued(ResumePoint::default(), Some(why))
         }
@@ -108,7 +110,7 @@ mod tests {
             [
                 ForgeNews::Outdated(why()),
                 feedback(),
-                ForgeNews::CiRed { why: why(), evidence: String::new() },
+                ForgeNews::CiRed { why: why(), evidence: String::new(), moves_up: None },
             ]
         };
         let range = Range { from: Commit::new("a"), to: Commit::new("b") };

@@ -8,6 +8,7 @@ use crate::job::{
     BuiltOn, Cause, Classification, CommandFailure, Commit, Completion, Examination, Job, Launch,
     Message, Range, Route, RunId, Scan, SessionId, Slug, Turn,
 };
+use crate::policy::schedule::ladder::Ladder;
 use crate::util::time::Time;
 
 #[derive(Clone, Debug)]
@@ -24,18 +25,28 @@ pub struct Rules<'a> {
     pub limits: &'a Limits,
     pub project: &'a Project<'a>,
     pub reviewer: Reviewer,
+    /// The agent that the job would move up to.
+    pub next_step: Option<&'a str>,
     /// A `pause --now` covers the job, so it may not begin a fast-forward.
     pub is_paused: bool,
 }
 
 impl<'a> Rules<'a> {
     pub fn new(config: &'a Config, project: &'a Project<'a>, job: &Job) -> Rules<'a> {
-        let reviewer = match config.reviewer(job.project(), job.asked_agent.as_deref()) {
+        let ladder = Ladder::of(job, config);
+        let author = ladder.moved_to().or(job.asked_agent.as_deref());
+        let reviewer = match config.reviewer(job.project(), author) {
             // A person has asked for just this change, and an agent only resolves its conflicts.
             Reviewer::Always if job.reverts.is_some() => Reviewer::Doubtful,
             reviewer => reviewer,
         };
-        Rules { limits: &config.limits, project, reviewer, is_paused: false }
+        Rules {
+            limits: &config.limits,
+            project,
+            reviewer,
+            next_step: ladder.next(),
+            is_paused: false,
+        }
     }
 }
 
@@ -182,10 +193,11 @@ pub enum ForgeNews {
         text: String,
         ids: Vec<String>,
     },
-    /// These checks are red on the request's head.
+    /// These checks are red on the request's head. The job `moves_up` to that agent, if one is named.
     CiRed {
         why: Cause,
         evidence: String,
+        moves_up: Option<String>,
     },
     /// Why the job's request is still open.
     Standing(String),

@@ -1,10 +1,12 @@
-//! Keeps a row's account of its job: the `story`, and the `evidence` of each check.
+//! Keeps a row's account of its job: the `story`, the `timeline`, and the `evidence` of each check.
 
 use super::{Input, Request, StepOutcome, review, scrutiny};
 use crate::job::{
-    BaseTests, Cause, Check, CheckResult, CommandFailure, Evidence, Examination, Job, Launch,
-    Purpose, Stage, Status, StoryEntry, StoryEvent, Tested, Testing,
+    Activity, BaseTests, Cause, Check, CheckResult, CommandFailure, Evidence, Examination, Job,
+    Launch, LineRole, Phase, Purpose, Reason, Stage, Status, StoryEntry, StoryEvent, Tested,
+    Testing,
 };
+use crate::policy::advice::remedy::needs_person;
 use crate::util::paths::list;
 use crate::util::text::abridge;
 use crate::util::time::Time;
@@ -58,7 +60,8 @@ fn of_request(request: &Request) -> Option<StoryEvent> {
 /// [`of_input`].
 pub fn note_story(job: &mut Job, before: &Job, input: Option<StoryEvent>, is_move: bool, at: Time) {
     if let Some(Cause { reason, detail, .. }) = job.work.sent_back.take() {
-        add(job, StoryEvent::SentBack { reason, detail: abridged(&detail) }, at);
+        let to = job.escalated_to.clone().filter(|_| job.escalated_to != before.escalated_to);
+        add(job, StoryEvent::SentBack { reason, detail: abridged(&detail), to }, at);
     }
     match input {
         Some(launched @ StoryEvent::Launched { .. }) => add(job, launched, at),
@@ -90,6 +93,31 @@ fn add(job: &mut Job, event: StoryEvent, at: Time) {
 
 fn abridged(text: &str) -> String {
     abridge(text, LONGEST_TEXT)
+}
+
+/// Adds the activity of the job's stage to its timeline.
+pub fn note_activity(job: &mut Job, at: Time) {
+    let stage = job.stage();
+    let activity = match (stage.line_role(), stage.phase()) {
+        _ if !job.status.is_active() => waits_for(job.status, job.reason.as_ref()),
+        (LineRole::Gating, _) | (_, Some(Phase::Gate)) => Activity::Gate,
+        (LineRole::Waiting, _) => Activity::Line,
+        (_, Some(Phase::Review)) => Activity::Review,
+        _ if stage.launch().is_some() => Activity::Agent,
+        _ => Activity::Other,
+    };
+    job.begin_activity(activity, at);
+}
+
+/// What a job that is not running waits for.
+pub fn waits_for(status: Status, reason: Option<&Reason>) -> Activity {
+    use Reason::{DailyUsd, Overage, Probe, RateLimited, UsageShare};
+    match reason.filter(|_| status == Status::Pending) {
+        _ if status.is_parked() => Activity::Person,
+        Some(RateLimited | UsageShare | Overage | DailyUsd | Probe) => Activity::Limit,
+        Some(reason) if needs_person(reason) => Activity::Person,
+        _ => Activity::Other,
+    }
 }
 
 /// Records any check result in `outcome`. Call it before the job changes stage.

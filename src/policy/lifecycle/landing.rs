@@ -1,5 +1,6 @@
 //! The transitions that take approved work to the base.
 
+use super::advance::add_names;
 use super::after_run::fault_in;
 use super::{Rules, StepOutcome, WorkspaceState, blame, moves, scrutiny};
 use crate::config::{Land, Project, SHARED_FILE};
@@ -252,6 +253,7 @@ fn handle_fault(
             job.work.turn = turn;
             let detail = format!("it conflicts with {base} in {}", list(&paths));
             let why = Cause::new(Reason::MergeConflict, detail);
+            add_names(&mut job.conflicts, paths);
             let Candidate { onto, own, .. } = candidate;
             let command = match job.work.forge.theirs {
                 Some(_) => format!("git merge --no-edit {onto}"),

@@ -8,6 +8,7 @@ pub mod accounts;
 mod advance;
 mod after_run;
 mod blame;
+mod escalation;
 mod forge_news;
 mod input;
 mod journal;
@@ -25,10 +26,12 @@ pub use acceptance::{check_as_shown, check_may_reverse};
 pub use advance::{Observation, Transition, advance, observe};
 pub use after_run::is_false_start;
 pub use blame::should_retry_gate;
+pub use escalation::step_for;
 pub use forge_news::hears_members;
 pub use input::{
     ForgeNews, Input, LaunchResult, Notice, Request, Rules, StepOutcome, WorkspaceState,
 };
+pub use journal::waits_for;
 pub use landing::{lands_automatically, waits_for_review};
 pub use moves::{no_attempt_left, quotes_person};
 pub use notices::is_refundable;

@@ -1,6 +1,7 @@
 //! Transitions that several inputs share, and what an agent is told when its work comes back.
 
 use super::accounts::{exhausted, usd_left};
+use super::{Rules, escalation};
 use crate::config::Limits;
 use crate::job::{
     Approval, Approver, Cause, CollectCause, Commit, Completion, FinalStatus, Job, Parked, Purpose,
@@ -25,18 +26,25 @@ pub fn launch(job: &Job, purpose: Purpose, limits: &Limits) -> Stage {
     }
 }
 
-/// Sends the work back to the agent with `evidence`, and spends an attempt.
-pub fn send_back(
-    job: &mut Job,
-    why: Cause,
-    evidence: &str,
-    has_work: bool,
-    limits: &Limits,
-) -> Stage {
-    if let Some(why) = no_attempt_left(job, &why, limits) {
+/// Sends the work back to the agent with `evidence` and spends an attempt, or else moves it up the
+/// ladder.
+pub fn send_back(job: &mut Job, why: Cause, evidence: &str, has_work: bool, rules: Rules) -> Stage {
+    if let Some(why) = no_attempt_left(job, &why, rules) {
         return park_with_feedback(job, why, evidence, has_work);
     }
-    job.attempts += 1;
+    match escalation::step_for(job, &why.reason, rules) {
+        Some(to) => escalation::move_up(job, to),
+        None => escalation::spend_attempt(job, &why.reason),
+    }
+    brief_again(job, why, evidence)
+}
+
+/// For work that its author can take no further: moves it up the ladder, or else parks it.
+pub fn give_up(job: &mut Job, why: Cause, evidence: &str, has_work: bool, rules: Rules) -> Stage {
+    let Some(to) = escalation::next_step(job, rules) else {
+        return park_with_feedback(job, why, evidence, has_work);
+    };
+    escalation::move_up(job, to);
     brief_again(job, why, evidence)
 }
 
@@ -58,8 +66,11 @@ fn brief_again(job: &mut Job, why: Cause, evidence: &str) -> Stage {
 }
 
 /// The reason to park the job, if it has no attempt, time or money left to be sent back for `why`.
-pub fn no_attempt_left(job: &Job, why: &Cause, limits: &Limits) -> Option<Cause> {
-    let more = if job.attempts >= limits.attempts {
+pub fn no_attempt_left(job: &Job, why: &Cause, rules: Rules) -> Option<Cause> {
+    let limits = rules.limits;
+    let more = if escalation::step_for(job, &why.reason, rules).is_some() {
+        return None;
+    } else if job.attempts >= limits.attempts {
         format!("limits.attempts ({}) is spent", limits.attempts)
     } else {
         exhausted(job, limits, None)?;

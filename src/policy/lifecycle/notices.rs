@@ -2,8 +2,8 @@
 
 use super::{Notice, accounts, moves};
 use crate::job::{
-    Approval, Approver, Cause, Completion, FinalStatus, Job, Next, Parked, Reason, ResumePoint,
-    Room, Runtime, Stage, Status, StoryEvent, Workspace,
+    Activity, Approval, Approver, Cause, Completion, FinalStatus, Job, Next, Parked, Reason,
+    ResumePoint, Room, Runtime, Stage, Status, StoryEvent, Workspace,
 };
 use crate::util::time::Time;
 
@@ -32,6 +32,10 @@ pub fn after(job: &mut Job, notice: Notice, now: Time) -> Option<Stage> {
         (Notice::SupervisorDied { run, successor }, stage) if job.status.is_active() => {
             job.run_id = Some(run);
             job.runtime.get_or_insert_default().supervisor_pid = Some(successor);
+            // Nothing says when the supervisor died, and a machine may be off for hours.
+            if let Some(last) = job.timeline.last_mut().filter(|_| stage.launch().is_none()) {
+                last.to = Activity::Other;
+            }
             stage.resume_point().map_or(stage, ResumePoint::stage)
         }
         (Notice::Stopped(ended), Stage::Stopping { order, launch, .. }) => {

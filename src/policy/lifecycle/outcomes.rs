@@ -194,6 +194,7 @@ fn collected(job: &mut Job, cause: CollectCause, mut found: WorkspaceState, rule
 fn agent_ended(job: &mut Job, launch: Launch, ended: &LaunchResult, rules: Rules) -> Stage {
     job.runtime.get_or_insert_default().pid = None;
     if accounts::is_unresumable(&launch, &ended.run) && !ended.flooded {
+        accounts::record_failed_resume(job, &launch);
         job.forget_session();
         return moves::launch(job, launch.purpose, rules.limits);
     }

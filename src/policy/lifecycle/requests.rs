@@ -5,7 +5,7 @@ use anyhow::{Error, Result};
 use super::{Request, moves};
 use crate::job::{
     Approval, Approver, Cause, Completion, FinalStatus, Goal, Job, Message, Next, Reason,
-    Rejection, RequestState, ResumePoint, Room, Stage, Status, StopRequest, Workspace,
+    RequestState, ResumePoint, Room, Stage, Status, StopRequest, Workspace,
 };
 use crate::util::error::refusal;
 use crate::util::text::shell_word;
@@ -187,8 +187,10 @@ fn renew(job: &mut Job, message: Option<String>, fresh: bool) {
     job.work.prepaid_usd = old.prepaid_usd;
     job.work.shown.clone_from(&old.shown);
     let rejection = old.rejections.last().filter(|_| !fresh).cloned();
-    job.work.rejections.extend(rejection.map(|it| Rejection { is_before_reset: true, ..it }));
+    job.work.rejections.extend(rejection);
+    job.work.has_just_moved_up = old.has_just_moved_up && !fresh;
     if fresh {
+        job.escalated_to = None;
         job.forget_session();
         job.summary = None;
         job.work.forge.summary = None;
@@ -204,8 +206,7 @@ fn renew(job: &mut Job, message: Option<String>, fresh: bool) {
             _ => Workspace::Unchosen,
         });
     }
-    job.attempts = 0;
-    job.interruptions = 0;
+    job.renew_attempts();
     job.work.unknown_errors = 0;
     job.agent_seconds = 0.0;
     job.review_seconds = 0;

@@ -5,7 +5,8 @@ use itertools::Itertools;
 use super::{LaunchResult, Rules, moves};
 use crate::job::{
     Approval, Cause, Check, CheckResult, Classification, Commit, Criterion, CriterionResult, Goal,
-    Job, Outcome, Purpose, Range, Reason, Rejection, ResumePoint, Review, Stage, Stop, Verdict,
+    Job, LaunchRecord, Outcome, Purpose, Range, Reason, Rejection, ResumePoint, Review, Stage,
+    Stop, Verdict,
 };
 use crate::policy::{repetition, review_answer};
 use crate::util::text::{abridge, clip, one_line, printable, unpunctuated};
@@ -151,6 +152,13 @@ pub fn evidence(job: &Job, ended: &LaunchResult) -> Option<(CheckResult, String)
     Some((judgement.result, abridge(&words, LONGEST_EVIDENCE)))
 }
 
+/// The reviewer's answer in one word, if it gave one.
+pub fn outcome(job: &Job, ended: &LaunchResult) -> Option<&'static str> {
+    let result = Judgement::of(job, ended)?.result;
+    (result != CheckResult::Inconclusive)
+        .then(|| LaunchRecord::answer(result == CheckResult::Passed))
+}
+
 /// Acts on a reviewer's answer. Outages and stops by a person have already been handled. `stop` is
 /// why we stopped the reviewer, if we did.
 pub fn after_review(
@@ -197,7 +205,7 @@ pub fn after_review(
 }
 
 /// Sends the work back. If it has been rejected for the same thing before, another round would
-/// settle nothing, so a person decides.
+/// settle nothing, so the next agent of the ladder tries, or else a person decides.
 fn reject(job: &mut Job, judgement: Judgement, rules: Rules) -> Stage {
     let new = judgement.rejection();
     let mut counted = job.work.rejections.iter().rev().filter(|it| !it.is_before_reset);
@@ -222,10 +230,10 @@ fn reject(job: &mut Job, judgement: Judgement, rules: Rules) -> Stage {
     job.work.rejections.push(new);
     let why = |detail| Cause::new(Reason::ReviewRejected, detail);
     match dispute {
-        Some(detail) => moves::park_with_feedback(job, why(detail), &words, true),
+        Some(detail) => moves::give_up(job, why(detail), &words, true, rules),
         None => {
             let detail = format!("the reviewer rejected it: {complaint}");
-            moves::send_back(job, why(detail), &words, true, rules.limits)
+            moves::send_back(job, why(detail), &words, true, rules)
         }
     }
 }

@@ -106,7 +106,7 @@ pub fn review_or_send_back(
     let changes_only_tests = breaks_tests && !found.changes_source && !found.keeps_new_tests;
     if changes_only_tests || rules.reviewer == Reviewer::Never {
         let why = Cause::new(Reason::TestsWeakened, cheats.join("; "));
-        return moves::send_back(job, why, &details.join("\n"), true, rules.limits);
+        return moves::send_back(job, why, &details.join("\n"), true, rules);
     }
     let declared = broken(found).filter(|_| found.is_declared).map(|(files, _)| {
         format!("it changes what {} expect, which its task allows only where it must", list(files))

@@ -1,5 +1,6 @@
 //! The specification: what follows what, and the promises that hold whatever happens.
 
+mod ladder;
 mod promises;
 mod reviews;
 mod stories;

@@ -1,4 +1,4 @@
-//! Pauses, limits and back-offs: the holds that decide which agent takes a job, and with which model.
+//! Pauses, limits and back-offs: the holds that decide which agent takes a job.
 //! Turns are here too, since a job that one of these holds keeps no other waiting.
 //!
 //! `sm-queue list`, the claim and `sm-status` all use this module, so they cannot disagree.
@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use jiff::ZonedDateTime;
 
+use super::choice::{model_of, wanted, with_fallbacks};
 use super::turns;
 use crate::config::{Agent, Config, TrustChange};
 use crate::job::{
@@ -125,23 +126,20 @@ impl<'a> Holds<'a> {
     /// The agent for a job's next launch: the first that is free, of the one that it asks for and
     /// that one's fallbacks. If none is, the hold that ends first.
     pub fn agent_for(&self, job: &Job) -> Result<&'a Agent, Hold> {
-        let name = asked(job, self.config);
-        let first = self.config.agent_named(name).ok_or_else(|| {
-            Hold::new(Reason::ConfigMismatch, self.config.no_agent(name.unwrap_or_default()))
-        })?;
-        let all = || candidates(job, first, self.config);
+        let first = wanted(job, self.config)?;
+        let mut in_turn = with_fallbacks(job, first, self.config);
         // An agent that has the job's session is preferred.
-        let has_session = |agent: &&Agent| {
+        let has_session = |agent: &Agent| {
             job.work.briefed
                 && job.session_id.is_some()
                 && job.agent.as_ref() == Some(&agent.name)
                 && !job.stage().is_for_review()
         };
-        let mut in_turn = Vec::from_iter(all().find(has_session).into_iter().chain(all()));
         // One job's failures to launch put no hold on the agent, so after a few the job tries its
         // next fallback.
         in_turn.sort_by_key(|agent| {
-            job.work.failed_launches.get(&agent.name).map_or(0, |count| count / OUTAGE)
+            let failures = job.work.failed_launches.get(&agent.name);
+            (failures.map_or(0, |count| count / OUTAGE), !has_session(agent))
         });
         let mut soonest: Option<Hold> = None;
         for agent in in_turn {
@@ -156,8 +154,8 @@ impl<'a> Holds<'a> {
 
     /// The holds on each of the agents that could take the job.
     pub fn on_its_agents(&self, job: &Job) -> Vec<Hold> {
-        let first = self.config.agent_named(asked(job, self.config));
-        let all = first.into_iter().flat_map(|first| candidates(job, first, self.config));
+        let first = wanted(job, self.config).into_iter();
+        let all = first.flat_map(|first| with_fallbacks(job, first, self.config));
         all.filter_map(|agent| self.on_agent(agent, job)).collect()
     }
 
@@ -263,57 +261,6 @@ fn foreign_work(job: &Job) -> Option<Hold> {
     (!paths.is_empty()).then(|| Hold::new(Reason::BlockedByForeignWip, detail()))
 }
 
-/// The name of the agent that a job's next launch is meant for. `None` means `[agent]`.
-fn asked<'a>(job: &'a Job, config: &'a Config) -> Option<&'a str> {
-    let author = job.asked_agent.as_deref();
-    if !job.stage().is_for_review() {
-        return author;
-    }
-    let project = config.project(job.project());
-    // A `command` agent may not know how to review, so it reviews only if the config asks for a
-    // reviewer.
-    let can_review = |name: &&str| {
-        let agent = config.agent_named(Some(name));
-        project.reviewer.is_some() || agent.is_none_or(|it| it.kind.profile().follows_protocol)
-    };
-    project.reviewer_agent.or(author.filter(can_review))
-}
-
-/// `first`, then those of its fallbacks that are fit for the job.
-fn candidates<'a>(
-    job: &Job,
-    first: &'a Agent,
-    config: &'a Config,
-) -> impl Iterator<Item = &'a Agent> {
-    let fallbacks = first.fallback.iter().filter_map(|name| config.agent_named(Some(name)));
-    let is_fit =
-        move |agent: &&Agent| match job.next() == Next::Agent && !job.stage().is_for_review() {
-            true => agent.kind.profile().can_limit_tools || !job.work.has_few_tools,
-            false => agent.kind.profile().follows_protocol,
-        };
-    [first].into_iter().chain(fallbacks.filter(is_fit))
-}
-
-/// The model that `agent` uses for a job. The task's model applies only to the kind of agent that
-/// it was written for, and a fallback that names its own model uses that.
-pub fn model_of<'a>(job: &'a Job, agent: &'a Agent, config: &'a Config) -> Option<&'a str> {
-    let if_for = |name: Option<&str>, model: Option<&'a str>| {
-        let meant = config.agent_named(name)?;
-        model.filter(|_| {
-            meant.name == agent.name || (meant.kind == agent.kind && agent.model.is_none())
-        })
-    };
-    let author = job.asked_agent.as_deref();
-    let personas = job.work.model.as_deref().filter(|_| agent.kind.profile().takes_persona_model);
-    let authors = if_for(author, job.model.as_deref().or(personas));
-    if !job.stage().is_for_review() {
-        return authors.or(agent.usual_model());
-    }
-    let project = config.project(job.project());
-    let authors = authors.filter(|_| project.reviewer_agent.is_none() || agent.model.is_none());
-    if_for(project.reviewer_agent, project.reviewer_model).or(authors).or(agent.usual_model())
-}
-
 /// Whether a stored hold keeps `agent` from this job.
 pub fn blocks_agent(held: &StoredHold, agent: &Agent, job: &Job, config: &Config) -> bool {
     held.is_on(agent.account())
@@ -324,11 +271,12 @@ pub fn blocks_agent(held: &StoredHold, agent: &Agent, job: &Job, config: &Config
 /// Whether a stored hold is about this job: about the agent that it has launched or that has just
 /// failed it, or else the one that it asks for.
 pub fn covers(held: &StoredHold, job: &Job, config: &Config) -> bool {
-    let name = match job.stage().launch() {
-        Some(launch) => launch.agent.as_deref(),
-        None => job.work.troubled_by.as_deref().or_else(|| asked(job, config)),
+    let agent = match (job.stage().launch(), job.work.troubled_by.as_deref()) {
+        (Some(launch), _) => config.agent_named(launch.agent.as_deref()),
+        (None, troubled @ Some(_)) => config.agent_named(troubled),
+        (None, None) => wanted(job, config).ok(),
     };
-    config.agent_named(name).is_some_and(|agent| blocks_agent(held, agent, job, config))
+    agent.is_some_and(|agent| blocks_agent(held, agent, job, config))
 }
 
 #[cfg(test)]

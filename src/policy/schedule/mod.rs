@@ -2,8 +2,10 @@
 
 pub mod admit;
 pub mod backoff;
+pub mod choice;
 pub mod dependencies;
 pub mod holds;
+pub mod ladder;
 pub mod pick;
 pub mod place;
 pub mod turns;

@@ -1,13 +1,15 @@
-//! When each job ran and how it ended, and when the queue was held, from `events.jsonl`.
+//! When each job ran and how it ended, and when the queue was held, from `events.jsonl`. What a job did
+//! meanwhile is from its row.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::{MAX_JOBS, colour_of, left_out};
-use crate::job::{Event, EventKind, Status};
+use super::{MAX_JOBS, colour_of, key, left_out};
+use crate::job::{Activity, Event, EventKind, Job, Status};
 use crate::queue::events::Follower;
 use crate::report::entry::name;
 use crate::report::overview::Overview;
@@ -32,11 +34,13 @@ pub fn write(store: &Store, overview: &Overview) -> Result<Markup> {
     let lines = Follower::from_start(store).read()?;
     let mut events: Vec<Event> = lines.iter().filter_map(|line| line.event()).collect();
     events.retain(|event| event.at <= overview.now);
-    let lanes = lanes(&events, overview.since, overview.now);
-    // Scale the axis to the jobs' runs only. A hold that lasts longer would squeeze them into a
+    let lanes = lanes(&events, overview);
+    // Scale the axis to the jobs' runs only. A hold or a wait that lasts longer would squeeze them into a
     // corner.
-    let work =
-        lanes.iter().flat_map(|lane| &lane.segments).filter(|segment| segment.class != "held");
+    let work = lanes
+        .iter()
+        .flat_map(|lane| &lane.segments)
+        .filter(|segment| !["held", "waiting"].contains(&segment.class));
     let times = work.flat_map(|segment| [segment.from, segment.to.unwrap_or(segment.from)]);
     let Some((start, end)) = times.minmax().into_option() else {
         return Ok(html! { p.note { "No job ran in this time." } });
@@ -52,7 +56,11 @@ pub fn write(store: &Store, overview: &Overview) -> Result<Markup> {
         None => ("dot", left(*from)),
     };
     let keys = [
-        ("span blue", "running"),
+        ("span agent", "agent"),
+        ("span review", "review"),
+        ("span gate", "gate"),
+        ("span waiting", "waiting"),
+        ("span run", "set-up and landing"),
         ("dot green", "landed"),
         ("dot yellow", "needs review"),
         ("dot red", "failed"),
@@ -78,20 +86,27 @@ pub fn write(store: &Store, overview: &Overview) -> Result<Markup> {
                 }
             }
             (left_out(lanes.len()))
-            p.key { @for (class, meaning) in keys { span { i class=(class) {} (meaning) } } }
+            (key(&keys))
         }
     })
 }
 
 /// The queue's lane, then one for each job in the order in which they first ran.
-fn lanes(events: &[Event], since: Time, now: Time) -> Vec<Lane> {
+fn lanes(events: &[Event], overview: &Overview) -> Vec<Lane> {
+    let Overview { since, now, .. } = *overview;
+    let rows =
+        overview.jobs.iter().map(|entry| ((entry.job.project(), &entry.job.slug), &entry.job));
+    let rows: HashMap<_, _> = rows.collect();
     let changes = events.iter().filter(|event| event.event == EventKind::Status);
     let by_job = changes.filter_map(|it| Some((it.project.as_deref().zip(it.slug.as_ref())?, it)));
     let by_job = by_job.into_group_map();
     let has_several = !by_job.keys().map(|(project, _)| project).all_equal();
     let mut lanes = Vec::new();
     for ((project, slug), own) in by_job {
-        lanes.push(Lane { name: name(project, slug, has_several), segments: runs(&own, now) });
+        let mut segments = runs(&own, now);
+        segments
+            .extend(rows.get(&(project, slug)).into_iter().flat_map(|job| activities(job, now)));
+        lanes.push(Lane { name: name(project, slug, has_several), segments });
     }
     lanes.sort_by_cached_key(|lane| {
         (lane.segments.first().map(|segment| segment.from), lane.name.clone())
@@ -115,10 +130,31 @@ fn runs(events: &[&Event], now: Time) -> Vec<Segment> {
             (None, None) => String::new(),
         };
         let label = format!("{} {}{more}", clock(event.at, now), humanize(status));
-        let class = colour_of(status);
+        let class = if status.is_active() { "run" } else { colour_of(status) };
         (status != Status::Quarantined).then_some(Segment { from: event.at, to, class, label })
     };
     events.iter().zip(ends).filter_map(segment).collect()
+}
+
+/// The segments that are drawn over a job's runs, and between them.
+fn activities(job: &Job, now: Time) -> impl Iterator<Item = Segment> {
+    let ends = job.timeline.iter().skip(1).map(move |next| next.at.min(now)).chain([now]);
+    job.timeline.iter().zip(ends).filter(move |(it, _)| it.at <= now).filter_map(
+        move |(change, end)| {
+            let (class, what) = match change.to {
+                Activity::Agent => ("agent", "agent"),
+                Activity::Review => ("review", "review"),
+                Activity::Gate => ("gate", "gate"),
+                Activity::Line => ("waiting", "in line"),
+                Activity::Limit => ("waiting", "stopped by a limit"),
+                Activity::Person => ("waiting", "waiting for you"),
+                Activity::Other => return None,
+            };
+            let label =
+                format!("{} {what} for {}", clock(change.at, now), roughly(end.since(change.at)));
+            Some(Segment { from: change.at, to: Some(end), class, label })
+        },
+    )
 }
 
 fn holds(events: &[Event], now: Time) -> Vec<Segment> {

@@ -26,25 +26,30 @@ pub struct Frame {
     pub bytes: Vec<u8>,
 }
 
-/// Appends each value of `input` to `frames`. After an error, `frames` has the values that came
-/// before it.
-pub fn split(input: impl BufRead, limits: Limits, frames: &mut Vec<Frame>) -> Result<()> {
+/// Gives `take` each value of `input`, up to the first error.
+pub fn split(
+    input: impl BufRead,
+    limits: Limits,
+    mut take: impl FnMut(Frame) -> Result<()>,
+) -> Result<()> {
     let too_much = |what: String| {
         let hint = "send it in parts, and check that the command before this one ends";
         refusal(format!("the input is over the limit of {what}"), hint)
     };
     let input = input.take((limits.mebibytes << 20) + 1);
     let mut splitter = Splitter { input, place: ArrayState::Top, line: 1 };
+    let mut count = 0;
     loop {
         let next = splitter.next();
         if splitter.input.limit() == 0 {
             return Err(too_much(format!("{} MiB", limits.mebibytes)));
         }
         let Some(frame) = next? else { return Ok(()) };
-        if frames.len() == limits.values {
+        if count == limits.values {
             return Err(too_much(format!("{} records", limits.values)));
         }
-        frames.push(frame);
+        count += 1;
+        take(frame)?;
     }
 }
 

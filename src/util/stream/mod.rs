@@ -83,26 +83,53 @@ pub fn read(input: impl Read) -> Result<Vec<Record>> {
 fn read_within(input: impl Read, limits: Limits) -> Result<Vec<Record>> {
     // A record takes many times the memory of its text, so none is built until the input has ended.
     let mut frames = Vec::new();
-    if let Err(error) = frame::split(BufReader::new(text::as_utf8(input)), limits, &mut frames) {
+    let keep = |frame| {
+        frames.push(frame);
+        Ok(())
+    };
+    if let Err(error) = frame::split(BufReader::new(text::as_utf8(input)), limits, keep) {
         // An earlier fault may be the cause of this one.
         frames.iter().try_for_each(|frame| parse::<IgnoredAny>(frame).map(drop))?;
         return Err(error);
     }
     let mut records = Vec::with_capacity(frames.len());
     for frame in frames {
-        let line = frame.line;
-        for value in unwrap_jobs(parse(&frame)?) {
-            match value {
-                Value::Object(object) => records.push(Record { line, object }),
-                Value::Null => {}
-                other => report(&refusal(
-                    format!("line {line}: {} is not an object", text::clip(&other.to_string(), 40)),
-                    "send whole records, such as the rows that `sm-queue list` prints",
-                )),
-            }
-        }
+        add_records(&frame, &mut records)?;
     }
     Ok(records)
+}
+
+fn add_records(frame: &Frame, records: &mut Vec<Record>) -> Result<()> {
+    let line = frame.line;
+    for value in unwrap_jobs(parse(frame)?) {
+        match value {
+            Value::Object(object) => records.push(Record { line, object }),
+            Value::Null => {}
+            other => report(&refusal(
+                format!("line {line}: {} is not an object", text::clip(&other.to_string(), 40)),
+                "send whole records, such as the rows that `sm-queue list` prints",
+            )),
+        }
+    }
+    Ok(())
+}
+
+/// Copies the records of `input` to `out` as JSON Lines, holding only one at a time.
+pub fn copy_as_lines(input: impl Read, out: impl Write) -> Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, out);
+    let copy = |frame: Frame| {
+        // A row as we print it needs only to be checked.
+        if frame.bytes.starts_with(br#"{"slug":"#) && !frame.bytes.contains(&b'\n') {
+            parse::<IgnoredAny>(&frame)?;
+            out.write_all(&frame.bytes)?;
+            return Ok(out.write_all(b"\n")?);
+        }
+        let mut records = Vec::new();
+        add_records(&frame, &mut records)?;
+        Ok(records.into_iter().try_for_each(|it| writeln!(out, "{}", Value::Object(it.object)))?)
+    };
+    frame::split(BufReader::with_capacity(64 << 10, text::as_utf8(input)), LIMITS, copy)?;
+    Ok(out.flush()?)
 }
 
 fn parse<T: DeserializeOwned>(frame: &Frame) -> Result<T> {

@@ -43,6 +43,13 @@ fn a_red_gate_resumes_the_session_and_what_it_spends_is_counted_once() {
         let found = json!([job["reason"], job["attempts"], job["tokens"], job["costUsd"]]);
         assert_eq!(found, json!(["landed", 1, 4200, cost]), "{job}");
         let last = last_request(&real);
+        // Neither was given a model, and neither names one in its events.
+        let second = &job["launches"][1];
+        let model = second["model"].as_str().unwrap().trim_start_matches("openai/");
+        assert!(
+            last.contains(&format!(r#""model":"{model}""#)) && second["tokens"] == 2100,
+            "{job}"
+        );
         assert!(last.contains("git add first") && last.contains("tersely"), "{kind}");
         assert!(!last.contains(r#""model":"opus"#), "{kind}");
         let log = real.sh("none", "sm-status log a").ok().stdout;

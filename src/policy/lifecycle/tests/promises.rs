@@ -452,12 +452,13 @@ fn the_promises_hold_in_every_stage_whatever_happens() {
         "project.reviewer = 'always'",
         "project = { investigate = true, gate_retries = 1 }",
         "project = { land = 'review', publish = ['p'] }",
+        "agent.escalate = ['strong']\nagents.strong = {}",
     ];
     let walks =
         (prop::sample::select(projects.to_vec()), 0..5, prop::collection::vec(any::<u32>(), 60));
     let visited = std::cell::RefCell::new(BTreeSet::new());
     let mut runner =
-        TestRunner::new(ProptestConfig { cases: 100, max_shrink_iters: 0, ..crate::seeded() });
+        TestRunner::new(ProptestConfig { cases: 125, max_shrink_iters: 0, ..crate::seeded() });
     let result = runner.run(&walks, |(project, workspace, dice)| {
         walk(&format!("{limits}\n{project}"), workspace == 0, &dice, &mut visited.borrow_mut());
         Ok(())

@@ -13,6 +13,7 @@ use crate::policy::lifecycle::{
 };
 use crate::util::time::Time;
 
+#[derive(Clone)]
 pub struct World {
     pub job: Job,
     pub config: Config,

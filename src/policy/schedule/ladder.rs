@@ -1,0 +1,57 @@
+//! A job's ladder: the agent that it asks for, then those of that agent's `escalate`.
+
+use crate::config::{Agent, Config};
+use crate::job::Job;
+
+pub struct Ladder<'a> {
+    /// Empty if the job's agent has no `escalate`.
+    steps: Vec<&'a Agent>,
+    /// The step that the job is on. A job whose step has left the config is on the first again.
+    step: usize,
+    /// The higher of `step` and the step of the last author, which may have been a fallback.
+    reached: usize,
+}
+
+impl<'a> Ladder<'a> {
+    /// An agent that can't keep to the tools of the job's persona is left out.
+    pub fn of(job: &Job, config: &'a Config) -> Ladder<'a> {
+        let first = config.agent_named(job.asked_agent.as_deref());
+        let first = first.filter(|first| !first.escalate.is_empty());
+        let names = first.into_iter().flat_map(|first| &first.escalate);
+        let others = names.filter_map(|name| config.agent_named(Some(name)));
+        let steps = Vec::from_iter(first.into_iter().chain(others.filter(|it| can_write(it, job))));
+        let step_of = |name: &Option<String>| {
+            steps.iter().position(|agent| Some(&agent.name) == name.as_ref()).unwrap_or(0)
+        };
+        let step = step_of(&job.escalated_to);
+        Ladder { step, reached: step.max(step_of(&job.agent)), steps }
+    }
+
+    pub fn steps(&self) -> &[&'a Agent] {
+        &self.steps
+    }
+
+    /// The agent that the job has moved up to, if it has.
+    pub fn moved_to(&self) -> Option<&'a str> {
+        (self.step > 0).then(|| &*self.steps[self.step].name)
+    }
+
+    /// The agent that the job would move up to.
+    pub fn next(&self) -> Option<&'a str> {
+        self.steps.get(self.reached + 1).map(|agent| &*agent.name)
+    }
+
+    pub fn is_below_author(&self, agent: &Agent) -> bool {
+        self.steps[..self.reached].iter().any(|lower| lower.name == agent.name)
+    }
+
+    /// The author's step and those above it.
+    pub fn upper_steps(&self) -> &[&'a Agent] {
+        &self.steps[self.reached..]
+    }
+}
+
+/// Whether `agent` can keep to the tools that the job's persona allows.
+pub fn can_write(agent: &Agent, job: &Job) -> bool {
+    agent.kind.profile().can_limit_tools || !job.work.has_few_tools
+}
