@@ -118,7 +118,7 @@ impl Args {
         let mut stats = Stats::new(self.by, now);
         let visit = &mut |row: Row| {
             if row.last_active(now) >= since && is_wanted(row.project(), row.tag.as_deref()) {
-                stats.add(&row.with_whole_cost());
+                stats.add(&row.tidied());
             }
         };
         // A terminal and /dev/null are devices.

@@ -61,6 +61,14 @@ impl Agent {
         self.model.as_deref().or(self.kind.profile().default_model)
     }
 
+    /// Whether the agent's usual model is `model`, or one of the two is an alias such as `opus`.
+    pub fn runs(&self, model: &str) -> bool {
+        let stands_for =
+            |alias: &str, name: &str| name.split(['-', '/', '.']).any(|it| it == alias);
+        self.usual_model()
+            .is_some_and(|own| own == model || stands_for(own, model) || stands_for(model, own))
+    }
+
     /// The API key variable to remove from the agent's environment, so that its subscription pays.
     pub fn withheld_key(&self) -> Option<&'static str> {
         self.kind.profile().api_key.filter(|_| self.billing == Billing::Subscription)

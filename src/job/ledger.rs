@@ -138,12 +138,12 @@ impl TimeSpent {
             Activity::Person => &mut self.person,
             Activity::Agent | Activity::Review | Activity::Other => return,
         };
-        *total = in_milliseconds(*total + time.as_secs_f64());
+        *total = round_seconds(*total + time.as_secs_f64());
     }
 }
 
-/// Rounds seconds, so that they print briefly.
-pub fn in_milliseconds(seconds: f64) -> f64 {
+/// Keeps milliseconds, so that they print briefly.
+pub fn round_seconds(seconds: f64) -> f64 {
     (seconds * 1000.0).round() / 1000.0
 }
 

@@ -33,9 +33,7 @@ pub use launch::{
     AgentOutcome, Annotation, AnnotationKind, Classification, Launch, LaunchSummary, Outcome,
     Parked, Purpose, ReportedSettings, RequiredSettings, Review, Stop, Verdict,
 };
-pub use ledger::{
-    Activity, ActivityChange, LaunchRecord, TimeSpent, in_milliseconds, sent_back_for,
-};
+pub use ledger::{Activity, ActivityChange, LaunchRecord, TimeSpent, round_seconds, sent_back_for};
 pub use machine::{
     FailureStreak, Health, Machine, Pause, RedBase, ScopedPause, StoredHold, Usage, Window,
 };

@@ -25,7 +25,7 @@ pub use base::Base;
 pub use changeset::Changeset;
 pub use git::{
     Checkout, DiffFormat, FileChange, GitStatus, RefEdits, RefInfo, Repo, StatusScope, common_dir,
-    git_dir, left_by, project_root,
+    git_dir, left_by, operation, project_root,
 };
 pub use git::{GitLock, RunningHook, git_locks, give_up_on_hooks_once};
 pub use provision::installs::install_for;

@@ -23,6 +23,7 @@ use crate::config::{Config, DEFAULT_AGENT, Land, Reviewer};
 use crate::exec::sys::capacity::{self, Given};
 use crate::intake::create;
 use crate::job::{Hold, Job, JobId, Machine, Reason, Status, StoredHold};
+use crate::policy::schedule::choice::can_review;
 use crate::policy::schedule::dependencies::Graph;
 use crate::policy::schedule::holds::Holds;
 use crate::policy::schedule::ladder::Ladder;
@@ -235,15 +236,26 @@ fn skipped_hooks(project: &Path, config: &Config) -> Option<Trouble> {
 
 /// A cheap first step saves money only if its wrong work is caught. Otherwise that work lands.
 fn unreviewed_ladder(job: &Job, config: &Config) -> Option<Trouble> {
-    let first = *Ladder::of(job, config).steps().first()?;
-    let detail = format!(
-        "[{}] has a ladder, but jobs in {} have no reviewer, so wrong work that passes the gate \
-         lands and never moves up; put `reviewer = \"always\"` under [project]",
-        first.table(),
-        job.project().display()
-    );
-    (config.reviewer(job.project(), Some(&first.name)) == Reviewer::Never)
-        .then(|| Trouble::other("no_reviewer", "", detail))
+    let ladder = Ladder::of(job, config);
+    let (first, top) = ladder.steps().first().zip(ladder.steps().last())?;
+    let project = job.project().display();
+    let fault = if config.reviewer(job.project(), Some(&first.name)) == Reviewer::Never {
+        format!(
+            "jobs in {project} have no reviewer, so wrong work that passes the gate lands and never moves up"
+        )
+    } else if !can_review(top, &config.project(job.project()))
+        && ladder.steps().iter().any(|it| it.name == DEFAULT_AGENT)
+    {
+        format!("no step may review the work of `{}` in {project}", top.name)
+    } else {
+        return None;
+    };
+    let fix = "put `reviewer = \"always\"` under [project]";
+    Some(Trouble::other(
+        "no_reviewer",
+        "",
+        format!("[{}] has a ladder, but {fault}; {fix}", first.table()),
+    ))
 }
 
 fn over_budget(usd: Option<f64>, config: &Config) -> Option<Trouble> {

@@ -115,7 +115,7 @@ fn task(run: &mut Run, agent: &Agent, prd: Prd, persona: Persona) -> Result<Laun
         let is_taking_over =
             job.work.had_work && !job.work.is_rewritten && (has_protocol || is_another_agent);
         let so_far = match job.work.has_just_moved_up {
-            true => Some(handover::from_lower_step(run)?),
+            true => Some(handover::from_lower_step(run)),
             false => is_taking_over.then(|| handover::from_last_session(run, is_another_agent)),
         };
         let history = history(run, &prd);

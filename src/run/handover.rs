@@ -1,13 +1,14 @@
 //! What a new session is told of the work that it takes over.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::Run;
 use crate::config::AgentKind;
 use crate::job::{Commit, Job, Purpose, StoryEvent};
-use crate::repo::StatusScope;
 use crate::repo::room::saves;
+use crate::repo::{StatusScope, git_dir, operation};
+use crate::util::error::or_report;
 use crate::util::mask;
 use crate::util::text::{clip, fenced, one_line};
 use crate::verify::withhold;
@@ -28,9 +29,9 @@ pub fn from_last_session(run: &Run, is_another_agent: bool) -> String {
 
 /// For the agent that a job has moved up to. The earlier agent's words are left out, as they would lead
 /// this one into the same mistakes. Its work is saved first, so that this one may throw it away.
-pub fn from_lower_step(run: &Run) -> Result<String> {
+pub fn from_lower_step(run: &Run) -> String {
     let job = run.job();
-    let saved = save(run)?;
+    let saved = or_report(save(run).context("cannot save the last agent's work")).flatten();
     let fork = job.workspace().fork().filter(|_| job.work.forge.theirs.is_none());
     let start_over = match saved.zip(fork) {
         Some((saved, fork)) => format!(
@@ -38,25 +39,34 @@ pub fn from_lower_step(run: &Run) -> Result<String> {
         ),
         None => String::new(),
     };
-    Ok(format!(
+    format!(
         "Another agent tried this task, and failed. Whatever it did is in this directory. Don't trust it: keep only what you find to be right.{start_over}\n{}{}",
         work_so_far(run),
         section("What failed", Some(failures(job)))
-    ))
+    )
 }
 
-/// Returns the commit that holds the room's files, or `None` for a job that runs in place.
+/// Returns the commit that holds the room's files, or `None` if there is no work or no room. In the middle
+/// of a rebase no one commit holds the work, which was saved as that began.
 fn save(run: &Run) -> Result<Option<Commit>> {
-    let Some(room) = run.job().workspace().room() else { return Ok(None) };
+    let Some(room) = run.job().workspace().room().filter(|_| unfinished_command(run).is_none())
+    else {
+        return Ok(None);
+    };
     let tree = run.worktree(room);
     let git = tree.enter()?;
-    let work = saves::snapshot(&git, room, &git.status(StatusScope::Untracked)?)?;
-    if room.fork.as_ref() == Some(&work) {
-        return Ok(None);
+    let work = saves::snapshot(&git, room, &git.status(StatusScope::Untracked)?);
+    // The commits can be saved even if some file can't.
+    let kept = work.as_ref().cloned().or_else(|_| git.head())?;
+    if room.fork.as_ref() != Some(&kept) {
+        saves::keep_from_room(&tree, &kept)?;
+        withhold::running_job(run.store, run.config, run.job(), &run.repo);
     }
-    saves::keep_from_room(&tree, &work)?;
-    withhold::running_job(run.store, run.config, run.job(), &run.repo);
-    Ok(Some(work))
+    Ok(Some(work?).filter(|work| room.fork.as_ref() != Some(work)))
+}
+
+fn unfinished_command(run: &Run) -> Option<&'static str> {
+    operation(&git_dir(run.job().worktree.as_ref()?))
 }
 
 /// Whatever can't be read is left out, since the work itself is in the workspace.
@@ -65,8 +75,11 @@ fn work_so_far(run: &Run) -> String {
     let tree = workspace.room().map(|room| run.worktree(room));
     let git = tree.as_ref().and_then(|tree| tree.enter().ok());
     let Some((git, fork)) = git.zip(workspace.fork()) else { return String::new() };
-    section("Its commits", git.short_log(fork).ok())
-        + &section("Not yet committed", git.short_status().ok())
+    let commits = match unfinished_command(run) {
+        Some(command) => format!("\nIt left a `git {command}` unfinished.\n"),
+        None => section("Its commits", git.short_log(fork).ok()),
+    };
+    commits + &section("Not yet committed", git.short_status().ok())
 }
 
 fn section(heading: &str, text: Option<String>) -> String {

@@ -39,11 +39,11 @@ pub struct Advice {
 #[derive(Default)]
 pub struct Observations {
     starts: BTreeMap<String, Start>,
-    projects: BTreeMap<PathBuf, Troubles>,
+    projects: BTreeMap<PathBuf, ProjectCounts>,
 }
 
 #[derive(Default)]
-struct Troubles {
+struct ProjectCounts {
     jobs: usize,
     gated: usize,
     flakes: usize,
@@ -76,9 +76,9 @@ impl Observations {
             let dearer = || costly_model(start, best.filter(|_| start.is_priced())?, config);
             advice.extend(weak_first_step(start, config).or_else(dearer));
         }
-        for (project, troubles) in &self.projects {
-            advice.extend(troubles.flaky_gate(project, config));
-            advice.extend(troubles.conflicting_files(project, config));
+        for (project, counts) in &self.projects {
+            advice.extend(counts.flaky_gate(project, config));
+            advice.extend(counts.conflicting_files(project, config));
         }
         if priced.len() < 2 {
             advice.push(too_few_jobs(named()));
@@ -116,7 +116,14 @@ fn switch(agent: &Agent, to: &Author, config: &Config) -> String {
     let command =
         (other.command != agent.command).then(|| ("command", other.command.clone().into()));
     let model = to.model.clone().map(|model| ("model", model.into()));
-    table(&agent.table(), kind.into_iter().chain(command).chain(model))
+    let lines = table(&agent.table(), kind.into_iter().chain(command).chain(model));
+    // Variables may be secret, so they are not printed.
+    let is_alike = agent.env.iter().eq(other.env.iter())
+        && (agent.billing, &agent.launcher) == (other.billing, &other.launcher);
+    match is_alike {
+        true => lines,
+        false => format!("{lines}\n# and the env, billing and launcher of [{}]", other.table()),
+    }
 }
 
 fn table(heading: &str, keys: impl IntoIterator<Item = (&'static str, Value)>) -> String {
@@ -125,9 +132,10 @@ fn table(heading: &str, keys: impl IntoIterator<Item = (&'static str, Value)>) -
 }
 
 fn costly_model(dear: &Start, best: &Start, config: &Config) -> Option<Advice> {
-    let agent = agent_of(&dear.author, config);
-    let is_followed = agent.model.is_some() && agent.model == best.author.model;
-    if is_followed || !dear.is_dearer_than(best) {
+    // `[agent]` is what runs a task that names neither an agent nor a model.
+    let is_chosen_by_tasks = dear.chosen * 2 > dear.jobs;
+    let has_switched = !is_chosen_by_tasks && config.agent.runs(best.author.name());
+    if has_switched || !dear.is_dearer_than(best) {
         return None;
     }
     let record = |start: &Start| {
@@ -138,10 +146,13 @@ fn costly_model(dear: &Start, best: &Start, config: &Config) -> Option<Advice> {
         let (jobs, name) = (count(start.jobs, "job"), start.author.name());
         format!("Of {jobs} that began on {name}, {} landed and stayed, {each}.", start.kept)
     };
-    let mut lines = switch(agent, &best.author, config);
+    let mut lines = switch(&config.agent, &best.author, config);
     // The cheaper model must not leave jobs undone that the dearer one would have done.
     if best.kept_alone * dear.jobs < dear.kept_alone * best.jobs {
-        lines += &keep_as_next_step(agent, &dear.author, config);
+        lines += &keep_as_next_step(&dear.author, config);
+    }
+    if is_chosen_by_tasks {
+        lines += "\n# and name no agent or model in the tasks";
     }
     Some(Advice {
         kind: "costly_model",
@@ -159,12 +170,15 @@ fn costly_model(dear: &Start, best: &Start, config: &Config) -> Option<Advice> {
     })
 }
 
-/// The lines, to follow those of `agent`'s table, that make `upper`'s model its next step.
-fn keep_as_next_step(agent: &Agent, upper: &Author, config: &Config) -> String {
-    let runs_it = |other: &&Agent| {
-        other.name != agent.name && other.model.is_some() && other.model == upper.model
-    };
-    let known = config.agents().find(runs_it).map(|other| other.name.clone());
+/// The lines, to follow those of `[agent]`, that make `upper`'s model its next step.
+fn keep_as_next_step(upper: &Author, config: &Config) -> String {
+    let agent = &config.agent;
+    let runs_it = |other: &&Agent| other.name != agent.name && other.runs(upper.name());
+    let known = [agent_of(upper, config)]
+        .into_iter()
+        .chain(config.agents())
+        .find(runs_it)
+        .map(|other| other.name.clone());
     let numbered = (2..).map(|number| format!("strong{number}"));
     let is_free = |name: &String| config.agent_named(Some(name)).is_none();
     let new = || ["strong".to_owned()].into_iter().chain(numbered).find(is_free);
@@ -214,7 +228,7 @@ fn project_table(project: &Path, key: &'static str, value: Value) -> String {
     table(&format!("projects.{}", Value::from(project.display().to_string())), [(key, value)])
 }
 
-impl Troubles {
+impl ProjectCounts {
     fn add(&mut self, row: &Row) {
         self.jobs += 1;
         self.gated += usize::from(row.gate().is_some());
@@ -235,7 +249,7 @@ impl Troubles {
     }
 
     fn flaky_gate(&self, project: &Path, config: &Config) -> Option<Advice> {
-        let Troubles { flakes, gated, last_flake, .. } = self;
+        let ProjectCounts { flakes, gated, last_flake, .. } = self;
         is_a_pattern(*flakes, *gated).then(|| Advice {
             kind: "flaky_gate",
             subject: format!("A gate of {} is flaky", project.display()),

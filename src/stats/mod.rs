@@ -73,6 +73,10 @@ impl Stats {
                 .for_each(|name| self.groups.entry(name).or_default().jobs += 1);
             self.total.add_result(row, self.now);
             self.groups.entry(own).or_default().add_result(row, self.now);
+            if row.was_reverted() {
+                self.total.reverted += 1;
+                self.groups.entry(self.name(row, row.reverted_author())).or_default().reverted += 1;
+            }
             self.observations.add(row);
         }
     }

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::config::DEFAULT_AGENT;
 use crate::job::{Check, CheckResult, LaunchRecord, Reason, Status, StoryEvent, TimeSpent};
-use crate::util::money::in_millionths;
+use crate::util::money::round_usd;
 use crate::util::time::Time;
 
 #[serde_with::apply(Vec => #[serde(default)])]
@@ -19,6 +20,9 @@ pub struct Row {
     cwd: Option<PathBuf>,
     pub tag: Option<String>,
     reverts: Option<String>,
+    asked_agent: Option<String>,
+    #[serde(default)]
+    pub archived: bool,
     finished_at: Option<Time>,
     pub launches: Vec<LaunchRecord>,
     #[serde(default)]
@@ -39,9 +43,17 @@ pub struct Row {
 /// An entry of the story.
 #[derive(Deserialize)]
 struct Entry {
+    at: Option<Time>,
     status: Option<Status>,
     reason: Option<Reason>,
     command: Option<String>,
+}
+
+impl Entry {
+    /// Whether the entry is a person's use of `subcommand`, with any flag.
+    fn is_by(&self, subcommand: &str) -> bool {
+        self.command.as_ref().is_some_and(|command| command.starts_with(subcommand))
+    }
 }
 
 #[derive(Deserialize)]
@@ -53,20 +65,32 @@ struct Evidence {
 }
 
 impl Row {
-    /// Gives whatever the job cost beyond its launches to a launch, so that every dollar is counted.
-    /// Only an imported row, or one whose logs were gone when it was migrated, has such a cost.
-    pub fn with_whole_cost(mut self) -> Row {
-        let listed: f64 = self.launches.iter().filter_map(|launch| launch.cost_usd).sum();
-        let rest = self.cost_usd.map(|all| in_millionths(all - listed)).filter(|it| *it > 1e-5);
-        if self.launches.is_empty() && (rest.is_some() || self.agent_seconds > Some(0.0)) {
-            let (agent, model) = (self.agent.clone(), self.model.clone());
-            let (at, seconds) = (self.started_at, self.agent_seconds);
-            self.launches.push(LaunchRecord { at, agent, model, seconds, ..Default::default() });
+    /// Makes the launches hold the job's whole cost, and no figure that can't be true.
+    pub fn tidied(mut self) -> Row {
+        let sane = |figure: Option<f64>| figure.filter(|it| (0.0..1e9).contains(it));
+        for launch in &mut self.launches {
+            (launch.cost_usd, launch.seconds) = (sane(launch.cost_usd), sane(launch.seconds));
         }
-        let launch =
-            self.launches.iter_mut().min_by_key(|it| (it.cost_usd.is_some(), !it.has_run()));
-        if let Some((launch, rest)) = launch.zip(rest) {
-            launch.cost_usd = Some(launch.cost_usd.unwrap_or(0.0) + rest);
+        let listed: f64 = self.launches.iter().filter_map(|launch| launch.cost_usd).sum();
+        let cost_usd =
+            sane(self.cost_usd).map(|all| round_usd(all - listed)).filter(|it| *it > 1e-5);
+        let (agent, model) = (self.agent.clone(), self.model.clone());
+        let rest =
+            LaunchRecord { at: self.started_at, agent, model, cost_usd, ..Default::default() };
+        let seconds = sane(self.agent_seconds);
+        if self.launches.is_empty() {
+            // The row comes from another program.
+            self.launches.extend(
+                (cost_usd.is_some() || seconds > Some(0.0))
+                    .then_some(LaunchRecord { seconds, ..rest }),
+            );
+        } else if cost_usd.is_some() {
+            // Some logs were gone when the row was migrated, so only the sum of their costs is known.
+            for launch in self.launches.iter_mut().filter(|launch| launch.outcome.is_none()) {
+                launch.cost_usd.get_or_insert(0.0);
+            }
+            let model = self.authors().next_back().and_then(|last| last.model.clone());
+            self.launches.push(LaunchRecord { purpose: "unknown".into(), model, ..rest });
         }
         self
     }
@@ -82,9 +106,8 @@ impl Row {
 
     /// When the job stopped, or `now` if it goes on.
     pub fn last_active(&self, now: Time) -> Option<Time> {
-        let has_stopped = self.status.is_finished() || self.status.is_parked();
         let last_launch = || self.launches.last()?.at;
-        if has_stopped {
+        if self.has_stopped() {
             self.finished_at.or_else(last_launch).or(self.started_at)
         } else {
             Some(now)
@@ -116,13 +139,30 @@ impl Row {
 
     /// Whether work that the job landed has been taken back, even if it has run again since.
     pub fn was_reverted(&self) -> bool {
-        let is_by =
-            |entry: &Entry, start| entry.command.as_ref().is_some_and(|it| it.starts_with(start));
-        let mut since = self.story.iter().skip_while(|entry| {
-            !is_by(entry, StoryEvent::REVERT) && entry.reason != Some(Reason::Gone)
-        });
         matches!(self.reason, Some(Reason::Reverted | Reason::Gone))
-            || since.any(|entry| is_by(entry, StoryEvent::RESET))
+            || self.reset_after_revert().is_some()
+    }
+
+    /// When the job was first reset after its work had been taken back.
+    fn reset_after_revert(&self) -> Option<&Entry> {
+        let is_revert =
+            |entry: &Entry| entry.is_by(StoryEvent::REVERT) || entry.reason == Some(Reason::Gone);
+        self.story
+            .iter()
+            .skip_while(|entry| !is_revert(entry))
+            .find(|entry| entry.is_by(StoryEvent::RESET))
+    }
+
+    /// The author of the work that was taken back, if the job has run again since.
+    pub fn reverted_author(&self) -> Option<&LaunchRecord> {
+        let reset = self.reset_after_revert()?.at;
+        self.authors().rfind(|launch| launch.at < reset)
+    }
+
+    /// Whether a person has taken the job over since its last author began.
+    pub fn was_finished_by_person(&self) -> bool {
+        let began = self.authors().next_back().and_then(|launch| launch.at);
+        self.story.iter().any(|entry| entry.is_by("take") && entry.at >= began)
     }
 
     pub fn has_landed(&self) -> bool {
@@ -130,7 +170,9 @@ impl Row {
     }
 
     pub fn has_landed_at_first_try(&self) -> bool {
-        self.has_landed() && self.launches.iter().all(|it| it.after.is_none() && !it.escalated)
+        self.has_landed()
+            && !self.was_finished_by_person()
+            && self.launches.iter().all(|it| it.after.is_none() && !it.escalated)
     }
 
     /// Whether the job was ever parked, other than for the review that its project asks of all work.
@@ -146,19 +188,27 @@ impl Row {
     }
 
     /// Whether it is known how the job's agents did. Work that waits for a review or an answer may yet
-    /// go either way.
+    /// go either way, and a job that was dropped before it got stuck tells nothing.
     pub fn has_result(&self) -> bool {
         use Reason::{AwaitingApproval, NoGate, Question, SettingsChanged, Taken};
-        (self.status.is_finished() || self.status.is_parked())
-            && !matches!(
-                self.reason,
-                Some(AwaitingApproval | NoGate | Question | SettingsChanged | Taken)
-            )
+        match self.reason {
+            Some(AwaitingApproval | NoGate | Question | SettingsChanged | Taken) => false,
+            _ => self.has_stopped() && (self.has_landed() || self.needed_person()),
+        }
     }
 
-    /// Includes the wait of a job that is still parked.
+    fn has_stopped(&self) -> bool {
+        self.status.is_finished() || self.status.is_parked()
+    }
+
+    /// Whether the task names its own agent or model.
+    pub fn chooses_author(&self) -> bool {
+        self.model.is_some() || self.asked_agent.as_ref().is_some_and(|name| name != DEFAULT_AGENT)
+    }
+
+    /// Includes the wait of a job that is still parked in the queue.
     pub fn time_spent(&self, now: Time) -> TimeSpent {
-        let parked = self.finished_at.filter(|_| self.status.is_parked());
+        let parked = self.finished_at.filter(|_| self.status.is_parked() && !self.archived);
         let waiting = parked.map_or(0.0, |at| now.since(at).as_secs_f64());
         TimeSpent { person: self.time_spent.person + waiting, ..self.time_spent }
     }

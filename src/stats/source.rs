@@ -32,14 +32,15 @@ pub fn from_project(project: &ProjectDir, visit: &mut dyn FnMut(Row)) -> Result<
     }
     let path = project.history_file();
     let Some(history) = file::optional(File::open(&path), &path)? else { return Ok(()) };
-    let is_archived = &mut |row: Row| {
+    let visit_archived = &mut |mut row: Row| {
         if !live.contains(&row.slug) {
+            row.archived = true;
             visit(row)
         }
     };
     let fault =
         |line, error: Error| report(&error.context(format!("{}, line {line}", path.display())));
-    latest_rows(&history, is_archived, fault)
+    latest_rows(&history, visit_archived, fault)
         .with_context(|| format!("cannot read {}", path.display()))
 }
 

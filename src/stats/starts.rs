@@ -33,7 +33,9 @@ pub struct Start {
     pub author: Author,
     pub jobs: usize,
     pub kept: usize,
-    /// The kept jobs that never moved up.
+    /// The jobs whose task names its agent or its model.
+    pub chosen: usize,
+    /// The kept jobs that never moved up, and were never reverted.
     pub kept_alone: usize,
     /// The jobs that have a launch of unknown cost.
     unpriced: usize,
@@ -61,9 +63,10 @@ impl Start {
             row.launches.iter().filter(|it| !it.escalated).map(cost).sum::<f64>();
         self.unpriced +=
             usize::from(row.launches.iter().any(|it| it.has_run() && it.cost_usd.is_none()));
-        if row.is_kept() {
+        self.chosen += usize::from(row.chooses_author());
+        if row.is_kept() && !row.was_finished_by_person() {
             self.kept += 1;
-            self.kept_alone += usize::from(next.is_none());
+            self.kept_alone += usize::from(next.is_none() && !row.was_reverted());
             self.kept_usd += usd;
         }
         if let Some(next) = next {

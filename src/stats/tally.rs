@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Row;
-use crate::job::{LaunchRecord, TimeSpent, in_milliseconds};
+use crate::job::{LaunchRecord, TimeSpent, round_seconds};
 use crate::report::phrases::humanize;
-use crate::util::money::{add_usd, in_millionths};
+use crate::util::money::{add_usd, round_usd};
 use crate::util::time::Time;
 
 #[derive(Default, Serialize)]
@@ -37,6 +37,8 @@ pub struct Money {
     pub authors: f64,
     pub reviewers: f64,
     pub investigations: f64,
+    /// What old jobs spent on launches whose logs are gone.
+    pub unknown: f64,
     /// By the reason that the work came back for.
     pub send_backs: BTreeMap<String, f64>,
 }
@@ -64,7 +66,7 @@ impl Tally {
     pub fn add_launch(&mut self, launch: &LaunchRecord) {
         let (money, seconds) = (&mut self.money, &mut self.seconds);
         let time = if launch.is_review() { &mut seconds.reviewers } else { &mut seconds.agents };
-        *time = in_milliseconds(*time + launch.seconds.unwrap_or(0.0));
+        *time = round_seconds(*time + launch.seconds.unwrap_or(0.0));
         self.tokens = self.tokens.saturating_add(launch.tokens.unwrap_or(0));
         let Some(usd) = launch.cost_usd else {
             self.unpriced_launches += 1;
@@ -73,18 +75,18 @@ impl Tally {
         add_usd(&mut self.cost_usd, usd);
         let part = match &launch.after {
             _ if launch.is_review() => &mut money.reviewers,
-            _ if !launch.is_work() => &mut money.investigations,
+            _ if launch.purpose == "investigate" => &mut money.investigations,
+            _ if !launch.is_work() => &mut money.unknown,
             Some(reason) => money.send_backs.entry(reason.to_string()).or_default(),
             None => &mut money.authors,
         };
-        *part = in_millionths(*part + usd);
+        *part = round_usd(*part + usd);
     }
 
-    /// Adds what came of a job, and the time that it took besides its agents'.
+    /// Adds what came of a job other than a revert, and the time that it took besides its agents'.
     pub fn add_result(&mut self, row: &Row, now: Time) {
         self.landed += usize::from(row.has_landed());
         self.first_try += usize::from(row.has_landed_at_first_try());
-        self.reverted += usize::from(row.was_reverted());
         self.kept += usize::from(row.is_kept());
         self.needed_person += usize::from(row.needed_person());
         let TimeSpent { gate, line, limit, person } = row.time_spent(now);
@@ -96,12 +98,12 @@ impl Tally {
             (&mut all.person, person),
         ];
         for (sum, more) in parts {
-            *sum = in_milliseconds(*sum + more);
+            *sum = round_seconds(*sum + more);
         }
     }
 
     pub fn cost_per_kept(&self) -> Option<f64> {
-        self.cost_usd.filter(|_| self.kept > 0).map(|usd| in_millionths(usd / self.kept as f64))
+        self.cost_usd.filter(|_| self.kept > 0).map(|usd| round_usd(usd / self.kept as f64))
     }
 }
 
@@ -112,10 +114,15 @@ impl Money {
         let again = again
             .into_iter()
             .map(|(why, usd)| (format!("sent back: {}", humanize(why)), "again", *usd));
-        let first = [("authors", "agent", self.authors), ("reviewers", "review", self.reviewers)];
-        let first = first.map(|(label, class, usd)| (label.to_owned(), class, usd));
-        let last = ("investigations".to_owned(), "grey", self.investigations);
-        shares(first.into_iter().chain(again).chain([last]))
+        let first = [
+            ("authors".into(), "agent", self.authors),
+            ("reviewers".into(), "review", self.reviewers),
+        ];
+        let last = [
+            ("investigations".into(), "grey", self.investigations),
+            ("not known".into(), "run", self.unknown),
+        ];
+        shares(first.into_iter().chain(again).chain(last))
     }
 }
 

@@ -29,7 +29,7 @@ fn stats(by: By, rows: impl IntoIterator<Item = Value>) -> Stats {
     let line = |(number, row)| format!("{}\n", with(json!({"slug": format!("{number}-a")}), row));
     let text: String = rows.into_iter().enumerate().map(line).collect();
     let mut stats = Stats::new(by, "2026-07-14T00:00:00Z".parse().unwrap());
-    source::from_stream(text.as_bytes(), &mut |row| stats.add(&row.with_whole_cost())).unwrap();
+    source::from_stream(text.as_bytes(), &mut |row| stats.add(&row.tidied())).unwrap();
     stats
 }
 
@@ -73,7 +73,7 @@ fn a_launch_counts_under_its_own_model_and_a_landing_under_the_last_author() {
             ["small", 2, 1, 1, 0, 0.5, 0.5]
         ])
     );
-    let money = json!({"authors": 1.5, "reviewers": 1.0, "investigations": 0.0, "sendBacks": {"gate_red": 2.0}});
+    let money = json!({"authors": 1.5, "reviewers": 1.0, "investigations": 0.0, "unknown": 0.0, "sendBacks": {"gate_red": 2.0}});
     assert_eq!((stats.total.jobs, json!(stats.total.money)), (3, money));
 }
 
@@ -101,6 +101,61 @@ fn the_story_tells_who_needed_a_person_and_what_was_reverted_before_it_ran_again
     assert_eq!(
         figures(&stats(By::Project, rows), "neededPerson reverted kept"),
         json!([[1, 1, 4]])
+    );
+}
+
+#[test]
+fn a_model_gets_neither_a_persons_work_nor_the_revert_of_anothers() {
+    let at = |day: u8| format!("2026-07-0{day}T00:00:00Z");
+    let on = |day, model| {
+        with(launch(model, 1.0), json!({"at": at(day), "after": (day > 1).then_some("reset")}))
+    };
+    let told = |launches, commands: &[&str]| {
+        let story = Value::from_iter(commands.iter().map(|it| json!({"at": at(2), "command": it})));
+        with(job(true, launches), json!({"story": story}))
+    };
+    let rows = [
+        told(json!([on(1, "a"), on(3, "b")]), &["revert", "reset"]),
+        told(json!([on(1, "c")]), &["take", "accept"]),
+    ];
+    assert_eq!(
+        figures(&stats(By::Model, rows), "model reverted kept firstTry"),
+        json!([["a", 1, 0, 0], ["b", 0, 1, 0], ["c", 0, 1, 0]])
+    );
+    let dropped = |row| with(row, json!({"status": "cancelled", "reason": "cancelled"}));
+    let alike = batch("a", 1.0, 20, 20).chain(batch("b", 1.0, 20, 20));
+    assert!(advice("", alike.chain(batch("b", 1.0, 0, 40).map(dropped))).is_empty());
+}
+
+#[test]
+fn only_a_job_that_is_still_in_the_queue_goes_on_waiting_for_a_person() {
+    let failed = json!({"status": "failed", "finishedAt": "2026-07-13T23:00:00Z"});
+    let rows = [with(failed.clone(), json!({"archived": true})), failed];
+    assert_eq!(stats(By::Model, rows).total.seconds.person, 3600.0);
+}
+
+#[test]
+fn the_cost_of_launches_whose_logs_are_gone_goes_to_no_purpose_and_nonsense_to_no_sum() {
+    let old = with(
+        job(true, json!([{"purpose": "work", "model": "m"}, {"purpose": "review", "model": "m"}])),
+        json!({"costUsd": 3}),
+    );
+    let total =
+        stats(By::Model, [old, job(true, json!([launch("m", -5.0), launch("m", 1e308)]))]).total;
+    assert_eq!((total.cost_usd, total.money.unknown, total.unpriced_launches), (Some(3.0), 3.0, 2));
+}
+
+#[test]
+fn advice_knows_a_models_alias_and_leaves_an_upper_step_as_it_is() {
+    let config = "agent = { model = 'haiku', escalate = ['top'] }\nagents.top.model = 'opus'";
+    let of = |more: Value| {
+        let dear = batch("claude-opus-5", 2.0, 20, 20).map(|row| with(row, more.clone()));
+        advice(config, dear.chain(batch("claude-haiku-4-5", 0.1, 15, 20)))
+    };
+    assert!(of(json!({})).is_empty());
+    assert_eq!(
+        of(json!({"askedAgent": "top"}))[0].config,
+        "[agent]\nmodel = \"claude-haiku-4-5\"\nescalate = [\"top\"]\n# and name no agent or model in the tasks"
     );
 }
 

@@ -163,8 +163,9 @@ fn migrate_lines(convert: Converter, path: &Path) -> Result<()> {
 /// Converts a row that comes from outside the store, or returns `None` if it needs no change. Without
 /// the text of its task, a row of format 2 or 3 can't be told from one of format 4.
 pub fn upgraded(row: &Object, task: Option<&[u8]>) -> Option<Object> {
-    match task {
-        Some(text) => convert(row, |_| prd::parse(text).ok()).ok()?,
-        None => ledger::fill(format_1::convert(row).ok()?.unwrap_or_else(|| row.clone())).ok(),
+    if let Some(text) = task {
+        return convert(row, |_| prd::parse(text).ok()).ok()?;
     }
+    let converted = format_1::convert(row).ok()?.unwrap_or_else(|| row.clone());
+    ledger::fill(converted).ok().filter(|new| new != row)
 }

@@ -16,7 +16,7 @@ fn every_key_is_there_even_for_an_empty_log() {
     let keys: Vec<_> = rows[0].as_object().unwrap().keys().cloned().collect();
     assert_eq!(
         keys.join(" "),
-        "log outcome verdict verdictReason foreignWipPaths resetsAt limitType usage sessionId \
+        "log outcome verdict verdictReason foreignWipPaths resetsAt limitType usage sessionId model \
          costUsd turns error annotations failureClass recoveryAction hint"
     );
     assert_eq!((&rows[0]["log"], &rows[0]["outcome"]), (&json!(null), &json!("no_result")));

@@ -155,9 +155,9 @@ fn a_damaged_history_row_holds_only_its_dependents() {
 #[test]
 fn a_newer_store_is_refused_untouched() {
     let world = World::plain();
-    world.write("store/format", "5\n");
+    world.write("store/format", "6\n");
     for command in ["sm-queue list", "sm-tick", "sm-retention --apply", "sm-queue import -"] {
-        world.sh(command).fails(1, &["format 5", "upgrade"]);
+        world.sh(command).fails(1, &["format 6", "upgrade"]);
     }
     assert_eq!(world.out("ls $SM_HOME"), "config.toml\nformat");
 }

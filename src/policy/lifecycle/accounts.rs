@@ -8,9 +8,9 @@ use super::{LaunchResult, review};
 use crate::config::{DEFAULT_AGENT, Limits};
 use crate::job::{
     Cause, Classification, Job, Launch, LaunchRecord, Outcome, Purpose, Reason, SessionId, Stop,
-    in_milliseconds, sent_back_for,
+    round_seconds, sent_back_for,
 };
-use crate::util::money::in_millionths;
+use crate::util::money::round_usd;
 use crate::util::text::clip;
 use crate::util::time::brief;
 
@@ -88,8 +88,8 @@ fn record_of(job: &Job, launch: &Launch, ended: &LaunchResult) -> LaunchRecord {
         escalated: job.escalated_to.is_some(),
         after: sent_back_for(&job.story).filter(|_| launch.purpose == Purpose::Work),
         tokens: run.tokens.map(|_| tokens_of(job, launch, run)),
-        cost_usd: is_known.then(|| in_millionths(usd)),
-        seconds: Some(in_milliseconds(ended.agent_time.as_secs_f64())),
+        cost_usd: is_known.then(|| round_usd(usd)),
+        seconds: Some(round_seconds(ended.agent_time.as_secs_f64())),
         ..LaunchRecord::default()
     };
     let record = record.with_ending(run);

@@ -61,9 +61,9 @@ pub fn advance(before: &Job, input: Input, now: Time) -> Result<Transition> {
     // that until the job moves.
     if is_move || stage != *before.stage() {
         job.set_stage(stage);
+        journal::note_activity(&mut job, now);
     }
     journal::note_story(&mut job, before, story_event, is_move, now);
-    journal::note_activity(&mut job, now);
     let notice = notice_for_original(&job).filter(|_| is_move);
     Ok(Transition { job, is_move, notice })
 }

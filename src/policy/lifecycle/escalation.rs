@@ -29,7 +29,7 @@ pub fn next_step<'a>(job: &Job, rules: Rules<'a>) -> Option<&'a str> {
 }
 
 /// The agent that gets the work in place of its author, if it is to come back for `reason`. A step
-/// that has no attempt left also gives way to the next, unless the job has only conflicted.
+/// that has no attempt left also gives way to the next, unless `reason` is a conflict.
 pub fn step_for<'a>(job: &Job, reason: &Reason, rules: Rules<'a>) -> Option<&'a str> {
     let earlier = job.work.failures.get(author(job)).copied().unwrap_or(0);
     let has_failed_enough = is_failure(reason) && earlier + 1 >= MAX_FAILURES;
@@ -46,11 +46,14 @@ pub fn spend_attempt(job: &mut Job, reason: &Reason) {
     }
 }
 
-/// Gives the job to the agent `to`, in a new session and with attempts of its own.
+/// Gives the job to the agent `to`, in a new session and with attempts of its own. What the last agent
+/// said of its work is dropped, since that work may be.
 pub fn move_up(job: &mut Job, to: &str) {
     job.escalated_to = Some(to.to_owned());
     job.forget_session();
     job.renew_attempts();
+    job.summary = None;
+    job.notes.clear();
     job.findings = None;
     job.work.has_just_moved_up = true;
     job.work.before_false_starts = None;

@@ -45,7 +45,10 @@ pub fn after(job: &mut Job, news: ForgeNews, now: Time) -> Option<Stage> {
         ForgeNews::CiRed { why, evidence, moves_up } => {
             job.work.forge.red_head = Some(job.offer()?.clone());
             match moves_up {
-                Some(to) => escalation::move_up(job, &to),
+                Some(to) => {
+                    escalation::move_up(job, &to);
+                    job.work.sent_back = Some(why.clone());
+                }
                 None => escalation::spend_attempt(job, &why.reason),
             }
             job.work.feedback = Some(moves::feedback_for(job, &why, &evidence));

@@ -34,8 +34,7 @@ pub struct Rules<'a> {
 impl<'a> Rules<'a> {
     pub fn new(config: &'a Config, project: &'a Project<'a>, job: &Job) -> Rules<'a> {
         let ladder = Ladder::of(job, config);
-        let author = ladder.moved_to().or(job.asked_agent.as_deref());
-        let reviewer = match config.reviewer(job.project(), author) {
+        let reviewer = match config.reviewer(job.project(), ladder.agent(job)) {
             // A person has asked for just this change, and an agent only resolves its conflicts.
             Reviewer::Always if job.reverts.is_some() => Reviewer::Doubtful,
             reviewer => reviewer,

@@ -202,6 +202,7 @@ pub fn feedback_for(job: &Job, why: &Cause, evidence: &str) -> String {
         Reason::TestsWeakened => {
             "Put the tests and the checks back as they were, and make the code right for every input. If the task cannot be done without changing them, say FAIL and why."
         }
+        Reason::ReviewRejected if job.work.has_just_moved_up => "The reviewer said:",
         Reason::ReviewRejected => {
             "See for yourself whether the reviewer is right. If so, put it right and commit. If it is wrong, leave the code as it is, show why in your last message, and say PASS: the next reviewer reads your reply, and a person settles what you cannot agree on. If the task cannot be done properly, say FAIL and why. The reviewer said:"
         }
@@ -214,7 +215,8 @@ pub fn feedback_for(job: &Job, why: &Cause, evidence: &str) -> String {
         _ => "Finish whatever is left.",
     };
     let state = if job.workspace().is_in_place() { "is not finished" } else { "has not landed" };
-    let text = format!("Your work {state}: {}.\n\n{advice}", unpunctuated(&why.detail));
+    let whose = if job.work.has_just_moved_up { "That" } else { "Your" };
+    let text = format!("{whose} work {state}: {}.\n\n{advice}", unpunctuated(&why.detail));
     if evidence.trim().is_empty() { text } else { format!("{text}\n\n{}", fenced(evidence)) }
 }
 

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{LaunchResult, Rules, moves};
+use super::{LaunchResult, Rules, escalation, moves};
 use crate::job::{
     Approval, Cause, Check, CheckResult, Classification, Commit, Criterion, CriterionResult, Goal,
     Job, LaunchRecord, Outcome, Purpose, Range, Reason, Rejection, ResumePoint, Review, Stage,
@@ -229,12 +229,14 @@ fn reject(job: &mut Job, judgement: Judgement, rules: Rules) -> Stage {
     }
     job.work.rejections.push(new);
     let why = |detail| Cause::new(Reason::ReviewRejected, detail);
+    let rejected = why(format!("the reviewer rejected it: {complaint}"));
     match dispute {
-        Some(detail) => moves::give_up(job, why(detail), &words, true, rules),
-        None => {
-            let detail = format!("the reviewer rejected it: {complaint}");
-            moves::send_back(job, why(detail), &words, true, rules)
+        None => moves::send_back(job, rejected, &words, true, rules),
+        // The next agent must not get the author's side.
+        Some(_) if escalation::next_step(job, rules).is_some() => {
+            moves::give_up(job, rejected, &words, true, rules)
         }
+        Some(detail) => moves::park_with_feedback(job, why(detail), &words, true),
     }
 }
 

@@ -9,7 +9,7 @@ pub struct Ladder<'a> {
     /// The step that the job is on. A job whose step has left the config is on the first again.
     step: usize,
     /// The higher of `step` and the step of the last author, which may have been a fallback.
-    reached: usize,
+    authors_step: usize,
 }
 
 impl<'a> Ladder<'a> {
@@ -24,7 +24,7 @@ impl<'a> Ladder<'a> {
             steps.iter().position(|agent| Some(&agent.name) == name.as_ref()).unwrap_or(0)
         };
         let step = step_of(&job.escalated_to);
-        Ladder { step, reached: step.max(step_of(&job.agent)), steps }
+        Ladder { step, authors_step: step.max(step_of(&job.agent)), steps }
     }
 
     pub fn steps(&self) -> &[&'a Agent] {
@@ -36,18 +36,34 @@ impl<'a> Ladder<'a> {
         (self.step > 0).then(|| &*self.steps[self.step].name)
     }
 
+    /// The name of the agent that is to do the job. `None` means `[agent]`.
+    pub fn agent<'j>(&'j self, job: &'j Job) -> Option<&'j str> {
+        self.moved_to().or(job.asked_agent.as_deref())
+    }
+
     /// The agent that the job would move up to.
     pub fn next(&self) -> Option<&'a str> {
-        self.steps.get(self.reached + 1).map(|agent| &*agent.name)
+        self.steps.get(self.authors_step + 1).map(|agent| &*agent.name)
+    }
+
+    /// Whether the job has moved up past `agent`.
+    pub fn has_left(&self, agent: &Agent) -> bool {
+        self.steps[..self.step].iter().any(|lower| lower.name == agent.name)
+    }
+
+    /// Whether a step below the author's runs `model`.
+    pub fn runs_below_author(&self, model: &str, job: &Job) -> bool {
+        let is_the_tasks = self.authors_step > 0 && job.model.as_deref() == Some(model);
+        is_the_tasks || self.steps[..self.authors_step].iter().any(|lower| lower.runs(model))
     }
 
     pub fn is_below_author(&self, agent: &Agent) -> bool {
-        self.steps[..self.reached].iter().any(|lower| lower.name == agent.name)
+        self.steps[..self.authors_step].iter().any(|lower| lower.name == agent.name)
     }
 
     /// The author's step and those above it.
     pub fn upper_steps(&self) -> &[&'a Agent] {
-        &self.steps[self.reached..]
+        &self.steps[self.authors_step..]
     }
 }
 

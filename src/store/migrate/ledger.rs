@@ -4,16 +4,16 @@ use std::path::Path;
 
 use anyhow::Result;
 use itertools::Itertools;
+use serde_json::Value;
 
 use crate::config::{AgentKind, DEFAULT_AGENT};
 use crate::exec::keeper::Record;
 use crate::job::{
-    Activity, Classification, Job, LaunchRecord, Outcome, StoryEvent, in_milliseconds,
-    sent_back_for,
+    Activity, Classification, Job, LaunchRecord, Outcome, StoryEvent, round_seconds, sent_back_for,
 };
 use crate::policy::lifecycle::waits_for;
 use crate::policy::review_answer;
-use crate::util::money::in_millionths;
+use crate::util::money::round_usd;
 use crate::util::stream::{self, Object};
 use crate::util::time::Time;
 
@@ -24,7 +24,16 @@ pub fn fill(mut row: Object) -> Result<Object> {
         return Ok(row);
     }
     let mut job: Job = stream::decode(&row)?;
-    job.launches = launches(&job);
+    let mut session = Classification::default();
+    job.launches = launches(&job, &mut session);
+    // Claude Code's tokens were not counted, and its next launch reports those of the whole session.
+    if let Some(tokens) = session
+        .tokens
+        .filter(|_| job.work.briefed && session.session_id.as_deref() == job.session_id.as_deref())
+        && let Some(Value::Object(work)) = row.get_mut("work")
+    {
+        work.entry("sessionTokens").or_insert(tokens.into());
+    }
     add_waits(&mut job);
     let mut filled = serde_json::to_value(&job)?;
     for key in KEYS {
@@ -42,13 +51,14 @@ fn add_waits(job: &mut Job) {
         };
         job.begin_activity(activity, entry.at);
     }
-    // A run that only lands adds nothing to the story until it ends.
-    if let Some(at) = job.started_at.filter(|_| job.status.is_active()) {
-        job.begin_activity(Activity::Other, at);
+    // Neither a run that only lands nor a `take` says in the story what the job became.
+    let since = if job.status.is_active() { job.started_at } else { job.finished_at };
+    if let Some(at) = since.filter(|_| !job.story.is_empty()) {
+        job.begin_activity(waits_for(job.status, job.reason.as_ref()), at);
     }
 }
 
-fn launches(job: &Job) -> Vec<LaunchRecord> {
+fn launches(job: &Job, session: &mut Classification) -> Vec<LaunchRecord> {
     // The supervisor that takes a launch over records it.
     let unfinished = job.stage().launch().map(|launch| &launch.log);
     let told = job.story.iter().enumerate().filter_map(|(place, entry)| match &entry.event {
@@ -62,9 +72,8 @@ fn launches(job: &Job) -> Vec<LaunchRecord> {
     });
     // A launch that never started left its log's name to the next.
     let told = Vec::from_iter(told.rev().unique_by(|(log, _)| *log));
-    let mut session = Classification::default();
     let mut records =
-        Vec::from_iter(told.into_iter().rev().map(|(log, it)| with_log(it, log, &mut session)));
+        Vec::from_iter(told.into_iter().rev().map(|(log, it)| with_log(it, log, session)));
 
     // The row names only its last author, which may be a fallback that took over at any point.
     let agent = job.agent.as_deref().unwrap_or(DEFAULT_AGENT);
@@ -72,6 +81,7 @@ fn launches(job: &Job) -> Vec<LaunchRecord> {
     let known = if is_the_only_one { usize::MAX } else { 1 };
     for record in records.iter_mut().rev().filter(|it| it.is_work()).take(known) {
         record.agent = Some(agent.to_owned());
+        record.model = record.model.take().or(job.model.clone().filter(|_| is_the_only_one));
     }
     if let [only] = &mut records[..]
         && unfinished.is_none()
@@ -94,7 +104,7 @@ fn with_log(record: LaunchRecord, log: &Path, session: &mut Classification) -> L
     let own =
         |total: f64| Some(total - usd.unwrap_or(0.0)).filter(|own| *own >= 0.0).unwrap_or(total);
     let mut record = LaunchRecord {
-        cost_usd: run.cost_usd.filter(|_| !run.is_cost_guessed).map(own).map(in_millionths),
+        cost_usd: run.cost_usd.filter(|_| !run.is_cost_guessed).map(own).map(round_usd),
         tokens: run.tokens.map(|total| total.checked_sub(tokens.unwrap_or(0)).unwrap_or(total)),
         seconds: if run.replied { seconds(log, record.at) } else { Some(0.0) },
         ..record.with_ending(&run)
@@ -111,5 +121,5 @@ fn with_log(record: LaunchRecord, log: &Path, session: &mut Classification) -> L
 
 fn seconds(log: &Path, began: Option<Time>) -> Option<f64> {
     let ended = Record::read(&log.with_extension("exit")).ended_at?;
-    Some(in_milliseconds(ended.since(began?).as_secs_f64()))
+    Some(round_seconds(ended.since(began?).as_secs_f64()))
 }

@@ -79,9 +79,25 @@ fn uncommitted_work_is_saved_too_but_a_secret_stays_out_of_the_repository() {
 }
 
 #[test]
+fn files_that_cannot_be_saved_do_not_keep_a_job_from_its_next_step() {
+    let world = with_ladder();
+    let script = r#"case ${WHO-} in
+        '') commit half; git init -q vendor; reply; result false 'SCHEDULER_VERDICT: FAIL too hard' ;;
+        spare) rm -rf vendor; commit; pass ;;
+        esac"#;
+    world.task("a", script, "--gate true");
+    world.drain();
+    assert_eq!(world.state("a"), "completed landed");
+    assert!(!world.read("prompt-a-2").contains("start over"));
+}
+
+#[test]
 fn a_job_waits_for_a_held_step_or_takes_its_fallback() {
     let world = with_three();
-    world.config("agent.escalate = ['spare']");
+    // A step that the job has left is no fallback for it.
+    world.config(
+        "agent.escalate = ['spare']\nagents.spare = { env.WHO = 'spare', fallback = ['default'] }",
+    );
     let script = r#"case ${WHO-} in
         '') reply; result false 'SCHEDULER_VERDICT: FAIL too hard' ;;
         spare) limit 3600 ;;

@@ -91,6 +91,21 @@ fn dates_and_durations_are_typed_both_ways() {
 }
 
 #[test]
+fn the_figures_are_the_same_from_the_store_and_from_a_table_of_rows() {
+    in_each_nushell(|world| {
+        world.task("a", "touch a", "--gate true");
+        world.task("b", "exit 1", "--gate true");
+        world.drain();
+        for source in ["", "sm queue list |"] {
+            let code =
+                format!("{source} sm stats --by agent --since 1day | select agent jobs landed");
+            assert_eq!(says(&world, &code), "[[agent, jobs, landed]; [default, 2, 1]]");
+        }
+        assert_eq!(says(&world, "[] | sm stats"), "[]");
+    });
+}
+
+#[test]
 fn text_that_looks_like_a_value_stays_text() {
     in_each_nushell(|world| {
         assert_eq!(

@@ -1,8 +1,10 @@
 //! When a job moves up its ladder, and who reviews it there.
 
 use super::world::*;
-use crate::job::{BuiltOn, Machine, Outcome, Reason, Stage, TaskVersion, Verdict};
-use crate::policy::lifecycle::{Observation, Request, StepOutcome, observe};
+use crate::job::{BuiltOn, Cause, Machine, Outcome, Reason, Stage, TaskVersion, Verdict};
+use crate::policy::lifecycle::{
+    ForgeNews, Input, Observation, Request, Rules, StepOutcome, advance, observe, step_for,
+};
 use crate::policy::schedule::choice::model_of;
 use crate::policy::schedule::holds::Holds;
 
@@ -44,7 +46,7 @@ impl World {
         self.runs(Outcome::Success, Some(Verdict::Fail))
     }
 
-    fn is_red(self) -> World {
+    fn fails_gate(self) -> World {
         let world = self.passes().report(rebased("tip")).report(red());
         let asks_base = matches!(world.job.stage(), Stage::CheckBase { .. });
         if asks_base { world.report(StepOutcome::Ran(None)) } else { world }
@@ -54,7 +56,7 @@ impl World {
         self.passes().report(rebased("tip")).green()
     }
 
-    fn is_rejected(self, words: &str) -> World {
+    fn fails_review(self, words: &str) -> World {
         self.awaits_review()
             .report(briefed())
             .report(replies(&format!("SCHEDULER_REVIEW: REJECT {words}")))
@@ -67,7 +69,7 @@ fn two_failures_move_a_job_up_and_the_last_step_has_all_its_attempts() {
     let mut authors = Vec::new();
     while matches!(world.job.stage(), Stage::Brief(_)) {
         authors.push((world.next_agent(), world.job.session_id.is_some()));
-        world = world.is_red();
+        world = world.fails_gate();
     }
     let steps = [("default small", 2), ("strong big", 2), ("top -", 4)];
     let expected =
@@ -86,17 +88,19 @@ fn a_fail_moves_it_at_once_and_parks_it_only_at_the_top() {
 
 #[test]
 fn a_red_gate_and_a_rejection_add_up_and_a_dispute_moves_up_too() {
-    let world = World::with_ladder("").is_red().is_rejected("it hangs on empty input");
+    let world = World::with_ladder("").fails_gate().fails_review("it hangs on empty input");
     assert_eq!(world.next_agent(), "strong big");
     // The same complaint of another agent's work is no dispute yet.
-    let world = world.is_rejected("it hangs on empty input");
+    let world = world.fails_review("it hangs on empty input");
     assert_eq!(world.next_agent(), "strong big");
-    assert_eq!(world.is_rejected("it hangs on empty input").next_agent(), "top -");
+    let world = world.fails_review("it hangs on empty input");
+    assert_eq!(world.next_agent(), "top -");
+    assert!(!world.job.work.feedback.as_ref().unwrap().contains("the author"));
 }
 
 #[test]
 fn conflicts_limits_and_questions_do_not_count() {
-    let mut world = World::with_ladder("").is_red().runs(Outcome::RateLimited, None);
+    let mut world = World::with_ladder("").fails_gate().runs(Outcome::RateLimited, None);
     assert_eq!(world.outcome(), "pending rate_limited");
     world = world
         .prepared()
@@ -114,8 +118,23 @@ fn conflicts_limits_and_questions_do_not_count() {
 }
 
 #[test]
+fn red_ci_counts_as_a_failure() {
+    let mut world = World::with_ladder("project = { land = 'review', reviewer = 'never' }")
+        .fails_gate()
+        .awaits_review();
+    assert_eq!(world.outcome(), "needs_review awaiting_approval");
+    let project = world.config.project(world.job.project());
+    let moves_up =
+        step_for(&world.job, &Reason::CiRed, Rules::new(&world.config, &project, &world.job));
+    let (why, moves_up) = (Cause::new(Reason::CiRed, "red"), moves_up.map(String::from));
+    let news = ForgeNews::CiRed { why, evidence: String::new(), moves_up };
+    world.job = advance(&world.job, Input::Forge(news), now()).unwrap().job;
+    assert_eq!((world.next_agent(), world.job.attempts), ("strong big".into(), 0));
+}
+
+#[test]
 fn a_step_with_no_attempt_left_gives_way_to_the_next() {
-    assert_eq!(World::with_ladder("limits.attempts = 0").is_red().next_agent(), "strong big");
+    assert_eq!(World::with_ladder("limits.attempts = 0").fails_gate().next_agent(), "strong big");
 }
 
 #[test]
@@ -151,7 +170,9 @@ fn the_tasks_model_is_for_the_first_step_alone() {
 fn a_reviewer_is_never_on_a_lower_step_than_the_author() {
     let table = [
         ("", ["default small", "strong big", "top -"]),
-        ("reviewer_model = 'tiny'", ["default tiny", "strong big", "top -"]),
+        ("reviewer_model = 'small'", ["default small", "strong big", "top -"]),
+        ("reviewer_model = 'big'", ["default big", "default big", "top -"]),
+        ("reviewer_model = 'judge'", ["default judge"; 3]),
         ("reviewer_agent = 'default'", ["default small", "strong big", "top -"]),
         ("reviewer_agent = 'strong'", ["strong big", "strong big", "top -"]),
         ("reviewer_agent = 'aside'", ["aside sonnet"; 3]),

@@ -338,8 +338,12 @@ fn check(before: &Job, input: &Move, after: &Job, truth: &Truth, world: &World) 
     assert!(!is_spent || *stage != Stage::Brief(Purpose::Work), "promise 5");
     if !matches!(input, Move::Person(Request::Reset { .. })) {
         assert!(after.agent_seconds >= before.agent_seconds, "promise 5");
-        assert!(after.attempts >= before.attempts && after.interruptions >= before.interruptions);
+        let has_moved_up = before.escalated_to.is_none() && after.escalated_to.is_some();
+        let has_kept_count =
+            after.attempts >= before.attempts && after.interruptions >= before.interruptions;
+        assert!(has_moved_up || has_kept_count);
     }
+    assert!(after.launches.starts_with(&before.launches), "nothing resets the launches");
     let was_at_work = before.stage().launch().is_some_and(|it| it.purpose == Purpose::Work);
     if let (true, Move::Person(Request::Cancel | Request::Take { .. })) = (was_at_work, input) {
         assert!(stage.launch().is_some(), "promise 5: a stopped launch is still counted");
