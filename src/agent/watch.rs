@@ -223,10 +223,8 @@ impl Watch {
         self.read_log()?;
         // Sync the log first, so that its classification never reaches the disk before it does.
         let _ = file::sync(&self.launch.log);
-        let unwatched =
-            Time::now().since(record.ended_at.unwrap_or(self.log.metadata()?.modified()?.into()));
-        let agent_time =
-            self.running.as_mut().map(|running| running.awake().saturating_sub(unwatched));
+        let ended_at = record.ended_at.unwrap_or(self.log.metadata()?.modified()?.into());
+        let agent_time = self.running.as_ref().map(|running| running.read_back_to(ended_at));
         let profile = self.launch.kind.profile();
         let mut run = match profile.follows_protocol {
             true => with_exit(self.classifier.finish(&Time::now().local()), &record),

@@ -5,6 +5,8 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
+use crate::util::time::Time;
+
 /// The most time that one gap between readings adds. Callers must read more often than this.
 const LONGEST_GAP: Duration = Duration::from_millis(500);
 
@@ -41,6 +43,11 @@ impl Stopwatch {
         self.awake
     }
 
+    /// What the stopwatch showed at `moment`, which was not after its last reading.
+    pub fn read_back_to(&self, moment: Time) -> Duration {
+        self.awake.saturating_sub(Time::from(self.read_at.1).since(moment))
+    }
+
     pub fn asleep(&mut self) -> Duration {
         self.awake();
         self.asleep
@@ -59,6 +66,16 @@ impl Stopwatch {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_earlier_moment_is_reckoned_from_the_last_reading_however_long_ago_that_was() {
+        let read_at = SystemTime::UNIX_EPOCH + Duration::from_secs(100);
+        let watch = Stopwatch {
+            read_at: (Instant::now(), read_at),
+            ..Stopwatch::at(Duration::from_secs(9))
+        };
+        assert_eq!(watch.read_back_to((read_at - Duration::from_secs(2)).into()).as_secs(), 7);
+    }
 
     #[test]
     fn neither_a_stop_nor_a_suspend_is_counted() {

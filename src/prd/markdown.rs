@@ -125,3 +125,9 @@ pub fn without_checkbox(item: &str) -> &str {
     let after_box = || item.strip_prefix('[')?.strip_prefix(is_tick)?.strip_prefix(']');
     after_box().unwrap_or(item).trim()
 }
+
+/// The parts that aren't empty, with a blank line between each two.
+pub fn paragraphs<T: AsRef<str>>(parts: impl IntoIterator<Item = T>) -> String {
+    let parts: Vec<T> = parts.into_iter().collect();
+    Vec::from_iter(parts.iter().filter_map(|part| trimmed(part.as_ref()))).join("\n\n")
+}

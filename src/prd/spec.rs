@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::gate::gate_of;
+use super::markdown::paragraphs;
 use crate::job::Gate;
 use crate::util::error::refusal;
 use crate::util::text;
@@ -71,8 +72,7 @@ impl Spec {
     pub fn of_issue(number: u64, title: &str, url: &str, body: &str) -> Spec {
         let [title, body] = [title, body].map(|text| text.replace('\0', ""));
         let request = format!("Resolve issue #{number}: {title}");
-        let parts = [&request, url, &body].map(str::trim);
-        let goal = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n");
+        let goal = paragraphs([&request, url, &body].map(str::trim));
         Spec {
             tag: Some("issue".into()),
             draft: true,

@@ -97,7 +97,7 @@ fn too_few_jobs<'a>(starts: impl Iterator<Item = &'a Start>) -> Advice {
     let so_far = if most.is_empty() { "none" } else { &most };
     Advice {
         kind: "too_few_jobs",
-        subject: "Too few jobs: it can't tell yet which model is worth its cost".into(),
+        subject: "It can't tell yet which model is worth its cost".into(),
         evidence: format!(
             "That takes {FEWEST_JOBS} finished jobs that began on each of two models. So far: {so_far}."
         ),
@@ -113,16 +113,20 @@ fn agent_of<'a>(author: &Author, config: &'a Config) -> &'a Agent {
 fn switch(agent: &Agent, to: &Author, config: &Config) -> String {
     let other = agent_of(to, config);
     let kind = (other.kind != agent.kind).then(|| ("kind", word(&other.kind).into()));
-    let command =
-        (other.command != agent.command).then(|| ("command", other.command.clone().into()));
     let model = to.model.clone().map(|model| ("model", model.into()));
-    let lines = table(&agent.table(), kind.into_iter().chain(command).chain(model));
-    // Variables may be secret, so they are not printed.
-    let is_alike = agent.env.iter().eq(other.env.iter())
-        && (agent.billing, &agent.launcher) == (other.billing, &other.launcher);
-    match is_alike {
-        true => lines,
-        false => format!("{lines}\n# and the env, billing and launcher of [{}]", other.table()),
+    // These may hold secrets, so they are named and not printed.
+    let others = [
+        ("command", agent.command != other.command),
+        ("launcher", agent.launcher != other.launcher),
+        ("billing", agent.billing != other.billing),
+        ("env", agent.env.iter().ne(other.env.iter())),
+    ];
+    let others = others.iter().filter(|(_, differs)| *differs).map(|(key, _)| key).join(", ");
+    let lines = table(&agent.table(), kind.into_iter().chain(model));
+    if others.is_empty() {
+        lines
+    } else {
+        format!("{lines}\n# and as in [{}]: {others}", other.table())
     }
 }
 
@@ -250,6 +254,7 @@ impl ProjectCounts {
 
     fn flaky_gate(&self, project: &Path, config: &Config) -> Option<Advice> {
         let ProjectCounts { flakes, gated, last_flake, .. } = self;
+        let retries = config.project(project).gate_retries.saturating_add(1);
         is_a_pattern(*flakes, *gated).then(|| Advice {
             kind: "flaky_gate",
             subject: format!("A gate of {} is flaky", project.display()),
@@ -257,7 +262,7 @@ impl ProjectCounts {
                 "It was red and then green on the same commit for {flakes} of {gated} jobs, such as: \
                  {last_flake}. Until that is mended, another retry costs less than an agent's time."
             ),
-            config: project_table(project, "gate_retries", config.project(project).gate_retries.saturating_add(1).into()),
+            config: project_table(project, "gate_retries", retries.into()),
         })
     }
 

@@ -14,10 +14,10 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Row;
 use crate::store::{ProjectDir, each_line, file, is_torn};
-use crate::util::error::{or_report, report};
+use crate::util::error::{misuse, or_report, report};
 use crate::util::stream;
 
-/// A filter of this many bits takes 1 MiB, and mistakes about one in a hundred of a million names.
+/// A filter of this many bits takes 1 MiB, and mistakes under one in a hundred of a million names.
 const FILTER_BITS: u32 = 23;
 
 /// The project's live jobs, then its archived ones.
@@ -38,8 +38,11 @@ pub fn from_project(project: &ProjectDir, visit: &mut dyn FnMut(Row)) -> Result<
             visit(row)
         }
     };
-    let fault =
-        |line, error: Error| report(&error.context(format!("{}, line {line}", path.display())));
+    let fault = |number, line: &[u8], error: Error| {
+        if !is_torn(line) {
+            report(&error.context(format!("{}, line {number}", path.display())));
+        }
+    };
     latest_rows(&history, visit_archived, fault)
         .with_context(|| format!("cannot read {}", path.display()))
 }
@@ -48,16 +51,24 @@ pub fn from_project(project: &ProjectDir, visit: &mut dyn FnMut(Row)) -> Result<
 pub fn from_stream(input: impl Read, visit: &mut dyn FnMut(Row)) -> Result<bool> {
     let copy = tempfile::tempfile().context("cannot make a temporary file")?;
     stream::copy_as_lines(input, &copy).context("stdin")?;
-    latest_rows(&copy, visit, |number, error| {
-        report(&error.context(format!("row {number} of stdin")))
+    let mut not_json = None;
+    latest_rows(&copy, visit, |number, _, error| match error.is::<serde_json::Error>() {
+        true => not_json = not_json.or(Some(number)),
+        false => report(&error.context(format!("row {number} of stdin"))),
     })?;
-    Ok(copy.metadata()?.len() > 0)
+    match not_json {
+        Some(number) => {
+            Err(misuse(format!("row {number} of stdin is not JSON"), "`jq .` checks the rows"))
+        }
+        None => Ok(copy.metadata()?.len() > 0),
+    }
 }
 
+/// `fault` is given the number, the text and the error of each line that is not a row.
 fn latest_rows(
     lines: &File,
     visit: &mut dyn FnMut(Row),
-    fault: impl Fn(usize, Error),
+    mut fault: impl FnMut(usize, &[u8], Error),
 ) -> Result<()> {
     let mut seen = vec![0_u64; 1 << (FILTER_BITS - 6)];
     let mut repeated = HashSet::new();
@@ -81,8 +92,7 @@ fn latest_rows(
                 }
             }
             Ok(row) => visit(row),
-            Err(_) if is_torn(line) => {}
-            Err(error) => fault(number, error),
+            Err(error) => fault(number, line, error),
         }
     })?;
     latest.into_values().for_each(visit);

@@ -214,6 +214,17 @@ fn a_first_step_is_called_weak_unless_it_often_succeeds_or_pays_all_the_same() {
 }
 
 #[test]
+fn advice_names_but_never_prints_what_else_an_agent_needs() {
+    let config = "agent.escalate = ['strong']\nagents.strong = { env.KEY = 'hunter22', command = ['x', 'hunter22'] }";
+    let found =
+        advice(config, vec![job(true, json!([launch("small", 1.0), moved_up("big", 1.0)])); 10]);
+    assert_eq!(
+        found[0].config,
+        "[agent]\nmodel = \"big\"\n# and as in [agents.strong]: command, env\nescalate = []"
+    );
+}
+
+#[test]
 fn flakes_and_conflicts_are_named_once_they_are_a_pattern() {
     let gate = |result| json!([{"check": "gate", "result": result, "detail": "`make` exited"}]);
     let of = |hits, jobs| {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::supervise::with_claude;
-use crate::world::World;
+use crate::world::{World, programs, source};
 
 const SUMS: &str = "jq -c '[.jobs, .landed, .firstTry, .reverted, .neededPerson, .costUsd]'";
 
@@ -60,7 +60,10 @@ fn a_bad_row_is_named_and_the_others_are_counted() {
     let ran = world.pipe(format!("{good}\r\n{{\"slug\":\"b\",\"status\":\"done\"}}"), "sm-stats");
     assert_eq!(ran.fails(1, &["row 2 of stdin", "status"]).rows()[0]["costUsd"], 1.0);
     assert_eq!(
-        world.pipe(format!("{good}\n{{\"slug\":"), "sm-stats").fails(2, &["line 2"]).stdout,
+        world
+            .pipe(format!("{good}\n{{\"slug\":"), "sm-stats")
+            .fails(2, &["row 2 of stdin is not JSON"])
+            .stdout,
         ""
     );
     world.sh("sm-stats --since 7").fails(2, &["such as 12h or 7d"]);
@@ -79,4 +82,21 @@ fn a_models_name_stays_text_on_the_page_and_the_terminal() {
     assert!(
         !(page + &world.pipe(row.to_string(), "sm-stats --text").ok().stdout).contains('\u{1b}')
     );
+}
+
+#[test]
+fn a_replay_through_the_queue_agrees_with_its_records() {
+    let world = World::plain();
+    let model = |cost: f64, solved: [bool; 3]| {
+        let task = |number: usize| json!({"resolved": solved[number], "cost": cost});
+        json!({"a": task(0), "b": task(1), "c": task(2)})
+    };
+    let records =
+        json!({"mini": model(0.25, [true, false, false]), "big": model(2.0, [true, true, false])});
+    world.write("records.json", records.to_string());
+    let (programs, script) = (programs().display(), source("scripts/replay-ladder"));
+    let flags = "$T/records.json mini big mini --only ladder-retried";
+    let table =
+        world.out(&format!("SM_PROGRAMS={programs} TMPDIR=$T {} {flags}", script.display()));
+    assert!(table.contains("| ladder-retried | 2 | 0 | $11.25 |"), "{table}");
 }

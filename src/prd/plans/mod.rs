@@ -25,6 +25,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::Spec;
+use super::markdown::paragraphs;
 use crate::util::text::one_line;
 use outline::Outline;
 use states::DashMeaning;
@@ -229,13 +230,6 @@ impl Source {
     pub fn place(&self, line: usize) -> String {
         format!("{}, line {line}", self.name)
     }
-}
-
-/// The parts that aren't empty, with a blank line between each two.
-pub fn paragraphs<T: AsRef<str>>(parts: impl IntoIterator<Item = T>) -> String {
-    let parts: Vec<T> = parts.into_iter().collect();
-    let parts = parts.iter().filter_map(|part| super::markdown::trimmed(part.as_ref()));
-    parts.collect::<Vec<_>>().join("\n\n")
 }
 
 /// `text` under a label, or nothing if there is no text.

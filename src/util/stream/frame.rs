@@ -137,12 +137,17 @@ struct Scanner {
 impl Scanner {
     /// Where in `chunk` the value ends, if it does.
     fn scan(&mut self, chunk: &[u8]) -> Result<Option<usize>, &'static str> {
-        for (at, byte) in chunk.iter().enumerate() {
+        let mut next = 0;
+        loop {
+            if self.in_string && !self.escaped {
+                next += memchr::memchr2(b'"', b'\\', &chunk[next..]).unwrap_or(chunk.len() - next);
+            }
+            let (at, Some(byte)) = (next, chunk.get(next)) else { return Ok(None) };
+            next += 1;
             match (self.in_string, byte) {
                 (true, _) if self.escaped => self.escaped = false,
                 (true, b'\\') => self.escaped = true,
                 (_, b'"') => self.in_string = !self.in_string,
-                (true, _) => {}
                 (_, b'{' | b'[') if self.depth == MAX_DEPTH => return Err("nests deeper than 128"),
                 (_, b'{' | b'[') => self.depth += 1,
                 (_, b',' | b']' | b'}' | ..=b' ') if self.depth == 0 => return Ok(Some(at)),
@@ -151,7 +156,6 @@ impl Scanner {
                 _ => {}
             }
         }
-        Ok(None)
     }
 }
 

@@ -114,13 +114,12 @@ fn add_records(frame: &Frame, records: &mut Vec<Record>) -> Result<()> {
     Ok(())
 }
 
-/// Copies the records of `input` to `out` as JSON Lines, holding only one at a time.
+/// Copies the records of `input` to `out` as JSON Lines, holding only one at a time. A row as we print
+/// it is copied unparsed, so the reader of `out` must still check it.
 pub fn copy_as_lines(input: impl Read, out: impl Write) -> Result<()> {
     let mut out = BufWriter::with_capacity(64 << 10, out);
     let copy = |frame: Frame| {
-        // A row as we print it needs only to be checked.
         if frame.bytes.starts_with(br#"{"slug":"#) && !frame.bytes.contains(&b'\n') {
-            parse::<IgnoredAny>(&frame)?;
             out.write_all(&frame.bytes)?;
             return Ok(out.write_all(b"\n")?);
         }
