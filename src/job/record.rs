@@ -11,6 +11,7 @@ use super::{
     SchedulerState, SessionId, Slug, Stage, Status, StoryEntry, StoryEvent, TaskVersion, Tested,
     TimeSpent, Workspace,
 };
+use crate::config::DEFAULT_AGENT;
 use crate::util::money::add_usd;
 use crate::util::sparse::Sparse;
 use crate::util::stream::Object;
@@ -237,6 +238,11 @@ impl Job {
 
     pub fn id(&self) -> JobId {
         JobId { project: self.project().to_owned(), slug: self.slug.clone() }
+    }
+
+    /// The name of the agent that last worked on the job, or is to.
+    pub fn agent_name(&self) -> &str {
+        self.agent.as_deref().unwrap_or(DEFAULT_AGENT)
     }
 
     pub fn title(&self) -> &str {

@@ -51,6 +51,11 @@ impl Status {
         matches!(self, Status::NeedsReview | Status::Failed)
     }
 
+    /// The job is finished or parked, so the scheduler will not move it.
+    pub fn has_stopped(self) -> bool {
+        self.is_finished() || self.is_parked()
+    }
+
     /// The job needs nothing more, from the scheduler or from a person.
     pub fn is_finished(self) -> bool {
         matches!(self, Status::Completed | Status::Failed | Status::Skipped | Status::Cancelled)

@@ -204,7 +204,7 @@ pub fn history(projects: &[ProjectDir], limit: usize) -> Result<Vec<Job>> {
         // appears once.
         let live = project.jobs()?.reported();
         or_report(project.scan_history(|job| keep(mark_archived(job))));
-        let stopped = |job: &Job| job.status.is_finished() || job.status.is_parked();
+        let stopped = |job: &Job| job.status.has_stopped();
         live.into_iter().filter(stopped).for_each(keep);
     }
     Ok(newest.into_values().collect())

@@ -5,7 +5,7 @@
 
 pub mod changes;
 pub mod checks;
-mod conflicts;
+pub mod conflicts;
 pub mod digest;
 mod document;
 pub mod entry;

@@ -20,6 +20,7 @@ use crate::policy::advice::remedy::Remedy;
 use crate::store::Store;
 use crate::util::mask;
 use crate::util::text::{printable, shell_word};
+use crate::util::time::Time;
 use crate::verify::diff::is_env_name;
 
 /// The most jobs that any one part of the page shows.
@@ -65,6 +66,11 @@ pub fn document(title: &str, content: Markup) -> String {
     };
     // Control characters and bidirectional overrides are not markup, so maud leaves them in.
     printable(&page.into_string()).into_owned()
+}
+
+/// The sentence that dates a page.
+pub fn as_of(now: Time) -> String {
+    format!("As of {}.", now.local().strftime("%a %-d %b %Y, %H:%M %Z"))
 }
 
 /// A chart's key: each class, and what it means.
@@ -114,7 +120,6 @@ fn header(headline: &str, overview: &Overview) -> Markup {
         (Section::Waiting, overview.size(Section::Waiting)),
         (Section::Landed, overview.landed()),
     ];
-    let now = overview.now.local().strftime("%a %-d %b %Y, %H:%M %Z").to_string();
     html! {
         h1 { (headline) }
         nav {
@@ -126,7 +131,7 @@ fn header(headline: &str, overview: &Overview) -> Markup {
                 a href={ "#" (name) } { (name) }
             }
         }
-        p.note { "As of " (now) ". Finished jobs since " (clock(overview.since, overview.now)) "." }
+        p.note { (as_of(overview.now)) " Finished jobs since " (clock(overview.since, overview.now)) "." }
     }
 }
 

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::supervisor::Handoff;
 use super::{Run, handover};
 use crate::agent::{FOR_REVIEW, LaunchRequest, READ_ONLY, Session, prompt, terms};
-use crate::config::{Agent, DEFAULT_AGENT};
+use crate::config::Agent;
 use crate::intake::create;
 use crate::job::{Cause, Job, Launch, Purpose, Reason, Review, SessionId, StepResult, StoredHold};
 use crate::policy::lifecycle::accounts::usd_left;
@@ -95,7 +95,7 @@ fn persona(job: &Job) -> Result<Persona> {
 fn task(run: &mut Run, agent: &Agent, prd: Prd, persona: Persona) -> Result<LaunchRequest> {
     create::check_tools(agent, &persona)
         .map_err(|error| Cause::trouble(Reason::LaunchFailed, format!("{error:#}")))?;
-    let is_another_agent = run.job().agent.as_deref().unwrap_or(DEFAULT_AGENT) != agent.name;
+    let is_another_agent = run.job().agent_name() != agent.name;
     run.observe(Observation::Messages(run.store.existing(&run.job().id())?.messages));
     let task = prompt::version(run.job(), &prd.body);
     run.observe(Observation::Assigned { agent: agent.name.clone(), task });

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use glob::Pattern;
 use itertools::Itertools;
 use serde::Serialize;
 use toml::Value;
@@ -13,6 +12,7 @@ use super::starts::{Author, Start};
 use crate::config::{Agent, Config};
 use crate::job::{CheckResult, word};
 use crate::policy::union::is_union_path;
+use crate::report::conflicts::union_paths_with;
 use crate::report::phrases::{count, dollars};
 
 /// The fewest jobs that must have begun on a model for it to be judged.
@@ -270,9 +270,8 @@ impl ProjectCounts {
         let settings = config.project(project);
         let advice = |(path, file): (&String, &Conflicts)| {
             let (cure, lines) = if file.additions * 2 > file.jobs {
-                let named = settings.union_paths.iter().map(|glob| glob.0.to_string());
-                let globs = Vec::from_iter(named.chain([Pattern::escape(path)]));
-                let lines = project_table(project, "union_paths", globs.into());
+                let lines =
+                    project_table(project, "union_paths", union_paths_with(&[path], &settings));
                 ("Both sides mostly only added lines, and both can be kept.", lines)
             } else {
                 let cure =

@@ -6,7 +6,7 @@ use super::tally::{Share, Tally};
 use super::text::{HEADINGS, NO_ADVICE, cells, headline, legend};
 use super::{Advice, By, Stats};
 use crate::job::word;
-use crate::report::page::{document, key, part};
+use crate::report::page::{as_of, document, key, part};
 use crate::report::phrases::{dollars, seconds};
 use crate::util::mask;
 
@@ -39,7 +39,7 @@ pub fn write(stats: &Stats, advice: &[Advice]) -> String {
     ];
     let content = html! {
         h1 { (headline(&stats.total)) }
-        p.note { "As of " (stats.now.local().strftime("%a %-d %b %Y, %H:%M %Z")) "." }
+        p.note { (as_of(stats.now)) }
         (part("Advice", advice_cards(advice)))
         (part(&format!("The cost of each kept job, by {by}"), each(per_kept, &[])))
         (part(&format!("What came of the jobs, by {by}"), each(results, &result_keys)))

@@ -107,7 +107,7 @@ impl Row {
     /// When the job stopped, or `now` if it goes on.
     pub fn last_active(&self, now: Time) -> Option<Time> {
         let last_launch = || self.launches.last()?.at;
-        if self.has_stopped() {
+        if self.status.has_stopped() {
             self.finished_at.or_else(last_launch).or(self.started_at)
         } else {
             Some(now)
@@ -193,12 +193,8 @@ impl Row {
         use Reason::{AwaitingApproval, NoGate, Question, SettingsChanged, Taken};
         match self.reason {
             Some(AwaitingApproval | NoGate | Question | SettingsChanged | Taken) => false,
-            _ => self.has_stopped() && (self.has_landed() || self.needed_person()),
+            _ => self.status.has_stopped() && (self.has_landed() || self.needed_person()),
         }
-    }
-
-    fn has_stopped(&self) -> bool {
-        self.status.is_finished() || self.status.is_parked()
     }
 
     /// Whether the task names its own agent or model.

@@ -53,9 +53,11 @@ fn read_event(json: &str) -> Option<LogLine> {
     let session_id = raw.session_id.text().filter(|id| !id.is_empty());
     let writer = session_id.is_some().then_some(AgentKind::Claude);
     let nested = raw.parent_tool_use_id.is_set();
-    let mut line = LogLine { session_id, at, nested, ..LogLine::of(event(&raw, json, at), writer) };
+    let message: Message = raw.message.or_default();
+    let event = event(&raw, &message, json, at);
+    let mut line = LogLine { session_id, at, nested, ..LogLine::of(event, writer) };
     match &mut line.event {
-        Event::Assistant(_) => line.model = raw.message.or_default::<Message>().model.text(),
+        Event::Assistant(_) => line.model = message.model.text(),
         Event::Result(result) => {
             let models: BTreeMap<String, ModelUsage> =
                 first::<Totals>(json).unwrap_or_default().model_usage.or_default();
@@ -73,10 +75,10 @@ fn token_counts(used: &ModelUsage) -> [u64; 4] {
     [used.input_tokens, used.output_tokens, read, written].map(Field::or_default)
 }
 
-fn event(raw: &Raw, json: &str, at: Option<Time>) -> Event {
+fn event(raw: &Raw, message: &Message, json: &str, at: Option<Time>) -> Event {
     match (raw.r#type.or_default(), raw.subtype.or_default()) {
-        ("assistant", _) => assistant(raw),
-        ("user", _) => Event::User(blocks(raw.message.or_default::<Message>().content, raw)),
+        ("assistant", _) => assistant(raw, message),
+        ("user", _) => Event::User(blocks(message.content, raw)),
         ("result", _) => Event::Result(Box::new(ending(raw))),
         ("rate_limit_event", _) => {
             let limit = raw.rate_limit_info.or_default();
@@ -101,8 +103,7 @@ fn opening(json: &str) -> ReportedSettings {
     }
 }
 
-fn assistant(raw: &Raw) -> Event {
-    let message: Message = raw.message.or_default();
+fn assistant(raw: &Raw, message: &Message) -> Event {
     let is_error = raw.is_api_error_message.is_true() || raw.error.is_set();
     if !is_error && !message.model.is("<synthetic>") {
         return Event::Assistant(blocks(message.content, raw));

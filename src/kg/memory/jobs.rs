@@ -218,7 +218,7 @@ impl JobSummary {
         // it.
         let is_untried =
             matches!(job.status, Status::Cancelled | Status::Skipped) && job.run_id.is_none();
-        let has_ended = (job.status.is_finished() || job.status.is_parked()) && !is_untried;
+        let has_ended = job.status.has_stopped() && !is_untried;
         if !has_ended && lessons.is_empty() {
             return None;
         }

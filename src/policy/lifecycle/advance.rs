@@ -7,7 +7,6 @@ use anyhow::{Result, anyhow};
 use super::{
     Input, Notice, Request, StepOutcome, forge_news, journal, notices, outcomes, requests, review,
 };
-use crate::config::DEFAULT_AGENT;
 use crate::job::{Grants, Job, JobId, Message, Reason, Shown, Stage, TaskVersion, Turn, Workspace};
 use crate::util::time::Time;
 
@@ -48,7 +47,7 @@ pub fn advance(before: &Job, input: Input, now: Time) -> Result<Transition> {
     let status = stage.status();
     let is_move = is_command || status != before.status;
     if is_move {
-        job.finished_at = (status.is_finished() || status.is_parked()).then_some(now);
+        job.finished_at = status.has_stopped().then_some(now);
     }
     if !matches!(stage, Stage::Queued { .. }) {
         job.not_before = None;
@@ -139,7 +138,7 @@ pub fn observe(job: &mut Job, observation: Observation) {
             job.work.has_few_tools = has_few_tools;
         }
         Observation::Assigned { agent, task } => {
-            if job.agent.as_deref().unwrap_or(DEFAULT_AGENT) != agent {
+            if job.agent_name() != agent {
                 job.forget_session();
             }
             job.agent = Some(agent);

@@ -2,7 +2,6 @@
 
 use super::Rules;
 use super::accounts::exhausted;
-use crate::config::DEFAULT_AGENT;
 use crate::job::{Job, Reason};
 
 /// How often an agent's work may fail before the job moves up.
@@ -19,10 +18,6 @@ fn is_failure(reason: &Reason) -> bool {
         )
 }
 
-fn author(job: &Job) -> &str {
-    job.agent.as_deref().unwrap_or(DEFAULT_AGENT)
-}
-
 /// The agent above the job's, if the job has the time and the money for it.
 pub fn next_step<'a>(job: &Job, rules: Rules<'a>) -> Option<&'a str> {
     rules.next_step.filter(|_| exhausted(job, rules.limits, None).is_none())
@@ -31,7 +26,7 @@ pub fn next_step<'a>(job: &Job, rules: Rules<'a>) -> Option<&'a str> {
 /// The agent that gets the work in place of its author, if it is to come back for `reason`. A step
 /// that has no attempt left also gives way to the next, unless `reason` is a conflict.
 pub fn step_for<'a>(job: &Job, reason: &Reason, rules: Rules<'a>) -> Option<&'a str> {
-    let earlier = job.work.failures.get(author(job)).copied().unwrap_or(0);
+    let earlier = job.work.failures.get(job.agent_name()).copied().unwrap_or(0);
     let has_failed_enough = is_failure(reason) && earlier + 1 >= MAX_FAILURES;
     let is_spent = job.attempts >= rules.limits.attempts && *reason != Reason::MergeConflict;
     next_step(job, rules).filter(|_| has_failed_enough || is_spent)
@@ -41,7 +36,7 @@ pub fn step_for<'a>(job: &Job, reason: &Reason, rules: Rules<'a>) -> Option<&'a 
 pub fn spend_attempt(job: &mut Job, reason: &Reason) {
     job.attempts += 1;
     if is_failure(reason) {
-        let author = author(job).to_owned();
+        let author = job.agent_name().to_owned();
         *job.work.failures.entry(author).or_default() += 1;
     }
 }

@@ -76,7 +76,7 @@ fn launches(job: &Job, session: &mut Classification) -> Vec<LaunchRecord> {
         Vec::from_iter(told.into_iter().rev().map(|(log, it)| with_log(it, log, session)));
 
     // The row names only its last author, which may be a fallback that took over at any point.
-    let agent = job.agent.as_deref().unwrap_or(DEFAULT_AGENT);
+    let agent = job.agent_name();
     let is_the_only_one = agent == job.asked_agent.as_deref().unwrap_or(DEFAULT_AGENT);
     let known = if is_the_only_one { usize::MAX } else { 1 };
     for record in records.iter_mut().rev().filter(|it| it.is_work()).take(known) {
