@@ -7,7 +7,6 @@ use anyhow::Result;
 
 use super::generated;
 use super::shared::Tool;
-use crate::config::ForgeKind;
 use crate::setup::{
     apply, claude_hook, cron, doctor, git_hook, hosts, init, launchd, log, shell, skill, systemd,
     trust, uninstall,
@@ -30,22 +29,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Set up the store, this project's gate, cron and the shell's files, and check them
-    ///
-    /// On a terminal it shows what it will change, and asks. On macOS it uses launchd, and without cron systemd. It proposes
-    /// a gate from the project's files, and sets it only if you agree. If the project has a remote, it offers
-    /// pull requests. The two hooks are left to you.
-    Init {
-        /// A command that must pass before this project's work lands; may be repeated
-        #[arg(long, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-        gate: Vec<String>,
-        /// Land this project's work by pull requests, on a remote that is this kind of forge
-        #[arg(long, value_name = "KIND")]
-        forge: Option<ForgeKind>,
-        /// Agree to everything, the proposed gate included, but not to pull requests
-        #[arg(long, short)]
-        yes: bool,
-    },
+    Init(init::Options),
     /// Have cron run sm-tick every minute and sm-retention --apply daily
     ///
     /// The entries carry the PATH, USER and store of now, so run this again when those change. No
@@ -149,9 +133,7 @@ sm-setup uninstall --purge --dry-run";
     fn run(self) -> Result<()> {
         let dry_run = self.dry_run;
         match self.command {
-            Command::Init { gate, forge, yes } => {
-                init::run(&init::Options { gate, forge, yes, dry_run }, generated::assets())
-            }
+            Command::Init(options) => init::run(&options, dry_run, generated::assets()),
             Command::Cron(Schedule { kg, print: true }) => stream::print_text(cron::show(kg)?),
             Command::Cron(Schedule { kg, .. }) => apply([cron::install(kg)?], dry_run),
             Command::Systemd(Schedule { kg, print: true }) => {

@@ -24,16 +24,26 @@ use crate::store::{Store, file};
 use crate::util::error::{refusal, say, warn};
 use crate::util::text;
 
+/// Set up the store, this project's gate, cron and the shell's files, and check them
+///
+/// On a terminal it shows what it will change, and asks. On macOS it uses launchd, and without cron systemd. It proposes
+/// a gate from the project's files, and sets it only if you agree. If the project has a remote, it offers
+/// pull requests. The two hooks are left to you.
+#[derive(clap::Args)]
 pub struct Options {
-    pub gate: Vec<String>,
-    /// Land this project's work by pull requests on this kind of forge.
-    pub forge: Option<ForgeKind>,
-    pub yes: bool,
-    pub dry_run: bool,
+    /// A command that must pass before this project's work lands; may be repeated
+    #[arg(long, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    gate: Vec<String>,
+    /// Land this project's work by pull requests, on a remote that is this kind of forge
+    #[arg(long, value_name = "KIND")]
+    forge: Option<ForgeKind>,
+    /// Agree to everything, the proposed gate included, but not to pull requests
+    #[arg(long, short)]
+    yes: bool,
 }
 
-pub fn run(options: &Options, generated: Vec<Asset>) -> Result<()> {
-    let asks = !options.yes && !options.dry_run && io::stdin().is_terminal();
+pub fn run(options: &Options, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
+    let asks = !options.yes && !dry_run && io::stdin().is_terminal();
     let store = Store::open()?;
     let mut queue = Change::new(Part::Store, Install, "the queue").at(store.root());
     if !store.exists() {
@@ -44,8 +54,8 @@ pub fn run(options: &Options, generated: Vec<Asset>) -> Result<()> {
     if asks && !is_agreed(&plan)? {
         return Err(refusal("nothing was changed", "`sm-setup --help` lists the parts one by one"));
     }
-    apply(plan, options.dry_run)?;
-    if !options.dry_run {
+    apply(plan, dry_run)?;
+    if !dry_run {
         doctor::report_faults()?;
         say("next: sm-prd-create \"Add CSV export\", then sm-status");
     }
