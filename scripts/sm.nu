@@ -4,6 +4,7 @@
 #   sm queue list | where status == failed | sm queue reset
 #
 # `sm queue` is sm-queue, `sm prd create` is sm-prd-create, and so on. Each takes its tool's flags.
+# The verbs of the program `sm`, such as `sm add` and `sm retry`, work as in any other shell.
 
 # The keys that hold a length of time, and the unit that the tools count it in.
 const LENGTHS = {estimateMinutes: 1min, agentSeconds: 1sec}
@@ -119,27 +120,11 @@ def naming [input: any, args: list<string>]: nothing -> list<string> {
     if $input == null or "-" in $args { $args } else { $args ++ ["-"] }
 }
 
-def jobs []: nothing -> table {
-    ^sm-queue list | complete | get stdout | from json --objects | each {|job|
-        {value: $job.slug, description: $"($job.status): ($job.title?)"}
-    }
-}
-
-# The subcommands, flags or jobs that can come next, going by the tool's own help.
+# The subcommands, flags or jobs that can come next. With none, Nushell offers files.
 def next-words [spans: list<string>]: nothing -> any {
-    let words = [($spans.0 | split words | last)] ++ ($spans | skip 1)
-    let help = {|args| run-external $"sm-($words.0)" ...$args "-h" | complete | get stdout }
-    let section = {|text, pattern| $text | parse --regex $pattern | select value description }
-    let offers = if ($words | last | str starts-with "-") {
-        let text = do $help ($words | skip 1 | drop 1 | take 1 | where $it !~ '^-')
-        do $section $text '(?m)^ +(?:-\w, )?(?<value>--[\w-]+)(?: [<\[]\S+)?\s+(?<description>.*)'
-    } else if ($words | length) <= 2 {
-        let text = do $help [] | split row "\n\n" | where $it starts-with "Commands:" | str join
-        do $section $text '(?m)^  (?<value>[a-z][\w-]*) +(?<description>.*)'
-    } else if $words.0 in [queue status] {
-        jobs
-    }
-    if $offers != null { $offers | where value has ($words | last) }
+    let words = ($spans.0 | split row " " | skip 1) ++ ($spans | skip 1)
+    let offers = ^sm --complete ...$words | complete | get stdout | lines | parse "{value}\t{description}"
+    if ($offers | is-not-empty) { $offers }
 }
 
 # Look at the queue and steer it. Rows on the input name the jobs to act on.
@@ -252,11 +237,16 @@ export def --wrapped setup [...args: string]: any -> any {
     if $words.0? == init { ^sm-setup ...$words } else { call sm-setup $args }
 }
 
-# Run the tool sm-TOOL. This serves any tool whose name Nushell keeps for itself, such as `sm run`.
-export def --wrapped main [tool: string, ...args: string]: any -> any {
+# The everyday verbs, which `sm help` lists, and any other tool, such as `sm run` where Nushell keeps
+# that name for itself. A verb prints for people, unless it is given something on the input.
+@complete next-words
+export def --wrapped main [...args: string]: any -> any {
     let input = $in
-    if (which $"sm-($tool)" | is-empty) {
-        error make --unspanned {msg: $"there is no `sm ($tool)`; `help modules sm` lists the commands"}
+    if $input == null and (which $"sm-($args.0?)" | is-empty) {
+        ^sm ...(spelt $args)
+    } else if $args.0? in [accept retry cancel revert pause resume diff] {
+        $input | call sm (naming $input $args)
+    } else {
+        $input | call sm $args
     }
-    $input | call $"sm-($tool)" $args
 }

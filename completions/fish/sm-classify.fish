@@ -1,4 +1,9 @@
-complete -c sm-classify -l now -d 'Read words such as "resets 3am" as of this time, in the zone of TZ unless they name one' -r
-complete -c sm-classify -l report -d 'Print a markdown report for people instead'
-complete -c sm-classify -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c sm-classify -s V -l version -d 'Print version'
+# Completion for sm-classify, which is asked at each Tab. If it offers nothing, fish offers files.
+function __sm_tools_complete
+    set -l tool $argv[1]
+    set -l word (commandline -ct)
+    set -l offers (command $tool --complete (commandline -opc)[2..] "$word" 2>/dev/null)
+    string join \n -- $offers
+    set -q offers[1]; or __fish_complete_path "$word"
+end
+complete -c sm-classify -f -a '(__sm_tools_complete sm-classify)'

@@ -1,2 +1,9 @@
-complete -c sm-gate -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c sm-gate -s V -l version -d 'Print version'
+# Completion for sm-gate, which is asked at each Tab. If it offers nothing, fish offers files.
+function __sm_tools_complete
+    set -l tool $argv[1]
+    set -l word (commandline -ct)
+    set -l offers (command $tool --complete (commandline -opc)[2..] "$word" 2>/dev/null)
+    string join \n -- $offers
+    set -q offers[1]; or __fish_complete_path "$word"
+end
+complete -c sm-gate -f -a '(__sm_tools_complete sm-gate)'

@@ -1,7 +1,9 @@
-complete -c sm-kg-ingest -l log -d 'The log to read' -r -F
-complete -c sm-kg-ingest -l extractor -d 'What finds the names [default: kg.extractor in the config]' -r -f -a "claude\t'A small model, through Claude Code'
-lexical\t'No model: identifiers, paths, names and repeated phrases'"
-complete -c sm-kg-ingest -l all -d 'Go on to the end, past 8 MiB of log and 30 model calls'
-complete -c sm-kg-ingest -l retry-quarantined -d 'First try again the batches that the model refused or answered badly'
-complete -c sm-kg-ingest -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c sm-kg-ingest -s V -l version -d 'Print version'
+# Completion for sm-kg-ingest, which is asked at each Tab. If it offers nothing, fish offers files.
+function __sm_tools_complete
+    set -l tool $argv[1]
+    set -l word (commandline -ct)
+    set -l offers (command $tool --complete (commandline -opc)[2..] "$word" 2>/dev/null)
+    string join \n -- $offers
+    set -q offers[1]; or __fish_complete_path "$word"
+end
+complete -c sm-kg-ingest -f -a '(__sm_tools_complete sm-kg-ingest)'

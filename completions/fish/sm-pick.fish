@@ -1,7 +1,9 @@
-complete -c sm-pick -l slots -d 'How many agents may run at once [default: schedule.slots]' -r
-complete -c sm-pick -l project-slots -d 'How many agents of one project may run at once [default: schedule.project_slots]' -r
-complete -c sm-pick -l order -d 'What orders a project\'s jobs [default: schedule.order]' -r -f -a "dependencies\t'A job starts once its dependencies are completed; its group is only a priority'
-groups\t'As well, only a project\'s lowest pending group may start'"
-complete -c sm-pick -l explain -d 'Also print the pending rows that must wait, each with its `hold`'
-complete -c sm-pick -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c sm-pick -s V -l version -d 'Print version'
+# Completion for sm-pick, which is asked at each Tab. If it offers nothing, fish offers files.
+function __sm_tools_complete
+    set -l tool $argv[1]
+    set -l word (commandline -ct)
+    set -l offers (command $tool --complete (commandline -opc)[2..] "$word" 2>/dev/null)
+    string join \n -- $offers
+    set -q offers[1]; or __fish_complete_path "$word"
+end
+complete -c sm-pick -f -a '(__sm_tools_complete sm-pick)'

@@ -1,5 +1,9 @@
-complete -c sm-plan -l cwd -d 'Where the jobs will work' -r -f -a "(__fish_complete_directories)"
-complete -c sm-plan -l agent -d 'The planner: the NAME of an [agents.NAME] in the config [default: that of [agent]]' -r
-complete -c sm-plan -l model -d 'The planner\'s model, instead of the configured one' -r
-complete -c sm-plan -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c sm-plan -s V -l version -d 'Print version'
+# Completion for sm-plan, which is asked at each Tab. If it offers nothing, fish offers files.
+function __sm_tools_complete
+    set -l tool $argv[1]
+    set -l word (commandline -ct)
+    set -l offers (command $tool --complete (commandline -opc)[2..] "$word" 2>/dev/null)
+    string join \n -- $offers
+    set -q offers[1]; or __fish_complete_path "$word"
+end
+complete -c sm-plan -f -a '(__sm_tools_complete sm-plan)'

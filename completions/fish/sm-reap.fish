@@ -1,5 +1,9 @@
-complete -c sm-reap -l grace -d 'How long after `startedAt` another scheduler\'s row may still lack a pid' -r
-complete -c sm-reap -l now -d 'The time to judge ages by, such as 2026-01-31T22:00:00Z' -r
-complete -c sm-reap -l apply -d 'Hand the rows to sm-run, and print what it prints'
-complete -c sm-reap -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c sm-reap -s V -l version -d 'Print version'
+# Completion for sm-reap, which is asked at each Tab. If it offers nothing, fish offers files.
+function __sm_tools_complete
+    set -l tool $argv[1]
+    set -l word (commandline -ct)
+    set -l offers (command $tool --complete (commandline -opc)[2..] "$word" 2>/dev/null)
+    string join \n -- $offers
+    set -q offers[1]; or __fish_complete_path "$word"
+end
+complete -c sm-reap -f -a '(__sm_tools_complete sm-reap)'

@@ -1,5 +1,9 @@
-complete -c sm-retention -l now -d 'The time to judge ages by, such as 2026-01-31T22:00:00Z' -r
-complete -c sm-retention -l apply -d 'Take the actions'
-complete -c sm-retention -l unlanded -d 'Also remove the old saves and damaged worktrees of finished jobs that never landed, which may be the only copy of their work'
-complete -c sm-retention -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c sm-retention -s V -l version -d 'Print version'
+# Completion for sm-retention, which is asked at each Tab. If it offers nothing, fish offers files.
+function __sm_tools_complete
+    set -l tool $argv[1]
+    set -l word (commandline -ct)
+    set -l offers (command $tool --complete (commandline -opc)[2..] "$word" 2>/dev/null)
+    string join \n -- $offers
+    set -q offers[1]; or __fish_complete_path "$word"
+end
+complete -c sm-retention -f -a '(__sm_tools_complete sm-retention)'

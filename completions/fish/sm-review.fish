@@ -1,4 +1,9 @@
-complete -c sm-review -l cwd -d 'Only the project that holds this directory' -r -f -a "(__fish_complete_directories)"
-complete -c sm-review -l tag -d 'Only the jobs that have this tag; repeat it for more' -r
-complete -c sm-review -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c sm-review -s V -l version -d 'Print version'
+# Completion for sm-review, which is asked at each Tab. If it offers nothing, fish offers files.
+function __sm_tools_complete
+    set -l tool $argv[1]
+    set -l word (commandline -ct)
+    set -l offers (command $tool --complete (commandline -opc)[2..] "$word" 2>/dev/null)
+    string join \n -- $offers
+    set -q offers[1]; or __fish_complete_path "$word"
+end
+complete -c sm-review -f -a '(__sm_tools_complete sm-review)'

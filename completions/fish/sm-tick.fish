@@ -1,6 +1,9 @@
-complete -c sm-tick -l drain -d 'Stay until nothing runs and nothing can start now, with progress on a terminal'
-complete -c sm-tick -l wait -d 'With --drain, also sit out usage limits, back-offs and schedule.hours'
-complete -c sm-tick -l print -d 'Print the script instead of running it'
-complete -c sm-tick -l if-asked -d 'The caller has asked for the tick, and another may have answered since'
-complete -c sm-tick -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c sm-tick -s V -l version -d 'Print version'
+# Completion for sm-tick, which is asked at each Tab. If it offers nothing, fish offers files.
+function __sm_tools_complete
+    set -l tool $argv[1]
+    set -l word (commandline -ct)
+    set -l offers (command $tool --complete (commandline -opc)[2..] "$word" 2>/dev/null)
+    string join \n -- $offers
+    set -q offers[1]; or __fish_complete_path "$word"
+end
+complete -c sm-tick -f -a '(__sm_tools_complete sm-tick)'

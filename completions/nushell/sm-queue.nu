@@ -64,7 +64,15 @@ module completions {
     ...jobs: string           # A slug (07-add-csv), a bare name (add-csv) or a number (7); `-` reads job rows from stdin
   ]
 
-  # Give a pending or running job a correction; it keeps its work, and spends no attempt
+  # Answer the question that a job has stopped to ask, and queue it again
+  export extern "sm-queue answer" [
+    --cwd: directory          # Look only in the project that holds this directory
+    --help(-h)                # Print help
+    job: string               # A slug (07-add-csv), a bare name (add-csv) or a number (7)
+    text: string              # What the agent is to know
+  ]
+
+  # Give a job a correction; it keeps its work, and spends no attempt
   export extern "sm-queue tell" [
     --cwd: directory          # Look only in the project that holds this directory
     --help(-h)                # Print help (see more with '--help')

@@ -7,36 +7,41 @@ mod man;
 #[cfg(test)]
 mod schemas;
 
-use clap_complete::{Generator, Shell};
+use clap_complete::Generator;
 use clap_complete_nushell::Nushell;
 
+use super::TOOLS;
 use super::shared::Manual;
 use crate::setup::shell::{Asset, AssetKind};
 
+/// `sm` has only completions here: its man page is `sm.7`, and its Nushell signature is in `sm.nu`.
 pub fn assets() -> Vec<Asset> {
-    super::manuals().into_iter().flat_map(assets_of).collect()
+    let references = super::manuals().into_iter().flat_map(references);
+    let all = references.chain(TOOLS.iter().copied().chain(["sm"]).flat_map(completions));
+    all.map(|(kind, name, text)| Asset { kind, name, bytes: text.into() }).collect()
 }
 
-fn assets_of(mut manual: Manual) -> [Asset; 5] {
+/// A tool's man page and Nushell signature.
+fn references(mut manual: Manual) -> [(AssetKind, String, String); 2] {
     let name = manual.command.get_name().to_owned();
     manual.command = manual.command.bin_name(&name).disable_help_subcommand(true);
     manual.command.build();
-    let complete = |shell: &dyn Generator| {
-        let mut bytes = Vec::new();
-        shell.generate(&manual.command, &mut bytes);
-        String::from_utf8_lossy(&bytes).into_owned()
-    };
-    // clap_complete spells the hyphen of a program's name in two ways, which then never match.
-    let bash =
-        complete(&Shell::Bash).replace(&name.replace('-', "__subcmd__"), &name.replace('-', "__"));
+    let mut signature = Vec::new();
+    Nushell.generate(&manual.command, &mut signature);
     [
         (AssetKind::Man, format!("{name}.1"), man::page(&manual)),
-        (AssetKind::Bash, name.clone(), bash),
-        (AssetKind::Zsh, format!("_{name}"), complete(&Shell::Zsh)),
-        (AssetKind::Fish, format!("{name}.fish"), complete(&Shell::Fish)),
-        (AssetKind::Nushell, format!("{name}.nu"), complete(&Nushell)),
+        (AssetKind::Nushell, format!("{name}.nu"), String::from_utf8_lossy(&signature).into()),
     ]
-    .map(|(kind, name, text)| Asset { kind, name, bytes: text.into() })
+}
+
+/// The scripts that ask a tool what can come next. Each shell finds them by the tool's name.
+fn completions(tool: &str) -> [(AssetKind, String, String); 3] {
+    [
+        (AssetKind::Bash, tool.to_owned(), include_str!("generated/complete.bash")),
+        (AssetKind::Zsh, format!("_{tool}"), include_str!("generated/complete.zsh")),
+        (AssetKind::Fish, format!("{tool}.fish"), include_str!("generated/complete.fish")),
+    ]
+    .map(|(kind, name, script)| (kind, name, script.replace("TOOL", tool)))
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod check;
 mod classify;
+mod complete;
 mod forge;
 mod gate;
 mod generated;
@@ -21,6 +22,7 @@ mod run;
 mod sandbox;
 mod setup;
 mod shared;
+mod sm;
 mod stats;
 mod status;
 mod tick;
@@ -34,7 +36,14 @@ macro_rules! tools {
         pub mod main {
             use super::*;
             $(pub fn $module() -> ExitCode { shared::main::<$module::Args>() })*
+
+            pub fn sm() -> ExitCode {
+                shared::exit_code(super::sm::run())
+            }
         }
+
+        /// Every tool's name.
+        const TOOLS: &[&str] = &[$(<$module::Args as shared::Tool>::NAME),*];
 
         /// Every tool's command line and examples.
         fn manuals() -> Vec<shared::Manual> {

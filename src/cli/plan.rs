@@ -13,15 +13,17 @@ use crate::intake::create::{read_bounded, refuse_inside_a_job};
 use crate::intake::propose::{Goal, PlanningEvent, propose};
 use crate::prd;
 use crate::report::log::latest_step;
+use crate::report::table;
 use crate::store::Store;
-use crate::util::error::{misuse, say, warn};
+use crate::util::error::{misuse, or_report, say, warn};
 use crate::util::{progress, stream, text};
 
 /// Have an agent split a goal into tasks
 ///
 /// The agent reads a copy of what is committed, and proposes small tasks with files, acceptance
 /// criteria, gates and dependencies. What the linter finds is sent back to it, up to limits.attempts
-/// answers in all. Prints the specs in an order that sm-prd-create takes, and queues nothing.
+/// answers in all. Prints the specs in an order that sm-prd-create takes, and queues nothing. On a
+/// terminal it lists the tasks instead, and saves their specs in a temporary file.
 ///
 /// It doesn't start while the queue is paused or the agent is held, but ignores schedule.hours. It may
 /// spend limits.job_usd, which counts towards limits.daily_usd.
@@ -59,7 +61,7 @@ sm-plan "Move the settings to TOML" >plan.jsonl && sm-prd-create <plan.jsonl"#;
             _ => self.goal,
         };
         if text.trim().is_empty() {
-            return Err(misuse("the goal is empty", "try `sm-plan \"Add CSV export\"`"));
+            return Err(misuse("the goal is empty", "try `sm plan \"Add CSV export\"`"));
         }
         let store = Store::open()?;
         let config = Config::load()?;
@@ -88,7 +90,18 @@ sm-plan "Move the settings to TOML" >plan.jsonl && sm-prd-create <plan.jsonl"#;
                 cost.unwrap_or_default()
             ));
         }
-        stream::print_all(proposal.specs)
+        if !io::stdout().is_terminal() {
+            return stream::print_all(proposal.specs);
+        }
+        // The plan has cost money, and a list on a screen can't be queued.
+        let saved = || -> Result<PathBuf> {
+            let mut file = tempfile::Builder::new().prefix("plan-").suffix(".json").tempfile()?;
+            serde_json::to_writer_pretty(&mut file, &proposal.specs)?;
+            Ok(file.keep()?.1)
+        };
+        let Some(path) = or_report(saved()) else { return stream::print_all(&proposal.specs) };
+        let command = format!("cat {} | sm add", text::shell_word(&path.to_string_lossy()));
+        stream::print_text(table::proposed(&proposal.specs, command))
     }
 }
 

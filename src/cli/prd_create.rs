@@ -179,7 +179,7 @@ impl Args {
             if path.is_dir() && given[0].is_dir() {
                 let inside = create::markdown_files(path)?;
                 if inside.is_empty() {
-                    let hint = "`sm-prd-import` finds the plan in another tool's folder";
+                    let hint = "`sm import` finds the plan in another tool's folder";
                     return Err(refusal(format!("{} has no .md files", path.display()), hint));
                 }
                 files.extend(inside);

@@ -1,15 +1,21 @@
-//! `sm-review`. Every change is a run of `sm-queue`, which alone decides what is allowed.
+//! `sm-review`. A job is moved only by a run of `sm-queue`.
 
+mod feedback;
+mod keys;
 mod terminal;
 
+use std::collections::VecDeque;
 use std::io::{self, IsTerminal};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
+use self::keys::{Choice, Keys};
 use super::shared::Tool;
 use crate::commands;
 use crate::config::Config;
+use crate::exec::foreground;
+use crate::intake::create::refuse_inside_a_job;
 use crate::job::{Commit, Job, Reason, Status};
 use crate::queue::filter::Filter;
 use crate::queue::landings;
@@ -17,21 +23,25 @@ use crate::queue::stack::unapproved_below;
 use crate::report::changes::Changes;
 use crate::report::entry::{JobRow, Section};
 use crate::report::overview::Overview;
+use crate::report::phrases::count;
 use crate::report::terminal::{Screen, Style};
 use crate::report::{self, summary};
 use crate::store::Store;
-use crate::util::error::or_report;
+use crate::util::error::{or_report, say, with_hint};
 use crate::util::paths::own_directory;
 use crate::util::stream;
 use crate::util::time::Time;
 
 /// Go through what needs you and what landed unread, with one key for each job
 ///
-/// Shows each job's task, summary, notes, evidence and diff in $PAGER, or else in less, and then
-/// asks. Each key runs sm-queue: a accepts the work that was shown, or adopts a draft; f sends feedback, answers a question,
-/// or queues a follow-up to a landed job; t takes over; c cancels; r reverts; m marks as read.
-/// d shows the job again, n leaves it for later, and q quits. Off a terminal it prints every job, and
-/// changes nothing.
+/// Shows each job's task, summary, notes, evidence and diff, a screenful at a time, and offers the
+/// keys that would work: a accepts the work, or adopts a draft; f sends feedback, answers a question,
+/// or queues a follow-up to a landed job; t takes over; c cancels; r reverts; m marks as read, and M
+/// does so for all the landed jobs that are left. Space shows more, d opens the job in $PAGER, n
+/// leaves it for later, and q quits.
+///
+/// Feedback is written between the diff's lines, in $VISUAL or $EDITOR, or else at a prompt. Off a
+/// terminal it prints every job, and changes nothing.
 #[derive(clap::Parser)]
 pub struct Args {
     #[command(flatten)]
@@ -73,16 +83,28 @@ sm-review > morning.txt";
                 stream::print_text(Card::of(store, entry, &job)?.text + "\n")
             });
         }
-        let mut left = due.len();
-        for (number, entry) in (1..).zip(&due) {
+        refuse_inside_a_job()?;
+        let mut dealt_with = 0;
+        let mut rest = VecDeque::from_iter((1..).zip(due.iter().copied()));
+        let is_to_read = |(_, entry): &(usize, &JobRow)| keys::is_only_to_read(&entry.job);
+        while let Some(this @ (number, entry)) = rest.pop_front() {
             let place = format!("[{number}/{}] {}", due.len(), entry.name);
-            match current(store, entry).map(|job| review(store, entry, job, &place)).transpose()? {
+            let has_unread = rest.iter().any(is_to_read);
+            let choice =
+                current(store, entry).map(|job| review(store, entry, job, &place, has_unread));
+            match choice.transpose()? {
                 Some(Choice::Quit) => break,
                 Some(Choice::Next) => {}
-                _ => left -= 1,
+                Some(Choice::ReadTheRest) => {
+                    let (read, others): (VecDeque<_>, _) =
+                        [this].into_iter().chain(rest).partition(is_to_read);
+                    dealt_with += read_all(store, &Vec::from_iter(read.iter().map(|it| it.1)))?;
+                    rest = others;
+                }
+                _ => dealt_with += 1,
             }
         }
-        stream::print_text(format!("{} dealt with, {left} left.\n", due.len() - left))
+        stream::print_text(format!("{dealt_with} dealt with, {} left.\n", due.len() - dealt_with))
     }
 }
 
@@ -131,104 +153,78 @@ impl Card {
     }
 }
 
-/// Pages a job's card, and returns the job's commit that it showed.
-fn show(store: &Store, entry: &JobRow, job: &Job) -> Result<Option<Commit>> {
-    let Card { text, diffs } = Card::of(store, entry, job)?;
-    for (shown, commit) in &diffs {
+/// Notes that a card is being shown, and returns the job's commit that it has.
+fn note_shown(store: &Store, job: &Job, card: &Card) -> Option<Commit> {
+    for (shown, commit) in &card.diffs {
         or_report(commands::mark_shown(store, shown, commit, &[]));
     }
-    terminal::page(&text)?;
-    Ok(diffs.into_iter().find(|(shown, _)| shown.slug == job.slug).map(|(_, commit)| commit))
+    card.diffs.iter().find(|(shown, _)| shown.slug == job.slug).map(|(_, commit)| commit.clone())
+}
+
+/// Prints a screenful of `text`, and returns the rest.
+fn print_some(text: &str) -> Result<&str> {
+    let (fits, rest) = terminal::screenful(text, keys::PROMPT_ROWS);
+    stream::print_text(fits)?;
+    Ok(rest)
 }
 
 /// Prompts until a choice succeeds or the user moves on, and returns that choice.
-fn review(store: &Store, entry: &JobRow, mut job: Job, place: &str) -> Result<Choice> {
-    let (mut commit, mut run) = (show(store, entry, &job)?, job.run_id.clone());
+fn review(
+    store: &Store,
+    entry: &JobRow,
+    mut job: Job,
+    place: &str,
+    has_unread: bool,
+) -> Result<Choice> {
+    let card = Card::of(store, entry, &job)?;
+    let (mut commit, mut run) = (note_shown(store, &job, &card), job.run_id.clone());
+    let mut unseen = print_some(&card.text)?;
+    let mut keys = Keys::of(store, &job, has_unread);
     loop {
-        let choice = ask(&job, place)?;
+        let choice = keys.ask(&job, place, unseen)?;
         match choice {
-            Choice::Next | Choice::Quit => return Ok(choice),
+            Choice::Next | Choice::Quit | Choice::ReadTheRest => return Ok(choice),
+            Choice::More => {
+                unseen = print_some(unseen)?;
+                continue;
+            }
             Choice::Show => {}
             // Ask again afterwards, because work finished by hand must still be accepted.
-            Choice::Take => drop(carry_out(choice, &job, None)?),
-            _ if carry_out(choice, &job, commit.as_ref())? => return Ok(choice),
+            Choice::Take => drop(carry_out(store, choice, &job, None)?),
+            _ if carry_out(store, choice, &job, commit.as_ref())? => return Ok(choice),
             _ => {}
         }
         let stored = store.job(&job.id())?.filter(|stored| stored.status != Status::Pending);
         job = stored.unwrap_or(job);
         if choice == Choice::Show {
-            (commit, run) = (show(store, entry, &job)?, job.run_id.clone());
+            let card = Card::of(store, entry, &job)?;
+            (commit, run, unseen) = (note_shown(store, &job, &card), job.run_id.clone(), "");
+            terminal::page(&card.text)?;
         } else if job.run_id != run {
             stream::print_text("It has changed since it was shown; d shows it as it is now.\n")?;
         } else if choice == Choice::Take && job.reason == Some(Reason::Taken) {
             commit = Changes::of(store, &job).ok().map(|changes| changes.tip);
         }
+        keys = Keys::of(store, &job, has_unread);
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Choice {
-    Accept,
-    Adopt,
-    Feedback,
-    Take,
-    Cancel,
-    Revert,
-    Read,
-    Show,
-    Next,
-    Quit,
-}
-
-/// A key, its choice, and its label.
-type Offer = (u8, Choice, &'static str);
-
-fn offers(job: &Job) -> Vec<Offer> {
-    use Choice::*;
-    let is_question = job.reason == Some(Reason::Question);
-    let feedback = (b'f', Feedback, if is_question { "answer" } else { "feedback" });
-    let [accept, take, cancel] =
-        [(b'a', Accept, "accept"), (b't', Take, "take over"), (b'c', Cancel, "cancel")];
-    let read = (b'm', Read, "mark read");
-    let own = match job.status {
-        Status::NeedsReview if is_question => vec![feedback, accept, take, cancel],
-        Status::NeedsReview if job.offer().is_some() && job.link().is_some() => {
-            vec![feedback, take, cancel]
-        }
-        Status::NeedsReview => vec![accept, feedback, take, cancel],
-        Status::Failed => vec![feedback, take, cancel],
-        Status::Completed if job.landed_commit.is_some() => {
-            vec![read, feedback, (b'r', Revert, "revert")]
-        }
-        Status::Completed => vec![read, feedback],
-        Status::Quarantined => vec![(b'a', Adopt, "adopt"), cancel],
-        Status::Pending => vec![cancel],
-        Status::Cancelled if job.is_gone() => vec![(b'a', Accept, "land again"), feedback, read],
-        Status::Cancelled => vec![feedback],
-        Status::Skipped | Status::Running | Status::Investigating => vec![],
-    };
-    [own, vec![(b'd', Show, "show"), (b'n', Next, "next"), (b'q', Quit, "quit")]].concat()
-}
-
-/// Waits for one of the keys that apply to `job`. Any other does nothing.
-pub fn ask(job: &Job, place: &str) -> Result<Choice> {
-    let offers = offers(job);
+/// Marks jobs as read, and returns how many. Their notes are printed, since nothing will show them again.
+fn read_all(store: &Store, entries: &[&JobRow]) -> Result<usize> {
     let mut screen = Screen::for_stdout();
-    let reason = job.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-    screen.line(0, [Style::Bold.on(place), Style::Plain.on(&format!("  {}{reason}", job.status))]);
-    let keys = offers.iter().flat_map(|(key, _, word)| {
-        [Style::Cyan.on(&format!("[{}]", char::from(*key))), Style::Plain.on(&format!(" {word}  "))]
-    });
-    screen.line(0, keys);
-    let choose = |key| offers.iter().find(|offer| offer.0 == if key == b' ' { b'n' } else { key });
-    let chosen = terminal::read_key(&(screen.take() + "> "), choose)?;
-    let (_, choice, word) = chosen.copied().unwrap_or((b'q', Choice::Quit, "quit"));
-    stream::print_text(format!("{word}\n"))?;
-    Ok(choice)
+    let jobs = entries.iter().filter_map(|entry| current(store, entry));
+    let read = Vec::from_iter(jobs.filter_map(|job| or_report(commands::mark_read(store, &job))));
+    for (job, note) in read.iter().flat_map(|job| job.notes.iter().map(move |note| (job, note))) {
+        screen.paragraph(0, Style::Yellow, &format!("{} left a note: {note}", job.slug), 20);
+    }
+    screen.paragraph(0, Style::Plain, &format!("Marked {} as read.", count(read.len(), "job")), 1);
+    screen.blank();
+    stream::print_text(screen.take())?;
+    Ok(read.len())
 }
 
 /// Carries out a choice, and returns whether it succeeded. `sm-queue` prints any error.
-fn carry_out(choice: Choice, job: &Job, shown: Option<&Commit>) -> Result<bool> {
+fn carry_out(store: &Store, choice: Choice, job: &Job, shown: Option<&Commit>) -> Result<bool> {
     let is_done = match choice {
         Choice::Accept => {
             let commit = shown.into_iter().flat_map(|commit| ["--commit", commit]);
@@ -238,19 +234,16 @@ fn carry_out(choice: Choice, job: &Job, shown: Option<&Commit>) -> Result<bool> 
         }
         Choice::Adopt => queue(job, &["adopt"])?,
         Choice::Feedback => {
-            let Some(text) = terminal::read_text("Tell the agent (an empty line goes back): ")?
-            else {
-                return Ok(false);
-            };
+            let send = |text: &str| queue(job, &["reset", &format!("--message={text}")]);
             // Feedback on a landed job is a new job, and leaves this one as it is.
-            queue(job, &["reset", &format!("--message={text}")])?
+            feedback::ask(store, job, send).inspect_err(|it| say(with_hint(it))).unwrap_or_default()
                 && (job.status != Status::Completed || queue(job, &["read"])?)
         }
         Choice::Take => queue(job, &["take"])?,
         Choice::Cancel => queue(job, &["cancel"])?,
         Choice::Revert => queue(job, &["revert"])?,
         Choice::Read => queue(job, &["read"])?,
-        Choice::Show | Choice::Next | Choice::Quit => true,
+        Choice::ReadTheRest | Choice::More | Choice::Show | Choice::Next | Choice::Quit => true,
     };
     stream::print_text("\n")?;
     Ok(is_done)
@@ -263,5 +256,5 @@ fn queue(job: &Job, words: &[&str]) -> Result<bool> {
     if words != ["take"] {
         command.stdin(Stdio::null()).stdout(Stdio::null());
     }
-    Ok(terminal::in_foreground(&mut command).context("cannot run sm-queue")? == 0)
+    Ok(foreground::lend_terminal(&mut command).context("cannot run sm-queue")? == 0)
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Parser;
 use clap::error::{ContextKind, ContextValue};
 
+use super::complete;
 use crate::agent::transcript::Masker;
 use crate::exec::child::is_called;
 use crate::exec::keeper;
@@ -68,6 +69,10 @@ pub fn main<T: Tool>() -> ExitCode {
     }
     error::set_program(T::NAME);
     let mut command = manual::<T>().command;
+    if std::env::args_os().nth(1).is_some_and(|first| first == complete::FLAG) {
+        let words = std::env::args_os().skip(2).map(|word| word.to_string_lossy().into_owned());
+        return exit_code(complete::run(command, &Vec::from_iter(words)));
+    }
     let matches = command.try_get_matches_from_mut(std::env::args_os());
     let mut matches = matches.unwrap_or_else(|error| with_synonym::<T>(error).exit());
     let args = T::from_arg_matches_mut(&mut matches);
@@ -83,7 +88,7 @@ fn with_synonym<T: Tool>(mut error: clap::Error) -> clap::Error {
     error
 }
 
-fn exit_code(result: Result<()>) -> ExitCode {
+pub fn exit_code(result: Result<()>) -> ExitCode {
     match result {
         Ok(()) => ExitCode::from(u8::from(error::has_failed())),
         Err(failure) if failure.is::<ClosedPipe>() => ExitCode::SUCCESS,

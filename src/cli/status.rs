@@ -123,7 +123,7 @@ sm-status --json | jq -r '.jobs[] | select(.section == \"needs_you\") | .command
             Some(Command::Log { name, follow: true }) => log::follow(&store, name.resolve(&store)?),
             Some(Command::Log { name, follow: false }) => log::print(&name.resolve(&store)?),
             None if self.html && io::stdout().is_terminal() => {
-                Err(misuse("--html prints a page", "try `sm-status --html > night.html`"))
+                Err(misuse("--html prints a page", "try `sm status --html > night.html`"))
             }
             None if self.watch => self.watch(&store),
             None => stream::print_text(self.render(&store)?),
@@ -174,7 +174,7 @@ fn frame(text: &str, rows: usize) -> String {
     let mut lines: Vec<&str> = text.lines().collect();
     if lines.len() >= rows {
         lines.truncate(rows.saturating_sub(2));
-        lines.push("… `sm-status` shows the rest");
+        lines.push("… `sm status` shows the rest");
     }
     let cleared: String = lines.iter().map(|line| format!("\x1b[2K{line}\n")).collect();
     format!("\x1b[H{cleared}\x1b[J")
@@ -228,7 +228,7 @@ fn note_shown(store: &Store, job: &Job, tip: &Commit, shown: &[Job]) {
     let others = below.iter().filter(|lower| shown.iter().all(|it| it.id() != lower.id()));
     let others = others.map(|lower| shell_word(lower.slug.as_str())).join(" ");
     if !others.is_empty() {
-        say(format_args!("accepting {} also lands what `sm-status diff {others}` shows", job.slug));
+        say(format_args!("accepting {} also lands what `sm diff {others}` shows", job.slug));
     }
 }
 

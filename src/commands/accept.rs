@@ -3,7 +3,7 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::{change, check_not_outdated};
+use super::{change, check, check_not_outdated};
 use crate::config::{Config, Land, SHARED_FILE, TRUST_COMMAND};
 use crate::job::{Commit, Job, Reason, Shown, Status};
 use crate::policy::lifecycle::{Input, Request, check_as_shown, check_stopped, refuse};
@@ -15,7 +15,7 @@ use crate::store::Store;
 use crate::util::error::say;
 use crate::util::time::Time;
 
-const LOOK_AGAIN: &str = "read `sm-status diff JOB`, then `sm-queue accept JOB`";
+const LOOK_AGAIN: &str = "read `sm diff JOB`, then `sm accept JOB`";
 
 /// How a job is to be accepted.
 #[derive(clap::Args)]
@@ -36,8 +36,16 @@ fn commit_prefix(text: &str) -> Result<String, &'static str> {
     is_id.then(|| text.to_lowercase()).ok_or("give at least the first 7 digits of a commit's id")
 }
 
-/// Accepts a job's work, and also the unapproved work that it is stacked on.
-pub fn accept(store: &Store, job: &Job, how: &Acceptance) -> Result<Job> {
+/// What accepting a job would land.
+struct Work {
+    /// The workspace of a job that failed or was cancelled holds something.
+    has_work: bool,
+    /// The unapproved work that the job is stacked on.
+    below: Vec<Job>,
+}
+
+/// Fails if git, or the jobs below, show that the job can't be accepted.
+fn work_of(store: &Store, job: &Job) -> Result<Work> {
     check_stopped(job)?;
     let repo = repo::repository(job);
     let is_remote = has_remote_base(job);
@@ -53,7 +61,7 @@ pub fn accept(store: &Store, job: &Job, how: &Acceptance) -> Result<Job> {
         let branch = job.branch.clone().unwrap_or_else(|| job.slug.branch());
         let hint = match job.link() {
             Some(link) => format!("merge {link}; the next tick then completes the job"),
-            None if is_for_request => "`sm-forge sync` opens its pull request".to_owned(),
+            None if is_for_request => "`sm forge sync` opens its pull request".to_owned(),
             None => format!("merge {branch} there; the next tick then completes the job"),
         };
         return Err(refuse(job, &what, &hint));
@@ -62,9 +70,21 @@ pub fn accept(store: &Store, job: &Job, how: &Acceptance) -> Result<Job> {
     let has_work = matches!(job.status, Status::Failed | Status::Cancelled)
         && repo::is_ready(store, job)
         && inspect::inspect(store, &repo, job, &mut job.workspace().clone(), options)?.holds_work();
+    let below = if is_for_request { Vec::new() } else { unapproved_below(store, job)? };
+    Ok(Work { has_work, below })
+}
+
+/// Fails as [`accept`] would for work that has just been shown, and changes nothing.
+pub fn check_accept(store: &Store, job: &Job) -> Result<()> {
+    let Work { has_work, .. } = work_of(store, job)?;
+    check(store, job, Request::Accept { force: false, has_work })
+}
+
+/// Accepts a job's work, and also the unapproved work that it is stacked on.
+pub fn accept(store: &Store, job: &Job, how: &Acceptance) -> Result<Job> {
+    let Work { has_work, below: seen_below } = work_of(store, job)?;
     let named = how.commit.as_deref().filter(|_| job.status != Status::Completed);
     let named = named.map(|prefix| latest_commit(store, job, prefix)).transpose()?;
-    let seen_below = if is_for_request { Vec::new() } else { unapproved_below(store, job)? };
     change(&store.lock()?, job, |txn, now| {
         let mut below: Vec<Job> =
             seen_below.iter().map(|it| txn.existing(&it.id())).try_collect()?;

@@ -4,15 +4,14 @@
 //! has changed the file meanwhile. A job never leaves its project, where its number, its branch
 //! and its dependents are.
 
-use std::fs::File;
 use std::io::{self, IsTerminal};
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result};
 
 use crate::config::Config;
-use crate::intake::create::place::real_directory;
+use crate::exec::editor;
+use crate::intake::create::place::{Place, real_directory};
 use crate::intake::create::{self, links, lint, locate, mark_as_read, place_of, stamp_of};
 use crate::job::{Job, Status};
 use crate::policy::lifecycle::{Input, Request, refuse};
@@ -72,8 +71,7 @@ pub fn edit(store: &Store, config: &Config, job: &Job, change: &Change) -> Resul
         Change::InEditor => {
             // The editor works on a copy, so that a tick never sees a half-made edit. The copy is
             // in the store, where not even a reboot loses it.
-            let unique = uuid::Uuid::new_v4().as_fields().0;
-            let draft = project.path.join(format!("edits/{}.{unique:08x}.md", job.slug));
+            let draft = draft_file(store, job);
             file::write(&draft, &old)?;
             let saved = run_editor(&draft).and_then(|new| save(&new));
             let is_edited = || create::read_bounded(&draft).map_or(draft.exists(), |it| it != old);
@@ -103,11 +101,11 @@ fn check_runnable(job: &Job, spec: &Spec, old: Option<&Spec>) -> Result<()> {
 
 /// The job's live row, if it may be edited now.
 fn editable(store: &Store, job: &Job) -> Result<Job> {
-    let archived = || refuse(job, "is archived", "bring it back with `sm-queue reset JOB`");
+    let archived = || refuse(job, "is archived", "bring it back with `sm retry JOB`");
     let job = store.job(&job.id())?.ok_or_else(archived)?;
     if job.status.is_active() {
         let what = format!("is {}, and cannot be edited", job.status);
-        return Err(refuse(&job, &what, "wait for it, or stop it with `sm-queue cancel JOB`"));
+        return Err(refuse(&job, &what, "wait for it, or stop it with `sm cancel JOB`"));
     }
     Ok(job)
 }
@@ -129,18 +127,27 @@ fn kept(error: &Error, job: &Job, draft: &Path) -> Error {
     let draft = shell_word(&draft);
     let slug = shell_word(job.slug.as_str());
     let first = hint_of(error).map(|hint| format!("{hint}\n      ")).unwrap_or_default();
-    let next = format!("once it is right, run `sm-queue edit {slug} --from {draft}`");
+    let next = format!("once it is right, run `sm queue edit {slug} --from {draft}`");
     refusal(format!("{error:#}"), format!("{first}your edit is kept; {next}"))
 }
 
 fn no_file(job: &Job) -> Error {
-    refuse(job, "has no PRD", "give it one with `sm-queue edit JOB --from FILE`")
+    refuse(job, "has no PRD", "give it one with `sm queue edit JOB --from FILE`")
 }
 
-/// Lets a quarantined job run, as its file now is.
-pub fn adopt(store: &Store, config: &Config, job: &Job) -> Result<Job> {
+/// A quarantined job's file, which has been found fit to run.
+pub struct Adoptable {
+    path: PathBuf,
+    stamp: String,
+    bytes: Vec<u8>,
+    spec: Spec,
+    place: Place,
+}
+
+/// Fails as [`adopt`] would, and changes nothing.
+pub fn check_adopt(store: &Store, job: &Job) -> Result<Adoptable> {
     if job.status != Status::Quarantined {
-        let hint = "only a quarantined job is adopted; see `sm-status show JOB`";
+        let hint = "only a quarantined job is adopted; see `sm show JOB`";
         return Err(refuse(job, &format!("is {}", job.status), hint));
     }
     let (path, stamp) = locate(&store.project(job.project()), job)?.ok_or_else(|| no_file(job))?;
@@ -149,7 +156,12 @@ pub fn adopt(store: &Store, config: &Config, job: &Job) -> Result<Job> {
     let spec = prd::parse(&bytes).with_context(named)?.spec;
     check_runnable(job, &spec, Some(&spec)).with_context(named)?;
     let place = place_of(job, &spec, job.base.as_deref()).with_context(named)?;
+    Ok(Adoptable { path, stamp, bytes, spec, place })
+}
 
+/// Lets a quarantined job run, as its file now is.
+pub fn adopt(store: &Store, config: &Config, job: &Job) -> Result<Job> {
+    let Adoptable { path, stamp, bytes, spec, place } = check_adopt(store, job)?;
     let txn = store.lock()?;
     let mut job = txn.existing(&job.id())?;
     if job.status != Status::Quarantined || stamp_of(&path)?.as_ref() != Some(&stamp) {
@@ -164,25 +176,16 @@ pub fn adopt(store: &Store, config: &Config, job: &Job) -> Result<Job> {
     Ok(job)
 }
 
+/// A new name for a file that a person writes about `job`.
+pub fn draft_file(store: &Store, job: &Job) -> PathBuf {
+    let unique = uuid::Uuid::new_v4().as_fields().0;
+    store.project(job.project()).path.join(format!("edits/{}.{unique:08x}.md", job.slug))
+}
+
 /// Runs the editor, and returns the file's contents afterwards.
 fn run_editor(path: &Path) -> Result<Vec<u8>> {
-    let chosen = |name| std::env::var(name).ok().filter(|editor| !editor.trim().is_empty());
-    let editor = chosen("VISUAL").or_else(|| chosen("EDITOR"));
-    let editor = editor.or_else(|| io::stderr().is_terminal().then(|| "vi".into()));
+    let editor = editor::chosen().or_else(|| io::stderr().is_terminal().then(|| "vi".into()));
     let hint = "set EDITOR, or use --set KEY=VALUE";
-    let editor = editor.ok_or_else(|| misuse("there is no editor to run", hint))?;
-    // Our stdin may have been job rows, and our stdout is for job rows alone.
-    let keyboard = File::open("/dev/tty").ok().filter(|_| !io::stdin().is_terminal());
-    let status = Command::new("/bin/sh")
-        .args(["-c", &format!("{editor} \"$@\""), &editor])
-        .arg(path)
-        .stdin(keyboard.map_or_else(Stdio::inherit, Stdio::from))
-        .stdout(io::stderr())
-        .status()
-        .context("cannot run /bin/sh")?;
-    if !status.success() {
-        let what = format!("the editor `{editor}` failed ({status}), so nothing was changed");
-        return Err(refusal(what, "check VISUAL and EDITOR, or use --set KEY=VALUE"));
-    }
+    editor::open(&editor.ok_or_else(|| misuse("there is no editor to run", hint))?, path)?;
     create::read_bounded(path)
 }

@@ -13,18 +13,27 @@ mod stop;
 use anyhow::Result;
 
 use crate::job::Job;
-use crate::policy::lifecycle::{Input, Request, check_may_reverse};
+use crate::policy::lifecycle::{Input, Request, advance, check_may_reverse};
 use crate::store::{Store, Txn, file};
+use crate::util::time::Time;
 
-pub use accept::{Acceptance, accept, mark_shown};
+pub use accept::{Acceptance, accept, check_accept, mark_shown};
 pub use pause::{name_pauses, pause, pause_some, resume, resume_some, scope_of};
-pub use requeue::{first, reset};
-pub use revert::revert;
+pub use requeue::{answer, first, reset, tell};
+pub use revert::{check_revert, revert};
 pub use stop::{archive, mark_done, mark_read, name_those_held_up, take, wait_until_stopped};
 
 /// Applies a person's request under the store's lock, and returns the job's new row.
 pub fn ask(store: &Store, job: &Job, request: Request) -> Result<Job> {
     change(&store.lock()?, job, |txn, job| txn.advance(job, Input::Person(request)))
+}
+
+/// Fails as the request would, and changes nothing.
+pub fn check(store: &Store, job: &Job, request: Request) -> Result<()> {
+    if matches!(request, Request::Accept { .. } | Request::Reset { .. }) {
+        check_not_outdated(store, job)?;
+    }
+    advance(job, Input::Person(request), Time::now()).map(drop)
 }
 
 /// Reads the job again under the lock, from history if need be, and lets `change` store it.
@@ -45,7 +54,7 @@ fn change(txn: &Txn, job: &Job, change: impl FnOnce(&Txn, &mut Job) -> Result<()
 }
 
 /// Refuses to queue a reversal again if the job that it takes back has moved on.
-fn check_not_outdated(txn: &Txn, job: &Job) -> Result<()> {
-    let original = job.reverts.as_ref().map(|slug| txn.project(job.project()).find(slug));
+fn check_not_outdated(store: &Store, job: &Job) -> Result<()> {
+    let original = job.reverts.as_ref().map(|slug| store.project(job.project()).find(slug));
     original.transpose()?.flatten().map_or(Ok(()), |original| check_may_reverse(job, &original))
 }

@@ -15,7 +15,7 @@ use crate::util::time::Time;
 pub fn scope_of(job: &Job) -> Result<Scope> {
     if job.status.is_finished() && !job.status.is_parked() {
         let what = format!("is {}: there is nothing to pause", job.status);
-        return Err(refuse(job, &what, "`sm-status show JOB` says where it stands"));
+        return Err(refuse(job, &what, "`sm show JOB` says where it stands"));
     }
     Ok(job.id().into())
 }
@@ -78,7 +78,7 @@ pub fn resume_some(store: &Store, scopes: &[Scope]) -> Result<Vec<Event>> {
     let machine = txn.machine()?;
     name_pauses(machine.pauses.iter().filter(|it| pending.iter().any(|job| it.scope.covers(job))));
     if machine.paused.is_some() {
-        say("the whole queue is still paused: `sm-queue resume`");
+        say("the whole queue is still paused: `sm resume`");
     }
     drop(txn);
     restart_stopped(&pending);
@@ -114,7 +114,7 @@ pub fn name_pauses<'a>(left: impl IntoIterator<Item = &'a ScopedPause>) {
         let slug = scope.slug.as_ref().map(|slug| slug.as_str());
         let job = slug.map(|slug| shell_word(slug) + " ").unwrap_or_default();
         let (what, project) = (slug.unwrap_or(&project), shell_word(&project));
-        say(format_args!("{what} is still paused: `sm-queue resume {job}--cwd {project}`"));
+        say(format_args!("{what} is still paused: `sm resume {job}--cwd {project}`"));
     }
 }
 

@@ -1,13 +1,13 @@
-//! `sm-queue reset` and `first`, which put a job back in the queue, or at its front.
+//! `sm-queue reset`, `answer`, `tell` and `first`, which put a job back in the queue, or at its front.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{change, check_not_outdated};
+use super::{change, check_not_outdated, wait_until_stopped};
 use crate::intake::create;
-use crate::job::{Job, Status};
+use crate::job::{Job, Message, Reason, Status};
 use crate::policy::lifecycle::{Input, Request, refuse};
 use crate::prd::Spec;
 use crate::queue::closure::DependencyClosure;
@@ -24,15 +24,49 @@ pub fn reset(
     fresh: bool,
     force: bool,
 ) -> Result<Job> {
+    requeue(store, job, |_| Ok(Request::Reset { message: message.map(String::from), fresh, force }))
+}
+
+/// Queues a job again with the answer to its question.
+pub fn answer(store: &Store, job: &Job, text: &str) -> Result<Job> {
+    requeue(store, &wait_until_stopped(store, job)?, |job| {
+        if !job.status.is_parked() || job.reason != Some(Reason::Question) {
+            let what = format!("is {}, and has no question that waits", job.status);
+            return Err(refuse(job, &what, "`sm tell JOB TEXT` gives it your words all the same"));
+        }
+        Ok(feedback(text))
+    })
+}
+
+/// Gets a message to the job's agent, wherever the job stands. Returns the row of the job that will
+/// read it.
+pub fn tell(store: &Store, job: &Job, text: &str) -> Result<Job> {
+    requeue(store, &wait_until_stopped(store, job)?, |job| {
+        Ok(match job.status.is_parked() || job.status == Status::Completed {
+            true => feedback(text),
+            false => Request::Tell(Message { at: Time::now(), text: text.into(), read: false }),
+        })
+    })
+}
+
+fn feedback(text: &str) -> Request {
+    Request::Reset { message: Some(text.into()), fresh: false, force: false }
+}
+
+/// Makes the request that `choose` picks for the job as it is under the lock. Feedback on a
+/// completed job becomes a follow-up job.
+fn requeue(store: &Store, job: &Job, choose: impl FnOnce(&Job) -> Result<Request>) -> Result<Job> {
     let mut follow_up = None;
     let job = change(&store.lock()?, job, |txn, job| {
-        if let Some(message) = message.filter(|_| job.status == Status::Completed && !force) {
-            follow_up = Some(add_follow_up(txn, job, message)?);
+        let request = choose(job)?;
+        if job.status == Status::Completed
+            && let Request::Reset { message: Some(goal), force: false, .. } = &request
+        {
+            follow_up = Some(add_follow_up(txn, job, goal)?);
             return Ok(());
         }
         check_not_outdated(txn, job)?;
-        let message = message.map(String::from);
-        txn.advance(job, Input::Person(Request::Reset { message, fresh, force }))
+        txn.advance(job, Input::Person(request))
     })?;
     Ok(follow_up.unwrap_or(job))
 }
@@ -75,7 +109,7 @@ pub fn first(store: &Store, named: &[Job]) -> Result<Vec<Job>> {
         let job = txn.job(&named.id())?.unwrap_or_else(|| named.clone());
         if job.status != Status::Pending {
             let what = format!("is {}, not pending", job.status);
-            report(&refuse(&job, &what, "`sm-status show JOB` says where it stands"));
+            report(&refuse(&job, &what, "`sm show JOB` says where it stands"));
             continue;
         }
         for other in closure.awaited(&[job.id()]).into_iter().chain([&job]) {

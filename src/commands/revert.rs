@@ -103,7 +103,7 @@ fn take_back(
     let reverted = change(&store.lock()?, job, |txn, now| {
         if now.status != Status::Completed {
             let what = format!("has become {}", now.status);
-            return Err(refuse(now, &what, "`sm-status show JOB` says where it stands"));
+            return Err(refuse(now, &what, "`sm show JOB` says where it stands"));
         }
         undo = create::add(txn, spec, now, |undo| {
             undo.reverts = Some(job.slug.clone());
@@ -148,7 +148,7 @@ fn name_dependents(store: &Store, rows: &[Job]) -> Result<()> {
         let state = match job.status {
             Status::Pending if is_held => "is now held".into(),
             Status::Completed if job.landed().is_some() => {
-                format!("has already landed; `sm-queue revert {name}` takes it back too")
+                format!("has already landed; `sm revert {name}` takes it back too")
             }
             status if is_held && status.is_active() && !job.workspace().is_in_place() => {
                 "will be held before it lands".into()
@@ -174,12 +174,24 @@ struct Reversal<'a> {
 fn landed(job: &Job) -> Result<Range> {
     if job.is_gone() {
         let what = "is no longer on its base, so there is nothing to take back";
-        return Err(refuse(job, what, "`sm-status show JOB` says what can be done"));
+        return Err(refuse(job, what, "`sm show JOB` says what can be done"));
     }
     job.own_work().filter(|_| job.status == Status::Completed).ok_or_else(|| {
         let what = format!("is {}, and has no landed commits to take back", job.status);
-        refuse(job, &what, "`sm-status show JOB` says where it stands")
+        refuse(job, &what, "`sm show JOB` says where it stands")
     })
+}
+
+/// The commits that a revert would take back. Fails if there are none to be found.
+pub fn check_revert(job: &Job) -> Result<Range> {
+    let landed = landed(job)?;
+    if !has_commits(&repo::repository(job), &landed)? {
+        let place = job.landed().unwrap_or(landed);
+        let what = "can't be told from other work, as git has pruned its own commits";
+        let hint = format!("read `git log -p {place}`, and take its part back by hand");
+        return Err(refuse(job, what, &hint));
+    }
+    Ok(landed)
 }
 
 fn title(job: &Job) -> String {
@@ -188,13 +200,7 @@ fn title(job: &Job) -> String {
 
 impl<'a> Reversal<'a> {
     fn of(job: &'a Job) -> Result<Self> {
-        let landed = landed(job)?;
-        if !has_commits(&repo::repository(job), &landed)? {
-            let place = job.landed().unwrap_or(landed);
-            let what = "can't be told from other work, as git has pruned its own commits";
-            let hint = format!("read `git log -p {place}`, and take its part back by hand");
-            return Err(refuse(job, what, &hint));
-        }
+        let landed = check_revert(job)?;
         let goal = format!("Take back the commits {landed}, which {} landed.", job.slug);
         let to = commit(job, &goal, &landed.to, &format!("{}^{{tree}}", landed.from))?;
         Ok(Reversal { root: job, above: Vec::new(), commits: Range { from: landed.to, to }, goal })

@@ -67,7 +67,7 @@ pub fn name_those_held_up(store: &Store, dropped: &[Job]) -> Result<()> {
         if !held.is_empty() {
             let name = shell_word(job.slug.as_str());
             say(format_args!(
-                "{name} holds up {}\nhint: cancel those too, or let them go on with `sm-queue archive {name} --done`",
+                "{name} holds up {}\nhint: cancel those too, or let them go on with `sm queue archive {name} --done`",
                 list(&held)
             ));
         }
@@ -103,7 +103,7 @@ pub fn mark_read(store: &Store, job: &Job) -> Result<Job> {
     let txn = store.lock()?;
     let Some(mut job) = txn.job(&job.id())? else { return Ok(job.clone()) };
     if job.status.is_active() || job.is_stopping() {
-        let hint = "`sm-queue wait JOB` returns once it has stopped";
+        let hint = "`sm queue wait JOB` returns once it has stopped";
         return Err(refuse(&job, "is still at work", hint));
     }
     job.read_at = Some(Time::now());

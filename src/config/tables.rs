@@ -149,9 +149,9 @@ impl Tables {
         })
     }
 
-    /// A message for each table that applies to no project. A directory outside git counts as a
-    /// project only if it `has_jobs`.
-    pub fn unmatched(&self, has_jobs: impl Fn(&Path) -> bool) -> Vec<String> {
+    /// For each table that applies to no project, the one that it seems meant for, and a message. A
+    /// directory outside git counts as a project only if it `has_jobs`.
+    pub fn unmatched(&self, has_jobs: impl Fn(&Path) -> bool) -> Vec<(&Path, String)> {
         let fault = |table: &ProjectTable| {
             let why = match &table.found {
                 PathKind::Repository => None,
@@ -168,13 +168,17 @@ impl Tables {
                 }
             }
         };
-        self.iter().filter_map(fault).collect()
+        self.iter().filter_map(|table| Some((table.meant_project(), fault(table)?))).collect()
     }
 }
 
 impl ProjectTable {
     pub fn heading(&self) -> String {
         format!("[projects.{:?}]", self.key)
+    }
+
+    fn meant_project(&self) -> &Path {
+        if let PathKind::Near { project, .. } = &self.found { project } else { &self.path }
     }
 
     /// Describes how this table nearly names `project`. If the project has its own table, only the

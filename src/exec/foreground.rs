@@ -32,6 +32,14 @@ pub fn run(command: &mut Command) -> io::Result<i32> {
     }
 }
 
+/// Like [`run`], for a caller that goes on afterwards, and can then be interrupted as before.
+pub fn lend_terminal(command: &mut Command) -> io::Result<i32> {
+    let mask = SigSet::thread_get_mask()?;
+    let status = run(command);
+    mask.thread_set_mask()?;
+    status
+}
+
 fn has_the_terminal() -> bool {
     File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
 }

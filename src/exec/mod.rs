@@ -2,6 +2,7 @@
 
 pub mod child;
 pub mod crash;
+pub mod editor;
 pub mod env;
 pub mod foreground;
 pub mod interrupt;

@@ -38,9 +38,9 @@ pub fn of(job: &Job, task: &Spec, Links { below, issue, replaces, reverts }: &Li
         .join("\n\n");
     let summary = job.work.forge.summary.as_ref().or(job.summary.as_ref());
     let notes = list(job.notes.iter().map(|note| ("", note.clone())));
-    let evidence = checks::in_order(job).into_iter().map(|it| match it.result {
-        CheckResult::Passed => ("✓ ", checks::finding(it)),
-        _ => ("⚠ ", checks::finding(it)),
+    let evidence = checks::in_order(job).into_iter().map(|it| {
+        let is_fine = it.result == CheckResult::Passed || checks::is_settled(job, it);
+        (if is_fine { "✓ " } else { "⚠ " }, checks::finding(job, it))
     });
     let gate = match job.gate_commands() {
         [] => ("⚠ ", "no gate ran".to_owned()),

@@ -34,7 +34,7 @@ pub fn import(path: &Path, options: &Options) -> Result<Vec<Spec>> {
     if options.tag.is_some() && found.format != Format::Taskmaster {
         let what =
             format!("--tag chooses among Taskmaster's tags, and this is a {} plan", found.format);
-        return Err(misuse(what, "to label the jobs, give --tag to `sm-prd-create`"));
+        return Err(misuse(what, "to label the jobs, give --tag to `sm add`"));
     }
     let tag = options.tag.clone().or_else(|| current_tag(&found));
     let plan = plans::read(found.format, &found.sources, tag.as_deref())?;
@@ -78,7 +78,7 @@ pub fn warn_if_a_plan(path: &Path, bytes: &[u8]) {
         _ => "plan, but --from makes one job of all its tasks",
     };
     let word = shell_word(&source.name);
-    let advice = format!("use `sm-prd-import {word} | sm-prd-create`");
+    let advice = format!("use `sm import {word} | sm add`");
     warn(format_args!("{word} looks like a {format} {what}; {advice}"));
 }
 
@@ -139,11 +139,11 @@ fn no_plan(source: &Source) -> Error {
         "[]" => refusal(format!("{name} is an empty list"), "there is nothing to import"),
         text if text.starts_with('{') || text.starts_with("[{") => refusal(
             format!("{name} is no plan: it has no `tasks`, no `userStories` and no issues"),
-            "`sm-prd-import --help` lists the formats; specs go straight to `sm-prd-create`",
+            "`sm import --help` lists the formats; specs go straight to `sm add`",
         ),
         _ => refusal(
             format!("{name} is no plan: it has no `- [ ]` tasks and no `### Task 1:` sections"),
-            "queue it as one task with `sm-prd-create --from`, or have `sm-plan` split it up",
+            "queue it as one task with `sm add --from`, or have `sm plan` split it up",
         ),
     }
 }
@@ -171,7 +171,7 @@ fn in_folder(folder: &Path, format: Option<Format>) -> Result<PlanFiles> {
         [only] => in_file(only, format),
         [] => Err(refusal(
             format!("there is no plan in {}", folder.display()),
-            "name the plan's file; a folder of task files goes to `sm-prd-create --from`",
+            "name the plan's file; a folder of task files goes to `sm add --from`",
         )),
         _ => Err(refusal(
             format!("{} holds {} plans: {}", folder.display(), plans.len(), paths::list(&plans)),
@@ -276,7 +276,7 @@ fn checkout_to_work_in(folder: &Path) -> Result<Option<PathBuf>> {
         return Ok(Some(own.top));
     }
     warn(format_args!(
-        "the plan is in {}, but its jobs will work here; `sm-prd-create --cwd` changes that",
+        "the plan is in {}, but its jobs will work here; `sm add --cwd` changes that",
         own.top.display()
     ));
     Ok(None)

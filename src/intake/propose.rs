@@ -118,7 +118,7 @@ impl Session<'_> {
             let LintedPlan { specs, faults: found } = check(&answer, cwd, self.config);
             faults = found.iter().take(MAX_FAULTS).map(|it| clip(it, 1000).into()).collect();
             if let Some(specs) = specs {
-                let waits = |fault| format!("{fault}, so its work will wait for `sm-queue accept`");
+                let waits = |fault| format!("{fault}, so its work will wait for `sm accept`");
                 self.proposal.specs = specs;
                 self.proposal.warnings = found.iter().map(waits).collect();
                 if faults.is_empty() || attempt == attempts {
@@ -170,9 +170,9 @@ fn answer_of(run: Classification) -> Result<String> {
     let hint = match run.outcome {
         Outcome::Success if !has_failed => return Ok(run.reply.unwrap_or_default()),
         Outcome::Budget => return Err(over_budget()),
-        Outcome::RateLimited | Outcome::Transient => "try again later; `sm-status` says when",
+        Outcome::RateLimited | Outcome::Transient => "try again later; `sm status` says when",
         Outcome::Success => "make the goal more definite, then try again",
-        _ => "`sm-setup doctor` looks for what is wrong",
+        _ => "`sm doctor` looks for what is wrong",
     };
     let why = run.error.or(run.verdict_reason).unwrap_or_else(|| "it ended with no answer".into());
     Err(refusal(format!("the agent gave no plan: {why}"), hint))
@@ -185,7 +185,7 @@ fn over_budget() -> Error {
 fn held(Hold { reason, detail, until, .. }: &Hold) -> Error {
     let until = until.map(|until| until.local().strftime(" until %a %H:%M").to_string());
     let what = format!("the agent is held{} ({reason}): {detail}", until.unwrap_or_default());
-    refusal(what, "`sm-status` says how to end that")
+    refusal(what, "`sm status` says how to end that")
 }
 
 /// The lint rule for a missing gate. A plan whose only fault is this one is still usable.

@@ -5,7 +5,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::json::unset;
-use super::{Classification, Job, Purpose, Reason, Status, StoryEntry, StoryEvent, word};
+use super::{
+    Classification, Job, LineRole, Phase, Purpose, Reason, Status, StoryEntry, StoryEvent, word,
+};
 use crate::util::text::{clip, one_line};
 use crate::util::time::Time;
 
@@ -148,6 +150,24 @@ pub fn round_seconds(seconds: f64) -> f64 {
 }
 
 impl Job {
+    /// What the job is doing, if it is running.
+    pub fn activity(&self) -> Activity {
+        let stage = self.stage();
+        match (stage.line_role(), stage.phase()) {
+            (LineRole::Gating, _) | (_, Some(Phase::Gate)) => Activity::Gate,
+            (LineRole::Waiting, _) => Activity::Line,
+            (_, Some(Phase::Review)) => Activity::Review,
+            _ if stage.launch().is_some() => Activity::Agent,
+            _ => Activity::Other,
+        }
+    }
+
+    /// When a running job began what it is doing.
+    pub fn activity_began_at(&self) -> Option<Time> {
+        let changed = self.timeline.last().map(|change| change.at);
+        changed.max(self.started_at).filter(|_| self.status.is_active())
+    }
+
     /// Ends the job's activity and begins another, if it differs.
     pub fn begin_activity(&mut self, to: Activity, at: Time) {
         let last = self.timeline.last().cloned();

@@ -202,6 +202,9 @@ pub struct Hold {
     /// How the person's trust in the project's `.sm.toml` must change for the hold to end.
     #[serde(skip)]
     pub needs_trust: Option<Box<TrustChange>>,
+    /// The job lacks a slot, but one more would not start it.
+    #[serde(skip)]
+    pub is_machine_full: bool,
 }
 
 /// A project, or one job of it.
@@ -226,6 +229,7 @@ impl Hold {
             agent: None,
             agent_kind: None,
             needs_trust: None,
+            is_machine_full: false,
         }
     }
 

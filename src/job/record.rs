@@ -365,6 +365,12 @@ impl Job {
         self.messages.iter().filter(|message| !message.read)
     }
 
+    /// Whether a message keeps the work from being accepted. A person who takes a job over sees to
+    /// their own messages.
+    pub fn has_message_to_read_first(&self) -> bool {
+        self.unread_messages().next().is_some() && self.reason != Some(Reason::Taken)
+    }
+
     /// Whether the job has a message that no launch has been given.
     pub fn has_new_message(&self) -> bool {
         self.messages.iter().skip(self.work.messages_given).any(|message| !message.read)

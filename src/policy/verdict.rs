@@ -1,7 +1,7 @@
 //! The finish protocol: the lines with which the agent ends its reply.
 
 use crate::job::{Classification, Verdict};
-use crate::util::text::clip;
+use crate::util::text::{clip, plain_output};
 
 const VERDICT: &str = "SCHEDULER_VERDICT";
 const PATHS: &str = "FOREIGN_WIP_PATHS";
@@ -49,7 +49,7 @@ pub fn summary(reply: &str) -> Option<String> {
 fn prose(reply: &str) -> String {
     let is_prose =
         |line: &&str| after(VERDICT, line).or(after(PATHS, line)).or(note(line)).is_none();
-    reply.lines().filter(is_prose).collect::<Vec<_>>().join("\n").trim().to_owned()
+    plain_output(&reply.lines().filter(is_prose).collect::<Vec<_>>().join("\n")).trim().to_owned()
 }
 
 impl Classification {

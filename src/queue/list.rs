@@ -10,6 +10,7 @@ use super::trust::TrustCheck;
 use crate::config::Config;
 use crate::exec::sys::capacity::{self, Given};
 use crate::job::{Hold, Job, JobId, Reason, Slug, Status};
+use crate::policy::schedule::admit;
 use crate::policy::schedule::dependencies::{holds_indirect_dependents, mark_archived, resolve};
 use crate::policy::schedule::holds::Holds;
 use crate::policy::schedule::pick::{Picked, pick};
@@ -166,17 +167,27 @@ pub fn explained(store: &Store, config: &Config, live: Vec<Job>, now: Time) -> R
     Ok(jobs)
 }
 
-/// What `sm-pick | sm-memgate` makes of the rows of [`with_holds`].
+/// What `sm-pick | sm-memgate` makes of the rows of [`with_holds`]. A job that lacks a slot is given
+/// the machine's hold, if that is what it really waits for.
 pub fn admitted(store: &Store, config: &Config, jobs: &[Job]) -> Picked {
     let rows: Vec<&Job> = jobs.iter().collect();
     let Picked { start: ready, mut held } =
         pick(&rows, config, None, &|project| gates_at_once(config, project));
+    let lacks_a_slot = |hold: &Hold| matches!(hold.reason, Reason::Slots | Reason::ProjectSlots);
+    // The machine is also asked about one job more, to learn whether another slot would start it.
+    let next = held.iter().find(|(_, hold)| lacks_a_slot(hold)).map(|(row, _)| *row);
+    let asking: Vec<&Job> = ready.iter().copied().chain(next).map(|row| rows[row]).collect();
     let mut start = Vec::new();
-    if !ready.is_empty() {
-        let asking: Vec<&Job> = ready.iter().map(|row| rows[*row]).collect();
+    if !asking.is_empty() {
         let running: Vec<&Job> = jobs.iter().filter(|job| job.status.is_active()).collect();
-        let holds =
+        let mut holds =
             capacity::holds(&asking, &running, &config.machine, store.root(), Given::default());
+        if let Some(machine) = next.and_then(|_| holds.pop()?) {
+            let are_slots_in_use = holds.iter().all(Option::is_none);
+            for (_, hold) in held.iter_mut().filter(|(_, hold)| lacks_a_slot(hold)) {
+                *hold = admit::true_cause(hold, &machine, are_slots_in_use);
+            }
+        }
         for (row, hold) in ready.into_iter().zip(holds) {
             match hold {
                 Some(hold) => held.push((row, hold)),

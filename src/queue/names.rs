@@ -35,7 +35,7 @@ impl Names {
         let mut jobs = Vec::new();
         for name in &self.jobs {
             if name == "-" {
-                let rows = Row::read_stdin("sm-queue list | sm-queue show -")?;
+                let rows = Row::read_stdin("sm queue list | sm queue show -")?;
                 jobs.extend(rows.iter().filter_map(|row| or_report(finder.row(&row.job))));
             } else {
                 jobs.extend(or_report(finder.name(name)));
@@ -210,7 +210,7 @@ impl<'a> Finder<'a> {
         let near =
             text::nearest(name, slugs.map(spelling)).into_iter().dedup().take(3).collect_vec();
         let hint = match &near[..] {
-            [] => "`sm-queue list` and `sm-queue history` show the jobs".into(),
+            [] => "`sm queue list` and `sm queue history` show the jobs".into(),
             near => format!("did you mean {}?", near.join(" or ")),
         };
         refusal(format!("there is no job {}", shell_word(name)), hint)

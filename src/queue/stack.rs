@@ -49,5 +49,5 @@ fn check_nothing_waits_below(store: &Store, job: &Job, dropped: &Job) -> Result<
 fn built_on(job: &Job, below: &Job) -> Error {
     let what = format!("is built on {}, which is {}", below.slug, below.status);
     let name = shell_word(below.slug.as_str());
-    refuse(job, &what, &format!("see to that first: `sm-status show {name}`"))
+    refuse(job, &what, &format!("see to that first: `sm show {name}`"))
 }

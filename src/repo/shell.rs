@@ -194,5 +194,5 @@ fn tail(log: &mut File, start: u64) -> Result<String> {
     let mut bytes = Vec::new();
     log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(BYTES).max(start)))?;
     log.take(BYTES).read_to_end(&mut bytes)?;
-    Ok(text::printable(&String::from_utf8_lossy(&bytes)).into_owned())
+    Ok(text::printable(&text::plain_output(&String::from_utf8_lossy(&bytes))).into_owned())
 }

@@ -38,7 +38,7 @@ pub struct Changes {
 impl Changes {
     pub fn of(store: &Store, job: &Job) -> Result<Changes> {
         let none = |why: &str| {
-            let hint = format!("`sm-status show {}` says more", shell_word(job.slug.as_str()));
+            let hint = format!("`sm show {}` says more", shell_word(job.slug.as_str()));
             refusal(format!("{} has no diff: {why}", job.slug), hint)
         };
         if job.in_place {

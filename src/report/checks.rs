@@ -1,7 +1,7 @@
 //! Describes the results of a job's checks, and ranks how much attention they need.
 
 use super::terminal::Style;
-use crate::job::{Check, CheckResult, Evidence, Job, Reason, RequestState, Status, Tested};
+use crate::job::{Check, CheckResult, Evidence, Job, Reason, RequestState, Status, Tested, word};
 use crate::util::mask;
 
 /// How much attention a job's work needs, lowest first.
@@ -19,6 +19,7 @@ pub fn concern(job: &Job) -> Concern {
         // A red gate adds no concern: it is the usual reason to park, and work that lands despite
         // it is unverified.
         (_, CheckResult::Passed | CheckResult::NotRun) | (Check::Gate, _) => Concern::None,
+        _ if is_settled(job, evidence) => Concern::None,
         (_, CheckResult::Inconclusive | CheckResult::Flaky) => Concern::Inconclusive,
         (_, CheckResult::Declared) => Concern::Declared,
         (_, CheckResult::Failed) => Concern::Failed,
@@ -28,6 +29,18 @@ pub fn concern(job: &Job) -> Concern {
         && job.request_in(RequestState::Merged).is_none();
     let least = if is_unverified { Concern::Unverified } else { Concern::None };
     job.evidence.iter().map(of_check).fold(least, Concern::max)
+}
+
+/// Whether a check raised a doubt, and the reviewer then approved the work with that doubt before it.
+pub fn is_settled(job: &Job, doubt: &Evidence) -> bool {
+    let approves = |review: &Evidence| {
+        (review.check, review.result) == (Check::Review, CheckResult::Passed)
+            && review.commit == doubt.commit
+            && review.at >= doubt.at
+    };
+    matches!(doubt.check, Check::Diff | Check::BaseTests)
+        && matches!(doubt.result, CheckResult::Failed | CheckResult::Declared)
+        && job.evidence.iter().any(approves)
 }
 
 /// What vouches for a job's landed work.
@@ -60,8 +73,14 @@ pub fn name(check: Check) -> &'static str {
     }
 }
 
-pub fn style(result: CheckResult) -> Style {
-    match result {
+/// The result in a word.
+pub fn result(job: &Job, evidence: &Evidence) -> String {
+    if is_settled(job, evidence) { "settled".into() } else { word(&evidence.result) }
+}
+
+pub fn style(job: &Job, evidence: &Evidence) -> Style {
+    match evidence.result {
+        _ if is_settled(job, evidence) => Style::Green,
         CheckResult::Passed => Style::Green,
         CheckResult::Failed => Style::Red,
         CheckResult::Declared
@@ -72,8 +91,12 @@ pub fn style(result: CheckResult) -> Style {
 }
 
 /// Describes a check's result and its details, with secrets masked.
-pub fn finding(evidence: &Evidence) -> String {
-    let meaning = meaning(evidence.check, evidence.result);
+pub fn finding(job: &Job, evidence: &Evidence) -> String {
+    let meaning = match (is_settled(job, evidence), evidence.check) {
+        (true, Check::BaseTests) => "settled: the reviewer approved its changes to the tests",
+        (true, _) => "settled: the reviewer looked at this, and approved",
+        (false, check) => meaning(check, evidence.result),
+    };
     match evidence.detail.trim() {
         "" => meaning.to_owned(),
         detail => format!("{meaning}: {}", mask::secrets(detail)),

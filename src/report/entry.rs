@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use strum::{Display, EnumIter};
 
 use super::changes::{Changes, Diffstat, has_work};
@@ -16,7 +16,7 @@ use super::log::latest_step;
 use super::phrases::{self, clock, count, dollars, humanize, roughly};
 use super::terminal::Style;
 use super::waits::{self, Explained};
-use crate::job::{Hold, Job, Phase, Reason, Slug, Status, word};
+use crate::job::{Activity, Hold, Job, Reason, Slug, Status};
 use crate::policy::advice::remedy::{self, Context, Remedy};
 use crate::store::Store;
 use crate::util::paths::list;
@@ -42,10 +42,15 @@ pub enum Section {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct JobRow {
-    #[serde(flatten)]
+    #[serde(flatten, serialize_with = "without_work")]
     pub job: Job,
     pub section: Section,
     pub commands: Vec<Remedy>,
+    /// What a running job is doing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    activity: Option<Activity>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    activity_began_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diffstat: Option<Diffstat>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -56,9 +61,6 @@ pub struct JobRow {
     /// The job's slug, with the project's name if several projects are shown.
     #[serde(skip)]
     pub name: String,
-    /// The agent and the model that do the task.
-    #[serde(skip)]
-    pub author: Option<String>,
     /// The reason for the job's status or, for a running job, what it is doing.
     #[serde(skip)]
     pub why: Option<String>,
@@ -67,6 +69,11 @@ pub struct JobRow {
     /// The jobs that wait for this one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub holds_up: Vec<Slug>,
+}
+
+/// Leaves out the scheduler's own state, which is no part of the summary.
+fn without_work<S: Serializer>(job: &Job, serializer: S) -> Result<S::Ok, S::Error> {
+    Serialize::serialize(&Job { work: Sparse::default(), ..job.clone() }, serializer)
 }
 
 /// The section for a job, or `None` to hide it. The `urgent` holds are listed once for the whole
@@ -114,11 +121,12 @@ pub fn entries(
         Some(JobRow {
             section,
             commands: remedy::remedies(&job, job.hold.as_ref(), context),
+            activity: job.status.is_active().then(|| job.activity()),
+            activity_began_at: job.activity_began_at(),
             diffstat: None,
             installs: Vec::new(),
             changes: None,
             name: name(job.project(), &job.slug, has_several),
-            author: phrases::author(&job),
             why: if job.status.is_active() {
                 doing(store, &job, now).or_else(|| Some(line.as_ref()?.sentence(&job)))
             } else {
@@ -148,7 +156,6 @@ pub fn entries(
             entry.installs = waits::installs(&entry.job, &paths);
         }
     }
-    entries.iter_mut().for_each(|entry| entry.job.work = Sparse::default());
     entries
 }
 
@@ -163,7 +170,7 @@ fn doing(store: &Store, job: &Job, now: Time) -> Option<String> {
     if job.run_id.as_ref().is_some_and(|run| !store.run(run).is_alive()) {
         return Some("its supervisor is gone: the next tick takes the job over".into());
     }
-    let log = job.log.as_deref().filter(|_| job.phase() == Some(Phase::Agent))?;
+    let log = job.log.as_deref().filter(|_| job.activity() == Activity::Agent)?;
     let silence = modified(log).map(|at| now.since(at)).filter(|time| time.as_secs() >= 120);
     let silence = silence.map(|time| format!("quiet for {}, after: ", roughly(time)));
     Some(silence.unwrap_or_else(|| "now: ".into()) + &latest_step(log)?)
@@ -193,8 +200,7 @@ impl JobRow {
             }
             Status::Pending if self.section == Section::NeedsYou => with_reason("held", hold),
             Status::Pending => hold.map_or("ready".into(), humanize),
-            Status::Running => job.phase().map_or("running".into(), |phase| word(&phase)),
-            Status::Investigating => "investigating".into(),
+            Status::Running | Status::Investigating => phrases::activity(job).into(),
             Status::Completed => {
                 let reason = job.reason.as_ref().filter(|reason| **reason != Reason::Landed);
 
@@ -211,12 +217,12 @@ impl JobRow {
     /// The job's diffstat, time, cost and author, as far as they are known.
     pub fn figures(&self, now: Time) -> Vec<String> {
         let time = match self.section {
-            Section::Running => self.job.started_at.map(|at| roughly(now.since(at))),
+            Section::Running => self.activity_began_at.map(|at| roughly(now.since(at))),
             _ => self.job.finished_at.map(|at| clock(at, now)),
         };
         let size = self.diffstat.map(|stat| stat.to_string());
         let cost = self.job.cost_usd.filter(|cost| *cost > 0.0).map(dollars);
-        let author = self.author.as_ref().map(|name| format!("by {name}"));
+        let author = phrases::author(&self.job).map(|name| format!("by {name}"));
         [size, time, cost, author].into_iter().flatten().collect()
     }
 

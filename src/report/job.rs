@@ -17,13 +17,11 @@ use super::phrases::{self, cautions, dollars, why};
 use super::{checks, review};
 use crate::config::AgentKind;
 use crate::intake::create;
-use crate::job::{
-    Check, CheckResult, Classification, Evidence, Gate, Job, Status, Workspace, word,
-};
+use crate::job::{Check, CheckResult, Classification, Evidence, Job, Status, Workspace, word};
 use crate::policy::advice::diagnosis::{Diagnosis, diagnose};
 use crate::policy::advice::remedy::Remedy;
 use crate::store::{RunDir, Store, file};
-use crate::util::text::{clip, shell_word};
+use crate::util::text::{clip, plain_output, shell_word};
 use crate::util::time::{Time, brief};
 
 const LAST_LINES: usize = 30;
@@ -59,7 +57,7 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     report
         .quote("What you have told it, and it has yet to answer", Some(unread.collect::<String>()));
     quote_remarks(&mut report, job);
-    let evidence: String = checks::in_order(job).into_iter().map(check).collect();
+    let evidence: String = checks::in_order(job).into_iter().map(|it| check(job, it)).collect();
     report.prose("The checks", Some(evidence));
     quote_review(&mut report, job);
 
@@ -85,22 +83,23 @@ pub fn of_job(store: &Store, job: &Job) -> Result<Document> {
     Ok(report)
 }
 
-/// The report for `sm-review`: everything needed to judge a job's work, except the diff.
+/// The report for `sm-review`: everything needed to judge a job's work, except the diff. The task,
+/// which the person knows, comes after the news.
 pub fn for_review(store: &Store, job: &Job, blocking: Option<String>) -> Result<Document> {
     let mut report = opening(job);
     report.parts.extend(blocking.into_iter().chain(cautions(job)).map(Part::Sentence));
-    let task =
-        create::read_prd_of(store, job).map_or_else(|error| format!("{error:#}"), |prd| prd.body);
-    report.prose("The task", Some(task.trim()));
     report.prose("The agent's summary", job.summary.as_deref().filter(|_| job.findings.is_none()));
     quote_remarks(&mut report, job);
-    let evidence = checks::in_order(job).into_iter().map(|it| checks::finding(it) + "\n");
+    let evidence = checks::in_order(job).into_iter().map(|it| checks::finding(job, it) + "\n");
     report.prose("The checks", Some(evidence.collect::<String>()));
     quote_review(&mut report, job);
     let is_red =
         job.evidence.iter().any(|it| it.check == Check::Gate && it.result != CheckResult::Passed);
     let gate_log = job.run_id.as_ref().filter(|_| is_red).map(|run| store.run(run).gate_log());
     report.quote("The gate's last lines", gate_log.as_deref().and_then(last_lines));
+    let task =
+        create::read_prd_of(store, job).map_or_else(|error| format!("{error:#}"), |prd| prd.body);
+    report.prose("The task", Some(task.trim()));
     offer_installs(&mut report, job, changed(store, job).map(|(_, paths)| paths));
     if job.status == Status::Pending {
         report.commands(NEXT_STEPS, super::waits::of_job(store, job)?);
@@ -187,10 +186,10 @@ fn short(commit: &str) -> &str {
 }
 
 /// A check's result, with the whole of what it found indented below.
-fn check(evidence: &Evidence) -> String {
+fn check(job: &Job, evidence: &Evidence) -> String {
     let commit = evidence.commit.as_deref().map(|commit| format!(" on {}", short(commit)));
-    let (name, result) = (checks::name(evidence.check), word(&evidence.result));
-    let finding = checks::finding(evidence).replace('\n', "\n  ");
+    let (name, result) = (checks::name(evidence.check), checks::result(job, evidence));
+    let finding = checks::finding(job, evidence).replace('\n', "\n  ");
     format!("{name}: {result}{}, {}\n  {finding}\n", commit.unwrap_or_default(), time(evidence.at))
 }
 
@@ -222,10 +221,6 @@ fn facts(job: &Job, stat: Option<Diffstat>, diagnosis: Option<&Diagnosis>) -> Pa
         let base = job.base.as_ref().map(|base| format!(" on {base}")).unwrap_or_default();
         format!("{}{base}, {checked}", short(commit))
     });
-    let gate = job.gate.as_ref().map(|gate| match gate {
-        Gate::None => "none".to_owned(),
-        Gate::Commands(commands) => commands.join("; "),
-    });
     let spent = Duration::try_from_secs_f64(job.agent_seconds).ok().filter(|time| !time.is_zero());
     Part::Facts(present([
         ("Diagnosis", diagnosis.and_then(class)),
@@ -235,7 +230,7 @@ fn facts(job: &Job, stat: Option<Diffstat>, diagnosis: Option<&Diagnosis>) -> Pa
         ("Branch", branch),
         ("Landed", landed),
         ("Changed", stat.map(|stat| stat.to_string())),
-        ("Gate", gate),
+        ("Gate", job.gate.as_ref().map(phrases::gate)),
         ("Depends on", Some(job.depends_on.join(", "))),
         ("Finished", job.finished_at.map(time)),
         ("Attempts", (job.attempts > 0).then(|| job.attempts.to_string())),
@@ -254,7 +249,7 @@ fn present<const N: usize>(facts: [(&str, Option<String>); N]) -> Vec<(&str, Str
 
 fn quote_log(report: &mut Document, log: &Classification, summary: Option<&str>) {
     report.prose("The agent's reason", log.verdict_reason.as_deref());
-    report.prose("The agent's summary", log.summary.as_deref().or(summary));
+    report.prose("The agent's summary", summary.or(log.summary.as_deref()));
     report.quote("The error", log.error.as_deref());
     let notes =
         log.annotations.iter().map(|note| format!("{}: {}\n", word(&note.kind), note.detail));
@@ -264,7 +259,7 @@ fn quote_log(report: &mut Document, log: &Classification, summary: Option<&str>)
 /// The end of a file of any size.
 fn last_lines(path: &Path) -> Option<String> {
     let bytes = tail(path)?;
-    let text = String::from_utf8_lossy(&bytes);
+    let text = plain_output(&String::from_utf8_lossy(&bytes));
     let mut lines = text.trim_end().lines().tail(LAST_LINES).map(|line| clip(line, 400));
     Some(lines.join("\n")).filter(|text| !text.is_empty())
 }

@@ -69,10 +69,10 @@ pub fn warnings(jobs: &[Job], config: &Config, context: Context, since: Time) ->
     jobs.iter().for_each(|job| projects.entry(job.project()).or_default().push(job));
     let mut found = Vec::new();
     for (project, mut jobs) in projects {
-        found.extend(flaky_gates(project, &jobs));
-        found.extend(conflicts::warning(project, &jobs, config, context));
+        let mut own = flaky_gates(project, &jobs);
+        own.extend(conflicts::warning(project, &jobs, config, context));
         jobs.retain(|job| job.status != Status::Completed || job.finished_at >= Some(since));
-        found.extend(long_waits(&jobs).map(|(waited, longest)| {
+        own.extend(long_waits(&jobs).map(|(waited, longest)| {
             let slots = confine::gates_at_once(config, project);
             let edit = remedy::for_queue(&Hold::new(Reason::Slots, ""), context).into_iter();
             let does = "raise gate_slots, if gates can share the machine";
@@ -83,6 +83,7 @@ pub fn warnings(jobs: &[Job], config: &Config, context: Context, since: Time) ->
             Trouble::other("long_line", subject, detail)
                 .with(edit.map(|edit| Remedy { does, ..edit }))
         }));
+        found.extend(own.into_iter().map(|warning| warning.about(project)));
     }
     found
 }

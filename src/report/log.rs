@@ -18,14 +18,13 @@ use crate::queue::events::has_stopped;
 use crate::store::{Store, file};
 use crate::util::error::{refusal, say};
 use crate::util::stream;
-use crate::util::text::{clip, shell_word};
+use crate::util::text::{clip, plain_output, shell_word};
 
 /// Prints every launch of a job, and what came between them.
 pub fn print(job: &Job) -> Result<()> {
     if !launches(job).iter().any(|launch| launch.log.exists()) {
         let why = if job.log.is_some() { "its log has been swept" } else { "no agent has run" };
-        let hint =
-            format!("`sm-status show {}` says where it stands", shell_word(job.slug.as_str()));
+        let hint = format!("`sm show {}` says where it stands", shell_word(job.slug.as_str()));
         return Err(refusal(format!("{} has no log: {why}", job.slug), hint));
     }
     let mut reader = Reader::new();
@@ -176,7 +175,7 @@ fn write(screen: &mut Screen, bytes: &[u8]) {
         Event::Assistant(blocks) | Event::User(blocks) => {
             blocks.into_iter().for_each(|block| write_block(screen, indent, &time, block));
         }
-        Event::Stderr(text) => screen.verbatim(0, Style::Plain, &text),
+        Event::Stderr(text) => screen.verbatim(0, Style::Plain, &plain_output(&text)),
         Event::Compacted => note(Style::Dim, "its conversation was compacted".into()),
         Event::Unknown(text) | Event::Logged(text) => screen.paragraph(0, Style::Dim, &text, 2),
         Event::Usage { .. } | Event::Background(_) | Event::Denied(_) | Event::Other => {}
@@ -199,8 +198,8 @@ fn write_block(screen: &mut Screen, indent: usize, time: &str, block: Block) {
             let is_ok = answer.state == AnswerState::Ok;
             let style = if is_ok { Style::Dim } else { Style::Red };
             let (head, tail) = if is_ok { (2, 2) } else { (2, 8) };
-            let lines: Vec<_> =
-                answer.text.lines().filter(|line| !line.trim().is_empty()).collect();
+            let output = plain_output(&answer.text);
+            let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
             let hidden = lines.len().saturating_sub(head + tail);
             for (number, line) in lines.iter().enumerate() {
                 if hidden <= 1 || !(head..head + hidden).contains(&number) {
@@ -233,7 +232,7 @@ pub fn latest_step(path: &Path) -> Option<String> {
         }),
         Event::Synthetic { complaint, .. } => Some(complaint.text),
         Event::Retry { error } => Some(format!("retrying: {}", phrases::humanize(error))),
-        Event::Stderr(text) => Some(text),
+        Event::Stderr(text) => Some(plain_output(&text)),
         _ => None,
     };
     let tail = tail(path)?;

@@ -12,6 +12,7 @@ pub mod entry;
 mod job;
 mod line;
 pub mod log;
+pub mod margin;
 pub mod overview;
 pub mod page;
 pub mod phrases;

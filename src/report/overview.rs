@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::entry::{JobRow, Section, entries, modified};
 use super::line;
-use super::phrases::{clock, dollars};
+use super::phrases::{self, clock, dollars};
 use super::snags;
 use super::trouble::{self, Trouble};
 use super::waits::{self, Explained, with_context};
@@ -125,6 +125,9 @@ impl Overview {
             warnings.extend(trouble::new_sources(store, since));
             warnings.extend(trouble::unmatched_tables(store, config, context));
             warnings.extend(line::warnings(&jobs, config, context, since));
+            for troubles in [&mut problems, &mut warnings] {
+                troubles.retain(|trouble| trouble.concerns(&jobs, is_wanted));
+            }
             let explained = Explained { jobs, roots };
             (problems, warnings, entries(store, explained, is_wanted, &urgent, context, since, now))
         })?;
@@ -164,6 +167,12 @@ impl Overview {
     pub fn size(&self, section: Section) -> usize {
         let problems = if section == Section::NeedsYou { self.problems.len() } else { 0 };
         self.section(section).len() + problems
+    }
+
+    /// What the running jobs are doing, such as `2 agents` and `9 in line`.
+    pub fn at_work(&self) -> Vec<String> {
+        let counts = phrases::at_work(self.section(Section::Running).iter().map(|it| &it.job));
+        if counts.is_empty() { vec!["0 running".into()] } else { counts }
     }
 
     /// How many jobs completed in the window, those that left a note included.

@@ -1,17 +1,20 @@
 //! The overview as one HTML page. The page has no script and loads nothing, and its content security
 //! policy forbids both.
 
+mod diff;
 mod graph;
+mod syntax;
 mod timeline;
 
 use anyhow::Result;
 use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use strum::IntoEnumIterator;
 
-use super::changes::styled;
+use self::diff::Diffs;
 use super::entry::{JobRow, Section};
 use super::overview::Overview;
-use super::phrases::{self, clock, dollars};
+use super::phrases::{self, clock, count, dollars};
 use super::terminal::Style;
 use super::trouble::Trouble;
 use super::{checks, review};
@@ -19,9 +22,8 @@ use crate::job::Status;
 use crate::policy::advice::remedy::Remedy;
 use crate::store::Store;
 use crate::util::mask;
-use crate::util::text::{printable, shell_word};
+use crate::util::text::printable;
 use crate::util::time::Time;
-use crate::verify::diff::is_env_name;
 
 /// The most jobs that any one part of the page shows.
 const MAX_JOBS: usize = 200;
@@ -37,16 +39,13 @@ pub fn write(store: &Store, overview: &Overview) -> Result<String> {
         |section: Section| part(&section.to_string(), jobs(overview, section, &mut diffs));
     let content = html! {
         (header(&headline, overview))
-        @for warning in &overview.warnings { (trouble(warning, "yellow")) }
-        (list(Section::NeedsYou))
+        @for section in Section::iter() { (list(section)) }
+        (part("Warnings", html! { @for it in &overview.warnings { (trouble(it, "yellow")) } }))
         (part("Timeline", timeline::write(store, overview)?))
-        @for section in [Section::Running, Section::Waiting, Section::Landed, Section::Dropped] {
-            (list(section))
-        }
         (part("Dependencies", graph::write(store, overview)?))
         (part("Costs", costs(overview)))
     };
-    Ok(document(&format!("{headline} · sm-status"), content))
+    Ok(document(&format!("{headline} · sm"), content))
 }
 
 /// A whole page, with our style.
@@ -115,18 +114,17 @@ fn left_out(total: usize) -> Markup {
 }
 
 fn header(headline: &str, overview: &Overview) -> Markup {
-    let counts = [
-        (Section::Running, overview.size(Section::Running)),
-        (Section::Waiting, overview.size(Section::Waiting)),
-        (Section::Landed, overview.landed()),
-    ];
+    let running = overview.at_work().into_iter().map(|words| ("running", words));
+    let warnings = overview.warnings.len();
+    let counts = running.chain([
+        ("waiting", format!("{} waiting", overview.size(Section::Waiting))),
+        ("landed", format!("{} landed", overview.landed())),
+    ]);
+    let counts = counts.chain((warnings > 0).then(|| ("warnings", count(warnings, "warning"))));
     html! {
         h1 { (headline) }
         nav {
-            @for (section, count) in counts {
-                @let name = anchor(&section.to_string());
-                a href={ "#" (name) } { b { (count) } " " (name) }
-            }
+            @for (name, words) in counts { a href={ "#" (name) } { b { (words) } } }
             @for name in ["Timeline", "Dependencies", "Costs"].map(anchor) {
                 a href={ "#" (name) } { (name) }
             }
@@ -174,8 +172,8 @@ fn card(entry: &JobRow, overview: &Overview, diffs: &mut Diffs) -> Markup {
                 @for caution in phrases::cautions(job) { p.why { (caution) } }
                 @if let Some(hooks) = phrases::skipped_hooks([job]) { p { (hooks) } }
                 @for evidence in checks::in_order(job) {
-                    p class={ "check " (colour(checks::style(evidence.result))) } {
-                        b { (checks::name(evidence.check)) } " " (checks::finding(evidence))
+                    p class={ "check " (colour(checks::style(job, evidence))) } {
+                        b { (checks::name(evidence.check)) } " " (checks::finding(job, evidence))
                     }
                 }
                 @for criterion in review::criteria(job) {
@@ -230,118 +228,5 @@ fn costs(overview: &Overview) -> Markup {
             }
             (left_out(costed.len()))
         }
-    }
-}
-
-const JOB_KB: usize = 200;
-const PAGE_KB: usize = 4000;
-const STAT_COLUMNS: usize = 100;
-
-/// Renders the diffs of one page within a size budget, first come first served. Secrets are masked,
-/// because people share the page.
-#[derive(Default)]
-struct Diffs {
-    bytes_shown: usize,
-}
-
-impl Diffs {
-    fn write(&mut self, entry: &JobRow) -> Markup {
-        let Some((changes, stat)) = entry.changes.as_ref().zip(entry.diffstat) else {
-            return Markup::default();
-        };
-        let patch = changes.patch(STAT_COLUMNS);
-        let (shown, omission) = match &patch {
-            Ok(patch) => self.take(patch),
-            Err(error) => ("", Some(format!("The diff can't be read: {error}."))),
-        };
-        html! {
-            details {
-                summary { "Diff: " (stat) }
-                @if patch.is_ok() { (patch_lines(&masked(shown))) }
-                @if let Some(why) = omission {
-                    p.note { (why) " See " kbd { "sm-status diff " (shell_word(entry.job.slug.as_str())) } }
-                }
-            }
-        }
-    }
-
-    /// The part of a patch that fits the budget, and a note if some was cut. Only whole lines are
-    /// kept, because half a token would not be masked.
-    fn take<'a>(&mut self, patch: &'a str) -> (&'a str, Option<String>) {
-        let room = (PAGE_KB * 1000 - self.bytes_shown).min(JOB_KB * 1000);
-        if patch.len() <= room {
-            self.bytes_shown += patch.len();
-            return (patch, None);
-        }
-        let why = if room < JOB_KB * 1000 {
-            format!("The rest is left out: a page shows {PAGE_KB} kB of diffs.")
-        } else {
-            format!("The rest is left out: a page shows {JOB_KB} kB of a job's diff.")
-        };
-        let end = memchr::memrchr(b'\n', &patch.as_bytes()[..room]).unwrap_or(0);
-        self.bytes_shown += end;
-        (&patch[..end], Some(why))
-    }
-}
-
-/// Each hunk is masked alone, so that a private key with no end can't hide the hunks after it.
-fn masked(patch: &str) -> String {
-    let lines: Vec<_> = patch.split_inclusive('\n').collect();
-    let mut masked = String::with_capacity(patch.len());
-    for file in lines.chunk_by(|_, next| !next.starts_with("diff ")) {
-        let is_env = is_env_file(file[0]);
-        for hunk in file.chunk_by(|_, next| !next.starts_with("@@")) {
-            let text = hunk.concat();
-            let is_secret = is_env && text.starts_with("@@");
-            let shown = if is_secret { mask::MASK.into() } else { mask::secrets(&text) };
-            masked.extend([shown.trim_end_matches('\n'), "\n"]);
-        }
-    }
-    masked
-}
-
-/// Any value in a `.env` may be a secret, whatever it looks like.
-fn is_env_file(header: &str) -> bool {
-    let mut names = header.split(['/', ' ', '"', '\n']);
-    header.starts_with("diff ") && names.any(is_env_name)
-}
-
-fn patch_lines(patch: &str) -> Markup {
-    html! {
-        pre {
-            @for (style, line) in styled(patch) {
-                @match style {
-                    Style::Bold => b { (line) },
-                    Style::Green => ins { (line) },
-                    Style::Red => del { (line) },
-                    _ => (line),
-                }
-                "\n"
-            }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_job_and_a_page_each_have_a_limit() {
-        let patch = "+é\n".repeat(JOB_KB * 1000);
-        let mut diffs = Diffs::default();
-        assert_eq!(diffs.take("+a\n+b"), ("+a\n+b", None));
-        let taken: Vec<_> = (0..30).map(|_| diffs.take(&patch)).collect();
-        assert!(taken[0].0.ends_with("+é") && taken[0].0.len() == JOB_KB * 1000 - 1);
-        assert!(taken[0].1.as_ref().unwrap().contains("200 kB of a job's diff"));
-        assert!(taken[29].0.is_empty() && taken[29].1.as_ref().unwrap().contains("4000 kB"));
-        assert!(taken.iter().map(|(shown, _)| shown.len()).sum::<usize>() <= PAGE_KB * 1000);
-    }
-
-    #[test]
-    fn a_key_with_no_end_hides_only_its_own_hunk() {
-        let patch = format!("@@ -1 +1 @@\n+-----BEGIN {} KEY-----\n+abc\n", "PRIVATE");
-        let masked = masked(&format!("{patch}@@ -9 +9 @@\n+seen\n"));
-        assert_eq!(masked, "@@ -1 +1 @@\n+[masked]\n@@ -9 +9 @@\n+seen\n");
     }
 }

@@ -5,7 +5,9 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use crate::config::{DEFAULT_AGENT, line_to_allow};
-use crate::job::{Hold, Job, LaunchRecord, Purpose, Reason, Status, StoryEntry, StoryEvent};
+use crate::job::{
+    Activity, Gate, Hold, Job, LaunchRecord, Purpose, Reason, Status, StoryEntry, StoryEvent,
+};
 use crate::repo::land::LANDING_HOOKS;
 use crate::util::paths::list;
 use crate::util::time::{Time, brief};
@@ -45,6 +47,37 @@ pub fn clock(time: Time, now: Time) -> String {
 /// A code such as `needs_review`, as words.
 pub fn humanize(code: impl ToString) -> String {
     code.to_string().replace('_', " ")
+}
+
+pub fn gate(gate: &Gate) -> String {
+    match gate {
+        Gate::None => "none".to_owned(),
+        Gate::Commands(commands) => commands.join("; "),
+    }
+}
+
+/// What a running job is doing, in a word or two.
+pub fn activity(job: &Job) -> &'static str {
+    match (job.activity(), job.stage().is_landing()) {
+        _ if job.status == Status::Investigating => "investigating",
+        (Activity::Agent, _) => "agent",
+        (Activity::Review, _) => "review",
+        (Activity::Gate, _) => "gate",
+        (Activity::Line, _) => "in line",
+        (_, true) => "landing",
+        (_, false) => "preparing",
+    }
+}
+
+/// How many of the running `jobs` have an agent, a gate or a place in line, and how many none of those.
+pub fn at_work<'a>(jobs: impl IntoIterator<Item = &'a Job>) -> Vec<String> {
+    let counts = jobs.into_iter().map(activity).counts();
+    let sum = |words: &[&str]| words.iter().filter_map(|word| counts.get(word)).sum::<usize>();
+    let (agents, gates) = (sum(&["agent", "review", "investigating"]), sum(&["gate"]));
+    let at_work = [(agents, "agent"), (gates, "gate")].map(|(n, noun)| (n, count(n, noun)));
+    let others = ["in line", "preparing", "landing"].map(|it| (sum(&[it]), it));
+    let others = others.map(|(number, words)| (number, format!("{number} {words}")));
+    at_work.into_iter().chain(others).filter(|(number, _)| *number > 0).map(|it| it.1).collect()
 }
 
 pub fn held(hold: &Hold, now: Time) -> String {

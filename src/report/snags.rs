@@ -54,7 +54,7 @@ fn hanging_hook(job: &Job, now: Time) -> Option<Trouble> {
         Some(repo::repository(job).at(job.own_checkout()).hooks_dir().ok()?.join(name))
     });
     let (slug, project) = (shell_word(job.slug.as_str()), word(job.project()));
-    let pause = format!("sm-queue pause {slug} --now --cwd {project}");
+    let pause = format!("sm pause {slug} --now --cwd {project}");
     let pause = Remedy { command: pause, does: "end the hook, and stop the job" };
     let detail = format!("{} has waited {} for {hook}", job.slug, roughly(taken));
     let hanging = Trouble::other("hook_hanging", "A git hook hangs", detail);

@@ -13,6 +13,7 @@ use super::terminal::{Screen, Span, Style};
 use super::trouble::Trouble;
 use super::{checks, review};
 use crate::job::{Check, CheckResult, CriterionResult, Evidence, Reason, Status, Tested};
+use crate::policy::lifecycle::accounts::summary_parts;
 
 /// The most items that a section lists. "Needs you" has no limit.
 const MAX_ITEMS: usize = 20;
@@ -73,11 +74,10 @@ fn headline(overview: &Overview, screen: &mut Screen) {
     let urgent = overview.size(Section::NeedsYou);
     let style = if urgent == 0 { Style::Green } else { Style::Yellow };
     let first = need_you(urgent);
-    let [running, waiting] =
-        [Section::Running, Section::Waiting].map(|section| overview.size(section));
+    let (running, waiting) = (overview.at_work().join(" · "), overview.size(Section::Waiting));
     let landed = overview.landed();
     let since = clock(overview.since, overview.now);
-    let rest = format!("{running} running · {waiting} waiting · {landed} landed since {since}");
+    let rest = format!("{running} · {waiting} waiting · {landed} landed since {since}");
     let spans = [style.on(&first), Style::Plain.on(" · "), Style::Plain.on(&rest)];
     if spans.iter().map(Span::width).sum::<usize>() <= screen.columns {
         screen.line(0, spans);
@@ -188,7 +188,7 @@ fn item(screen: &mut Screen, overview: &Overview, columns: &Columns, group: &[&J
     }
     let has_landed = first.job.status == Status::Completed;
     if let Some(summary) = first.job.summary.as_ref().filter(|_| has_landed) {
-        screen.paragraph(4, Style::Dim, summary, 2);
+        summary_parts(summary).for_each(|part| screen.paragraph(4, Style::Dim, part, 2));
     }
     let commands = named.iter().flat_map(|entry| entry.commands.iter().take(most_commands));
     screen.commands(4, commands.unique_by(|remedy| (&remedy.command, remedy.does)));
@@ -200,18 +200,20 @@ fn evidence(screen: &mut Screen, entry: &JobRow) {
     let all = checks::in_order(&entry.job);
     let has_passed = |evidence: &&Evidence| evidence.result == CheckResult::Passed;
     let is_clean = all.iter().all(has_passed);
+    let job = &entry.job;
     let why = entry.why.as_deref().unwrap_or_default();
     for evidence in &all {
         // The job's first line says how its gate went, and whether landed work is tested.
-        let is_untested =
-            entry.job.tested == Some(Tested::No) && entry.job.reason == Some(Reason::Landed);
+        let is_untested = job.tested == Some(Tested::No) && job.reason == Some(Reason::Landed);
         let is_told = evidence.check == Check::Gate
             || evidence.check == Check::Tested && is_untested
             || !evidence.detail.is_empty() && why.contains(&evidence.detail);
-        if !has_passed(evidence) && !is_told {
-            screen.paragraph(4, Style::Yellow, &checks::finding(evidence), 2);
+        if checks::is_settled(job, evidence) {
+            screen.paragraph(4, Style::Dim, &checks::finding(job, evidence), 2);
+        } else if !has_passed(evidence) && !is_told {
+            screen.paragraph(4, Style::Yellow, &checks::finding(job, evidence), 2);
         } else if has_passed(evidence) && evidence.check == Check::Review && !is_clean {
-            screen.paragraph(4, Style::Plain, &checks::finding(evidence), 2);
+            screen.paragraph(4, Style::Plain, &checks::finding(job, evidence), 2);
         }
     }
     let criteria = review::criteria(&entry.job).iter();
@@ -260,9 +262,9 @@ fn footer(overview: &Overview, screen: &mut Screen) {
     screen.blank();
     reminder(overview, screen);
     let next = if overview.jobs.is_empty() {
-        "Queue a job with: sm-prd-create TITLE --gate COMMAND"
+        "Queue a job with: sm add TITLE. All the commands: sm help"
     } else {
-        "More on a job: sm-status show JOB, diff JOB or log JOB. One by one: sm-review"
+        "More on a job: sm show JOB, sm diff JOB or sm log JOB. One by one: sm review"
     };
     screen.paragraph(0, Style::Dim, next, 3);
 }

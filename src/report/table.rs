@@ -1,10 +1,12 @@
-//! Jobs one to a line on a terminal, for `sm-queue list` and `sm-prd-create`.
+//! Jobs and tasks one to a line, for the tools that print JSON unless they are on a terminal.
 
 use itertools::Itertools;
 
 use super::phrases::{self, count, humanize, roughly};
 use super::terminal::{Screen, Style};
-use crate::job::{Job, Status, word};
+use crate::job::{Event, Job, Status, word};
+use crate::policy::advice::remedy::Remedy;
+use crate::prd::Spec;
 use crate::util::time::Time;
 
 pub fn write(jobs: &[Job], now: Time, screen: &mut Screen) {
@@ -33,12 +35,59 @@ pub fn write(jobs: &[Job], now: Time, screen: &mut Screen) {
 
 /// A job's tag and the reason for its status.
 fn remark(job: &Job, now: Time) -> String {
-    let why = match job.phase().zip(job.started_at).filter(|_| job.status.is_active()) {
-        Some((phase, at)) => Some(format!("{}, {} in all", word(&phase), roughly(now.since(at)))),
+    let why = match job.activity_began_at() {
+        Some(at) => Some(format!("{} · {}", phrases::activity(job), roughly(now.since(at)))),
         None => phrases::why(job, now).or_else(|| job.reason.as_ref().map(humanize)),
     };
     let tag = job.tag.as_ref().map(|tag| format!("[{tag}] "));
     tag.into_iter().chain(why).collect()
+}
+
+/// Where a job stands after a person's command.
+pub fn changed(job: &Job, screen: &mut Screen) {
+    let state = match job.status {
+        Status::Pending if job.is_accepted() => "is queued to land".to_owned(),
+        Status::Pending => "is queued".to_owned(),
+        Status::NeedsReview => "needs review".to_owned(),
+        Status::Failed => "has failed".to_owned(),
+        status => format!("is {status}"),
+    };
+    let unread = job.unread_messages().next().map(|_| ", and will read your message");
+    let state = Style::of_status(job.status).on(&format!(" {state}{}", unread.unwrap_or_default()));
+    screen.line(0, [Style::Bold.on(job.slug.as_str()), state]);
+}
+
+/// A pause or a resume.
+pub fn event(event: &Event, screen: &mut Screen) {
+    let project = event.project.as_ref().map(|project| project.display().to_string());
+    let scope = event.slug.as_ref().map(ToString::to_string).or(project);
+    let (scope, detail) = (scope.as_deref().unwrap_or("The queue"), event.detail.as_deref());
+    let text = format!("{scope} is {}{}", word(&event.event), phrases::because(None, detail));
+    screen.paragraph(0, Style::Plain, &text, usize::MAX);
+}
+
+/// Lists tasks that have yet to be queued, and then the command that queues them.
+pub fn proposed(specs: &[Spec], command: String) -> String {
+    let mut screen = Screen::for_stdout();
+    for (number, spec) in (1..).zip(specs) {
+        let title = Style::Bold.within(&spec.title, screen.columns - 5);
+        screen.line(0, [Style::Dim.on(&format!("{number:>3}  ")), title]);
+        let gate = spec.gate.as_ref().map(phrases::gate).map(|gate| format!("gate: {gate}"));
+        let facts = after(&spec.depends_on).into_iter().chain(gate).join(" · ");
+        (!facts.is_empty()).then(|| screen.paragraph(5, Style::Dim, &facts, 3));
+    }
+    screen.blank();
+    screen.paragraph(0, Style::Plain, "Nothing is queued yet.", 1);
+    screen.commands(2, [&Remedy { command, does: "queue them" }]);
+    screen.take()
+}
+
+fn after(dependencies: &[String]) -> Option<String> {
+    match dependencies {
+        [] => None,
+        [only] => Some(format!("after {only}")),
+        [first, rest @ ..] => Some(format!("after {first} and {} more", rest.len())),
+    }
 }
 
 /// Lists the jobs. Each is paired with whether it is new.
@@ -50,12 +99,9 @@ pub fn created(jobs: &[(&Job, bool)]) -> String {
             Status::Quarantined => (Style::Yellow, "draft"),
             _ => (Style::Green, "queued"),
         };
-        let remark = match &job.depends_on[..] {
-            _ if !is_new => format!("  ({})", job.status),
-            [] => String::new(),
-            [only] => format!("  after {only}"),
-            [first, rest @ ..] => format!("  after {first} and {} more", rest.len()),
-        };
+        let remark =
+            if *is_new { after(&job.depends_on) } else { Some(format!("({})", job.status)) };
+        let remark = remark.map(|remark| format!("  {remark}")).unwrap_or_default();
         let slug = Style::Bold.on(job.slug.as_str());
         screen.line(0, [style.on(word).padded(8), slug, Style::Dim.on(&remark)]);
     }
@@ -63,8 +109,8 @@ pub fn created(jobs: &[(&Job, bool)]) -> String {
     let sentence = |status, noun, rest| {
         (new(status) > 0).then(|| format!("{} {rest}", count(new(status), noun)))
     };
-    let run = "queued. `sm-status` shows the queue; `sm-tick --drain` runs it now.";
-    let adopt = "to read with `sm-status show JOB`, then `sm-queue adopt JOB`.";
+    let run = "queued. `sm status` shows the queue; `sm drain` runs it now.";
+    let adopt = "to read with `sm show JOB`, then `sm queue adopt JOB`.";
     let sentences =
         [sentence(Status::Pending, "job", run), sentence(Status::Quarantined, "draft", adopt)];
     let text = sentences.iter().flatten().join(" ");

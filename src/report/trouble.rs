@@ -32,13 +32,16 @@ pub struct Trouble {
     #[serde(skip)]
     pub subject: String,
     pub detail: String,
+    /// Absent if it is about the whole queue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    project: Option<PathBuf>,
     pub commands: Vec<Remedy>,
 }
 
 impl Trouble {
     /// A problem with no commands.
     pub fn new(reason: Reason, subject: impl Into<String>, detail: String) -> Trouble {
-        Trouble { reason, subject: subject.into(), detail, commands: Vec::new() }
+        Trouble { reason, subject: subject.into(), detail, project: None, commands: Vec::new() }
     }
 
     /// A problem with no headline and no commands.
@@ -53,6 +56,19 @@ impl Trouble {
 
     pub fn with(self, commands: impl IntoIterator<Item = Remedy>) -> Trouble {
         Trouble { commands: commands.into_iter().collect(), ..self }
+    }
+
+    pub fn about(self, project: &Path) -> Trouble {
+        Trouble { project: Some(project.to_owned()), ..self }
+    }
+
+    /// Whether to show it to someone who wants only some `jobs`: it is about the whole queue, or a
+    /// project that has or could have such a job.
+    pub fn concerns(&self, jobs: &[Job], is_wanted: &dyn Fn(&Job) -> bool) -> bool {
+        self.project.as_ref().is_none_or(|project| {
+            let any_job = Job { project: Some(project.clone()), ..Job::default() };
+            is_wanted(&any_job) || jobs.iter().any(|job| job.project() == project && is_wanted(job))
+        })
     }
 }
 
@@ -81,7 +97,9 @@ pub fn of_hold(hold: &Hold, machine: &Machine, context: Context, now: Time) -> T
             (subject.unwrap_or_else(|| "The queue is held".into()), held(hold, now))
         }
     };
-    Trouble::new(hold.reason.clone(), subject, detail).with(remedy::for_queue(hold, context))
+    let project = hold.scope.as_ref().map(|scope| &scope.project).or(project).cloned();
+    let trouble = Trouble { project, ..Trouble::new(hold.reason.clone(), subject, detail) };
+    trouble.with(remedy::for_queue(hold, context))
 }
 
 /// Why each project's last sync could not use its forge: the causes that need a person, and then those
@@ -104,8 +122,8 @@ pub fn of_forges(
             .hold
             .filter(|_| config.project(root).land == Land::Pr)?;
         let subject = format!("The pull requests of {} are held", root.display());
-        let retry = Remedy { command: "sm-forge sync".into(), does: "try again now" };
-        Some(Trouble::new(hold.reason.clone(), subject, held(&hold, now)).with([retry]))
+        let retry = Remedy { command: "sm forge sync".into(), does: "try again now" };
+        Some(Trouble::new(hold.reason.clone(), subject, held(&hold, now)).about(root).with([retry]))
     };
     waiting.filter_map(trouble).partition(|it| remedy::needs_person(&it.reason))
 }
@@ -118,10 +136,13 @@ pub fn of_error(error: &Error) -> Trouble {
 pub fn unmatched_tables(store: &Store, config: &Config, context: Context) -> Vec<Trouble> {
     let mismatch = |subject, detail| Trouble::new(Reason::ConfigMismatch, subject, detail);
     let edit = || remedy::for_queue(&Hold::new(Reason::ConfigMismatch, ""), context);
-    let trouble = |detail| mismatch("Part of the config applies to nothing", detail).with(edit());
+    let trouble = |(root, detail): (&Path, _)| {
+        mismatch("Part of the config applies to nothing", detail).about(root).with(edit())
+    };
     let untrusted = |root: PathBuf| {
         let detail = config.projects.untrusted(&root)?;
-        Some(mismatch("A project's own settings are not used", detail).with([remedy::trust(&root)]))
+        let unused = mismatch("A project's own settings are not used", detail);
+        Some(unused.about(&root).with([remedy::trust(&root)]))
     };
     let roots = store.projects().into_iter().flatten().filter_map(|project| project.root().ok()?);
     let unmatched = config.projects.unmatched(|root| store.knows(root)).into_iter().map(trouble);
@@ -134,7 +155,7 @@ pub fn new_sources(store: &Store, since: Time) -> impl Iterator<Item = Trouble> 
         store.package_sources().into_iter().filter(move |(_, it)| it.learned_at >= Some(since));
     new.map(|(project, sources)| {
         let subject = "A project's package sources were learned";
-        Trouble::other("sources_learned", subject, sources.sentence(&project))
+        Trouble::other("sources_learned", subject, sources.sentence(&project)).about(&project)
     })
 }
 
@@ -153,7 +174,7 @@ pub fn of_unwritable(place: &Unwritable) -> Trouble {
 pub fn of_failed_ticks(failures: &Failures, now: Time) -> Trouble {
     let since = clock(failures.since, now);
     let detail = format!("{} in a row have failed, since {since}", failures.count);
-    let remedy = Remedy { command: "sm-tick".into(), does: "run one, and see why" };
+    let remedy = Remedy { command: "sm tick".into(), does: "run one, and see why" };
     Trouble::other("tick_failing", "Ticks keep failing", detail).with([remedy])
 }
 
@@ -163,8 +184,7 @@ pub fn late_tick(last: Option<Time>, now: Time) -> Option<Trouble> {
         Some(age) => format!("No tick has run for {}", roughly(age)),
         None => "No tick has run yet".into(),
     };
-    let commands =
-        [("sm-tick --drain", "run the queue now"), ("sm-setup cron", "tick every minute")];
+    let commands = [("sm drain", "run the queue now"), ("sm setup cron", "tick every minute")];
     let commands = commands.map(|(command, does)| Remedy { command: command.into(), does });
     Some(Trouble::other("no_tick", subject, "nothing starts without one".into()).with(commands))
 }
@@ -184,14 +204,15 @@ pub fn red_tips(store: &Store, jobs: &[Job], since: Time, now: Time) -> [Vec<Tro
             continue;
         }
         let (slug, project) = (shell_word(job.slug.as_str()), job.project().to_string_lossy());
-        let command = format!("sm-queue show {slug} --cwd {} | sm-gate", shell_word(&project));
+        let command = format!("sm queue show {slug} --cwd {} | sm gate", shell_word(&project));
         let last_commit = job.base.as_ref().and_then(|it| Repo::new(job.project()).commit_time(it));
         let is_stale = last_commit > Some(check.at);
         let subject =
             format!("{} landed, but failed its gate at {}", job.slug, clock(check.at, now));
         let red = Trouble::new(Reason::GateRed, subject, check.detail.unwrap_or_default());
         let rerun = Remedy { command, does: "run that gate again" };
-        if is_stale { &mut was_red } else { &mut still_red }.push(red.with([rerun]));
+        if is_stale { &mut was_red } else { &mut still_red }
+            .push(red.about(job.project()).with([rerun]));
     }
     [still_red, was_red]
 }

@@ -45,7 +45,7 @@ pub fn sweep(
     if !listing.damaged.is_empty() {
         listing.damaged.iter().for_each(report);
         let what = "part of the queue can't be read, so nothing was removed";
-        return Err(refusal(what, "repair what is named above, then run sm-retention again"));
+        return Err(refusal(what, "repair what is named above, then run sm retention again"));
     }
     let mut live: HashMap<JobId, Job> =
         listing.jobs.into_iter().map(|job| (job.id(), job)).collect();

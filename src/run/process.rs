@@ -56,7 +56,7 @@ fn start(store: &Store, id: &JobId, is_takeover: bool) -> Result<Option<(Job, Ch
     let Ok(reply) = serde_json::from_str(&line) else {
         let status = supervisor.wait()?;
         let what = format!("the supervisor of {} ended before it answered ({status})", id.slug);
-        return Err(refusal(what, "nothing is lost: the next `sm-tick` tries again"));
+        return Err(refusal(what, "nothing is lost: the next `sm tick` tries again"));
     };
     match reply {
         ClaimReply::Started(job) => return Ok(Some((*job, supervisor))),
@@ -82,7 +82,7 @@ pub fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            let hint = hint_of(&error).unwrap_or("the next `sm-tick` tries again").to_owned();
+            let hint = hint_of(&error).unwrap_or("the next `sm tick` tries again").to_owned();
             answer(ClaimReply::Refused { what: format!("{error:#}"), hint });
             ExitCode::FAILURE
         }

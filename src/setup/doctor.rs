@@ -275,6 +275,7 @@ fn projects() -> BTreeSet<PathBuf> {
 fn project_faults(config: &Config) -> Vec<Finding> {
     let store = Store::open().ok();
     let unmatched = config.projects.unmatched(|root| store.as_ref().is_some_and(|s| s.knows(root)));
+    let unmatched = Vec::from_iter(unmatched.into_iter().map(|(_, fault)| fault));
     let fix = "give each project one table, named by its repository's root";
     let tables = unmatched.into_iter().map(|what| Finding::mild("config", Err(refusal(what, fix))));
     let commands = config.shell_lines().into_iter();

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::Read;
 
+use anstream::adapter::strip_str;
 use anyhow::Result;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use itertools::Itertools;
@@ -134,6 +135,16 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(safe)
 }
 
+/// A program's output without its colour and cursor codes. Of a line that was drawn again and again,
+/// as a progress bar is, only the last drawing is kept.
+pub fn plain_output(output: &str) -> String {
+    let last_drawing = |line: &str| {
+        let mut drawings = line.rsplit('\r').map(|part| strip_str(part).to_string());
+        drawings.find(|drawing| !drawing.trim().is_empty()).unwrap_or_default()
+    };
+    output.split('\n').map(last_drawing).join("\n")
+}
+
 pub fn has_any(text: &str, parts: &[&str]) -> bool {
     parts.iter().any(|part| text.contains(part))
 }
@@ -182,6 +193,19 @@ mod tests {
     #[test]
     fn the_digest_is_the_one_that_stores_were_written_with() {
         assert_eq!(digest(""), "2d06800538d394c2");
+    }
+
+    #[test]
+    fn a_runners_codes_are_stripped_and_its_words_are_kept() {
+        for (output, plain) in [
+            ("\x1b[31mFAIL\x1b[0m a\tb\r\n\n", "FAIL a\tb\n\n"),
+            ("\x1b[999D\x1b[K\x1b[1A2 failed", "2 failed"),
+            (" 10%\r 90%\rdone\r\x1b[K", "done"),
+            ("\x1b]8;;http://a\x1b\\link\x1b]8;;\x1b\\ é名", "link é名"),
+            ("\x1b]0;no end\nerror: kept", "\nerror: kept"),
+        ] {
+            assert_eq!(plain_output(output), plain);
+        }
     }
 
     #[test]

@@ -15,8 +15,13 @@ fn names_in(directory: &str, extension: &str) -> Vec<String> {
     names
 }
 
-pub fn tools() -> Vec<String> {
+/// Every program: `sm`, and then the tools.
+pub fn program_names() -> Vec<String> {
     names_in("src/bin", ".rs")
+}
+
+pub fn tools() -> Vec<String> {
+    program_names().split_off(1)
 }
 
 /// The contents of a page's fences that have this tag. A fence may show shorter ones.
@@ -64,7 +69,7 @@ fn failure(world: &World, name: &str, script: &str) -> Option<String> {
 #[test]
 fn every_tools_help_has_its_exit_codes_and_examples_that_run() {
     let mut failures = Vec::new();
-    for tool in tools() {
+    for tool in program_names() {
         let world = obliging();
         let help = world.out(&format!("COLUMNS=40 {tool} --help"));
         let (examples, statuses) =

@@ -12,6 +12,7 @@ mod create;
 mod docs;
 mod evening;
 mod forge;
+mod front_door;
 mod gate_lines;
 mod git_calls;
 mod git_traps;

@@ -1,6 +1,6 @@
 //! The morning: reading what landed, taking it back, and `sm-review`.
 
-mod pty;
+pub mod pty;
 mod review;
 
 use crate::world::World;

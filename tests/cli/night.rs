@@ -96,7 +96,7 @@ fn a_note_outlasts_a_sending_back_the_landing_and_retention_until_it_is_read() {
     assert_eq!(world.job("a")["notes"], json!(["run the migration before deploying"]));
     let summary = world.out("sm-status");
     assert!(summary.starts_with("1 needs you · 0 running · 0 waiting · 1 landed"), "{summary}");
-    assert!(summary.contains("note: run the migration") && summary.contains("sm-queue read 01-a"));
+    assert!(summary.contains("note: run the migration") && summary.contains("sm queue read 01-a"));
     assert!(world.out("sm-status --html").contains("note: run the migration"));
 
     let later = "--now $(date -ud '+30 days' +%FT%TZ)";

@@ -109,7 +109,7 @@ fn what_is_no_plan_is_refused_and_a_finished_plan_says_so() {
     for (script, words) in [
         ("sm-prd-import README", "README is no plan"),
         ("sm-prd-import - </dev/null", "stdin is empty"),
-        ("echo '{\"title\": \"a\"}' | sm-prd-import -", "straight to `sm-prd-create`"),
+        ("echo '{\"title\": \"a\"}' | sm-prd-import -", "straight to `sm add`"),
         ("mkdir empty; sm-prd-import empty", "no plan in empty"),
         ("sm-prd-import plans", "holds 2 plans"),
         ("sm-prd-import --format spec-kit plans/TODO.md", "has no tasks"),

@@ -79,7 +79,7 @@ impl Real {
         // Copies, because the checkout may be where that user can't read.
         let copy = r#"
             mkdir "$T/scenarios"
-            find "$PROGRAMS" -maxdepth 1 -name 'sm-*' ! -name '*.d' -exec install -t "$T/bin" {} +
+            find "$PROGRAMS" -maxdepth 1 -name 'sm*' ! -name '*.d' -exec install -t "$T/bin" {} +
             install -t "$T/bin" "$WRAPPER"/with-real-* "$WRAPPER"/mock_*.py"#;
         world.sh(copy).ok();
         Some(Real { root: world.root.clone(), world, wrapper })

@@ -1,6 +1,7 @@
 //! `sm-status`, on jobs that went through the real pipeline.
 
 mod evidence;
+mod truth;
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -141,14 +142,9 @@ fn a_parked_job_has_a_report_on_disk_and_on_screen() {
     let stored =
         world.read(format!("store/runs/{}/report.md", world.job("red")["runId"].as_str().unwrap()));
     for report in [stored, world.out("sm-status show red")] {
-        for part in [
-            "gate-red",
-            "Wrote a.",
-            "\n1 test failed",
-            "sm-job/01-red",
-            "$0.",
-            "sm-queue reset 01-red",
-        ] {
+        for part in
+            ["gate-red", "Wrote a.", "\n1 test failed", "sm-job/01-red", "$0.", "sm retry 01-red"]
+        {
             assert!(report.replace("\n  ", "\n").contains(part), "no {part} in {report}");
         }
     }
@@ -214,8 +210,8 @@ fn the_diff_of_unlanded_work_has_untracked_files_and_disturbs_nothing() {
 fn a_job_that_never_ran_has_no_diff_and_no_log() {
     let world = World::new();
     world.task("a", "", "");
-    world.sh("sm-status diff a").fails(1, &["01-a has no diff", "sm-status show 01-a"]);
-    world.sh("sm-status log a").fails(1, &["01-a has no log", "sm-status show 01-a"]);
+    world.sh("sm-status diff a").fails(1, &["01-a has no diff", "sm show 01-a"]);
+    world.sh("sm-status log a").fails(1, &["01-a has no log", "sm show 01-a"]);
     world.sh("sm-status show b").fails(1, &["there is no job b"]);
 }
 
@@ -381,7 +377,7 @@ fn the_offered_command_lifts_every_hold() {
         assert_eq!(before["hold"]["reason"], reason, "{before}");
         // Logging in and freeing space are the person's part, and can't be staged.
         let commands = offered(&world, "01-a");
-        let ours = ["sm-queue", "${EDITOR"];
+        let ours = ["sm resume", "sm queue", "${EDITOR"];
         world.sh(commands.iter().find(|c| ours.iter().any(|s| c.starts_with(s))).unwrap()).ok();
         assert_eq!(overview(&world, "")["jobs"][0].get("hold"), None, "{reason}");
     };

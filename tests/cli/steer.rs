@@ -101,7 +101,7 @@ fn one_refusal_does_not_stop_the_other_rows() {
     writer(&w, "a", "--draft");
     w.task("b", "exit 1", "--gate true");
     w.drain();
-    let ran = w.sh("sm-queue list | sm-queue reset -").fails(1, &["sm-queue adopt 01-a"]);
+    let ran = w.sh("sm-queue list | sm-queue reset -").fails(1, &["sm queue adopt 01-a"]);
     assert_eq!(ran.slugs(), ["02-b"]);
 }
 
@@ -141,7 +141,7 @@ fn take_stops_the_agent_and_accept_lands_what_the_person_finished() {
     w.task("a", "echo agent >a.txt; touch $T/working; sleep 600", "--gate 'grep -q person a.txt'");
     w.sh("sm-tick").ok();
     wait_until("the agent works", || w.root.join("working").exists());
-    w.sh("sm-queue reset a").fails(1, &["is running", "sm-queue cancel 01-a"]);
+    w.sh("sm-queue reset a").fails(1, &["is running", "sm cancel 01-a"]);
 
     let ran = w.sh("sm-queue take a").ok();
     let row = ran.rows().remove(0);

@@ -47,7 +47,7 @@ fn a_running_job_catches_up_with_its_file_only_once_it_stops() {
     let world = two_jobs();
     change_row(&world, "01-a", r#".status = "running""#);
     assert_eq!(world.out("sed -i 's/^title.*/title: New/' $P/prds/01-a.md; sm-queue sync"), "");
-    world.sh("sm-queue edit a --set tag=t").fails(1, &["is running", "sm-queue cancel 01-a"]);
+    world.sh("sm-queue edit a --set tag=t").fails(1, &["is running", "sm cancel 01-a"]);
     change_row(&world, "01-a", r#".status = "failed""#);
     assert_eq!(world.out("sm-queue sync | jq -r .title"), "New");
 }

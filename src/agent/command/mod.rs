@@ -34,7 +34,8 @@ pub const PROFILE: Profile = Profile {
 pub fn classify(record: &Record, tail: &[u8], has_begun: bool) -> Classification {
     let output = String::from_utf8_lossy(tail).replace(STARTED_MARKER, "");
     let question = verdict::claim(&output).filter(|claim| claim.verdict == Some(Verdict::Question));
-    let mut prose = output.lines().filter(|line| verdict::note(line).is_none()).map(str::trim);
+    let plain = text::plain_output(&output);
+    let mut prose = plain.lines().filter(|line| verdict::note(line).is_none()).map(str::trim);
     let last = prose.rfind(|line| !line.is_empty()).map(|line| text::clip(line, 300).into_owned());
     let said = |exit: &Exit| match &last {
         Some(last) => format!("{exit}: {last}"),

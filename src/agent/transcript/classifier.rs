@@ -7,7 +7,6 @@
 use std::collections::VecDeque;
 use std::io::{self, Read};
 
-use anstream::adapter::strip_str;
 use itertools::Itertools;
 use jiff::ZonedDateTime;
 
@@ -18,7 +17,7 @@ use super::{TokenMeter, failure, new_meter, parse, reset};
 use crate::job::{Classification, Outcome};
 use crate::policy::verdict::{self, Claim};
 use crate::util::money::add_usd;
-use crate::util::text::{clip, one_line};
+use crate::util::text::{clip, one_line, plain_output};
 
 const STDERR_LINES: usize = 20;
 
@@ -177,7 +176,7 @@ impl Classifier {
                     self.stderr.remove(STDERR_LINES / 2);
                 }
                 // Some CLIs write colours and other escapes even to a file.
-                self.stderr.push_back(strip_str(&clip(&text, 1000)).to_string());
+                self.stderr.push_back(plain_output(&clip(&text, 1000)));
             }
             _ => {}
         }

@@ -185,8 +185,7 @@ fn wait(store: &Store, names: &Names, patience: Duration) -> Result<()> {
         Ok(open.is_empty().then_some(()))
     })?;
     stream::print_all(&jobs)?;
-    let see =
-        |job: &Job| format!("see why with `sm-status show {}`", shell_word(job.slug.as_str()));
+    let see = |job: &Job| format!("see why with `sm show {}`", shell_word(job.slug.as_str()));
     for job in jobs.iter().filter(|job| has_stopped(job) && job.status != Status::Completed) {
         report(&refusal(format!("{} is {}", job.slug, job.status), see(job)));
     }

@@ -4,15 +4,21 @@ mod look;
 mod steer;
 mod tasks;
 
+use std::io::{self, IsTerminal};
+
 use anyhow::Result;
+use serde::Serialize;
 
 use super::shared::Tool;
 use crate::queue::names::Names;
+use crate::report::terminal::Screen;
+use crate::util::stream;
 
 /// Look at the queue, and steer its jobs
 ///
 /// A job is named by its slug (07-add-csv), its bare name (add-csv) or its number (7); `-` reads job
-/// rows from stdin. Each subcommand prints the rows that it found or changed, one a line.
+/// rows from stdin. Each subcommand prints the rows that it found or changed, one a line. On a
+/// terminal, those that change jobs say what became of each instead.
 #[derive(clap::Parser)]
 pub struct Args {
     #[command(subcommand)]
@@ -53,7 +59,7 @@ sm-queue list --status failed | sm-queue reset -";
         ("redo", "reset"),
         ("requeue", "reset"),
         ("restart", "reset"),
-        ("answer", "reset"),
+        ("reply", "answer"),
         ("approve", "accept"),
         ("merge", "accept"),
         ("undo", "revert"),
@@ -69,4 +75,14 @@ sm-queue list --status failed | sm-queue reset -";
             Command::Tasks(command) => command.run(),
         }
     }
+}
+
+/// Prints JSON or, on a terminal, what `for_people` writes of each record.
+fn print<T: Serialize>(records: &[T], for_people: fn(&T, &mut Screen)) -> Result<()> {
+    if !io::stdout().is_terminal() {
+        return stream::print_all(records);
+    }
+    let mut screen = Screen::for_stdout();
+    records.iter().for_each(|record| for_people(record, &mut screen));
+    stream::print_text(screen.take())
 }

@@ -5,20 +5,20 @@ use std::os::unix::process::CommandExt;
 
 use anyhow::{Context, Result};
 
-use super::OptionalNames;
+use super::{OptionalNames, print};
 use crate::config::Config;
 use crate::exec::spec::Spec;
 use crate::intake::create::refuse_inside_a_job;
-use crate::job::{Job, Message, Scope};
+use crate::job::{Job, Scope};
 use crate::policy::lifecycle::Request;
 use crate::queue::landings;
 use crate::queue::names::{self, Name, Names};
+use crate::report::table;
 use crate::report::waits::{self, ShowQueued};
 use crate::store::{Store, tick_request};
 use crate::util::error::{misuse, or_report, say, warn};
 use crate::util::stream;
 use crate::util::text::shell_word;
-use crate::util::time::Time;
 use crate::{agent, commands, repo, tick};
 
 #[derive(clap::Subcommand)]
@@ -38,17 +38,14 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Give a pending or running job a correction; it keeps its work, and spends no attempt
+    /// Answer the question that a job has stopped to ask, and queue it again
+    Answer(Said),
+    /// Give a job a correction; it keeps its work, and spends no attempt
     ///
     /// An agent that is at work is stopped, and resumed with the message. Work that is in line to
-    /// land goes back to its agent.
-    Tell {
-        #[command(flatten)]
-        name: Name,
-        /// What the agent is to know
-        #[arg(allow_hyphen_values = true)]
-        text: String,
-    },
+    /// land goes back to its agent. A parked job is queued again, as by `reset`. A completed job gets
+    /// a follow-up job, with the message as its goal.
+    Tell(Said),
     /// Gate and land work that waits for review, in the background; `wait` says how that ends
     ///
     /// It refuses work that an agent has changed since `sm-status diff` or `sm-review` last showed it,
@@ -101,6 +98,29 @@ pub enum Command {
     Resume(OptionalNames),
 }
 
+// A doc comment here would replace each subcommand's help.
+#[derive(clap::Args)]
+pub struct Said {
+    #[command(flatten)]
+    name: Name,
+    /// What the agent is to know
+    #[arg(allow_hyphen_values = true)]
+    text: String,
+}
+
+impl Said {
+    /// The job as it now stands, and the text.
+    fn resolve(&self, store: &Store) -> Result<(Job, &str)> {
+        if self.text.trim().is_empty() {
+            let hint = "give it after the job's name, in quotes: 'use the existing helper'";
+            return Err(misuse("the message is empty", hint));
+        }
+        let mut job = self.name.resolve(store)?;
+        or_warn(landings::update(store, std::slice::from_mut(&mut job)));
+        Ok((job, &self.text))
+    }
+}
+
 impl Command {
     pub fn run(self) -> Result<()> {
         refuse_inside_a_job()?;
@@ -119,9 +139,7 @@ impl Command {
             Command::Reset { names, message, fresh, force } => {
                 let message = message.as_deref().filter(|text| !text.trim().is_empty());
                 let reset = |job: &Job| commands::reset(store, job, message, fresh, force);
-                let jobs = each(stopped(as_they_stand(&names)?), reset);
-                or_warn(waits::say_why(store, &jobs, ShowQueued::Omitted));
-                jobs
+                requeued(store, each(stopped(as_they_stand(&names)?), reset))
             }
             Command::Accept { names, how } => {
                 let jobs = as_they_stand(&names)?;
@@ -151,13 +169,14 @@ impl Command {
                 or_warn(commands::name_those_held_up(store, &jobs));
                 jobs
             }
-            Command::Tell { name, text } => {
-                if text.trim().is_empty() {
-                    let hint = "try `sm-queue tell JOB 'use the existing helper'`";
-                    return Err(misuse("the message is empty", hint));
-                }
-                let message = Message { at: Time::now(), text, read: false };
-                vec![commands::ask(store, &name.resolve(store)?, Request::Tell(message))?]
+            Command::Answer(said) => {
+                let (job, text) = said.resolve(store)?;
+                requeued(store, vec![commands::answer(store, &job, text)?])
+            }
+            Command::Tell(said) => {
+                let (job, text) = said.resolve(store)?;
+                let told = vec![commands::tell(store, &job, text)?];
+                if job.status.has_stopped() { requeued(store, told) } else { told }
             }
             Command::Take(name) => return take(store, &name.resolve(store)?),
             Command::Revert { names, with_dependents } => {
@@ -177,21 +196,22 @@ impl Command {
             Command::Start(names) => set_going(store, ask(names, Request::Start)?)?,
             Command::Investigate(names) => set_going(store, ask(names, Request::Investigate)?)?,
             Command::Pause { names: OptionalNames { names }, now } => {
-                return stream::print_all(match scopes(store, &names, commands::scope_of)? {
+                let events = match scopes(store, &names, commands::scope_of)? {
                     Some(scopes) => commands::pause_some(store, &scopes, now)?,
                     None => vec![commands::pause(store, now)?],
-                });
+                };
+                return print(&events, table::event);
             }
             Command::Resume(OptionalNames { names }) => {
                 if let Some(scopes) = scopes(store, &names, |job| Ok(job.id().into()))? {
-                    return stream::print_all(commands::resume_some(store, &scopes)?);
+                    return print(&commands::resume_some(store, &scopes)?, table::event);
                 }
                 let event = commands::resume(store)?;
                 commands::name_pauses(&store.machine()?.pauses);
-                return stream::print(&event);
+                return print(&[event], table::event);
             }
         };
-        stream::print_all(rows)
+        print(&rows, table::changed)
     }
 }
 
@@ -218,6 +238,12 @@ fn scopes(
     })
 }
 
+/// Says what, other than their turn, would keep these jobs from starting.
+fn requeued(store: &Store, jobs: Vec<Job>) -> Vec<Job> {
+    or_warn(waits::say_why(store, &jobs, ShowQueued::Omitted));
+    jobs
+}
+
 /// Asks for a tick, and says what would keep it from starting these jobs.
 fn set_going(store: &Store, jobs: Vec<Job>) -> Result<Vec<Job>> {
     if jobs.is_empty() {
@@ -235,7 +261,7 @@ fn take(store: &Store, job: &Job) -> Result<()> {
     let directory = repo::cwd(&job);
     let session = agent::resume_command(&config, &job);
     let accept = format!(
-        "when it is done, `sm-queue accept {}` gates it and sends it on",
+        "when it is done, `sm accept {}` gates it and sends it on",
         shell_word(job.slug.as_str())
     );
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {

@@ -9,6 +9,7 @@ use crate::config::Config;
 use crate::intake::create;
 use crate::job::Job;
 use crate::queue::names::Names;
+use crate::report::table;
 use crate::store::Store;
 use crate::tick::{digest, sync};
 use crate::util::error::{misuse, or_report};
@@ -80,7 +81,8 @@ fn for_each(
     create::refuse_inside_a_job()?;
     let config = Config::load()?;
     let jobs = names.resolve(store)?;
-    stream::print_all(Vec::from_iter(jobs.iter().filter_map(|job| or_report(change(&config, job)))))
+    let changed = Vec::from_iter(jobs.iter().filter_map(|job| or_report(change(&config, job))));
+    super::print(&changed, table::changed)
 }
 
 fn key_and_value(text: &str) -> Result<(String, String), &'static str> {

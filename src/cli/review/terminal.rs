@@ -9,12 +9,13 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use nix::errno::Errno;
-use nix::sys::signal::SigSet;
 use nix::sys::termios::SpecialCharacterIndices::{VEOL, VMIN, VTIME};
 use nix::sys::termios::{LocalFlags, SetArg, Termios, tcgetattr, tcsetattr};
+use unicode_width::UnicodeWidthStr;
 
 use crate::exec::{child, foreground};
 use crate::util::stream;
+use crate::util::text::plain_output;
 
 const CTRL_C: u8 = 3;
 const CTRL_D: u8 = 4;
@@ -96,6 +97,30 @@ fn bytes() -> impl Iterator<Item = u8> {
     })
 }
 
+/// Splits off the lines of `text` that fit on the screen above `kept` rows.
+pub fn screenful(text: &str, kept: usize) -> (&str, &str) {
+    match terminal_size::terminal_size() {
+        Some((columns, rows)) => {
+            split_rows(text, usize::from(rows.0).saturating_sub(kept), usize::from(columns.0))
+        }
+        None => (text, ""),
+    }
+}
+
+/// Splits off as many lines as take `rows` when they are wrapped, and at least one.
+fn split_rows(text: &str, rows: usize, columns: usize) -> (&str, &str) {
+    let (mut used, mut end) = (0, 0);
+    for line in text.split_inclusive('\n') {
+        let shown = plain_output(line).replace('\t', "        ");
+        used += shown.trim_end().width().div_ceil(columns.max(1)).max(1);
+        if used > rows && end > 0 {
+            break;
+        }
+        end += line.len();
+    }
+    text.split_at(end)
+}
+
 /// Shows text in the pager, or prints it if there is none.
 pub fn page(text: &str) -> Result<()> {
     let pager = std::env::var("PAGER").unwrap_or_else(|_| "less".into());
@@ -111,16 +136,21 @@ pub fn page(text: &str) -> Result<()> {
     if std::env::var_os("LESS").is_none() {
         command.env("LESS", "FRX");
     }
-    match in_foreground(&mut command).context("cannot run /bin/sh")? {
+    match foreground::lend_terminal(&mut command).context("cannot run /bin/sh")? {
         126 | 127 => stream::print_text(text),
         _ => Ok(()),
     }
 }
 
-/// Runs a program and returns its exit status. Ctrl-C goes to it, and does not end the review.
-pub fn in_foreground(command: &mut Command) -> io::Result<i32> {
-    let mask = SigSet::thread_get_mask()?;
-    let status = foreground::run(command);
-    mask.thread_set_mask()?;
-    status
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_line_takes_the_rows_that_it_wraps_to() {
+        let text = "\x1b[1mabcd\x1b[0m\n\nabcde\nz\n";
+        assert_eq!(split_rows(text, 3, 4), ("\x1b[1mabcd\x1b[0m\n\n", "abcde\nz\n"));
+        assert_eq!(split_rows(text, 5, 4), (text, ""));
+        assert_eq!(split_rows("abcde\nz\n", 0, 4), ("abcde\n", "z\n"));
+    }
 }

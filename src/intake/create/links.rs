@@ -159,7 +159,7 @@ pub fn refuse_cycles(store: &Store, changed: &[&Job]) -> Result<()> {
     for (row, job) in changed.iter().enumerate() {
         if let Some(hold) = graph.hold(row).filter(|hold| hold.reason == Reason::DependencyCycle) {
             let what = format!("{} would be in a dependency cycle: {}", job.slug, hold.detail);
-            return Err(refusal(what, "take one of those dependencies out, with `sm-queue edit`"));
+            return Err(refusal(what, "take one of those dependencies out, with `sm queue edit`"));
         }
     }
     Ok(())
@@ -188,7 +188,7 @@ fn unresolved<'a>(name: &str, slugs: impl Iterator<Item = &'a Slug>) -> Error {
         slugs.map(|slug| (slug.bare(), slug.as_str())).collect();
     let near = text::nearest(Slug::split(name).1, by_bare_name.keys().copied());
     let hint = match &*near.iter().take(3).map(|bare| by_bare_name[bare]).join(" or ") {
-        "" => "`sm-queue list` shows the jobs; in a plan, a job comes after those that it needs",
+        "" => "`sm queue list` shows the jobs; in a plan, a job comes after those that it needs",
         near => &format!("did you mean {near}?"),
     };
     let name = text::clip(name, 80);

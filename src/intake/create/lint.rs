@@ -106,7 +106,7 @@ fn check_gate(lint: &mut Lint, settings: config::Project) {
     }
     let is_reported = lint.findings.iter().any(|finding| finding.rule.ends_with("-gate"));
     if lint.spec.gate.is_none() && settings.gate.is_empty() && !is_reported && !lint.spec.report {
-        let message = "there is no gate, so the work will wait for `sm-queue accept`";
+        let message = "there is no gate, so the work will wait for `sm accept`";
         lint.findings.push(Finding::warning(1, "no-gate", message));
     }
 }

@@ -136,7 +136,7 @@ impl Plan {
     pub fn warn(&self, store: &Store, config: &Config) {
         let projects: BTreeSet<&Path> = self.steps.iter().map(|step| step.job.project()).collect();
         let is_known = |root: &Path| projects.contains(root) || store.knows(root);
-        config.projects.unmatched(is_known).iter().for_each(warn);
+        config.projects.unmatched(is_known).iter().for_each(|(_, fault)| warn(fault));
         let mut trust = TrustCheck::new(store, config);
         for project in projects {
             config.projects.untrusted(project).inspect(|why| warn(why));

@@ -158,7 +158,7 @@ pub fn place_of(job: &Job, spec: &Spec, base: Option<&str>) -> Result<Place> {
     Err(refusal(
         format!("that cwd is in {there}, but the job belongs to {own}"),
         format!(
-            "a job cannot change project: queue its file there with `sm-prd-create --from`, and run `sm-queue cancel {slug}`"
+            "a job cannot change project: queue its file there with `sm add --from`, and run `sm cancel {slug}`"
         ),
     ))
 }

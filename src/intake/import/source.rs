@@ -30,7 +30,7 @@ pub fn read(sources: &[PathBuf]) -> Result<Vec<ImportedJob>> {
     let mut loose = Vec::new();
     for source in sources {
         if source == Path::new("-") {
-            let records = stream::read_stdin("job rows", "sm-queue import - <queue.json")?;
+            let records = stream::read_stdin("job rows", "sm queue import - <queue.json")?;
             reader.rows(records, Path::new("stdin"), &std::env::current_dir()?)?;
             continue;
         }

@@ -174,7 +174,7 @@ fn outage_hint(log: &Classification) -> Option<String> {
         Outcome::Transient => "The service or the network failed. Try again later.".into(),
         Outcome::Auth => format!("The agent isn't logged in. Run `{log_in}`."),
         Outcome::Billing => "The account can't pay. Add credit.".into(),
-        Outcome::LaunchFailed => "The agent never started. Run `sm-setup doctor`.".into(),
+        Outcome::LaunchFailed => "The agent never started. Run `sm doctor`.".into(),
         _ => return None,
     })
 }

@@ -54,51 +54,48 @@ enum Advice {
 }
 use Advice::*;
 
-const RETRY: Advice = Own("sm-queue reset", "", "try again (-m adds advice)");
+const RETRY: Advice = Own("sm retry", "", "try again (-m adds advice)");
 const ACCEPT: Advice = Accept("", "gate it and land it");
-const TAKE: Advice = Own("sm-queue take", "", "finish it yourself");
-const INVESTIGATE: Advice = Own("sm-queue investigate", "", "find the cause");
-const DONE: Advice = Own("sm-queue archive", " --done", "close it as done");
-const DROP: Advice = Own("sm-queue cancel", "", "give it up");
-const EDIT: Advice = Own("sm-queue edit", "", "correct its task file");
-const ADOPT: Advice = Own("sm-queue adopt", "", "let it run");
-const START: Advice = Own("sm-queue start", "", "start it anyway");
-const NOW: Advice = Plain("sm-queue resume", "try again now");
-const REPAIRED: Advice = Plain("sm-queue resume", "once that is put right");
-const DOCTOR: Advice = Plain("sm-setup doctor", "find what is wrong");
-const SWEEP: Advice = Plain("sm-retention --apply", "free old runs and worktrees");
-const WATCH: Advice = Plain("sm-status --watch", "it starts by itself");
+const TAKE: Advice = Own("sm queue take", "", "finish it yourself");
+const INVESTIGATE: Advice = Own("sm queue investigate", "", "find the cause");
+const DONE: Advice = Own("sm queue archive", " --done", "close it as done");
+const DROP: Advice = Own("sm cancel", "", "give it up");
+const EDIT: Advice = Own("sm queue edit", "", "correct its task file");
+const ADOPT: Advice = Own("sm queue adopt", "", "let it run");
+const START: Advice = Own("sm queue start", "", "start it anyway");
+const NOW: Advice = Plain("sm resume", "try again now");
+const REPAIRED: Advice = Plain("sm resume", "once that is put right");
+const DOCTOR: Advice = Plain("sm doctor", "find what is wrong");
+const SWEEP: Advice = Plain("sm retention --apply", "free old runs and worktrees");
+const WATCH: Advice = Plain("sm status --watch", "it starts by itself");
 
 /// The commands for a job. `hold` is why the job waits, if it does.
 pub fn remedies(job: &Job, hold: Option<&Hold>, context: Context) -> Vec<Remedy> {
     let offered: &[Advice] = match (job.status, hold, &job.reason) {
         (Status::Pending, Some(hold), _) => for_reason(&hold.reason, Some(hold)),
-        (Status::Pending, None, _) => &[Plain("sm-tick", "start it now")],
-        (Status::Running | Status::Investigating, ..) => {
-            &[Own("sm-status log", " -f", "follow it")]
+        (Status::Pending, None, _) => &[Plain("sm tick", "start it now")],
+        (Status::Running | Status::Investigating, ..) => &[Own("sm log", " -f", "follow it")],
+        (Status::Completed, ..) if job.has_unread_notes() => {
+            &[Own("sm queue read", "", "mark it as read"), Own("sm show", "", "see its report")]
         }
-        (Status::Completed, ..) if job.has_unread_notes() => &[
-            Own("sm-queue read", "", "mark it as read"),
-            Own("sm-status show", "", "see its report"),
-        ],
         (Status::Completed, ..) if job.findings.is_some() => {
-            &[Own("sm-status show", "", "read its findings")]
+            &[Own("sm show", "", "read its findings")]
         }
         (Status::Completed, ..) if job.landed_commit.is_none() => &[],
         (Status::Completed, ..) => {
-            &[Own("sm-status diff", "", "read it"), Own("sm-queue revert", "", "take it back")]
+            &[Own("sm diff", "", "read it"), Own("sm revert", "", "take it back")]
         }
-        (Status::Skipped, ..) => &[Own("sm-queue reset", " --force", "once its task file is back")],
+        (Status::Skipped, ..) => &[Own("sm retry", " --force", "once its task file is back")],
         (Status::Cancelled, ..) if job.is_gone() && job.reverts.is_some() => {
-            &[Own("sm-queue archive", "", "put it away")]
+            &[Own("sm queue archive", "", "put it away")]
         }
         (Status::Cancelled, ..) if job.is_gone() => &[
-            Own("sm-queue accept", "", "land its commits again"),
-            Own("sm-queue reset", "", "have it done anew"),
-            Own("sm-queue archive", " --done", "if it is there, or not needed"),
-            Own("sm-queue archive", "", "give it up"),
+            Own("sm accept", "", "land its commits again"),
+            Own("sm retry", "", "have it done anew"),
+            Own("sm queue archive", " --done", "if it is there, or not needed"),
+            Own("sm queue archive", "", "give it up"),
         ],
-        (Status::Cancelled, ..) => &[Own("sm-queue reset", "", "queue it again")],
+        (Status::Cancelled, ..) => &[Own("sm retry", "", "queue it again")],
         (Status::Quarantined, _, Some(Reason::PrdUnreadable)) => &[EDIT, ADOPT, DROP],
         (Status::Quarantined, ..) => &[ADOPT, DROP],
         // Only a project that lands by pull request offers work for a remote base.
@@ -108,8 +105,8 @@ pub fn remedies(job: &Job, hold: Option<&Hold>, context: Context) -> Vec<Remedy>
             match job.reason {
                 Some(Reason::NoGate) => &[Accept("", "open its pull request anyway"), RETRY, DROP],
                 _ => &[
-                    Own("sm-status diff", "", "read it"),
-                    Plain("sm-forge sync", "ask the forge now"),
+                    Own("sm diff", "", "read it"),
+                    Plain("sm forge sync", "ask the forge now"),
                     RETRY,
                     DROP,
                 ],
@@ -182,7 +179,7 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Advice] {
     match (reason, hold) {
         (GateRed, None) => &[RETRY, TAKE, INVESTIGATE, Accept(" --force", "land it red")],
         (GateBroken, None) => &[
-            Own("sm-queue edit", "", "correct its gate"),
+            Own("sm queue edit", "", "correct its gate"),
             Accept("", "once the gate can run"),
             DROP,
         ],
@@ -194,20 +191,18 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Advice] {
         }
         (MergeConflict | SharedPathCommitted, None) => &[RETRY, TAKE],
         (UncommittedChanges, None) => {
-            &[Own("sm-queue reset", " -m 'Commit your work'", "have it commit"), TAKE]
+            &[Own("sm tell", " 'Commit your work'", "have it commit"), TAKE]
         }
         (NoVerdict, None) => &[ACCEPT, RETRY, TAKE],
         (AgentFail | AgentError | ArtifactMissing, None) => &[RETRY, TAKE, INVESTIGATE, DROP],
         (MaxTurns | JobTime | JobUsd | Interrupted | Idle | Flooded, None) => {
             &[RETRY, ACCEPT, TAKE, INVESTIGATE]
         }
-        (Question, None) => &[
-            Own("sm-queue reset", " -m 'Use your judgement'", "or put your answer there"),
-            TAKE,
-            DROP,
-        ],
+        (Question, None) => {
+            &[Own("sm answer", " 'Use your judgement'", "or put your answer there"), TAKE, DROP]
+        }
         (ReportChanged, None) => {
-            &[Own("sm-queue archive", " --done", "keep only its findings"), ACCEPT, RETRY]
+            &[Own("sm queue archive", " --done", "keep only its findings"), ACCEPT, RETRY]
         }
         (DiskFull, None) => &[RETRY, TAKE, DROP],
         (SilentNoOp, None) => &[RETRY, DONE],
@@ -217,7 +212,7 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Advice] {
         (SettingsChanged, None) => &[Accept("", "land it, then trust its settings"), RETRY, DROP],
         (AwaitingApproval | SubmoduleChanged | Taken, None) => &[ACCEPT, RETRY, DROP],
         (BlockedByForeignWip, None) => {
-            &[Own("sm-queue reset", "", "once those files are committed"), DROP]
+            &[Own("sm retry", "", "once those files are committed"), DROP]
         }
         (_, None) => &[RETRY, ACCEPT, DROP],
 
@@ -228,29 +223,34 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Advice] {
         (DiskFull, _) => &[SWEEP, REPAIRED],
         (AgentError | Billing | SetupFailed | GitFailed | LandingBlocked, _) => &[REPAIRED],
         (LandingInterrupted, _) => &[Repair, REPAIRED],
-        (BaseMissing, _) => &[Plain("sm-queue resume", "once the branch is back"), DROP],
+        (BaseMissing, _) => &[Plain("sm resume", "once the branch is back"), DROP],
         (PrdUnreadable, _) => &[EDIT, DROP],
         (NoSandbox, _) => &[Configure("or set sandbox = false, to go without"), REPAIRED],
         (ConfigMismatch, Some(hold)) if hold.needs_trust.is_some() => &[Trust],
         (ConfigMismatch, _) => &[Configure("correct the config")],
-        (BlockedByForeignWip, _) => &[Own("sm-queue start", "", "or commit those files")],
+        (BlockedByForeignWip, _) => &[Own("sm queue start", "", "or commit those files")],
         (UsageShare, _) => &[START, Configure("raise the share")],
         (Hours, _) => &[START, Configure("widen schedule.hours")],
         (Overage, _) => &[Configure("set limits.overage = true")],
         (DailyUsd, _) => &[Configure("raise limits.daily_usd")],
         (Dependency | Wave, Some(hold)) => match hold.root_status {
-            Some(Status::Cancelled) => &[Root("sm-queue reset", "", "queue that job again"), EDIT],
-            Some(Status::Quarantined) => &[Root("sm-queue adopt", "", "let that job run"), EDIT],
-            Some(_) => &[Root("sm-status show", "", "see to that job first"), EDIT],
+            Some(Status::Cancelled) => &[Root("sm retry", "", "queue that job again"), EDIT],
+            Some(Status::Quarantined) => &[Root("sm queue adopt", "", "let that job run"), EDIT],
+            Some(Status::Running | Status::Investigating) => {
+                &[Root("sm log", " -f", "follow that job; this one starts after it")]
+            }
+            Some(Status::Pending) => &[Root("sm show", "", "see when that job starts")],
+            Some(_) => &[Root("sm show", "", "see to that job first"), EDIT],
             None => &[WATCH, EDIT],
         },
         (Reverted, _) => &[
-            Root("sm-status show", "", "see where the reversal stands"),
-            Root("sm-queue cancel", "", "call it off"),
+            Root("sm show", "", "see where the reversal stands"),
+            Root("sm cancel", "", "call it off"),
         ],
         (UnresolvedDependency | DependencyCycle, _) => {
-            &[Own("sm-queue edit", "", "correct dependsOn")]
+            &[Own("sm queue edit", "", "correct dependsOn")]
         }
+        (Slots | ProjectSlots, Some(hold)) if hold.is_machine_full => &[WATCH],
         (Slots, _) => &[Configure("raise schedule.slots")],
         // No setting lets two jobs share one directory.
         (InPlace, _) => &[WATCH],
@@ -259,13 +259,13 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Advice] {
         (Overlap, _) => &[WATCH, START],
         (LineFull, _) => &[WATCH, Configure("raise gate_slots, if gates can share the machine")],
         (BaseRed, _) => &[
-            Root("sm-queue revert", "", "take that job back"),
-            Plain("sm-tick", "once the base is repaired"),
-            Own("sm-queue start", "", "let this job try"),
+            Root("sm revert", "", "take that job back"),
+            Plain("sm tick", "once the base is repaired"),
+            Own("sm queue start", "", "let this job try"),
         ],
         (Memory, _) => &[Configure("lower machine.job_mb or reserve_mb")],
         (Battery, _) => &[Configure("plug in, or lower machine.min_battery")],
-        (Load, _) => &[Configure("raise machine.max_load_per_core")],
+        (Load, _) => &[WATCH, Configure("raise machine.max_load_per_core")],
         (Disk, _) => &[SWEEP, Configure("lower machine.min_disk_mb")],
         // These reasons hold a job only during its own back-off.
         (
@@ -291,19 +291,20 @@ fn render(advice: Advice, job: &Job, hold: Option<&Hold>, context: Context) -> O
     };
     let on = |command, slug, flags| on_job_of(job.project(), command, slug, flags);
     let (command, does) = match advice {
-        Own("sm-queue investigate", ..) if job.is_fix_plan => return None,
+        Own("sm queue investigate", ..) if job.is_fix_plan => return None,
         Own(command, flags, does) => (on(command, &job.slug, flags), does),
         Root(command, flags, does) => {
             let project = hold?.root_project.as_ref().map_or(job.project(), |root| root.as_path());
             (on_job_of(project, command, hold?.root_slug.as_ref()?, flags), does)
         }
         Accept(..) if job.status != Status::NeedsReview => return None,
+        Accept(..) if job.has_message_to_read_first() => return None,
         Accept(flags, does) => {
             // A person who has taken a job over is about to commit more.
             let tip = (context.tip_of)(job).filter(|_| job.reason != Some(Reason::Taken));
             let commit = tip.map(|tip| format!(" --commit {tip:.10}")).unwrap_or_default();
             let flags = format!("{flags}{commit}");
-            (on_job_of(job.project(), "sm-queue accept", &job.slug, &flags), does)
+            (on_job_of(job.project(), "sm accept", &job.slug, &flags), does)
         }
         Plain(command, does) => (command.to_owned(), does),
         Trust => {
@@ -322,10 +323,10 @@ fn render(advice: Advice, job: &Job, hold: Option<&Hold>, context: Context) -> O
         Repair => (job.repair()?, "finish the fast-forward"),
         Unpause => {
             let command = match hold.and_then(|hold| hold.scope.as_ref()) {
-                None => "sm-queue resume".to_owned(),
-                Some(Scope { slug: Some(slug), .. }) => on("sm-queue resume", slug, ""),
+                None => "sm resume".to_owned(),
+                Some(Scope { slug: Some(slug), .. }) => on("sm resume", slug, ""),
                 Some(Scope { project, .. }) => {
-                    format!("sm-queue resume --cwd {}", shell_word(&project.to_string_lossy()))
+                    format!("sm resume --cwd {}", shell_word(&project.to_string_lossy()))
                 }
             };
             (command, "end the pause")
@@ -367,14 +368,14 @@ mod tests {
     #[test]
     fn only_a_job_with_work_is_offered_for_acceptance() {
         let first = |status| commands(&job(status, Reason::NoVerdict), None, false).remove(0);
-        assert_eq!(first(Status::NeedsReview), "sm-queue accept 01-a --commit 0123456789");
-        assert_eq!(first(Status::Failed), "sm-queue reset 01-a");
+        assert_eq!(first(Status::NeedsReview), "sm accept 01-a --commit 0123456789");
+        assert_eq!(first(Status::Failed), "sm retry 01-a");
     }
 
     #[test]
     fn a_name_in_two_projects_gets_its_directory() {
         let found = commands(&job(Status::NeedsReview, Reason::BaseMoved), None, true);
-        assert_eq!(found[0], "sm-queue archive 01-a --done --cwd '/my app'");
+        assert_eq!(found[0], "sm queue archive 01-a --done --cwd '/my app'");
     }
 
     #[test]
@@ -385,7 +386,7 @@ mod tests {
             ..Hold::new(Reason::Dependency, "")
         };
         let found = commands(&job(Status::Pending, Reason::Idle), Some(&hold), false);
-        assert_eq!(found[0], "sm-queue reset 00-root");
+        assert_eq!(found[0], "sm retry 00-root");
     }
 
     #[test]

@@ -29,7 +29,7 @@ pub fn check_as_shown(job: &Job, below: &[Job], named: Option<&Commit>) -> Resul
         false => format!("is built on {}, which has been reworked since you saw it", changed.slug),
     };
     let name = shell_word(changed.slug.as_str());
-    Err(refuse(job, &what, &format!("read `sm-status diff {name}`, then `sm-queue accept JOB`")))
+    Err(refuse(job, &what, &format!("read `sm diff {name}`, then `sm accept JOB`")))
 }
 
 /// Refuses to revive a reversal that was called off, if its `original` has moved on. The original
@@ -45,7 +45,7 @@ pub fn check_may_reverse(reversal: &Job, original: &Job) -> Result<()> {
     }
     let what = format!("was called off, and {} has moved on since", original.slug);
     let name = shell_word(original.slug.as_str());
-    Err(refuse(reversal, &what, &format!("`sm-queue revert {name}` takes back what it has landed")))
+    Err(refuse(reversal, &what, &format!("`sm revert {name}` takes back what it has landed")))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use super::{LaunchResult, review};
 use crate::config::{DEFAULT_AGENT, Limits};
 use crate::job::{
     Cause, Classification, Job, Launch, LaunchRecord, Outcome, Purpose, Reason, SessionId, Stop,
-    round_seconds, sent_back_for,
+    StoryEvent, round_seconds, sent_back_for,
 };
 use crate::util::money::round_usd;
 use crate::util::text::clip;
@@ -113,6 +113,7 @@ pub(super) fn record_launch(job: &mut Job, launch: &Launch, ended: &LaunchResult
         None => job.work.guessed_usd += cost_of(job, launch, run),
     }
     job.tokens = job.tokens.saturating_add(record.tokens.unwrap_or(0));
+    let mends = record.after.clone().filter(|_| has_finished_before(job));
     job.launches.push(record);
     if matches!(launch.purpose, Purpose::Review(_)) {
         job.review_seconds = job.review_seconds.saturating_add(ended.agent_time.as_secs());
@@ -123,7 +124,10 @@ pub(super) fn record_launch(job: &mut Job, launch: &Launch, ended: &LaunchResult
     }
     let seconds = job.agent_seconds + ended.agent_time.as_secs_f64();
     job.agent_seconds = (seconds * 1000.0).ceil() / 1000.0;
-    job.summary = run.summary.clone().or(job.summary.take());
+    job.summary = match (job.summary.take(), run.summary.as_deref(), mends) {
+        (Some(earlier), Some(new), Some(why)) => Some(with_mending(&earlier, new, &why)),
+        (earlier, new, _) => new.map(String::from).or(earlier),
+    };
     keep_notes(job, run);
     keep_answer(job, launch, run);
     review::note_reply(job, run);
@@ -149,6 +153,45 @@ pub(super) fn record_launch(job: &mut Job, launch: &Launch, ended: &LaunchResult
         }
         _ => forget_unused_session(job, launch),
     }
+}
+
+/// Whether an author has already said that the present work is done.
+fn has_finished_before(job: &Job) -> bool {
+    let start = job.story.iter().rfind(|entry| entry.event.is_by(StoryEvent::FRESH_RESET));
+    job.launches.iter().any(|launch| {
+        launch.outcome.as_deref() == Some("pass") && launch.at >= start.map(|entry| entry.at)
+    })
+}
+
+/// How each part of a summary begins, other than the first.
+const THEN: &str = "\nThen, ";
+const MOST_MENDINGS: usize = 3;
+
+/// What a job did, and then what each later launch mended.
+pub fn summary_parts(summary: &str) -> impl Iterator<Item = &str> {
+    let starts = summary.match_indices(THEN).map(|(at, _)| at);
+    let bounds = [0].into_iter().chain(starts).chain([summary.len()]);
+    bounds.tuple_windows().map(|(from, to)| summary[from..to].trim_start())
+}
+
+/// Adds to a summary what an agent says when it has been sent back, since it then answers only that.
+fn with_mending(earlier: &str, new: &str, why: &Reason) -> String {
+    if new.contains(earlier) {
+        return new.to_owned();
+    }
+    let when = match why {
+        Reason::MergeConflict | Reason::ConflictMarkers => "after a conflict".to_owned(),
+        Reason::GateRed => "after a red gate".to_owned(),
+        Reason::CiRed => "after red CI".to_owned(),
+        Reason::ReviewRejected | Reason::ChangesRequested => "after a review".to_owned(),
+        Reason::Other(_) => "when you sent it back".to_owned(),
+        other => format!("when it was sent back ({other})"),
+    };
+    let mending = format!("{}{when}: {new}", THEN.trim_start());
+    let mut parts = summary_parts(earlier);
+    let first = parts.next();
+    let mendings = parts.chain([&*mending]).dedup().tail(MOST_MENDINGS);
+    first.into_iter().chain(mendings).join("\n")
 }
 
 /// Forgets a session that never began. It holds nothing to resume, and its id may not be reusable.
@@ -194,4 +237,22 @@ fn keep_answer(job: &mut Job, launch: &Launch, run: &Classification) {
 fn added(earlier: String, new: String) -> Option<String> {
     let both = if new.contains(&earlier) { new } else { format!("{earlier}\n\n{new}") };
     Some(clip(both.trim(), LONGEST_FINDINGS).into_owned()).filter(|text| !text.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_summary_keeps_what_the_job_did_and_its_latest_mendings() {
+        let mend = |summary: String, new: &str| with_mending(&summary, new, &Reason::GateRed);
+        let summary = ["a", "b", "c", "c", "d"].into_iter().fold("Added\nexport.".into(), mend);
+        let then = |words| format!("Then, after a red gate: {words}");
+        let parts = Vec::from_iter(summary_parts(&summary));
+        assert_eq!(parts, ["Added\nexport.", &then("b"), &then("c"), &then("d")]);
+        assert_eq!(
+            mend("Added export.".into(), "Added export. Fixed it."),
+            "Added export. Fixed it."
+        );
+    }
 }

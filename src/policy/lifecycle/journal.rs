@@ -3,8 +3,7 @@
 use super::{Input, Request, StepOutcome, review, scrutiny};
 use crate::job::{
     Activity, BaseTests, Cause, Check, CheckResult, CommandFailure, Evidence, Examination, Job,
-    Launch, LineRole, Phase, Purpose, Reason, Stage, Status, StoryEntry, StoryEvent, Tested,
-    Testing,
+    Launch, Purpose, Reason, Stage, Status, StoryEntry, StoryEvent, Tested, Testing,
 };
 use crate::policy::advice::remedy::needs_person;
 use crate::util::paths::list;
@@ -97,14 +96,9 @@ fn abridged(text: &str) -> String {
 
 /// Adds the activity of the job's stage to its timeline.
 pub fn note_activity(job: &mut Job, at: Time) {
-    let stage = job.stage();
-    let activity = match (stage.line_role(), stage.phase()) {
-        _ if !job.status.is_active() => waits_for(job.status, job.reason.as_ref()),
-        (LineRole::Gating, _) | (_, Some(Phase::Gate)) => Activity::Gate,
-        (LineRole::Waiting, _) => Activity::Line,
-        (_, Some(Phase::Review)) => Activity::Review,
-        _ if stage.launch().is_some() => Activity::Agent,
-        _ => Activity::Other,
+    let activity = match job.status.is_active() {
+        true => job.activity(),
+        false => waits_for(job.status, job.reason.as_ref()),
     };
     job.begin_activity(activity, at);
 }

@@ -10,7 +10,7 @@ use crate::job::{
 use crate::util::error::refusal;
 use crate::util::text::shell_word;
 
-const SEE: &str = "see where it stands with `sm-status show JOB`";
+const SEE: &str = "see where it stands with `sm show JOB`";
 
 pub fn after(job: &mut Job, request: Request) -> Result<Stage> {
     // The job forgot its session's running totals when it completed, so that session's next report
@@ -24,7 +24,7 @@ pub fn after(job: &mut Job, request: Request) -> Result<Stage> {
         (Request::Take { has_workspace }, _) => {
             check_not_landing(job)?;
             if !has_workspace {
-                let hint = "let it start first; `sm-status show JOB` says where it stands";
+                let hint = "let it start first; `sm show JOB` says where it stands";
                 return Err(refuse(job, "has no worktree to take over", hint));
             }
             job.work.shown = None;
@@ -44,7 +44,7 @@ pub fn after(job: &mut Job, request: Request) -> Result<Stage> {
         (Request::Start, stage) if job.status.is_active() => Ok(stage),
         (Request::Start, _) => {
             let what = format!("is {}, not pending", job.status);
-            Err(refuse(job, &what, "`sm-status show JOB` says how to queue it again"))
+            Err(refuse(job, &what, "`sm show JOB` says how to queue it again"))
         }
         (Request::Resume, stage) => Ok(stage),
 
@@ -52,7 +52,7 @@ pub fn after(job: &mut Job, request: Request) -> Result<Stage> {
             Ok(Stage::queued(resume_point, None))
         }
         (Request::Adopt, _) => {
-            let hint = "only a quarantined job is adopted; see `sm-status show JOB`";
+            let hint = "only a quarantined job is adopted; see `sm show JOB`";
             Err(refuse(job, &format!("is {}", job.status), hint))
         }
         (Request::MarkDone, stage) if job.status == Status::Completed => Ok(stage),
@@ -85,11 +85,11 @@ fn cannot_become(job: &Job, to: Status, hint: &str) -> Error {
 /// Refuses a job that a supervisor may still write to.
 pub fn check_stopped(job: &Job) -> Result<()> {
     if job.status.is_active() {
-        let hint = "stop it first with `sm-queue cancel JOB`";
+        let hint = "stop it first with `sm cancel JOB`";
         return Err(refuse(job, &format!("is {}", job.status), hint));
     }
     if job.is_stopping() {
-        return Err(refuse(job, "is still stopping", "run `sm-tick`, then try again"));
+        return Err(refuse(job, "is still stopping", "run `sm tick`, then try again"));
     }
     Ok(())
 }
@@ -98,13 +98,13 @@ pub fn check_stopped(job: &Job) -> Result<()> {
 /// until a person acts, because it was cut short or its base has gone.
 fn check_not_landing(job: &Job) -> Result<()> {
     if job.status == Status::Completed {
-        let hint = "`sm-queue revert JOB` takes back what it landed";
+        let hint = "`sm revert JOB` takes back what it landed";
         return Err(refuse(job, "is completed: it is too late to stop it", hint));
     }
     let is_stuck = job.status == Status::Quarantined
         || matches!(job.reason, Some(Reason::LandingInterrupted | Reason::BaseMissing));
     if job.stage().may_have_landed() && !is_stuck {
-        let hint = "once it has landed, `sm-queue revert JOB` takes it back";
+        let hint = "once it has landed, `sm revert JOB` takes it back";
         return Err(refuse(job, "is landing: it is too late to stop it", hint));
     }
     Ok(())
@@ -131,7 +131,7 @@ fn stop(job: &mut Job, order: StopRequest) -> Result<Stage> {
 fn reset(job: &mut Job, message: Option<String>, fresh: bool, force: bool) -> Result<Stage> {
     check_stopped(job)?;
     if job.status == Status::Quarantined {
-        return Err(refuse(job, "is quarantined", "read its PRD, then `sm-queue adopt JOB`"));
+        return Err(refuse(job, "is quarantined", "read its PRD, then `sm queue adopt JOB`"));
     }
     if matches!(job.status, Status::Completed | Status::Skipped) && !force {
         return Err(cannot_become(job, Status::Pending, "add --force if you mean it"));
@@ -143,7 +143,7 @@ fn reset(job: &mut Job, message: Option<String>, fresh: bool, force: bool) -> Re
     match job.request_in(RequestState::Open) {
         None if fresh => job.work.forge.start_over(),
         Some(request) if fresh && job.work.forge.theirs.is_some() => {
-            let hint = format!("close {}, run `sm-forge sync`, then try again", request.url);
+            let hint = format!("close {}, run `sm forge sync`, then try again", request.url);
             return Err(refuse(
                 job,
                 "has others' commits on its branch, which a fresh start would lose",
@@ -235,10 +235,11 @@ fn accept(job: &mut Job, force: bool, workspace_holds_work: bool) -> Result<Stag
     };
     if !has_work {
         let what = format!("is {}, and has no work that waits to land", job.status);
-        return Err(refuse(job, &what, "`sm-status show JOB` says what can be done"));
+        return Err(refuse(job, &what, "`sm show JOB` says what can be done"));
     }
-    if job.unread_messages().next().is_some() && job.reason != Some(Reason::Taken) {
-        let hint = "`sm-queue reset JOB` has an agent read it; or `sm-queue take JOB`, and see to it yourself";
+    if job.has_message_to_read_first() {
+        let hint =
+            "`sm retry JOB` has an agent read it; or `sm queue take JOB`, and see to it yourself";
         return Err(refuse(job, "has a message that no agent has read", hint));
     }
     if let Some(commits) = removed {
@@ -263,16 +264,14 @@ fn accept(job: &mut Job, force: bool, workspace_holds_work: bool) -> Result<Stag
 }
 
 fn tell(job: &mut Job, message: Message) -> Result<()> {
-    let follow_up = "`sm-queue reset JOB -m TEXT` queues a follow-up job";
     if job.stage().may_have_landed() {
-        let hint = format!("once it has landed, {follow_up}");
-        return Err(refuse(job, "is landing: it is too late to tell it", &hint));
+        let hint = "once it has landed, the same command queues a follow-up job";
+        return Err(refuse(job, "is landing: it is too late to tell it", hint));
     }
     let hint = match job.status {
-        Status::Completed => follow_up,
-        Status::Skipped => "`sm-queue reset JOB --force -m TEXT` runs it with your message",
-        Status::NeedsReview | Status::Failed | Status::Cancelled => {
-            "`sm-queue reset JOB -m TEXT` resumes it with your message"
+        Status::Skipped => "`sm retry JOB --force -m TEXT` runs it with your message",
+        Status::Completed | Status::NeedsReview | Status::Failed | Status::Cancelled => {
+            "`sm retry JOB -m TEXT` queues it with your message"
         }
         Status::Pending | Status::Running | Status::Investigating | Status::Quarantined => {
             job.messages.push(message);
@@ -285,12 +284,12 @@ fn tell(job: &mut Job, message: Message) -> Result<()> {
 fn investigate(job: &Job) -> Result<Stage> {
     check_stopped(job)?;
     if job.is_fix_plan {
-        let hint = "correct it with `sm-queue reset JOB -m TEXT`, or `sm-queue take JOB`";
+        let hint = "correct it with `sm retry JOB -m TEXT`, or `sm queue take JOB`";
         return Err(refuse(job, "is a fix plan, which is never investigated", hint));
     }
     let Stage::Parked(parked) = job.stage().clone() else {
         let what = format!("is {}: there is no failure to investigate", job.status);
-        return Err(refuse(job, &what, "`sm-status` shows the jobs that need you"));
+        return Err(refuse(job, &what, "`sm status` shows the jobs that need you"));
     };
     Ok(moves::investigate(job, parked, None))
 }

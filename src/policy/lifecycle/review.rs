@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{LaunchResult, Rules, escalation, moves};
+use super::{LaunchResult, Rules, escalation, moves, scrutiny};
 use crate::job::{
     Approval, Cause, Check, CheckResult, Classification, Commit, Criterion, CriterionResult, Goal,
     Job, LaunchRecord, Outcome, Purpose, Range, Reason, Rejection, ResumePoint, Review, Stage,
@@ -172,6 +172,7 @@ pub fn after_review(
         Some(Judgement { result: CheckResult::Passed, criteria, .. }) => {
             job.criteria = criteria;
             job.work.rejections.clear();
+            scrutiny::withdraw_note(job);
             let approval = Approval { is_examined: true, ..review.approval };
             Stage::Prepare(Goal::Land { approval, is_disturbed: false })
         }

@@ -83,9 +83,14 @@ fn naming(what: &str, places: &[impl AsRef<Path>]) -> Option<String> {
 
 /// Tells the person where the work strays from its task, in place of what earlier work was found to do.
 pub fn leave_note(job: &mut Job, found: &Examination) {
-    job.notes.retain(|note| !note.starts_with(NOTE));
+    withdraw_note(job);
     let places = found.places(&[SignKind::TaskNotKept]);
     job.notes.extend((!places.is_empty()).then(|| format!("{NOTE}{}", list(&places))));
+}
+
+/// Takes that note back, once the work is another or a reviewer has approved it.
+pub fn withdraw_note(job: &mut Job) {
+    job.notes.retain(|note| !note.starts_with(NOTE));
 }
 
 /// Has a reviewer judge the commits of `work`, or sends them back.

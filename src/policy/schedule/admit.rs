@@ -24,6 +24,17 @@ pub fn at_work<'a>(running: &[&'a Job]) -> Vec<&'a Job> {
     busy
 }
 
+/// The hold of a job that lacks a `slot`, and that the `machine` would hold even if it had one.
+/// Unless `are_slots_in_use`, some are only promised to jobs that the machine holds too.
+pub fn true_cause(slot: &Hold, machine: &Hold, are_slots_in_use: bool) -> Hold {
+    // A job that ends frees its memory with its slot.
+    if machine.reason != Reason::Memory || !are_slots_in_use {
+        return machine.clone();
+    }
+    let detail = format!("{}, and there is no memory for another job", slot.detail);
+    Hold { detail, is_machine_full: true, ..slot.clone() }
+}
+
 /// The machine as it is now.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {

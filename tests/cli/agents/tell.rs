@@ -32,8 +32,9 @@ fn a_pending_job_gets_it_with_its_task_and_a_finished_one_says_what_to_do_instea
     world.sh("sm-queue tell a ' '").fails(2, &["empty"]);
     assert_landed_at_no_cost(&world, "a");
     assert!(world.read("prompt-a-1").contains(HELPER));
-    world.sh("sm-queue tell a more").fails(1, &["is completed", "sm-queue reset 01-a -m TEXT"]);
-    world.sh("sm-queue tell b more").fails(1, &["is failed", "sm-queue reset 02-b -m TEXT"]);
+    world
+        .sh("sm-queue cancel b; sm-queue tell b more")
+        .fails(1, &["is cancelled", "sm retry 02-b -m"]);
     assert_eq!(world.job("b")["messages"][0]["read"], false);
 }
 

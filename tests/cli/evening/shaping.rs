@@ -97,7 +97,7 @@ fn outside_hours_cancel_and_reset_say_what_follows() {
 
     world
         .sh("sm-queue reset a")
-        .fails(0, &["schedule.hours", "it can start at ", "sm-queue start 01-a"]);
+        .fails(0, &["schedule.hours", "it can start at ", "sm queue start 01-a"]);
     let said = world.sh("sm-queue retry a").fails(2, &["'reset'"]).stderr;
     assert!(!said.contains("revert"), "{said}");
 }

@@ -19,16 +19,11 @@ fn one_key_a_job_accepts_answers_reverts_follows_up_and_marks_as_read() {
     world.drain();
 
     Terminal::run(&world, "sm-review")
-        .shows(&[
-            "paged:01-waits",
-            "Write the file",
-            "Wrote it.",
-            "nothing in the diff",
-            "paged:+1",
-            "[1/5]",
-        ])
-        .presses("?rd")
-        .shows(&["paged:01-waits"])
+        .shows(&["01-waits", "Wrote it.", "Write the file", "[space]", "[1/5]"])
+        .presses("?r ")
+        .shows(&["+1", "[1/5]"])
+        .presses("d")
+        .shows(&["paged:01-waits", "paged:+1"])
         .presses("a")
         .shows(&["Cents or floats?", "[f] answer"])
         .presses("f")
@@ -93,7 +88,12 @@ fn a_refused_accept_leaves_a_job_unread() {
     let mut terminal = Terminal::run(&world, "sm-review");
     terminal.shows(&["[1/2]"]).presses("n").shows(&["[2/2]"]);
     world.sh("sm-queue cancel a").ok();
-    terminal.presses("a").shows(&["is built on 01-a"]).presses("q").shows(&["2 left"]).ends();
+    terminal
+        .presses("a")
+        .shows(&["is built on 01-a", "is built on 01-a", "\n[f] feedback"])
+        .presses("q")
+        .shows(&["2 left"])
+        .ends();
     assert!(world.job("b")["readAt"].is_null());
 }
 
@@ -111,6 +111,7 @@ fn leaving_changes_nothing_and_with_nothing_to_review_it_says_so() {
         .shows(&["Tell the agent"])
         .types("never mind\x03")
         .presses("n")
+        .presses("d")
         .shows(&[r"+\u{1b}[2J"])
         .presses("q")
         .shows(&["0 dealt with, 2 left."])
@@ -128,7 +129,7 @@ fn the_key_accepts_only_what_was_shown_which_includes_the_work_below() {
     world.task("b", "touch b", "--after a");
     world.drain();
     let mut terminal = Terminal::run(&world, "sm-review");
-    terminal.presses("n").shows(&["also lands 01-a", "+run-1", "[2/2]"]);
+    terminal.presses("n").presses("d").shows(&["also lands 01-a", "+run-1", "[2/2]"]);
     world.sh("sm-queue reset a -m again; sm-tick --drain; sm-status diff a b").ok();
     terminal
         .presses("a")
@@ -139,4 +140,61 @@ fn the_key_accepts_only_what_was_shown_which_includes_the_work_below() {
     terminal.presses("d").shows(&["+run-2"]).presses("a").shows(&["1 dealt with"]).ends();
     world.drain();
     assert_eq!(world.out("cat a b"), "run-2");
+}
+
+#[test]
+fn only_the_keys_that_would_work_are_offered() {
+    let world = World::new();
+    world.config("project.gate = 'true'");
+    world.sh("git clone -q --bare . $T/origin; git remote add origin $T/origin; git fetch -q").ok();
+    world.task("theirs", "touch a", "--base origin/main");
+    world.task("report", "echo fine", "--report");
+    world.task("draft", "", "--draft");
+    world.drain();
+    world.sh("rm $(sm queue show draft | jq -r .prd)").ok();
+    Terminal::run(&world, "sm review")
+        .shows(&["[1/3] 01-theirs", "which only you may change", "\n[f] feedback  [t] take over"])
+        .presses("an")
+        .shows(&["[2/3] 03-draft", "\n[c] cancel"])
+        .presses("an")
+        .shows(&["[3/3] 02-report", "\n[m] mark read  [f] feedback  \r\n[d] pager"])
+        .presses("rq")
+        .shows(&["0 dealt with"])
+        .ends();
+}
+
+#[test]
+fn feedback_is_written_beside_the_diff_and_kept_if_it_cannot_be_sent() {
+    let world = World::new();
+    world.task("a", "printf 'one\\ntwo\\n' >a.txt", "");
+    world.drain();
+    world.program("editor", "#!/bin/sh\n. $T/edit");
+    world.set_env("EDITOR", "editor");
+    let mut terminal = Terminal::run(&world, "sm review");
+    world.write("edit", "true");
+    terminal.presses("f").shows(&["[1/1]"]);
+    world.write("edit", "echo 'Half a thought' >>$1; exit 1");
+    terminal.presses("f").shows(&["what you wrote is kept in", "the editor `editor` failed"]);
+    world.write("edit", "sed -i -e '1i Nearly.' -e '/+two/a Spell it 2.' $1");
+    terminal.presses("f").shows(&["1 dealt with"]).ends();
+    world.drain();
+    assert!(world.read("prompt-01-a").contains("Nearly.\n\nOn a.txt:2 (`two`):\nSpell it 2."));
+    assert_eq!(world.out("tail -qn 1 $T/store/*/*/edits/*"), "Half a thought");
+}
+
+#[test]
+fn one_key_marks_what_landed_as_read_and_leaves_the_decisions() {
+    let world = with_claude();
+    world.task("waits", "work waits; pass", "");
+    world.task("noted", "work noted; echo 'SCHEDULER_NOTE: migrate first'; pass", "--gate true");
+    world.task("plain", "work plain; pass", "--gate true");
+    world.drain();
+    Terminal::run(&world, "sm review")
+        .shows(&["[1/3] 01-waits"])
+        .presses("M")
+        .shows(&["02-noted left a note: migrate first", "Marked 2 jobs as read.", "[1/3]"])
+        .presses("Mn")
+        .shows(&["2 dealt with, 1 left."])
+        .ends();
+    assert_eq!(world.out("sm review | grep -o '^0[0-9]-[a-z]*'"), "01-waits");
 }

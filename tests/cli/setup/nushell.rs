@@ -160,7 +160,22 @@ fn every_tool_has_a_command_even_where_its_name_is_a_keyword() {
             let version = nu(&world, &format!("{} --version", tool.replace('-', " "))).ok().stdout;
             assert!(version.starts_with(&format!("{tool} ")), "{tool}: {version}");
         }
-        nu(&world, "sm nothing").fails(1, &["there is no `sm nothing`"]);
+        nu(&world, "sm nothing").fails(2, &["there is no `sm nothing`"]);
+    });
+}
+
+#[test]
+fn the_verbs_work_beside_the_modules_commands_and_take_its_tables() {
+    in_each_nushell(|world| {
+        world.write("repo/plan.md", "- [ ] One\n- [ ] Two\n");
+        nu(&world, "sm import plan.md | sm add; sm add 'a b' --tag=x; sm pause").ok();
+        assert!(nu(&world, "sm").ok().stdout.contains("The queue is paused"));
+        assert!(nu(&world, "sm show 3").ok().stdout.contains("03-a-b: a b"));
+        assert_eq!(
+            says(&world, "sm queue list | where tag == x | sm cancel | get slug"),
+            r#"["03-a-b"]"#
+        );
+        assert_eq!(says(&world, "sm status | get jobs | length"), "3");
     });
 }
 
@@ -179,6 +194,8 @@ fn subcommands_flags_and_job_names_complete() {
         assert_eq!(offers("sm queue hist"), ["history"]);
         assert_eq!(offers("sm queue list --stat"), ["--status"]);
         assert_eq!(offers("sm queue reset "), ["01-add-csv", "02-other"]);
-        assert_eq!(offers("ls | sm status log csv"), ["01-add-csv"]);
+        assert_eq!(offers("ls | sm status log add"), ["add-csv"]);
+        assert_eq!(offers("sm toni"), ["tonight"]);
+        assert_eq!(offers("sm retry 02"), ["02-other"]);
     });
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::nushell::{completions, in_each_nushell};
 use super::{actions, has, world};
-use crate::docs::tools;
+use crate::docs::{program_names, tools};
+use crate::morning::pty::Terminal;
 use crate::world::{World, programs, source};
 
 fn installed(needs: &[&str]) -> Option<World> {
@@ -101,38 +102,58 @@ fn a_second_install_mends_what_is_stale_and_touches_nothing_else() {
     assert_eq!(world.read(theirs), "# mine");
 }
 
+/// What is typed before a Tab, and the line that it becomes.
+const COMPLETED: [(&str, &str); 8] = [
+    ("sm-queue list --stat", "sm-queue list --status"),
+    ("sm-queue accept 01", "sm-queue accept 01-add-csv"),
+    ("sm ret", "sm ret"),
+    ("sm toni", "sm tonight"),
+    ("sm retry ot", "sm retry other"),
+    ("sm queue list --status fai", "sm queue list --status failed"),
+    ("sm import READ", "sm import README"),
+    ("sm mine x", "sm mine x"),
+];
+
+fn with_jobs(needs: &[&str]) -> Option<World> {
+    let world = installed(needs)?;
+    world.sh("sm add 'Add CSV'; sm add Other").ok();
+    world.program("sm-mine", "#!/bin/sh\necho xyz");
+    Some(world)
+}
+
+/// Types each line and a Tab at a real prompt, and has the shell echo what that became.
+fn completes_at_a_prompt(world: &World, shell: &str) {
+    let mut terminal = Terminal::run(world, shell);
+    for (typed, line) in COMPLETED {
+        terminal.shows(&["ready>"]).types(&format!("{typed}\t\x05 end\x01echo got:$((1+1)) \n"));
+        terminal.shows(&[&format!("got:2 {line} end")]);
+    }
+}
+
 #[test]
 fn bash_completes() {
-    let Some(world) = installed(&[]) else { return };
-    let script = r#"for file in ~/.local/share/bash-completion/completions/*; do . "$file"; done
-        COMP_WORDS=(sm-queue list --stat) COMP_CWORD=2
-        $(complete -p sm-queue | grep -o '_sm[^ ]*') sm-queue --stat list || true
-        echo "${COMPREPLY[@]}"; complete -p | wc -l"#;
-    assert_eq!(world.out(script), format!("--status\n{}", tools().len()));
+    let Some(world) = with_jobs(&[]) else { return };
+    let load = "for it in ~/.local/share/bash-completion/completions/*; do . $it; done";
+    world.write("home/.bashrc", format!("{load}; PS1='ready>'"));
+    completes_at_a_prompt(&world, "bash -i");
 }
 
 #[test]
 fn zsh_completes() {
-    let Some(world) = installed(&["zsh"]) else { return };
-    world.write(
-        "home/.zshrc",
-        "fpath+=(~/.local/share/zsh/site-functions); autoload compinit; compinit -u\n",
-    );
-    // Completion needs a terminal. The line that it completes is then echoed.
-    let script = r#"for file in ~/.local/share/zsh/site-functions/*; do zsh -n "$file"; done
-        zsh -fc 'zmodload zsh/zpty; zpty shell zsh -di
-            zpty -w shell $'\''sm-queue list --stat\t\C-aprint got:$((1+1)) '\''
-            zpty -r shell seen "*got:2*"$'\''\n'\''; print -r -- ${seen##*got:2 }'"#;
-    assert!(world.out(script).starts_with("sm-queue list --status"));
+    let Some(world) = with_jobs(&["zsh"]) else { return };
+    let load = "fpath+=(~/.local/share/zsh/site-functions); autoload compinit; compinit -u";
+    world.write("home/.zshrc", format!("{load}; bindkey -e; PS1='ready>'"));
+    completes_at_a_prompt(&world, "zsh -di");
 }
 
 #[test]
 fn fish_completes() {
-    let Some(world) = installed(&["fish"]) else { return };
-    let script = r#"fish -c 'for file in ~/.local/share/fish/vendor_completions.d/*; fish -n $file; or exit 1; end
-        complete -C "sm-queue list --stat"'"#;
-    let ran = world.sh(script).ok();
-    assert!(ran.stdout.starts_with("--status\t") && ran.stderr.is_empty(), "{ran:#?}");
+    let Some(world) = with_jobs(&["fish"]) else { return };
+    for (typed, line) in COMPLETED.into_iter().filter(|(typed, line)| typed != line) {
+        let ran = world.sh(&format!("fish -c 'complete -C \"{typed}\"'")).ok();
+        let offered = ran.stdout.split_whitespace().next();
+        assert!(offered == line.split(' ').next_back() && ran.stderr.is_empty(), "{ran:#?}");
+    }
 }
 
 #[test]
@@ -151,12 +172,12 @@ fn nushell_completes() {
 fn the_release_archive_is_a_prefix_with_programs_man_pages_and_completions() {
     let world = world();
     // Stand-ins, since debug builds are slow to compress.
-    for tool in tools() {
+    for tool in program_names() {
         world.program(&format!("built/{tool}"), &format!("#!/bin/sh\necho {tool} 1.2.3"));
     }
     let pack = format!("'{}' $T/bin/built $T/dist", source("scripts/release").display());
     let unpack = "cd $T/dist; sha256sum --quiet -c *.sha256; mkdir ~/.local; tar -xf sm-tools-1.2.3-*.gz -C ~/.local --strip-components 1";
-    world.sh(&format!("{pack}; {unpack}; ~/.local/bin/sm-tick --version")).ok();
+    world.sh(&format!("{pack}; {unpack}; ~/.local/bin/sm --version")).ok();
     for tool in tools() {
         let files = [
             "bin/X",

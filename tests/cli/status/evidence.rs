@@ -49,11 +49,11 @@ fn doubtful_work_comes_first_and_clean_work_takes_one_line() {
     set_evidence(&world, jobs[5], &[review, gate, ("diff", "passed", "")]);
 
     let order = world.out("sm-status --json | jq -r '[.jobs[].slug[:2]] | join(\" \")'");
-    assert_eq!(order, "02 01 03 04 05 06");
+    assert_eq!(order, "01 03 04 05 06 02");
     let summary = world.out("sm-status");
     let findings = [
         "the diff was flagged: a.py: a new skip",
-        "the base's tests fail",
+        "settled: the reviewer approved its changes to the tests",
         "the reviewer approved: The old value was the bug.",
         "the base's tests fail, as the task declared",
         "the added tests pass without the change",
@@ -61,16 +61,16 @@ fn doubtful_work_comes_first_and_clean_work_takes_one_line() {
     assert_holds(&summary, &findings);
     assert!(summary.lines().all(|line| line.chars().count() <= 80), "{summary}");
     let clean = summary.lines().skip_while(|line| !line.contains("06-clean")).skip(1);
-    let clean: Vec<_> = clean.take_while(|line| !line.is_empty()).collect();
+    let clean: Vec<_> = clean.take_while(|line| line.starts_with("    ")).collect();
     assert_eq!(clean, ["    passed: diff, gate, review"]);
 
     let page = world.out("sm-status --html");
     assert_holds(&page, &findings);
     assert_holds(&page, &[&words]);
     assert_eq!(page.matches("<details><summary>Diff: 1 file +1 -0").count(), 6);
-    assert_eq!(page.matches("<article class=\"yellow\"").count(), 4);
+    assert_eq!(page.matches("<article class=\"yellow\"").count(), 3);
     let report = world.out("COLUMNS=1000 sm-status show argued");
-    assert_holds(&report, &["base tests: failed on 0123456789, Fri 2 Jan 03:04", &words, "+1 -0"]);
+    assert_holds(&report, &["base tests: settled on 0123456789, Fri 2 Jan 03:04", &words, "+1 -0"]);
 }
 
 #[test]
@@ -124,10 +124,7 @@ fn the_page_masks_secrets_and_cuts_a_long_diff() {
     set_evidence(&world, "01-a", &[("review", "failed", &token)]);
     edit_row(&world, "01-a", &format!(".summary = {token:?} | .error = {token:?}"));
     let page = world.out("sm-status --html");
-    assert_holds(
-        &page,
-        &["+connect([masked])", "b/.env", "200 kB of a job", "sm-status diff 01-a"],
-    );
+    assert_holds(&page, &["+connect([masked])", "b/.env", "200 kB of a job", "sm diff 01-a"]);
     for hidden in [&token, "swordfish", "<script", "<img", "<svg onload", "\x1b"] {
         assert!(!page.contains(hidden), "{hidden}");
     }
@@ -162,7 +159,7 @@ fn a_real_browser_shows_a_hostile_diff_as_text() {
         )
     };
     let page = world.out("sm-status --html");
-    let title = "1 thing needs you · sm-status";
+    let title = "1 thing needs you · sm";
     // The page's policy stops even a script that is really in it.
     let dom = browse(&format!("{page}{READER}"));
     assert_holds(&dom, &[&format!("<title>{title}</title>"), "&lt;/pre&gt;&lt;/details&gt;"]);

@@ -124,7 +124,7 @@ impl Case {
             let command = suggestion["command"].as_str().unwrap();
             let ran = self.0.sh(command);
             // The doctor's exit status is about this machine.
-            assert!(ran.code == 0 || command == "sm-setup doctor", "{command}: {ran:#?}");
+            assert!(ran.code == 0 || command == "sm doctor", "{command}: {ran:#?}");
         }
         self
     }

@@ -45,8 +45,7 @@ fn a_reversal_that_is_called_off_frees_the_job_and_cannot_come_back_after_it() {
     w.sh("sm-queue reset a -m xyzzy; sm-queue cancel revert-a; sm-tick --drain").ok();
     assert_eq!(files_on_main(&w), "README code docs");
     for command in ["accept", "reset"] {
-        w.sh(&format!("sm-queue {command} revert-a"))
-            .fails(1, &["called off", "sm-queue revert 01-a"]);
+        w.sh(&format!("sm-queue {command} revert-a")).fails(1, &["called off", "sm revert 01-a"]);
     }
 }
 

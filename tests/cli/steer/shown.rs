@@ -25,7 +25,7 @@ fn a_command_that_was_printed_is_for_that_work_alone() {
     let printed = [offered(&w, "01-a"), offered(&w, "02-b")];
     w.sh(REWORK).ok();
     for command in printed {
-        w.sh(&command).fails(1, &["has changed: its latest commit is", "sm-status diff"]);
+        w.sh(&command).fails(1, &["has changed: its latest commit is", "sm diff"]);
     }
     w.sh("sm-queue accept a --commit main").fails(2, &["first 7 digits"]);
     w.sh("sm-queue accept a b --commit 1234567").fails(2, &["for one job"]);
@@ -36,7 +36,7 @@ fn a_command_that_was_printed_is_for_that_work_alone() {
 #[test]
 fn after_a_diff_reworked_work_must_be_shown_again_even_below_the_job() {
     let w = in_review();
-    w.sh("sm-status diff b").fails(0, &["also lands what `sm-status diff 01-a` shows"]);
+    w.sh("sm-status diff b").fails(0, &["also lands what `sm diff 01-a` shows"]);
     w.sh(REWORK).ok();
     w.sh("sm-queue accept a").fails(1, &["01-a has been reworked since you saw it"]);
     w.sh("sm-status diff b; sm-queue accept b")
