@@ -213,7 +213,13 @@ fn chapter_words(event: &StoryEvent) -> Option<(String, Option<&str>)> {
         }
         StoryEvent::Steered { command, message } => {
             let more = if message.is_some() { ", and said:" } else { "" };
-            (format!("you ran `{command}`{more}"), message.as_deref())
+            // `retry`, `answer` and `tell` are all stored as a reset.
+            let what = match &**command {
+                StoryEvent::RESET => "queued it again".to_owned(),
+                StoryEvent::FRESH_RESET => "had it start over".to_owned(),
+                command => format!("ran `{command}`"),
+            };
+            (format!("you {what}{more}"), message.as_deref())
         }
         StoryEvent::Unknown => return None,
     })

@@ -52,7 +52,7 @@ fn a_question_parks_the_work_and_the_whole_story_is_told_afterwards() {
     );
     let story = [
         "needs_review (question)",
-        "you ran `reset`, and said:\n",
+        "you queued it again, and said:\n",
         "| Cents, always",
         "sent back (gate_red)",
         "| no test yet",

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::terminal;
 use crate::job::{Job, Reason, Status};
 use crate::policy::lifecycle::Request;
+use crate::report::changes::Changes;
 use crate::report::phrases::count;
 use crate::report::terminal::{Screen, Style};
 use crate::store::Store;
@@ -46,7 +47,7 @@ impl Keys {
     /// `has_unread` says whether a later job can be marked as read.
     pub fn of(store: &Store, job: &Job, has_unread: bool) -> Keys {
         let mut refusal = None;
-        let mut own = for_status(job);
+        let mut own = for_status(store, job);
         own.retain(|(_, choice, _)| {
             let refused = check(store, job, *choice).err();
             if *choice == Choice::Accept && job.status == Status::NeedsReview {
@@ -119,15 +120,21 @@ pub fn is_only_to_read(job: &Job) -> bool {
 }
 
 /// The keys that make sense where a job stands.
-fn for_status(job: &Job) -> Vec<Key> {
+fn for_status(store: &Store, job: &Job) -> Vec<Key> {
     use Choice::*;
     let is_question = job.reason == Some(Reason::Question);
     let feedback = (b'f', Feedback, if is_question { "answer" } else { "feedback" });
     let [accept, take, cancel] =
         [(b'a', Accept, "accept"), (b't', Take, "take over"), (b'c', Cancel, "cancel")];
+    let stat = || Changes::of(store, job).and_then(|changes| changes.stat()).ok();
+    let has_changes = || stat().is_none_or(|(stat, _)| stat.files > 0);
     let read = (b'm', Read, "mark read");
     match job.status {
-        Status::NeedsReview if is_question => vec![feedback, accept, take, cancel],
+        Status::NeedsReview if is_question && has_changes() => vec![feedback, accept, take, cancel],
+        Status::NeedsReview if is_question => vec![feedback, take, cancel],
+        Status::NeedsReview if job.reason == Some(Reason::GateRed) => {
+            vec![feedback, (b'a', Accept, "land it if now green"), take, cancel]
+        }
         Status::NeedsReview => vec![accept, feedback, take, cancel],
         Status::Failed => vec![feedback, take, cancel],
         Status::Completed => vec![read, feedback, (b'r', Revert, "revert")],

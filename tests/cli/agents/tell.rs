@@ -23,7 +23,7 @@ fn assert_landed_at_no_cost(world: &World, name: &str) {
 }
 
 #[test]
-fn a_pending_job_gets_it_with_its_task_and_a_finished_one_says_what_to_do_instead() {
+fn a_pending_job_gets_it_with_its_task_and_a_cancelled_one_says_what_to_do_instead() {
     let world = with_claude();
     world.task("a", "commit; pass", GREEN);
     world.task("b", "error 400 'Unknown parameter'", GREEN);
