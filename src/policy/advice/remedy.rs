@@ -265,7 +265,7 @@ fn for_reason(reason: &Reason, hold: Option<&Hold>) -> &'static [Advice] {
         ],
         (Memory, _) => &[Configure("lower machine.job_mb or reserve_mb")],
         (Battery, _) => &[Configure("plug in, or lower machine.min_battery")],
-        (Load, _) => &[WATCH, Configure("raise machine.max_load_per_core")],
+        (Load, _) => &[Configure("raise machine.max_load_per_core")],
         (Disk, _) => &[SWEEP, Configure("lower machine.min_disk_mb")],
         // These reasons hold a job only during its own back-off.
         (
