@@ -210,6 +210,9 @@ export def --wrapped sandbox [...args: string]: any -> any { ^sm-sandbox ...$arg
 # Sync pull requests, or list issues as a table of specs.
 export def --wrapped forge [...args: string]: any -> any { call sm-forge $args }
 
+# Send what needs you to your phone, and carry out your replies.
+export def --wrapped phone [...args: string]: any -> any { call sm-phone $args }
+
 # Run the scheduler once.
 export def --wrapped tick [...args: string]: any -> any { call sm-tick $args }
 

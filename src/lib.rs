@@ -6,7 +6,7 @@
 //!
 //! ```text
 //! cli
-//! commands  setup  forge  retention  stats
+//! commands  setup  forge  phone  retention  stats
 //! tick
 //! run  report
 //! intake  queue  kg
@@ -25,6 +25,7 @@ mod forge;
 mod intake;
 mod job;
 mod kg;
+mod phone;
 mod policy;
 mod prd;
 mod queue;

@@ -9,6 +9,7 @@ mod generated;
 mod kg;
 mod kg_ingest;
 mod memgate;
+mod phone;
 mod pick;
 mod plan;
 mod prd_create;
@@ -53,6 +54,6 @@ macro_rules! tools {
 }
 
 tools!(
-    check, classify, forge, gate, kg, kg_ingest, memgate, pick, plan, prd_create, prd_import,
-    prd_lint, queue, reap, retention, review, run, sandbox, setup, stats, status, tick,
+    check, classify, forge, gate, kg, kg_ingest, memgate, phone, pick, plan, prd_create,
+    prd_import, prd_lint, queue, reap, retention, review, run, sandbox, setup, stats, status, tick,
 );

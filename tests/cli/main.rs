@@ -26,6 +26,7 @@ mod lint;
 mod memgate;
 mod morning;
 mod night;
+mod phone;
 mod pick;
 mod plan_import;
 mod plans;

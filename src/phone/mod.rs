@@ -1,0 +1,1 @@
+//! Sends what needs the person to their phone, and carries out their replies.
