@@ -3,14 +3,13 @@
 use std::env;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{self, Stdio};
+use std::process;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::shared::Tool;
 use crate::config::{Config, forge_tokens};
-use crate::exec::child;
 use crate::exec::env::ENV_FILE_READ;
 use crate::forge::sync::{self, Action, Scope};
 use crate::forge::{Remote, issues};
@@ -136,9 +135,8 @@ fn start_background(config: &Config) -> Result<()> {
         return Ok(());
     }
     let mut command = process::Command::new(env::current_exe()?);
-    tick_request::clean_environment(command.args(["sync", "--for-tick"]), &store);
-    command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    child::in_own_session(&mut command).spawn().context("cannot start a sync").map(drop)
+    tick_request::detach(command.args(["sync", "--for-tick"]), &store)
+        .context("cannot start a sync")
 }
 
 /// What goes wrong here is kept on the jobs' rows and in each project's record, for `sm-status`.

@@ -5,6 +5,7 @@ pub mod crash;
 pub mod editor;
 pub mod env;
 pub mod foreground;
+pub mod http;
 pub mod interrupt;
 pub mod keeper;
 pub mod output;

@@ -1,5 +1,6 @@
 //! Asking for a tick, and keeping one from running.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
@@ -25,14 +26,18 @@ pub fn spawn() {
             }
             command.arg("--if-asked");
         }
-        clean_environment(&mut command, &store);
-        command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        in_own_session(&mut command).spawn()?;
-        Ok(())
+        Ok(detach(&mut command, &store)?)
     };
     if let Err(error) = start() {
         warn(format_args!("cannot start sm-tick: {error:#}"));
     }
+}
+
+/// Starts one of our own programs, to outlive this one and any run that this one is part of.
+pub fn detach(command: &mut Command, store: &Store) -> io::Result<()> {
+    clean_environment(command, store);
+    command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    in_own_session(command).spawn().map(drop)
 }
 
 /// No tick runs while this is held.

@@ -3,16 +3,15 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashSet};
 use std::io::Write;
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::http::{self, Refused, Reply, Unavailable};
 use super::{Forge, commit, encoded, issue, items, number, text};
 use crate::config::GITEA_TOKEN;
+use crate::exec::http::{self, Refused, Reply, Unavailable};
 use crate::job::{Commit, Reason, RequestState};
 use crate::policy::forge::ci::{CiCheck, CiState};
 use crate::policy::forge::{Author, Issue, Remark, RemarkKind, Request, Verdict};
@@ -121,24 +120,9 @@ impl Forge for Gitea {
     }
 
     fn call(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Reply> {
-        let mut curl = Command::new("curl");
+        let mut curl = http::curl();
         // The token goes on stdin. Curl follows a renamed repository, but takes it to no other host.
-        curl.args([
-            "--disable",
-            "--silent",
-            "--show-error",
-            "--include",
-            "--suppress-connect-headers",
-        ]);
-        curl.args([
-            "--globoff",
-            "--location",
-            "--post301",
-            "--proto",
-            "=http,https",
-            "--header",
-            "@-",
-        ]);
+        curl.args(["--location", "--post301", "--header", "@-"]);
         curl.args(["--request", method, "--url", &format!("{}/api/v1/{path}", self.site)]);
         let mut file = None;
         if let Some(body) = body {

@@ -8,8 +8,8 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::http::{self, Refused, Reply, Unavailable};
 use super::{Forge, commit, encoded, issue, items, number, text};
+use crate::exec::http::{self, Refused, Reply, Unavailable};
 use crate::job::{Commit, Reason, RequestState};
 use crate::policy::forge::ci::{CiCheck, CiState};
 use crate::policy::forge::{Author, Issue, Remark, RemarkKind, Request, Verdict};

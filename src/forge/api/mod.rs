@@ -2,19 +2,18 @@
 
 mod gitea;
 mod github;
-mod http;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use crate::exec::http::Reply;
 use crate::job::{Commit, PullRequest, RequestState};
 use crate::policy::forge::ci::CiCheck;
 use crate::policy::forge::{Author, Issue, Remark, Request};
-use http::Reply;
 
+pub use crate::exec::http::{Refused, Unavailable, is_transient, passes_by_itself};
 pub use gitea::Gitea;
 pub use github::GitHub;
-pub use http::{Refused, Unavailable, is_transient, passes_by_itself};
 
 /// The repository that requests go to. Paths are relative to the API's root.
 pub trait Forge {

@@ -1,5 +1,5 @@
-//! Runs `gh` or `curl` for one HTTP call, and tells a refusal of that call from a forge that can't be
-//! used at all. Both programs bring the person's own proxies and certificates.
+//! Runs `gh` or `curl` for one HTTP call, and tells a refusal of that call from a server that can't
+//! be used at all. Both programs bring the person's own proxies and certificates.
 
 use std::io::{Seek, Write};
 use std::process::Command;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Error, Result};
 use serde_json::Value;
 
-use crate::exec::{child, crash, output};
+use super::{child, crash, output};
 use crate::job::{Hold, Reason};
 use crate::util::mask;
 use crate::util::text::{clip, one_line};
@@ -19,7 +19,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 const MOST_BYTES: u64 = 32 << 20;
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
-/// The forge can't be used just now, whatever the call.
+/// The server can't be used just now, whatever the call.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", .0.detail)]
 pub struct Unavailable(pub Box<Hold>);
@@ -35,7 +35,7 @@ impl Unavailable {
 
     /// For a reply that lacks what it must have, as a proxy's own page does.
     pub fn garbled(what: &str) -> Error {
-        Unavailable::because(Reason::Transient, format!("the forge's reply lacks {what}"))
+        Unavailable::because(Reason::Transient, format!("the server's reply lacks {what}"))
     }
 }
 
@@ -52,7 +52,7 @@ pub fn is_transient(error: &Error) -> bool {
     error.downcast_ref().is_some_and(|Unavailable(hold)| hold.reason == Reason::Transient)
 }
 
-/// The forge said no to one call.
+/// The server said no to one call.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Refused {
@@ -77,6 +77,14 @@ impl NoReply {
     pub fn into_error(self, host: &str) -> Error {
         Unavailable::because(Reason::Transient, format!("{host} does not answer: {}", self.said))
     }
+}
+
+/// A `curl` for [`run`], which ignores the person's `.curlrc` and speaks only HTTP.
+pub fn curl() -> Command {
+    let mut curl = Command::new("curl");
+    curl.args(["--disable", "--silent", "--show-error", "--include", "--suppress-connect-headers"]);
+    curl.args(["--globoff", "--proto", "=http,https"]);
+    curl
 }
 
 /// Runs a program that prints a reply with its headers. `call` names the call.
@@ -130,15 +138,16 @@ impl Reply {
         serde_json::from_str(&self.body).map_err(|_| Unavailable::garbled("JSON"))
     }
 
-    /// The reply, if it is a success. `log_in` says how to replace a login that the forge refuses.
+    /// The reply, if it is a success. `log_in` says how to replace a login that the server refuses.
     pub fn checked(self, host: &str, log_in: &str, now: Time) -> Result<Reply> {
         if matches!(self.status, 200..300) {
             return Ok(self);
         }
         let json = self.json().unwrap_or_default();
-        let details =
-            super::items(&json["errors"]).iter().map(|it| it["message"].as_str().or(it.as_str()));
-        let words = Vec::from_iter([json["message"].as_str()].into_iter().chain(details).flatten());
+        let errors = json["errors"].as_array().into_iter().flatten();
+        let details = errors.map(|it| it["message"].as_str().or(it.as_str()));
+        let summary = json["message"].as_str().or(json["error"].as_str());
+        let words = Vec::from_iter([summary].into_iter().chain(details).flatten());
         let message =
             format!("{} (HTTP {})", brief(&words.join(": ")), self.status).trim().to_owned();
         let is_limited = self.header("x-ratelimit-remaining") == Some("0")
@@ -175,7 +184,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_failure_is_the_forges_or_only_the_calls() {
+    fn each_failure_is_the_servers_or_only_the_calls() {
         let now = Time(jiff::Timestamp::UNIX_EPOCH);
         for (head, body, expected) in [
             ("HTTP/2 301\r\n\r\nHTTP/2 200", "HTTP/1.1 500\r\n\r\n", "ok"),
