@@ -31,6 +31,13 @@ pub struct Acceptance {
     read: bool,
 }
 
+impl Acceptance {
+    /// Through the gate, and only if `commit` is still the job's latest.
+    pub fn of_commit(commit: &Commit) -> Acceptance {
+        Acceptance { commit: Some(commit.to_string()), force: false, read: false }
+    }
+}
+
 fn commit_prefix(text: &str) -> Result<String, &'static str> {
     let is_id = text.len() >= 7 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     is_id.then(|| text.to_lowercase()).ok_or("give at least the first 7 digits of a commit's id")

@@ -13,13 +13,13 @@ mod stop;
 use anyhow::Result;
 
 use crate::job::Job;
-use crate::policy::lifecycle::{Input, Request, advance, check_may_reverse};
+use crate::policy::lifecycle::{Input, Request, advance, check_may_reverse, refuse};
 use crate::store::{Store, Txn, file};
 use crate::util::time::Time;
 
 pub use accept::{Acceptance, accept, check_accept, mark_shown};
 pub use pause::{name_pauses, pause, pause_some, resume, resume_some, scope_of};
-pub use requeue::{answer, first, reset, tell};
+pub use requeue::{answer, first, reset, reset_as_seen, tell};
 pub use revert::{check_revert, revert};
 pub use stop::{archive, mark_done, mark_read, name_those_held_up, take, wait_until_stopped};
 
@@ -34,6 +34,21 @@ pub fn check(store: &Store, job: &Job, request: Request) -> Result<()> {
         check_not_outdated(store, job)?;
     }
     advance(job, Input::Person(request), Time::now()).map(drop)
+}
+
+/// Like [`ask`], but refuses if the job has moved since `seen` was read.
+pub fn ask_as_seen(store: &Store, seen: &Job, request: Request) -> Result<Job> {
+    change(&store.lock()?, seen, |txn, job| {
+        check_as_seen(job, seen)?;
+        txn.advance(job, Input::Person(request))
+    })
+}
+
+fn check_as_seen(job: &Job, seen: &Job) -> Result<()> {
+    match job.ending() == seen.ending() {
+        true => Ok(()),
+        false => Err(refuse(job, "has just changed", "`sm show JOB` says where it stands")),
+    }
 }
 
 /// Reads the job again under the lock, from history if need be, and lets `change` store it.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{change, check_not_outdated, wait_until_stopped};
+use super::{change, check_as_seen, check_not_outdated, wait_until_stopped};
 use crate::intake::create;
 use crate::job::{Job, Message, Reason, Status};
 use crate::policy::lifecycle::{Input, Request, refuse};
@@ -25,6 +25,14 @@ pub fn reset(
     force: bool,
 ) -> Result<Job> {
     requeue(store, job, |_| Ok(Request::Reset { message: message.map(String::from), fresh, force }))
+}
+
+/// Like [`reset`], but refuses if the job has moved since `seen` was read.
+pub fn reset_as_seen(store: &Store, seen: &Job, message: Option<&str>) -> Result<Job> {
+    requeue(store, seen, |job| {
+        check_as_seen(job, seen)?;
+        Ok(Request::Reset { message: message.map(String::from), fresh: false, force: false })
+    })
 }
 
 /// Queues a job again with the answer to its question.
