@@ -8,8 +8,8 @@ use anyhow::Result;
 use super::generated;
 use super::shared::Tool;
 use crate::setup::{
-    apply, claude_hook, cron, doctor, git_hook, hosts, init, launchd, log, shell, skill, systemd,
-    trust, uninstall,
+    apply, claude_hook, cron, doctor, git_hook, hosts, init, launchd, log, phone, shell, skill,
+    systemd, trust, uninstall,
 };
 use crate::util::stream;
 use crate::util::time::Time;
@@ -47,6 +47,7 @@ enum Command {
     Shell,
     /// Install a Claude Code skill, so that a session can queue work and say what happened
     Skill,
+    Phone(phone::Options),
     /// Let the project's .sm.toml count, until it changes
     ///
     /// The file holds `[project]` keys that a team shares, and its commands run as you. On a terminal
@@ -83,7 +84,7 @@ enum Command {
     },
     /// Remove all that sm-setup installed; unmerged work is listed first, and kept
     Uninstall {
-        /// Also delete the store: tasks, history, logs and graphs. The config stays
+        /// Also delete the store: tasks, history, logs and graphs. The config stays, less its [phone]
         #[arg(long)]
         purge: bool,
     },
@@ -148,6 +149,7 @@ sm-setup uninstall --purge --dry-run";
             Command::ClaudeHook => apply([claude_hook::install()?], dry_run),
             Command::Shell => apply(shell::install(generated::assets())?, dry_run),
             Command::Skill => apply([skill::install()?], dry_run),
+            Command::Phone(options) => phone::run(&options, dry_run),
             Command::Trust(options) => trust::run(&options, dry_run),
             Command::Hosts { relearn } => hosts::run(relearn, dry_run),
             Command::Doctor { here_for: Some(store), .. } => doctor::run_here(&store),

@@ -78,7 +78,11 @@ impl Config {
             let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
             let index = before.matches('\n').count();
             let line = text::clip(quotable(source, index), 60);
-            let what = format!("line {} ({line}): {}", index + 1, error.message());
+            let message = match line == "phone" && error.message().starts_with("invalid type") {
+                true => "expected a table, which has the topic as its `url`",
+                false => error.message(),
+            };
+            let what = format!("line {} ({line}): {message}", index + 1);
             refusal(what, text::suggestion(error.message()).unwrap_or_else(|| HINT.into()))
         })
     }
@@ -92,6 +96,7 @@ impl Config {
     fn check(&self) -> Result<(), String> {
         let limits = &self.limits;
         self.check_agents()?;
+        self.phone.check()?;
         let numbers = [
             ("limits.five_hour_share", Some(limits.five_hour_share), 1.0),
             ("limits.weekly_share", Some(limits.weekly_share), 1.0),
@@ -172,15 +177,18 @@ impl Config {
 }
 
 /// A line of the config to quote in an error, without any value that might be a secret from an
-/// agent's `env`.
+/// agent's `env`, or from `[phone]`.
 fn quotable(source: &str, index: usize) -> &str {
     let lines: Vec<_> = source.lines().take(index + 1).map(str::trim).collect();
     let line = lines.get(index).copied().unwrap_or_default();
     let heading = lines.iter().rev().find(|line| line.starts_with('[')).unwrap_or(&line);
-    if line.starts_with('[') || !heading.contains("agent") && !line.starts_with("agent") {
+    let is_private = text::has_any(heading, &["agent", "phone"])
+        || ["agent", "phone", "url", "token"].iter().any(|key| line.starts_with(key));
+    if line.starts_with('[') || !is_private {
         return line;
     }
     let key = line.split_once('=').map_or("", |(key, _)| key.trim());
+    let key = if key.contains('/') { "" } else { key };
     if ["kind", "billing", "fallback", "escalate"].contains(&key) && !heading.contains("env") {
         line
     } else {

@@ -6,6 +6,7 @@ mod load;
 mod network;
 mod paths;
 pub mod patterns;
+mod phone;
 mod project;
 #[cfg(test)]
 mod schema;
@@ -18,6 +19,7 @@ pub use agents::{Account, Agent, Billing, DEFAULT_AGENT};
 pub use forge::{ForgeKind, GITEA_TOKEN, Merge, forge_tokens, withheld_variables};
 pub use network::{Destination, line_to_allow};
 pub use paths::{Paths, config_home, expand_home, home, is_inside, is_outside, variable, xdg};
+pub use phone::{AccessToken, Phone, Server, Topic};
 pub use project::{
     Isolation, Land, Project, Reviewer, Rule, SandboxConfig, SandboxMode, is_passed,
 };

@@ -8,6 +8,7 @@ use jiff::civil::Time as Clock;
 use serde::Deserialize;
 
 use super::agents::{Agent, NamedAgents};
+use super::phone::Phone;
 use super::project::{Overrides, Project, Reviewer, SandboxMode};
 use super::tables::{ProjectTable, Tables};
 use crate::util::text::clip;
@@ -22,6 +23,8 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 pub struct Config {
     pub notify: Vec<String>,
     pub notify_digest: bool,
+    pub notify_on: NotifyOn,
+    pub phone: Phone,
     pub schedule: Schedule,
     pub machine: Capacity,
     pub agent: Agent,
@@ -37,6 +40,11 @@ impl Config {
     /// The settings of the project whose root is `root`.
     pub fn project(&self, root: &Path) -> Project<'_> {
         self.projects.overrides(root).unwrap_or(&self.project).over(&self.project)
+    }
+
+    /// Whether `notify` or the phone gets a digest when the queue has drained.
+    pub fn sends_digest(&self) -> bool {
+        self.notify_digest || self.phone.url.is_some()
     }
 
     /// `[agent]`, then the others by name.
@@ -96,6 +104,18 @@ impl Config {
         }
         found
     }
+}
+
+/// What the person wants to hear of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum NotifyOn {
+    /// Also the jobs that complete
+    #[default]
+    All,
+    /// Only what waits for a person
+    NeedsYou,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -1,4 +1,4 @@
-//! The overview as one event, for the person's `notify` command.
+//! The overview as one event, for the person's `notify` command, or as lines for their phone.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::entry::{JobRow, Section};
 use super::overview::Overview;
-use super::phrases::need_you;
+use super::phrases::{humanize, need_you};
 use super::trouble::Trouble;
 use crate::job::{Event, EventKind, PullRequest, Reason, Slug, Status};
 use crate::util::paths::list;
@@ -38,15 +38,7 @@ struct DigestJob<'a> {
 
 impl<'a> Digest<'a> {
     pub fn of(overview: &'a Overview) -> Digest<'a> {
-        let (urgent, waiting) = (overview.size(Section::NeedsYou), overview.size(Section::Waiting));
-        let title =
-            format!("{} · {} landed · {waiting} waiting", need_you(urgent), overview.landed());
-        let problems = overview.problems.iter().map(|it| format!("{}: {}", it.subject, it.detail));
-        let urgent = overview.section(Section::NeedsYou).into_iter().map(line);
-        let landed = Vec::from_iter(overview.section(Section::Landed).iter().map(|it| &it.name));
-        let landed = (!landed.is_empty()).then(|| format!("Landed: {}", list(&landed)));
-        let lines = problems.chain(urgent).map(|line| clip(&one_line(&line), 300).into_owned());
-        let detail = lines.chain(landed).join("\n");
+        let (title, detail) = (headline(overview), lines(overview, Wording::Whole).join("\n"));
         let event = Event::new(EventKind::Digest, overview.now);
         let job = |JobRow { job, section, why, .. }: &'a JobRow| DigestJob {
             project: job.project(),
@@ -74,8 +66,37 @@ impl<'a> Digest<'a> {
     }
 }
 
-fn line(entry: &JobRow) -> String {
-    let said = entry.why.iter().chain(&entry.job.notes).join("; ");
+pub fn headline(overview: &Overview) -> String {
+    let (urgent, waiting) = (overview.size(Section::NeedsYou), overview.size(Section::Waiting));
+    format!("{} · {} landed · {waiting} waiting", need_you(urgent), overview.landed())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wording {
+    Whole,
+    /// Leaves out details and notes, which may quote a log or a diff.
+    ReasonsOnly,
+}
+
+/// A line for each thing that needs the person, and one for all that landed.
+pub fn lines(overview: &Overview, wording: Wording) -> Vec<String> {
+    let problems = overview.problems.iter().map(|problem| match wording {
+        Wording::Whole => format!("{}: {}", problem.subject, problem.detail),
+        Wording::ReasonsOnly => format!("{}: {}", problem.subject, humanize(&problem.reason)),
+    });
+    let urgent = overview.section(Section::NeedsYou).into_iter().map(|it| line(it, wording));
+    let landed = Vec::from_iter(overview.section(Section::Landed).iter().map(|it| &it.name));
+    let landed = (!landed.is_empty()).then(|| format!("Landed: {}", list(&landed)));
+    let lines = problems.chain(urgent).map(|line| clip(&one_line(&line), 300).into_owned());
+    lines.chain(landed).collect()
+}
+
+fn line(entry: &JobRow, wording: Wording) -> String {
+    let said = match wording {
+        Wording::Whole => entry.why.iter().chain(&entry.job.notes).join("; "),
+        Wording::ReasonsOnly if entry.job.has_unread_notes() => "completed, with a note".into(),
+        Wording::ReasonsOnly => String::new(),
+    };
     let link = entry.job.link().map(|link| format!(" {link}")).unwrap_or_default();
     format!("{}{link}: {}", entry.name, if said.is_empty() { entry.state().0 } else { said })
 }

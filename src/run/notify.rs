@@ -7,17 +7,19 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use crate::config::{Config, expand_home};
+use crate::config::{Config, NotifyOn, expand_home};
 use crate::exec::{child, env, output};
 use crate::job::Event;
+use crate::policy::attention::is_call_for_person;
 use crate::util::error::warn;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
-/// Sends each event, unless `notify_digest` saves them for one summary.
+/// Sends each event that `notify_on` asks for, unless `notify_digest` saves them for one summary.
 pub fn send(config: &Config, events: &[Event]) {
     if !config.notify_digest {
-        events.iter().for_each(|event| hand_over(config, event));
+        let is_wanted = |it: &&Event| config.notify_on == NotifyOn::All || is_call_for_person(it);
+        events.iter().filter(is_wanted).for_each(|event| hand_over(config, event));
     }
 }
 

@@ -124,7 +124,7 @@ fn supervise(store: &Store, config: &Config, claimed: Claimed) -> ExitCode {
     or_report(recheck::if_drained(store, config, &job));
     drop(lock);
     // A digest waits for every supervisor to end, and so was not sent by the tick above.
-    if config.notify_digest {
+    if config.sends_digest() {
         tick_request::spawn();
     }
     ExitCode::SUCCESS

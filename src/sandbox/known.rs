@@ -51,7 +51,8 @@ pub const MACOS_VARIABLES: [(&str, &str); 5] = [
     ("JAVA_TOOL_OPTIONS", "-Djava.io.tmpdir={tmp} -Djava.net.preferIPv4Stack=true"),
 ];
 
-/// `~/.npmrc` and similar files are left out, because installs need them.
+/// `~/.npmrc` and similar files are left out, because installs need them. Our config is named by
+/// itself, as it may be a link to where the person keeps their dotfiles.
 pub const SECRETS: &str = "~/.ssh ~/.gnupg $GNUPGHOME ~/.netrc ~/.authinfo ~/.password-store \
     ~/.git-credentials $XDG_CONFIG_HOME/git/credentials \
     ~/.config/gh $XDG_CONFIG_HOME/gh $GH_CONFIG_DIR $XDG_CONFIG_HOME/hub $XDG_CONFIG_HOME/glab-cli \
@@ -60,6 +61,7 @@ pub const SECRETS: &str = "~/.ssh ~/.gnupg $GNUPGHOME ~/.netrc ~/.authinfo ~/.pa
     $XDG_CONFIG_HOME/op $XDG_DATA_HOME/keyrings $XDG_DATA_HOME/kwalletd ~/.pgpass ~/.my.cnf \
     $CARGO_HOME/credentials $CARGO_HOME/credentials.toml ~/.pypirc ~/.gem/credentials \
     ~/.env ~/.envrc ~/.secrets $XDG_CONFIG_HOME/sm $XDG_CONFIG_HOME/github-copilot ~/.gemini \
+    $XDG_CONFIG_HOME/sm/config.toml $SM_HOME/config.toml \
     $XDG_CACHE_HOME/huggingface/token $XDG_CACHE_HOME/huggingface/stored_tokens ~/.Xauthority \
     ~/.bash_history ~/.zsh_history $XDG_DATA_HOME/fish/fish_history $XDG_DATA_HOME/atuin \
     ~/.psql_history ~/.mysql_history ~/.python_history ~/.node_repl_history ~/.var/app \

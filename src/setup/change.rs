@@ -38,6 +38,7 @@ pub enum Part {
     ClaudeHook,
     Shell,
     Skill,
+    Phone,
     Trust,
     Work,
 }

@@ -6,6 +6,7 @@
 mod agent;
 mod forge;
 mod machine;
+mod phone;
 mod privacy;
 
 use std::collections::BTreeSet;
@@ -185,6 +186,7 @@ pub fn run_here(wanted: &Path) -> Result<()> {
             findings.push(Finding::of("config", Ok(format!("{}{absent}", paths.config.display()))));
             findings.extend(project_faults(&config));
             findings.extend(projects().iter().filter_map(|root| forge::finding(&config, root)));
+            findings.extend(phone::finding(&config, &paths.config));
             findings.push(machine::sandbox(&config));
             findings.extend(machine::package_sources());
             findings.extend(agent::findings(&config));

@@ -13,6 +13,7 @@ pub mod hosts;
 pub mod init;
 pub mod launchd;
 pub mod log;
+pub mod phone;
 mod pull_requests;
 pub mod shell;
 pub mod skill;

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use super::change::ChangeKind::{Keep, Remove};
 use super::change::{self, Change, Installed, Part, apply};
 use super::shell::{self, Asset};
-use super::{claude_hook, cron, git_hook, launchd, log, skill, systemd};
+use super::{claude_hook, cron, git_hook, launchd, log, phone, skill, systemd};
 use crate::config::{Config, Paths, home};
 use crate::repo::room::retire;
 use crate::repo::{Repo, confine};
@@ -55,6 +55,7 @@ pub fn run(purge: bool, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
     plans.extend(settings.iter().map(|(path, text)| claude_hook::uninstall(path, text.as_deref())));
     skills.insert(skill::path()?);
     plans.extend(skills.iter().map(|path| skill::uninstall(path)));
+    plans.push(phone::uninstall());
     plans.extend(shell::plan(Remove, generated)?.into_iter().map(Ok));
     for plan in plans {
         or_report(plan.and_then(|change| apply([change], dry_run)));

@@ -1,7 +1,7 @@
 //! `flock` locks. The kernel releases a lock when its holder dies, so none can go stale.
 //!
-//! Locks are taken in this order: forge, fetch, tick, run, `seat.lock`, gate slots, base, landing, worktree, line,
-//! `store.next`, store. Exception: a job takes `seat.lock` while it holds `line.lock`. No child
+//! Locks are taken in this order: `phone.next`, phone, forge, fetch, tick, run, `seat.lock`, gate slots,
+//! base, landing, worktree, line, `store.next`, store. Exception: a job takes `seat.lock` while it holds `line.lock`. No child
 //! inherits a lock, and none is unlinked while in use.
 
 use std::fs::{File, TryLockError};

@@ -13,6 +13,7 @@ mod line;
 mod listing;
 mod lock;
 pub mod migrate;
+mod phone;
 pub mod snags;
 mod sources;
 pub mod tick_failures;

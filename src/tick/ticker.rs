@@ -56,8 +56,9 @@ impl Ticker {
         Ok(own.unwrap_or_else(|| SCRIPT.into()))
     }
 
-    pub fn syncs_with_forge(&self) -> bool {
-        self.script().is_ok_and(|script| memmem::find(&script, b"sm-forge").is_some())
+    /// Whether the script names this tool.
+    pub fn runs(&self, tool: &str) -> bool {
+        self.script().is_ok_and(|script| memmem::find(&script, tool.as_bytes()).is_some())
     }
 
     fn has_own_script(&self) -> Result<bool> {
@@ -125,7 +126,7 @@ impl Ticker {
     /// For the end of a drain: waits for any sync with a forge, and has the work that has been finished
     /// since then pushed. Returns false if no project has pull requests.
     pub(super) fn hand_to_forge(&self) -> Result<bool> {
-        if !Config::load()?.has_pull_requests() || !self.syncs_with_forge() {
+        if !Config::load()?.has_pull_requests() || !self.runs("sm-forge") {
             return Ok(false);
         }
         let mut sync = Command::new(own_directory()?.join("sm-forge"));

@@ -24,7 +24,7 @@ fn check(root: &Path, project: &Project) -> Result<String> {
         let what = "jobs run in place, so they have no branch to open a pull request for";
         return Err(refusal(what, "remove `isolation = \"none\"`"));
     }
-    if !Ticker::new()?.syncs_with_forge() {
+    if !Ticker::new()?.runs("sm-forge") {
         let what = "your own tick.sh never runs sm-forge, so no pull request is opened";
         return Err(refusal(what, "add the line `sm-forge sync --background` to it"));
     }
