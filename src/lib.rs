@@ -6,7 +6,7 @@
 //!
 //! ```text
 //! cli
-//! commands  setup  forge  phone  retention  stats
+//! setup  phone  commands  forge  retention  stats
 //! tick
 //! run  report
 //! intake  queue  kg
