@@ -68,6 +68,17 @@ module completions {
     --help(-h)                # Print help
   ]
 
+  # Send what needs you to your phone, through an ntfy topic, and take replies from it
+  export extern "sm-setup phone" [
+    --server: string          # The ntfy server [default: the one in the config, or else https://ntfy.sh]
+    --token-stdin             # Read an access token for the server from stdin
+    --no-token                # Forget the access token
+    --new-topic               # Replace the topic, which ends every code that was sent to it
+    --off                     # Remove the topic and the token from the config
+    --dry-run(-n)             # Print what would change, and change nothing
+    --help(-h)                # Print help (see more with '--help')
+  ]
+
   # Let the project's .sm.toml count, until it changes
   export extern "sm-setup trust" [
     --base: string            # Read the file from this branch, and not from your checkout
@@ -107,7 +118,7 @@ module completions {
 
   # Remove all that sm-setup installed; unmerged work is listed first, and kept
   export extern "sm-setup uninstall" [
-    --purge                   # Also delete the store: tasks, history, logs and graphs. The config stays
+    --purge                   # Also delete the store: tasks, history, logs and graphs. The config stays, less its [phone]
     --dry-run(-n)             # Print what would change, and change nothing
     --help(-h)                # Print help
   ]

@@ -338,3 +338,12 @@ fn notify_can_be_kept_to_what_needs_the_person() {
     world.drain();
     assert_eq!(world.read("notes"), "03-price\n1 needs you · 1 landed · 0 waiting\n");
 }
+
+#[test]
+fn the_sandbox_hides_a_config_that_is_a_link_to_the_persons_dotfiles() {
+    let Some(world) = crate::sandbox::guarded() else { return };
+    world.write("home/.dotfiles/other", "shown\n");
+    world.sh("mv $SM_HOME/config.toml ~/.dotfiles; ln -s ~/.dotfiles/config.toml $SM_HOME").ok();
+    let ran = world.sh("sm-sandbox cat ~/.dotfiles/{other,config.toml}").fails(1, &["config.toml"]);
+    assert_eq!(ran.stdout, "shown\n");
+}

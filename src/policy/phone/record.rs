@@ -206,7 +206,7 @@ mod tests {
     #[test]
     fn only_the_first_clear_reply_gives_an_order() {
         let say = |words: &str| Some(Order::Say(words.into()));
-        let cases: [(&[(u8, &str)], _, &[&str]); 6] = [
+        let cases: [(&[_], _, &[&str]); 6] = [
             (&[(1, "hello"), (2, "CCCCCCCCCC /retry")], None, &[]),
             (&[(1, "CODE a"), (1, "CODE a")], say("a"), &[]),
             (&[(1, "CODE a"), (2, "CODE b"), (2, "CODE b")], say("a"), &["has been used"]),
