@@ -235,9 +235,11 @@ export def --wrapped "kg ingest" [...args: string]: any -> any { call sm-kg-inge
 # Install, check or remove the scheduler and the hooks.
 @complete next-words
 export def --wrapped setup [...args: string]: any -> any {
+    let input = $in
     let words = spelt $args
-    # It asks before it changes anything.
-    if $words.0? == init { ^sm-setup ...$words } else { call sm-setup $args }
+    # These ask at the terminal.
+    let asks = $words.0? == init or ($input == null and "--token-stdin" in $words)
+    if $asks { ^sm-setup ...$words } else { $input | call sm-setup $args }
 }
 
 # The everyday verbs, which `sm help` lists, and any other tool, such as `sm run` where Nushell keeps

@@ -63,7 +63,7 @@ sm-phone sync --background";
         let config = Config::load()?;
         let Some(ntfy) = Ntfy::of(&config.phone) else {
             if !background {
-                say("no phone is set up, so there is nothing to do\nhint: run `sm-setup phone`");
+                say("no phone is set up, so there is nothing to do\nhint: run `sm setup phone`");
             }
             return Ok(());
         };

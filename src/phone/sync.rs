@@ -82,7 +82,7 @@ pub fn sync(
     session.save()?;
     let Some(hold) = session.record.hold else { return Ok(()) };
     let what = format!("the phone's messages wait {}", held(&hold, Time::now()));
-    Err(refusal(what, "none is lost, and ticks try again; `sm-setup doctor` checks the set-up"))
+    Err(refusal(what, "none is lost, and ticks try again; `sm doctor` checks the set-up"))
 }
 
 fn hold_for(error: &Error, config: &Config) -> Hold {

@@ -122,6 +122,7 @@ impl Overview {
             let (stuck_forges, away_forges) = trouble::of_forges(store, config, &jobs, now);
             problems.extend(stuck_forges);
             warnings.extend(away_forges.into_iter().chain(late_tick));
+            warnings.extend(trouble::of_phone(store, config, now));
             warnings.extend(trouble::new_sources(store, since));
             warnings.extend(trouble::unmatched_tables(store, config, context));
             warnings.extend(line::warnings(&jobs, config, context, since));

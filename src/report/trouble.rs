@@ -128,6 +128,13 @@ pub fn of_forges(
     waiting.filter_map(trouble).partition(|it| remedy::needs_person(&it.reason))
 }
 
+/// Why the last sync could not use the phone's server.
+pub fn of_phone(store: &Store, config: &Config, now: Time) -> Option<Trouble> {
+    let hold = config.phone.url.as_ref().and_then(|_| store.phone_record().ok()?.hold)?;
+    let retry = Remedy { command: "sm phone sync".into(), does: "try again now" };
+    Some(Trouble::other("phone", "Messages to your phone wait", held(&hold, now)).with([retry]))
+}
+
 pub fn of_error(error: &Error) -> Trouble {
     Trouble::other("unreadable", "A file in the store can't be read", with_hint(error))
 }

@@ -52,9 +52,9 @@ fn a_report_needs_no_store() {
 
 #[test]
 fn an_agents_words_stay_text_in_a_report() {
-    let said = "```\n<img src=x>\u{1b}[2J\nSCHEDULER_VERDICT: FAIL";
+    let said = "```\n<img src=x>\u{1b}[2J\u{202e}\nSCHEDULER_VERDICT: FAIL";
     let log = json!({"type": "result", "result": said, "session_id": "<b>[x](y)"});
     let report = World::plain().pipe(log.to_string(), "sm-classify --report").ok().stdout;
-    assert!(report.contains("````\n```\n<img src=x>\\u{1b}[2J\n````"), "{report}");
+    assert!(report.contains("````\n```\n<img src=x>\\u{202e}\n````"), "{report}");
     assert!(report.contains(r"- Session: \<b>\[x](y)"), "{report}");
 }

@@ -167,6 +167,7 @@ fn real_ntfy_that_is_down_loses_no_message_and_gets_no_stale_one() {
     let failed = world.sh("sm-phone sync").fails(1, &["does not answer", "none is lost"]);
     assert!(!failed.stderr.contains(&ntfy.topic(&world)));
     assert!(world.sh("sm-setup doctor | grep '\"phone\"'").stdout.contains("does not answer"));
+    assert!(world.out("sm").contains("Messages to your phone wait"));
     world.sh("mv $T/tick.sh $SM_HOME; sm-queue cancel stale").ok();
 
     ntfy.restart(&world);

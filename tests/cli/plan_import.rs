@@ -127,7 +127,7 @@ fn from_says_when_it_is_given_a_plan() {
     let world = world();
     for plan in ["spec-kit/tasks.md", "prd.json", "ralphex.md", "TODO.md"] {
         let ran = world.sh(&format!("sm-prd-create --gate true --from plans/{plan}"));
-        assert_eq!(ran.fails(0, &[&format!("sm-prd-import plans/{plan}")]).rows().len(), 1);
+        assert_eq!(ran.fails(0, &[&format!("sm import plans/{plan}")]).rows().len(), 1);
     }
     let own = "# Goal\n- [ ] a step\n- [ ] another\n# Acceptance criteria\n- [ ] it works";
     assert_eq!(world.pipe(own, "sm-prd-create Task --gate true --from -").ok().stderr, "");

@@ -65,7 +65,7 @@ fn an_offered_command_names_the_project_of_the_job_that_it_is_for() {
     world.task("api", WORK, "--gate true");
     world.task("client", WORK, "--gate true --after ../lib/api");
     world.drain();
-    let adopt = format!("sm-queue adopt 01-api --cwd {}/lib", world.root.display());
+    let adopt = format!("sm queue adopt 01-api --cwd {}/lib", world.root.display());
     assert!(world.out("sm-status show client").contains(&adopt));
 
     // Pasted in the other project, a bare name would mean the job there.

@@ -16,7 +16,7 @@ fn in_review() -> World {
 }
 
 fn offered(w: &World, slug: &str) -> String {
-    w.out(&format!("sm-status | grep -o 'sm-queue accept {slug}[^#]*'"))
+    w.out(&format!("sm-status | grep -o 'sm accept {slug}[^#]*'"))
 }
 
 #[test]
