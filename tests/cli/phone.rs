@@ -314,7 +314,7 @@ fn with_no_phone_a_sync_and_a_dry_run_call_nothing_and_write_nothing() {
     let world = World::plain();
     world.program("curl", "#!/bin/sh\necho called >$T/called\n");
     let before = world.read("store/config.toml");
-    world.sh("sm-phone sync").fails(0, &["sm-setup phone"]);
+    world.sh("sm-phone sync").fails(0, &["sm setup phone"]);
     assert_eq!(world.sh("sm-phone sync --background").ok().stderr, "");
     let planned = world.sh("sm-setup phone --dry-run").ok().rows();
     assert_eq!(planned[0]["detail"], "a topic on https://ntfy.sh");
