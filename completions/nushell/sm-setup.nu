@@ -14,8 +14,10 @@ module completions {
   # Set up the store, this project's gate, cron and the shell's files, and check them
   export extern "sm-setup init" [
     --gate: string            # A command that must pass before this project's work lands; may be repeated
+    --try                     # Run the gate once as a job would, on the committed base, and exit 1 if it is red
     --forge: string@"nu-complete sm-setup init forge" # Land this project's work by pull requests, on a remote that is this kind of forge
-    --yes(-y)                 # Agree to everything, the proposed gate included, but not to pull requests
+    --yes(-y)                 # Agree to everything, the proposed gate included, but not to pull requests or a trial
+    --try-here: path          # Try, in this very environment, the gate that a config gives a checkout
     --dry-run(-n)             # Print what would change, and change nothing
     --help(-h)                # Print help (see more with '--help')
   ]

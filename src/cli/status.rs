@@ -10,6 +10,7 @@ use itertools::Itertools;
 use super::shared::Tool;
 use crate::commands;
 use crate::config::Config;
+use crate::forge::Remote;
 use crate::intake::create::refuse_inside_a_job;
 use crate::job::{Commit, Job, Status};
 use crate::queue::filter::Filter;
@@ -247,11 +248,20 @@ pub struct TonightArgs {
 impl TonightArgs {
     pub fn run(&self, store: &Store, now: Time) -> Result<()> {
         let config = Config::load()?;
-        let mut tonight = Tonight::gather(store, &config, now, &self.filter.test(store)?)?;
+        let (is_wanted, is_asked_for) =
+            (self.filter.test(store)?, self.filter.test_project(store)?);
+        let mut tonight = Tonight::gather(store, &config, now, &is_wanted, &is_asked_for)?;
+        tonight::check_landings(&mut tonight, &config, &|project, base, branch| {
+            let remote = Remote::of_base(project, &config.project(project), base);
+            remote.and_then(|remote| remote.is_protected(branch)).unwrap_or(false)
+        });
         if !tonight.jobs.is_empty() {
-            doctor::findings(Time::now())?
-                .into_iter()
-                .for_each(|finding| add_finding(&mut tonight, &config, finding));
+            for finding in doctor::findings(Time::now())? {
+                let is_shown = |project| is_asked_for(project) || tonight.has_jobs_in(project);
+                if finding.project.as_deref().is_none_or(is_shown) {
+                    add_finding(&mut tonight, &config, finding);
+                }
+            }
         }
         if self.gate {
             let mut checker = Checker::new(store, &config);
@@ -271,7 +281,7 @@ impl TonightArgs {
 }
 
 fn add_finding(tonight: &mut Tonight, config: &Config, finding: Finding) {
-    let Finding { check, level, detail, fix, stops } = finding;
+    let Finding { check, level, detail, fix, stops, .. } = finding;
     let is_needed = stops.is_some_and(|agent| tonight.asks_for(&agent, config));
     let list = match (&*check, level) {
         (_, Level::Ok) => return,

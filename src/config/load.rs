@@ -19,10 +19,13 @@ const HINT: &str = "correct it; `man 7 sm` lists every key";
 
 impl Config {
     pub fn load() -> Result<Config> {
-        let path = Paths::from_env()?.config;
+        Config::load_from(&Paths::from_env()?.config)
+    }
+
+    pub fn load_from(path: &Path) -> Result<Config> {
         let trusted = Trusted::load()?;
         let mut config =
-            Config::read(&path, &trusted).with_context(|| path.display().to_string())?;
+            Config::read(path, &trusted).with_context(|| path.display().to_string())?;
         if let Some(slots) = env::var(SLOTS_VARIABLE).ok().filter(|slots| !slots.is_empty()) {
             config.schedule.slots = slots.trim().parse().map_err(|_| {
                 refusal(format!("{SLOTS_VARIABLE} is `{slots}`"), "set it to a whole number")

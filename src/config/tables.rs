@@ -114,6 +114,11 @@ impl Tables {
         self.shared.get(project)?.fault.clone()
     }
 
+    /// The path of the table whose heading a message quotes.
+    pub fn quoted_in(&self, message: &str) -> Option<&Path> {
+        self.iter().find(|table| message.contains(&table.heading())).map(|table| &*table.path)
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = &ProjectTable> + Clone {
         self.own.iter()
     }

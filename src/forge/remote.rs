@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::api::{Forge, GitHub, Gitea};
 use crate::config::{ForgeKind, GITEA_TOKEN, Project};
@@ -110,6 +111,13 @@ impl Remote {
     pub fn fetch(&self, base: &str) -> Result<()> {
         let (remote, branch) = self.repo.config()?.split_remote(base).unwrap_or_default();
         self.repo.fetch_branch(remote, branch).map(drop)
+    }
+
+    /// Whether the forge protects `branch`, unless it also says that we may push there.
+    pub fn is_protected(&self, branch: &str) -> Result<bool> {
+        let name = utf8_percent_encode(branch, NON_ALPHANUMERIC);
+        let found = self.forge.get(&self.forge.path(&format!("branches/{name}")))?;
+        Ok(found["protected"] == true && found["user_can_push"] != true)
     }
 
     /// Checks the login and the right to push, and changes nothing. Returns what it found.

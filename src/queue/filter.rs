@@ -29,11 +29,17 @@ impl Filter {
         &'a self,
         store: &'a Store,
     ) -> Result<impl Fn(&Path, Option<&str>) -> bool + 'a> {
-        let only = self.cwd.is_some().then(|| self.projects(store)).transpose()?;
+        let is_wanted = self.test_project(store)?;
         Ok(move |project: &Path, own: Option<&str>| {
             let has = |tag: &String| own.is_some_and(|own| own.eq_ignore_ascii_case(tag));
-            (self.tags.is_empty() || self.tags.iter().any(has))
-                && only.as_ref().is_none_or(|only| only.contains(&store.project(project)))
+            (self.tags.is_empty() || self.tags.iter().any(has)) && is_wanted(project)
+        })
+    }
+
+    pub fn test_project<'a>(&self, store: &'a Store) -> Result<impl Fn(&Path) -> bool + use<'a>> {
+        let only = self.cwd.is_some().then(|| self.projects(store)).transpose()?;
+        Ok(move |project: &Path| {
+            only.as_ref().is_none_or(|only| only.contains(&store.project(project)))
         })
     }
 

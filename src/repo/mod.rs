@@ -24,8 +24,8 @@ pub use artifacts::Artifacts;
 pub use base::Base;
 pub use changeset::Changeset;
 pub use git::{
-    Checkout, DiffFormat, FileChange, GitStatus, RefEdits, RefInfo, Repo, StatusScope, common_dir,
-    git_dir, left_by, operation, project_root,
+    Checkout, DiffFormat, FileChange, GitStatus, PushRefusal, RefEdits, RefInfo, Repo, StatusScope,
+    common_dir, git_dir, left_by, operation, project_root,
 };
 pub use git::{GitLock, RunningHook, git_locks, give_up_on_hooks_once};
 pub use provision::installs::install_for;

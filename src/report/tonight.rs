@@ -1,6 +1,7 @@
 //! Whether the waiting jobs will run, in what order, and for how much.
 
 mod forecast;
+mod landings;
 mod obstacles;
 mod planned;
 mod text;
@@ -28,15 +29,15 @@ use crate::policy::schedule::dependencies::Graph;
 use crate::policy::schedule::holds::Holds;
 use crate::policy::schedule::ladder::Ladder;
 use crate::queue::closure::DependencyClosure;
-use crate::queue::landings;
-use crate::queue::list;
 use crate::queue::trust::TrustCheck;
+use crate::queue::{self, list};
 use crate::repo::Repo;
 use crate::repo::land::installed_hooks;
 use crate::store::Store;
 use crate::util::paths;
 use crate::util::time::Time;
 
+pub use landings::check_landings;
 pub use obstacles::try_gates;
 pub use text::write;
 
@@ -57,17 +58,19 @@ pub struct Tonight {
 impl Tonight {
     /// Simulates the whole queue, because jobs that the filter excludes take slots too. The
     /// dependencies of a wanted job are also shown, since whatever stops them stops it.
+    /// `is_asked_for` tells the projects whose holds are shown even if they have no such job.
     pub fn gather(
         store: &Store,
         config: &Config,
         now: Time,
         is_wanted: &dyn Fn(&Job) -> bool,
+        is_asked_for: &dyn Fn(&Path) -> bool,
     ) -> Result<Tonight> {
         let listing = store.jobs()?;
         let mut live = listing.jobs;
         let live_count = live.len();
         live.iter_mut().for_each(|job| follow_its_file(store, job));
-        landings::as_they_stand(store, &mut live);
+        queue::landings::as_they_stand(store, &mut live);
         let mut trust = TrustCheck::new(store, config);
         for job in live.iter_mut().filter(|job| job.status == Status::Pending) {
             job.hold = job.hold.take().or_else(|| trust.hold(job));
@@ -134,7 +137,10 @@ impl Tonight {
         };
         if let Some(first) = tonight.jobs.first() {
             let is_planned = |job: &Job| job.status == Status::Pending && is_wanted(job);
-            let (urgent, _) = queue_holds(&stored, config, &jobs[..live_count], now, &is_planned);
+            let (mut urgent, _) =
+                queue_holds(&stored, config, &jobs[..live_count], now, &is_planned);
+            let is_shown = |project: &Path| is_asked_for(project) || tonight.has_jobs_in(project);
+            urgent.retain(|hold| project_of(hold, &stored).is_none_or(is_shown));
             let mut problems = faults(store, &listing.damaged, now);
             with_context(store, jobs.iter().map(|job| &job.slug), |context| {
                 let of_hold = |hold| trouble::of_hold(hold, &stored, context, now);
@@ -180,9 +186,20 @@ impl Tonight {
         })
     }
 
+    pub fn has_jobs_in(&self, project: &Path) -> bool {
+        self.jobs.iter().any(|it| it.project == project)
+    }
+
     pub fn obstacle_count(&self) -> usize {
         self.obstacles.len() + self.jobs.iter().map(|job| job.obstacles.len()).sum::<usize>()
     }
+}
+
+/// The one project that a hold on the queue covers.
+fn project_of<'a>(hold: &'a Hold, machine: &'a Machine) -> Option<&'a Path> {
+    let stored =
+        machine.holds.iter().find(|it| it.reason == hold.reason && it.detail == hold.detail);
+    hold.scope.as_ref().map(|scope| &*scope.project).or_else(|| stored?.project.as_deref())
 }
 
 /// Applies any edits to the job's PRD, as the next tick will. An unreadable PRD becomes an
@@ -215,7 +232,7 @@ fn with_awaited(jobs: &[Job], is_wanted: &dyn Fn(&Job) -> bool) -> HashSet<JobId
 fn drafts<'a>(jobs: impl Iterator<Item = &'a Job>) -> Option<Trouble> {
     let drafts = jobs.filter(|job| job.status == Status::Quarantined);
     let drafts: Vec<&str> = drafts.map(|job| job.slug.as_str()).collect();
-    let detail = format!("these won't run until `sm-queue adopt`: {}", paths::list(&drafts));
+    let detail = format!("these won't run until `sm queue adopt`: {}", paths::list(&drafts));
     (!drafts.is_empty()).then(|| Trouble::plain(Reason::Draft, detail))
 }
 

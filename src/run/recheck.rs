@@ -9,9 +9,11 @@ use super::claim::{freeze, new_run_id};
 use super::notify;
 use crate::config::Config;
 use crate::exec::env::RunEnv;
+use crate::exec::interrupt;
 use crate::exec::keeper::Bounds;
 use crate::job::{
     CommandFailure, Commit, Event, EventKind, Halt, Interrupt, Job, JobId, Reason, Status,
+    StepResult,
 };
 use crate::policy::schedule::dependencies::Graph;
 use crate::policy::schedule::pick::spare_slot_number;
@@ -71,34 +73,8 @@ impl<'a> Checker<'a> {
             let what = format!("{} does not exist", job.project().display());
             return Err(refusal(what, "check the row's `cwd`"));
         }
-        self.store.create()?;
-        let logs = tempfile::Builder::new().prefix("sm-gate-").tempdir()?;
-        let slot = spare_slot_number(self.config);
-        let project = job.own_checkout().to_owned();
-        let env =
-            RunEnv { run: new_run_id(), slug: job.slug.clone(), slot, project, room: Vec::new() };
-        let started = Time::now();
-        let check_interrupt =
-            || match self.store.machine().ok().and_then(|machine| machine.stopped_at(&job)) {
-                Some(at) if at >= started => Err(Interrupt::Stopped),
-                _ => Ok(()),
-            };
-        let shell = Shell {
-            needs: None,
-            env: &env,
-            dir: logs.path(),
-            prefix: "",
-            bounds: Bounds::of(self.config),
-            check_interrupt: &check_interrupt,
-        };
-        let count = confine::gates_at_once(self.config, job.project());
-        let mut gate_slots = GateSlots::new(self.store.project(job.project()), count);
-        gate_slots.one(check_interrupt).map_err(Halt::into_error)?;
-        sources::learn_if_due(self.store, self.config, &job, &shell).map_err(Halt::into_error)?;
         let (BaseGateResult { commit, red }, _) =
-            BaseGate::open(self.store, self.config, &job, &shell)
-                .and_then(|gate| gate.run())
-                .map_err(Halt::into_error)?;
+            on_base(self.store, self.config, &job, |gate| gate.run())?;
         let checked = Checked {
             job: job.id(),
             base: job.base.clone(),
@@ -112,6 +88,42 @@ impl<'a> Checker<'a> {
         self.known.insert(gate_key(&job), checked.clone());
         Ok(Some(checked))
     }
+}
+
+/// Gives `work` the base of `job`, with the slot and the package sources that the job's own gate gets.
+pub fn on_base<T>(
+    store: &Store,
+    config: &Config,
+    job: &Job,
+    work: impl FnOnce(&BaseGate) -> StepResult<T>,
+) -> Result<T> {
+    store.create()?;
+    let logs = tempfile::Builder::new().prefix("sm-gate-").tempdir()?;
+    let slot = spare_slot_number(config);
+    let project = job.own_checkout().to_owned();
+    let env = RunEnv { run: new_run_id(), slug: job.slug.clone(), slot, project, room: Vec::new() };
+    let started = Time::now();
+    let check_interrupt = || match store.machine().ok().and_then(|machine| machine.stopped_at(job))
+    {
+        Some(at) if at >= started => Err(Interrupt::Stopped),
+        _ if interrupt::waiting().is_some() => Err(Interrupt::Stopped),
+        _ => Ok(()),
+    };
+    let shell = Shell {
+        needs: None,
+        env: &env,
+        dir: logs.path(),
+        prefix: "",
+        bounds: Bounds::of(config),
+        check_interrupt: &check_interrupt,
+    };
+    let count = confine::gates_at_once(config, job.project());
+    let mut gate_slots = GateSlots::new(store.project(job.project()), count);
+    gate_slots.one(check_interrupt).map_err(Halt::into_error)?;
+    sources::learn_if_due(store, config, job, &shell).map_err(Halt::into_error)?;
+    BaseGate::open(store, config, job, &shell)
+        .and_then(|gate| work(&gate))
+        .map_err(Halt::into_error)
 }
 
 /// Equal for two jobs whose gates would do the same thing.

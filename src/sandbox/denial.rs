@@ -57,7 +57,7 @@ pub fn explain(red: &CommandFailure, policy: &Policy, facts: &Facts) -> Option<(
         .and_then(|fence| denied_hosts(text, is_quiet_download, fence, facts))
         .or_else(|| denied_path(lines, policy, facts));
     let possible = || {
-        removed_variable(lines, is_silent, facts)
+        removed_variable(red, facts)
             .or_else(|| hidden_login(text, policy, facts))
             .or_else(|| (fence.is_some() && says(text, NOT_RESOLVED)).then(ignores_the_proxy))
     };
@@ -137,11 +137,15 @@ fn denied_path(lines: &[&str], policy: &Policy, facts: &Facts) -> Option<String>
     })
 }
 
-fn removed_variable(lines: &[&str], is_silent: bool, facts: &Facts) -> Option<String> {
-    let complains = |line: &&&str| is_silent || says(line, NOT_SET);
-    let is_missed =
-        |name: &&String| lines.iter().filter(complains).any(|line| has_word(line, name));
-    let name = facts.removed.iter().find(is_missed)?;
+/// The first of the variables that a command did not get, and that it seems to have failed without.
+pub fn missed_variable<'a>(red: &CommandFailure, absent: &'a [String]) -> Option<&'a String> {
+    let text = last_words(red);
+    let complains = |line: &&str| red.output.trim().is_empty() || says(line, NOT_SET);
+    absent.iter().find(|name| text.lines().filter(complains).any(|line| has_word(line, name)))
+}
+
+fn removed_variable(red: &CommandFailure, facts: &Facts) -> Option<String> {
+    let name = missed_variable(red, facts.removed)?;
     Some(message(
         &format!("the secret {name}"),
         "",

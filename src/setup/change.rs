@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Permissions};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::job::word;
+use crate::report::terminal::{Screen, Style};
 use crate::store::{Store, file};
 use crate::util::stream::{self, ClosedPipe};
 use crate::util::text::printable;
@@ -22,6 +24,9 @@ pub struct Change {
     pub path: Option<PathBuf>,
     pub detail: String,
     applied: bool,
+    /// The parts of `detail`, each of which a person gets on a line of its own.
+    #[serde(skip)]
+    lines: Vec<String>,
     #[serde(skip)]
     steps: Vec<Box<dyn FnOnce() -> Result<()>>>,
 }
@@ -53,7 +58,29 @@ pub enum ChangeKind {
 
 impl Change {
     pub fn new(part: Part, action: ChangeKind, detail: impl Into<String>) -> Change {
-        Change { part, action, path: None, detail: detail.into(), applied: false, steps: vec![] }
+        Change::with_details(part, action, vec![detail.into()])
+    }
+
+    pub fn with_details(part: Part, action: ChangeKind, lines: Vec<String>) -> Change {
+        let detail = lines.join("; ");
+        Change { part, action, path: None, detail, applied: false, lines, steps: vec![] }
+    }
+
+    /// Writes the change for a person: as done if it has been applied, and else as planned.
+    pub fn describe(&self, screen: &mut Screen) {
+        const VERB: usize = 11;
+        const PART: usize = 13;
+        let (style, verb) = match (self.action, self.applied) {
+            (ChangeKind::Keep, _) => (Style::Dim, "kept"),
+            (ChangeKind::Install, true) => (Style::Green, "installed"),
+            (ChangeKind::Remove, true) => (Style::Yellow, "removed"),
+            (ChangeKind::Install, false) => (Style::Green, "to install"),
+            (ChangeKind::Remove, false) => (Style::Yellow, "to remove"),
+        };
+        let path = self.path.as_ref().map(|path| Style::Dim.on(&path.to_string_lossy()));
+        let lead = [style.on(verb).padded(VERB), Style::Bold.on(&word(&self.part)).padded(PART)];
+        screen.line(0, lead.into_iter().chain(path));
+        self.lines.iter().for_each(|line| screen.paragraph(VERB, Style::Plain, line, usize::MAX));
     }
 
     pub fn at(self, path: impl Into<PathBuf>) -> Change {
@@ -111,8 +138,23 @@ pub fn link_target(path: &Path) -> io::Result<PathBuf> {
 }
 
 /// Makes the changes, unless this is a dry run, and prints each. A closed pipe stops none of them.
-/// With no steps, an installation is printed as `keep`, and a removal is not printed.
+/// With no steps, an installation is printed as `keep`, and a removal is not printed. A terminal gets
+/// words, and anything else JSON.
 pub fn apply(changes: impl IntoIterator<Item = Change>, dry_run: bool) -> Result<()> {
+    apply_with(changes, dry_run, Change::describe)
+}
+
+/// Like [`apply`], for a plan that the person has just read, so a terminal is not told it again.
+pub fn apply_agreed(changes: impl IntoIterator<Item = Change>) -> Result<()> {
+    apply_with(changes, false, |_, _| {})
+}
+
+fn apply_with(
+    changes: impl IntoIterator<Item = Change>,
+    dry_run: bool,
+    describe: fn(&Change, &mut Screen),
+) -> Result<()> {
+    let mut screen = io::stdout().is_terminal().then(Screen::for_stdout);
     for mut change in changes {
         match change.action {
             _ if change.has_steps() => change.applied = !dry_run,
@@ -122,12 +164,28 @@ pub fn apply(changes: impl IntoIterator<Item = Change>, dry_run: bool) -> Result
         if !dry_run {
             change.steps.drain(..).try_for_each(|step| step())?;
         }
-        match stream::print(&change) {
+        let printed = match &mut screen {
+            Some(screen) => {
+                describe(&change, screen);
+                stream::print_text(screen.take())
+            }
+            None => stream::print(&change),
+        };
+        match printed {
             Err(error) if !error.is::<ClosedPipe>() => return Err(error),
             _ => {}
         }
     }
     Ok(())
+}
+
+/// Writes for the person to stderr, where the questions go, so that stdout holds only results.
+pub fn tell(write: impl FnOnce(&mut Screen)) {
+    let mut screen = Screen::for_stdout();
+    write(&mut screen);
+    let choice = anstream::AutoStream::choice(&io::stderr());
+    // With stderr gone there is nobody left to tell.
+    let _ = anstream::AutoStream::new(io::stderr(), choice).write_all(screen.take().as_bytes());
 }
 
 /// Asks on the terminal. `default` is the answer if the user only presses Enter.

@@ -142,21 +142,9 @@ fn last_tick(now: Time, by: Option<Scheduler>) -> Result<String> {
 
 /// With nothing installed, the environment is the one that `sm-setup cron` would record.
 fn in_bare_environment(installed: Option<&str>) -> Result<Vec<Finding>> {
-    let preamble = match installed.and_then(unattended::preamble_of) {
-        Some(preamble) => preamble.to_owned(),
-        None => unattended::preamble(&unattended::variables()?)?,
-    };
-    let this = program("sm-setup")?;
     let store = word(&Paths::from_env()?.store)?;
-    let output = Command::new("/bin/sh")
-        // Anything that the user's `env` file prints must stay out of the findings on stdout.
-        .args(["-c", &format!("{{ {preamble}; }} >&2; exec {this} doctor --here-for {store}")])
-        .env_clear()
-        .envs([("PATH", "/usr/bin:/bin"), ("SHELL", "/bin/sh")])
-        .env("HOME", home()?)
-        .stdin(Stdio::null())
-        .output()
-        .context("cannot run /bin/sh")?;
+    let mut doctor = bare_command(installed, &format!("doctor --here-for {store}"))?;
+    let output = doctor.output().context("cannot run /bin/sh")?;
     if !output.status.success() {
         let what = format!("the environment cannot be set up: {}", error_text(&output));
         let fix =
@@ -165,6 +153,29 @@ fn in_bare_environment(installed: Option<&str>) -> Result<Vec<Finding>> {
     }
     let findings = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
     Ok(findings.collect::<Result<_, _>>()?)
+}
+
+/// This program with `arguments`, which are shell words, in the environment that a tick gets.
+pub(super) fn as_in_a_tick(arguments: &str) -> Result<Command> {
+    let installed = scheduled().ok().flatten().map(|(_, command)| command);
+    bare_command(installed.as_deref(), arguments)
+}
+
+fn bare_command(installed: Option<&str>, arguments: &str) -> Result<Command> {
+    let preamble = match installed.and_then(unattended::preamble_of) {
+        Some(preamble) => preamble.to_owned(),
+        None => unattended::preamble(&unattended::variables()?)?,
+    };
+    let this = program("sm-setup")?;
+    let mut command = Command::new("/bin/sh");
+    command
+        // Anything that the user's `env` file prints must stay out of the results on stdout.
+        .args(["-c", &format!("{{ {preamble}; }} >&2; exec {this} {arguments}")])
+        .env_clear()
+        .envs([("PATH", "/usr/bin:/bin"), ("SHELL", "/bin/sh")])
+        .env("HOME", home()?)
+        .stdin(Stdio::null());
+    Ok(command)
 }
 
 /// Runs the checks in this process's own environment. `wanted` is the store that the user's shell
@@ -185,7 +196,11 @@ pub fn run_here(wanted: &Path) -> Result<()> {
                 if paths.config.exists() { "" } else { " is absent, so the defaults apply" };
             findings.push(Finding::of("config", Ok(format!("{}{absent}", paths.config.display()))));
             findings.extend(project_faults(&config));
-            findings.extend(projects().iter().filter_map(|root| forge::finding(&config, root)));
+            findings.extend(
+                projects()
+                    .iter()
+                    .filter_map(|root| Some(forge::finding(&config, root)?.about(Some(root)))),
+            );
             findings.extend(phone::finding(&config, &paths.config));
             findings.push(machine::sandbox(&config));
             findings.extend(machine::package_sources());
@@ -208,6 +223,8 @@ pub struct Finding {
     pub fix: Option<String>,
     /// The named agent whose jobs this fault stops, while other jobs would run.
     pub stops: Option<String>,
+    /// The one project that this is about.
+    pub project: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -228,7 +245,11 @@ impl Finding {
                 (Level::Error, format!("{error:#}"), Some(fix.to_owned()))
             }
         };
-        Finding { check: check.into(), level, detail, fix, stops: None }
+        Finding { check: check.into(), level, detail, fix, stops: None, project: None }
+    }
+
+    fn about(self, project: Option<&Path>) -> Finding {
+        Finding { project: project.map(Path::to_owned), ..self }
     }
 
     /// Like `of`, but a fault is only a warning.
@@ -285,14 +306,22 @@ fn project_faults(config: &Config) -> Vec<Finding> {
     let roots = projects();
     let shared = roots.iter().filter_map(|root| {
         let what = config.projects.untrusted(root).or_else(|| config.projects.unusable(root))?;
-        Some(Finding::mild("config", Err(refusal(what, remedy::trust(root).command))))
+        Some(
+            Finding::mild("config", Err(refusal(what, remedy::trust(root).command)))
+                .about(Some(root)),
+        )
     });
     let changed =
         roots.iter().filter_map(|root| changed_shared_file(store.as_ref()?, config, root));
+    let about_its_table = |finding: Finding| {
+        let project = config.projects.quoted_in(&finding.detail);
+        finding.about(project)
+    };
     tables
+        .map(about_its_table)
         .chain(shared)
         .chain(changed)
-        .chain(broken.map(|error| Finding::of("config", Err(error))))
+        .chain(broken.map(|error| about_its_table(Finding::of("config", Err(error)))))
         .collect()
 }
 
@@ -302,5 +331,5 @@ fn changed_shared_file(store: &Store, config: &Config, root: &Path) -> Option<Fi
     let job = Job { project: Some(root.to_owned()), base, ..Job::default() };
     let hold = TrustCheck::new(store, config).hold(&job)?;
     let fix = remedy::change_trust(root, job.base.as_deref(), hold.needs_trust.as_deref()?);
-    Some(Finding::mild("config", Err(refusal(hold.detail, fix.command))))
+    Some(Finding::mild("config", Err(refusal(hold.detail, fix.command))).about(Some(root)))
 }

@@ -1,6 +1,7 @@
 //! `sm-setup hosts`: shows a project's package sources, and has them learned again.
 
 use std::env;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -11,6 +12,7 @@ use crate::repo::{Checkout, Repo};
 use crate::store::{PackageSources, Store};
 use crate::util::error::say;
 use crate::util::stream;
+use crate::util::text::printable;
 use crate::util::time::Time;
 
 #[derive(Serialize)]
@@ -38,6 +40,10 @@ pub fn run(relearn: bool, dry_run: bool) -> Result<()> {
     }
     if sources.learned_at.is_none() {
         say("the project's next job in the sandbox learns its package sources");
+    }
+    if io::stdout().is_terminal() {
+        let sentence = sources.learned_at.map(|_| sources.sentence(&project) + "\n");
+        return stream::print_text(printable(&sentence.unwrap_or_default()).as_bytes());
     }
     let hosts = sources.names();
     stream::print(&Shown { project, hosts, commit: sources.commit, learned_at: sources.learned_at })

@@ -1,74 +1,123 @@
 //! `sm-setup init`: sets up the store, the sandbox, this project's gate, a scheduler and the
 //! shell's files. Anything that the user has already chosen is kept.
 
+mod checkout;
+mod gate;
+mod project_gate;
+mod trial;
+
+use std::env;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
-use std::{env, fs};
 
 use anyhow::{Context, Result};
-use toml_edit::{Array, DocumentMut, Item, Table};
+use toml_edit::{DocumentMut, Item, Table};
 
 use super::change::ChangeKind::{Install, Keep};
-use super::change::{Change, Part, apply, confirm};
-use super::config_file::{parent_table, set_for_project};
+use super::change::{Change, Part, apply, apply_agreed, confirm, tell};
+use super::config_file::parent_table;
 use super::shell::{self, Asset};
 use super::unattended::ScheduledTask;
 use super::{cron, doctor, launchd, pull_requests, systemd};
 use crate::agent::doctor::locate;
 use crate::config::{AgentKind, Config, ForgeKind, Paths};
 use crate::intake::create::check_lines;
-use crate::job::word;
+use crate::policy::advice::remedy::Remedy;
 use crate::repo::{Checkout, confine};
+use crate::report::terminal::{Screen, Style};
 use crate::sandbox::entry;
 use crate::store::{Store, file};
-use crate::util::error::{refusal, say, warn};
+use crate::util::error::{has_failed, misuse, refusal, warn};
 use crate::util::text;
+use project_gate::Settled;
+use trial::Trial;
 
 /// Set up the store, this project's gate, cron and the shell's files, and check them
 ///
 /// On a terminal it shows what it will change, and asks. On macOS it uses launchd, and without cron systemd. It proposes
-/// a gate from the project's files, and sets it only if you agree. If the project has a remote, it offers
-/// pull requests. The two hooks are left to you.
+/// the checks of the project's CI as a gate, offers to try it, and sets it only if you agree. If the project has a remote,
+/// it offers pull requests. The two hooks are left to you.
 #[derive(clap::Args)]
 pub struct Options {
     /// A command that must pass before this project's work lands; may be repeated
     #[arg(long, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     gate: Vec<String>,
+    /// Run the gate once as a job would, on the committed base, and exit 1 if it is red
+    #[arg(long = "try")]
+    tries: bool,
     /// Land this project's work by pull requests, on a remote that is this kind of forge
     #[arg(long, value_name = "KIND")]
     forge: Option<ForgeKind>,
-    /// Agree to everything, the proposed gate included, but not to pull requests
+    /// Agree to everything, the proposed gate included, but not to pull requests or a trial
     #[arg(long, short)]
     yes: bool,
+    /// Try, in this very environment, the gate that a config gives a checkout
+    #[arg(long, hide = true, num_args = 2)]
+    try_here: Vec<PathBuf>,
 }
 
 pub fn run(options: &Options, dry_run: bool, generated: Vec<Asset>) -> Result<()> {
+    if let [config, top] = &options.try_here[..] {
+        return trial::run_here(config, top);
+    }
+    if options.tries && dry_run {
+        let what = "--try makes a room in the store, so it can't be a dry run";
+        return Err(misuse(what, "leave out one of --try and --dry-run"));
+    }
     let asks = !options.yes && !dry_run && io::stdin().is_terminal();
     let store = Store::open()?;
     let mut queue = Change::new(Part::Store, Install, "the queue").at(store.root());
-    if !store.exists() {
+    let had_store = store.exists();
+    if !had_store {
         queue.then(move || store.create());
     }
-    let mut plan = vec![queue, config(options, asks)?, scheduler()?];
+    let (config, trial) = config(options, asks)?;
+    let mut plan = vec![queue, config, scheduler()?];
     plan.append(&mut shell::install(generated)?);
-    if asks && !is_agreed(&plan)? {
-        return Err(refusal("nothing was changed", "`sm-setup --help` lists the parts one by one"));
+    if !asks || !plan.iter().any(Change::has_steps) {
+        apply(plan, dry_run)?;
+    } else if is_agreed(&plan)? {
+        apply_agreed(plan)?;
+    } else {
+        trial.iter().try_for_each(Trial::forget)?;
+        let made_store = !had_store && Store::open()?.exists();
+        let but = if made_store { ", but for the store that the trial made" } else { "" };
+        return Err(refusal(
+            format!("nothing was changed{but}"),
+            "`sm setup --help` lists the parts one by one",
+        ));
     }
-    apply(plan, dry_run)?;
     if !dry_run {
         doctor::report_faults()?;
-        say("next: sm-prd-create \"Add CSV export\", then sm-status");
+        tell(next_steps);
     }
     Ok(())
 }
 
 fn is_agreed(plan: &[Change]) -> Result<bool> {
-    let mut question = String::new();
-    for change in plan.iter().filter(|change| change.has_steps()) {
-        question += &format!("  {:<8}{}\n", word(&change.part), change.detail);
-        question.extend(change.path.as_ref().map(|path| format!("{:10}{}\n", "", path.display())));
-    }
-    Ok(question.is_empty() || confirm(&format!("This will install:\n{question}Go on?"), true)?)
+    tell(|screen| {
+        screen.blank();
+        plan.iter().filter(|change| change.has_steps()).for_each(|change| change.describe(screen));
+    });
+    confirm("Go on?", true)
+}
+
+fn next_steps(screen: &mut Screen) {
+    let steps = [
+        ("sm add \"Add CSV export\"", "queue a task"),
+        ("sm tonight", "see whether it will run"),
+        ("sm", "see how it went"),
+    ];
+    screen.blank();
+    screen.line(
+        0,
+        [Style::Bold.on(if has_failed() {
+            "Once that is mended:"
+        } else {
+            "All is set up. Next:"
+        })],
+    );
+    screen.commands(2, &steps.map(|(command, does)| Remedy { command: command.into(), does }));
 }
 
 /// Installs into the scheduler already in use, or else launchd, cron or systemd. Having none is
@@ -89,7 +138,7 @@ fn scheduler() -> Result<Change> {
         Err(why) => {
             warn(format!(
                 "{why:#}, and systemd has no user manager here\nhint: install cron and run this \
-                 again; until then, `sm-tick --drain --wait` runs the queue"
+                 again; until then, `sm tick --drain --wait` runs the queue"
             ));
             Ok(Change::new(Part::Cron, Keep, "no scheduler can be used"))
         }
@@ -97,10 +146,8 @@ fn scheduler() -> Result<Change> {
 }
 
 /// All edits to the config form one change, because they are in one file.
-fn config(options: &Options, asks: bool) -> Result<Change> {
-    // A gate lets work land unreviewed, so a guessed one needs the user's consent.
-    let (given, may_guess) = (&options.gate, asks || options.yes);
-    check_lines("the gate", given)?;
+fn config(options: &Options, asks: bool) -> Result<(Change, Option<Trial>)> {
+    check_lines("the gate", &options.gate)?;
     let config = Config::load()?;
     let path = Paths::from_env()?.config;
     let source = text::decode(&file::read(&path)?.unwrap_or_default())?;
@@ -108,12 +155,12 @@ fn config(options: &Options, asks: bool) -> Result<Change> {
     let before = document.to_string();
     let here = env::current_dir()?;
     let checkout = Checkout::of(&here)?;
-    let wants_gate = checkout.is_some() || !given.is_empty();
+    let wants_gate = checkout.is_some() || !options.gate.is_empty() || options.tries;
     let checkout = checkout.unwrap_or(Checkout { top: here.clone(), project: here });
-    let mut details = Vec::new();
-    if wants_gate {
-        details.push(gate(&config, &checkout, given, may_guess, &mut document)?);
-    }
+    // The gate is tried with the sandbox that jobs will have.
+    let sandbox = sandbox(&config, asks, &mut document)?;
+    let settle = || project_gate::settle(&config, &checkout, options, asks, &mut document);
+    let Settled { mut details, trial } = wants_gate.then(settle).transpose()?.unwrap_or_default();
     details.extend(pull_requests::offer(
         &config,
         &checkout.project,
@@ -121,7 +168,7 @@ fn config(options: &Options, asks: bool) -> Result<Change> {
         asks,
         &mut document,
     )?);
-    details.push(sandbox(&config, asks, &mut document)?.into());
+    details.push(sandbox.into());
     // This is only suggested, because only the user knows whether two gates can run at once.
     if config.project(&checkout.project).gate_slots.is_none()
         && confine::gates_at_once(&config, &checkout.project) == 1
@@ -132,11 +179,11 @@ fn config(options: &Options, asks: bool) -> Result<Change> {
         ));
     }
     details.extend(add_installed_agents(&config, &mut document)?);
-    let mut change = Change::new(Part::Config, Install, details.join("; ")).at(&path);
+    let mut change = Change::with_details(Part::Config, Install, details).at(&path);
     if document.to_string() != before {
         change.write(&path, document.to_string(), 0o600)?;
     }
-    Ok(change)
+    Ok((change, trial))
 }
 
 /// Where the system can't confine, asks whether to go without the sandbox, and describes the result.
@@ -157,70 +204,6 @@ fn sandbox(config: &Config, asks: bool, document: &mut DocumentMut) -> Result<&'
     let project = document.entry("project").or_insert(toml_edit::table()).as_table_like_mut();
     project.context("`project` is not a table")?.insert("sandbox", toml_edit::value("auto"));
     Ok("no sandbox until this system can confine")
-}
-
-/// Sets this project's gate in `document` where that is wanted, and describes the result.
-fn gate(
-    config: &Config,
-    Checkout { top, project }: &Checkout,
-    given: &[String],
-    may_guess: bool,
-    document: &mut DocumentMut,
-) -> Result<String> {
-    let describe =
-        |gate: &[String]| format!("the gate of {}: `{}`", project.display(), gate.join("`, `"));
-    let has = config.project(project).gate;
-    if !has.is_empty() && (given.is_empty() || given == has) {
-        return Ok(describe(has));
-    }
-    // A guess would go in the user's config, and so override the team's `.sm.toml` once that is
-    // trusted.
-    if let Some(why) = config.projects.untrusted(project).filter(|_| given.is_empty()) {
-        return Ok(format!("no gate: {why}"));
-    }
-    let gate = match (given, propose(|name| fs::read_to_string(top.join(name)).ok())) {
-        ([], None) => {
-            return Ok("no gate: work waits for review until `sm-setup init --gate COMMAND`".into());
-        }
-        ([], Some(guess)) if may_guess => vec![guess.into()],
-        ([], Some(guess)) => return Ok(format!("no gate: `sm-setup init --yes` sets `{guess}`")),
-        _ => given.to_vec(),
-    };
-    set_for_project(document, project, "gate", Array::from_iter(&gate))?;
-    Ok(describe(&gate))
-}
-
-/// The command that runs a project's tests, going by its files. `read` gives a file's text.
-fn propose(read: impl Fn(&str) -> Option<String>) -> Option<&'static str> {
-    let has = |name| read(name).is_some();
-    let has_rule = |names: [&str; 2], rule: &str| {
-        let starts = |line: &str| line.split([':', ' ']).next() == Some(rule) && line.contains(':');
-        let defines = |text: String| text.lines().any(|line| starts(line) && !line.contains(":="));
-        names.into_iter().filter_map(&read).any(defines)
-    };
-    let package: serde_json::Value =
-        read("package.json").and_then(|text| text.parse().ok()).unwrap_or_default();
-    // `npm init` writes a placeholder test script that always fails.
-    let node =
-        package["scripts"]["test"].as_str().is_some_and(|s| !s.contains("no test specified"));
-    let pytest = has("pytest.ini") || read("pyproject.toml").is_some_and(|t| t.contains("pytest"));
-    let choices = [
-        (has_rule(["justfile", "Justfile"], "test"), "just test"),
-        (has_rule(["Makefile", "GNUmakefile"], "test"), "make test"),
-        (has("Cargo.toml"), "cargo test"),
-        (has("go.mod"), "go test ./..."),
-        (node && has("pnpm-lock.yaml"), "pnpm test"),
-        (node && has("yarn.lock"), "yarn test"),
-        (node, "npm test"),
-        (pytest && has("uv.lock"), "uv run pytest"),
-        (pytest && has(".venv/pyvenv.cfg"), ".venv/bin/python -m pytest"),
-        (pytest, "python3 -m pytest"),
-        (has("gradlew"), "./gradlew test"),
-        (has("pom.xml"), "mvn -q test"),
-        (has("mix.exs"), "mix test"),
-        (has_rule(["Makefile", "GNUmakefile"], "check"), "make check"),
-    ];
-    choices.into_iter().find_map(|(fits, gate)| fits.then_some(gate))
 }
 
 /// The known CLIs on PATH that the config has no agent for.
@@ -253,30 +236,4 @@ fn add_installed_agents(config: &Config, document: &mut DocumentMut) -> Result<V
         done.push(format!("{name} for `--agent {name}` or a `fallback`"));
     }
     Ok(done)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_proposed_gate_follows_the_projects_files() {
-        let script = ("package.json", r#"{"scripts": {"test": "vitest run"}}"#);
-        let stub = ("package.json", r#"{"scripts": {"test": "echo Error: no test specified"}}"#);
-        let cases: [(&[(&str, &str)], _); 9] = [
-            (&[("Cargo.toml", "")], Some("cargo test")),
-            (&[("Cargo.toml", ""), ("Makefile", "test: all\n")], Some("make test")),
-            (&[("go.mod", ""), ("Makefile", "test := 1\ntests:\n")], Some("go test ./...")),
-            (&[script], Some("npm test")),
-            (&[script, ("pnpm-lock.yaml", "")], Some("pnpm test")),
-            (&[("pyproject.toml", "[tool.pytest]"), ("uv.lock", "")], Some("uv run pytest")),
-            (&[stub], None),
-            (&[("package.json", "[")], None),
-            (&[], None),
-        ];
-        for (files, gate) in cases {
-            let read = |name: &str| files.iter().find(|f| f.0 == name).map(|f| f.1.to_owned());
-            assert_eq!(propose(read), gate, "{files:?}");
-        }
-    }
 }

@@ -110,6 +110,26 @@ impl<'a> BaseGate<'a> {
         Ok(BaseGateResult { commit: Some(commit), red })
     }
 
+    /// Runs each of `gates` in turn on the base's tip, after one set-up, and tells `seen` how it went.
+    /// Nothing is recorded.
+    pub fn try_each(
+        &self,
+        gates: &[&[String]],
+        seen: &mut dyn FnMut(Option<CommandFailure>) -> Result<()>,
+    ) -> StepResult<()> {
+        let mut each = |run: &dyn Fn(&[String]) -> StepResult<_>| {
+            gates.iter().try_for_each(|gate| Ok(seen(run(gate)?)?))
+        };
+        if is_in_place(self.job, self.job.workspace(), &self.settings) {
+            return self.in_place(|shell| each(&|gate| shell.lines("gate", gate, self.job.cwd())));
+        }
+        let tried = self.in_scratch_room(None, |context, room| {
+            context.provision(room, None)?;
+            each(&|gate| context.run_gate(room, "gate", gate))
+        });
+        tried.map(drop)
+    }
+
     /// The job, confined as the config says now.
     fn confined_job(&self) -> Result<Job> {
         let grants = confine::sandbox_grants(

@@ -21,6 +21,7 @@ macro_rules! on_each_forge {
 mod branches;
 mod issues;
 mod only_one;
+mod protected;
 mod reviews;
 mod stacks;
 mod trouble;

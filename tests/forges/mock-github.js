@@ -188,6 +188,7 @@ function routes(login, url, body, headers) {
       permissions: { push: owner === login || (owner === 'owner' && login === 'member') },
     }),
     [`GET ${app}/collaborators/(\\w+)/permission`]: user => ({ permission: { owner: 'admin', member: 'write' }[user] ?? 'read' }),
+    [`GET ${app}/branches/main`]: () => ({ name: 'main', protected: Boolean(state.isProtected) }),
     [`PUT ${app}/branches/main/protection`]: () => (state.isProtected = true),
     [`GET ${app}/issues`]: () => list(state.issues.filter(it => it.state === 'open' && hasLabel(it)).reverse()),
     [`POST ${app}/issues`]: () => add(login, body, 'issues'),

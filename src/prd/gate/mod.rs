@@ -4,6 +4,7 @@
 //! Lines are grouped into complete commands, and each command runs in its own bash. A command that
 //! only sets state, such as `cd web`, runs once, and its changes apply to the commands after it.
 
+mod chains;
 mod commands;
 mod lexer;
 mod scripts;
@@ -15,6 +16,7 @@ use commands::commands;
 use lexer::Command;
 use scripts::{only_sets_state, sets_state, share_a_shell};
 
+pub use chains::{Chain, chains};
 pub use commands::{doubtful, gate_of, slip};
 pub use scripts::scripts;
 

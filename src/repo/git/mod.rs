@@ -27,6 +27,7 @@ pub use locks::{GitLock, git_locks};
 pub use objects::{CommitInfo, FileChange, TreeDiff};
 pub use patch::DiffFormat;
 pub use refs::{RefEdits, RefInfo, loose_ref, ref_stamp};
+pub use remote::PushRefusal;
 pub use running_hook::{RunningHook, give_up_on_hooks_once};
 pub use working_copy::{
     GitStatus, IndexEntry, PathState, StatusScope, finish_fast_forward_command,

@@ -14,6 +14,7 @@ use super::{ConfigEntry, Repo, common_dir};
 use crate::config::forge_tokens;
 use crate::job::Commit;
 use crate::sandbox::prepared::real;
+use crate::util::text::has_any;
 
 const NETWORK_TIME_LIMIT: Duration = Duration::from_secs(60);
 const FETCH: [&str; 6] = [
@@ -24,6 +25,50 @@ const FETCH: [&str; 6] = [
     "--no-write-fetch-head",
     "--no-recurse-submodules",
 ];
+
+/// For a question that a person waits on.
+const PATIENCE_OF_A_PERSON: Duration = Duration::from_secs(10);
+/// Git has no terminal, and these keep it, SSH and Git Credential Manager from opening a window.
+const NO_PROMPTS: [(&str, &str); 3] =
+    [("GIT_ASKPASS", ""), ("SSH_ASKPASS_REQUIRE", "never"), ("GCM_INTERACTIVE", "never")];
+
+/// What git says of a remote that answers, but wants a login that we lack.
+const LOGIN_WANTED: [&str; 4] = [
+    "terminal prompts disabled",
+    "unable to get password",
+    "Authentication failed",
+    "Permission denied (",
+];
+
+#[derive(Debug, PartialEq)]
+pub enum PushRefusal {
+    /// The remote's branch has commits that ours lacks.
+    Behind,
+    /// Holds git's message.
+    Denied(String),
+}
+
+impl PushRefusal {
+    /// Reads what `git push --porcelain` printed. A missing login is no refusal, as a person may have one.
+    fn of(report: &str, complaint: &str) -> Option<PushRefusal> {
+        let denials = [
+            "permission to",
+            "error: 403",
+            "not allowed",
+            "read-only",
+            "read only",
+            "archived",
+            "write access",
+            "repository not found",
+            "does not appear to be a git repository",
+        ];
+        if has_any(report, &["(fetch first)", "(non-fast-forward)"]) {
+            return Some(PushRefusal::Behind);
+        }
+        let said = complaint.split(" fatal: Could not read").next().unwrap_or(complaint);
+        has_any(&said.to_lowercase(), &denials).then(|| PushRefusal::Denied(said.into()))
+    }
+}
 
 impl Repo {
     /// Runs `git fetch`, which then does nothing but what `args` ask for.
@@ -114,6 +159,32 @@ impl Repo {
         let dry_run = ["push", "--quiet", "--dry-run", "--recurse-submodules=no", "--", remote];
         let repo = self.online().with_login();
         repo.run(dry_run.into_iter().chain(["HEAD:refs/heads/sm-job/doctor"])).map(drop)
+    }
+
+    /// Why `remote` would refuse `commit` for `branch`, by a dry run that sends nothing and asks nobody
+    /// for a password. Fails if the remote is out of reach.
+    pub fn would_refuse_push(
+        &self,
+        remote: &str,
+        branch: &str,
+        commit: &Commit,
+    ) -> Result<Option<PushRefusal>> {
+        let repo = self.online().with_login().with_time_limit(Some(PATIENCE_OF_A_PERSON));
+        let repo = repo.with_variables(NO_PROMPTS).with_setting("credential.interactive=false");
+        let dry_run =
+            ["push", "--dry-run", "--porcelain", "--no-verify", "--no-signed", "--no-follow-tags"];
+        let refspec = format!("{commit}:refs/heads/{branch}");
+        let output = repo.try_run(dry_run.into_iter().chain([
+            "--recurse-submodules=no",
+            "--",
+            remote,
+            &refspec,
+        ]))?;
+        match PushRefusal::of(&output.text(), &output.complaint()) {
+            Some(refusal) if !output.status.success() => Ok(Some(refusal)),
+            _ if has_any(&output.stderr, &LOGIN_WANTED) => Ok(None),
+            _ => repo.succeeded("push".as_ref(), output).map(|_| None),
+        }
     }
 
     /// Copies `commit` and all that it needs from a repository on this machine, and points `refs` at
@@ -251,5 +322,24 @@ impl Repo {
         let update =
             ["submodule", "update", "--quiet", "--init", "--recursive", "--"].map(PathBuf::from);
         rewrites.fold(repo, Repo::with_setting).run(update.iter().chain(&paths)).map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_remotes_own_no_is_a_refusal() {
+        for (complaint, is_refusal) in [
+            ("ERROR: Permission to a/b.git denied to me.", true),
+            ("fatal: unable to access 'x': The requested URL returned error: 403", true),
+            ("remote: You are not allowed to push code to this project.", true),
+            ("git@example.org: Permission denied (publickey).", false),
+            ("fatal: could not read Username for 'x': terminal prompts disabled", false),
+            ("ssh: Could not resolve hostname example.org", false),
+        ] {
+            assert_eq!(PushRefusal::of("", complaint).is_some(), is_refusal, "{complaint}");
+        }
     }
 }

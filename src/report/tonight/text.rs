@@ -5,8 +5,9 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::Tonight;
+use super::landings::MAY_BLOCK;
 use super::planned::PlannedJob;
-use crate::job::{Gate, Slug};
+use crate::job::{Gate, Reason, Slug};
 use crate::report::phrases::{clock, count, dollars, held, roughly};
 use crate::report::terminal::{Screen, Style};
 use crate::report::trouble::Trouble;
@@ -36,7 +37,15 @@ pub fn write(tonight: &Tonight, screen: &mut Screen) {
     }
     if !tonight.jobs.is_empty() {
         screen.blank();
+        let may_block =
+            tonight.warnings.iter().any(|it| it.reason == Reason::Other(MAY_BLOCK.into()));
         match tonight.obstacle_count() {
+            0 if may_block => screen.paragraph(
+                0,
+                Style::Yellow,
+                "They will start, but may not land: see the warnings.",
+                2,
+            ),
             0 => screen.paragraph(0, Style::Green, "Nothing in sight will stop them.", 2),
             _ => screen.paragraph(0, Style::Red, "Not all of it will run as things stand.", 2),
         }

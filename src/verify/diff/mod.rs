@@ -37,6 +37,8 @@ pub use mutations::Mutation;
 pub use paths::{TestPaths, is_env_name};
 pub use read::{changed_files, leaks, weakened_tests};
 pub use secrets::holds_secret;
+pub use settings::read_ini;
+pub use silenced::{is_named_as_a_check, is_named_as_tests};
 pub use survey::{Request, Survey, survey};
 pub use task::Task;
 pub use undo::Undo;

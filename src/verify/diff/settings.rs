@@ -68,6 +68,13 @@ pub fn read(file: &str, text: &str) -> Vec<Setting> {
     reader.found
 }
 
+/// Like [`read`] for INI alone, which any program may call because it links no grammar.
+pub fn read_ini(text: &str) -> Vec<Setting> {
+    let mut reader = Reader { path: Vec::new(), found: Vec::new(), line_ends: Vec::new() };
+    reader.ini(text);
+    reader.found
+}
+
 struct Reader {
     path: Vec<Step>,
     found: Vec<Setting>,

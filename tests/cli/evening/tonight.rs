@@ -261,7 +261,7 @@ fn a_base_that_was_found_red_is_named_until_it_moves() {
 }
 
 #[test]
-fn a_hold_on_another_project_is_only_a_warning() {
+fn cwd_hides_the_holds_and_the_faults_of_another_project() {
     let world = setup::world();
     world
         .config("project = { gate = 'true', setup = ['test ! -e broken'] }\nlimits.backoff = '1h'");
@@ -272,6 +272,66 @@ fn a_hold_on_another_project_is_only_a_warning() {
     world.task("here", "touch a", "");
     let (code, here) = tonight(&world, "--cwd .");
     assert_eq!((code, obstacles(&here)), (0, vec![]));
-    assert!(here["warnings"].to_string().contains("setup_failed"), "{here:#}");
+    assert!(!here["warnings"].to_string().contains("setup_failed"), "{here:#}");
+    world.sh("printf '[project]\\n' >../lib/.sm.toml").ok();
+    let warns = |flags| tonight(&world, flags).1["warnings"].to_string().contains(".sm.toml");
+    assert_eq!(["", "--cwd ../lib", "--cwd ."].map(warns), [true, true, false]);
     assert!(obstacles(&tonight(&world, "--cwd ../lib").1).contains(&"setup_failed".into()));
+}
+
+/// The details of the warnings that have this reason.
+fn warnings(world: &World, reason: &str) -> String {
+    let (code, plan) = tonight(world, "");
+    assert_eq!(code, 0, "{plan:#}");
+    let own = plan["warnings"].as_array().unwrap().iter().filter(|it| it["reason"] == reason);
+    own.map(|it| it["detail"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_dirty_file_that_no_task_names_is_a_warning() {
+    let world = evening();
+    world.task("a", "echo theirs >>README", "--gate true");
+    world.sh("touch untracked").ok();
+    assert!(world.out("sm-status tonight").contains("Nothing in sight"));
+
+    world.sh("echo mine >>README; touch staged; git add staged").ok();
+    assert!(warnings(&world, "landing_at_risk").ends_with(": README, staged"));
+    let text = world.out("sm-status tonight");
+    assert!(text.contains("may not land") && !text.contains("Nothing in sight"), "{text}");
+
+    // Only the checkout that has the base is moved.
+    world.sh("git switch -qc other").ok();
+    assert_eq!(warnings(&world, "landing_at_risk"), "");
+    world.sh("git worktree add -q ../second main; rm ../second/README").ok();
+    assert!(warnings(&world, "landing_at_risk").ends_with("second: README"));
+
+    world.config("schedule.hours = '00:00-24:00'");
+    world.drain();
+    assert!(world.job("a").to_string().contains("landing_blocked"), "{:#}", world.job("a"));
+}
+
+#[test]
+fn a_branch_that_cannot_be_pushed_is_a_warning() {
+    let world = evening();
+    world.task("a", "true", "--gate true");
+    assert_eq!(warnings(&world, "unpushable"), "");
+    world
+        .sh("git clone -q --bare . ../remote; git remote add origin ../remote
+        git push -qu origin main; git commit -q --allow-empty -m ahead
+        printf '#!/bin/sh\\ntouch $T/hooked\\n' >.git/hooks/pre-push; chmod +x .git/hooks/pre-push")
+        .ok();
+    let tips = || world.out("git -C ../remote for-each-ref; git for-each-ref");
+    let before = tips();
+    assert_eq!((warnings(&world, "unpushable"), tips()), (String::new(), before));
+    assert!(!world.root.join("hooked").exists());
+
+    world.sh("git clone -q ../remote ../mate; cd ../mate; git commit -q --allow-empty -m theirs; git push -q").ok();
+    for fetch in ["true", "git fetch -q"] {
+        world.sh(fetch).ok();
+        assert!(warnings(&world, "unpushable").contains("origin/main has commits that main lacks"));
+    }
+    world.sh("git merge -q --no-edit origin/main; rm -rf ../remote").ok();
+    assert!(warnings(&world, "unpushable").contains("origin refuses a push"));
+    world.config("project.land = 'review'");
+    assert_eq!(warnings(&world, "unpushable"), "");
 }

@@ -209,6 +209,15 @@ fn commands(line: usize, text: &str) -> Vec<Note<Command>> {
     code.split("&&").flat_map(|it| it.split(';')).filter_map(note).collect()
 }
 
+/// Whether a command's words suggest tests or a linter.
+pub fn is_named_as_a_check(command: &str) -> bool {
+    purpose(command).is_some()
+}
+
+pub fn is_named_as_tests(command: &str) -> bool {
+    purpose(command) == Some(Purpose::Tests)
+}
+
 fn purpose(command: &str) -> Option<Purpose> {
     let is_among = |list: &str, word: &str| list.split(' ').contains(&word);
     let words = Vec::from_iter(command.trim_start_matches(['-', '@']).split_whitespace());

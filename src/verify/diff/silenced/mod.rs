@@ -9,6 +9,8 @@ mod suppressions;
 mod tests;
 mod triggers;
 
+pub use commands::{is_named_as_a_check, is_named_as_tests};
+
 use super::edited::Edited;
 use super::{Sign, Task};
 use crate::job::SignKind;
