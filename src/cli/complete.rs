@@ -69,7 +69,9 @@ fn offers(
         let long = |arg: &Arg| Some((format!("--{}", arg.get_long()?), text(arg.get_help())?));
         return flags.filter_map(long).collect();
     }
-    let subcommands = command.get_subcommands().filter(|it| !it.is_hide_set() && positionals == 0);
+    let is_too_late =
+        positionals > 0 || (command.is_args_conflicts_with_subcommands_set() && !before.is_empty());
+    let subcommands = command.get_subcommands().filter(|it| !it.is_hide_set() && !is_too_late);
     let subcommands =
         subcommands.filter_map(|it| Some((it.get_name().into(), text(it.get_about())?)));
     let repeats = |arg: &&Arg| arg.get_num_args().is_some_and(|count| count.max_values() > 1);
@@ -120,6 +122,7 @@ mod tests {
             ("sm-queue tell job ", ""),
             ("sm-status log -f ", "job"),
             ("sm-prd-create --after ", "job"),
+            ("sm-status --cwd . ", ""),
             ("sm-prd-import ", ""),
             ("sm-tick --if", ""),
         ] {

@@ -248,7 +248,7 @@ impl Args {
         if self.title.is_some() {
             return Ok(vec![Task::check(self.over(Spec::default()), None, None)?]);
         }
-        let example = "sm-prd-create \"Add CSV export\" --gate 'cargo test'";
+        let example = "sm add \"Add CSV export\" --gate 'cargo test'";
         let records = stream::read_stdin("a title, --from FILE, or task specs", example)?;
         if self.key.is_some() && records.len() > 1 {
             let what = format!("--key is for one job, and there are {} specs", records.len());

@@ -67,8 +67,7 @@ sm-review > morning.txt";
         let store = &Store::open()?;
         let config = Config::load()?;
         let window = config.retention.history_after;
-        let overview =
-            Overview::gather(store, &config, Time::now(), window, &self.filter.test(store)?)?;
+        let overview = Overview::gather(store, &config, Time::now(), window, &self.filter)?;
         let mut screen = Screen::for_stdout();
         summary::problems(&overview, &mut screen);
         stream::print_text(screen.take())?;

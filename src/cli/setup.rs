@@ -17,7 +17,8 @@ use crate::util::time::Time;
 /// Install the scheduler, hooks, man pages and completions; check them; remove them
 ///
 /// Each subcommand can be repeated, keeps what is yours, and prints one JSON line for each thing that
-/// it looked at: {part, action, path, detail, applied}, where action is install, remove or keep.
+/// it looked at: {part, action, path, detail, applied}, where action is install, remove or keep. On a
+/// terminal it prints them in words.
 #[derive(clap::Parser)]
 pub struct Args {
     #[command(subcommand)]

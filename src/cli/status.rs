@@ -138,9 +138,8 @@ impl Args {
     }
 
     fn render(&self, store: &Store) -> Result<String> {
-        let is_wanted = self.filter.test(store)?;
         let overview =
-            Overview::gather(store, &Config::load()?, self.now(), self.since, &is_wanted)?;
+            Overview::gather(store, &Config::load()?, self.now(), self.since, &self.filter)?;
         if self.html {
             return page::write(store, &overview);
         }

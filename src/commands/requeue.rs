@@ -7,7 +7,8 @@ use anyhow::Result;
 
 use super::{change, check_as_seen, check_not_outdated, wait_until_stopped};
 use crate::intake::create;
-use crate::job::{Job, Message, Reason, Status};
+use crate::job::{Job, Message, Status};
+use crate::policy::attention::awaits_person;
 use crate::policy::lifecycle::{Input, Request, refuse};
 use crate::prd::Spec;
 use crate::queue::closure::DependencyClosure;
@@ -38,7 +39,7 @@ pub fn reset_as_seen(store: &Store, seen: &Job, message: Option<&str>) -> Result
 /// Queues a job again with the answer to its question.
 pub fn answer(store: &Store, job: &Job, text: &str) -> Result<Job> {
     requeue(store, &wait_until_stopped(store, job)?, |job| {
-        if !job.status.is_parked() || job.reason != Some(Reason::Question) {
+        if job.question().is_none() {
             let what = format!("is {}, and has no question that waits", job.status);
             return Err(refuse(job, &what, "`sm tell JOB TEXT` gives it your words all the same"));
         }
@@ -50,10 +51,14 @@ pub fn answer(store: &Store, job: &Job, text: &str) -> Result<Job> {
 /// read it.
 pub fn tell(store: &Store, job: &Job, text: &str) -> Result<Job> {
     requeue(store, &wait_until_stopped(store, job)?, |job| {
-        Ok(match job.status.is_parked() || job.status == Status::Completed {
-            true => feedback(text),
-            false => Request::Tell(Message { at: Time::now(), text: text.into(), read: false }),
-        })
+        // A job that a person has taken over stays theirs.
+        Ok(
+            match awaits_person(job.status, job.reason.as_ref()) || job.status == Status::Completed
+            {
+                true => feedback(text),
+                false => Request::Tell(Message { at: Time::now(), text: text.into(), read: false }),
+            },
+        )
     })
 }
 

@@ -19,7 +19,7 @@ use crate::util::text;
 
 pub const SHARED_FILE: &str = ".sm.toml";
 /// The command that every message about a `.sm.toml` suggests.
-pub const TRUST_COMMAND: &str = "sm-setup trust";
+pub const TRUST_COMMAND: &str = "sm setup trust";
 const MAX_BYTES: u64 = 1 << 20;
 const HIDE: &str = "sandbox_hide";
 

@@ -287,14 +287,23 @@ impl Job {
         self.key.as_deref().filter(|key| key.contains("/issues/"))
     }
 
+    /// How the `error` of a job with a question begins.
+    pub const ASKS: &str = "the agent asks: ";
+
+    /// The question that the job is parked for.
+    pub fn question(&self) -> Option<&str> {
+        let asks = self.status.is_parked() && self.reason == Some(Reason::Question);
+        let error = self.error.as_deref().unwrap_or_default();
+        asks.then(|| error.strip_prefix(Job::ASKS).unwrap_or(error))
+    }
+
     /// Whether `sm-forge` has something to do for the job, if its project lands by pull request.
     pub fn awaits_forge(&self) -> bool {
-        let asks = self.status.is_parked() && self.reason == Some(Reason::Question);
         let may_be_remote = self.base.as_ref().is_some_and(|base| base.contains('/'));
         self.request_in(RequestState::Open).is_some()
             || self.reason == Some(Reason::Closed)
             || (self.offer().is_some() && may_be_remote)
-            || (asks && self.issue_link().is_some())
+            || (self.question().is_some() && self.issue_link().is_some())
     }
 
     /// The link to the job's pull request.

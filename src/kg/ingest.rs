@@ -265,7 +265,7 @@ impl Ingest<'_> {
         self.summary.calls += u32::from(reply.as_ref().err().is_none_or(|stop| stop.launched));
         let Err(stop) = reply else { return Ok(reply.ok()) };
         let what = format!("stopped, with nothing skipped: {}", stop.describe());
-        let hint = "`sm-setup doctor` checks Claude Code; `--extractor lexical` needs no model";
+        let hint = "`sm doctor` checks Claude Code; `--extractor lexical` needs no model";
         self.bar.suspend(|| match stop.why.reason {
             // Waiting does not fix these, so they are errors.
             Reason::Auth | Reason::Billing | Reason::LaunchFailed => report(&refusal(what, hint)),

@@ -6,13 +6,12 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::config::Config;
-use crate::job::{Commit, Hold, Job, Status};
+use crate::job::{CheckResult, Commit, Evidence, Hold, Job, Status};
 use crate::policy::attention::is_stuck;
 use crate::policy::phone::message::{self, Message};
 use crate::policy::phone::offer::{self, Work};
 use crate::queue::stack::unapproved_below;
 use crate::report::changes::{Changes, has_remote_base};
-use crate::report::checks::{Concern, concern};
 use crate::report::overview::{faults, queue_holds};
 use crate::report::{trouble, waits};
 use crate::store::{Listing, Store};
@@ -30,10 +29,12 @@ pub struct Acceptable {
 pub fn acceptable(store: &Store, job: &Job) -> Option<Acceptable> {
     job.finished_work()?;
     let (changes, below) = (Changes::of(store, job).ok()?, unapproved_below(store, job).ok()?);
+    // A doubt counts here even if a reviewer has settled it, as the phone shows no diff.
+    let has_failed = |evidence: &Evidence| evidence.result == CheckResult::Failed;
     let work = Work {
         tip: &changes.tip,
         below: &below,
-        has_failed_check: below.iter().chain([job]).any(|it| concern(it) == Concern::Failed),
+        has_failed_check: below.iter().chain([job]).flat_map(|it| &it.evidence).any(has_failed),
         has_remote_base: has_remote_base(job),
     };
     offer::may_accept(job, &work, Time::now()).then_some(())?;

@@ -12,7 +12,7 @@ use crate::policy::phone::reply::Verb;
 use crate::util::time::Time;
 
 const LOG_IN: &str =
-    "give a token that may read and write the topic to `sm-setup phone --token-stdin`";
+    "give a token that may read and write the topic to `sm setup phone --token-stdin`";
 const SECONDS_A_CALL: &str = "20";
 
 pub struct Ntfy<'a> {

@@ -25,7 +25,7 @@ pub fn claim(reply: &str) -> Option<Claim> {
     let (word, rest) = said.split_at(end);
     let rest = rest.trim_start_matches(['*', '`']).trim_start_matches(|c| " \t:,.-–—".contains(c));
     let reason = Some(unwrapped(rest)).filter(|why| !why.is_empty());
-    let reason = reason.map(|why| clip(why, 2000).into_owned());
+    let reason = reason.map(|why| clip(&plain_output(why), 2000).into_owned());
     // "PASS or FAIL" only quotes the protocol, so it is not a pass.
     let recites =
         ["or ", "|", "/"].iter().any(|join| rest.starts_with(join)) && rest.contains("FAIL");
@@ -57,7 +57,7 @@ impl Classification {
     pub fn notes(&self) -> Vec<String> {
         let lines = self.reply.as_deref().unwrap_or_default().lines();
         let notes = lines.filter_map(note).filter(|note| !note.is_empty());
-        notes.map(|note| clip(note, 1000).into_owned()).collect()
+        notes.map(|note| clip(&plain_output(note), 1000).into_owned()).collect()
     }
 
     /// The whole reply, without the protocol's lines.

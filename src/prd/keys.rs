@@ -156,9 +156,9 @@ fn foreign(entry: &Field) -> Option<Finding> {
     let may_be_draft = (is_among("skip", key) && !is_off)
         || (is_among("status state", key) && is_among("draft", value));
     Some(if is_draft {
-        error("to keep the job from running, remove it and use `sm-prd-create --draft`")
+        error("to keep the job from running, remove it and use `sm add --draft`")
     } else if may_be_draft {
-        warning("only `sm-prd-create --draft` keeps a job from running")
+        warning("only `sm add --draft` keeps a job from running")
     } else if is_among("land", key) && !is_among("auto", value) && !is_off {
         error("remove it, and set `land = \"review\"` for the project in the config")
     } else if is_among("isolation setup copy publish", key) {

@@ -200,7 +200,7 @@ impl JobRow {
             }
             Status::Pending if self.section == Section::NeedsYou => with_reason("held", hold),
             Status::Pending => hold.map_or("ready".into(), humanize),
-            Status::Running | Status::Investigating => phrases::activity(job).into(),
+            Status::Running | Status::Investigating => phrases::activity(job),
             Status::Completed => {
                 let reason = job.reason.as_ref().filter(|reason| **reason != Reason::Landed);
 

@@ -177,7 +177,9 @@ fn write(screen: &mut Screen, bytes: &[u8]) {
         }
         Event::Stderr(text) => screen.verbatim(0, Style::Plain, &plain_output(&text)),
         Event::Compacted => note(Style::Dim, "its conversation was compacted".into()),
-        Event::Unknown(text) | Event::Logged(text) => screen.paragraph(0, Style::Dim, &text, 2),
+        Event::Unknown(text) | Event::Logged(text) => {
+            screen.paragraph(0, Style::Dim, &plain_output(&text), 2)
+        }
         Event::Usage { .. } | Event::Background(_) | Event::Denied(_) | Event::Other => {}
     }
 }
@@ -186,7 +188,7 @@ fn write_block(screen: &mut Screen, indent: usize, time: &str, block: Block) {
     match block {
         Block::Text(text) | Block::Fragment(text) => {
             screen.blank();
-            screen.block(indent, Style::Plain, text.trim());
+            screen.block(indent, Style::Plain, plain_output(&text).trim());
             screen.blank();
         }
         Block::Call(call) => {
@@ -232,10 +234,10 @@ pub fn latest_step(path: &Path) -> Option<String> {
         }),
         Event::Synthetic { complaint, .. } => Some(complaint.text),
         Event::Retry { error } => Some(format!("retrying: {}", phrases::humanize(error))),
-        Event::Stderr(text) => Some(plain_output(&text)),
+        Event::Stderr(text) => Some(text),
         _ => None,
     };
     let tail = tail(path)?;
     let step = tail.rsplit(|byte| *byte == b'\n').find_map(step)?;
-    Some(clip(&step, 200).into_owned())
+    Some(clip(&plain_output(&step), 200).into_owned())
 }

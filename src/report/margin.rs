@@ -9,7 +9,7 @@ use super::terminal::Style;
 use crate::util::text::{clip, printable};
 
 const HOW: &str = "Write on lines of your own: at the top, or under the line that you mean.\n\
-                   The lines that start with `>` are not sent. To go back, write nothing.";
+                   What you leave unchanged is not sent. To go back, write nothing.";
 
 /// A line that we wrote. Each but the headings says where it is from, so that it is known again even if
 /// the person deletes the lines around it.

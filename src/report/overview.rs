@@ -20,6 +20,7 @@ use crate::config::{Agent, Billing, Config};
 use crate::job::{Hold, Job, Machine, Status, Usage, Window};
 use crate::policy::advice::remedy::{self, Remedy};
 use crate::policy::schedule::holds::Holds;
+use crate::queue::filter::Filter;
 use crate::queue::landings;
 use crate::store::Store;
 use crate::store::tick_failures::Failures;
@@ -84,8 +85,9 @@ impl Overview {
         config: &Config,
         now: Time,
         window: Duration,
-        is_wanted: &dyn Fn(&Job) -> bool,
+        filter: &Filter,
     ) -> Result<Overview> {
+        let (is_wanted, is_asked_for) = (&filter.test(store)?, filter.test_project(store)?);
         let since = now.minus(window);
         let mut listing = store.jobs()?;
         landings::as_they_stand(store, &mut listing.jobs);
@@ -127,7 +129,7 @@ impl Overview {
             warnings.extend(trouble::unmatched_tables(store, config, context));
             warnings.extend(line::warnings(&jobs, config, context, since));
             for troubles in [&mut problems, &mut warnings] {
-                troubles.retain(|trouble| trouble.concerns(&jobs, is_wanted));
+                troubles.retain(|trouble| trouble.project.as_deref().is_none_or(&is_asked_for));
             }
             let explained = Explained { jobs, roots };
             (problems, warnings, entries(store, explained, is_wanted, &urgent, context, since, now))
@@ -170,10 +172,8 @@ impl Overview {
         self.section(section).len() + problems
     }
 
-    /// What the running jobs are doing, such as `2 agents` and `9 in line`.
     pub fn at_work(&self) -> Vec<String> {
-        let counts = phrases::at_work(self.section(Section::Running).iter().map(|it| &it.job));
-        if counts.is_empty() { vec!["0 running".into()] } else { counts }
+        phrases::at_work(self.section(Section::Running).iter().map(|it| &it.job))
     }
 
     /// How many jobs completed in the window, those that left a note included.

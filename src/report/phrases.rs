@@ -10,6 +10,7 @@ use crate::job::{
 };
 use crate::repo::land::LANDING_HOOKS;
 use crate::util::paths::list;
+pub use crate::util::text::humanize;
 use crate::util::time::{Time, brief};
 
 pub fn dollars(amount: f64) -> String {
@@ -44,11 +45,6 @@ pub fn clock(time: Time, now: Time) -> String {
     time.local().strftime(format).to_string()
 }
 
-/// A code such as `needs_review`, as words.
-pub fn humanize(code: impl ToString) -> String {
-    code.to_string().replace('_', " ")
-}
-
 pub fn gate(gate: &Gate) -> String {
     match gate {
         Gate::None => "none".to_owned(),
@@ -56,28 +52,46 @@ pub fn gate(gate: &Gate) -> String {
     }
 }
 
-/// What a running job is doing, in a word or two.
-pub fn activity(job: &Job) -> &'static str {
-    match (job.activity(), job.stage().is_landing()) {
-        _ if job.status == Status::Investigating => "investigating",
-        (Activity::Agent, _) => "agent",
-        (Activity::Review, _) => "review",
-        (Activity::Gate, _) => "gate",
-        (Activity::Line, _) => "in line",
-        (_, true) => "landing",
-        (_, false) => "preparing",
+/// The groups that running jobs are counted in, in their order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+enum Busy {
+    Agent,
+    Gate,
+    #[strum(to_string = "in line")]
+    InLine,
+    Preparing,
+    Landing,
+}
+
+fn busy(job: &Job) -> Busy {
+    match job.activity() {
+        Activity::Agent | Activity::Review => Busy::Agent,
+        Activity::Gate => Busy::Gate,
+        Activity::Line => Busy::InLine,
+        _ if job.stage().is_landing() => Busy::Landing,
+        _ => Busy::Preparing,
     }
 }
 
-/// How many of the running `jobs` have an agent, a gate or a place in line, and how many none of those.
+/// What a running job is doing, in a word or two.
+pub fn activity(job: &Job) -> String {
+    match (job.status, job.activity()) {
+        (Status::Investigating, _) => "investigating".into(),
+        (_, Activity::Review) => "review".into(),
+        _ => busy(job).to_string(),
+    }
+}
+
+/// What the running `jobs` are doing, such as `2 agents` and `9 in line`.
 pub fn at_work<'a>(jobs: impl IntoIterator<Item = &'a Job>) -> Vec<String> {
-    let counts = jobs.into_iter().map(activity).counts();
-    let sum = |words: &[&str]| words.iter().filter_map(|word| counts.get(word)).sum::<usize>();
-    let (agents, gates) = (sum(&["agent", "review", "investigating"]), sum(&["gate"]));
-    let at_work = [(agents, "agent"), (gates, "gate")].map(|(n, noun)| (n, count(n, noun)));
-    let others = ["in line", "preparing", "landing"].map(|it| (sum(&[it]), it));
-    let others = others.map(|(number, words)| (number, format!("{number} {words}")));
-    at_work.into_iter().chain(others).filter(|(number, _)| *number > 0).map(|it| it.1).collect()
+    let words = |(group, number): (Busy, usize)| match group {
+        Busy::Agent | Busy::Gate => count(number, &group.to_string()),
+        _ => format!("{number} {group}"),
+    };
+    let groups =
+        Vec::from_iter(jobs.into_iter().map(busy).counts().into_iter().sorted().map(words));
+    if groups.is_empty() { vec!["0 running".into()] } else { groups }
 }
 
 pub fn held(hold: &Hold, now: Time) -> String {

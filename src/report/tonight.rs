@@ -140,7 +140,7 @@ impl Tonight {
             let (mut urgent, _) =
                 queue_holds(&stored, config, &jobs[..live_count], now, &is_planned);
             let is_shown = |project: &Path| is_asked_for(project) || tonight.has_jobs_in(project);
-            urgent.retain(|hold| project_of(hold, &stored).is_none_or(is_shown));
+            urgent.retain(|hold| trouble::project_of(hold, &stored).is_none_or(is_shown));
             let mut problems = faults(store, &listing.damaged, now);
             with_context(store, jobs.iter().map(|job| &job.slug), |context| {
                 let of_hold = |hold| trouble::of_hold(hold, &stored, context, now);
@@ -193,13 +193,6 @@ impl Tonight {
     pub fn obstacle_count(&self) -> usize {
         self.obstacles.len() + self.jobs.iter().map(|job| job.obstacles.len()).sum::<usize>()
     }
-}
-
-/// The one project that a hold on the queue covers.
-fn project_of<'a>(hold: &'a Hold, machine: &'a Machine) -> Option<&'a Path> {
-    let stored =
-        machine.holds.iter().find(|it| it.reason == hold.reason && it.detail == hold.detail);
-    hold.scope.as_ref().map(|scope| &*scope.project).or_else(|| stored?.project.as_deref())
 }
 
 /// Applies any edits to the job's PRD, as the next tick will. An unreadable PRD becomes an

@@ -13,7 +13,9 @@ use serde::Serialize;
 
 use super::phrases::{clock, held, roughly};
 use crate::config::{Config, DEFAULT_AGENT, Land};
-use crate::job::{Event, EventKind, Hold, Job, Machine, Reason, ScopedPause, Slug, Status};
+use crate::job::{
+    Event, EventKind, Hold, Job, Machine, Reason, ScopedPause, Slug, Status, StoredHold,
+};
 use crate::policy::advice::remedy::{self, Context, Remedy};
 use crate::repo::Repo;
 use crate::store::tick_failures::Failures;
@@ -34,7 +36,7 @@ pub struct Trouble {
     pub detail: String,
     /// Absent if it is about the whole queue.
     #[serde(skip_serializing_if = "Option::is_none")]
-    project: Option<PathBuf>,
+    pub project: Option<PathBuf>,
     pub commands: Vec<Remedy>,
 }
 
@@ -61,23 +63,23 @@ impl Trouble {
     pub fn about(self, project: &Path) -> Trouble {
         Trouble { project: Some(project.to_owned()), ..self }
     }
+}
 
-    /// Whether to show it to someone who wants only some `jobs`: it is about the whole queue, or a
-    /// project that has or could have such a job.
-    pub fn concerns(&self, jobs: &[Job], is_wanted: &dyn Fn(&Job) -> bool) -> bool {
-        self.project.as_ref().is_none_or(|project| {
-            let any_job = Job { project: Some(project.clone()), ..Job::default() };
-            is_wanted(&any_job) || jobs.iter().any(|job| job.project() == project && is_wanted(job))
-        })
-    }
+fn stored<'a>(hold: &Hold, machine: &'a Machine) -> Option<&'a StoredHold> {
+    let name = hold.agent.as_deref().filter(|name| *name != DEFAULT_AGENT);
+    let mut own = machine.holds.iter().filter(|held| held.agent_name.as_deref() == name);
+    own.find(|held| held.reason == hold.reason && held.detail == hold.detail)
+}
+
+/// The one project that a hold on the queue covers.
+pub fn project_of<'a>(hold: &'a Hold, machine: &'a Machine) -> Option<&'a Path> {
+    let paused = hold.scope.as_ref().map(|scope| &*scope.project);
+    paused.or_else(|| stored(hold, machine)?.project.as_deref())
 }
 
 pub fn of_hold(hold: &Hold, machine: &Machine, context: Context, now: Time) -> Trouble {
-    let name = hold.agent.as_deref().filter(|name| *name != DEFAULT_AGENT);
-    let mut own = machine.holds.iter().filter(|held| held.agent_name.as_deref() == name);
-    let stored = own.find(|held| held.reason == hold.reason && held.detail == hold.detail);
-    let model = stored.and_then(|stored| stored.model.as_ref());
-    let project = stored.and_then(|stored| stored.project.as_ref());
+    let model = stored(hold, machine).and_then(|stored| stored.model.as_ref());
+    let project = project_of(hold, machine);
     let since = |at| format!("paused since {}", clock(at, now));
     let (subject, detail) = match (machine.paused, model, project) {
         _ if hold.scope.is_some() => {
@@ -97,7 +99,7 @@ pub fn of_hold(hold: &Hold, machine: &Machine, context: Context, now: Time) -> T
             (subject.unwrap_or_else(|| "The queue is held".into()), held(hold, now))
         }
     };
-    let project = hold.scope.as_ref().map(|scope| &scope.project).or(project).cloned();
+    let project = project.map(Path::to_owned);
     let trouble = Trouble { project, ..Trouble::new(hold.reason.clone(), subject, detail) };
     trouble.with(remedy::for_queue(hold, context))
 }
@@ -128,9 +130,12 @@ pub fn of_forges(
     waiting.filter_map(trouble).partition(|it| remedy::needs_person(&it.reason))
 }
 
-/// Why the last sync could not use the phone's server.
+/// Why the last sync could not use the phone's server, or could not begin.
 pub fn of_phone(store: &Store, config: &Config, now: Time) -> Option<Trouble> {
-    let hold = config.phone.url.as_ref().and_then(|_| store.phone_record().ok()?.hold)?;
+    let hold = match config.phone.url.as_ref().map(|_| store.phone_record())? {
+        Ok(record) => record.hold?,
+        Err(error) => return Some(of_error(&error)),
+    };
     let retry = Remedy { command: "sm phone sync".into(), does: "try again now" };
     Some(Trouble::other("phone", "Messages to your phone wait", held(&hold, now)).with([retry]))
 }

@@ -100,15 +100,15 @@ fn check_entry(installed: Option<(Scheduler, String)>) -> Result<String> {
         let what =
             "nothing runs sm-tick, so after a limit, an outage or a reboot the queue stays still";
         let fix = match launchd::is_available() {
-            true => "run `sm-setup launchd`",
-            false => "run `sm-setup cron` or `sm-setup systemd`",
+            true => "run `sm setup launchd`",
+            false => "run `sm setup cron` or `sm setup systemd`",
         };
         return Err(refusal(what, fix));
     };
     let tick = program("sm-tick")?;
     if !command.contains(&format!(" {tick}")) {
         let what = format!("{by} runs another sm-tick than {tick}");
-        return Err(refusal(what, format!("run `sm-setup {by}` again")));
+        return Err(refusal(what, format!("run `sm setup {by}` again")));
     }
     Ok(format!("{by} runs {tick} every minute"))
 }
@@ -117,7 +117,7 @@ fn last_tick(now: Time, by: Option<Scheduler>) -> Result<String> {
     let store = Store::open()?;
     if let Some(Failures { count, .. }) = Failures::persistent(&store) {
         let what = format!("the last {count} ticks have failed");
-        return Err(refusal(what, "run `sm-tick`, which says why"));
+        return Err(refusal(what, "run `sm tick`, which says why"));
     }
     let at = store.last_tick_file().metadata().and_then(|file| file.modified());
     let age = at.ok().map(|at| now.since(at.into()));
@@ -128,7 +128,7 @@ fn last_tick(now: Time, by: Option<Scheduler>) -> Result<String> {
     }
     let log = || word(&store.root().join(super::log::FILE));
     let look_at = match by {
-        None => return Err(refusal(what, "run `sm-setup cron`, or `sm-tick` by hand")),
+        None => return Err(refusal(what, "run `sm setup cron`, or `sm tick` by hand")),
         Some(Scheduler::Systemd) => {
             "`systemctl --user status sm-tick.timer sm-tick` and `loginctl enable-linger`".into()
         }
@@ -148,7 +148,7 @@ fn in_bare_environment(installed: Option<&str>) -> Result<Vec<Finding>> {
     if !output.status.success() {
         let what = format!("the environment cannot be set up: {}", error_text(&output));
         let fix =
-            format!("correct {}, or run `sm-setup cron` again", word(&unattended::env_file()?)?);
+            format!("correct {}, or run `sm setup cron` again", word(&unattended::env_file()?)?);
         return Ok(vec![Finding::of("environment", Err(refusal(what, fix)))]);
     }
     let findings = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
@@ -185,7 +185,7 @@ pub fn run_here(wanted: &Path) -> Result<()> {
     if paths.store != wanted {
         let (theirs, ours) = (paths.store.display(), wanted.display());
         let what = format!("ticks use the store {theirs}, and this shell {ours}");
-        let fix = "set SM_HOME to the first, or run `sm-setup cron` or `sm-setup systemd` again";
+        let fix = "set SM_HOME to the first, or run `sm setup cron` or `sm setup systemd` again";
         stream::print(&Finding::of("environment", Err(refusal(what, fix))))?;
     }
     let mut findings = Vec::new();
@@ -241,7 +241,7 @@ impl Finding {
         let (level, detail, fix) = match result {
             Ok(detail) => (Level::Ok, detail, None),
             Err(error) => {
-                let fix = hint_of(&error).unwrap_or("mend that, then run `sm-setup doctor` again");
+                let fix = hint_of(&error).unwrap_or("mend that, then run `sm doctor` again");
                 (Level::Error, format!("{error:#}"), Some(fix.to_owned()))
             }
         };
@@ -298,9 +298,10 @@ fn projects() -> BTreeSet<PathBuf> {
 fn project_faults(config: &Config) -> Vec<Finding> {
     let store = Store::open().ok();
     let unmatched = config.projects.unmatched(|root| store.as_ref().is_some_and(|s| s.knows(root)));
-    let unmatched = Vec::from_iter(unmatched.into_iter().map(|(_, fault)| fault));
     let fix = "give each project one table, named by its repository's root";
-    let tables = unmatched.into_iter().map(|what| Finding::mild("config", Err(refusal(what, fix))));
+    let tables = unmatched.into_iter().map(|(project, what)| {
+        Finding::mild("config", Err(refusal(what, fix))).about(Some(project))
+    });
     let commands = config.shell_lines().into_iter();
     let broken = commands.filter_map(|(what, lines)| check_lines(&what, lines).err());
     let roots = projects();
@@ -318,7 +319,6 @@ fn project_faults(config: &Config) -> Vec<Finding> {
         finding.about(project)
     };
     tables
-        .map(about_its_table)
         .chain(shared)
         .chain(changed)
         .chain(broken.map(|error| about_its_table(Finding::of("config", Err(error)))))

@@ -42,7 +42,7 @@ pub fn offer(
     );
     if chosen.is_none() && !(asks && confirm(&question, false)?) {
         return Ok(Some(format!(
-            "no pull requests: if {host} is {name}, `sm-setup init --forge {kind}` opens them"
+            "no pull requests: if {host} is {name}, `sm init --forge {kind}` opens them"
         )));
     }
     for (key, value) in [("land", "pr"), ("base", &base), ("forge", &kind.to_string())] {

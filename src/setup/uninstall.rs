@@ -107,7 +107,7 @@ fn check_purge(store: &Store) -> Result<()> {
 
     let is_alive = |name: &String| name.parse().is_ok_and(|id| store.run(&id).is_alive());
     if names_in(&store.runs_dir())?.iter().any(is_alive) {
-        return Err(refusal("a job is still running", "stop it with `sm-queue pause --now`"));
+        return Err(refusal("a job is still running", "stop it with `sm pause --now`"));
     }
     Ok(())
 }

@@ -45,7 +45,7 @@ impl Store {
     pub fn existing(&self, id: &JobId) -> Result<Job> {
         self.job(id)?.ok_or_else(|| {
             let what = format!("there is no job {} in {}", id.slug, id.project.display());
-            refusal(what, "`sm-queue list` shows the jobs")
+            refusal(what, "`sm queue list` shows the jobs")
         })
     }
 

@@ -11,6 +11,7 @@ use crate::config::{Config, Land, NotifyOn};
 use crate::job::{Hold, Job, Reason, Status};
 use crate::policy::advice::remedy::needs_person;
 use crate::policy::attention::DigestMark;
+use crate::queue::filter::Filter;
 use crate::report::digest::Digest;
 use crate::report::overview::Overview;
 use crate::report::waits;
@@ -84,7 +85,7 @@ pub fn since_last(
     {
         return Ok(None);
     }
-    let overview = Overview::gather(store, config, now, now.since(since), &|_| true)?;
+    let overview = Overview::gather(store, config, now, now.since(since), &Filter::default())?;
     let needs = Digest::of(&overview).needs();
     let has_ended = |job: &&Job| job.status == Status::Completed || job.status.is_parked();
     // A job that hits the same outage on every try is reported only once.

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use indicatif::ProgressBar;
+use itertools::Itertools;
 
 use super::ticker::Ticker;
 use crate::config::Config;
@@ -19,6 +20,7 @@ use crate::job::{Event, Job, Phase, Reason, RunId, Slug, Status, word};
 use crate::policy::schedule::dependencies::Graph;
 use crate::queue::events::{Follower, RawEvent};
 use crate::queue::list;
+use crate::report::phrases::at_work;
 use crate::store::Store;
 use crate::util::error::{refusal, say, warn};
 use crate::util::time::Time;
@@ -209,14 +211,16 @@ impl Progress {
 
     pub fn show(&self, jobs: &[Job], until: Option<Time>) {
         let Some(bar) = &self.0 else { return };
-        let running = jobs.iter().filter(|job| job.status.is_active());
-        let running: Vec<&str> = running.map(|job| job.slug.as_str()).collect();
+        let running = Vec::from_iter(jobs.iter().filter(|job| job.status.is_active()));
         let waiting = count(jobs, |status| status == Status::Pending);
         let message = match until {
             Some(until) if running.is_empty() => {
                 format!("{waiting} waiting until {}", until.local().strftime("%a %H:%M:%S"))
             }
-            _ => format!("{waiting} waiting, {} running: {}", running.len(), running.join(" ")),
+            _ => {
+                let names = running.iter().map(|job| &job.slug).join(" ");
+                format!("{waiting} waiting, {}: {names}", at_work(running).join(", "))
+            }
         };
         bar.set_message(text::printable(&message).into_owned());
     }
@@ -236,7 +240,7 @@ impl Progress {
             (0, 0) => say("nothing is left to run"),
             (waiting, parked) => say(format_args!(
                 "nothing can start now: {waiting} waiting, {parked} for you to look at; \
-                 `sm-status` says why"
+                 `sm status` says why"
             )),
         }
     }

@@ -58,7 +58,7 @@ fn row(project: &ProjectDir, stem: &str) -> Result<Option<Job>> {
     };
     let root = (project.root()?)
         .with_context(|| format!("{} is in no project that we know", path.display()))
-        .hint("queue it with `sm-prd-create --from`, then remove it")?;
+        .hint("queue it with `sm add --from`, then remove it")?;
     let mut job = Job {
         cwd: Some(root.clone()),
         project: Some(root.clone()),

@@ -177,7 +177,7 @@ impl Ticker {
             _ => {
                 let script = if own { &self.own_script } else { Path::new("the tick script") };
                 let what = format!("{} ended with {status}", script.display());
-                report(&refusal(what, "`sm-tick --print` shows the script"));
+                report(&refusal(what, "`sm tick --print` shows the script"));
             }
         }
         Ok(status.success())

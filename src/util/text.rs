@@ -40,6 +40,11 @@ pub fn one_line(text: &str) -> String {
     text.split_whitespace().join(" ")
 }
 
+/// A code such as `needs_review`, as words.
+pub fn humanize(code: impl ToString) -> String {
+    code.to_string().replace('_', " ")
+}
+
 /// Strips a final full stop, so that the text can end one of our sentences.
 pub fn unpunctuated(text: &str) -> &str {
     text.trim_end().trim_end_matches('.')

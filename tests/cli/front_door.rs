@@ -8,7 +8,7 @@ use crate::world::{World, programs};
 fn a_night_needs_only_the_verbs() {
     let world = with_claude();
     world.config("project.gate = 'true'");
-    let asks = "[ $N = 1 ] && echo 'SCHEDULER_VERDICT: QUESTION Cents?' || { work a; pass Done.; }";
+    let asks = "[ $N = 1 ] && printf 'Began.\\nSCHEDULER_VERDICT: QUESTION Cents?' || { work a; pass Done.; }";
     world.write("tasks/asks", asks);
     world.write("tasks/fails", "work b; [ $N = 1 ] && echo 'SCHEDULER_VERDICT: FAIL no' || pass");
     world.write("tasks/follow-up-asks", "work c; pass");
@@ -21,7 +21,7 @@ fn a_night_needs_only_the_verbs() {
     world.sh("sm answer asks '--cents'; sm tell fails 'Try harder'; sm drain").ok();
     assert!(world.read("prompt-01-asks-2").contains("--cents"));
     assert!(world.read("prompt-02-fails-2").contains("Try harder"));
-    assert_eq!(world.job("asks")["summary"], "Done.");
+    assert_eq!(world.job("asks")["summary"], "Began.\nThen, when you queued it again: Done.");
 
     assert_eq!(world.sh("sm tell asks 'Add c too'").ok().slugs(), ["03-follow-up-asks"]);
     world.sh("sm drain; sm revert fails; sm drain").ok();
@@ -40,6 +40,14 @@ fn any_program_is_a_command_with_its_own_arguments_input_and_status() {
     let bare = format!("PATH=/usr/bin:/bin {}/sm", programs().display());
     assert_eq!(world.out("sm"), world.out(&bare));
     assert_eq!(world.out("sm help retry"), world.out("sm-queue reset --help"));
+}
+
+#[test]
+fn telling_a_job_does_not_take_it_from_the_person_who_has_it() {
+    let world = World::new();
+    world.task("a", "touch a", "");
+    world.sh("sm drain; sm queue take a; sm tell a more").fails(1, &["sm retry 01-a -m"]);
+    assert_eq!(world.state("a"), "needs_review taken");
 }
 
 #[test]

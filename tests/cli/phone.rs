@@ -168,6 +168,10 @@ fn real_ntfy_that_is_down_loses_no_message_and_gets_no_stale_one() {
     assert!(!failed.stderr.contains(&ntfy.topic(&world)));
     assert!(world.sh("sm-setup doctor | grep '\"phone\"'").stdout.contains("does not answer"));
     assert!(world.out("sm").contains("Messages to your phone wait"));
+    let damaged = world.out(
+        "cp $SM_HOME/phone.json $T; echo { >$SM_HOME/phone.json; sm; mv $T/phone.json $SM_HOME",
+    );
+    assert!(damaged.contains("A file in the store can't be read"), "{damaged}");
     world.sh("mv $T/tick.sh $SM_HOME; sm-queue cancel stale").ok();
 
     ntfy.restart(&world);

@@ -43,7 +43,7 @@ pub enum Command {
     /// Give a job a correction; it keeps its work, and spends no attempt
     ///
     /// An agent that is at work is stopped, and resumed with the message. Work that is in line to
-    /// land goes back to its agent. A parked job is queued again, as by `reset`. A completed job gets
+    /// land goes back to its agent. A parked job is queued again, unless you have taken it over. A completed job gets
     /// a follow-up job, with the message as its goal.
     Tell(Said),
     /// Gate and land work that waits for review, in the background; `wait` says how that ends

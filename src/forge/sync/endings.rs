@@ -144,7 +144,7 @@ impl Session<'_> {
             |commit: &&Commit| self.repo.is_ancestor(commit, &self.base.tip).unwrap_or(false);
         let to = request.merge_commit.as_ref().filter(is_on_base).with_context(|| {
             format!(
-                "it was merged, but is not on {}; `sm-queue archive --done` closes the job",
+                "it was merged, but is not on {}; `sm queue archive --done` closes the job",
                 self.base.name
             )
         })?;

@@ -42,7 +42,7 @@ impl Session<'_> {
     /// Posts the question of a job that has no request on its issue, and looks for the answer.
     pub fn ask_on_issue(&mut self, job: &mut Job) -> Result<()> {
         let is_posted = job.work.forge.posted == Some(mark(job));
-        if question(job).is_none() || (is_posted && !self.has_turn(job)) {
+        if job.question().is_none() || (is_posted && !self.has_turn(job)) {
             return Ok(());
         }
         let Some(issue) = self.issue_of(job)? else { return Ok(()) };
@@ -86,20 +86,12 @@ fn mark(job: &Job) -> String {
     digest(format!("{} {:?} {} {is_completed}", job.slug, job.log, job.work.forge.heard.len()))
 }
 
-fn question(job: &Job) -> Option<&str> {
-    let asked = job
-        .error
-        .as_deref()
-        .filter(|_| job.status.is_parked() && job.reason == Some(Reason::Question))?;
-    Some(asked.strip_prefix("the agent asks: ").unwrap_or(asked))
-}
-
 fn news(job: &Job) -> Option<String> {
     let answer = job.work.forge.answer.as_deref();
     let said = answer
         .filter(|it| !it.is_empty())
         .map(|it| format!("The agent answers:\n\n{}", quoted(it, LONGEST_ANSWER)));
-    let ending = match (question(job), job.offer()) {
+    let ending = match (job.question(), job.offer()) {
         (Some(asked), _) => format!(
             "The agent asks:\n\n{}\n\nA member can answer in a comment that starts with `/sm`.",
             quoted(asked, LONGEST_ANSWER)

@@ -113,7 +113,7 @@ pub(super) fn record_launch(job: &mut Job, launch: &Launch, ended: &LaunchResult
         None => job.work.guessed_usd += cost_of(job, launch, run),
     }
     job.tokens = job.tokens.saturating_add(record.tokens.unwrap_or(0));
-    let mends = record.after.clone().filter(|_| has_finished_before(job));
+    let mends = record.after.clone().filter(|_| has_worked_before(job));
     job.launches.push(record);
     if matches!(launch.purpose, Purpose::Review(_)) {
         job.review_seconds = job.review_seconds.saturating_add(ended.agent_time.as_secs());
@@ -124,9 +124,13 @@ pub(super) fn record_launch(job: &mut Job, launch: &Launch, ended: &LaunchResult
     }
     let seconds = job.agent_seconds + ended.agent_time.as_secs_f64();
     job.agent_seconds = (seconds * 1000.0).ceil() / 1000.0;
-    job.summary = match (job.summary.take(), run.summary.as_deref(), mends) {
-        (Some(earlier), Some(new), Some(why)) => Some(with_mending(&earlier, new, &why)),
-        (earlier, new, _) => new.map(String::from).or(earlier),
+    // The agent's own words must not look like the start of a part.
+    let said = run.summary.as_ref().map(|words| words.replace(THEN, &THEN.replace('\n', " ")));
+    job.summary = match (job.summary.take(), said, mends) {
+        // A limit's or an outage's message has mended nothing.
+        (Some(earlier), _, Some(_)) if run.outcome != Outcome::Success => Some(earlier),
+        (Some(earlier), Some(new), Some(why)) => Some(with_mending(&earlier, &new, &why)),
+        (earlier, new, _) => new.or(earlier),
     };
     keep_notes(job, run);
     keep_answer(job, launch, run);
@@ -155,11 +159,13 @@ pub(super) fn record_launch(job: &mut Job, launch: &Launch, ended: &LaunchResult
     }
 }
 
-/// Whether an author has already said that the present work is done.
-fn has_finished_before(job: &Job) -> bool {
+/// Whether an author has already reported on the present work, other than to give it up.
+fn has_worked_before(job: &Job) -> bool {
     let start = job.story.iter().rfind(|entry| entry.event.is_by(StoryEvent::FRESH_RESET));
     job.launches.iter().any(|launch| {
-        launch.outcome.as_deref() == Some("pass") && launch.at >= start.map(|entry| entry.at)
+        launch.is_work()
+            && matches!(launch.outcome.as_deref(), Some("pass" | "question" | "success"))
+            && launch.at >= start.map(|entry| entry.at)
     })
 }
 
@@ -184,7 +190,7 @@ fn with_mending(earlier: &str, new: &str, why: &Reason) -> String {
         Reason::GateRed => "after a red gate".to_owned(),
         Reason::CiRed => "after red CI".to_owned(),
         Reason::ReviewRejected | Reason::ChangesRequested => "after a review".to_owned(),
-        Reason::Other(_) => "when you sent it back".to_owned(),
+        Reason::Other(_) => "when you queued it again".to_owned(),
         other => format!("when it was sent back ({other})"),
     };
     let mending = format!("{}{when}: {new}", THEN.trim_start());

@@ -247,7 +247,7 @@ fn decide(job: &Job, ending: &LaunchSummary, found: &WorkspaceState, limits: &Li
             Decision::GiveUp(Cause::new(Reason::AgentFail, format!("the agent failed: {why}")))
         }
         (AgentOutcome::Question(asked), _) => {
-            Park(Cause::new(Reason::Question, format!("the agent asks: {asked}")))
+            Park(Cause::new(Reason::Question, format!("{}{asked}", Job::ASKS)))
         }
         (AgentOutcome::Blocked(paths), _) => blocked(job, paths, found),
         (AgentOutcome::Error(error), _) => Park(Cause::new(Reason::AgentError, error)),

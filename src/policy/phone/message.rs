@@ -12,7 +12,7 @@ use crate::config::Phone;
 use crate::job::{Job, JobId, Reason, Status};
 use crate::util::mask;
 use crate::util::paths::list;
-use crate::util::text::{clip, one_line, printable, shell_word};
+use crate::util::text::{clip, humanize, one_line, printable, shell_word};
 
 /// Marks our own messages, which come back with the replies. The apps show it as an emoji.
 pub const OWN_TAG: &str = "robot";
@@ -81,10 +81,6 @@ fn in_project(job: &JobId, title: &str) -> String {
     format!("{}: {title}", job.project.file_name().unwrap_or_default().display())
 }
 
-fn in_words(code: &impl ToString) -> String {
-    code.to_string().replace('_', " ")
-}
-
 fn about(job: &Job, text: String) -> Message {
     let link = job.link().or(job.issue_link()).map(String::from);
     Message { link, ..Message::new(in_project(&job.id(), job.title()), text) }
@@ -93,15 +89,12 @@ fn about(job: &Job, text: String) -> Message {
 /// For a parked job. `size` and `below` describe the work that `Accept` would land.
 pub fn of_parked(job: &Job, ticket: &Ticket, size: Option<&str>, below: &[Job]) -> Message {
     let state = match (&job.reason, job.status) {
-        (Some(Reason::Question), _) => {
-            let detail = job.error.as_deref().unwrap_or_default();
-            format!("asks: {}", detail.strip_prefix("the agent asks: ").unwrap_or(detail))
-        }
+        (Some(Reason::Question), _) => format!("asks: {}", job.question().unwrap_or_default()),
         (Some(Reason::AwaitingApproval), _) => "is finished, and waits for your review.".into(),
         (Some(Reason::NoGate), _) => "is finished, but no gate has checked it.".into(),
         (reason, status) => {
             let state = if status == Status::Failed { "has failed" } else { "needs review" };
-            format!("{state}{}.", reason.iter().map(|it| format!(": {}", in_words(it))).join(""))
+            format!("{state}{}.", reason.iter().map(|it| format!(": {}", humanize(it))).join(""))
         }
     };
     let mut text = format!("{} {state}", job.slug);
@@ -119,7 +112,7 @@ pub fn of_parked(job: &Job, ticket: &Ticket, size: Option<&str>, below: &[Job]) 
 }
 
 pub fn of_completed(job: &Job) -> Message {
-    let reason = job.reason.iter().map(|reason| format!(": {}", in_words(reason))).join("");
+    let reason = job.reason.iter().map(|reason| format!(": {}", humanize(reason))).join("");
     Message { is_quiet: true, ..about(job, format!("{} is completed{reason}.", job.slug)) }
 }
 
@@ -127,7 +120,7 @@ pub fn of_completed(job: &Job) -> Message {
 pub fn of_trouble(subject: &str, reason: &Reason, held: &[&str]) -> Message {
     let why = match reason {
         Reason::Auth => "a login is lost".to_owned(),
-        reason => in_words(reason),
+        reason => humanize(reason),
     };
     let waiting =
         if held.is_empty() { String::new() } else { format!("Waiting: {}\n", list(held)) };

@@ -69,7 +69,7 @@ fn find(name: &str, key: &str) -> Result<String> {
     locate(name).map(|found| found.display().to_string()).map_err(|_| {
         refusal(
             format!("`{name}` is not on the PATH that ticks have: {}", path.display()),
-            format!("run `sm-setup cron` or `sm-setup systemd` from a shell that finds it, or put its full path in {key}"),
+            format!("run `sm setup cron` or `sm setup systemd` from a shell that finds it, or put its full path in {key}"),
         )
     })
 }

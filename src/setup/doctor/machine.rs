@@ -36,7 +36,7 @@ pub fn room(config: &Config, store: &Path) -> [Finding; 2] {
     let disk = check(
         Capacity { job_mb: Some(0), min_battery: 0, ..config.machine.clone() },
         "there is disk space for a job",
-        "free some space, perhaps with `sm-retention --apply`, or lower machine.min_disk_mb",
+        "free some space, perhaps with `sm retention --apply`, or lower machine.min_disk_mb",
     );
     // Low memory is only a warning, because it is freed when running jobs end.
     [Finding::mild("memory", memory), Finding::of("disk", disk)]

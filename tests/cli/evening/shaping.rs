@@ -134,7 +134,7 @@ fn a_terminal_gets_tables_unless_it_asks_for_json() {
     );
     let table = screen("sm-setup doctor");
     assert!(
-        table.contains("warning  scheduler") && table.contains("fix: run `sm-setup cron`"),
+        table.contains("warning  scheduler") && table.contains("fix: run `sm setup cron`"),
         "{table}"
     );
     for command in ["sm-queue list", "sm-setup doctor"] {

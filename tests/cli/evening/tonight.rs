@@ -122,7 +122,7 @@ fn hours_hide_nothing_that_will_stop_a_job() {
     for words in [
         "02-next, 03-last\n    it waits for 01-dropped, which is cancelled",
         "src/new.rs",
-        "sm-queue resume 10-paused",
+        "sm resume 10-paused",
     ] {
         assert!(text.contains(words), "no {words} in {text}");
     }

@@ -92,7 +92,7 @@ fn init_offers_pull_requests_and_doctor_checks_the_right_to_push(team: Team) {
     let log_in =
         |user| team.does(&format!("echo {}=$(token {user}) >$SM_HOME/env", team.token_variable()));
     team.sh("sed -i '/^land\\|^base\\|^forge/d' $SM_HOME/config.toml").ok();
-    let offer = format!("`sm-setup init --forge {}` opens them", team.forge);
+    let offer = format!("`sm init --forge {}` opens them", team.forge);
     assert!(team.out("sm-setup init --yes").contains(&offer));
     log_in("owner");
     team.sh(&format!("sm-setup init --forge {}", team.forge))

@@ -144,7 +144,7 @@ fn no_recent_tick() {
 fn no_scheduler_is_a_warning_since_draining_by_hand_works() {
     let world = world();
     let fix = world.out("sm-setup doctor | jq -r 'select(.check == \"scheduler\") | .level, .fix'");
-    assert_eq!(fix, "warning\nrun `sm-setup cron` or `sm-setup systemd`");
+    assert_eq!(fix, "warning\nrun `sm setup cron` or `sm setup systemd`");
 }
 
 #[test]

@@ -16,10 +16,10 @@ fn sharing(keys: &str) -> World {
 fn the_file_counts_only_once_it_is_trusted() {
     let world = sharing("gate = 'touch $T/ran'");
     world.write("tasks/a", WORK);
-    world.sh("sm-prd-create a").fails(0, &[".sm.toml is not used", "sm-setup trust"]);
+    world.sh("sm-prd-create a").fails(0, &[".sm.toml is not used", "sm setup trust"]);
     world.drain();
     assert_eq!(world.state("a"), "needs_review no_gate");
-    assert!(world.out("sm-status").contains("sm-setup trust"));
+    assert!(world.out("sm-status").contains("sm setup trust"));
     assert!(world.sh("sm-setup doctor").stdout.contains(".sm.toml is not used"));
     world.sh("sm-setup trust --dry-run; test ! -e $T/ran -a ! -e $SM_HOME/trusted.json").ok();
 
@@ -52,11 +52,11 @@ fn a_job_that_changes_the_file_waits_alone_and_its_change_must_then_be_trusted()
         ["a", "b", "other"].map(|name| world.state(name)),
         ["needs_review settings_changed", "pending", "completed landed"]
     );
-    world.sh("git switch -qc aside; sm-queue accept a").fails(0, &["sm-setup trust"]);
+    world.sh("git switch -qc aside; sm-queue accept a").fails(0, &["sm setup trust"]);
     world.drain();
     let hold = world.job("b")["hold"].to_string();
     assert!(hold.contains("config_mismatch") && hold.contains("not the one that you"), "{hold}");
-    let remedy = world.out("sm-status | grep -o '^ *sm-setup trust /[^#]*' | head -1");
+    let remedy = world.out("sm-status | grep -o '^ *sm setup trust /[^#]*' | head -1");
     world.sh(&format!("cd /; {remedy}")).fails(0, &["drops `test ! -e bad` from the gate"]);
     world.drain();
     assert_eq!(world.state("b"), "completed landed");
@@ -89,7 +89,7 @@ fn neither_the_trust_nor_the_gate_goes_unless_the_person_says_so() {
     world.sh("sm-setup trust").fails(1, &["--revoke"]);
     assert!(world.sh("sm-setup doctor").stdout.contains("is gone"));
     assert!(world.sh("sm-status tonight").stdout.contains("is gone"));
-    world.sh("sm-status | grep -o '^ *sm-setup trust /.* --revoke' | sh").ok();
+    world.sh("sm-status | grep -o '^ *sm setup trust /.* --revoke' | sh").ok();
     assert!(world.job("c")["hold"].is_null());
 }
 
@@ -150,7 +150,7 @@ fn a_file_that_is_broken_or_would_loosen_the_sandbox_is_refused() {
 #[test]
 fn init_guesses_no_gate_that_would_win_over_the_teams() {
     let world = sharing("gate = 'make check'");
-    assert!(world.out("touch Cargo.toml; sm-setup init --yes").contains("sm-setup trust"));
+    assert!(world.out("touch Cargo.toml; sm-setup init --yes").contains("sm setup trust"));
     assert!(!world.read("store/config.toml").contains("cargo test"));
 }
 

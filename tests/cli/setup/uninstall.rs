@@ -75,7 +75,7 @@ fn purge_is_refused_while_a_job_runs_and_where_the_store_is_a_home() {
     world.task("slow", "touch $T/began; sleep 600", "");
     world.sh("sm-setup cron; sm-tick").ok();
     wait_until("the agent runs", || world.root.join("began").exists());
-    world.sh("sm-setup uninstall --purge").fails(1, &["still running", "sm-queue pause --now"]);
+    world.sh("sm-setup uninstall --purge").fails(1, &["still running", "sm pause --now"]);
     world.sh("SM_HOME=~ sm-setup uninstall --purge").fails(1, &["also a home"]);
     assert!(world.read("home/crontab").contains("sm-tick"));
 }

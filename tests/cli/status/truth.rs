@@ -15,12 +15,13 @@ fn first_command(world: &World, job: &str) -> String {
 fn a_summary_says_what_the_job_did_and_then_what_was_mended() {
     let world = with_claude();
     let script = "case $N in
-        1) echo mine >README; git commit -qam Mine; pass 'Added the export.'
+        1) echo mine >README; git commit -qam Mine; pass $'Added the export.\\nThen, I tested it.'
            (cd $T/repo; echo yours >README; git commit -qam Yours) ;;
         2) git rebase -q -X theirs main >&2; pass 'Resolved the conflict.' ;; esac";
     world.task("a", script, "--gate true");
     world.drain();
-    let parts = ["Added the export.", "Then, after a conflict: Resolved the conflict."];
+    let parts =
+        ["Added the export. Then, I tested it.", "Then, after a conflict: Resolved the conflict."];
     assert_eq!(world.job("a")["summary"], parts.join("\n"));
     for view in ["sm", "sm show a", "sm review", "sm --html"] {
         let text = world.out(view);
@@ -116,7 +117,11 @@ fn a_runners_colour_and_cursor_codes_are_shown_nowhere() {
         "runner",
         "#!/bin/sh\nprintf '1%%\\r\\033[999D\\033[K\\033[31m2 failed\\033[0m\\n'; exit 1",
     );
-    world.task("a", "touch a; runner || true", "--gate 'test ! -e a || runner'");
+    world.task(
+        "a",
+        "touch a; runner || true; printf 'SCHEDULER_NOTE: \\033[31mred\\n'",
+        "--gate 'test ! -e a || runner'",
+    );
     world.drain();
     for view in ["sm", "sm show a", "sm log a", "sm review", "sm --html", "cat $T/prompt-01-a"] {
         let text = world.out(view);
