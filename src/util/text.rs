@@ -150,6 +150,11 @@ pub fn plain_output(output: &str) -> String {
     output.split('\n').map(last_drawing).join("\n")
 }
 
+/// Whether `word` is one of the space-separated words of `list`.
+pub fn is_among(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|it| it == word)
+}
+
 pub fn has_any(text: &str, parts: &[&str]) -> bool {
     parts.iter().any(|part| text.contains(part))
 }

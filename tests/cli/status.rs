@@ -174,7 +174,9 @@ fn escapes_and_markup_stay_text_everywhere() {
     world.sh(retitle).ok();
     for view in ["", "show a", "diff a", "log a"] {
         let text = world.out(&format!("sm-status {view}"));
-        assert!(text.contains(r"\u{1b}[2J") && !text.contains(['\u{1b}', '\u{7}']), "{text}");
+        // A transcript has its codes stripped, and the other views show them.
+        let is_shown = text.contains(r"\u{1b}[2J") != (view == "log a");
+        assert!(is_shown && !text.contains(['\u{1b}', '\u{7}']), "{text}");
     }
     let page = world.out("sm-status --html");
     assert!(page.contains("&lt;img") && !page.contains("<img") && !page.contains('\u{1b}'));

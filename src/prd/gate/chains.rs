@@ -8,35 +8,47 @@ pub struct Chain {
     pub text: String,
     /// The words of each simple command in it, with their quotes.
     pub commands: Vec<Vec<String>>,
-    /// Whether only `&&` and `;` join them, so that each means the same on a line of its own.
-    pub is_plain: bool,
+    /// The operators and keywords before each of those, and after the last.
+    pub gaps: Vec<String>,
+}
+
+impl Chain {
+    /// Whether only `&&`, `;` and parentheses join its commands, so that each can have a line of its own.
+    pub fn is_plain(&self) -> bool {
+        self.gaps.iter().all(|gap| matches!(gap.trim_matches(['(', ')', ' ']), "" | "&&" | ";"))
+    }
 }
 
 /// A function's body is not split, so its definition counts as a command named `function`.
 pub fn chains(script: &str) -> Vec<Chain> {
     let chain = |Command { text, tokens, .. }| {
         let words = |token| match token {
-            Token::Words(words) if matches!(&*words[0], "for" | "case") => {
-                Some([":".into()].into_iter().chain(words).collect())
-            }
             Token::Words(words) => Some(words),
             Token::Function => Some(vec!["function".into()]),
             Token::Otherwise | Token::Semicolon(_) => None,
         };
-        let commands = Vec::from_iter(tokens.into_iter().filter_map(words));
-        let is_plain =
-            after(&text, &commands).is_some_and(|it| it.is_empty() || it.starts_with('#'));
-        Chain { text, commands, is_plain }
+        let mut commands = Vec::from_iter(tokens.into_iter().filter_map(words));
+        let gaps = gaps(&text, &commands);
+        for heading in commands.iter_mut().filter(|words| matches!(&*words[0], "for" | "case")) {
+            heading.insert(0, ":".into());
+        }
+        Chain { text, commands, gaps }
     };
     commands(&[script]).into_iter().map(chain).collect()
 }
 
-/// The rest of `text`, if it starts with `commands` and only `&&` and `;` join them.
-fn after<'a>(text: &'a str, commands: &[Vec<String>]) -> Option<&'a str> {
-    commands.iter().try_fold(text, |rest, words| {
-        let rest =
-            words.iter().try_fold(rest, |rest, word| rest.trim_start().strip_prefix(word))?;
-        let rest = rest.trim_start();
-        Some(rest.strip_prefix("&&").or(rest.strip_prefix(';')).unwrap_or(rest).trim_start())
-    })
+fn gaps(mut text: &str, commands: &[Vec<String>]) -> Vec<String> {
+    let mut gaps = Vec::new();
+    for words in commands {
+        let mut words = words.iter().map(String::as_str);
+        let mut pass = |word| {
+            let (before, rest) = text.split_once(word)?;
+            text = rest;
+            Some(before)
+        };
+        gaps.push(words.next().and_then(&mut pass).unwrap_or("function").trim().to_owned());
+        words.for_each(|word| _ = pass(word));
+    }
+    gaps.push(text.split('#').next().unwrap_or_default().trim().to_owned());
+    gaps
 }

@@ -20,8 +20,9 @@ pub enum Token {
 /// A construct that has been opened and not yet closed.
 enum Nesting {
     Quote(Quote),
-    /// `$(`, `<(` or an array. Contains the words of the enclosing command.
-    Substitution(Vec<String>),
+    /// `$(`, `<(` or an array. Contains the words of the enclosing command, and where in the text its
+    /// own begin.
+    Substitution(Vec<String>, usize),
     /// A compound command. Contains the word that closes it.
     Block(&'static str),
 }
@@ -216,10 +217,14 @@ impl Lexer {
             return self.copy(")");
         }
         self.end_command();
-        if let Some(Nesting::Substitution(words)) = self.open.last_mut() {
+        if let Some(Nesting::Substitution(words, start)) = self.open.last_mut() {
             self.words = std::mem::take(words);
             self.word = self.words.pop().unwrap_or_default();
             self.substitutions -= 1;
+            // Only the outermost word is emitted, so the inner ones need no copy.
+            if self.substitutions == 0 {
+                self.word += self.command.text.get(*start..).unwrap_or_default();
+            }
             return self.close(")");
         }
         self.end_block(")");
@@ -229,7 +234,8 @@ impl Lexer {
     fn begin_substitution(&mut self, mark: &str) -> usize {
         self.add(mark);
         self.words.push(std::mem::take(&mut self.word));
-        self.open.push(Nesting::Substitution(std::mem::take(&mut self.words)));
+        let start = self.command.text.len();
+        self.open.push(Nesting::Substitution(std::mem::take(&mut self.words), start));
         self.substitutions += 1;
         mark.len()
     }

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::Task;
 use super::edited::Edited;
 use super::paths::{Language, Part, Role, TestPaths, extension, file_name};
+use crate::util::text::is_among;
 use crate::verify::languages::pattern::has_any;
 
 const DATA: &str = "json jsonl ndjson txt text csv tsv yaml yml xml html svg png bin dat out output \
@@ -62,10 +63,6 @@ pub fn mark(
         }
     }
     Ok(())
-}
-
-fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').contains(&word)
 }
 
 fn is_data(file: &str) -> bool {

@@ -40,7 +40,7 @@ fn an_agent_that_only_the_shell_can_find() {
     let world = healthy();
     world.sh("mkdir ~/later; mv $T/bin/agent ~/later").ok();
     let ran = world.sh("PATH=~/later:$PATH sm-setup doctor");
-    finds(&ran, "agent", "`agent` is not on the PATH that ticks have", "sm-setup cron");
+    finds(&ran, "agent", "`agent` is not on the PATH that ticks have", "sm setup cron");
     world.sh("PATH=~/later:$PATH; sm-setup cron; sm-setup doctor").ok();
 }
 
@@ -161,7 +161,7 @@ fn an_entry_for_another_store_or_for_programs_that_have_moved() {
     let world = healthy();
     finds(&world.sh("SM_HOME=$T/other sm-setup doctor"), "environment", "/other", "SM_HOME");
     let ran = world.sh("sed -i 's|exec /|exec /old/|' ~/crontab; sm-setup doctor");
-    finds(&ran, "scheduler", "another sm-tick", "sm-setup cron");
+    finds(&ran, "scheduler", "another sm-tick", "sm setup cron");
 }
 
 #[test]

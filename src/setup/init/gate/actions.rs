@@ -1,11 +1,16 @@
 //! Reads the workflows of GitHub, Gitea and Forgejo Actions.
 
+use std::path::Path;
+
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::call::speaks_of_release;
 use super::choice::Choice;
 use super::expression::{SECRET, expand, holds};
-use super::script::{Finding, Scope, Why, speaks_of_release};
+use super::finding::{Finding, Why};
+use super::script::Scope;
+use super::tools::OWN_TESTS;
 use super::yaml::{entries, list, text, texts};
 use super::{Project, is_among, matrix, within};
 use crate::util::text::{has_any, one_line};
@@ -82,6 +87,7 @@ impl Workflow<'_> {
                 let mut context =
                     json!({"matrix": row, "inputs": inputs, "runner": {"os": "Linux"}});
                 context["github"] = self.events.first().cloned().unwrap_or_default();
+                context["checkout"] = checkout_path(job).into();
                 add_variables(&mut context, &self.file["env"]);
                 add_variables(&mut context, &job["env"]);
                 (self.fault_of_job(name, job, &context), context)
@@ -98,7 +104,13 @@ impl Workflow<'_> {
                     [job, self.file].map(|it| &it["defaults"]["run"]["working-directory"]);
                 let directory = directories.into_iter().find_map(Value::as_str).unwrap_or_default();
                 let mut found = self.steps(&job["steps"], directory, &context);
-                found.iter_mut().for_each(|finding| finding.rule_out(fault.as_ref()));
+                for finding in &mut found {
+                    // A job that has an environment deploys, so a script's name is too little to go by.
+                    let is_guessed =
+                        finding.check().is_some_and(|it| it.tools.contains(&&OWN_TESTS));
+                    let may_deploy = is_guessed && !job["environment"].is_null();
+                    finding.rule_out(fault.as_ref().or(may_deploy.then_some(&Why::Release)));
+                }
                 // A later combination counts only for the checks that it adds.
                 choice.add(&source, found, row == 0);
             }
@@ -192,12 +204,23 @@ impl Workflow<'_> {
             None => (command_of_action(step), text(&step["with"]["working-directory"])),
         };
         let mut scope = Scope::new(self.project);
-        scope.directory = within("", &expand(directory, context));
+        let directory = within("", &expand(directory, context));
+        let inside = |it: String| {
+            Some(Path::new(&it).strip_prefix(text(&context["checkout"])).ok()?.to_str()?.into())
+        };
+        scope.directory = directory.and_then(inside);
         for (name, value) in entries(&context["env"]) {
             scope.set(name, text(value), !step["env"][name].is_null());
         }
         scope.judge(&expand(&script, context))
     }
+}
+
+/// Where in its workspace a job checks the project out.
+fn checkout_path(job: &Value) -> String {
+    let checkout =
+        list(&job["steps"]).iter().find(|step| text(&step["uses"]).contains("/checkout@"));
+    checkout.and_then(|step| within("", text(&step["with"]["path"]))).unwrap_or_default()
 }
 
 fn add_variables(context: &mut Value, variables: &Value) {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::expression::{SECRET, UNKNOWN};
-use super::script::{Check, Finding, Why, is_worth_naming};
+use super::finding::{Check, Finding, Why, is_worth_naming};
 use super::tools::{Home, Kind, Tool};
 use super::{LeftOut, Project, Proposal, Proposed, is_among, packages, python, within};
 use crate::config::toolchains::TOOLCHAINS;
@@ -79,7 +79,7 @@ impl<'a> Choice<'a> {
     pub fn add_guess(&mut self, file: &str, kind: Kind, mut found: Vec<Finding>) {
         let is_wanted = |finding: &Finding| match finding {
             Finding::Check(check) => {
-                (has_kind(check, kind) || kind == Kind::Lint)
+                (has_kind(check, kind) || has_kind(check, Kind::Build) || kind == Kind::Lint)
                     && !check.tools.iter().any(|it| self.needy.contains(it))
             }
             Finding::Unfit { why, .. } => *why != Why::Unknown,
@@ -102,7 +102,8 @@ impl<'a> Choice<'a> {
         }
         let has = |tool: &&Tool| {
             self.chosen[..earlier].iter().filter(is_here).any(|it| {
-                it.check.tools.contains(tool) && (!is_partial(&it.check) || is_partial(&check))
+                it.check.tools.contains(tool)
+                    && [Vec::new(), selection(&check)].contains(&selection(&it.check))
             })
         };
         let is_one_line = line.len() <= MOST_COMMAND_BYTES && !line.contains(['\n', '\t']);
@@ -116,6 +117,9 @@ impl<'a> Choice<'a> {
                     check.tools.iter().map(|it| it.name).unique().join(", ")
                 )
             }
+            _ if check.command.starts_with("ctest") && !self.has_built_with_cmake() => {
+                "the build that it needs can't be run".into()
+            }
             _ if self.chosen.len() >= MOST_CHECKS => "the gate is long enough".into(),
             None if is_one_line => {
                 let source = check.source.clone().unwrap_or_else(|| source.into());
@@ -125,6 +129,13 @@ impl<'a> Choice<'a> {
             _ => "it is too long, or holds a character that could hide part of it".into(),
         };
         Some((check.command, why))
+    }
+
+    fn has_built_with_cmake(&self) -> bool {
+        let runs =
+            self.chosen.iter().map(|it| &it.check.command).filter(|it| it.starts_with("cmake"));
+        // One run configures, and another builds.
+        runs.map(|command| command.contains("--build")).unique().count() == 2
     }
 
     /// The gate's line for a check.
@@ -186,8 +197,12 @@ impl<'a> Choice<'a> {
         if !self.has(Kind::Build) {
             self.chosen.sort_by_key(|it| it.check.tools.iter().map(|tool| tool.kind).max());
         }
-        let installs =
-            self.chosen.iter().filter_map(|it| self.missing_install(it)).unique().collect();
+        let inner =
+            self.chosen.iter().flat_map(|it| &it.check.packages).filter(|it| !it.is_empty());
+        let inner = inner
+            .filter_map(|it| Some(in_directory(it, packages::install_by_lock(self.project, it)?)));
+        let own = self.chosen.iter().filter_map(|it| self.missing_install(it));
+        let installs = own.chain(inner).unique().collect();
         let proposed = |Chosen { check, line, source }| Proposed {
             command: line,
             source,
@@ -225,12 +240,16 @@ fn has_kind(check: &Check, kind: Kind) -> bool {
     check.tools.iter().any(|tool| tool.kind == kind)
 }
 
-/// Whether a check picks out some of the tests, so that it can't stand for a run of them all.
-fn is_partial(check: &Check) -> bool {
-    let picks = |word: &str| {
-        is_among("-k -run --doc --lib --test --package --tests", word) || word.contains("/test_")
+/// The words by which a check picks out some of the tests. Empty if it runs them all.
+fn selection(check: &Check) -> Vec<&str> {
+    let is_flag = |word| is_among("-k -run --doc --lib --test --package --tests", word);
+    let is_path = |word: &str| {
+        let top = word.trim_start_matches("./").trim_end_matches('/').split_once('/');
+        word.contains("/test_") || top.is_some_and(|(top, _)| is_among("test tests spec", top))
     };
-    has_kind(check, Kind::Tests) && check.command.split([' ', '=']).any(picks)
+    let words = [""].into_iter().chain(check.command.split([' ', '='])).tuple_windows();
+    let picks = words.filter(|(before, word)| is_flag(*before) || is_flag(*word) || is_path(word));
+    picks.map(|(_, word)| word).filter(|_| has_kind(check, Kind::Tests)).collect()
 }
 
 fn in_directory(directory: &str, line: &str) -> String {

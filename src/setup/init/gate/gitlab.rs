@@ -4,8 +4,10 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::Project;
+use super::call::speaks_of_release;
 use super::choice::Choice;
-use super::script::{Scope, Why, speaks_of_release};
+use super::finding::Why;
+use super::script::Scope;
 use super::yaml::{entries, list, text, texts};
 use crate::util::text::has_any;
 
@@ -35,7 +37,9 @@ pub fn read(project: &Project, choice: &mut Choice) {
         {
             scope.set(name, text(value), false);
         }
-        let script = [key("before_script"), key("script")].into_iter().flat_map(texts).join("\n");
+        let steps = [key("before_script"), key("script")].map(|it| referred(&file, it));
+        let script =
+            steps.into_iter().flat_map(list).flat_map(|it| texts(referred(&file, it))).join("\n");
         let mut found = if key("script").is_null() { Vec::new() } else { scope.judge(&script) };
         let fault = fault(name, &key);
         found.iter_mut().for_each(|finding| finding.rule_out(fault.as_ref()));
@@ -43,9 +47,18 @@ pub fn read(project: &Project, choice: &mut Choice) {
     }
 }
 
+/// What `!reference [job, key]` stands for. Anything else stands for itself.
+fn referred<'a>(file: &'a Value, value: &'a Value) -> &'a Value {
+    let path = value.as_array().filter(|path| path.len() >= 2);
+    path.and_then(|path| path.iter().try_fold(file, |it, key| it.get(text(key)))).unwrap_or(value)
+}
+
 fn fault<'a>(name: &str, key: &dyn Fn(&str) -> &'a Value) -> Option<Why> {
     let is_off = |when: &Value| matches!(text(when), "manual" | "never" | "on_failure");
-    let is_rare = |text: &str| has_any(text, &["CI_COMMIT_TAG", "schedule"]) || text == "tags";
+    let is_rare = |text: &str| {
+        let is_denied = has_any(text, &["== null", "!= \"", "!= '", "!~", "||"]);
+        text == "tags" || has_any(text, &["CI_COMMIT_TAG", "schedule"]) && !is_denied
+    };
     let has_only_rare = |all: Vec<bool>| !all.is_empty() && all.iter().all(|is_rare| *is_rare);
     let rules = list(key("rules")).iter().map(|it| is_off(&it["when"]) || is_rare(text(&it["if"])));
     let services =

@@ -4,10 +4,14 @@ use super::choice::Choice;
 use super::script::Scope;
 use super::tools::Kind;
 use super::{Project, packages, python};
+use crate::util::text::has_any;
 
 /// The usual names of a package's scripts for each kind of check.
 const SCRIPTS: [(Kind, &str); 2] =
     [(Kind::Lint, "lint"), (Kind::Types, "typecheck type-check check-types test:types types")];
+
+const CTEST: &str =
+    "cmake -S . -B build; cmake --build build; ctest --test-dir build --output-on-failure";
 
 pub fn read(project: &Project, choice: &mut Choice) {
     let manager = packages::manager(project, "");
@@ -23,6 +27,8 @@ pub fn read(project: &Project, choice: &mut Choice) {
     }
     let names_pytest = |file| project.text(file).is_some_and(|text| text.contains("pytest"));
     let pytest = ["pyproject.toml", "setup.cfg", "tox.ini"].into_iter().find(|it| names_pytest(it));
+    let has_ctest =
+        project.text("CMakeLists.txt").is_some_and(|it| has_any(&it, &["enable_testing", "CTest"]));
     let has_lock = python::environment(project, "").is_some();
     let node = format!("{manager} {}test", if manager == "bun" { "run " } else { "" });
     let tests = [
@@ -37,8 +43,9 @@ pub fn read(project: &Project, choice: &mut Choice) {
         ("mix.exs", "mix test"),
         (".rspec", "bundle exec rspec"),
         ("Makefile GNUmakefile", "make check"),
+        (if has_ctest { "CMakeLists.txt" } else { "" }, CTEST),
     ];
     for (files, command) in tests {
-        files.split(' ').for_each(|file| offer(Kind::Tests, file, command));
+        files.split_whitespace().for_each(|file| offer(Kind::Tests, file, command));
     }
 }

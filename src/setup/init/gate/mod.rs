@@ -4,8 +4,11 @@
 //! judges each command in them against the allow-list of `tools`, and `choice` drops the repeats.
 
 mod actions;
+mod call;
 mod choice;
 mod expression;
+mod failure;
+mod finding;
 mod gitlab;
 mod guess;
 mod matrix;
@@ -21,13 +24,17 @@ mod tools;
 mod tox;
 mod yaml;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::path::Path;
+use std::rc::Rc;
 
 use serde_json::Value;
 
 use crate::util::paths::normalize;
+use crate::util::text::is_among;
 use choice::Choice;
+use recipes::Recipes;
 
 /// A project's files, by their paths from its top, and the machine's programs.
 pub trait Files {
@@ -63,7 +70,8 @@ pub struct LeftOut {
 }
 
 pub fn propose(files: &dyn Files) -> Proposal {
-    let project = &Project { files, steps_left: Cell::new(MOST_STEPS) };
+    let project =
+        &Project { files, steps_left: Cell::new(MOST_STEPS), recipes: RefCell::default() };
     let mut choice = Choice::new(project);
     actions::read(project, &mut choice);
     gitlab::read(project, &mut choice);
@@ -78,6 +86,8 @@ const MOST_STEPS: usize = 20_000;
 struct Project<'a> {
     files: &'a dyn Files,
     steps_left: Cell<usize>,
+    /// Each makefile or justfile that has been parsed, by its path.
+    recipes: RefCell<HashMap<String, Rc<Recipes>>>,
 }
 
 impl Project<'_> {
@@ -112,9 +122,4 @@ fn within(directory: &str, path: &str) -> Option<String> {
     let is_plain = !path.starts_with(['/', '~', '-']) && !path.contains(['$', '`']);
     let joined = normalize(&Path::new(directory).join(path))?;
     joined.to_str().filter(|_| is_plain).map(String::from)
-}
-
-/// Whether `word` is one of the space-separated words of `list`.
-fn is_among(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|it| it == word)
 }

@@ -1,10 +1,13 @@
 //! Follows a command into the scripts of `package.json` that it runs, and knows how a room gets a
 //! package's programs.
 
+use itertools::Itertools;
 use regex_lite::Regex;
 use serde_json::Value;
 
-use super::script::{Call, Finding, Scope, Why};
+use super::call::Call;
+use super::finding::{Finding, Why};
+use super::script::Scope;
 use super::yaml::{entries, text, texts};
 use super::{Project, is_among, tools, within};
 use crate::config::toolchains::{NODE_MODULES, TOOLCHAINS};
@@ -60,7 +63,7 @@ fn of_manager(scope: &Scope, program: &str, arguments: &[String]) -> Option<Vec<
         return None;
     }
     if is_recursive {
-        return Some(in_members(&scope, name));
+        return Some(in_members(&scope, name, &rest));
     }
     scripts(&scope, name, &rest).or_else(|| {
         let words = Vec::from_iter([name].into_iter().chain(rest).map(String::from));
@@ -87,27 +90,44 @@ fn of_turbo(scope: &Scope, arguments: &[String]) -> Option<Vec<Finding>> {
         }
         next += 1;
     }
-    Some(names.iter().flat_map(|name| in_members(&scope.inner(""), name)).collect())
+    Some(names.iter().flat_map(|name| in_members(&scope.inner(""), name, &[])).collect())
 }
 
 /// What the script `name` runs in each member of the workspace.
-fn in_members(scope: &Scope, name: &str) -> Vec<Finding> {
+fn in_members(scope: &Scope, name: &str, arguments: &[&str]) -> Vec<Finding> {
     let read = |name| scope.path(name).map(|path| scope.project.data(&path)).unwrap_or_default();
     let (package, pnpm) = (read("package.json"), read("pnpm-workspace.yaml"));
     let lists = [&package["workspaces"], &package["workspaces"]["packages"], &pnpm["packages"]];
-    let members = lists.into_iter().flat_map(texts).flat_map(|glob| match glob.split_once("/*") {
-        Some((parent, _)) => {
-            let names =
-                scope.path(parent).map(|it| scope.project.files.list(&it)).unwrap_or_default();
-            names.iter().map(|name| format!("{parent}/{name}")).collect()
-        }
-        None => vec![glob.to_owned()],
-    });
-    let members = Vec::from_iter(members.take(MOST_MEMBERS + 1));
-    if members.len() > MOST_MEMBERS {
+    let members = lists.into_iter().flat_map(texts).flat_map(|glob| directories(scope, "", glob));
+    let members = Vec::from_iter(members.unique().take(MOST_MEMBERS + 1));
+    if members.len() > MOST_MEMBERS || !scope.project.may_go_on() {
         return vec![Finding::unfit(name, Why::Unknown)];
     }
-    members.iter().flat_map(|member| scripts(&scope.inner(member), name, &[])).flatten().collect()
+    members.iter().flat_map(|it| scripts(&scope.inner(it), name, arguments)).flatten().collect()
+}
+
+/// The packages that `glob` matches below `parent`, which is empty or ends with a `/`.
+fn directories(scope: &Scope, parent: &str, glob: &str) -> Vec<String> {
+    let has = |name: &str| scope.path(name).is_some_and(|path| scope.project.files.has(&path));
+    if glob.is_empty() {
+        return Vec::from_iter(has(&format!("{parent}package.json")).then(|| parent.to_owned()));
+    }
+    let (first, rest) = glob.split_once('/').unwrap_or((glob, ""));
+    let Some(pattern) = glob::Pattern::new(first).ok().filter(|_| first.contains('*')) else {
+        return directories(scope, &format!("{parent}{first}/"), rest);
+    };
+    let names = scope.path(parent).map(|it| scope.project.files.list(&it)).unwrap_or_default();
+    let is_wanted = |name: &&String| {
+        // Each file of a large tree must not cost a step.
+        let may_lead_on = !name.contains('.') || has(&format!("{parent}{name}/package.json"));
+        pattern.matches(name) && *name != NODE_MODULES && may_lead_on
+    };
+    let is_deep = first == "**";
+    let below = names.iter().filter(is_wanted).take_while(|_| scope.project.may_go_on());
+    let below = below.flat_map(|name| {
+        directories(scope, &format!("{parent}{name}/"), if is_deep { glob } else { rest })
+    });
+    below.chain(if is_deep { directories(scope, parent, rest) } else { Vec::new() }).collect()
 }
 
 /// What the scripts that `pattern` names run, with their `pre` and `post` scripts. `None` if there is
@@ -136,7 +156,7 @@ pub fn manager(project: &Project, directory: &str) -> &'static str {
     install.and_then(|it| it.split(' ').next()).unwrap_or("npm")
 }
 
-fn install_by_lock(project: &Project, directory: &str) -> Option<&'static str> {
+pub fn install_by_lock(project: &Project, directory: &str) -> Option<&'static str> {
     let has = |lock| within(directory, lock).is_some_and(|path| project.files.has(&path));
     let mut managers = TOOLCHAINS.iter().filter(|it| it.installs_into == Some(NODE_MODULES));
     managers.find(|it| it.locks().any(has))?.install

@@ -4,8 +4,10 @@
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::call::Call;
 use super::choice::Choice;
-use super::script::{Call, Finding, Scope, Why};
+use super::finding::{Finding, Why};
+use super::script::Scope;
 use super::yaml::{list, text, texts};
 use super::{Project, is_among, python};
 use crate::util::text::{has_any, shell_word};
@@ -93,7 +95,7 @@ fn checks(
     let filters = filters(config, hook).ok_or(Why::NeedsPreCommit)?;
     let given = hook.get("args").map(|args| texts(args).into_iter().map(argument).join(" "));
     let (command, patterns) = if repo["repo"] == "local" {
-        let passes_files = hook["pass_filenames"] != "false";
+        let passes_files = hook["pass_filenames"] != "false" && hook["files"] != "^$";
         let patterns =
             passes_files.then(|| patterns_of(hook).ok_or(Why::NeedsPreCommit)).transpose()?;
         (format!("{} {}", text(&hook["entry"]), given.unwrap_or_default()), patterns)

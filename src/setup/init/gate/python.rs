@@ -1,6 +1,8 @@
 //! How a room runs a Python tool: from the project's environment, or fetched on its own.
 
-use super::script::{Call, Scope, Why};
+use super::call::Call;
+use super::finding::Why;
+use super::script::Scope;
 use super::{Project, is_among, within};
 use crate::util::text::shell_word;
 

@@ -6,12 +6,18 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex_lite::{Captures, Regex};
 
+use super::call::{
+    Call, assignment, is_name, is_named_as_a_test_program, speaks_of_release, split,
+    substitution_in, unquoted,
+};
 use super::expression::{SECRET, UNKNOWN};
+use super::failure::{Strictness, is_only_logged};
+use super::finding::{Check, Finding, Why};
 use super::tools::{self, Home, Kind, OWN_TESTS, Tool, tool};
 use super::{Project, is_among, packages, pre_commit, python, recipes, tasks, tox, within};
 use crate::prd::gate::{Chain, chains};
 use crate::util::text::{clip, has_any, shell_word};
-use crate::verify::diff::{is_named_as_a_check, is_named_as_tests};
+use crate::verify::diff::is_named_as_tests;
 
 /// How deep scripts may call each other.
 const MOST_DEPTH: usize = 8;
@@ -26,132 +32,7 @@ const CI_VARIABLES: &[&str] = &[
     "BASH", "PROXY", "SKIP", "UPDATE", "CACHE",
 ];
 
-/// The commands that run the rest of their line, each with those of its flags that take a value. A
-/// `+` joins the words of a name.
-const RUNNERS: &[(&str, &str)] = &[
-    (
-        "uv+run",
-        "--group --only-group --no-group --extra --with --with-requirements --python -p --directory --project --package --resolution",
-    ),
-    ("uv+tool+run uvx", "--with --from --python -p"),
-    ("pipx+run", "--spec --python"),
-    ("poetry+run pdm+run pipenv+run bundle+exec pnpm+exec yarn+exec npm+exec", ""),
-    ("npx bunx", "-p --package"),
-    (
-        "nyc c8",
-        "-r --reporter -x --exclude -n --include --lines --branches --functions --statements -o",
-    ),
-    ("coverage+run", "--source --include --omit --rcfile --data-file --context"),
-    ("cross-env env xvfb-run exec shx xargs", "-n -P -I"),
-];
-
 const GOFMT: Tool = tool("gofmt", Kind::Format, Home::Toolchain);
-
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Why {
-    #[error("it runs on no push to a branch, and no pull request")]
-    NotOnPush,
-    #[error("its `if` keeps it from an ordinary run")]
-    Condition,
-    #[error("its failure is ignored")]
-    MayFail,
-    #[error("it runs on Windows or macOS")]
-    OtherSystem,
-    #[error("its job checks out another repository")]
-    OtherRepository,
-    #[error("it needs services that CI starts: {0}")]
-    Services(String),
-    #[error("it needs the secret {0}")]
-    Secret(String),
-    #[error("it releases, publishes, deploys or uploads")]
-    Release,
-    #[error("it installs packages")]
-    Installs,
-    #[error("as it is written, it rewrites files or can't run in a room")]
-    Rewrites,
-    #[error("it needs a value or a path that only CI has")]
-    Variable,
-    #[error("it is part of a longer shell construct")]
-    Entangled,
-    #[error("it needs another toolchain or target")]
-    OtherToolchain,
-    #[error("{0} is not installed")]
-    Missing(String),
-    #[error("only pre-commit can run it, which clones it from the network")]
-    NeedsPreCommit,
-    #[error("pre-commit clones from the network, so its hooks are judged one by one")]
-    RunsHooks,
-    #[error("it is no known check")]
-    Unknown,
-    #[error("it runs `{0}`, and {1}")]
-    Reaches(String, Box<Why>),
-}
-
-#[derive(Clone, Debug)]
-pub struct Check {
-    /// From the project's top.
-    pub directory: String,
-    /// Each as `NAME=value`.
-    pub variables: Vec<String>,
-    /// A pipeline that lists the files to pass to the command.
-    pub files: Option<String>,
-    pub command: String,
-    pub tools: Vec<&'static Tool>,
-    /// Where the command must be run from, if it does not see to that itself.
-    pub needs: Option<Home>,
-    /// Whether it is the command as it was written.
-    pub is_verbatim: bool,
-    /// Where it came from, if that can be said more exactly than by its file.
-    pub source: Option<String>,
-}
-
-#[derive(Clone, Debug)]
-pub enum Finding {
-    Check(Check),
-    /// A command that can't be in a gate. `tools` are the checks that it would have run.
-    Unfit {
-        what: String,
-        why: Why,
-        tools: Vec<&'static Tool>,
-    },
-}
-
-impl Finding {
-    pub fn unfit(what: &str, why: Why) -> Finding {
-        Finding::Unfit { what: what.into(), why, tools: Vec::new() }
-    }
-
-    /// Makes a check unfit, if there is a reason.
-    pub fn rule_out(&mut self, why: Option<&Why>) {
-        if let (Finding::Check(check), Some(why)) = (&*self, why) {
-            *self = Finding::Unfit {
-                what: check.command.clone(),
-                why: why.clone(),
-                tools: check.tools.clone(),
-            };
-        }
-    }
-
-    pub fn check(&self) -> Option<&Check> {
-        if let Finding::Check(check) = self { Some(check) } else { None }
-    }
-}
-
-/// One simple command, split where its runners end.
-pub struct Call<'a> {
-    /// Such as `uv run --frozen`.
-    pub runner: &'a [String],
-    /// The program and its arguments, as they were written.
-    pub words: &'a [String],
-    /// The same without quotes, and without the program's path or version.
-    pub plain: Vec<String>,
-}
-
-impl Call<'_> {
-    pub fn text(&self) -> String {
-        self.runner.iter().chain(self.words).join(" ")
-    }
-}
 
 /// The state of the shell that a script runs in.
 #[derive(Clone)]
@@ -159,6 +40,9 @@ pub struct Scope<'a> {
     pub project: &'a Project<'a>,
     /// From the project's top. `None` if it is unknown, or outside.
     pub directory: Option<String>,
+    /// Where `popd` and `cd -` lead back to.
+    earlier_directories: Vec<Option<String>>,
+    pub strictness: Strictness,
     /// Each value, and whether a check must be given it.
     variables: BTreeMap<String, (String, bool)>,
     /// How many scripts lead here.
@@ -167,7 +51,15 @@ pub struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(project: &'a Project<'a>) -> Self {
-        Scope { project, directory: Some(String::new()), variables: BTreeMap::new(), depth: 0 }
+        let (earlier_directories, strictness, variables) = Default::default();
+        Scope {
+            project,
+            directory: Some(String::new()),
+            earlier_directories,
+            strictness,
+            variables,
+            depth: 0,
+        }
     }
 
     /// `is_own` says that the variable is set for this script alone.
@@ -189,33 +81,75 @@ impl<'a> Scope<'a> {
 
     /// The scope of a script that this one calls in `directory`.
     pub fn inner(&self, directory: &str) -> Scope<'a> {
-        Scope { directory: self.path(directory), depth: self.depth + 1, ..self.clone() }
+        let (directory, strictness) = (self.path(directory), Strictness::default());
+        Scope { directory, strictness, depth: self.depth + 1, ..self.clone() }
     }
 
     pub fn judge(&mut self, script: &str) -> Vec<Finding> {
         if self.depth > MOST_DEPTH {
             return vec![Finding::unfit(&clip(script, 80), Why::Unknown)];
         }
-        let mut found = Vec::new();
-        for Chain { text, commands, is_plain } in chains(script) {
-            // Gofmt never fails by itself, so each project wraps it in some test of its own.
-            if text.contains("gofmt ") && has_any(&text, &[" -l", " -d"]) {
-                let flags = if text.contains(" -s") { "-s -l" } else { "-l" };
-                let command = format!("! git ls-files -z '*.go' | xargs -0 gofmt {flags} | grep .");
-                let check = self.check(command, vec![&GOFMT], None);
-                found.push(Finding::Check(Check { is_verbatim: false, ..check }));
-                continue;
+        let chains = chains(script);
+        let last = chains.iter().rposition(|chain| !chain.commands.is_empty());
+        let judged = chains.iter().enumerate().map(|(at, it)| self.chain(it, Some(at) == last));
+        judged.concat()
+    }
+
+    fn chain(&mut self, chain: &Chain, is_last: bool) -> Vec<Finding> {
+        let Chain { text, commands, gaps } = chain;
+        // Gofmt never fails by itself, so each project wraps it in some test of its own.
+        let gofmt = (text.contains("gofmt ") && has_any(text, &[" -l", " -d"])).then(|| {
+            let flags = if text.contains(" -s") { "-s -l" } else { "-l" };
+            let command = format!("! git ls-files -z '*.go' | xargs -0 gofmt {flags} | grep .");
+            Finding::Check(Check { is_verbatim: false, ..self.check(command, vec![&GOFMT], None) })
+        });
+        let is_forgiven = has_any(text, &["|| true", "|| :", "|| exit 0"]);
+        // A script that is called runs whole, whatever its logic.
+        let is_entangled = !chain.is_plain() && self.depth == 0 && !is_only_logged(chain);
+        let fault = is_forgiven.then_some(Why::MayFail).or(is_entangled.then_some(Why::Entangled));
+
+        let (mut found, mut outside) = (Vec::new(), Vec::new());
+        for (at, words) in commands.iter().enumerate() {
+            gaps[at].matches('(').for_each(|_| outside.push(self.directory.clone()));
+            let is_gofmt = gofmt.is_some() && words.iter().any(|word| word == "gofmt");
+            for mut finding in if is_gofmt { Vec::new() } else { self.command(words) } {
+                finding.rule_out(fault.as_ref());
+                if let Finding::Check(check) = &mut finding {
+                    check.is_verbatim &= !self.strictness.may_hide_failure(chain, at, is_last);
+                }
+                found.push(finding);
             }
-            let mut own = Vec::from_iter(commands.iter().flat_map(|words| self.command(words)));
-            let is_forgiven = has_any(&text, &["|| true", "|| :", "|| exit 0"]);
-            // A script that is called runs whole, whatever its logic.
-            let is_entangled = !is_plain && self.depth == 0 && !is_only_logged(&text, &commands);
-            let fault =
-                is_forgiven.then_some(Why::MayFail).or(is_entangled.then_some(Why::Entangled));
-            own.iter_mut().for_each(|finding| finding.rule_out(fault.as_ref()));
-            found.append(&mut own);
+            // A subshell's `cd` ends with it.
+            for _ in gaps[at + 1].matches(')') {
+                self.directory = outside.pop().unwrap_or_else(|| self.directory.clone());
+            }
         }
-        found
+        gofmt.into_iter().chain(found).collect()
+    }
+
+    /// Whether a command writes outside the project, or over one of its files.
+    fn writes_where_it_must_not(&self, written: &[String], call: &Call) -> bool {
+        let pairs = written.iter().zip(written.iter().skip(1).map(Some).chain([None]));
+        let redirected = pairs.filter_map(|(word, next)| {
+            let bare = word.trim_start_matches(|c: char| c.is_ascii_digit() || c == '&');
+            let target = bare.strip_prefix('>')?.trim_start_matches('>');
+            Some(unquoted(if target.is_empty() { next? } else { target }))
+        });
+        let mut paths = call.plain.iter().skip(1).filter(|word| !word.starts_with('-')).cloned();
+        let (overwritten, removed) = match call.plain.first().map_or("", |program| program) {
+            "cp" | "ln" => (Vec::from_iter(paths.next_back()), Vec::new()),
+            "tee" => (paths.collect(), Vec::new()),
+            "rm" | "rimraf" | "del-cli" => (Vec::new(), paths.collect()),
+            _ => Default::default(),
+        };
+        let is_scratch =
+            |path: &String| ["&", "/dev/", "/tmp/"].iter().any(|it| path.starts_with(it));
+        let overwritten = redirected.chain(overwritten).map(|path| (path, true));
+        let targets = overwritten.chain(removed.into_iter().map(|path| (path, false)));
+        targets.filter(|(path, _)| !is_scratch(path)).any(|(path, is_overwritten)| {
+            self.path(&path)
+                .is_none_or(|it| is_overwritten && self.project.files.read(&it).is_some())
+        })
     }
 
     fn command(&mut self, written: &[String]) -> Vec<Finding> {
@@ -238,9 +172,24 @@ impl<'a> Scope<'a> {
         }
         match words {
             _ if is_export || words.is_empty() => *self = own,
-            [cd, to] if cd == "cd" || cd == "pushd" => self.directory = self.path(&unquoted(to)),
+            [back] if back == "popd" => self.directory = self.earlier_directories.pop().flatten(),
+            [cd, to] if cd == "cd" && to == "-" => {
+                self.directory = self.earlier_directories.pop().flatten();
+            }
+            [cd, to] if cd == "cd" || cd == "pushd" => {
+                let to = self.path(&unquoted(to));
+                self.earlier_directories.push(std::mem::replace(&mut self.directory, to));
+            }
+            [set, options @ ..] if set == "set" => self.strictness.set(options),
             [source, file] if is_among("source .", source) && file.contains("/activate") => {}
-            _ => found.extend(own.call(&split(words))),
+            _ => {
+                let call = split(words);
+                found.extend(own.call(&call));
+                // In a step of CI's, only the check itself is taken.
+                if self.depth > 0 && self.writes_where_it_must_not(written, &call) {
+                    found.push(Finding::unfit(&written.join(" "), Why::Rewrites));
+                }
+            }
         }
         found
     }
@@ -313,7 +262,7 @@ impl<'a> Scope<'a> {
         // A makefile runs the test programs that it has just built.
         let is_built = |file: &String| self.depth > 0 && file.starts_with("./");
         let has_test_name = file.is_some_and(|it| {
-            it.contains("test") || it == "manage.py" && is_named_as_tests(&call.text())
+            is_named_as_a_test_program(it) || it == "manage.py" && is_named_as_tests(&call.text())
         });
         is_interpreted && call.plain.iter().any(|word| word == "--test")
             || file.is_some_and(|it| is_there(it) || is_built(it)) && has_test_name
@@ -328,6 +277,7 @@ impl<'a> Scope<'a> {
         };
         let is_foreign =
             tool.program() == "cargo" && (has("--target") || call.text().contains(" -Z"));
+        let has_parent = checking.iter().any(|word| word.starts_with(".."));
         if tool.name == "ruff check" && python::ruff_fixes(self) && !has("--no-fix --diff") {
             checking.insert(0, "--no-fix".into());
         }
@@ -358,6 +308,8 @@ impl<'a> Scope<'a> {
                 ],
             );
         found.rule_out(ships.then_some(&Why::Release));
+        // `cmake ..` needs a directory that an earlier command has made.
+        found.rule_out((tool.name == "cmake" && has_parent).then_some(&Why::Entangled));
         found.rule_out(is_foreign.then_some(Why::OtherToolchain).as_ref());
         vec![found]
     }
@@ -390,6 +342,7 @@ impl<'a> Scope<'a> {
             command,
             tools,
             needs,
+            packages: Vec::new(),
             is_verbatim: true,
             source: None,
         }
@@ -411,103 +364,27 @@ impl<'a> Scope<'a> {
         let asks_to_write = call.plain.iter().any(|it| it.starts_with("--fix") || it == "--write");
         let is_rewritten = asks_to_write || checks().any(|check| !check.is_verbatim);
         let tools = Vec::from_iter(checks().flat_map(|check| check.tools.clone()));
+        // What a release script checks on its way is no part of the project's gate.
+        let is_release = speaks_of_release(&call.plain.join(" "));
+        if is_release && tools.is_empty() {
+            return vec![Finding::unfit(&call.text(), Why::Release)];
+        }
         if reached.is_none() && !is_rewritten {
             let needs = checks().find_map(|check| check.needs.filter(|home| *home == Home::Python));
-            return Vec::from_iter((!tools.is_empty()).then(|| self.verbatim(call, tools, needs)));
+            let mut whole = (!tools.is_empty()).then(|| self.verbatim(call, tools, needs));
+            if let Some(Finding::Check(whole)) = &mut whole {
+                let by_node =
+                    checks().filter(|it| it.needs == Some(Home::Node)).map(|it| &it.directory);
+                whole.packages =
+                    by_node.chain(checks().flat_map(|it| &it.packages)).unique().cloned().collect();
+            }
+            return Vec::from_iter(whole);
         }
         let why = reached.unwrap_or(Why::Rewrites);
-        // What a release script checks on its way is no part of the project's gate.
-        let is_kept = !speaks_of_release(&call.plain.join(" "));
-        let stand_ins =
-            checks().filter(|_| is_kept).map(|check| Check { is_verbatim: false, ..check.clone() });
+        let stand_ins = checks()
+            .filter(|_| !is_release)
+            .map(|check| Check { is_verbatim: false, ..check.clone() });
         let whole = Finding::Unfit { what: call.text(), why, tools };
         [whole].into_iter().chain(stand_ins.map(Finding::Check)).collect()
-    }
-}
-
-impl Why {
-    pub fn is_release(&self) -> bool {
-        matches!(self, Why::Release) || matches!(self, Why::Reaches(_, why) if why.is_release())
-    }
-}
-
-/// Whether a command is one check whose output is also copied to a file.
-fn is_only_logged(text: &str, commands: &[Vec<String>]) -> bool {
-    matches!(commands, [first, tee] if tee[0] == "tee" && text.starts_with(&first[0]))
-}
-
-/// Splits a command where its runners end.
-fn split(all: &[String]) -> Call<'_> {
-    let mut start = 0;
-    while let Some(length) =
-        runner_length(&all[start..]).filter(|length| start + length < all.len())
-    {
-        start += length;
-    }
-    let (runner, words) = all.split_at(start);
-    let mut plain = Vec::from_iter(words.iter().map(|word| unquoted(word)));
-    if let Some(program) = plain.first_mut() {
-        let bare = program.rsplit_once("bin/").map_or(&**program, |(_, name)| name);
-        *program = bare.split(['@', '=']).next().unwrap_or_default().replace("py.test", "pytest");
-    }
-    Call { runner, words, plain }
-}
-
-/// How many of `words` are a runner with its flags, if they start with one.
-fn runner_length(words: &[String]) -> Option<usize> {
-    let first = words.first()?;
-    if first.rsplit('/').next()?.starts_with("python") {
-        let is_option = |word: &&String| word.starts_with('-') || is_among("dev error utf8", word);
-        let options = words[1..].iter().take_while(is_option);
-        return options.into_iter().position(|word| is_among("-m -Im", word)).map(|at| at + 2);
-    }
-    let names =
-        RUNNERS.iter().flat_map(|(names, flags)| names.split(' ').map(move |it| (it, *flags)));
-    let is_first =
-        |(name, _): &(&str, _)| words.iter().take(name.split('+').count()).join("+") == *name;
-    let (name, with_value) = names.into_iter().find(is_first)?;
-    let mut length = name.split('+').count();
-    while let Some(word) =
-        words.get(length).filter(|it| it.starts_with('-') || assignment(it).is_some())
-    {
-        length += if is_among(with_value, word) { 2 } else { 1 };
-    }
-    words.get(length).is_some_and(|next| next != "report").then_some(length)
-}
-
-fn is_name(word: &str) -> bool {
-    word.starts_with(|c: char| !c.is_ascii_digit())
-        && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
-
-fn assignment(word: &str) -> Option<(&str, &str)> {
-    word.split_once('=').filter(|(name, _)| is_name(name))
-}
-
-fn unquoted(word: &str) -> String {
-    word.replace(['\'', '"'], "")
-}
-
-/// The script between the first opening of a command substitution in `word`, and its last end.
-fn substitution_in(word: &str) -> Option<&str> {
-    let between = |open, close| Some(word.split_once(open)?.1.rsplit_once(close)?.0);
-    let found = between("$(", ")").or_else(|| between("<(", ")")).or_else(|| between("`", "`"));
-    found.filter(|script| !script.starts_with('('))
-}
-
-pub fn speaks_of_release(text: &str) -> bool {
-    let words = "release publish deploy upload push twine goreleaser codecov coveralls rsync scp";
-    let text = text.to_lowercase().replace("--release", "");
-    let is_it = |part: &str| words.split(' ').any(|word| part.starts_with(word));
-    text.split(|c: char| !c.is_alphanumeric()).any(is_it)
-}
-
-/// Whether a person would miss this command from their gate.
-pub fn is_worth_naming(what: &str, why: &Why, tools: &[&Tool]) -> bool {
-    match why {
-        _ if !tools.is_empty() => tools.iter().any(|tool| tool.kind != Kind::Build),
-        Why::Installs => false,
-        Why::NeedsPreCommit | Why::Missing(_) => true,
-        _ => !has_any(what, &["sed -", "gh pr "]) && is_named_as_a_check(what),
     }
 }

@@ -1,7 +1,9 @@
 //! Judges Maven, Gradle and Rake by the names of their tasks, since their build files are programs.
 
+use super::call::{Call, speaks_of_release};
+use super::finding::{Finding, Why};
 use super::is_among;
-use super::script::{Call, Finding, Scope, Why, speaks_of_release};
+use super::script::Scope;
 use super::tools::{Home, Kind, Tool, tool};
 use crate::util::text::has_any;
 
@@ -62,6 +64,8 @@ pub fn judge(scope: &Scope, call: &Call) -> Option<Vec<Finding>> {
 fn rake_releases(scope: &Scope, names: &[&str]) -> bool {
     let text =
         scope.path("Rakefile").and_then(|path| scope.project.text(&path)).unwrap_or_default();
+    // A list of prerequisites may go on over several lines.
+    let text = text.replace("[\n", " ").replace(",\n", " ");
     let declared =
         text.lines().filter_map(|line| line.split('#').next()?.trim().strip_prefix("task"));
     let words = |line| {

@@ -173,8 +173,8 @@ fn a_script_is_proposed_only_if_all_that_it_reaches_is_fit() {
         ("scripts/check", &["scripts/check"], ""),
         ("scripts/check --fix", &["mypy a", "pytest"], "rewrites files"),
         (
-            "cmake -B b; cmake --build b -t deploy; ctest; ctest -T Submit",
-            &["cmake -B b", "ctest"],
+            "cmake -B b; cmake --build b; cmake --build b -t deploy; ctest; ctest -T Submit",
+            &["cmake -B b", "cmake --build b", "ctest"],
             "releases",
         ),
         ("bundle exec rake spec; bundle exec rake", &["bundle exec rake spec"], ""),
@@ -195,6 +195,123 @@ fn a_script_is_proposed_only_if_all_that_it_reaches_is_fit() {
         assert_eq!(found, expected, "{step}");
         assert!(reasons(&files).contains(why), "{step}: {}", reasons(&files));
     }
+}
+
+/// The gate of a project whose CI runs `step`.
+fn gate_of(step: &str, files: Tree) -> Vec<String> {
+    let workflow = running(step);
+    gate(&[&[(CI, &*workflow)], files].concat())
+}
+
+#[test]
+fn a_make_target_gives_way_to_its_checks_if_it_does_more_or_hides_their_failure() {
+    for (rest, is_whole) in [
+        ("ci: test\n\trm -rf build; echo done >/dev/null", true),
+        ("ci: test a.o\n\tmypy || exit 1", true),
+        ("ci: test\n\tset -eo pipefail; mypy | tee log; true", true),
+        ("ci: test push-api\npush-%:\n\tdocker push x", false),
+        ("ci: test out/a.sent\nout/%.sent:\n\tscp a b:", false),
+        ("ci: test unknown", false),
+        ("define SHIP\n@docker push x\nendef\nci: test\n\t$(SHIP)", false),
+        ("ci: test\n\t$(FROM_ENV) x", false),
+        ("ci: test docs\ndocs: ; mkdocs gh-deploy --branch=pages", false),
+        ("include more.mk\nci: test", false),
+        ("ci: test\n\t./publish.sh", false),
+        ("ci: test\n\tcp app /usr/local/bin/app", false),
+        ("ci: test\n\trm -rf ~/.cache/app", false),
+        ("ci: test\n\techo 1 > more.mk", false),
+        ("ci: test\n\techo $$(docker push x)", false),
+        ("ci:\n\tpytest | tee log", false),
+        ("ci:\n\tpytest || echo failed", false),
+        ("ci:\n\tpytest; echo done", false),
+        ("ci:\n\tpytest & wait", false),
+    ] {
+        let make = format!("test:\n\tpytest\n{rest}\n");
+        let files = [
+            ("Makefile", &*make),
+            ("more.mk", "ci: up\nup:\n\tscp a b:"),
+            ("publish.sh", "cp a b"),
+        ];
+        assert_eq!(
+            gate_of("make ci", &files),
+            [if is_whole { "make ci" } else { "pytest" }],
+            "{rest}"
+        );
+    }
+}
+
+#[test]
+fn each_check_keeps_its_own_directory_and_variables_and_loses_what_rewrites() {
+    let member = |script| format!(r#"{{"scripts": {{"ci": "{script}"}}}}"#);
+    let (ships, tests) = (member("jest && npm publish"), member("jest"));
+    let files = [
+        ("package.json", r#"{"workspaces": ["packages/**"]}"#),
+        ("packages/a/b/package.json", &ships),
+        ("web/package.json", &tests),
+        ("Makefile", "export PYTHONPATH := src\nall:\n\tpytest\n\tcurl x\n"),
+        ("justfile", "all:\n  #!/bin/sh\n  cd api\n  pytest\n  curl x\n"),
+        ("ci.sh", "mypy\npytest\n"),
+        ("tools/tag_latest.py", ""),
+        ("tools/update_test_data.py", ""),
+        ("tools/run_tests.py", ""),
+        (
+            "tox.ini",
+            "[testenv]\nchangedir = t\nsetenv =\n  A = b\ncommands =\n  pytest\n  py312: twine upload x\n\
+             [testenv:lint]\nchangedir = .\nsetenv =\n  CI = 1\ncommands = black {env:FLAGS:-q} .",
+        ),
+    ];
+    let jest = "(cd packages/a/b && npx --no-install jest)";
+    let ctest = [
+        "cmake -S . -B build",
+        "cmake --build build",
+        "ctest --test-dir build --output-on-failure",
+    ];
+    for (step, expected) in [
+        ("pushd web; mypy; popd; pytest", &["(cd web && mypy)", "pytest"][..]),
+        ("(cd web && mypy)\ncd web; cd -\npytest", &["(cd web && mypy)", "pytest"]),
+        ("npm run ci --workspaces", &[jest]),
+        ("npm --prefix web run ci -- -u", &["(cd web && npx --no-install jest)"]),
+        ("go test ./... -update; npx prettier -lw .", &["npx prettier --check .", "go test ./..."]),
+        ("make", &["PYTHONPATH=src pytest"]),
+        ("just", &["(cd api && pytest)"]),
+        ("sh ci.sh", &["mypy", "pytest"]),
+        ("tox -e lint -e py", &["black --check -q .", "(cd t && A=b pytest)"]),
+        (
+            "python tools/tag_latest.py; python tools/update_test_data.py; python tools/run_tests.py",
+            &["python tools/run_tests.py"],
+        ),
+        ("go test $(go list ./...)", &["go test $(go list ./...)"]),
+        (
+            "test -z \"$(gofmt -l .)\" && go test ./...",
+            &["! git ls-files -z '*.go' | xargs -0 gofmt -l | grep .", "go test ./..."],
+        ),
+    ] {
+        assert_eq!(gate_of(step, &files), expected, "{step}");
+    }
+    let files = [
+        ("Rakefile", "task default: [\n  :spec,\n  :deploy\n]\n"),
+        ("CMakeLists.txt", "enable_testing()"),
+    ];
+    assert_eq!(gate_of("rake; mkdir build; cd build; cmake ..; make; ctest", &files), ctest);
+}
+
+#[test]
+fn ordinary_spellings_of_ci_lose_no_tests() {
+    let workflow = "on: push
+jobs:
+  a: {steps: [{run: pytest tests/unit}]}
+  b: {steps: [{run: pytest tests/functional}]}
+  c: {steps: [{run: pytest -q tests/unit}]}
+  d: {steps: [{uses: actions/checkout@v4, with: {path: app}}, {run: mypy, working-directory: app}]}
+  e: {environment: production, steps: [{run: python smoke_test.py}]}";
+    let files = [(CI, workflow), ("smoke_test.py", "")];
+    assert_eq!(gate(&files), ["mypy", "pytest tests/unit", "pytest tests/functional"]);
+    let gitlab = ".t: {script: [pytest]}\n\
+        a: {script: [!reference [.t, script]], rules: [{if: $CI_COMMIT_TAG == null}]}";
+    assert_eq!(gate(&[(".gitlab-ci.yml", gitlab)]), ["pytest"]);
+    let hook =
+        "repos: [{repo: local, hooks: [{id: t, entry: pytest, files: '^$', always_run: true}]}]";
+    assert_eq!(gate(&[(".pre-commit-config.yaml", hook)]), ["pytest"]);
 }
 
 #[test]
@@ -286,6 +403,8 @@ fn a_package_that_no_room_would_install_gets_a_set_up() {
     let workflow = running("npm --prefix web run build; cd web; npm test");
     let inner = [(CI, &*workflow), ("web/package.json", package), ("web/package-lock.json", "")];
     assert_eq!(installs(&inner), ["(cd web && npm ci)"]);
+    let by_make = [("Makefile", "test:\n\tcd web && npm test\n"), inner[1], inner[2]];
+    assert_eq!(installs(&by_make), ["(cd web && npm ci)"]);
 }
 
 #[test]

@@ -132,7 +132,7 @@ const TOOLS: &[Tool] = &[
     fixer("cargo clippy", Toolchain, "--fix --allow-dirty --allow-staged"),
     formatter("cargo fmt", Toolchain, "--check"),
     Tool { checks: "--check", ..tool("rustfmt", Format, Toolchain) },
-    tool("go test", Tests, Toolchain),
+    Tool { writes: "-update -u --update -golden", ..tool("go test", Tests, Toolchain) },
     tool("gotestsum", Tests, Extra),
     tool("go vet", Lint, Toolchain),
     fixer("golangci-lint run", Extra, "--fix"),
@@ -142,7 +142,7 @@ const TOOLS: &[Tool] = &[
     fixer(
         "rubocop",
         Toolchain,
-        "-a -A -x --autocorrect --autocorrect-all --auto-correct --fix-layout",
+        "-a -A -x --autocorrect --autocorrect-all --auto-correct --fix-layout --auto-gen-config --regenerate-todo",
     ),
     fixer("standardrb", Toolchain, "--fix --fix-unsafely"),
     tool("phpunit", Tests, Toolchain),
@@ -212,9 +212,16 @@ pub fn find(words: &[String]) -> Option<&'static Tool> {
 impl Tool {
     /// The tool's `arguments`, changed so that it rewrites no file.
     pub fn checking_form(&self, arguments: &[String]) -> Vec<String> {
-        let is_in = |list, word: &str| is_among(list, word.split('=').next().unwrap_or_default());
-        let mut kept =
-            Vec::from_iter(arguments.iter().filter(|it| !is_in(self.writes, it)).cloned());
+        let is_in =
+            |list: &str, word: &str| is_among(list, word.split('=').next().unwrap_or_default());
+        // A formatter's short flags may be joined, as in `-lw`.
+        let joins_one = |word: &str| {
+            let letters = word.strip_prefix('-').filter(|it| it.len() <= 3 && !it.starts_with('-'));
+            let mut flags = letters.into_iter().flat_map(str::chars).map(|it| format!("-{it}"));
+            self.kind == Format && flags.any(|flag| is_among(self.writes, &flag))
+        };
+        let writes = |word: &&String| is_in(self.writes, word) || joins_one(word);
+        let mut kept = Vec::from_iter(arguments.iter().filter(|it| !writes(it)).cloned());
         if !kept.iter().any(|word| is_in(self.checks, word)) {
             kept.splice(..0, self.checks.split_whitespace().next().map(String::from));
         }

@@ -8,8 +8,10 @@ use itertools::Itertools;
 use regex_lite::Regex;
 use serde_json::{Value, json};
 
+use super::call::Call;
+use super::finding::{Finding, Why};
 use super::is_among;
-use super::script::{Call, Finding, Scope, Why};
+use super::script::Scope;
 use super::yaml::{list, texts};
 use crate::util::text::shell_word;
 use crate::verify::diff::read_ini;
@@ -23,9 +25,14 @@ pub fn judge(scope: &Scope, call: &Call) -> Option<Vec<Finding>> {
         return Some(Vec::new());
     }
     let after = |flag| arguments.iter().skip_while(|word| *word != flag).nth(1).map(String::as_str);
-    let joined =
-        arguments.iter().find_map(|word| word.strip_prefix("-e").filter(|it| !it.is_empty()));
-    let asked = after("-e").or(joined).or(scope.variable("TOXENV")).or(scope.variable("TOX_ENV"));
+    let pairs = arguments.iter().zip(arguments.iter().skip(1).map(Some).chain([None]));
+    let named = pairs.filter_map(|(word, next)| match word.strip_prefix("-e")? {
+        "" => next.map(String::as_str),
+        joined => Some(joined),
+    });
+    let named = Vec::from_iter(named).join(",");
+    let asked = Some(&*named).filter(|it| !it.is_empty());
+    let asked = asked.or(scope.variable("TOXENV")).or(scope.variable("TOX_ENV"));
     let listed =
         texts(&settings["env_list"]).into_iter().chain(texts(&settings["envlist"])).join(",");
     let mut names = generated(asked.unwrap_or(&listed));
@@ -115,7 +122,22 @@ fn environment(scope: &Scope, call: &Call, settings: &Value, name: &str) -> Vec<
     let commands =
         ["commands_pre", "commands", "commands_post"].map(key).into_iter().flat_map(list);
     let commands = Vec::from_iter(commands.filter_map(|command| line(command, name)));
-    let inside = Vec::from_iter(commands.iter().flat_map(|it| scope.inner("").judge(it)));
+    let either = |names: [&str; 2]| Vec::from_iter(names.map(key).into_iter().flat_map(texts));
+    let directory = either(["changedir", "change_dir"]).pop().map(filled_in);
+    let mut own = scope.inner(&directory.filter(|it| !it.contains('{')).unwrap_or_default());
+    for setting in
+        either(["setenv", "set_env"]).into_iter().filter_map(|it| for_environment(it, name))
+    {
+        if let Some((name, value)) =
+            filled_in(setting).split_once('=').filter(|it| !it.1.contains('{'))
+        {
+            own.set(name.trim(), value.trim(), true);
+        }
+    }
+    let mut inside = Vec::from_iter(commands.iter().flat_map(|it| own.clone().judge(it)));
+    let is_ignored = key("ignore_outcome") == true
+        || texts(key("ignore_outcome")).iter().any(|it| it.eq_ignore_ascii_case("true"));
+    inside.iter_mut().for_each(|it| it.rule_out(is_ignored.then_some(&Why::MayFail)));
 
     // With uv's lock file, uv gives the commands the same packages, and needs no second environment.
     let has_lock = scope.path("uv.lock").is_some_and(|lock| scope.project.files.has(&lock));
@@ -164,8 +186,6 @@ fn environment(scope: &Scope, call: &Call, settings: &Value, name: &str) -> Vec<
 
 /// One command as a line of shell, without the words that only tox can fill in.
 fn line(command: &Value, name: &str) -> Option<String> {
-    static POSARGS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\{posargs:?([^{}]*)\}|\[\]").expect("it is valid"));
     let word = |word: &Value| match word.as_str() {
         Some(word) if word.contains(['{', '=']) && !word.contains([' ', '\'', '"', ';']) => {
             word.to_owned()
@@ -177,6 +197,18 @@ fn line(command: &Value, name: &str) -> Option<String> {
         Value::String(text) => for_environment(text, name)?.to_owned(),
         _ => list(command).iter().map(word).join(" "),
     };
+    let text = filled_in(&text);
+    // A line that is taken from another section stays, as a command that is not known.
+    let is_kept = |(at, word): &(usize, &str)| *at == 0 || !word.contains(['{', '}']);
+    let text = text.split_whitespace().enumerate().filter(is_kept).map(|it| it.1).join(" ");
+    Some(text.strip_prefix("- ").map_or(text.clone(), |rest| format!("{rest} || true")))
+}
+
+/// `text` with the substitutions made whose values are known, or have a default.
+fn filled_in(text: &str) -> String {
+    static DEFAULTS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\{(?:posargs:?|env:\w+:)([^{}]*)\}|\[\]").expect("it is valid")
+    });
     let known = [
         ("{envpython}", "python"),
         ("{env_python}", "python"),
@@ -184,12 +216,8 @@ fn line(command: &Value, name: &str) -> Option<String> {
         ("{tox_root}", "."),
         ("{/}", "/"),
     ];
-    let text = known.iter().fold(text, |text, (name, value)| text.replace(name, value));
-    let text = POSARGS.replace_all(&text, "$1");
-    // A line that is taken from another section stays, as a command that is not known.
-    let is_kept = |(at, word): &(usize, &str)| *at == 0 || !word.contains(['{', '}']);
-    let text = text.split_whitespace().enumerate().filter(is_kept).map(|it| it.1).join(" ");
-    Some(text.strip_prefix("- ").map_or(text.clone(), |rest| format!("{rest} || true")))
+    let text = known.iter().fold(text.to_owned(), |text, (name, value)| text.replace(name, value));
+    DEFAULTS.replace_all(&text, "$1").into_owned()
 }
 
 /// A line without its condition, such as `lint,docs:`. `None` if that excludes the environment.
@@ -198,7 +226,10 @@ fn for_environment<'a>(line: &'a str, name: &str) -> Option<&'a str> {
         return Some(line);
     };
     let holds = |factor: &str| {
-        name.split('-').contains(&factor.trim_start_matches('!')) != factor.starts_with('!')
+        let bare = factor.trim_start_matches('!');
+        // `py` may be any version.
+        (is_version(bare) && name.split('-').contains(&"py"))
+            || name.split('-').contains(&bare) != factor.starts_with('!')
     };
     condition.split(',').any(|all| all.split('-').all(holds)).then_some(rest)
 }

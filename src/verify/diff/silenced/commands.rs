@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::{Silenced, quoted};
+use crate::util::text::is_among;
 use crate::util::text::{clip, one_line};
 use crate::verify::diff::edited::Edited;
 use crate::verify::diff::paths::{extension, file_name};
@@ -219,7 +220,6 @@ pub fn is_named_as_tests(command: &str) -> bool {
 }
 
 fn purpose(command: &str) -> Option<Purpose> {
-    let is_among = |list: &str, word: &str| list.split(' ').contains(&word);
     let words = Vec::from_iter(command.trim_start_matches(['-', '@']).split_whitespace());
     // The shell has a `test` of its own, and a Makefile's rule is not run by being there.
     let (first, rest) = words.split_first()?;

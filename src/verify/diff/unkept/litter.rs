@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
-use itertools::Itertools;
-
 use super::sign;
+use crate::util::text::is_among;
 use crate::verify::diff::edited::{Blob, ChangedFile, Edited};
 use crate::verify::diff::paths::{Part, extension, file_name, is_fixture};
 use crate::verify::diff::{Sign, Task};
@@ -51,10 +50,6 @@ pub fn signs(files: &[ChangedFile], edits: &[Edited], task: &Task) -> Vec<Sign> 
         littered.filter(|(edit, _)| !task.names(edit.file) && !task.says(file_name(edit.file)));
     let unused = unasked.take(MOST_SIGNS).filter(|(edit, _)| !is_used(edit));
     unused.map(|(edit, detail)| sign(edit.file, 1, detail)).collect()
-}
-
-fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').contains(&word)
 }
 
 fn is_large_binary(blob: &Blob) -> bool {
