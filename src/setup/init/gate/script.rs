@@ -29,7 +29,7 @@ const TELLING_VARIABLES: &str = "RUSTFLAGS RUSTDOCFLAGS GOFLAGS CGO_ENABLED NODE
 /// What a variable's name holds if it serves CI alone, or would change which programs run.
 const CI_VARIABLES: &[&str] = &[
     "COLOR", "TOKEN", "TOX", "UV_", "PIP_", "VERSION", "COVERAGE", "GITHUB", "PATH", "HOME", "LD_",
-    "BASH", "PROXY", "SKIP", "UPDATE", "CACHE",
+    "BASH", "PROXY", "SKIP", "UPDATE", "CACHE", "PREFIX",
 ];
 
 const GOFMT: Tool = tool("gofmt", Kind::Format, Home::Toolchain);

@@ -211,6 +211,8 @@ fn a_make_target_gives_way_to_its_checks_if_it_does_more_or_hides_their_failure(
         ("ci: test\n\tset -eo pipefail; mypy | tee log; true", true),
         ("ci: test push-api\npush-%:\n\tdocker push x", false),
         ("ci: test out/a.sent\nout/%.sent:\n\tscp a b:", false),
+        ("ci: test\n\techo $$(sed -n 2p a)", true),
+        ("ci: test\n\tsed -Ei s/a/b/ a", false),
         ("ci: test unknown", false),
         ("define SHIP\n@docker push x\nendef\nci: test\n\t$(SHIP)", false),
         ("ci: test\n\t$(FROM_ENV) x", false),

@@ -167,6 +167,7 @@ const TOOLS: &[Tool] = &[
 const HARMLESS: &str = ": [ [[ awk basename cat cc clang cp cut diff dirname echo exit false find \
     g++ gcc grep head ln ls mkdir mktemp printf pwd read return rimraf rm set shift sort tail tee \
     test touch tr true uniq unset wc which command coverage del-cli trap uname \
+    cmp date expr jq nproc readlink realpath sed seq sleep \
     cargo+build cargo+doc go+build go+list go+env go+version go+mod+download go+mod+verify \
     go+tool+cover git+diff git+status git+ls-files git+rev-parse git+describe nyc+report c8+report \
     twine+check";
@@ -193,7 +194,9 @@ fn is_listed(list: &str, words: &[String]) -> bool {
 pub fn is_harmless(words: &[String]) -> bool {
     let runs_another = words.iter().any(|it| it.starts_with("-exec") || it.contains("system("))
         || is_listed("command trap", words) && !is_listed("command+-v", words);
-    is_listed(HARMLESS, words) && !runs_another
+    let is_in_place = |it: &String| it.starts_with('-') && it.contains('i');
+    let edits = is_listed("sed", words) && words.iter().any(is_in_place);
+    is_listed(HARMLESS, words) && !runs_another && !edits
 }
 
 pub fn is_install(words: &[String]) -> bool {
