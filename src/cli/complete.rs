@@ -15,12 +15,15 @@ use crate::util::text::{clip, one_line, printable, shell_word};
 
 pub const FLAG: &str = "--complete";
 
+/// A word, and its description.
 type Offer = (String, String);
+pub type JobNames = fn(start: &str) -> Vec<Offer>;
 
-pub fn run(mut command: Command, words: &[String]) -> Result<()> {
+pub fn run(mut command: Command, job_names: Option<JobNames>, words: &[String]) -> Result<()> {
     command.build();
     let Some((start, before)) = words.split_last() else { return Ok(()) };
-    let offers = offers(&command, before, start, &|| job_names(start));
+    let offers =
+        offers(&command, before, start, &|| job_names.map(|of| of(start)).unwrap_or_default());
     print(start, offers.iter().map(|(word, help)| (&**word, &**help)))
 }
 
@@ -87,7 +90,7 @@ fn spellings(flag: &Arg) -> Vec<String> {
 
 /// The live jobs of the project that we are in or, if it has none, of all. A name is given without
 /// its number once a letter has been typed.
-fn job_names(start: &str) -> Vec<Offer> {
+pub fn job_names(start: &str) -> Vec<Offer> {
     let live = |store: &Store, cwd: Option<&str>| -> Vec<Job> {
         let projects = names::projects(store, cwd.map(AsRef::as_ref)).unwrap_or_default();
         projects.iter().filter_map(|project| project.jobs().ok()).flat_map(|it| it.jobs).collect()
@@ -106,6 +109,19 @@ fn job_names(start: &str) -> Vec<Offer> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_tool_can_name_jobs_if_and_only_if_it_takes_one() {
+        fn takes_a_job(command: &Command) -> bool {
+            let is_job = |arg: &Arg| matches!(arg.get_value_names(), Some([name]) if name == "JOB");
+            command.get_arguments().any(is_job) || command.get_subcommands().any(takes_a_job)
+        }
+        for mut manual in crate::cli::manuals() {
+            manual.command.build();
+            let name = manual.command.get_name();
+            assert_eq!(manual.job_names.is_some(), takes_a_job(&manual.command), "{name}");
+        }
+    }
 
     #[test]
     fn the_offers_follow_the_place_in_the_command_line() {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use super::complete::{JobNames, job_names};
 use super::shared::Tool;
 use crate::config::Config;
 use crate::intake::create::{self, Options, Plan, Task};
@@ -127,6 +128,7 @@ struct Printed<'a> {
 impl Tool for Args {
     const NAME: &str = "sm-prd-create";
     const STARTS_KEEPERS: bool = false;
+    const JOB_NAMES: Option<JobNames> = Some(job_names);
     const EXAMPLES: &str = r#"# Queue a task that lands once its gate passes
 sm-prd-create "Add JSON export" --gate 'cargo test'
 # Queue one that waits for it

@@ -30,6 +30,9 @@ pub trait Tool: Parser {
     /// False for a tool that starts no agent, gate or set-up, which then does not link the keeper.
     const STARTS_KEEPERS: bool = true;
 
+    /// [`complete::job_names`], for a tool that has a JOB argument. The others need not link the store.
+    const JOB_NAMES: Option<complete::JobNames> = None;
+
     fn run(self) -> Result<()>;
 
     /// Runs the role that a tool re-executes itself for. `None` if this process has no such role.
@@ -43,6 +46,7 @@ pub struct Manual {
     pub command: clap::Command,
     pub examples: &'static str,
     pub exit_codes: [&'static str; 3],
+    pub job_names: Option<complete::JobNames>,
 }
 
 pub fn manual<T: Tool>() -> Manual {
@@ -57,7 +61,7 @@ pub fn manual<T: Tool>() -> Manual {
         .version(env!("CARGO_PKG_VERSION"))
         .help_template(template)
         .after_help(format!("Exit status:\n  0  {done}\n  1  {failed}\n  2  {misused}"));
-    Manual { command, examples: T::EXAMPLES, exit_codes: T::EXIT_CODES }
+    Manual { command, examples: T::EXAMPLES, exit_codes: T::EXIT_CODES, job_names: T::JOB_NAMES }
 }
 
 pub fn main<T: Tool>() -> ExitCode {
@@ -68,10 +72,10 @@ pub fn main<T: Tool>() -> ExitCode {
         return code;
     }
     error::set_program(T::NAME);
-    let mut command = manual::<T>().command;
+    let Manual { mut command, job_names, .. } = manual::<T>();
     if std::env::args_os().nth(1).is_some_and(|first| first == complete::FLAG) {
         let words = std::env::args_os().skip(2).map(|word| word.to_string_lossy().into_owned());
-        return exit_code(complete::run(command, &Vec::from_iter(words)));
+        return exit_code(complete::run(command, job_names, &Vec::from_iter(words)));
     }
     let matches = command.try_get_matches_from_mut(std::env::args_os());
     let mut matches = matches.unwrap_or_else(|error| with_synonym::<T>(error).exit());

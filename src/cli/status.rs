@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::complete::{JobNames, job_names};
 use super::shared::Tool;
 use crate::commands;
 use crate::config::Config;
@@ -94,6 +95,7 @@ enum Command {
 
 impl Tool for Args {
     const NAME: &str = "sm-status";
+    const JOB_NAMES: Option<JobNames> = Some(job_names);
     const EXAMPLES: &str = "\
 # Will tonight work?
 sm-status tonight

@@ -45,11 +45,16 @@ pub fn summary(reply: &str) -> Option<String> {
     Some(clip(&prose(reply), 600).into_owned()).filter(|summary| !summary.is_empty())
 }
 
+/// Whether a line is not one of the protocol's.
+pub fn is_prose(line: &str) -> bool {
+    after(VERDICT, line).or(after(PATHS, line)).or(note(line)).is_none()
+}
+
 /// A reply without the protocol's lines.
 fn prose(reply: &str) -> String {
-    let is_prose =
-        |line: &&str| after(VERDICT, line).or(after(PATHS, line)).or(note(line)).is_none();
-    plain_output(&reply.lines().filter(is_prose).collect::<Vec<_>>().join("\n")).trim().to_owned()
+    plain_output(&reply.lines().filter(|line| is_prose(line)).collect::<Vec<_>>().join("\n"))
+        .trim()
+        .to_owned()
 }
 
 impl Classification {

@@ -43,6 +43,15 @@ fn any_program_is_a_command_with_its_own_arguments_input_and_status() {
 }
 
 #[test]
+fn a_commands_question_is_no_part_of_its_summary() {
+    let world = World::new();
+    let asks = "grep -q Cents, $T/prompt-01-a || exec echo 'SCHEDULER_VERDICT: QUESTION Which?'";
+    world.task("a", &format!("{asks}; touch a; echo Done."), "--gate true");
+    world.sh("sm drain; sm answer a 'Cents, always'; sm drain").ok();
+    assert_eq!(world.job("a")["summary"], "Done.");
+}
+
+#[test]
 fn telling_a_job_does_not_take_it_from_the_person_who_has_it() {
     let world = World::new();
     world.task("a", "touch a", "");

@@ -35,7 +35,7 @@ pub fn classify(record: &Record, tail: &[u8], has_begun: bool) -> Classification
     let output = String::from_utf8_lossy(tail).replace(STARTED_MARKER, "");
     let question = verdict::claim(&output).filter(|claim| claim.verdict == Some(Verdict::Question));
     let plain = text::plain_output(&output);
-    let mut prose = plain.lines().filter(|line| verdict::note(line).is_none()).map(str::trim);
+    let mut prose = plain.lines().filter(|line| verdict::is_prose(line)).map(str::trim);
     let last = prose.rfind(|line| !line.is_empty()).map(|line| text::clip(line, 300).into_owned());
     let said = |exit: &Exit| match &last {
         Some(last) => format!("{exit}: {last}"),

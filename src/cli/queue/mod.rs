@@ -9,6 +9,7 @@ use std::io::{self, IsTerminal};
 use anyhow::Result;
 use serde::Serialize;
 
+use super::complete::{JobNames, job_names};
 use super::shared::Tool;
 use crate::queue::names::Names;
 use crate::report::terminal::Screen;
@@ -47,6 +48,7 @@ pub struct OptionalNames {
 impl Tool for Args {
     const NAME: &str = "sm-queue";
     const STARTS_KEEPERS: bool = false;
+    const JOB_NAMES: Option<JobNames> = Some(job_names);
     const EXAMPLES: &str = "\
 # What waits for a person
 sm-queue list --status needs_review,failed
