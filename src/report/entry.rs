@@ -168,7 +168,8 @@ pub fn name(project: &Path, slug: &Slug, with_project: bool) -> String {
 
 fn doing(store: &Store, job: &Job, now: Time) -> Option<String> {
     if job.run_id.as_ref().is_some_and(|run| !store.run(run).is_alive()) {
-        return Some("its supervisor is gone: the next tick takes the job over".into());
+        let is_lost = !store.has_ended_since(job);
+        return is_lost.then(|| "its supervisor is gone: the next tick takes the job over".into());
     }
     let log = job.log.as_deref().filter(|_| job.activity() == Activity::Agent)?;
     let silence = modified(log).map(|at| now.since(at)).filter(|time| time.as_secs() >= 120);

@@ -49,6 +49,13 @@ impl Store {
         })
     }
 
+    /// Whether the job's run has ended since this row was read. Ask after finding the run's lock
+    /// free, since a supervisor that exits normally has stored its job by then.
+    pub fn has_ended_since(&self, job: &Job) -> bool {
+        let stored = self.job(&job.id()).ok().flatten();
+        stored.is_some_and(|stored| !stored.status.is_active() || stored.run_id != job.run_id)
+    }
+
     /// Every live job, by project and then by number.
     pub fn jobs(&self) -> Result<Listing> {
         self.jobs_where(|_| true)

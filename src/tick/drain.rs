@@ -117,7 +117,20 @@ struct Queue {
 }
 
 impl Queue {
+    /// A run that ends between the listing and the probe of its lock looks like an orphan, so two
+    /// readings in a row must name the same ones.
     fn read(store: &Store, runs: &mut Runs) -> Result<Queue> {
+        let mut suspects = Vec::new();
+        loop {
+            let queue = Queue::read_once(store, runs)?;
+            if queue.orphans.is_empty() || queue.orphans == suspects {
+                return Ok(queue);
+            }
+            suspects = queue.orphans;
+        }
+    }
+
+    fn read_once(store: &Store, runs: &mut Runs) -> Result<Queue> {
         // Damaged files are for the script to report.
         let config = Config::load()?;
         let jobs = list::with_holds(store, &config, store.jobs()?.jobs, Time::now())?;

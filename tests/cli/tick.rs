@@ -169,6 +169,40 @@ fn a_drain_picks_up_a_job_whose_supervisor_dies() {
     );
 }
 
+/// Two running jobs, and a script that ends the second between a reader's listing and its probe of
+/// that job's lock. The locks are FIFOs, so each probe waits for the script.
+fn with_a_run_that_ends_unseen() -> World {
+    let world = World::plain();
+    add(&world, "a", json!({"status": "running", "runId": "r1"}));
+    let row = add(&world, "b", json!({"status": "running", "runId": "r2"}));
+    let script = format!(
+        r#"#!/bin/sh
+        cd $SM_HOME; mkdir -p runs/r1 runs/r2; mkfifo runs/r1/lock runs/r2/lock
+        (exec 3>runs/r1/lock; rm runs/r1/lock
+        sed -i s/running/pending/ {}
+        exec 3>runs/r2/lock; rm runs/r2/lock; exec sleep 60) >/dev/null 2>&1 &"#,
+        row.display()
+    );
+    world.program("end-unseen", &script);
+    world
+}
+
+#[test]
+fn a_drain_ticks_again_for_a_job_that_was_requeued_while_it_read_the_queue() {
+    let world = with_a_run_that_ends_unseen();
+    world.write("store/tick.sh", "[ -e $T/ticks ] || end-unseen; echo >>$T/ticks");
+    let ran = world.sh("sm-tick --drain").ok();
+    assert!(!ran.stderr.contains("02-b"), "{ran:?}");
+    assert_eq!(world.read("ticks"), "\n\n");
+}
+
+#[test]
+fn the_status_takes_no_run_that_has_just_ended_for_a_lost_one() {
+    let world = with_a_run_that_ends_unseen();
+    let status = world.out("end-unseen; sm-status");
+    assert_eq!(status.matches("its supervisor is gone").count(), 1, "{status}");
+}
+
 #[test]
 fn a_drain_neither_spins_nor_hangs_on_a_job_that_the_script_leaves_alone() {
     let world = World::plain();
