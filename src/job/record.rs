@@ -464,6 +464,11 @@ impl Job {
         Some(Completion { reason, range: self.landed(), own, verified })
     }
 
+    /// Whether the job is active, and in that run. An imported row may be active with no run.
+    pub fn is_active_in(&self, run: Option<&RunId>) -> bool {
+        self.status.is_active() && self.run_id.as_ref() == run
+    }
+
     /// Whether a process of the last run may still be alive, though the job's status says that it
     /// stopped.
     pub fn is_stopping(&self) -> bool {

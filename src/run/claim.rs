@@ -167,7 +167,7 @@ pub fn take_over(store: &Store, id: &JobId) -> Result<Claim> {
     };
     let txn = store.lock()?;
     let job = txn.existing(id)?;
-    if !job.status.is_active() || job.run_id != seen.run_id {
+    if !job.is_active_in(seen.run_id.as_ref()) {
         return Ok(Claim::NotNow("it has moved on".into()));
     }
     let died = Notice::SupervisorDied { run: run.clone(), successor: own_pid() };

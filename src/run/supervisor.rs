@@ -139,7 +139,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn owns(&self, stored: &Job) -> bool {
-        owns(&self.env.run, stored)
+        stored.is_active_in(Some(&self.env.run))
     }
 
     /// Returns an `Interrupt` if a person wants the run to stop, or has a message for its agent.
@@ -216,13 +216,9 @@ impl<'a> Run<'a> {
     }
 }
 
-fn owns(run: &RunId, stored: &Job) -> bool {
-    stored.status.is_active() && stored.run_id.as_ref() == Some(run)
-}
-
 /// Whether a person has paused the job at once, or withdrawn it from `run`.
 fn is_stopped(store: &Store, job: &Job, run: &RunId, stored: &Result<Option<Job>>) -> bool {
-    stored.as_ref().is_ok_and(|job| job.as_ref().is_none_or(|job| !owns(run, job)))
+    stored.as_ref().is_ok_and(|job| job.as_ref().is_none_or(|job| !job.is_active_in(Some(run))))
         || store.machine().is_ok_and(|machine| machine.stopped_at(job).is_some())
 }
 

@@ -53,7 +53,7 @@ impl Store {
     /// free, since a supervisor that exits normally has stored its job by then.
     pub fn has_ended_since(&self, job: &Job) -> bool {
         let stored = self.job(&job.id()).ok().flatten();
-        stored.is_some_and(|stored| !stored.status.is_active() || stored.run_id != job.run_id)
+        stored.is_some_and(|stored| !stored.is_active_in(job.run_id.as_ref()))
     }
 
     /// Every live job, by project and then by number.
