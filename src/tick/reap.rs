@@ -62,10 +62,12 @@ impl Reaper {
         if !job.status.is_active() || run.as_ref().is_some_and(|run| run.is_alive()) {
             return None;
         }
+        // Read the row after probing the lock, since a supervisor that exited normally has stored
+        // its job by then.
         let stored = self.store.job(&job.id()).ok().flatten();
         let is_ours = run.is_some_and(|run| run.lock_file().exists())
             || job.runtime.as_ref().is_some_and(|runtime| runtime.supervisor_pid.is_some())
-            || stored.is_some_and(|stored| stored.status.is_active());
+            || stored.as_ref().is_some_and(|stored| stored.status.is_active());
         let pid = job.runtime.as_ref().and_then(|runtime| runtime.pid).filter(|pid| *pid > 0);
         if !is_ours {
             let reason = death(job, pid, self.grace, self.now)?;
@@ -73,7 +75,7 @@ impl Reaper {
             let outcome = job.log.as_ref().and_then(|_| self.outcome(job));
             return Some(Reap { action: Action::Finish, reason, pid, outcome });
         }
-        if self.store.has_ended_since(job) {
+        if stored.is_some_and(|stored| !stored.is_active_in(job.run_id.as_ref())) {
             return None;
         }
         let reason = Death::SupervisorGone;
